@@ -1,0 +1,201 @@
+//! Errors and warnings that say what happened, where, and what to do.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Urn;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Severity {
+    Debug,
+    Info,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    pub hint: Option<String>,
+    pub site: Option<Site>,
+    pub urn: Option<Urn>,
+    /// The top-level input at fault, by which the engine finds a site.
+    pub property: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, message: impl Into<String>) -> Self {
+        Self { severity, message: message.into(), hint: None, site: None, urn: None, property: None }
+    }
+
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message)
+    }
+
+    pub fn info(message: impl Into<String>) -> Self {
+        Self::new(Severity::Info, message)
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    pub fn at(mut self, site: Site) -> Self {
+        self.site = Some(site);
+        self
+    }
+
+    pub fn about(mut self, urn: &Urn) -> Self {
+        self.urn = Some(urn.clone());
+        self
+    }
+}
+
+pub struct SourceFile {
+    /// The path as it is shown to the user.
+    pub name: String,
+    pub text: String,
+}
+
+/// A range of bytes in a file.
+#[derive(Clone)]
+pub struct Site {
+    pub file: Arc<SourceFile>,
+    pub range: Range<usize>,
+    /// False where the line may hold a secret.
+    pub quotable: bool,
+}
+
+impl Site {
+    pub fn new(file: &Arc<SourceFile>, range: Range<usize>) -> Self {
+        let start = file.text.floor_char_boundary(range.start);
+        let end = file.text.floor_char_boundary(range.end).max(start);
+        Self { file: file.clone(), range: start..end, quotable: true }
+    }
+
+    /// Both count from 1.
+    pub fn line_and_column(&self) -> (usize, usize) {
+        let before = &self.file.text[..self.range.start];
+        (before.matches('\n').count() + 1, before[self.line_start()..].chars().count() + 1)
+    }
+
+    pub fn line_start(&self) -> usize {
+        self.file.text[..self.range.start].rfind('\n').map_or(0, |newline| newline + 1)
+    }
+
+    /// The line on which the range starts.
+    pub fn line(&self) -> &str {
+        self.file.text[self.line_start()..].lines().next().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (line, column) = self.line_and_column();
+        write!(f, "{}:{line}:{column}", self.file.name)
+    }
+}
+
+impl fmt::Debug for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The kinds of failure that have an exit code of their own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ErrorClass {
+    #[default]
+    General,
+    Usage,
+    NoSuchStack,
+    UnexpectedChanges,
+    Cancelled,
+}
+
+/// One failure, or all the mistakes found in one pass.
+#[derive(Clone, Debug, Default)]
+pub struct Error {
+    pub class: ErrorClass,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { class: ErrorClass::General, diagnostics: vec![Diagnostic::new(Severity::Error, message)] }
+    }
+
+    /// Fails with all the errors, if there are any.
+    pub fn gather(errors: impl IntoIterator<Item = Error>) -> Result<()> {
+        let diagnostics: Vec<_> = errors.into_iter().flat_map(|error| error.diagnostics).collect();
+        if diagnostics.is_empty() { Ok(()) } else { Err(Self { class: ErrorClass::General, diagnostics }) }
+    }
+
+    pub fn class(mut self, class: ErrorClass) -> Self {
+        self.class = class;
+        self
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        self.maybe_hint(Some(hint.into()))
+    }
+
+    /// Like `at` and `about`, this only fills a gap: what was said nearer the cause is more exact.
+    pub fn maybe_hint(self, hint: Option<String>) -> Self {
+        self.each(|diagnostic| diagnostic.hint = diagnostic.hint.take().or_else(|| hint.clone()))
+    }
+
+    pub fn at(self, site: Site) -> Self {
+        self.each(|diagnostic| _ = diagnostic.site.get_or_insert_with(|| site.clone()))
+    }
+
+    pub fn about(self, urn: &Urn) -> Self {
+        self.each(|diagnostic| _ = diagnostic.urn.get_or_insert_with(|| urn.clone()))
+    }
+
+    pub fn property(self, key: &str) -> Self {
+        self.each(|diagnostic| diagnostic.property = Some(key.to_owned()))
+    }
+
+    /// Puts what was being done in front of the message.
+    pub fn context(self, context: impl fmt::Display) -> Self {
+        self.each(|diagnostic| diagnostic.message = format!("{context}: {}", diagnostic.message))
+    }
+
+    pub fn each(mut self, change: impl FnMut(&mut Diagnostic)) -> Self {
+        self.diagnostics.iter_mut().for_each(change);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let messages: Vec<_> = self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()).collect();
+        f.write_str(&messages.join("; "))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(with_causes(&error))
+    }
+}
+
+/// An error's message followed by those of its causes, each once.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

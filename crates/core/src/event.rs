@@ -1,0 +1,120 @@
+//! What a deployment tells its audience. Secrets are masked here, before any renderer sees them.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use crate::redact::{MASK, Redactor};
+use crate::step::{PropertyChange, Step};
+use crate::{Diagnostic, Error, Kind, Properties, Record, Severity, Urn, Value, lock};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// `number` pairs a start with its end. A step that takes no time has only the end.
+    StepStarted { number: usize, step: Step },
+    StepEnded { number: usize, step: Step, succeeded: bool },
+    /// The stack's outputs after the run, and how they differ from those before it.
+    Outputs { outputs: Properties, changes: Vec<PropertyChange> },
+    Diagnostic(Diagnostic),
+    /// A provider's passing word on a step that is under way.
+    Status { urn: Urn, text: String },
+}
+
+/// The sending end. It never waits for a renderer.
+#[derive(Clone)]
+pub struct Events(Arc<Shared>);
+
+struct Shared {
+    sink: Box<dyn Fn(Event) + Send + Sync>,
+    redactor: Mutex<Redactor>,
+    already_said: Mutex<HashSet<String>>,
+}
+
+impl Events {
+    pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Shared { sink: Box::new(sink), redactor: Mutex::default(), already_said: Mutex::default() }))
+    }
+
+    pub fn learn_secret(&self, secret: &str) {
+        lock(&self.0.redactor).learn(secret);
+    }
+
+    pub fn learn_secrets<'a>(&self, values: impl IntoIterator<Item = &'a Value>) {
+        let mut redactor = lock(&self.0.redactor);
+        values.into_iter().for_each(|value| redactor.learn_from(value));
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        lock(&self.0.redactor).redact(text).unwrap_or_else(|| text.to_owned())
+    }
+
+    pub fn error(&self, error: Error) {
+        error.diagnostics.into_iter().for_each(|diagnostic| self.say(diagnostic));
+    }
+
+    /// A warning or error is passed on only the first time.
+    pub fn say(&self, diagnostic: Diagnostic) {
+        if diagnostic.severity >= Severity::Warning {
+            let site = diagnostic.site.as_ref().map(|site| &site.range);
+            let identity = format!("{:?} {site:?} {}", diagnostic.urn, diagnostic.message);
+            if !lock(&self.0.already_said).insert(identity) {
+                return;
+            }
+        }
+        self.send(Event::Diagnostic(diagnostic));
+    }
+
+    pub fn send(&self, mut event: Event) {
+        mask_event(&lock(&self.0.redactor), &mut event);
+        (self.0.sink)(event);
+    }
+}
+
+fn mask_event(redactor: &Redactor, event: &mut Event) {
+    match event {
+        Event::StepStarted { step, .. } | Event::StepEnded { step, .. } => {
+            step.old.iter_mut().chain([&mut step.record]).for_each(|record| mask_record(redactor, record));
+            mask_changes(redactor, &mut step.changes);
+        }
+        Event::Outputs { outputs, changes } => {
+            outputs.values_mut().for_each(|value| mask_value(redactor, value));
+            mask_changes(redactor, changes);
+        }
+        Event::Diagnostic(diagnostic) => {
+            diagnostic.hint.iter_mut().chain([&mut diagnostic.message]).for_each(|text| mask_text(redactor, text));
+            if let Some(site) = &mut diagnostic.site {
+                site.quotable &= redactor.redact(site.line()).is_none();
+            }
+        }
+        Event::Status { text, .. } => mask_text(redactor, text),
+    }
+}
+
+fn mask_record(redactor: &Redactor, record: &mut Arc<Record>) {
+    let reveals = |text: &str| redactor.redact(text).is_some();
+    let needs_mask = |value: &Value| value.secret || value.as_str().is_some_and(reveals);
+    if record.values().any(|value| value.any(&needs_mask)) || record.id.as_deref().is_some_and(reveals) {
+        let record = Arc::make_mut(record);
+        record.values_mut().for_each(|value| mask_value(redactor, value));
+        record.id.iter_mut().for_each(|id| mask_text(redactor, id));
+    }
+}
+
+fn mask_changes(redactor: &Redactor, changes: &mut [PropertyChange]) {
+    let values = changes.iter_mut().flat_map(|change| change.old.iter_mut().chain(&mut change.new));
+    values.for_each(|value| mask_value(redactor, value));
+}
+
+fn mask_value(redactor: &Redactor, value: &mut Value) {
+    value.walk_mut(&mut |value| match &mut value.kind {
+        Kind::Unknown => value.secret = false,
+        _ if value.secret => value.kind = Kind::String(MASK.into()),
+        Kind::String(text) => mask_text(redactor, text),
+        _ => {}
+    });
+}
+
+fn mask_text(redactor: &Redactor, text: &mut String) {
+    if let Some(masked) = redactor.redact(text) {
+        *text = masked;
+    }
+}

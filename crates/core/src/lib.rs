@@ -1,0 +1,43 @@
+//! The vocabulary that every other crate shares, and the traits that the engine runs against.
+//!
+//! Nothing here touches I/O, a clock, randomness or a runtime. This crate is internal to purlin.
+
+pub mod asset;
+pub mod config;
+pub mod diagnostic;
+pub mod event;
+pub mod journal;
+pub mod json;
+pub mod path;
+pub mod program;
+pub mod provider;
+pub mod record;
+pub mod redact;
+pub mod schema;
+pub mod signed;
+pub mod stack;
+pub mod step;
+pub mod suggest;
+pub mod urn;
+pub mod value;
+pub mod version;
+
+pub use diagnostic::{Diagnostic, Error, ErrorClass, Result, Severity, Site, SourceFile};
+pub use event::{Event, Events};
+pub use path::PropertyPath;
+pub use record::{Record, Snapshot};
+pub use stack::StackRef;
+pub use urn::{ProviderRef, TypeToken, Urn};
+pub use value::{Kind, Properties, Value};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex even after a panic elsewhere, so that what is known can still be saved.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// `1 resource`, `2 resources`.
+pub fn count_of(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,199 @@
+//! Programs, and what they may ask of the engine.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::record::Timeouts;
+use crate::{Error, Properties, PropertyPath, ProviderRef, Result, Site, TypeToken, Urn, Value};
+
+#[async_trait]
+pub trait Program: Send + Sync {
+    /// Runs to the end. `Ok` promises that everything was registered, so that the rest may be deleted.
+    async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault>;
+}
+
+/// Why a program or one of its requests did not succeed.
+#[derive(Clone, Debug)]
+pub enum Fault {
+    Error(Error),
+    /// There is nothing to add: the cause has been reported, or the run is being cancelled.
+    Stopped,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Fault::Error(error)
+    }
+}
+
+impl Fault {
+    pub fn map(self, change: impl FnOnce(Error) -> Error) -> Self {
+        if let Fault::Error(error) = self { Fault::Error(change(error)) } else { self }
+    }
+}
+
+/// The engine as a program sees it. Dropping one of these futures does not stop the work behind it.
+#[async_trait]
+pub trait Monitor: Send + Sync {
+    async fn register(&self, registration: Registration) -> Result<Registered, Fault>;
+
+    async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Result<(), Fault>;
+
+    /// `None` when the answer cannot be known in a preview. An error is the program's to handle.
+    async fn invoke(&self, invocation: Invocation) -> Result<Option<Properties>, Fault>;
+
+    fn add_stack_transform(&self, transform: Arc<dyn Transform>);
+
+    /// Completes when the engine takes no more requests, and the program should end.
+    async fn halted(&self);
+}
+
+#[async_trait]
+pub trait Transform: Send + Sync {
+    /// May change the inputs and the options.
+    async fn apply(&self, registration: &mut Registration) -> Result<()>;
+}
+
+#[derive(Clone)]
+pub struct Registration {
+    pub type_token: TypeToken,
+    pub name: String,
+    pub role: Role,
+    pub parent: Option<Urn>,
+    pub inputs: Properties,
+    /// In addition to the dependencies that the input values carry.
+    pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    pub options: Options,
+    /// For this resource and all below it.
+    pub transforms: Vec<Arc<dyn Transform>>,
+    pub sites: Sites,
+}
+
+impl Registration {
+    pub fn new(type_token: TypeToken, name: impl Into<String>, role: Role) -> Self {
+        Self {
+            type_token,
+            name: name.into(),
+            role,
+            parent: None,
+            inputs: Properties::new(),
+            property_dependencies: BTreeMap::new(),
+            options: Options::default(),
+            transforms: Vec::new(),
+            sites: Sites::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    Component,
+    Managed,
+    /// `.get()`: looked up by id, which is `None` while unknown.
+    Read(Option<String>),
+}
+
+/// Where a resource and its inputs are written, for languages that know.
+#[derive(Clone, Debug, Default)]
+pub struct Sites {
+    pub resource: Option<Site>,
+    pub properties: Vec<(String, Site)>,
+}
+
+impl Sites {
+    pub fn find(&self, property: Option<&str>) -> Option<Site> {
+        let exact = self.properties.iter().find(|(key, _)| Some(key.as_str()) == property);
+        exact.map(|(_, site)| site).or(self.resource.as_ref()).cloned()
+    }
+}
+
+/// An option left as `None` is inherited from the parent, or left to the provider.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub depends_on: Vec<Urn>,
+    pub provider: Option<ProviderRef>,
+    /// By package, for this resource and all below it.
+    pub providers: BTreeMap<String, ProviderRef>,
+    pub plugin: PluginChoice,
+    /// For providers: the variable that the plugin reads, by the variable that holds its value.
+    pub env_var_mappings: BTreeMap<String, String>,
+    pub aliases: Vec<Alias>,
+    pub import_id: Option<String>,
+    pub protect: Option<bool>,
+    pub retain_on_delete: Option<bool>,
+    pub deleted_with: Option<Urn>,
+    pub delete_before_replace: Option<bool>,
+    pub ignore_changes: Vec<PropertyPath>,
+    pub replace_on_changes: Vec<PropertyPath>,
+    pub replace_with: Vec<Urn>,
+    pub replacement_trigger: Option<Value>,
+    pub hide_diffs: Vec<PropertyPath>,
+    pub additional_secret_outputs: Vec<String>,
+    pub timeouts: Timeouts,
+}
+
+/// Which build of a package's plugin to use.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PluginChoice {
+    pub version: Option<String>,
+    pub download_url: Option<String>,
+}
+
+/// A name that a resource used to have.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Alias {
+    Urn(Urn),
+    Spec(AliasSpec),
+}
+
+/// The parts of the old name that differ from the present one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AliasSpec {
+    pub name: Option<String>,
+    pub type_name: Option<String>,
+    pub stack: Option<String>,
+    pub project: Option<String>,
+    pub parent: FormerParent,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum FormerParent {
+    #[default]
+    Same,
+    None,
+    Urn(Urn),
+}
+
+#[derive(Clone, Debug)]
+pub struct Registered {
+    pub urn: Urn,
+    /// `None` for a component, and while unknown.
+    pub id: Option<String>,
+    pub outputs: Properties,
+    pub certainty: Certainty,
+}
+
+/// How far the outputs of a registered resource can be relied on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Certainty {
+    /// The object exists as described.
+    Actual,
+    /// A preview's forecast: a missing output is unknown.
+    Predicted,
+    /// Left out by `--target` or `--exclude`, so there is no object.
+    NotCreated,
+    /// It or something it needs failed under `--continue-on-error`, so there is no object.
+    Failed,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    pub token: String,
+    pub arguments: Properties,
+    pub provider: Option<ProviderRef>,
+    /// Lends its providers, if none is named.
+    pub parent: Option<Urn>,
+    pub plugin: PluginChoice,
+}

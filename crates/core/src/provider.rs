@@ -1,0 +1,162 @@
+//! Providers, in terms that suit any protocol: check, plan, then predict or apply.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::journal::OperationId;
+use crate::program::PluginChoice;
+use crate::schema::Schema;
+use crate::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn};
+
+/// The engine's way out to the machine it runs on.
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Starts a provider that is not yet configured.
+    async fn launch(&self, spec: &PluginSpec) -> Result<Arc<dyn Provider>>;
+
+    /// `None` if the provider publishes no schema.
+    async fn schema(&self, spec: &PluginSpec) -> Result<Option<Arc<Schema>>>;
+
+    /// Fills in the hash of every asset and archive.
+    async fn hash_assets(&self, properties: &mut Properties) -> Result<()>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PluginSpec {
+    pub package: String,
+    pub choice: PluginChoice,
+    pub env_var_mappings: BTreeMap<String, String>,
+}
+
+impl PluginSpec {
+    pub fn new(package: &str, choice: PluginChoice) -> Self {
+        Self { package: package.to_owned(), choice, env_var_mappings: BTreeMap::new() }
+    }
+}
+
+#[async_trait]
+pub trait Provider: Send + Sync {
+    async fn check_config(&self, check: Check<'_>) -> Result<Properties> {
+        Ok(check.inputs.clone())
+    }
+
+    async fn diff_config(&self, _proposal: Proposal<'_>) -> Result<Diff> {
+        Ok(Diff::default())
+    }
+
+    /// Called once, before anything below, and never with unknown values.
+    async fn configure(&self, _reference: &ProviderRef, _config: &Properties) -> Result<()> {
+        Ok(())
+    }
+
+    /// Validates inputs and fills in defaults and generated names.
+    async fn check(&self, check: Check<'_>) -> Result<Properties>;
+
+    async fn plan(&self, proposal: Proposal<'_>) -> Result<Plan>;
+
+    /// The outputs that applying the plan would give, as far as they can be known.
+    async fn predict(&self, proposal: Proposal<'_>, plan: &Plan) -> Result<Object>;
+
+    /// Creates, or updates if the proposal has a prior record.
+    async fn apply(&self, proposal: Proposal<'_>, plan: &Plan, intent: &Intent) -> Result<Object, Failure>;
+
+    async fn delete(&self, record: &Record, intent: &Intent) -> Result<(), Failure>;
+
+    /// `None` if the object does not exist.
+    async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>>;
+
+    async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties>;
+
+    /// Asks running operations to return soon.
+    async fn cancel(&self) {}
+}
+
+/// The receipt for a durable journal entry. Every mutation needs one, and a preview never has one.
+#[derive(Debug)]
+pub struct Intent(pub OperationId);
+
+#[derive(Clone, Copy)]
+pub struct Check<'a> {
+    pub urn: &'a Urn,
+    /// Absent for a new object, which should get a fresh generated name.
+    pub old_inputs: Option<&'a Properties>,
+    pub inputs: &'a Properties,
+    /// The source of randomness for generated names.
+    pub seed: &'a [u8],
+}
+
+/// A wish to take an object from `prior`, or from nothing, to the inputs of `wanted`.
+#[derive(Clone, Copy)]
+pub struct Proposal<'a> {
+    pub prior: Option<&'a Record>,
+    pub wanted: &'a Record,
+}
+
+#[derive(Clone, Default)]
+pub struct Plan {
+    pub diff: Diff,
+    /// Whatever the provider needs to carry out just this plan. The engine only hands it back.
+    pub token: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Diff {
+    /// `None` leaves it to the engine to compare the inputs.
+    pub changed: Option<bool>,
+    pub paths: Vec<ChangedPath>,
+    /// The old object and a replacement cannot exist side by side.
+    pub delete_first: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ChangedPath {
+    pub path: PropertyPath,
+    pub forces_replacement: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lookup<'a> {
+    pub urn: &'a Urn,
+    pub id: &'a str,
+    /// What is believed about the object. An import has neither.
+    pub inputs: Option<&'a Properties>,
+    pub outputs: Option<&'a Properties>,
+    pub timeout: f64,
+}
+
+/// A real object, as its provider describes it.
+#[derive(Clone, Debug, Default)]
+pub struct Object {
+    pub id: Option<String>,
+    /// The inputs that would produce it, where a read can tell.
+    pub inputs: Option<Properties>,
+    pub outputs: Properties,
+    pub init_errors: Vec<String>,
+    pub refresh_before_update: bool,
+}
+
+impl Object {
+    pub fn new(id: Option<String>, outputs: Properties) -> Self {
+        Self { id, outputs, ..Self::default() }
+    }
+}
+
+/// A mutation that did not succeed, by what it left behind.
+#[derive(Debug)]
+pub enum Failure {
+    /// The provider answered, and reported no change.
+    Refused(Error),
+    /// The object exists all the same, like this.
+    Partial(Error, Box<Object>),
+    /// No answer came, so anything may have happened.
+    Unanswered(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure::Refused(error)
+    }
+}

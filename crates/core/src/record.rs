@@ -1,0 +1,230 @@
+//! What a stack remembers about its resources.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::{Error, Properties, ProviderRef, Result, TypeToken, Urn, Value};
+
+/// A stack's resources, each after all that it refers to, and the operations of unknown outcome.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Snapshot {
+    pub records: Vec<Arc<Record>>,
+    pub pending: Vec<PendingOperation>,
+}
+
+impl Snapshot {
+    /// The stack's own outputs.
+    pub fn outputs(&self) -> Option<&Properties> {
+        self.records.iter().find(|record| record.urn.is_root() && !record.condemned).map(|root| &root.outputs)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PendingOperation {
+    pub activity: Activity,
+    pub record: Arc<Record>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Creating,
+    Updating,
+    Deleting,
+    Reading,
+    Importing,
+}
+
+impl Activity {
+    pub const ALL: [Activity; 5] = [Self::Creating, Self::Updating, Self::Deleting, Self::Reading, Self::Importing];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Creating => "creating",
+            Self::Updating => "updating",
+            Self::Deleting => "deleting",
+            Self::Reading => "reading",
+            Self::Importing => "importing",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub urn: Urn,
+    pub type_token: TypeToken,
+    /// False for a component, which has no provider and no id.
+    pub custom: bool,
+    pub id: Option<String>,
+    pub inputs: Properties,
+    /// Keys that start with `__` are the provider's own state, which is handed back to it untouched.
+    pub outputs: Properties,
+
+    pub parent: Option<Urn>,
+    pub provider: Option<ProviderRef>,
+    pub dependencies: Vec<Urn>,
+    pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    pub deleted_with: Option<Urn>,
+    pub replace_with: Vec<Urn>,
+
+    /// Replaced, and waiting to be deleted. It may share its URN with its successor.
+    pub condemned: bool,
+    /// Deleted ahead of a replacement that does not exist yet.
+    pub pending_replacement: bool,
+    /// Only read: someone else owns the object.
+    pub external: bool,
+    pub tainted: bool,
+    /// Why the object, which exists, did not become ready.
+    pub init_errors: Vec<String>,
+    pub refresh_before_update: bool,
+
+    pub protect: bool,
+    pub retain_on_delete: bool,
+    pub additional_secret_outputs: Vec<String>,
+    pub ignore_changes: Vec<String>,
+    pub replace_on_changes: Vec<String>,
+    pub replacement_trigger: Option<Value>,
+    pub timeouts: Timeouts,
+    pub import_id: Option<String>,
+
+    pub created: Option<String>,
+    pub modified: Option<String>,
+    /// Stored fields that purlin does not use, kept for Pulumi.
+    pub other_fields: serde_json::Map<String, serde_json::Value>,
+}
+
+/// Why one record must come after another. Providers are not in here, since they are named by id too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    Parent,
+    Dependency,
+    PropertyDependency,
+    DeletedWith,
+    ReplaceWith,
+}
+
+impl Record {
+    pub fn new(urn: Urn, type_token: TypeToken, custom: bool) -> Self {
+        Self {
+            urn,
+            type_token,
+            custom,
+            id: None,
+            inputs: Properties::new(),
+            outputs: Properties::new(),
+            parent: None,
+            provider: None,
+            dependencies: Vec::new(),
+            property_dependencies: BTreeMap::new(),
+            deleted_with: None,
+            replace_with: Vec::new(),
+            condemned: false,
+            pending_replacement: false,
+            external: false,
+            tainted: false,
+            init_errors: Vec::new(),
+            refresh_before_update: false,
+            protect: false,
+            retain_on_delete: false,
+            additional_secret_outputs: Vec::new(),
+            ignore_changes: Vec::new(),
+            replace_on_changes: Vec::new(),
+            replacement_trigger: None,
+            timeouts: Timeouts::default(),
+            import_id: None,
+            created: None,
+            modified: None,
+            other_fields: serde_json::Map::new(),
+        }
+    }
+
+    /// Whether there is a real object behind this record: it is neither a component nor a provider.
+    pub fn has_object(&self) -> bool {
+        self.custom && !self.type_token.is_provider()
+    }
+
+    pub fn id_or_empty(&self) -> &str {
+        self.id.as_deref().unwrap_or_default()
+    }
+
+    /// How other records name this one as their provider.
+    pub fn as_provider(&self) -> ProviderRef {
+        ProviderRef { urn: self.urn.clone(), id: self.id_or_empty().to_owned() }
+    }
+
+    pub fn edges(&self) -> impl Iterator<Item = (Edge, &Urn)> {
+        let by_property = self.property_dependencies.values().flatten();
+        (self.parent.iter().map(|urn| (Edge::Parent, urn)))
+            .chain(self.dependencies.iter().map(|urn| (Edge::Dependency, urn)))
+            .chain(by_property.map(|urn| (Edge::PropertyDependency, urn)))
+            .chain(self.deleted_with.iter().map(|urn| (Edge::DeletedWith, urn)))
+            .chain(self.replace_with.iter().map(|urn| (Edge::ReplaceWith, urn)))
+    }
+
+    /// Rewrites every edge, and drops those for which `redirect` has no answer.
+    pub fn redirect_edges(&mut self, mut redirect: impl FnMut(Edge, &Urn) -> Option<Urn>) {
+        self.parent = self.parent.as_ref().and_then(|urn| redirect(Edge::Parent, urn));
+        self.deleted_with = self.deleted_with.as_ref().and_then(|urn| redirect(Edge::DeletedWith, urn));
+        let mut rewrite = |edge, urns: &mut Vec<Urn>| {
+            *urns = urns.iter().filter_map(|urn| redirect(edge, urn)).collect();
+            urns.sort();
+            urns.dedup();
+        };
+        rewrite(Edge::Dependency, &mut self.dependencies);
+        rewrite(Edge::ReplaceWith, &mut self.replace_with);
+        self.property_dependencies.values_mut().for_each(|urns| rewrite(Edge::PropertyDependency, urns));
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.inputs.values().chain(self.outputs.values()).chain(&self.replacement_trigger)
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.inputs.values_mut().chain(self.outputs.values_mut()).chain(&mut self.replacement_trigger)
+    }
+}
+
+/// In seconds. Zero leaves the choice to the provider.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Timeouts {
+    pub create: f64,
+    pub update: f64,
+    pub delete: f64,
+    pub read: f64,
+}
+
+/// Reads a duration such as `1h30m` or `2.5s` as seconds. Empty text is zero.
+pub fn parse_duration(text: &str) -> Result<f64> {
+    let invalid = || Error::new(format!("`{text}` is not a duration")).hint("write it like 30s, 5m or 1h30m");
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let mut rest = if text == "0" { "" } else { text };
+    let mut seconds = 0.0;
+    while !rest.is_empty() {
+        let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c)).ok_or_else(invalid)?);
+        let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
+        let scale = match unit {
+            "h" => 3600.0,
+            "m" => 60.0,
+            "s" => 1.0,
+            "ms" => 1e-3,
+            "us" | "µs" => 1e-6,
+            "ns" => 1e-9,
+            _ => return Err(invalid()),
+        };
+        seconds += number.parse::<f64>().map_err(|_| invalid())? * scale;
+        rest = after;
+    }
+    if seconds.is_finite() { Ok(seconds) } else { Err(invalid()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_as_seconds() {
+        assert_eq!(["", "90s", "1h30m", "1.5m"].map(|text| parse_duration(text).unwrap()), [0.0, 90.0, 5400.0, 90.0]);
+        for text in ["5", "m", "5 minutes", "-1s", "1.2.3s"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Keeps known secrets out of free text.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fmt::Write;
+
+use crate::asset::AssetSource;
+use crate::{Kind, Value};
+
+pub const MASK: &str = "[secret]";
+
+/// Masking anything shorter would garble ordinary text.
+const SHORTEST: usize = 3;
+/// The strings inside a secret list or object are often plain words, such as `name` or `tcp`.
+const SHORTEST_NESTED: usize = 6;
+
+/// Secrets keep arriving during a run, so this is built for cheap additions.
+#[derive(Default)]
+pub struct Redactor {
+    patterns: HashSet<Vec<u8>>,
+    lengths_by_prefix: HashMap<[u8; SHORTEST], BTreeSet<usize>>,
+}
+
+impl Redactor {
+    /// Learns a secret whole and line by line, each as it is and as programs tend to print it.
+    pub fn learn(&mut self, secret: &str) {
+        if self.patterns.contains(secret.as_bytes()) || matches!(secret, "true" | "false") {
+            return;
+        }
+        for piece in [secret].into_iter().chain(secret.lines().map(str::trim)) {
+            self.add(piece);
+            for ascii_only in [false, true] {
+                let escaped = json_escaped(piece, ascii_only);
+                self.add(&json_escaped(&escaped, ascii_only));
+                self.add(&escaped);
+            }
+        }
+    }
+
+    pub fn learn_from(&mut self, value: &Value) {
+        if !value.secret {
+            return value.children().for_each(|child| self.learn_from(child));
+        }
+        if let Some(text) = value.as_str() {
+            return self.learn(text);
+        }
+        value.walk(&mut |inner| {
+            let text = match &inner.kind {
+                Kind::Asset(asset) if let AssetSource::Text(text) = &asset.source => Some(text.clone()),
+                _ => inner.scalar_text(),
+            };
+            if let Some(text) = text.filter(|text| text.len() >= SHORTEST_NESTED) {
+                self.learn(&text);
+            }
+        });
+    }
+
+    fn add(&mut self, pattern: &str) {
+        if let Some(prefix) = pattern.as_bytes().first_chunk() {
+            self.lengths_by_prefix.entry(*prefix).or_default().insert(pattern.len());
+            self.patterns.insert(pattern.as_bytes().to_vec());
+        }
+    }
+
+    /// The text with its secrets masked, or `None` if it has none.
+    pub fn redact(&self, text: &str) -> Option<String> {
+        if self.patterns.is_empty() {
+            return None;
+        }
+        let mut result = String::new();
+        let mut done = 0;
+        for (start, _) in text.char_indices() {
+            let Some(length) = self.longest_match(&text.as_bytes()[start..]) else { continue };
+            // Overlapping secrets share one mask.
+            if start >= done {
+                result.push_str(&text[done..start]);
+                result.push_str(MASK);
+            }
+            done = done.max(start + length);
+        }
+        (done > 0).then(|| result + &text[done..])
+    }
+
+    fn longest_match(&self, text: &[u8]) -> Option<usize> {
+        let lengths = self.lengths_by_prefix.get(text.first_chunk::<SHORTEST>()?)?;
+        lengths.range(..=text.len()).rev().copied().find(|length| self.patterns.contains(&text[..*length]))
+    }
+}
+
+fn json_escaped(text: &str, ascii_only: bool) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    let mut escaped = String::new();
+    for c in quoted[1..quoted.len() - 1].chars() {
+        if c.is_ascii() || !ascii_only {
+            escaped.push(c);
+        } else {
+            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(escaped, "\\u{unit:04x}"));
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redacted(secrets: &[&str], text: &str) -> String {
+        let mut redactor = Redactor::default();
+        secrets.iter().for_each(|secret| redactor.learn(secret));
+        redactor.redact(text).unwrap_or_else(|| text.to_owned())
+    }
+
+    #[test]
+    fn a_secret_is_masked_however_it_is_printed() {
+        let secret = "first \"line\"\n  sécond";
+        for printed in ["sécond", r#"first \"line\"\n  sécond"#, r#"first \\\"line\\\"\\n  s\\u00e9cond"#] {
+            assert_eq!(redacted(&[secret], &format!("<{printed}>")), "<[secret]>");
+        }
+    }
+
+    #[test]
+    fn overlapping_secrets_leave_nothing() {
+        assert_eq!(redacted(&["abcd", "cdef"], "abcdef, abcd"), "[secret], [secret]");
+    }
+
+    #[test]
+    fn ordinary_text_is_left_alone() {
+        assert_eq!(redacted(&["a", "true", ""], "a true story"), "a true story");
+    }
+}

@@ -1,0 +1,189 @@
+//! The names of types, resources and providers.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Error, Result, StackRef};
+
+const PREFIX: &str = "urn:pulumi:";
+const PROVIDER_PREFIX: &str = "pulumi:providers:";
+const ROOT_TYPE: &str = "pulumi:pulumi:Stack";
+
+/// A type such as `aws:s3/bucket:Bucket`. Components may use any text that fits in a URN.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TypeToken(Arc<str>);
+
+impl TypeToken {
+    pub fn parse(text: &str) -> Result<Self> {
+        if text.is_empty() || text.contains("::") || text.ends_with(':') {
+            return Err(Error::new(format!("`{text}` is not a valid resource type"))
+                .hint("a type looks like `package:module:Name`"));
+        }
+        Ok(Self(text.into()))
+    }
+
+    pub fn root() -> Self {
+        Self(ROOT_TYPE.into())
+    }
+
+    pub fn provider(package: &str) -> Result<Self> {
+        Self::parse(&format!("{PROVIDER_PREFIX}{package}"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_provider(&self) -> bool {
+        self.0.starts_with(PROVIDER_PREFIX)
+    }
+
+    pub fn package(&self) -> &str {
+        package_of(&self.0)
+    }
+}
+
+/// The package whose plugin handles a type or function. A provider's type gives the package it provides.
+pub fn package_of(token: &str) -> &str {
+    token.strip_prefix(PROVIDER_PREFIX).unwrap_or_else(|| token.split(':').next().unwrap_or(token))
+}
+
+/// `urn:pulumi:STACK::PROJECT::PARENTTYPE$TYPE::NAME`. The name is all that follows the third `::`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Urn(Arc<str>);
+
+impl Urn {
+    pub fn parse(text: &str) -> Result<Self> {
+        match text.strip_prefix(PREFIX) {
+            Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self(text.into())),
+            _ => Err(Error::new(format!("`{text}` is not a URN")).hint(
+                "a URN looks like urn:pulumi:STACK::PROJECT::TYPE::NAME; `purlin stack --show-urns` lists them",
+            )),
+        }
+    }
+
+    pub fn from_parts(stack: &str, project: &str, qualified_type: &str, name: &str) -> Self {
+        Self(format!("{PREFIX}{stack}::{project}::{qualified_type}::{name}").into())
+    }
+
+    /// The root stack is left out of its children's chain of types.
+    pub fn new(stack: &StackRef, parent: Option<&Urn>, type_name: &str, name: &str) -> Self {
+        match parent.filter(|parent| !parent.is_root()) {
+            Some(parent) => {
+                let chain = format!("{}${type_name}", parent.qualified_type());
+                Self::from_parts(&stack.name, &stack.project, &chain, name)
+            }
+            None => Self::from_parts(&stack.name, &stack.project, type_name, name),
+        }
+    }
+
+    pub fn root(stack: &StackRef) -> Self {
+        Self::new(stack, None, ROOT_TYPE, &format!("{}-{}", stack.project, stack.name))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn stack(&self) -> &str {
+        self.part(0)
+    }
+
+    pub fn project(&self) -> &str {
+        self.part(1)
+    }
+
+    pub fn qualified_type(&self) -> &str {
+        self.part(2)
+    }
+
+    pub fn type_name(&self) -> &str {
+        self.qualified_type().rsplit('$').next().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.part(3)
+    }
+
+    pub fn with_name(&self, name: &str) -> Self {
+        Self::from_parts(self.stack(), self.project(), self.qualified_type(), name)
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.qualified_type() == ROOT_TYPE
+    }
+
+    pub fn is_default_provider(&self) -> bool {
+        let name = self.name();
+        self.qualified_type().starts_with(PROVIDER_PREFIX) && (name == "default" || name.starts_with("default_"))
+    }
+
+    /// The URN as one word of a shell command.
+    pub fn quoted(&self) -> String {
+        format!("'{}'", self.0.replace('\'', r"'\''"))
+    }
+
+    fn part(&self, index: usize) -> &str {
+        self.0[PREFIX.len()..].splitn(4, "::").nth(index).unwrap_or_default()
+    }
+}
+
+/// One configured provider, written `URN::ID`. The id tells a replaced provider from its successor.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ProviderRef {
+    pub urn: Urn,
+    pub id: String,
+}
+
+impl ProviderRef {
+    pub fn parse(text: &str) -> Result<Self> {
+        text.rsplit_once("::")
+            .and_then(|(urn, id)| Some(Self { urn: Urn::parse(urn).ok()?, id: id.to_owned() }))
+            .ok_or_else(|| Error::new(format!("`{text}` does not refer to a provider as URN::ID")))
+    }
+}
+
+impl fmt::Display for TypeToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Display for Urn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Display for ProviderRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}::{}", self.urn, self.id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_name_is_all_after_the_third_separator() {
+        let urn = Urn::parse("urn:pulumi:dev::demo::a:b:C$d:e:F::a::b::c").unwrap();
+        assert_eq!((urn.stack(), urn.project(), urn.type_name(), urn.name()), ("dev", "demo", "d:e:F", "a::b::c"));
+        assert_eq!(ProviderRef::parse(&format!("{urn}::7")).unwrap().urn, urn);
+    }
+
+    #[test]
+    fn the_root_is_left_out_of_the_type_chain() {
+        let stack = StackRef::new("demo", "dev").unwrap();
+        let group = Urn::new(&stack, Some(&Urn::root(&stack)), "a:b:Group", "g");
+        assert_eq!(Urn::new(&stack, Some(&group), "a:b:C", "c").qualified_type(), "a:b:Group$a:b:C");
+    }
+
+    #[test]
+    fn malformed_names_are_refused() {
+        for text in ["", "web", "urn:pulumi:dev::demo::type"] {
+            assert!(Urn::parse(text).is_err(), "{text}");
+        }
+        assert!(TypeToken::parse("a::B").is_err());
+    }
+}

@@ -1,0 +1,104 @@
+//! The state that a run's tasks share. It sits behind one lock, which is never held across a wait.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use purlin_core::journal::RecordId;
+use purlin_core::program::Transform;
+use purlin_core::step::{Counts, Replacement};
+use purlin_core::{ErrorClass, Properties, Snapshot, Urn};
+use purlin_planner::Ledger;
+use purlin_planner::aliases::Ancestry;
+use purlin_planner::removal::Status;
+use purlin_planner::targets::Standing;
+
+pub(crate) struct Books {
+    pub ledger: Ledger,
+    /// By the URN that the program uses, which an untargeted record may not have taken on yet.
+    pub declared: HashMap<Urn, Declared>,
+    /// The declared resource that each record belongs to, or belonged to until this run replaced it.
+    pub owners: HashMap<RecordId, Urn>,
+    pub stack_transforms: Vec<Arc<dyn Transform>>,
+    /// Held back until the program has ended, when it is clear whether they are complete.
+    pub stack_outputs: Option<Properties>,
+    pub counts: Counts,
+    pub failure: Option<ErrorClass>,
+}
+
+pub(crate) struct Declared {
+    pub fate: Fate,
+    pub record: Option<RecordId>,
+    pub ancestry: Ancestry,
+    pub standing: Standing,
+    pub heritage: Arc<Heritage>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Fate {
+    UnderWay,
+    Unchanged,
+    Changed,
+    Replaced(Replacement),
+    /// Outside the run's scope. Any record is as it was.
+    Untargeted,
+    /// It or something it needs failed. Any record is as the failure left it.
+    Failed,
+}
+
+/// What a resource passes on to its children.
+#[derive(Clone, Default)]
+pub(crate) struct Heritage {
+    pub protect: Option<bool>,
+    pub retain_on_delete: Option<bool>,
+    pub deleted_with: Option<Urn>,
+    pub providers: BTreeMap<String, Urn>,
+    /// Its own, then its ancestors' from the nearest up.
+    pub transforms: Vec<Arc<dyn Transform>>,
+}
+
+impl Books {
+    pub fn new(base: &Snapshot) -> Self {
+        Self {
+            ledger: Ledger::new(base),
+            declared: HashMap::new(),
+            owners: HashMap::new(),
+            stack_transforms: Vec::new(),
+            stack_outputs: None,
+            counts: Counts::new(),
+            failure: None,
+        }
+    }
+
+    /// The record that stands for a URN in the program.
+    pub fn record_of(&self, urn: &Urn) -> Option<RecordId> {
+        match self.declared.get(urn) {
+            Some(declared) => declared.record,
+            None => self.ledger.find(urn),
+        }
+    }
+
+    pub fn owner_of(&self, id: RecordId) -> Option<&Declared> {
+        self.declared.get(self.owners.get(&id)?)
+    }
+
+    pub fn assign(&mut self, urn: &Urn, id: RecordId) {
+        self.owners.insert(id, urn.clone());
+        if let Some(declared) = self.declared.get_mut(urn) {
+            declared.record = Some(id);
+        }
+    }
+
+    /// Whether a declared resource has an object that others can use.
+    pub fn exists(&self, declared: &Declared) -> bool {
+        declared.record.is_some_and(|id| !self.ledger.record(id).pending_replacement)
+    }
+
+    pub fn status_of(&self, id: RecordId) -> Status {
+        match self.owner_of(id) {
+            None => Status::Unwanted,
+            Some(_) if self.ledger.record(id).condemned => Status::Replaced,
+            Some(declared) if declared.fate == Fate::Failed => Status::Failed,
+            Some(_) => Status::Wanted,
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! The life cycle of one resource: ask the provider, decide, record the intent, act, record the outcome.
+
+use std::sync::Arc;
+
+use purlin_core::journal::{Effect, RecordId};
+use purlin_core::program::Role;
+use purlin_core::provider::{Diff, Plan};
+use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
+use purlin_core::{Diagnostic, Error, Properties, Record, Value};
+use purlin_planner::change::{self, Change};
+use purlin_planner::{differences, ignore};
+
+use crate::books::Fate;
+use crate::declare::Goal;
+use crate::mutation::{Placement, Write};
+use crate::providers::Driver;
+use crate::run::{Attempt, Run, mark_secrets};
+
+/// A record that a goal continues.
+#[derive(Clone)]
+pub(crate) struct Prior {
+    pub id: RecordId,
+    pub record: Arc<Record>,
+}
+
+/// What the provider and the planner make of a goal that has a prior record.
+pub(crate) struct Assessment {
+    pub record: Record,
+    pub plan: Plan,
+    pub change: Change,
+}
+
+impl Run {
+    pub(crate) async fn converge(self: &Arc<Self>, goal: &mut Goal) -> Attempt<Fate> {
+        let prior = self.prior_of(goal);
+        if let Some(fate) = self.reason_to_leave(goal, prior.as_ref())? {
+            if let Some(prior) = prior.filter(|prior| fate == Fate::Untargeted && !prior.record.external) {
+                self.done(None, Step::new(Op::Same, Some(prior.record.clone()), prior.record));
+            }
+            return Ok(fate);
+        }
+        self.refuse_unknowns(&mut goal.record)?;
+        let draft = self.draft(goal)?;
+        let driver = self.driver_for(&draft).await?;
+        if matches!(goal.role, Role::Read(_)) {
+            return self.read(goal, draft, &driver, prior).await;
+        }
+        if self.wants_import(goal, prior.as_ref()) {
+            return self.import_and_converge(goal, draft, &driver, prior).await;
+        }
+        let Some(prior) = prior else {
+            let (record, plan) = self.plan_new(&driver, draft).await?;
+            let step = Step::new(Op::Create, None, record.into());
+            self.write(Write { step, driver: &driver, plan, placement: Placement::New }).await?;
+            return Ok(Fate::Changed);
+        };
+        let forced = self.forced_replacement(goal, &driver, &prior).await?;
+        let assessment = self.assess(goal, &driver, draft, &prior.record, forced).await?;
+        self.carry_out(goal, &driver, prior, assessment).await
+    }
+
+    fn prior_of(&self, goal: &Goal) -> Option<Prior> {
+        goal.prior.map(|id| Prior { id, record: self.books().ledger.record(id).clone() })
+    }
+
+    /// Whether the scope, or the fate of something it needs, keeps this resource from being worked on.
+    fn reason_to_leave(&self, goal: &Goal, prior: Option<&Prior>) -> Attempt<Option<Fate>> {
+        let books = self.books();
+        let needs = || goal.needs().filter_map(|urn| Some((urn, books.declared.get(urn)?)));
+        if needs().any(|(_, need)| need.fate == Fate::Failed) {
+            return Ok(Some(Fate::Failed));
+        }
+        let missing = needs().find(|(_, need)| need.fate == Fate::Untargeted && !books.exists(need));
+        // What this run took down, it puts back.
+        let evicted = prior.is_some_and(|prior| prior.record.pending_replacement && !self.base.records[prior.id.0].pending_replacement);
+        if !self.settings.scope.admits(goal.standing) && !evicted {
+            // The stack, providers and lookups serve the targets, and working on them harms no object.
+            let only_looks = goal.record.external && prior.is_none_or(|prior| prior.record.external);
+            let serves = goal.urn().is_root() || goal.record.type_token.is_provider() || only_looks;
+            let is_ready = missing.is_none() && !goal.record.values().any(Value::contains_unknown);
+            return Ok((!serves || !is_ready || goal.standing.excluded && !goal.urn().is_root()).then_some(Fate::Untargeted));
+        }
+        match missing {
+            Some((urn, _)) => {
+                let message = format!("`{}` needs `{}`, which this run would not create", goal.urn().name(), urn.name());
+                let hint = if self.settings.scope.targets.is_empty() {
+                    "add --exclude-dependents, or exclude neither".into()
+                } else {
+                    format!("add --target {}", urn.quoted())
+                };
+                Err(Error::new(message).hint(hint).into())
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// Outside a preview, an unknown must reach neither a provider nor the state.
+    fn refuse_unknowns(&self, record: &mut Record) -> Attempt {
+        if self.is_preview() {
+            return Ok(());
+        }
+        if !record.custom {
+            record.inputs.retain(|_, value| !value.contains_unknown());
+        }
+        let key = record.inputs.iter().find(|(_, value)| value.contains_unknown()).map(|(key, _)| key.as_str());
+        let trigger = record.replacement_trigger.as_ref().filter(|trigger| trigger.contains_unknown());
+        match key.or(trigger.map(|_| "replacementTrigger")) {
+            Some(key) => Err(Error::new(format!("`{key}` is unknown: it comes from a resource that was not created"))
+                .property(key)
+                .into()),
+            None => Ok(()),
+        }
+    }
+
+    /// The reasons for a replacement that lie outside the resource's own inputs and options.
+    async fn forced_replacement(&self, goal: &Goal, driver: &Driver, prior: &Prior) -> Attempt<Option<ReplaceReason>> {
+        if prior.record.pending_replacement {
+            return Ok(Some(ReplaceReason::AlreadyDeleted));
+        }
+        if prior.record.external {
+            return Ok(Some(ReplaceReason::WasExternal));
+        }
+        if self.provider_changed(goal, driver, prior).await? {
+            return Ok(Some(ReplaceReason::ProviderChanged));
+        }
+        if [goal.urn(), &prior.record.urn].iter().any(|urn| self.settings.scope.replace.matches(urn)) {
+            return Ok(Some(ReplaceReason::Requested));
+        }
+        let books = self.books();
+        let is_replaced = |urn: &&_| books.declared.get(*urn).is_some_and(|other| matches!(other.fate, Fate::Replaced(_)));
+        let leader = goal.record.replace_with.iter().chain(&goal.record.deleted_with).find(is_replaced);
+        Ok(leader.cloned().map(ReplaceReason::Follows))
+    }
+
+    /// Checks and plans inputs with no regard for any old object, so that generated names are fresh.
+    async fn plan_new(&self, driver: &Driver, mut record: Record) -> Attempt<(Record, Plan)> {
+        record.inputs = self.check(driver, &record, None).await?;
+        let plan = self.ask(driver.plan(None, &record)).await?;
+        Ok((record, plan))
+    }
+
+    pub(crate) async fn assess(
+        &self,
+        goal: &Goal,
+        driver: &Driver,
+        mut record: Record,
+        old: &Record,
+        forced: Option<ReplaceReason>,
+    ) -> Attempt<Assessment> {
+        // Marking both sides alike keeps a newly secret input from looking like a change.
+        let remarked = (!record.additional_secret_outputs.is_empty()).then(|| {
+            let mut old = Record { additional_secret_outputs: record.additional_secret_outputs.clone(), ..old.clone() };
+            mark_secrets(&mut old);
+            old
+        });
+        let old = remarked.as_ref().unwrap_or(old);
+        for path in ignore::restore(&goal.options.ignore_changes, &old.inputs, &mut record.inputs) {
+            let message = format!("ignoreChanges cannot hold {path} still, because what contains it was added or removed");
+            self.events.say(Diagnostic::warning(message).about(goal.urn()));
+        }
+        // In these cases there is no old object that this provider could be asked about.
+        let comparable =
+            !matches!(forced, Some(ReplaceReason::AlreadyDeleted | ReplaceReason::WasExternal | ReplaceReason::ProviderChanged));
+        let mut plan = Plan::default();
+        if comparable {
+            record.inputs = self.check(driver, &record, Some(&old.inputs)).await?;
+            plan = self.ask(driver.plan(Some(old), &record)).await?;
+            if matches!(driver, Driver::Unconfigured) {
+                let message = "its provider's configuration is not known yet, so the update may do more than this shows";
+                self.events.say(Diagnostic::warning(message).about(goal.urn()));
+            }
+            plan.diff = change::complete_diff(plan.diff, old, &record);
+        }
+        let change = change::choose(old, &record, &plan.diff, forced, &goal.options)?;
+        Ok(Assessment { record, plan, change })
+    }
+
+    async fn check(&self, driver: &Driver, record: &Record, old_inputs: Option<&Properties>) -> Attempt<Properties> {
+        let mut inputs = self.ask(driver.check(record, old_inputs)).await?;
+        purlin_core::value::carry_secrets(&record.inputs, &mut inputs);
+        self.events.learn_secrets(inputs.values());
+        if !self.is_preview() && inputs.values().any(Value::contains_unknown) {
+            return Err(Error::new("the provider made an input unknown outside a preview").into());
+        }
+        Ok(inputs)
+    }
+
+    pub(crate) async fn carry_out(
+        self: &Arc<Self>,
+        goal: &Goal,
+        driver: &Driver,
+        prior: Prior,
+        Assessment { mut record, plan, change }: Assessment,
+    ) -> Attempt<Fate> {
+        let old = &prior.record;
+        if let Change::Replace(replacement) = change {
+            return self.replace(goal, driver, prior, replacement, &plan.diff).await;
+        }
+        (record.id, record.created) = (old.id.clone(), old.created.clone());
+        record.import_id = record.import_id.or_else(|| old.import_id.clone());
+        if change == Change::Keep {
+            self.keep(driver, prior, record)?;
+            return Ok(Fate::Unchanged);
+        }
+        let changes = differences::explain(old, &record, &plan.diff, &goal.options.hide_diffs);
+        let step = Step { changes, ..Step::new(Op::Update, Some(old.clone()), record.into()) };
+        self.write(Write { step, driver, plan, placement: Placement::Over(prior.id) }).await?;
+        Ok(Fate::Changed)
+    }
+
+    /// Nothing waits for this entry: it is durable by the time any later intent is.
+    fn keep(&self, driver: &Driver, prior: Prior, mut record: Record) -> Attempt {
+        let old = &prior.record;
+        record.outputs = old.outputs.clone();
+        record.modified = old.modified.clone();
+        record.refresh_before_update = old.refresh_before_update;
+        mark_secrets(&mut record);
+        let record = if record == **old { old.clone() } else { Arc::new(record) };
+        let unchanged = Arc::ptr_eq(&record, old);
+        self.commit(vec![if unchanged { Effect::Confirm(prior.id) } else { Effect::Put(prior.id, record.clone()) }])?;
+        self.providers.install(prior.id, driver, &record);
+        self.done(None, Step::new(Op::Same, Some(prior.record), record));
+        Ok(())
+    }
+
+    async fn replace(
+        self: &Arc<Self>,
+        goal: &Goal,
+        driver: &Driver,
+        prior: Prior,
+        replacement: Replacement,
+        diff: &Diff,
+    ) -> Attempt<Fate> {
+        // The successor is checked before anything is deleted, from the inputs as the program gave them.
+        let (record, plan) = self.plan_new(driver, self.draft(goal)?).await?;
+        let mut step = Step::new(Op::Replace, Some(prior.record.clone()), record.into());
+        step.changes = differences::explain(&prior.record, &step.record, diff, &goal.options.hide_diffs);
+        step.replacement = Some(replacement.clone());
+        self.allow(&step)?;
+        let placement = if replacement.order == ReplaceOrder::DeleteFirst {
+            self.evict(&prior, &step).await?;
+            Placement::IntoGap(prior.id)
+        } else if prior.record.pending_replacement {
+            Placement::Over(prior.id)
+        } else {
+            Placement::Beside(prior.id)
+        };
+        self.write(Write { step, driver, plan, placement }).await?;
+        Ok(Fate::Replaced(replacement))
+    }
+}

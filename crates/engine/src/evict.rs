@@ -1,0 +1,155 @@
+//! The first half of a delete-first replacement: the old object goes, after all that cannot outlive it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, OnceLock};
+
+use purlin_core::journal::{Effect, RecordId};
+use purlin_core::record::Edge;
+use purlin_core::step::{Op, Step};
+use purlin_core::{Error, Record, Snapshot, Value};
+use purlin_planner::targets::Standing;
+use purlin_planner::{Ledger, change};
+use tokio::sync::{Mutex, MutexGuard};
+
+use crate::books::Fate;
+use crate::converge::Prior;
+use crate::run::{Attempt, Run};
+
+/// Both lists are by the ids of the records that the run began with.
+pub(crate) struct Evictions {
+    /// Held by whoever is working on a record. One who holds a turn only ever waits for the turn of a
+    /// record that depended on it, and those edges have no cycles.
+    turns: Vec<Mutex<()>>,
+    dependants: OnceLock<Vec<Vec<RecordId>>>,
+}
+
+impl Evictions {
+    pub fn new(base: &Snapshot) -> Self {
+        Self { turns: base.records.iter().map(|_| Mutex::new(())).collect(), dependants: OnceLock::new() }
+    }
+
+    pub async fn turn(&self, id: Option<RecordId>) -> Option<MutexGuard<'_, ()>> {
+        Some(self.turns.get(id?.0)?.lock().await)
+    }
+
+    fn dependants(&self, base: &Snapshot, id: RecordId) -> &[RecordId] {
+        let index = self.dependants.get_or_init(|| {
+            let ledger = Ledger::new(base);
+            let mut index = vec![Vec::new(); base.records.len()];
+            for dependant in ledger.ids() {
+                for need in ledger.needs(dependant) {
+                    // A stored edge cannot say which record of a URN it means, so it counts for the live one too.
+                    let earlier = [need].into_iter().chain(ledger.successor(need)).filter(|need| *need < dependant);
+                    earlier.for_each(|need| index[need.0].push(dependant));
+                }
+            }
+            index
+        });
+        index.get(id.0).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Run {
+    /// `replacement` is the step that is to follow.
+    pub(crate) async fn evict(self: &Arc<Self>, root: &Prior, replacement: &Step) -> Attempt {
+        let casualties = self.casualties(root.id).await?;
+        Error::gather(casualties.iter().filter_map(|id| self.objection(*id, &root.record)))?;
+        let going: HashSet<_> = casualties.iter().copied().chain([root.id]).collect();
+        for id in &going {
+            self.deleter_for(*id, &going).await?;
+        }
+        for id in casualties.into_iter().rev() {
+            let _turn = self.evictions.turn(Some(id)).await;
+            if self.is_at_large(id) {
+                self.delete_ahead(id, &going, replacement, false).await?;
+            }
+        }
+        self.delete_ahead(root.id, &going, replacement, replacement.record.retain_on_delete).await
+    }
+
+    /// The dependants that would be replaced if the outputs of `root` changed, in the order of creation.
+    async fn casualties(&self, root: RecordId) -> Attempt<Vec<RecordId>> {
+        let mut going = BTreeSet::from([root]);
+        let mut candidates: BTreeSet<_> = self.evictions.dependants(&self.base, root).iter().copied().collect();
+        while let Some(id) = candidates.pop_first() {
+            // One that the program has moved off `root` may be in the middle of letting go of it.
+            drop(self.evictions.turn(Some(id)).await);
+            let deleted_already = self.books().ledger.record(id).pending_replacement;
+            if (deleted_already || self.is_at_large(id)) && self.cannot_outlive(id, &going).await? {
+                going.insert(id);
+                candidates.extend(self.evictions.dependants(&self.base, id));
+            }
+        }
+        Ok(going.into_iter().filter(|id| *id != root && self.is_at_large(*id)).collect())
+    }
+
+    /// Whether a record has an object that the program has not yet spoken for.
+    fn is_at_large(&self, id: RecordId) -> bool {
+        let books = self.books();
+        let record = books.ledger.record(id);
+        let spoken_for = books.owner_of(id).is_some_and(|owner| owner.fate != Fate::Untargeted);
+        !spoken_for && !books.ledger.is_removed(id) && record.custom && !record.external && !record.pending_replacement
+    }
+
+    async fn cannot_outlive(&self, id: RecordId, going: &BTreeSet<RecordId>) -> Attempt<bool> {
+        let (old, probe) = {
+            let books = self.books();
+            let ledger = &books.ledger;
+            let is_going = |target: RecordId| [Some(target), ledger.successor(target)].iter().flatten().any(|id| going.contains(id));
+            let is_tied = |(edge, target)| matches!(edge, Edge::DeletedWith | Edge::ReplaceWith) && is_going(target);
+            let old = ledger.record(id).clone();
+            if old.pending_replacement || ledger.provider_of(id).is_some_and(|id| going.contains(&id)) || ledger.edges(id).any(is_tied) {
+                return Ok(true);
+            }
+            let mut probe = Record::clone(&old);
+            for (key, urns) in &old.property_dependencies {
+                let changes = urns.iter().filter_map(|urn| ledger.follow(id, Edge::PropertyDependency, urn)).any(is_going);
+                probe.inputs.get_mut(key).filter(|_| changes).into_iter().for_each(|value| *value = Value::unknown());
+            }
+            (old, probe)
+        };
+        if !probe.inputs.values().any(Value::is_unknown) {
+            return Ok(false);
+        }
+        let driver = self.stored_driver(id).await?;
+        let plan = self.ask(driver.plan(Some(&old), &probe)).await.map_err(|fault| fault.map(|error| error.about(&old.urn)))?;
+        Ok(change::complete_diff(plan.diff, &old, &probe).paths.iter().any(|changed| changed.forces_replacement))
+    }
+
+    /// Why a dependant may not be taken down. All are asked before the first is deleted.
+    fn objection(&self, id: RecordId, root: &Record) -> Option<Error> {
+        let (record, passed_over) = {
+            let books = self.books();
+            (books.ledger.record(id).clone(), books.owner_of(id).is_some())
+        };
+        let scope = &self.settings.scope;
+        let in_scope = !passed_over && scope.admits(scope.standing(&[&record.urn], [Standing { targeted: true, excluded: false }]));
+        let (obstacle, hint) = if record.condemned {
+            return None;
+        } else if record.protect {
+            ("it is protected", format!("undo the change, or run purlin state unprotect {}", record.urn.quoted()))
+        } else if !in_scope && !record.type_token.is_provider() {
+            ("this run leaves it out", format!("add --target-dependents, or include {}", record.urn.quoted()))
+        } else {
+            return None;
+        };
+        let message = format!("replacing `{}` means deleting `{}` first, but {obstacle}", root.urn.name(), record.urn.name());
+        Some(Error::new(message).hint(hint))
+    }
+
+    async fn delete_ahead(&self, id: RecordId, going: &HashSet<RecordId>, replacement: &Step, retain: bool) -> Attempt {
+        let record = self.books().ledger.record(id).clone();
+        let provider = self.deleter_for(id, going).await?.filter(|_| !retain);
+        let effect = if record.condemned {
+            Effect::Remove(id)
+        } else {
+            Effect::Revise(id, Record { pending_replacement: true, ..Record::clone(&record) }.into())
+        };
+        let step = Step {
+            replacement: replacement.replacement.clone().filter(|_| !record.condemned),
+            retained: retain || record.retain_on_delete,
+            ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
+        };
+        self.delete(step, provider.as_deref(), effect).await
+    }
+}

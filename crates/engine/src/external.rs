@@ -1,0 +1,87 @@
+//! Resources that a program only looks up, with `.get()`.
+
+use std::sync::Arc;
+
+use purlin_core::journal::Entry;
+use purlin_core::provider::{Lookup, Object};
+use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
+use purlin_core::value::same_properties;
+use purlin_core::{Error, PropertyPath, Record};
+
+use crate::books::Fate;
+use crate::converge::Prior;
+use crate::declare::Goal;
+use crate::mutation::Placement;
+use crate::providers::Driver;
+use crate::run::{Attempt, Run, absorb, now};
+
+impl Run {
+    pub(crate) async fn read(&self, goal: &Goal, mut record: Record, driver: &Driver, prior: Option<Prior>) -> Attempt<Fate> {
+        let mut fate = Fate::Unchanged;
+        let mut number = None;
+        match (driver, record.id.clone()) {
+            (Driver::Plugin(_), Some(id)) => {
+                let step = Step::new(Op::Read, None, Arc::new(record.clone()));
+                let known = Some(&record.inputs);
+                let lookup = Lookup { urn: goal.urn(), id: &id, inputs: known, outputs: known, timeout: record.timeouts.read };
+                let (object, started) = self.fetch(driver, lookup, step).await?;
+                number = Some(started);
+                absorb(&self.events, &mut record, object);
+            }
+            _ if self.is_preview() => fate = Fate::Changed,
+            _ => return Err(Error::new("the id to look up is empty or unknown").into()),
+        }
+
+        let old = prior.as_ref().map(|prior| prior.record.clone());
+        let unchanged = old.as_ref().filter(|old| same_properties(&old.outputs, &record.outputs));
+        record.modified = unchanged.map_or_else(now, |old| old.modified.clone());
+        record.created = old.as_ref().map_or_else(now, |old| old.created.clone());
+        let mut step = Step::new(Op::Read, old, Arc::new(record));
+        let placement = match prior {
+            None => Placement::New,
+            // Reading the very object that it managed is how a program lets go of one without deleting it.
+            Some(prior) if !displaces(&prior.record, &step.record, goal.record.id.as_deref()) => Placement::Over(prior.id),
+            Some(prior) => {
+                let replacement = self.displace(&prior.record)?;
+                (step.op, step.replacement) = (Op::Replace, Some(replacement.clone()));
+                fate = Fate::Replaced(replacement);
+                Placement::Beside(prior.id)
+            }
+        };
+        self.allow(&step)?;
+        self.place(Entry::new(), &step.record, placement)?;
+        self.done(number, step);
+        Ok(fate)
+    }
+
+    /// Reads an object that has to exist, as the step announced. Also returns that step's number.
+    pub(crate) async fn fetch(&self, driver: &Driver, lookup: Lookup<'_>, step: Step) -> Attempt<(Object, usize)> {
+        let Driver::Plugin(provider) = driver else {
+            return Err(Error::new("only a resource with a configured provider can be looked up").into());
+        };
+        let number = self.announce_start(&step);
+        let found = self.ask(provider.read(lookup)).await.and_then(|found| {
+            let error = Error::new(format!("the resource `{}` does not exist", lookup.id));
+            Ok(found.ok_or_else(|| error.hint("check the id, and the provider's account and region"))?)
+        });
+        if found.is_err() {
+            self.announce_end(Some(number), step, false);
+        }
+        Ok((found?, number))
+    }
+
+    /// Allows a managed object to be deleted because its resource now stands for another.
+    pub(crate) fn displace(&self, old: &Record) -> Attempt<Replacement> {
+        if old.protect {
+            return Err(Error::new(format!("`{}` now names another object, but the old one is protected", old.urn.name()))
+                .hint(format!("restore the id, or run purlin state unprotect {}", old.urn.quoted()))
+                .into());
+        }
+        Ok(Replacement { order: ReplaceOrder::CreateFirst, because: ReplaceReason::Properties(vec![PropertyPath::key("id")]) })
+    }
+}
+
+/// Whether `new`, looked up as `asked_for`, is another object than the one that `old` manages.
+pub(crate) fn displaces(old: &Record, new: &Record, asked_for: Option<&str>) -> bool {
+    old.has_object() && !old.external && !old.pending_replacement && old.id != new.id && old.id.as_deref() != asked_for
+}

@@ -1,0 +1,194 @@
+//! Taking over objects that exist already, by the `import` option or the `import` command.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use purlin_core::journal::Entry;
+use purlin_core::program::{Fault, PluginChoice, Registration, Role};
+use purlin_core::provider::Lookup;
+use purlin_core::step::{Op, Step};
+use purlin_core::value::carry_secrets;
+use purlin_core::{Diagnostic, Error, Properties, Record, TypeToken, Urn};
+use purlin_planner::change::Change;
+use purlin_planner::targets;
+
+use crate::books::Fate;
+use crate::converge::Prior;
+use crate::declare::Goal;
+use crate::external::displaces;
+use crate::mutation::Placement;
+use crate::providers::{self, Driver};
+use crate::run::{Attempt, Run, absorb, now};
+
+/// One resource for the `import` command.
+#[derive(Clone, Debug)]
+pub struct Import {
+    pub urn: Urn,
+    pub type_token: TypeToken,
+    /// `None` makes an empty component, to be the parent of others.
+    pub id: Option<String>,
+    pub parent: Option<Urn>,
+    pub provider: Option<Urn>,
+    pub plugin: PluginChoice,
+    pub protect: bool,
+}
+
+impl Run {
+    pub(crate) fn wants_import(&self, goal: &Goal, prior: Option<&Prior>) -> bool {
+        let wanted = &goal.record.import_id;
+        let has_it = |old: &Record| !old.external && (old.id == *wanted || old.import_id == *wanted);
+        wanted.is_some() && goal.record.has_object() && !prior.is_some_and(|prior| has_it(&prior.record))
+    }
+
+    /// Imports an object, and then updates it if the program wants it otherwise.
+    pub(crate) async fn import_and_converge(
+        self: &Arc<Self>,
+        goal: &Goal,
+        draft: Record,
+        driver: &Driver,
+        prior: Option<Prior>,
+    ) -> Attempt<Fate> {
+        let (found, number) = self.find_to_import(driver, draft.clone()).await?;
+        let mut step = Step::new(Op::Import, None, Arc::new(found));
+        let mut fate = Fate::Changed;
+        // An object that would have to be replaced is refused before the stack comes to own it.
+        let assessed = async {
+            let placement = match &prior {
+                None => Placement::New,
+                Some(prior) if displaces(&prior.record, &step.record, draft.import_id.as_deref()) => {
+                    step.replacement = Some(self.displace(&prior.record)?);
+                    (step.op, step.old) = (Op::ImportReplacement, Some(prior.record.clone()));
+                    Placement::Beside(prior.id)
+                }
+                Some(prior) => Placement::Over(prior.id),
+            };
+            let assessment = self.assess(goal, driver, draft, &step.record, None).await?;
+            self.allow(&step)?;
+            Ok::<_, Fault>((placement, assessment))
+        };
+        let (placement, assessment) = match assessed.await {
+            Ok(assessed) => assessed,
+            Err(fault) => {
+                self.announce_end(number, step, false);
+                return Err(fault);
+            }
+        };
+        let needs_update = assessment.change != Change::Keep;
+        if !needs_update {
+            Arc::make_mut(&mut step.record).inputs = assessment.record.inputs.clone();
+        }
+        let imported = Prior { id: self.place(Entry::new(), &step.record, placement)?, record: step.record.clone() };
+        if let Some(replacement) = step.replacement.clone() {
+            fate = Fate::Replaced(replacement);
+        }
+        self.flush().await?;
+        self.done(number, step);
+        if needs_update {
+            self.carry_out(goal, driver, imported, assessment).await?;
+        }
+        Ok(fate)
+    }
+
+    /// Fills a record from the object that its `import_id` names. Also returns the number of the step.
+    async fn find_to_import(&self, driver: &Driver, mut record: Record) -> Attempt<(Record, Option<usize>)> {
+        (record.id, record.created, record.modified) = (record.import_id.clone(), now(), now());
+        if matches!(driver, Driver::Unconfigured | Driver::Component) {
+            return Ok((record, None));
+        }
+        let step = Step::new(Op::Import, None, Arc::new(record.clone()));
+        let lookup = Lookup { urn: &record.urn, id: record.id_or_empty(), inputs: None, outputs: None, timeout: record.timeouts.read };
+        let (mut object, number) = self.fetch(driver, lookup, step.clone()).await?;
+        let Some(mut inputs) = object.inputs.take() else {
+            self.announce_end(Some(number), step, false);
+            return Err(Error::new("its provider cannot import: it does not say what the object's inputs are").into());
+        };
+        carry_secrets(&record.inputs, &mut inputs);
+        record.inputs = inputs;
+        absorb(&self.events, &mut record, object);
+        Ok((record, Some(number)))
+    }
+
+    /// The `import` command, which runs no program and leaves every other record as it is.
+    pub(crate) async fn import_all(self: &Arc<Self>, imports: Vec<Import>) -> Attempt {
+        let root = Urn::root(&self.stack);
+        let stored_root = self.books().ledger.find(&root);
+        if stored_root.is_none() {
+            self.register(Registration::new(TypeToken::root(), root.name(), Role::Component)).await?;
+        }
+        // Parents come before their children, and have shorter chains of types.
+        let mut generations: BTreeMap<usize, Vec<Import>> = BTreeMap::new();
+        for import in imports {
+            generations.entry(import.urn.qualified_type().matches('$').count()).or_default().push(import);
+        }
+        for generation in generations.into_values() {
+            let tasks = generation.into_iter().map(|import| {
+                let run = self.clone();
+                self.detached(async move { run.import_one(&import).await.map_err(|fault| fault.map(|error| error.about(&import.urn))) })
+            });
+            join_all(tasks).await.into_iter().filter_map(Result::err).for_each(|fault| self.fail(fault));
+        }
+        self.flush().await
+    }
+
+    async fn import_one(self: &Arc<Self>, import: &Import) -> Attempt {
+        let existing = self.books().ledger.find(&import.urn);
+        if existing.is_some() {
+            let existing = self.stored(&import.urn)?;
+            if existing.id != import.id && existing.import_id != import.id {
+                return Err(Error::new("the stack already has another resource of this name and type")
+                    .hint("import it under another name")
+                    .into());
+            }
+            self.done(None, Step::new(Op::Same, Some(existing.clone()), existing));
+            return Ok(());
+        }
+        let mut record = Record::new(import.urn.clone(), import.type_token.clone(), import.id.is_some());
+        record.parent = Some(self.stored(import.parent.as_ref().unwrap_or(&Urn::root(&self.stack)))?.urn.clone());
+        (record.protect, record.import_id) = (import.protect, import.id.clone());
+        if record.custom {
+            let provider = self.stored(&self.provider_to_import(import).await?)?;
+            if !provider.type_token.is_provider() || provider.type_token.package() != import.type_token.package() {
+                return Err(Error::new(format!("{} is not a provider for {}", provider.urn, import.type_token)).into());
+            }
+            record.provider = Some(provider.as_provider());
+        }
+        let driver = self.driver_for(&record).await?;
+        let (record, number) = self.find_to_import(&driver, record).await?;
+        self.warn_of_rejected_inputs(&driver, &record).await;
+        let step = Step::new(Op::Import, None, Arc::new(record));
+        self.allow(&step)?;
+        self.place(Entry::new(), &step.record, Placement::New)?;
+        self.done(number, step);
+        Ok(())
+    }
+
+    /// A default provider that the stack has is used as it stands, since changing it is an update's business.
+    async fn provider_to_import(self: &Arc<Self>, import: &Import) -> Attempt<Urn> {
+        let package = import.type_token.package();
+        let name = providers::default_name(&import.plugin);
+        let mut defaults = (self.base.records.iter().rev())
+            .filter(|record| record.urn.is_default_provider() && !record.condemned && record.type_token.package() == package);
+        let stored = defaults.find(|record| import.plugin == PluginChoice::default() || record.urn.name() == name);
+        match import.provider.as_ref().or(stored.map(|record| &record.urn)) {
+            Some(urn) => Ok(urn.clone()),
+            None => self.default_provider(package, &import.plugin).await,
+        }
+    }
+
+    async fn warn_of_rejected_inputs(&self, driver: &Driver, record: &Record) {
+        let checked: Attempt<Properties> = self.ask(driver.check(record, Some(&record.inputs))).await;
+        if let Err(Fault::Error(error)) = checked {
+            let warning = Diagnostic::warning(format!("the provider would not accept these inputs from a program: {error}"));
+            self.events.say(warning.hint("correct them when you add the resource to the program").about(&record.urn));
+        }
+    }
+
+    fn stored(&self, urn: &Urn) -> purlin_core::Result<Arc<Record>> {
+        let books = self.books();
+        books.ledger.find(urn).map(|id| books.ledger.record(id).clone()).ok_or_else(|| {
+            let known: Vec<_> = self.base.records.iter().map(|record| record.urn.clone()).collect();
+            Error::new(format!("the stack has no resource {urn}")).hint(targets::offer(urn.as_str(), &known))
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! Runs one deployment against the traits `Program`, `Host`, `Provider` and `Journal`.
+//!
+//! The engine knows no gRPC, file or terminal. This crate is internal to purlin.
+
+mod books;
+mod converge;
+mod declare;
+mod deletes;
+mod evict;
+mod external;
+mod import;
+mod invoke;
+mod monitor;
+mod mutation;
+mod outputs;
+mod providers;
+mod refresh;
+mod run;
+
+use std::sync::Arc;
+
+pub use import::Import;
+use purlin_core::config::Config;
+use purlin_core::journal::Journal;
+use purlin_core::program::Program;
+use purlin_core::provider::Host;
+use purlin_core::step::Counts;
+use purlin_core::{ErrorClass, Events, Snapshot, StackRef};
+use purlin_planner::targets::Scope;
+use tokio_util::sync::CancellationToken;
+
+pub struct Deployment {
+    pub stack: StackRef,
+    pub config: Config,
+    /// The state to start from, with its secrets decrypted.
+    pub base: Snapshot,
+    pub settings: Settings,
+    /// Without one this is a preview, which cannot call for a mutation.
+    pub journal: Option<Arc<dyn Journal>>,
+    pub host: Arc<dyn Host>,
+    pub events: Events,
+    pub interrupts: Interrupts,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// How many provider calls may run at once.
+    pub parallel: usize,
+    pub scope: Scope,
+    pub refresh_first: bool,
+    pub continue_on_error: bool,
+    pub expect_no_changes: bool,
+    /// For a refresh: forget the creates whose outcome is unknown.
+    pub clear_pending_creates: bool,
+}
+
+#[derive(Clone)]
+pub enum Operation {
+    Update(Arc<dyn Program>),
+    Refresh,
+    Destroy,
+    Import(Vec<Import>),
+}
+
+#[derive(Clone, Default)]
+pub struct Interrupts {
+    /// Start nothing new, and let running steps finish.
+    pub stop: CancellationToken,
+    /// Ask providers to cancel, and leave what they do not answer as pending.
+    pub abandon: CancellationToken,
+}
+
+pub struct Outcome {
+    /// The state after the run. A preview's is a forecast that must not be stored.
+    pub snapshot: Snapshot,
+    pub counts: Counts,
+    /// How the run failed. The reasons have gone out as events.
+    pub failure: Option<ErrorClass>,
+}
+
+impl Deployment {
+    pub async fn run(self, operation: Operation) -> Outcome {
+        run::Run::new(self).execute(operation).await
+    }
+}

@@ -1,0 +1,221 @@
+//! The only code that asks a provider to change anything, each time between an intent and an outcome.
+
+use std::sync::Arc;
+
+use purlin_core::journal::{Effect, Entry, RecordId};
+use purlin_core::program::Fault;
+use purlin_core::provider::{Failure, Intent, Object, Plan, Proposal, Provider};
+use purlin_core::record::{Activity, PendingOperation};
+use purlin_core::step::{Op, Step};
+use purlin_core::{Diagnostic, Error, Record, Value};
+
+use crate::books::Books;
+use crate::providers::Driver;
+use crate::run::{Attempt, Run, absorb, now};
+
+/// A create, an update, or the create of a replacement.
+pub(crate) struct Write<'a> {
+    pub step: Step,
+    pub driver: &'a Driver,
+    pub plan: Plan,
+    pub placement: Placement,
+}
+
+/// Where a new record goes in the ledger.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Placement {
+    New,
+    Over(RecordId),
+    /// Over a record whose object was deleted a moment ago. Even an interrupt lets this one run.
+    IntoGap(RecordId),
+    /// Next to a record, which is condemned.
+    Beside(RecordId),
+}
+
+impl Run {
+    pub(crate) async fn write(&self, write: Write<'_>) -> Attempt {
+        let Write { mut step, driver, plan, placement } = write;
+        let permit = self.permit().await?;
+        if !matches!(placement, Placement::IntoGap(_)) || self.interrupts.abandon.is_cancelled() {
+            self.allow(&step)?;
+        }
+        let wanted = step.record.clone();
+        let prior = step.old.clone().filter(|_| step.op == Op::Update);
+        let proposal = Proposal { prior: prior.as_deref(), wanted: &wanted };
+        let mut entry = Entry::new();
+        let mut number = None;
+        let result = match driver {
+            Driver::Plugin(provider) if !self.is_preview() => {
+                let activity = if prior.is_some() { Activity::Updating } else { Activity::Creating };
+                let intent = self.begin(activity, &wanted).await?;
+                number = Some(self.announce_start(&step));
+                let result = self.await_answer(provider.apply(proposal, &plan, &intent)).await;
+                let result = result.and_then(|object| vet(object, proposal));
+                entry.extend(closing(&intent, &result));
+                result
+            }
+            _ => {
+                let forecast = self.halt.run_until_cancelled(driver.predict(proposal, &plan, self.is_preview())).await;
+                Ok(forecast.ok_or(Fault::Stopped)??)
+            }
+        };
+
+        let (object, error) = match result {
+            Ok(object) => (Some(object), None),
+            Err(Failure::Partial(error, object)) => (Some(*object), Some(error)),
+            Err(Failure::Refused(error) | Failure::Unanswered(error)) => (None, Some(error)),
+        };
+        if let Some(object) = object {
+            step.record = Arc::new(self.record_after(proposal, object, error.is_some()));
+            let id = self.place(entry, &step.record, placement)?;
+            self.providers.install(id, driver, &step.record);
+        } else {
+            self.commit(entry)?;
+        }
+        // The permit is kept until a failure has halted the run, so that no waiting step slips in.
+        if error.is_some() && !self.settings.continue_on_error {
+            self.halt.cancel();
+        }
+        drop(permit);
+        self.conclude(number, step, error).await
+    }
+
+    /// Deletes a record's object, and applies `effect` once it is gone.
+    pub(crate) async fn delete(&self, step: Step, provider: Option<&dyn Provider>, effect: Effect) -> Attempt {
+        let Some(provider) = provider.filter(|_| !self.is_preview()) else {
+            self.allow(&step)?;
+            self.commit(vec![effect])?;
+            return self.conclude(None, step, None).await;
+        };
+        let permit = self.permit().await?;
+        self.allow(&step)?;
+        let intent = self.begin(Activity::Deleting, &step.record).await?;
+        let number = self.announce_start(&step);
+        let result = self.await_answer(provider.delete(&step.record, &intent)).await;
+        self.commit(closing(&intent, &result).into_iter().chain(result.is_ok().then_some(effect)).collect())?;
+        let error = result.err().map(|failure| {
+            let (Failure::Refused(error) | Failure::Partial(error, _) | Failure::Unanswered(error)) = failure;
+            error
+        });
+        if error.is_some() && !self.settings.continue_on_error {
+            self.halt.cancel();
+        }
+        drop(permit);
+        self.conclude(Some(number), step, error).await
+    }
+
+    /// Returns once the intent is durable.
+    async fn begin(&self, activity: Activity, record: &Arc<Record>) -> Attempt<Intent> {
+        let id = {
+            let mut books = self.books();
+            let id = books.ledger.next_operation();
+            self.commit_in(&mut books, vec![Effect::Begin(PendingOperation { activity, record: record.clone() })])?;
+            id
+        };
+        if let Err(fault) = self.flush().await {
+            self.commit(vec![Effect::End(id)])?;
+            return Err(fault);
+        }
+        Ok(Intent(id))
+    }
+
+    async fn await_answer<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let answer = self.given_up.run_until_cancelled(call).await;
+        let unanswered = |error: Error| {
+            Failure::Unanswered(error.hint("the outcome is unknown, so the operation is recorded as pending"))
+        };
+        match answer {
+            None => Err(unanswered(Error::new("the provider did not stop when asked to"))),
+            Some(Err(Failure::Unanswered(error))) => Err(unanswered(error)),
+            // A call that was cut short says nothing of how far it got.
+            Some(Err(Failure::Refused(error))) if self.interrupts.abandon.is_cancelled() => Err(unanswered(error)),
+            Some(result) => result,
+        }
+    }
+
+    /// A dependant may see the outcome only after this returns, by which time it is durable.
+    async fn conclude(&self, number: Option<usize>, step: Step, error: Option<Error>) -> Attempt {
+        let flushed = if number.is_some() { self.flush().await } else { Ok(()) };
+        let Some(error) = error else {
+            self.done(number, step);
+            return flushed;
+        };
+        let error = error.about(step.urn());
+        self.announce_end(number, step, false);
+        Err(error.into())
+    }
+
+    fn record_after(&self, proposal: Proposal<'_>, mut object: Object, failed: bool) -> Record {
+        let mut record = proposal.wanted.clone();
+        if failed && object.init_errors.is_empty() {
+            object.init_errors.push("the operation did not finish".into());
+        }
+        if let Some(prior) = proposal.prior {
+            object.id = None;
+            if failed {
+                // The old inputs stay, so that the next run sees the same difference and tries again.
+                purlin_core::value::carry_secrets(&record.inputs, &mut object.outputs);
+                record.inputs = prior.inputs.clone();
+            }
+        }
+        absorb(&self.events, &mut record, object);
+        record.modified = now();
+        record.created = record.created.or_else(|| record.modified.clone());
+        if record.id.as_ref().is_some_and(|id| record.has_object() && self.events.redact(id) != *id) && !self.is_preview() {
+            let message = "its id contains a secret, and ids are stored in clear";
+            self.events.say(Diagnostic::warning(message).about(&record.urn));
+        }
+        record
+    }
+
+    /// Writes a declared resource's record, in one entry with `entry`.
+    pub(crate) fn place(&self, mut entry: Entry, record: &Arc<Record>, placement: Placement) -> Attempt<RecordId> {
+        let mut books = self.books();
+        let id = match placement {
+            Placement::Over(id) | Placement::IntoGap(id) => {
+                entry.push(Effect::Put(id, record.clone()));
+                id
+            }
+            Placement::New | Placement::Beside(_) => {
+                if let Placement::Beside(old) = placement {
+                    entry.push(condemnation(&books, old, record));
+                }
+                entry.push(Effect::Add(record.clone()));
+                books.ledger.next_record()
+            }
+        };
+        self.commit_in(&mut books, entry)?;
+        books.assign(&record.urn, id);
+        Ok(id)
+    }
+}
+
+/// The old record takes on its successor's URN, which ties the two together after a rename.
+fn condemnation(books: &Books, id: RecordId, successor: &Record) -> Effect {
+    let mut old = Record::clone(books.ledger.record(id));
+    old.urn = successor.urn.clone();
+    old.condemned = true;
+    old.retain_on_delete |= successor.retain_on_delete;
+    Effect::Revise(id, old.into())
+}
+
+/// An operation stays pending for as long as its outcome is unknown.
+fn closing<T>(intent: &Intent, result: &Result<T, Failure>) -> Option<Effect> {
+    (!matches!(result, Err(Failure::Unanswered(_)))).then_some(Effect::End(intent.0))
+}
+
+/// Catches a provider that claims success with an answer that cannot be stored.
+fn vet(mut object: Object, proposal: Proposal<'_>) -> Result<Object, Failure> {
+    if proposal.prior.is_none() && object.id.is_none() {
+        return Err(Failure::Unanswered(
+            Error::new("the provider reported a successful create without an id")
+                .hint("the object may exist, so the create is recorded as pending; this is a fault in the provider"),
+        ));
+    }
+    if let Some(key) = object.outputs.iter().find(|(_, value)| value.contains_unknown()).map(|(key, _)| key) {
+        let error = Error::new(format!("the provider left the output `{key}` unknown outside a preview"));
+        object.outputs.retain(|_, value| !Value::contains_unknown(value));
+        return Err(Failure::Partial(error, Box::new(object)));
+    }
+    Ok(object)
+}

@@ -1,0 +1,60 @@
+//! The outputs of components and of the stack.
+
+use purlin_core::journal::Effect;
+use purlin_core::{Error, Event, Properties, Record, Urn, Value};
+use purlin_planner::differences;
+
+use crate::books::Fate;
+use crate::run::{Attempt, Run};
+
+impl Run {
+    pub(crate) async fn register_outputs(&self, urn: Urn, mut outputs: Properties) -> Attempt {
+        self.accept_values(&mut outputs).await.map_err(|fault| fault.map(|error| error.about(&urn)))?;
+        outputs.values_mut().for_each(|value| value.walk_mut(&mut |value| value.dependencies = Vec::new()));
+        if urn.is_root() {
+            self.books().stack_outputs = Some(outputs);
+            return Ok(());
+        }
+        self.store_outputs(&urn, outputs, true).map(drop)
+    }
+
+    /// A program that failed may have got only part of the way, so its outputs are laid over the old ones.
+    pub(crate) fn settle_stack_outputs(&self) -> Attempt {
+        let (outputs, complete) = {
+            let mut books = self.books();
+            (books.stack_outputs.take(), books.failure.is_none() && !self.halt.is_cancelled())
+        };
+        let Some(outputs) = outputs else { return Ok(()) };
+        if let Some((old, outputs)) = self.store_outputs(&Urn::root(&self.stack), outputs, complete)? {
+            self.events.send(Event::Outputs { changes: differences::between(&old, &outputs), outputs });
+        }
+        Ok(())
+    }
+
+    /// Returns the old outputs and the new, unless the resource is one that this run leaves alone.
+    fn store_outputs(&self, urn: &Urn, mut outputs: Properties, complete: bool) -> Attempt<Option<(Properties, Properties)>> {
+        let mut books = self.books();
+        let declared = (books.declared.get(urn))
+            .ok_or_else(|| Error::new(format!("outputs were given for {urn}, which has not been registered")))?;
+        let Some(id) = declared.record.filter(|_| !matches!(declared.fate, Fate::Untargeted | Fate::Failed)) else {
+            return Ok(None);
+        };
+        let old = books.ledger.record(id).clone();
+        if old.custom {
+            return Err(Error::new("only a component can register outputs").about(urn).into());
+        }
+        if !self.is_preview() {
+            // An output of something that was not created keeps its old value, if it has one.
+            let unknown: Vec<_> = outputs.extract_if(.., |_, value| Value::contains_unknown(value)).collect();
+            outputs.extend(unknown.into_iter().filter_map(|(key, _)| Some((key.clone(), old.outputs.get(&key)?.clone()))));
+        }
+        if !complete {
+            outputs = old.outputs.clone().into_iter().chain(outputs).collect();
+        }
+        if outputs != old.outputs {
+            let record = Record { outputs: outputs.clone(), ..Record::clone(&old) };
+            self.commit_in(&mut books, vec![Effect::Revise(id, record.into())])?;
+        }
+        Ok(Some((old.outputs.clone(), outputs)))
+    }
+}

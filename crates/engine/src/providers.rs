@@ -1,0 +1,322 @@
+//! Providers as resources: default ones, their plugins, and the instance behind each record.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
+use purlin_core::journal::RecordId;
+use purlin_core::program::{Fault, Options, PluginChoice, Registration, Role};
+use purlin_core::provider::{Check, Diff, Object, Plan, PluginSpec, Proposal, Provider};
+use purlin_core::value::same_properties;
+use purlin_core::{Error, Kind, Properties, Record, Result, TypeToken, Urn, Value, lock, signed};
+use tokio::sync::OnceCell;
+
+use crate::converge::Prior;
+use crate::declare::Goal;
+use crate::run::{Attempt, Run};
+
+/// Where a provider's inputs keep what is the engine's business and not the plugin's.
+const INTERNAL: &str = "__internal";
+const DOWNLOAD_URL: &str = "pluginDownloadURL";
+const ENV_VAR_MAPPINGS: &str = "envVarMappings";
+const DISABLE_DEFAULTS: &str = "pulumi:disable-default-providers";
+
+/// Who answers for a resource.
+pub(crate) enum Driver {
+    /// Nobody: it is a component.
+    Component,
+    /// It is a provider, and its own plugin judges its configuration.
+    Configuration(Arc<dyn Provider>),
+    Plugin(Arc<dyn Provider>),
+    /// Its provider's configuration has unknowns, so in this preview nobody can be asked.
+    Unconfigured,
+}
+
+impl Driver {
+    pub async fn check(&self, record: &Record, old_inputs: Option<&Properties>) -> Result<Properties> {
+        let mut seed = [0; 32];
+        getrandom::fill(&mut seed).map_err(|error| Error::new(format!("no random numbers: {error}")))?;
+        let check = Check { urn: &record.urn, old_inputs, inputs: &record.inputs, seed: &seed };
+        match self {
+            Driver::Plugin(provider) => provider.check(check).await,
+            Driver::Configuration(provider) => {
+                let (old, new) = (old_inputs.map(plugin_config), plugin_config(&record.inputs));
+                let mut checked = provider.check_config(Check { old_inputs: old.as_ref(), inputs: &new, ..check }).await?;
+                // Without these, a later run could not find the same plugin.
+                let kept = [INTERNAL, "version"].into_iter().filter_map(|key| record.inputs.get_key_value(key));
+                checked.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
+                Ok(checked)
+            }
+            Driver::Component | Driver::Unconfigured => Ok(record.inputs.clone()),
+        }
+    }
+
+    pub async fn plan(&self, prior: Option<&Record>, wanted: &Record) -> Result<Plan> {
+        let diff = match (self, prior) {
+            (Driver::Plugin(provider), _) => return provider.plan(Proposal { prior, wanted }).await,
+            (Driver::Configuration(provider), Some(prior)) => diff_config(provider.as_ref(), prior, wanted).await?,
+            (Driver::Unconfigured, _) => Diff { changed: Some(true), ..Diff::default() },
+            _ => Diff::default(),
+        };
+        Ok(Plan { diff, token: None })
+    }
+
+    /// For a component or a provider, which have no object, this is also the real outcome.
+    pub async fn predict(&self, proposal: Proposal<'_>, plan: &Plan, preview: bool) -> Result<Object> {
+        match self {
+            Driver::Plugin(provider) => provider.predict(proposal, plan).await,
+            Driver::Configuration(_) => {
+                let id = if preview { signed::UNKNOWN.to_owned() } else { uuid::Uuid::new_v4().to_string() };
+                Ok(Object::new(Some(id), plugin_config(&proposal.wanted.inputs)))
+            }
+            Driver::Component | Driver::Unconfigured => Ok(Object::default()),
+        }
+    }
+}
+
+async fn diff_config(provider: &dyn Provider, old: &Record, new: &Record) -> Result<Diff> {
+    let [old, new] = [old, new].map(|record| Record { inputs: plugin_config(&record.inputs), ..record.clone() });
+    let mut diff = provider.diff_config(Proposal { prior: Some(&old), wanted: &new }).await?;
+    diff.changed.get_or_insert_with(|| !same_properties(&old.inputs, &new.inputs));
+    Ok(diff)
+}
+
+type Once<T> = Arc<OnceCell<Attempt<T>>>;
+
+#[derive(Default)]
+pub(crate) struct Providers {
+    instances: Mutex<HashMap<RecordId, Arc<Instance>>>,
+    defaults: Mutex<HashMap<String, Once<Urn>>>,
+    /// Whether the objects of the first provider are out of the second one's reach.
+    verdicts: Mutex<HashMap<(RecordId, RecordId), Once<bool>>>,
+}
+
+/// A plugin is started and configured only when something first needs it.
+struct Instance {
+    record: Arc<Record>,
+    plugin: OnceCell<Attempt<Arc<dyn Provider>>>,
+    configured: OnceCell<Attempt>,
+}
+
+impl Providers {
+    /// Keeps the plugin that checked a provider's configuration, to serve that provider's resources.
+    pub fn install(&self, id: RecordId, driver: &Driver, record: &Arc<Record>) {
+        if let Driver::Configuration(plugin) = driver {
+            let plugin = OnceCell::from(Ok(plugin.clone()));
+            lock(&self.instances).insert(id, Arc::new(Instance { record: record.clone(), plugin, configured: OnceCell::new() }));
+        }
+    }
+
+    pub async fn cancel_all(&self) {
+        let running: Vec<_> = lock(&self.instances).values().filter_map(|instance| instance.plugin.get()?.clone().ok()).collect();
+        join_all(running.iter().map(|plugin| plugin.cancel())).await;
+    }
+}
+
+impl Run {
+    /// The driver for a record that is about to be written, whose provider is therefore a live one.
+    pub(crate) async fn driver_for(&self, record: &Record) -> Attempt<Driver> {
+        if record.type_token.is_provider() {
+            return Ok(Driver::Configuration(self.launch(record).await?));
+        }
+        let provider = record.provider.as_ref().and_then(|provider| self.books().ledger.find(&provider.urn));
+        self.driver_through(record, provider).await
+    }
+
+    /// The driver for a record in the ledger, with the provider that made it.
+    pub(crate) async fn stored_driver(&self, id: RecordId) -> Attempt<Driver> {
+        let (record, provider) = {
+            let books = self.books();
+            (books.ledger.record(id).clone(), books.ledger.provider_of(id))
+        };
+        if record.type_token.is_provider() {
+            return Ok(Driver::Configuration(self.plugin_of(&self.instance(id)).await?));
+        }
+        self.driver_through(&record, provider).await
+    }
+
+    async fn driver_through(&self, record: &Record, provider: Option<RecordId>) -> Attempt<Driver> {
+        match provider {
+            _ if !record.custom => Ok(Driver::Component),
+            Some(provider) => self.configured(provider).await,
+            None => Err(Error::new("the state names no provider for it")
+                .hint("add one with `purlin stack export` and `stack import`, or drop it with `purlin state delete`")
+                .about(&record.urn)
+                .into()),
+        }
+    }
+
+    pub(crate) async fn configured(&self, provider: RecordId) -> Attempt<Driver> {
+        let instance = self.instance(provider);
+        let config = &instance.record.inputs;
+        if config.values().any(Value::contains_unknown) {
+            return Ok(Driver::Unconfigured);
+        }
+        let plugin = self.plugin_of(&instance).await?;
+        let configure = || async {
+            let (reference, config) = (instance.record.as_provider(), plugin_config(config));
+            let configured = self.ask(plugin.configure(&reference, &config)).await;
+            configured.map_err(|fault| fault.map(|error| error.about(&reference.urn)))
+        };
+        instance.configured.get_or_init(configure).await.clone()?;
+        Ok(Driver::Plugin(plugin))
+    }
+
+    fn instance(&self, id: RecordId) -> Arc<Instance> {
+        let record = self.books().ledger.record(id).clone();
+        let fresh = || Arc::new(Instance { record, plugin: OnceCell::new(), configured: OnceCell::new() });
+        lock(&self.providers.instances).entry(id).or_insert_with(fresh).clone()
+    }
+
+    async fn plugin_of(&self, instance: &Instance) -> Attempt<Arc<dyn Provider>> {
+        instance.plugin.get_or_init(|| self.launch(&instance.record)).await.clone()
+    }
+
+    async fn launch(&self, provider: &Record) -> Attempt<Arc<dyn Provider>> {
+        let launch = async { self.host.launch(&plugin_spec(provider)?).await };
+        let launched = self.halt.run_until_cancelled(launch).await.ok_or(Fault::Stopped)?;
+        Ok(launched.map_err(|error| error.about(&provider.urn))?)
+    }
+
+    /// Whether a move to another provider leaves the object behind, as a change of region would.
+    pub(crate) async fn provider_changed(&self, goal: &Goal, driver: &Driver, prior: &Prior) -> Attempt<bool> {
+        let (old, new) = {
+            let books = self.books();
+            (books.ledger.provider_of(prior.id), goal.provider.as_ref().and_then(|urn| books.record_of(urn)))
+        };
+        let (old, new) = match (old, new, driver) {
+            (_, _, Driver::Component | Driver::Configuration(_)) => return Ok(prior.record.has_object()),
+            (Some(old), Some(new), _) if old == new => return Ok(false),
+            (Some(old), Some(new), _) => (old, new),
+            _ => return Ok(true),
+        };
+        let verdict = lock(&self.providers.verdicts).entry((old, new)).or_default().clone();
+        let judge = || async {
+            let (old, new) = (self.instance(old), self.instance(new));
+            let plugin = self.plugin_of(&new).await?;
+            let diff = self.ask(diff_config(plugin.as_ref(), &old.record, &new.record)).await?;
+            Ok(diff.paths.iter().any(|changed| changed.forces_replacement))
+        };
+        verdict.get_or_init(judge).await.clone()
+    }
+
+    /// Registers the provider that the stack's configuration describes, once for each package and version.
+    pub(crate) fn default_provider<'a>(
+        self: &'a Arc<Self>,
+        package: &'a str,
+        choice: &'a PluginChoice,
+    ) -> BoxFuture<'a, Attempt<Urn>> {
+        async move {
+            self.allow_default(package)?;
+            let name = default_name(choice);
+            let once = lock(&self.providers.defaults).entry(format!("{package} {name}")).or_default().clone();
+            let register = || async {
+                let mut registration = Registration::new(TypeToken::provider(package)?, name, Role::Managed);
+                registration.inputs = self.package_config(package);
+                registration.options.plugin = choice.clone();
+                Ok(self.register(registration).await?.urn)
+            };
+            once.get_or_init(register).await.clone()
+        }
+        .boxed()
+    }
+
+    fn allow_default(&self, package: &str) -> Result<()> {
+        let Some(setting) = self.config.get(DISABLE_DEFAULTS).filter(|_| package != "pulumi") else { return Ok(()) };
+        let disabled: Vec<String> = serde_json::from_str(&setting.text).map_err(|_| {
+            Error::new(format!("{DISABLE_DEFAULTS} must be a list of package names")).hint(r#"for example ["aws"] or ["*"]"#)
+        })?;
+        if disabled.iter().any(|name| name == package || name == "*") {
+            return Err(Error::new(format!("the default provider for `{package}` is disabled by {DISABLE_DEFAULTS}"))
+                .hint("give each of its resources and functions a provider with the `provider` option"));
+        }
+        Ok(())
+    }
+
+    fn package_config(&self, package: &str) -> Properties {
+        // Dynamic providers run the user's own code, which may read any setting.
+        let is_dynamic = matches!(package, "pulumi-python" | "pulumi-nodejs");
+        let settings = self.config.iter().filter_map(|(key, setting)| {
+            let name = if is_dynamic { key } else { key.strip_prefix(package)?.strip_prefix(':')? };
+            Some((name.to_owned(), Value::from(setting.text.as_str()).secret_if(setting.secret)))
+        });
+        settings.collect()
+    }
+}
+
+pub(crate) fn package_of(provider: &Urn) -> String {
+    purlin_core::urn::package_of(provider.type_name()).to_owned()
+}
+
+/// The name is part of the URN, so it must be the one that Pulumi gives.
+pub(crate) fn default_name(choice: &PluginChoice) -> String {
+    let mut name = String::from("default");
+    if let Some(version) = &choice.version {
+        let (release, build) = version.trim_start_matches('v').split_once('+').unwrap_or((version.trim_start_matches('v'), ""));
+        let (numbers, pre_release) = release.split_once('-').unwrap_or((release, ""));
+        let parts = [numbers, pre_release, build].into_iter().flat_map(|part| part.split('.'));
+        parts.filter(|part| !part.is_empty()).for_each(|part| name.extend(["_", part]));
+    }
+    if let Some(url) = &choice.download_url {
+        let tidy = |part: &str| part.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
+        let parts: Vec<_> = url.split('/').filter(|part| !part.is_empty()).map(tidy).collect();
+        name.extend(["_", &parts.join("/")]);
+    }
+    name
+}
+
+/// Writes the choice of plugin into a provider's inputs, where Pulumi keeps it.
+pub(crate) fn store_plugin_choice(inputs: &mut Properties, options: &Options) {
+    let mut internal = Properties::new();
+    if let Some(version) = &options.plugin.version {
+        inputs.insert("version".into(), version.trim_start_matches('v').into());
+    }
+    if let Some(url) = &options.plugin.download_url {
+        internal.insert(DOWNLOAD_URL.into(), url.as_str().into());
+    }
+    if !options.env_var_mappings.is_empty() {
+        let mappings = options.env_var_mappings.iter().map(|(from, to)| (from.clone(), to.as_str().into()));
+        internal.insert(ENV_VAR_MAPPINGS.into(), mappings.collect::<Properties>().into());
+    }
+    if !internal.is_empty() {
+        inputs.insert(INTERNAL.into(), internal.into());
+    }
+}
+
+fn plugin_spec(provider: &Record) -> Result<PluginSpec> {
+    let empty = Properties::new();
+    let internal = provider.inputs.get(INTERNAL).and_then(Value::as_object).unwrap_or(&empty);
+    if internal.contains_key("parameterization") {
+        return Err(Error::new("parameterised packages are not supported").hint("use Pulumi for this stack"));
+    }
+    let text = |value: Option<&Value>| value?.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let choice = PluginChoice {
+        version: text(provider.inputs.get("version")),
+        download_url: text(internal.get(DOWNLOAD_URL).or(provider.inputs.get(DOWNLOAD_URL))),
+    };
+    let mut spec = PluginSpec::new(provider.type_token.package(), choice);
+    if let Some(Kind::Object(mappings)) = internal.get(ENV_VAR_MAPPINGS).map(|mappings| &mappings.kind) {
+        spec.env_var_mappings = mappings.iter().filter_map(|(from, to)| Some((from.clone(), text(Some(to))?))).collect();
+    }
+    Ok(spec)
+}
+
+fn plugin_config(inputs: &Properties) -> Properties {
+    inputs.iter().filter(|(key, _)| *key != INTERNAL).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn default_providers_get_pulumis_names() {
+        let name = |version: Option<&str>, url: Option<&str>| {
+            default_name(&PluginChoice { version: version.map(Into::into), download_url: url.map(Into::into) })
+        };
+        assert_eq!(name(None, None), "default");
+        assert_eq!(name(Some("v1.2.3-alpha.1+dev-x"), None), "default_1_2_3_alpha_1_dev-x");
+        assert_eq!(name(Some("1.0.0"), Some("github://api.github.com/acme")), "default_1_0_0_github_/api.github.com/acme");
+    }
+}

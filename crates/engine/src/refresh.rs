@@ -1,0 +1,139 @@
+//! Brings records in line with their real objects. No object is changed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use purlin_core::journal::{Effect, RecordId};
+use purlin_core::program::Fault;
+use purlin_core::provider::{Lookup, Object};
+use purlin_core::step::{Op, Step};
+use purlin_core::value::{carry_secrets, same_properties};
+use purlin_core::{Diagnostic, Error, Record};
+use purlin_planner::{change, differences};
+
+use crate::providers::Driver;
+use crate::run::{Attempt, Run, absorb, now};
+
+/// Whether what a refresh finds is the result of the run, or only its starting point.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Result,
+    Groundwork,
+}
+
+impl Run {
+    pub(crate) async fn refresh(self: &Arc<Self>) -> Attempt {
+        self.refresh_where(Purpose::Result, |_| true).await
+    }
+
+    /// Ahead of an update or destroy: everything if the user asked, and else what providers asked for.
+    pub(crate) async fn refresh_ahead(self: &Arc<Self>) -> Attempt {
+        self.refresh_where(Purpose::Groundwork, |record| self.settings.refresh_first || record.refresh_before_update).await
+    }
+
+    /// One failure does not stop the other reads, but nothing may be built on an incomplete refresh.
+    async fn refresh_where(self: &Arc<Self>, purpose: Purpose, wanted: impl Fn(&Record) -> bool) -> Attempt {
+        let mut reads = FuturesUnordered::new();
+        for (id, record) in self.records_in_scope().into_iter().filter(|(_, record)| wanted(record)) {
+            let run = self.clone();
+            reads.push(self.detached(async move {
+                let urn = record.urn.clone();
+                run.refresh_one(id, record, purpose).await.map_err(|fault| fault.map(|error| error.about(&urn)))
+            }));
+        }
+        let mut result = Ok(());
+        while let Some(read) = reads.next().await {
+            if let Err(fault) = read {
+                self.report(fault);
+                result = Err(Fault::Stopped);
+            }
+        }
+        result
+    }
+
+    fn records_in_scope(&self) -> Vec<(RecordId, Arc<Record>)> {
+        let (books, scope) = (self.books(), &self.settings.scope);
+        let mut standings = HashMap::new();
+        let in_scope = books.ledger.ids().filter(|id| {
+            let needs = books.ledger.needs(*id).filter_map(|need| standings.get(&need).copied());
+            let standing = scope.standing(&[&books.ledger.record(*id).urn], needs);
+            standings.insert(*id, standing);
+            scope.admits(standing)
+        });
+        in_scope.map(|id| (id, books.ledger.record(id).clone())).collect()
+    }
+
+    async fn refresh_one(&self, id: RecordId, old: Arc<Record>, purpose: Purpose) -> Attempt {
+        let mut step = Step::new(Op::Refresh, Some(old.clone()), old.clone());
+        let mut number = None;
+        if old.has_object() && !old.pending_replacement {
+            let driver = self.stored_driver(id).await?;
+            let Driver::Plugin(provider) = &driver else {
+                return Err(Error::new("its provider's stored configuration has unknown values").into());
+            };
+            let (inputs, outputs) = (Some(&old.inputs), Some(&old.outputs));
+            let lookup = Lookup { urn: &old.urn, id: old.id_or_empty(), inputs, outputs, timeout: old.timeouts.read };
+            let found = self.ask(async {
+                number = Some(self.announce_start(&step));
+                provider.read(lookup).await
+            });
+            let recorded = match found.await {
+                Ok(found) => self.record_findings(id, &driver, found, &mut step).await,
+                Err(fault) => Err(fault),
+            };
+            if recorded.is_err() {
+                number.into_iter().for_each(|number| self.announce_end(Some(number), step.clone(), false));
+                return recorded;
+            }
+        } else {
+            step.op = Op::Same;
+        }
+        match purpose {
+            Purpose::Result => self.done(number, step),
+            Purpose::Groundwork if number.is_some() => self.announce_end(number, Step { op: Op::Refresh, ..step }, true),
+            Purpose::Groundwork => {}
+        }
+        Ok(())
+    }
+
+    async fn record_findings(&self, id: RecordId, driver: &Driver, found: Option<Object>, step: &mut Step) -> Attempt {
+        let old = step.record.clone();
+        let Some(mut object) = found else {
+            (step.op, step.old) = (Op::Delete, None);
+            return self.commit(vec![Effect::Remove(id)]);
+        };
+        let mut record = Record::clone(&old);
+        if let Some(mut inputs) = object.inputs.take().filter(|_| !old.external) {
+            carry_secrets(&old.inputs, &mut inputs);
+            record.inputs = inputs;
+        }
+        absorb(&self.events, &mut record, object);
+        if !record.init_errors.is_empty() {
+            let message = format!("it exists, but is not healthy: {}", record.init_errors.join("; "));
+            self.events.say(Diagnostic::warning(message).about(&record.urn));
+        }
+        step.op = Op::Same;
+        if record == *old {
+            return Ok(());
+        }
+        // Outputs such as counters change all the time. It is drift when an update would want to undo it.
+        let drifted = if old.external {
+            !same_properties(&old.outputs, &record.outputs)
+        } else {
+            let plan = self.ask(driver.plan(Some(&record), &old)).await?;
+            change::complete_diff(plan.diff, &record, &old).changed == Some(true)
+        };
+        if drifted {
+            step.op = Op::Update;
+            step.changes = differences::between(&old.inputs, &record.inputs);
+            if step.changes.is_empty() {
+                step.changes = differences::between(&old.outputs, &record.outputs);
+            }
+        }
+        record.modified = now();
+        step.record = Arc::new(record);
+        self.commit(vec![Effect::Revise(id, step.record.clone())])
+    }
+}

@@ -1,0 +1,296 @@
+//! One deployment from start to end, and what all its steps share.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use purlin_core::config::Config;
+use purlin_core::journal::{Effect, Entry, Journal};
+use purlin_core::program::{Fault, Program};
+use purlin_core::provider::Host;
+use purlin_core::record::Activity;
+use purlin_core::step::{Op, Step};
+use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Record, Snapshot, StackRef, Urn, lock};
+use purlin_planner::{aliases, integrity};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::books::Books;
+use crate::evict::Evictions;
+use crate::monitor::Desk;
+use crate::providers::Providers;
+use crate::{Deployment, Interrupts, Operation, Outcome, Settings};
+
+/// How long providers get to answer after being asked to cancel.
+const CANCEL_GRACE: Duration = Duration::from_secs(5);
+
+pub(crate) type Attempt<T = ()> = Result<T, Fault>;
+
+pub(crate) struct Run {
+    pub stack: StackRef,
+    pub config: Config,
+    pub base: Snapshot,
+    pub settings: Settings,
+    pub journal: Option<Arc<dyn Journal>>,
+    pub host: Arc<dyn Host>,
+    pub events: Events,
+    pub interrupts: Interrupts,
+    /// No further step may start: there was a failure or an interrupt.
+    pub halt: CancellationToken,
+    /// Mutations that are still unanswered will stay so.
+    pub given_up: CancellationToken,
+    pub tasks: TaskTracker,
+    pub providers: Providers,
+    pub evictions: Evictions,
+    pub priors: aliases::Index,
+    books: Mutex<Books>,
+    permits: Semaphore,
+    steps_announced: AtomicUsize,
+}
+
+impl Run {
+    pub fn new(deployment: Deployment) -> Arc<Self> {
+        let Deployment { stack, config, base, settings, journal, host, events, interrupts } = deployment;
+        events.learn_secrets(base.records.iter().flat_map(|record| record.values()));
+        Arc::new(Self {
+            books: Mutex::new(Books::new(&base)),
+            permits: Semaphore::new(settings.parallel.clamp(1, Semaphore::MAX_PERMITS)),
+            steps_announced: AtomicUsize::new(0),
+            halt: interrupts.stop.child_token(),
+            given_up: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            providers: Providers::default(),
+            evictions: Evictions::new(&base),
+            priors: aliases::Index::new(&base),
+            stack,
+            config,
+            base,
+            settings,
+            journal,
+            host,
+            events,
+            interrupts,
+        })
+    }
+
+    pub async fn execute(self: Arc<Self>, operation: Operation) -> Outcome {
+        let canceller = tokio::spawn(self.clone().cancel_when_asked());
+        if let Err(fault) = self.perform(operation).await {
+            self.abort(fault);
+        }
+        self.tasks.close();
+        self.tasks.wait().await;
+        canceller.abort();
+
+        if self.interrupts.stop.is_cancelled() {
+            self.books().failure = Some(ErrorClass::Cancelled);
+        } else if self.settings.expect_no_changes && self.books().counts.keys().any(|op| op.is_change()) {
+            self.books().failure.get_or_insert(ErrorClass::UnexpectedChanges);
+        }
+        let books = self.books();
+        Outcome { snapshot: books.ledger.snapshot(), counts: books.counts.clone(), failure: books.failure }
+    }
+
+    async fn perform(self: &Arc<Self>, operation: Operation) -> Attempt {
+        integrity::check_usable(&self.base).map_err(|error| {
+            error.context("the state is not valid").hint("repair it with `purlin stack export` and `stack import`")
+        })?;
+        let stored: Vec<_> = self.base.records.iter().map(|record| record.urn.clone()).collect();
+        self.settings.scope.check_replacements(&stored)?;
+        if !matches!(operation, Operation::Update(_)) {
+            self.settings.scope.check_matches(&stored)?;
+        }
+        self.review_pending_operations()?;
+        match operation {
+            Operation::Refresh => self.refresh().await,
+            Operation::Import(imports) => self.import_all(imports).await,
+            Operation::Destroy => {
+                self.refresh_ahead().await?;
+                self.delete_unwanted().await
+            }
+            Operation::Update(program) => {
+                self.refresh_ahead().await?;
+                self.update(program.as_ref(), stored).await
+            }
+        }
+    }
+
+    async fn update(self: &Arc<Self>, program: &dyn Program, mut known: Vec<Urn>) -> Attempt {
+        let ended = program.run(Arc::new(Desk(self.clone()))).await;
+        if let Err(fault) = ended {
+            self.abort(fault);
+        }
+        // A program that dies leaves its steps running, and their outcomes are still to be recorded.
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.settle_stack_outputs()?;
+        if self.halt.is_cancelled() {
+            return Err(Fault::Stopped);
+        }
+        known.extend(self.books().declared.keys().cloned());
+        self.settings.scope.check_matches(&known)?;
+        self.delete_unwanted().await
+    }
+
+    /// A create of unknown outcome stays listed, since nothing else may know of its object.
+    fn review_pending_operations(&self) -> Attempt {
+        let mut settled = Entry::new();
+        for (id, operation) in self.books().ledger.pending() {
+            let (urn, activity) = (&operation.record.urn, operation.activity);
+            if activity != Activity::Creating || self.settings.clear_pending_creates {
+                settled.push(Effect::End(id));
+            }
+            let hint = match activity {
+                Activity::Creating if self.settings.clear_pending_creates => continue,
+                Activity::Creating => {
+                    "the object may exist: import or delete it, then run `purlin refresh --clear-pending-creates`"
+                }
+                Activity::Updating | Activity::Deleting => "`purlin refresh` brings the state in line with the object",
+                Activity::Reading | Activity::Importing => continue,
+            };
+            let message = format!("an earlier run was cut off while {} `{}`", activity.name(), urn.name());
+            self.events.say(Diagnostic::warning(message).hint(hint).about(urn));
+        }
+        self.commit(settled)
+    }
+
+    async fn cancel_when_asked(self: Arc<Self>) {
+        self.interrupts.abandon.cancelled().await;
+        self.halt.cancel();
+        tokio::select! {
+            () = async { self.providers.cancel_all().await; std::future::pending().await } => {}
+            () = tokio::time::sleep(CANCEL_GRACE) => {}
+        }
+        self.given_up.cancel();
+    }
+
+    pub fn books(&self) -> MutexGuard<'_, Books> {
+        lock(&self.books)
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.journal.is_none()
+    }
+
+    pub fn commit(&self, entry: Entry) -> Attempt {
+        self.commit_in(&mut self.books(), entry)
+    }
+
+    /// The ledger and the journal change under one lock, so they see entries in the same order.
+    pub fn commit_in(&self, books: &mut Books, entry: Entry) -> Attempt {
+        entry.iter().try_for_each(|effect| books.ledger.apply(effect))?;
+        if let Some(journal) = self.journal.as_ref().filter(|_| !entry.is_empty()) {
+            journal.append(entry);
+        }
+        Ok(())
+    }
+
+    /// Waits until all commits so far are durable. Without a journal nothing more may be done.
+    pub async fn flush(&self) -> Attempt {
+        match &self.journal {
+            Some(journal) => journal.flush().await.map_err(|error| self.abort(error.into())),
+            None => Ok(()),
+        }
+    }
+
+    pub async fn permit(&self) -> Attempt<SemaphorePermit<'_>> {
+        self.permits.acquire().await.map_err(|_| Fault::Stopped)
+    }
+
+    /// Makes a call that changes nothing, and so can be dropped when the run halts.
+    pub async fn ask<T>(&self, question: impl Future<Output = purlin_core::Result<T>>) -> Attempt<T> {
+        let answer = async {
+            let _permit = self.permit().await?;
+            Ok(question.await?)
+        };
+        self.halt.run_until_cancelled(answer).await.unwrap_or(Err(Fault::Stopped))
+    }
+
+    /// Reports a failure, and lets the rest of the run go on.
+    pub fn report(&self, fault: Fault) {
+        let class = if let Fault::Error(error) = &fault { error.class } else { ErrorClass::General };
+        self.books().failure.get_or_insert(class);
+        if let Fault::Error(error) = fault {
+            self.events.error(error);
+        }
+    }
+
+    /// Reports a failed step, which ends the run unless the user asked to go on.
+    pub fn fail(&self, fault: Fault) {
+        self.report(fault);
+        if !self.settings.continue_on_error {
+            self.halt.cancel();
+        }
+    }
+
+    pub fn abort(&self, fault: Fault) -> Fault {
+        self.report(fault);
+        self.halt.cancel();
+        Fault::Stopped
+    }
+
+    /// The gate in front of every step that changes anything.
+    pub fn allow(&self, step: &Step) -> Attempt {
+        if self.halt.is_cancelled() {
+            return Err(Fault::Stopped);
+        }
+        if self.settings.expect_no_changes && !self.is_preview() && step.op.is_change() && !step.is_hidden() {
+            let message = format!("the next step would be to {} `{}`", step.op.name(), step.urn().name());
+            let error = Error::new(message).class(ErrorClass::UnexpectedChanges).about(step.urn());
+            return Err(self.abort(error.into()));
+        }
+        Ok(())
+    }
+
+    /// Returns the number that the step's end must carry.
+    pub fn announce_start(&self, step: &Step) -> usize {
+        let number = self.steps_announced.fetch_add(1, Ordering::Relaxed);
+        self.events.send(Event::StepStarted { number, step: step.clone() });
+        number
+    }
+
+    pub fn announce_end(&self, number: Option<usize>, step: Step, succeeded: bool) {
+        let number = number.unwrap_or_else(|| self.steps_announced.fetch_add(1, Ordering::Relaxed));
+        self.events.send(Event::StepEnded { number, step, succeeded });
+    }
+
+    /// Counts a step and announces that it went well.
+    pub fn done(&self, number: Option<usize>, step: Step) {
+        let counted = match step.op {
+            _ if step.is_hidden() => None,
+            // The replacement is counted as a whole, unless this is the remainder of an earlier run's.
+            Op::DeleteReplaced => step.replacement.is_none().then_some(Op::Delete),
+            Op::ImportReplacement => Some(Op::Replace),
+            Op::Read | Op::Discard => None,
+            op => Some(op),
+        };
+        if let Some(op) = counted {
+            *self.books().counts.entry(op).or_default() += 1;
+        }
+        self.announce_end(number, step, true);
+    }
+}
+
+pub(crate) fn now() -> Option<String> {
+    Some(jiff::Timestamp::now().to_string())
+}
+
+/// Puts what a provider says of an object into its record.
+pub(crate) fn absorb(events: &Events, record: &mut Record, object: purlin_core::provider::Object) {
+    record.id = object.id.or(record.id.take());
+    record.outputs = object.outputs;
+    record.refresh_before_update = object.refresh_before_update;
+    mark_secrets(record);
+    events.learn_secrets(record.values());
+    // These are stored in clear, and a provider may quote an input in them.
+    record.init_errors = object.init_errors.iter().map(|reason| events.redact(reason)).collect();
+}
+
+/// An output is secret if the input of its name is, and `additionalSecretOutputs` covers both.
+pub(crate) fn mark_secrets(record: &mut Record) {
+    for name in &record.additional_secret_outputs {
+        record.inputs.get_mut(name).into_iter().chain(record.outputs.get_mut(name)).for_each(|value| value.secret = true);
+    }
+    purlin_core::value::carry_secrets(&record.inputs, &mut record.outputs);
+}

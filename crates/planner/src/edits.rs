@@ -1,0 +1,131 @@
+//! Changes that a user makes to the state directly. None of them calls a provider.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use purlin_core::journal::{Effect, RecordId};
+use purlin_core::{Error, Record, Result, Snapshot, StackRef, Urn};
+
+use crate::{Ledger, targets};
+
+pub fn rename(snapshot: &Snapshot, urn: &Urn, name: &str) -> Result<Snapshot> {
+    copies(snapshot, urn)?;
+    let renamed = urn.with_name(name);
+    if name.is_empty() || urn.is_root() {
+        return Err(Error::new(format!("`{}` cannot be renamed to `{name}`", urn.name()))
+            .hint("a name may not be empty, and the stack itself is renamed with `purlin stack rename`"));
+    }
+    if snapshot.records.iter().any(|record| record.urn == renamed) {
+        return Err(Error::new(format!("a resource of the same type is already named `{name}`"))
+            .hint("choose another name, or rename that one first"));
+    }
+    map_urns(snapshot, |other| if other == urn { renamed.clone() } else { other.clone() })
+}
+
+/// Gives every record the new stack's name and project.
+pub fn move_to_stack(snapshot: &Snapshot, stack: &StackRef) -> Result<Snapshot> {
+    map_urns(snapshot, |urn| {
+        if urn.is_root() {
+            Urn::root(stack)
+        } else {
+            Urn::from_parts(&stack.name, &stack.project, urn.qualified_type(), urn.name())
+        }
+    })
+}
+
+fn map_urns(snapshot: &Snapshot, map: impl Fn(&Urn) -> Urn) -> Result<Snapshot> {
+    let mut mapped = revise(snapshot, |record| record.urn = map(&record.urn))?;
+    for operation in &mut mapped.pending {
+        let record = Arc::make_mut(&mut operation.record);
+        record.urn = map(&record.urn);
+        record.redirect_edges(|_, urn| Some(map(urn)));
+        record.provider.iter_mut().for_each(|provider| provider.urn = map(&provider.urn));
+    }
+    Ok(mapped)
+}
+
+/// `None` means every record.
+pub fn set_protection(snapshot: &Snapshot, urns: Option<&[Urn]>, protect: bool) -> Result<Snapshot> {
+    Error::gather(urns.into_iter().flatten().filter_map(|urn| copies(snapshot, urn).err()))?;
+    revise(snapshot, |record| {
+        // Protecting the stack's own record or a default provider would only stand in the way.
+        let in_all = !protect || !(record.urn.is_root() || record.urn.is_default_provider());
+        if urns.map_or(in_all, |urns| urns.contains(&record.urn)) {
+            record.protect = protect;
+        }
+    })
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Forgetting {
+    pub with_dependents: bool,
+    pub despite_protection: bool,
+}
+
+/// Drops records and leaves their objects alone. Also returns what was dropped.
+pub fn forget(snapshot: &Snapshot, urns: &[Urn], how: Forgetting) -> Result<(Snapshot, Vec<Arc<Record>>)> {
+    let mut going = HashSet::new();
+    for urn in urns {
+        going.extend(copies(snapshot, urn)?);
+    }
+    let mut ledger = Ledger::new(snapshot);
+    let mut problems = Vec::new();
+    for id in ledger.ids() {
+        let record = ledger.record(id);
+        if let Some(need) = ledger.needs(id).find(|need| going.contains(need))
+            && going.insert(id)
+            && !how.with_dependents
+        {
+            let message = format!("`{}` is needed by {}", ledger.record(need).urn.name(), record.urn);
+            problems.push(Error::new(message).hint("add --target-dependents to remove its dependants too"));
+        } else if going.contains(&id) && record.protect && !how.despite_protection {
+            problems.push(Error::new(format!("{} is protected", record.urn)).hint("unprotect it, or add --force"));
+        }
+    }
+    Error::gather(problems)?;
+    let ids: Vec<_> = ledger.ids().filter(|id| going.contains(id)).collect();
+    ids.iter().try_for_each(|id| ledger.apply(&Effect::Remove(*id)))?;
+    Ok((ledger.snapshot(), ids.iter().map(|id| ledger.record(*id).clone()).collect()))
+}
+
+fn revise(snapshot: &Snapshot, change: impl Fn(&mut Record)) -> Result<Snapshot> {
+    let mut ledger = Ledger::new(snapshot);
+    for (position, record) in snapshot.records.iter().enumerate() {
+        let mut record = Record::clone(record);
+        change(&mut record);
+        ledger.apply(&Effect::Revise(RecordId(position), record.into()))?;
+    }
+    Ok(ledger.snapshot())
+}
+
+/// The records of one URN, of which there must be at least one.
+fn copies(snapshot: &Snapshot, urn: &Urn) -> Result<Vec<RecordId>> {
+    let positions = snapshot.records.iter().enumerate().filter(|(_, record)| record.urn == *urn);
+    let found: Vec<_> = positions.map(|(position, _)| RecordId(position)).collect();
+    if found.is_empty() {
+        let known: Vec<_> = snapshot.records.iter().map(|record| record.urn.clone()).collect();
+        return Err(Error::new(format!("the stack has no resource {urn}")).hint(targets::offer(urn.as_str(), &known)));
+    }
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{child, outline, snapshot, thing, urn};
+
+    #[test]
+    fn dependants_follow_a_rename() {
+        let state = snapshot([thing("a::b::c", &[]), thing("user", &["a::b::c"]), child("kid", "a::b::c")]);
+        assert_eq!(outline(&rename(&state, &urn("a::b::c"), "x::y").unwrap()), "x::y user<-x::y kid<-x::y");
+        assert!(rename(&state, &urn("user"), "kid").is_err());
+    }
+
+    #[test]
+    fn forgetting_minds_dependants() {
+        let state = snapshot([thing("a", &[]), thing("b", &["a"]), thing("c", &["b"]), thing("d", &[])]);
+        assert!(forget(&state, &[urn("a")], Forgetting::default()).is_err());
+        let how = Forgetting { with_dependents: true, despite_protection: false };
+        assert_eq!(outline(&forget(&state, &[urn("a")], how).unwrap().0), "d");
+    }
+}

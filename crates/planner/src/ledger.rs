@@ -1,0 +1,321 @@
+//! A snapshot with journal entries applied to it.
+//!
+//! Stored records name each other by URN. Here each edge is tied to a [`RecordId`] when its record is
+//! written, and turned back into a URN on the way out. So an edge follows a rename or a replacement by
+//! itself, and any prefix of a journal gives a valid snapshot.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use purlin_core::journal::{Effect, OperationId, RecordId};
+use purlin_core::record::{Edge, PendingOperation};
+use purlin_core::{Error, Record, Result, Snapshot, Urn};
+
+#[derive(Clone)]
+pub struct Ledger {
+    slots: Vec<Slot>,
+    /// The one record of each URN that is not condemned.
+    live: HashMap<Urn, RecordId>,
+    operations: Vec<Option<PendingOperation>>,
+    writes: usize,
+}
+
+#[derive(Clone)]
+struct Slot {
+    record: Arc<Record>,
+    links: HashMap<Urn, RecordId>,
+    provider: Option<RecordId>,
+    removed: bool,
+    /// When the program last stated this record, counted in writes.
+    stated: Option<usize>,
+}
+
+/// How hard it would be to do without an edge.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Strength {
+    Dependency,
+    Parent,
+    Essential,
+}
+
+impl Ledger {
+    /// An edge goes to the nearest earlier record of its URN. One that has none is dropped.
+    pub fn new(snapshot: &Snapshot) -> Self {
+        let operations = snapshot.pending.iter().cloned().map(Some).collect();
+        let mut ledger = Self { slots: Vec::new(), live: HashMap::new(), operations, writes: 0 };
+        let mut nearest = HashMap::new();
+        let mut providers = HashMap::new();
+        for (index, record) in snapshot.records.iter().enumerate() {
+            let id = RecordId(index);
+            let links = links_of(record, &nearest);
+            let provider = record.provider.as_ref().and_then(|provider| providers.get(provider).copied());
+            ledger.slots.push(Slot { record: record.clone(), links, provider, removed: false, stated: None });
+            ledger.index(id);
+            nearest.insert(record.urn.clone(), id);
+            if record.type_token.is_provider() {
+                providers.insert(record.as_provider(), id);
+            }
+        }
+        ledger
+    }
+
+    pub fn apply(&mut self, effect: &Effect) -> Result<()> {
+        match effect {
+            Effect::Begin(operation) => self.operations.push(Some(operation.clone())),
+            Effect::End(id) => {
+                let begun = self.operations.get_mut(id.0).and_then(Option::take);
+                begun.ok_or_else(|| Error::new(format!("operation {} has not begun", id.0)))?;
+            }
+            Effect::Add(record) => {
+                let slot = self.stated(record.clone());
+                self.slots.push(slot);
+                self.index(RecordId(self.slots.len() - 1));
+            }
+            Effect::Put(id, record) => self.put(*id, record.clone())?,
+            Effect::Confirm(id) => {
+                let record = self.present(*id)?.record.clone();
+                self.put(*id, record)?;
+            }
+            Effect::Revise(id, record) => {
+                self.unindex(*id)?;
+                self.slots[id.0].record = record.clone();
+                self.index(*id);
+            }
+            Effect::Remove(id) => {
+                self.unindex(*id)?;
+                self.slots[id.0].removed = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn put(&mut self, id: RecordId, record: Arc<Record>) -> Result<()> {
+        self.unindex(id)?;
+        self.slots[id.0] = self.stated(record);
+        self.index(id);
+        Ok(())
+    }
+
+    fn stated(&mut self, record: Arc<Record>) -> Slot {
+        self.writes += 1;
+        Slot {
+            links: links_of(&record, &self.live),
+            provider: record.provider.as_ref().and_then(|provider| self.find(&provider.urn)),
+            record,
+            removed: false,
+            stated: Some(self.writes),
+        }
+    }
+
+    fn present(&self, id: RecordId) -> Result<&Slot> {
+        let slot = self.slots.get(id.0).filter(|slot| !slot.removed);
+        slot.ok_or_else(|| Error::new(format!("there is no record {}", id.0)))
+    }
+
+    fn index(&mut self, id: RecordId) {
+        let record = &self.slots[id.0].record;
+        if !record.condemned {
+            self.live.insert(record.urn.clone(), id);
+        }
+    }
+
+    fn unindex(&mut self, id: RecordId) -> Result<()> {
+        let urn = self.present(id)?.record.urn.clone();
+        if self.find(&urn) == Some(id) {
+            self.live.remove(&urn);
+        }
+        Ok(())
+    }
+
+    /// The id that the next `Add` gives.
+    pub fn next_record(&self) -> RecordId {
+        RecordId(self.slots.len())
+    }
+
+    /// The id that the next `Begin` gives.
+    pub fn next_operation(&self) -> OperationId {
+        OperationId(self.operations.len())
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = (OperationId, &PendingOperation)> {
+        self.operations.iter().enumerate().filter_map(|(index, entry)| Some((OperationId(index), entry.as_ref()?)))
+    }
+
+    /// A removed record can still be looked at.
+    pub fn record(&self, id: RecordId) -> &Arc<Record> {
+        &self.slots[id.0].record
+    }
+
+    pub fn is_removed(&self, id: RecordId) -> bool {
+        self.slots[id.0].removed
+    }
+
+    pub fn find(&self, urn: &Urn) -> Option<RecordId> {
+        self.live.get(urn).copied()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = RecordId> {
+        (0..self.slots.len()).map(RecordId).filter(|id| !self.is_removed(*id))
+    }
+
+    pub fn provider_of(&self, id: RecordId) -> Option<RecordId> {
+        self.slots[id.0].provider.and_then(|provider| self.heir(provider))
+    }
+
+    /// The record that one edge of `id` leads to today.
+    pub fn follow(&self, id: RecordId, edge: Edge, urn: &Urn) -> Option<RecordId> {
+        let mut target = *self.slots[id.0].links.get(urn)?;
+        // The children of a vanished parent pass to the grandparent, so that they stay ordered.
+        for _ in 0..self.slots.len() {
+            match self.heir(target) {
+                None if edge == Edge::Parent => {
+                    let gone = &self.slots[target.0];
+                    target = *gone.links.get(gone.record.parent.as_ref()?)?;
+                }
+                found => return found.filter(|found| *found != id),
+            }
+        }
+        None
+    }
+
+    pub fn edges(&self, id: RecordId) -> impl Iterator<Item = (Edge, RecordId)> {
+        self.record(id).edges().filter_map(move |(edge, urn)| Some((edge, self.follow(id, edge, urn)?)))
+    }
+
+    /// The targets of all edges, and the provider.
+    pub fn needs(&self, id: RecordId) -> impl Iterator<Item = RecordId> {
+        self.edges(id).map(|(_, target)| target).chain(self.provider_of(id))
+    }
+
+    /// The record that took the place of a condemned one.
+    pub fn successor(&self, id: RecordId) -> Option<RecordId> {
+        self.find(&self.record(id).urn).filter(|live| *live != id)
+    }
+
+    fn heir(&self, id: RecordId) -> Option<RecordId> {
+        if self.is_removed(id) { self.successor(id) } else { Some(id) }
+    }
+
+    /// Every record after all that it needs: first those that the program stated, then the rest.
+    ///
+    /// A targeted update can tie new edges and old ones into a cycle. Each pass therefore enforces
+    /// fewer edges than the one before, and the last has no cycles. Without one, only the first moves anything.
+    pub fn order(&self) -> Vec<RecordId> {
+        let mut order: Vec<_> = self.ids().collect();
+        order.sort_by_key(|id| self.slots[id.0].stated.unwrap_or(usize::MAX));
+        for weakest in [Strength::Dependency, Strength::Parent, Strength::Essential] {
+            order = self.needs_first(&order, weakest);
+        }
+        order
+    }
+
+    /// Depth first, on a stack of its own because chains can be very long.
+    fn needs_first(&self, order: &[RecordId], weakest: Strength) -> Vec<RecordId> {
+        let mut seen = vec![false; self.slots.len()];
+        let mut sorted = Vec::with_capacity(order.len());
+        let mut stack: Vec<_> = order.iter().rev().map(|id| (*id, false)).collect();
+        while let Some((id, needs_are_placed)) = stack.pop() {
+            if needs_are_placed {
+                sorted.push(id);
+            } else if !std::mem::replace(&mut seen[id.0], true) {
+                stack.push((id, true));
+                let strength = |edge| if edge == Edge::Parent { Strength::Parent } else { Strength::Dependency };
+                let edges = self.edges(id).filter(|(edge, _)| strength(*edge) >= weakest).map(|(_, target)| target);
+                // Pulumi wants the live record of a URN ahead of its condemned ones.
+                let needs = edges.chain(self.provider_of(id)).chain(self.successor(id));
+                stack.extend(needs.filter(|need| !seen[need.0]).map(|need| (need, false)));
+            }
+        }
+        sorted
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut placed = vec![false; self.slots.len()];
+        let records = self.order().into_iter().map(|id| {
+            let record = self.with_current_edges(id, &placed);
+            placed[id.0] = true;
+            record
+        });
+        Snapshot { records: records.collect(), pending: self.operations.iter().flatten().cloned().collect() }
+    }
+
+    fn with_current_edges(&self, id: RecordId, placed: &[bool]) -> Arc<Record> {
+        let current = |edge, urn: &Urn| {
+            self.follow(id, edge, urn).filter(|target| placed[target.0]).map(|target| self.record(target).urn.clone())
+        };
+        let mut record = self.record(id).clone();
+        if record.edges().any(|(edge, urn)| current(edge, urn).as_ref() != Some(urn)) {
+            Arc::make_mut(&mut record).redirect_edges(current);
+        }
+        let provider = self.provider_of(id).map(|provider| self.record(provider).as_provider());
+        if provider.is_some() && provider != record.provider {
+            Arc::make_mut(&mut record).provider = provider;
+        }
+        record
+    }
+}
+
+fn links_of(record: &Record, index: &HashMap<Urn, RecordId>) -> HashMap<Urn, RecordId> {
+    record.edges().filter_map(|(_, urn)| Some((urn.clone(), *index.get(urn)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{child, outline, snapshot, thing};
+
+    fn check<const N: usize>(base: Snapshot, effects: [Effect; N], expected: &str) {
+        let mut ledger = Ledger::new(&base);
+        effects.iter().for_each(|effect| ledger.apply(effect).unwrap());
+        crate::integrity::check(&ledger.snapshot()).unwrap();
+        assert_eq!(outline(&ledger.snapshot()), expected);
+    }
+
+    #[test]
+    fn edges_follow_a_rename() {
+        let base = snapshot([thing("a", &[]), thing("b", &["a"])]);
+        check(base, [Effect::Put(RecordId(0), thing("z", &[]).into())], "z b<-z");
+    }
+
+    #[test]
+    fn a_successor_comes_first_and_inherits_edges() {
+        let base = snapshot([thing("a", &[]), thing("b", &["a"])]);
+        let condemn = Effect::Revise(RecordId(0), Record { condemned: true, ..thing("a", &[]) }.into());
+        let add = Effect::Add(thing("a", &[]).into());
+        check(base.clone(), [condemn.clone(), add.clone()], "a a! b<-a");
+        check(base, [condemn, add, Effect::Remove(RecordId(0))], "a b<-a");
+    }
+
+    #[test]
+    fn children_of_a_vanished_parent_pass_to_the_grandparent() {
+        let base = snapshot([thing("top", &[]), child("middle", "top"), child("leaf", "middle")]);
+        check(base, [Effect::Remove(RecordId(1))], "top leaf<-top");
+    }
+
+    #[test]
+    fn a_cycle_loses_its_outdated_edge() {
+        let base = snapshot([thing("a", &[]), thing("b", &["a"])]);
+        check(base, [Effect::Put(RecordId(0), thing("a", &["b"]).into())], "b a<-b");
+    }
+
+    #[test]
+    fn a_cycle_never_costs_a_parent() {
+        let base = snapshot([thing("a", &[]), child("b", "a")]);
+        check(base, [Effect::Put(RecordId(0), thing("a", &["b"]).into())], "a b<-a");
+    }
+
+    #[test]
+    fn a_long_chain_needs_no_deep_stack() {
+        let link = |n: usize| thing(&n.to_string(), &[&n.saturating_sub(1).to_string()]).into();
+        let mut ledger = Ledger::new(&Snapshot { records: (0..30_000).map(link).collect(), pending: vec![] });
+        ledger.apply(&Effect::Confirm(RecordId(29_999))).unwrap();
+        assert!(ledger.order().is_sorted());
+    }
+
+    #[test]
+    fn an_entry_about_no_record_is_an_error() {
+        let mut ledger = Ledger::new(&Snapshot::default());
+        assert!(ledger.apply(&Effect::Remove(RecordId(3))).is_err());
+        assert!(ledger.apply(&Effect::End(OperationId(0))).is_err());
+    }
+}

@@ -1,0 +1,18 @@
+//! The decisions of a deployment, and the fold of its journal, as plain functions.
+//!
+//! Nothing here touches I/O, a clock, randomness or a runtime. This crate is internal to purlin.
+
+pub mod aliases;
+pub mod change;
+pub mod differences;
+pub mod edits;
+pub mod ignore;
+pub mod integrity;
+pub mod ledger;
+pub mod removal;
+pub mod targets;
+
+pub use ledger::Ledger;
+
+#[cfg(test)]
+mod fixtures;

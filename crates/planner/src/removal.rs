@@ -1,0 +1,212 @@
+//! Which records go at the end of a run, and in what order.
+
+use std::collections::HashMap;
+
+use purlin_core::journal::RecordId;
+use purlin_core::record::Edge;
+use purlin_core::{Diagnostic, Error, Record};
+
+use crate::Ledger;
+use crate::targets::{Scope, Standing};
+
+/// What the run so far has made of a record.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Status {
+    /// The program has it.
+    Wanted,
+    /// The program has it, but it could not be brought up to date, so it may still use old objects.
+    Failed,
+    /// The program lacks it, or an earlier run replaced it.
+    Unwanted,
+    /// This run replaced it, so it goes whatever the scope says.
+    Replaced,
+}
+
+#[derive(Debug, Default)]
+pub struct RemovalPlan {
+    pub removals: Vec<Removal>,
+    /// Deletes that were called for and may not happen. What those records need is left out of the plan.
+    pub refusals: Vec<Error>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Debug)]
+pub struct Removal {
+    pub id: RecordId,
+    /// Positions in the plan of the removals that must wait for this one.
+    pub ahead_of: Vec<usize>,
+}
+
+struct Node {
+    id: RecordId,
+    status: Status,
+    /// Positions of the earlier nodes that this one needs.
+    needs: Vec<usize>,
+    doomed: bool,
+}
+
+pub fn plan(ledger: &Ledger, scope: &Scope, status_of: impl Fn(RecordId) -> Status) -> RemovalPlan {
+    let mut plan = RemovalPlan::default();
+    let mut positions = HashMap::new();
+    let mut nodes = Vec::new();
+    for id in ledger.order() {
+        let needs = ledger.needs(id).filter_map(|need| positions.get(&need).copied()).collect();
+        positions.insert(id, nodes.len());
+        nodes.push(Node { id, status: status_of(id), needs, doomed: false });
+    }
+    choose(ledger, scope, &mut nodes, &mut plan);
+    spare_what_is_needed(ledger, scope, &mut nodes, &mut plan);
+    plan.removals = put_in_order(ledger, &nodes, &positions);
+    plan
+}
+
+/// From the first record to the last, so that a choice reaches the dependants.
+fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
+    let mut standings: Vec<Standing> = Vec::new();
+    // A resource with no object gave the program no outputs, so the program may never have reached
+    // that resource's dependants. Their absence says nothing.
+    let mut unreached: Vec<bool> = Vec::new();
+    for position in 0..nodes.len() {
+        let node = &nodes[position];
+        let record = ledger.record(node.id);
+        let standing = scope.standing(&[&record.urn], node.needs.iter().map(|need| standings[*need]));
+        let hidden = node.needs.iter().any(|need| unreached[*need]);
+        standings.push(standing);
+        unreached.push(hidden || (record.pending_replacement && matches!(node.status, Status::Wanted | Status::Failed)));
+
+        let doomed = match node.status {
+            Status::Replaced => true,
+            Status::Unwanted => scope.admits(standing) && !hidden,
+            Status::Wanted | Status::Failed => false,
+        };
+        let needs = node.needs.iter().map(|need| &nodes[*need]);
+        let mut going = needs.filter(|need| need.doomed).map(|need| ledger.record(need.id)).filter(|need| !need.condemned);
+        if let Some(need) = going.next()
+            && node.status == Status::Unwanted
+            && !scope.targets.is_empty()
+            && !standing.targeted
+        {
+            let message = format!("`{}` cannot be deleted without `{}`, which needs it", need.urn.name(), record.urn.name());
+            let hint = format!("add --target-dependents, or --target {}", record.urn.quoted());
+            plan.refusals.push(Error::new(message).hint(hint).about(&need.urn));
+        }
+        drop(going);
+        nodes[position].doomed = doomed;
+    }
+}
+
+/// From the last record to the first, so that whatever stays keeps all that it needs.
+fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
+    for position in (0..nodes.len()).rev() {
+        let (earlier, [node, ..]) = nodes.split_at_mut(position) else { continue };
+        let record = ledger.record(node.id);
+        if node.doomed && record.protect && !record.condemned && !record.pending_replacement {
+            node.doomed = false;
+            plan.refusals.extend((!scope.exclude_protected).then(|| protected(record)));
+        }
+        if node.doomed {
+            continue;
+        }
+        for need in &node.needs {
+            let need = &mut earlier[*need];
+            let needed = ledger.record(need.id);
+            // An untargeted dependant moves on to the successor, but only its old provider can reach its object.
+            let moves_on = node.status == Status::Wanted && ledger.provider_of(node.id) != Some(need.id);
+            if !need.doomed || (needed.condemned && moves_on) {
+                continue;
+            }
+            need.doomed = false;
+            if node.status == Status::Wanted && needed.has_object() {
+                let message = format!("`{}` is kept, because `{}` still needs it", needed.urn.name(), record.urn.name());
+                let hint = format!("a run that includes `{}` will delete it", record.urn.name());
+                plan.warnings.push(Diagnostic::warning(message).hint(hint).about(&needed.urn));
+            }
+        }
+    }
+}
+
+fn protected(record: &Record) -> Error {
+    Error::new(format!("`{}` would be deleted, but it is protected", record.urn.name()))
+        .hint(format!("to allow it, run purlin state unprotect {}", record.urn.quoted()))
+        .about(&record.urn)
+}
+
+fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, usize>) -> Vec<Removal> {
+    let mut places = HashMap::new();
+    // Filled as the nodes go by, so it holds only children that come before the node at hand.
+    let mut children: HashMap<RecordId, Vec<RecordId>> = HashMap::new();
+    let mut removals = Vec::new();
+    for node in nodes {
+        if node.doomed {
+            // To depend on a component is to depend on all that is in it.
+            let mut inside: Vec<_> = (ledger.edges(node.id))
+                .filter(|(edge, target)| *edge == Edge::Dependency && !ledger.record(*target).custom)
+                .map(|(_, component)| component)
+                .collect();
+            let mut needs: Vec<_> = node.needs.iter().map(|need| nodes[*need].id).collect();
+            while let Some(member) = inside.pop() {
+                inside.extend(children.get(&member).into_iter().flatten());
+                needs.push(member);
+            }
+            // An edge read from a checkpoint cannot say which record of a URN it means, so it binds both.
+            needs.extend(ledger.successor(node.id));
+            let mut ahead_of: Vec<usize> = needs.iter().filter_map(|need| places.get(need).copied()).collect();
+            ahead_of.sort_unstable();
+            ahead_of.dedup();
+            places.insert(node.id, removals.len());
+            removals.push(Removal { id: node.id, ahead_of });
+        }
+        let parent = ledger.edges(node.id).find(|(edge, _)| *edge == Edge::Parent);
+        if let Some((_, parent)) = parent.filter(|(_, parent)| positions[parent] < positions[&node.id]) {
+            children.entry(parent).or_default().push(node.id);
+        }
+    }
+    removals
+}
+
+#[cfg(test)]
+mod tests {
+    use purlin_core::Snapshot;
+
+    use super::*;
+    use crate::fixtures::{child, snapshot, thing, urn};
+    use crate::targets::Patterns;
+
+    /// Each removal as `name>those that wait for it`, and the number of refusals.
+    fn destroy(state: &Snapshot, scope: &Scope) -> (String, usize) {
+        let ledger = Ledger::new(state);
+        let plan = plan(&ledger, scope, |_| Status::Unwanted);
+        let name = |place: usize| ledger.record(plan.removals[place].id).urn.name();
+        let line = |(place, removal): (usize, &Removal)| {
+            name(place).to_owned() + &removal.ahead_of.iter().map(|next| format!(">{}", name(*next))).collect::<String>()
+        };
+        (plan.removals.iter().enumerate().map(line).collect::<Vec<_>>().join(" "), plan.refusals.len())
+    }
+
+    fn naming(name: &str) -> Patterns {
+        Patterns::new([urn(name).to_string()]).unwrap()
+    }
+
+    #[test]
+    fn a_scope_never_strands_a_dependant() {
+        let state = snapshot([thing("a", &[]), thing("b", &["a"]), thing("c", &["b"])]);
+        let target = Scope { targets: naming("b"), ..Scope::default() };
+        assert_eq!(destroy(&state, &target), (String::new(), 1));
+        assert_eq!(destroy(&state, &Scope { target_dependents: true, ..target }), ("b c>b".into(), 0));
+        assert_eq!(destroy(&state, &Scope { excludes: naming("b"), ..Scope::default() }), ("c".into(), 0));
+    }
+
+    #[test]
+    fn a_protected_record_keeps_what_it_needs() {
+        let state = snapshot([thing("a", &[]), Record { protect: true, ..thing("b", &["a"]) }, thing("c", &[])]);
+        assert_eq!(destroy(&state, &Scope::default()), ("c".into(), 1));
+        assert_eq!(destroy(&state, &Scope { exclude_protected: true, ..Scope::default() }), ("c".into(), 0));
+    }
+
+    #[test]
+    fn depending_on_a_component_is_depending_on_its_children() {
+        let group = Record { custom: false, ..thing("group", &[]) };
+        let state = snapshot([group, child("inner", "group"), thing("user", &["group"])]);
+        assert_eq!(destroy(&state, &Scope::default()).0, "group inner>group user>group>inner");
+    }
+}
