@@ -1,0 +1,17 @@
+//! The files that users write: YAML with spans, `Pulumi.yaml`, stack settings and their secrets.
+//!
+//! This crate is internal to purlin.
+
+pub mod data;
+pub mod declaration;
+mod edit;
+pub mod passphrase;
+pub mod project;
+pub mod resolve;
+pub mod stack_file;
+pub mod text;
+pub mod yaml;
+
+pub use data::Data;
+pub use project::Project;
+pub use stack_file::StackFile;

@@ -155,6 +155,13 @@ pub enum Failure {
     Unanswered(Error),
 }
 
+impl Failure {
+    pub fn into_error(self) -> Error {
+        let (Failure::Refused(error) | Failure::Partial(error, _) | Failure::Unanswered(error)) = self;
+        error
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Failure::Refused(error)

@@ -93,10 +93,7 @@ impl Run {
         let number = self.announce_start(&step);
         let result = self.await_answer(provider.delete(&step.record, &intent)).await;
         self.commit(closing(&intent, &result).into_iter().chain(result.is_ok().then_some(effect)).collect())?;
-        let error = result.err().map(|failure| {
-            let (Failure::Refused(error) | Failure::Partial(error, _) | Failure::Unanswered(error)) = failure;
-            error
-        });
+        let error = result.err().map(Failure::into_error);
         if error.is_some() && !self.settings.continue_on_error {
             self.halt.cancel();
         }

@@ -1,0 +1,16 @@
+//! Providers: the client for Pulumi's plugins, and the packages that are built in.
+//!
+//! This crate is internal to purlin.
+
+mod assets;
+mod builtin;
+mod discovery;
+mod host;
+mod plugin;
+mod pulumi;
+mod schemas;
+
+pub use discovery::Search;
+pub use host::{HostOptions, LocalHost};
+pub use pulumi::Stacks;
+pub use schemas::SchemaCache;

@@ -1,0 +1,214 @@
+//! Settings as plain data. Numbers keep the digits that they were typed with.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use purlin_core::config::is_plain_integer;
+use purlin_core::path::Segment;
+use purlin_core::{Error, Result};
+
+use crate::yaml::{Content, Node, Scalar};
+
+const SECURE: &str = "secure";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Data {
+    #[default]
+    Null,
+    Bool(bool),
+    /// In JSON's syntax.
+    Number(String),
+    Text(String),
+    List(Vec<Data>),
+    Map(IndexMap<String, Data>),
+}
+
+impl From<&Node> for Data {
+    fn from(node: &Node) -> Self {
+        match (&node.content, node.scalar()) {
+            (_, Some(Scalar::Null)) => Data::Null,
+            (_, Some(Scalar::Bool(flag))) => Data::Bool(flag),
+            (Content::Scalar { text, plain: true }, _) if is_json_number(text) => Data::Number(text.clone()),
+            (Content::Scalar { text, .. }, _) => Data::Text(text.clone()),
+            (Content::List(items), _) => Data::List(items.iter().map(Data::from).collect()),
+            (Content::Map(entries), _) => {
+                Data::Map(entries.iter().map(|entry| (entry.key.clone(), Data::from(&entry.value))).collect())
+            }
+        }
+    }
+}
+
+pub fn is_json_number(text: &str) -> bool {
+    text.trim() == text && serde_json::from_str::<serde_json::Number>(text).is_ok()
+}
+
+impl Data {
+    /// What `config set --path` makes of an argument: `12345` and `true` are typed, `012345` is text.
+    pub fn infer(text: &str) -> Self {
+        match text {
+            "true" | "false" => Data::Bool(text == "true"),
+            _ if is_plain_integer(text) => Data::Number(text.to_owned()),
+            _ => Data::Text(text.to_owned()),
+        }
+    }
+
+    pub fn secure(ciphertext: String) -> Self {
+        Data::Map(IndexMap::from([(SECURE.to_owned(), Data::Text(ciphertext))]))
+    }
+
+    /// The ciphertext, if this is `{secure: ...}`.
+    pub fn ciphertext(&self) -> Option<&str> {
+        match self {
+            Data::Map(map) if map.len() == 1 && let Some(Data::Text(text)) = map.get(SECURE) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        match self {
+            Data::List(items) => items.iter().any(Data::is_secret),
+            Data::Map(map) => self.ciphertext().is_some() || map.values().any(Data::is_secret),
+            _ => false,
+        }
+    }
+
+    pub fn is_structured(&self) -> bool {
+        matches!(self, Data::List(_) | Data::Map(_)) && self.ciphertext().is_none()
+    }
+
+    /// Replaces each `{secure: ...}` by what `change` makes of its ciphertext.
+    pub fn map_secrets(&self, change: &mut impl FnMut(&str) -> Result<Data>) -> Result<Data> {
+        Ok(match (self, self.ciphertext()) {
+            (_, Some(ciphertext)) => change(ciphertext)?,
+            (Data::List(items), _) => Data::List(items.iter().map(|item| item.map_secrets(change)).collect::<Result<_>>()?),
+            (Data::Map(map), _) => {
+                Data::Map(map.iter().map(|(key, item)| Ok((key.clone(), item.map_secrets(change)?))).collect::<Result<_>>()?)
+            }
+            _ => self.clone(),
+        })
+    }
+
+    /// The value as a program gets it: a scalar bare, and anything else as JSON.
+    pub fn to_text(&self) -> String {
+        match self {
+            Data::Null => String::new(),
+            Data::Text(text) => text.clone(),
+            _ => self.to_json(),
+        }
+    }
+
+    /// Keys are sorted, as Pulumi sorts them: a program that loops over them must see the same order.
+    pub fn to_json(&self) -> String {
+        let quote = |text: &str| serde_json::Value::from(text).to_string();
+        match self {
+            Data::Null => "null".into(),
+            Data::Bool(flag) => flag.to_string(),
+            Data::Number(digits) => digits.clone(),
+            Data::Text(text) => quote(text),
+            Data::List(items) => format!("[{}]", items.iter().map(Data::to_json).collect::<Vec<_>>().join(",")),
+            Data::Map(map) => {
+                let sorted: BTreeMap<_, _> = map.iter().collect();
+                let fields: Vec<_> = sorted.iter().map(|(key, item)| format!("{}:{}", quote(key), item.to_json())).collect();
+                format!("{{{}}}", fields.join(","))
+            }
+        }
+    }
+
+    pub fn get(&self, path: &[Segment]) -> Option<&Data> {
+        path.iter().try_fold(self, |data, segment| match (data, segment) {
+            _ if !data.is_structured() => None,
+            (Data::Map(map), Segment::Key(key)) => map.get(key),
+            (Data::List(items), Segment::Index(index)) => items.get(*index),
+            _ => None,
+        })
+    }
+
+    /// Makes the lists and mappings on the way, but never overwrites a value to do so.
+    pub fn set(&mut self, path: &[Segment], value: Data) -> Result<()> {
+        let Some((segment, rest)) = path.split_first() else {
+            *self = value;
+            return Ok(());
+        };
+        if *self == Data::Null {
+            *self = if matches!(segment, Segment::Index(_)) { Data::List(Vec::new()) } else { Data::Map(IndexMap::new()) };
+        }
+        let structured = self.is_structured();
+        match (self, segment) {
+            (_, Segment::Wildcard) => Err(Error::new("`*` cannot be set").hint(r#"for a key named so, write ["*"]"#)),
+            (Data::Map(map), Segment::Key(key)) if structured => {
+                if key == SECURE && rest.is_empty() && map.keys().all(|key| key == SECURE) && matches!(value, Data::Text(_)) {
+                    return Err(Error::new("a mapping whose only key is `secure` would be taken for a secret")
+                        .hint("set another key in it first"));
+                }
+                map.entry(key.clone()).or_default().set(rest, value)
+            }
+            (Data::List(items), Segment::Index(index)) if *index <= items.len() => {
+                items.resize(items.len().max(index + 1), Data::Null);
+                items[*index].set(rest, value)
+            }
+            (Data::List(items), Segment::Index(index)) => {
+                Err(Error::new(format!("the index {index} is out of range")).hint(format!("the next free index is {}", items.len())))
+            }
+            (_, Segment::Index(_)) => Err(Error::new("the path indexes something that is not a list").hint("remove that value first")),
+            (_, Segment::Key(key)) => {
+                Err(Error::new(format!("`{key}` would go into something that is not a mapping")).hint("remove that value first"))
+            }
+        }
+    }
+
+    pub fn remove(&mut self, path: &[Segment]) {
+        match (self, path) {
+            (data, _) if !data.is_structured() => {}
+            (Data::Map(map), [Segment::Key(key)]) => drop(map.shift_remove(key)),
+            (Data::List(items), [Segment::Index(index)]) if *index < items.len() => drop(items.remove(*index)),
+            (Data::Map(map), [Segment::Key(key), rest @ ..]) => map.get_mut(key).into_iter().for_each(|data| data.remove(rest)),
+            (Data::List(items), [Segment::Index(index), rest @ ..]) => {
+                items.get_mut(*index).into_iter().for_each(|data| data.remove(rest));
+            }
+            _ => {}
+        }
+    }
+
+    /// As YAML, ending in a newline, with each line indented by `indent` spaces.
+    pub fn to_yaml(&self, indent: usize) -> String {
+        let margin = " ".repeat(indent);
+        match self {
+            Data::Map(map) if !map.is_empty() => {
+                map.iter().map(|(key, item)| format!("{margin}{}:{}\n", yaml_text(key), item.after_key(indent))).collect()
+            }
+            Data::List(items) if !items.is_empty() => {
+                items.iter().map(|item| format!("{margin}- {}", item.to_yaml(indent + 2).trim_start_matches(' '))).collect()
+            }
+            Data::Text(text) => format!("{margin}{}\n", yaml_text(text)),
+            _ => format!("{margin}{}\n", self.to_json()),
+        }
+    }
+
+    /// What follows the colon of a key that is indented by `indent`, without the last newline.
+    pub(crate) fn after_key(&self, indent: usize) -> String {
+        let text = if self.spans_lines() { format!("\n{}", self.to_yaml(indent + 2)) } else { self.to_yaml(1) };
+        text.trim_end_matches('\n').to_owned()
+    }
+
+    pub(crate) fn spans_lines(&self) -> bool {
+        matches!(self, Data::Map(map) if !map.is_empty()) || matches!(self, Data::List(items) if !items.is_empty())
+    }
+}
+
+/// Bare where no YAML reader, old or new, could take it for anything but this text.
+fn yaml_text(text: &str) -> String {
+    const WORDS: [&str; 9] = ["true", "false", "yes", "no", "on", "off", "y", "n", "null"];
+    let bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || "/_$".contains(c))
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || " _./:@+=-${}".contains(c))
+        && !text.ends_with([':', ' '])
+        && !text.contains(": ")
+        && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if bare {
+        return text.to_owned();
+    }
+    let escape = |c: char| match c {
+        '\u{7f}'..='\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04x}", c as u32),
+        _ => c.to_string(),
+    };
+    serde_json::Value::from(text).to_string().chars().map(escape).collect()
+}

@@ -1,0 +1,161 @@
+//! `Pulumi.yaml`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use purlin_core::program::PluginChoice;
+use purlin_core::{Error, Result, stack, version};
+
+use crate::declaration::{self, Declaration};
+use crate::yaml::{Content, Document, Node};
+
+pub const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+/// The top-level keys that describe the project, as opposed to a YAML program's sections.
+pub const KEYS: [&str; 17] = [
+    "name",
+    "runtime",
+    "main",
+    "description",
+    "author",
+    "website",
+    "license",
+    "namespace",
+    "version",
+    "config",
+    "stackConfigDir",
+    "template",
+    "backend",
+    "options",
+    "packages",
+    "plugins",
+    "requiredPulumiVersion",
+];
+
+#[derive(Clone)]
+pub struct Project {
+    pub name: String,
+    /// The absolute path of the project file.
+    pub path: PathBuf,
+    pub document: Document,
+    pub runtime: String,
+    pub main: Option<String>,
+    pub config: Vec<Declaration>,
+    pub backend_url: Option<String>,
+    pub always_refresh: bool,
+    /// Folders that hold a package's plugin, from `plugins` and `packages`.
+    pub plugin_paths: BTreeMap<String, PathBuf>,
+    /// The versions that `packages` pins.
+    pub plugin_choices: BTreeMap<String, PluginChoice>,
+    stack_config_dir: Option<String>,
+}
+
+impl Project {
+    /// Looks in a folder and then in those above it.
+    pub fn find(start: &Path) -> Result<Option<Self>> {
+        let mut candidates = start.ancestors().flat_map(|folder| EXTENSIONS.map(|extension| folder.join(format!("Pulumi.{extension}"))));
+        candidates.find(|path| path.is_file()).map(|path| Self::load(&path)).transpose()
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        let document = Document::load(path)?;
+        let root = document.root.as_ref();
+        document.entries(root, "a project file")?;
+        let required = |key: &str, example: &str| {
+            root.get(key).ok_or_else(|| {
+                Error::new(format!("{} has no `{key}`", document.file.name)).hint(format!("add a line such as `{key}: {example}`"))
+            })
+        };
+        let (name_node, runtime) = (required("name", "my-project")?, required("runtime", "yaml")?);
+        let name = document.text(name_node, "`name`")?;
+        stack::check_name("project", name).map_err(|error| error.at(document.site(&name_node.range)).class(Default::default()))?;
+        if let Some(range) = root.get("requiredPulumiVersion") {
+            version::require_pulumi(document.text(range, "`requiredPulumiVersion`")?).map_err(|error| error.at(document.site(&range.range)))?;
+        }
+        // In old projects, `config` is the name of the folder that holds the stack files.
+        let old_config_dir = root.get("config").and_then(Node::text);
+        let declarations = root.get("config").filter(|_| old_config_dir.is_none());
+        let nested = |section: &str, key: &str| match root.get(section) {
+            Some(node) => document.entries(node, &format!("`{section}`")).and_then(|_| document.optional_text(node, key)),
+            None => Ok(None),
+        };
+        let mut project = Self {
+            name: name.to_owned(),
+            path: path.to_owned(),
+            runtime: document.text(runtime.get("name").unwrap_or(runtime), "the runtime's name")?.to_owned(),
+            main: document.optional_text(root, "main")?,
+            config: declarations.map(|section| declaration::parse_all(&document, section, name)).transpose()?.unwrap_or_default(),
+            backend_url: nested("backend", "url")?,
+            always_refresh: nested("options", "refresh")?.as_deref() == Some("always"),
+            plugin_paths: BTreeMap::new(),
+            plugin_choices: BTreeMap::new(),
+            stack_config_dir: document.optional_text(root, "stackConfigDir")?.or(old_config_dir.map(str::to_owned)),
+            document: document.clone(),
+        };
+        project.read_plugins(&document)?;
+        project.read_packages(&document)?;
+        Ok(project)
+    }
+
+    fn read_plugins(&mut self, document: &Document) -> Result<()> {
+        let Some(providers) = document.root.get("plugins").and_then(|plugins| plugins.get("providers")) else { return Ok(()) };
+        for plugin in document.items(providers, "`plugins.providers`")? {
+            let (Some(name), Some(path)) = (document.optional_text(plugin, "name")?, document.optional_text(plugin, "path")?) else {
+                return Err(document.error(&plugin.range, "a plugin needs a `name` and a `path`"));
+            };
+            self.plugin_paths.insert(name, self.root().join(path));
+        }
+        Ok(())
+    }
+
+    fn read_packages(&mut self, document: &Document) -> Result<()> {
+        let Some(packages) = document.root.get("packages") else { return Ok(()) };
+        for entry in document.entries(packages, "`packages`")? {
+            let spec = &entry.value;
+            if let Some(parameters) = spec.get("parameters").filter(|node| !matches!(&node.content, Content::List(items) if items.is_empty())) {
+                return Err(document.error(&parameters.range, "parameterised packages are not supported"));
+            }
+            let source = document.text(spec.get("source").unwrap_or(spec), "a package's source")?;
+            if source.starts_with(['.', '/']) {
+                self.plugin_paths.insert(entry.key.clone(), self.root().join(source));
+                continue;
+            }
+            let version = document.optional_text(spec, "version")?.or_else(|| Some(source.split_once('@')?.1.to_owned()));
+            let download_url = document.optional_text(spec, "pluginDownloadURL")?;
+            self.plugin_choices.insert(entry.key.clone(), PluginChoice { version, download_url });
+        }
+        Ok(())
+    }
+
+    pub fn root(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn runtime_option(&self, key: &str) -> Option<&Node> {
+        self.document.root.get("runtime")?.get("options")?.get(key)
+    }
+
+    pub fn runtime_text(&self, key: &str) -> Result<Option<&str>> {
+        self.runtime_option(key).map(|node| self.document.text(node, &format!("`{key}`"))).transpose()
+    }
+
+    /// The folder that the program runs in, and the file in it that `main` names, if it names one.
+    pub fn entry_point(&self) -> Result<(PathBuf, Option<PathBuf>)> {
+        let Some(main) = &self.main else { return Ok((self.root().to_owned(), None)) };
+        let path = fs_err::canonicalize(self.root().join(main)).map_err(|_| {
+            Error::new(format!("`main` names {main}, which does not exist")).hint(format!("correct it in {}", self.path.display()))
+        })?;
+        match (path.is_dir(), path.parent(), path.file_name()) {
+            (false, Some(folder), Some(name)) => Ok((folder.to_owned(), Some(name.into()))),
+            _ => Ok((path, None)),
+        }
+    }
+
+    /// The stack's settings file if there is one, and else where it should go.
+    pub fn stack_file_path(&self, stack: &str) -> PathBuf {
+        let folder = self.root().join(self.stack_config_dir.as_deref().unwrap_or_default());
+        let own = self.path.extension().and_then(|extension| extension.to_str()).unwrap_or("yaml");
+        let path = |extension: &str| folder.join(format!("Pulumi.{stack}.{extension}"));
+        [own].into_iter().chain(EXTENSIONS).map(path).find(|path| path.is_file()).unwrap_or_else(|| path(own))
+    }
+}

@@ -1,0 +1,144 @@
+//! `Pulumi.STACK.yaml`: one stack's settings.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use purlin_core::path::Segment;
+use purlin_core::{Error, PropertyPath, Result, Site, suggest};
+
+use crate::declaration::full_key;
+use crate::text::{self, Encoding};
+use crate::yaml::{self, Document};
+use crate::{Data, edit};
+
+const CONFIG: &str = "config";
+const SALT: &str = "encryptionsalt";
+const KEYS: [&str; 5] = [CONFIG, SALT, "secretsprovider", "encryptedkey", "environment"];
+
+pub struct StackFile {
+    pub path: PathBuf,
+    document: Document,
+    encoding: Encoding,
+    /// The document with the changes that are not saved yet.
+    data: Data,
+    /// How each full key is spelt in the file.
+    spellings: BTreeMap<String, String>,
+}
+
+/// A setting, or with `--path` a place inside one.
+#[derive(Clone, Debug)]
+pub struct Address {
+    pub key: String,
+    pub within: Vec<Segment>,
+}
+
+impl Address {
+    pub fn parse(project: &str, text: &str, is_path: bool) -> Result<Self> {
+        if !is_path {
+            return Ok(Self { key: full_key(project, text)?, within: Vec::new() });
+        }
+        // A colon further on belongs to a key inside the value.
+        let (namespace, path) = text.split_once(':').filter(|(namespace, _)| !namespace.contains('[')).unwrap_or((project, text));
+        let path = PropertyPath::parse(path)?;
+        let name = path.first_key().ok_or_else(|| Error::new(format!("the path `{text}` must start with a name")))?;
+        Ok(Self { key: full_key(project, &format!("{namespace}:{name}"))?, within: path.0[1..].to_vec() })
+    }
+}
+
+impl StackFile {
+    /// A file that does not exist is an empty one.
+    pub fn load(path: &Path, project: &str) -> Result<Self> {
+        let (text, encoding) = if path.exists() { text::read(path)? } else { Default::default() };
+        let document = Document::parse(yaml::file_name(path), text)?;
+        let spellings = Self::check(&document, project).map_err(|error| {
+            error.each(|diagnostic| diagnostic.site.iter_mut().for_each(|site| site.quotable = false))
+        })?;
+        Ok(Self { path: path.to_owned(), data: Data::from(document.root.as_ref()), document, encoding, spellings })
+    }
+
+    fn check(document: &Document, project: &str) -> Result<BTreeMap<String, String>> {
+        // Other keys are someone else's, but a near miss would silently leave the stack without its settings.
+        let entries = document.entries(&document.root, "a stack's settings")?;
+        let strangers = entries.iter().filter(|entry| !KEYS.contains(&entry.key.as_str()));
+        let mut problems: Vec<_> = strangers
+            .filter_map(|entry| match suggest::nearest(&entry.key, KEYS).is_empty() {
+                false => Some(document.unknown_key(entry, "a stack's settings file", &KEYS)),
+                true if entry.key.contains(':') => Some(
+                    document.error(&entry.key_range, format!("`{}` is outside `config`", entry.key)).hint("indent it under `config:`"),
+                ),
+                true => None,
+            })
+            .collect();
+        let mut spellings = BTreeMap::new();
+        let settings = document.root.get(CONFIG).map(|config| document.entries(config, "`config`")).transpose()?;
+        for entry in settings.unwrap_or_default() {
+            match full_key(project, &entry.key) {
+                Ok(key) if spellings.insert(key.clone(), entry.key.clone()).is_none() => {}
+                Ok(key) => problems.push(document.error(&entry.key_range, format!("`{key}` is set twice")).hint("remove one")),
+                Err(error) => problems.push(error.at(document.site(&entry.key_range))),
+            }
+        }
+        Error::gather(problems).map(|()| spellings)
+    }
+
+    fn top_level(&self, key: &str) -> Option<&Data> {
+        self.data.get(&[Segment::Key(key.into())]).filter(|data| **data != Data::Null)
+    }
+
+    pub fn salt(&self) -> Option<String> {
+        self.top_level(SALT).map(Data::to_text)
+    }
+
+    pub fn set_salt(&mut self, salt: String) -> Result<()> {
+        self.data.set(&[Segment::Key(SALT.into())], Data::Text(salt))
+    }
+
+    /// A key service's URL. Passphrases have none.
+    pub fn secrets_provider(&self) -> Option<String> {
+        self.top_level("secretsprovider").map(Data::to_text).filter(|name| !matches!(name.as_str(), "" | "passphrase" | "default"))
+    }
+
+    pub fn uses_environments(&self) -> bool {
+        self.top_level("environment").is_some_and(|environments| *environments != Data::List(Vec::new()))
+    }
+
+    /// By full key.
+    pub fn settings(&self) -> BTreeMap<String, Data> {
+        let whole = |key: &String| self.get(&Address { key: key.clone(), within: Vec::new() });
+        self.spellings.keys().filter_map(|key| Some((key.clone(), whole(key)?.clone()))).collect()
+    }
+
+    /// Where a setting is written. The line is not for quoting, since it may be a secret left in clear.
+    pub fn site(&self, key: &str) -> Option<Site> {
+        let value = self.document.root.get(CONFIG)?.get(self.spellings.get(key)?)?;
+        Some(Site { quotable: false, ..self.document.site(&value.range) })
+    }
+
+    pub fn get(&self, address: &Address) -> Option<&Data> {
+        self.data.get(&self.full_path(address))
+    }
+
+    pub fn set(&mut self, address: &Address, value: Data) -> Result<()> {
+        self.spellings.entry(address.key.clone()).or_insert_with(|| address.key.clone());
+        self.data.set(&self.full_path(address), value).map_err(|error| error.context(format!("cannot set {}", address.key)))
+    }
+
+    pub fn remove(&mut self, address: &Address) {
+        self.data.remove(&self.full_path(address));
+    }
+
+    fn full_path(&self, address: &Address) -> Vec<Segment> {
+        let key = self.spellings.get(&address.key).unwrap_or(&address.key);
+        [&[Segment::Key(CONFIG.into()), Segment::Key(key.clone())], address.within.as_slice()].concat()
+    }
+
+    /// Writes the file only if something changed.
+    pub fn save(&mut self) -> Result<()> {
+        if self.data != Data::from(self.document.root.as_ref()) {
+            let text = edit::rewrite(&self.document, &self.data)?;
+            text::write(&self.path, &text, self.encoding)?;
+            self.document = Document::parse(self.document.file.name.clone(), text)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,204 @@
+//! The built-in functions, apart from `fn::invoke`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use purlin_core::asset::{Archive, ArchiveSource, Asset, AssetSource, Location};
+use purlin_core::json::{self, Secrets};
+use purlin_core::{Error, Kind, Result, Value, signed};
+use sha2::Digest;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::options::{items, text, wrong};
+use super::types::Type;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Builtin {
+    Join,
+    Split,
+    Select,
+    ToJson,
+    ToBase64,
+    FromBase64,
+    Secret,
+    Unsecret,
+    ReadFile,
+    FileBase64,
+    FileBase64Sha256,
+    Sha1,
+    Length,
+    SingleOrNone,
+    ResourceName,
+    ResourceType,
+    StackReference,
+    StringAsset,
+    FileAsset,
+    RemoteAsset,
+    FileArchive,
+    RemoteArchive,
+    AssetArchive,
+}
+
+pub const BUILTINS: [(&str, Builtin); 23] = [
+    ("join", Builtin::Join),
+    ("split", Builtin::Split),
+    ("select", Builtin::Select),
+    ("toJSON", Builtin::ToJson),
+    ("toBase64", Builtin::ToBase64),
+    ("fromBase64", Builtin::FromBase64),
+    ("secret", Builtin::Secret),
+    ("unsecret", Builtin::Unsecret),
+    ("readFile", Builtin::ReadFile),
+    ("filebase64", Builtin::FileBase64),
+    ("filebase64sha256", Builtin::FileBase64Sha256),
+    ("sha1", Builtin::Sha1),
+    ("length", Builtin::Length),
+    ("singleOrNone", Builtin::SingleOrNone),
+    ("pulumiResourceName", Builtin::ResourceName),
+    ("pulumiResourceType", Builtin::ResourceType),
+    ("stackReference", Builtin::StackReference),
+    ("stringAsset", Builtin::StringAsset),
+    ("fileAsset", Builtin::FileAsset),
+    ("remoteAsset", Builtin::RemoteAsset),
+    ("fileArchive", Builtin::FileArchive),
+    ("remoteArchive", Builtin::RemoteArchive),
+    ("assetArchive", Builtin::AssetArchive),
+];
+
+impl Builtin {
+    pub fn name(self) -> &'static str {
+        BUILTINS.iter().find(|(_, builtin)| *builtin == self).map_or("", |(name, _)| name)
+    }
+
+    /// For the functions that take two arguments, what those are.
+    pub fn pair_description(self) -> Option<&'static str> {
+        match self {
+            Self::Join => Some("a delimiter and a list"),
+            Self::Split => Some("a delimiter and a string"),
+            Self::Select => Some("an index and a list"),
+            Self::StackReference => Some("a stack's name and an output's name"),
+            _ => None,
+        }
+    }
+
+    /// The types of the arguments, and of the result.
+    pub fn signature(self) -> (Vec<Type>, Type) {
+        match self {
+            Self::Join => (vec![Type::String, Type::list(Type::String)], Type::String),
+            Self::Split => (vec![Type::String, Type::String], Type::list(Type::String)),
+            Self::Select => (vec![Type::Number, Type::list(Type::Any)], Type::Any),
+            Self::StackReference => (vec![Type::String, Type::String], Type::Any),
+            Self::ToJson => (vec![Type::Any], Type::String),
+            Self::Secret | Self::Unsecret => (vec![Type::Any], Type::Any),
+            Self::Length => (vec![Type::Any], Type::Number),
+            Self::SingleOrNone => (vec![Type::list(Type::Any)], Type::Any),
+            Self::ResourceName | Self::ResourceType => (vec![Type::any_resource()], Type::String),
+            Self::ToBase64 | Self::FromBase64 | Self::ReadFile | Self::FileBase64 | Self::FileBase64Sha256 | Self::Sha1 => (vec![Type::String], Type::String),
+            Self::StringAsset | Self::FileAsset | Self::RemoteAsset | Self::FileArchive | Self::RemoteArchive => (vec![Type::String], Type::Asset),
+            Self::AssetArchive => (vec![Type::Map(Arc::new(Type::Asset))], Type::Asset),
+        }
+    }
+
+    /// Relative paths start from `folder`.
+    pub fn apply(self, mut arguments: Vec<Value>, folder: &Path) -> Result<Value> {
+        match self {
+            Self::Secret => Ok(arguments.remove(0).secret_if(true)),
+            Self::Unsecret => {
+                arguments[0].walk_mut(&mut |value| value.secret = false);
+                Ok(arguments.remove(0))
+            }
+            // An item can be picked although its neighbours are unknown or secret.
+            Self::Select if arguments.iter().all(|argument| !argument.is_unknown()) => {
+                let mut item = select(&arguments[0], &arguments[1])?;
+                item.dependencies.extend(arguments.iter().flat_map(|argument| argument.dependencies.clone()));
+                Ok(item.secret_if(arguments.iter().any(|argument| argument.secret)))
+            }
+            Self::ResourceName | Self::ResourceType => match &arguments[0].kind {
+                Kind::Reference(resource) => Ok(if self == Self::ResourceName { resource.urn.name() } else { resource.urn.type_name() }.into()),
+                _ => Err(wrong(&arguments[0], "a resource")),
+            },
+            _ => derive(&arguments, || self.compute(&arguments, folder)),
+        }
+    }
+
+    fn compute(self, arguments: &[Value], folder: &Path) -> Result<Value> {
+        let first = &arguments[0];
+        let read = || Ok::<_, Error>(fs_err::read(folder.join(text(first)?))?);
+        let asset = |source| Ok(Asset { hash: None, source }.into());
+        let archive = |location| Ok(Archive { hash: None, source: ArchiveSource::At(location) }.into());
+        match self {
+            Self::Join => {
+                let delimiter = if first.is_null() { String::new() } else { text(first)? };
+                Ok(items(&arguments[1])?.iter().map(text).collect::<Result<Vec<_>>>()?.join(&delimiter).into())
+            }
+            Self::Split => {
+                let (delimiter, source) = (text(first)?, text(&arguments[1])?);
+                let parts: Vec<Value> = match delimiter.as_str() {
+                    "" => source.chars().map(|c| c.to_string().into()).collect(),
+                    _ => source.split(&delimiter).map(Value::from).collect(),
+                };
+                Ok(parts.into())
+            }
+            Self::ToJson => to_json(first).map(Value::from),
+            Self::ToBase64 => Ok(BASE64_STANDARD.encode(bytes(first)?).into()),
+            Self::FromBase64 => {
+                let decoded = BASE64_STANDARD.decode(text(first)?.replace(['\r', '\n'], "")).map_err(|_| Error::new("this is not valid base64"))?;
+                String::from_utf8(decoded).map(Value::from).map_err(|_| Error::new("this does not decode to UTF-8 text"))
+            }
+            Self::ReadFile => Ok(Value::from_bytes(read()?)),
+            Self::FileBase64 => Ok(BASE64_STANDARD.encode(read()?).into()),
+            Self::FileBase64Sha256 => Ok(BASE64_STANDARD.encode(sha2::Sha256::digest(read()?)).into()),
+            Self::Sha1 => Ok(hex::encode(sha1::Sha1::digest(bytes(first)?)).into()),
+            Self::Length => match &first.kind {
+                Kind::String(text) => Ok((text.graphemes(true).count() as f64).into()),
+                Kind::Array(_) | Kind::Object(_) => Ok((first.children().count() as f64).into()),
+                _ => Err(wrong(first, "a list, an object or a string")),
+            },
+            Self::SingleOrNone => match items(first)? {
+                [] => Ok(Value::default()),
+                [only] => Ok(only.clone()),
+                many => Err(Error::new(format!("expected at most one item, but found {}", many.len()))),
+            },
+            Self::StringAsset => asset(AssetSource::Text(text(first)?)),
+            Self::FileAsset => asset(AssetSource::At(Location::Path(text(first)?))),
+            Self::RemoteAsset => asset(AssetSource::At(Location::Uri(text(first)?))),
+            Self::FileArchive => archive(Location::Path(text(first)?)),
+            Self::RemoteArchive => archive(Location::Uri(text(first)?)),
+            Self::AssetArchive => signed::archive_of(first.as_object().cloned().ok_or_else(|| wrong(first, "an object"))?, None),
+            _ => Err(Error::new(format!("`fn::{}` cannot be evaluated here", self.name()))),
+        }
+    }
+}
+
+/// A result is unknown if any source is, secret if any is, and depends on all that they depend on.
+pub fn derive(sources: &[Value], compute: impl FnOnce() -> Result<Value>) -> Result<Value> {
+    let mut result = if sources.iter().any(Value::contains_unknown) { Value::unknown() } else { compute()? };
+    result.dependencies.extend(sources.iter().flat_map(Value::all_dependencies));
+    result.dependencies.sort();
+    result.dependencies.dedup();
+    Ok(result.secret_if(sources.iter().any(Value::contains_secret)))
+}
+
+fn select(index: &Value, list: &Value) -> Result<Value> {
+    let (position, items) = (index.as_number().ok_or_else(|| wrong(index, "a number"))?, items(list)?);
+    let item = items.get(position as usize).filter(|_| position >= 0.0 && position.fract() == 0.0);
+    item.cloned().ok_or_else(|| Error::new(format!("the index {position} is out of range for a list of {}", items.len())))
+}
+
+/// Escaped as Pulumi escapes it, so that a document does not change when a stack moves over.
+fn to_json(value: &Value) -> Result<String> {
+    if value.any(&|inner| matches!(inner.kind, Kind::Reference(_))) {
+        return Err(Error::new("a resource cannot be put into JSON").hint("name one of its properties, such as `id`"));
+    }
+    let escape = |c: char| match c {
+        '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => format!("\\u{:04x}", c as u32),
+        _ => c.to_string(),
+    };
+    Ok(json::encode(value, Secrets::Shown)?.to_string().chars().map(escape).collect())
+}
+
+fn bytes(value: &Value) -> Result<Vec<u8>> {
+    if let Kind::Bytes(bytes) = &value.kind { Ok(bytes.clone()) } else { text(value).map(String::into_bytes) }
+}

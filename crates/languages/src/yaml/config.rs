@@ -1,0 +1,82 @@
+//! The names that a program can use before it has defined any: its configuration, and `pulumi`.
+
+use std::collections::HashMap;
+
+use purlin_config::Data;
+use purlin_config::declaration::{ConfigType, Declaration};
+use purlin_config::resolve;
+use purlin_core::config::{Setting, is_plain_integer};
+use purlin_core::stack::ORGANIZATION;
+use purlin_core::value::properties;
+use purlin_core::{Error, Events, Value, json};
+
+use crate::Setup;
+
+pub const PULUMI: &str = "pulumi";
+
+pub type Scope = HashMap<String, Value>;
+
+/// `own` are the declarations that the program has beside the project's.
+pub fn scope(setup: &Setup, own: &[Declaration], events: &Events, problems: &mut Vec<Error>) -> Scope {
+    let mut scope = Scope::new();
+    let namespace = format!("{}:", setup.project.name);
+    for (key, setting) in &setup.config {
+        let names = [Some(key.as_str()), key.strip_prefix(&namespace)].into_iter().flatten();
+        scope.extend(names.map(|name| (name.to_owned(), value_of(setting, None))));
+    }
+    for declared in setup.project.config.iter().chain(own) {
+        let default = declared.default.as_ref().map(Data::from);
+        let fallback = default.as_ref().map(|data| Setting { text: data.to_text(), structured: data.is_structured(), secret: false });
+        let expected = declared.expected.clone().or_else(|| type_of(default.as_ref()?));
+        let value = match setup.config.get(&declared.key).or(fallback.as_ref()) {
+            Some(setting) => {
+                if let Some(stated) = declared.expected.as_ref().filter(|stated| !stated.accepts(&Data::Text(setting.text.clone()))) {
+                    problems.push(Error::new(format!("{} must be {stated}", declared.key)).at(declared.site.clone()));
+                }
+                value_of(setting, expected.as_ref()).secret_if(declared.secret)
+            }
+            None => {
+                problems.push(resolve::missing(declared));
+                Value::unknown()
+            }
+        };
+        events.learn_secrets([&value]);
+        scope.extend([(declared.key.clone(), value.clone()), (declared.name.clone(), value)]);
+    }
+    let facts = properties([
+        ("cwd", setup.folder.to_string_lossy().as_ref().into()),
+        ("rootDirectory", setup.project.root().to_string_lossy().as_ref().into()),
+        ("organization", ORGANIZATION.into()),
+        ("project", setup.stack.project.as_str().into()),
+        ("stack", setup.stack.name.as_str().into()),
+    ]);
+    scope.insert(PULUMI.into(), facts.into());
+    scope
+}
+
+fn type_of(default: &Data) -> Option<ConfigType> {
+    Some(match default {
+        Data::Null => return None,
+        Data::Bool(_) => ConfigType::Boolean,
+        Data::Number(_) => ConfigType::Number,
+        Data::Text(_) => ConfigType::String,
+        Data::List(_) => ConfigType::List(None),
+        Data::Map(_) => ConfigType::Object,
+    })
+}
+
+/// Without a type, as in Pulumi, `true` and `12` are typed and everything else is text.
+fn value_of(setting: &Setting, expected: Option<&ConfigType>) -> Value {
+    let text = &setting.text;
+    let is_typed = match expected {
+        Some(ConfigType::String) => false,
+        Some(_) => true,
+        None => setting.structured || (!setting.secret && (is_plain_integer(text) || matches!(text.as_str(), "true" | "false"))),
+    };
+    let loses_digits = text.parse::<i128>().is_ok_and(|whole| whole.unsigned_abs() > 1 << 53);
+    let typed = || match expected {
+        Some(ConfigType::Integer) => text.parse::<f64>().ok().map(Value::from),
+        _ => json::decode(serde_json::from_str(text).ok()?).ok(),
+    };
+    (is_typed && !loses_digits).then(typed).flatten().unwrap_or_else(|| text.as_str().into()).secret_if(setting.secret)
+}

@@ -1,0 +1,220 @@
+//! Runs a checked program. Each definition starts as soon as those that it needs have their values.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use purlin_core::path::Segment;
+use purlin_core::program::{Certainty, Fault, Monitor, Registered, Registration, Role};
+use purlin_core::value::MAX_DEPTH;
+use purlin_core::{Diagnostic, Error, Events, Kind, Properties, PropertyPath, Result, TypeToken, Urn, Value, lock};
+use tokio::sync::OnceCell;
+
+use super::Checked;
+use super::ast::{Body, Expr, ExprKind, Span};
+use super::builtins::{Builtin, derive};
+use super::options::{text, wrong};
+use crate::Setup;
+
+/// The longest string that an expression may build, so that doubling one cannot exhaust memory.
+const MAX_TEXT: usize = 256 << 20;
+
+pub type Attempt<T> = Result<T, Fault>;
+
+pub struct Evaluator<'a> {
+    pub program: &'a Checked,
+    pub setup: &'a Setup,
+    pub monitor: &'a dyn Monitor,
+    pub events: &'a Events,
+    pub root: Urn,
+    /// By position in the template.
+    values: Vec<OnceLock<Value>>,
+    pub resources: Mutex<HashMap<Urn, Arc<Registered>>>,
+    /// By stack, for `fn::stackReference`.
+    pub stack_references: Mutex<HashMap<String, Arc<OnceCell<Value>>>>,
+}
+
+pub async fn run(program: &Checked, setup: &Setup, monitor: &dyn Monitor, events: &Events) -> Attempt<()> {
+    let root = Urn::root(&setup.stack);
+    monitor.register(Registration::new(TypeToken::root(), root.name(), Role::Component)).await?;
+    let values = program.template.definitions.iter().map(|_| OnceLock::new()).collect();
+    let evaluator = Evaluator { program, setup, monitor, events, root, values, resources: Mutex::default(), stack_references: Mutex::default() };
+    evaluator.define_all().await?;
+    let mut outputs = Properties::new();
+    for (name, expression) in &program.template.outputs {
+        outputs.insert(name.clone(), evaluator.evaluate(expression).await?);
+    }
+    monitor.register_outputs(evaluator.root, outputs).await
+}
+
+impl Evaluator<'_> {
+    async fn define_all(&self) -> Attempt<()> {
+        let needs = &self.program.order.needs;
+        let mut waiting_for: Vec<_> = needs.iter().map(Vec::len).collect();
+        let mut users = vec![Vec::new(); needs.len()];
+        for (user, needs) in needs.iter().enumerate() {
+            needs.iter().for_each(|need| users[*need].push(user));
+        }
+        let ready = (0..needs.len()).filter(|position| waiting_for[*position] == 0);
+        let mut running: FuturesUnordered<_> = ready.map(|position| self.define(position)).collect();
+        while let Some(defined) = running.next().await {
+            for user in &users[defined?] {
+                waiting_for[*user] -= 1;
+                running.extend((waiting_for[*user] == 0).then(|| self.define(*user)));
+            }
+        }
+        Ok(())
+    }
+
+    async fn define(&self, position: usize) -> Attempt<usize> {
+        let definition = &self.program.template.definitions[position];
+        let value = match &definition.body {
+            Body::Variable(expression) => self.evaluate(expression).await?,
+            Body::Resource(resource) => self.register(definition, resource).await?,
+        };
+        if value.depth() > MAX_DEPTH {
+            return Err(self.program.document.error(&definition.span, format!("this is nested more than {MAX_DEPTH} levels deep")).into());
+        }
+        self.values[position].get_or_init(|| value);
+        Ok(position)
+    }
+
+    pub fn locate(&self, span: &Span) -> impl Fn(Error) -> Error {
+        move |error| error.at(self.program.document.site(span))
+    }
+
+    pub fn evaluate<'e>(&'e self, expression: &'e Expr) -> BoxFuture<'e, Attempt<Value>> {
+        async move { self.value_of(expression).await.map_err(|fault| fault.map(self.locate(&expression.span))) }.boxed()
+    }
+
+    async fn value_of(&self, expression: &Expr) -> Attempt<Value> {
+        Ok(match &expression.kind {
+            ExprKind::Invalid => return Err(Fault::Stopped),
+            ExprKind::Literal(value) => value.clone(),
+            ExprKind::Spelt(number, _) => (*number).into(),
+            ExprKind::Access(path) => self.access(path).await?,
+            ExprKind::Interpolation(parts) => {
+                let values = self.evaluate_all(parts).await?;
+                derive(&values, || self.interpolate(parts, &values))?
+            }
+            ExprKind::List(items) => self.evaluate_all(items).await?.into(),
+            ExprKind::Object(fields) => {
+                let (mut keys, mut values) = (Vec::new(), Vec::new());
+                for (key, value) in fields {
+                    keys.push(self.evaluate(key).await?);
+                    values.push(self.evaluate(value).await?);
+                }
+                if keys.iter().any(Value::is_unknown) {
+                    return Ok(derive(&[keys, values].concat(), || Ok(Value::unknown()))?);
+                }
+                let names = || keys.iter().map(text).collect::<Result<Vec<_>>>();
+                derive(&keys, || Ok(names()?.into_iter().zip(values).collect::<Properties>().into()))?
+            }
+            ExprKind::Builtin(Builtin::StackReference, arguments) => {
+                let arguments = self.evaluate_all(arguments).await?;
+                let reference = self.stack_reference(text(&arguments[0])?).await?;
+                let path = [Segment::Key("outputs".into()), Segment::Key(arguments[1].scalar_text().unwrap_or_default())];
+                let output = self.follow(&reference, &path).await?;
+                derive(&arguments, || Ok(output))?
+            }
+            ExprKind::Builtin(builtin, arguments) => {
+                let result = builtin.apply(self.evaluate_all(arguments).await?, &self.setup.folder);
+                let result = result.map_err(|error| error.context(format!("fn::{}", builtin.name())))?;
+                self.events.learn_secrets([&result]);
+                result
+            }
+            ExprKind::Invoke(invoke) => self.invoke(invoke).await?,
+        })
+    }
+
+    async fn evaluate_all(&self, expressions: &[Expr]) -> Attempt<Vec<Value>> {
+        let mut values = Vec::new();
+        for expression in expressions {
+            values.push(self.evaluate(expression).await?);
+        }
+        Ok(values)
+    }
+
+    fn interpolate(&self, parts: &[Expr], values: &[Value]) -> Result<Value> {
+        let mut bytes = Vec::new();
+        for (part, value) in parts.iter().zip(values) {
+            match (&value.kind, value.scalar_text()) {
+                (_, Some(text)) => bytes.extend(text.bytes()),
+                (Kind::Bytes(raw), _) => bytes.extend(raw),
+                // Pulumi's own spelling, which a deployed stack may already contain.
+                (Kind::Null, _) => {
+                    bytes.extend(b"<nil>");
+                    self.events.say(Diagnostic::warning("this has no value, and goes into the text as `<nil>`").at(self.program.document.site(&part.span)));
+                }
+                (other, _) => return Err(self.locate(&part.span)(not_text(other.describe()))),
+            }
+            if bytes.len() > MAX_TEXT {
+                return Err(Error::new(format!("this text is longer than {} MiB", MAX_TEXT >> 20)));
+            }
+        }
+        Ok(Value::from_bytes(bytes))
+    }
+
+    async fn access(&self, path: &PropertyPath) -> Attempt<Value> {
+        let name = path.first_key().unwrap_or_default();
+        let defined = self.program.order.by_name.get(name).and_then(|position| self.values[*position].get());
+        let root = defined.or(self.program.scope.get(name)).ok_or_else(|| Error::new(format!("`{name}` has no value")))?;
+        self.follow(root, &path.0[1..]).await
+    }
+
+    /// Whatever is reached through a secret is secret, and depends on all that was passed on the way.
+    async fn follow(&self, root: &Value, path: &[Segment]) -> Attempt<Value> {
+        let (mut secret, mut dependencies, mut is_forecast) = (false, Vec::new(), false);
+        let mut current = Cow::Borrowed(root);
+        for segment in path {
+            secret |= current.secret;
+            dependencies.extend(current.dependencies.iter().cloned());
+            let missing = if is_forecast { Value::unknown() } else { Value::default() };
+            current = Cow::Owned(match (&current.kind, segment) {
+                (Kind::Object(fields), Segment::Key(key)) => fields.get(key).cloned().unwrap_or(missing),
+                (Kind::Array(items), Segment::Index(index)) if *index < items.len() || is_forecast => items.get(*index).cloned().unwrap_or(missing),
+                (Kind::Array(items), Segment::Index(index)) => {
+                    return Err(Error::new(format!("the index {index} is out of range for a list of {}", items.len())).into());
+                }
+                (Kind::Reference(reference), Segment::Key(key)) => {
+                    let resource = self.resource(&reference.urn).await?;
+                    is_forecast = resource.certainty != Certainty::Actual;
+                    output_of(&resource, key)
+                }
+                (Kind::Unknown, _) => Value::unknown(),
+                // An optional output that is absent has nothing in it.
+                (Kind::Null, _) if !dependencies.is_empty() => missing,
+                (_, Segment::Index(_)) => return Err(wrong(&current, "a list").into()),
+                _ => return Err(wrong(&current, "an object").into()),
+            });
+        }
+        let mut value = current.into_owned().secret_if(secret);
+        value.dependencies.extend(dependencies);
+        Ok(value)
+    }
+
+    /// A provider's output may refer to a resource that this program did not register itself.
+    async fn resource(&self, urn: &Urn) -> Attempt<Arc<Registered>> {
+        let known = lock(&self.resources).get(urn).cloned();
+        match known {
+            Some(resource) => Ok(resource),
+            None => self.describe(urn).await.map(Arc::new),
+        }
+    }
+}
+
+fn output_of(resource: &Registered, key: &str) -> Value {
+    let found = match key {
+        "urn" => Some(resource.urn.as_str().into()),
+        "id" => resource.id.as_deref().map(|id| purlin_core::signed::read_string(id.to_owned())),
+        _ => resource.outputs.get(key).cloned(),
+    };
+    found.unwrap_or_else(|| if resource.certainty == Certainty::Actual { Value::default() } else { Value::unknown() })
+}
+
+pub fn not_text(what: &str) -> Error {
+    Error::new(format!("{what} cannot be put into text")).hint("name one of its properties, or use fn::join or fn::toJSON")
+}

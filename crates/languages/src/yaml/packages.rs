@@ -1,0 +1,73 @@
+//! The packages that a program uses: their providers, versions and schemas.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use purlin_config::Project;
+use purlin_config::yaml::Document;
+use purlin_core::program::PluginChoice;
+use purlin_core::provider::{Host, PluginSpec};
+use purlin_core::schema::Schema;
+use purlin_core::urn::package_of;
+use purlin_core::{Error, PropertyPath};
+
+use super::ast::{Body, Expr, ExprKind, Template, Token};
+
+/// A package that has no schema, or whose plugin failed, has no entry, and its uses go unchecked.
+pub type Schemas = HashMap<PluginSpec, Arc<Schema>>;
+
+impl Token {
+    pub fn plugin_spec(&self) -> PluginSpec {
+        PluginSpec::new(package_of(&self.text), self.plugin.clone())
+    }
+
+    pub fn is_provider(&self) -> bool {
+        self.text.starts_with("pulumi:providers:")
+    }
+}
+
+/// Writes `provider:` into every use of a package for which a resource says `defaultProvider: true`.
+pub fn apply_default_providers(template: &mut Template, document: &Document, problems: &mut Vec<Error>) {
+    let mut defaults = HashMap::new();
+    for definition in &template.definitions {
+        let Body::Resource(resource) = &definition.body else { continue };
+        let package = package_of(&resource.token.text);
+        if resource.is_default_provider && !resource.token.is_provider() {
+            problems.push(document.error(&definition.span, "only a provider can have `defaultProvider`"));
+        } else if resource.is_default_provider && defaults.insert(package.to_owned(), definition.name.clone()).is_some() {
+            problems.push(document.error(&definition.span, format!("`{package}` has two default providers")).hint("keep one"));
+        }
+    }
+    template.each_use(|token, options| {
+        let is_free = !token.is_provider() && options.iter().all(|(name, _)| *name != "provider");
+        if let Some(name) = defaults.get(package_of(&token.text)).filter(|_| is_free) {
+            options.push(("provider", Expr::new(ExprKind::Access(PropertyPath::key(name)), &token.span)));
+        }
+    });
+}
+
+/// A version that is stated for a package anywhere applies wherever none is.
+pub async fn load(template: &mut Template, project: &Project, host: &dyn Host, document: &Document, problems: &mut Vec<Error>) -> Schemas {
+    let mut stated: HashMap<String, PluginChoice> = project.plugin_choices.clone().into_iter().collect();
+    template.each_use(|token, _| fill(stated.entry(package_of(&token.text).to_owned()).or_default(), &token.plugin));
+    let mut first_uses = HashMap::new();
+    template.each_use(|token, _| {
+        fill(&mut token.plugin, &stated[package_of(&token.text)]);
+        first_uses.entry(token.plugin_spec()).or_insert_with(|| token.span.clone());
+    });
+    let loads = first_uses.into_iter().map(|(spec, span)| async move { (host.schema(&spec).await, spec, span) });
+    let mut schemas = Schemas::new();
+    for (loaded, spec, span) in join_all(loads).await {
+        match loaded {
+            Ok(schema) => schemas.extend(schema.map(|schema| (spec, schema))),
+            Err(error) => problems.push(error.at(document.site(&span))),
+        }
+    }
+    schemas
+}
+
+fn fill(choice: &mut PluginChoice, from: &PluginChoice) {
+    choice.version = choice.version.take().or_else(|| from.version.clone());
+    choice.download_url = choice.download_url.take().or_else(|| from.download_url.clone());
+}

@@ -1,0 +1,171 @@
+//! Reads a program's sections. Mistakes are collected, and the parse goes on.
+
+use std::collections::HashMap;
+
+use purlin_config::yaml::{Content, Document, Entry, Node};
+use purlin_config::{declaration, project};
+use purlin_core::program::PluginChoice;
+use purlin_core::{Diagnostic, Error, Events, Result, suggest, version};
+
+use super::ast::{Body, Definition, Expr, ExprKind, Resource, Template, Token};
+use super::options::RESOURCE_OPTIONS;
+
+const SECTIONS: [&str; 6] = ["configuration", "variables", "resources", "outputs", "components", "pulumi"];
+const RESOURCE_FIELDS: [&str; 6] = ["type", "name", "properties", "options", "get", "defaultProvider"];
+
+pub struct Parser<'a> {
+    pub document: &'a Document,
+    pub events: &'a Events,
+    pub problems: Vec<Error>,
+}
+
+impl Parser<'_> {
+    pub fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.problems.push(error)).ok()
+    }
+
+    fn entries<'n>(&mut self, node: &'n Node, what: &str) -> &'n [Entry] {
+        self.keep(self.document.entries(node, what)).unwrap_or_default()
+    }
+
+    /// The fields of a fixed set that are given, by their proper spelling. As in Pulumi, case is ignored.
+    pub fn fields<'n>(&mut self, node: &'n Node, what: &str, known: &[&'static str]) -> HashMap<&'static str, &'n Node> {
+        let mut fields = HashMap::new();
+        for entry in self.entries(node, what) {
+            match known.iter().find(|name| name.eq_ignore_ascii_case(&entry.key)) {
+                Some(_) if entry.value.is_null() => {}
+                Some(name) => _ = fields.insert(*name, &entry.value),
+                None if known == RESOURCE_FIELDS && RESOURCE_OPTIONS.contains(&entry.key.as_str()) => {
+                    let error = self.document.error(&entry.key_range, format!("{what} has no `{}`", entry.key));
+                    self.problems.push(error.hint("it belongs under `options`"));
+                }
+                None => self.problems.push(self.document.unknown_key(entry, what, known)),
+            }
+        }
+        fields
+    }
+
+    pub fn template(&mut self, project: &str, is_project_file: bool) -> Template {
+        let mut template = Template::default();
+        let document = self.document;
+        for entry in self.entries(&document.root, "a program") {
+            let section = &entry.value;
+            match entry.key.to_lowercase().as_str() {
+                "config" if is_project_file => {}
+                "config" | "configuration" => template.config.extend(self.keep(declaration::parse_all(document, section, project)).into_iter().flatten()),
+                "variables" => {
+                    for variable in self.entries(section, "`variables`") {
+                        let body = Body::Variable(self.expression(&variable.value));
+                        template.definitions.push(definition(variable, body));
+                    }
+                }
+                "resources" => {
+                    for resource in self.entries(section, "`resources`") {
+                        // One that cannot be read still has its name, so that its users are not blamed too.
+                        let body = self.resource(resource).unwrap_or(Body::Variable(Expr::new(ExprKind::Invalid, &resource.key_range)));
+                        template.definitions.push(definition(resource, body));
+                    }
+                }
+                "outputs" => {
+                    let outputs = self.entries(section, "`outputs`").iter();
+                    template.outputs.extend(outputs.map(|output| (output.key.clone(), self.expression(&output.value))));
+                }
+                "pulumi" => self.require_version(section),
+                "components" => self.problems.push(document.error(&entry.key_range, "the `components` section is not supported")),
+                _ => self.other_key(entry),
+            }
+        }
+        template
+    }
+
+    /// A misspelt or misplaced section would read as a wish to delete all that is in it.
+    fn other_key(&mut self, entry: &Entry) {
+        let known = || SECTIONS.into_iter().chain(project::KEYS);
+        if known().any(|key| key.eq_ignore_ascii_case(&entry.key)) || entry.key.starts_with(['.', '_']) || entry.key.starts_with("x-") {
+            return;
+        }
+        let (message, site) = (format!("a program has no section `{}`", entry.key), self.document.site(&entry.key_range));
+        let is_resource = |node: &Node| node.get("type").and_then(Node::text).is_some_and(|token| token.contains(':'));
+        let holds_resources = matches!(&entry.value.content, Content::Map(inner) if inner.iter().any(|inner| is_resource(&inner.value)));
+        let hint = suggest::did_you_mean(&entry.key, known())
+            .or_else(|| (is_resource(&entry.value) || holds_resources).then(|| "resources belong under `resources`".into()));
+        match hint {
+            Some(hint) => self.problems.push(Error::new(message).at(site).hint(hint)),
+            None => self.events.say(Diagnostic::warning(message).at(site).hint("it is ignored; a key that starts with `x-` is ignored silently")),
+        }
+    }
+
+    fn require_version(&mut self, section: &Node) {
+        if let Some(node) = self.fields(section, "`pulumi`", &["requiredVersion"]).get("requiredVersion") {
+            let checked = self.document.text(node, "`requiredVersion`").and_then(version::require_pulumi);
+            self.keep(checked.map_err(|error| error.at(self.document.site(&node.range))));
+        }
+    }
+
+    fn resource(&mut self, entry: &Entry) -> Option<Body> {
+        let document = self.document;
+        let fields = self.fields(&entry.value, "a resource", &RESOURCE_FIELDS);
+        let (options, plugin) = self.options(fields.get("options").copied(), &RESOURCE_OPTIONS);
+        let mut properties = fields.get("properties").map(|node| self.expression(node));
+        let mut get_id = None;
+        if let Some(get) = fields.get("get") {
+            let lookup = self.fields(get, "`get`", &["id", "state"]);
+            if properties.is_some() {
+                self.problems.push(document.error(&entry.key_range, "a resource has either `properties` or `get`, not both").hint("`get` takes its inputs as `state`"));
+            }
+            if !lookup.contains_key("id") {
+                self.problems.push(document.error(&get.range, "`get` needs an `id`"));
+            }
+            get_id = Some(lookup.get("id").map_or(Expr::new(ExprKind::Invalid, &get.range), |node| self.expression(node)));
+            properties = lookup.get("state").map(|node| self.expression(node));
+        }
+        let name = fields.get("name").and_then(|node| self.plain_text(node, "`name`"));
+        let is_default_provider = fields.get("defaultProvider").and_then(|node| self.keep(document.flag(node, "`defaultProvider`")));
+        let Some(token) = fields.get("type") else {
+            let error = document.error(&entry.key_range, format!("the resource `{}` has no `type`", entry.key));
+            self.problems.push(error.hint("add one, such as `type: purlin:fs:File`"));
+            return None;
+        };
+        Some(Body::Resource(Box::new(Resource {
+            token: self.token(token, "`type`", plugin)?,
+            name: name.filter(|name| !name.is_empty()),
+            properties,
+            get_id,
+            options,
+            is_default_provider: is_default_provider.unwrap_or(false),
+            resolved: None,
+        })))
+    }
+
+    pub fn token(&mut self, node: &Node, what: &str, plugin: PluginChoice) -> Option<Token> {
+        let text = self.plain_text(node, what)?;
+        let parts: Vec<_> = text.split(':').collect();
+        if !(2..=3).contains(&parts.len()) || parts.contains(&"") {
+            let error = self.document.error(&node.range, format!("`{text}` is not a valid {what}"));
+            self.problems.push(error.hint("write package:module:Name, or package:Name"));
+            return None;
+        }
+        Some(Token { text, span: node.range.clone(), plugin })
+    }
+
+    /// The choice of plugin is taken out, since it is needed before anything is evaluated.
+    pub fn options(&mut self, node: Option<&Node>, known: &[&'static str]) -> (Vec<(&'static str, Expr)>, PluginChoice) {
+        let mut fields = node.map(|node| self.fields(node, "`options`", known)).unwrap_or_default();
+        let mut take = |name: &str| self.plain_text(fields.remove(name)?, &format!("`{name}`"));
+        let plugin = PluginChoice { version: take("version"), download_url: take("pluginDownloadURL") };
+        (known.iter().filter_map(|name| Some((*name, self.expression(fields.get(name)?)))).collect(), plugin)
+    }
+
+    pub fn plain_text(&mut self, node: &Node, what: &str) -> Option<String> {
+        let text = self.keep(self.document.text(node, what))?;
+        if text.replace("$$", "").contains("${") {
+            self.problems.push(self.document.error(&node.range, format!("{what} must be plain text, without `${{...}}`")));
+            return None;
+        }
+        Some(text.replace("$$", "$"))
+    }
+}
+
+fn definition(entry: &Entry, body: Body) -> Definition {
+    Definition { name: entry.key.clone(), span: entry.key_range.clone(), body }
+}

@@ -1,0 +1,168 @@
+//! The parts of a program that reach the engine: resources, invokes and stack references.
+
+use std::sync::Arc;
+
+use purlin_core::program::{Alias, AliasSpec, Certainty, Invocation, Options, Registered, Registration, Role, Sites};
+use purlin_core::schema::ResourceSpec;
+use purlin_core::value::{Reference, properties};
+use purlin_core::{Error, Kind, Properties, PropertyPath, TypeToken, Urn, Value, json, lock};
+
+use super::ast::{Definition, Expr, ExprKind, Invoke, Resource};
+use super::evaluate::{Attempt, Evaluator};
+use super::options::{self, text, wrong};
+
+const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
+
+impl Evaluator<'_> {
+    /// Returns the resource as a value.
+    pub async fn register(&self, definition: &Definition, resource: &Resource) -> Attempt<Value> {
+        let name = resource.name.as_ref().unwrap_or(&definition.name);
+        let mut registration = Registration::new(TypeToken::parse(&resource.token.text)?, name, Role::Managed);
+        registration.sites = self.sites(definition, resource);
+        (registration.options, registration.parent) = self.options(&resource.options).await?;
+        registration.options.plugin = resource.token.plugin.clone();
+        let spec = resource.resolved.as_ref().map(|resolved| resolved.spec.as_ref());
+        if let Some(expression) = &resource.properties {
+            let given = self.evaluate(expression).await?;
+            registration.options.depends_on.extend(given.dependencies.iter().cloned());
+            registration.inputs = spread(given, spec).map_err(self.locate(&expression.span))?;
+        }
+        let id = match &resource.get_id {
+            Some(expression) => Some(self.evaluate(expression).await?),
+            None if resource.token.text == STACK_REFERENCE => {
+                Some(registration.inputs.entry("name".into()).or_insert_with(|| definition.name.as_str().into()).clone())
+            }
+            None => None,
+        };
+        if let Some(id) = id {
+            let span = resource.get_id.as_ref().map_or(&definition.span, |expression| &expression.span);
+            registration.options.depends_on.extend(id.all_dependencies());
+            registration.role = Role::Read(lookup_id(&id).map_err(self.locate(span))?);
+        }
+        spec.into_iter().try_for_each(|spec| apply_schema(spec, &mut registration))?;
+        self.submit(registration).await
+    }
+
+    async fn submit(&self, mut registration: Registration) -> Attempt<Value> {
+        registration.parent.get_or_insert_with(|| self.root.clone());
+        let registered = Arc::new(self.monitor.register(registration).await?);
+        let urn = registered.urn.clone();
+        let id = registered.id.clone().filter(|id| id != purlin_core::signed::UNKNOWN);
+        lock(&self.resources).insert(urn.clone(), registered);
+        let reference = Reference { urn: urn.clone(), id: Some(id.unwrap_or_default()), package_version: None };
+        Ok(Value { dependencies: vec![urn], ..reference.into() })
+    }
+
+    fn sites(&self, definition: &Definition, resource: &Resource) -> Sites {
+        let document = &self.program.document;
+        let fields = match resource.properties.as_ref().map(|properties| &properties.kind) {
+            Some(ExprKind::Object(fields)) => fields.as_slice(),
+            _ => &[],
+        };
+        let properties = fields.iter().filter_map(|(key, _)| Some((key.literal_text()?.to_owned(), document.site(&key.span))));
+        Sites { resource: Some(document.site(&definition.span)), properties: properties.collect() }
+    }
+
+    /// Also returns the parent.
+    async fn options(&self, given: &[(&'static str, Expr)]) -> Attempt<(Options, Option<Urn>)> {
+        let (mut options, mut parent) = (Options::default(), None);
+        for (name, expression) in given {
+            let applied = options::apply(name, self.evaluate(expression).await?, &mut options, &mut parent);
+            applied.map_err(|error| self.locate(&expression.span)(error.context(format!("the option `{name}`"))))?;
+        }
+        Ok((options, parent))
+    }
+
+    pub async fn invoke(&self, invoke: &Invoke) -> Attempt<Value> {
+        let (options, parent) = self.options(&invoke.options).await?;
+        let given = match &invoke.arguments {
+            Some(expression) => self.evaluate(expression).await?,
+            None => Value::default(),
+        };
+        let (secret, mut dependencies) = (given.contains_secret(), given.all_dependencies());
+        dependencies.extend(options.depends_on.iter().cloned());
+        // A function must not run ahead of what it was told to wait for.
+        let is_pending = |urn: &Urn| lock(&self.resources).get(urn).is_some_and(|resource| resource.id.is_none());
+        let mut result = None;
+        if !given.contains_unknown() && !options.depends_on.iter().any(is_pending) {
+            let token = invoke.token.text.clone();
+            let invocation = Invocation { token, arguments: spread(given, None)?, provider: options.provider, parent, plugin: invoke.token.plugin.clone() };
+            let describe = |error: Error| self.locate(&invoke.token.span)(error.context(format!("{} failed", invoke.token.text)));
+            result = self.monitor.invoke(invocation).await.map_err(|fault| fault.map(describe))?;
+        }
+        let mut value = match (result, &invoke.returns) {
+            (None, _) => Value::unknown(),
+            (Some(mut fields), Some((name, _))) => fields.remove(name).unwrap_or_default(),
+            (Some(fields), None) if invoke.returns_bare_value && fields.len() == 1 => fields.into_values().next().unwrap_or_default(),
+            (Some(fields), None) => fields.into(),
+        };
+        value.dependencies.extend(dependencies);
+        Ok(value.secret_if(secret))
+    }
+
+    pub async fn stack_reference(&self, stack: String) -> Attempt<Value> {
+        let once = lock(&self.stack_references).entry(stack.clone()).or_default().clone();
+        let read = || async {
+            let mut registration = Registration::new(TypeToken::parse(STACK_REFERENCE)?, &stack, Role::Read(Some(stack.clone())));
+            registration.inputs = properties([("name", stack.as_str().into())]);
+            self.submit(registration).await
+        };
+        once.get_or_try_init(read).await.cloned()
+    }
+
+    pub async fn describe(&self, urn: &Urn) -> Attempt<Registered> {
+        let arguments = properties([("urn", urn.as_str().into())]);
+        let invocation = Invocation { token: "pulumi:pulumi:getResource".into(), arguments, ..Invocation::default() };
+        let found = self.monitor.invoke(invocation).await?.unwrap_or_default();
+        Ok(Registered {
+            urn: urn.clone(),
+            id: found.get("id").and_then(Value::scalar_text),
+            outputs: found.get("state").and_then(Value::as_object).cloned().unwrap_or_default(),
+            certainty: Certainty::Actual,
+        })
+    }
+}
+
+/// Takes an object apart into inputs, each as secret and as dependent as the whole. Nulls are left out.
+fn spread(given: Value, spec: Option<&ResourceSpec>) -> purlin_core::Result<Properties> {
+    let mut inputs = match given.kind {
+        Kind::Object(fields) => fields,
+        Kind::Null => Properties::new(),
+        Kind::Unknown => spec.iter().flat_map(|spec| spec.input_properties.keys()).map(|key| (key.clone(), Value::unknown())).collect(),
+        _ => return Err(wrong(&given, "an object")),
+    };
+    inputs.retain(|_, value| !value.is_null());
+    for value in inputs.values_mut() {
+        value.secret |= given.secret;
+        value.dependencies.extend(given.dependencies.iter().cloned());
+    }
+    Ok(inputs)
+}
+
+fn lookup_id(id: &Value) -> purlin_core::Result<Option<String>> {
+    match &id.kind {
+        Kind::Unknown => Ok(None),
+        Kind::Reference(resource) => Ok(resource.id.clone().filter(|id| !id.is_empty())),
+        _ => text(id).map(Some),
+    }
+}
+
+/// Does what a generated SDK would.
+fn apply_schema(spec: &ResourceSpec, registration: &mut Registration) -> purlin_core::Result<()> {
+    let Registration { inputs, options, role, .. } = registration;
+    for (key, property) in &spec.input_properties {
+        if let Some(constant) = property.r#const.clone().filter(|_| *role == Role::Managed) {
+            inputs.insert(key.clone(), json::decode(constant)?);
+        }
+        inputs.get_mut(key).into_iter().for_each(|value| value.secret |= property.secret);
+    }
+    for (key, property) in &spec.properties {
+        if property.secret && !options.additional_secret_outputs.contains(key) {
+            options.additional_secret_outputs.push(key.clone());
+        }
+        options.replace_on_changes.extend(property.replace_on_changes.then(|| PropertyPath::key(key)));
+    }
+    let former_types = spec.aliases.iter().filter_map(|former| former.token());
+    options.aliases.extend(former_types.map(|token| Alias::Spec(AliasSpec { type_name: Some(token.to_owned()), ..AliasSpec::default() })));
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! gRPC over loopback, with Pulumi's limits.
+
+use purlin_core::diagnostic::with_causes;
+use purlin_core::{Error, Result};
+use tokio::task::JoinHandle;
+use tonic::service::Routes;
+use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Channel, Endpoint};
+
+/// Every client and service sets this, since the default of 4 MiB is less than one big schema.
+pub const MAX_MESSAGE: usize = 400 << 20;
+
+/// An error's message travels in a header, and a partial failure puts a whole object there.
+const MAX_HEADERS: u32 = 64 << 20;
+
+/// Serves until it is dropped.
+pub struct Server {
+    pub address: String,
+    task: JoinHandle<()>,
+}
+
+impl Server {
+    pub async fn start(routes: Routes) -> Result<Self> {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.map_err(|error| Error::from(error).context("cannot listen on 127.0.0.1"))?;
+        let address = listener.local_addr()?.to_string();
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        let serving = tonic::transport::Server::builder().add_routes(routes).serve_with_incoming(incoming);
+        // If serving fails, so do the callers, who report it.
+        Ok(Self { address, task: tokio::spawn(async { _ = serving.await }) })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+pub async fn connect(address: &str) -> Result<Channel> {
+    let connect = async { Endpoint::from_shared(format!("http://{address}"))?.http2_max_header_list_size(MAX_HEADERS).connect().await };
+    connect.await.map_err(|error| Error::new(format!("cannot connect to {address}: {}", with_causes(&error))))
+}
+
+/// The status with which to answer a call. Clients drop one whose message is long.
+pub fn status_of(error: &Error) -> tonic::Status {
+    let message = error.to_string();
+    tonic::Status::unknown(&message[..message.floor_char_boundary(2000)])
+}

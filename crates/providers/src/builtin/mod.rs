@@ -1,0 +1,122 @@
+//! The `purlin` package. schema.json describes it, and its inputs are checked against that.
+
+mod command;
+mod directory;
+mod file;
+mod inputs;
+mod paths;
+mod password;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use async_trait::async_trait;
+use purlin_core::provider::{ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
+use purlin_core::schema::Schema;
+use purlin_core::{Error, Properties, PropertyPath, Record, Result, suggest};
+use tokio_util::sync::CancellationToken;
+
+pub const PACKAGE: &str = "purlin";
+
+pub fn schema() -> Result<Arc<Schema>> {
+    static SCHEMA: LazyLock<Result<Arc<Schema>>> = LazyLock::new(|| Schema::parse(include_str!("schema.json")).map(Arc::new));
+    SCHEMA.clone()
+}
+
+pub struct Builtin {
+    /// What relative paths start from.
+    folder: PathBuf,
+    environment: HashMap<String, OsString>,
+    cancelled: CancellationToken,
+}
+
+/// One of the package's types. Its inputs have passed the schema, but in a preview may be unknown.
+#[async_trait]
+trait ResourceType: Send + Sync {
+    /// What the schema cannot say.
+    fn check(&self, inputs: &Properties) -> Result<()>;
+
+    fn diff(&self, prior: &Record, inputs: &Properties) -> Diff;
+
+    fn predict(&self, proposal: Proposal<'_>) -> Properties;
+
+    async fn apply(&self, builtin: &Builtin, proposal: Proposal<'_>) -> Result<Object, Failure>;
+
+    async fn delete(&self, builtin: &Builtin, record: &Record) -> Result<(), Failure>;
+
+    async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>>;
+}
+
+const TYPES: [(&str, &dyn ResourceType); 4] = [
+    ("purlin:fs:File", &file::File),
+    ("purlin:fs:Directory", &directory::Directory),
+    ("purlin:exec:Command", &command::Command),
+    ("purlin:random:Password", &password::Password),
+];
+
+fn resource_type(token: &str) -> Result<&'static dyn ResourceType> {
+    TYPES.iter().find(|(known, _)| *known == token).map(|(_, resource_type)| *resource_type).ok_or_else(|| {
+        Error::new(format!("the `{PACKAGE}` package has no resource type {token}"))
+            .maybe_hint(suggest::near_or_all(token, TYPES.map(|(known, _)| known)))
+    })
+}
+
+/// Leaves the comparison to the engine, apart from a replacement that these inputs force.
+fn replacing_for<'a>(keys: impl IntoIterator<Item = &'a str>) -> Diff {
+    let paths: Vec<_> = keys.into_iter().map(|key| ChangedPath { path: PropertyPath::key(key), forces_replacement: true }).collect();
+    Diff { paths, ..Diff::default() }
+}
+
+fn differs(old: &Properties, new: &Properties, key: &str) -> bool {
+    match (old.get(key), new.get(key)) {
+        (Some(old), Some(new)) => !old.same_as(new),
+        (old, new) => old.is_some() || new.is_some(),
+    }
+}
+
+impl Builtin {
+    pub fn new(folder: PathBuf, environment: HashMap<String, OsString>) -> Self {
+        Self { folder, environment, cancelled: CancellationToken::new() }
+    }
+}
+
+#[async_trait]
+impl Provider for Builtin {
+    async fn check(&self, check: Check<'_>) -> Result<Properties> {
+        let resource_type = resource_type(check.urn.type_name())?;
+        let spec = schema()?.resources.get(check.urn.type_name())?.unwrap_or_default();
+        let inputs = inputs::conform(&spec, check.inputs)?;
+        resource_type.check(&inputs).map(|()| inputs)
+    }
+
+    async fn plan(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Plan> {
+        let resource_type = resource_type(wanted.type_token.as_str())?;
+        Ok(Plan { diff: prior.map(|prior| resource_type.diff(prior, &wanted.inputs)).unwrap_or_default(), token: None })
+    }
+
+    async fn predict(&self, proposal: Proposal<'_>, _: &Plan) -> Result<Object> {
+        Ok(Object::new(None, resource_type(proposal.wanted.type_token.as_str())?.predict(proposal)))
+    }
+
+    async fn apply(&self, proposal: Proposal<'_>, _: &Plan, _: &Intent) -> Result<Object, Failure> {
+        resource_type(proposal.wanted.type_token.as_str())?.apply(self, proposal).await
+    }
+
+    async fn delete(&self, record: &Record, _: &Intent) -> Result<(), Failure> {
+        resource_type(record.type_token.as_str())?.delete(self, record).await
+    }
+
+    async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
+        resource_type(lookup.urn.type_name())?.read(self, lookup).await
+    }
+
+    async fn invoke(&self, token: &str, _: &Properties, _: bool) -> Result<Properties> {
+        Err(Error::new(format!("the `{PACKAGE}` package has no function {token}")))
+    }
+
+    async fn cancel(&self) {
+        self.cancelled.cancel();
+    }
+}

@@ -1,0 +1,121 @@
+//! `purlin:random:Password`. The password exists only in the state.
+
+use async_trait::async_trait;
+use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
+use purlin_core::value::properties;
+use purlin_core::{Error, Properties, Record, Result, Value};
+
+use super::inputs::{flag, text};
+use super::{Builtin, ResourceType, differs, replacing_for};
+
+const MAX_LENGTH: usize = 4096;
+const CLASSES: [(&str, &str); 4] = [
+    ("lower", "abcdefghijklmnopqrstuvwxyz"),
+    ("upper", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"),
+    ("numeric", "0123456789"),
+    ("special", "!#%*+-.:=?@^_~"),
+];
+
+pub struct Password;
+
+#[async_trait]
+impl ResourceType for Password {
+    fn check(&self, inputs: &Properties) -> Result<()> {
+        if inputs.values().any(Value::is_unknown) {
+            return Ok(());
+        }
+        let classes = classes(inputs);
+        if classes.is_empty() {
+            return Err(Error::new("a password needs one of `lower`, `upper`, `numeric` and `special`"));
+        }
+        if !(classes.len()..=MAX_LENGTH).contains(&length(inputs)) {
+            return Err(Error::new(format!("`length` must be from {} to {MAX_LENGTH}", classes.len())).property("length"));
+        }
+        Ok(())
+    }
+
+    fn diff(&self, prior: &Record, inputs: &Properties) -> Diff {
+        let result = text(&prior.outputs, "result").unwrap_or_default();
+        let fits = !inputs.values().any(Value::is_unknown) && fits(result, inputs);
+        let keys = ["length", "lower", "upper", "numeric", "special", "overrideSpecial", "keepers"];
+        replacing_for(keys.into_iter().filter(|key| differs(&prior.inputs, inputs, key) && (!fits || *key == "keepers")))
+    }
+
+    fn predict(&self, Proposal { prior, wanted }: Proposal<'_>) -> Properties {
+        outputs_of(&wanted.inputs, kept_result(prior).unwrap_or_else(Value::unknown))
+    }
+
+    async fn apply(&self, _: &Builtin, Proposal { prior, wanted }: Proposal<'_>) -> Result<Object, Failure> {
+        let result = kept_result(prior).map_or_else(|| generate(&wanted.inputs).map(Value::from), Ok)?;
+        Ok(Object::new(Some(uuid::Uuid::new_v4().to_string()), outputs_of(&wanted.inputs, result)))
+    }
+
+    async fn delete(&self, _: &Builtin, _: &Record) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
+        if let Some(outputs) = lookup.outputs.filter(|outputs| outputs.contains_key("result")) {
+            return Ok(Some(Object::new(Some(lookup.id.into()), outputs.clone())));
+        }
+        // Ids are stored and shown in clear, so the id says only where the password is.
+        let result = match lookup.id.split_once(':') {
+            Some(("env", name)) => builtin.environment.get(name).map(|value| value.to_string_lossy().into_owned()),
+            Some(("file", path)) => Some(fs_err::read_to_string(builtin.folder.join(path))?.trim_end_matches(['\r', '\n']).to_owned()),
+            _ => return Err(Error::new("a password is imported from `env:VARIABLE` or `file:PATH`")),
+        };
+        Ok(result.map(|result| {
+            let inputs = inputs_for(&result);
+            Object { outputs: outputs_of(&inputs, result.into()), inputs: Some(inputs), ..Object::new(Some(lookup.id.into()), Properties::new()) }
+        }))
+    }
+}
+
+fn kept_result(prior: Option<&Record>) -> Option<Value> {
+    prior?.outputs.get("result").cloned()
+}
+
+fn outputs_of(inputs: &Properties, result: Value) -> Properties {
+    properties([("length", inputs.get("length").cloned().unwrap_or_default()), ("result", result.secret_if(true))])
+}
+
+fn length(inputs: &Properties) -> usize {
+    inputs.get("length").and_then(Value::as_number).unwrap_or_default() as usize
+}
+
+fn classes(inputs: &Properties) -> Vec<Vec<char>> {
+    let chosen = CLASSES.iter().filter(|(key, _)| flag(inputs, key));
+    let characters = |(key, usual): &(&str, &str)| text(inputs, "overrideSpecial").filter(|_| *key == "special").unwrap_or(usual).chars().collect();
+    chosen.map(characters).filter(|class: &Vec<char>| !class.is_empty()).collect()
+}
+
+/// Whether a password has the length, some of each class, and nothing else.
+fn fits(password: &str, inputs: &Properties) -> bool {
+    let classes = classes(inputs);
+    password.chars().count() == length(inputs)
+        && password.chars().all(|c| classes.iter().any(|class| class.contains(&c)))
+        && classes.iter().all(|class| password.contains(class.as_slice()))
+}
+
+/// Draws until the password fits, which favours none that do.
+fn generate(inputs: &Properties) -> Result<String> {
+    let alphabet = classes(inputs).concat();
+    loop {
+        // Against 64 random bits, the bias of the remainder is far too small to matter.
+        let draw = |_| getrandom::u64().map(|random| alphabet[(random % alphabet.len() as u64) as usize]);
+        let password: String = (0..length(inputs)).map(draw).collect::<Result<_, _>>().map_err(|error| Error::new(format!("no random numbers: {error}")))?;
+        if fits(&password, inputs) {
+            return Ok(password);
+        }
+    }
+}
+
+/// The inputs that describe an imported password without telling which symbols it has.
+fn inputs_for(password: &str) -> Properties {
+    let mut inputs = properties([("length", (password.chars().count() as f64).into())]);
+    for (key, class) in CLASSES {
+        let used = |c: char| if key == "special" { !c.is_ascii_alphanumeric() } else { class.contains(c) };
+        inputs.insert(key.into(), password.contains(used).into());
+    }
+    inputs
+}

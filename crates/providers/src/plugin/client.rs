@@ -1,0 +1,228 @@
+//! The `Provider` trait in terms of Pulumi's calls.
+
+use async_trait::async_trait;
+use purlin_core::json::{self, Secrets};
+use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
+use purlin_core::value::carry_secrets;
+use purlin_core::{Error, Properties, ProviderRef, Record, Result, Value, lock};
+use purlin_proto::rpc;
+use purlin_proto::wire::{self, Accepts};
+use tonic::Code;
+
+use super::{Plugin, Trouble, replies};
+
+#[async_trait]
+impl Provider for Plugin {
+    async fn check_config(&self, check: Check<'_>) -> Result<Properties> {
+        // What the plugin accepts is not known for certain until it is configured.
+        let request = check_request(check, Accepts::default());
+        match self.call(self.client().check_config(request)).await {
+            Err(Trouble::Answered(status)) if status.code() == Code::Unimplemented => Ok(check.inputs.clone()),
+            reply => checked_inputs(reply?, check),
+        }
+    }
+
+    async fn diff_config(&self, proposal: Proposal<'_>) -> Result<Diff> {
+        let Some(prior) = proposal.prior else { return Ok(Diff::default()) };
+        let request = diff_request(prior, proposal.wanted, Accepts::default());
+        match self.call(self.client().diff_config(request)).await {
+            Err(Trouble::Answered(status)) if status.code() == Code::Unimplemented => Ok(Diff::default()),
+            reply => Ok(replies::diff_of(reply?, [&prior.inputs, &proposal.wanted.inputs])),
+        }
+    }
+
+    async fn configure(&self, reference: &ProviderRef, config: &Properties) -> Result<()> {
+        // Older providers read their configuration from these, as text.
+        let variable = |(key, value): (&String, &Value)| {
+            let text = value.as_str().map_or_else(|| json::encode(value, Secrets::Shown).map(|json| json.to_string()), |text| Ok(text.to_owned()));
+            Ok((format!("{}:config:{key}", self.package), text?))
+        };
+        let request = rpc::ConfigureRequest {
+            variables: config.iter().filter(|(key, _)| *key != "version").map(variable).collect::<Result<_>>()?,
+            args: Some(wire::encode(config, Accepts { secrets: true, references: true, ..Accepts::default() })),
+            accept_secrets: true,
+            accept_resources: true,
+            sends_old_inputs: true,
+            sends_old_inputs_to_delete: true,
+            id: Some(reference.id.clone()),
+            urn: Some(reference.urn.to_string()),
+            name: Some(reference.urn.name().into()),
+            r#type: Some(reference.urn.type_name().into()),
+        };
+        let reply = self.call(self.client().configure(request)).await?;
+        let mut abilities = lock(&self.abilities);
+        abilities.accepts.secrets |= reply.accept_secrets;
+        abilities.accepts.references |= reply.accept_resources;
+        abilities.previews = reply.supports_preview;
+        Ok(())
+    }
+
+    async fn check(&self, check: Check<'_>) -> Result<Properties> {
+        let request = check_request(check, self.abilities().accepts);
+        checked_inputs(self.call(self.client().check(request)).await?, check)
+    }
+
+    async fn plan(&self, proposal: Proposal<'_>) -> Result<Plan> {
+        let Some(prior) = proposal.prior else { return Ok(Plan::default()) };
+        let request = diff_request(prior, proposal.wanted, self.abilities().accepts);
+        let reply = self.call(self.client().diff(request)).await?;
+        Ok(Plan { diff: replies::diff_of(reply, [&prior.inputs, &proposal.wanted.inputs]), token: None })
+    }
+
+    async fn predict(&self, proposal: Proposal<'_>, _: &Plan) -> Result<Object> {
+        if !self.abilities().previews {
+            return Ok(Object::new(None, proposal.wanted.inputs.clone()));
+        }
+        self.write(proposal, true).await.map_err(Failure::into_error)
+    }
+
+    async fn apply(&self, proposal: Proposal<'_>, _: &Plan, _: &Intent) -> Result<Object, Failure> {
+        self.write(proposal, false).await
+    }
+
+    async fn delete(&self, record: &Record, _: &Intent) -> Result<(), Failure> {
+        let request = rpc::DeleteRequest {
+            id: record.id_or_empty().into(),
+            urn: record.urn.to_string(),
+            name: record.urn.name().into(),
+            r#type: record.type_token.to_string(),
+            properties: self.encode(&record.outputs),
+            old_inputs: self.encode(&record.inputs),
+            timeout: record.timeouts.delete,
+        };
+        self.call(self.client().delete(request)).await.map(drop).map_err(|trouble| failure_of(trouble, true))
+    }
+
+    async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
+        let request = rpc::ReadRequest {
+            id: lookup.id.into(),
+            urn: lookup.urn.to_string(),
+            name: lookup.urn.name().into(),
+            r#type: lookup.urn.type_name().into(),
+            properties: lookup.outputs.and_then(|outputs| self.encode(outputs)),
+            inputs: lookup.inputs.and_then(|inputs| self.encode(inputs)),
+            timeout: lookup.timeout,
+        };
+        let mut object = match self.call(self.client().read(request)).await {
+            Err(Trouble::Answered(status)) if let Some(object) = replies::partial_object(&status) => object,
+            Err(trouble) => return Err(trouble.into()),
+            Ok(reply) if reply.id.is_empty() => return Ok(None),
+            Ok(reply) => Object {
+                id: Some(reply.id),
+                inputs: reply.inputs.map(|inputs| wire::decode(Some(inputs))).transpose()?,
+                outputs: wire::decode(reply.properties)?,
+                init_errors: Vec::new(),
+                refresh_before_update: reply.refresh_before_update,
+            },
+        };
+        // A lookup in a preview may echo the unknowns that it was given.
+        let has_unknown = |properties: &Properties| properties.values().any(Value::contains_unknown);
+        if object.inputs.iter().chain([&object.outputs]).any(has_unknown) && !lookup.inputs.is_some_and(has_unknown) {
+            return Err(Error::new("the provider read an unknown value"));
+        }
+        lookup.outputs.into_iter().for_each(|old| carry_secrets(old, &mut object.outputs));
+        Ok(Some(object))
+    }
+
+    async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties> {
+        let request = rpc::InvokeRequest { tok: token.into(), args: self.encode(arguments), preview };
+        let reply = self.call(self.client().invoke(request)).await?;
+        replies::check_failures(reply.failures)?;
+        let mut result = wire::decode(reply.r#return)?;
+        if !self.abilities().accepts.secrets && arguments.values().any(Value::contains_secret) {
+            result.values_mut().for_each(|value| value.secret = true);
+        }
+        Ok(result)
+    }
+
+    async fn cancel(&self) {
+        // A plugin that cannot cancel is simply given up on.
+        _ = self.client().cancel(rpc::Empty {}).await;
+    }
+}
+
+impl Plugin {
+    fn encode(&self, properties: &Properties) -> Option<rpc::Struct> {
+        Some(wire::encode(properties, self.abilities().accepts))
+    }
+
+    /// Create or Update.
+    async fn write(&self, Proposal { prior, wanted }: Proposal<'_>, preview: bool) -> Result<Object, Failure> {
+        let (urn, name, r#type) = (wanted.urn.to_string(), wanted.urn.name().to_owned(), wanted.type_token.to_string());
+        let inputs = self.encode(&wanted.inputs);
+        let reply = match prior {
+            None => {
+                let request = rpc::CreateRequest { urn, name, r#type, properties: inputs, timeout: wanted.timeouts.create, preview };
+                let reply = self.call(self.client().create(request)).await;
+                reply.map(|reply| (String::from_utf8_lossy(&reply.id).into_owned(), reply.properties, reply.refresh_before_update))
+            }
+            Some(prior) => {
+                let request = rpc::UpdateRequest {
+                    id: prior.id_or_empty().into(),
+                    urn,
+                    name,
+                    r#type,
+                    olds: self.encode(&prior.outputs),
+                    old_inputs: self.encode(&prior.inputs),
+                    news: inputs,
+                    timeout: wanted.timeouts.update,
+                    ignore_changes: wanted.ignore_changes.clone(),
+                    preview,
+                };
+                let reply = self.call(self.client().update(request)).await;
+                reply.map(|reply| (prior.id_or_empty().to_owned(), reply.properties, reply.refresh_before_update))
+            }
+        };
+        let (id, outputs, refresh_before_update) = reply.map_err(|trouble| failure_of(trouble, prior.is_some()))?;
+        let (outputs, problem) = wire::decode_what_can_be(outputs);
+        let object = Object { refresh_before_update, ..Object::new(replies::known_id(id), outputs) };
+        match problem {
+            Some(error) if object.id.is_some() => Err(Failure::Partial(error, Box::new(object))),
+            Some(error) => Err(Failure::Unanswered(error)),
+            None => Ok(object),
+        }
+    }
+}
+
+/// A partial failure counts only if there is an id to record it under.
+fn failure_of(trouble: Trouble, has_id: bool) -> Failure {
+    match trouble {
+        Trouble::Lost(error) => Failure::Unanswered(error),
+        Trouble::Answered(status) => match replies::partial_object(&status).filter(|object| has_id || object.id.is_some()) {
+            Some(object) if object.init_errors.is_empty() => Failure::Partial(replies::error_of(&status), Box::new(object)),
+            Some(object) => Failure::Partial(Error::new(object.init_errors.join("; ")), Box::new(object)),
+            None => Failure::Refused(replies::error_of(&status)),
+        },
+    }
+}
+
+fn check_request(check: Check<'_>, accepts: Accepts) -> rpc::CheckRequest {
+    rpc::CheckRequest {
+        urn: check.urn.to_string(),
+        name: check.urn.name().into(),
+        r#type: check.urn.type_name().into(),
+        olds: Some(check.old_inputs.map(|inputs| wire::encode(inputs, accepts)).unwrap_or_default()),
+        news: Some(wire::encode(check.inputs, accepts)),
+        random_seed: check.seed.to_vec().into(),
+    }
+}
+
+fn checked_inputs(reply: rpc::CheckResponse, check: Check<'_>) -> Result<Properties> {
+    replies::check_failures(reply.failures)?;
+    let mut inputs = wire::decode(reply.inputs)?;
+    carry_secrets(check.inputs, &mut inputs);
+    Ok(inputs)
+}
+
+fn diff_request(prior: &Record, wanted: &Record, accepts: Accepts) -> rpc::DiffRequest {
+    rpc::DiffRequest {
+        id: prior.id_or_empty().into(),
+        urn: wanted.urn.to_string(),
+        name: wanted.urn.name().into(),
+        r#type: wanted.type_token.to_string(),
+        olds: Some(wire::encode(&prior.outputs, accepts)),
+        old_inputs: Some(wire::encode(&prior.inputs, accepts)),
+        news: Some(wire::encode(&wanted.inputs, accepts)),
+        ignore_changes: wanted.ignore_changes.clone(),
+    }
+}

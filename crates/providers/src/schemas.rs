@@ -1,0 +1,59 @@
+//! Schemas are slow to fetch, so each is kept for the whole command, and on disk if its plugin is a release.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use purlin_core::schema::Schema;
+use purlin_core::{Result, lock};
+use sha2::{Digest, Sha256};
+
+use crate::discovery::Found;
+
+pub struct SchemaCache {
+    folder: PathBuf,
+    parsed: Mutex<HashMap<PathBuf, Option<Arc<Schema>>>>,
+}
+
+impl SchemaCache {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, parsed: Mutex::default() }
+    }
+
+    pub(crate) async fn get(&self, plugin: &Found, fetch: impl Future<Output = Result<Option<String>>>) -> Result<Option<Arc<Schema>>> {
+        if let Some(known) = lock(&self.parsed).get(&plugin.executable) {
+            return Ok(known.clone());
+        }
+        let file = self.file_for(plugin);
+        let stored = file.as_ref().and_then(|file| Schema::parse(&std::fs::read_to_string(file).ok()?).ok());
+        let schema = match stored {
+            Some(schema) => Some(schema),
+            None => {
+                let text = fetch.await?;
+                // A cache that cannot be written only costs time.
+                file.zip(text.as_ref()).into_iter().for_each(|(file, text)| _ = self.store(&file, text));
+                text.map(|text| Schema::parse(&text)).transpose()?
+            }
+        };
+        // Some providers answer with an empty schema when they mean that they have none.
+        let describes_something = |schema: &Schema| schema.resources.tokens().chain(schema.functions.tokens()).next().is_some();
+        let schema = schema.filter(describes_something).map(Arc::new);
+        lock(&self.parsed).insert(plugin.executable.clone(), schema.clone());
+        Ok(schema)
+    }
+
+    /// A plugin outside the cache may be a script whose code changes behind it, so it gets no file.
+    fn file_for(&self, plugin: &Found) -> Option<PathBuf> {
+        let (version, file) = (plugin.version.as_ref()?, plugin.executable.metadata().ok()?);
+        let identity = format!("{} {version} {} {:?}", plugin.executable.display(), file.len(), file.modified().ok()?);
+        Some(self.folder.join(format!("{}.json", hex::encode(Sha256::digest(identity)))))
+    }
+
+    fn store(&self, path: &Path, text: &str) -> std::io::Result<()> {
+        std::fs::create_dir_all(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(text.as_bytes())?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    }
+}

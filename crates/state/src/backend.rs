@@ -1,0 +1,102 @@
+//! A folder that holds stacks.
+
+use std::path::PathBuf;
+
+use purlin_core::json::Secrets;
+use purlin_core::{Error, ErrorClass, Result, StackRef, suggest};
+
+use crate::layout::{Keys, Layout, META, STACKS};
+use crate::store::Store;
+use crate::{Compression, Stack, State};
+
+#[derive(Clone)]
+pub struct Backend {
+    store: Store,
+    layout: Layout,
+    /// For new stacks. The others keep the form that they have.
+    compression: Compression,
+}
+
+impl Backend {
+    /// Writes nothing: the folder is made along with the first stack.
+    pub fn open(root: PathBuf, compression: Compression) -> Result<Self> {
+        let store = Store::new(root);
+        let layout = match store.get(META)? {
+            Some(meta) => match String::from_utf8_lossy(&meta).lines().find_map(|line| line.strip_prefix("version:")).map(str::trim) {
+                Some("1") => Layout::ByProject,
+                Some("0") => Layout::Legacy,
+                _ => {
+                    return Err(Error::new(format!("{} does not name a layout that purlin knows", store.path(META).display()))
+                        .hint("it should say `version: 1`; if a newer tool wrote it, use a newer purlin"));
+                }
+            },
+            None if stack_names(&store, STACKS)?.is_empty() => Layout::ByProject,
+            None => Layout::Legacy,
+        };
+        Ok(Self { store, layout, compression })
+    }
+
+    /// The stacks of one project, or of all. The legacy layout does not tell projects apart.
+    pub fn list(&self, project: Option<&str>) -> Result<Vec<Stack>> {
+        let folders = match (self.layout, project) {
+            (Layout::Legacy, _) => vec![(project.unwrap_or("project").to_owned(), STACKS.to_owned())],
+            (Layout::ByProject, Some(project)) => vec![(project.to_owned(), format!("{STACKS}/{project}"))],
+            (Layout::ByProject, None) => {
+                let folders = self.store.list(STACKS)?.into_iter().map(|project| (project.clone(), format!("{STACKS}/{project}")));
+                folders.filter(|(_, folder)| self.store.path(folder).is_dir()).collect()
+            }
+        };
+        let mut stacks = Vec::new();
+        for (project, folder) in folders {
+            let names = stack_names(&self.store, &folder)?;
+            stacks.extend(names.iter().filter_map(|name| StackRef::new(&project, name).ok()).map(|name| self.at(name)));
+        }
+        Ok(stacks)
+    }
+
+    pub(crate) fn at(&self, name: StackRef) -> Stack {
+        Stack { store: self.store.clone(), keys: Keys::new(self.layout, &name), name }
+    }
+
+    pub fn find(&self, name: &StackRef) -> Option<Stack> {
+        Some(self.at(name.clone())).filter(|stack| stack.stored_form().is_some())
+    }
+
+    pub fn get(&self, name: &StackRef) -> Result<Stack> {
+        self.find(name).ok_or_else(|| {
+            let others = self.list(Some(&name.project)).unwrap_or_default();
+            let near = suggest::did_you_mean(&name.name, others.iter().map(|stack| stack.name.name.as_str()));
+            Error::new(format!("no stack named '{}' found in the project {}", name.name, name.project))
+                .hint(near.unwrap_or_else(|| format!("create it with `purlin stack init {}`", name.name)))
+                .class(ErrorClass::NoSuchStack)
+        })
+    }
+
+    pub fn check_free(&self, name: &StackRef) -> Result<()> {
+        if self.find(name).is_some() { Err(already_exists(name)) } else { Ok(()) }
+    }
+
+    pub fn create(&self, name: &StackRef, mut state: State, secrets: Secrets<'_>) -> Result<Stack> {
+        self.check_free(name)?;
+        if self.layout == Layout::ByProject {
+            self.store.create(META, b"version: 1\n")?;
+        }
+        let stack = self.at(name.clone());
+        state.stamp();
+        let content = self.compression.pack(&state.to_checkpoint(&stack.keys.full_name, secrets)?)?;
+        let created = self.store.create(&(stack.keys.checkpoint() + self.compression.suffix()), &content)?;
+        if created { Ok(stack) } else { Err(already_exists(name)) }
+    }
+}
+
+fn already_exists(name: &StackRef) -> Error {
+    Error::new(format!("stack '{name}' already exists")).hint(format!("`purlin stack select {}` selects it", name.name))
+}
+
+fn stack_names(store: &Store, folder: &str) -> Result<Vec<String>> {
+    let files = store.list(folder)?;
+    let mut names: Vec<_> = files.iter().filter_map(|file| Compression::strip(file, ".json")).map(str::to_owned).collect();
+    names.sort();
+    names.dedup();
+    Ok(names)
+}

@@ -1,0 +1,230 @@
+//! Pulumi's checkpoint file, and the export that wraps the same deployment.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use purlin_core::json::{self, Cipher, Secrets};
+use purlin_core::version::VERSION;
+use purlin_core::{Error, Kind, Record, Result, Snapshot, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json, json};
+use sha2::{Digest, Sha256};
+
+use crate::record::{StoredOperation, StoredRecord, is_default, null_as_default};
+
+const PLAIN_VERSION: u64 = 3;
+/// Written only when a feature is in use, since older Pulumi releases cannot open it.
+const FEATURE_VERSION: u64 = 4;
+
+/// The features that purlin implements, and how to tell that a record uses one.
+type Feature = (&'static str, fn(&Record) -> bool);
+const SUPPORTED: [Feature; 4] = [
+    ("refreshBeforeUpdate", |record| record.refresh_before_update),
+    ("taint", |record| record.tainted),
+    ("replaceWith", |record| !record.replace_with.is_empty()),
+    ("byteString", |record| record.values().any(|value| value.any(&|value| matches!(value.kind, Kind::Bytes(_))))),
+];
+/// Features whose data purlin keeps intact but does not act on.
+const CARRIED: [&str; 4] = ["views", "hooks", "snippets-prototype", "extensionParameterization"];
+
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub snapshot: Snapshot,
+    pub secrets_provider: Option<SecretsProvider>,
+    /// When the checkpoint was written.
+    pub time: Option<String>,
+    pub written_by: Option<String>,
+    features: BTreeSet<String>,
+    other_fields: Map<String, Json>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SecretsProvider {
+    pub r#type: String,
+    #[serde(default, skip_serializing_if = "Json::is_null")]
+    pub state: Json,
+}
+
+impl SecretsProvider {
+    pub fn passphrase(salt: &str) -> Self {
+        Self { r#type: "passphrase".into(), state: json!({ "salt": salt }) }
+    }
+
+    pub fn salt(&self) -> Option<&str> {
+        self.state.get("salt")?.as_str().filter(|_| self.r#type == "passphrase")
+    }
+}
+
+/// A stack file has `checkpoint`, and an export has `deployment`.
+#[derive(Serialize, Deserialize)]
+struct Envelope {
+    version: u64,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    features: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkpoint: Option<Checkpoint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deployment: Option<Deployment>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Checkpoint {
+    #[serde(default)]
+    stack: String,
+    latest: Option<Deployment>,
+}
+
+#[derive(Serialize, Deserialize, Default)]
+#[serde(default)]
+struct Deployment {
+    manifest: Manifest,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secrets_providers: Option<SecretsProvider>,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    resources: Vec<StoredRecord>,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pending_operations: Vec<StoredOperation>,
+    #[serde(flatten)]
+    other: Map<String, Json>,
+}
+
+#[derive(Serialize, Deserialize, Default)]
+#[serde(default)]
+struct Manifest {
+    time: Option<String>,
+    magic: String,
+    version: Option<String>,
+}
+
+impl State {
+    pub fn new(secrets_provider: Option<SecretsProvider>) -> Self {
+        Self { secrets_provider, ..Self::default() }
+    }
+
+    /// Reads a stack file or an export. Secrets stay sealed.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct JustVersion {
+            version: u64,
+        }
+        let envelope = serde_json::from_slice::<Envelope>(bytes);
+        // A newer format may not parse at all, and its version is the better thing to report.
+        let version = match &envelope {
+            Ok(envelope) => envelope.version,
+            Err(_) => serde_json::from_slice::<JustVersion>(bytes).map_or(PLAIN_VERSION, |found| found.version),
+        };
+        if !(2..=FEATURE_VERSION).contains(&version) {
+            return Err(Error::new(format!("its format has version {version}, and purlin {VERSION} reads 2 to {FEATURE_VERSION}"))
+                .hint("use a newer purlin, or for version 1 let Pulumi update the stack once"));
+        }
+        let envelope = envelope.map_err(|error| Error::new(malformed(&error)))?;
+        let is_known = |name: &&String| CARRIED.contains(&name.as_str()) || SUPPORTED.iter().any(|(known, _)| known == name);
+        if let Some(feature) = envelope.features.iter().find(|name| !is_known(name)) {
+            return Err(Error::new(format!("it uses the feature `{feature}`, which purlin {VERSION} does not know"))
+                .hint("use a newer purlin, or Pulumi, for this stack"));
+        }
+        let deployment = match (envelope.checkpoint, envelope.deployment) {
+            (Some(checkpoint), _) => checkpoint.latest.unwrap_or_default(),
+            (None, Some(deployment)) => deployment,
+            (None, None) => return Err(Error::new("it has neither a `checkpoint` nor a `deployment`")),
+        };
+        Ok(Self {
+            snapshot: Snapshot {
+                records: deployment.resources.into_iter().map(StoredRecord::decode).collect::<Result<_>>()?,
+                pending: deployment.pending_operations.into_iter().map(StoredOperation::decode).collect::<Result<_>>()?,
+            },
+            secrets_provider: deployment.secrets_providers.filter(|provider| !provider.r#type.is_empty()),
+            time: deployment.manifest.time,
+            written_by: deployment.manifest.version,
+            features: envelope.features,
+            other_fields: deployment.other,
+        })
+    }
+
+    /// Refuses a state that only Pulumi could deploy correctly.
+    pub fn check_deployable(&self) -> Result<()> {
+        match self.features.iter().find(|feature| CARRIED.contains(&feature.as_str())) {
+            Some(feature) => Err(Error::new(format!("the stack uses Pulumi's `{feature}` feature, which purlin does not support"))
+                .hint("purlin can show and export this stack; use Pulumi to deploy it")),
+            None => Ok(()),
+        }
+    }
+
+    fn records(&self) -> impl Iterator<Item = &Arc<Record>> {
+        self.snapshot.records.iter().chain(self.snapshot.pending.iter().map(|operation| &operation.record))
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        self.records().any(|record| record.values().any(Value::contains_secret))
+    }
+
+    pub fn unseal(&mut self, cipher: &dyn Cipher) -> Result<()> {
+        let Snapshot { records, pending } = &mut self.snapshot;
+        for record in records.iter_mut().chain(pending.iter_mut().map(|operation| &mut operation.record)) {
+            if record.values().any(Value::contains_secret) {
+                let urn = record.urn.clone();
+                let mut values = Arc::make_mut(record).values_mut();
+                values.try_for_each(|value| json::unseal(value, cipher)).map_err(|error| error.context(urn))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Marks the state as written by this purlin, now.
+    pub(crate) fn stamp(&mut self) {
+        self.time = Some(jiff::Timestamp::now().to_string());
+        self.written_by = Some(format!("v{VERSION}+purlin"));
+    }
+
+    pub fn to_export(&self, secrets: Secrets<'_>) -> Result<Vec<u8>> {
+        self.encode(None, secrets)
+    }
+
+    pub(crate) fn to_checkpoint(&self, stack: &str, secrets: Secrets<'_>) -> Result<Vec<u8>> {
+        self.encode(Some(stack), secrets)
+    }
+
+    fn encode(&self, stack: Option<&str>, secrets: Secrets<'_>) -> Result<Vec<u8>> {
+        // What is inside a sealed secret cannot be seen, so a feature that it may use has to stay listed.
+        let sealed = || self.records().any(|record| record.values().any(|value| value.any(&|value| matches!(value.kind, Kind::Sealed(_)))));
+        let stays = |name: &&String| CARRIED.contains(&name.as_str()) || (*name == "byteString" && sealed());
+        let used = SUPPORTED.iter().filter(|(_, uses)| self.records().any(|record| uses(record)));
+        let features: BTreeSet<_> = used.map(|(name, _)| name.to_string()).chain(self.features.iter().filter(stays).cloned()).collect();
+
+        let version = self.written_by.clone().unwrap_or_default();
+        let magic = if version.is_empty() { String::new() } else { hex::encode(Sha256::digest(&version)) };
+        let time = self.time.clone().unwrap_or_else(|| "0001-01-01T00:00:00Z".into());
+        let deployment = Deployment {
+            manifest: Manifest { time: Some(time), magic, version: Some(version) },
+            secrets_providers: self.secrets_provider.clone(),
+            resources: self.snapshot.records.iter().map(|record| StoredRecord::encode(record, secrets)).collect::<Result<_>>()?,
+            pending_operations: self.snapshot.pending.iter().map(|operation| StoredOperation::encode(operation, secrets)).collect::<Result<_>>()?,
+            other: self.other_fields.clone(),
+        };
+        let (checkpoint, deployment) = match stack {
+            Some(stack) => (Some(Checkpoint { stack: stack.to_owned(), latest: Some(deployment) }), None),
+            None => (None, Some(deployment)),
+        };
+        let version = if features.is_empty() { PLAIN_VERSION } else { FEATURE_VERSION };
+        pretty(&Envelope { version, features, checkpoint, deployment })
+    }
+}
+
+/// The parser's message for a value of the wrong type quotes that value, which may be a secret.
+fn malformed(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    let problem = match text.rsplit_once(", expected ") {
+        Some((_, expected)) if error.is_data() => format!("expected {expected}"),
+        _ => text,
+    };
+    format!("it is malformed: {problem}")
+}
+
+/// Indented as Pulumi indents its files.
+pub(crate) fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, serde_json::ser::PrettyFormatter::with_indent(b"    "));
+    value.serialize(&mut serializer).map_err(|error| Error::new(error.to_string()))?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}

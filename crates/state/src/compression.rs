@@ -1,0 +1,55 @@
+//! The compressed forms in which Pulumi may keep a file.
+
+use std::io::{Read, Write};
+
+use purlin_core::{Error, Result};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Compression {
+    #[default]
+    None,
+    Gzip,
+    Zstd,
+}
+
+impl Compression {
+    pub(crate) const ALL: [Self; 3] = [Self::Zstd, Self::Gzip, Self::None];
+
+    pub(crate) fn suffix(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Gzip => ".gz",
+            Self::Zstd => ".zst",
+        }
+    }
+
+    /// What is left of a file name that ends in `ending`, compressed or not.
+    pub(crate) fn strip<'a>(name: &'a str, ending: &str) -> Option<&'a str> {
+        Self::ALL.iter().find_map(|form| name.strip_suffix(form.suffix())?.strip_suffix(ending))
+    }
+
+    pub(crate) fn pack(self, plain: &[u8]) -> Result<Vec<u8>> {
+        Ok(match self {
+            Self::None => plain.to_vec(),
+            Self::Gzip => {
+                let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+                encoder.write_all(plain)?;
+                encoder.finish()?
+            }
+            Self::Zstd => ruzstd::encoding::compress_to_vec(plain, ruzstd::encoding::CompressionLevel::Fastest),
+        })
+    }
+
+    /// Goes by the content, as Pulumi does.
+    pub(crate) fn unpack(stored: Vec<u8>) -> Result<Vec<u8>> {
+        let mut plain = Vec::new();
+        match stored.as_slice() {
+            [0x1F, 0x8B, ..] => flate2::read::MultiGzDecoder::new(stored.as_slice()).read_to_end(&mut plain)?,
+            [0x28, 0xB5, 0x2F, 0xFD, ..] => ruzstd::decoding::StreamingDecoder::new(stored.as_slice())
+                .map_err(|error| Error::new(error.to_string()))?
+                .read_to_end(&mut plain)?,
+            _ => return Ok(stored),
+        };
+        Ok(plain)
+    }
+}

@@ -1,0 +1,54 @@
+//! One entry for each update, with the state that it left.
+
+use std::collections::BTreeMap;
+
+use purlin_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::record::null_as_default;
+use crate::{Compression, Stack};
+
+pub(crate) const ENTRY_SUFFIX: &str = ".history.json";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Update {
+    /// `update`, `refresh`, `destroy` or `resource-import`.
+    pub kind: String,
+    /// In Unix seconds.
+    pub start_time: i64,
+    pub message: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub environment: BTreeMap<String, String>,
+    /// As in the stack's settings file, so secrets are encrypted.
+    #[serde(deserialize_with = "null_as_default")]
+    pub config: BTreeMap<String, Box<RawValue>>,
+    /// Counts from 1. Pulumi stores 0, so on reading it is set from the entry's place.
+    pub version: usize,
+    /// `succeeded` or `failed`.
+    pub result: String,
+    pub end_time: i64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub resource_changes: BTreeMap<String, usize>,
+}
+
+impl Stack {
+    /// Oldest first.
+    pub(crate) fn history_keys(&self) -> Result<Vec<String>> {
+        let folder = self.keys.history();
+        let names = self.store.list(&folder)?.into_iter().filter(|name| Compression::strip(name, ENTRY_SUFFIX).is_some());
+        Ok(names.map(|name| format!("{folder}/{name}")).collect())
+    }
+
+    /// Newest first.
+    pub fn history(&self, skip: usize, limit: usize) -> Result<Vec<Update>> {
+        let read = |(index, key): (usize, String)| {
+            let bytes = Compression::unpack(self.store.get(&key)?.unwrap_or_default())?;
+            let update: Update = serde_json::from_slice(&bytes)
+                .map_err(|error| Error::new(format!("{} is malformed: {error}", self.store.path(&key).display())))?;
+            Ok(Update { version: index + 1, ..update })
+        };
+        self.history_keys()?.into_iter().enumerate().rev().skip(skip).take(limit).map(read).collect()
+    }
+}

@@ -1,0 +1,60 @@
+//! Where a stack's files are. `.pulumi/` is shared with Pulumi, and `.purlin/` is purlin's alone.
+
+use purlin_core::StackRef;
+
+pub const META: &str = ".pulumi/meta.yaml";
+pub const STACKS: &str = ".pulumi/stacks";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    ByProject,
+    /// Before Pulumi 3.61, stacks had no project folders.
+    Legacy,
+}
+
+#[derive(Clone)]
+pub struct Keys {
+    /// `PROJECT/STACK`, or just `STACK`.
+    stem: String,
+    /// What a checkpoint calls its stack, and the folder of its locks.
+    pub full_name: String,
+}
+
+impl Keys {
+    pub fn new(layout: Layout, stack: &StackRef) -> Self {
+        match layout {
+            Layout::ByProject => Self { stem: format!("{}/{}", stack.project, stack.name), full_name: stack.to_string() },
+            Layout::Legacy => Self { stem: stack.name.clone(), full_name: stack.name.clone() },
+        }
+    }
+
+    /// Without any suffix for compression.
+    pub fn checkpoint(&self) -> String {
+        format!("{STACKS}/{}.json", self.stem)
+    }
+
+    pub fn tags(&self) -> String {
+        format!("{STACKS}/{}.pulumi-tags", self.stem)
+    }
+
+    pub fn history(&self) -> String {
+        format!(".pulumi/history/{}", self.stem)
+    }
+
+    pub fn backups(&self) -> String {
+        format!(".pulumi/backups/{}", self.stem)
+    }
+
+    pub fn locks(&self) -> String {
+        format!(".pulumi/locks/{}", self.full_name)
+    }
+
+    pub fn journal(&self) -> String {
+        format!(".purlin/journals/{}.journal", self.stem)
+    }
+
+    /// The file that the operating system locks for as long as a writer lives.
+    pub fn guard(&self) -> String {
+        format!(".purlin/locks/{}.lock", self.stem)
+    }
+}

@@ -1,0 +1,199 @@
+//! A record as Pulumi's checkpoint spells it. The journal uses the same spelling.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use purlin_core::json::{self, Secrets};
+use purlin_core::record::{Activity, PendingOperation, Timeouts};
+use purlin_core::{Error, ProviderRef, Record, Result, TypeToken, Urn};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value as Json};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StoredRecord {
+    urn: String,
+    #[serde(default)]
+    custom: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    delete: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    id: Option<String>,
+    r#type: String,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    inputs: Map<String, Json>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    outputs: Map<String, Json>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    parent: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    protect: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    taint: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    external: bool,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    dependencies: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    init_errors: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    provider: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    property_dependencies: BTreeMap<String, Option<Vec<String>>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pending_replacement: bool,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    additional_secret_outputs: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    custom_timeouts: StoredTimeouts,
+    #[serde(default, skip_serializing_if = "is_default", rename = "importID")]
+    import_id: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    retain_on_delete: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    deleted_with: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    replace_with: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    created: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    modified: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    ignore_changes: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    replace_on_changes: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    replacement_trigger: Option<Json>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    refresh_before_update: bool,
+    #[serde(flatten)]
+    other: Map<String, Json>,
+}
+
+#[derive(Serialize, Deserialize, Default, PartialEq)]
+#[serde(default)]
+struct StoredTimeouts {
+    #[serde(skip_serializing_if = "is_default")]
+    create: f64,
+    #[serde(skip_serializing_if = "is_default")]
+    update: f64,
+    #[serde(skip_serializing_if = "is_default")]
+    delete: f64,
+    #[serde(skip_serializing_if = "is_default")]
+    read: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredOperation {
+    resource: StoredRecord,
+    r#type: String,
+}
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Go writes an empty list or map as `null`.
+pub fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+/// The form that `--json` output shares with the checkpoint.
+pub fn to_json(record: &Record, secrets: Secrets<'_>) -> Result<Json> {
+    serde_json::to_value(StoredRecord::encode(record, secrets)?).map_err(|error| Error::new(error.to_string()))
+}
+
+impl StoredRecord {
+    pub fn encode(record: &Record, secrets: Secrets<'_>) -> Result<Self> {
+        let texts = |urns: &[Urn]| urns.iter().map(Urn::to_string).collect::<Vec<_>>();
+        let Timeouts { create, update, delete, read } = record.timeouts;
+        Ok(Self {
+            urn: record.urn.to_string(),
+            custom: record.custom,
+            delete: record.condemned,
+            id: record.id.clone(),
+            r#type: record.type_token.to_string(),
+            inputs: json::encode_properties(&record.inputs, secrets)?,
+            outputs: json::encode_properties(&record.outputs, secrets)?,
+            parent: record.parent.as_ref().map(Urn::to_string),
+            protect: record.protect,
+            taint: record.tainted,
+            external: record.external,
+            dependencies: texts(&record.dependencies),
+            init_errors: record.init_errors.clone(),
+            provider: record.provider.as_ref().map(ProviderRef::to_string),
+            property_dependencies: record.property_dependencies.iter().map(|(key, urns)| (key.clone(), Some(texts(urns)))).collect(),
+            pending_replacement: record.pending_replacement,
+            additional_secret_outputs: record.additional_secret_outputs.clone(),
+            custom_timeouts: StoredTimeouts { create, update, delete, read },
+            import_id: record.import_id.clone(),
+            retain_on_delete: record.retain_on_delete,
+            deleted_with: record.deleted_with.as_ref().map(Urn::to_string),
+            replace_with: texts(&record.replace_with),
+            created: record.created.clone(),
+            modified: record.modified.clone(),
+            ignore_changes: record.ignore_changes.clone(),
+            replace_on_changes: record.replace_on_changes.clone(),
+            replacement_trigger: record.replacement_trigger.as_ref().map(|value| json::encode(value, secrets)).transpose()?,
+            refresh_before_update: record.refresh_before_update,
+            other: record.other_fields.clone(),
+        })
+    }
+
+    /// Secrets stay sealed.
+    pub fn decode(self) -> Result<Arc<Record>> {
+        let urn = self.urn.clone();
+        self.into_record().map(Arc::new).map_err(|error| error.context(urn))
+    }
+
+    fn into_record(self) -> Result<Record> {
+        let filled = |text: Option<String>| text.filter(|text| !text.is_empty());
+        let urn = |text: Option<String>| filled(text).map(|text| Urn::parse(&text)).transpose();
+        let urns = |texts: Vec<String>| texts.iter().map(|text| Urn::parse(text)).collect::<Result<Vec<_>>>();
+        let by_property = self.property_dependencies.into_iter().map(|(key, texts)| Ok((key, urns(texts.unwrap_or_default())?)));
+        let StoredTimeouts { create, update, delete, read } = self.custom_timeouts;
+        Ok(Record {
+            urn: Urn::parse(&self.urn)?,
+            type_token: TypeToken::parse(&self.r#type)?,
+            custom: self.custom,
+            id: filled(self.id),
+            inputs: json::decode_properties(self.inputs)?,
+            outputs: json::decode_properties(self.outputs)?,
+            parent: urn(self.parent)?,
+            provider: filled(self.provider).map(|text| ProviderRef::parse(&text)).transpose()?,
+            dependencies: urns(self.dependencies)?,
+            property_dependencies: by_property.collect::<Result<_>>()?,
+            deleted_with: urn(self.deleted_with)?,
+            replace_with: urns(self.replace_with)?,
+            condemned: self.delete,
+            pending_replacement: self.pending_replacement,
+            external: self.external,
+            tainted: self.taint,
+            init_errors: self.init_errors,
+            refresh_before_update: self.refresh_before_update,
+            protect: self.protect,
+            retain_on_delete: self.retain_on_delete,
+            additional_secret_outputs: self.additional_secret_outputs,
+            ignore_changes: self.ignore_changes,
+            replace_on_changes: self.replace_on_changes,
+            replacement_trigger: self.replacement_trigger.map(json::decode).transpose()?,
+            timeouts: Timeouts { create, update, delete, read },
+            import_id: filled(self.import_id),
+            created: self.created,
+            modified: self.modified,
+            other_fields: self.other,
+        })
+    }
+}
+
+impl StoredOperation {
+    pub fn encode(operation: &PendingOperation, secrets: Secrets<'_>) -> Result<Self> {
+        Ok(Self { resource: StoredRecord::encode(&operation.record, secrets)?, r#type: operation.activity.name().into() })
+    }
+
+    pub fn decode(self) -> Result<PendingOperation> {
+        let activity = Activity::ALL.into_iter().find(|activity| activity.name() == self.r#type);
+        let activity = activity.ok_or_else(|| Error::new(format!("`{}` is not a kind of pending operation", self.r#type)))?;
+        Ok(PendingOperation { activity, record: self.resource.decode()? })
+    }
+}

@@ -1,0 +1,123 @@
+//! A folder used as a store of small files. A write is whole and durable, or it did not happen.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use purlin_core::{Error, Result};
+
+/// Pulumi keeps a checksum beside each file, which must not outlive the content that it describes.
+const SIDECAR: &str = ".attrs";
+
+#[derive(Clone)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    pub fn path(&self, key: &str) -> PathBuf {
+        self.root.join(key)
+    }
+
+    pub fn exists(&self, key: &str) -> bool {
+        self.path(key).exists()
+    }
+
+    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        unless_missing(fs_err::read(self.path(key)))
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in unless_missing(fs_err::read_dir(self.path(folder)))?.into_iter().flatten() {
+            names.extend(entry?.file_name().into_string().ok().filter(|name| !name.ends_with(SIDECAR)));
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn put(&self, key: &str, content: &[u8]) -> Result<()> {
+        self.write(key, content, true).map(drop)
+    }
+
+    /// False if the file exists already.
+    pub fn create(&self, key: &str, content: &[u8]) -> Result<bool> {
+        self.write(key, content, false)
+    }
+
+    fn write(&self, key: &str, content: &[u8], overwrite: bool) -> Result<bool> {
+        let path = self.path(key);
+        let folder = self.make_folder_for(key)?;
+        let attempt = || {
+            let mut builder = tempfile::Builder::new();
+            // As for any other new file, the umask decides: a team may share the folder.
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+            let mut file = builder.tempfile_in(&folder)?;
+            if let Ok(old) = path.metadata() {
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            file.write_all(content)?;
+            file.as_file().sync_all()?;
+            if overwrite { file.persist(&path) } else { file.persist_noclobber(&path) }.map_err(|error| error.error)
+        };
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+            result => result.map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))?,
+        };
+        unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
+        sync_folder(&folder).map(|()| true)
+    }
+
+    /// Opens a file for appending, creating it if need be.
+    pub fn open(&self, key: &str) -> Result<fs_err::File> {
+        self.make_folder_for(key)?;
+        Ok(fs_err::OpenOptions::new().create(true).append(true).open(self.path(key))?)
+    }
+
+    pub fn delete(&self, key: &str) -> Result<()> {
+        unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
+        let path = self.path(key);
+        match (unless_missing(fs_err::remove_file(&path))?, path.parent()) {
+            (Some(()), Some(folder)) => sync_folder(folder),
+            _ => Ok(()),
+        }
+    }
+
+    /// Does nothing if `from` does not exist.
+    pub fn rename(&self, from: &str, to: &str) -> Result<()> {
+        if !self.exists(from) {
+            return Ok(());
+        }
+        let folder = self.make_folder_for(to)?;
+        for key in [from, to] {
+            unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
+        }
+        fs_err::rename(self.path(from), self.path(to))?;
+        sync_folder(&folder)
+    }
+
+    /// A file is only as durable as the entries of the folders that lead to it.
+    fn make_folder_for(&self, key: &str) -> Result<PathBuf> {
+        let folder = self.path(key).parent().unwrap_or(&self.root).to_owned();
+        let missing: Vec<_> = folder.ancestors().take_while(|ancestor| !ancestor.exists()).collect();
+        fs_err::create_dir_all(&folder)?;
+        missing.iter().filter_map(|made| made.parent()).try_for_each(sync_folder)?;
+        Ok(folder)
+    }
+}
+
+fn sync_folder(folder: &Path) -> Result<()> {
+    Ok(fs_err::File::open(folder)?.sync_all()?)
+}
+
+fn unless_missing<T>(result: std::io::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => Ok(Some(result?)),
+    }
+}
