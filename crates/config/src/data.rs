@@ -59,7 +59,12 @@ impl Data {
     /// The ciphertext, if this is `{secure: ...}`.
     pub fn ciphertext(&self) -> Option<&str> {
         match self {
-            Data::Map(map) if map.len() == 1 && let Some(Data::Text(text)) = map.get(SECURE) => Some(text),
+            Data::Map(map)
+                if map.len() == 1
+                    && let Some(Data::Text(text)) = map.get(SECURE) =>
+            {
+                Some(text)
+            }
             _ => None,
         }
     }
@@ -80,10 +85,14 @@ impl Data {
     pub fn map_secrets(&self, change: &mut impl FnMut(&str) -> Result<Data>) -> Result<Data> {
         Ok(match (self, self.ciphertext()) {
             (_, Some(ciphertext)) => change(ciphertext)?,
-            (Data::List(items), _) => Data::List(items.iter().map(|item| item.map_secrets(change)).collect::<Result<_>>()?),
-            (Data::Map(map), _) => {
-                Data::Map(map.iter().map(|(key, item)| Ok((key.clone(), item.map_secrets(change)?))).collect::<Result<_>>()?)
+            (Data::List(items), _) => {
+                Data::List(items.iter().map(|item| item.map_secrets(change)).collect::<Result<_>>()?)
             }
+            (Data::Map(map), _) => Data::Map(
+                map.iter()
+                    .map(|(key, item)| Ok((key.clone(), item.map_secrets(change)?)))
+                    .collect::<Result<_>>()?,
+            ),
             _ => self.clone(),
         })
     }
@@ -105,10 +114,13 @@ impl Data {
             Data::Bool(flag) => flag.to_string(),
             Data::Number(digits) => digits.clone(),
             Data::Text(text) => quote(text),
-            Data::List(items) => format!("[{}]", items.iter().map(Data::to_json).collect::<Vec<_>>().join(",")),
+            Data::List(items) => {
+                format!("[{}]", items.iter().map(Data::to_json).collect::<Vec<_>>().join(","))
+            }
             Data::Map(map) => {
                 let sorted: BTreeMap<_, _> = map.iter().collect();
-                let fields: Vec<_> = sorted.iter().map(|(key, item)| format!("{}:{}", quote(key), item.to_json())).collect();
+                let fields: Vec<_> =
+                    sorted.iter().map(|(key, item)| format!("{}:{}", quote(key), item.to_json())).collect();
                 format!("{{{}}}", fields.join(","))
             }
         }
@@ -130,15 +142,27 @@ impl Data {
             return Ok(());
         };
         if *self == Data::Null {
-            *self = if matches!(segment, Segment::Index(_)) { Data::List(Vec::new()) } else { Data::Map(IndexMap::new()) };
+            *self = if matches!(segment, Segment::Index(_)) {
+                Data::List(Vec::new())
+            } else {
+                Data::Map(IndexMap::new())
+            };
         }
         let structured = self.is_structured();
         match (self, segment) {
-            (_, Segment::Wildcard) => Err(Error::new("`*` cannot be set").hint(r#"for a key named so, write ["*"]"#)),
+            (_, Segment::Wildcard) => {
+                Err(Error::new("`*` cannot be set").hint(r#"for a key named so, write ["*"]"#))
+            }
             (Data::Map(map), Segment::Key(key)) if structured => {
-                if key == SECURE && rest.is_empty() && map.keys().all(|key| key == SECURE) && matches!(value, Data::Text(_)) {
-                    return Err(Error::new("a mapping whose only key is `secure` would be taken for a secret")
-                        .hint("set another key in it first"));
+                if key == SECURE
+                    && rest.is_empty()
+                    && map.keys().all(|key| key == SECURE)
+                    && matches!(value, Data::Text(_))
+                {
+                    return Err(Error::new(
+                        "a mapping whose only key is `secure` would be taken for a secret",
+                    )
+                    .hint("set another key in it first"));
                 }
                 map.entry(key.clone()).or_default().set(rest, value)
             }
@@ -147,11 +171,16 @@ impl Data {
                 items[*index].set(rest, value)
             }
             (Data::List(items), Segment::Index(index)) => {
-                Err(Error::new(format!("the index {index} is out of range")).hint(format!("the next free index is {}", items.len())))
+                Err(Error::new(format!("the index {index} is out of range"))
+                    .hint(format!("the next free index is {}", items.len())))
             }
-            (_, Segment::Index(_)) => Err(Error::new("the path indexes something that is not a list").hint("remove that value first")),
+            (_, Segment::Index(_)) => {
+                Err(Error::new("the path indexes something that is not a list")
+                    .hint("remove that value first"))
+            }
             (_, Segment::Key(key)) => {
-                Err(Error::new(format!("`{key}` would go into something that is not a mapping")).hint("remove that value first"))
+                Err(Error::new(format!("`{key}` would go into something that is not a mapping"))
+                    .hint("remove that value first"))
             }
         }
     }
@@ -160,8 +189,12 @@ impl Data {
         match (self, path) {
             (data, _) if !data.is_structured() => {}
             (Data::Map(map), [Segment::Key(key)]) => drop(map.shift_remove(key)),
-            (Data::List(items), [Segment::Index(index)]) if *index < items.len() => drop(items.remove(*index)),
-            (Data::Map(map), [Segment::Key(key), rest @ ..]) => map.get_mut(key).into_iter().for_each(|data| data.remove(rest)),
+            (Data::List(items), [Segment::Index(index)]) if *index < items.len() => {
+                drop(items.remove(*index))
+            }
+            (Data::Map(map), [Segment::Key(key), rest @ ..]) => {
+                map.get_mut(key).into_iter().for_each(|data| data.remove(rest))
+            }
             (Data::List(items), [Segment::Index(index), rest @ ..]) => {
                 items.get_mut(*index).into_iter().for_each(|data| data.remove(rest));
             }
@@ -173,12 +206,14 @@ impl Data {
     pub fn to_yaml(&self, indent: usize) -> String {
         let margin = " ".repeat(indent);
         match self {
-            Data::Map(map) if !map.is_empty() => {
-                map.iter().map(|(key, item)| format!("{margin}{}:{}\n", yaml_text(key), item.after_key(indent))).collect()
-            }
-            Data::List(items) if !items.is_empty() => {
-                items.iter().map(|item| format!("{margin}- {}", item.to_yaml(indent + 2).trim_start_matches(' '))).collect()
-            }
+            Data::Map(map) if !map.is_empty() => map
+                .iter()
+                .map(|(key, item)| format!("{margin}{}:{}\n", yaml_text(key), item.after_key(indent)))
+                .collect(),
+            Data::List(items) if !items.is_empty() => items
+                .iter()
+                .map(|item| format!("{margin}- {}", item.to_yaml(indent + 2).trim_start_matches(' ')))
+                .collect(),
             Data::Text(text) => format!("{margin}{}\n", yaml_text(text)),
             _ => format!("{margin}{}\n", self.to_json()),
         }
@@ -186,12 +221,14 @@ impl Data {
 
     /// What follows the colon of a key that is indented by `indent`, without the last newline.
     pub(crate) fn after_key(&self, indent: usize) -> String {
-        let text = if self.spans_lines() { format!("\n{}", self.to_yaml(indent + 2)) } else { self.to_yaml(1) };
+        let text =
+            if self.spans_lines() { format!("\n{}", self.to_yaml(indent + 2)) } else { self.to_yaml(1) };
         text.trim_end_matches('\n').to_owned()
     }
 
     pub(crate) fn spans_lines(&self) -> bool {
-        matches!(self, Data::Map(map) if !map.is_empty()) || matches!(self, Data::List(items) if !items.is_empty())
+        matches!(self, Data::Map(map) if !map.is_empty())
+            || matches!(self, Data::List(items) if !items.is_empty())
     }
 }
 
@@ -207,7 +244,9 @@ fn yaml_text(text: &str) -> String {
         return text.to_owned();
     }
     let escape = |c: char| match c {
-        '\u{7f}'..='\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04x}", c as u32),
+        '\u{7f}'..='\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", c as u32)
+        }
         _ => c.to_string(),
     };
     serde_json::Value::from(text).to_string().chars().map(escape).collect()

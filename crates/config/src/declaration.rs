@@ -39,12 +39,14 @@ pub fn full_key(project: &str, written: &str) -> Result<String> {
         [namespace, name] | [namespace, "config", name] if !namespace.is_empty() && !name.is_empty() => {
             Ok(format!("{namespace}:{name}"))
         }
-        _ => Err(Error::new(format!("`{written}` is not a configuration key")).hint("write NAME or NAMESPACE:NAME")),
+        _ => Err(Error::new(format!("`{written}` is not a configuration key"))
+            .hint("write NAME or NAMESPACE:NAME")),
     }
 }
 
 pub fn parse_all(document: &Document, section: &Node, project: &str) -> Result<Vec<Declaration>> {
-    let parsed: Vec<_> = document.entries(section, "`config`")?.iter().map(|entry| parse(document, entry, project)).collect();
+    let parsed: Vec<_> =
+        document.entries(section, "`config`")?.iter().map(|entry| parse(document, entry, project)).collect();
     Error::gather(parsed.iter().filter_map(|result| result.clone().err()))?;
     Ok(parsed.into_iter().flatten().collect())
 }
@@ -52,7 +54,8 @@ pub fn parse_all(document: &Document, section: &Node, project: &str) -> Result<V
 fn parse(document: &Document, entry: &Entry, project: &str) -> Result<Declaration> {
     let (node, site) = (&entry.value, document.site(&entry.key_range));
     let key = full_key(project, &entry.key).map_err(|error| error.at(site.clone()))?;
-    let mut declaration = Declaration { name: entry.key.clone(), key, expected: None, default: None, secret: false, site };
+    let mut declaration =
+        Declaration { name: entry.key.clone(), key, expected: None, default: None, secret: false, site };
     let Content::Map(fields) = &node.content else {
         declaration.default = Some(node.clone()).filter(|node| !node.is_null());
         return Ok(declaration);
@@ -64,9 +67,12 @@ fn parse(document: &Document, entry: &Entry, project: &str) -> Result<Declaratio
         declaration.key = full_key(project, &name)?;
     }
     declaration.expected = parse_type(document, node)?;
-    declaration.secret = node.get("secret").map(|flag| document.flag(flag, "`secret`")).transpose()?.unwrap_or(false);
+    declaration.secret =
+        node.get("secret").map(|flag| document.flag(flag, "`secret`")).transpose()?.unwrap_or(false);
     declaration.default = match (node.get("default"), node.get("value")) {
-        (Some(_), Some(value)) => return Err(document.error(&value.range, "give either `default` or `value`, not both")),
+        (Some(_), Some(value)) => {
+            return Err(document.error(&value.range, "give either `default` or `value`, not both"));
+        }
         (default, value) => default.or(value).cloned(),
     };
     if let (Some(expected), Some(default)) = (&declaration.expected, &declaration.default)
@@ -82,7 +88,9 @@ fn parse_type(document: &Document, node: &Node) -> Result<Option<ConfigType>> {
     let Some(name) = node.get("type") else { return Ok(None) };
     let text = document.text(name, "`type`")?;
     match (ConfigType::named(&text.to_lowercase()), node.get("items")) {
-        (Some(ConfigType::List(None)), Some(items)) => Ok(Some(ConfigType::List(parse_type(document, items)?.map(Box::new)))),
+        (Some(ConfigType::List(None)), Some(items)) => {
+            Ok(Some(ConfigType::List(parse_type(document, items)?.map(Box::new))))
+        }
         (Some(expected), _) => Ok(Some(expected)),
         (None, _) => Err(document
             .error(&name.range, format!("`{text}` is not a config type"))
@@ -99,7 +107,9 @@ impl ConfigType {
             "bool" | "boolean" => Self::Boolean,
             "object" => Self::Object,
             "array" => Self::List(None),
-            other => Self::List(Some(Box::new(Self::named(other.strip_prefix("list<")?.strip_suffix('>')?)?))),
+            other => {
+                Self::List(Some(Box::new(Self::named(other.strip_prefix("list<")?.strip_suffix('>')?)?)))
+            }
         })
     }
 
@@ -111,10 +121,14 @@ impl ConfigType {
             (Self::Number, Data::Number(text) | Data::Text(text)) => is_json_number(text),
             (Self::Boolean, Data::Text(text)) => matches!(text.as_str(), "true" | "false"),
             (Self::Boolean, Data::Bool(_)) | (Self::Object, Data::Map(_)) => true,
-            (Self::List(item), Data::List(items)) => item.as_ref().is_none_or(|item| items.iter().all(|data| item.accepts(data))),
+            (Self::List(item), Data::List(items)) => {
+                item.as_ref().is_none_or(|item| items.iter().all(|data| item.accepts(data)))
+            }
             (Self::Object | Self::List(_), Data::Text(text)) if text.trim_start().starts_with(['{', '[']) => {
                 let is_json = serde_json::from_str::<serde_json::Value>(text).is_ok();
-                is_json && Document::parse(String::new(), text.clone()).is_ok_and(|json| self.accepts(&Data::from(json.root.as_ref())))
+                is_json
+                    && Document::parse(String::new(), text.clone())
+                        .is_ok_and(|json| self.accepts(&Data::from(json.root.as_ref())))
             }
             _ => false,
         }

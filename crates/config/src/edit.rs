@@ -21,8 +21,11 @@ pub fn rewrite(document: &Document, wanted: &Data) -> Result<String> {
     let edited = editor.finish();
     match Document::parse(document.file.name.clone(), edited.clone()) {
         Ok(reread) if Data::from(reread.root.as_ref()) == *wanted => Ok(edited),
-        _ => Err(Error::new(format!("{} cannot be edited without changing other settings", document.file.name))
-            .hint("this happens where the value has an anchor that others refer to; edit the file by hand")),
+        _ => Err(Error::new(format!(
+            "{} cannot be edited without changing other settings",
+            document.file.name
+        ))
+        .hint("this happens where the value has an anchor that others refer to; edit the file by hand")),
     }
 }
 
@@ -39,8 +42,12 @@ impl Editor<'_> {
         }
         let edits_before = self.splices.len();
         let done = match (&node.content, node.style, wanted) {
-            (Content::Map(entries), Style::Block, Data::Map(map)) if !map.is_empty() => self.reconcile_map(node, entries, map),
-            (Content::List(items), Style::Block, Data::List(wanted)) if !wanted.is_empty() => self.reconcile_list(node, items, wanted),
+            (Content::Map(entries), Style::Block, Data::Map(map)) if !map.is_empty() => {
+                self.reconcile_map(node, entries, map)
+            }
+            (Content::List(items), Style::Block, Data::List(wanted)) if !wanted.is_empty() => {
+                self.reconcile_list(node, items, wanted)
+            }
             (Content::Scalar { .. }, Style::Inline, _) if !node.is_null() && !wanted.spans_lines() => {
                 self.splices.push((node.range.clone(), wanted.to_yaml(0).trim_end().to_owned()));
                 true
@@ -53,17 +60,26 @@ impl Editor<'_> {
         done
     }
 
-    fn reconcile_map(&mut self, node: &Node, entries: &[Entry], wanted: &indexmap::IndexMap<String, Data>) -> bool {
+    fn reconcile_map(
+        &mut self,
+        node: &Node,
+        entries: &[Entry],
+        wanted: &indexmap::IndexMap<String, Data>,
+    ) -> bool {
         let indent = entries.first().map_or(0, |entry| self.column(entry.key_range.start));
         for entry in entries {
-            let Some(colon) = self.text[entry.key_range.end..].find(':').map(|offset| entry.key_range.end + offset + 1) else {
+            let Some(colon) =
+                self.text[entry.key_range.end..].find(':').map(|offset| entry.key_range.end + offset + 1)
+            else {
                 return false;
             };
             let end = self.end_of(&entry.value).max(colon);
             match wanted.get(&entry.key) {
                 Some(value) if self.reconcile(&entry.value, value) => {}
                 Some(value) => self.splices.push((colon..end, value.after_key(indent))),
-                None if self.before_on_line(entry.key_range.start).trim().is_empty() => self.remove_lines(entry.key_range.start..end),
+                None if self.before_on_line(entry.key_range.start).trim().is_empty() => {
+                    self.remove_lines(entry.key_range.start..end)
+                }
                 None => return false,
             }
         }
@@ -84,7 +100,9 @@ impl Editor<'_> {
             let gone = kept.remove(differs.unwrap_or(wanted.len()));
             self.remove_lines(gone.range.start..self.end_of(gone));
         }
-        if wanted.len() < kept.len() || !kept.iter().zip(wanted).all(|(item, wanted)| self.reconcile(item, wanted)) {
+        if wanted.len() < kept.len()
+            || !kept.iter().zip(wanted).all(|(item, wanted)| self.reconcile(item, wanted))
+        {
             return false;
         }
         if wanted.len() > kept.len() {
@@ -133,7 +151,11 @@ impl Editor<'_> {
         for (range, replacement) in &self.splices {
             result.push_str(self.text.get(done..range.start).unwrap_or_default());
             // Whole lines are being added, and the file may not have ended in a newline.
-            if range.is_empty() && replacement.ends_with('\n') && !result.is_empty() && !result.ends_with('\n') {
+            if range.is_empty()
+                && replacement.ends_with('\n')
+                && !result.is_empty()
+                && !result.ends_with('\n')
+            {
                 result.push_str(newline);
             }
             result.push_str(&replacement.replace('\n', newline));
@@ -148,13 +170,20 @@ fn pretty_json(data: &Data, indent: usize) -> String {
     let (brackets, lines): (_, Vec<_>) = match data {
         _ if !data.spans_lines() => return data.to_json(),
         Data::Map(map) => {
-            let field = |(key, item): (&String, _)| format!("{}: {}", Data::Text(key.clone()).to_json(), pretty_json(item, indent + 4));
+            let field = |(key, item): (&String, _)| {
+                format!("{}: {}", Data::Text(key.clone()).to_json(), pretty_json(item, indent + 4))
+            };
             (["{", "}"], map.iter().map(field).collect())
         }
         Data::List(items) => (["[", "]"], items.iter().map(|item| pretty_json(item, indent + 4)).collect()),
         _ => return data.to_json(),
     };
-    format!("{}\n{margin}    {}\n{margin}{}", brackets[0], lines.join(&format!(",\n{margin}    ")), brackets[1])
+    format!(
+        "{}\n{margin}    {}\n{margin}{}",
+        brackets[0],
+        lines.join(&format!(",\n{margin}    ")),
+        brackets[1]
+    )
 }
 
 #[cfg(test)]
@@ -212,7 +241,10 @@ mod tests {
     #[test]
     fn an_edit_that_would_reach_an_alias_is_refused() {
         assert!(edit("a: &shared 1\nb: *shared\n", "a", Some(Data::infer("2"))).is_err());
-        assert_eq!(edit("a: &shared 1\nb: *shared\n", "b", Some(Data::infer("2"))).unwrap(), "a: &shared 1\nb: 2\n");
+        assert_eq!(
+            edit("a: &shared 1\nb: *shared\n", "b", Some(Data::infer("2"))).unwrap(),
+            "a: &shared 1\nb: 2\n"
+        );
     }
 
     proptest! {

@@ -30,7 +30,9 @@ impl PassphraseCipher {
         let (salt, proof) = parts
             .and_then(|(salt, proof)| Some((BASE64_STANDARD.decode(salt).ok()?, proof)))
             .filter(|(_, proof)| split(proof).is_some())
-            .ok_or_else(|| Error::new("the stack's encryption salt is malformed").hint("restore it from version control"))?;
+            .ok_or_else(|| {
+                Error::new("the stack's encryption salt is malformed").hint("restore it from version control")
+            })?;
         let cipher = Self::derive(passphrase, &salt)?;
         Ok(cipher.decrypt(proof).is_ok_and(|word| word == PROOF).then_some(cipher))
     }
@@ -38,7 +40,8 @@ impl PassphraseCipher {
     fn derive(passphrase: &str, salt: &[u8]) -> Result<Self> {
         let mut key = Zeroizing::new([0; 32]);
         pbkdf2::pbkdf2_hmac::<sha2::Sha256>(passphrase.as_bytes(), salt, ROUNDS, key.as_mut());
-        let key = RandomizedNonceKey::new(&AES_256_GCM, key.as_ref()).map_err(|_| Error::new("cannot make a key"))?;
+        let key = RandomizedNonceKey::new(&AES_256_GCM, key.as_ref())
+            .map_err(|_| Error::new("cannot make a key"))?;
         Ok(Self { key })
     }
 }
@@ -46,7 +49,10 @@ impl PassphraseCipher {
 impl Cipher for PassphraseCipher {
     fn encrypt(&self, plaintext: &str) -> Result<String> {
         let mut bytes = plaintext.as_bytes().to_vec();
-        let nonce = self.key.seal_in_place_append_tag(Aad::empty(), &mut bytes).map_err(|_| Error::new("cannot encrypt"))?;
+        let nonce = self
+            .key
+            .seal_in_place_append_tag(Aad::empty(), &mut bytes)
+            .map_err(|_| Error::new("cannot encrypt"))?;
         Ok(format!("v1:{}:{}", BASE64_STANDARD.encode(nonce.as_ref()), BASE64_STANDARD.encode(bytes)))
     }
 
@@ -56,15 +62,19 @@ impl Cipher for PassphraseCipher {
             String::from_utf8(self.key.open_in_place(nonce, Aad::empty(), &mut bytes).ok()?.to_vec()).ok()
         };
         open().ok_or_else(|| {
-            Error::new("a secret cannot be decrypted with this stack's key")
-                .hint("it is damaged or was copied from another stack; `purlin config cp` copies secrets properly")
+            Error::new("a secret cannot be decrypted with this stack's key").hint(
+                "it is damaged or was copied from another stack; `purlin config cp` copies secrets properly",
+            )
         })
     }
 }
 
 fn split(ciphertext: &str) -> Option<(Nonce, Vec<u8>)> {
     let (nonce, bytes) = ciphertext.strip_prefix("v1:")?.split_once(':')?;
-    Some((Nonce::try_assume_unique_for_key(&BASE64_STANDARD.decode(nonce).ok()?).ok()?, BASE64_STANDARD.decode(bytes).ok()?))
+    Some((
+        Nonce::try_assume_unique_for_key(&BASE64_STANDARD.decode(nonce).ok()?).ok()?,
+        BASE64_STANDARD.decode(bytes).ok()?,
+    ))
 }
 
 /// A passphrase with 256 random bits.

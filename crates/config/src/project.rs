@@ -53,7 +53,9 @@ pub struct Project {
 impl Project {
     /// Looks in a folder and then in those above it.
     pub fn find(start: &Path) -> Result<Option<Self>> {
-        let mut candidates = start.ancestors().flat_map(|folder| EXTENSIONS.map(|extension| folder.join(format!("Pulumi.{extension}"))));
+        let mut candidates = start
+            .ancestors()
+            .flat_map(|folder| EXTENSIONS.map(|extension| folder.join(format!("Pulumi.{extension}"))));
         candidates.find(|path| path.is_file()).map(|path| Self::load(&path)).transpose()
     }
 
@@ -63,20 +65,25 @@ impl Project {
         document.entries(root, "a project file")?;
         let required = |key: &str, example: &str| {
             root.get(key).ok_or_else(|| {
-                Error::new(format!("{} has no `{key}`", document.file.name)).hint(format!("add a line such as `{key}: {example}`"))
+                Error::new(format!("{} has no `{key}`", document.file.name))
+                    .hint(format!("add a line such as `{key}: {example}`"))
             })
         };
         let (name_node, runtime) = (required("name", "my-project")?, required("runtime", "yaml")?);
         let name = document.text(name_node, "`name`")?;
-        stack::check_name("project", name).map_err(|error| error.at(document.site(&name_node.range)).class(Default::default()))?;
+        stack::check_name("project", name)
+            .map_err(|error| error.at(document.site(&name_node.range)).class(Default::default()))?;
         if let Some(range) = root.get("requiredPulumiVersion") {
-            version::require_pulumi(document.text(range, "`requiredPulumiVersion`")?).map_err(|error| error.at(document.site(&range.range)))?;
+            version::require_pulumi(document.text(range, "`requiredPulumiVersion`")?)
+                .map_err(|error| error.at(document.site(&range.range)))?;
         }
         // In old projects, `config` is the name of the folder that holds the stack files.
         let old_config_dir = root.get("config").and_then(Node::text);
         let declarations = root.get("config").filter(|_| old_config_dir.is_none());
         let nested = |section: &str, key: &str| match root.get(section) {
-            Some(node) => document.entries(node, &format!("`{section}`")).and_then(|_| document.optional_text(node, key)),
+            Some(node) => document
+                .entries(node, &format!("`{section}`"))
+                .and_then(|_| document.optional_text(node, key)),
             None => Ok(None),
         };
         let mut project = Self {
@@ -84,12 +91,17 @@ impl Project {
             path: path.to_owned(),
             runtime: document.text(runtime.get("name").unwrap_or(runtime), "the runtime's name")?.to_owned(),
             main: document.optional_text(root, "main")?,
-            config: declarations.map(|section| declaration::parse_all(&document, section, name)).transpose()?.unwrap_or_default(),
+            config: declarations
+                .map(|section| declaration::parse_all(&document, section, name))
+                .transpose()?
+                .unwrap_or_default(),
             backend_url: nested("backend", "url")?,
             always_refresh: nested("options", "refresh")?.as_deref() == Some("always"),
             plugin_paths: BTreeMap::new(),
             plugin_choices: BTreeMap::new(),
-            stack_config_dir: document.optional_text(root, "stackConfigDir")?.or(old_config_dir.map(str::to_owned)),
+            stack_config_dir: document
+                .optional_text(root, "stackConfigDir")?
+                .or(old_config_dir.map(str::to_owned)),
             document: document.clone(),
         };
         project.read_plugins(&document)?;
@@ -98,9 +110,14 @@ impl Project {
     }
 
     fn read_plugins(&mut self, document: &Document) -> Result<()> {
-        let Some(providers) = document.root.get("plugins").and_then(|plugins| plugins.get("providers")) else { return Ok(()) };
+        let Some(providers) = document.root.get("plugins").and_then(|plugins| plugins.get("providers"))
+        else {
+            return Ok(());
+        };
         for plugin in document.items(providers, "`plugins.providers`")? {
-            let (Some(name), Some(path)) = (document.optional_text(plugin, "name")?, document.optional_text(plugin, "path")?) else {
+            let (Some(name), Some(path)) =
+                (document.optional_text(plugin, "name")?, document.optional_text(plugin, "path")?)
+            else {
                 return Err(document.error(&plugin.range, "a plugin needs a `name` and a `path`"));
             };
             self.plugin_paths.insert(name, self.root().join(path));
@@ -112,7 +129,10 @@ impl Project {
         let Some(packages) = document.root.get("packages") else { return Ok(()) };
         for entry in document.entries(packages, "`packages`")? {
             let spec = &entry.value;
-            if let Some(parameters) = spec.get("parameters").filter(|node| !matches!(&node.content, Content::List(items) if items.is_empty())) {
+            if let Some(parameters) = spec
+                .get("parameters")
+                .filter(|node| !matches!(&node.content, Content::List(items) if items.is_empty()))
+            {
                 return Err(document.error(&parameters.range, "parameterised packages are not supported"));
             }
             let source = document.text(spec.get("source").unwrap_or(spec), "a package's source")?;
@@ -120,7 +140,9 @@ impl Project {
                 self.plugin_paths.insert(entry.key.clone(), self.root().join(source));
                 continue;
             }
-            let version = document.optional_text(spec, "version")?.or_else(|| Some(source.split_once('@')?.1.to_owned()));
+            let version = document
+                .optional_text(spec, "version")?
+                .or_else(|| Some(source.split_once('@')?.1.to_owned()));
             let download_url = document.optional_text(spec, "pluginDownloadURL")?;
             self.plugin_choices.insert(entry.key.clone(), PluginChoice { version, download_url });
         }
@@ -143,7 +165,8 @@ impl Project {
     pub fn entry_point(&self) -> Result<(PathBuf, Option<PathBuf>)> {
         let Some(main) = &self.main else { return Ok((self.root().to_owned(), None)) };
         let path = fs_err::canonicalize(self.root().join(main)).map_err(|_| {
-            Error::new(format!("`main` names {main}, which does not exist")).hint(format!("correct it in {}", self.path.display()))
+            Error::new(format!("`main` names {main}, which does not exist"))
+                .hint(format!("correct it in {}", self.path.display()))
         })?;
         match (path.is_dir(), path.parent(), path.file_name()) {
             (false, Some(folder), Some(name)) => Ok((folder.to_owned(), Some(name.into()))),

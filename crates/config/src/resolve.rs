@@ -10,7 +10,10 @@ use crate::{Data, Project, StackFile};
 
 /// By full key, with secrets still encrypted.
 pub fn merge(project: &Project, file: &StackFile) -> BTreeMap<String, Data> {
-    let defaults = project.config.iter().filter_map(|declared| Some((declared.key.clone(), Data::from(declared.default.as_ref()?))));
+    let defaults = project
+        .config
+        .iter()
+        .filter_map(|declared| Some((declared.key.clone(), Data::from(declared.default.as_ref()?))));
     defaults.chain(file.settings()).collect()
 }
 
@@ -22,7 +25,12 @@ pub struct Resolved {
 }
 
 /// `validate` holds the settings to the project's declarations, which matters only if the program runs.
-pub fn resolve(project: &Project, file: &StackFile, validate: bool, decrypt: impl Fn(&str) -> Result<String>) -> Result<Resolved> {
+pub fn resolve(
+    project: &Project,
+    file: &StackFile,
+    validate: bool,
+    decrypt: impl Fn(&str) -> Result<String>,
+) -> Result<Resolved> {
     let mut resolved = Resolved::default();
     let mut problems = Vec::new();
     for (key, stored) in merge(project, file) {
@@ -38,10 +46,16 @@ pub fn resolve(project: &Project, file: &StackFile, validate: bool, decrypt: imp
             problems.extend(check(declared, &data, in_clear && file.site(&key).is_some()).err().map(locate));
         }
         resolved.secrets.extend(in_clear.then(|| data.to_text()));
-        let setting = Setting { text: data.to_text(), structured: data.is_structured(), secret: stored.is_secret() || in_clear };
+        let setting = Setting {
+            text: data.to_text(),
+            structured: data.is_structured(),
+            secret: stored.is_secret() || in_clear,
+        };
         resolved.config.insert(key, setting);
     }
-    problems.extend(project.config.iter().filter(|declared| !resolved.config.contains_key(&declared.key)).map(missing));
+    problems.extend(
+        project.config.iter().filter(|declared| !resolved.config.contains_key(&declared.key)).map(missing),
+    );
     Error::gather(problems.into_iter().filter(|_| validate)).map(|()| resolved)
 }
 

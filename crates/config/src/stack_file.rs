@@ -38,9 +38,12 @@ impl Address {
             return Ok(Self { key: full_key(project, text)?, within: Vec::new() });
         }
         // A colon further on belongs to a key inside the value.
-        let (namespace, path) = text.split_once(':').filter(|(namespace, _)| !namespace.contains('[')).unwrap_or((project, text));
+        let (namespace, path) =
+            text.split_once(':').filter(|(namespace, _)| !namespace.contains('[')).unwrap_or((project, text));
         let path = PropertyPath::parse(path)?;
-        let name = path.first_key().ok_or_else(|| Error::new(format!("the path `{text}` must start with a name")))?;
+        let name = path
+            .first_key()
+            .ok_or_else(|| Error::new(format!("the path `{text}` must start with a name")))?;
         Ok(Self { key: full_key(project, &format!("{namespace}:{name}"))?, within: path.0[1..].to_vec() })
     }
 }
@@ -53,7 +56,13 @@ impl StackFile {
         let spellings = Self::check(&document, project).map_err(|error| {
             error.each(|diagnostic| diagnostic.site.iter_mut().for_each(|site| site.quotable = false))
         })?;
-        Ok(Self { path: path.to_owned(), data: Data::from(document.root.as_ref()), document, encoding, spellings })
+        Ok(Self {
+            path: path.to_owned(),
+            data: Data::from(document.root.as_ref()),
+            document,
+            encoding,
+            spellings,
+        })
     }
 
     fn check(document: &Document, project: &str) -> Result<BTreeMap<String, String>> {
@@ -64,17 +73,22 @@ impl StackFile {
             .filter_map(|entry| match suggest::nearest(&entry.key, KEYS).is_empty() {
                 false => Some(document.unknown_key(entry, "a stack's settings file", &KEYS)),
                 true if entry.key.contains(':') => Some(
-                    document.error(&entry.key_range, format!("`{}` is outside `config`", entry.key)).hint("indent it under `config:`"),
+                    document
+                        .error(&entry.key_range, format!("`{}` is outside `config`", entry.key))
+                        .hint("indent it under `config:`"),
                 ),
                 true => None,
             })
             .collect();
         let mut spellings = BTreeMap::new();
-        let settings = document.root.get(CONFIG).map(|config| document.entries(config, "`config`")).transpose()?;
+        let settings =
+            document.root.get(CONFIG).map(|config| document.entries(config, "`config`")).transpose()?;
         for entry in settings.unwrap_or_default() {
             match full_key(project, &entry.key) {
                 Ok(key) if spellings.insert(key.clone(), entry.key.clone()).is_none() => {}
-                Ok(key) => problems.push(document.error(&entry.key_range, format!("`{key}` is set twice")).hint("remove one")),
+                Ok(key) => problems.push(
+                    document.error(&entry.key_range, format!("`{key}` is set twice")).hint("remove one"),
+                ),
                 Err(error) => problems.push(error.at(document.site(&entry.key_range))),
             }
         }
@@ -95,7 +109,9 @@ impl StackFile {
 
     /// A key service's URL. Passphrases have none.
     pub fn secrets_provider(&self) -> Option<String> {
-        self.top_level("secretsprovider").map(Data::to_text).filter(|name| !matches!(name.as_str(), "" | "passphrase" | "default"))
+        self.top_level("secretsprovider")
+            .map(Data::to_text)
+            .filter(|name| !matches!(name.as_str(), "" | "passphrase" | "default"))
     }
 
     pub fn uses_environments(&self) -> bool {
@@ -120,7 +136,9 @@ impl StackFile {
 
     pub fn set(&mut self, address: &Address, value: Data) -> Result<()> {
         self.spellings.entry(address.key.clone()).or_insert_with(|| address.key.clone());
-        self.data.set(&self.full_path(address), value).map_err(|error| error.context(format!("cannot set {}", address.key)))
+        self.data
+            .set(&self.full_path(address), value)
+            .map_err(|error| error.context(format!("cannot set {}", address.key)))
     }
 
     pub fn remove(&mut self, address: &Address) {

@@ -31,7 +31,8 @@ pub fn decode(bytes: &[u8]) -> Result<(String, Encoding)> {
             Err(Error::new(format!("line {line} is not UTF-8")).hint("save the file as UTF-8"))
         }
     };
-    let broken = || Error::new("the file starts as UTF-16 but does not go on so").hint("save the file as UTF-8");
+    let broken =
+        || Error::new("the file starts as UTF-16 but does not go on so").hint("save the file as UTF-8");
     Ok(match bytes {
         [0xEF, 0xBB, 0xBF, rest @ ..] => (utf8(rest)?, Encoding::Utf8WithMark),
         [0xFF, 0xFE, rest @ ..] => (utf16(rest, u16::from_le_bytes).ok_or_else(broken)?, Encoding::Utf16Le),
@@ -53,7 +54,8 @@ pub fn write(path: &Path, text: &str, encoding: Encoding) -> Result<()> {
     let folder = path.parent().unwrap_or(&path);
     fs_err::create_dir_all(folder)?;
     // Opening it first gives a new file the usual permissions, and refuses a read-only one.
-    let permissions = fs_err::OpenOptions::new().create(true).append(true).open(&path)?.metadata()?.permissions();
+    let permissions =
+        fs_err::OpenOptions::new().create(true).append(true).open(&path)?.metadata()?.permissions();
     let path = fs_err::canonicalize(&path)?;
     let replace = || {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(folder))?;

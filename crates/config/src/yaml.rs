@@ -30,7 +30,10 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub enum Content {
     /// `plain` text, without quotes or a `!!str` tag, may stand for a null, a boolean or a number.
-    Scalar { text: String, plain: bool },
+    Scalar {
+        text: String,
+        plain: bool,
+    },
     List(Vec<Node>),
     Map(Vec<Entry>),
 }
@@ -127,7 +130,11 @@ impl Node {
     /// The value under a key, unless it is null.
     pub fn get(&self, key: &str) -> Option<&Node> {
         let Content::Map(entries) = &self.content else { return None };
-        entries.iter().find(|entry| entry.key == key).map(|entry| &entry.value).filter(|value| !value.is_null())
+        entries
+            .iter()
+            .find(|entry| entry.key == key)
+            .map(|entry| &entry.value)
+            .filter(|value| !value.is_null())
     }
 
     pub fn is_null(&self) -> bool {
@@ -168,7 +175,8 @@ impl Node {
 
 /// A whole number that a double cannot hold exactly is no number here, so that its digits survive as text.
 fn read_number(text: &str) -> Option<f64> {
-    let (sign, unsigned) = text.strip_prefix('-').map_or((1.0, text.strip_prefix('+').unwrap_or(text)), |rest| (-1.0, rest));
+    let (sign, unsigned) =
+        text.strip_prefix('-').map_or((1.0, text.strip_prefix('+').unwrap_or(text)), |rest| (-1.0, rest));
     match unsigned {
         ".inf" | ".Inf" | ".INF" => return Some(sign * f64::INFINITY),
         ".nan" | ".NaN" | ".NAN" => return Some(f64::NAN),
@@ -184,7 +192,10 @@ fn read_number(text: &str) -> Option<f64> {
         _ => (10, digits.as_str()),
     };
     if body.chars().all(|c| c.is_digit(radix)) {
-        return u64::from_str_radix(body, radix).ok().filter(|whole| *whole <= 1 << 53).map(|whole| sign * whole as f64);
+        return u64::from_str_radix(body, radix)
+            .ok()
+            .filter(|whole| *whole <= 1 << 53)
+            .map(|whole| sign * whole as f64);
     }
     digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| sign * number)
 }
@@ -229,7 +240,9 @@ impl<'a> Builder<'a> {
         let range = span.byte_range().unwrap_or_default();
         if let Some(tag) = event.tag().filter(|tag| tag.is_custom()) {
             let error = self.error(range, format!("the tag {} has no meaning here", tag.original()));
-            return Err(error.hint("quote the value if it is text; built-in functions are written as `fn::name:`"));
+            return Err(
+                error.hint("quote the value if it is text; built-in functions are written as `fn::name:`")
+            );
         }
         let is_map = matches!(event, Event::MappingStart { .. });
         match event {
@@ -237,23 +250,41 @@ impl<'a> Builder<'a> {
                 let plain = tag.map_or(matches!(style, ScalarStyle::Plain { .. }), |tag| {
                     matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null"))
                 });
-                let style = if matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }) { Style::Block } else { Style::Inline };
-                self.add(Node { content: Content::Scalar { text: value.into_owned(), plain }, range, style }, anchor_id)
+                let style = if matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }) {
+                    Style::Block
+                } else {
+                    Style::Inline
+                };
+                self.add(
+                    Node { content: Content::Scalar { text: value.into_owned(), plain }, range, style },
+                    anchor_id,
+                )
             }
             Event::SequenceStart { style, anchor_id, .. } | Event::MappingStart { style, anchor_id, .. } => {
                 self.check_depth(1, &range)?;
                 let style = if style == StructureStyle::Flow { Style::Inline } else { Style::Block };
-                self.open.push(Collection { is_map, style, start: range.start, anchor: anchor_id, children: Vec::new() });
+                self.open.push(Collection {
+                    is_map,
+                    style,
+                    start: range.start,
+                    anchor: anchor_id,
+                    children: Vec::new(),
+                });
                 Ok(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.close(range.end),
             Event::Alias { anchor_id, .. } => {
-                let node = self.anchors.get(&anchor_id).ok_or_else(|| self.error(range.clone(), "this alias contains itself"))?;
+                let node = self
+                    .anchors
+                    .get(&anchor_id)
+                    .ok_or_else(|| self.error(range.clone(), "this alias contains itself"))?;
                 let (count, depth) = node.measure();
                 self.check_depth(depth, &range)?;
                 self.expansion += count;
                 if self.expansion > MAX_EXPANSION {
-                    return Err(self.error(range, format!("aliases expand to more than {MAX_EXPANSION} values")));
+                    return Err(
+                        self.error(range, format!("aliases expand to more than {MAX_EXPANSION} values"))
+                    );
                 }
                 self.add(Node { content: node.content.clone(), range, style: Style::Borrowed }, 0)
             }
@@ -263,16 +294,25 @@ impl<'a> Builder<'a> {
 
     fn check_depth(&self, more: usize, range: &Range<usize>) -> Result<()> {
         if self.open.len() + more > MAX_DEPTH {
-            return Err(self.error(range.clone(), format!("this is nested more than {MAX_DEPTH} levels deep")));
+            return Err(
+                self.error(range.clone(), format!("this is nested more than {MAX_DEPTH} levels deep"))
+            );
         }
         Ok(())
     }
 
     fn close(&mut self, end: usize) -> Result<()> {
-        let Some(Collection { is_map, mut style, start, anchor, children }) = self.open.pop() else { return Ok(()) };
+        let Some(Collection { is_map, mut style, start, anchor, children }) = self.open.pop() else {
+            return Ok(());
+        };
         // The parser ends a block only at the next token, past any comments that belong to what follows.
-        let end = if style == Style::Block { children.iter().map(|child| child.range.end).max().unwrap_or(start) } else { end };
-        let content = if is_map { Content::Map(self.pair_up(children, &mut style)?) } else { Content::List(children) };
+        let end = if style == Style::Block {
+            children.iter().map(|child| child.range.end).max().unwrap_or(start)
+        } else {
+            end
+        };
+        let content =
+            if is_map { Content::Map(self.pair_up(children, &mut style)?) } else { Content::List(children) };
         self.add(Node { content, range: start..end, style }, anchor)
     }
 
@@ -281,7 +321,9 @@ impl<'a> Builder<'a> {
         let mut children = children.into_iter();
         while let (Some(key), Some(value)) = (children.next(), children.next()) {
             let Content::Scalar { text, plain } = key.content else {
-                return Err(self.error(key.range, "a key must be a string").hint("inside `{ }` or `[ ]`, put `${...}` in quotes"));
+                return Err(self
+                    .error(key.range, "a key must be a string")
+                    .hint("inside `{ }` or `[ ]`, put `${...}` in quotes"));
             };
             if plain && text == "<<" {
                 *style = Style::Borrowed;
@@ -312,7 +354,9 @@ impl<'a> Builder<'a> {
             (None, _) if node.is_null() => {}
             (None, None) => self.root = Some(node),
             (None, Some(_)) => {
-                return Err(self.error(node.range, "a second YAML document starts here").hint("remove the `---` above it"));
+                return Err(self
+                    .error(node.range, "a second YAML document starts here")
+                    .hint("remove the `---` above it"));
             }
         }
         Ok(())
@@ -340,11 +384,20 @@ mod tests {
 
     #[test]
     fn scalars_are_typed_as_pulumi_types_them() {
-        let numbers = [("12", 12.0), ("-1.5e3", -1500.0), ("0x1F", 31.0), ("0644", 420.0), ("1_000", 1000.0), (".5", 0.5)];
+        let numbers = [
+            ("12", 12.0),
+            ("-1.5e3", -1500.0),
+            ("0x1F", 31.0),
+            ("0644", 420.0),
+            ("1_000", 1000.0),
+            (".5", 0.5),
+        ];
         for (text, number) in numbers {
             assert_eq!(parse(text).unwrap().root.scalar(), Some(Scalar::Number(number)), "{text}");
         }
-        for text in ["no", "on", "1.2.3", "2026-12-25", "12:30", "18446744073709551615", "inf", "1e999", "0x", "."] {
+        for text in
+            ["no", "on", "1.2.3", "2026-12-25", "12:30", "18446744073709551615", "inf", "1e999", "0x", "."]
+        {
             assert_eq!(parse(text).unwrap().root.scalar(), Some(Scalar::Text(text)));
         }
         assert_eq!(parse("!!str 12").unwrap().root.scalar(), Some(Scalar::Text("12")));
@@ -367,6 +420,9 @@ mod tests {
     fn size_is_bounded() {
         assert!(problem(&("[".repeat(150) + &"]".repeat(150))).contains("levels deep"));
         let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(10));
-        assert!(problem(&format!("a0: &a0 x\n{}", (1..10).map(level).collect::<String>())).contains("aliases expand"));
+        assert!(
+            problem(&format!("a0: &a0 x\n{}", (1..10).map(level).collect::<String>()))
+                .contains("aliases expand")
+        );
     }
 }

@@ -175,7 +175,8 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let messages: Vec<_> = self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()).collect();
+        let messages: Vec<_> =
+            self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()).collect();
         f.write_str(&messages.join("; "))
     }
 }

@@ -10,13 +10,26 @@ use crate::{Diagnostic, Error, Kind, Properties, Record, Severity, Urn, Value, l
 #[derive(Clone, Debug)]
 pub enum Event {
     /// `number` pairs a start with its end. A step that takes no time has only the end.
-    StepStarted { number: usize, step: Step },
-    StepEnded { number: usize, step: Step, succeeded: bool },
+    StepStarted {
+        number: usize,
+        step: Step,
+    },
+    StepEnded {
+        number: usize,
+        step: Step,
+        succeeded: bool,
+    },
     /// The stack's outputs after the run, and how they differ from those before it.
-    Outputs { outputs: Properties, changes: Vec<PropertyChange> },
+    Outputs {
+        outputs: Properties,
+        changes: Vec<PropertyChange>,
+    },
     Diagnostic(Diagnostic),
     /// A provider's passing word on a step that is under way.
-    Status { urn: Urn, text: String },
+    Status {
+        urn: Urn,
+        text: String,
+    },
 }
 
 /// The sending end. It never waits for a renderer.
@@ -31,7 +44,11 @@ struct Shared {
 
 impl Events {
     pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Shared { sink: Box::new(sink), redactor: Mutex::default(), already_said: Mutex::default() }))
+        Self(Arc::new(Shared {
+            sink: Box::new(sink),
+            redactor: Mutex::default(),
+            already_said: Mutex::default(),
+        }))
     }
 
     pub fn learn_secret(&self, secret: &str) {
@@ -80,7 +97,11 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
             mask_changes(redactor, changes);
         }
         Event::Diagnostic(diagnostic) => {
-            diagnostic.hint.iter_mut().chain([&mut diagnostic.message]).for_each(|text| mask_text(redactor, text));
+            diagnostic
+                .hint
+                .iter_mut()
+                .chain([&mut diagnostic.message])
+                .for_each(|text| mask_text(redactor, text));
             if let Some(site) = &mut diagnostic.site {
                 site.quotable &= redactor.redact(site.line()).is_none();
             }

@@ -35,7 +35,8 @@ pub enum Activity {
 }
 
 impl Activity {
-    pub const ALL: [Activity; 5] = [Self::Creating, Self::Updating, Self::Deleting, Self::Reading, Self::Importing];
+    pub const ALL: [Activity; 5] =
+        [Self::Creating, Self::Updating, Self::Deleting, Self::Reading, Self::Importing];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -222,7 +223,10 @@ mod tests {
 
     #[test]
     fn durations_are_read_as_seconds() {
-        assert_eq!(["", "90s", "1h30m", "1.5m"].map(|text| parse_duration(text).unwrap()), [0.0, 90.0, 5400.0, 90.0]);
+        assert_eq!(
+            ["", "90s", "1h30m", "1.5m"].map(|text| parse_duration(text).unwrap()),
+            [0.0, 90.0, 5400.0, 90.0]
+        );
         for text in ["5", "m", "5 minutes", "-1s", "1.2.3s"] {
             assert!(parse_duration(text).is_err(), "{text}");
         }

@@ -117,8 +117,9 @@ impl<T: DeserializeOwned> Table<T> {
         let Some(raw) = self.raw.get(token) else { return Ok(None) };
         let mut parsed = lock(&self.parsed);
         if !parsed.contains_key(token) {
-            let entry = serde_json::from_str(raw.get())
-                .map_err(|error| Error::new(format!("the provider's schema of `{token}` is malformed: {error}")))?;
+            let entry = serde_json::from_str(raw.get()).map_err(|error| {
+                Error::new(format!("the provider's schema of `{token}` is malformed: {error}"))
+            })?;
             parsed.insert(token.to_owned(), Arc::new(entry));
         }
         Ok(parsed.get(token).cloned())
@@ -131,17 +132,23 @@ impl<T: DeserializeOwned> Table<T> {
             [package, module, name] => (package, module, name),
             _ => return None,
         };
-        [format!("{package}:{module}:{name}"), format!("{package}:{module}/{name}:{name}")].iter().find_map(|guess| {
-            let exact = self.raw.get_key_value(guess).map(|(token, _)| token.as_str());
-            exact.or_else(|| self.tokens().find(|token| token.eq_ignore_ascii_case(guess)))
-        })
+        [format!("{package}:{module}:{name}"), format!("{package}:{module}/{name}:{name}")].iter().find_map(
+            |guess| {
+                let exact = self.raw.get_key_value(guess).map(|(token, _)| token.as_str());
+                exact.or_else(|| self.tokens().find(|token| token.eq_ignore_ascii_case(guess)))
+            },
+        )
     }
 }
 
 /// The shortest spelling that [`Table::resolve`] takes back to a token.
 pub fn short_token(token: &str) -> String {
     let [package, module, name] = token.split(':').collect::<Vec<_>>()[..] else { return token.to_owned() };
-    match module.rsplit_once('/').filter(|(_, file)| file.eq_ignore_ascii_case(name)).map_or(module, |(head, _)| head) {
+    match module
+        .rsplit_once('/')
+        .filter(|(_, file)| file.eq_ignore_ascii_case(name))
+        .map_or(module, |(head, _)| head)
+    {
         "index" => format!("{package}:{name}"),
         module => format!("{package}:{module}:{name}"),
     }
@@ -153,7 +160,8 @@ mod tests {
 
     #[test]
     fn tokens_resolve_as_people_write_them() {
-        let tokens = ["a:index:Thing", "a:index/randomId:RandomId", "a:s3/bucket:Bucket", "a:apps/v1:Deployment"];
+        let tokens =
+            ["a:index:Thing", "a:index/randomId:RandomId", "a:s3/bucket:Bucket", "a:apps/v1:Deployment"];
         let entries: Vec<_> = tokens.iter().map(|token| format!(r#""{token}": {{}}"#)).collect();
         let schema = Schema::parse(&format!(r#"{{"resources": {{{}}}}}"#, entries.join(","))).unwrap();
         for token in tokens {

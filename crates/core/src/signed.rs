@@ -38,14 +38,19 @@ pub fn read_object(mut fields: Properties) -> Result<Value> {
     match signature.as_str() {
         SECRET => read_secret(fields),
         ASSET => {
-            let source = location(&fields)
-                .map_or_else(|| AssetSource::Text(text(&fields, "text").unwrap_or_default()), AssetSource::At);
+            let source = location(&fields).map_or_else(
+                || AssetSource::Text(text(&fields, "text").unwrap_or_default()),
+                AssetSource::At,
+            );
             Ok(Asset { hash: text(&fields, "hash"), source }.into())
         }
         ARCHIVE => read_archive(fields),
         REFERENCE => Ok(Reference {
             urn: Urn::parse(&text(&fields, "urn").unwrap_or_default())?,
-            id: fields.get("id").filter(|id| !id.is_null()).map(|id| id.as_str().unwrap_or_default().to_owned()),
+            id: fields
+                .get("id")
+                .filter(|id| !id.is_null())
+                .map(|id| id.as_str().unwrap_or_default().to_owned()),
             package_version: text(&fields, "packageVersion"),
         }
         .into()),

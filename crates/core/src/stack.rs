@@ -27,7 +27,9 @@ impl StackRef {
             ([name] | [ORGANIZATION, name], Some(project)) => Self::new(project, name),
             ([name] | [ORGANIZATION, name], None) => {
                 Err(Error::new(format!("there is no Pulumi.yaml here to say which project `{text}` is in"))
-                    .hint(format!("run this in the project's folder, or write {ORGANIZATION}/PROJECT/{name}")))
+                    .hint(format!(
+                        "run this in the project's folder, or write {ORGANIZATION}/PROJECT/{name}"
+                    )))
             }
             _ => Err(Error::new(format!("`{text}` is not a stack name"))
                 .hint(format!("write STACK or {ORGANIZATION}/PROJECT/STACK, with that very first word"))

@@ -24,8 +24,9 @@ pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a st
 /// A near name if there is one, and otherwise the choices if they are few.
 pub fn near_or_all<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let candidates: Vec<_> = candidates.into_iter().collect();
-    did_you_mean(typed, candidates.iter().copied())
-        .or_else(|| (1..=24).contains(&candidates.len()).then(|| format!("choose from: {}", candidates.join(", "))))
+    did_you_mean(typed, candidates.iter().copied()).or_else(|| {
+        (1..=24).contains(&candidates.len()).then(|| format!("choose from: {}", candidates.join(", ")))
+    })
 }
 
 #[cfg(test)]

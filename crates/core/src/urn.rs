@@ -115,7 +115,8 @@ impl Urn {
 
     pub fn is_default_provider(&self) -> bool {
         let name = self.name();
-        self.qualified_type().starts_with(PROVIDER_PREFIX) && (name == "default" || name.starts_with("default_"))
+        self.qualified_type().starts_with(PROVIDER_PREFIX)
+            && (name == "default" || name.starts_with("default_"))
     }
 
     /// The URN as one word of a shell command.
@@ -168,7 +169,10 @@ mod tests {
     #[test]
     fn the_name_is_all_after_the_third_separator() {
         let urn = Urn::parse("urn:pulumi:dev::demo::a:b:C$d:e:F::a::b::c").unwrap();
-        assert_eq!((urn.stack(), urn.project(), urn.type_name(), urn.name()), ("dev", "demo", "d:e:F", "a::b::c"));
+        assert_eq!(
+            (urn.stack(), urn.project(), urn.type_name(), urn.name()),
+            ("dev", "demo", "d:e:F", "a::b::c")
+        );
         assert_eq!(ProviderRef::parse(&format!("{urn}::7")).unwrap().urn, urn);
     }
 

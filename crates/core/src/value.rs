@@ -109,6 +109,10 @@ impl Value {
         self.any(&|value| value.secret)
     }
 
+    pub fn contains_sealed(&self) -> bool {
+        self.any(&|value| matches!(value.kind, Kind::Sealed(_)))
+    }
+
     /// Whether this value, or any inside it, passes the test.
     pub fn any(&self, test: &impl Fn(&Value) -> bool) -> bool {
         test(self) || self.children().any(|child| child.any(test))
@@ -154,7 +158,9 @@ impl Value {
         match (&self.kind, &other.kind) {
             (Kind::Unknown, _) | (_, Kind::Unknown) => false,
             (Kind::Number(a), Kind::Number(b)) => a == b || (a.is_nan() && b.is_nan()),
-            (Kind::Array(a), Kind::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.same_as(b)),
+            (Kind::Array(a), Kind::Array(b)) => {
+                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.same_as(b))
+            }
             (Kind::Object(a), Kind::Object(b)) => same_properties(a, b),
             (Kind::Asset(a), Kind::Asset(b)) if a.hash.is_some() => a.hash == b.hash,
             (Kind::Archive(a), Kind::Archive(b)) if a.hash.is_some() => a.hash == b.hash,

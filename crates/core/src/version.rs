@@ -17,7 +17,9 @@ pub fn require_pulumi(range: &str) -> Result<()> {
             Some(met) if met.iter().all(|met| *met) => return Ok(()),
             Some(_) => {}
             None => {
-                return Err(Error::new(format!("`{range}` is not a version range")).hint("write it like >=3.100.0"));
+                return Err(
+                    Error::new(format!("`{range}` is not a version range")).hint("write it like >=3.100.0")
+                );
             }
         }
     }

@@ -72,17 +72,24 @@ impl Run {
         }
         let missing = needs().find(|(_, need)| need.fate == Fate::Untargeted && !books.exists(need));
         // What this run took down, it puts back.
-        let evicted = prior.is_some_and(|prior| prior.record.pending_replacement && !self.base.records[prior.id.0].pending_replacement);
+        let evicted = prior.is_some_and(|prior| {
+            prior.record.pending_replacement && !self.base.records[prior.id.0].pending_replacement
+        });
         if !self.settings.scope.admits(goal.standing) && !evicted {
             // The stack, providers and lookups serve the targets, and working on them harms no object.
             let only_looks = goal.record.external && prior.is_none_or(|prior| prior.record.external);
             let serves = goal.urn().is_root() || goal.record.type_token.is_provider() || only_looks;
             let is_ready = missing.is_none() && !goal.record.values().any(Value::contains_unknown);
-            return Ok((!serves || !is_ready || goal.standing.excluded && !goal.urn().is_root()).then_some(Fate::Untargeted));
+            return Ok((!serves || !is_ready || goal.standing.excluded && !goal.urn().is_root())
+                .then_some(Fate::Untargeted));
         }
         match missing {
             Some((urn, _)) => {
-                let message = format!("`{}` needs `{}`, which this run would not create", goal.urn().name(), urn.name());
+                let message = format!(
+                    "`{}` needs `{}`, which this run would not create",
+                    goal.urn().name(),
+                    urn.name()
+                );
                 let hint = if self.settings.scope.targets.is_empty() {
                     "add --exclude-dependents, or exclude neither".into()
                 } else {
@@ -102,18 +109,26 @@ impl Run {
         if !record.custom {
             record.inputs.retain(|_, value| !value.contains_unknown());
         }
-        let key = record.inputs.iter().find(|(_, value)| value.contains_unknown()).map(|(key, _)| key.as_str());
+        let key =
+            record.inputs.iter().find(|(_, value)| value.contains_unknown()).map(|(key, _)| key.as_str());
         let trigger = record.replacement_trigger.as_ref().filter(|trigger| trigger.contains_unknown());
         match key.or(trigger.map(|_| "replacementTrigger")) {
-            Some(key) => Err(Error::new(format!("`{key}` is unknown: it comes from a resource that was not created"))
-                .property(key)
-                .into()),
+            Some(key) => {
+                Err(Error::new(format!("`{key}` is unknown: it comes from a resource that was not created"))
+                    .property(key)
+                    .into())
+            }
             None => Ok(()),
         }
     }
 
     /// The reasons for a replacement that lie outside the resource's own inputs and options.
-    async fn forced_replacement(&self, goal: &Goal, driver: &Driver, prior: &Prior) -> Attempt<Option<ReplaceReason>> {
+    async fn forced_replacement(
+        &self,
+        goal: &Goal,
+        driver: &Driver,
+        prior: &Prior,
+    ) -> Attempt<Option<ReplaceReason>> {
         if prior.record.pending_replacement {
             return Ok(Some(ReplaceReason::AlreadyDeleted));
         }
@@ -127,7 +142,8 @@ impl Run {
             return Ok(Some(ReplaceReason::Requested));
         }
         let books = self.books();
-        let is_replaced = |urn: &&_| books.declared.get(*urn).is_some_and(|other| matches!(other.fate, Fate::Replaced(_)));
+        let is_replaced =
+            |urn: &&_| books.declared.get(*urn).is_some_and(|other| matches!(other.fate, Fate::Replaced(_)));
         let leader = goal.record.replace_with.iter().chain(&goal.record.deleted_with).find(is_replaced);
         Ok(leader.cloned().map(ReplaceReason::Follows))
     }
@@ -149,18 +165,23 @@ impl Run {
     ) -> Attempt<Assessment> {
         // Marking both sides alike keeps a newly secret input from looking like a change.
         let remarked = (!record.additional_secret_outputs.is_empty()).then(|| {
-            let mut old = Record { additional_secret_outputs: record.additional_secret_outputs.clone(), ..old.clone() };
+            let mut old =
+                Record { additional_secret_outputs: record.additional_secret_outputs.clone(), ..old.clone() };
             mark_secrets(&mut old);
             old
         });
         let old = remarked.as_ref().unwrap_or(old);
         for path in ignore::restore(&goal.options.ignore_changes, &old.inputs, &mut record.inputs) {
-            let message = format!("ignoreChanges cannot hold {path} still, because what contains it was added or removed");
+            let message = format!(
+                "ignoreChanges cannot hold {path} still, because what contains it was added or removed"
+            );
             self.events.say(Diagnostic::warning(message).about(goal.urn()));
         }
         // In these cases there is no old object that this provider could be asked about.
-        let comparable =
-            !matches!(forced, Some(ReplaceReason::AlreadyDeleted | ReplaceReason::WasExternal | ReplaceReason::ProviderChanged));
+        let comparable = !matches!(
+            forced,
+            Some(ReplaceReason::AlreadyDeleted | ReplaceReason::WasExternal | ReplaceReason::ProviderChanged)
+        );
         let mut plan = Plan::default();
         if comparable {
             record.inputs = self.check(driver, &record, Some(&old.inputs)).await?;
@@ -175,7 +196,12 @@ impl Run {
         Ok(Assessment { record, plan, change })
     }
 
-    async fn check(&self, driver: &Driver, record: &Record, old_inputs: Option<&Properties>) -> Attempt<Properties> {
+    async fn check(
+        &self,
+        driver: &Driver,
+        record: &Record,
+        old_inputs: Option<&Properties>,
+    ) -> Attempt<Properties> {
         let mut inputs = self.ask(driver.check(record, old_inputs)).await?;
         purlin_core::value::carry_secrets(&record.inputs, &mut inputs);
         self.events.learn_secrets(inputs.values());
@@ -217,7 +243,11 @@ impl Run {
         mark_secrets(&mut record);
         let record = if record == **old { old.clone() } else { Arc::new(record) };
         let unchanged = Arc::ptr_eq(&record, old);
-        self.commit(vec![if unchanged { Effect::Confirm(prior.id) } else { Effect::Put(prior.id, record.clone()) }])?;
+        self.commit(vec![if unchanged {
+            Effect::Confirm(prior.id)
+        } else {
+            Effect::Put(prior.id, record.clone())
+        }])?;
         self.providers.install(prior.id, driver, &record);
         self.done(None, Step::new(Op::Same, Some(prior.record), record));
         Ok(())

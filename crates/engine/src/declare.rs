@@ -52,9 +52,10 @@ impl Run {
     pub(crate) async fn register(self: &Arc<Self>, registration: Registration) -> Attempt<Registered> {
         // A mistake in the declaration is the program's, so not even --continue-on-error goes on from here.
         let site = registration.sites.resource.clone();
-        let mut goal = self.declare(registration).await.map_err(|fault| {
-            self.abort(fault.map(|error| site.into_iter().fold(error, Error::at)))
-        })?;
+        let mut goal = self
+            .declare(registration)
+            .await
+            .map_err(|fault| self.abort(fault.map(|error| site.into_iter().fold(error, Error::at))))?;
         let fate = {
             let _turn = self.evictions.turn(goal.prior).await;
             self.converge(&mut goal).await
@@ -102,8 +103,15 @@ impl Run {
                 applied.ok_or(Fault::Stopped)??;
             }
         }
-        let urn = Urn::new(&self.stack, registration.parent.as_ref(), registration.type_token.as_str(), &registration.name);
-        self.accept_values(&mut registration.inputs).await.map_err(|fault| fault.map(|error| error.about(&urn)))?;
+        let urn = Urn::new(
+            &self.stack,
+            registration.parent.as_ref(),
+            registration.type_token.as_str(),
+            &registration.name,
+        );
+        self.accept_values(&mut registration.inputs)
+            .await
+            .map_err(|fault| fault.map(|error| error.about(&urn)))?;
 
         let options = &registration.options;
         let mut heritage = Heritage {
@@ -114,7 +122,9 @@ impl Run {
             transforms,
         };
         let named = options.providers.values().chain(&options.provider);
-        heritage.providers.extend(named.map(|provider| (providers::package_of(&provider.urn), provider.urn.clone())));
+        heritage
+            .providers
+            .extend(named.map(|provider| (providers::package_of(&provider.urn), provider.urn.clone())));
 
         let mut goal = self.goal_of(urn, registration);
         if goal.record.has_object() {
@@ -130,9 +140,10 @@ impl Run {
 
     fn inherit(&self, registration: &mut Registration) -> Result<Arc<Heritage>> {
         let Some(parent) = &registration.parent else { return Ok(Arc::default()) };
-        let heritage = self.books().declared.get(parent).map(|parent| parent.heritage.clone()).ok_or_else(|| {
-            Error::new(format!("the parent of `{}` has not been registered: {parent}", registration.name))
-        })?;
+        let heritage =
+            self.books().declared.get(parent).map(|parent| parent.heritage.clone()).ok_or_else(|| {
+                Error::new(format!("the parent of `{}` has not been registered: {parent}", registration.name))
+            })?;
         let options = &mut registration.options;
         options.protect = options.protect.or(heritage.protect);
         options.retain_on_delete = options.retain_on_delete.or(heritage.retain_on_delete);
@@ -150,7 +161,9 @@ impl Run {
     }
 
     fn goal_of(&self, urn: Urn, registration: Registration) -> Goal {
-        let Registration { type_token, role, parent, mut inputs, property_dependencies, options, sites, .. } = registration;
+        let Registration {
+            type_token, role, parent, mut inputs, property_dependencies, options, sites, ..
+        } = registration;
         let mut record = Record::new(urn, type_token, role != Role::Component);
         record.property_dependencies = property_dependencies;
         for (key, value) in &mut inputs {
@@ -158,7 +171,12 @@ impl Run {
             value.walk_mut(&mut |value| value.dependencies = Vec::new());
         }
         record.property_dependencies.retain(|_, urns| !urns.is_empty());
-        record.dependencies = options.depends_on.iter().chain(record.property_dependencies.values().flatten()).cloned().collect();
+        record.dependencies = options
+            .depends_on
+            .iter()
+            .chain(record.property_dependencies.values().flatten())
+            .cloned()
+            .collect();
         record.inputs = inputs;
         record.parent = parent;
         record.additional_secret_outputs = options.additional_secret_outputs.clone();
@@ -173,7 +191,8 @@ impl Run {
             record.replace_with = options.replace_with.clone();
             record.ignore_changes = texts(&options.ignore_changes);
             record.replace_on_changes = texts(&options.replace_on_changes);
-            record.replacement_trigger = options.replacement_trigger.clone().filter(|trigger| !trigger.is_null());
+            record.replacement_trigger =
+                options.replacement_trigger.clone().filter(|trigger| !trigger.is_null());
             record.timeouts = options.timeouts;
             record.import_id = options.import_id.clone();
         }
@@ -192,11 +211,17 @@ impl Run {
         let mut books = self.books();
         let urn = goal.urn().clone();
         if books.declared.contains_key(&urn) {
-            return Err(Error::new(format!("two resources have the same name and type: duplicate resource URN {urn}"))
-                .hint(format!("rename one of the two `{}`; a different parent of the same type is not enough", urn.name())));
+            return Err(Error::new(format!(
+                "two resources have the same name and type: duplicate resource URN {urn}"
+            ))
+            .hint(format!(
+                "rename one of the two `{}`; a different parent of the same type is not enough",
+                urn.name()
+            )));
         }
         let ancestry_of = |urn: &Urn| books.declared.get(urn).map(|declared| &declared.ancestry);
-        let ancestry = self.priors.trace(&urn, goal.record.parent.as_ref(), &goal.options.aliases, ancestry_of);
+        let ancestry =
+            self.priors.trace(&urn, goal.record.parent.as_ref(), &goal.options.aliases, ancestry_of);
         if let Some((id, stored)) = &ancestry.prior {
             if let Some(rival) = books.owners.get(id) {
                 return Err(Error::new(format!("both {rival} and {urn} claim to be the resource stored as {stored}"))
@@ -205,7 +230,8 @@ impl Run {
             books.owners.insert(*id, urn.clone());
             goal.prior = Some(*id).filter(|id| !books.ledger.is_removed(*id));
         }
-        let urns: Vec<_> = [&urn].into_iter().chain(ancestry.prior.as_ref().map(|(_, stored)| stored)).collect();
+        let urns: Vec<_> =
+            [&urn].into_iter().chain(ancestry.prior.as_ref().map(|(_, stored)| stored)).collect();
         let needs = goal.needs().filter_map(|need| books.declared.get(need)).map(|need| need.standing);
         goal.standing = self.settings.scope.standing(&urns, needs);
         let declared = Declared {
@@ -224,10 +250,13 @@ impl Run {
         let books = self.books();
         let stored = |urn: &Urn| books.record_of(urn).map(|id| books.ledger.record(id));
         let mut record = goal.record.clone();
-        record.redirect_edges(|_: Edge, urn| stored(urn).map(|need| need.urn.clone()).filter(|need| need != goal.urn()));
+        record.redirect_edges(|_: Edge, urn| {
+            stored(urn).map(|need| need.urn.clone()).filter(|need| need != goal.urn())
+        });
         if let Some(urn) = &goal.provider {
             let provider = stored(urn).filter(|provider| provider.type_token.is_provider());
-            let provider = provider.ok_or_else(|| Error::new(format!("its provider has not been registered: {urn}")))?;
+            let provider =
+                provider.ok_or_else(|| Error::new(format!("its provider has not been registered: {urn}")))?;
             record.provider = Some(provider.as_provider());
         }
         Ok(record)

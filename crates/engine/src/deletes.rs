@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use purlin_core::Error;
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::provider::Provider;
 use purlin_core::record::Edge;
 use purlin_core::step::{Op, Step};
-use purlin_core::Error;
 use purlin_planner::removal::{self, Removal};
 
 use crate::books::Fate;
@@ -77,17 +77,29 @@ impl Run {
             (false, true) => Op::DeleteReplaced,
             (false, false) => Op::Delete,
         };
-        let step = Step { replacement, retained: record.retain_on_delete, ..Step::new(op, Some(record.clone()), record) };
+        let step = Step {
+            replacement,
+            retained: record.retain_on_delete,
+            ..Step::new(op, Some(record.clone()), record)
+        };
         self.delete(step, self.deleter_for(id, going).await?.as_deref(), Effect::Remove(id)).await
     }
 
     /// The provider to call for a delete, or `None` where only the record goes.
-    pub(crate) async fn deleter_for(&self, id: RecordId, going: &HashSet<RecordId>) -> Attempt<Option<Arc<dyn Provider>>> {
+    pub(crate) async fn deleter_for(
+        &self,
+        id: RecordId,
+        going: &HashSet<RecordId>,
+    ) -> Attempt<Option<Arc<dyn Provider>>> {
         let needs_call = {
             let books = self.books();
             let record = books.ledger.record(id);
-            let carried_off = books.ledger.edges(id).any(|(edge, carrier)| edge == Edge::DeletedWith && going.contains(&carrier));
-            record.has_object() && !(record.external || record.retain_on_delete || record.pending_replacement || carried_off)
+            let carried_off = books
+                .ledger
+                .edges(id)
+                .any(|(edge, carrier)| edge == Edge::DeletedWith && going.contains(&carrier));
+            record.has_object()
+                && !(record.external || record.retain_on_delete || record.pending_replacement || carried_off)
         };
         if !needs_call || self.is_preview() {
             return Ok(None);

@@ -39,7 +39,8 @@ impl Evictions {
             for dependant in ledger.ids() {
                 for need in ledger.needs(dependant) {
                     // A stored edge cannot say which record of a URN it means, so it counts for the live one too.
-                    let earlier = [need].into_iter().chain(ledger.successor(need)).filter(|need| *need < dependant);
+                    let earlier =
+                        [need].into_iter().chain(ledger.successor(need)).filter(|need| *need < dependant);
                     earlier.for_each(|need| index[need.0].push(dependant));
                 }
             }
@@ -70,7 +71,8 @@ impl Run {
     /// The dependants that would be replaced if the outputs of `root` changed, in the order of creation.
     async fn casualties(&self, root: RecordId) -> Attempt<Vec<RecordId>> {
         let mut going = BTreeSet::from([root]);
-        let mut candidates: BTreeSet<_> = self.evictions.dependants(&self.base, root).iter().copied().collect();
+        let mut candidates: BTreeSet<_> =
+            self.evictions.dependants(&self.base, root).iter().copied().collect();
         while let Some(id) = candidates.pop_first() {
             // One that the program has moved off `root` may be in the middle of letting go of it.
             drop(self.evictions.turn(Some(id)).await);
@@ -88,23 +90,41 @@ impl Run {
         let books = self.books();
         let record = books.ledger.record(id);
         let spoken_for = books.owner_of(id).is_some_and(|owner| owner.fate != Fate::Untargeted);
-        !spoken_for && !books.ledger.is_removed(id) && record.custom && !record.external && !record.pending_replacement
+        !spoken_for
+            && !books.ledger.is_removed(id)
+            && record.custom
+            && !record.external
+            && !record.pending_replacement
     }
 
     async fn cannot_outlive(&self, id: RecordId, going: &BTreeSet<RecordId>) -> Attempt<bool> {
         let (old, probe) = {
             let books = self.books();
             let ledger = &books.ledger;
-            let is_going = |target: RecordId| [Some(target), ledger.successor(target)].iter().flatten().any(|id| going.contains(id));
-            let is_tied = |(edge, target)| matches!(edge, Edge::DeletedWith | Edge::ReplaceWith) && is_going(target);
+            let is_going = |target: RecordId| {
+                [Some(target), ledger.successor(target)].iter().flatten().any(|id| going.contains(id))
+            };
+            let is_tied =
+                |(edge, target)| matches!(edge, Edge::DeletedWith | Edge::ReplaceWith) && is_going(target);
             let old = ledger.record(id).clone();
-            if old.pending_replacement || ledger.provider_of(id).is_some_and(|id| going.contains(&id)) || ledger.edges(id).any(is_tied) {
+            if old.pending_replacement
+                || ledger.provider_of(id).is_some_and(|id| going.contains(&id))
+                || ledger.edges(id).any(is_tied)
+            {
                 return Ok(true);
             }
             let mut probe = Record::clone(&old);
             for (key, urns) in &old.property_dependencies {
-                let changes = urns.iter().filter_map(|urn| ledger.follow(id, Edge::PropertyDependency, urn)).any(is_going);
-                probe.inputs.get_mut(key).filter(|_| changes).into_iter().for_each(|value| *value = Value::unknown());
+                let changes = urns
+                    .iter()
+                    .filter_map(|urn| ledger.follow(id, Edge::PropertyDependency, urn))
+                    .any(is_going);
+                probe
+                    .inputs
+                    .get_mut(key)
+                    .filter(|_| changes)
+                    .into_iter()
+                    .for_each(|value| *value = Value::unknown());
             }
             (old, probe)
         };
@@ -112,8 +132,14 @@ impl Run {
             return Ok(false);
         }
         let driver = self.stored_driver(id).await?;
-        let plan = self.ask(driver.plan(Some(&old), &probe)).await.map_err(|fault| fault.map(|error| error.about(&old.urn)))?;
-        Ok(change::complete_diff(plan.diff, &old, &probe).paths.iter().any(|changed| changed.forces_replacement))
+        let plan = self
+            .ask(driver.plan(Some(&old), &probe))
+            .await
+            .map_err(|fault| fault.map(|error| error.about(&old.urn)))?;
+        Ok(change::complete_diff(plan.diff, &old, &probe)
+            .paths
+            .iter()
+            .any(|changed| changed.forces_replacement))
     }
 
     /// Why a dependant may not be taken down. All are asked before the first is deleted.
@@ -123,21 +149,35 @@ impl Run {
             (books.ledger.record(id).clone(), books.owner_of(id).is_some())
         };
         let scope = &self.settings.scope;
-        let in_scope = !passed_over && scope.admits(scope.standing(&[&record.urn], [Standing { targeted: true, excluded: false }]));
+        let in_scope = !passed_over
+            && scope.admits(scope.standing(&[&record.urn], [Standing { targeted: true, excluded: false }]));
         let (obstacle, hint) = if record.condemned {
             return None;
         } else if record.protect {
-            ("it is protected", format!("undo the change, or run purlin state unprotect {}", record.urn.quoted()))
+            (
+                "it is protected",
+                format!("undo the change, or run purlin state unprotect {}", record.urn.quoted()),
+            )
         } else if !in_scope && !record.type_token.is_provider() {
             ("this run leaves it out", format!("add --target-dependents, or include {}", record.urn.quoted()))
         } else {
             return None;
         };
-        let message = format!("replacing `{}` means deleting `{}` first, but {obstacle}", root.urn.name(), record.urn.name());
+        let message = format!(
+            "replacing `{}` means deleting `{}` first, but {obstacle}",
+            root.urn.name(),
+            record.urn.name()
+        );
         Some(Error::new(message).hint(hint))
     }
 
-    async fn delete_ahead(&self, id: RecordId, going: &HashSet<RecordId>, replacement: &Step, retain: bool) -> Attempt {
+    async fn delete_ahead(
+        &self,
+        id: RecordId,
+        going: &HashSet<RecordId>,
+        replacement: &Step,
+        retain: bool,
+    ) -> Attempt {
         let record = self.books().ledger.record(id).clone();
         let provider = self.deleter_for(id, going).await?.filter(|_| !retain);
         let effect = if record.condemned {

@@ -16,14 +16,26 @@ use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb, now};
 
 impl Run {
-    pub(crate) async fn read(&self, goal: &Goal, mut record: Record, driver: &Driver, prior: Option<Prior>) -> Attempt<Fate> {
+    pub(crate) async fn read(
+        &self,
+        goal: &Goal,
+        mut record: Record,
+        driver: &Driver,
+        prior: Option<Prior>,
+    ) -> Attempt<Fate> {
         let mut fate = Fate::Unchanged;
         let mut number = None;
         match (driver, record.id.clone()) {
             (Driver::Plugin(_), Some(id)) => {
                 let step = Step::new(Op::Read, None, Arc::new(record.clone()));
                 let known = Some(&record.inputs);
-                let lookup = Lookup { urn: goal.urn(), id: &id, inputs: known, outputs: known, timeout: record.timeouts.read };
+                let lookup = Lookup {
+                    urn: goal.urn(),
+                    id: &id,
+                    inputs: known,
+                    outputs: known,
+                    timeout: record.timeouts.read,
+                };
                 let (object, started) = self.fetch(driver, lookup, step).await?;
                 number = Some(started);
                 absorb(&self.events, &mut record, object);
@@ -40,7 +52,9 @@ impl Run {
         let placement = match prior {
             None => Placement::New,
             // Reading the very object that it managed is how a program lets go of one without deleting it.
-            Some(prior) if !displaces(&prior.record, &step.record, goal.record.id.as_deref()) => Placement::Over(prior.id),
+            Some(prior) if !displaces(&prior.record, &step.record, goal.record.id.as_deref()) => {
+                Placement::Over(prior.id)
+            }
             Some(prior) => {
                 let replacement = self.displace(&prior.record)?;
                 (step.op, step.replacement) = (Op::Replace, Some(replacement.clone()));
@@ -55,7 +69,12 @@ impl Run {
     }
 
     /// Reads an object that has to exist, as the step announced. Also returns that step's number.
-    pub(crate) async fn fetch(&self, driver: &Driver, lookup: Lookup<'_>, step: Step) -> Attempt<(Object, usize)> {
+    pub(crate) async fn fetch(
+        &self,
+        driver: &Driver,
+        lookup: Lookup<'_>,
+        step: Step,
+    ) -> Attempt<(Object, usize)> {
         let Driver::Plugin(provider) = driver else {
             return Err(Error::new("only a resource with a configured provider can be looked up").into());
         };
@@ -73,15 +92,25 @@ impl Run {
     /// Allows a managed object to be deleted because its resource now stands for another.
     pub(crate) fn displace(&self, old: &Record) -> Attempt<Replacement> {
         if old.protect {
-            return Err(Error::new(format!("`{}` now names another object, but the old one is protected", old.urn.name()))
-                .hint(format!("restore the id, or run purlin state unprotect {}", old.urn.quoted()))
-                .into());
+            return Err(Error::new(format!(
+                "`{}` now names another object, but the old one is protected",
+                old.urn.name()
+            ))
+            .hint(format!("restore the id, or run purlin state unprotect {}", old.urn.quoted()))
+            .into());
         }
-        Ok(Replacement { order: ReplaceOrder::CreateFirst, because: ReplaceReason::Properties(vec![PropertyPath::key("id")]) })
+        Ok(Replacement {
+            order: ReplaceOrder::CreateFirst,
+            because: ReplaceReason::Properties(vec![PropertyPath::key("id")]),
+        })
     }
 }
 
 /// Whether `new`, looked up as `asked_for`, is another object than the one that `old` manages.
 pub(crate) fn displaces(old: &Record, new: &Record, asked_for: Option<&str>) -> bool {
-    old.has_object() && !old.external && !old.pending_replacement && old.id != new.id && old.id.as_deref() != asked_for
+    old.has_object()
+        && !old.external
+        && !old.pending_replacement
+        && old.id != new.id
+        && old.id.as_deref() != asked_for
 }

@@ -78,7 +78,8 @@ impl Run {
         if !needs_update {
             Arc::make_mut(&mut step.record).inputs = assessment.record.inputs.clone();
         }
-        let imported = Prior { id: self.place(Entry::new(), &step.record, placement)?, record: step.record.clone() };
+        let imported =
+            Prior { id: self.place(Entry::new(), &step.record, placement)?, record: step.record.clone() };
         if let Some(replacement) = step.replacement.clone() {
             fate = Fate::Replaced(replacement);
         }
@@ -97,11 +98,20 @@ impl Run {
             return Ok((record, None));
         }
         let step = Step::new(Op::Import, None, Arc::new(record.clone()));
-        let lookup = Lookup { urn: &record.urn, id: record.id_or_empty(), inputs: None, outputs: None, timeout: record.timeouts.read };
+        let lookup = Lookup {
+            urn: &record.urn,
+            id: record.id_or_empty(),
+            inputs: None,
+            outputs: None,
+            timeout: record.timeouts.read,
+        };
         let (mut object, number) = self.fetch(driver, lookup, step.clone()).await?;
         let Some(mut inputs) = object.inputs.take() else {
             self.announce_end(Some(number), step, false);
-            return Err(Error::new("its provider cannot import: it does not say what the object's inputs are").into());
+            return Err(Error::new(
+                "its provider cannot import: it does not say what the object's inputs are",
+            )
+            .into());
         };
         carry_secrets(&record.inputs, &mut inputs);
         record.inputs = inputs;
@@ -124,7 +134,9 @@ impl Run {
         for generation in generations.into_values() {
             let tasks = generation.into_iter().map(|import| {
                 let run = self.clone();
-                self.detached(async move { run.import_one(&import).await.map_err(|fault| fault.map(|error| error.about(&import.urn))) })
+                self.detached(async move {
+                    run.import_one(&import).await.map_err(|fault| fault.map(|error| error.about(&import.urn)))
+                })
             });
             join_all(tasks).await.into_iter().filter_map(Result::err).for_each(|fault| self.fail(fault));
         }
@@ -144,12 +156,19 @@ impl Run {
             return Ok(());
         }
         let mut record = Record::new(import.urn.clone(), import.type_token.clone(), import.id.is_some());
-        record.parent = Some(self.stored(import.parent.as_ref().unwrap_or(&Urn::root(&self.stack)))?.urn.clone());
+        record.parent =
+            Some(self.stored(import.parent.as_ref().unwrap_or(&Urn::root(&self.stack)))?.urn.clone());
         (record.protect, record.import_id) = (import.protect, import.id.clone());
         if record.custom {
             let provider = self.stored(&self.provider_to_import(import).await?)?;
-            if !provider.type_token.is_provider() || provider.type_token.package() != import.type_token.package() {
-                return Err(Error::new(format!("{} is not a provider for {}", provider.urn, import.type_token)).into());
+            if !provider.type_token.is_provider()
+                || provider.type_token.package() != import.type_token.package()
+            {
+                return Err(Error::new(format!(
+                    "{} is not a provider for {}",
+                    provider.urn, import.type_token
+                ))
+                .into());
             }
             record.provider = Some(provider.as_provider());
         }
@@ -167,9 +186,11 @@ impl Run {
     async fn provider_to_import(self: &Arc<Self>, import: &Import) -> Attempt<Urn> {
         let package = import.type_token.package();
         let name = providers::default_name(&import.plugin);
-        let mut defaults = (self.base.records.iter().rev())
-            .filter(|record| record.urn.is_default_provider() && !record.condemned && record.type_token.package() == package);
-        let stored = defaults.find(|record| import.plugin == PluginChoice::default() || record.urn.name() == name);
+        let mut defaults = (self.base.records.iter().rev()).filter(|record| {
+            record.urn.is_default_provider() && !record.condemned && record.type_token.package() == package
+        });
+        let stored =
+            defaults.find(|record| import.plugin == PluginChoice::default() || record.urn.name() == name);
         match import.provider.as_ref().or(stored.map(|record| &record.urn)) {
             Some(urn) => Ok(urn.clone()),
             None => self.default_provider(package, &import.plugin).await,
@@ -179,8 +200,12 @@ impl Run {
     async fn warn_of_rejected_inputs(&self, driver: &Driver, record: &Record) {
         let checked: Attempt<Properties> = self.ask(driver.check(record, Some(&record.inputs))).await;
         if let Err(Fault::Error(error)) = checked {
-            let warning = Diagnostic::warning(format!("the provider would not accept these inputs from a program: {error}"));
-            self.events.say(warning.hint("correct them when you add the resource to the program").about(&record.urn));
+            let warning = Diagnostic::warning(format!(
+                "the provider would not accept these inputs from a program: {error}"
+            ));
+            self.events.say(
+                warning.hint("correct them when you add the resource to the program").about(&record.urn),
+            );
         }
     }
 

@@ -18,7 +18,8 @@ impl Run {
         self.accept_values(&mut invocation.arguments).await?;
         let Invocation { token, arguments, provider, parent, plugin } = invocation;
         let package = package_of(&token);
-        let inherited = || self.books().declared.get(parent.as_ref()?)?.heritage.providers.get(package).cloned();
+        let inherited =
+            || self.books().declared.get(parent.as_ref()?)?.heritage.providers.get(package).cloned();
         let urn = match provider.map(|provider| provider.urn).or_else(inherited) {
             Some(urn) => urn,
             None => self.default_provider(package, &plugin).await?,
@@ -28,8 +29,9 @@ impl Run {
         }
         let provider = {
             let books = self.books();
-            let declared = (books.declared.get(&urn))
-                .ok_or_else(|| Error::new(format!("the provider for {token} has not been registered: {urn}")))?;
+            let declared = (books.declared.get(&urn)).ok_or_else(|| {
+                Error::new(format!("the provider for {token} has not been registered: {urn}"))
+            })?;
             declared.record.filter(|_| books.exists(declared))
         };
         let driver = match provider.filter(|_| !arguments.values().any(Value::contains_unknown)) {
@@ -39,7 +41,9 @@ impl Run {
         let Driver::Plugin(provider) = driver else { return Ok(None) };
         let result = self.ask(provider.invoke(&token, &arguments, self.is_preview())).await;
         // The program gets this error to handle, and may print it.
-        let redact = |error: Error| error.each(|diagnostic| diagnostic.message = self.events.redact(&diagnostic.message));
+        let redact = |error: Error| {
+            error.each(|diagnostic| diagnostic.message = self.events.redact(&diagnostic.message))
+        };
         let result = result.map_err(|fault| fault.map(redact))?;
         self.events.learn_secrets(result.values());
         Ok(Some(result))

@@ -33,7 +33,11 @@ impl Monitor for Desk {
 
     async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Attempt {
         let run = self.0.clone();
-        self.0.detached(async move { run.register_outputs(urn, outputs).await.map_err(|fault| run.abort(fault)) }).await
+        self.0
+            .detached(
+                async move { run.register_outputs(urn, outputs).await.map_err(|fault| run.abort(fault)) },
+            )
+            .await
     }
 
     async fn invoke(&self, invocation: Invocation) -> Attempt<Option<Properties>> {

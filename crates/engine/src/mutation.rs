@@ -55,7 +55,8 @@ impl Run {
                 result
             }
             _ => {
-                let forecast = self.halt.run_until_cancelled(driver.predict(proposal, &plan, self.is_preview())).await;
+                let forecast =
+                    self.halt.run_until_cancelled(driver.predict(proposal, &plan, self.is_preview())).await;
                 Ok(forecast.ok_or(Fault::Stopped)??)
             }
         };
@@ -81,7 +82,12 @@ impl Run {
     }
 
     /// Deletes a record's object, and applies `effect` once it is gone.
-    pub(crate) async fn delete(&self, step: Step, provider: Option<&dyn Provider>, effect: Effect) -> Attempt {
+    pub(crate) async fn delete(
+        &self,
+        step: Step,
+        provider: Option<&dyn Provider>,
+        effect: Effect,
+    ) -> Attempt {
         let Some(provider) = provider.filter(|_| !self.is_preview()) else {
             self.allow(&step)?;
             self.commit(vec![effect])?;
@@ -106,7 +112,10 @@ impl Run {
         let id = {
             let mut books = self.books();
             let id = books.ledger.next_operation();
-            self.commit_in(&mut books, vec![Effect::Begin(PendingOperation { activity, record: record.clone() })])?;
+            self.commit_in(
+                &mut books,
+                vec![Effect::Begin(PendingOperation { activity, record: record.clone() })],
+            )?;
             id
         };
         if let Err(fault) = self.flush().await {
@@ -125,7 +134,9 @@ impl Run {
             None => Err(unanswered(Error::new("the provider did not stop when asked to"))),
             Some(Err(Failure::Unanswered(error))) => Err(unanswered(error)),
             // A call that was cut short says nothing of how far it got.
-            Some(Err(Failure::Refused(error))) if self.interrupts.abandon.is_cancelled() => Err(unanswered(error)),
+            Some(Err(Failure::Refused(error))) if self.interrupts.abandon.is_cancelled() => {
+                Err(unanswered(error))
+            }
             Some(result) => result,
         }
     }
@@ -158,7 +169,9 @@ impl Run {
         absorb(&self.events, &mut record, object);
         record.modified = now();
         record.created = record.created.or_else(|| record.modified.clone());
-        if record.id.as_ref().is_some_and(|id| record.has_object() && self.events.redact(id) != *id) && !self.is_preview() {
+        if record.id.as_ref().is_some_and(|id| record.has_object() && self.events.redact(id) != *id)
+            && !self.is_preview()
+        {
             let message = "its id contains a secret, and ids are stored in clear";
             self.events.say(Diagnostic::warning(message).about(&record.urn));
         }
@@ -166,7 +179,12 @@ impl Run {
     }
 
     /// Writes a declared resource's record, in one entry with `entry`.
-    pub(crate) fn place(&self, mut entry: Entry, record: &Arc<Record>, placement: Placement) -> Attempt<RecordId> {
+    pub(crate) fn place(
+        &self,
+        mut entry: Entry,
+        record: &Arc<Record>,
+        placement: Placement,
+    ) -> Attempt<RecordId> {
         let mut books = self.books();
         let id = match placement {
             Placement::Over(id) | Placement::IntoGap(id) => {
@@ -205,8 +223,9 @@ fn closing<T>(intent: &Intent, result: &Result<T, Failure>) -> Option<Effect> {
 fn vet(mut object: Object, proposal: Proposal<'_>) -> Result<Object, Failure> {
     if proposal.prior.is_none() && object.id.is_none() {
         return Err(Failure::Unanswered(
-            Error::new("the provider reported a successful create without an id")
-                .hint("the object may exist, so the create is recorded as pending; this is a fault in the provider"),
+            Error::new("the provider reported a successful create without an id").hint(
+                "the object may exist, so the create is recorded as pending; this is a fault in the provider",
+            ),
         ));
     }
     if let Some(key) = object.outputs.iter().find(|(_, value)| value.contains_unknown()).map(|(key, _)| key) {

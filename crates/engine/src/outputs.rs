@@ -32,11 +32,18 @@ impl Run {
     }
 
     /// Returns the old outputs and the new, unless the resource is one that this run leaves alone.
-    fn store_outputs(&self, urn: &Urn, mut outputs: Properties, complete: bool) -> Attempt<Option<(Properties, Properties)>> {
+    fn store_outputs(
+        &self,
+        urn: &Urn,
+        mut outputs: Properties,
+        complete: bool,
+    ) -> Attempt<Option<(Properties, Properties)>> {
         let mut books = self.books();
-        let declared = (books.declared.get(urn))
-            .ok_or_else(|| Error::new(format!("outputs were given for {urn}, which has not been registered")))?;
-        let Some(id) = declared.record.filter(|_| !matches!(declared.fate, Fate::Untargeted | Fate::Failed)) else {
+        let declared = (books.declared.get(urn)).ok_or_else(|| {
+            Error::new(format!("outputs were given for {urn}, which has not been registered"))
+        })?;
+        let Some(id) = declared.record.filter(|_| !matches!(declared.fate, Fate::Untargeted | Fate::Failed))
+        else {
             return Ok(None);
         };
         let old = books.ledger.record(id).clone();
@@ -46,7 +53,11 @@ impl Run {
         if !self.is_preview() {
             // An output of something that was not created keeps its old value, if it has one.
             let unknown: Vec<_> = outputs.extract_if(.., |_, value| Value::contains_unknown(value)).collect();
-            outputs.extend(unknown.into_iter().filter_map(|(key, _)| Some((key.clone(), old.outputs.get(&key)?.clone()))));
+            outputs.extend(
+                unknown
+                    .into_iter()
+                    .filter_map(|(key, _)| Some((key.clone(), old.outputs.get(&key)?.clone()))),
+            );
         }
         if !complete {
             outputs = old.outputs.clone().into_iter().chain(outputs).collect();

@@ -42,9 +42,11 @@ impl Driver {
             Driver::Plugin(provider) => provider.check(check).await,
             Driver::Configuration(provider) => {
                 let (old, new) = (old_inputs.map(plugin_config), plugin_config(&record.inputs));
-                let mut checked = provider.check_config(Check { old_inputs: old.as_ref(), inputs: &new, ..check }).await?;
+                let mut checked =
+                    provider.check_config(Check { old_inputs: old.as_ref(), inputs: &new, ..check }).await?;
                 // Without these, a later run could not find the same plugin.
-                let kept = [INTERNAL, "version"].into_iter().filter_map(|key| record.inputs.get_key_value(key));
+                let kept =
+                    [INTERNAL, "version"].into_iter().filter_map(|key| record.inputs.get_key_value(key));
                 checked.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
                 Ok(checked)
             }
@@ -55,7 +57,9 @@ impl Driver {
     pub async fn plan(&self, prior: Option<&Record>, wanted: &Record) -> Result<Plan> {
         let diff = match (self, prior) {
             (Driver::Plugin(provider), _) => return provider.plan(Proposal { prior, wanted }).await,
-            (Driver::Configuration(provider), Some(prior)) => diff_config(provider.as_ref(), prior, wanted).await?,
+            (Driver::Configuration(provider), Some(prior)) => {
+                diff_config(provider.as_ref(), prior, wanted).await?
+            }
             (Driver::Unconfigured, _) => Diff { changed: Some(true), ..Diff::default() },
             _ => Diff::default(),
         };
@@ -76,7 +80,8 @@ impl Driver {
 }
 
 async fn diff_config(provider: &dyn Provider, old: &Record, new: &Record) -> Result<Diff> {
-    let [old, new] = [old, new].map(|record| Record { inputs: plugin_config(&record.inputs), ..record.clone() });
+    let [old, new] =
+        [old, new].map(|record| Record { inputs: plugin_config(&record.inputs), ..record.clone() });
     let mut diff = provider.diff_config(Proposal { prior: Some(&old), wanted: &new }).await?;
     diff.changed.get_or_insert_with(|| !same_properties(&old.inputs, &new.inputs));
     Ok(diff)
@@ -104,12 +109,18 @@ impl Providers {
     pub fn install(&self, id: RecordId, driver: &Driver, record: &Arc<Record>) {
         if let Driver::Configuration(plugin) = driver {
             let plugin = OnceCell::from(Ok(plugin.clone()));
-            lock(&self.instances).insert(id, Arc::new(Instance { record: record.clone(), plugin, configured: OnceCell::new() }));
+            lock(&self.instances).insert(
+                id,
+                Arc::new(Instance { record: record.clone(), plugin, configured: OnceCell::new() }),
+            );
         }
     }
 
     pub async fn cancel_all(&self) {
-        let running: Vec<_> = lock(&self.instances).values().filter_map(|instance| instance.plugin.get()?.clone().ok()).collect();
+        let running: Vec<_> = lock(&self.instances)
+            .values()
+            .filter_map(|instance| instance.plugin.get()?.clone().ok())
+            .collect();
         join_all(running.iter().map(|plugin| plugin.cancel())).await;
     }
 }
@@ -180,7 +191,12 @@ impl Run {
     }
 
     /// Whether a move to another provider leaves the object behind, as a change of region would.
-    pub(crate) async fn provider_changed(&self, goal: &Goal, driver: &Driver, prior: &Prior) -> Attempt<bool> {
+    pub(crate) async fn provider_changed(
+        &self,
+        goal: &Goal,
+        driver: &Driver,
+        prior: &Prior,
+    ) -> Attempt<bool> {
         let (old, new) = {
             let books = self.books();
             (books.ledger.provider_of(prior.id), goal.provider.as_ref().and_then(|urn| books.record_of(urn)))
@@ -223,13 +239,18 @@ impl Run {
     }
 
     fn allow_default(&self, package: &str) -> Result<()> {
-        let Some(setting) = self.config.get(DISABLE_DEFAULTS).filter(|_| package != "pulumi") else { return Ok(()) };
+        let Some(setting) = self.config.get(DISABLE_DEFAULTS).filter(|_| package != "pulumi") else {
+            return Ok(());
+        };
         let disabled: Vec<String> = serde_json::from_str(&setting.text).map_err(|_| {
-            Error::new(format!("{DISABLE_DEFAULTS} must be a list of package names")).hint(r#"for example ["aws"] or ["*"]"#)
+            Error::new(format!("{DISABLE_DEFAULTS} must be a list of package names"))
+                .hint(r#"for example ["aws"] or ["*"]"#)
         })?;
         if disabled.iter().any(|name| name == package || name == "*") {
-            return Err(Error::new(format!("the default provider for `{package}` is disabled by {DISABLE_DEFAULTS}"))
-                .hint("give each of its resources and functions a provider with the `provider` option"));
+            return Err(Error::new(format!(
+                "the default provider for `{package}` is disabled by {DISABLE_DEFAULTS}"
+            ))
+            .hint("give each of its resources and functions a provider with the `provider` option"));
         }
         Ok(())
     }
@@ -253,7 +274,8 @@ pub(crate) fn package_of(provider: &Urn) -> String {
 pub(crate) fn default_name(choice: &PluginChoice) -> String {
     let mut name = String::from("default");
     if let Some(version) = &choice.version {
-        let (release, build) = version.trim_start_matches('v').split_once('+').unwrap_or((version.trim_start_matches('v'), ""));
+        let (release, build) =
+            version.trim_start_matches('v').split_once('+').unwrap_or((version.trim_start_matches('v'), ""));
         let (numbers, pre_release) = release.split_once('-').unwrap_or((release, ""));
         let parts = [numbers, pre_release, build].into_iter().flat_map(|part| part.split('.'));
         parts.filter(|part| !part.is_empty()).for_each(|part| name.extend(["_", part]));
@@ -297,13 +319,18 @@ fn plugin_spec(provider: &Record) -> Result<PluginSpec> {
     };
     let mut spec = PluginSpec::new(provider.type_token.package(), choice);
     if let Some(Kind::Object(mappings)) = internal.get(ENV_VAR_MAPPINGS).map(|mappings| &mappings.kind) {
-        spec.env_var_mappings = mappings.iter().filter_map(|(from, to)| Some((from.clone(), text(Some(to))?))).collect();
+        spec.env_var_mappings =
+            mappings.iter().filter_map(|(from, to)| Some((from.clone(), text(Some(to))?))).collect();
     }
     Ok(spec)
 }
 
 fn plugin_config(inputs: &Properties) -> Properties {
-    inputs.iter().filter(|(key, _)| *key != INTERNAL).map(|(key, value)| (key.clone(), value.clone())).collect()
+    inputs
+        .iter()
+        .filter(|(key, _)| *key != INTERNAL)
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -313,10 +340,16 @@ mod tests {
     #[test]
     fn default_providers_get_pulumis_names() {
         let name = |version: Option<&str>, url: Option<&str>| {
-            default_name(&PluginChoice { version: version.map(Into::into), download_url: url.map(Into::into) })
+            default_name(&PluginChoice {
+                version: version.map(Into::into),
+                download_url: url.map(Into::into),
+            })
         };
         assert_eq!(name(None, None), "default");
         assert_eq!(name(Some("v1.2.3-alpha.1+dev-x"), None), "default_1_2_3_alpha_1_dev-x");
-        assert_eq!(name(Some("1.0.0"), Some("github://api.github.com/acme")), "default_1_0_0_github_/api.github.com/acme");
+        assert_eq!(
+            name(Some("1.0.0"), Some("github://api.github.com/acme")),
+            "default_1_0_0_github_/api.github.com/acme"
+        );
     }
 }

@@ -30,7 +30,10 @@ impl Run {
 
     /// Ahead of an update or destroy: everything if the user asked, and else what providers asked for.
     pub(crate) async fn refresh_ahead(self: &Arc<Self>) -> Attempt {
-        self.refresh_where(Purpose::Groundwork, |record| self.settings.refresh_first || record.refresh_before_update).await
+        self.refresh_where(Purpose::Groundwork, |record| {
+            self.settings.refresh_first || record.refresh_before_update
+        })
+        .await
     }
 
     /// One failure does not stop the other reads, but nothing may be built on an incomplete refresh.
@@ -40,7 +43,9 @@ impl Run {
             let run = self.clone();
             reads.push(self.detached(async move {
                 let urn = record.urn.clone();
-                run.refresh_one(id, record, purpose).await.map_err(|fault| fault.map(|error| error.about(&urn)))
+                run.refresh_one(id, record, purpose)
+                    .await
+                    .map_err(|fault| fault.map(|error| error.about(&urn)))
             }));
         }
         let mut result = Ok(());
@@ -74,7 +79,8 @@ impl Run {
                 return Err(Error::new("its provider's stored configuration has unknown values").into());
             };
             let (inputs, outputs) = (Some(&old.inputs), Some(&old.outputs));
-            let lookup = Lookup { urn: &old.urn, id: old.id_or_empty(), inputs, outputs, timeout: old.timeouts.read };
+            let lookup =
+                Lookup { urn: &old.urn, id: old.id_or_empty(), inputs, outputs, timeout: old.timeouts.read };
             let found = self.ask(async {
                 number = Some(self.announce_start(&step));
                 provider.read(lookup).await
@@ -92,13 +98,21 @@ impl Run {
         }
         match purpose {
             Purpose::Result => self.done(number, step),
-            Purpose::Groundwork if number.is_some() => self.announce_end(number, Step { op: Op::Refresh, ..step }, true),
+            Purpose::Groundwork if number.is_some() => {
+                self.announce_end(number, Step { op: Op::Refresh, ..step }, true)
+            }
             Purpose::Groundwork => {}
         }
         Ok(())
     }
 
-    async fn record_findings(&self, id: RecordId, driver: &Driver, found: Option<Object>, step: &mut Step) -> Attempt {
+    async fn record_findings(
+        &self,
+        id: RecordId,
+        driver: &Driver,
+        found: Option<Object>,
+        step: &mut Step,
+    ) -> Attempt {
         let old = step.record.clone();
         let Some(mut object) = found else {
             (step.op, step.old) = (Op::Delete, None);

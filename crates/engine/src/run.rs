@@ -94,7 +94,9 @@ impl Run {
 
     async fn perform(self: &Arc<Self>, operation: Operation) -> Attempt {
         integrity::check_usable(&self.base).map_err(|error| {
-            error.context("the state is not valid").hint("repair it with `purlin stack export` and `stack import`")
+            error
+                .context("the state is not valid")
+                .hint("repair it with `purlin stack export` and `stack import`")
         })?;
         let stored: Vec<_> = self.base.records.iter().map(|record| record.urn.clone()).collect();
         self.settings.scope.check_replacements(&stored)?;
@@ -146,7 +148,9 @@ impl Run {
                 Activity::Creating => {
                     "the object may exist: import or delete it, then run `purlin refresh --clear-pending-creates`"
                 }
-                Activity::Updating | Activity::Deleting => "`purlin refresh` brings the state in line with the object",
+                Activity::Updating | Activity::Deleting => {
+                    "`purlin refresh` brings the state in line with the object"
+                }
                 Activity::Reading | Activity::Importing => continue,
             };
             let message = format!("an earlier run was cut off while {} `{}`", activity.name(), urn.name());
@@ -290,7 +294,12 @@ pub(crate) fn absorb(events: &Events, record: &mut Record, object: purlin_core::
 /// An output is secret if the input of its name is, and `additionalSecretOutputs` covers both.
 pub(crate) fn mark_secrets(record: &mut Record) {
     for name in &record.additional_secret_outputs {
-        record.inputs.get_mut(name).into_iter().chain(record.outputs.get_mut(name)).for_each(|value| value.secret = true);
+        record
+            .inputs
+            .get_mut(name)
+            .into_iter()
+            .chain(record.outputs.get_mut(name))
+            .for_each(|value| value.secret = true);
     }
     purlin_core::value::carry_secrets(&record.inputs, &mut record.outputs);
 }

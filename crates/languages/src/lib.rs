@@ -41,19 +41,29 @@ impl Setup {
         let runtime = project.runtime.as_str();
         let error = match runtime {
             "yaml" | "python" => return Ok(()),
-            _ if OTHER_RUNTIMES.contains(&runtime) => Error::new(format!("purlin cannot run {runtime} programs"))
-                .hint("it runs yaml and python; use Pulumi for this project, with which it can share the backend"),
-            _ => Error::new(format!("there is no runtime `{runtime}`")).maybe_hint(suggest::near_or_all(runtime, ["yaml", "python"])),
+            _ if OTHER_RUNTIMES.contains(&runtime) => Error::new(format!(
+                "purlin cannot run {runtime} programs"
+            ))
+            .hint(
+                "it runs yaml and python; use Pulumi for this project, with which it can share the backend",
+            ),
+            _ => Error::new(format!("there is no runtime `{runtime}`"))
+                .maybe_hint(suggest::near_or_all(runtime, ["yaml", "python"])),
         };
-        Err(project.document.root.get("runtime").into_iter().fold(error, |error, node| error.at(project.document.site(&node.range))))
+        Err(project
+            .document
+            .root
+            .get("runtime")
+            .into_iter()
+            .fold(error, |error, node| error.at(project.document.site(&node.range))))
     }
 
-    pub fn program(&self, preview: bool, host: Arc<dyn Host>, events: Events) -> Result<Arc<dyn Program>> {
-        Self::check_runtime(&self.project)?;
-        Ok(match self.project.runtime.as_str() {
-            "python" => Arc::new(python::Python::new(self.clone(), preview, events)?),
+    /// The runtime has passed [`Self::check_runtime`].
+    pub fn program(&self, preview: bool, host: Arc<dyn Host>, events: Events) -> Arc<dyn Program> {
+        match self.project.runtime.as_str() {
+            "python" => Arc::new(python::Python { setup: self.clone(), preview, events }),
             _ => Arc::new(yaml::Yaml { setup: self.clone(), host, events }),
-        })
+        }
     }
 
     /// The provider plugins that are part of a language's SDK, by package.

@@ -25,7 +25,8 @@ pub struct Ancestry {
 impl Index {
     pub fn new(snapshot: &Snapshot) -> Self {
         let mut index = Self { records: HashMap::new(), type_chains: HashSet::new() };
-        for (position, record) in snapshot.records.iter().enumerate().filter(|(_, record)| !record.condemned) {
+        for (position, record) in snapshot.records.iter().enumerate().filter(|(_, record)| !record.condemned)
+        {
             index.records.insert(record.urn.clone(), (RecordId(position), record.parent.clone()));
             let chain = record.urn.qualified_type();
             let ends = chain.match_indices('$').map(|(end, _)| end).chain([chain.len()]);
@@ -42,15 +43,18 @@ impl Index {
         aliases: &[Alias],
         ancestry_of: impl Fn(&Urn) -> Option<&'a Ancestry>,
     ) -> Ancestry {
-        let stated: Vec<_> = aliases.iter().flat_map(|alias| resolve(alias, urn, parent, &ancestry_of)).collect();
+        let stated: Vec<_> =
+            aliases.iter().flat_map(|alias| resolve(alias, urn, parent, &ancestry_of)).collect();
         let family = parent.zip(parent.and_then(&ancestry_of));
-        let inherited = family.map_or_else(Vec::new, |(parent, ancestry)| inherit(urn, &stated, parent, ancestry));
+        let inherited =
+            family.map_or_else(Vec::new, |(parent, ancestry)| inherit(urn, &stated, parent, ancestry));
 
         // An inherited name is a guess, so it counts only for a record that is a child of the same parent.
         // Unlike Pulumi's, the guess stays on offer after the parent's own rename has been recorded,
         // so a run that stopped halfway through a rename does not cost the remaining children.
         let stored_parent = family.and_then(|(_, ancestry)| ancestry.prior.as_ref()).map(|(_, urn)| urn);
-        let is_sibling = |urn: &&Urn| self.records.get(urn).is_some_and(|(_, parent)| parent.as_ref() == stored_parent);
+        let is_sibling =
+            |urn: &&Urn| self.records.get(urn).is_some_and(|(_, parent)| parent.as_ref() == stored_parent);
         let candidates = [urn].into_iter().chain(&stated).chain(inherited.iter().filter(is_sibling));
         let prior = candidates.filter_map(|urn| Some((self.records.get(urn)?.0, urn.clone()))).next();
 
@@ -98,7 +102,8 @@ fn inherit(urn: &Urn, stated: &[Urn], parent: &Urn, ancestry: &Ancestry) -> Vec<
     for former in &ancestry.former_urns {
         let stack = StackRef { project: former.project().to_owned(), name: former.stack().to_owned() };
         for own in [urn].into_iter().chain(stated) {
-            let renamed = own.name().strip_prefix(parent.name()).map(|rest| format!("{}{rest}", former.name()));
+            let renamed =
+                own.name().strip_prefix(parent.name()).map(|rest| format!("{}{rest}", former.name()));
             let names = renamed.as_deref().into_iter().chain([own.name()]);
             inherited.extend(names.map(|name| Urn::new(&stack, Some(former), own.type_name(), name)));
         }
@@ -120,11 +125,15 @@ mod tests {
     /// Traces `shop`, which was `app`, and then its child `shop-db`.
     fn child_of_renamed(stored_parent: &str, others: Record) -> Option<RecordId> {
         let parent = Record { urn: at("G", stored_parent), ..thing("", &[]) };
-        let index = Index::new(&snapshot([parent, others.clone(), Record { urn: at("G$T", "app-db"), ..others }]));
+        let index =
+            Index::new(&snapshot([parent, others.clone(), Record { urn: at("G$T", "app-db"), ..others }]));
         let alias = Alias::Spec(AliasSpec { name: Some("app".into()), ..AliasSpec::default() });
         let shop = index.trace(&at("G", "shop"), None, &[alias], |_| None);
         assert_eq!(shop.prior.as_ref().unwrap().0, RecordId(0));
-        index.trace(&at("G$T", "shop-db"), Some(&at("G", "shop")), &[], |_| Some(&shop)).prior.map(|(id, _)| id)
+        index
+            .trace(&at("G$T", "shop-db"), Some(&at("G", "shop")), &[], |_| Some(&shop))
+            .prior
+            .map(|(id, _)| id)
     }
 
     fn under(parent: &str) -> Record {

@@ -26,13 +26,16 @@ pub fn complete_diff(mut diff: Diff, old: &Record, new: &Record) -> Diff {
     if diff.changed.is_none() && differing.is_empty() {
         return Diff { changed: Some(false), paths: Vec::new(), ..diff };
     }
-    let patterns: Vec<_> = new.replace_on_changes.iter().map(|text| PropertyPath::parse_leniently(text)).collect();
+    let patterns: Vec<_> =
+        new.replace_on_changes.iter().map(|text| PropertyPath::parse_leniently(text)).collect();
     let is_fatal = |path: &PropertyPath| patterns.iter().any(|pattern| pattern.covers(path));
     // A provider may name only `spec` where the option says `spec.image`, so the inputs fill in the detail.
     let names_everything = diff.changed.is_some() && !diff.paths.is_empty();
     let extra: Vec<_> = (differing.into_iter().map(|change| change.path))
         .filter(|path| diff.paths.iter().all(|known| known.path != *path))
-        .filter(|path| !names_everything || (is_fatal(path) && diff.paths.iter().any(|known| known.path.covers(path))))
+        .filter(|path| {
+            !names_everything || (is_fatal(path) && diff.paths.iter().any(|known| known.path.covers(path)))
+        })
         .collect();
     diff.paths.extend(extra.into_iter().map(|path| ChangedPath { path, forces_replacement: false }));
     diff.paths.iter_mut().for_each(|changed| changed.forces_replacement |= is_fatal(&changed.path));
@@ -40,14 +43,22 @@ pub fn complete_diff(mut diff: Diff, old: &Record, new: &Record) -> Diff {
 }
 
 /// `diff` has been through [`complete_diff`]. `forced` is a reason to replace from outside the two records.
-pub fn choose(old: &Record, new: &Record, diff: &Diff, forced: Option<ReplaceReason>, options: &Options) -> Result<Change> {
+pub fn choose(
+    old: &Record,
+    new: &Record,
+    diff: &Diff,
+    forced: Option<ReplaceReason>,
+    options: &Options,
+) -> Result<Change> {
     let Some(because) = forced.or_else(|| reason_to_replace(old, new, diff)) else {
         let changed = diff.changed == Some(true) || !old.init_errors.is_empty();
         return Ok(if changed { Change::Update } else { Change::Keep });
     };
     let refuse = |obstacle: &str, hint: String| {
-        let error = Error::new(format!("`{}` must be replaced because {because}, but {obstacle}", new.urn.name()));
-        let property = if let ReplaceReason::Properties(paths) = &because { paths[0].first_key() } else { None };
+        let error =
+            Error::new(format!("`{}` must be replaced because {because}, but {obstacle}", new.urn.name()));
+        let property =
+            if let ReplaceReason::Properties(paths) = &because { paths[0].first_key() } else { None };
         Err(error.hint(hint).property(property.unwrap_or_default()))
     };
     let exists = !old.pending_replacement && !old.external;
@@ -56,7 +67,8 @@ pub fn choose(old: &Record, new: &Record, diff: &Diff, forced: Option<ReplaceRea
         return refuse("it is protected", format!("undo the change, or remove `protect`, or run {command}"));
     }
     if exists && options.import_id.is_some() {
-        let hint = "match the inputs to the real object, or remove the `import` option to allow a replacement";
+        let hint =
+            "match the inputs to the real object, or remove the `import` option to allow a replacement";
         return refuse("it has the `import` option", hint.into());
     }
     let delete_first = exists && options.delete_before_replace.unwrap_or(diff.delete_first);
@@ -113,23 +125,35 @@ mod tests {
 
     #[test]
     fn the_provider_has_the_last_word_and_the_inputs_the_first() {
-        assert_eq!(decide(Diff { changed: Some(false), ..Diff::default() }, |_, _| {}).unwrap(), Change::Keep);
+        assert_eq!(
+            decide(Diff { changed: Some(false), ..Diff::default() }, |_, _| {}).unwrap(),
+            Change::Keep
+        );
         assert_eq!(decide(Diff::default(), |_, _| {}).unwrap(), Change::Update);
-        assert_eq!(decide(Diff::default(), |old, new| new.inputs = old.inputs.clone()).unwrap(), Change::Keep);
+        assert_eq!(
+            decide(Diff::default(), |old, new| new.inputs = old.inputs.clone()).unwrap(),
+            Change::Keep
+        );
     }
 
     #[test]
     fn replace_on_changes_sees_below_what_the_provider_names() {
-        let with = |path: &'static str| decide(naming_spec(false), move |_, new| new.replace_on_changes = vec![path.into()]);
+        let with = |path: &'static str| {
+            decide(naming_spec(false), move |_, new| new.replace_on_changes = vec![path.into()])
+        };
         assert_eq!(reason(with("spec.image")), "spec.image cannot change in place");
         assert_eq!(with("spec.size").unwrap(), Change::Update);
     }
 
     #[test]
     fn protection_holds_until_the_program_lifts_it() {
-        let error = decide(naming_spec(true), |old, new| (old.protect, new.protect) = (true, true)).unwrap_err();
+        let error =
+            decide(naming_spec(true), |old, new| (old.protect, new.protect) = (true, true)).unwrap_err();
         assert_eq!(error.diagnostics[0].property.as_deref(), Some("spec"));
-        assert_eq!(reason(decide(naming_spec(true), |old, _| old.protect = true)), "spec cannot change in place");
+        assert_eq!(
+            reason(decide(naming_spec(true), |old, _| old.protect = true)),
+            "spec cannot change in place"
+        );
     }
 
     #[test]

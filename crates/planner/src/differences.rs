@@ -18,7 +18,12 @@ pub fn between(old: &Properties, new: &Properties) -> Vec<PropertyChange> {
     changes
 }
 
-fn compare_objects(path: &PropertyPath, old: &Properties, new: &Properties, changes: &mut Vec<PropertyChange>) {
+fn compare_objects(
+    path: &PropertyPath,
+    old: &Properties,
+    new: &Properties,
+    changes: &mut Vec<PropertyChange>,
+) {
     for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         if !INTERNAL_KEYS.contains(&key.as_str()) {
             let [old, new] = [old, new].map(|object| object.get(key).filter(|value| !value.is_null()));
@@ -52,7 +57,8 @@ fn compare(path: PropertyPath, old: Option<&Value>, new: Option<&Value>, changes
 /// The changes to show for a step: those that the provider cares about, with the values on both sides.
 pub fn explain(old: &Record, new: &Record, diff: &Diff, hidden: &[PropertyPath]) -> Vec<PropertyChange> {
     let mut changes = between(&old.inputs, &new.inputs);
-    let reported = |change: &PropertyChange| diff.paths.iter().any(|changed| changed.path.overlaps(&change.path));
+    let reported =
+        |change: &PropertyChange| diff.paths.iter().any(|changed| changed.path.overlaps(&change.path));
     if changes.iter().any(reported) {
         changes.retain(reported);
     }
@@ -64,8 +70,10 @@ pub fn explain(old: &Record, new: &Record, diff: &Diff, hidden: &[PropertyPath])
         }
     }
     for change in &mut changes {
-        change.forces_replacement =
-            diff.paths.iter().any(|changed| changed.forces_replacement && changed.path.overlaps(&change.path));
+        change.forces_replacement = diff
+            .paths
+            .iter()
+            .any(|changed| changed.forces_replacement && changed.path.overlaps(&change.path));
         if hidden.iter().any(|path| path.overlaps(&change.path)) {
             let stand_in = if change.new.as_ref().is_some_and(|new| new.secret) { MASK } else { "[hidden]" };
             change.old.iter_mut().chain(&mut change.new).for_each(|value| *value = stand_in.into());

@@ -79,7 +79,9 @@ pub fn forget(snapshot: &Snapshot, urns: &[Urn], how: Forgetting) -> Result<(Sna
             let message = format!("`{}` is needed by {}", ledger.record(need).urn.name(), record.urn);
             problems.push(Error::new(message).hint("add --target-dependents to remove its dependants too"));
         } else if going.contains(&id) && record.protect && !how.despite_protection {
-            problems.push(Error::new(format!("{} is protected", record.urn)).hint("unprotect it, or add --force"));
+            problems.push(
+                Error::new(format!("{} is protected", record.urn)).hint("unprotect it, or add --force"),
+            );
         }
     }
     Error::gather(problems)?;
@@ -104,7 +106,9 @@ fn copies(snapshot: &Snapshot, urn: &Urn) -> Result<Vec<RecordId>> {
     let found: Vec<_> = positions.map(|(position, _)| RecordId(position)).collect();
     if found.is_empty() {
         let known: Vec<_> = snapshot.records.iter().map(|record| record.urn.clone()).collect();
-        return Err(Error::new(format!("the stack has no resource {urn}")).hint(targets::offer(urn.as_str(), &known)));
+        return Err(
+            Error::new(format!("the stack has no resource {urn}")).hint(targets::offer(urn.as_str(), &known))
+        );
     }
     Ok(found)
 }

@@ -4,7 +4,11 @@ use purlin_core::path::Segment;
 use purlin_core::{Kind, Properties, PropertyPath, Value};
 
 /// Puts the old value back at each path. Returns the paths where the new shape leaves no place for it.
-pub fn restore<'a>(paths: &'a [PropertyPath], old: &Properties, new: &mut Properties) -> Vec<&'a PropertyPath> {
+pub fn restore<'a>(
+    paths: &'a [PropertyPath],
+    old: &Properties,
+    new: &mut Properties,
+) -> Vec<&'a PropertyPath> {
     paths.iter().filter(|path| !restore_in_object(&path.0, old, new, false)).collect()
 }
 
@@ -42,10 +46,12 @@ fn restore_in_value(path: &[Segment], old: &Value, new: &mut Value, secret: bool
             new.remove(key);
             true
         }
-        (Kind::Array(old), Kind::Array(new), Segment::Index(index)) => match (old.get(*index), new.get_mut(*index)) {
-            (Some(was), Some(now)) => restore_in_value(rest, was, now, secret),
-            (was, now) => was.is_none() && now.is_none(),
-        },
+        (Kind::Array(old), Kind::Array(new), Segment::Index(index)) => {
+            match (old.get(*index), new.get_mut(*index)) {
+                (Some(was), Some(now)) => restore_in_value(rest, was, now, secret),
+                (was, now) => was.is_none() && now.is_none(),
+            }
+        }
         (Kind::Array(old), Kind::Array(new), Segment::Wildcard) => {
             let mut complete = old.len() == new.len();
             for (was, now) in old.iter().zip(new) {
@@ -75,7 +81,13 @@ mod tests {
         check("a", "{}", r#"{"a": 2}"#, "{}", true);
         check("a.b", "{}", r#"{"a": {"b": 1, "c": 1}}"#, r#"{"a": {"c": 1}}"#, true);
         check("*", r#"{"a": 1}"#, r#"{"a": 2, "b": 2}"#, r#"{"a": 1}"#, true);
-        check("a[*].n", r#"{"a": [{"n": 1}]}"#, r#"{"a": [{"n": 2, "m": 2}]}"#, r#"{"a": [{"n": 1, "m": 2}]}"#, true);
+        check(
+            "a[*].n",
+            r#"{"a": [{"n": 1}]}"#,
+            r#"{"a": [{"n": 2, "m": 2}]}"#,
+            r#"{"a": [{"n": 1, "m": 2}]}"#,
+            true,
+        );
     }
 
     #[test]

@@ -138,7 +138,10 @@ impl Ledger {
     }
 
     pub fn pending(&self) -> impl Iterator<Item = (OperationId, &PendingOperation)> {
-        self.operations.iter().enumerate().filter_map(|(index, entry)| Some((OperationId(index), entry.as_ref()?)))
+        self.operations
+            .iter()
+            .enumerate()
+            .filter_map(|(index, entry)| Some((OperationId(index), entry.as_ref()?)))
     }
 
     /// A removed record can still be looked at.
@@ -219,8 +222,10 @@ impl Ledger {
                 sorted.push(id);
             } else if !std::mem::replace(&mut seen[id.0], true) {
                 stack.push((id, true));
-                let strength = |edge| if edge == Edge::Parent { Strength::Parent } else { Strength::Dependency };
-                let edges = self.edges(id).filter(|(edge, _)| strength(*edge) >= weakest).map(|(_, target)| target);
+                let strength =
+                    |edge| if edge == Edge::Parent { Strength::Parent } else { Strength::Dependency };
+                let edges =
+                    self.edges(id).filter(|(edge, _)| strength(*edge) >= weakest).map(|(_, target)| target);
                 // Pulumi wants the live record of a URN ahead of its condemned ones.
                 let needs = edges.chain(self.provider_of(id)).chain(self.successor(id));
                 stack.extend(needs.filter(|need| !seen[need.0]).map(|need| (need, false)));
@@ -241,7 +246,9 @@ impl Ledger {
 
     fn with_current_edges(&self, id: RecordId, placed: &[bool]) -> Arc<Record> {
         let current = |edge, urn: &Urn| {
-            self.follow(id, edge, urn).filter(|target| placed[target.0]).map(|target| self.record(target).urn.clone())
+            self.follow(id, edge, urn)
+                .filter(|target| placed[target.0])
+                .map(|target| self.record(target).urn.clone())
         };
         let mut record = self.record(id).clone();
         if record.edges().any(|(edge, urn)| current(edge, urn).as_ref() != Some(urn)) {

@@ -72,7 +72,9 @@ fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut Removal
         let standing = scope.standing(&[&record.urn], node.needs.iter().map(|need| standings[*need]));
         let hidden = node.needs.iter().any(|need| unreached[*need]);
         standings.push(standing);
-        unreached.push(hidden || (record.pending_replacement && matches!(node.status, Status::Wanted | Status::Failed)));
+        unreached.push(
+            hidden || (record.pending_replacement && matches!(node.status, Status::Wanted | Status::Failed)),
+        );
 
         let doomed = match node.status {
             Status::Replaced => true,
@@ -80,13 +82,20 @@ fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut Removal
             Status::Wanted | Status::Failed => false,
         };
         let needs = node.needs.iter().map(|need| &nodes[*need]);
-        let mut going = needs.filter(|need| need.doomed).map(|need| ledger.record(need.id)).filter(|need| !need.condemned);
+        let mut going = needs
+            .filter(|need| need.doomed)
+            .map(|need| ledger.record(need.id))
+            .filter(|need| !need.condemned);
         if let Some(need) = going.next()
             && node.status == Status::Unwanted
             && !scope.targets.is_empty()
             && !standing.targeted
         {
-            let message = format!("`{}` cannot be deleted without `{}`, which needs it", need.urn.name(), record.urn.name());
+            let message = format!(
+                "`{}` cannot be deleted without `{}`, which needs it",
+                need.urn.name(),
+                record.urn.name()
+            );
             let hint = format!("add --target-dependents, or --target {}", record.urn.quoted());
             plan.refusals.push(Error::new(message).hint(hint).about(&need.urn));
         }
@@ -117,7 +126,11 @@ fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan
             }
             need.doomed = false;
             if node.status == Status::Wanted && needed.has_object() {
-                let message = format!("`{}` is kept, because `{}` still needs it", needed.urn.name(), record.urn.name());
+                let message = format!(
+                    "`{}` is kept, because `{}` still needs it",
+                    needed.urn.name(),
+                    record.urn.name()
+                );
                 let hint = format!("a run that includes `{}` will delete it", record.urn.name());
                 plan.warnings.push(Diagnostic::warning(message).hint(hint).about(&needed.urn));
             }
@@ -150,7 +163,8 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
             }
             // An edge read from a checkpoint cannot say which record of a URN it means, so it binds both.
             needs.extend(ledger.successor(node.id));
-            let mut ahead_of: Vec<usize> = needs.iter().filter_map(|need| places.get(need).copied()).collect();
+            let mut ahead_of: Vec<usize> =
+                needs.iter().filter_map(|need| places.get(need).copied()).collect();
             ahead_of.sort_unstable();
             ahead_of.dedup();
             places.insert(node.id, removals.len());
@@ -178,7 +192,8 @@ mod tests {
         let plan = plan(&ledger, scope, |_| Status::Unwanted);
         let name = |place: usize| ledger.record(plan.removals[place].id).urn.name();
         let line = |(place, removal): (usize, &Removal)| {
-            name(place).to_owned() + &removal.ahead_of.iter().map(|next| format!(">{}", name(*next))).collect::<String>()
+            name(place).to_owned()
+                + &removal.ahead_of.iter().map(|next| format!(">{}", name(*next))).collect::<String>()
         };
         (plan.removals.iter().enumerate().map(line).collect::<Vec<_>>().join(" "), plan.refusals.len())
     }
@@ -198,7 +213,8 @@ mod tests {
 
     #[test]
     fn a_protected_record_keeps_what_it_needs() {
-        let state = snapshot([thing("a", &[]), Record { protect: true, ..thing("b", &["a"]) }, thing("c", &[])]);
+        let state =
+            snapshot([thing("a", &[]), Record { protect: true, ..thing("b", &["a"]) }, thing("c", &[])]);
         assert_eq!(destroy(&state, &Scope::default()), ("c".into(), 1));
         assert_eq!(destroy(&state, &Scope { exclude_protected: true, ..Scope::default() }), ("c".into(), 0));
     }

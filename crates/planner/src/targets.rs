@@ -91,9 +91,12 @@ impl Patterns {
         let idle_globs = (self.globs.iter())
             .filter(|(_, regex)| with_globs && !texts.iter().any(|urn| regex.is_match(urn)))
             .map(|(text, _)| text);
-        let mut idle: Vec<_> = self.exact.iter().filter(|text| !texts.contains(text.as_str())).chain(idle_globs).collect();
+        let mut idle: Vec<_> =
+            self.exact.iter().filter(|text| !texts.contains(text.as_str())).chain(idle_globs).collect();
         idle.sort();
-        idle.into_iter().map(move |text| Error::new(format!("{flag} {text} matches no resource")).hint(offer(text, known)))
+        idle.into_iter().map(move |text| {
+            Error::new(format!("{flag} {text} matches no resource")).hint(offer(text, known))
+        })
     }
 }
 

@@ -17,13 +17,17 @@ pub struct EngineService {
 
 impl EngineService {
     /// What is logged goes on to `events` if `admit` lets it.
-    pub fn server(events: Events, admit: impl Fn(&Diagnostic) -> bool + Send + Sync + 'static) -> EngineServer<Self> {
+    pub fn server(
+        events: Events,
+        admit: impl Fn(&Diagnostic) -> bool + Send + Sync + 'static,
+    ) -> EngineServer<Self> {
         let say = move |event| match event {
             Event::Diagnostic(diagnostic) if admit(&diagnostic) => events.say(diagnostic),
             Event::Diagnostic(_) => {}
             other => events.send(other),
         };
-        EngineServer::new(Self { say: Box::new(say), root: Mutex::default() }).max_decoding_message_size(MAX_MESSAGE)
+        EngineServer::new(Self { say: Box::new(say), root: Mutex::default() })
+            .max_decoding_message_size(MAX_MESSAGE)
     }
 }
 
@@ -53,17 +57,27 @@ impl Engine for EngineService {
         Ok(Response::new(rpc::Empty {}))
     }
 
-    async fn get_root_resource(&self, _: Request<rpc::GetRootResourceRequest>) -> Reply<rpc::GetRootResourceResponse> {
+    async fn get_root_resource(
+        &self,
+        _: Request<rpc::GetRootResourceRequest>,
+    ) -> Reply<rpc::GetRootResourceResponse> {
         Ok(Response::new(rpc::GetRootResourceResponse { urn: lock(&self.root).clone() }))
     }
 
-    async fn set_root_resource(&self, request: Request<rpc::SetRootResourceRequest>) -> Reply<rpc::SetRootResourceResponse> {
+    async fn set_root_resource(
+        &self,
+        request: Request<rpc::SetRootResourceRequest>,
+    ) -> Reply<rpc::SetRootResourceResponse> {
         *lock(&self.root) = request.into_inner().urn;
         Ok(Response::new(rpc::SetRootResourceResponse {}))
     }
 
-    async fn require_pulumi_version(&self, request: Request<rpc::RequirePulumiVersionRequest>) -> Reply<rpc::RequirePulumiVersionResponse> {
-        version::require_pulumi(&request.get_ref().pulumi_version_range).map_err(|error| transport::status_of(&error))?;
+    async fn require_pulumi_version(
+        &self,
+        request: Request<rpc::RequirePulumiVersionRequest>,
+    ) -> Reply<rpc::RequirePulumiVersionResponse> {
+        version::require_pulumi(&request.get_ref().pulumi_version_range)
+            .map_err(|error| transport::status_of(&error))?;
         Ok(Response::new(rpc::RequirePulumiVersionResponse {}))
     }
 }

@@ -49,8 +49,12 @@ impl Launch {
         command.args(&self.args).envs(self.env.iter().cloned()).current_dir(&self.dir);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         die_with_parent(&mut command);
-        let mut child = command.spawn().map_err(|error| Error::from(error).context(format!("cannot start {}", self.program.display())))?;
-        let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else {
+        let mut child = command.spawn().map_err(|error| {
+            Error::from(error).context(format!("cannot start {}", self.program.display()))
+        })?;
+        let (Some(stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
             return Err(Error::new("a new process has no pipes"));
         };
         Ok((Process::watch(child), Pipes { stdin, stdout, stderr }))
@@ -62,7 +66,8 @@ impl Launch {
         let (mut out, mut err) = (Vec::new(), Vec::new());
         // A process need not read its input, so a broken pipe is no failure.
         let feed = async move { _ = stdin.write_all(input).await };
-        let pump = async { _ = tokio::join!(feed, stdout.read_to_end(&mut out), stderr.read_to_end(&mut err)) };
+        let pump =
+            async { _ = tokio::join!(feed, stdout.read_to_end(&mut out), stderr.read_to_end(&mut err)) };
         let overdue = async {
             _ = process.exit().await;
             tokio::time::sleep(DRAIN).await;
@@ -147,10 +152,19 @@ impl Drop for Process {
 pub struct Relay(Vec<JoinHandle<()>>);
 
 impl Relay {
-    pub fn add(&mut self, pipe: impl AsyncRead + Send + Unpin + 'static, pass_on: impl Fn(String) + Send + 'static) {
+    pub fn add(
+        &mut self,
+        pipe: impl AsyncRead + Send + Unpin + 'static,
+        pass_on: impl Fn(String) + Send + 'static,
+    ) {
         self.0.push(tokio::spawn(async move {
             let (mut reader, mut line) = (BufReader::new(pipe), Vec::new());
-            while (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
+            while (&mut reader)
+                .take(MAX_LINE)
+                .read_until(b'\n', &mut line)
+                .await
+                .is_ok_and(|length| length > 0)
+            {
                 pass_on(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).to_owned());
                 line.clear();
             }

@@ -21,7 +21,9 @@ pub struct Server {
 
 impl Server {
     pub async fn start(routes: Routes) -> Result<Self> {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.map_err(|error| Error::from(error).context("cannot listen on 127.0.0.1"))?;
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0")
+            .await
+            .map_err(|error| Error::from(error).context("cannot listen on 127.0.0.1"))?;
         let address = listener.local_addr()?.to_string();
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         let serving = tonic::transport::Server::builder().add_routes(routes).serve_with_incoming(incoming);
@@ -37,7 +39,12 @@ impl Drop for Server {
 }
 
 pub async fn connect(address: &str) -> Result<Channel> {
-    let connect = async { Endpoint::from_shared(format!("http://{address}"))?.http2_max_header_list_size(MAX_HEADERS).connect().await };
+    let connect = async {
+        Endpoint::from_shared(format!("http://{address}"))?
+            .http2_max_header_list_size(MAX_HEADERS)
+            .connect()
+            .await
+    };
     connect.await.map_err(|error| Error::new(format!("cannot connect to {address}: {}", with_causes(&error))))
 }
 

@@ -22,7 +22,8 @@ impl Accepts {
 }
 
 pub fn encode(fields: &Properties, accepts: Accepts) -> rpc::Struct {
-    let field = |(key, value): (&String, &Value)| (key.clone(), encode_value(value, accepts).encode_to_vec().into());
+    let field =
+        |(key, value): (&String, &Value)| (key.clone(), encode_value(value, accepts).encode_to_vec().into());
     rpc::Struct { fields: fields.iter().map(field).collect() }
 }
 
@@ -35,7 +36,11 @@ pub fn encode_value(value: &Value, accepts: Accepts) -> rpc::Value {
     };
     if accepts.outputs && !value.dependencies.is_empty() {
         let dependencies: Vec<Value> = value.dependencies.iter().map(|urn| urn.as_str().into()).collect();
-        let fields = [(signed::KEY, signed::OUTPUT.into()), ("secret", value.secret.into()), ("dependencies", dependencies.into())];
+        let fields = [
+            (signed::KEY, signed::OUTPUT.into()),
+            ("secret", value.secret.into()),
+            ("dependencies", dependencies.into()),
+        ];
         wrap(properties(fields), (!value.is_unknown()).then(bare))
     } else if accepts.secrets && value.secret {
         wrap(properties([(signed::KEY, signed::SECRET.into())]), Some(bare()))
@@ -108,11 +113,15 @@ fn decode_nested(value: rpc::Value, depth: usize) -> Result<Value> {
             Ok(text) => signed::read_string(text),
             Err(error) => Kind::Bytes(error.into_bytes()).into(),
         },
-        Some(Wire::ListValue(list)) => {
-            list.values.into_iter().map(|item| decode_bytes(item, depth + 1)).collect::<Result<Vec<_>>>()?.into()
-        }
+        Some(Wire::ListValue(list)) => list
+            .values
+            .into_iter()
+            .map(|item| decode_bytes(item, depth + 1))
+            .collect::<Result<Vec<_>>>()?
+            .into(),
         Some(Wire::StructValue(object)) => {
-            let fields = object.fields.into_iter().map(|(key, item)| Ok((key, decode_bytes(item, depth + 1)?)));
+            let fields =
+                object.fields.into_iter().map(|(key, item)| Ok((key, decode_bytes(item, depth + 1)?)));
             signed::read_object(fields.collect::<Result<_>>()?)?
         }
     })
@@ -130,7 +139,10 @@ mod tests {
         properties([
             ("secret", vec![Value::from(1.0).secret_if(true)].into()),
             ("bytes", Value::from_bytes(vec![b'a', 0xFF])),
-            ("resource", Reference { urn: urn.clone(), id: Some("c-1".into()), package_version: None }.into()),
+            (
+                "resource",
+                Reference { urn: urn.clone(), id: Some("c-1".into()), package_version: None }.into(),
+            ),
             ("derived", Value { dependencies: vec![urn], ..Value::unknown() }),
         ])
     }
@@ -144,7 +156,12 @@ mod tests {
 
     #[test]
     fn a_plain_peer_gets_plain_values() {
-        let plain = [("secret", vec![1.0.into()].into()), ("bytes", "a\u{FFFD}".into()), ("resource", "c-1".into()), ("derived", Value::unknown())];
+        let plain = [
+            ("secret", vec![1.0.into()].into()),
+            ("bytes", "a\u{FFFD}".into()),
+            ("resource", "c-1".into()),
+            ("derived", Value::unknown()),
+        ];
         assert_eq!(decode(Some(encode(&sample(), Accepts::default()))).unwrap(), properties(plain));
     }
 

@@ -30,14 +30,18 @@ impl Search {
     pub fn find(&self, spec: &PluginSpec) -> Result<Found> {
         let package = &spec.package;
         if package.is_empty() || !package.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
-            return Err(Error::new(format!("`{package}` is not a package name")).hint("a type looks like `package:module:Name`"));
+            return Err(Error::new(format!("`{package}` is not a package name"))
+                .hint("a type looks like `package:module:Name`"));
         }
         let file = format!("pulumi-resource-{package}");
         if let Some(path) = self.project_paths.get(package) {
             let executable = [path.join(&file), path.clone()].into_iter().find(|path| is_executable(path));
             return executable.map(|executable| Found { executable, version: None }).ok_or_else(|| {
-                Error::new(format!("the project puts the `{package}` plugin in {}, which has no executable {file}", path.display()))
-                    .hint("build it there, or correct the path; plugins that run from source are not supported")
+                Error::new(format!(
+                    "the project puts the `{package}` plugin in {}, which has no executable {file}",
+                    path.display()
+                ))
+                .hint("build it there, or correct the path; plugins that run from source are not supported")
             });
         }
         match self.ambient.iter().map(|folder| folder.join(&file)).find(|path| is_executable(path)) {
@@ -49,7 +53,8 @@ impl Search {
     fn find_in_cache(&self, spec: &PluginSpec, file: &str) -> Result<Found> {
         let parse = |text: &String| {
             Version::parse(text.trim_start_matches('v')).map_err(|_| {
-                Error::new(format!("`{text}` is not a version of the `{}` plugin", spec.package)).hint("write all three numbers, as in 1.2.3")
+                Error::new(format!("`{text}` is not a version of the `{}` plugin", spec.package))
+                    .hint("write all three numbers, as in 1.2.3")
             })
         };
         let wanted = spec.choice.version.as_ref().map(parse).transpose()?;
@@ -57,7 +62,8 @@ impl Search {
         let mut installed = BTreeMap::new();
         for entry in std::fs::read_dir(&self.cache).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            let is_whole = !self.cache.join(format!("{name}.partial")).exists() && is_executable(&entry.path().join(file));
+            let is_whole = !self.cache.join(format!("{name}.partial")).exists()
+                && is_executable(&entry.path().join(file));
             let version = name.strip_prefix(&prefix).and_then(|version| Version::parse(version).ok());
             installed.extend(version.filter(|_| is_whole).map(|version| (version, entry.path().join(file))));
         }
@@ -70,9 +76,16 @@ impl Search {
         }
         let version = wanted.map(|version| format!(" {version}")).unwrap_or_default();
         let others: Vec<_> = installed.keys().map(Version::to_string).collect();
-        let others = if others.is_empty() { String::new() } else { format!(", which has only {}", others.join(", ")) };
-        Err(Error::new(format!("the plugin {file}{version} is missing: it is not on PATH or in {}{others}", self.cache.display()))
-            .hint(format!("put it on PATH, or install it with `pulumi plugin install resource {}{version}`", spec.package)))
+        let others =
+            if others.is_empty() { String::new() } else { format!(", which has only {}", others.join(", ")) };
+        Err(Error::new(format!(
+            "the plugin {file}{version} is missing: it is not on PATH or in {}{others}",
+            self.cache.display()
+        ))
+        .hint(format!(
+            "put it on PATH, or install it with `pulumi plugin install resource {}{version}`",
+            spec.package
+        )))
     }
 }
 
@@ -103,7 +116,8 @@ mod tests {
     fn plugins_are_found_in_pulumis_order() {
         let root = tempfile::tempdir().unwrap();
         let mut search = Search { cache: root.path().join("plugins"), ..Search::default() };
-        let [old, new, _] = ["1.9.0", "1.10.0", "2.0.0"].map(|version| install(&search.cache.join(format!("resource-lab-v{version}"))));
+        let [old, new, _] = ["1.9.0", "1.10.0", "2.0.0"]
+            .map(|version| install(&search.cache.join(format!("resource-lab-v{version}"))));
         std::fs::write(search.cache.join("resource-lab-v2.0.0.partial"), "").unwrap();
         assert_eq!((find(&search, None).unwrap(), find(&search, Some("1.9.0")).unwrap()), (new, old));
         assert!(find(&search, Some("2.0.0")).unwrap_err().to_string().contains("only 1.9.0, 1.10.0"));

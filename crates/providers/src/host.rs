@@ -47,7 +47,13 @@ pub struct LocalHost {
 
 impl LocalHost {
     pub fn new(options: HostOptions, events: Events) -> Self {
-        Self { options, events, log_server: OnceCell::new(), started: Mutex::default(), unconfigured: Mutex::default() }
+        Self {
+            options,
+            events,
+            log_server: OnceCell::new(),
+            started: Mutex::default(),
+            unconfigured: Mutex::default(),
+        }
     }
 
     /// Ends every plugin, once its last words have been passed on.
@@ -64,10 +70,15 @@ impl LocalHost {
             None => Launch::new(self.options.search.find(spec)?.executable, &self.options.program_dir),
         };
         for (source, target) in &spec.env_var_mappings {
-            launch.env.extend(self.options.environment.get(source).map(|value| (target.into(), value.clone())));
+            launch
+                .env
+                .extend(self.options.environment.get(source).map(|value| (target.into(), value.clone())));
         }
         let server = self.log_server.get_or_try_init(|| engine_service::serve(self.events.clone())).await?;
-        let plugin = Arc::new(Plugin::start(&spec.package, launch, &server.address, self.options.start_timeout, &self.events).await?);
+        let plugin = Arc::new(
+            Plugin::start(&spec.package, launch, &server.address, self.options.start_timeout, &self.events)
+                .await?,
+        );
         lock(&self.started).push(plugin.clone());
         Ok(plugin)
     }
@@ -78,8 +89,12 @@ impl Host for LocalHost {
     async fn launch(&self, spec: &PluginSpec) -> Result<Arc<dyn Provider>> {
         let spare = lock(&self.unconfigured).remove(spec);
         Ok(match (spec.package.as_str(), spare) {
-            (pulumi::PACKAGE, _) => Arc::new(PulumiPackage::new(self.options.stacks.clone(), self.events.clone())),
-            (builtin::PACKAGE, _) => Arc::new(Builtin::new(self.options.program_dir.clone(), self.options.environment.clone())),
+            (pulumi::PACKAGE, _) => {
+                Arc::new(PulumiPackage::new(self.options.stacks.clone(), self.events.clone()))
+            }
+            (builtin::PACKAGE, _) => {
+                Arc::new(Builtin::new(self.options.program_dir.clone(), self.options.environment.clone()))
+            }
             (_, Some(spare)) => spare,
             (_, None) => self.start(spec).await?,
         })
@@ -104,7 +119,8 @@ impl Host for LocalHost {
             return Ok(());
         }
         let (mut owned, folder) = (std::mem::take(properties), self.options.program_dir.clone());
-        let hashing = tokio::task::spawn_blocking(move || assets::hash_all(&mut owned, &folder).map(|()| owned));
+        let hashing =
+            tokio::task::spawn_blocking(move || assets::hash_all(&mut owned, &folder).map(|()| owned));
         *properties = hashing.await.map_err(|error| Error::new(format!("cannot hash assets: {error}")))??;
         Ok(())
     }

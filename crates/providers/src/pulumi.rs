@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use purlin_core::provider::{ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
+use purlin_core::provider::{
+    ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider,
+};
 use purlin_core::value::{properties, same_properties};
 use purlin_core::{Error, Events, Properties, PropertyPath, Record, Result, Snapshot, Value};
 
@@ -45,32 +47,51 @@ impl PulumiPackage {
 
     async fn snapshot(&self, arguments: &Properties, key: &str) -> Result<(Value, Snapshot)> {
         let name = arguments.get(key).cloned().unwrap_or_default();
-        let text = name.as_str().ok_or_else(|| Error::new(format!("`{key}` must be the name of a stack")))?.to_owned();
+        let text = name
+            .as_str()
+            .ok_or_else(|| Error::new(format!("`{key}` must be the name of a stack")))?
+            .to_owned();
         let stacks = self.stacks.clone();
-        let read = tokio::task::spawn_blocking(move || stacks.read(&text)).await.map_err(|error| Error::new(error.to_string()))?;
+        let read = tokio::task::spawn_blocking(move || stacks.read(&text))
+            .await
+            .map_err(|error| Error::new(error.to_string()))?;
         Ok((name, read.map_err(|error| error.class(Default::default()))?))
     }
 
     /// Leaves out what could not be decrypted, as Pulumi does, so that the plain outputs can still be used.
     fn readable(&self, stack: &Value, mut outputs: Properties) -> Properties {
-        let is_sealed = |value: &Value| value.any(&|value| matches!(value.kind, purlin_core::Kind::Sealed(_)));
-        let sealed: Vec<_> = outputs.extract_if(.., |_, value| is_sealed(value)).map(|(key, _)| key).collect();
+        let sealed: Vec<_> =
+            outputs.extract_if(.., |_, value| value.contains_sealed()).map(|(key, _)| key).collect();
         if !sealed.is_empty() {
             let stack = stack.as_str().unwrap_or_default();
-            let message = format!("these secret outputs of {stack} cannot be decrypted, and are left out: {}", sealed.join(", "));
-            self.events.say(purlin_core::Diagnostic::warning(message).hint("both stacks need the same passphrase"));
+            let message = format!(
+                "these secret outputs of {stack} cannot be decrypted, and are left out: {}",
+                sealed.join(", ")
+            );
+            self.events
+                .say(purlin_core::Diagnostic::warning(message).hint("both stacks need the same passphrase"));
         }
         outputs
     }
 
     async fn stack_outputs(&self, arguments: &Properties) -> Result<Properties> {
         if arguments.get("name").is_some_and(Value::is_unknown) {
-            return Ok(["name", "outputs", "secretOutputNames"].map(|key| (key.to_owned(), Value::unknown())).into());
+            return Ok(["name", "outputs", "secretOutputNames"]
+                .map(|key| (key.to_owned(), Value::unknown()))
+                .into());
         }
         let (name, snapshot) = self.snapshot(arguments, "name").await?;
         let outputs = self.readable(&name, snapshot.outputs().cloned().unwrap_or_default());
-        let secret_names: Vec<Value> = outputs.iter().filter(|(_, value)| value.contains_secret()).map(|(key, _)| key.as_str().into()).collect();
-        Ok(properties([("name", name), ("outputs", outputs.into()), ("secretOutputNames", secret_names.into())]))
+        let secret_names: Vec<Value> = outputs
+            .iter()
+            .filter(|(_, value)| value.contains_secret())
+            .map(|(key, _)| key.as_str().into())
+            .collect();
+        Ok(properties([
+            ("name", name),
+            ("outputs", outputs.into()),
+            ("secretOutputNames", secret_names.into()),
+        ]))
     }
 
     async fn outputs_after(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Properties> {
@@ -93,14 +114,18 @@ impl Provider for PulumiPackage {
             other => return Err(Error::new(format!("the `pulumi` package has no resource type {other}"))),
         };
         match check.inputs.keys().find(|key| *key != only) {
-            Some(key) => Err(Error::new(format!("`{key}` is not a property: there is only `{only}`")).property(key)),
+            Some(key) => {
+                Err(Error::new(format!("`{key}` is not a property: there is only `{only}`")).property(key))
+            }
             None => Ok(check.inputs.clone()),
         }
     }
 
     async fn plan(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Plan> {
-        let renamed = wanted.type_token.as_str() == STACK_REFERENCE && prior.is_some_and(|prior| !same_properties(&prior.inputs, &wanted.inputs));
-        let paths = renamed.then(|| ChangedPath { path: PropertyPath::key("name"), forces_replacement: true });
+        let renamed = wanted.type_token.as_str() == STACK_REFERENCE
+            && prior.is_some_and(|prior| !same_properties(&prior.inputs, &wanted.inputs));
+        let paths =
+            renamed.then(|| ChangedPath { path: PropertyPath::key("name"), forces_replacement: true });
         Ok(Plan { diff: Diff { paths: paths.into_iter().collect(), ..Diff::default() }, token: None })
     }
 
@@ -117,7 +142,9 @@ impl Provider for PulumiPackage {
     }
 
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
-        let inputs = lookup.inputs.ok_or_else(|| Error::new(format!("{} cannot be imported", lookup.urn.type_name())))?;
+        let inputs = lookup
+            .inputs
+            .ok_or_else(|| Error::new(format!("{} cannot be imported", lookup.urn.type_name())))?;
         let outputs = match lookup.urn.type_name() {
             STACK_REFERENCE => self.stack_outputs(inputs).await?,
             _ => lookup.outputs.cloned().unwrap_or_default(),
@@ -133,7 +160,14 @@ impl Provider for PulumiPackage {
                 let live = snapshot.records.iter().filter(|record| !record.condemned);
                 let describe = |record: &Arc<Record>| {
                     let outputs = self.readable(&name, record.outputs.clone());
-                    (record.urn.to_string(), properties([("type", record.type_token.as_str().into()), ("outputs", outputs.into())]).into())
+                    (
+                        record.urn.to_string(),
+                        properties([
+                            ("type", record.type_token.as_str().into()),
+                            ("outputs", outputs.into()),
+                        ])
+                        .into(),
+                    )
                 };
                 let outputs: Properties = live.map(describe).collect();
                 Ok(properties([("name", name), ("outputs", outputs.into())]))

@@ -21,7 +21,11 @@ impl SchemaCache {
         Self { folder, parsed: Mutex::default() }
     }
 
-    pub(crate) async fn get(&self, plugin: &Found, fetch: impl Future<Output = Result<Option<String>>>) -> Result<Option<Arc<Schema>>> {
+    pub(crate) async fn get(
+        &self,
+        plugin: &Found,
+        fetch: impl Future<Output = Result<Option<String>>>,
+    ) -> Result<Option<Arc<Schema>>> {
         if let Some(known) = lock(&self.parsed).get(&plugin.executable) {
             return Ok(known.clone());
         }
@@ -37,7 +41,8 @@ impl SchemaCache {
             }
         };
         // Some providers answer with an empty schema when they mean that they have none.
-        let describes_something = |schema: &Schema| schema.resources.tokens().chain(schema.functions.tokens()).next().is_some();
+        let describes_something =
+            |schema: &Schema| schema.resources.tokens().chain(schema.functions.tokens()).next().is_some();
         let schema = schema.filter(describes_something).map(Arc::new);
         lock(&self.parsed).insert(plugin.executable.clone(), schema.clone());
         Ok(schema)
@@ -46,7 +51,8 @@ impl SchemaCache {
     /// A plugin outside the cache may be a script whose code changes behind it, so it gets no file.
     fn file_for(&self, plugin: &Found) -> Option<PathBuf> {
         let (version, file) = (plugin.version.as_ref()?, plugin.executable.metadata().ok()?);
-        let identity = format!("{} {version} {} {:?}", plugin.executable.display(), file.len(), file.modified().ok()?);
+        let identity =
+            format!("{} {version} {} {:?}", plugin.executable.display(), file.len(), file.modified().ok()?);
         Some(self.folder.join(format!("{}.json", hex::encode(Sha256::digest(identity)))))
     }
 

@@ -1,1 +1,42 @@
-fn main(){}
+//! The command line, and the wiring of everything below it.
+
+mod arguments;
+mod commands;
+mod context;
+mod credentials;
+mod deploy;
+mod environment;
+mod keyring;
+mod selection;
+mod terminal;
+
+use std::process::ExitCode;
+
+use purlin_core::ErrorClass;
+
+use crate::context::Context;
+use crate::environment::Environment;
+use crate::terminal::Terminal;
+
+/// Pulumi's code for a fault in the tool itself.
+const INTERNAL_ERROR: u8 = 255;
+
+fn main() -> ExitCode {
+    std::panic::catch_unwind(run).unwrap_or(ExitCode::from(INTERNAL_ERROR))
+}
+
+fn run() -> ExitCode {
+    let environment = Environment::capture();
+    let parsed = arguments::parse(&environment);
+    let terminal = Terminal::new(parsed.as_ref().ok().map(|cli| &cli.global), &environment);
+    let result = parsed.and_then(|cli| cli.command.run(&Context::new(&cli.global, environment, terminal)?));
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    error.diagnostics.iter().for_each(|diagnostic| terminal.say(diagnostic));
+    ExitCode::from(match error.class {
+        ErrorClass::General => 1,
+        ErrorClass::Usage => 2,
+        ErrorClass::NoSuchStack => 6,
+        ErrorClass::UnexpectedChanges => 7,
+        ErrorClass::Cancelled => 8,
+    })
+}

@@ -1,0 +1,162 @@
+//! One fold of a deployment's events, and the renderers that turn it into text or JSON.
+//!
+//! Rendering happens on a thread of its own, so it never holds the engine up. This crate is internal to purlin.
+
+mod diagnostics;
+mod diff;
+mod json;
+mod labels;
+mod live;
+mod plain;
+mod summary;
+mod tally;
+pub mod text;
+pub mod tree;
+
+use std::io::Write;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+pub use diagnostics::render as render_diagnostic;
+use purlin_core::step::Counts;
+use purlin_core::{Event, Events, Result, Severity};
+pub use tally::Tally;
+use text::Palette;
+
+/// The live view is drawn at this rate, however many events come.
+const FRAME: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    /// A live view, and then a tree.
+    Terminal,
+    /// A line for each event.
+    Plain,
+    /// One JSON document at the end, as `pulumi preview --json` prints.
+    Digest,
+    /// A line of JSON for each event, as `pulumi up --json` prints.
+    EventStream,
+}
+
+#[derive(Clone, Debug)]
+pub struct Display {
+    pub format: Format,
+    pub palette: Palette,
+    /// Such as `Updating (dev)`.
+    pub title: String,
+    pub preview: bool,
+    /// How many steps there will probably be, for the progress bar.
+    pub expected_steps: usize,
+    /// Show every property of what is created, and the diffs off a terminal too.
+    pub full_diffs: bool,
+    pub show_sames: bool,
+    pub show_replacement_steps: bool,
+    pub show_reads: bool,
+    pub show_urns: bool,
+    pub show_debug: bool,
+    pub suppress_outputs: bool,
+    /// With secrets masked.
+    pub config: Vec<(String, String)>,
+    pub show_config: bool,
+}
+
+/// How a deployment ended.
+pub struct Conclusion {
+    pub counts: Counts,
+    pub succeeded: bool,
+}
+
+pub type Sink = Box<dyn Write + Send>;
+
+trait Renderer {
+    fn begin(&mut self) {}
+
+    /// `tally` already includes the event.
+    fn event(&mut self, _event: &Event, _tally: &Tally) {}
+
+    fn frame(&mut self, _tally: &Tally) {}
+
+    fn end(&mut self, tally: &Tally, conclusion: &Conclusion);
+}
+
+enum Message {
+    Event(Box<Event>),
+    End(Conclusion),
+}
+
+pub struct Reporter {
+    pub events: Events,
+    sender: Sender<Message>,
+    thread: JoinHandle<Tally>,
+}
+
+impl Reporter {
+    pub fn start(display: Display, sink: Sink) -> Result<Self> {
+        let (sender, inbox) = mpsc::channel();
+        let thread = std::thread::Builder::new()
+            .name("report".into())
+            .spawn(move || render(&display, sink, &inbox))?;
+        let outbox = sender.clone();
+        Ok(Self {
+            events: Events::new(move |event| _ = outbox.send(Message::Event(Box::new(event)))),
+            sender,
+            thread,
+        })
+    }
+
+    /// Returns when everything has been printed.
+    pub fn finish(self, conclusion: Conclusion) -> Tally {
+        _ = self.sender.send(Message::End(conclusion));
+        self.thread.join().unwrap_or_default()
+    }
+}
+
+fn render(display: &Display, sink: Sink, inbox: &Receiver<Message>) -> Tally {
+    let out = Printer(sink);
+    let mut renderer: Box<dyn Renderer> = match display.format {
+        Format::Terminal => Box::new(live::Live::new(display, out)),
+        Format::Plain => Box::new(plain::Plain { display, out }),
+        Format::Digest => Box::new(json::Digest { display, out }),
+        Format::EventStream => Box::new(json::EventStream { display, out, sequence: 0 }),
+    };
+    let mut tally = Tally::default();
+    let mut next_frame = Instant::now();
+    renderer.begin();
+    loop {
+        match inbox.recv_timeout(next_frame.saturating_duration_since(Instant::now())) {
+            Ok(Message::Event(event)) => {
+                let is_muted = matches!(&*event, Event::Diagnostic(said) if said.severity == Severity::Debug && !display.show_debug);
+                if !is_muted {
+                    tally.add(&event);
+                    renderer.event(&event, &tally);
+                }
+            }
+            Ok(Message::End(conclusion)) => {
+                renderer.end(&tally, &conclusion);
+                return tally;
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return tally,
+        }
+        if Instant::now() >= next_frame {
+            renderer.frame(&tally);
+            next_frame = Instant::now() + FRAME;
+        }
+    }
+}
+
+/// A deployment goes on when nobody reads its output any more, so failures to print are dropped.
+struct Printer(Sink);
+
+impl Printer {
+    fn line(&mut self, text: &str) {
+        _ = self.0.write_all(format!("{text}\n").as_bytes()).and_then(|()| self.0.flush());
+    }
+
+    fn lines(&mut self, lines: &[String]) {
+        if !lines.is_empty() {
+            self.line(&lines.join("\n"));
+        }
+    }
+}

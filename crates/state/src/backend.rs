@@ -22,12 +22,19 @@ impl Backend {
     pub fn open(root: PathBuf, compression: Compression) -> Result<Self> {
         let store = Store::new(root);
         let layout = match store.get(META)? {
-            Some(meta) => match String::from_utf8_lossy(&meta).lines().find_map(|line| line.strip_prefix("version:")).map(str::trim) {
+            Some(meta) => match String::from_utf8_lossy(&meta)
+                .lines()
+                .find_map(|line| line.strip_prefix("version:"))
+                .map(str::trim)
+            {
                 Some("1") => Layout::ByProject,
                 Some("0") => Layout::Legacy,
                 _ => {
-                    return Err(Error::new(format!("{} does not name a layout that purlin knows", store.path(META).display()))
-                        .hint("it should say `version: 1`; if a newer tool wrote it, use a newer purlin"));
+                    return Err(Error::new(format!(
+                        "{} does not name a layout that purlin knows",
+                        store.path(META).display()
+                    ))
+                    .hint("it should say `version: 1`; if a newer tool wrote it, use a newer purlin"));
                 }
             },
             None if stack_names(&store, STACKS)?.is_empty() => Layout::ByProject,
@@ -42,14 +49,20 @@ impl Backend {
             (Layout::Legacy, _) => vec![(project.unwrap_or("project").to_owned(), STACKS.to_owned())],
             (Layout::ByProject, Some(project)) => vec![(project.to_owned(), format!("{STACKS}/{project}"))],
             (Layout::ByProject, None) => {
-                let folders = self.store.list(STACKS)?.into_iter().map(|project| (project.clone(), format!("{STACKS}/{project}")));
+                let folders = self
+                    .store
+                    .list(STACKS)?
+                    .into_iter()
+                    .map(|project| (project.clone(), format!("{STACKS}/{project}")));
                 folders.filter(|(_, folder)| self.store.path(folder).is_dir()).collect()
             }
         };
         let mut stacks = Vec::new();
         for (project, folder) in folders {
             let names = stack_names(&self.store, &folder)?;
-            stacks.extend(names.iter().filter_map(|name| StackRef::new(&project, name).ok()).map(|name| self.at(name)));
+            stacks.extend(
+                names.iter().filter_map(|name| StackRef::new(&project, name).ok()).map(|name| self.at(name)),
+            );
         }
         Ok(stacks)
     }
@@ -90,12 +103,14 @@ impl Backend {
 }
 
 fn already_exists(name: &StackRef) -> Error {
-    Error::new(format!("stack '{name}' already exists")).hint(format!("`purlin stack select {}` selects it", name.name))
+    Error::new(format!("stack '{name}' already exists"))
+        .hint(format!("`purlin stack select {}` selects it", name.name))
 }
 
 fn stack_names(store: &Store, folder: &str) -> Result<Vec<String>> {
     let files = store.list(folder)?;
-    let mut names: Vec<_> = files.iter().filter_map(|file| Compression::strip(file, ".json")).map(str::to_owned).collect();
+    let mut names: Vec<_> =
+        files.iter().filter_map(|file| Compression::strip(file, ".json")).map(str::to_owned).collect();
     names.sort();
     names.dedup();
     Ok(names)

@@ -22,7 +22,9 @@ const SUPPORTED: [Feature; 4] = [
     ("refreshBeforeUpdate", |record| record.refresh_before_update),
     ("taint", |record| record.tainted),
     ("replaceWith", |record| !record.replace_with.is_empty()),
-    ("byteString", |record| record.values().any(|value| value.any(&|value| matches!(value.kind, Kind::Bytes(_))))),
+    ("byteString", |record| {
+        record.values().any(|value| value.any(&|value| matches!(value.kind, Kind::Bytes(_))))
+    }),
 ];
 /// Features whose data purlin keeps intact but does not act on.
 const CARRIED: [&str; 4] = ["views", "hooks", "snippets-prototype", "extensionParameterization"];
@@ -111,17 +113,25 @@ impl State {
         // A newer format may not parse at all, and its version is the better thing to report.
         let version = match &envelope {
             Ok(envelope) => envelope.version,
-            Err(_) => serde_json::from_slice::<JustVersion>(bytes).map_or(PLAIN_VERSION, |found| found.version),
+            Err(_) => {
+                serde_json::from_slice::<JustVersion>(bytes).map_or(PLAIN_VERSION, |found| found.version)
+            }
         };
         if !(2..=FEATURE_VERSION).contains(&version) {
-            return Err(Error::new(format!("its format has version {version}, and purlin {VERSION} reads 2 to {FEATURE_VERSION}"))
-                .hint("use a newer purlin, or for version 1 let Pulumi update the stack once"));
+            return Err(Error::new(format!(
+                "its format has version {version}, and purlin {VERSION} reads 2 to {FEATURE_VERSION}"
+            ))
+            .hint("use a newer purlin, or for version 1 let Pulumi update the stack once"));
         }
         let envelope = envelope.map_err(|error| Error::new(malformed(&error)))?;
-        let is_known = |name: &&String| CARRIED.contains(&name.as_str()) || SUPPORTED.iter().any(|(known, _)| known == name);
+        let is_known = |name: &&String| {
+            CARRIED.contains(&name.as_str()) || SUPPORTED.iter().any(|(known, _)| known == name)
+        };
         if let Some(feature) = envelope.features.iter().find(|name| !is_known(name)) {
-            return Err(Error::new(format!("it uses the feature `{feature}`, which purlin {VERSION} does not know"))
-                .hint("use a newer purlin, or Pulumi, for this stack"));
+            return Err(Error::new(format!(
+                "it uses the feature `{feature}`, which purlin {VERSION} does not know"
+            ))
+            .hint("use a newer purlin, or Pulumi, for this stack"));
         }
         let deployment = match (envelope.checkpoint, envelope.deployment) {
             (Some(checkpoint), _) => checkpoint.latest.unwrap_or_default(),
@@ -131,7 +141,11 @@ impl State {
         Ok(Self {
             snapshot: Snapshot {
                 records: deployment.resources.into_iter().map(StoredRecord::decode).collect::<Result<_>>()?,
-                pending: deployment.pending_operations.into_iter().map(StoredOperation::decode).collect::<Result<_>>()?,
+                pending: deployment
+                    .pending_operations
+                    .into_iter()
+                    .map(StoredOperation::decode)
+                    .collect::<Result<_>>()?,
             },
             secrets_provider: deployment.secrets_providers.filter(|provider| !provider.r#type.is_empty()),
             time: deployment.manifest.time,
@@ -144,8 +158,10 @@ impl State {
     /// Refuses a state that only Pulumi could deploy correctly.
     pub fn check_deployable(&self) -> Result<()> {
         match self.features.iter().find(|feature| CARRIED.contains(&feature.as_str())) {
-            Some(feature) => Err(Error::new(format!("the stack uses Pulumi's `{feature}` feature, which purlin does not support"))
-                .hint("purlin can show and export this stack; use Pulumi to deploy it")),
+            Some(feature) => Err(Error::new(format!(
+                "the stack uses Pulumi's `{feature}` feature, which purlin does not support"
+            ))
+            .hint("purlin can show and export this stack; use Pulumi to deploy it")),
             None => Ok(()),
         }
     }
@@ -158,13 +174,19 @@ impl State {
         self.records().any(|record| record.values().any(Value::contains_secret))
     }
 
+    pub fn has_sealed_secrets(&self) -> bool {
+        self.records().any(|record| record.values().any(Value::contains_sealed))
+    }
+
     pub fn unseal(&mut self, cipher: &dyn Cipher) -> Result<()> {
         let Snapshot { records, pending } = &mut self.snapshot;
         for record in records.iter_mut().chain(pending.iter_mut().map(|operation| &mut operation.record)) {
             if record.values().any(Value::contains_secret) {
                 let urn = record.urn.clone();
                 let mut values = Arc::make_mut(record).values_mut();
-                values.try_for_each(|value| json::unseal(value, cipher)).map_err(|error| error.context(urn))?;
+                values
+                    .try_for_each(|value| json::unseal(value, cipher))
+                    .map_err(|error| error.context(urn))?;
             }
         }
         Ok(())
@@ -186,10 +208,14 @@ impl State {
 
     fn encode(&self, stack: Option<&str>, secrets: Secrets<'_>) -> Result<Vec<u8>> {
         // What is inside a sealed secret cannot be seen, so a feature that it may use has to stay listed.
-        let sealed = || self.records().any(|record| record.values().any(|value| value.any(&|value| matches!(value.kind, Kind::Sealed(_)))));
-        let stays = |name: &&String| CARRIED.contains(&name.as_str()) || (*name == "byteString" && sealed());
+        let stays = |name: &&String| {
+            CARRIED.contains(&name.as_str()) || (*name == "byteString" && self.has_sealed_secrets())
+        };
         let used = SUPPORTED.iter().filter(|(_, uses)| self.records().any(|record| uses(record)));
-        let features: BTreeSet<_> = used.map(|(name, _)| name.to_string()).chain(self.features.iter().filter(stays).cloned()).collect();
+        let features: BTreeSet<_> = used
+            .map(|(name, _)| name.to_string())
+            .chain(self.features.iter().filter(stays).cloned())
+            .collect();
 
         let version = self.written_by.clone().unwrap_or_default();
         let magic = if version.is_empty() { String::new() } else { hex::encode(Sha256::digest(&version)) };
@@ -197,8 +223,18 @@ impl State {
         let deployment = Deployment {
             manifest: Manifest { time: Some(time), magic, version: Some(version) },
             secrets_providers: self.secrets_provider.clone(),
-            resources: self.snapshot.records.iter().map(|record| StoredRecord::encode(record, secrets)).collect::<Result<_>>()?,
-            pending_operations: self.snapshot.pending.iter().map(|operation| StoredOperation::encode(operation, secrets)).collect::<Result<_>>()?,
+            resources: self
+                .snapshot
+                .records
+                .iter()
+                .map(|record| StoredRecord::encode(record, secrets))
+                .collect::<Result<_>>()?,
+            pending_operations: self
+                .snapshot
+                .pending
+                .iter()
+                .map(|operation| StoredOperation::encode(operation, secrets))
+                .collect::<Result<_>>()?,
             other: self.other_fields.clone(),
         };
         let (checkpoint, deployment) = match stack {
@@ -223,7 +259,10 @@ fn malformed(error: &serde_json::Error) -> String {
 /// Indented as Pulumi indents its files.
 pub(crate) fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, serde_json::ser::PrettyFormatter::with_indent(b"    "));
+    let mut serializer = serde_json::Serializer::with_formatter(
+        &mut bytes,
+        serde_json::ser::PrettyFormatter::with_indent(b"    "),
+    );
     value.serialize(&mut serializer).map_err(|error| Error::new(error.to_string()))?;
     bytes.push(b'\n');
     Ok(bytes)

@@ -36,7 +36,9 @@ impl Compression {
                 encoder.write_all(plain)?;
                 encoder.finish()?
             }
-            Self::Zstd => ruzstd::encoding::compress_to_vec(plain, ruzstd::encoding::CompressionLevel::Fastest),
+            Self::Zstd => {
+                ruzstd::encoding::compress_to_vec(plain, ruzstd::encoding::CompressionLevel::Fastest)
+            }
         })
     }
 
@@ -44,7 +46,9 @@ impl Compression {
     pub(crate) fn unpack(stored: Vec<u8>) -> Result<Vec<u8>> {
         let mut plain = Vec::new();
         match stored.as_slice() {
-            [0x1F, 0x8B, ..] => flate2::read::MultiGzDecoder::new(stored.as_slice()).read_to_end(&mut plain)?,
+            [0x1F, 0x8B, ..] => {
+                flate2::read::MultiGzDecoder::new(stored.as_slice()).read_to_end(&mut plain)?
+            }
             [0x28, 0xB5, 0x2F, 0xFD, ..] => ruzstd::decoding::StreamingDecoder::new(stored.as_slice())
                 .map_err(|error| Error::new(error.to_string()))?
                 .read_to_end(&mut plain)?,

@@ -37,7 +37,11 @@ impl Stack {
     /// Oldest first.
     pub(crate) fn history_keys(&self) -> Result<Vec<String>> {
         let folder = self.keys.history();
-        let names = self.store.list(&folder)?.into_iter().filter(|name| Compression::strip(name, ENTRY_SUFFIX).is_some());
+        let names = self
+            .store
+            .list(&folder)?
+            .into_iter()
+            .filter(|name| Compression::strip(name, ENTRY_SUFFIX).is_some());
         Ok(names.map(|name| format!("{folder}/{name}")).collect())
     }
 
@@ -45,8 +49,9 @@ impl Stack {
     pub fn history(&self, skip: usize, limit: usize) -> Result<Vec<Update>> {
         let read = |(index, key): (usize, String)| {
             let bytes = Compression::unpack(self.store.get(&key)?.unwrap_or_default())?;
-            let update: Update = serde_json::from_slice(&bytes)
-                .map_err(|error| Error::new(format!("{} is malformed: {error}", self.store.path(&key).display())))?;
+            let update: Update = serde_json::from_slice(&bytes).map_err(|error| {
+                Error::new(format!("{} is malformed: {error}", self.store.path(&key).display()))
+            })?;
             Ok(Update { version: index + 1, ..update })
         };
         self.history_keys()?.into_iter().enumerate().rev().skip(skip).take(limit).map(read).collect()

@@ -93,7 +93,11 @@ fn unframe(line: &[u8]) -> Option<&[u8]> {
 
 /// The length of a journal without its torn end.
 pub fn sound_length(bytes: &[u8]) -> usize {
-    bytes.split_inclusive(|byte| *byte == b'\n').take_while(|line| unframe(line).is_some()).map(<[u8]>::len).sum()
+    bytes
+        .split_inclusive(|byte| *byte == b'\n')
+        .take_while(|line| unframe(line).is_some())
+        .map(<[u8]>::len)
+        .sum()
 }
 
 /// A journal that has been read and checked, but not yet applied.
@@ -131,7 +135,9 @@ impl Journal {
         let mut journal = Self { extends: header.extends, folded_into: Vec::new(), entries: Vec::new() };
         for (index, json) in sound.iter().enumerate().skip(1) {
             match serde_json::from_slice(json).map_err(|_| damaged(index + 1, "is not an entry"))? {
-                Line::Entry(effects) => journal.entries.push(effects.into_iter().map(decode).collect::<Result<_>>()?),
+                Line::Entry(effects) => {
+                    journal.entries.push(effects.into_iter().map(decode).collect::<Result<_>>()?)
+                }
                 Line::FoldedInto(digest) => journal.folded_into.push(digest),
             }
         }
@@ -140,7 +146,8 @@ impl Journal {
 
     pub fn replay(&self, digest: &str, base: &Snapshot) -> Result<Replay> {
         if self.extends != digest {
-            let holds_nothing = self.entries.is_empty() || self.folded_into.iter().any(|folded| folded == digest);
+            let holds_nothing =
+                self.entries.is_empty() || self.folded_into.iter().any(|folded| folded == digest);
             return Ok(if holds_nothing { Replay::Folded } else { Replay::Orphaned });
         }
         let mut ledger = Ledger::new(base);
@@ -151,7 +158,9 @@ impl Journal {
     /// One line for each object that it added to the stack.
     pub fn creations(&self) -> Vec<String> {
         let describe = |effect: &Effect| match effect {
-            Effect::Add(record) if record.has_object() => Some(format!("{} (id {})", record.urn, record.id_or_empty())),
+            Effect::Add(record) if record.has_object() => {
+                Some(format!("{} (id {})", record.urn, record.id_or_empty()))
+            }
             _ => None,
         };
         self.entries.iter().flatten().filter_map(describe).collect()

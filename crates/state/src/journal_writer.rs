@@ -24,7 +24,9 @@ enum Request {
 impl FileJournal {
     pub(crate) fn start(file: fs_err::File, cipher: Arc<dyn Cipher>) -> Result<Self> {
         let (requests, inbox) = mpsc::channel();
-        std::thread::Builder::new().name("journal".into()).spawn(move || serve(&inbox, file, cipher.as_ref()))?;
+        std::thread::Builder::new()
+            .name("journal".into())
+            .spawn(move || serve(&inbox, file, cipher.as_ref()))?;
         Ok(Self { requests })
     }
 }
@@ -56,7 +58,9 @@ fn serve(inbox: &Receiver<Request>, mut file: fs_err::File, cipher: &dyn Cipher)
         }
         health = health.and_then(|()| {
             write_batch(&mut file, &entries, !waiting.is_empty(), cipher).map_err(|error| {
-                error.context("cannot write the journal").hint("no further step was started; free some space and run again")
+                error
+                    .context("cannot write the journal")
+                    .hint("no further step was started; free some space and run again")
             })
         });
         waiting.into_iter().for_each(|reply| _ = reply.send(health.clone()));

@@ -23,7 +23,9 @@ pub struct Keys {
 impl Keys {
     pub fn new(layout: Layout, stack: &StackRef) -> Self {
         match layout {
-            Layout::ByProject => Self { stem: format!("{}/{}", stack.project, stack.name), full_name: stack.to_string() },
+            Layout::ByProject => {
+                Self { stem: format!("{}/{}", stack.project, stack.name), full_name: stack.to_string() }
+            }
             Layout::Legacy => Self { stem: stack.name.clone(), full_name: stack.name.clone() },
         }
     }

@@ -51,7 +51,9 @@ impl Lock {
                 let hint = "that purlin is still running: wait for it, or interrupt it with Ctrl-C";
                 return Err(locked_by(store, &lock_keys(store, keys)?).hint(hint));
             }
-            Err(TryLockError::Error(error)) => return Err(Error::from(error).context(format!("cannot lock {}", guard.path().display()))),
+            Err(TryLockError::Error(error)) => {
+                return Err(Error::from(error).context(format!("cannot lock {}", guard.path().display())));
+            }
         }
         // Writing before looking means that of two who race, at least one sees the other.
         let own_key = format!("{}/{OWN_PREFIX}{}.json", keys.locks(), uuid::Uuid::new_v4());
@@ -61,7 +63,8 @@ impl Lock {
         // The guard was free, so any other lock that a purlin wrote belongs to a dead one.
         let own_folder = format!("{}/{OWN_PREFIX}", keys.locks());
         let others = lock_keys(store, keys)?.into_iter().filter(|key| *key != lock.own_key);
-        let (stale, rivals): (Vec<_>, Vec<_>) = others.partition(|key| break_others || key.starts_with(&own_folder));
+        let (stale, rivals): (Vec<_>, Vec<_>) =
+            others.partition(|key| break_others || key.starts_with(&own_folder));
         stale.iter().try_for_each(|key| store.delete(key))?;
         if !rivals.is_empty() {
             return Err(locked_by(store, &rivals).hint("if that process has ended, run `purlin cancel`"));
@@ -88,7 +91,10 @@ pub fn lock_keys(store: &Store, keys: &Keys) -> Result<Vec<String>> {
 fn locked_by(store: &Store, keys: &[String]) -> Error {
     let describe = |key: &String| {
         let holder: Holder = serde_json::from_slice(&store.get(key).ok()??).ok()?;
-        Some(format!("{}@{} (pid {}) since {}", holder.username, holder.hostname, holder.pid, holder.timestamp))
+        Some(format!(
+            "{}@{} (pid {}) since {}",
+            holder.username, holder.hostname, holder.pid, holder.timestamp
+        ))
     };
     let holders: Vec<_> = keys.iter().filter_map(describe).collect();
     let holders = if holders.is_empty() { "another process".into() } else { holders.join(" and ") };

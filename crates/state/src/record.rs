@@ -94,13 +94,16 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 /// Go writes an empty list or map as `null`.
-pub fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+pub fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 /// The form that `--json` output shares with the checkpoint.
 pub fn to_json(record: &Record, secrets: Secrets<'_>) -> Result<Json> {
-    serde_json::to_value(StoredRecord::encode(record, secrets)?).map_err(|error| Error::new(error.to_string()))
+    serde_json::to_value(StoredRecord::encode(record, secrets)?)
+        .map_err(|error| Error::new(error.to_string()))
 }
 
 impl StoredRecord {
@@ -122,7 +125,11 @@ impl StoredRecord {
             dependencies: texts(&record.dependencies),
             init_errors: record.init_errors.clone(),
             provider: record.provider.as_ref().map(ProviderRef::to_string),
-            property_dependencies: record.property_dependencies.iter().map(|(key, urns)| (key.clone(), Some(texts(urns)))).collect(),
+            property_dependencies: record
+                .property_dependencies
+                .iter()
+                .map(|(key, urns)| (key.clone(), Some(texts(urns))))
+                .collect(),
             pending_replacement: record.pending_replacement,
             additional_secret_outputs: record.additional_secret_outputs.clone(),
             custom_timeouts: StoredTimeouts { create, update, delete, read },
@@ -134,7 +141,11 @@ impl StoredRecord {
             modified: record.modified.clone(),
             ignore_changes: record.ignore_changes.clone(),
             replace_on_changes: record.replace_on_changes.clone(),
-            replacement_trigger: record.replacement_trigger.as_ref().map(|value| json::encode(value, secrets)).transpose()?,
+            replacement_trigger: record
+                .replacement_trigger
+                .as_ref()
+                .map(|value| json::encode(value, secrets))
+                .transpose()?,
             refresh_before_update: record.refresh_before_update,
             other: record.other_fields.clone(),
         })
@@ -150,7 +161,10 @@ impl StoredRecord {
         let filled = |text: Option<String>| text.filter(|text| !text.is_empty());
         let urn = |text: Option<String>| filled(text).map(|text| Urn::parse(&text)).transpose();
         let urns = |texts: Vec<String>| texts.iter().map(|text| Urn::parse(text)).collect::<Result<Vec<_>>>();
-        let by_property = self.property_dependencies.into_iter().map(|(key, texts)| Ok((key, urns(texts.unwrap_or_default())?)));
+        let by_property = self
+            .property_dependencies
+            .into_iter()
+            .map(|(key, texts)| Ok((key, urns(texts.unwrap_or_default())?)));
         let StoredTimeouts { create, update, delete, read } = self.custom_timeouts;
         Ok(Record {
             urn: Urn::parse(&self.urn)?,
@@ -188,12 +202,16 @@ impl StoredRecord {
 
 impl StoredOperation {
     pub fn encode(operation: &PendingOperation, secrets: Secrets<'_>) -> Result<Self> {
-        Ok(Self { resource: StoredRecord::encode(&operation.record, secrets)?, r#type: operation.activity.name().into() })
+        Ok(Self {
+            resource: StoredRecord::encode(&operation.record, secrets)?,
+            r#type: operation.activity.name().into(),
+        })
     }
 
     pub fn decode(self) -> Result<PendingOperation> {
         let activity = Activity::ALL.into_iter().find(|activity| activity.name() == self.r#type);
-        let activity = activity.ok_or_else(|| Error::new(format!("`{}` is not a kind of pending operation", self.r#type)))?;
+        let activity = activity
+            .ok_or_else(|| Error::new(format!("`{}` is not a kind of pending operation", self.r#type)))?;
         Ok(PendingOperation { activity, record: self.resource.decode()? })
     }
 }

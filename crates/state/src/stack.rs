@@ -43,8 +43,14 @@ struct TagsFile {
 impl Stack {
     /// Of several forms, the newest counts.
     pub(crate) fn stored_form(&self) -> Option<Compression> {
-        let modified = |form: Compression| self.store.path(&self.checkpoint_key(form)).metadata().and_then(|file| file.modified()).ok();
-        Compression::ALL.into_iter().filter_map(|form| Some((modified(form)?, form))).max_by_key(|(time, _)| *time).map(|(_, form)| form)
+        let modified = |form: Compression| {
+            self.store.path(&self.checkpoint_key(form)).metadata().and_then(|file| file.modified()).ok()
+        };
+        Compression::ALL
+            .into_iter()
+            .filter_map(|form| Some((modified(form)?, form)))
+            .max_by_key(|(time, _)| *time)
+            .map(|(_, form)| form)
     }
 
     pub(crate) fn checkpoint_key(&self, form: Compression) -> String {
@@ -52,7 +58,8 @@ impl Stack {
     }
 
     pub(crate) fn read_checkpoint(&self) -> Result<Stored> {
-        let missing = || Error::new(format!("no stack named '{}' found", self.name)).class(ErrorClass::NoSuchStack);
+        let missing =
+            || Error::new(format!("no stack named '{}' found", self.name)).class(ErrorClass::NoSuchStack);
         let compression = self.stored_form().ok_or_else(missing)?;
         let stored = self.store.get(&self.checkpoint_key(compression))?.ok_or_else(missing)?;
         let plain = Compression::unpack(stored).map_err(|error| self.unreadable(compression, error))?;
@@ -64,10 +71,15 @@ impl Stack {
     }
 
     fn unreadable(&self, form: Compression, error: Error) -> Error {
-        error.context(format!("cannot read the state in {}", self.store.path(&self.checkpoint_key(form)).display())).hint(format!(
-            "repair the file, or restore a copy from {} with `purlin stack import --force --file COPY`",
-            self.store.path(&self.keys.backups()).display()
-        ))
+        error
+            .context(format!(
+                "cannot read the state in {}",
+                self.store.path(&self.checkpoint_key(form)).display()
+            ))
+            .hint(format!(
+                "repair the file, or restore a copy from {} with `purlin stack import --force --file COPY`",
+                self.store.path(&self.keys.backups()).display()
+            ))
     }
 
     pub(crate) fn read_journal(&self) -> Result<Option<Journal>> {
@@ -80,7 +92,11 @@ impl Stack {
         loop {
             let stored = self.read_checkpoint()?;
             let mut state = self.parse(&stored)?;
-            match self.read_journal()?.map(|journal| journal.replay(&stored.digest, &state.snapshot)).transpose()? {
+            match self
+                .read_journal()?
+                .map(|journal| journal.replay(&stored.digest, &state.snapshot))
+                .transpose()?
+            {
                 None | Some(Replay::Folded) => {}
                 Some(Replay::Extends(snapshot)) => state.snapshot = snapshot,
                 // A writer finished one update and began another between the two reads.
@@ -110,8 +126,12 @@ impl Stack {
         let path = self.store.path(&self.keys.tags());
         match serde_json::from_slice(&bytes) {
             Ok(TagsFile { version: TAGS_VERSION, tags }) => Ok(tags),
-            Ok(TagsFile { version, .. }) => Err(Error::new(format!("{} has version {version}", path.display())).hint("use a newer purlin")),
-            Err(error) => Err(Error::new(format!("{} is malformed: {error}", path.display())).hint("repair or delete the file")),
+            Ok(TagsFile { version, .. }) => {
+                Err(Error::new(format!("{} has version {version}", path.display()))
+                    .hint("use a newer purlin"))
+            }
+            Err(error) => Err(Error::new(format!("{} is malformed: {error}", path.display()))
+                .hint("repair or delete the file")),
         }
     }
 

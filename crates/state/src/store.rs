@@ -63,11 +63,13 @@ impl Store {
             }
             file.write_all(content)?;
             file.as_file().sync_all()?;
-            if overwrite { file.persist(&path) } else { file.persist_noclobber(&path) }.map_err(|error| error.error)
+            if overwrite { file.persist(&path) } else { file.persist_noclobber(&path) }
+                .map_err(|error| error.error)
         };
         match attempt() {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
-            result => result.map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))?,
+            result => result
+                .map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))?,
         };
         unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
         sync_folder(&folder).map(|()| true)

@@ -122,7 +122,10 @@ impl Writer {
         let update = Update { version: self.stack.history_keys()?.len() + 1, ..update };
         let stem = format!("{}/{}-{}", keys.history(), name.name, nanoseconds());
         let compression = self.stored.compression;
-        store.put(&format!("{stem}.checkpoint.json{}", compression.suffix()), &compression.pack(&self.stored.plain)?)?;
+        store.put(
+            &format!("{stem}.checkpoint.json{}", compression.suffix()),
+            &compression.pack(&self.stored.plain)?,
+        )?;
         store.put(&format!("{stem}{ENTRY_SUFFIX}"), &checkpoint::pretty(&update)?)?;
         self.back_up().map(drop)
     }
@@ -150,7 +153,10 @@ impl Writer {
         store.rename(&keys.tags(), &renamed.keys.tags())?;
         for file in store.list(&keys.history())? {
             let rest = file.strip_prefix(&old.name).unwrap_or(&file);
-            store.rename(&format!("{}/{file}", keys.history()), &format!("{}/{}{rest}", renamed.keys.history(), name.name))?;
+            store.rename(
+                &format!("{}/{file}", keys.history()),
+                &format!("{}/{}{rest}", renamed.keys.history(), name.name),
+            )?;
         }
         self.remove()?;
         Ok(renamed)

@@ -68,15 +68,30 @@ impl Conduct {
 }
 
 impl Gateway {
-    pub async fn open(setup: &Setup, preview: bool, monitor: Arc<dyn Monitor>, events: Events) -> Result<Self> {
+    pub async fn open(
+        setup: &Setup,
+        preview: bool,
+        monitor: Arc<dyn Monitor>,
+        events: Events,
+    ) -> Result<Self> {
         let conduct = Arc::new(Conduct::default());
         let info = rpc::DeploymentInfo {
             project: setup.stack.project.clone(),
             stack: setup.stack.name.clone(),
             organization: ORGANIZATION.into(),
             // Anyone on this machine can call the port, so the secrets travel in the environment only.
-            config: setup.config.iter().filter(|(_, setting)| !setting.secret).map(|(key, setting)| (key.clone(), setting.text.clone())).collect(),
-            config_secret_keys: setup.config.iter().filter(|(_, setting)| setting.secret).map(|(key, _)| key.clone()).collect(),
+            config: setup
+                .config
+                .iter()
+                .filter(|(_, setting)| !setting.secret)
+                .map(|(key, setting)| (key.clone(), setting.text.clone()))
+                .collect(),
+            config_secret_keys: setup
+                .config
+                .iter()
+                .filter(|(_, setting)| setting.secret)
+                .map(|(key, _)| key.clone())
+                .collect(),
             dry_run: preview,
             parallel: setup.parallel.try_into().unwrap_or(i32::MAX),
             supported_features: FEATURES.iter().map(|(feature, _)| *feature as i32).collect(),
@@ -129,16 +144,31 @@ impl ResourceMonitor for Service {
         Ok(Response::new(self.info.clone()))
     }
 
-    async fn supports_feature(&self, request: Request<rpc::SupportsFeatureRequest>) -> Reply<rpc::SupportsFeatureResponse> {
-        Ok(Response::new(rpc::SupportsFeatureResponse { has_support: FEATURES.iter().any(|(_, name)| *name == request.get_ref().id) }))
+    async fn supports_feature(
+        &self,
+        request: Request<rpc::SupportsFeatureRequest>,
+    ) -> Reply<rpc::SupportsFeatureResponse> {
+        Ok(Response::new(rpc::SupportsFeatureResponse {
+            has_support: FEATURES.iter().any(|(_, name)| *name == request.get_ref().id),
+        }))
     }
 
-    async fn register_resource(&self, request: Request<rpc::RegisterResourceRequest>) -> Reply<rpc::RegisterResourceResponse> {
+    async fn register_resource(
+        &self,
+        request: Request<rpc::RegisterResourceRequest>,
+    ) -> Reply<rpc::RegisterResourceResponse> {
         let request = request.into_inner();
-        let accepts = Accepts { secrets: request.accept_secrets, references: request.accept_resources, bytes: request.accepts_byte_string, outputs: false };
-        let (takes_partial_values, takes_results) = (request.supports_partial_values, request.supports_result_reporting);
+        let accepts = Accepts {
+            secrets: request.accept_secrets,
+            references: request.accept_resources,
+            bytes: request.accepts_byte_string,
+            outputs: false,
+        };
+        let (takes_partial_values, takes_results) =
+            (request.supports_partial_values, request.supports_result_reporting);
         self.serve(async {
-            let mut registered = self.monitor.register(requests::registration(request, &self.callbacks)?).await?;
+            let mut registered =
+                self.monitor.register(requests::registration(request, &self.callbacks)?).await?;
             if registered.certainty == Certainty::Failed && !takes_results {
                 return Err(purlin_core::Error::new(format!("`{}` failed", registered.urn.name())).into());
             }
@@ -154,9 +184,17 @@ impl ResourceMonitor for Service {
         .await
     }
 
-    async fn read_resource(&self, request: Request<rpc::ReadResourceRequest>) -> Reply<rpc::ReadResourceResponse> {
+    async fn read_resource(
+        &self,
+        request: Request<rpc::ReadResourceRequest>,
+    ) -> Reply<rpc::ReadResourceResponse> {
         let request = request.into_inner();
-        let accepts = Accepts { secrets: request.accept_secrets, references: request.accept_resources, bytes: request.accepts_byte_string, outputs: false };
+        let accepts = Accepts {
+            secrets: request.accept_secrets,
+            references: request.accept_resources,
+            bytes: request.accepts_byte_string,
+            outputs: false,
+        };
         self.serve(async {
             let registered = self.monitor.register(requests::read(request)?).await?;
             Ok(rpc::ReadResourceResponse {
@@ -170,7 +208,10 @@ impl ResourceMonitor for Service {
         .await
     }
 
-    async fn register_resource_outputs(&self, request: Request<rpc::RegisterResourceOutputsRequest>) -> Reply<rpc::Empty> {
+    async fn register_resource_outputs(
+        &self,
+        request: Request<rpc::RegisterResourceOutputsRequest>,
+    ) -> Reply<rpc::Empty> {
         let request = request.into_inner();
         self.serve(async {
             self.monitor.register_outputs(Urn::parse(&request.urn)?, wire::decode(request.outputs)?).await?;
@@ -179,13 +220,22 @@ impl ResourceMonitor for Service {
         .await
     }
 
-    async fn invoke(&self, request: Request<rpc::ResourceInvokeRequest>) -> Reply<rpc::ResourceInvokeResponse> {
+    async fn invoke(
+        &self,
+        request: Request<rpc::ResourceInvokeRequest>,
+    ) -> Reply<rpc::ResourceInvokeResponse> {
         let request = request.into_inner();
-        let accepts = Accepts { secrets: true, references: request.accept_resources, bytes: request.accepts_byte_string, outputs: false };
+        let accepts = Accepts {
+            secrets: true,
+            references: request.accept_resources,
+            bytes: request.accepts_byte_string,
+            outputs: false,
+        };
         self.serve(async {
             let token = request.tok.clone();
             let result = self.monitor.invoke(requests::invocation(request)?).await;
-            let result = result.map_err(|fault| fault.map(|error| error.context(format!("invoke of {token} failed"))))?;
+            let result = result
+                .map_err(|fault| fault.map(|error| error.context(format!("invoke of {token} failed"))))?;
             Ok(rpc::ResourceInvokeResponse {
                 unknown: result.is_none(),
                 r#return: Some(wire::encode(&result.unwrap_or_default(), accepts)),

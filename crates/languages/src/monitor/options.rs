@@ -15,10 +15,19 @@ pub fn from_wire(given: rpc::TransformResourceOptions) -> Result<Options> {
     Ok(Options {
         depends_on: urns(&given.depends_on)?,
         provider: optional_provider(&given.provider)?,
-        providers: given.providers.iter().map(|(package, text)| Ok((package.clone(), ProviderRef::parse(text)?))).collect::<Result<_>>()?,
+        providers: given
+            .providers
+            .iter()
+            .map(|(package, text)| Ok((package.clone(), ProviderRef::parse(text)?)))
+            .collect::<Result<_>>()?,
         plugin: plugin_choice(given.version, given.plugin_download_url),
         env_var_mappings: Default::default(),
-        aliases: given.aliases.into_iter().filter_map(|alias| alias.alias).map(alias_from_wire).collect::<Result<_>>()?,
+        aliases: given
+            .aliases
+            .into_iter()
+            .filter_map(|alias| alias.alias)
+            .map(alias_from_wire)
+            .collect::<Result<_>>()?,
         import_id: filled(given.import),
         protect: given.protect,
         retain_on_delete: given.retain_on_delete,
@@ -42,14 +51,23 @@ pub fn from_wire(given: rpc::TransformResourceOptions) -> Result<Options> {
 pub fn to_wire(options: &Options, accepts: Accepts) -> rpc::TransformResourceOptions {
     let duration = |seconds: f64| if seconds > 0.0 { format!("{seconds}s") } else { String::new() };
     let Timeouts { create, update, delete, read } = options.timeouts;
-    let timeouts = CustomTimeouts { create: duration(create), update: duration(update), delete: duration(delete), read: duration(read) };
+    let timeouts = CustomTimeouts {
+        create: duration(create),
+        update: duration(update),
+        delete: duration(delete),
+        read: duration(read),
+    };
     rpc::TransformResourceOptions {
         depends_on: texts(&options.depends_on),
         protect: options.protect,
         ignore_changes: texts(&options.ignore_changes),
         replace_on_changes: texts(&options.replace_on_changes),
         version: text(&options.plugin.version),
-        aliases: options.aliases.iter().map(|alias| rpc::Alias { alias: Some(alias_to_wire(alias)) }).collect(),
+        aliases: options
+            .aliases
+            .iter()
+            .map(|alias| rpc::Alias { alias: Some(alias_to_wire(alias)) })
+            .collect(),
         provider: text(&options.provider),
         custom_timeouts: (options.timeouts != Timeouts::default()).then_some(timeouts),
         plugin_download_url: text(&options.plugin.download_url),
@@ -57,11 +75,18 @@ pub fn to_wire(options: &Options, accepts: Accepts) -> rpc::TransformResourceOpt
         deleted_with: text(&options.deleted_with),
         delete_before_replace: options.delete_before_replace,
         additional_secret_outputs: options.additional_secret_outputs.clone(),
-        providers: options.providers.iter().map(|(package, provider)| (package.clone(), provider.to_string())).collect(),
+        providers: options
+            .providers
+            .iter()
+            .map(|(package, provider)| (package.clone(), provider.to_string()))
+            .collect(),
         import: text(&options.import_id),
         hide_diff: texts(&options.hide_diffs),
         replace_with: texts(&options.replace_with),
-        replacement_trigger: options.replacement_trigger.as_ref().map(|trigger| wire::encode_value(trigger, accepts)),
+        replacement_trigger: options
+            .replacement_trigger
+            .as_ref()
+            .map(|trigger| wire::encode_value(trigger, accepts)),
     }
 }
 
@@ -75,7 +100,13 @@ fn alias_from_wire(given: alias::Alias) -> Result<Alias> {
         Some(Parent::ParentUrn(urn)) => optional_urn(&urn)?.map_or(FormerParent::Same, FormerParent::Urn),
         _ => FormerParent::Same,
     };
-    Ok(Alias::Spec(AliasSpec { name: filled(spec.name), type_name: filled(spec.r#type), stack: filled(spec.stack), project: filled(spec.project), parent }))
+    Ok(Alias::Spec(AliasSpec {
+        name: filled(spec.name),
+        type_name: filled(spec.r#type),
+        stack: filled(spec.stack),
+        project: filled(spec.project),
+        parent,
+    }))
 }
 
 fn alias_to_wire(given: &Alias) -> alias::Alias {

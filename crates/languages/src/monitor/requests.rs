@@ -14,15 +14,20 @@ pub fn registration(request: rpc::RegisterResourceRequest, callbacks: &Callbacks
 
 fn read_registration(request: rpc::RegisterResourceRequest, callbacks: &Callbacks) -> Result<Registration> {
     if request.remote {
-        return Err(Error::new(format!("{} is a component from a plugin, and those are not supported", request.r#type)));
+        return Err(Error::new(format!(
+            "{} is a component from a plugin, and those are not supported",
+            request.r#type
+        )));
     }
     let role = if request.custom { Role::Managed } else { Role::Component };
     let mut registration = Registration::new(TypeToken::parse(&request.r#type)?, request.name, role);
     registration.parent = optional_urn(&request.parent)?;
     registration.inputs = wire::decode(request.object)?;
-    registration.transforms = request.transforms.into_iter().map(|callback| callbacks.transform(callback)).collect();
+    registration.transforms =
+        request.transforms.into_iter().map(|callback| callbacks.transform(callback)).collect();
 
-    let by_urn = request.alias_urns.into_iter().map(|urn| rpc::Alias { alias: Some(rpc::alias::Alias::Urn(urn)) });
+    let by_urn =
+        request.alias_urns.into_iter().map(|urn| rpc::Alias { alias: Some(rpc::alias::Alias::Urn(urn)) });
     registration.options = options::from_wire(rpc::TransformResourceOptions {
         depends_on: request.dependencies,
         protect: request.protect,
@@ -35,7 +40,8 @@ fn read_registration(request: rpc::RegisterResourceRequest, callbacks: &Callback
         plugin_download_url: request.plugin_download_url,
         retain_on_delete: request.retain_on_delete,
         deleted_with: request.deleted_with,
-        delete_before_replace: (request.delete_before_replace_defined || request.delete_before_replace).then_some(request.delete_before_replace),
+        delete_before_replace: (request.delete_before_replace_defined || request.delete_before_replace)
+            .then_some(request.delete_before_replace),
         additional_secret_outputs: request.additional_secret_outputs,
         providers: request.providers,
         import: request.import_id,
@@ -49,14 +55,19 @@ fn read_registration(request: rpc::RegisterResourceRequest, callbacks: &Callback
     registration.property_dependencies = if request.property_dependencies.is_empty() {
         registration.inputs.keys().map(|key| (key.clone(), registration.options.depends_on.clone())).collect()
     } else {
-        request.property_dependencies.into_iter().map(|(key, list)| Ok((key, urns(&list.urns)?))).collect::<Result<_>>()?
+        request
+            .property_dependencies
+            .into_iter()
+            .map(|(key, list)| Ok((key, urns(&list.urns)?)))
+            .collect::<Result<_>>()?
     };
     Ok(registration)
 }
 
 pub fn read(request: rpc::ReadResourceRequest) -> Result<Registration> {
     let id = filled(request.id).filter(|id| id != signed::UNKNOWN);
-    let mut registration = Registration::new(TypeToken::parse(&request.r#type)?, request.name, Role::Read(id));
+    let mut registration =
+        Registration::new(TypeToken::parse(&request.r#type)?, request.name, Role::Read(id));
     registration.parent = optional_urn(&request.parent)?;
     registration.inputs = wire::decode(request.properties)?;
     registration.options = Options {

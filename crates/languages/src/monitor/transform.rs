@@ -38,7 +38,11 @@ impl Transform for RemoteTransform {
         // Other transforms get plain values, and code that was written for those breaks on outputs.
         if !registration.transforms.is_empty() {
             for (key, urns) in std::mem::take(&mut registration.property_dependencies) {
-                registration.inputs.get_mut(&key).into_iter().for_each(|value| value.dependencies.extend(urns.clone()));
+                registration
+                    .inputs
+                    .get_mut(&key)
+                    .into_iter()
+                    .for_each(|value| value.dependencies.extend(urns.clone()));
             }
         }
         let accepts = Accepts { bytes: self.callback.accepts_byte_string, ..Accepts::ALL };
@@ -50,7 +54,10 @@ impl Transform for RemoteTransform {
             properties: Some(wire::encode(&registration.inputs, accepts)),
             options: Some(options::to_wire(&registration.options, accepts)),
         };
-        let response = self.call(&request).await.map_err(|error| error.context(format!("a transform of `{}` failed", registration.name)))?;
+        let response = self
+            .call(&request)
+            .await
+            .map_err(|error| error.context(format!("a transform of `{}` failed", registration.name)))?;
         if response.properties.is_some() {
             registration.inputs = wire::decode(response.properties)?;
         }
@@ -66,9 +73,14 @@ impl Transform for RemoteTransform {
 impl RemoteTransform {
     async fn call(&self, request: &rpc::TransformRequest) -> Result<rpc::TransformResponse> {
         let channel = self.channel.get_or_try_init(|| transport::connect(&self.callback.target)).await?;
-        let mut client = CallbacksClient::new(channel.clone()).max_decoding_message_size(transport::MAX_MESSAGE);
-        let request = rpc::CallbackInvokeRequest { token: self.callback.token.clone(), request: request.encode_to_vec().into() };
+        let mut client =
+            CallbacksClient::new(channel.clone()).max_decoding_message_size(transport::MAX_MESSAGE);
+        let request = rpc::CallbackInvokeRequest {
+            token: self.callback.token.clone(),
+            request: request.encode_to_vec().into(),
+        };
         let reply = client.invoke(request).await.map_err(|status| Error::new(status.message()))?;
-        rpc::TransformResponse::decode(reply.into_inner().response).map_err(|error| Error::new(error.to_string()))
+        rpc::TransformResponse::decode(reply.into_inner().response)
+            .map_err(|error| Error::new(error.to_string()))
     }
 }

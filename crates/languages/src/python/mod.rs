@@ -25,35 +25,28 @@ const EXIT_COMPLETE: i32 = 98;
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
 pub struct Python {
-    setup: Setup,
-    interpreter: Launch,
-    preview: bool,
-    events: Events,
+    pub setup: Setup,
+    pub preview: bool,
+    pub events: Events,
 }
 
 impl Python {
-    pub fn new(setup: Setup, preview: bool, events: Events) -> Result<Self> {
-        if setup.entry.is_none() && !setup.folder.join("__main__.py").is_file() {
-            return Err(Error::new(format!("there is no __main__.py in {}", setup.folder.display()))
-                .hint("write the program there, or point `main` in Pulumi.yaml at it"));
-        }
-        Ok(Self { interpreter: interpreter(&setup)?, setup, preview, events })
-    }
-
-    async fn check_types(&self) -> Result<()> {
+    async fn check_types(&self, interpreter: Launch) -> Result<()> {
         let Some(checker) = self.setup.project.runtime_text("typechecker")? else { return Ok(()) };
         if !["mypy", "pyright"].contains(&checker) {
             return Err(Error::new(format!("`{checker}` is not a type checker")).hint("use mypy or pyright"));
         }
-        let output = self.interpreter.clone().args(["-m", checker, "."]).output(&[]).await?;
+        let output = interpreter.args(["-m", checker, "."]).output(&[]).await?;
         if !output.status.success() {
-            let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
-            return Err(Error::new(format!("{checker} failed:\n{printed}")).hint("correct the program, or remove the `typechecker` option"));
+            let printed =
+                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
+            return Err(Error::new(format!("{checker} failed:\n{printed}"))
+                .hint("correct the program, or remove the `typechecker` option"));
         }
         Ok(())
     }
 
-    fn command(&self, address: &str) -> Launch {
+    fn command(&self, interpreter: Launch, address: &str) -> Launch {
         let Setup { project, stack, parallel, entry, .. } = &self.setup;
         let request = json!({
             "entry": entry.as_ref().map_or(".".into(), |entry| entry.to_string_lossy()),
@@ -68,19 +61,25 @@ impl Python {
                 "dry_run": self.preview,
             },
         });
-        self.interpreter.clone().args(["-u", "-c", BOOTSTRAP, &request.to_string()])
+        interpreter.args(["-u", "-c", BOOTSTRAP, &request.to_string()])
     }
 }
 
 #[async_trait]
 impl Program for Python {
     async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault> {
+        if self.setup.entry.is_none() && !self.setup.folder.join("__main__.py").is_file() {
+            let error = Error::new(format!("there is no __main__.py in {}", self.setup.folder.display()));
+            return Err(error.hint("write the program there, or point `main` in Pulumi.yaml at it").into());
+        }
+        let interpreter = interpreter(&self.setup)?;
         tokio::select! {
-            checked = self.check_types() => checked?,
+            checked = self.check_types(interpreter.clone()) => checked?,
             () = monitor.halted() => return Err(Fault::Stopped),
         }
         let gateway = Gateway::open(&self.setup, self.preview, monitor.clone(), self.events.clone()).await?;
-        let (process, Pipes { stdout, stderr, .. }) = self.command(gateway.address()).spawn()?;
+        let (process, Pipes { stdout, stderr, .. }) =
+            self.command(interpreter.clone(), gateway.address()).spawn()?;
         let mut relay = Relay::default();
         let (events, conduct) = (self.events.clone(), gateway.conduct.clone());
         relay.add(stdout, move |line| events.say(Diagnostic::info(line)));
@@ -109,11 +108,13 @@ impl Program for Python {
             Some(EXIT_COMPLETE) => Ok(()),
             Some(EXIT_REPORTED) if gateway.conduct.has_logged_error() => Err(Fault::Stopped),
             Some(EXIT_NO_SDK) => {
-                let python = self.interpreter.program.display();
+                let python = interpreter.program.display();
                 let error = Error::new(format!("{python} does not have the `pulumi` package"));
                 Err(error.hint(format!("run `{python} -m pip install pulumi`, or name a `virtualenv` in the runtime's options")).into())
             }
-            _ => Err(Error::new(format!("the program ended before it was done, with {status}")).hint("see what it printed above, if anything").into()),
+            _ => Err(Error::new(format!("the program ended before it was done, with {status}"))
+                .hint("see what it printed above, if anything")
+                .into()),
         }
     }
 }
@@ -125,22 +126,29 @@ pub fn dynamic_provider(setup: &Setup) -> Result<Launch> {
 /// The project's interpreter, with the variables that the SDK reads.
 fn interpreter(setup: &Setup) -> Result<Launch> {
     let Setup { project, stack, config, environment, .. } = setup;
-    let search_path = || std::env::split_paths(environment.get("PATH").map_or("".as_ref(), |path| path.as_os_str()));
+    let search_path =
+        || std::env::split_paths(environment.get("PATH").map_or("".as_ref(), |path| path.as_os_str()));
     let mut launch = match (project.runtime_text("virtualenv")?, project.runtime_text("toolchain")?) {
         (Some(folder), _) => {
             let folder = project.root().join(folder);
             let python = folder.join("bin/python");
             if !python.is_file() {
                 let folder = folder.display();
-                return Err(Error::new(format!("the virtual environment {folder} does not exist, or has no bin/python"))
-                    .hint(format!("run `python3 -m venv {folder} && {folder}/bin/pip install -r requirements.txt`")));
+                return Err(Error::new(format!(
+                    "the virtual environment {folder} does not exist, or has no bin/python"
+                ))
+                .hint(format!(
+                    "run `python3 -m venv {folder} && {folder}/bin/pip install -r requirements.txt`"
+                )));
             }
-            let path = std::env::join_paths([folder.join("bin")].into_iter().chain(search_path())).map_err(|error| Error::new(error.to_string()))?;
+            let path = std::env::join_paths([folder.join("bin")].into_iter().chain(search_path()))
+                .map_err(|error| Error::new(error.to_string()))?;
             Launch::new(python, &setup.folder).env("VIRTUAL_ENV", folder).env("PATH", path)
         }
         (None, None | Some("pip" | "auto")) => {
             let chosen = environment.get("PULUMI_PYTHON_CMD").filter(|command| !command.is_empty());
-            let names = chosen.map_or(vec!["python3".into(), "python".into()], |command| vec![PathBuf::from(command)]);
+            let names = chosen
+                .map_or(vec!["python3".into(), "python".into()], |command| vec![PathBuf::from(command)]);
             let mut places = names.iter().flat_map(|name| match name.components().count() {
                 1 => search_path().map(|folder| folder.join(name)).collect(),
                 _ => vec![setup.folder.join(name)],
@@ -152,12 +160,20 @@ fn interpreter(setup: &Setup) -> Result<Launch> {
             Launch::new(python, &setup.folder)
         }
         (None, Some(toolchain)) => {
-            return Err(Error::new(format!("purlin does not drive the `{toolchain}` toolchain"))
-                .hint("let it make its environment, and name that folder in the runtime's `virtualenv` option"));
+            return Err(Error::new(format!("purlin does not drive the `{toolchain}` toolchain")).hint(
+                "let it make its environment, and name that folder in the runtime's `virtualenv` option",
+            ));
         }
     };
-    let texts: serde_json::Map<_, _> = config.iter().map(|(key, setting)| (key.clone(), setting.text.as_str().into())).collect();
-    let secret_keys: Vec<_> = config.iter().filter(|(_, setting)| setting.secret).map(|(key, _)| key).collect();
-    launch = launch.env("PULUMI_CONFIG", json!(texts).to_string()).env("PULUMI_CONFIG_SECRET_KEYS", json!(secret_keys).to_string());
-    Ok(launch.env("PULUMI_PROJECT", &stack.project).env("PULUMI_STACK", &stack.name).env("PULUMI_ORGANIZATION", ORGANIZATION))
+    let texts: serde_json::Map<_, _> =
+        config.iter().map(|(key, setting)| (key.clone(), setting.text.as_str().into())).collect();
+    let secret_keys: Vec<_> =
+        config.iter().filter(|(_, setting)| setting.secret).map(|(key, _)| key).collect();
+    launch = launch
+        .env("PULUMI_CONFIG", json!(texts).to_string())
+        .env("PULUMI_CONFIG_SECRET_KEYS", json!(secret_keys).to_string());
+    Ok(launch
+        .env("PULUMI_PROJECT", &stack.project)
+        .env("PULUMI_STACK", &stack.name)
+        .env("PULUMI_ORGANIZATION", ORGANIZATION))
 }

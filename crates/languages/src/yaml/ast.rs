@@ -96,20 +96,34 @@ impl Expr {
     pub fn walk(&self, visit: &mut impl FnMut(&Expr)) {
         visit(self);
         match &self.kind {
-            ExprKind::Interpolation(parts) | ExprKind::List(parts) | ExprKind::Builtin(_, parts) => parts.iter().for_each(|part| part.walk(visit)),
-            ExprKind::Object(fields) => fields.iter().flat_map(|(key, value)| [key, value]).for_each(|part| part.walk(visit)),
-            ExprKind::Invoke(invoke) => invoke.arguments.iter().chain(invoke.options.iter().map(|(_, value)| value)).for_each(|part| part.walk(visit)),
+            ExprKind::Interpolation(parts) | ExprKind::List(parts) | ExprKind::Builtin(_, parts) => {
+                parts.iter().for_each(|part| part.walk(visit))
+            }
+            ExprKind::Object(fields) => {
+                fields.iter().flat_map(|(key, value)| [key, value]).for_each(|part| part.walk(visit))
+            }
+            ExprKind::Invoke(invoke) => invoke
+                .arguments
+                .iter()
+                .chain(invoke.options.iter().map(|(_, value)| value))
+                .for_each(|part| part.walk(visit)),
             _ => {}
         }
     }
 
     fn each_invoke(&mut self, visit: &mut impl FnMut(&mut Token, &mut Vec<(&'static str, Expr)>)) {
         match &mut self.kind {
-            ExprKind::Interpolation(parts) | ExprKind::List(parts) | ExprKind::Builtin(_, parts) => parts.iter_mut().for_each(|part| part.each_invoke(visit)),
+            ExprKind::Interpolation(parts) | ExprKind::List(parts) | ExprKind::Builtin(_, parts) => {
+                parts.iter_mut().for_each(|part| part.each_invoke(visit))
+            }
             ExprKind::Object(fields) => fields.iter_mut().for_each(|(_, value)| value.each_invoke(visit)),
             ExprKind::Invoke(invoke) => {
                 visit(&mut invoke.token, &mut invoke.options);
-                invoke.arguments.iter_mut().chain(invoke.options.iter_mut().map(|(_, value)| value)).for_each(|part| part.each_invoke(visit));
+                invoke
+                    .arguments
+                    .iter_mut()
+                    .chain(invoke.options.iter_mut().map(|(_, value)| value))
+                    .for_each(|part| part.each_invoke(visit));
             }
             _ => {}
         }
@@ -120,7 +134,12 @@ impl Body {
     pub fn expressions(&self) -> Vec<&Expr> {
         match self {
             Body::Variable(value) => vec![value],
-            Body::Resource(resource) => resource.properties.iter().chain(&resource.get_id).chain(resource.options.iter().map(|(_, value)| value)).collect(),
+            Body::Resource(resource) => resource
+                .properties
+                .iter()
+                .chain(&resource.get_id)
+                .chain(resource.options.iter().map(|(_, value)| value))
+                .collect(),
         }
     }
 }
@@ -134,7 +153,12 @@ impl Template {
                 Body::Resource(resource) => {
                     visit(&mut resource.token, &mut resource.options);
                     let options = resource.options.iter_mut().map(|(_, value)| value);
-                    resource.properties.iter_mut().chain(&mut resource.get_id).chain(options).for_each(|part| part.each_invoke(&mut visit));
+                    resource
+                        .properties
+                        .iter_mut()
+                        .chain(&mut resource.get_id)
+                        .chain(options)
+                        .for_each(|part| part.each_invoke(&mut visit));
                 }
             }
         }

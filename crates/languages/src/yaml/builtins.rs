@@ -95,8 +95,17 @@ impl Builtin {
             Self::Length => (vec![Type::Any], Type::Number),
             Self::SingleOrNone => (vec![Type::list(Type::Any)], Type::Any),
             Self::ResourceName | Self::ResourceType => (vec![Type::any_resource()], Type::String),
-            Self::ToBase64 | Self::FromBase64 | Self::ReadFile | Self::FileBase64 | Self::FileBase64Sha256 | Self::Sha1 => (vec![Type::String], Type::String),
-            Self::StringAsset | Self::FileAsset | Self::RemoteAsset | Self::FileArchive | Self::RemoteArchive => (vec![Type::String], Type::Asset),
+            Self::ToBase64
+            | Self::FromBase64
+            | Self::ReadFile
+            | Self::FileBase64
+            | Self::FileBase64Sha256
+            | Self::Sha1 => (vec![Type::String], Type::String),
+            Self::StringAsset
+            | Self::FileAsset
+            | Self::RemoteAsset
+            | Self::FileArchive
+            | Self::RemoteArchive => (vec![Type::String], Type::Asset),
             Self::AssetArchive => (vec![Type::Map(Arc::new(Type::Asset))], Type::Asset),
         }
     }
@@ -116,7 +125,12 @@ impl Builtin {
                 Ok(item.secret_if(arguments.iter().any(|argument| argument.secret)))
             }
             Self::ResourceName | Self::ResourceType => match &arguments[0].kind {
-                Kind::Reference(resource) => Ok(if self == Self::ResourceName { resource.urn.name() } else { resource.urn.type_name() }.into()),
+                Kind::Reference(resource) => Ok(if self == Self::ResourceName {
+                    resource.urn.name()
+                } else {
+                    resource.urn.type_name()
+                }
+                .into()),
                 _ => Err(wrong(&arguments[0], "a resource")),
             },
             _ => derive(&arguments, || self.compute(&arguments, folder)),
@@ -131,7 +145,12 @@ impl Builtin {
         match self {
             Self::Join => {
                 let delimiter = if first.is_null() { String::new() } else { text(first)? };
-                Ok(items(&arguments[1])?.iter().map(text).collect::<Result<Vec<_>>>()?.join(&delimiter).into())
+                Ok(items(&arguments[1])?
+                    .iter()
+                    .map(text)
+                    .collect::<Result<Vec<_>>>()?
+                    .join(&delimiter)
+                    .into())
             }
             Self::Split => {
                 let (delimiter, source) = (text(first)?, text(&arguments[1])?);
@@ -144,8 +163,12 @@ impl Builtin {
             Self::ToJson => to_json(first).map(Value::from),
             Self::ToBase64 => Ok(BASE64_STANDARD.encode(bytes(first)?).into()),
             Self::FromBase64 => {
-                let decoded = BASE64_STANDARD.decode(text(first)?.replace(['\r', '\n'], "")).map_err(|_| Error::new("this is not valid base64"))?;
-                String::from_utf8(decoded).map(Value::from).map_err(|_| Error::new("this does not decode to UTF-8 text"))
+                let decoded = BASE64_STANDARD
+                    .decode(text(first)?.replace(['\r', '\n'], ""))
+                    .map_err(|_| Error::new("this is not valid base64"))?;
+                String::from_utf8(decoded)
+                    .map(Value::from)
+                    .map_err(|_| Error::new("this does not decode to UTF-8 text"))
             }
             Self::ReadFile => Ok(Value::from_bytes(read()?)),
             Self::FileBase64 => Ok(BASE64_STANDARD.encode(read()?).into()),
@@ -166,7 +189,9 @@ impl Builtin {
             Self::RemoteAsset => asset(AssetSource::At(Location::Uri(text(first)?))),
             Self::FileArchive => archive(Location::Path(text(first)?)),
             Self::RemoteArchive => archive(Location::Uri(text(first)?)),
-            Self::AssetArchive => signed::archive_of(first.as_object().cloned().ok_or_else(|| wrong(first, "an object"))?, None),
+            Self::AssetArchive => {
+                signed::archive_of(first.as_object().cloned().ok_or_else(|| wrong(first, "an object"))?, None)
+            }
             _ => Err(Error::new(format!("`fn::{}` cannot be evaluated here", self.name()))),
         }
     }
@@ -184,13 +209,17 @@ pub fn derive(sources: &[Value], compute: impl FnOnce() -> Result<Value>) -> Res
 fn select(index: &Value, list: &Value) -> Result<Value> {
     let (position, items) = (index.as_number().ok_or_else(|| wrong(index, "a number"))?, items(list)?);
     let item = items.get(position as usize).filter(|_| position >= 0.0 && position.fract() == 0.0);
-    item.cloned().ok_or_else(|| Error::new(format!("the index {position} is out of range for a list of {}", items.len())))
+    item.cloned().ok_or_else(|| {
+        Error::new(format!("the index {position} is out of range for a list of {}", items.len()))
+    })
 }
 
 /// Escaped as Pulumi escapes it, so that a document does not change when a stack moves over.
 fn to_json(value: &Value) -> Result<String> {
     if value.any(&|inner| matches!(inner.kind, Kind::Reference(_))) {
-        return Err(Error::new("a resource cannot be put into JSON").hint("name one of its properties, such as `id`"));
+        return Err(
+            Error::new("a resource cannot be put into JSON").hint("name one of its properties, such as `id`")
+        );
     }
     let escape = |c: char| match c {
         '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => format!("\\u{:04x}", c as u32),

@@ -18,10 +18,21 @@ use super::order::Order;
 use super::packages::Schemas;
 use super::types::{ResourceType, Shape, Type};
 
-pub fn check(template: &mut Template, order: &Order, scope: &Scope, schemas: &Schemas, document: &Document, problems: &mut Vec<Error>) {
-    let mut names: HashMap<String, Type> = scope.iter().map(|(name, value)| (name.clone(), Type::of(value))).collect();
+pub fn check(
+    template: &mut Template,
+    order: &Order,
+    scope: &Scope,
+    schemas: &Schemas,
+    document: &Document,
+    problems: &mut Vec<Error>,
+) {
+    let mut names: HashMap<String, Type> =
+        scope.iter().map(|(name, value)| (name.clone(), Type::of(value))).collect();
     let facts = scope[PULUMI].as_object().into_iter().flatten().map(|(key, _)| (key.clone(), Type::String));
-    names.insert(PULUMI.into(), Shape { name: "`pulumi`".into(), fields: facts.collect(), required: Vec::new() }.into());
+    names.insert(
+        PULUMI.into(),
+        Shape { name: "`pulumi`".into(), fields: facts.collect(), required: Vec::new() }.into(),
+    );
     names.extend(order.by_name.keys().map(|name| (name.clone(), Type::Any)));
     let mut checker = Checker { document, schemas, names, resource_types: HashMap::new(), problems };
     for position in &order.sequence {
@@ -78,7 +89,9 @@ impl Checker<'_> {
                 _ => look_up(&schema.resources, token, "resource type")?,
             };
             if spec.is_component {
-                return Err(Error::new(format!("{full} is a component from a plugin, and those are not supported")));
+                return Err(Error::new(format!(
+                    "{full} is a component from a plugin, and those are not supported"
+                )));
             }
             self.resource_types.insert(key.clone(), Arc::new(ResourceType::new(schema, &full, spec)));
         }
@@ -104,7 +117,9 @@ impl Checker<'_> {
     /// What is missing from a resource's or function's inputs is reported at `owner`.
     fn expect_inputs(&mut self, given: &mut Option<Expr>, wanted: &Type, what: &str, owner: &Span) {
         match (given, wanted.opened()) {
-            (Some(Expr { kind: ExprKind::Object(fields), .. }), Type::Object(shape)) => self.expect_fields(fields, &shape, owner),
+            (Some(Expr { kind: ExprKind::Object(fields), .. }), Type::Object(shape)) => {
+                self.expect_fields(fields, &shape, owner)
+            }
             (None, Type::Object(shape)) => self.expect_fields(&mut [], &shape, owner),
             (Some(given), wanted) => self.expect(given, &wanted, what),
             (None, _) => {}
@@ -117,25 +132,45 @@ impl Checker<'_> {
         let wanted = only_choice(&wanted, given).unwrap_or(wanted);
         match (&mut given.kind, wanted) {
             (ExprKind::Spelt(_, text), Type::String) => given.kind = ExprKind::Literal(text.as_str().into()),
-            (ExprKind::List(items), Type::List(item)) => items.iter_mut().for_each(|given| self.expect(given, &item, &format!("an item of {what}"))),
-            (ExprKind::Object(fields), Type::Object(shape)) => self.expect_fields(fields, &shape, &given.span),
+            (ExprKind::List(items), Type::List(item)) => {
+                items.iter_mut().for_each(|given| self.expect(given, &item, &format!("an item of {what}")))
+            }
+            (ExprKind::Object(fields), Type::Object(shape)) => {
+                self.expect_fields(fields, &shape, &given.span)
+            }
             (ExprKind::Object(fields), Type::Map(item)) => {
                 for (key, value) in fields {
                     self.expect(key, &Type::String, "a key");
                     self.expect(value, &item, &format!("a value of {what}"));
                 }
             }
-            (ExprKind::Builtin(Builtin::Secret | Builtin::Unsecret, inner), wanted) => self.expect(&mut inner[0], &wanted, what),
-            (ExprKind::Literal(value), Type::Enum(_, cases)) if !value.is_null() && !cases.iter().any(|case| case.scalar_text() == value.scalar_text()) => {
+            (ExprKind::Builtin(Builtin::Secret | Builtin::Unsecret, inner), wanted) => {
+                self.expect(&mut inner[0], &wanted, what)
+            }
+            (ExprKind::Literal(value), Type::Enum(_, cases))
+                if !value.is_null()
+                    && !cases.iter().any(|case| case.scalar_text() == value.scalar_text()) =>
+            {
                 let names: Vec<_> = cases.iter().filter_map(|case| case.scalar_text()).collect();
-                let hint = suggest::near_or_all(&value.scalar_text().unwrap_or_default(), names.iter().map(String::as_str));
-                self.report(&given.span, Error::new(format!("this is not one of the values that {what} allows")).maybe_hint(hint));
+                let hint = suggest::near_or_all(
+                    &value.scalar_text().unwrap_or_default(),
+                    names.iter().map(String::as_str),
+                );
+                self.report(
+                    &given.span,
+                    Error::new(format!("this is not one of the values that {what} allows")).maybe_hint(hint),
+                );
             }
             (_, wanted) => {
                 let found = self.infer(given);
                 if !found.fits(&wanted) {
-                    let hint = matches!((&found, &wanted), (Type::String, Type::Resource(_))).then(|| "refer to a resource as ${name}".into());
-                    self.report(&given.span, Error::new(format!("{what} must be {}, not {}", wanted.describe(), found.describe())).maybe_hint(hint));
+                    let hint = matches!((&found, &wanted), (Type::String, Type::Resource(_)))
+                        .then(|| "refer to a resource as ${name}".into());
+                    self.report(
+                        &given.span,
+                        Error::new(format!("{what} must be {}, not {}", wanted.describe(), found.describe()))
+                            .maybe_hint(hint),
+                    );
                 }
             }
         }
@@ -155,7 +190,11 @@ impl Checker<'_> {
                 Some(wanted) => self.expect(value, wanted, &format!("`{name}`")),
                 None => {
                     // A required property that was only misspelt is one mistake, not two.
-                    accounted_for.extend(suggest::nearest(&name, shape.fields.keys().map(String::as_str)).into_iter().map(str::to_owned));
+                    accounted_for.extend(
+                        suggest::nearest(&name, shape.fields.keys().map(String::as_str))
+                            .into_iter()
+                            .map(str::to_owned),
+                    );
                     self.report(&key.span, no_such_field(shape, &name));
                     self.infer(value);
                 }
@@ -163,7 +202,10 @@ impl Checker<'_> {
             accounted_for.push(name);
         }
         for name in shape.required.iter().filter(|name| !has_computed_keys && !accounted_for.contains(name)) {
-            self.report(owner, Error::new(format!("{} is missing the required property `{name}`", shape.name)));
+            self.report(
+                owner,
+                Error::new(format!("{} is missing the required property `{name}`", shape.name)),
+            );
         }
     }
 
@@ -172,7 +214,9 @@ impl Checker<'_> {
             ExprKind::Invalid => Type::Any,
             ExprKind::Literal(value) => Type::of(value),
             ExprKind::Spelt(..) => Type::Number,
-            ExprKind::Access(path) => self.access(path).unwrap_or_else(|error| self.report(&expression.span, error)),
+            ExprKind::Access(path) => {
+                self.access(path).unwrap_or_else(|error| self.report(&expression.span, error))
+            }
             ExprKind::Interpolation(parts) => {
                 for part in parts {
                     let found = self.infer(part);
@@ -194,13 +238,18 @@ impl Checker<'_> {
                     typed.push(key.literal_text().map(|name| (name.to_owned(), found)));
                 }
                 let fields: Option<BTreeMap<_, _>> = typed.into_iter().collect();
-                fields.map_or(Type::Map(Arc::default()), |fields| Shape { name: "this object".into(), fields, required: Vec::new() }.into())
+                fields.map_or(Type::Map(Arc::default()), |fields| {
+                    Shape { name: "this object".into(), fields, required: Vec::new() }.into()
+                })
             }
             ExprKind::Builtin(Builtin::Secret | Builtin::Unsecret, inner) => self.infer(&mut inner[0]),
             ExprKind::Builtin(builtin, arguments) => {
                 let (parameters, result) = builtin.signature();
                 let what = format!("the argument of `fn::{}`", builtin.name());
-                arguments.iter_mut().zip(&parameters).for_each(|(argument, wanted)| self.expect(argument, wanted, &what));
+                arguments
+                    .iter_mut()
+                    .zip(&parameters)
+                    .for_each(|(argument, wanted)| self.expect(argument, wanted, &what));
                 result
             }
             ExprKind::Invoke(invoke) => self.invoke(invoke),
@@ -211,8 +260,9 @@ impl Checker<'_> {
         let name = path.first_key().unwrap_or_default();
         let root = self.names.get(name).ok_or_else(|| {
             let hint = suggest::did_you_mean(name, self.names.keys().map(String::as_str));
-            Error::new(format!("there is no resource, variable or config value named `{name}`"))
-                .hint(hint.unwrap_or_else(|| "define it, or write `$${` if this is meant as plain text".into()))
+            Error::new(format!("there is no resource, variable or config value named `{name}`")).hint(
+                hint.unwrap_or_else(|| "define it, or write `$${` if this is meant as plain text".into()),
+            )
         })?;
         path.0[1..].iter().try_fold(root.clone(), |found, segment| step_into(&found, segment))
     }
@@ -228,7 +278,8 @@ impl Checker<'_> {
         self.expect_inputs(&mut invoke.arguments, &inputs, "`arguments`", &invoke.token.span);
         self.options(&mut invoke.options);
         match &invoke.returns {
-            Some((name, span)) => step_into(&result, &Segment::Key(name.clone())).unwrap_or_else(|error| self.report(span, error)),
+            Some((name, span)) => step_into(&result, &Segment::Key(name.clone()))
+                .unwrap_or_else(|error| self.report(span, error)),
             None => result,
         }
     }
@@ -253,28 +304,37 @@ fn function_types(schema: &Arc<Schema>, invoke: &mut Invoke) -> Result<(Type, Ty
     let inputs = spec.inputs.clone().unwrap_or_default();
     let inputs = Shape::declared(schema, &name, &inputs.properties.unwrap_or_default(), &inputs.required);
     let result = match spec.outputs.as_ref().map(|outputs| (outputs, &outputs.properties)) {
-        Some((_, Some(fields))) => Shape::declared(schema, &format!("the result of {name}"), fields, &[]).into(),
+        Some((_, Some(fields))) => {
+            Shape::declared(schema, &format!("the result of {name}"), fields, &[]).into()
+        }
         Some((outputs, None)) => Type::declared(schema, outputs).opened(),
         None => Type::Any,
     };
-    let is_open_object = spec.outputs.as_ref().is_some_and(|outputs| outputs.additional_properties.is_none()) && matches!(result, Type::Map(_));
+    let is_open_object = spec.outputs.as_ref().is_some_and(|outputs| outputs.additional_properties.is_none())
+        && matches!(result, Type::Map(_));
     invoke.returns_bare_value = !matches!(result, Type::Object(_) | Type::Any) && !is_open_object;
     Ok((inputs.into(), result))
 }
 
-fn look_up<T: DeserializeOwned + Default>(table: &Table<T>, token: &Token, what: &str) -> Result<(String, Arc<T>)> {
+fn look_up<T: DeserializeOwned + Default>(
+    table: &Table<T>,
+    token: &Token,
+    what: &str,
+) -> Result<(String, Arc<T>)> {
     if let Some(full) = table.resolve(&token.text) {
         return Ok((full.to_owned(), table.get(full)?.unwrap_or_default()));
     }
     let known: Vec<_> = table.tokens().map(short_token).collect();
     let last_part = |token: &str| token.rsplit(':').next().unwrap_or_default().to_lowercase();
     // The right name in the wrong module is as common as a slip of the finger.
-    let namesakes: Vec<_> = known.iter().filter(|known| last_part(known) == last_part(&token.text)).take(3).cloned().collect();
+    let namesakes: Vec<_> =
+        known.iter().filter(|known| last_part(known) == last_part(&token.text)).take(3).cloned().collect();
     let hint = match namesakes.as_slice() {
         [] => suggest::near_or_all(&short_token(&token.text), known.iter().map(String::as_str)),
         _ => Some(format!("did you mean `{}`?", namesakes.join("` or `"))),
     };
-    Err(Error::new(format!("the package `{}` has no {what} {}", token.plugin_spec().package, token.text)).maybe_hint(hint))
+    Err(Error::new(format!("the package `{}` has no {what} {}", token.plugin_spec().package, token.text))
+        .maybe_hint(hint))
 }
 
 fn step_into(container: &Type, segment: &Segment) -> Result<Type> {
@@ -282,12 +342,17 @@ fn step_into(container: &Type, segment: &Segment) -> Result<Type> {
         (_, Segment::Wildcard) => Err(Error::new("`*` cannot be used in a reference")),
         (Type::Any | Type::Union(_), _) => Ok(Type::Any),
         (Type::Resource(outputs), Segment::Key(_)) => step_into(&outputs, segment),
-        (Type::Object(shape), Segment::Key(key)) => shape.fields.get(key).cloned().ok_or_else(|| no_such_field(&shape, key)),
+        (Type::Object(shape), Segment::Key(key)) => {
+            shape.fields.get(key).cloned().ok_or_else(|| no_such_field(&shape, key))
+        }
         (Type::Map(item), Segment::Key(_)) | (Type::List(item), Segment::Index(_)) => Ok(Type::clone(&item)),
-        (other, _) => Err(Error::new(format!("{} has no `{}`", other.describe(), PropertyPath(vec![segment.clone()])))),
+        (other, _) => {
+            Err(Error::new(format!("{} has no `{}`", other.describe(), PropertyPath(vec![segment.clone()]))))
+        }
     }
 }
 
 fn no_such_field(shape: &Shape, name: &str) -> Error {
-    Error::new(format!("{} has no property `{name}`", shape.name)).maybe_hint(suggest::near_or_all(name, shape.fields.keys().map(String::as_str)))
+    Error::new(format!("{} has no property `{name}`", shape.name))
+        .maybe_hint(suggest::near_or_all(name, shape.fields.keys().map(String::as_str)))
 }

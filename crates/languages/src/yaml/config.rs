@@ -26,12 +26,22 @@ pub fn scope(setup: &Setup, own: &[Declaration], events: &Events, problems: &mut
     }
     for declared in setup.project.config.iter().chain(own) {
         let default = declared.default.as_ref().map(Data::from);
-        let fallback = default.as_ref().map(|data| Setting { text: data.to_text(), structured: data.is_structured(), secret: false });
+        let fallback = default.as_ref().map(|data| Setting {
+            text: data.to_text(),
+            structured: data.is_structured(),
+            secret: false,
+        });
         let expected = declared.expected.clone().or_else(|| type_of(default.as_ref()?));
         let value = match setup.config.get(&declared.key).or(fallback.as_ref()) {
             Some(setting) => {
-                if let Some(stated) = declared.expected.as_ref().filter(|stated| !stated.accepts(&Data::Text(setting.text.clone()))) {
-                    problems.push(Error::new(format!("{} must be {stated}", declared.key)).at(declared.site.clone()));
+                if let Some(stated) = declared
+                    .expected
+                    .as_ref()
+                    .filter(|stated| !stated.accepts(&Data::Text(setting.text.clone())))
+                {
+                    problems.push(
+                        Error::new(format!("{} must be {stated}", declared.key)).at(declared.site.clone()),
+                    );
                 }
                 value_of(setting, expected.as_ref()).secret_if(declared.secret)
             }
@@ -71,12 +81,19 @@ fn value_of(setting: &Setting, expected: Option<&ConfigType>) -> Value {
     let is_typed = match expected {
         Some(ConfigType::String) => false,
         Some(_) => true,
-        None => setting.structured || (!setting.secret && (is_plain_integer(text) || matches!(text.as_str(), "true" | "false"))),
+        None => {
+            setting.structured
+                || (!setting.secret && (is_plain_integer(text) || matches!(text.as_str(), "true" | "false")))
+        }
     };
     let loses_digits = text.parse::<i128>().is_ok_and(|whole| whole.unsigned_abs() > 1 << 53);
     let typed = || match expected {
         Some(ConfigType::Integer) => text.parse::<f64>().ok().map(Value::from),
         _ => json::decode(serde_json::from_str(text).ok()?).ok(),
     };
-    (is_typed && !loses_digits).then(typed).flatten().unwrap_or_else(|| text.as_str().into()).secret_if(setting.secret)
+    (is_typed && !loses_digits)
+        .then(typed)
+        .flatten()
+        .unwrap_or_else(|| text.as_str().into())
+        .secret_if(setting.secret)
 }

@@ -10,7 +10,9 @@ use futures_util::{FutureExt, StreamExt};
 use purlin_core::path::Segment;
 use purlin_core::program::{Certainty, Fault, Monitor, Registered, Registration, Role};
 use purlin_core::value::MAX_DEPTH;
-use purlin_core::{Diagnostic, Error, Events, Kind, Properties, PropertyPath, Result, TypeToken, Urn, Value, lock};
+use purlin_core::{
+    Diagnostic, Error, Events, Kind, Properties, PropertyPath, Result, TypeToken, Urn, Value, lock,
+};
 use tokio::sync::OnceCell;
 
 use super::Checked;
@@ -41,7 +43,16 @@ pub async fn run(program: &Checked, setup: &Setup, monitor: &dyn Monitor, events
     let root = Urn::root(&setup.stack);
     monitor.register(Registration::new(TypeToken::root(), root.name(), Role::Component)).await?;
     let values = program.template.definitions.iter().map(|_| OnceLock::new()).collect();
-    let evaluator = Evaluator { program, setup, monitor, events, root, values, resources: Mutex::default(), stack_references: Mutex::default() };
+    let evaluator = Evaluator {
+        program,
+        setup,
+        monitor,
+        events,
+        root,
+        values,
+        resources: Mutex::default(),
+        stack_references: Mutex::default(),
+    };
     evaluator.define_all().await?;
     let mut outputs = Properties::new();
     for (name, expression) in &program.template.outputs {
@@ -76,7 +87,11 @@ impl Evaluator<'_> {
             Body::Resource(resource) => self.register(definition, resource).await?,
         };
         if value.depth() > MAX_DEPTH {
-            return Err(self.program.document.error(&definition.span, format!("this is nested more than {MAX_DEPTH} levels deep")).into());
+            return Err(self
+                .program
+                .document
+                .error(&definition.span, format!("this is nested more than {MAX_DEPTH} levels deep"))
+                .into());
         }
         self.values[position].get_or_init(|| value);
         Ok(position)
@@ -116,7 +131,10 @@ impl Evaluator<'_> {
             ExprKind::Builtin(Builtin::StackReference, arguments) => {
                 let arguments = self.evaluate_all(arguments).await?;
                 let reference = self.stack_reference(text(&arguments[0])?).await?;
-                let path = [Segment::Key("outputs".into()), Segment::Key(arguments[1].scalar_text().unwrap_or_default())];
+                let path = [
+                    Segment::Key("outputs".into()),
+                    Segment::Key(arguments[1].scalar_text().unwrap_or_default()),
+                ];
                 let output = self.follow(&reference, &path).await?;
                 derive(&arguments, || Ok(output))?
             }
@@ -147,7 +165,10 @@ impl Evaluator<'_> {
                 // Pulumi's own spelling, which a deployed stack may already contain.
                 (Kind::Null, _) => {
                     bytes.extend(b"<nil>");
-                    self.events.say(Diagnostic::warning("this has no value, and goes into the text as `<nil>`").at(self.program.document.site(&part.span)));
+                    self.events.say(
+                        Diagnostic::warning("this has no value, and goes into the text as `<nil>`")
+                            .at(self.program.document.site(&part.span)),
+                    );
                 }
                 (other, _) => return Err(self.locate(&part.span)(not_text(other.describe()))),
             }
@@ -161,7 +182,9 @@ impl Evaluator<'_> {
     async fn access(&self, path: &PropertyPath) -> Attempt<Value> {
         let name = path.first_key().unwrap_or_default();
         let defined = self.program.order.by_name.get(name).and_then(|position| self.values[*position].get());
-        let root = defined.or(self.program.scope.get(name)).ok_or_else(|| Error::new(format!("`{name}` has no value")))?;
+        let root = defined
+            .or(self.program.scope.get(name))
+            .ok_or_else(|| Error::new(format!("`{name}` has no value")))?;
         self.follow(root, &path.0[1..]).await
     }
 
@@ -175,9 +198,15 @@ impl Evaluator<'_> {
             let missing = if is_forecast { Value::unknown() } else { Value::default() };
             current = Cow::Owned(match (&current.kind, segment) {
                 (Kind::Object(fields), Segment::Key(key)) => fields.get(key).cloned().unwrap_or(missing),
-                (Kind::Array(items), Segment::Index(index)) if *index < items.len() || is_forecast => items.get(*index).cloned().unwrap_or(missing),
+                (Kind::Array(items), Segment::Index(index)) if *index < items.len() || is_forecast => {
+                    items.get(*index).cloned().unwrap_or(missing)
+                }
                 (Kind::Array(items), Segment::Index(index)) => {
-                    return Err(Error::new(format!("the index {index} is out of range for a list of {}", items.len())).into());
+                    return Err(Error::new(format!(
+                        "the index {index} is out of range for a list of {}",
+                        items.len()
+                    ))
+                    .into());
                 }
                 (Kind::Reference(reference), Segment::Key(key)) => {
                     let resource = self.resource(&reference.urn).await?;
@@ -212,9 +241,12 @@ fn output_of(resource: &Registered, key: &str) -> Value {
         "id" => resource.id.as_deref().map(|id| purlin_core::signed::read_string(id.to_owned())),
         _ => resource.outputs.get(key).cloned(),
     };
-    found.unwrap_or_else(|| if resource.certainty == Certainty::Actual { Value::default() } else { Value::unknown() })
+    found.unwrap_or_else(|| {
+        if resource.certainty == Certainty::Actual { Value::default() } else { Value::unknown() }
+    })
 }
 
 pub fn not_text(what: &str) -> Error {
-    Error::new(format!("{what} cannot be put into text")).hint("name one of its properties, or use fn::join or fn::toJSON")
+    Error::new(format!("{what} cannot be put into text"))
+        .hint("name one of its properties, or use fn::join or fn::toJSON")
 }

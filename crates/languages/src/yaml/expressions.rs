@@ -14,14 +14,21 @@ impl Parser<'_> {
         let kind = match (&node.content, node.scalar()) {
             (_, Some(Scalar::Null)) => ExprKind::Literal(Value::default()),
             (_, Some(Scalar::Bool(flag))) => ExprKind::Literal(flag.into()),
-            (Content::Scalar { text, .. }, Some(Scalar::Number(number))) if *text != number.to_string() => ExprKind::Spelt(number, text.clone()),
+            (Content::Scalar { text, .. }, Some(Scalar::Number(number))) if *text != number.to_string() => {
+                ExprKind::Spelt(number, text.clone())
+            }
             (_, Some(Scalar::Number(number))) => ExprKind::Literal(number.into()),
             (Content::Scalar { text, .. }, _) => return self.interpolation(text, &node.range),
-            (Content::List(items), _) => ExprKind::List(items.iter().map(|item| self.expression(item)).collect()),
+            (Content::List(items), _) => {
+                ExprKind::List(items.iter().map(|item| self.expression(item)).collect())
+            }
             (Content::Map(entries), _) => match entries.iter().find(|entry| function_name(entry).is_some()) {
                 Some(call) if entries.len() == 1 => self.call(call).unwrap_or(ExprKind::Invalid),
                 Some(call) if !is_foreign(call) => {
-                    let error = self.document.error(&call.key_range, format!("`{}` must be the only key of its mapping", call.key));
+                    let error = self.document.error(
+                        &call.key_range,
+                        format!("`{}` must be the only key of its mapping", call.key),
+                    );
                     self.problems.push(error.hint("indent its arguments under it"));
                     ExprKind::Invalid
                 }
@@ -32,13 +39,21 @@ impl Parser<'_> {
     }
 
     fn object(&mut self, entries: &[Entry]) -> ExprKind {
-        ExprKind::Object(entries.iter().map(|entry| (self.interpolation(&entry.key, &entry.key_range), self.expression(&entry.value))).collect())
+        ExprKind::Object(
+            entries
+                .iter()
+                .map(|entry| {
+                    (self.interpolation(&entry.key, &entry.key_range), self.expression(&entry.value))
+                })
+                .collect(),
+        )
     }
 
     fn interpolation(&mut self, text: &str, span: &Span) -> Expr {
         let (mut parts, mut literal, mut rest) = (Vec::new(), String::new(), text);
         let mut searched_to = span.start;
-        let text_part = |literal: &mut String| Expr::new(ExprKind::Literal(std::mem::take(literal).into()), span);
+        let text_part =
+            |literal: &mut String| Expr::new(ExprKind::Literal(std::mem::take(literal).into()), span);
         while let Some((before, after)) = rest.split_once('$') {
             literal.push_str(before);
             let Some(inside) = after.strip_prefix('{') else {
@@ -47,7 +62,11 @@ impl Parser<'_> {
                 continue;
             };
             let Some(end) = closing_brace(inside) else {
-                self.problems.push(self.document.error(span, "a `${` is not closed").hint("write `$$` for a plain dollar sign"));
+                self.problems.push(
+                    self.document
+                        .error(span, "a `${` is not closed")
+                        .hint("write `$$` for a plain dollar sign"),
+                );
                 return Expr::new(ExprKind::Invalid, span);
             };
             parts.extend((!literal.is_empty()).then(|| text_part(&mut literal)));
@@ -65,8 +84,10 @@ impl Parser<'_> {
     /// Escapes and folding shift a scalar's text against its source, so the place is found by searching.
     fn access(&mut self, path: &str, scalar: &Span, searched_to: &mut usize) -> Expr {
         let written = format!("${{{path}}}");
-        let found = self.document.file.text.get(*searched_to..scalar.end).and_then(|source| source.find(&written));
-        let span = found.map_or(scalar.clone(), |offset| *searched_to + offset..*searched_to + offset + written.len());
+        let found =
+            self.document.file.text.get(*searched_to..scalar.end).and_then(|source| source.find(&written));
+        let span = found
+            .map_or(scalar.clone(), |offset| *searched_to + offset..*searched_to + offset + written.len());
         if found.is_some() {
             *searched_to = span.end;
         }
@@ -86,9 +107,19 @@ impl Parser<'_> {
             return Some(self.object(std::slice::from_ref(call)));
         }
         if (2..=3).contains(&name.split(':').count()) && !name.split(':').any(str::is_empty) {
-            let token = Token { text: name.to_owned(), span: call.key_range.clone(), plugin: PluginChoice::default() };
+            let token = Token {
+                text: name.to_owned(),
+                span: call.key_range.clone(),
+                plugin: PluginChoice::default(),
+            };
             let arguments = (!call.value.is_null()).then(|| self.expression(&call.value));
-            return Some(ExprKind::Invoke(Box::new(Invoke { token, arguments, options: Vec::new(), returns: None, returns_bare_value: false })));
+            return Some(ExprKind::Invoke(Box::new(Invoke {
+                token,
+                arguments,
+                options: Vec::new(),
+                returns: None,
+                returns_bare_value: false,
+            })));
         }
         let names = BUILTINS.iter().map(|(name, _)| *name).chain(["invoke"]);
         let error = self.document.error(&call.key_range, format!("there is no built-in function `{name}`"));
@@ -101,7 +132,10 @@ impl Parser<'_> {
             (None, _) => std::slice::from_ref(argument),
             (Some(_), Content::List(pair)) if pair.len() == 2 => pair,
             (Some(description), _) => {
-                self.problems.push(self.document.error(&argument.range, format!("`fn::{name}` takes a list of two: {description}")));
+                self.problems.push(
+                    self.document
+                        .error(&argument.range, format!("`fn::{name}` takes a list of two: {description}")),
+                );
                 return None;
             }
         };
@@ -117,13 +151,21 @@ impl Parser<'_> {
         let fields = self.fields(node, "`fn::invoke`", &["function", "arguments", "options", "return"]);
         let (options, plugin) = self.options(fields.get("options").copied(), &INVOKE_OPTIONS);
         let arguments = fields.get("arguments").map(|node| self.expression(node));
-        let returns = fields.get("return").and_then(|node| Some((self.plain_text(node, "`return`")?, node.range.clone())));
+        let returns = fields
+            .get("return")
+            .and_then(|node| Some((self.plain_text(node, "`return`")?, node.range.clone())));
         let Some(function) = fields.get("function") else {
             self.problems.push(self.document.error(&node.range, "`fn::invoke` needs a `function`"));
             return None;
         };
         let token = self.token(function, "`function`", plugin)?;
-        Some(ExprKind::Invoke(Box::new(Invoke { token, arguments, options, returns, returns_bare_value: false })))
+        Some(ExprKind::Invoke(Box::new(Invoke {
+            token,
+            arguments,
+            options,
+            returns,
+            returns_bare_value: false,
+        })))
     }
 }
 
@@ -133,18 +175,28 @@ fn literal_parts(expression: &Expr) -> Value {
         ExprKind::Literal(value) => value.scalar_text().map_or_else(Value::default, Value::from),
         ExprKind::Spelt(_, text) => text.as_str().into(),
         ExprKind::List(items) => items.iter().map(literal_parts).collect::<Vec<_>>().into(),
-        ExprKind::Object(fields) => fields.iter().map(|(_, value)| literal_parts(value)).collect::<Vec<_>>().into(),
+        ExprKind::Object(fields) => {
+            fields.iter().map(|(_, value)| literal_parts(value)).collect::<Vec<_>>().into()
+        }
         _ => Value::default(),
     }
 }
 
 fn function_name(entry: &Entry) -> Option<&str> {
-    entry.key.split_at_checked(4).filter(|(prefix, _)| prefix.eq_ignore_ascii_case("fn::")).map(|(_, name)| name)
+    entry
+        .key
+        .split_at_checked(4)
+        .filter(|(prefix, _)| prefix.eq_ignore_ascii_case("fn::"))
+        .map(|(_, name)| name)
 }
 
 /// CloudFormation's functions, such as `Fn::GetAtt`, appear in programs as plain data.
 fn is_foreign(entry: &Entry) -> bool {
-    let is_ours = |name: &str| name.contains(':') || name.eq_ignore_ascii_case("invoke") || BUILTINS.iter().any(|(known, _)| known.eq_ignore_ascii_case(name));
+    let is_ours = |name: &str| {
+        name.contains(':')
+            || name.eq_ignore_ascii_case("invoke")
+            || BUILTINS.iter().any(|(known, _)| known.eq_ignore_ascii_case(name))
+    };
     entry.key.strip_prefix("Fn::").is_some_and(|name| !is_ours(name))
 }
 

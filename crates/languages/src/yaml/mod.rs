@@ -66,7 +66,9 @@ impl Yaml {
         let scope = config::scope(&self.setup, &template.config, &self.events, &mut problems);
         packages::apply_default_providers(&mut template, &document, &mut problems);
         let order = order::sort(&template, &self.setup.project.config, &document, &mut problems);
-        let schemas = packages::load(&mut template, &self.setup.project, self.host.as_ref(), &document, &mut problems).await;
+        let schemas =
+            packages::load(&mut template, &self.setup.project, self.host.as_ref(), &document, &mut problems)
+                .await;
         check::check(&mut template, &order, &scope, &schemas, &document, &mut problems);
 
         let position = |problem: &Error| Some(problem.diagnostics.first()?.site.as_ref()?.range.start);
@@ -81,11 +83,13 @@ impl Yaml {
         }
         let usual = ["Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml"].map(|name| folder.join(name));
         let found = entry.iter().map(|entry| folder.join(entry)).chain(usual).find(|path| path.is_file());
-        let is_project_file = |path: &std::path::Path| path.canonicalize().ok() == project.path.canonicalize().ok();
+        let is_project_file =
+            |path: &std::path::Path| path.canonicalize().ok() == project.path.canonicalize().ok();
         match found {
             Some(path) if !is_project_file(&path) => Document::load(&path),
             None if folder.canonicalize().ok() != project.root().canonicalize().ok() => {
-                Err(Error::new(format!("there is no Main.yaml in {}", folder.display())).hint("write the program there, or correct `main`"))
+                Err(Error::new(format!("there is no Main.yaml in {}", folder.display()))
+                    .hint("write the program there, or correct `main`"))
             }
             _ => Ok(project.document.clone()),
         }
@@ -94,16 +98,22 @@ impl Yaml {
     /// With the `compiler` option, the program is what that command prints.
     async fn compile(&self, command: &str) -> Result<Document> {
         let words = shlex::split(command).unwrap_or_default();
-        let (program, arguments) = words.split_first().ok_or_else(|| Error::new("the `compiler` option is not a command"))?;
+        let (program, arguments) =
+            words.split_first().ok_or_else(|| Error::new("the `compiler` option is not a command"))?;
         let output = Launch::new(program, &self.setup.folder).args(arguments).output(&[]).await?;
         if !output.status.success() {
             let printed = String::from_utf8_lossy(&output.stderr);
-            return Err(Error::new(format!("the compiler `{command}` failed with {}\n{}", output.status, printed.trim_end())));
+            return Err(Error::new(format!(
+                "the compiler `{command}` failed with {}\n{}",
+                output.status,
+                printed.trim_end()
+            )));
         }
         let document = Document::parse("<compiler output>".into(), text::decode(&output.stdout)?.0)?;
         if document.root.is_null() {
             // Taken at its word, this would delete every resource.
-            return Err(Error::new(format!("the compiler `{command}` printed nothing")).hint("an empty program is `{}`"));
+            return Err(Error::new(format!("the compiler `{command}` printed nothing"))
+                .hint("an empty program is `{}`"));
         }
         Ok(document)
     }

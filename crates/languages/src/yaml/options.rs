@@ -42,13 +42,20 @@ pub fn type_of(option: &str) -> Type {
         "deleteBeforeReplace" | "protect" | "retainOnDelete" => Type::Bool,
         "deletedWith" | "parent" | "provider" => Type::any_resource(),
         "dependsOn" | "replaceWith" => Type::list(Type::any_resource()),
-        "providers" => Type::Union([Type::list(Type::any_resource()), Type::Map(Type::any_resource().into())].into()),
+        "providers" => {
+            Type::Union([Type::list(Type::any_resource()), Type::Map(Type::any_resource().into())].into())
+        }
         "envVarMappings" => Type::Map(Arc::new(text())),
         "import" => text(),
-        "customTimeouts" => Shape::of("`customTimeouts`", ["create", "update", "delete", "read"].map(|key| (key, text()))),
+        "customTimeouts" => {
+            Shape::of("`customTimeouts`", ["create", "update", "delete", "read"].map(|key| (key, text())))
+        }
         "aliases" => {
             let parts = ["urn", "name", "type", "stack", "project", "parent", "noParent"];
-            let spec = Shape::of("an alias", parts.map(|key| (key, if key == "noParent" { Type::Bool } else { text() })));
+            let spec = Shape::of(
+                "an alias",
+                parts.map(|key| (key, if key == "noParent" { Type::Bool } else { text() })),
+            );
             Type::list(Type::Union([text(), spec].into()))
         }
         _ => Type::Any,
@@ -67,30 +74,49 @@ pub fn check_text(option: &str, text: &str) -> Result<()> {
 
 /// Sets one option from its value. A null leaves it unset.
 pub fn apply(option: &str, value: Value, options: &mut Options, parent: &mut Option<Urn>) -> Result<()> {
-    let urns = || items(&value)?.iter().map(|item| Ok(resource(item)?.urn.clone())).collect::<Result<Vec<_>>>();
-    let paths = || items(&value)?.iter().map(|item| PropertyPath::parse(&text(item)?)).collect::<Result<Vec<_>>>();
+    let urns =
+        || items(&value)?.iter().map(|item| Ok(resource(item)?.urn.clone())).collect::<Result<Vec<_>>>();
+    let paths =
+        || items(&value)?.iter().map(|item| PropertyPath::parse(&text(item)?)).collect::<Result<Vec<_>>>();
     let flag = || value.as_bool().ok_or_else(|| wrong(&value, "true or false")).map(Some);
     match option {
         _ if value.is_null() => {}
-        "additionalSecretOutputs" => options.additional_secret_outputs = items(&value)?.iter().map(text).collect::<Result<_>>()?,
+        "additionalSecretOutputs" => {
+            options.additional_secret_outputs = items(&value)?.iter().map(text).collect::<Result<_>>()?
+        }
         "aliases" => options.aliases = items(&value)?.iter().map(alias).collect::<Result<_>>()?,
         "customTimeouts" => {
-            let seconds = |key| optional_text(fields(&value)?, key)?.map_or(Ok(0.0), |text| parse_duration(&text));
-            options.timeouts = Timeouts { create: seconds("create")?, update: seconds("update")?, delete: seconds("delete")?, read: seconds("read")? };
+            let seconds =
+                |key| optional_text(fields(&value)?, key)?.map_or(Ok(0.0), |text| parse_duration(&text));
+            options.timeouts = Timeouts {
+                create: seconds("create")?,
+                update: seconds("update")?,
+                delete: seconds("delete")?,
+                read: seconds("read")?,
+            };
         }
         "deleteBeforeReplace" => options.delete_before_replace = flag()?,
         "deletedWith" => options.deleted_with = Some(resource(&value)?.urn.clone()),
         "dependsOn" => options.depends_on = urns()?,
-        "envVarMappings" => options.env_var_mappings = fields(&value)?.iter().map(|(from, to)| Ok((from.clone(), text(to)?))).collect::<Result<_>>()?,
+        "envVarMappings" => {
+            options.env_var_mappings = fields(&value)?
+                .iter()
+                .map(|(from, to)| Ok((from.clone(), text(to)?)))
+                .collect::<Result<_>>()?
+        }
         "hideDiffs" => options.hide_diffs = paths()?,
         "ignoreChanges" => options.ignore_changes = paths()?,
-        "import" if value.secret => return Err(Error::new("an id cannot be secret, since ids are stored in clear")),
+        "import" if value.secret => {
+            return Err(Error::new("an id cannot be secret, since ids are stored in clear"));
+        }
         "import" => options.import_id = Some(text(&value)?).filter(|id| !id.is_empty()),
         "parent" => *parent = Some(resource(&value)?.urn.clone()),
         "protect" => options.protect = flag()?,
         "provider" => options.provider = Some(provider(&value)?),
         "providers" => {
-            let by_package = |item| provider(item).map(|provider| (package_of(provider.urn.type_name()).to_owned(), provider));
+            let by_package = |item| {
+                provider(item).map(|provider| (package_of(provider.urn.type_name()).to_owned(), provider))
+            };
             options.providers = value.children().map(by_package).collect::<Result<_>>()?;
         }
         "replaceOnChanges" => options.replace_on_changes = paths()?,
@@ -123,13 +149,17 @@ fn alias(value: &Value) -> Result<Alias> {
 }
 
 fn alias_urn(text: &str) -> Result<Alias> {
-    Urn::parse(text).map(Alias::Urn).map_err(|_| Error::new(format!("the alias `{text}` is not a URN")).hint(format!("for an old name, write `name: {text}`")))
+    Urn::parse(text).map(Alias::Urn).map_err(|_| {
+        Error::new(format!("the alias `{text}` is not a URN"))
+            .hint(format!("for an old name, write `name: {text}`"))
+    })
 }
 
 fn provider(value: &Value) -> Result<ProviderRef> {
     let Reference { urn, id, .. } = resource(value)?;
     if !urn.type_name().starts_with("pulumi:providers:") {
-        return Err(Error::new(format!("`{}` is not a provider", urn.name())).hint("a provider's type is pulumi:providers:PACKAGE"));
+        return Err(Error::new(format!("`{}` is not a provider", urn.name()))
+            .hint("a provider's type is pulumi:providers:PACKAGE"));
     }
     Ok(ProviderRef { urn: urn.clone(), id: id.clone().unwrap_or_default() })
 }

@@ -17,23 +17,36 @@ pub struct Order {
     pub sequence: Vec<usize>,
 }
 
-pub fn sort(template: &Template, project_config: &[Declaration], document: &Document, problems: &mut Vec<Error>) -> Order {
-    let settings: HashSet<_> = project_config.iter().chain(&template.config).map(|declared| declared.name.as_str()).collect();
+pub fn sort(
+    template: &Template,
+    project_config: &[Declaration],
+    document: &Document,
+    problems: &mut Vec<Error>,
+) -> Order {
+    let settings: HashSet<_> =
+        project_config.iter().chain(&template.config).map(|declared| declared.name.as_str()).collect();
     let mut by_name = HashMap::new();
     let mut resources = HashSet::new();
     for (position, definition) in template.definitions.iter().enumerate() {
         let name = &definition.name;
-        let mut refuse = |message: String, hint: &str| problems.push(document.error(&definition.span, message).hint(hint));
+        let mut refuse =
+            |message: String, hint: &str| problems.push(document.error(&definition.span, message).hint(hint));
         if name == PULUMI {
             refuse(format!("the name `{PULUMI}` is reserved"), "choose another");
         } else if settings.contains(name.as_str()) || by_name.insert(name.clone(), position).is_some() {
-            refuse(format!("duplicate name: `{name}` is defined twice"), "config, variables and resources share their names; rename one");
+            refuse(
+                format!("duplicate name: `{name}` is defined twice"),
+                "config, variables and resources share their names; rename one",
+            );
         }
         if let Body::Resource(resource) = &definition.body {
             let name = resource.name.as_ref().unwrap_or(name);
             let has_parent = resource.options.iter().any(|(option, _)| *option == "parent");
             if !has_parent && !resources.insert((&resource.token.text, name)) {
-                refuse(format!("duplicate name: another {} is also named `{name}`", resource.token.text), "rename one of the two");
+                refuse(
+                    format!("duplicate name: another {} is also named `{name}`", resource.token.text),
+                    "rename one of the two",
+                );
             }
         }
     }
@@ -50,10 +63,18 @@ pub fn sort(template: &Template, project_config: &[Declaration], document: &Docu
         needs.dedup();
         needs
     };
-    let needs: Vec<Vec<usize>> = template.definitions.iter().map(|definition| needs_of(&definition.body)).collect();
+    let needs: Vec<Vec<usize>> =
+        template.definitions.iter().map(|definition| needs_of(&definition.body)).collect();
     let sequence = needs_first(&needs, |cycle| {
-        let names: Vec<_> = cycle.iter().chain(cycle.first()).map(|position| template.definitions[*position].name.as_str()).collect();
-        let error = document.error(&template.definitions[cycle[0]].span, format!("circular dependency: {}", names.join(" -> ")));
+        let names: Vec<_> = cycle
+            .iter()
+            .chain(cycle.first())
+            .map(|position| template.definitions[*position].name.as_str())
+            .collect();
+        let error = document.error(
+            &template.definitions[cycle[0]].span,
+            format!("circular dependency: {}", names.join(" -> ")),
+        );
         problems.push(error.hint("break the cycle by removing one of these references"));
     });
     Order { by_name, needs, sequence }
@@ -88,7 +109,11 @@ fn needs_first(needs: &[Vec<usize>], mut on_cycle: impl FnMut(&[usize])) -> Vec<
                 visits[next] = Visit::Open;
                 path.push((next, needs[next].iter()));
             } else if visits[next] == Visit::Open {
-                let cycle: Vec<_> = path.iter().map(|(position, _)| *position).skip_while(|position| *position != next).collect();
+                let cycle: Vec<_> = path
+                    .iter()
+                    .map(|(position, _)| *position)
+                    .skip_while(|position| *position != next)
+                    .collect();
                 cycle.iter().for_each(|position| visits[*position] = Visit::Reported);
                 on_cycle(&cycle);
             }

@@ -35,8 +35,14 @@ pub fn apply_default_providers(template: &mut Template, document: &Document, pro
         let package = package_of(&resource.token.text);
         if resource.is_default_provider && !resource.token.is_provider() {
             problems.push(document.error(&definition.span, "only a provider can have `defaultProvider`"));
-        } else if resource.is_default_provider && defaults.insert(package.to_owned(), definition.name.clone()).is_some() {
-            problems.push(document.error(&definition.span, format!("`{package}` has two default providers")).hint("keep one"));
+        } else if resource.is_default_provider
+            && defaults.insert(package.to_owned(), definition.name.clone()).is_some()
+        {
+            problems.push(
+                document
+                    .error(&definition.span, format!("`{package}` has two default providers"))
+                    .hint("keep one"),
+            );
         }
     }
     template.each_use(|token, options| {
@@ -48,15 +54,24 @@ pub fn apply_default_providers(template: &mut Template, document: &Document, pro
 }
 
 /// A version that is stated for a package anywhere applies wherever none is.
-pub async fn load(template: &mut Template, project: &Project, host: &dyn Host, document: &Document, problems: &mut Vec<Error>) -> Schemas {
+pub async fn load(
+    template: &mut Template,
+    project: &Project,
+    host: &dyn Host,
+    document: &Document,
+    problems: &mut Vec<Error>,
+) -> Schemas {
     let mut stated: HashMap<String, PluginChoice> = project.plugin_choices.clone().into_iter().collect();
-    template.each_use(|token, _| fill(stated.entry(package_of(&token.text).to_owned()).or_default(), &token.plugin));
+    template.each_use(|token, _| {
+        fill(stated.entry(package_of(&token.text).to_owned()).or_default(), &token.plugin)
+    });
     let mut first_uses = HashMap::new();
     template.each_use(|token, _| {
         fill(&mut token.plugin, &stated[package_of(&token.text)]);
         first_uses.entry(token.plugin_spec()).or_insert_with(|| token.span.clone());
     });
-    let loads = first_uses.into_iter().map(|(spec, span)| async move { (host.schema(&spec).await, spec, span) });
+    let loads =
+        first_uses.into_iter().map(|(spec, span)| async move { (host.schema(&spec).await, spec, span) });
     let mut schemas = Schemas::new();
     for (loaded, spec, span) in join_all(loads).await {
         match loaded {

@@ -29,14 +29,20 @@ impl Parser<'_> {
     }
 
     /// The fields of a fixed set that are given, by their proper spelling. As in Pulumi, case is ignored.
-    pub fn fields<'n>(&mut self, node: &'n Node, what: &str, known: &[&'static str]) -> HashMap<&'static str, &'n Node> {
+    pub fn fields<'n>(
+        &mut self,
+        node: &'n Node,
+        what: &str,
+        known: &[&'static str],
+    ) -> HashMap<&'static str, &'n Node> {
         let mut fields = HashMap::new();
         for entry in self.entries(node, what) {
             match known.iter().find(|name| name.eq_ignore_ascii_case(&entry.key)) {
                 Some(_) if entry.value.is_null() => {}
                 Some(name) => _ = fields.insert(*name, &entry.value),
                 None if known == RESOURCE_FIELDS && RESOURCE_OPTIONS.contains(&entry.key.as_str()) => {
-                    let error = self.document.error(&entry.key_range, format!("{what} has no `{}`", entry.key));
+                    let error =
+                        self.document.error(&entry.key_range, format!("{what} has no `{}`", entry.key));
                     self.problems.push(error.hint("it belongs under `options`"));
                 }
                 None => self.problems.push(self.document.unknown_key(entry, what, known)),
@@ -52,7 +58,9 @@ impl Parser<'_> {
             let section = &entry.value;
             match entry.key.to_lowercase().as_str() {
                 "config" if is_project_file => {}
-                "config" | "configuration" => template.config.extend(self.keep(declaration::parse_all(document, section, project)).into_iter().flatten()),
+                "config" | "configuration" => template.config.extend(
+                    self.keep(declaration::parse_all(document, section, project)).into_iter().flatten(),
+                ),
                 "variables" => {
                     for variable in self.entries(section, "`variables`") {
                         let body = Body::Variable(self.expression(&variable.value));
@@ -62,16 +70,22 @@ impl Parser<'_> {
                 "resources" => {
                     for resource in self.entries(section, "`resources`") {
                         // One that cannot be read still has its name, so that its users are not blamed too.
-                        let body = self.resource(resource).unwrap_or(Body::Variable(Expr::new(ExprKind::Invalid, &resource.key_range)));
+                        let body = self
+                            .resource(resource)
+                            .unwrap_or(Body::Variable(Expr::new(ExprKind::Invalid, &resource.key_range)));
                         template.definitions.push(definition(resource, body));
                     }
                 }
                 "outputs" => {
                     let outputs = self.entries(section, "`outputs`").iter();
-                    template.outputs.extend(outputs.map(|output| (output.key.clone(), self.expression(&output.value))));
+                    template
+                        .outputs
+                        .extend(outputs.map(|output| (output.key.clone(), self.expression(&output.value))));
                 }
                 "pulumi" => self.require_version(section),
-                "components" => self.problems.push(document.error(&entry.key_range, "the `components` section is not supported")),
+                "components" => self
+                    .problems
+                    .push(document.error(&entry.key_range, "the `components` section is not supported")),
                 _ => self.other_key(entry),
             }
         }
@@ -81,17 +95,28 @@ impl Parser<'_> {
     /// A misspelt or misplaced section would read as a wish to delete all that is in it.
     fn other_key(&mut self, entry: &Entry) {
         let known = || SECTIONS.into_iter().chain(project::KEYS);
-        if known().any(|key| key.eq_ignore_ascii_case(&entry.key)) || entry.key.starts_with(['.', '_']) || entry.key.starts_with("x-") {
+        if known().any(|key| key.eq_ignore_ascii_case(&entry.key))
+            || entry.key.starts_with(['.', '_'])
+            || entry.key.starts_with("x-")
+        {
             return;
         }
-        let (message, site) = (format!("a program has no section `{}`", entry.key), self.document.site(&entry.key_range));
-        let is_resource = |node: &Node| node.get("type").and_then(Node::text).is_some_and(|token| token.contains(':'));
+        let (message, site) =
+            (format!("a program has no section `{}`", entry.key), self.document.site(&entry.key_range));
+        let is_resource =
+            |node: &Node| node.get("type").and_then(Node::text).is_some_and(|token| token.contains(':'));
         let holds_resources = matches!(&entry.value.content, Content::Map(inner) if inner.iter().any(|inner| is_resource(&inner.value)));
-        let hint = suggest::did_you_mean(&entry.key, known())
-            .or_else(|| (is_resource(&entry.value) || holds_resources).then(|| "resources belong under `resources`".into()));
+        let hint = suggest::did_you_mean(&entry.key, known()).or_else(|| {
+            (is_resource(&entry.value) || holds_resources)
+                .then(|| "resources belong under `resources`".into())
+        });
         match hint {
             Some(hint) => self.problems.push(Error::new(message).at(site).hint(hint)),
-            None => self.events.say(Diagnostic::warning(message).at(site).hint("it is ignored; a key that starts with `x-` is ignored silently")),
+            None => self.events.say(
+                Diagnostic::warning(message)
+                    .at(site)
+                    .hint("it is ignored; a key that starts with `x-` is ignored silently"),
+            ),
         }
     }
 
@@ -111,18 +136,29 @@ impl Parser<'_> {
         if let Some(get) = fields.get("get") {
             let lookup = self.fields(get, "`get`", &["id", "state"]);
             if properties.is_some() {
-                self.problems.push(document.error(&entry.key_range, "a resource has either `properties` or `get`, not both").hint("`get` takes its inputs as `state`"));
+                self.problems.push(
+                    document
+                        .error(&entry.key_range, "a resource has either `properties` or `get`, not both")
+                        .hint("`get` takes its inputs as `state`"),
+                );
             }
             if !lookup.contains_key("id") {
                 self.problems.push(document.error(&get.range, "`get` needs an `id`"));
             }
-            get_id = Some(lookup.get("id").map_or(Expr::new(ExprKind::Invalid, &get.range), |node| self.expression(node)));
+            get_id = Some(
+                lookup
+                    .get("id")
+                    .map_or(Expr::new(ExprKind::Invalid, &get.range), |node| self.expression(node)),
+            );
             properties = lookup.get("state").map(|node| self.expression(node));
         }
         let name = fields.get("name").and_then(|node| self.plain_text(node, "`name`"));
-        let is_default_provider = fields.get("defaultProvider").and_then(|node| self.keep(document.flag(node, "`defaultProvider`")));
+        let is_default_provider = fields
+            .get("defaultProvider")
+            .and_then(|node| self.keep(document.flag(node, "`defaultProvider`")));
         let Some(token) = fields.get("type") else {
-            let error = document.error(&entry.key_range, format!("the resource `{}` has no `type`", entry.key));
+            let error =
+                document.error(&entry.key_range, format!("the resource `{}` has no `type`", entry.key));
             self.problems.push(error.hint("add one, such as `type: purlin:fs:File`"));
             return None;
         };
@@ -149,7 +185,11 @@ impl Parser<'_> {
     }
 
     /// The choice of plugin is taken out, since it is needed before anything is evaluated.
-    pub fn options(&mut self, node: Option<&Node>, known: &[&'static str]) -> (Vec<(&'static str, Expr)>, PluginChoice) {
+    pub fn options(
+        &mut self,
+        node: Option<&Node>,
+        known: &[&'static str],
+    ) -> (Vec<(&'static str, Expr)>, PluginChoice) {
         let mut fields = node.map(|node| self.fields(node, "`options`", known)).unwrap_or_default();
         let mut take = |name: &str| self.plain_text(fields.remove(name)?, &format!("`{name}`"));
         let plugin = PluginChoice { version: take("version"), download_url: take("pluginDownloadURL") };
@@ -159,7 +199,9 @@ impl Parser<'_> {
     pub fn plain_text(&mut self, node: &Node, what: &str) -> Option<String> {
         let text = self.keep(self.document.text(node, what))?;
         if text.replace("$$", "").contains("${") {
-            self.problems.push(self.document.error(&node.range, format!("{what} must be plain text, without `${{...}}`")));
+            self.problems.push(
+                self.document.error(&node.range, format!("{what} must be plain text, without `${{...}}`")),
+            );
             return None;
         }
         Some(text.replace("$$", "$"))

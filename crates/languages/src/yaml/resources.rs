@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use purlin_core::program::{Alias, AliasSpec, Certainty, Invocation, Options, Registered, Registration, Role, Sites};
+use purlin_core::program::{
+    Alias, AliasSpec, Certainty, Invocation, Options, Registered, Registration, Role, Sites,
+};
 use purlin_core::schema::ResourceSpec;
 use purlin_core::value::{Reference, properties};
 use purlin_core::{Error, Kind, Properties, PropertyPath, TypeToken, Urn, Value, json, lock};
@@ -17,7 +19,8 @@ impl Evaluator<'_> {
     /// Returns the resource as a value.
     pub async fn register(&self, definition: &Definition, resource: &Resource) -> Attempt<Value> {
         let name = resource.name.as_ref().unwrap_or(&definition.name);
-        let mut registration = Registration::new(TypeToken::parse(&resource.token.text)?, name, Role::Managed);
+        let mut registration =
+            Registration::new(TypeToken::parse(&resource.token.text)?, name, Role::Managed);
         registration.sites = self.sites(definition, resource);
         (registration.options, registration.parent) = self.options(&resource.options).await?;
         registration.options.plugin = resource.token.plugin.clone();
@@ -29,9 +32,13 @@ impl Evaluator<'_> {
         }
         let id = match &resource.get_id {
             Some(expression) => Some(self.evaluate(expression).await?),
-            None if resource.token.text == STACK_REFERENCE => {
-                Some(registration.inputs.entry("name".into()).or_insert_with(|| definition.name.as_str().into()).clone())
-            }
+            None if resource.token.text == STACK_REFERENCE => Some(
+                registration
+                    .inputs
+                    .entry("name".into())
+                    .or_insert_with(|| definition.name.as_str().into())
+                    .clone(),
+            ),
             None => None,
         };
         if let Some(id) = id {
@@ -49,7 +56,8 @@ impl Evaluator<'_> {
         let urn = registered.urn.clone();
         let id = registered.id.clone().filter(|id| id != purlin_core::signed::UNKNOWN);
         lock(&self.resources).insert(urn.clone(), registered);
-        let reference = Reference { urn: urn.clone(), id: Some(id.unwrap_or_default()), package_version: None };
+        let reference =
+            Reference { urn: urn.clone(), id: Some(id.unwrap_or_default()), package_version: None };
         Ok(Value { dependencies: vec![urn], ..reference.into() })
     }
 
@@ -59,7 +67,9 @@ impl Evaluator<'_> {
             Some(ExprKind::Object(fields)) => fields.as_slice(),
             _ => &[],
         };
-        let properties = fields.iter().filter_map(|(key, _)| Some((key.literal_text()?.to_owned(), document.site(&key.span))));
+        let properties = fields
+            .iter()
+            .filter_map(|(key, _)| Some((key.literal_text()?.to_owned(), document.site(&key.span))));
         Sites { resource: Some(document.site(&definition.span)), properties: properties.collect() }
     }
 
@@ -68,7 +78,9 @@ impl Evaluator<'_> {
         let (mut options, mut parent) = (Options::default(), None);
         for (name, expression) in given {
             let applied = options::apply(name, self.evaluate(expression).await?, &mut options, &mut parent);
-            applied.map_err(|error| self.locate(&expression.span)(error.context(format!("the option `{name}`"))))?;
+            applied.map_err(|error| {
+                self.locate(&expression.span)(error.context(format!("the option `{name}`")))
+            })?;
         }
         Ok((options, parent))
     }
@@ -82,18 +94,29 @@ impl Evaluator<'_> {
         let (secret, mut dependencies) = (given.contains_secret(), given.all_dependencies());
         dependencies.extend(options.depends_on.iter().cloned());
         // A function must not run ahead of what it was told to wait for.
-        let is_pending = |urn: &Urn| lock(&self.resources).get(urn).is_some_and(|resource| resource.id.is_none());
+        let is_pending =
+            |urn: &Urn| lock(&self.resources).get(urn).is_some_and(|resource| resource.id.is_none());
         let mut result = None;
         if !given.contains_unknown() && !options.depends_on.iter().any(is_pending) {
             let token = invoke.token.text.clone();
-            let invocation = Invocation { token, arguments: spread(given, None)?, provider: options.provider, parent, plugin: invoke.token.plugin.clone() };
-            let describe = |error: Error| self.locate(&invoke.token.span)(error.context(format!("{} failed", invoke.token.text)));
+            let invocation = Invocation {
+                token,
+                arguments: spread(given, None)?,
+                provider: options.provider,
+                parent,
+                plugin: invoke.token.plugin.clone(),
+            };
+            let describe = |error: Error| {
+                self.locate(&invoke.token.span)(error.context(format!("{} failed", invoke.token.text)))
+            };
             result = self.monitor.invoke(invocation).await.map_err(|fault| fault.map(describe))?;
         }
         let mut value = match (result, &invoke.returns) {
             (None, _) => Value::unknown(),
             (Some(mut fields), Some((name, _))) => fields.remove(name).unwrap_or_default(),
-            (Some(fields), None) if invoke.returns_bare_value && fields.len() == 1 => fields.into_values().next().unwrap_or_default(),
+            (Some(fields), None) if invoke.returns_bare_value && fields.len() == 1 => {
+                fields.into_values().next().unwrap_or_default()
+            }
             (Some(fields), None) => fields.into(),
         };
         value.dependencies.extend(dependencies);
@@ -103,7 +126,11 @@ impl Evaluator<'_> {
     pub async fn stack_reference(&self, stack: String) -> Attempt<Value> {
         let once = lock(&self.stack_references).entry(stack.clone()).or_default().clone();
         let read = || async {
-            let mut registration = Registration::new(TypeToken::parse(STACK_REFERENCE)?, &stack, Role::Read(Some(stack.clone())));
+            let mut registration = Registration::new(
+                TypeToken::parse(STACK_REFERENCE)?,
+                &stack,
+                Role::Read(Some(stack.clone())),
+            );
             registration.inputs = properties([("name", stack.as_str().into())]);
             self.submit(registration).await
         };
@@ -112,7 +139,8 @@ impl Evaluator<'_> {
 
     pub async fn describe(&self, urn: &Urn) -> Attempt<Registered> {
         let arguments = properties([("urn", urn.as_str().into())]);
-        let invocation = Invocation { token: "pulumi:pulumi:getResource".into(), arguments, ..Invocation::default() };
+        let invocation =
+            Invocation { token: "pulumi:pulumi:getResource".into(), arguments, ..Invocation::default() };
         let found = self.monitor.invoke(invocation).await?.unwrap_or_default();
         Ok(Registered {
             urn: urn.clone(),
@@ -128,7 +156,11 @@ fn spread(given: Value, spec: Option<&ResourceSpec>) -> purlin_core::Result<Prop
     let mut inputs = match given.kind {
         Kind::Object(fields) => fields,
         Kind::Null => Properties::new(),
-        Kind::Unknown => spec.iter().flat_map(|spec| spec.input_properties.keys()).map(|key| (key.clone(), Value::unknown())).collect(),
+        Kind::Unknown => spec
+            .iter()
+            .flat_map(|spec| spec.input_properties.keys())
+            .map(|key| (key.clone(), Value::unknown()))
+            .collect(),
         _ => return Err(wrong(&given, "an object")),
     };
     inputs.retain(|_, value| !value.is_null());
@@ -163,6 +195,10 @@ fn apply_schema(spec: &ResourceSpec, registration: &mut Registration) -> purlin_
         options.replace_on_changes.extend(property.replace_on_changes.then(|| PropertyPath::key(key)));
     }
     let former_types = spec.aliases.iter().filter_map(|former| former.token());
-    options.aliases.extend(former_types.map(|token| Alias::Spec(AliasSpec { type_name: Some(token.to_owned()), ..AliasSpec::default() })));
+    options.aliases.extend(
+        former_types.map(|token| {
+            Alias::Spec(AliasSpec { type_name: Some(token.to_owned()), ..AliasSpec::default() })
+        }),
+    );
     Ok(())
 }

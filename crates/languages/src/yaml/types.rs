@@ -52,15 +52,33 @@ impl ResourceType {
         // Providers echo their inputs, whether or not their schemas say so.
         outputs.fields = inputs.fields.clone().into_iter().chain(outputs.fields).collect();
         let mut state = Shape { name, fields: outputs.fields.clone(), required: Vec::new() };
-        state.fields.extend(spec.state_inputs.iter().flat_map(|inputs| inputs.properties.iter().flatten()).map(|(key, field)| (key.clone(), Type::declared(schema, field))));
+        state.fields.extend(
+            spec.state_inputs
+                .iter()
+                .flat_map(|inputs| inputs.properties.iter().flatten())
+                .map(|(key, field)| (key.clone(), Type::declared(schema, field))),
+        );
         outputs.fields.extend(["id", "urn"].map(|key| (key.to_owned(), Type::String)));
-        Self { token: token.to_owned(), inputs: inputs.into(), state: state.into(), outputs: outputs.into(), spec }
+        Self {
+            token: token.to_owned(),
+            inputs: inputs.into(),
+            state: state.into(),
+            outputs: outputs.into(),
+            spec,
+        }
     }
 }
 
 impl Shape {
-    pub fn declared(schema: &Arc<Schema>, name: &str, fields: &BTreeMap<String, TypeSpec>, required: &[String]) -> Self {
-        let is_filled_in = |key: &&String| fields.get(*key).is_some_and(|field| field.default.is_some() || field.r#const.is_some());
+    pub fn declared(
+        schema: &Arc<Schema>,
+        name: &str,
+        fields: &BTreeMap<String, TypeSpec>,
+        required: &[String],
+    ) -> Self {
+        let is_filled_in = |key: &&String| {
+            fields.get(*key).is_some_and(|field| field.default.is_some() || field.r#const.is_some())
+        };
         Self {
             name: name.to_owned(),
             fields: fields.iter().map(|(key, field)| (key.clone(), Type::declared(schema, field))).collect(),
@@ -69,7 +87,12 @@ impl Shape {
     }
 
     pub fn of<const N: usize>(name: &str, fields: [(&str, Type); N]) -> Type {
-        Self { name: name.into(), fields: fields.into_iter().map(|(key, field)| (key.to_owned(), field)).collect(), required: Vec::new() }.into()
+        Self {
+            name: name.into(),
+            fields: fields.into_iter().map(|(key, field)| (key.to_owned(), field)).collect(),
+            required: Vec::new(),
+        }
+        .into()
     }
 }
 
@@ -106,15 +129,25 @@ impl Type {
     /// The same type, with a `Declared` opened up by one level.
     pub fn opened(&self) -> Type {
         let Type::Declared(schema, spec) = self else { return self.clone() };
-        let inner = |spec: &Option<Box<TypeSpec>>| Arc::new(spec.as_ref().map_or(Type::Any, |spec| Type::declared(schema, spec)));
-        let name = spec.reference.as_deref().and_then(|reference| reference.rsplit([':', '/']).next()).unwrap_or("this object");
+        let inner = |spec: &Option<Box<TypeSpec>>| {
+            Arc::new(spec.as_ref().map_or(Type::Any, |spec| Type::declared(schema, spec)))
+        };
+        let name = spec
+            .reference
+            .as_deref()
+            .and_then(|reference| reference.rsplit([':', '/']).next())
+            .unwrap_or("this object");
         let referent = schema.referent(spec);
         let spec = referent.as_ref().unwrap_or(spec);
         let base = match (spec.reference.as_deref(), spec.r#type.as_deref(), &spec.properties) {
-            _ if !spec.one_of.is_empty() => return Type::Union(spec.one_of.iter().map(|choice| Type::declared(schema, choice)).collect()),
+            _ if !spec.one_of.is_empty() => {
+                return Type::Union(spec.one_of.iter().map(|choice| Type::declared(schema, choice)).collect());
+            }
             (Some("pulumi.json#/Asset" | "pulumi.json#/Archive"), _, _) => Type::Asset,
             (Some(_), _, _) => Type::Any,
-            (_, None | Some("object"), Some(fields)) if !fields.is_empty() => Shape::declared(schema, name, fields, &spec.required).into(),
+            (_, None | Some("object"), Some(fields)) if !fields.is_empty() => {
+                Shape::declared(schema, name, fields, &spec.required).into()
+            }
             (_, Some("object"), _) => Type::Map(inner(&spec.additional_properties)),
             (_, Some("array"), _) => Type::List(inner(&spec.items)),
             (_, Some("string"), _) => Type::String,
@@ -125,7 +158,10 @@ impl Type {
         if spec.r#enum.is_empty() {
             return base;
         }
-        Type::Enum(Arc::new(base), spec.r#enum.iter().filter_map(|case| json::decode(case.value.clone()).ok()).collect())
+        Type::Enum(
+            Arc::new(base),
+            spec.r#enum.iter().filter_map(|case| json::decode(case.value.clone()).ok()).collect(),
+        )
     }
 
     /// Whether a value of this type may go where `wanted` is. Objects are not compared field by field.
@@ -138,7 +174,9 @@ impl Type {
             (given, Type::Enum(base, _)) => given.fits(&base),
             // Providers turn these into text, and a resource into its id.
             (Type::Bool | Type::Number | Type::Resource(_), Type::String) => true,
-            (Type::List(given), Type::List(wanted)) | (Type::Map(given), Type::Map(wanted)) => given.fits(&wanted),
+            (Type::List(given), Type::List(wanted)) | (Type::Map(given), Type::Map(wanted)) => {
+                given.fits(&wanted)
+            }
             (Type::Map(_) | Type::Object(_), Type::Map(_) | Type::Object(_)) => true,
             (given, wanted) => std::mem::discriminant(&given) == std::mem::discriminant(&wanted),
         }

@@ -14,7 +14,8 @@ use purlin_core::{Error, Kind, Properties, Result, Value};
 use sha2::{Digest, Sha256};
 
 pub fn lacks_hash(value: &Value) -> bool {
-    matches!(&value.kind, Kind::Asset(asset) if asset.hash.is_none()) || matches!(&value.kind, Kind::Archive(archive) if archive.hash.is_none())
+    matches!(&value.kind, Kind::Asset(asset) if asset.hash.is_none())
+        || matches!(&value.kind, Kind::Archive(archive) if archive.hash.is_none())
 }
 
 pub fn hash_all(properties: &mut Properties, folder: &Path) -> Result<()> {
@@ -26,7 +27,11 @@ pub fn hash_all(properties: &mut Properties, folder: &Path) -> Result<()> {
                 Kind::Archive(archive) => hash_archive(archive, folder),
                 _ => Ok(()),
             };
-            problems.extend(hashed.err().map(|error| error.context(format!("cannot read the asset in `{key}`")).property(key)));
+            problems.extend(
+                hashed
+                    .err()
+                    .map(|error| error.context(format!("cannot read the asset in `{key}`")).property(key)),
+            );
         });
     }
     Error::gather(problems)
@@ -47,7 +52,9 @@ fn hash_asset(asset: &mut Asset, folder: &Path) -> Result<()> {
     if asset.hash.is_none() {
         asset.hash = Some(match &asset.source {
             AssetSource::Text(text) => hex::encode(Sha256::digest(text)),
-            AssetSource::At(location) => hash_of(|sink| Ok(std::io::copy(&mut open(location, folder)?, sink).map(drop)?))?,
+            AssetSource::At(location) => {
+                hash_of(|sink| Ok(std::io::copy(&mut open(location, folder)?, sink).map(drop)?))?
+            }
         });
     }
     Ok(())
@@ -67,7 +74,9 @@ fn hash_archive(archive: &mut Archive, folder: &Path) -> Result<()> {
         }
     }
     archive.hash = Some(hash_of(|sink| match &archive.source {
-        ArchiveSource::At(location) if Format::of(location).is_some() => Ok(std::io::copy(&mut open(location, folder)?, sink).map(drop)?),
+        ArchiveSource::At(location) if Format::of(location).is_some() => {
+            Ok(std::io::copy(&mut open(location, folder)?, sink).map(drop)?)
+        }
         _ => write_tar(archive, folder, sink),
     })?);
     Ok(())
@@ -109,7 +118,8 @@ fn write_tar(archive: &Archive, folder: &Path, sink: &mut dyn Write) -> Result<(
 type Visitor<'a> = dyn FnMut(&str, u64, &mut dyn Read) -> Result<()> + 'a;
 
 fn visit_files(archive: &Archive, folder: &Path, prefix: &str, visit: &mut Visitor<'_>) -> Result<()> {
-    let within = |name: &str| if prefix.is_empty() { name.to_owned() } else { clean(&format!("{prefix}/{name}")) };
+    let within =
+        |name: &str| if prefix.is_empty() { name.to_owned() } else { clean(&format!("{prefix}/{name}")) };
     match &archive.source {
         ArchiveSource::Members(members) => members.iter().try_for_each(|(name, member)| match member {
             Member::Asset(asset) => {
@@ -119,13 +129,21 @@ fn visit_files(archive: &Archive, folder: &Path, prefix: &str, visit: &mut Visit
             Member::Archive(inner) => visit_files(inner, folder, &within(name), visit),
         }),
         ArchiveSource::At(location) => {
-            let mut visit = |name: &str, size, content: &mut dyn Read| visit(&within(&clean(name)), size, content);
+            let mut visit =
+                |name: &str, size, content: &mut dyn Read| visit(&within(&clean(name)), size, content);
             match (Format::of(location), location) {
                 (Some(Format::Zip), _) => visit_zip(open(location, folder)?, &mut visit),
                 (Some(Format::Tar), _) => visit_tar(open(location, folder)?, &mut visit),
-                (Some(Format::TarGzip), _) => visit_tar(flate2::read::GzDecoder::new(open(location, folder)?), &mut visit),
-                (None, Location::Path(path)) if folder.join(path).is_dir() => visit_folder(&folder.join(path), &mut visit),
-                (None, _) => Err(Error::new(format!("{} is neither a folder nor a .zip, .jar, .tar, .tgz or .tar.gz file", location.as_str()))),
+                (Some(Format::TarGzip), _) => {
+                    visit_tar(flate2::read::GzDecoder::new(open(location, folder)?), &mut visit)
+                }
+                (None, Location::Path(path)) if folder.join(path).is_dir() => {
+                    visit_folder(&folder.join(path), &mut visit)
+                }
+                (None, _) => Err(Error::new(format!(
+                    "{} is neither a folder nor a .zip, .jar, .tar, .tgz or .tar.gz file",
+                    location.as_str()
+                ))),
             }
         }
     }
@@ -194,7 +212,13 @@ impl Format {
             Location::Path(path) => path,
             Location::Uri(uri) => uri.split(['?', '#']).next().unwrap_or(uri),
         };
-        let formats = [(".tar", Self::Tar), (".tgz", Self::TarGzip), (".tar.gz", Self::TarGzip), (".zip", Self::Zip), (".jar", Self::Zip)];
+        let formats = [
+            (".tar", Self::Tar),
+            (".tgz", Self::TarGzip),
+            (".tar.gz", Self::TarGzip),
+            (".zip", Self::Zip),
+            (".jar", Self::Zip),
+        ];
         formats.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
     }
 }
@@ -204,11 +228,17 @@ fn open(location: &Location, folder: &Path) -> Result<std::fs::File> {
     let path: PathBuf = match location {
         Location::Path(path) => folder.join(path),
         Location::Uri(uri) => {
-            let url = url::Url::parse(uri).map_err(|error| Error::new(format!("its URI is not valid: {error}")))?;
+            let url =
+                url::Url::parse(uri).map_err(|error| Error::new(format!("its URI is not valid: {error}")))?;
             match url.scheme() {
                 "http" | "https" => return download(url),
-                "file" => url.to_file_path().map_err(|()| Error::new(format!("{uri} is not a file on this machine")))?,
-                scheme => return Err(Error::new(format!("`{scheme}` URIs are not supported")).hint("use file, http or https")),
+                "file" => url
+                    .to_file_path()
+                    .map_err(|()| Error::new(format!("{uri} is not a file on this machine")))?,
+                scheme => {
+                    return Err(Error::new(format!("`{scheme}` URIs are not supported"))
+                        .hint("use file, http or https"));
+                }
             }
         }
     };
@@ -221,8 +251,11 @@ fn open(location: &Location, folder: &Path) -> Result<std::fs::File> {
 fn download(url: url::Url) -> Result<std::fs::File> {
     // The query and the user's name may hold credentials, so errors leave them out.
     let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
-    let failed = |error: reqwest::Error| Error::new(format!("cannot download {shown}: {}", with_causes(&error.without_url())));
-    let mut response = reqwest::blocking::get(url).and_then(|response| response.error_for_status()).map_err(failed)?;
+    let failed = |error: reqwest::Error| {
+        Error::new(format!("cannot download {shown}: {}", with_causes(&error.without_url())))
+    };
+    let mut response =
+        reqwest::blocking::get(url).and_then(|response| response.error_for_status()).map_err(failed)?;
     let mut file = tempfile::tempfile()?;
     response.copy_to(&mut file).map_err(failed)?;
     file.rewind()?;

@@ -11,7 +11,8 @@ pub fn for_file(name: &str, size: u64) -> Vec<u8> {
         return header(prefix, name);
     }
     let record = path_record(name);
-    let (folder, file) = name.rsplit_once('/').map_or((String::new(), name), |(folder, file)| (format!("{folder}/"), file));
+    let (folder, file) =
+        name.rsplit_once('/').map_or((String::new(), name), |(folder, file)| (format!("{folder}/"), file));
     let label = shortened(&format!("{folder}PaxHeaders.0/{file}"));
     let extension = block("", label.trim_end_matches('/'), 0, record.len() as u64, b'x');
     [&extension, record.as_bytes(), padding(record.len() as u64), &header("", &shortened(name))].concat()
@@ -39,13 +40,15 @@ fn shortened(name: &str) -> String {
 /// `LENGTH path=NAME\n`, where the length counts its own digits.
 fn path_record(name: &str) -> String {
     let rest = format!(" path={name}\n");
-    let length = (rest.len()..).find(|length| length.to_string().len() + rest.len() == *length).unwrap_or_default();
+    let length =
+        (rest.len()..).find(|length| length.to_string().len() + rest.len() == *length).unwrap_or_default();
     format!("{length}{rest}")
 }
 
 fn block(prefix: &str, name: &str, mode: u32, size: u64, kind: u8) -> Vec<u8> {
     let mut block = vec![0; BLOCK];
-    let mut put = |offset: usize, text: &str| block[offset..offset + text.len()].copy_from_slice(text.as_bytes());
+    let mut put =
+        |offset: usize, text: &str| block[offset..offset + text.len()].copy_from_slice(text.as_bytes());
     put(0, name);
     // Mode, owner, group, size and time, and then spaces where the checksum will go.
     put(100, &format!("{mode:07o}\0{0:07o}\0{0:07o}\0{size:011o}\0{0:011o}\0        ", 0));

@@ -46,9 +46,15 @@ impl ResourceType for Command {
         let outputs = match script_key(proposal) {
             Some(key) => {
                 let timeout = if prior.is_some() { wanted.timeouts.update } else { wanted.timeouts.create };
-                let output = succeeded(key, run(builtin, key, &wanted.inputs, prior.map(|prior| &prior.outputs), timeout).await?)?;
+                let output = succeeded(
+                    key,
+                    run(builtin, key, &wanted.inputs, prior.map(|prior| &prior.outputs), timeout).await?,
+                )?;
                 let secret = wanted.inputs.values().any(Value::contains_secret);
-                properties([("stdout", captured(output.stdout, secret)), ("stderr", captured(output.stderr, secret))])
+                properties([
+                    ("stdout", captured(output.stdout, secret)),
+                    ("stderr", captured(output.stderr, secret)),
+                ])
             }
             None => kept_outputs(prior),
         };
@@ -57,20 +63,28 @@ impl ResourceType for Command {
 
     async fn delete(&self, builtin: &Builtin, record: &Record) -> Result<(), Failure> {
         if record.inputs.contains_key("delete") {
-            succeeded("delete", run(builtin, "delete", &record.inputs, Some(&record.outputs), record.timeouts.delete).await?)?;
+            succeeded(
+                "delete",
+                run(builtin, "delete", &record.inputs, Some(&record.outputs), record.timeouts.delete).await?,
+            )?;
         }
         Ok(())
     }
 
     async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
-        let mut object = Object::new(Some(lookup.id.into()), lookup.outputs.cloned().unwrap_or_else(|| kept_outputs(None)));
+        let mut object = Object::new(
+            Some(lookup.id.into()),
+            lookup.outputs.cloned().unwrap_or_else(|| kept_outputs(None)),
+        );
         match lookup.inputs {
             None => {
                 object.inputs = Some(Properties::new());
                 object.outputs.insert(IMPORTED.into(), true.into());
             }
             Some(inputs) if inputs.contains_key("exists") => {
-                let output = run(builtin, "exists", inputs, lookup.outputs, lookup.timeout).await.map_err(Failure::into_error)?;
+                let output = run(builtin, "exists", inputs, lookup.outputs, lookup.timeout)
+                    .await
+                    .map_err(Failure::into_error)?;
                 if output.status.code() == Some(1) {
                     return Ok(None);
                 }
@@ -87,37 +101,54 @@ fn script_key(Proposal { prior, wanted }: Proposal<'_>) -> Option<&'static str> 
     let choices: &[&'static str] = match prior {
         None => &["create"],
         Some(prior) if prior.outputs.contains_key(IMPORTED) => &[],
-        Some(prior) if RERUN_KEYS.iter().any(|key| differs(&prior.inputs, &wanted.inputs, key)) => &["update", "create"],
+        Some(prior) if RERUN_KEYS.iter().any(|key| differs(&prior.inputs, &wanted.inputs, key)) => {
+            &["update", "create"]
+        }
         Some(_) => &[],
     };
     choices.iter().copied().find(|key| wanted.inputs.contains_key(*key))
 }
 
 fn kept_outputs(prior: Option<&Record>) -> Properties {
-    let kept = |key: &str| prior.and_then(|prior| prior.outputs.get(key)).cloned().unwrap_or_else(|| "".into());
+    let kept =
+        |key: &str| prior.and_then(|prior| prior.outputs.get(key)).cloned().unwrap_or_else(|| "".into());
     properties([("stdout", kept("stdout")), ("stderr", kept("stderr"))])
 }
 
-async fn run(builtin: &Builtin, key: &str, inputs: &Properties, outputs: Option<&Properties>, timeout: f64) -> Result<Output, Failure> {
+async fn run(
+    builtin: &Builtin,
+    key: &str,
+    inputs: &Properties,
+    outputs: Option<&Properties>,
+    timeout: f64,
+) -> Result<Output, Failure> {
     let interpreter: Vec<&str> = match inputs.get("interpreter") {
         Some(words) => words.children().filter_map(Value::as_str).collect(),
         None => vec!["/bin/sh", "-c"],
     };
-    let (program, arguments) = interpreter.split_first().ok_or_else(|| Error::new("`interpreter` must name a program"))?;
+    let (program, arguments) =
+        interpreter.split_first().ok_or_else(|| Error::new("`interpreter` must name a program"))?;
     let folder = builtin.folder.join(text(inputs, "dir").unwrap_or_default());
     if !folder.is_dir() {
-        return Err(Error::new(format!("`dir` names {}, which is not a folder", folder.display())).property("dir").into());
+        return Err(Error::new(format!("`dir` names {}, which is not a folder", folder.display()))
+            .property("dir")
+            .into());
     }
     let mut launch = Launch::new(program, folder).args(arguments).args(text(inputs, key));
     // The system caps the size of a variable, and a command must stay deletable whatever it printed.
-    if let Some(stdout) = outputs.and_then(|outputs| text(outputs, "stdout")).filter(|text| text.len() < 100_000 && !text.contains('\0')) {
+    if let Some(stdout) = outputs
+        .and_then(|outputs| text(outputs, "stdout"))
+        .filter(|text| text.len() < 100_000 && !text.contains('\0'))
+    {
         launch = launch.env("PURLIN_COMMAND_STDOUT", stdout);
     }
     for (name, value) in inputs.get("environment").and_then(Value::as_object).into_iter().flatten() {
         launch = launch.env(name, value.as_str().unwrap_or_default());
     }
-    let limit = Duration::try_from_secs_f64(timeout).ok().filter(|limit| !limit.is_zero()).unwrap_or(Duration::MAX);
-    let running = tokio::time::timeout(limit, launch.output(text(inputs, "stdin").unwrap_or_default().as_bytes()));
+    let limit =
+        Duration::try_from_secs_f64(timeout).ok().filter(|limit| !limit.is_zero()).unwrap_or(Duration::MAX);
+    let running =
+        tokio::time::timeout(limit, launch.output(text(inputs, "stdin").unwrap_or_default().as_bytes()));
     match builtin.cancelled.run_until_cancelled(running).await {
         Some(Ok(output)) => Ok(output?),
         Some(Err(_)) => Err(Error::new(format!("the `{key}` command timed out after {timeout} s"))
@@ -134,7 +165,8 @@ fn succeeded(key: &str, output: Output) -> Result<Output> {
     }
     let printed = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     let lines: Vec<_> = printed.iter().flat_map(|text| text.lines()).collect();
-    let tail: String = lines[lines.len().saturating_sub(20)..].iter().map(|line| format!("\n{line}")).collect();
+    let tail: String =
+        lines[lines.len().saturating_sub(20)..].iter().map(|line| format!("\n{line}")).collect();
     Err(Error::new(format!("the `{key}` command failed with {}{tail}", output.status)).property(key))
 }
 

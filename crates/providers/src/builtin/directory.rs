@@ -29,15 +29,20 @@ impl ResourceType for Directory {
 
     async fn apply(&self, builtin: &Builtin, proposal: Proposal<'_>) -> Result<Object, Failure> {
         let (written, path) = paths::locate(builtin, proposal);
-        let (id, inputs, is_new) = (written.to_owned(), proposal.wanted.inputs.clone(), proposal.prior.is_none());
+        let (id, inputs, is_new) =
+            (written.to_owned(), proposal.wanted.inputs.clone(), proposal.prior.is_none());
         let made = paths::blocking(move || {
             path.parent().map(fs_err::create_dir_all).transpose()?;
             match fs_err::create_dir(&path) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists && is_new => return Err(paths::already_there(&id)),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists && is_new => {
+                    return Err(paths::already_there(&id));
+                }
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
                 _ => {}
             }
-            paths::mode(&inputs)?.map(|mode| fs_err::set_permissions(&path, Permissions::from_mode(mode))).transpose()?;
+            paths::mode(&inputs)?
+                .map(|mode| fs_err::set_permissions(&path, Permissions::from_mode(mode)))
+                .transpose()?;
             Ok(Object::new(Some(id), outputs_of(&inputs, Some(paths::mode_of(&fs_err::metadata(&path)?)))))
         });
         Ok(made.await?)
@@ -46,17 +51,22 @@ impl ResourceType for Directory {
     async fn delete(&self, builtin: &Builtin, record: &Record) -> Result<(), Failure> {
         let (id, force) = (record.id_or_empty().to_owned(), flag(&record.inputs, "forceDestroy"));
         let path = builtin.folder.join(&id);
-        let removed = paths::blocking(move || match if force { fs_err::remove_dir_all(path) } else { fs_err::remove_dir(path) } {
+        let removed = paths::blocking(move || {
+            match if force { fs_err::remove_dir_all(path) } else { fs_err::remove_dir(path) } {
             Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Err(Error::new(format!("{id} is not empty"))
                 .hint("empty it, or deploy it with `forceDestroy: true` first; a file in it should take its path from the folder's `path`")),
             result => paths::unless_missing(result).map(drop),
+        }
         });
         Ok(removed.await?)
     }
 
     async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
         let path = builtin.folder.join(lookup.id);
-        let Some(folder) = paths::blocking(move || paths::unless_missing(fs_err::metadata(path))).await? else { return Ok(None) };
+        let Some(folder) = paths::blocking(move || paths::unless_missing(fs_err::metadata(path))).await?
+        else {
+            return Ok(None);
+        };
         if !folder.is_dir() {
             return Err(Error::new(format!("{} is not a folder", lookup.id)));
         }

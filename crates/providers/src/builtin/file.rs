@@ -42,12 +42,17 @@ impl ResourceType for File {
 
     fn predict(&self, proposal: Proposal<'_>) -> Properties {
         let inputs = &proposal.wanted.inputs;
-        outputs_of(inputs, inline_content(inputs).ok().flatten().as_deref(), paths::mode(inputs).ok().flatten())
+        outputs_of(
+            inputs,
+            inline_content(inputs).ok().flatten().as_deref(),
+            paths::mode(inputs).ok().flatten(),
+        )
     }
 
     async fn apply(&self, builtin: &Builtin, proposal: Proposal<'_>) -> Result<Object, Failure> {
         let (written, path) = paths::locate(builtin, proposal);
-        let (inputs, folder, is_new) = (proposal.wanted.inputs.clone(), builtin.folder.clone(), proposal.prior.is_none());
+        let (inputs, folder, is_new) =
+            (proposal.wanted.inputs.clone(), builtin.folder.clone(), proposal.prior.is_none());
         let outputs = paths::blocking(move || {
             let content = match inputs.get("source").map(|source| &source.kind) {
                 Some(Kind::Asset(asset)) => assets::read_asset(asset, &folder)?,
@@ -86,21 +91,31 @@ impl ResourceType for File {
 /// Puts a whole new file in place, so that no reader sees half of it or a secret under a loose mode.
 fn write(path: &Path, content: &[u8], inputs: &Properties, is_new: bool) -> Result<u32> {
     // An imported path may be a link, and then it is the file behind it that is managed.
-    let path = if is_new { path.to_owned() } else { std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()) };
+    let path = if is_new {
+        path.to_owned()
+    } else {
+        std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+    };
     let folder = path.parent().unwrap_or(&path);
     fs_err::create_dir_all(folder)?;
     let kept = path.metadata().ok().map(|file| paths::mode_of(&file));
     let mode = paths::mode(inputs)?.or(is_secret(inputs).then_some(0o600)).or(kept);
     let attempt = || {
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode.unwrap_or(0o666))).tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(mode.unwrap_or(0o666)))
+            .tempfile_in(folder)?;
         mode.map(|mode| file.as_file().set_permissions(Permissions::from_mode(mode))).transpose()?;
         file.write_all(content)?;
         file.as_file().sync_data()?;
-        if is_new { file.persist_noclobber(&path) } else { file.persist(&path) }.map_err(|error| error.error)?.metadata()
+        if is_new { file.persist_noclobber(&path) } else { file.persist(&path) }
+            .map_err(|error| error.error)?
+            .metadata()
     };
     match attempt() {
         Ok(file) => Ok(paths::mode_of(&file)),
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(paths::already_there(text(inputs, "path").unwrap_or_default())),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            Err(paths::already_there(text(inputs, "path").unwrap_or_default()))
+        }
         Err(error) => Err(Error::from(error).context(format!("cannot write {}", path.display()))),
     }
 }
@@ -113,9 +128,14 @@ fn is_secret(inputs: &Properties) -> bool {
 fn inline_content(inputs: &Properties) -> Result<Option<Vec<u8>>> {
     let decode = |encoded: &str| {
         let encoded: String = encoded.split_whitespace().collect();
-        BASE64_STANDARD.decode(encoded).map_err(|_| Error::new("`contentBase64` is not valid base64").property("contentBase64"))
+        BASE64_STANDARD
+            .decode(encoded)
+            .map_err(|_| Error::new("`contentBase64` is not valid base64").property("contentBase64"))
     };
-    Ok(text(inputs, "contentBase64").map(decode).transpose()?.or_else(|| Some(text(inputs, "content")?.into())))
+    Ok(text(inputs, "contentBase64")
+        .map(decode)
+        .transpose()?
+        .or_else(|| Some(text(inputs, "content")?.into())))
 }
 
 /// Puts the real content into inputs that describe some other.
@@ -141,7 +161,8 @@ fn outputs_of(inputs: &Properties, content: Option<&[u8]>, mode: Option<u32>) ->
     // The hash of a short secret would give it away.
     let digest = content.map_or_else(Value::unknown, |content| hex::encode(Sha256::digest(content)).into());
     outputs.insert("sha256".into(), digest.secret_if(is_secret(inputs)));
-    outputs.insert("size".into(), content.map_or_else(Value::unknown, |content| (content.len() as f64).into()));
+    outputs
+        .insert("size".into(), content.map_or_else(Value::unknown, |content| (content.len() as f64).into()));
     outputs.insert("mode".into(), mode.map_or_else(Value::unknown, paths::mode_value));
     outputs
 }

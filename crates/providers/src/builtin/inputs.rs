@@ -5,12 +5,21 @@ use purlin_core::{Error, Kind, Properties, Result, Value, json, suggest};
 
 /// Drops nulls, fills in defaults, and turns numbers and booleans into text where text is wanted.
 pub fn conform(spec: &ResourceSpec, given: &Properties) -> Result<Properties> {
-    let mut inputs: Properties = given.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())).collect();
+    let mut inputs: Properties = given
+        .iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
     let mut problems = Vec::new();
     for (key, value) in &mut inputs {
         let problem = match spec.input_properties.get(key) {
-            Some(expected) => conform_value(expected, value).err().map(|wanted| Error::new(format!("`{key}` must be {wanted}"))),
-            None => Some(Error::new(format!("there is no property `{key}`")).maybe_hint(suggest::near_or_all(key, spec.input_properties.keys().map(String::as_str)))),
+            Some(expected) => conform_value(expected, value)
+                .err()
+                .map(|wanted| Error::new(format!("`{key}` must be {wanted}"))),
+            None => Some(
+                Error::new(format!("there is no property `{key}`"))
+                    .maybe_hint(suggest::near_or_all(key, spec.input_properties.keys().map(String::as_str))),
+            ),
         };
         problems.extend(problem.map(|error| error.property(key)));
     }
@@ -28,15 +37,22 @@ pub fn conform(spec: &ResourceSpec, given: &Properties) -> Result<Properties> {
 fn conform_value(expected: &TypeSpec, value: &mut Value) -> Result<(), String> {
     let each = |inner: &Option<Box<TypeSpec>>, items: Vec<&mut Value>, what: &str| {
         let Some(inner) = inner else { return Ok(()) };
-        items.into_iter().try_for_each(|item| conform_value(inner, item)).map_err(|wanted| format!("{what} in which each value is {wanted}"))
+        items
+            .into_iter()
+            .try_for_each(|item| conform_value(inner, item))
+            .map_err(|wanted| format!("{what} in which each value is {wanted}"))
     };
     let text = value.scalar_text();
     match (expected.r#type.as_deref().or(expected.reference.as_deref()), &mut value.kind) {
-        (_, Kind::Unknown) | (Some("boolean"), Kind::Bool(_)) | (Some("pulumi.json#/Asset"), Kind::Asset(_)) => Ok(()),
+        (_, Kind::Unknown)
+        | (Some("boolean"), Kind::Bool(_))
+        | (Some("pulumi.json#/Asset"), Kind::Asset(_)) => Ok(()),
         (Some("string"), kind) => text.map(|text| *kind = Kind::String(text)).ok_or("a string".into()),
         (Some("integer"), Kind::Number(number)) if number.fract() == 0.0 => Ok(()),
         (Some("array"), Kind::Array(items)) => each(&expected.items, items.iter_mut().collect(), "a list"),
-        (Some("object"), Kind::Object(fields)) => each(&expected.additional_properties, fields.values_mut().collect(), "an object"),
+        (Some("object"), Kind::Object(fields)) => {
+            each(&expected.additional_properties, fields.values_mut().collect(), "an object")
+        }
         (Some("integer"), _) => Err("a whole number".into()),
         (Some("boolean"), _) => Err("true or false".into()),
         (Some("array"), _) => Err("a list".into()),

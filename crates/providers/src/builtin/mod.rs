@@ -4,8 +4,8 @@ mod command;
 mod directory;
 mod file;
 mod inputs;
-mod paths;
 mod password;
+mod paths;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -13,7 +13,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
-use purlin_core::provider::{ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
+use purlin_core::provider::{
+    ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider,
+};
 use purlin_core::schema::Schema;
 use purlin_core::{Error, Properties, PropertyPath, Record, Result, suggest};
 use tokio_util::sync::CancellationToken;
@@ -21,7 +23,8 @@ use tokio_util::sync::CancellationToken;
 pub const PACKAGE: &str = "purlin";
 
 pub fn schema() -> Result<Arc<Schema>> {
-    static SCHEMA: LazyLock<Result<Arc<Schema>>> = LazyLock::new(|| Schema::parse(include_str!("schema.json")).map(Arc::new));
+    static SCHEMA: LazyLock<Result<Arc<Schema>>> =
+        LazyLock::new(|| Schema::parse(include_str!("schema.json")).map(Arc::new));
     SCHEMA.clone()
 }
 
@@ -57,15 +60,20 @@ const TYPES: [(&str, &dyn ResourceType); 4] = [
 ];
 
 fn resource_type(token: &str) -> Result<&'static dyn ResourceType> {
-    TYPES.iter().find(|(known, _)| *known == token).map(|(_, resource_type)| *resource_type).ok_or_else(|| {
-        Error::new(format!("the `{PACKAGE}` package has no resource type {token}"))
-            .maybe_hint(suggest::near_or_all(token, TYPES.map(|(known, _)| known)))
-    })
+    TYPES.iter().find(|(known, _)| *known == token).map(|(_, resource_type)| *resource_type).ok_or_else(
+        || {
+            Error::new(format!("the `{PACKAGE}` package has no resource type {token}"))
+                .maybe_hint(suggest::near_or_all(token, TYPES.map(|(known, _)| known)))
+        },
+    )
 }
 
 /// Leaves the comparison to the engine, apart from a replacement that these inputs force.
 fn replacing_for<'a>(keys: impl IntoIterator<Item = &'a str>) -> Diff {
-    let paths: Vec<_> = keys.into_iter().map(|key| ChangedPath { path: PropertyPath::key(key), forces_replacement: true }).collect();
+    let paths: Vec<_> = keys
+        .into_iter()
+        .map(|key| ChangedPath { path: PropertyPath::key(key), forces_replacement: true })
+        .collect();
     Diff { paths, ..Diff::default() }
 }
 
@@ -93,7 +101,10 @@ impl Provider for Builtin {
 
     async fn plan(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Plan> {
         let resource_type = resource_type(wanted.type_token.as_str())?;
-        Ok(Plan { diff: prior.map(|prior| resource_type.diff(prior, &wanted.inputs)).unwrap_or_default(), token: None })
+        Ok(Plan {
+            diff: prior.map(|prior| resource_type.diff(prior, &wanted.inputs)).unwrap_or_default(),
+            token: None,
+        })
     }
 
     async fn predict(&self, proposal: Proposal<'_>, _: &Plan) -> Result<Object> {

@@ -29,7 +29,8 @@ impl ResourceType for Password {
             return Err(Error::new("a password needs one of `lower`, `upper`, `numeric` and `special`"));
         }
         if !(classes.len()..=MAX_LENGTH).contains(&length(inputs)) {
-            return Err(Error::new(format!("`length` must be from {} to {MAX_LENGTH}", classes.len())).property("length"));
+            return Err(Error::new(format!("`length` must be from {} to {MAX_LENGTH}", classes.len()))
+                .property("length"));
         }
         Ok(())
     }
@@ -38,7 +39,10 @@ impl ResourceType for Password {
         let result = text(&prior.outputs, "result").unwrap_or_default();
         let fits = !inputs.values().any(Value::is_unknown) && fits(result, inputs);
         let keys = ["length", "lower", "upper", "numeric", "special", "overrideSpecial", "keepers"];
-        replacing_for(keys.into_iter().filter(|key| differs(&prior.inputs, inputs, key) && (!fits || *key == "keepers")))
+        replacing_for(
+            keys.into_iter()
+                .filter(|key| differs(&prior.inputs, inputs, key) && (!fits || *key == "keepers")),
+        )
     }
 
     fn predict(&self, Proposal { prior, wanted }: Proposal<'_>) -> Properties {
@@ -60,13 +64,21 @@ impl ResourceType for Password {
         }
         // Ids are stored and shown in clear, so the id says only where the password is.
         let result = match lookup.id.split_once(':') {
-            Some(("env", name)) => builtin.environment.get(name).map(|value| value.to_string_lossy().into_owned()),
-            Some(("file", path)) => Some(fs_err::read_to_string(builtin.folder.join(path))?.trim_end_matches(['\r', '\n']).to_owned()),
+            Some(("env", name)) => {
+                builtin.environment.get(name).map(|value| value.to_string_lossy().into_owned())
+            }
+            Some(("file", path)) => Some(
+                fs_err::read_to_string(builtin.folder.join(path))?.trim_end_matches(['\r', '\n']).to_owned(),
+            ),
             _ => return Err(Error::new("a password is imported from `env:VARIABLE` or `file:PATH`")),
         };
         Ok(result.map(|result| {
             let inputs = inputs_for(&result);
-            Object { outputs: outputs_of(&inputs, result.into()), inputs: Some(inputs), ..Object::new(Some(lookup.id.into()), Properties::new()) }
+            Object {
+                outputs: outputs_of(&inputs, result.into()),
+                inputs: Some(inputs),
+                ..Object::new(Some(lookup.id.into()), Properties::new())
+            }
         }))
     }
 }
@@ -76,7 +88,10 @@ fn kept_result(prior: Option<&Record>) -> Option<Value> {
 }
 
 fn outputs_of(inputs: &Properties, result: Value) -> Properties {
-    properties([("length", inputs.get("length").cloned().unwrap_or_default()), ("result", result.secret_if(true))])
+    properties([
+        ("length", inputs.get("length").cloned().unwrap_or_default()),
+        ("result", result.secret_if(true)),
+    ])
 }
 
 fn length(inputs: &Properties) -> usize {
@@ -85,7 +100,9 @@ fn length(inputs: &Properties) -> usize {
 
 fn classes(inputs: &Properties) -> Vec<Vec<char>> {
     let chosen = CLASSES.iter().filter(|(key, _)| flag(inputs, key));
-    let characters = |(key, usual): &(&str, &str)| text(inputs, "overrideSpecial").filter(|_| *key == "special").unwrap_or(usual).chars().collect();
+    let characters = |(key, usual): &(&str, &str)| {
+        text(inputs, "overrideSpecial").filter(|_| *key == "special").unwrap_or(usual).chars().collect()
+    };
     chosen.map(characters).filter(|class: &Vec<char>| !class.is_empty()).collect()
 }
 
@@ -103,7 +120,10 @@ fn generate(inputs: &Properties) -> Result<String> {
     loop {
         // Against 64 random bits, the bias of the remainder is far too small to matter.
         let draw = |_| getrandom::u64().map(|random| alphabet[(random % alphabet.len() as u64) as usize]);
-        let password: String = (0..length(inputs)).map(draw).collect::<Result<_, _>>().map_err(|error| Error::new(format!("no random numbers: {error}")))?;
+        let password: String = (0..length(inputs))
+            .map(draw)
+            .collect::<Result<_, _>>()
+            .map_err(|error| Error::new(format!("no random numbers: {error}")))?;
         if fits(&password, inputs) {
             return Ok(password);
         }

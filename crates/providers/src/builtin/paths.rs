@@ -16,7 +16,10 @@ pub fn check(inputs: &Properties) -> Result<()> {
         return Err(Error::new("`path` must not be empty").property("path"));
     }
     if inputs.get("path").is_some_and(|path| path.secret) {
-        return Err(Error::new("`path` must not be secret, since it becomes the id and ids are stored in clear").property("path"));
+        return Err(Error::new(
+            "`path` must not be secret, since it becomes the id and ids are stored in clear",
+        )
+        .property("path"));
     }
     mode(inputs).map(drop)
 }
@@ -24,7 +27,9 @@ pub fn check(inputs: &Properties) -> Result<()> {
 pub fn mode(inputs: &Properties) -> Result<Option<u32>> {
     let parse = |text: &str| {
         u32::from_str_radix(text, 8).ok().filter(|mode| *mode <= 0o7777 && text.len() >= 3).ok_or_else(|| {
-            Error::new(format!("`mode` must be three or four octal digits, not {text}")).hint("write it in quotes, as in \"0644\"").property("mode")
+            Error::new(format!("`mode` must be three or four octal digits, not {text}"))
+                .hint("write it in quotes, as in \"0644\"")
+                .property("mode")
         })
     };
     text(inputs, "mode").map(parse).transpose()
@@ -48,7 +53,14 @@ pub fn note_mode(inputs: &mut Properties, file: &Metadata) -> Result<()> {
 
 /// A new path is a new object. A replacement for any other reason needs the old one out of the way.
 pub fn diff(prior: &Record, inputs: &Properties) -> Diff {
-    let parts = |inputs| Some(Path::new(text(inputs, "path")?).components().filter(|part| *part != Component::CurDir).collect::<Vec<_>>());
+    let parts = |inputs| {
+        Some(
+            Path::new(text(inputs, "path")?)
+                .components()
+                .filter(|part| *part != Component::CurDir)
+                .collect::<Vec<_>>(),
+        )
+    };
     let (old, new) = (parts(&prior.inputs), parts(inputs));
     Diff { delete_first: old == new, ..replacing_for((old != new).then_some("path")) }
 }

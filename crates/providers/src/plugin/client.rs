@@ -17,7 +17,9 @@ impl Provider for Plugin {
         // What the plugin accepts is not known for certain until it is configured.
         let request = check_request(check, Accepts::default());
         match self.call(self.client().check_config(request)).await {
-            Err(Trouble::Answered(status)) if status.code() == Code::Unimplemented => Ok(check.inputs.clone()),
+            Err(Trouble::Answered(status)) if status.code() == Code::Unimplemented => {
+                Ok(check.inputs.clone())
+            }
             reply => checked_inputs(reply?, check),
         }
     }
@@ -34,12 +36,22 @@ impl Provider for Plugin {
     async fn configure(&self, reference: &ProviderRef, config: &Properties) -> Result<()> {
         // Older providers read their configuration from these, as text.
         let variable = |(key, value): (&String, &Value)| {
-            let text = value.as_str().map_or_else(|| json::encode(value, Secrets::Shown).map(|json| json.to_string()), |text| Ok(text.to_owned()));
+            let text = value.as_str().map_or_else(
+                || json::encode(value, Secrets::Shown).map(|json| json.to_string()),
+                |text| Ok(text.to_owned()),
+            );
             Ok((format!("{}:config:{key}", self.package), text?))
         };
         let request = rpc::ConfigureRequest {
-            variables: config.iter().filter(|(key, _)| *key != "version").map(variable).collect::<Result<_>>()?,
-            args: Some(wire::encode(config, Accepts { secrets: true, references: true, ..Accepts::default() })),
+            variables: config
+                .iter()
+                .filter(|(key, _)| *key != "version")
+                .map(variable)
+                .collect::<Result<_>>()?,
+            args: Some(wire::encode(
+                config,
+                Accepts { secrets: true, references: true, ..Accepts::default() },
+            )),
             accept_secrets: true,
             accept_resources: true,
             sends_old_inputs: true,
@@ -117,7 +129,9 @@ impl Provider for Plugin {
         };
         // A lookup in a preview may echo the unknowns that it was given.
         let has_unknown = |properties: &Properties| properties.values().any(Value::contains_unknown);
-        if object.inputs.iter().chain([&object.outputs]).any(has_unknown) && !lookup.inputs.is_some_and(has_unknown) {
+        if object.inputs.iter().chain([&object.outputs]).any(has_unknown)
+            && !lookup.inputs.is_some_and(has_unknown)
+        {
             return Err(Error::new("the provider read an unknown value"));
         }
         lookup.outputs.into_iter().for_each(|old| carry_secrets(old, &mut object.outputs));
@@ -147,14 +161,32 @@ impl Plugin {
     }
 
     /// Create or Update.
-    async fn write(&self, Proposal { prior, wanted }: Proposal<'_>, preview: bool) -> Result<Object, Failure> {
-        let (urn, name, r#type) = (wanted.urn.to_string(), wanted.urn.name().to_owned(), wanted.type_token.to_string());
+    async fn write(
+        &self,
+        Proposal { prior, wanted }: Proposal<'_>,
+        preview: bool,
+    ) -> Result<Object, Failure> {
+        let (urn, name, r#type) =
+            (wanted.urn.to_string(), wanted.urn.name().to_owned(), wanted.type_token.to_string());
         let inputs = self.encode(&wanted.inputs);
         let reply = match prior {
             None => {
-                let request = rpc::CreateRequest { urn, name, r#type, properties: inputs, timeout: wanted.timeouts.create, preview };
+                let request = rpc::CreateRequest {
+                    urn,
+                    name,
+                    r#type,
+                    properties: inputs,
+                    timeout: wanted.timeouts.create,
+                    preview,
+                };
                 let reply = self.call(self.client().create(request)).await;
-                reply.map(|reply| (String::from_utf8_lossy(&reply.id).into_owned(), reply.properties, reply.refresh_before_update))
+                reply.map(|reply| {
+                    (
+                        String::from_utf8_lossy(&reply.id).into_owned(),
+                        reply.properties,
+                        reply.refresh_before_update,
+                    )
+                })
             }
             Some(prior) => {
                 let request = rpc::UpdateRequest {
@@ -170,10 +202,13 @@ impl Plugin {
                     preview,
                 };
                 let reply = self.call(self.client().update(request)).await;
-                reply.map(|reply| (prior.id_or_empty().to_owned(), reply.properties, reply.refresh_before_update))
+                reply.map(|reply| {
+                    (prior.id_or_empty().to_owned(), reply.properties, reply.refresh_before_update)
+                })
             }
         };
-        let (id, outputs, refresh_before_update) = reply.map_err(|trouble| failure_of(trouble, prior.is_some()))?;
+        let (id, outputs, refresh_before_update) =
+            reply.map_err(|trouble| failure_of(trouble, prior.is_some()))?;
         let (outputs, problem) = wire::decode_what_can_be(outputs);
         let object = Object { refresh_before_update, ..Object::new(replies::known_id(id), outputs) };
         match problem {
@@ -188,11 +223,15 @@ impl Plugin {
 fn failure_of(trouble: Trouble, has_id: bool) -> Failure {
     match trouble {
         Trouble::Lost(error) => Failure::Unanswered(error),
-        Trouble::Answered(status) => match replies::partial_object(&status).filter(|object| has_id || object.id.is_some()) {
-            Some(object) if object.init_errors.is_empty() => Failure::Partial(replies::error_of(&status), Box::new(object)),
-            Some(object) => Failure::Partial(Error::new(object.init_errors.join("; ")), Box::new(object)),
-            None => Failure::Refused(replies::error_of(&status)),
-        },
+        Trouble::Answered(status) => {
+            match replies::partial_object(&status).filter(|object| has_id || object.id.is_some()) {
+                Some(object) if object.init_errors.is_empty() => {
+                    Failure::Partial(replies::error_of(&status), Box::new(object))
+                }
+                Some(object) => Failure::Partial(Error::new(object.init_errors.join("; ")), Box::new(object)),
+                None => Failure::Refused(replies::error_of(&status)),
+            }
+        }
     }
 }
 

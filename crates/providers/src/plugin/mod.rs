@@ -38,10 +38,18 @@ struct Abilities {
 }
 
 impl Plugin {
-    pub async fn start(package: &str, launch: Launch, engine: &str, timeout: Duration, events: &Events) -> Result<Self> {
+    pub async fn start(
+        package: &str,
+        launch: Launch,
+        engine: &str,
+        timeout: Duration,
+        events: &Events,
+    ) -> Result<Self> {
         let launch = launch.args([engine]);
         let (process, Pipes { stdout, stderr, .. }) = launch.spawn()?;
-        let pass_on = |events: Events, package: String| move |line| events.say(Diagnostic::info(format!("{package}: {line}")));
+        let pass_on = |events: Events, package: String| {
+            move |line| events.say(Diagnostic::info(format!("{package}: {line}")))
+        };
         let mut relay = Relay::default();
         relay.add(stderr, pass_on(events.clone(), package.to_owned()));
         let mut stdout = BufReader::new(stdout);
@@ -56,7 +64,13 @@ impl Plugin {
         match greeting {
             Ok((client, abilities)) => {
                 relay.add(stdout, pass_on(events.clone(), package.to_owned()));
-                Ok(Self { package: package.to_owned(), client, process, relay: Mutex::new(relay), abilities: Mutex::new(abilities) })
+                Ok(Self {
+                    package: package.to_owned(),
+                    client,
+                    process,
+                    relay: Mutex::new(relay),
+                    abilities: Mutex::new(abilities),
+                })
             }
             Err(mut error) => {
                 if let Ok(Ok(status)) = tokio::time::timeout(EXIT_WAIT, process.exit()).await {
@@ -81,7 +95,9 @@ impl Plugin {
         match self.call(self.client().get_schema(rpc::GetSchemaRequest {})).await {
             Ok(reply) => Ok(Some(reply.schema).filter(|schema| !schema.trim().is_empty())),
             Err(Trouble::Answered(status)) if status.code() == Code::Unimplemented => Ok(None),
-            Err(trouble) => Err(Error::from(trouble).context(format!("cannot get the schema of `{}`", self.package))),
+            Err(trouble) => {
+                Err(Error::from(trouble).context(format!("cannot get the schema of `{}`", self.package)))
+            }
         }
     }
 
@@ -94,7 +110,10 @@ impl Plugin {
     }
 
     /// Tells a provider's own errors from the loss of the provider.
-    async fn call<T>(&self, call: impl Future<Output = Result<tonic::Response<T>, Status>>) -> Result<T, Trouble> {
+    async fn call<T>(
+        &self,
+        call: impl Future<Output = Result<tonic::Response<T>, Status>>,
+    ) -> Result<T, Trouble> {
         // A child of a dead plugin may keep its socket open, so the exit is watched as well.
         let ended = async {
             _ = self.process.exit().await;
@@ -119,8 +138,13 @@ impl Plugin {
 
 /// Whether the status was made on this side, for want of a reply that could be read.
 fn is_local(status: &Status) -> bool {
-    let undecodable = status.code() == Code::Internal && ["failed to decode", "Missing response", "protocol error", "h2 protocol"].iter().any(|start| status.message().starts_with(start));
-    std::error::Error::source(status).is_some() || undecodable || status.message().starts_with("Error, decoded message length too large")
+    let undecodable = status.code() == Code::Internal
+        && ["failed to decode", "Missing response", "protocol error", "h2 protocol"]
+            .iter()
+            .any(|start| status.message().starts_with(start));
+    std::error::Error::source(status).is_some()
+        || undecodable
+        || status.message().starts_with("Error, decoded message length too large")
 }
 
 enum Trouble {
@@ -138,11 +162,18 @@ impl From<Trouble> for Error {
 }
 
 /// Reads the port that the plugin prints, connects, and shakes hands.
-async fn greet(stdout: &mut BufReader<ChildStdout>, launch: &Launch, engine: &str) -> Result<(Client, Abilities)> {
+async fn greet(
+    stdout: &mut BufReader<ChildStdout>,
+    launch: &Launch,
+    engine: &str,
+) -> Result<(Client, Abilities)> {
     let mut line = Vec::new();
     stdout.take(1024).read_until(b'\n', &mut line).await?;
     let line = String::from_utf8_lossy(&line);
-    let port: u16 = line.trim().parse().map_err(|_| Error::new(format!("it printed {:?} where its port should be", line.trim())))?;
+    let port: u16 = line
+        .trim()
+        .parse()
+        .map_err(|_| Error::new(format!("it printed {:?} where its port should be", line.trim())))?;
     let channel = transport::connect(&format!("127.0.0.1:{port}")).await?;
     let mut client = Client::new(channel).max_decoding_message_size(transport::MAX_MESSAGE);
     let folder = launch.program.parent().map(|folder| folder.to_string_lossy().into_owned());
@@ -157,7 +188,12 @@ async fn greet(stdout: &mut BufReader<ChildStdout>, launch: &Launch, engine: &st
     };
     let abilities = match client.handshake(request).await.map(tonic::Response::into_inner) {
         Ok(reply) => Abilities {
-            accepts: Accepts { secrets: reply.accept_secrets, references: reply.accept_resources, bytes: reply.accepts_byte_string, outputs: false },
+            accepts: Accepts {
+                secrets: reply.accept_secrets,
+                references: reply.accept_resources,
+                bytes: reply.accepts_byte_string,
+                outputs: false,
+            },
             // Only Configure's word is taken for this, since a wrong guess would create something.
             previews: false,
         },

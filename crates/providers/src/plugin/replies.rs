@@ -20,7 +20,9 @@ pub fn error_of(status: &Status) -> Error {
         }
     }
     match (status.code(), status.message().trim().trim_start_matches("error: ")) {
-        (Code::Unimplemented, message) => Error::new(format!("the provider does not implement this operation: {message}")),
+        (Code::Unimplemented, message) => {
+            Error::new(format!("the provider does not implement this operation: {message}"))
+        }
         (code, "") => Error::new(format!("the provider failed without a message ({code:?})")),
         (_, message) => Error::new(message),
     }
@@ -52,7 +54,8 @@ pub fn check_failures(failures: Vec<rpc::CheckFailure>) -> Result<()> {
         let path = PropertyPath::parse_leniently(&failure.property);
         match failure.property.as_str() {
             "" => Error::new(failure.reason),
-            property => Error::new(format!("`{property}`: {}", failure.reason)).property(path.first_key().unwrap_or(property)),
+            property => Error::new(format!("`{property}`: {}", failure.reason))
+                .property(path.first_key().unwrap_or(property)),
         }
     }))
 }
@@ -60,17 +63,25 @@ pub fn check_failures(failures: Vec<rpc::CheckFailure>) -> Result<()> {
 /// `sides` are the old and new inputs, by which a key that only looks like a path is recognised.
 pub fn diff_of(reply: rpc::DiffResponse, sides: [&Properties; 2]) -> Diff {
     let path_of = |text: &str| {
-        if sides.iter().any(|side| side.contains_key(text)) { PropertyPath::key(text) } else { PropertyPath::parse_leniently(text) }
+        if sides.iter().any(|side| side.contains_key(text)) {
+            PropertyPath::key(text)
+        } else {
+            PropertyPath::parse_leniently(text)
+        }
     };
     let mut paths = Vec::new();
     for (text, change) in reply.detailed_diff.iter().filter(|_| reply.has_detailed_diff) {
-        let forces_replacement = matches!(change.kind(), Kind::AddReplace | Kind::DeleteReplace | Kind::UpdateReplace);
+        let forces_replacement =
+            matches!(change.kind(), Kind::AddReplace | Kind::DeleteReplace | Kind::UpdateReplace);
         paths.push(ChangedPath { path: path_of(text), forces_replacement });
     }
     // The plain lists add only what the detailed one does not already say.
     for (texts, forces_replacement) in [(&reply.replaces, true), (&reply.diffs, false)] {
         for path in texts.iter().map(|text| path_of(text)) {
-            if !paths.iter().any(|known| known.path.overlaps(&path) && known.forces_replacement >= forces_replacement) {
+            if !paths
+                .iter()
+                .any(|known| known.path.overlaps(&path) && known.forces_replacement >= forces_replacement)
+            {
                 paths.push(ChangedPath { path, forces_replacement });
             }
         }

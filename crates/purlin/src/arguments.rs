@@ -1,0 +1,171 @@
+//! Parses the command line as Pulumi would, and names what Pulumi has and purlin lacks.
+
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use purlin_core::{Error, ErrorClass, Result};
+
+use crate::commands::Command;
+use crate::environment::{Environment, OPTION_PREFIX};
+
+/// Pulumi's flags and commands that purlin refuses, because ignoring one could change a result.
+const UNSUPPORTED: [&str; 38] = [
+    "--attach-debugger",
+    "--client",
+    "--disable-integrity-checking",
+    "--event-log",
+    "--from",
+    "--ignore-protect",
+    "--import-file",
+    "--import-pending-creates",
+    "--output",
+    "--plan",
+    "--policy-pack",
+    "--policy-pack-config",
+    "--remote",
+    "--run-program",
+    "--save-plan",
+    "--show-secrets",
+    "--strict",
+    "--version",
+    "change-secrets-provider",
+    "console",
+    "convert",
+    "edit",
+    "env",
+    "install",
+    "logs",
+    "move",
+    "new",
+    "org",
+    "package",
+    "plugin",
+    "policy",
+    "refresh",
+    "repair",
+    "schema",
+    "taint",
+    "untaint",
+    "upgrade",
+    "watch",
+];
+
+/// Infrastructure as code: runs Pulumi programs, and keeps their state in a crash-safe journal.
+#[derive(Parser)]
+#[command(name = "purlin", version, args_override_self = true, max_term_width = 110)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(flatten)]
+    _logging: Logging,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Run as if started in this folder
+    #[arg(short = 'C', long, global = true, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    /// When to use colours
+    #[arg(long, global = true, value_enum, default_value_t = Color::Auto, value_name = "WHEN")]
+    pub color: Color,
+    /// Never ask a question, and print plain lines
+    #[arg(long, global = true)]
+    pub non_interactive: bool,
+    /// Print stack names as organization/PROJECT/STACK
+    #[arg(short = 'Q', long, global = true)]
+    pub fully_qualify_stack_names: bool,
+    #[arg(short, long, global = true, hide = true)]
+    emoji: bool,
+}
+
+/// Pulumi's flags for its own logs. They are accepted, and change nothing.
+#[derive(Args)]
+pub struct Logging {
+    #[arg(short, long, hide = true)]
+    verbose: Option<u8>,
+    #[arg(long, hide = true)]
+    logtostderr: bool,
+    #[arg(long, hide = true)]
+    logflow: bool,
+    #[arg(long, hide = true)]
+    tracing: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Color {
+    Auto,
+    Always,
+    #[value(alias = "raw")]
+    Never,
+}
+
+/// Prints help and ordinary usage errors itself, and then exits.
+pub fn parse(environment: &Environment) -> Result<Cli> {
+    let mut command = Cli::command();
+    if environment.0.keys().any(|name| name.starts_with(OPTION_PREFIX)) {
+        command = each_argument(command, read_from_environment);
+    }
+    // Allowing `--flag=false` from the start would clutter the help of every flag.
+    let matches = match command.clone().try_get_matches() {
+        Err(error) if error.kind() == ErrorKind::TooManyValues => {
+            each_argument(command, allow_value).try_get_matches()
+        }
+        matches => matches,
+    };
+    matches.and_then(|matches| Cli::from_arg_matches(&matches)).map_err(|error| {
+        let word = error
+            .get(ContextKind::InvalidArg)
+            .or(error.get(ContextKind::InvalidSubcommand))
+            .map(ToString::to_string);
+        let is_unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
+        match word.filter(|word| is_unknown && UNSUPPORTED.contains(&word.as_str())) {
+            Some(word) => Error::new(format!("purlin does not support Pulumi's `{word}` here"))
+                .hint("Pulumi can do this on the same backend; docs/cli.md lists what purlin has")
+                .class(ErrorClass::Usage),
+            None => error.exit(),
+        }
+    })
+}
+
+fn each_argument(command: clap::Command, change: fn(Arg) -> Arg) -> clap::Command {
+    command.mut_args(change).mut_subcommands(|subcommand| each_argument(subcommand, change))
+}
+
+fn is_switch(argument: &Arg) -> bool {
+    matches!(argument.get_action(), ArgAction::SetTrue)
+}
+
+fn allow_value(argument: Arg) -> Arg {
+    if !is_switch(&argument) {
+        return argument;
+    }
+    let optional = argument.action(ArgAction::Set).num_args(0..=1).require_equals(true);
+    optional.default_missing_value("true").default_value("false").value_parser(BoolishValueParser::new())
+}
+
+fn read_from_environment(argument: Arg) -> Arg {
+    let Some(name) =
+        argument.get_long().map(|long| format!("{OPTION_PREFIX}{}", long.to_uppercase().replace('-', "_")))
+    else {
+        return argument;
+    };
+    let argument =
+        if is_switch(&argument) { argument.value_parser(BoolishValueParser::new()) } else { argument };
+    argument.env(name).hide_env(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definition_is_sound_in_all_its_forms() {
+        Cli::command().debug_assert();
+        each_argument(each_argument(Cli::command(), read_from_environment), allow_value).debug_assert();
+    }
+}

@@ -1,0 +1,95 @@
+//! `version` and `about`.
+
+use clap::Args;
+use purlin_core::Result;
+use purlin_core::version::{PULUMI_VERSION, VERSION};
+use purlin_report::text;
+use serde_json::{Value as Json, json};
+
+use crate::context::Context;
+use crate::selection::StackFlag;
+
+#[derive(Args)]
+pub struct Version {
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+impl Version {
+    pub fn run(self, context: &Context) -> Result<()> {
+        if self.json {
+            context
+                .terminal
+                .print_json(&json!({"version": VERSION, "pulumiVersion": PULUMI_VERSION.to_string()}))
+        } else {
+            context.terminal.print(&format!("v{VERSION}"))
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct About {
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+    #[command(flatten)]
+    stack: StackFlag,
+}
+
+impl About {
+    /// Whatever cannot be found out is listed as an error, since this is what people run when things are wrong.
+    pub fn run(self, context: &Context) -> Result<()> {
+        let mut errors = Vec::new();
+        let mut section =
+            |found: Result<Json>| found.map_err(|error| errors.push(error.to_string())).unwrap_or_default();
+        let backend = section(
+            context
+                .backend_location()
+                .map(|location| json!({"url": location.url, "user": context.environment.user()})),
+        );
+        let runtime = section(
+            context
+                .require_project()
+                .map(|project| json!({"language": project.runtime, "project": project.name})),
+        );
+        let stack = section(self.describe_stack(context));
+        let about = json!({
+            "cli": {"version": VERSION, "pulumiVersion": PULUMI_VERSION.to_string()},
+            "host": {"os": std::env::consts::OS, "arch": std::env::consts::ARCH, "pulumiHome": context.home},
+            "backend": backend,
+            "runtime": runtime,
+            "currentStack": stack,
+            "errors": errors,
+        });
+        if self.json {
+            return context.terminal.print_json(&about);
+        }
+        let mut rows = Vec::new();
+        for name in ["cli", "host", "backend", "runtime", "currentStack"] {
+            for (key, value) in about[name].as_object().into_iter().flatten() {
+                let value = value
+                    .as_array()
+                    .map(|items| items.len().to_string())
+                    .or(value.as_str().map(str::to_owned));
+                rows.push(vec![format!("{name}.{key}"), text::one_line(&value.unwrap_or_default())]);
+            }
+        }
+        errors.iter().for_each(|error| context.terminal.say(&purlin_core::Diagnostic::warning(error)));
+        context.terminal.print(&text::table(&rows).join("\n"))
+    }
+
+    fn describe_stack(&self, context: &Context) -> Result<Json> {
+        let selected = context.selected()?.map(|name| name.to_string());
+        let Some(name) = self.stack.name().or(selected.as_deref()) else { return Ok(Json::Null) };
+        let stack = context.stack(Some(name))?;
+        let snapshot = stack.load()?.snapshot;
+        let describe = |record: &purlin_core::Record| json!({"type": record.type_token.as_str(), "urn": record.urn.as_str()});
+        Ok(json!({
+            "name": stack.name.name,
+            "fullyQualifiedName": stack.name.to_string(),
+            "resources": snapshot.records.iter().map(|record| describe(record)).collect::<Vec<_>>(),
+            "pendingOps": snapshot.pending.iter().map(|operation| describe(&operation.record)).collect::<Vec<_>>(),
+        }))
+    }
+}

@@ -1,0 +1,60 @@
+use clap::Args;
+use purlin_core::Result;
+use purlin_engine::Settings;
+use purlin_planner::targets::Scope;
+
+use super::stack;
+use crate::context::Context;
+use crate::deploy::flags::{ApprovalOrPreview, Common, RefreshFirst, Targets};
+use crate::deploy::{self, Action, Request};
+use crate::environment;
+
+#[derive(Args)]
+pub struct Destroy {
+    #[command(flatten)]
+    approval: ApprovalOrPreview,
+    /// After a failure, go on with all that the failed resource does not need
+    #[arg(long)]
+    continue_on_error: bool,
+    /// Remove the stack and its settings file once it is empty
+    #[arg(long, conflicts_with_all = ["preview_only", "target", "exclude", "exclude_protected"])]
+    remove: bool,
+    #[command(flatten)]
+    refresh: RefreshFirst,
+    #[command(flatten)]
+    targets: Targets,
+    /// Leave protected resources, and what they need, instead of failing
+    #[arg(long, help_heading = "Scope")]
+    exclude_protected: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Destroy {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (approval, common) = (self.approval.approval(), &self.common);
+        deploy::check_approval(context, approval, common)?;
+        let settings = Settings {
+            scope: Scope { exclude_protected: self.exclude_protected, ..self.targets.scope(&[])? },
+            refresh_first: self.refresh.resolve(context)?,
+            continue_on_error: self.continue_on_error
+                || context.environment.flag(environment::CONTINUE_ON_ERROR),
+            ..common.settings(context)?
+        };
+        let stack = context.stack(common.stack.name())?;
+        let left = deploy::run(
+            context,
+            &stack,
+            Request { action: Action::Destroy, common, approval, settings, validate_config: false },
+        )?;
+        if self.remove {
+            stack::remove::remove(context, &stack, false, false)?;
+        } else if approval.is_some() && left.records.is_empty() {
+            let name = context.stack_label(&stack.name);
+            context.terminal.note(format!(
+                "The stack's history and settings are still there. `purlin stack rm {name}` removes them."
+            ));
+        }
+        Ok(())
+    }
+}

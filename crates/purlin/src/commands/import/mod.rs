@@ -1,0 +1,131 @@
+//! `import`.
+
+mod code;
+mod specs;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::Args;
+use purlin_core::{Error, Events, Result};
+use purlin_providers::LocalHost;
+
+use self::specs::{ImportFile, Spec};
+use crate::context::Context;
+use crate::deploy::flags::{ApprovalOrPreview, Common};
+use crate::deploy::{self, Action, Request};
+
+#[derive(Args)]
+#[command(mut_arg("skip_preview", |argument| argument.short(None)))]
+pub struct Import {
+    /// The resource's type, such as purlin:fs:File
+    #[arg(required_unless_present = "file", requires = "id")]
+    r#type: Option<String>,
+    /// The name to give it
+    name: Option<String>,
+    /// The provider's id of the object
+    id: Option<String>,
+    /// Import the resources that this JSON file lists
+    #[arg(short, long, conflicts_with_all = ["type", "parent", "provider"])]
+    file: Option<PathBuf>,
+    /// Its parent
+    #[arg(long, value_name = "[VARIABLE=]URN")]
+    parent: Option<String>,
+    /// Its provider, instead of the default one
+    #[arg(long, value_name = "[VARIABLE=]URN")]
+    provider: Option<String>,
+    /// Put only these properties in the generated code
+    #[arg(long, value_delimiter = ',')]
+    properties: Vec<String>,
+    /// Protect what is imported
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set, value_name = "BOOL")]
+    protect: bool,
+    /// Print the code that the program needs
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set, value_name = "BOOL")]
+    generate_code: bool,
+    /// Append that code to a file instead
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    approval: ApprovalOrPreview,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Import {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (approval, common) = (self.approval.approval(), &self.common);
+        deploy::check_approval(context, approval, common)?;
+        let stack = context.stack(common.stack.name())?;
+        let project = context.require_project_of(&stack.name)?;
+        let mut file = self.file.as_deref().map_or_else(|| self.lone_resource(), ImportFile::read)?;
+        for spec in file.resources.iter_mut().filter(|spec| spec.version.is_none()) {
+            spec.version =
+                project.plugin_choices.get(spec.package()).and_then(|choice| choice.version.clone());
+        }
+        let schemas = deploy::block_on(async {
+            let host = LocalHost::new(deploy::host_options(context, &stack.name, None)?, Events::new(drop));
+            let schemas = file.resolve_types(&host).await;
+            host.shut_down().await;
+            schemas
+        })?;
+        let imports = file.imports(&stack.name, self.protect)?;
+
+        let request = Request {
+            action: Action::Import(imports.clone()),
+            common,
+            approval,
+            settings: common.settings(context)?,
+            validate_config: false,
+        };
+        let snapshot = deploy::run(context, &stack, request)?;
+        if !self.generate_code {
+            return Ok(());
+        }
+        let Some(code) = code::generate(&project.runtime, &file, &imports, &snapshot, &schemas) else {
+            context.terminal.note(format!(
+                "purlin generates no {} code. Declare the resources in the program before the next update.",
+                project.runtime
+            ));
+            return Ok(());
+        };
+        context.terminal.note(
+            "Add this code to the program. Without it, the next update would delete what was imported.\n",
+        );
+        match &self.out {
+            Some(path) => Ok(fs_err::OpenOptions::new()
+                .create(true)
+                .append(true)
+                .open(path)?
+                .write_all(code.as_bytes())?),
+            None if common.json => Ok(std::io::stderr().write_all(code.as_bytes())?),
+            None => context.terminal.write(code.as_bytes()),
+        }
+    }
+
+    fn lone_resource(&self) -> Result<ImportFile> {
+        let (Some(r#type), Some(name)) = (self.r#type.clone(), self.name.clone()) else {
+            return Err(Error::new("a type, a name and an id are needed"));
+        };
+        let mut file = ImportFile::default();
+        let mut variable_for = |flag: &Option<String>, fallback: &str| {
+            let text = flag.as_deref()?;
+            let (variable, urn) =
+                text.split_once('=').filter(|_| !text.starts_with("urn:")).unwrap_or((fallback, text));
+            file.name_table.insert(variable.to_owned(), urn.to_owned());
+            Some(variable.to_owned())
+        };
+        let (parent, provider) =
+            (variable_for(&self.parent, "parent"), variable_for(&self.provider, "provider"));
+        file.resources.push(Spec {
+            r#type,
+            name,
+            id: self.id.clone(),
+            parent,
+            provider,
+            properties: self.properties.clone(),
+            ..Spec::default()
+        });
+        Ok(file)
+    }
+}

@@ -1,0 +1,79 @@
+//! One file for each command.
+
+mod about;
+mod cancel;
+mod completion;
+mod config;
+mod destroy;
+mod import;
+mod login;
+mod preview;
+mod refresh;
+mod stack;
+mod state;
+mod up;
+
+use clap::Subcommand;
+use purlin_core::Result;
+
+use crate::context::Context;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make the stack's resources match the program
+    #[command(alias = "update")]
+    Up(up::Up),
+    /// Show what `up` would do
+    #[command(alias = "pre")]
+    Preview(preview::Preview),
+    /// Bring the state in line with the real resources
+    Refresh(refresh::Refresh),
+    /// Delete the stack's resources
+    #[command(aliases = ["down", "dn"])]
+    Destroy(destroy::Destroy),
+    /// Take over resources that exist already
+    Import(import::Import),
+    /// Release the lock of a run that has died
+    Cancel(cancel::Cancel),
+    /// Show or manage stacks
+    Stack(stack::StackCommand),
+    /// Show or change the stack's settings
+    Config(config::Config),
+    /// Edit the state, without touching any real resource
+    State(state::StateCommand),
+    /// Choose where state is kept
+    Login(login::Login),
+    /// Forget that choice
+    Logout(login::Logout),
+    /// Show the user and the backend
+    Whoami(login::Whoami),
+    /// Print the version
+    Version(about::Version),
+    /// Describe this installation, project and stack
+    About(about::About),
+    /// Print a script that completes commands in a shell
+    #[command(visible_alias = "completion")]
+    GenCompletion(completion::Completion),
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Command::Up(command) => command.run(context),
+            Command::Preview(command) => command.run(context),
+            Command::Refresh(command) => command.run(context),
+            Command::Destroy(command) => command.run(context),
+            Command::Import(command) => command.run(context),
+            Command::Cancel(command) => command.run(context),
+            Command::Stack(command) => command.run(context),
+            Command::Config(command) => command.run(context),
+            Command::State(command) => command.run(context),
+            Command::Login(command) => command.run(context),
+            Command::Logout(command) => command.run(context),
+            Command::Whoami(command) => command.run(context),
+            Command::Version(command) => command.run(context),
+            Command::About(command) => command.run(context),
+            Command::GenCompletion(command) => command.run(context),
+        }
+    }
+}

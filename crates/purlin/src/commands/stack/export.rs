@@ -1,0 +1,38 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use purlin_core::Result;
+use purlin_core::json::Secrets;
+use purlin_state::Stack;
+
+use crate::context::Context;
+use crate::credentials::write_privately;
+
+#[derive(Args)]
+pub struct Export {
+    /// Write to this file instead
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// Put secrets in clear
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+impl Export {
+    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+        let mut state = stack.load()?;
+        if self.show_secrets {
+            context.keyring.unseal(&mut state)?;
+        }
+        let export =
+            state.to_export(if self.show_secrets { Secrets::Labelled } else { Secrets::AlreadySealed })?;
+        match self.file {
+            None => context.terminal.write(&export),
+            // A device, a pipe or a link must be written through, not replaced.
+            Some(path) if path.symlink_metadata().is_ok_and(|file| !file.is_file()) => {
+                Ok(fs_err::write(path, export)?)
+            }
+            Some(path) => write_privately(&path, &export),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use clap::Args;
+use purlin_core::Result;
+use purlin_core::record::Edge;
+use purlin_planner::Ledger;
+use purlin_state::Stack;
+
+use crate::context::Context;
+
+#[derive(Args)]
+pub struct Graph {
+    /// Write to this file instead of standard output
+    file: Option<PathBuf>,
+    /// Leave out the edges from children to parents
+    #[arg(long)]
+    ignore_parent_edges: bool,
+    /// Leave out the edges from resources to their dependants
+    #[arg(long)]
+    ignore_dependency_edges: bool,
+    #[arg(long, default_value = "#AA6639", value_name = "COLOR")]
+    parent_edge_color: String,
+    #[arg(long, default_value = "#246C60", value_name = "COLOR")]
+    dependency_edge_color: String,
+    /// Label nodes with names instead of URNs
+    #[arg(long)]
+    short_node_name: bool,
+    /// DOT text to put at the top of the graph
+    #[arg(long, value_name = "TEXT")]
+    dot_fragment: Option<String>,
+}
+
+impl Graph {
+    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+        let ledger = Ledger::new(&stack.load()?.snapshot);
+        let mut statements: Vec<_> = self.dot_fragment.iter().cloned().collect();
+        for id in ledger.ids() {
+            let record = ledger.record(id);
+            let label = if self.short_node_name { record.urn.name() } else { record.urn.as_str() };
+            statements.push(format!("Resource{} [label={}];", id.0, quote(label)));
+            let targets = |wanted: Edge| {
+                ledger
+                    .edges(id)
+                    .filter(|(edge, _)| *edge == wanted)
+                    .map(|(_, target)| target)
+                    .collect::<BTreeSet<_>>()
+            };
+            for parent in targets(Edge::Parent).iter().filter(|_| !self.ignore_parent_edges) {
+                statements.push(format!(
+                    "Resource{} -> Resource{} [color = {}];",
+                    id.0,
+                    parent.0,
+                    quote(&self.parent_edge_color)
+                ));
+            }
+            for need in targets(Edge::Dependency).iter().filter(|_| !self.ignore_dependency_edges) {
+                let through = record
+                    .property_dependencies
+                    .iter()
+                    .filter(|(_, urns)| urns.contains(&ledger.record(*need).urn));
+                let label = through.map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(", ");
+                statements.push(format!(
+                    "Resource{} -> Resource{} [color = {}, label = {}];",
+                    need.0,
+                    id.0,
+                    quote(&self.dependency_edge_color),
+                    quote(&label)
+                ));
+            }
+        }
+        let dot = format!(
+            "strict digraph {{\n{}}}\n",
+            statements.iter().map(|statement| format!("    {statement}\n")).collect::<String>()
+        );
+        match self.file {
+            Some(path) => Ok(fs_err::write(path, dot)?),
+            None => context.terminal.write(dot.as_bytes()),
+        }
+    }
+}
+
+fn quote(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}

@@ -1,0 +1,107 @@
+use std::collections::BTreeMap;
+
+use clap::Args;
+use jiff::Timestamp;
+use purlin_config::Data;
+use purlin_config::yaml::Document;
+use purlin_core::Result;
+use purlin_state::{Stack, Update};
+use serde::Serialize;
+
+use crate::commands::config::Shown;
+use crate::context::Context;
+
+#[derive(Args)]
+pub struct History {
+    /// How many updates to show; 0 for all
+    #[arg(long, default_value_t = 10, value_name = "N")]
+    page_size: usize,
+    /// Which page to show
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    page: usize,
+    /// Show dates instead of ages
+    #[arg(long)]
+    full_dates: bool,
+    /// Print JSON, which includes each update's settings
+    #[arg(short, long)]
+    json: bool,
+    /// Show secret settings in clear
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    version: usize,
+    kind: String,
+    start_time: String,
+    message: String,
+    environment: BTreeMap<String, String>,
+    config: BTreeMap<String, Shown>,
+    result: String,
+    end_time: String,
+    resource_changes: BTreeMap<String, usize>,
+}
+
+impl History {
+    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+        let limit = if self.page_size == 0 { usize::MAX } else { self.page_size };
+        let updates = stack.history(self.page.saturating_sub(1).saturating_mul(self.page_size), limit)?;
+        if self.json {
+            let entries: Result<Vec<_>> =
+                updates.into_iter().map(|update| self.entry(context, stack, update)).collect();
+            return context.terminal.print_json(&entries?);
+        }
+        let cells = |update: Update| {
+            let changes: Vec<_> =
+                update.resource_changes.iter().map(|(op, count)| format!("{count} {op}")).collect();
+            let started = if self.full_dates {
+                time(update.start_time).to_string()
+            } else {
+                super::ago(time(update.start_time))
+            };
+            let took = format!("{}s", update.end_time.saturating_sub(update.start_time));
+            vec![
+                update.version.to_string(),
+                update.kind,
+                update.result,
+                started,
+                took,
+                changes.join(", "),
+                update.message,
+            ]
+        };
+        context.terminal.print_table(
+            &["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "CHANGES", "MESSAGE"],
+            updates.into_iter().map(cells),
+        )
+    }
+
+    fn entry(&self, context: &Context, stack: &Stack, update: Update) -> Result<Entry> {
+        let decrypt = |ciphertext: &str| match context.stack_file(&stack.name, None) {
+            Ok(file) if file.salt().is_some() => context.keyring.open_file(&file)?.decrypt(ciphertext),
+            _ => context.keyring.open_state(&stack.load()?)?.decrypt(ciphertext),
+        };
+        let mut config = BTreeMap::new();
+        for (key, json) in update.config {
+            let data = Data::from(Document::parse("history".into(), json.get().into())?.root.as_ref());
+            config.insert(key, Shown::new(&data, self.show_secrets.then_some(&decrypt))?);
+        }
+        Ok(Entry {
+            version: update.version,
+            kind: update.kind,
+            start_time: super::json_time(time(update.start_time)),
+            message: update.message,
+            environment: update.environment,
+            config,
+            result: update.result,
+            end_time: super::json_time(time(update.end_time)),
+            resource_changes: update.resource_changes,
+        })
+    }
+}
+
+fn time(seconds: i64) -> Timestamp {
+    Timestamp::from_second(seconds).unwrap_or_default()
+}

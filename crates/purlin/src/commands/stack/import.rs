@@ -1,0 +1,119 @@
+use std::collections::HashSet;
+use std::io::Read;
+use std::path::PathBuf;
+
+use clap::Args;
+use purlin_config::text;
+use purlin_core::json::Secrets;
+use purlin_core::{Diagnostic, Error, Result, Snapshot, StackRef, count_of};
+use purlin_planner::integrity;
+use purlin_state::{Stack, State};
+
+use crate::context::Context;
+
+/// How many forgotten resources are listed by name.
+const MAX_LISTED: usize = 20;
+
+#[derive(Args)]
+pub struct Import {
+    /// Read this export or checkpoint instead of standard input
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// Import a state that is invalid or another stack's, or over one that cannot be read
+    #[arg(short, long)]
+    force: bool,
+}
+
+impl Import {
+    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+        let (mut state, terminal) = (self.read()?, context.terminal);
+        if !self.force {
+            check(&state.snapshot, &stack.name)
+                .map_err(|error| error.hint("correct the file, or add --force"))?;
+        }
+        let mut writer = context.lock(stack)?;
+        let current =
+            writer.state().or_else(|error| if self.force { Ok(State::default()) } else { Err(error) })?;
+
+        // Decrypting proves that the secrets will open. They are then stored under the stack's own key.
+        if state.has_sealed_secrets() {
+            context.keyring.unseal(&mut state)?;
+        }
+        state.secrets_provider =
+            current.secrets_provider.or(state.secrets_provider.filter(|provider| provider.salt().is_some()));
+        let mut cipher = None;
+        if state.has_secrets() {
+            let file = context
+                .project_of(&stack.name)?
+                .map(|_| context.stack_file(&stack.name, None))
+                .transpose()?;
+            context.keyring.equip(&mut state, file.as_ref())?;
+            cipher = Some(context.keyring.open_state(&state)?);
+        }
+        // Exporting and importing is how Pulumi users clear these.
+        for operation in std::mem::take(&mut state.snapshot.pending) {
+            terminal.say(&Diagnostic::warning(format!(
+                "dropping the pending operation: {} {}",
+                operation.activity.name(),
+                operation.record.urn
+            )));
+        }
+        let forgotten = forgotten(&current.snapshot, &state.snapshot);
+        let backup = writer.back_up()?;
+        writer.save(state, cipher.as_deref().map_or(Secrets::AlreadySealed, Secrets::Encrypted))?;
+
+        if let Some(message) = forgotten {
+            let path = shlex::try_quote(&backup.to_string_lossy()).unwrap_or_default().into_owned();
+            let name = context.stack_label(&stack.name);
+            terminal.say(&Diagnostic::warning(message).hint(format!(
+                "to get the previous state back, run purlin stack import --stack {name} --file {path}"
+            )));
+        }
+        terminal.note("Import complete.");
+        Ok(())
+    }
+
+    fn read(&self) -> Result<State> {
+        let mut bytes = Vec::new();
+        match &self.file {
+            Some(path) => fs_err::File::open(path)?.read_to_end(&mut bytes)?,
+            None => std::io::stdin().read_to_end(&mut bytes)?,
+        };
+        let source = self.file.as_ref().map_or("standard input".into(), |path| path.to_string_lossy());
+        text::decode(&bytes).and_then(|(text, _)| State::parse(text.as_bytes())).map_err(|error| {
+            error.context(format!("cannot import {source}")).hint("it should be what `stack export` prints")
+        })
+    }
+}
+
+fn check(snapshot: &Snapshot, stack: &StackRef) -> Result<()> {
+    let is_foreign = |urn: &&purlin_core::Urn| urn.stack() != stack.name || urn.project() != stack.project;
+    if let Some(urn) = snapshot.records.iter().map(|record| &record.urn).find(is_foreign) {
+        return Err(Error::new(format!("{urn} belongs to another stack than {stack}")));
+    }
+    integrity::check_usable(snapshot)
+}
+
+/// Names the objects that the stack manages now and will not afterwards.
+fn forgotten(old: &Snapshot, new: &Snapshot) -> Option<String> {
+    let kept: HashSet<_> = new.records.iter().map(|record| (&record.urn, &record.id)).collect();
+    let lost: Vec<_> = old
+        .records
+        .iter()
+        .filter(|record| {
+            record.has_object() && !record.external && !kept.contains(&(&record.urn, &record.id))
+        })
+        .collect();
+    let listed: String = lost
+        .iter()
+        .take(MAX_LISTED)
+        .map(|record| format!("\n{} (id {})", record.urn, record.id_or_empty()))
+        .collect();
+    let more = if lost.len() > MAX_LISTED { "\n..." } else { "" };
+    (!lost.is_empty()).then(|| {
+        format!(
+            "the stack has forgotten {}, which may still exist:{listed}{more}",
+            count_of(lost.len(), "resource")
+        )
+    })
+}

@@ -1,0 +1,92 @@
+//! `stack init` and `stack select`.
+
+use clap::Args;
+use purlin_core::{Error, ErrorClass, Result, StackRef};
+
+use crate::commands::config::Settings;
+use crate::context::Context;
+use crate::keyring;
+
+#[derive(Args)]
+pub struct Init {
+    name: Option<String>,
+    /// Do not select it
+    #[arg(long)]
+    no_select: bool,
+    /// Start with this stack's settings
+    #[arg(long, value_name = "NAME")]
+    copy_config_from: Option<String>,
+    #[command(flatten)]
+    secrets: SecretsChoice,
+}
+
+#[derive(Args)]
+struct SecretsChoice {
+    /// Only `passphrase` is supported
+    #[arg(long, value_name = "PROVIDER")]
+    secrets_provider: Option<String>,
+}
+
+impl Init {
+    pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
+        let name = required_name(context, self.name.as_deref().or(flag))?;
+        let source = self
+            .copy_config_from
+            .map(|source| Settings::open(context, context.stack(Some(&source))?))
+            .transpose()?;
+        create(context, &name, &self.secrets, source)?;
+        if self.no_select || context.project()?.is_none() { Ok(()) } else { context.select(Some(&name)) }
+    }
+}
+
+#[derive(Args)]
+pub struct Select {
+    name: Option<String>,
+    /// Create it if it does not exist
+    #[arg(short, long)]
+    create: bool,
+    #[command(flatten)]
+    secrets: SecretsChoice,
+}
+
+impl Select {
+    pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
+        let (name, backend) = (required_name(context, self.name.as_deref().or(flag))?, context.backend()?);
+        if self.create && backend.find(&name).is_none() {
+            create(context, &name, &self.secrets, None)?;
+        }
+        context.select(Some(&backend.get(&name)?.name))
+    }
+}
+
+fn required_name(context: &Context, given: Option<&str>) -> Result<StackRef> {
+    match given {
+        Some(name) => context.parse_stack(name),
+        None if context.terminal.interactive => {
+            context.parse_stack(context.terminal.ask("Stack name:")?.trim())
+        }
+        None => Err(Error::new("a stack name is needed").class(ErrorClass::Usage)),
+    }
+}
+
+fn create(
+    context: &Context,
+    name: &StackRef,
+    secrets: &SecretsChoice,
+    source: Option<Settings<'_>>,
+) -> Result<()> {
+    if let Some(provider) =
+        secrets.secrets_provider.as_deref().filter(|provider| !matches!(*provider, "passphrase" | "default"))
+    {
+        return Err(keyring::unsupported(provider.split(':').next().unwrap_or_default()));
+    }
+    let stack = context.create_stack(name)?;
+    context.terminal.note(format!("Created stack '{}'", context.stack_label(name)));
+    if context.project_of(name)?.is_none() {
+        return Ok(());
+    }
+    let mut settings = Settings::open(context, stack)?;
+    settings.ensure_salt()?;
+    source.map(|source| settings.copy_all(&source)).transpose()?;
+    settings.file.save()
+}

@@ -1,0 +1,92 @@
+use clap::Args;
+use jiff::Timestamp;
+use purlin_core::stack::ORGANIZATION;
+use purlin_core::{Diagnostic, Result};
+use serde::Serialize;
+
+use crate::context::Context;
+
+#[derive(Args)]
+pub struct List {
+    /// The stacks of every project
+    #[arg(short, long)]
+    all: bool,
+    /// The stacks of this project
+    #[arg(short, long)]
+    project: Option<String>,
+    /// Only those with this tag
+    #[arg(short, long, value_name = "NAME[=VALUE]")]
+    tag: Option<String>,
+    #[arg(short, long, hide = true)]
+    organization: Option<String>,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    name: String,
+    current: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_update: Option<String>,
+    update_in_progress: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource_count: Option<usize>,
+}
+
+impl List {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let project = match &self.project {
+            None if !self.all => Some(context.require_project()?.name.as_str()),
+            chosen => chosen.as_deref(),
+        };
+        project.map(|project| purlin_core::stack::check_name("project", project)).transpose()?;
+        let selected = context.selected().unwrap_or_default();
+        let mut rows = Vec::new();
+        for stack in context.backend()?.list(project)? {
+            if self.organization.as_deref().is_some_and(|name| name != ORGANIZATION)
+                || !self.has_tag(&stack)?
+            {
+                continue;
+            }
+            // One stack that cannot be read should not hide the others.
+            let summary = stack
+                .summary()
+                .map_err(|error| context.terminal.say(&Diagnostic::warning(error.to_string())))
+                .ok();
+            let last_update =
+                summary.as_ref().and_then(|summary| summary.last_update.as_ref()?.parse::<Timestamp>().ok());
+            rows.push(Row {
+                name: context.stack_label(&stack.name),
+                current: selected.as_ref() == Some(&stack.name),
+                last_update: last_update.map(if self.json { super::json_time } else { super::ago }),
+                update_in_progress: summary.as_ref().is_some_and(|summary| summary.locked),
+                resource_count: summary.map(|summary| summary.resource_count),
+            });
+        }
+        if self.json {
+            return context.terminal.print_json(&rows);
+        }
+        let cells = |row: Row| {
+            let last_update =
+                if row.update_in_progress { Some("in progress".into()) } else { row.last_update };
+            let count = row.resource_count.map(|count| count.to_string());
+            vec![
+                row.name + if row.current { "*" } else { "" },
+                last_update.unwrap_or("n/a".into()),
+                count.unwrap_or("n/a".into()),
+            ]
+        };
+        context.terminal.print_table(&["NAME", "LAST UPDATE", "RESOURCE COUNT"], rows.into_iter().map(cells))
+    }
+
+    fn has_tag(&self, stack: &purlin_state::Stack) -> Result<bool> {
+        Ok(match self.tag.as_deref().map(|tag| tag.split_once('=').ok_or(tag)) {
+            None => true,
+            Some(Ok((name, value))) => stack.tags()?.get(name).is_some_and(|found| found == value),
+            Some(Err(name)) => stack.tags()?.contains_key(name),
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! `stack`, and one file for each of its commands.
+
+mod export;
+mod graph;
+mod history;
+mod import;
+mod init;
+mod list;
+mod output;
+pub mod remove;
+mod rename;
+mod show;
+mod tag;
+
+use clap::{Args, Subcommand};
+use jiff::Timestamp;
+use purlin_core::{Result, count_of};
+
+use crate::context::Context;
+use crate::selection::StackFlag;
+
+#[derive(Args)]
+pub struct StackCommand {
+    #[command(flatten)]
+    show: show::Show,
+    #[command(flatten)]
+    stack: StackFlag,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Create a stack, and select it
+    #[command(alias = "new")]
+    Init(init::Init),
+    /// Choose the stack that later commands use
+    Select(init::Select),
+    /// Forget that choice
+    Unselect,
+    /// List stacks
+    #[command(alias = "list")]
+    Ls(list::List),
+    /// Remove a stack that has no resources, with its history and settings
+    #[command(aliases = ["remove", "delete"])]
+    Rm(remove::Remove),
+    /// Rename a stack
+    Rename(rename::Rename),
+    /// Print the stack's outputs
+    Output(output::Output),
+    /// Print the stack's state
+    Export(export::Export),
+    /// Replace the stack's state
+    Import(import::Import),
+    /// List the stack's updates, newest first
+    #[command(alias = "hist")]
+    History(history::History),
+    /// Show or change the stack's tags
+    #[command(subcommand)]
+    Tag(tag::Tag),
+    /// Write the stack's dependency graph in DOT
+    Graph(graph::Graph),
+}
+
+impl StackCommand {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let named = self.stack.name();
+        let stack = || context.stack(named);
+        match self.action {
+            None => self.show.run(context, &stack()?),
+            Some(Action::Init(command)) => command.run(context, named),
+            Some(Action::Select(command)) => command.run(context, named),
+            Some(Action::Unselect) => context.select(None),
+            Some(Action::Ls(command)) => command.run(context),
+            Some(Action::Rm(command)) => command.run(context, named),
+            Some(Action::Rename(command)) => command.run(context, &stack()?),
+            Some(Action::Output(command)) => command.run(context, &stack()?),
+            Some(Action::Export(command)) => command.run(context, &stack()?),
+            Some(Action::Import(command)) => command.run(context, &stack()?),
+            Some(Action::History(command)) => command.run(context, &stack()?),
+            Some(Action::Tag(command)) => command.run(context, &stack()?),
+            Some(Action::Graph(command)) => command.run(context, &stack()?),
+        }
+    }
+}
+
+/// Such as `3 hours ago`.
+fn ago(time: Timestamp) -> String {
+    let seconds = usize::try_from(Timestamp::now().as_second() - time.as_second()).unwrap_or(0);
+    let unit =
+        [(86_400, "day"), (3600, "hour"), (60, "minute")].into_iter().find(|(length, _)| seconds >= *length);
+    unit.map_or("just now".into(), |(length, name)| format!("{} ago", count_of(seconds / length, name)))
+}
+
+/// As Pulumi writes times in JSON.
+fn json_time(time: Timestamp) -> String {
+    format!("{time:.3}")
+}

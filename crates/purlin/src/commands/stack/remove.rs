@@ -1,0 +1,71 @@
+use clap::Args;
+use purlin_core::{Error, Result, count_of};
+use purlin_state::Stack;
+
+use crate::context::Context;
+use crate::terminal::{declined, needs_yes};
+
+#[derive(Args)]
+pub struct Remove {
+    /// The stack, instead of the selected one
+    name: Option<String>,
+    /// Go ahead without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// Remove it even if it has resources, which then go on existing unmanaged
+    #[arg(short, long)]
+    force: bool,
+    /// Keep its settings file
+    #[arg(long)]
+    preserve_config: bool,
+}
+
+impl Remove {
+    pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
+        let stack = context.stack(self.name.as_deref().or(flag))?;
+        let name = &stack.name.name;
+        match (context.skips_confirmation(self.yes), context.terminal.interactive) {
+            (true, _) => {}
+            (false, true)
+                if context
+                    .terminal
+                    .ask(&format!("This removes the stack for good. Type `{name}` to confirm:"))?
+                    .trim()
+                    == name => {}
+            (false, true) => return Err(declined()),
+            (false, false) => return Err(needs_yes()),
+        }
+        remove(context, &stack, self.force, self.preserve_config)
+    }
+}
+
+pub fn remove(context: &Context, stack: &Stack, force: bool, preserve_config: bool) -> Result<()> {
+    let (writer, name) = (context.lock(stack)?, context.stack_label(&stack.name));
+    if !force {
+        let snapshot = writer.state()?.snapshot;
+        let (resources, pending) = (snapshot.records.len(), snapshot.pending.len());
+        if resources + pending > 0 {
+            let left = if resources > 0 {
+                count_of(resources, "resource")
+            } else {
+                count_of(pending, "pending operation")
+            };
+            return Err(Error::new(format!("the stack '{name}' still has {left}"))
+                .hint("run `purlin destroy` first, or add --force to abandon them"));
+        }
+    }
+    let backup = writer.remove()?;
+    if let Some(project) = context.project_of(&stack.name)? {
+        let settings = project.stack_file_path(&stack.name.name);
+        if !preserve_config && settings.exists() {
+            fs_err::remove_file(settings)?;
+        }
+        if context.selected()?.as_ref() == Some(&stack.name) {
+            context.select(None)?;
+        }
+    }
+    context
+        .terminal
+        .note(format!("Stack '{name}' has been removed. Its last state is in {}", backup.display()));
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! `stack` with no command.
+
+use clap::Args;
+use purlin_core::schema::short_token;
+use purlin_core::{Record, Result};
+use purlin_report::text::{self, one_line};
+use purlin_report::tree;
+use purlin_state::Stack;
+use serde_json::json;
+
+use super::output;
+use crate::context::Context;
+
+#[derive(Args)]
+pub struct Show {
+    /// Show each resource's URN
+    #[arg(short = 'u', long)]
+    show_urns: bool,
+    /// Show each resource's id
+    #[arg(short = 'i', long)]
+    show_ids: bool,
+    /// Show secret outputs in clear
+    #[arg(long)]
+    show_secrets: bool,
+    /// Print only the stack's name
+    #[arg(long)]
+    show_name: bool,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+impl Show {
+    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+        let (name, terminal) = (context.stack_label(&stack.name), context.terminal);
+        if self.show_name {
+            return terminal.print(&name);
+        }
+        let state = stack.load()?;
+        let (records, pending) = (&state.snapshot.records, &state.snapshot.pending);
+        let outputs = output::outputs(context, &state, None, self.show_secrets)?;
+        let time = state.time.as_ref().and_then(|time| time.parse().ok());
+        if self.json {
+            let describe = |record: &Record| json!({"urn": record.urn.as_str(), "type": record.type_token.as_str(), "id": record.id, "parent": record.parent.as_ref().map(|urn| urn.as_str()), "marks": marks(record)});
+            return terminal.print_json(&json!({
+                "name": name,
+                "lastUpdate": time.map(super::json_time),
+                "resources": records.iter().map(|record| describe(record)).collect::<Vec<_>>(),
+                "pendingOperations": pending.iter().map(|operation| json!({"urn": operation.record.urn.as_str(), "type": operation.activity.name()})).collect::<Vec<_>>(),
+                "outputs": outputs,
+            }));
+        }
+        let mut lines = vec![format!("Current stack is {name}:")];
+        lines.extend(time.map(|time| {
+            format!(
+                "    Last saved {} by {}",
+                super::ago(time),
+                one_line(state.written_by.as_deref().unwrap_or_default())
+            )
+        }));
+        lines.extend(pending.iter().map(|operation| {
+            format!("    Pending: {} {}", operation.activity.name(), one_line(operation.record.urn.as_str()))
+        }));
+        lines.extend([String::new(), format!("Current stack resources ({}):", records.len())]);
+        let branches = tree::arrange(
+            &records.iter().map(|record| (&record.urn, record.parent.as_ref())).collect::<Vec<_>>(),
+        );
+        let cells = |branch: &tree::Branch| {
+            let record = &records[branch.index];
+            [
+                format!("    {}{}", branch.stem, record.urn.name()),
+                short_token(record.type_token.as_str()),
+                marks(record).join(", "),
+            ]
+            .map(|cell| one_line(&cell))
+            .into()
+        };
+        for (line, branch) in
+            text::table(&branches.iter().map(cells).collect::<Vec<_>>()).into_iter().zip(&branches)
+        {
+            let record = &records[branch.index];
+            lines.push(line);
+            lines.extend(
+                self.show_urns.then(|| format!("    {}URN: {}", branch.trunk, one_line(record.urn.as_str()))),
+            );
+            lines.extend(
+                record
+                    .id
+                    .as_ref()
+                    .filter(|_| self.show_ids)
+                    .map(|id| format!("    {}ID: {}", branch.trunk, one_line(id))),
+            );
+        }
+        terminal.print(&(lines.join("\n") + "\n"))?;
+        output::print_table(context, &outputs)
+    }
+}
+
+fn marks(record: &Record) -> Vec<&'static str> {
+    let marks = [
+        (record.protect, "protected"),
+        (record.external, "read"),
+        (record.tainted, "tainted"),
+        (record.condemned, "awaiting deletion"),
+        (record.pending_replacement, "awaiting replacement"),
+        (!record.init_errors.is_empty(), "not ready"),
+    ];
+    marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect()
+}

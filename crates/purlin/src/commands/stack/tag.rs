@@ -1,0 +1,62 @@
+use clap::Subcommand;
+use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_state::Stack;
+
+use crate::context::Context;
+
+#[derive(Subcommand)]
+pub enum Tag {
+    /// List the tags
+    #[command(alias = "list")]
+    Ls {
+        /// Print JSON
+        #[arg(short, long)]
+        json: bool,
+    },
+    /// Print a tag's value
+    Get {
+        name: String,
+        /// Print JSON
+        #[arg(short, long)]
+        json: bool,
+    },
+    /// Set a tag
+    Set { name: String, value: String },
+    /// Remove a tag
+    #[command(alias = "remove")]
+    Rm { name: String },
+}
+
+impl Tag {
+    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+        let _lock =
+            matches!(self, Tag::Set { .. } | Tag::Rm { .. }).then(|| context.lock(stack)).transpose()?;
+        let (mut tags, terminal) = (stack.tags()?, context.terminal);
+        match self {
+            Tag::Ls { json: true } => return terminal.print_json(&tags),
+            Tag::Ls { json: false } => {
+                return terminal
+                    .print_table(&["NAME", "VALUE"], tags.into_iter().map(|(name, value)| vec![name, value]));
+            }
+            Tag::Get { name, json } => {
+                let missing = || {
+                    Error::new(format!("the stack has no tag `{name}`"))
+                        .maybe_hint(suggest::near_or_all(&name, tags.keys().map(String::as_str)))
+                };
+                let value = tags.get(&name).ok_or_else(missing)?;
+                return if json { terminal.print_json(value) } else { terminal.print(value) };
+            }
+            Tag::Set { name, value } => {
+                let is_valid = (1..=40).contains(&name.len())
+                    && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
+                if !is_valid || value.len() > 256 {
+                    let rule = "a tag's name has up to 40 letters, digits, hyphens, underscores, periods and colons, and its value up to 256 bytes";
+                    return Err(Error::new(rule).class(ErrorClass::Usage));
+                }
+                tags.insert(name, value)
+            }
+            Tag::Rm { name } => tags.remove(&name),
+        };
+        stack.set_tags(tags)
+    }
+}

@@ -1,0 +1,114 @@
+use clap::{Args, Subcommand};
+use purlin_core::json::Secrets;
+use purlin_core::{Result, Snapshot, Urn, count_of};
+use purlin_planner::edits::{self, Forgetting};
+use purlin_planner::integrity;
+
+use crate::context::Context;
+use crate::selection::StackFlag;
+
+#[derive(Args)]
+pub struct StateCommand {
+    /// Go ahead without asking
+    #[arg(short, long, global = true)]
+    yes: bool,
+    #[command(flatten)]
+    stack: StackFlag,
+    #[command(subcommand)]
+    edit: Edit,
+}
+
+#[derive(Subcommand)]
+enum Edit {
+    /// Forget resources, and leave the real objects as they are
+    #[command(aliases = ["rm", "remove"])]
+    Delete {
+        #[command(flatten)]
+        which: Which,
+        /// Also forget what depends on them
+        #[arg(long)]
+        target_dependents: bool,
+        /// Forget protected resources too
+        #[arg(long)]
+        force: bool,
+    },
+    /// Give a resource another name. Its dependants follow
+    Rename { urn: String, new_name: String },
+    /// Protect resources from being deleted or replaced
+    Protect(Which),
+    /// Allow resources to be deleted or replaced
+    Unprotect(Which),
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+struct Which {
+    #[arg(value_name = "URN")]
+    urns: Vec<String>,
+    /// Every resource in the stack
+    #[arg(long)]
+    all: bool,
+}
+
+impl Which {
+    /// `None` means all.
+    fn urns(&self) -> Result<Option<Vec<Urn>>> {
+        (!self.all).then(|| self.urns.iter().map(|text| Urn::parse(text)).collect()).transpose()
+    }
+}
+
+impl StateCommand {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let mut writer = context.lock(&context.stack(self.stack.name())?)?;
+        let mut state = writer.state()?;
+        integrity::check_usable(&state.snapshot).map_err(|error| {
+            error
+                .context("the state is not valid")
+                .hint("repair it with `purlin stack export` and `stack import`")
+        })?;
+        let (edited, deed) = self.edit.apply(&state.snapshot)?;
+        // As in Pulumi, a script needs no --yes here.
+        if context.terminal.interactive && !context.skips_confirmation(self.yes) {
+            context.terminal.confirm(&format!("This edits the state directly: {deed}. Go on?"))?;
+        }
+        state.snapshot = edited;
+        let backup = writer.back_up()?;
+        writer.save(state, Secrets::AlreadySealed)?;
+        context.terminal.note(format!("Done: {deed}. The earlier state is in {}", backup.display()));
+        Ok(())
+    }
+}
+
+impl Edit {
+    /// Also says what it did.
+    fn apply(&self, snapshot: &Snapshot) -> Result<(Snapshot, String)> {
+        match self {
+            Edit::Delete { which, target_dependents, force } => {
+                let urns = which
+                    .urns()?
+                    .unwrap_or_else(|| snapshot.records.iter().map(|record| record.urn.clone()).collect());
+                let how = Forgetting { with_dependents: *target_dependents, despite_protection: *force };
+                let (edited, dropped) = edits::forget(snapshot, &urns, how)?;
+                let names: Vec<_> =
+                    dropped.iter().map(|record| purlin_report::text::one_line(record.urn.name())).collect();
+                Ok((edited, format!("forget {} ({})", count_of(dropped.len(), "resource"), names.join(", "))))
+            }
+            Edit::Rename { urn, new_name } => {
+                let urn = Urn::parse(urn)?;
+                Ok((
+                    edits::rename(snapshot, &urn, new_name)?,
+                    format!("rename {:?} to {new_name:?}", urn.name()),
+                ))
+            }
+            Edit::Protect(which) | Edit::Unprotect(which) => {
+                let (urns, protect) = (which.urns()?, matches!(self, Edit::Protect(_)));
+                let what =
+                    urns.as_ref().map_or("all resources".into(), |urns| count_of(urns.len(), "resource"));
+                Ok((
+                    edits::set_protection(snapshot, urns.as_deref(), protect)?,
+                    format!("{} {what}", if protect { "protect" } else { "unprotect" }),
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What every command starts from: the folder, the project in it, and the backend.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use purlin_config::{Project, StackFile};
+use purlin_core::{Error, Result, StackRef};
+use purlin_state::{Backend, Compression, Holder, Stack, Writer};
+
+use crate::arguments::Global;
+use crate::credentials;
+use crate::environment::{self, Environment};
+use crate::keyring::Keyring;
+use crate::terminal::Terminal;
+
+pub struct Context {
+    pub environment: Environment,
+    pub terminal: Terminal,
+    pub cwd: PathBuf,
+    /// `PULUMI_HOME`.
+    pub home: PathBuf,
+    pub keyring: Arc<Keyring>,
+    full_stack_names: bool,
+    project: OnceLock<Result<Option<Project>>>,
+}
+
+impl Context {
+    pub fn new(global: &Global, environment: Environment, terminal: Terminal) -> Result<Self> {
+        if let Some(folder) = &global.cwd {
+            std::env::set_current_dir(folder)
+                .map_err(|error| Error::from(error).context(format!("cannot go to {}", folder.display())))?;
+        }
+        let cwd = std::env::current_dir()?;
+        let home = match environment.path(environment::PULUMI_HOME) {
+            Some(home) => cwd.join(home),
+            None => credentials::user_home()?.join(".pulumi"),
+        };
+        let keyring = Arc::new(Keyring::new(environment.clone(), &home, terminal));
+        Ok(Self {
+            environment,
+            terminal,
+            cwd,
+            home,
+            keyring,
+            full_stack_names: global.fully_qualify_stack_names,
+            project: OnceLock::new(),
+        })
+    }
+
+    pub fn project(&self) -> Result<Option<&Project>> {
+        self.project
+            .get_or_init(|| Project::find(&self.cwd))
+            .as_ref()
+            .map(Option::as_ref)
+            .map_err(Error::clone)
+    }
+
+    pub fn require_project(&self) -> Result<&Project> {
+        self.project()?.ok_or_else(|| {
+            Error::new(format!(
+                "there is no Pulumi.yaml project file in {} or any folder above it",
+                self.cwd.display()
+            ))
+            .hint("go to the project's folder, or name it with -C")
+        })
+    }
+
+    /// The project in this folder, if the stack is one of its own.
+    pub fn project_of(&self, stack: &StackRef) -> Result<Option<&Project>> {
+        Ok(self.project()?.filter(|project| project.name == stack.project))
+    }
+
+    pub fn require_project_of(&self, stack: &StackRef) -> Result<&Project> {
+        let project = self.require_project()?;
+        self.project_of(stack)?.ok_or_else(|| {
+            Error::new(format!("{stack} is not a stack of this folder's project, {}", project.name))
+                .hint("run this in that project's folder")
+        })
+    }
+
+    pub fn backend(&self) -> Result<Backend> {
+        let compression = if self.environment.flag(environment::ZSTD) {
+            Compression::Zstd
+        } else if environment::GZIP.iter().any(|name| self.environment.flag(name)) {
+            Compression::Gzip
+        } else {
+            Compression::None
+        };
+        Backend::open(self.backend_location()?.folder, compression)
+    }
+
+    pub fn parse_stack(&self, text: &str) -> Result<StackRef> {
+        StackRef::parse(text, self.project()?.map(|project| project.name.as_str()))
+    }
+
+    /// As short as is clear from this folder.
+    pub fn stack_label(&self, stack: &StackRef) -> String {
+        let is_local = !self.full_stack_names && matches!(self.project_of(stack), Ok(Some(_)));
+        if is_local { stack.name.clone() } else { stack.to_string() }
+    }
+
+    pub fn stack_file(&self, stack: &StackRef, chosen: Option<&Path>) -> Result<StackFile> {
+        let project = self.require_project_of(stack)?;
+        StackFile::load(
+            &chosen.map_or_else(|| project.stack_file_path(&stack.name), |path| self.cwd.join(path)),
+            &project.name,
+        )
+    }
+
+    pub fn holder(&self) -> Holder {
+        Holder::this_process(&self.environment.user())
+    }
+
+    pub fn lock(&self, stack: &Stack) -> Result<Writer> {
+        let writer = stack.lock(&self.holder())?;
+        if writer.recovered {
+            self.terminal.note("The last run on this stack was cut off. What it had done has been recovered from its journal.");
+        }
+        Ok(writer)
+    }
+
+    pub fn skips_confirmation(&self, yes: bool) -> bool {
+        yes || self.environment.flag(environment::SKIP_CONFIRMATIONS)
+    }
+}

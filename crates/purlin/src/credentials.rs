@@ -1,0 +1,133 @@
+//! Which backend to use, and the files under the Pulumi home in which that choice is kept.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use purlin_core::{Error, ErrorClass, Result};
+use serde_json::{Map, Value as Json};
+
+use crate::context::Context;
+use crate::environment::{ACCESS_TOKEN, BACKEND_URL, CREDENTIALS_PATH};
+
+pub const LOCAL_URL: &str = "file://~";
+const CLOUD_URL: &str = "https://api.pulumi.com";
+
+pub struct Location {
+    pub url: String,
+    pub folder: PathBuf,
+}
+
+impl Context {
+    pub fn backend_location(&self) -> Result<Location> {
+        let from_project =
+            self.project()?.and_then(|project| Some((project.backend_url.clone()?, project.root())));
+        let (url, base) = match (self.environment.text(BACKEND_URL), from_project) {
+            (Some(url), _) => (url.to_owned(), self.cwd.as_path()),
+            (None, Some(chosen)) => chosen,
+            (None, None) => (self.logged_in_url()?.unwrap_or_else(|| self.default_url()), self.cwd.as_path()),
+        };
+        Ok(Location { folder: self.folder_of(&url, base)?, url })
+    }
+
+    fn logged_in_url(&self) -> Result<Option<String>> {
+        let credentials = read_json(&self.credentials_path())?;
+        let current = credentials.get("current").and_then(Json::as_str).filter(|url| !url.is_empty());
+        // With only a token, Pulumi would use its cloud. An empty local state would create everything twice.
+        Ok(current.or(self.environment.text(ACCESS_TOKEN).map(|_| CLOUD_URL)).map(str::to_owned))
+    }
+
+    /// Inside the Pulumi home. For the usual home, that is where `login --local` has it too.
+    fn default_url(&self) -> String {
+        let root = self.home.parent().filter(|_| self.home.ends_with(".pulumi")).unwrap_or(&self.home);
+        if std::env::home_dir().as_deref() == Some(root) {
+            LOCAL_URL.into()
+        } else {
+            format!("file://{}", root.to_string_lossy().replace('%', "%25").replace('?', "%3F"))
+        }
+    }
+
+    /// A relative path starts from `base`.
+    pub fn folder_of(&self, url: &str, base: &Path) -> Result<PathBuf> {
+        let path = match url.split_once("://") {
+            Some(("file", rest)) => {
+                percent_encoding::percent_decode_str(rest.split('?').next().unwrap_or(rest))
+                    .decode_utf8_lossy()
+            }
+            Some(("http" | "https", _)) => return Err(cloud_login()),
+            // The rest of such a URL may hold a password.
+            Some((scheme, _)) => {
+                return Err(Error::new(format!("{scheme}:// backends are not supported"))
+                    .hint("purlin keeps state in a folder: run `purlin login --local`, or `purlin login file://FOLDER`")
+                    .class(ErrorClass::Usage));
+            }
+            None => {
+                return Err(Error::new(format!("`{url}` is not a backend URL"))
+                    .hint(format!("for a folder, write file://{url}"))
+                    .class(ErrorClass::Usage));
+            }
+        };
+        Ok(match Path::new(path.as_ref()).strip_prefix("~") {
+            Ok(rest) => user_home()?.join(rest),
+            Err(_) => base.join(path.as_ref()),
+        })
+    }
+
+    pub fn credentials_path(&self) -> PathBuf {
+        self.environment.path(CREDENTIALS_PATH).unwrap_or_else(|| self.home.clone()).join("credentials.json")
+    }
+}
+
+pub fn user_home() -> Result<PathBuf> {
+    std::env::home_dir().ok_or_else(|| {
+        Error::new("there is no home folder").hint("set HOME, or PULUMI_HOME and PULUMI_BACKEND_URL")
+    })
+}
+
+fn cloud_login() -> Error {
+    let steps = [
+        "move the stack to a backend of your own:",
+        "    pulumi stack export --show-secrets --file stack.json",
+        "    pulumi config --show-secrets    # note the secrets, which only Pulumi Cloud can decrypt",
+        "    purlin login --local",
+        "    purlin stack init STACK",
+        "    purlin stack import --file stack.json && rm stack.json",
+        "    purlin config set --secret KEY VALUE    # for each of those secrets",
+    ];
+    Error::new("you are logged in to Pulumi Cloud, which purlin cannot use")
+        .hint(steps.join("\n"))
+        .class(ErrorClass::Usage)
+}
+
+/// A file that does not exist is an empty object.
+pub fn read_json(path: &Path) -> Result<Map<String, Json>> {
+    if !path.exists() {
+        return Ok(Map::new());
+    }
+    // The parser's own words could quote a token.
+    serde_json::from_slice(&fs_err::read(path)?).map_err(|error| {
+        Error::new(format!("{} is malformed at line {}", path.display(), error.line()))
+            .hint("repair or delete the file")
+    })
+}
+
+/// Replaces a file in one step with one that only its owner can read.
+pub fn write_privately(path: &Path, content: &[u8]) -> Result<()> {
+    stage(path, content)?
+        .persist(path)
+        .map(drop)
+        .map_err(|error| Error::from(error.error).context(format!("cannot write {}", path.display())))
+}
+
+/// A private temporary file beside `path`, with the content durable in it.
+pub fn stage(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs_err::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+pub fn write_json(path: &Path, object: Map<String, Json>) -> Result<()> {
+    write_privately(path, format!("{:#}\n", Json::Object(object)).as_bytes())
+}

@@ -1,0 +1,224 @@
+//! The flags that several deploying commands have.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use purlin_config::Data;
+use purlin_config::stack_file::Address;
+use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_engine::Settings;
+use purlin_planner::targets::{Patterns, Scope};
+
+use crate::arguments::Logging;
+use crate::context::Context;
+use crate::environment;
+use crate::selection::StackFlag;
+
+const MIN_DEFAULT_PARALLEL: usize = 16;
+/// What "no limit" comes to. A Python program has four threads for each.
+const MAX_PARALLEL: usize = 1024;
+
+#[derive(Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub stack: StackFlag,
+    /// Read the stack's settings from this file
+    #[arg(long, value_name = "FILE")]
+    pub config_file: Option<PathBuf>,
+    /// A message for the stack's history
+    #[arg(short, long)]
+    pub message: Option<String>,
+    /// How many provider calls may run at once [default: 4 for each core, and at least 16]
+    #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
+    pub parallel: Option<i64>,
+
+    /// Print JSON: one document for a preview, and otherwise an event on each line
+    #[arg(short, long, help_heading = "Display")]
+    pub json: bool,
+    /// Show every property that is added, changed or removed
+    #[arg(long, help_heading = "Display")]
+    pub diff: bool,
+    /// Show debug messages from the program and the providers
+    #[arg(short, long, help_heading = "Display")]
+    pub debug: bool,
+    /// Show the configuration
+    #[arg(long, help_heading = "Display")]
+    pub show_config: bool,
+    /// Show resources that do not change
+    #[arg(long, help_heading = "Display")]
+    pub show_sames: bool,
+    /// Show both halves of a replacement
+    #[arg(long, help_heading = "Display")]
+    pub show_replacement_steps: bool,
+    /// Show resources that are only read
+    #[arg(long, help_heading = "Display")]
+    pub show_reads: bool,
+    /// Show URNs instead of names
+    #[arg(long, help_heading = "Display")]
+    pub urns: bool,
+    /// Leave out the stack's outputs
+    #[arg(long, help_heading = "Display")]
+    pub suppress_outputs: bool,
+
+    /// For the history: `cli`, or which kind of Automation API program started this
+    #[arg(long, hide = true)]
+    pub exec_kind: Option<String>,
+    #[arg(long, hide = true)]
+    pub exec_agent: Option<String>,
+    #[command(flatten)]
+    _moot: Moot,
+    #[command(flatten)]
+    _logging: Logging,
+}
+
+/// Pulumi's flags for things that purlin never does in the first place.
+#[derive(Args)]
+struct Moot {
+    #[arg(long, hide = true)]
+    suppress_progress: bool,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    suppress_permalink: Option<Option<String>>,
+    #[arg(long, hide = true)]
+    show_full_output: bool,
+    #[arg(long, hide = true)]
+    show_policy_remediations: bool,
+    #[arg(long, hide = true)]
+    skip_plugin_pre_install: bool,
+}
+
+#[derive(Args)]
+pub struct Approval {
+    /// Go ahead without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Do not preview first
+    #[arg(short = 'f', long)]
+    pub skip_preview: bool,
+}
+
+/// For the commands whose preview has no command of its own.
+#[derive(Args)]
+pub struct ApprovalOrPreview {
+    #[command(flatten)]
+    approval: Approval,
+    /// Only preview
+    #[arg(long, conflicts_with = "skip_preview")]
+    preview_only: bool,
+}
+
+impl ApprovalOrPreview {
+    pub fn approval(&self) -> Option<&Approval> {
+        (!self.preview_only).then_some(&self.approval)
+    }
+}
+
+#[derive(Args)]
+pub struct Targets {
+    /// Work only on this URN. `*` matches any text without a colon, and `**` any text. Repeatable
+    #[arg(short, long, value_name = "URN", help_heading = "Scope")]
+    target: Vec<String>,
+    /// Also work on what depends on a target
+    #[arg(long, help_heading = "Scope")]
+    target_dependents: bool,
+    /// Leave this URN alone. Takes wildcards too. Repeatable
+    #[arg(short = 'x', long, value_name = "URN", help_heading = "Scope")]
+    exclude: Vec<String>,
+    /// Also leave alone what depends on an excluded resource
+    #[arg(long, help_heading = "Scope")]
+    exclude_dependents: bool,
+}
+
+impl Targets {
+    pub fn scope(&self, more_targets: &[String]) -> Result<Scope> {
+        Ok(Scope {
+            targets: Patterns::new(self.target.iter().chain(more_targets).cloned())?,
+            target_dependents: self.target_dependents,
+            excludes: Patterns::new(self.exclude.clone())?,
+            exclude_dependents: self.exclude_dependents,
+            ..Scope::default()
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct RefreshFirst {
+    /// Refresh the state first [default: as `options.refresh` in Pulumi.yaml says]
+    #[arg(short, long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    refresh: Option<bool>,
+}
+
+impl RefreshFirst {
+    pub fn resolve(&self, context: &Context) -> Result<bool> {
+        Ok(self.refresh.unwrap_or(context.project()?.is_some_and(|project| project.always_refresh)))
+    }
+}
+
+/// What `up` and `preview` share.
+#[derive(Args)]
+pub struct ProgramFlags {
+    #[command(flatten)]
+    targets: Targets,
+    /// Replace this URN even if it has not changed. Takes wildcards. Repeatable
+    #[arg(long, value_name = "URN", help_heading = "Scope")]
+    replace: Vec<String>,
+    /// Short for --target URN --replace URN
+    #[arg(long, value_name = "URN", help_heading = "Scope")]
+    target_replace: Vec<String>,
+    #[command(flatten)]
+    refresh: RefreshFirst,
+    /// Fail, before changing anything, if there is anything to change
+    #[arg(long)]
+    expect_no_changes: bool,
+    /// Save a setting to the stack's file first. Repeatable
+    #[arg(short, long, value_name = "KEY=VALUE")]
+    config: Vec<String>,
+    /// Read the keys of --config as paths
+    #[arg(long)]
+    config_path: bool,
+    /// Do not hold the settings to the declarations in Pulumi.yaml
+    #[arg(long)]
+    pub skip_config_validation: bool,
+}
+
+impl ProgramFlags {
+    pub fn settings(&self, context: &Context, common: &Common) -> Result<Settings> {
+        let replace = Patterns::new(self.replace.iter().chain(&self.target_replace).cloned())?;
+        Ok(Settings {
+            scope: Scope { replace, ..self.targets.scope(&self.target_replace)? },
+            refresh_first: self.refresh.resolve(context)?,
+            expect_no_changes: self.expect_no_changes,
+            ..common.settings(context)?
+        })
+    }
+
+    pub fn save_config(&self, context: &Context, stack: &StackRef, common: &Common) -> Result<()> {
+        let mut file = context.stack_file(stack, common.config_file.as_deref())?;
+        for pair in &self.config {
+            let (key, text) = pair.split_once('=').unwrap_or((pair, ""));
+            let address = Address::parse(&stack.project, key, self.config_path)?;
+            file.set(
+                &address,
+                if address.within.is_empty() { Data::Text(text.into()) } else { Data::infer(text) },
+            )?;
+        }
+        file.save()
+    }
+}
+
+impl Common {
+    pub fn settings(&self, context: &Context) -> Result<Settings> {
+        let parse = |text: &str| {
+            text.parse().map_err(|_| {
+                Error::new(format!("{} must be a number", environment::PARALLEL)).class(ErrorClass::Usage)
+            })
+        };
+        let parallel =
+            match self.parallel.or(context.environment.text(environment::PARALLEL).map(parse).transpose()?) {
+                Some(limit @ 1..) => usize::try_from(limit).unwrap_or(MAX_PARALLEL).min(MAX_PARALLEL),
+                Some(_) => MAX_PARALLEL,
+                None => (4 * std::thread::available_parallelism().map_or(1, usize::from))
+                    .max(MIN_DEFAULT_PARALLEL),
+            };
+        Ok(Settings { parallel, ..Settings::default() })
+    }
+}

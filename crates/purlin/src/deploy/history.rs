@@ -1,0 +1,49 @@
+//! What the history says about an update.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use purlin_core::version::VERSION;
+use purlin_engine::Outcome;
+use purlin_state::Update;
+use serde_json::value::RawValue;
+
+use super::{Action, Prepared, Request};
+
+pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, outcome: &Outcome) -> Update {
+    let common = request.common;
+    let mut environment = BTreeMap::from([
+        ("exec.kind".to_owned(), common.exec_kind.clone().unwrap_or_else(|| "cli".into())),
+        ("purlin.version".to_owned(), VERSION.to_owned()),
+    ]);
+    environment.extend(common.exec_agent.clone().map(|agent| ("exec.agent".to_owned(), agent)));
+    environment.extend(
+        prepared.setup.as_ref().map(|setup| ("runtime.name".to_owned(), setup.project.runtime.clone())),
+    );
+    // A setting that should have been encrypted and was not stays out of the history.
+    let is_safe = |key: &String, data: &purlin_config::Data| {
+        data.is_secret() || !prepared.resolved.config.get(key).is_some_and(|setting| setting.secret)
+    };
+    let config =
+        prepared.stored_config.iter().filter(|(key, data)| is_safe(key, data)).filter_map(|(key, data)| {
+            // Pulumi reads a plain setting here only as a string.
+            let json = if data.is_structured() || data.is_secret() {
+                data.to_json()
+            } else {
+                serde_json::Value::from(data.to_text()).to_string()
+            };
+            Some((key.clone(), RawValue::from_string(json).ok()?))
+        });
+    Update {
+        kind: if let Action::Import(_) = request.action { "resource-import" } else { request.action.noun() }
+            .into(),
+        start_time: started.as_second(),
+        end_time: Timestamp::now().as_second(),
+        message: common.message.clone().unwrap_or_default(),
+        environment,
+        config: config.collect(),
+        version: 0,
+        result: if outcome.failure.is_none() { "succeeded" } else { "failed" }.into(),
+        resource_changes: outcome.counts.iter().map(|(op, count)| (op.name().to_owned(), *count)).collect(),
+    }
+}

@@ -1,0 +1,188 @@
+//! Everything that a deployment needs and that can fail before it starts: keys, settings, plugin paths.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use purlin_config::resolve::{self, Resolved};
+use purlin_config::{Data, StackFile};
+use purlin_core::json::Secrets;
+use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef};
+use purlin_languages::Setup;
+use purlin_providers::{HostOptions, SchemaCache, Search, Stacks};
+use purlin_state::{Backend, Stack, State, Writer};
+
+use super::{Action, Request};
+use crate::context::Context;
+use crate::environment;
+use crate::keyring::Keyring;
+
+const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Prepared {
+    pub stack: StackRef,
+    /// With its secrets decrypted.
+    pub state: State,
+    pub resolved: Resolved,
+    /// As in the settings file, for the history.
+    pub stored_config: BTreeMap<String, Data>,
+    /// `None` for a refresh or destroy away from the project's folder.
+    pub setup: Option<Setup>,
+    pub host: HostOptions,
+}
+
+impl Prepared {
+    pub fn new(
+        context: &Context,
+        stack: &Stack,
+        mut state: State,
+        request: &Request<'_>,
+        writer: Option<&mut Writer>,
+    ) -> Result<Self> {
+        state.check_deployable()?;
+        let runs_program = matches!(request.action, Action::Update);
+        let project = if runs_program {
+            Some(context.require_project_of(&stack.name)?)
+        } else {
+            context.project_of(&stack.name)?
+        };
+        let file = project.map(|_| settings_file(context, &stack.name, request)).transpose()?;
+
+        // The key is proved now even if nothing is secret yet. Failing to store a provider's first
+        // secret would come after the object had been made.
+        let keyring = &context.keyring;
+        if let Some(writer) = writer
+            && keyring.equip(&mut state, file.as_ref())?
+        {
+            keyring.open_state(&state)?;
+            writer.save(state.clone(), Secrets::AlreadySealed)?;
+        }
+        if state.secrets_provider.is_some() {
+            keyring.open_state(&state)?;
+        }
+        keyring.unseal(&mut state)?;
+
+        let (mut resolved, mut stored_config, mut setup) = (Resolved::default(), BTreeMap::new(), None);
+        if let (Some(project), Some(file)) = (project, &file) {
+            resolved = resolve::resolve(project, file, request.validate_config, |ciphertext| {
+                keyring.open_file(file)?.decrypt(ciphertext)
+            })?;
+            stored_config = file.settings();
+            // A stack can be destroyed after its program is gone.
+            let (folder, entry) = project.entry_point().or_else(|error| {
+                if runs_program { Err(error) } else { Ok((project.root().to_owned(), None)) }
+            })?;
+            setup = Some(Setup {
+                project: project.clone(),
+                stack: stack.name.clone(),
+                config: resolved.config.clone(),
+                parallel: request.settings.parallel,
+                folder,
+                entry,
+                environment: context.environment.0.clone(),
+            });
+        } else {
+            refuse_local_resources(&state.snapshot)?;
+        }
+        let host = host_options(context, &stack.name, setup.as_ref())?;
+        Ok(Self { stack: stack.name.clone(), state, resolved, stored_config, setup, host })
+    }
+}
+
+fn settings_file(context: &Context, stack: &StackRef, request: &Request<'_>) -> Result<StackFile> {
+    let chosen = request.common.config_file.as_deref();
+    if let Some(path) = chosen.filter(|path| !path.exists()) {
+        return Err(Error::new(format!("the settings file {} does not exist", path.display()))
+            .class(ErrorClass::Usage));
+    }
+    let file = context.stack_file(stack, chosen)?;
+    if file.uses_environments() {
+        return Err(Error::new(format!(
+            "{} uses `environment`, which is not supported",
+            file.path.display()
+        ))
+        .hint("put those values under `config`, and export any variables yourself"));
+    }
+    Ok(file)
+}
+
+/// Relative paths and commands would act on whatever folder this happens to be.
+fn refuse_local_resources(snapshot: &Snapshot) -> Result<()> {
+    let is_local = |package: &str| matches!(package, "purlin" | "pulumi-python");
+    match snapshot.records.iter().find(|record| record.has_object() && is_local(record.type_token.package()))
+    {
+        Some(record) => {
+            Err(Error::new(format!("`{}` can be managed only from its project's folder", record.urn.name()))
+                .hint("go there, or name it with -C"))
+        }
+        None => Ok(()),
+    }
+}
+
+pub fn host_options(context: &Context, stack: &StackRef, setup: Option<&Setup>) -> Result<HostOptions> {
+    let variables = &context.environment;
+    let mut ambient = Vec::new();
+    if !variables.flag(environment::IGNORE_AMBIENT_PLUGINS) {
+        ambient.extend(
+            variables
+                .0
+                .get("PATH")
+                .into_iter()
+                .flat_map(std::env::split_paths)
+                .map(|folder| context.cwd.join(folder)),
+        );
+    }
+    // Pulumi also takes the plugins that came in the same folder as itself.
+    ambient.extend(std::env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned())));
+    let parse_timeout = |text: &str| {
+        let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        seconds.ok_or_else(|| {
+            Error::new(format!("{} must be a number of seconds", environment::PLUGIN_START_TIMEOUT))
+                .class(ErrorClass::Usage)
+        })
+    };
+    Ok(HostOptions {
+        program_dir: setup.map_or(&context.cwd, |setup| &setup.folder).clone(),
+        search: Search {
+            project_paths: context
+                .project_of(stack)?
+                .map(|project| project.plugin_paths.clone())
+                .unwrap_or_default(),
+            ambient,
+            cache: context.home.join("plugins"),
+        },
+        sdk_plugins: setup.map(Setup::sdk_plugins).unwrap_or_default(),
+        start_timeout: variables
+            .text(environment::PLUGIN_START_TIMEOUT)
+            .map_or(Ok(DEFAULT_START_TIMEOUT), parse_timeout)?,
+        environment: variables.0.clone(),
+        schemas: Arc::new(SchemaCache::new(context.home.join("purlin/schemas"))),
+        stacks: Arc::new(Neighbours {
+            backend: context.backend()?,
+            keyring: context.keyring.clone(),
+            project: stack.project.clone(),
+        }),
+    })
+}
+
+/// The other stacks in the backend, for stack references.
+struct Neighbours {
+    backend: Backend,
+    keyring: Arc<Keyring>,
+    project: String,
+}
+
+impl Stacks for Neighbours {
+    fn read(&self, name: &str) -> Result<Snapshot> {
+        let mut state = self.backend.get(&StackRef::parse(name, Some(&self.project))?)?.load()?;
+        let salt = state
+            .secrets_provider
+            .as_ref()
+            .and_then(|provider| provider.salt())
+            .filter(|_| state.has_secrets());
+        if let Some(cipher) = salt.and_then(|salt| self.keyring.open_quietly(salt)) {
+            state.unseal(cipher.as_ref())?;
+        }
+        Ok(state.snapshot)
+    }
+}

@@ -1,0 +1,62 @@
+//! The variables that purlin reads. They are taken once, here, and handed down.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub const ACCESS_TOKEN: &str = "PULUMI_ACCESS_TOKEN";
+pub const BACKEND_URL: &str = "PULUMI_BACKEND_URL";
+pub const CONTINUE_ON_ERROR: &str = "PULUMI_CONTINUE_ON_ERROR";
+pub const CREDENTIALS_PATH: &str = "PULUMI_CREDENTIALS_PATH";
+pub const GZIP: [&str; 2] = ["PULUMI_DIY_BACKEND_GZIP", "PULUMI_SELF_MANAGED_STATE_GZIP"];
+pub const IGNORE_AMBIENT_PLUGINS: &str = "PULUMI_IGNORE_AMBIENT_PLUGINS";
+/// Followed by the name of any flag, in capitals and with underscores.
+pub const OPTION_PREFIX: &str = "PULUMI_OPTION_";
+pub const PARALLEL: &str = "PULUMI_PARALLEL";
+pub const PASSPHRASE: &str = "PULUMI_CONFIG_PASSPHRASE";
+pub const PASSPHRASE_FILE: &str = "PULUMI_CONFIG_PASSPHRASE_FILE";
+pub const PLUGIN_START_TIMEOUT: &str = "PURLIN_PLUGIN_START_TIMEOUT";
+pub const PULUMI_HOME: &str = "PULUMI_HOME";
+pub const SKIP_CONFIRMATIONS: &str = "PULUMI_SKIP_CONFIRMATIONS";
+pub const STACK: &str = "PULUMI_STACK";
+pub const ZSTD: &str = "PULUMI_DIY_BACKEND_ZSTD";
+
+#[derive(Clone)]
+pub struct Environment(pub HashMap<String, OsString>);
+
+impl Environment {
+    pub fn capture() -> Self {
+        Self(
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect(),
+        )
+    }
+
+    /// An empty variable counts as unset.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.to_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.0.get(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.text(name).is_some_and(|text| text == "1" || text.eq_ignore_ascii_case("true"))
+    }
+
+    pub fn user(&self) -> String {
+        let from_system = || {
+            let output = std::process::Command::new("id")
+                .arg("-un")
+                .output()
+                .ok()
+                .filter(|output| output.status.success())?;
+            Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        };
+        self.text("USER")
+            .or(self.text("LOGNAME"))
+            .map(str::to_owned)
+            .or_else(from_system)
+            .unwrap_or_else(|| "unknown".into())
+    }
+}

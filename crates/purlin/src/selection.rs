@@ -1,0 +1,133 @@
+//! Which stack a command is about, and the making of new ones.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use purlin_config::{Data, Project};
+use purlin_core::json::Secrets;
+use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_state::{SecretsProvider, Stack, State};
+use serde_json::Value as Json;
+use sha1::{Digest, Sha1};
+
+use crate::context::Context;
+use crate::credentials::{read_json, write_json};
+use crate::environment;
+
+const FIRST_STACK: &str = "dev";
+
+#[derive(Args, Clone, Default)]
+pub struct StackFlag {
+    /// The stack to use instead of the selected one
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub stack: Option<String>,
+}
+
+impl StackFlag {
+    pub fn name(&self) -> Option<&str> {
+        self.stack.as_deref().filter(|name| !name.is_empty())
+    }
+}
+
+impl Context {
+    /// The named stack, or else the selected one.
+    pub fn stack(&self, named: Option<&str>) -> Result<Stack> {
+        let backend = self.backend()?;
+        if let Some(name) = named.or(self.environment.text(environment::STACK)) {
+            return backend.get(&self.parse_stack(name)?);
+        }
+        let project = self.require_project()?;
+        if let Some(stack) = self.selected()?.and_then(|name| backend.find(&name)) {
+            return Ok(stack);
+        }
+        let names: Vec<_> =
+            backend.list(Some(&project.name))?.into_iter().map(|stack| stack.name.name).collect();
+        let error = match names.as_slice() {
+            [] => Error::new(format!("the project {} has no stacks", project.name))
+                .hint("create one with `purlin stack init dev`"),
+            _ if self.terminal.interactive => {
+                let stack = backend.get(&self.parse_stack(
+                    self.terminal.ask(&format!("Which stack? [{}]", names.join("/")))?.trim(),
+                )?)?;
+                return self.select(Some(&stack.name)).map(|()| stack);
+            }
+            _ => Error::new("no stack selected").hint(format!(
+                "run `purlin stack select NAME`, or pass --stack; there is {}",
+                names.join(", ")
+            )),
+        };
+        Err(error.class(ErrorClass::NoSuchStack))
+    }
+
+    /// Like [`Self::stack`], but a project that has no stacks gets its first.
+    pub fn stack_or_first(&self, named: Option<&str>) -> Result<Stack> {
+        let project = self.require_project()?;
+        if named.or(self.environment.text(environment::STACK)).is_some()
+            || !self.backend()?.list(Some(&project.name))?.is_empty()
+        {
+            return self.stack(named);
+        }
+        let stack = self.create_stack(&StackRef::new(&project.name, FIRST_STACK)?)?;
+        self.select(Some(&stack.name))?;
+        self.terminal.note(format!(
+            "Created stack '{FIRST_STACK}', with its state in {}",
+            self.backend_location()?.folder.join(".pulumi").display()
+        ));
+        Ok(stack)
+    }
+
+    /// The new stack shares the key of its settings file, if that has one already.
+    pub fn create_stack(&self, name: &StackRef) -> Result<Stack> {
+        let backend = self.backend()?;
+        backend.check_free(name)?;
+        let file = self.project_of(name)?.map(|_| self.stack_file(name, None)).transpose()?;
+        let salt = match file.as_ref().map(|file| self.keyring.salt_of(file)).transpose()?.flatten() {
+            // A salt that came with a clone, and guards nothing, should not keep its new user out.
+            Some(salt)
+                if !self.keyring.is_given()
+                    && !file
+                        .iter()
+                        .flat_map(|file| file.settings().into_values())
+                        .any(|data| Data::is_secret(&data)) =>
+            {
+                self.keyring.open_quietly(&salt).map_or_else(|| self.keyring.create(), |_| Ok(salt))?
+            }
+            Some(salt) => self.keyring.open(&salt).map(|_| salt)?,
+            None => self.keyring.create()?,
+        };
+        backend.create(name, State::new(Some(SecretsProvider::passphrase(&salt))), Secrets::AlreadySealed)
+    }
+
+    /// The stack that was last selected here, which may no longer exist.
+    pub fn selected(&self) -> Result<Option<StackRef>> {
+        if let Some(name) = self.environment.text(environment::STACK) {
+            return self.parse_stack(name).map(Some);
+        }
+        let Some(project) = self.project()? else { return Ok(None) };
+        let workspace = read_json(&self.workspace_path(project))?;
+        let url = self.backend_location()?.url;
+        let name =
+            workspace.get("stacks").and_then(|by_backend| by_backend.get(&url)).or(workspace.get("stack"));
+        // A selection that was made on Pulumi Cloud names an organisation that is not here.
+        Ok(name.and_then(Json::as_str).and_then(|name| self.parse_stack(name).ok()))
+    }
+
+    pub fn select(&self, stack: Option<&StackRef>) -> Result<()> {
+        let path = self.workspace_path(self.require_project()?);
+        let mut workspace = read_json(&path).unwrap_or_default();
+        // Newer Pulumi releases keep a selection for each backend, and older ones know only `stack`.
+        if let Some(Json::Object(by_backend)) = workspace.get_mut("stacks") {
+            let url = self.backend_location()?.url;
+            by_backend.remove(&url);
+            by_backend.extend(stack.map(|stack| (url, stack.to_string().into())));
+        }
+        workspace.remove("stack");
+        workspace.extend(stack.map(|stack| ("stack".to_owned(), self.stack_label(stack).into())));
+        write_json(&path, workspace)
+    }
+
+    fn workspace_path(&self, project: &Project) -> PathBuf {
+        let digest = hex::encode(Sha1::digest(project.path.as_os_str().as_encoded_bytes()));
+        self.home.join("workspaces").join(format!("{}-{digest}-workspace.json", project.name))
+    }
+}

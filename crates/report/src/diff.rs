@@ -1,0 +1,279 @@
+//! Changed properties, one line each, with line diffs inside long strings.
+
+use std::time::Duration;
+
+use purlin_core::asset::{ArchiveSource, AssetSource};
+use purlin_core::step::{Op, PropertyChange, Step};
+use purlin_core::{Kind, Properties, PropertyPath, Value, count_of, json};
+use similar::{ChangeTag, TextDiff};
+
+use crate::Display;
+use crate::text::{Palette, Tone, one_line};
+
+/// A value wider than this gets lines of its own.
+const WIDTH: usize = 72;
+const CONTEXT_LINES: usize = 2;
+const CONTEXT_CHARS: usize = 24;
+
+/// Such as `[diff: +size, ~tags.owner]`.
+pub fn brief(step: &Step) -> Option<String> {
+    let named = step
+        .changes
+        .iter()
+        .take(6)
+        .map(|change| format!("{}{}", mark(change).0, one_line(&change.path.to_string())));
+    let more =
+        step.changes.len().checked_sub(6).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    (!step.changes.is_empty())
+        .then(|| format!("[diff: {}]", named.chain(more).collect::<Vec<_>>().join(", ")))
+}
+
+pub fn of_step(step: &Step, display: &Display) -> Vec<String> {
+    let whole = |properties: &Properties, as_new: bool| -> Vec<PropertyChange> {
+        let visible = properties.iter().filter(|(key, value)| !key.starts_with("__") && !value.is_null());
+        let change = |(key, value): (&String, &Value)| {
+            let (old, new) = ((!as_new).then(|| value.clone()), as_new.then(|| value.clone()));
+            PropertyChange { path: PropertyPath::key(key), old, new, forces_replacement: false }
+        };
+        visible.map(change).collect()
+    };
+    match step.op {
+        Op::Create | Op::Import if display.full_diffs => {
+            of_changes(&whole(&step.record.inputs, true), display.palette)
+        }
+        Op::Delete if display.full_diffs => of_changes(&whole(&step.record.inputs, false), display.palette),
+        _ => of_changes(&step.changes, display.palette),
+    }
+}
+
+pub fn of_changes(changes: &[PropertyChange], palette: Palette) -> Vec<String> {
+    changes.iter().flat_map(|change| of_change(change, palette)).collect()
+}
+
+fn mark(change: &PropertyChange) -> (char, Tone) {
+    match (&change.old, &change.new) {
+        (None, _) => ('+', Tone::Added),
+        (_, None) => ('-', Tone::Removed),
+        _ => ('~', Tone::Changed),
+    }
+}
+
+fn of_change(change: &PropertyChange, palette: Palette) -> Vec<String> {
+    let (mark, tone) = mark(change);
+    let (inline, below) = match (&change.old, &change.new) {
+        (Some(old), Some(new)) => compare(old, new),
+        (Some(only), None) | (None, Some(only)) => {
+            let (inline, lines) = show(only);
+            (inline, lines.into_iter().map(|line| (tone, line)).collect())
+        }
+        (None, None) => Default::default(),
+    };
+    let mut head =
+        palette.paint(tone, format!("{mark} {}: {inline}", one_line(&change.path.to_string())).trim_end());
+    if change.forces_replacement {
+        head += &palette.paint(Tone::Replaced, "  (forces replacement)");
+    }
+    [head]
+        .into_iter()
+        .chain(below.iter().map(|(tone, line)| format!("    {}", palette.paint(*tone, line))))
+        .collect()
+}
+
+/// What goes beside the name, and what goes below it.
+fn compare(old: &Value, new: &Value) -> (String, Vec<(Tone, String)>) {
+    let (was, now) = (inline(old), inline(new));
+    match (text_of(old), text_of(new)) {
+        (Some(was_text), Some(now_text)) if !old.secret && !new.secret => {
+            if let (Some(was), Some(now)) = (pretty_json(was_text), pretty_json(now_text))
+                && was != now
+            {
+                return ("(JSON)".into(), line_diff(&was, &now));
+            }
+            if was_text.contains('\n') || now_text.contains('\n') {
+                return (String::new(), line_diff(was_text, now_text));
+            }
+            if was.len() + now.len() > WIDTH {
+                return (String::new(), excerpts(was_text, now_text));
+            }
+        }
+        _ if was.len() + now.len() > WIDTH => {
+            let side = |value, mark, tone| {
+                block(value).into_iter().map(move |line| (tone, format!("{mark} {line}")))
+            };
+            return (
+                String::new(),
+                side(old, '-', Tone::Removed).chain(side(new, '+', Tone::Added)).collect(),
+            );
+        }
+        _ => {}
+    }
+    (format!("{was} => {now}"), Vec::new())
+}
+
+fn text_of(value: &Value) -> Option<&str> {
+    match &value.kind {
+        Kind::Asset(asset) if let AssetSource::Text(text) = &asset.source => Some(text),
+        _ => value.as_str(),
+    }
+}
+
+fn pretty_json(text: &str) -> Option<String> {
+    let json: serde_json::Value = serde_json::from_str(text).ok()?;
+    (json.is_object() || json.is_array()).then(|| format!("{json:#}\n"))
+}
+
+fn line_diff(old: &str, new: &str) -> Vec<(Tone, String)> {
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
+    let mut lines = Vec::new();
+    for (index, group) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
+        lines.extend((index > 0).then(|| (Tone::Faint, "  ...".to_owned())));
+        for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
+            let (mark, tone) = match change.tag() {
+                ChangeTag::Equal => (' ', Tone::Faint),
+                ChangeTag::Delete => ('-', Tone::Removed),
+                ChangeTag::Insert => ('+', Tone::Added),
+            };
+            let unended = if change.missing_newline() && old.ends_with('\n') != new.ends_with('\n') {
+                " (no newline at the end)"
+            } else {
+                ""
+            };
+            lines
+                .push((tone, format!("{mark} {}{unended}", one_line(change.value().trim_end_matches('\n')))));
+        }
+    }
+    lines
+}
+
+/// The part in which two long lines differ, with a little of what is around it.
+fn excerpts(old: &str, new: &str) -> Vec<(Tone, String)> {
+    let (old, new): (Vec<_>, Vec<_>) = (old.chars().collect(), new.chars().collect());
+    let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let (head, tail) = (head.saturating_sub(CONTEXT_CHARS), tail.saturating_sub(CONTEXT_CHARS));
+    let dots = |cut: usize| if cut > 0 { "..." } else { "" };
+    let excerpt = |chars: &[char]| {
+        format!(
+            "{}{}{}",
+            dots(head),
+            one_line(&String::from_iter(&chars[head..chars.len() - tail])),
+            dots(tail)
+        )
+    };
+    vec![(Tone::Removed, format!("- {}", excerpt(&old))), (Tone::Added, format!("+ {}", excerpt(&new)))]
+}
+
+/// A value beside its name if it is short, and otherwise below it.
+pub fn show(value: &Value) -> (String, Vec<String>) {
+    match <[String; 1]>::try_from(block(value)) {
+        Ok([only]) => (only, Vec::new()),
+        Err(lines) => (String::new(), lines),
+    }
+}
+
+fn block(value: &Value) -> Vec<String> {
+    let short = inline(value);
+    let nest = |label: String, item: &Value| {
+        let (beside, below) = show(item);
+        [format!("{label} {beside}").trim_end().to_owned()]
+            .into_iter()
+            .chain(below.into_iter().map(|line| format!("    {line}")))
+    };
+    let lines: Vec<_> = match &value.kind {
+        Kind::String(text) if text.trim_end().contains('\n') => text.lines().map(one_line).collect(),
+        _ if short.len() <= WIDTH => Vec::new(),
+        Kind::Array(items) => {
+            items.iter().enumerate().flat_map(|(index, item)| nest(format!("[{index}]:"), item)).collect()
+        }
+        Kind::Object(fields) => {
+            fields.iter().flat_map(|(key, item)| nest(format!("{}:", one_line(key)), item)).collect()
+        }
+        _ => Vec::new(),
+    };
+    if lines.len() > 1 { lines } else { vec![short] }
+}
+
+fn inline(value: &Value) -> String {
+    let digest = |hash: &Option<String>| hash.as_deref().unwrap_or("?").chars().take(7).collect::<String>();
+    match &value.kind {
+        _ if value.secret => purlin_core::redact::MASK.into(),
+        Kind::Null => "null".into(),
+        Kind::Bool(flag) => flag.to_string(),
+        Kind::Number(number) if number.is_finite() => json::encode_number(*number).to_string(),
+        Kind::Number(number) => number.to_string(),
+        Kind::String(text) => one_line(&serde_json::Value::from(text.as_str()).to_string()),
+        Kind::Bytes(bytes) => format!("({})", count_of(bytes.len(), "byte")),
+        Kind::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
+        Kind::Object(fields) => {
+            let fields = fields.iter().filter(|(key, _)| *key != "__defaults");
+            format!(
+                "{{{}}}",
+                fields
+                    .map(|(key, item)| format!("{}: {}", one_line(key), inline(item)))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
+        }
+        Kind::Asset(asset) => match &asset.source {
+            AssetSource::Text(_) => format!("asset({})", digest(&asset.hash)),
+            AssetSource::At(location) => {
+                format!("asset({} {})", one_line(location.as_str()), digest(&asset.hash))
+            }
+        },
+        Kind::Archive(archive) => match &archive.source {
+            ArchiveSource::Members(members) => {
+                format!("archive({} {})", count_of(members.len(), "member"), digest(&archive.hash))
+            }
+            ArchiveSource::At(location) => {
+                format!("archive({} {})", one_line(location.as_str()), digest(&archive.hash))
+            }
+        },
+        Kind::Reference(reference) => format!("resource({})", one_line(reference.urn.name())),
+        Kind::Unknown => "[unknown]".into(),
+        Kind::Sealed(_) => purlin_core::redact::MASK.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rendered(old: impl Into<Value>, new: impl Into<Value>, forces_replacement: bool) -> String {
+        let change = PropertyChange {
+            path: PropertyPath::key("p"),
+            old: Some(old.into()),
+            new: Some(new.into()),
+            forces_replacement,
+        };
+        of_change(&change, Palette { colored: false }).join("\n")
+    }
+
+    #[test]
+    fn short_values_stand_side_by_side() {
+        assert_eq!(rendered(1.0, Value::unknown(), true), "~ p: 1 => [unknown]  (forces replacement)");
+    }
+
+    #[test]
+    fn text_is_compared_by_line() {
+        assert_eq!(
+            rendered("a\nb\nc\nd\ne\n", "a\nb\nc\nd\nE\n", false),
+            "~ p:\n      c\n      d\n    - e\n    + E"
+        );
+    }
+
+    #[test]
+    fn json_is_compared_as_laid_out() {
+        let expected = "~ p: (JSON)\n      {\n        \"a\": 1,\n    -   \"b\": 2\n    +   \"b\": 3\n      }";
+        assert_eq!(rendered(r#"{"b":2,"a":1}"#, r#"{"a":1,"b":3}"#, false), expected);
+    }
+
+    #[test]
+    fn a_long_line_shows_where_it_differs() {
+        let line = |middle: &str| format!("{0}{middle}{0}", "é".repeat(200));
+        let around = "é".repeat(CONTEXT_CHARS);
+        assert_eq!(
+            rendered(line("x"), line("y"), false),
+            format!("~ p:\n    - ...{around}x{around}...\n    + ...{around}y{around}...")
+        );
+    }
+}

@@ -1,0 +1,111 @@
+//! The words and symbols for steps.
+
+use purlin_core::step::{Op, ReplaceOrder, Step};
+
+use crate::Display;
+use crate::text::{Tone, one_line};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Planned,
+    Running,
+    Done,
+    Failed,
+}
+
+impl Display {
+    pub(crate) fn stage_after(&self, succeeded: bool) -> Stage {
+        match (succeeded, self.preview) {
+            (false, _) => Stage::Failed,
+            (true, true) => Stage::Planned,
+            (true, false) => Stage::Done,
+        }
+    }
+
+    /// Whether a step is worth a line.
+    pub(crate) fn shows(&self, step: &Step) -> bool {
+        match step.op {
+            _ if step.is_hidden() => false,
+            Op::Same => self.show_sames || !quiet_changes(step).is_empty(),
+            Op::Read => self.show_reads,
+            Op::Refresh => is_gone(step) || !step.changes.is_empty(),
+            // In a preview, the replacement itself says all that there is to say.
+            Op::DeleteReplaced => !self.preview || self.show_replacement_steps || step.replacement.is_none(),
+            _ => true,
+        }
+    }
+
+    pub(crate) fn name_of(&self, step: &Step) -> String {
+        one_line(if self.show_urns { step.urn().as_str() } else { step.urn().name() })
+    }
+}
+
+/// Whether a refresh found that the object no longer exists.
+pub fn is_gone(step: &Step) -> bool {
+    step.old.is_none() && matches!(step.op, Op::Refresh | Op::Delete)
+}
+
+pub fn symbol(op: Op) -> (&'static str, Tone) {
+    match op {
+        Op::Create => ("+ ", Tone::Added),
+        Op::Update | Op::Refresh => ("~ ", Tone::Changed),
+        Op::Delete => ("- ", Tone::Alarm),
+        Op::Replace => ("+-", Tone::Replaced),
+        Op::DeleteReplaced => ("--", Tone::Removed),
+        Op::Import => ("= ", Tone::Added),
+        Op::ImportReplacement => ("=>", Tone::Replaced),
+        Op::Read => ("> ", Tone::Faint),
+        Op::Discard => ("< ", Tone::Faint),
+        Op::Same => ("  ", Tone::Faint),
+    }
+}
+
+/// The verb as planned, under way, and done.
+pub fn verbs(op: Op) -> [&'static str; 3] {
+    match op {
+        Op::Create => ["create", "creating", "created"],
+        Op::Update => ["update", "updating", "updated"],
+        Op::Delete => ["delete", "deleting", "deleted"],
+        Op::Replace => ["replace", "replacing", "replaced"],
+        Op::DeleteReplaced => ["delete original", "deleting original", "deleted original"],
+        Op::Import => ["import", "importing", "imported"],
+        Op::ImportReplacement => ["import replacement", "importing replacement", "imported replacement"],
+        Op::Read => ["read", "reading", "read"],
+        Op::Discard => ["discard", "discarding", "discarded"],
+        Op::Refresh => ["refresh", "refreshing", "refreshed"],
+        Op::Same => ["unchanged"; 3],
+    }
+}
+
+pub fn status(step: &Step, stage: Stage) -> (String, Tone) {
+    let [planned, running, done] = verbs(step.op);
+    match stage {
+        Stage::Planned => (planned.into(), symbol(step.op).1),
+        Stage::Running => (running.into(), symbol(step.op).1),
+        Stage::Done => (done.into(), symbol(step.op).1),
+        Stage::Failed => (format!("{running} failed"), Tone::Alarm),
+    }
+}
+
+/// What is worth knowing about a step besides its diff.
+pub fn notes(step: &Step) -> Vec<String> {
+    let mut notes = quiet_changes(step);
+    if let Some(replacement) = step.replacement.as_ref().filter(|_| step.op != Op::DeleteReplaced) {
+        notes.push(replacement.because.to_string());
+        notes.extend(
+            (replacement.order == ReplaceOrder::DeleteFirst).then(|| "the old one is deleted first".into()),
+        );
+    }
+    notes.extend(step.retained.then(|| "the object is retained".into()));
+    notes.extend(is_gone(step).then(|| "it no longer exists".into()));
+    notes.iter().map(|note| one_line(note)).collect()
+}
+
+/// Changes to a record that touch no object.
+fn quiet_changes(step: &Step) -> Vec<String> {
+    let Some(old) = &step.old else { return Vec::new() };
+    let protection = (old.protect != step.record.protect)
+        .then(|| if old.protect { "no longer protected" } else { "now protected" }.into());
+    let renamed = (old.urn.name() != step.urn().name()).then(|| format!("was named {}", old.urn.name()));
+    protection.into_iter().chain(renamed).collect()
+}

@@ -1,0 +1,117 @@
+//! On a terminal: the running steps and the overall progress, and at the end a tree.
+
+use console::Term;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use purlin_core::{Event, Severity, count_of};
+
+use crate::labels::{self, Stage};
+use crate::tally::Tally;
+use crate::text::{self, Tone, one_line};
+use crate::{Conclusion, Display, Printer, Renderer, diagnostics, summary, tree};
+
+const BAR_WIDTH: usize = 24;
+const MAX_RUNNING: usize = 16;
+
+pub struct Live<'a> {
+    display: &'a Display,
+    out: Printer,
+    /// Used only as a region that can be redrawn without harm to the scrollback.
+    region: ProgressBar,
+    /// What programs and plugins printed since the last frame.
+    printed: Vec<String>,
+}
+
+impl<'a> Live<'a> {
+    pub fn new(display: &'a Display, out: Printer) -> Self {
+        let style =
+            ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let region = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout()).with_style(style);
+        Self { display, out, region, printed: Vec::new() }
+    }
+
+    fn progress(&self, tally: &Tally) -> String {
+        let (done, running) = (tally.ended.len(), tally.running.len());
+        let failed = tally.ended.iter().filter(|ended| !ended.succeeded).count();
+        // A program reveals its resources as it goes, so the total is only ever the best guess.
+        let total = self.display.expected_steps.max(done + running);
+        let filled = (BAR_WIDTH * done).checked_div(total).unwrap_or(0);
+        let palette = self.display.palette;
+        let bar = palette.paint(Tone::Added, &"━".repeat(filled))
+            + &palette.paint(Tone::Faint, &"─".repeat(BAR_WIDTH - filled));
+        let failures = if failed > 0 {
+            palette.paint(Tone::Alarm, &format!(", {failed} failed"))
+        } else {
+            String::new()
+        };
+        format!(
+            " {bar}  {done} of {}{failures}  {}",
+            count_of(total, "step"),
+            text::duration(tally.began.elapsed())
+        )
+    }
+
+    fn flush_printed(&mut self) {
+        let (printed, out) = (std::mem::take(&mut self.printed), &mut self.out);
+        if !printed.is_empty() {
+            self.region.suspend(|| out.lines(&printed));
+        }
+    }
+}
+
+impl Renderer for Live<'_> {
+    fn begin(&mut self) {
+        self.out.lines(&summary::opening(self.display));
+    }
+
+    fn event(&mut self, event: &Event, _: &Tally) {
+        if let Event::Diagnostic(diagnostic) = event
+            && diagnostic.severity < Severity::Warning
+        {
+            self.printed.push(diagnostics::render(diagnostic, self.display.palette));
+        }
+    }
+
+    fn frame(&mut self, tally: &Tally) {
+        self.flush_printed();
+        let (height, width) = Term::stdout().size();
+        let room = usize::from(height).saturating_sub(4).min(MAX_RUNNING);
+        let palette = self.display.palette;
+        let describe = |running: &crate::tally::Running| {
+            let ((status, tone), step) = (labels::status(&running.step, Stage::Running), &running.step);
+            vec![
+                palette.paint(tone, &format!(" {}", labels::symbol(step.op).0)),
+                self.display.name_of(step),
+                palette.paint(
+                    Tone::Faint,
+                    &one_line(&purlin_core::schema::short_token(step.record.type_token.as_str())),
+                ),
+                palette.paint(tone, &status),
+                text::duration(running.since.elapsed()),
+                one_line(&running.status),
+            ]
+        };
+        let mut lines = text::table(&tally.running.values().take(room).map(describe).collect::<Vec<_>>());
+        lines.extend(
+            (tally.running.len() > room).then(|| format!("     and {} more", tally.running.len() - room)),
+        );
+        lines.push(self.progress(tally));
+        let fitted: Vec<_> = lines
+            .iter()
+            .map(|line| console::truncate_str(line, usize::from(width).saturating_sub(1), "…"))
+            .collect();
+        self.region.set_message(fitted.join("\n"));
+    }
+
+    /// Warnings and errors come after the tree, where they cannot scroll away.
+    fn end(&mut self, tally: &Tally, conclusion: &Conclusion) {
+        self.flush_printed();
+        self.region.finish_and_clear();
+        self.out.lines(&tree::of_steps(tally, self.display));
+        for diagnostic in
+            tally.diagnostics.iter().filter(|diagnostic| diagnostic.severity >= Severity::Warning)
+        {
+            self.out.line(&format!("\n{}", diagnostics::render(diagnostic, self.display.palette)));
+        }
+        self.out.lines(&summary::closing(tally, conclusion, self.display));
+    }
+}

@@ -1,0 +1,141 @@
+//! What opens and closes a report in text.
+
+use purlin_core::count_of;
+use purlin_core::step::{Op, Step};
+
+use crate::tally::Tally;
+use crate::text::{self, Tone, one_line};
+use crate::{Conclusion, Display, diff, labels};
+
+/// How many losses are listed by name.
+const MAX_LISTED: usize = 20;
+
+pub fn opening(display: &Display) -> Vec<String> {
+    let mut lines = vec![display.palette.paint(Tone::Heading, &format!("{}:", display.title))];
+    if display.show_config && !display.config.is_empty() {
+        lines.extend(section(
+            display,
+            "Configuration:",
+            display.config.iter().map(|(key, value)| one_line(&format!("{key}: {value}"))).collect(),
+        ));
+        lines.push(String::new());
+    }
+    lines
+}
+
+pub fn closing(tally: &Tally, conclusion: &Conclusion, display: &Display) -> Vec<String> {
+    let mut lines = section(display, "Outputs:", outputs(tally, display));
+    // After a failure, a preview's counts would pass for a plan.
+    if conclusion.succeeded || !display.preview {
+        lines.extend(section(display, "Resources:", counts(tally, conclusion, display)));
+    }
+    if display.preview {
+        lines.extend(losses(tally, display).into_iter().filter(|_| conclusion.succeeded));
+    } else {
+        let seconds = tally.began.elapsed().as_secs_f64().ceil() as u64;
+        let took = if seconds < 10 { format!("{seconds}s") } else { text::duration(tally.began.elapsed()) };
+        lines
+            .extend([String::new(), format!("{} {took}", display.palette.paint(Tone::Heading, "Duration:"))]);
+    }
+    lines.push(String::new());
+    lines
+}
+
+fn section(display: &Display, heading: &str, body: Vec<String>) -> Vec<String> {
+    let head = [String::new(), display.palette.paint(Tone::Heading, heading)];
+    if body.is_empty() {
+        body
+    } else {
+        head.into_iter().chain(body.iter().map(|line| format!("    {line}"))).collect()
+    }
+}
+
+/// A preview shows what will change, and an update shows all that there is.
+fn outputs(tally: &Tally, display: &Display) -> Vec<String> {
+    let Some((outputs, changes)) = tally.outputs.as_ref().filter(|_| !display.suppress_outputs) else {
+        return Vec::new();
+    };
+    if display.preview {
+        return diff::of_changes(changes, display.palette);
+    }
+    let describe = |(key, value): (&String, _)| {
+        let (beside, below) = diff::show(value);
+        [format!("{}: {beside}", one_line(key)).trim_end().to_owned()]
+            .into_iter()
+            .chain(below.into_iter().map(|line| format!("    {line}")))
+    };
+    outputs.iter().flat_map(describe).collect()
+}
+
+/// In Pulumi's words, which scripts match.
+fn counts(tally: &Tally, conclusion: &Conclusion, display: &Display) -> Vec<String> {
+    let changes: Vec<_> = conclusion.counts.iter().filter(|(op, _)| op.is_change()).collect();
+    let describe = |(op, count): &(&Op, &usize)| {
+        let ((symbol, tone), [planned, _, done]) = (labels::symbol(**op), labels::verbs(**op));
+        display.palette.paint(
+            tone,
+            &if display.preview {
+                format!("{symbol}{count} to {planned}")
+            } else {
+                format!("{symbol}{count} {done}")
+            },
+        )
+    };
+    let mut lines: Vec<_> = changes.iter().map(describe).collect();
+    let total =
+        (changes.len() > 1).then(|| count_of(changes.iter().map(|(_, count)| **count).sum(), "change"));
+    let unchanged = conclusion.counts.get(&Op::Same).map(|count| format!("{count} unchanged"));
+    lines.extend(
+        Some(total.into_iter().chain(unchanged).collect::<Vec<_>>().join(". "))
+            .filter(|line| !line.is_empty()),
+    );
+    let failed = tally.ended.iter().filter(|ended| !ended.succeeded).count();
+    lines.extend((failed > 0).then(|| display.palette.paint(Tone::Alarm, &format!("{failed} errored"))));
+    lines
+}
+
+/// The objects that an update would destroy, said once more right above the question.
+fn losses(tally: &Tally, display: &Display) -> Vec<String> {
+    let steps = tally
+        .ended
+        .iter()
+        .map(|ended| &ended.step)
+        .filter(|step| step.record.has_object() && !labels::is_gone(step));
+    let destroys = |step: &&Step| match step.op {
+        Op::Delete => !step.retained,
+        Op::DeleteReplaced => !step.retained && step.replacement.is_none(),
+        Op::Replace | Op::ImportReplacement => step
+            .old
+            .as_ref()
+            .is_some_and(|old| !old.external && !old.retain_on_delete && !step.record.retain_on_delete),
+        _ => false,
+    };
+    let mut steps: Vec<_> = steps.filter(destroys).collect();
+    if steps.is_empty() {
+        return Vec::new();
+    }
+    steps.sort_by_key(|step| step.urn().name());
+    let describe = |step: &&Step| {
+        let (symbol, tone) = labels::symbol(step.op);
+        let reason = step
+            .replacement
+            .as_ref()
+            .map(|replacement| format!(": {}", one_line(&replacement.because.to_string())));
+        format!(
+            "    {}{}",
+            display.palette.paint(tone, &format!("{symbol} {}", display.name_of(step))),
+            reason.unwrap_or_default()
+        )
+    };
+    let heading = format!("This destroys {}:", count_of(steps.len(), "existing object"));
+    let more = steps
+        .len()
+        .checked_sub(MAX_LISTED)
+        .filter(|more| *more > 0)
+        .map(|more| format!("    and {more} more"));
+    [String::new(), display.palette.paint(Tone::Alarm, &heading)]
+        .into_iter()
+        .chain(steps.iter().take(MAX_LISTED).map(describe))
+        .chain(more)
+        .collect()
+}
