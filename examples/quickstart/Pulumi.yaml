@@ -57,5 +57,5 @@ resources:
 
 outputs:
   page: ${page.path}
-  serve: python3 -m http.server ${port} --directory ${public.path}
+  serve: python3 -m http.server ${port} --bind 127.0.0.1 --directory ${public.path}
   adminPassword: ${adminPassword.result}

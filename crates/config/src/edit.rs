@@ -25,7 +25,9 @@ pub fn rewrite(document: &Document, wanted: &Data) -> Result<String> {
             "{} cannot be edited without changing other settings",
             document.file.name
         ))
-        .hint("this happens where the value has an anchor that others refer to; edit the file by hand")),
+        .hint(
+            "an anchor that others refer to, or a `|` block at its very end, can cause this; edit it by hand",
+        )),
     }
 }
 

@@ -28,6 +28,8 @@ impl Redactor {
         }
         for piece in [secret].into_iter().chain(secret.lines().map(str::trim)) {
             self.add(piece);
+            // As Python's `repr` has it.
+            self.add(&json_escaped(piece, false).replace("\\\"", "\"").replace('\'', "\\'"));
             for ascii_only in [false, true] {
                 let escaped = json_escaped(piece, ascii_only);
                 self.add(&json_escaped(&escaped, ascii_only));

@@ -132,15 +132,15 @@ pub fn bytes_fields(bytes: &[u8]) -> Properties {
 pub fn reference_fields(reference: &Reference) -> Properties {
     let mut fields = properties([(KEY, REFERENCE.into()), ("urn", reference.urn.as_str().into())]);
     fields.extend(reference.id.clone().map(|id| ("id".into(), id.into())));
-    fields.extend(reference.package_version.clone().map(|version| ("packageVersion".into(), version.into())));
+    fields.insert("packageVersion".into(), reference.package_version.clone().unwrap_or_default().into());
     fields
 }
 
 pub fn asset_fields(asset: &Asset) -> Properties {
     let source = match &asset.source {
-        AssetSource::Text(text) if text.is_empty() => None,
-        AssetSource::Text(text) => Some(("text".into(), text.as_str().into())),
-        AssetSource::At(location) => Some(location_field(location)),
+        // Pulumi leaves out an empty text, and its Python SDK then cannot read the asset back.
+        AssetSource::Text(text) => ("text".into(), text.as_str().into()),
+        AssetSource::At(location) => location_field(location),
     };
     hashed_fields(ASSET, &asset.hash, source)
 }
@@ -157,13 +157,13 @@ pub fn archive_fields(archive: &Archive) -> Properties {
         }
         ArchiveSource::At(location) => location_field(location),
     };
-    hashed_fields(ARCHIVE, &archive.hash, Some(source))
+    hashed_fields(ARCHIVE, &archive.hash, source)
 }
 
-fn hashed_fields(signature: &str, hash: &Option<String>, source: Option<(String, Value)>) -> Properties {
+fn hashed_fields(signature: &str, hash: &Option<String>, source: (String, Value)) -> Properties {
     let mut fields = properties([(KEY, signature.into())]);
     fields.extend(hash.clone().map(|hash| ("hash".into(), hash.into())));
-    fields.extend(source);
+    fields.extend([source]);
     fields
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use purlin_core::Error;
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::provider::Provider;
 use purlin_core::record::Edge;
 use purlin_core::step::{Op, Step};
+use purlin_core::{Error, Record};
 use purlin_planner::removal::{self, Removal};
 
 use crate::books::Fate;
@@ -28,6 +28,7 @@ impl Run {
             self.fail(refusals.into());
         }
         let going: Arc<HashSet<_>> = Arc::new(plan.removals.iter().map(|removal| removal.id).collect());
+        self.retain_what_was_imported(&going)?;
         // A plugin that is missing should stop the run before the first delete, not halfway through.
         let mut checks: FuturesUnordered<_> = going.iter().map(|id| self.deleter_for(*id, &going)).collect();
         while let Some(check) = checks.next().await {
@@ -38,6 +39,22 @@ impl Run {
         }
         self.remove_in_order(&plan.removals, &going).await;
         Ok(())
+    }
+
+    /// Importing an object under a new name, while its old name goes, must not delete it.
+    fn retain_what_was_imported(&self, going: &HashSet<RecordId>) -> Attempt {
+        let mut books = self.books();
+        let ledger = &books.ledger;
+        let identity = |id: RecordId| {
+            (ledger.record(id).type_token.clone(), ledger.record(id).id.clone(), ledger.provider_of(id))
+        };
+        let staying = ledger.ids().filter(|id| !going.contains(id) && ledger.record(*id).import_id.is_some());
+        let imported: HashSet<_> = staying.map(identity).collect();
+        let retain = |id: &RecordId| {
+            Effect::Revise(*id, Record { retain_on_delete: true, ..Record::clone(ledger.record(*id)) }.into())
+        };
+        let entry = going.iter().filter(|id| imported.contains(&identity(**id))).map(retain).collect();
+        self.commit_in(&mut books, entry)
     }
 
     /// What a failed delete needs is never reached.

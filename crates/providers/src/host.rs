@@ -22,7 +22,8 @@ use crate::{SchemaCache, Search, Stacks, assets};
 
 #[derive(Clone)]
 pub struct HostOptions {
-    /// Where plugins run, and what relative paths start from.
+    pub project_dir: PathBuf,
+    /// Where plugins run, and what the paths of assets start from.
     pub program_dir: PathBuf,
     pub search: Search,
     /// By package: plugins that are part of a language's SDK, or why one cannot be started.
@@ -92,9 +93,7 @@ impl Host for LocalHost {
             (pulumi::PACKAGE, _) => {
                 Arc::new(PulumiPackage::new(self.options.stacks.clone(), self.events.clone()))
             }
-            (builtin::PACKAGE, _) => {
-                Arc::new(Builtin::new(self.options.program_dir.clone(), self.options.environment.clone()))
-            }
+            (builtin::PACKAGE, _) => Arc::new(Builtin::new(&self.options)),
             (_, Some(spare)) => spare,
             (_, None) => self.start(spec).await?,
         })

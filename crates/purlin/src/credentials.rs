@@ -39,11 +39,7 @@ impl Context {
     /// Inside the Pulumi home. For the usual home, that is where `login --local` has it too.
     fn default_url(&self) -> String {
         let root = self.home.parent().filter(|_| self.home.ends_with(".pulumi")).unwrap_or(&self.home);
-        if std::env::home_dir().as_deref() == Some(root) {
-            LOCAL_URL.into()
-        } else {
-            format!("file://{}", root.to_string_lossy().replace('%', "%25").replace('?', "%3F"))
-        }
+        if std::env::home_dir().as_deref() == Some(root) { LOCAL_URL.into() } else { url_of(root) }
     }
 
     /// A relative path starts from `base`.
@@ -75,6 +71,10 @@ impl Context {
     pub fn credentials_path(&self) -> PathBuf {
         self.environment.path(CREDENTIALS_PATH).unwrap_or_else(|| self.home.clone()).join("credentials.json")
     }
+}
+
+pub fn url_of(folder: &Path) -> String {
+    format!("file://{}", folder.to_string_lossy().replace('%', "%25").replace('?', "%3F"))
 }
 
 pub fn user_home() -> Result<PathBuf> {

@@ -175,7 +175,23 @@ impl Keyring {
     }
 }
 
-pub fn unsupported(provider: &str) -> Error {
+#[derive(clap::Args)]
+pub struct SecretsChoice {
+    /// For a new stack. Only `passphrase` is supported
+    #[arg(long, value_name = "PROVIDER")]
+    secrets_provider: Option<String>,
+}
+
+impl SecretsChoice {
+    pub fn check(&self) -> Result<()> {
+        match self.secrets_provider.as_deref() {
+            None | Some("passphrase" | "default") => Ok(()),
+            Some(url) => Err(unsupported(url.split(':').next().unwrap_or_default())),
+        }
+    }
+}
+
+fn unsupported(provider: &str) -> Error {
     Error::new(format!("the `{provider}` secrets provider is not supported"))
         .hint("purlin encrypts with a passphrase: run `pulumi stack change-secrets-provider passphrase`, or export with --show-secrets")
 }

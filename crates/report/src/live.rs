@@ -76,14 +76,18 @@ impl Renderer for Live<'_> {
         let (height, width) = Term::stdout().size();
         let room = usize::from(height).saturating_sub(4).min(MAX_RUNNING);
         let palette = self.display.palette;
+        // A long name or type must not push the status and the time off the screen.
+        let fit = |text: &str| {
+            console::truncate_str(text, usize::from(width).saturating_sub(30).max(16) / 2, "…").into_owned()
+        };
         let describe = |running: &crate::tally::Running| {
             let ((status, tone), step) = (labels::status(&running.step, Stage::Running), &running.step);
             vec![
                 palette.paint(tone, &format!(" {}", labels::symbol(step.op).0)),
-                self.display.name_of(step),
+                fit(&self.display.name_of(step)),
                 palette.paint(
                     Tone::Faint,
-                    &one_line(&purlin_core::schema::short_token(step.record.type_token.as_str())),
+                    &fit(&one_line(&purlin_core::schema::short_token(step.record.type_token.as_str()))),
                 ),
                 palette.paint(tone, &status),
                 text::duration(running.since.elapsed()),

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use console::{Style, measure_text_width};
 
+/// A longer cell pushes only its own row out of line.
+const MAX_COLUMN: usize = 44;
+
 /// Everything reads the same without colour.
 #[derive(Clone, Copy, Debug)]
 pub struct Palette {
@@ -69,10 +72,13 @@ pub fn table(rows: &[Vec<String>]) -> Vec<String> {
     let mut widths = Vec::new();
     for row in rows {
         widths.resize(widths.len().max(row.len()), 0);
-        row.iter().zip(&mut widths).for_each(|(cell, width)| *width = measure_text_width(cell).max(*width));
+        row.iter()
+            .zip(&mut widths)
+            .for_each(|(cell, width)| *width = measure_text_width(cell).min(MAX_COLUMN).max(*width));
     }
-    let pad =
-        |(cell, width): (&String, &usize)| format!("{cell}{}", " ".repeat(width - measure_text_width(cell)));
+    let pad = |(cell, width): (&String, &usize)| {
+        format!("{cell}{}", " ".repeat(width.saturating_sub(measure_text_width(cell))))
+    };
     rows.iter()
         .map(|row| row.iter().zip(&widths).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned())
         .collect()

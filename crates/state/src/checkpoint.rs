@@ -74,6 +74,8 @@ struct Checkpoint {
     #[serde(default)]
     stack: String,
     latest: Option<Deployment>,
+    #[serde(flatten, skip_serializing)]
+    other: Map<String, Json>,
 }
 
 #[derive(Serialize, Deserialize, Default)]
@@ -134,10 +136,16 @@ impl State {
             .hint("use a newer purlin, or Pulumi, for this stack"));
         }
         let deployment = match (envelope.checkpoint, envelope.deployment) {
-            (Some(checkpoint), _) => checkpoint.latest.unwrap_or_default(),
+            (Some(Checkpoint { latest: Some(deployment), .. }), _) => deployment,
+            (Some(checkpoint), _) => {
+                refuse_strays(&checkpoint.other, &["config"]).map(|()| Deployment::default())?
+            }
             (None, Some(deployment)) => deployment,
             (None, None) => return Err(Error::new("it has neither a `checkpoint` nor a `deployment`")),
         };
+        if deployment.resources.is_empty() {
+            refuse_strays(&deployment.other, &["metadata", "snippets", "extensions"])?;
+        }
         Ok(Self {
             snapshot: Snapshot {
                 records: deployment.resources.into_iter().map(StoredRecord::decode).collect::<Result<_>>()?,
@@ -238,11 +246,24 @@ impl State {
             other: self.other_fields.clone(),
         };
         let (checkpoint, deployment) = match stack {
-            Some(stack) => (Some(Checkpoint { stack: stack.to_owned(), latest: Some(deployment) }), None),
+            Some(stack) => (
+                Some(Checkpoint { stack: stack.to_owned(), latest: Some(deployment), other: Map::new() }),
+                None,
+            ),
             None => (None, Some(deployment)),
         };
         let version = if features.is_empty() { PLAIN_VERSION } else { FEATURE_VERSION };
         pretty(&Envelope { version, features, checkpoint, deployment })
+    }
+}
+
+/// In a state that seems empty, an unknown key may be where its resources are.
+fn refuse_strays(fields: &Map<String, Json>, known: &[&str]) -> Result<()> {
+    match fields.keys().find(|key| !known.contains(&key.as_str())) {
+        Some(key) => {
+            Err(Error::new(format!("it is malformed: it has no resources, but an unknown key `{key}`")))
+        }
+        None => Ok(()),
     }
 }
 

@@ -1,9 +1,11 @@
 //! The journal's format, and its replay. docs/state.md describes both.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use purlin_core::journal::{Effect, Entry, OperationId, RecordId};
 use purlin_core::json::Secrets;
+use purlin_core::record::Activity;
 use purlin_core::{Error, Result, Snapshot};
 use purlin_planner::Ledger;
 use serde::{Deserialize, Serialize};
@@ -155,14 +157,22 @@ impl Journal {
         Ok(Replay::Extends(ledger.snapshot()))
     }
 
-    /// One line for each object that it added to the stack.
+    /// One line for each object that it created, or had begun to.
     pub fn creations(&self) -> Vec<String> {
-        let describe = |effect: &Effect| match effect {
-            Effect::Add(record) if record.has_object() => {
-                Some(format!("{} (id {})", record.urn, record.id_or_empty()))
+        let mut creations = BTreeMap::new();
+        for effect in self.entries.iter().flatten() {
+            match effect {
+                Effect::Begin(operation) if operation.activity == Activity::Creating => {
+                    creations.insert(&operation.record.urn, "begun, and may exist".to_owned());
+                }
+                Effect::Add(record) | Effect::Put(_, record) => {
+                    creations
+                        .entry(&record.urn)
+                        .and_modify(|note| *note = format!("id {}", record.id_or_empty()));
+                }
+                _ => {}
             }
-            _ => None,
-        };
-        self.entries.iter().flatten().filter_map(describe).collect()
+        }
+        creations.iter().map(|(urn, note)| format!("{urn} ({note})")).collect()
     }
 }

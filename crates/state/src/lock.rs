@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::layout::Keys;
 use crate::store::Store;
 
-/// Starts the names of the lock files that purlin writes.
-const OWN_PREFIX: &str = "purlin-";
+/// Starts the names of the lock files that purlin writes. Pulumi prints the name, beside its advice
+/// to run `pulumi cancel`, which would carry on without what is in the journal.
+const OWN_PREFIX: &str = "use-purlin-cancel-not-pulumi-cancel-";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

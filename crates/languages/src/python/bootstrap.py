@@ -30,7 +30,11 @@ def hide_machinery(error: Optional[traceback.TracebackException], folders: tuple
     """Leaves only the user's frames in a traceback and in those that it is chained to."""
     while error is not None:
         error.stack[:] = [frame for frame in error.stack if not frame.filename.startswith(folders)]
-        error = error.__cause__ or error.__context__
+        earlier = error.__cause__ or error.__context__
+        # The SDK restates the engine's refusals, and gRPC's own account of them adds nothing.
+        if earlier is not None and "RpcError: <" in "".join(earlier.format_exception_only()):
+            error.__cause__ = error.__context__ = earlier = None
+        error = earlier
 
 
 def describe(error: BaseException, sdk: ModuleType) -> str:

@@ -92,6 +92,17 @@ impl Expr {
         if let ExprKind::Literal(value) = &self.kind { value.as_str() } else { None }
     }
 
+    /// Its value, if it is a literal or a list of them.
+    pub fn constant(&self) -> Option<Value> {
+        match &self.kind {
+            ExprKind::Literal(value) => Some(value.clone()),
+            ExprKind::List(items) => {
+                items.iter().map(Expr::constant).collect::<Option<Vec<_>>>().map(Value::from)
+            }
+            _ => None,
+        }
+    }
+
     /// Visits this expression and all inside it.
     pub fn walk(&self, visit: &mut impl FnMut(&Expr)) {
         visit(self);

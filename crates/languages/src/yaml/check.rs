@@ -1,31 +1,33 @@
 //! Checks a program against its providers' schemas, and resolves its tokens.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::Arc;
 
 use purlin_config::yaml::Document;
 use purlin_core::path::Segment;
 use purlin_core::provider::PluginSpec;
 use purlin_core::schema::{Schema, Table, short_token};
-use purlin_core::{Error, PropertyPath, Result, suggest};
+use purlin_core::{Diagnostic, Error, Events, PropertyPath, Result, suggest};
 use serde::de::DeserializeOwned;
 
-use super::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Template, Token};
+use super::Parsed;
+use super::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Token};
 use super::builtins::Builtin;
-use super::config::{PULUMI, Scope};
+use super::config::PULUMI;
 use super::options;
-use super::order::Order;
+
 use super::packages::Schemas;
 use super::types::{ResourceType, Shape, Type};
 
 pub fn check(
-    template: &mut Template,
-    order: &Order,
-    scope: &Scope,
+    program: &mut Parsed,
     schemas: &Schemas,
-    document: &Document,
+    folder: &Path,
+    events: &Events,
     problems: &mut Vec<Error>,
 ) {
+    let Parsed { document, template, scope, order } = program;
     let mut names: HashMap<String, Type> =
         scope.iter().map(|(name, value)| (name.clone(), Type::of(value))).collect();
     let facts = scope[PULUMI].as_object().into_iter().flatten().map(|(key, _)| (key.clone(), Type::String));
@@ -34,7 +36,8 @@ pub fn check(
         Shape { name: "`pulumi`".into(), fields: facts.collect(), required: Vec::new() }.into(),
     );
     names.extend(order.by_name.keys().map(|name| (name.clone(), Type::Any)));
-    let mut checker = Checker { document, schemas, names, resource_types: HashMap::new(), problems };
+    let mut checker =
+        Checker { document, schemas, folder, events, names, resource_types: HashMap::new(), problems };
     for position in &order.sequence {
         let definition = &mut template.definitions[*position];
         let found = match &mut definition.body {
@@ -51,6 +54,8 @@ pub fn check(
 struct Checker<'a> {
     document: &'a Document,
     schemas: &'a Schemas,
+    folder: &'a Path,
+    events: &'a Events,
     names: HashMap<String, Type>,
     resource_types: HashMap<(PluginSpec, String), Arc<ResourceType>>,
     problems: &'a mut Vec<Error>,
@@ -76,6 +81,7 @@ impl Checker<'_> {
         self.expect_inputs(&mut resource.properties, &inputs, "`properties`", span);
         resource.get_id.iter_mut().for_each(|id| self.expect(id, &Type::String, "`id`"));
         self.options(&mut resource.options);
+        self.warn_of_misspelt_properties(&resource.options, &outputs);
         Type::Resource(Arc::new(outputs))
     }
 
@@ -111,6 +117,22 @@ impl Checker<'_> {
                     self.report(&part.span, error);
                 }
             }
+        }
+    }
+
+    /// Only a warning, since a provider may have properties that its schema leaves out.
+    fn warn_of_misspelt_properties(&self, given: &[(&'static str, Expr)], properties: &Type) {
+        let Type::Object(shape) = properties else { return };
+        for (_, value) in given.iter().filter(|(option, _)| options::NAMING_PROPERTIES.contains(option)) {
+            value.walk(&mut |item| {
+                let path = item.literal_text().map(PropertyPath::parse_leniently).unwrap_or_default();
+                if let Some(name) = path.first_key().filter(|name| !shape.fields.contains_key(*name))
+                    && let Some(hint) = suggest::did_you_mean(name, shape.fields.keys().map(String::as_str))
+                {
+                    let warning = Diagnostic::warning(format!("{} has no property `{name}`", shape.name));
+                    self.events.say(warning.at(self.document.site(&item.span)).hint(hint));
+                }
+            });
         }
     }
 
@@ -244,12 +266,20 @@ impl Checker<'_> {
             }
             ExprKind::Builtin(Builtin::Secret | Builtin::Unsecret, inner) => self.infer(&mut inner[0]),
             ExprKind::Builtin(builtin, arguments) => {
-                let (parameters, result) = builtin.signature();
+                let ((parameters, result), problems_before) = (builtin.signature(), self.problems.len());
                 let what = format!("the argument of `fn::{}`", builtin.name());
                 arguments
                     .iter_mut()
                     .zip(&parameters)
                     .for_each(|(argument, wanted)| self.expect(argument, wanted, &what));
+                // A call with constant arguments can fail now, along with all the other mistakes.
+                let constants: Option<Vec<_>> = arguments.iter().map(Expr::constant).collect();
+                if let Some(constants) = constants
+                    .filter(|_| *builtin != Builtin::StackReference && self.problems.len() == problems_before)
+                    && let Err(error) = builtin.apply(constants, self.folder)
+                {
+                    self.report(&expression.span, error.context(format!("fn::{}", builtin.name())));
+                }
                 result
             }
             ExprKind::Invoke(invoke) => self.invoke(invoke),

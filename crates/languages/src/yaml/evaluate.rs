@@ -15,7 +15,7 @@ use purlin_core::{
 };
 use tokio::sync::OnceCell;
 
-use super::Checked;
+use super::Parsed;
 use super::ast::{Body, Expr, ExprKind, Span};
 use super::builtins::{Builtin, derive};
 use super::options::{text, wrong};
@@ -27,7 +27,7 @@ const MAX_TEXT: usize = 256 << 20;
 pub type Attempt<T> = Result<T, Fault>;
 
 pub struct Evaluator<'a> {
-    pub program: &'a Checked,
+    pub program: &'a Parsed,
     pub setup: &'a Setup,
     pub monitor: &'a dyn Monitor,
     pub events: &'a Events,
@@ -39,7 +39,7 @@ pub struct Evaluator<'a> {
     pub stack_references: Mutex<HashMap<String, Arc<OnceCell<Value>>>>,
 }
 
-pub async fn run(program: &Checked, setup: &Setup, monitor: &dyn Monitor, events: &Events) -> Attempt<()> {
+pub async fn run(program: &Parsed, setup: &Setup, monitor: &dyn Monitor, events: &Events) -> Attempt<()> {
     let root = Urn::root(&setup.stack);
     monitor.register(Registration::new(TypeToken::root(), root.name(), Role::Component)).await?;
     let values = program.template.definitions.iter().map(|_| OnceLock::new()).collect();

@@ -142,7 +142,8 @@ impl Parser<'_> {
         let arguments: Vec<_> = nodes.iter().map(|node| self.expression(node)).collect();
         if builtin == Builtin::Secret {
             // Learnt now, so that not even an error about its line shows it.
-            self.events.learn_secrets([&literal_parts(&arguments[0]).secret_if(true)]);
+            self.events
+                .learn_secrets([&literal_parts(&arguments[0], &self.document.file.text).secret_if(true)]);
         }
         Some(ExprKind::Builtin(builtin, arguments))
     }
@@ -170,13 +171,17 @@ impl Parser<'_> {
 }
 
 /// What an expression spells out, without what it computes.
-fn literal_parts(expression: &Expr) -> Value {
+fn literal_parts(expression: &Expr, source: &str) -> Value {
     match &expression.kind {
         ExprKind::Literal(value) => value.scalar_text().map_or_else(Value::default, Value::from),
-        ExprKind::Spelt(_, text) => text.as_str().into(),
-        ExprKind::List(items) => items.iter().map(literal_parts).collect::<Vec<_>>().into(),
+        ExprKind::Spelt(..) | ExprKind::Interpolation(_) | ExprKind::Invalid => {
+            source.get(expression.span.clone()).unwrap_or_default().into()
+        }
+        ExprKind::List(items) => {
+            items.iter().map(|item| literal_parts(item, source)).collect::<Vec<_>>().into()
+        }
         ExprKind::Object(fields) => {
-            fields.iter().map(|(_, value)| literal_parts(value)).collect::<Vec<_>>().into()
+            fields.iter().map(|(_, value)| literal_parts(value, source)).collect::<Vec<_>>().into()
         }
         _ => Value::default(),
     }

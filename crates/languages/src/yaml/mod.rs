@@ -35,8 +35,8 @@ pub struct Yaml {
     pub events: Events,
 }
 
-/// A program that has passed every check that needs no resource.
-struct Checked {
+/// A program that has been read and put in order.
+struct Parsed {
     document: Document,
     template: Template,
     scope: Scope,
@@ -56,7 +56,7 @@ impl Program for Yaml {
 
 impl Yaml {
     /// Each stage goes on past the mistakes of those before it, so that all are reported at once.
-    async fn prepare(&self) -> Result<Checked> {
+    async fn prepare(&self) -> Result<Parsed> {
         let document = self.load().await?;
         let mut parser = Parser { document: &document, events: &self.events, problems: Vec::new() };
         let is_project_file = Arc::ptr_eq(&document.file, &self.setup.project.document.file);
@@ -69,11 +69,12 @@ impl Yaml {
         let schemas =
             packages::load(&mut template, &self.setup.project, self.host.as_ref(), &document, &mut problems)
                 .await;
-        check::check(&mut template, &order, &scope, &schemas, &document, &mut problems);
+        let mut program = Parsed { document, template, scope, order };
+        check::check(&mut program, &schemas, &self.setup.folder, &self.events, &mut problems);
 
         let position = |problem: &Error| Some(problem.diagnostics.first()?.site.as_ref()?.range.start);
         problems.sort_by_key(position);
-        Error::gather(problems).map(|()| Checked { document, template, scope, order })
+        Error::gather(problems).map(|()| program)
     }
 
     async fn load(&self) -> Result<Document> {

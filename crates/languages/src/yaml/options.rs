@@ -33,6 +33,10 @@ pub const RESOURCE_OPTIONS: [&str; 20] = [
     "version",
 ];
 
+/// The options that list a resource's properties.
+pub const NAMING_PROPERTIES: [&str; 4] =
+    ["additionalSecretOutputs", "hideDiffs", "ignoreChanges", "replaceOnChanges"];
+
 pub const INVOKE_OPTIONS: [&str; 5] = ["dependsOn", "parent", "pluginDownloadURL", "provider", "version"];
 
 pub fn type_of(option: &str) -> Type {

@@ -141,7 +141,9 @@ impl Type {
         let spec = referent.as_ref().unwrap_or(spec);
         let base = match (spec.reference.as_deref(), spec.r#type.as_deref(), &spec.properties) {
             _ if !spec.one_of.is_empty() => {
-                return Type::Union(spec.one_of.iter().map(|choice| Type::declared(schema, choice)).collect());
+                return Type::Union(
+                    spec.one_of.iter().map(|choice| Type::declared(schema, choice)).collect(),
+                );
             }
             (Some("pulumi.json#/Asset" | "pulumi.json#/Archive"), _, _) => Type::Asset,
             (Some(_), _, _) => Type::Any,

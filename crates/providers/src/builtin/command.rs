@@ -28,10 +28,13 @@ impl ResourceType for Command {
         Ok(())
     }
 
-    fn diff(&self, prior: &Record, inputs: &Properties) -> Diff {
+    fn diff(&self, _: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
         let triggered = !prior.outputs.contains_key(IMPORTED) && differs(&prior.inputs, inputs, "triggers");
         // Running `delete` after the new `create` would usually undo it.
-        Diff { delete_first: true, ..replacing_for(triggered.then_some("triggers")) }
+        Diff {
+            delete_first: prior.inputs.contains_key("delete"),
+            ..replacing_for(triggered.then_some("triggers"))
+        }
     }
 
     fn predict(&self, proposal: Proposal<'_>) -> Properties {

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use async_trait::async_trait;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
-use purlin_core::{Error, Properties, Record, Result, Value};
+use purlin_core::{Error, Properties, Record, Result, Value, lock};
 
 use super::inputs::flag;
 use super::{Builtin, ResourceType, paths};
@@ -19,8 +19,8 @@ impl ResourceType for Directory {
         paths::check(inputs)
     }
 
-    fn diff(&self, prior: &Record, inputs: &Properties) -> Diff {
-        paths::diff(prior, inputs)
+    fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
+        paths::diff(builtin, prior, inputs)
     }
 
     fn predict(&self, proposal: Proposal<'_>) -> Properties {
@@ -28,13 +28,17 @@ impl ResourceType for Directory {
     }
 
     async fn apply(&self, builtin: &Builtin, proposal: Proposal<'_>) -> Result<Object, Failure> {
-        let (written, path) = paths::locate(builtin, proposal);
-        let (id, inputs, is_new) =
-            (written.to_owned(), proposal.wanted.inputs.clone(), proposal.prior.is_none());
+        let (id, path) = paths::locate_wanted(builtin, proposal);
+        let (implied, inputs, is_new) =
+            (builtin.implied_folders.clone(), proposal.wanted.inputs.clone(), proposal.prior.is_none());
         let made = paths::blocking(move || {
-            path.parent().map(fs_err::create_dir_all).transpose()?;
+            paths::make_parents(&path, &implied)?;
             match fs_err::create_dir(&path) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists && is_new => {
+                Err(error)
+                    if error.kind() == ErrorKind::AlreadyExists
+                        && is_new
+                        && !lock(&implied).remove(&path) =>
+                {
                     return Err(paths::already_there(&id));
                 }
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
@@ -62,7 +66,7 @@ impl ResourceType for Directory {
     }
 
     async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
-        let path = builtin.folder.join(lookup.id);
+        let (id, path) = paths::locate(builtin, lookup.id);
         let Some(folder) = paths::blocking(move || paths::unless_missing(fs_err::metadata(path))).await?
         else {
             return Ok(None);
@@ -74,7 +78,7 @@ impl ResourceType for Directory {
         inputs.entry("path".into()).or_insert_with(|| lookup.id.into());
         paths::note_mode(&mut inputs, &folder)?;
         let outputs = outputs_of(&inputs, Some(paths::mode_of(&folder)));
-        Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(lookup.id.into()), outputs) }))
+        Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(id), outputs) }))
     }
 }
 

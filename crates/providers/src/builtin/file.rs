@@ -31,8 +31,8 @@ impl ResourceType for File {
         inline_content(inputs).map(drop)
     }
 
-    fn diff(&self, prior: &Record, inputs: &Properties) -> Diff {
-        let mut diff = paths::diff(prior, inputs);
+    fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
+        let mut diff = paths::diff(builtin, prior, inputs);
         // Content that has become secret needs its mode tightened, although no byte of it changes.
         if is_secret(inputs) && !is_secret(&prior.inputs) {
             diff.changed = Some(true);
@@ -50,18 +50,20 @@ impl ResourceType for File {
     }
 
     async fn apply(&self, builtin: &Builtin, proposal: Proposal<'_>) -> Result<Object, Failure> {
-        let (written, path) = paths::locate(builtin, proposal);
+        let (id, path) = paths::locate_wanted(builtin, proposal);
+        let implied = builtin.implied_folders.clone();
         let (inputs, folder, is_new) =
-            (proposal.wanted.inputs.clone(), builtin.folder.clone(), proposal.prior.is_none());
+            (proposal.wanted.inputs.clone(), builtin.program_folder.clone(), proposal.prior.is_none());
         let outputs = paths::blocking(move || {
             let content = match inputs.get("source").map(|source| &source.kind) {
                 Some(Kind::Asset(asset)) => assets::read_asset(asset, &folder)?,
                 _ => inline_content(&inputs)?.unwrap_or_default(),
             };
+            paths::make_parents(&path, &implied)?;
             let mode = write(&path, &content, &inputs, is_new)?;
             Ok(outputs_of(&inputs, Some(&content), Some(mode)))
         });
-        Ok(Object::new(Some(written.to_owned()), outputs.await?))
+        Ok(Object::new(Some(id), outputs.await?))
     }
 
     async fn delete(&self, builtin: &Builtin, record: &Record) -> Result<(), Failure> {
@@ -70,7 +72,7 @@ impl ResourceType for File {
     }
 
     async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
-        let (id, path) = (lookup.id.to_owned(), builtin.folder.join(lookup.id));
+        let (id, path) = paths::locate(builtin, lookup.id);
         let mut inputs = lookup.inputs.cloned().unwrap_or_default();
         paths::blocking(move || {
             let Some(file) = paths::unless_missing(fs_err::metadata(&path))? else { return Ok(None) };
@@ -97,7 +99,7 @@ fn write(path: &Path, content: &[u8], inputs: &Properties, is_new: bool) -> Resu
         std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
     };
     let folder = path.parent().unwrap_or(&path);
-    fs_err::create_dir_all(folder)?;
+
     let kept = path.metadata().ok().map(|file| paths::mode_of(&file));
     let mode = paths::mode(inputs)?.or(is_secret(inputs).then_some(0o600)).or(kept);
     let attempt = || {

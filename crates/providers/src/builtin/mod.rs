@@ -7,10 +7,10 @@ mod inputs;
 mod password;
 mod paths;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use async_trait::async_trait;
 use purlin_core::provider::{
@@ -19,6 +19,8 @@ use purlin_core::provider::{
 use purlin_core::schema::Schema;
 use purlin_core::{Error, Properties, PropertyPath, Record, Result, suggest};
 use tokio_util::sync::CancellationToken;
+
+use crate::HostOptions;
 
 pub const PACKAGE: &str = "purlin";
 
@@ -29,8 +31,12 @@ pub fn schema() -> Result<Arc<Schema>> {
 }
 
 pub struct Builtin {
-    /// What relative paths start from.
+    /// What relative paths start from: the project's folder, so that moving the program moves no file.
     folder: PathBuf,
+    /// What the paths of assets start from.
+    program_folder: PathBuf,
+    /// Folders that this run made on the way to something else, which a `Directory` may still claim.
+    implied_folders: Arc<Mutex<HashSet<PathBuf>>>,
     environment: HashMap<String, OsString>,
     cancelled: CancellationToken,
 }
@@ -41,7 +47,7 @@ trait ResourceType: Send + Sync {
     /// What the schema cannot say.
     fn check(&self, inputs: &Properties) -> Result<()>;
 
-    fn diff(&self, prior: &Record, inputs: &Properties) -> Diff;
+    fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Diff;
 
     fn predict(&self, proposal: Proposal<'_>) -> Properties;
 
@@ -85,8 +91,14 @@ fn differs(old: &Properties, new: &Properties, key: &str) -> bool {
 }
 
 impl Builtin {
-    pub fn new(folder: PathBuf, environment: HashMap<String, OsString>) -> Self {
-        Self { folder, environment, cancelled: CancellationToken::new() }
+    pub fn new(options: &HostOptions) -> Self {
+        Self {
+            folder: options.project_dir.clone(),
+            program_folder: options.program_dir.clone(),
+            implied_folders: Arc::default(),
+            environment: options.environment.clone(),
+            cancelled: CancellationToken::new(),
+        }
     }
 }
 
@@ -102,7 +114,7 @@ impl Provider for Builtin {
     async fn plan(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Plan> {
         let resource_type = resource_type(wanted.type_token.as_str())?;
         Ok(Plan {
-            diff: prior.map(|prior| resource_type.diff(prior, &wanted.inputs)).unwrap_or_default(),
+            diff: prior.map(|prior| resource_type.diff(self, prior, &wanted.inputs)).unwrap_or_default(),
             token: None,
         })
     }

@@ -35,7 +35,7 @@ impl ResourceType for Password {
         Ok(())
     }
 
-    fn diff(&self, prior: &Record, inputs: &Properties) -> Diff {
+    fn diff(&self, _: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
         let result = text(&prior.outputs, "result").unwrap_or_default();
         let fits = !inputs.values().any(Value::is_unknown) && fits(result, inputs);
         let keys = ["length", "lower", "upper", "numeric", "special", "overrideSpecial", "keepers"];

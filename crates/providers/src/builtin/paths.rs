@@ -1,12 +1,14 @@
 //! What files and folders have in common: a path, which is also the id, and a mode.
 
+use std::collections::HashSet;
 use std::fs::Metadata;
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
 
 use purlin_core::provider::{Diff, Proposal};
-use purlin_core::{Error, Properties, Record, Result, Value};
+use purlin_core::{Error, Properties, Record, Result, Value, lock};
 
 use super::inputs::text;
 use super::{Builtin, replacing_for};
@@ -51,24 +53,43 @@ pub fn note_mode(inputs: &mut Properties, file: &Metadata) -> Result<()> {
     Ok(())
 }
 
-/// A new path is a new object. A replacement for any other reason needs the old one out of the way.
-pub fn diff(prior: &Record, inputs: &Properties) -> Diff {
-    let parts = |inputs| {
-        Some(
-            Path::new(text(inputs, "path")?)
-                .components()
-                .filter(|part| *part != Component::CurDir)
-                .collect::<Vec<_>>(),
-        )
-    };
-    let (old, new) = (parts(&prior.inputs), parts(inputs));
-    Diff { delete_first: old == new, ..replacing_for((old != new).then_some("path")) }
+/// A new path is a new object. The old one must go first if it is in the way, or holds the new one.
+pub fn diff(builtin: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
+    let old = locate(builtin, prior.id_or_empty()).1;
+    let new = text(inputs, "path").map(|written| locate(builtin, written).1);
+    let delete_first = new.as_ref().is_some_and(|new| new.starts_with(&old));
+    Diff { delete_first, ..replacing_for((new != Some(old)).then_some("path")) }
 }
 
-/// The path as written, and as it is on this machine.
-pub fn locate<'a>(builtin: &Builtin, proposal: Proposal<'a>) -> (&'a str, PathBuf) {
-    let written = text(&proposal.wanted.inputs, "path").unwrap_or_default();
-    (written, builtin.folder.join(written))
+/// The id of a path, which is the same however the path is spelt, and its place on this machine.
+pub fn locate(builtin: &Builtin, written: &str) -> (String, PathBuf) {
+    let mut path = PathBuf::new();
+    for part in builtin.folder.join(written).components() {
+        // Behind a link, `..` does not lead back to where the link is.
+        if part == Component::ParentDir && path.file_name().is_some() && !path.is_symlink() {
+            path.pop();
+        } else {
+            path.push(part);
+        }
+    }
+    // An id that is relative lets the project be moved or cloned elsewhere.
+    let id = match path.strip_prefix(&builtin.folder) {
+        Ok(inside) if inside.as_os_str().is_empty() => Path::new("."),
+        Ok(inside) => inside,
+        Err(_) => Path::new(written),
+    };
+    (id.to_string_lossy().into_owned(), path)
+}
+
+pub fn locate_wanted(builtin: &Builtin, proposal: Proposal<'_>) -> (String, PathBuf) {
+    locate(builtin, text(&proposal.wanted.inputs, "path").unwrap_or_default())
+}
+
+/// Makes the folders above `path`, and notes those that were not there.
+pub fn make_parents(path: &Path, implied: &Mutex<HashSet<PathBuf>>) -> Result<()> {
+    let mut implied = lock(implied);
+    implied.extend(path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Path::to_owned));
+    Ok(path.parent().map_or(Ok(()), fs_err::create_dir_all)?)
 }
 
 pub fn unless_missing<T>(result: std::io::Result<T>) -> Result<Option<T>> {
@@ -81,7 +102,7 @@ pub fn unless_missing<T>(result: std::io::Result<T>) -> Result<Option<T>> {
 /// Creating never overwrites: what is there is someone else's until it is imported.
 pub fn already_there(written: &str) -> Error {
     Error::new(format!("{written} exists already"))
-        .hint(format!("remove it, or adopt it with the option `import: {written}`; if the resource was renamed, give it an alias"))
+        .hint(format!("if the resource was renamed, give it an alias; otherwise remove it, or adopt it with `import: {written}`"))
         .property("path")
 }
 

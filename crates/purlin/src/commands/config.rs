@@ -8,7 +8,7 @@ use purlin_config::stack_file::Address;
 use purlin_config::{Data, StackFile, data, resolve};
 use purlin_core::json::Cipher;
 use purlin_core::redact::MASK;
-use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, suggest};
 use purlin_state::Stack;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -136,6 +136,13 @@ pub struct Settings<'a> {
 impl Config {
     pub fn run(self, context: &Context) -> Result<()> {
         let stack = context.stack(self.stack.name())?;
+        // Two edits at once would each save a file without the other's change.
+        let _turn = matches!(
+            self.action,
+            Some(Action::Set(_) | Action::SetAll { .. } | Action::Rm { .. } | Action::Cp { .. })
+        )
+        .then(|| take_turn(context))
+        .transpose()?;
         let mut settings =
             Settings { file: context.stack_file(&stack.name, self.config_file.as_deref())?, stack, context };
         let project = settings.stack.name.project.clone();
@@ -169,6 +176,19 @@ impl Config {
             }
             Some(Action::Set(set)) => {
                 let (address, text) = (address(&set.key)?, set.read_value(context)?);
+                if !set.secret
+                    && !set.plaintext
+                    && (looks_secret(&set.key, &text)
+                        || settings.file.get(&address).is_some_and(Data::is_secret))
+                {
+                    let warning = Diagnostic::warning(format!(
+                        "`{}` looks like a secret, and is now stored in clear",
+                        set.key
+                    ));
+                    context.terminal.say(
+                        &warning.hint("set it again with --secret, or pass --plaintext if that is meant"),
+                    );
+                }
                 match set.r#type {
                     Some(wanted) => settings.file.set(&address, wanted.convert(text)?)?,
                     None => settings.set(&address, text, set.secret)?,
@@ -315,6 +335,20 @@ impl ValueType {
             }
         }
     }
+}
+
+fn take_turn(context: &Context) -> Result<fs_err::File> {
+    let folder = fs_err::File::open(context.require_project()?.root())?;
+    // Some network file systems cannot lock a folder, and there the edit goes ahead unguarded.
+    _ = folder.file().lock();
+    Ok(folder)
+}
+
+fn looks_secret(key: &str, text: &str) -> bool {
+    let key = key.to_lowercase();
+    ["password", "passwd", "secret", "token"].iter().any(|word| key.contains(word))
+        && text.len() >= 12
+        && !text.contains(' ')
 }
 
 /// Splits at the first `=` outside brackets. The error does not quote the pair, which may be a secret.

@@ -7,7 +7,7 @@ use purlin_state::{Backend, Compression};
 use serde_json::{Value as Json, json};
 
 use crate::context::Context;
-use crate::credentials::{LOCAL_URL, read_json, write_json};
+use crate::credentials::{LOCAL_URL, read_json, url_of, write_json};
 use crate::environment::BACKEND_URL;
 
 #[derive(Args)]
@@ -35,10 +35,14 @@ pub struct Login {
 
 impl Login {
     pub fn run(self, context: &Context) -> Result<()> {
-        let url =
+        let mut url =
             self.backend.url().map_or_else(|| context.backend_location().map(|location| location.url), Ok)?;
         let folder = context.folder_of(&url, &context.cwd)?;
         fs_err::create_dir_all(&folder)?;
+        // A relative URL would name another backend in every folder.
+        if !url.starts_with("file:///") && !url.starts_with(LOCAL_URL) {
+            url = url_of(&fs_err::canonicalize(&folder)?);
+        }
         Backend::open(folder, Compression::None)?;
         let mut credentials = read_json(&context.credentials_path())?;
         credentials.insert("current".into(), url.as_str().into());

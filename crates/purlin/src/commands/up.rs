@@ -6,6 +6,7 @@ use crate::context::Context;
 use crate::deploy::flags::{Approval, Common, ProgramFlags};
 use crate::deploy::{self, Action, Request};
 use crate::environment;
+use crate::keyring::SecretsChoice;
 
 #[derive(Args)]
 pub struct Up {
@@ -17,11 +18,14 @@ pub struct Up {
     #[command(flatten)]
     program: ProgramFlags,
     #[command(flatten)]
+    secrets: SecretsChoice,
+    #[command(flatten)]
     common: Common,
 }
 
 impl Up {
     pub fn run(self, context: &Context) -> Result<()> {
+        self.secrets.check()?;
         let continue_on_error =
             self.continue_on_error || context.environment.flag(environment::CONTINUE_ON_ERROR);
         run_program(context, &self.program, &self.common, Some(&self.approval), continue_on_error)

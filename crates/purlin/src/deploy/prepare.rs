@@ -142,6 +142,7 @@ pub fn host_options(context: &Context, stack: &StackRef, setup: Option<&Setup>) 
         })
     };
     Ok(HostOptions {
+        project_dir: setup.map_or(context.cwd.as_path(), |setup| setup.project.root()).to_owned(),
         program_dir: setup.map_or(&context.cwd, |setup| &setup.folder).clone(),
         search: Search {
             project_paths: context

@@ -58,6 +58,15 @@ impl Import {
         deploy::check_approval(context, approval, common)?;
         let stack = context.stack(common.stack.name())?;
         let project = context.require_project_of(&stack.name)?;
+        if self
+            .out
+            .as_ref()
+            .and_then(|path| path.canonicalize().ok())
+            .is_some_and(|path| path == project.path)
+        {
+            return Err(Error::new("--out would give the project file a second `resources` section")
+                .hint("name another file, and merge it by hand"));
+        }
         let mut file = self.file.as_deref().map_or_else(|| self.lone_resource(), ImportFile::read)?;
         for spec in file.resources.iter_mut().filter(|spec| spec.version.is_none()) {
             spec.version =

@@ -5,7 +5,7 @@ use purlin_core::{Error, ErrorClass, Result, StackRef};
 
 use crate::commands::config::Settings;
 use crate::context::Context;
-use crate::keyring;
+use crate::keyring::SecretsChoice;
 
 #[derive(Args)]
 pub struct Init {
@@ -18,13 +18,6 @@ pub struct Init {
     copy_config_from: Option<String>,
     #[command(flatten)]
     secrets: SecretsChoice,
-}
-
-#[derive(Args)]
-struct SecretsChoice {
-    /// Only `passphrase` is supported
-    #[arg(long, value_name = "PROVIDER")]
-    secrets_provider: Option<String>,
 }
 
 impl Init {
@@ -61,7 +54,10 @@ impl Select {
 
 fn required_name(context: &Context, given: Option<&str>) -> Result<StackRef> {
     match given {
-        Some(name) => context.parse_stack(name),
+        Some(name) => {
+            let name = context.parse_stack(name)?;
+            context.project()?.map(|_| context.require_project_of(&name)).transpose().map(|_| name)
+        }
         None if context.terminal.interactive => {
             context.parse_stack(context.terminal.ask("Stack name:")?.trim())
         }
@@ -75,11 +71,7 @@ fn create(
     secrets: &SecretsChoice,
     source: Option<Settings<'_>>,
 ) -> Result<()> {
-    if let Some(provider) =
-        secrets.secrets_provider.as_deref().filter(|provider| !matches!(*provider, "passphrase" | "default"))
-    {
-        return Err(keyring::unsupported(provider.split(':').next().unwrap_or_default()));
-    }
+    secrets.check()?;
     let stack = context.create_stack(name)?;
     context.terminal.note(format!("Created stack '{}'", context.stack_label(name)));
     if context.project_of(name)?.is_none() {

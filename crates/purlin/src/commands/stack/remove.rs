@@ -45,13 +45,12 @@ pub fn remove(context: &Context, stack: &Stack, force: bool, preserve_config: bo
         let snapshot = writer.state()?.snapshot;
         let (resources, pending) = (snapshot.records.len(), snapshot.pending.len());
         if resources + pending > 0 {
-            let left = if resources > 0 {
-                count_of(resources, "resource")
-            } else {
-                count_of(pending, "pending operation")
+            let (left, remedy) = match resources {
+                0 => (count_of(pending, "pending operation"), "refresh --clear-pending-creates"),
+                _ => (count_of(resources, "resource"), "destroy"),
             };
             return Err(Error::new(format!("the stack '{name}' still has {left}"))
-                .hint("run `purlin destroy` first, or add --force to abandon them"));
+                .hint(format!("run `purlin {remedy}` first, or add --force to abandon them")));
         }
     }
     let backup = writer.remove()?;

@@ -35,8 +35,10 @@ impl Tag {
         match self {
             Tag::Ls { json: true } => return terminal.print_json(&tags),
             Tag::Ls { json: false } => {
-                return terminal
-                    .print_table(&["NAME", "VALUE"], tags.into_iter().map(|(name, value)| vec![name, value]));
+                return terminal.print_table(
+                    &["NAME", "VALUE"],
+                    tags.into_iter().map(|(name, value)| vec![name, value]),
+                );
             }
             Tag::Get { name, json } => {
                 let missing = || {

@@ -1,0 +1,5 @@
+//! The engine in-process, against a fake cloud.
+
+mod fakes;
+mod random;
+mod scenarios;

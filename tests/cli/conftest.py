@@ -1,0 +1,122 @@
+"""Each test gets a project, a home, a backend and a fake cloud of its own, and an empty environment."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+KIT = REPOSITORY / "tests/conformance"
+PURLIN = Path(os.environ.get("PURLIN", REPOSITORY / "target/debug/purlin"))
+PULUMI = REPOSITORY / ".tools/bin/pulumi"
+UP = "up --yes --skip-preview"
+# Every secret in these tests contains it.
+MARK = "s3cr3t"
+
+
+def urn(name, type_="lab:index:Thing"):
+    return f"urn:pulumi:dev::demo::{type_}::{name}"
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+class Project:
+    def __init__(self, root, bytecode):
+        self.root, self.folder, self.backend = root, root / "my project", root / "backend"
+        for folder in (self.folder, self.backend, root / "bin", root / "home"):
+            folder.mkdir()
+        self.checkpoint = self.backend / ".pulumi/stacks/demo/dev.json"
+        self.env = {
+            "PATH": f"{root / 'bin'}:/usr/bin:/bin",
+            "HOME": str(root / "home"),
+            "USER": "tester",
+            "PULUMI_HOME": str(root / "home/.pulumi"),
+            "LAB_CLOUD": str(root / "cloud"),
+            "PYTHONPATH": f"{KIT / 'sdk'}:{KIT / 'provider'}",
+            "PYTHONPYCACHEPREFIX": str(bytecode),
+            "PULUMI_PYTHON_CMD": sys.executable,
+            "PULUMI_BACKEND_URL": self.backend.as_uri(),
+            "PULUMI_CONFIG_PASSPHRASE": "test",
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+        }
+        self.python_plugin("lab", KIT / "provider/pulumi-resource-lab")
+
+    def plugin(self, name, script):
+        path = self.root / f"bin/pulumi-resource-{name}"
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+
+    def python_plugin(self, name, path):
+        self.plugin(name, f'exec {shlex.join([sys.executable, str(path)])} "$@"')
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def yaml(self, body=""):
+        self.write("Pulumi.yaml", "name: demo\nruntime: yaml\n" + textwrap.dedent(body).lstrip("\n"))
+        return self
+
+    def python(self, program):
+        self.write("Pulumi.yaml", "name: demo\nruntime: python\n")
+        self.write("__main__.py", "import pulumi\nfrom lab import *\n" + textwrap.dedent(program))
+        return self
+
+    def start(self, command, cli=PURLIN, env=None, **streams):
+        variables = {key: str(value) for key, value in (self.env | (env or {})).items() if value is not None}
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
+        return subprocess.Popen([cli, *shlex.split(command)], cwd=self.folder, env=variables, text=True, **pipes)
+
+    def run(self, command, code=0, stdin="", cli=PURLIN, **env):
+        process = self.start(command, cli, env)
+        stdout, stderr = process.communicate(stdin, timeout=180)
+        assert process.returncode == code, stdout + stderr
+        result = subprocess.CompletedProcess(command, code, stdout, stderr)
+        result.text = stdout + stderr
+        return result
+
+    def fails(self, command, *phrases, code=1, **env):
+        text = self.run(command, code, **env).text
+        for phrase in phrases:
+            assert phrase in text, text
+        return text
+
+    def json(self, command, **env):
+        return json.loads(self.run(command, **env).stdout)
+
+    def outputs(self):
+        return self.json("stack output --json --show-secrets")
+
+    def deployment(self):
+        return self.json("stack export")["deployment"]
+
+    def records(self):
+        return {each["urn"].split("::", 3)[3]: each for each in self.deployment().get("resources", [])}
+
+    def objects(self):
+        return sorted(path.stem for path in (self.root / "cloud/objects").glob("*.json"))
+
+    def assert_nothing_leaks(self, *texts):
+        files = [*self.backend.rglob("*"), *(self.root / "home").rglob("*"), *self.folder.glob("Pulumi.*.yaml")]
+        for text in [*texts, *(path.read_text(errors="replace") for path in files if path.is_file())]:
+            assert MARK not in text
+
+
+@pytest.fixture
+def project(tmp_path, tmp_path_factory):
+    return Project(tmp_path, tmp_path_factory.getbasetemp() / "bytecode")
