@@ -98,7 +98,8 @@ def test_a_command_can_be_imported_time_out_and_fail_without_leaking(project):
 def test_a_password_changes_only_when_it_must(project):
     def deploy(properties):
         project.yaml(
-            f"resources: {{p: {{type: purlin:random:Password, properties: {properties}}}}}\noutputs:\n  p: ${{p.result}}"
+            f"resources: {{p: {{type: purlin:random:Password, properties: {properties}}}}}\n"
+            f"outputs:\n  p: ${{p.result}}"
         )
         project.run("up --yes")
         return project.outputs()["p"]

@@ -153,11 +153,15 @@ def test_the_options(project):
     with_shout(project)
     program = """
         variables:
-          region: {fn::invoke: {function: lab:shout, arguments: {text: x}, return: region, options: {provider: "${west}"}}}
+          region:
+            fn::invoke: {function: lab:shout, arguments: {text: x}, return: region, options: {provider: "${west}"}}
         resources:
           east: {type: pulumi:providers:lab, defaultProvider: true, properties: {region: east}}
           west: {type: pulumi:providers:lab, properties: {region: west}}
-          base: {type: lab:Thing, properties: {value: "${region}"}, options: {provider: "${west}", replacementTrigger: V}}
+          base:
+            type: lab:Thing
+            properties: {value: "${region}"}
+            options: {provider: "${west}", replacementTrigger: V}
           NAME:
             type: lab:Thing
             properties: {value: {kept: V, shown: 1}}
@@ -170,7 +174,10 @@ def test_the_options(project):
               protect: true
               retainOnDelete: true
           follower: {type: lab:Thing, options: {replaceWith: ["${base}"], deleteBeforeReplace: true}}
-          hidden: {type: lab:Thing, properties: {value: text-V}, options: {hideDiffs: [value], replaceOnChanges: [value]}}
+          hidden:
+            type: lab:Thing
+            properties: {value: text-V}
+            options: {hideDiffs: [value], replaceOnChanges: [value]}
           inside: {type: lab:Thing, options: {deletedWith: "${hidden}", dependsOn: ["${follower}"]}}
           seen: {type: lab:Thing, get: {id: "${inside.id}"}}
     """
