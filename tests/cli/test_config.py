@@ -43,6 +43,14 @@ def test_files_with_a_byte_order_mark_load_and_keep_it(stack, encoding):
     assert (stack.folder / STACK_FILE).read_bytes().startswith(before)
 
 
+def test_lines_may_end_in_a_bare_carriage_return(stack):
+    stack.run("config set app café")
+    (stack.folder / STACK_FILE).write_bytes(stack.read(STACK_FILE).replace("\n", "\r").encode())
+    stack.run("config set other x")
+    assert stack.run("config get app").stdout == "café\n"
+    assert stack.run("config get other").stdout == "x\n"
+
+
 def test_an_edit_changes_one_key_and_up_changes_none(stack):
     text = "# ours\nconfig:\n    demo:z: 'last'  # keep\n\n    # the app\n    app: old\n" + stack.read(STACK_FILE)
     stack.write(STACK_FILE, text)

@@ -15,7 +15,9 @@ pub enum Encoding {
 }
 
 pub fn read(path: &Path) -> Result<(String, Encoding)> {
-    decode(&fs_err::read(path)?).map_err(|error| error.context(path.display()))
+    let (text, encoding) = decode(&fs_err::read(path)?).map_err(|error| error.context(path.display()))?;
+    // Lines may end in a bare CR, which YAML allows but edits and line numbers do not count.
+    Ok((if text.contains('\n') { text } else { text.replace('\r', "\n") }, encoding))
 }
 
 /// The text without its byte-order mark.

@@ -40,10 +40,6 @@ impl Scope {
         (standing.targeted || self.targets.is_empty()) && !standing.excluded
     }
 
-    pub fn is_narrowed(&self) -> bool {
-        !self.targets.is_empty() || !self.excludes.is_empty()
-    }
-
     /// A pattern that matches nothing is a slip, and a slip in `--exclude` would touch what it meant to spare.
     pub fn check_matches(&self, known: &[Urn]) -> Result<()> {
         let unmatched_exclude = self.excludes.unmatched("--exclude", known, false);
