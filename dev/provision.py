@@ -13,7 +13,27 @@ from pathlib import Path
 DEV = Path(__file__).resolve().parent
 TOOLS = DEV.parent / ".tools"
 RATTLER = "py-rattler==0.30.0"
-CONDA_PACKAGES = ["python=3.11", "pulumi-core=3.125.0", "pulumi-sdk-python=3.125.0", "shellcheck=0.10"]
+CONDA_ENVIRONMENTS = {
+    "conda": [
+        "python=3.11",
+        "pulumi-core=3.125.0",
+        "pulumi-sdk-python=3.125.0",
+        "shellcheck=0.10",
+        "opentofu=1.11.5",
+        "kubernetes-server=1.34.3",
+        "etcd=3.4.16",
+        # These land in conda/plugins, in Terraform's mirror layout.
+        "terraform-provider-aws=6.46.0",
+        "terraform-provider-kubernetes=3.1.0",
+        "terraform-provider-local=2.9.0",
+        "terraform-provider-postgresql=1.26.0",
+        "terraform-provider-random=3.9.0",
+        "terraform-provider-time=0.14.0",
+        "terraform-provider-tls=4.3.0",
+    ],
+    # Kept apart so that tests run by root can copy it to where an ordinary user can read it.
+    "postgresql": ["postgresql=18.6"],
+}
 
 
 def make_environment(python: Path, folder: Path, *requirements: str) -> None:
@@ -24,14 +44,15 @@ def make_environment(python: Path, folder: Path, *requirements: str) -> None:
 async def install_conda_packages() -> None:
     from rattler import VirtualPackage, install, solve
 
-    records = await solve(["conda-forge"], CONDA_PACKAGES, virtual_packages=VirtualPackage.detect())
-    await install(records, target_prefix=TOOLS / "conda", show_progress=False)
+    for name, packages in CONDA_ENVIRONMENTS.items():
+        records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
+        await install(records, target_prefix=TOOLS / name, show_progress=False)
 
 
 def link_programs() -> None:
     """The conda environment has a python3 of its own, so only chosen programs go where PATH can have them."""
     (TOOLS / "bin").mkdir()
-    for program in [*(TOOLS / "conda/bin").glob("pulumi*"), TOOLS / "conda/bin/shellcheck"]:
+    for program in [*(TOOLS / "conda/bin").glob("pulumi*"), TOOLS / "conda/bin/shellcheck", TOOLS / "conda/bin/tofu"]:
         (TOOLS / "bin" / program.name).symlink_to(program)
 
 
