@@ -1,0 +1,2 @@
+name: accounts
+runtime: python

@@ -1,0 +1,2 @@
+name: function
+runtime: python

@@ -1,0 +1,5 @@
+from lib.words import GREETING
+
+
+def main(event, context):
+    return GREETING
