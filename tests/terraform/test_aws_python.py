@@ -92,6 +92,7 @@ def test_a_network_with_a_server(project, moto, load):
     assert (server["ImageId"], server["PrivateIpAddress"]) == (outputs["image"], outputs["address"])
     assert west.describe_images(ImageIds=[outputs["image"]])["Images"][0]["Name"].startswith("amzn2-ami-hvm-")
     assert tags(server) == {"Name": "server", "cost_centre": "web"}
+    assert server["MetadataOptions"]["HttpTokens"] == outputs["tokens"]
     volume = server["BlockDeviceMappings"][0]["Ebs"]["VolumeId"]
     assert west.describe_volumes(VolumeIds=[volume])["Volumes"][0]["Size"] == outputs["volumeSize"]
     (vpc,) = west.describe_vpcs(VpcIds=[server["VpcId"]])["Vpcs"]

@@ -69,12 +69,12 @@ def test_no_installed_version_fits(project, installed, registry):
     assert installed.started() == set() and registry.requests == []
 
 
-@pytest.mark.parametrize(("source", "chosen"), [("acme/fake", "1.0.0"), ("mirror.example/other/fake", "2.0.0")])
+@pytest.mark.parametrize(("source", "chosen"), [("acme/fake", "1.0.0"), ("{host}/other/fake", "2.0.0")])
 def test_a_source_chooses_among_namesakes(project, fake, registry, source, chosen):
     fake.install("1.0.0", unpacked(project.plugins, "1.0.0", "registry.opentofu.org/acme/fake"))
-    fake.install("2.0.0", unpacked(project.plugins, "2.0.0", "mirror.example/other/fake"))
+    fake.install("2.0.0", unpacked(project.plugins, "2.0.0", f"{registry.host}/other/fake"))
     fake.install("3.0.0", unpacked(project.plugins, "3.0.0", "registry.opentofu.org/third/fake"))
-    project.choose(fake={"kind": "terraform", "source": source})
+    project.choose(fake={"kind": "terraform", "source": source.format(host=registry.host)})
     assert version_that_runs(project, fake) == chosen and registry.requests == []
 
 

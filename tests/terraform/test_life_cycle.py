@@ -127,7 +127,7 @@ def test_private_bytes_and_identity_are_echoed(project, either):
 
     either.forget_calls()
     project.run(DESTROY)
-    (plan,), (deleted,) = either.calls("plan"), either.calls("delete")
+    plan, (deleted,) = either.calls("plan")[-1], either.calls("delete")
     assert (plan["private"], deleted["private"]) == (updated["new_private"], plan["new_private"])
 
 

@@ -65,8 +65,7 @@ def test_one_stack_over_four_providers(project, kubernetes, postgres):
 
     project.run(DESTROY)
     assert kubernetes.get(namespace) is None and postgres.query(ROLES) == postgres.query(DATABASES) == []
-    # The first line of a key is much the same in all keys of its kind.
-    project.assert_hidden(MARK, outputs["password"], key.splitlines()[2])
+    project.assert_hidden(MARK, outputs["password"], key.splitlines()[1])
 
 
 def test_python_with_the_random_tls_and_postgresql_packages(project, postgres):

@@ -34,17 +34,27 @@ class Postgres:
         return result.stdout.splitlines()
 
 
+def _relocate(programs, folder):
+    """The programs have their place compiled in. It is overwritten with a path that slashes make as long."""
+    unneeded = shutil.ignore_patterns("include", "terminfo", "man", "doc", "*.a")
+    shutil.copytree(programs, folder, symlinks=True, ignore=unneeded, dirs_exist_ok=True)
+    old = bytes(programs.resolve())
+    for path in (folder / "bin/initdb", folder / "bin/postgres"):
+        path.write_bytes(path.read_bytes().replace(old, bytes(folder).rjust(len(old), b"/")))
+    return folder
+
+
 @contextmanager
 def postgres_server():
     # PostgreSQL refuses to run as root, and another user may be unable to reach the checkout or pytest's folders.
-    with tempfile.TemporaryDirectory(prefix="purlin-postgres-", dir="/tmp") as name:
+    # The folder's path is shorter than that of any installation.
+    with tempfile.TemporaryDirectory(prefix="pg", dir="/tmp") as name:
         folder, programs, account = Path(name), tool("postgresql"), {}
         (folder / "password").write_text(PASSWORD)
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            unneeded = shutil.ignore_patterns("include", "terminfo", "man", "doc", "*.a")
-            programs = shutil.copytree(programs, folder / "programs", symlinks=True, ignore=unneeded)
+            programs = _relocate(programs, folder)
             for path in [folder, *folder.rglob("*")]:
                 os.lchown(path, nobody.pw_uid, nobody.pw_gid)
         options = [f"--username={ADMIN}", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"]
