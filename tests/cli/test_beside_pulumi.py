@@ -58,6 +58,8 @@ def test_pulumi_opens_a_stack_that_purlin_made_and_stays_out_until_its_journal_i
 def declared_fields():
     """Yields the message, type, name and number of each field in purlin's .proto files, and each enum value."""
     for path in (REPOSITORY / "crates/proto/proto").glob("*.proto"):
+        if "package terraform;" in path.read_text():
+            continue  # Real providers check this one, in tests/terraform.
         scopes = []
         for line in path.read_text().splitlines():
             if opening := re.match(r"\s*(message|enum|oneof|service) (\w+) \{$", line):

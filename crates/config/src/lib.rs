@@ -1,4 +1,4 @@
-//! The files that users write: YAML with spans, `Pulumi.yaml`, stack settings and their secrets.
+//! The files that users write: YAML with spans, `Pulumi.yaml`, `Purlin.yaml`, stack settings and their secrets.
 //!
 //! This crate is internal to purlin.
 
@@ -8,10 +8,12 @@ mod edit;
 pub mod passphrase;
 pub mod project;
 pub mod resolve;
+pub mod settings;
 pub mod stack_file;
 pub mod text;
 pub mod yaml;
 
 pub use data::Data;
 pub use project::Project;
+pub use settings::Settings;
 pub use stack_file::StackFile;

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,6 +11,9 @@ use crate::journal::OperationId;
 use crate::program::PluginChoice;
 use crate::schema::Schema;
 use crate::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn};
+
+/// Where a provider's inputs keep what is purlin's business and not the plugin's.
+pub const INTERNAL: &str = "__internal";
 
 /// The engine's way out to the machine it runs on.
 #[async_trait]
@@ -37,8 +41,25 @@ impl PluginSpec {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PluginKind {
+    Pulumi,
+    Terraform,
+}
+
+impl fmt::Display for PluginKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Pulumi { "Pulumi's plugin" } else { "Terraform's provider" })
+    }
+}
+
 #[async_trait]
 pub trait Provider: Send + Sync {
+    /// What the host needs in order to choose the same kind of plugin again. It is stored under [`INTERNAL`].
+    fn provenance(&self) -> Properties {
+        Properties::new()
+    }
+
     async fn check_config(&self, check: Check<'_>) -> Result<Properties> {
         Ok(check.inputs.clone())
     }
@@ -86,6 +107,17 @@ pub struct Check<'a> {
     pub inputs: &'a Properties,
     /// The source of randomness for generated names.
     pub seed: &'a [u8],
+    pub naming: &'a Naming,
+}
+
+/// What the stack's settings say of the name for a new object that the program does not name.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Naming {
+    Default,
+    /// The provider may adapt it to the type's rules.
+    Propose(String),
+    Enforce(String),
+    Disabled,
 }
 
 /// A wish to take an object from `prior`, or from nothing, to the inputs of `wanted`.
@@ -109,6 +141,8 @@ pub struct Diff {
     pub paths: Vec<ChangedPath>,
     /// The old object and a replacement cannot exist side by side.
     pub delete_first: bool,
+    /// The outputs after the change, where the provider knows them at this stage.
+    pub expected: Option<Properties>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 //!
 //! The big clouds have schemas of tens of megabytes, so an entry is parsed only when it is asked for.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
@@ -10,11 +10,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use crate::{Error, Result, lock};
+use crate::urn::package_of;
+use crate::{Error, Result, lock, suggest};
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
 pub struct Schema {
+    /// How errors name the plugin, where its version decides what exists.
+    #[serde(skip)]
+    pub origin: Option<String>,
     pub provider: Option<Arc<ResourceSpec>>,
     pub resources: Table<ResourceSpec>,
     pub functions: Table<FunctionSpec>,
@@ -74,6 +78,10 @@ pub struct TypeSpec {
     pub default: Option<Json>,
     pub secret: bool,
     pub replace_on_changes: bool,
+    pub description: String,
+    /// Another spelling of an input, which is no output.
+    #[serde(skip)]
+    pub is_synonym: bool,
 }
 
 #[derive(Deserialize, Clone, Debug)]
@@ -86,6 +94,27 @@ impl Schema {
         serde_json::from_str(text).map_err(|error| Error::new(format!("the schema is malformed: {error}")))
     }
 
+    pub fn resource(&self, written: &str) -> Result<(String, Arc<ResourceSpec>)> {
+        self.look_up(&self.resources, written, "resource type")
+    }
+
+    pub fn function(&self, written: &str) -> Result<(String, Arc<FunctionSpec>)> {
+        self.look_up(&self.functions, written, "function")
+    }
+
+    /// Also returns the full token.
+    fn look_up<T: Default>(&self, table: &Table<T>, written: &str, what: &str) -> Result<(String, Arc<T>)> {
+        let Some(token) = table.resolve(written) else {
+            let owner =
+                self.origin.clone().unwrap_or_else(|| format!("the package `{}`", package_of(written)));
+            return Err(
+                Error::new(format!("{owner} has no {what} {written}")).maybe_hint(table.suggest(written))
+            );
+        };
+        let entry = table.get(&token)?.unwrap_or_default();
+        Ok((token, entry))
+    }
+
     /// The type that `spec` refers to, if this schema defines it.
     pub fn referent(&self, spec: &TypeSpec) -> Option<Arc<TypeSpec>> {
         let token = spec.reference.as_deref()?.strip_prefix("#/types/")?;
@@ -93,52 +122,89 @@ impl Schema {
     }
 }
 
+type Load<T> = dyn Fn(&str) -> Result<Option<T>> + Send + Sync;
+
 /// Entries by token.
 #[derive(Deserialize)]
-#[serde(transparent, bound = "")]
+#[serde(from = "BTreeMap<String, Box<RawValue>>", bound = "T: DeserializeOwned")]
 pub struct Table<T> {
-    raw: BTreeMap<String, Box<RawValue>>,
-    #[serde(skip)]
-    parsed: Mutex<HashMap<String, Arc<T>>>,
+    tokens: BTreeSet<String>,
+    load: Box<Load<T>>,
+    loaded: Mutex<HashMap<String, Arc<T>>>,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { raw: BTreeMap::new(), parsed: Mutex::default() }
+        Self::new(BTreeSet::new(), |_| Ok(None))
     }
 }
 
-impl<T: DeserializeOwned> Table<T> {
+impl<T: DeserializeOwned> From<BTreeMap<String, Box<RawValue>>> for Table<T> {
+    fn from(raw: BTreeMap<String, Box<RawValue>>) -> Self {
+        Self::new(raw.keys().cloned().collect(), move |token| {
+            raw.get(token).map(|raw| serde_json::from_str(raw.get())).transpose().map_err(|error| {
+                Error::new(format!("the provider's schema of `{token}` is malformed: {error}"))
+            })
+        })
+    }
+}
+
+impl<T> Table<T> {
+    /// `load` may know more tokens than are listed.
+    pub fn new(
+        tokens: BTreeSet<String>,
+        load: impl Fn(&str) -> Result<Option<T>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { tokens, load: Box::new(load), loaded: Mutex::default() }
+    }
+
     pub fn tokens(&self) -> impl Iterator<Item = &str> {
-        self.raw.keys().map(String::as_str)
+        self.tokens.iter().map(String::as_str)
     }
 
     pub fn get(&self, token: &str) -> Result<Option<Arc<T>>> {
-        let Some(raw) = self.raw.get(token) else { return Ok(None) };
-        let mut parsed = lock(&self.parsed);
-        if !parsed.contains_key(token) {
-            let entry = serde_json::from_str(raw.get()).map_err(|error| {
-                Error::new(format!("the provider's schema of `{token}` is malformed: {error}"))
-            })?;
-            parsed.insert(token.to_owned(), Arc::new(entry));
+        let mut loaded = lock(&self.loaded);
+        if !loaded.contains_key(token) {
+            loaded.extend((self.load)(token)?.map(|entry| (token.to_owned(), Arc::new(entry))));
         }
-        Ok(parsed.get(token).cloned())
+        Ok(loaded.get(token).cloned())
     }
 
     /// The full token for one as people write it: `random:RandomId` is `random:index/randomId:RandomId`.
-    pub fn resolve(&self, written: &str) -> Option<&str> {
+    pub fn resolve(&self, written: &str) -> Option<String> {
         let (package, module, name) = match written.split(':').collect::<Vec<_>>()[..] {
             [package, name] => (package, "index", name),
             [package, module, name] => (package, module, name),
             _ => return None,
         };
-        [format!("{package}:{module}:{name}"), format!("{package}:{module}/{name}:{name}")].iter().find_map(
-            |guess| {
-                let exact = self.raw.get_key_value(guess).map(|(token, _)| token.as_str());
-                exact.or_else(|| self.tokens().find(|token| token.eq_ignore_ascii_case(guess)))
-            },
-        )
+        let guesses = [format!("{package}:{module}:{name}"), full_token(package, module, name)];
+        let listed = guesses.iter().find_map(|guess| {
+            self.tokens
+                .get(guess)
+                .or_else(|| self.tokens.iter().find(|token| token.eq_ignore_ascii_case(guess)))
+        });
+        let unlisted = || Some(&guesses[usize::from(!module.contains('/'))]);
+        listed.or_else(|| unlisted().filter(|token| matches!(self.get(token), Ok(Some(_))))).cloned()
     }
+
+    /// What someone who wrote a token that does not resolve may have meant.
+    pub fn suggest(&self, written: &str) -> Option<String> {
+        let known: Vec<_> = self.tokens().map(short_token).collect();
+        let last_part = |token: &str| token.rsplit(':').next().unwrap_or_default().to_lowercase();
+        // The right name in the wrong module is as common as a slip of the finger.
+        let namesakes: Vec<_> =
+            known.iter().filter(|known| last_part(known) == last_part(written)).take(3).cloned().collect();
+        match namesakes.as_slice() {
+            [] => suggest::near_or_all(&short_token(written), known.iter().map(String::as_str)),
+            _ => Some(format!("did you mean `{}`?", namesakes.join("` or `"))),
+        }
+    }
+}
+
+/// A token in the form that generated SDKs use.
+pub fn full_token(package: &str, module: &str, name: &str) -> String {
+    let (first, rest) = name.split_at(name.ceil_char_boundary(1));
+    format!("{package}:{module}/{}{rest}:{name}", first.to_lowercase())
 }
 
 /// The shortest spelling that [`Table::resolve`] takes back to a token.
@@ -165,10 +231,10 @@ mod tests {
         let entries: Vec<_> = tokens.iter().map(|token| format!(r#""{token}": {{}}"#)).collect();
         let schema = Schema::parse(&format!(r#"{{"resources": {{{}}}}}"#, entries.join(","))).unwrap();
         for token in tokens {
-            assert_eq!(schema.resources.resolve(&short_token(token)), Some(token));
+            assert_eq!(schema.resources.resolve(&short_token(token)).as_deref(), Some(token));
         }
         assert_eq!(short_token(tokens[1]), "a:RandomId");
-        assert_eq!(schema.resources.resolve("a:S3:bucket"), Some(tokens[2]));
+        assert_eq!(schema.resources.resolve("a:S3:bucket").as_deref(), Some(tokens[2]));
         assert_eq!(schema.resources.resolve("a:Bucket"), None);
     }
 }

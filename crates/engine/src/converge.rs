@@ -202,7 +202,7 @@ impl Run {
         record: &Record,
         old_inputs: Option<&Properties>,
     ) -> Attempt<Properties> {
-        let mut inputs = self.ask(driver.check(record, old_inputs)).await?;
+        let mut inputs = self.ask(driver.check(record, old_inputs, self.naming()?)).await?;
         purlin_core::value::carry_secrets(&record.inputs, &mut inputs);
         self.events.learn_secrets(inputs.values());
         if !self.is_preview() && inputs.values().any(Value::contains_unknown) {

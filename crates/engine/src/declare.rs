@@ -128,6 +128,9 @@ impl Run {
 
         let mut goal = self.goal_of(urn, registration);
         if goal.record.has_object() {
+            if self.naming()?.repeats_names(goal.urn()) {
+                goal.options.delete_before_replace = Some(true);
+            }
             let package = goal.record.type_token.package();
             goal.provider = Some(match heritage.providers.get(package) {
                 Some(provider) => provider.clone(),

@@ -9,7 +9,7 @@ use purlin_core::program::{Fault, PluginChoice, Registration, Role};
 use purlin_core::provider::Lookup;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::carry_secrets;
-use purlin_core::{Diagnostic, Error, Properties, Record, TypeToken, Urn};
+use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn};
 use purlin_planner::change::Change;
 use purlin_planner::targets;
 
@@ -198,7 +198,8 @@ impl Run {
     }
 
     async fn warn_of_rejected_inputs(&self, driver: &Driver, record: &Record) {
-        let checked: Attempt<Properties> = self.ask(driver.check(record, Some(&record.inputs))).await;
+        let checked =
+            self.ask(async { driver.check(record, Some(&record.inputs), self.naming()?).await }).await;
         if let Err(Fault::Error(error)) = checked {
             let warning = Diagnostic::warning(format!(
                 "the provider would not accept these inputs from a program: {error}"

@@ -7,17 +7,16 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use purlin_core::journal::RecordId;
 use purlin_core::program::{Fault, Options, PluginChoice, Registration, Role};
-use purlin_core::provider::{Check, Diff, Object, Plan, PluginSpec, Proposal, Provider};
+use purlin_core::provider::{Check, Diff, INTERNAL, Object, Plan, PluginSpec, Proposal, Provider};
 use purlin_core::value::same_properties;
 use purlin_core::{Error, Kind, Properties, Record, Result, TypeToken, Urn, Value, lock, signed};
+use purlin_planner::naming;
 use tokio::sync::OnceCell;
 
 use crate::converge::Prior;
 use crate::declare::Goal;
 use crate::run::{Attempt, Run};
 
-/// Where a provider's inputs keep what is the engine's business and not the plugin's.
-const INTERNAL: &str = "__internal";
 const DOWNLOAD_URL: &str = "pluginDownloadURL";
 const ENV_VAR_MAPPINGS: &str = "envVarMappings";
 const DISABLE_DEFAULTS: &str = "pulumi:disable-default-providers";
@@ -34,10 +33,17 @@ pub(crate) enum Driver {
 }
 
 impl Driver {
-    pub async fn check(&self, record: &Record, old_inputs: Option<&Properties>) -> Result<Properties> {
+    pub async fn check(
+        &self,
+        record: &Record,
+        old_inputs: Option<&Properties>,
+        rules: &naming::Rules,
+    ) -> Result<Properties> {
         let mut seed = [0; 32];
         getrandom::fill(&mut seed).map_err(|error| Error::new(format!("no random numbers: {error}")))?;
-        let check = Check { urn: &record.urn, old_inputs, inputs: &record.inputs, seed: &seed };
+        let naming = rules.name_for(&record.urn, &seed);
+        let check =
+            Check { urn: &record.urn, old_inputs, inputs: &record.inputs, seed: &seed, naming: &naming };
         match self {
             Driver::Plugin(provider) => provider.check(check).await,
             Driver::Configuration(provider) => {
@@ -48,6 +54,10 @@ impl Driver {
                 let kept =
                     [INTERNAL, "version"].into_iter().filter_map(|key| record.inputs.get_key_value(key));
                 checked.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
+                let mut internal = provider.provenance();
+                internal
+                    .extend(checked.get(INTERNAL).and_then(Value::as_object).cloned().unwrap_or_default());
+                checked.extend((!internal.is_empty()).then(|| (INTERNAL.to_owned(), internal.into())));
                 Ok(checked)
             }
             Driver::Component | Driver::Unconfigured => Ok(record.inputs.clone()),

@@ -11,7 +11,7 @@ use purlin_core::provider::Host;
 use purlin_core::record::Activity;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Record, Snapshot, StackRef, Urn, lock};
-use purlin_planner::{aliases, integrity};
+use purlin_planner::{aliases, integrity, naming};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -44,6 +44,7 @@ pub(crate) struct Run {
     pub providers: Providers,
     pub evictions: Evictions,
     pub priors: aliases::Index,
+    naming: purlin_core::Result<naming::Rules>,
     books: Mutex<Books>,
     permits: Semaphore,
     steps_announced: AtomicUsize,
@@ -63,6 +64,7 @@ impl Run {
             providers: Providers::default(),
             evictions: Evictions::new(&base),
             priors: aliases::Index::new(&base),
+            naming: naming::Rules::parse(&config, &stack.project, &stack.name),
             stack,
             config,
             base,
@@ -112,6 +114,7 @@ impl Run {
                 self.delete_unwanted().await
             }
             Operation::Update(program) => {
+                self.naming()?;
                 self.refresh_ahead().await?;
                 self.update(program.as_ref(), stored).await
             }
@@ -171,6 +174,11 @@ impl Run {
 
     pub fn books(&self) -> MutexGuard<'_, Books> {
         lock(&self.books)
+    }
+
+    /// A mistake in the setting does not stand in the way of a refresh or a destroy.
+    pub fn naming(&self) -> purlin_core::Result<&naming::Rules> {
+        self.naming.as_ref().map_err(Error::clone)
     }
 
     pub fn is_preview(&self) -> bool {

@@ -115,7 +115,7 @@ mod tests {
 
     fn naming_spec(forces_replacement: bool) -> Diff {
         let paths = vec![ChangedPath { path: PropertyPath::key("spec"), forces_replacement }];
-        Diff { changed: Some(true), paths, delete_first: false }
+        Diff { changed: Some(true), paths, ..Diff::default() }
     }
 
     fn reason(change: Result<Change>) -> String {

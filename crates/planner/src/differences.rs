@@ -8,8 +8,8 @@ use purlin_core::redact::MASK;
 use purlin_core::step::PropertyChange;
 use purlin_core::{Kind, Properties, PropertyPath, Record, Value};
 
-/// Bookkeeping that providers and engines keep among the inputs.
-pub const INTERNAL_KEYS: [&str; 3] = ["__defaults", "__internal", "__meta"];
+/// Bookkeeping that providers and engines keep among the properties.
+pub const INTERNAL_KEYS: [&str; 4] = ["__defaults", "__internal", "__meta", "__terraform"];
 
 /// The deepest paths that differ. A secret is compared whole, so that its keys stay secret too.
 pub fn between(old: &Properties, new: &Properties) -> Vec<PropertyChange> {
@@ -65,7 +65,11 @@ pub fn explain(old: &Record, new: &Record, diff: &Diff, hidden: &[PropertyPath])
     for changed in &diff.paths {
         // The inputs agree here, so it is the real object that differs.
         if !changes.iter().any(|change| change.path.overlaps(&changed.path)) {
-            let [was, now] = [&old.outputs, &new.inputs].map(|side| changed.path.lookup(side));
+            let is_secret = |key| new.additional_secret_outputs.iter().any(|name| name == key);
+            let [was, now] = [&old.outputs, diff.expected.as_ref().unwrap_or(&new.inputs)].map(|side| {
+                let value = changed.path.lookup(side).filter(|value| !value.is_null())?;
+                Some(value.secret_if(changed.path.first_key().is_some_and(is_secret)))
+            });
             compare(changed.path.clone(), was.as_ref(), now.as_ref(), &mut changes);
         }
     }

@@ -9,6 +9,7 @@ pub mod edits;
 pub mod ignore;
 pub mod integrity;
 pub mod ledger;
+pub mod naming;
 pub mod removal;
 pub mod targets;
 

@@ -1,7 +1,8 @@
-//! Pulumi's gRPC protocols, values on their wire, and the child processes that speak them.
+//! Pulumi's and Terraform's gRPC protocols, and the child processes that speak them.
 //!
 //! This crate is internal to purlin.
 
+pub mod call;
 pub mod engine_service;
 pub mod process;
 pub mod transport;
@@ -10,4 +11,9 @@ pub mod wire;
 /// Generated from the files in `proto/`.
 pub mod rpc {
     tonic::include_proto!("pulumirpc");
+}
+
+/// Generated from `proto/terraform.proto`.
+pub mod terraform {
+    tonic::include_proto!("terraform");
 }

@@ -38,9 +38,11 @@ impl Drop for Server {
     }
 }
 
+/// The address is `HOST:PORT`, or the absolute path of a Unix socket.
 pub async fn connect(address: &str) -> Result<Channel> {
+    let scheme = if address.starts_with('/') { "unix" } else { "http" };
     let connect = async {
-        Endpoint::from_shared(format!("http://{address}"))?
+        Endpoint::from_shared(format!("{scheme}://{address}"))?
             .http2_max_header_list_size(MAX_HEADERS)
             .connect()
             .await

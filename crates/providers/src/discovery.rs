@@ -19,7 +19,7 @@ pub struct Search {
     pub cache: PathBuf,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Found {
     pub executable: PathBuf,
     /// Known only for a plugin in the cache, which also never changes.
@@ -29,10 +29,6 @@ pub struct Found {
 impl Search {
     pub fn find(&self, spec: &PluginSpec) -> Result<Found> {
         let package = &spec.package;
-        if package.is_empty() || !package.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
-            return Err(Error::new(format!("`{package}` is not a package name"))
-                .hint("a type looks like `package:module:Name`"));
-        }
         let file = format!("pulumi-resource-{package}");
         if let Some(path) = self.project_paths.get(package) {
             let executable = [path.join(&file), path.clone()].into_iter().find(|path| is_executable(path));
@@ -87,6 +83,15 @@ impl Search {
             spec.package
         )))
     }
+}
+
+/// The name becomes part of a path.
+pub fn check_package_name(package: &str) -> Result<()> {
+    if package.is_empty() || !package.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+        return Err(Error::new(format!("`{package}` is not a package name"))
+            .hint("a type looks like `package:module:Name`"));
+    }
+    Ok(())
 }
 
 fn is_executable(path: &Path) -> bool {

@@ -13,12 +13,15 @@ use purlin_core::{Error, Events, Properties, Result, lock};
 use purlin_proto::engine_service;
 use purlin_proto::process::Launch;
 use purlin_proto::transport::Server;
+use purlin_terraform::Runner;
 use tokio::sync::OnceCell;
 
 use crate::builtin::{self, Builtin};
+use crate::choice::{self, Choice};
+use crate::discovery::Found;
 use crate::plugin::Plugin;
 use crate::pulumi::{self, PulumiPackage};
-use crate::{SchemaCache, Search, Stacks, assets};
+use crate::{Makers, SchemaCache, Search, Stacks, assets};
 
 #[derive(Clone)]
 pub struct HostOptions {
@@ -26,6 +29,8 @@ pub struct HostOptions {
     /// Where plugins run, and what the paths of assets start from.
     pub program_dir: PathBuf,
     pub search: Search,
+    pub terraform: purlin_terraform::Search,
+    pub makers: Makers,
     /// By package: plugins that are part of a language's SDK, or why one cannot be started.
     pub sdk_plugins: HashMap<String, Result<Launch>>,
     /// How long a plugin may take to start and answer its handshake.
@@ -33,13 +38,16 @@ pub struct HostOptions {
     /// purlin's own variables.
     pub environment: HashMap<String, OsString>,
     pub schemas: Arc<SchemaCache>,
-    pub stacks: Arc<dyn Stacks>,
+    /// `None` outside a deployment.
+    pub stacks: Option<Arc<dyn Stacks>>,
 }
 
 /// Serves one deployment.
 pub struct LocalHost {
     options: HostOptions,
     events: Events,
+    choices: Mutex<HashMap<PluginSpec, Arc<OnceCell<Result<Choice>>>>>,
+    terraform: Arc<Runner>,
     log_server: OnceCell<Server>,
     started: Mutex<Vec<Arc<Plugin>>>,
     /// Started only for a schema, and so still good for a provider.
@@ -48,9 +56,19 @@ pub struct LocalHost {
 
 impl LocalHost {
     pub fn new(options: HostOptions, events: Events) -> Self {
+        let folder = options.program_dir.clone();
+        let for_terraform = purlin_terraform::Options {
+            program_dir: folder.clone(),
+            cache: options.terraform.cache.clone(),
+            start_timeout: options.start_timeout,
+            environment: options.environment.clone(),
+            write_asset: Arc::new(move |asset, file| assets::write_file(asset, &folder, file)),
+        };
         Self {
+            terraform: Runner::new(for_terraform, events.clone()),
             options,
             events,
+            choices: Mutex::default(),
             log_server: OnceCell::new(),
             started: Mutex::default(),
             unconfigured: Mutex::default(),
@@ -63,13 +81,25 @@ impl LocalHost {
         for plugin in started {
             plugin.shut_down().await;
         }
+        self.terraform.shut_down().await;
     }
 
-    async fn start(&self, spec: &PluginSpec) -> Result<Arc<Plugin>> {
-        let mut launch = match self.options.sdk_plugins.get(&spec.package) {
-            Some(launch) => launch.clone()?,
-            None => Launch::new(self.options.search.find(spec)?.executable, &self.options.program_dir),
+    async fn choose(&self, spec: &PluginSpec) -> Result<Choice> {
+        let once = lock(&self.choices).entry(spec.clone()).or_default().clone();
+        let choose = || async {
+            let (spec, HostOptions { makers, search, terraform, .. }) = (spec.clone(), self.options.clone());
+            let choosing =
+                tokio::task::spawn_blocking(move || choice::choose(&spec, &makers, &search, &terraform));
+            choosing.await.map_err(|error| Error::new(format!("cannot look for plugins: {error}")))?
         };
+        once.get_or_init(choose).await.clone()
+    }
+
+    fn launch_of(&self, found: &Found) -> Launch {
+        Launch::new(&found.executable, &self.options.program_dir)
+    }
+
+    async fn start(&self, spec: &PluginSpec, mut launch: Launch) -> Result<Arc<Plugin>> {
         for (source, target) in &spec.env_var_mappings {
             launch
                 .env
@@ -91,17 +121,24 @@ impl Host for LocalHost {
         let spare = lock(&self.unconfigured).remove(spec);
         Ok(match (spec.package.as_str(), spare) {
             (pulumi::PACKAGE, _) => {
-                Arc::new(PulumiPackage::new(self.options.stacks.clone(), self.events.clone()))
+                let stacks = self.options.stacks.clone().ok_or_else(|| Error::new("no backend is open"))?;
+                Arc::new(PulumiPackage::new(stacks, self.events.clone()))
             }
             (builtin::PACKAGE, _) => Arc::new(Builtin::new(&self.options)),
             (_, Some(spare)) => spare,
-            (_, None) => self.start(spec).await?,
+            (package, None) if let Some(launch) = self.options.sdk_plugins.get(package) => {
+                self.start(spec, launch.clone()?).await?
+            }
+            (_, None) => match self.choose(spec).await? {
+                Choice::Pulumi(found) => self.start(spec, self.launch_of(&found)).await?,
+                Choice::Terraform(installed) => self.terraform.provider(spec, &installed).await?,
+            },
         })
     }
 
     async fn schema(&self, spec: &PluginSpec) -> Result<Option<Arc<Schema>>> {
-        let fetch = async {
-            let plugin = self.start(spec).await?;
+        let fetch = async |launch| {
+            let plugin = self.start(spec, launch).await?;
             lock(&self.unconfigured).insert(spec.clone(), plugin.clone());
             plugin.schema().await
         };
@@ -109,7 +146,14 @@ impl Host for LocalHost {
             pulumi::PACKAGE => Ok(Some(Arc::new(Schema::parse(pulumi::SCHEMA)?))),
             builtin::PACKAGE => Ok(Some(builtin::schema()?)),
             package if self.options.sdk_plugins.contains_key(package) => Ok(None),
-            _ => self.options.schemas.get(&self.options.search.find(spec)?, fetch).await,
+            _ => match self.choose(spec).await? {
+                Choice::Pulumi(found) => {
+                    self.options.schemas.get(&found, fetch(self.launch_of(&found))).await
+                }
+                Choice::Terraform(installed) => {
+                    Ok(Some(Arc::new(self.terraform.schema(spec, &installed).await?)))
+                }
+            },
         }
     }
 

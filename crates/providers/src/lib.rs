@@ -1,15 +1,17 @@
-//! Providers: the client for Pulumi's plugins, and the packages that are built in.
+//! Providers: which one runs, the client for Pulumi's plugins, and the packages that are built in.
 //!
 //! This crate is internal to purlin.
 
 mod assets;
 mod builtin;
+mod choice;
 mod discovery;
 mod host;
 mod plugin;
 mod pulumi;
 mod schemas;
 
+pub use choice::Makers;
 pub use discovery::Search;
 pub use host::{HostOptions, LocalHost};
 pub use pulumi::Stacks;

@@ -11,7 +11,7 @@ use crate::commands::Command;
 use crate::environment::{Environment, OPTION_PREFIX};
 
 /// Pulumi's flags and commands that purlin refuses, because ignoring one could change a result.
-const UNSUPPORTED: [&str; 38] = [
+const UNSUPPORTED: [&str; 36] = [
     "--attach-debugger",
     "--client",
     "--disable-integrity-checking",
@@ -41,11 +41,9 @@ const UNSUPPORTED: [&str; 38] = [
     "new",
     "org",
     "package",
-    "plugin",
     "policy",
     "refresh",
     "repair",
-    "schema",
     "taint",
     "untaint",
     "upgrade",

@@ -15,10 +15,14 @@ pub const OPTION_PREFIX: &str = "PULUMI_OPTION_";
 pub const PARALLEL: &str = "PULUMI_PARALLEL";
 pub const PASSPHRASE: &str = "PULUMI_CONFIG_PASSPHRASE";
 pub const PASSPHRASE_FILE: &str = "PULUMI_CONFIG_PASSPHRASE_FILE";
+pub const PLUGIN_PATH: &str = "PURLIN_PLUGIN_PATH";
 pub const PLUGIN_START_TIMEOUT: &str = "PURLIN_PLUGIN_START_TIMEOUT";
 pub const PULUMI_HOME: &str = "PULUMI_HOME";
+pub const REGISTRY: &str = "PURLIN_REGISTRY";
 pub const SKIP_CONFIRMATIONS: &str = "PULUMI_SKIP_CONFIRMATIONS";
 pub const STACK: &str = "PULUMI_STACK";
+pub const TF_CLI_CONFIG_FILE: &str = "TF_CLI_CONFIG_FILE";
+pub const TF_PLUGIN_CACHE_DIR: &str = "TF_PLUGIN_CACHE_DIR";
 pub const ZSTD: &str = "PULUMI_DIY_BACKEND_ZSTD";
 
 #[derive(Clone)]

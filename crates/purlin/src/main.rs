@@ -7,6 +7,7 @@ mod credentials;
 mod deploy;
 mod environment;
 mod keyring;
+mod plugins;
 mod selection;
 mod terminal;
 

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use purlin_config::yaml::Document;
 use purlin_core::path::Segment;
 use purlin_core::provider::PluginSpec;
-use purlin_core::schema::{Schema, Table, short_token};
+use purlin_core::schema::{Schema, short_token};
 use purlin_core::{Diagnostic, Error, Events, PropertyPath, Result, suggest};
-use serde::de::DeserializeOwned;
 
 use super::Parsed;
 use super::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Token};
@@ -33,7 +32,7 @@ pub fn check(
     let facts = scope[PULUMI].as_object().into_iter().flatten().map(|(key, _)| (key.clone(), Type::String));
     names.insert(
         PULUMI.into(),
-        Shape { name: "`pulumi`".into(), fields: facts.collect(), required: Vec::new() }.into(),
+        Shape { name: "`pulumi`".into(), fields: facts.collect(), ..Shape::default() }.into(),
     );
     names.extend(order.by_name.keys().map(|name| (name.clone(), Type::Any)));
     let mut checker =
@@ -92,7 +91,7 @@ impl Checker<'_> {
             let (full, spec) = match &schema.provider {
                 Some(provider) if token.is_provider() => (token.text.clone(), provider.clone()),
                 None if token.is_provider() => return Ok(None),
-                _ => look_up(&schema.resources, token, "resource type")?,
+                _ => schema.resource(&token.text)?,
             };
             if spec.is_component {
                 return Err(Error::new(format!(
@@ -261,7 +260,7 @@ impl Checker<'_> {
                 }
                 let fields: Option<BTreeMap<_, _>> = typed.into_iter().collect();
                 fields.map_or(Type::Map(Arc::default()), |fields| {
-                    Shape { name: "this object".into(), fields, required: Vec::new() }.into()
+                    Shape { name: "this object".into(), fields, ..Shape::default() }.into()
                 })
             }
             ExprKind::Builtin(Builtin::Secret | Builtin::Unsecret, inner) => self.infer(&mut inner[0]),
@@ -328,7 +327,7 @@ fn only_choice(wanted: &Type, given: &Expr) -> Option<Type> {
 
 /// The types of a function's arguments and result. Also completes `invoke` from the schema.
 fn function_types(schema: &Arc<Schema>, invoke: &mut Invoke) -> Result<(Type, Type)> {
-    let (full, spec) = look_up(&schema.functions, &invoke.token, "function")?;
+    let (full, spec) = schema.function(&invoke.token.text)?;
     let name = short_token(&full);
     invoke.token.text = full;
     let inputs = spec.inputs.clone().unwrap_or_default();
@@ -344,27 +343,6 @@ fn function_types(schema: &Arc<Schema>, invoke: &mut Invoke) -> Result<(Type, Ty
         && matches!(result, Type::Map(_));
     invoke.returns_bare_value = !matches!(result, Type::Object(_) | Type::Any) && !is_open_object;
     Ok((inputs.into(), result))
-}
-
-fn look_up<T: DeserializeOwned + Default>(
-    table: &Table<T>,
-    token: &Token,
-    what: &str,
-) -> Result<(String, Arc<T>)> {
-    if let Some(full) = table.resolve(&token.text) {
-        return Ok((full.to_owned(), table.get(full)?.unwrap_or_default()));
-    }
-    let known: Vec<_> = table.tokens().map(short_token).collect();
-    let last_part = |token: &str| token.rsplit(':').next().unwrap_or_default().to_lowercase();
-    // The right name in the wrong module is as common as a slip of the finger.
-    let namesakes: Vec<_> =
-        known.iter().filter(|known| last_part(known) == last_part(&token.text)).take(3).cloned().collect();
-    let hint = match namesakes.as_slice() {
-        [] => suggest::near_or_all(&short_token(&token.text), known.iter().map(String::as_str)),
-        _ => Some(format!("did you mean `{}`?", namesakes.join("` or `"))),
-    };
-    Err(Error::new(format!("the package `{}` has no {what} {}", token.plugin_spec().package, token.text))
-        .maybe_hint(hint))
 }
 
 fn step_into(container: &Type, segment: &Segment) -> Result<Type> {
@@ -383,6 +361,7 @@ fn step_into(container: &Type, segment: &Segment) -> Result<Type> {
 }
 
 fn no_such_field(shape: &Shape, name: &str) -> Error {
-    Error::new(format!("{} has no property `{name}`", shape.name))
+    let origin = shape.origin.as_ref().map(|origin| format!(" in {origin}")).unwrap_or_default();
+    Error::new(format!("{} has no property `{name}`{origin}", shape.name))
         .maybe_hint(suggest::near_or_all(name, shape.fields.keys().map(String::as_str)))
 }

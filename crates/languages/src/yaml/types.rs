@@ -26,10 +26,12 @@ pub enum Type {
     Declared(Arc<Schema>, Arc<TypeSpec>),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Shape {
     /// For error messages.
     pub name: String,
+    /// The plugin whose version decides which fields there are.
+    pub origin: Option<String>,
     pub fields: BTreeMap<String, Type>,
     pub required: Vec<String>,
 }
@@ -50,8 +52,10 @@ impl ResourceType {
         let inputs = Shape::declared(schema, &name, &spec.input_properties, &spec.required_inputs);
         let mut outputs = Shape::declared(schema, &name, &spec.properties, &[]);
         // Providers echo their inputs, whether or not their schemas say so.
-        outputs.fields = inputs.fields.clone().into_iter().chain(outputs.fields).collect();
-        let mut state = Shape { name, fields: outputs.fields.clone(), required: Vec::new() };
+        let echoed =
+            inputs.fields.clone().into_iter().filter(|(key, _)| !spec.input_properties[key].is_synonym);
+        outputs.fields = echoed.chain(outputs.fields).collect();
+        let mut state = outputs.clone();
         state.fields.extend(
             spec.state_inputs
                 .iter()
@@ -81,6 +85,7 @@ impl Shape {
         };
         Self {
             name: name.to_owned(),
+            origin: schema.origin.clone(),
             fields: fields.iter().map(|(key, field)| (key.clone(), Type::declared(schema, field))).collect(),
             required: required.iter().filter(|key| !is_filled_in(key)).cloned().collect(),
         }
@@ -90,7 +95,7 @@ impl Shape {
         Self {
             name: name.into(),
             fields: fields.into_iter().map(|(key, field)| (key.to_owned(), field)).collect(),
-            required: Vec::new(),
+            ..Self::default()
         }
         .into()
     }

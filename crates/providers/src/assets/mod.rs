@@ -48,6 +48,37 @@ pub fn read_asset(asset: &Asset, folder: &Path) -> Result<Vec<u8>> {
     }
 }
 
+/// Writes an asset's content, or an archive as a zip file.
+pub fn write_file(value: &Value, folder: &Path, file: &mut std::fs::File) -> Result<()> {
+    let location = match &value.kind {
+        Kind::Asset(asset) => match &asset.source {
+            AssetSource::Text(text) => return Ok(file.write_all(text.as_bytes())?),
+            AssetSource::At(location) => location,
+        },
+        Kind::Archive(archive) => match &archive.source {
+            ArchiveSource::At(location) if matches!(Format::of(location), Some(Format::Zip)) => location,
+            _ => return write_zip(archive, folder, file),
+        },
+        other => return Err(Error::new(format!("{} is not an asset", other.describe()))),
+    };
+    Ok(std::io::copy(&mut open(location, folder)?, file).map(drop)?)
+}
+
+/// The same files give the same bytes. All are executable, since an archive's hash ignores permissions.
+fn write_zip(archive: &Archive, folder: &Path, file: &mut std::fs::File) -> Result<()> {
+    let failed = |error: zip::result::ZipError| Error::new(format!("cannot write a zip file: {error}"));
+    let (mut zip, mut seen) = (zip::ZipWriter::new(std::io::BufWriter::new(file)), HashSet::new());
+    visit_files(archive, folder, "", &mut |name, size, content| {
+        if seen.insert(name.to_owned()) {
+            let options = zip::write::SimpleFileOptions::DEFAULT.unix_permissions(0o755);
+            zip.start_file(name, options.large_file(size >= u32::MAX.into())).map_err(failed)?;
+            std::io::copy(content, &mut zip)?;
+        }
+        Ok(())
+    })?;
+    Ok(zip.finish().map_err(failed)?.flush()?)
+}
+
 fn hash_asset(asset: &mut Asset, folder: &Path) -> Result<()> {
     if asset.hash.is_none() {
         asset.hash = Some(match &asset.source {

@@ -2,10 +2,12 @@
 
 use async_trait::async_trait;
 use purlin_core::json::{self, Secrets};
-use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
+use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Naming, Object, Plan, Proposal, Provider};
 use purlin_core::value::carry_secrets;
 use purlin_core::{Error, Properties, ProviderRef, Record, Result, Value, lock};
 use purlin_proto::rpc;
+use purlin_proto::rpc::check_request::AutonamingOptions;
+use purlin_proto::rpc::check_request::autonaming_options::Mode;
 use purlin_proto::wire::{self, Accepts};
 use tonic::Code;
 
@@ -243,7 +245,18 @@ fn check_request(check: Check<'_>, accepts: Accepts) -> rpc::CheckRequest {
         olds: Some(check.old_inputs.map(|inputs| wire::encode(inputs, accepts)).unwrap_or_default()),
         news: Some(wire::encode(check.inputs, accepts)),
         random_seed: check.seed.to_vec().into(),
+        autonaming: autonaming(check.naming),
     }
+}
+
+fn autonaming(naming: &Naming) -> Option<AutonamingOptions> {
+    let (mode, name) = match naming {
+        Naming::Default => return None,
+        Naming::Propose(name) => (Mode::Propose, name.as_str()),
+        Naming::Enforce(name) => (Mode::Enforce, name.as_str()),
+        Naming::Disabled => (Mode::Disable, ""),
+    };
+    Some(AutonamingOptions { proposed_name: name.to_owned(), mode: mode.into() })
 }
 
 fn checked_inputs(reply: rpc::CheckResponse, check: Check<'_>) -> Result<Properties> {

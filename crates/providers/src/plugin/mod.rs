@@ -6,8 +6,8 @@ mod replies;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use purlin_core::diagnostic::with_causes;
 use purlin_core::{Diagnostic, Error, Events, Result, lock};
+use purlin_proto::call::{self, EXIT_WAIT, NoReply};
 use purlin_proto::process::{Launch, Pipes, Process, Relay};
 use purlin_proto::rpc::resource_provider_client::ResourceProviderClient;
 use purlin_proto::wire::Accepts;
@@ -18,9 +18,6 @@ use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 type Client = ResourceProviderClient<Channel>;
-
-/// How long a broken connection may precede the exit that explains it.
-const EXIT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Plugin {
     package: String,
@@ -109,42 +106,19 @@ impl Plugin {
         *lock(&self.abilities)
     }
 
-    /// Tells a provider's own errors from the loss of the provider.
     async fn call<T>(
         &self,
         call: impl Future<Output = Result<tonic::Response<T>, Status>>,
     ) -> Result<T, Trouble> {
-        // A child of a dead plugin may keep its socket open, so the exit is watched as well.
-        let ended = async {
-            _ = self.process.exit().await;
-            tokio::time::sleep(EXIT_WAIT).await;
-        };
-        let cause = tokio::select! {
-            result = call => match result {
-                Ok(reply) => return Ok(reply.into_inner()),
-                Err(status) if is_local(&status) => with_causes(&status),
-                Err(status) => return Err(Trouble::Answered(status)),
-            },
-            () = ended => String::new(),
-        };
-        let message = match tokio::time::timeout(EXIT_WAIT, self.process.exit()).await {
-            Ok(Ok(status)) => format!("the `{}` plugin crashed, with {status}", self.package),
-            _ => format!("the `{}` plugin gave no readable answer: {cause}", self.package),
+        let what = match call::reply(&self.process, call).await {
+            Ok(reply) => return Ok(reply),
+            Err(NoReply::Status(status)) => return Err(Trouble::Answered(status)),
+            Err(NoReply::Crashed(status)) => format!("crashed, with {status}"),
+            Err(NoReply::Unreadable(cause)) => format!("gave no readable answer: {cause}"),
         };
         let hint = "see what it printed above, if anything; run again, or try another version of the plugin";
-        Err(Trouble::Lost(Error::new(message).hint(hint)))
+        Err(Trouble::Lost(Error::new(format!("the `{}` plugin {what}", self.package)).hint(hint)))
     }
-}
-
-/// Whether the status was made on this side, for want of a reply that could be read.
-fn is_local(status: &Status) -> bool {
-    let undecodable = status.code() == Code::Internal
-        && ["failed to decode", "Missing response", "protocol error", "h2 protocol"]
-            .iter()
-            .any(|start| status.message().starts_with(start));
-    std::error::Error::source(status).is_some()
-        || undecodable
-        || status.message().starts_with("Error, decoded message length too large")
 }
 
 enum Trouble {

@@ -7,8 +7,10 @@ mod config;
 mod destroy;
 mod import;
 mod login;
+mod plugin;
 mod preview;
 mod refresh;
+mod schema;
 mod stack;
 mod state;
 mod up;
@@ -41,6 +43,10 @@ pub enum Command {
     Config(config::Config),
     /// Edit the state, without touching any real resource
     State(state::StateCommand),
+    /// Install providers
+    Plugin(plugin::PluginCommand),
+    /// Show a type's inputs and outputs
+    Schema(schema::SchemaCommand),
     /// Choose where state is kept
     Login(login::Login),
     /// Forget that choice
@@ -68,6 +74,8 @@ impl Command {
             Command::Stack(command) => command.run(context),
             Command::Config(command) => command.run(context),
             Command::State(command) => command.run(context),
+            Command::Plugin(command) => command.run(context),
+            Command::Schema(command) => command.run(context),
             Command::Login(command) => command.run(context),
             Command::Logout(command) => command.run(context),
             Command::Whoami(command) => command.run(context),

@@ -17,7 +17,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::flags::{Approval, Common};
 use self::prepare::Prepared;
-pub use self::prepare::host_options;
+pub use self::prepare::{host_options, host_options_without_stack};
 use crate::context::Context;
 use crate::terminal::{declined, is_yes, needs_yes};
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use purlin_config::resolve::{self, Resolved};
-use purlin_config::{Data, StackFile};
+use purlin_config::{Data, Project, StackFile};
 use purlin_core::json::Secrets;
 use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef};
 use purlin_languages::Setup;
-use purlin_providers::{HostOptions, SchemaCache, Search, Stacks};
+use purlin_providers::{HostOptions, Makers, SchemaCache, Stacks};
 use purlin_state::{Backend, Stack, State, Writer};
 
 use super::{Action, Request};
@@ -84,7 +84,7 @@ impl Prepared {
         } else {
             refuse_local_resources(&state.snapshot)?;
         }
-        let host = host_options(context, &stack.name, setup.as_ref())?;
+        let host = host_options(context, &stack.name, &state.snapshot, setup.as_ref())?;
         Ok(Self { stack: stack.name.clone(), state, resolved, stored_config, setup, host })
     }
 }
@@ -119,21 +119,33 @@ fn refuse_local_resources(snapshot: &Snapshot) -> Result<()> {
     }
 }
 
-pub fn host_options(context: &Context, stack: &StackRef, setup: Option<&Setup>) -> Result<HostOptions> {
+pub fn host_options(
+    context: &Context,
+    stack: &StackRef,
+    snapshot: &Snapshot,
+    setup: Option<&Setup>,
+) -> Result<HostOptions> {
+    let stacks = Neighbours {
+        backend: context.backend()?,
+        keyring: context.keyring.clone(),
+        project: stack.project.clone(),
+    };
+    let options = common_host_options(context, context.project_of(stack)?, setup, Some(Arc::new(stacks)))?;
+    Ok(HostOptions { makers: Makers::of(snapshot), ..options })
+}
+
+/// Enough to read schemas.
+pub fn host_options_without_stack(context: &Context) -> Result<HostOptions> {
+    common_host_options(context, context.project()?, None, None)
+}
+
+fn common_host_options(
+    context: &Context,
+    project: Option<&Project>,
+    setup: Option<&Setup>,
+    stacks: Option<Arc<dyn Stacks>>,
+) -> Result<HostOptions> {
     let variables = &context.environment;
-    let mut ambient = Vec::new();
-    if !variables.flag(environment::IGNORE_AMBIENT_PLUGINS) {
-        ambient.extend(
-            variables
-                .0
-                .get("PATH")
-                .into_iter()
-                .flat_map(std::env::split_paths)
-                .map(|folder| context.cwd.join(folder)),
-        );
-    }
-    // Pulumi also takes the plugins that came in the same folder as itself.
-    ambient.extend(std::env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned())));
     let parse_timeout = |text: &str| {
         let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         seconds.ok_or_else(|| {
@@ -144,25 +156,16 @@ pub fn host_options(context: &Context, stack: &StackRef, setup: Option<&Setup>) 
     Ok(HostOptions {
         project_dir: setup.map_or(context.cwd.as_path(), |setup| setup.project.root()).to_owned(),
         program_dir: setup.map_or(&context.cwd, |setup| &setup.folder).clone(),
-        search: Search {
-            project_paths: context
-                .project_of(stack)?
-                .map(|project| project.plugin_paths.clone())
-                .unwrap_or_default(),
-            ambient,
-            cache: context.home.join("plugins"),
-        },
+        search: context.pulumi_search(project),
+        terraform: context.terraform_search(project)?,
+        makers: Makers::default(),
         sdk_plugins: setup.map(Setup::sdk_plugins).unwrap_or_default(),
         start_timeout: variables
             .text(environment::PLUGIN_START_TIMEOUT)
             .map_or(Ok(DEFAULT_START_TIMEOUT), parse_timeout)?,
         environment: variables.0.clone(),
         schemas: Arc::new(SchemaCache::new(context.home.join("purlin/schemas"))),
-        stacks: Arc::new(Neighbours {
-            backend: context.backend()?,
-            keyring: context.keyring.clone(),
-            project: stack.project.clone(),
-        }),
+        stacks,
     })
 }
 

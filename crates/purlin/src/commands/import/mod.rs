@@ -73,7 +73,8 @@ impl Import {
                 project.plugin_choices.get(spec.package()).and_then(|choice| choice.version.clone());
         }
         let schemas = deploy::block_on(async {
-            let host = LocalHost::new(deploy::host_options(context, &stack.name, None)?, Events::new(drop));
+            let options = deploy::host_options(context, &stack.name, &stack.load()?.snapshot, None)?;
+            let host = LocalHost::new(options, Events::new(drop));
             let schemas = file.resolve_types(&host).await;
             host.shut_down().await;
             schemas

@@ -9,7 +9,7 @@ use purlin_core::program::PluginChoice;
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::schema::Schema;
 use purlin_core::urn::package_of;
-use purlin_core::{Error, Result, StackRef, TypeToken, Urn, suggest};
+use purlin_core::{Error, Result, StackRef, TypeToken, Urn};
 use purlin_engine::Import;
 use serde::Deserialize;
 
@@ -65,11 +65,7 @@ impl ImportFile {
             let Some(schema) = host.schema(&PluginSpec::new(spec.package(), spec.plugin())).await? else {
                 continue;
             };
-            let token = schema.resources.resolve(&spec.r#type).ok_or_else(|| {
-                Error::new(format!("the package `{}` has no resource type {}", spec.package(), spec.r#type))
-                    .maybe_hint(suggest::near_or_all(&spec.r#type, schema.resources.tokens()))
-            })?;
-            spec.r#type = token.to_owned();
+            spec.r#type = schema.resource(&spec.r#type)?.0;
             schemas.insert(spec.package().to_owned(), schema);
         }
         Ok(schemas)

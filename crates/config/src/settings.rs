@@ -1,0 +1,123 @@
+//! `Purlin.yaml`: what a project says to purlin and not to Pulumi.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use purlin_core::provider::PluginKind;
+use purlin_core::{Error, Result, Site, suggest};
+
+use crate::yaml::{Content, Document, Node};
+
+const NAMES: [&str; 2] = ["Purlin.yaml", "Purlin.yml"];
+const FORMAT: &str = "1";
+const KEYS: [&str; 2] = ["version", "providers"];
+const PROVIDER_KEYS: [&str; 3] = ["kind", "source", "version"];
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// By package.
+    pub providers: BTreeMap<String, ProviderSetting>,
+}
+
+#[derive(Clone)]
+pub struct ProviderSetting {
+    pub kind: PluginKind,
+    pub site: Site,
+    /// Only for a Terraform provider. Each comes with the place where it was written.
+    pub source: Option<(String, Site)>,
+    pub version: Option<(String, Site)>,
+}
+
+impl Settings {
+    /// Looks in a project's folder, and then in those above it.
+    pub fn find(start: &Path) -> Result<Self> {
+        let mut candidates = start.ancestors().flat_map(|folder| NAMES.map(|name| folder.join(name)));
+        candidates
+            .find(|path| path.is_file())
+            .map_or(Ok(Self::default()), |path| Self::read(&Document::load(&path)?))
+    }
+
+    fn read(document: &Document) -> Result<Self> {
+        let root = &document.root;
+        let entries = document.entries(root, &document.file.name)?;
+        if let Some(version) = root.get("version").filter(|version| version.text() != Some(FORMAT)) {
+            return Err(document
+                .error(&version.range, format!("this purlin reads only version {FORMAT} of the file"))
+                .hint("upgrade purlin"));
+        }
+        let unknown = entries.iter().filter(|entry| !KEYS.contains(&entry.key.as_str()));
+        let mut problems: Vec<_> =
+            unknown.map(|entry| document.unknown_key(entry, &document.file.name, &KEYS)).collect();
+        let mut providers = BTreeMap::new();
+        for entry in
+            root.get("providers").map_or(Ok(&[][..]), |node| document.entries(node, "`providers`"))?
+        {
+            match read_provider(document, &entry.value, document.site(&entry.key_range)) {
+                Ok(setting) => _ = providers.insert(entry.key.clone(), setting),
+                Err(error) => problems.push(error),
+            }
+        }
+        Error::gather(problems).map(|()| Self { providers })
+    }
+}
+
+fn read_provider(document: &Document, node: &Node, site: Site) -> Result<ProviderSetting> {
+    let written = |node: Option<&Node>, what: &str| {
+        node.map(|node| Ok::<_, Error>((document.text(node, what)?.to_owned(), document.site(&node.range))))
+            .transpose()
+    };
+    let mut kind = Some(node).filter(|node| !node.is_null());
+    if let Content::Map(entries) = &node.content {
+        let unknown = entries.iter().filter(|entry| !PROVIDER_KEYS.contains(&entry.key.as_str()));
+        Error::gather(unknown.map(|entry| document.unknown_key(entry, "a provider", &PROVIDER_KEYS)))?;
+        kind = node.get("kind");
+    }
+    let (source, version) =
+        (written(node.get("source"), "`source`")?, written(node.get("version"), "`version`")?);
+    let details = source.iter().chain(&version).next();
+    let kind = match (written(kind, "a provider's kind")?, details) {
+        (None, Some(_)) => PluginKind::Terraform,
+        (Some((kind, _)), _) if kind == "terraform" => PluginKind::Terraform,
+        (Some((kind, _)), None) if kind == "pulumi" => PluginKind::Pulumi,
+        (Some((kind, _)), Some((_, site))) if kind == "pulumi" => {
+            return Err(Error::new("only a Terraform provider takes `source` and `version`")
+                .at(site.clone())
+                .hint("pin a Pulumi plugin under `packages` in Pulumi.yaml"));
+        }
+        (other, _) => {
+            let (kind, site) = other.unwrap_or((String::new(), site));
+            return Err(Error::new("a provider's kind is `terraform` or `pulumi`")
+                .at(site)
+                .maybe_hint(suggest::did_you_mean(&kind, ["terraform", "pulumi"])));
+        }
+    };
+    Ok(ProviderSetting { kind, site, source, version })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Settings> {
+        Settings::read(&Document::parse("Purlin.yaml".into(), text.into())?)
+    }
+
+    #[test]
+    fn a_provider_is_a_kind_or_a_source() {
+        let providers = read("version: 1\nproviders:\n  a: pulumi\n  b: {source: acme/b, version: 1.10}\n")
+            .unwrap()
+            .providers;
+        assert_eq!([providers["a"].kind, providers["b"].kind], [PluginKind::Pulumi, PluginKind::Terraform]);
+        assert_eq!(providers["b"].version.as_ref().unwrap().0, "1.10");
+        assert!(read("").unwrap().providers.is_empty());
+    }
+
+    #[test]
+    fn every_mistake_is_reported_at_its_line() {
+        let text = "provider: {}\nproviders:\n  a: terrafrom\n  b: {sorce: x}\n  c: {kind: pulumi, version: 1}\n  d:\n";
+        let Err(error) = read(text) else { panic!("it was accepted") };
+        let lines: Vec<_> =
+            error.diagnostics.iter().map(|own| own.site.as_ref().unwrap().line_and_column().0).collect();
+        assert_eq!(lines, [1, 3, 4, 5, 6]);
+    }
+}

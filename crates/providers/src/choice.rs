@@ -1,0 +1,132 @@
+//! Whether a package runs on Pulumi's plugin or on Terraform's provider. Neither reads the other's state.
+
+use std::collections::{BTreeMap, HashMap};
+
+use purlin_core::provider::{INTERNAL, PluginKind, PluginSpec};
+use purlin_core::{Error, Record, Result, Snapshot, Value};
+use purlin_terraform::{Installed, PROVENANCE};
+
+use crate::discovery::{Found, Search};
+
+#[derive(Clone)]
+pub enum Choice {
+    Pulumi(Found),
+    Terraform(Installed),
+}
+
+/// What made a stack's resources, by package.
+#[derive(Clone, Default)]
+pub struct Makers(BTreeMap<String, Maker>);
+
+#[derive(Clone)]
+enum Maker {
+    Pulumi,
+    Terraform { namespace: Option<String> },
+    Both,
+}
+
+impl Makers {
+    /// A provider without resources binds the stack to nothing.
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let providers: HashMap<_, _> = snapshot
+            .records
+            .iter()
+            .filter(|record| record.type_token.is_provider())
+            .map(|record| (record.as_provider(), maker_of(record)))
+            .collect();
+        let mut makers = BTreeMap::new();
+        for record in
+            snapshot.records.iter().chain(snapshot.pending.iter().map(|operation| &operation.record))
+        {
+            let Some(maker) = record
+                .provider
+                .as_ref()
+                .filter(|_| record.has_object())
+                .and_then(|provider| providers.get(provider))
+            else {
+                continue;
+            };
+            let known = makers.entry(record.type_token.package().to_owned()).or_insert_with(|| maker.clone());
+            if std::mem::discriminant(known) != std::mem::discriminant(maker) {
+                *known = Maker::Both;
+            }
+        }
+        Self(makers)
+    }
+}
+
+fn maker_of(provider: &Record) -> Maker {
+    match provider
+        .inputs
+        .get(INTERNAL)
+        .and_then(Value::as_object)
+        .and_then(|internal| internal.get(PROVENANCE))
+    {
+        Some(own) => Maker::Terraform {
+            namespace: own.as_object().and_then(|own| own.get("namespace")?.scalar_text()),
+        },
+        None => Maker::Pulumi,
+    }
+}
+
+/// The stack decides, then the project, and then what is installed. It blocks.
+pub fn choose(
+    spec: &PluginSpec,
+    makers: &Makers,
+    pulumi: &Search,
+    terraform: &purlin_terraform::Search,
+) -> Result<Choice> {
+    let package = &spec.package;
+    crate::discovery::check_package_name(package)?;
+    let (bound, namespace) = match makers.0.get(package) {
+        None => (None, None),
+        Some(Maker::Pulumi) => (Some(PluginKind::Pulumi), None),
+        Some(Maker::Terraform { namespace }) => (Some(PluginKind::Terraform), namespace.as_deref()),
+        Some(Maker::Both) => {
+            return Err(Error::new(format!(
+                "the stack has `{package}` resources from both Pulumi's plugin and Terraform's provider"
+            ))
+            .hint("remove those of one kind with `purlin state delete`, and import them again"));
+        }
+    };
+    let setting = terraform.settings.get(package);
+    if let Some((bound, setting)) = bound.zip(setting).filter(|(bound, setting)| *bound != setting.kind) {
+        return Err(Error::new(format!("Purlin.yaml asks for {} for `{package}`, but this stack's resources were made by {bound}", setting.kind))
+            .at(setting.site.clone())
+            .hint("a stack keeps its kind of provider: remove the setting, or import the resources into a new stack"));
+    }
+    let why = |error: Error| match bound {
+        Some(kind) => error.context(format!("this stack's `{package}` resources were made by {kind}")),
+        None => error,
+    };
+    let find_terraform = || terraform.find(package, namespace, spec.choice.version.as_deref());
+    let install = format!("`purlin plugin install terraform NAMESPACE/{package}`");
+    // A plugin that the project itself points to is no matter of what happens to be installed.
+    let implied = pulumi.project_paths.contains_key(package).then_some(PluginKind::Pulumi);
+    match bound.or(setting.map(|setting| setting.kind)).or(implied) {
+        Some(PluginKind::Pulumi) => pulumi.find(spec).map(Choice::Pulumi).map_err(why),
+        Some(PluginKind::Terraform) => {
+            find_terraform().map_err(why)?.map(Choice::Terraform).ok_or_else(|| {
+                let command =
+                    if terraform.is_locked(package) || setting.is_some_and(|own| own.source.is_some()) {
+                        "`purlin plugin install`"
+                    } else {
+                        &install
+                    };
+                why(Error::new(format!("terraform-provider-{package} is missing"))
+                    .hint(format!("run {command}, or add its folder to PURLIN_PLUGIN_PATH")))
+            })
+        }
+        None => pulumi.find(spec).map(Choice::Pulumi).or_else(|missing| {
+            find_terraform()?.map(Choice::Terraform).ok_or_else(|| {
+                missing.each(|diagnostic| {
+                    diagnostic.message += &format!(", and there is no terraform-provider-{package}");
+                    diagnostic.hint = diagnostic
+                        .hint
+                        .take()
+                        .map(|hint| format!("{hint}; or get Terraform's with {install}"));
+                })
+            })
+        }),
+    }
+}

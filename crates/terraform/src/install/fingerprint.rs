@@ -1,0 +1,75 @@
+//! Tells whether a binary has changed without reading it, since one can be over a gigabyte.
+
+use std::io::{Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use purlin_core::Result;
+use sha2::{Digest, Sha256};
+
+pub struct Fingerprint {
+    path: PathBuf,
+    pub stamp: String,
+}
+
+impl Fingerprint {
+    pub fn of(path: &Path) -> Result<Self> {
+        let (path, file) = (fs_err::canonicalize(path)?, fs_err::metadata(path)?);
+        let (modified, changed) = ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
+        let stamp = format!(
+            "{}/{}/{}.{}/{}.{}",
+            file.ino(),
+            file.len(),
+            modified.0,
+            modified.1,
+            changed.0,
+            changed.1
+        );
+        Ok(Self { path, stamp })
+    }
+
+    /// Where to keep something about this binary. A changed binary takes over its predecessor's file.
+    pub fn file_in(&self, folder: &Path, ending: &str) -> PathBuf {
+        folder.join(format!(
+            "{}.{ending}",
+            hex::encode(Sha256::digest(self.path.as_os_str().as_encoded_bytes()))
+        ))
+    }
+
+    pub fn sha256(&self, cache: &Path) -> Result<String> {
+        let note = self.file_in(cache, "sha256");
+        let noted = std::fs::read_to_string(&note).unwrap_or_default();
+        if let Some((_, hash)) =
+            noted.split_once(' ').filter(|(stamp, hash)| *stamp == self.stamp && hash.len() == 64)
+        {
+            return Ok(hash.to_owned());
+        }
+        let hash = copy_and_hash(&mut fs_err::File::open(&self.path)?, &mut std::io::sink())?;
+        store(&note, &[format!("{} {hash}", self.stamp).as_bytes()]);
+        Ok(hash)
+    }
+}
+
+pub fn copy_and_hash(source: &mut dyn Read, sink: &mut dyn Write) -> Result<String> {
+    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        let length = source.read(&mut buffer)?;
+        if length == 0 {
+            return Ok(hex::encode(hash.finalize()));
+        }
+        hash.update(&buffer[..length]);
+        sink.write_all(&buffer[..length])?;
+    }
+}
+
+/// Replaces a cache file in one step. One that cannot be written only costs time.
+pub fn store(path: &Path, parts: &[&[u8]]) {
+    let write = || -> std::io::Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        parts.iter().try_for_each(|part| file.write_all(part))?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    _ = write();
+}

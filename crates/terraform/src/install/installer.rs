@@ -1,0 +1,163 @@
+//! `purlin plugin install`: downloads a release, verifies it, and pins it. It blocks.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use purlin_core::{Error, Result};
+
+use super::constraint::Constraint;
+use super::fingerprint::Fingerprint;
+use super::layout::{self, Candidate};
+use super::lock::{self, Pin};
+use super::registry::Registry;
+use super::search::Demand;
+use super::{Installed, Search, Source, archive, platform};
+
+pub struct Installer {
+    pub search: Search,
+    /// Where providers go, in a mirror's layout.
+    pub folder: PathBuf,
+    /// For a source that names none.
+    pub default_host: String,
+    /// Whether to look for a later version than the lock pins.
+    pub upgrade: bool,
+}
+
+impl Installer {
+    /// The packages whose source `Purlin.yaml` or the lock gives.
+    pub fn declared(&self) -> BTreeSet<String> {
+        let with_source = self.search.settings.iter().filter(|(_, setting)| setting.source.is_some());
+        with_source.map(|(package, _)| package).chain(self.search.lock.pins.keys()).cloned().collect()
+    }
+
+    /// The package that a source serves, which is its name unless `Purlin.yaml` says otherwise.
+    pub fn package_of(&self, source: &Source) -> String {
+        let has_it = |package: &String| {
+            self.search.demand(package).is_ok_and(|own| own.source.is_some_and(|own| own.agrees_with(source)))
+        };
+        self.declared().into_iter().find(has_it).unwrap_or_else(|| source.name.clone())
+    }
+
+    /// `source` and `version` are what the command line asks for beyond the project's files.
+    pub fn install(
+        &mut self,
+        package: &str,
+        source: Option<Source>,
+        version: Option<&str>,
+    ) -> Result<Installed> {
+        let declared = self.search.demand(package)?;
+        let asked = Demand { source, constraint: version.map(Constraint::parse).transpose()?, pin: None };
+        let allows = |pin: &Pin| declared.allows(pin) && asked.allows(pin);
+        let sources: Vec<_> = asked.source.iter().chain(&declared.source).collect();
+        if let [asked, declared] = sources[..]
+            && !asked.agrees_with(declared)
+        {
+            return Err(Error::new(format!(
+                "Purlin.yaml takes `{package}` from {declared}, not from {asked}"
+            ))
+            .hint("change it there"));
+        }
+        let pinned_source = declared
+            .pin
+            .map(|pin| &pin.source)
+            .filter(|pinned| sources.iter().all(|own| own.agrees_with(pinned)));
+        let candidates = || sources.iter().copied().chain(pinned_source);
+        let mut source =
+            candidates().find(|own| own.host.is_some()).or(candidates().next()).cloned().ok_or_else(
+                || {
+                    Error::new(format!("nothing says where `{package}` comes from"))
+                        .hint(format!("name it, as in hashicorp/{package}"))
+                },
+            )?;
+        let host = source.host.get_or_insert_with(|| self.default_host.clone()).clone();
+        let source = Source::parse(&source.to_string())?;
+
+        let kept = declared.pin.filter(|pin| !self.upgrade && allows(pin));
+        if let Some(installed) = kept.and_then(|pin| self.already_there(pin, &host)) {
+            return Ok(installed);
+        }
+        let registry = Registry::discover(&host, &source)?;
+        let blank = |version| Pin {
+            source: source.clone(),
+            version,
+            archives: Default::default(),
+            executables: Default::default(),
+        };
+        let latest = || {
+            let offered = registry.versions()?;
+            let is_free = declared.constraint.is_none() && asked.constraint.is_none();
+            let fitting = offered
+                .iter()
+                .cloned()
+                .map(blank)
+                .filter(|pin| allows(pin) && (pin.version.pre.is_empty() || !is_free));
+            fitting.max_by(|a, b| a.version.cmp(&b.version)).ok_or_else(|| {
+                let wanted: Vec<_> = asked
+                    .constraint
+                    .iter()
+                    .chain(&declared.constraint)
+                    .map(|own| format!(" {own}"))
+                    .collect();
+                Error::new(format!("{source} has no version{} for {}", wanted.join(" and"), platform()))
+                    .maybe_hint(offered.iter().max().map(|latest| format!("its latest is {latest}")))
+            })
+        };
+        let chosen = kept.cloned().map_or_else(latest, Ok)?;
+        // A release that was pinned before must not have changed, even in an upgrade.
+        let pin = declared
+            .pin
+            .filter(|pin| (&pin.source, &pin.version) == (&chosen.source, &chosen.version))
+            .cloned();
+        let (pin, installed) = self.download(&registry, &host, pin.unwrap_or(chosen))?;
+        if self.search.lock.pins.insert(package.to_owned(), pin.clone()) != Some(pin) {
+            self.search.lock.save()?;
+        }
+        Ok(installed)
+    }
+
+    fn already_there(&self, pin: &Pin, host: &str) -> Option<Installed> {
+        let path = layout::executable_in(&self.home_of(pin, host), &pin.source.name)?;
+        let candidate = Candidate {
+            source: Some(pin.source.clone()),
+            version: Some(pin.version.clone()),
+            path,
+            is_packed: false,
+        };
+        self.search.ready(candidate, &pin.source.name, Some(pin)).ok()
+    }
+
+    /// Also returns the pin with the checksums that are now known.
+    fn download(&self, registry: &Registry, host: &str, mut pin: Pin) -> Result<(Pin, Installed)> {
+        let release = registry.release(&pin.version)?;
+        if pin.archives.is_empty() {
+            pin.archives = release.archives.clone();
+        }
+        if pin.archives.get(&platform()) != Some(&release.checksum) {
+            return Err(Error::new(format!(
+                "the registry's {} {} does not match its checksum in {}",
+                pin.source,
+                pin.version,
+                lock::FILE
+            ))
+            .hint(
+                "nothing was installed; if you trust the changed release, remove its entry from the lock",
+            ));
+        }
+        let executable =
+            archive::unpack(registry.download(&release)?, &pin.source.name, &self.home_of(&pin, host))?;
+        pin.executables.insert(platform(), Fingerprint::of(&executable)?.sha256(&self.search.cache)?);
+        let Source { name, namespace, .. } = pin.source.clone();
+        let installed =
+            Installed { name, namespace: Some(namespace), version: Some(pin.version.clone()), executable };
+        Ok((pin, installed))
+    }
+
+    fn home_of(&self, Pin { source, version, .. }: &Pin, host: &str) -> PathBuf {
+        self.folder
+            .join(host)
+            .join(&source.namespace)
+            .join(&source.name)
+            .join(version.to_string())
+            .join(platform())
+    }
+}

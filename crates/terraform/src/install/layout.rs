@@ -1,0 +1,93 @@
+//! The providers in a folder, in any of the layouts that Terraform has used.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use semver::Version;
+
+use super::{Source, platform};
+
+pub struct Candidate {
+    pub source: Option<Source>,
+    pub version: Option<Version>,
+    pub path: PathBuf,
+    /// Whether the path is a zip file, and not yet an executable.
+    pub is_packed: bool,
+}
+
+/// Flat, under `OS_ARCH/`, and under `HOST/NAMESPACE/NAME/` either packed or as `VERSION/OS_ARCH/`.
+pub fn candidates(folder: &Path, name: &str) -> Vec<Candidate> {
+    let mut found: Vec<_> = [folder.to_owned(), folder.join(platform())]
+        .iter()
+        .flat_map(|folder| files_in(folder, name))
+        .collect();
+    for host in entries(folder) {
+        for namespace in entries(&host) {
+            let home = namespace.join(name);
+            let Ok(source) = Source::parse(&format!("{}/{}/{name}", file_name(&host), file_name(&namespace)))
+            else {
+                continue;
+            };
+            let unpacked = entries(&home).into_iter().filter_map(|release| {
+                let version = Some(Version::parse(&file_name(&release)).ok()?);
+                Some(Candidate {
+                    source: None,
+                    version,
+                    path: executable_in(&release.join(platform()), name)?,
+                    is_packed: false,
+                })
+            });
+            found.extend(
+                files_in(&home, name)
+                    .into_iter()
+                    .chain(unpacked)
+                    .map(|own| Candidate { source: Some(source.clone()), ..own }),
+            );
+        }
+    }
+    found
+}
+
+/// The binary among the files of one release.
+pub fn executable_in(folder: &Path, name: &str) -> Option<PathBuf> {
+    entries(folder).into_iter().find(|path| ending_of(path, name).is_some() && is_executable(path))
+}
+
+fn files_in(folder: &Path, name: &str) -> Vec<Candidate> {
+    let version_in =
+        |path: &Path| Version::parse(ending_of(path, name)?.split('_').nth(1)?.trim_start_matches('v')).ok();
+    let candidate = |path: PathBuf| {
+        let ending = ending_of(&path, name)?;
+        let is_packed = ending.ends_with(&format!("_{}.zip", platform()));
+        // A link without a version may lead to a file with one.
+        let version = version_in(&path).or_else(|| version_in(&path.canonicalize().ok()?));
+        (is_packed || (is_executable(&path) && !ending.ends_with(".zip"))).then_some(Candidate {
+            source: None,
+            version,
+            path,
+            is_packed,
+        })
+    };
+    entries(folder).into_iter().filter_map(candidate).collect()
+}
+
+/// What follows the provider's name, such as `_v1.2.3_x5`.
+fn ending_of(path: &Path, name: &str) -> Option<String> {
+    let ending = file_name(path).strip_prefix("terraform-provider-")?.strip_prefix(name)?.to_owned();
+    (ending.is_empty() || ending.starts_with('_')).then_some(ending)
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}

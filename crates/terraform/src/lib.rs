@@ -1,0 +1,19 @@
+//! Drives Terraform and OpenTofu providers, under the names and shapes that Pulumi programs use.
+//!
+//! Terraform's own values never leave this crate, which is internal to purlin.
+
+mod catalog;
+mod cty;
+mod describe;
+mod install;
+mod names;
+mod package;
+mod plugin;
+mod provider;
+mod runner;
+mod shape;
+mod values;
+
+pub use install::{Installed, Installer, Lock, Search, Source};
+pub use provider::{PROVENANCE, WriteAsset};
+pub use runner::{Options, Runner};

@@ -1,0 +1,143 @@
+//! What rules cannot tell of a package: `tables/NAME.json` from its SDK, and `tables/NAME.habits.json`.
+
+use std::collections::BTreeMap;
+
+use purlin_core::{Error, Result};
+use serde::Deserialize;
+use serde_json::Value as Json;
+use serde_json::value::RawValue;
+
+use crate::shape::{AssetForm, Scalar};
+
+macro_rules! tables {
+    ($($name:literal),*) => {[$((
+        $name,
+        include_str!(concat!("../../tables/", $name, ".json")),
+        include_str!(concat!("../../tables/", $name, ".habits.json")),
+    )),*]};
+}
+
+const TABLES: [(&str, &str, &str); 4] = tables!["aws", "postgresql", "random", "tls"];
+
+/// By token. `None` where the provider that the table was made with has no such type.
+pub type Rows = BTreeMap<String, Option<Row>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Table {
+    /// The version of the SDK. Empty for a package that has no table.
+    pub sdk: String,
+    /// What stands for a module in Terraform's type names, where that is not the module's own name.
+    pub prefixes: BTreeMap<String, Vec<String>>,
+    pub config: Row,
+    pub resources: Rows,
+    pub functions: Rows,
+    #[serde(skip)]
+    pub habits: Habits,
+}
+
+/// An [`Entry`] with its long parts still unread.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Row {
+    pub r#type: String,
+    fields: Option<Box<RawValue>>,
+    defaults: BTreeMap<String, Json>,
+    aliases: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Entry {
+    /// By the path of Terraform's names, joined with dots.
+    pub fields: BTreeMap<String, Departure>,
+    /// What the SDK fills in, by attribute.
+    pub defaults: BTreeMap<String, Json>,
+    pub aliases: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Departure {
+    pub name: Option<String>,
+    pub single: Option<bool>,
+    pub scalar: Option<Scalar>,
+    pub asset: Option<AssetForm>,
+    pub document: bool,
+    pub secret: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Habits {
+    /// By Terraform type. A type that is not listed has its `name` generated.
+    pub autonames: BTreeMap<String, Vec<AutoName>>,
+    /// Types whose new object would be undone by deleting the old one afterwards.
+    pub delete_first: Vec<String>,
+    /// The settings whose change puts all objects out of reach.
+    pub replacing_config: Vec<String>,
+    /// The variables from which a setting is filled in.
+    pub config_variables: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AutoName {
+    pub attribute: String,
+    pub max: usize,
+    pub lower: bool,
+    pub prefix: String,
+    pub separator: String,
+    /// How many random characters end the name.
+    pub random: usize,
+    /// The attribute which, if true, makes the name end in `.fifo`.
+    pub fifo: Option<String>,
+}
+
+impl Default for AutoName {
+    fn default() -> Self {
+        Self {
+            attribute: "name".into(),
+            max: 255,
+            lower: false,
+            prefix: String::new(),
+            separator: "-".into(),
+            random: 7,
+            fifo: None,
+        }
+    }
+}
+
+impl Table {
+    /// Empty for a package that goes by rule alone.
+    pub fn of(package: &str) -> Result<Self> {
+        let Some((_, names, habits)) = TABLES.iter().find(|(name, ..)| *name == package) else {
+            return Ok(Self::default());
+        };
+        let table: Self = serde_json::from_str(names).map_err(malformed)?;
+        Ok(Self { habits: serde_json::from_str(habits).map_err(malformed)?, ..table })
+    }
+
+    pub fn covers(package: &str) -> bool {
+        TABLES.iter().any(|(name, ..)| *name == package)
+    }
+
+    pub fn exists(&self) -> bool {
+        !self.sdk.is_empty()
+    }
+}
+
+impl Row {
+    pub fn read(&self) -> Result<Entry> {
+        let fields =
+            self.fields.as_ref().map(|raw| serde_json::from_str(raw.get())).transpose().map_err(malformed)?;
+        Ok(Entry {
+            fields: fields.unwrap_or_default(),
+            defaults: self.defaults.clone(),
+            aliases: self.aliases.clone(),
+        })
+    }
+}
+
+fn malformed(error: serde_json::Error) -> Error {
+    Error::new(format!("a table of names in this build of purlin is malformed: {error}"))
+}

@@ -1,0 +1,116 @@
+//! Starts a provider and reads its handshake.
+
+use std::net::SocketAddr;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use purlin_core::{Error, Events, Result};
+use purlin_proto::call::EXIT_WAIT;
+use purlin_proto::process::{Launch, Pipes, Relay};
+use purlin_proto::transport;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::ChildStdout;
+use tonic::transport::Channel;
+
+use super::output::Output;
+use super::{Plugin, Protocol};
+
+/// A provider refuses to start without it. It is no secret.
+const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
+/// A socket's whole path has to fit in 104 bytes.
+const LONGEST_TEMP_DIR: usize = 60;
+
+impl Plugin {
+    /// `shows_log` passes on all that the provider prints.
+    pub async fn start(
+        label: &str,
+        launch: Launch,
+        shows_log: bool,
+        timeout: Duration,
+        events: &Events,
+    ) -> Result<Self> {
+        let parent = Some(std::env::temp_dir())
+            .filter(|path| path.is_absolute() && path.as_os_str().len() <= LONGEST_TEMP_DIR);
+        let folder = tempfile::Builder::new()
+            .prefix("purlin-")
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir_in(parent.unwrap_or_else(|| PathBuf::from("/tmp")))?;
+        let launch = launch
+            .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
+            .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
+            .env("PLUGIN_UNIX_SOCKET_DIR", folder.path())
+            .env("PLUGIN_CLIENT_CERT", "");
+        let (process, Pipes { stdout, stderr, .. }) = launch.spawn()?;
+        let output = Arc::new(Output::new(label, shows_log.then(|| events.clone())));
+        let mut relay = Relay::default();
+        relay.add(stderr, output.listener());
+        let mut stdout = BufReader::new(stdout);
+
+        let greeting = tokio::select! {
+            greeting = tokio::time::timeout(timeout, greet(&mut stdout)) => greeting.unwrap_or_else(|_| {
+                Err(Error::new(format!("it did not send its handshake within {} s", timeout.as_secs_f64()))
+                    .hint("if it is only slow, raise PURLIN_PLUGIN_START_TIMEOUT; otherwise reinstall it"))
+            }),
+            _ = process.exit() => Err(Error::new("it ended")),
+        };
+        let mut error = match greeting {
+            Ok((protocol, channel)) => {
+                relay.add(stdout, output.listener());
+                tokio::spawn(output.clone().follow_stream(channel.clone()));
+                let (label, relay, events) = (label.to_owned(), Mutex::new(relay), events.clone());
+                return Ok(Self {
+                    label,
+                    protocol,
+                    channel,
+                    process,
+                    output,
+                    relay,
+                    events,
+                    _folder: folder,
+                });
+            }
+            Err(error) => error,
+        };
+        if let Ok(Ok(status)) = tokio::time::timeout(EXIT_WAIT, process.exit()).await {
+            error = Error::new(format!(
+                "it ended before its handshake, with {status}{}",
+                output.last_words().await
+            ));
+        }
+        process.kill().await;
+        Err(error
+            .context(format!("{label} ({}) failed to start", launch.program.display()))
+            .hint("check that it is a Terraform provider built for this machine, or reinstall it"))
+    }
+}
+
+/// The handshake is one line, such as `1|5|unix|/tmp/plugin123|grpc|`.
+async fn greet(stdout: &mut BufReader<ChildStdout>) -> Result<(Protocol, Channel)> {
+    let mut line = Vec::new();
+    stdout.take(4096).read_until(b'\n', &mut line).await?;
+    let line = String::from_utf8_lossy(&line);
+    let ["1", version, network, address, ref rest @ ..] = line.trim().split('|').collect::<Vec<_>>()[..]
+    else {
+        return Err(Error::new(format!("it printed {:?} where its handshake should be", line.trim())));
+    };
+    let protocol = match (version, rest.first()) {
+        ("5", Some(&"grpc")) => Protocol::Five,
+        ("6", Some(&"grpc")) => Protocol::Six,
+        _ => {
+            return Err(Error::new(format!(
+                "its handshake offers protocol {version}, and purlin speaks 5 and 6 over gRPC"
+            ))
+            .hint("use another version of the provider"));
+        }
+    };
+    let is_local = match network {
+        "unix" => address.starts_with('/'),
+        _ => address.parse().is_ok_and(|address: SocketAddr| address.ip().is_loopback()),
+    };
+    if !is_local {
+        return Err(Error::new(format!("its handshake names {address}, which is not on this machine")));
+    }
+    Ok((protocol, transport::connect(address).await?))
+}

@@ -1,0 +1,146 @@
+//! Assets and archives as files for the provider, each named by its content's hash.
+//!
+//! A provider takes a changed path for changed content, so the folder is no part of what is stored.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use purlin_core::{Error, Kind, Properties, Result, Value, lock};
+use tokio::sync::OnceCell;
+
+use crate::cty::Cty;
+
+/// Writes an asset's content, or an archive as a zip file. It blocks.
+pub type WriteAsset = Arc<dyn Fn(&Value, &mut File) -> Result<()> + Send + Sync>;
+
+/// Stands for the folder in stored state.
+const MARKER: &str = "<purlin assets>/";
+
+pub struct Assets {
+    write: WriteAsset,
+    folder: OnceLock<Result<tempfile::TempDir>>,
+    /// By path.
+    placed: Mutex<HashMap<String, Arc<Placed>>>,
+}
+
+struct Placed {
+    asset: Value,
+    /// Set once the file is written. It holds open one that exists only in memory.
+    written: OnceCell<Option<File>>,
+}
+
+impl Assets {
+    pub fn new(write: WriteAsset) -> Self {
+        Self { write, folder: OnceLock::new(), placed: Mutex::default() }
+    }
+
+    fn prefix(&self) -> Result<String> {
+        let make = || {
+            Ok(tempfile::Builder::new()
+                .prefix("purlin-")
+                .permissions(PermissionsExt::from_mode(0o700))
+                .tempdir()?)
+        };
+        let folder = self.folder.get_or_init(make).as_ref().map_err(Error::clone)?;
+        Ok(format!("{}/", folder.path().display()))
+    }
+
+    /// Gives an asset its path. The file is written only when an operation needs it.
+    pub fn place(&self, asset: &Value, secret: bool) -> Result<String> {
+        let path = self.prefix()? + &file_name(asset).ok_or_else(|| Error::new("an asset has no hash"))?;
+        let fresh = || Arc::new(Placed { asset: asset.clone().secret_if(secret), written: OnceCell::new() });
+        lock(&self.placed).entry(path.clone()).or_insert_with(fresh);
+        Ok(path)
+    }
+
+    /// Writes the files that a configuration names.
+    pub async fn provide(&self, config: &Cty) -> Result<()> {
+        let mut needed = Vec::new();
+        collect(config, &lock(&self.placed), &mut needed);
+        for (path, placed) in needed {
+            let (write, asset) = (self.write.clone(), placed.asset.clone());
+            let writing = || async {
+                let task = tokio::task::spawn_blocking(move || {
+                    let (mut file, in_memory) = create(&path, asset.secret)?;
+                    write(&asset, &mut file).map(|()| in_memory.then_some(file))
+                });
+                task.await.map_err(|error| Error::new(error.to_string()))?
+            };
+            placed
+                .written
+                .get_or_try_init(writing)
+                .await
+                .map_err(|error| error.context("cannot prepare an asset"))?;
+        }
+        Ok(())
+    }
+
+    /// `None` for a path that is not purlin's, and null for an asset that the inputs no longer have.
+    pub fn recall(&self, path: &str, inputs: &Properties) -> Option<Value> {
+        let name = path.strip_prefix(&self.folder.get().and_then(|_| self.prefix().ok())?)?;
+        let mut found = Value::default();
+        for input in inputs.values() {
+            input.walk(&mut |value| {
+                if file_name(value).is_some_and(|own| own == name) {
+                    found = value.clone().secret_if(input.contains_secret());
+                }
+            });
+        }
+        Some(found)
+    }
+
+    pub fn make_portable(&self, json: String) -> String {
+        match self.folder.get().and_then(|_| self.prefix().ok()) {
+            Some(prefix) => json.replace(&escaped(&prefix), MARKER),
+            None => json,
+        }
+    }
+
+    pub fn make_local(&self, json: &str) -> Result<String> {
+        Ok(if json.contains(MARKER) {
+            json.replace(MARKER, &escaped(&self.prefix()?))
+        } else {
+            json.to_owned()
+        })
+    }
+}
+
+fn file_name(asset: &Value) -> Option<String> {
+    let (hash, ending) = match &asset.kind {
+        Kind::Asset(asset) => (asset.hash.as_ref()?, ""),
+        Kind::Archive(archive) => (archive.hash.as_ref()?, ".zip"),
+        _ => return None,
+    };
+    hash.chars().all(|c| c.is_ascii_alphanumeric()).then(|| format!("{hash}{ending}"))
+}
+
+fn collect(value: &Cty, placed: &HashMap<String, Arc<Placed>>, needed: &mut Vec<(PathBuf, Arc<Placed>)>) {
+    needed.extend(value.as_str().and_then(|path| Some((path.into(), placed.get(path)?.clone()))));
+    value.children().for_each(|child| collect(child, placed, needed));
+}
+
+fn escaped(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// A secret stays in memory, behind a link. Also returns whether it does.
+#[cfg(target_os = "linux")]
+fn create(path: &Path, secret: bool) -> Result<(File, bool)> {
+    use std::os::fd::AsRawFd;
+    if !secret {
+        return Ok((fs_err::File::create(path)?.into(), false));
+    }
+    let memory =
+        rustix::fs::memfd_create("asset", rustix::fs::MemfdFlags::CLOEXEC).map_err(std::io::Error::from)?;
+    fs_err::os::unix::fs::symlink(format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()), path)?;
+    Ok((memory.into(), true))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn create(path: &Path, _: bool) -> Result<(File, bool)> {
+    Ok((fs_err::File::create(path)?.into(), false))
+}

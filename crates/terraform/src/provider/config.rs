@@ -1,0 +1,114 @@
+//! The provider's own settings.
+
+use purlin_core::provider::{ChangedPath, Diff};
+use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Result, Urn, Value, json};
+use purlin_proto::terraform::{
+    ConfigureRequest, DiagnosticsReply, ValidateProviderReply, ValidateProviderRequest,
+};
+
+use super::{Adapter, CAPABILITIES, check};
+use crate::cty::Cty;
+use crate::names;
+use crate::package::Package;
+use crate::plugin::Call;
+use crate::shape::Type;
+use crate::values::{self, Inward, key_of};
+
+/// Pulumi keeps these among a provider's settings.
+const PLUGIN_CHOICE: [&str; 2] = ["version", "pluginDownloadURL"];
+/// Providers refuse features to a Terraform that is too old. This one brought write-only attributes.
+const TERRAFORM_VERSION: &str = "1.11.0";
+
+impl Adapter {
+    /// A region from a variable is stored, so that a later run elsewhere still finds the objects.
+    pub(super) fn complete_config(&self, given: &Properties) -> Result<Properties> {
+        let (r#type, mut config) = (&self.package.config.r#type, given.clone());
+        for (attribute, variables) in &self.package.table.habits.config_variables {
+            let unset =
+                r#type.field(attribute).filter(|field| key_of(r#type.fields(), field, given).is_none());
+            let value = variables.iter().find_map(|name| self.starter.variable(name));
+            config.extend(unset.zip(value).map(|(field, value)| (field.name.clone(), value.into())));
+        }
+        values::mark_sensitive(r#type, &mut config);
+        self.events.learn_secrets(config.values());
+        self.provider_config(&config)?;
+        Ok(config)
+    }
+
+    /// A setting that is absent on one side may have come from a file, so it proves no move.
+    pub(super) fn compare_config(&self, old: &Properties, new: &Properties) -> Diff {
+        let r#type = &self.package.config.r#type;
+        let fatal = self.package.table.habits.replacing_config.iter().filter_map(|attribute| {
+            let field = r#type.field(attribute)?;
+            let [old, new] =
+                [old, new].map(|side| key_of(r#type.fields(), field, side).map(|key| &side[key]));
+            let (old, new) = (old?, new?);
+            (!old.same_as(new) && !new.is_unknown())
+                .then(|| ChangedPath { path: PropertyPath::key(&field.name), forces_replacement: true })
+        });
+        Diff { paths: fatal.collect(), ..Diff::default() }
+    }
+
+    pub(super) async fn send_config(&self, urn: &Urn, config: &Properties) -> Result<()> {
+        let (config, about) = (self.provider_config(config)?.to_wire(), Some(&self.package.config.r#type));
+        let plugin = self.plugin().await?;
+        let request = ValidateProviderRequest { config: config.clone() };
+        let reply: ValidateProviderReply = plugin.call(Call::ValidateProvider, request).await?;
+        let explain = |error: Error| error.context(format!("cannot configure {}", self.package.label));
+        plugin.judge(&reply.diagnostics, about, Some(urn)).map_err(explain)?;
+        let request = ConfigureRequest {
+            terraform_version: TERRAFORM_VERSION.into(),
+            config,
+            capabilities: CAPABILITIES,
+        };
+        let reply: DiagnosticsReply = plugin.call(Call::Configure, request).await?;
+        plugin.judge(&reply.diagnostics, about, Some(urn)).map_err(explain)
+    }
+
+    fn provider_config(&self, config: &Properties) -> Result<Cty> {
+        let (definition, mut config) = (&self.package.config, config.clone());
+        config.retain(|key, _| !PLUGIN_CHOICE.contains(&key.as_str()));
+        config.extend(check::defaults(definition, &config)?);
+        // Stack settings and the SDKs' providers give every list and object as JSON text.
+        for (key, value) in &mut config {
+            let is_structured = |r#type: &Type| !matches!(r#type, Type::Bool | Type::Number | Type::String);
+            let text = value.as_str().filter(|text| text.trim_start().starts_with(['[', '{']));
+            if let Some(text) = text.filter(|_| {
+                names::find(definition.r#type.fields(), key).is_some_and(|field| is_structured(&field.r#type))
+            }) {
+                let parsed = serde_json::from_str(text).map_err(|_| {
+                    Error::new(format!("the setting `{key}` is not valid JSON")).property(key)
+                })?;
+                *value = json::decode(parsed)?.secret_if(value.secret);
+            }
+        }
+        values::mark_sensitive(&definition.r#type, &mut config);
+        self.events.learn_secrets(config.values());
+        let mut no_assets = |_: &Value, _| Err(Error::new("a provider's setting cannot be an asset"));
+        Inward::new("the provider's configuration", &self.package.label, &mut no_assets)
+            .convert(&definition.r#type, &config)
+    }
+
+    /// For a package with a table, a program names the version of its SDK, and otherwise that of the provider.
+    pub fn warn_of_other_version(&self, version: &str) {
+        let (Package { name, table, installed, label, .. }, version) =
+            (&*self.package, version.trim_start_matches('v'));
+        let (message, hint) = if table.exists() && version.split('.').next() != table.sdk.split('.').next() {
+            (
+                format!("purlin has the names of {}", table.sdk),
+                "some outputs may have another name or shape; use that major version",
+            )
+        } else if !table.exists() && installed.version.as_ref().is_none_or(|own| own.to_string() != version) {
+            (
+                format!("it runs on {label}, under names made by rule"),
+                "Purlin.yaml can pin the provider's version",
+            )
+        } else {
+            return;
+        };
+        self.events.say(
+            Diagnostic::warning(format!("the program asks for version {version} of `{name}`, and {message}"))
+                .hint(hint),
+        );
+    }
+}

@@ -1,0 +1,154 @@
+//! The `Provider` trait in terms of Terraform's calls.
+
+mod apply;
+mod assets;
+mod autoname;
+mod changes;
+mod check;
+mod config;
+mod contract;
+mod ignore;
+mod inputs;
+mod plan;
+mod propose;
+mod read;
+mod stored;
+mod timeouts;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+pub use assets::WriteAsset;
+use async_trait::async_trait;
+use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
+use purlin_core::schema::short_token;
+use purlin_core::value::properties;
+use purlin_core::{Error, Events, Properties, PropertyPath, ProviderRef, Record, Result, Urn, Value};
+use purlin_proto::terraform::{ClientCapabilities, DynamicValue, Empty};
+
+use self::assets::Assets;
+use crate::cty::Cty;
+use crate::package::{Definition, Package, Sort};
+use crate::plugin::{Call, Plugin};
+use crate::runner::Starter;
+use crate::shape::Type;
+use crate::values::{self, Inward, Outward};
+
+/// Marks the provider records of a stack that runs on Terraform providers.
+pub const PROVENANCE: &str = "terraform";
+
+const CAPABILITIES: Option<ClientCapabilities> =
+    Some(ClientCapabilities { write_only_attributes_allowed: true });
+
+pub struct Adapter {
+    package: Arc<Package>,
+    starter: Starter,
+    assets: Assets,
+    events: Events,
+    /// What `check` took out of each resource's inputs, so that only the provider gets it.
+    write_only: Mutex<HashMap<Urn, Vec<(PropertyPath, Value)>>>,
+}
+
+#[async_trait]
+impl Provider for Adapter {
+    fn provenance(&self) -> Properties {
+        let namespace = self
+            .package
+            .installed
+            .namespace
+            .iter()
+            .map(|name| ("namespace".to_owned(), name.as_str().into()));
+        properties([(PROVENANCE, namespace.collect::<Properties>().into())])
+    }
+
+    async fn check_config(&self, check: Check<'_>) -> Result<Properties> {
+        self.complete_config(check.inputs)
+    }
+
+    async fn diff_config(&self, proposal: Proposal<'_>) -> Result<Diff> {
+        Ok(proposal
+            .prior
+            .map(|prior| self.compare_config(&prior.inputs, &proposal.wanted.inputs))
+            .unwrap_or_default())
+    }
+
+    async fn configure(&self, reference: &ProviderRef, config: &Properties) -> Result<()> {
+        self.send_config(&reference.urn, config).await
+    }
+
+    async fn check(&self, check: Check<'_>) -> Result<Properties> {
+        self.check_inputs(check).await
+    }
+
+    async fn plan(&self, proposal: Proposal<'_>) -> Result<Plan> {
+        self.plan_change(proposal).await
+    }
+
+    async fn predict(&self, proposal: Proposal<'_>, plan: &Plan) -> Result<Object> {
+        let planned = plan::Planned::of(plan)?;
+        let outputs = self.outputs(&planned.definition, &planned.after.state, &proposal.wanted.inputs);
+        // An id, even one that is known ahead, would tell the program that the object can be looked up.
+        Ok(Object::new(None, outputs))
+    }
+
+    async fn apply(&self, proposal: Proposal<'_>, plan: &Plan, _: &Intent) -> Result<Object, Failure> {
+        self.carry_out(proposal.wanted, plan::Planned::of(plan)?).await
+    }
+
+    async fn delete(&self, record: &Record, _: &Intent) -> Result<(), Failure> {
+        self.remove(record).await
+    }
+
+    async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
+        self.look_up(lookup).await
+    }
+
+    async fn invoke(&self, token: &str, arguments: &Properties, _: bool) -> Result<Properties> {
+        self.read_data_source(token, arguments).await
+    }
+
+    async fn cancel(&self) {
+        if let Some(plugin) = self.starter.running() {
+            // A provider that cannot stop is simply given up on.
+            _ = plugin.call::<_, Empty>(Call::Stop, Empty {}).await;
+        }
+    }
+}
+
+impl Adapter {
+    pub fn new(package: Arc<Package>, starter: Starter, write_asset: WriteAsset, events: Events) -> Self {
+        Self { package, starter, assets: Assets::new(write_asset), events, write_only: Mutex::default() }
+    }
+
+    async fn plugin(&self) -> Result<&Plugin> {
+        self.starter.plugin().await.map(Arc::as_ref)
+    }
+
+    fn resource(&self, urn: &Urn) -> Result<Arc<Definition>> {
+        self.package.require(Sort::Resource, urn.type_name())
+    }
+
+    fn config(&self, token: &str, definition: &Definition, inputs: &Properties) -> Result<Cty> {
+        let mut place_asset = |asset: &Value, secret| self.assets.place(asset, secret);
+        Inward::new(&short_token(token), &self.package.label, &mut place_asset)
+            .convert(&definition.r#type, inputs)
+    }
+
+    /// `inputs` say which outputs are secret, and which stand for assets.
+    fn outputs(&self, definition: &Definition, state: &Cty, inputs: &Properties) -> Properties {
+        let recall_asset = |path: &str| self.assets.recall(path, inputs);
+        let mut outputs = Outward { recall_asset: &recall_asset }.convert(&definition.r#type, state);
+        values::mark_derived(&definition.r#type, inputs, &mut outputs);
+        outputs
+    }
+
+    fn decode(&self, wire: Option<&DynamicValue>, expected: &Type) -> Result<Cty> {
+        Cty::from_wire(wire, expected)
+            .map_err(|error| self.fault(&format!("sent a value that does not fit its schema: {error}")))
+    }
+
+    fn fault(&self, what: &str) -> Error {
+        Error::new(format!("{} {what}", self.package.label))
+            .hint("this is a fault in the provider: try another version, and report it to its makers")
+    }
+}

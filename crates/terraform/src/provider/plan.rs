@@ -1,0 +1,147 @@
+//! Asks the provider what a change would do.
+
+use std::sync::Arc;
+
+use purlin_core::provider::{Diff, Plan, Proposal};
+use purlin_core::{Error, PropertyPath, Record, Result, Urn};
+use purlin_proto::terraform::{PlanReply, PlanRequest};
+
+use super::changes::{self, Sides};
+use super::propose::propose;
+use super::stored::Instance;
+use super::{Adapter, CAPABILITIES, contract, ignore, timeouts};
+use crate::cty::Cty;
+use crate::package::Definition;
+use crate::plugin::{Call, Step, locate, steps_of};
+
+pub struct Planned {
+    pub definition: Arc<Definition>,
+    pub config: Cty,
+    /// Its state is null for a create.
+    pub before: Instance,
+    /// Its state is null for a delete.
+    pub after: Instance,
+    fatal: Vec<Vec<Step>>,
+}
+
+impl Planned {
+    pub fn of(plan: &Plan) -> Result<&Self> {
+        plan.token
+            .as_ref()
+            .and_then(|token| token.downcast_ref())
+            .ok_or_else(|| Error::new("this step was not planned by its provider"))
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        self.before.state == self.after.state
+    }
+}
+
+impl Adapter {
+    pub(super) async fn plan_change(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Plan> {
+        let definition = self.resource(&wanted.urn)?;
+        let mut config = self.config(wanted.urn.type_name(), &definition, &self.with_write_only(wanted))?;
+        timeouts::set(&definition.r#type, wanted.timeouts, &mut config);
+        let Some(prior) = prior else {
+            let planned = self.request_plan(&wanted.urn, &definition, Instance::default(), config).await?;
+            return Ok(Plan { diff: Diff::default(), token: Some(Arc::new(planned)) });
+        };
+        let before = self.load(&definition, &prior.outputs).await?;
+        for path in &wanted.ignore_changes {
+            ignore::hold(
+                &definition.r#type,
+                &PropertyPath::parse_leniently(path).0,
+                &before.state,
+                &mut config,
+            );
+        }
+
+        // New timeouts alone are no change, so they join a plan only once that has something else to do.
+        let mut with_old_timeouts = config.clone();
+        if let Some(block) =
+            timeouts::field(&definition.r#type).and_then(|_| with_old_timeouts.get_mut(timeouts::BLOCK))
+        {
+            *block = before.state.get(timeouts::BLOCK).clone();
+        }
+        let mut planned = self.request_plan(&wanted.urn, &definition, before, with_old_timeouts).await?;
+        let diff = self.diff(&planned, prior, wanted);
+        if !planned.changes_nothing() && planned.config != config {
+            planned = self.request_plan(&wanted.urn, &definition, planned.before, config).await?;
+        }
+        Ok(Plan { diff, token: Some(Arc::new(planned)) })
+    }
+
+    fn diff(&self, planned: &Planned, prior: &Record, wanted: &Record) -> Diff {
+        let (definition, changed) = (&planned.definition, !planned.changes_nothing());
+        let sides =
+            Sides { prior: &planned.before.state, config: &planned.config, planned: &planned.after.state };
+        Diff {
+            changed: Some(changed),
+            paths: changes::changed_paths(
+                &definition.r#type,
+                &sides,
+                planned.fatal.clone(),
+                [&prior.inputs, &wanted.inputs],
+            ),
+            delete_first: changes::must_delete_first(&self.package, definition, wanted, &sides),
+            expected: changed.then(|| self.outputs(definition, sides.planned, &wanted.inputs)),
+        }
+    }
+
+    /// A null configuration plans a delete.
+    pub(super) async fn request_plan(
+        &self,
+        urn: &Urn,
+        definition: &Arc<Definition>,
+        before: Instance,
+        config: Cty,
+    ) -> Result<Planned> {
+        let (plugin, r#type) = (self.plugin().await?, &definition.r#type);
+        let request = PlanRequest {
+            type_name: definition.type_name.clone(),
+            prior: before.state.to_wire(),
+            proposed: propose(r#type, &before.state, &config).to_wire(),
+            config: config.to_wire(),
+            private: before.private.clone(),
+            capabilities: CAPABILITIES,
+            identity: before.wire_identity(),
+        };
+        let reply: PlanReply = plugin.call(Call::Plan, request).await?;
+        plugin.judge(&reply.diagnostics, Some(r#type), Some(urn))?;
+        if reply.deferred.is_some() {
+            return Err(
+                self.fault("made an invalid plan: it put the change off, which purlin had not allowed")
+            );
+        }
+        let after = self.instance(definition, (reply.state, reply.private, reply.identity), &before)?;
+        if after.state == Cty::Unknown || after.state.is_null() != config.is_null() {
+            return Err(self.fault("made an invalid plan: it is wrong about whether there will be an object"));
+        }
+        if !reply.legacy_type_system
+            && let Some(steps) = contract::against_config(r#type, &before.state, &config, &after.state)
+        {
+            let path = locate(r#type, &steps);
+            let error =
+                self.fault(&format!("made an invalid plan: `{path}` is not what the program asks for"));
+            return Err(error.property(path.first_key().unwrap_or_default()));
+        }
+        let fatal = reply.requires_replace.iter().map(steps_of).collect();
+        Ok(Planned { definition: definition.clone(), config, before, after, fatal })
+    }
+
+    pub(super) async fn plan_delete(&self, record: &Record) -> Result<Planned> {
+        let definition = self.resource(&record.urn)?;
+        let mut before = self.load(&definition, &record.outputs).await?;
+        timeouts::set_for_delete(&definition.r#type, record, &mut before);
+        if self.package.catalog.index.plans_deletes {
+            let mut planned = self.request_plan(&record.urn, &definition, before, Cty::Null).await?;
+            // The older SDK answers without the private bytes that its delete then reads.
+            if planned.after.private.is_empty() {
+                planned.after.private = planned.before.private.clone();
+            }
+            return Ok(planned);
+        }
+        let after = Instance { state: Cty::Null, ..before.clone() };
+        Ok(Planned { definition, config: Cty::Null, before, after, fatal: Vec::new() })
+    }
+}

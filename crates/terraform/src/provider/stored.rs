@@ -1,0 +1,165 @@
+//! The provider's own view of an object, kept as one secret among the resource's outputs.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use purlin_core::provider::Object;
+use purlin_core::{Error, Properties, Result, Value};
+use purlin_proto::terraform::upgrade_request::Raw;
+use purlin_proto::terraform::{DynamicValue, Identity, UpgradeIdentityReply, UpgradeRequest, ValueReply};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Adapter, contract};
+use crate::cty::{Cty, json};
+use crate::package::Definition;
+use crate::plugin::Call;
+
+pub const KEY: &str = "__terraform";
+const FORMAT: u32 = 1;
+/// For an object that has nothing else to go by. Ids need not be unique.
+const NO_ID: &str = "none";
+
+#[derive(Clone, Default)]
+pub struct Instance {
+    pub state: Cty,
+    pub private: Bytes,
+    pub identity: Cty,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored<T> {
+    format: u32,
+    r#type: String,
+    schema_version: i64,
+    state: T,
+    /// In base64.
+    private: String,
+    identity: T,
+    identity_version: i64,
+}
+
+impl Instance {
+    pub fn wire_identity(&self) -> Option<Identity> {
+        (!self.identity.is_null()).then(|| Identity { data: self.identity.to_wire() })
+    }
+
+    fn id(&self) -> String {
+        let text = |value: &Cty| match value {
+            Cty::Number(number) => Some(number.as_str().to_owned()),
+            _ => value.as_str().filter(|text| !text.is_empty()).map(str::to_owned),
+        };
+        let parts = |Instance { identity, .. }: &Self| {
+            let Cty::Map(parts) = identity else { return None };
+            // These two say where the provider points, and an import takes them from there.
+            let own = parts.iter().filter(|(key, _)| !["account_id", "region"].contains(&key.as_str()));
+            Some(own.filter_map(|(_, part)| text(part)).collect::<Vec<_>>().join(","))
+                .filter(|id| !id.is_empty())
+        };
+        let attribute = |name| text(self.state.get(name));
+        attribute("id")
+            .or_else(|| parts(self))
+            .or_else(|| attribute("arn"))
+            .or_else(|| attribute("name"))
+            .unwrap_or_else(|| NO_ID.into())
+    }
+}
+
+impl Adapter {
+    /// Reads a reply. An identity that is left out or unreadable stays as it was, since the state must not be lost for it.
+    pub(super) fn instance(
+        &self,
+        definition: &Definition,
+        (state, private, identity): (Option<DynamicValue>, Bytes, Option<Identity>),
+        before: &Instance,
+    ) -> Result<Instance> {
+        let state = contract::without_write_only(
+            &definition.r#type,
+            self.decode(state.as_ref(), &definition.r#type)?,
+        );
+        let sent = identity
+            .zip(definition.identity.as_ref())
+            .and_then(|(sent, (r#type, _))| Cty::from_wire(sent.data.as_ref(), r#type).ok());
+        let identity = sent.filter(|identity| !identity.is_null()).unwrap_or_else(|| before.identity.clone());
+        Ok(Instance { state, private, identity })
+    }
+
+    pub(super) fn object(&self, definition: &Definition, instance: &Instance, inputs: &Properties) -> Object {
+        let stored = Stored {
+            format: FORMAT,
+            r#type: definition.type_name.clone(),
+            schema_version: definition.version,
+            state: &instance.state,
+            private: BASE64_STANDARD.encode(&instance.private),
+            identity: &instance.identity,
+            identity_version: definition.identity.as_ref().map_or(0, |(_, version)| *version),
+        };
+        let mut outputs = self.outputs(definition, &instance.state, inputs);
+        let text = self.assets.make_portable(serde_json::to_string(&stored).unwrap_or_default());
+        outputs.insert(KEY.into(), Value::from(text).secret_if(true));
+        Object::new(Some(instance.id()), outputs)
+    }
+
+    /// The provider always sees the stored state first, since it may have changed a schema and not its version.
+    pub(super) async fn load(&self, definition: &Definition, outputs: &Properties) -> Result<Instance> {
+        let text = self.assets.make_local(outputs.get(KEY).and_then(Value::as_str).ok_or_else(|| {
+            Error::new("its record has no Terraform state, so another tool made or changed it")
+                .hint("remove it with `purlin state delete`, and take it over again with `purlin import`")
+        })?)?;
+        let (stored, private) = parse(&text)?;
+        let (plugin, type_name) = (self.plugin().await?, &definition.type_name);
+        let upgrade = |version, raw: &RawValue, current| {
+            if version > current {
+                let label = &self.package.label;
+                return Err(Error::new(format!("its state is newer than {label}: it has version {version} of {type_name}, and the provider knows {current}"))
+                    .hint("install the version of the provider that last changed it, or a later one"));
+            }
+            Ok(UpgradeRequest {
+                type_name: type_name.clone(),
+                version,
+                raw: Some(Raw { json: raw.get().to_owned().into() }),
+            })
+        };
+        let explain = |error: Error| error.context("cannot upgrade its stored state");
+
+        let reply: ValueReply = plugin
+            .call(Call::UpgradeState, upgrade(stored.schema_version, stored.state, definition.version)?)
+            .await?;
+        plugin.judge(&reply.diagnostics, Some(&definition.r#type), None).map_err(explain)?;
+        let state = self.decode(reply.value.as_ref(), &definition.r#type)?;
+        if state.is_null() || state.contains_unknown() {
+            return Err(self.fault("lost the stored state while upgrading it"));
+        }
+        let identity = match definition.identity.as_ref().filter(|_| stored.identity.get() != "null") {
+            None => Cty::Null,
+            Some((r#type, version)) if *version == stored.identity_version => {
+                // A provider can do without it, and sends it again.
+                json::decode(stored.identity.get().as_bytes(), r#type).unwrap_or_default()
+            }
+            Some((r#type, version)) => {
+                let request = upgrade(stored.identity_version, stored.identity, *version)?;
+                let reply: UpgradeIdentityReply = plugin.call(Call::UpgradeIdentity, request).await?;
+                plugin.judge(&reply.diagnostics, None, None).map_err(explain)?;
+                self.decode(reply.identity.and_then(|identity| identity.data).as_ref(), r#type)?
+            }
+        };
+        Ok(Instance { state, private, identity })
+    }
+}
+
+/// Also returns the private bytes. The parser's message is withheld, since it could quote a secret.
+fn parse(text: &str) -> Result<(Stored<&RawValue>, Bytes)> {
+    #[derive(Deserialize)]
+    struct Heading {
+        format: u32,
+    }
+    if serde_json::from_str(text).is_ok_and(|Heading { format }| format > FORMAT) {
+        return Err(Error::new("a newer purlin stored its Terraform state").hint("upgrade purlin"));
+    }
+    let stored = serde_json::from_str::<Stored<&RawValue>>(text).ok();
+    stored.and_then(|stored| BASE64_STANDARD.decode(&stored.private).ok().map(|private| (stored, private.into()))).ok_or_else(|| {
+        Error::new(format!("its output `{KEY}` is damaged"))
+            .hint("restore it from the stack's history, or remove the resource with `purlin state delete` and import it")
+    })
+}

@@ -1,0 +1,186 @@
+//! The Terraform providers of one deployment: their packages and their processes.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use purlin_core::provider::{PluginSpec, Provider};
+use purlin_core::schema::Schema;
+use purlin_core::{Events, Result, lock};
+use purlin_proto::process::Launch;
+use purlin_proto::terraform::Empty;
+use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
+
+use crate::catalog::Catalog;
+use crate::describe;
+use crate::install::Installed;
+use crate::install::fingerprint::Fingerprint;
+use crate::package::Package;
+use crate::plugin::{Call, Plugin};
+use crate::provider::{Adapter, WriteAsset};
+
+/// The levels that the providers' SDKs know.
+const LOG_LEVELS: [&str; 5] = ["trace", "debug", "info", "warn", "error"];
+
+#[derive(Clone)]
+pub struct Options {
+    /// Where providers run.
+    pub program_dir: PathBuf,
+    /// Where schemas are kept.
+    pub cache: PathBuf,
+    pub start_timeout: Duration,
+    pub environment: HashMap<String, OsString>,
+    pub write_asset: WriteAsset,
+}
+
+pub struct Runner {
+    options: Options,
+    events: Events,
+    packages: Mutex<HashMap<(String, PathBuf), Once<Package>>>,
+    started: Mutex<Vec<Arc<Plugin>>>,
+    /// Started only for a schema, and so still good for a provider. By executable.
+    unconfigured: Mutex<HashMap<PathBuf, Arc<Plugin>>>,
+}
+
+type Once<T> = Arc<OnceCell<Result<Arc<T>>>>;
+
+impl Runner {
+    pub fn new(options: Options, events: Events) -> Arc<Self> {
+        Arc::new(Self {
+            options,
+            events,
+            packages: Mutex::default(),
+            started: Mutex::default(),
+            unconfigured: Mutex::default(),
+        })
+    }
+
+    pub async fn schema(&self, spec: &PluginSpec, installed: &Installed) -> Result<Schema> {
+        Ok(describe::schema(&self.package(&spec.package, installed).await?))
+    }
+
+    /// The process starts when the provider is configured.
+    pub async fn provider(
+        self: &Arc<Self>,
+        spec: &PluginSpec,
+        installed: &Installed,
+    ) -> Result<Arc<dyn Provider>> {
+        let package = self.package(&spec.package, installed).await?;
+        let mapped = spec.env_var_mappings.iter().filter_map(|(source, target)| {
+            Some((target.clone(), self.options.environment.get(source)?.clone()))
+        });
+        let starter = Starter {
+            runner: self.clone(),
+            package: package.clone(),
+            variables: mapped.collect(),
+            plugin: OnceCell::new(),
+        };
+        let adapter = Adapter::new(package, starter, self.options.write_asset.clone(), self.events.clone());
+        spec.choice.version.iter().for_each(|version| adapter.warn_of_other_version(version));
+        Ok(Arc::new(adapter))
+    }
+
+    pub async fn shut_down(&self) {
+        lock(&self.unconfigured).clear();
+        let started = std::mem::take(&mut *lock(&self.started));
+        let endings: JoinSet<_> =
+            started.into_iter().map(|plugin| async move { plugin.shut_down().await }).collect();
+        endings.join_all().await;
+    }
+
+    pub(crate) async fn package(&self, name: &str, installed: &Installed) -> Result<Arc<Package>> {
+        let once =
+            lock(&self.packages).entry((name.to_owned(), installed.executable.clone())).or_default().clone();
+        let load = || async {
+            let binary = Fingerprint::of(&installed.executable)?;
+            let catalog = match Catalog::open(&self.options.cache, &binary) {
+                Some(catalog) => catalog,
+                None => {
+                    let plugin = self.start(installed, &HashMap::new()).await?;
+                    let catalog = Catalog::fetch(&plugin, &self.options.cache, &binary).await?;
+                    lock(&self.unconfigured).insert(installed.executable.clone(), plugin);
+                    catalog
+                }
+            };
+            Package::new(name, installed.clone(), catalog).map(Arc::new)
+        };
+        once.get_or_init(load).await.clone()
+    }
+
+    async fn start(
+        &self,
+        installed: &Installed,
+        variables: &HashMap<String, OsString>,
+    ) -> Result<Arc<Plugin>> {
+        let environment = &self.options.environment;
+        let level_in = |name: &str| {
+            Some(environment.get(name)?.to_str()?.to_lowercase())
+                .filter(|level| !["", "off"].contains(&level.as_str()))
+        };
+        let general = level_in("TF_LOG_PROVIDER").or_else(|| level_in("TF_LOG"));
+        // As in Terraform, any other word asks for everything.
+        let level = general
+            .as_deref()
+            .map_or("off", |level| if LOG_LEVELS.contains(&level) { level } else { "trace" });
+        let own = format!("TF_LOG_PROVIDER_{}", installed.name.to_uppercase().replace('-', "_"));
+        let loggers = ["TF_LOG_SDK", "TF_LOG_SDK_PROTO", own.as_str()];
+        let shows_log = general.is_some() || loggers.iter().any(|name| level_in(name).is_some());
+
+        let mut launch = Launch::new(&installed.executable, &self.options.program_dir);
+        launch.env.extend(
+            loggers.iter().filter(|name| level_in(name).is_none()).map(|name| (name.into(), level.into())),
+        );
+        launch.env.extend(variables.iter().map(|(name, value)| (name.into(), value.clone())));
+        let plugin = Arc::new(
+            Plugin::start(&installed.label(), launch, shows_log, self.options.start_timeout, &self.events)
+                .await?,
+        );
+        lock(&self.started).push(plugin.clone());
+        Ok(plugin)
+    }
+}
+
+/// The process behind one provider.
+pub struct Starter {
+    runner: Arc<Runner>,
+    package: Arc<Package>,
+    /// What this provider has in its environment beyond purlin's.
+    variables: HashMap<String, OsString>,
+    plugin: OnceCell<Arc<Plugin>>,
+}
+
+impl Starter {
+    pub async fn plugin(&self) -> Result<&Arc<Plugin>> {
+        let start = || async {
+            let installed = &self.package.installed;
+            let spare = self
+                .variables
+                .is_empty()
+                .then(|| lock(&self.runner.unconfigured).remove(&installed.executable));
+            if let Some(spare) = spare.flatten() {
+                return Ok(spare);
+            }
+            let plugin = self.runner.start(installed, &self.variables).await?;
+            if !self.package.catalog.index.schema_call_optional {
+                plugin.call::<_, Empty>(Call::Schema, Empty {}).await?;
+            }
+            Ok(plugin)
+        };
+        self.plugin.get_or_try_init(start).await
+    }
+
+    pub fn running(&self) -> Option<&Arc<Plugin>> {
+        self.plugin.get()
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables
+            .get(name)
+            .or_else(|| self.runner.options.environment.get(name))?
+            .to_str()
+            .filter(|text| !text.is_empty())
+    }
+}
