@@ -90,6 +90,12 @@ class Project(cli.Project):
         """The records of the program's own resources, by name."""
         return {name: each for name, each in self.records().items() if not each["type"].startswith("pulumi:")}
 
+    def revealed(self, name):
+        """A record with its secrets in clear, since their ciphertext differs at each write."""
+        records = self.json("stack export --show-secrets")["deployment"]["resources"]
+        (record,) = (each for each in records if each["urn"].endswith(f"::{name}"))
+        return record
+
     def planned(self):
         """What a preview would do to the program's own resources, as a sorted list of (operation, name)."""
         steps = [step for step in self.json("preview --json")["steps"] if step["op"] not in ("same", "read")]

@@ -62,10 +62,10 @@ def test_a_refused_step_is_tried_again(project, installed):
 
 def test_a_panic_is_shown_and_the_state_survives(project, either):
     project.declare(a=thing(size=1)).run(UP)
-    before = project.resources()["a"]
+    before = project.revealed("a")
     either.fault = "panic"
     project.declare(a=thing(size=2)).fails(UP, "crashed", "panic: assignment to entry in nil map")
-    after = project.resources()["a"]
+    after = project.revealed("a")
     assert (after["id"], after["outputs"]) == (before["id"], before["outputs"])
     either.fault = ""
     project.run(UP)

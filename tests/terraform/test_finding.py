@@ -19,7 +19,7 @@ def version_that_runs(project, fake, **env):
 
 def test_the_plugin_path_is_a_list_of_folders_in_any_layout(project, fake):
     mirror, packed = project.root / "mirror", project.root / "packed"
-    project.env["PURLIN_PLUGIN_PATH"] = f"{project.root / 'missing'}:{project.plugins}:{mirror}:{packed}"
+    project.env["PURLIN_PLUGIN_PATH"] = f"{project.root / 'missing'}:{packed}:{mirror}:{project.plugins}"
     fake.install("1.0.0")
     assert version_that_runs(project, fake) == "1.0.0"
 
@@ -30,6 +30,10 @@ def test_the_plugin_path_is_a_list_of_folders_in_any_layout(project, fake):
     archive = packed / f"registry.opentofu.org/acme/fake/terraform-provider-fake_1.2.0_{PLATFORM}.zip"
     archive.parent.mkdir(parents=True)
     archive.write_bytes(fake.archive("1.2.0"))
+    assert version_that_runs(project, fake) == "1.2.0"
+
+    # As on PATH, an earlier folder comes first.
+    fake.install("2.0.0")
     assert version_that_runs(project, fake) == "1.2.0"
 
 

@@ -141,7 +141,7 @@ pub struct Diff {
     pub paths: Vec<ChangedPath>,
     /// The old object and a replacement cannot exist side by side.
     pub delete_first: bool,
-    /// The outputs after the change, where the provider knows them at this stage.
+    /// The outputs from now on, where the provider can tell. A new version of it may restate an unchanged object.
     pub expected: Option<Properties>,
 }
 

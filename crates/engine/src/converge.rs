@@ -225,6 +225,7 @@ impl Run {
         (record.id, record.created) = (old.id.clone(), old.created.clone());
         record.import_id = record.import_id.or_else(|| old.import_id.clone());
         if change == Change::Keep {
+            record.outputs = plan.diff.expected.unwrap_or_else(|| old.outputs.clone());
             self.keep(driver, prior, record)?;
             return Ok(Fate::Unchanged);
         }
@@ -237,12 +238,12 @@ impl Run {
     /// Nothing waits for this entry: it is durable by the time any later intent is.
     fn keep(&self, driver: &Driver, prior: Prior, mut record: Record) -> Attempt {
         let old = &prior.record;
-        record.outputs = old.outputs.clone();
         record.modified = old.modified.clone();
         record.refresh_before_update = old.refresh_before_update;
         mark_secrets(&mut record);
         let record = if record == **old { old.clone() } else { Arc::new(record) };
         let unchanged = Arc::ptr_eq(&record, old);
+        self.events.learn_secrets(record.outputs.values().filter(|_| !unchanged));
         self.commit(vec![if unchanged {
             Effect::Confirm(prior.id)
         } else {

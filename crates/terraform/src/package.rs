@@ -92,13 +92,13 @@ impl Package {
         })
     }
 
-    /// Without a table there is no telling what an optional name means, so it is left to the provider.
+    /// Without a table there is no telling what a name means that the object can do without, so it is left out.
     fn autonames_of(&self, definition: &Definition) -> Vec<AutoName> {
         let listed = self.table.habits.autonames.get(&definition.type_name);
         let mut rules = listed.cloned().unwrap_or_else(|| vec![AutoName::default()]);
         let is_nameable = |field: &Field| {
             matches!(field.r#type, Type::String)
-                && (field.required || (field.optional && self.table.exists()))
+                && (field.required || (field.optional && (field.computed || self.table.exists())))
         };
         rules.retain(|rule| definition.r#type.field(&rule.attribute).is_some_and(is_nameable));
         rules

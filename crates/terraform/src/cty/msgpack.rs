@@ -19,7 +19,7 @@ fn pack(value: &Cty) -> Packed {
         Cty::Unknown => Packed::Ext(0, vec![0]),
         Cty::Bool(flag) => (*flag).into(),
         Cty::Number(number) if let Ok(whole) = number.as_str().parse::<i64>() => whole.into(),
-        Cty::Number(number) if number.to_f64().is_infinite() => number.to_f64().into(),
+        Cty::Number(number) if number.is_exact_in_f64() => number.to_f64().into(),
         // As a double, 0.1 would reach the provider as 0.1000000000000000055.
         Cty::Number(number) => number.as_str().into(),
         Cty::String(text) => text.as_str().into(),

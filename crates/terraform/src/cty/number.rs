@@ -33,6 +33,11 @@ impl Number {
         self.0.parse().unwrap_or_default()
     }
 
+    pub fn is_exact_in_f64(&self) -> bool {
+        let double = self.to_f64();
+        self.0.ends_with("inf") || Self::parse(&format!("{double:.80}")).is_some_and(|exact| exact == *self)
+    }
+
     /// Whether it is a whole number, such as a long id, whose digits a double would change.
     pub fn overflows_f64(&self) -> bool {
         !self.0.contains('.') && self.to_f64().to_string() != self.0

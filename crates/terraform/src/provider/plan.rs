@@ -84,7 +84,10 @@ impl Adapter {
                 [&prior.inputs, &wanted.inputs],
             ),
             delete_first: changes::must_delete_first(&self.package, definition, wanted, &sides),
-            expected: changed.then(|| self.outputs(definition, sides.planned, &wanted.inputs)),
+            expected: Some(match changed {
+                true => self.outputs(definition, sides.planned, &wanted.inputs),
+                false => self.object(definition, &planned.before, &wanted.inputs).outputs,
+            }),
         }
     }
 
