@@ -35,6 +35,8 @@ def test_the_two_take_turns_on_a_stack_with_secrets(project):
         assert other("stack output token --show-secrets").stdout == "s3cr3t-token-db-1\n"
         assert other("config get key").stdout == f"s3cr3t-{version}\n"
     assert len(project.json("stack history --json", cli=PULUMI)) == len(project.json("stack history --json")) == 8
+    pulumi("stack import", stdin=purlin("stack export").stdout)
+    purlin("preview --expect-no-changes", V=version)
     project.assert_nothing_leaks()
     pulumi("destroy --yes --skip-preview")
     assert project.objects() == [] and project.records() == {}

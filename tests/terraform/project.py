@@ -58,7 +58,7 @@ class Project(cli.Project):
     def configure(self, values):
         path = self.folder / "Pulumi.dev.yaml"
         if not path.exists():
-            self.run("stack init dev")
+            self.run("stack select --create dev")
         settings = yaml.safe_load(path.read_text()) if path.exists() else {}
         path.write_text(yaml.safe_dump(settings | {"config": settings.get("config", {}) | values}))
         return self

@@ -69,10 +69,12 @@ struct Envelope {
     deployment: Option<Deployment>,
 }
 
+/// Pulumi's `stack import` writes these keys with capitals.
 #[derive(Serialize, Deserialize)]
 struct Checkpoint {
-    #[serde(default)]
+    #[serde(default, alias = "Stack")]
     stack: String,
+    #[serde(alias = "Latest")]
     latest: Option<Deployment>,
     #[serde(flatten, skip_serializing)]
     other: Map<String, Json>,
@@ -138,7 +140,7 @@ impl State {
         let deployment = match (envelope.checkpoint, envelope.deployment) {
             (Some(Checkpoint { latest: Some(deployment), .. }), _) => deployment,
             (Some(checkpoint), _) => {
-                refuse_strays(&checkpoint.other, &["config"]).map(|()| Deployment::default())?
+                refuse_strays(&checkpoint.other, &["config", "Config"]).map(|()| Deployment::default())?
             }
             (None, Some(deployment)) => deployment,
             (None, None) => return Err(Error::new("it has neither a `checkpoint` nor a `deployment`")),

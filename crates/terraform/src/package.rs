@@ -84,6 +84,11 @@ impl Package {
 
     pub fn require(&self, sort: Sort, token: &str) -> Result<Arc<Definition>> {
         self.find(sort, token)?.ok_or_else(|| {
+            let name = token.rsplit(':').next().unwrap_or_default();
+            if sort == Sort::Function && !name.starts_with("get") {
+                return Error::new(format!("{token} is no data source of {}", self.label))
+                    .hint("provider-defined functions are not supported; work the value out in the program");
+            }
             let what = if sort == Sort::Resource { "resource type" } else { "function" };
             Error::new(format!("{} has no {what} {token}", self.label)).hint(format!(
                 "install a version that has it, or Pulumi's own plugin; `purlin schema {}` lists what this one has",
