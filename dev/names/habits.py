@@ -12,8 +12,13 @@ AUTONAME_KEYS = {"attribute", "max", "lower", "separator", "random", "prefix", "
 
 def check(habits: Any, table: Table) -> Iterator[str]:
     types = table.provider.resources
-    for type_ in [*habits["autonames"], *habits["deleteFirst"]]:
-        if type_ not in types:
+    for type_ in [
+        *habits["autonames"],
+        *habits["deleteFirst"],
+        *habits["createFirst"],
+        *habits["replacingConfig"].values(),
+    ]:
+        if type_ not in types and type_ != "*":
             yield f"the habits name {type_}, which the provider lacks"
     for row in filter(None, table.resources.values()):
         autonames = habits["autonames"].get(row.type_)

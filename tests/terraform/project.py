@@ -1,6 +1,7 @@
 """The project of tests/cli, with what Terraform providers add to it."""
 
 import base64
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -113,6 +114,8 @@ class Project(cli.Project):
 
 
 def holds(content, secret):
+    # Ciphertext is random, so a short spelling turns up in it by chance.
+    content = re.sub(rb"v1:[\w+/]{16}:[\w+/=]+", b"", content)
     # Base64 has three spellings of a text, according to where in the encoded bytes it starts.
     raw = secret.encode()
     aligned = [raw[skip:][: (len(raw) - skip) // 3 * 3] for skip in range(3)]

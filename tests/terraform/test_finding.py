@@ -178,3 +178,13 @@ def test_a_stack_never_changes_its_kind(project, kinds, kind, other, obstacle):
     for command in (UP, DESTROY):
         kinds.declare("a", "b").fails(command, "lab", *["Purlin.yaml"] * (obstacle == "overruled"))
     assert kinds.counts() == {kind: 1} and project.resources() == before
+
+
+def test_one_program_never_mixes_kinds(project, fake):
+    fake.install(name="lab")
+    cached = project.home / ".pulumi/plugins/resource-lab-v1.0.0"
+    cached.mkdir(parents=True)
+    (project.root / "bin/pulumi-resource-lab").rename(cached / "pulumi-resource-lab")
+    project.declare(a=resource("lab:Thing", {"version": "1.0.0"}), b=resource("lab:Thing", {"version": "2.0.0"}))
+    project.fails(UP, "pulumi-resource-lab 2.0.0 is missing", "Purlin.yaml")
+    assert fake.objects() == {}

@@ -215,3 +215,11 @@ def test_a_data_source_is_an_invoke(project, either):
 
 def test_warnings_are_shown(project, either):
     assert "the antique kind is deprecated" in project.declare(a=thing(kind="antique")).run(UP).text
+
+
+def test_a_preview_does_not_look_up_what_is_yet_to_be_created(project, installed):
+    echo = {"fn::invoke": {"function": "fake:getEcho", "arguments": {"inputText": "${a.name}"}, "return": "upperText"}}
+    project.declare({"loud": echo}, a=thing(name="known")).run("preview")
+    assert installed.calls("data") == []
+    project.run(UP)
+    assert project.outputs() == {"loud": "KNOWN"}

@@ -2,7 +2,8 @@
 
 import json
 
-from .project import DESTROY, MARK, REFRESH, UNCHANGED, UP, holds, thing
+from .project import DESTROY, MARK, REFRESH, UNCHANGED, UP, holds, resource, thing
+from .servers.aws import STACK_CONFIG
 
 
 def is_encrypted(value):
@@ -73,3 +74,42 @@ def test_write_only_attributes_reach_the_provider_and_nothing_else(project, eith
     project.run(REFRESH)
     project.run(DESTROY)
     project.assert_hidden(MARK)
+
+
+def test_a_secret_that_a_failed_update_set_stays_secret_in_a_refresh(project, installed):
+    project.declare(a=thing(size=1)).run(UP)
+    installed.fault = "partial"
+    project.declare(a=thing(size=1, note={"fn::secret": MARK})).fails(UP, "never became ready")
+    installed.fault = ""
+    project.run(f"{REFRESH} --diff")
+    assert is_encrypted(project.resources()["a"]["outputs"]["note"])
+    project.assert_hidden(MARK)
+
+
+def test_inputs_are_concealed_where_the_provider_checks_nothing(project, installed):
+    project.python("""
+        def thing(name, inputs, **options):
+            return pulumi.CustomResource("fake:index/thing:Thing", name, inputs, pulumi.ResourceOptions(**options))
+
+        near = thing("near", {"stamp": None})
+        far = pulumi.ProviderResource("fake", "far", {"zone": near.stamp})
+        thing("b", {"passcodeWo": "only-written", "password": "s3cr3t"}, provider=far)
+        thing("found", {"passcodeWo": "only-written"}, id=near.id)
+    """)
+    project.run("preview --diff")
+    project.run(UP)
+    project.assert_hidden(MARK, "only-written")
+    assert "only-written" not in project.run("stack export --show-secrets").stdout
+
+
+def test_secrets_that_real_providers_pass_on(project, moto):
+    project.declare(
+        {"tags": "${queue.tagsAll}"},
+        queue=resource("aws:sns:Topic"),
+        order=resource("random:RandomShuffle", inputs={"fn::secret": ["q71x", "q72x"]}),
+    ).configure(STACK_CONFIG)
+    project.run("""config set --secret aws:defaultTags '{"tags": {"owner": "s3cr3t"}}'""")
+    project.run(UP)
+    assert project.outputs() == {"tags": {"owner": MARK}}
+    project.run("import random:RandomPassword old imported-s3cr3t --yes")
+    project.assert_hidden(MARK, '"q71x"')

@@ -68,6 +68,11 @@ pub trait Provider: Send + Sync {
         Ok(Diff::default())
     }
 
+    /// Whether a change of configuration that forces replacements does so for this resource.
+    fn moves_with_config(&self, _wanted: &Record) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Called once, before anything below, and never with unknown values.
     async fn configure(&self, _reference: &ProviderRef, _config: &Properties) -> Result<()> {
         Ok(())
@@ -75,6 +80,14 @@ pub trait Provider: Send + Sync {
 
     /// Validates inputs and fills in defaults and generated names.
     async fn check(&self, check: Check<'_>) -> Result<Properties>;
+
+    /// For inputs that will not be checked: marks those that are secret, and takes out those never to be kept.
+    fn conceal(&self, _urn: &Urn, _inputs: &mut Properties) {}
+
+    /// Whether the create of a replacement only found the old object again, which must then not be deleted.
+    fn is_same_object(&self, _old: &Record, _new: &Record) -> bool {
+        false
+    }
 
     async fn plan(&self, proposal: Proposal<'_>) -> Result<Plan>;
 
@@ -170,6 +183,8 @@ pub struct Object {
     pub outputs: Properties,
     pub init_errors: Vec<String>,
     pub refresh_before_update: bool,
+    /// Whether `id` holds after an update too. Otherwise an object keeps the id that it was created with.
+    pub id_follows_updates: bool,
 }
 
 impl Object {

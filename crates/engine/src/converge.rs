@@ -186,7 +186,7 @@ impl Run {
         if comparable {
             record.inputs = self.check(driver, &record, Some(&old.inputs)).await?;
             plan = self.ask(driver.plan(Some(old), &record)).await?;
-            if matches!(driver, Driver::Unconfigured) {
+            if matches!(driver, Driver::Unconfigured(_)) {
                 let message = "its provider's configuration is not known yet, so the update may do more than this shows";
                 self.events.say(Diagnostic::warning(message).about(goal.urn()));
             }
@@ -259,11 +259,18 @@ impl Run {
         goal: &Goal,
         driver: &Driver,
         prior: Prior,
-        replacement: Replacement,
+        mut replacement: Replacement,
         diff: &Diff,
     ) -> Attempt<Fate> {
         // The successor is checked before anything is deleted, from the inputs as the program gave them.
         let (record, plan) = self.plan_new(driver, self.draft(goal)?).await?;
+        // A new provider is not asked about the old object, so this is its first word on the order.
+        if replacement.because == ReplaceReason::ProviderChanged
+            && plan.diff.delete_first
+            && goal.options.delete_before_replace.is_none()
+        {
+            replacement.order = ReplaceOrder::DeleteFirst;
+        }
         let mut step = Step::new(Op::Replace, Some(prior.record.clone()), record.into());
         step.changes = differences::explain(&prior.record, &step.record, diff, &goal.options.hide_diffs);
         step.replacement = Some(replacement.clone());

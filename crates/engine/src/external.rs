@@ -25,6 +25,7 @@ impl Run {
     ) -> Attempt<Fate> {
         let mut fate = Fate::Unchanged;
         let mut number = None;
+        record.inputs = driver.concealed(&record);
         match (driver, record.id.clone()) {
             (Driver::Plugin(_), Some(id)) => {
                 let step = Step::new(Op::Read, None, Arc::new(record.clone()));

@@ -94,7 +94,8 @@ impl Run {
     /// Fills a record from the object that its `import_id` names. Also returns the number of the step.
     async fn find_to_import(&self, driver: &Driver, mut record: Record) -> Attempt<(Record, Option<usize>)> {
         (record.id, record.created, record.modified) = (record.import_id.clone(), now(), now());
-        if matches!(driver, Driver::Unconfigured | Driver::Component) {
+        record.inputs = driver.concealed(&record);
+        if matches!(driver, Driver::Unconfigured(_) | Driver::Component) {
             return Ok((record, None));
         }
         let step = Step::new(Op::Import, None, Arc::new(record.clone()));
@@ -173,7 +174,9 @@ impl Run {
             record.provider = Some(provider.as_provider());
         }
         let driver = self.driver_for(&record).await?;
-        let (record, number) = self.find_to_import(&driver, record).await?;
+        let (mut record, number) = self.find_to_import(&driver, record).await?;
+        // A password is imported by its own text, and this field is stored in clear.
+        record.import_id.take_if(|id| self.events.redact(id) != *id);
         self.warn_of_rejected_inputs(&driver, &record).await;
         let step = Step::new(Op::Import, None, Arc::new(record));
         self.allow(&step)?;

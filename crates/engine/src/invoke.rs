@@ -36,7 +36,7 @@ impl Run {
         };
         let driver = match provider.filter(|_| !arguments.values().any(Value::contains_unknown)) {
             Some(provider) => self.configured(provider).await?,
-            None => Driver::Unconfigured,
+            None => Driver::Unconfigured(None),
         };
         let Driver::Plugin(provider) = driver else { return Ok(None) };
         let result = self.ask(provider.invoke(&token, &arguments, self.is_preview())).await;

@@ -68,6 +68,7 @@ impl Run {
         };
         if let Some(object) = object {
             step.record = Arc::new(self.record_after(proposal, object, error.is_some()));
+            let placement = self.reconsider(placement, driver, &step);
             let id = self.place(entry, &step.record, placement)?;
             self.providers.install(id, driver, &step.record);
         } else {
@@ -79,6 +80,22 @@ impl Run {
         }
         drop(permit);
         self.conclude(number, step, error).await
+    }
+
+    /// If a replacement turns out to be the old object, its record takes the old one's place and nothing is deleted.
+    fn reconsider(&self, placement: Placement, driver: &Driver, step: &Step) -> Placement {
+        match (placement, driver, &step.old) {
+            (Placement::Beside(id), Driver::Plugin(provider), Some(old))
+                if !self.is_preview() && provider.is_same_object(old, &step.record) =>
+            {
+                let warning =
+                    Diagnostic::warning("its replacement is the same object, so that is not deleted");
+                self.events
+                    .say(warning.hint("set `deleteBeforeReplace` to have it made afresh").about(step.urn()));
+                Placement::Over(id)
+            }
+            _ => placement,
+        }
     }
 
     /// Deletes a record's object, and applies `effect` once it is gone.
@@ -98,7 +115,20 @@ impl Run {
         let intent = self.begin(Activity::Deleting, &step.record).await?;
         let number = self.announce_start(&step);
         let result = self.await_answer(provider.delete(&step.record, &intent)).await;
-        self.commit(closing(&intent, &result).into_iter().chain(result.is_ok().then_some(effect)).collect())?;
+        let outcome = match (&result, effect) {
+            (Ok(()), effect) => Some(effect),
+            (Err(Failure::Partial(_, remains)), Effect::Remove(id) | Effect::Revise(id, _))
+                if !remains.outputs.is_empty() =>
+            {
+                let mut record = Record::clone(self.books().ledger.record(id));
+                let remains =
+                    Object { id: None, init_errors: record.init_errors.clone(), ..Object::clone(remains) };
+                absorb(&self.events, &mut record, remains);
+                Some(Effect::Revise(id, record.into()))
+            }
+            _ => None,
+        };
+        self.commit(closing(&intent, &result).into_iter().chain(outcome).collect())?;
         let error = result.err().map(Failure::into_error);
         if error.is_some() && !self.settings.continue_on_error {
             self.halt.cancel();
@@ -159,7 +189,7 @@ impl Run {
             object.init_errors.push("the operation did not finish".into());
         }
         if let Some(prior) = proposal.prior {
-            object.id = None;
+            object.id = object.id.filter(|_| object.id_follows_updates);
             if failed {
                 // The old inputs stay, so that the next run sees the same difference and tries again.
                 purlin_core::value::carry_secrets(&record.inputs, &mut object.outputs);

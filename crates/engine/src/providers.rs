@@ -29,7 +29,7 @@ pub(crate) enum Driver {
     Configuration(Arc<dyn Provider>),
     Plugin(Arc<dyn Provider>),
     /// Its provider's configuration has unknowns, so in this preview nobody can be asked.
-    Unconfigured,
+    Unconfigured(Option<Arc<dyn Provider>>),
 }
 
 impl Driver {
@@ -60,8 +60,17 @@ impl Driver {
                 checked.extend((!internal.is_empty()).then(|| (INTERNAL.to_owned(), internal.into())));
                 Ok(checked)
             }
-            Driver::Component | Driver::Unconfigured => Ok(record.inputs.clone()),
+            Driver::Component | Driver::Unconfigured(_) => Ok(self.concealed(record)),
         }
+    }
+
+    /// A record's inputs as they may be shown and stored without a check.
+    pub fn concealed(&self, record: &Record) -> Properties {
+        let mut inputs = record.inputs.clone();
+        if let Driver::Plugin(provider) | Driver::Unconfigured(Some(provider)) = self {
+            provider.conceal(&record.urn, &mut inputs);
+        }
+        inputs
     }
 
     pub async fn plan(&self, prior: Option<&Record>, wanted: &Record) -> Result<Plan> {
@@ -70,7 +79,7 @@ impl Driver {
             (Driver::Configuration(provider), Some(prior)) => {
                 diff_config(provider.as_ref(), prior, wanted).await?
             }
-            (Driver::Unconfigured, _) => Diff { changed: Some(true), ..Diff::default() },
+            (Driver::Unconfigured(_), _) => Diff { changed: Some(true), ..Diff::default() },
             _ => Diff::default(),
         };
         Ok(Plan { diff, token: None })
@@ -84,7 +93,7 @@ impl Driver {
                 let id = if preview { signed::UNKNOWN.to_owned() } else { uuid::Uuid::new_v4().to_string() };
                 Ok(Object::new(Some(id), plugin_config(&proposal.wanted.inputs)))
             }
-            Driver::Component | Driver::Unconfigured => Ok(Object::default()),
+            Driver::Component | Driver::Unconfigured(_) => Ok(Object::default()),
         }
     }
 }
@@ -172,7 +181,7 @@ impl Run {
         let instance = self.instance(provider);
         let config = &instance.record.inputs;
         if config.values().any(Value::contains_unknown) {
-            return Ok(Driver::Unconfigured);
+            return Ok(Driver::Unconfigured(instance.plugin.get().and_then(|plugin| plugin.clone().ok())));
         }
         let plugin = self.plugin_of(&instance).await?;
         let configure = || async {
@@ -224,7 +233,8 @@ impl Run {
             let diff = self.ask(diff_config(plugin.as_ref(), &old.record, &new.record)).await?;
             Ok(diff.paths.iter().any(|changed| changed.forces_replacement))
         };
-        verdict.get_or_init(judge).await.clone()
+        let is_fatal = verdict.get_or_init(judge).await.clone()?;
+        Ok(is_fatal && self.plugin_of(&self.instance(new)).await?.moves_with_config(&goal.record)?)
     }
 
     /// Registers the provider that the stack's configuration describes, once for each package and version.

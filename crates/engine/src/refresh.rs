@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::Fault;
-use purlin_core::provider::{Lookup, Object};
+use purlin_core::provider::{Diff, Lookup, Object};
 use purlin_core::step::{Op, Step};
 use purlin_core::value::{carry_secrets, same_properties};
 use purlin_core::{Diagnostic, Error, Record};
@@ -136,8 +136,12 @@ impl Run {
         let drifted = if old.external {
             !same_properties(&old.outputs, &record.outputs)
         } else {
-            let plan = self.ask(driver.plan(Some(&record), &old)).await?;
-            change::complete_diff(plan.diff, &record, &old).changed == Some(true)
+            // What was read is kept even if there is no way back to the old inputs, which are then compared.
+            let diff = match self.ask(driver.plan(Some(&record), &old)).await {
+                Err(Fault::Error(_)) => Diff::default(),
+                plan => plan?.diff,
+            };
+            change::complete_diff(diff, &record, &old).changed == Some(true)
         };
         if drifted {
             step.op = Op::Update;

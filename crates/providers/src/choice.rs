@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use purlin_core::provider::{INTERNAL, PluginKind, PluginSpec};
-use purlin_core::{Error, Record, Result, Snapshot, Value};
+use purlin_core::{Diagnostic, Error, Record, Result, Snapshot, Value};
 use purlin_terraform::{Installed, PROVENANCE};
 
 use crate::discovery::{Found, Search};
@@ -53,6 +53,19 @@ impl Makers {
         }
         Self(makers)
     }
+
+    /// A provider may move to another namespace, so this is allowed. It may also be a stranger's of the same name.
+    pub(crate) fn notice_other_source(&self, package: &str, installed: &Installed) -> Option<Diagnostic> {
+        let Some(Maker::Terraform { namespace: Some(old) }) = self.0.get(package) else { return None };
+        let new = installed.namespace.as_ref().filter(|new| *new != old)?;
+        let message = format!(
+            "this stack's `{package}` resources were made by the provider from {old}, and now go to the one from {new}"
+        );
+        Some(
+            Diagnostic::warning(message)
+                .hint("if that is not meant, correct the source in Purlin.yaml or Purlin.lock"),
+        )
+    }
 }
 
 fn maker_of(provider: &Record) -> Maker {
@@ -101,9 +114,7 @@ pub fn choose(
     };
     let find_terraform = || terraform.find(package, namespace, spec.choice.version.as_deref());
     let install = format!("`purlin plugin install terraform NAMESPACE/{package}`");
-    // A plugin that the project itself points to is no matter of what happens to be installed.
-    let implied = pulumi.project_paths.contains_key(package).then_some(PluginKind::Pulumi);
-    match bound.or(setting.map(|setting| setting.kind)).or(implied) {
+    match bound.or(setting.map(|setting| setting.kind)) {
         Some(PluginKind::Pulumi) => pulumi.find(spec).map(Choice::Pulumi).map_err(why),
         Some(PluginKind::Terraform) => {
             find_terraform().map_err(why)?.map(Choice::Terraform).ok_or_else(|| {
@@ -117,16 +128,25 @@ pub fn choose(
                     .hint(format!("run {command}, or add its folder to PURLIN_PLUGIN_PATH")))
             })
         }
+        // The kind must not depend on the version, of which one program can ask for several.
+        None if pulumi.has(package) => pulumi.find(spec).map(Choice::Pulumi).map_err(|error| {
+            with_alternative(
+                error,
+                &format!("choose Terraform's provider with `providers.{package}` in Purlin.yaml"),
+            )
+        }),
         None => pulumi.find(spec).map(Choice::Pulumi).or_else(|missing| {
             find_terraform()?.map(Choice::Terraform).ok_or_else(|| {
-                missing.each(|diagnostic| {
-                    diagnostic.message += &format!(", and there is no terraform-provider-{package}");
-                    diagnostic.hint = diagnostic
-                        .hint
-                        .take()
-                        .map(|hint| format!("{hint}; or get Terraform's with {install}"));
-                })
+                let neither = missing
+                    .each(|own| own.message += &format!(", and there is no terraform-provider-{package}"));
+                with_alternative(neither, &format!("get Terraform's with {install}"))
             })
         }),
     }
+}
+
+fn with_alternative(error: Error, alternative: &str) -> Error {
+    error.each(|diagnostic| {
+        diagnostic.hint = diagnostic.hint.take().map(|hint| format!("{hint}; or {alternative}"))
+    })
 }

@@ -46,6 +46,12 @@ impl Search {
         }
     }
 
+    /// Whether there is a plugin for the package, in whatever version.
+    pub fn has(&self, package: &str) -> bool {
+        self.project_paths.contains_key(package)
+            || self.find(&PluginSpec::new(package, Default::default())).is_ok()
+    }
+
     fn find_in_cache(&self, spec: &PluginSpec, file: &str) -> Result<Found> {
         let parse = |text: &String| {
             Version::parse(text.trim_start_matches('v')).map_err(|_| {

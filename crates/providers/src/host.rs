@@ -131,7 +131,11 @@ impl Host for LocalHost {
             }
             (_, None) => match self.choose(spec).await? {
                 Choice::Pulumi(found) => self.start(spec, self.launch_of(&found)).await?,
-                Choice::Terraform(installed) => self.terraform.provider(spec, &installed).await?,
+                Choice::Terraform(installed) => {
+                    let notice = self.options.makers.notice_other_source(&spec.package, &installed);
+                    notice.into_iter().for_each(|notice| self.events.say(notice));
+                    self.terraform.provider(spec, &installed).await?
+                }
             },
         })
     }

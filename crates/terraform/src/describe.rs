@@ -63,11 +63,20 @@ fn properties(fields: &[Field], side: Side) -> BTreeMap<String, TypeSpec> {
             described.entry(synonym).or_insert_with(|| TypeSpec { is_synonym: true, ..TypeSpec::default() });
         }
         let shown = if field.single { field.r#type.item(0) } else { &field.r#type };
-        let (secret, description) = (field.sensitive, field.description.clone());
+        let (secret, description) = (field.sensitive, description(field));
         described
             .insert(field.name.clone(), TypeSpec { secret, description, ..spec(shown, Some(field), side) });
     }
     described
+}
+
+fn description(field: &Field) -> String {
+    let notes = [(field.deprecated, "(deprecated) "), (field.write_only, "(write-only) ")];
+    notes
+        .into_iter()
+        .filter_map(|(applies, note)| applies.then_some(note))
+        .chain([field.description.as_str()])
+        .collect()
 }
 
 fn required_names<'a>(fields: impl Iterator<Item = &'a Field>) -> Vec<String> {

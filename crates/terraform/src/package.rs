@@ -1,6 +1,6 @@
 //! One provider binary as a Pulumi package: its tokens, and the definition behind each.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use purlin_core::{Error, Result, lock};
@@ -95,6 +95,13 @@ impl Package {
                 self.name
             ))
         })
+    }
+
+    /// Empty for a resource type that the provider lacks.
+    pub fn attributes_of(&self, type_name: &str) -> Result<BTreeSet<String>> {
+        let Some(span) = self.catalog.index.resources.get(type_name) else { return Ok(BTreeSet::new()) };
+        let definition = define(&self.catalog, &self.label, type_name, *span, Entry::default())?;
+        Ok(definition.r#type.fields().iter().map(|field| field.attribute.clone()).collect())
     }
 
     /// Without a table there is no telling what a name means that the object can do without, so it is left out.

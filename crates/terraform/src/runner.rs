@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use purlin_core::provider::{PluginSpec, Provider};
 use purlin_core::schema::Schema;
-use purlin_core::{Events, Result, lock};
+use purlin_core::{Error, Events, Result, lock};
 use purlin_proto::process::Launch;
 use purlin_proto::terraform::Empty;
 use tokio::sync::OnceCell;
@@ -24,6 +24,8 @@ use crate::provider::{Adapter, WriteAsset};
 
 /// The levels that the providers' SDKs know.
 const LOG_LEVELS: [&str; 5] = ["trace", "debug", "info", "warn", "error"];
+/// How many times as long as a start a provider may take over its schema.
+const SCHEMA_PATIENCE: u32 = 4;
 
 #[derive(Clone)]
 pub struct Options {
@@ -100,7 +102,9 @@ impl Runner {
                 Some(catalog) => catalog,
                 None => {
                     let plugin = self.start(installed, &HashMap::new()).await?;
-                    let catalog = Catalog::fetch(&plugin, &self.options.cache, &binary).await?;
+                    let catalog = self
+                        .in_time(installed, Catalog::fetch(&plugin, &self.options.cache, &binary))
+                        .await?;
                     lock(&self.unconfigured).insert(installed.executable.clone(), plugin);
                     catalog
                 }
@@ -108,6 +112,22 @@ impl Runner {
             Package::new(name, installed.clone(), catalog).map(Arc::new)
         };
         once.get_or_init(load).await.clone()
+    }
+
+    async fn in_time<T>(
+        &self,
+        installed: &Installed,
+        schema_call: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let limit = self.options.start_timeout.saturating_mul(SCHEMA_PATIENCE);
+        tokio::time::timeout(limit, schema_call).await.unwrap_or_else(|_| {
+            Err(Error::new(format!(
+                "{} did not send its schema within {} s",
+                installed.label(),
+                limit.as_secs_f64()
+            ))
+            .hint("if it is only slow, raise PURLIN_PLUGIN_START_TIMEOUT; otherwise reinstall it"))
+        })
     }
 
     async fn start(
@@ -165,7 +185,9 @@ impl Starter {
             }
             let plugin = self.runner.start(installed, &self.variables).await?;
             if !self.package.catalog.index.schema_call_optional {
-                plugin.call::<_, Empty>(Call::Schema, Empty {}).await?;
+                self.runner
+                    .in_time(installed, async { Ok(plugin.call::<_, Empty>(Call::Schema, Empty {}).await?) })
+                    .await?;
             }
             Ok(plugin)
         };

@@ -9,6 +9,9 @@ Faults, set with `Cloud.fault`:
     hang             an apply does its work, and then waits for Stop
     panic            an apply dies as a Go program does
     chatter          an apply writes far more to stderr than a pipe holds
+    no-shrink        a plan that lowers the size is refused
+    read-fails       a read returns an error
+    read-late        a read does not see the object yet
     ignore-shutdown  the process stays when it is told to end
 """
 
@@ -97,6 +100,8 @@ class Provider:
         )
         self._need_configuration()
         planned = proposed and self._planned(fields, prior, proposed)
+        if self.cloud.fault == "no-shrink" and prior and planned and planned["size"] < prior["size"]:
+            raise Refusal("the size cannot be lowered")
         if prior and planned:
             replacing = [name for name in REPLACING if planned.get(name) != prior.get(name)]
         else:
@@ -112,6 +117,7 @@ class Provider:
                 holder[name] = None
             elif field.has("computed") and holder[name] is None:
                 holder[name] = UNKNOWN
+        self._default_kind(planned)
         if self.legacy and prior:
             planned |= {name: empty for name, empty in EMPTY.items() if prior.get(name) == empty and not planned[name]}
         if prior and "stamp" in fields and _ordered(planned, fields) != _ordered(prior, fields):
@@ -168,10 +174,13 @@ class Provider:
         private, identity = request.bytes(3), _identity(request, 6)
         self.cloud.record("read", current=current, private=private.hex(), identity=identity)
         self._need_configuration()
-        live = self.cloud.get(_key(current))
+        if self.cloud.fault == "read-fails":
+            raise Refusal("access denied")
+        live = None if self.cloud.fault == "read-late" else self.cloud.get(_key(current))
         if live is None:
             return {1: pack(None)}
         state = {name: live.get(name, current[name]) for name in fields}
+        self._default_kind(state)
         # Neither of these is drift.
         for holder, name, field in visit(state, fields):
             if field.nesting == "set" and holder[name]:
@@ -211,6 +220,11 @@ class Provider:
         if fields is None:
             raise Refusal(f"no type {request.text(1)}")
         return fields, *(unpack(request.message(number), object_type(fields)) for number in numbers)
+
+    def _default_kind(self, state):
+        """From version 2 on there is a default, which a read fills in and an upgrade does not."""
+        if self.version >= 2 and state.get("kind", "") is None:
+            state["kind"] = "standard"
 
     def _need_configuration(self):
         if self.zone is None:

@@ -232,10 +232,7 @@ impl ResourceMonitor for Service {
             outputs: false,
         };
         self.serve(async {
-            let token = request.tok.clone();
-            let result = self.monitor.invoke(requests::invocation(request)?).await;
-            let result = result
-                .map_err(|fault| fault.map(|error| error.context(format!("invoke of {token} failed"))))?;
+            let result = self.monitor.invoke(requests::invocation(request)?).await?;
             Ok(rpc::ResourceInvokeResponse {
                 unknown: result.is_none(),
                 r#return: Some(wire::encode(&result.unwrap_or_default(), accepts)),

@@ -93,11 +93,11 @@ impl Evaluator<'_> {
         };
         let (secret, mut dependencies) = (given.contains_secret(), given.all_dependencies());
         dependencies.extend(options.depends_on.iter().cloned());
-        // A function must not run ahead of what it was told to wait for.
+        // A function must not run ahead of what it was told to wait for, or of what its arguments come from.
         let is_pending =
             |urn: &Urn| lock(&self.resources).get(urn).is_some_and(|resource| resource.id.is_none());
         let mut result = None;
-        if !given.contains_unknown() && !options.depends_on.iter().any(is_pending) {
+        if !given.contains_unknown() && !dependencies.iter().any(is_pending) {
             let token = invoke.token.text.clone();
             let invocation = Invocation {
                 token,

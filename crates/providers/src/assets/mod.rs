@@ -168,7 +168,7 @@ fn visit_files(archive: &Archive, folder: &Path, prefix: &str, visit: &mut Visit
                 (Some(Format::TarGzip), _) => {
                     visit_tar(flate2::read::GzDecoder::new(open(location, folder)?), &mut visit)
                 }
-                (None, Location::Path(path)) if folder.join(path).is_dir() => {
+                (None, Location::Path(path)) if fs_err::metadata(folder.join(path))?.is_dir() => {
                     visit_folder(&folder.join(path), &mut visit)
                 }
                 (None, _) => Err(Error::new(format!(

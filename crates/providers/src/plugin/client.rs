@@ -125,8 +125,8 @@ impl Provider for Plugin {
                 id: Some(reply.id),
                 inputs: reply.inputs.map(|inputs| wire::decode(Some(inputs))).transpose()?,
                 outputs: wire::decode(reply.properties)?,
-                init_errors: Vec::new(),
                 refresh_before_update: reply.refresh_before_update,
+                ..Object::default()
             },
         };
         // A lookup in a preview may echo the unknowns that it was given.

@@ -37,6 +37,7 @@ pub fn partial_object(status: &Status) -> Option<Object> {
         outputs: wire::decode_what_can_be(failure.properties).0,
         init_errors: failure.reasons,
         refresh_before_update: failure.refresh_before_update,
+        id_follows_updates: false,
     })
 }
 

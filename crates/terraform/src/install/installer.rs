@@ -62,15 +62,16 @@ impl Installer {
             .map(|pin| &pin.source)
             .filter(|pinned| sources.iter().all(|own| own.agrees_with(pinned)));
         let candidates = || sources.iter().copied().chain(pinned_source);
-        let mut source =
+        let source =
             candidates().find(|own| own.host.is_some()).or(candidates().next()).cloned().ok_or_else(
                 || {
                     Error::new(format!("nothing says where `{package}` comes from"))
                         .hint(format!("name it, as in hashicorp/{package}"))
                 },
             )?;
-        let host = source.host.get_or_insert_with(|| self.default_host.clone()).clone();
-        let source = Source::parse(&source.to_string())?;
+        // The default host is not pinned, since one person's mirror is not the team's. The checksums hold either way.
+        let host = source.host.as_ref().unwrap_or(&self.default_host).to_lowercase();
+        Source::parse(&format!("{host}/{}/{}", source.namespace, source.name))?;
 
         let kept = declared.pin.filter(|pin| !self.upgrade && allows(pin));
         if let Some(installed) = kept.and_then(|pin| self.already_there(pin, &host)) {
@@ -106,7 +107,7 @@ impl Installer {
         // A release that was pinned before must not have changed, even in an upgrade.
         let pin = declared
             .pin
-            .filter(|pin| (&pin.source, &pin.version) == (&chosen.source, &chosen.version))
+            .filter(|pin| pin.source.agrees_with(&chosen.source) && pin.version == chosen.version)
             .cloned();
         let (pin, installed) = self.download(&registry, &host, pin.unwrap_or(chosen))?;
         if self.search.lock.pins.insert(package.to_owned(), pin.clone()) != Some(pin) {

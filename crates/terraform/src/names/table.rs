@@ -73,8 +73,11 @@ pub struct Habits {
     pub autonames: BTreeMap<String, Vec<AutoName>>,
     /// Types whose new object would be undone by deleting the old one afterwards.
     pub delete_first: Vec<String>,
-    /// The settings whose change puts all objects out of reach.
-    pub replacing_config: Vec<String>,
+    /// Types without an ARN of which each create makes a distinct object, or `*` for all.
+    pub create_first: Vec<String>,
+    /// The settings whose change moves the objects, each with a type to look at. If that has an attribute of the
+    /// setting's name, then in this version of the provider so have all types that the setting affects.
+    pub replacing_config: BTreeMap<String, String>,
     /// The variables from which a setting is filled in.
     pub config_variables: BTreeMap<String, Vec<String>>,
 }

@@ -1,12 +1,12 @@
 //! Carries out a plan. Whatever state comes back is kept, with or without an error.
 
-use purlin_core::provider::{Failure, Object};
+use purlin_core::provider::{Failure, Object, Proposal};
 use purlin_core::{Error, Record};
 use purlin_proto::terraform::{ApplyReply, ApplyRequest};
 
 use super::plan::Planned;
-use super::stored::Instance;
-use super::{Adapter, contract};
+use super::stored::{self, Doubt, Instance};
+use super::{Adapter, Origin, contract, doubts};
 use crate::plugin::{Call, locate};
 
 struct Applied {
@@ -16,11 +16,15 @@ struct Applied {
 }
 
 impl Adapter {
-    pub(super) async fn carry_out(&self, wanted: &Record, planned: &Planned) -> Result<Object, Failure> {
-        let definition = &planned.definition;
+    pub(super) async fn carry_out(
+        &self,
+        proposal: Proposal<'_>,
+        planned: &Planned,
+    ) -> Result<Object, Failure> {
+        let (definition, wanted, origin) = (&planned.definition, proposal.wanted, Origin::of(proposal));
         // The engine also updates an object that once failed, which may need nothing now.
         if planned.changes_nothing() {
-            return Ok(self.object(definition, &planned.before, &wanted.inputs));
+            return Ok(self.object(definition, &planned.before, origin));
         }
         self.assets.provide(&planned.config).await?;
         let Applied { mut result, error, is_legacy } = self.request_apply(wanted, planned).await?;
@@ -38,23 +42,29 @@ impl Adapter {
             };
         let error = error.or_else(|| Some(self.fault(&format!("broke its own plan: {}", breach()?))));
         result.state = result.state.without_unknowns();
-        let object = self.object(definition, &result, &wanted.inputs);
-        match error {
-            None => Ok(object),
-            // The older SDK returns the planned values after a failure, as if they had been applied.
-            Some(error) => {
-                Err(Failure::Partial(error, Box::new(Object { refresh_before_update: true, ..object })))
-            }
+        let mut object = self.object(definition, &result, origin);
+        let Some(error) = error else { return Ok(object) };
+        result.doubt =
+            Some(if is_legacy && proposal.prior.is_none() { Doubt::HalfCreated } else { Doubt::Unfinished });
+        if is_legacy && proposal.prior.is_some() {
+            doubts::undo_echoes(planned, &mut result.state);
         }
+        object.outputs.extend(self.object(definition, &result, origin).outputs.remove_entry(stored::KEY));
+        Err(Failure::Partial(error, Box::new(object)))
     }
 
     pub(super) async fn remove(&self, record: &Record) -> Result<(), Failure> {
-        let applied = self.request_apply(record, &self.plan_delete(record).await?).await?;
-        let remains = || {
-            (!applied.result.state.is_null())
-                .then(|| self.fault("broke its own plan: the object is still there"))
-        };
-        applied.error.or_else(remains).map_or(Ok(()), |error| Err(Failure::Refused(error)))
+        let planned = self.plan_delete(record).await?;
+        let Applied { mut result, error, .. } = self.request_apply(record, &planned).await?;
+        result.state = result.state.without_unknowns();
+        result.doubt =
+            planned.before.doubt.filter(|doubt| *doubt == Doubt::HalfCreated).or(Some(Doubt::Unfinished));
+        if result.state.is_null() {
+            return error.map_or(Ok(()), |error| Err(Failure::Refused(error)));
+        }
+        let error = error.unwrap_or_else(|| self.fault("broke its own plan: the object is still there"));
+        let origin = Origin { inputs: &record.inputs, old_outputs: Some(&record.outputs) };
+        Err(Failure::Partial(error, Box::new(self.object(&planned.definition, &result, origin))))
     }
 
     async fn request_apply(&self, record: &Record, planned: &Planned) -> Result<Applied, Failure> {
@@ -71,7 +81,10 @@ impl Adapter {
             plugin.call(Call::Apply, request).await.map_err(|trouble| Failure::Unanswered(trouble.into()))?;
         let error = plugin.judge(&reply.diagnostics, Some(&definition.r#type), Some(&record.urn)).err();
         match self.instance(definition, (reply.state, reply.private, reply.identity), &planned.before) {
-            Ok(result) => Ok(Applied { result, error, is_legacy: reply.legacy_type_system }),
+            // The older SDK does not always say so beside an error.
+            Ok(result) => {
+                Ok(Applied { result, error, is_legacy: reply.legacy_type_system || planned.is_legacy })
+            }
             Err(mut unreadable) => {
                 unreadable.diagnostics.extend(error.into_iter().flat_map(|error| error.diagnostics));
                 Err(Failure::Unanswered(unreadable))

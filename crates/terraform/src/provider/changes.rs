@@ -1,16 +1,13 @@
-//! Where a plan departs from the prior state, and in which order a replacement has to go.
+//! Where a plan departs from the prior state.
 
 use std::collections::BTreeSet;
 
 use purlin_core::provider::ChangedPath;
-use purlin_core::{Properties, PropertyPath, Record};
+use purlin_core::{Properties, PropertyPath};
 
-use super::check::FILLED_IN;
 use crate::cty::Cty;
-use crate::package::{Definition, Package};
 use crate::plugin::{Step, locate};
 use crate::shape::Type;
-use crate::values::key_of;
 
 pub struct Sides<'a> {
     pub prior: &'a Cty,
@@ -95,46 +92,6 @@ fn up_to_secret(mut path: PropertyPath, inputs: [&Properties; 2]) -> PropertyPat
     path
 }
 
-/// Whether a replacement could clash with the old object, or be undone by its deletion.
-pub fn must_delete_first(
-    package: &Package,
-    definition: &Definition,
-    wanted: &Record,
-    sides: &Sides<'_>,
-) -> bool {
-    let filled_in = wanted.inputs.get(FILLED_IN).and_then(|keys| keys.as_array()).unwrap_or_default();
-    let is_random = |rule: &crate::names::AutoName| {
-        let key = definition
-            .r#type
-            .field(&rule.attribute)
-            .and_then(|field| key_of(definition.r#type.fields(), field, &wanted.inputs));
-        key.is_none_or(|key| rule.random > 0 && filled_in.iter().any(|own| own.as_str() == Some(key)))
-    };
-    // Terraform always deletes first, so only a table or a random name can show that the other order is safe.
-    let is_known = package.table.exists() || !definition.autonames.is_empty();
-    !is_known
-        || !definition.autonames.iter().all(is_random)
-        || package.table.habits.delete_first.contains(&definition.type_name)
-        || keeps_its_id(definition, sides)
-}
-
-/// Whether the id is made of inputs that stay, as a bucket policy's is its bucket. A replacement is then the same object.
-fn keeps_its_id(definition: &Definition, Sides { prior, config, .. }: &Sides<'_>) -> bool {
-    let Some(id) = prior.get("id").as_str().filter(|id| !id.is_empty()) else { return false };
-    let fields = definition.r#type.fields().iter().map(|field| &field.attribute);
-    let staying = fields.filter(|name| {
-        definition.autonames.iter().all(|rule| rule.attribute != **name)
-            && config.get(name) == prior.get(name)
-    });
-    let mut texts: Vec<_> =
-        staying.filter_map(|name| config.get(name).as_str()).filter(|text| !text.is_empty()).collect();
-    texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
-    !texts
-        .into_iter()
-        .fold(id.to_owned(), |rest, text| rest.replace(text, " "))
-        .contains(char::is_alphanumeric)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -156,19 +113,5 @@ mod tests {
         };
         assert_eq!(paths(&["note"]), [("rules".to_owned(), false)]);
         assert_eq!(paths(&["id", "note", "rule"]), [("rules".to_owned(), true)]);
-    }
-
-    #[test]
-    fn an_id_made_of_inputs_that_stay_is_recognised() {
-        let definition = Definition { r#type: rules(), ..Definition::default() };
-        let keeps = |prior, config| {
-            keeps_its_id(
-                &definition,
-                &Sides { prior: &value(prior), config: &value(config), planned: &Cty::Null },
-            )
-        };
-        assert!(keeps(r#"{"id": "web/", "note": "web"}"#, r#"{"note": "web"}"#));
-        assert!(!keeps(r#"{"id": "web", "note": "web"}"#, r#"{"note": "app"}"#));
-        assert!(!keeps(r#"{"id": "web-x7", "note": "web"}"#, r#"{"note": "web"}"#));
     }
 }

@@ -41,8 +41,8 @@ impl Adapter {
 
         let mut verdict = self.validate_inputs(check.urn, &definition, &merge(&given, &filled)).await?;
         let clashes = |diagnostic: &Diagnostic, attribute: &str| {
-            let text = format!("{} {}", diagnostic.summary, diagnostic.detail);
-            text.contains(attribute) && CLASHES.iter().any(|words| text.contains(words))
+            is_clash(diagnostic)
+                && [&diagnostic.summary, &diagnostic.detail].iter().any(|text| text.contains(attribute))
         };
         optional_names.retain(|field| verdict.iter().any(|diagnostic| clashes(diagnostic, &field.attribute)));
         if !optional_names.is_empty() {
@@ -88,7 +88,7 @@ impl Adapter {
         Ok(self.plugin().await?.call::<_, DiagnosticsReply>(call, request).await?.diagnostics)
     }
 
-    fn set_aside_write_only(&self, urn: &Urn, definition: &Definition, inputs: &mut Properties) {
+    pub(super) fn set_aside_write_only(&self, urn: &Urn, definition: &Definition, inputs: &mut Properties) {
         let mut taken = Vec::new();
         values::visit_inputs(
             definition.r#type.fields(),
@@ -113,6 +113,10 @@ impl Adapter {
         }
         inputs
     }
+}
+
+pub fn is_clash(diagnostic: &Diagnostic) -> bool {
+    CLASHES.iter().any(|words| diagnostic.summary.contains(words) || diagnostic.detail.contains(words))
 }
 
 /// What an SDK would send, so that YAML and Python make the same object.

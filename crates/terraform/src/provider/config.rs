@@ -1,7 +1,7 @@
 //! The provider's own settings.
 
 use purlin_core::provider::{ChangedPath, Diff};
-use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Result, Urn, Value, json};
+use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, Value, json};
 use purlin_proto::terraform::{
     ConfigureRequest, DiagnosticsReply, ValidateProviderReply, ValidateProviderRequest,
 };
@@ -31,26 +31,42 @@ impl Adapter {
         }
         values::mark_sensitive(r#type, &mut config);
         self.events.learn_secrets(config.values());
-        self.provider_config(&config)?;
+        self.provider_config(&self.decode_settings(&config)?)?;
         Ok(config)
     }
 
     /// A setting that is absent on one side may have come from a file, so it proves no move.
     pub(super) fn compare_config(&self, old: &Properties, new: &Properties) -> Diff {
         let r#type = &self.package.config.r#type;
-        let fatal = self.package.table.habits.replacing_config.iter().filter_map(|attribute| {
+        let fatal = self.package.table.habits.replacing_config.keys().filter_map(|attribute| {
             let field = r#type.field(attribute)?;
             let [old, new] =
                 [old, new].map(|side| key_of(r#type.fields(), field, side).map(|key| &side[key]));
-            let (old, new) = (old?, new?);
-            (!old.same_as(new) && !new.is_unknown())
-                .then(|| ChangedPath { path: PropertyPath::key(&field.name), forces_replacement: true })
+            let moves = !old?.same_as(new?) && !new?.is_unknown();
+            moves.then(|| ChangedPath { path: PropertyPath::key(&field.name), forces_replacement: true })
         });
         Diff { paths: fatal.collect(), ..Diff::default() }
     }
 
+    /// Where types have a region of their own, one without is global, and one that sets it stays where it is.
+    pub(super) fn follows_settings(&self, wanted: &Record) -> Result<bool> {
+        let r#type = &self.resource(&wanted.urn)?.r#type;
+        for (attribute, witness) in &self.package.table.habits.replacing_config {
+            let follows = match r#type.field(attribute).filter(|field| field.is_settable()) {
+                Some(field) => key_of(r#type.fields(), field, &wanted.inputs).is_none(),
+                None => !self.package.attributes_of(witness)?.contains(attribute),
+            };
+            if follows {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub(super) async fn send_config(&self, urn: &Urn, config: &Properties) -> Result<()> {
-        let (config, about) = (self.provider_config(config)?.to_wire(), Some(&self.package.config.r#type));
+        let settings = self.decode_settings(config)?;
+        let (config, about) = (self.provider_config(&settings)?.to_wire(), Some(&self.package.config.r#type));
+        _ = self.settings.set(settings);
         let plugin = self.plugin().await?;
         let request = ValidateProviderRequest { config: config.clone() };
         let reply: ValidateProviderReply = plugin.call(Call::ValidateProvider, request).await?;
@@ -65,7 +81,7 @@ impl Adapter {
         plugin.judge(&reply.diagnostics, about, Some(urn)).map_err(explain)
     }
 
-    fn provider_config(&self, config: &Properties) -> Result<Cty> {
+    fn decode_settings(&self, config: &Properties) -> Result<Properties> {
         let (definition, mut config) = (&self.package.config, config.clone());
         config.retain(|key, _| !PLUGIN_CHOICE.contains(&key.as_str()));
         config.extend(check::defaults(definition, &config)?);
@@ -84,9 +100,13 @@ impl Adapter {
         }
         values::mark_sensitive(&definition.r#type, &mut config);
         self.events.learn_secrets(config.values());
+        Ok(config)
+    }
+
+    fn provider_config(&self, settings: &Properties) -> Result<Cty> {
         let mut no_assets = |_: &Value, _| Err(Error::new("a provider's setting cannot be an asset"));
         Inward::new("the provider's configuration", &self.package.label, &mut no_assets)
-            .convert(&definition.r#type, &config)
+            .convert(&self.package.config.r#type, settings)
     }
 
     /// For a package with a table, a program names the version of its SDK, and otherwise that of the provider.

@@ -1,196 +1,135 @@
-//! The inputs that would produce an object, for an import or a refresh. Terraform has only states.
+//! The inputs that would produce an object. Terraform has only states.
 
-use std::sync::Arc;
+use purlin_core::{Kind, Properties, Value};
 
-use purlin_core::{Properties, Result, Urn, Value};
-
-use super::ignore::settable;
-use super::stored::Instance;
-use super::{Adapter, timeouts};
+use super::timeouts;
 use crate::cty::Cty;
-use crate::package::Definition;
-use crate::plugin::{Call, Step, WARNING, steps_of};
+use crate::names;
 use crate::shape::{Field, Form, Type};
-use crate::values::{self, Outward, absent, key_of};
+use crate::values::{Outward, absent, key_of};
 
 /// These can be set, but are the provider's own business.
 const DERIVED: [&str; 3] = ["id", "tags_all", timeouts::BLOCK];
-/// A bound on the rounds of taking out what the provider objects to.
-const MAX_OBJECTIONS: usize = 100;
 
-impl Adapter {
-    /// Only what changed in the object changes in its inputs, which otherwise stay as the program wrote them.
-    pub(super) fn refreshed_inputs(
-        &self,
-        definition: &Definition,
-        old: &Properties,
-        before: &Cty,
-        now: &Cty,
-    ) -> Properties {
-        let (fields, mut inputs) = (definition.r#type.fields(), old.clone());
-        for field in fields.iter().filter(|field| is_input(field) && field.asset.is_none()) {
-            let [before, now] = [before, now].map(|state| tidy_field(field, state.get(&field.attribute)));
-            let key = key_of(fields, field, old);
-            // The older SDK's blocks may be computed without saying so.
-            if before == now || (key.is_none() && (field.computed || field.is_block())) {
-                continue;
-            }
-            let (key, value) = (key.unwrap_or(&field.name), input_of(field, &now));
-            inputs.remove(key);
-            inputs.extend(value.map(|value| (key.clone(), value)));
-        }
-        let mut marked = inputs.clone();
-        values::mark_derived(&definition.r#type, old, &mut marked);
-        inputs
-            .iter_mut()
-            .filter(|(key, own)| old.get(*key) != Some(own))
-            .for_each(|(key, own)| *own = marked[key].clone());
-        inputs
+/// Only what changed between two states changes in the inputs, which otherwise stay as the program wrote them.
+pub fn refreshed(r#type: &Type, old: &Properties, states: [&Cty; 2], outputs: &Properties) -> Properties {
+    let fields: Vec<_> = r#type.fields().iter().filter(|field| is_input(field)).cloned().collect();
+    let mut inputs = refreshed_object(&fields, old, states);
+    for (key, input) in inputs.iter_mut().filter(|(key, input)| old.get(*key) != Some(input)) {
+        input.secret |= names::find(&fields, key)
+            .and_then(|field| outputs.get(&field.name))
+            .is_some_and(Value::contains_secret);
     }
+    inputs
+}
 
-    pub(super) async fn imported_inputs(
-        &self,
-        urn: &Urn,
-        definition: &Arc<Definition>,
-        found: Instance,
-    ) -> Result<Properties> {
-        let r#type = &definition.r#type;
-        let own = |field: &Field| match is_input(field)
-            && !(field.deprecated && (field.computed || field.is_block()))
-        {
-            true => tidy_field(field, found.state.get(&field.attribute)),
-            false => absent(field),
-        };
-        let mut config =
-            Cty::Map(r#type.fields().iter().map(|field| (field.attribute.clone(), own(field))).collect());
-        self.drop_what_is_refused(definition, &mut config).await?;
-
-        // What was left out as blank goes back in where the provider's default would change it.
-        if let Ok(planned) = self.request_plan(urn, definition, found, config.clone()).await {
-            let mut fuller = config.clone();
-            for field in r#type.fields().iter().filter(|field| is_input(field)) {
-                let [was, would_be] =
-                    [&planned.before, &planned.after].map(|side| side.state.get(&field.attribute));
-                let would_change =
-                    !would_be.contains_unknown() && tidy_field(field, was) != tidy_field(field, would_be);
-                if let Some(own) = fuller.get_mut(&field.attribute).filter(|_| would_change) {
-                    *own = with_defaults_undone(&field.r#type, own, was, would_be);
-                }
-            }
-            if self.objections(definition, &fuller).await?.len()
-                <= self.objections(definition, &config).await?.len()
-            {
-                config = fuller;
-            }
+fn refreshed_object(fields: &[Field], old: &Properties, states: [&Cty; 2]) -> Properties {
+    let mut inputs = old.clone();
+    for field in fields.iter().filter(|field| field.asset.is_none()) {
+        let [before, now] = states.map(|state| tidy_field(field, state.get(&field.attribute)));
+        let key = key_of(fields, field, old);
+        // The older SDK's blocks may be computed without saying so.
+        if before == now || (key.is_none() && (field.computed || field.is_block())) {
+            continue;
         }
-        let inputs = r#type
-            .fields()
-            .iter()
-            .filter_map(|field| Some((field.name.clone(), input_of(field, config.get(&field.attribute))?)));
-        Ok(inputs.collect())
+        let value = input_of(field, &now).map(|fresh| match key {
+            Some(key) => {
+                refreshed_value(&field.r#type, &old[key], [&before, &now], fresh).secret_if(old[key].secret)
+            }
+            None => fresh,
+        });
+        let key = key.unwrap_or(&field.name);
+        inputs.remove(key);
+        inputs.extend(value.map(|value| (key.clone(), value)));
     }
+    inputs
+}
 
-    /// A state has both of two attributes that exclude each other. One goes at a time, a computed one if possible.
-    async fn drop_what_is_refused(&self, definition: &Definition, config: &mut Cty) -> Result<()> {
-        for _ in 0..MAX_OBJECTIONS {
-            let objections = self.objections(definition, config).await?;
-            let droppable = objections.iter().filter_map(|steps| {
-                let (field, value) = field_at(&definition.r#type, config, steps)?;
-                (!field.required && *value != absent(field))
-                    .then_some(((field.deprecated, field.computed, field.attribute.clone()), steps))
-            });
-            let Some((_, steps)) = droppable.max_by(|a, b| a.0.cmp(&b.0)) else { break };
-            field_at(&definition.r#type, config, steps)
-                .into_iter()
-                .for_each(|(field, value)| *value = absent(field));
+/// `fresh` is the later state as an input.
+fn refreshed_value(r#type: &Type, old: &Value, states: [&Cty; 2], fresh: Value) -> Value {
+    let both_have = |count| states.iter().all(|state| state.items().len() == count);
+    let items_at = |index: usize| states.map(|state| &state.items()[index]);
+    match (r#type, &old.kind, fresh.as_array()) {
+        (Type::Object(fields), Kind::Object(old), _) => refreshed_object(fields, old, states).into(),
+        (Type::List(item) | Type::Set(item), Kind::Object(_), None) if both_have(1) => {
+            refreshed_value(item, old, items_at(0), fresh)
         }
-        Ok(())
-    }
-
-    /// The path of each error that validation finds.
-    async fn objections(&self, definition: &Definition, config: &Cty) -> Result<Vec<Vec<Step>>> {
-        let diagnostics = self.validate(Call::ValidateResource, definition, config).await?;
-        let errors = diagnostics.into_iter().filter(|diagnostic| diagnostic.severity != WARNING);
-        Ok(errors.map(|error| steps_of(&error.attribute.unwrap_or_default())).collect())
+        (Type::List(item), Kind::Array(olds), Some(items)) if both_have(olds.len()) => {
+            let own =
+                |index: usize| refreshed_value(item, &olds[index], items_at(index), items[index].clone());
+            (0..olds.len()).map(own).collect::<Vec<_>>().into()
+        }
+        // The items that are still there keep their places, so that a diff shows only the others.
+        (Type::Set(item), Kind::Array(olds), Some(items)) => {
+            let mut unclaimed = items.to_vec();
+            let mut keep = |old: &Value| {
+                unclaimed.remove(unclaimed.iter().position(|own| describes(item, old, own))?);
+                Some(old.clone())
+            };
+            let kept: Vec<_> = olds.iter().map(&mut keep).collect();
+            let mut others = unclaimed.into_iter();
+            let in_place: Vec<_> = kept.into_iter().filter_map(|own| own.or_else(|| others.next())).collect();
+            in_place.into_iter().chain(others).collect::<Vec<_>>().into()
+        }
+        _ => fresh,
     }
 }
 
-fn is_input(field: &Field) -> bool {
+/// Whether all that an input says is true of a value, which may have more.
+fn describes(r#type: &Type, input: &Value, value: &Value) -> bool {
+    match (&input.kind, &value.kind) {
+        (Kind::Object(given), Kind::Object(members)) => given.iter().all(|(key, own)| {
+            let (name, r#type) = names::find(r#type.innermost().fields(), key)
+                .map_or((key, r#type), |field| (&field.name, &field.r#type));
+            members.get(name).map_or_else(|| is_blank(own), |member| describes(r#type, own, member))
+        }),
+        (Kind::Array(given), Kind::Array(items)) => {
+            given.len() == items.len()
+                && given.iter().all(|own| items.iter().any(|item| describes(r#type, own, item)))
+        }
+        _ => input.scalar_text() == value.scalar_text(),
+    }
+}
+
+fn is_blank(input: &Value) -> bool {
+    input
+        .scalar_text()
+        .map_or_else(|| input.children().next().is_none(), |text| ["", "0", "false"].contains(&text.as_str()))
+}
+
+pub fn is_input(field: &Field) -> bool {
     field.is_settable()
         && !field.write_only
         && (field.required || !DERIVED.contains(&field.attribute.as_str()))
 }
 
 /// A field's state as a configuration would have it: without what is computed, or optional and blank.
-fn tidy_field(field: &Field, state: &Cty) -> Cty {
+pub fn tidy_field(field: &Field, state: &Cty) -> Cty {
     if !field.is_settable() || field.write_only || (state.is_blank() && !field.required) {
         return absent(field);
     }
-    if field.form == Form::Attribute { state.clone() } else { tidy(&field.r#type, state) }
+    tidy(&field.r#type, field.form, state)
 }
 
-fn tidy(r#type: &Type, state: &Cty) -> Cty {
+fn tidy(r#type: &Type, form: Form, state: &Cty) -> Cty {
+    let member = |field: &Field| match state.get(&field.attribute) {
+        // A plain object does not say which of its members are required, and a zero may be one.
+        own @ (Cty::Number(_) | Cty::Bool(_)) if form == Form::Attribute => own.clone(),
+        own => tidy_field(field, own),
+    };
     match (r#type, state) {
-        (Type::Object(fields), Cty::Map(_)) => Cty::Map(
-            fields
-                .iter()
-                .map(|field| (field.attribute.clone(), tidy_field(field, state.get(&field.attribute))))
-                .collect(),
-        ),
-        _ => state.map_children(|item| tidy(r#type.innermost(), item)),
-    }
-}
-
-/// `config`, with the object's own value wherever the plan would give it another.
-fn with_defaults_undone(r#type: &Type, config: &Cty, was: &Cty, would_be: &Cty) -> Cty {
-    match (r#type, config) {
-        _ if was == would_be || *would_be == Cty::Unknown || (was.is_blank() && would_be.is_blank()) => {
-            config.clone()
-        }
         (Type::Object(fields), Cty::Map(_)) => {
-            let own = |field: &Field| {
-                let [config, was, would_be] = [config, was, would_be].map(|side| side.get(&field.attribute));
-                if field.is_settable() {
-                    with_defaults_undone(&field.r#type, config, was, would_be)
-                } else {
-                    Cty::Null
-                }
-            };
-            Cty::Map(fields.iter().map(|field| (field.attribute.clone(), own(field))).collect())
+            Cty::Map(fields.iter().map(|field| (field.attribute.clone(), member(field))).collect())
         }
-        (Type::List(item), Cty::List(items))
-            if [was, would_be].iter().all(|side| side.items().len() == items.len()) =>
-        {
-            let own = |index: usize| {
-                with_defaults_undone(item, &items[index], &was.items()[index], &would_be.items()[index])
-            };
-            Cty::List((0..items.len()).map(own).collect())
+        (Type::List(item) | Type::Set(item) | Type::Map(item), _) => {
+            state.map_children(|own| tidy(item, form, own))
         }
-        _ => settable(r#type, was),
-    }
-}
-
-/// The deepest field on a path, with its value.
-fn field_at<'t, 'v>(
-    r#type: &'t Type,
-    value: &'v mut Cty,
-    steps: &[Step],
-) -> Option<(&'t Field, &'v mut Cty)> {
-    match (r#type, steps) {
-        (Type::Object(_), [Step::Key(key), rest @ ..]) => {
-            let (field, value) = (r#type.field(key)?, value.get_mut(key)?);
-            let goes_deeper = field_at(&field.r#type, value, rest).is_some();
-            if goes_deeper { field_at(&field.r#type, value, rest) } else { Some((field, value)) }
-        }
-        (Type::List(item), [Step::Index(index), rest @ ..]) if let Cty::List(items) = value => {
-            field_at(item, items.get_mut(*index)?, rest)
-        }
-        _ => None,
+        _ => state.clone(),
     }
 }
 
 /// `None` where a program would leave the field out.
-fn input_of(field: &Field, config: &Cty) -> Option<Value> {
+pub fn input_of(field: &Field, config: &Cty) -> Option<Value> {
     let value = Outward { recall_asset: &|_| None }.field(field, &without_empty_blocks(field, config));
     Some(value).filter(|value| !value.is_null())
 }
@@ -211,5 +150,27 @@ fn without_empty_blocks(field: &Field, config: &Cty) -> Cty {
         _ if *config == absent(field) => Cty::Null,
         Type::Object(_) => within(config),
         _ => config.map_children(within),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use purlin_core::json::{self, Secrets};
+
+    use super::*;
+    use crate::provider::contract::tests::{rules, value};
+
+    #[test]
+    fn a_refresh_leaves_the_programs_spelling_and_order() {
+        let old =
+            json::decode(serde_json::json!({"rule": [{"port": "443"}, {"port": 80}, {"port": 8}]})).unwrap();
+        let before = value(r#"{"rule": [{"port": 8}, {"port": 80}, {"port": 443}]}"#);
+        let now = value(
+            r#"{"note": "", "rule": [{"port": 8}, {"port": 22}, {"port": 23}, {"port": 443, "arn": "a"}]}"#,
+        );
+        let inputs = refreshed(&rules(), old.as_object().unwrap(), [&before, &now], &Properties::new());
+        let expected =
+            serde_json::json!({"rule": [{"port": "443"}, {"port": 22}, {"port": 8}, {"port": 23}]});
+        assert_eq!(json::encode(&inputs.into(), Secrets::Shown).unwrap(), expected);
     }
 }

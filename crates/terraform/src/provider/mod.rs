@@ -7,8 +7,11 @@ mod changes;
 mod check;
 mod config;
 mod contract;
+mod doubts;
 mod ignore;
+mod imported;
 mod inputs;
+mod order;
 mod plan;
 mod propose;
 mod read;
@@ -16,7 +19,7 @@ mod stored;
 mod timeouts;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use assets::WriteAsset;
 use async_trait::async_trait;
@@ -45,8 +48,23 @@ pub struct Adapter {
     starter: Starter,
     assets: Assets,
     events: Events,
+    /// Set when the provider is configured.
+    settings: OnceLock<Properties>,
     /// What `check` took out of each resource's inputs, so that only the provider gets it.
     write_only: Mutex<HashMap<Urn, Vec<(PropertyPath, Value)>>>,
+}
+
+/// What says which of an object's outputs are secret, and which stand for assets.
+#[derive(Clone, Copy)]
+struct Origin<'a> {
+    inputs: &'a Properties,
+    old_outputs: Option<&'a Properties>,
+}
+
+impl<'a> Origin<'a> {
+    fn of(Proposal { prior, wanted }: Proposal<'a>) -> Self {
+        Self { inputs: &wanted.inputs, old_outputs: prior.map(|prior| &prior.outputs) }
+    }
 }
 
 #[async_trait]
@@ -65,11 +83,24 @@ impl Provider for Adapter {
         self.complete_config(check.inputs)
     }
 
-    async fn diff_config(&self, proposal: Proposal<'_>) -> Result<Diff> {
-        Ok(proposal
-            .prior
-            .map(|prior| self.compare_config(&prior.inputs, &proposal.wanted.inputs))
-            .unwrap_or_default())
+    async fn diff_config(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Diff> {
+        Ok(prior.map(|prior| self.compare_config(&prior.inputs, &wanted.inputs)).unwrap_or_default())
+    }
+
+    fn moves_with_config(&self, wanted: &Record) -> Result<bool> {
+        self.follows_settings(wanted)
+    }
+
+    fn conceal(&self, urn: &Urn, inputs: &mut Properties) {
+        if let Ok(definition) = self.resource(urn) {
+            values::mark_sensitive(&definition.r#type, inputs);
+            self.events.learn_secrets(inputs.values());
+            self.set_aside_write_only(urn, &definition, inputs);
+        }
+    }
+
+    fn is_same_object(&self, old: &Record, new: &Record) -> bool {
+        order::is_same_object(old, new)
     }
 
     async fn configure(&self, reference: &ProviderRef, config: &Properties) -> Result<()> {
@@ -86,13 +117,13 @@ impl Provider for Adapter {
 
     async fn predict(&self, proposal: Proposal<'_>, plan: &Plan) -> Result<Object> {
         let planned = plan::Planned::of(plan)?;
-        let outputs = self.outputs(&planned.definition, &planned.after.state, &proposal.wanted.inputs);
+        let outputs = self.outputs(&planned.definition, &planned.after.state, Origin::of(proposal));
         // An id, even one that is known ahead, would tell the program that the object can be looked up.
         Ok(Object::new(None, outputs))
     }
 
     async fn apply(&self, proposal: Proposal<'_>, plan: &Plan, _: &Intent) -> Result<Object, Failure> {
-        self.carry_out(proposal.wanted, plan::Planned::of(plan)?).await
+        self.carry_out(proposal, plan::Planned::of(plan)?).await
     }
 
     async fn delete(&self, record: &Record, _: &Intent) -> Result<(), Failure> {
@@ -117,7 +148,14 @@ impl Provider for Adapter {
 
 impl Adapter {
     pub fn new(package: Arc<Package>, starter: Starter, write_asset: WriteAsset, events: Events) -> Self {
-        Self { package, starter, assets: Assets::new(write_asset), events, write_only: Mutex::default() }
+        Self {
+            package,
+            starter,
+            assets: Assets::new(write_asset),
+            events,
+            settings: OnceLock::new(),
+            write_only: Mutex::default(),
+        }
     }
 
     async fn plugin(&self) -> Result<&Plugin> {
@@ -134,11 +172,15 @@ impl Adapter {
             .convert(&definition.r#type, inputs)
     }
 
-    /// `inputs` say which outputs are secret, and which stand for assets.
-    fn outputs(&self, definition: &Definition, state: &Cty, inputs: &Properties) -> Properties {
-        let recall_asset = |path: &str| self.assets.recall(path, inputs);
+    fn outputs(&self, definition: &Definition, state: &Cty, origin: Origin<'_>) -> Properties {
+        let recall_asset = |path: &str| self.assets.recall(path, origin.inputs);
         let mut outputs = Outward { recall_asset: &recall_asset }.convert(&definition.r#type, state);
-        values::mark_derived(&definition.r#type, inputs, &mut outputs);
+        values::mark_derived(&definition.r#type, origin.inputs, &mut outputs);
+        self.settings
+            .get()
+            .into_iter()
+            .for_each(|settings| values::mark_from_settings(settings, &mut outputs));
+        origin.old_outputs.into_iter().for_each(|old| values::mark_unchanged(old, &mut outputs));
         outputs
     }
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use purlin_core::provider::{Diff, Plan, Proposal};
+use purlin_core::provider::{ChangedPath, Diff, Plan, Proposal};
 use purlin_core::{Error, PropertyPath, Record, Result, Urn};
 use purlin_proto::terraform::{PlanReply, PlanRequest};
 
 use super::changes::{self, Sides};
 use super::propose::propose;
 use super::stored::Instance;
-use super::{Adapter, CAPABILITIES, contract, ignore, timeouts};
+use super::{Adapter, CAPABILITIES, Origin, contract, ignore, order, timeouts};
 use crate::cty::Cty;
 use crate::package::Definition;
 use crate::plugin::{Call, Step, locate, steps_of};
@@ -21,6 +21,8 @@ pub struct Planned {
     pub before: Instance,
     /// Its state is null for a delete.
     pub after: Instance,
+    /// Whether the type is written on the older SDK.
+    pub is_legacy: bool,
     fatal: Vec<Vec<Step>>,
 }
 
@@ -38,15 +40,23 @@ impl Planned {
 }
 
 impl Adapter {
-    pub(super) async fn plan_change(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Plan> {
+    pub(super) async fn plan_change(&self, proposal: Proposal<'_>) -> Result<Plan> {
+        let Proposal { prior, wanted } = proposal;
         let definition = self.resource(&wanted.urn)?;
         let mut config = self.config(wanted.urn.type_name(), &definition, &self.with_write_only(wanted))?;
         timeouts::set(&definition.r#type, wanted.timeouts, &mut config);
         let Some(prior) = prior else {
             let planned = self.request_plan(&wanted.urn, &definition, Instance::default(), config).await?;
-            return Ok(Plan { diff: Diff::default(), token: Some(Arc::new(planned)) });
+            let delete_first = self.package.table.habits.delete_first.contains(&definition.type_name);
+            return Ok(Plan {
+                diff: Diff { delete_first, ..Diff::default() },
+                token: Some(Arc::new(planned)),
+            });
         };
-        let before = self.load(&definition, &prior.outputs).await?;
+        let stored = self.load(&definition, &prior.outputs).await?;
+        let verified = self.verify(&wanted.urn, &definition, &stored).await?;
+        let is_beyond_repair = verified.is_none();
+        let before = verified.unwrap_or(stored);
         for path in &wanted.ignore_changes {
             ignore::hold(
                 &definition.r#type,
@@ -64,31 +74,35 @@ impl Adapter {
             *block = before.state.get(timeouts::BLOCK).clone();
         }
         let mut planned = self.request_plan(&wanted.urn, &definition, before, with_old_timeouts).await?;
-        let diff = self.diff(&planned, prior, wanted);
+        let mut diff = self.diff(&planned, prior, proposal);
+        if is_beyond_repair {
+            // It may only be slow to show, so it is deleted and not just forgotten.
+            diff.paths.push(ChangedPath { path: PropertyPath::key("id"), forces_replacement: true });
+            (diff.changed, diff.delete_first) = (Some(true), true);
+        }
         if !planned.changes_nothing() && planned.config != config {
             planned = self.request_plan(&wanted.urn, &definition, planned.before, config).await?;
         }
         Ok(Plan { diff, token: Some(Arc::new(planned)) })
     }
 
-    fn diff(&self, planned: &Planned, prior: &Record, wanted: &Record) -> Diff {
-        let (definition, changed) = (&planned.definition, !planned.changes_nothing());
+    fn diff(&self, planned: &Planned, prior: &Record, proposal: Proposal<'_>) -> Diff {
+        let (definition, wanted, changed) =
+            (&planned.definition, proposal.wanted, !planned.changes_nothing());
         let sides =
             Sides { prior: &planned.before.state, config: &planned.config, planned: &planned.after.state };
-        Diff {
-            changed: Some(changed),
-            paths: changes::changed_paths(
-                &definition.r#type,
-                &sides,
-                planned.fatal.clone(),
-                [&prior.inputs, &wanted.inputs],
-            ),
-            delete_first: changes::must_delete_first(&self.package, definition, wanted, &sides),
-            expected: Some(match changed {
-                true => self.outputs(definition, sides.planned, &wanted.inputs),
-                false => self.object(definition, &planned.before, &wanted.inputs).outputs,
-            }),
-        }
+        let paths = changes::changed_paths(
+            &definition.r#type,
+            &sides,
+            planned.fatal.clone(),
+            [&prior.inputs, &wanted.inputs],
+        );
+        let expected = match changed {
+            true => self.outputs(definition, sides.planned, Origin::of(proposal)),
+            false => self.object(definition, &planned.before, Origin::of(proposal)).outputs,
+        };
+        let delete_first = order::must_delete_first(&self.package, definition, wanted, &paths);
+        Diff { changed: Some(changed), paths, delete_first, expected: Some(expected) }
     }
 
     /// A null configuration plans a delete.
@@ -129,7 +143,14 @@ impl Adapter {
             return Err(error.property(path.first_key().unwrap_or_default()));
         }
         let fatal = reply.requires_replace.iter().map(steps_of).collect();
-        Ok(Planned { definition: definition.clone(), config, before, after, fatal })
+        Ok(Planned {
+            definition: definition.clone(),
+            config,
+            before,
+            after,
+            is_legacy: reply.legacy_type_system,
+            fatal,
+        })
     }
 
     pub(super) async fn plan_delete(&self, record: &Record) -> Result<Planned> {
@@ -145,6 +166,6 @@ impl Adapter {
             return Ok(planned);
         }
         let after = Instance { state: Cty::Null, ..before.clone() };
-        Ok(Planned { definition, config: Cty::Null, before, after, fatal: Vec::new() })
+        Ok(Planned { definition, config: Cty::Null, before, after, is_legacy: false, fatal: Vec::new() })
     }
 }

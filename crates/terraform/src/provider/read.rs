@@ -1,13 +1,14 @@
 //! Refresh, import, `.get()` and data sources.
 
 use purlin_core::provider::{Lookup, Object};
+use purlin_core::value::carry_secrets;
 use purlin_core::{Error, Properties, PropertyPath, Result, Urn};
 use purlin_proto::terraform::{
     ImportReply, ImportRequest, ReadDataRequest, ReadReply, ReadRequest, ValueReply,
 };
 
-use super::stored::{self, Instance};
-use super::{Adapter, CAPABILITIES};
+use super::stored::{self, Doubt, Instance};
+use super::{Adapter, CAPABILITIES, Origin, inputs};
 use crate::cty::Cty;
 use crate::names;
 use crate::package::{Definition, Sort};
@@ -18,13 +19,19 @@ impl Adapter {
     pub(super) async fn look_up(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
         let (definition, none) = (self.resource(lookup.urn)?, Properties::new());
         let given = lookup.inputs.unwrap_or(&none);
+        let origin = Origin { inputs: given, old_outputs: lookup.outputs };
         if let Some(outputs) = lookup.outputs.filter(|outputs| outputs.contains_key(stored::KEY)) {
             let before = self.load(&definition, outputs).await?;
-            let Some(now) = self.request_read(lookup.urn, &definition, &before).await? else {
+            let Some(mut now) = self.request_read(lookup.urn, &definition, &before).await? else {
                 return Ok(None);
             };
-            let inputs = self.refreshed_inputs(&definition, given, &before.state, &now.state);
-            return Ok(Some(Object { inputs: Some(inputs), ..self.object(&definition, &now, given) }));
+            // One read cannot settle this.
+            now.doubt = before.doubt.filter(|doubt| *doubt == Doubt::HalfCreated);
+            let mut object = self.object(&definition, &now, origin);
+            carry_secrets(outputs, &mut object.outputs);
+            let inputs =
+                inputs::refreshed(&definition.r#type, given, [&before.state, &now.state], &object.outputs);
+            return Ok(Some(Object { inputs: Some(inputs), ..object }));
         }
         let found = match self.import(lookup, &definition).await {
             // Some types cannot be imported, or not by their id, and yet can be read.
@@ -34,7 +41,7 @@ impl Adapter {
             found => found?,
         };
         let Some(found) = found else { return Ok(None) };
-        let mut object = self.object(&definition, &found, given);
+        let mut object = self.object(&definition, &found, origin);
         self.events.learn_secrets(object.outputs.values());
         if lookup.inputs.is_none() {
             object.inputs = Some(self.imported_inputs(lookup.urn, &definition, found).await?);
@@ -85,7 +92,7 @@ impl Adapter {
             .filter(|found| found.state != believed.state)
     }
 
-    async fn request_read(
+    pub(super) async fn request_read(
         &self,
         urn: &Urn,
         definition: &Definition,
@@ -136,6 +143,6 @@ impl Adapter {
         if state.is_null() || state.contains_unknown() {
             return Err(self.fault("did not say in full what it read"));
         }
-        Ok(self.outputs(&definition, &state, &arguments))
+        Ok(self.outputs(&definition, &state, Origin { inputs: &arguments, old_outputs: None }))
     }
 }

@@ -10,7 +10,7 @@ use purlin_proto::terraform::{DynamicValue, Identity, UpgradeIdentityReply, Upgr
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Adapter, contract};
+use super::{Adapter, Origin, contract};
 use crate::cty::{Cty, json};
 use crate::package::Definition;
 use crate::plugin::Call;
@@ -25,12 +25,42 @@ pub struct Instance {
     pub state: Cty,
     pub private: Bytes,
     pub identity: Cty,
+    pub doubt: Option<Doubt>,
+}
+
+/// Why a state has to be read afresh before a plan can rest on it.
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Doubt {
+    /// It came with an error.
+    Unfinished,
+    /// It came with an error from a create in the older SDK, which then claims all that was planned.
+    HalfCreated,
+    /// Terraform reads before every plan, so a provider's new version counts on that to fill in new attributes.
+    #[serde(skip)]
+    OtherVersion,
+}
+
+impl Doubt {
+    pub fn explain(self) -> &'static str {
+        match self {
+            Doubt::Unfinished | Doubt::HalfCreated => {
+                "it is read because its last change failed; mend the cause, or take it out of the program to delete it"
+            }
+            Doubt::OtherVersion => {
+                "it is read because the provider's version has changed; mend the cause, or go back to the old version"
+            }
+        }
+    }
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Stored<T> {
     format: u32,
+    /// The provider's version, where that is known.
+    provider: Option<String>,
+    doubt: Option<Doubt>,
     r#type: String,
     schema_version: i64,
     state: T,
@@ -82,12 +112,14 @@ impl Adapter {
             .zip(definition.identity.as_ref())
             .and_then(|(sent, (r#type, _))| Cty::from_wire(sent.data.as_ref(), r#type).ok());
         let identity = sent.filter(|identity| !identity.is_null()).unwrap_or_else(|| before.identity.clone());
-        Ok(Instance { state, private, identity })
+        Ok(Instance { state, private, identity, doubt: None })
     }
 
-    pub(super) fn object(&self, definition: &Definition, instance: &Instance, inputs: &Properties) -> Object {
+    pub(super) fn object(&self, definition: &Definition, instance: &Instance, origin: Origin<'_>) -> Object {
         let stored = Stored {
             format: FORMAT,
+            provider: self.version(),
+            doubt: instance.doubt.filter(|doubt| *doubt != Doubt::OtherVersion),
             r#type: definition.type_name.clone(),
             schema_version: definition.version,
             state: &instance.state,
@@ -95,10 +127,10 @@ impl Adapter {
             identity: &instance.identity,
             identity_version: definition.identity.as_ref().map_or(0, |(_, version)| *version),
         };
-        let mut outputs = self.outputs(definition, &instance.state, inputs);
+        let mut outputs = self.outputs(definition, &instance.state, origin);
         let text = self.assets.make_portable(serde_json::to_string(&stored).unwrap_or_default());
         outputs.insert(KEY.into(), Value::from(text).secret_if(true));
-        Object::new(Some(instance.id()), outputs)
+        Object { id_follows_updates: true, ..Object::new(Some(instance.id()), outputs) }
     }
 
     /// The provider always sees the stored state first, since it may have changed a schema and not its version.
@@ -108,6 +140,7 @@ impl Adapter {
                 .hint("remove it with `purlin state delete`, and take it over again with `purlin import`")
         })?)?;
         let (stored, private) = parse(&text)?;
+        self.refuse_other_type(definition, &stored.r#type)?;
         let (plugin, type_name) = (self.plugin().await?, &definition.type_name);
         let upgrade = |version, raw: &RawValue, current| {
             if version > current {
@@ -144,7 +177,28 @@ impl Adapter {
                 self.decode(reply.identity.and_then(|identity| identity.data).as_ref(), r#type)?
             }
         };
-        Ok(Instance { state, private, identity })
+        let other_version = (stored.provider != self.version()).then_some(Doubt::OtherVersion);
+        let doubt = stored.doubt.or(other_version);
+        Ok(Instance { state, private, identity, doubt })
+    }
+
+    fn version(&self) -> Option<String> {
+        self.package.installed.version.as_ref().map(ToString::to_string)
+    }
+
+    /// An alias can give a record another type, whose upgrade would silently drop what it does not know.
+    fn refuse_other_type(&self, definition: &Definition, stored: &str) -> Result<()> {
+        let (package, own) = (&self.package, &definition.type_name);
+        let is_stored =
+            |alias: &String| matches!(package.resources.find(alias), Ok(Some((name, _))) if name == stored);
+        if own == stored
+            || definition.entry.aliases.iter().any(is_stored)
+            || package.attributes_of(stored)? == package.attributes_of(own)?
+        {
+            return Ok(());
+        }
+        Err(Error::new(format!("its object was made as {stored}, and cannot be taken for {own}"))
+            .hint("remove the alias; to keep the object, drop it with `purlin state delete` and import it as the new type"))
     }
 }
 

@@ -10,7 +10,7 @@ pub use inward::{Inward, absent, missing_required};
 pub use outward::Outward;
 use purlin_core::path::Segment;
 use purlin_core::{Kind, Properties, PropertyPath, Value};
-pub use secrecy::{mark_derived, mark_sensitive};
+pub use secrecy::{mark_derived, mark_from_settings, mark_sensitive, mark_unchanged};
 
 use crate::names;
 use crate::shape::{Field, Type};
