@@ -22,6 +22,7 @@ def is_public(moto, bucket):
 
 def test_the_life_of_the_example(project, moto):
     s3 = moto.client("s3")
+    assert "forceDestroy: false" in project.run("preview --diff").text
     with buckets_must_meet(moto, 2) as endpoint:
         project.run(UP, AWS_ENDPOINT_URL=endpoint)
     app, web = sorted(moto.buckets())

@@ -156,6 +156,8 @@ pub struct Diff {
     pub delete_first: bool,
     /// The outputs from now on, where the provider can tell. A new version of it may restate an unchanged object.
     pub expected: Option<Properties>,
+    /// For a create: the outputs that are the provider's defaults for inputs left out.
+    pub defaults: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -60,11 +60,21 @@ pub struct Step {
     pub replacement: Option<Replacement>,
     /// The real object is left alone although its record goes.
     pub retained: bool,
+    /// For a create: the outputs that are the provider's defaults for inputs left out.
+    pub defaults: Vec<String>,
 }
 
 impl Step {
     pub fn new(op: Op, old: Option<Arc<Record>>, record: Arc<Record>) -> Self {
-        Self { op, old, record, changes: Vec::new(), replacement: None, retained: false }
+        Self {
+            op,
+            old,
+            record,
+            changes: Vec::new(),
+            replacement: None,
+            retained: false,
+            defaults: Vec::new(),
+        }
     }
 
     pub fn urn(&self) -> &Urn {

@@ -50,7 +50,8 @@ impl Run {
         }
         let Some(prior) = prior else {
             let (record, plan) = self.plan_new(&driver, draft).await?;
-            let step = Step::new(Op::Create, None, record.into());
+            let step =
+                Step { defaults: plan.diff.defaults.clone(), ..Step::new(Op::Create, None, record.into()) };
             self.write(Write { step, driver: &driver, plan, placement: Placement::New }).await?;
             return Ok(Fate::Changed);
         };

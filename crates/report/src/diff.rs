@@ -39,7 +39,10 @@ pub fn of_step(step: &Step, display: &Display) -> Vec<String> {
     };
     match step.op {
         Op::Create | Op::Import if display.full_diffs => {
-            of_changes(&whole(&step.record.inputs, true), display.palette)
+            let mut shown = step.record.inputs.clone();
+            let defaults = step.defaults.iter().filter_map(|key| step.record.outputs.get_key_value(key));
+            shown.extend(defaults.map(|(key, value)| (key.clone(), value.clone())));
+            of_changes(&whole(&shown, true), display.palette)
         }
         Op::Delete if display.full_diffs => of_changes(&whole(&step.record.inputs, false), display.palette),
         _ => of_changes(&step.changes, display.palette),

@@ -91,5 +91,5 @@ pub fn diff_of(reply: rpc::DiffResponse, sides: [&Properties; 2]) -> Diff {
         DiffChanges::DiffUnknown => None,
         verdict => Some(verdict == DiffChanges::DiffSome),
     };
-    Diff { changed, paths, delete_first: reply.delete_before_replace, expected: None }
+    Diff { changed, paths, delete_first: reply.delete_before_replace, ..Diff::default() }
 }

@@ -13,6 +13,7 @@ use super::{Adapter, CAPABILITIES, Origin, contract, ignore, order, timeouts};
 use crate::cty::Cty;
 use crate::package::Definition;
 use crate::plugin::{Call, Step, locate, steps_of};
+use crate::shape::Field;
 
 pub struct Planned {
     pub definition: Arc<Definition>,
@@ -34,6 +35,14 @@ impl Planned {
             .ok_or_else(|| Error::new("this step was not planned by its provider"))
     }
 
+    fn defaults(&self) -> Vec<String> {
+        let is_default = |field: &&Field| {
+            let [config, planned] = [&self.config, &self.after.state].map(|side| side.get(&field.attribute));
+            field.optional && config.is_null() && !planned.is_null() && !planned.contains_unknown()
+        };
+        self.definition.r#type.fields().iter().filter(is_default).map(|field| field.name.clone()).collect()
+    }
+
     pub fn changes_nothing(&self) -> bool {
         self.before.state == self.after.state
     }
@@ -49,7 +58,7 @@ impl Adapter {
             let planned = self.request_plan(&wanted.urn, &definition, Instance::default(), config).await?;
             let delete_first = self.package.table.habits.delete_first.contains(&definition.type_name);
             return Ok(Plan {
-                diff: Diff { delete_first, ..Diff::default() },
+                diff: Diff { delete_first, defaults: planned.defaults(), ..Diff::default() },
                 token: Some(Arc::new(planned)),
             });
         };
@@ -102,7 +111,7 @@ impl Adapter {
             false => self.object(definition, &planned.before, Origin::of(proposal)).outputs,
         };
         let delete_first = order::must_delete_first(&self.package, definition, wanted, &paths);
-        Diff { changed: Some(changed), paths, delete_first, expected: Some(expected) }
+        Diff { changed: Some(changed), paths, delete_first, expected: Some(expected), defaults: Vec::new() }
     }
 
     /// A null configuration plans a delete.
