@@ -1,17 +1,22 @@
 """Installs the pinned tools that the tests and linters need into .tools/.
 
 It needs only Python 3.10 or later. The conda-forge packages are installed with py-rattler, from PyPI.
+Each step has a stamp of its own, and runs again only when what it is made from changes.
 """
 
 import asyncio
+import fcntl
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 DEV = Path(__file__).resolve().parent
-TOOLS = DEV.parent / ".tools"
+TOOLS = (DEV.parent / ".tools").resolve()
 RATTLER = "py-rattler==0.30.0"
 CONDA_ENVIRONMENTS = {
     "conda": [
@@ -33,20 +38,44 @@ CONDA_ENVIRONMENTS = {
     ],
     # Kept apart so that tests run by root can copy it to where an ordinary user can read it.
     "postgresql": ["postgresql=18.6"],
+    "node": ["nodejs=22.22.3"],
+    "go": ["go-nocgo=1.26.3"],
 }
+PYTHON_TOOLS = ["uv==0.13.15", "poetry==2.5.3"]
+# What a test's project may install. pip, setuptools and wheel are what Pulumi's language host puts in a new virtualenv.
+WHEELS = ["pulumi", "pip", "setuptools", "wheel"]
+# Later ones ask for a newer Go than the one above.
+GO_SDK = "github.com/pulumi/pulumi/sdk/v3 v3.256.0"
+GO_PACKAGES = ["go/pulumi", "go/pulumi/config", "go/common/resource/plugin", "go/common/util/rpcutil"]
 
 
-def make_environment(python: Path, folder: Path, *requirements: str) -> None:
-    subprocess.run([python, "-m", "venv", folder], check=True)
-    subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", *requirements], check=True)
+@dataclass
+class Step:
+    """Makes the folder of .tools/ that has its name."""
+
+    recipe: object
+    make: Callable[[], None]
+    needs: tuple[str, ...] = ()
 
 
-async def install_conda_packages() -> None:
+def run(*command: str | Path, cwd: Path | None = None, env: dict[str, str] | None = None) -> None:
+    subprocess.run(command, check=True, cwd=cwd, env=os.environ | (env or {}))
+
+
+def make_environment(python: Path, name: str, *requirements: str) -> None:
+    run(python, "-m", "venv", TOOLS / name)
+    run(TOOLS / name / "bin/python", "-m", "pip", "install", "--quiet", *requirements)
+
+
+async def install_conda_packages(name: str) -> None:
     from rattler import VirtualPackage, install, solve
 
-    for name, packages in CONDA_ENVIRONMENTS.items():
-        records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
-        await install(records, target_prefix=TOOLS / name, show_progress=False)
+    records = await solve(["conda-forge"], CONDA_ENVIRONMENTS[name], virtual_packages=VirtualPackage.detect())
+    await install(records, target_prefix=TOOLS / name, show_progress=False)
+
+
+def conda_step(name: str) -> Step:
+    return Step(CONDA_ENVIRONMENTS[name], lambda: run(TOOLS / "rattler/bin/python", __file__, "conda", name))
 
 
 def link_programs() -> None:
@@ -56,22 +85,93 @@ def link_programs() -> None:
         (TOOLS / "bin" / program.name).symlink_to(program)
 
 
+def download_wheels() -> None:
+    pins = [line for line in (DEV / "requirements.txt").read_text().split() if "[" not in line]
+    (TOOLS / "wheels").mkdir()
+    constraints = TOOLS / "wheels/constraints.txt"
+    constraints.write_text("\n".join(pins))
+    download = ["-m", "pip", "download", "--quiet", "--only-binary=:all:", "--dest", str(TOOLS / "wheels")]
+    run(TOOLS / "python/bin/python", *download, "--constraint", constraints, *WHEELS)
+    constraints.unlink()
+
+
+def install_npm_packages() -> None:
+    """The cache keeps the tarballs, which the tests serve from a registry of their own."""
+    (TOOLS / "npm").mkdir()
+    shutil.copy(DEV / "npm/package.json", TOOLS / "npm")
+    flags = ["--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts", "--loglevel=error"]
+    path = {"PATH": f"{TOOLS / 'node/bin'}{os.pathsep}{os.environ['PATH']}"}
+    run(TOOLS / "node/bin/npm", "install", *flags, "--cache", TOOLS / "npm/cache", cwd=TOOLS / "npm", env=path)
+
+
+def fill_go_caches() -> None:
+    """Leaves a tidy module that tests take go.mod and go.sum from, and the SDK compiled."""
+    module, sdk = TOOLS / "go-work/module", GO_SDK.split()[0]
+    module.mkdir(parents=True)
+    (module / "go.mod").write_text(f"module program\n\ngo 1.25\n\nrequire {GO_SDK}\n")
+    imports = "".join(f'import _ "{sdk}/{package}"\n' for package in GO_PACKAGES)
+    (module / "main.go").write_text(f"package main\n{imports}func main() {{}}\n")
+    env = {
+        "GOMODCACHE": str(TOOLS / "go-work/modules"),
+        "GOCACHE": str(TOOLS / "go-work/build"),
+        # Without -modcacherw, the module cache could not be deleted.
+        "GOFLAGS": "-modcacherw -buildvcs=false",
+        "GOROOT": "",
+        "GOTOOLCHAIN": "local",
+        "CGO_ENABLED": "0",
+    }
+    run(TOOLS / "go/bin/go", "mod", "tidy", cwd=module, env=env)
+    run(TOOLS / "go/bin/go", "build", "-o", os.devnull, cwd=module, env=env)
+
+
+def steps() -> dict[str, Step]:
+    requirements, python = DEV / "requirements.txt", TOOLS / "conda/bin/python3"
+    return {
+        "rattler": Step(RATTLER, lambda: make_environment(Path(sys.executable), "rattler", RATTLER)),
+        **{name: conda_step(name) for name in CONDA_ENVIRONMENTS},
+        "bin": Step(None, link_programs, ("conda",)),
+        "python": Step(
+            requirements.read_text(),
+            lambda: make_environment(python, "python", "-r", str(requirements)),
+            ("conda",),
+        ),
+        "npm": Step((DEV / "npm/package.json").read_text(), install_npm_packages, ("node",)),
+        "pytools": Step(PYTHON_TOOLS, lambda: make_environment(python, "pytools", *PYTHON_TOOLS), ("conda",)),
+        "wheels": Step(WHEELS, download_wheels, ("python",)),
+        "go-work": Step((GO_SDK, GO_PACKAGES), fill_go_caches, ("go",)),
+    }
+
+
+def digests(all_steps: dict[str, Step]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, step in all_steps.items():
+        # Environments cannot be moved, so their place is part of what they were made from.
+        recipe = repr((step.recipe, str(TOOLS), [found[needed] for needed in step.needs]))
+        found[name] = hashlib.sha256(recipe.encode()).hexdigest()
+    return found
+
+
+def provision() -> None:
+    all_steps = steps()
+    for name, digest in digests(all_steps).items():
+        stamp = TOOLS / "stamps" / name
+        if stamp.exists() and stamp.read_text() == digest:
+            continue
+        print(f"installing {TOOLS / name}", flush=True)
+        stamp.unlink(missing_ok=True)
+        shutil.rmtree(TOOLS / name, ignore_errors=True)
+        all_steps[name].make()
+        stamp.write_text(digest)
+
+
 def main() -> None:
-    if sys.argv[1:] == ["conda"]:
-        asyncio.run(install_conda_packages())
+    if sys.argv[1:2] == ["conda"]:
+        asyncio.run(install_conda_packages(sys.argv[2]))
         return
-    # Environments cannot be moved, so their place is part of what they were made from.
-    recipe = Path(__file__).read_bytes() + (DEV / "requirements.txt").read_bytes() + bytes(TOOLS)
-    stamp = TOOLS / f"ready-{hashlib.sha256(recipe).hexdigest()[:16]}"
-    if stamp.exists():
-        return
-    print(f"installing tools into {TOOLS}", flush=True)
-    shutil.rmtree(TOOLS, ignore_errors=True)
-    make_environment(Path(sys.executable), TOOLS / "rattler", RATTLER)
-    subprocess.run([TOOLS / "rattler/bin/python", __file__, "conda"], check=True)
-    make_environment(TOOLS / "conda/bin/python3", TOOLS / "python", "-r", str(DEV / "requirements.txt"))
-    link_programs()
-    stamp.touch()
+    (TOOLS / "stamps").mkdir(parents=True, exist_ok=True)
+    with open(TOOLS / "stamps/lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        provision()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""End-to-end tests of programs in each language. As a package, it lends its fixtures to other folders."""
