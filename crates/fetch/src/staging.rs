@@ -1,0 +1,59 @@
+//! Makes a folder appear whole or not at all, with one run at work on it at a time.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use purlin_core::{Error, Result};
+
+/// Holds `FOLDER.lock`, the lock that Pulumi takes too.
+pub struct Staging {
+    /// Its name is fixed, so that the next run clears what a killed one left.
+    aside: PathBuf,
+    _lock: File,
+}
+
+impl Staging {
+    pub fn lock(folder: &Path) -> Result<Self> {
+        fs_err::create_dir_all(folder.parent().unwrap_or(folder))?;
+        let path = beside(folder, "lock");
+        let lock: File = fs_err::OpenOptions::new().append(true).create(true).open(&path)?.into();
+        lock.lock().map_err(|error| Error::from(error).context(format!("cannot lock {}", path.display())))?;
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let aside = folder.with_file_name(format!(".{name}.staging"));
+        _ = std::fs::remove_dir_all(&aside);
+        Ok(Self { aside, _lock: lock })
+    }
+
+    pub fn fresh_folder(&self) -> Result<PathBuf> {
+        fs_err::create_dir_all(&self.aside)?;
+        Ok(fs_err::canonicalize(tempfile::tempdir_in(&self.aside)?.keep())?)
+    }
+
+    pub fn replace(&self, folder: &Path, fresh: &Path) -> Result<()> {
+        self.discard(folder)?;
+        fs_err::rename(fresh, folder).inspect_err(|_| _ = std::fs::rename(self.discarded(), folder))?;
+        Ok(File::open(folder.parent().unwrap_or(folder))?.sync_all()?)
+    }
+
+    pub fn discard(&self, folder: &Path) -> Result<()> {
+        if folder.symlink_metadata().is_ok() {
+            fs_err::create_dir_all(&self.aside)?;
+            fs_err::rename(folder, self.discarded())?;
+        }
+        Ok(())
+    }
+
+    fn discarded(&self) -> PathBuf {
+        self.aside.join("old")
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        _ = std::fs::remove_dir_all(&self.aside);
+    }
+}
+
+pub fn beside(folder: &Path, ending: &str) -> PathBuf {
+    folder.with_added_extension(ending)
+}
