@@ -1,0 +1,14 @@
+name: every-language
+runtime:
+  name: python
+  options:
+    virtualenv: venv
+description: A page, a settings file that holds a secret, and a password
+
+config:
+  title:
+    type: string
+    default: Hello
+  apiToken:
+    type: string
+    secret: true

@@ -1,0 +1,2 @@
+name: uploads
+runtime: nodejs

@@ -1,0 +1,27 @@
+import * as aws from "@pulumi/aws";
+import * as pulumi from "@pulumi/pulumi";
+
+const bucket = new aws.s3.Bucket("uploads", { forceDestroy: true, tags: { team: "web" } });
+new aws.s3.BucketVersioning("uploads", { bucket: bucket.id, versioningConfiguration: { status: "Enabled" } });
+new aws.s3.BucketObject("welcome", {
+  bucket: bucket.id,
+  key: "welcome.txt",
+  source: new pulumi.asset.StringAsset("hello"),
+});
+
+const reader = new aws.iam.Role("reader", {
+  assumeRolePolicy: aws.iam.assumeRolePolicyForPrincipal({ Service: "lambda.amazonaws.com" }),
+});
+const reading = aws.iam.getPolicyDocumentOutput({
+  statements: [{ actions: ["s3:GetObject"], resources: [pulumi.interpolate`${bucket.arn}/*`] }],
+});
+new aws.iam.RolePolicy("reading", { name: "reading", role: reader.name, policy: reading.json });
+
+const token = new aws.ssm.Parameter("token", {
+  type: aws.ssm.ParameterType.SecureString,
+  value: new pulumi.Config().requireSecret("token"),
+});
+
+export const bucketName: pulumi.Output<string> = bucket.bucket;
+export const roleName: pulumi.Output<string> = reader.name;
+export const parameterName: pulumi.Output<string> = token.name;

@@ -1,0 +1,16 @@
+"""Each starter of `purlin new` deploys as generated."""
+
+import pytest
+
+from .project import DESTROY, UNCHANGED, UP
+
+
+@pytest.mark.parametrize("starter", ["yaml", "python", "typescript", "go"])
+def test_a_starter_deploys(project, starter):
+    project.without_python_sdk().run(f"new {starter} --yes")
+    project.run(UP)
+    assert any(each["type"].startswith("purlin:") for each in project.resources().values())
+    assert project.outputs()
+    project.run(UNCHANGED)
+    project.run(DESTROY)
+    assert project.resources() == {}
