@@ -1,0 +1,3 @@
+name: customers
+runtime: python
+description: One stack for each customer, deployed by customers.py

@@ -1,0 +1,5 @@
+"""The lab provider, as a folder of source."""
+
+from lab_provider.server import serve
+
+serve()
