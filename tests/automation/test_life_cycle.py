@@ -69,7 +69,7 @@ def test_from_creation_to_removal(project, create):
     assert record["outputs"]["value"] == "drifted"
     record["protect"] = True
     stack.import_stack(exported)
-    assert project.json("stack export --stack organization/demo/dev")["deployment"]["resources"][-1]["protect"]
+    assert stack.export_stack().deployment["resources"][-1]["protect"]
     record["protect"] = False
     stack.import_stack(exported)
     project.assert_nothing_leaks()

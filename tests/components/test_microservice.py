@@ -35,12 +35,12 @@ def test_from_yaml(project):
     assert orders["PORT"] == "8001"
     assert storefront["ORDERS_URL"] == "http://localhost:8001"
     assert storefront["ORDERS_TOKEN"] == orders["API_TOKEN"] != storefront["API_TOKEN"]
-    assert "ExecStart=/usr/local/bin/orders\n" in project.read("out/orders/orders.service")
+    assert "exec /usr/local/bin/orders\n" in project.read("out/orders/start")
     assert project.json("stack output --json") == {"url": "http://localhost:8000", "ordersToken": "[secret]"}
     assert project.outputs()["ordersToken"] == orders["API_TOKEN"]
     assert_hidden(project, printed, orders["API_TOKEN"], orders["DATABASE_PASSWORD"])
     assert "databasePassword" in depends_on(project, "orders-settings")
-    assert {"orders-token", "orders-unit"} <= depends_on(project, "storefront-settings")
+    assert {"orders-token", "orders-script"} <= depends_on(project, "storefront-settings")
 
     project.run("preview --expect-no-changes")
     assert_destroy_leaves_nothing(project)

@@ -1,13 +1,15 @@
 """The component itself: an ordinary Pulumi class."""
 
+import shlex
 from collections.abc import Mapping
+from os.path import basename
 from typing import Any
 
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
 TYPE = "microservice:index:Service"
-OUTPUTS = ("url", "token", "unitFile")
+OUTPUTS = ("url", "token", "startScript")
 
 
 class Builtin(pulumi.CustomResource):
@@ -23,7 +25,7 @@ class Builtin(pulumi.CustomResource):
 class Service(pulumi.ComponentResource):
     url: Output[str]
     token: Output[str]
-    unitFile: Output[str]
+    startScript: Output[str]
 
     def __init__(self, name: str, args: Mapping[str, Input[Any]], opts: ResourceOptions | None = None) -> None:
         if opts and opts.urn:
@@ -34,7 +36,7 @@ class Service(pulumi.ComponentResource):
 
         # Numbers travel between languages as floats.
         port = Output.from_input(args["port"]).apply(int)
-        folder = Builtin("fs:Directory", name, self, path=f"out/{name}")
+        folder = Builtin("fs:Directory", f"{name}-folder", self, path=f"out/{name}")
         token = Builtin("random:Password", f"{name}-token", self, length=40)
         variables = Output.all(args.get("environment", {}), {"PORT": port, "API_TOKEN": token.result})
         settings = Builtin(
@@ -44,18 +46,19 @@ class Service(pulumi.ComponentResource):
             path=Output.concat(folder.path, "/settings.env"),
             content=variables.apply(lambda both: env_file(both[0] | both[1])),
         )
-        unit = Builtin(
+        script = Builtin(
             "fs:File",
-            f"{name}-unit",
+            f"{name}-script",
             self,
-            path=Output.concat(folder.path, f"/{name}.service"),
-            content=Output.all(args["command"], settings.path).apply(lambda both: unit_file(*both)),
+            path=Output.concat(folder.path, "/start"),
+            mode="0755",
+            content=Output.all(args["command"], settings.path).apply(lambda both: start_script(*both)),
         )
 
-        # Made from the unit, so that whatever uses the address waits for the whole service.
-        self.url = Output.all(port, unit.path).apply(lambda both: f"http://localhost:{both[0]}")
+        # Made from the script, so that whatever uses the address waits for the whole service.
+        self.url = Output.all(port, script.path).apply(lambda both: f"http://localhost:{both[0]}")
         self.token = token.result
-        self.unitFile = unit.path
+        self.startScript = script.path
         self.register_outputs(self.state())
 
     def state(self) -> dict[str, Output[str]]:
@@ -66,8 +69,8 @@ class Service(pulumi.ComponentResource):
 
 
 def env_file(variables: Mapping[str, object]) -> str:
-    return "".join(f"{name}={value}\n" for name, value in sorted(variables.items()))
+    return "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in sorted(variables.items()))
 
 
-def unit_file(command: str, settings: str) -> str:
-    return f"[Service]\nEnvironmentFile=%h/{settings}\nExecStart={command}\n"
+def start_script(command: str, settings: str) -> str:
+    return f'#!/bin/sh\nset -a\n. "$(dirname "$0")/{basename(settings)}"\nexec {command}\n'

@@ -13,16 +13,18 @@ export interface ServiceArgs {
 export class Service extends pulumi.ComponentResource {
   declare readonly url: pulumi.Output<string>;
   declare readonly token: pulumi.Output<string>;
-  declare readonly unitFile: pulumi.Output<string>;
+  declare readonly startScript: pulumi.Output<string>;
 
   constructor(name: string, args: ServiceArgs, opts?: pulumi.ComponentResourceOptions) {
-    const outputs = { url: undefined, token: undefined, unitFile: undefined };
+    const outputs = { url: undefined, token: undefined, startScript: undefined };
     const remote = true;
     super(TYPE, name, { ...args, ...outputs }, opts, remote);
   }
 
   /** The lines that a client of this service needs in its own settings. */
   clientSettings(prefix: pulumi.Input<string>): pulumi.Output<string> {
-    return pulumi.runtime.call<{ text: string }>(`${TYPE}/clientSettings`, { __self__: this, prefix }, this).text;
+    const result = pulumi.runtime.call<{ text: string }>(`${TYPE}/clientSettings`, { __self__: this, prefix }, this);
+    // The schema calls it secret. Mark it here too, because Python SDK 3.272 drops the mark from a method's result.
+    return pulumi.secret(result.text);
   }
 }
