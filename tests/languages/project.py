@@ -17,7 +17,7 @@ __all__ = ["DESTROY", "MARK", "PULUMI", "PURLIN", "REFRESH", "REPOSITORY", "UNCH
 HERE = Path(__file__).resolve().parent
 PROGRAMS = ["node/bin/node", "node/bin/npm", "go/bin/go", "pytools/bin/uv", "pytools/bin/poetry", "conda/bin/python3"]
 NODE_PACKAGES = ("@pulumi/pulumi", "@types/node", "typescript")
-COMPILER_OPTIONS = {"strict": True, "target": "es2022", "module": "commonjs", "skipLibCheck": True}
+COMPILER_OPTIONS = {"strict": True, "target": "es2022", "module": "nodenext", "skipLibCheck": True}
 
 
 def go_environment():

@@ -16,7 +16,7 @@ def test_a_bucket_a_role_and_a_secret(project, moto):
     outputs, s3, iam, ssm = project.outputs(), moto.client("s3"), moto.client("iam"), moto.client("ssm")
     bucket, role = outputs["bucketName"], outputs["roleName"]
     assert moto.buckets() == {bucket} and bucket.startswith("uploads-")
-    assert s3.get_bucket_tagging(Bucket=bucket)["TagSet"] == [{"Key": "team", "Value": "web"}]
+    assert iam.list_role_tags(RoleName=role)["Tags"] == [{"Key": "team", "Value": "web"}]
     assert s3.get_bucket_versioning(Bucket=bucket)["Status"] == "Enabled"
     assert s3.get_object(Bucket=bucket, Key="welcome.txt")["Body"].read() == b"hello"
     (trust,) = moto.roles()[role]["AssumeRolePolicyDocument"]["Statement"]

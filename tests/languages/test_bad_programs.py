@@ -22,7 +22,8 @@ def with_first_resource(project, language, rest, imports=()):
     if language == "go":
         first = 'var a pulumi.CustomResourceState\nctx.RegisterResource("lab:index:Thing", "a", nil, &a)\n'
         return project.go(first + rest, imports)
-    return getattr(project, language)('const a = new pulumi.CustomResource("lab:index:Thing", "a", {});\n' + rest)
+    first = 'class Thing extends pulumi.CustomResource {}\nconst a = new Thing("lab:index:Thing", "a", {});\n'
+    return getattr(project, language)(first + rest)
 
 
 def assert_shown_once(project, message, file, culprit):

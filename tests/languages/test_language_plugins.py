@@ -22,14 +22,14 @@ def test_python_through_its_plugin(hosted):
         if V == 1:
             Thing("b", value=a.arn)
         print("said by the program")
-        pulumi.export("launcher", os.path.basename(sys.orig_argv[2]))
+        pulumi.export("hosted", "pulumi-language-python-exec" in map(os.path.basename, sys.orig_argv))
         pulumi.export("value", a.value)
         pulumi.export("secret", pulumi.runtime.is_config_secret("demo:token"))
     """).configure({})
     hosted.run(f"config set --secret token {MARK}")
     assert hosted.planned() == [("create", "a"), ("create", "b")] and hosted.objects() == []
     assert "said by the program" in hosted.run(UP).text
-    assert hosted.outputs() == {"launcher": "pulumi-language-python-exec", "value": [1, MARK], "secret": True}
+    assert hosted.outputs() == {"hosted": True, "value": [1, MARK], "secret": True}
     hosted.run(UNCHANGED)
     hosted.run(UP, V=2)
     assert hosted.objects() == ["a-1"] and hosted.outputs()["value"] == [2, MARK]

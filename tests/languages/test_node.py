@@ -50,7 +50,8 @@ def test_typescript_with_the_bundled_compiler(project):
         """
         import * as pulumi from "@pulumi/pulumi";
         enum Size { Small = 1, Large }
-        export const id: pulumi.Output<string> = new pulumi.CustomResource("lab:index:Thing", "a", {}).id;
+        class Thing extends pulumi.CustomResource {}
+        export const id: pulumi.Output<string> = new Thing("lab:index:Thing", "a", {}).id;
         export const size: Size = Size.Large;
         """,
     )

@@ -1,9 +1,9 @@
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 
-const bucket = new aws.s3.Bucket("uploads", { forceDestroy: true, tags: { team: "web" } });
+const bucket = new aws.s3.Bucket("uploads", { forceDestroy: true });
 new aws.s3.BucketVersioning("uploads", { bucket: bucket.id, versioningConfiguration: { status: "Enabled" } });
-new aws.s3.BucketObject("welcome", {
+new aws.s3.BucketObjectv2("welcome", {
   bucket: bucket.id,
   key: "welcome.txt",
   source: new pulumi.asset.StringAsset("hello"),
@@ -11,6 +11,7 @@ new aws.s3.BucketObject("welcome", {
 
 const reader = new aws.iam.Role("reader", {
   assumeRolePolicy: aws.iam.assumeRolePolicyForPrincipal({ Service: "lambda.amazonaws.com" }),
+  tags: { team: "web" },
 });
 const reading = aws.iam.getPolicyDocumentOutput({
   statements: [{ actions: ["s3:GetObject"], resources: [pulumi.interpolate`${bucket.arn}/*`] }],
