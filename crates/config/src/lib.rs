@@ -4,7 +4,7 @@
 
 pub mod data;
 pub mod declaration;
-mod edit;
+pub mod edit;
 pub mod passphrase;
 pub mod project;
 pub mod resolve;

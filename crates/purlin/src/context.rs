@@ -47,6 +47,18 @@ impl Context {
         })
     }
 
+    /// As if purlin had been started there.
+    pub fn in_folder(&self, folder: &Path) -> Self {
+        Self {
+            environment: self.environment.clone(),
+            cwd: folder.to_owned(),
+            home: self.home.clone(),
+            keyring: self.keyring.clone(),
+            project: OnceLock::new(),
+            ..*self
+        }
+    }
+
     pub fn project(&self) -> Result<Option<&Project>> {
         self.project
             .get_or_init(|| Project::find(&self.cwd))

@@ -252,7 +252,7 @@ impl<'a> Settings<'a> {
     }
 
     /// As in Pulumi, only a value inside a list or object is given a type by its looks.
-    fn set(&mut self, address: &Address, text: String, secret: bool) -> Result<()> {
+    pub fn set(&mut self, address: &Address, text: String, secret: bool) -> Result<()> {
         let value = match (secret, address.within.is_empty()) {
             (true, _) => Data::secure(self.cipher()?.encrypt(&text)?),
             (false, true) => Data::Text(text),
@@ -352,7 +352,7 @@ fn looks_secret(key: &str, text: &str) -> bool {
 }
 
 /// Splits at the first `=` outside brackets. The error does not quote the pair, which may be a secret.
-fn split_pair(pair: &str) -> Result<(&str, &str)> {
+pub fn split_pair(pair: &str) -> Result<(&str, &str)> {
     let mut bracketed = false;
     let equals = pair.find(|c| {
         bracketed = (bracketed || c == '[') && c != ']';

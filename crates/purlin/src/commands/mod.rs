@@ -7,10 +7,12 @@ mod config;
 mod destroy;
 mod import;
 mod login;
-mod plugin;
+mod new;
+pub mod plugin;
 mod preview;
 mod refresh;
 mod schema;
+mod shim;
 mod stack;
 mod state;
 mod up;
@@ -22,6 +24,8 @@ use crate::context::Context;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Start a project from a template
+    New(new::New),
     /// Make the stack's resources match the program
     #[command(alias = "update")]
     Up(up::Up),
@@ -43,7 +47,7 @@ pub enum Command {
     Config(config::Config),
     /// Edit the state, without touching any real resource
     State(state::StateCommand),
-    /// Install providers
+    /// Install, list or remove plugins and providers
     Plugin(plugin::PluginCommand),
     /// Show a type's inputs and outputs
     Schema(schema::SchemaCommand),
@@ -53,6 +57,8 @@ pub enum Command {
     Logout(login::Logout),
     /// Show the user and the backend
     Whoami(login::Whoami),
+    /// Link the name `pulumi` to purlin, for tools that run Pulumi
+    Shim(shim::Shim),
     /// Print the version
     Version(about::Version),
     /// Describe this installation, project and stack
@@ -65,6 +71,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
+            Command::New(command) => command.run(context),
             Command::Up(command) => command.run(context),
             Command::Preview(command) => command.run(context),
             Command::Refresh(command) => command.run(context),
@@ -79,6 +86,7 @@ impl Command {
             Command::Login(command) => command.run(context),
             Command::Logout(command) => command.run(context),
             Command::Whoami(command) => command.run(context),
+            Command::Shim(command) => command.run(context),
             Command::Version(command) => command.run(context),
             Command::About(command) => command.run(context),
             Command::GenCompletion(command) => command.run(context),

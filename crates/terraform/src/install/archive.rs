@@ -6,11 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result};
+use purlin_fetch::MAX_UNPACKED;
 
 use super::layout;
-
-/// Several times the largest provider.
-const MAX_UNPACKED: u64 = 8 << 30;
 
 /// Unpacks beside the destination and then renames, so that no half of a provider is ever found. Returns the binary.
 pub fn unpack(archive: File, name: &str, destination: &Path) -> Result<PathBuf> {

@@ -1,10 +1,11 @@
 //! Tells whether a binary has changed without reading it, since one can be over a gigabyte.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use purlin_core::Result;
+use purlin_fetch::sha256_of;
 use sha2::{Digest, Sha256};
 
 pub struct Fingerprint {
@@ -44,21 +45,9 @@ impl Fingerprint {
         {
             return Ok(hash.to_owned());
         }
-        let hash = copy_and_hash(&mut fs_err::File::open(&self.path)?, &mut std::io::sink())?;
+        let hash = sha256_of(&mut fs_err::File::open(&self.path)?)?;
         store(&note, &[format!("{} {hash}", self.stamp).as_bytes()]);
         Ok(hash)
-    }
-}
-
-pub fn copy_and_hash(source: &mut dyn Read, sink: &mut dyn Write) -> Result<String> {
-    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
-    loop {
-        let length = source.read(&mut buffer)?;
-        if length == 0 {
-            return Ok(hex::encode(hash.finalize()));
-        }
-        hash.update(&buffer[..length]);
-        sink.write_all(&buffer[..length])?;
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use purlin_core::{Error, Result};
+use purlin_fetch::Progress;
 
 use super::constraint::Constraint;
 use super::fingerprint::Fingerprint;
@@ -44,6 +45,7 @@ impl Installer {
         package: &str,
         source: Option<Source>,
         version: Option<&str>,
+        progress: Progress,
     ) -> Result<Installed> {
         let declared = self.search.demand(package)?;
         let asked = Demand { source, constraint: version.map(Constraint::parse).transpose()?, pin: None };
@@ -109,7 +111,7 @@ impl Installer {
             .pin
             .filter(|pin| pin.source.agrees_with(&chosen.source) && pin.version == chosen.version)
             .cloned();
-        let (pin, installed) = self.download(&registry, &host, pin.unwrap_or(chosen))?;
+        let (pin, installed) = self.download(&registry, &host, pin.unwrap_or(chosen), progress)?;
         if self.search.lock.pins.insert(package.to_owned(), pin.clone()) != Some(pin) {
             self.search.lock.save()?;
         }
@@ -128,7 +130,13 @@ impl Installer {
     }
 
     /// Also returns the pin with the checksums that are now known.
-    fn download(&self, registry: &Registry, host: &str, mut pin: Pin) -> Result<(Pin, Installed)> {
+    fn download(
+        &self,
+        registry: &Registry,
+        host: &str,
+        mut pin: Pin,
+        progress: Progress,
+    ) -> Result<(Pin, Installed)> {
         let release = registry.release(&pin.version)?;
         if pin.archives.is_empty() {
             pin.archives = release.archives.clone();
@@ -144,8 +152,8 @@ impl Installer {
                 "nothing was installed; if you trust the changed release, remove its entry from the lock",
             ));
         }
-        let executable =
-            archive::unpack(registry.download(&release)?, &pin.source.name, &self.home_of(&pin, host))?;
+        let packed = registry.download(&release, &self.folder, progress)?;
+        let executable = archive::unpack(packed, &pin.source.name, &self.home_of(&pin, host))?;
         pin.executables.insert(platform(), Fingerprint::of(&executable)?.sha256(&self.search.cache)?);
         let Source { name, namespace, .. } = pin.source.clone();
         let installed =

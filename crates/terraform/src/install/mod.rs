@@ -14,6 +14,7 @@ use std::path::PathBuf;
 
 pub use installer::Installer;
 pub use lock::Lock;
+use purlin_fetch::os_and_arch;
 pub use search::Search;
 use semver::Version;
 pub use source::Source;
@@ -36,18 +37,6 @@ impl Installed {
             None => format!("terraform-provider-{} (of unknown version)", self.name),
         }
     }
-}
-
-/// This machine in Go's terms, such as `linux` and `amd64`.
-fn os_and_arch() -> (&'static str, &'static str) {
-    let os = if std::env::consts::OS == "macos" { "darwin" } else { std::env::consts::OS };
-    let arch = match std::env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        "x86" => "386",
-        other => other,
-    };
-    (os, arch)
 }
 
 fn platform() -> String {

@@ -2,30 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{Read, Seek};
-use std::time::Duration;
+use std::io::Seek;
+use std::path::Path;
 
-use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
-use reqwest::blocking::{Client, Response};
-use reqwest::redirect::Policy;
+use purlin_fetch::http::{Failure, Request, is_loopback, is_private, shown};
+use purlin_fetch::{Progress, sha256_of};
 use semver::Version;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use url::{Host, Url};
+use url::Url;
 
-use super::fingerprint::copy_and_hash;
 use super::{Source, os_and_arch, platform};
-
-const MAX_DOCUMENT: u64 = 32 << 20;
-const MAX_ARCHIVE: u64 = 4 << 30;
-const MAX_REDIRECTS: usize = 10;
-/// For a connection, and for each wait on data.
-const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// One provider in a registry.
 pub struct Registry {
-    client: Client,
     base: Url,
 }
 
@@ -45,26 +36,16 @@ impl Registry {
         }
         let address = |scheme| Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"));
         let plain = address("http").ok().filter(is_loopback);
-        let redirects = Policy::custom(|attempt| {
-            match attempt.previous().len() < MAX_REDIRECTS && is_private(attempt.url()) {
-                true => attempt.follow(),
-                false => attempt.error("it redirects too often, or away from HTTPS"),
-            }
-        });
-        let builder = Client::builder().timeout(TIMEOUT).redirect(redirects).user_agent("purlin");
-        let client = if plain.is_some() { builder.no_proxy() } else { builder }
-            .build()
-            .map_err(|error| Error::new(with_causes(&error)))?;
         let base = plain
             .map_or_else(|| address("https"), Ok)
             .map_err(|_| Error::new(format!("`{host}` is not a host")))?;
-        let registry = Self { client, base };
+        let registry = Self { base };
         let (services, at): (Services, _) = registry.document(registry.base.clone())?;
         let base = join(
             &at,
             &format!("{}/{}/{}/", services.providers.trim_end_matches('/'), source.namespace, source.name),
         )?;
-        Ok(Self { base, ..registry })
+        Ok(Self { base })
     }
 
     /// Those that are built for this machine, in a protocol that purlin speaks.
@@ -135,11 +116,9 @@ impl Registry {
         Ok(Release { url: join(&at, &download.download_url)?, checksum, archives })
     }
 
-    pub fn download(&self, release: &Release) -> Result<File> {
-        let mut file = tempfile::tempfile()?;
-        let mut body = self.get(release.url.clone())?.take(MAX_ARCHIVE);
-        let checksum = copy_and_hash(&mut body, &mut file)
-            .map_err(|error| error.context(format!("cannot download {}", shown(&release.url))))?;
+    pub fn download(&self, release: &Release, folder: &Path, progress: Progress) -> Result<File> {
+        let mut file = request(release.url.clone())?.download(folder, progress).map_err(explain)?;
+        let checksum = sha256_of(&mut file)?;
         if checksum != release.checksum {
             return Err(Error::new(format!(
                 "{} does not match its checksum: it has {checksum}, not {}",
@@ -163,52 +142,27 @@ impl Registry {
     }
 
     fn text(&self, url: Url) -> Result<(String, Url)> {
-        let (response, mut text) = (self.get(url)?, String::new());
-        let at = response.url().clone();
-        response
-            .take(MAX_DOCUMENT)
-            .read_to_string(&mut text)
-            .map_err(|error| Error::from(error).context(format!("cannot get {}", shown(&at))))?;
-        Ok((text, at))
+        request(url)?.text().map_err(explain)
     }
+}
 
-    fn get(&self, url: Url) -> Result<Response> {
-        let address = shown(&url);
-        if !is_private(&url) {
-            return Err(Error::new(format!("the registry points to {address}, which is not HTTPS")));
-        }
-        self.client.get(url).send().and_then(Response::error_for_status).map_err(|error| {
-            let hint = match error.status().map(|status| status.as_u16()) {
-                Some(404) => "check the provider's host, namespace and name",
-                Some(401 | 403) => {
-                    "purlin sends no credentials; download it yourself, and put it on PURLIN_PLUGIN_PATH"
-                }
-                _ => "try again, or download it yourself and put it on PURLIN_PLUGIN_PATH",
-            };
-            Error::new(format!("cannot get {address}: {}", with_causes(&error.without_url()))).hint(hint)
-        })
+fn request(url: Url) -> Result<Request> {
+    if !is_private(&url) {
+        return Err(Error::new(format!("the registry points to {}, which is not HTTPS", shown(&url))));
     }
+    Ok(Request::new(url))
+}
+
+fn explain(failure: Failure) -> Error {
+    failure.error.hint(match failure.status {
+        Some(404) => "check the provider's host, namespace and name",
+        Some(401 | 403) => {
+            "purlin sends no credentials; download it yourself, and put it on PURLIN_PLUGIN_PATH"
+        }
+        _ => "try again, or download it yourself and put it on PURLIN_PLUGIN_PATH",
+    })
 }
 
 fn join(base: &Url, link: &str) -> Result<Url> {
     base.join(link).map_err(|error| Error::new(format!("the registry gave a malformed link: {error}")))
-}
-
-/// A link's query may hold a token.
-fn shown(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
-}
-
-/// Whether nobody on the way could change the answer.
-fn is_private(url: &Url) -> bool {
-    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }

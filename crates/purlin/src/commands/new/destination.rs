@@ -1,0 +1,51 @@
+//! Writes a new project's files, without harm to what is in the folder.
+
+use std::fs::Permissions;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use purlin_core::{Error, Result};
+
+use super::template::{File, PROJECT_FILES};
+
+pub fn check(folder: &Path, files: &[File], force: bool) -> Result<()> {
+    let paths: Vec<_> = files.iter().map(|file| folder.join(&file.path)).collect();
+    let exists = |path: &Path| path.symlink_metadata().is_ok();
+    let in_the_way = |path: &PathBuf| {
+        let parent = path.ancestors().skip(1).find(|parent| exists(parent) && !parent.is_dir());
+        parent.map(Path::to_owned).or_else(|| path.is_dir().then(|| path.clone()))
+    };
+    // A project file of another spelling would hide the new one, or be hidden by it.
+    let rival =
+        || PROJECT_FILES.iter().map(|name| folder.join(name)).find(|own| exists(own) && !paths.contains(own));
+    if let Some(path) = paths.iter().find_map(in_the_way).or_else(rival) {
+        return Err(Error::new(format!("{} is in the way of the template's files", path.display()))
+            .hint("move it, or choose another folder with --dir"));
+    }
+    let taken: Vec<_> = paths.iter().filter(|path| exists(path)).collect();
+    if force || taken.is_empty() { Ok(()) } else { Err(would_overwrite(&taken)) }
+}
+
+pub fn would_overwrite(paths: &[&PathBuf]) -> Error {
+    let list: String = paths.iter().map(|path| format!("\n  {}", path.display())).collect();
+    Error::new(format!("this would overwrite:{list}"))
+        .hint("choose another folder with --dir, or pass --force")
+}
+
+/// A link is replaced, and what it leads to is left alone.
+pub fn write(folder: &Path, files: &[File]) -> Result<()> {
+    for file in files {
+        let path = folder.join(&file.path);
+        let parent = path.parent().unwrap_or(folder);
+        let write = || {
+            std::fs::create_dir_all(parent)?;
+            let mode = Permissions::from_mode(if file.is_program { 0o777 } else { 0o666 });
+            let mut fresh = tempfile::Builder::new().permissions(mode).tempfile_in(parent)?;
+            fresh.write_all(&file.bytes)?;
+            fresh.persist(&path).map(drop).map_err(|error| error.error)
+        };
+        write().map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))?;
+    }
+    Ok(())
+}

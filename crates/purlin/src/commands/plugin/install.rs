@@ -1,0 +1,132 @@
+//! `plugin install`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use purlin_core::{ErrorClass, Result};
+use purlin_fetch::{Plugin, parse_version, platform};
+use purlin_terraform::Source;
+use serde_json::{Value as Json, json};
+
+use super::progress::with_progress;
+use super::terraform::{self, install_terraform_providers};
+use super::{TERRAFORM, cache, check_kind, usage};
+use crate::context::Context;
+
+#[derive(Args)]
+pub struct Install {
+    /// resource, language, analyzer, tool or converter; or terraform, which may be left out
+    kind: Option<String>,
+    /// Such as aws; or for Terraform [HOST/]NAMESPACE/NAME, such as hashicorp/aws
+    name: Option<String>,
+    /// Default: the latest. For Terraform it may be a constraint, such as '~> 6.0'
+    version: Option<String>,
+    /// Where to download a Pulumi plugin from: https://, github:// or gitlab://
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// Take a Pulumi plugin from this archive, executable or folder
+    #[arg(short, long, value_name = "PATH", conflicts_with = "server")]
+    file: Option<PathBuf>,
+    /// The SHA-256 of a Pulumi plugin's archive, in hex
+    #[arg(long, value_name = "HEX")]
+    checksum: Option<String>,
+    /// Accepted, but a version is always taken exactly
+    #[arg(long)]
+    exact: bool,
+    /// Download a Pulumi plugin even if it is installed
+    #[arg(long)]
+    reinstall: bool,
+    /// Take the latest Terraform provider that is allowed, and not the one that is pinned
+    #[arg(long)]
+    upgrade: bool,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+/// Shows the download, if there is one, and returns the plugin's folder.
+pub fn install_pulumi_plugin(context: &Context, plugin: &Plugin, reinstall: bool) -> Result<PathBuf> {
+    let cache = cache(context);
+    with_progress(context.terminal, &plugin.to_string(), |progress| match reinstall {
+        true => cache.reinstall(plugin, progress),
+        false => cache.install(plugin, progress),
+    })
+}
+
+impl Install {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (name, version) = (self.name.as_deref(), self.version.as_deref());
+        let done = match self.kind.as_deref() {
+            None | Some(TERRAFORM) => self.terraform(context, name, version)?,
+            Some(source) if source.contains('/') && version.is_none() => {
+                self.terraform(context, Some(source), name)?
+            }
+            Some(kind) => vec![self.pulumi(context, kind)?],
+        };
+        if done.is_empty() {
+            context.terminal.note(
+                "Nothing to install: no provider has a `source` in Purlin.yaml, or an entry in Purlin.lock.",
+            );
+        }
+        if self.json { context.terminal.print_json(&done) } else { Ok(()) }
+    }
+
+    fn terraform(&self, context: &Context, source: Option<&str>, version: Option<&str>) -> Result<Vec<Json>> {
+        if self.server.is_some() || self.file.is_some() || self.checksum.is_some() || self.reinstall {
+            return Err(usage("--server, --file, --checksum and --reinstall are for one Pulumi plugin")
+                .hint("name it, as in `purlin plugin install resource NAME VERSION`"));
+        }
+        let Some(source) = source else { return install_terraform_providers(context, self.upgrade) };
+        let source = Source::parse(source).map_err(|error| error.class(ErrorClass::Usage))?;
+        Ok(vec![terraform::install_one(context, source, version, self.upgrade)?])
+    }
+
+    fn pulumi(&self, context: &Context, kind: &str) -> Result<Json> {
+        let mut plugin = self.plugin(kind).map_err(|error| error.class(ErrorClass::Usage))?;
+        let folder = match &self.file {
+            Some(file) => cache(context).install_file(&plugin, file)?,
+            None => {
+                if plugin.version.is_none() {
+                    let latest = cache(context).latest_version(&plugin);
+                    plugin.version =
+                        Some(latest.map_err(|error| error.context(format!("cannot install {plugin}")))?);
+                }
+                install_pulumi_plugin(context, &plugin, self.reinstall)?
+            }
+        };
+        context.terminal.note(format!("{plugin} is installed."));
+        Ok(
+            json!({"package": plugin.name, "version": plugin.version.map(|own| own.to_string()), "path": folder}),
+        )
+    }
+
+    fn plugin(&self, kind: &str) -> Result<Plugin> {
+        check_kind(kind)?;
+        let name = self.name.as_deref().ok_or_else(|| {
+            usage("the plugin's name is missing")
+                .hint(format!("write `purlin plugin install {kind} NAME [VERSION]`"))
+        })?;
+        let (name, version) = match (name.split_once('@'), self.version.as_deref()) {
+            (Some((name, version)), None) => (name, Some(version)),
+            (_, version) => (name, version),
+        };
+        let mut plugin = Plugin {
+            kind: kind.into(),
+            name: name.into(),
+            download_url: self.server.clone(),
+            ..Plugin::default()
+        };
+        plugin.check()?;
+        plugin.version = version.map(parse_version).transpose()?;
+        if self.file.is_some() && version.is_none() {
+            return Err(usage("--file needs the plugin's version").hint("add it after the name"));
+        }
+        if let Some(text) = &self.checksum {
+            let sum = hex::decode(text).ok().filter(|sum| sum.len() == 32);
+            let malformed =
+                || usage("--checksum is not a SHA-256").hint("give the 64 hex digits that sha256sum prints");
+            plugin.checksums.insert(platform(), sum.ok_or_else(malformed)?);
+        }
+        Ok(plugin)
+    }
+}

@@ -1,0 +1,63 @@
+//! `plugin`, and one file for each of its commands.
+
+pub mod install;
+mod inventory;
+mod list;
+pub mod progress;
+mod remove;
+pub mod terraform;
+
+use clap::{Args, Subcommand};
+use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_fetch::Cache;
+
+use crate::context::Context;
+
+/// The kind that purlin adds to Pulumi's.
+const TERRAFORM: &str = "terraform";
+
+#[derive(Args)]
+pub struct PluginCommand {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Download a Pulumi plugin, or a Terraform provider, which is pinned in Purlin.lock
+    ///
+    /// Without arguments, it installs those that the project names.
+    Install(install::Install),
+    /// List what is installed
+    #[command(alias = "list")]
+    Ls(list::List),
+    /// Remove what is installed
+    #[command(alias = "remove")]
+    Rm(remove::Remove),
+}
+
+impl PluginCommand {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self.command {
+            Command::Install(command) => command.run(context),
+            Command::Ls(command) => command.run(context),
+            Command::Rm(command) => command.run(context),
+        }
+    }
+}
+
+pub fn cache(context: &Context) -> Cache {
+    Cache { folder: context.home.join("plugins"), environment: context.environment.0.clone() }
+}
+
+fn check_kind(kind: &str) -> Result<()> {
+    let kinds = || purlin_fetch::KINDS.into_iter().chain([TERRAFORM]);
+    if kinds().any(|own| own == kind) {
+        return Ok(());
+    }
+    Err(usage(format!("`{kind}` is not a kind of plugin")).maybe_hint(suggest::near_or_all(kind, kinds())))
+}
+
+fn usage(message: impl Into<String>) -> Error {
+    Error::new(message).class(ErrorClass::Usage)
+}
