@@ -80,16 +80,27 @@ def test_the_proto_files_agree_with_the_official_sdk():
         getattr(FieldDescriptor, f"TYPE_{name.upper()}"): name for name in "string bytes bool double int32".split()
     }
 
+    # Pulumi declares these again wherever it uses them, or under another name, with the same fields.
+    homes = dict.fromkeys(["PropertyDependencies", "CustomTimeouts", "ResourceHooksBinding"], "RegisterResourceRequest.")
+    twins = {
+        "ArgumentDependencies": "PropertyDependencies",
+        "ReturnDependencies": "PropertyDependencies",
+        "ParametersValue": "Parameterization",
+        "ResourceOptions": "TransformResourceOptions",
+        "PackageDependency": "PluginDependency",
+    }
+
     def spell(field):
         if field.message_type and field.message_type.GetOptions().map_entry:
             return f"map<string, {spell(field.message_type.fields_by_name['value'])}>"
         name = scalars.get(field.type) or (field.message_type or field.enum_type).name
+        name = twins.get(name, name)
         return f"repeated {name}" if field.is_repeated else name
 
     fields = list(declared_fields())
     assert len(fields) > 200
     for owner, type_, name, number in fields:
-        full_name = f"{packages.get(owner, 'pulumirpc')}.{owner}"
+        full_name = f"{packages.get(owner, 'pulumirpc')}.{homes.get(owner, '')}{owner}"
         if not type_:
             assert pool.FindEnumTypeByName(full_name).values_by_name[name].number == number
             continue

@@ -5,6 +5,7 @@
 pub mod data;
 pub mod declaration;
 pub mod edit;
+pub mod packages;
 pub mod passphrase;
 pub mod project;
 pub mod resolve;

@@ -7,7 +7,8 @@ use purlin_core::program::PluginChoice;
 use purlin_core::{Error, Result, stack, version};
 
 use crate::declaration::{self, Declaration};
-use crate::yaml::{Content, Document, Node};
+use crate::packages::{self, Package};
+use crate::yaml::{Document, Node};
 
 pub const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
@@ -43,10 +44,8 @@ pub struct Project {
     pub config: Vec<Declaration>,
     pub backend_url: Option<String>,
     pub always_refresh: bool,
-    /// Folders that hold a package's plugin, from `plugins` and `packages`.
-    pub plugin_paths: BTreeMap<String, PathBuf>,
-    /// The versions that `packages` pins.
-    pub plugin_choices: BTreeMap<String, PluginChoice>,
+    /// By name, from `plugins` and `packages`.
+    pub packages: BTreeMap<String, Package>,
     stack_config_dir: Option<String>,
 }
 
@@ -59,7 +58,18 @@ impl Project {
         candidates.find(|path| path.is_file()).map(|path| Self::load(&path)).transpose()
     }
 
+    /// The `PulumiPlugin.yaml` of a plugin that runs from source. It needs no name.
+    pub fn of_plugin(folder: &Path) -> Result<Option<Self>> {
+        let mut candidates =
+            EXTENSIONS.iter().map(|extension| folder.join(format!("PulumiPlugin.{extension}")));
+        candidates.find(|path| path.is_file()).map(|path| Self::read(&path, Some("plugin"))).transpose()
+    }
+
     pub fn load(path: &Path) -> Result<Self> {
+        Self::read(path, None)
+    }
+
+    fn read(path: &Path, default_name: Option<&str>) -> Result<Self> {
         let document = Document::load(path)?;
         let root = document.root.as_ref();
         document.entries(root, "a project file")?;
@@ -69,10 +79,17 @@ impl Project {
                     .hint(format!("add a line such as `{key}: {example}`"))
             })
         };
-        let (name_node, runtime) = (required("name", "my-project")?, required("runtime", "yaml")?);
-        let name = document.text(name_node, "`name`")?;
-        stack::check_name("project", name)
-            .map_err(|error| error.at(document.site(&name_node.range)).class(Default::default()))?;
+        let name = match default_name.filter(|_| root.get("name").is_none()) {
+            Some(name) => name,
+            None => {
+                let node = required("name", "my-project")?;
+                let name = document.text(node, "`name`")?;
+                let checked = stack::check_name("project", name);
+                checked.map_err(|error| error.at(document.site(&node.range)).class(Default::default()))?;
+                name
+            }
+        };
+        let runtime = required("runtime", "yaml")?;
         if let Some(range) = root.get("requiredPulumiVersion") {
             version::require_pulumi(document.text(range, "`requiredPulumiVersion`")?)
                 .map_err(|error| error.at(document.site(&range.range)))?;
@@ -86,7 +103,7 @@ impl Project {
                 .and_then(|_| document.optional_text(node, key)),
             None => Ok(None),
         };
-        let mut project = Self {
+        Ok(Self {
             name: name.to_owned(),
             path: path.to_owned(),
             runtime: document.text(runtime.get("name").unwrap_or(runtime), "the runtime's name")?.to_owned(),
@@ -97,56 +114,22 @@ impl Project {
                 .unwrap_or_default(),
             backend_url: nested("backend", "url")?,
             always_refresh: nested("options", "refresh")?.as_deref() == Some("always"),
-            plugin_paths: BTreeMap::new(),
-            plugin_choices: BTreeMap::new(),
+            packages: packages::read(&document, path.parent().unwrap_or(path))?,
             stack_config_dir: document
                 .optional_text(root, "stackConfigDir")?
                 .or(old_config_dir.map(str::to_owned)),
             document: document.clone(),
-        };
-        project.read_plugins(&document)?;
-        project.read_packages(&document)?;
-        Ok(project)
+        })
     }
 
-    fn read_plugins(&mut self, document: &Document) -> Result<()> {
-        let Some(providers) = document.root.get("plugins").and_then(|plugins| plugins.get("providers"))
-        else {
-            return Ok(());
-        };
-        for plugin in document.items(providers, "`plugins.providers`")? {
-            let (Some(name), Some(path)) =
-                (document.optional_text(plugin, "name")?, document.optional_text(plugin, "path")?)
-            else {
-                return Err(document.error(&plugin.range, "a plugin needs a `name` and a `path`"));
-            };
-            self.plugin_paths.insert(name, self.root().join(path));
-        }
-        Ok(())
+    /// The build of a package's plugin that the project pins.
+    pub fn plugin_choice(&self, package: &str) -> PluginChoice {
+        self.packages.get(package).map(|package| package.choice.clone()).unwrap_or_default()
     }
 
-    fn read_packages(&mut self, document: &Document) -> Result<()> {
-        let Some(packages) = document.root.get("packages") else { return Ok(()) };
-        for entry in document.entries(packages, "`packages`")? {
-            let spec = &entry.value;
-            if let Some(parameters) = spec
-                .get("parameters")
-                .filter(|node| !matches!(&node.content, Content::List(items) if items.is_empty()))
-            {
-                return Err(document.error(&parameters.range, "parameterised packages are not supported"));
-            }
-            let source = document.text(spec.get("source").unwrap_or(spec), "a package's source")?;
-            if source.starts_with(['.', '/']) {
-                self.plugin_paths.insert(entry.key.clone(), self.root().join(source));
-                continue;
-            }
-            let version = document
-                .optional_text(spec, "version")?
-                .or_else(|| Some(source.split_once('@')?.1.to_owned()));
-            let download_url = document.optional_text(spec, "pluginDownloadURL")?;
-            self.plugin_choices.insert(entry.key.clone(), PluginChoice { version, download_url });
-        }
-        Ok(())
+    /// Such a project is also the package of its own name.
+    pub fn has_components(&self) -> bool {
+        self.runtime == "yaml" && self.document.root.get("components").is_some()
     }
 
     pub fn root(&self) -> &Path {

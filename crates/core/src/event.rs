@@ -9,6 +9,11 @@ use crate::{Diagnostic, Error, Kind, Properties, Record, Severity, Urn, Value, l
 
 #[derive(Clone, Debug)]
 pub enum Event {
+    /// The bytes so far and in all. `None` when it has ended.
+    Download {
+        label: String,
+        progress: Option<(u64, Option<u64>)>,
+    },
     /// `number` pairs a start with its end. A step that takes no time has only the end.
     StepStarted {
         number: usize,
@@ -36,19 +41,23 @@ pub enum Event {
 #[derive(Clone)]
 pub struct Events(Arc<Shared>);
 
+pub type Sink = Box<dyn Fn(Event) + Send + Sync>;
+
 struct Shared {
-    sink: Box<dyn Fn(Event) + Send + Sync>,
+    sink: Sink,
+    /// Gets the same events with their secret values in clear, where the user has asked to see those.
+    confidant: Option<Sink>,
     redactor: Mutex<Redactor>,
     already_said: Mutex<HashSet<String>>,
 }
 
 impl Events {
     pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Shared {
-            sink: Box::new(sink),
-            redactor: Mutex::default(),
-            already_said: Mutex::default(),
-        }))
+        Self::with_confidant(Box::new(sink), None)
+    }
+
+    pub fn with_confidant(sink: Sink, confidant: Option<Sink>) -> Self {
+        Self(Arc::new(Shared { sink, confidant, redactor: Mutex::default(), already_said: Mutex::default() }))
     }
 
     pub fn learn_secret(&self, secret: &str) {
@@ -81,9 +90,34 @@ impl Events {
     }
 
     pub fn send(&self, mut event: Event) {
+        if let Some(confidant) = &self.0.confidant {
+            let mut revealed = event.clone();
+            reveal(&lock(&self.0.redactor), &mut revealed);
+            confidant(revealed);
+        }
         mask_event(&lock(&self.0.redactor), &mut event);
         (self.0.sink)(event);
     }
+}
+
+/// Free text stays masked, as in Pulumi.
+fn reveal(redactor: &Redactor, event: &mut Event) {
+    let unmark = |value: &mut Value| value.walk_mut(&mut |value| value.secret = false);
+    let changes = match event {
+        Event::StepStarted { step, .. } | Event::StepEnded { step, .. } => {
+            step.old
+                .iter_mut()
+                .chain([&mut step.record])
+                .for_each(|record| Arc::make_mut(record).values_mut().for_each(unmark));
+            &mut step.changes
+        }
+        Event::Outputs { outputs, changes } => {
+            outputs.values_mut().for_each(unmark);
+            changes
+        }
+        text => return mask_event(redactor, text),
+    };
+    changes.iter_mut().flat_map(|change| change.old.iter_mut().chain(&mut change.new)).for_each(unmark);
 }
 
 fn mask_event(redactor: &Redactor, event: &mut Event) {
@@ -106,7 +140,7 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
                 site.quotable &= redactor.redact(site.line()).is_none();
             }
         }
-        Event::Status { text, .. } => mask_text(redactor, text),
+        Event::Status { text, .. } | Event::Download { label: text, .. } => mask_text(redactor, text),
     }
 }
 

@@ -6,6 +6,7 @@ pub mod asset;
 pub mod config;
 pub mod diagnostic;
 pub mod event;
+pub mod hook;
 pub mod journal;
 pub mod json;
 pub mod path;

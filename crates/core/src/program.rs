@@ -5,13 +5,44 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::config::Config;
+use crate::hook::{Hooks, NamedHook};
 use crate::record::Timeouts;
-use crate::{Error, Properties, PropertyPath, ProviderRef, Result, Site, TypeToken, Urn, Value};
+use crate::{Error, Properties, PropertyPath, ProviderRef, Result, Site, StackRef, TypeToken, Urn, Value};
 
 #[async_trait]
 pub trait Program: Send + Sync {
     /// Runs to the end. `Ok` promises that everything was registered, so that the rest may be deleted.
     async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault>;
+
+    /// Lets go of a program that has stayed for the sake of its hooks.
+    async fn release(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+}
+
+/// What a program, and each component that it uses, is told of the deployment.
+#[derive(Clone)]
+pub struct Briefing {
+    pub stack: StackRef,
+    pub config: Config,
+    pub parallel: usize,
+    pub preview: bool,
+}
+
+impl Briefing {
+    /// With the secrets in clear.
+    pub fn config_texts(&self) -> BTreeMap<String, String> {
+        self.config.iter().map(|(key, setting)| (key.clone(), setting.text.clone())).collect()
+    }
+
+    pub fn secret_keys(&self) -> Vec<String> {
+        self.config.iter().filter(|(_, setting)| setting.secret).map(|(key, _)| key.clone()).collect()
+    }
+
+    pub fn parallel_as_i32(&self) -> i32 {
+        self.parallel.try_into().unwrap_or(i32::MAX)
+    }
 }
 
 /// Why a program or one of its requests did not succeed.
@@ -37,6 +68,8 @@ impl Fault {
 /// The engine as a program sees it. Dropping one of these futures does not stop the work behind it.
 #[async_trait]
 pub trait Monitor: Send + Sync {
+    fn briefing(&self) -> Briefing;
+
     async fn register(&self, registration: Registration) -> Result<Registered, Fault>;
 
     async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Result<(), Fault>;
@@ -44,7 +77,17 @@ pub trait Monitor: Send + Sync {
     /// `None` when the answer cannot be known in a preview. An error is the program's to handle.
     async fn invoke(&self, invocation: Invocation) -> Result<Option<Properties>, Fault>;
 
+    /// Calls a method of the resource in the argument `__self__`. The results carry their dependencies.
+    async fn call(&self, invocation: Invocation) -> Result<Option<Properties>, Fault>;
+
+    /// Whether there is an object with this id. The token is its type, and the arguments what is known of it.
+    async fn exists(&self, lookup: Invocation, id: Option<String>) -> Result<Option<bool>, Fault>;
+
     fn add_stack_transform(&self, transform: Arc<dyn Transform>);
+
+    fn add_invoke_transform(&self, transform: Arc<dyn InvokeTransform>);
+
+    fn add_hook(&self, hook: NamedHook) -> Result<()>;
 
     /// Completes when the engine takes no more requests, and the program should end.
     async fn halted(&self);
@@ -54,6 +97,11 @@ pub trait Monitor: Send + Sync {
 pub trait Transform: Send + Sync {
     /// May change the inputs and the options.
     async fn apply(&self, registration: &mut Registration) -> Result<()>;
+}
+
+#[async_trait]
+pub trait InvokeTransform: Send + Sync {
+    async fn apply(&self, invocation: &mut Invocation) -> Result<()>;
 }
 
 #[derive(Clone)]
@@ -90,6 +138,8 @@ impl Registration {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     Component,
+    /// A component that its package's plugin constructs, which then registers it as a plain one.
+    Remote,
     Managed,
     /// `.get()`: looked up by id, which is `None` while unknown.
     Read(Option<String>),
@@ -132,6 +182,7 @@ pub struct Options {
     pub hide_diffs: Vec<PropertyPath>,
     pub additional_secret_outputs: Vec<String>,
     pub timeouts: Timeouts,
+    pub hooks: Hooks,
 }
 
 /// Which build of a package's plugin to use.
@@ -139,6 +190,18 @@ pub struct Options {
 pub struct PluginChoice {
     pub version: Option<String>,
     pub download_url: Option<String>,
+    /// SHA-256 of its archive, by platform.
+    pub checksums: BTreeMap<String, Vec<u8>>,
+    /// For a package that another plugin serves. The other fields are then that plugin's.
+    pub parameters: Option<Parameters>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Parameters {
+    pub plugin: String,
+    /// The package's own version.
+    pub version: String,
+    pub value: Vec<u8>,
 }
 
 /// A name that a resource used to have.

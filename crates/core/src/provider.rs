@@ -8,7 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::journal::OperationId;
-use crate::program::PluginChoice;
+use crate::program::{Fault, Monitor, PluginChoice, Registration};
 use crate::schema::Schema;
 use crate::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn};
 
@@ -38,6 +38,11 @@ pub struct PluginSpec {
 impl PluginSpec {
     pub fn new(package: &str, choice: PluginChoice) -> Self {
         Self { package: package.to_owned(), choice, env_var_mappings: BTreeMap::new() }
+    }
+
+    /// The name of the plugin that serves the package.
+    pub fn plugin(&self) -> &str {
+        self.choice.parameters.as_ref().map_or(&self.package, |parameters| &parameters.plugin)
     }
 }
 
@@ -103,6 +108,29 @@ pub trait Provider: Send + Sync {
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>>;
 
     async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties>;
+
+    /// Registers a component and its children through `monitor`. Returns its URN, and outputs that carry their dependencies.
+    async fn construct(
+        &self,
+        component: Registration,
+        _monitor: Arc<dyn Monitor>,
+    ) -> Result<(Urn, Properties), Fault> {
+        Err(Error::new(format!(
+            "its provider has no components, so it cannot construct {}",
+            component.type_token
+        ))
+        .into())
+    }
+
+    /// Calls a resource's method, which may register resources too.
+    async fn call(
+        &self,
+        token: &str,
+        _arguments: &Properties,
+        _monitor: Arc<dyn Monitor>,
+    ) -> Result<Properties> {
+        Err(Error::new(format!("its provider has no method {token}")))
+    }
 
     /// Asks running operations to return soon.
     async fn cancel(&self) {}

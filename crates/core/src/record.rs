@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::hook::Hooks;
 use crate::{Error, Properties, ProviderRef, Result, TypeToken, Urn, Value};
 
 /// A stack's resources, each after all that it refers to, and the operations of unknown outcome.
@@ -86,6 +87,7 @@ pub struct Record {
     pub replacement_trigger: Option<Value>,
     pub timeouts: Timeouts,
     pub import_id: Option<String>,
+    pub hooks: Hooks,
 
     pub created: Option<String>,
     pub modified: Option<String>,
@@ -132,6 +134,7 @@ impl Record {
             replacement_trigger: None,
             timeouts: Timeouts::default(),
             import_id: None,
+            hooks: Hooks::new(),
             created: None,
             modified: None,
             other_fields: serde_json::Map::new(),

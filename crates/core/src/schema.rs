@@ -5,11 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
+use crate::program::{Parameters, PluginChoice};
 use crate::urn::package_of;
 use crate::{Error, Result, lock, suggest};
 
@@ -19,13 +22,32 @@ pub struct Schema {
     /// How errors name the plugin, where its version decides what exists.
     #[serde(skip)]
     pub origin: Option<String>,
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub parameterization: Option<Parameterization>,
     pub provider: Option<Arc<ResourceSpec>>,
     pub resources: Table<ResourceSpec>,
     pub functions: Table<FunctionSpec>,
     pub types: Table<TypeSpec>,
 }
 
-#[derive(Deserialize, Default, Debug)]
+/// How to have a plugin serve this package again.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Parameterization {
+    pub base_provider: BaseProvider,
+    /// In base64.
+    pub parameter: String,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub struct BaseProvider {
+    pub name: String,
+    pub version: Option<String>,
+}
+
+#[derive(Deserialize, Clone, Default, Debug)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ResourceSpec {
     pub input_properties: BTreeMap<String, TypeSpec>,
@@ -37,7 +59,7 @@ pub struct ResourceSpec {
     pub is_component: bool,
 }
 
-#[derive(Deserialize, Debug)]
+#[derive(Deserialize, Clone, Debug)]
 #[serde(untagged)]
 pub enum FormerType {
     Bare(String),
@@ -113,6 +135,23 @@ impl Schema {
         };
         let entry = table.get(&token)?.unwrap_or_default();
         Ok((token, entry))
+    }
+
+    /// The choice that stands for this package from now on, given the one that led to this schema.
+    pub fn plugin_choice(&self, choice: &PluginChoice) -> Result<PluginChoice> {
+        let Some(Parameterization { base_provider, parameter }) = &self.parameterization else {
+            return Ok(choice.clone());
+        };
+        let value = BASE64_STANDARD
+            .decode(parameter)
+            .map_err(|_| Error::new("the schema's `parameter` is not base64"))?;
+        let (plugin, version) =
+            (base_provider.name.clone(), self.version.clone().unwrap_or_else(|| "0.0.0".into()));
+        Ok(PluginChoice {
+            version: base_provider.version.clone(),
+            parameters: Some(Parameters { plugin, version, value }),
+            ..choice.clone()
+        })
     }
 
     /// The type that `spec` refers to, if this schema defines it.

@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use purlin_core::hook::NamedHook;
 use purlin_core::journal::RecordId;
-use purlin_core::program::Transform;
-use purlin_core::step::{Counts, Replacement};
+use purlin_core::program::{InvokeTransform, Transform};
+use purlin_core::step::{Counts, Replacement, Step};
 use purlin_core::{ErrorClass, Properties, Snapshot, Urn};
 use purlin_planner::Ledger;
 use purlin_planner::aliases::Ancestry;
 use purlin_planner::removal::Status;
 use purlin_planner::targets::Standing;
+
+use crate::construct::Bequest;
 
 pub(crate) struct Books {
     pub ledger: Ledger,
@@ -19,6 +22,15 @@ pub(crate) struct Books {
     /// The declared resource that each record belongs to, or belonged to until this run replaced it.
     pub owners: HashMap<RecordId, Urn>,
     pub stack_transforms: Vec<Arc<dyn Transform>>,
+    pub invoke_transforms: Vec<Arc<dyn InvokeTransform>>,
+    /// By name, and by whether they are for errors.
+    pub hooks: HashMap<(String, bool), NamedHook>,
+    /// The steps of components whose after-hooks wait for their outputs.
+    pub awaiting_outputs: HashMap<Urn, Step>,
+    /// What a plugin cannot be relied on to pass on when it registers a component that it constructs.
+    pub bequests: HashMap<Urn, Bequest>,
+    /// The provider that constructed each component, which also has its methods.
+    pub constructors: HashMap<Urn, Urn>,
     /// Held back until the program has ended, when it is clear whether they are complete.
     pub stack_outputs: Option<Properties>,
     pub counts: Counts,
@@ -63,6 +75,11 @@ impl Books {
             declared: HashMap::new(),
             owners: HashMap::new(),
             stack_transforms: Vec::new(),
+            invoke_transforms: Vec::new(),
+            hooks: HashMap::new(),
+            awaiting_outputs: HashMap::new(),
+            bequests: HashMap::new(),
+            constructors: HashMap::new(),
             stack_outputs: None,
             counts: Counts::new(),
             failure: None,

@@ -33,6 +33,11 @@ pub(crate) struct Assessment {
 impl Run {
     pub(crate) async fn converge(self: &Arc<Self>, goal: &mut Goal) -> Attempt<Fate> {
         let prior = self.prior_of(goal);
+        if self.is_observing()
+            && let Some(fate) = self.take_note(goal, prior.as_ref()).await?
+        {
+            return Ok(fate);
+        }
         if let Some(fate) = self.reason_to_leave(goal, prior.as_ref())? {
             if let Some(prior) = prior.filter(|prior| fate == Fate::Untargeted && !prior.record.external) {
                 self.done(None, Step::new(Op::Same, Some(prior.record.clone()), prior.record));

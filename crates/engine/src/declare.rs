@@ -10,8 +10,8 @@ use purlin_core::{Diagnostic, Error, PropertyPath, Record, Result, Urn};
 use purlin_planner::targets::Standing;
 
 use crate::books::{Books, Declared, Fate, Heritage};
-use crate::providers;
 use crate::run::{Attempt, Run, mark_secrets};
+use crate::{plugin_choice, providers};
 
 /// A resource as the program wants it.
 pub(crate) struct Goal {
@@ -50,6 +50,9 @@ impl Goal {
 
 impl Run {
     pub(crate) async fn register(self: &Arc<Self>, registration: Registration) -> Attempt<Registered> {
+        if registration.role == Role::Remote {
+            return self.construct(registration).await;
+        }
         // A mistake in the declaration is the program's, so not even --continue-on-error goes on from here.
         let site = registration.sites.resource.clone();
         let mut goal = self
@@ -92,23 +95,28 @@ impl Run {
         }
     }
 
-    async fn declare(self: &Arc<Self>, mut registration: Registration) -> Attempt<Goal> {
-        let inherited = self.inherit(&mut registration)?;
+    pub(crate) fn urn_of(&self, registration: &Registration) -> Urn {
+        Urn::new(
+            &self.stack,
+            registration.parent.as_ref(),
+            registration.type_token.as_str(),
+            &registration.name,
+        )
+    }
+
+    /// Completes a registration from its parent and by its transforms. Returns what it passes on to its children.
+    pub(crate) async fn prepare(&self, registration: &mut Registration) -> Attempt<Heritage> {
+        let inherited = self.inherit(registration)?;
         self.events.learn_secrets(registration.inputs.values());
         let transforms = [registration.transforms.as_slice(), &inherited.transforms].concat();
         if !matches!(registration.role, Role::Read(_)) {
             let stack_transforms = self.books().stack_transforms.clone();
             for transform in transforms.iter().chain(&stack_transforms) {
-                let applied = self.halt.run_until_cancelled(transform.apply(&mut registration)).await;
+                let applied = self.halt.run_until_cancelled(transform.apply(registration)).await;
                 applied.ok_or(Fault::Stopped)??;
             }
         }
-        let urn = Urn::new(
-            &self.stack,
-            registration.parent.as_ref(),
-            registration.type_token.as_str(),
-            &registration.name,
-        );
+        let urn = self.urn_of(registration);
         self.accept_values(&mut registration.inputs)
             .await
             .map_err(|fault| fault.map(|error| error.about(&urn)))?;
@@ -126,7 +134,13 @@ impl Run {
             .providers
             .extend(named.map(|provider| (providers::package_of(&provider.urn), provider.urn.clone())));
 
-        let mut goal = self.goal_of(urn, registration);
+        Ok(heritage)
+    }
+
+    async fn declare(self: &Arc<Self>, mut registration: Registration) -> Attempt<Goal> {
+        self.claim_bequest(&mut registration);
+        let heritage = self.prepare(&mut registration).await?;
+        let mut goal = self.goal_of(self.urn_of(&registration), registration);
         if goal.record.has_object() {
             if self.naming()?.repeats_names(goal.urn()) {
                 goal.options.delete_before_replace = Some(true);
@@ -197,10 +211,11 @@ impl Run {
             record.replacement_trigger =
                 options.replacement_trigger.clone().filter(|trigger| !trigger.is_null());
             record.timeouts = options.timeouts;
+            record.hooks = options.hooks.clone();
             record.import_id = options.import_id.clone();
         }
         if record.type_token.is_provider() {
-            providers::store_plugin_choice(&mut record.inputs, &options);
+            plugin_choice::store(&mut record.inputs, &options);
         }
         if record.additional_secret_outputs.iter().any(|name| name == "id") {
             self.events.say(Diagnostic::warning("a resource's id cannot be made secret").about(&record.urn));

@@ -29,6 +29,10 @@ impl Run {
         }
         let going: Arc<HashSet<_>> = Arc::new(plan.removals.iter().map(|removal| removal.id).collect());
         self.retain_what_was_imported(&going)?;
+        for id in going.iter() {
+            let record = self.books().ledger.record(*id).clone();
+            self.check_delete_hooks(&record).err().into_iter().for_each(|error| self.fail(error.into()));
+        }
         // A plugin that is missing should stop the run before the first delete, not halfway through.
         let mut checks: FuturesUnordered<_> = going.iter().map(|id| self.deleter_for(*id, &going)).collect();
         while let Some(check) = checks.next().await {

@@ -18,7 +18,8 @@ use crate::converge::Prior;
 use crate::declare::Goal;
 use crate::external::displaces;
 use crate::mutation::Placement;
-use crate::providers::{self, Driver};
+use crate::plugin_choice;
+use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb, now};
 
 /// One resource for the `import` command.
@@ -188,7 +189,7 @@ impl Run {
     /// A default provider that the stack has is used as it stands, since changing it is an update's business.
     async fn provider_to_import(self: &Arc<Self>, import: &Import) -> Attempt<Urn> {
         let package = import.type_token.package();
-        let name = providers::default_name(&import.plugin);
+        let name = plugin_choice::default_name(&import.plugin);
         let mut defaults = (self.base.records.iter().rev()).filter(|record| {
             record.urn.is_default_provider() && !record.condemned && record.type_token.package() == package
         });

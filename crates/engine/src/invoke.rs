@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use purlin_core::program::Invocation;
+use purlin_core::program::{Fault, Invocation};
+use purlin_core::provider::{Lookup, Provider};
 use purlin_core::urn::package_of;
 use purlin_core::value::properties;
 use purlin_core::{Error, Properties, Urn, Value};
@@ -15,30 +16,17 @@ const GET_RESOURCE: &str = "pulumi:pulumi:getResource";
 
 impl Run {
     pub(crate) async fn invoke(self: &Arc<Self>, mut invocation: Invocation) -> Attempt<Option<Properties>> {
-        self.accept_values(&mut invocation.arguments).await?;
-        let Invocation { token, arguments, provider, parent, plugin } = invocation;
-        let package = package_of(&token);
-        let inherited =
-            || self.books().declared.get(parent.as_ref()?)?.heritage.providers.get(package).cloned();
-        let urn = match provider.map(|provider| provider.urn).or_else(inherited) {
-            Some(urn) => urn,
-            None => self.default_provider(package, &plugin).await?,
-        };
+        self.events.learn_secrets(invocation.arguments.values());
+        let transforms = self.books().invoke_transforms.clone();
+        for transform in transforms.iter().filter(|_| invocation.token != GET_RESOURCE).collect::<Vec<_>>() {
+            self.halt.run_until_cancelled(transform.apply(&mut invocation)).await.ok_or(Fault::Stopped)??;
+        }
+        let provider = self.provider_to_ask(&mut invocation).await?;
+        let Invocation { token, arguments, .. } = invocation;
         if token == GET_RESOURCE {
             return Ok(Some(self.describe(&arguments)?));
         }
-        let provider = {
-            let books = self.books();
-            let declared = (books.declared.get(&urn)).ok_or_else(|| {
-                Error::new(format!("the provider for {token} has not been registered: {urn}"))
-            })?;
-            declared.record.filter(|_| books.exists(declared))
-        };
-        let driver = match provider.filter(|_| !arguments.values().any(Value::contains_unknown)) {
-            Some(provider) => self.configured(provider).await?,
-            None => Driver::Unconfigured(None),
-        };
-        let Driver::Plugin(provider) = driver else { return Ok(None) };
+        let Some(provider) = provider else { return Ok(None) };
         let result = self.ask(provider.invoke(&token, &arguments, self.is_preview())).await;
         // The program gets this error to handle, and may print it.
         let redact = |error: Error| {
@@ -47,6 +35,39 @@ impl Run {
         let result = result.map_err(|fault| fault.map(redact))?;
         self.events.learn_secrets(result.values());
         Ok(Some(result))
+    }
+
+    pub(crate) async fn exists(
+        self: &Arc<Self>,
+        mut lookup: Invocation,
+        id: Option<String>,
+    ) -> Attempt<Option<bool>> {
+        let Some((provider, id)) = self.provider_to_ask(&mut lookup).await?.zip(id) else { return Ok(None) };
+        let (urn, known) = (Urn::new(&self.stack, None, &lookup.token, &id), Some(&lookup.arguments));
+        let found = self
+            .ask(provider.read(Lookup { urn: &urn, id: &id, inputs: known, outputs: known, timeout: 0.0 }))
+            .await?;
+        Ok(Some(found.is_some()))
+    }
+
+    /// `None` while the arguments or the provider's settings are unknown.
+    async fn provider_to_ask(
+        self: &Arc<Self>,
+        invocation: &mut Invocation,
+    ) -> Attempt<Option<Arc<dyn Provider>>> {
+        self.accept_values(&mut invocation.arguments).await?;
+        let package = package_of(&invocation.token);
+        let inherited = || {
+            self.books().declared.get(invocation.parent.as_ref()?)?.heritage.providers.get(package).cloned()
+        };
+        let urn = match invocation.provider.as_ref().map(|provider| provider.urn.clone()).or_else(inherited) {
+            Some(urn) => urn,
+            None => self.default_provider(package, &invocation.plugin).await?,
+        };
+        if invocation.arguments.values().any(Value::contains_unknown) {
+            return Ok(None);
+        }
+        Ok(if let Driver::Plugin(provider) = self.driver_of(&urn).await? { Some(provider) } else { None })
     }
 
     fn describe(&self, arguments: &Properties) -> purlin_core::Result<Properties> {

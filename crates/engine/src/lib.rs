@@ -3,16 +3,20 @@
 //! The engine knows no gRPC, file or terminal. This crate is internal to purlin.
 
 mod books;
+mod construct;
 mod converge;
 mod declare;
 mod deletes;
 mod evict;
 mod external;
+mod hooks;
 mod import;
 mod invoke;
 mod monitor;
 mod mutation;
+mod observe;
 mod outputs;
+mod plugin_choice;
 mod providers;
 mod refresh;
 mod run;
@@ -57,8 +61,9 @@ pub struct Settings {
 #[derive(Clone)]
 pub enum Operation {
     Update(Arc<dyn Program>),
-    Refresh,
-    Destroy,
+    /// With a program, which runs first for its providers' settings and its hooks, and changes no object.
+    Refresh(Option<Arc<dyn Program>>),
+    Destroy(Option<Arc<dyn Program>>),
     Import(Vec<Import>),
 }
 

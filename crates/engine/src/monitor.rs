@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use purlin_core::program::{Fault, Invocation, Monitor, Registered, Registration, Transform};
+use purlin_core::hook::NamedHook;
+use purlin_core::program::{
+    Briefing, Fault, Invocation, InvokeTransform, Monitor, Registered, Registration, Transform,
+};
 use purlin_core::{Error, Properties, Urn};
 
 use crate::run::{Attempt, Run};
@@ -26,6 +29,16 @@ impl Run {
 
 #[async_trait]
 impl Monitor for Desk {
+    fn briefing(&self) -> Briefing {
+        let run = &self.0;
+        Briefing {
+            stack: run.stack.clone(),
+            config: run.config.clone(),
+            parallel: run.settings.parallel,
+            preview: run.is_preview(),
+        }
+    }
+
     async fn register(&self, registration: Registration) -> Attempt<Registered> {
         let run = self.0.clone();
         self.0.detached(async move { run.register(registration).await }).await
@@ -43,6 +56,24 @@ impl Monitor for Desk {
     async fn invoke(&self, invocation: Invocation) -> Attempt<Option<Properties>> {
         let run = self.0.clone();
         self.0.detached(async move { run.invoke(invocation).await }).await
+    }
+
+    async fn call(&self, invocation: Invocation) -> Attempt<Option<Properties>> {
+        let run = self.0.clone();
+        self.0.detached(async move { run.call(invocation).await }).await
+    }
+
+    async fn exists(&self, lookup: Invocation, id: Option<String>) -> Attempt<Option<bool>> {
+        let run = self.0.clone();
+        self.0.detached(async move { run.exists(lookup, id).await }).await
+    }
+
+    fn add_hook(&self, hook: NamedHook) -> purlin_core::Result<()> {
+        self.0.add_hook(hook)
+    }
+
+    fn add_invoke_transform(&self, transform: Arc<dyn InvokeTransform>) {
+        self.0.books().invoke_transforms.push(transform);
     }
 
     fn add_stack_transform(&self, transform: Arc<dyn Transform>) {

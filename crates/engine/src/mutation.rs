@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use purlin_core::hook::HookPoint;
 use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::provider::{Failure, Intent, Object, Plan, Proposal, Provider};
 use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Error, Record, Value};
+use tokio::sync::SemaphorePermit;
 
 use crate::books::Books;
 use crate::providers::Driver;
@@ -34,52 +36,96 @@ pub(crate) enum Placement {
 
 impl Run {
     pub(crate) async fn write(&self, write: Write<'_>) -> Attempt {
-        let Write { mut step, driver, plan, placement } = write;
-        let permit = self.permit().await?;
-        if !matches!(placement, Placement::IntoGap(_)) || self.interrupts.abandon.is_cancelled() {
+        let Write { mut step, driver, mut plan, mut placement } = write;
+        let fills_gap = matches!(placement, Placement::IntoGap(_));
+        if !fills_gap || !self.halt.is_cancelled() {
+            self.run_hooks_before(&step).await?;
+        }
+        let mut permit = self.permit().await?;
+        if !fills_gap || self.interrupts.abandon.is_cancelled() {
             self.allow(&step)?;
         }
-        let wanted = step.record.clone();
-        let prior = step.old.clone().filter(|_| step.op == Op::Update);
-        let proposal = Proposal { prior: prior.as_deref(), wanted: &wanted };
-        let mut entry = Entry::new();
+        let (wanted, mut errors) = (step.record.clone(), Vec::new());
+        let mut prior = step.old.clone().filter(|_| step.op == Op::Update);
         let mut number = None;
-        let result = match driver {
+        let error = loop {
+            let proposal = Proposal { prior: prior.as_deref(), wanted: &wanted };
+            let (entry, result) = self
+                .attempt(driver, proposal, &plan, || {
+                    _ = number.get_or_insert_with(|| self.announce_start(&step))
+                })
+                .await?;
+            let is_answered = !matches!(result, Err(Failure::Unanswered(_)));
+            let (object, error) = match result {
+                Ok(object) => (Some(object), None),
+                Err(Failure::Partial(error, object)) => (Some(*object), Some(error)),
+                Err(Failure::Refused(error) | Failure::Unanswered(error)) => (None, Some(error)),
+            };
+            let mut placed = None;
+            if let Some(object) = object {
+                step.record = Arc::new(self.record_after(proposal, object, error.is_some()));
+                let id = self.place(entry, &step.record, self.reconsider(placement, driver, &step))?;
+                self.providers.install(id, driver, &step.record);
+                placed = Some(id);
+            } else {
+                self.commit(entry)?;
+            }
+            let Some(error) = error else { break None };
+            let retry;
+            (permit, retry) =
+                self.consult_error_hooks(permit, &step, &error, &mut errors, is_answered).await?;
+            if !retry {
+                break Some(error);
+            }
+            // An object that exists already is mended. A second create would leak it.
+            if let Some(id) = placed {
+                (prior, placement) = (Some(step.record.clone()), Placement::Over(id));
+                plan = driver.plan(prior.as_deref(), &wanted).await?;
+            }
+        };
+        self.conclude(Some(permit), number, step, error).await
+    }
+
+    /// One call to the provider, or its forecast. Also returns what closes its intent.
+    async fn attempt(
+        &self,
+        driver: &Driver,
+        proposal: Proposal<'_>,
+        plan: &Plan,
+        announce: impl FnOnce(),
+    ) -> Attempt<(Entry, Result<Object, Failure>)> {
+        match driver {
             Driver::Plugin(provider) if !self.is_preview() => {
-                let activity = if prior.is_some() { Activity::Updating } else { Activity::Creating };
-                let intent = self.begin(activity, &wanted).await?;
-                number = Some(self.announce_start(&step));
-                let result = self.await_answer(provider.apply(proposal, &plan, &intent)).await;
+                let activity = if proposal.prior.is_some() { Activity::Updating } else { Activity::Creating };
+                let intent = self.begin(activity, &Arc::new(proposal.wanted.clone())).await?;
+                announce();
+                let result = self.await_answer(provider.apply(proposal, plan, &intent)).await;
                 let result = result.and_then(|object| vet(object, proposal));
-                entry.extend(closing(&intent, &result));
-                result
+                Ok((closing(&intent, &result).into_iter().collect(), result))
             }
             _ => {
                 let forecast =
-                    self.halt.run_until_cancelled(driver.predict(proposal, &plan, self.is_preview())).await;
-                Ok(forecast.ok_or(Fault::Stopped)??)
+                    self.halt.run_until_cancelled(driver.predict(proposal, plan, self.is_preview())).await;
+                Ok((Entry::new(), Ok(forecast.ok_or(Fault::Stopped)??)))
             }
-        };
-
-        let (object, error) = match result {
-            Ok(object) => (Some(object), None),
-            Err(Failure::Partial(error, object)) => (Some(*object), Some(error)),
-            Err(Failure::Refused(error) | Failure::Unanswered(error)) => (None, Some(error)),
-        };
-        if let Some(object) = object {
-            step.record = Arc::new(self.record_after(proposal, object, error.is_some()));
-            let placement = self.reconsider(placement, driver, &step);
-            let id = self.place(entry, &step.record, placement)?;
-            self.providers.install(id, driver, &step.record);
-        } else {
-            self.commit(entry)?;
         }
-        // The permit is kept until a failure has halted the run, so that no waiting step slips in.
-        if error.is_some() && !self.settings.continue_on_error {
-            self.halt.cancel();
+    }
+
+    /// The permit is given up meanwhile, since a hook may call on the engine. A call with no answer is never repeated.
+    async fn consult_error_hooks<'a>(
+        &'a self,
+        permit: SemaphorePermit<'a>,
+        step: &Step,
+        error: &Error,
+        errors: &mut Vec<String>,
+        is_answered: bool,
+    ) -> Attempt<(SemaphorePermit<'a>, bool)> {
+        if !is_answered || !step.record.hooks.contains_key(&HookPoint::OnError) {
+            return Ok((permit, false));
         }
         drop(permit);
-        self.conclude(number, step, error).await
+        let retry = self.should_retry(step, error, errors).await;
+        Ok((self.permit().await?, retry))
     }
 
     /// If a replacement turns out to be the old object, its record takes the old one's place and nothing is deleted.
@@ -105,36 +151,51 @@ impl Run {
         provider: Option<&dyn Provider>,
         effect: Effect,
     ) -> Attempt {
+        self.run_hooks_before(&step).await?;
         let Some(provider) = provider.filter(|_| !self.is_preview()) else {
-            self.allow(&step)?;
             self.commit(vec![effect])?;
-            return self.conclude(None, step, None).await;
+            return self.conclude(None, None, step, None).await;
         };
-        let permit = self.permit().await?;
+        let mut permit = self.permit().await?;
         self.allow(&step)?;
-        let intent = self.begin(Activity::Deleting, &step.record).await?;
-        let number = self.announce_start(&step);
-        let result = self.await_answer(provider.delete(&step.record, &intent)).await;
-        let outcome = match (&result, effect) {
-            (Ok(()), effect) => Some(effect),
+        let (mut number, mut errors) = (None, Vec::new());
+        let error = loop {
+            let intent = self.begin(Activity::Deleting, &step.record).await?;
+            number.get_or_insert_with(|| self.announce_start(&step));
+            let result = self.await_answer(provider.delete(&step.record, &intent)).await;
+            self.commit(
+                closing(&intent, &result)
+                    .into_iter()
+                    .chain(self.outcome_of_delete(&result, &effect))
+                    .collect(),
+            )?;
+            let is_answered = !matches!(result, Err(Failure::Unanswered(_)));
+            let Err(error) = result.map_err(Failure::into_error) else { break None };
+            let retry;
+            (permit, retry) =
+                self.consult_error_hooks(permit, &step, &error, &mut errors, is_answered).await?;
+            if !retry {
+                break Some(error);
+            }
+        };
+        self.conclude(Some(permit), number, step, error).await
+    }
+
+    /// `effect` if the object is gone, and else what the provider says is left of it.
+    fn outcome_of_delete(&self, result: &Result<(), Failure>, effect: &Effect) -> Option<Effect> {
+        match (result, effect) {
+            (Ok(()), _) => Some(effect.clone()),
             (Err(Failure::Partial(_, remains)), Effect::Remove(id) | Effect::Revise(id, _))
                 if !remains.outputs.is_empty() =>
             {
-                let mut record = Record::clone(self.books().ledger.record(id));
+                let mut record = Record::clone(self.books().ledger.record(*id));
                 let remains =
                     Object { id: None, init_errors: record.init_errors.clone(), ..Object::clone(remains) };
                 absorb(&self.events, &mut record, remains);
-                Some(Effect::Revise(id, record.into()))
+                Some(Effect::Revise(*id, record.into()))
             }
             _ => None,
-        };
-        self.commit(closing(&intent, &result).into_iter().chain(outcome).collect())?;
-        let error = result.err().map(Failure::into_error);
-        if error.is_some() && !self.settings.continue_on_error {
-            self.halt.cancel();
         }
-        drop(permit);
-        self.conclude(Some(number), step, error).await
     }
 
     /// Returns once the intent is durable.
@@ -172,11 +233,24 @@ impl Run {
     }
 
     /// A dependant may see the outcome only after this returns, by which time it is durable.
-    async fn conclude(&self, number: Option<usize>, step: Step, error: Option<Error>) -> Attempt {
+    async fn conclude(
+        &self,
+        permit: Option<SemaphorePermit<'_>>,
+        number: Option<usize>,
+        step: Step,
+        error: Option<Error>,
+    ) -> Attempt {
+        // The permit is kept until a failure has halted the run, so that no waiting step slips in.
+        if error.is_some() && !self.settings.continue_on_error {
+            self.halt.cancel();
+        }
+        drop(permit);
         let flushed = if number.is_some() { self.flush().await } else { Ok(()) };
         let Some(error) = error else {
-            self.done(number, step);
-            return flushed;
+            self.done(number, step.clone());
+            flushed?;
+            self.run_hooks_after(&step).await;
+            return Ok(());
         };
         let error = error.about(step.urn());
         self.announce_end(number, step, false);
@@ -189,7 +263,7 @@ impl Run {
             object.init_errors.push("the operation did not finish".into());
         }
         if let Some(prior) = proposal.prior {
-            object.id = object.id.filter(|_| object.id_follows_updates);
+            object.id = object.id.filter(|_| object.id_follows_updates).or_else(|| prior.id.clone());
             if failed {
                 // The old inputs stay, so that the next run sees the same difference and tries again.
                 purlin_core::value::carry_secrets(&record.inputs, &mut object.outputs);

@@ -9,13 +9,18 @@ use crate::run::{Attempt, Run};
 
 impl Run {
     pub(crate) async fn register_outputs(&self, urn: Urn, mut outputs: Properties) -> Attempt {
+        if self.is_observing() {
+            return Ok(());
+        }
         self.accept_values(&mut outputs).await.map_err(|fault| fault.map(|error| error.about(&urn)))?;
         outputs.values_mut().for_each(|value| value.walk_mut(&mut |value| value.dependencies = Vec::new()));
         if urn.is_root() {
             self.books().stack_outputs = Some(outputs);
             return Ok(());
         }
-        self.store_outputs(&urn, outputs, true).map(drop)
+        self.store_outputs(&urn, outputs, true)?;
+        self.run_hooks_after_outputs(&urn).await;
+        Ok(())
     }
 
     /// A program that failed may have got only part of the way, so its outputs are laid over the old ones.

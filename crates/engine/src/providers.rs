@@ -6,19 +6,18 @@ use std::sync::{Arc, Mutex};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use purlin_core::journal::RecordId;
-use purlin_core::program::{Fault, Options, PluginChoice, Registration, Role};
-use purlin_core::provider::{Check, Diff, INTERNAL, Object, Plan, PluginSpec, Proposal, Provider};
+use purlin_core::program::{Fault, PluginChoice, Registration, Role};
+use purlin_core::provider::{Check, Diff, INTERNAL, Object, Plan, Proposal, Provider};
 use purlin_core::value::same_properties;
-use purlin_core::{Error, Kind, Properties, Record, Result, TypeToken, Urn, Value, lock, signed};
+use purlin_core::{Error, Properties, Record, Result, TypeToken, Urn, Value, lock, signed};
 use purlin_planner::naming;
 use tokio::sync::OnceCell;
 
 use crate::converge::Prior;
 use crate::declare::Goal;
+use crate::plugin_choice;
 use crate::run::{Attempt, Run};
 
-const DOWNLOAD_URL: &str = "pluginDownloadURL";
-const ENV_VAR_MAPPINGS: &str = "envVarMappings";
 const DISABLE_DEFAULTS: &str = "pulumi:disable-default-providers";
 
 /// Who answers for a resource.
@@ -193,6 +192,20 @@ impl Run {
         Ok(Driver::Plugin(plugin))
     }
 
+    /// The driver for a provider that the program has registered, under the URN that it uses.
+    pub(crate) async fn driver_of(&self, provider: &Urn) -> Attempt<Driver> {
+        let record = {
+            let books = self.books();
+            let declared = (books.declared.get(provider))
+                .ok_or_else(|| Error::new(format!("the provider has not been registered: {provider}")))?;
+            declared.record.filter(|_| books.exists(declared))
+        };
+        match record {
+            Some(record) => self.configured(record).await,
+            None => Ok(Driver::Unconfigured(None)),
+        }
+    }
+
     fn instance(&self, id: RecordId) -> Arc<Instance> {
         let record = self.books().ledger.record(id).clone();
         let fresh = || Arc::new(Instance { record, plugin: OnceCell::new(), configured: OnceCell::new() });
@@ -204,7 +217,7 @@ impl Run {
     }
 
     async fn launch(&self, provider: &Record) -> Attempt<Arc<dyn Provider>> {
-        let launch = async { self.host.launch(&plugin_spec(provider)?).await };
+        let launch = async { self.host.launch(&plugin_choice::load(provider)?).await };
         let launched = self.halt.run_until_cancelled(launch).await.ok_or(Fault::Stopped)?;
         Ok(launched.map_err(|error| error.about(&provider.urn))?)
     }
@@ -245,7 +258,7 @@ impl Run {
     ) -> BoxFuture<'a, Attempt<Urn>> {
         async move {
             self.allow_default(package)?;
-            let name = default_name(choice);
+            let name = plugin_choice::default_name(choice);
             let once = lock(&self.providers.defaults).entry(format!("{package} {name}")).or_default().clone();
             let register = || async {
                 let mut registration = Registration::new(TypeToken::provider(package)?, name, Role::Managed);
@@ -290,86 +303,10 @@ pub(crate) fn package_of(provider: &Urn) -> String {
     purlin_core::urn::package_of(provider.type_name()).to_owned()
 }
 
-/// The name is part of the URN, so it must be the one that Pulumi gives.
-pub(crate) fn default_name(choice: &PluginChoice) -> String {
-    let mut name = String::from("default");
-    if let Some(version) = &choice.version {
-        let (release, build) =
-            version.trim_start_matches('v').split_once('+').unwrap_or((version.trim_start_matches('v'), ""));
-        let (numbers, pre_release) = release.split_once('-').unwrap_or((release, ""));
-        let parts = [numbers, pre_release, build].into_iter().flat_map(|part| part.split('.'));
-        parts.filter(|part| !part.is_empty()).for_each(|part| name.extend(["_", part]));
-    }
-    if let Some(url) = &choice.download_url {
-        let tidy = |part: &str| part.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
-        let parts: Vec<_> = url.split('/').filter(|part| !part.is_empty()).map(tidy).collect();
-        name.extend(["_", &parts.join("/")]);
-    }
-    name
-}
-
-/// Writes the choice of plugin into a provider's inputs, where Pulumi keeps it.
-pub(crate) fn store_plugin_choice(inputs: &mut Properties, options: &Options) {
-    let mut internal = Properties::new();
-    if let Some(version) = &options.plugin.version {
-        inputs.insert("version".into(), version.trim_start_matches('v').into());
-    }
-    if let Some(url) = &options.plugin.download_url {
-        internal.insert(DOWNLOAD_URL.into(), url.as_str().into());
-    }
-    if !options.env_var_mappings.is_empty() {
-        let mappings = options.env_var_mappings.iter().map(|(from, to)| (from.clone(), to.as_str().into()));
-        internal.insert(ENV_VAR_MAPPINGS.into(), mappings.collect::<Properties>().into());
-    }
-    if !internal.is_empty() {
-        inputs.insert(INTERNAL.into(), internal.into());
-    }
-}
-
-fn plugin_spec(provider: &Record) -> Result<PluginSpec> {
-    let empty = Properties::new();
-    let internal = provider.inputs.get(INTERNAL).and_then(Value::as_object).unwrap_or(&empty);
-    if internal.contains_key("parameterization") {
-        return Err(Error::new("parameterised packages are not supported").hint("use Pulumi for this stack"));
-    }
-    let text = |value: Option<&Value>| value?.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-    let choice = PluginChoice {
-        version: text(provider.inputs.get("version")),
-        download_url: text(internal.get(DOWNLOAD_URL).or(provider.inputs.get(DOWNLOAD_URL))),
-    };
-    let mut spec = PluginSpec::new(provider.type_token.package(), choice);
-    if let Some(Kind::Object(mappings)) = internal.get(ENV_VAR_MAPPINGS).map(|mappings| &mappings.kind) {
-        spec.env_var_mappings =
-            mappings.iter().filter_map(|(from, to)| Some((from.clone(), text(Some(to))?))).collect();
-    }
-    Ok(spec)
-}
-
 fn plugin_config(inputs: &Properties) -> Properties {
     inputs
         .iter()
         .filter(|(key, _)| *key != INTERNAL)
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn default_providers_get_pulumis_names() {
-        let name = |version: Option<&str>, url: Option<&str>| {
-            default_name(&PluginChoice {
-                version: version.map(Into::into),
-                download_url: url.map(Into::into),
-            })
-        };
-        assert_eq!(name(None, None), "default");
-        assert_eq!(name(Some("v1.2.3-alpha.1+dev-x"), None), "default_1_2_3_alpha_1_dev-x");
-        assert_eq!(
-            name(Some("1.0.0"), Some("github://api.github.com/acme")),
-            "default_1_0_0_github_/api.github.com/acme"
-        );
-    }
 }

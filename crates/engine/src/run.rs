@@ -1,6 +1,6 @@
 //! One deployment from start to end, and what all its steps share.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -44,6 +44,7 @@ pub(crate) struct Run {
     pub providers: Providers,
     pub evictions: Evictions,
     pub priors: aliases::Index,
+    pub observing: AtomicBool,
     naming: purlin_core::Result<naming::Rules>,
     books: Mutex<Books>,
     permits: Semaphore,
@@ -59,6 +60,7 @@ impl Run {
             permits: Semaphore::new(settings.parallel.clamp(1, Semaphore::MAX_PERMITS)),
             steps_announced: AtomicUsize::new(0),
             halt: interrupts.stop.child_token(),
+            observing: AtomicBool::new(false),
             given_up: CancellationToken::new(),
             tasks: TaskTracker::new(),
             providers: Providers::default(),
@@ -78,11 +80,18 @@ impl Run {
 
     pub async fn execute(self: Arc<Self>, operation: Operation) -> Outcome {
         let canceller = tokio::spawn(self.clone().cancel_when_asked());
-        if let Err(fault) = self.perform(operation).await {
+        if let Err(fault) = self.perform(operation.clone()).await {
             self.abort(fault);
         }
         self.tasks.close();
         self.tasks.wait().await;
+        if let Operation::Update(program)
+        | Operation::Refresh(Some(program))
+        | Operation::Destroy(Some(program)) = operation
+            && let Err(fault) = program.release().await
+        {
+            self.report(fault);
+        }
         canceller.abort();
 
         if self.interrupts.stop.is_cancelled() {
@@ -107,9 +116,13 @@ impl Run {
         }
         self.review_pending_operations()?;
         match operation {
-            Operation::Refresh => self.refresh().await,
+            Operation::Refresh(program) => {
+                self.observe(program.as_deref()).await?;
+                self.refresh().await
+            }
             Operation::Import(imports) => self.import_all(imports).await,
-            Operation::Destroy => {
+            Operation::Destroy(program) => {
+                self.observe(program.as_deref()).await?;
                 self.refresh_ahead().await?;
                 self.delete_unwanted().await
             }
@@ -121,18 +134,19 @@ impl Run {
         }
     }
 
-    async fn update(self: &Arc<Self>, program: &dyn Program, mut known: Vec<Urn>) -> Attempt {
-        let ended = program.run(Arc::new(Desk(self.clone()))).await;
-        if let Err(fault) = ended {
+    pub async fn run_program(self: &Arc<Self>, program: &dyn Program) -> Attempt {
+        if let Err(fault) = program.run(Arc::new(Desk(self.clone()))).await {
             self.abort(fault);
         }
         // A program that dies leaves its steps running, and their outcomes are still to be recorded.
         self.tasks.close();
         self.tasks.wait().await;
         self.settle_stack_outputs()?;
-        if self.halt.is_cancelled() {
-            return Err(Fault::Stopped);
-        }
+        if self.halt.is_cancelled() { Err(Fault::Stopped) } else { Ok(()) }
+    }
+
+    async fn update(self: &Arc<Self>, program: &dyn Program, mut known: Vec<Urn>) -> Attempt {
+        self.run_program(program).await?;
         known.extend(self.books().declared.keys().cloned());
         self.settings.scope.check_matches(&known)?;
         self.delete_unwanted().await
@@ -269,6 +283,9 @@ impl Run {
 
     /// Counts a step and announces that it went well.
     pub fn done(&self, number: Option<usize>, step: Step) {
+        if step.op == Op::Same && self.is_observing() {
+            return;
+        }
         let counted = match step.op {
             _ if step.is_hidden() => None,
             // The replacement is counted as a whole, unless this is the remainder of an earlier run's.

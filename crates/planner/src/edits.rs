@@ -56,6 +56,16 @@ pub fn set_protection(snapshot: &Snapshot, urns: Option<&[Urn]>, protect: bool) 
     })
 }
 
+/// A tainted resource is replaced by the next update. `None` means every record.
+pub fn set_taint(snapshot: &Snapshot, urns: Option<&[Urn]>, tainted: bool) -> Result<Snapshot> {
+    Error::gather(urns.into_iter().flatten().filter_map(|urn| copies(snapshot, urn).err()))?;
+    revise(snapshot, |record| {
+        if urns.is_none_or(|urns| urns.contains(&record.urn)) && !record.condemned {
+            record.tainted = tainted;
+        }
+    })
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Forgetting {
     pub with_dependents: bool,

@@ -18,14 +18,18 @@ pub enum NoReply {
     Unreadable(String),
 }
 
-/// Tells a plugin's own errors from the loss of the plugin.
+/// Tells a plugin's own errors from the loss of the plugin. One that purlin did not start has no `process`.
 pub async fn reply<T>(
-    process: &Process,
+    process: Option<&Process>,
     call: impl Future<Output = Result<Response<T>, Status>>,
 ) -> Result<T, NoReply> {
+    let exit = async || match process {
+        Some(process) => process.exit().await,
+        None => std::future::pending().await,
+    };
     // A child of a dead plugin may keep its socket open, so the exit is watched as well.
     let ended = async {
-        _ = process.exit().await;
+        _ = exit().await;
         tokio::time::sleep(EXIT_WAIT).await;
     };
     let cause = tokio::select! {
@@ -36,7 +40,7 @@ pub async fn reply<T>(
         },
         () = ended => String::new(),
     };
-    Err(match tokio::time::timeout(EXIT_WAIT, process.exit()).await {
+    Err(match tokio::time::timeout(EXIT_WAIT, exit()).await {
         Ok(Ok(status)) => NoReply::Crashed(status),
         _ => NoReply::Unreadable(cause),
     })

@@ -4,6 +4,9 @@
 
 pub mod call;
 pub mod engine_service;
+pub mod event_stream;
+pub mod options;
+pub mod plugin;
 pub mod process;
 pub mod transport;
 pub mod wire;

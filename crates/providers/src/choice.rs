@@ -6,7 +6,7 @@ use purlin_core::provider::{INTERNAL, PluginKind, PluginSpec};
 use purlin_core::{Diagnostic, Error, Record, Result, Snapshot, Value};
 use purlin_terraform::{Installed, PROVENANCE};
 
-use crate::discovery::{Found, Search};
+use crate::discovery::{Download, Found, Search};
 
 #[derive(Clone)]
 pub enum Choice {
@@ -82,15 +82,18 @@ fn maker_of(provider: &Record) -> Maker {
     }
 }
 
-/// The stack decides, then the project, and then what is installed. It blocks.
+/// The stack decides, then the project, and then what is installed. Only then is Pulumi's plugin downloaded. It blocks.
 pub fn choose(
     spec: &PluginSpec,
     makers: &Makers,
     pulumi: &Search,
     terraform: &purlin_terraform::Search,
+    download: Option<Download<'_>>,
 ) -> Result<Choice> {
     let package = &spec.package;
     crate::discovery::check_package_name(package)?;
+    crate::discovery::check_package_name(spec.plugin())?;
+    let obtain = || pulumi.obtain(spec, download).map(Choice::Pulumi);
     let (bound, namespace) = match makers.0.get(package) {
         None => (None, None),
         Some(Maker::Pulumi) => (Some(PluginKind::Pulumi), None),
@@ -115,7 +118,7 @@ pub fn choose(
     let find_terraform = || terraform.find(package, namespace, spec.choice.version.as_deref());
     let install = format!("`purlin plugin install terraform NAMESPACE/{package}`");
     match bound.or(setting.map(|setting| setting.kind)) {
-        Some(PluginKind::Pulumi) => pulumi.find(spec).map(Choice::Pulumi).map_err(why),
+        Some(PluginKind::Pulumi) => obtain().map_err(why),
         Some(PluginKind::Terraform) => {
             find_terraform().map_err(why)?.map(Choice::Terraform).ok_or_else(|| {
                 let command =
@@ -129,24 +132,27 @@ pub fn choose(
             })
         }
         // The kind must not depend on the version, of which one program can ask for several.
-        None if pulumi.has(package) => pulumi.find(spec).map(Choice::Pulumi).map_err(|error| {
+        None if pulumi.has(spec) => obtain().map_err(|error| {
             with_alternative(
                 error,
                 &format!("choose Terraform's provider with `providers.{package}` in Purlin.yaml"),
             )
         }),
-        None => pulumi.find(spec).map(Choice::Pulumi).or_else(|missing| {
-            find_terraform()?.map(Choice::Terraform).ok_or_else(|| {
+        None => match find_terraform()? {
+            Some(installed) => Ok(Choice::Terraform(installed)),
+            None => obtain().map_err(|missing| {
                 let neither = missing
                     .each(|own| own.message += &format!(", and there is no terraform-provider-{package}"));
                 with_alternative(neither, &format!("get Terraform's with {install}"))
-            })
-        }),
+            }),
+        },
     }
 }
 
 fn with_alternative(error: Error, alternative: &str) -> Error {
     error.each(|diagnostic| {
-        diagnostic.hint = diagnostic.hint.take().map(|hint| format!("{hint}; or {alternative}"))
+        diagnostic.hint = Some(
+            diagnostic.hint.take().map_or(alternative.to_owned(), |hint| format!("{hint}; or {alternative}")),
+        )
     })
 }

@@ -1,93 +1,177 @@
-//! Finds a provider's plugin where Pulumi would.
+//! Finds a provider's plugin where Pulumi would. Everything here blocks.
 
-use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
+use purlin_config::packages::{Package, Source};
 use purlin_core::provider::PluginSpec;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, lock};
+use purlin_fetch::{Plugin, git, parse_version};
+use purlin_languages::{Machine, Workspace, is_executable};
 use semver::Version;
 
-/// The places to look, in this order.
-#[derive(Clone, Debug, Default)]
+/// Installs a plugin that is missing, and returns its folder.
+pub type Download<'a> = &'a dyn Fn(&Plugin) -> Result<PathBuf>;
+
+/// Looks in the project's packages, then on `PATH`, and then in the cache.
+#[derive(Clone)]
 pub struct Search {
-    /// By package, from the project file.
-    pub project_paths: BTreeMap<String, PathBuf>,
-    /// The folders on `PATH`. A plugin there is used whatever its version.
-    pub ambient: Vec<PathBuf>,
-    /// `$PULUMI_HOME/plugins`.
-    pub cache: PathBuf,
+    packages: BTreeMap<String, Package>,
+    pub machine: Machine,
+    /// Download even what is in the cache.
+    reinstall: bool,
+    /// By URL, so that a branch is the same commit in a preview and in the update after it.
+    checkouts: Arc<Mutex<HashMap<String, Result<PathBuf>>>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Found {
-    pub executable: PathBuf,
+    /// The executable, or the folder of `source`.
+    pub path: PathBuf,
+    pub source: Option<Box<Workspace>>,
     /// Known only for a plugin in the cache, which also never changes.
     pub version: Option<Version>,
+    /// From the project, for a plugin that makes its package of them.
+    pub parameters: Vec<String>,
 }
 
 impl Search {
-    pub fn find(&self, spec: &PluginSpec) -> Result<Found> {
-        let package = &spec.package;
-        let file = format!("pulumi-resource-{package}");
-        if let Some(path) = self.project_paths.get(package) {
-            let executable = [path.join(&file), path.clone()].into_iter().find(|path| is_executable(path));
-            return executable.map(|executable| Found { executable, version: None }).ok_or_else(|| {
-                Error::new(format!(
-                    "the project puts the `{package}` plugin in {}, which has no executable {file}",
-                    path.display()
-                ))
-                .hint("build it there, or correct the path; plugins that run from source are not supported")
-            });
+    pub fn new(packages: BTreeMap<String, Package>, machine: Machine) -> Self {
+        Self { packages, machine, reinstall: false, checkouts: Arc::default() }
+    }
+
+    pub fn distrusting_cache(self, reinstall: bool) -> Self {
+        Self { reinstall, ..self }
+    }
+
+    /// The packages that are source code, with those that they declare in turn.
+    pub fn sources(&self) -> Vec<Result<Workspace>> {
+        let mut sources: Vec<Result<Workspace>> = Vec::new();
+        let mut waiting = Vec::from_iter(self.packages.values().cloned());
+        while let Some(package) = waiting.pop() {
+            let workspace = |folder: Result<PathBuf>| Workspace::of_plugin(&folder?, &self.machine);
+            match self.folder_of(&package.source).map(workspace) {
+                Some(Ok(Some(new))) if sources.iter().flatten().all(|known| known.folder != new.folder) => {
+                    waiting.extend(new.project.packages.values().cloned());
+                    sources.push(Ok(new));
+                }
+                Some(Err(error)) => sources.push(Err(error)),
+                _ => {}
+            }
         }
-        match self.ambient.iter().map(|folder| folder.join(&file)).find(|path| is_executable(path)) {
-            Some(executable) => Ok(Found { executable, version: None }),
-            None => self.find_in_cache(spec, &file),
+        sources
+    }
+
+    /// A source that cannot be read is reported when its own package is used.
+    fn declared(&self, name: &str) -> Option<Package> {
+        let in_sources = || {
+            self.sources().into_iter().flatten().find_map(|mut source| source.project.packages.remove(name))
+        };
+        self.packages.get(name).cloned().or_else(in_sources)
+    }
+
+    fn folder_of(&self, source: &Source) -> Option<Result<PathBuf>> {
+        match source {
+            Source::Path(path) => Some(Ok(path.clone())),
+            Source::Git(url) => {
+                let check_out = || git::checkout(url, &self.machine.plugins.git_folder());
+                Some(lock(&self.checkouts).entry(url.clone()).or_insert_with(check_out).clone())
+            }
+            Source::Plugin(_) => None,
         }
     }
 
-    /// Whether there is a plugin for the package, in whatever version.
-    pub fn has(&self, package: &str) -> bool {
-        self.project_paths.contains_key(package)
-            || self.find(&PluginSpec::new(package, Default::default())).is_ok()
+    /// Whether only a Pulumi plugin can be meant, or one is here in whatever version.
+    pub(crate) fn has(&self, spec: &PluginSpec) -> bool {
+        let is_special =
+            |package: Package| !matches!(package.source, Source::Plugin(_)) || !package.parameters.is_empty();
+        spec.choice.parameters.is_some()
+            || self.declared(&spec.package).is_some_and(is_special)
+            || self.find(&PluginSpec::new(&spec.package, Default::default())).is_ok()
     }
 
-    fn find_in_cache(&self, spec: &PluginSpec, file: &str) -> Result<Found> {
-        let parse = |text: &String| {
-            Version::parse(text.trim_start_matches('v')).map_err(|_| {
-                Error::new(format!("`{text}` is not a version of the `{}` plugin", spec.package))
-                    .hint("write all three numbers, as in 1.2.3")
-            })
+    pub(crate) fn find(&self, spec: &PluginSpec) -> Result<Found> {
+        self.obtain(spec, None)
+    }
+
+    pub(crate) fn obtain(&self, spec: &PluginSpec, download: Option<Download<'_>>) -> Result<Found> {
+        let declared = self.declared(&spec.package).or_else(|| self.declared(spec.plugin()));
+        let name = match &declared {
+            Some(Package { source: Source::Plugin(name), .. }) if spec.choice.parameters.is_none() => name,
+            _ => spec.plugin(),
         };
-        let wanted = spec.choice.version.as_ref().map(parse).transpose()?;
-        let prefix = format!("resource-{}-v", spec.package);
-        let mut installed = BTreeMap::new();
-        for entry in std::fs::read_dir(&self.cache).into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let is_whole = !self.cache.join(format!("{name}.partial")).exists()
-                && is_executable(&entry.path().join(file));
-            let version = name.strip_prefix(&prefix).and_then(|version| Version::parse(version).ok());
-            installed.extend(version.filter(|_| is_whole).map(|version| (version, entry.path().join(file))));
-        }
-        let chosen = match &wanted {
-            Some(version) => installed.get_key_value(version),
-            None => installed.last_key_value(),
+        let plugin = Plugin {
+            kind: "resource".into(),
+            name: name.into(),
+            version: None,
+            download_url: spec.choice.download_url.clone(),
+            checksums: spec.choice.checksums.clone(),
         };
-        if let Some((version, executable)) = chosen {
-            return Ok(Found { executable: executable.clone(), version: Some(version.clone()) });
+        let mut ambient = self.machine.ambient.iter().map(|folder| folder.join(plugin.executable_name()));
+        let found = match declared.as_ref().and_then(|package| self.folder_of(&package.source)) {
+            Some(path) => self.at(&path?, &plugin)?,
+            None => match ambient.find(|path| is_executable(path)) {
+                Some(path) => self.at(&path, &plugin)?,
+                None => self.in_cache(plugin, spec.choice.version.as_deref(), download)?,
+            },
+        };
+        Ok(Found { parameters: declared.map(|package| package.parameters).unwrap_or_default(), ..found })
+    }
+
+    fn at(&self, path: &Path, plugin: &Plugin) -> Result<Found> {
+        let file = plugin.executable_name();
+        let found = |path, source| Found { path, source, version: None, parameters: Vec::new() };
+        if let Some(executable) =
+            [path.join(&file), path.to_owned()].into_iter().find(|path| is_executable(path))
+        {
+            return Ok(found(executable, None));
         }
-        let version = wanted.map(|version| format!(" {version}")).unwrap_or_default();
-        let others: Vec<_> = installed.keys().map(Version::to_string).collect();
+        let source = Workspace::of_plugin(path, &self.machine)?.ok_or_else(|| {
+            Error::new(format!(
+                "the `{}` plugin should be in {}, which has no executable {file} and no PulumiPlugin.yaml",
+                plugin.name,
+                path.display()
+            ))
+            .hint("build it there, or correct the path")
+        })?;
+        Ok(found(source.folder.clone(), Some(Box::new(source))))
+    }
+
+    fn in_cache(
+        &self,
+        mut plugin: Plugin,
+        version: Option<&str>,
+        download: Option<Download<'_>>,
+    ) -> Result<Found> {
+        let (cache, name) = (&self.machine.plugins, plugin.name.clone());
+        plugin.version = version
+            .map(parse_version)
+            .transpose()
+            .map_err(|error| error.context(format!("cannot look for the `{name}` plugin")))?;
+        let folder = match (cache.find(&plugin), download) {
+            (folder, Some(download)) if folder.is_none() || self.reinstall => Some(download(&plugin)?),
+            (folder, _) => folder,
+        };
+        let installed = Vec::from_iter(
+            cache.list().into_iter().filter(|(own, _)| own.kind == plugin.kind && own.name == name),
+        );
+        if let Some(folder) = folder {
+            let version =
+                installed.into_iter().find(|(_, own)| *own == folder).and_then(|(own, _)| own.version);
+            return Ok(Found { version, ..self.at(&folder, &plugin)? });
+        }
+        let version = plugin.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+        let others =
+            Vec::from_iter(installed.into_iter().filter_map(|(own, _)| Some(own.version?.to_string())));
         let others =
             if others.is_empty() { String::new() } else { format!(", which has only {}", others.join(", ")) };
         Err(Error::new(format!(
-            "the plugin {file}{version} is missing: it is not on PATH or in {}{others}",
-            self.cache.display()
+            "the plugin {}{version} is missing: it is not on PATH or in {}{others}",
+            plugin.executable_name(),
+            cache.folder.display()
         ))
-        .hint(format!(
-            "put it on PATH, or install it with `pulumi plugin install resource {}{version}`",
-            spec.package
-        )))
+        .hint(format!("put it on PATH, or install it with `purlin plugin install resource {name}{version}`")))
     }
 }
 
@@ -100,13 +184,12 @@ pub fn check_package_name(package: &str) -> Result<()> {
     Ok(())
 }
 
-fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
     use purlin_core::program::PluginChoice;
+    use purlin_fetch::Cache;
 
     use super::*;
 
@@ -119,26 +202,38 @@ mod tests {
     }
 
     fn find(search: &Search, version: Option<&str>) -> Result<PathBuf> {
-        let choice = PluginChoice { version: version.map(Into::into), download_url: None };
-        search.find(&PluginSpec::new("lab", choice)).map(|found| found.executable)
+        let choice = PluginChoice { version: version.map(Into::into), ..PluginChoice::default() };
+        search.find(&PluginSpec::new("lab", choice)).map(|found| found.path)
     }
 
     #[test]
     fn plugins_are_found_in_pulumis_order() {
         let root = tempfile::tempdir().unwrap();
-        let mut search = Search { cache: root.path().join("plugins"), ..Search::default() };
+        let cache = root.path().join("plugins");
+        let plugins = Cache { folder: cache.clone(), ..Cache::default() };
+        let machine = Machine {
+            plugins,
+            ambient: Vec::new(),
+            scratch: PathBuf::new(),
+            start_timeout: Default::default(),
+        };
+        let mut search = Search::new(BTreeMap::new(), machine);
         let [old, new, _] = ["1.9.0", "1.10.0", "2.0.0"]
-            .map(|version| install(&search.cache.join(format!("resource-lab-v{version}"))));
-        std::fs::write(search.cache.join("resource-lab-v2.0.0.partial"), "").unwrap();
+            .map(|version| install(&cache.join(format!("resource-lab-v{version}"))));
+        std::fs::write(cache.join("resource-lab-v2.0.0.partial"), "").unwrap();
         assert_eq!((find(&search, None).unwrap(), find(&search, Some("1.9.0")).unwrap()), (new, old));
         assert!(find(&search, Some("2.0.0")).unwrap_err().to_string().contains("only 1.9.0, 1.10.0"));
 
-        search.ambient = vec![root.path().join("bin")];
-        let ambient = install(&search.ambient[0]);
+        search.machine.ambient = vec![root.path().join("bin")];
+        let ambient = install(&search.machine.ambient[0]);
         assert_eq!(find(&search, Some("1.9.0")).unwrap(), ambient);
 
         let local = install(&root.path().join("local"));
-        search.project_paths.insert("lab".into(), root.path().join("local"));
+        let source = Source::Path(root.path().join("local"));
+        search.packages.insert(
+            "lab".into(),
+            Package { source, parameters: Vec::new(), choice: PluginChoice::default() },
+        );
         assert_eq!(find(&search, None).unwrap(), local);
     }
 }

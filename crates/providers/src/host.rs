@@ -1,15 +1,14 @@
 //! The engine's `Host` on this machine.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
 use purlin_core::provider::{Host, PluginSpec, Provider};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Events, Properties, Result, lock};
+use purlin_core::{Diagnostic, Error, Event, Events, Properties, Result, lock};
+use purlin_languages::{Components, Setup, Workspace, is_dynamic_package};
 use purlin_proto::engine_service;
 use purlin_proto::process::Launch;
 use purlin_proto::transport::Server;
@@ -19,9 +18,13 @@ use tokio::sync::OnceCell;
 use crate::builtin::{self, Builtin};
 use crate::choice::{self, Choice};
 use crate::discovery::Found;
-use crate::plugin::Plugin;
+use crate::plugin::{Origin, Plugin};
 use crate::pulumi::{self, PulumiPackage};
-use crate::{Makers, SchemaCache, Search, Stacks, assets};
+use crate::schemas::describes_something;
+use crate::{Makers, SchemaCache, Search, Stacks, assets, source};
+
+/// `NAME:PORT,...`: plugins that the user has started, under a debugger.
+const DEBUG_PROVIDERS: &str = "PULUMI_DEBUG_PROVIDERS";
 
 #[derive(Clone)]
 pub struct HostOptions {
@@ -31,12 +34,8 @@ pub struct HostOptions {
     pub search: Search,
     pub terraform: purlin_terraform::Search,
     pub makers: Makers,
-    /// By package: plugins that are part of a language's SDK, or why one cannot be started.
-    pub sdk_plugins: HashMap<String, Result<Launch>>,
-    /// How long a plugin may take to start and answer its handshake.
-    pub start_timeout: Duration,
-    /// purlin's own variables.
-    pub environment: HashMap<String, OsString>,
+    /// `None` away from a program.
+    pub setup: Option<Setup>,
     pub schemas: Arc<SchemaCache>,
     /// `None` outside a deployment.
     pub stacks: Option<Arc<dyn Stacks>>,
@@ -44,6 +43,7 @@ pub struct HostOptions {
 
 /// Serves one deployment.
 pub struct LocalHost {
+    this: Weak<Self>,
     options: HostOptions,
     events: Events,
     choices: Mutex<HashMap<PluginSpec, Arc<OnceCell<Result<Choice>>>>>,
@@ -55,16 +55,17 @@ pub struct LocalHost {
 }
 
 impl LocalHost {
-    pub fn new(options: HostOptions, events: Events) -> Self {
-        let folder = options.program_dir.clone();
+    pub fn new(options: HostOptions, events: Events) -> Arc<Self> {
+        let (folder, machine) = (options.program_dir.clone(), &options.search.machine);
         let for_terraform = purlin_terraform::Options {
             program_dir: folder.clone(),
             cache: options.terraform.cache.clone(),
-            start_timeout: options.start_timeout,
-            environment: options.environment.clone(),
+            start_timeout: machine.start_timeout,
+            environment: machine.plugins.environment.clone(),
             write_asset: Arc::new(move |asset, file| assets::write_file(asset, &folder, file)),
         };
-        Self {
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             terraform: Runner::new(for_terraform, events.clone()),
             options,
             events,
@@ -72,7 +73,7 @@ impl LocalHost {
             log_server: OnceCell::new(),
             started: Mutex::default(),
             unconfigured: Mutex::default(),
-        }
+        })
     }
 
     /// Ends every plugin, once its last words have been passed on.
@@ -88,31 +89,109 @@ impl LocalHost {
         let once = lock(&self.choices).entry(spec.clone()).or_default().clone();
         let choose = || async {
             let (spec, HostOptions { makers, search, terraform, .. }) = (spec.clone(), self.options.clone());
-            let choosing =
-                tokio::task::spawn_blocking(move || choice::choose(&spec, &makers, &search, &terraform));
+            let events = self.events.clone();
+            let choosing = tokio::task::spawn_blocking(move || {
+                let cache = &search.machine.plugins;
+                let download = |plugin: &purlin_fetch::Plugin| download(cache, plugin, &events);
+                choice::choose(&spec, &makers, &search, &terraform, cache.may_download().then_some(&download))
+            });
             choosing.await.map_err(|error| Error::new(format!("cannot look for plugins: {error}")))?
         };
         once.get_or_init(choose).await.clone()
     }
 
-    fn launch_of(&self, found: &Found) -> Launch {
-        Launch::new(&found.executable, &self.options.program_dir)
+    /// Decides what serves a package that is not built in.
+    async fn server_of(&self, spec: &PluginSpec) -> Result<Serving> {
+        let debugged = self.options.search.machine.variable(DEBUG_PROVIDERS).and_then(|list| list.to_str());
+        let mut pairs =
+            debugged.unwrap_or_default().split(',').filter_map(|pair| pair.trim().split_once(':'));
+        if let Some((_, port)) = pairs.find(|(name, _)| *name == spec.plugin()) {
+            let malformed = |_| {
+                Error::new(format!("`{port}` in {DEBUG_PROVIDERS} is not a port")).hint("write NAME:PORT")
+            };
+            return Ok(Serving::Debugged(port.parse().map_err(malformed)?));
+        }
+        let own = self
+            .options
+            .setup
+            .as_ref()
+            .map(|setup| &setup.workspace)
+            .filter(|own| own.project.name == spec.package);
+        if let Some(own) = own.filter(|own| own.project.has_components()) {
+            return self.components(own);
+        }
+        match self.choose(spec).await? {
+            Choice::Pulumi(Found { source: Some(source), .. }) if source.is_yaml() => {
+                self.components(&source)
+            }
+            Choice::Pulumi(found) => Ok(Serving::Process(found)),
+            Choice::Terraform(installed) => Ok(Serving::Terraform(installed)),
+        }
     }
 
-    async fn start(&self, spec: &PluginSpec, mut launch: Launch) -> Result<Arc<Plugin>> {
-        for (source, target) in &spec.env_var_mappings {
-            launch
-                .env
-                .extend(self.options.environment.get(source).map(|value| (target.into(), value.clone())));
+    fn components(&self, source: &Workspace) -> Result<Serving> {
+        let host = self.this.upgrade().ok_or_else(|| Error::new("the deployment has ended"))?;
+        Ok(Serving::Yaml(Arc::new(Components::new(source.clone(), host, self.events.clone()))))
+    }
+
+    async fn start_found(&self, spec: &PluginSpec, found: &Found) -> Result<Arc<Plugin>> {
+        let dir = self.options.program_dir.clone();
+        let (launch, home) = match &found.source {
+            None => (Launch::new(&found.path, dir), found.path.parent().unwrap_or(&found.path)),
+            Some(source) => {
+                let cannot = |error: Error| {
+                    error.context(format!(
+                        "cannot run the `{}` plugin in {}",
+                        spec.package,
+                        found.path.display()
+                    ))
+                };
+                source::equip(source, &self.events).await.map_err(cannot)?;
+                (Launch { dir, ..source.plugin_command().await.map_err(cannot)? }, found.path.as_path())
+            }
+        };
+        self.start(spec, Origin::Started { launch, home: home.to_owned() }, &found.parameters).await
+    }
+
+    async fn start(
+        &self,
+        spec: &PluginSpec,
+        mut origin: Origin,
+        parameters: &[String],
+    ) -> Result<Arc<Plugin>> {
+        let machine = &self.options.search.machine;
+        if let Origin::Started { launch, .. } = &mut origin {
+            let value_for = |(source, target): (&String, &String)| {
+                Some((target.into(), machine.plugins.environment.get(source)?.clone()))
+            };
+            launch.env.extend(spec.env_var_mappings.iter().filter_map(value_for));
         }
         let server = self.log_server.get_or_try_init(|| engine_service::serve(self.events.clone())).await?;
         let plugin = Arc::new(
-            Plugin::start(&spec.package, launch, &server.address, self.options.start_timeout, &self.events)
+            Plugin::start(&spec.package, origin, &server.address, machine.start_timeout, &self.events)
                 .await?,
         );
         lock(&self.started).push(plugin.clone());
+        plugin.parameterize(spec.choice.parameters.as_ref(), parameters).await?;
         Ok(plugin)
     }
+}
+
+enum Serving {
+    Debugged(u16),
+    Process(Found),
+    Yaml(Arc<Components>),
+    Terraform(purlin_terraform::Installed),
+}
+
+fn download(cache: &purlin_fetch::Cache, plugin: &purlin_fetch::Plugin, events: &Events) -> Result<PathBuf> {
+    let (label, started) = (plugin.to_string(), std::sync::Once::new());
+    let installed = cache.install(plugin, &|done, total| {
+        started.call_once(|| events.say(Diagnostic::info(format!("Downloading {label}"))));
+        events.send(Event::Download { label: label.clone(), progress: Some((done, total)) });
+    });
+    events.send(Event::Download { label, progress: None });
+    installed
 }
 
 #[async_trait]
@@ -126,12 +205,22 @@ impl Host for LocalHost {
             }
             (builtin::PACKAGE, _) => Arc::new(Builtin::new(&self.options)),
             (_, Some(spare)) => spare,
-            (package, None) if let Some(launch) = self.options.sdk_plugins.get(package) => {
-                self.start(spec, launch.clone()?).await?
+            (package, None)
+                if let Some(setup) = &self.options.setup
+                    && let Some(launch) = setup.dynamic_provider(package).await =>
+            {
+                self.start(
+                    spec,
+                    Origin::Started { launch: launch?, home: self.options.program_dir.clone() },
+                    &[],
+                )
+                .await?
             }
-            (_, None) => match self.choose(spec).await? {
-                Choice::Pulumi(found) => self.start(spec, self.launch_of(&found)).await?,
-                Choice::Terraform(installed) => {
+            (_, None) => match self.server_of(spec).await? {
+                Serving::Debugged(port) => self.start(spec, Origin::Running(port), &[]).await?,
+                Serving::Process(found) => self.start_found(spec, &found).await?,
+                Serving::Yaml(components) => components,
+                Serving::Terraform(installed) => {
                     let notice = self.options.makers.notice_other_source(&spec.package, &installed);
                     notice.into_iter().for_each(|notice| self.events.say(notice));
                     self.terraform.provider(spec, &installed).await?
@@ -141,20 +230,29 @@ impl Host for LocalHost {
     }
 
     async fn schema(&self, spec: &PluginSpec) -> Result<Option<Arc<Schema>>> {
-        let fetch = async |launch| {
-            let plugin = self.start(spec, launch).await?;
+        let keep_and_ask = async |plugin: Arc<Plugin>| {
             lock(&self.unconfigured).insert(spec.clone(), plugin.clone());
             plugin.schema().await
         };
         match spec.package.as_str() {
             pulumi::PACKAGE => Ok(Some(Arc::new(Schema::parse(pulumi::SCHEMA)?))),
             builtin::PACKAGE => Ok(Some(builtin::schema()?)),
-            package if self.options.sdk_plugins.contains_key(package) => Ok(None),
-            _ => match self.choose(spec).await? {
-                Choice::Pulumi(found) => {
-                    self.options.schemas.get(&found, fetch(self.launch_of(&found))).await
+            package if is_dynamic_package(package) => Ok(None),
+            package => match self.server_of(spec).await? {
+                Serving::Debugged(port) => {
+                    let text = keep_and_ask(self.start(spec, Origin::Running(port), &[]).await?).await?;
+                    Ok(text
+                        .map(|text| Schema::parse(&text))
+                        .transpose()?
+                        .filter(describes_something)
+                        .map(Arc::new))
                 }
-                Choice::Terraform(installed) => {
+                Serving::Process(found) => {
+                    let fetch = async { keep_and_ask(self.start_found(spec, &found).await?).await };
+                    self.options.schemas.get(spec, &found, fetch).await
+                }
+                Serving::Yaml(components) => Ok(Some(Arc::new(components.schema(package).await?))),
+                Serving::Terraform(installed) => {
                     Ok(Some(Arc::new(self.terraform.schema(spec, &installed).await?)))
                 }
             },

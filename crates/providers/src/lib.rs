@@ -10,9 +10,14 @@ mod host;
 mod plugin;
 mod pulumi;
 mod schemas;
+mod source;
 
-pub use choice::Makers;
-pub use discovery::Search;
+pub use choice::{Makers, choose};
+pub use discovery::{Download, Search};
 pub use host::{HostOptions, LocalHost};
 pub use pulumi::Stacks;
 pub use schemas::SchemaCache;
+
+pub fn is_built_in(package: &str) -> bool {
+    [builtin::PACKAGE, pulumi::PACKAGE].contains(&package)
+}

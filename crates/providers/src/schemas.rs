@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use purlin_core::provider::PluginSpec;
 use purlin_core::schema::Schema;
 use purlin_core::{Result, lock};
 use sha2::{Digest, Sha256};
@@ -13,7 +14,7 @@ use crate::discovery::Found;
 
 pub struct SchemaCache {
     folder: PathBuf,
-    parsed: Mutex<HashMap<PathBuf, Option<Arc<Schema>>>>,
+    parsed: Mutex<HashMap<(PathBuf, PluginSpec), Option<Arc<Schema>>>>,
 }
 
 impl SchemaCache {
@@ -23,13 +24,16 @@ impl SchemaCache {
 
     pub(crate) async fn get(
         &self,
+        spec: &PluginSpec,
         plugin: &Found,
         fetch: impl Future<Output = Result<Option<String>>>,
     ) -> Result<Option<Arc<Schema>>> {
-        if let Some(known) = lock(&self.parsed).get(&plugin.executable) {
+        let is_parameterised = spec.choice.parameters.is_some() || !plugin.parameters.is_empty();
+        let key = (plugin.path.clone(), if is_parameterised { spec.clone() } else { PluginSpec::default() });
+        if let Some(known) = lock(&self.parsed).get(&key) {
             return Ok(known.clone());
         }
-        let file = self.file_for(plugin);
+        let file = self.file_for(plugin).filter(|_| !is_parameterised);
         let stored = file.as_ref().and_then(|file| Schema::parse(&std::fs::read_to_string(file).ok()?).ok());
         let schema = match stored {
             Some(schema) => Some(schema),
@@ -40,19 +44,16 @@ impl SchemaCache {
                 text.map(|text| Schema::parse(&text)).transpose()?
             }
         };
-        // Some providers answer with an empty schema when they mean that they have none.
-        let describes_something =
-            |schema: &Schema| schema.resources.tokens().chain(schema.functions.tokens()).next().is_some();
         let schema = schema.filter(describes_something).map(Arc::new);
-        lock(&self.parsed).insert(plugin.executable.clone(), schema.clone());
+        lock(&self.parsed).insert(key, schema.clone());
         Ok(schema)
     }
 
     /// A plugin outside the cache may be a script whose code changes behind it, so it gets no file.
     fn file_for(&self, plugin: &Found) -> Option<PathBuf> {
-        let (version, file) = (plugin.version.as_ref()?, plugin.executable.metadata().ok()?);
+        let (version, file) = (plugin.version.as_ref()?, plugin.path.metadata().ok()?);
         let identity =
-            format!("{} {version} {} {:?}", plugin.executable.display(), file.len(), file.modified().ok()?);
+            format!("{} {version} {} {:?}", plugin.path.display(), file.len(), file.modified().ok()?);
         Some(self.folder.join(format!("{}.json", hex::encode(Sha256::digest(identity)))))
     }
 
@@ -62,4 +63,9 @@ impl SchemaCache {
         file.write_all(text.as_bytes())?;
         file.persist(path).map(drop).map_err(|error| error.error)
     }
+}
+
+/// Some providers answer with an empty schema when they mean that they have none.
+pub fn describes_something(schema: &Schema) -> bool {
+    schema.resources.tokens().chain(schema.functions.tokens()).next().is_some()
 }

@@ -11,11 +11,9 @@ use crate::commands::Command;
 use crate::environment::{Environment, OPTION_PREFIX};
 
 /// Pulumi's flags and commands that purlin refuses, because ignoring one could change a result.
-const UNSUPPORTED: [&str; 36] = [
+const UNSUPPORTED: &[&str] = &[
     "--attach-debugger",
-    "--client",
     "--disable-integrity-checking",
-    "--event-log",
     "--from",
     "--ignore-protect",
     "--import-file",
@@ -25,9 +23,7 @@ const UNSUPPORTED: [&str; 36] = [
     "--policy-pack",
     "--policy-pack-config",
     "--remote",
-    "--run-program",
     "--save-plan",
-    "--show-secrets",
     "--strict",
     "--version",
     "change-secrets-provider",
@@ -35,17 +31,12 @@ const UNSUPPORTED: [&str; 36] = [
     "convert",
     "edit",
     "env",
-    "install",
     "logs",
     "move",
-    "new",
     "org",
     "package",
     "policy",
-    "refresh",
     "repair",
-    "taint",
-    "untaint",
     "upgrade",
     "watch",
 ];

@@ -1,25 +1,48 @@
 //! Where this machine keeps plugins, Pulumi's and Terraform's.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use purlin_config::{Project, Settings};
-use purlin_core::Result;
+use purlin_core::{Error, ErrorClass, Result};
+use purlin_languages::Machine;
 use purlin_providers::Search;
 use purlin_terraform::Lock;
 
+use crate::commands::plugin;
 use crate::context::Context;
 use crate::{credentials, environment};
 
+const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
+
 impl Context {
-    pub fn pulumi_search(&self, project: Option<&Project>) -> Search {
+    pub fn machine(&self) -> Result<Machine> {
         let mut ambient = Vec::new();
         if !self.environment.flag(environment::IGNORE_AMBIENT_PLUGINS) {
             ambient.extend(self.folders_in("PATH"));
         }
         // Pulumi also takes the plugins that came in the same folder as itself.
         ambient.extend(std::env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned())));
-        let project_paths = project.map(|project| project.plugin_paths.clone()).unwrap_or_default();
-        Search { project_paths, ambient, cache: self.home.join("plugins") }
+        let parse_timeout = |text: &str| {
+            let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            seconds.ok_or_else(|| {
+                Error::new(format!("{} must be a number of seconds", environment::PLUGIN_START_TIMEOUT))
+                    .class(ErrorClass::Usage)
+            })
+        };
+        Ok(Machine {
+            plugins: plugin::cache(self),
+            ambient,
+            scratch: self.home.join("purlin/builds"),
+            start_timeout: self
+                .environment
+                .text(environment::PLUGIN_START_TIMEOUT)
+                .map_or(Ok(DEFAULT_START_TIMEOUT), parse_timeout)?,
+        })
+    }
+
+    pub fn pulumi_search(&self, project: Option<&Project>) -> Result<Search> {
+        Ok(Search::new(project.map(|project| project.packages.clone()).unwrap_or_default(), self.machine()?))
     }
 
     pub fn terraform_search(&self, project: Option<&Project>) -> Result<purlin_terraform::Search> {

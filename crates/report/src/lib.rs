@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 
 pub use diagnostics::render as render_diagnostic;
 use purlin_core::step::Counts;
-use purlin_core::{Event, Events, Result, Severity};
+use purlin_core::{Event, Result, Severity, event};
 pub use tally::Tally;
 use text::Palette;
 
@@ -86,7 +86,6 @@ enum Message {
 }
 
 pub struct Reporter {
-    pub events: Events,
     sender: Sender<Message>,
     thread: JoinHandle<Tally>,
 }
@@ -97,12 +96,13 @@ impl Reporter {
         let thread = std::thread::Builder::new()
             .name("report".into())
             .spawn(move || render(&display, sink, &inbox))?;
-        let outbox = sender.clone();
-        Ok(Self {
-            events: Events::new(move |event| _ = outbox.send(Message::Event(Box::new(event)))),
-            sender,
-            thread,
-        })
+        Ok(Self { sender, thread })
+    }
+
+    /// Takes the events to report.
+    pub fn inlet(&self) -> event::Sink {
+        let sender = self.sender.clone();
+        Box::new(move |event| _ = sender.send(Message::Event(Box::new(event))))
     }
 
     /// Returns when everything has been printed.

@@ -1,7 +1,9 @@
 //! On a terminal: the running steps and the overall progress, and at the end a tree.
 
+use std::collections::BTreeMap;
+
 use console::Term;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use purlin_core::{Event, Severity, count_of};
 
 use crate::labels::{self, Stage};
@@ -19,6 +21,8 @@ pub struct Live<'a> {
     region: ProgressBar,
     /// What programs and plugins printed since the last frame.
     printed: Vec<String>,
+    /// By what is being downloaded: the bytes so far, and in all.
+    downloads: BTreeMap<String, (u64, Option<u64>)>,
 }
 
 impl<'a> Live<'a> {
@@ -26,7 +30,7 @@ impl<'a> Live<'a> {
         let style =
             ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
         let region = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout()).with_style(style);
-        Self { display, out, region, printed: Vec::new() }
+        Self { display, out, region, printed: Vec::new(), downloads: BTreeMap::new() }
     }
 
     fn progress(&self, tally: &Tally) -> String {
@@ -34,10 +38,7 @@ impl<'a> Live<'a> {
         let failed = tally.ended.iter().filter(|ended| !ended.succeeded).count();
         // A program reveals its resources as it goes, so the total is only ever the best guess.
         let total = self.display.expected_steps.max(done + running);
-        let filled = (BAR_WIDTH * done).checked_div(total).unwrap_or(0);
-        let palette = self.display.palette;
-        let bar = palette.paint(Tone::Added, &"━".repeat(filled))
-            + &palette.paint(Tone::Faint, &"─".repeat(BAR_WIDTH - filled));
+        let (palette, bar) = (self.display.palette, self.bar(done as u64, total as u64));
         let failures = if failed > 0 {
             palette.paint(Tone::Alarm, &format!(", {failed} failed"))
         } else {
@@ -48,6 +49,13 @@ impl<'a> Live<'a> {
             count_of(total, "step"),
             text::duration(tally.began.elapsed())
         )
+    }
+
+    fn bar(&self, done: u64, total: u64) -> String {
+        let filled = (BAR_WIDTH as u64 * done.min(total)).checked_div(total).unwrap_or(0) as usize;
+        let palette = self.display.palette;
+        palette.paint(Tone::Added, &"━".repeat(filled))
+            + &palette.paint(Tone::Faint, &"─".repeat(BAR_WIDTH - filled))
     }
 
     fn flush_printed(&mut self) {
@@ -64,10 +72,15 @@ impl Renderer for Live<'_> {
     }
 
     fn event(&mut self, event: &Event, _: &Tally) {
-        if let Event::Diagnostic(diagnostic) = event
-            && diagnostic.severity < Severity::Warning
-        {
-            self.printed.push(diagnostics::render(diagnostic, self.display.palette));
+        match event {
+            Event::Diagnostic(diagnostic) if diagnostic.severity < Severity::Warning => {
+                self.printed.push(diagnostics::render(diagnostic, self.display.palette));
+            }
+            Event::Download { label, progress: Some(bytes) } => {
+                _ = self.downloads.insert(label.clone(), *bytes)
+            }
+            Event::Download { label, progress: None } => _ = self.downloads.remove(label),
+            _ => {}
         }
     }
 
@@ -98,6 +111,9 @@ impl Renderer for Live<'_> {
         lines.extend(
             (tally.running.len() > room).then(|| format!("     and {} more", tally.running.len() - room)),
         );
+        lines.extend(self.downloads.iter().map(|(label, (done, total))| {
+            format!(" {}  {} of {}", self.bar(*done, total.unwrap_or(0)), HumanBytes(*done), one_line(label))
+        }));
         lines.push(self.progress(tally));
         let fitted: Vec<_> = lines
             .iter()

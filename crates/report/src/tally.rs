@@ -43,6 +43,7 @@ impl Default for Tally {
 impl Tally {
     pub(crate) fn add(&mut self, event: &Event) {
         match event {
+            Event::Download { .. } => {}
             Event::StepStarted { number, step } => {
                 self.running.insert(
                     *number,

@@ -18,7 +18,8 @@ const FEATURE_VERSION: u64 = 4;
 
 /// The features that purlin implements, and how to tell that a record uses one.
 type Feature = (&'static str, fn(&Record) -> bool);
-const SUPPORTED: [Feature; 4] = [
+const SUPPORTED: [Feature; 5] = [
+    ("hooks", |record| !record.hooks.is_empty()),
     ("refreshBeforeUpdate", |record| record.refresh_before_update),
     ("taint", |record| record.tainted),
     ("replaceWith", |record| !record.replace_with.is_empty()),
@@ -27,7 +28,7 @@ const SUPPORTED: [Feature; 4] = [
     }),
 ];
 /// Features whose data purlin keeps intact but does not act on.
-const CARRIED: [&str; 4] = ["views", "hooks", "snippets-prototype", "extensionParameterization"];
+const CARRIED: [&str; 3] = ["views", "snippets-prototype", "extensionParameterization"];
 
 #[derive(Clone, Debug, Default)]
 pub struct State {

@@ -21,6 +21,6 @@ pub use compression::Compression;
 pub use history::Update;
 pub use journal_writer::FileJournal;
 pub use lock::Holder;
-pub use record::to_json as record_to_json;
+pub use record::{null_as_default, to_json as record_to_json};
 pub use stack::{Stack, Summary};
 pub use writer::Writer;

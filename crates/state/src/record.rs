@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use purlin_core::hook::HookPoint;
 use purlin_core::json::{self, Secrets};
 use purlin_core::record::{Activity, PendingOperation, Timeouts};
 use purlin_core::{Error, ProviderRef, Record, Result, TypeToken, Urn};
@@ -66,6 +67,8 @@ pub struct StoredRecord {
     replacement_trigger: Option<Json>,
     #[serde(default, skip_serializing_if = "is_default")]
     refresh_before_update: bool,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
+    resource_hooks: BTreeMap<HookPoint, Option<Vec<String>>>,
     #[serde(flatten)]
     other: Map<String, Json>,
 }
@@ -147,6 +150,7 @@ impl StoredRecord {
                 .map(|value| json::encode(value, secrets))
                 .transpose()?,
             refresh_before_update: record.refresh_before_update,
+            resource_hooks: record.hooks.iter().map(|(point, names)| (*point, Some(names.clone()))).collect(),
             other: record.other_fields.clone(),
         })
     }
@@ -187,6 +191,11 @@ impl StoredRecord {
             refresh_before_update: self.refresh_before_update,
             protect: self.protect,
             retain_on_delete: self.retain_on_delete,
+            hooks: self
+                .resource_hooks
+                .into_iter()
+                .filter_map(|(point, names)| Some((point, names.filter(|names| !names.is_empty())?)))
+                .collect(),
             additional_secret_outputs: self.additional_secret_outputs,
             ignore_changes: self.ignore_changes,
             replace_on_changes: self.replace_on_changes,

@@ -23,7 +23,7 @@ pub fn schema(package: &Arc<Package>) -> Schema {
         provider: Some(Arc::new(ResourceSpec { required_inputs: Vec::new(), ..resource(&package.config) })),
         resources: table(package, Sort::Resource, resource),
         functions: table(package, Sort::Function, function),
-        types: Table::default(),
+        ..Schema::default()
     }
 }
 

@@ -111,7 +111,7 @@ proptest! {
                 exclude_dependents: round.dependents,
                 ..Scope::default()
             };
-            let operation = if round.destroy { Operation::Destroy } else { up(&round.things) };
+            let operation = if round.destroy { Operation::Destroy(None) } else { up(&round.things) };
             world.run_with(operation, Settings { scope, continue_on_error: round.continue_on_error, ..Settings::default() });
             assert_nothing_is_forgotten(&world);
         }
@@ -121,7 +121,7 @@ proptest! {
         assert_nothing_is_forgotten(&world);
         prop_assert_eq!(world.facts().objects.len(), last.len());
         prop_assert_eq!(Vec::from_iter(world.preview(up(&last)).counts), [(Op::Same, last.len() + 1)]);
-        prop_assert!(world.run(Operation::Destroy).snapshot.records.is_empty());
+        prop_assert!(world.run(Operation::Destroy(None)).snapshot.records.is_empty());
         prop_assert!(world.facts().objects.is_empty());
     }
 }

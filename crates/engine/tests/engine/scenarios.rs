@@ -170,9 +170,9 @@ fn children_of_a_vanished_parent_are_deleted_before_the_grandparent() {
         Thing { parent: name("middle"), ..thing("leaf") },
     ]);
     world.facts().objects.remove("middle1");
-    world.run(Operation::Refresh);
+    world.run(Operation::Refresh(None));
     world.facts().faults = vec!["delete leaf".into()];
-    world.run_with(Operation::Destroy, Settings { continue_on_error: true, ..Settings::default() });
+    world.run_with(Operation::Destroy(None), Settings { continue_on_error: true, ..Settings::default() });
     check(&world, "delete leaf", "leaf1 top1");
 }
 
@@ -200,7 +200,7 @@ fn a_second_interrupt_leaves_the_step_pending_until_it_is_cleared() {
     assert_eq!(world.run(up(&chain(1))).snapshot.pending.len(), 1);
     assert_eq!(world.run(up(&chain(1))).snapshot.pending.len(), 1);
     let clear = Settings { clear_pending_creates: true, ..Settings::default() };
-    assert_eq!(world.run_with(Operation::Refresh, clear).snapshot.pending.len(), 0);
+    assert_eq!(world.run_with(Operation::Refresh(None), clear).snapshot.pending.len(), 0);
 }
 
 #[test]

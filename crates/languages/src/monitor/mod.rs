@@ -1,16 +1,18 @@
 //! The `ResourceMonitor` service, through which a program in another process reaches the engine.
 
-mod options;
+mod callbacks;
+mod conduct;
 mod requests;
-mod transform;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use conduct::Conduct;
+use purlin_core::hook::NamedHook;
 use purlin_core::program::{Certainty, Fault, Monitor, Registered};
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Diagnostic, Events, Result, Severity, Urn};
+use purlin_core::{Error, Events, Result, Urn};
 use purlin_proto::engine_service::EngineService;
+use purlin_proto::options;
 use purlin_proto::rpc::resource_monitor_server::{ResourceMonitor, ResourceMonitorServer};
 use purlin_proto::rpc::{self, ResourceMonitorFeature as Feature};
 use purlin_proto::transport::{self, MAX_MESSAGE, Server};
@@ -18,11 +20,10 @@ use purlin_proto::wire::{self, Accepts};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
-use self::transform::Callbacks;
-use crate::Setup;
+use self::requests::Reader;
 
 /// What SDKs may count on, with the names by which older ones ask.
-const FEATURES: [(Feature, &str); 9] = [
+const FEATURES: [(Feature, &str); 14] = [
     (Feature::Secrets, "secrets"),
     (Feature::ResourceReferences, "resourceReferences"),
     (Feature::OutputValues, "outputValues"),
@@ -31,72 +32,24 @@ const FEATURES: [(Feature, &str); 9] = [
     (Feature::DeletedWith, "deletedWith"),
     (Feature::ReplaceWith, "replaceWith"),
     (Feature::Transforms, "transforms"),
+    (Feature::InvokeTransforms, "invokeTransforms"),
+    (Feature::Parameterization, "parameterization"),
+    (Feature::ResourceHooks, "resourceHooks"),
+    (Feature::ErrorHooks, "errorHooks"),
+    (Feature::SendsOptionsToHooks, "sendsOptionsToHooks"),
     (Feature::ByteString, "byteString"),
 ];
 
-/// The monitor and the engine's log, on one port, for one run of one program.
+/// The monitor and the engine's log, on one port, for one run of one program or for the plugins that construct.
 pub struct Gateway {
     server: Server,
-    pub conduct: Arc<Conduct>,
-}
-
-#[derive(Default)]
-pub struct Conduct {
-    cut_off: AtomicBool,
-    logged_error: AtomicBool,
-}
-
-impl Conduct {
-    /// Notes that the engine has stopped serving the program, whose failure then needs no explanation.
-    pub fn cut_off(&self) {
-        self.cut_off.store(true, Ordering::SeqCst);
-    }
-
-    pub fn is_cut_off(&self) -> bool {
-        self.cut_off.load(Ordering::SeqCst)
-    }
-
-    pub fn has_logged_error(&self) -> bool {
-        self.logged_error.load(Ordering::SeqCst)
-    }
-
-    fn admit(&self, diagnostic: &Diagnostic) -> bool {
-        let is_error = diagnostic.severity == Severity::Error;
-        self.logged_error.fetch_or(is_error, Ordering::SeqCst);
-        !(is_error && self.is_cut_off())
-    }
+    pub(crate) conduct: Arc<Conduct>,
 }
 
 impl Gateway {
-    pub async fn open(
-        setup: &Setup,
-        preview: bool,
-        monitor: Arc<dyn Monitor>,
-        events: Events,
-    ) -> Result<Self> {
+    pub async fn open(monitor: Arc<dyn Monitor>, events: Events) -> Result<Self> {
         let conduct = Arc::new(Conduct::default());
-        let info = rpc::DeploymentInfo {
-            project: setup.stack.project.clone(),
-            stack: setup.stack.name.clone(),
-            organization: ORGANIZATION.into(),
-            // Anyone on this machine can call the port, so the secrets travel in the environment only.
-            config: setup
-                .config
-                .iter()
-                .filter(|(_, setting)| !setting.secret)
-                .map(|(key, setting)| (key.clone(), setting.text.clone()))
-                .collect(),
-            config_secret_keys: setup
-                .config
-                .iter()
-                .filter(|(_, setting)| setting.secret)
-                .map(|(key, _)| key.clone())
-                .collect(),
-            dry_run: preview,
-            parallel: setup.parallel.try_into().unwrap_or(i32::MAX),
-            supported_features: FEATURES.iter().map(|(feature, _)| *feature as i32).collect(),
-        };
-        let service = Service { monitor, info, conduct: conduct.clone(), callbacks: Callbacks::default() };
+        let service = Service { monitor, conduct: conduct.clone(), reader: Reader::default() };
         let censor = conduct.clone();
         let routes = Routes::new(ResourceMonitorServer::new(service).max_decoding_message_size(MAX_MESSAGE))
             .add_service(EngineService::server(events, move |diagnostic| censor.admit(diagnostic)));
@@ -110,14 +63,21 @@ impl Gateway {
 
 struct Service {
     monitor: Arc<dyn Monitor>,
-    info: rpc::DeploymentInfo,
     conduct: Arc<Conduct>,
-    callbacks: Callbacks,
+    reader: Reader,
 }
 
 type Reply<T> = Result<Response<T>, Status>;
 
 impl Service {
+    fn add_hook(&self, hook: NamedHook) -> Reply<rpc::Empty> {
+        self.conduct.note_hook();
+        self.monitor
+            .add_hook(hook)
+            .map(|()| Response::new(rpc::Empty {}))
+            .map_err(|error| transport::status_of(&error))
+    }
+
     /// A halt releases the program at once. The engine finishes the work on its own.
     async fn serve<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Reply<T> {
         let result = tokio::select! {
@@ -141,13 +101,30 @@ fn result_of(registered: &Registered) -> i32 {
 #[tonic::async_trait]
 impl ResourceMonitor for Service {
     async fn get_deployment_info(&self, _: Request<rpc::Empty>) -> Reply<rpc::DeploymentInfo> {
-        Ok(Response::new(self.info.clone()))
+        self.conduct.expect_signal();
+        let briefing = self.monitor.briefing();
+        let (mut config, config_secret_keys) = (briefing.config_texts(), briefing.secret_keys());
+        // Anyone on this machine can call the port, so the secrets travel in the environment only.
+        config.retain(|key, _| !config_secret_keys.contains(key));
+        Ok(Response::new(rpc::DeploymentInfo {
+            organization: ORGANIZATION.into(),
+            config,
+            config_secret_keys,
+            dry_run: briefing.preview,
+            parallel: briefing.parallel_as_i32(),
+            project: briefing.stack.project,
+            stack: briefing.stack.name,
+            supported_features: FEATURES.iter().map(|(feature, _)| *feature as i32).collect(),
+        }))
     }
 
     async fn supports_feature(
         &self,
         request: Request<rpc::SupportsFeatureRequest>,
     ) -> Reply<rpc::SupportsFeatureResponse> {
+        if request.get_ref().id == "resourceHooks" {
+            self.conduct.expect_signal();
+        }
         Ok(Response::new(rpc::SupportsFeatureResponse {
             has_support: FEATURES.iter().any(|(_, name)| *name == request.get_ref().id),
         }))
@@ -164,18 +141,22 @@ impl ResourceMonitor for Service {
             bytes: request.accepts_byte_string,
             outputs: false,
         };
-        let (takes_partial_values, takes_results) =
-            (request.supports_partial_values, request.supports_result_reporting);
+        let (takes_partial_values, takes_results, is_remote) =
+            (request.supports_partial_values, request.supports_result_reporting, request.remote);
         self.serve(async {
-            let mut registered =
-                self.monitor.register(requests::registration(request, &self.callbacks)?).await?;
+            let mut registered = self.monitor.register(self.reader.registration(request)?).await?;
             if registered.certainty == Certainty::Failed && !takes_results {
-                return Err(purlin_core::Error::new(format!("`{}` failed", registered.urn.name())).into());
+                return Err(Error::new(format!("`{}` failed", registered.urn.name())).into());
             }
             registered.outputs.retain(|_, value| takes_partial_values || !value.contains_unknown());
             Ok(rpc::RegisterResourceResponse {
                 urn: registered.urn.to_string(),
                 object: Some(wire::encode(&registered.outputs, accepts)),
+                property_dependencies: if is_remote {
+                    options::dependencies_of(&registered.outputs)
+                } else {
+                    Default::default()
+                },
                 result: result_of(&registered),
                 unknown: registered.certainty == Certainty::NotCreated,
                 id: registered.id.unwrap_or_default(),
@@ -196,7 +177,7 @@ impl ResourceMonitor for Service {
             outputs: false,
         };
         self.serve(async {
-            let registered = self.monitor.register(requests::read(request)?).await?;
+            let registered = self.monitor.register(self.reader.read(request)?).await?;
             Ok(rpc::ReadResourceResponse {
                 urn: registered.urn.to_string(),
                 properties: Some(wire::encode(&registered.outputs, accepts)),
@@ -214,7 +195,9 @@ impl ResourceMonitor for Service {
     ) -> Reply<rpc::Empty> {
         let request = request.into_inner();
         self.serve(async {
-            self.monitor.register_outputs(Urn::parse(&request.urn)?, wire::decode(request.outputs)?).await?;
+            let urn = Urn::parse(&request.urn)?;
+            self.monitor.register_outputs(urn.clone(), wire::decode(request.outputs)?).await?;
+            self.conduct.note_outputs(&urn);
             Ok(rpc::Empty {})
         })
         .await
@@ -232,7 +215,7 @@ impl ResourceMonitor for Service {
             outputs: false,
         };
         self.serve(async {
-            let result = self.monitor.invoke(requests::invocation(request)?).await?;
+            let result = self.monitor.invoke(self.reader.invocation(request)?).await?;
             Ok(rpc::ResourceInvokeResponse {
                 unknown: result.is_none(),
                 r#return: Some(wire::encode(&result.unwrap_or_default(), accepts)),
@@ -242,13 +225,89 @@ impl ResourceMonitor for Service {
         .await
     }
 
+    async fn call(&self, request: Request<rpc::ResourceCallRequest>) -> Reply<rpc::CallResponse> {
+        let request = request.into_inner();
+        let accepts = Accepts { bytes: request.accepts_byte_string, outputs: false, ..Accepts::ALL };
+        self.serve(async {
+            let result = self.monitor.call(self.reader.call(request)?).await?.unwrap_or_default();
+            let return_dependencies = options::dependencies_of(&result);
+            Ok(rpc::CallResponse {
+                r#return: Some(wire::encode(&result, accepts)),
+                return_dependencies,
+                failures: Vec::new(),
+            })
+        })
+        .await
+    }
+
+    async fn exists_resource(
+        &self,
+        request: Request<rpc::ExistsResourceRequest>,
+    ) -> Reply<rpc::ExistsResourceResponse> {
+        self.serve(async {
+            let (lookup, id) = self.reader.lookup(request.into_inner())?;
+            let exists = self.monitor.exists(lookup, id).await?;
+            Ok(rpc::ExistsResourceResponse { exists: exists == Some(true), unknown: exists.is_none() })
+        })
+        .await
+    }
+
+    async fn register_package(
+        &self,
+        request: Request<rpc::RegisterPackageRequest>,
+    ) -> Reply<rpc::RegisterPackageResponse> {
+        self.serve(async {
+            Ok(rpc::RegisterPackageResponse { r#ref: self.reader.add_package(request.into_inner())? })
+        })
+        .await
+    }
+
     async fn register_stack_transform(&self, request: Request<rpc::Callback>) -> Reply<rpc::Empty> {
-        self.monitor.add_stack_transform(self.callbacks.transform(request.into_inner()));
+        self.monitor.add_stack_transform(self.reader.callbacks.function(request.into_inner()));
         Ok(Response::new(rpc::Empty {}))
     }
 
-    /// The program is let go at once, since only its exit status can say that deleting is safe.
+    async fn register_stack_invoke_transform(&self, request: Request<rpc::Callback>) -> Reply<rpc::Empty> {
+        self.monitor.add_invoke_transform(self.reader.callbacks.function(request.into_inner()));
+        Ok(Response::new(rpc::Empty {}))
+    }
+
+    async fn register_resource_hook(
+        &self,
+        request: Request<rpc::RegisterResourceHookRequest>,
+    ) -> Reply<rpc::Empty> {
+        let rpc::RegisterResourceHookRequest { name, callback, on_dry_run, ignore_errors } =
+            request.into_inner();
+        let function = self.reader.callbacks.function(callback.unwrap_or_default());
+        self.add_hook(NamedHook {
+            name,
+            function,
+            is_for_errors: false,
+            runs_in_preview: on_dry_run,
+            may_fail: ignore_errors,
+        })
+    }
+
+    async fn register_error_hook(
+        &self,
+        request: Request<rpc::RegisterErrorHookRequest>,
+    ) -> Reply<rpc::Empty> {
+        let rpc::RegisterErrorHookRequest { name, callback } = request.into_inner();
+        let function = self.reader.callbacks.function(callback.unwrap_or_default());
+        self.add_hook(NamedHook {
+            name,
+            function,
+            is_for_errors: true,
+            runs_in_preview: false,
+            may_fail: false,
+        })
+    }
+
     async fn signal_and_wait_for_shutdown(&self, _: Request<rpc::Empty>) -> Reply<rpc::Empty> {
+        tokio::select! {
+            () = self.conduct.signal() => {}
+            () = self.monitor.halted() => {}
+        }
         Ok(Response::new(rpc::Empty {}))
     }
 }

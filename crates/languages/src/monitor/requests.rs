@@ -1,91 +1,201 @@
 //! A program's requests in the engine's terms.
 
-use purlin_core::program::{Invocation, Options, Registration, Role};
-use purlin_core::{Error, Result, TypeToken, signed};
+use std::sync::{Arc, Mutex};
+
+use purlin_core::program::{Invocation, Options, Parameters, PluginChoice, Registration, Role, Transform};
+use purlin_core::{Error, Result, TypeToken, lock, signed};
+use purlin_proto::options::{self, filled, optional_provider, optional_urn, plugin_choice, urns};
 use purlin_proto::{rpc, wire};
 
-use super::options::{self, filled, optional_provider, optional_urn, plugin_choice, urns};
-use super::transform::Callbacks;
+use super::callbacks::Callbacks;
 
-pub fn registration(request: rpc::RegisterResourceRequest, callbacks: &Callbacks) -> Result<Registration> {
-    let name = request.name.clone();
-    read_registration(request, callbacks).map_err(|error| error.context(format!("cannot register `{name}`")))
+#[derive(Default)]
+pub struct Reader {
+    pub callbacks: Callbacks,
+    /// A request refers to one by its position.
+    packages: Mutex<Vec<PluginChoice>>,
 }
 
-fn read_registration(request: rpc::RegisterResourceRequest, callbacks: &Callbacks) -> Result<Registration> {
-    if request.remote {
-        return Err(Error::new(format!(
-            "{} is a component from a plugin, and those are not supported",
-            request.r#type
-        )));
+impl Reader {
+    /// Returns the reference.
+    pub fn add_package(&self, request: rpc::RegisterPackageRequest) -> Result<String> {
+        if let Some(extension) = request.extension {
+            return Err(Error::new(format!(
+                "`{}` extends the package `{}`, and extensions are not supported",
+                extension.name, request.name
+            )));
+        }
+        let parameters = request.parameterization.map(|own| Parameters {
+            plugin: request.name,
+            version: own.version,
+            value: own.value.into(),
+        });
+        let mut packages = lock(&self.packages);
+        packages.push(PluginChoice {
+            parameters,
+            ..plugin_choice(request.version, request.download_url, request.checksums)
+        });
+        Ok((packages.len() - 1).to_string())
     }
-    let role = if request.custom { Role::Managed } else { Role::Component };
-    let mut registration = Registration::new(TypeToken::parse(&request.r#type)?, request.name, role);
-    registration.parent = optional_urn(&request.parent)?;
-    registration.inputs = wire::decode(request.object)?;
-    registration.transforms =
-        request.transforms.into_iter().map(|callback| callbacks.transform(callback)).collect();
 
-    let by_urn =
-        request.alias_urns.into_iter().map(|urn| rpc::Alias { alias: Some(rpc::alias::Alias::Urn(urn)) });
-    registration.options = options::from_wire(rpc::TransformResourceOptions {
-        depends_on: request.dependencies,
-        protect: request.protect,
-        ignore_changes: request.ignore_changes,
-        replace_on_changes: request.replace_on_changes,
-        version: request.version,
-        aliases: by_urn.chain(request.aliases).collect(),
-        provider: request.provider,
-        custom_timeouts: request.custom_timeouts,
-        plugin_download_url: request.plugin_download_url,
-        retain_on_delete: request.retain_on_delete,
-        deleted_with: request.deleted_with,
-        delete_before_replace: (request.delete_before_replace_defined || request.delete_before_replace)
-            .then_some(request.delete_before_replace),
-        additional_secret_outputs: request.additional_secret_outputs,
-        providers: request.providers,
-        import: request.import_id,
-        hide_diff: request.hide_diffs,
-        replace_with: request.replace_with,
-        replacement_trigger: request.replacement_trigger,
-    })?;
-    registration.options.env_var_mappings = request.env_var_mappings;
+    fn plugin(&self, package_ref: &str, otherwise: PluginChoice) -> Result<PluginChoice> {
+        if package_ref.is_empty() {
+            return Ok(otherwise);
+        }
+        let known =
+            package_ref.parse().ok().and_then(|position: usize| lock(&self.packages).get(position).cloned());
+        known.ok_or_else(|| Error::new(format!("the package `{package_ref}` has not been registered")))
+    }
 
-    // From an SDK that does not say which input needs what, any input may need anything.
-    registration.property_dependencies = if request.property_dependencies.is_empty() {
-        registration.inputs.keys().map(|key| (key.clone(), registration.options.depends_on.clone())).collect()
-    } else {
-        request
-            .property_dependencies
+    pub fn registration(&self, request: rpc::RegisterResourceRequest) -> Result<Registration> {
+        let name = request.name.clone();
+        self.read_registration(request).map_err(|error| error.context(format!("cannot register `{name}`")))
+    }
+
+    fn read_registration(&self, request: rpc::RegisterResourceRequest) -> Result<Registration> {
+        let role = match (request.remote, request.custom) {
+            (true, _) => Role::Remote,
+            (false, true) => Role::Managed,
+            (false, false) => Role::Component,
+        };
+        let mut registration = Registration::new(TypeToken::parse(&request.r#type)?, request.name, role);
+        registration.parent = optional_urn(&request.parent)?;
+        registration.inputs = wire::decode(request.object)?;
+        registration.transforms = request
+            .transforms
             .into_iter()
-            .map(|(key, list)| Ok((key, urns(&list.urns)?)))
-            .collect::<Result<_>>()?
-    };
-    Ok(registration)
+            .map(|callback| self.callbacks.function(callback) as Arc<dyn Transform>)
+            .collect();
+
+        let by_urn =
+            request.alias_urns.into_iter().map(|urn| rpc::Alias { alias: Some(rpc::alias::Alias::Urn(urn)) });
+        registration.options = options::from_wire(rpc::TransformResourceOptions {
+            depends_on: request.dependencies,
+            protect: request.protect,
+            ignore_changes: request.ignore_changes,
+            replace_on_changes: request.replace_on_changes,
+            version: request.version,
+            aliases: by_urn.chain(request.aliases).collect(),
+            provider: request.provider,
+            custom_timeouts: request.custom_timeouts,
+            plugin_download_url: request.plugin_download_url,
+            retain_on_delete: request.retain_on_delete,
+            deleted_with: request.deleted_with,
+            delete_before_replace: (request.delete_before_replace_defined || request.delete_before_replace)
+                .then_some(request.delete_before_replace),
+            additional_secret_outputs: request.additional_secret_outputs,
+            providers: request.providers,
+            plugin_checksums: request.plugin_checksums,
+            hooks: request.hooks,
+            import: request.import_id,
+            hide_diff: request.hide_diffs,
+            replace_with: request.replace_with,
+            replacement_trigger: request.replacement_trigger,
+        })?;
+        registration.options.plugin = self.plugin(&request.package_ref, registration.options.plugin)?;
+        registration.options.env_var_mappings = request.env_var_mappings;
+
+        // From an SDK that does not say which input needs what, any input may need anything.
+        registration.property_dependencies = if request.property_dependencies.is_empty() && !request.remote {
+            registration
+                .inputs
+                .keys()
+                .map(|key| (key.clone(), registration.options.depends_on.clone()))
+                .collect()
+        } else {
+            request
+                .property_dependencies
+                .into_iter()
+                .map(|(key, list)| Ok((key, urns(&list.urns)?)))
+                .collect::<Result<_>>()?
+        };
+        Ok(registration)
+    }
+
+    pub fn read(&self, request: rpc::ReadResourceRequest) -> Result<Registration> {
+        let mut registration = Registration::new(
+            TypeToken::parse(&request.r#type)?,
+            request.name,
+            Role::Read(known_id(request.id)),
+        );
+        registration.parent = optional_urn(&request.parent)?;
+        registration.inputs = wire::decode(request.properties)?;
+        let plugin = plugin_choice(request.version, request.plugin_download_url, request.plugin_checksums);
+        registration.options = Options {
+            depends_on: urns(&request.dependencies)?,
+            provider: optional_provider(&request.provider)?,
+            plugin: self.plugin(&request.package_ref, plugin)?,
+            additional_secret_outputs: request.additional_secret_outputs,
+            ..Options::default()
+        };
+        Ok(registration)
+    }
+
+    pub fn invocation(&self, request: rpc::ResourceInvokeRequest) -> Result<Invocation> {
+        let plugin = plugin_choice(request.version, request.plugin_download_url, request.plugin_checksums);
+        Ok(Invocation {
+            token: request.tok,
+            arguments: wire::decode(request.args)?,
+            provider: optional_provider(&request.provider)?,
+            parent: optional_urn(&request.parent)?,
+            plugin: self.plugin(&request.package_ref, plugin)?,
+        })
+    }
+
+    pub fn call(&self, request: rpc::ResourceCallRequest) -> Result<Invocation> {
+        let rpc::ResourceCallRequest {
+            tok,
+            args,
+            provider,
+            version,
+            plugin_download_url,
+            plugin_checksums,
+            package_ref,
+            ..
+        } = request;
+        let mut invocation = self.invocation(rpc::ResourceInvokeRequest {
+            tok,
+            args,
+            provider,
+            version,
+            plugin_download_url,
+            plugin_checksums,
+            package_ref,
+            ..Default::default()
+        })?;
+        options::attach_dependencies(&mut invocation.arguments, request.arg_dependencies)?;
+        Ok(invocation)
+    }
+
+    /// Also returns the id.
+    pub fn lookup(&self, request: rpc::ExistsResourceRequest) -> Result<(Invocation, Option<String>)> {
+        let rpc::ExistsResourceRequest {
+            r#type: tok,
+            properties: args,
+            id,
+            parent,
+            provider,
+            version,
+            plugin_download_url,
+            plugin_checksums,
+            package_ref,
+        } = request;
+        let request = rpc::ResourceInvokeRequest {
+            tok,
+            args,
+            parent,
+            provider,
+            version,
+            plugin_download_url,
+            plugin_checksums,
+            package_ref,
+            accept_resources: true,
+            accepts_byte_string: true,
+        };
+        Ok((self.invocation(request)?, known_id(id)))
+    }
 }
 
-pub fn read(request: rpc::ReadResourceRequest) -> Result<Registration> {
-    let id = filled(request.id).filter(|id| id != signed::UNKNOWN);
-    let mut registration =
-        Registration::new(TypeToken::parse(&request.r#type)?, request.name, Role::Read(id));
-    registration.parent = optional_urn(&request.parent)?;
-    registration.inputs = wire::decode(request.properties)?;
-    registration.options = Options {
-        depends_on: urns(&request.dependencies)?,
-        provider: optional_provider(&request.provider)?,
-        plugin: plugin_choice(request.version, request.plugin_download_url),
-        additional_secret_outputs: request.additional_secret_outputs,
-        ..Options::default()
-    };
-    Ok(registration)
-}
-
-pub fn invocation(request: rpc::ResourceInvokeRequest) -> Result<Invocation> {
-    Ok(Invocation {
-        token: request.tok,
-        arguments: wire::decode(request.args)?,
-        provider: optional_provider(&request.provider)?,
-        parent: optional_urn(&request.parent)?,
-        plugin: plugin_choice(request.version, request.plugin_download_url),
-    })
+fn known_id(id: String) -> Option<String> {
+    filled(id).filter(|id| id != signed::UNKNOWN)
 }

@@ -1,179 +1,116 @@
-//! Python programs and their dynamic providers, with none of Pulumi's own binaries.
+//! Python programs and plugins, with none of Pulumi's own binaries.
 
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+mod toolchain;
 
 use async_trait::async_trait;
-use purlin_core::program::{Fault, Monitor, Program};
+use purlin_core::program::Briefing;
+use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Diagnostic, Error, Events, Result};
-use purlin_proto::process::{Launch, Pipes, Relay};
-use serde_json::json;
+use purlin_core::{Error, Events, Result};
+use purlin_proto::process::Launch;
+use serde_json::{Value as Json, json};
 
-use crate::Setup;
-use crate::monitor::Gateway;
+use self::toolchain::Toolchain;
+use crate::external::{Ending, Runner, Session, ended_early, with_config};
+use crate::workspace::{Language, output_of};
+use crate::{Workspace, requirements};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-python";
 
 const BOOTSTRAP: &str = include_str!("bootstrap.py");
-const EXIT_REPORTED: i32 = 32;
+const LIST_PLUGINS: &str = include_str!("list_plugins.py");
 const EXIT_NO_SDK: i32 = 97;
 const EXIT_COMPLETE: i32 = 98;
 
-/// How long an interrupted program gets to clean up.
-const STOP_GRACE: Duration = Duration::from_secs(5);
+pub struct Python;
 
-pub struct Python {
-    pub setup: Setup,
-    pub preview: bool,
-    pub events: Events,
-}
-
-impl Python {
-    async fn check_types(&self, interpreter: Launch) -> Result<()> {
-        let Some(checker) = self.setup.project.runtime_text("typechecker")? else { return Ok(()) };
-        if !["mypy", "pyright"].contains(&checker) {
-            return Err(Error::new(format!("`{checker}` is not a type checker")).hint("use mypy or pyright"));
+#[async_trait]
+impl Runner for Python {
+    async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
+        if workspace.entry.is_none() && !workspace.folder.join("__main__.py").is_file() {
+            let error = Error::new(format!("there is no __main__.py in {}", workspace.folder.display()));
+            return Err(error.hint("write the program there, or point `main` in Pulumi.yaml at it").into());
         }
-        let output = interpreter.args(["-m", checker, "."]).output(&[]).await?;
-        if !output.status.success() {
-            let printed =
-                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
-            return Err(Error::new(format!("{checker} failed:\n{printed}"))
-                .hint("correct the program, or remove the `typechecker` option"));
-        }
-        Ok(())
-    }
-
-    fn command(&self, interpreter: Launch, address: &str) -> Launch {
-        let Setup { project, stack, parallel, entry, .. } = &self.setup;
+        let (briefing, address) = (&session.briefing, session.gateway.address());
+        let interpreter = with_config(session.unless_halted(interpreter(workspace)).await?, briefing);
+        session.unless_halted(check_types(workspace, interpreter.clone())).await?;
         let request = json!({
-            "entry": entry.as_ref().map_or(".".into(), |entry| entry.to_string_lossy()),
+            "entry": workspace.entry_text(),
             "settings": {
                 "monitor": address,
                 "engine": address,
                 "organization": ORGANIZATION,
-                "project": stack.project,
-                "stack": stack.name,
-                "root_directory": project.root().to_string_lossy(),
-                "parallel": parallel,
-                "dry_run": self.preview,
+                "project": briefing.stack.project,
+                "stack": briefing.stack.name,
+                "root_directory": workspace.project.root().to_string_lossy(),
+                "parallel": briefing.parallel,
+                "dry_run": briefing.preview,
             },
         });
-        interpreter.args(["-u", "-c", BOOTSTRAP, &request.to_string()])
+        let python = interpreter.program.display().to_string();
+        let status =
+            session.supervise(interpreter.args(["-u", "-c", BOOTSTRAP, &request.to_string()])).await?;
+        match status.code() {
+            Some(EXIT_COMPLETE) => Ok(()),
+            Some(EXIT_NO_SDK) => Err(Error::new(format!("{python} does not have the `pulumi` package"))
+                .hint(format!("list it among the project's requirements and run `purlin install`, or run `{python} -m pip install pulumi`"))
+                .into()),
+            _ => Err(ended_early(&format!(", with {status}")).into()),
+        }
     }
 }
 
 #[async_trait]
-impl Program for Python {
-    async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault> {
-        if self.setup.entry.is_none() && !self.setup.folder.join("__main__.py").is_file() {
-            let error = Error::new(format!("there is no __main__.py in {}", self.setup.folder.display()));
-            return Err(error.hint("write the program there, or point `main` in Pulumi.yaml at it").into());
+impl Language for Python {
+    async fn plugin(&self, workspace: &Workspace) -> Result<Launch> {
+        let (python, folder) = (interpreter(workspace).await?.args(["-u"]), &workspace.folder);
+        if folder.join("__main__.py").is_file() {
+            return Ok(python.args([folder]));
         }
-        let interpreter = interpreter(&self.setup)?;
-        tokio::select! {
-            checked = self.check_types(interpreter.clone()) => checked?,
-            () = monitor.halted() => return Err(Fault::Stopped),
-        }
-        let gateway = Gateway::open(&self.setup, self.preview, monitor.clone(), self.events.clone()).await?;
-        let (process, Pipes { stdout, stderr, .. }) =
-            self.command(interpreter.clone(), gateway.address()).spawn()?;
-        let mut relay = Relay::default();
-        let (events, conduct) = (self.events.clone(), gateway.conduct.clone());
-        relay.add(stdout, move |line| events.say(Diagnostic::info(line)));
-        let events = self.events.clone();
-        // What a program complains of once it is being stopped is only the echo of that.
-        relay.add(stderr, move |line| {
-            if !conduct.is_cut_off() {
-                events.say(Diagnostic::info(line));
-            }
+        let manifest = std::fs::read_to_string(folder.join("pyproject.toml")).unwrap_or_default();
+        let name = manifest.lines().find_map(|line| {
+            line.strip_prefix("name")?.trim_start().strip_prefix('=')?.split(['"', '\'']).nth(1)
         });
+        let name = name.ok_or_else(|| {
+            Error::new(format!(
+                "{} has neither a __main__.py nor a pyproject.toml with a name",
+                folder.display()
+            ))
+        })?;
+        Ok(python.args(["-m", "pulumi.run.plugin", name]))
+    }
 
-        let status = tokio::select! {
-            status = process.exit() => status?,
-            () = monitor.halted() => {
-                gateway.conduct.cut_off();
-                process.stop(STOP_GRACE).await;
-                relay.drain().await;
-                return Err(Fault::Stopped);
-            }
-        };
-        relay.drain().await;
-        // A tunnel that the program opened may still be needed for the deletes.
-        process.release();
-        match status.code() {
-            _ if gateway.conduct.is_cut_off() => Err(Fault::Stopped),
-            Some(EXIT_COMPLETE) => Ok(()),
-            Some(EXIT_REPORTED) if gateway.conduct.has_logged_error() => Err(Fault::Stopped),
-            Some(EXIT_NO_SDK) => {
-                let python = interpreter.program.display();
-                let error = Error::new(format!("{python} does not have the `pulumi` package"));
-                Err(error.hint(format!("run `{python} -m pip install pulumi`, or name a `virtualenv` in the runtime's options")).into())
-            }
-            _ => Err(Error::new(format!("the program ended before it was done, with {status}"))
-                .hint("see what it printed above, if anything")
-                .into()),
-        }
+    async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()> {
+        Toolchain::of(workspace)?.install(workspace, events).await
+    }
+
+    async fn required_plugins(&self, workspace: &Workspace, _: &Events) -> Result<Vec<PluginSpec>> {
+        let listed = output_of(interpreter(workspace).await?.args(["-c", LIST_PLUGINS])).await;
+        let listed = listed.map_err(|error| error.context("cannot list the Python packages"))?;
+        let entries =
+            listed.lines().filter_map(|line| serde_json::from_str::<(Json, String, String)>(line).ok());
+        Ok(entries
+            .filter_map(|(note, name, version)| requirements::plugin_of(&note, &name, &version))
+            .collect())
     }
 }
 
-pub fn dynamic_provider(setup: &Setup) -> Result<Launch> {
-    Ok(interpreter(setup)?.args(["-u", "-m", "pulumi.dynamic"]))
+async fn interpreter(workspace: &Workspace) -> Result<Launch> {
+    Toolchain::of(workspace)?.interpreter(workspace).await
 }
 
-/// The project's interpreter, with the variables that the SDK reads.
-fn interpreter(setup: &Setup) -> Result<Launch> {
-    let Setup { project, stack, config, environment, .. } = setup;
-    let search_path =
-        || std::env::split_paths(environment.get("PATH").map_or("".as_ref(), |path| path.as_os_str()));
-    let mut launch = match (project.runtime_text("virtualenv")?, project.runtime_text("toolchain")?) {
-        (Some(folder), _) => {
-            let folder = project.root().join(folder);
-            let python = folder.join("bin/python");
-            if !python.is_file() {
-                let folder = folder.display();
-                return Err(Error::new(format!(
-                    "the virtual environment {folder} does not exist, or has no bin/python"
-                ))
-                .hint(format!(
-                    "run `python3 -m venv {folder} && {folder}/bin/pip install -r requirements.txt`"
-                )));
-            }
-            let path = std::env::join_paths([folder.join("bin")].into_iter().chain(search_path()))
-                .map_err(|error| Error::new(error.to_string()))?;
-            Launch::new(python, &setup.folder).env("VIRTUAL_ENV", folder).env("PATH", path)
-        }
-        (None, None | Some("pip" | "auto")) => {
-            let chosen = environment.get("PULUMI_PYTHON_CMD").filter(|command| !command.is_empty());
-            let names = chosen
-                .map_or(vec!["python3".into(), "python".into()], |command| vec![PathBuf::from(command)]);
-            let mut places = names.iter().flat_map(|name| match name.components().count() {
-                1 => search_path().map(|folder| folder.join(name)).collect(),
-                _ => vec![setup.folder.join(name)],
-            });
-            let python = places.find(|path| path.is_file()).ok_or_else(|| {
-                Error::new(format!("the Python runtime is missing: {} was not found", names[0].display()))
-                    .hint("install Python 3, or set PULUMI_PYTHON_CMD to an interpreter")
-            })?;
-            Launch::new(python, &setup.folder)
-        }
-        (None, Some(toolchain)) => {
-            return Err(Error::new(format!("purlin does not drive the `{toolchain}` toolchain")).hint(
-                "let it make its environment, and name that folder in the runtime's `virtualenv` option",
-            ));
-        }
-    };
-    let texts: serde_json::Map<_, _> =
-        config.iter().map(|(key, setting)| (key.clone(), setting.text.as_str().into())).collect();
-    let secret_keys: Vec<_> =
-        config.iter().filter(|(_, setting)| setting.secret).map(|(key, _)| key).collect();
-    launch = launch
-        .env("PULUMI_CONFIG", json!(texts).to_string())
-        .env("PULUMI_CONFIG_SECRET_KEYS", json!(secret_keys).to_string());
-    Ok(launch
-        .env("PULUMI_PROJECT", &stack.project)
-        .env("PULUMI_STACK", &stack.name)
-        .env("PULUMI_ORGANIZATION", ORGANIZATION))
+async fn check_types(workspace: &Workspace, interpreter: Launch) -> Result<()> {
+    let Some(checker) = workspace.project.runtime_text("typechecker")? else { return Ok(()) };
+    if !["mypy", "pyright"].contains(&checker) {
+        return Err(Error::new(format!("`{checker}` is not a type checker")).hint("use mypy or pyright"));
+    }
+    output_of(interpreter.args(["-m", checker, "."])).await.map(drop).map_err(|error| {
+        error
+            .context(format!("{checker} failed"))
+            .hint("correct the program, or remove the `typechecker` option")
+    })
+}
+
+pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
+    Ok(with_config(interpreter(workspace).await?, briefing).args(["-u", "-m", "pulumi.dynamic"]))
 }

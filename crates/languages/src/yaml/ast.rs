@@ -18,6 +18,13 @@ pub struct Template {
     pub config: Vec<Declaration>,
     pub definitions: Vec<Definition>,
     pub outputs: Vec<(String, Expr)>,
+    pub components: Vec<Component>,
+}
+
+pub struct Component {
+    pub name: String,
+    /// Its `config` holds the inputs.
+    pub template: Template,
 }
 
 /// Something that has a name by which expressions can refer to it.

@@ -13,7 +13,7 @@ use purlin_core::{Diagnostic, Error, Events, PropertyPath, Result, suggest};
 use super::Parsed;
 use super::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Token};
 use super::builtins::Builtin;
-use super::config::PULUMI;
+use super::config::{PULUMI, Scope};
 use super::options;
 
 use super::packages::Schemas;
@@ -21,12 +21,13 @@ use super::types::{ResourceType, Shape, Type};
 
 pub fn check(
     program: &mut Parsed,
+    scope: &Scope,
     schemas: &Schemas,
     folder: &Path,
     events: &Events,
     problems: &mut Vec<Error>,
 ) {
-    let Parsed { document, template, scope, order } = program;
+    let Parsed { document, template, order } = program;
     let mut names: HashMap<String, Type> =
         scope.iter().map(|(name, value)| (name.clone(), Type::of(value))).collect();
     let facts = scope[PULUMI].as_object().into_iter().flatten().map(|(key, _)| (key.clone(), Type::String));
@@ -93,11 +94,6 @@ impl Checker<'_> {
                 None if token.is_provider() => return Ok(None),
                 _ => schema.resource(&token.text)?,
             };
-            if spec.is_component {
-                return Err(Error::new(format!(
-                    "{full} is a component from a plugin, and those are not supported"
-                )));
-            }
             self.resource_types.insert(key.clone(), Arc::new(ResourceType::new(schema, &full, spec)));
         }
         Ok(self.resource_types.get(&key).cloned())

@@ -6,25 +6,32 @@ use purlin_config::Data;
 use purlin_config::declaration::{ConfigType, Declaration};
 use purlin_config::resolve;
 use purlin_core::config::{Setting, is_plain_integer};
+use purlin_core::program::Briefing;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::value::properties;
 use purlin_core::{Error, Events, Value, json};
 
-use crate::Setup;
+use crate::Workspace;
 
 pub const PULUMI: &str = "pulumi";
 
 pub type Scope = HashMap<String, Value>;
 
 /// `own` are the declarations that the program has beside the project's.
-pub fn scope(setup: &Setup, own: &[Declaration], events: &Events, problems: &mut Vec<Error>) -> Scope {
+pub fn scope(
+    workspace: &Workspace,
+    briefing: &Briefing,
+    own: &[Declaration],
+    events: &Events,
+    problems: &mut Vec<Error>,
+) -> Scope {
     let mut scope = Scope::new();
-    let namespace = format!("{}:", setup.project.name);
-    for (key, setting) in &setup.config {
+    let namespace = format!("{}:", workspace.project.name);
+    for (key, setting) in &briefing.config {
         let names = [Some(key.as_str()), key.strip_prefix(&namespace)].into_iter().flatten();
         scope.extend(names.map(|name| (name.to_owned(), value_of(setting, None))));
     }
-    for declared in setup.project.config.iter().chain(own) {
+    for declared in workspace.project.config.iter().chain(own) {
         let default = declared.default.as_ref().map(Data::from);
         let fallback = default.as_ref().map(|data| Setting {
             text: data.to_text(),
@@ -32,7 +39,7 @@ pub fn scope(setup: &Setup, own: &[Declaration], events: &Events, problems: &mut
             secret: false,
         });
         let expected = declared.expected.clone().or_else(|| type_of(default.as_ref()?));
-        let value = match setup.config.get(&declared.key).or(fallback.as_ref()) {
+        let value = match briefing.config.get(&declared.key).or(fallback.as_ref()) {
             Some(setting) => {
                 if let Some(stated) = declared
                     .expected
@@ -53,15 +60,20 @@ pub fn scope(setup: &Setup, own: &[Declaration], events: &Events, problems: &mut
         events.learn_secrets([&value]);
         scope.extend([(declared.key.clone(), value.clone()), (declared.name.clone(), value)]);
     }
-    let facts = properties([
-        ("cwd", setup.folder.to_string_lossy().as_ref().into()),
-        ("rootDirectory", setup.project.root().to_string_lossy().as_ref().into()),
-        ("organization", ORGANIZATION.into()),
-        ("project", setup.stack.project.as_str().into()),
-        ("stack", setup.stack.name.as_str().into()),
-    ]);
-    scope.insert(PULUMI.into(), facts.into());
+    scope.extend(facts(workspace, briefing));
     scope
+}
+
+/// A scope with nothing but `pulumi`.
+pub fn facts(workspace: &Workspace, briefing: &Briefing) -> Scope {
+    let facts = properties([
+        ("cwd", workspace.folder.to_string_lossy().as_ref().into()),
+        ("rootDirectory", workspace.project.root().to_string_lossy().as_ref().into()),
+        ("organization", ORGANIZATION.into()),
+        ("project", briefing.stack.project.as_str().into()),
+        ("stack", briefing.stack.name.as_str().into()),
+    ]);
+    Scope::from([(PULUMI.into(), facts.into())])
 }
 
 fn type_of(default: &Data) -> Option<ConfigType> {

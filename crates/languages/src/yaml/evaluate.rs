@@ -2,36 +2,42 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use purlin_core::path::Segment;
-use purlin_core::program::{Certainty, Fault, Monitor, Registered, Registration, Role};
+use purlin_core::program::{Certainty, Fault, Monitor, Registered};
 use purlin_core::value::MAX_DEPTH;
-use purlin_core::{
-    Diagnostic, Error, Events, Kind, Properties, PropertyPath, Result, TypeToken, Urn, Value, lock,
-};
+use purlin_core::{Diagnostic, Error, Events, Kind, Properties, PropertyPath, Result, Urn, Value, lock};
 use tokio::sync::OnceCell;
 
 use super::Parsed;
 use super::ast::{Body, Expr, ExprKind, Span};
 use super::builtins::{Builtin, derive};
+use super::config::Scope;
 use super::options::{text, wrong};
-use crate::Setup;
 
 /// The longest string that an expression may build, so that doubling one cannot exhaust memory.
 const MAX_TEXT: usize = 256 << 20;
 
 pub type Attempt<T> = Result<T, Fault>;
 
+/// What differs between one run of a template and another.
+pub struct Frame<'a> {
+    pub scope: Scope,
+    /// The stack or the component, which has the outputs and is the parent by default.
+    pub owner: Urn,
+    pub folder: &'a Path,
+}
+
 pub struct Evaluator<'a> {
     pub program: &'a Parsed,
-    pub setup: &'a Setup,
+    pub frame: Frame<'a>,
     pub monitor: &'a dyn Monitor,
     pub events: &'a Events,
-    pub root: Urn,
     /// By position in the template.
     values: Vec<OnceLock<Value>>,
     pub resources: Mutex<HashMap<Urn, Arc<Registered>>>,
@@ -39,16 +45,19 @@ pub struct Evaluator<'a> {
     pub stack_references: Mutex<HashMap<String, Arc<OnceCell<Value>>>>,
 }
 
-pub async fn run(program: &Parsed, setup: &Setup, monitor: &dyn Monitor, events: &Events) -> Attempt<()> {
-    let root = Urn::root(&setup.stack);
-    monitor.register(Registration::new(TypeToken::root(), root.name(), Role::Component)).await?;
+/// The owner has been registered. Returns its outputs.
+pub async fn run(
+    program: &Parsed,
+    frame: Frame<'_>,
+    monitor: &dyn Monitor,
+    events: &Events,
+) -> Attempt<Properties> {
     let values = program.template.definitions.iter().map(|_| OnceLock::new()).collect();
     let evaluator = Evaluator {
         program,
-        setup,
+        frame,
         monitor,
         events,
-        root,
         values,
         resources: Mutex::default(),
         stack_references: Mutex::default(),
@@ -58,7 +67,7 @@ pub async fn run(program: &Parsed, setup: &Setup, monitor: &dyn Monitor, events:
     for (name, expression) in &program.template.outputs {
         outputs.insert(name.clone(), evaluator.evaluate(expression).await?);
     }
-    monitor.register_outputs(evaluator.root, outputs).await
+    monitor.register_outputs(evaluator.frame.owner, outputs.clone()).await.map(|()| outputs)
 }
 
 impl Evaluator<'_> {
@@ -139,7 +148,7 @@ impl Evaluator<'_> {
                 derive(&arguments, || Ok(output))?
             }
             ExprKind::Builtin(builtin, arguments) => {
-                let result = builtin.apply(self.evaluate_all(arguments).await?, &self.setup.folder);
+                let result = builtin.apply(self.evaluate_all(arguments).await?, self.frame.folder);
                 let result = result.map_err(|error| error.context(format!("fn::{}", builtin.name())))?;
                 self.events.learn_secrets([&result]);
                 result
@@ -183,7 +192,7 @@ impl Evaluator<'_> {
         let name = path.first_key().unwrap_or_default();
         let defined = self.program.order.by_name.get(name).and_then(|position| self.values[*position].get());
         let root = defined
-            .or(self.program.scope.get(name))
+            .or(self.frame.scope.get(name))
             .ok_or_else(|| Error::new(format!("`{name}` has no value")))?;
         self.follow(root, &path.0[1..]).await
     }

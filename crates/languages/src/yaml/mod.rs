@@ -3,6 +3,7 @@
 mod ast;
 mod builtins;
 mod check;
+mod components;
 mod config;
 mod evaluate;
 mod expressions;
@@ -13,109 +14,141 @@ mod parse;
 mod resources;
 mod types;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use purlin_config::text;
 use purlin_config::yaml::Document;
-use purlin_core::program::{Fault, Monitor, Program};
-use purlin_core::provider::Host;
-use purlin_core::{Error, Events, Result};
+use purlin_core::program::{Fault, Monitor, Program, Registration, Role};
+use purlin_core::provider::{Host, PluginSpec};
+use purlin_core::{Error, Events, Result, TypeToken, Urn};
 use purlin_proto::process::Launch;
 
 use self::ast::Template;
+pub use self::components::Components;
 use self::config::Scope;
+use self::evaluate::Frame;
 use self::order::Order;
 use self::parse::Parser;
-use crate::Setup;
+use crate::Workspace;
 
 pub struct Yaml {
-    pub setup: Setup,
+    pub workspace: Workspace,
     pub host: Arc<dyn Host>,
     pub events: Events,
 }
 
-/// A program that has been read and put in order.
+/// A program or a component that has been read, put in order and checked.
 struct Parsed {
     document: Document,
     template: Template,
-    scope: Scope,
     order: Order,
 }
 
 #[async_trait]
 impl Program for Yaml {
     async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault> {
-        let checked = tokio::select! {
-            checked = self.prepare() => checked?,
+        let briefing = monitor.briefing();
+        let prepare = async {
+            let (document, template, mut problems) = read(&self.workspace, &self.events).await?;
+            let scope =
+                config::scope(&self.workspace, &briefing, &template.config, &self.events, &mut problems);
+            Ok::<_, Error>((self.prepare(document, template, &scope, problems).await?, scope))
+        };
+        let (program, scope) = tokio::select! {
+            prepared = prepare => prepared?,
             () = monitor.halted() => return Err(Fault::Stopped),
         };
-        evaluate::run(&checked, &self.setup, monitor.as_ref(), &self.events).await
+        let owner = Urn::root(&briefing.stack);
+        monitor.register(Registration::new(TypeToken::root(), owner.name(), Role::Component)).await?;
+        let frame = Frame { scope, owner, folder: &self.workspace.folder };
+        evaluate::run(&program, frame, monitor.as_ref(), &self.events).await.map(drop)
     }
 }
 
 impl Yaml {
     /// Each stage goes on past the mistakes of those before it, so that all are reported at once.
-    async fn prepare(&self) -> Result<Parsed> {
-        let document = self.load().await?;
-        let mut parser = Parser { document: &document, events: &self.events, problems: Vec::new() };
-        let is_project_file = Arc::ptr_eq(&document.file, &self.setup.project.document.file);
-        let mut template = parser.template(&self.setup.project.name, is_project_file);
-        let mut problems = parser.problems;
-
-        let scope = config::scope(&self.setup, &template.config, &self.events, &mut problems);
+    async fn prepare(
+        &self,
+        document: Document,
+        mut template: Template,
+        scope: &Scope,
+        mut problems: Vec<Error>,
+    ) -> Result<Parsed> {
+        let Workspace { project, folder, .. } = &self.workspace;
         packages::apply_default_providers(&mut template, &document, &mut problems);
-        let order = order::sort(&template, &self.setup.project.config, &document, &mut problems);
+        let order = order::sort(&template, &project.config, &document, &mut problems);
         let schemas =
-            packages::load(&mut template, &self.setup.project, self.host.as_ref(), &document, &mut problems)
-                .await;
-        let mut program = Parsed { document, template, scope, order };
-        check::check(&mut program, &schemas, &self.setup.folder, &self.events, &mut problems);
+            packages::load(&mut template, project, self.host.as_ref(), &document, &mut problems).await;
+        let mut program = Parsed { document, template, order };
+        check::check(&mut program, scope, &schemas, folder, &self.events, &mut problems);
 
         let position = |problem: &Error| Some(problem.diagnostics.first()?.site.as_ref()?.range.start);
         problems.sort_by_key(position);
         Error::gather(problems).map(|()| program)
     }
+}
 
-    async fn load(&self) -> Result<Document> {
-        let Setup { project, folder, entry, .. } = &self.setup;
-        if let Some(command) = project.runtime_text("compiler")? {
-            return self.compile(command).await;
-        }
-        let usual = ["Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml"].map(|name| folder.join(name));
-        let found = entry.iter().map(|entry| folder.join(entry)).chain(usual).find(|path| path.is_file());
-        let is_project_file =
-            |path: &std::path::Path| path.canonicalize().ok() == project.path.canonicalize().ok();
-        match found {
-            Some(path) if !is_project_file(&path) => Document::load(&path),
-            None if folder.canonicalize().ok() != project.root().canonicalize().ok() => {
-                Err(Error::new(format!("there is no Main.yaml in {}", folder.display()))
-                    .hint("write the program there, or correct `main`"))
-            }
-            _ => Ok(project.document.clone()),
-        }
-    }
+pub async fn required_plugins(workspace: &Workspace, events: &Events) -> Result<Vec<PluginSpec>> {
+    let (_, mut template, problems) = read(workspace, events).await?;
+    Error::gather(problems)?;
+    let components = std::mem::take(&mut template.components).into_iter().map(|component| component.template);
+    Ok(components
+        .chain([template])
+        .flat_map(|mut own| packages::uses(&mut own, &workspace.project).into_keys())
+        .collect())
+}
 
-    /// With the `compiler` option, the program is what that command prints.
-    async fn compile(&self, command: &str) -> Result<Document> {
-        let words = shlex::split(command).unwrap_or_default();
-        let (program, arguments) =
-            words.split_first().ok_or_else(|| Error::new("the `compiler` option is not a command"))?;
-        let output = Launch::new(program, &self.setup.folder).args(arguments).output(&[]).await?;
-        if !output.status.success() {
-            let printed = String::from_utf8_lossy(&output.stderr);
-            return Err(Error::new(format!(
-                "the compiler `{command}` failed with {}\n{}",
-                output.status,
-                printed.trim_end()
-            )));
-        }
-        let document = Document::parse("<compiler output>".into(), text::decode(&output.stdout)?.0)?;
-        if document.root.is_null() {
-            // Taken at its word, this would delete every resource.
-            return Err(Error::new(format!("the compiler `{command}` printed nothing"))
-                .hint("an empty program is `{}`"));
-        }
-        Ok(document)
+/// Also returns the mistakes in the template.
+async fn read(workspace: &Workspace, events: &Events) -> Result<(Document, Template, Vec<Error>)> {
+    let document =
+        if workspace.is_plugin { workspace.project.document.clone() } else { load(workspace).await? };
+    let mut parser = Parser { document: &document, events, problems: Vec::new() };
+    let is_project_file = Arc::ptr_eq(&document.file, &workspace.project.document.file);
+    let template = parser.template(&workspace.project.name, is_project_file);
+    let problems = parser.problems;
+    Ok((document, template, problems))
+}
+
+async fn load(workspace: &Workspace) -> Result<Document> {
+    let Workspace { project, folder, entry, .. } = workspace;
+    if let Some(command) = project.runtime_text("compiler")? {
+        return compile(command, folder).await;
     }
+    let usual = ["Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml"].map(|name| folder.join(name));
+    let found = entry.iter().map(|entry| folder.join(entry)).chain(usual).find(|path| path.is_file());
+    let is_project_file = |path: &Path| path.canonicalize().ok() == project.path.canonicalize().ok();
+    match found {
+        Some(path) if !is_project_file(&path) => Document::load(&path),
+        None if folder.canonicalize().ok() != project.root().canonicalize().ok() => {
+            Err(Error::new(format!("there is no Main.yaml in {}", folder.display()))
+                .hint("write the program there, or correct `main`"))
+        }
+        _ => Ok(project.document.clone()),
+    }
+}
+
+/// With the `compiler` option, the program is what that command prints.
+async fn compile(command: &str, folder: &Path) -> Result<Document> {
+    let words = shlex::split(command).unwrap_or_default();
+    let (program, arguments) =
+        words.split_first().ok_or_else(|| Error::new("the `compiler` option is not a command"))?;
+    let output = Launch::new(program, folder).args(arguments).output(&[]).await?;
+    if !output.status.success() {
+        let printed = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::new(format!(
+            "the compiler `{command}` failed with {}\n{}",
+            output.status,
+            printed.trim_end()
+        )));
+    }
+    let document = Document::parse("<compiler output>".into(), text::decode(&output.stdout)?.0)?;
+    if document.root.is_null() {
+        // Taken at its word, this would delete every resource.
+        return Err(
+            Error::new(format!("the compiler `{command}` printed nothing")).hint("an empty program is `{}`")
+        );
+    }
+    Ok(document)
 }

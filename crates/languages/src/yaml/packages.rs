@@ -12,7 +12,7 @@ use purlin_core::schema::Schema;
 use purlin_core::urn::package_of;
 use purlin_core::{Error, PropertyPath};
 
-use super::ast::{Body, Expr, ExprKind, Template, Token};
+use super::ast::{Body, Expr, ExprKind, Span, Template, Token};
 
 /// A package that has no schema, or whose plugin failed, has no entry, and its uses go unchecked.
 pub type Schemas = HashMap<PluginSpec, Arc<Schema>>;
@@ -53,7 +53,24 @@ pub fn apply_default_providers(template: &mut Template, document: &Document, pro
     });
 }
 
-/// A version that is stated for a package anywhere applies wherever none is.
+/// The first use of each plugin. A version that is stated for a package anywhere applies wherever none is.
+pub fn uses(template: &mut Template, project: &Project) -> HashMap<PluginSpec, Span> {
+    let mut stated: HashMap<String, PluginChoice> = HashMap::new();
+    template.each_use(|token, _| {
+        let package = package_of(&token.text);
+        fill(
+            stated.entry(package.to_owned()).or_insert_with(|| project.plugin_choice(package)),
+            &token.plugin,
+        )
+    });
+    let mut first_uses = HashMap::new();
+    template.each_use(|token, _| {
+        fill(&mut token.plugin, &stated[package_of(&token.text)]);
+        first_uses.entry(token.plugin_spec()).or_insert_with(|| token.span.clone());
+    });
+    first_uses
+}
+
 pub async fn load(
     template: &mut Template,
     project: &Project,
@@ -61,28 +78,31 @@ pub async fn load(
     document: &Document,
     problems: &mut Vec<Error>,
 ) -> Schemas {
-    let mut stated: HashMap<String, PluginChoice> = project.plugin_choices.clone().into_iter().collect();
-    template.each_use(|token, _| {
-        fill(stated.entry(package_of(&token.text).to_owned()).or_default(), &token.plugin)
-    });
-    let mut first_uses = HashMap::new();
-    template.each_use(|token, _| {
-        fill(&mut token.plugin, &stated[package_of(&token.text)]);
-        first_uses.entry(token.plugin_spec()).or_insert_with(|| token.span.clone());
-    });
-    let loads =
-        first_uses.into_iter().map(|(spec, span)| async move { (host.schema(&spec).await, spec, span) });
-    let mut schemas = Schemas::new();
+    let loads = uses(template, project)
+        .into_iter()
+        .map(|(spec, span)| async move { (host.schema(&spec).await, spec, span) });
+    let (mut schemas, mut choices) = (Schemas::new(), HashMap::new());
     for (loaded, spec, span) in join_all(loads).await {
-        match loaded {
-            Ok(schema) => schemas.extend(schema.map(|schema| (spec, schema))),
+        let with_choice =
+            |schema: Arc<Schema>| schema.plugin_choice(&spec.choice).map(|choice| (choice, schema));
+        match loaded.and_then(|schema| schema.map(with_choice).transpose()) {
+            Ok(Some((choice, schema))) => {
+                schemas.insert(PluginSpec::new(&spec.package, choice.clone()), schema);
+                choices.insert(spec, choice);
+            }
+            Ok(None) => {}
             Err(error) => problems.push(error.at(document.site(&span))),
         }
     }
+    // Only its schema says how a parameterised package is made again.
+    template.each_use(|token, _| {
+        choices.get(&token.plugin_spec()).into_iter().for_each(|choice| token.plugin = choice.clone())
+    });
     schemas
 }
 
 fn fill(choice: &mut PluginChoice, from: &PluginChoice) {
     choice.version = choice.version.take().or_else(|| from.version.clone());
     choice.download_url = choice.download_url.take().or_else(|| from.download_url.clone());
+    choice.checksums.extend(from.checksums.clone().into_iter().filter(|_| choice.version == from.version));
 }

@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 
+use purlin_config::declaration::Declaration;
 use purlin_config::yaml::{Content, Document, Entry, Node};
 use purlin_config::{declaration, project};
 use purlin_core::program::PluginChoice;
 use purlin_core::{Diagnostic, Error, Events, Result, suggest, version};
 
-use super::ast::{Body, Definition, Expr, ExprKind, Resource, Template, Token};
+use super::ast::{Body, Component, Definition, Expr, ExprKind, Resource, Template, Token};
 use super::options::RESOURCE_OPTIONS;
 
 const SECTIONS: [&str; 6] = ["configuration", "variables", "resources", "outputs", "components", "pulumi"];
+const COMPONENT_FIELDS: [&str; 6] = ["name", "description", "inputs", "variables", "resources", "outputs"];
 const RESOURCE_FIELDS: [&str; 6] = ["type", "name", "properties", "options", "get", "defaultProvider"];
 
 pub struct Parser<'a> {
@@ -58,38 +60,52 @@ impl Parser<'_> {
             let section = &entry.value;
             match entry.key.to_lowercase().as_str() {
                 "config" if is_project_file => {}
-                "config" | "configuration" => template.config.extend(
-                    self.keep(declaration::parse_all(document, section, project)).into_iter().flatten(),
-                ),
-                "variables" => {
-                    for variable in self.entries(section, "`variables`") {
-                        let body = Body::Variable(self.expression(&variable.value));
-                        template.definitions.push(definition(variable, body));
-                    }
-                }
-                "resources" => {
-                    for resource in self.entries(section, "`resources`") {
-                        // One that cannot be read still has its name, so that its users are not blamed too.
-                        let body = self
-                            .resource(resource)
-                            .unwrap_or(Body::Variable(Expr::new(ExprKind::Invalid, &resource.key_range)));
-                        template.definitions.push(definition(resource, body));
-                    }
-                }
-                "outputs" => {
-                    let outputs = self.entries(section, "`outputs`").iter();
-                    template
-                        .outputs
-                        .extend(outputs.map(|output| (output.key.clone(), self.expression(&output.value))));
-                }
+                "config" | "configuration" => template.config.extend(self.declarations(section, project)),
                 "pulumi" => self.require_version(section),
+                "components" if is_project_file => {
+                    template.components =
+                        self.entries(section, "`components`").iter().map(|own| self.component(own)).collect();
+                }
                 "components" => self
                     .problems
-                    .push(document.error(&entry.key_range, "the `components` section is not supported")),
+                    .push(document.error(&entry.key_range, "`components` belongs in the project file")),
+                name @ ("variables" | "resources" | "outputs") => self.section(name, section, &mut template),
                 _ => self.other_key(entry),
             }
         }
         template
+    }
+
+    fn component(&mut self, entry: &Entry) -> Component {
+        let (fields, mut template) =
+            (self.fields(&entry.value, "a component", &COMPONENT_FIELDS), Template::default());
+        template.config =
+            fields.get("inputs").map(|inputs| self.declarations(inputs, "input")).unwrap_or_default();
+        for name in ["variables", "resources", "outputs"] {
+            fields.get(name).into_iter().for_each(|section| self.section(name, section, &mut template));
+        }
+        Component { name: entry.key.clone(), template }
+    }
+
+    fn declarations(&mut self, section: &Node, namespace: &str) -> Vec<Declaration> {
+        self.keep(declaration::parse_all(self.document, section, namespace)).unwrap_or_default()
+    }
+
+    fn section(&mut self, name: &str, section: &Node, template: &mut Template) {
+        for entry in self.entries(section, &format!("`{name}`")) {
+            let body = match name {
+                "outputs" => {
+                    template.outputs.push((entry.key.clone(), self.expression(&entry.value)));
+                    continue;
+                }
+                "variables" => Body::Variable(self.expression(&entry.value)),
+                // One that cannot be read still has its name, so that its users are not blamed too.
+                _ => self
+                    .resource(entry)
+                    .unwrap_or(Body::Variable(Expr::new(ExprKind::Invalid, &entry.key_range))),
+            };
+            template.definitions.push(definition(entry, body));
+        }
     }
 
     /// A misspelt or misplaced section would read as a wish to delete all that is in it.
@@ -192,7 +208,11 @@ impl Parser<'_> {
     ) -> (Vec<(&'static str, Expr)>, PluginChoice) {
         let mut fields = node.map(|node| self.fields(node, "`options`", known)).unwrap_or_default();
         let mut take = |name: &str| self.plain_text(fields.remove(name)?, &format!("`{name}`"));
-        let plugin = PluginChoice { version: take("version"), download_url: take("pluginDownloadURL") };
+        let plugin = PluginChoice {
+            version: take("version"),
+            download_url: take("pluginDownloadURL"),
+            ..PluginChoice::default()
+        };
         (known.iter().filter_map(|name| Some((*name, self.expression(fields.get(name)?)))).collect(), plugin)
     }
 

@@ -19,12 +19,22 @@ impl Evaluator<'_> {
     /// Returns the resource as a value.
     pub async fn register(&self, definition: &Definition, resource: &Resource) -> Attempt<Value> {
         let name = resource.name.as_ref().unwrap_or(&definition.name);
-        let mut registration =
-            Registration::new(TypeToken::parse(&resource.token.text)?, name, Role::Managed);
+        let (owner, spec) =
+            (&self.frame.owner, resource.resolved.as_ref().map(|resolved| resolved.spec.as_ref()));
+        // Two instances of a component would otherwise give their children the same URNs.
+        let full_name = if owner.is_root() { name.clone() } else { format!("{}-{name}", owner.name()) };
+        let role = if spec.is_some_and(|spec| spec.is_component) { Role::Remote } else { Role::Managed };
+        let mut registration = Registration::new(TypeToken::parse(&resource.token.text)?, full_name, role);
         registration.sites = self.sites(definition, resource);
         (registration.options, registration.parent) = self.options(&resource.options).await?;
         registration.options.plugin = resource.token.plugin.clone();
-        let spec = resource.resolved.as_ref().map(|resolved| resolved.spec.as_ref());
+        // Pulumi used to name them without the component.
+        let bare_name = AliasSpec { name: Some(name.clone()), ..AliasSpec::default() };
+        let could_be_a_sibling = name.starts_with(&format!("{}-", owner.name()));
+        registration
+            .options
+            .aliases
+            .extend((!owner.is_root() && !could_be_a_sibling).then_some(Alias::Spec(bare_name)));
         if let Some(expression) = &resource.properties {
             let given = self.evaluate(expression).await?;
             registration.options.depends_on.extend(given.dependencies.iter().cloned());
@@ -51,13 +61,14 @@ impl Evaluator<'_> {
     }
 
     async fn submit(&self, mut registration: Registration) -> Attempt<Value> {
-        registration.parent.get_or_insert_with(|| self.root.clone());
+        registration.parent.get_or_insert_with(|| self.frame.owner.clone());
+        let has_id = registration.role != Role::Remote;
         let registered = Arc::new(self.monitor.register(registration).await?);
         let urn = registered.urn.clone();
         let id = registered.id.clone().filter(|id| id != purlin_core::signed::UNKNOWN);
         lock(&self.resources).insert(urn.clone(), registered);
         let reference =
-            Reference { urn: urn.clone(), id: Some(id.unwrap_or_default()), package_version: None };
+            Reference { urn: urn.clone(), id: has_id.then(|| id.unwrap_or_default()), package_version: None };
         Ok(Value { dependencies: vec![urn], ..reference.into() })
     }
 
@@ -87,6 +98,7 @@ impl Evaluator<'_> {
 
     pub async fn invoke(&self, invoke: &Invoke) -> Attempt<Value> {
         let (options, parent) = self.options(&invoke.options).await?;
+        let parent = parent.or_else(|| Some(self.frame.owner.clone()).filter(|owner| !owner.is_root()));
         let given = match &invoke.arguments {
             Some(expression) => self.evaluate(expression).await?,
             None => Value::default(),
@@ -94,8 +106,11 @@ impl Evaluator<'_> {
         let (secret, mut dependencies) = (given.contains_secret(), given.all_dependencies());
         dependencies.extend(options.depends_on.iter().cloned());
         // A function must not run ahead of what it was told to wait for, or of what its arguments come from.
-        let is_pending =
-            |urn: &Urn| lock(&self.resources).get(urn).is_some_and(|resource| resource.id.is_none());
+        let is_pending = |urn: &Urn| {
+            lock(&self.resources)
+                .get(urn)
+                .is_some_and(|resource| resource.id.is_none() && resource.certainty != Certainty::Actual)
+        };
         let mut result = None;
         if !given.contains_unknown() && !dependencies.iter().any(is_pending) {
             let token = invoke.token.text.clone();
@@ -183,7 +198,7 @@ fn lookup_id(id: &Value) -> purlin_core::Result<Option<String>> {
 fn apply_schema(spec: &ResourceSpec, registration: &mut Registration) -> purlin_core::Result<()> {
     let Registration { inputs, options, role, .. } = registration;
     for (key, property) in &spec.input_properties {
-        if let Some(constant) = property.r#const.clone().filter(|_| *role == Role::Managed) {
+        if let Some(constant) = property.r#const.clone().filter(|_| !matches!(role, Role::Read(_))) {
             inputs.insert(key.clone(), json::decode(constant)?);
         }
         inputs.get_mut(key).into_iter().for_each(|value| value.secret |= property.secret);

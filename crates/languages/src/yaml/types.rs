@@ -52,8 +52,11 @@ impl ResourceType {
         let inputs = Shape::declared(schema, &name, &spec.input_properties, &spec.required_inputs);
         let mut outputs = Shape::declared(schema, &name, &spec.properties, &[]);
         // Providers echo their inputs, whether or not their schemas say so.
-        let echoed =
-            inputs.fields.clone().into_iter().filter(|(key, _)| !spec.input_properties[key].is_synonym);
+        let echoed = inputs
+            .fields
+            .clone()
+            .into_iter()
+            .filter(|(key, _)| !spec.is_component && !spec.input_properties[key].is_synonym);
         outputs.fields = echoed.chain(outputs.fields).collect();
         let mut state = outputs.clone();
         state.fields.extend(

@@ -96,7 +96,7 @@ impl Builtin {
             folder: options.project_dir.clone(),
             program_folder: options.program_dir.clone(),
             implied_folders: Arc::default(),
-            environment: options.environment.clone(),
+            environment: options.search.machine.plugins.environment.clone(),
             cancelled: CancellationToken::new(),
         }
     }

@@ -1,10 +1,13 @@
 //! The `Provider` trait in terms of Pulumi's calls.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use purlin_core::json::{self, Secrets};
+use purlin_core::program::{Fault, Monitor, Registration};
 use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Naming, Object, Plan, Proposal, Provider};
 use purlin_core::value::carry_secrets;
-use purlin_core::{Error, Properties, ProviderRef, Record, Result, Value, lock};
+use purlin_core::{Error, Properties, ProviderRef, Record, Result, Urn, Value, lock};
 use purlin_proto::rpc;
 use purlin_proto::rpc::check_request::AutonamingOptions;
 use purlin_proto::rpc::check_request::autonaming_options::Mode;
@@ -67,6 +70,7 @@ impl Provider for Plugin {
         let mut abilities = lock(&self.abilities);
         abilities.accepts.secrets |= reply.accept_secrets;
         abilities.accepts.references |= reply.accept_resources;
+        abilities.takes_outputs |= reply.accept_outputs;
         abilities.previews = reply.supports_preview;
         Ok(())
     }
@@ -149,6 +153,23 @@ impl Provider for Plugin {
             result.values_mut().for_each(|value| value.secret = true);
         }
         Ok(result)
+    }
+
+    async fn construct(
+        &self,
+        component: Registration,
+        monitor: Arc<dyn Monitor>,
+    ) -> Result<(Urn, Properties), Fault> {
+        Ok(self.construct_remotely(component, monitor).await?)
+    }
+
+    async fn call(
+        &self,
+        token: &str,
+        arguments: &Properties,
+        monitor: Arc<dyn Monitor>,
+    ) -> Result<Properties> {
+        self.call_method(token, arguments, monitor).await
     }
 
     async fn cancel(&self) {

@@ -1,35 +1,52 @@
 //! A provider in another process, spoken to in Pulumi's protocol.
 
 mod client;
+mod components;
 mod replies;
 
-use std::sync::Mutex;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use purlin_core::program::Parameters;
 use purlin_core::{Diagnostic, Error, Events, Result, lock};
-use purlin_proto::call::{self, EXIT_WAIT, NoReply};
-use purlin_proto::process::{Launch, Pipes, Process, Relay};
+use purlin_languages::Gateway;
+use purlin_proto::call::{self, NoReply};
+use purlin_proto::plugin::Served;
+use purlin_proto::process::Launch;
+use purlin_proto::rpc::parameterize_request::{self, ParametersArgs};
 use purlin_proto::rpc::resource_provider_client::ResourceProviderClient;
 use purlin_proto::wire::Accepts;
 use purlin_proto::{rpc, transport};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::ChildStdout;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 type Client = ResourceProviderClient<Channel>;
 
+pub enum Origin {
+    /// `home` is the folder that the plugin's own files are in.
+    Started { launch: Launch, home: PathBuf },
+    /// On this port. It is left running.
+    Running(u16),
+}
+
 pub struct Plugin {
     package: String,
     client: Client,
-    process: Process,
-    relay: Mutex<Relay>,
+    served: Option<Served>,
     abilities: Mutex<Abilities>,
+    /// What the plugin has made of its parameters.
+    subpackage: OnceLock<rpc::ParameterizeResponse>,
+    /// Where its components register. Opened for the first of them.
+    gateway: tokio::sync::Mutex<Option<Gateway>>,
+    events: Events,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Abilities {
     accepts: Accepts,
+    /// Whether the inputs of its components and methods may carry their dependencies.
+    takes_outputs: bool,
     /// Without this, a preview's Create or Update would really happen.
     previews: bool,
 }
@@ -37,59 +54,79 @@ struct Abilities {
 impl Plugin {
     pub async fn start(
         package: &str,
-        launch: Launch,
+        origin: Origin,
         engine: &str,
         timeout: Duration,
         events: &Events,
     ) -> Result<Self> {
-        let launch = launch.args([engine]);
-        let (process, Pipes { stdout, stderr, .. }) = launch.spawn()?;
-        let pass_on = |events: Events, package: String| {
-            move |line| events.say(Diagnostic::info(format!("{package}: {line}")))
+        let (served, (client, abilities)) = match origin {
+            Origin::Started { launch, home } => {
+                let (launch, listener, name) = (launch.args([engine]), events.clone(), package.to_owned());
+                let hear = move |line| listener.say(Diagnostic::info(format!("{name}: {line}")));
+                let started =
+                    Served::start(&launch, timeout, hear, |channel| greet(channel, Some(&home), engine))
+                        .await;
+                let (served, greeting) = started.map_err(|error| {
+                    error
+                        .context(format!("the `{package}` plugin ({}) failed to start", launch.program.display()))
+                        .hint("see what it printed above, if anything, and reinstall it; for one in source code, run `purlin install`")
+                })?;
+                (Some(served), greeting)
+            }
+            Origin::Running(port) => (
+                None,
+                attach(port, engine).await.map_err(|error| {
+                    error
+                        .context(format!("cannot attach to the `{package}` plugin"))
+                        .hint("start it first, and put the port that it prints in PULUMI_DEBUG_PROVIDERS")
+                })?,
+            ),
         };
-        let mut relay = Relay::default();
-        relay.add(stderr, pass_on(events.clone(), package.to_owned()));
-        let mut stdout = BufReader::new(stdout);
+        Ok(Self {
+            package: package.to_owned(),
+            client,
+            served,
+            abilities: Mutex::new(abilities),
+            subpackage: OnceLock::new(),
+            gateway: Default::default(),
+            events: events.clone(),
+        })
+    }
 
-        let greeting = tokio::select! {
-            greeting = tokio::time::timeout(timeout, greet(&mut stdout, &launch, engine)) => greeting.unwrap_or_else(|_| {
-                Err(Error::new(format!("it did not answer its handshake within {} s", timeout.as_secs_f64()))
-                    .hint("if it is only slow, raise PURLIN_PLUGIN_START_TIMEOUT; otherwise reinstall it"))
-            }),
-            _ = process.exit() => Err(Error::new("it ended")),
-        };
-        match greeting {
-            Ok((client, abilities)) => {
-                relay.add(stdout, pass_on(events.clone(), package.to_owned()));
-                Ok(Self {
-                    package: package.to_owned(),
-                    client,
-                    process,
-                    relay: Mutex::new(relay),
-                    abilities: Mutex::new(abilities),
+    /// `stored` is what an earlier parameterisation came to, and wins over the project's `arguments`.
+    pub async fn parameterize(&self, stored: Option<&Parameters>, arguments: &[String]) -> Result<()> {
+        let parameters = match stored {
+            Some(Parameters { version, value, .. }) => {
+                parameterize_request::Parameters::Value(rpc::Parameterization {
+                    name: self.package.clone(),
+                    version: version.clone(),
+                    value: value.clone().into(),
                 })
             }
-            Err(mut error) => {
-                if let Ok(Ok(status)) = tokio::time::timeout(EXIT_WAIT, process.exit()).await {
-                    error = Error::new(format!("it ended before its handshake, with {status}"));
-                }
-                process.kill().await;
-                relay.drain().await;
-                Err(error
-                    .context(format!("the `{package}` plugin ({}) failed to start", launch.program.display()))
-                    .hint("see what it printed above, if anything, and reinstall it"))
-            }
-        }
+            None if arguments.is_empty() => return Ok(()),
+            None => parameterize_request::Parameters::Args(ParametersArgs { args: arguments.to_vec() }),
+        };
+        let reply = self
+            .call(self.client().parameterize(rpc::ParameterizeRequest { parameters: Some(parameters) }))
+            .await;
+        _ = self.subpackage.set(reply.map_err(|trouble| {
+            Error::from(trouble).context(format!("cannot parameterise `{}`", self.package))
+        })?);
+        Ok(())
     }
 
     pub async fn shut_down(&self) {
-        self.process.kill().await;
-        let relay = std::mem::take(&mut *lock(&self.relay));
-        relay.drain().await;
+        if let Some(served) = &self.served {
+            served.shut_down().await;
+        }
+        // The gateway holds the engine, which holds this plugin.
+        self.gateway.lock().await.take();
     }
 
     pub async fn schema(&self) -> Result<Option<String>> {
-        match self.call(self.client().get_schema(rpc::GetSchemaRequest {})).await {
+        let own = self.subpackage.get().cloned().unwrap_or_default();
+        let request = rpc::GetSchemaRequest { subpackage_name: own.name, subpackage_version: own.version };
+        match self.call(self.client().get_schema(request)).await {
             Ok(reply) => Ok(Some(reply.schema).filter(|schema| !schema.trim().is_empty())),
             Err(Trouble::Answered(status)) if status.code() == Code::Unimplemented => Ok(None),
             Err(trouble) => {
@@ -110,7 +147,7 @@ impl Plugin {
         &self,
         call: impl Future<Output = Result<tonic::Response<T>, Status>>,
     ) -> Result<T, Trouble> {
-        let what = match call::reply(&self.process, call).await {
+        let what = match call::reply(self.served.as_ref().map(|served| &served.process), call).await {
             Ok(reply) => return Ok(reply),
             Err(NoReply::Status(status)) => return Err(Trouble::Answered(status)),
             Err(NoReply::Crashed(status)) => format!("crashed, with {status}"),
@@ -135,22 +172,19 @@ impl From<Trouble> for Error {
     }
 }
 
-/// Reads the port that the plugin prints, connects, and shakes hands.
-async fn greet(
-    stdout: &mut BufReader<ChildStdout>,
-    launch: &Launch,
-    engine: &str,
-) -> Result<(Client, Abilities)> {
-    let mut line = Vec::new();
-    stdout.take(1024).read_until(b'\n', &mut line).await?;
-    let line = String::from_utf8_lossy(&line);
-    let port: u16 = line
-        .trim()
-        .parse()
-        .map_err(|_| Error::new(format!("it printed {:?} where its port should be", line.trim())))?;
-    let channel = transport::connect(&format!("127.0.0.1:{port}")).await?;
+/// There is no time limit, since the plugin may be at a breakpoint.
+async fn attach(port: u16, engine: &str) -> Result<(Client, Abilities)> {
+    let (mut client, abilities) =
+        greet(transport::connect(&format!("127.0.0.1:{port}")).await?, None, engine).await?;
+    match client.attach(rpc::PluginAttach { address: engine.to_owned() }).await {
+        Err(status) if status.code() != Code::Unimplemented => Err(replies::error_of(&status)),
+        _ => Ok((client, abilities)),
+    }
+}
+
+async fn greet(channel: Channel, home: Option<&Path>, engine: &str) -> Result<(Client, Abilities)> {
     let mut client = Client::new(channel).max_decoding_message_size(transport::MAX_MESSAGE);
-    let folder = launch.program.parent().map(|folder| folder.to_string_lossy().into_owned());
+    let folder = home.map(|folder| folder.to_string_lossy().into_owned());
     let request = rpc::ProviderHandshakeRequest {
         engine_address: engine.to_owned(),
         root_directory: folder.clone(),
@@ -168,6 +202,7 @@ async fn greet(
                 bytes: reply.accepts_byte_string,
                 outputs: false,
             },
+            takes_outputs: reply.accept_outputs,
             // Only Configure's word is taken for this, since a wrong guess would create something.
             previews: false,
         },

@@ -19,6 +19,15 @@ pub fn error_of(status: &Status) -> Error {
             return error;
         }
     }
+    if let Some(invalid) = detail::<rpc::InputPropertiesError>(status, "InputPropertiesError") {
+        let failure = |own: rpc::input_properties_error::PropertyError| rpc::CheckFailure {
+            property: own.property_path,
+            reason: own.reason,
+        };
+        if let Err(error) = check_failures(invalid.errors.into_iter().map(failure).collect()) {
+            return if status.message().is_empty() { error } else { error.context(status.message()) };
+        }
+    }
     match (status.code(), status.message().trim().trim_start_matches("error: ")) {
         (Code::Unimplemented, message) => {
             Error::new(format!("the provider does not implement this operation: {message}"))

@@ -6,6 +6,7 @@ use purlin_core::version::{PULUMI_VERSION, VERSION};
 use purlin_report::text;
 use serde_json::{Value as Json, json};
 
+use super::shim;
 use crate::context::Context;
 use crate::selection::StackFlag;
 
@@ -22,6 +23,8 @@ impl Version {
             context
                 .terminal
                 .print_json(&json!({"version": VERSION, "pulumiVersion": PULUMI_VERSION.to_string()}))
+        } else if shim::is_started_as_pulumi() {
+            context.terminal.print(&format!("v{PULUMI_VERSION}"))
         } else {
             context.terminal.print(&format!("v{VERSION}"))
         }

@@ -5,7 +5,7 @@ use purlin_planner::targets::Scope;
 
 use super::stack;
 use crate::context::Context;
-use crate::deploy::flags::{ApprovalOrPreview, Common, RefreshFirst, Targets};
+use crate::deploy::flags::{ApprovalOrPreview, Common, RefreshFirst, RunProgram, Targets};
 use crate::deploy::{self, Action, Request};
 use crate::environment;
 
@@ -22,6 +22,8 @@ pub struct Destroy {
     #[command(flatten)]
     refresh: RefreshFirst,
     #[command(flatten)]
+    program: RunProgram,
+    #[command(flatten)]
     targets: Targets,
     /// Leave protected resources, and what they need, instead of failing
     #[arg(long, help_heading = "Scope")]
@@ -34,6 +36,7 @@ impl Destroy {
     pub fn run(self, context: &Context) -> Result<()> {
         let (approval, common) = (self.approval.approval(), &self.common);
         deploy::check_approval(context, approval, common)?;
+        let action = Action::Destroy { run_program: self.program.resolve(context) };
         let settings = Settings {
             scope: Scope { exclude_protected: self.exclude_protected, ..self.targets.scope(&[])? },
             refresh_first: self.refresh.resolve(context)?,
@@ -45,7 +48,7 @@ impl Destroy {
         let left = deploy::run(
             context,
             &stack,
-            Request { action: Action::Destroy, common, approval, settings, validate_config: false },
+            Request { action, common, approval, settings, validate_config: false },
         )?;
         if self.remove {
             stack::remove::remove(context, &stack, false, false)?;

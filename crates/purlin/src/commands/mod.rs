@@ -6,11 +6,13 @@ mod completion;
 mod config;
 mod destroy;
 mod import;
+mod install;
 mod login;
 mod new;
 pub mod plugin;
 mod preview;
 mod refresh;
+mod run_plugin;
 mod schema;
 mod shim;
 mod stack;
@@ -26,6 +28,8 @@ use crate::context::Context;
 pub enum Command {
     /// Start a project from a template
     New(new::New),
+    /// Install the project's dependencies and plugins
+    Install(install::Install),
     /// Make the stack's resources match the program
     #[command(alias = "update")]
     Up(up::Up),
@@ -66,12 +70,16 @@ pub enum Command {
     /// Print a script that completes commands in a shell
     #[command(visible_alias = "completion")]
     GenCompletion(completion::Completion),
+    #[command(hide = true)]
+    RunPlugin(run_plugin::RunPlugin),
 }
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
             Command::New(command) => command.run(context),
+            Command::Install(command) => command.run(context),
+            Command::RunPlugin(command) => command.run(context),
             Command::Up(command) => command.run(context),
             Command::Preview(command) => command.run(context),
             Command::Refresh(command) => command.run(context),

@@ -78,8 +78,7 @@ impl SchemaCommand {
         for written in &self.types {
             let package = package_of(written);
             if !schemas.contains_key(package) {
-                let choice =
-                    context.project()?.and_then(|project| project.plugin_choices.get(package).cloned());
+                let choice = context.project()?.map(|project| project.plugin_choice(package));
                 let schema = host.schema(&PluginSpec::new(package, choice.unwrap_or_default())).await?;
                 schemas.insert(
                     package,

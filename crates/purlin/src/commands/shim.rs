@@ -9,6 +9,10 @@ use crate::context::Context;
 
 const NAME: &str = "pulumi";
 
+pub fn is_started_as_pulumi() -> bool {
+    std::env::args_os().next().is_some_and(|name| Path::new(&name).ends_with(NAME))
+}
+
 #[derive(Args)]
 pub struct Shim {
     /// The folder to make the link in

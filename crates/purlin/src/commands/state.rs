@@ -38,6 +38,10 @@ enum Edit {
     Protect(Which),
     /// Allow resources to be deleted or replaced
     Unprotect(Which),
+    /// Have resources replaced by the next update
+    Taint(Which),
+    /// Take that back
+    Untaint(Which),
 }
 
 #[derive(Args)]
@@ -50,10 +54,18 @@ struct Which {
     all: bool,
 }
 
+type SetMark = fn(&Snapshot, Option<&[Urn]>, bool) -> Result<Snapshot>;
+
 impl Which {
     /// `None` means all.
     fn urns(&self) -> Result<Option<Vec<Urn>>> {
         (!self.all).then(|| self.urns.iter().map(|text| Urn::parse(text)).collect()).transpose()
+    }
+
+    fn mark(&self, snapshot: &Snapshot, verb: &str, set: SetMark, mark: bool) -> Result<(Snapshot, String)> {
+        let urns = self.urns()?;
+        let what = urns.as_ref().map_or("all resources".into(), |urns| count_of(urns.len(), "resource"));
+        Ok((set(snapshot, urns.as_deref(), mark)?, format!("{verb} {what}")))
     }
 }
 
@@ -100,15 +112,10 @@ impl Edit {
                     format!("rename {:?} to {new_name:?}", urn.name()),
                 ))
             }
-            Edit::Protect(which) | Edit::Unprotect(which) => {
-                let (urns, protect) = (which.urns()?, matches!(self, Edit::Protect(_)));
-                let what =
-                    urns.as_ref().map_or("all resources".into(), |urns| count_of(urns.len(), "resource"));
-                Ok((
-                    edits::set_protection(snapshot, urns.as_deref(), protect)?,
-                    format!("{} {what}", if protect { "protect" } else { "unprotect" }),
-                ))
-            }
+            Edit::Protect(which) => which.mark(snapshot, "protect", edits::set_protection, true),
+            Edit::Unprotect(which) => which.mark(snapshot, "unprotect", edits::set_protection, false),
+            Edit::Taint(which) => which.mark(snapshot, "taint", edits::set_taint, true),
+            Edit::Untaint(which) => which.mark(snapshot, "untaint", edits::set_taint, false),
         }
     }
 }

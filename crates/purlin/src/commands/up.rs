@@ -1,6 +1,6 @@
 use clap::Args;
 use purlin_core::Result;
-use purlin_languages::Setup;
+use purlin_languages::Workspace;
 
 use crate::context::Context;
 use crate::deploy::flags::{Approval, Common, ProgramFlags};
@@ -40,7 +40,10 @@ pub fn run_program(
     approval: Option<&Approval>,
     continue_on_error: bool,
 ) -> Result<()> {
-    Setup::check_runtime(context.require_project()?)?;
+    let project = context.require_project()?;
+    if common.client.is_none() {
+        Workspace::check_runtime(project, &context.machine()?)?;
+    }
     deploy::check_approval(context, approval, common)?;
     let mut settings = flags.settings(context, common)?;
     settings.continue_on_error = continue_on_error;

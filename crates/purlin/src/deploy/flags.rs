@@ -59,7 +59,16 @@ pub struct Common {
     /// Leave out the stack's outputs
     #[arg(long, help_heading = "Display")]
     pub suppress_outputs: bool,
+    /// Show secret values in clear
+    #[arg(long, help_heading = "Display")]
+    pub show_secrets: bool,
+    /// Also write the events as JSON, to a file or to tcp://HOST:PORT
+    #[arg(long, value_name = "FILE", help_heading = "Display")]
+    pub event_log: Option<String>,
 
+    /// The address of an Automation API process that has the program inline
+    #[arg(long, hide = true)]
+    pub client: Option<String>,
     /// For the history: `cli`, or which kind of Automation API program started this
     #[arg(long, hide = true)]
     pub exec_kind: Option<String>,
@@ -153,8 +162,22 @@ impl RefreshFirst {
     }
 }
 
+#[derive(Args)]
+pub struct RunProgram {
+    /// Run the program first, for its providers' current settings and its hooks
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    run_program: Option<bool>,
+}
+
+impl RunProgram {
+    pub fn resolve(&self, context: &Context) -> bool {
+        self.run_program.unwrap_or_else(|| context.environment.flag(environment::RUN_PROGRAM))
+    }
+}
+
 /// What `up` and `preview` share.
 #[derive(Args)]
+#[command(mut_arg("run_program", |argument| argument.hide(true)))]
 pub struct ProgramFlags {
     #[command(flatten)]
     targets: Targets,
@@ -166,6 +189,8 @@ pub struct ProgramFlags {
     target_replace: Vec<String>,
     #[command(flatten)]
     refresh: RefreshFirst,
+    #[command(flatten)]
+    program: RunProgram,
     /// Fail, before changing anything, if there is anything to change
     #[arg(long)]
     expect_no_changes: bool,
@@ -182,10 +207,16 @@ pub struct ProgramFlags {
 
 impl ProgramFlags {
     pub fn settings(&self, context: &Context, common: &Common) -> Result<Settings> {
+        let refresh_first = self.refresh.resolve(context)?;
+        if refresh_first && self.program.resolve(context) {
+            return Err(Error::new("an update's own refresh cannot use --run-program")
+                .hint("run `purlin refresh --run-program` first, and leave out --refresh")
+                .class(ErrorClass::Usage));
+        }
         let replace = Patterns::new(self.replace.iter().chain(&self.target_replace).cloned())?;
         Ok(Settings {
             scope: Scope { replace, ..self.targets.scope(&self.target_replace)? },
-            refresh_first: self.refresh.resolve(context)?,
+            refresh_first,
             expect_no_changes: self.expect_no_changes,
             ..common.settings(context)?
         })

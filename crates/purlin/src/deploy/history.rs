@@ -18,7 +18,10 @@ pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, out
     ]);
     environment.extend(common.exec_agent.clone().map(|agent| ("exec.agent".to_owned(), agent)));
     environment.extend(
-        prepared.setup.as_ref().map(|setup| ("runtime.name".to_owned(), setup.project.runtime.clone())),
+        prepared
+            .setup
+            .as_ref()
+            .map(|setup| ("runtime.name".to_owned(), setup.workspace.project.runtime.clone())),
     );
     // A setting that should have been encrypted and was not stays out of the history.
     let is_safe = |key: &String, data: &purlin_config::Data| {

@@ -1,5 +1,6 @@
 //! What `up`, `preview`, `refresh`, `destroy` and `import` share: preview, confirm, apply, save.
 
+mod event_log;
 pub mod flags;
 mod history;
 mod pass;
@@ -15,6 +16,7 @@ use purlin_report::Tally;
 use purlin_state::{Stack, State, Writer};
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::event_log::EventLog;
 use self::flags::{Approval, Common};
 use self::prepare::Prepared;
 pub use self::prepare::{host_options, host_options_without_stack};
@@ -27,17 +29,24 @@ const STACK_SIZE: usize = 16 << 20;
 #[derive(Clone)]
 pub enum Action {
     Update,
-    Refresh,
-    Destroy,
+    Refresh { run_program: bool },
+    Destroy { run_program: bool },
     Import(Vec<Import>),
 }
 
 impl Action {
+    fn runs_program(&self) -> bool {
+        matches!(
+            self,
+            Action::Update | Action::Refresh { run_program: true } | Action::Destroy { run_program: true }
+        )
+    }
+
     fn noun(&self) -> &'static str {
         match self {
             Action::Update => "update",
-            Action::Refresh => "refresh",
-            Action::Destroy => "destroy",
+            Action::Refresh { .. } => "refresh",
+            Action::Destroy { .. } => "destroy",
             Action::Import(_) => "import",
         }
     }
@@ -45,8 +54,8 @@ impl Action {
     fn under_way(&self) -> &'static str {
         match self {
             Action::Update => "Updating",
-            Action::Refresh => "Refreshing",
-            Action::Destroy => "Destroying",
+            Action::Refresh { .. } => "Refreshing",
+            Action::Destroy { .. } => "Destroying",
             Action::Import(_) => "Importing",
         }
     }
@@ -83,6 +92,7 @@ pub fn run(context: &Context, stack: &Stack, request: Request<'_>) -> Result<Sna
             context,
             request: &request,
             prepared: &prepared,
+            event_log: request.common.event_log.as_deref().map(EventLog::open).transpose()?,
             interrupts: listen_for_interrupts()?,
         };
         deployment.run(writer.as_mut()).await
@@ -96,6 +106,12 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     // A download that an interrupt left behind is not worth waiting for.
     runtime.shutdown_background();
     result
+}
+
+/// Dropping the work ends the processes that it has started.
+pub async fn until_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let done = listen_for_interrupts()?.stop.run_until_cancelled(work).await;
+    done.unwrap_or_else(|| Err(Error::new("interrupted").class(ErrorClass::Cancelled)))
 }
 
 fn listen_for_interrupts() -> Result<Interrupts> {
@@ -120,6 +136,7 @@ struct Deployment<'a> {
     context: &'a Context,
     request: &'a Request<'a>,
     prepared: &'a Prepared,
+    event_log: Option<EventLog>,
     interrupts: Interrupts,
 }
 
@@ -201,7 +218,7 @@ impl Deployment<'_> {
         let noun = if preview { "preview" } else { self.request.action.noun() };
         let message = match class {
             ErrorClass::Cancelled => format!("{noun} cancelled"),
-            ErrorClass::UnexpectedChanges if matches!(self.request.action, Action::Refresh) => {
+            ErrorClass::UnexpectedChanges if matches!(self.request.action, Action::Refresh { .. }) => {
                 "no changes were expected but changes occurred".into()
             }
             ErrorClass::UnexpectedChanges => "no changes were expected but changes were proposed".into(),

@@ -22,23 +22,35 @@ impl Deployment<'_> {
         // With --json, standard output is for the update itself.
         let is_prelude = preview && self.request.approval.is_some() && self.request.common.json;
         let sink: Sink = if is_prelude { Box::new(std::io::stderr()) } else { Box::new(std::io::stdout()) };
-        let reporter = Reporter::start(self.display(preview, expected_steps), sink)?;
-        let events = reporter.events.clone();
+        let display = self.display(preview, expected_steps);
+        let (mut log, mut delivery) = (None, None);
+        if let Some(event_log) = &self.event_log {
+            let (sink, sending) = event_log.sink().await?;
+            log = Some(Reporter::start(Display { format: Format::EventStream, ..display.clone() }, sink)?);
+            delivery = sending;
+        }
+        let reporter = Reporter::start(display, sink)?;
+        let events = join(&reporter, log.as_ref(), self.request.common.show_secrets);
         prepared.resolved.secrets.iter().for_each(|secret| events.learn_secret(secret));
 
-        let host = Arc::new(LocalHost::new(prepared.host.clone(), events.clone()));
-        let operation = match (&self.request.action, &prepared.setup) {
-            (Action::Update, Some(setup)) => {
-                Operation::Update(setup.program(preview, host.clone(), events.clone()))
-            }
+        let mut options = prepared.host.clone();
+        options.setup.iter_mut().for_each(|setup| setup.briefing.preview = preview);
+        let (host, action) = (LocalHost::new(options, events.clone()), &self.request.action);
+        let program = prepared
+            .setup
+            .as_ref()
+            .filter(|_| action.runs_program())
+            .map(|setup| setup.program(host.clone(), events.clone()));
+        let operation = match (action, program) {
+            (Action::Update, Some(program)) => Operation::Update(program),
             (Action::Import(imports), _) => Operation::Import(imports.clone()),
-            (Action::Destroy, _) => Operation::Destroy,
-            (Action::Refresh | Action::Update, _) => Operation::Refresh,
+            (Action::Destroy { .. }, program) => Operation::Destroy(program),
+            (Action::Refresh { .. } | Action::Update, program) => Operation::Refresh(program),
         };
         let mut settings = self.request.settings.clone();
         // A refresh is meant to record drift even when drift is a failure.
         settings.expect_no_changes &=
-            !(preview && self.request.approval.is_some() && matches!(operation, Operation::Refresh));
+            !(preview && self.request.approval.is_some() && matches!(operation, Operation::Refresh(_)));
         let deployment = purlin_engine::Deployment {
             stack: prepared.stack.clone(),
             config: prepared.resolved.config.clone(),
@@ -55,7 +67,12 @@ impl Deployment<'_> {
         host.shut_down().await;
         let is_complete =
             outcome.failure.is_none_or(|class| class == purlin_core::ErrorClass::UnexpectedChanges);
-        let tally = reporter.finish(Conclusion { counts: outcome.counts.clone(), succeeded: is_complete });
+        let conclusion = || Conclusion { counts: outcome.counts.clone(), succeeded: is_complete };
+        let tally = reporter.finish(conclusion());
+        log.map(|log| log.finish(conclusion()));
+        if let Some(delivery) = delivery {
+            delivery.finish().await;
+        }
         Ok((outcome, tally))
     }
 
@@ -90,6 +107,20 @@ impl Deployment<'_> {
                 .collect(),
             show_config: common.show_config,
         }
+    }
+}
+
+/// The log is a file, so it never gets a secret.
+fn join(screen: &Reporter, log: Option<&Reporter>, show_secrets: bool) -> Events {
+    match (screen.inlet(), log.map(Reporter::inlet)) {
+        (screen, log) if show_secrets => {
+            Events::with_confidant(log.unwrap_or_else(|| Box::new(drop)), Some(screen))
+        }
+        (screen, None) => Events::new(screen),
+        (screen, Some(log)) => Events::new(move |event| {
+            log(event.clone());
+            screen(event);
+        }),
     }
 }
 

@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use purlin_config::resolve::{self, Resolved};
 use purlin_config::{Data, Project, StackFile};
 use purlin_core::json::Secrets;
+use purlin_core::program::Briefing;
 use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef};
-use purlin_languages::Setup;
+use purlin_languages::{Setup, Workspace, is_dynamic_package};
 use purlin_providers::{HostOptions, Makers, SchemaCache, Stacks};
 use purlin_state::{Backend, Stack, State, Writer};
 
-use super::{Action, Request};
+use super::Request;
 use crate::context::Context;
-use crate::environment;
 use crate::keyring::Keyring;
-
-const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Prepared {
     pub stack: StackRef,
@@ -40,7 +37,7 @@ impl Prepared {
         writer: Option<&mut Writer>,
     ) -> Result<Self> {
         state.check_deployable()?;
-        let runs_program = matches!(request.action, Action::Update);
+        let runs_program = request.action.runs_program();
         let project = if runs_program {
             Some(context.require_project_of(&stack.name)?)
         } else {
@@ -68,19 +65,19 @@ impl Prepared {
                 keyring.open_file(file)?.decrypt(ciphertext)
             })?;
             stored_config = file.settings();
-            // A stack can be destroyed after its program is gone.
-            let (folder, entry) = project.entry_point().or_else(|error| {
-                if runs_program { Err(error) } else { Ok((project.root().to_owned(), None)) }
-            })?;
-            setup = Some(Setup {
-                project: project.clone(),
+            // A stack can be destroyed after its program is gone, and an inline one is in no file.
+            let (machine, client) = (context.machine()?, request.common.client.clone());
+            let workspace = match Workspace::of_project(project, machine.clone()) {
+                Err(_) if !runs_program || client.is_some() => Workspace::at_root(project, machine),
+                workspace => workspace?,
+            };
+            let briefing = Briefing {
                 stack: stack.name.clone(),
                 config: resolved.config.clone(),
                 parallel: request.settings.parallel,
-                folder,
-                entry,
-                environment: context.environment.0.clone(),
-            });
+                preview: request.approval.is_none(),
+            };
+            setup = Some(Setup { workspace, briefing, client });
         } else {
             refuse_local_resources(&state.snapshot)?;
         }
@@ -108,7 +105,7 @@ fn settings_file(context: &Context, stack: &StackRef, request: &Request<'_>) -> 
 
 /// Relative paths and commands would act on whatever folder this happens to be.
 fn refuse_local_resources(snapshot: &Snapshot) -> Result<()> {
-    let is_local = |package: &str| matches!(package, "purlin" | "pulumi-python");
+    let is_local = |package: &str| package == "purlin" || is_dynamic_package(package);
     match snapshot.records.iter().find(|record| record.has_object() && is_local(record.type_token.package()))
     {
         Some(record) => {
@@ -145,25 +142,14 @@ fn common_host_options(
     setup: Option<&Setup>,
     stacks: Option<Arc<dyn Stacks>>,
 ) -> Result<HostOptions> {
-    let variables = &context.environment;
-    let parse_timeout = |text: &str| {
-        let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        seconds.ok_or_else(|| {
-            Error::new(format!("{} must be a number of seconds", environment::PLUGIN_START_TIMEOUT))
-                .class(ErrorClass::Usage)
-        })
-    };
+    let workspace = setup.map(|setup| &setup.workspace);
     Ok(HostOptions {
-        project_dir: setup.map_or(context.cwd.as_path(), |setup| setup.project.root()).to_owned(),
-        program_dir: setup.map_or(&context.cwd, |setup| &setup.folder).clone(),
-        search: context.pulumi_search(project),
+        project_dir: workspace.map_or(context.cwd.as_path(), |own| own.project.root()).to_owned(),
+        program_dir: workspace.map_or(&context.cwd, |own| &own.folder).clone(),
+        search: context.pulumi_search(project)?,
         terraform: context.terraform_search(project)?,
         makers: Makers::default(),
-        sdk_plugins: setup.map(Setup::sdk_plugins).unwrap_or_default(),
-        start_timeout: variables
-            .text(environment::PLUGIN_START_TIMEOUT)
-            .map_or(Ok(DEFAULT_START_TIMEOUT), parse_timeout)?,
-        environment: variables.0.clone(),
+        setup: setup.cloned(),
         schemas: Arc::new(SchemaCache::new(context.home.join("purlin/schemas"))),
         stacks,
     })

@@ -106,7 +106,7 @@ impl Plugin {
     {
         let (label, name) = (&self.label, call.name(self.protocol));
         let path = format!("/tfplugin{}.Provider/{name}", self.protocol as u8);
-        let what = match call::reply(&self.process, self.send(path, request)).await {
+        let what = match call::reply(Some(&self.process), self.send(path, request)).await {
             Ok(reply) => return Ok(reply),
             Err(NoReply::Status(status)) if status.code() == Code::Unimplemented => {
                 return Err(Trouble::Unimplemented(Error::new(format!("{label} does not implement {name}"))));

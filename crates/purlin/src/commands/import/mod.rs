@@ -4,7 +4,7 @@ mod code;
 mod specs;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use purlin_core::{Error, Events, Result};
@@ -69,13 +69,12 @@ impl Import {
         }
         let mut file = self.file.as_deref().map_or_else(|| self.lone_resource(), ImportFile::read)?;
         for spec in file.resources.iter_mut().filter(|spec| spec.version.is_none()) {
-            spec.version =
-                project.plugin_choices.get(spec.package()).and_then(|choice| choice.version.clone());
+            spec.version = project.plugin_choice(spec.package()).version;
         }
         let schemas = deploy::block_on(async {
             let options = deploy::host_options(context, &stack.name, &stack.load()?.snapshot, None)?;
             let host = LocalHost::new(options, Events::new(drop));
-            let schemas = file.resolve_types(&host).await;
+            let schemas = file.resolve_types(host.as_ref()).await;
             host.shut_down().await;
             schemas
         })?;
@@ -97,17 +96,14 @@ impl Import {
                 "purlin generates no {} code. Declare the resources in the program before the next update.",
                 project.runtime
             ));
-            return Ok(());
+            // The Automation API reads the file whatever happens.
+            return self.out.iter().try_for_each(|path| append(path, ""));
         };
         context.terminal.note(
             "Add this code to the program. Without it, the next update would delete what was imported.\n",
         );
         match &self.out {
-            Some(path) => Ok(fs_err::OpenOptions::new()
-                .create(true)
-                .append(true)
-                .open(path)?
-                .write_all(code.as_bytes())?),
+            Some(path) => append(path, &code),
             None if common.json => Ok(std::io::stderr().write_all(code.as_bytes())?),
             None => context.terminal.write(code.as_bytes()),
         }
@@ -138,4 +134,8 @@ impl Import {
         });
         Ok(file)
     }
+}
+
+fn append(path: &Path, code: &str) -> Result<()> {
+    Ok(fs_err::OpenOptions::new().create(true).append(true).open(path)?.write_all(code.as_bytes())?)
 }

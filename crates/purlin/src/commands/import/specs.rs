@@ -11,6 +11,7 @@ use purlin_core::schema::Schema;
 use purlin_core::urn::package_of;
 use purlin_core::{Error, Result, StackRef, TypeToken, Urn};
 use purlin_engine::Import;
+use purlin_state::null_as_default;
 use serde::Deserialize;
 
 /// By package.
@@ -20,6 +21,7 @@ pub type Schemas = HashMap<String, Arc<Schema>>;
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ImportFile {
     /// URNs of resources that the stack has, by the names that `parent` and `provider` use.
+    #[serde(deserialize_with = "null_as_default")]
     pub name_table: BTreeMap<String, String>,
     pub resources: Vec<Spec>,
 }
@@ -33,6 +35,9 @@ pub struct Spec {
     pub logical_name: Option<String>,
     pub id: Option<String>,
     pub component: bool,
+    /// Whether a plugin constructs the component. Its record is the same either way.
+    #[serde(rename = "remote")]
+    pub _remote: bool,
     pub parent: Option<String>,
     pub provider: Option<String>,
     pub version: Option<String>,
@@ -46,7 +51,11 @@ impl Spec {
     }
 
     fn plugin(&self) -> PluginChoice {
-        PluginChoice { version: self.version.clone(), download_url: self.plugin_download_url.clone() }
+        PluginChoice {
+            version: self.version.clone(),
+            download_url: self.plugin_download_url.clone(),
+            ..PluginChoice::default()
+        }
     }
 }
 

@@ -6,13 +6,16 @@ use std::time::SystemTime;
 use clap::Args;
 use indicatif::HumanBytes;
 use jiff::Timestamp;
-use purlin_core::Result;
+use purlin_core::provider::PluginSpec;
+use purlin_core::{Events, Result};
 use purlin_fetch::{Plugin, parse_version};
+use purlin_languages::Workspace;
 use serde::Serialize;
 
 use super::inventory::{self, Item};
 use super::{cache, terraform};
 use crate::context::Context;
+use crate::deploy;
 
 #[derive(Args)]
 pub struct List {
@@ -80,14 +83,18 @@ impl Shown {
 fn paths_of_project(context: &Context) -> Result<Vec<PathBuf>> {
     let (cache, installer) = (cache(context), terraform::installer(context, false)?);
     let mut paths = Vec::new();
-    for (name, choice) in &context.require_project()?.plugin_choices {
+    let workspace = Workspace::of_project(context.require_project()?, context.machine()?)?;
+    let mut specs = deploy::block_on(workspace.required_plugins(&Events::new(drop)))?;
+    specs.extend(
+        workspace
+            .project
+            .packages
+            .iter()
+            .map(|(name, package)| PluginSpec::new(name, package.choice.clone())),
+    );
+    for PluginSpec { package: name, choice, .. } in specs {
         let version = choice.version.as_deref().and_then(|text| parse_version(text).ok());
-        paths.extend(cache.find(&Plugin {
-            kind: "resource".into(),
-            name: name.clone(),
-            version,
-            ..Plugin::default()
-        }));
+        paths.extend(cache.find(&Plugin { kind: "resource".into(), name, version, ..Plugin::default() }));
     }
     let providers =
         installer.declared().into_iter().filter_map(|own| installer.search.find(&own, None, None).ok()?);

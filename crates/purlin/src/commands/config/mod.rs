@@ -1,3 +1,5 @@
+mod bulk;
+
 use std::collections::BTreeMap;
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
@@ -55,6 +57,15 @@ enum Action {
         /// A secret value. Repeatable
         #[arg(long, value_name = "KEY=VALUE")]
         secret: Vec<String>,
+        /// The values in the form that `config --json --show-secrets` prints
+        #[arg(long, value_name = "JSON", conflicts_with_all = ["plaintext", "secret", "path"])]
+        json: Option<String>,
+    },
+    /// Replace the stack's settings with those of its last update
+    Refresh {
+        /// Keep no copy of the file as it was
+        #[arg(short, long)]
+        force: bool,
     },
     /// Remove values
     #[command(aliases = ["rm-all", "remove", "remove-all"])]
@@ -139,7 +150,13 @@ impl Config {
         // Two edits at once would each save a file without the other's change.
         let _turn = matches!(
             self.action,
-            Some(Action::Set(_) | Action::SetAll { .. } | Action::Rm { .. } | Action::Cp { .. })
+            Some(
+                Action::Set(_)
+                    | Action::SetAll { .. }
+                    | Action::Rm { .. }
+                    | Action::Cp { .. }
+                    | Action::Refresh { .. }
+            )
         )
         .then(|| take_turn(context))
         .transpose()?;
@@ -194,7 +211,9 @@ impl Config {
                     None => settings.set(&address, text, set.secret)?,
                 }
             }
-            Some(Action::SetAll { plaintext, secret }) => {
+            Some(Action::Refresh { force }) => settings.restore(force)?,
+            Some(Action::SetAll { json: Some(json), .. }) => settings.set_from_json(&json)?,
+            Some(Action::SetAll { plaintext, secret, json: None }) => {
                 for (pair, is_secret) in
                     plaintext.iter().map(|pair| (pair, false)).chain(secret.iter().map(|pair| (pair, true)))
                 {

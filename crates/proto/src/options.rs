@@ -1,12 +1,15 @@
 //! Resource options to and from the wire, where an empty string means that there is none.
 
+use std::collections::BTreeMap;
+
+use crate::rpc::alias::spec::Parent;
+use crate::rpc::{self, CustomTimeouts, alias};
+use crate::wire::{self, Accepts};
+use bytes::Bytes;
+use purlin_core::hook::{HookPoint, Hooks};
 use purlin_core::program::{Alias, AliasSpec, FormerParent, Options, PluginChoice};
 use purlin_core::record::{Timeouts, parse_duration};
-use purlin_core::{PropertyPath, ProviderRef, Result, Urn};
-use purlin_proto::rpc::alias::spec::Parent;
-use purlin_proto::rpc::register_resource_request::CustomTimeouts;
-use purlin_proto::rpc::{self, alias};
-use purlin_proto::wire::{self, Accepts};
+use purlin_core::{Properties, PropertyPath, ProviderRef, Result, Urn};
 
 pub fn from_wire(given: rpc::TransformResourceOptions) -> Result<Options> {
     // Programs that Pulumi runs may have paths such as `a.[0]`.
@@ -20,7 +23,8 @@ pub fn from_wire(given: rpc::TransformResourceOptions) -> Result<Options> {
             .iter()
             .map(|(package, text)| Ok((package.clone(), ProviderRef::parse(text)?)))
             .collect::<Result<_>>()?,
-        plugin: plugin_choice(given.version, given.plugin_download_url),
+        plugin: plugin_choice(given.version, given.plugin_download_url, given.plugin_checksums),
+        hooks: given.hooks.map(hooks_from_wire).unwrap_or_default(),
         env_var_mappings: Default::default(),
         aliases: given
             .aliases
@@ -71,6 +75,13 @@ pub fn to_wire(options: &Options, accepts: Accepts) -> rpc::TransformResourceOpt
         provider: text(&options.provider),
         custom_timeouts: (options.timeouts != Timeouts::default()).then_some(timeouts),
         plugin_download_url: text(&options.plugin.download_url),
+        plugin_checksums: options
+            .plugin
+            .checksums
+            .iter()
+            .map(|(key, sum)| (key.clone(), sum.clone().into()))
+            .collect(),
+        hooks: (!options.hooks.is_empty()).then(|| hooks_to_wire(&options.hooks)),
         retain_on_delete: options.retain_on_delete,
         deleted_with: text(&options.deleted_with),
         delete_before_replace: options.delete_before_replace,
@@ -126,8 +137,59 @@ fn alias_to_wire(given: &Alias) -> alias::Alias {
     }
 }
 
-pub fn plugin_choice(version: String, download_url: String) -> PluginChoice {
-    PluginChoice { version: filled(version), download_url: filled(download_url) }
+fn hooks_from_wire(mut given: rpc::ResourceHooksBinding) -> Hooks {
+    let lists = hook_lists(&mut given).into_iter().filter(|(_, names)| !names.is_empty());
+    lists.map(|(point, names)| (point, std::mem::take(names))).collect()
+}
+
+fn hooks_to_wire(hooks: &Hooks) -> rpc::ResourceHooksBinding {
+    let mut binding = rpc::ResourceHooksBinding::default();
+    hook_lists(&mut binding)
+        .into_iter()
+        .for_each(|(point, names)| *names = hooks.get(&point).cloned().unwrap_or_default());
+    binding
+}
+
+fn hook_lists(binding: &mut rpc::ResourceHooksBinding) -> [(HookPoint, &mut Vec<String>); 7] {
+    [
+        (HookPoint::BeforeCreate, &mut binding.before_create),
+        (HookPoint::AfterCreate, &mut binding.after_create),
+        (HookPoint::BeforeUpdate, &mut binding.before_update),
+        (HookPoint::AfterUpdate, &mut binding.after_update),
+        (HookPoint::BeforeDelete, &mut binding.before_delete),
+        (HookPoint::AfterDelete, &mut binding.after_delete),
+        (HookPoint::OnError, &mut binding.on_error),
+    ]
+}
+
+pub fn plugin_choice(
+    version: String,
+    download_url: String,
+    checksums: BTreeMap<String, Bytes>,
+) -> PluginChoice {
+    let checksums = checksums.into_iter().map(|(platform, sum)| (platform, sum.into())).collect();
+    PluginChoice { version: filled(version), download_url: filled(download_url), checksums, parameters: None }
+}
+
+pub type Dependencies = BTreeMap<String, rpc::PropertyDependencies>;
+
+/// Puts on each value the dependencies that were sent beside it. A value that has its own keeps to those.
+pub fn attach_dependencies(values: &mut Properties, listed: Dependencies) -> Result<()> {
+    for (key, listed) in listed {
+        let Some(value) = values.get_mut(&key) else { continue };
+        let known = value.all_dependencies();
+        value.dependencies.extend(urns(&listed.urns)?.into_iter().filter(|urn| !known.contains(urn)));
+    }
+    Ok(())
+}
+
+pub fn dependencies_of(values: &Properties) -> Dependencies {
+    values
+        .iter()
+        .map(|(key, value)| {
+            (key.clone(), rpc::PropertyDependencies { urns: texts(&value.all_dependencies()) })
+        })
+        .collect()
 }
 
 pub fn filled(text: String) -> Option<String> {

@@ -1,0 +1,134 @@
+//! Runs a resource's hooks around its steps.
+
+use purlin_core::hook::{HookPoint, NamedHook, Occasion};
+use purlin_core::program::Fault;
+use purlin_core::step::{Op, Step};
+use purlin_core::{Diagnostic, Error, Record, Result, Urn};
+
+use crate::run::{Attempt, Run};
+
+const MAX_RETRIES: usize = 100;
+
+/// The points before and after a step, and the records on either side of it.
+fn occasions(step: &Step) -> [Occasion<'_>; 2] {
+    let (points, old, new) = match step.op {
+        Op::Update => {
+            ([HookPoint::BeforeUpdate, HookPoint::AfterUpdate], step.old.as_deref(), Some(&*step.record))
+        }
+        Op::Create | Op::Replace => {
+            ([HookPoint::BeforeCreate, HookPoint::AfterCreate], None, Some(&*step.record))
+        }
+        _ => ([HookPoint::BeforeDelete, HookPoint::AfterDelete], Some(&*step.record), None),
+    };
+    points.map(|point| Occasion { point, old, new, errors: &[] })
+}
+
+impl Run {
+    pub(crate) fn add_hook(&self, hook: NamedHook) -> Result<()> {
+        let (hooks, key) = (&mut self.books().hooks, (hook.name.clone(), hook.is_for_errors));
+        if hooks.contains_key(&key) {
+            return Err(Error::new(format!("the hook `{}` is already registered", hook.name))
+                .hint("give each hook a name of its own"));
+        }
+        hooks.insert(key, hook);
+        Ok(())
+    }
+
+    /// A failure keeps the step from happening.
+    pub(crate) async fn run_hooks_before(&self, step: &Step) -> Attempt {
+        self.allow(step)?;
+        self.run_hooks(&step.record, occasions(step)[0]).await.map(drop)
+    }
+
+    /// A failure fails the run, but the step stays done.
+    pub(crate) async fn run_hooks_after(&self, step: &Step) {
+        let after = occasions(step)[1];
+        if step.record.hooks.contains_key(&after.point) && !step.record.custom && after.new.is_some() {
+            self.books().awaiting_outputs.insert(step.urn().clone(), step.clone());
+        } else if let Err(fault) = self.run_hooks(&step.record, after).await {
+            self.fail(fault);
+        }
+    }
+
+    /// A component is done only when it has its outputs.
+    pub(crate) async fn run_hooks_after_outputs(&self, urn: &Urn) {
+        let step = {
+            let mut books = self.books();
+            let record = books.record_of(urn).map(|id| books.ledger.record(id).clone());
+            books.awaiting_outputs.remove(urn).zip(record).map(|(step, record)| Step { record, ..step })
+        };
+        if let Some(step) = step
+            && let Err(fault) = self.run_hooks(&step.record, occasions(&step)[1]).await
+        {
+            self.fail(fault);
+        }
+    }
+
+    /// Asks the error hooks. `errors` are those of the earlier tries, to which this one is added.
+    pub(crate) async fn should_retry(&self, step: &Step, error: &Error, errors: &mut Vec<String>) -> bool {
+        errors.insert(0, self.events.redact(&error.to_string()));
+        let occasion = Occasion { point: HookPoint::OnError, errors, ..occasions(step)[0] };
+        if self.halt.is_cancelled()
+            || !self.run_hooks(&step.record, occasion).await.unwrap_or_else(|fault| {
+                self.report(fault);
+                false
+            })
+        {
+            return false;
+        }
+        let message = match errors.len() {
+            MAX_RETRIES.. => format!("giving up after {MAX_RETRIES} tries"),
+            tries => format!(
+                "retrying the {} as an error hook asks ({tries}/{MAX_RETRIES}): {error}",
+                occasion.operation()
+            ),
+        };
+        self.events.say(Diagnostic::warning(message).about(step.urn()));
+        errors.len() < MAX_RETRIES
+    }
+
+    /// A hook that is missing should stop the run before the first delete.
+    pub(crate) fn check_delete_hooks(&self, record: &Record) -> Result<()> {
+        [HookPoint::BeforeDelete, HookPoint::AfterDelete]
+            .into_iter()
+            .try_for_each(|point| self.hooks_of(record, point).map(drop))
+    }
+
+    async fn run_hooks(&self, record: &Record, occasion: Occasion<'_>) -> Attempt<bool> {
+        let mut retry = false;
+        for hook in self
+            .hooks_of(record, occasion.point)?
+            .iter()
+            .filter(|hook| hook.runs_in_preview || !self.is_preview())
+        {
+            let ran =
+                self.halt.run_until_cancelled(hook.function.run(occasion)).await.ok_or(Fault::Stopped)?;
+            match ran.map_err(|error| {
+                error.context(format!("the {:?} hook `{}` failed", occasion.point, hook.name))
+            }) {
+                Ok(wish) => retry |= wish,
+                Err(error) if hook.may_fail => {
+                    self.events.say(Diagnostic::warning(error.to_string()).about(&record.urn))
+                }
+                Err(error) => return Err(error.about(&record.urn).into()),
+            }
+        }
+        Ok(retry)
+    }
+
+    fn hooks_of(&self, record: &Record, point: HookPoint) -> Result<Vec<NamedHook>> {
+        let Some(names) = record.hooks.get(&point) else { return Ok(Vec::new()) };
+        let books = self.books();
+        let find = |name: &String| {
+            books.hooks.get(&(name.clone(), point == HookPoint::OnError)).cloned().ok_or_else(|| {
+                let hint = match books.declared.is_empty() {
+                    true => "hooks are part of the program: add --run-program",
+                    false => "keep the hook in the program until the resource is deleted, or first take it off the resource",
+                };
+                Error::new(format!("its hook `{name}` was not registered")).hint(hint).about(&record.urn)
+            })
+        };
+        // Without the program there is nobody to ask about an error, which is no reason to refuse a delete.
+        names.iter().map(find).filter(|found| found.is_ok() || point != HookPoint::OnError).collect()
+    }
+}

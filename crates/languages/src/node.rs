@@ -1,0 +1,169 @@
+//! JavaScript and TypeScript programs and plugins, through the launchers that the SDK brings.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use purlin_core::program::Briefing;
+use purlin_core::provider::PluginSpec;
+use purlin_core::stack::ORGANIZATION;
+use purlin_core::{Error, Events, Result, suggest};
+use purlin_proto::process::Launch;
+
+use crate::external::{Ending, Runner, Session, with_config};
+use crate::workspace::{Language, output_of, run_tool};
+use crate::{Workspace, requirements};
+
+pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
+
+/// With the lock file by which each is recognised.
+const PACKAGE_MANAGERS: [(&str, &str); 5] = [
+    ("yarn", "yarn.lock"),
+    ("pnpm", "pnpm-lock.yaml"),
+    ("bun", "bun.lock"),
+    ("bun", "bun.lockb"),
+    ("npm", "package-lock.json"),
+];
+
+pub struct Node;
+
+#[async_trait]
+impl Runner for Node {
+    async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
+        let (briefing, address) = (&session.briefing, session.gateway.address());
+        let node = with_config(session.unless_halted(launcher(workspace, "run")).await?, briefing)
+            .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
+            .args([
+                format!("--project={}", briefing.stack.project),
+                format!("--stack={}", briefing.stack.name),
+            ])
+            .args(["--parallel", &briefing.parallel.to_string()])
+            .args([
+                "--root-directory".as_ref(),
+                workspace.project.root(),
+                "--pwd".as_ref(),
+                &workspace.folder,
+            ])
+            .args(briefing.preview.then_some("--dry-run"))
+            .args([workspace.entry_text()]);
+        session.judge(session.supervise(node).await?)
+    }
+}
+
+#[async_trait]
+impl Language for Node {
+    async fn plugin(&self, workspace: &Workspace) -> Result<Launch> {
+        Ok(launcher(workspace, "run-plugin").await?.args([&workspace.folder]))
+    }
+
+    async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()> {
+        let folder = workspace.folder_with("package.json").ok_or_else(|| {
+            Error::new(format!("there is no package.json in {} or above it", workspace.folder.display()))
+                .hint("run `npm install @pulumi/pulumi` there")
+        })?;
+        let name = package_manager(workspace)?;
+        let program = workspace
+            .machine
+            .require_program(name, "install it, or name another in the runtime's `packagemanager` option")?;
+        run_tool(Launch::new(program, folder).args(["install"]), events).await
+    }
+
+    async fn required_plugins(&self, workspace: &Workspace, _: &Events) -> Result<Vec<PluginSpec>> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        if let Some(folder) = workspace.folder_with("package.json") {
+            collect_plugins(folder, &mut seen, &mut found);
+        }
+        Ok(found)
+    }
+}
+
+pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
+    let node = with_config(launcher(workspace, "dynamic-provider").await?, briefing);
+    Ok(node
+        .env("PULUMI_NODEJS_PROJECT", &briefing.stack.project)
+        .env("PULUMI_NODEJS_STACK", &briefing.stack.name))
+}
+
+/// The runtime, with the project's options, about to run one of the SDK's commands.
+async fn launcher(workspace: &Workspace, command: &str) -> Result<Launch> {
+    let (project, is_bun) = (&workspace.project, workspace.project.runtime == "bun");
+    let (name, how) = if is_bun {
+        ("bun", "install Bun")
+    } else {
+        ("node", "install Node.js 22 or later, for instance with `nvm install 22`")
+    };
+    let runtime = Launch::new(workspace.machine.require_program(name, how)?, &workspace.folder);
+    let script =
+        resolve(workspace, &runtime, &format!("@pulumi/pulumi/cmd/{command}")).await.ok_or_else(|| {
+            Error::new(format!(
+                "the Pulumi SDK, @pulumi/pulumi, is not installed for {}",
+                workspace.folder.display()
+            ))
+            .hint("run `purlin install`, or `npm install @pulumi/pulumi` if package.json does not list it")
+        })?;
+    let extra = shlex::split(project.runtime_text("nodeargs")?.unwrap_or_default())
+        .ok_or_else(|| Error::new("`nodeargs` has a quote that is not closed"))?;
+    let typescript = project
+        .runtime_option("typescript")
+        .map_or(Ok(!is_bun), |node| project.document.flag(node, "`typescript`"))?;
+    let mut launch = runtime
+        .args(is_bun.then_some("run"))
+        .args(extra)
+        .args([script])
+        .env("PULUMI_NODEJS_TYPESCRIPT", typescript.to_string());
+    launch.env.extend(
+        project.runtime_text("tsconfig")?.map(|path| ("PULUMI_NODEJS_TSCONFIG_PATH".into(), path.into())),
+    );
+    Ok(launch)
+}
+
+/// Node itself is asked only about the unusual layouts, since starting it takes time.
+async fn resolve(workspace: &Workspace, runtime: &Launch, module: &str) -> Option<PathBuf> {
+    let usual = format!("node_modules/{module}/index.js");
+    if let Some(folder) = workspace.folder_with(&usual) {
+        return Some(folder.join(usual));
+    }
+    let printed =
+        output_of(runtime.clone().args(["-e", &format!("console.log(require.resolve({module:?}))")]))
+            .await
+            .ok()?;
+    Some(printed.trim().into())
+}
+
+fn package_manager(workspace: &Workspace) -> Result<&str> {
+    let names = || PACKAGE_MANAGERS.iter().map(|(name, _)| *name);
+    let locked = |folder: &Path| {
+        PACKAGE_MANAGERS.iter().find(|(_, file)| folder.join(file).exists()).map(|(name, _)| *name)
+    };
+    match workspace.project.runtime_text("packagemanager")? {
+        None | Some("auto") if workspace.project.runtime == "bun" => Ok("bun"),
+        None | Some("auto") => Ok(workspace.folder.ancestors().find_map(locked).unwrap_or("npm")),
+        Some(name) if names().any(|known| known == name) => Ok(name),
+        Some(other) => Err(Error::new(format!("`{other}` is not a package manager"))
+            .maybe_hint(suggest::near_or_all(other, names()))),
+    }
+}
+
+/// Follows a package's dependencies, so that the rest of a shared `node_modules` asks for nothing.
+fn collect_plugins(package: &Path, seen: &mut HashSet<PathBuf>, found: &mut Vec<PluginSpec>) {
+    let Some(package) = package.canonicalize().ok().filter(|path| seen.insert(path.clone())) else { return };
+    let manifest = requirements::read_json(&package.join("package.json"));
+    let [name, version] = ["name", "version"].map(|key| manifest[key].as_str().unwrap_or_default());
+    found.extend(requirements::plugin_of(
+        &manifest["pulumi"],
+        name.rsplit('/').next().unwrap_or(name),
+        version,
+    ));
+    let sections = ["dependencies", "peerDependencies"]
+        .into_iter()
+        .chain((seen.len() == 1).then_some("devDependencies"));
+    for name in sections.filter_map(|section| manifest[section].as_object()).flat_map(|names| names.keys()) {
+        if let Some(folder) = package
+            .ancestors()
+            .map(|folder| folder.join("node_modules").join(name))
+            .find(|path| path.is_dir())
+        {
+            collect_plugins(&folder, seen, found);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! pip, uv and poetry: where each keeps a project's environment, and how it fills that.
+
+use std::path::{Path, PathBuf};
+
+use purlin_core::{Diagnostic, Error, Events, Result, suggest};
+use purlin_proto::process::Launch;
+
+use crate::Workspace;
+use crate::workspace::{output_of, run_tool};
+
+const REQUIREMENTS: &str = "requirements.txt";
+const MANIFEST: &str = "pyproject.toml";
+/// The environment of a plugin whose project file names none.
+const PLUGIN_ENVIRONMENT: &str = "venv";
+
+#[derive(Clone, Copy)]
+pub enum Toolchain {
+    Pip,
+    Uv,
+    Poetry,
+}
+
+impl Toolchain {
+    pub fn of(workspace: &Workspace) -> Result<Self> {
+        // The search for a lock file ends where a project of its own begins.
+        let owner = workspace.folder.ancestors().find(|folder| {
+            ["uv.lock", "poetry.lock", REQUIREMENTS].iter().any(|name| folder.join(name).exists())
+        });
+        let has = |name| owner.is_some_and(|folder| folder.join(name).exists());
+        match workspace.project.runtime_text("toolchain")? {
+            None | Some("auto") if has("uv.lock") => Ok(Self::Uv),
+            None | Some("auto") if has("poetry.lock") => Ok(Self::Poetry),
+            None | Some("auto" | "pip") => Ok(Self::Pip),
+            Some("uv") => Ok(Self::Uv),
+            Some("poetry") => Ok(Self::Poetry),
+            Some(other) => Err(Error::new(format!("`{other}` is not a Python toolchain"))
+                .maybe_hint(suggest::near_or_all(other, ["pip", "uv", "poetry"]))),
+        }
+    }
+
+    pub async fn interpreter(self, workspace: &Workspace) -> Result<Launch> {
+        let environment = match (self, named_environment(workspace)?) {
+            (Self::Poetry, _) => Some(poetry_environment(workspace).await?),
+            (_, Some(folder)) => Some(folder),
+            (Self::Uv, None) => Some(uv_environment(workspace)),
+            (Self::Pip, None) => Some(workspace.folder.join(PLUGIN_ENVIRONMENT))
+                .filter(|folder| workspace.is_plugin && folder.exists()),
+        };
+        environment.map_or_else(|| system_python(workspace), |folder| python_in(&folder, workspace))
+    }
+
+    pub async fn install(self, workspace: &Workspace, events: &Events) -> Result<()> {
+        match self {
+            Self::Pip => install_with_pip(workspace, events).await,
+            Self::Uv => install_with_uv(workspace, events).await,
+            Self::Poetry => {
+                run_tool(poetry(workspace)?.args(["install", "--no-ansi", "--no-interaction"]), events).await
+            }
+        }
+    }
+}
+
+fn named_environment(workspace: &Workspace) -> Result<Option<PathBuf>> {
+    Ok(workspace.project.runtime_text("virtualenv")?.map(|folder| workspace.project.root().join(folder)))
+}
+
+fn python_in(environment: &Path, workspace: &Workspace) -> Result<Launch> {
+    let python = environment.join("bin/python");
+    if !python.is_file() {
+        return Err(Error::new(format!(
+            "the virtual environment {} does not exist, or has no bin/python",
+            environment.display()
+        ))
+        .hint("run `purlin install` to make it"));
+    }
+    let path =
+        std::env::join_paths([environment.join("bin")].into_iter().chain(workspace.machine.search_path()));
+    let path = path.map_err(|error| Error::new(error.to_string()))?;
+    Ok(Launch::new(python, &workspace.folder).env("VIRTUAL_ENV", environment).env("PATH", path))
+}
+
+fn system_python(Workspace { machine, folder, .. }: &Workspace) -> Result<Launch> {
+    let names = machine
+        .variable("PULUMI_PYTHON_CMD")
+        .map_or(vec!["python3".into(), "python".into()], |name| vec![PathBuf::from(name)]);
+    let find = |name: &PathBuf| match name.components().count() {
+        1 => machine.find_program(name),
+        _ => Some(folder.join(name)).filter(|path| path.is_file()),
+    };
+    let python = names.iter().find_map(find).ok_or_else(|| {
+        Error::new(format!("the Python runtime is missing: {} was not found", names[0].display()))
+            .hint("install Python 3, or set PULUMI_PYTHON_CMD to an interpreter")
+    })?;
+    Ok(Launch::new(python, folder))
+}
+
+/// The nearest folder that has the file, from the program's up to the project's.
+fn within_project<'a>(workspace: &'a Workspace, name: &str) -> Option<&'a Path> {
+    let inside =
+        workspace.folder.ancestors().take_while(|folder| folder.starts_with(workspace.project.root()));
+    [workspace.folder.as_path()]
+        .into_iter()
+        .chain(inside)
+        .chain([workspace.project.root()])
+        .find(|folder| folder.join(name).is_file())
+}
+
+async fn install_with_pip(workspace: &Workspace, events: &Events) -> Result<()> {
+    let wanted = match (within_project(workspace, REQUIREMENTS), workspace.folder.join(MANIFEST).is_file()) {
+        (Some(folder), _) => Some((folder, ["-r", REQUIREMENTS])),
+        (None, true) => Some((workspace.folder.as_path(), ["-e", "."])),
+        (None, false) => None,
+    };
+    let own = (workspace.is_plugin && wanted.is_some()).then(|| workspace.folder.join(PLUGIN_ENVIRONMENT));
+    if let Some(environment) =
+        named_environment(workspace)?.or(own).filter(|folder| !folder.join("bin/python").is_file())
+    {
+        run_tool(system_python(workspace)?.args(["-m", "venv"]).args([environment]), events).await?;
+    }
+    let Some((folder, what)) = wanted else {
+        events
+            .say(Diagnostic::info(format!("There is no {REQUIREMENTS} in {}.", workspace.folder.display())));
+        return Ok(());
+    };
+    let pip = Toolchain::Pip.interpreter(workspace).await?.args([
+        "-m",
+        "pip",
+        "install",
+        "--disable-pip-version-check",
+    ]);
+    run_tool(Launch { dir: folder.to_owned(), ..pip.args(what) }, events).await
+}
+
+/// The members of a uv workspace share the environment beside its lock file.
+fn uv_environment(workspace: &Workspace) -> PathBuf {
+    let home = workspace
+        .folder_with("uv.lock")
+        .or_else(|| within_project(workspace, MANIFEST))
+        .unwrap_or(workspace.project.root());
+    home.join(workspace.machine.variable("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv".as_ref()))
+}
+
+async fn install_with_uv(workspace: &Workspace, events: &Events) -> Result<()> {
+    let program = workspace
+        .machine
+        .require_program("uv", "install it with `pipx install uv`, or choose the toolchain `pip`")?;
+    let named = named_environment(workspace)?;
+    let mut uv = Launch::new(program, &workspace.folder);
+    if let Some(folder) =
+        within_project(workspace, REQUIREMENTS).filter(|_| within_project(workspace, MANIFEST).is_none())
+    {
+        let environment = named.unwrap_or_else(|| uv_environment(workspace));
+        run_tool(uv.clone().args(["venv", "--allow-existing"]).args([&environment]), events).await?;
+        return run_tool(
+            uv.env("VIRTUAL_ENV", environment)
+                .args(["pip", "install", "-r"])
+                .args([folder.join(REQUIREMENTS)]),
+            events,
+        )
+        .await;
+    }
+    uv.env.extend(named.map(|folder| ("UV_PROJECT_ENVIRONMENT".into(), folder.into())));
+    run_tool(uv.args(["sync"]), events).await
+}
+
+fn poetry(workspace: &Workspace) -> Result<Launch> {
+    let program = workspace
+        .machine
+        .require_program("poetry", "install it with `pipx install poetry`, or choose the toolchain `pip`")?;
+    Ok(Launch::new(program, &workspace.folder))
+}
+
+async fn poetry_environment(workspace: &Workspace) -> Result<PathBuf> {
+    let printed = output_of(poetry(workspace)?.args(["env", "info", "--path"])).await;
+    let missing = |error: Error| {
+        error.context("poetry has no environment for this project").hint("run `purlin install` to make it")
+    };
+    Ok(printed.map_err(missing)?.trim().into())
+}

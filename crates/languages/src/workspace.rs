@@ -1,0 +1,206 @@
+//! A folder of source code with its project file: a program, or a plugin.
+
+use std::ffi::OsStr;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use purlin_config::Project;
+use purlin_core::provider::PluginSpec;
+use purlin_core::{Diagnostic, Error, Events, Result, suggest};
+use purlin_fetch::Cache;
+use purlin_proto::process::{Launch, Pipes, Relay};
+
+use crate::external::Runner;
+use crate::language_plugin::{self, LanguagePlugin};
+use crate::{go, node, python, yaml};
+
+const BUILT_IN: [&str; 5] = ["yaml", "python", "nodejs", "bun", "go"];
+/// Pulumi publishes a language plugin for each of these.
+const PUBLISHED: [&str; 3] = ["dotnet", "java", "hcl"];
+/// Lists runtimes that should go through their language plugin although purlin has its own way.
+const PREFER_PLUGINS: &str = "PURLIN_LANGUAGE_PLUGINS";
+
+#[derive(Clone)]
+pub struct Machine {
+    /// Pulumi's plugin cache, with purlin's own variables.
+    pub plugins: Cache,
+    /// Where a plugin is taken from whatever its version.
+    pub ambient: Vec<PathBuf>,
+    /// For what is built and can be built again.
+    pub scratch: PathBuf,
+    /// How long a plugin may take to start and answer its handshake.
+    pub start_timeout: Duration,
+}
+
+impl Machine {
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.plugins.environment.get(name).map(|value| value.as_os_str()).filter(|value| !value.is_empty())
+    }
+
+    pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        self.variable("PATH").into_iter().flat_map(std::env::split_paths)
+    }
+
+    pub fn find_program(&self, name: impl AsRef<Path>) -> Option<PathBuf> {
+        self.search_path().map(|folder| folder.join(&name)).find(|path| is_executable(path))
+    }
+
+    /// `how` says how to get it.
+    pub(crate) fn require_program(&self, name: &str, how: &str) -> Result<PathBuf> {
+        self.find_program(name)
+            .ok_or_else(|| Error::new(format!("`{name}` is missing: it is not on PATH")).hint(how))
+    }
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// All that differs between the languages that run in a process of their own.
+#[async_trait]
+pub(crate) trait Language: Runner {
+    /// The command that serves the workspace as a plugin, once the engine's address is added.
+    async fn plugin(&self, workspace: &Workspace) -> Result<Launch>;
+
+    async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()>;
+
+    async fn required_plugins(&self, workspace: &Workspace, events: &Events) -> Result<Vec<PluginSpec>>;
+}
+
+#[derive(Clone)]
+pub struct Workspace {
+    pub project: Project,
+    /// The folder that the program runs in, and the file in it that `main` names.
+    pub folder: PathBuf,
+    pub entry: Option<PathBuf>,
+    pub is_plugin: bool,
+    pub machine: Machine,
+}
+
+impl Workspace {
+    pub fn of_project(project: &Project, machine: Machine) -> Result<Self> {
+        let (folder, entry) = project.entry_point()?;
+        Ok(Self { folder, entry, ..Self::at_root(project, machine) })
+    }
+
+    /// For a project whose program need not be there.
+    pub fn at_root(project: &Project, machine: Machine) -> Self {
+        Self {
+            project: project.clone(),
+            folder: project.root().to_owned(),
+            entry: None,
+            is_plugin: false,
+            machine,
+        }
+    }
+
+    /// `None` if the folder has no `PulumiPlugin.yaml`.
+    pub fn of_plugin(folder: &Path, machine: &Machine) -> Result<Option<Self>> {
+        let Ok(folder) = folder.canonicalize() else { return Ok(None) };
+        Ok(Project::of_plugin(&folder)?
+            .map(|project| Self { is_plugin: true, ..Self::at_root(&project, machine.clone()) }))
+    }
+
+    /// Fails early for a runtime that cannot be run, before any stack is made for it.
+    pub fn check_runtime(project: &Project, machine: &Machine) -> Result<()> {
+        let (runtime, known) = (project.runtime.as_str(), || BUILT_IN.into_iter().chain(PUBLISHED));
+        if known().any(|name| name == runtime) || language_plugin::find(runtime, machine).is_some() {
+            return Ok(());
+        }
+        let hint = suggest::did_you_mean(runtime, known()).unwrap_or_else(|| {
+            format!(
+                "choose from {}, or install pulumi-language-{runtime}",
+                Vec::from_iter(known()).join(", ")
+            )
+        });
+        let site = project.document.root.get("runtime").map(|node| project.document.site(&node.range));
+        Err(site
+            .into_iter()
+            .fold(Error::new(format!("there is no runtime `{runtime}`")).hint(hint), Error::at))
+    }
+
+    /// `None` for YAML.
+    pub(crate) fn language(&self) -> Option<Arc<dyn Language>> {
+        let runtime = self.project.runtime.as_str();
+        let preferred = self.machine.variable(PREFER_PLUGINS).and_then(OsStr::to_str).unwrap_or_default();
+        Some(match runtime {
+            "yaml" => return None,
+            _ if preferred.split(',').any(|name| name.trim() == runtime) => Arc::new(LanguagePlugin),
+            "python" => Arc::new(python::Python),
+            "nodejs" | "bun" => Arc::new(node::Node),
+            "go" => Arc::new(go::Go),
+            _ => Arc::new(LanguagePlugin),
+        })
+    }
+
+    /// YAML runs in this process, so it has no command.
+    pub fn is_yaml(&self) -> bool {
+        self.language().is_none()
+    }
+
+    pub async fn plugin_command(&self) -> Result<Launch> {
+        Self::check_runtime(&self.project, &self.machine)?;
+        self.language().ok_or_else(|| Error::new("a YAML plugin has no command"))?.plugin(self).await
+    }
+
+    pub async fn install_dependencies(&self, events: &Events) -> Result<()> {
+        Self::check_runtime(&self.project, &self.machine)?;
+        match self.language() {
+            Some(language) => language.install(self, events).await,
+            None => Ok(()),
+        }
+    }
+
+    /// The providers that the installed SDKs stand for, or that a YAML program names.
+    pub async fn required_plugins(&self, events: &Events) -> Result<Vec<PluginSpec>> {
+        match self.language() {
+            Some(language) => language.required_plugins(self, events).await,
+            None => yaml::required_plugins(self, events).await,
+        }
+    }
+
+    /// The nearest folder, from the program's upwards, that has this file.
+    pub(crate) fn folder_with(&self, name: &str) -> Option<&Path> {
+        self.folder.ancestors().find(|folder| folder.join(name).exists())
+    }
+
+    pub(crate) fn entry_text(&self) -> String {
+        self.entry.as_ref().map_or(".".into(), |entry| entry.to_string_lossy().into_owned())
+    }
+}
+
+/// Runs a tool to its end, and passes on what it prints.
+pub(crate) async fn run_tool(launch: Launch, events: &Events) -> Result<()> {
+    let words = launch.program.file_name().into_iter().chain(launch.args.iter().map(|word| word.as_os_str()));
+    let command = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
+    events.say(Diagnostic::info(format!("Running `{command}` in {}", launch.dir.display())));
+    let (process, Pipes { stdout, stderr, stdin }) = launch.spawn()?;
+    drop(stdin);
+    let pass_on = |events: Events| move |line| events.say(Diagnostic::info(line));
+    let mut relay = Relay::default();
+    relay.add(stdout, pass_on(events.clone()));
+    relay.add(stderr, pass_on(events.clone()));
+    let status = process.exit().await?;
+    relay.drain().await;
+    match status.success() {
+        true => Ok(()),
+        false => {
+            Err(Error::new(format!("`{command}` failed, with {status}")).hint("see what it printed above"))
+        }
+    }
+}
+
+/// What a tool prints if it succeeds. Otherwise all that it printed is the error.
+pub(crate) async fn output_of(launch: Launch) -> Result<String> {
+    let output = launch.output(&[]).await?;
+    if !output.status.success() {
+        return Err(Error::new(format!(
+            "\n{}",
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end()
+        )));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

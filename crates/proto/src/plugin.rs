@@ -1,0 +1,72 @@
+//! A Pulumi plugin's process, which starts by printing the port that it serves on.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use purlin_core::{Error, Result, lock};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::ChildStdout;
+use tonic::transport::Channel;
+
+use crate::call::EXIT_WAIT;
+use crate::process::{Launch, Pipes, Process, Relay};
+use crate::transport;
+
+pub struct Served {
+    pub process: Process,
+    relay: Mutex<Relay>,
+}
+
+impl Served {
+    /// `greet` gets the connection, and `hear` each line that the plugin prints after its port.
+    pub async fn start<T, Greeting: Future<Output = Result<T>>>(
+        launch: &Launch,
+        timeout: Duration,
+        hear: impl Fn(String) + Clone + Send + 'static,
+        greet: impl FnOnce(Channel) -> Greeting,
+    ) -> Result<(Self, T)> {
+        let (process, Pipes { stdout, stderr, .. }) = launch.spawn()?;
+        let mut relay = Relay::default();
+        relay.add(stderr, hear.clone());
+        let mut stdout = BufReader::new(stdout);
+        let meet = async { greet(transport::connect(&read_address(&mut stdout).await?).await?).await };
+        let greeting = tokio::select! {
+            greeting = tokio::time::timeout(timeout, meet) => greeting.unwrap_or_else(|_| {
+                Err(Error::new(format!("it did not answer its handshake within {} s", timeout.as_secs_f64()))
+                    .hint("if it is only slow, raise PURLIN_PLUGIN_START_TIMEOUT; otherwise reinstall it"))
+            }),
+            _ = process.exit() => Err(Error::new("it ended")),
+        };
+        let mut error = match greeting {
+            Ok(greeting) => {
+                relay.add(stdout, hear);
+                return Ok((Self { process, relay: Mutex::new(relay) }, greeting));
+            }
+            Err(error) => error,
+        };
+        if let Ok(Ok(status)) = tokio::time::timeout(EXIT_WAIT, process.exit()).await {
+            error = Error::new(format!("it ended before its handshake, with {status}"));
+        }
+        process.kill().await;
+        relay.drain().await;
+        Err(error)
+    }
+
+    /// Returns once its last words have been passed on.
+    pub async fn shut_down(&self) {
+        self.process.kill().await;
+        let relay = std::mem::take(&mut *lock(&self.relay));
+        relay.drain().await;
+    }
+}
+
+async fn read_address(stdout: &mut BufReader<ChildStdout>) -> Result<String> {
+    let mut line = Vec::new();
+    stdout.take(1024).read_until(b'\n', &mut line).await?;
+    let line = String::from_utf8_lossy(&line);
+    let port: u16 = line
+        .trim()
+        .parse()
+        .map_err(|_| Error::new(format!("it printed {:?} where its port should be", line.trim())))?;
+    Ok(format!("127.0.0.1:{port}"))
+}

@@ -1,0 +1,106 @@
+//! Construct and Call, during which the plugin is a program too.
+
+use std::sync::Arc;
+
+use purlin_core::program::{Monitor, Registration};
+use purlin_core::redact::Redactor;
+use purlin_core::stack::ORGANIZATION;
+use purlin_core::{Properties, Result, Urn};
+use purlin_languages::Gateway;
+use purlin_proto::wire::{self, Accepts};
+use purlin_proto::{options, rpc};
+
+use super::{Plugin, replies};
+
+impl Plugin {
+    pub(super) async fn construct_remotely(
+        &self,
+        component: Registration,
+        monitor: Arc<dyn Monitor>,
+    ) -> Result<(Urn, Properties)> {
+        let (briefing, accepts) = (monitor.briefing(), self.accepts_in_components());
+        let given = options::to_wire(&component.options, accepts);
+        let request = rpc::ConstructRequest {
+            organization: ORGANIZATION.into(),
+            project: briefing.stack.project.clone(),
+            stack: briefing.stack.name.clone(),
+            config: briefing.config_texts(),
+            config_secret_keys: briefing.secret_keys(),
+            dry_run: briefing.preview,
+            parallel: briefing.parallel_as_i32(),
+            monitor_endpoint: self.gateway_address(monitor).await?,
+            accepts_output_values: true,
+            r#type: component.type_token.to_string(),
+            name: component.name,
+            parent: options::text(&component.parent),
+            inputs: Some(wire::encode(&component.inputs, accepts)),
+            input_dependencies: options::dependencies_of(&component.inputs),
+            protect: given.protect,
+            providers: given.providers,
+            dependencies: given.depends_on,
+            additional_secret_outputs: given.additional_secret_outputs,
+            custom_timeouts: given.custom_timeouts,
+            deleted_with: given.deleted_with,
+            delete_before_replace: given.delete_before_replace,
+            ignore_changes: given.ignore_changes,
+            replace_on_changes: given.replace_on_changes,
+            retain_on_delete: given.retain_on_delete,
+            resource_hooks: given.hooks,
+            replace_with: given.replace_with,
+            aliases: given.aliases,
+            replacement_trigger: given.replacement_trigger,
+        };
+        let reply = self.call(self.client().construct(request)).await?;
+        let mut outputs = wire::decode(reply.state)?;
+        options::attach_dependencies(&mut outputs, reply.state_dependencies)?;
+        Ok((Urn::parse(&reply.urn)?, outputs))
+    }
+
+    pub(super) async fn call_method(
+        &self,
+        token: &str,
+        arguments: &Properties,
+        monitor: Arc<dyn Monitor>,
+    ) -> Result<Properties> {
+        let briefing = monitor.briefing();
+        let request = rpc::CallRequest {
+            organization: ORGANIZATION.into(),
+            project: briefing.stack.project.clone(),
+            stack: briefing.stack.name.clone(),
+            config: briefing.config_texts(),
+            config_secret_keys: briefing.secret_keys(),
+            dry_run: briefing.preview,
+            parallel: briefing.parallel_as_i32(),
+            monitor_endpoint: self.gateway_address(monitor).await?,
+            accepts_output_values: true,
+            tok: token.into(),
+            args: Some(wire::encode(arguments, self.accepts_in_components())),
+            arg_dependencies: options::dependencies_of(arguments),
+        };
+        let reply = self.call(self.client().call(request)).await?;
+        replies::check_failures(reply.failures)?;
+        let mut results = wire::decode(reply.r#return)?;
+        options::attach_dependencies(&mut results, reply.return_dependencies)?;
+        // Python's SDK returns a method's secrets unmarked.
+        let mut given = Redactor::default();
+        arguments.values().for_each(|argument| given.learn_from(argument));
+        for result in results.values_mut() {
+            result.walk_mut(&mut |value| {
+                value.secret |= value.as_str().is_some_and(|text| given.redact(text).is_some())
+            });
+        }
+        Ok(results)
+    }
+
+    fn accepts_in_components(&self) -> Accepts {
+        let abilities = self.abilities();
+        Accepts { secrets: true, references: true, outputs: abilities.takes_outputs, ..abilities.accepts }
+    }
+
+    async fn gateway_address(&self, monitor: Arc<dyn Monitor>) -> Result<String> {
+        Ok(match &mut *self.gateway.lock().await {
+            Some(open) => open.address().to_owned(),
+            closed => closed.insert(Gateway::open(monitor, self.events.clone()).await?).address().to_owned(),
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! `install`: all that a project needs before it can run.
+
+use std::collections::HashSet;
+
+use clap::Args;
+use purlin_config::packages::Source;
+use purlin_core::provider::PluginSpec;
+use purlin_core::{Error, Event, Events, Result, Severity};
+use purlin_languages::{Workspace, is_dynamic_package};
+use purlin_providers::{Makers, Search, choose, is_built_in};
+
+use super::plugin::install::install_pulumi_plugin;
+use super::plugin::terraform::install_terraform_providers;
+use crate::context::Context;
+use crate::deploy;
+
+#[derive(Args)]
+pub struct Install {
+    /// Leave out the plugins and providers
+    #[arg(long)]
+    no_plugins: bool,
+    /// Leave out what the language's package manager installs
+    #[arg(long)]
+    no_dependencies: bool,
+    /// Download Pulumi's plugins even if they are installed
+    #[arg(long)]
+    reinstall: bool,
+    /// Accepted, but purlin always uses the runtime on PATH
+    #[arg(long, hide = true)]
+    use_language_version_tools: bool,
+}
+
+impl Install {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let machine = context.machine()?;
+        let own = match Workspace::of_plugin(&context.cwd, &machine)? {
+            Some(plugin) => plugin,
+            None => Workspace::of_project(context.require_project()?, machine.clone())?,
+        };
+        let search = Search::new(own.project.packages.clone(), machine);
+        // A package comes before whatever uses it.
+        let mut workspaces = search.sources().into_iter().rev().collect::<Result<Vec<_>>>()?;
+        workspaces.push(own);
+        let terminal = context.terminal;
+        let events = Events::new(move |event| match event {
+            Event::Diagnostic(said) if said.severity == Severity::Info => terminal.note(said.message),
+            Event::Diagnostic(said) if said.severity != Severity::Debug => terminal.say(&said),
+            _ => {}
+        });
+        let required = deploy::block_on(deploy::until_interrupted(async {
+            let mut required = Vec::new();
+            for workspace in &workspaces {
+                if !self.no_dependencies {
+                    workspace.install_dependencies(&events).await?;
+                }
+                if !self.no_plugins {
+                    let released = workspace
+                        .project
+                        .packages
+                        .iter()
+                        .filter(|(_, package)| matches!(package.source, Source::Plugin(_)));
+                    required.extend(
+                        released.map(|(name, package)| PluginSpec::new(name, package.choice.clone())),
+                    );
+                    required.extend(workspace.required_plugins(&events).await?);
+                }
+            }
+            Ok(required)
+        }))?;
+        if !self.no_plugins {
+            self.install_plugins(context, &search, required)?;
+        }
+        terminal.note("The project is ready.");
+        Ok(())
+    }
+
+    fn install_plugins(
+        &self,
+        context: &Context,
+        search: &Search,
+        mut required: Vec<PluginSpec>,
+    ) -> Result<()> {
+        // These come first, since a package that has one needs no plugin of Pulumi's.
+        install_terraform_providers(context, false)?;
+        let (project, mut seen) = (context.project()?, HashSet::new());
+        let terraform = context.terraform_search(project)?;
+        required.retain(|spec| {
+            let is_own =
+                project.is_some_and(|project| project.name == spec.package && project.has_components());
+            !is_own
+                && !is_built_in(&spec.package)
+                && !is_dynamic_package(&spec.package)
+                && seen.insert(spec.clone())
+        });
+        let (search, download) = (search.clone().distrusting_cache(self.reinstall), |plugin: &_| {
+            install_pulumi_plugin(context, plugin, self.reinstall)
+        });
+        Error::gather(
+            required.iter().filter_map(|spec| {
+                choose(spec, &Makers::default(), &search, &terraform, Some(&download)).err()
+            }),
+        )
+    }
+}
