@@ -50,6 +50,8 @@ class Project:
             "PULUMI_CONFIG_PASSPHRASE": "test",
             "PULUMI_SKIP_UPDATE_CHECK": "true",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+            # A download that a test asks for by mistake stays on this machine.
+            "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES": "^github://api.github.com/.*=http://127.0.0.1:1",
         }
         self.python_plugin("lab", KIT / "provider/pulumi-resource-lab")
 

@@ -392,3 +392,42 @@ def test_shim_leaves_a_real_pulumi_alone(project):
     for folder in ("real", "."):
         project.fails(f"shim {folder}", "not a link to purlin")
     assert project.read("pulumi") == "the real one"
+
+
+@pytest.fixture
+def published(project, server):
+    """The lab plugin is on the server alone, and a program wants it."""
+    script = (project.root / "bin/pulumi-resource-lab").read_bytes()
+    (project.root / "bin/pulumi-resource-lab").unlink()
+    server.answers["/" + ARCHIVE.replace("widget", "lab")] = tarball(name="pulumi-resource-lab", script=script)
+    return project.yaml("resources: {a: {type: lab:Thing, options: {version: 1.2.3}}}")
+
+
+AUTOMATIC = {"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": None}
+
+
+def test_a_deployment_downloads_what_it_needs_unless_that_is_turned_off(published, server):
+    published.fails(UP, "purlin plugin install resource lab 1.2.3")
+    assert server.requests == []
+    assert published.run("up --yes", **AUTOMATIC).text.count("Downloading") == 1
+    assert len(published.objects()) == 1 and cached(published) == ["resource-lab-v1.2.3"]
+
+    published.run("plugin rm --all --yes")
+    published.run("destroy --yes", **AUTOMATIC)
+    assert published.objects() == []
+
+
+def test_a_deployment_refuses_a_plugin_with_the_wrong_checksum(published):
+    package = {"source": "lab", "version": "1.2.3", "checksums": {f"{sys.platform}-{ARCH}": "ab" * 32}}
+    published.yaml(f"packages: {json.dumps({'lab': package})}\nresources: {{a: {{type: lab:Thing}}}}")
+    published.fails(UP, "ab" * 32, **AUTOMATIC)
+    assert published.objects() == [] and cached(published) == []
+
+
+def test_install_downloads_the_plugins_of_a_program(published, server):
+    published.run("install --no-plugins")
+    assert server.requests == []
+    counts = [published.run(f"install {flag}").text.count("Downloading") for flag in ["", "", "--reinstall"]]
+    assert counts == [1, 0, 1]
+    published.run(UP)
+    assert [each["name"] for each in published.json("plugin ls --project --json")] == ["lab"]

@@ -104,7 +104,7 @@ impl Cache {
         let attempt = || {
             let sources = Sources::of(plugin, self)?;
             if let Some(url) = sources.git_url() {
-                return git::checkout(&url, &self.git_folder());
+                return git::checkout_release(&url, &self.git_folder());
             }
             let version = plugin.version.clone().map_or_else(|| sources.latest_version(), Ok)?;
             let folder = self.folder.join(plugin.folder_name(&version));

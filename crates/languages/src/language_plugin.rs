@@ -154,14 +154,13 @@ async fn find_or_download(
     if let Some(path) = find(&project.runtime, machine) {
         return Ok(path);
     }
-    let (plugin, cache) = (plugin_for(&project.runtime), machine.plugins.clone());
+    let (plugin, machine, events) = (plugin_for(&project.runtime), machine.clone(), events.clone());
     let hint = format!("put it on PATH, or run `purlin plugin install language {}`", plugin.name);
-    if !cache.may_download() {
+    if !machine.plugins.may_download() {
         return Err(Error::new(format!("the language plugin {plugin} is missing")).hint(hint));
     }
-    events.say(Diagnostic::info(format!("Downloading {plugin}")));
     let download =
-        move || cache.install(&plugin, &|_, _| {}).map(|folder| folder.join(plugin.executable_name()));
+        move || machine.download(&plugin, &events).map(|folder| folder.join(plugin.executable_name()));
     tokio::task::spawn_blocking(download)
         .await
         .map_err(|error| Error::new(error.to_string()))?

@@ -3,14 +3,14 @@
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use purlin_config::Project;
 use purlin_core::provider::PluginSpec;
-use purlin_core::{Diagnostic, Error, Events, Result, suggest};
-use purlin_fetch::Cache;
+use purlin_core::{Diagnostic, Error, Event, Events, Result, suggest};
+use purlin_fetch::{Cache, Plugin};
 use purlin_proto::process::{Launch, Pipes, Relay};
 
 use crate::external::Runner;
@@ -46,6 +46,17 @@ impl Machine {
 
     pub fn find_program(&self, name: impl AsRef<Path>) -> Option<PathBuf> {
         self.search_path().map(|folder| folder.join(&name)).find(|path| is_executable(path))
+    }
+
+    /// Installs a plugin in the course of a deployment, whose report shows the progress. It blocks.
+    pub fn download(&self, plugin: &Plugin, events: &Events) -> Result<PathBuf> {
+        let (label, started) = (plugin.to_string(), Once::new());
+        let installed = self.plugins.install(plugin, &|done, total| {
+            started.call_once(|| events.say(Diagnostic::info(format!("Downloading {label}"))));
+            events.send(Event::Download { label: label.clone(), progress: Some((done, total)) });
+        });
+        events.send(Event::Download { label, progress: None });
+        installed
     }
 
     /// `how` says how to get it.

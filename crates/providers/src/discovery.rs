@@ -75,7 +75,7 @@ impl Search {
         match source {
             Source::Path(path) => Some(Ok(path.clone())),
             Source::Git(url) => {
-                let check_out = || git::checkout(url, &self.machine.plugins.git_folder());
+                let check_out = || git::checkout_release(url, &self.machine.plugins.git_folder());
                 Some(lock(&self.checkouts).entry(url.clone()).or_insert_with(check_out).clone())
             }
             Source::Plugin(_) => None,

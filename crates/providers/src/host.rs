@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use async_trait::async_trait;
 use purlin_core::provider::{Host, PluginSpec, Provider};
 use purlin_core::schema::Schema;
-use purlin_core::{Diagnostic, Error, Event, Events, Properties, Result, lock};
+use purlin_core::{Error, Events, Properties, Result, lock};
 use purlin_languages::{Components, Setup, Workspace, is_dynamic_package};
 use purlin_proto::engine_service;
 use purlin_proto::process::Launch;
@@ -91,9 +91,9 @@ impl LocalHost {
             let (spec, HostOptions { makers, search, terraform, .. }) = (spec.clone(), self.options.clone());
             let events = self.events.clone();
             let choosing = tokio::task::spawn_blocking(move || {
-                let cache = &search.machine.plugins;
-                let download = |plugin: &purlin_fetch::Plugin| download(cache, plugin, &events);
-                choice::choose(&spec, &makers, &search, &terraform, cache.may_download().then_some(&download))
+                let download = |plugin: &purlin_fetch::Plugin| search.machine.download(plugin, &events);
+                let may_download = search.machine.plugins.may_download();
+                choice::choose(&spec, &makers, &search, &terraform, may_download.then_some(&download))
             });
             choosing.await.map_err(|error| Error::new(format!("cannot look for plugins: {error}")))?
         };
@@ -182,16 +182,6 @@ enum Serving {
     Process(Found),
     Yaml(Arc<Components>),
     Terraform(purlin_terraform::Installed),
-}
-
-fn download(cache: &purlin_fetch::Cache, plugin: &purlin_fetch::Plugin, events: &Events) -> Result<PathBuf> {
-    let (label, started) = (plugin.to_string(), std::sync::Once::new());
-    let installed = cache.install(plugin, &|done, total| {
-        started.call_once(|| events.say(Diagnostic::info(format!("Downloading {label}"))));
-        events.send(Event::Download { label: label.clone(), progress: Some((done, total)) });
-    });
-    events.send(Event::Download { label, progress: None });
-    installed
 }
 
 #[async_trait]

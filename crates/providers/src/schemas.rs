@@ -12,9 +12,12 @@ use sha2::{Digest, Sha256};
 
 use crate::discovery::Found;
 
+/// The plugin, and for a parameterised one the package.
+type Key = (PathBuf, PluginSpec);
+
 pub struct SchemaCache {
     folder: PathBuf,
-    parsed: Mutex<HashMap<(PathBuf, PluginSpec), Option<Arc<Schema>>>>,
+    parsed: Mutex<HashMap<Key, Option<Arc<Schema>>>>,
 }
 
 impl SchemaCache {

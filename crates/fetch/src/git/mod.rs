@@ -11,12 +11,23 @@ use purlin_core::{Error, Result};
 use self::address::Address;
 pub use self::address::is_url;
 use self::remote::Remote;
-use crate::sha256_of;
 use crate::staging::Staging;
+use crate::{parse_version, sha256_of};
 
 /// A tag or commit is fetched once. A branch, or the default branch, is looked up every time.
 pub fn checkout(url: &str, cache: &Path) -> Result<PathBuf> {
+    check_out(Entry::new(url, cache)?)
+}
+
+/// For a package: a URL without a revision means the highest version tag, if there is one.
+pub fn checkout_release(url: &str, cache: &Path) -> Result<PathBuf> {
     let entry = Entry::new(url, cache)?;
+    let wants_latest = entry.address.revision.is_none() && !entry.address.starts_with_branch;
+    let key = if wants_latest { format!("{}-latest", entry.key) } else { entry.key };
+    check_out(Entry { wants_latest, key, ..entry })
+}
+
+fn check_out(entry: Entry) -> Result<PathBuf> {
     let pinned = || entry.noted("pinned");
     let attempt = || {
         if let Some(folder) = pinned() {
@@ -40,6 +51,7 @@ struct Entry {
     home: PathBuf,
     /// Names the file that notes which folder this URL led to.
     key: String,
+    wants_latest: bool,
 }
 
 impl Entry {
@@ -47,7 +59,7 @@ impl Entry {
         let address = Address::parse(url)?;
         let short_hash = |text: String| sha256_of(&mut text.as_bytes()).map(|hash| hash[..24].to_owned());
         let home = std::path::absolute(cache)?.join(short_hash(address.shown())?);
-        Ok(Self { key: short_hash(address.without_credentials(url))?, home, address })
+        Ok(Self { key: short_hash(address.without_credentials(url))?, home, address, wants_latest: false })
     }
 
     fn noted(&self, kind: &str) -> Option<PathBuf> {
@@ -82,7 +94,8 @@ impl Entry {
             return Err(Error::new(format!("it has no folder `{}` at {revision}", path.join("/")))
                 .hint("check the URL; end the repository's name with .git if it is deeper than OWNER/NAME"));
         }
-        let is_pinned = reference.is_none_or(|(name, _)| name.starts_with("refs/tags/"));
+        let is_pinned =
+            !self.wants_latest && reference.is_none_or(|(name, _)| name.starts_with("refs/tags/"));
         let note = staging.fresh_folder()?.join("note");
         fs_err::os::unix::fs::symlink(relative, &note)?;
         fs_err::rename(
@@ -95,12 +108,22 @@ impl Entry {
     fn revision_and_path(&self, references: &BTreeMap<String, String>) -> (String, &[String]) {
         let Address { revision, path, starts_with_branch, .. } = &self.address;
         if !starts_with_branch {
-            return (revision.clone().unwrap_or_else(|| "HEAD".into()), path);
+            let latest = || latest_tag(references).filter(|_| self.wants_latest);
+            return (revision.clone().or_else(latest).unwrap_or_else(|| "HEAD".into()), path);
         }
         let is_known = |length: &usize| find_reference(references, &path[..*length].join("/")).is_some();
         let (branch, path) = path.split_at((1..=path.len()).find(is_known).unwrap_or(1));
         (branch.join("/"), path)
     }
+}
+
+/// A pre-release counts only if there is no release.
+fn latest_tag(references: &BTreeMap<String, String>) -> Option<String> {
+    let tags = references.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
+    let versions = tags.filter_map(|tag| Some((parse_version(tag).ok()?, tag)));
+    versions
+        .max_by_key(|(version, _)| (version.pre.is_empty(), version.clone()))
+        .map(|(_, tag)| tag.to_owned())
 }
 
 fn find_reference<'a>(
