@@ -42,15 +42,15 @@ def test_what_a_hook_is_told(project):
 
 def test_a_hook_gets_secrets_as_secrets(project):
     project.python("""
-        def tell(args):
-            note(args.new_outputs["token"])
+        async def tell(args):
+            token = args.new_outputs["token"]
+            note([await token.is_secret(), await token.future()])
 
         Thing("a", Opts(hooks=pulumi.ResourceHookBinding(after_create=[tell])), withToken=True)
     """)
     printed = project.run(UP).text
 
-    [token] = project.notes()
-    assert token["value"] == f"{MARK}-token-a-1"
+    assert project.notes() == [[True, f"{MARK}-token-a-1"]]
     project.assert_nothing_leaks(printed)
 
 
