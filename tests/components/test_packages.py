@@ -85,7 +85,7 @@ def use_tag(project, repository, tag):
 
 def test_a_package_from_git_follows_its_tag_and_is_kept(project, repository):
     for tag, text in [("v1.0.0", "hello Ada"), ("v1.1.0", "howdy Ada")]:
-        use_tag(project, repository, tag).run("install")
+        use_tag(project, repository, tag).run("install --no-plugins")
         project.run(UP)
         assert project.outputs() == {"text": text}
     assert project.calls() == ["create banner-text-1", "update banner-text-1"]
@@ -95,4 +95,4 @@ def test_a_package_from_git_follows_its_tag_and_is_kept(project, repository):
 
 
 def test_a_missing_tag_is_named(project, repository):
-    use_tag(project, repository, "v9.9.9").fails("install", "v9.9.9")
+    use_tag(project, repository, "v9.9.9").fails("install --no-plugins", "v9.9.9")

@@ -50,7 +50,7 @@ def test_the_event_log_tells_the_whole_run(project, command):
 
 
 def test_the_event_log_of_a_failure_is_complete(project):
-    project.yaml("resources: {a: {type: lab:Thing, properties: {failOnce: [create]}}}")
+    project.python('Thing("a", failOnce=["create"])')
     project.fails(f"{UP} --event-log events.jsonl")
 
     log = events(project)
