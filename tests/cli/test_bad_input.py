@@ -30,7 +30,7 @@ def refused(project, *phrases, command="up --yes", **env):
         ("Pulumi.yaml", "name: demo\nruntime: yaml\nresources:\n\tkept: {}", "Pulumi.yaml:4:"),
         ("Pulumi.yaml", "runtime: yaml", "has no `name`"),
         ("Pulumi.yaml", "name: demo\nruntime: pyhton", "did you mean `python`?"),
-        ("Pulumi.yaml", "name: demo\nruntime: nodejs", "cannot run nodejs"),
+        ("Pulumi.yaml", "name: demo\nruntime: dotnet", "pulumi-language-dotnet is missing"),
         ("Pulumi.yaml", "name: demo\nruntime: yaml\nresources:\nkept: {type: 'a:b'}", "belong under `resources`"),
         ("Pulumi.yaml", f"name: demo\nruntime: yaml\n{KEPT}  kept: {{}}", "`kept` is given twice"),
         ("Pulumi.yaml", f"name: demo\nruntime: yaml\n{KEPT}variables: {{kept: 1}}", "`kept` is defined twice"),

@@ -1,5 +1,6 @@
 """Against the real Pulumi CLI, and the protocol definitions in the official SDK."""
 
+import importlib
 import re
 from functools import partial
 
@@ -74,6 +75,7 @@ def declared_fields():
 
 
 def test_the_proto_files_agree_with_the_official_sdk():
+    importlib.import_module("pulumi.runtime.proto.errors_pb2")
     pool = descriptor_pool.Default()
     packages = dict.fromkeys(["Struct", "Value", "ListValue", "Any"], "google.protobuf") | {"Status": "google.rpc"}
     scalars = {
@@ -81,7 +83,9 @@ def test_the_proto_files_agree_with_the_official_sdk():
     }
 
     # Pulumi declares these again wherever it uses them, or under another name, with the same fields.
-    homes = dict.fromkeys(["PropertyDependencies", "CustomTimeouts", "ResourceHooksBinding"], "RegisterResourceRequest.")
+    homes = dict.fromkeys(
+        ["PropertyDependencies", "CustomTimeouts", "ResourceHooksBinding"], "RegisterResourceRequest."
+    )
     twins = {
         "ArgumentDependencies": "PropertyDependencies",
         "ReturnDependencies": "PropertyDependencies",

@@ -126,3 +126,9 @@ def test_completions_are_valid_shell(project):
     script = project.run("gen-completion bash").stdout
     assert "--target-dependents" in script
     subprocess.run(["bash", "-n"], input=script, text=True, check=True)
+
+
+def test_output_json_is_another_spelling_of_json(project):
+    project.yaml().run("stack init dev")
+    assert project.json("stack ls --output json") == project.json("stack ls --json")
+    assert project.run("stack ls --output default").stdout == project.run("stack ls").stdout

@@ -429,5 +429,7 @@ def test_install_downloads_the_plugins_of_a_program(published, server):
     assert server.requests == []
     counts = [published.run(f"install {flag}").text.count("Downloading") for flag in ["", "", "--reinstall"]]
     assert counts == [1, 0, 1]
+    published.run("plugin rm --all --yes")
+    published.run("plugin install")
     published.run(UP)
     assert [each["name"] for each in published.json("plugin ls --project --json")] == ["lab"]

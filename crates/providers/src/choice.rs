@@ -131,8 +131,9 @@ pub fn choose(
                     .hint(format!("run {command}, or add its folder to PURLIN_PLUGIN_PATH")))
             })
         }
+        None if pulumi.insists_on(spec) => obtain(),
         // The kind must not depend on the version, of which one program can ask for several.
-        None if pulumi.has(spec) => obtain().map_err(|error| {
+        None if pulumi.has(package) => obtain().map_err(|error| {
             with_alternative(
                 error,
                 &format!("choose Terraform's provider with `providers.{package}` in Purlin.yaml"),

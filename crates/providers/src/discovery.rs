@@ -82,16 +82,19 @@ impl Search {
         }
     }
 
-    /// Whether only a Pulumi plugin can be meant, or one is here in whatever version.
-    pub(crate) fn has(&self, spec: &PluginSpec) -> bool {
+    /// Whether only a Pulumi plugin can be meant.
+    pub(crate) fn insists_on(&self, spec: &PluginSpec) -> bool {
         let is_special =
             |package: Package| !matches!(package.source, Source::Plugin(_)) || !package.parameters.is_empty();
-        spec.choice.parameters.is_some()
-            || self.declared(&spec.package).is_some_and(is_special)
-            || self.find(&PluginSpec::new(&spec.package, Default::default())).is_ok()
+        spec.choice.parameters.is_some() || self.declared(&spec.package).is_some_and(is_special)
     }
 
-    pub(crate) fn find(&self, spec: &PluginSpec) -> Result<Found> {
+    /// Whether there is a plugin for the package, in whatever version.
+    pub(crate) fn has(&self, package: &str) -> bool {
+        self.find(&PluginSpec::new(package, Default::default())).is_ok()
+    }
+
+    fn find(&self, spec: &PluginSpec) -> Result<Found> {
         self.obtain(spec, None)
     }
 

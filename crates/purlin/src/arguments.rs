@@ -95,7 +95,7 @@ pub enum Color {
 
 /// Prints help and ordinary usage errors itself, and then exits.
 pub fn parse(environment: &Environment) -> Result<Cli> {
-    let mut command = Cli::command();
+    let mut command = with_output_flag(Cli::command());
     if environment.0.keys().any(|name| name.starts_with(OPTION_PREFIX)) {
         command = each_argument(command, read_from_environment);
     }
@@ -114,11 +114,24 @@ pub fn parse(environment: &Environment) -> Result<Cli> {
         let is_unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
         match word.filter(|word| is_unknown && UNSUPPORTED.contains(&word.as_str())) {
             Some(word) => Error::new(format!("purlin does not support Pulumi's `{word}` here"))
-                .hint("Pulumi can do this on the same backend; docs/cli.md lists what purlin has")
+                .hint("Pulumi can do this on the same backend; docs/coming-from-pulumi.md lists what purlin has")
                 .class(ErrorClass::Usage),
             None => error.exit(),
         }
     })
+}
+
+/// Newer Pulumi releases spell `--json` as `--output json`.
+fn with_output_flag(command: clap::Command) -> clap::Command {
+    let command = command.mut_subcommands(with_output_flag);
+    let has_switch =
+        |id: &str| command.get_arguments().any(|argument| argument.get_id() == id && is_switch(argument));
+    // For a deployment it would mean a summary, and not the events.
+    if !has_switch("json") || has_switch("show_sames") {
+        return command;
+    }
+    let output = Arg::new("output").long("output").hide(true).value_parser(["default", "json"]);
+    command.arg(output).mut_arg("json", |json| json.default_value_if("output", "json", "true"))
 }
 
 fn each_argument(command: clap::Command, change: fn(Arg) -> Arg) -> clap::Command {
@@ -154,7 +167,7 @@ mod tests {
 
     #[test]
     fn the_definition_is_sound_in_all_its_forms() {
-        Cli::command().debug_assert();
+        with_output_flag(Cli::command()).debug_assert();
         each_argument(each_argument(Cli::command(), read_from_environment), allow_value).debug_assert();
     }
 }

@@ -24,7 +24,6 @@ export class Service extends pulumi.ComponentResource {
   /** The lines that a client of this service needs in its own settings. */
   clientSettings(prefix: pulumi.Input<string>): pulumi.Output<string> {
     const result = pulumi.runtime.call<{ text: string }>(`${TYPE}/clientSettings`, { __self__: this, prefix }, this);
-    // The schema calls it secret. Mark it here too, because Python SDK 3.272 drops the mark from a method's result.
-    return pulumi.secret(result.text);
+    return result.text;
   }
 }

@@ -103,10 +103,10 @@ fn repository_length(origin: &str, parts: &[&str]) -> usize {
         let folder = Path::new("/").join(parts[..*length].join("/"));
         folder.join(".git").exists() || (folder.join("HEAD").is_file() && folder.join("objects").is_dir())
     };
-    if origin.starts_with("file:") {
-        return (1..=parts.len()).rfind(is_repository).unwrap_or(parts.len());
-    }
     let marked = position(|part| part.ends_with(".git")).map(|at| at + 1);
+    if origin.starts_with("file:") {
+        return (1..=parts.len()).rfind(is_repository).or(marked).unwrap_or(parts.len());
+    }
     // Azure's and GitLab's repositories can be deeper than OWNER/NAME.
     let deep = position(|part| part == "_git").map(|at| at + 2).or(position(|part| part == "-"));
     marked.or(deep).unwrap_or(2).min(parts.len())

@@ -63,7 +63,10 @@ impl Runner for Python {
 #[async_trait]
 impl Language for Python {
     async fn plugin(&self, workspace: &Workspace) -> Result<Launch> {
-        let (python, folder) = (interpreter(workspace).await?.args(["-u"]), &workspace.folder);
+        let (python, folder) = (
+            interpreter(workspace).await?.args(["-u", "-c", include_str!("run_plugin.py")]),
+            &workspace.folder,
+        );
         if folder.join("__main__.py").is_file() {
             return Ok(python.args([folder]));
         }

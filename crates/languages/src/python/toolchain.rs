@@ -71,7 +71,7 @@ fn python_in(environment: &Path, workspace: &Workspace) -> Result<Launch> {
             "the virtual environment {} does not exist, or has no bin/python",
             environment.display()
         ))
-        .hint("run `purlin install` to make it"));
+        .hint("run `purlin install` to make it, or `python3 -m venv` for an empty one"));
     }
     let path =
         std::env::join_paths([environment.join("bin")].into_iter().chain(workspace.machine.search_path()));

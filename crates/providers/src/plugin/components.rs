@@ -81,7 +81,7 @@ impl Plugin {
         replies::check_failures(reply.failures)?;
         let mut results = wire::decode(reply.r#return)?;
         options::attach_dependencies(&mut results, reply.return_dependencies)?;
-        // Python's SDK returns a method's secrets unmarked.
+        // Python's SDK returns a method's secrets unmarked, unless purlin has started it from source.
         let mut given = Redactor::default();
         arguments.values().for_each(|argument| given.learn_from(argument));
         for result in results.values_mut() {

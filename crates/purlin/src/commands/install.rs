@@ -14,7 +14,7 @@ use super::plugin::terraform::install_terraform_providers;
 use crate::context::Context;
 use crate::deploy;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Install {
     /// Leave out the plugins and providers
     #[arg(long)]
@@ -32,6 +32,21 @@ pub struct Install {
 
 impl Install {
     pub fn run(self, context: &Context) -> Result<()> {
+        // These come first, since a package that has one needs no plugin of Pulumi's.
+        if !self.no_plugins {
+            install_terraform_providers(context, false)?;
+        }
+        self.equip(context)?;
+        context.terminal.note("The project is ready.");
+        Ok(())
+    }
+
+    /// For `plugin install` without arguments. Returns how many the project needs.
+    pub fn pulumi_plugins(context: &Context) -> Result<usize> {
+        Self { no_dependencies: true, ..Self::default() }.equip(context)
+    }
+
+    fn equip(&self, context: &Context) -> Result<usize> {
         let machine = context.machine()?;
         let own = match Workspace::of_plugin(&context.cwd, &machine)? {
             Some(plugin) => plugin,
@@ -67,11 +82,7 @@ impl Install {
             }
             Ok(required)
         }))?;
-        if !self.no_plugins {
-            self.install_plugins(context, &search, required)?;
-        }
-        terminal.note("The project is ready.");
-        Ok(())
+        self.install_plugins(context, &search, required)
     }
 
     fn install_plugins(
@@ -79,9 +90,7 @@ impl Install {
         context: &Context,
         search: &Search,
         mut required: Vec<PluginSpec>,
-    ) -> Result<()> {
-        // These come first, since a package that has one needs no plugin of Pulumi's.
-        install_terraform_providers(context, false)?;
+    ) -> Result<usize> {
         let (project, mut seen) = (context.project()?, HashSet::new());
         let terraform = context.terraform_search(project)?;
         required.retain(|spec| {
@@ -95,10 +104,8 @@ impl Install {
         let (search, download) = (search.clone().distrusting_cache(self.reinstall), |plugin: &_| {
             install_pulumi_plugin(context, plugin, self.reinstall)
         });
-        Error::gather(
-            required.iter().filter_map(|spec| {
-                choose(spec, &Makers::default(), &search, &terraform, Some(&download)).err()
-            }),
-        )
+        let choose = |spec| choose(spec, &Makers::default(), &search, &terraform, Some(&download));
+        Error::gather(required.iter().filter_map(|spec| choose(spec).err()))?;
+        Ok(required.len())
     }
 }

@@ -7,7 +7,6 @@ import pulumi
 from helpers import Remote
 from lab import Opts, Thing, V
 from pulumi.provider import CallResult, CheckFailure, ConstructResult, Provider, main
-from pulumi.runtime.settings import SETTINGS
 
 
 def pair(name, inputs, inside):
@@ -59,7 +58,6 @@ SCHEMA = {"name": "kit", "version": "1.0.0", "resources": dict.fromkeys(COMPONEN
 
 class Kit(Provider):
     def construct(self, name, resource_type, inputs, options=None):
-        self.features = SETTINGS.monitor_features
         component = pulumi.ComponentResource(resource_type, name, None, options)
         outputs = COMPONENTS[resource_type](name, inputs, Opts(parent=component))
         component.register_outputs(outputs)
@@ -67,8 +65,6 @@ class Kit(Provider):
 
     def call(self, token, args):
         """Pair's method `extend`, which gives it one more child."""
-        # SDK 3.272 asks what the engine supports only in Construct, so a method would strip its secrets.
-        SETTINGS.monitor_features = self.features
         if "value" not in args:
             return CallResult({}, [CheckFailure("value", "there is nothing to extend it with")])
         extra = Thing("extra", Opts(parent=args["__self__"]), value=args["value"])

@@ -11,6 +11,7 @@ use serde_json::{Value as Json, json};
 use super::progress::with_progress;
 use super::terraform::{self, install_terraform_providers};
 use super::{TERRAFORM, cache, check_kind, usage};
+use crate::commands::install;
 use crate::context::Context;
 
 #[derive(Args)]
@@ -63,10 +64,12 @@ impl Install {
             }
             Some(kind) => vec![self.pulumi(context, kind)?],
         };
-        if done.is_empty() {
-            context.terminal.note(
-                "Nothing to install: no provider has a `source` in Purlin.yaml, or an entry in Purlin.lock.",
-            );
+        let is_for_project = self.kind.is_none() && context.project()?.is_some();
+        let needed = if is_for_project { install::Install::pulumi_plugins(context)? } else { 0 };
+        if done.is_empty() && needed == 0 {
+            context
+                .terminal
+                .note("Nothing to install: the program, Purlin.yaml and Purlin.lock name no provider.");
         }
         if self.json { context.terminal.print_json(&done) } else { Ok(()) }
     }
