@@ -433,3 +433,27 @@ def test_install_downloads_the_plugins_of_a_program(published, server):
     published.run("plugin install")
     published.run(UP)
     assert [each["name"] for each in published.json("plugin ls --project --json")] == ["lab"]
+
+
+def test_a_deployment_shows_its_download_as_a_bar(published, server):
+    published.env |= AUTOMATIC
+    published.yaml("resources: {a: {type: widget:Thing, options: {version: 1.2.3}}}")
+    go = server.hold()
+    screen = Screen(published, "preview")
+    screen.wait_for(rf"━.*20 B of {PROGRAM} 1.2.3")
+    go.set()
+    screen.wait_for("failed to start")
+    assert screen.process.wait(60) == 1
+
+
+def test_a_language_plugin_is_downloaded(project, server):
+    name = ARCHIVE.replace("resource-widget", "language-dotnet")
+    server.answers |= {
+        "/repos/acme/dotnet/releases/latest": {"tag_name": "v1.2.3"},
+        "/repos/acme/dotnet/releases/tags/v1.2.3": {"assets": [{"name": name, "url": f"{server.url}/asset"}]},
+        "/asset": tarball(name="pulumi-language-dotnet", script=SCRIPT + b"echo I was started >&2"),
+    }
+    project.env[OVERRIDES] = rf"^github://api\.github\.com/pulumi/pulumi-dotnet=github://{server.host}/acme/dotnet"
+    project.write("Pulumi.yaml", "name: demo\nruntime: dotnet")
+    project.fails(UP, "Downloading", "I was started", **AUTOMATIC)
+    assert cached(project) == ["language-dotnet-v1.2.3"]

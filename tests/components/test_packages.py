@@ -96,3 +96,36 @@ def test_a_package_from_git_follows_its_tag_and_is_kept(project, repository):
 
 def test_a_missing_tag_is_named(project, repository):
     use_tag(project, repository, "v9.9.9").fails("install --no-plugins", "v9.9.9")
+
+
+def test_a_typescript_package_with_an_inferred_schema(project):
+    project.with_node().write("badge/PulumiPlugin.yaml", "runtime: nodejs")
+    project.write("badge/package.json", '{"name": "badge", "version": "1.0.0", "main": "index.ts"}')
+    project.write(
+        "badge/index.ts",
+        """
+        import * as pulumi from "@pulumi/pulumi";
+
+        export interface BadgeArgs {
+          owner: pulumi.Input<string>;
+        }
+
+        export class Badge extends pulumi.ComponentResource {
+          public readonly text: pulumi.Output<string>;
+
+          constructor(name: string, args: BadgeArgs, opts?: pulumi.ComponentResourceOptions) {
+            super("badge:index:Badge", name, args, opts);
+            this.text = pulumi.interpolate`I am ${args.owner}`;
+          }
+        }
+        """,
+    )
+    project.packages["badge"] = "./badge"
+    project.yaml(
+        """
+        resources: {mine: {type: badge:Badge, properties: {owner: {fn::secret: s3cr3t}}}}
+        outputs: {text: "${mine.text}"}
+    """.replace("s3cr3t", MARK)
+    ).run(UP)
+    assert project.outputs() == {"text": f"I am {MARK}"}
+    project.assert_nothing_leaks()
