@@ -44,3 +44,14 @@ def test_destroy(project):
 def test_destroy_deletes_nothing_if_the_program_fails(project):
     project.fails(f"{DESTROY} --run-program", "the program is broken", V=3)
     assert project.objects() == ["dropped-1", "kept-1"]
+
+
+def test_an_update_that_refreshes(project):
+    for name in ("kept", "dropped"):
+        (project.root / f"cloud/objects/{name}-1.json").unlink()
+    project.fails(f"{UP} --refresh", "the key has expired", V=2)
+    project.run("up --yes --refresh --run-program", V=2)
+
+    assert [call.split("-")[0] for call in project.calls()] == ["create kept", "create added"]
+    assert "dropped" not in project.records()
+    project.run("preview --refresh --run-program --expect-no-changes", V=2)

@@ -32,6 +32,9 @@ pub(crate) struct Assessment {
 
 impl Run {
     pub(crate) async fn converge(self: &Arc<Self>, goal: &mut Goal) -> Attempt<Fate> {
+        if self.settings.refresh_as_declared {
+            self.refresh_prior(goal).await?;
+        }
         let prior = self.prior_of(goal);
         if self.is_observing()
             && let Some(fate) = self.take_note(goal, prior.as_ref()).await?

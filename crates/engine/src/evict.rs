@@ -61,6 +61,7 @@ impl Run {
         }
         for id in casualties.into_iter().rev() {
             let _turn = self.evictions.turn(Some(id)).await;
+            self.refresh_late(id).await?;
             if self.is_at_large(id) {
                 self.delete_ahead(id, &going, replacement, false).await?;
             }

@@ -52,6 +52,8 @@ pub struct Settings {
     pub parallel: usize,
     pub scope: Scope,
     pub refresh_first: bool,
+    /// For an update: refresh each resource when the program declares it, and so with its provider's new settings.
+    pub refresh_as_declared: bool,
     pub continue_on_error: bool,
     pub expect_no_changes: bool,
     /// For a refresh: forget the creates whose outcome is unknown.

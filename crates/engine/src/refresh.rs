@@ -13,6 +13,7 @@ use purlin_core::value::{carry_secrets, same_properties};
 use purlin_core::{Diagnostic, Error, Record};
 use purlin_planner::{change, differences};
 
+use crate::declare::Goal;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb, now};
 
@@ -34,6 +35,34 @@ impl Run {
             self.settings.refresh_first || record.refresh_before_update
         })
         .await
+    }
+
+    /// If the object is gone, the goal goes on as a new one.
+    pub(crate) async fn refresh_prior(&self, goal: &mut Goal) -> Attempt {
+        let Some(id) = goal.prior else { return Ok(()) };
+        if self.settings.scope.admits(goal.standing) {
+            self.refresh_late(id).await?;
+        }
+        let mut books = self.books();
+        if books.ledger.is_removed(id) {
+            goal.prior = None;
+            books.declared.entry(goal.urn().clone()).and_modify(|declared| declared.record = None);
+        }
+        Ok(())
+    }
+
+    /// The caller holds the record's turn.
+    pub(crate) async fn refresh_late(&self, id: RecordId) -> Attempt {
+        if !self.settings.refresh_as_declared || self.books().ledger.is_removed(id) {
+            return Ok(());
+        }
+        let old = self.books().ledger.record(id).clone();
+        self.refresh_one(id, old, Purpose::Groundwork).await
+    }
+
+    pub(crate) async fn refresh_undeclared(self: &Arc<Self>) -> Attempt {
+        self.refresh_where(Purpose::Groundwork, |record| !self.books().declared.contains_key(&record.urn))
+            .await
     }
 
     /// One failure does not stop the other reads, but nothing may be built on an incomplete refresh.
@@ -76,6 +105,9 @@ impl Run {
         if old.has_object() && !old.pending_replacement {
             let driver = self.stored_driver(id).await?;
             let Driver::Plugin(provider) = &driver else {
+                if self.settings.refresh_as_declared && self.is_preview() {
+                    return Ok(());
+                }
                 return Err(Error::new("its provider's stored configuration has unknown values").into());
             };
             let (inputs, outputs) = (Some(&old.inputs), Some(&old.outputs));

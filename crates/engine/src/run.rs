@@ -149,6 +149,9 @@ impl Run {
         self.run_program(program).await?;
         known.extend(self.books().declared.keys().cloned());
         self.settings.scope.check_matches(&known)?;
+        if self.settings.refresh_as_declared {
+            self.refresh_undeclared().await?;
+        }
         self.delete_unwanted().await
     }
 

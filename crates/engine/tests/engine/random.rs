@@ -124,4 +124,17 @@ proptest! {
         prop_assert!(world.run(Operation::Destroy(None)).snapshot.records.is_empty());
         prop_assert!(world.facts().objects.is_empty());
     }
+
+    #[test]
+    fn an_update_that_refreshes_as_it_goes_makes_good_what_has_vanished(first in programs(), last in programs(), lost in any::<[bool; 6]>()) {
+        let world = World::default();
+        world.run(up(&first));
+        let mut lost = lost.into_iter();
+        world.facts().objects.retain(|_| lost.next() == Some(false));
+        let failure = world.run_with(up(&last), Settings { refresh_as_declared: true, ..Settings::default() }).failure;
+        prop_assert_eq!(failure, None, "{:?}", world.facts().errors);
+        assert_nothing_is_forgotten(&world);
+        prop_assert_eq!(world.facts().objects.len(), last.len());
+        prop_assert_eq!(Vec::from_iter(world.preview(up(&last)).counts), [(Op::Same, last.len() + 1)]);
+    }
 }

@@ -177,7 +177,7 @@ impl RunProgram {
 
 /// What `up` and `preview` share.
 #[derive(Args)]
-#[command(mut_arg("run_program", |argument| argument.hide(true)))]
+#[command(mut_arg("run_program", |argument| argument.help("With --refresh, read each resource with its provider's current settings")))]
 pub struct ProgramFlags {
     #[command(flatten)]
     targets: Targets,
@@ -207,16 +207,12 @@ pub struct ProgramFlags {
 
 impl ProgramFlags {
     pub fn settings(&self, context: &Context, common: &Common) -> Result<Settings> {
-        let refresh_first = self.refresh.resolve(context)?;
-        if refresh_first && self.program.resolve(context) {
-            return Err(Error::new("an update's own refresh cannot use --run-program")
-                .hint("run `purlin refresh --run-program` first, and leave out --refresh")
-                .class(ErrorClass::Usage));
-        }
+        let (refresh, run_program) = (self.refresh.resolve(context)?, self.program.resolve(context));
         let replace = Patterns::new(self.replace.iter().chain(&self.target_replace).cloned())?;
         Ok(Settings {
             scope: Scope { replace, ..self.targets.scope(&self.target_replace)? },
-            refresh_first,
+            refresh_first: refresh && !run_program,
+            refresh_as_declared: refresh && run_program,
             expect_no_changes: self.expect_no_changes,
             ..common.settings(context)?
         })
