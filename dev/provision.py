@@ -38,6 +38,8 @@ CONDA_ENVIRONMENTS = {
     ],
     # Kept apart so that tests run by root can copy it to where an ordinary user can read it.
     "postgresql": ["postgresql=18.6"],
+    "vault": ["vault=2.0.1"],
+    "minio": ["minio-server=2025.01.20.14.49.07"],
     "node": ["nodejs=22.22.3"],
     "go": ["go-nocgo=1.26.3"],
 }

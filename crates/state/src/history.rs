@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::record::null_as_default;
-use crate::{Compression, Stack};
+use crate::{Compression, Stack, State};
 
 pub(crate) const ENTRY_SUFFIX: &str = ".history.json";
+pub(crate) const CHECKPOINT_SUFFIX: &str = ".checkpoint.json";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -43,6 +44,26 @@ impl Stack {
             .into_iter()
             .filter(|name| Compression::strip(name, ENTRY_SUFFIX).is_some());
         Ok(names.map(|name| format!("{folder}/{name}")).collect())
+    }
+
+    /// The state as an update left it. Versions count from 1, as in [`Self::history`].
+    pub fn version(&self, version: usize) -> Result<State> {
+        let keys = self.history_keys()?;
+        let entry = version.checked_sub(1).and_then(|index| keys.get(index)).ok_or_else(|| {
+            Error::new(format!("the stack {} has no version {version}", self.name)).hint(match keys.len() {
+                0 => "it has never been updated".into(),
+                last => format!("its versions are 1 to {last}: see `purlin stack history`"),
+            })
+        })?;
+        let stem = Compression::strip(entry, ENTRY_SUFFIX).unwrap_or(entry);
+        for form in Compression::ALL {
+            let key = format!("{stem}{CHECKPOINT_SUFFIX}{}", form.suffix());
+            if let Some(bytes) = self.store.get(&key)? {
+                let state = Compression::unpack(bytes).and_then(|plain| State::parse(&plain));
+                return state.map_err(|error| error.context(format!("cannot read {}", self.store.path(&key).display())));
+            }
+        }
+        Err(Error::new(format!("the history has no copy of the state of version {version}")))
     }
 
     /// Newest first.
