@@ -1,0 +1,161 @@
+//! The user's AWS region, endpoints and credentials, found where AWS's own tools look.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use aws_config::environment::EnvironmentVariableRegionProvider;
+use aws_config::meta::region::RegionProviderChain;
+use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
+use aws_config::provider_config::ProviderConfig;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+use aws_types::service_config::ServiceConfigKey;
+use object_store::CredentialProvider;
+use object_store::aws::{AwsCredential, AwsCredentialProvider};
+use purlin_core::{Error, Result};
+use tokio::sync::Mutex;
+
+use crate::{block_on, with_causes};
+
+/// Where roles are assumed when no region is set.
+const HOME_REGION: &str = "us-east-1";
+const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(5 * 60);
+/// Long enough for a `credential_process` that asks for a second factor.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Clone)]
+pub struct Account {
+    region: Option<Region>,
+    settings: SdkConfig,
+    credentials: AwsCredentialProvider,
+}
+
+impl Account {
+    /// Reads variables and files only: credentials are fetched when they are first used.
+    ///
+    /// A profile that is named here is the only source of credentials, even if variables hold keys.
+    pub fn load(profile: Option<&str>, region: Option<&str>) -> Result<Self> {
+        let given = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
+        block_on(Self::discover(given(profile), given(region).map(Region::new)))
+    }
+
+    async fn discover(profile: Option<String>, region: Option<Region>) -> Result<Self> {
+        let region = match region {
+            Some(region) => Some(region),
+            None => configured_region(profile.as_deref()).await,
+        };
+        let role_region = region.clone().unwrap_or(Region::from_static(HOME_REGION));
+        let mut loader = aws_config::defaults(BehaviorVersion::latest()).region(role_region.clone());
+        if let Some(profile) = &profile {
+            let config = ProviderConfig::without_region()
+                .with_region(Some(role_region))
+                .with_behavior_version(Some(BehaviorVersion::latest()));
+            let source =
+                ProfileFileCredentialsProvider::builder().configure(&config).profile_name(profile).build();
+            loader = loader.profile_name(profile).credentials_provider(source);
+        }
+        let settings = loader.load().await;
+        let source =
+            settings.credentials_provider().ok_or_else(|| Error::new("AWS has no source of credentials"))?;
+        Ok(Self {
+            region,
+            settings,
+            credentials: Arc::new(Renewing { source, profile, latest: Mutex::default() }),
+        })
+    }
+
+    pub fn region(&self) -> Option<&str> {
+        self.region.as_ref().map(AsRef::as_ref)
+    }
+
+    /// The address that the user has set for a service such as `S3` or `KMS`, in place of AWS's own.
+    pub fn endpoint(&self, service: &str) -> Option<String> {
+        let key =
+            ServiceConfigKey::builder().service_id(service).env("AWS_ENDPOINT_URL").profile("endpoint_url");
+        let specific = self.settings.service_config().zip(key.build().ok());
+        let specific = specific.and_then(|(settings, key)| settings.load_config(key));
+        specific.or_else(|| self.settings.endpoint_url().map(str::to_owned)).filter(|url| !url.is_empty())
+    }
+
+    pub fn credentials(&self) -> AwsCredentialProvider {
+        self.credentials.clone()
+    }
+}
+
+/// Instance metadata is not asked, since that stalls every command that runs outside AWS.
+async fn configured_region(profile: Option<&str>) -> Option<Region> {
+    let mut from_profile = ProfileFileRegionProvider::builder();
+    if let Some(profile) = profile {
+        from_profile = from_profile.profile_name(profile);
+    }
+    let chain = RegionProviderChain::first_try(EnvironmentVariableRegionProvider::new())
+        .or_else(from_profile.build());
+    chain.region().await.filter(|region| !region.as_ref().is_empty())
+}
+
+/// Credentials that are kept until they are about to expire.
+struct Renewing {
+    source: SharedCredentialsProvider,
+    profile: Option<String>,
+    latest: Mutex<Option<Credentials>>,
+}
+
+impl Renewing {
+    async fn current(&self) -> Result<Credentials, String> {
+        let lasts = |credentials: &&Credentials, margin: Duration| {
+            credentials.expiry().is_none_or(|expiry| SystemTime::now() + margin < expiry)
+        };
+        let mut latest = self.latest.lock().await;
+        if let Some(fresh) = latest.as_ref().filter(|credentials| lasts(credentials, RENEW_BEFORE_EXPIRY)) {
+            return Ok(fresh.clone());
+        }
+        let fetched = tokio::time::timeout(PATIENCE, self.source.provide_credentials()).await;
+        match fetched.unwrap_or_else(|_| Err(CredentialsError::provider_timed_out(PATIENCE))) {
+            Ok(credentials) => Ok(latest.insert(credentials).clone()),
+            Err(failure) => {
+                let still_valid = latest.as_ref().filter(|credentials| lasts(credentials, Duration::ZERO));
+                still_valid.cloned().ok_or_else(|| self.explain(&failure))
+            }
+        }
+    }
+
+    fn explain(&self, failure: &CredentialsError) -> String {
+        match (&self.profile, failure) {
+            (None, CredentialsError::CredentialsNotLoaded(_)) => {
+                "found no AWS credentials: set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                    .to_owned()
+            }
+            (None, _) => format!("cannot get AWS credentials: {}", with_causes(failure)),
+            (Some(profile), _) => {
+                let cause = std::error::Error::source(failure).unwrap_or(failure);
+                format!("cannot get credentials from the AWS profile `{profile}`: {}", with_causes(cause))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Renewing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Renewing").field("profile", &self.profile).finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl CredentialProvider for Renewing {
+    type Credential = AwsCredential;
+
+    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
+        let credentials = self.current().await;
+        let credentials =
+            credentials.map_err(|why| object_store::Error::Generic { store: "AWS", source: why.into() })?;
+        Ok(Arc::new(AwsCredential {
+            key_id: credentials.access_key_id().to_owned(),
+            secret_key: credentials.secret_access_key().to_owned(),
+            token: credentials.session_token().map(str::to_owned),
+        }))
+    }
+}
