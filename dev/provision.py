@@ -48,6 +48,8 @@ PYTHON_TOOLS = ["uv==0.13.15", "poetry==2.5.3"]
 WHEELS = ["pulumi", "pip", "setuptools", "wheel"]
 # Later ones ask for a newer Go than the one above.
 GO_SDK = "github.com/pulumi/pulumi/sdk/v3 v3.256.0"
+AZURITE = "azurite@3.37.0"
+GCS_EMULATOR = "github.com/fsouza/fake-gcs-server@v1.56.1"
 GO_PACKAGES = ["go/pulumi", "go/pulumi/config", "go/common/resource/plugin", "go/common/util/rpcutil"]
 
 
@@ -97,22 +99,25 @@ def download_wheels() -> None:
     constraints.unlink()
 
 
+def npm_install(folder: Path, *arguments: str | Path) -> None:
+    flags = ["--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts", "--loglevel=error"]
+    path = {"PATH": f"{TOOLS / 'node/bin'}{os.pathsep}{os.environ['PATH']}"}
+    run(TOOLS / "node/bin/npm", "install", *flags, *arguments, cwd=folder, env=path)
+
+
 def install_npm_packages() -> None:
     """The cache keeps the tarballs, which the tests serve from a registry of their own."""
     (TOOLS / "npm").mkdir()
     shutil.copy(DEV / "npm/package.json", TOOLS / "npm")
-    flags = ["--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts", "--loglevel=error"]
-    path = {"PATH": f"{TOOLS / 'node/bin'}{os.pathsep}{os.environ['PATH']}"}
-    run(TOOLS / "node/bin/npm", "install", *flags, "--cache", TOOLS / "npm/cache", cwd=TOOLS / "npm", env=path)
+    npm_install(TOOLS / "npm", "--cache", TOOLS / "npm/cache")
 
 
-def fill_go_caches() -> None:
-    """Leaves a tidy module that tests take go.mod and go.sum from, and the SDK compiled."""
-    module, sdk = TOOLS / "go-work/module", GO_SDK.split()[0]
-    module.mkdir(parents=True)
-    (module / "go.mod").write_text(f"module program\n\ngo 1.25\n\nrequire {GO_SDK}\n")
-    imports = "".join(f'import _ "{sdk}/{package}"\n' for package in GO_PACKAGES)
-    (module / "main.go").write_text(f"package main\n{imports}func main() {{}}\n")
+def install_azurite() -> None:
+    (TOOLS / "azurite").mkdir()
+    npm_install(TOOLS / "azurite", "--prefix", ".", AZURITE)
+
+
+def go(*arguments: str, cwd: Path, **variables: str) -> None:
     env = {
         "GOMODCACHE": str(TOOLS / "go-work/modules"),
         "GOCACHE": str(TOOLS / "go-work/build"),
@@ -122,8 +127,18 @@ def fill_go_caches() -> None:
         "GOTOOLCHAIN": "local",
         "CGO_ENABLED": "0",
     }
-    run(TOOLS / "go/bin/go", "mod", "tidy", cwd=module, env=env)
-    run(TOOLS / "go/bin/go", "build", "-o", os.devnull, cwd=module, env=env)
+    run(TOOLS / "go/bin/go", *arguments, cwd=cwd, env=env | variables)
+
+
+def fill_go_caches() -> None:
+    """Leaves a tidy module that tests take go.mod and go.sum from, and the SDK compiled."""
+    module, sdk = TOOLS / "go-work/module", GO_SDK.split()[0]
+    module.mkdir(parents=True)
+    (module / "go.mod").write_text(f"module program\n\ngo 1.25\n\nrequire {GO_SDK}\n")
+    imports = "".join(f'import _ "{sdk}/{package}"\n' for package in GO_PACKAGES)
+    (module / "main.go").write_text(f"package main\n{imports}func main() {{}}\n")
+    go("mod", "tidy", cwd=module)
+    go("build", "-o", os.devnull, cwd=module)
 
 
 def steps() -> dict[str, Step]:
@@ -141,6 +156,8 @@ def steps() -> dict[str, Step]:
         "pytools": Step(PYTHON_TOOLS, lambda: make_environment(python, "pytools", *PYTHON_TOOLS), ("conda",)),
         "wheels": Step(WHEELS, download_wheels, ("python",)),
         "go-work": Step((GO_SDK, GO_PACKAGES), fill_go_caches, ("go",)),
+        "azurite": Step(AZURITE, install_azurite, ("node",)),
+        "gcs": Step(GCS_EMULATOR, lambda: go("install", GCS_EMULATOR, cwd=DEV, GOBIN=str(TOOLS / "gcs")), ("go-work",)),
     }
 
 

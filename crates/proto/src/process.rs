@@ -14,6 +14,8 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+use crate::sentry::Sentry;
+
 /// Longer lines are passed on in pieces.
 const MAX_LINE: u64 = 16 << 20;
 /// How long to wait for the rest of the output after an exit. A grandchild may hold the pipes for ever.
@@ -102,14 +104,17 @@ pub struct Pipes {
 pub struct Process {
     group: Option<Pid>,
     status: watch::Receiver<Option<ExitStatus>>,
+    sentry: Option<Sentry>,
 }
 
 impl Process {
     fn watch(mut child: Child) -> Self {
         let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        // Before the child can be reaped, so that its group is sure to exist.
+        let sentry = group.and_then(Sentry::post);
         let (report, status) = watch::channel(None);
         tokio::spawn(async move { report.send(child.wait().await.ok()) });
-        Self { group, status }
+        Self { group, status, sentry }
     }
 
     pub async fn exit(&self) -> Result<ExitStatus> {
@@ -133,6 +138,7 @@ impl Process {
     /// Lets whatever it started in the background live on.
     pub fn release(mut self) {
         self.group = None;
+        self.sentry.take().into_iter().for_each(Sentry::dismiss);
     }
 
     fn signal(&self, signal: Signal) {

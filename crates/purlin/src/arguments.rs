@@ -1,6 +1,7 @@
 //! Parses the command line as Pulumi would, and names what Pulumi has and purlin lacks.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::error::{ContextKind, ErrorKind};
@@ -63,6 +64,9 @@ pub struct Global {
     /// Print stack names as organization/PROJECT/STACK
     #[arg(short = 'Q', long, global = true)]
     pub fully_qualify_stack_names: bool,
+    /// Wait this long for a locked stack, such as 30s or 10m
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
+    pub lock_timeout: Option<Duration>,
     #[arg(short, long, global = true, hide = true)]
     emoji: bool,
 }
@@ -114,6 +118,14 @@ pub fn parse(environment: &Environment) -> Result<Cli> {
             None => error.exit(),
         }
     })
+}
+
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().or_else(|| purlin_core::record::parse_duration(text).ok());
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("write it like 30s, 5m or 1h30m")
 }
 
 /// Newer Pulumi releases spell `--json` as `--output json`.

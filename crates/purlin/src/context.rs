@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use purlin_config::{Project, StackFile};
 use purlin_core::{Error, Result, StackRef};
-use purlin_state::{Backend, Compression, Holder, Stack, Writer};
+use purlin_state::Backend;
 
 use crate::arguments::Global;
 use crate::credentials;
@@ -20,8 +21,10 @@ pub struct Context {
     /// `PULUMI_HOME`.
     pub home: PathBuf,
     pub keyring: Arc<Keyring>,
+    pub lock_timeout: Duration,
     full_stack_names: bool,
     project: OnceLock<Result<Option<Project>>>,
+    backend: OnceLock<Result<Backend>>,
 }
 
 impl Context {
@@ -42,8 +45,10 @@ impl Context {
             cwd,
             home,
             keyring,
+            lock_timeout: global.lock_timeout.unwrap_or_default(),
             full_stack_names: global.fully_qualify_stack_names,
             project: OnceLock::new(),
+            backend: OnceLock::new(),
         })
     }
 
@@ -55,6 +60,7 @@ impl Context {
             home: self.home.clone(),
             keyring: self.keyring.clone(),
             project: OnceLock::new(),
+            backend: OnceLock::new(),
             ..*self
         }
     }
@@ -91,14 +97,7 @@ impl Context {
     }
 
     pub fn backend(&self) -> Result<Backend> {
-        let compression = if self.environment.flag(environment::ZSTD) {
-            Compression::Zstd
-        } else if environment::GZIP.iter().any(|name| self.environment.flag(name)) {
-            Compression::Gzip
-        } else {
-            Compression::None
-        };
-        Backend::open(self.backend_location()?.folder, compression)
+        self.backend.get_or_init(|| self.open_backend(&self.backend_location()?)).clone()
     }
 
     pub fn parse_stack(&self, text: &str) -> Result<StackRef> {
@@ -117,18 +116,6 @@ impl Context {
             &chosen.map_or_else(|| project.stack_file_path(&stack.name), |path| self.cwd.join(path)),
             &project.name,
         )
-    }
-
-    pub fn holder(&self) -> Holder {
-        Holder::this_process(&self.environment.user())
-    }
-
-    pub fn lock(&self, stack: &Stack) -> Result<Writer> {
-        let writer = stack.lock(&self.holder())?;
-        if writer.recovered {
-            self.terminal.note("The last run on this stack was cut off. What it had done has been recovered from its journal.");
-        }
-        Ok(writer)
     }
 
     pub fn skips_confirmation(&self, yes: bool) -> bool {

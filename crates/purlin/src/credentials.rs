@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, ErrorClass, Result};
+use purlin_store::without_credentials;
 use serde_json::{Map, Value as Json};
 
 use crate::context::Context;
@@ -13,8 +14,40 @@ pub const LOCAL_URL: &str = "file://~";
 const CLOUD_URL: &str = "https://api.pulumi.com";
 
 pub struct Location {
+    /// May hold a password.
     pub url: String,
-    pub folder: PathBuf,
+    /// `None` for a backend across the network.
+    pub folder: Option<PathBuf>,
+}
+
+impl Location {
+    /// A relative path starts from `base`.
+    pub fn parse(url: String, base: &Path) -> Result<Self> {
+        let path = match url.split_once("://") {
+            Some(("file", rest)) => {
+                percent_encoding::percent_decode_str(rest.split('?').next().unwrap_or(rest))
+                    .decode_utf8_lossy()
+            }
+            Some(("http" | "https", _)) => return Err(cloud_login()),
+            Some(_) => return Ok(Self { url, folder: None }),
+            None => {
+                return Err(Error::new(
+                    "a backend's URL starts with file://, s3://, gs://, azblob:// or postgres://",
+                )
+                .hint("for a folder, write file://FOLDER")
+                .class(ErrorClass::Usage));
+            }
+        };
+        let folder = match Path::new(path.as_ref()).strip_prefix("~") {
+            Ok(rest) => user_home()?.join(rest),
+            Err(_) => base.join(path.as_ref()),
+        };
+        Ok(Self { url, folder: Some(folder) })
+    }
+
+    pub fn shown(&self) -> String {
+        if self.folder.is_some() { self.url.clone() } else { without_credentials(&self.url) }
+    }
 }
 
 impl Context {
@@ -26,7 +59,7 @@ impl Context {
             (None, Some(chosen)) => chosen,
             (None, None) => (self.logged_in_url()?.unwrap_or_else(|| self.default_url()), self.cwd.as_path()),
         };
-        Ok(Location { folder: self.folder_of(&url, base)?, url })
+        Location::parse(url, base)
     }
 
     fn logged_in_url(&self) -> Result<Option<String>> {
@@ -40,32 +73,6 @@ impl Context {
     fn default_url(&self) -> String {
         let root = self.home.parent().filter(|_| self.home.ends_with(".pulumi")).unwrap_or(&self.home);
         if std::env::home_dir().as_deref() == Some(root) { LOCAL_URL.into() } else { url_of(root) }
-    }
-
-    /// A relative path starts from `base`.
-    pub fn folder_of(&self, url: &str, base: &Path) -> Result<PathBuf> {
-        let path = match url.split_once("://") {
-            Some(("file", rest)) => {
-                percent_encoding::percent_decode_str(rest.split('?').next().unwrap_or(rest))
-                    .decode_utf8_lossy()
-            }
-            Some(("http" | "https", _)) => return Err(cloud_login()),
-            // The rest of such a URL may hold a password.
-            Some((scheme, _)) => {
-                return Err(Error::new(format!("{scheme}:// backends are not supported"))
-                    .hint("purlin keeps state in a folder: run `purlin login --local`, or `purlin login file://FOLDER`")
-                    .class(ErrorClass::Usage));
-            }
-            None => {
-                return Err(Error::new(format!("`{url}` is not a backend URL"))
-                    .hint(format!("for a folder, write file://{url}"))
-                    .class(ErrorClass::Usage));
-            }
-        };
-        Ok(match Path::new(path.as_ref()).strip_prefix("~") {
-            Ok(rest) => user_home()?.join(rest),
-            Err(_) => base.join(path.as_ref()),
-        })
     }
 
     pub fn credentials_path(&self) -> PathBuf {

@@ -10,6 +10,7 @@ pub const CONTINUE_ON_ERROR: &str = "PULUMI_CONTINUE_ON_ERROR";
 pub const CREDENTIALS_PATH: &str = "PULUMI_CREDENTIALS_PATH";
 pub const GZIP: [&str; 2] = ["PULUMI_DIY_BACKEND_GZIP", "PULUMI_SELF_MANAGED_STATE_GZIP"];
 pub const IGNORE_AMBIENT_PLUGINS: &str = "PULUMI_IGNORE_AMBIENT_PLUGINS";
+pub const LEASE_SECONDS: &str = "PURLIN_LEASE_SECONDS";
 /// Followed by the name of any flag, in capitals and with underscores.
 pub const OPTION_PREFIX: &str = "PULUMI_OPTION_";
 pub const PARALLEL: &str = "PULUMI_PARALLEL";

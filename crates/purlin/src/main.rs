@@ -1,6 +1,7 @@
 //! The command line, and the wiring of everything below it.
 
 mod arguments;
+mod backend;
 mod commands;
 mod context;
 mod credentials;

@@ -37,7 +37,7 @@ impl Context {
             return backend.get(&self.parse_stack(name)?);
         }
         let project = self.require_project()?;
-        if let Some(stack) = self.selected()?.and_then(|name| backend.find(&name)) {
+        if let Some(stack) = self.selected()?.map(|name| backend.find(&name)).transpose()?.flatten() {
             return Ok(stack);
         }
         let names: Vec<_> =
@@ -69,10 +69,12 @@ impl Context {
         }
         let stack = self.create_stack(&StackRef::new(&project.name, FIRST_STACK)?)?;
         self.select(Some(&stack.name))?;
-        self.terminal.note(format!(
-            "Created stack '{FIRST_STACK}', with its state in {}",
-            self.backend_location()?.folder.join(".pulumi").display()
-        ));
+        let location = self.backend_location()?;
+        let place = location
+            .folder
+            .as_ref()
+            .map_or(location.shown(), |root| root.join(".pulumi").display().to_string());
+        self.terminal.note(format!("Created stack '{FIRST_STACK}', with its state in {place}"));
         Ok(stack)
     }
 

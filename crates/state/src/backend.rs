@@ -1,26 +1,34 @@
-//! A folder that holds stacks.
+//! A store that holds stacks.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use purlin_core::json::Secrets;
 use purlin_core::{Error, ErrorClass, Result, StackRef, suggest};
+use purlin_store::Store;
 
 use crate::layout::{Keys, Layout, META, STACKS};
-use crate::store::Store;
 use crate::{Compression, Stack, State};
 
 #[derive(Clone)]
 pub struct Backend {
     store: Store,
     layout: Layout,
+    settings: Arc<Settings>,
+}
+
+pub struct Settings {
     /// For new stacks. The others keep the form that they have.
-    compression: Compression,
+    pub compression: Compression,
+    /// How long a silent writer keeps a remote stack.
+    pub lease_seconds: u32,
+    /// A folder of this machine's own, whatever the store.
+    pub local_files: PathBuf,
 }
 
 impl Backend {
-    /// Writes nothing: the folder is made along with the first stack.
-    pub fn open(root: PathBuf, compression: Compression) -> Result<Self> {
-        let store = Store::new(root);
+    /// Writes nothing: the layout is made along with the first stack.
+    pub fn open(store: Store, settings: Settings) -> Result<Self> {
         let layout = match store.get(META)? {
             Some(meta) => match String::from_utf8_lossy(&meta)
                 .lines()
@@ -32,7 +40,7 @@ impl Backend {
                 _ => {
                     return Err(Error::new(format!(
                         "{} does not name a layout that purlin knows",
-                        store.path(META).display()
+                        store.locate(META)
                     ))
                     .hint("it should say `version: 1`; if a newer tool wrote it, use a newer purlin"));
                 }
@@ -40,7 +48,7 @@ impl Backend {
             None if stack_names(&store, STACKS)?.is_empty() => Layout::ByProject,
             None => Layout::Legacy,
         };
-        Ok(Self { store, layout, compression })
+        Ok(Self { store, layout, settings: Arc::new(settings) })
     }
 
     /// The stacks of one project, or of all. The legacy layout does not tell projects apart.
@@ -49,12 +57,8 @@ impl Backend {
             (Layout::Legacy, _) => vec![(project.unwrap_or("project").to_owned(), STACKS.to_owned())],
             (Layout::ByProject, Some(project)) => vec![(project.to_owned(), format!("{STACKS}/{project}"))],
             (Layout::ByProject, None) => {
-                let folders = self
-                    .store
-                    .list(STACKS)?
-                    .into_iter()
-                    .map(|project| (project.clone(), format!("{STACKS}/{project}")));
-                folders.filter(|(_, folder)| self.store.path(folder).is_dir()).collect()
+                let projects = self.store.list(STACKS)?.folders.into_iter();
+                projects.map(|project| (project.clone(), format!("{STACKS}/{project}"))).collect()
             }
         };
         let mut stacks = Vec::new();
@@ -68,15 +72,16 @@ impl Backend {
     }
 
     pub(crate) fn at(&self, name: StackRef) -> Stack {
-        Stack { store: self.store.clone(), keys: Keys::new(self.layout, &name), name }
+        let keys = Keys::new(self.layout, &name);
+        Stack { store: self.store.clone(), keys, settings: self.settings.clone(), name }
     }
 
-    pub fn find(&self, name: &StackRef) -> Option<Stack> {
-        Some(self.at(name.clone())).filter(|stack| stack.stored_form().is_some())
+    pub fn find(&self, name: &StackRef) -> Result<Option<Stack>> {
+        Ok(self.list(Some(&name.project))?.into_iter().find(|stack| stack.name == *name))
     }
 
     pub fn get(&self, name: &StackRef) -> Result<Stack> {
-        self.find(name).ok_or_else(|| {
+        self.find(name)?.ok_or_else(|| {
             let others = self.list(Some(&name.project)).unwrap_or_default();
             let near = suggest::did_you_mean(&name.name, others.iter().map(|stack| stack.name.name.as_str()));
             Error::new(format!("no stack named '{}' found in the project {}", name.name, name.project))
@@ -86,18 +91,20 @@ impl Backend {
     }
 
     pub fn check_free(&self, name: &StackRef) -> Result<()> {
-        if self.find(name).is_some() { Err(already_exists(name)) } else { Ok(()) }
+        if self.find(name)?.is_some() { Err(already_exists(name)) } else { Ok(()) }
     }
 
     pub fn create(&self, name: &StackRef, mut state: State, secrets: Secrets<'_>) -> Result<Stack> {
         self.check_free(name)?;
+        self.store.check_writable()?;
         if self.layout == Layout::ByProject {
             self.store.create(META, b"version: 1\n")?;
         }
         let stack = self.at(name.clone());
         state.stamp();
-        let content = self.compression.pack(&state.to_checkpoint(&stack.keys.full_name, secrets)?)?;
-        let created = self.store.create(&(stack.keys.checkpoint() + self.compression.suffix()), &content)?;
+        let compression = self.settings.compression;
+        let content = compression.pack(&state.to_checkpoint(&stack.keys.full_name, secrets)?)?;
+        let created = self.store.create(&stack.checkpoint_key(compression), &content)?;
         if created { Ok(stack) } else { Err(already_exists(name)) }
     }
 }
@@ -108,7 +115,7 @@ fn already_exists(name: &StackRef) -> Error {
 }
 
 fn stack_names(store: &Store, folder: &str) -> Result<Vec<String>> {
-    let files = store.list(folder)?;
+    let files = store.list(folder)?.files;
     let mut names: Vec<_> =
         files.iter().filter_map(|file| Compression::strip(file, ".json")).map(str::to_owned).collect();
     names.sort();

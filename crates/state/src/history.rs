@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use purlin_core::{Error, Result};
+use purlin_store::Blob;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -37,13 +38,8 @@ pub struct Update {
 impl Stack {
     /// Oldest first.
     pub(crate) fn history_keys(&self) -> Result<Vec<String>> {
-        let folder = self.keys.history();
-        let names = self
-            .store
-            .list(&folder)?
-            .into_iter()
-            .filter(|name| Compression::strip(name, ENTRY_SUFFIX).is_some());
-        Ok(names.map(|name| format!("{folder}/{name}")).collect())
+        let keys = self.store.keys_in(&self.keys.history())?.into_iter();
+        Ok(keys.filter(|key| Compression::strip(key, ENTRY_SUFFIX).is_some()).collect())
     }
 
     /// The state as an update left it. Versions count from 1, as in [`Self::history`].
@@ -60,7 +56,8 @@ impl Stack {
             let key = format!("{stem}{CHECKPOINT_SUFFIX}{}", form.suffix());
             if let Some(bytes) = self.store.get(&key)? {
                 let state = Compression::unpack(bytes).and_then(|plain| State::parse(&plain));
-                return state.map_err(|error| error.context(format!("cannot read {}", self.store.path(&key).display())));
+                return state
+                    .map_err(|error| error.context(format!("cannot read {}", self.store.locate(&key))));
             }
         }
         Err(Error::new(format!("the history has no copy of the state of version {version}")))
@@ -68,13 +65,14 @@ impl Stack {
 
     /// Newest first.
     pub fn history(&self, skip: usize, limit: usize) -> Result<Vec<Update>> {
-        let read = |(index, key): (usize, String)| {
-            let bytes = Compression::unpack(self.store.get(&key)?.unwrap_or_default())?;
-            let update: Update = serde_json::from_slice(&bytes).map_err(|error| {
-                Error::new(format!("{} is malformed: {error}", self.store.path(&key).display()))
-            })?;
+        let (places, keys): (Vec<_>, Vec<_>) =
+            self.history_keys()?.into_iter().enumerate().rev().skip(skip).take(limit).unzip();
+        let read = |((index, key), blob): ((usize, &String), Option<Blob>)| {
+            let bytes = Compression::unpack(blob.map(|blob| blob.bytes).unwrap_or_default())?;
+            let update: Update = serde_json::from_slice(&bytes)
+                .map_err(|error| Error::new(format!("{} is malformed: {error}", self.store.locate(key))))?;
             Ok(Update { version: index + 1, ..update })
         };
-        self.history_keys()?.into_iter().enumerate().rev().skip(skip).take(limit).map(read).collect()
+        places.into_iter().zip(&keys).zip(self.store.get_all(&keys)?).map(read).collect()
     }
 }

@@ -55,6 +55,15 @@ impl Keys {
         format!(".purlin/journals/{}.journal", self.stem)
     }
 
+    /// The folder of a remote journal's batches.
+    pub fn batches(&self) -> String {
+        format!(".purlin/batches/{}", self.stem)
+    }
+
+    pub fn lease(&self) -> String {
+        format!(".purlin/leases/{}.json", self.stem)
+    }
+
     /// The file that the operating system locks for as long as a writer lives.
     pub fn guard(&self) -> String {
         format!(".purlin/locks/{}.lock", self.stem)

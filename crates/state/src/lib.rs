@@ -7,20 +7,26 @@ mod checkpoint;
 mod compression;
 mod history;
 mod journal;
-mod journal_writer;
 mod layout;
 mod lock;
 mod record;
+mod recovery;
+mod relocation;
 mod stack;
-mod store;
 mod writer;
 
-pub use backend::Backend;
+pub use backend::{Backend, Settings};
 pub use checkpoint::{SecretsProvider, State};
 pub use compression::Compression;
 pub use history::Update;
-pub use journal_writer::FileJournal;
-pub use lock::Holder;
+pub use journal::Appender;
+pub use lock::Claim;
 pub use record::{null_as_default, to_json as record_to_json};
+pub use recovery::{Recovery, SetAside};
 pub use stack::{Stack, Summary};
 pub use writer::Writer;
+
+/// Makes the names of files unique, and sorts them.
+fn nanoseconds() -> i128 {
+    jiff::Timestamp::now().as_nanosecond()
+}

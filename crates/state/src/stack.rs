@@ -1,14 +1,15 @@
 //! Reading a stack, which needs no lock and no key.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_store::{Store, Version};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{self, Journal, Replay};
+use crate::journal::{self, Replay};
 use crate::layout::Keys;
-use crate::store::Store;
-use crate::{Compression, State, checkpoint, lock};
+use crate::{Compression, Settings, State, checkpoint};
 
 const TAGS_VERSION: u64 = 1;
 
@@ -17,6 +18,7 @@ pub struct Stack {
     pub name: StackRef,
     pub(crate) store: Store,
     pub(crate) keys: Keys,
+    pub(crate) settings: Arc<Settings>,
 }
 
 /// A line of `stack ls`.
@@ -31,6 +33,7 @@ pub(crate) struct Stored {
     pub plain: Vec<u8>,
     pub digest: String,
     pub compression: Compression,
+    pub version: Version,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,29 +44,19 @@ struct TagsFile {
 }
 
 impl Stack {
-    /// Of several forms, the newest counts.
-    pub(crate) fn stored_form(&self) -> Option<Compression> {
-        let modified = |form: Compression| {
-            self.store.path(&self.checkpoint_key(form)).metadata().and_then(|file| file.modified()).ok()
-        };
-        Compression::ALL
-            .into_iter()
-            .filter_map(|form| Some((modified(form)?, form)))
-            .max_by_key(|(time, _)| *time)
-            .map(|(_, form)| form)
-    }
-
     pub(crate) fn checkpoint_key(&self, form: Compression) -> String {
         self.keys.checkpoint() + form.suffix()
     }
 
+    /// Of several forms, the newest counts.
     pub(crate) fn read_checkpoint(&self) -> Result<Stored> {
-        let missing =
-            || Error::new(format!("no stack named '{}' found", self.name)).class(ErrorClass::NoSuchStack);
-        let compression = self.stored_form().ok_or_else(missing)?;
-        let stored = self.store.get(&self.checkpoint_key(compression))?.ok_or_else(missing)?;
-        let plain = Compression::unpack(stored).map_err(|error| self.unreadable(compression, error))?;
-        Ok(Stored { digest: journal::digest(&plain), plain, compression })
+        let blobs = self.store.get_all(&Compression::ALL.map(|form| self.checkpoint_key(form)))?;
+        let forms = Compression::ALL.into_iter().zip(blobs).filter_map(|(form, blob)| Some((form, blob?)));
+        let (compression, blob) = forms.max_by_key(|(_, blob)| blob.modified).ok_or_else(|| {
+            Error::new(format!("no stack named '{}' found", self.name)).class(ErrorClass::NoSuchStack)
+        })?;
+        let plain = Compression::unpack(blob.bytes).map_err(|error| self.unreadable(compression, error))?;
+        Ok(Stored { digest: journal::digest(&plain), plain, compression, version: blob.version })
     }
 
     pub(crate) fn parse(&self, stored: &Stored) -> Result<State> {
@@ -72,70 +65,66 @@ impl Stack {
 
     fn unreadable(&self, form: Compression, error: Error) -> Error {
         error
-            .context(format!(
-                "cannot read the state in {}",
-                self.store.path(&self.checkpoint_key(form)).display()
-            ))
+            .context(format!("cannot read the state in {}", self.store.locate(&self.checkpoint_key(form))))
             .hint(format!(
                 "repair the file, or restore a copy from {} with `purlin stack import --force --file COPY`",
-                self.store.path(&self.keys.backups()).display()
+                self.store.locate(&self.keys.backups())
             ))
-    }
-
-    pub(crate) fn read_journal(&self) -> Result<Option<Journal>> {
-        let key = self.keys.journal();
-        self.store.get(&key)?.map(|bytes| Journal::parse(&bytes, &self.store.path(&key))).transpose()
     }
 
     /// The checkpoint with any journal applied, so a running or killed update shows as far as it got.
     pub fn load(&self) -> Result<State> {
         loop {
-            let stored = self.read_checkpoint()?;
+            // In this order, an update that ends in between is in the checkpoint, and cannot be missed.
+            let (found, stored) = (self.find_journal()?, self.read_checkpoint()?);
             let mut state = self.parse(&stored)?;
-            match self
-                .read_journal()?
-                .map(|journal| journal.replay(&stored.digest, &state.snapshot))
-                .transpose()?
-            {
-                None | Some(Replay::Folded) => {}
-                Some(Replay::Extends(snapshot)) => state.snapshot = snapshot,
-                // A writer finished one update and began another between the two reads.
-                Some(Replay::Orphaned) if self.read_checkpoint()?.digest != stored.digest => continue,
-                Some(Replay::Orphaned) => return Err(self.orphaned_journal()),
+            let Some(found) = found else { return Ok(state) };
+            let mut journal = found.parse()?;
+            journal.continue_with(self.rescued()?.as_ref());
+            match journal.replay(&stored.digest, &state.snapshot)? {
+                Replay::Folded => {}
+                Replay::Extends(snapshot) => state.snapshot = snapshot,
+                Replay::Orphaned if self.find_journal()?.is_none_or(|now| now.bytes != found.bytes) => {
+                    continue;
+                }
+                Replay::Orphaned => return Err(self.orphaned_journal(&found.place)),
             }
             return Ok(state);
         }
     }
 
-    pub(crate) fn orphaned_journal(&self) -> Error {
-        let path = self.store.path(&self.keys.journal());
-        Error::new(format!("the state was replaced while the journal {} still had changes for it", path.display()))
+    pub(crate) fn orphaned_journal(&self, place: &str) -> Error {
+        Error::new(format!("the state was replaced while the journal {place} still had changes for it"))
             .hint("put the earlier state back, or run `purlin cancel` to set the journal aside and list what it created")
+    }
+
+    pub(crate) fn replaced(&self) -> Error {
+        Error::new(format!("something else replaced the state of {} while this run held its lock", self.name))
     }
 
     pub fn summary(&self) -> Result<Summary> {
         let state = self.load()?;
         let resource_count = state.snapshot.records.len();
         let was_updated = resource_count > 0 || !self.history_keys()?.is_empty();
-        let locked = !lock::lock_keys(&self.store, &self.keys)?.is_empty();
+        let locked = !self.lock_keys()?.is_empty();
         Ok(Summary { last_update: state.time.filter(|_| was_updated), resource_count, locked })
     }
 
     pub fn tags(&self) -> Result<BTreeMap<String, String>> {
         let Some(bytes) = self.store.get(&self.keys.tags())? else { return Ok(BTreeMap::new()) };
-        let path = self.store.path(&self.keys.tags());
+        let path = self.store.locate(&self.keys.tags());
         match serde_json::from_slice(&bytes) {
             Ok(TagsFile { version: TAGS_VERSION, tags }) => Ok(tags),
             Ok(TagsFile { version, .. }) => {
-                Err(Error::new(format!("{} has version {version}", path.display()))
-                    .hint("use a newer purlin"))
+                Err(Error::new(format!("{path} has version {version}")).hint("use a newer purlin"))
             }
-            Err(error) => Err(Error::new(format!("{} is malformed: {error}", path.display()))
-                .hint("repair or delete the file")),
+            Err(error) => {
+                Err(Error::new(format!("{path} is malformed: {error}")).hint("repair or delete the file"))
+            }
         }
     }
 
-    pub fn set_tags(&self, tags: BTreeMap<String, String>) -> Result<()> {
+    pub(crate) fn write_tags(&self, tags: BTreeMap<String, String>) -> Result<()> {
         self.store.put(&self.keys.tags(), &checkpoint::pretty(&TagsFile { version: TAGS_VERSION, tags })?)
     }
 }

@@ -1,168 +1,156 @@
 //! Changing a stack, which only the holder of its lock may do.
 
-use std::io::Write;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use purlin_core::json::{Cipher, Secrets};
-use purlin_core::{Result, StackRef};
-use purlin_planner::edits;
+use purlin_core::{Error, Result, lock};
 
-use crate::history::ENTRY_SUFFIX;
-use crate::journal::{self, Replay};
-use crate::lock::{Holder, Lock};
+use crate::history::{CHECKPOINT_SUFFIX, ENTRY_SUFFIX};
+use crate::journal::{self, Appender, Log, OpenJournal};
+use crate::lock::Lock;
 use crate::stack::Stored;
-use crate::{Backend, Compression, FileJournal, Stack, State, Update, checkpoint};
+use crate::{Recovery, Stack, State, Update, checkpoint, nanoseconds};
 
 pub struct Writer {
     pub stack: Stack,
-    /// Whether taking the lock meant finishing for a run that was killed.
-    pub recovered: bool,
-    stored: Stored,
-    _lock: Lock,
-}
-
-impl Stack {
-    /// Takes the lock, and folds in the journal of any run that died holding it.
-    pub fn lock(&self, holder: &Holder) -> Result<Writer> {
-        let mut writer = self.writer(Lock::acquire(&self.store, &self.keys, holder, false)?)?;
-        if writer.recover()? { Ok(writer) } else { Err(self.orphaned_journal()) }
-    }
-
-    /// Removes the locks of dead runs. A journal that no longer fits the state is renamed, and then
-    /// its new path and the objects that it created are returned.
-    pub fn cancel(&self, holder: &Holder) -> Result<Option<(PathBuf, Vec<String>)>> {
-        let mut writer = self.writer(Lock::acquire(&self.store, &self.keys, holder, true)?)?;
-        if writer.recover()? {
-            return Ok(None);
-        }
-        let creations = self.read_journal()?.map(|journal| journal.creations()).unwrap_or_default();
-        let aside = format!("{}.{}.orphaned", self.keys.journal(), nanoseconds());
-        self.store.rename(&self.keys.journal(), &aside)?;
-        Ok(Some((self.store.path(&aside), creations)))
-    }
-
-    fn writer(&self, lock: Lock) -> Result<Writer> {
-        Ok(Writer { stack: self.clone(), recovered: false, stored: self.read_checkpoint()?, _lock: lock })
-    }
+    /// What taking the lock meant finishing for a run that was cut off.
+    pub recovery: Recovery,
+    pub(crate) stored: Stored,
+    pub(crate) journal: Option<Arc<Mutex<OpenJournal>>>,
+    pub(crate) lock: Lock,
 }
 
 impl Writer {
-    /// False if there is a journal that does not belong to the checkpoint.
-    fn recover(&mut self) -> Result<bool> {
-        let Some(journal) = self.stack.read_journal()? else { return Ok(true) };
-        let mut state = self.state()?;
-        match journal.replay(&self.stored.digest, &state.snapshot)? {
-            Replay::Orphaned => return Ok(false),
-            Replay::Folded => self.discard_journal()?,
-            Replay::Extends(snapshot) => {
-                state.snapshot = snapshot;
-                self.save(state, Secrets::AlreadySealed)?;
-                self.recovered = true;
-            }
-        }
-        Ok(true)
-    }
-
     /// With its secrets sealed.
     pub fn state(&self) -> Result<State> {
         self.stack.parse(&self.stored)
     }
 
     /// Starts a journal that extends the state as it is now. `save` folds it.
-    pub fn open_journal(&self, cipher: Arc<dyn Cipher>) -> Result<FileJournal> {
-        let key = self.stack.keys.journal();
-        self.stack.store.put(&key, &journal::header_line(&self.stored.digest)?)?;
-        FileJournal::start(self.stack.store.open(&key)?, cipher)
+    pub fn open_journal(&mut self, cipher: Arc<dyn Cipher>) -> Result<Appender> {
+        let header = journal::header(&self.stored.digest);
+        let log = Log::start(&self.stack.store, &self.stack.keys, &header)?;
+        let journal = self.journal.insert(Arc::new(Mutex::new(OpenJournal::new(header, log)))).clone();
+        // A successor who comes after this sees the journal, and seals it.
+        self.lock.confirm()?;
+        self.lock.has_journal = true;
+        Appender::start(journal, cipher)
     }
 
     /// For a journal that adds nothing to the checkpoint.
-    pub fn discard_journal(&self) -> Result<()> {
-        self.stack.store.delete(&self.stack.keys.journal())
+    pub fn discard_journal(&mut self) -> Result<()> {
+        if self.journal.is_some() {
+            // A successor may be reading it, and its seal must stay.
+            self.lock.confirm()?;
+        }
+        let log = self.journal.take().and_then(|journal| lock(&journal).log.take());
+        self.discard(log)
+    }
+
+    pub(crate) fn discard(&mut self, log: Option<Log>) -> Result<()> {
+        log.map(|log| log.discard(&self.stack)).transpose()?;
+        self.lock.has_journal = false;
+        Ok(())
     }
 
     /// Replaces the checkpoint in one step. `state` must hold all that the journal does, which then goes.
-    pub fn save(&mut self, mut state: State, secrets: Secrets<'_>) -> Result<()> {
-        let Stack { store, keys, .. } = &self.stack;
-        state.stamp();
-        let plain = state.to_checkpoint(&keys.full_name, secrets)?;
-        let (digest, compression) = (journal::digest(&plain), self.stored.compression);
-        if self.stack.read_checkpoint()?.digest != self.stored.digest {
-            return Err(self.stack.orphaned_journal());
+    pub fn save(&mut self, state: State, secrets: Secrets<'_>) -> Result<()> {
+        let journal = self.journal.clone();
+        let mut journal = journal.as_deref().map(lock);
+        let log = journal.as_mut().and_then(|journal| journal.log.as_mut());
+        let folded = self.fold(state, secrets, log).and_then(|is_folded| {
+            if is_folded { Ok(()) } else { self.lock.confirm().and(Err(self.stack.replaced())) }
+        });
+        if let Err(error) = folded {
+            return Err(match journal {
+                Some(journal) => self.rescue(&journal, error),
+                None => error,
+            });
         }
-        self.announce_fold(&digest)?;
-        let key = self.stack.checkpoint_key(compression);
-        store.put(&format!("{key}.bak"), &compression.pack(&self.stored.plain)?)?;
-        store.put(&key, &compression.pack(&plain)?)?;
-        self.stored = Stored { plain, digest, compression };
-        self.discard_journal()
+        self.journal = None;
+        self.discard(journal.and_then(|mut journal| journal.log.take()))
+            .map_err(|error| error.context("the state is saved, but its journal is not yet removed"))
     }
 
-    /// Lets a kill between writing the checkpoint and removing the journal be told from a foreign write.
-    fn announce_fold(&self, digest: &str) -> Result<()> {
-        let key = self.stack.keys.journal();
-        let Some(bytes) = self.stack.store.get(&key)? else { return Ok(()) };
-        let mut file = self.stack.store.open(&key)?;
-        file.set_len(journal::sound_length(&bytes) as u64)?;
-        file.write_all(&journal::folded_line(digest)?)?;
-        Ok(file.sync_data()?)
+    /// False if the checkpoint is no longer the one that was read.
+    pub(crate) fn fold(
+        &mut self,
+        mut state: State,
+        secrets: Secrets<'_>,
+        log: Option<&mut Log>,
+    ) -> Result<bool> {
+        state.stamp();
+        self.replace_checkpoint(state.to_checkpoint(&self.stack.keys.full_name, secrets)?, log)
+    }
+
+    pub(crate) fn replace_checkpoint(&mut self, plain: Vec<u8>, log: Option<&mut Log>) -> Result<bool> {
+        let (store, digest) = (&self.stack.store, journal::digest(&plain));
+        let current = self.stack.read_checkpoint()?;
+        if current.digest != self.stored.digest {
+            return Ok(false);
+        }
+        // Lets a kill between writing the checkpoint and removing the journal be told from a foreign write.
+        log.map(|log| log.write(journal::folded_line(&digest)?, true)).transpose()?;
+        let Stored { compression, version, .. } = &current;
+        let key = self.stack.checkpoint_key(*compression);
+        store.put(&format!("{key}.bak"), &compression.pack(&current.plain)?)?;
+        self.lock.is_unsettled = true;
+        if !store.replace(&key, &compression.pack(&plain)?, version)? {
+            return Ok(false);
+        }
+        self.lock.is_unsettled = false;
+        self.stored = Stored { plain, digest, ..current };
+        Ok(true)
+    }
+
+    /// The outcomes that the store lacks are known nowhere else.
+    fn rescue(&self, journal: &OpenJournal, error: Error) -> Error {
+        let mut hint = "the journal has what was done, and the next command will pick it up".to_owned();
+        let rescued = (!journal.at_risk.is_empty()).then(|| self.stack.keep_for_later(journal));
+        if let Some(Ok((rest, kept))) = rescued {
+            let objects: String = rest.objects().iter().map(|object| format!("\n    {object}")).collect();
+            hint = match kept {
+                Ok(()) => format!(
+                    "what the backend did not take is in {}, and the next update from this machine will pick it up",
+                    self.stack.rescue_path()
+                ),
+                Err(_) => {
+                    "the last outcomes could not be kept on this machine either, and stay pending".into()
+                }
+            };
+            if !objects.is_empty() {
+                hint += &format!(". They include:{objects}");
+            }
+        }
+        error.context("cannot save the state").each(|diagnostic| diagnostic.hint = Some(hint.clone()))
+    }
+
+    pub fn set_tags(&self, tags: BTreeMap<String, String>) -> Result<()> {
+        self.lock.confirm()?;
+        self.stack.write_tags(tags)
     }
 
     /// Keeps a copy of the state as it is now, and says where.
-    pub fn back_up(&self) -> Result<PathBuf> {
-        let Stack { store, keys, name } = &self.stack;
+    pub fn back_up(&self) -> Result<String> {
+        let Stack { store, keys, name, .. } = &self.stack;
         let key = format!("{}/{}.{}.json", keys.backups(), name.name, nanoseconds());
         store.put(&key, &self.stored.plain)?;
-        Ok(store.path(&key))
+        Ok(store.locate(&key))
     }
 
     /// Adds an entry to the history, with the state as it is now.
     pub fn record(&self, update: Update) -> Result<()> {
-        let Stack { store, keys, name } = &self.stack;
+        let Stack { store, keys, name, .. } = &self.stack;
         let update = Update { version: self.stack.history_keys()?.len() + 1, ..update };
         let stem = format!("{}/{}-{}", keys.history(), name.name, nanoseconds());
         let compression = self.stored.compression;
+        self.lock.confirm()?;
         store.put(
-            &format!("{stem}.checkpoint.json{}", compression.suffix()),
+            &format!("{stem}{CHECKPOINT_SUFFIX}{}", compression.suffix()),
             &compression.pack(&self.stored.plain)?,
         )?;
         store.put(&format!("{stem}{ENTRY_SUFFIX}"), &checkpoint::pretty(&update)?)?;
         self.back_up().map(drop)
     }
-
-    /// Removes the stack and its history. Its backups stay, the newest of which is returned.
-    pub fn remove(self) -> Result<PathBuf> {
-        let backup = self.back_up()?;
-        let Stack { store, keys, .. } = &self.stack;
-        for form in Compression::ALL {
-            store.delete(&self.stack.checkpoint_key(form))?;
-        }
-        store.delete(&keys.tags())?;
-        for name in store.list(&keys.history())? {
-            store.delete(&format!("{}/{name}", keys.history()))?;
-        }
-        Ok(backup)
-    }
-
-    /// The new stack is complete before the old one goes, so a kill in between leaves two and never none.
-    pub fn rename(self, backend: &Backend, name: &StackRef) -> Result<Stack> {
-        let mut state = self.state()?;
-        state.snapshot = edits::move_to_stack(&state.snapshot, name)?;
-        let renamed = backend.create(name, state, Secrets::AlreadySealed)?;
-        let Stack { store, keys, name: old } = &self.stack;
-        store.rename(&keys.tags(), &renamed.keys.tags())?;
-        for file in store.list(&keys.history())? {
-            let rest = file.strip_prefix(&old.name).unwrap_or(&file);
-            store.rename(
-                &format!("{}/{file}", keys.history()),
-                &format!("{}/{}{rest}", renamed.keys.history(), name.name),
-            )?;
-        }
-        self.remove()?;
-        Ok(renamed)
-    }
-}
-
-fn nanoseconds() -> i128 {
-    jiff::Timestamp::now().as_nanosecond()
 }

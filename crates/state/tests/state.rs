@@ -8,7 +8,8 @@ use purlin_core::journal::{Effect, Journal, OperationId};
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::{Kind, Record, Result, StackRef, TypeToken, Urn, Value};
-use purlin_state::{Backend, Compression, Holder, Stack, State};
+use purlin_state::{Backend, Claim, Compression, Settings, Stack, State};
+use purlin_store::{Folder, Store};
 use tempfile::TempDir;
 
 const CHECKPOINT: &str = ".pulumi/stacks/demo/dev.json";
@@ -31,27 +32,28 @@ fn name() -> StackRef {
     StackRef::new("demo", "dev").unwrap()
 }
 
-fn holder() -> Holder {
-    Holder::this_process("tester")
+fn claim() -> Claim<'static> {
+    Claim { username: "tester".into(), patience: Default::default(), on_wait: &|_| {} }
+}
+
+fn backend(root: &Path, compression: Compression) -> Backend {
+    let settings = Settings { compression, lease_seconds: 30, local_files: root.join("machine") };
+    Backend::open(Store::Folder(Folder::new(root.to_owned())), settings).unwrap()
 }
 
 fn open(root: &Path) -> Stack {
-    Backend::open(root.to_owned(), Compression::None).unwrap().get(&name()).unwrap()
+    backend(root, Compression::None).get(&name()).unwrap()
 }
 
 fn new_stack(compression: Compression) -> (TempDir, Stack) {
     let root = tempfile::tempdir().unwrap();
-    let stack = Backend::open(root.path().to_owned(), compression).unwrap().create(
-        &name(),
-        State::default(),
-        Secrets::AlreadySealed,
-    );
+    let stack = backend(root.path(), compression).create(&name(), State::default(), Secrets::AlreadySealed);
     (root, stack.unwrap())
 }
 
 /// Journals the creates of `a` and `b`, and stops as a kill would.
 fn killed_run(stack: &Stack) {
-    let writer = stack.lock(&holder()).unwrap();
+    let mut writer = stack.lock(&claim()).unwrap();
     let journal = writer.open_journal(Arc::new(Reversed)).unwrap();
     for (index, name) in ["a", "b"].into_iter().enumerate() {
         let mut record = Record::new(
@@ -89,7 +91,7 @@ fn a_killed_run_is_read_and_then_folded_without_a_key() {
         assert!(!fs::read_to_string(root.path().join(JOURNAL)).unwrap().contains("hunter2"));
         assert_eq!((sizes(&stack), lock_count(root.path())), ((2, 0), 1));
 
-        assert!(stack.lock(&holder()).unwrap().recovered);
+        assert!(stack.lock(&claim()).unwrap().recovery.replayed);
         assert_eq!(
             (sizes(&stack), lock_count(root.path()), root.path().join(JOURNAL).exists()),
             ((2, 0), 0, false)
@@ -112,7 +114,7 @@ fn a_journal_cut_at_any_byte_gives_its_whole_entries() {
         assert_eq!(sizes(&stack), (entries / 2, entries % 2));
     }
     fs::write(root.path().join(JOURNAL), &journal[..journal.len() - 9]).unwrap();
-    drop(stack.lock(&holder()).unwrap());
+    drop(stack.lock(&claim()).unwrap());
     assert_eq!(sizes(&stack), (1, 1));
 }
 
@@ -123,8 +125,19 @@ fn damage_in_the_middle_is_reported_and_nothing_is_discarded() {
     let damaged = fs::read_to_string(root.path().join(JOURNAL)).unwrap().replacen("creating", "creatinG", 1);
     fs::write(root.path().join(JOURNAL), &damaged).unwrap();
     assert!(stack.load().unwrap_err().to_string().starts_with("line 2 of the journal"));
-    assert!(stack.lock(&holder()).is_err() && stack.cancel(&holder()).is_err());
+    assert!(stack.lock(&claim()).is_err() && stack.cancel(&claim()).is_err());
     assert_eq!(fs::read_to_string(root.path().join(JOURNAL)).unwrap(), damaged);
+}
+
+#[test]
+fn a_damaged_line_break_does_not_pass_for_a_torn_end() {
+    let (root, stack) = new_stack(Compression::None);
+    killed_run(&stack);
+    let mut journal = fs::read(root.path().join(JOURNAL)).unwrap();
+    let last_break = journal[..journal.len() - 1].iter().rposition(|byte| *byte == b'\n').unwrap();
+    journal[last_break] = 0;
+    fs::write(root.path().join(JOURNAL), journal).unwrap();
+    assert!(stack.load().unwrap_err().to_string().starts_with("line 4 of the journal"));
 }
 
 #[test]
@@ -132,10 +145,10 @@ fn a_kill_between_the_checkpoint_and_the_journals_removal_applies_nothing_twice(
     let (root, stack) = new_stack(Compression::None);
     killed_run(&stack);
     fs::hard_link(root.path().join(JOURNAL), root.path().join("kept")).unwrap();
-    drop(stack.lock(&holder()).unwrap());
+    drop(stack.lock(&claim()).unwrap());
     fs::rename(root.path().join("kept"), root.path().join(JOURNAL)).unwrap();
     assert_eq!(sizes(&stack), (2, 0));
-    assert!(!stack.lock(&holder()).unwrap().recovered);
+    assert!(!stack.lock(&claim()).unwrap().recovery.replayed);
 }
 
 #[test]
@@ -143,16 +156,16 @@ fn a_journal_whose_checkpoint_was_replaced_is_neither_applied_nor_dropped() {
     let (root, stack) = new_stack(Compression::None);
     killed_run(&stack);
     fs::write(root.path().join(CHECKPOINT), r#"{"version": 3, "checkpoint": {}}"#).unwrap();
-    assert!(stack.load().is_err() && stack.lock(&holder()).is_err());
-    let (aside, creations) = stack.cancel(&holder()).unwrap().unwrap();
-    assert_eq!((aside.exists(), creations.len(), sizes(&stack)), (true, 2, (0, 0)));
+    assert!(stack.load().is_err() && stack.lock(&claim()).is_err());
+    let aside = stack.cancel(&claim()).unwrap().recovery.set_aside.remove(0);
+    assert_eq!((Path::new(&aside.place).exists(), aside.objects.len(), sizes(&stack)), (true, 2, (0, 0)));
 }
 
 #[test]
 fn a_stack_has_one_writer() {
     let (root, stack) = new_stack(Compression::None);
-    let mut writer = stack.lock(&holder()).unwrap();
-    for refused in [stack.lock(&holder()).map(drop), stack.cancel(&holder()).map(drop)] {
+    let mut writer = stack.lock(&claim()).unwrap();
+    for refused in [stack.lock(&claim()).map(drop), stack.cancel(&claim()).map(drop)] {
         assert!(refused.unwrap_err().to_string().starts_with("the stack is currently locked by tester@"));
     }
     fs::write(root.path().join(CHECKPOINT), r#"{"version": 3, "checkpoint": {}}"#).unwrap();
@@ -160,10 +173,10 @@ fn a_stack_has_one_writer() {
     drop(writer);
 
     fs::write(root.path().join(LOCKS).join("0b1c.json"), r#"{"pid": 7, "username": "pulumi"}"#).unwrap();
-    assert!(stack.lock(&holder()).is_err());
+    assert!(stack.lock(&claim()).is_err());
     assert_eq!(lock_count(root.path()), 1);
-    stack.cancel(&holder()).unwrap();
-    assert!(stack.lock(&holder()).is_ok());
+    stack.cancel(&claim()).unwrap();
+    assert!(stack.lock(&claim()).is_ok());
 }
 
 #[test]
@@ -176,7 +189,7 @@ fn the_legacy_layout_opens() {
     )
     .unwrap();
     killed_run(&open(root.path()));
-    drop(open(root.path()).lock(&holder()).unwrap());
+    drop(open(root.path()).lock(&claim()).unwrap());
     assert_eq!((sizes(&open(root.path())), root.path().join(".pulumi/meta.yaml").exists()), ((2, 0), false));
 }
 

@@ -49,7 +49,7 @@ impl About {
         let backend = section(
             context
                 .backend_location()
-                .map(|location| json!({"url": location.url, "user": context.environment.user()})),
+                .map(|location| json!({"url": location.shown(), "user": context.environment.user()})),
         );
         let runtime = section(
             context

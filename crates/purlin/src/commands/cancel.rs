@@ -1,5 +1,5 @@
 use clap::Args;
-use purlin_core::{Diagnostic, Result};
+use purlin_core::Result;
 
 use crate::context::Context;
 use crate::selection::StackFlag;
@@ -28,17 +28,7 @@ impl Cancel {
             ))?,
             (false, false) => return Err(needs_yes()),
         }
-        if let Some((path, creations)) = stack.cancel(&context.holder())? {
-            let listed: String = creations.iter().map(|creation| format!("\n{creation}")).collect();
-            let message = format!(
-                "the journal did not fit the state, and is now {}. It had created:{listed}",
-                path.display()
-            );
-            terminal.say(
-                &Diagnostic::warning(message)
-                    .hint("import those that the state lacks, and run `purlin refresh`"),
-            );
-        }
+        context.report_recovery(&context.claim(|claim| stack.cancel(claim))?);
         terminal.note(format!("The stack '{name}' is unlocked."));
         Ok(())
     }

@@ -3,16 +3,16 @@
 use clap::Args;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Diagnostic, Result};
-use purlin_state::{Backend, Compression};
+use purlin_store::without_credentials;
 use serde_json::{Value as Json, json};
 
 use crate::context::Context;
-use crate::credentials::{LOCAL_URL, read_json, url_of, write_json};
+use crate::credentials::{LOCAL_URL, Location, read_json, url_of, write_json};
 use crate::environment::BACKEND_URL;
 
 #[derive(Args)]
 pub struct BackendChoice {
-    /// file://FOLDER
+    /// file://FOLDER, s3://BUCKET, gs://BUCKET, azblob://CONTAINER or postgres://HOST/DATABASE
     url: Option<String>,
     /// Short for file://~
     #[arg(short, long, conflicts_with = "url")]
@@ -35,20 +35,26 @@ pub struct Login {
 
 impl Login {
     pub fn run(self, context: &Context) -> Result<()> {
-        let mut url =
-            self.backend.url().map_or_else(|| context.backend_location().map(|location| location.url), Ok)?;
-        let folder = context.folder_of(&url, &context.cwd)?;
-        fs_err::create_dir_all(&folder)?;
-        // A relative URL would name another backend in every folder.
-        if !url.starts_with("file:///") && !url.starts_with(LOCAL_URL) {
-            url = url_of(&fs_err::canonicalize(&folder)?);
+        let chosen = self.backend.url().map(|url| Location::parse(url, &context.cwd));
+        let mut location = chosen.unwrap_or_else(|| context.backend_location())?;
+        if let Some(folder) = &location.folder {
+            fs_err::create_dir_all(folder)?;
+            // A relative URL would name another backend in every folder.
+            if !location.url.starts_with("file:///") && !location.url.starts_with(LOCAL_URL) {
+                location.url = url_of(&fs_err::canonicalize(folder)?);
+            }
         }
-        Backend::open(folder, Compression::None)?;
+        context.open_backend(&location)?;
+        let url = &location.url;
         let mut credentials = read_json(&context.credentials_path())?;
         credentials.insert("current".into(), url.as_str().into());
         write_json(&context.credentials_path(), credentials)?;
-        context.terminal.print(&format!("Logged in as {} ({url})", context.environment.user()))?;
-        if !context.backend_location().is_ok_and(|location| location.url == url) {
+        context.terminal.print(&format!(
+            "Logged in as {} ({})",
+            context.environment.user(),
+            location.shown()
+        ))?;
+        if !context.backend_location().is_ok_and(|current| current.url == *url) {
             context.terminal.say(&Diagnostic::warning(format!(
                 "{BACKEND_URL}, or `backend` in Pulumi.yaml, overrides this here"
             )));
@@ -78,7 +84,7 @@ impl Logout {
         write_json(&context.credentials_path(), credentials)?;
         context.terminal.print(&match url {
             _ if self.all => "Logged out of everything".into(),
-            Some(url) => format!("Logged out of {url}"),
+            Some(url) => format!("Logged out of {}", without_credentials(&url)),
             None => "Not logged in".into(),
         })
     }
@@ -96,7 +102,7 @@ pub struct Whoami {
 
 impl Whoami {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (user, url) = (context.environment.user(), context.backend_location()?.url);
+        let (user, url) = (context.environment.user(), context.backend_location()?.shown());
         match (self.json, self.verbose) {
             (true, _) => context
                 .terminal

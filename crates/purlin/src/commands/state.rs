@@ -86,7 +86,7 @@ impl StateCommand {
         state.snapshot = edited;
         let backup = writer.back_up()?;
         writer.save(state, Secrets::AlreadySealed)?;
-        context.terminal.note(format!("Done: {deed}. The earlier state is in {}", backup.display()));
+        context.terminal.note(format!("Done: {deed}. The earlier state is in {backup}"));
         Ok(())
     }
 }

@@ -200,11 +200,7 @@ impl Deployment<'_> {
         } else {
             let mut state = State::clone(&self.prepared.state);
             state.snapshot = outcome.snapshot.clone();
-            writer.save(state, Secrets::Encrypted(cipher.as_ref())).map_err(|error| {
-                error
-                    .context("cannot save the state")
-                    .hint("the journal has what was done, and the next command will pick it up")
-            })?;
+            writer.save(state, Secrets::Encrypted(cipher.as_ref()))?;
         }
         writer
             .record(history::entry(self.request, self.prepared, started, &outcome))

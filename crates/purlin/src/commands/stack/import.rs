@@ -63,7 +63,7 @@ impl Import {
         writer.save(state, cipher.as_deref().map_or(Secrets::AlreadySealed, Secrets::Encrypted))?;
 
         if let Some(message) = forgotten {
-            let path = shlex::try_quote(&backup.to_string_lossy()).unwrap_or_default().into_owned();
+            let path = shlex::try_quote(&backup).unwrap_or_default().into_owned();
             let name = context.stack_label(&stack.name);
             terminal.say(&Diagnostic::warning(message).hint(format!(
                 "to get the previous state back, run purlin stack import --stack {name} --file {path}"

@@ -45,7 +45,7 @@ pub struct Select {
 impl Select {
     pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
         let (name, backend) = (required_name(context, self.name.as_deref().or(flag))?, context.backend()?);
-        if self.create && backend.find(&name).is_none() {
+        if self.create && backend.find(&name)?.is_none() {
             create(context, &name, &self.secrets, None)?;
         }
         context.select(Some(&backend.get(&name)?.name))

@@ -1,5 +1,6 @@
 //! `stack`, and one file for each of its commands.
 
+mod copy;
 mod export;
 mod graph;
 mod history;
@@ -46,6 +47,8 @@ enum Action {
     Rm(remove::Remove),
     /// Rename a stack
     Rename(rename::Rename),
+    /// Copy a stack, with its history and tags, to another backend
+    Copy(copy::Copy),
     /// Print the stack's outputs
     Output(output::Output),
     /// Print the stack's state
@@ -74,6 +77,7 @@ impl StackCommand {
             Some(Action::Ls(command)) => command.run(context),
             Some(Action::Rm(command)) => command.run(context, named),
             Some(Action::Rename(command)) => command.run(context, &stack()?),
+            Some(Action::Copy(command)) => command.run(context, &stack()?),
             Some(Action::Output(command)) => command.run(context, &stack()?),
             Some(Action::Export(command)) => command.run(context, &stack()?),
             Some(Action::Import(command)) => command.run(context, &stack()?),

@@ -63,8 +63,6 @@ pub fn remove(context: &Context, stack: &Stack, force: bool, preserve_config: bo
             context.select(None)?;
         }
     }
-    context
-        .terminal
-        .note(format!("Stack '{name}' has been removed. Its last state is in {}", backup.display()));
+    context.terminal.note(format!("Stack '{name}' has been removed. Its last state is in {backup}"));
     Ok(())
 }

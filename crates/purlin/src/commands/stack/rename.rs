@@ -25,7 +25,8 @@ impl Rename {
         }
         let was_selected = project.is_some() && context.selected()?.as_ref() == Some(&stack.name);
 
-        context.lock(stack)?.rename(&backend, &name)?;
+        let writer = context.lock(stack)?;
+        context.claim(|claim| writer.rename(&backend, &name, claim))?;
         files
             .map(|(from, to)| fs_err::rename(&from, to.with_extension(from.extension().unwrap_or_default())))
             .transpose()?;

@@ -29,7 +29,7 @@ pub enum Tag {
 
 impl Tag {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let _lock =
+        let writer =
             matches!(self, Tag::Set { .. } | Tag::Rm { .. }).then(|| context.lock(stack)).transpose()?;
         let (mut tags, terminal) = (stack.tags()?, context.terminal);
         match self {
@@ -59,6 +59,6 @@ impl Tag {
             }
             Tag::Rm { name } => tags.remove(&name),
         };
-        stack.set_tags(tags)
+        writer.map_or(Ok(()), |writer| writer.set_tags(tags))
     }
 }

@@ -1,7 +1,6 @@
 //! The journal's format, and its replay. docs/state.md describes both.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashSet};
 
 use purlin_core::journal::{Effect, Entry, OperationId, RecordId};
 use purlin_core::json::Secrets;
@@ -11,16 +10,28 @@ use purlin_planner::Ledger;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::record::{StoredOperation, StoredRecord};
+use crate::record::{StoredOperation, StoredRecord, is_default};
 
 const VERSION: u64 = 1;
+pub const REPAIR_HINT: &str = "nothing has been discarded; docs/recovery.md says how to repair a journal";
 
-#[derive(Serialize, Deserialize)]
-struct Header {
-    version: u64,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Header {
+    pub version: u64,
     /// The digest of the checkpoint that the entries extend.
     #[serde(default)]
-    extends: String,
+    pub extends: String,
+    #[serde(default)]
+    pub id: String,
+    /// In a rescued end of a journal, how many entries come before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: usize,
+}
+
+impl Header {
+    pub fn new(extends: &str, id: String) -> Self {
+        Self { version: VERSION, extends: extends.to_owned(), id, after: 0 }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +40,8 @@ enum Line {
     Entry(Vec<StoredEffect>),
     /// The digest of a checkpoint that is about to be written, and holds all the entries.
     FoldedInto(String),
+    /// Takes the place of its writer's next batch. The id tells one successor from another.
+    Sealed(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,8 +60,12 @@ pub fn digest(checkpoint: &[u8]) -> String {
     hex::encode(Sha256::digest(checkpoint))
 }
 
-pub fn header_line(extends: &str) -> Result<Vec<u8>> {
-    frame(&Header { version: VERSION, extends: extends.to_owned() })
+pub fn seal_line() -> Result<Vec<u8>> {
+    frame(&Line::Sealed(uuid::Uuid::new_v4().simple().to_string()))
+}
+
+pub fn is_seal(batch: &[u8]) -> bool {
+    unframe(batch).is_some_and(|json| matches!(serde_json::from_slice(json), Ok(Line::Sealed(_))))
 }
 
 pub fn folded_line(digest: &str) -> Result<Vec<u8>> {
@@ -82,7 +99,7 @@ fn decode(effect: StoredEffect) -> Result<Effect> {
     })
 }
 
-fn frame(content: &impl Serialize) -> Result<Vec<u8>> {
+pub fn frame(content: &impl Serialize) -> Result<Vec<u8>> {
     let json = serde_json::to_vec(content).map_err(|error| Error::new(error.to_string()))?;
     Ok([format!("{:08x} ", crc32fast::hash(&json)).as_bytes(), &json, b"\n"].concat())
 }
@@ -91,6 +108,12 @@ fn frame(content: &impl Serialize) -> Result<Vec<u8>> {
 fn unframe(line: &[u8]) -> Option<&[u8]> {
     let (checksum, json) = line.strip_suffix(b"\n")?.split_at_checked(9)?;
     (checksum == format!("{:08x} ", crc32fast::hash(json)).as_bytes()).then_some(json)
+}
+
+/// Whether a sound line ends here, also behind damage that has taken the line break before it.
+fn ends_soundly(line: &[u8]) -> bool {
+    let starts = line.windows(3).enumerate().filter(|(_, bytes)| *bytes == b" {\"");
+    starts.filter_map(|(space, _)| space.checked_sub(8)).any(|start| unframe(&line[start..]).is_some())
 }
 
 /// The length of a journal without its torn end.
@@ -104,7 +127,7 @@ pub fn sound_length(bytes: &[u8]) -> usize {
 
 /// A journal that has been read and checked, but not yet applied.
 pub struct Journal {
-    extends: String,
+    header: Header,
     folded_into: Vec<String>,
     entries: Vec<Entry>,
 }
@@ -119,35 +142,43 @@ pub enum Replay {
 
 impl Journal {
     /// A torn end is what a kill leaves, and was never acknowledged. Damage before a sound line is not.
-    pub fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
+    pub fn parse(bytes: &[u8], place: &str, may_be_torn: bool) -> Result<Self> {
         let damaged = |number: usize, problem: &str| {
-            Error::new(format!("line {number} of the journal {} {problem}", path.display()))
-                .hint("nothing has been discarded; docs/state.md says how to repair a journal")
+            Error::new(format!("line {number} of the journal {place} {problem}")).hint(REPAIR_HINT)
         };
         let lines: Vec<_> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
         let sound: Vec<_> = lines.iter().map_while(|line| unframe(line)).collect();
-        if sound.is_empty() || lines[sound.len()..].iter().any(|line| unframe(line).is_some()) {
+        if sound.is_empty() || lines[sound.len()..].iter().any(|line| !may_be_torn || ends_soundly(line)) {
             return Err(damaged(sound.len() + 1, "is damaged"));
         }
         let header: Header = serde_json::from_slice(sound[0]).map_err(|_| damaged(1, "is not a header"))?;
         if header.version != VERSION {
-            return Err(Error::new(format!("the journal {} has version {}", path.display(), header.version))
+            return Err(Error::new(format!("the journal {place} has version {}", header.version))
                 .hint("use the purlin that wrote it, or a newer one"));
         }
-        let mut journal = Self { extends: header.extends, folded_into: Vec::new(), entries: Vec::new() };
+        let mut journal = Self { header, folded_into: Vec::new(), entries: Vec::new() };
         for (index, json) in sound.iter().enumerate().skip(1) {
             match serde_json::from_slice(json).map_err(|_| damaged(index + 1, "is not an entry"))? {
                 Line::Entry(effects) => {
                     journal.entries.push(effects.into_iter().map(decode).collect::<Result<_>>()?)
                 }
                 Line::FoldedInto(digest) => journal.folded_into.push(digest),
+                Line::Sealed(_) => {}
             }
         }
         Ok(journal)
     }
 
+    /// Adds the rescued entries that it lacks, if they are its own.
+    pub fn continue_with(&mut self, rescued: Option<&Self>) {
+        let Some(rescued) = rescued.filter(|rescued| rescued.header.id == self.header.id) else { return };
+        if let Some(overlap) = self.entries.len().checked_sub(rescued.header.after) {
+            self.entries.extend(rescued.entries.iter().skip(overlap).cloned());
+        }
+    }
+
     pub fn replay(&self, digest: &str, base: &Snapshot) -> Result<Replay> {
-        if self.extends != digest {
+        if self.header.extends != digest {
             let holds_nothing =
                 self.entries.is_empty() || self.folded_into.iter().any(|folded| folded == digest);
             return Ok(if holds_nothing { Replay::Folded } else { Replay::Orphaned });
@@ -157,22 +188,29 @@ impl Journal {
         Ok(Replay::Extends(ledger.snapshot()))
     }
 
-    /// One line for each object that it created, or had begun to.
-    pub fn creations(&self) -> Vec<String> {
-        let mut creations = BTreeMap::new();
+    pub fn objects(&self) -> Vec<String> {
+        self.objects_missing_from(&Snapshot::default())
+    }
+
+    /// One line for each object that it has a record of, or had begun to create.
+    pub fn objects_missing_from(&self, snapshot: &Snapshot) -> Vec<String> {
+        let known: HashSet<_> = snapshot.records.iter().map(|record| (&record.urn, &record.id)).collect();
+        let listed: HashSet<_> = snapshot.pending.iter().map(|operation| &operation.record.urn).collect();
+        let mut objects = BTreeMap::new();
         for effect in self.entries.iter().flatten() {
             match effect {
-                Effect::Begin(operation) if operation.activity == Activity::Creating => {
-                    creations.insert(&operation.record.urn, "begun, and may exist".to_owned());
+                Effect::Begin(begun)
+                    if begun.activity == Activity::Creating && !listed.contains(&begun.record.urn) =>
+                {
+                    objects.insert(&begun.record.urn, Some("begun, and may exist".to_owned()));
                 }
-                Effect::Add(record) | Effect::Put(_, record) => {
-                    creations
-                        .entry(&record.urn)
-                        .and_modify(|note| *note = format!("id {}", record.id_or_empty()));
+                Effect::Add(record) | Effect::Put(_, record) if record.has_object() => {
+                    let is_missing = !known.contains(&(&record.urn, &record.id));
+                    objects.insert(&record.urn, is_missing.then(|| format!("id {}", record.id_or_empty())));
                 }
                 _ => {}
             }
         }
-        creations.iter().map(|(urn, note)| format!("{urn} ({note})")).collect()
+        objects.into_iter().filter_map(|(urn, note)| Some(format!("{urn} ({})", note?))).collect()
     }
 }

@@ -1,19 +1,23 @@
-//! A folder used as a store of small files. A write is whole and durable, or it did not happen.
+//! A folder on this machine.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result};
 
+use crate::{Blob, Listing, Version};
+
 /// Pulumi keeps a checksum beside each file, which must not outlive the content that it describes.
 const SIDECAR: &str = ".attrs";
+/// Starts the name of a file that is still being written. A kill can leave one behind.
+pub const STAGING_PREFIX: &str = ".purlin-staging-";
 
 #[derive(Clone)]
-pub struct Store {
+pub struct Folder {
     root: PathBuf,
 }
 
-impl Store {
+impl Folder {
     pub fn new(root: PathBuf) -> Self {
         Self { root }
     }
@@ -22,30 +26,33 @@ impl Store {
         self.root.join(key)
     }
 
-    pub fn exists(&self, key: &str) -> bool {
-        self.path(key).exists()
+    pub fn get(&self, key: &str) -> Result<Option<Blob>> {
+        let Some(mut file) = unless_missing(fs_err::File::open(self.path(key)))? else { return Ok(None) };
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let modified = file.metadata()?.modified()?.try_into().unwrap_or_default();
+        Ok(Some(Blob { bytes, modified, version: Version::default() }))
     }
 
-    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        unless_missing(fs_err::read(self.path(key)))
-    }
-
-    /// The names in a folder, sorted.
-    pub fn list(&self, folder: &str) -> Result<Vec<String>> {
-        let mut names = Vec::new();
+    pub(crate) fn list(&self, folder: &str) -> Result<Listing> {
+        let mut listing = Listing::default();
         for entry in unless_missing(fs_err::read_dir(self.path(folder)))?.into_iter().flatten() {
-            names.extend(entry?.file_name().into_string().ok().filter(|name| !name.ends_with(SIDECAR)));
+            let entry = entry?;
+            let name = entry.file_name().into_string().ok();
+            if entry.path().is_dir() {
+                listing.folders.extend(name);
+            } else {
+                listing.files.extend(name.filter(|name| !name.ends_with(SIDECAR)));
+            }
         }
-        names.sort();
-        Ok(names)
+        Ok(listing)
     }
 
     pub fn put(&self, key: &str, content: &[u8]) -> Result<()> {
         self.write(key, content, true).map(drop)
     }
 
-    /// False if the file exists already.
-    pub fn create(&self, key: &str, content: &[u8]) -> Result<bool> {
+    pub(crate) fn create(&self, key: &str, content: &[u8]) -> Result<bool> {
         self.write(key, content, false)
     }
 
@@ -57,7 +64,7 @@ impl Store {
             // As for any other new file, the umask decides: a team may share the folder.
             #[cfg(unix)]
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            let mut file = builder.tempfile_in(&folder)?;
+            let mut file = builder.prefix(STAGING_PREFIX).tempfile_in(&folder)?;
             if let Ok(old) = path.metadata() {
                 file.as_file().set_permissions(old.permissions())?;
             }
@@ -88,19 +95,6 @@ impl Store {
             (Some(()), Some(folder)) => sync_folder(folder),
             _ => Ok(()),
         }
-    }
-
-    /// Does nothing if `from` does not exist.
-    pub fn rename(&self, from: &str, to: &str) -> Result<()> {
-        if !self.exists(from) {
-            return Ok(());
-        }
-        let folder = self.make_folder_for(to)?;
-        for key in [from, to] {
-            unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
-        }
-        fs_err::rename(self.path(from), self.path(to))?;
-        sync_folder(&folder)
     }
 
     /// A file is only as durable as the entries of the folders that lead to it.

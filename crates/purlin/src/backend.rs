@@ -1,0 +1,69 @@
+//! Opening a backend, and locking its stacks.
+
+use std::time::Duration;
+
+use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_report::text::one_line;
+use purlin_state::{Backend, Claim, Compression, Settings, Stack, Writer};
+use purlin_store::{Folder, Remote, Store};
+
+use crate::context::Context;
+use crate::credentials::Location;
+use crate::environment::{GZIP, LEASE_SECONDS, ZSTD};
+
+const DEFAULT_LEASE_SECONDS: u32 = 30;
+
+impl Context {
+    pub fn open_backend(&self, location: &Location) -> Result<Backend> {
+        let compression = if self.environment.flag(ZSTD) {
+            Compression::Zstd
+        } else if GZIP.iter().any(|name| self.environment.flag(name)) {
+            Compression::Gzip
+        } else {
+            Compression::None
+        };
+        let lease_seconds = self.lease_seconds()?;
+        let store = match &location.folder {
+            Some(folder) => Store::Folder(Folder::new(folder.clone())),
+            None => {
+                let variables = |name: &str| self.environment.text(name).map(str::to_owned);
+                let patience = Duration::from_secs(lease_seconds.into()) * 2;
+                Store::Remote(Remote::open(&location.url, &variables, patience)?)
+            }
+        };
+        Backend::open(store, Settings { compression, lease_seconds, local_files: self.home.join("purlin") })
+    }
+
+    fn lease_seconds(&self) -> Result<u32> {
+        let Some(text) = self.environment.text(LEASE_SECONDS) else { return Ok(DEFAULT_LEASE_SECONDS) };
+        text.parse().ok().filter(|seconds| (1..=3600).contains(seconds)).ok_or_else(|| {
+            Error::new(format!("{LEASE_SECONDS} must be a whole number from 1 to 3600"))
+                .class(ErrorClass::Usage)
+        })
+    }
+
+    pub fn claim<T>(&self, take: impl FnOnce(&Claim<'_>) -> T) -> T {
+        let on_wait = |reason: &str| self.terminal.note(one_line(reason));
+        take(&Claim { username: self.environment.user(), patience: self.lock_timeout, on_wait: &on_wait })
+    }
+
+    pub fn lock(&self, stack: &Stack) -> Result<Writer> {
+        self.claim(|claim| stack.lock(claim)).inspect(|writer| self.report_recovery(writer))
+    }
+
+    pub fn report_recovery(&self, Writer { recovery, .. }: &Writer) {
+        if recovery.replayed {
+            self.terminal.note("The last run on this stack was cut off. What it had done has been recovered from its journal.");
+        }
+        for journal in &recovery.set_aside {
+            let listed: String =
+                journal.objects.iter().map(|object| format!("\n{}", one_line(object))).collect();
+            let message = format!(
+                "a journal did not fit the state, and is now {}. It knows of these, which the state lacks:{listed}",
+                journal.place
+            );
+            self.terminal
+                .say(&Diagnostic::warning(message).hint("import or delete them, and run `purlin refresh`"));
+        }
+    }
+}

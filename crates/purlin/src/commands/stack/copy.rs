@@ -1,0 +1,32 @@
+use clap::Args;
+use purlin_core::{Diagnostic, Error, Result};
+use purlin_state::Stack;
+
+use crate::context::Context;
+use crate::credentials::Location;
+
+#[derive(Args)]
+pub struct Copy {
+    /// The other backend, as `login` takes it
+    #[arg(long, value_name = "URL")]
+    to: String,
+}
+
+impl Copy {
+    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+        let location = Location::parse(self.to, &context.cwd)?;
+        let (backend, place) = (context.open_backend(&location)?, location.shown());
+        let name = context.stack_label(&stack.name);
+        if backend.find(&stack.name)?.is_some() {
+            return Err(Error::new(format!("the stack '{name}' already exists in {place}"))
+                .hint("nothing was copied; remove or rename the stack there first"));
+        }
+        let writer = context.lock(stack)?;
+        context.claim(|claim| writer.copy_to(&backend, claim))?;
+        context.terminal.note(format!("Copied '{name}' to {place}"));
+        context.terminal.say(&Diagnostic::warning("two stacks now manage the same resources").hint(format!(
+            "retire this one with `purlin stack rm {name} --force --preserve-config`, and then `purlin login` to the other"
+        )));
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! Appends to a journal from a thread of its own. Whoever is waiting when a flush starts shares it.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use purlin_core::journal::{Entry, Journal};
+use purlin_core::json::{Cipher, Secrets};
+use purlin_core::{Error, Result, lock};
+use tokio::sync::oneshot;
+
+use super::Log;
+use super::format::{self, Header};
+
+pub struct Appender {
+    requests: Sender<Request>,
+}
+
+/// A journal that is being written, as its appender and the stack's writer share it.
+pub struct OpenJournal {
+    pub header: Header,
+    pub log: Option<Log>,
+    /// How many entries are durable.
+    pub durable: usize,
+    /// The lines of those after them.
+    pub at_risk: Vec<Vec<u8>>,
+    /// How many of those the log has been given.
+    written: usize,
+}
+
+enum Request {
+    Append(Entry),
+    Flush(oneshot::Sender<Result<()>>),
+}
+
+impl OpenJournal {
+    pub fn new(header: Header, log: Log) -> Self {
+        Self { header, log: Some(log), durable: 0, at_risk: Vec::new(), written: 0 }
+    }
+
+    /// An entry that nobody waits for goes to a file at once, but is not worth a request of its own.
+    fn write(&mut self, sync: bool) -> Result<()> {
+        let log = self.log.as_mut().ok_or_else(|| Error::new("the journal is closed"))?;
+        if self.at_risk.is_empty() || !(sync || matches!(log, Log::File { .. })) {
+            return Ok(());
+        }
+        log.write(self.at_risk[self.written..].concat(), sync)?;
+        self.written = self.at_risk.len();
+        if sync {
+            self.durable += std::mem::take(&mut self.written);
+            self.at_risk.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Appender {
+    pub(crate) fn start(journal: Arc<Mutex<OpenJournal>>, cipher: Arc<dyn Cipher>) -> Result<Self> {
+        let (requests, inbox) = mpsc::channel();
+        std::thread::Builder::new()
+            .name("journal".into())
+            .spawn(move || serve(&inbox, &journal, cipher.as_ref()))?;
+        Ok(Self { requests })
+    }
+}
+
+#[async_trait]
+impl Journal for Appender {
+    fn append(&self, entry: Entry) {
+        // If the thread is gone, the next flush says so.
+        _ = self.requests.send(Request::Append(entry));
+    }
+
+    async fn flush(&self) -> Result<()> {
+        let (reply, answer) = oneshot::channel();
+        _ = self.requests.send(Request::Flush(reply));
+        answer.await.map_err(|_| Error::new("the journal's writer has stopped"))?
+    }
+}
+
+fn serve(inbox: &Receiver<Request>, journal: &Mutex<OpenJournal>, cipher: &dyn Cipher) {
+    // After one failure nothing more is written: an entry behind a gap would be misread.
+    let (mut encoding, mut writing) = (Ok(()), Ok(()));
+    while let Ok(first) = inbox.recv() {
+        let (mut journal, mut waiting) = (lock(journal), Vec::new());
+        for request in [first].into_iter().chain(inbox.try_iter()) {
+            match request {
+                Request::Append(entry) => {
+                    let line = encoding.and_then(|()| format::entry_line(&entry, Secrets::Encrypted(cipher)));
+                    encoding = line.map(|line| journal.at_risk.push(line));
+                }
+                Request::Flush(reply) => waiting.push(reply),
+            }
+        }
+        writing = writing.and_then(|()| journal.write(!waiting.is_empty()));
+        drop(journal);
+        let health = encoding.clone().and(writing.clone()).map_err(|error| {
+            error
+                .context("cannot write the journal")
+                .hint("no further step was started; run again when the backend can be written")
+        });
+        waiting.into_iter().for_each(|reply| _ = reply.send(health.clone()));
+    }
+}

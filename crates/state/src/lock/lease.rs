@@ -1,0 +1,213 @@
+//! The right to write a remote stack, which lasts for as long as its holder keeps renewing it.
+//!
+//! Time only decides when a lease may be taken over. What keeps the old holder out afterwards is the seal on
+//! its journal and the new version of the checkpoint, which need no clock.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use purlin_core::{Error, Result, lock};
+use purlin_store::{Blob, Condition, Remote, Version};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::Holder;
+use super::pulse::Pulse;
+use crate::journal::superseded;
+use crate::{Stack, checkpoint};
+
+const VERSION: u64 = 1;
+const RENEWALS_PER_TERM: u32 = 10;
+/// Some stores keep time in whole seconds.
+const CLOCK_GRAIN: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Terms {
+    version: u64,
+    id: String,
+    status: Status,
+    /// How long it lasts after the store has taken it.
+    seconds: u32,
+    /// Makes each write differ from the last.
+    renewals: u64,
+    holder: Holder,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Status {
+    Held,
+    Released,
+    /// Free, but a write to the checkpoint may still be on its way.
+    Abandoned,
+}
+
+pub struct Lease {
+    tenure: Arc<Mutex<Tenure>>,
+    /// Dropping it stops the renewals.
+    _renewing: mpsc::Sender<()>,
+    _pulse: Option<Pulse>,
+}
+
+struct Tenure {
+    remote: Remote,
+    key: String,
+    terms: Terms,
+    version: Version,
+}
+
+impl Lease {
+    /// Also says whether the last holder left in good order. Fails with a holder who is alive.
+    pub fn acquire(
+        remote: &Remote,
+        stack: &Stack,
+        holder: &Holder,
+        on_wait: &dyn Fn(&str),
+    ) -> Result<Result<(Self, bool), Holder>> {
+        let (key, id, seconds) =
+            (stack.keys.lease(), Uuid::new_v4().to_string(), stack.settings.lease_seconds);
+        let terms = Terms {
+            version: VERSION,
+            id: id.clone(),
+            status: Status::Held,
+            seconds,
+            renewals: 0,
+            holder: holder.clone(),
+        };
+        let pulse = Pulse::start(&stack.settings, &id);
+        loop {
+            let (condition, was_released) = match remote.get(&key)? {
+                None => (Condition::Absent, true),
+                Some(blob) => {
+                    let old = parse(&blob, &remote.locate(&key))?;
+                    match old.status {
+                        Status::Held => match watch(remote, stack, &old, &blob, on_wait)? {
+                            Sign::Alive => return Ok(Err(old.holder)),
+                            Sign::MovedOn => continue,
+                            Sign::Gone => (Condition::Unchanged(blob.version), false),
+                        },
+                        status => (Condition::Unchanged(blob.version), status == Status::Released),
+                    }
+                }
+            };
+            if let Some(version) = remote.put(&key, &checkpoint::pretty(&terms)?, condition)? {
+                let tenure = Tenure { remote: remote.clone(), key, terms, version };
+                return Ok(Ok((Self::keep_renewing(tenure, pulse)?, was_released)));
+            }
+        }
+    }
+
+    fn keep_renewing(tenure: Tenure, pulse: Option<Pulse>) -> Result<Self> {
+        let interval = tenure.terms.length() / RENEWALS_PER_TERM;
+        let (tenure, (renewing, stopped)) = (Arc::new(Mutex::new(tenure)), mpsc::channel());
+        let shared = tenure.clone();
+        std::thread::Builder::new().name("lease".into()).spawn(move || {
+            while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                // If the lease is lost, the next write that matters is refused and says so.
+                _ = lock(&shared).write();
+            }
+        })?;
+        Ok(Self { tenure, _renewing: renewing, _pulse: pulse })
+    }
+
+    pub fn renew(&self) -> Result<()> {
+        lock(&self.tenure).write()
+    }
+
+    pub fn release(&self, is_settled: bool) -> Result<()> {
+        let mut tenure = lock(&self.tenure);
+        tenure.terms.status = if is_settled { Status::Released } else { Status::Abandoned };
+        tenure.write()
+    }
+}
+
+impl Tenure {
+    fn write(&mut self) -> Result<()> {
+        self.terms.renewals += 1;
+        let content = checkpoint::pretty(&self.terms)?;
+        loop {
+            if let Some(version) =
+                self.remote.put(&self.key, &content, Condition::Unchanged(self.version.clone()))?
+            {
+                self.version = version;
+                return Ok(());
+            }
+            // An earlier renewal may have arrived although it seemed to fail.
+            let is_own = |blob: &Blob| parse(blob, "").is_ok_and(|found| found.id == self.terms.id);
+            self.version = self.remote.get(&self.key)?.filter(is_own).ok_or_else(superseded)?.version;
+        }
+    }
+}
+
+impl Terms {
+    fn length(&self) -> Duration {
+        Duration::from_secs(self.seconds.into())
+    }
+}
+
+enum Sign {
+    Alive,
+    Gone,
+    /// The lease is no longer the one that was being watched.
+    MovedOn,
+}
+
+/// Waits until a lease is renewed or has run out, unless this machine can tell sooner.
+fn watch(remote: &Remote, stack: &Stack, terms: &Terms, seen: &Blob, on_wait: &dyn Fn(&str)) -> Result<Sign> {
+    let is_beating = Pulse::is_beating(&stack.settings, &terms.id);
+    if is_beating == Some(false) {
+        return Ok(Sign::Gone);
+    }
+    let age = Duration::try_from(remote.now()?.duration_since(seen.modified)).unwrap_or_default();
+    let (started, left) = (Instant::now(), (terms.length() + CLOCK_GRAIN).saturating_sub(age));
+    let interval = terms.length() / RENEWALS_PER_TERM;
+    let is_overdue = || age + started.elapsed() > interval * 2 + CLOCK_GRAIN;
+    if is_beating == Some(true) && !is_overdue() {
+        return Ok(Sign::Alive);
+    }
+    let (key, mut told) = (stack.keys.lease(), false);
+    while let Some(left) = left.checked_sub(started.elapsed()) {
+        if is_overdue() && !std::mem::replace(&mut told, true) {
+            let (holder, seconds) = (&terms.holder, left.as_secs() + 1);
+            on_wait(&format!(
+                "The stack is locked by {holder}, who has gone silent. Taking it over in {seconds} s."
+            ));
+        }
+        std::thread::sleep((interval / 4).min(left));
+        match remote.get(&key)? {
+            Some(blob) if blob.version == seen.version => {}
+            Some(blob)
+                if parse(&blob, "").is_ok_and(|now| now.id == terms.id && now.status == Status::Held) =>
+            {
+                return Ok(Sign::Alive);
+            }
+            _ => return Ok(Sign::MovedOn),
+        }
+    }
+    Ok(Sign::Gone)
+}
+
+fn parse(blob: &Blob, place: &str) -> Result<Terms> {
+    let json: serde_json::Value = serde_json::from_slice(&blob.bytes).unwrap_or_default();
+    if let Some(version) = json["version"].as_u64().filter(|version| *version != VERSION) {
+        return Err(Error::new(format!("the lease {place} has version {version}")).hint("use a newer purlin"));
+    }
+    serde_json::from_value(json).map_err(|_| {
+        Error::new(format!("the lease {place} is malformed"))
+            .hint("make sure that no update is running, and delete it")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sample_of_version_1_opens() {
+        let bytes = include_bytes!("../../tests/samples/lease-v1.json").to_vec();
+        let terms =
+            parse(&Blob { bytes, modified: Default::default(), version: Version::default() }, "").unwrap();
+        assert!(terms.status == Status::Held && terms.seconds == 30 && terms.holder.username == "tester");
+    }
+}

@@ -1,0 +1,244 @@
+//! Stores across a network, where any request may fail and any answer may be lost.
+
+mod address;
+mod azure;
+mod bucket;
+mod google;
+mod postgres;
+mod s3;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use backon::{ExponentialBuilder, Retryable};
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use purlin_cloud::block_on;
+use purlin_core::{Error, ErrorClass, Result};
+
+use self::address::Address;
+pub use self::address::{Variables, without_credentials};
+use crate::{Blob, Listing, Version};
+
+/// A store that is not known to be up gets no longer than this: its address may simply be wrong.
+const FIRST_PATIENCE: Duration = Duration::from_secs(2);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Generous, since it also covers the upload of a large state.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+const CONCURRENT_REQUESTS: usize = 16;
+const PROBES: &str = ".purlin/probes";
+
+#[derive(Clone)]
+pub enum Condition {
+    Always,
+    Absent,
+    Unchanged(Version),
+}
+
+/// One request each, with no retries. Keys are whole.
+#[async_trait]
+trait Service: Send + Sync {
+    async fn get(&self, key: &str) -> Reply<Option<Blob>>;
+    async fn list(&self, folder: &str) -> Reply<Listing>;
+    /// `None` if the condition does not hold.
+    async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>>;
+    async fn delete(&self, keys: &[String]) -> Reply<()>;
+}
+
+type Reply<T> = Result<T, Setback>;
+
+enum Setback {
+    Passing(String),
+    Lasting(String),
+    /// The store says that it has no conditional writes.
+    Unconditional,
+}
+
+impl Setback {
+    fn answered(status: u16, detail: Option<&str>) -> Self {
+        let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+        let why = format!("the server answered {status}{detail}");
+        if matches!(status, 408 | 409 | 429 | 500 | 502..=504) {
+            Self::Passing(why)
+        } else {
+            Self::Lasting(why)
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Remote(Arc<Link>);
+
+struct Link {
+    service: Box<dyn Service>,
+    /// The URL without credentials, options or a last slash.
+    label: String,
+    /// Empty, or ends in a slash.
+    prefix: String,
+    patience: Duration,
+    is_up: AtomicBool,
+    honours_conditions: AtomicBool,
+}
+
+impl Remote {
+    /// Sends nothing yet. `patience` is how long a request is repeated for while the store is away.
+    pub fn open(url: &str, variables: Variables<'_>, patience: Duration) -> Result<Self> {
+        let mut address = Address::parse(url).map_err(|error| error.class(ErrorClass::Usage))?;
+        let (label, prefix) = (address.label(), address.prefix());
+        let service: Result<Box<dyn Service>> = match address.url.scheme() {
+            "s3" => s3::open(&mut address).map(|bucket| Box::new(bucket) as _),
+            "gs" => google::Bucket::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
+            "azblob" => azure::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
+            "postgres" => postgres::Table::open(&mut address).map(|table| Box::new(table) as _),
+            scheme => Err(Error::new(format!("{scheme}:// backends are not supported"))
+                .hint("state can be kept at file://, s3://, gs://, azblob:// or postgres://")),
+        };
+        let service = service.and_then(|service| address.refuse_unknown_options().map(|()| service));
+        Ok(Self(Arc::new(Link {
+            service: service.map_err(|error| error.context(&label).class(ErrorClass::Usage))?,
+            label,
+            prefix,
+            patience,
+            is_up: AtomicBool::new(false),
+            honours_conditions: AtomicBool::new(false),
+        })))
+    }
+
+    pub fn locate(&self, key: &str) -> String {
+        self.0.locate(key)
+    }
+
+    pub fn get(&self, key: &str) -> Result<Option<Blob>> {
+        Ok(self.get_all(&[key.to_owned()])?.pop().flatten())
+    }
+
+    pub fn get_all(&self, keys: &[String]) -> Result<Vec<Option<Blob>>> {
+        let (link, keys) = (self.0.clone(), keys.to_vec());
+        let get = move |key: String| {
+            let link = link.clone();
+            async move {
+                let whole = link.whole(&key);
+                link.insist("read", &key, || link.service.get(&whole)).await
+            }
+        };
+        block_on(stream::iter(keys).map(get).buffered(CONCURRENT_REQUESTS).try_collect())
+    }
+
+    pub fn list(&self, folder: &str) -> Result<Listing> {
+        let (link, folder) = (self.0.clone(), folder.to_owned());
+        block_on(async move {
+            let whole = link.whole(&folder);
+            link.insist("list", &folder, || link.service.list(&whole)).await
+        })
+    }
+
+    /// `None` if the condition does not hold. Finding this very content in place counts as having written it.
+    pub fn put(&self, key: &str, content: &[u8], condition: Condition) -> Result<Option<Version>> {
+        let (link, key, content) = (self.0.clone(), key.to_owned(), Bytes::copy_from_slice(content));
+        block_on(async move {
+            let whole = link.whole(&key);
+            link.insist("write", &key, || link.put(&whole, &content, &condition)).await
+        })
+    }
+
+    pub fn delete_all(&self, keys: &[String]) -> Result<()> {
+        let Some(first) = keys.first().cloned() else { return Ok(()) };
+        let (link, keys) = (self.0.clone(), Vec::from_iter(keys.iter().map(|key| self.0.whole(key))));
+        block_on(async move { link.insist("delete", &first, || link.service.delete(&keys)).await })
+    }
+
+    /// The time by the store's own clock, which is the only one that a whole team shares.
+    pub fn now(&self) -> Result<Timestamp> {
+        let key = probe_key();
+        self.put(&key, b"time", Condition::Always)?;
+        let written = self.get(&key)?;
+        self.delete_all(std::slice::from_ref(&key))?;
+        let lost = || Error::new(format!("{} was written, and then not found", self.locate(&key)));
+        Ok(written.ok_or_else(lost)?.modified)
+    }
+
+    /// Some stores accept a condition and ignore it, so each kind is tried where it must fail.
+    pub(crate) fn check_conditions(&self) -> Result<()> {
+        if self.0.honours_conditions.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let key = probe_key();
+        let honoured = match self.put(&key, b"first", Condition::Absent)? {
+            Some(first) => {
+                self.put(&key, b"second", Condition::Unchanged(first.clone()))?.is_some()
+                    && self.put(&key, b"stale", Condition::Unchanged(first))?.is_none()
+                    && self.put(&key, b"taken", Condition::Absent)?.is_none()
+            }
+            None => false,
+        };
+        self.delete_all(&[key])?;
+        self.0.honours_conditions.store(honoured, Ordering::Relaxed);
+        if honoured { Ok(()) } else { Err(self.0.unconditional()) }
+    }
+}
+
+impl Link {
+    fn whole(&self, key: &str) -> String {
+        format!("{}{key}", self.prefix)
+    }
+
+    fn locate(&self, key: &str) -> String {
+        format!("{}/{key}", self.label)
+    }
+
+    /// A refusal may be the echo of an earlier try that did arrive, or of a rival's that did not.
+    async fn put(&self, key: &str, content: &Bytes, condition: &Condition) -> Reply<Option<Version>> {
+        if let Some(version) = self.service.put(key, content.clone(), condition).await? {
+            return Ok(Some(version));
+        }
+        match (self.service.get(key).await?, condition) {
+            (Some(found), _) if found.bytes == *content => Ok(Some(found.version)),
+            (Some(found), Condition::Unchanged(version)) if found.version != *version => Ok(None),
+            (Some(_), Condition::Absent) | (None, Condition::Unchanged(_)) => Ok(None),
+            _ => Err(Setback::Passing("the store refused a write whose condition holds".into())),
+        }
+    }
+
+    async fn insist<T, F>(&self, verb: &str, key: &str, request: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Reply<T>>,
+    {
+        let patience = if self.is_up.load(Ordering::Relaxed) { self.patience } else { FIRST_PATIENCE };
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(50))
+            .with_max_delay(patience / 16)
+            .with_jitter()
+            .without_max_times();
+        // Counted from the first failure, which may itself have taken all that time, or followed a long pause.
+        let mut failing_since = None;
+        let is_worth_repeating = |setback: &Setback| {
+            matches!(setback, Setback::Passing(_))
+                && failing_since.get_or_insert_with(Instant::now).elapsed() < patience
+        };
+        let reply = request.retry(pauses).sleep(tokio::time::sleep).when(is_worth_repeating).await;
+        self.is_up.store(!matches!(reply, Err(Setback::Passing(_))), Ordering::Relaxed);
+        let failed = |why| Error::new(format!("cannot {verb} {}: {why}", self.locate(key)));
+        reply.map_err(|setback| match setback {
+            Setback::Passing(why) => {
+                failed(why).hint("check the backend's address, and that its server is up")
+            }
+            Setback::Lasting(why) => failed(why),
+            Setback::Unconditional => self.unconditional(),
+        })
+    }
+
+    fn unconditional(&self) -> Error {
+        Error::new(format!(
+            "{} does not honour conditional writes, so two updates could overwrite each other",
+            self.label
+        ))
+        .hint("upgrade the server, or move the stack elsewhere with `purlin stack export` and `stack import`")
+    }
+}
+
+fn probe_key() -> String {
+    format!("{PROBES}/{}", uuid::Uuid::new_v4())
+}

@@ -1,0 +1,186 @@
+//! `postgres://HOST/DATABASE`: Pulumi's table, with a row for each file.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use jiff::Timestamp;
+use purlin_core::diagnostic::with_causes;
+use purlin_core::{Error, Result, lock};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
+use sqlx::query::Query;
+use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Postgres, Row};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::address::Address;
+use super::{CONNECT_TIMEOUT, Condition, REQUEST_TIMEOUT, Reply, Service, Setback};
+use crate::{Blob, Listing, Version};
+
+const DEFAULT_TABLE: &str = "pulumi_state";
+/// A team shares the server's connections, of which there are few.
+const MAX_CONNECTIONS: usize = 2;
+const CONNECTION_OPTIONS: [&str; 12] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "application_name",
+    "options",
+];
+
+/// A row's version is the time of its last write in microseconds, which each write moves on.
+const VERSION: &str = "(extract(epoch FROM updated_at) * 1000000)::bigint";
+const LATER: &str = "greatest(clock_timestamp(), old.updated_at + interval '1 microsecond')";
+const UNDEFINED_TABLE: &str = "42P01";
+
+pub struct Table {
+    /// Checked to be a plain identifier, since it is written into queries.
+    name: String,
+    options: PgConnectOptions,
+    idle: Mutex<Vec<PgConnection>>,
+    turns: Semaphore,
+}
+
+impl Table {
+    pub fn open(address: &mut Address) -> Result<Self> {
+        // Pulumi leaves the name unquoted, so the server folds it.
+        let name = address.option("table").unwrap_or(DEFAULT_TABLE.into()).to_ascii_lowercase();
+        if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return Err(Error::new("the table's name may have only letters, digits and underscores"));
+        }
+        address.ignore(&["connect_timeout", "statement_cache_capacity", "default_query_exec_mode"]);
+        let mut url = address.url.clone();
+        url.set_query(None);
+        for option in CONNECTION_OPTIONS {
+            if let Some(value) = address.option(option) {
+                url.query_pairs_mut().append_pair(option, &value);
+            }
+        }
+        let options = PgConnectOptions::from_url(&url).map_err(|error| Error::new(error.to_string()))?;
+        // As in Pulumi, the rest are the server's settings, such as search_path.
+        let settings = address.take_other_options();
+        let options = if settings.is_empty() { options } else { options.options(settings) };
+        Ok(Self {
+            name,
+            options: options.disable_statement_logging(),
+            idle: Mutex::default(),
+            turns: Semaphore::new(MAX_CONNECTIONS),
+        })
+    }
+
+    fn query(&self, sql: &str) -> Query<'static, Postgres, PgArguments> {
+        sqlx::query(AssertSqlSafe(sql.replace("{table}", &format!("\"{}\"", self.name))))
+    }
+
+    /// `None` if the table does not exist yet. A connection that has failed is not used again.
+    async fn run(&self, query: Query<'_, Postgres, PgArguments>) -> Reply<Option<Vec<PgRow>>> {
+        let silent = |_| Setback::Passing("the server did not answer in time".into());
+        let _turn = self.turns.acquire().await;
+        let idle = lock(&self.idle).pop();
+        let mut connection = match idle {
+            Some(connection) => connection,
+            None => timeout(CONNECT_TIMEOUT, self.options.connect()).await.map_err(silent)??,
+        };
+        let rows = match timeout(REQUEST_TIMEOUT, query.fetch_all(&mut connection)).await.map_err(silent)? {
+            Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(UNDEFINED_TABLE) => None,
+            rows => Some(rows?),
+        };
+        lock(&self.idle).push(connection);
+        Ok(rows)
+    }
+
+    /// Only when there is something to write, so that reading needs no right to create.
+    async fn create(&self) -> Reply<()> {
+        let columns =
+            "key text PRIMARY KEY, data json NOT NULL, updated_at timestamptz NOT NULL DEFAULT now()";
+        self.run(self.query(&format!("CREATE TABLE IF NOT EXISTS {{table}} ({columns})"))).await?;
+        let index = format!("\"{}_key_prefix_idx\" ON {{table}} (key text_pattern_ops)", self.name);
+        self.run(self.query(&format!("CREATE INDEX IF NOT EXISTS {index}"))).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Service for Table {
+    async fn get(&self, key: &str) -> Reply<Option<Blob>> {
+        let query = self.query(&format!("SELECT {VERSION}, data->>'data' FROM {{table}} WHERE key = $1"));
+        let Some(row) = self.run(query.bind(key)).await?.unwrap_or_default().pop() else { return Ok(None) };
+        let bytes = BASE64_STANDARD.decode(row.try_get::<&str, _>(1)?);
+        Ok(Some(Blob {
+            bytes: bytes.map_err(|_| Setback::Lasting("its row does not hold base64".into()))?,
+            modified: Timestamp::from_microsecond(row.try_get(0)?).unwrap_or_default(),
+            version: version_of(&row)?,
+        }))
+    }
+
+    async fn list(&self, folder: &str) -> Reply<Listing> {
+        // These compare bytes whatever the collation, and `0` is the byte after the slash.
+        let query = self.query("SELECT key FROM {table} WHERE key ~>~ $1 AND key ~<~ $2");
+        let rows = self.run(query.bind(format!("{folder}/")).bind(format!("{folder}0"))).await?;
+        let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
+        for row in rows.unwrap_or_default() {
+            let rest = row.try_get::<&str, _>(0)?.get(folder.len() + 1..).unwrap_or_default();
+            match rest.split_once('/') {
+                Some((inner, _)) => _ = folders.insert(inner.to_owned()),
+                None => files.push(rest.to_owned()),
+            }
+        }
+        Ok(Listing { files, folders: folders.into_iter().collect() })
+    }
+
+    async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>> {
+        let insert = "INSERT INTO {table} AS old (key, data) VALUES ($1, $2::json) ON CONFLICT (key)";
+        let change = format!("SET data = $2::json, updated_at = {LATER}");
+        let sql = match condition {
+            Condition::Always => format!("{insert} DO UPDATE {change}"),
+            Condition::Absent => format!("{insert} DO NOTHING"),
+            Condition::Unchanged(_) => {
+                format!("UPDATE {{table}} AS old {change} WHERE key = $1 AND {VERSION}::text = $3")
+            }
+        };
+        let data = format!(r#"{{"data":"{}"}}"#, BASE64_STANDARD.encode(content));
+        let mut query = self.query(&format!("{sql} RETURNING {VERSION}")).bind(key).bind(data);
+        if let Condition::Unchanged(version) = condition {
+            query = query.bind(version.generation.clone());
+        }
+        match self.run(query).await? {
+            Some(rows) => rows.first().map(version_of).transpose(),
+            None => self.create().await.and(Err(Setback::Passing("the table does not exist".into()))),
+        }
+    }
+
+    async fn delete(&self, keys: &[String]) -> Reply<()> {
+        self.run(self.query("DELETE FROM {table} WHERE key = ANY($1)").bind(keys)).await.map(drop)
+    }
+}
+
+fn version_of(row: &PgRow) -> Reply<Version> {
+    Ok(Version { tag: None, generation: Some(row.try_get::<i64, _>(0)?.to_string()) })
+}
+
+impl From<sqlx::Error> for Setback {
+    fn from(error: sqlx::Error) -> Self {
+        let sqlx::Error::Database(refusal) = &error else {
+            let why = with_causes(&error);
+            let is_broken = matches!(error, sqlx::Error::Io(_) | sqlx::Error::Protocol(_));
+            return if is_broken { Self::Passing(why) } else { Self::Lasting(why) };
+        };
+        // Connections, conflicts, shutdowns, too many clients, a standby, and two who create the table at once.
+        let passing = ["08", "40", "57P", "53300", "25006", "23505", "42P07", "42710"];
+        let (code, why) = (refusal.code().unwrap_or_default(), refusal.message().to_owned());
+        if passing.iter().any(|start| code.starts_with(start)) {
+            Self::Passing(why)
+        } else {
+            Self::Lasting(why)
+        }
+    }
+}
