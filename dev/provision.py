@@ -186,7 +186,8 @@ def provision() -> None:
 def main() -> None:
     if sys.argv[1:2] == ["conda"]:
         asyncio.run(install_conda_packages(sys.argv[2]))
-        return
+        # Rattler's threads can crash an interpreter that shuts down in the usual way.
+        os._exit(0)
     (TOOLS / "stamps").mkdir(parents=True, exist_ok=True)
     with open(TOOLS / "stamps/lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
