@@ -9,6 +9,7 @@ use aws_config::environment::EnvironmentVariableRegionProvider;
 use aws_config::meta::region::RegionProviderChain;
 use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
 use aws_config::provider_config::ProviderConfig;
+use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
@@ -16,10 +17,11 @@ use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvid
 use aws_types::service_config::ServiceConfigKey;
 use object_store::CredentialProvider;
 use object_store::aws::{AwsCredential, AwsCredentialProvider};
+use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
 use tokio::sync::Mutex;
 
-use crate::{block_on, with_causes};
+use crate::block_on;
 
 /// Where roles are assumed when no region is set.
 const HOME_REGION: &str = "us-east-1";
@@ -66,6 +68,13 @@ impl Account {
             settings,
             credentials: Arc::new(Renewing { source, profile, latest: Mutex::default() }),
         })
+    }
+
+    /// The same account, acting in the role with this ARN.
+    pub fn assuming(self, role: &str) -> Self {
+        let role = AssumeRoleProvider::builder(role).session_name("purlin").configure(&self.settings);
+        let source = SharedCredentialsProvider::new(block_on(role.build()));
+        Self { credentials: Arc::new(Renewing { source, profile: None, latest: Mutex::default() }), ..self }
     }
 
     pub fn region(&self) -> Option<&str> {

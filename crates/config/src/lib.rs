@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to purlin.
 
+pub mod cipher;
 pub mod data;
 pub mod declaration;
 pub mod edit;
@@ -11,10 +12,11 @@ pub mod project;
 pub mod resolve;
 pub mod settings;
 pub mod stack_file;
+mod staging;
 pub mod text;
 pub mod yaml;
 
 pub use data::Data;
 pub use project::Project;
 pub use settings::Settings;
-pub use stack_file::StackFile;
+pub use stack_file::{StackFile, StoredKey};

@@ -13,16 +13,39 @@ use crate::{Data, edit};
 
 const CONFIG: &str = "config";
 const SALT: &str = "encryptionsalt";
-const KEYS: [&str; 5] = [CONFIG, SALT, "secretsprovider", "encryptedkey", "environment"];
+const PROVIDER: &str = "secretsprovider";
+const ENCRYPTED_KEY: &str = "encryptedkey";
+const KEYS: [&str; 5] = [CONFIG, SALT, PROVIDER, ENCRYPTED_KEY, "environment"];
 
 pub struct StackFile {
     pub path: PathBuf,
-    document: Document,
-    encoding: Encoding,
+    pub(crate) document: Document,
+    pub(crate) encoding: Encoding,
     /// The document with the changes that are not saved yet.
-    data: Data,
+    pub(crate) data: Data,
     /// How each full key is spelt in the file.
     spellings: BTreeMap<String, String>,
+}
+
+/// What a settings file or a state keeps, so that those who are entitled can get the key of its secrets.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum StoredKey {
+    /// Gives the key together with a passphrase.
+    Salt(String),
+    Wrapped {
+        url: String,
+        encrypted_key: String,
+    },
+}
+
+impl StoredKey {
+    /// A passphrase has none.
+    pub fn url(&self) -> Option<&str> {
+        match self {
+            Self::Salt(_) => None,
+            Self::Wrapped { url, .. } => Some(url),
+        }
+    }
 }
 
 /// A setting, or with `--path` a place inside one.
@@ -99,17 +122,50 @@ impl StackFile {
         self.data.get(&[Segment::Key(key.into())]).filter(|data| **data != Data::Null)
     }
 
-    pub fn salt(&self) -> Option<String> {
-        self.top_level(SALT).map(Data::to_text)
+    pub fn key(&self) -> Option<StoredKey> {
+        let text = |key| self.top_level(key).map(Data::to_text).filter(|text| !text.is_empty());
+        match self.secrets_provider() {
+            Some(url) => Some(StoredKey::Wrapped { url, encrypted_key: text(ENCRYPTED_KEY)? }),
+            None => text(SALT).map(StoredKey::Salt),
+        }
     }
 
-    pub fn set_salt(&mut self, salt: String) -> Result<()> {
-        self.data.set(&[Segment::Key(SALT.into())], Data::Text(salt))
+    /// The secrets are left as they are.
+    pub fn set_key(&mut self, key: StoredKey) -> Result<()> {
+        let at = |name: &str| [Segment::Key(name.into())];
+        match key {
+            StoredKey::Salt(salt) => {
+                if self.secrets_provider().is_some() {
+                    self.data.remove(&at(PROVIDER));
+                }
+                self.data.remove(&at(ENCRYPTED_KEY));
+                self.data.set(&at(SALT), Data::Text(salt))
+            }
+            StoredKey::Wrapped { url, encrypted_key } => {
+                self.data.remove(&at(SALT));
+                self.data.set(&at(PROVIDER), Data::Text(url))?;
+                self.data.set(&at(ENCRYPTED_KEY), Data::Text(encrypted_key))
+            }
+        }
     }
 
-    /// A key service's URL. Passphrases have none.
+    pub fn has_secrets(&self) -> bool {
+        self.settings().values().any(Data::is_secret)
+    }
+
+    /// Replaces each secret's ciphertext.
+    pub fn change_secrets(&mut self, change: impl Fn(&str) -> Result<String>) -> Result<()> {
+        for (key, value) in self.settings().into_iter().filter(|(_, value)| value.is_secret()) {
+            let changed = value.map_secrets(&mut |ciphertext| change(ciphertext).map(Data::secure));
+            let changed = changed.map_err(|error| self.site(&key).into_iter().fold(error, Error::at))?;
+            self.set(&Address { key, within: Vec::new() }, changed)?;
+        }
+        Ok(())
+    }
+
+    /// A provider's URL. Passphrases have none.
     pub fn secrets_provider(&self) -> Option<String> {
-        self.top_level("secretsprovider")
+        self.top_level(PROVIDER)
             .map(Data::to_text)
             .filter(|name| !matches!(name.as_str(), "" | "passphrase" | "default"))
     }

@@ -1,5 +1,6 @@
 //! Text files as editors save them.
 
+use std::fs::Permissions;
 use std::io::Write;
 use std::path::Path;
 
@@ -52,19 +53,21 @@ pub fn write(path: &Path, text: &str, encoding: Encoding) -> Result<()> {
         Encoding::Utf16Le => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         Encoding::Utf16Be => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
     };
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    fs_err::create_dir_all(folder)?;
-    // Opening it first gives a new file the usual permissions, and refuses a read-only one.
-    let permissions =
-        fs_err::OpenOptions::new().create(true).append(true).open(&path)?.metadata()?.permissions();
-    let path = fs_err::canonicalize(&path)?;
+    let permissions = touch(path)?;
+    let path = fs_err::canonicalize(path)?;
     let replace = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(folder))?;
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
         file.write_all(&bytes)?;
         file.as_file().set_permissions(permissions)?;
         file.as_file().sync_all()?;
         file.persist(&path).map(drop).map_err(|error| error.error)
     };
     replace().map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))
+}
+
+/// Opening a file before it is replaced gives a new one the usual permissions, and refuses a read-only one.
+pub(crate) fn touch(path: &Path) -> Result<Permissions> {
+    let path = std::path::absolute(path)?;
+    fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
+    Ok(fs_err::OpenOptions::new().create(true).append(true).open(&path)?.metadata()?.permissions())
 }

@@ -68,8 +68,11 @@ impl PulumiPackage {
                 "these secret outputs of {stack} cannot be decrypted, and are left out: {}",
                 sealed.join(", ")
             );
-            self.events
-                .say(purlin_core::Diagnostic::warning(message).hint("both stacks need the same passphrase"));
+            self.events.say(
+                purlin_core::Diagnostic::warning(message).hint(
+                    "both stacks need the same passphrase, or with age, you must be a recipient of both",
+                ),
+            );
         }
         outputs
     }

@@ -111,6 +111,10 @@ impl Context {
     }
 
     pub fn stack_file(&self, stack: &StackRef, chosen: Option<&Path>) -> Result<StackFile> {
+        self.finish_key_change(stack, self.stack_file_as_found(stack, chosen)?)
+    }
+
+    pub fn stack_file_as_found(&self, stack: &StackRef, chosen: Option<&Path>) -> Result<StackFile> {
         let project = self.require_project_of(stack)?;
         StackFile::load(
             &chosen.map_or_else(|| project.stack_file_path(&stack.name), |path| self.cwd.join(path)),

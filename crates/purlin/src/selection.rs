@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_config::{Data, Project};
+use purlin_config::{Project, StackFile};
 use purlin_core::json::Secrets;
 use purlin_core::{Error, ErrorClass, Result, StackRef};
-use purlin_state::{SecretsProvider, Stack, State};
+use purlin_state::{Stack, State};
 use serde_json::Value as Json;
 use sha1::{Digest, Sha1};
 
 use crate::context::Context;
 use crate::credentials::{read_json, write_json};
 use crate::environment;
+use crate::keyring::{self, SecretsChoice};
 
 const FIRST_STACK: &str = "dev";
 
@@ -60,14 +61,15 @@ impl Context {
     }
 
     /// Like [`Self::stack`], but a project that has no stacks gets its first.
-    pub fn stack_or_first(&self, named: Option<&str>) -> Result<Stack> {
+    pub fn stack_or_first(&self, named: Option<&str>, secrets: &SecretsChoice) -> Result<Stack> {
         let project = self.require_project()?;
         if named.or(self.environment.text(environment::STACK)).is_some()
             || !self.backend()?.list(Some(&project.name))?.is_empty()
         {
-            return self.stack(named);
+            let stack = self.stack(named)?;
+            return secrets.warn_if_unused(self, &stack).map(|()| stack);
         }
-        let stack = self.create_stack(&StackRef::new(&project.name, FIRST_STACK)?)?;
+        let stack = self.create_stack(&StackRef::new(&project.name, FIRST_STACK)?, secrets)?;
         self.select(Some(&stack.name))?;
         let location = self.backend_location()?;
         let place = location
@@ -79,25 +81,14 @@ impl Context {
     }
 
     /// The new stack shares the key of its settings file, if that has one already.
-    pub fn create_stack(&self, name: &StackRef) -> Result<Stack> {
+    pub fn create_stack(&self, name: &StackRef, secrets: &SecretsChoice) -> Result<Stack> {
         let backend = self.backend()?;
         backend.check_free(name)?;
-        let file = self.project_of(name)?.map(|_| self.stack_file(name, None)).transpose()?;
-        let salt = match file.as_ref().map(|file| self.keyring.salt_of(file)).transpose()?.flatten() {
-            // A salt that came with a clone, and guards nothing, should not keep its new user out.
-            Some(salt)
-                if !self.keyring.is_given()
-                    && !file
-                        .iter()
-                        .flat_map(|file| file.settings().into_values())
-                        .any(|data| Data::is_secret(&data)) =>
-            {
-                self.keyring.open_quietly(&salt).map_or_else(|| self.keyring.create(), |_| Ok(salt))?
-            }
-            Some(salt) => self.keyring.open(&salt).map(|_| salt)?,
-            None => self.keyring.create()?,
-        };
-        backend.create(name, State::new(Some(SecretsProvider::passphrase(&salt))), Secrets::AlreadySealed)
+        let mut file = self.project_of(name)?.map(|_| self.stack_file(name, None)).transpose()?;
+        let key = secrets.key_for_new_stack(&self.keyring, file.as_mut())?;
+        let stack =
+            backend.create(name, State::new(Some(keyring::provider_of(&key))), Secrets::AlreadySealed)?;
+        file.as_mut().map(StackFile::save).transpose().map(|_| stack)
     }
 
     /// The stack that was last selected here, which may no longer exist.

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod about;
+mod age_recipient;
 mod cancel;
 mod completion;
 mod config;
@@ -61,6 +62,8 @@ pub enum Command {
     Logout(login::Logout),
     /// Show the user and the backend
     Whoami(login::Whoami),
+    /// Print your age public key, making an identity first if you have none
+    AgeRecipient,
     /// Link the name `pulumi` to purlin, for tools that run Pulumi
     Shim(shim::Shim),
     /// Print the version
@@ -94,6 +97,7 @@ impl Command {
             Command::Login(command) => command.run(context),
             Command::Logout(command) => command.run(context),
             Command::Whoami(command) => command.run(context),
+            Command::AgeRecipient => age_recipient::run(context),
             Command::Shim(command) => command.run(context),
             Command::Version(command) => command.run(context),
             Command::About(command) => command.run(context),

@@ -15,6 +15,6 @@ pub struct Preview {
 
 impl Preview {
     pub fn run(self, context: &Context) -> Result<()> {
-        up::run_program(context, &self.program, &self.common, None, false)
+        up::run_program(context, &self.program, &self.common, None, &Default::default(), false)
     }
 }

@@ -28,7 +28,14 @@ impl Up {
         self.secrets.check()?;
         let continue_on_error =
             self.continue_on_error || context.environment.flag(environment::CONTINUE_ON_ERROR);
-        run_program(context, &self.program, &self.common, Some(&self.approval), continue_on_error)
+        run_program(
+            context,
+            &self.program,
+            &self.common,
+            Some(&self.approval),
+            &self.secrets,
+            continue_on_error,
+        )
     }
 }
 
@@ -38,6 +45,7 @@ pub fn run_program(
     flags: &ProgramFlags,
     common: &Common,
     approval: Option<&Approval>,
+    secrets: &SecretsChoice,
     continue_on_error: bool,
 ) -> Result<()> {
     let project = context.require_project()?;
@@ -47,7 +55,7 @@ pub fn run_program(
     deploy::check_approval(context, approval, common)?;
     let mut settings = flags.settings(context, common)?;
     settings.continue_on_error = continue_on_error;
-    let stack = context.stack_or_first(common.stack.name())?;
+    let stack = context.stack_or_first(common.stack.name(), secrets)?;
     flags.save_config(context, &stack.name, common)?;
     let request = Request {
         action: Action::Update,

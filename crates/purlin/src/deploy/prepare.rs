@@ -8,13 +8,14 @@ use purlin_config::{Data, Project, StackFile};
 use purlin_core::json::Secrets;
 use purlin_core::program::Briefing;
 use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef};
+use purlin_keys::recipients;
 use purlin_languages::{Setup, Workspace, is_dynamic_package};
 use purlin_providers::{HostOptions, Makers, SchemaCache, Stacks};
 use purlin_state::{Backend, Stack, State, Writer};
 
 use super::Request;
 use crate::context::Context;
-use crate::keyring::Keyring;
+use crate::keyring::{self, Keyring};
 
 pub struct Prepared {
     pub stack: StackRef,
@@ -53,6 +54,9 @@ impl Prepared {
         {
             keyring.open_state(&state)?;
             writer.save(state.clone(), Secrets::AlreadySealed)?;
+        }
+        if let Some(warning) = file.as_ref().and_then(|file| keyring::disagreement(file, &state)) {
+            context.terminal.say(&warning);
         }
         if state.secrets_provider.is_some() {
             keyring.open_state(&state)?;
@@ -165,14 +169,14 @@ struct Neighbours {
 impl Stacks for Neighbours {
     fn read(&self, name: &str) -> Result<Snapshot> {
         let mut state = self.backend.get(&StackRef::parse(name, Some(&self.project))?)?.load()?;
-        let salt = state
-            .secrets_provider
-            .as_ref()
-            .and_then(|provider| provider.salt())
-            .filter(|_| state.has_secrets());
-        if let Some(cipher) = salt.and_then(|salt| self.keyring.open_quietly(salt)) {
-            state.unseal(cipher.as_ref())?;
-        }
+        let cipher = match keyring::key_of(&state).filter(|_| state.has_secrets()) {
+            // An outage must not look to the program as if the outputs were gone.
+            Some(key) if key.url().is_some_and(|url| recipients::listed_in(url).is_none()) => {
+                Some(self.keyring.open(&key).map_err(|error| error.context(name))?)
+            }
+            key => key.and_then(|key| self.keyring.open_quietly(&key)),
+        };
+        cipher.map(|cipher| state.unseal(cipher.as_ref())).transpose()?;
         Ok(state.snapshot)
     }
 }

@@ -1,5 +1,6 @@
 //! Settings that come many at once, as JSON: from `set-all --json`, or from the history.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use purlin_config::Data;
@@ -51,14 +52,22 @@ impl Settings<'_> {
             fs_err::copy(&self.file.path, &backup)?;
             self.context.terminal.note(format!("The earlier settings are in {backup}"));
         }
-        self.ensure_salt()?;
+        self.ensure_key()?;
         let whole = |key| Address { key, within: Vec::new() };
         let stale = self.file.settings().into_keys().filter(|key| !last.config.contains_key(key));
         stale.for_each(|key| self.file.remove(&whole(key)));
+        let (keyring, stack) = (&self.context.keyring, self.stack.clone());
+        let earlier = LazyCell::new(|| keyring.open_version(&stack, last.version));
         for (key, stored) in last.config {
             let data = self.data_of(serde_json::from_str(stored.get()).unwrap_or_default(), false)?;
-            // A file with another key than the update's must not get values that it cannot open.
-            data.map_secrets(&mut |ciphertext| self.decrypt(ciphertext).map(Data::Text))?;
+            // The key may have been changed since, and the file must not get values that it cannot open.
+            let data = data.map_secrets(&mut |ciphertext| {
+                let cipher = self.cipher()?;
+                let Err(error) = cipher.decrypt(ciphertext) else {
+                    return Ok(Data::secure(ciphertext.into()));
+                };
+                cipher.encrypt(&earlier.as_ref().ok_or(error)?.decrypt(ciphertext)?).map(Data::secure)
+            })?;
             self.file.set(&whole(key), data)?;
         }
         Ok(())

@@ -16,6 +16,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::context::Context;
+use crate::keyring;
 use crate::selection::StackFlag;
 
 #[derive(Args)]
@@ -238,18 +239,19 @@ impl<'a> Settings<'a> {
         self.context.keyring.open_file(&self.file)?.decrypt(ciphertext)
     }
 
-    /// Gives a file that has no salt the state's.
-    pub fn ensure_salt(&mut self) -> Result<()> {
-        if self.context.keyring.salt_of(&self.file)?.is_none() {
-            let stored =
-                self.stack.load()?.secrets_provider.and_then(|provider| provider.salt().map(str::to_owned));
-            self.file.set_salt(stored.map_or_else(|| self.context.keyring.create(), Ok)?)?;
+    /// Gives a file that has no key the state's, unless it names another provider.
+    pub fn ensure_key(&mut self) -> Result<()> {
+        if self.file.key().is_none() {
+            let url = self.file.secrets_provider();
+            let stored = keyring::key_of(&self.stack.load()?)
+                .filter(|key| url.is_none() || key.url() == url.as_deref());
+            self.file.set_key(stored.map_or_else(|| self.context.keyring.create(url.as_deref()), Ok)?)?;
         }
         Ok(())
     }
 
     fn cipher(&mut self) -> Result<Arc<dyn Cipher>> {
-        self.ensure_salt()?;
+        self.ensure_key()?;
         self.context.keyring.open_file(&self.file)
     }
 
@@ -356,7 +358,7 @@ impl ValueType {
     }
 }
 
-fn take_turn(context: &Context) -> Result<fs_err::File> {
+pub fn take_turn(context: &Context) -> Result<fs_err::File> {
     let folder = fs_err::File::open(context.require_project()?.root())?;
     // Some network file systems cannot lock a folder, and there the edit goes ahead unguarded.
     _ = folder.file().lock();

@@ -99,7 +99,7 @@ impl New {
         let project = context.require_project()?;
         context.terminal.note(format!("Created project '{}' in {}", project.name, context.cwd.display()));
         if let Some((name, answers)) = stack {
-            create_stack(&context, &name, answers).map_err(|error| {
+            create_stack(&context, &name, &self.secrets, answers).map_err(|error| {
                 error.hint("the files are in place; go on with `purlin stack init` and `purlin install`")
             })?;
             install_dependencies(&context, project)?;
@@ -161,11 +161,16 @@ impl New {
     }
 }
 
-fn create_stack(context: &Context, name: &StackRef, answers: Vec<Answer>) -> Result<()> {
-    let mut settings = Settings::open(context, context.create_stack(name)?)?;
+fn create_stack(
+    context: &Context,
+    name: &StackRef,
+    secrets: &SecretsChoice,
+    answers: Vec<Answer>,
+) -> Result<()> {
+    let mut settings = Settings::open(context, context.create_stack(name, secrets)?)?;
     context.terminal.note(format!("Created stack '{}'", context.stack_label(name)));
     context.select(Some(name))?;
-    settings.ensure_salt()?;
+    settings.ensure_key()?;
     for Answer { address, value, is_secret } in answers {
         match value {
             structured if structured.is_structured() && !is_secret => {

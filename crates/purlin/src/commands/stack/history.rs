@@ -1,3 +1,4 @@
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use clap::Args;
@@ -10,6 +11,9 @@ use serde::Serialize;
 
 use crate::commands::config::Shown;
 use crate::context::Context;
+
+/// What Pulumi shows for a secret whose key is gone.
+const UNREADABLE: &str = "ERROR_UNABLE_TO_DECRYPT";
 
 #[derive(Args)]
 pub struct History {
@@ -79,9 +83,15 @@ impl History {
     }
 
     fn entry(&self, context: &Context, stack: &Stack, update: Update) -> Result<Entry> {
-        let decrypt = |ciphertext: &str| match context.stack_file(&stack.name, None) {
-            Ok(file) if file.salt().is_some() => context.keyring.open_file(&file)?.decrypt(ciphertext),
-            _ => context.keyring.open_state(&stack.load()?)?.decrypt(ciphertext),
+        let present = LazyCell::new(|| match context.stack_file(&stack.name, None) {
+            Ok(file) if file.key().is_some() => context.keyring.open_file(&file),
+            _ => context.keyring.open_state(&stack.load()?),
+        });
+        // The stack's key may have been changed since.
+        let earlier = LazyCell::new(|| context.keyring.open_version(stack, update.version));
+        let decrypt = |ciphertext: &str| {
+            let secret = present.clone()?.decrypt(ciphertext).ok();
+            Ok(secret.or_else(|| earlier.as_ref()?.decrypt(ciphertext).ok()).unwrap_or(UNREADABLE.into()))
         };
         let mut config = BTreeMap::new();
         for (key, json) in update.config {

@@ -10,6 +10,7 @@ use purlin_planner::integrity;
 use purlin_state::{Stack, State};
 
 use crate::context::Context;
+use crate::keyring;
 
 /// How many forgotten resources are listed by name.
 const MAX_LISTED: usize = 20;
@@ -40,7 +41,7 @@ impl Import {
             context.keyring.unseal(&mut state)?;
         }
         state.secrets_provider =
-            current.secrets_provider.or(state.secrets_provider.filter(|provider| provider.salt().is_some()));
+            current.secrets_provider.or(keyring::key_of(&state).as_ref().map(keyring::provider_of));
         let mut cipher = None;
         if state.has_secrets() {
             let file = context

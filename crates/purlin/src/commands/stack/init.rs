@@ -71,14 +71,13 @@ fn create(
     secrets: &SecretsChoice,
     source: Option<Settings<'_>>,
 ) -> Result<()> {
-    secrets.check()?;
-    let stack = context.create_stack(name)?;
+    let stack = context.create_stack(name, secrets)?;
     context.terminal.note(format!("Created stack '{}'", context.stack_label(name)));
     if context.project_of(name)?.is_none() {
         return Ok(());
     }
     let mut settings = Settings::open(context, stack)?;
-    settings.ensure_salt()?;
+    settings.ensure_key()?;
     source.map(|source| settings.copy_all(&source)).transpose()?;
     settings.file.save()
 }

@@ -1,6 +1,7 @@
 //! `stack`, and one file for each of its commands.
 
 mod copy;
+mod change_secrets_provider;
 mod export;
 mod graph;
 mod history;
@@ -55,6 +56,8 @@ enum Action {
     Export(export::Export),
     /// Replace the stack's state
     Import(import::Import),
+    /// Encrypt the stack's secrets again, under a new key
+    ChangeSecretsProvider(change_secrets_provider::ChangeSecretsProvider),
     /// List the stack's updates, newest first
     #[command(alias = "hist")]
     History(history::History),
@@ -81,6 +84,7 @@ impl StackCommand {
             Some(Action::Output(command)) => command.run(context, &stack()?),
             Some(Action::Export(command)) => command.run(context, &stack()?),
             Some(Action::Import(command)) => command.run(context, &stack()?),
+            Some(Action::ChangeSecretsProvider(command)) => command.run(context, &stack()?),
             Some(Action::History(command)) => command.run(context, &stack()?),
             Some(Action::Tag(command)) => command.run(context, &stack()?),
             Some(Action::Graph(command)) => command.run(context, &stack()?),

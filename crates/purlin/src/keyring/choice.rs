@@ -1,0 +1,71 @@
+//! `--secrets-provider`, and the key that a new stack gets.
+
+use purlin_config::{StackFile, StoredKey};
+use purlin_core::{Diagnostic, Error, Result};
+use purlin_keys::Provider;
+use purlin_state::Stack;
+
+use super::{Keyring, key_of, label};
+use crate::context::Context;
+
+#[derive(clap::Args, Default)]
+pub struct SecretsChoice {
+    /// For a new stack: passphrase, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    #[arg(long, value_name = "PROVIDER")]
+    secrets_provider: Option<String>,
+}
+
+/// `None` for a passphrase.
+pub fn provider_url(provider: &str) -> Result<Option<&str>> {
+    match provider {
+        "passphrase" | "default" => Ok(None),
+        url => Provider::parse(url).map(|_| Some(url)),
+    }
+}
+
+impl SecretsChoice {
+    fn chosen(&self) -> Option<&str> {
+        self.secrets_provider.as_deref().filter(|provider| !matches!(*provider, "" | "default"))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.chosen().map(provider_url).transpose().map(drop)
+    }
+
+    /// The settings file's key, if that suits. A provider that was asked for is put into the file.
+    pub fn key_for_new_stack(&self, keyring: &Keyring, file: Option<&mut StackFile>) -> Result<StoredKey> {
+        let chosen = self.chosen().map(provider_url).transpose()?;
+        let Some(file) = file else { return keyring.create(chosen.flatten()) };
+        let named = file.secrets_provider();
+        let url = chosen.unwrap_or(named.as_deref());
+        match file.key() {
+            // A salt that came with a clone, and guards nothing, should not keep its new user out.
+            Some(key @ StoredKey::Salt(_))
+                if url.is_none() && !keyring.passphrases.is_given() && !file.has_secrets() =>
+            {
+                keyring.open_quietly(&key).map_or_else(|| keyring.create(None), |_| Ok(key))
+            }
+            Some(key) if key.url() == url => keyring.open(&key).map(|_| key),
+            Some(key) if file.has_secrets() => Err(Error::new(format!(
+                "{} has secrets under {}, which a key from another provider would not open",
+                file.path.display(),
+                label(key.url())
+            ))
+            .hint("leave out --secrets-provider, and then run `purlin stack change-secrets-provider`")),
+            _ if url.is_none() && named.is_none() => keyring.create(None),
+            _ => keyring.create(url).and_then(|key| file.set_key(key.clone()).map(|()| key)),
+        }
+    }
+
+    /// The user must not be left thinking that a stack which exists has been given this provider.
+    pub fn warn_if_unused(&self, context: &Context, stack: &Stack) -> Result<()> {
+        if let Some(url) = self.chosen().map(provider_url).transpose()?
+            && key_of(&stack.load()?).as_ref().and_then(StoredKey::url) != url
+        {
+            let warning =
+                Diagnostic::warning("--secrets-provider is ignored, since the stack exists already");
+            context.terminal.say(&warning.hint("run `purlin stack change-secrets-provider`"));
+        }
+        Ok(())
+    }
+}

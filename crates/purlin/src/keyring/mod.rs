@@ -1,0 +1,166 @@
+//! The keys of stacks' secrets. Each is derived or unwrapped when it is first needed, and at most once.
+
+mod choice;
+mod passphrases;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use purlin_config::cipher::{AesCipher, random_bytes};
+use purlin_config::{StackFile, StoredKey, passphrase};
+use purlin_core::json::Cipher;
+use purlin_core::{Diagnostic, Error, Result, lock};
+use purlin_keys::{DataKey, Provider, User};
+use purlin_state::{SecretsProvider, Stack, State};
+use serde_json::json;
+
+pub use self::choice::{SecretsChoice, provider_url};
+use self::passphrases::Passphrases;
+pub use self::passphrases::create_once;
+use crate::environment::Environment;
+use crate::terminal::Terminal;
+
+/// Pulumi's type for every wrapped key.
+const WRAPPED: &str = "cloud";
+
+pub struct Keyring {
+    pub passphrases: Passphrases,
+    pub user: User,
+    /// A provider's refusal is kept too, so that it is not asked again for each secret.
+    ciphers: Mutex<HashMap<StoredKey, Result<Arc<dyn Cipher>>>>,
+}
+
+impl Keyring {
+    pub fn new(environment: Environment, home: &Path, terminal: Terminal) -> Self {
+        Self {
+            user: User { variables: environment.0.clone(), identity_file: home.join("purlin/age.txt") },
+            passphrases: Passphrases::new(environment, home.join("purlin/passphrase"), terminal),
+            ciphers: Mutex::default(),
+        }
+    }
+
+    /// Makes a key with the provider at `url`, or else from the passphrase.
+    pub fn create(&self, url: Option<&str>) -> Result<StoredKey> {
+        let Some(url) = url else { return self.create_from(&self.passphrases.for_new_key()?) };
+        let data_key = DataKey::new(random_bytes()?);
+        let encrypted_key = Provider::parse(url)?.wrap(&self.user, &data_key)?;
+        Ok(self.keep(StoredKey::Wrapped { url: url.to_owned(), encrypted_key }, AesCipher::new(&data_key)?))
+    }
+
+    pub fn create_from(&self, passphrase: &str) -> Result<StoredKey> {
+        let (cipher, salt) = passphrase::create(passphrase)?;
+        Ok(self.keep(StoredKey::Salt(salt), cipher))
+    }
+
+    fn keep(&self, key: StoredKey, cipher: AesCipher) -> StoredKey {
+        lock(&self.ciphers).insert(key.clone(), Ok(Arc::new(cipher)));
+        key
+    }
+
+    pub fn open(&self, key: &StoredKey) -> Result<Arc<dyn Cipher>> {
+        self.open_with(key, |salt| self.passphrases.open(salt))
+    }
+
+    /// Asks the user nothing.
+    pub fn open_quietly(&self, key: &StoredKey) -> Option<Arc<dyn Cipher>> {
+        self.open_with(key, |salt| self.passphrases.open_quietly(salt).ok_or_else(Error::default)).ok()
+    }
+
+    fn open_with(
+        &self,
+        key: &StoredKey,
+        derive: impl Fn(&str) -> Result<AesCipher>,
+    ) -> Result<Arc<dyn Cipher>> {
+        let mut ciphers = lock(&self.ciphers);
+        if let Some(known) = ciphers.get(key) {
+            return known.clone();
+        }
+        let cipher = match key {
+            StoredKey::Salt(salt) => Ok(derive(salt)?),
+            StoredKey::Wrapped { url, encrypted_key } => Provider::parse(url)
+                .and_then(|provider| provider.unwrap(&self.user, encrypted_key))
+                .and_then(|data_key| AesCipher::new(&data_key)),
+        };
+        ciphers.entry(key.clone()).or_insert(cipher.map(|cipher| Arc::new(cipher) as _)).clone()
+    }
+
+    /// The key of the settings file's secrets.
+    pub fn open_file(&self, file: &StackFile) -> Result<Arc<dyn Cipher>> {
+        self.open(&file.key().ok_or_else(|| {
+            let line = if file.secrets_provider().is_some() { "encryptedkey" } else { "encryptionsalt" };
+            Error::new(format!("{} has secrets but no `{line}`", file.path.display()))
+                .hint("restore that line; if Pulumi Cloud encrypted them, set each again with `purlin config set --secret`")
+        })?)
+    }
+
+    /// The key of the state's secrets.
+    pub fn open_state(&self, state: &State) -> Result<Arc<dyn Cipher>> {
+        self.open(&key_of(state).ok_or_else(|| {
+            match state.secrets_provider.as_ref().map(|own| own.r#type.as_str()) {
+                None => Error::new("the state has secrets but names no secrets provider"),
+                Some("passphrase" | WRAPPED) => Error::new("the state's `secrets_providers` is malformed")
+                    .hint("restore it from a backup of the state"),
+                Some(other) => Error::new(format!("the `{other}` secrets provider is not supported"))
+                    .hint("run `pulumi stack change-secrets-provider`, or export with --show-secrets"),
+            }
+        })?)
+    }
+
+    /// The key that the stack had at that update, if it is still to be had without asking.
+    pub fn open_version(&self, stack: &Stack, version: usize) -> Option<Arc<dyn Cipher>> {
+        self.open_quietly(&key_of(&stack.version(version).ok()?)?)
+    }
+
+    /// Decrypts the state's secrets, if it has any.
+    pub fn unseal(&self, state: &mut State) -> Result<()> {
+        if state.has_secrets() { state.unseal(self.open_state(state)?.as_ref()) } else { Ok(()) }
+    }
+
+    /// Gives a state that has no key yet the settings file's, or a new one. True if it needed one.
+    pub fn equip(&self, state: &mut State, file: Option<&StackFile>) -> Result<bool> {
+        if state.secrets_provider.is_some() {
+            return Ok(false);
+        }
+        let create = || self.create(file.and_then(StackFile::secrets_provider).as_deref());
+        state.secrets_provider = Some(provider_of(&file.and_then(StackFile::key).map_or_else(create, Ok)?));
+        Ok(true)
+    }
+}
+
+/// `None` if the state has no key of a kind that purlin knows.
+pub fn key_of(state: &State) -> Option<StoredKey> {
+    let provider = state.secrets_provider.as_ref()?;
+    let text = |field: &str| provider.state[field].as_str().map(str::to_owned);
+    match provider.r#type.as_str() {
+        WRAPPED => Some(StoredKey::Wrapped { url: text("url")?, encrypted_key: text("encryptedkey")? }),
+        _ => provider.salt().map(|salt| StoredKey::Salt(salt.to_owned())),
+    }
+}
+
+pub fn provider_of(key: &StoredKey) -> SecretsProvider {
+    match key {
+        StoredKey::Salt(salt) => SecretsProvider::passphrase(salt),
+        StoredKey::Wrapped { url, encrypted_key } => SecretsProvider {
+            r#type: WRAPPED.into(),
+            state: json!({ "url": url, "encryptedkey": encrypted_key }),
+        },
+    }
+}
+
+/// Pulumi would put the state under the file's key, and so let an old checkout undo a change of provider.
+pub fn disagreement(file: &StackFile, state: &State) -> Option<Diagnostic> {
+    let (url, stored) = (file.secrets_provider(), key_of(state)?);
+    ((url.is_some() || file.key().is_some()) && url.as_deref() != stored.url()).then(|| {
+        Diagnostic::warning(format!(
+            "the state stays under {}, though {} has another `secretsprovider`",
+            label(stored.url()),
+            file.path.display()
+        ))
+        .hint("get the latest version of that file, or run `purlin stack change-secrets-provider`")
+    })
+}
+
+pub fn label(url: Option<&str>) -> String {
+    url.map_or_else(|| "a passphrase".into(), purlin_keys::label)
+}

@@ -1,0 +1,121 @@
+//! Finds the passphrase: in the environment, in the file that purlin made up, or by asking.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use purlin_config::cipher::AesCipher;
+use purlin_config::passphrase;
+use purlin_core::{Error, Result, lock};
+
+use crate::credentials;
+use crate::environment::{Environment, PASSPHRASE, PASSPHRASE_FILE};
+use crate::terminal::Terminal;
+
+pub struct Passphrases {
+    environment: Environment,
+    /// Holds the passphrase that purlin makes up when it is given none.
+    generated: PathBuf,
+    terminal: Terminal,
+    typed: Mutex<Vec<String>>,
+}
+
+impl Passphrases {
+    pub fn new(environment: Environment, generated: PathBuf, terminal: Terminal) -> Self {
+        Self { environment, generated, terminal, typed: Mutex::default() }
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.environment.0.contains_key(PASSPHRASE) || self.environment.path(PASSPHRASE_FILE).is_some()
+    }
+
+    /// The passphrase in the environment, which may be empty, and the variable that gave it.
+    fn given(&self) -> Result<Option<(String, &'static str)>> {
+        match (self.environment.0.get(PASSPHRASE), self.environment.path(PASSPHRASE_FILE)) {
+            (Some(passphrase), _) => Ok(Some((passphrase.to_string_lossy().into_owned(), PASSPHRASE))),
+            (None, Some(path)) => Ok(Some((
+                read_passphrase(&path).map_err(|error| error.context(PASSPHRASE_FILE))?,
+                PASSPHRASE_FILE,
+            ))),
+            (None, None) => Ok(None),
+        }
+    }
+
+    /// From now on, this one is tried too.
+    pub fn remember(&self, passphrase: &str) {
+        lock(&self.typed).push(passphrase.to_owned());
+    }
+
+    pub(super) fn for_new_key(&self) -> Result<String> {
+        if let Some((passphrase, _)) = self.given()? {
+            return Ok(passphrase);
+        }
+        let is_new = !self.generated.exists()
+            && create_once(&self.generated, &format!("{}\n", passphrase::generate()?))?;
+        let passphrase = read_passphrase(&self.generated)?;
+        let (path, origin) = (
+            self.generated.display(),
+            if is_new { "one was generated into" } else { "purlin uses the one in" },
+        );
+        self.terminal.note(format!("No passphrase is set, so {origin} {path}"));
+        self.terminal
+            .note("Keep that file safe and back it up: without it, the stack's secrets cannot be decrypted.");
+        Ok(passphrase)
+    }
+
+    /// Tries every passphrase that is at hand, and asks for none.
+    pub(super) fn open_quietly(&self, salt: &str) -> Option<AesCipher> {
+        let given = self.given().ok().flatten().map(|(passphrase, _)| passphrase);
+        let typed = lock(&self.typed).clone();
+        first_that_opens(given.into_iter().chain(typed).chain(read_passphrase(&self.generated)), salt)
+    }
+
+    pub(super) fn open(&self, salt: &str) -> Result<AesCipher> {
+        if let Some((passphrase, variable)) = self.given()? {
+            let elsewhere = if self.generated.exists() {
+                format!(", or unset it to use {}", self.generated.display())
+            } else {
+                String::new()
+            };
+            let typed = lock(&self.typed).clone();
+            return passphrase::open(&passphrase, salt)?
+                .or_else(|| first_that_opens(typed, salt))
+                .ok_or_else(|| {
+                    Error::new(format!(
+                        "incorrect passphrase: the one in {variable} does not open this stack's secrets"
+                    ))
+                    .hint(format!("set the passphrase that the stack was created with{elsewhere}"))
+                });
+        }
+        if let Some(cipher) = self.open_quietly(salt) {
+            return Ok(cipher);
+        }
+        for _ in (0..3).filter(|_| self.terminal.interactive) {
+            let passphrase = self.terminal.ask_secretly("Enter the stack's passphrase:")?;
+            if let Some(cipher) = passphrase::open(&passphrase, salt)? {
+                self.remember(&passphrase);
+                return Ok(cipher);
+            }
+            self.terminal.note("That is an incorrect passphrase.");
+        }
+        Err(Error::new("this stack's secrets need their passphrase").hint(format!(
+            "set {PASSPHRASE} or {PASSPHRASE_FILE}; if purlin generated it, restore {}",
+            self.generated.display()
+        )))
+    }
+}
+
+fn first_that_opens(candidates: impl IntoIterator<Item = String>, salt: &str) -> Option<AesCipher> {
+    candidates.into_iter().find_map(|candidate| passphrase::open(&candidate, salt).ok()?)
+}
+
+fn read_passphrase(path: &Path) -> Result<String> {
+    Ok(fs_err::read_to_string(path)?.trim().to_owned())
+}
+
+/// A private file that is never overwritten, not even by two first runs at once: stacks may depend on it.
+/// False if it was there already.
+pub fn create_once(path: &Path, content: &str) -> Result<bool> {
+    let is_new = credentials::stage(path, content.as_bytes())?.persist_noclobber(path).is_ok();
+    path.parent().map(|folder| fs_err::File::open(folder)?.sync_all()).transpose()?;
+    Ok(is_new)
+}
