@@ -105,9 +105,7 @@ impl Run {
 
     async fn perform(self: &Arc<Self>, operation: Operation) -> Attempt {
         integrity::check_usable(&self.base).map_err(|error| {
-            error
-                .context("the state is not valid")
-                .hint("repair it with `purlin stack export` and `stack import`")
+            error.context("the state is not valid").hint("`purlin state repair` shows what would mend it")
         })?;
         let stored: Vec<_> = self.base.records.iter().map(|record| record.urn.clone()).collect();
         self.settings.scope.check_replacements(&stored)?;

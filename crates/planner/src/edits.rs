@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use purlin_core::journal::{Effect, RecordId};
-use purlin_core::{Error, Record, Result, Snapshot, StackRef, Urn};
+use purlin_core::value::Reference;
+use purlin_core::{Error, Kind, Record, Result, Snapshot, StackRef, Urn};
 
 use crate::{Ledger, targets};
 
@@ -19,29 +20,47 @@ pub fn rename(snapshot: &Snapshot, urn: &Urn, name: &str) -> Result<Snapshot> {
         return Err(Error::new(format!("a resource of the same type is already named `{name}`"))
             .hint("choose another name, or rename that one first"));
     }
-    map_urns(snapshot, |other| if other == urn { renamed.clone() } else { other.clone() })
+    let mapped = map_urns(snapshot, |other| if other == urn { renamed.clone() } else { other.clone() });
+    Ok(Ledger::new(&mapped).snapshot())
 }
 
-/// Gives every record the new stack's name and project.
+/// Gives every record the new stack's name and project. An invalid state stays as invalid as it was.
 pub fn move_to_stack(snapshot: &Snapshot, stack: &StackRef) -> Result<Snapshot> {
-    map_urns(snapshot, |urn| {
+    Ok(map_urns(snapshot, |urn| {
         if urn.is_root() {
             Urn::root(stack)
         } else {
             Urn::from_parts(&stack.name, &stack.project, urn.qualified_type(), urn.name())
         }
-    })
+    }))
 }
 
-fn map_urns(snapshot: &Snapshot, map: impl Fn(&Urn) -> Urn) -> Result<Snapshot> {
-    let mut mapped = revise(snapshot, |record| record.urn = map(&record.urn))?;
-    for operation in &mut mapped.pending {
-        let record = Arc::make_mut(&mut operation.record);
+fn map_urns(snapshot: &Snapshot, map: impl Fn(&Urn) -> Urn) -> Snapshot {
+    let mut mapped = snapshot.clone();
+    let pending = mapped.pending.iter_mut().map(|operation| &mut operation.record);
+    for record in mapped.records.iter_mut().chain(pending).map(Arc::make_mut) {
         record.urn = map(&record.urn);
-        record.redirect_edges(|_, urn| Some(map(urn)));
-        record.provider.iter_mut().for_each(|provider| provider.urn = map(&provider.urn));
+        rename_within(record, &map);
     }
-    Ok(mapped)
+    mapped
+}
+
+/// Rewrites the URNs by which a record names others.
+pub(crate) fn rename_within(record: &mut Record, map: impl Fn(&Urn) -> Urn) {
+    record.redirect_edges(|_, urn| Some(map(urn)));
+    record.provider.iter_mut().for_each(|provider| provider.urn = map(&provider.urn));
+    rewrite_references(record, |reference| reference.urn = map(&reference.urn));
+}
+
+/// Those inside a sealed secret are out of reach.
+pub(crate) fn rewrite_references(record: &mut Record, rewrite: impl Fn(&mut Reference)) {
+    for value in record.values_mut() {
+        value.walk_mut(&mut |value| {
+            if let Kind::Reference(reference) = &mut value.kind {
+                rewrite(reference);
+            }
+        });
+    }
 }
 
 /// `None` means every record.
@@ -111,7 +130,7 @@ fn revise(snapshot: &Snapshot, change: impl Fn(&mut Record)) -> Result<Snapshot>
 }
 
 /// The records of one URN, of which there must be at least one.
-fn copies(snapshot: &Snapshot, urn: &Urn) -> Result<Vec<RecordId>> {
+pub(crate) fn copies(snapshot: &Snapshot, urn: &Urn) -> Result<Vec<RecordId>> {
     let positions = snapshot.records.iter().enumerate().filter(|(_, record)| record.urn == *urn);
     let found: Vec<_> = positions.map(|(position, _)| RecordId(position)).collect();
     if found.is_empty() {

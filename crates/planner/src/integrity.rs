@@ -7,7 +7,10 @@ use purlin_core::{Error, Result, Snapshot};
 
 /// The check that everything purlin writes must pass.
 pub fn check(snapshot: &Snapshot) -> Result<()> {
-    Error::gather(problems(snapshot, |_| true))
+    let components = snapshot.records.iter().filter(|record| !record.custom && record.id.is_some());
+    let with_ids =
+        components.map(|record| Error::new(format!("{} is a component, but has an id", record.urn)));
+    Error::gather(problems(snapshot, |_| true).into_iter().chain(with_ids))
 }
 
 /// The check for what others wrote. Older Pulumi releases leave the lesser edges dangling.

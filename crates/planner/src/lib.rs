@@ -4,6 +4,7 @@
 
 pub mod aliases;
 pub mod change;
+pub mod comparison;
 pub mod differences;
 pub mod edits;
 pub mod ignore;
@@ -11,9 +12,13 @@ pub mod integrity;
 pub mod ledger;
 pub mod naming;
 pub mod removal;
+pub mod repair;
 pub mod targets;
+pub mod transfer;
 
 pub use ledger::Ledger;
 
 #[cfg(test)]
 mod fixtures;
+#[cfg(test)]
+mod samples;

@@ -2,6 +2,7 @@
 //!
 //! Rendering happens on a thread of its own, so it never holds the engine up. This crate is internal to purlin.
 
+pub mod comparison;
 mod diagnostics;
 mod diff;
 mod json;

@@ -12,7 +12,7 @@ use purlin_config::{StackFile, StoredKey, passphrase};
 use purlin_core::json::Cipher;
 use purlin_core::{Diagnostic, Error, Result, lock};
 use purlin_keys::{DataKey, Provider, User};
-use purlin_state::{SecretsProvider, Stack, State};
+use purlin_state::{SecretsProvider, State};
 use serde_json::json;
 
 pub use self::choice::{SecretsChoice, provider_url};
@@ -105,11 +105,6 @@ impl Keyring {
                     .hint("run `pulumi stack change-secrets-provider`, or export with --show-secrets"),
             }
         })?)
-    }
-
-    /// The key that the stack had at that update, if it is still to be had without asking.
-    pub fn open_version(&self, stack: &Stack, version: usize) -> Option<Arc<dyn Cipher>> {
-        self.open_quietly(&key_of(&stack.version(version).ok()?)?)
     }
 
     /// Decrypts the state's secrets, if it has any.

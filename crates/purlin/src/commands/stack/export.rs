@@ -5,6 +5,7 @@ use purlin_core::Result;
 use purlin_core::json::Secrets;
 use purlin_state::Stack;
 
+use super::history;
 use crate::context::Context;
 use crate::credentials::write_privately;
 
@@ -16,11 +17,14 @@ pub struct Export {
     /// Put secrets in clear
     #[arg(long)]
     show_secrets: bool,
+    /// The state as this update left it. `stack history` lists the versions
+    #[arg(long, value_name = "N")]
+    version: Option<usize>,
 }
 
 impl Export {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let mut state = stack.load()?;
+        let mut state = self.version.map_or_else(|| stack.load(), |version| history::version(stack, version))?;
         if self.show_secrets {
             context.keyring.unseal(&mut state)?;
         }

@@ -1,14 +1,15 @@
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use clap::Args;
 use jiff::Timestamp;
 use purlin_config::Data;
 use purlin_config::yaml::Document;
-use purlin_core::Result;
-use purlin_state::{Stack, Update};
+use purlin_core::{Result, Urn};
+use purlin_planner::edits;
+use purlin_state::{Stack, State, Update};
 use serde::Serialize;
 
+use super::past_keys::PastKeys;
 use crate::commands::config::Shown;
 use crate::context::Context;
 
@@ -53,8 +54,9 @@ impl History {
         let limit = if self.page_size == 0 { usize::MAX } else { self.page_size };
         let updates = stack.history(self.page.saturating_sub(1).saturating_mul(self.page_size), limit)?;
         if self.json {
+            let keys = PastKeys::new(context, stack);
             let entries: Result<Vec<_>> =
-                updates.into_iter().map(|update| self.entry(context, stack, update)).collect();
+                updates.into_iter().map(|update| self.entry(&keys, update)).collect();
             return context.terminal.print_json(&entries?);
         }
         let cells = |update: Update| {
@@ -82,20 +84,14 @@ impl History {
         )
     }
 
-    fn entry(&self, context: &Context, stack: &Stack, update: Update) -> Result<Entry> {
-        let present = LazyCell::new(|| match context.stack_file(&stack.name, None) {
-            Ok(file) if file.key().is_some() => context.keyring.open_file(&file),
-            _ => context.keyring.open_state(&stack.load()?),
-        });
-        // The stack's key may have been changed since.
-        let earlier = LazyCell::new(|| context.keyring.open_version(stack, update.version));
+    fn entry(&self, keys: &PastKeys<'_>, update: Update) -> Result<Entry> {
+        // Someone who has today's key may lack an earlier one.
         let decrypt = |ciphertext: &str| {
-            let secret = present.clone()?.decrypt(ciphertext).ok();
-            Ok(secret.or_else(|| earlier.as_ref()?.decrypt(ciphertext).ok()).unwrap_or(UNREADABLE.into()))
+            let secret = keys.decrypt_setting(update.version, ciphertext);
+            secret.or_else(|_| keys.present().map(|_| UNREADABLE.to_owned()))
         };
         let mut config = BTreeMap::new();
-        for (key, json) in update.config {
-            let data = Data::from(Document::parse("history".into(), json.get().into())?.root.as_ref());
+        for (key, data) in settings(&update)? {
             config.insert(key, Shown::new(&data, self.show_secrets.then_some(&decrypt))?);
         }
         Ok(Entry {
@@ -110,6 +106,22 @@ impl History {
             resource_changes: update.resource_changes,
         })
     }
+}
+
+/// The state as an update left it. One from before a `stack rename` gets the present name, so that it fits.
+pub fn version(stack: &Stack, version: usize) -> Result<State> {
+    let mut state = stack.version(version)?;
+    let is_own = |urn: &Urn| urn.stack() == stack.name.name && urn.project() == stack.name.project;
+    if !state.snapshot.records.iter().all(|record| is_own(&record.urn)) {
+        state.snapshot = edits::move_to_stack(&state.snapshot, &stack.name)?;
+    }
+    Ok(state)
+}
+
+/// The settings that an update ran with. Secrets stay encrypted.
+pub fn settings(update: &Update) -> Result<BTreeMap<String, Data>> {
+    let read = |json: &str| Ok(Data::from(Document::parse("history".into(), json.into())?.root.as_ref()));
+    update.config.iter().map(|(key, json)| read(json.get()).map(|data| (key.clone(), data))).collect()
 }
 
 fn time(seconds: i64) -> Timestamp {

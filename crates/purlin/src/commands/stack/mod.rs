@@ -2,6 +2,7 @@
 
 mod copy;
 mod change_secrets_provider;
+mod diff;
 mod export;
 mod graph;
 mod history;
@@ -9,6 +10,7 @@ mod import;
 mod init;
 mod list;
 mod output;
+mod past_keys;
 pub mod remove;
 mod rename;
 mod show;
@@ -61,6 +63,8 @@ enum Action {
     /// List the stack's updates, newest first
     #[command(alias = "hist")]
     History(history::History),
+    /// Show what differs between two versions of the state
+    Diff(diff::Diff),
     /// Show or change the stack's tags
     #[command(subcommand)]
     Tag(tag::Tag),
@@ -86,6 +90,7 @@ impl StackCommand {
             Some(Action::Import(command)) => command.run(context, &stack()?),
             Some(Action::ChangeSecretsProvider(command)) => command.run(context, &stack()?),
             Some(Action::History(command)) => command.run(context, &stack()?),
+            Some(Action::Diff(command)) => command.run(context, &stack()?),
             Some(Action::Tag(command)) => command.run(context, &stack()?),
             Some(Action::Graph(command)) => command.run(context, &stack()?),
         }

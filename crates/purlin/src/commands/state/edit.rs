@@ -1,25 +1,15 @@
+//! The small edits of one valid state.
+
 use clap::{Args, Subcommand};
 use purlin_core::json::Secrets;
 use purlin_core::{Result, Snapshot, Urn, count_of};
 use purlin_planner::edits::{self, Forgetting};
-use purlin_planner::integrity;
+use purlin_state::Stack;
 
 use crate::context::Context;
-use crate::selection::StackFlag;
-
-#[derive(Args)]
-pub struct StateCommand {
-    /// Go ahead without asking
-    #[arg(short, long, global = true)]
-    yes: bool,
-    #[command(flatten)]
-    stack: StackFlag,
-    #[command(subcommand)]
-    edit: Edit,
-}
 
 #[derive(Subcommand)]
-enum Edit {
+pub enum Edit {
     /// Forget resources, and leave the real objects as they are
     #[command(aliases = ["rm", "remove"])]
     Delete {
@@ -46,7 +36,7 @@ enum Edit {
 
 #[derive(Args)]
 #[group(required = true, multiple = false)]
-struct Which {
+pub struct Which {
     #[arg(value_name = "URN")]
     urns: Vec<String>,
     /// Every resource in the stack
@@ -69,18 +59,13 @@ impl Which {
     }
 }
 
-impl StateCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let mut writer = context.lock(&context.stack(self.stack.name())?)?;
-        let mut state = writer.state()?;
-        integrity::check_usable(&state.snapshot).map_err(|error| {
-            error
-                .context("the state is not valid")
-                .hint("repair it with `purlin stack export` and `stack import`")
-        })?;
-        let (edited, deed) = self.edit.apply(&state.snapshot)?;
+impl Edit {
+    pub fn run(self, context: &Context, stack: &Stack, yes: bool) -> Result<()> {
+        let mut writer = context.lock(stack)?;
+        let mut state = super::valid_state(context, &writer)?;
+        let (edited, deed) = self.apply(&state.snapshot)?;
         // As in Pulumi, a script needs no --yes here.
-        if context.terminal.interactive && !context.skips_confirmation(self.yes) {
+        if context.terminal.interactive && !context.skips_confirmation(yes) {
             context.terminal.confirm(&format!("This edits the state directly: {deed}. Go on?"))?;
         }
         state.snapshot = edited;
@@ -89,9 +74,7 @@ impl StateCommand {
         context.terminal.note(format!("Done: {deed}. The earlier state is in {backup}"));
         Ok(())
     }
-}
 
-impl Edit {
     /// Also says what it did.
     fn apply(&self, snapshot: &Snapshot) -> Result<(Snapshot, String)> {
         match self {
