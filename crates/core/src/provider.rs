@@ -15,6 +15,8 @@ use crate::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn};
 /// Where a provider's inputs keep what is purlin's business and not the plugin's.
 pub const INTERNAL: &str = "__internal";
 
+pub type Seed = [u8; 32];
+
 /// The engine's way out to the machine it runs on.
 #[async_trait]
 pub trait Host: Send + Sync {
@@ -26,6 +28,9 @@ pub trait Host: Send + Sync {
 
     /// Fills in the hash of every asset and archive.
     async fn hash_assets(&self, properties: &mut Properties) -> Result<()>;
+
+    /// Fresh randomness, from which names are generated.
+    fn seed(&self) -> Result<Seed>;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -106,6 +111,11 @@ pub trait Provider: Send + Sync {
 
     /// `None` if the object does not exist.
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>>;
+
+    /// Whether `read` looks at real objects. `None` if only trying can tell, `Some(false)` once it has proved to lack one.
+    fn reads_objects(&self) -> Option<bool> {
+        None
+    }
 
     async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties>;
 
@@ -188,6 +198,12 @@ pub struct Diff {
     pub defaults: Vec<String>,
 }
 
+impl Diff {
+    pub fn forces_replacement(&self) -> bool {
+        self.paths.iter().any(|changed| changed.forces_replacement)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ChangedPath {
     pub path: PropertyPath,
@@ -202,6 +218,22 @@ pub struct Lookup<'a> {
     pub inputs: Option<&'a Properties>,
     pub outputs: Option<&'a Properties>,
     pub timeout: f64,
+}
+
+impl<'a> Lookup<'a> {
+    /// For a record's own object.
+    pub fn of(record: &'a Record) -> Self {
+        Self {
+            inputs: Some(&record.inputs),
+            outputs: Some(&record.outputs),
+            ..Self::by_id(record, record.id_or_empty())
+        }
+    }
+
+    /// For an object of the record's type, of which nothing but the id is known.
+    pub fn by_id(record: &'a Record, id: &'a str) -> Self {
+        Self { urn: &record.urn, id, inputs: None, outputs: None, timeout: record.timeouts.read }
+    }
 }
 
 /// A real object, as its provider describes it.

@@ -121,7 +121,13 @@ impl Urn {
 
     /// The URN as one word of a shell command.
     pub fn quoted(&self) -> String {
-        format!("'{}'", self.0.replace('\'', r"'\''"))
+        crate::quoted(&self.0)
+    }
+
+    /// Its stack as one word of a shell command. Only a state from elsewhere could make that need quotes.
+    pub fn quoted_stack(&self) -> String {
+        let is_plain = self.stack().chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if is_plain { self.stack().to_owned() } else { crate::quoted(self.stack()) }
     }
 
     fn part(&self, index: usize) -> &str {

@@ -4,19 +4,25 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use purlin_core::hook::NamedHook;
-use purlin_core::journal::RecordId;
+use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::program::{InvokeTransform, Transform};
 use purlin_core::step::{Counts, Replacement, Step};
-use purlin_core::{ErrorClass, Properties, Snapshot, Urn};
-use purlin_planner::Ledger;
+use purlin_core::{ErrorClass, Properties, Result, Snapshot, Urn};
 use purlin_planner::aliases::Ancestry;
+use purlin_planner::pending::Tracker;
 use purlin_planner::removal::Status;
+use purlin_planner::renames::Newcomer;
 use purlin_planner::targets::Standing;
+use purlin_planner::{Ledger, identity};
 
 use crate::construct::Bequest;
 
 pub(crate) struct Books {
     pub ledger: Ledger,
+    pub identities: identity::Index,
+    pub pending: Tracker,
+    /// In a preview: the resources that would be created, and replace nothing.
+    pub newcomers: Vec<Newcomer>,
     /// By the URN that the program uses, which an untargeted record may not have taken on yet.
     pub declared: HashMap<Urn, Declared>,
     /// The declared resource that each record belongs to, or belonged to until this run replaced it.
@@ -70,8 +76,12 @@ pub(crate) struct Heritage {
 
 impl Books {
     pub fn new(base: &Snapshot) -> Self {
+        let ledger = Ledger::new(base);
         Self {
-            ledger: Ledger::new(base),
+            identities: identity::Index::new(&ledger),
+            ledger,
+            pending: Tracker::default(),
+            newcomers: Vec::new(),
             declared: HashMap::new(),
             owners: HashMap::new(),
             stack_transforms: Vec::new(),
@@ -84,6 +94,25 @@ impl Books {
             counts: Counts::new(),
             failure: None,
         }
+    }
+
+    /// Returns the entry to write, which also has what follows from these effects for pending operations.
+    pub fn apply(&mut self, effects: Entry) -> Result<Entry> {
+        let mut entry = Entry::with_capacity(effects.len());
+        for effect in effects {
+            match &effect {
+                // Two resources can settle one orphan.
+                Effect::End(id) if self.ledger.operation(*id).is_none() => continue,
+                Effect::Add(record) => self.identities.note(self.ledger.next_record(), record),
+                Effect::Put(id, record) | Effect::Revise(id, record) => self.identities.note(*id, record),
+                _ => {}
+            }
+            self.ledger.apply(&effect)?;
+            let consequences = self.pending.follow(&self.ledger, &effect);
+            entry.push(effect);
+            entry.extend(self.apply(consequences)?);
+        }
+        Ok(entry)
     }
 
     /// The record that stands for a URN in the program.

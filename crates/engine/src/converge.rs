@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::Role;
-use purlin_core::provider::{Diff, Plan};
+use purlin_core::provider::{Diff, Plan, Seed};
+use purlin_core::record::Activity;
 use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
 use purlin_core::{Diagnostic, Error, Properties, Record, Value};
 use purlin_planner::change::{self, Change};
+use purlin_planner::renames::Newcomer;
 use purlin_planner::{differences, ignore};
 
 use crate::books::Fate;
@@ -57,15 +59,27 @@ impl Run {
             return self.import_and_converge(goal, draft, &driver, prior).await;
         }
         let Some(prior) = prior else {
-            let (record, plan) = self.plan_new(&driver, draft).await?;
-            let step =
-                Step { defaults: plan.diff.defaults.clone(), ..Step::new(Op::Create, None, record.into()) };
-            self.write(Write { step, driver: &driver, plan, placement: Placement::New }).await?;
+            let creation = self.plan_creation(goal, &driver, draft, None).await?;
+            let mut step = Step::new(Op::Create, None, creation.record.clone().into());
+            step.defaults = creation.plan.diff.defaults.clone();
+            self.create(goal, &driver, creation, step, Placement::New).await?;
+            self.note_newcomer(goal);
             return Ok(Fate::Changed);
         };
         let forced = self.forced_replacement(goal, &driver, &prior).await?;
-        let assessment = self.assess(goal, &driver, draft, &prior.record, forced).await?;
+        let mut assessment = self.assess(goal, &driver, draft, &prior.record, forced).await?;
+        // The object may have got inputs that the program has since taken back, and no read has shown it.
+        if assessment.change == Change::Keep && self.was_cut_off(prior.id, Activity::Updating) {
+            assessment.change = Change::Update;
+        }
         self.carry_out(goal, &driver, prior, assessment).await
+    }
+
+    fn note_newcomer(&self, goal: &Goal) {
+        let mut books = self.books();
+        if let Some(id) = books.record_of(goal.urn()).filter(|_| self.is_preview()) {
+            books.newcomers.push(Newcomer { id, given: goal.record.inputs.clone() });
+        }
     }
 
     fn prior_of(&self, goal: &Goal) -> Option<Prior> {
@@ -157,13 +171,6 @@ impl Run {
         Ok(leader.cloned().map(ReplaceReason::Follows))
     }
 
-    /// Checks and plans inputs with no regard for any old object, so that generated names are fresh.
-    async fn plan_new(&self, driver: &Driver, mut record: Record) -> Attempt<(Record, Plan)> {
-        record.inputs = self.check(driver, &record, None).await?;
-        let plan = self.ask(driver.plan(None, &record)).await?;
-        Ok((record, plan))
-    }
-
     pub(crate) async fn assess(
         &self,
         goal: &Goal,
@@ -193,7 +200,7 @@ impl Run {
         );
         let mut plan = Plan::default();
         if comparable {
-            record.inputs = self.check(driver, &record, Some(&old.inputs)).await?;
+            record.inputs = self.check(driver, &record, Some(&old.inputs), &self.host.seed()?).await?;
             plan = self.ask(driver.plan(Some(old), &record)).await?;
             if matches!(driver, Driver::Unconfigured(_)) {
                 let message = "its provider's configuration is not known yet, so the update may do more than this shows";
@@ -205,13 +212,14 @@ impl Run {
         Ok(Assessment { record, plan, change })
     }
 
-    async fn check(
+    pub(crate) async fn check(
         &self,
         driver: &Driver,
         record: &Record,
         old_inputs: Option<&Properties>,
+        seed: &Seed,
     ) -> Attempt<Properties> {
-        let mut inputs = self.ask(driver.check(record, old_inputs, self.naming()?)).await?;
+        let mut inputs = self.ask(driver.check(record, old_inputs, self.naming()?, seed)).await?;
         purlin_core::value::carry_secrets(&record.inputs, &mut inputs);
         self.events.learn_secrets(inputs.values());
         if !self.is_preview() && inputs.values().any(Value::contains_unknown) {
@@ -240,7 +248,7 @@ impl Run {
         }
         let changes = differences::explain(old, &record, &plan.diff, &goal.options.hide_diffs);
         let step = Step { changes, ..Step::new(Op::Update, Some(old.clone()), record.into()) };
-        self.write(Write { step, driver, plan, placement: Placement::Over(prior.id) }).await?;
+        self.write(Write { step, driver, plan, placement: Placement::Over(prior.id), origin: None }).await?;
         Ok(Fate::Changed)
     }
 
@@ -272,15 +280,15 @@ impl Run {
         diff: &Diff,
     ) -> Attempt<Fate> {
         // The successor is checked before anything is deleted, from the inputs as the program gave them.
-        let (record, plan) = self.plan_new(driver, self.draft(goal)?).await?;
+        let creation = self.plan_creation(goal, driver, self.draft(goal)?, Some(&prior.record)).await?;
         // A new provider is not asked about the old object, so this is its first word on the order.
         if replacement.because == ReplaceReason::ProviderChanged
-            && plan.diff.delete_first
+            && creation.plan.diff.delete_first
             && goal.options.delete_before_replace.is_none()
         {
             replacement.order = ReplaceOrder::DeleteFirst;
         }
-        let mut step = Step::new(Op::Replace, Some(prior.record.clone()), record.into());
+        let mut step = Step::new(Op::Replace, Some(prior.record.clone()), creation.record.clone().into());
         step.changes = differences::explain(&prior.record, &step.record, diff, &goal.options.hide_diffs);
         step.replacement = Some(replacement.clone());
         self.allow(&step)?;
@@ -292,7 +300,7 @@ impl Run {
         } else {
             Placement::Beside(prior.id)
         };
-        self.write(Write { step, driver, plan, placement }).await?;
+        self.create(goal, driver, creation, step, placement).await?;
         Ok(Fate::Replaced(replacement))
     }
 }

@@ -1,6 +1,6 @@
 //! The deletes at the end of a run. Each starts as soon as its dependants are gone.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -12,14 +12,17 @@ use purlin_core::record::Edge;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Error, Record};
 use purlin_planner::removal::{self, Removal};
+use purlin_planner::renames;
 
 use crate::books::Fate;
+use crate::holders::{Holders, Survey};
+use crate::mutation::Deletion;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 
 impl Run {
     pub(crate) async fn delete_unwanted(self: &Arc<Self>) -> Attempt {
-        let plan = {
+        let mut plan = {
             let books = self.books();
             removal::plan(&books.ledger, &self.settings.scope, |id| books.status_of(id))
         };
@@ -27,8 +30,8 @@ impl Run {
         if let Err(refusals) = Error::gather(plan.refusals) {
             self.fail(refusals.into());
         }
-        let going: Arc<HashSet<_>> = Arc::new(plan.removals.iter().map(|removal| removal.id).collect());
-        self.retain_what_was_imported(&going)?;
+        let going: Arc<BTreeSet<_>> = Arc::new(plan.removals.iter().map(|removal| removal.id).collect());
+        self.warn_of_renames(&going);
         for id in going.iter() {
             let record = self.books().ledger.record(*id).clone();
             self.check_delete_hooks(&record).err().into_iter().for_each(|error| self.fail(error.into()));
@@ -38,36 +41,57 @@ impl Run {
         while let Some(check) = checks.next().await {
             check.err().into_iter().for_each(|fault| self.fail(fault));
         }
+        let shares = self.share_out(&mut plan.removals, &going).await;
         if self.halt.is_cancelled() {
             return Err(Fault::Stopped);
         }
-        self.remove_in_order(&plan.removals, &going).await;
+        self.remove_in_order(&plan.removals, &shares, &going).await;
         Ok(())
     }
 
-    /// Importing an object under a new name, while its old name goes, must not delete it.
-    fn retain_what_was_imported(&self, going: &HashSet<RecordId>) -> Attempt {
-        let mut books = self.books();
-        let ledger = &books.ledger;
-        let identity = |id: RecordId| {
-            (ledger.record(id).type_token.clone(), ledger.record(id).id.clone(), ledger.provider_of(id))
-        };
-        let staying = ledger.ids().filter(|id| !going.contains(id) && ledger.record(*id).import_id.is_some());
-        let imported: HashSet<_> = staying.map(identity).collect();
-        let retain = |id: &RecordId| {
-            Effect::Revise(*id, Record { retain_on_delete: true, ..Record::clone(ledger.record(*id)) }.into())
-        };
-        let entry = going.iter().filter(|id| imported.contains(&identity(**id))).map(retain).collect();
-        self.commit_in(&mut books, entry)
+    fn warn_of_renames(&self, going: &BTreeSet<RecordId>) {
+        let books = self.books();
+        let is_lost = |record: &Record| !record.condemned && !record.external && !record.pending_replacement;
+        let deleted: Vec<_> = going.iter().copied().filter(|id| is_lost(books.ledger.record(*id))).collect();
+        let warnings = renames::warnings(&books.ledger, &books.newcomers, &deleted, &self.settings.runtime);
+        warnings.into_iter().for_each(|warning| self.events.say(warning));
+    }
+
+    /// Who else holds the object of each removal. An object with several records that go is deleted once.
+    async fn share_out(&self, removals: &mut [Removal], going: &BTreeSet<RecordId>) -> Vec<Attempt<Holders>> {
+        let places: HashMap<_, _> = removals.iter().enumerate().map(|(place, own)| (own.id, place)).collect();
+        let mut shares = vec![Ok(Holders::default()); removals.len()];
+        let (mut survey, mut is_sharer) = (Survey::default(), vec![false; removals.len()]);
+        let keeps = |id, record: &Record| !going.contains(&id) || record.retain_on_delete;
+        for place in (0..removals.len()).rev() {
+            if is_sharer[place] || !self.needs_call(removals[place].id, going) {
+                continue;
+            }
+            shares[place] = self.holders(removals[place].id, &mut survey, keeps).await.map_err(|fault| {
+                self.fail(fault);
+                Fault::Stopped
+            });
+            for sharer in shares[place].iter().flat_map(|holders| &holders.sharers).map(|id| places[id]) {
+                is_sharer[sharer] = true;
+                removal::tie(removals, place, sharer);
+            }
+        }
+        shares
     }
 
     /// What a failed delete needs is never reached.
-    async fn remove_in_order(self: &Arc<Self>, removals: &[Removal], going: &Arc<HashSet<RecordId>>) {
+    async fn remove_in_order(
+        self: &Arc<Self>,
+        removals: &[Removal],
+        shares: &[Attempt<Holders>],
+        going: &Arc<BTreeSet<RecordId>>,
+    ) {
         let mut waiting_for = vec![0_usize; removals.len()];
         removals.iter().flat_map(|removal| &removal.ahead_of).for_each(|place| waiting_for[*place] += 1);
         let start = |place: usize| {
             let (run, going, id) = (self.clone(), going.clone(), removals[place].id);
-            self.detached(async move { run.remove(id, &going).await.map(|()| place) })
+            let holders = shares[place].clone();
+            self.detached(async move { run.remove(id, holders?, &going).await.map(|()| place) })
         };
         let ready = (0..removals.len()).rev().filter(|place| waiting_for[*place] == 0);
         let mut running: FuturesUnordered<_> = ready.map(start).collect();
@@ -84,7 +108,7 @@ impl Run {
         }
     }
 
-    async fn remove(&self, id: RecordId, going: &HashSet<RecordId>) -> Attempt {
+    async fn remove(&self, id: RecordId, holders: Holders, going: &BTreeSet<RecordId>) -> Attempt {
         let (record, replacement) = {
             let books = self.books();
             let replacement = books.owner_of(id).and_then(|owner| match &owner.fate {
@@ -103,26 +127,28 @@ impl Run {
             retained: record.retain_on_delete,
             ..Step::new(op, Some(record.clone()), record)
         };
-        self.delete(step, self.deleter_for(id, going).await?.as_deref(), Effect::Remove(id)).await
+        let provider = self.deleter_for(id, going).await?;
+        self.delete(Deletion { step, provider, effect: Effect::Remove(id), holders }).await
+    }
+
+    pub(crate) fn needs_call(&self, id: RecordId, going: &BTreeSet<RecordId>) -> bool {
+        let books = self.books();
+        let record = books.ledger.record(id);
+        let carried_off = books
+            .ledger
+            .edges(id)
+            .any(|(edge, carrier)| edge == Edge::DeletedWith && going.contains(&carrier));
+        record.has_object()
+            && !(record.external || record.retain_on_delete || record.pending_replacement || carried_off)
     }
 
     /// The provider to call for a delete, or `None` where only the record goes.
     pub(crate) async fn deleter_for(
         &self,
         id: RecordId,
-        going: &HashSet<RecordId>,
+        going: &BTreeSet<RecordId>,
     ) -> Attempt<Option<Arc<dyn Provider>>> {
-        let needs_call = {
-            let books = self.books();
-            let record = books.ledger.record(id);
-            let carried_off = books
-                .ledger
-                .edges(id)
-                .any(|(edge, carrier)| edge == Edge::DeletedWith && going.contains(&carrier));
-            record.has_object()
-                && !(record.external || record.retain_on_delete || record.pending_replacement || carried_off)
-        };
-        if !needs_call || self.is_preview() {
+        if !self.needs_call(id, going) || self.is_preview() {
             return Ok(None);
         }
         match self.stored_driver(id).await? {

@@ -1,6 +1,6 @@
 //! The first half of a delete-first replacement: the old object goes, after all that cannot outlive it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use purlin_core::journal::{Effect, RecordId};
@@ -13,6 +13,8 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use crate::books::Fate;
 use crate::converge::Prior;
+use crate::holders::{Holders, Survey};
+use crate::mutation::{Deletion, emptying};
 use crate::run::{Attempt, Run};
 
 /// Both lists are by the ids of the records that the run began with.
@@ -55,7 +57,7 @@ impl Run {
     pub(crate) async fn evict(self: &Arc<Self>, root: &Prior, replacement: &Step) -> Attempt {
         let casualties = self.casualties(root.id).await?;
         Error::gather(casualties.iter().filter_map(|id| self.objection(*id, &root.record)))?;
-        let going: HashSet<_> = casualties.iter().copied().chain([root.id]).collect();
+        let going: BTreeSet<_> = casualties.iter().copied().chain([root.id]).collect();
         for id in &going {
             self.deleter_for(*id, &going).await?;
         }
@@ -137,10 +139,7 @@ impl Run {
             .ask(driver.plan(Some(&old), &probe))
             .await
             .map_err(|fault| fault.map(|error| error.about(&old.urn)))?;
-        Ok(change::complete_diff(plan.diff, &old, &probe)
-            .paths
-            .iter()
-            .any(|changed| changed.forces_replacement))
+        Ok(change::complete_diff(plan.diff, &old, &probe).forces_replacement())
     }
 
     /// Why a dependant may not be taken down. All are asked before the first is deleted.
@@ -175,22 +174,27 @@ impl Run {
     async fn delete_ahead(
         &self,
         id: RecordId,
-        going: &HashSet<RecordId>,
+        going: &BTreeSet<RecordId>,
         replacement: &Step,
         retain: bool,
     ) -> Attempt {
-        let record = self.books().ledger.record(id).clone();
+        let _name = self.name_locks.for_delete(&self.record(id)).await;
+        let record = self.record(id);
         let provider = self.deleter_for(id, going).await?.filter(|_| !retain);
-        let effect = if record.condemned {
-            Effect::Remove(id)
-        } else {
-            Effect::Revise(id, Record { pending_replacement: true, ..Record::clone(&record) }.into())
-        };
+        let mut holders = Holders::default();
+        if !retain && self.needs_call(id, going) {
+            // A lookup is no reason to refuse a replacement, after which it is made again.
+            let keeps = |other, record: &Record| {
+                !record.external && (record.retain_on_delete || !(record.condemned || going.contains(&other)))
+            };
+            holders = self.holders(id, &mut Survey::default(), keeps).await?;
+        }
+        let effect = if record.condemned { Effect::Remove(id) } else { emptying(id, &record) };
         let step = Step {
             replacement: replacement.replacement.clone().filter(|_| !record.condemned),
             retained: retain || record.retain_on_delete,
             ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
         };
-        self.delete(step, provider.as_deref(), effect).await
+        self.delete(Deletion { step, provider, effect, holders }).await
     }
 }

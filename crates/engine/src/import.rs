@@ -84,6 +84,7 @@ impl Run {
         if let Some(replacement) = step.replacement.clone() {
             fate = Fate::Replaced(replacement);
         }
+        self.settle_by_import(imported.id, driver).await?;
         self.flush().await?;
         self.done(number, step);
         if needs_update {
@@ -100,13 +101,7 @@ impl Run {
             return Ok((record, None));
         }
         let step = Step::new(Op::Import, None, Arc::new(record.clone()));
-        let lookup = Lookup {
-            urn: &record.urn,
-            id: record.id_or_empty(),
-            inputs: None,
-            outputs: None,
-            timeout: record.timeouts.read,
-        };
+        let lookup = Lookup::by_id(&record, record.id_or_empty());
         let (mut object, number) = self.fetch(driver, lookup, step.clone()).await?;
         let Some(mut inputs) = object.inputs.take() else {
             self.announce_end(Some(number), step, false);
@@ -181,7 +176,8 @@ impl Run {
         self.warn_of_rejected_inputs(&driver, &record).await;
         let step = Step::new(Op::Import, None, Arc::new(record));
         self.allow(&step)?;
-        self.place(Entry::new(), &step.record, Placement::New)?;
+        let id = self.place(Entry::new(), &step.record, Placement::New)?;
+        self.settle_by_import(id, &driver).await?;
         self.done(number, step);
         Ok(())
     }
@@ -202,8 +198,11 @@ impl Run {
     }
 
     async fn warn_of_rejected_inputs(&self, driver: &Driver, record: &Record) {
-        let checked =
-            self.ask(async { driver.check(record, Some(&record.inputs), self.naming()?).await }).await;
+        let checked = self
+            .ask(async {
+                driver.check(record, Some(&record.inputs), self.naming()?, &self.host.seed()?).await
+            })
+            .await;
         if let Err(Fault::Error(error)) = checked {
             let warning = Diagnostic::warning(format!(
                 "the provider would not accept these inputs from a program: {error}"

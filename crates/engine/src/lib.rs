@@ -2,19 +2,24 @@
 //!
 //! The engine knows no gRPC, file or terminal. This crate is internal to purlin.
 
+mod adoption;
 mod books;
 mod construct;
 mod converge;
+mod creation;
 mod declare;
 mod deletes;
+mod doubts;
 mod evict;
 mod external;
+mod holders;
 mod hooks;
 mod import;
 mod invoke;
 mod monitor;
 mod mutation;
 mod observe;
+mod orphans;
 mod outputs;
 mod plugin_choice;
 mod providers;
@@ -29,7 +34,7 @@ use purlin_core::journal::Journal;
 use purlin_core::program::Program;
 use purlin_core::provider::Host;
 use purlin_core::step::Counts;
-use purlin_core::{ErrorClass, Events, Snapshot, StackRef};
+use purlin_core::{ErrorClass, Events, Snapshot, StackRef, Urn};
 use purlin_planner::targets::Scope;
 use tokio_util::sync::CancellationToken;
 
@@ -56,8 +61,12 @@ pub struct Settings {
     pub refresh_as_declared: bool,
     pub continue_on_error: bool,
     pub expect_no_changes: bool,
-    /// For a refresh: forget the creates whose outcome is unknown.
+    /// For a refresh: forget the operations in scope whose outcome is unknown.
     pub clear_pending_creates: bool,
+    /// For a refresh: the ids of the objects that such creates made.
+    pub import_pending_creates: Vec<(Urn, String)>,
+    /// The project's, so that advice is in the program's language.
+    pub runtime: String,
 }
 
 #[derive(Clone)]

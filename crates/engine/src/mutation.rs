@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use purlin_core::hook::HookPoint;
-use purlin_core::journal::{Effect, Entry, RecordId};
+use purlin_core::journal::{Effect, Entry, OperationId, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::provider::{Failure, Intent, Object, Plan, Proposal, Provider};
 use purlin_core::record::{Activity, PendingOperation};
@@ -12,6 +12,8 @@ use purlin_core::{Diagnostic, Error, Record, Value};
 use tokio::sync::SemaphorePermit;
 
 use crate::books::Books;
+use crate::creation::Origin;
+use crate::holders::Holders;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb, now};
 
@@ -21,6 +23,8 @@ pub(crate) struct Write<'a> {
     pub driver: &'a Driver,
     pub plan: Plan,
     pub placement: Placement,
+    /// `None` for an update.
+    pub origin: Option<Origin>,
 }
 
 /// Where a new record goes in the ledger.
@@ -34,24 +38,35 @@ pub(crate) enum Placement {
     Beside(RecordId),
 }
 
+/// A delete, or what stands in for one.
+pub(crate) struct Deletion {
+    pub step: Step,
+    /// `None` where only the record goes.
+    pub provider: Option<Arc<dyn Provider>>,
+    /// Applied once the object is gone.
+    pub effect: Effect,
+    pub holders: Holders,
+}
+
 impl Run {
     pub(crate) async fn write(&self, write: Write<'_>) -> Attempt {
-        let Write { mut step, driver, mut plan, mut placement } = write;
+        let Write { mut step, driver, mut plan, mut placement, mut origin } = write;
         let fills_gap = matches!(placement, Placement::IntoGap(_));
         if !fills_gap || !self.halt.is_cancelled() {
             self.run_hooks_before(&step).await?;
         }
+        let names = if origin.is_some() { self.lock_names(&step.record).await } else { Vec::new() };
         let mut permit = self.permit().await?;
         if !fills_gap || self.interrupts.abandon.is_cancelled() {
             self.allow(&step)?;
         }
-        let (wanted, mut errors) = (step.record.clone(), Vec::new());
+        let (mut wanted, mut errors) = (step.record.clone(), Vec::new());
         let mut prior = step.old.clone().filter(|_| step.op == Op::Update);
-        let mut number = None;
+        let (mut number, mut placed) = (None, None);
         let error = loop {
             let proposal = Proposal { prior: prior.as_deref(), wanted: &wanted };
             let (entry, result) = self
-                .attempt(driver, proposal, &plan, || {
+                .attempt(driver, proposal, &plan, origin.as_ref(), || {
                     _ = number.get_or_insert_with(|| self.announce_start(&step))
                 })
                 .await?;
@@ -61,7 +76,6 @@ impl Run {
                 Err(Failure::Partial(error, object)) => (Some(*object), Some(error)),
                 Err(Failure::Refused(error) | Failure::Unanswered(error)) => (None, Some(error)),
             };
-            let mut placed = None;
             if let Some(object) = object {
                 step.record = Arc::new(self.record_after(proposal, object, error.is_some()));
                 let id = self.place(entry, &step.record, self.reconsider(placement, driver, &step))?;
@@ -71,6 +85,17 @@ impl Run {
                 self.commit(entry)?;
             }
             let Some(error) = error else { break None };
+            if let Some(origin) =
+                origin.as_mut().filter(|own| own.fallback.is_some() && is_answered && placed.is_none())
+            {
+                drop(permit);
+                let fresh = self.fall_back(driver, origin, &wanted, &error).await;
+                permit = self.permit().await?;
+                if let Some((record, fresh_plan)) = fresh {
+                    (wanted, plan) = (Arc::new(record), fresh_plan);
+                    continue;
+                }
+            }
             let retry;
             (permit, retry) =
                 self.consult_error_hooks(permit, &step, &error, &mut errors, is_answered).await?;
@@ -83,7 +108,16 @@ impl Run {
                 plan = driver.plan(prior.as_deref(), &wanted).await?;
             }
         };
-        self.conclude(Some(permit), number, step, error).await
+        drop(names);
+        if let Some(id) = placed.filter(|_| error.is_none()) {
+            self.lift_doubts(id)?;
+        }
+        let urn = step.urn().clone();
+        let concluded = self.conclude(Some(permit), number, step, error).await;
+        if let Some(id) = placed.filter(|_| origin.is_some()) {
+            return concluded.and(self.settle_by_id(id, self.orphans_of(&urn), true).await.map(drop));
+        }
+        concluded
     }
 
     /// One call to the provider, or its forecast. Also returns what closes its intent.
@@ -92,16 +126,16 @@ impl Run {
         driver: &Driver,
         proposal: Proposal<'_>,
         plan: &Plan,
+        origin: Option<&Origin>,
         announce: impl FnOnce(),
     ) -> Attempt<(Entry, Result<Object, Failure>)> {
         match driver {
             Driver::Plugin(provider) if !self.is_preview() => {
-                let activity = if proposal.prior.is_some() { Activity::Updating } else { Activity::Creating };
-                let intent = self.begin(activity, &Arc::new(proposal.wanted.clone())).await?;
+                let intents = self.begin(vec![intent_to_write(proposal, origin)]).await?;
                 announce();
-                let result = self.await_answer(provider.apply(proposal, plan, &intent)).await;
+                let result = self.await_answer(provider.apply(proposal, plan, &intents[0])).await;
                 let result = result.and_then(|object| vet(object, proposal));
-                Ok((closing(&intent, &result).into_iter().collect(), result))
+                Ok((closing(&intents, &result), result))
             }
             _ => {
                 let forecast =
@@ -144,15 +178,13 @@ impl Run {
         }
     }
 
-    /// Deletes a record's object, and applies `effect` once it is gone.
-    pub(crate) async fn delete(
-        &self,
-        step: Step,
-        provider: Option<&dyn Provider>,
-        effect: Effect,
-    ) -> Attempt {
+    pub(crate) async fn delete(&self, Deletion { mut step, provider, effect, holders }: Deletion) -> Attempt {
         self.run_hooks_before(&step).await?;
-        let Some(provider) = provider.filter(|_| !self.is_preview()) else {
+        if let Some(keeper) = holders.keeper {
+            self.explain_keeping(&step.record, keeper);
+            step.retained = true;
+        }
+        let Some(provider) = provider.filter(|_| !self.is_preview() && holders.keeper.is_none()) else {
             self.commit(vec![effect])?;
             return self.conclude(None, None, step, None).await;
         };
@@ -160,15 +192,18 @@ impl Run {
         self.allow(&step)?;
         let (mut number, mut errors) = (None, Vec::new());
         let error = loop {
-            let intent = self.begin(Activity::Deleting, &step.record).await?;
+            let records = self.owners_among(&holders.sharers).map(|(_, record)| record);
+            let deleting = |record| PendingOperation { activity: Activity::Deleting, record };
+            let intents =
+                self.begin([step.record.clone()].into_iter().chain(records).map(deleting).collect()).await?;
             number.get_or_insert_with(|| self.announce_start(&step));
-            let result = self.await_answer(provider.delete(&step.record, &intent)).await;
-            self.commit(
-                closing(&intent, &result)
-                    .into_iter()
-                    .chain(self.outcome_of_delete(&result, &effect))
-                    .collect(),
-            )?;
+            let result = self.await_answer(provider.delete(&step.record, &intents[0])).await;
+            let mut entry = closing(&intents, &result);
+            entry.extend(self.outcome_of_delete(&result, &effect));
+            if result.is_ok() {
+                entry.extend(self.owners_among(&holders.sharers).map(|(id, record)| emptying(id, &record)));
+            }
+            self.commit(entry)?;
             let is_answered = !matches!(result, Err(Failure::Unanswered(_)));
             let Err(error) = result.map_err(Failure::into_error) else { break None };
             let retry;
@@ -198,22 +233,28 @@ impl Run {
         }
     }
 
-    /// Returns once the intent is durable.
-    async fn begin(&self, activity: Activity, record: &Arc<Record>) -> Attempt<Intent> {
-        let id = {
+    /// Those of the records that still claim to manage an object.
+    fn owners_among(&self, ids: &[RecordId]) -> impl Iterator<Item = (RecordId, Arc<Record>)> {
+        let present = ids.iter().filter(|id| !self.books().ledger.is_removed(**id));
+        present
+            .map(|id| (*id, self.record(*id)))
+            .filter(|(_, record)| !record.external && !record.pending_replacement)
+    }
+
+    /// Returns once the intents are durable. One call has several if its object has several records.
+    async fn begin(&self, operations: Vec<PendingOperation>) -> Attempt<Vec<Intent>> {
+        let ids = {
             let mut books = self.books();
-            let id = books.ledger.next_operation();
-            self.commit_in(
-                &mut books,
-                vec![Effect::Begin(PendingOperation { activity, record: record.clone() })],
-            )?;
-            id
+            let first = books.ledger.next_operation().0;
+            let ids = (first..first + operations.len()).map(OperationId);
+            self.commit_in(&mut books, operations.into_iter().map(Effect::Begin).collect())?;
+            ids
         };
         if let Err(fault) = self.flush().await {
-            self.commit(vec![Effect::End(id)])?;
+            self.commit(ids.map(Effect::End).collect())?;
             return Err(fault);
         }
-        Ok(Intent(id))
+        Ok(ids.map(Intent).collect())
     }
 
     async fn await_answer<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
@@ -310,7 +351,7 @@ impl Run {
 }
 
 /// The old record takes on its successor's URN, which ties the two together after a rename.
-fn condemnation(books: &Books, id: RecordId, successor: &Record) -> Effect {
+pub(crate) fn condemnation(books: &Books, id: RecordId, successor: &Record) -> Effect {
     let mut old = Record::clone(books.ledger.record(id));
     old.urn = successor.urn.clone();
     old.condemned = true;
@@ -318,9 +359,24 @@ fn condemnation(books: &Books, id: RecordId, successor: &Record) -> Effect {
     Effect::Revise(id, old.into())
 }
 
+/// Marks a record as one whose object has been deleted.
+pub(crate) fn emptying(id: RecordId, record: &Record) -> Effect {
+    Effect::Revise(id, Record { pending_replacement: true, ..record.clone() }.into())
+}
+
+/// What a later run needs if no outcome follows: how to repeat a create, or which record an update was for.
+fn intent_to_write(Proposal { prior, wanted }: Proposal<'_>, origin: Option<&Origin>) -> PendingOperation {
+    let Some(prior) = prior else {
+        return origin.map(|origin| origin.note.clone()).unwrap_or_default().attach(wanted);
+    };
+    let record = Record { id: prior.id.clone(), created: prior.created.clone(), ..wanted.clone() };
+    PendingOperation { activity: Activity::Updating, record: record.into() }
+}
+
 /// An operation stays pending for as long as its outcome is unknown.
-fn closing<T>(intent: &Intent, result: &Result<T, Failure>) -> Option<Effect> {
-    (!matches!(result, Err(Failure::Unanswered(_)))).then_some(Effect::End(intent.0))
+fn closing<T>(intents: &[Intent], result: &Result<T, Failure>) -> Entry {
+    let is_known = !matches!(result, Err(Failure::Unanswered(_)));
+    intents.iter().filter(|_| is_known).map(|intent| Effect::End(intent.0)).collect()
 }
 
 /// Catches a provider that claims success with an answer that cannot be stored.

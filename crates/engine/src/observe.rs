@@ -19,7 +19,9 @@ impl Run {
         let result = self.run_program(program).await;
         self.observing.store(false, Ordering::SeqCst);
         // What the program has is no more wanted for that.
-        self.books().owners.clear();
+        let mut books = self.books();
+        books.owners.clear();
+        books.declared.values_mut().for_each(|declared| declared.fate = Fate::Unchanged);
         result
     }
 

@@ -1,13 +1,13 @@
 //! Providers as resources: default ones, their plugins, and the instance behind each record.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use purlin_core::journal::RecordId;
 use purlin_core::program::{Fault, PluginChoice, Registration, Role};
-use purlin_core::provider::{Check, Diff, INTERNAL, Object, Plan, Proposal, Provider};
+use purlin_core::provider::{Check, Diff, INTERNAL, Object, Plan, Proposal, Provider, Seed};
 use purlin_core::value::same_properties;
 use purlin_core::{Error, Properties, Record, Result, TypeToken, Urn, Value, lock, signed};
 use purlin_planner::naming;
@@ -37,12 +37,10 @@ impl Driver {
         record: &Record,
         old_inputs: Option<&Properties>,
         rules: &naming::Rules,
+        seed: &Seed,
     ) -> Result<Properties> {
-        let mut seed = [0; 32];
-        getrandom::fill(&mut seed).map_err(|error| Error::new(format!("no random numbers: {error}")))?;
-        let naming = rules.name_for(&record.urn, &seed);
-        let check =
-            Check { urn: &record.urn, old_inputs, inputs: &record.inputs, seed: &seed, naming: &naming };
+        let naming = rules.name_for(&record.urn, seed);
+        let check = Check { urn: &record.urn, old_inputs, inputs: &record.inputs, seed, naming: &naming };
         match self {
             Driver::Plugin(provider) => provider.check(check).await,
             Driver::Configuration(provider) => {
@@ -109,7 +107,7 @@ type Once<T> = Arc<OnceCell<Attempt<T>>>;
 
 #[derive(Default)]
 pub(crate) struct Providers {
-    instances: Mutex<HashMap<RecordId, Arc<Instance>>>,
+    instances: Mutex<BTreeMap<RecordId, Arc<Instance>>>,
     defaults: Mutex<HashMap<String, Once<Urn>>>,
     /// Whether the objects of the first provider are out of the second one's reach.
     verdicts: Mutex<HashMap<(RecordId, RecordId), Once<bool>>>,
@@ -239,15 +237,25 @@ impl Run {
             (Some(old), Some(new), _) => (old, new),
             _ => return Ok(true),
         };
+        self.is_out_of_reach(old, new, &goal.record).await
+    }
+
+    /// Whether the provider `new` says that it cannot reach an object like this one that `old` made.
+    pub(crate) async fn is_out_of_reach(
+        &self,
+        old: RecordId,
+        new: RecordId,
+        record: &Record,
+    ) -> Attempt<bool> {
         let verdict = lock(&self.providers.verdicts).entry((old, new)).or_default().clone();
         let judge = || async {
             let (old, new) = (self.instance(old), self.instance(new));
             let plugin = self.plugin_of(&new).await?;
             let diff = self.ask(diff_config(plugin.as_ref(), &old.record, &new.record)).await?;
-            Ok(diff.paths.iter().any(|changed| changed.forces_replacement))
+            Ok(diff.forces_replacement())
         };
         let is_fatal = verdict.get_or_init(judge).await.clone()?;
-        Ok(is_fatal && self.plugin_of(&self.instance(new)).await?.moves_with_config(&goal.record)?)
+        Ok(is_fatal && self.plugin_of(&self.instance(new)).await?.moves_with_config(record)?)
     }
 
     /// Registers the provider that the stack's configuration describes, once for each package and version.

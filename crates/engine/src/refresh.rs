@@ -31,10 +31,13 @@ impl Run {
 
     /// Ahead of an update or destroy: everything if the user asked, and else what providers asked for.
     pub(crate) async fn refresh_ahead(self: &Arc<Self>) -> Attempt {
-        self.refresh_where(Purpose::Groundwork, |record| {
-            self.settings.refresh_first || record.refresh_before_update
-        })
-        .await
+        let is_due = |record: &Record| self.settings.refresh_first || record.refresh_before_update;
+        self.refresh_where(Purpose::Groundwork, is_due).await?;
+        self.reread_doubted(|record| is_due(record) || self.settings.refresh_as_declared).await
+    }
+
+    pub(crate) async fn refresh_first(&self, id: RecordId) -> Attempt {
+        self.refresh_one(id, self.record(id), Purpose::Groundwork).await
     }
 
     /// If the object is gone, the goal goes on as a new one.
@@ -56,8 +59,7 @@ impl Run {
         if !self.settings.refresh_as_declared || self.books().ledger.is_removed(id) {
             return Ok(());
         }
-        let old = self.books().ledger.record(id).clone();
-        self.refresh_one(id, old, Purpose::Groundwork).await
+        self.refresh_first(id).await
     }
 
     pub(crate) async fn refresh_undeclared(self: &Arc<Self>) -> Attempt {
@@ -87,7 +89,7 @@ impl Run {
         result
     }
 
-    fn records_in_scope(&self) -> Vec<(RecordId, Arc<Record>)> {
+    pub(crate) fn records_in_scope(&self) -> Vec<(RecordId, Arc<Record>)> {
         let (books, scope) = (self.books(), &self.settings.scope);
         let mut standings = HashMap::new();
         let in_scope = books.ledger.ids().filter(|id| {
@@ -110,17 +112,20 @@ impl Run {
                 }
                 return Err(Error::new("its provider's stored configuration has unknown values").into());
             };
-            let (inputs, outputs) = (Some(&old.inputs), Some(&old.outputs));
-            let lookup =
-                Lookup { urn: &old.urn, id: old.id_or_empty(), inputs, outputs, timeout: old.timeouts.read };
-            let found = self.ask(async {
-                number = Some(self.announce_start(&step));
-                provider.read(lookup).await
-            });
-            let recorded = match found.await {
-                Ok(found) => self.record_findings(id, &driver, found, &mut step).await,
-                Err(fault) => Err(fault),
-            };
+            let recorded = async {
+                let found = self.ask(async {
+                    number = Some(self.announce_start(&step));
+                    provider.read(Lookup::of(&old)).await
+                });
+                let found = found.await?;
+                let is_conclusive = match &found {
+                    Some(object) => self.is_conclusive(id, provider.as_ref(), object).await?,
+                    None => false,
+                };
+                self.record_findings(id, &driver, found, &mut step).await?;
+                if is_conclusive { self.lift_doubts(id) } else { Ok(()) }
+            }
+            .await;
             if recorded.is_err() {
                 number.into_iter().for_each(|number| self.announce_end(Some(number), step.clone(), false));
                 return recorded;

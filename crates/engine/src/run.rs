@@ -5,12 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use purlin_core::config::Config;
-use purlin_core::journal::{Effect, Entry, Journal};
+use purlin_core::journal::{Entry, Journal, RecordId};
 use purlin_core::program::{Fault, Program};
 use purlin_core::provider::Host;
-use purlin_core::record::Activity;
 use purlin_core::step::{Op, Step};
-use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Record, Snapshot, StackRef, Urn, lock};
+use purlin_core::{Error, ErrorClass, Event, Events, Record, Snapshot, StackRef, Urn, lock};
 use purlin_planner::{aliases, integrity, naming};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
@@ -18,6 +17,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::books::Books;
 use crate::evict::Evictions;
+use crate::holders::NameLocks;
 use crate::monitor::Desk;
 use crate::providers::Providers;
 use crate::{Deployment, Interrupts, Operation, Outcome, Settings};
@@ -43,6 +43,7 @@ pub(crate) struct Run {
     pub tasks: TaskTracker,
     pub providers: Providers,
     pub evictions: Evictions,
+    pub name_locks: NameLocks,
     pub priors: aliases::Index,
     pub observing: AtomicBool,
     naming: purlin_core::Result<naming::Rules>,
@@ -54,7 +55,8 @@ pub(crate) struct Run {
 impl Run {
     pub fn new(deployment: Deployment) -> Arc<Self> {
         let Deployment { stack, config, base, settings, journal, host, events, interrupts } = deployment;
-        events.learn_secrets(base.records.iter().flat_map(|record| record.values()));
+        let pending = base.pending.iter().map(|operation| &operation.record);
+        events.learn_secrets(base.records.iter().chain(pending).flat_map(|record| record.values()));
         Arc::new(Self {
             books: Mutex::new(Books::new(&base)),
             permits: Semaphore::new(settings.parallel.clamp(1, Semaphore::MAX_PERMITS)),
@@ -65,6 +67,7 @@ impl Run {
             tasks: TaskTracker::new(),
             providers: Providers::default(),
             evictions: Evictions::new(&base),
+            name_locks: NameLocks::default(),
             priors: aliases::Index::new(&base),
             naming: naming::Rules::parse(&config, &stack.project, &stack.name),
             stack,
@@ -99,29 +102,34 @@ impl Run {
         } else if self.settings.expect_no_changes && self.books().counts.keys().any(|op| op.is_change()) {
             self.books().failure.get_or_insert(ErrorClass::UnexpectedChanges);
         }
+        let snapshot = self.books().ledger.snapshot();
+        self.list_doubts();
+        self.list_orphans(&snapshot.pending);
         let books = self.books();
-        Outcome { snapshot: books.ledger.snapshot(), counts: books.counts.clone(), failure: books.failure }
+        Outcome { snapshot, counts: books.counts.clone(), failure: books.failure }
     }
 
     async fn perform(self: &Arc<Self>, operation: Operation) -> Attempt {
         integrity::check_usable(&self.base).map_err(|error| {
             error.context("the state is not valid").hint("`purlin state repair` shows what would mend it")
         })?;
-        let stored: Vec<_> = self.base.records.iter().map(|record| record.urn.clone()).collect();
+        let mut stored: Vec<_> = self.base.records.iter().map(|record| record.urn.clone()).collect();
         self.settings.scope.check_replacements(&stored)?;
+        stored.extend(self.base.pending.iter().map(|operation| operation.record.urn.clone()));
         if !matches!(operation, Operation::Update(_)) {
             self.settings.scope.check_matches(&stored)?;
         }
-        self.review_pending_operations()?;
+        self.review_pending_operations().await?;
         match operation {
             Operation::Refresh(program) => {
                 self.observe(program.as_deref()).await?;
-                self.refresh().await
+                self.refresh_and_settle().await
             }
             Operation::Import(imports) => self.import_all(imports).await,
             Operation::Destroy(program) => {
                 self.observe(program.as_deref()).await?;
                 self.refresh_ahead().await?;
+                self.adopt_leftovers(true).await?;
                 self.delete_unwanted().await
             }
             Operation::Update(program) => {
@@ -150,31 +158,20 @@ impl Run {
         if self.settings.refresh_as_declared {
             self.refresh_undeclared().await?;
         }
+        self.adopt_leftovers(true).await?;
         self.delete_unwanted().await
     }
 
-    /// A create of unknown outcome stays listed, since nothing else may know of its object.
-    fn review_pending_operations(&self) -> Attempt {
-        let mut settled = Entry::new();
-        for (id, operation) in self.books().ledger.pending() {
-            let (urn, activity) = (&operation.record.urn, operation.activity);
-            if activity != Activity::Creating || self.settings.clear_pending_creates {
-                settled.push(Effect::End(id));
-            }
-            let hint = match activity {
-                Activity::Creating if self.settings.clear_pending_creates => continue,
-                Activity::Creating => {
-                    "the object may exist: import or delete it, then run `purlin refresh --clear-pending-creates`"
-                }
-                Activity::Updating | Activity::Deleting => {
-                    "`purlin refresh` brings the state in line with the object"
-                }
-                Activity::Reading | Activity::Importing => continue,
-            };
-            let message = format!("an earlier run was cut off while {} `{}`", activity.name(), urn.name());
-            self.events.say(Diagnostic::warning(message).hint(hint).about(urn));
+    async fn refresh_and_settle(self: &Arc<Self>) -> Attempt {
+        for (urn, id) in &self.settings.import_pending_creates {
+            self.import_pending(urn, id).await?;
         }
-        self.commit(settled)
+        if self.settings.clear_pending_creates {
+            self.dismiss_orphans()?;
+            self.records_in_scope().into_iter().try_for_each(|(id, _)| self.lift_doubts(id))?;
+        }
+        self.refresh().await?;
+        self.adopt_leftovers(false).await
     }
 
     async fn cancel_when_asked(self: Arc<Self>) {
@@ -189,6 +186,15 @@ impl Run {
 
     pub fn books(&self) -> MutexGuard<'_, Books> {
         lock(&self.books)
+    }
+
+    pub fn record(&self, id: RecordId) -> Arc<Record> {
+        self.books().ledger.record(id).clone()
+    }
+
+    /// Whether the scope takes in a URN that may have no record.
+    pub fn admits(&self, urn: &Urn) -> bool {
+        self.settings.scope.admits(self.settings.scope.standing(&[urn], []))
     }
 
     /// A mistake in the setting does not stand in the way of a refresh or a destroy.
@@ -206,7 +212,7 @@ impl Run {
 
     /// The ledger and the journal change under one lock, so they see entries in the same order.
     pub fn commit_in(&self, books: &mut Books, entry: Entry) -> Attempt {
-        entry.iter().try_for_each(|effect| books.ledger.apply(effect))?;
+        let entry = books.apply(entry)?;
         if let Some(journal) = self.journal.as_ref().filter(|_| !entry.is_empty()) {
             journal.append(entry);
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use purlin_core::journal::{Effect, OperationId, RecordId};
 use purlin_core::record::{Edge, PendingOperation};
-use purlin_core::{Error, Record, Result, Snapshot, Urn};
+use purlin_core::{Error, ProviderRef, Record, Result, Snapshot, Urn};
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -100,7 +100,10 @@ impl Ledger {
         self.writes += 1;
         Slot {
             links: links_of(&record, &self.live),
-            provider: record.provider.as_ref().and_then(|provider| self.find(&provider.urn)),
+            provider: record
+                .provider
+                .as_ref()
+                .and_then(|provider| self.find_provider(provider).or(self.find(&provider.urn))),
             record,
             removed: false,
             stated: Some(self.writes),
@@ -144,6 +147,11 @@ impl Ledger {
             .filter_map(|(index, entry)| Some((OperationId(index), entry.as_ref()?)))
     }
 
+    /// `None` once it has ended.
+    pub fn operation(&self, id: OperationId) -> Option<&PendingOperation> {
+        self.operations.get(id.0)?.as_ref()
+    }
+
     /// A removed record can still be looked at.
     pub fn record(&self, id: RecordId) -> &Arc<Record> {
         &self.slots[id.0].record
@@ -155,6 +163,14 @@ impl Ledger {
 
     pub fn find(&self, urn: &Urn) -> Option<RecordId> {
         self.live.get(urn).copied()
+    }
+
+    /// By its id, so also one that has been renamed or replaced. Only those need a search.
+    pub fn find_provider(&self, provider: &ProviderRef) -> Option<RecordId> {
+        let has_id = |id: &RecordId| {
+            self.record(*id).type_token.is_provider() && self.record(*id).id_or_empty() == provider.id
+        };
+        self.find(&provider.urn).filter(has_id).or_else(|| self.ids().find(has_id))
     }
 
     pub fn ids(&self) -> impl Iterator<Item = RecordId> {

@@ -1,6 +1,6 @@
 //! Which records go at the end of a run, and in what order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use purlin_core::journal::RecordId;
 use purlin_core::record::Edge;
@@ -176,6 +176,28 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
         }
     }
     removals
+}
+
+/// Makes the removal at `deleter`, which deletes an object that the one at `sharer` holds too, wait for the
+/// dependants of both and go ahead of what either needs. No edge is added that would close a cycle.
+pub fn tie(removals: &mut [Removal], deleter: usize, sharer: usize) {
+    let dependants = (0..removals.len()).filter(|place| removals[*place].ahead_of.contains(&sharer));
+    let edges: Vec<_> = dependants.map(|dependant| (dependant, deleter)).chain([(deleter, sharer)]).collect();
+    for (first, second) in edges {
+        if !leads_to(removals, second, first) && !removals[first].ahead_of.contains(&second) {
+            removals[first].ahead_of.push(second);
+        }
+    }
+}
+
+fn leads_to(removals: &[Removal], from: usize, to: usize) -> bool {
+    let (mut seen, mut stack) = (HashSet::new(), vec![from]);
+    while let Some(place) = stack.pop() {
+        if seen.insert(place) {
+            stack.extend(&removals[place].ahead_of);
+        }
+    }
+    seen.contains(&to)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
-use purlin_core::provider::{Host, PluginSpec, Provider};
+use purlin_core::provider::{Host, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
 use purlin_core::{Error, Events, Properties, Result, lock};
 use purlin_languages::{Components, Setup, Workspace, is_dynamic_package};
@@ -186,6 +186,12 @@ enum Serving {
 
 #[async_trait]
 impl Host for LocalHost {
+    fn seed(&self) -> Result<Seed> {
+        let mut seed = Seed::default();
+        getrandom::fill(&mut seed).map_err(|error| Error::new(format!("no random numbers: {error}")))?;
+        Ok(seed)
+    }
+
     async fn launch(&self, spec: &PluginSpec) -> Result<Arc<dyn Provider>> {
         let spare = lock(&self.unconfigured).remove(spec);
         Ok(match (spec.package.as_str(), spare) {

@@ -268,6 +268,10 @@ impl Journal for World {
 
 #[async_trait]
 impl Host for World {
+    fn seed(&self) -> Result<Seed> {
+        Ok(Seed::default())
+    }
+
     async fn launch(&self, _: &PluginSpec) -> Result<Arc<dyn Provider>> {
         Ok(Arc::new(self.clone()))
     }

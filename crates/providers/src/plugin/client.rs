@@ -123,7 +123,11 @@ impl Provider for Plugin {
         };
         let mut object = match self.call(self.client().read(request)).await {
             Err(Trouble::Answered(status)) if let Some(object) = replies::partial_object(&status) => object,
-            Err(trouble) => return Err(trouble.into()),
+            Err(trouble) => {
+                lock(&self.abilities).lacks_read |=
+                    matches!(&trouble, Trouble::Answered(status) if status.code() == Code::Unimplemented);
+                return Err(trouble.into());
+            }
             Ok(reply) if reply.id.is_empty() => return Ok(None),
             Ok(reply) => Object {
                 id: Some(reply.id),
@@ -142,6 +146,10 @@ impl Provider for Plugin {
         }
         lookup.outputs.into_iter().for_each(|old| carry_secrets(old, &mut object.outputs));
         Ok(Some(object))
+    }
+
+    fn reads_objects(&self) -> Option<bool> {
+        self.abilities().lacks_read.then_some(false)
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties> {

@@ -49,6 +49,8 @@ struct Abilities {
     takes_outputs: bool,
     /// Without this, a preview's Create or Update would really happen.
     previews: bool,
+    /// Known only after a try.
+    lacks_read: bool,
 }
 
 impl Plugin {

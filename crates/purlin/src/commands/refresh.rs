@@ -1,5 +1,5 @@
 use clap::Args;
-use purlin_core::Result;
+use purlin_core::{Error, ErrorClass, Result, Urn};
 use purlin_engine::Settings;
 
 use crate::context::Context;
@@ -13,7 +13,10 @@ pub struct Refresh {
     /// Fail if anything has drifted. The drift is recorded all the same
     #[arg(long)]
     expect_no_changes: bool,
-    /// Forget the creates that an earlier run left pending
+    /// Record the object that an interrupted create made. Repeatable
+    #[arg(long, num_args = 1..=2, value_names = ["URN", "ID"])]
+    import_pending_creates: Vec<String>,
+    /// Forget the operations that earlier runs left pending. With --target, only those of the targets
     #[arg(long)]
     clear_pending_creates: bool,
     /// Keep them, which is the default
@@ -36,9 +39,19 @@ impl Refresh {
             scope: self.targets.scope(&[])?,
             expect_no_changes: self.expect_no_changes,
             clear_pending_creates: self.clear_pending_creates,
+            import_pending_creates: pairs(&self.import_pending_creates)?,
             ..common.settings(context)?
         };
         let request = Request { action, common, approval, settings, validate_config: false };
         deploy::run(context, &context.stack(common.stack.name())?, request).map(drop)
     }
+}
+
+/// Pulumi takes the flag once for the URN and once for the id, which comes to the same list.
+fn pairs(words: &[String]) -> Result<Vec<(Urn, String)>> {
+    let pair = |words: &[String]| match words {
+        [urn, id] if !id.is_empty() => Ok((Urn::parse(urn)?, id.clone())),
+        _ => Err(Error::new("--import-pending-creates needs an id after each URN")),
+    };
+    words.chunks(2).map(pair).collect::<Result<_>>().map_err(|error| error.class(ErrorClass::Usage))
 }

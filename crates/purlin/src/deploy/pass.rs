@@ -48,6 +48,8 @@ impl Deployment<'_> {
             (Action::Refresh { .. } | Action::Update, program) => Operation::Refresh(program),
         };
         let mut settings = self.request.settings.clone();
+        settings.runtime =
+            prepared.setup.iter().map(|setup| setup.workspace.project.runtime.as_str()).collect();
         // A refresh is meant to record drift even when drift is a failure.
         settings.expect_no_changes &=
             !(preview && self.request.approval.is_some() && matches!(operation, Operation::Refresh(_)));

@@ -24,7 +24,8 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let mut state = self.version.map_or_else(|| stack.load(), |version| history::version(stack, version))?;
+        let mut state =
+            self.version.map_or_else(|| stack.load(), |version| history::version(stack, version))?;
         if self.show_secrets {
             context.keyring.unseal(&mut state)?;
         }

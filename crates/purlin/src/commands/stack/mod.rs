@@ -1,7 +1,7 @@
 //! `stack`, and one file for each of its commands.
 
-mod copy;
 mod change_secrets_provider;
+mod copy;
 mod diff;
 mod export;
 mod graph;

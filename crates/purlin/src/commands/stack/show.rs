@@ -3,8 +3,9 @@
 use clap::Args;
 use purlin_core::schema::short_token;
 use purlin_core::{Record, Result};
+use purlin_planner::orphans;
 use purlin_report::text::{self, one_line};
-use purlin_report::tree;
+use purlin_report::{render_diagnostic, tree};
 use purlin_state::Stack;
 use serde_json::json;
 
@@ -40,6 +41,7 @@ impl Show {
         let (records, pending) = (&state.snapshot.records, &state.snapshot.pending);
         let outputs = output::outputs(context, &state, None, self.show_secrets)?;
         let time = state.time.as_ref().and_then(|time| time.parse().ok());
+        let orphans = orphans::list(pending);
         if self.json {
             let describe = |record: &Record| json!({"urn": record.urn.as_str(), "type": record.type_token.as_str(), "id": record.id, "parent": record.parent.as_ref().map(|urn| urn.as_str()), "marks": marks(record)});
             return terminal.print_json(&json!({
@@ -47,6 +49,7 @@ impl Show {
                 "lastUpdate": time.map(super::json_time),
                 "resources": records.iter().map(|record| describe(record)).collect::<Vec<_>>(),
                 "pendingOperations": pending.iter().map(|operation| json!({"urn": operation.record.urn.as_str(), "type": operation.activity.name()})).collect::<Vec<_>>(),
+                "possibleOrphans": orphans.iter().map(|orphan| json!({"urn": orphan.urn.as_str(), "inputs": orphan.inputs, "importCommand": orphan.import_command, "dismissCommand": orphan.dismiss_command})).collect::<Vec<_>>(),
                 "outputs": outputs,
             }));
         }
@@ -61,6 +64,10 @@ impl Show {
         lines.extend(pending.iter().map(|operation| {
             format!("    Pending: {} {}", operation.activity.name(), one_line(operation.record.urn.as_str()))
         }));
+        for orphan in &orphans {
+            lines
+                .extend([String::new(), render_diagnostic(&orphan.warning(str::to_owned), terminal.palette)]);
+        }
         lines.extend([String::new(), format!("Current stack resources ({}):", records.len())]);
         let branches = tree::arrange(
             &records.iter().map(|record| (&record.urn, record.parent.as_ref())).collect::<Vec<_>>(),

@@ -1,0 +1,204 @@
+//! Gives the objects of interrupted creates their records, where no resource of the program has claimed them.
+
+use std::sync::Arc;
+
+use purlin_core::journal::{Effect, Entry, RecordId};
+use purlin_core::program::Fault;
+use purlin_core::provider::{Lookup, Object, Provider};
+use purlin_core::step::{Op, Step};
+use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn};
+use purlin_planner::targets;
+
+use crate::books::Fate;
+use crate::mutation::condemnation;
+use crate::orphans::Orphan;
+use crate::providers::Driver;
+use crate::run::{Attempt, Run};
+
+impl Run {
+    /// `to_delete` says that the last deletes follow, which take what nothing wants.
+    pub(crate) async fn adopt_leftovers(&self, to_delete: bool) -> Attempt {
+        for Orphan { record: Record { urn, .. }, .. } in
+            self.orphans().into_iter().filter(|own| self.admits(&own.record.urn))
+        {
+            for orphan in self.orphans_of(&urn) {
+                let Some(provider) = self.provider_to_adopt_with(&orphan, to_delete) else { continue };
+                let found = async { self.find_object(&orphan, &self.configured(provider).await?).await };
+                match found.await {
+                    Ok(Some(record)) => {
+                        self.announce_find(&record);
+                        self.admit(&orphan, record, provider, false)?;
+                        // The other attempts' notes have been rewritten.
+                        break;
+                    }
+                    Ok(None) | Err(Fault::Error(_)) => {}
+                    Err(fault) => return Err(fault),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` while a later update may yet claim the object for a resource.
+    fn provider_to_adopt_with(&self, orphan: &Orphan, to_delete: bool) -> Option<RecordId> {
+        let (books, urn) = (self.books(), &orphan.record.urn);
+        let present = books.ledger.find(urn);
+        let owners = [books.declared.get(urn), present.and_then(|id| books.owner_of(id))];
+        let is_unsettled =
+            owners.into_iter().flatten().any(|own| matches!(own.fate, Fate::Failed | Fate::Untargeted));
+        let present =
+            present.map(|id| books.ledger.record(id)).filter(|present| !present.pending_replacement);
+        let is_awaited = !to_delete && present.is_some_and(|present| orphan.note.awaits_retry(Some(present)));
+        let provider = orphan.record.provider.as_ref().filter(|_| !is_unsettled && !is_awaited)?;
+        books.ledger.find_provider(provider)
+    }
+
+    pub(crate) fn announce_find(&self, record: &Record) {
+        let message = format!(
+            "The create of `{}` that was cut off did make its object ({}), which the stack now has.",
+            record.urn.name(),
+            record.id_or_empty()
+        );
+        self.events.say(Diagnostic::info(message).about(&record.urn));
+    }
+
+    /// `refresh --import-pending-creates`: the user says which object a create made.
+    pub(crate) async fn import_pending(&self, urn: &Urn, id: &str) -> Attempt {
+        let orphans = self.orphans_of(urn);
+        let Some(latest) = orphans.last() else {
+            let pending: Vec<_> = self.orphans().into_iter().map(|orphan| orphan.record.urn).collect();
+            let hint = if pending.is_empty() {
+                "the stack has none".into()
+            } else {
+                targets::offer(urn.as_str(), &pending)
+            };
+            return Err(Error::new(format!("there is no pending create of {urn}")).hint(hint).into());
+        };
+        let mut best = None;
+        let mut failure = None;
+        // Attempts may differ in their inputs and their providers.
+        for orphan in orphans.iter().rev() {
+            match self.read_as(orphan, id).await {
+                Ok((record, provider, is_exact)) if is_exact || best.is_none() => {
+                    best = Some((orphan, record, provider))
+                }
+                Ok(_) => {}
+                Err(fault) => _ = failure.get_or_insert(fault),
+            }
+        }
+        let Some((orphan, record, provider)) = best else {
+            return Err(failure.unwrap_or(Fault::Stopped).map(|error| error.about(&latest.record.urn)));
+        };
+        let step = Step::new(Op::Import, None, Arc::new(record.clone()));
+        self.allow(&step)?;
+        let id = self.admit(orphan, record, provider, true)?;
+        self.settle_by_id(id, self.orphans_of(urn), true).await?;
+        self.done(None, step);
+        Ok(())
+    }
+
+    /// The orphan's record for the object `id`, its provider, and whether the object is just as it was meant.
+    async fn read_as(&self, orphan: &Orphan, id: &str) -> Attempt<(Record, RecordId, bool)> {
+        let provider = self.restore_provider(orphan)?;
+        let driver = self.configured(provider).await?;
+        let Driver::Plugin(plugin) = &driver else {
+            return Err(Error::new("its provider's stored configuration has unknown values").into());
+        };
+        let object = self.read_by_any_means(plugin.as_ref(), &orphan.record, id).await?.ok_or_else(|| {
+            Error::new(format!("the resource `{id}` does not exist"))
+                .hint("check the id, or dismiss the create if it made nothing")
+        })?;
+        let (record, diff) = self.with_object(orphan, &driver, object).await?;
+        Ok((record, provider, diff.is_some_and(|diff| diff.changed == Some(false))))
+    }
+
+    /// A provider that cannot import is told what the create was given. One that cannot read is not asked.
+    async fn read_by_any_means(
+        &self,
+        provider: &dyn Provider,
+        record: &Record,
+        id: &str,
+    ) -> Attempt<Option<Object>> {
+        let lookup = Lookup::by_id(record, id);
+        let has_inputs = |object: &Object| object.inputs.as_ref().is_some_and(|inputs| !inputs.is_empty());
+        if let Some(object) = self.try_read(provider, lookup).await?.filter(has_inputs) {
+            return Ok(Some(object));
+        }
+        let known = Some(&record.inputs);
+        match self.ask(provider.read(Lookup { inputs: known, outputs: known, ..lookup })).await {
+            Err(Fault::Error(_)) if provider.reads_objects() == Some(false) => {
+                Ok(Some(Object::new(Some(id.into()), record.inputs.clone())))
+            }
+            found => found,
+        }
+    }
+
+    /// The orphan's provider, which is put back if a destroy or a replacement has taken it out of the state.
+    fn restore_provider(&self, orphan: &Orphan) -> Attempt<RecordId> {
+        let mut books = self.books();
+        let reference = orphan.record.provider.as_ref();
+        if let Some(id) = reference.and_then(|reference| books.ledger.find_provider(reference)) {
+            return Ok(id);
+        }
+        let (reference, inputs) = reference.zip(orphan.note.provider.clone()).ok_or_else(|| {
+            Error::new("its provider is no longer in the state")
+                .hint("take the object over with `purlin import`")
+        })?;
+        let provider = Record {
+            id: Some(reference.id.clone()),
+            inputs,
+            condemned: books.ledger.find(&reference.urn).is_some(),
+            ..Record::new(reference.urn.clone(), TypeToken::parse(reference.urn.type_name())?, true)
+        };
+        let id = books.ledger.next_record();
+        self.commit_in(&mut books, vec![Effect::Add(provider.into())])?;
+        Ok(id)
+    }
+
+    /// Records the object, and ends its create. Only the user's word lets it complete a replacement.
+    fn admit(
+        &self,
+        orphan: &Orphan,
+        mut record: Record,
+        provider: RecordId,
+        may_replace: bool,
+    ) -> Attempt<RecordId> {
+        let mut books = self.books();
+        record.provider = Some(books.ledger.record(provider).as_provider());
+        let mut entry: Entry = vec![Effect::End(orphan.operation)];
+        let mut id = books.ledger.next_record();
+        let mut doomed = None;
+        match books.ledger.find(&record.urn).map(|id| (id, books.ledger.record(id).clone())) {
+            None => entry.push(Effect::Add(record.into())),
+            Some((gap, present)) if present.pending_replacement => {
+                entry.push(Effect::Put(gap, record.into()));
+                id = gap;
+            }
+            Some((same, present))
+                if present.id == record.id && books.ledger.provider_of(same) == Some(provider) =>
+            {
+                id = same
+            }
+            Some((old, present)) if may_replace && orphan.note.awaits_retry(Some(&present)) => {
+                entry.extend([condemnation(&books, old, &record), Effect::Add(record.into())]);
+                doomed = Some(format!("the old object ({}) is now replaced", present.id_or_empty()));
+            }
+            Some((_, present)) => {
+                doomed = Some(format!(
+                    "it has another object ({}), so {} is a spare",
+                    present.id_or_empty(),
+                    record.id_or_empty()
+                ));
+                entry.push(Effect::Add(Record { condemned: true, ..record }.into()));
+            }
+        }
+        self.commit_in(&mut books, entry)?;
+        if let Some(why) = doomed {
+            self.events.say(
+                Diagnostic::warning(format!("{why}, and `up` or `destroy` deletes it"))
+                    .about(&orphan.record.urn),
+            );
+        }
+        Ok(id)
+    }
+}

@@ -1,0 +1,87 @@
+//! Updates and deletes that were cut off: the object is read again, and the doubt stays until that shows something.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use purlin_core::journal::RecordId;
+use purlin_core::program::Fault;
+use purlin_core::provider::{Object, Provider};
+use purlin_core::record::Activity;
+use purlin_core::value::same_properties;
+use purlin_core::{Diagnostic, Record};
+use purlin_planner::orphans;
+
+use crate::run::{Attempt, Run};
+
+impl Run {
+    /// A read that fails stops nothing, since this very run may bring the credentials that it lacks.
+    pub(crate) async fn reread_doubted(self: &Arc<Self>, was_read: impl Fn(&Record) -> bool) -> Attempt {
+        if self.books().pending.doubted().next().is_none() {
+            return Ok(());
+        }
+        let mut doubted = self.records_in_scope();
+        doubted.retain(|(id, record)| self.books().pending.is_doubted(*id) && !was_read(record));
+        let reread = async |(id, record): (RecordId, Arc<Record>)| match self.refresh_first(id).await {
+            Err(Fault::Error(error)) => {
+                let message = format!("cannot read `{}` again: {error}", record.urn.name());
+                self.events.say(Diagnostic::warning(message).about(&record.urn));
+                Ok(())
+            }
+            result => result,
+        };
+        join_all(doubted.into_iter().map(reread)).await.into_iter().collect()
+    }
+
+    /// Whether a read that found the object shows how far the operations on it got.
+    pub(crate) async fn is_conclusive(
+        &self,
+        id: RecordId,
+        provider: &dyn Provider,
+        found: &Object,
+    ) -> Attempt<bool> {
+        if !self.books().pending.is_doubted(id) {
+            return Ok(false);
+        }
+        // The next diff starts from the inputs.
+        if found.inputs.is_none() && self.was_cut_off(id, Activity::Updating) {
+            return Ok(false);
+        }
+        let old = self.record(id);
+        Ok(!same_properties(&old.outputs, &found.outputs) || !self.is_blind(provider, &old).await?)
+    }
+
+    pub(crate) fn was_cut_off(&self, id: RecordId, activity: Activity) -> bool {
+        let books = self.books();
+        books.pending.was_cut_off(&books.ledger, id, activity)
+    }
+
+    pub(crate) fn lift_doubts(&self, id: RecordId) -> Attempt {
+        let mut books = self.books();
+        let entry = books.pending.lift(id);
+        self.commit_in(&mut books, entry)
+    }
+
+    pub(crate) fn list_doubts(&self) {
+        let doubted: Vec<_> = self.books().pending.doubted().collect();
+        for id in doubted {
+            let urn = self.record(id).urn.clone();
+            let (activity, hint) = if self.was_cut_off(id, Activity::Deleting) {
+                let replace = format!("purlin up --stack {} --replace {}", urn.quoted_stack(), urn.quoted());
+                let dismiss = orphans::dismiss_command(&urn);
+                (
+                    "deleting",
+                    format!(
+                        "if it is gone and still wanted, replace it, and if it is whole, dismiss this:\n    {replace}\n    {dismiss}"
+                    ),
+                )
+            } else {
+                ("updating", "the next `purlin up` that includes it reads or updates it again".into())
+            };
+            let message = format!(
+                "a run was cut off while {activity} `{}`, and no read has shown how far it got",
+                urn.name()
+            );
+            self.events.say(Diagnostic::warning(message).hint(hint).about(&urn));
+        }
+    }
+}
