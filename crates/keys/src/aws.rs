@@ -14,9 +14,9 @@ use serde_json::{Value as Json, json};
 use url::Url;
 use zeroize::Zeroizing;
 
-use crate::http::{self, Answer, Call};
 use crate::location::Location;
 use crate::{Keeper, User};
+use purlin_cloud::http::{self, Answer, Call};
 
 const CONTEXT_PREFIX: &str = "context_";
 const OPTIONS: [&str; 7] = ["region", "profile", "role", "endpoint", "disableSSL", "fips", "dualstack"];
@@ -75,8 +75,9 @@ impl Kms {
             Some(endpoint) if endpoint.contains("://") => endpoint,
             Some(host) => format!("{scheme}://{host}"),
             None => {
-                let is_fips = self.location.is_on("fips")? || user.is_on("AWS_USE_FIPS_ENDPOINT");
-                let is_dual = self.location.is_on("dualstack")? || user.is_on("AWS_USE_DUALSTACK_ENDPOINT");
+                let is_fips = self.location.is_on("fips")? || user.variables.is_on("AWS_USE_FIPS_ENDPOINT");
+                let is_dual =
+                    self.location.is_on("dualstack")? || user.variables.is_on("AWS_USE_DUALSTACK_ENDPOINT");
                 format!("https://{}", host(region, is_fips, is_dual))
             }
         };

@@ -4,21 +4,28 @@
 mod aws;
 mod azure;
 mod google;
-mod http;
 mod location;
 pub mod recipients;
-mod user;
 mod vault;
+
+use std::path::PathBuf;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use purlin_cloud::Variables;
 use purlin_core::{Error, Result};
 use zeroize::Zeroizing;
 
 use crate::location::Location;
-pub use crate::user::User;
 
 pub type DataKey = Zeroizing<[u8; 32]>;
+
+/// Where the credentials of whoever runs purlin are looked for.
+pub struct User {
+    pub variables: Variables,
+    /// The file of age identities that is used when no variable names another.
+    pub identity_file: PathBuf,
+}
 
 /// Whatever holds the key that wraps a data key. Making one touches neither a file nor the network.
 trait Keeper {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
+use purlin_cloud::boolean;
 use purlin_core::{Error, Result, suggest};
 
 pub struct Location {
@@ -60,13 +61,5 @@ pub fn segments(path: &str) -> Result<Vec<String>> {
         Err(Error::new("it has `..` in a path"))
     } else {
         Ok(segments)
-    }
-}
-
-pub fn boolean(text: &str) -> Option<bool> {
-    match text.to_ascii_lowercase().as_str() {
-        "1" | "t" | "true" => Some(true),
-        "0" | "f" | "false" => Some(false),
-        _ => None,
     }
 }

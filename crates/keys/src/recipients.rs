@@ -144,7 +144,7 @@ struct Identity {
 impl Identity {
     /// Empty only if no variable is set and the usual file does not exist.
     fn all_of(user: &User) -> Result<Vec<Self>> {
-        let (source, text) = match (user.variable(IDENTITIES), user.file(IDENTITY_FILE)?) {
+        let (source, text) = match (user.variables.text(IDENTITIES), user.variables.file(IDENTITY_FILE)?) {
             (Some(text), _) => (IDENTITIES.to_owned(), text.to_owned()),
             (None, Some(text)) => (format!("the file in {IDENTITY_FILE}"), text),
             (None, None) if !user.identity_file.exists() => return Ok(Vec::new()),
@@ -183,8 +183,10 @@ mod tests {
     use crate::Provider;
 
     fn person(identities: &str) -> (User, String) {
-        let user =
-            User { variables: [(IDENTITIES.to_owned(), identities.into())].into(), identity_file: "".into() };
+        let user = User {
+            variables: purlin_cloud::Variables([(IDENTITIES.to_owned(), identities.into())].into()),
+            identity_file: "".into(),
+        };
         let recipient = of(&user).unwrap().remove(0);
         (user, recipient)
     }

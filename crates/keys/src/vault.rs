@@ -7,9 +7,9 @@ use reqwest::{Certificate, Identity};
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use crate::http::{self, Answer, Call, Tls};
 use crate::location::{self, Location};
 use crate::{Keeper, User, damaged};
+use purlin_cloud::http::{self, Answer, Call, Tls};
 
 pub struct Transit {
     engine: Vec<String>,
@@ -24,8 +24,9 @@ impl Transit {
     }
 
     fn call(&self, user: &User, operation: &str, field: &str, value: &str) -> Result<Answer> {
-        let first =
-            |names: [&'static str; 2]| names.into_iter().find_map(|name| Some((name, user.variable(name)?)));
+        let first = |names: [&'static str; 2]| {
+            names.into_iter().find_map(|name| Some((name, user.variables.text(name)?)))
+        };
         let (variable, server) = first(["VAULT_SERVER_URL", "VAULT_ADDR"])
             .ok_or_else(|| Error::new("Vault's address is not set").hint("set VAULT_ADDR and VAULT_TOKEN"))?;
         let path = [&["v1".to_owned()][..], &self.engine, &[operation.to_owned()], &self.key].concat();
@@ -40,7 +41,7 @@ impl Transit {
         if let Some((_, token)) = token {
             call = call.hiding(token).header("X-Vault-Token", token)?;
         }
-        if let Some(namespace) = user.variable("VAULT_NAMESPACE") {
+        if let Some(namespace) = user.variables.text("VAULT_NAMESPACE") {
             call = call.header("X-Vault-Namespace", namespace)?;
         }
         call.send().map_err(|failure| match token {
@@ -65,12 +66,15 @@ impl Keeper for Transit {
 }
 
 fn tls(user: &User) -> Result<Tls> {
-    let authorities = user.file("VAULT_CACERT")?.map(|pem| {
+    let authorities = user.variables.file("VAULT_CACERT")?.map(|pem| {
         let found = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
         found.ok_or_else(|| Error::new("the file in VAULT_CACERT holds no certificate in PEM"))
     });
-    let identity =
-        user.file("VAULT_CLIENT_CERT")?.zip(user.file("VAULT_CLIENT_KEY")?).map(|(certificate, key)| {
+    let identity = user
+        .variables
+        .file("VAULT_CLIENT_CERT")?
+        .zip(user.variables.file("VAULT_CLIENT_KEY")?)
+        .map(|(certificate, key)| {
             Identity::from_pem(format!("{certificate}\n{key}").as_bytes()).map_err(|_| {
                 Error::new("VAULT_CLIENT_CERT and VAULT_CLIENT_KEY are not a certificate and a key in PEM")
             })
@@ -78,6 +82,6 @@ fn tls(user: &User) -> Result<Tls> {
     Ok(Tls {
         authorities: authorities.transpose()?.unwrap_or_default(),
         identity: identity.transpose()?,
-        skips_verification: user.is_on("VAULT_SKIP_VERIFY"),
+        skips_verification: user.variables.is_on("VAULT_SKIP_VERIFY"),
     })
 }

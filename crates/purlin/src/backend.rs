@@ -26,9 +26,8 @@ impl Context {
         let store = match &location.folder {
             Some(folder) => Store::Folder(Folder::new(folder.clone())),
             None => {
-                let variables = |name: &str| self.environment.text(name).map(str::to_owned);
                 let patience = Duration::from_secs(lease_seconds.into()) * 2;
-                Store::Remote(Remote::open(&location.url, &variables, patience)?)
+                Store::Remote(Remote::open(&location.url, &self.environment.for_clouds(), patience)?)
             }
         };
         Backend::open(store, Settings { compression, lease_seconds, local_files: self.home.join("purlin") })

@@ -50,6 +50,10 @@ impl Environment {
         self.text(name).is_some_and(|text| text == "1" || text.eq_ignore_ascii_case("true"))
     }
 
+    pub fn for_clouds(&self) -> purlin_cloud::Variables {
+        purlin_cloud::Variables(self.0.clone())
+    }
+
     pub fn user(&self) -> String {
         let from_system = || {
             let output = std::process::Command::new("id")

@@ -8,7 +8,7 @@ mod remote;
 pub use folder::{Folder, STAGING_PREFIX};
 use jiff::Timestamp;
 use purlin_core::Result;
-pub use remote::{Condition, Remote, Variables, without_credentials};
+pub use remote::{Condition, Remote, without_credentials};
 
 #[derive(Clone)]
 pub enum Store {

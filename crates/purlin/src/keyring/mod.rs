@@ -34,7 +34,7 @@ pub struct Keyring {
 impl Keyring {
     pub fn new(environment: Environment, home: &Path, terminal: Terminal) -> Self {
         Self {
-            user: User { variables: environment.0.clone(), identity_file: home.join("purlin/age.txt") },
+            user: User { variables: environment.for_clouds(), identity_file: home.join("purlin/age.txt") },
             passphrases: Passphrases::new(environment, home.join("purlin/passphrase"), terminal),
             ciphers: Mutex::default(),
         }

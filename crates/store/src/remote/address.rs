@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
+use purlin_cloud::boolean;
 use purlin_core::{Error, Result, suggest};
 use url::Url;
-
-/// Looks up a variable of the environment. An empty one counts as unset.
-pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 const SECRET_OPTIONS: [&str; 2] = ["password", "sslpassword"];
 
@@ -61,7 +59,7 @@ impl Address {
 
     pub fn switch(&mut self, name: &'static str) -> Result<Option<bool>> {
         let read = |value: String| {
-            truth(&value).ok_or_else(|| Error::new(format!("the option `{name}` must be true or false")))
+            boolean(&value).ok_or_else(|| Error::new(format!("the option `{name}` must be true or false")))
         };
         self.option(name).map(read).transpose()
     }
@@ -80,15 +78,6 @@ impl Address {
             Error::new(format!("the option `{name}` is not supported"))
                 .maybe_hint(suggest::near_or_all(name, self.asked_for.iter().copied()))
         }))
-    }
-}
-
-/// As Go reads a boolean.
-pub fn truth(text: &str) -> Option<bool> {
-    match text.to_ascii_lowercase().as_str() {
-        "1" | "t" | "true" => Some(true),
-        "0" | "f" | "false" => Some(false),
-        _ => None,
     }
 }
 

@@ -1,34 +1,40 @@
 //! `azblob://CONTAINER/FOLDER`.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
+use purlin_cloud::bearer::Bearer;
+use purlin_cloud::{Variables, azure, boolean};
 use purlin_core::{Error, Result};
 
-use super::address::{Address, Variables, truth};
+use super::address::Address;
 use super::bucket::{Bucket, client_options, no_retries};
 
-pub fn open(address: &mut Address, variables: Variables<'_>) -> Result<Bucket> {
+/// What a token must be for.
+const RESOURCE: &str = "https://storage.azure.com";
+
+pub fn open(address: &mut Address, variables: &Variables) -> Result<Bucket> {
+    let variable = |name: &str| variables.text(name).map(str::to_owned);
     let connection =
-        variables("AZURE_STORAGE_CONNECTION_STRING").or(variables("AZURE_STORAGEBLOB_CONNECTIONSTRING"));
+        variable("AZURE_STORAGE_CONNECTION_STRING").or(variable("AZURE_STORAGEBLOB_CONNECTIONSTRING"));
     let connection: HashMap<_, _> =
         connection.iter().flat_map(|text| text.split(';')).filter_map(|part| part.split_once('=')).collect();
     let connected = |name: &str| connection.get(name).map(ToString::to_string);
 
     let account =
-        address.option("storage_account").or(variables("AZURE_STORAGE_ACCOUNT")).or(connected("AccountName"));
+        address.option("storage_account").or(variable("AZURE_STORAGE_ACCOUNT")).or(connected("AccountName"));
     let account = account.ok_or_else(|| {
         Error::new("no storage account is named")
             .hint("add ?storage_account=NAME, or set AZURE_STORAGE_ACCOUNT")
     })?;
-    let mut setting = |option, variable| address.option(option).or(variables(variable));
+    let mut setting = |option, name| address.option(option).or(variable(name));
     let protocol = setting("protocol", "AZURE_STORAGE_PROTOCOL").or(connected("DefaultEndpointsProtocol"));
     let protocol = protocol.unwrap_or("https".into());
     let domain = setting("domain", "AZURE_STORAGE_DOMAIN");
     let [is_emulator, is_cdn] =
-        [("localemu", "AZURE_STORAGE_IS_LOCAL_EMULATOR"), ("cdn", "AZURE_STORAGE_IS_CDN")].map(
-            |(option, variable)| setting(option, variable).is_some_and(|text| truth(&text) == Some(true)),
-        );
+        [("localemu", "AZURE_STORAGE_IS_LOCAL_EMULATOR"), ("cdn", "AZURE_STORAGE_IS_CDN")]
+            .map(|(option, name)| setting(option, name).is_some_and(|text| boolean(&text) == Some(true)));
     let endpoint = match domain {
         Some(domain) if is_emulator || domain.starts_with("localhost") || domain.starts_with("127.0.0.1") => {
             format!("{protocol}://{domain}/{account}")
@@ -49,13 +55,16 @@ pub fn open(address: &mut Address, variables: Variables<'_>) -> Result<Bucket> {
         .with_client_options(client_options(&endpoint))
         .with_retry(no_retries())
         .with_endpoint(endpoint);
-    let key = variables("AZURE_STORAGE_KEY").or(connected("AccountKey"));
-    let signature = variables("AZURE_STORAGE_SAS_TOKEN").or(connected("SharedAccessSignature"));
+    let key = variable("AZURE_STORAGE_KEY").or(connected("AccountKey"));
+    let signature = variable("AZURE_STORAGE_SAS_TOKEN").or(connected("SharedAccessSignature"));
     Bucket::new(
         match (key, signature) {
             (Some(key), _) => builder.with_access_key(key),
             (None, Some(signature)) => builder.with_config(AzureConfigKey::SasKey, signature),
-            (None, None) => builder.with_use_azure_cli(true),
+            (None, None) => {
+                let variables = variables.clone();
+                builder.with_credentials(Arc::new(Bearer::new(move || azure::token(&variables, RESOURCE))))
+            }
         }
         .build(),
     )

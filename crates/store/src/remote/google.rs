@@ -3,8 +3,10 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::gcp::{GcpCredentialProvider, GoogleCloudStorageBuilder};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use purlin_cloud::Variables;
+use purlin_cloud::bearer::{Bearer, with_hint};
+use purlin_cloud::google::Access;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
 use reqwest::header::{CONTENT_TYPE, LAST_MODIFIED};
@@ -12,7 +14,7 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::address::{Address, Variables};
+use super::address::Address;
 use super::{CONCURRENT_REQUESTS, CONNECT_TIMEOUT, Condition, REQUEST_TIMEOUT, Reply, Service, Setback};
 use crate::{Blob, Listing, Version};
 
@@ -20,7 +22,7 @@ pub struct Bucket {
     client: Client,
     endpoint: String,
     name: String,
-    credentials: Option<GcpCredentialProvider>,
+    bearer: Option<Bearer>,
 }
 
 #[derive(Default, Deserialize)]
@@ -38,23 +40,24 @@ struct Object {
 }
 
 impl Bucket {
-    pub fn open(address: &mut Address, variables: Variables<'_>) -> Result<Self> {
+    pub fn open(address: &mut Address, variables: &Variables) -> Result<Self> {
         address.ignore(&["access_id", "private_key_path"]);
         let universe = address.option("universe_domain").unwrap_or("googleapis.com".into());
-        let emulator = variables("STORAGE_EMULATOR_HOST");
+        let emulator = variables.text("STORAGE_EMULATOR_HOST");
         let is_anonymous = address.switch("anonymous")?.unwrap_or(false) || emulator.is_some();
         let endpoint = match emulator {
             Some(host) if host.contains("://") => host.trim_end_matches('/').to_owned(),
             Some(host) => format!("http://{host}"),
             None => format!("https://storage.{universe}"),
         };
-        let credentials = GoogleCloudStorageBuilder::new().with_bucket_name("x").build().ok();
+        let variables = variables.clone();
+        let bearer = Bearer::new(move || Access::find(&variables).map(|access| access.token));
         let client = Client::builder().connect_timeout(CONNECT_TIMEOUT).timeout(REQUEST_TIMEOUT).build();
         Ok(Self {
             client: client.map_err(|error| Error::new(with_causes(&error)))?,
             endpoint,
             name: escape(&address.bucket()?),
-            credentials: credentials.map(|store| store.credentials().clone()).filter(|_| !is_anonymous),
+            bearer: (!is_anonymous).then_some(bearer),
         })
     }
 
@@ -68,8 +71,9 @@ impl Bucket {
         mut request: RequestBuilder,
         expected: Option<StatusCode>,
     ) -> Reply<Option<Response>> {
-        if let Some(credentials) = &self.credentials {
-            request = request.bearer_auth(&credentials.get_credential().await?.bearer);
+        if let Some(bearer) = &self.bearer {
+            let token = bearer.token().await.map_err(|error| Setback::Lasting(with_hint(&error)))?;
+            request = request.bearer_auth(token);
         }
         let response = request.send().await?;
         match response.status() {

@@ -16,11 +16,11 @@ use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use purlin_cloud::block_on;
+use purlin_cloud::{Variables, block_on};
 use purlin_core::{Error, ErrorClass, Result};
 
 use self::address::Address;
-pub use self::address::{Variables, without_credentials};
+pub use self::address::without_credentials;
 use crate::{Blob, Listing, Version};
 
 /// A store that is not known to be up gets no longer than this: its address may simply be wrong.
@@ -85,7 +85,7 @@ struct Link {
 
 impl Remote {
     /// Sends nothing yet. `patience` is how long a request is repeated for while the store is away.
-    pub fn open(url: &str, variables: Variables<'_>, patience: Duration) -> Result<Self> {
+    pub fn open(url: &str, variables: &Variables, patience: Duration) -> Result<Self> {
         let mut address = Address::parse(url).map_err(|error| error.class(ErrorClass::Usage))?;
         let (label, prefix) = (address.label(), address.prefix());
         let service: Result<Box<dyn Service>> = match address.url.scheme() {

@@ -18,6 +18,7 @@ pub fn open(address: &mut Address) -> Result<Bucket> {
         "response_checksum_validation",
     ]);
     let account = Account::load(address.option("profile").as_deref(), address.option("region").as_deref())?;
+    let account = address.option("role").iter().fold(account, |account, role| account.assuming(role));
     let (endpoint, bucket_is_in_host) = endpoint(address, &account)?;
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(address.bucket()?)

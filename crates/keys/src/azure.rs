@@ -1,7 +1,5 @@
 //! `azurekeyvault://VAULT.vault.azure.net/keys/KEY[/VERSION]`: Azure Key Vault.
 
-mod credentials;
-
 use std::cell::OnceCell;
 
 use base64::Engine;
@@ -11,9 +9,9 @@ use reqwest::StatusCode;
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use crate::http::{self, Call};
 use crate::location::Location;
 use crate::{Keeper, User};
+use purlin_cloud::http::{self, Call};
 
 const API_VERSION: &str = "api-version=7.4";
 
@@ -53,7 +51,7 @@ impl KeyVault {
     }
 
     fn call(&self, user: &User, operation: &str, bytes: &[u8]) -> Result<Vec<u8>> {
-        let token = self.token.get_or_init(|| credentials::token(user, &self.resource));
+        let token = self.token.get_or_init(|| purlin_cloud::azure::token(&user.variables, &self.resource));
         let path = ["keys"].into_iter().chain(self.key.iter().map(String::as_str)).chain([operation]);
         let mut url = http::address("the vault", &format!("https://{}", self.host), path)?;
         url.set_query(Some(API_VERSION));

@@ -1,7 +1,5 @@
 //! `gcpkms://projects/P/locations/L/keyRings/R/cryptoKeys/K`: Google Cloud KMS.
 
-mod credentials;
-
 use std::cell::OnceCell;
 
 use base64::Engine;
@@ -10,10 +8,10 @@ use purlin_core::{Error, Result};
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use self::credentials::Access;
-use crate::http::{self, Answer, Call};
 use crate::location::Location;
 use crate::{Keeper, User};
+use purlin_cloud::google::Access;
+use purlin_cloud::http::{self, Answer, Call};
 
 const ENDPOINT: &str = "https://cloudkms.googleapis.com";
 /// The variable that gcloud reads for the same purpose.
@@ -49,11 +47,12 @@ impl Kms {
     }
 
     fn call(&self, user: &User, method: &str, field: &str, bytes: &[u8]) -> Result<Answer> {
-        let access = self.access.get_or_init(|| Access::find(user)).as_ref().map_err(Error::clone)?;
+        let access =
+            self.access.get_or_init(|| Access::find(&user.variables)).as_ref().map_err(Error::clone)?;
         let path = format!("v1/{}:{method}", self.name.join("/"));
         let url = http::address(
             ENDPOINT_OVERRIDE,
-            user.variable(ENDPOINT_OVERRIDE).unwrap_or(ENDPOINT),
+            user.variables.text(ENDPOINT_OVERRIDE).unwrap_or(ENDPOINT),
             path.split('/'),
         )?;
         let value = BASE64_STANDARD.encode(bytes);

@@ -137,7 +137,7 @@ impl Call {
 
     fn attempt(&self) -> Result<Answer, Failure> {
         let server = self.url.origin().ascii_serialization();
-        match purlin_cloud::block_on(self.clone().exchange()) {
+        match crate::block_on(self.clone().exchange()) {
             Ok((status, body)) if status.is_success() => Ok(Answer { server, body: Zeroizing::new(body) }),
             Ok((status, body)) => {
                 let reason = self.reason(&body);

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use url::Url;
 
-use crate::User;
+use crate::Variables;
 use crate::http::{self, Call};
 
 const CREDENTIALS: &str = "GOOGLE_CREDENTIALS";
@@ -31,18 +31,18 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn find(user: &User) -> Result<Self> {
-        let (source, json) = if let Some(json) = user.variable(CREDENTIALS) {
+    pub fn find(variables: &Variables) -> Result<Self> {
+        let (source, json) = if let Some(json) = variables.text(CREDENTIALS) {
             // Google's Terraform provider also takes a path here. The value is not quoted, as it may be a key.
             (CREDENTIALS.to_owned(), fs_err::read_to_string(json).unwrap_or_else(|_| json.to_owned()))
-        } else if let Some(token) = user.variable(ACCESS_TOKEN) {
+        } else if let Some(token) = variables.text(ACCESS_TOKEN) {
             return Ok(Self { token: token.to_owned(), source: ACCESS_TOKEN.to_owned() });
-        } else if let Some(json) = user.file(CREDENTIALS_FILE)? {
+        } else if let Some(json) = variables.file(CREDENTIALS_FILE)? {
             (CREDENTIALS_FILE.to_owned(), json)
-        } else if let Some(path) = gcloud_login(user) {
+        } else if let Some(path) = gcloud_login(variables) {
             (path.display().to_string(), fs_err::read_to_string(path)?)
         } else {
-            return Ok(Self { token: instance_token(user)?, source: "the metadata server".to_owned() });
+            return Ok(Self { token: instance_token(variables)?, source: "the metadata server".to_owned() });
         };
         let credentials = serde_json::from_str::<Credentials>(&json).map_err(|_| {
             Error::new("they are malformed, or of a kind that purlin does not support")
@@ -55,14 +55,14 @@ impl Access {
     }
 }
 
-fn gcloud_login(user: &User) -> Option<PathBuf> {
-    let usual = || Some(Path::new(user.variable("HOME")?).join(".config/gcloud"));
-    let folder = user.variable("CLOUDSDK_CONFIG").map(PathBuf::from).or_else(usual)?;
+fn gcloud_login(variables: &Variables) -> Option<PathBuf> {
+    let usual = || Some(Path::new(variables.text("HOME")?).join(".config/gcloud"));
+    let folder = variables.text("CLOUDSDK_CONFIG").map(PathBuf::from).or_else(usual)?;
     Some(folder.join("application_default_credentials.json")).filter(|path| path.exists())
 }
 
-fn instance_token(user: &User) -> Result<String> {
-    let server = format!("http://{}", user.variable(METADATA_HOST).unwrap_or("169.254.169.254"));
+fn instance_token(variables: &Variables) -> Result<String> {
+    let server = format!("http://{}", variables.text(METADATA_HOST).unwrap_or("169.254.169.254"));
     let path = "computeMetadata/v1/instance/service-accounts/default/token".split('/');
     let call = Call::to_metadata(http::address(METADATA_HOST, &server, path)?)
         .header("Metadata-Flavor", "Google")?;

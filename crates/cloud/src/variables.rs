@@ -1,0 +1,35 @@
+//! The environment's variables, in which credentials are looked for.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+
+use purlin_core::{Error, Result};
+
+#[derive(Clone)]
+pub struct Variables(pub HashMap<String, OsString>);
+
+impl Variables {
+    /// Trimmed, since tokens are often pasted with a newline. An empty variable counts as unset.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.to_str().map(str::trim).filter(|text| !text.is_empty())
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.text(name).and_then(boolean).unwrap_or(false)
+    }
+
+    /// The text of the file that a variable names. The path is not quoted, since a key may be there by mistake.
+    pub fn file(&self, name: &str) -> Result<Option<String>> {
+        let text = self.text(name).map(fs_err::read_to_string).transpose();
+        text.map_err(|error| Error::new(format!("cannot read the file that {name} names: {}", error.kind())))
+    }
+}
+
+/// As Pulumi's URLs and variables spell one.
+pub fn boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "t" | "true" => Some(true),
+        "0" | "f" | "false" => Some(false),
+        _ => None,
+    }
+}
