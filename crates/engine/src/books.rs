@@ -127,6 +127,15 @@ impl Books {
         self.declared.get(self.owners.get(&id)?)
     }
 
+    /// How this run replaced the record, if it did.
+    pub fn replacement_of(&self, id: RecordId) -> Option<Replacement> {
+        if let Fate::Replaced(replacement) = &self.owner_of(id)?.fate {
+            Some(replacement.clone())
+        } else {
+            None
+        }
+    }
+
     pub fn assign(&mut self, urn: &Urn, id: RecordId) {
         self.owners.insert(id, urn.clone());
         if let Some(declared) = self.declared.get_mut(urn) {

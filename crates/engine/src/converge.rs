@@ -293,7 +293,7 @@ impl Run {
         step.replacement = Some(replacement.clone());
         self.allow(&step)?;
         let placement = if replacement.order == ReplaceOrder::DeleteFirst {
-            self.evict(&prior, &step).await?;
+            self.evict(prior.id, &step).await?;
             Placement::IntoGap(prior.id)
         } else if prior.record.pending_replacement {
             Placement::Over(prior.id)

@@ -127,18 +127,38 @@ impl Run {
         Ok(())
     }
 
-    /// A retry whose generated name is taken, most likely by the orphan, goes on under a fresh one.
-    pub(crate) async fn fall_back(
+    /// For a create that was refused because its name is taken.
+    pub(crate) async fn avoid_clash(
         &self,
         driver: &Driver,
         origin: &mut Origin,
-        refused: &Record,
-        error: &Error,
-    ) -> Option<(Record, Plan)> {
-        let text = error.to_string().to_lowercase();
-        let draft = origin.fallback.take().filter(|_| CLASHES.iter().any(|words| text.contains(words)))?;
-        let Creation { record, plan, origin: fresh, .. } = self.plan_new(driver, draft, None).await.ok()?;
-        origin.note = Note { replaces: origin.note.replaces.take(), ..fresh.note };
-        (record.inputs != refused.inputs).then_some((record, plan))
+        step: &Step,
+        placement: Placement,
+    ) -> Option<WayOut> {
+        if let Some(draft) = origin.fallback.take() {
+            let Creation { record, plan, origin: fresh, .. } =
+                self.plan_new(driver, draft, None).await.ok()?;
+            if record.inputs != step.record.inputs {
+                origin.note = Note { replaces: origin.note.replaces.take(), ..fresh.note };
+                return Some(WayOut::Renamed(record.into(), plan.into()));
+            }
+        }
+        let own = match placement {
+            Placement::New => None,
+            Placement::Over(id) | Placement::IntoGap(id) | Placement::Beside(id) => Some(id),
+        };
+        let is_freed = self.evict_leftover(step, own).await.map_err(|fault| self.report(fault));
+        is_freed.ok()?.then_some(WayOut::Freed)
     }
+}
+
+pub(crate) enum WayOut {
+    /// A retry's generated name is most likely the orphan's, so it goes on under a fresh one.
+    Renamed(Arc<Record>, Box<Plan>),
+    Freed,
+}
+
+pub(crate) fn is_clash(error: &Error) -> bool {
+    let text = error.to_string().to_lowercase();
+    CLASHES.iter().any(|words| text.contains(words))
 }

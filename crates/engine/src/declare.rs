@@ -59,10 +59,8 @@ impl Run {
             .declare(registration)
             .await
             .map_err(|fault| self.abort(fault.map(|error| site.into_iter().fold(error, Error::at))))?;
-        let fate = {
-            let _turn = self.evictions.turn(goal.prior).await;
-            self.converge(&mut goal).await
-        };
+        let _turn = self.evictions.turn(goal.prior).await;
+        let fate = self.converge(&mut goal).await;
         let fate = fate.unwrap_or_else(|fault| {
             self.fail(fault.map(|error| goal.locate(error)));
             Fate::Failed

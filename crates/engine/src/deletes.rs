@@ -14,7 +14,6 @@ use purlin_core::{Error, Record};
 use purlin_planner::removal::{self, Removal};
 use purlin_planner::renames;
 
-use crate::books::Fate;
 use crate::holders::{Holders, Survey};
 use crate::mutation::Deletion;
 use crate::providers::Driver;
@@ -109,14 +108,8 @@ impl Run {
     }
 
     async fn remove(&self, id: RecordId, holders: Holders, going: &BTreeSet<RecordId>) -> Attempt {
-        let (record, replacement) = {
-            let books = self.books();
-            let replacement = books.owner_of(id).and_then(|owner| match &owner.fate {
-                Fate::Replaced(replacement) => Some(replacement.clone()),
-                _ => None,
-            });
-            (books.ledger.record(id).clone(), replacement)
-        };
+        let record = self.record(id);
+        let replacement = self.books().replacement_of(id);
         let op = match (record.external, record.condemned) {
             (true, _) => Op::Discard,
             (false, true) => Op::DeleteReplaced,

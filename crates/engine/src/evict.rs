@@ -1,18 +1,18 @@
 //! The first half of a delete-first replacement: the old object goes, after all that cannot outlive it.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::record::Edge;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Error, Record, Snapshot, Value};
+use purlin_planner::identity::{self, Place};
 use purlin_planner::targets::Standing;
-use purlin_planner::{Ledger, change};
+use purlin_planner::{Ledger, change, orphans};
 use tokio::sync::{Mutex, MutexGuard};
 
-use crate::books::Fate;
-use crate::converge::Prior;
+use crate::books::{Declared, Fate};
 use crate::holders::{Holders, Survey};
 use crate::mutation::{Deletion, emptying};
 use crate::run::{Attempt, Run};
@@ -54,10 +54,11 @@ impl Evictions {
 
 impl Run {
     /// `replacement` is the step that is to follow.
-    pub(crate) async fn evict(self: &Arc<Self>, root: &Prior, replacement: &Step) -> Attempt {
-        let casualties = self.casualties(root.id).await?;
-        Error::gather(casualties.iter().filter_map(|id| self.objection(*id, &root.record)))?;
-        let going: BTreeSet<_> = casualties.iter().copied().chain([root.id]).collect();
+    pub(crate) async fn evict(&self, root: RecordId, replacement: &Step) -> Attempt {
+        let record = self.record(root);
+        let casualties = self.casualties(root).await?;
+        Error::gather(casualties.iter().filter_map(|id| self.objection(*id, &record)))?;
+        let going: BTreeSet<_> = casualties.iter().copied().chain([root]).collect();
         for id in &going {
             self.deleter_for(*id, &going).await?;
         }
@@ -65,10 +66,37 @@ impl Run {
             let _turn = self.evictions.turn(Some(id)).await;
             self.refresh_late(id).await?;
             if self.is_at_large(id) {
+                // The program may have come to it meanwhile.
+                Error::gather(self.objection(id, &record))?;
                 self.delete_ahead(id, &going, replacement, false).await?;
             }
         }
-        self.delete_ahead(root.id, &going, replacement, replacement.record.retain_on_delete).await
+        let retain = replacement.record.retain_on_delete && !record.condemned;
+        self.delete_ahead(root, &going, replacement, retain).await
+    }
+
+    /// Deletes an object that was replaced earlier and has the name that a create has just been refused.
+    ///
+    /// Such objects go last, so it would block every run. `own` is the record whose turn the caller holds.
+    pub(crate) async fn evict_leftover(&self, create: &Step, own: Option<RecordId>) -> Attempt<bool> {
+        let leftover = {
+            let ledger = &self.books().ledger;
+            let settings = |provider: Option<RecordId>| provider.map(|id| &ledger.record(id).inputs);
+            let wanted = settings(create.record.provider.as_ref().and_then(|own| ledger.find_provider(own)));
+            ledger.ids().filter(|id| Some(*id) > own).find(|id| {
+                let (record, places) = (ledger.record(*id), settings(ledger.provider_of(*id)).zip(wanted));
+                record.condemned
+                    && record.type_token == create.record.type_token
+                    && orphans::would_share_id(&create.record, record)
+                    && places.is_some_and(|(a, b)| identity::compare_settings(a, b) != Place::Other)
+            })
+        };
+        let Some(id) = leftover else { return Ok(false) };
+        let _turn = self.evictions.turn(Some(id)).await;
+        if self.is_at_large(id) {
+            self.evict(id, create).await?;
+        }
+        Ok(self.books().ledger.is_removed(id))
     }
 
     /// The dependants that would be replaced if the outputs of `root` changed, in the order of creation.
@@ -88,12 +116,13 @@ impl Run {
         Ok(going.into_iter().filter(|id| *id != root && self.is_at_large(*id)).collect())
     }
 
-    /// Whether a record has an object that the program has not yet spoken for.
+    /// Whether a record has an object that this run has not brought up to date. It holds during the record's turn.
     fn is_at_large(&self, id: RecordId) -> bool {
         let books = self.books();
         let record = books.ledger.record(id);
-        let spoken_for = books.owner_of(id).is_some_and(|owner| owner.fate != Fate::Untargeted);
-        !spoken_for
+        let is_outdated =
+            |owner: &Declared| matches!(owner.fate, Fate::UnderWay | Fate::Untargeted | Fate::Failed);
+        (record.condemned || books.owner_of(id).is_none_or(is_outdated))
             && !books.ledger.is_removed(id)
             && record.custom
             && !record.external
@@ -144,12 +173,12 @@ impl Run {
 
     /// Why a dependant may not be taken down. All are asked before the first is deleted.
     fn objection(&self, id: RecordId, root: &Record) -> Option<Error> {
-        let (record, passed_over) = {
+        let (record, fate) = {
             let books = self.books();
-            (books.ledger.record(id).clone(), books.owner_of(id).is_some())
+            (books.ledger.record(id).clone(), books.owner_of(id).map(|owner| owner.fate.clone()))
         };
         let scope = &self.settings.scope;
-        let in_scope = !passed_over
+        let in_scope = fate != Some(Fate::Untargeted)
             && scope.admits(scope.standing(&[&record.urn], [Standing { targeted: true, excluded: false }]));
         let (obstacle, hint) = if record.condemned {
             return None;
@@ -158,6 +187,8 @@ impl Run {
                 "it is protected",
                 format!("undo the change, or run purlin state unprotect {}", record.urn.quoted()),
             )
+        } else if fate == Some(Fate::Failed) {
+            ("it could not be brought up to date", "put that right, and run again".into())
         } else if !in_scope && !record.type_token.is_provider() {
             ("this run leaves it out", format!("add --target-dependents, or include {}", record.urn.quoted()))
         } else {
@@ -191,7 +222,11 @@ impl Run {
         }
         let effect = if record.condemned { Effect::Remove(id) } else { emptying(id, &record) };
         let step = Step {
-            replacement: replacement.replacement.clone().filter(|_| !record.condemned),
+            replacement: if record.condemned {
+                self.books().replacement_of(id)
+            } else {
+                replacement.replacement.clone()
+            },
             retained: retain || record.retain_on_delete,
             ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
         };

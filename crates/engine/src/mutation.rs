@@ -12,7 +12,7 @@ use purlin_core::{Diagnostic, Error, Record, Value};
 use tokio::sync::SemaphorePermit;
 
 use crate::books::Books;
-use crate::creation::Origin;
+use crate::creation::{Origin, WayOut, is_clash};
 use crate::holders::Holders;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb, now};
@@ -55,7 +55,7 @@ impl Run {
         if !fills_gap || !self.halt.is_cancelled() {
             self.run_hooks_before(&step).await?;
         }
-        let names = if origin.is_some() { self.lock_names(&step.record).await } else { Vec::new() };
+        let mut names = if origin.is_some() { self.lock_names(&step.record).await } else { Vec::new() };
         let mut permit = self.permit().await?;
         if !fills_gap || self.interrupts.abandon.is_cancelled() {
             self.allow(&step)?;
@@ -86,13 +86,16 @@ impl Run {
             }
             let Some(error) = error else { break None };
             if let Some(origin) =
-                origin.as_mut().filter(|own| own.fallback.is_some() && is_answered && placed.is_none())
+                origin.as_mut().filter(|_| is_answered && placed.is_none() && is_clash(&error))
             {
-                drop(permit);
-                let fresh = self.fall_back(driver, origin, &wanted, &error).await;
+                drop((permit, names));
+                let way_out = self.avoid_clash(driver, origin, &step, placement).await;
+                names = self.lock_names(&step.record).await;
                 permit = self.permit().await?;
-                if let Some((record, fresh_plan)) = fresh {
-                    (wanted, plan) = (Arc::new(record), fresh_plan);
+                if let Some(WayOut::Renamed(record, fresh_plan)) = &way_out {
+                    (wanted, plan) = (record.clone(), Plan::clone(fresh_plan));
+                }
+                if way_out.is_some() {
                     continue;
                 }
             }

@@ -26,6 +26,7 @@ pub(crate) struct Recipients {
 }
 
 impl Recipients {
+    #[expect(deprecated, reason = "X25519 is what `age-keygen` makes, and what teams have")]
     pub fn parse(list: &str) -> Result<Self> {
         let mut recipients = Self { names: BTreeSet::new(), keys: Vec::new() };
         for (index, name) in names(list).enumerate() {
@@ -127,6 +128,10 @@ pub fn of(user: &User) -> Result<Vec<String>> {
 }
 
 /// The text of a file with one new identity, laid out as `age-keygen` does it.
+#[expect(
+    deprecated,
+    reason = "a post-quantum recipient has 2,000 characters, and cannot join a list of others"
+)]
 pub fn generate_identity() -> Zeroizing<String> {
     let identity = x25519::Identity::generate();
     Zeroizing::new(format!(

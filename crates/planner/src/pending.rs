@@ -35,7 +35,7 @@ impl Tracker {
                     if let Some(provider) = providers.next().filter(|_| note.provider.is_none()) {
                         let note = Note { provider: Some(ledger.record(provider).inputs.clone()), ..note };
                         entry.extend([Effect::End(id), Effect::Begin(note.attach(record))]);
-                        id = std::mem::replace(&mut next, OperationId(next.0 + 1));
+                        (id, next) = (next, OperationId(next.0 + 1));
                     }
                     tracker.orphans.entry(record.urn.clone()).or_default().push(id);
                 }

@@ -1,5 +1,11 @@
-//! The engine in-process, against a fake cloud.
+//! The engine in-process, against a fake cloud. docs/simulator.md says what every run is checked for.
 
-mod fakes;
-mod random;
+mod cloud;
+mod interrupted;
+mod program;
+mod promises;
+mod refactoring;
 mod scenarios;
+mod simulator;
+mod tangles;
+mod world;

@@ -2,30 +2,8 @@ use purlin_core::ErrorClass;
 use purlin_engine::{Operation, Settings};
 use purlin_planner::targets::Scope;
 
-use crate::fakes::*;
-
-fn deployed(things: &[Thing]) -> World {
-    let world = World::default();
-    assert_eq!(world.run(up(things)).failure, None);
-    world
-}
-
-fn check(world: &World, calls: &str, recorded: &str) {
-    assert_eq!(
-        (world.calls().as_str(), world.recorded().as_str()),
-        (calls, recorded),
-        "{:?}",
-        world.facts().errors
-    );
-}
-
-fn within(scope: Scope) -> Settings {
-    Settings { scope, ..Settings::default() }
-}
-
-fn targeting(names: &[&str]) -> Settings {
-    within(Scope { targets: patterns(names), ..Scope::default() })
-}
+use crate::program::*;
+use crate::world::*;
 
 /// `b` cannot outlive `a`, which is replaced by deleting first.
 fn chain(fixed: u8) -> [Thing; 2] {
@@ -34,9 +12,9 @@ fn chain(fixed: u8) -> [Thing; 2] {
 
 fn with_failed_replacement() -> World {
     let world = deployed(&chain(1));
-    world.facts().faults = vec!["create a".into()];
+    world.plan_mishap("create a", Mishap::Refused);
     assert!(world.run(up(&chain(2))).failure.is_some());
-    check(&world, "delete b, delete a, create a", "a1? b1?");
+    world.check("delete b, delete a, create a", "a1? b1?");
     world
 }
 
@@ -44,34 +22,34 @@ fn with_failed_replacement() -> World {
 fn a_failed_delete_first_replacement_can_be_reverted() {
     let world = with_failed_replacement();
     world.run(up(&chain(1)));
-    check(&world, "create a, create b", "a2 b2");
+    world.check("create a, create b", "a2 b2");
 }
 
 #[test]
 fn a_failed_delete_first_replacement_can_fail_again_and_deletes_only_once() {
     let world = with_failed_replacement();
-    world.facts().faults = vec!["create a".into()];
+    world.plan_mishap("create a", Mishap::Refused);
     world.run(up(&chain(2)));
-    check(&world, "create a", "a1? b1?");
+    world.check("create a", "a1? b1?");
     world.run(up(&chain(2)));
-    check(&world, "create a, create b", "a2 b2");
+    world.check("create a, create b", "a2 b2");
 }
 
 #[test]
 fn a_failed_delete_first_replacement_can_be_dropped() {
     let world = with_failed_replacement();
     assert_eq!(world.run(up(&[])).failure, None);
-    check(&world, "", "");
+    world.check("", "");
 }
 
 #[test]
 fn a_resumed_delete_first_chain_deletes_each_object_once() {
     let world = deployed(&chain(1));
-    world.facts().faults = vec!["delete a".into()];
+    world.plan_mishap("delete a", Mishap::Refused);
     world.run(up(&chain(2)));
-    check(&world, "delete b, delete a", "a1 b1?");
+    world.check("delete b, delete a", "a1 b1?");
     world.run(up(&chain(2)));
-    check(&world, "delete a, create a, create b", "a2 b2");
+    world.check("delete a, create a, create b", "a2 b2");
 }
 
 #[test]
@@ -79,13 +57,13 @@ fn delete_first_takes_down_nothing_that_is_protected_or_untargeted() {
     let [a, b] = chain(1);
     let world = deployed(&[a, Thing { protect: true, ..b }]);
     assert!(world.run(up(&chain(2))).failure.is_some());
-    check(&world, "", "a1 b1");
+    world.check("", "a1 b1");
 
     let world = deployed(&chain(1));
     assert!(world.run_with(up(&chain(2)), targeting(&["a"])).failure.is_some());
-    check(&world, "", "a1 b1");
+    world.check("", "a1 b1");
     world.run_with(up(&chain(2)), within(Scope { target_dependents: true, ..targeting(&["a"]).scope }));
-    check(&world, "delete b, delete a, create a, create b", "a2 b2");
+    world.check("delete b, delete a, create a, create b", "a2 b2");
 }
 
 #[test]
@@ -104,7 +82,7 @@ fn a_rename_outside_the_targets_keeps_records_and_edges() {
             Thing { uses: name("z"), ..thing("c") },
         ];
         assert_eq!(world.run_with(up(&renamed), targeting(&["b"])).failure, None);
-        check(&world, "update b", "a1 b1 c1");
+        world.check("update b", "a1 b1 c1");
         assert_eq!(untargeted(&world), before);
     }
 }
@@ -113,14 +91,14 @@ fn a_rename_outside_the_targets_keeps_records_and_edges() {
 fn a_target_that_matches_nothing_fails_and_deletes_nothing() {
     let world = deployed(&[thing("web"), thing("old")]);
     assert!(world.run_with(up(&[thing("web")]), targeting(&["wbe", "old"])).failure.is_some());
-    check(&world, "", "old1 web1");
+    world.check("", "old1 web1");
 }
 
 #[test]
 fn an_excluded_resource_keeps_what_it_needs() {
     let world = deployed(&[thing("a"), Thing { uses: name("a"), ..thing("b") }, thing("c")]);
     world.run_with(up(&[]), within(Scope { excludes: patterns(&["b"]), ..Scope::default() }));
-    check(&world, "delete c", "a1 b1");
+    world.check("delete c", "a1 b1");
 }
 
 #[test]
@@ -128,9 +106,9 @@ fn an_untargeted_resource_keeps_its_replaced_provider() {
     let world = deployed(&[thing("a"), thing("b")]);
     world.facts().region = "west".into();
     world.run_with(up(&[thing("a"), thing("b")]), targeting(&["a"]));
-    check(&world, "create a, delete a", "a2 b1");
+    world.check("create a, delete a", "a2 b1");
     world.run(up(&[thing("a"), thing("b")]));
-    check(&world, "create b, delete b", "a2 b2");
+    world.check("create b, delete b", "a2 b2");
 }
 
 #[test]
@@ -140,7 +118,7 @@ fn expecting_no_changes_stops_before_the_first() {
         let outcome =
             world.run_with(up(&things), Settings { expect_no_changes: true, ..Settings::default() });
         assert_eq!(outcome.failure, Some(ErrorClass::UnexpectedChanges));
-        check(&world, "", "a1 b1");
+        world.check("", "a1 b1");
     }
 }
 
@@ -151,7 +129,7 @@ fn a_program_that_fails_deletes_nothing() {
         crashing(&[Thing { fixed: 2, ..thing("a") }]),
         Settings { continue_on_error: true, ..Settings::default() },
     );
-    check(&world, "create a", "a1! a2 b1");
+    world.check("create a", "a1! a2 b1");
 }
 
 #[test]
@@ -159,7 +137,7 @@ fn replace_with_follows_its_leader() {
     let things = |fixed| [Thing { fixed, ..thing("a") }, Thing { replace_with: name("a"), ..thing("b") }];
     let world = deployed(&things(1));
     world.run(up(&things(2)));
-    check(&world, "create a, create b, delete b, delete a", "a2 b2");
+    world.check("create a, create b, delete b, delete a", "a2 b2");
 }
 
 #[test]
@@ -169,11 +147,11 @@ fn children_of_a_vanished_parent_are_deleted_before_the_grandparent() {
         Thing { parent: name("top"), ..thing("middle") },
         Thing { parent: name("middle"), ..thing("leaf") },
     ]);
-    world.facts().objects.remove("middle1");
+    world.facts().cloud.objects.remove("middle1");
     world.run(Operation::Refresh(None));
-    world.facts().faults = vec!["delete leaf".into()];
+    world.plan_mishap("delete leaf", Mishap::Refused);
     world.run_with(Operation::Destroy(None), Settings { continue_on_error: true, ..Settings::default() });
-    check(&world, "delete leaf", "leaf1 top1");
+    world.check("delete leaf", "leaf1 top1");
 }
 
 #[test]
@@ -181,7 +159,7 @@ fn one_interrupt_lets_the_running_step_finish() {
     let world = World::default();
     world.facts().interrupt_at = Some(("create a".into(), 1));
     let outcome = world.run(up(&chain(1)));
-    check(&world, "create a", "a1");
+    world.check("create a", "a1");
     assert_eq!((outcome.failure, outcome.snapshot.pending.len()), (Some(ErrorClass::Cancelled), 0));
 }
 
@@ -190,7 +168,7 @@ fn one_interrupt_does_not_leave_a_replacement_half_done() {
     let world = deployed(&chain(1)[..1]);
     world.facts().interrupt_at = Some(("delete a".into(), 1));
     world.run(up(&chain(2)[..1]));
-    check(&world, "delete a, create a", "a2");
+    world.check("delete a, create a", "a2");
 }
 
 #[test]

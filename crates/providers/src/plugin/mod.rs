@@ -207,6 +207,7 @@ async fn greet(channel: Channel, home: Option<&Path>, engine: &str) -> Result<(C
             takes_outputs: reply.accept_outputs,
             // Only Configure's word is taken for this, since a wrong guess would create something.
             previews: false,
+            lacks_read: false,
         },
         Err(status) if status.code() == Code::Unimplemented => Abilities::default(),
         Err(status) => return Err(Error::new(format!("its handshake failed: {}", status.message()))),

@@ -2,6 +2,7 @@
 
 mod choice;
 mod passphrases;
+mod past;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -18,6 +19,7 @@ use serde_json::json;
 pub use self::choice::{SecretsChoice, provider_url};
 use self::passphrases::Passphrases;
 pub use self::passphrases::create_once;
+pub use self::past::PastKeys;
 use crate::environment::Environment;
 use crate::terminal::Terminal;
 

@@ -1,6 +1,5 @@
 //! Settings that come many at once, as JSON: from `set-all --json`, or from the history.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use purlin_config::Data;
@@ -10,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::Settings;
+use crate::keyring::PastKeys;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,17 +56,17 @@ impl Settings<'_> {
         let whole = |key| Address { key, within: Vec::new() };
         let stale = self.file.settings().into_keys().filter(|key| !last.config.contains_key(key));
         stale.for_each(|key| self.file.remove(&whole(key)));
-        let (keyring, stack) = (&self.context.keyring, self.stack.clone());
-        let earlier = LazyCell::new(|| keyring.open_version(&stack, last.version));
+        let stack = self.stack.clone();
+        let earlier = PastKeys::new(self.context, &stack);
         for (key, stored) in last.config {
             let data = self.data_of(serde_json::from_str(stored.get()).unwrap_or_default(), false)?;
             // The key may have been changed since, and the file must not get values that it cannot open.
             let data = data.map_secrets(&mut |ciphertext| {
                 let cipher = self.cipher()?;
-                let Err(error) = cipher.decrypt(ciphertext) else {
+                if cipher.decrypt(ciphertext).is_ok() {
                     return Ok(Data::secure(ciphertext.into()));
-                };
-                cipher.encrypt(&earlier.as_ref().ok_or(error)?.decrypt(ciphertext)?).map(Data::secure)
+                }
+                cipher.encrypt(&earlier.decrypt_setting(last.version, ciphertext)?).map(Data::secure)
             })?;
             self.file.set(&whole(key), data)?;
         }

@@ -115,7 +115,7 @@ impl Context {
         let Some(staged) = file.staged(&stack.project).and_then(|staged| staged.key()) else {
             return Ok(file);
         };
-        let state = self.backend()?.find(stack).map(|stack| stack.load()).transpose()?;
+        let state = self.backend()?.find(stack)?.map(|stack| stack.load()).transpose()?;
         if state.and_then(|state| keyring::key_of(&state)) != Some(staged) {
             return Ok(file);
         }

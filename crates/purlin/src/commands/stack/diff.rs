@@ -9,8 +9,8 @@ use purlin_report::comparison::Report;
 use purlin_state::{Stack, State};
 
 use super::history;
-use super::past_keys::PastKeys;
 use crate::context::Context;
+use crate::keyring::PastKeys;
 
 #[derive(Args)]
 pub struct Diff {

@@ -9,9 +9,9 @@ use purlin_planner::edits;
 use purlin_state::{Stack, State, Update};
 use serde::Serialize;
 
-use super::past_keys::PastKeys;
 use crate::commands::config::Shown;
 use crate::context::Context;
+use crate::keyring::PastKeys;
 
 /// What Pulumi shows for a secret whose key is gone.
 const UNREADABLE: &str = "ERROR_UNABLE_TO_DECRYPT";

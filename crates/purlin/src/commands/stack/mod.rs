@@ -10,7 +10,6 @@ mod import;
 mod init;
 mod list;
 mod output;
-mod past_keys;
 pub mod remove;
 mod rename;
 mod show;

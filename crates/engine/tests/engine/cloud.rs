@@ -1,0 +1,235 @@
+//! The fake cloud's objects, and the provider in front of them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use purlin_core::provider::*;
+use purlin_core::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn};
+
+use crate::program::Kind;
+use crate::world::{Mishap, World};
+
+#[derive(Clone, Debug)]
+pub struct Real {
+    pub id: String,
+    pub inputs: Properties,
+    /// Tells apart objects that have had one handle.
+    pub serial: usize,
+    pub region: String,
+    /// The create that made it, or last overwrote it.
+    pub origin: Record,
+    /// By input, the serial of the object that it refers to.
+    pub ties: BTreeMap<&'static str, usize>,
+    /// Whether the user has said that it may be forgotten.
+    pub is_released: bool,
+}
+
+#[derive(Default)]
+pub struct Cloud {
+    /// By handle, which each object has among its outputs.
+    pub objects: BTreeMap<String, Real>,
+    /// The handles whose delete the engine has been told of.
+    pub deleted: BTreeSet<String>,
+    /// Whether an object has changed behind the back of one of its records.
+    pub has_drifted: bool,
+    made: HashMap<String, usize>,
+    serials: usize,
+}
+
+pub fn handle_in(record: &Record) -> Option<&str> {
+    record.outputs.get("handle")?.as_str()
+}
+
+fn text<'a>(inputs: &'a Properties, key: &str) -> &'a str {
+    inputs.get(key).and_then(|value| value.as_str()).unwrap_or_default()
+}
+
+fn handle_of(urn: &Urn, region: &str, id: &str) -> String {
+    match Kind::of(urn) {
+        Some(Kind::Named | Kind::Upsert) => format!("{id}@{region}"),
+        _ => id.to_owned(),
+    }
+}
+
+impl Cloud {
+    fn create(&mut self, wanted: &Record, region: &str) -> Result<String> {
+        let (kind, name) = (Kind::of(&wanted.urn).unwrap(), wanted.urn.name());
+        let id = match kind {
+            Kind::Named | Kind::Upsert => text(&wanted.inputs, "key").to_owned(),
+            Kind::AutoNamed => text(&wanted.inputs, "label").to_owned(),
+            _ => format!("{name}{}", self.made.entry(name.into()).and_modify(|made| *made += 1).or_insert(1)),
+        };
+        let handle = handle_of(&wanted.urn, region, &id);
+        let earlier = self.objects.get(&handle).filter(|earlier| !earlier.is_released);
+        if earlier.is_some() && kind != Kind::Upsert {
+            return Err(Error::new(format!("{id} already exists")));
+        }
+        self.has_drifted |= earlier.is_some();
+        self.serials += 1;
+        let real = Real {
+            id: if kind == Kind::Faceless { "none".into() } else { id },
+            inputs: Properties::new(),
+            serial: earlier.map_or(self.serials, |earlier| earlier.serial),
+            region: region.into(),
+            origin: wanted.clone(),
+            ties: BTreeMap::new(),
+            is_released: false,
+        };
+        self.objects.insert(handle.clone(), real);
+        self.deleted.remove(&handle);
+        self.update(&handle, wanted).map(|()| handle)
+    }
+
+    fn update(&mut self, handle: &str, wanted: &Record) -> Result<()> {
+        let tie = |key| Some((key, self.objects.get(text(&wanted.inputs, key))?.serial));
+        let ties = ["bound", "uses"].into_iter().filter_map(tie).collect();
+        let real = self.objects.get_mut(handle).ok_or_else(|| Error::new(format!("{handle} is gone")))?;
+        (real.inputs, real.ties) = (wanted.inputs.clone(), ties);
+        Ok(())
+    }
+
+    fn describe(&self, handle: &str) -> Option<Object> {
+        let Real { id, inputs, .. } = self.objects.get(handle)?;
+        let outputs = inputs.clone().into_iter().chain([("handle".into(), handle.into())]).collect();
+        Some(Object { inputs: Some(inputs.clone()), ..Object::new(Some(id.clone()), outputs) })
+    }
+}
+
+pub struct Fake {
+    pub world: World,
+    pub region: OnceLock<String>,
+}
+
+impl Fake {
+    fn region(&self) -> &str {
+        self.region.get().expect("the provider is configured")
+    }
+
+    /// `change` gives the object as it then is.
+    async fn mutate(
+        &self,
+        call: String,
+        intent: &Intent,
+        change: impl FnOnce(&mut Cloud) -> Result<Object>,
+    ) -> Result<Object, Failure> {
+        let mishap = self.world.start_call(&call, intent).await;
+        let error = Error::new(format!("{call} failed"));
+        let done = match mishap {
+            Some(Mishap::Refused | Mishap::Lost | Mishap::KilledBefore) => Err(error.clone()),
+            _ => change(&mut self.world.facts().cloud),
+        };
+        self.world.end_call(mishap).await;
+        match (mishap, done) {
+            (Some(Mishap::Lost | Mishap::Unanswered), _) => Err(Failure::Unanswered(error)),
+            (Some(Mishap::Partial), Ok(object)) if object.id.is_some() => {
+                Err(Failure::Partial(error, object.into()))
+            }
+            (_, done) => Ok(done?),
+        }
+    }
+
+    fn check_reach(&self, record: &Record) {
+        let mut facts = self.world.facts();
+        let real = handle_in(record).and_then(|handle| facts.cloud.objects.get(handle));
+        if record.external || real.is_some_and(|real| real.region != self.region()) {
+            facts.broken.push(format!("{} is not this provider's to change", record.urn));
+        }
+    }
+}
+
+fn replacing(proposal: Proposal<'_>, keys: &[&str]) -> Diff {
+    let differs = |key: &&&str| {
+        proposal.prior.is_some_and(|prior| prior.inputs.get(**key) != proposal.wanted.inputs.get(**key))
+    };
+    let fatal = |key: &&str| ChangedPath { path: PropertyPath::key(key), forces_replacement: true };
+    Diff { paths: keys.iter().filter(differs).map(fatal).collect(), ..Diff::default() }
+}
+
+#[async_trait]
+impl Provider for Fake {
+    async fn diff_config(&self, proposal: Proposal<'_>) -> Result<Diff> {
+        Ok(replacing(proposal, &["region"]))
+    }
+
+    async fn configure(&self, _: &ProviderRef, config: &Properties) -> Result<()> {
+        self.region.set(text(config, "region").into()).expect("a provider is configured once");
+        Ok(())
+    }
+
+    async fn check(&self, check: Check<'_>) -> Result<Properties> {
+        self.world.question("check").await?;
+        let mut inputs = check.inputs.clone();
+        if Kind::of(check.urn) == Some(Kind::AutoNamed) {
+            let fresh = || format!("{}-{}", check.urn.name(), hex::encode(&check.seed[..4])).into();
+            inputs.insert(
+                "label".into(),
+                check.old_inputs.and_then(|old| old.get("label").cloned()).unwrap_or_else(fresh),
+            );
+        }
+        Ok(inputs)
+    }
+
+    async fn plan(&self, proposal: Proposal<'_>) -> Result<Plan> {
+        self.world.question("plan").await?;
+        let delete_first = Kind::of(&proposal.wanted.urn) == Some(Kind::Named);
+        let diff = Diff { delete_first, ..replacing(proposal, &["fixed", "bound", "key", "label"]) };
+        Ok(Plan { diff, token: Some(Arc::new(proposal.prior.is_some())) })
+    }
+
+    async fn predict(&self, _: Proposal<'_>, _: &Plan) -> Result<Object> {
+        Ok(Object::default())
+    }
+
+    async fn apply(
+        &self,
+        Proposal { prior, wanted }: Proposal<'_>,
+        plan: &Plan,
+        intent: &Intent,
+    ) -> Result<Object, Failure> {
+        assert_eq!(
+            plan.token.as_ref().unwrap().downcast_ref(),
+            Some(&prior.is_some()),
+            "the plan is not this step's"
+        );
+        prior.into_iter().for_each(|prior| self.check_reach(prior));
+        let call = format!("{} {}", if prior.is_some() { "update" } else { "create" }, wanted.urn.name());
+        self.mutate(call, intent, |cloud| {
+            let handle = match prior.map(|prior| handle_in(prior).unwrap()) {
+                Some(handle) => cloud.update(handle, wanted).map(|()| handle.to_owned())?,
+                None => cloud.create(wanted, self.region())?,
+            };
+            Ok(Object { inputs: None, ..cloud.describe(&handle).unwrap() })
+        })
+        .await
+    }
+
+    async fn delete(&self, record: &Record, intent: &Intent) -> Result<(), Failure> {
+        let handle = handle_in(record).unwrap();
+        self.check_reach(record);
+        self.world.facts().watch_delete(record);
+        let remove = |cloud: &mut Cloud| {
+            cloud.objects.remove(handle);
+            Ok(Object::default())
+        };
+        self.mutate(format!("delete {}", record.urn.name()), intent, remove).await?;
+        self.world.facts().cloud.deleted.insert(handle.into());
+        Ok(())
+    }
+
+    async fn read(&self, Lookup { urn, id, outputs, .. }: Lookup<'_>) -> Result<Option<Object>> {
+        self.world.question("read").await?;
+        let (cloud, handle) = (&self.world.facts().cloud, handle_of(urn, self.region(), id));
+        let is_here =
+            |real: &Real| real.region == self.region() && real.origin.type_token.as_str() == urn.type_name();
+        Ok(match Kind::of(urn) {
+            Some(Kind::Faceless) => outputs.map(|outputs| Object::new(Some(id.into()), outputs.clone())),
+            Some(Kind::Lookup) => Some(Object::new(Some(id.into()), [("handle".into(), id.into())].into())),
+            _ => cloud.describe(&handle).filter(|_| is_here(&cloud.objects[&handle])),
+        })
+    }
+
+    async fn invoke(&self, token: &str, _: &Properties, _: bool) -> Result<Properties> {
+        Err(Error::new(format!("there is no function {token}")))
+    }
+}

@@ -1,0 +1,265 @@
+//! One history: some runs in which anything may go wrong, and then clean ones that must converge.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use purlin_core::record::Activity;
+use purlin_core::step::Op;
+use purlin_core::{Record, Urn};
+use purlin_engine::{Operation, Outcome, Settings};
+use purlin_planner::targets::Scope;
+
+use super::draw::{Author, chance, tamper};
+use crate::cloud::handle_in;
+use crate::program::{Kind, Thing, crashing, program, up};
+use crate::world::{Blow, Weather, World, patterns};
+
+pub struct History {
+    world: World,
+    author: Author,
+    story: Vec<String>,
+}
+
+impl History {
+    pub fn new(seed: u64) -> Self {
+        let (world, mut dice) = (World::default(), Rng::with_seed(seed));
+        world.facts().dice.0 = dice.fork();
+        world.facts().region = "0".into();
+        Self { world, author: Author::new(dice), story: Vec::new() }
+    }
+
+    pub fn play(&mut self) {
+        let things = self.revise();
+        if chance(&mut self.author.dice, 70) {
+            self.must_succeed("up", up(&things), Settings::default());
+        }
+        for _ in 0..self.author.dice.u8(1..5) {
+            self.stormy_run();
+        }
+        self.converge();
+    }
+
+    pub fn story(&self) -> String {
+        format!("{}\n{}", self.story.join("\n"), self.aftermath())
+    }
+
+    fn aftermath(&self) -> String {
+        let facts = self.world.facts();
+        let line = |record: &Record| {
+            let marks = [(record.condemned, "!"), (record.pending_replacement, "?")];
+            let marks =
+                String::from_iter(marks.into_iter().filter(|(is_on, _)| *is_on).map(|(_, mark)| mark));
+            let needs = String::from_iter(record.dependencies.iter().map(|urn| format!("<{}", urn.name())));
+            format!("{}[{}]{marks}{needs}", record.urn.name(), handle_in(record).unwrap_or_default())
+        };
+        let pending =
+            facts.state.pending.iter().map(|own| format!("({} {})", own.activity.name(), line(&own.record)));
+        let state =
+            Vec::from_iter(facts.state.records.iter().skip(1).map(|record| line(record)).chain(pending));
+        let errors = String::from_iter(facts.errors.iter().map(|error| format!("\n    error: {error}")));
+        format!("    calls: {}{errors}\n    state: {}", facts.calls.join(", "), state.join(" "))
+    }
+
+    fn revise(&mut self) -> Vec<Thing> {
+        let before = self.author.latest().to_vec();
+        let things = self.author.revise();
+        self.story
+            .push(format!("program {}", Vec::from_iter(things.iter().map(|thing| &*thing.name)).join(" ")));
+        let changed = things.iter().filter(|thing| !before.contains(thing));
+        self.story.extend(changed.map(|thing| format!("    {}", thing.summary())));
+        if chance(&mut self.author.dice, 8) {
+            self.world.facts().region = self.author.dice.u8(..2).to_string();
+            self.story.push(format!("    default region: {}", self.world.facts().region));
+        }
+        self.world.facts().retained =
+            things.iter().filter(|thing| thing.retain).map(|thing| thing.key.clone()).collect();
+        things
+    }
+
+    fn stormy_run(&mut self) {
+        let things = self.revise();
+        let dice = &mut self.author.dice;
+        while chance(dice, 25) {
+            self.story.push(format!("tampered: {}", tamper(&mut self.world.facts(), dice)));
+        }
+        let (command, operation) = match dice.u8(..20) {
+            0 => ("destroy", Operation::Destroy(None)),
+            1 | 2 => ("destroy --run-program", Operation::Destroy(Some(program(&things)))),
+            3 => ("refresh", Operation::Refresh(None)),
+            4 | 5 => ("refresh --run-program", Operation::Refresh(Some(program(&things)))),
+            6 => ("up, which crashes halfway", crashing(&things[..things.len() / 2])),
+            _ => ("up", up(&things)),
+        };
+        let (flags, settings) = self.settings(&things, command.starts_with("up"));
+        let dice = &mut self.author.dice;
+        self.world.facts().weather =
+            Weather { mishaps: dice.choice([0, 0, 15, 40]).unwrap(), is_shuffled: true, blow: None };
+        if chance(dice, 15) {
+            self.story.push(format!("preview of {command}{flags}"));
+            self.world.preview_with(operation.clone(), settings.clone());
+        }
+        let blow =
+            dice.choice([Blow::Kill, Blow::Kill, Blow::Kill, Blow::Interrupt, Blow::Abandon, Blow::FullDisk]);
+        let blow = blow.map(|blow| (dice.usize(..12 * things.len() + 6), blow)).filter(|_| chance(dice, 55));
+        self.world.facts().weather.blow = blow;
+        self.attempt(&format!("{command}{flags} {blow:?}"), operation, settings);
+        let mut facts = self.world.facts();
+        (facts.weather, facts.journal_breaks_after) =
+            (Weather { is_shuffled: true, ..Weather::default() }, None);
+    }
+
+    fn settings(&mut self, things: &[Thing], is_update: bool) -> (String, Settings) {
+        let (dice, mut flags) = (&mut self.author.dice, String::new());
+        let stored = Vec::from_iter(
+            self.world.facts().state.records.iter().map(|record| record.urn.name().to_owned()),
+        );
+        let known =
+            Vec::from_iter(stored.iter().chain(things.iter().map(|thing| &thing.name).filter(|_| is_update)));
+        let mut some_of = |flag: &str, percent, names: &[&String]| {
+            let count = if chance(dice, percent) { dice.usize(1..4) } else { 0 };
+            let names =
+                Vec::from_iter((0..count).filter_map(|_| dice.choice(names)).map(|name| name.as_str()));
+            flags.extend(names.iter().map(|name| format!(" --{flag} {name}")));
+            patterns(&names)
+        };
+        let (targets, excludes) = (some_of("target", 25, &known), some_of("exclude", 12, &known));
+        let replace = some_of("replace", 10 * u8::from(is_update), &Vec::from_iter(stored.iter().skip(1)));
+        let mut switch = |flag: &str, percent| {
+            let is_on = chance(dice, percent);
+            flags.extend(is_on.then(|| format!(" --{flag}")));
+            is_on
+        };
+        let settings = Settings {
+            scope: Scope {
+                target_dependents: !targets.is_empty() && switch("target-dependents", 50),
+                exclude_dependents: !excludes.is_empty() && switch("exclude-dependents", 50),
+                exclude_protected: !is_update && switch("exclude-protected", 30),
+                targets,
+                excludes,
+                replace,
+            },
+            refresh_first: switch("refresh", 15),
+            refresh_as_declared: is_update && switch("refresh --run-program", 8),
+            continue_on_error: switch("continue-on-error", 35),
+            parallel: if switch("parallel 1", 20) { 1 } else { 8 },
+            ..Settings::default()
+        };
+        (flags, settings)
+    }
+
+    fn attempt(&mut self, command: &str, operation: Operation, settings: Settings) -> Option<Outcome> {
+        self.story.push(command.into());
+        let outcome = self.world.attempt(operation, settings);
+        self.story.push(self.aftermath());
+        outcome
+    }
+
+    fn must_succeed(&mut self, command: &str, operation: Operation, settings: Settings) {
+        let failure = self.attempt(command, operation, settings).unwrap().failure;
+        assert!(failure.is_none(), "a clean {command} fails: {}", self.world.facts().errors.join("; "));
+    }
+
+    /// The user does only what purlin asks for: unprotects, refreshes after drift, and settles what stays listed.
+    fn converge(&mut self) {
+        let things = if self.author.dice.bool() { self.revise() } else { self.author.latest().to_vec() };
+        self.clean_up(&things);
+        if !self.world.facts().state.pending.is_empty() {
+            self.settle_what_is_listed();
+            self.clean_up(&things);
+        }
+        let counts = self.world.preview(up(&things)).counts;
+        assert!(counts.keys().all(|op| *op == Op::Same), "a second update would do {counts:?}");
+        self.check_cloud_is_as_declared(&things);
+        self.unprotect();
+        self.must_succeed("destroy", Operation::Destroy(None), Settings::default());
+        let facts = self.world.facts();
+        assert!(
+            facts.state == Default::default() && facts.cloud.objects.is_empty(),
+            "destroy leaves something"
+        );
+    }
+
+    /// Only a listed orphan that holds a wanted name may stand in the way.
+    fn clean_up(&mut self, things: &[Thing]) {
+        self.unprotect();
+        let settings =
+            Settings { refresh_first: self.world.facts().cloud.has_drifted, ..Settings::default() };
+        let command = if settings.refresh_first { "up --refresh" } else { "up" };
+        let failure = self.attempt(command, up(things), settings).unwrap().failure;
+        let facts = self.world.facts();
+        let is_blocked = !facts.state.pending.is_empty()
+            && facts
+                .errors
+                .iter()
+                .all(|error| error.ends_with("already exists") || error.ends_with("is gone"));
+        assert!(failure.is_none() || is_blocked, "a clean {command} fails: {}", facts.errors.join("; "));
+    }
+
+    fn unprotect(&self) {
+        let mut facts = self.world.facts();
+        facts
+            .state
+            .records
+            .iter_mut()
+            .filter(|record| record.protect)
+            .for_each(|record| Arc::make_mut(record).protect = false);
+    }
+
+    fn settle_what_is_listed(&mut self) {
+        while let Some((urn, id)) = self.next_orphan() {
+            let command = format!("refresh --import-pending-creates {} {id}", urn.name());
+            let settings = Settings { import_pending_creates: vec![(urn, id)], ..Settings::default() };
+            self.must_succeed(&command, Operation::Refresh(None), settings);
+        }
+        let mut facts = self.world.facts();
+        let doubted = facts.state.pending.iter().filter(|operation| operation.activity == Activity::Deleting);
+        let doubted =
+            Vec::from_iter(doubted.filter_map(|operation| handle_in(&operation.record)).map(String::from));
+        let is_doubted =
+            |record: &&mut Arc<Record>| doubted.iter().any(|handle| handle_in(record) == Some(handle));
+        facts
+            .state
+            .records
+            .iter_mut()
+            .filter(is_doubted)
+            .for_each(|record| Arc::make_mut(record).tainted = true);
+        drop(facts);
+        let settings = Settings { clear_pending_creates: true, ..Settings::default() };
+        self.must_succeed("refresh --clear-pending-creates", Operation::Refresh(None), settings);
+    }
+
+    /// An object that has no record. A faceless one exists only in its record, so there is nothing to import.
+    fn next_orphan(&self) -> Option<(Urn, String)> {
+        let facts = &mut *self.world.facts();
+        let is_held = |handle: &String| {
+            facts
+                .state
+                .records
+                .iter()
+                .any(|record| handle_in(record) == Some(handle) && !record.pending_replacement)
+        };
+        facts
+            .cloud
+            .objects
+            .retain(|handle, real| is_held(handle) || Kind::of(&real.origin.urn) != Some(Kind::Faceless));
+        let (_, real) = facts.cloud.objects.iter().find(|(handle, _)| !is_held(handle))?;
+        Some((real.origin.urn.clone(), real.id.clone()))
+    }
+
+    fn check_cloud_is_as_declared(&self, things: &[Thing]) {
+        let facts = self.world.facts();
+        let managed = Vec::from_iter(
+            facts.state.records.iter().filter(|record| record.has_object() && !record.external),
+        );
+        let wanted = things.iter().filter(|thing| thing.kind.is_managed()).count();
+        assert!([managed.len(), facts.cloud.objects.len()] == [wanted; 2], "objects are spare or missing");
+        for record in managed {
+            let real = facts.cloud.objects.get(handle_in(record).unwrap());
+            assert!(
+                real.is_some_and(|real| real.inputs == record.inputs),
+                "{} is not as recorded",
+                record.urn.name()
+            );
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Random histories of one stack, each from a seed. `SEEDS=0..100000` or `SEEDS=1234` chooses which.
+
+mod draw;
+mod history;
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use history::History;
+
+const USUAL_SEEDS: Range<u64> = 0..3000;
+const MOST_FAILURES_SOUGHT: usize = 25;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return USUAL_SEEDS };
+    let number = |text: &str| text.parse::<u64>().expect("SEEDS is a number or a range");
+    text.split_once("..")
+        .map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
+}
+
+/// The story of the seed, if it fails.
+fn play(seed: u64) -> Option<String> {
+    let mut history = History::new(seed);
+    let failure = catch_unwind(AssertUnwindSafe(|| history.play())).err()?;
+    let reason =
+        failure.downcast_ref::<String>().map(String::as_str).or(failure.downcast_ref::<&str>().copied());
+    Some(format!("{}\nSEEDS={seed} fails: {}", history.story(), reason.unwrap_or_default()))
+}
+
+#[test]
+fn every_history_keeps_the_promises_and_converges() {
+    let seeds = seeds();
+    let next = AtomicU64::new(seeds.start);
+    let work = || {
+        let own = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|seed| *seed < seeds.end);
+        Vec::from_iter(own.filter_map(play).take(MOST_FAILURES_SOUGHT))
+    };
+    let failures: Vec<_> = std::thread::scope(|scope| {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let workers = Vec::from_iter((0..threads).map(|_| scope.spawn(work)));
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    let verdicts = failures.iter().filter_map(|story| story.lines().find(|line| line.starts_with("SEEDS=")));
+    let shortest = failures.iter().min_by_key(|story| story.len());
+    assert!(
+        shortest.is_none(),
+        "{}\n\nThe shortest:\n{}",
+        Vec::from_iter(verdicts).join("\n"),
+        shortest.unwrap()
+    );
+}
