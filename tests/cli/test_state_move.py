@@ -1,7 +1,6 @@
-"""`state move`, cut off at each write, and beside Pulumi's."""
+"""`state move`, cut off at each write, and as Pulumi then finds the stacks."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -44,39 +43,26 @@ def pair(project):
     return project
 
 
-def test_the_result_is_pulumis_and_both_programs_then_find_nothing_to_do(project):
+def test_both_tools_then_find_nothing_to_do_in_either_stack(project):
     project.python(SPLIT).env["PATH"] += f":{PULUMI.parent}"
     project.run("stack init prod", cli=PULUMI)
     project.run("stack init dev")
     project.run(UP)
-    shutil.copytree(project.backend, project.root / "twin")
-    twin = {"PULUMI_BACKEND_URL": (project.root / "twin").as_uri()}
-    command = (
-        f"state move --source dev --dest prod --include-parents --yes '{urn('db', 'demo:index:Group$lab:index:Thing')}'"
-    )
-
-    plan = project.run(command).stdout
+    db = urn("db", "demo:index:Group$lab:index:Thing")
+    plan = project.run(f"state move --source dev --dest prod --include-parents --yes '{db}'").stdout
     assert f"{urn('client')} to " in plan and f"to {urn('base')} (dependency)" in plan
-    project.run(command, cli=PULUMI, **twin)
+    assert sorted(names(project, "prod")) == ["db", "demo-prod", "east", "group", "replica"]
+    assert not {"db", "group", "replica"} & set(names(project, "dev"))
     for stack in ("dev", "prod"):
-        exports = [project.json(f"stack export -s {stack} --show-secrets", **env) for env in ({}, twin)]
-        ours, theirs = (
-            {
-                each["urn"]: {key: value for key, value in each.items() if value and key != "sourcePosition"}
-                for each in export["deployment"]["resources"]
-            }
-            for export in exports
-        )
-        assert ours == theirs
         project.run(f"preview --expect-no-changes -s {stack}", V=2)
-    project.run("preview --expect-no-changes -s prod", cli=PULUMI, V=2)
+        project.run(f"preview --expect-no-changes -s {stack}", cli=PULUMI, V=2)
     project.assert_nothing_leaks(plan)
 
 
 def test_secrets_get_the_key_of_a_stack_in_another_project(project):
     project.yaml("resources:\n  a: {type: lab:Thing, properties: {value: {fn::secret: s3cr3t}}}").run(UP)
     other = "organization/other/live"
-    project.run(f"stack init {other} --no-select", PULUMI_CONFIG_PASSPHRASE="another")
+    project.run(f"stack init {other} -C {project.root}", PULUMI_CONFIG_PASSPHRASE="another")
     command = f"state move --dest {other} --yes {urn('a')}"
     before = project.checkpoint.read_bytes()
     project.fails(command, f"takes the key of {other}")

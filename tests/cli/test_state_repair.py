@@ -34,7 +34,7 @@ def test_every_kind_of_fault_is_repaired_and_no_object_is_lost(deployed):
     records = deployed.records()
     del records["group"]
     records["db"] |= {"dependencies": [urn("last"), urn("ghost")], "deletedWith": urn("ghost")}
-    records["client"] |= {"propertyDependencies": {"value": [urn("ghost")]}, "replaceWith": [urn("ghost")]}
+    records["client"] |= {"propertyDependencies": {"value": [urn("ghost")]}}
     records["last"]["provider"] += "-stale"
     broken = export_of(deployed, [*reversed(records.values()), records["client"]])
     deployed.fails("stack import", "--force", stdin=broken)
@@ -49,7 +49,7 @@ def test_every_kind_of_fault_is_repaired_and_no_object_is_lost(deployed):
     for deed in [
         "put it under the stack",
         "closes a cycle",
-        "drop its replaceWith",
+        "drop its deletedWith",
         "second record",
         "use the provider",
     ]:

@@ -9,7 +9,7 @@ FIRST = """
     resources:
       db: {type: lab:Thing, properties: {value: {port: 1, login: {fn::secret: "s3cr3t-a\\nline"}}}}
       key: {type: lab:Thing, properties: {value: {fn::secret: s3cr3t-same}}}
-      disk: {type: lab:Thing, properties: {size: 1, replaceOn: [size]}}
+      disk: {type: lab:Thing, properties: {value: 1}}
       before: {type: lab:Thing}
       user: {type: lab:Thing, options: {dependsOn: ["${before}"]}}
       gone: {type: lab:Thing}
@@ -23,7 +23,7 @@ SECOND = """
         properties: {value: {port: 2, login: {fn::secret: "s3cr3t-b\\nline"}, pem: {fn::secret: "s3cr3t-c\\nline"}}}
         options: {protect: true}
       key: {type: lab:Thing, properties: {value: {fn::secret: s3cr3t-same}}}
-      disk: {type: lab:Thing, properties: {size: 2, replaceOn: [size]}}
+      disk: {type: lab:Thing, properties: {value: 2}, options: {replaceOnChanges: [value]}}
       after: {type: lab:Thing, options: {aliases: ["urn:pulumi:dev::demo::lab:index:Thing::before"]}}
       user: {type: lab:Thing, options: {dependsOn: ["${after}"]}}
       new: {type: lab:Thing}

@@ -40,5 +40,5 @@ def running_moto(tmp_path_factory):
 
 @pytest.fixture
 def moto(running_moto, project):
-    project.env |= running_moto.env
+    project.env |= running_moto.env | {"NO_PROXY": "127.0.0.1"}
     return running_moto

@@ -124,7 +124,7 @@ def test_the_history_opens_for_as_long_as_the_old_key_does(deployed):
         return deployed.json("stack history --json --show-secrets", **env)[0]["config"]["demo:key"]["value"]
 
     assert recorded() == MARK and recorded(PULUMI_CONFIG_PASSPHRASE=None) == "ERROR_UNABLE_TO_DECRYPT"
-    deployed.fails("config refresh --force", "cannot be decrypted", PULUMI_CONFIG_PASSPHRASE=None)
+    deployed.fails("config refresh --force", "need their passphrase", PULUMI_CONFIG_PASSPHRASE=None)
     deployed.run("config refresh --force")
     deployed.assert_opens(PULUMI_CONFIG_PASSPHRASE=None)
 

@@ -31,7 +31,7 @@ pub enum Effect {
     Put(RecordId, Arc<Record>),
     /// A `Put` of the record as it already is.
     Confirm(RecordId),
-    /// Overwrites a record, but leaves its edges pointing where they did.
+    /// Overwrites a record, but leaves the edges that it had pointing where they did.
     Revise(RecordId, Arc<Record>),
     Remove(RecordId),
 }

@@ -178,6 +178,17 @@ impl Record {
         self.property_dependencies.values_mut().for_each(|urns| rewrite(Edge::PropertyDependency, urns));
     }
 
+    /// For an object that may be as either record has it.
+    pub fn add_dependencies_of(&mut self, other: &Record) {
+        let add = |own: &mut Vec<Urn>, others: &[Urn]| {
+            own.extend(Vec::from_iter(others.iter().filter(|urn| !own.contains(urn)).cloned()));
+        };
+        add(&mut self.dependencies, &other.dependencies);
+        for (key, urns) in &other.property_dependencies {
+            add(self.property_dependencies.entry(key.clone()).or_default(), urns);
+        }
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         self.inputs.values().chain(self.outputs.values()).chain(&self.replacement_trigger)
     }

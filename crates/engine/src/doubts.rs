@@ -47,7 +47,8 @@ impl Run {
             return Ok(false);
         }
         let old = self.record(id);
-        Ok(!same_properties(&old.outputs, &found.outputs) || !self.is_blind(provider, &old).await?)
+        Ok(!same_properties(&old.outputs, &found.outputs)
+            || self.is_blind(provider, &old).await? == Some(false))
     }
 
     pub(crate) fn was_cut_off(&self, id: RecordId, activity: Activity) -> bool {

@@ -86,6 +86,7 @@ impl Run {
             ledger.ids().filter(|id| Some(*id) > own).find(|id| {
                 let (record, places) = (ledger.record(*id), settings(ledger.provider_of(*id)).zip(wanted));
                 record.condemned
+                    && !record.pending_replacement
                     && record.type_token == create.record.type_token
                     && orphans::would_share_id(&create.record, record)
                     && places.is_some_and(|(a, b)| identity::compare_settings(a, b) != Place::Other)
@@ -96,7 +97,7 @@ impl Run {
         if self.is_at_large(id) {
             self.evict(id, create).await?;
         }
-        Ok(self.books().ledger.is_removed(id))
+        Ok(!self.is_at_large(id))
     }
 
     /// The dependants that would be replaced if the outputs of `root` changed, in the order of creation.
@@ -220,7 +221,9 @@ impl Run {
             };
             holders = self.holders(id, &mut Survey::default(), keeps).await?;
         }
-        let effect = if record.condemned { Effect::Remove(id) } else { emptying(id, &record) };
+        // Without a successor, the record must stay for the sake of the edges that lead to it.
+        let has_successor = self.books().ledger.successor(id).is_some();
+        let effect = if has_successor { Effect::Remove(id) } else { emptying(id, &record) };
         let step = Step {
             replacement: if record.condemned {
                 self.books().replacement_of(id)

@@ -176,7 +176,7 @@ impl Run {
     }
 
     async fn test_sight(&self, provider: &dyn Provider, record: &Record) -> Attempt<Sight> {
-        if self.is_blind(provider, record).await? {
+        if self.is_blind(provider, record).await? == Some(true) {
             return Ok(Sight::Blind);
         }
         let found = self.try_read(provider, Lookup::by_id(record, record.id_or_empty())).await?;
@@ -184,12 +184,16 @@ impl Run {
     }
 
     /// Whether a read proves nothing, since it would find this record's object under an id that nothing has.
-    pub(crate) async fn is_blind(&self, provider: &dyn Provider, record: &Record) -> Attempt<bool> {
+    /// `None` if trying that fails, which may be for the id or by chance.
+    pub(crate) async fn is_blind(&self, provider: &dyn Provider, record: &Record) -> Attempt<Option<bool>> {
         if let Some(reads) = provider.reads_objects() {
-            return Ok(!reads);
+            return Ok(Some(!reads));
         }
         let made_up = format!("{}-0q7z9x", record.id_or_empty());
-        Ok(self.try_read(provider, Lookup { id: &made_up, ..Lookup::of(record) }).await?.is_some())
+        match self.ask(provider.read(Lookup { id: &made_up, ..Lookup::of(record) })).await {
+            Err(Fault::Error(_)) => Ok(None),
+            found => Ok(Some(found?.is_some())),
+        }
     }
 
     pub(crate) fn explain_keeping(&self, record: &Record, keeper: RecordId) {

@@ -63,6 +63,11 @@ impl Run {
         let (mut wanted, mut errors) = (step.record.clone(), Vec::new());
         let mut prior = step.old.clone().filter(|_| step.op == Op::Update);
         let (mut number, mut placed) = (None, None);
+        if let Placement::Over(id) = placement
+            && prior.is_some()
+        {
+            self.widen_dependencies(id, &wanted)?;
+        }
         let error = loop {
             let proposal = Proposal { prior: prior.as_deref(), wanted: &wanted };
             let (entry, result) = self
@@ -121,6 +126,19 @@ impl Run {
             return concluded.and(self.settle_by_id(id, self.orphans_of(&urn), true).await.map(drop));
         }
         concluded
+    }
+
+    /// If an update is cut off, its object may already need what only the new inputs name.
+    fn widen_dependencies(&self, id: RecordId, wanted: &Record) -> Attempt {
+        let old = self.record(id);
+        if wanted.property_dependencies == old.property_dependencies
+            && wanted.dependencies == old.dependencies
+        {
+            return Ok(());
+        }
+        let mut record = Record::clone(&old);
+        record.add_dependencies_of(wanted);
+        self.commit(vec![Effect::Revise(id, record.into())])
     }
 
     /// One call to the provider, or its forecast. Also returns what closes its intent.
@@ -312,6 +330,7 @@ impl Run {
                 // The old inputs stay, so that the next run sees the same difference and tries again.
                 purlin_core::value::carry_secrets(&record.inputs, &mut object.outputs);
                 record.inputs = prior.inputs.clone();
+                record.add_dependencies_of(prior);
             }
         }
         absorb(&self.events, &mut record, object);

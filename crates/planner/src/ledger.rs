@@ -78,7 +78,11 @@ impl Ledger {
             }
             Effect::Revise(id, record) => {
                 self.unindex(*id)?;
-                self.slots[id.0].record = record.clone();
+                let slot = &mut self.slots[id.0];
+                slot.record = record.clone();
+                links_of(record, &self.live)
+                    .into_iter()
+                    .for_each(|(urn, live)| _ = slot.links.entry(urn).or_insert(live));
                 self.index(*id);
             }
             Effect::Remove(id) => {
@@ -91,7 +95,12 @@ impl Ledger {
 
     fn put(&mut self, id: RecordId, record: Arc<Record>) -> Result<()> {
         self.unindex(id)?;
-        self.slots[id.0] = self.stated(record);
+        let mut slot = self.stated(record);
+        // An edge may be to a record that is condemned, or has just been renamed.
+        for (urn, target) in links_of(&slot.record, &self.slots[id.0].links) {
+            slot.links.entry(urn).or_insert(target);
+        }
+        self.slots[id.0] = slot;
         self.index(id);
         Ok(())
     }

@@ -120,7 +120,9 @@ fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan
             let need = &mut earlier[*need];
             let needed = ledger.record(need.id);
             // An untargeted dependant moves on to the successor, but only its old provider can reach its object.
-            let moves_on = node.status == Status::Wanted && ledger.provider_of(node.id) != Some(need.id);
+            let moves_on = node.status == Status::Wanted
+                && ledger.successor(need.id).is_some()
+                && ledger.provider_of(node.id) != Some(need.id);
             if !need.doomed || (needed.condemned && moves_on) {
                 continue;
             }
@@ -175,7 +177,23 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
             children.entry(parent).or_default().push(node.id);
         }
     }
+    bind_to_replaced(ledger, &mut removals);
     removals
+}
+
+/// An edge to a live record may have been meant for the object that it replaced, as an adopted orphan's is.
+fn bind_to_replaced(ledger: &Ledger, removals: &mut [Removal]) {
+    let mut replaced: HashMap<RecordId, Vec<usize>> = HashMap::new();
+    for (place, removal) in removals.iter().enumerate() {
+        ledger
+            .successor(removal.id)
+            .into_iter()
+            .for_each(|live| replaced.entry(live).or_default().push(place));
+    }
+    for first in 0..removals.len() {
+        let formers = ledger.edges(removals[first].id).filter_map(|(_, live)| replaced.get(&live)).flatten();
+        formers.for_each(|second| put_ahead(removals, first, *second));
+    }
 }
 
 /// Makes the removal at `deleter`, which deletes an object that the one at `sharer` holds too, wait for the
@@ -183,10 +201,12 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
 pub fn tie(removals: &mut [Removal], deleter: usize, sharer: usize) {
     let dependants = (0..removals.len()).filter(|place| removals[*place].ahead_of.contains(&sharer));
     let edges: Vec<_> = dependants.map(|dependant| (dependant, deleter)).chain([(deleter, sharer)]).collect();
-    for (first, second) in edges {
-        if !leads_to(removals, second, first) && !removals[first].ahead_of.contains(&second) {
-            removals[first].ahead_of.push(second);
-        }
+    edges.into_iter().for_each(|(first, second)| put_ahead(removals, first, second));
+}
+
+fn put_ahead(removals: &mut [Removal], first: usize, second: usize) {
+    if !removals[first].ahead_of.contains(&second) && !leads_to(removals, second, first) {
+        removals[first].ahead_of.push(second);
     }
 }
 

@@ -208,17 +208,21 @@ impl Provider for Fake {
         let handle = handle_in(record).unwrap();
         self.check_reach(record);
         self.world.facts().watch_delete(record);
+        let existed = self.world.facts().cloud.objects.contains_key(handle);
         let remove = |cloud: &mut Cloud| {
             cloud.objects.remove(handle);
             Ok(Object::default())
         };
         self.mutate(format!("delete {}", record.urn.name()), intent, remove).await?;
-        self.world.facts().cloud.deleted.insert(handle.into());
+        self.world.facts().cloud.deleted.extend(existed.then(|| handle.into()));
         Ok(())
     }
 
     async fn read(&self, Lookup { urn, id, outputs, .. }: Lookup<'_>) -> Result<Option<Object>> {
         self.world.question("read").await?;
+        if self.world.facts().unreadable.is_some_and(|start| id.starts_with(start)) {
+            return Err(Error::new("a read failed"));
+        }
         let (cloud, handle) = (&self.world.facts().cloud, handle_of(urn, self.region(), id));
         let is_here =
             |real: &Real| real.region == self.region() && real.origin.type_token.as_str() == urn.type_name();

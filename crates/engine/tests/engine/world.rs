@@ -72,6 +72,8 @@ pub struct Facts {
     pub mishaps: Vec<(&'static str, Mishap)>,
     /// A call at which the user presses Ctrl-C, and how many times.
     pub interrupt_at: Option<(String, usize)>,
+    /// Reads of the ids that start with this fail.
+    pub unreadable: Option<&'static str>,
     pub journal_breaks_after: Option<usize>,
 
     pub calls: Vec<String>,

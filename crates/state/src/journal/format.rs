@@ -214,3 +214,24 @@ impl Journal {
         objects.into_iter().filter_map(|(urn, note)| Some(format!("{urn} ({})", note?))).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    #[test]
+    fn the_samples_of_sealed_batches_and_of_their_rescued_end_open() {
+        let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples");
+        let read = |name: &str| fs_err::read(samples.join(name)).unwrap();
+        let batches =
+            [0, 1, 2].map(|number| read(&format!("batches-v1/5f0c6c1e2a7d4b0f9c3e8a1d2b4c6e80-{number:08}")));
+        assert!(is_seal(&batches[2]));
+        let mut journal = Journal::parse(&batches.concat(), "", false).unwrap();
+        assert_eq!(journal.entries.len(), 1);
+        journal.continue_with(Some(&Journal::parse(&read("rescued-v1.journal"), "", true).unwrap()));
+        let whole = Journal::parse(&read("killed-v1/.purlin/journals/demo/dev.journal"), "", true).unwrap();
+        assert_eq!(journal.entries, whole.entries);
+    }
+}

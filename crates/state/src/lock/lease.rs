@@ -47,7 +47,7 @@ pub struct Lease {
     tenure: Arc<Mutex<Tenure>>,
     /// Dropping it stops the renewals.
     _renewing: mpsc::Sender<()>,
-    _pulse: Option<Pulse>,
+    pulse: Option<Pulse>,
 }
 
 struct Tenure {
@@ -76,24 +76,42 @@ impl Lease {
             holder: holder.clone(),
         };
         let pulse = Pulse::start(&stack.settings, &id);
-        loop {
-            let (condition, was_released) = match remote.get(&key)? {
-                None => (Condition::Absent, true),
-                Some(blob) => {
-                    let old = parse(&blob, &remote.locate(&key))?;
-                    match old.status {
-                        Status::Held => match watch(remote, stack, &old, &blob, on_wait)? {
-                            Sign::Alive => return Ok(Err(old.holder)),
-                            Sign::MovedOn => continue,
-                            Sign::Gone => (Condition::Unchanged(blob.version), false),
-                        },
-                        status => (Condition::Unchanged(blob.version), status == Status::Released),
-                    }
-                }
-            };
-            if let Some(version) = remote.put(&key, &checkpoint::pretty(&terms)?, condition)? {
+        let taken = Self::take(remote, stack, &terms, on_wait);
+        if !matches!(taken, Ok(Ok(_))) {
+            pulse.iter().for_each(Pulse::remove);
+        }
+        match taken? {
+            Ok((version, was_released)) => {
                 let tenure = Tenure { remote: remote.clone(), key, terms, version };
-                return Ok(Ok((Self::keep_renewing(tenure, pulse)?, was_released)));
+                Ok(Ok((Self::keep_renewing(tenure, pulse)?, was_released)))
+            }
+            Err(holder) => Ok(Err(holder)),
+        }
+    }
+
+    fn take(
+        remote: &Remote,
+        stack: &Stack,
+        terms: &Terms,
+        on_wait: &dyn Fn(&str),
+    ) -> Result<Result<(Version, bool), Holder>> {
+        let key = stack.keys.lease();
+        loop {
+            let blob = remote.get(&key)?;
+            let old = blob.as_ref().map(|blob| parse(blob, &remote.locate(&key))).transpose()?;
+            if let Some((old, blob)) =
+                old.as_ref().zip(blob.as_ref()).filter(|(old, _)| old.status == Status::Held)
+            {
+                match watch(remote, stack, old, blob, on_wait)? {
+                    Sign::Alive => return Ok(Err(old.holder.clone())),
+                    Sign::MovedOn => continue,
+                    Sign::Gone => {}
+                }
+            }
+            let condition = blob.map_or(Condition::Absent, |blob| Condition::Unchanged(blob.version));
+            if let Some(version) = remote.put(&key, &checkpoint::pretty(terms)?, condition)? {
+                old.iter().for_each(|old| Pulse::remove_of(&stack.settings, &old.id));
+                return Ok(Ok((version, old.is_none_or(|old| old.status == Status::Released))));
             }
         }
     }
@@ -108,7 +126,7 @@ impl Lease {
                 _ = lock(&shared).write();
             }
         })?;
-        Ok(Self { tenure, _renewing: renewing, _pulse: pulse })
+        Ok(Self { tenure, _renewing: renewing, pulse })
     }
 
     pub fn renew(&self) -> Result<()> {
@@ -118,7 +136,7 @@ impl Lease {
     pub fn release(&self, is_settled: bool) -> Result<()> {
         let mut tenure = lock(&self.tenure);
         tenure.terms.status = if is_settled { Status::Released } else { Status::Abandoned };
-        tenure.write()
+        tenure.write().map(|()| self.pulse.iter().for_each(Pulse::remove))
     }
 }
 

@@ -6,30 +6,28 @@ use super::try_lock;
 use crate::Settings;
 use crate::journal::digest;
 
-/// A file that its process keeps locked.
+/// A file that its process keeps locked. It stays for as long as its lease is in the store as held.
 pub struct Pulse(fs_err::File);
 
 impl Pulse {
     /// `None` where there is no place for it, which only makes others wait.
     pub fn start(settings: &Settings, id: &str) -> Option<Self> {
         let file = Folder::new(settings.local_files.clone()).open(&key(id)).ok()?;
-        let pulse = Self(file);
-        try_lock(&pulse.0).ok()?.then_some(pulse)
+        try_lock(&file).ok()?.then_some(Self(file))
     }
 
-    /// `None` if the holder is on another machine. A dead holder's file is cleared away.
+    /// `None` if the holder is on another machine.
     pub fn is_beating(settings: &Settings, id: &str) -> Option<bool> {
-        let path = settings.local_files.join(key(id));
-        let file = fs_err::File::open(path).ok()?;
-        let is_free = try_lock(&file).ok()?;
-        drop(is_free.then(|| Self(file)));
-        Some(!is_free)
+        let file = fs_err::File::open(settings.local_files.join(key(id))).ok()?;
+        Some(!try_lock(&file).ok()?)
     }
-}
 
-impl Drop for Pulse {
-    fn drop(&mut self) {
+    pub fn remove(&self) {
         _ = fs_err::remove_file(self.0.path());
+    }
+
+    pub fn remove_of(settings: &Settings, id: &str) {
+        _ = fs_err::remove_file(settings.local_files.join(key(id)));
     }
 }
 

@@ -2,7 +2,6 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use purlin_cloud::Variables;
 use purlin_cloud::bearer::{Bearer, with_hint};
@@ -15,7 +14,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::address::Address;
-use super::{CONCURRENT_REQUESTS, CONNECT_TIMEOUT, Condition, REQUEST_TIMEOUT, Reply, Service, Setback};
+use super::{CONNECT_TIMEOUT, Condition, REQUEST_TIMEOUT, Reply, Service, Setback};
 use crate::{Blob, Listing, Version};
 
 pub struct Bucket {
@@ -150,11 +149,15 @@ impl Service for Bucket {
     }
 
     async fn delete(&self, keys: &[String]) -> Reply<()> {
-        let requests = Vec::from_iter(
-            keys.iter().map(|key| self.client.delete(format!("{}/{}", self.objects(), escape(key)))),
-        );
-        let delete = |request| async move { self.send(request, Some(StatusCode::NOT_FOUND)).await.map(drop) };
-        stream::iter(requests).map(Ok).try_for_each_concurrent(CONCURRENT_REQUESTS, delete).await
+        for key in keys {
+            let request = self.client.delete(format!("{}/{}", self.objects(), escape(key)));
+            self.send(request, Some(StatusCode::NOT_FOUND)).await?;
+        }
+        Ok(())
+    }
+
+    fn most_deleted_at_once(&self) -> usize {
+        1
     }
 }
 

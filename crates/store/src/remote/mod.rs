@@ -46,6 +46,10 @@ trait Service: Send + Sync {
     /// `None` if the condition does not hold.
     async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>>;
     async fn delete(&self, keys: &[String]) -> Reply<()>;
+
+    fn most_deleted_at_once(&self) -> usize {
+        256
+    }
 }
 
 type Reply<T> = Result<T, Setback>;
@@ -145,9 +149,17 @@ impl Remote {
     }
 
     pub fn delete_all(&self, keys: &[String]) -> Result<()> {
-        let Some(first) = keys.first().cloned() else { return Ok(()) };
-        let (link, keys) = (self.0.clone(), Vec::from_iter(keys.iter().map(|key| self.0.whole(key))));
-        block_on(async move { link.insist("delete", &first, || link.service.delete(&keys)).await })
+        let link = self.0.clone();
+        // Each request is repeated by itself, or a poor connection would never see them all succeed.
+        let groups = Vec::from_iter(keys.chunks(link.service.most_deleted_at_once()).map(<[String]>::to_vec));
+        let delete = move |keys: Vec<String>| {
+            let link = link.clone();
+            async move {
+                let whole = Vec::from_iter(keys.iter().map(|key| link.whole(key)));
+                link.insist("delete", &keys[0], || link.service.delete(&whole)).await
+            }
+        };
+        block_on(stream::iter(groups).map(Ok).try_for_each_concurrent(CONCURRENT_REQUESTS, delete))
     }
 
     /// The time by the store's own clock, which is the only one that a whole team shares.

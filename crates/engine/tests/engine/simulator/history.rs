@@ -162,10 +162,9 @@ impl History {
     /// The user does only what purlin asks for: unprotects, refreshes after drift, and settles what stays listed.
     fn converge(&mut self) {
         let things = if self.author.dice.bool() { self.revise() } else { self.author.latest().to_vec() };
-        self.clean_up(&things);
-        if !self.world.facts().state.pending.is_empty() {
+        if !self.clean_up(&things) || !self.world.facts().state.pending.is_empty() {
             self.settle_what_is_listed();
-            self.clean_up(&things);
+            assert!(self.clean_up(&things));
         }
         let counts = self.world.preview(up(&things)).counts;
         assert!(counts.keys().all(|op| *op == Op::Same), "a second update would do {counts:?}");
@@ -179,20 +178,21 @@ impl History {
         );
     }
 
-    /// Only a listed orphan that holds a wanted name may stand in the way.
-    fn clean_up(&mut self, things: &[Thing]) {
+    /// Returns whether it succeeds. Only an operation of unknown outcome may stand in its way.
+    fn clean_up(&mut self, things: &[Thing]) -> bool {
         self.unprotect();
+        let has_pending = !self.world.facts().state.pending.is_empty();
         let settings =
             Settings { refresh_first: self.world.facts().cloud.has_drifted, ..Settings::default() };
         let command = if settings.refresh_first { "up --refresh" } else { "up" };
-        let failure = self.attempt(command, up(things), settings).unwrap().failure;
-        let facts = self.world.facts();
-        let is_blocked = !facts.state.pending.is_empty()
-            && facts
-                .errors
-                .iter()
-                .all(|error| error.ends_with("already exists") || error.ends_with("is gone"));
-        assert!(failure.is_none() || is_blocked, "a clean {command} fails: {}", facts.errors.join("; "));
+        let succeeds = self.attempt(command, up(things), settings).unwrap().failure.is_none();
+        // An orphan holds a wanted name or was to be protected, or an object that cannot be read is gone.
+        let is_for_the_user =
+            |error: &String| ["exists", "protected", "gone"].iter().any(|end| error.ends_with(end));
+        let errors = &self.world.facts().errors;
+        let is_blocked = has_pending && errors.iter().all(is_for_the_user);
+        assert!(succeeds || is_blocked, "a clean {command} fails: {}", errors.join("; "));
+        succeeds
     }
 
     fn unprotect(&self) {
