@@ -1,0 +1,144 @@
+"""Runs purlin and its peers in turn on every workload, and prints each ratio beside its target, as Markdown.
+
+Exits with 1 if a command leaves a wrong result. A target that is missed is only marked.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from speedkit.far_store import far_store
+from speedkit.process import Failure
+from speedkit.workload import Figures
+
+BENCH = Path(__file__).resolve().parent
+TOOLS = BENCH.parent / ".tools"
+UNITS = {"wall": "s", "cpu": "s CPU", "engine_cpu": "s CPU", "engine_rss": "MB", "written": "MB"}
+NO_CHECKPOINTS = ("--vs-env", "PULUMI_EXPERIMENTAL=true", "--vs-env", "PULUMI_SKIP_CHECKPOINTS=true")
+SIZES = (1_000, 10_000, 100_000)
+MOST_GROWTH, MOST_MB = 12, 2000
+
+Sides = dict[str, Figures]
+
+
+@dataclass
+class Bench:
+    cli: str
+    runs: int
+
+    def measure(self, workload: str, phases: str, *flags: str, runs: int | None = None) -> dict[str, Sides]:
+        env = os.environ | {
+            "PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "VIRTUAL_ENV": str(TOOLS / "python"),
+            "PURLIN_PLUGIN_PATH": str(TOOLS / "conda/plugins"),
+        }
+        with tempfile.NamedTemporaryFile("r") as report:
+            command = [sys.executable, str(BENCH / "speed.py"), "--cli", self.cli, "--workload", workload]
+            command += ["--phases", phases, "--runs", str(runs or self.runs), "--timeout", "1800", *flags]
+            if subprocess.run([*command, "--json", report.name], env=env, stdout=sys.stderr).returncode:
+                raise Failure(f"the workload {workload}")
+            return dict(json.load(report)["phases"])
+
+
+def amount(value: float, column: str) -> str:
+    return f"{value:,.0f} {UNITS[column]}" if value >= 100 else f"{value:.3g} {UNITS[column]}"
+
+
+def row(work: str, own: str, other: str, result: str, target: str, holds: bool) -> str:
+    return f"| {work} | {own} | {other} | {result} | {target}{'' if holds else ', **missed**'} |"
+
+
+def against(work: str, sides: Sides, peer: str, target: float, column: str = "wall") -> str:
+    own, other = sides["cli"][column], sides["peer"][column]
+    figures = amount(own, column), f"{peer}: {amount(other, column)}"
+    return row(work, *figures, f"{other / own:.1f}×", f"{target:g}×", other / own >= target)
+
+
+def pulumi(bench: Bench) -> Iterator[str]:
+    create = bench.measure("python", "create", "--n", "1000", "--vs", "pulumi", runs=1)["create"]
+    yield against("Python, create 1,000", create, "Pulumi", 14)
+    yield against("The same, bytes written", create, "Pulumi", 300, "written")
+    yield against("The same, engine memory", create, "Pulumi", 4, "engine_rss")
+
+
+def python(bench: Bench) -> Iterator[str]:
+    create = bench.measure("python", "create", "--n", "1000", "--floor", "--vs", "pulumi", *NO_CHECKPOINTS)["create"]
+    yield against("Python, create 1,000", create, "Pulumi with checkpoints off", 1)
+    own, floor = create["cli"]["wall"], create["floor"]["wall"]
+    figures = amount(own, "wall"), f"The floor: {amount(floor, 'wall')}"
+    yield row("The same", *figures, f"{own / floor:.2f} of it", "1.15", own / floor <= 1.15)
+    noop = bench.measure("python", "noop", "--n", "1000", "--vs", "pulumi")["noop"]
+    yield against("Python, 1,000 unchanged, engine alone", noop, "Pulumi", 5, "engine_cpu")
+
+
+def terraform(bench: Bench) -> Iterator[str]:
+    phases = bench.measure("terraform", "create,noop,preview", "--n", "1000", "--vs", "tofu")
+    for phase, sides in phases.items():
+        yield against(f"1,000 `random_id`, {phase.replace('noop', 'unchanged')}", sides, "OpenTofu", 2)
+
+
+def aws(bench: Bench) -> Iterator[str]:
+    phases = bench.measure("aws", "cold,warm", "--vs", "tofu")
+    for phase, target in (("cold", 1.7), ("warm", 4)):
+        yield against(f"Preview of one S3 bucket, {phase} cache", phases[phase], "OpenTofu", target)
+
+
+def startup(bench: Bench) -> Iterator[str]:
+    phases = bench.measure("startup", "version,stack-ls,stack-output,config-get", "--vs", "pulumi")
+    for phase, sides in phases.items():
+        yield against(f"`{phase.replace('-', ' ')}`", sides, "Pulumi", 15)
+
+
+def s3(bench: Bench) -> Iterator[str]:
+    with far_store(TOOLS / "minio/bin/minio", round_trip=0.020) as variables:
+        flags = [f"{flag}={key}={value}" for flag in ("--env", "--vs-env") for key, value in variables.items()]
+        create = bench.measure("python", "create", "--n", "300", "--vs", "pulumi", *flags, runs=1)["create"]
+    yield against("Python, create 300, state on S3 20 ms away", create, "Pulumi", 10)
+
+
+def scale(bench: Bench) -> Iterator[str]:
+    yield ""
+    yield "| Built-in resources | 1,000 | 10,000 | 100,000 | Most growth for ten times as many |\n|---|---|---|---|---|"
+    for shape in ("wide", "chain"):
+        by_size = [bench.measure(shape, "create,noop,destroy", "--n", str(size), runs=1) for size in SIZES]
+        for phase in by_size[0]:
+            figures = [phases[phase]["cli"] for phases in by_size]
+            cpu, memory = (max(b[key] / a[key] for a, b in pairwise(figures)) for key in ("cpu", "engine_rss"))
+            holds = max(cpu, memory) <= MOST_GROWTH and figures[-1]["engine_rss"] <= MOST_MB
+            cells = [f"{amount(each['cpu'], 'cpu')}, {amount(each['engine_rss'], 'engine_rss')}" for each in figures]
+            cells.append(f"CPU {cpu:.1f}×, memory {memory:.1f}×{'' if holds else ', **missed**'}")
+            yield f"| {shape.title()}, {phase.replace('noop', 'unchanged')} | {' | '.join(cells)} |"
+
+
+PARTS: dict[str, Callable[[Bench], Iterator[str]]] = {
+    part.__name__: part for part in (pulumi, python, terraform, aws, startup, s3, scale)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--cli", required=True)
+    parser.add_argument("--runs", type=int, default=3, help="behind each median, except in pulumi, s3 and scale")
+    options = parser.parse_args()
+    if not set(options.parts) <= set(PARTS):
+        parser.error(f"the parts are: {', '.join(PARTS)}")
+    bench = Bench(os.path.abspath(options.cli), options.runs)
+    lines = [line for name, part in PARTS.items() if name in (options.parts or PARTS) for line in part(bench)]
+    print("| Work | purlin | Beside | Ratio | Target |\n|---|---|---|---|---|", *lines, sep="\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Failure as failure:
+        sys.exit(f"FAILED {failure}")
