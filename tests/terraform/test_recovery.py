@@ -88,3 +88,11 @@ def test_what_a_failed_create_left_undone_is_tried_again(project, moto):
     project.fails(UP, "specification")
     assert [each["name"] for each in moto.client("apigateway").get_rest_apis()["items"]] == ["shop"]
     assert project.planned() == [("update", "api")]
+
+
+def test_an_update_asks_again_only_about_what_its_preview_would_change(project, installed):
+    project.declare(same=thing(name="same", size=1), grown=thing(name="grown", size=1)).run(UP)
+    project.declare(same=thing(name="same", size=1), grown=thing(name="grown", size=2))
+    installed.forget_calls()
+    project.run("up --yes")
+    assert (len(installed.calls("plan")), installed.changes()) == (3, ["update"])

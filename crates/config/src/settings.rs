@@ -6,17 +6,19 @@ use std::path::Path;
 use purlin_core::provider::PluginKind;
 use purlin_core::{Error, Result, Site, suggest};
 
-use crate::yaml::{Content, Document, Node};
+use crate::yaml::{Content, Document, Entry, Node};
 
 const NAMES: [&str; 2] = ["Purlin.yaml", "Purlin.yml"];
 const FORMAT: &str = "1";
-const KEYS: [&str; 2] = ["version", "providers"];
+const KEYS: [&str; 3] = ["version", "providers", "concurrency"];
 const PROVIDER_KEYS: [&str; 3] = ["kind", "source", "version"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
     /// By package.
     pub providers: BTreeMap<String, ProviderSetting>,
+    /// The most calls at a time, by package or pattern of types.
+    pub concurrency: Vec<(String, usize)>,
 }
 
 #[derive(Clone)]
@@ -57,8 +59,27 @@ impl Settings {
                 Err(error) => problems.push(error),
             }
         }
-        Error::gather(problems).map(|()| Self { providers })
+        let limits =
+            root.get("concurrency").map_or(Ok(&[][..]), |node| document.entries(node, "`concurrency`"))?;
+        let concurrency = limits
+            .iter()
+            .filter_map(|entry| read_limit(document, entry).map_err(|error| problems.push(error)).ok());
+        let concurrency = concurrency.collect();
+        Error::gather(problems).map(|()| Self { providers, concurrency })
     }
+}
+
+fn read_limit(document: &Document, Entry { key, key_range, value }: &Entry) -> Result<(String, usize)> {
+    let start = key.strip_suffix('*').unwrap_or(key);
+    if start.is_empty() || start.contains(|c: char| c == '*' || c.is_whitespace()) {
+        return Err(document
+            .error(key_range, format!("`{key}` is neither a package nor a type"))
+            .hint("write it like aws, aws:route53:Record or aws:route53:*"));
+    }
+    let most = value.text().and_then(|text| text.parse().ok()).filter(|most| *most > 0);
+    let wrong =
+        || document.error(&value.range, format!("the limit of `{key}` must be a whole number, 1 or more"));
+    Ok((key.clone(), most.ok_or_else(wrong)?))
 }
 
 fn read_provider(document: &Document, node: &Node, site: Site) -> Result<ProviderSetting> {

@@ -69,6 +69,12 @@ impl Events {
         values.into_iter().for_each(|value| redactor.learn_from(value));
     }
 
+    /// A provider's own state is left out. It is large, is printed nowhere, and its secrets are among the outputs too.
+    pub fn learn_secrets_of(&self, record: &Record) {
+        let outputs = record.outputs.iter().filter(|(key, _)| !key.starts_with("__")).map(|(_, value)| value);
+        self.learn_secrets(record.inputs.values().chain(outputs).chain(&record.replacement_trigger));
+    }
+
     pub fn redact(&self, text: &str) -> String {
         lock(&self.0.redactor).redact(text).unwrap_or_else(|| text.to_owned())
     }
@@ -123,7 +129,11 @@ fn reveal(redactor: &Redactor, event: &mut Event) {
 fn mask_event(redactor: &Redactor, event: &mut Event) {
     match event {
         Event::StepStarted { step, .. } | Event::StepEnded { step, .. } => {
+            let is_unchanged = step.old.take_if(|old| Arc::ptr_eq(old, &step.record)).is_some();
             step.old.iter_mut().chain([&mut step.record]).for_each(|record| mask_record(redactor, record));
+            if is_unchanged {
+                step.old = Some(step.record.clone());
+            }
             mask_changes(redactor, &mut step.changes);
         }
         Event::Outputs { outputs, changes } => {

@@ -19,6 +19,7 @@ pub mod signed;
 pub mod stack;
 pub mod step;
 pub mod suggest;
+pub mod timings;
 pub mod urn;
 pub mod value;
 pub mod version;

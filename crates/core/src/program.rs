@@ -10,6 +10,9 @@ use crate::hook::{Hooks, NamedHook};
 use crate::record::Timeouts;
 use crate::{Error, Properties, PropertyPath, ProviderRef, Result, Site, StackRef, TypeToken, Urn, Value};
 
+/// How many resources are taken up at a time. Each takes memory, even while it only waits for a provider.
+pub const MOST_UNDER_WAY: usize = 1024;
+
 #[async_trait]
 pub trait Program: Send + Sync {
     /// Runs to the end. `Ok` promises that everything was registered, so that the rest may be deleted.

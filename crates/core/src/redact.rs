@@ -1,7 +1,8 @@
 //! Keeps known secrets out of free text.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::asset::AssetSource;
 use crate::{Kind, Value};
@@ -17,7 +18,7 @@ const SHORTEST_NESTED: usize = 6;
 #[derive(Default)]
 pub struct Redactor {
     patterns: HashSet<Vec<u8>>,
-    lengths_by_prefix: HashMap<[u8; SHORTEST], BTreeSet<usize>>,
+    lengths_by_prefix: HashMap<[u8; SHORTEST], Vec<usize>>,
 }
 
 impl Redactor {
@@ -26,8 +27,12 @@ impl Redactor {
         if self.patterns.contains(secret.as_bytes()) || matches!(secret, "true" | "false") {
             return;
         }
-        for piece in [secret].into_iter().chain(secret.lines().map(str::trim)) {
+        for piece in [secret].into_iter().chain(secret.lines().map(str::trim).filter(|line| *line != secret))
+        {
             self.add(piece);
+            if piece.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"\"'\\".contains(&byte)) {
+                continue;
+            }
             // As Python's `repr` has it.
             self.add(&json_escaped(piece, false).replace("\\\"", "\"").replace('\'', "\\'"));
             for ascii_only in [false, true] {
@@ -58,7 +63,8 @@ impl Redactor {
 
     fn add(&mut self, pattern: &str) {
         if let Some(prefix) = pattern.as_bytes().first_chunk() {
-            self.lengths_by_prefix.entry(*prefix).or_default().insert(pattern.len());
+            let lengths = self.lengths_by_prefix.entry(*prefix).or_default();
+            lengths.extend((!lengths.contains(&pattern.len())).then_some(pattern.len()));
             self.patterns.insert(pattern.as_bytes().to_vec());
         }
     }
@@ -84,7 +90,11 @@ impl Redactor {
 
     fn longest_match(&self, text: &[u8]) -> Option<usize> {
         let lengths = self.lengths_by_prefix.get(text.first_chunk::<SHORTEST>()?)?;
-        lengths.range(..=text.len()).rev().copied().find(|length| self.patterns.contains(&text[..*length]))
+        lengths
+            .iter()
+            .copied()
+            .filter(|length| text.get(..*length).is_some_and(|own| self.patterns.contains(own)))
+            .max()
     }
 }
 

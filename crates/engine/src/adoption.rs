@@ -125,7 +125,13 @@ impl Run {
             return Ok(Some(object));
         }
         let known = Some(&record.inputs);
-        match self.ask(provider.read(Lookup { inputs: known, outputs: known, ..lookup })).await {
+        match self
+            .ask(
+                record.type_token.as_str(),
+                provider.read(Lookup { inputs: known, outputs: known, ..lookup }),
+            )
+            .await
+        {
             Err(Fault::Error(_)) if provider.reads_objects() == Some(false) => {
                 Ok(Some(Object::new(Some(id.into()), record.inputs.clone())))
             }
@@ -168,7 +174,15 @@ impl Run {
         let mut entry: Entry = vec![Effect::End(orphan.operation)];
         let mut id = books.ledger.next_record();
         let mut doomed = None;
-        match books.ledger.find(&record.urn).map(|id| (id, books.ledger.record(id).clone())) {
+        // The record that it was to replace may be under an earlier name.
+        let is_its_gap = |id: &RecordId| {
+            let old = books.ledger.record(*id);
+            old.pending_replacement
+                && !old.condemned
+                && (&old.type_token, &old.id) == (&record.type_token, &orphan.note.replaces)
+        };
+        let present = books.ledger.find(&record.urn).or_else(|| books.ledger.ids().find(is_its_gap));
+        match present.map(|id| (id, books.ledger.record(id).clone())) {
             None => entry.push(Effect::Add(record.into())),
             Some((gap, present)) if present.pending_replacement => {
                 entry.push(Effect::Put(gap, record.into()));

@@ -33,13 +33,14 @@ pub(crate) struct Assessment {
 }
 
 impl Run {
+    /// Each branch is boxed, or every resource that waits would take up the memory of the largest.
     pub(crate) async fn converge(self: &Arc<Self>, goal: &mut Goal) -> Attempt<Fate> {
         if self.settings.refresh_as_declared {
-            self.refresh_prior(goal).await?;
+            Box::pin(self.refresh_prior(goal)).await?;
         }
         let prior = self.prior_of(goal);
         if self.is_observing()
-            && let Some(fate) = self.take_note(goal, prior.as_ref()).await?
+            && let Some(fate) = Box::pin(self.take_note(goal, prior.as_ref())).await?
         {
             return Ok(fate);
         }
@@ -53,16 +54,16 @@ impl Run {
         let draft = self.draft(goal)?;
         let driver = self.driver_for(&draft).await?;
         if matches!(goal.role, Role::Read(_)) {
-            return self.read(goal, draft, &driver, prior).await;
+            return Box::pin(self.read(goal, draft, &driver, prior)).await;
         }
         if self.wants_import(goal, prior.as_ref()) {
-            return self.import_and_converge(goal, draft, &driver, prior).await;
+            return Box::pin(self.import_and_converge(goal, draft, &driver, prior)).await;
         }
         let Some(prior) = prior else {
-            let creation = self.plan_creation(goal, &driver, draft, None).await?;
+            let creation = Box::pin(self.plan_creation(goal, &driver, draft, None)).await?;
             let mut step = Step::new(Op::Create, None, creation.record.clone().into());
             step.defaults = creation.plan.diff.defaults.clone();
-            self.create(goal, &driver, creation, step, Placement::New).await?;
+            Box::pin(self.create(goal, &driver, creation, step, Placement::New)).await?;
             self.note_newcomer(goal);
             return Ok(Fate::Changed);
         };
@@ -201,7 +202,7 @@ impl Run {
         let mut plan = Plan::default();
         if comparable {
             record.inputs = self.check(driver, &record, Some(&old.inputs), &self.host.seed()?).await?;
-            plan = self.ask(driver.plan(Some(old), &record)).await?;
+            plan = self.consult(&record, driver.plan(Some(old), &record)).await?;
             if matches!(driver, Driver::Unconfigured(_)) {
                 let message = "its provider's configuration is not known yet, so the update may do more than this shows";
                 self.events.say(Diagnostic::warning(message).about(goal.urn()));
@@ -219,7 +220,7 @@ impl Run {
         old_inputs: Option<&Properties>,
         seed: &Seed,
     ) -> Attempt<Properties> {
-        let mut inputs = self.ask(driver.check(record, old_inputs, self.naming()?, seed)).await?;
+        let mut inputs = self.consult(record, driver.check(record, old_inputs, self.naming()?, seed)).await?;
         purlin_core::value::carry_secrets(&record.inputs, &mut inputs);
         self.events.learn_secrets(inputs.values());
         if !self.is_preview() && inputs.values().any(Value::contains_unknown) {
@@ -237,7 +238,7 @@ impl Run {
     ) -> Attempt<Fate> {
         let old = &prior.record;
         if let Change::Replace(replacement) = change {
-            return self.replace(goal, driver, prior, replacement, &plan.diff).await;
+            return Box::pin(self.replace(goal, driver, prior, replacement, &plan.diff)).await;
         }
         (record.id, record.created) = (old.id.clone(), old.created.clone());
         record.import_id = record.import_id.or_else(|| old.import_id.clone());
@@ -248,7 +249,14 @@ impl Run {
         }
         let changes = differences::explain(old, &record, &plan.diff, &goal.options.hide_diffs);
         let step = Step { changes, ..Step::new(Op::Update, Some(old.clone()), record.into()) };
-        self.write(Write { step, driver, plan, placement: Placement::Over(prior.id), origin: None }).await?;
+        Box::pin(self.write(Write {
+            step,
+            driver,
+            plan,
+            placement: Placement::Over(prior.id),
+            origin: None,
+        }))
+        .await?;
         Ok(Fate::Changed)
     }
 
@@ -260,7 +268,9 @@ impl Run {
         mark_secrets(&mut record);
         let record = if record == **old { old.clone() } else { Arc::new(record) };
         let unchanged = Arc::ptr_eq(&record, old);
-        self.events.learn_secrets(record.outputs.values().filter(|_| !unchanged));
+        if !unchanged {
+            self.events.learn_secrets_of(&record);
+        }
         self.commit(vec![if unchanged {
             Effect::Confirm(prior.id)
         } else {

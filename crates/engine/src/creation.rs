@@ -54,7 +54,7 @@ impl Run {
         for orphan in
             self.orphans_of(goal.urn()).into_iter().filter(|orphan| self.is_in_reach(orphan, &draft))
         {
-            let Some(record) = self.find_object(&orphan, driver).await? else {
+            let Some(record) = Box::pin(self.find_object(&orphan, driver)).await? else {
                 retried = Some(orphan).filter(|orphan| orphan.note.awaits_retry(old)).or(retried);
                 continue;
             };
@@ -91,7 +91,7 @@ impl Run {
         let note = Note { seed: Some(hex::encode(seed)), filled, ..Note::default() };
         let origin = Origin { note, fallback: retried.map(|_| draft.clone()) };
         let record = Record { inputs, ..draft };
-        let plan = self.ask(driver.plan(None, &record)).await?;
+        let plan = self.consult(&record, driver.plan(None, &record)).await?;
         Ok(Creation { record, plan, origin, found: None })
     }
 

@@ -1,6 +1,7 @@
 //! Takes in a registration: completes its options, names it, and finds the record that it continues.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use purlin_core::journal::RecordId;
 use purlin_core::program::{Certainty, Fault, Options, Registered, Registration, Role, Sites};
@@ -51,7 +52,7 @@ impl Goal {
 impl Run {
     pub(crate) async fn register(self: &Arc<Self>, registration: Registration) -> Attempt<Registered> {
         if registration.role == Role::Remote {
-            return self.construct(registration).await;
+            return Box::pin(self.construct(registration)).await;
         }
         // A mistake in the declaration is the program's, so not even --continue-on-error goes on from here.
         let site = registration.sites.resource.clone();
@@ -59,12 +60,14 @@ impl Run {
             .declare(registration)
             .await
             .map_err(|fault| self.abort(fault.map(|error| site.into_iter().fold(error, Error::at))))?;
+        let began = Instant::now();
         let _turn = self.evictions.turn(goal.prior).await;
         let fate = self.converge(&mut goal).await;
         let fate = fate.unwrap_or_else(|fault| {
             self.fail(fault.map(|error| goal.locate(error)));
             Fate::Failed
         });
+        self.stopwatch.note_declared(goal.urn(), &fate, began, goal.needs());
         let mut books = self.books();
         books.declared.entry(goal.urn().clone()).and_modify(|declared| declared.fate = fate);
         if self.halt.is_cancelled() {

@@ -1,14 +1,15 @@
 //! The deletes at the end of a run. Each starts as soon as its dependants are gone.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::Instant;
 
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, stream};
 use purlin_core::journal::{Effect, RecordId};
-use purlin_core::program::Fault;
+use purlin_core::program::{Fault, MOST_UNDER_WAY};
 use purlin_core::provider::Provider;
-use purlin_core::record::Edge;
+use purlin_core::record::{Activity, Edge};
 use purlin_core::step::{Op, Step};
 use purlin_core::{Error, Record};
 use purlin_planner::removal::{self, Removal};
@@ -18,6 +19,7 @@ use crate::holders::{Holders, Survey};
 use crate::mutation::Deletion;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
+use crate::stopwatch::Mark;
 
 impl Run {
     pub(crate) async fn delete_unwanted(self: &Arc<Self>) -> Attempt {
@@ -36,7 +38,9 @@ impl Run {
             self.check_delete_hooks(&record).err().into_iter().for_each(|error| self.fail(error.into()));
         }
         // A plugin that is missing should stop the run before the first delete, not halfway through.
-        let mut checks: FuturesUnordered<_> = going.iter().map(|id| self.deleter_for(*id, &going)).collect();
+        let checks = Vec::from_iter(going.iter().copied());
+        let mut checks =
+            stream::iter(checks).map(|id| self.deleter_for(id, &going)).buffer_unordered(MOST_UNDER_WAY);
         while let Some(check) = checks.next().await {
             check.err().into_iter().for_each(|fault| self.fail(fault));
         }
@@ -74,6 +78,9 @@ impl Run {
                 is_sharer[sharer] = true;
                 removal::tie(removals, place, sharer);
             }
+            for suspect in shares[place].iter().flat_map(|holders| &holders.suspects) {
+                removal::tie(removals, place, places[suspect]);
+            }
         }
         shares
     }
@@ -87,22 +94,31 @@ impl Run {
     ) {
         let mut waiting_for = vec![0_usize; removals.len()];
         removals.iter().flat_map(|removal| &removal.ahead_of).for_each(|place| waiting_for[*place] += 1);
-        let start = |place: usize| {
+        let start = |(place, after): (usize, Option<Mark>)| {
             let (run, going, id) = (self.clone(), going.clone(), removals[place].id);
             let holders = shares[place].clone();
-            self.detached(async move { run.remove(id, holders?, &going).await.map(|()| place) })
+            self.detached(async move {
+                let began = Instant::now();
+                run.remove(id, holders?, &going).await?;
+                Ok((place, run.stopwatch.note_delete(&run.record(id).urn, began, after)))
+            })
         };
+        let latest = self.stopwatch.latest();
         let ready = (0..removals.len()).rev().filter(|place| waiting_for[*place] == 0);
-        let mut running: FuturesUnordered<_> = ready.map(start).collect();
-        while let Some(result) = running.next().await {
-            match result {
-                Ok(place) => {
+        let (mut ready, mut running): (VecDeque<_>, _) =
+            (ready.map(|place| (place, latest)).collect(), FuturesUnordered::new());
+        loop {
+            let room = (MOST_UNDER_WAY - running.len()).min(ready.len());
+            running.extend(ready.drain(..room).map(start));
+            match running.next().await {
+                Some(Ok((place, mark))) => {
                     for next in &removals[place].ahead_of {
                         waiting_for[*next] -= 1;
-                        running.extend((waiting_for[*next] == 0).then(|| start(*next)));
+                        ready.extend((waiting_for[*next] == 0).then_some((*next, mark)));
                     }
                 }
-                Err(fault) => self.fail(fault),
+                Some(Err(fault)) => self.fail(fault),
+                None => return,
             }
         }
     }
@@ -121,6 +137,13 @@ impl Run {
             ..Step::new(op, Some(record.clone()), record)
         };
         let provider = self.deleter_for(id, going).await?;
+        if provider.is_some() && !holders.suspects.is_empty() && self.was_cut_off(id, Activity::Deleting) {
+            Box::pin(self.refresh_first(id)).await?;
+            if self.books().ledger.is_removed(id) {
+                self.done(None, step);
+                return Ok(());
+            }
+        }
         self.delete(Deletion { step, provider, effect: Effect::Remove(id), holders }).await
     }
 

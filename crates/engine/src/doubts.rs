@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use purlin_core::journal::RecordId;
+use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::provider::{Object, Provider};
-use purlin_core::record::Activity;
+use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::value::same_properties;
 use purlin_core::{Diagnostic, Record};
 use purlin_planner::orphans;
@@ -54,6 +54,17 @@ impl Run {
     pub(crate) fn was_cut_off(&self, id: RecordId, activity: Activity) -> bool {
         let books = self.books();
         books.pending.was_cut_off(&books.ledger, id, activity)
+    }
+
+    /// For a record whose object may be the one that another's delete is about to remove.
+    pub(crate) fn cast_doubt(&self, id: RecordId) -> Attempt {
+        let mut books = self.books();
+        let (record, operation) = (books.ledger.record(id).clone(), books.ledger.next_operation());
+        books.pending.doubt(id, operation);
+        self.commit_in(
+            &mut books,
+            vec![Effect::Begin(PendingOperation { activity: Activity::Deleting, record })],
+        )
     }
 
     pub(crate) fn lift_doubts(&self, id: RecordId) -> Attempt {

@@ -166,7 +166,7 @@ impl Run {
         }
         let driver = self.stored_driver(id).await?;
         let plan = self
-            .ask(driver.plan(Some(&old), &probe))
+            .ask(old.type_token.as_str(), driver.plan(Some(&old), &probe))
             .await
             .map_err(|fault| fault.map(|error| error.about(&old.urn)))?;
         Ok(change::complete_diff(plan.diff, &old, &probe).forces_replacement())

@@ -80,7 +80,7 @@ impl Run {
             return Err(Error::new("only a resource with a configured provider can be looked up").into());
         };
         let number = self.announce_start(&step);
-        let found = self.ask(provider.read(lookup)).await.and_then(|found| {
+        let found = self.ask(lookup.urn.type_name(), provider.read(lookup)).await.and_then(|found| {
             let error = Error::new(format!("the resource `{}` does not exist", lookup.id));
             Ok(found.ok_or_else(|| error.hint("check the id, and the provider's account and region"))?)
         });

@@ -22,6 +22,8 @@ pub(crate) struct Holders {
     pub keeper: Option<RecordId>,
     /// Those that lose the object with this delete.
     pub sharers: Vec<RecordId>,
+    /// Those that go too, and whose providers may or may not point at the same place.
+    pub suspects: Vec<RecordId>,
 }
 
 /// What providers have said so far. It holds for as long as no object changes.
@@ -74,10 +76,10 @@ impl Run {
         for other in namesakes {
             let is_keeper = keeps(other, &self.record(other));
             match self.are_one_object(id, other, is_keeper, survey).await {
-                Ok(true) if is_keeper => return Ok(Holders { keeper: Some(other), sharers: Vec::new() }),
+                Ok(true) if is_keeper => return Ok(Holders { keeper: Some(other), ..Holders::default() }),
                 Ok(true) => holders.sharers.push(other),
-                // Where both go, each can have its own delete. A preview may ask about an object that it only foresees.
-                Err(Fault::Error(_)) if !is_keeper || self.is_preview() => {}
+                // A preview may ask about an object that it only foresees.
+                Err(Fault::Error(_)) if self.is_preview() => {}
                 Err(fault) => {
                     return Err(fault.map(|error| {
                         let urn = self.record(id).urn.clone();
@@ -92,6 +94,9 @@ impl Run {
                             ))
                             .about(&urn)
                     }));
+                }
+                Ok(false) if !is_keeper && self.place_of(id, other).await? == Place::Similar => {
+                    holders.suspects.push(other)
                 }
                 Ok(false) => {}
             }
@@ -140,8 +145,11 @@ impl Run {
             return Ok(false);
         }
         let wanted = Record { replace_on_changes: Vec::new(), ..second.clone() };
-        let diff =
-            change::complete_diff(self.ask(driver.plan(Some(first), &wanted)).await?.diff, first, &wanted);
+        let diff = change::complete_diff(
+            self.ask(first.type_token.as_str(), driver.plan(Some(first), &wanted)).await?.diff,
+            first,
+            &wanted,
+        );
         let fatal: Vec<_> = diff.paths.iter().filter(|changed| changed.forces_replacement).collect();
         telling.extend(fatal.iter().map(|changed| changed.path.to_string()));
         Ok(fatal.is_empty())
@@ -165,7 +173,7 @@ impl Run {
         let Driver::Plugin(provider) = self.stored_driver(id).await? else {
             return Ok(Sighting { record, is_news: false });
         };
-        let found = match self.ask(provider.read(Lookup::of(&record))).await {
+        let found = match self.ask(record.type_token.as_str(), provider.read(Lookup::of(&record))).await {
             Err(Fault::Error(_)) if provider.reads_objects() == Some(false) => None,
             found => found?,
         };
@@ -190,7 +198,10 @@ impl Run {
             return Ok(Some(!reads));
         }
         let made_up = format!("{}-0q7z9x", record.id_or_empty());
-        match self.ask(provider.read(Lookup { id: &made_up, ..Lookup::of(record) })).await {
+        match self
+            .ask(record.type_token.as_str(), provider.read(Lookup { id: &made_up, ..Lookup::of(record) }))
+            .await
+        {
             Err(Fault::Error(_)) => Ok(None),
             found => Ok(Some(found?.is_some())),
         }

@@ -199,7 +199,7 @@ impl Run {
 
     async fn warn_of_rejected_inputs(&self, driver: &Driver, record: &Record) {
         let checked = self
-            .ask(async {
+            .ask(record.type_token.as_str(), async {
                 driver.check(record, Some(&record.inputs), self.naming()?, &self.host.seed()?).await
             })
             .await;

@@ -27,7 +27,7 @@ impl Run {
             return Ok(Some(self.describe(&arguments)?));
         }
         let Some(provider) = provider else { return Ok(None) };
-        let result = self.ask(provider.invoke(&token, &arguments, self.is_preview())).await;
+        let result = self.ask(&token, provider.invoke(&token, &arguments, self.is_preview())).await;
         // The program gets this error to handle, and may print it.
         let redact = |error: Error| {
             error.each(|diagnostic| diagnostic.message = self.events.redact(&diagnostic.message))
@@ -45,7 +45,10 @@ impl Run {
         let Some((provider, id)) = self.provider_to_ask(&mut lookup).await?.zip(id) else { return Ok(None) };
         let (urn, known) = (Urn::new(&self.stack, None, &lookup.token, &id), Some(&lookup.arguments));
         let found = self
-            .ask(provider.read(Lookup { urn: &urn, id: &id, inputs: known, outputs: known, timeout: 0.0 }))
+            .ask(
+                urn.type_name(),
+                provider.read(Lookup { urn: &urn, id: &id, inputs: known, outputs: known, timeout: 0.0 }),
+            )
             .await?;
         Ok(Some(found.is_some()))
     }

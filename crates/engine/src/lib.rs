@@ -25,6 +25,8 @@ mod plugin_choice;
 mod providers;
 mod refresh;
 mod run;
+mod slots;
+mod stopwatch;
 
 use std::sync::Arc;
 
@@ -34,6 +36,7 @@ use purlin_core::journal::Journal;
 use purlin_core::program::Program;
 use purlin_core::provider::Host;
 use purlin_core::step::Counts;
+use purlin_core::timings::Timings;
 use purlin_core::{ErrorClass, Events, Snapshot, StackRef, Urn};
 use purlin_planner::targets::Scope;
 use tokio_util::sync::CancellationToken;
@@ -55,6 +58,9 @@ pub struct Deployment {
 pub struct Settings {
     /// How many provider calls may run at once.
     pub parallel: usize,
+    /// Tighter limits, each for the packages or types of a pattern.
+    pub limits: Vec<(String, usize)>,
+    pub timings: bool,
     pub scope: Scope,
     pub refresh_first: bool,
     /// For an update: refresh each resource when the program declares it, and so with its provider's new settings.
@@ -90,6 +96,7 @@ pub struct Outcome {
     /// The state after the run. A preview's is a forecast that must not be stored.
     pub snapshot: Snapshot,
     pub counts: Counts,
+    pub timings: Option<Timings>,
     /// How the run failed. The reasons have gone out as events.
     pub failure: Option<ErrorClass>,
 }

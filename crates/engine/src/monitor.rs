@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
 use purlin_core::hook::NamedHook;
 use purlin_core::program::{
     Briefing, Fault, Invocation, InvokeTransform, Monitor, Registered, Registration, Transform,
@@ -10,20 +11,29 @@ use purlin_core::program::{
 use purlin_core::{Error, Properties, Urn};
 
 use crate::run::{Attempt, Run};
+use crate::stopwatch::Account;
 
 pub(crate) struct Desk(pub Arc<Run>);
 
 impl Run {
     /// Runs work as a task of its own. A caller that went away in mid-create would otherwise lose the id.
-    pub(crate) async fn detached<T: Send + 'static>(
+    pub(crate) fn detached<T: Send + 'static>(
         &self,
         work: impl Future<Output = Attempt<T>> + Send + 'static,
-    ) -> Attempt<T> {
-        if self.halt.is_cancelled() {
-            return Err(Fault::Stopped);
-        }
+    ) -> impl Future<Output = Attempt<T>> {
+        let task = (!self.halt.is_cancelled()).then(|| self.tasks.spawn(work));
         let crashed = |error| Err(self.abort(Error::new(format!("internal error: {error}")).into()));
-        self.tasks.spawn(work).await.unwrap_or_else(crashed)
+        async move { task.ok_or(Fault::Stopped)?.await.unwrap_or_else(crashed) }
+    }
+}
+
+impl Desk {
+    fn serve<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Attempt<T>> + Send + 'static,
+    ) -> impl Future<Output = Attempt<T>> {
+        let lap = self.0.stopwatch.lap(Account::Requests);
+        self.0.detached(work).inspect(|_| drop(lap))
     }
 }
 
@@ -41,31 +51,28 @@ impl Monitor for Desk {
 
     async fn register(&self, registration: Registration) -> Attempt<Registered> {
         let run = self.0.clone();
-        self.0.detached(async move { run.register(registration).await }).await
+        self.serve(async move { run.register(registration).await }).await
     }
 
     async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Attempt {
         let run = self.0.clone();
-        self.0
-            .detached(
-                async move { run.register_outputs(urn, outputs).await.map_err(|fault| run.abort(fault)) },
-            )
+        self.serve(async move { run.register_outputs(urn, outputs).await.map_err(|fault| run.abort(fault)) })
             .await
     }
 
     async fn invoke(&self, invocation: Invocation) -> Attempt<Option<Properties>> {
         let run = self.0.clone();
-        self.0.detached(async move { run.invoke(invocation).await }).await
+        self.serve(async move { run.invoke(invocation).await }).await
     }
 
     async fn call(&self, invocation: Invocation) -> Attempt<Option<Properties>> {
         let run = self.0.clone();
-        self.0.detached(async move { run.call(invocation).await }).await
+        self.serve(async move { run.call(invocation).await }).await
     }
 
     async fn exists(&self, lookup: Invocation, id: Option<String>) -> Attempt<Option<bool>> {
         let run = self.0.clone();
-        self.0.detached(async move { run.exists(lookup, id).await }).await
+        self.serve(async move { run.exists(lookup, id).await }).await
     }
 
     fn add_hook(&self, hook: NamedHook) -> purlin_core::Result<()> {

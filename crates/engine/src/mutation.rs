@@ -9,13 +9,13 @@ use purlin_core::provider::{Failure, Intent, Object, Plan, Proposal, Provider};
 use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Error, Record, Value};
-use tokio::sync::SemaphorePermit;
 
 use crate::books::Books;
 use crate::creation::{Origin, WayOut, is_clash};
 use crate::holders::Holders;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb, now};
+use crate::slots::Permit;
 
 /// A create, an update, or the create of a replacement.
 pub(crate) struct Write<'a> {
@@ -56,7 +56,7 @@ impl Run {
             self.run_hooks_before(&step).await?;
         }
         let mut names = if origin.is_some() { self.lock_names(&step.record).await } else { Vec::new() };
-        let mut permit = self.permit().await?;
+        let mut permit = self.permit(step.record.type_token.as_str()).await?;
         if !fills_gap || self.interrupts.abandon.is_cancelled() {
             self.allow(&step)?;
         }
@@ -94,9 +94,9 @@ impl Run {
                 origin.as_mut().filter(|_| is_answered && placed.is_none() && is_clash(&error))
             {
                 drop((permit, names));
-                let way_out = self.avoid_clash(driver, origin, &step, placement).await;
+                let way_out = Box::pin(self.avoid_clash(driver, origin, &step, placement)).await;
                 names = self.lock_names(&step.record).await;
-                permit = self.permit().await?;
+                permit = self.permit(step.record.type_token.as_str()).await?;
                 if let Some(WayOut::Renamed(record, fresh_plan)) = &way_out {
                     (wanted, plan) = (record.clone(), Plan::clone(fresh_plan));
                 }
@@ -154,11 +154,14 @@ impl Run {
             Driver::Plugin(provider) if !self.is_preview() => {
                 let intents = self.begin(vec![intent_to_write(proposal, origin)]).await?;
                 announce();
-                let result = self.await_answer(provider.apply(proposal, plan, &intents[0])).await;
+                let result =
+                    self.await_answer(proposal.wanted, provider.apply(proposal, plan, &intents[0])).await;
                 let result = result.and_then(|object| vet(object, proposal));
                 Ok((closing(&intents, &result), result))
             }
             _ => {
+                let _lap =
+                    proposal.wanted.custom.then(|| self.stopwatch.call(proposal.wanted.type_token.as_str()));
                 let forecast =
                     self.halt.run_until_cancelled(driver.predict(proposal, plan, self.is_preview())).await;
                 Ok((Entry::new(), Ok(forecast.ok_or(Fault::Stopped)??)))
@@ -169,18 +172,18 @@ impl Run {
     /// The permit is given up meanwhile, since a hook may call on the engine. A call with no answer is never repeated.
     async fn consult_error_hooks<'a>(
         &'a self,
-        permit: SemaphorePermit<'a>,
+        permit: Permit<'a>,
         step: &Step,
         error: &Error,
         errors: &mut Vec<String>,
         is_answered: bool,
-    ) -> Attempt<(SemaphorePermit<'a>, bool)> {
+    ) -> Attempt<(Permit<'a>, bool)> {
         if !is_answered || !step.record.hooks.contains_key(&HookPoint::OnError) {
             return Ok((permit, false));
         }
         drop(permit);
         let retry = self.should_retry(step, error, errors).await;
-        Ok((self.permit().await?, retry))
+        Ok((self.permit(step.record.type_token.as_str()).await?, retry))
     }
 
     /// If a replacement turns out to be the old object, its record takes the old one's place and nothing is deleted.
@@ -209,8 +212,9 @@ impl Run {
             self.commit(vec![effect])?;
             return self.conclude(None, None, step, None).await;
         };
-        let mut permit = self.permit().await?;
+        let mut permit = self.permit(step.record.type_token.as_str()).await?;
         self.allow(&step)?;
+        self.owners_among(&holders.suspects).try_for_each(|(id, _)| self.cast_doubt(id))?;
         let (mut number, mut errors) = (None, Vec::new());
         let error = loop {
             let records = self.owners_among(&holders.sharers).map(|(_, record)| record);
@@ -218,7 +222,7 @@ impl Run {
             let intents =
                 self.begin([step.record.clone()].into_iter().chain(records).map(deleting).collect()).await?;
             number.get_or_insert_with(|| self.announce_start(&step));
-            let result = self.await_answer(provider.delete(&step.record, &intents[0])).await;
+            let result = self.await_answer(&step.record, provider.delete(&step.record, &intents[0])).await;
             let mut entry = closing(&intents, &result);
             entry.extend(self.outcome_of_delete(&result, &effect));
             if result.is_ok() {
@@ -278,7 +282,12 @@ impl Run {
         Ok(ids.map(Intent).collect())
     }
 
-    async fn await_answer<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    async fn await_answer<T>(
+        &self,
+        record: &Record,
+        call: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let _lap = self.stopwatch.call(record.type_token.as_str());
         let answer = self.given_up.run_until_cancelled(call).await;
         let unanswered = |error: Error| {
             Failure::Unanswered(error.hint("the outcome is unknown, so the operation is recorded as pending"))
@@ -297,7 +306,7 @@ impl Run {
     /// A dependant may see the outcome only after this returns, by which time it is durable.
     async fn conclude(
         &self,
-        permit: Option<SemaphorePermit<'_>>,
+        permit: Option<Permit<'_>>,
         number: Option<usize>,
         step: Step,
         error: Option<Error>,

@@ -113,7 +113,12 @@ impl Run {
         let mut samples = Vec::new();
         for _ in 0..3 {
             let seed = self.host.seed()?;
-            match self.ask(async { driver.check(&given, None, self.naming()?, &seed).await }).await {
+            match self
+                .ask(given.type_token.as_str(), async {
+                    driver.check(&given, None, self.naming()?, &seed).await
+                })
+                .await
+            {
                 Err(Fault::Error(_)) => return Ok(Vec::new()),
                 checked => samples.push(checked?),
             }
@@ -159,7 +164,7 @@ impl Run {
     /// `None` if the provider cannot say.
     async fn diff_to(&self, orphan: &Orphan, driver: &Driver, record: &Record) -> Attempt<Option<Diff>> {
         let wanted = Record { replace_on_changes: Vec::new(), ..orphan.record.clone() };
-        match self.ask(driver.plan(Some(record), &wanted)).await {
+        match self.ask(record.type_token.as_str(), driver.plan(Some(record), &wanted)).await {
             Err(Fault::Error(_)) => Ok(None),
             plan => Ok(Some(change::complete_diff(plan?.diff, record, &wanted))),
         }
@@ -216,7 +221,7 @@ impl Run {
         provider: &dyn Provider,
         lookup: Lookup<'_>,
     ) -> Attempt<Option<Object>> {
-        match self.ask(provider.read(lookup)).await {
+        match self.ask(lookup.urn.type_name(), provider.read(lookup)).await {
             Err(Fault::Error(_)) => Ok(None),
             found => found,
         }

@@ -183,7 +183,7 @@ impl Run {
         let plugin = self.plugin_of(&instance).await?;
         let configure = || async {
             let (reference, config) = (instance.record.as_provider(), plugin_config(config));
-            let configured = self.ask(plugin.configure(&reference, &config)).await;
+            let configured = self.ask(reference.urn.type_name(), plugin.configure(&reference, &config)).await;
             configured.map_err(|fault| fault.map(|error| error.about(&reference.urn)))
         };
         instance.configured.get_or_init(configure).await.clone()?;
@@ -215,6 +215,7 @@ impl Run {
     }
 
     async fn launch(&self, provider: &Record) -> Attempt<Arc<dyn Provider>> {
+        let _lap = self.stopwatch.call(provider.type_token.as_str());
         let launch = async { self.host.launch(&plugin_choice::load(provider)?).await };
         let launched = self.halt.run_until_cancelled(launch).await.ok_or(Fault::Stopped)?;
         Ok(launched.map_err(|error| error.about(&provider.urn))?)
@@ -251,7 +252,9 @@ impl Run {
         let judge = || async {
             let (old, new) = (self.instance(old), self.instance(new));
             let plugin = self.plugin_of(&new).await?;
-            let diff = self.ask(diff_config(plugin.as_ref(), &old.record, &new.record)).await?;
+            let diff = self
+                .ask(new.record.type_token.as_str(), diff_config(plugin.as_ref(), &old.record, &new.record))
+                .await?;
             Ok(diff.forces_replacement())
         };
         let is_fatal = verdict.get_or_init(judge).await.clone()?;

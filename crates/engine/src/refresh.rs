@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, stream};
 use purlin_core::journal::{Effect, RecordId};
-use purlin_core::program::Fault;
+use purlin_core::program::{Fault, MOST_UNDER_WAY};
 use purlin_core::provider::{Diff, Lookup, Object};
 use purlin_core::step::{Op, Step};
 use purlin_core::value::{carry_secrets, same_properties};
@@ -69,16 +69,18 @@ impl Run {
 
     /// One failure does not stop the other reads, but nothing may be built on an incomplete refresh.
     async fn refresh_where(self: &Arc<Self>, purpose: Purpose, wanted: impl Fn(&Record) -> bool) -> Attempt {
-        let mut reads = FuturesUnordered::new();
-        for (id, record) in self.records_in_scope().into_iter().filter(|(_, record)| wanted(record)) {
+        let mut records = self.records_in_scope();
+        records.retain(|(_, record)| wanted(record));
+        let read = |(id, record): (RecordId, Arc<Record>)| {
             let run = self.clone();
-            reads.push(self.detached(async move {
-                let urn = record.urn.clone();
-                run.refresh_one(id, record, purpose)
-                    .await
-                    .map_err(|fault| fault.map(|error| error.about(&urn)))
-            }));
-        }
+            self.detached(async move {
+                let (urn, began) = (record.urn.clone(), Instant::now());
+                let result = run.refresh_one(id, record, purpose).await;
+                run.stopwatch.note_refresh(&urn, began);
+                result.map_err(|fault| fault.map(|error| error.about(&urn)))
+            })
+        };
+        let mut reads = stream::iter(records).map(read).buffer_unordered(MOST_UNDER_WAY);
         let mut result = Ok(());
         while let Some(read) = reads.next().await {
             if let Err(fault) = read {
@@ -113,7 +115,7 @@ impl Run {
                 return Err(Error::new("its provider's stored configuration has unknown values").into());
             };
             let recorded = async {
-                let found = self.ask(async {
+                let found = self.ask(old.type_token.as_str(), async {
                     number = Some(self.announce_start(&step));
                     provider.read(Lookup::of(&old)).await
                 });
@@ -174,7 +176,7 @@ impl Run {
             !same_properties(&old.outputs, &record.outputs)
         } else {
             // What was read is kept even if there is no way back to the old inputs, which are then compared.
-            let diff = match self.ask(driver.plan(Some(&record), &old)).await {
+            let diff = match self.ask(record.type_token.as_str(), driver.plan(Some(&record), &old)).await {
                 Err(Fault::Error(_)) => Diff::default(),
                 plan => plan?.diff,
             };

@@ -11,7 +11,6 @@ use purlin_core::provider::Host;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Error, ErrorClass, Event, Events, Record, Snapshot, StackRef, Urn, lock};
 use purlin_planner::{aliases, integrity, naming};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -20,6 +19,8 @@ use crate::evict::Evictions;
 use crate::holders::NameLocks;
 use crate::monitor::Desk;
 use crate::providers::Providers;
+use crate::slots::Slots;
+use crate::stopwatch::{Account, Stopwatch};
 use crate::{Deployment, Interrupts, Operation, Outcome, Settings};
 
 /// How long providers get to answer after being asked to cancel.
@@ -41,6 +42,8 @@ pub(crate) struct Run {
     /// Mutations that are still unanswered will stay so.
     pub given_up: CancellationToken,
     pub tasks: TaskTracker,
+    pub slots: Slots,
+    pub stopwatch: Stopwatch,
     pub providers: Providers,
     pub evictions: Evictions,
     pub name_locks: NameLocks,
@@ -48,7 +51,6 @@ pub(crate) struct Run {
     pub observing: AtomicBool,
     naming: purlin_core::Result<naming::Rules>,
     books: Mutex<Books>,
-    permits: Semaphore,
     steps_announced: AtomicUsize,
 }
 
@@ -56,10 +58,11 @@ impl Run {
     pub fn new(deployment: Deployment) -> Arc<Self> {
         let Deployment { stack, config, base, settings, journal, host, events, interrupts } = deployment;
         let pending = base.pending.iter().map(|operation| &operation.record);
-        events.learn_secrets(base.records.iter().chain(pending).flat_map(|record| record.values()));
+        base.records.iter().chain(pending).for_each(|record| events.learn_secrets_of(record));
         Arc::new(Self {
             books: Mutex::new(Books::new(&base)),
-            permits: Semaphore::new(settings.parallel.clamp(1, Semaphore::MAX_PERMITS)),
+            slots: Slots::new(&settings),
+            stopwatch: Stopwatch::new(settings.timings),
             steps_announced: AtomicUsize::new(0),
             halt: interrupts.stop.child_token(),
             observing: AtomicBool::new(false),
@@ -106,7 +109,12 @@ impl Run {
         self.list_doubts();
         self.list_orphans(&snapshot.pending);
         let books = self.books();
-        Outcome { snapshot, counts: books.counts.clone(), failure: books.failure }
+        Outcome {
+            snapshot,
+            counts: books.counts.clone(),
+            timings: self.stopwatch.read(),
+            failure: books.failure,
+        }
     }
 
     async fn perform(self: &Arc<Self>, operation: Operation) -> Attempt {
@@ -141,9 +149,11 @@ impl Run {
     }
 
     pub async fn run_program(self: &Arc<Self>, program: &dyn Program) -> Attempt {
+        let lap = self.stopwatch.lap(Account::Program);
         if let Err(fault) = program.run(Arc::new(Desk(self.clone()))).await {
             self.abort(fault);
         }
+        drop(lap);
         // A program that dies leaves its steps running, and their outcomes are still to be recorded.
         self.tasks.close();
         self.tasks.wait().await;
@@ -221,23 +231,9 @@ impl Run {
 
     /// Waits until all commits so far are durable. Without a journal nothing more may be done.
     pub async fn flush(&self) -> Attempt {
-        match &self.journal {
-            Some(journal) => journal.flush().await.map_err(|error| self.abort(error.into())),
-            None => Ok(()),
-        }
-    }
-
-    pub async fn permit(&self) -> Attempt<SemaphorePermit<'_>> {
-        self.permits.acquire().await.map_err(|_| Fault::Stopped)
-    }
-
-    /// Makes a call that changes nothing, and so can be dropped when the run halts.
-    pub async fn ask<T>(&self, question: impl Future<Output = purlin_core::Result<T>>) -> Attempt<T> {
-        let answer = async {
-            let _permit = self.permit().await?;
-            Ok(question.await?)
-        };
-        self.halt.run_until_cancelled(answer).await.unwrap_or(Err(Fault::Stopped))
+        let Some(journal) = &self.journal else { return Ok(()) };
+        let _lap = self.stopwatch.lap(Account::Journal);
+        journal.flush().await.map_err(|error| self.abort(error.into()))
     }
 
     /// Reports a failure, and lets the rest of the run go on.
@@ -318,7 +314,7 @@ pub(crate) fn absorb(events: &Events, record: &mut Record, object: purlin_core::
     record.outputs = object.outputs;
     record.refresh_before_update = object.refresh_before_update;
     mark_secrets(record);
-    events.learn_secrets(record.values());
+    events.learn_secrets_of(record);
     // These are stored in clear, and a provider may quote an input in them.
     record.init_errors = object.init_errors.iter().map(|reason| events.redact(reason)).collect();
 }

@@ -100,6 +100,10 @@ impl Tracker {
         entry
     }
 
+    pub fn doubt(&mut self, id: RecordId, operation: OperationId) {
+        self.doubts.entry(id).or_default().push(operation);
+    }
+
     /// The entry that ends the doubts about a record.
     pub fn lift(&mut self, id: RecordId) -> Entry {
         self.doubts.remove(&id).into_iter().flatten().map(Effect::End).collect()

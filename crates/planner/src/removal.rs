@@ -106,6 +106,7 @@ fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut Removal
 
 /// From the last record to the first, so that whatever stays keeps all that it needs.
 fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
+    let staying: HashSet<_> = nodes.iter().filter(|node| !node.doomed).map(|node| node.id).collect();
     for position in (0..nodes.len()).rev() {
         let (earlier, [node, ..]) = nodes.split_at_mut(position) else { continue };
         let record = ledger.record(node.id);
@@ -121,7 +122,7 @@ fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan
             let needed = ledger.record(need.id);
             // An untargeted dependant moves on to the successor, but only its old provider can reach its object.
             let moves_on = node.status == Status::Wanted
-                && ledger.successor(need.id).is_some()
+                && ledger.successor(need.id).is_some_and(|live| staying.contains(&live))
                 && ledger.provider_of(node.id) != Some(need.id);
             if !need.doomed || (needed.condemned && moves_on) {
                 continue;
@@ -181,7 +182,7 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
     removals
 }
 
-/// An edge to a live record may have been meant for the object that it replaced, as an adopted orphan's is.
+/// An edge may have been meant for another of its URN's replaced objects, as after an operation that was cut off.
 fn bind_to_replaced(ledger: &Ledger, removals: &mut [Removal]) {
     let mut replaced: HashMap<RecordId, Vec<usize>> = HashMap::new();
     for (place, removal) in removals.iter().enumerate() {
@@ -191,7 +192,8 @@ fn bind_to_replaced(ledger: &Ledger, removals: &mut [Removal]) {
             .for_each(|live| replaced.entry(live).or_default().push(place));
     }
     for first in 0..removals.len() {
-        let formers = ledger.edges(removals[first].id).filter_map(|(_, live)| replaced.get(&live)).flatten();
+        let lives = ledger.edges(removals[first].id).map(|(_, need)| ledger.successor(need).unwrap_or(need));
+        let formers = lives.filter_map(|live| replaced.get(&live)).flatten();
         formers.for_each(|second| put_ahead(removals, first, *second));
     }
 }

@@ -37,6 +37,8 @@ pub struct HostOptions {
     /// `None` away from a program.
     pub setup: Option<Setup>,
     pub schemas: Arc<SchemaCache>,
+    /// Shared by a preview and its update.
+    pub memo: Arc<purlin_terraform::Memo>,
     /// `None` outside a deployment.
     pub stacks: Option<Arc<dyn Stacks>>,
 }
@@ -62,6 +64,7 @@ impl LocalHost {
             cache: options.terraform.cache.clone(),
             start_timeout: machine.start_timeout,
             environment: machine.plugins.environment.clone(),
+            memo: options.memo.clone(),
             write_asset: Arc::new(move |asset, file| assets::write_file(asset, &folder, file)),
         };
         Arc::new_cyclic(|this| Self {

@@ -20,6 +20,9 @@ use crate::context::Context;
 use crate::environment::Environment;
 use crate::terminal::Terminal;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Pulumi's code for a fault in the tool itself.
 const INTERNAL_ERROR: u8 = 255;
 

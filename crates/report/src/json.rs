@@ -33,6 +33,10 @@ impl Digest<'_> {
 }
 
 impl Renderer for Digest<'_> {
+    fn printer(&mut self) -> &mut Printer {
+        &mut self.out
+    }
+
     fn end(&mut self, tally: &Tally, conclusion: &Conclusion) {
         let mut steps = Vec::new();
         for step in tally.ended.iter().map(|ended| &ended.step).filter(|step| self.lists(step)) {
@@ -119,6 +123,10 @@ impl EventStream<'_> {
 }
 
 impl Renderer for EventStream<'_> {
+    fn printer(&mut self) -> &mut Printer {
+        &mut self.out
+    }
+
     fn begin(&mut self) {
         self.emit("preludeEvent", json!({"config": config(self.display)}));
     }

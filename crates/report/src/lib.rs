@@ -12,10 +12,11 @@ mod plain;
 mod summary;
 mod tally;
 pub mod text;
+pub mod timings;
 pub mod tree;
 
-use std::io::Write;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::io::{BufWriter, Write};
+use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,8 @@ use text::Palette;
 
 /// The live view is drawn at this rate, however many events come.
 const FRAME: Duration = Duration::from_millis(100);
+/// Events gather for this long, since waking a thread for each would cost more than printing it.
+const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -71,6 +74,8 @@ pub struct Conclusion {
 pub type Sink = Box<dyn Write + Send>;
 
 trait Renderer {
+    fn printer(&mut self) -> &mut Printer;
+
     fn begin(&mut self) {}
 
     /// `tally` already includes the event.
@@ -109,12 +114,13 @@ impl Reporter {
     /// Returns when everything has been printed.
     pub fn finish(self, conclusion: Conclusion) -> Tally {
         _ = self.sender.send(Message::End(conclusion));
+        self.thread.thread().unpark();
         self.thread.join().unwrap_or_default()
     }
 }
 
 fn render(display: &Display, sink: Sink, inbox: &Receiver<Message>) -> Tally {
-    let out = Printer(sink);
+    let out = Printer(BufWriter::new(sink));
     let mut renderer: Box<dyn Renderer> = match display.format {
         Format::Terminal => Box::new(live::Live::new(display, out)),
         Format::Plain => Box::new(plain::Plain { display, out }),
@@ -124,21 +130,26 @@ fn render(display: &Display, sink: Sink, inbox: &Receiver<Message>) -> Tally {
     let mut tally = Tally::default();
     let mut next_frame = Instant::now();
     renderer.begin();
+    renderer.printer().flush();
     loop {
-        match inbox.recv_timeout(next_frame.saturating_duration_since(Instant::now())) {
+        match inbox.try_recv() {
             Ok(Message::Event(event)) => {
                 let is_muted = matches!(&*event, Event::Diagnostic(said) if said.severity == Severity::Debug && !display.show_debug);
                 if !is_muted {
-                    tally.add(&event);
+                    tally.add(&event, display);
                     renderer.event(&event, &tally);
                 }
             }
             Ok(Message::End(conclusion)) => {
                 renderer.end(&tally, &conclusion);
+                renderer.printer().flush();
                 return tally;
             }
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return tally,
+            Err(TryRecvError::Empty) => {
+                renderer.printer().flush();
+                std::thread::park_timeout(PAUSE);
+            }
+            Err(TryRecvError::Disconnected) => return tally,
         }
         if Instant::now() >= next_frame {
             renderer.frame(&tally);
@@ -148,11 +159,15 @@ fn render(display: &Display, sink: Sink, inbox: &Receiver<Message>) -> Tally {
 }
 
 /// A deployment goes on when nobody reads its output any more, so failures to print are dropped.
-struct Printer(Sink);
+struct Printer(BufWriter<Sink>);
 
 impl Printer {
     fn line(&mut self, text: &str) {
-        _ = self.0.write_all(format!("{text}\n").as_bytes()).and_then(|()| self.0.flush());
+        _ = self.0.write_all(format!("{text}\n").as_bytes());
+    }
+
+    fn flush(&mut self) {
+        _ = self.0.flush();
     }
 
     fn lines(&mut self, lines: &[String]) {

@@ -61,12 +61,19 @@ impl<'a> Live<'a> {
     fn flush_printed(&mut self) {
         let (printed, out) = (std::mem::take(&mut self.printed), &mut self.out);
         if !printed.is_empty() {
-            self.region.suspend(|| out.lines(&printed));
+            self.region.suspend(|| {
+                out.lines(&printed);
+                out.flush();
+            });
         }
     }
 }
 
 impl Renderer for Live<'_> {
+    fn printer(&mut self) -> &mut Printer {
+        &mut self.out
+    }
+
     fn begin(&mut self) {
         self.out.lines(&summary::opening(self.display));
     }

@@ -24,6 +24,10 @@ impl Plain<'_> {
 }
 
 impl Renderer for Plain<'_> {
+    fn printer(&mut self) -> &mut Printer {
+        &mut self.out
+    }
+
     fn begin(&mut self) {
         self.out.lines(&summary::opening(self.display));
     }

@@ -1,10 +1,13 @@
 //! What has happened so far.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use purlin_core::step::{PropertyChange, Step};
-use purlin_core::{Diagnostic, Event, Properties};
+use purlin_core::step::{Op, PropertyChange, Step};
+use purlin_core::{Diagnostic, Event, Properties, Record};
+
+use crate::{Display, Format};
 
 pub struct Tally {
     pub(crate) began: Instant,
@@ -41,7 +44,7 @@ impl Default for Tally {
 }
 
 impl Tally {
-    pub(crate) fn add(&mut self, event: &Event) {
+    pub(crate) fn add(&mut self, event: &Event, display: &Display) {
         match event {
             Event::Download { .. } => {}
             Event::StepStarted { number, step } => {
@@ -52,7 +55,13 @@ impl Tally {
             }
             Event::StepEnded { number, step, succeeded } => {
                 let took = self.running.remove(number).map(|running| running.since.elapsed());
-                self.ended.push(Ended { step: step.clone(), succeeded: *succeeded, took });
+                let is_shown_later = match display.format {
+                    Format::Digest => true,
+                    Format::Terminal => step.op != Op::Same,
+                    Format::Plain | Format::EventStream => false,
+                };
+                let step = if is_shown_later || step.urn().is_root() { step.clone() } else { outline(step) };
+                self.ended.push(Ended { step, succeeded: *succeeded, took });
             }
             Event::Outputs { outputs, changes } => self.outputs = Some((outputs.clone(), changes.clone())),
             Event::Diagnostic(diagnostic) => self.diagnostics.push(diagnostic.clone()),
@@ -70,7 +79,30 @@ impl Tally {
     }
 
     /// The tree with every diff, for a user who asks for details before confirming.
-    pub fn details(&self, display: &crate::Display) -> String {
-        crate::tree::of_steps(self, &crate::Display { full_diffs: true, ..display.clone() }).join("\n")
+    pub fn details(&self, display: &Display) -> String {
+        crate::tree::of_steps(self, &Display { full_diffs: true, ..display.clone() }).join("\n")
     }
+}
+
+/// Without its values, which would be most of a large run's memory.
+fn outline(step: &Step) -> Step {
+    let bare = |record: &Arc<Record>| {
+        let Record { custom, protect, retain_on_delete, external, condemned, pending_replacement, .. } =
+            **record;
+        let (id, parent) = (record.id.clone(), record.parent.clone());
+        let new = Record::new(record.urn.clone(), record.type_token.clone(), custom);
+        Arc::new(Record {
+            id,
+            parent,
+            protect,
+            retain_on_delete,
+            external,
+            condemned,
+            pending_replacement,
+            ..new
+        })
+    };
+    let record = bare(&step.record);
+    let old = step.old.as_ref().map(|old| if step.op == Op::Same { record.clone() } else { bare(old) });
+    Step { old, record, changes: Vec::new(), ..step.clone() }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use crate::record::{StoredOperation, StoredRecord, is_default, null_as_default};
+use crate::record::{Decoded, Encoding, StoredOperation, is_default, null_as_default};
 
 const PLAIN_VERSION: u64 = 3;
 /// Written only when a feature is in use, since older Pulumi releases cannot open it.
@@ -60,35 +60,37 @@ impl SecretsProvider {
 
 /// A stack file has `checkpoint`, and an export has `deployment`.
 #[derive(Serialize, Deserialize)]
-struct Envelope {
+#[serde(bound(deserialize = "R: Deserialize<'de> + Default", serialize = "R: Serialize"))]
+struct Envelope<R> {
     version: u64,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
     features: BTreeSet<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    checkpoint: Option<Checkpoint>,
+    checkpoint: Option<Checkpoint<R>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    deployment: Option<Deployment>,
+    deployment: Option<Deployment<R>>,
 }
 
 /// Pulumi's `stack import` writes these keys with capitals.
 #[derive(Serialize, Deserialize)]
-struct Checkpoint {
+#[serde(bound(deserialize = "R: Deserialize<'de> + Default", serialize = "R: Serialize"))]
+struct Checkpoint<R> {
     #[serde(default, alias = "Stack")]
     stack: String,
     #[serde(alias = "Latest")]
-    latest: Option<Deployment>,
+    latest: Option<Deployment<R>>,
     #[serde(flatten, skip_serializing)]
     other: Map<String, Json>,
 }
 
 #[derive(Serialize, Deserialize, Default)]
-#[serde(default)]
-struct Deployment {
+#[serde(default, bound(deserialize = "R: Deserialize<'de> + Default", serialize = "R: Serialize"))]
+struct Deployment<R> {
     manifest: Manifest,
     #[serde(skip_serializing_if = "Option::is_none")]
     secrets_providers: Option<SecretsProvider>,
-    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
-    resources: Vec<StoredRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resources: Option<R>,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
     pending_operations: Vec<StoredOperation>,
     #[serde(flatten)]
@@ -114,7 +116,7 @@ impl State {
         struct JustVersion {
             version: u64,
         }
-        let envelope = serde_json::from_slice::<Envelope>(bytes);
+        let envelope = serde_json::from_slice::<Envelope<Vec<Decoded>>>(bytes);
         // A newer format may not parse at all, and its version is the better thing to report.
         let version = match &envelope {
             Ok(envelope) => envelope.version,
@@ -146,12 +148,13 @@ impl State {
             (None, Some(deployment)) => deployment,
             (None, None) => return Err(Error::new("it has neither a `checkpoint` nor a `deployment`")),
         };
-        if deployment.resources.is_empty() {
+        let resources = deployment.resources.unwrap_or_default();
+        if resources.is_empty() {
             refuse_strays(&deployment.other, &["metadata", "snippets", "extensions"])?;
         }
         Ok(Self {
             snapshot: Snapshot {
-                records: deployment.resources.into_iter().map(StoredRecord::decode).collect::<Result<_>>()?,
+                records: resources.into_iter().map(|Decoded(record)| record).collect::<Result<_>>()?,
                 pending: deployment
                     .pending_operations
                     .into_iter()
@@ -231,15 +234,11 @@ impl State {
         let version = self.written_by.clone().unwrap_or_default();
         let magic = if version.is_empty() { String::new() } else { hex::encode(Sha256::digest(&version)) };
         let time = self.time.clone().unwrap_or_else(|| "0001-01-01T00:00:00Z".into());
+        let records = Encoding::new(&self.snapshot.records, secrets);
         let deployment = Deployment {
             manifest: Manifest { time: Some(time), magic, version: Some(version) },
             secrets_providers: self.secrets_provider.clone(),
-            resources: self
-                .snapshot
-                .records
-                .iter()
-                .map(|record| StoredRecord::encode(record, secrets))
-                .collect::<Result<_>>()?,
+            resources: (!self.snapshot.records.is_empty()).then_some(&records),
             pending_operations: self
                 .snapshot
                 .pending
@@ -257,6 +256,7 @@ impl State {
         };
         let version = if features.is_empty() { PLAIN_VERSION } else { FEATURE_VERSION };
         pretty(&Envelope { version, features, checkpoint, deployment })
+            .map_err(|error| records.failure().unwrap_or(error))
     }
 }
 

@@ -1,5 +1,6 @@
 //! A record as Pulumi's checkpoint spells it. The journal uses the same spelling.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,7 +8,8 @@ use purlin_core::hook::HookPoint;
 use purlin_core::json::{self, Secrets};
 use purlin_core::record::{Activity, PendingOperation, Timeouts};
 use purlin_core::{Error, ProviderRef, Record, Result, TypeToken, Urn};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::ser::{self, SerializeSeq};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 
 #[derive(Serialize, Deserialize)]
@@ -90,6 +92,47 @@ struct StoredTimeouts {
 pub struct StoredOperation {
     resource: StoredRecord,
     r#type: String,
+}
+
+/// Converted as soon as it is read, so that a large state is never in memory in both forms.
+#[derive(Deserialize)]
+#[serde(from = "StoredRecord")]
+pub struct Decoded(pub Result<Arc<Record>>);
+
+impl From<StoredRecord> for Decoded {
+    fn from(stored: StoredRecord) -> Self {
+        Self(stored.decode())
+    }
+}
+
+/// Likewise, records that are converted one at a time as they are written.
+pub struct Encoding<'a> {
+    records: &'a [Arc<Record>],
+    secrets: Secrets<'a>,
+    failure: Cell<Option<Error>>,
+}
+
+impl<'a> Encoding<'a> {
+    pub fn new(records: &'a [Arc<Record>], secrets: Secrets<'a>) -> Self {
+        Self { records, secrets, failure: Cell::default() }
+    }
+
+    /// With its hint, which the serializer's error has lost.
+    pub fn failure(&self) -> Option<Error> {
+        self.failure.take()
+    }
+}
+
+impl Serialize for Encoding<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut list = to.serialize_seq(Some(self.records.len()))?;
+        for record in self.records {
+            let stored = StoredRecord::encode(record, self.secrets)
+                .inspect_err(|error| self.failure.set(Some(error.clone())));
+            list.serialize_element(&stored.map_err(ser::Error::custom)?)?;
+        }
+        list.end()
+    }
 }
 
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

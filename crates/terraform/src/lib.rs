@@ -6,6 +6,7 @@ mod catalog;
 mod cty;
 mod describe;
 mod install;
+mod memo;
 mod names;
 mod package;
 mod plugin;
@@ -15,5 +16,6 @@ mod shape;
 mod values;
 
 pub use install::{Installed, Installer, Lock, Search, Source};
+pub use memo::Memo;
 pub use provider::{PROVENANCE, WriteAsset};
 pub use runner::{Options, Runner};

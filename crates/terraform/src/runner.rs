@@ -18,6 +18,7 @@ use crate::catalog::Catalog;
 use crate::describe;
 use crate::install::Installed;
 use crate::install::fingerprint::Fingerprint;
+use crate::memo::Memo;
 use crate::package::Package;
 use crate::plugin::{Call, Plugin};
 use crate::provider::{Adapter, WriteAsset};
@@ -36,6 +37,7 @@ pub struct Options {
     pub start_timeout: Duration,
     pub environment: HashMap<String, OsString>,
     pub write_asset: WriteAsset,
+    pub memo: Arc<Memo>,
 }
 
 pub struct Runner {
@@ -192,6 +194,10 @@ impl Starter {
             Ok(plugin)
         };
         self.plugin.get_or_try_init(start).await
+    }
+
+    pub fn memo(&self) -> &Memo {
+        &self.runner.options.memo
     }
 
     pub fn running(&self) -> Option<&Arc<Plugin>> {

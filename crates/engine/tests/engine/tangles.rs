@@ -98,6 +98,37 @@ mod found_by_the_simulator {
     }
 
     #[test]
+    fn an_imported_orphan_fills_the_gap_that_it_was_made_for_under_another_name() {
+        let old = [of_kind(Kind::Named, "a")];
+        let new = [Thing { kind: Kind::Named, fixed: 1, ..renamed("a", "b") }];
+        let world = deployed(&old);
+        world.plan_mishap("create b", Mishap::Unanswered);
+        world.run(up(&new));
+        let import_pending_creates = vec![(urn_in(&new, "b"), "key-a".into())];
+        world.run_with(Operation::Refresh(None), Settings { import_pending_creates, ..Settings::default() });
+        world.check("", "key-a");
+    }
+
+    #[test]
+    fn a_dependant_does_not_move_on_to_a_successor_that_goes_too() {
+        let things = |fixed| [Thing { fixed, ..thing("a") }, Thing { after: name("a"), ..thing("b") }];
+        let world = deployed(&things(0));
+        world.run(crashing(&things(1)[..1]));
+        world.run_with(up(&[thing("b")]), targeting(&["a"]));
+        assert_eq!(stored(&world, "b").dependencies, [urn_in(&things(0), "a")]);
+    }
+
+    #[test]
+    fn an_object_that_two_like_providers_hold_is_deleted_once() {
+        let upsert = |own| Thing { key: "shared".into(), ..of_kind(Kind::Upsert, own) };
+        let world = World::default();
+        world.facts().region = "0".into();
+        world.run(up(&[of_kind(Kind::Provider, "p"), upsert("a"), Thing { provider: name("p"), ..upsert("b") }]));
+        world.run(Operation::Destroy(None));
+        assert_eq!((world.calls().matches("delete").count(), world.recorded()), (1, String::new()));
+    }
+
+    #[test]
     fn a_read_that_fails_does_not_pass_for_proof_that_reads_mean_something() {
         let things = [of_kind(Kind::Faceless, "a")];
         let world = deployed(&things);

@@ -1,7 +1,7 @@
 //! Runs a checked program. Each definition starts as soon as those that it needs have their values.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use purlin_core::path::Segment;
-use purlin_core::program::{Certainty, Fault, Monitor, Registered};
+use purlin_core::program::{Certainty, Fault, MOST_UNDER_WAY, Monitor, Registered};
 use purlin_core::value::MAX_DEPTH;
 use purlin_core::{Diagnostic, Error, Events, Kind, Properties, PropertyPath, Result, Urn, Value, lock};
 use tokio::sync::OnceCell;
@@ -78,15 +78,18 @@ impl Evaluator<'_> {
         for (user, needs) in needs.iter().enumerate() {
             needs.iter().for_each(|need| users[*need].push(user));
         }
-        let ready = (0..needs.len()).filter(|position| waiting_for[*position] == 0);
-        let mut running: FuturesUnordered<_> = ready.map(|position| self.define(position)).collect();
-        while let Some(defined) = running.next().await {
+        let mut ready: VecDeque<_> =
+            (0..needs.len()).filter(|position| waiting_for[*position] == 0).collect();
+        let mut running = FuturesUnordered::new();
+        loop {
+            let room = (MOST_UNDER_WAY - running.len()).min(ready.len());
+            running.extend(ready.drain(..room).map(|position| self.define(position)));
+            let Some(defined) = running.next().await else { return Ok(()) };
             for user in &users[defined?] {
                 waiting_for[*user] -= 1;
-                running.extend((waiting_for[*user] == 0).then(|| self.define(*user)));
+                ready.extend((waiting_for[*user] == 0).then_some(*user));
             }
         }
-        Ok(())
     }
 
     async fn define(&self, position: usize) -> Attempt<usize> {

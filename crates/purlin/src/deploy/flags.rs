@@ -62,6 +62,9 @@ pub struct Common {
     /// Show secret values in clear
     #[arg(long, help_heading = "Display")]
     pub show_secrets: bool,
+    /// Show where the time went, and the chain of resources that took longest
+    #[arg(long, help_heading = "Display")]
+    pub timings: bool,
     /// Also write the events as JSON, to a file or to tcp://HOST:PORT
     #[arg(long, value_name = "FILE", help_heading = "Display")]
     pub event_log: Option<String>,
@@ -246,6 +249,8 @@ impl Common {
                 None => (4 * std::thread::available_parallelism().map_or(1, usize::from))
                     .max(MIN_DEFAULT_PARALLEL),
             };
-        Ok(Settings { parallel, ..Settings::default() })
+        let folder = context.project()?.map_or(context.cwd.as_path(), |project| project.root());
+        let limits = purlin_config::Settings::find(folder)?.concurrency;
+        Ok(Settings { parallel, limits, timings: self.timings, ..Settings::default() })
     }
 }

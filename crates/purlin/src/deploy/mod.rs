@@ -6,10 +6,12 @@ mod history;
 mod pass;
 mod prepare;
 
+use std::cell::Cell;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use purlin_core::journal::Journal;
-use purlin_core::json::Secrets;
+use purlin_core::json::{Cipher, Secrets};
 use purlin_core::{Error, ErrorClass, Result, Snapshot};
 use purlin_engine::{Import, Interrupts, Outcome, Settings};
 use purlin_report::Tally;
@@ -84,6 +86,7 @@ pub fn check_approval(context: &Context, approval: Option<&Approval>, common: &C
 /// Returns the state afterwards, or as the preview foresees it.
 pub fn run(context: &Context, stack: &Stack, request: Request<'_>) -> Result<Snapshot> {
     // The lock is held from before the preview, so that what is confirmed is what the update starts from.
+    let began = Instant::now();
     let mut writer = request.approval.map(|_| context.lock(stack)).transpose()?;
     let state = writer.as_ref().map_or_else(|| stack.load(), Writer::state)?;
     let prepared = Prepared::new(context, stack, state, &request, writer.as_mut())?;
@@ -94,14 +97,16 @@ pub fn run(context: &Context, stack: &Stack, request: Request<'_>) -> Result<Sna
             prepared: &prepared,
             event_log: request.common.event_log.as_deref().map(EventLog::open).transpose()?,
             interrupts: listen_for_interrupts()?,
+            opening: Cell::new(Some(began.elapsed())),
         };
         deployment.run(writer.as_mut()).await
     })
 }
 
+/// On one thread: the engine mostly waits, and waking others would cost more than its work does.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_SIZE).build()?;
+        tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(STACK_SIZE).build()?;
     let result = runtime.block_on(work);
     // A download that an interrupt left behind is not worth waiting for.
     runtime.shutdown_background();
@@ -138,28 +143,31 @@ struct Deployment<'a> {
     prepared: &'a Prepared,
     event_log: Option<EventLog>,
     interrupts: Interrupts,
+    /// How long the state and its key took, until the first timings have shown that.
+    opening: Cell<Option<Duration>>,
 }
 
 impl Deployment<'_> {
     async fn run(&self, writer: Option<&mut Writer>) -> Result<Snapshot> {
         let (Some(approval), Some(writer)) = (self.request.approval, writer) else {
             let (outcome, _) = self.pass(None, self.prepared.state.snapshot.records.len()).await?;
-            return self.judge(outcome, true);
+            return self.judge(outcome, None);
         };
         let mut tally = None;
         if !approval.skip_preview {
             let (outcome, preview) = self.pass(None, self.prepared.state.snapshot.records.len()).await?;
-            self.judge(outcome, true)?;
+            self.judge(outcome, None)?;
             tally = Some(preview);
         }
+        // The key is proved even if nothing is secret yet. Failing to store a provider's first secret would
+        // come after the object had been made.
+        let cipher = self.context.keyring.open_state(&self.prepared.state)?;
         if !self.context.skips_confirmation(approval.yes) {
             self.confirm(tally.as_ref()).await?;
         }
-        self.apply(
-            writer,
-            tally.map_or(self.prepared.state.snapshot.records.len(), |tally| tally.step_count()),
-        )
-        .await
+        let expected_steps =
+            tally.map_or(self.prepared.state.snapshot.records.len(), |tally| tally.step_count());
+        self.apply(writer, cipher, expected_steps).await
     }
 
     async fn confirm(&self, preview: Option<&Tally>) -> Result<()> {
@@ -186,8 +194,12 @@ impl Deployment<'_> {
         }
     }
 
-    async fn apply(&self, writer: &mut Writer, expected_steps: usize) -> Result<Snapshot> {
-        let cipher = self.context.keyring.open_state(&self.prepared.state)?;
+    async fn apply(
+        &self,
+        writer: &mut Writer,
+        cipher: Arc<dyn Cipher>,
+        expected_steps: usize,
+    ) -> Result<Snapshot> {
         let started = jiff::Timestamp::now();
         let journal = Arc::new(writer.open_journal(cipher.clone())?);
         let passed = self.pass(Some(journal.clone()), expected_steps).await;
@@ -195,6 +207,7 @@ impl Deployment<'_> {
         _ = journal.flush().await;
         let (outcome, _) = passed.inspect_err(|_| _ = writer.discard_journal())?;
 
+        let saving = Instant::now();
         if outcome.failure.is_some() && outcome.snapshot == self.prepared.state.snapshot {
             writer.discard_journal()?;
         } else {
@@ -205,13 +218,18 @@ impl Deployment<'_> {
         writer
             .record(history::entry(self.request, self.prepared, started, &outcome))
             .map_err(|error| error.context("the state is saved, but not the history"))?;
-        self.judge(outcome, false)
+        self.judge(outcome, Some(saving.elapsed()))
     }
 
-    /// The reasons for a failure have been shown already.
-    fn judge(&self, outcome: Outcome, preview: bool) -> Result<Snapshot> {
+    /// The reasons for a failure have been shown already. A preview has no `saving`.
+    fn judge(&self, outcome: Outcome, saving: Option<Duration>) -> Result<Snapshot> {
+        let noun = if saving.is_none() { "preview" } else { self.request.action.noun() };
+        if let Some(timings) = &outcome.timings {
+            let stages = [("state: opening", self.opening.take()), ("state: saving", saving)];
+            let stages = Vec::from_iter(stages.into_iter().filter_map(|(name, took)| Some((name, took?))));
+            self.context.terminal.note(purlin_report::timings::render(noun, timings, &stages));
+        }
         let Some(class) = outcome.failure else { return Ok(outcome.snapshot) };
-        let noun = if preview { "preview" } else { self.request.action.noun() };
         let message = match class {
             ErrorClass::Cancelled => format!("{noun} cancelled"),
             ErrorClass::UnexpectedChanges if matches!(self.request.action, Action::Refresh { .. }) => {

@@ -46,8 +46,6 @@ impl Prepared {
         };
         let file = project.map(|_| settings_file(context, &stack.name, request)).transpose()?;
 
-        // The key is proved now even if nothing is secret yet. Failing to store a provider's first
-        // secret would come after the object had been made.
         let keyring = &context.keyring;
         if let Some(writer) = writer
             && keyring.equip(&mut state, file.as_ref())?
@@ -58,8 +56,8 @@ impl Prepared {
         if let Some(warning) = file.as_ref().and_then(|file| keyring::disagreement(file, &state)) {
             context.terminal.say(&warning);
         }
-        if state.secrets_provider.is_some() {
-            keyring.open_state(&state)?;
+        if request.approval.is_some() {
+            keyring.open_ahead(&state)?;
         }
         keyring.unseal(&mut state)?;
 
@@ -155,6 +153,7 @@ fn common_host_options(
         makers: Makers::default(),
         setup: setup.cloned(),
         schemas: Arc::new(SchemaCache::new(context.home.join("purlin/schemas"))),
+        memo: Arc::default(),
         stacks,
     })
 }

@@ -109,6 +109,20 @@ impl Keyring {
         })?)
     }
 
+    /// Deriving a key takes a while, so where nobody need be asked it goes on beside other work.
+    pub fn open_ahead(self: &Arc<Self>, state: &State) -> Result<()> {
+        match key_of(state) {
+            Some(key @ StoredKey::Salt(_)) if self.passphrases.is_at_hand() => {
+                let keyring = self.clone();
+                Ok(std::thread::Builder::new()
+                    .name("key".into())
+                    .spawn(move || keyring.open_quietly(&key))
+                    .map(drop)?)
+            }
+            _ => self.open_state(state).map(drop),
+        }
+    }
+
     /// Decrypts the state's secrets, if it has any.
     pub fn unseal(&self, state: &mut State) -> Result<()> {
         if state.has_secrets() { state.unseal(self.open_state(state)?.as_ref()) } else { Ok(()) }

@@ -28,6 +28,10 @@ impl Passphrases {
         self.environment.0.contains_key(PASSPHRASE) || self.environment.path(PASSPHRASE_FILE).is_some()
     }
 
+    pub(super) fn is_at_hand(&self) -> bool {
+        self.is_given() || self.generated.exists()
+    }
+
     /// The passphrase in the environment, which may be empty, and the variable that gave it.
     fn given(&self) -> Result<Option<(String, &'static str)>> {
         match (self.environment.0.get(PASSPHRASE), self.environment.path(PASSPHRASE_FILE)) {

@@ -1,7 +1,9 @@
 //! Appends to a journal from a thread of its own. Whoever is waiting when a flush starts shares it.
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::sync::{Arc, Mutex};
+use std::thread::Thread;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use purlin_core::journal::{Entry, Journal};
@@ -12,8 +14,12 @@ use tokio::sync::oneshot;
 use super::Log;
 use super::format::{self, Header};
 
+/// For how long entries gather while nobody waits for them.
+const PAUSE: Duration = Duration::from_millis(50);
+
 pub struct Appender {
     requests: Sender<Request>,
+    thread: Thread,
 }
 
 /// A journal that is being written, as its appender and the stack's writer share it.
@@ -38,7 +44,7 @@ impl OpenJournal {
         Self { header, log: Some(log), durable: 0, at_risk: Vec::new(), written: 0 }
     }
 
-    /// An entry that nobody waits for goes to a file at once, but is not worth a request of its own.
+    /// An entry that nobody waits for goes to a file, but is not worth a request of its own.
     fn write(&mut self, sync: bool) -> Result<()> {
         let log = self.log.as_mut().ok_or_else(|| Error::new("the journal is closed"))?;
         if self.at_risk.is_empty() || !(sync || matches!(log, Log::File { .. })) {
@@ -57,10 +63,10 @@ impl OpenJournal {
 impl Appender {
     pub(crate) fn start(journal: Arc<Mutex<OpenJournal>>, cipher: Arc<dyn Cipher>) -> Result<Self> {
         let (requests, inbox) = mpsc::channel();
-        std::thread::Builder::new()
+        let serving = std::thread::Builder::new()
             .name("journal".into())
             .spawn(move || serve(&inbox, &journal, cipher.as_ref()))?;
-        Ok(Self { requests })
+        Ok(Self { requests, thread: serving.thread().clone() })
     }
 }
 
@@ -74,6 +80,7 @@ impl Journal for Appender {
     async fn flush(&self) -> Result<()> {
         let (reply, answer) = oneshot::channel();
         _ = self.requests.send(Request::Flush(reply));
+        self.thread.unpark();
         answer.await.map_err(|_| Error::new("the journal's writer has stopped"))?
     }
 }
@@ -81,7 +88,15 @@ impl Journal for Appender {
 fn serve(inbox: &Receiver<Request>, journal: &Mutex<OpenJournal>, cipher: &dyn Cipher) {
     // After one failure nothing more is written: an entry behind a gap would be misread.
     let (mut encoding, mut writing) = (Ok(()), Ok(()));
-    while let Ok(first) = inbox.recv() {
+    loop {
+        let first = match inbox.try_recv() {
+            Ok(first) => first,
+            Err(TryRecvError::Empty) => {
+                std::thread::park_timeout(PAUSE);
+                continue;
+            }
+            Err(TryRecvError::Disconnected) => return,
+        };
         let (mut journal, mut waiting) = (lock(journal), Vec::new());
         for request in [first].into_iter().chain(inbox.try_iter()) {
             match request {

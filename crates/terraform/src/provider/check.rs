@@ -85,7 +85,9 @@ impl Adapter {
             config: config.to_wire(),
             capabilities: CAPABILITIES,
         };
-        Ok(self.plugin().await?.call::<_, DiagnosticsReply>(call, request).await?.diagnostics)
+        let (DiagnosticsReply { diagnostics }, keep) = self.consult(call, request).await?;
+        keep();
+        Ok(diagnostics)
     }
 
     pub(super) fn set_aside_write_only(&self, urn: &Urn, definition: &Definition, inputs: &mut Properties) {

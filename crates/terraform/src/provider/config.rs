@@ -8,6 +8,7 @@ use purlin_proto::terraform::{
 
 use super::{Adapter, CAPABILITIES, check};
 use crate::cty::Cty;
+use crate::memo::Question;
 use crate::names;
 use crate::package::Package;
 use crate::plugin::Call;
@@ -67,6 +68,9 @@ impl Adapter {
         let settings = self.decode_settings(config)?;
         let (config, about) = (self.provider_config(&settings)?.to_wire(), Some(&self.package.config.r#type));
         _ = self.settings.set(settings);
+        let executable = self.package.installed.executable.as_os_str().as_encoded_bytes();
+        let sent = config.as_ref().map(prost::Message::encode_to_vec).unwrap_or_default();
+        _ = self.scope.set(Question::scope(&[executable, urn.as_str().as_bytes(), &sent]));
         let plugin = self.plugin().await?;
         let request = ValidateProviderRequest { config: config.clone() };
         let reply: ValidateProviderReply = plugin.call(Call::ValidateProvider, request).await?;

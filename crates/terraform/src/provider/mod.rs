@@ -23,6 +23,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub use assets::WriteAsset;
 use async_trait::async_trait;
+use prost::Message;
 use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
 use purlin_core::schema::short_token;
 use purlin_core::value::properties;
@@ -31,6 +32,7 @@ use purlin_proto::terraform::{ClientCapabilities, DynamicValue, Empty};
 
 use self::assets::Assets;
 use crate::cty::Cty;
+use crate::memo::Question;
 use crate::package::{Definition, Package, Sort};
 use crate::plugin::{Call, Plugin};
 use crate::runner::Starter;
@@ -50,6 +52,7 @@ pub struct Adapter {
     events: Events,
     /// Set when the provider is configured.
     settings: OnceLock<Properties>,
+    scope: OnceLock<Question>,
     /// What `check` took out of each resource's inputs, so that only the provider gets it.
     write_only: Mutex<HashMap<Urn, Vec<(PropertyPath, Value)>>>,
 }
@@ -158,12 +161,32 @@ impl Adapter {
             assets: Assets::new(write_asset),
             events,
             settings: OnceLock::new(),
+            scope: OnceLock::new(),
             write_only: Mutex::default(),
         }
     }
 
     async fn plugin(&self) -> Result<&Plugin> {
         self.starter.plugin().await.map(Arc::as_ref)
+    }
+
+    /// Takes an earlier answer if there is one. Also returns what makes this one count as such.
+    async fn consult<Q, R>(&self, call: Call, request: Q) -> Result<(R, impl FnOnce())>
+    where
+        Q: Message + 'static,
+        R: Message + Default + 'static,
+    {
+        let (memo, question) =
+            (self.starter.memo(), self.scope.get().map(|scope| Question::within(scope, call, &request)));
+        let (reply, fresh) = match question.and_then(|question| memo.recall(&question)) {
+            Some(reply) => (reply, None),
+            None => {
+                let reply: R = self.plugin().await?.call(call, request).await?;
+                let fresh = question.map(|question| (question, reply.encode_to_vec()));
+                (reply, fresh)
+            }
+        };
+        Ok((reply, move || fresh.into_iter().for_each(|(question, reply)| memo.keep(question, reply))))
     }
 
     fn resource(&self, urn: &Urn) -> Result<Arc<Definition>> {

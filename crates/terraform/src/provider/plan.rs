@@ -132,7 +132,7 @@ impl Adapter {
             capabilities: CAPABILITIES,
             identity: before.wire_identity(),
         };
-        let reply: PlanReply = plugin.call(Call::Plan, request).await?;
+        let (reply, keep): (PlanReply, _) = self.consult(Call::Plan, request).await?;
         plugin.judge(&reply.diagnostics, Some(r#type), Some(urn))?;
         if reply.deferred.is_some() {
             return Err(
@@ -150,6 +150,9 @@ impl Adapter {
             let error =
                 self.fault(&format!("made an invalid plan: `{path}` is not what the program asks for"));
             return Err(error.property(path.first_key().unwrap_or_default()));
+        }
+        if before.state == after.state {
+            keep();
         }
         let fatal = reply.requires_replace.iter().map(steps_of).collect();
         Ok(Planned {

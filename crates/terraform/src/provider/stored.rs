@@ -156,10 +156,10 @@ impl Adapter {
         };
         let explain = |error: Error| error.context("cannot upgrade its stored state");
 
-        let reply: ValueReply = plugin
-            .call(Call::UpgradeState, upgrade(stored.schema_version, stored.state, definition.version)?)
-            .await?;
+        let request = upgrade(stored.schema_version, stored.state, definition.version)?;
+        let (reply, keep): (ValueReply, _) = self.consult(Call::UpgradeState, request).await?;
         plugin.judge(&reply.diagnostics, Some(&definition.r#type), None).map_err(explain)?;
+        keep();
         let state = self.decode(reply.value.as_ref(), &definition.r#type)?;
         if state.is_null() || state.contains_unknown() {
             return Err(self.fault("lost the stored state while upgrading it"));

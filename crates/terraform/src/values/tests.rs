@@ -45,6 +45,7 @@ async fn load(name: &str) -> Arc<Package> {
         cache: cache.path().into(),
         start_timeout: Duration::from_secs(120),
         environment: Default::default(),
+        memo: Default::default(),
         write_asset: Arc::new(|_, _| unreachable!("nothing is applied")),
     };
     let runner = Runner::new(options, Events::new(drop));
