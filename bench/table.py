@@ -24,7 +24,8 @@ BENCH = Path(__file__).resolve().parent
 TOOLS = BENCH.parent / ".tools"
 UNITS = {"wall": "s", "cpu": "s CPU", "engine_cpu": "s CPU", "engine_rss": "MB", "written": "MB"}
 NO_CHECKPOINTS = ("--vs-env", "PULUMI_EXPERIMENTAL=true", "--vs-env", "PULUMI_SKIP_CHECKPOINTS=true")
-SIZES = (1_000, 10_000, 100_000)
+# With their runs, where that is not the usual number.
+SIZES = {1_000: None, 10_000: None, 100_000: 1}
 MOST_GROWTH, MOST_MB = 12, 2000
 
 Sides = dict[str, Figures]
@@ -109,7 +110,9 @@ def scale(bench: Bench) -> Iterator[str]:
     yield ""
     yield "| Built-in resources | 1,000 | 10,000 | 100,000 | Most growth for ten times as many |\n|---|---|---|---|---|"
     for shape in ("wide", "chain"):
-        by_size = [bench.measure(shape, "create,noop,destroy", "--n", str(size), runs=1) for size in SIZES]
+        by_size = [
+            bench.measure(shape, "create,noop,destroy", "--n", str(size), runs=runs) for size, runs in SIZES.items()
+        ]
         for phase in by_size[0]:
             figures = [phases[phase]["cli"] for phases in by_size]
             cpu, memory = (max(b[key] / a[key] for a, b in pairwise(figures)) for key in ("cpu", "engine_rss"))
@@ -128,7 +131,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--cli", required=True)
-    parser.add_argument("--runs", type=int, default=3, help="behind each median, except in pulumi, s3 and scale")
+    parser.add_argument("--runs", type=int, default=3, help="behind each median, except in pulumi, s3 and at 100,000")
     options = parser.parse_args()
     if not set(options.parts) <= set(PARTS):
         parser.error(f"the parts are: {', '.join(PARTS)}")

@@ -72,6 +72,13 @@ def test_a_preview_needs_no_key_until_there_is_a_secret(project):
     assert project.objects() == []
 
 
+def test_a_change_that_the_preview_did_not_foresee_still_needs_the_key(project):
+    project.python('Thing("a", withToken=V == 2 and not pulumi.runtime.is_dry_run())').run(UP)
+    project.run("up --yes", PULUMI_CONFIG_PASSPHRASE="wrong")
+    project.fails("up --yes", "incorrect passphrase", PULUMI_CONFIG_PASSPHRASE="wrong", V=2)
+    assert "update" not in (project.root / "cloud/calls.jsonl").read_text()
+
+
 def test_a_long_chain_in_yaml_is_created_and_destroyed(project):
     link = "  r{}: {{type: 'purlin:random:Password', options: {{dependsOn: ['${{r{}}}']}}}}\n"
     links = "".join(link.format(number + 1, number) for number in range(1200))
@@ -79,3 +86,9 @@ def test_a_long_chain_in_yaml_is_created_and_destroyed(project):
     project.yaml(f"resources:\n  r0: {{type: 'purlin:random:Password'}}\n{links}{wide}")
     assert "2402 created" in project.run(UP).text
     assert "2402 deleted" in project.run("destroy --yes --skip-preview --refresh").text
+
+
+def test_debug_messages_come_only_when_asked_for(project):
+    project.python('pulumi.log.debug("my own"); Thing("a")')
+    assert "my own" not in project.run("preview").text
+    assert all(words in project.run("preview --debug").text for words in ("my own", "registering resource"))

@@ -342,6 +342,7 @@ impl<'a> Builder<'a> {
             }
         }
         entries.extend(merged.into_iter().filter(|entry| seen.insert(entry.key.clone())));
+        entries.shrink_to_fit();
         Ok(entries)
     }
 

@@ -31,6 +31,8 @@ pub struct Briefing {
     pub config: Config,
     pub parallel: usize,
     pub preview: bool,
+    /// Whether debug messages are shown.
+    pub debug: bool,
 }
 
 impl Briefing {

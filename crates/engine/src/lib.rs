@@ -61,6 +61,7 @@ pub struct Settings {
     /// Tighter limits, each for the packages or types of a pattern.
     pub limits: Vec<(String, usize)>,
     pub timings: bool,
+    pub debug: bool,
     pub scope: Scope,
     pub refresh_first: bool,
     /// For an update: refresh each resource when the program declares it, and so with its provider's new settings.

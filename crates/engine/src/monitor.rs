@@ -46,6 +46,7 @@ impl Monitor for Desk {
             config: run.config.clone(),
             parallel: run.settings.parallel,
             preview: run.is_preview(),
+            debug: run.settings.debug,
         }
     }
 

@@ -1,7 +1,11 @@
 //! gRPC over loopback, with Pulumi's limits.
 
+use futures_util::TryStreamExt;
+use hyper_util::rt::TokioIo;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, copy_bidirectional_with_sizes};
+use tokio::net::{TcpStream, UnixStream};
 use tokio::task::JoinHandle;
 use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
@@ -12,6 +16,8 @@ pub const MAX_MESSAGE: usize = 400 << 20;
 
 /// An error's message travels in a header, and a partial failure puts a whole object there.
 const MAX_HEADERS: u32 = 64 << 20;
+
+const BATCH: usize = 128 << 10;
 
 /// Serves until it is dropped.
 pub struct Server {
@@ -25,7 +31,7 @@ impl Server {
             .await
             .map_err(|error| Error::from(error).context("cannot listen on 127.0.0.1"))?;
         let address = listener.local_addr()?.to_string();
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true)).map_ok(batched);
         let serving = tonic::transport::Server::builder().add_routes(routes).serve_with_incoming(incoming);
         // If serving fails, so do the callers, who report it.
         Ok(Self { address, task: tokio::spawn(async { _ = serving.await }) })
@@ -40,14 +46,31 @@ impl Drop for Server {
 
 /// The address is `HOST:PORT`, or the absolute path of a Unix socket.
 pub async fn connect(address: &str) -> Result<Channel> {
-    let scheme = if address.starts_with('/') { "unix" } else { "http" };
+    let place = address.to_owned();
+    let dial = tower::service_fn(move |_| {
+        let place = place.clone();
+        async move {
+            if place.starts_with('/') {
+                return UnixStream::connect(place).await.map(batched).map(TokioIo::new);
+            }
+            let stream = TcpStream::connect(place).await?;
+            stream.set_nodelay(true).map(|()| TokioIo::new(batched(stream)))
+        }
+    });
+    let authority = if address.starts_with('/') { "localhost" } else { address };
     let connect = async {
-        Endpoint::from_shared(format!("{scheme}://{address}"))?
-            .http2_max_header_list_size(MAX_HEADERS)
-            .connect()
-            .await
+        let endpoint = Endpoint::from_shared(format!("http://{authority}"))?;
+        endpoint.http2_max_header_list_size(MAX_HEADERS).connect_with_connector(dial).await
     };
     connect.await.map_err(|error| Error::new(format!("cannot connect to {address}: {}", with_causes(&error))))
+}
+
+/// Sends in one write all that a connection has produced in its turn. Left to itself it makes several for each
+/// message, and every one wakes the other process.
+fn batched(mut socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> DuplexStream {
+    let (near, mut far) = tokio::io::duplex(BATCH);
+    tokio::spawn(async move { _ = copy_bidirectional_with_sizes(&mut socket, &mut far, BATCH, BATCH).await });
+    near
 }
 
 /// The status with which to answer a call. Clients drop one whose message is long.

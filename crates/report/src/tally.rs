@@ -14,6 +14,8 @@ pub struct Tally {
     /// By step number, which is the order in which they started.
     pub(crate) running: BTreeMap<usize, Running>,
     pub(crate) ended: Vec<Ended>,
+    /// How many more have ended, and are of no further interest.
+    forgotten: usize,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) outputs: Option<(Properties, Vec<PropertyChange>)>,
 }
@@ -37,6 +39,7 @@ impl Default for Tally {
             began: Instant::now(),
             running: BTreeMap::new(),
             ended: Vec::new(),
+            forgotten: 0,
             diagnostics: Vec::new(),
             outputs: None,
         }
@@ -55,6 +58,11 @@ impl Tally {
             }
             Event::StepEnded { number, step, succeeded } => {
                 let took = self.running.remove(number).map(|running| running.since.elapsed());
+                let is_streamed = matches!(display.format, Format::Plain | Format::EventStream);
+                let is_dull = |last: &mut Ended| {
+                    last.succeeded && last.step.op == Op::Same && !last.step.urn().is_root()
+                };
+                self.forgotten += usize::from(is_streamed && self.ended.pop_if(is_dull).is_some());
                 let is_shown_later = match display.format {
                     Format::Digest => true,
                     Format::Terminal => step.op != Op::Same,
@@ -75,7 +83,7 @@ impl Tally {
     }
 
     pub fn step_count(&self) -> usize {
-        self.ended.len()
+        self.ended.len() + self.forgotten
     }
 
     /// The tree with every diff, for a user who asks for details before confirming.

@@ -103,7 +103,8 @@ impl Backend {
         let stack = self.at(name.clone());
         state.stamp();
         let compression = self.settings.compression;
-        let content = compression.pack(&state.to_checkpoint(&stack.keys.full_name, secrets)?)?;
+        let plain = state.to_checkpoint(&stack.keys.full_name, secrets)?;
+        let content = compression.pack(&plain)?;
         let created = self.store.create(&stack.checkpoint_key(compression), &content)?;
         if created { Ok(stack) } else { Err(already_exists(name)) }
     }

@@ -1,5 +1,6 @@
 //! The compressed forms in which Pulumi may keep a file.
 
+use std::borrow::Cow;
 use std::io::{Read, Write};
 
 use purlin_core::{Error, Result};
@@ -28,9 +29,9 @@ impl Compression {
         Self::ALL.iter().find_map(|form| name.strip_suffix(form.suffix())?.strip_suffix(ending))
     }
 
-    pub(crate) fn pack(self, plain: &[u8]) -> Result<Vec<u8>> {
-        Ok(match self {
-            Self::None => plain.to_vec(),
+    pub(crate) fn pack(self, plain: &[u8]) -> Result<Cow<'_, [u8]>> {
+        Ok(Cow::Owned(match self {
+            Self::None => return Ok(plain.into()),
             Self::Gzip => {
                 let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
                 encoder.write_all(plain)?;
@@ -39,7 +40,7 @@ impl Compression {
             Self::Zstd => {
                 ruzstd::encoding::compress_to_vec(plain, ruzstd::encoding::CompressionLevel::Fastest)
             }
-        })
+        }))
     }
 
     /// Goes by the content, as Pulumi does.

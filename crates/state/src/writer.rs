@@ -86,13 +86,17 @@ impl Writer {
 
     pub(crate) fn replace_checkpoint(&mut self, plain: Vec<u8>, log: Option<&mut Log>) -> Result<bool> {
         let (store, digest) = (&self.stack.store, journal::digest(&plain));
+        // A large state is not held twice.
+        self.stored.plain = Vec::new();
         let current = self.stack.read_checkpoint()?;
         if current.digest != self.stored.digest {
             return Ok(false);
         }
+        self.stored = current;
+        let current = &self.stored;
         // Lets a kill between writing the checkpoint and removing the journal be told from a foreign write.
         log.map(|log| log.write(journal::folded_line(&digest)?, true)).transpose()?;
-        let Stored { compression, version, .. } = &current;
+        let Stored { compression, version, .. } = current;
         let key = self.stack.checkpoint_key(*compression);
         store.put(&format!("{key}.bak"), &compression.pack(&current.plain)?)?;
         self.lock.is_unsettled = true;
@@ -100,7 +104,7 @@ impl Writer {
             return Ok(false);
         }
         self.lock.is_unsettled = false;
-        self.stored = Stored { plain, digest, ..current };
+        (self.stored.plain, self.stored.digest) = (plain, digest);
         Ok(true)
     }
 

@@ -123,7 +123,11 @@ mod found_by_the_simulator {
         let upsert = |own| Thing { key: "shared".into(), ..of_kind(Kind::Upsert, own) };
         let world = World::default();
         world.facts().region = "0".into();
-        world.run(up(&[of_kind(Kind::Provider, "p"), upsert("a"), Thing { provider: name("p"), ..upsert("b") }]));
+        world.run(up(&[
+            of_kind(Kind::Provider, "p"),
+            upsert("a"),
+            Thing { provider: name("p"), ..upsert("b") },
+        ]));
         world.run(Operation::Destroy(None));
         assert_eq!((world.calls().matches("delete").count(), world.recorded()), (1, String::new()));
     }

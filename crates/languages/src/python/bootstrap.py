@@ -1,6 +1,6 @@
 """Runs a Pulumi program on the official SDK, whose wheel has no launcher of its own.
 
-The one argument is JSON: the entry point, and the SDK's settings.
+The one argument is JSON: the entry point, whether debug messages are wanted, and the SDK's settings.
 """
 
 import sys
@@ -10,6 +10,7 @@ if sys.path and not sys.path[0]:
     del sys.path[0]
 
 import asyncio
+import gc
 import inspect
 import json
 import logging
@@ -17,7 +18,7 @@ import os
 import runpy
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, Optional
 
 # python/mod.rs reads these. Success is not 0, so that a stray os._exit(0) does not pass for it.
@@ -51,6 +52,25 @@ def configure(sdk: ModuleType, settings: dict[str, Any]) -> None:
     # Older SDKs know fewer settings.
     known = inspect.signature(runtime.Settings).parameters
     runtime.configure(runtime.Settings(**{key: value for key, value in settings.items() if key in known}))
+
+
+def trim_overhead(sdk: ModuleType, debug: bool) -> None:
+    """Three costs that grow with the number of resources, and that change nothing of what a program declares."""
+
+    def wait_in_batches(tasks: Any, **options: Any) -> Any:
+        if options == {"return_when": asyncio.FIRST_COMPLETED}:
+            options = {"return_when": asyncio.FIRST_EXCEPTION, "timeout": 0.1}
+        return asyncio.wait(tasks, **options)
+
+    # At its end the SDK starts to wait for all outputs anew whenever one resolves, which takes quadratic time.
+    waiting = sys.modules.get("pulumi.runtime.stack")
+    if waiting is not None:
+        vars(waiting)["asyncio"] = SimpleNamespace(**vars(asyncio) | {"wait": wait_in_batches})
+    # It logs three lines for each resource, and stops the program until each has been delivered.
+    if not debug:
+        sdk.log.debug = lambda *_arguments, **_options: None
+    # Nearly all that a program allocates lives until its end.
+    gc.set_threshold(50_000)
 
 
 def run(sdk: ModuleType, entry: str, parallel: int) -> int:
@@ -93,6 +113,7 @@ def main() -> int:
     sys.argv = [entry]
     sys.path.insert(0, os.getcwd())
     configure(pulumi, settings)
+    trim_overhead(pulumi, request["debug"])
     return run(pulumi, entry, settings["parallel"])
 
 

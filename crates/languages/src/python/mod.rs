@@ -36,6 +36,7 @@ impl Runner for Python {
         session.unless_halted(check_types(workspace, interpreter.clone())).await?;
         let request = json!({
             "entry": workspace.entry_text(),
+            "debug": briefing.debug,
             "settings": {
                 "monitor": address,
                 "engine": address,

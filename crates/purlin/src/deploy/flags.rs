@@ -251,6 +251,6 @@ impl Common {
             };
         let folder = context.project()?.map_or(context.cwd.as_path(), |project| project.root());
         let limits = purlin_config::Settings::find(folder)?.concurrency;
-        Ok(Settings { parallel, limits, timings: self.timings, ..Settings::default() })
+        Ok(Settings { parallel, limits, timings: self.timings, debug: self.debug, ..Settings::default() })
     }
 }

@@ -153,15 +153,17 @@ impl Deployment<'_> {
             let (outcome, _) = self.pass(None, self.prepared.state.snapshot.records.len()).await?;
             return self.judge(outcome, None);
         };
-        let mut tally = None;
+        let (keyring, state) = (&self.context.keyring, &self.prepared.state);
+        let (mut cipher, mut tally, mut foresees_changes) = (keyring.open_on_demand(state)?, None, true);
         if !approval.skip_preview {
             let (outcome, preview) = self.pass(None, self.prepared.state.snapshot.records.len()).await?;
+            foresees_changes = outcome.counts.keys().any(|op| op.is_change());
             self.judge(outcome, None)?;
             tally = Some(preview);
         }
-        // The key is proved even if nothing is secret yet. Failing to store a provider's first secret would
-        // come after the object had been made.
-        let cipher = self.context.keyring.open_state(&self.prepared.state)?;
+        if foresees_changes {
+            cipher = keyring.open_state(state)?;
+        }
         if !self.context.skips_confirmation(approval.yes) {
             self.confirm(tally.as_ref()).await?;
         }

@@ -56,9 +56,6 @@ impl Prepared {
         if let Some(warning) = file.as_ref().and_then(|file| keyring::disagreement(file, &state)) {
             context.terminal.say(&warning);
         }
-        if request.approval.is_some() {
-            keyring.open_ahead(&state)?;
-        }
         keyring.unseal(&mut state)?;
 
         let (mut resolved, mut stored_config, mut setup) = (Resolved::default(), BTreeMap::new(), None);
@@ -78,6 +75,7 @@ impl Prepared {
                 config: resolved.config.clone(),
                 parallel: request.settings.parallel,
                 preview: request.approval.is_none(),
+                debug: request.settings.debug,
             };
             setup = Some(Setup { workspace, briefing, client });
         } else {

@@ -109,17 +109,13 @@ impl Keyring {
         })?)
     }
 
-    /// Deriving a key takes a while, so where nobody need be asked it goes on beside other work.
-    pub fn open_ahead(self: &Arc<Self>, state: &State) -> Result<()> {
+    /// The state's key. Deriving one takes a while, so where nobody need be asked that waits for its first use.
+    pub fn open_on_demand(self: &Arc<Self>, state: &State) -> Result<Arc<dyn Cipher>> {
         match key_of(state) {
             Some(key @ StoredKey::Salt(_)) if self.passphrases.is_at_hand() => {
-                let keyring = self.clone();
-                Ok(std::thread::Builder::new()
-                    .name("key".into())
-                    .spawn(move || keyring.open_quietly(&key))
-                    .map(drop)?)
+                Ok(Arc::new(OnDemand(self.clone(), key)))
             }
-            _ => self.open_state(state).map(drop),
+            _ => self.open_state(state),
         }
     }
 
@@ -136,6 +132,27 @@ impl Keyring {
         let create = || self.create(file.and_then(StackFile::secrets_provider).as_deref());
         state.secrets_provider = Some(provider_of(&file.and_then(StackFile::key).map_or_else(create, Ok)?));
         Ok(true)
+    }
+}
+
+struct OnDemand(Arc<Keyring>, StoredKey);
+
+impl OnDemand {
+    /// A deployment's display has the terminal by now.
+    fn open(&self) -> Result<Arc<dyn Cipher>> {
+        self.0
+            .open_quietly(&self.1)
+            .ok_or_else(|| Error::new("incorrect passphrase for this stack's secrets"))
+    }
+}
+
+impl Cipher for OnDemand {
+    fn encrypt(&self, plaintext: &str) -> Result<String> {
+        self.open()?.encrypt(plaintext)
+    }
+
+    fn decrypt(&self, ciphertext: &str) -> Result<String> {
+        self.open()?.decrypt(ciphertext)
     }
 }
 

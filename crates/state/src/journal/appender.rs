@@ -6,7 +6,7 @@ use std::thread::Thread;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use purlin_core::journal::{Entry, Journal};
+use purlin_core::journal::{Effect, Entry, Journal};
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::{Error, Result, lock};
 use tokio::sync::oneshot;
@@ -88,6 +88,7 @@ impl Journal for Appender {
 fn serve(inbox: &Receiver<Request>, journal: &Mutex<OpenJournal>, cipher: &dyn Cipher) {
     // After one failure nothing more is written: an entry behind a gap would be misread.
     let (mut encoding, mut writing) = (Ok(()), Ok(()));
+    let mut is_key_proved = false;
     loop {
         let first = match inbox.try_recv() {
             Ok(first) => first,
@@ -101,6 +102,10 @@ fn serve(inbox: &Receiver<Request>, journal: &Mutex<OpenJournal>, cipher: &dyn C
         for request in [first].into_iter().chain(inbox.try_iter()) {
             match request {
                 Request::Append(entry) => {
+                    // Failing to store a provider's first secret would come after the object had been made.
+                    if !is_key_proved && entry.iter().any(|effect| matches!(effect, Effect::Begin(_))) {
+                        (encoding, is_key_proved) = (encoding.and(cipher.encrypt("").map(drop)), true);
+                    }
                     let line = encoding.and_then(|()| format::entry_line(&entry, Secrets::Encrypted(cipher)));
                     encoding = line.map(|line| journal.at_risk.push(line));
                 }
