@@ -1,5 +1,6 @@
 //! Who else holds the object that a delete is about to remove.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
@@ -124,8 +125,8 @@ impl Run {
         let driver = self.stored_driver(a).await?;
         let Driver::Plugin(provider) = &driver else { return Ok(false) };
         for id in [a, b] {
-            if !survey.sightings.contains_key(&id) {
-                survey.sightings.insert(id, self.sight(id).await?);
+            if let Entry::Vacant(unseen) = survey.sightings.entry(id) {
+                unseen.insert(self.sight(id).await?);
             }
         }
         let key = (first.type_token.clone(), first.id_or_empty().to_owned());
