@@ -71,9 +71,9 @@ def test_secrets_get_the_key_of_a_stack_in_another_project(project):
     project.env.pop("PULUMI_CONFIG_PASSPHRASE")
     screen = Screen(project, command)
     screen.wait_for("passphrase")
-    screen.type("test")
+    screen.type_secretly("test")
     screen.wait_for(r"passphrase[\s\S]*passphrase")
-    screen.type("another")
+    screen.type_secretly("another")
     screen.wait_for("Moved 1 resource")
     assert screen.process.wait(60) == 0
     project.env["PULUMI_CONFIG_PASSPHRASE"] = "another"

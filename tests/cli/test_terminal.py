@@ -64,6 +64,11 @@ class Screen:
     def type(self, line):
         os.write(self.leader, f"{line}\n".encode())
 
+    def type_secretly(self, line):
+        """What is typed before the echo is off is thrown away."""
+        wait_until(lambda: not termios.tcgetattr(self.leader)[3] & termios.ECHO)
+        self.type(line)
+
 
 def test_a_live_view_and_then_a_tree(project):
     screen = Screen(project.yaml(SLOW), "up")
