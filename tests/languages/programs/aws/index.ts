@@ -2,9 +2,13 @@ import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 
 const bucket = new aws.s3.Bucket("uploads", { forceDestroy: true });
-new aws.s3.BucketVersioning("uploads", { bucket: bucket.id, versioningConfiguration: { status: "Enabled" } });
-new aws.s3.BucketObjectv2("welcome", {
+const versioning = new aws.s3.BucketVersioning("uploads", {
   bucket: bucket.id,
+  versioningConfiguration: { status: "Enabled" },
+});
+// An object from before the versioning would leave a delete marker, on which moto fails.
+new aws.s3.BucketObjectv2("welcome", {
+  bucket: versioning.bucket,
   key: "welcome.txt",
   source: new pulumi.asset.StringAsset("hello"),
 });
