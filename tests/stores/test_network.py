@@ -96,6 +96,21 @@ def test_a_checkpoint_that_was_on_its_way_during_a_takeover_is_refused(remote):
     assert (remote.made(), remote.stored()) == (["a", "b"], ("a b", ""))
 
 
+def test_a_server_that_hangs_up_after_each_refusal_is_understood(s3):
+    refusals = []
+
+    def hang_up(chunk, _):
+        if refusals:
+            refusals.clear()
+            raise Cut
+        return chunk
+
+    s3.relay.on_answer = lambda chunk: refusals.extend([True] * chunk.startswith(b"HTTP/1.1 412")) or chunk
+    s3.relay.on_request = hang_up
+    s3.init("a").run(UP)
+    assert s3.stored() == ("a", "")
+
+
 def test_a_server_that_is_not_there_is_named(remote):
     remote.chain("a").relay.cut()
     assert "s3cr3t" not in remote.fails("stack ls", "cannot read", ".pulumi/meta.yaml", "check the backend's address")

@@ -206,7 +206,12 @@ impl Link {
         if let Some(version) = self.service.put(key, content.clone(), condition).await? {
             return Ok(Some(version));
         }
-        match (self.service.get(key).await?, condition) {
+        // Some servers hang up after a refusal, so that starting over would only fail here again.
+        let found = match self.service.get(key).await {
+            Err(Setback::Passing(_)) => self.service.get(key).await,
+            found => found,
+        };
+        match (found?, condition) {
             (Some(found), _) if found.bytes == *content => Ok(Some(found.version)),
             (Some(found), Condition::Unchanged(version)) if found.version != *version => Ok(None),
             (Some(_), Condition::Absent) | (None, Condition::Unchanged(_)) => Ok(None),
