@@ -25,7 +25,7 @@ impl Served {
         hear: impl Fn(String) + Clone + Send + 'static,
         greet: impl FnOnce(Channel) -> Greeting,
     ) -> Result<(Self, T)> {
-        let (process, Pipes { stdout, stderr, .. }) = launch.spawn()?;
+        let (process, Pipes { stdout, stderr, .. }) = launch.spawn_plugin()?;
         let mut relay = Relay::default();
         relay.add(stderr, hear.clone());
         let mut stdout = BufReader::new(stdout);

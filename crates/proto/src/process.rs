@@ -47,10 +47,21 @@ impl Launch {
 
     /// Standard input is a pipe, which is closed when the `Pipes` let go of it.
     pub fn spawn(&self) -> Result<(Process, Pipes)> {
+        self.spawn_under(None)
+    }
+
+    pub fn spawn_plugin(&self) -> Result<(Process, Pipes)> {
+        self.spawn_under(Sentry::lead())
+    }
+
+    fn spawn_under(&self, leader: Option<Sentry>) -> Result<(Process, Pipes)> {
         let mut command = Command::new(&self.program);
         command.args(&self.args).envs(self.env.iter().cloned()).current_dir(&self.dir);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        die_with_parent(&mut command);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.process_group(Pid::as_raw(leader.as_ref().map(|sentry| sentry.group)));
+        if leader.is_none() {
+            die_with_parent(&mut command);
+        }
         let mut child = command.spawn().map_err(|error| {
             Error::from(error).context(format!("cannot start {}", self.program.display()))
         })?;
@@ -59,7 +70,7 @@ impl Launch {
         else {
             return Err(Error::new("a new process has no pipes"));
         };
-        Ok((Process::watch(child), Pipes { stdin, stdout, stderr }))
+        Ok((Process::watch(child, leader), Pipes { stdin, stdout, stderr }))
     }
 
     /// Runs to the end with `input`, and returns all that it printed.
@@ -108,10 +119,11 @@ pub struct Process {
 }
 
 impl Process {
-    fn watch(mut child: Child) -> Self {
-        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    fn watch(mut child: Child, leader: Option<Sentry>) -> Self {
+        let own = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        let group = leader.as_ref().map(|sentry| sentry.group).or(own);
         // Before the child can be reaped, so that its group is sure to exist.
-        let sentry = group.and_then(Sentry::post);
+        let sentry = leader.or_else(|| own.and_then(Sentry::post));
         let (report, status) = watch::channel(None);
         tokio::spawn(async move { report.send(child.wait().await.ok()) });
         Self { group, status, sentry }

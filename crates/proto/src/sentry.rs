@@ -10,23 +10,38 @@ use rustix::process::Pid;
 use tokio::process::Command;
 
 /// A line dismisses it. The pipe's end, with no line, means that purlin is gone.
-const SCRIPT: &str = "trap '' INT TERM HUP; read -r _ || kill -s KILL 0";
+const SCRIPT: &str = "trap '' INT TERM HUP; read -r _ || { [ $0 = 0 ] || sleep $0; kill -s KILL 0; }";
+/// In seconds. A plugin that is killed in the middle of a write would leave a torn file.
+const GRACE: &str = "0.3";
 
 /// A shell in the group, which reads from a pipe that only purlin has open.
-pub struct Sentry(PipeWriter);
+pub struct Sentry {
+    pipe: PipeWriter,
+    pub group: Pid,
+}
 
 impl Sentry {
-    /// `None` on a machine that has no shell.
+    /// Joins a group, and ends it at once. `None` on a machine that has no shell.
     pub fn post(group: Pid) -> Option<Self> {
+        Self::start(Some(group), "0")
+    }
+
+    /// Starts a group for a plugin to join, which gets a moment before its end.
+    pub fn lead() -> Option<Self> {
+        Self::start(None, GRACE)
+    }
+
+    fn start(group: Option<Pid>, grace: &str) -> Option<Self> {
         let (reader, writer) = std::io::pipe().ok()?;
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", SCRIPT]).env_clear().current_dir("/").process_group(group.as_raw_nonzero().get());
+        command.args(["-c", SCRIPT, grace]).env_clear().current_dir("/").process_group(Pid::as_raw(group));
         let mut shell = command.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
+        let group = group.or(Pid::from_raw(shell.id()?.try_into().ok()?))?;
         tokio::spawn(async move { shell.wait().await });
-        Some(Self(writer))
+        Some(Self { pipe: writer, group })
     }
 
     pub fn dismiss(mut self) {
-        _ = self.0.write_all(b"\n");
+        _ = self.pipe.write_all(b"\n");
     }
 }

@@ -42,7 +42,7 @@ impl Plugin {
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
             .env("PLUGIN_UNIX_SOCKET_DIR", folder.path())
             .env("PLUGIN_CLIENT_CERT", "");
-        let (process, Pipes { stdout, stderr, .. }) = launch.spawn()?;
+        let (process, Pipes { stdout, stderr, .. }) = launch.spawn_plugin()?;
         let output = Arc::new(Output::new(label, shows_log.then(|| events.clone())));
         let mut relay = Relay::default();
         relay.add(stderr, output.listener());
