@@ -133,6 +133,34 @@ mod found_by_the_simulator {
     }
 
     #[test]
+    fn a_replaced_object_that_goes_first_passes_its_dependants_on_to_the_new_one() {
+        let things = [of_kind(Kind::Named, "a"), Thing { after: name("a"), ..thing("b") }];
+        let world = deployed(&things);
+        edit(&world, "a", |record| record.condemned = true);
+        world.run(crashing(&things[..1]));
+        assert_eq!(stored(&world, "b").dependencies, [urn_in(&things, "a")]);
+    }
+
+    #[test]
+    fn a_dependant_goes_before_every_replaced_object_of_what_it_uses() {
+        let things = |fixed| [Thing { fixed, ..thing("a") }, Thing { uses: name("a"), ..thing("b") }];
+        let world = deployed(&things(0));
+        world.plan_mishap("update b", Mishap::Unanswered);
+        world.run(up(&things(1)));
+        world.run(up(&things(2)[..1]));
+        world.check("create a, delete b, delete a, delete a", "a3");
+    }
+
+    #[test]
+    fn two_records_of_one_id_wait_for_a_read_that_can_tell_them_apart() {
+        let upsert = |own, size| Thing { key: "shared".into(), size, ..of_kind(Kind::Upsert, own) };
+        let world = deployed(&[upsert("a", 0), upsert("b", 1)]);
+        world.facts().unreadable = Some("shared");
+        assert!(world.run(Operation::Destroy(None)).failure.is_some());
+        world.check("", "shared");
+    }
+
+    #[test]
     fn a_read_that_fails_does_not_pass_for_proof_that_reads_mean_something() {
         let things = [of_kind(Kind::Faceless, "a")];
         let world = deployed(&things);
