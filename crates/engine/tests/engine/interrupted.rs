@@ -1,6 +1,6 @@
 //! Operations of unknown outcome.
 
-use purlin_engine::{Operation, Settings};
+use purlin_engine::{Import, Operation, Settings};
 
 use crate::program::*;
 use crate::world::*;
@@ -78,6 +78,32 @@ fn a_possible_orphan_outlasts_a_destroy_and_can_still_be_imported() {
     world.run_with(Operation::Refresh(None), Settings { import_pending_creates, ..Settings::default() });
     world.run(Operation::Destroy(None));
     assert_eq!(sizes(&world), (0, 0));
+}
+
+#[test]
+fn a_retry_whose_generated_name_is_taken_gets_a_fresh_one_and_the_first_stays_listed() {
+    let things = [of_kind(Kind::AutoNamed, "a")];
+    let world = killed_at(World::default(), "create a", Mishap::KilledAfter, &things);
+    world.facts().unreadable = Some("a-");
+    assert_eq!(world.run(up(&things)).failure, None);
+    assert_eq!((world.calls().as_str(), sizes(&world)), ("create a, create a", (2, 1)));
+}
+
+#[test]
+fn the_import_command_settles_the_orphan_that_it_matches() {
+    let world = killed_at(World::default(), "create a", Mishap::KilledAfter, &[thing("a")]);
+    let orphan = world.facts().state.pending[0].record.clone();
+    let import = Import {
+        urn: orphan.urn.clone(),
+        type_token: orphan.type_token.clone(),
+        id: name("a1"),
+        parent: None,
+        provider: None,
+        plugin: Default::default(),
+        protect: false,
+    };
+    assert_eq!(world.run(Operation::Import(vec![import])).failure, None);
+    assert_eq!((world.recorded().as_str(), sizes(&world)), ("a1", (1, 0)));
 }
 
 #[test]
