@@ -40,6 +40,7 @@ CONDA_ENVIRONMENTS = {
     "postgresql": ["postgresql=18.6"],
     "vault": ["vault=2.0.1"],
     "minio": ["minio-server=2025.01.20.14.49.07"],
+    "terragrunt": ["terragrunt=1.0.6"],
     "node": ["nodejs=22.22.3"],
     "go": ["go-nocgo=1.26.3"],
 }
@@ -75,6 +76,8 @@ async def install_conda_packages(name: str) -> None:
     from rattler import VirtualPackage, install, solve
 
     records = await solve(["conda-forge"], CONDA_ENVIRONMENTS[name], virtual_packages=VirtualPackage.detect())
+    # Terragrunt's package asks for Terraform, and the tests run it with OpenTofu.
+    records = [record for record in records if record.name.normalized != "terraform"]
     await install(records, target_prefix=TOOLS / name, show_progress=False)
 
 

@@ -43,7 +43,7 @@ def refused(project, *phrases, command="up --yes", **env):
         ("Pulumi.dev.yaml", "config: [1", "Pulumi.dev.yaml:1:"),
         ("Pulumi.dev.yaml", "confg: {a: 1}", "did you mean `config`?"),
         ("Pulumi.dev.yaml", "config: {a: {secure: 'v1:AAAA:AAAA'}}", "no `encryptionsalt`"),
-        ("Pulumi.dev.yaml", "environment: [shared]", "not supported"),
+        ("Pulumi.dev.yaml", "environment: [shared]", "default/shared does not exist"),
     ],
 )
 def test_a_bad_file(deployed, name, text, phrase):

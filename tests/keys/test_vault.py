@@ -77,7 +77,7 @@ def test_a_stack_reference_opens_the_other_key_and_fails_if_the_service_is_down(
     """)
     project.run("stack init reader")
     project.run(UP)
-    project.fails(UP, "cannot open the stack's key", VAULT_ADDR=f"http://{nowhere}")
+    project.fails(UP, "cannot open the key", VAULT_ADDR=f"http://{nowhere}")
     assert project.outputs() == {"key": MARK}
 
 

@@ -42,6 +42,8 @@ pub struct Call {
     pub body: Vec<u8>,
     pub tls: Tls,
     pub follows_redirect: bool,
+    /// No more of the answer is read.
+    pub most_bytes: usize,
     is_to_metadata: bool,
     /// A server may echo these in an error.
     secrets: Vec<String>,
@@ -87,6 +89,7 @@ impl Call {
             body: Vec::new(),
             tls: Tls::default(),
             follows_redirect: false,
+            most_bytes: MAX_ANSWER,
             is_to_metadata: false,
             secrets: Vec::new(),
         }
@@ -138,6 +141,11 @@ impl Call {
     fn attempt(&self) -> Result<Answer, Failure> {
         let server = self.url.origin().ascii_serialization();
         match crate::block_on(self.clone().exchange()) {
+            Ok((status, body)) if status.is_success() && body.len() > self.most_bytes => Err(Failure {
+                status: Some(status),
+                message: format!("the answer of {server} is larger than {} MiB", self.most_bytes >> 20),
+                is_transient: false,
+            }),
             Ok((status, body)) if status.is_success() => Ok(Answer { server, body: Zeroizing::new(body) }),
             Ok((status, body)) => {
                 let reason = self.reason(&body);
@@ -165,7 +173,7 @@ impl Call {
     async fn exchange(self) -> reqwest::Result<(StatusCode, Vec<u8>)> {
         let request = self.client()?.request(self.method, self.url).headers(self.headers).body(self.body);
         let (mut response, mut body) = (request.send().await?, Vec::new());
-        while body.len() < MAX_ANSWER
+        while body.len() <= self.most_bytes
             && let Some(chunk) = response.chunk().await?
         {
             body.extend_from_slice(&chunk);
@@ -244,4 +252,15 @@ impl Answer {
 
 pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
     BASE64_URL_SAFE_NO_PAD.decode(text.trim_end_matches('=').replace('+', "-").replace('/', "_")).ok()
+}
+
+/// The path comes from a file that others can edit, so it must not lead a request to another part of the service.
+pub fn segments(path: &str) -> Result<Vec<String>> {
+    let segments: Vec<_> =
+        path.split('/').filter(|part| !matches!(*part, "" | ".")).map(str::to_owned).collect();
+    if segments.iter().any(|part| part == "..") {
+        Err(Error::new("it has `..` in a path"))
+    } else {
+        Ok(segments)
+    }
 }

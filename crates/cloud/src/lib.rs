@@ -7,6 +7,7 @@ pub mod bearer;
 pub mod google;
 pub mod http;
 mod variables;
+pub mod vault;
 
 pub use background::{block_on, runtime};
 pub use variables::{Variables, boolean};

@@ -52,8 +52,12 @@ impl Data {
         }
     }
 
+    pub fn map<K: Into<String>>(entries: impl IntoIterator<Item = (K, Data)>) -> Self {
+        Data::Map(entries.into_iter().map(|(key, item)| (key.into(), item)).collect())
+    }
+
     pub fn secure(ciphertext: String) -> Self {
-        Data::Map(IndexMap::from([(SECURE.to_owned(), Data::Text(ciphertext))]))
+        Data::map([(SECURE, Data::Text(ciphertext))])
     }
 
     /// The ciphertext, if this is `{secure: ...}`.
@@ -126,9 +130,37 @@ impl Data {
         }
     }
 
+    /// A `{secure: ...}` is one value here, and in `set` and `remove`. `find`, `slot` and `take` see a mapping.
     pub fn get(&self, path: &[Segment]) -> Option<&Data> {
+        self.find(path).filter(|_| !self.leads_into_secret(path))
+    }
+
+    pub fn set(&mut self, path: &[Segment], value: Data) -> Result<()> {
+        if self.leads_into_secret(path) {
+            return Err(Error::new("the path leads into a secret").hint("remove that value first"));
+        }
+        if let (Some((Segment::Key(key), parent)), Data::Text(_)) = (path.split_last(), &value)
+            && key == SECURE
+            && self.find(parent).is_none_or(|data| *data == Data::Null || *data == Data::Map(IndexMap::new()))
+        {
+            return Err(Error::new("a mapping whose only key is `secure` would be taken for a secret")
+                .hint("set another key in it first"));
+        }
+        self.slot(path).map(|slot| *slot = value)
+    }
+
+    pub fn remove(&mut self, path: &[Segment]) {
+        if !self.leads_into_secret(path) {
+            self.take(path);
+        }
+    }
+
+    fn leads_into_secret(&self, path: &[Segment]) -> bool {
+        (0..path.len()).any(|end| self.find(&path[..end]).and_then(Data::ciphertext).is_some())
+    }
+
+    pub fn find(&self, path: &[Segment]) -> Option<&Data> {
         path.iter().try_fold(self, |data, segment| match (data, segment) {
-            _ if !data.is_structured() => None,
             (Data::Map(map), Segment::Key(key)) => map.get(key),
             (Data::List(items), Segment::Index(index)) => items.get(*index),
             _ => None,
@@ -136,11 +168,8 @@ impl Data {
     }
 
     /// Makes the lists and mappings on the way, but never overwrites a value to do so.
-    pub fn set(&mut self, path: &[Segment], value: Data) -> Result<()> {
-        let Some((segment, rest)) = path.split_first() else {
-            *self = value;
-            return Ok(());
-        };
+    pub fn slot(&mut self, path: &[Segment]) -> Result<&mut Data> {
+        let Some((segment, rest)) = path.split_first() else { return Ok(self) };
         if *self == Data::Null {
             *self = if matches!(segment, Segment::Index(_)) {
                 Data::List(Vec::new())
@@ -148,31 +177,18 @@ impl Data {
                 Data::Map(IndexMap::new())
             };
         }
-        let structured = self.is_structured();
         match (self, segment) {
             (_, Segment::Wildcard) => {
                 Err(Error::new("`*` cannot be set").hint(r#"for a key named so, write ["*"]"#))
             }
-            (Data::Map(map), Segment::Key(key)) if structured => {
-                if key == SECURE
-                    && rest.is_empty()
-                    && map.keys().all(|key| key == SECURE)
-                    && matches!(value, Data::Text(_))
-                {
-                    return Err(Error::new(
-                        "a mapping whose only key is `secure` would be taken for a secret",
-                    )
-                    .hint("set another key in it first"));
-                }
-                map.entry(key.clone()).or_default().set(rest, value)
-            }
-            (Data::List(items), Segment::Index(index)) if *index <= items.len() => {
-                items.resize(items.len().max(index + 1), Data::Null);
-                items[*index].set(rest, value)
-            }
+            (Data::Map(map), Segment::Key(key)) => map.entry(key.clone()).or_default().slot(rest),
             (Data::List(items), Segment::Index(index)) => {
-                Err(Error::new(format!("the index {index} is out of range"))
-                    .hint(format!("the next free index is {}", items.len())))
+                if *index > items.len() {
+                    return Err(Error::new(format!("the index {index} is out of range"))
+                        .hint(format!("the next free index is {}", items.len())));
+                }
+                items.resize(items.len().max(index + 1), Data::Null);
+                items[*index].slot(rest)
             }
             (_, Segment::Index(_)) => {
                 Err(Error::new("the path indexes something that is not a list")
@@ -185,21 +201,32 @@ impl Data {
         }
     }
 
-    pub fn remove(&mut self, path: &[Segment]) {
-        match (self, path) {
-            (data, _) if !data.is_structured() => {}
-            (Data::Map(map), [Segment::Key(key)]) => drop(map.shift_remove(key)),
-            (Data::List(items), [Segment::Index(index)]) if *index < items.len() => {
-                drop(items.remove(*index))
-            }
-            (Data::Map(map), [Segment::Key(key), rest @ ..]) => {
-                map.get_mut(key).into_iter().for_each(|data| data.remove(rest))
-            }
-            (Data::List(items), [Segment::Index(index), rest @ ..]) => {
-                items.get_mut(*index).into_iter().for_each(|data| data.remove(rest));
-            }
-            _ => {}
+    pub fn take(&mut self, path: &[Segment]) -> Option<Data> {
+        self.find(path)?;
+        let (last, parent) = path.split_last()?;
+        match (self.slot(parent).ok()?, last) {
+            (Data::Map(map), Segment::Key(key)) => map.shift_remove(key),
+            (Data::List(items), Segment::Index(index)) => Some(items.remove(*index)),
+            _ => None,
         }
+    }
+
+    /// With its keys in their own order, and each level indented by `step` more spaces.
+    pub fn to_pretty_json(&self, step: usize) -> String {
+        let (brackets, lines): (_, Vec<_>) = match self {
+            Data::Map(map) if !map.is_empty() => {
+                let field = |(key, item): (&String, &Data)| {
+                    format!("{}: {}", Data::Text(key.clone()).to_json(), item.to_pretty_json(step))
+                };
+                (['{', '}'], map.iter().map(field).collect())
+            }
+            Data::List(items) if !items.is_empty() => {
+                (['[', ']'], items.iter().map(|item| item.to_pretty_json(step)).collect())
+            }
+            _ => return self.to_json(),
+        };
+        let inside = format!("\n{}", lines.join(",\n")).replace('\n', &format!("\n{}", " ".repeat(step)));
+        format!("{}{inside}\n{}", brackets[0], brackets[1])
     }
 
     /// As YAML, ending in a newline, with each line indented by `indent` spaces.

@@ -12,7 +12,7 @@ pub fn rewrite(document: &Document, wanted: &Data) -> Result<String> {
     let text = &document.file.text;
     let mut editor = Editor { text, splices: Vec::new() };
     if document.file.name.ends_with(".json") {
-        editor.splices.push((0..text.len(), pretty_json(wanted, 0) + "\n"));
+        editor.splices.push((0..text.len(), wanted.to_pretty_json(4) + "\n"));
     } else if document.root.is_null() {
         editor.insert_after(text.len(), wanted.to_yaml(0));
     } else if !editor.reconcile(&document.root, wanted) {
@@ -165,27 +165,6 @@ impl Editor<'_> {
         }
         result + &self.text[done..]
     }
-}
-
-fn pretty_json(data: &Data, indent: usize) -> String {
-    let margin = " ".repeat(indent);
-    let (brackets, lines): (_, Vec<_>) = match data {
-        _ if !data.spans_lines() => return data.to_json(),
-        Data::Map(map) => {
-            let field = |(key, item): (&String, _)| {
-                format!("{}: {}", Data::Text(key.clone()).to_json(), pretty_json(item, indent + 4))
-            };
-            (["{", "}"], map.iter().map(field).collect())
-        }
-        Data::List(items) => (["[", "]"], items.iter().map(|item| pretty_json(item, indent + 4)).collect()),
-        _ => return data.to_json(),
-    };
-    format!(
-        "{}\n{margin}    {}\n{margin}{}",
-        brackets[0],
-        lines.join(&format!(",\n{margin}    ")),
-        brackets[1]
-    )
 }
 
 #[cfg(test)]

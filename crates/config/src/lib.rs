@@ -9,6 +9,7 @@ pub mod edit;
 pub mod packages;
 pub mod passphrase;
 pub mod project;
+pub mod publication;
 pub mod resolve;
 pub mod settings;
 pub mod stack_file;

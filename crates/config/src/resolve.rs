@@ -1,4 +1,4 @@
-//! A stack's settings laid over the project's defaults, decrypted and checked.
+//! A stack's settings laid over its environments and the project's defaults, decrypted and checked.
 
 use std::collections::BTreeMap;
 
@@ -8,13 +8,52 @@ use purlin_core::{Error, Result};
 use crate::declaration::Declaration;
 use crate::{Data, Project, StackFile};
 
-/// By full key, with secrets still encrypted.
-pub fn merge(project: &Project, file: &StackFile) -> BTreeMap<String, Data> {
+/// Starts what stands in for an inherited secret. No ciphertext does.
+const HANDLE: &str = "inherited:";
+
+/// What a stack's environments give it.
+#[derive(Clone, Default)]
+pub struct Inherited {
+    /// By full key.
+    pub settings: BTreeMap<String, Data>,
+    secrets: Vec<Data>,
+}
+
+impl Inherited {
+    /// A `{secure: ...}` that only [`Self::reveal`] opens.
+    pub fn conceal(&mut self, secret: Data) -> Data {
+        self.secrets.push(secret);
+        Data::secure(format!("{HANDLE}{}", self.secrets.len() - 1))
+    }
+
+    pub fn reveal(&self, handle: &str) -> Option<&Data> {
+        self.secrets.get(handle.strip_prefix(HANDLE)?.parse::<usize>().ok()?)
+    }
+}
+
+/// By full key, with secrets still encrypted. The file wins over the environments, and they over the defaults.
+pub fn merge(project: &Project, file: &StackFile, inherited: &Inherited) -> BTreeMap<String, Data> {
     let defaults = project
         .config
         .iter()
         .filter_map(|declared| Some((declared.key.clone(), Data::from(declared.default.as_ref()?))));
-    defaults.chain(file.settings()).collect()
+    let own = file.settings().into_iter().map(|(key, data)| {
+        let merged = inherited.settings.get(&key).into_iter().fold(data, laid_over);
+        (key, merged)
+    });
+    defaults.chain(inherited.settings.clone()).chain(own).collect()
+}
+
+fn laid_over(top: Data, base: &Data) -> Data {
+    let are_both_structured = top.is_structured() && base.is_structured();
+    match (top, base) {
+        (Data::Map(own), Data::Map(under)) if are_both_structured => {
+            let own =
+                own.into_iter().map(|(key, item)| (under.get(&key).into_iter().fold(item, laid_over), key));
+            Data::map(under.clone().into_iter().chain(own.map(|(item, key)| (key, item))))
+        }
+        (top, _) => top,
+    }
 }
 
 #[derive(Default)]
@@ -28,14 +67,18 @@ pub struct Resolved {
 pub fn resolve(
     project: &Project,
     file: &StackFile,
+    inherited: &Inherited,
     validate: bool,
     decrypt: impl Fn(&str) -> Result<String>,
 ) -> Result<Resolved> {
     let mut resolved = Resolved::default();
     let mut problems = Vec::new();
-    for (key, stored) in merge(project, file) {
+    for (key, stored) in merge(project, file, inherited) {
         let locate = |error: Error| file.site(&key).into_iter().fold(error, Error::at);
         let data = stored.map_secrets(&mut |ciphertext| {
+            if let Some(secret) = inherited.reveal(ciphertext) {
+                return Ok(secret.clone());
+            }
             let secret = decrypt(ciphertext).map_err(locate)?;
             resolved.secrets.push(secret.clone());
             Ok(Data::Text(secret))

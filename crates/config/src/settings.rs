@@ -6,11 +6,12 @@ use std::path::Path;
 use purlin_core::provider::PluginKind;
 use purlin_core::{Error, Result, Site, suggest};
 
+use crate::publication::Publication;
 use crate::yaml::{Content, Document, Entry, Node};
 
 const NAMES: [&str; 2] = ["Purlin.yaml", "Purlin.yml"];
 const FORMAT: &str = "1";
-const KEYS: [&str; 3] = ["version", "providers", "concurrency"];
+const KEYS: [&str; 4] = ["version", "providers", "concurrency", "publish"];
 const PROVIDER_KEYS: [&str; 3] = ["kind", "source", "version"];
 
 #[derive(Clone, Default)]
@@ -19,6 +20,7 @@ pub struct Settings {
     pub providers: BTreeMap<String, ProviderSetting>,
     /// The most calls at a time, by package or pattern of types.
     pub concurrency: Vec<(String, usize)>,
+    pub publish: Vec<Publication>,
 }
 
 #[derive(Clone)]
@@ -65,7 +67,10 @@ impl Settings {
             .iter()
             .filter_map(|entry| read_limit(document, entry).map_err(|error| problems.push(error)).ok());
         let concurrency = concurrency.collect();
-        Error::gather(problems).map(|()| Self { providers, concurrency })
+        let publish =
+            root.get("publish").map_or(Ok(Vec::new()), |node| Publication::read_all(document, node));
+        let publish = publish.map_err(|error| problems.push(error)).unwrap_or_default();
+        Error::gather(problems).map(|()| Self { providers, concurrency, publish })
     }
 }
 

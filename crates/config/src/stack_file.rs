@@ -15,7 +15,8 @@ const CONFIG: &str = "config";
 const SALT: &str = "encryptionsalt";
 const PROVIDER: &str = "secretsprovider";
 const ENCRYPTED_KEY: &str = "encryptedkey";
-const KEYS: [&str; 5] = [CONFIG, SALT, PROVIDER, ENCRYPTED_KEY, "environment"];
+pub const ENVIRONMENT: &str = "environment";
+const KEYS: [&str; 5] = [CONFIG, SALT, PROVIDER, ENCRYPTED_KEY, ENVIRONMENT];
 
 pub struct StackFile {
     pub path: PathBuf,
@@ -76,9 +77,7 @@ impl StackFile {
     pub fn load(path: &Path, project: &str) -> Result<Self> {
         let (text, encoding) = if path.exists() { text::read(path)? } else { Default::default() };
         let document = Document::parse(yaml::file_name(path), text)?;
-        let spellings = Self::check(&document, project).map_err(|error| {
-            error.each(|diagnostic| diagnostic.site.iter_mut().for_each(|site| site.quotable = false))
-        })?;
+        let spellings = Self::check(&document, project).map_err(Error::unquoted)?;
         Ok(Self {
             path: path.to_owned(),
             data: Data::from(document.root.as_ref()),
@@ -170,8 +169,28 @@ impl StackFile {
             .filter(|name| !matches!(name.as_str(), "" | "passphrase" | "default"))
     }
 
-    pub fn uses_environments(&self) -> bool {
-        self.top_level("environment").is_some_and(|environments| *environments != Data::List(Vec::new()))
+    /// With the changes that are not saved yet.
+    pub fn environment(&self) -> Option<&Data> {
+        self.top_level(ENVIRONMENT).filter(|data| data.spans_lines() || !data.is_structured())
+    }
+
+    pub fn set_environment(&mut self, environment: Option<Data>) -> Result<()> {
+        let place = [Segment::Key(ENVIRONMENT.into())];
+        match environment {
+            Some(environment) => self.data.set(&place, environment),
+            None => {
+                self.data.remove(&place);
+                Ok(())
+            }
+        }
+    }
+
+    /// As it would be saved now.
+    pub fn document(&self) -> Result<Document> {
+        if self.data == Data::from(self.document.root.as_ref()) {
+            return Ok(self.document.clone());
+        }
+        Document::parse(self.document.file.name.clone(), edit::rewrite(&self.document, &self.data)?)
     }
 
     /// By full key.
@@ -208,10 +227,10 @@ impl StackFile {
 
     /// Writes the file only if something changed.
     pub fn save(&mut self) -> Result<()> {
-        if self.data != Data::from(self.document.root.as_ref()) {
-            let text = edit::rewrite(&self.document, &self.data)?;
-            text::write(&self.path, &text, self.encoding)?;
-            self.document = Document::parse(self.document.file.name.clone(), text)?;
+        let document = self.document()?;
+        if document.file.text != self.document.file.text {
+            text::write(&self.path, &document.file.text, self.encoding)?;
+            self.document = document;
         }
         Ok(())
     }

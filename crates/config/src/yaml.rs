@@ -116,6 +116,17 @@ impl Document {
         parent.get(key).map(|node| Ok(self.text(node, &format!("`{key}`"))?.to_owned())).transpose()
     }
 
+    pub fn texts(&self, node: &Node, what: &str) -> Result<Vec<String>> {
+        let text = |item| self.text(item, &format!("each item of {what}")).map(str::to_owned);
+        self.items(node, what)?.iter().map(text).collect()
+    }
+
+    /// Fails unless the node is a mapping with no other keys.
+    pub fn allow_only(&self, node: &Node, what: &str, known: &[&str]) -> Result<()> {
+        let unknown = self.entries(node, what)?.iter().filter(|entry| !known.contains(&entry.key.as_str()));
+        Error::gather(unknown.map(|entry| self.unknown_key(entry, what, known)))
+    }
+
     pub fn unknown_key(&self, entry: &Entry, what: &str, known: &[&str]) -> Error {
         self.error(&entry.key_range, format!("{what} has no `{}`", entry.key))
             .maybe_hint(suggest::near_or_all(&entry.key, known.iter().copied()))

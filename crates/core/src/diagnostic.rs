@@ -116,6 +116,8 @@ pub enum ErrorClass {
     NoSuchStack,
     UnexpectedChanges,
     Cancelled,
+    /// The exit code of a command that purlin ran for the user.
+    Passed(u8),
 }
 
 /// One failure, or all the mistakes found in one pass.
@@ -165,6 +167,11 @@ impl Error {
     /// Puts what was being done in front of the message.
     pub fn context(self, context: impl fmt::Display) -> Self {
         self.each(|diagnostic| diagnostic.message = format!("{context}: {}", diagnostic.message))
+    }
+
+    /// For a file whose lines may hold a secret.
+    pub fn unquoted(self) -> Self {
+        self.each(|diagnostic| diagnostic.site.iter_mut().for_each(|site| site.quotable = false))
     }
 
     pub fn each(mut self, change: impl FnMut(&mut Diagnostic)) -> Self {

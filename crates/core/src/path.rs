@@ -117,6 +117,17 @@ fn read_subscript(text: &str) -> Result<(Segment, &str), &'static str> {
     Ok((Segment::Key(key), chars.as_str().strip_prefix(']').ok_or("a `[` is not closed")?))
 }
 
+/// Where the path that follows a `${` ends.
+pub fn closing_brace(text: &str) -> Option<usize> {
+    let (mut quoted, mut escaped) = (false, false);
+    text.find(|c| {
+        let closes = c == '}' && !quoted;
+        quoted ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        closes
+    })
+}
+
 impl fmt::Display for PropertyPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_plain =

@@ -1,6 +1,9 @@
 //! Keeps known secrets out of free text.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::ops::Bound;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -98,6 +101,56 @@ impl Redactor {
     }
 }
 
+/// Masks bytes that come in pieces. It holds back only what may be the start of a secret, so a prompt shows at once.
+pub struct MaskedStream {
+    redactor: Arc<Redactor>,
+    sorted: BTreeSet<Vec<u8>>,
+    longest: usize,
+    held: Vec<u8>,
+    /// How much of `held` the last mask stands for.
+    masked: usize,
+}
+
+impl MaskedStream {
+    pub fn new(redactor: Arc<Redactor>) -> Self {
+        let sorted = BTreeSet::from_iter(redactor.patterns.iter().cloned());
+        let longest = sorted.iter().map(Vec::len).max().unwrap_or(0);
+        Self { redactor, sorted, longest, held: Vec::new(), masked: 0 }
+    }
+
+    /// Returns what can be passed on now.
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.held.extend_from_slice(bytes);
+        let is_unfinished = |start: &usize| {
+            let tail = &self.held[*start..];
+            let mut later = self.sorted.range::<[u8], _>((Bound::Excluded(tail), Bound::Unbounded));
+            later.next().is_some_and(|secret| secret.starts_with(tail))
+        };
+        let end = self.held.len();
+        self.release((end.saturating_sub(self.longest)..end).find(is_unfinished).unwrap_or(end))
+    }
+
+    pub fn finish(&mut self) -> Vec<u8> {
+        self.release(self.held.len())
+    }
+
+    fn release(&mut self, end: usize) -> Vec<u8> {
+        let mut released = Vec::with_capacity(end);
+        for start in 0..end {
+            let secret = self.redactor.longest_match(&self.held[start..]);
+            match secret {
+                _ if start < self.masked => {}
+                Some(_) => released.extend_from_slice(MASK.as_bytes()),
+                None => released.push(self.held[start]),
+            }
+            self.masked = self.masked.max(start + secret.unwrap_or(0));
+        }
+        self.held.drain(..end);
+        self.masked = self.masked.saturating_sub(end);
+        released
+    }
+}
+
 fn json_escaped(text: &str, ascii_only: bool) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     let mut escaped = String::new();
@@ -132,6 +185,22 @@ mod tests {
     #[test]
     fn overlapping_secrets_leave_nothing() {
         assert_eq!(redacted(&["abcd", "cdef"], "abcdef, abcd"), "[secret], [secret]");
+    }
+
+    #[test]
+    fn a_stream_is_masked_the_same_wherever_it_is_cut() {
+        let (secrets, text) = (["abcd", "cdef", "abcdx\nyz"], "abcdef abcabcdx\nyz abcdx\ny ab");
+        let mut redactor = Redactor::default();
+        secrets.iter().for_each(|secret| redactor.learn(secret));
+        let redactor = Arc::new(redactor);
+        for size in 1..text.len() {
+            let mut stream = MaskedStream::new(redactor.clone());
+            let mut passed =
+                Vec::from_iter(text.as_bytes().chunks(size).flat_map(|piece| stream.push(piece)));
+            passed.extend(stream.finish());
+            assert_eq!(passed, redacted(&secrets, text).as_bytes());
+        }
+        assert_eq!(MaskedStream::new(redactor).push(b"Enter a value: "), b"Enter a value: ");
     }
 
     #[test]

@@ -81,7 +81,7 @@ impl Provider {
             let key = self.keeper.unwrap(user, &wrapped.ok_or_else(damaged)?)?;
             key.as_slice().try_into().map(Zeroizing::new).map_err(|_| damaged())
         };
-        unwrap().map_err(|error| error.context(format!("cannot open the stack's key with {}", self.label)))
+        unwrap().map_err(|error| error.context(format!("cannot open the key with {}", self.label)))
     }
 }
 

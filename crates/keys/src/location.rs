@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
 use purlin_cloud::boolean;
+use purlin_cloud::http::segments;
 use purlin_core::{Error, Result, suggest};
 
 pub struct Location {
@@ -50,16 +51,5 @@ impl Location {
     pub fn is_on(&self, name: &str) -> Result<bool> {
         let value = self.options.get(name).map_or(Some(false), |value| boolean(value));
         value.ok_or_else(|| Error::new(format!("`{name}` must be true or false")))
-    }
-}
-
-/// The URL comes from a file that others can edit, so it must not lead a request to another part of the service.
-pub fn segments(path: &str) -> Result<Vec<String>> {
-    let segments: Vec<_> =
-        path.split('/').filter(|part| !matches!(*part, "" | ".")).map(str::to_owned).collect();
-    if segments.iter().any(|part| part == "..") {
-        Err(Error::new("it has `..` in a path"))
-    } else {
-        Ok(segments)
     }
 }

@@ -45,7 +45,7 @@ impl Language for Go {
             (Some(name), None) => prebuilt(workspace, name)?,
             (None, target) => build(workspace, target).await?,
         };
-        Ok(Launch::new(binary, &workspace.folder))
+        Ok(workspace.machine.launch(binary, &workspace.folder))
     }
 
     async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()> {
@@ -86,7 +86,7 @@ fn plugin_in(module: &Path, version: &str) -> Option<PluginSpec> {
 
 fn go(workspace: &Workspace) -> Result<Launch> {
     let how = "install Go, for instance with `apt install golang` or `brew install go`";
-    Ok(Launch::new(workspace.machine.require_program("go", how)?, &workspace.folder))
+    Ok(workspace.machine.launch(workspace.machine.require_program("go", how)?, &workspace.folder))
 }
 
 fn prebuilt(workspace: &Workspace, name: &str) -> Result<PathBuf> {

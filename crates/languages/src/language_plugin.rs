@@ -59,7 +59,9 @@ impl Runner for LanguagePlugin {
 impl Language for LanguagePlugin {
     /// The language plugin runs it, and another purlin stands between, so that it is a process like any other.
     async fn plugin(&self, workspace: &Workspace) -> Result<Launch> {
-        Ok(Launch::new(std::env::current_exe()?, &workspace.folder)
+        Ok(workspace
+            .machine
+            .launch(std::env::current_exe()?, &workspace.folder)
             .args(["run-plugin".as_ref(), workspace.folder.as_path()]))
     }
 
@@ -173,7 +175,10 @@ async fn start(
     events: &Events,
     hear: impl Fn(String) + Clone + Send + 'static,
 ) -> Result<(Served, Client)> {
-    let launch = Launch::new(find_or_download(workspace, events).await?, &workspace.folder).args([engine]);
+    let launch = workspace
+        .machine
+        .launch(find_or_download(workspace, events).await?, &workspace.folder)
+        .args([engine]);
     let request = rpc::LanguageHandshakeRequest {
         engine_address: engine.into(),
         root_directory: Some(text_of(workspace.project.root())),

@@ -65,7 +65,7 @@ impl Language for Node {
         let program = workspace
             .machine
             .require_program(name, "install it, or name another in the runtime's `packagemanager` option")?;
-        run_tool(Launch::new(program, folder).args(["install"]), events).await
+        run_tool(workspace.machine.launch(program, folder).args(["install"]), events).await
     }
 
     async fn required_plugins(&self, workspace: &Workspace, _: &Events) -> Result<Vec<PluginSpec>> {
@@ -92,7 +92,7 @@ async fn launcher(workspace: &Workspace, command: &str) -> Result<Launch> {
     } else {
         ("node", "install Node.js 22 or later, for instance with `nvm install 22`")
     };
-    let runtime = Launch::new(workspace.machine.require_program(name, how)?, &workspace.folder);
+    let runtime = workspace.machine.launch(workspace.machine.require_program(name, how)?, &workspace.folder);
     let script =
         resolve(workspace, &runtime, &format!("@pulumi/pulumi/cmd/{command}")).await.ok_or_else(|| {
             Error::new(format!(

@@ -1,6 +1,6 @@
 //! A folder of source code with its project file: a program, or a plugin.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
@@ -33,11 +33,17 @@ pub struct Machine {
     pub scratch: PathBuf,
     /// How long a plugin may take to start and answer its handshake.
     pub start_timeout: Duration,
+    /// What a stack's environments give to every process, on top of purlin's own variables.
+    pub exported: Vec<(OsString, OsString)>,
 }
 
 impl Machine {
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         self.plugins.environment.get(name).map(|value| value.as_os_str()).filter(|value| !value.is_empty())
+    }
+
+    pub fn launch(&self, program: impl Into<PathBuf>, dir: impl Into<PathBuf>) -> Launch {
+        Launch { env: self.exported.clone(), ..Launch::new(program, dir) }
     }
 
     pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {

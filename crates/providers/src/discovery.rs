@@ -215,6 +215,7 @@ mod tests {
         let cache = root.path().join("plugins");
         let plugins = Cache { folder: cache.clone(), ..Cache::default() };
         let machine = Machine {
+            exported: Vec::new(),
             plugins,
             ambient: Vec::new(),
             scratch: PathBuf::new(),

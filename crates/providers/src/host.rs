@@ -64,6 +64,7 @@ impl LocalHost {
             cache: options.terraform.cache.clone(),
             start_timeout: machine.start_timeout,
             environment: machine.plugins.environment.clone(),
+            exported: machine.exported.clone(),
             memo: options.memo.clone(),
             write_asset: Arc::new(move |asset, file| assets::write_file(asset, &folder, file)),
         };
@@ -140,7 +141,10 @@ impl LocalHost {
     async fn start_found(&self, spec: &PluginSpec, found: &Found) -> Result<Arc<Plugin>> {
         let dir = self.options.program_dir.clone();
         let (launch, home) = match &found.source {
-            None => (Launch::new(&found.path, dir), found.path.parent().unwrap_or(&found.path)),
+            None => (
+                self.options.search.machine.launch(&found.path, dir),
+                found.path.parent().unwrap_or(&found.path),
+            ),
             Some(source) => {
                 let cannot = |error: Error| {
                     error.context(format!(

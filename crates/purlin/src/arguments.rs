@@ -15,10 +15,12 @@ use crate::environment::{Environment, OPTION_PREFIX};
 const UNSUPPORTED: &[&str] = &[
     "--attach-debugger",
     "--disable-integrity-checking",
+    "--draft",
     "--from",
     "--ignore-protect",
     "--import-file",
     "--output",
+    "--override-env",
     "--plan",
     "--policy-pack",
     "--policy-pack-config",
@@ -28,13 +30,22 @@ const UNSUPPORTED: &[&str] = &[
     "console",
     "convert",
     "edit",
-    "env",
+    "init",
     "logs",
+    "open-request",
     "org",
     "package",
     "policy",
+    "provider",
+    "referrer",
+    "retract",
+    "rotate",
+    "schedule",
+    "settings",
+    "tag",
     "upgrade",
     "watch",
+    "webhook",
 ];
 
 /// Infrastructure as code: runs Pulumi programs, and keeps their state in a crash-safe journal.
@@ -113,7 +124,7 @@ pub fn parse(environment: &Environment) -> Result<Cli> {
         let is_unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
         match word.filter(|word| is_unknown && UNSUPPORTED.contains(&word.as_str())) {
             Some(word) => Error::new(format!("purlin does not support Pulumi's `{word}` here"))
-                .hint("Pulumi can do this on the same backend; docs/coming-from-pulumi.md lists what purlin has")
+                .hint("docs/coming-from-pulumi.md lists what purlin has; Pulumi can work on the same stacks")
                 .class(ErrorClass::Usage),
             None => error.exit(),
         }
@@ -121,7 +132,7 @@ pub fn parse(environment: &Environment) -> Result<Cli> {
 }
 
 /// A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().or_else(|| purlin_core::record::parse_duration(text).ok());
     seconds
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
@@ -137,7 +148,7 @@ fn with_output_flag(command: clap::Command) -> clap::Command {
     if !has_switch("json") || has_switch("show_sames") {
         return command;
     }
-    let output = Arg::new("output").long("output").hide(true).value_parser(["default", "json"]);
+    let output = Arg::new("output").long("output").hide(true).value_parser(["default", "text", "json"]);
     command.arg(output).mut_arg("json", |json| json.default_value_if("output", "json", "true"))
 }
 

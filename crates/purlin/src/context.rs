@@ -12,10 +12,14 @@ use crate::arguments::Global;
 use crate::credentials;
 use crate::environment::{self, Environment};
 use crate::keyring::Keyring;
-use crate::terminal::Terminal;
+use crate::scratch::Variables;
+use crate::terminal::{Terminal, declined, needs_yes};
 
+#[derive(Clone)]
 pub struct Context {
     pub environment: Environment,
+    /// Those of the variables that come from a stack's environments.
+    pub exported: Variables,
     pub terminal: Terminal,
     pub cwd: PathBuf,
     /// `PULUMI_HOME`.
@@ -41,6 +45,7 @@ impl Context {
         let keyring = Arc::new(Keyring::new(environment.clone(), &home, terminal));
         Ok(Self {
             environment,
+            exported: Variables::new(),
             terminal,
             cwd,
             home,
@@ -54,15 +59,14 @@ impl Context {
 
     /// As if purlin had been started there.
     pub fn in_folder(&self, folder: &Path) -> Self {
-        Self {
-            environment: self.environment.clone(),
-            cwd: folder.to_owned(),
-            home: self.home.clone(),
-            keyring: self.keyring.clone(),
-            project: OnceLock::new(),
-            backend: OnceLock::new(),
-            ..*self
-        }
+        Self { cwd: folder.to_owned(), project: OnceLock::new(), backend: OnceLock::new(), ..self.clone() }
+    }
+
+    /// For programs and plugins. The backend, if it is open, and the keys go on with the user's own variables.
+    pub fn exporting(&self, exported: Variables) -> Self {
+        let mut environment = self.environment.clone();
+        environment.0.extend(exported.clone());
+        Self { environment, exported, ..self.clone() }
     }
 
     pub fn project(&self) -> Result<Option<&Project>> {
@@ -124,5 +128,16 @@ impl Context {
 
     pub fn skips_confirmation(&self, yes: bool) -> bool {
         yes || self.environment.flag(environment::SKIP_CONFIRMATIONS)
+    }
+
+    /// Before a stack or an environment is removed.
+    pub fn confirm_by_name(&self, yes: bool, what: &str, name: &str) -> Result<()> {
+        let question = format!("This removes the {what} for good. Type `{name}` to confirm:");
+        match (self.skips_confirmation(yes), self.terminal.interactive) {
+            (true, _) => Ok(()),
+            (false, true) if self.terminal.ask(&question)?.trim() == name => Ok(()),
+            (false, true) => Err(declined()),
+            (false, false) => Err(needs_yes()),
+        }
     }
 }

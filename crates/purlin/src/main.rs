@@ -8,8 +8,11 @@ mod credentials;
 mod deploy;
 mod environment;
 mod keyring;
+mod neighbours;
 mod plugins;
+mod scratch;
 mod selection;
+mod stack_environment;
 mod terminal;
 
 use std::process::ExitCode;
@@ -43,5 +46,6 @@ fn run() -> ExitCode {
         ErrorClass::NoSuchStack => 6,
         ErrorClass::UnexpectedChanges => 7,
         ErrorClass::Cancelled => 8,
+        ErrorClass::Passed(code) => code,
     })
 }

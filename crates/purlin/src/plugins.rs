@@ -33,6 +33,7 @@ impl Context {
         Ok(Machine {
             plugins: plugin::cache(self),
             ambient,
+            exported: self.exported.iter().map(|(name, value)| (name.into(), value.clone())).collect(),
             scratch: self.home.join("purlin/builds"),
             start_timeout: self
                 .environment

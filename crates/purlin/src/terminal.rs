@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
-use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, Severity};
 use purlin_report::text::{self, Palette};
 use serde::Serialize;
 
@@ -66,6 +66,14 @@ impl Terminal {
             "{}",
             purlin_report::render_diagnostic(diagnostic, self.error_palette)
         );
+    }
+
+    /// For a failure that stops nothing.
+    pub fn warn(self, error: Error) {
+        error
+            .diagnostics
+            .into_iter()
+            .for_each(|own| self.say(&Diagnostic { severity: Severity::Warning, ..own }));
     }
 
     pub fn note(self, message: impl Into<String>) {

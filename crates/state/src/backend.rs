@@ -51,6 +51,10 @@ impl Backend {
         Ok(Self { store, layout, settings: Arc::new(settings) })
     }
 
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
     /// The stacks of one project, or of all. The legacy layout does not tell projects apart.
     pub fn list(&self, project: Option<&str>) -> Result<Vec<Stack>> {
         let folders = match (self.layout, project) {

@@ -60,6 +60,10 @@ impl Keys {
         format!(".purlin/batches/{}", self.stem)
     }
 
+    pub fn uses(&self) -> String {
+        format!(".purlin/uses/{}.json", self.stem)
+    }
+
     pub fn lease(&self) -> String {
         format!(".purlin/leases/{}.json", self.stem)
     }

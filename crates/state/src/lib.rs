@@ -13,6 +13,7 @@ mod record;
 mod recovery;
 mod relocation;
 mod stack;
+mod uses;
 mod writer;
 
 pub use backend::{Backend, Settings};
@@ -24,6 +25,7 @@ pub use lock::Claim;
 pub use record::{null_as_default, to_json as record_to_json};
 pub use recovery::{Recovery, SetAside};
 pub use stack::{Stack, Summary};
+pub use uses::{UsedRevision, Uses};
 pub use writer::Writer;
 
 /// Makes the names of files unique, and sorts them.

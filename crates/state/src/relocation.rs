@@ -16,7 +16,7 @@ impl Writer {
         let backup = self.back_up()?;
         let Stack { store, keys, .. } = &self.stack;
         let mut rest = store.keys_in(&keys.history())?;
-        rest.push(keys.tags());
+        rest.extend([keys.tags(), keys.uses()]);
         // An older form of the checkpoint must not outlast the one that counts.
         let mut forms = Compression::ALL;
         forms.sort_by_key(|form| *form == self.stored.compression);
@@ -62,7 +62,7 @@ impl Writer {
             (format!("{}/{file}", from.keys.history()), format!("{}/{}{rest}", to.keys.history(), name.name))
         });
         let (sources, targets): (Vec<_>, Vec<_>) =
-            history.chain([(from.keys.tags(), to.keys.tags())]).unzip();
+            history.chain([(from.keys.tags(), to.keys.tags()), (from.keys.uses(), to.keys.uses())]).unzip();
         for (sources, targets) in sources.chunks(FILES_AT_ONCE).zip(targets.chunks(FILES_AT_ONCE)) {
             for (blob, target) in from.store.get_all(sources)?.iter().zip(targets) {
                 blob.as_ref().map(|blob| to.store.put(target, &blob.bytes)).transpose()?;

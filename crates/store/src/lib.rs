@@ -4,11 +4,13 @@
 
 mod folder;
 mod remote;
+mod versioned;
 
 pub use folder::{Folder, STAGING_PREFIX};
 use jiff::Timestamp;
 use purlin_core::Result;
 pub use remote::{Condition, Remote, without_credentials};
+pub use versioned::{from_versioned, to_versioned};
 
 #[derive(Clone)]
 pub enum Store {

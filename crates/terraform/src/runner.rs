@@ -36,6 +36,8 @@ pub struct Options {
     pub cache: PathBuf,
     pub start_timeout: Duration,
     pub environment: HashMap<String, OsString>,
+    /// Those of them that a provider would not inherit.
+    pub exported: Vec<(OsString, OsString)>,
     pub write_asset: WriteAsset,
     pub memo: Arc<Memo>,
 }
@@ -152,6 +154,7 @@ impl Runner {
         let shows_log = general.is_some() || loggers.iter().any(|name| level_in(name).is_some());
 
         let mut launch = Launch::new(&installed.executable, &self.options.program_dir);
+        launch.env.clone_from(&self.options.exported);
         launch.env.extend(
             loggers.iter().filter(|name| level_in(name).is_none()).map(|name| (name.into(), level.into())),
         );

@@ -76,7 +76,7 @@ fn python_in(environment: &Path, workspace: &Workspace) -> Result<Launch> {
     let path =
         std::env::join_paths([environment.join("bin")].into_iter().chain(workspace.machine.search_path()));
     let path = path.map_err(|error| Error::new(error.to_string()))?;
-    Ok(Launch::new(python, &workspace.folder).env("VIRTUAL_ENV", environment).env("PATH", path))
+    Ok(workspace.machine.launch(python, &workspace.folder).env("VIRTUAL_ENV", environment).env("PATH", path))
 }
 
 fn system_python(Workspace { machine, folder, .. }: &Workspace) -> Result<Launch> {
@@ -91,7 +91,7 @@ fn system_python(Workspace { machine, folder, .. }: &Workspace) -> Result<Launch
         Error::new(format!("the Python runtime is missing: {} was not found", names[0].display()))
             .hint("install Python 3, or set PULUMI_PYTHON_CMD to an interpreter")
     })?;
-    Ok(Launch::new(python, folder))
+    Ok(machine.launch(python, folder))
 }
 
 /// The nearest folder that has the file, from the program's up to the project's.
@@ -145,7 +145,7 @@ async fn install_with_uv(workspace: &Workspace, events: &Events) -> Result<()> {
         .machine
         .require_program("uv", "install it with `pipx install uv`, or choose the toolchain `pip`")?;
     let named = named_environment(workspace)?;
-    let mut uv = Launch::new(program, &workspace.folder);
+    let mut uv = workspace.machine.launch(program, &workspace.folder);
     if let Some(folder) =
         within_project(workspace, REQUIREMENTS).filter(|_| within_project(workspace, MANIFEST).is_none())
     {
@@ -167,7 +167,7 @@ fn poetry(workspace: &Workspace) -> Result<Launch> {
     let program = workspace
         .machine
         .require_program("poetry", "install it with `pipx install poetry`, or choose the toolchain `pip`")?;
-    Ok(Launch::new(program, &workspace.folder))
+    Ok(workspace.machine.launch(program, &workspace.folder))
 }
 
 async fn poetry_environment(workspace: &Workspace) -> Result<PathBuf> {

@@ -1,6 +1,7 @@
 //! Reads expressions: literals, `${...}` and `fn::` calls.
 
 use purlin_config::yaml::{Content, Entry, Node, Scalar};
+use purlin_core::path::closing_brace;
 use purlin_core::program::PluginChoice;
 use purlin_core::{PropertyPath, Value, suggest};
 
@@ -203,15 +204,4 @@ fn is_foreign(entry: &Entry) -> bool {
             || BUILTINS.iter().any(|(known, _)| known.eq_ignore_ascii_case(name))
     };
     entry.key.strip_prefix("Fn::").is_some_and(|name| !is_ours(name))
-}
-
-/// The first `}` that is not inside a quoted key.
-fn closing_brace(text: &str) -> Option<usize> {
-    let (mut quoted, mut escaped) = (false, false);
-    text.find(|c| {
-        let closes = c == '}' && !quoted;
-        quoted ^= c == '"' && !escaped;
-        escaped = c == '\\' && !escaped;
-        closes
-    })
 }

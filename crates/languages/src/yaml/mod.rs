@@ -23,7 +23,6 @@ use purlin_config::yaml::Document;
 use purlin_core::program::{Fault, Monitor, Program, Registration, Role};
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::{Error, Events, Result, TypeToken, Urn};
-use purlin_proto::process::Launch;
 
 use self::ast::Template;
 pub use self::components::Components;
@@ -114,7 +113,7 @@ async fn read(workspace: &Workspace, events: &Events) -> Result<(Document, Templ
 async fn load(workspace: &Workspace) -> Result<Document> {
     let Workspace { project, folder, entry, .. } = workspace;
     if let Some(command) = project.runtime_text("compiler")? {
-        return compile(command, folder).await;
+        return compile(command, workspace).await;
     }
     let usual = ["Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml"].map(|name| folder.join(name));
     let found = entry.iter().map(|entry| folder.join(entry)).chain(usual).find(|path| path.is_file());
@@ -130,11 +129,11 @@ async fn load(workspace: &Workspace) -> Result<Document> {
 }
 
 /// With the `compiler` option, the program is what that command prints.
-async fn compile(command: &str, folder: &Path) -> Result<Document> {
+async fn compile(command: &str, workspace: &Workspace) -> Result<Document> {
     let words = shlex::split(command).unwrap_or_default();
     let (program, arguments) =
         words.split_first().ok_or_else(|| Error::new("the `compiler` option is not a command"))?;
-    let output = Launch::new(program, folder).args(arguments).output(&[]).await?;
+    let output = workspace.machine.launch(program, &workspace.folder).args(arguments).output(&[]).await?;
     if !output.status.success() {
         let printed = String::from_utf8_lossy(&output.stderr);
         return Err(Error::new(format!(

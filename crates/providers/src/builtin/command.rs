@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::value::properties;
 use purlin_core::{Error, Properties, Record, Result, Value};
-use purlin_proto::process::Launch;
 
 use super::inputs::text;
 use super::{Builtin, ResourceType, differs, replacing_for};
@@ -137,7 +136,7 @@ async fn run(
             .property("dir")
             .into());
     }
-    let mut launch = Launch::new(program, folder).args(arguments).args(text(inputs, key));
+    let mut launch = builtin.machine.launch(program, folder).args(arguments).args(text(inputs, key));
     // The system caps the size of a variable, and a command must stay deletable whatever it printed.
     if let Some(stdout) = outputs
         .and_then(|outputs| text(outputs, "stdout"))

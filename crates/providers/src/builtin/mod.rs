@@ -7,8 +7,7 @@ mod inputs;
 mod password;
 mod paths;
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -18,6 +17,7 @@ use purlin_core::provider::{
 };
 use purlin_core::schema::Schema;
 use purlin_core::{Error, Properties, PropertyPath, Record, Result, suggest};
+use purlin_languages::Machine;
 use tokio_util::sync::CancellationToken;
 
 use crate::HostOptions;
@@ -37,7 +37,7 @@ pub struct Builtin {
     program_folder: PathBuf,
     /// Folders that this run made on the way to something else, which a `Directory` may still claim.
     implied_folders: Arc<Mutex<HashSet<PathBuf>>>,
-    environment: HashMap<String, OsString>,
+    machine: Machine,
     cancelled: CancellationToken,
 }
 
@@ -96,7 +96,7 @@ impl Builtin {
             folder: options.project_dir.clone(),
             program_folder: options.program_dir.clone(),
             implied_folders: Arc::default(),
-            environment: options.search.machine.plugins.environment.clone(),
+            machine: options.search.machine.clone(),
             cancelled: CancellationToken::new(),
         }
     }

@@ -64,9 +64,12 @@ impl ResourceType for Password {
         }
         // Ids are stored and shown in clear, so the id says only where the password is.
         let result = match lookup.id.split_once(':') {
-            Some(("env", name)) => {
-                builtin.environment.get(name).map(|value| value.to_string_lossy().into_owned())
-            }
+            Some(("env", name)) => builtin
+                .machine
+                .plugins
+                .environment
+                .get(name)
+                .map(|value| value.to_string_lossy().into_owned()),
             Some(("file", path)) => Some(
                 fs_err::read_to_string(builtin.folder.join(path))?.trim_end_matches(['\r', '\n']).to_owned(),
             ),

@@ -6,6 +6,7 @@ mod cancel;
 mod completion;
 mod config;
 mod destroy;
+mod env;
 mod import;
 mod install;
 mod login;
@@ -50,6 +51,9 @@ pub enum Command {
     Stack(stack::StackCommand),
     /// Show or change the stack's settings
     Config(config::Config),
+    /// Manage environments: settings and secrets for stacks, Terraform and any command
+    #[command(alias = "esc")]
+    Env(env::EnvCommand),
     /// Edit the state, without touching any real resource
     State(state::StateCommand),
     /// Install, list or remove plugins and providers
@@ -91,6 +95,7 @@ impl Command {
             Command::Cancel(command) => command.run(context),
             Command::Stack(command) => command.run(context),
             Command::Config(command) => command.run(context),
+            Command::Env(command) => command.run(context),
             Command::State(command) => command.run(context),
             Command::Plugin(command) => command.run(context),
             Command::Schema(command) => command.run(context),

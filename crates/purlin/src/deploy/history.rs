@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use purlin_core::version::VERSION;
 use purlin_engine::Outcome;
-use purlin_state::Update;
+use purlin_state::{Update, Uses};
 use serde_json::value::RawValue;
 
 use super::{Action, Prepared, Request};
+
+/// Pulumi's key. Its value is a list in JSON.
+pub const ENVIRONMENTS: &str = "stack.environments";
 
 pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, outcome: &Outcome) -> Update {
     let common = request.common;
@@ -22,6 +25,10 @@ pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, out
             .setup
             .as_ref()
             .map(|setup| ("runtime.name".to_owned(), setup.workspace.project.runtime.clone())),
+    );
+    let revisions = Some(&prepared.environment.revisions).filter(|revisions| !revisions.is_empty());
+    environment.extend(
+        revisions.map(|revisions| (ENVIRONMENTS.to_owned(), serde_json::json!(revisions).to_string())),
     );
     // A setting that should have been encrypted and was not stays out of the history.
     let is_safe = |key: &String, data: &purlin_config::Data| {
@@ -48,5 +55,20 @@ pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, out
         version: 0,
         result: if outcome.failure.is_none() { "succeeded" } else { "failed" }.into(),
         resource_changes: outcome.counts.iter().map(|(op, count)| (op.name().to_owned(), *count)).collect(),
+    }
+}
+
+pub fn note_uses(uses: &mut Uses, request: &Request<'_>, prepared: &Prepared, outcome: &Outcome) {
+    match request.action {
+        Action::Update => {
+            prepared.environment.register(uses);
+            if outcome.failure.is_none() {
+                uses.revisions.clone_from(&prepared.environment.revisions);
+            }
+        }
+        Action::Destroy { .. } if outcome.snapshot.records.is_empty() => {
+            uses.destroyed = *uses != Uses::default()
+        }
+        _ => {}
     }
 }

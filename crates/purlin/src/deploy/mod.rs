@@ -2,9 +2,10 @@
 
 mod event_log;
 pub mod flags;
-mod history;
+pub mod history;
 mod pass;
 mod prepare;
+mod publish;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -150,15 +151,13 @@ struct Deployment<'a> {
 impl Deployment<'_> {
     async fn run(&self, writer: Option<&mut Writer>) -> Result<Snapshot> {
         let (Some(approval), Some(writer)) = (self.request.approval, writer) else {
-            let (outcome, _) = self.pass(None, self.prepared.state.snapshot.records.len()).await?;
-            return self.judge(outcome, None);
+            return self.preview().await.map(|(foreseen, ..)| foreseen);
         };
         let (keyring, state) = (&self.context.keyring, &self.prepared.state);
         let (mut cipher, mut tally, mut foresees_changes) = (keyring.open_on_demand(state)?, None, true);
         if !approval.skip_preview {
-            let (outcome, preview) = self.pass(None, self.prepared.state.snapshot.records.len()).await?;
-            foresees_changes = outcome.counts.keys().any(|op| op.is_change());
-            self.judge(outcome, None)?;
+            let (_, preview, has_changes) = self.preview().await?;
+            foresees_changes = has_changes;
             tally = Some(preview);
         }
         if foresees_changes {
@@ -170,6 +169,17 @@ impl Deployment<'_> {
         let expected_steps =
             tally.map_or(self.prepared.state.snapshot.records.len(), |tally| tally.step_count());
         self.apply(writer, cipher, expected_steps).await
+    }
+
+    /// Also says whether anything would change.
+    async fn preview(&self) -> Result<(Snapshot, Tally, bool)> {
+        let (outcome, tally) = self.pass(None, self.prepared.state.snapshot.records.len()).await?;
+        let has_changes = outcome.counts.keys().any(|op| op.is_change());
+        let foreseen = self.judge(outcome, None)?;
+        if let Action::Update = self.request.action {
+            self.prepared.publisher.rehearse(self.context, &foreseen);
+        }
+        Ok((foreseen, tally, has_changes))
     }
 
     async fn confirm(&self, preview: Option<&Tally>) -> Result<()> {
@@ -220,7 +230,15 @@ impl Deployment<'_> {
         writer
             .record(history::entry(self.request, self.prepared, started, &outcome))
             .map_err(|error| error.context("the state is saved, but not the history"))?;
-        self.judge(outcome, Some(saving.elapsed()))
+        writer
+            .stack
+            .change_uses(|uses| history::note_uses(uses, self.request, self.prepared, &outcome))
+            .map_err(|error| error.context("the state is saved, but not what the stack uses"))?;
+        let snapshot = self.judge(outcome, Some(saving.elapsed()))?;
+        if let Action::Update = self.request.action {
+            self.prepared.publisher.publish(self.context, &snapshot)?;
+        }
+        Ok(snapshot)
     }
 
     /// The reasons for a failure have been shown already. A preview has no `saving`.

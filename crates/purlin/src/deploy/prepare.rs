@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use purlin_config::resolve::{self, Resolved};
-use purlin_config::{Data, Project, StackFile};
+use purlin_config::{Data, Project, Settings, StackFile};
 use purlin_core::json::Secrets;
 use purlin_core::program::Briefing;
 use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef};
-use purlin_keys::recipients;
+use purlin_environments::Depth;
 use purlin_languages::{Setup, Workspace, is_dynamic_package};
 use purlin_providers::{HostOptions, Makers, SchemaCache, Stacks};
-use purlin_state::{Backend, Stack, State, Writer};
+use purlin_state::{Stack, State, Writer};
 
 use super::Request;
+use super::publish::Publisher;
 use crate::context::Context;
-use crate::keyring::{self, Keyring};
+use crate::keyring;
+use crate::scratch::Scratch;
+use crate::stack_environment::StackEnvironment;
 
 pub struct Prepared {
     pub stack: StackRef,
@@ -27,6 +30,9 @@ pub struct Prepared {
     /// `None` for a refresh or destroy away from the project's folder.
     pub setup: Option<Setup>,
     pub host: HostOptions,
+    pub environment: StackEnvironment,
+    pub publisher: Publisher,
+    _files: Option<Scratch>,
 }
 
 impl Prepared {
@@ -58,11 +64,24 @@ impl Prepared {
         }
         keyring.unseal(&mut state)?;
 
+        let environment = match project.zip(file.as_ref()) {
+            Some((project, file)) => StackEnvironment::of_file(context, project, file, Depth::Opened)?,
+            None => StackEnvironment::as_recorded(context, stack)?,
+        };
+        let (variables, files) = Scratch::for_exports(&environment.exports)?;
+        let context = &context.exporting(variables);
+        let settings = project.map(|project| Settings::find(project.root())).transpose()?.unwrap_or_default();
+        let publisher = Publisher::new(&settings, &stack.name)?;
+
         let (mut resolved, mut stored_config, mut setup) = (Resolved::default(), BTreeMap::new(), None);
         if let (Some(project), Some(file)) = (project, &file) {
-            resolved = resolve::resolve(project, file, request.validate_config, |ciphertext| {
-                keyring.open_file(file)?.decrypt(ciphertext)
-            })?;
+            resolved = resolve::resolve(
+                project,
+                file,
+                &environment.inherited,
+                request.validate_config,
+                |ciphertext| keyring.open_file(file)?.decrypt(ciphertext),
+            )?;
             stored_config = file.settings();
             // A stack can be destroyed after its program is gone, and an inline one is in no file.
             let (machine, client) = (context.machine()?, request.common.client.clone());
@@ -82,7 +101,18 @@ impl Prepared {
             refuse_local_resources(&state.snapshot)?;
         }
         let host = host_options(context, &stack.name, &state.snapshot, setup.as_ref())?;
-        Ok(Self { stack: stack.name.clone(), state, resolved, stored_config, setup, host })
+        resolved.secrets.extend(environment.secrets.iter().cloned());
+        Ok(Self {
+            stack: stack.name.clone(),
+            state,
+            resolved,
+            stored_config,
+            setup,
+            host,
+            environment,
+            publisher,
+            _files: files,
+        })
     }
 }
 
@@ -92,15 +122,7 @@ fn settings_file(context: &Context, stack: &StackRef, request: &Request<'_>) -> 
         return Err(Error::new(format!("the settings file {} does not exist", path.display()))
             .class(ErrorClass::Usage));
     }
-    let file = context.stack_file(stack, chosen)?;
-    if file.uses_environments() {
-        return Err(Error::new(format!(
-            "{} uses `environment`, which is not supported",
-            file.path.display()
-        ))
-        .hint("put those values under `config`, and export any variables yourself"));
-    }
-    Ok(file)
+    context.stack_file(stack, chosen)
 }
 
 /// Relative paths and commands would act on whatever folder this happens to be.
@@ -122,11 +144,7 @@ pub fn host_options(
     snapshot: &Snapshot,
     setup: Option<&Setup>,
 ) -> Result<HostOptions> {
-    let stacks = Neighbours {
-        backend: context.backend()?,
-        keyring: context.keyring.clone(),
-        project: stack.project.clone(),
-    };
+    let stacks = context.neighbours(Some(&stack.project))?;
     let options = common_host_options(context, context.project_of(stack)?, setup, Some(Arc::new(stacks)))?;
     Ok(HostOptions { makers: Makers::of(snapshot), ..options })
 }
@@ -154,26 +172,4 @@ fn common_host_options(
         memo: Arc::default(),
         stacks,
     })
-}
-
-/// The other stacks in the backend, for stack references.
-struct Neighbours {
-    backend: Backend,
-    keyring: Arc<Keyring>,
-    project: String,
-}
-
-impl Stacks for Neighbours {
-    fn read(&self, name: &str) -> Result<Snapshot> {
-        let mut state = self.backend.get(&StackRef::parse(name, Some(&self.project))?)?.load()?;
-        let cipher = match keyring::key_of(&state).filter(|_| state.has_secrets()) {
-            // An outage must not look to the program as if the outputs were gone.
-            Some(key) if key.url().is_some_and(|url| recipients::listed_in(url).is_none()) => {
-                Some(self.keyring.open(&key).map_err(|error| error.context(name))?)
-            }
-            key => key.and_then(|key| self.keyring.open_quietly(&key)),
-        };
-        cipher.map(|cipher| state.unseal(cipher.as_ref())).transpose()?;
-        Ok(state.snapshot)
-    }
 }

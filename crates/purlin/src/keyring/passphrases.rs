@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use purlin_config::cipher::AesCipher;
 use purlin_config::passphrase;
-use purlin_core::{Error, Result, lock};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, lock};
 
 use crate::credentials;
 use crate::environment::{Environment, PASSPHRASE, PASSPHRASE_FILE};
@@ -49,6 +49,16 @@ impl Passphrases {
         lock(&self.typed).push(passphrase.to_owned());
     }
 
+    /// In place of one that is being replaced.
+    pub fn ask_for_new(&self) -> Result<String> {
+        let passphrase = if self.terminal.interactive { ask_twice(self.terminal)? } else { read_line()? };
+        if passphrase.is_empty() {
+            self.terminal
+                .say(&Diagnostic::warning("the new passphrase is empty, so anyone can decrypt the secrets"));
+        }
+        Ok(passphrase)
+    }
+
     pub(super) fn for_new_key(&self) -> Result<String> {
         if let Some((passphrase, _)) = self.given()? {
             return Ok(passphrase);
@@ -62,7 +72,7 @@ impl Passphrases {
         );
         self.terminal.note(format!("No passphrase is set, so {origin} {path}"));
         self.terminal
-            .note("Keep that file safe and back it up: without it, the stack's secrets cannot be decrypted.");
+            .note("Keep that file safe and back it up: without it, your secrets cannot be decrypted.");
         Ok(passphrase)
     }
 
@@ -85,26 +95,46 @@ impl Passphrases {
                 .or_else(|| first_that_opens(typed, salt))
                 .ok_or_else(|| {
                     Error::new(format!(
-                        "incorrect passphrase: the one in {variable} does not open this stack's secrets"
+                        "incorrect passphrase: the one in {variable} does not open these secrets"
                     ))
-                    .hint(format!("set the passphrase that the stack was created with{elsewhere}"))
+                    .hint(format!("set the passphrase that they were encrypted with{elsewhere}"))
                 });
         }
         if let Some(cipher) = self.open_quietly(salt) {
             return Ok(cipher);
         }
         for _ in (0..3).filter(|_| self.terminal.interactive) {
-            let passphrase = self.terminal.ask_secretly("Enter the stack's passphrase:")?;
+            let passphrase = self.terminal.ask_secretly("Enter the passphrase:")?;
             if let Some(cipher) = passphrase::open(&passphrase, salt)? {
                 self.remember(&passphrase);
                 return Ok(cipher);
             }
             self.terminal.note("That is an incorrect passphrase.");
         }
-        Err(Error::new("this stack's secrets need their passphrase").hint(format!(
+        Err(Error::new("these secrets need their passphrase").hint(format!(
             "set {PASSPHRASE} or {PASSPHRASE_FILE}; if purlin generated it, restore {}",
             self.generated.display()
         )))
+    }
+}
+
+fn ask_twice(terminal: Terminal) -> Result<String> {
+    let passphrase = terminal.ask_secretly("Enter the new passphrase:")?;
+    if passphrase == terminal.ask_secretly("Enter it again:")? {
+        Ok(passphrase)
+    } else {
+        Err(Error::new("the two passphrases differ, so nothing was changed"))
+    }
+}
+
+/// No input at all is a mistake, and not an empty passphrase.
+fn read_line() -> Result<String> {
+    let mut line = String::new();
+    match std::io::stdin().read_line(&mut line)? {
+        0 => Err(Error::new("the new passphrase is needed")
+            .hint("give it on standard input")
+            .class(ErrorClass::Usage)),
+        _ => Ok(line.trim().to_owned()),
     }
 }
 

@@ -16,6 +16,7 @@ use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use purlin_cloud::aws::{Account, is_region};
 use purlin_cloud::{Variables, block_on};
 use purlin_core::{Error, ErrorClass, Result};
 
@@ -101,14 +102,24 @@ impl Remote {
                 .hint("state can be kept at file://, s3://, gs://, azblob:// or postgres://")),
         };
         let service = service.and_then(|service| address.refuse_unknown_options().map(|()| service));
-        Ok(Self(Arc::new(Link {
-            service: service.map_err(|error| error.context(&label).class(ErrorClass::Usage))?,
-            label,
-            prefix,
-            patience,
-            is_up: AtomicBool::new(false),
-            honours_conditions: AtomicBool::new(false),
-        })))
+        let service = service.map_err(|error| error.context(&label).class(ErrorClass::Usage))?;
+        Ok(Self::over(service, label, prefix, patience))
+    }
+
+    /// For reading a bucket that is not a backend, as someone who need not be the user.
+    pub fn s3_bucket(bucket: &str, account: &Account) -> Result<Self> {
+        let is_name = bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if !is_name || account.region().is_some_and(|region| !is_region(region)) {
+            return Err(Error::new("the name of the bucket or of its region is not valid"));
+        }
+        let mut address = Address::parse(&format!("s3://{bucket}"))?;
+        let service = Box::new(s3::open_as(&mut address, account)?);
+        Ok(Self::over(service, address.label(), String::new(), FIRST_PATIENCE))
+    }
+
+    fn over(service: Box<dyn Service>, label: String, prefix: String, patience: Duration) -> Self {
+        let (is_up, honours_conditions) = Default::default();
+        Self(Arc::new(Link { service, label, prefix, patience, is_up, honours_conditions }))
     }
 
     pub fn locate(&self, key: &str) -> String {

@@ -19,7 +19,11 @@ pub fn open(address: &mut Address) -> Result<Bucket> {
     ]);
     let account = Account::load(address.option("profile").as_deref(), address.option("region").as_deref())?;
     let account = address.option("role").iter().fold(account, |account, role| account.assuming(role));
-    let (endpoint, bucket_is_in_host) = endpoint(address, &account)?;
+    open_as(address, &account)
+}
+
+pub fn open_as(address: &mut Address, account: &Account) -> Result<Bucket> {
+    let (endpoint, bucket_is_in_host) = endpoint(address, account)?;
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(address.bucket()?)
         .with_region(account.region().unwrap_or(DEFAULT_REGION))

@@ -41,6 +41,7 @@ async fn load(name: &str) -> Arc<Package> {
     let search = Search { folders: vec![tools.join("conda/plugins")], ..Search::default() };
     let installed = search.find(name, None, None).unwrap().expect("dev/provision.py installs the providers");
     let options = Options {
+        exported: Vec::new(),
         program_dir: cache.path().into(),
         cache: cache.path().into(),
         start_timeout: Duration::from_secs(120),

@@ -1,4 +1,5 @@
 mod bulk;
+mod env;
 
 use std::collections::BTreeMap;
 use std::io::{IsTerminal, Read};
@@ -6,11 +7,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand, ValueEnum};
+use purlin_config::resolve::Inherited;
 use purlin_config::stack_file::Address;
 use purlin_config::{Data, StackFile, data, resolve};
 use purlin_core::json::Cipher;
 use purlin_core::redact::MASK;
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, suggest};
+use purlin_environments::Depth;
 use purlin_state::Stack;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -18,12 +21,16 @@ use serde_json::value::RawValue;
 use crate::context::Context;
 use crate::keyring;
 use crate::selection::StackFlag;
+use crate::stack_environment::StackEnvironment;
 
 #[derive(Args)]
 pub struct Config {
     /// Show secrets in clear
     #[arg(long)]
     show_secrets: bool,
+    /// Open the sources of the stack's environments [default: with --show-secrets, and for `get`]
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    open: Option<bool>,
     /// Print JSON
     #[arg(short, long)]
     json: bool,
@@ -48,6 +55,9 @@ enum Action {
         #[arg(short, long)]
         json: bool,
     },
+    /// Show or change which environments the stack imports
+    #[command(subcommand)]
+    Env(env::Env),
     /// Set one value
     Set(Set),
     /// Set several values, all or none
@@ -143,6 +153,7 @@ pub struct Settings<'a> {
     context: &'a Context,
     stack: Stack,
     pub file: StackFile,
+    inherited: Inherited,
 }
 
 impl Config {
@@ -156,18 +167,24 @@ impl Config {
                     | Action::SetAll { .. }
                     | Action::Rm { .. }
                     | Action::Cp { .. }
+                    | Action::Env(_)
                     | Action::Refresh { .. }
             )
         )
         .then(|| take_turn(context))
         .transpose()?;
-        let mut settings =
-            Settings { file: context.stack_file(&stack.name, self.config_file.as_deref())?, stack, context };
+        let file = context.stack_file(&stack.name, self.config_file.as_deref())?;
+        let mut settings = Settings { file, stack, context, inherited: Inherited::default() };
         let project = settings.stack.name.project.clone();
         let address = |key: &str| Address::parse(&project, key, self.path);
         match self.action {
-            None => return settings.list(self.show_secrets, self.json),
+            None => {
+                settings.inherit(self.open.unwrap_or(self.show_secrets), self.show_secrets)?;
+                return settings.list(self.show_secrets, self.json);
+            }
+            Some(Action::Env(command)) => return command.run(settings),
             Some(Action::Get { key, json }) => {
+                settings.inherit(self.open.unwrap_or(true), true)?;
                 let shown = Shown::new(
                     &settings.find(&address(&key)?, &key)?,
                     Some(&|ciphertext| settings.decrypt(ciphertext)),
@@ -232,11 +249,30 @@ impl Config {
 
 impl<'a> Settings<'a> {
     pub fn open(context: &'a Context, stack: Stack) -> Result<Self> {
-        Ok(Self { file: context.stack_file(&stack.name, None)?, stack, context })
+        Ok(Self {
+            file: context.stack_file(&stack.name, None)?,
+            stack,
+            context,
+            inherited: Inherited::default(),
+        })
+    }
+
+    fn inherit(&mut self, open: bool, decrypt: bool) -> Result<()> {
+        let depth = match (open, decrypt) {
+            (true, _) => Depth::Opened,
+            (false, true) => Depth::Decrypted,
+            (false, false) => Depth::Sealed,
+        };
+        let project = self.context.require_project()?;
+        self.inherited = StackEnvironment::of_file(self.context, project, &self.file, depth)?.inherited;
+        Ok(())
     }
 
     fn decrypt(&self, ciphertext: &str) -> Result<String> {
-        self.context.keyring.open_file(&self.file)?.decrypt(ciphertext)
+        match self.inherited.reveal(ciphertext) {
+            Some(secret) => Ok(secret.to_text()),
+            None => self.context.keyring.open_file(&self.file)?.decrypt(ciphertext),
+        }
     }
 
     /// Gives a file that has no key the state's, unless it names another provider.
@@ -255,9 +291,9 @@ impl<'a> Settings<'a> {
         self.context.keyring.open_file(&self.file)
     }
 
-    /// With the project's defaults.
+    /// With what is inherited, and the project's defaults.
     fn merged(&self) -> Result<BTreeMap<String, Data>> {
-        Ok(resolve::merge(self.context.require_project()?, &self.file))
+        Ok(resolve::merge(self.context.require_project()?, &self.file, &self.inherited))
     }
 
     fn find(&self, address: &Address, typed: &str) -> Result<Data> {
@@ -365,7 +401,7 @@ pub fn take_turn(context: &Context) -> Result<fs_err::File> {
     Ok(folder)
 }
 
-fn looks_secret(key: &str, text: &str) -> bool {
+pub fn looks_secret(key: &str, text: &str) -> bool {
     let key = key.to_lowercase();
     ["password", "passwd", "secret", "token"].iter().any(|word| key.contains(word))
         && text.len() >= 12

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use purlin_config::{StackFile, StoredKey};
 use purlin_core::json::Secrets;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef};
+use purlin_core::{Error, ErrorClass, Result, StackRef};
 use purlin_keys::recipients;
 use purlin_state::{Stack, State};
 
@@ -98,11 +98,7 @@ impl ChangeSecretsProvider {
             // The present passphrase is asked for before the new one.
             open(context, file, state)?;
         }
-        let passphrase = if terminal.interactive { ask_twice(terminal)? } else { read_line()? };
-        if passphrase.is_empty() {
-            terminal
-                .say(&Diagnostic::warning("the new passphrase is empty, so anyone can decrypt the secrets"));
-        }
+        let passphrase = passphrases.ask_for_new()?;
         // An interrupted run may have put them under it already.
         passphrases.remember(&passphrase);
         Ok(Some(passphrase))
@@ -132,26 +128,6 @@ impl Context {
 fn open(context: &Context, file: &StackFile, state: &mut State) -> Result<()> {
     context.keyring.unseal(state)?;
     file.has_secrets().then(|| context.keyring.open_file(file)).transpose().map(drop)
-}
-
-fn ask_twice(terminal: Terminal) -> Result<String> {
-    let passphrase = terminal.ask_secretly("Enter the new passphrase:")?;
-    if passphrase == terminal.ask_secretly("Enter it again:")? {
-        Ok(passphrase)
-    } else {
-        Err(Error::new("the two passphrases differ, so nothing was changed"))
-    }
-}
-
-/// No input at all is a mistake, and not an empty passphrase.
-fn read_line() -> Result<String> {
-    let mut line = String::new();
-    match std::io::stdin().read_line(&mut line)? {
-        0 => Err(Error::new("the new passphrase is needed")
-            .hint("give it on standard input")
-            .class(ErrorClass::Usage)),
-        _ => Ok(line.trim().to_owned()),
-    }
 }
 
 fn report(terminal: Terminal, old: Option<&StoredKey>, new: &StoredKey, file: &StackFile) {

@@ -6,11 +6,12 @@ use purlin_config::Data;
 use purlin_config::yaml::Document;
 use purlin_core::{Result, Urn};
 use purlin_planner::edits;
-use purlin_state::{Stack, State, Update};
+use purlin_state::{Stack, State, Update, UsedRevision};
 use serde::Serialize;
 
 use crate::commands::config::Shown;
 use crate::context::Context;
+use crate::deploy::history::ENVIRONMENTS;
 use crate::keyring::PastKeys;
 
 /// What Pulumi shows for a secret whose key is gone.
@@ -59,7 +60,9 @@ impl History {
                 updates.into_iter().map(|update| self.entry(&keys, update)).collect();
             return context.terminal.print_json(&entries?);
         }
+        let shows_environments = updates.iter().any(|update| update.environment.contains_key(ENVIRONMENTS));
         let cells = |update: Update| {
+            let environments = shows_environments.then(|| revisions_used(&update));
             let changes: Vec<_> =
                 update.resource_changes.iter().map(|(op, count)| format!("{count} {op}")).collect();
             let started = if self.full_dates {
@@ -68,20 +71,13 @@ impl History {
                 super::ago(time(update.start_time))
             };
             let took = format!("{}s", update.end_time.saturating_sub(update.start_time));
-            vec![
-                update.version.to_string(),
-                update.kind,
-                update.result,
-                started,
-                took,
-                changes.join(", "),
-                update.message,
-            ]
+            let cells =
+                [update.version.to_string(), update.kind, update.result, started, took, changes.join(", ")];
+            cells.into_iter().chain(environments).chain([update.message]).collect()
         };
-        context.terminal.print_table(
-            &["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "CHANGES", "MESSAGE"],
-            updates.into_iter().map(cells),
-        )
+        let mut heading = vec!["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "CHANGES"];
+        heading.extend(shows_environments.then_some("ENVIRONMENTS").into_iter().chain(["MESSAGE"]));
+        context.terminal.print_table(&heading, updates.into_iter().map(cells))
     }
 
     fn entry(&self, keys: &PastKeys<'_>, update: Update) -> Result<Entry> {
@@ -122,6 +118,14 @@ pub fn version(stack: &Stack, version: usize) -> Result<State> {
 pub fn settings(update: &Update) -> Result<BTreeMap<String, Data>> {
     let read = |json: &str| Ok(Data::from(Document::parse("history".into(), json.into())?.root.as_ref()));
     update.config.iter().map(|(key, json)| read(json.get()).map(|data| (key.clone(), data))).collect()
+}
+
+fn revisions_used(update: &Update) -> String {
+    let used: Option<Vec<UsedRevision>> =
+        update.environment.get(ENVIRONMENTS).and_then(|json| serde_json::from_str(json).ok());
+    let label =
+        |used: &UsedRevision| format!("{}@{}", used.id.split('@').next().unwrap_or_default(), used.revision);
+    Vec::from_iter(used.iter().flatten().map(label)).join(", ")
 }
 
 fn time(seconds: i64) -> Timestamp {

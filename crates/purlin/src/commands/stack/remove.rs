@@ -3,7 +3,6 @@ use purlin_core::{Error, Result, count_of};
 use purlin_state::Stack;
 
 use crate::context::Context;
-use crate::terminal::{declined, needs_yes};
 
 #[derive(Args)]
 pub struct Remove {
@@ -23,18 +22,7 @@ pub struct Remove {
 impl Remove {
     pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
         let stack = context.stack(self.name.as_deref().or(flag))?;
-        let name = &stack.name.name;
-        match (context.skips_confirmation(self.yes), context.terminal.interactive) {
-            (true, _) => {}
-            (false, true)
-                if context
-                    .terminal
-                    .ask(&format!("This removes the stack for good. Type `{name}` to confirm:"))?
-                    .trim()
-                    == name => {}
-            (false, true) => return Err(declined()),
-            (false, false) => return Err(needs_yes()),
-        }
+        context.confirm_by_name(self.yes, "stack", &stack.name.name)?;
         remove(context, &stack, self.force, self.preserve_config)
     }
 }

@@ -1,5 +1,8 @@
 //! The user's AWS region, endpoints and credentials, found where AWS's own tools look.
 
+mod calls;
+mod session;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -15,12 +18,14 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_types::service_config::ServiceConfigKey;
-use object_store::CredentialProvider;
 use object_store::aws::{AwsCredential, AwsCredentialProvider};
+use object_store::{CredentialProvider, StaticCredentialProvider};
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
 use tokio::sync::Mutex;
 
+pub use self::calls::{Service, is_region, json_call};
+pub use self::session::Session;
 use crate::block_on;
 
 /// Where roles are assumed when no region is set.
@@ -34,6 +39,12 @@ pub struct Account {
     region: Option<Region>,
     settings: SdkConfig,
     credentials: AwsCredentialProvider,
+}
+
+pub struct Keys {
+    pub id: String,
+    pub secret: String,
+    pub token: Option<String>,
 }
 
 impl Account {
@@ -75,6 +86,12 @@ impl Account {
         let role = AssumeRoleProvider::builder(role).session_name("purlin").configure(&self.settings);
         let source = SharedCredentialsProvider::new(block_on(role.build()));
         Self { credentials: Arc::new(Renewing { source, profile: None, latest: Mutex::default() }), ..self }
+    }
+
+    /// The same region and endpoints, with these keys in place of the user's.
+    pub fn with_keys(self, Keys { id, secret, token }: Keys) -> Self {
+        let keys = AwsCredential { key_id: id, secret_key: secret, token };
+        Self { credentials: Arc::new(StaticCredentialProvider::new(keys)), ..self }
     }
 
     pub fn region(&self) -> Option<&str> {

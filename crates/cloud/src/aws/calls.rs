@@ -1,0 +1,99 @@
+//! Signed calls to the AWS services that speak JSON.
+
+use std::sync::Arc;
+
+use object_store::aws::{AwsAuthorizer, AwsCredential};
+use object_store::client::HttpRequest;
+use purlin_core::{Error, Result};
+use serde_json::Value as Json;
+use url::Url;
+
+use super::Account;
+use crate::http::{self, Answer, Call};
+
+pub struct Service {
+    /// What the settings for its endpoint call it.
+    pub id: &'static str,
+    /// What its hosts and signatures call it.
+    pub name: &'static str,
+}
+
+impl Service {
+    pub fn host(&self, region: &str, is_fips: bool, is_dual_stack: bool) -> String {
+        let domain = match (region.split('-').next(), is_dual_stack) {
+            (Some("cn"), false) => "amazonaws.com.cn",
+            (Some("cn"), true) => "api.amazonwebservices.com.cn",
+            (Some("eusc"), false) => "amazonaws.eu",
+            (Some("eusc"), true) => "api.amazonwebservices.eu",
+            (_, false) => "amazonaws.com",
+            (_, true) => "api.aws",
+        };
+        format!("{}{}.{region}.{domain}", self.name, if is_fips { "-fips" } else { "" })
+    }
+}
+
+/// It becomes part of a host's name.
+pub fn is_region(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-')
+}
+
+pub fn json_call(endpoint: Url, target: &str, body: &Json) -> Result<Call> {
+    Call::post(endpoint, "application/x-amz-json-1.1", body.to_string()).header("X-Amz-Target", target)
+}
+
+impl Account {
+    /// In the account's region, at the service's usual endpoint or the one that the user has set.
+    pub fn call(&self, service: &Service, target: &str, body: &Json) -> Result<Answer> {
+        let region = self.region().filter(|region| is_region(region));
+        let region = region.ok_or_else(|| {
+            Error::new("no valid AWS region is set").hint("give `region`, or set AWS_REGION")
+        })?;
+        let endpoint = self
+            .endpoint(service.id)
+            .unwrap_or_else(|| format!("https://{}", service.host(region, false, false)));
+        let call = json_call(http::address("the AWS endpoint", &endpoint, [""])?, target, body)?;
+        Ok(self.sign(call, service, region)?.send()?)
+    }
+
+    pub fn sign(&self, mut call: Call, service: &Service, region: &str) -> Result<Call> {
+        let credential = self.credential()?;
+        let token = credential.token.as_deref().unwrap_or_default();
+        // The signer would panic on these.
+        if credential.key_id.chars().chain(token.chars()).any(char::is_control) {
+            return Err(Error::new(
+                "the AWS access key id or session token has a line break or another control character",
+            ));
+        }
+        let mut request = HttpRequest::new(call.body.clone().into());
+        *request.method_mut() = reqwest::Method::POST;
+        *request.uri_mut() =
+            call.url.as_str().parse().map_err(|_| Error::new("the AWS endpoint is malformed"))?;
+        *request.headers_mut() = call.headers;
+        AwsAuthorizer::new(&credential, service.name, region)
+            .try_authorize(&mut request, None)
+            .map_err(|error| Error::new(format!("cannot sign the request: {error}")))?;
+        call.headers = request.into_parts().0.headers;
+        Ok(call.hiding(token))
+    }
+
+    fn credential(&self) -> Result<Arc<AwsCredential>> {
+        let source = self.credentials();
+        crate::block_on(async move { source.get_credential().await }).map_err(|error| match error {
+            object_store::Error::Generic { source, .. } => Error::new(source.to_string()),
+            other => Error::new(other.to_string()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_partition_has_its_own_domain() {
+        let kms = Service { id: "KMS", name: "kms" };
+        assert_eq!(kms.host("eu-west-1", false, false), "kms.eu-west-1.amazonaws.com");
+        assert_eq!(kms.host("us-gov-west-1", true, true), "kms-fips.us-gov-west-1.api.aws");
+        assert_eq!(kms.host("cn-north-1", false, false), "kms.cn-north-1.amazonaws.com.cn");
+    }
+}

@@ -1,0 +1,267 @@
+//! Environments at rest. Each is a row of numbered files that are created once and never changed.
+//!
+//! A write claims the next number, so of two writers one is always told. Removing an environment is such a write too.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use purlin_config::StoredKey;
+use purlin_config::yaml::Document;
+use purlin_core::{Error, Result, suggest};
+use purlin_store::{Store, from_versioned, to_versioned};
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Reference, Version, concurrently};
+
+const ROOT: &str = ".purlin/environments";
+const FORMAT: u64 = 1;
+
+#[derive(Clone)]
+pub struct Catalog {
+    store: Store,
+}
+
+#[derive(Clone)]
+pub struct Revision {
+    pub name: Name,
+    /// Counts from 1, and again if the environment is removed and made anew.
+    pub number: u64,
+    /// The number of its file, which never comes again.
+    pub serial: u64,
+    pub created: Timestamp,
+    pub author: String,
+    /// How it came about, if not by an edit.
+    pub note: String,
+    /// `None` until there is a secret.
+    pub key: Option<StoredKey>,
+    /// The paths that each producer has written, and removes when it no longer has them.
+    pub produced: BTreeMap<String, Vec<String>>,
+    /// YAML, with its secrets encrypted.
+    pub definition: String,
+}
+
+pub struct Tag {
+    pub name: String,
+    pub number: u64,
+    pub modified: Timestamp,
+    pub author: String,
+}
+
+/// The end of an environment's row.
+pub(crate) struct Head {
+    pub serial: u64,
+    /// `None` if it has been removed, or was never there.
+    pub latest: Option<Revision>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RevisionFile {
+    /// 0 marks a removal.
+    number: u64,
+    created: i64,
+    author: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    note: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<KeyFile>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    produced: BTreeMap<String, Vec<String>>,
+    definition: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum KeyFile {
+    Salt { salt: String },
+    Wrapped { url: String, encrypted_key: String },
+}
+
+#[derive(Serialize, Deserialize)]
+struct TagFile {
+    serial: u64,
+    modified: i64,
+    author: String,
+}
+
+impl Revision {
+    pub fn document(&self) -> Result<Document> {
+        Document::parse(self.name.to_string(), self.definition.clone())
+    }
+
+    /// The serials up to this one belong to earlier environments of the same name.
+    fn offset(&self) -> u64 {
+        self.serial.saturating_sub(self.number)
+    }
+}
+
+impl Catalog {
+    pub fn new(store: Store) -> Self {
+        Self { store }
+    }
+
+    /// The latest revision of each, sorted by name.
+    pub fn all(&self) -> Result<Vec<Revision>> {
+        let latest = concurrently(&self.names()?, |name| Ok(self.head(name)?.latest));
+        latest.into_iter().filter_map(Result::transpose).collect()
+    }
+
+    /// Those that have been removed are among them.
+    fn names(&self) -> Result<Vec<Name>> {
+        let in_project = |project: &String| {
+            let folders = self.store.list(&format!("{ROOT}/{project}"))?.folders;
+            Ok(Vec::from_iter(folders.iter().filter_map(|name| Name::new(project, name).ok())))
+        };
+        Ok(concurrently(&self.store.list(ROOT)?.folders, in_project)
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?
+            .concat())
+    }
+
+    pub(crate) fn head(&self, name: &Name) -> Result<Head> {
+        let files = self.store.list(&format!("{ROOT}/{name}"))?.files;
+        let serial = files.iter().filter_map(|file| file.strip_suffix(".json")?.parse().ok()).max();
+        let latest =
+            serial.map(|serial| self.read(name, &[serial])).transpose()?.and_then(|mut read| read.pop());
+        Ok(Head { serial: serial.unwrap_or(0), latest: latest.filter(|revision| revision.number > 0) })
+    }
+
+    pub fn latest(&self, name: &Name) -> Result<Revision> {
+        self.head(name)?.latest.ok_or_else(|| self.missing(name))
+    }
+
+    pub(crate) fn missing(&self, name: &Name) -> Error {
+        let others =
+            Vec::from_iter(self.all().unwrap_or_default().iter().map(|other| other.name.to_string()));
+        let near = suggest::did_you_mean(&name.to_string(), others.iter().map(String::as_str));
+        not_found(name).hint(near.unwrap_or_else(|| format!("create it with `purlin env init {name}`")))
+    }
+
+    pub fn get(&self, Reference { name, version }: &Reference) -> Result<Revision> {
+        let latest = self.latest(name)?;
+        let number = match version {
+            Version::Latest => return Ok(latest),
+            Version::Number(number) => *number,
+            Version::Tag(tag) => {
+                let tags = self.tags(&latest)?;
+                tags.iter().find(|each| each.name == *tag).map(|each| each.number).ok_or_else(|| {
+                    no_tag(name, tag)
+                        .maybe_hint(suggest::near_or_all(tag, tags.iter().map(|each| each.name.as_str())))
+                })?
+            }
+        };
+        // A tag may be newer than the look at the latest revision, but a number that was typed is not.
+        if number == 0 || (number > latest.number && matches!(version, Version::Number(_))) {
+            return Err(Error::new(format!("{name} has no revision {number}"))
+                .hint(format!("its revisions are 1 to {}", latest.number)));
+        }
+        Ok(self.read(name, &[latest.offset() + number])?.remove(0))
+    }
+
+    /// This revision and those before it, newest first.
+    pub fn history(&self, last: &Revision) -> Result<Vec<Revision>> {
+        self.read(&last.name, &Vec::from_iter((last.offset() + 1..=last.serial).rev()))
+    }
+
+    fn read(&self, name: &Name, serials: &[u64]) -> Result<Vec<Revision>> {
+        let keys = Vec::from_iter(serials.iter().map(|serial| revision_key(name, *serial)));
+        let read = |((key, serial), blob): ((&String, &u64), Option<purlin_store::Blob>)| {
+            let place = self.store.locate(key);
+            let blob = blob
+                .ok_or_else(|| Error::new(format!("{place} is missing")).hint("restore it from a backup"))?;
+            let file: RevisionFile = from_versioned(&blob.bytes, FORMAT, &place)?;
+            Ok(Revision {
+                name: name.clone(),
+                number: file.number,
+                serial: *serial,
+                created: Timestamp::from_second(file.created).unwrap_or_default(),
+                author: file.author,
+                note: file.note,
+                key: file.key.map(|key| match key {
+                    KeyFile::Salt { salt } => StoredKey::Salt(salt),
+                    KeyFile::Wrapped { url, encrypted_key } => StoredKey::Wrapped { url, encrypted_key },
+                }),
+                produced: file.produced,
+                definition: file.definition,
+            })
+        };
+        keys.iter().zip(serials).zip(self.store.get_all(&keys)?).map(read).collect()
+    }
+
+    /// False if another writer has taken its serial.
+    pub(crate) fn append(&self, revision: &Revision) -> Result<bool> {
+        let Revision { name, number, serial, created, author, note, key, produced, definition } =
+            revision.clone();
+        let key = key.map(|key| match key {
+            StoredKey::Salt(salt) => KeyFile::Salt { salt },
+            StoredKey::Wrapped { url, encrypted_key } => KeyFile::Wrapped { url, encrypted_key },
+        });
+        let file =
+            RevisionFile { number, created: created.as_second(), author, note, key, produced, definition };
+        self.create(&name, serial, &file)
+    }
+
+    /// False if `latest` is no longer the latest.
+    pub(crate) fn remove(&self, latest: &Revision, author: &str) -> Result<bool> {
+        let created = Timestamp::now().as_second();
+        let file = RevisionFile { created, author: author.to_owned(), ..RevisionFile::default() };
+        self.create(&latest.name, latest.serial + 1, &file)
+    }
+
+    fn create(&self, name: &Name, serial: u64, file: &RevisionFile) -> Result<bool> {
+        self.store.check_writable()?;
+        self.store.create(&revision_key(name, serial), &to_versioned(FORMAT, file)?)
+    }
+
+    /// Where the revisions are, for a person to find.
+    pub fn locate(&self, name: &Name) -> String {
+        self.store.locate(&format!("{ROOT}/{name}"))
+    }
+
+    /// Without `latest`, which is not stored.
+    pub fn tags(&self, latest: &Revision) -> Result<Vec<Tag>> {
+        let files = self.store.list(&format!("{ROOT}/{}/tags", latest.name))?.files;
+        let names = Vec::from_iter(files.iter().filter_map(|file| file.strip_suffix(".json")));
+        let keys = Vec::from_iter(names.iter().map(|tag| tag_key(&latest.name, tag)));
+        let mut tags = Vec::new();
+        for ((name, key), blob) in names.iter().zip(&keys).zip(self.store.get_all(&keys)?) {
+            let Some(blob) = blob else { continue };
+            let TagFile { serial, modified, author } =
+                from_versioned(&blob.bytes, FORMAT, &self.store.locate(key))?;
+            if serial > latest.offset() {
+                let modified = Timestamp::from_second(modified).unwrap_or_default();
+                tags.push(Tag { name: name.to_string(), number: serial - latest.offset(), modified, author });
+            }
+        }
+        Ok(tags)
+    }
+
+    pub(crate) fn set_tag(&self, tag: &str, revision: &Revision, author: &str) -> Result<()> {
+        let file = TagFile {
+            serial: revision.serial,
+            modified: Timestamp::now().as_second(),
+            author: author.into(),
+        };
+        self.store.put(&tag_key(&revision.name, tag), &to_versioned(FORMAT, &file)?)
+    }
+
+    pub(crate) fn remove_tag(&self, name: &Name, tag: &str) -> Result<()> {
+        self.store.delete(&tag_key(name, tag))
+    }
+}
+
+pub(crate) fn not_found(name: &Name) -> Error {
+    Error::new(format!("the environment {name} does not exist"))
+}
+
+pub(crate) fn no_tag(name: &Name, tag: &str) -> Error {
+    Error::new(format!("{name} has no tag `{tag}`"))
+}
+
+fn revision_key(name: &Name, serial: u64) -> String {
+    format!("{ROOT}/{name}/{serial:08}.json")
+}
+
+fn tag_key(name: &Name, tag: &str) -> String {
+    format!("{ROOT}/{name}/tags/{tag}.json")
+}

@@ -1,0 +1,76 @@
+//! Environments: settings and secrets in the language of Pulumi's ESC, kept on any backend.
+//!
+//! This crate is internal to purlin.
+
+mod catalog;
+mod consumers;
+mod draft;
+pub mod exports;
+pub mod formats;
+mod language;
+mod name;
+pub mod producers;
+mod reader;
+mod schema;
+pub mod secrets;
+mod sources;
+mod value;
+mod write;
+
+use std::sync::Arc;
+
+use purlin_cloud::Variables;
+use purlin_config::StoredKey;
+use purlin_core::json::Cipher;
+use purlin_core::{Properties, Result, StackRef};
+
+pub use catalog::{Catalog, Revision, Tag};
+pub use consumers::{Dependent, StackConsumer};
+pub use draft::{Draft, place_of};
+pub use language::{Definition, import_name};
+pub use name::{Name, Reference, Version};
+pub use reader::{Depth, Evaluation, Reader, Rehearsal, Used};
+pub use value::{Kind, Value};
+pub use write::{Existence, Written};
+
+/// What lies outside environments: the user's keys, and the stacks of the same backend.
+pub trait Surroundings: Send + Sync {
+    fn create_key(&self) -> Result<StoredKey>;
+
+    fn open_key(&self, key: &StoredKey) -> Result<Arc<dyn Cipher>>;
+
+    /// Asks the user nothing.
+    fn open_key_quietly(&self, key: &StoredKey) -> Option<Arc<dyn Cipher>>;
+
+    /// With their secrets decrypted.
+    fn stack_outputs(&self, stack: &StackRef) -> Result<Properties>;
+
+    fn stack_exists(&self, stack: &StackRef) -> Result<bool>;
+
+    /// The stacks that are known to take an environment.
+    fn stack_consumers(&self) -> Result<Vec<StackConsumer>>;
+}
+
+/// The environments of one backend, as one user sees them.
+pub struct Environments {
+    pub catalog: Catalog,
+    pub surroundings: Box<dyn Surroundings>,
+    /// Where sources look for credentials.
+    pub variables: Variables,
+    pub user: String,
+}
+
+const MOST_AT_ONCE: usize = 16;
+
+/// In the order of the items. The work is mostly waiting for a server.
+fn concurrently<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let share = items.len().div_ceil(MOST_AT_ONCE).max(1);
+    std::thread::scope(|scope| {
+        let work = &work;
+        let workers =
+            items.chunks(share).map(|own| scope.spawn(move || Vec::from_iter(own.iter().map(work))));
+        let workers = Vec::from_iter(workers);
+        let results = workers.into_iter().map(|worker| worker.join());
+        results.flat_map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    })
+}

@@ -1,0 +1,131 @@
+//! `fn::open`: values that are read from elsewhere each time that an environment is opened.
+
+mod aws;
+mod terraform;
+mod vault;
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use purlin_config::Data;
+use purlin_config::yaml::Document;
+use purlin_core::redact::Redactor;
+use purlin_core::stack::ORGANIZATION;
+use purlin_core::{Error, ErrorClass, Result, StackRef, suggest};
+
+use crate::value::Entries;
+use crate::{Environments, Value, concurrently};
+
+type Open = fn(&Environments, &Value) -> Result<Value>;
+
+const SOURCES: [(&str, Open); 6] = [
+    ("aws-login", aws::login),
+    ("aws-parameter-store", aws::parameters),
+    ("aws-secrets", aws::secrets),
+    ("pulumi-stacks", stacks),
+    ("terraform-state", terraform::state),
+    ("vault-secrets", vault::secrets),
+];
+
+#[derive(Clone, Copy)]
+pub struct Source {
+    name: &'static str,
+    open: Open,
+}
+
+/// Its inputs are known, and have passed the source's schema.
+pub struct Request {
+    pub source: Source,
+    pub inputs: Value,
+}
+
+impl Source {
+    pub fn named(name: &str) -> Result<Self> {
+        let found = SOURCES.into_iter().find(|(known, _)| *known == name);
+        found.map(|(name, open)| Self { name, open }).ok_or_else(|| {
+            let names = SOURCES.map(|(name, _)| name);
+            let hint = match (name, suggest::nearest(name, names).as_slice()) {
+                ("vault-login", _) => {
+                    "give vault-secrets a `login` with `address` and `token`, or none".into()
+                }
+                (_, [near]) if !name.contains("-secrets") && !name.contains("-login") => {
+                    format!("did you mean `{near}`?")
+                }
+                _ => format!("choose from: {}", names.join(", ")),
+            };
+            Error::new(format!("the source `{name}` is not supported")).hint(hint)
+        })
+    }
+
+    /// The schema of its inputs.
+    pub fn inputs(self) -> Result<Value> {
+        static SCHEMAS: LazyLock<Result<Value>> = LazyLock::new(|| {
+            let document = Document::parse("inputs.yaml".into(), include_str!("inputs.yaml").into())?;
+            Ok(Value::from(&Data::from(document.root.as_ref())))
+        });
+        Ok(SCHEMAS.clone()?.under(self.name).unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+impl Request {
+    /// The same for two requests that ask the same.
+    pub fn key(&self) -> String {
+        format!("{} {}", self.source, self.inputs.to_data(true).to_json())
+    }
+
+    /// A server may quote its request in an error, and any input may be a secret.
+    pub fn open(&self, environments: &Environments) -> Result<Value> {
+        (self.source.open)(environments, &self.inputs).map_err(|error| {
+            let mut redactor = Redactor::default();
+            learn_secrets(&self.inputs, &mut redactor);
+            error.class(ErrorClass::General).each(|diagnostic| {
+                for text in [&mut diagnostic.message].into_iter().chain(&mut diagnostic.hint) {
+                    *text = redactor.redact(text).unwrap_or_else(|| text.clone());
+                }
+            })
+        })
+    }
+}
+
+fn learn_secrets(value: &Value, redactor: &mut Redactor) {
+    value.text().filter(|_| value.secret).into_iter().for_each(|text| redactor.learn(text));
+    value.children().for_each(|child| learn_secrets(child, redactor));
+}
+
+/// An input that its schema leaves optional. Empty text counts as none.
+fn optional<'a>(inputs: &'a Value, key: &str) -> Option<&'a str> {
+    inputs.get(key)?.text().filter(|text| !text.is_empty())
+}
+
+fn required<'a>(inputs: &'a Value, key: &str) -> Result<&'a str> {
+    optional(inputs, key).ok_or_else(|| Error::new(format!("`{key}` is empty")))
+}
+
+/// Reads all the entries of an input at once, and gives each result the entry's name.
+fn each(inputs: &Value, key: &str, read: impl Fn(&Value) -> Result<Value> + Sync) -> Result<Value> {
+    let entries = Vec::from_iter(inputs.get(key).and_then(Value::entries).into_iter().flatten());
+    let results = concurrently(&entries, |(name, entry)| {
+        Ok(((*name).clone(), read(entry).map_err(|error| error.context(format!("`{name}`")))?))
+    });
+    Error::gather(results.iter().filter_map(|result: &Result<_>| result.as_ref().err().cloned()))?;
+    Ok(Entries::from_iter(results.into_iter().flatten()).into())
+}
+
+fn stacks(environments: &Environments, inputs: &Value) -> Result<Value> {
+    each(inputs, "stacks", |entry| {
+        let name = required(entry, "stack")?;
+        let stack = match name.split('/').collect::<Vec<_>>()[..] {
+            [project, name] | [ORGANIZATION, project, name] => StackRef::new(project, name)?,
+            _ => {
+                return Err(Error::new(format!("`{name}` is not a stack's name")).hint("write PROJECT/STACK"));
+            }
+        };
+        Value::from_output(&environments.surroundings.stack_outputs(&stack)?.into())
+    })
+}

@@ -1,0 +1,188 @@
+//! Changing environments: draft, check, and claim the next revision.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use purlin_config::yaml::Document;
+use purlin_core::{Diagnostic, Error, Result};
+
+use crate::catalog::{Head, no_tag, not_found};
+use crate::consumers::Change;
+use crate::reader::Loaded;
+use crate::{Definition, Draft, Environments, Name, Rehearsal, Revision, Version};
+
+/// Each attempt that is lost means that another writer has landed.
+const ATTEMPTS: u64 = 40;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Existence {
+    New,
+    Existing,
+    Either,
+}
+
+pub struct Written {
+    /// The latest, whether or not it is new.
+    pub revision: Revision,
+    pub is_new: bool,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Environments {
+    /// If another writer comes first, `change` is called again, on top of what that one wrote.
+    ///
+    /// `force` goes ahead although a consumer breaks. Nothing overrides the environment's own contract.
+    pub fn write(
+        &self,
+        name: &Name,
+        existence: Existence,
+        force: bool,
+        mut change: impl FnMut(&mut Draft<'_>) -> Result<()>,
+    ) -> Result<Written> {
+        for attempt in 1..=ATTEMPTS {
+            let (mut draft, serial) = self.draft(name, existence)?;
+            change(&mut draft)?;
+            let (loaded, warnings) = self.check(&mut draft, serial, Definition::parse)?;
+            let definition = draft.sealed_text()?;
+            let revision = Revision { definition, ..self.next_revision(&draft, serial) };
+            if let Some(previous) = draft.previous.filter(|previous| says_the_same(previous, &revision)) {
+                return Ok(Written { revision: previous, is_new: false, warnings });
+            }
+            if !force && revision.number > 1 {
+                self.guard_consumers(name, &Change::Becomes(Version::Latest, Ok(loaded)))?;
+            }
+            if self.catalog.append(&revision)? {
+                return Ok(Written { revision, is_new: true, warnings });
+            }
+            std::thread::sleep(Duration::from_millis(fastrand::u64(..attempt * 20)));
+        }
+        Err(Error::new(format!("others keep writing {name}, so this change was not made")).hint("try again"))
+    }
+
+    /// All that [`Self::write`] would do, short of storing anything. It also says whether that would be refused.
+    pub fn rehearse(
+        &self,
+        name: &Name,
+        change: impl FnOnce(&mut Draft<'_>) -> Result<()>,
+    ) -> Result<(Rehearsal, Result<()>)> {
+        let (mut draft, serial) = self.draft(name, Existence::Either)?;
+        change(&mut draft)?;
+        let (loaded, _) = self.check(&mut draft, serial, Definition::of_rehearsal)?;
+        let verdict = self.guard_consumers(name, &Change::Becomes(Version::Latest, Ok(loaded.clone())));
+        Ok((Rehearsal(loaded), verdict))
+    }
+
+    fn draft(&self, name: &Name, existence: Existence) -> Result<(Draft<'_>, u64)> {
+        let Head { serial, latest } = self.catalog.head(name)?;
+        match (existence, &latest) {
+            (Existence::New, Some(_)) => Err(exists(name)),
+            (Existence::Existing, None) => Err(self.catalog.missing(name)),
+            _ => Ok((Draft::after(self, name, latest)?, serial + 1)),
+        }
+    }
+
+    /// Without its definition.
+    fn next_revision(&self, draft: &Draft<'_>, serial: u64) -> Revision {
+        Revision {
+            name: draft.name.clone(),
+            number: draft.previous.as_ref().map_or(1, |previous| previous.number + 1),
+            serial,
+            created: Timestamp::now(),
+            author: self.user.clone(),
+            note: draft.note.clone(),
+            key: draft.key.clone(),
+            produced: draft.standing_claims(),
+            definition: String::new(),
+        }
+    }
+
+    /// Before its secrets are encrypted, so that a mistake is reported at its line in the user's own file.
+    fn check(
+        &self,
+        draft: &mut Draft<'_>,
+        serial: u64,
+        parse: fn(&Document) -> Result<Definition>,
+    ) -> Result<(Arc<Loaded>, Vec<Diagnostic>)> {
+        let had_values =
+            |previous: Revision| Loaded::stored(previous).is_ok_and(|was| was.definition.has_values());
+        let loaded = Arc::new(Loaded {
+            definition: parse(draft.document()?)?,
+            revision: Some(self.next_revision(draft, serial)),
+            may_wait: !draft.previous.clone().is_some_and(had_values),
+        });
+        let mut reader = self.reader();
+        reader.suppose(&Rehearsal(loaded.clone()));
+        let evaluation = reader.check(&loaded).into_result()?;
+        let warnings = [evaluation.exports()?.warnings, evaluation.warnings].concat();
+        Ok((loaded, warnings))
+    }
+
+    /// Its revisions stay in the store.
+    pub fn remove(&self, name: &Name, force: bool) -> Result<()> {
+        let latest = self.catalog.latest(name)?;
+        if !force {
+            self.guard_consumers(name, &Change::Removed(not_found(name)))?;
+        }
+        match self.catalog.remove(&latest, &self.user)? {
+            true => Ok(()),
+            false => Err(Error::new(format!("{name} has just been changed, and so was not removed"))),
+        }
+    }
+
+    pub fn set_tag(&self, tag: &str, revision: &Revision, force: bool) -> Result<()> {
+        if !force {
+            let change = Change::Becomes(Version::Tag(tag.to_owned()), Loaded::stored(revision.clone()));
+            self.guard_consumers(&revision.name, &change)?;
+        }
+        self.catalog.set_tag(tag, revision, &self.user)
+    }
+
+    pub fn remove_tag(&self, name: &Name, tag: &str, force: bool) -> Result<()> {
+        let version = Version::Tag(tag.to_owned());
+        self.catalog.get(&name.at(version.clone()))?;
+        if !force {
+            self.guard_consumers(name, &Change::Becomes(version, Err(no_tag(name, tag))))?;
+        }
+        self.catalog.remove_tag(name, tag)
+    }
+
+    /// The copy shares the key, so no secret is decrypted. Without the history, only tags of the latest are kept.
+    pub fn copy(&self, source: &Name, target: &Name, with_history: bool, with_tags: bool) -> Result<()> {
+        let latest = self.catalog.latest(source)?;
+        let tags = if with_tags { self.catalog.tags(&latest)? } else { Vec::new() };
+        let originals = if with_history { self.catalog.history(&latest)? } else { vec![latest] };
+        let (draft, first_serial) = self.draft(target, Existence::New)?;
+        for (original, index) in originals.into_iter().rev().zip(0..) {
+            let (number, serial) = (index + 1, first_serial + index);
+            let mut copy = Revision { name: target.clone(), number, serial, ..original.clone() };
+            if !with_history {
+                let Revision { created, author, .. } = self.next_revision(&draft, serial);
+                copy = Revision {
+                    created,
+                    author,
+                    note: format!("cloned from {source}@{}", original.number),
+                    ..copy
+                };
+            }
+            // What a stack publishes there, it does not publish here.
+            copy.produced.retain(|producer, _| crate::producers::stack_of(producer).is_none());
+            if !self.catalog.append(&copy)? {
+                return Err(Error::new(format!("someone else wrote {target} while it was being cloned")));
+            }
+            for tag in tags.iter().filter(|tag| tag.number == original.number) {
+                self.catalog.set_tag(&tag.name, &copy, &self.user)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn says_the_same(a: &Revision, b: &Revision) -> bool {
+    (&a.definition, &a.key, &a.produced) == (&b.definition, &b.key, &b.produced)
+}
+
+fn exists(name: &Name) -> Error {
+    Error::new(format!("the environment {name} already exists"))
+        .hint(format!("change it with `purlin env edit {name}`"))
+}

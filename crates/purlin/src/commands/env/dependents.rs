@@ -1,0 +1,96 @@
+use std::collections::BTreeMap;
+
+use clap::Args;
+use purlin_core::Result;
+use purlin_environments::{Dependent, Name, Reference, Revision, Version};
+use purlin_state::Uses;
+use serde::Serialize;
+
+use super::Desk;
+
+#[derive(Args)]
+pub struct Dependents {
+    /// PROJECT/NAME
+    environment: Option<String>,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    revision: u64,
+    environments: Vec<User>,
+    stacks: Vec<StackUser>,
+}
+
+#[derive(Serialize)]
+struct User {
+    name: String,
+    /// `latest`, a tag or a number.
+    versions: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StackUser {
+    #[serde(flatten)]
+    user: User,
+    deployed_revision: Option<u64>,
+    /// It last deployed with another revision than the latest.
+    outdated: bool,
+}
+
+impl Dependents {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let latest = desk.environments.catalog.latest(&Name::parse(&desk.environment(self.environment)?)?)?;
+        let uses = BTreeMap::from_iter(desk.context.backend()?.all_uses()?);
+        let mut report = Report { revision: latest.number, ..Report::default() };
+        for Dependent { environment, stack, versions } in desk.environments.dependents(&latest.name)? {
+            let user = |name: &dyn ToString| User {
+                name: name.to_string(),
+                versions: versions.iter().map(Version::to_string).collect(),
+            };
+            report.environments.extend(environment.map(|name| user(&name)));
+            report.stacks.extend(stack.map(|stack| StackUser::new(user(&stack), uses.get(&stack), &latest)));
+        }
+        let terminal = desk.context.terminal;
+        if self.json {
+            return terminal.print_json(&report);
+        }
+        if report.environments.is_empty() && report.stacks.is_empty() {
+            terminal.note(format!("Nothing is known to use {}", latest.name));
+            return Ok(());
+        }
+        let row = |kind: &str, user: User, deployed| {
+            vec![kind.to_owned(), user.name, user.versions.join(", "), deployed]
+        };
+        let environments =
+            report.environments.into_iter().map(|user| row("environment", user, String::new()));
+        let stacks = report.stacks.into_iter().map(|stack| {
+            let deployed = match (stack.deployed_revision, stack.outdated) {
+                (None, _) => "not yet".to_owned(),
+                (Some(number), false) => format!("revision {number}"),
+                (Some(number), true) => {
+                    format!("revision {number} (outdated: the latest is {})", latest.number)
+                }
+            };
+            row("stack", stack.user, deployed)
+        });
+        terminal.print_table(&["KIND", "NAME", "FOLLOWS", "DEPLOYED WITH"], environments.chain(stacks))
+    }
+}
+
+impl StackUser {
+    fn new(user: User, uses: Option<&Uses>, latest: &Revision) -> Self {
+        let revisions = uses.into_iter().flat_map(|uses| &uses.revisions);
+        let own =
+            revisions.filter(|used| Reference::parse(&used.id).is_ok_and(|used| used.name == latest.name));
+        let oldest = own.min_by_key(|used| used.serial);
+        Self {
+            user,
+            deployed_revision: oldest.map(|used| used.revision),
+            outdated: oldest.is_some_and(|used| used.serial != latest.serial),
+        }
+    }
+}

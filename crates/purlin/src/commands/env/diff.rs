@@ -1,0 +1,60 @@
+use clap::Args;
+use purlin_core::Result;
+use purlin_environments::Reference;
+use similar::TextDiff;
+
+use super::format::Format;
+use super::get::{View, section};
+use super::{Desk, path_of};
+
+#[derive(Args)]
+pub struct Diff {
+    /// PROJECT/NAME@VERSION
+    base: Option<String>,
+    /// Another environment, or @VERSION of the same [default: @latest]
+    other: Option<String>,
+    /// Compare only the values, in this format
+    #[arg(short, long, value_enum)]
+    format: Option<Format>,
+    /// Compare only this value
+    #[arg(long)]
+    path: Option<String>,
+    /// Decrypt the secrets that are written in definitions
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+impl Diff {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let (base, [other]) = desk.arguments(self.base, [self.other])?;
+        let (base, path) = (Reference::parse(&base)?, path_of(self.path.as_deref())?);
+        let other = base.parse_beside(other.as_deref().unwrap_or("@latest"))?;
+        let format = self.format.unwrap_or(Format::Json);
+        format.check(&path)?;
+        let side = |reference: &Reference| -> Result<_> {
+            let revision = desk.environments.catalog.get(reference)?;
+            let label = format!("{}@{}", revision.name, revision.number);
+            let view = View { desk, revision, path: &path, show_secrets: self.show_secrets };
+            let evaluation = view.inspect()?;
+            let values = match evaluation.value.lookup(&path.0) {
+                Ok(_) => format.render(&evaluation, &path, self.show_secrets)?,
+                Err(_) => String::new(),
+            };
+            Ok((label, values, view.definition()?))
+        };
+        let ((old, old_values, old_definition), (new, new_values, new_definition)) =
+            (side(&base)?, side(&other)?);
+        let compare = |before: &str, after: &str| {
+            TextDiff::from_lines(before, after).unified_diff().header(&old, &new).to_string()
+        };
+        let values = compare(&old_values, &new_values);
+        let text = match self.format {
+            Some(_) => values,
+            None => {
+                section("Value", "diff", &values)
+                    + &section("Definition", "diff", &compare(&old_definition, &new_definition))
+            }
+        };
+        desk.context.terminal.write(text.as_bytes())
+    }
+}

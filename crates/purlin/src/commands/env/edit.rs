@@ -1,0 +1,114 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use clap::Args;
+use purlin_config::yaml::Document;
+use purlin_core::{Error, ErrorClass, Result};
+use purlin_environments::{Existence, Name, Revision, Written};
+
+use super::{Desk, Force, read_document, usage};
+use crate::scratch::Scratch;
+use crate::terminal::is_yes;
+
+#[derive(Args)]
+pub struct Edit {
+    /// PROJECT/NAME
+    environment: Option<String>,
+    /// Take the definition from this file, or with `-` from standard input
+    #[arg(short, long)]
+    file: Option<PathBuf>,
+    /// The editor's command [default: $VISUAL, $EDITOR or vi]
+    #[arg(long, value_name = "COMMAND")]
+    editor: Option<String>,
+    /// Edit with the secrets in clear
+    #[arg(long)]
+    show_secrets: bool,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Edit {
+    pub fn run(mut self, desk: &Desk<'_>) -> Result<()> {
+        let name = Name::parse(&desk.environment(self.environment.take())?)?;
+        let written = match &self.file {
+            Some(file) => self.save(desk, &name, &not_blank(read_document(file)?)?, None)?,
+            None => self.in_editor(desk, desk.environments.catalog.latest(&name)?)?,
+        };
+        desk.report(&written);
+        Ok(())
+    }
+
+    /// `seen` is the revision that the edit started from, which must still be the latest.
+    fn save(
+        &self,
+        desk: &Desk<'_>,
+        name: &Name,
+        document: &Document,
+        seen: Option<&Revision>,
+    ) -> Result<Written> {
+        desk.environments.write(name, Existence::Existing, self.force.force, |draft| {
+            if let Some((seen, latest)) = seen.zip(draft.previous.as_ref())
+                && seen.serial != latest.serial
+            {
+                return Err(Error::new(format!(
+                    "{} changed {name} while you were editing it",
+                    latest.author
+                ))
+                .hint(format!(
+                    "`purlin env diff {name}@{}` shows how; saving again would undo that",
+                    seen.number
+                )));
+            }
+            draft.replace(document);
+            Ok(())
+        })
+    }
+
+    fn in_editor(&self, desk: &Desk<'_>, mut seen: Revision) -> Result<Written> {
+        let (terminal, name) = (desk.context.terminal, seen.name.clone());
+        let text = match self.show_secrets {
+            true => desk.environments.revealed(&seen)?.file.text.clone(),
+            false => seen.definition.clone(),
+        };
+        let scratch = Scratch::new()?;
+        let file = scratch.write(&format!("{}.yaml", name.name), text.as_bytes())?;
+        loop {
+            self.run_editor(desk, &file)?;
+            let document = read_document(&file).and_then(not_blank);
+            let error = match document.and_then(|document| self.save(desk, &name, &document, Some(&seen))) {
+                Err(error) if terminal.interactive && error.class != ErrorClass::Cancelled => error,
+                result => return result,
+            };
+            error.diagnostics.iter().for_each(|diagnostic| terminal.say(diagnostic));
+            seen = desk.environments.catalog.latest(&name)?;
+            if !is_yes(&terminal.ask("Go on editing? [yes/no]")?) {
+                return Err(Error::new("nothing was saved").class(ErrorClass::Cancelled));
+            }
+        }
+    }
+
+    fn run_editor(&self, desk: &Desk<'_>, file: &Path) -> Result<()> {
+        let variable = |name| desk.context.environment.text(name);
+        let editor = self.editor.as_deref().or(variable("VISUAL")).or(variable("EDITOR")).unwrap_or("vi");
+        // It would otherwise return at once.
+        let words = shlex::split(if editor == "code" { "code --wait" } else { editor }).unwrap_or_default();
+        let (program, arguments) = words.split_first().ok_or_else(|| usage("the editor is not a command"))?;
+        let status = Command::new(program).args(arguments).arg(file).status().map_err(|error| {
+            Error::from(error).context(format!("cannot start {program}")).hint("pass --editor, or set VISUAL")
+        })?;
+        if status.success() {
+            Ok(())
+        } else {
+            Err(Error::new(format!("the editor failed with {status}, so nothing was saved")))
+        }
+    }
+}
+
+/// Nothing at all is what a failed command leaves in a pipe, and how an edit is called off.
+fn not_blank(document: Document) -> Result<Document> {
+    if document.file.text.trim().is_empty() {
+        let error = Error::new("the definition is empty, so nothing was saved");
+        return Err(error.hint("to empty an environment, write `values: {}`").class(ErrorClass::Cancelled));
+    }
+    Ok(document)
+}

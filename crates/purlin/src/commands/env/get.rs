@@ -1,0 +1,134 @@
+use clap::Args;
+use purlin_config::Data;
+use purlin_core::path::Segment;
+use purlin_core::{PropertyPath, Result};
+use purlin_environments::{Depth, Evaluation, Reference, Revision, Value, place_of};
+use purlin_report::text::one_line;
+
+use super::format::Format;
+use super::{Desk, path_of};
+
+#[derive(Args)]
+pub struct Get {
+    /// PROJECT/NAME, with @REVISION or @TAG for an earlier one
+    environment: Option<String>,
+    /// Show only this value
+    path: Option<String>,
+    /// Print only the value, in this format
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    value: Option<Format>,
+    /// Print only the definition
+    #[arg(long, conflicts_with = "value")]
+    definition: bool,
+    /// Decrypt the secrets that are written in definitions
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+/// A revision, or one path in it.
+pub struct View<'a> {
+    pub desk: &'a Desk<'a>,
+    pub revision: Revision,
+    pub path: &'a PropertyPath,
+    pub show_secrets: bool,
+}
+
+impl Get {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let (name, [path]) = desk.arguments(self.environment, [self.path])?;
+        let (path, revision) =
+            (path_of(path.as_deref())?, desk.environments.catalog.get(&Reference::parse(&name)?)?);
+        let view = View { desk, revision, path: &path, show_secrets: self.show_secrets };
+        let text = match self.value {
+            _ if self.definition => view.definition()?,
+            Some(format) => {
+                format.check(&path)?;
+                let evaluation = desk.environments.reader().evaluate(&view.revision, view.depth())?;
+                format.render(&evaluation, &path, self.show_secrets)?
+            }
+            None => view.page()?,
+        };
+        desk.context.terminal.write(text.as_bytes())
+    }
+}
+
+impl View<'_> {
+    fn depth(&self) -> Depth {
+        if self.show_secrets { Depth::Decrypted } else { Depth::Sealed }
+    }
+
+    /// A broken environment can still be looked at.
+    pub fn inspect(&self) -> Result<Evaluation> {
+        let evaluation = self.desk.environments.reader().inspect(&self.revision, self.depth())?;
+        self.desk.warn(&evaluation.warnings);
+        Ok(evaluation)
+    }
+
+    /// Empty if the revision itself has nothing at the path.
+    pub fn definition(&self) -> Result<String> {
+        let document = if self.show_secrets {
+            self.desk.environments.revealed(&self.revision)
+        } else {
+            self.revision.document()
+        }?;
+        if self.path.0.is_empty() {
+            return Ok(document.file.text.clone());
+        }
+        Ok(Data::from(document.root.as_ref())
+            .find(&place_of(self.path))
+            .map(|data| data.to_yaml(0))
+            .unwrap_or_default())
+    }
+
+    fn page(&self) -> Result<String> {
+        let definition = section("Definition", "yaml", &self.definition()?);
+        let value = match self.inspect()?.value.lookup(&self.path.0) {
+            Ok(value) => value,
+            // `imports`, or an argument of a function.
+            Err(_) if !definition.is_empty() => return Ok(definition),
+            Err(error) => return Err(error),
+        };
+        let layers = [&value].into_iter().chain(value.overridden.iter()).filter(|_| !self.path.0.is_empty());
+        let places = Vec::from_iter(layers.filter_map(|layer| Some(layer.origin.as_ref()?.to_string())));
+        let mut imported = Vec::new();
+        self.find_imported(&value, self.path, &mut imported);
+        let json = value.to_data(self.show_secrets).to_pretty_json(2);
+        Ok([
+            section("Value", "json", &json),
+            definition,
+            list("Defined at", &places),
+            list("From imports", &imported),
+        ]
+        .concat())
+    }
+
+    fn find_imported(&self, value: &Value, path: &PropertyPath, found: &mut Vec<String>) {
+        let own = self.revision.name.to_string();
+        for (key, child) in value.entries().filter(|_| !value.secret).into_iter().flatten() {
+            let path = path.join(Segment::Key(key.clone()));
+            if child.entries().is_some_and(|entries| !entries.is_empty()) && !child.secret {
+                self.find_imported(child, &path, found);
+            } else {
+                found.extend(
+                    child
+                        .origin
+                        .iter()
+                        .filter(|site| site.file.name != own)
+                        .map(|site| format!("{path}: {site}")),
+                );
+            }
+        }
+    }
+}
+
+/// The fence is longer than any in the text, which therefore cannot end it.
+pub fn section(heading: &str, language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, text) = ("`".repeat((longest + 1).max(3)), text.trim_end_matches('\n'));
+    if text.is_empty() { String::new() } else { format!("# {heading}\n{fence}{language}\n{text}\n{fence}\n") }
+}
+
+fn list(heading: &str, items: &[String]) -> String {
+    let lines = String::from_iter(items.iter().map(|item| format!("- {}\n", one_line(item))));
+    if items.is_empty() { lines } else { format!("\n# {heading}\n{lines}") }
+}

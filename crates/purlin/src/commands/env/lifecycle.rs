@@ -1,0 +1,165 @@
+//! Making, copying, listing and removing environments, and changing their key.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use purlin_config::StoredKey;
+use purlin_core::stack::ORGANIZATION;
+use purlin_core::{Error, PropertyPath, Result};
+use purlin_environments::{Existence, Name};
+use serde_json::json;
+
+use super::{Desk, Force, read_document, usage};
+use crate::keyring::provider_url;
+
+#[derive(Args)]
+pub struct Init {
+    /// PROJECT/NAME
+    environment: Option<String>,
+    /// Take its definition from this file, or with `-` from standard input
+    #[arg(short, long)]
+    file: Option<PathBuf>,
+    /// passphrase, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    #[arg(long, value_name = "PROVIDER")]
+    secrets_provider: Option<String>,
+}
+
+impl Init {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let name = Name::parse(&desk.environment(self.environment)?)?;
+        let document = self.file.as_deref().map(read_document).transpose()?;
+        let written = desk.environments.write(&name, Existence::New, false, |draft| {
+            if let Some(provider) = &self.secrets_provider {
+                draft.change_key(desk.context.keyring.create(provider_url(provider)?)?)?;
+            }
+            document.iter().for_each(|document| draft.replace(document));
+            Ok(())
+        })?;
+        desk.warn(&written.warnings);
+        desk.context.terminal.print(&format!("Environment created: {name}"))
+    }
+}
+
+#[derive(Args)]
+pub struct ChangeKey {
+    /// PROJECT/NAME
+    environment: Option<String>,
+    /// passphrase, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    provider: Option<String>,
+}
+
+impl ChangeKey {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let (name, [provider]) = desk.arguments(self.environment, [self.provider])?;
+        let (name, provider) = (Name::parse(&name)?, provider.ok_or_else(|| usage("no provider is named"))?);
+        let keyring = &desk.context.keyring;
+        // The present passphrase is asked for before the new one.
+        let latest = desk.environments.catalog.latest(&name)?;
+        desk.environments.revealed(&latest)?;
+        let key = match provider_url(&provider)? {
+            None if matches!(latest.key, Some(StoredKey::Salt(_))) => {
+                keyring.create_from(&keyring.passphrases.ask_for_new()?)?
+            }
+            url => keyring.create(url)?,
+        };
+        desk.report(&desk.environments.write(&name, Existence::Existing, true, |draft| {
+            draft.note = "changed the key".into();
+            draft.change_key(key.clone())
+        })?);
+        desk.context.terminal.note("Earlier revisions stay under the key that they had.");
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Remove {
+    /// PROJECT/NAME
+    environment: Option<String>,
+    /// The value to remove, instead of the whole environment
+    path: Option<String>,
+    /// Go ahead without asking
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Remove {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let (name, [path]) = desk.arguments(self.environment, [self.path])?;
+        let (name, Force { force }, environments) = (Name::parse(&name)?, self.force, &desk.environments);
+        let Some(path) = path.as_deref().map(PropertyPath::parse).transpose()? else {
+            environments.catalog.latest(&name)?;
+            desk.context.confirm_by_name(self.yes, "environment", &name.to_string())?;
+            environments.remove(&name, force)?;
+            let place = environments.catalog.locate(&name);
+            desk.context
+                .terminal
+                .note(format!("Environment {name} has been removed. Its revisions stay in {place}"));
+            return Ok(());
+        };
+        desk.report(&environments.write(&name, Existence::Existing, force, |draft| {
+            draft.get(&path).ok_or_else(|| {
+                Error::new(format!("{name} does not define `{path}`"))
+                    .hint(format!("if an import does, `purlin env get {name}` names it"))
+            })?;
+            draft.remove(&path);
+            Ok(())
+        })?);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct List {
+    /// List only this project's
+    #[arg(short, long)]
+    project: Option<String>,
+    #[arg(short, long, hide = true, value_parser = [ORGANIZATION])]
+    organization: Option<String>,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+impl List {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let names = desk.environments.catalog.all()?.into_iter().map(|revision| revision.name);
+        let names = names.filter(|name| self.project.as_ref().is_none_or(|project| name.project == *project));
+        let (names, terminal) = (Vec::from_iter(names.map(|name| name.to_string())), desk.context.terminal);
+        match self.json {
+            true => terminal.print_json(&json!({ "environments": names })),
+            false => names.iter().try_for_each(|name| terminal.print(name)),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Copy {
+    /// PROJECT/NAME
+    source: Option<String>,
+    /// PROJECT/NAME, or a NAME in the same project
+    target: Option<String>,
+    /// Copy every revision, and not only the latest
+    #[arg(long)]
+    preserve_history: bool,
+    /// Copy the tags of the revisions that are copied
+    #[arg(long)]
+    preserve_rev_tags: bool,
+    /// A backend has neither teams nor tags of whole environments.
+    #[arg(long, hide = true)]
+    preserve_access: bool,
+    #[arg(long, hide = true)]
+    preserve_env_tags: bool,
+}
+
+impl Copy {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let (source, [target]) = desk.arguments(self.source, [self.target])?;
+        let (source, target) = (Name::parse(&source)?, target.ok_or_else(|| usage("the copy needs a name"))?);
+        let target =
+            if target.contains('/') { Name::parse(&target) } else { Name::new(&source.project, &target) }?;
+        desk.environments.copy(&source, &target, self.preserve_history, self.preserve_rev_tags)?;
+        desk.context.terminal.print(&format!("Environment {source} cloned into {target}."))
+    }
+}

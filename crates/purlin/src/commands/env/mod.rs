@@ -1,0 +1,170 @@
+//! `env`, and one file for each of its commands.
+
+mod child;
+mod dependents;
+mod diff;
+mod edit;
+mod format;
+mod get;
+mod import;
+mod lifecycle;
+mod open;
+mod run;
+mod set;
+mod version;
+
+use std::io::Read;
+use std::path::Path;
+
+use clap::{Args, Subcommand};
+use purlin_config::text;
+use purlin_config::yaml::Document;
+use purlin_core::{Diagnostic, Error, ErrorClass, PropertyPath, Result};
+use purlin_environments::{Environments, Written};
+
+use crate::context::Context;
+
+#[derive(Args)]
+pub struct EnvCommand {
+    /// The environment, in place of the first argument
+    #[arg(long, global = true, value_name = "ENVIRONMENT")]
+    env: Option<String>,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Create an environment
+    #[command(alias = "new")]
+    Init(lifecycle::Init),
+    /// Change an environment's definition in an editor, or from a file
+    #[command(aliases = ["update", "modify"])]
+    Edit(edit::Edit),
+    /// Show values, their definition and where they come from, without opening any source
+    Get(get::Get),
+    /// Set one value
+    Set(set::Set),
+    /// Remove one value, or a whole environment
+    #[command(aliases = ["remove", "delete"])]
+    Rm(lifecycle::Remove),
+    /// List environments
+    #[command(alias = "list")]
+    Ls(lifecycle::List),
+    /// Copy an environment
+    Clone(lifecycle::Copy),
+    /// Show what differs between two revisions or environments
+    Diff(diff::Diff),
+    /// Print the values, with sources opened and secrets in clear
+    Open(open::Open),
+    /// Run a command with an environment's variables and files
+    Run(run::Run),
+    /// Show, tag and roll back revisions
+    Version(version::VersionCommand),
+    /// Write the outputs of Terraform or OpenTofu into an environment
+    Import(import::Import),
+    /// List the environments and stacks that use an environment
+    Dependents(dependents::Dependents),
+    /// Encrypt an environment's secrets again, under a new key
+    ChangeSecretsProvider(lifecycle::ChangeKey),
+}
+
+/// What every one of these commands works with.
+struct Desk<'a> {
+    context: &'a Context,
+    environments: Environments,
+    /// `--env`.
+    named: Option<String>,
+}
+
+#[derive(Args)]
+struct Force {
+    /// Go ahead even if that breaks an environment or a stack that uses this one
+    #[arg(long)]
+    force: bool,
+}
+
+impl EnvCommand {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let desk = &Desk { context, environments: context.environments()?, named: self.env };
+        match self.action {
+            Action::Init(command) => command.run(desk),
+            Action::Edit(command) => command.run(desk),
+            Action::Get(command) => command.run(desk),
+            Action::Set(command) => command.run(desk),
+            Action::Rm(command) => command.run(desk),
+            Action::Ls(command) => command.run(desk),
+            Action::Clone(command) => command.run(desk),
+            Action::Diff(command) => command.run(desk),
+            Action::Open(command) => command.run(desk),
+            Action::Run(command) => command.run(desk),
+            Action::Version(command) => command.run(desk),
+            Action::Import(command) => command.run(desk),
+            Action::Dependents(command) => command.run(desk),
+            Action::ChangeSecretsProvider(command) => command.run(desk),
+        }
+    }
+}
+
+impl Desk<'_> {
+    /// The environment and the other arguments, each of which comes a place earlier under `--env`.
+    fn arguments<const N: usize>(
+        &self,
+        first: Option<String>,
+        others: [Option<String>; N],
+    ) -> Result<(String, [Option<String>; N])> {
+        let mut words = self.named.clone().into_iter().chain(first).chain(others.into_iter().flatten());
+        let environment = words.next().ok_or_else(|| usage("no environment is named"))?;
+        let others = std::array::from_fn(|_| words.next());
+        words.next().map_or(Ok((environment, others)), |_| Err(usage("there is one argument too many")))
+    }
+
+    fn environment(&self, argument: Option<String>) -> Result<String> {
+        self.arguments(argument, []).map(|(environment, [])| environment)
+    }
+
+    fn warn(&self, warnings: &[Diagnostic]) {
+        warnings.iter().for_each(|warning| self.context.terminal.say(warning));
+    }
+
+    fn report(&self, Written { revision, is_new, warnings }: &Written) {
+        self.warn(warnings);
+        let (name, number) = (&revision.name, revision.number);
+        self.context.terminal.note(match is_new {
+            true => format!("Environment updated: {name} is at revision {number}"),
+            false => format!("Nothing changed: {name} stays at revision {number}"),
+        });
+    }
+}
+
+fn usage(message: impl Into<String>) -> Error {
+    Error::new(message).class(ErrorClass::Usage)
+}
+
+/// Empty for none.
+fn path_of(text: Option<&str>) -> Result<PropertyPath> {
+    Ok(text.map(PropertyPath::parse).transpose()?.unwrap_or_default())
+}
+
+/// `-` is standard input.
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    if path != Path::new("-") {
+        return Ok(fs_err::read(path)?);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The text, and what messages call its source.
+fn read_text(path: &Path) -> Result<(String, String)> {
+    let name = if path == Path::new("-") { "<standard input>".into() } else { path.display().to_string() };
+    let (text, _) = text::decode(&read_bytes(path)?).map_err(|error| error.context(&name))?;
+    Ok((text, name))
+}
+
+/// Lines end the same way on every machine, so that another editor alone makes no revision.
+fn read_document(path: &Path) -> Result<Document> {
+    let (text, name) = read_text(path)?;
+    Document::parse(name, text.replace("\r\n", "\n").replace('\r', "\n"))
+}

@@ -1,0 +1,63 @@
+use std::time::Duration;
+
+use clap::Args;
+use purlin_core::Result;
+use purlin_environments::{Depth, Evaluation, Reference};
+
+use super::format::Format;
+use super::{Desk, path_of};
+use crate::arguments::duration;
+use crate::scratch::Scratch;
+
+#[derive(Args)]
+pub struct Open {
+    /// PROJECT/NAME, with @REVISION or @TAG for an earlier one
+    environment: Option<String>,
+    /// Print only this value
+    path: Option<String>,
+    /// How to print it
+    #[arg(short, long, value_enum, default_value_t = Format::Json)]
+    format: Format,
+    #[command(flatten)]
+    _lifetime: Lifetime,
+}
+
+/// How long Pulumi Cloud keeps an opened environment. Nothing is kept here.
+#[derive(Args)]
+pub struct Lifetime {
+    #[arg(short, long, hide = true, value_parser = duration)]
+    lifetime: Option<Duration>,
+}
+
+impl Open {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let (name, [path]) = desk.arguments(self.environment, [self.path])?;
+        let (path, terminal) = (path_of(path.as_deref())?, desk.context.terminal);
+        self.format.check(&path)?;
+        let evaluation = desk.open(&name)?;
+        if !self.format.lists_variables() {
+            return terminal.write(self.format.render(&evaluation, &path, true)?.as_bytes());
+        }
+        let exports = evaluation.exports()?;
+        desk.warn(&exports.warnings);
+        let (variables, scratch) = Scratch::for_exports(&exports)?;
+        let texts = variables.into_iter().map(|(name, text)| (name, text.to_string_lossy().into_owned()));
+        terminal.write(self.format.assignments(texts.collect())?.as_bytes())?;
+        if let Some(folder) = scratch.map(Scratch::keep) {
+            terminal.note(format!(
+                "The environment's files are in {}. Remove it when you are done.",
+                folder.display()
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Desk<'_> {
+    pub(super) fn open(&self, name: &str) -> Result<Evaluation> {
+        let revision = self.environments.catalog.get(&Reference::parse(name)?)?;
+        let evaluation = self.environments.reader().evaluate(&revision, Depth::Opened)?;
+        self.warn(&evaluation.warnings);
+        Ok(evaluation)
+    }
+}

@@ -1,0 +1,80 @@
+use std::ffi::OsString;
+use std::process::Command;
+
+use clap::Args;
+use purlin_core::path::closing_brace;
+use purlin_core::redact::Redactor;
+use purlin_core::{Error, ErrorClass, PropertyPath, Result};
+use purlin_environments::Value;
+
+use super::open::Lifetime;
+use super::{Desk, child, usage};
+use crate::scratch::Scratch;
+
+#[derive(Args)]
+#[command(override_usage = "purlin env run [OPTIONS] <ENVIRONMENT> -- <COMMAND>...")]
+pub struct Run {
+    /// PROJECT/NAME, with @REVISION or @TAG for an earlier one
+    #[arg(value_name = "ENVIRONMENT")]
+    words: Vec<OsString>,
+    /// It runs with no shell. In its arguments, ${PATH.TO.VALUE} stands for that value
+    #[arg(last = true)]
+    command: Vec<OsString>,
+    /// Leave the command its terminal, and so mask no secrets in its output
+    #[arg(short, long)]
+    interactive: bool,
+    #[command(flatten)]
+    _lifetime: Lifetime,
+}
+
+impl Run {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        let mut words = desk.named.iter().map(OsString::from).chain(self.words);
+        let name = words.next().ok_or_else(|| usage("no environment is named"))?;
+        let mut words = words.chain(self.command);
+        let program = words.next().ok_or_else(|| usage("no command is named").hint("give it after `--`"))?;
+        let evaluation = desk.open(&name.to_string_lossy())?;
+        let exports = evaluation.exports()?;
+        desk.warn(&exports.warnings);
+
+        let mut redactor = Redactor::default();
+        evaluation.secrets.iter().for_each(|secret| redactor.learn(secret));
+        let mut reveal = |value: &Value| {
+            let text = value.to_text(true);
+            if value.contains_secret() {
+                redactor.learn(&text);
+            }
+            text
+        };
+        exports.variables.values().for_each(|value| _ = reveal(value));
+        let mut command = Command::new(program);
+        for word in words {
+            command.arg(
+                word.to_str().map_or(word.clone(), |text| fill(text, &evaluation.value, &mut reveal).into()),
+            );
+        }
+        let (variables, _files) = Scratch::for_exports(&exports)?;
+        command.envs(variables);
+        match child::run(
+            command,
+            Some(redactor).filter(|_| !self.interactive && !evaluation.secrets.is_empty()),
+        )? {
+            0 => Ok(()),
+            code => Err(Error::default().class(ErrorClass::Passed(code))),
+        }
+    }
+}
+
+/// A `${...}` that is no value of the environment is left for the command, which may be a shell.
+fn fill(argument: &str, values: &Value, reveal: &mut impl FnMut(&Value) -> String) -> String {
+    let (mut filled, mut rest) = (String::new(), argument);
+    while let Some((before, after)) = rest.split_once("${") {
+        let found = closing_brace(after).filter(|_| !before.ends_with('$')).and_then(|end| {
+            Some((values.lookup(&PropertyPath::parse(&after[..end]).ok()?.0).ok()?, &after[end + 1..]))
+        });
+        filled.push_str(before.strip_suffix('$').unwrap_or(before));
+        filled.push_str(&found.as_ref().map_or("${".into(), |(value, _)| reveal(value)));
+        rest = found.map_or(after, |(_, rest)| rest);
+    }
+    filled + rest
+}

@@ -1,0 +1,217 @@
+use clap::{Args, Subcommand};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use purlin_core::Result;
+use purlin_environments::{Existence, Name, Reference, Revision, Tag, Version};
+use purlin_report::text::one_line;
+use serde_json::json;
+
+use super::{Desk, Force, usage};
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct VersionCommand {
+    /// PROJECT/NAME@VERSION, to describe that revision
+    environment: Option<String>,
+    #[command(flatten)]
+    look: Look,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Args)]
+struct Look {
+    /// Show times in UTC
+    #[arg(long)]
+    utc: bool,
+    #[arg(long, hide = true)]
+    pager: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// List the revisions, newest first
+    History(Listing),
+    /// Make an earlier definition the latest again, as a new revision
+    Rollback(Target),
+    /// Give a revision a name, or move that name
+    Tag(TagCommand),
+}
+
+#[derive(Args)]
+struct Listing {
+    /// PROJECT/NAME
+    environment: Option<String>,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+    #[command(flatten)]
+    look: Look,
+}
+
+#[derive(Args)]
+struct Target {
+    /// PROJECT/NAME@VERSION
+    environment: Option<String>,
+    #[command(flatten)]
+    force: Force,
+}
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+struct TagCommand {
+    /// PROJECT/NAME@TAG
+    tag: Option<String>,
+    /// @VERSION [default: @latest]
+    revision: Option<String>,
+    #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
+    _look: Look,
+    #[command(subcommand)]
+    action: Option<TagAction>,
+}
+
+#[derive(Subcommand)]
+enum TagAction {
+    /// List the tags
+    #[command(alias = "list")]
+    Ls(Listing),
+    /// Remove a tag
+    #[command(aliases = ["remove", "delete"])]
+    Rm(Target),
+}
+
+impl VersionCommand {
+    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+        match self.action {
+            None => {
+                let revision = desk
+                    .environments
+                    .catalog
+                    .get(&Reference::parse(&desk.environment(self.environment)?)?)?;
+                desk.context.terminal.print(&self.look.describe(&revision, &tags_of(desk, &revision.name)?))
+            }
+            Some(Action::History(listing)) => listing.history(desk),
+            Some(Action::Rollback(target)) => target.roll_back(desk),
+            Some(Action::Tag(TagCommand { action: Some(TagAction::Ls(listing)), .. })) => listing.tags(desk),
+            Some(Action::Tag(TagCommand { action: Some(TagAction::Rm(target)), .. })) => {
+                let (name, tag) = tag_in(&desk.environment(target.environment)?)?;
+                desk.environments.remove_tag(&name, &tag, target.force.force)
+            }
+            Some(Action::Tag(TagCommand { tag, revision, force, .. })) => {
+                let (tag, [version]) = desk.arguments(tag, [revision])?;
+                let (name, tag) = tag_in(&tag)?;
+                let version = version.map(|text| Version::parse(text.trim_start_matches('@'))).transpose()?;
+                let revision = desk.environments.catalog.get(&name.at(version.unwrap_or_default()))?;
+                desk.environments.set_tag(&tag, &revision, force.force)?;
+                desk.context.terminal.note(format!("{name}@{tag} is revision {}", revision.number));
+                Ok(())
+            }
+        }
+    }
+}
+
+fn tag_in(text: &str) -> Result<(Name, String)> {
+    match Reference::parse(text)? {
+        Reference { name, version: Version::Tag(tag) } => Ok((name, tag)),
+        _ => {
+            Err(usage(format!("`{text}` names no tag"))
+                .hint("write PROJECT/NAME@TAG; `latest` moves by itself"))
+        }
+    }
+}
+
+/// With `latest`.
+fn tags_of(desk: &Desk<'_>, name: &Name) -> Result<Vec<Tag>> {
+    let latest = desk.environments.catalog.latest(name)?;
+    let mut tags = desk.environments.catalog.tags(&latest)?;
+    tags.push(Tag {
+        name: Version::Latest.to_string(),
+        number: latest.number,
+        modified: latest.created,
+        author: latest.author,
+    });
+    tags.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(tags)
+}
+
+fn names_of<'a>(tags: &'a [Tag], revision: &Revision) -> Vec<&'a str> {
+    tags.iter().filter(|tag| tag.number == revision.number).map(|tag| tag.name.as_str()).collect()
+}
+
+impl Listing {
+    fn history(self, desk: &Desk<'_>) -> Result<()> {
+        let (catalog, terminal) = (&desk.environments.catalog, desk.context.terminal);
+        let last = catalog.get(&Reference::parse(&desk.environment(self.environment)?)?)?;
+        let (revisions, tags) = (catalog.history(&last)?, tags_of(desk, &last.name)?);
+        if !self.json {
+            let described = revisions.iter().map(|revision| self.look.describe(revision, &tags));
+            return terminal.print(&Vec::from_iter(described).join("\n\n"));
+        }
+        let entry = |revision: &Revision| {
+            json!({
+                "number": revision.number,
+                "created": revision.created.to_string(),
+                "creatorLogin": revision.author,
+                "creatorName": revision.author,
+                "tags": names_of(&tags, revision),
+                "note": revision.note,
+            })
+        };
+        terminal.print_json(&json!({ "revisions": Vec::from_iter(revisions.iter().map(entry)) }))
+    }
+
+    fn tags(self, desk: &Desk<'_>) -> Result<()> {
+        let tags = tags_of(desk, &Name::parse(&desk.environment(self.environment)?)?)?.into_iter();
+        if self.json {
+            let entry = |Tag { name, number, modified, author }| json!({ "name": name, "revision": number, "modified": modified.to_string(), "editorLogin": author });
+            return desk.context.terminal.print_json(&json!({ "tags": Vec::from_iter(tags.map(entry)) }));
+        }
+        let rows =
+            tags.map(|tag| vec![tag.name, tag.number.to_string(), self.look.time(tag.modified), tag.author]);
+        desk.context.terminal.print_table(&["NAME", "REVISION", "MODIFIED", "EDITOR"], rows)
+    }
+}
+
+impl Target {
+    fn roll_back(self, desk: &Desk<'_>) -> Result<()> {
+        let reference = Reference::parse(&desk.environment(self.environment)?)?;
+        if reference.version == Version::Latest {
+            return Err(usage("no revision is named").hint(format!("write {}@REVISION", reference.name)));
+        }
+        let earlier = desk.environments.catalog.get(&reference)?;
+        desk.report(&desk.environments.write(
+            &reference.name,
+            Existence::Existing,
+            self.force.force,
+            |draft| {
+                draft.note = format!("rolled back to revision {}", earlier.number);
+                draft.restore(&earlier)
+            },
+        )?);
+        Ok(())
+    }
+}
+
+impl Look {
+    fn time(&self, time: Timestamp) -> String {
+        let zone = if self.utc { TimeZone::UTC } else { TimeZone::system() };
+        time.to_zoned_datetime(zone).strftime("%Y-%m-%d %H:%M:%S %z").to_string()
+    }
+
+    fn describe(&self, revision: &Revision, tags: &[Tag]) -> String {
+        let tags = match &names_of(tags, revision)[..] {
+            [] => String::new(),
+            [tag] => format!(" (tag: {tag})"),
+            several => format!(" (tags: {})", several.join(", ")),
+        };
+        let note = if revision.note.is_empty() {
+            String::new()
+        } else {
+            format!("\nNote:   {}", one_line(&revision.note))
+        };
+        let (author, date) = (one_line(&revision.author), self.time(revision.created));
+        format!("revision {}{tags}\nAuthor: {author}\nDate:   {date}{note}", revision.number)
+    }
+}

@@ -1,0 +1,92 @@
+//! The other stacks in the backend, as stack references and environments see them.
+
+use std::sync::Arc;
+
+use purlin_config::StoredKey;
+use purlin_core::json::{self, Cipher};
+use purlin_core::{Properties, Result, Snapshot, StackRef, Value};
+use purlin_environments::{Catalog, Environments, StackConsumer, Surroundings};
+use purlin_keys::recipients;
+use purlin_providers::Stacks;
+use purlin_state::Backend;
+
+use crate::context::Context;
+use crate::keyring::{self, Keyring};
+
+#[derive(Clone)]
+pub struct Neighbours {
+    backend: Backend,
+    keyring: Arc<Keyring>,
+    /// What a bare stack name is taken to be in.
+    project: Option<String>,
+}
+
+impl Context {
+    pub fn neighbours(&self, project: Option<&str>) -> Result<Neighbours> {
+        Ok(Neighbours {
+            backend: self.backend()?,
+            keyring: self.keyring.clone(),
+            project: project.map(str::to_owned),
+        })
+    }
+
+    pub fn environments(&self) -> Result<Environments> {
+        Ok(Environments {
+            catalog: Catalog::new(self.backend()?.store().clone()),
+            surroundings: Box::new(self.neighbours(None)?),
+            variables: self.environment.for_clouds(),
+            user: self.environment.user(),
+        })
+    }
+}
+
+impl Stacks for Neighbours {
+    fn read(&self, name: &str) -> Result<Snapshot> {
+        let mut state = self.backend.get(&StackRef::parse(name, self.project.as_deref())?)?.load()?;
+        let cipher = match keyring::key_of(&state).filter(|_| state.has_secrets()) {
+            // An outage must not look to the program as if the outputs were gone.
+            Some(key) if key.url().is_some_and(|url| recipients::listed_in(url).is_none()) => {
+                Some(self.keyring.open(&key).map_err(|error| error.context(name))?)
+            }
+            key => key.and_then(|key| self.keyring.open_quietly(&key)),
+        };
+        cipher.map(|cipher| state.unseal(cipher.as_ref())).transpose()?;
+        Ok(state.snapshot)
+    }
+}
+
+impl Surroundings for Neighbours {
+    fn create_key(&self) -> Result<StoredKey> {
+        self.keyring.create(None)
+    }
+
+    fn open_key(&self, key: &StoredKey) -> Result<Arc<dyn Cipher>> {
+        self.keyring.open(key)
+    }
+
+    fn open_key_quietly(&self, key: &StoredKey) -> Option<Arc<dyn Cipher>> {
+        self.keyring.open_quietly(key)
+    }
+
+    fn stack_outputs(&self, stack: &StackRef) -> Result<Properties> {
+        let state = self.backend.get(stack)?.load()?;
+        let mut outputs = state.snapshot.outputs().cloned().unwrap_or_default();
+        if outputs.values().any(Value::contains_secret) {
+            let cipher = self.keyring.open_state(&state).map_err(|error| error.context(stack))?;
+            outputs.values_mut().try_for_each(|value| json::unseal(value, cipher.as_ref()))?;
+        }
+        Ok(outputs)
+    }
+
+    fn stack_exists(&self, stack: &StackRef) -> Result<bool> {
+        Ok(self.backend.find(stack)?.is_some())
+    }
+
+    fn stack_consumers(&self) -> Result<Vec<StackConsumer>> {
+        let standing = self.backend.all_uses()?.into_iter().filter(|(_, uses)| !uses.destroyed);
+        let consumers = standing.filter_map(|(stack, uses)| {
+            Some(StackConsumer { stack, definition: uses.environment?, settings: uses.settings })
+        });
+        Ok(consumers.collect())
+    }
+}

@@ -1,0 +1,72 @@
+//! What a stack gets from the environments that its settings file names.
+
+use purlin_config::resolve::Inherited;
+use purlin_config::stack_file::ENVIRONMENT;
+use purlin_config::yaml::Document;
+use purlin_config::{Project, StackFile};
+use purlin_core::Result;
+use purlin_environments::exports::Exports;
+use purlin_environments::formats::UNKNOWN;
+use purlin_environments::{Definition, Depth, secrets};
+use purlin_state::{Stack, UsedRevision, Uses};
+
+use crate::context::Context;
+
+#[derive(Default)]
+pub struct StackEnvironment {
+    pub inherited: Inherited,
+    pub exports: Exports,
+    pub secrets: Vec<String>,
+    pub revisions: Vec<UsedRevision>,
+    /// As [`Uses`] has them.
+    definition: Option<String>,
+    settings: Vec<String>,
+}
+
+impl StackEnvironment {
+    pub fn of_file(context: &Context, project: &Project, file: &StackFile, depth: Depth) -> Result<Self> {
+        let document = file.document()?;
+        let Some((data, node)) = file.environment().zip(document.root.get(ENVIRONMENT)) else {
+            return Ok(Self::default());
+        };
+        let evaluated =
+            Self::evaluate(context, &project.name, Definition::of_stack(&document, node)?, depth)?;
+        let own = file.settings();
+        let required =
+            project.config.iter().filter(|declared| declared.default.is_none()).map(|declared| &declared.key);
+        let settings =
+            required.filter(|key| evaluated.inherited.settings.contains_key(*key) && !own.contains_key(*key));
+        let settings = settings.cloned().collect();
+        Ok(Self { definition: Some(secrets::blanked(data).to_yaml(0)), settings, ..evaluated })
+    }
+
+    /// Away from the project's folder, providers must still get the credentials that they had.
+    pub fn as_recorded(context: &Context, stack: &Stack) -> Result<Self> {
+        let Some(text) = stack.uses()?.environment else { return Ok(Self::default()) };
+        let document = Document::parse(format!("the environment of {}", stack.name), text)?;
+        let definition = Definition::of_stack(&document, &document.root)?;
+        Self::evaluate(context, &stack.name.project, definition, Depth::Opened).map_err(|error| {
+            error.each(|diagnostic| diagnostic.hint = Some("run this in the project's folder".into()))
+        })
+    }
+
+    fn evaluate(context: &Context, project: &str, definition: Definition, depth: Depth) -> Result<Self> {
+        let evaluation = context.environments()?.reader().evaluate_for_stack(definition, depth)?;
+        let mut exports = evaluation.exports()?;
+        let inherited = evaluation.settings(project, UNKNOWN, &mut exports.warnings)?;
+        evaluation.warnings.iter().chain(&exports.warnings).for_each(|warning| context.terminal.say(warning));
+        let revisions = evaluation.used.iter().map(|used| UsedRevision {
+            id: used.reference.to_string(),
+            revision: used.number,
+            serial: used.serial,
+        });
+        let (revisions, secrets) = (revisions.collect(), evaluation.secrets.into_iter().collect());
+        Ok(Self { inherited, exports, secrets, revisions, ..Self::default() })
+    }
+
+    /// Makes the stack known as a consumer.
+    pub fn register(&self, uses: &mut Uses) {
+        (uses.environment, uses.settings, uses.destroyed) =
+            (self.definition.clone(), self.settings.clone(), false);
+    }
+}

@@ -1,0 +1,67 @@
+//! What a stack takes from outside its own state, so that others can tell whom a change affects.
+
+use purlin_core::{Result, StackRef};
+use purlin_store::{Blob, from_versioned, to_versioned};
+use serde::{Deserialize, Serialize};
+
+use crate::{Backend, Stack};
+
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Uses {
+    /// The `environment` of its settings file, as YAML, with no secret in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
+    /// The settings that its project requires, and that only its environments give it.
+    pub settings: Vec<String>,
+    /// Those of its last update that succeeded.
+    pub revisions: Vec<UsedRevision>,
+    /// It has been destroyed since, and so needs nothing for now.
+    pub destroyed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UsedRevision {
+    /// `PROJECT/NAME`, with `@VERSION` if it was pinned.
+    pub id: String,
+    pub revision: u64,
+    /// Tells it from the same revision of an earlier environment of that name.
+    pub serial: u64,
+}
+
+impl Stack {
+    pub fn uses(&self) -> Result<Uses> {
+        self.read_uses(self.store.get_all(&[self.keys.uses()])?.pop().flatten())
+    }
+
+    fn read_uses(&self, blob: Option<Blob>) -> Result<Uses> {
+        let read = |blob: Blob| from_versioned(&blob.bytes, FORMAT, &self.store.locate(&self.keys.uses()));
+        Ok(blob.map(read).transpose()?.unwrap_or_default())
+    }
+
+    /// Writes only if something changes.
+    pub fn change_uses(&self, change: impl FnOnce(&mut Uses)) -> Result<()> {
+        let before = self.uses()?;
+        let mut after = before.clone();
+        change(&mut after);
+        if after == before {
+            Ok(())
+        } else {
+            self.store.put(&self.keys.uses(), &to_versioned(FORMAT, &after)?)
+        }
+    }
+}
+
+impl Backend {
+    pub fn all_uses(&self) -> Result<Vec<(StackRef, Uses)>> {
+        let stacks = self.list(None)?;
+        let blobs = self.store().get_all(&Vec::from_iter(stacks.iter().map(|stack| stack.keys.uses())))?;
+        stacks
+            .iter()
+            .zip(blobs)
+            .map(|(stack, blob)| Ok((stack.name.clone(), stack.read_uses(blob)?)))
+            .collect()
+    }
+}
