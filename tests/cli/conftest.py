@@ -1,5 +1,6 @@
 """Each test gets a project, a home, a backend and a fake cloud of its own, and an empty environment."""
 
+import itertools
 import json
 import os
 import shlex
@@ -18,6 +19,7 @@ PULUMI = REPOSITORY / ".tools/bin/pulumi"
 UP = "up --yes --skip-preview"
 # Every secret in these tests contains it.
 MARK = "s3cr3t"
+MOMENTS = itertools.count(1_700_000_000)
 
 
 def urn(name, type_="lab:index:Thing"):
@@ -77,6 +79,8 @@ class Project:
     def python(self, program):
         self.write("Pulumi.yaml", "name: demo\nruntime: python\n")
         self.write("__main__.py", "import pulumi\nfrom lab import *\n" + textwrap.dedent(program))
+        # Python would take its cached bytecode for a program of the same size from the same second.
+        os.utime(self.folder / "__main__.py", (next(MOMENTS),) * 2)
         return self
 
     def start(self, command, cli=PURLIN, env=None, **streams):

@@ -2,9 +2,11 @@
 //!
 //! This crate is internal to purlin.
 
+pub mod application;
 pub mod cipher;
 pub mod data;
 pub mod declaration;
+mod defaults;
 pub mod edit;
 pub mod packages;
 pub mod passphrase;
@@ -12,6 +14,7 @@ pub mod project;
 pub mod publication;
 pub mod resolve;
 pub mod settings;
+pub mod shared;
 pub mod stack_file;
 mod staging;
 pub mod text;

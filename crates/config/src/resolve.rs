@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use purlin_core::config::{Config, Setting};
+use purlin_core::signed::UNKNOWN;
 use purlin_core::{Error, Result};
 
 use crate::declaration::Declaration;
@@ -107,6 +108,7 @@ fn check(declared: &Declaration, data: &Data, stored_in_clear: bool) -> Result<(
     match &declared.expected {
         _ if stored_in_clear => Err(Error::new(format!("{key} is declared secret, but is stored in clear"))
             .hint(format!("set it again with `purlin config set --secret {key}`"))),
+        _ if data.to_text().contains(UNKNOWN) => Ok(()),
         Some(expected) if !expected.accepts(data) => Err(Error::new(format!("{key} must be {expected}"))
             .hint(format!("correct it with `purlin config set {key} VALUE`"))),
         _ => Ok(()),

@@ -3,15 +3,29 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use purlin_core::defaults::Defaults;
 use purlin_core::provider::PluginKind;
 use purlin_core::{Error, Result, Site, suggest};
 
+use crate::application::Application;
+use crate::defaults::{self, TypeDefaults};
 use crate::publication::Publication;
+use crate::shared::Shared;
 use crate::yaml::{Content, Document, Entry, Node};
 
 const NAMES: [&str; 2] = ["Purlin.yaml", "Purlin.yml"];
 const FORMAT: &str = "1";
-const KEYS: [&str; 4] = ["version", "providers", "concurrency", "publish"];
+const KEYS: [&str; 9] = [
+    "version",
+    "providers",
+    "concurrency",
+    "publish",
+    "shared",
+    "defaults",
+    "stacks",
+    "projects",
+    "variants",
+];
 const PROVIDER_KEYS: [&str; 3] = ["kind", "source", "version"];
 
 #[derive(Clone, Default)]
@@ -21,6 +35,9 @@ pub struct Settings {
     /// The most calls at a time, by package or pattern of types.
     pub concurrency: Vec<(String, usize)>,
     pub publish: Vec<Publication>,
+    pub shared: Option<Shared>,
+    pub application: Option<Application>,
+    defaults: Vec<TypeDefaults>,
 }
 
 #[derive(Clone)]
@@ -33,15 +50,51 @@ pub struct ProviderSetting {
 }
 
 impl Settings {
-    /// Looks in a project's folder, and then in those above it.
+    /// The nearest file from a project's folder upwards, over that of an application which lists the project.
     pub fn find(start: &Path) -> Result<Self> {
-        let mut candidates = start.ancestors().flat_map(|folder| NAMES.map(|name| folder.join(name)));
-        candidates
-            .find(|path| path.is_file())
-            .map_or(Ok(Self::default()), |path| Self::read(&Document::load(&path)?))
+        let mut files = files_from(start);
+        let Some(nearest) = files.next().transpose()? else { return Ok(Self::default()) };
+        let own = Self::read(&nearest.0, nearest.1, start)?;
+        let folder = start.canonicalize().unwrap_or_else(|_| start.to_owned());
+        for file in files.filter(|_| own.application.is_none()) {
+            let (document, root) = file?;
+            let application = Application::read(&document, root)?;
+            if application.is_some_and(|own| own.projects.iter().any(|listed| listed.folder == folder)) {
+                return Ok(own.over(Self::read(&document, root, start)?));
+            }
+        }
+        Ok(own)
     }
 
-    fn read(document: &Document) -> Result<Self> {
+    /// The nearest from this folder upwards.
+    pub fn find_application(start: &Path) -> Result<Option<Application>> {
+        let read = |file: Result<(Document, &Path)>| {
+            file.and_then(|(document, root)| Ok(Self::read(&document, root, start)?.application))
+        };
+        files_from(start).find_map(|file| read(file).transpose()).transpose()
+    }
+
+    pub fn defaults_of(&self, stack: &str) -> Defaults {
+        let mut defaults = Defaults::default();
+        for own in self.defaults.iter().filter(|own| own.stack.as_ref().is_none_or(|name| name == stack)) {
+            defaults.add(&own.token, own.inputs.clone());
+        }
+        defaults
+    }
+
+    fn over(self, base: Self) -> Self {
+        Self {
+            providers: base.providers.into_iter().chain(self.providers).collect(),
+            concurrency: [base.concurrency, self.concurrency].concat(),
+            publish: if self.publish.is_empty() { base.publish } else { self.publish },
+            shared: self.shared.or(base.shared),
+            application: base.application,
+            defaults: [base.defaults, self.defaults].concat(),
+        }
+    }
+
+    /// `folder` is the file's own, and `project` the one that it is read for.
+    fn read(document: &Document, folder: &Path, project: &Path) -> Result<Self> {
         let root = &document.root;
         let entries = document.entries(root, &document.file.name)?;
         if let Some(version) = root.get("version").filter(|version| version.text() != Some(FORMAT)) {
@@ -53,16 +106,13 @@ impl Settings {
         let mut problems: Vec<_> =
             unknown.map(|entry| document.unknown_key(entry, &document.file.name, &KEYS)).collect();
         let mut providers = BTreeMap::new();
-        for entry in
-            root.get("providers").map_or(Ok(&[][..]), |node| document.entries(node, "`providers`"))?
-        {
+        for entry in document.entries_of(root, "providers")? {
             match read_provider(document, &entry.value, document.site(&entry.key_range)) {
                 Ok(setting) => _ = providers.insert(entry.key.clone(), setting),
                 Err(error) => problems.push(error),
             }
         }
-        let limits =
-            root.get("concurrency").map_or(Ok(&[][..]), |node| document.entries(node, "`concurrency`"))?;
+        let limits = document.entries_of(root, "concurrency")?;
         let concurrency = limits
             .iter()
             .filter_map(|entry| read_limit(document, entry).map_err(|error| problems.push(error)).ok());
@@ -70,8 +120,30 @@ impl Settings {
         let publish =
             root.get("publish").map_or(Ok(Vec::new()), |node| Publication::read_all(document, node));
         let publish = publish.map_err(|error| problems.push(error)).unwrap_or_default();
-        Error::gather(problems).map(|()| Self { providers, concurrency, publish })
+        let shared = root
+            .get("shared")
+            .and_then(|node| Shared::read(document, node).map_err(|error| problems.push(error)).ok());
+        let shared = shared.map(|shared| Shared { is_inherited: folder != project, ..shared });
+        let defaults = defaults::read(document).map_err(|error| problems.push(error)).unwrap_or_default();
+        let application =
+            Application::read(document, folder).map_err(|error| problems.push(error)).unwrap_or_default();
+        Error::gather(problems).map(|()| Self {
+            providers,
+            concurrency,
+            publish,
+            shared,
+            application,
+            defaults,
+        })
     }
+}
+
+/// Each with its folder, from the nearest upwards.
+fn files_from(start: &Path) -> impl Iterator<Item = Result<(Document, &Path)>> {
+    start.ancestors().filter_map(|folder| {
+        let path = NAMES.map(|name| folder.join(name)).into_iter().find(|path| path.is_file())?;
+        Some(Document::load(&path).map(|document| (document, folder)))
+    })
 }
 
 fn read_limit(document: &Document, Entry { key, key_range, value }: &Entry) -> Result<(String, usize)> {
@@ -125,7 +197,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Settings> {
-        Settings::read(&Document::parse("Purlin.yaml".into(), text.into())?)
+        Settings::read(&Document::parse("Purlin.yaml".into(), text.into())?, Path::new("."), Path::new("."))
     }
 
     #[test]

@@ -92,6 +92,11 @@ impl Document {
         }
     }
 
+    /// None if the key is missing.
+    pub fn entries_of<'a>(&self, parent: &'a Node, key: &str) -> Result<&'a [Entry]> {
+        parent.get(key).map_or(Ok(&[]), |node| self.entries(node, &format!("`{key}`")))
+    }
+
     pub fn items<'a>(&self, node: &'a Node, what: &str) -> Result<&'a [Node]> {
         match &node.content {
             Content::List(items) => Ok(items),

@@ -4,6 +4,7 @@
 
 pub mod asset;
 pub mod config;
+pub mod defaults;
 pub mod diagnostic;
 pub mod event;
 pub mod hook;
@@ -47,4 +48,16 @@ pub fn quoted(text: &str) -> String {
 /// `1 resource`, `2 resources`.
 pub fn count_of(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `a`, `a and b`, `a, b and c`. Of a long list, the rest is only counted.
+pub fn listed(names: &[impl AsRef<str>]) -> String {
+    const MOST: usize = 20;
+    let mut names = Vec::from_iter(names.iter().map(|name| name.as_ref().to_owned()));
+    let last = if names.len() > MOST {
+        format!("{} more", names.drain(MOST..).count())
+    } else {
+        names.pop().unwrap_or_default()
+    };
+    if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::config::Config;
+use crate::defaults::Defaults;
 use crate::hook::{Hooks, NamedHook};
 use crate::record::Timeouts;
 use crate::{Error, Properties, PropertyPath, ProviderRef, Result, Site, StackRef, TypeToken, Urn, Value};
@@ -33,6 +34,9 @@ pub struct Briefing {
     pub preview: bool,
     /// Whether debug messages are shown.
     pub debug: bool,
+    pub defaults: Arc<Defaults>,
+    /// The preview sees what other stacks plan, so their outputs and its own settings may be unknown.
+    pub looks_ahead: bool,
 }
 
 impl Briefing {

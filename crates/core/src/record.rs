@@ -74,6 +74,8 @@ pub struct Record {
     pub pending_replacement: bool,
     /// Only read: someone else owns the object.
     pub external: bool,
+    /// One stack manages it for all of the project's. In the others it is also `external`.
+    pub shared: bool,
     pub tainted: bool,
     /// Why the object, which exists, did not become ready.
     pub init_errors: Vec<String>,
@@ -123,6 +125,7 @@ impl Record {
             condemned: false,
             pending_replacement: false,
             external: false,
+            shared: false,
             tainted: false,
             init_errors: Vec::new(),
             refresh_before_update: false,
@@ -144,6 +147,23 @@ impl Record {
     /// Whether there is a real object behind this record: it is neither a component nor a provider.
     pub fn has_object(&self) -> bool {
         self.custom && !self.type_token.is_provider()
+    }
+
+    /// Whether it is a shared resource in a stack that does not manage it.
+    pub fn is_borrowed(&self) -> bool {
+        self.shared && self.external
+    }
+
+    /// `None` for the stack itself, providers and stack references.
+    pub fn ownership(&self) -> Option<&'static str> {
+        match self {
+            _ if self.type_token.as_str().starts_with("pulumi:pulumi:") || self.type_token.is_provider() => {
+                None
+            }
+            Self { shared: true, .. } => Some("shared"),
+            Self { external: true, .. } => Some("imported"),
+            _ => Some("dedicated"),
+        }
     }
 
     pub fn id_or_empty(&self) -> &str {

@@ -62,6 +62,8 @@ pub struct Step {
     pub retained: bool,
     /// For a create: the outputs that are the provider's defaults for inputs left out.
     pub defaults: Vec<String>,
+    /// The inputs that come from the project's defaults for the type.
+    pub type_defaults: Vec<PropertyPath>,
 }
 
 impl Step {
@@ -74,6 +76,7 @@ impl Step {
             replacement: None,
             retained: false,
             defaults: Vec::new(),
+            type_defaults: Vec::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use purlin_core::hook::NamedHook;
 use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::program::{InvokeTransform, Transform};
 use purlin_core::step::{Counts, Replacement, Step};
-use purlin_core::{ErrorClass, Properties, Result, Snapshot, Urn};
+use purlin_core::{ErrorClass, Properties, Record, Result, Snapshot, Urn};
 use purlin_planner::aliases::Ancestry;
 use purlin_planner::pending::Tracker;
 use purlin_planner::removal::Status;
@@ -16,6 +16,7 @@ use purlin_planner::targets::Standing;
 use purlin_planner::{Ledger, identity};
 
 use crate::construct::Bequest;
+use crate::sharing::Allegiance;
 
 pub(crate) struct Books {
     pub ledger: Ledger,
@@ -39,6 +40,9 @@ pub(crate) struct Books {
     pub constructors: HashMap<Urn, Urn>,
     /// Held back until the program has ended, when it is clear whether they are complete.
     pub stack_outputs: Option<Properties>,
+    /// Where resources are shared: the components that are not, with the least record that would do for each.
+    pub groupings: HashMap<Urn, Record>,
+    pub awaits_owner: bool,
     pub counts: Counts,
     pub failure: Option<ErrorClass>,
 }
@@ -48,6 +52,7 @@ pub(crate) struct Declared {
     pub record: Option<RecordId>,
     pub ancestry: Ancestry,
     pub standing: Standing,
+    pub allegiance: Allegiance,
     pub heritage: Arc<Heritage>,
 }
 
@@ -91,6 +96,8 @@ impl Books {
             bequests: HashMap::new(),
             constructors: HashMap::new(),
             stack_outputs: None,
+            groupings: HashMap::new(),
+            awaits_owner: false,
             counts: Counts::new(),
             failure: None,
         }

@@ -32,6 +32,16 @@ pub(crate) struct Assessment {
     pub change: Change,
 }
 
+impl Assessment {
+    /// The record to store for an object that was found and assessed, and whether that leaves nothing to do.
+    pub fn continuing(&self, found: Record) -> (Record, bool) {
+        let is_finished = self.change == Change::Keep;
+        let Record { id, inputs, outputs, init_errors, created, modified, .. } = found;
+        let inputs = if is_finished { self.record.inputs.clone() } else { inputs };
+        (Record { id, inputs, outputs, init_errors, created, modified, ..self.record.clone() }, is_finished)
+    }
+}
+
 impl Run {
     /// Each branch is boxed, or every resource that waits would take up the memory of the largest.
     pub(crate) async fn converge(self: &Arc<Self>, goal: &mut Goal) -> Attempt<Fate> {
@@ -44,11 +54,17 @@ impl Run {
         {
             return Ok(fate);
         }
-        if let Some(fate) = self.reason_to_leave(goal, prior.as_ref())? {
+        let is_skipped = self.skips_as_dedicated(goal, prior.as_ref())?;
+        let leaving =
+            if is_skipped { Some(Fate::Untargeted) } else { self.reason_to_leave(goal, prior.as_ref())? };
+        if let Some(fate) = leaving {
             if let Some(prior) = prior.filter(|prior| fate == Fate::Untargeted && !prior.record.external) {
                 self.done(None, Step::new(Op::Same, Some(prior.record.clone()), prior.record));
             }
             return Ok(fate);
+        }
+        if let Some(owner) = self.settings.sharing.owner.as_ref().filter(|_| goal.record.is_borrowed()) {
+            return self.borrow(owner, goal, prior);
         }
         self.refuse_unknowns(&mut goal.record)?;
         let draft = self.draft(goal)?;
@@ -60,6 +76,11 @@ impl Run {
             return Box::pin(self.import_and_converge(goal, draft, &driver, prior)).await;
         }
         let Some(prior) = prior else {
+            if goal.record.shared
+                && let Some(fate) = Box::pin(self.take_over(goal, &driver, &draft)).await?
+            {
+                return Ok(fate);
+            }
             let creation = Box::pin(self.plan_creation(goal, &driver, draft, None)).await?;
             let mut step = Step::new(Op::Create, None, creation.record.clone().into());
             step.defaults = creation.plan.diff.defaults.clone();

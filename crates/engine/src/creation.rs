@@ -107,11 +107,7 @@ impl Run {
         let Some(Found { operation, record, assessment }) = found else {
             return self.write(Write { step, driver, plan, placement, origin: Some(origin) }).await;
         };
-        let is_finished = assessment.change == Change::Keep;
-        let Record { id, inputs, outputs, init_errors, created, modified, .. } = record;
-        let inputs = if is_finished { assessment.record.inputs.clone() } else { inputs };
-        let record =
-            Record { id, inputs, outputs, init_errors, created, modified, ..assessment.record.clone() };
+        let (record, is_finished) = assessment.continuing(record);
         let step = Step { record: Arc::new(record), defaults: Vec::new(), ..step };
         let op = if step.op == Op::Create { Op::Import } else { Op::ImportReplacement };
         self.allow(&step)?;

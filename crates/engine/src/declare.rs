@@ -7,7 +7,7 @@ use purlin_core::journal::RecordId;
 use purlin_core::program::{Certainty, Fault, Options, Registered, Registration, Role, Sites};
 use purlin_core::record::Edge;
 use purlin_core::value::MAX_DEPTH;
-use purlin_core::{Diagnostic, Error, PropertyPath, Record, Result, Urn};
+use purlin_core::{Diagnostic, Error, Kind, PropertyPath, Record, Result, Urn, signed};
 use purlin_planner::targets::Standing;
 
 use crate::books::{Books, Declared, Fate, Heritage};
@@ -118,6 +118,7 @@ impl Run {
             }
         }
         let urn = self.urn_of(registration);
+        self.apply_defaults(&urn, registration).map_err(|error| error.about(&urn))?;
         self.accept_values(&mut registration.inputs)
             .await
             .map_err(|fault| fault.map(|error| error.about(&urn)))?;
@@ -173,6 +174,14 @@ impl Run {
     pub(crate) async fn accept_values(&self, values: &mut purlin_core::Properties) -> Attempt {
         if let Some((key, _)) = values.iter().find(|(_, value)| value.depth() > MAX_DEPTH) {
             return Err(Error::new(format!("`{key}` is nested more than {MAX_DEPTH} levels deep")).into());
+        }
+        // A setting that is not known yet reaches the program as this text, which it may have put inside another.
+        for value in values.values_mut().filter(|_| self.settings.looks_ahead) {
+            value.walk_mut(&mut |value| {
+                if value.as_str().is_some_and(|text| text.contains(signed::UNKNOWN)) {
+                    value.kind = Kind::Unknown;
+                }
+            });
         }
         self.events.learn_secrets(values.values());
         Ok(self.halt.run_until_cancelled(self.host.hash_assets(values)).await.ok_or(Fault::Stopped)??)
@@ -253,11 +262,13 @@ impl Run {
             [&urn].into_iter().chain(ancestry.prior.as_ref().map(|(_, stored)| stored)).collect();
         let needs = goal.needs().filter_map(|need| books.declared.get(need)).map(|need| need.standing);
         goal.standing = self.settings.scope.standing(&urns, needs);
+        let allegiance = self.swear_in(&mut books, goal)?;
         let declared = Declared {
             fate: Fate::UnderWay,
             record: goal.prior,
             ancestry,
             standing: goal.standing,
+            allegiance,
             heritage: Arc::new(heritage),
         };
         books.declared.insert(urn, declared);

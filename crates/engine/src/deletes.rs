@@ -12,7 +12,7 @@ use purlin_core::provider::Provider;
 use purlin_core::record::{Activity, Edge};
 use purlin_core::step::{Op, Step};
 use purlin_core::{Error, Record};
-use purlin_planner::removal::{self, Removal};
+use purlin_planner::removal::{self, Removal, Status};
 use purlin_planner::renames;
 
 use crate::holders::{Holders, Survey};
@@ -22,10 +22,14 @@ use crate::run::{Attempt, Run};
 use crate::stopwatch::Mark;
 
 impl Run {
-    pub(crate) async fn delete_unwanted(self: &Arc<Self>) -> Attempt {
+    pub(crate) async fn delete_unwanted(self: &Arc<Self>, spares: impl Fn(&Record) -> bool) -> Attempt {
         let mut plan = {
             let books = self.books();
-            removal::plan(&books.ledger, &self.settings.scope, |id| books.status_of(id))
+            let status_of =
+                |id| if spares(books.ledger.record(id)) { Status::Wanted } else { books.status_of(id) };
+            removal::plan(&books.ledger, &self.settings.scope, status_of, |id| {
+                self.bar_to_deleting(&books, id)
+            })
         };
         plan.warnings.into_iter().for_each(|warning| self.events.say(warning));
         if let Err(refusals) = Error::gather(plan.refusals) {
@@ -126,6 +130,7 @@ impl Run {
     async fn remove(&self, id: RecordId, holders: Holders, going: &BTreeSet<RecordId>) -> Attempt {
         let record = self.record(id);
         let replacement = self.books().replacement_of(id);
+        let is_handed_over = self.is_handed_over(&self.books(), id);
         let op = match (record.external, record.condemned) {
             (true, _) => Op::Discard,
             (false, true) => Op::DeleteReplaced,
@@ -133,7 +138,7 @@ impl Run {
         };
         let step = Step {
             replacement,
-            retained: record.retain_on_delete,
+            retained: record.retain_on_delete || is_handed_over,
             ..Step::new(op, Some(record.clone()), record)
         };
         let provider = self.deleter_for(id, going).await?;
@@ -156,6 +161,7 @@ impl Run {
             .any(|(edge, carrier)| edge == Edge::DeletedWith && going.contains(&carrier));
         record.has_object()
             && !(record.external || record.retain_on_delete || record.pending_replacement || carried_off)
+            && !self.is_handed_over(&books, id)
     }
 
     /// The provider to call for a delete, or `None` where only the record goes.

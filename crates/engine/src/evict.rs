@@ -188,6 +188,8 @@ impl Run {
                 "it is protected",
                 format!("undo the change, or run purlin state unprotect {}", record.urn.quoted()),
             )
+        } else if self.is_still_own(&record) {
+            ("it is now shared", "update the stack without this change first".into())
         } else if fate == Some(Fate::Failed) {
             ("it could not be brought up to date", "put that right, and run again".into())
         } else if !in_scope && !record.type_token.is_provider() {

@@ -4,6 +4,7 @@
 
 mod adoption;
 mod books;
+mod borrow;
 mod construct;
 mod converge;
 mod creation;
@@ -16,6 +17,7 @@ mod holders;
 mod hooks;
 mod import;
 mod invoke;
+mod lend;
 mod monitor;
 mod mutation;
 mod observe;
@@ -25,19 +27,24 @@ mod plugin_choice;
 mod providers;
 mod refresh;
 mod run;
+mod sharing;
 mod slots;
 mod stopwatch;
+mod type_defaults;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 pub use import::Import;
 use purlin_core::config::Config;
+use purlin_core::defaults::Defaults;
 use purlin_core::journal::Journal;
 use purlin_core::program::Program;
 use purlin_core::provider::Host;
 use purlin_core::step::Counts;
 use purlin_core::timings::Timings;
 use purlin_core::{ErrorClass, Events, Snapshot, StackRef, Urn};
+use purlin_planner::sharing::Sharing;
 use purlin_planner::targets::Scope;
 use tokio_util::sync::CancellationToken;
 
@@ -74,6 +81,10 @@ pub struct Settings {
     pub import_pending_creates: Vec<(Urn, String)>,
     /// The project's, so that advice is in the program's language.
     pub runtime: String,
+    pub sharing: Sharing,
+    pub defaults: Arc<Defaults>,
+    /// For a preview that sees what other stacks plan.
+    pub looks_ahead: bool,
 }
 
 #[derive(Clone)]
@@ -96,6 +107,12 @@ pub struct Interrupts {
 pub struct Outcome {
     /// The state after the run. A preview's is a forecast that must not be stored.
     pub snapshot: Snapshot,
+    /// What the program has, whether or not the run worked on it.
+    pub declared: Vec<Urn>,
+    /// In a preview: the resources of whose outputs the missing ones are unknown.
+    pub predicted: HashSet<Urn>,
+    /// It failed for want of a shared resource.
+    pub awaits_owner: bool,
     pub counts: Counts,
     pub timings: Option<Timings>,
     /// How the run failed. The reasons have gone out as events.

@@ -47,6 +47,8 @@ impl Monitor for Desk {
             parallel: run.settings.parallel,
             preview: run.is_preview(),
             debug: run.settings.debug,
+            defaults: run.settings.defaults.clone(),
+            looks_ahead: run.settings.looks_ahead,
         }
     }
 

@@ -106,7 +106,7 @@ impl Run {
     async fn refresh_one(&self, id: RecordId, old: Arc<Record>, purpose: Purpose) -> Attempt {
         let mut step = Step::new(Op::Refresh, Some(old.clone()), old.clone());
         let mut number = None;
-        if old.has_object() && !old.pending_replacement {
+        if old.has_object() && !old.pending_replacement && !old.is_borrowed() {
             let driver = self.stored_driver(id).await?;
             let Driver::Plugin(provider) = &driver else {
                 if self.settings.refresh_as_declared && self.is_preview() {

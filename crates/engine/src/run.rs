@@ -1,7 +1,8 @@
 //! One deployment from start to end, and what all its steps share.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use purlin_core::config::Config;
@@ -9,12 +10,12 @@ use purlin_core::journal::{Entry, Journal, RecordId};
 use purlin_core::program::{Fault, Program};
 use purlin_core::provider::Host;
 use purlin_core::step::{Op, Step};
-use purlin_core::{Error, ErrorClass, Event, Events, Record, Snapshot, StackRef, Urn, lock};
+use purlin_core::{Error, ErrorClass, Event, Events, PropertyPath, Record, Snapshot, StackRef, Urn, lock};
 use purlin_planner::{aliases, integrity, naming};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::books::Books;
+use crate::books::{Books, Fate};
 use crate::evict::Evictions;
 use crate::holders::NameLocks;
 use crate::monitor::Desk;
@@ -49,6 +50,9 @@ pub(crate) struct Run {
     pub name_locks: NameLocks,
     pub priors: aliases::Index,
     pub observing: AtomicBool,
+    pub shared_in_base: OnceLock<HashSet<Urn>>,
+    /// The inputs of each resource that come from its type's defaults.
+    pub defaulted: Mutex<HashMap<Urn, Vec<PropertyPath>>>,
     naming: purlin_core::Result<naming::Rules>,
     books: Mutex<Books>,
     steps_announced: AtomicUsize,
@@ -66,6 +70,8 @@ impl Run {
             steps_announced: AtomicUsize::new(0),
             halt: interrupts.stop.child_token(),
             observing: AtomicBool::new(false),
+            shared_in_base: OnceLock::new(),
+            defaulted: Mutex::default(),
             given_up: CancellationToken::new(),
             tasks: TaskTracker::new(),
             providers: Providers::default(),
@@ -109,8 +115,13 @@ impl Run {
         self.list_doubts();
         self.list_orphans(&snapshot.pending);
         let books = self.books();
+        let changed =
+            books.declared.iter().filter(|(_, own)| matches!(own.fate, Fate::Changed | Fate::Replaced(_)));
         Outcome {
             snapshot,
+            declared: books.declared.keys().cloned().collect(),
+            predicted: changed.filter(|_| self.is_preview()).map(|(urn, _)| urn.clone()).collect(),
+            awaits_owner: books.awaits_owner,
             counts: books.counts.clone(),
             timings: self.stopwatch.read(),
             failure: books.failure,
@@ -138,7 +149,7 @@ impl Run {
                 self.observe(program.as_deref()).await?;
                 self.refresh_ahead().await?;
                 self.adopt_leftovers(true).await?;
-                self.delete_unwanted().await
+                self.delete_unwanted(|_| false).await
             }
             Operation::Update(program) => {
                 self.naming()?;
@@ -163,13 +174,15 @@ impl Run {
 
     async fn update(self: &Arc<Self>, program: &dyn Program, mut known: Vec<Urn>) -> Attempt {
         self.run_program(program).await?;
+        self.list_skipped();
+        self.warn_of_misspelt_types();
         known.extend(self.books().declared.keys().cloned());
         self.settings.scope.check_matches(&known)?;
         if self.settings.refresh_as_declared {
             self.refresh_undeclared().await?;
         }
         self.adopt_leftovers(true).await?;
-        self.delete_unwanted().await
+        self.delete_unwanted(|record| self.spares_as_dedicated(record)).await
     }
 
     async fn refresh_and_settle(self: &Arc<Self>) -> Attempt {
@@ -275,13 +288,13 @@ impl Run {
     /// Returns the number that the step's end must carry.
     pub fn announce_start(&self, step: &Step) -> usize {
         let number = self.steps_announced.fetch_add(1, Ordering::Relaxed);
-        self.events.send(Event::StepStarted { number, step: step.clone() });
+        self.events.send(Event::StepStarted { number, step: self.with_defaults(step.clone()) });
         number
     }
 
     pub fn announce_end(&self, number: Option<usize>, step: Step, succeeded: bool) {
         let number = number.unwrap_or_else(|| self.steps_announced.fetch_add(1, Ordering::Relaxed));
-        self.events.send(Event::StepEnded { number, step, succeeded });
+        self.events.send(Event::StepEnded { number, step: self.with_defaults(step), succeeded });
     }
 
     /// Counts a step and announces that it went well.
@@ -300,6 +313,7 @@ impl Run {
         if let Some(op) = counted {
             *self.books().counts.entry(op).or_default() += 1;
         }
+        self.name_followers(&step);
         self.announce_end(number, step, true);
     }
 }

@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use purlin_config::StoredKey;
 use purlin_config::yaml::Document;
 use purlin_core::{Error, Result, suggest};
+use purlin_store::concurrently;
 use purlin_store::{Store, from_versioned, to_versioned};
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Reference, Version, concurrently};
+use crate::{Name, Reference, Version};
 
 const ROOT: &str = ".purlin/environments";
 const FORMAT: u64 = 1;

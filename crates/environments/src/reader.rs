@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use purlin_config::StoredKey;
 use purlin_core::{Diagnostic, Error, Result};
+use purlin_store::concurrently;
 
 use crate::language::Pass;
 use crate::schema::Schemas;
-use crate::{Definition, Environments, Kind, Name, Reference, Revision, Value, concurrently};
+use crate::{Definition, Environments, Kind, Name, Reference, Revision, Value};
 
 /// The strings inside a secret list or object are often plain words.
 const SHORTEST_NESTED_SECRET: usize = 6;

@@ -9,6 +9,7 @@ use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Error, Events, Result, suggest};
 use purlin_proto::process::Launch;
+use tempfile::TempPath;
 
 use crate::external::{Ending, Runner, Session, with_config};
 use crate::workspace::{Language, output_of, run_tool};
@@ -31,7 +32,14 @@ pub struct Node;
 impl Runner for Node {
     async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
         let (briefing, address) = (&session.briefing, session.gateway.address());
-        let node = with_config(session.unless_halted(launcher(workspace, "run")).await?, briefing)
+        let mut node = session.unless_halted(launcher(workspace, "run")).await?;
+        let preload = (briefing.looks_ahead && workspace.project.runtime != "bun")
+            .then(write_look_ahead)
+            .transpose()?;
+        if let Some(file) = &preload {
+            node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
+        }
+        let node = with_config(node, briefing)
             .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
             .args([
                 format!("--project={}", briefing.stack.project),
@@ -75,6 +83,12 @@ impl Language for Node {
         }
         Ok(found)
     }
+}
+
+fn write_look_ahead() -> Result<TempPath> {
+    let path = tempfile::Builder::new().suffix(".cjs").tempfile()?.into_temp_path();
+    fs_err::write(&path, include_str!("look_ahead.cjs"))?;
+    Ok(path)
 }
 
 pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {

@@ -17,6 +17,7 @@ pub mod pending;
 pub mod removal;
 pub mod renames;
 pub mod repair;
+pub mod sharing;
 pub mod targets;
 pub mod transfer;
 

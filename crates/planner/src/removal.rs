@@ -45,7 +45,13 @@ struct Node {
     doomed: bool,
 }
 
-pub fn plan(ledger: &Ledger, scope: &Scope, status_of: impl Fn(RecordId) -> Status) -> RemovalPlan {
+/// `bar` gives any reason besides protection why a record may not go.
+pub fn plan(
+    ledger: &Ledger,
+    scope: &Scope,
+    status_of: impl Fn(RecordId) -> Status,
+    bar: impl Fn(RecordId) -> Option<Error>,
+) -> RemovalPlan {
     let mut plan = RemovalPlan::default();
     let mut positions = HashMap::new();
     let mut nodes = Vec::new();
@@ -55,6 +61,12 @@ pub fn plan(ledger: &Ledger, scope: &Scope, status_of: impl Fn(RecordId) -> Stat
         nodes.push(Node { id, status: status_of(id), needs, doomed: false });
     }
     choose(ledger, scope, &mut nodes, &mut plan);
+    for node in nodes.iter_mut().filter(|node| node.doomed) {
+        if let Some(refusal) = bar(node.id) {
+            node.doomed = false;
+            plan.refusals.push(refusal);
+        }
+    }
     spare_what_is_needed(ledger, scope, &mut nodes, &mut plan);
     plan.removals = put_in_order(ledger, &nodes, &positions);
     plan
@@ -233,7 +245,7 @@ mod tests {
     /// Each removal as `name>those that wait for it`, and the number of refusals.
     fn destroy(state: &Snapshot, scope: &Scope) -> (String, usize) {
         let ledger = Ledger::new(state);
-        let plan = plan(&ledger, scope, |_| Status::Unwanted);
+        let plan = plan(&ledger, scope, |_| Status::Unwanted, |_| None);
         let name = |place: usize| ledger.record(plan.removals[place].id).urn.name();
         let line = |(place, removal): (usize, &Removal)| {
             name(place).to_owned()

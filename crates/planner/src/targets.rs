@@ -79,7 +79,11 @@ impl Patterns {
     }
 
     pub fn matches(&self, urn: &Urn) -> bool {
-        self.exact.contains(urn.as_str()) || self.globs.iter().any(|(_, regex)| regex.is_match(urn.as_str()))
+        self.matches_text(urn.as_str())
+    }
+
+    pub fn matches_text(&self, text: &str) -> bool {
+        self.exact.contains(text) || self.globs.iter().any(|(_, regex)| regex.is_match(text))
     }
 
     fn unmatched(&self, flag: &str, known: &[Urn], with_globs: bool) -> impl Iterator<Item = Error> {

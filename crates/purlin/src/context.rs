@@ -4,16 +4,18 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use purlin_config::{Project, StackFile};
+use purlin_config::{Project, Settings, StackFile};
 use purlin_core::{Error, Result, StackRef};
 use purlin_state::Backend;
 
 use crate::arguments::Global;
 use crate::credentials;
 use crate::environment::{self, Environment};
+use crate::foresight::{Forecast, Foresight};
 use crate::keyring::Keyring;
 use crate::scratch::Variables;
 use crate::terminal::{Terminal, declined, needs_yes};
+use crate::upstream::Readings;
 
 #[derive(Clone)]
 pub struct Context {
@@ -22,10 +24,16 @@ pub struct Context {
     pub exported: Variables,
     pub terminal: Terminal,
     pub cwd: PathBuf,
+    /// Where a relative backend starts from.
+    pub origin: PathBuf,
     /// `PULUMI_HOME`.
     pub home: PathBuf,
     pub keyring: Arc<Keyring>,
     pub lock_timeout: Duration,
+    /// In the previews of a run over many stacks.
+    pub foresight: Option<Arc<Foresight>>,
+    /// What has been read of other stacks.
+    pub readings: Arc<Readings>,
     full_stack_names: bool,
     project: OnceLock<Result<Option<Project>>>,
     backend: OnceLock<Result<Backend>>,
@@ -47,10 +55,13 @@ impl Context {
             environment,
             exported: Variables::new(),
             terminal,
+            origin: cwd.clone(),
             cwd,
             home,
             keyring,
             lock_timeout: global.lock_timeout.unwrap_or_default(),
+            foresight: None,
+            readings: Arc::default(),
             full_stack_names: global.fully_qualify_stack_names,
             project: OnceLock::new(),
             backend: OnceLock::new(),
@@ -59,7 +70,33 @@ impl Context {
 
     /// As if purlin had been started there.
     pub fn in_folder(&self, folder: &Path) -> Self {
+        Self { origin: folder.to_owned(), ..self.for_project_in(folder) }
+    }
+
+    /// For one project of an application. A backend that is given for all of them stays the same one.
+    pub fn for_project_in(&self, folder: &Path) -> Self {
         Self { cwd: folder.to_owned(), project: OnceLock::new(), backend: OnceLock::new(), ..self.clone() }
+    }
+
+    pub fn with_backend(self, backend: Backend) -> Self {
+        Self { backend: OnceLock::from(Ok(backend)), ..self }
+    }
+
+    /// What it says names the stack that it is about.
+    pub fn labelled(&self, label: &str) -> Self {
+        Self { terminal: self.terminal.labelled(label), ..self.clone() }
+    }
+
+    pub fn foreseeing(self, foresight: Arc<Foresight>) -> Self {
+        Self { foresight: Some(foresight), ..self }
+    }
+
+    pub fn forecast_of(&self, stack: &StackRef) -> Option<Arc<Forecast>> {
+        self.foresight.as_ref()?.of(stack)
+    }
+
+    pub fn reading_afresh(&self) -> Self {
+        Self { readings: Arc::default(), ..self.clone() }
     }
 
     /// For programs and plugins. The backend, if it is open, and the keys go on with the user's own variables.
@@ -83,7 +120,10 @@ impl Context {
                 "there is no Pulumi.yaml project file in {} or any folder above it",
                 self.cwd.display()
             ))
-            .hint("go to the project's folder, or name it with -C")
+            .hint(match Settings::find_application(&self.cwd) {
+                Ok(Some(_)) => "go to one project's folder or name it with -C; a deployment also takes --all",
+                _ => "go to the project's folder, or name it with -C",
+            })
         })
     }
 

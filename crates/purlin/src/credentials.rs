@@ -55,9 +55,11 @@ impl Context {
         let from_project =
             self.project()?.and_then(|project| Some((project.backend_url.clone()?, project.root())));
         let (url, base) = match (self.environment.text(BACKEND_URL), from_project) {
-            (Some(url), _) => (url.to_owned(), self.cwd.as_path()),
+            (Some(url), _) => (url.to_owned(), self.origin.as_path()),
             (None, Some(chosen)) => chosen,
-            (None, None) => (self.logged_in_url()?.unwrap_or_else(|| self.default_url()), self.cwd.as_path()),
+            (None, None) => {
+                (self.logged_in_url()?.unwrap_or_else(|| self.default_url()), self.origin.as_path())
+            }
         };
         Location::parse(url, base)
     }

@@ -1,5 +1,6 @@
 //! The command line, and the wiring of everything below it.
 
+mod application;
 mod arguments;
 mod backend;
 mod commands;
@@ -7,13 +8,16 @@ mod context;
 mod credentials;
 mod deploy;
 mod environment;
+mod foresight;
 mod keyring;
 mod neighbours;
 mod plugins;
 mod scratch;
 mod selection;
 mod stack_environment;
+mod staleness;
 mod terminal;
+mod upstream;
 
 use std::process::ExitCode;
 

@@ -8,10 +8,12 @@ use purlin_core::{Properties, Result, Snapshot, StackRef, Value};
 use purlin_environments::{Catalog, Environments, StackConsumer, Surroundings};
 use purlin_keys::recipients;
 use purlin_providers::Stacks;
-use purlin_state::Backend;
+use purlin_state::{Backend, Part};
 
 use crate::context::Context;
+use crate::foresight::Foresight;
 use crate::keyring::{self, Keyring};
+use crate::upstream::{Readings, part_of};
 
 #[derive(Clone)]
 pub struct Neighbours {
@@ -19,6 +21,10 @@ pub struct Neighbours {
     keyring: Arc<Keyring>,
     /// What a bare stack name is taken to be in.
     project: Option<String>,
+    foresight: Option<Arc<Foresight>>,
+    readings: Arc<Readings>,
+    /// Go's SDK takes a missing output for unknown in a preview, and an unknown one for nil.
+    pub omits_unknowns: bool,
 }
 
 impl Context {
@@ -27,6 +33,9 @@ impl Context {
             backend: self.backend()?,
             keyring: self.keyring.clone(),
             project: project.map(str::to_owned),
+            foresight: self.foresight.clone(),
+            readings: self.readings.clone(),
+            omits_unknowns: false,
         })
     }
 
@@ -40,9 +49,24 @@ impl Context {
     }
 }
 
+impl Neighbours {
+    fn foreseen(&self, stack: &StackRef) -> Option<Snapshot> {
+        Some(self.foresight.as_ref()?.of(stack)?.after.clone())
+    }
+}
+
 impl Stacks for Neighbours {
     fn read(&self, name: &str) -> Result<Snapshot> {
-        let mut state = self.backend.get(&StackRef::parse(name, self.project.as_deref())?)?.load()?;
+        let stack = StackRef::parse(name, self.project.as_deref())?;
+        if let Some(mut snapshot) = self.foreseen(&stack) {
+            for root in
+                snapshot.records.iter_mut().filter(|record| self.omits_unknowns && record.urn.is_root())
+            {
+                Arc::make_mut(root).outputs.retain(|_, value| !value.contains_unknown());
+            }
+            return Ok(snapshot);
+        }
+        let mut state = self.backend.get(&stack)?.load()?;
         let cipher = match keyring::key_of(&state).filter(|_| state.has_secrets()) {
             // An outage must not look to the program as if the outputs were gone.
             Some(key) if key.url().is_some_and(|url| recipients::listed_in(url).is_none()) => {
@@ -51,6 +75,7 @@ impl Stacks for Neighbours {
             key => key.and_then(|key| self.keyring.open_quietly(&key)),
         };
         cipher.map(|cipher| state.unseal(cipher.as_ref())).transpose()?;
+        self.readings.note(&stack, Part::Outputs, || part_of(&state.snapshot, Part::Outputs));
         Ok(state.snapshot)
     }
 }
@@ -69,12 +94,16 @@ impl Surroundings for Neighbours {
     }
 
     fn stack_outputs(&self, stack: &StackRef) -> Result<Properties> {
+        if let Some(snapshot) = self.foreseen(stack) {
+            return Ok(part_of(&snapshot, Part::Outputs));
+        }
         let state = self.backend.get(stack)?.load()?;
-        let mut outputs = state.snapshot.outputs().cloned().unwrap_or_default();
+        let mut outputs = part_of(&state.snapshot, Part::Outputs);
         if outputs.values().any(Value::contains_secret) {
             let cipher = self.keyring.open_state(&state).map_err(|error| error.context(stack))?;
             outputs.values_mut().try_for_each(|value| json::unseal(value, cipher.as_ref()))?;
         }
+        self.readings.note(stack, Part::Outputs, || outputs.clone());
         Ok(outputs)
     }
 
@@ -83,7 +112,7 @@ impl Surroundings for Neighbours {
     }
 
     fn stack_consumers(&self) -> Result<Vec<StackConsumer>> {
-        let standing = self.backend.all_uses()?.into_iter().filter(|(_, uses)| !uses.destroyed);
+        let standing = self.backend.all_uses(None)?.into_iter().filter(|(_, uses)| !uses.destroyed);
         let consumers = standing.filter_map(|(stack, uses)| {
             Some(StackConsumer { stack, definition: uses.environment?, settings: uses.settings })
         });

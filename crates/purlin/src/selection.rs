@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_config::{Project, StackFile};
+use purlin_config::{Project, Settings, StackFile};
 use purlin_core::json::Secrets;
 use purlin_core::{Error, ErrorClass, Result, StackRef};
 use purlin_state::{Stack, State};
@@ -60,12 +60,21 @@ impl Context {
         Err(error.class(ErrorClass::NoSuchStack))
     }
 
-    /// Like [`Self::stack`], but a project that has no stacks gets its first.
+    /// Like [`Self::stack`], but a project that has no stacks gets its first, and any its shared one.
     pub fn stack_or_first(&self, named: Option<&str>, secrets: &SecretsChoice) -> Result<Stack> {
         let project = self.require_project()?;
-        if named.or(self.environment.text(environment::STACK)).is_some()
-            || !self.backend()?.list(Some(&project.name))?.is_empty()
+        let named = named.or(self.environment.text(environment::STACK));
+        let shared =
+            Settings::find(project.root())?.shared.map(|shared| StackRef::new(&project.name, &shared.stack));
+        if let Some((shared, named)) = shared.transpose()?.zip(named)
+            && self.parse_stack(named)? == shared
+            && self.backend()?.find(&shared)?.is_none()
         {
+            let stack = self.create_stack(&shared, secrets)?;
+            self.terminal.note(format!("Created stack '{}', for the shared resources", shared.name));
+            return Ok(stack);
+        }
+        if named.is_some() || !self.backend()?.list(Some(&project.name))?.is_empty() {
             let stack = self.stack(named)?;
             return secrets.warn_if_unused(self, &stack).map(|()| stack);
         }

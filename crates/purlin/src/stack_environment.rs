@@ -3,11 +3,11 @@
 use purlin_config::resolve::Inherited;
 use purlin_config::stack_file::ENVIRONMENT;
 use purlin_config::yaml::Document;
-use purlin_config::{Project, StackFile};
-use purlin_core::Result;
-use purlin_environments::exports::Exports;
+use purlin_config::{Data, Project, StackFile};
+use purlin_core::{Result, signed};
+use purlin_environments::exports::{CONFIG, Exports, FILES, VARIABLES};
 use purlin_environments::formats::UNKNOWN;
-use purlin_environments::{Definition, Depth, secrets};
+use purlin_environments::{Definition, Depth, Value, import_name, secrets};
 use purlin_state::{Stack, UsedRevision, Uses};
 
 use crate::context::Context;
@@ -18,6 +18,8 @@ pub struct StackEnvironment {
     pub exports: Exports,
     pub secrets: Vec<String>,
     pub revisions: Vec<UsedRevision>,
+    /// In a preview, some of it may come from what other stacks have yet to create.
+    pub has_unknowns: bool,
     /// As [`Uses`] has them.
     definition: Option<String>,
     settings: Vec<String>,
@@ -51,9 +53,17 @@ impl StackEnvironment {
     }
 
     fn evaluate(context: &Context, project: &str, definition: Definition, depth: Depth) -> Result<Self> {
-        let evaluation = context.environments()?.reader().evaluate_for_stack(definition, depth)?;
+        let environments = context.environments()?;
+        let mut reader = environments.reader();
+        context.foresight.iter().for_each(|foresight| foresight.inform(&mut reader));
+        let evaluation = reader.evaluate_for_stack(definition, depth)?;
+        let has_unknowns = [CONFIG, VARIABLES, FILES]
+            .iter()
+            .filter_map(|key| evaluation.value.get(key))
+            .any(Value::contains_unknown);
+        let unknown = if context.foresight.is_some() { signed::UNKNOWN } else { UNKNOWN };
         let mut exports = evaluation.exports()?;
-        let inherited = evaluation.settings(project, UNKNOWN, &mut exports.warnings)?;
+        let inherited = evaluation.settings(project, unknown, &mut exports.warnings)?;
         evaluation.warnings.iter().chain(&exports.warnings).for_each(|warning| context.terminal.say(warning));
         let revisions = evaluation.used.iter().map(|used| UsedRevision {
             id: used.reference.to_string(),
@@ -61,12 +71,25 @@ impl StackEnvironment {
             serial: used.serial,
         });
         let (revisions, secrets) = (revisions.collect(), evaluation.secrets.into_iter().collect());
-        Ok(Self { inherited, exports, secrets, revisions, ..Self::default() })
+        Ok(Self { inherited, exports, secrets, revisions, has_unknowns, ..Self::default() })
     }
 
     /// Makes the stack known as a consumer.
     pub fn register(&self, uses: &mut Uses) {
         (uses.environment, uses.settings, uses.destroyed) =
             (self.definition.clone(), self.settings.clone(), false);
+    }
+}
+
+/// As the file writes them.
+pub fn imports_of(file: &StackFile) -> Vec<String> {
+    let imports = match file.environment() {
+        Some(Data::Map(definition)) => definition.get("imports"),
+        list => list,
+    };
+    if let Some(Data::List(imports)) = imports {
+        imports.iter().filter_map(import_name).collect()
+    } else {
+        Vec::new()
     }
 }

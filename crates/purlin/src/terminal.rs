@@ -15,6 +15,8 @@ pub struct Terminal {
     pub interactive: bool,
     pub palette: Palette,
     error_palette: Palette,
+    /// Starts each line of what is said.
+    prefix: &'static str,
 }
 
 impl Terminal {
@@ -32,7 +34,13 @@ impl Terminal {
             interactive: allowed && stdout && std::io::stdin().is_terminal(),
             palette: palette(stdout),
             error_palette: palette(stderr),
+            prefix: "",
         }
+    }
+
+    /// The few bytes are leaked, so that a terminal stays `Copy`.
+    pub fn labelled(self, label: &str) -> Self {
+        Self { prefix: format!("[{label}] ").leak(), ..self }
     }
 
     /// A reader that has gone away, as `head` does, is no failure. A full disk is.
@@ -61,11 +69,9 @@ impl Terminal {
     }
 
     pub fn say(self, diagnostic: &Diagnostic) {
-        _ = writeln!(
-            std::io::stderr(),
-            "{}",
-            purlin_report::render_diagnostic(diagnostic, self.error_palette)
-        );
+        let text = purlin_report::render_diagnostic(diagnostic, self.error_palette);
+        let lines = String::from_iter(text.split('\n').map(|line| format!("{}{line}\n", self.prefix)));
+        _ = std::io::stderr().write_all(lines.as_bytes());
     }
 
     /// For a failure that stops nothing.

@@ -37,20 +37,43 @@ pub fn of_step(step: &Step, display: &Display) -> Vec<String> {
         };
         visible.map(change).collect()
     };
+    let marking_defaults = |changes: &[PropertyChange]| {
+        let describe = |change| {
+            let mut lines = of_change(change, display.palette);
+            lines[0].extend(
+                origin(change, step).map(|note| display.palette.paint(Tone::Faint, &format!("  ({note})"))),
+            );
+            lines
+        };
+        changes.iter().flat_map(describe).collect()
+    };
     match step.op {
         Op::Create | Op::Import if display.full_diffs => {
             let mut shown = step.record.inputs.clone();
             let defaults = step.defaults.iter().filter_map(|key| step.record.outputs.get_key_value(key));
             shown.extend(defaults.map(|(key, value)| (key.clone(), value.clone())));
-            of_changes(&whole(&shown, true), display.palette)
+            marking_defaults(&whole(&shown, true))
         }
         Op::Delete if display.full_diffs => of_changes(&whole(&step.record.inputs, false), display.palette),
-        _ => of_changes(&step.changes, display.palette),
+        _ => marking_defaults(&step.changes),
     }
 }
 
 pub fn of_changes(changes: &[PropertyChange], palette: Palette) -> Vec<String> {
     changes.iter().flat_map(|change| of_change(change, palette)).collect()
+}
+
+/// Says if the new value, or some of it, is a default for the type.
+fn origin(change: &PropertyChange, step: &Step) -> Option<String> {
+    let defaults = Vec::from_iter(step.type_defaults.iter().filter(|path| path.overlaps(&change.path)));
+    match change.new {
+        Some(_) if defaults.iter().any(|path| path.covers(&change.path)) => Some("default".into()),
+        Some(_) if !defaults.is_empty() => Some(one_line(&format!(
+            "default: {}",
+            Vec::from_iter(defaults.iter().map(ToString::to_string)).join(", ")
+        ))),
+        _ => None,
+    }
 }
 
 fn mark(change: &PropertyChange) -> (char, Tone) {

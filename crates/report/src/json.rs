@@ -52,6 +52,8 @@ impl Renderer for Digest<'_> {
                     "diffReasons": changed_keys(step, |_| true),
                     "replaceReasons": replace_keys(step),
                     "detailedDiff": detailed_diff(step, "kind"),
+                    "ownership": step.record.ownership(),
+                    "defaults": Vec::from_iter(step.type_defaults.iter().map(ToString::to_string)),
                 }))
             };
             steps.extend(

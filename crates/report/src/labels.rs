@@ -1,6 +1,6 @@
 //! The words and symbols for steps.
 
-use purlin_core::step::{Op, ReplaceOrder, Step};
+use purlin_core::step::{Counts, Op, ReplaceOrder, Step};
 
 use crate::Display;
 use crate::text::{Tone, one_line};
@@ -27,7 +27,7 @@ impl Display {
         match step.op {
             _ if step.is_hidden() => false,
             Op::Same => self.show_sames || !quiet_changes(step).is_empty(),
-            Op::Read => self.show_reads,
+            Op::Read => self.show_reads || self.show_ownership && step.record.ownership().is_some(),
             Op::Refresh => is_gone(step) || !step.changes.is_empty(),
             // In a preview, the replacement itself says all that there is to say.
             Op::DeleteReplaced => !self.preview || self.show_replacement_steps || step.replacement.is_none(),
@@ -60,6 +60,15 @@ pub fn symbol(op: Op) -> (&'static str, Tone) {
     }
 }
 
+/// Such as `2 to create, 1 to update`. Empty if nothing changes.
+pub fn brief_counts(counts: &Counts, preview: bool) -> String {
+    let describe = |(op, count): (&Op, &usize)| {
+        let [planned, _, done] = verbs(*op);
+        if preview { format!("{count} to {planned}") } else { format!("{count} {done}") }
+    };
+    Vec::from_iter(counts.iter().filter(|(op, _)| op.is_change()).map(describe)).join(", ")
+}
+
 /// The verb as planned, under way, and done.
 pub fn verbs(op: Op) -> [&'static str; 3] {
     match op {
@@ -88,8 +97,16 @@ pub fn status(step: &Step, stage: Stage) -> (String, Tone) {
 }
 
 /// What is worth knowing about a step besides its diff.
-pub fn notes(step: &Step) -> Vec<String> {
-    let mut notes = quiet_changes(step);
+pub fn notes(step: &Step, display: &Display) -> Vec<String> {
+    let ownership = step.record.ownership().filter(|_| display.show_ownership || step.record.external);
+    let mut notes = Vec::from_iter(ownership.map(str::to_owned).into_iter().chain(quiet_changes(step)));
+    let is_new = matches!(step.op, Op::Create | Op::Import);
+    let shown = step
+        .type_defaults
+        .iter()
+        .filter(|path| is_new || step.changes.iter().any(|own| own.path.overlaps(path)));
+    let defaults = Vec::from_iter(shown.map(ToString::to_string));
+    notes.extend((!defaults.is_empty()).then(|| format!("defaults: {}", defaults.join(", "))));
     if let Some(replacement) = step.replacement.as_ref().filter(|_| step.op != Op::DeleteReplaced) {
         notes.push(replacement.because.to_string());
         notes.extend(

@@ -5,6 +5,7 @@
 pub mod comparison;
 mod diagnostics;
 mod diff;
+pub mod drawing;
 mod json;
 mod labels;
 mod live;
@@ -21,6 +22,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 pub use diagnostics::render as render_diagnostic;
+pub use labels::brief_counts;
 use purlin_core::step::Counts;
 use purlin_core::{Event, Result, Severity, event};
 pub use tally::Tally;
@@ -35,6 +37,8 @@ const PAUSE: Duration = Duration::from_millis(20);
 pub enum Format {
     /// A live view, and then a tree.
     Terminal,
+    /// The tree alone, for output that is held back.
+    Tree,
     /// A line for each event.
     Plain,
     /// One JSON document at the end, as `pulumi preview --json` prints.
@@ -57,6 +61,8 @@ pub struct Display {
     pub show_sames: bool,
     pub show_replacement_steps: bool,
     pub show_reads: bool,
+    /// Mark each resource as dedicated, shared or imported.
+    pub show_ownership: bool,
     pub show_urns: bool,
     pub show_debug: bool,
     pub suppress_outputs: bool,
@@ -122,7 +128,7 @@ impl Reporter {
 fn render(display: &Display, sink: Sink, inbox: &Receiver<Message>) -> Tally {
     let out = Printer(BufWriter::new(sink));
     let mut renderer: Box<dyn Renderer> = match display.format {
-        Format::Terminal => Box::new(live::Live::new(display, out)),
+        Format::Terminal | Format::Tree => Box::new(live::Live::new(display, out)),
         Format::Plain => Box::new(plain::Plain { display, out }),
         Format::Digest => Box::new(json::Digest { display, out }),
         Format::EventStream => Box::new(json::EventStream { display, out, sequence: 0 }),

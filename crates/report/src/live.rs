@@ -9,7 +9,7 @@ use purlin_core::{Event, Severity, count_of};
 use crate::labels::{self, Stage};
 use crate::tally::Tally;
 use crate::text::{self, Tone, one_line};
-use crate::{Conclusion, Display, Printer, Renderer, diagnostics, summary, tree};
+use crate::{Conclusion, Display, Format, Printer, Renderer, diagnostics, summary, tree};
 
 const BAR_WIDTH: usize = 24;
 const MAX_RUNNING: usize = 16;
@@ -29,7 +29,12 @@ impl<'a> Live<'a> {
     pub fn new(display: &'a Display, out: Printer) -> Self {
         let style =
             ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let region = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout()).with_style(style);
+        let target = if display.format == Format::Tree {
+            ProgressDrawTarget::hidden()
+        } else {
+            ProgressDrawTarget::stdout()
+        };
+        let region = ProgressBar::with_draw_target(None, target).with_style(style);
         Self { display, out, region, printed: Vec::new(), downloads: BTreeMap::new() }
     }
 

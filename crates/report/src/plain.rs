@@ -46,7 +46,7 @@ impl Renderer for Plain<'_> {
                 words.extend(took.map(|took| format!("({})", text::duration(took))));
                 words.extend(diff::brief(step));
                 words.extend(
-                    Some(labels::notes(step))
+                    Some(labels::notes(step, display))
                         .filter(|notes| !notes.is_empty())
                         .map(|notes| format!("({})", notes.join("; "))),
                 );

@@ -65,7 +65,7 @@ impl Tally {
                 self.forgotten += usize::from(is_streamed && self.ended.pop_if(is_dull).is_some());
                 let is_shown_later = match display.format {
                     Format::Digest => true,
-                    Format::Terminal => step.op != Op::Same,
+                    Format::Terminal | Format::Tree => step.op != Op::Same,
                     Format::Plain | Format::EventStream => false,
                 };
                 let step = if is_shown_later || step.urn().is_root() { step.clone() } else { outline(step) };
@@ -86,6 +86,10 @@ impl Tally {
         self.ended.len() + self.forgotten
     }
 
+    pub fn into_diagnostics(self) -> impl Iterator<Item = Diagnostic> {
+        self.diagnostics.into_iter()
+    }
+
     /// The tree with every diff, for a user who asks for details before confirming.
     pub fn details(&self, display: &Display) -> String {
         crate::tree::of_steps(self, &Display { full_diffs: true, ..display.clone() }).join("\n")
@@ -95,8 +99,16 @@ impl Tally {
 /// Without its values, which would be most of a large run's memory.
 fn outline(step: &Step) -> Step {
     let bare = |record: &Arc<Record>| {
-        let Record { custom, protect, retain_on_delete, external, condemned, pending_replacement, .. } =
-            **record;
+        let Record {
+            custom,
+            protect,
+            retain_on_delete,
+            external,
+            shared,
+            condemned,
+            pending_replacement,
+            ..
+        } = **record;
         let (id, parent) = (record.id.clone(), record.parent.clone());
         let new = Record::new(record.urn.clone(), record.type_token.clone(), custom);
         Arc::new(Record {
@@ -105,6 +117,7 @@ fn outline(step: &Step) -> Step {
             protect,
             retain_on_delete,
             external,
+            shared,
             condemned,
             pending_replacement,
             ..new

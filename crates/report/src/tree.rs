@@ -106,7 +106,7 @@ fn cells(row: &Ended, branch: &Branch, display: &Display) -> Vec<String> {
     if let Some(took) = row.took.filter(|_| !display.preview) {
         status += &format!(" ({})", text::duration(took));
     }
-    let mut notes = labels::notes(step);
+    let mut notes = labels::notes(step, display);
     notes.extend(diff::brief(step).filter(|_| !display.preview && !display.full_diffs));
     vec![
         palette.paint(tone, &format!(" {symbol}")),

@@ -55,6 +55,10 @@ impl Backend {
         &self.store
     }
 
+    pub fn has_projects(&self) -> bool {
+        self.layout == Layout::ByProject
+    }
+
     /// The stacks of one project, or of all. The legacy layout does not tell projects apart.
     pub fn list(&self, project: Option<&str>) -> Result<Vec<Stack>> {
         let folders = match (self.layout, project) {

@@ -35,6 +35,8 @@ pub struct StoredRecord {
     taint: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     external: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    purlin_shared: bool,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
     dependencies: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
@@ -168,6 +170,7 @@ impl StoredRecord {
             protect: record.protect,
             taint: record.tainted,
             external: record.external,
+            purlin_shared: record.shared,
             dependencies: texts(&record.dependencies),
             init_errors: record.init_errors.clone(),
             provider: record.provider.as_ref().map(ProviderRef::to_string),
@@ -229,6 +232,7 @@ impl StoredRecord {
             condemned: self.delete,
             pending_replacement: self.pending_replacement,
             external: self.external,
+            shared: self.purlin_shared,
             tainted: self.taint,
             init_errors: self.init_errors,
             refresh_before_update: self.refresh_before_update,

@@ -16,10 +16,38 @@ pub struct Uses {
     pub environment: Option<String>,
     /// The settings that its project requires, and that only its environments give it.
     pub settings: Vec<String>,
-    /// Those of its last update that succeeded.
+    /// Those of its last whole update that succeeded.
     pub revisions: Vec<UsedRevision>,
     /// It has been destroyed since, and so needs nothing for now.
     pub destroyed: bool,
+    /// The other stacks that its updates have read, since the last whole one that succeeded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub upstream: Vec<UsedStack>,
+    /// It is or was its project's shared stack.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lends: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UsedStack {
+    /// `organization/PROJECT/STACK`.
+    pub stack: String,
+    pub part: Part,
+    /// Of what it had, with secrets masked. `None` until an update that read it has succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// Of the same with its secrets, encrypted like this stack's own, since a weak secret could be guessed from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_digest: Option<String>,
+}
+
+/// What one stack takes of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Part {
+    Outputs,
+    SharedResources,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,8 +83,9 @@ impl Stack {
 }
 
 impl Backend {
-    pub fn all_uses(&self) -> Result<Vec<(StackRef, Uses)>> {
-        let stacks = self.list(None)?;
+    /// For the stacks of one project, or of all.
+    pub fn all_uses(&self, project: Option<&str>) -> Result<Vec<(StackRef, Uses)>> {
+        let stacks = self.list(project)?;
         let blobs = self.store().get_all(&Vec::from_iter(stacks.iter().map(|stack| stack.keys.uses())))?;
         stacks
             .iter()

@@ -2,10 +2,12 @@
 //!
 //! This crate is internal to purlin.
 
+mod concurrency;
 mod folder;
 mod remote;
 mod versioned;
 
+pub use concurrency::concurrently;
 pub use folder::{Folder, STAGING_PREFIX};
 use jiff::Timestamp;
 use purlin_core::Result;

@@ -12,9 +12,10 @@ use purlin_config::yaml::Document;
 use purlin_core::redact::Redactor;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Error, ErrorClass, Result, StackRef, suggest};
+use purlin_store::concurrently;
 
 use crate::value::Entries;
-use crate::{Environments, Value, concurrently};
+use crate::{Environments, Value};
 
 type Open = fn(&Environments, &Value) -> Result<Value>;
 

@@ -1,6 +1,6 @@
 """Runs a Pulumi program on the official SDK, whose wheel has no launcher of its own.
 
-The one argument is JSON: the entry point, whether debug messages are wanted, and the SDK's settings.
+The one argument is JSON: the entry point, what kind of run this is, and the SDK's settings.
 """
 
 import sys
@@ -10,6 +10,7 @@ if sys.path and not sys.path[0]:
     del sys.path[0]
 
 import asyncio
+import copy
 import gc
 import inspect
 import json
@@ -73,6 +74,27 @@ def trim_overhead(sdk: ModuleType, debug: bool) -> None:
     gc.set_threshold(50_000)
 
 
+def tell_outputs_apart(sdk: ModuleType) -> None:
+    """The SDK takes all of a stack's outputs for unknown if one is, which would show changes that will not happen."""
+
+    def narrow(original: Any) -> Any:
+        def look_up(reference: Any, name: Any) -> Any:
+            def only(outputs: Any) -> Any:
+                if not isinstance(outputs, dict) or not isinstance(name, str):
+                    return outputs
+                return {key: value for key, value in outputs.items() if key == name}
+
+            view = copy.copy(reference)
+            view.outputs = reference.outputs.apply(only, True)
+            return original(view, name)
+
+        return look_up
+
+    for method in ("get_output", "require_output", "get_output_details"):
+        if hasattr(sdk.StackReference, method):
+            setattr(sdk.StackReference, method, narrow(getattr(sdk.StackReference, method)))
+
+
 def run(sdk: ModuleType, entry: str, parallel: int) -> int:
     def program() -> None:
         runpy.run_path(entry, run_name="__main__")
@@ -114,6 +136,8 @@ def main() -> int:
     sys.path.insert(0, os.getcwd())
     configure(pulumi, settings)
     trim_overhead(pulumi, request["debug"])
+    if request["looks_ahead"]:
+        tell_outputs_apart(pulumi)
     return run(pulumi, entry, settings["parallel"])
 
 

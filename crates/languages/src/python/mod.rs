@@ -37,6 +37,7 @@ impl Runner for Python {
         let request = json!({
             "entry": workspace.entry_text(),
             "debug": briefing.debug,
+            "looks_ahead": briefing.looks_ahead,
             "settings": {
                 "monitor": address,
                 "engine": address,

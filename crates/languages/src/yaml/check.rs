@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use purlin_config::yaml::Document;
+use purlin_core::defaults::Defaults;
 use purlin_core::path::Segment;
 use purlin_core::provider::PluginSpec;
 use purlin_core::schema::{Schema, short_token};
@@ -23,6 +24,7 @@ pub fn check(
     program: &mut Parsed,
     scope: &Scope,
     schemas: &Schemas,
+    defaults: &Defaults,
     folder: &Path,
     events: &Events,
     problems: &mut Vec<Error>,
@@ -36,8 +38,16 @@ pub fn check(
         Shape { name: "`pulumi`".into(), fields: facts.collect(), ..Shape::default() }.into(),
     );
     names.extend(order.by_name.keys().map(|name| (name.clone(), Type::Any)));
-    let mut checker =
-        Checker { document, schemas, folder, events, names, resource_types: HashMap::new(), problems };
+    let mut checker = Checker {
+        document,
+        schemas,
+        defaults,
+        folder,
+        events,
+        names,
+        resource_types: HashMap::new(),
+        problems,
+    };
     for position in &order.sequence {
         let definition = &mut template.definitions[*position];
         let found = match &mut definition.body {
@@ -54,6 +64,7 @@ pub fn check(
 struct Checker<'a> {
     document: &'a Document,
     schemas: &'a Schemas,
+    defaults: &'a Defaults,
     folder: &'a Path,
     events: &'a Events,
     names: HashMap<String, Type>,
@@ -77,6 +88,9 @@ impl Checker<'_> {
             resource.token.text = resolved.token.clone();
             inputs = if resource.get_id.is_some() { &resolved.state } else { &resolved.inputs }.clone();
             outputs = resolved.outputs.clone();
+            if let (Type::Object(shape), Some(defaults)) = (&mut inputs, self.defaults.of(&resolved.token)) {
+                Arc::make_mut(shape).required.retain(|name| !defaults.contains_key(name));
+            }
         }
         self.expect_inputs(&mut resource.properties, &inputs, "`properties`", span);
         resource.get_id.iter_mut().for_each(|id| self.expect(id, &Type::String, "`id`"));

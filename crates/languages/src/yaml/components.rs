@@ -56,7 +56,8 @@ impl Provider for Components {
         let mut scope = bind(&template.config, &registration.inputs, &mut problems);
         events.learn_secrets(scope.values());
         scope.extend(config::facts(workspace, &monitor.briefing()));
-        let program = self.0.prepare(document, template, &scope, problems).await?;
+        let program =
+            self.0.prepare(document, template, &scope, &monitor.briefing().defaults, problems).await?;
         for input in program.template.config.iter().filter(|input| input.secret) {
             registration.inputs.get_mut(&input.name).into_iter().for_each(|value| value.secret = true);
         }

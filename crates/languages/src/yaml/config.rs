@@ -7,6 +7,7 @@ use purlin_config::declaration::{ConfigType, Declaration};
 use purlin_config::resolve;
 use purlin_core::config::{Setting, is_plain_integer};
 use purlin_core::program::Briefing;
+use purlin_core::signed::UNKNOWN;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::value::properties;
 use purlin_core::{Error, Events, Value, json};
@@ -44,6 +45,7 @@ pub fn scope(
                 if let Some(stated) = declared
                     .expected
                     .as_ref()
+                    .filter(|_| !setting.text.contains(UNKNOWN))
                     .filter(|stated| !stated.accepts(&Data::Text(setting.text.clone())))
                 {
                     problems.push(
@@ -90,6 +92,9 @@ fn type_of(default: &Data) -> Option<ConfigType> {
 /// Without a type, as in Pulumi, `true` and `12` are typed and everything else is text.
 fn value_of(setting: &Setting, expected: Option<&ConfigType>) -> Value {
     let text = &setting.text;
+    if !setting.structured && text.contains(UNKNOWN) {
+        return Value::unknown();
+    }
     let is_typed = match expected {
         Some(ConfigType::String) => false,
         Some(_) => true,

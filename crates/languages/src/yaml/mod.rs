@@ -20,6 +20,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use purlin_config::text;
 use purlin_config::yaml::Document;
+use purlin_core::defaults::Defaults;
 use purlin_core::program::{Fault, Monitor, Program, Registration, Role};
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::{Error, Events, Result, TypeToken, Urn};
@@ -53,7 +54,10 @@ impl Program for Yaml {
             let (document, template, mut problems) = read(&self.workspace, &self.events).await?;
             let scope =
                 config::scope(&self.workspace, &briefing, &template.config, &self.events, &mut problems);
-            Ok::<_, Error>((self.prepare(document, template, &scope, problems).await?, scope))
+            Ok::<_, Error>((
+                self.prepare(document, template, &scope, &briefing.defaults, problems).await?,
+                scope,
+            ))
         };
         let (program, scope) = tokio::select! {
             prepared = prepare => prepared?,
@@ -73,6 +77,7 @@ impl Yaml {
         document: Document,
         mut template: Template,
         scope: &Scope,
+        defaults: &Defaults,
         mut problems: Vec<Error>,
     ) -> Result<Parsed> {
         let Workspace { project, folder, .. } = &self.workspace;
@@ -81,7 +86,7 @@ impl Yaml {
         let schemas =
             packages::load(&mut template, project, self.host.as_ref(), &document, &mut problems).await;
         let mut program = Parsed { document, template, order };
-        check::check(&mut program, scope, &schemas, folder, &self.events, &mut problems);
+        check::check(&mut program, scope, &schemas, defaults, folder, &self.events, &mut problems);
 
         let position = |problem: &Error| Some(problem.diagnostics.first()?.site.as_ref()?.range.start);
         problems.sort_by_key(position);

@@ -4,8 +4,9 @@ use purlin_engine::Settings;
 use purlin_planner::targets::Scope;
 
 use super::stack;
+use crate::application::{self, Job};
 use crate::context::Context;
-use crate::deploy::flags::{ApprovalOrPreview, Common, RefreshFirst, RunProgram, Targets};
+use crate::deploy::flags::{ApprovalOrPreview, Common, RefreshFirst, RunProgram, Targets, Together};
 use crate::deploy::{self, Action, Request};
 use crate::environment;
 
@@ -17,7 +18,7 @@ pub struct Destroy {
     #[arg(long)]
     continue_on_error: bool,
     /// Remove the stack and its settings file once it is empty
-    #[arg(long, conflicts_with_all = ["preview_only", "target", "exclude", "exclude_protected"])]
+    #[arg(long, conflicts_with_all = ["preview_only", "target", "exclude", "exclude_protected", "all"])]
     remove: bool,
     #[command(flatten)]
     refresh: RefreshFirst,
@@ -29,6 +30,8 @@ pub struct Destroy {
     #[arg(long, help_heading = "Scope")]
     exclude_protected: bool,
     #[command(flatten)]
+    together: Together,
+    #[command(flatten)]
     common: Common,
 }
 
@@ -36,20 +39,22 @@ impl Destroy {
     pub fn run(self, context: &Context) -> Result<()> {
         let (approval, common) = (self.approval.approval(), &self.common);
         deploy::check_approval(context, approval, common)?;
-        let action = Action::Destroy { run_program: self.program.resolve(context) };
-        let settings = Settings {
-            scope: Scope { exclude_protected: self.exclude_protected, ..self.targets.scope(&[])? },
-            refresh_first: self.refresh.resolve(context)?,
-            continue_on_error: self.continue_on_error
-                || context.environment.flag(environment::CONTINUE_ON_ERROR),
-            ..common.settings(context)?
+        let request = |context: &Context| {
+            let action = Action::Destroy { run_program: self.program.resolve(context) };
+            let settings = Settings {
+                scope: Scope { exclude_protected: self.exclude_protected, ..self.targets.scope(&[])? },
+                refresh_first: self.refresh.resolve(context)?,
+                continue_on_error: self.continue_on_error
+                    || context.environment.flag(environment::CONTINUE_ON_ERROR),
+                ..common.settings(context)?
+            };
+            Ok(Request { action, common, approval, settings, validate_config: false })
         };
-        let stack = context.stack(common.stack.name())?;
-        let left = deploy::run(
-            context,
-            &stack,
-            Request { action, common, approval, settings, validate_config: false },
-        )?;
+        if self.together.all {
+            return application::run(context, &Job::new(common, approval, &self.together, &request));
+        }
+        let (request, stack) = (request(context)?, context.stack(common.stack.name())?);
+        let left = deploy::run(context, &stack, request)?;
         if self.remove {
             stack::remove::remove(context, &stack, false, false)?;
         } else if approval.is_some() && left.records.is_empty() {

@@ -6,7 +6,9 @@ mod cancel;
 mod completion;
 mod config;
 mod destroy;
+mod drift;
 mod env;
+mod graph;
 mod import;
 mod install;
 mod login;
@@ -19,6 +21,7 @@ mod schema;
 mod shim;
 mod stack;
 mod state;
+mod status;
 mod up;
 
 use clap::Subcommand;
@@ -43,6 +46,12 @@ pub enum Command {
     /// Delete the stack's resources
     #[command(aliases = ["down", "dn"])]
     Destroy(destroy::Destroy),
+    /// Show each stack's last update, and whether what it reads has changed since
+    Status(status::Status),
+    /// Show how the real resources differ from the state, and write nothing. Exits with 7 if they do
+    Drift(drift::Drift),
+    /// Draw the stacks, or one stack's resources
+    Graph(graph::Graph),
     /// Take over resources that exist already
     Import(import::Import),
     /// Release the lock of a run that has died
@@ -91,6 +100,9 @@ impl Command {
             Command::Preview(command) => command.run(context),
             Command::Refresh(command) => command.run(context),
             Command::Destroy(command) => command.run(context),
+            Command::Status(command) => command.run(context),
+            Command::Drift(command) => command.run(context),
+            Command::Graph(command) => command.run(context),
             Command::Import(command) => command.run(context),
             Command::Cancel(command) => command.run(context),
             Command::Stack(command) => command.run(context),

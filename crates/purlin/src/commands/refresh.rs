@@ -2,8 +2,9 @@ use clap::Args;
 use purlin_core::{Error, ErrorClass, Result, Urn};
 use purlin_engine::Settings;
 
+use crate::application::{self, Job};
 use crate::context::Context;
-use crate::deploy::flags::{ApprovalOrPreview, Common, RunProgram, Targets};
+use crate::deploy::flags::{ApprovalOrPreview, Common, RunProgram, Targets, Together};
 use crate::deploy::{self, Action, Request};
 
 #[derive(Args)]
@@ -14,7 +15,7 @@ pub struct Refresh {
     #[arg(long)]
     expect_no_changes: bool,
     /// Record the object that an interrupted create made. Repeatable
-    #[arg(long, num_args = 1..=2, value_names = ["URN", "ID"])]
+    #[arg(long, num_args = 1..=2, value_names = ["URN", "ID"], conflicts_with = "all")]
     import_pending_creates: Vec<String>,
     /// Forget the operations that earlier runs left pending. With --target, only those of the targets
     #[arg(long)]
@@ -27,6 +28,8 @@ pub struct Refresh {
     #[command(flatten)]
     targets: Targets,
     #[command(flatten)]
+    together: Together,
+    #[command(flatten)]
     common: Common,
 }
 
@@ -34,15 +37,21 @@ impl Refresh {
     pub fn run(self, context: &Context) -> Result<()> {
         let (approval, common) = (self.approval.approval(), &self.common);
         deploy::check_approval(context, approval, common)?;
-        let action = Action::Refresh { run_program: self.program.resolve(context) };
-        let settings = Settings {
-            scope: self.targets.scope(&[])?,
-            expect_no_changes: self.expect_no_changes,
-            clear_pending_creates: self.clear_pending_creates,
-            import_pending_creates: pairs(&self.import_pending_creates)?,
-            ..common.settings(context)?
+        let request = |context: &Context| {
+            let action = Action::Refresh { run_program: self.program.resolve(context) };
+            let settings = Settings {
+                scope: self.targets.scope(&[])?,
+                expect_no_changes: self.expect_no_changes,
+                clear_pending_creates: self.clear_pending_creates,
+                import_pending_creates: pairs(&self.import_pending_creates)?,
+                ..common.settings(context)?
+            };
+            Ok(Request { action, common, approval, settings, validate_config: false })
         };
-        let request = Request { action, common, approval, settings, validate_config: false };
+        if self.together.all {
+            return application::run(context, &Job::new(common, approval, &self.together, &request));
+        }
+        let request = request(context)?;
         deploy::run(context, &context.stack(common.stack.name())?, request).map(drop)
     }
 }

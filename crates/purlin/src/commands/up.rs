@@ -1,7 +1,9 @@
 use clap::Args;
 use purlin_core::Result;
+use purlin_engine::Settings;
 use purlin_languages::Workspace;
 
+use crate::application::{self, Job};
 use crate::context::Context;
 use crate::deploy::flags::{Approval, Common, ProgramFlags};
 use crate::deploy::{self, Action, Request};
@@ -48,21 +50,30 @@ pub fn run_program(
     secrets: &SecretsChoice,
     continue_on_error: bool,
 ) -> Result<()> {
+    let request = |context: &Context| {
+        let settings = Settings { continue_on_error, ..flags.settings(context, common)? };
+        Ok(Request {
+            action: Action::Update,
+            common,
+            approval,
+            settings,
+            validate_config: !flags.skip_config_validation,
+        })
+    };
+    if flags.together.all {
+        let job = Job::new(common, approval, &flags.together, &request);
+        return application::run(
+            context,
+            &Job { only_stale: flags.stale, create: flags.create, secrets: Some(secrets), ..job },
+        );
+    }
     let project = context.require_project()?;
     if common.client.is_none() {
         Workspace::check_runtime(project, &context.machine()?)?;
     }
     deploy::check_approval(context, approval, common)?;
-    let mut settings = flags.settings(context, common)?;
-    settings.continue_on_error = continue_on_error;
+    let request = request(context)?;
     let stack = context.stack_or_first(common.stack.name(), secrets)?;
     flags.save_config(context, &stack.name, common)?;
-    let request = Request {
-        action: Action::Update,
-        common,
-        approval,
-        settings,
-        validate_config: !flags.skip_config_validation,
-    };
     deploy::run(context, &stack, request).map(drop)
 }

@@ -1,5 +1,6 @@
 //! The flags that several deploying commands have.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -17,6 +18,7 @@ use crate::selection::StackFlag;
 const MIN_DEFAULT_PARALLEL: usize = 16;
 /// What "no limit" comes to. A Python program has four threads for each.
 const MAX_PARALLEL: usize = 1024;
+const MANY: &str = "Many stacks";
 
 #[derive(Args)]
 pub struct Common {
@@ -153,6 +155,19 @@ impl Targets {
 }
 
 #[derive(Args)]
+pub struct Together {
+    /// Work on this stack of every project in the application, and on their shared stacks
+    #[arg(long, conflicts_with_all = ["target", "exclude", "config_file", "event_log", "client"], help_heading = MANY)]
+    pub all: bool,
+    /// Include the optional projects of this variant. Repeatable
+    #[arg(long, requires = "all", value_name = "NAME", help_heading = MANY)]
+    pub variant: Vec<String>,
+    /// How many stacks may run at once
+    #[arg(long, default_value = "64", value_name = "N", help_heading = MANY)]
+    pub parallel_stacks: NonZeroUsize,
+}
+
+#[derive(Args)]
 pub struct RefreshFirst {
     /// Refresh the state first [default: as `options.refresh` in Pulumi.yaml says]
     #[arg(short, long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
@@ -185,10 +200,10 @@ pub struct ProgramFlags {
     #[command(flatten)]
     targets: Targets,
     /// Replace this URN even if it has not changed. Takes wildcards. Repeatable
-    #[arg(long, value_name = "URN", help_heading = "Scope")]
+    #[arg(long, value_name = "URN", conflicts_with = "all", help_heading = "Scope")]
     replace: Vec<String>,
     /// Short for --target URN --replace URN
-    #[arg(long, value_name = "URN", help_heading = "Scope")]
+    #[arg(long, value_name = "URN", conflicts_with = "all", help_heading = "Scope")]
     target_replace: Vec<String>,
     #[command(flatten)]
     refresh: RefreshFirst,
@@ -198,7 +213,7 @@ pub struct ProgramFlags {
     #[arg(long)]
     expect_no_changes: bool,
     /// Save a setting to the stack's file first. Repeatable
-    #[arg(short, long, value_name = "KEY=VALUE")]
+    #[arg(short, long, value_name = "KEY=VALUE", conflicts_with = "all")]
     config: Vec<String>,
     /// Read the keys of --config as paths
     #[arg(long)]
@@ -206,6 +221,14 @@ pub struct ProgramFlags {
     /// Do not hold the settings to the declarations in Pulumi.yaml
     #[arg(long)]
     pub skip_config_validation: bool,
+    #[command(flatten)]
+    pub together: Together,
+    /// Only the stacks that `purlin status` calls stale, and those that this makes so
+    #[arg(long, requires = "all", help_heading = MANY)]
+    pub stale: bool,
+    /// Create the stack in the projects that lack it
+    #[arg(long, requires = "all", help_heading = MANY)]
+    pub create: bool,
 }
 
 impl ProgramFlags {

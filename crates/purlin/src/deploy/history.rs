@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use purlin_core::json::Cipher;
 use purlin_core::version::VERSION;
 use purlin_engine::Outcome;
-use purlin_state::{Update, Uses};
+use purlin_state::{Part, Update, UsedStack, Uses};
 use serde_json::value::RawValue;
 
 use super::{Action, Prepared, Request};
@@ -58,12 +59,32 @@ pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, out
     }
 }
 
-pub fn note_uses(uses: &mut Uses, request: &Request<'_>, prepared: &Prepared, outcome: &Outcome) {
+pub fn note_uses(
+    uses: &mut Uses,
+    request: &Request<'_>,
+    prepared: &Prepared,
+    outcome: &Outcome,
+    cipher: &dyn Cipher,
+) {
     match request.action {
         Action::Update => {
             prepared.environment.register(uses);
-            if outcome.failure.is_none() {
-                uses.revisions.clone_from(&prepared.environment.revisions);
+            let mut read = prepared.context.readings.digests(cipher);
+            let borrows = outcome.snapshot.records.iter().any(|record| record.is_borrowed());
+            read.retain(|used| borrows || used.part != Part::SharedResources);
+            let scope = &request.settings.scope;
+            if outcome.failure.is_none() && scope.targets.is_empty() && scope.excludes.is_empty() {
+                (uses.revisions, uses.upstream) = (prepared.environment.revisions.clone(), read);
+            } else {
+                // Some resources may still have the old values, so only the links are news.
+                read.retain(|used| {
+                    !uses.upstream.iter().any(|old| (&old.stack, old.part) == (&used.stack, used.part))
+                });
+                uses.upstream.extend(read.into_iter().map(|used| UsedStack {
+                    digest: None,
+                    secret_digest: None,
+                    ..used
+                }));
             }
         }
         Action::Destroy { .. } if outcome.snapshot.records.is_empty() => {

@@ -4,27 +4,41 @@ use std::sync::Arc;
 
 use purlin_core::journal::Journal;
 use purlin_core::redact::MASK;
-use purlin_core::{Diagnostic, Events, Result};
-use purlin_engine::{Interrupts, Operation, Outcome};
+use purlin_core::{Diagnostic, Events, Result, signed};
+use purlin_engine::{Interrupts, Operation, Outcome, Settings};
 use purlin_providers::LocalHost;
 use purlin_report::{Conclusion, Display, Format, Reporter, Sink, Tally};
 
 use super::{Action, Deployment};
 
+pub enum Pass {
+    /// A preview that nobody sees.
+    Probe,
+    Preview,
+    Apply(Arc<dyn Journal>),
+}
+
 impl Deployment<'_> {
-    /// Without a journal it is a preview.
-    pub(super) async fn pass(
-        &self,
-        journal: Option<Arc<dyn Journal>>,
-        expected_steps: usize,
-    ) -> Result<(Outcome, Tally)> {
-        let (prepared, preview) = (self.prepared, journal.is_none());
-        // With --json, standard output is for the update itself.
-        let is_prelude = preview && self.request.approval.is_some() && self.request.common.json;
-        let sink: Sink = if is_prelude { Box::new(std::io::stderr()) } else { Box::new(std::io::stdout()) };
-        let display = self.display(preview, expected_steps);
+    pub(super) async fn pass(&self, pass: Pass, expected_steps: usize) -> Result<(Outcome, Tally)> {
+        let (prepared, is_probe) = (self.prepared, matches!(pass, Pass::Probe));
+        let journal = if let Pass::Apply(journal) = pass { Some(journal) } else { None };
+        let (preview, mut settings) = (journal.is_none(), self.settings()?);
+        settings.continue_on_error |= is_probe;
+        let mut display = self.display(preview, expected_steps);
+        let sink: Sink = match self.channel {
+            _ if is_probe => {
+                display.format = Format::Plain;
+                Box::new(std::io::sink())
+            }
+            Some(channel) => channel.sink(),
+            // With --json, standard output is for the update itself.
+            None if preview && self.request.approval.is_some() && self.request.common.json => {
+                Box::new(std::io::stderr())
+            }
+            None => Box::new(std::io::stdout()),
+        };
         let (mut log, mut delivery) = (None, None);
-        if let Some(event_log) = &self.event_log {
+        if let Some(event_log) = self.event_log.as_ref().filter(|_| !is_probe) {
             let (sink, sending) = event_log.sink().await?;
             log = Some(Reporter::start(Display { format: Format::EventStream, ..display.clone() }, sink)?);
             delivery = sending;
@@ -45,11 +59,8 @@ impl Deployment<'_> {
             (Action::Update, Some(program)) => Operation::Update(program),
             (Action::Import(imports), _) => Operation::Import(imports.clone()),
             (Action::Destroy { .. }, program) => Operation::Destroy(program),
-            (Action::Refresh { .. } | Action::Update, program) => Operation::Refresh(program),
+            (Action::Refresh { .. } | Action::Drift | Action::Update, program) => Operation::Refresh(program),
         };
-        let mut settings = self.request.settings.clone();
-        settings.runtime =
-            prepared.setup.iter().map(|setup| setup.workspace.project.runtime.as_str()).collect();
         // A refresh is meant to record drift even when drift is a failure.
         settings.expect_no_changes &=
             !(preview && self.request.approval.is_some() && matches!(operation, Operation::Refresh(_)));
@@ -63,10 +74,14 @@ impl Deployment<'_> {
             events: events.clone(),
             interrupts: self.interrupts.clone(),
         };
-        let acknowledger = tokio::spawn(acknowledge(self.interrupts.clone(), events));
+        let acknowledger = tokio::spawn(acknowledge(self.interrupts.clone(), events.clone()));
         let outcome = deployment.run(operation).await;
         acknowledger.abort();
+        if matches!(action, Action::Update) && outcome.failure.is_none() {
+            prepared.role.idle_entries(&outcome.declared).into_iter().for_each(|warning| events.say(warning));
+        }
         host.shut_down().await;
+        self.counts.replace(outcome.counts.clone());
         let is_complete =
             outcome.failure.is_none_or(|class| class == purlin_core::ErrorClass::UnexpectedChanges);
         let conclusion = || Conclusion { counts: outcome.counts.clone(), succeeded: is_complete };
@@ -78,6 +93,17 @@ impl Deployment<'_> {
         Ok((outcome, tally))
     }
 
+    fn settings(&self) -> Result<Settings> {
+        let (prepared, request) = (self.prepared, self.request);
+        Ok(Settings {
+            runtime: prepared.setup.iter().map(|setup| setup.workspace.project.runtime.as_str()).collect(),
+            sharing: prepared.role.survey(self.context, &prepared.state.snapshot, &request.action)?,
+            defaults: prepared.defaults.clone(),
+            looks_ahead: self.context.foresight.is_some(),
+            ..request.settings.clone()
+        })
+    }
+
     pub(super) fn display(&self, preview: bool, expected_steps: usize) -> Display {
         let (common, action, terminal) = (self.request.common, &self.request.action, self.context.terminal);
         let format = match (common.json, preview, self.request.approval) {
@@ -86,25 +112,31 @@ impl Deployment<'_> {
             (false, _, _) if terminal.interactive => Format::Terminal,
             _ => Format::Plain,
         };
-        let doing =
-            if preview { format!("Previewing {}", action.noun()) } else { action.under_way().to_owned() };
+        let label = self
+            .channel
+            .map_or_else(|| self.context.stack_label(&self.prepared.stack), |own| own.label.clone());
         let config = self.prepared.resolved.config.iter();
         Display {
-            format,
+            format: self.channel.map_or(format, |channel| channel.format),
             palette: terminal.palette,
-            title: format!("{doing} ({})", self.context.stack_label(&self.prepared.stack)),
+            title: format!("{} ({label})", action.under_way(preview)),
             preview,
             expected_steps,
             full_diffs: common.diff,
             show_sames: common.show_sames,
             show_replacement_steps: common.show_replacement_steps,
             show_reads: common.show_reads,
+            show_ownership: self.prepared.role.is_on(),
             show_urns: common.urns,
             show_debug: common.debug,
             suppress_outputs: common.suppress_outputs,
             config: config
                 .map(|(key, setting)| {
-                    (key.clone(), if setting.secret { MASK } else { &setting.text }.to_owned())
+                    (
+                        key.clone(),
+                        if setting.secret { MASK } else { &setting.text }
+                            .replace(signed::UNKNOWN, "[unknown]"),
+                    )
                 })
                 .collect(),
             show_config: common.show_config,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use purlin_config::resolve::{self, Resolved};
 use purlin_config::{Data, Project, Settings, StackFile};
+use purlin_core::defaults::Defaults;
 use purlin_core::json::Secrets;
 use purlin_core::program::Briefing;
 use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef};
@@ -15,12 +16,15 @@ use purlin_state::{Stack, State, Writer};
 
 use super::Request;
 use super::publish::Publisher;
+use super::sharing::Role;
 use crate::context::Context;
 use crate::keyring;
 use crate::scratch::Scratch;
 use crate::stack_environment::StackEnvironment;
 
 pub struct Prepared {
+    /// It notes what the deployment reads of other stacks.
+    pub context: Context,
     pub stack: StackRef,
     /// With its secrets decrypted.
     pub state: State,
@@ -32,6 +36,8 @@ pub struct Prepared {
     pub host: HostOptions,
     pub environment: StackEnvironment,
     pub publisher: Publisher,
+    pub role: Role,
+    pub defaults: Arc<Defaults>,
     _files: Option<Scratch>,
 }
 
@@ -39,10 +45,12 @@ impl Prepared {
     pub fn new(
         context: &Context,
         stack: &Stack,
-        mut state: State,
         request: &Request<'_>,
         writer: Option<&mut Writer>,
     ) -> Result<Self> {
+        let (own, mut state) =
+            (context.reading_afresh(), writer.as_deref().map_or_else(|| stack.load(), Writer::state)?);
+        let context = &own;
         state.check_deployable()?;
         let runs_program = request.action.runs_program();
         let project = if runs_program {
@@ -71,7 +79,9 @@ impl Prepared {
         let (variables, files) = Scratch::for_exports(&environment.exports)?;
         let context = &context.exporting(variables);
         let settings = project.map(|project| Settings::find(project.root())).transpose()?.unwrap_or_default();
-        let publisher = Publisher::new(&settings, &stack.name)?;
+        let role = Role::new(context, stack, &state.snapshot, settings.shared.clone(), &request.action)?;
+        let publisher = Publisher::new(&settings, &stack.name, role.is_owner())?;
+        let defaults = Arc::new(settings.defaults_of(&stack.name.name));
 
         let (mut resolved, mut stored_config, mut setup) = (Resolved::default(), BTreeMap::new(), None);
         if let (Some(project), Some(file)) = (project, &file) {
@@ -95,6 +105,8 @@ impl Prepared {
                 parallel: request.settings.parallel,
                 preview: request.approval.is_none(),
                 debug: request.settings.debug,
+                defaults: defaults.clone(),
+                looks_ahead: context.foresight.is_some(),
             };
             setup = Some(Setup { workspace, briefing, client });
         } else {
@@ -103,6 +115,7 @@ impl Prepared {
         let host = host_options(context, &stack.name, &state.snapshot, setup.as_ref())?;
         resolved.secrets.extend(environment.secrets.iter().cloned());
         Ok(Self {
+            context: own,
             stack: stack.name.clone(),
             state,
             resolved,
@@ -111,6 +124,8 @@ impl Prepared {
             host,
             environment,
             publisher,
+            role,
+            defaults,
             _files: files,
         })
     }
@@ -128,7 +143,10 @@ fn settings_file(context: &Context, stack: &StackRef, request: &Request<'_>) -> 
 /// Relative paths and commands would act on whatever folder this happens to be.
 fn refuse_local_resources(snapshot: &Snapshot) -> Result<()> {
     let is_local = |package: &str| package == "purlin" || is_dynamic_package(package);
-    match snapshot.records.iter().find(|record| record.has_object() && is_local(record.type_token.package()))
+    match snapshot
+        .records
+        .iter()
+        .find(|record| record.has_object() && !record.is_borrowed() && is_local(record.type_token.package()))
     {
         Some(record) => {
             Err(Error::new(format!("`{}` can be managed only from its project's folder", record.urn.name()))
@@ -144,7 +162,8 @@ pub fn host_options(
     snapshot: &Snapshot,
     setup: Option<&Setup>,
 ) -> Result<HostOptions> {
-    let stacks = context.neighbours(Some(&stack.project))?;
+    let mut stacks = context.neighbours(Some(&stack.project))?;
+    stacks.omits_unknowns = setup.is_some_and(|setup| setup.workspace.project.runtime == "go");
     let options = common_host_options(context, context.project_of(stack)?, setup, Some(Arc::new(stacks)))?;
     Ok(HostOptions { makers: Makers::of(snapshot), ..options })
 }

@@ -4,17 +4,19 @@ use purlin_config::Settings;
 use purlin_config::publication::Publication;
 use purlin_core::{Error, Properties, Result, Snapshot, StackRef, suggest};
 use purlin_environments::producers::{Delivery, Outputs};
-use purlin_environments::{Draft, Existence, Name, Rehearsal, Value};
+use purlin_environments::{Existence, Name, Value};
 
 use crate::context::Context;
 
 pub struct Publisher {
     stack: StackRef,
     targets: Vec<(Name, Publication)>,
+    /// The shared stack lacks the outputs that come from dedicated resources.
+    is_shared: bool,
 }
 
 impl Publisher {
-    pub fn new(settings: &Settings, stack: &StackRef) -> Result<Self> {
+    pub fn new(settings: &Settings, stack: &StackRef, is_shared: bool) -> Result<Self> {
         let mut targets: Vec<(Name, Publication)> = Vec::new();
         for publication in &settings.publish {
             let Some(name) = publication.environment_of(stack) else { continue };
@@ -26,28 +28,29 @@ impl Publisher {
             }
             targets.push((name, publication.clone()));
         }
-        Ok(Self { stack: stack.clone(), targets })
+        Ok(Self { stack: stack.clone(), targets, is_shared })
     }
 
     /// Warns of a refusal while the update can still be called off.
-    pub fn rehearse(&self, context: &Context, foreseen: &Snapshot) -> Vec<Rehearsal> {
-        let warn = |name: &Name, error: Error| {
-            context.terminal.warn(error.context(format!("publishing to {name} would fail")))
-        };
-        let rehearse = |(name, publication): &(Name, Publication)| {
-            let change = |draft: &mut Draft<'_>| self.deliver(publication, foreseen, draft);
-            let rehearsed =
-                context.environments().and_then(|environments| environments.rehearse(name, change));
-            let (rehearsal, verdict) = rehearsed.map_err(|error| warn(name, error)).ok()?;
-            verdict.map_err(|error| warn(name, error)).ok().map(|()| rehearsal)
-        };
-        self.targets.iter().filter_map(rehearse).collect()
+    pub fn rehearse(&self, context: &Context, foreseen: &Snapshot) {
+        let foresight = context.foresight.clone().unwrap_or_default();
+        for (name, publication) in &self.targets {
+            let rehearse = |delivery| foresight.rehearse(&context.environments()?, name, delivery);
+            if let Err(error) =
+                self.delivery(publication, foreseen).and_then(|own| own.map_or(Ok(()), rehearse))
+            {
+                context.terminal.warn(error.context(format!("publishing to {name} would fail")));
+            }
+        }
     }
 
     pub fn publish(&self, context: &Context, snapshot: &Snapshot) -> Result<()> {
         let publish = |name: &Name, publication| {
-            let change = |draft: &mut Draft<'_>| self.deliver(publication, snapshot, draft);
-            let written = context.environments()?.write(name, Existence::Either, false, change)?;
+            let Some(delivery) = self.delivery(publication, snapshot)? else { return Ok(()) };
+            let written = context.environments()?.write(name, Existence::Either, false, |draft| {
+                draft.note = format!("published by {}", self.stack);
+                draft.deliver(&delivery).map(drop)
+            })?;
             if written.is_new {
                 context
                     .terminal
@@ -61,7 +64,8 @@ impl Publisher {
         }))
     }
 
-    fn deliver(&self, publication: &Publication, snapshot: &Snapshot, draft: &mut Draft<'_>) -> Result<()> {
+    /// `None` if the shared stack has none of the outputs.
+    fn delivery(&self, publication: &Publication, snapshot: &Snapshot) -> Result<Option<Delivery>> {
         let none = Properties::new();
         let available = snapshot.outputs().unwrap_or(&none);
         let output = |(name, own): &(String, String)| {
@@ -72,14 +76,15 @@ impl Publisher {
             })?;
             Ok((name.clone(), Value::from_output(value)?))
         };
-        draft.note = format!("published by {}", self.stack);
-        let delivery = Delivery {
+        let wanted =
+            publication.outputs.iter().filter(|(_, own)| !self.is_shared || available.contains_key(own));
+        let outputs = wanted.map(output).collect::<Result<Outputs>>()?;
+        Ok((!self.is_shared || !outputs.is_empty()).then(|| Delivery {
             producer: self.stack.to_string(),
-            outputs: publication.outputs.iter().map(output).collect::<Result<Outputs>>()?,
+            outputs,
             under: publication.under.clone(),
             prefix: publication.prefix.clone(),
             force: false,
-        };
-        draft.deliver(&delivery).map(drop)
+        }))
     }
 }

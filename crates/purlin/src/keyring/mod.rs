@@ -29,9 +29,12 @@ const WRAPPED: &str = "cloud";
 pub struct Keyring {
     pub passphrases: Passphrases,
     pub user: User,
-    /// A provider's refusal is kept too, so that it is not asked again for each secret.
-    ciphers: Mutex<HashMap<StoredKey, Result<Arc<dyn Cipher>>>>,
+    /// Each has its own lock, so that many stacks can open theirs at once.
+    ciphers: Mutex<HashMap<StoredKey, Arc<Mutex<Opened>>>>,
 }
+
+/// A provider's refusal is kept too, so that it is not asked again for each secret.
+type Opened = Option<Result<Arc<dyn Cipher>>>;
 
 impl Keyring {
     pub fn new(environment: Environment, home: &Path, terminal: Terminal) -> Self {
@@ -56,7 +59,7 @@ impl Keyring {
     }
 
     fn keep(&self, key: StoredKey, cipher: AesCipher) -> StoredKey {
-        lock(&self.ciphers).insert(key.clone(), Ok(Arc::new(cipher)));
+        lock(&self.ciphers).insert(key.clone(), Arc::new(Mutex::new(Some(Ok(Arc::new(cipher))))));
         key
     }
 
@@ -74,8 +77,9 @@ impl Keyring {
         key: &StoredKey,
         derive: impl Fn(&str) -> Result<AesCipher>,
     ) -> Result<Arc<dyn Cipher>> {
-        let mut ciphers = lock(&self.ciphers);
-        if let Some(known) = ciphers.get(key) {
+        let slot = lock(&self.ciphers).entry(key.clone()).or_default().clone();
+        let mut opened = lock(&slot);
+        if let Some(known) = &*opened {
             return known.clone();
         }
         let cipher = match key {
@@ -84,7 +88,7 @@ impl Keyring {
                 .and_then(|provider| provider.unwrap(&self.user, encrypted_key))
                 .and_then(|data_key| AesCipher::new(&data_key)),
         };
-        ciphers.entry(key.clone()).or_insert(cipher.map(|cipher| Arc::new(cipher) as _)).clone()
+        opened.insert(cipher.map(|cipher| Arc::new(cipher) as _)).clone()
     }
 
     /// The key of the settings file's secrets.

@@ -1,7 +1,7 @@
 //! Finds the passphrase: in the environment, in the file that purlin made up, or by asking.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 use purlin_config::cipher::AesCipher;
 use purlin_config::passphrase;
@@ -17,11 +17,21 @@ pub struct Passphrases {
     generated: PathBuf,
     terminal: Terminal,
     typed: Mutex<Vec<String>>,
+    /// Held while the user may be asked, since one answer often serves several stacks.
+    asking: Mutex<()>,
+    announced: Once,
 }
 
 impl Passphrases {
     pub fn new(environment: Environment, generated: PathBuf, terminal: Terminal) -> Self {
-        Self { environment, generated, terminal, typed: Mutex::default() }
+        Self {
+            environment,
+            generated,
+            terminal,
+            typed: Mutex::default(),
+            asking: Mutex::default(),
+            announced: Once::new(),
+        }
     }
 
     pub fn is_given(&self) -> bool {
@@ -70,9 +80,11 @@ impl Passphrases {
             self.generated.display(),
             if is_new { "one was generated into" } else { "purlin uses the one in" },
         );
-        self.terminal.note(format!("No passphrase is set, so {origin} {path}"));
-        self.terminal
-            .note("Keep that file safe and back it up: without it, your secrets cannot be decrypted.");
+        self.announced.call_once(|| {
+            self.terminal.note(format!("No passphrase is set, so {origin} {path}"));
+            self.terminal
+                .note("Keep that file safe and back it up: without it, your secrets cannot be decrypted.");
+        });
         Ok(passphrase)
     }
 
@@ -100,6 +112,7 @@ impl Passphrases {
                     .hint(format!("set the passphrase that they were encrypted with{elsewhere}"))
                 });
         }
+        let _turn = self.terminal.interactive.then(|| lock(&self.asking));
         if let Some(cipher) = self.open_quietly(salt) {
             return Ok(cipher);
         }

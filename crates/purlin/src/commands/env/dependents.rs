@@ -44,7 +44,7 @@ struct StackUser {
 impl Dependents {
     pub fn run(self, desk: &Desk<'_>) -> Result<()> {
         let latest = desk.environments.catalog.latest(&Name::parse(&desk.environment(self.environment)?)?)?;
-        let uses = BTreeMap::from_iter(desk.context.backend()?.all_uses()?);
+        let uses = BTreeMap::from_iter(desk.context.backend()?.all_uses(None)?);
         let mut report = Report { revision: latest.number, ..Report::default() };
         for Dependent { environment, stack, versions } in desk.environments.dependents(&latest.name)? {
             let user = |name: &dyn ToString| User {

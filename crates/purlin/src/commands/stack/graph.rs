@@ -5,6 +5,7 @@ use clap::Args;
 use purlin_core::Result;
 use purlin_core::record::Edge;
 use purlin_planner::Ledger;
+use purlin_report::drawing::dot_quoted as quote;
 use purlin_state::Stack;
 
 use crate::context::Context;
@@ -78,8 +79,4 @@ impl Graph {
             None => context.terminal.write(dot.as_bytes()),
         }
     }
-}
-
-fn quote(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }

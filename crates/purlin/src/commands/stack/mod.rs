@@ -97,7 +97,7 @@ impl StackCommand {
 }
 
 /// Such as `3 hours ago`.
-fn ago(time: Timestamp) -> String {
+pub fn ago(time: Timestamp) -> String {
     let seconds = usize::try_from(Timestamp::now().as_second() - time.as_second()).unwrap_or(0);
     let unit =
         [(86_400, "day"), (3600, "hour"), (60, "minute")].into_iter().find(|(length, _)| seconds >= *length);
@@ -105,6 +105,6 @@ fn ago(time: Timestamp) -> String {
 }
 
 /// As Pulumi writes times in JSON.
-fn json_time(time: Timestamp) -> String {
+pub fn json_time(time: Timestamp) -> String {
     format!("{time:.3}")
 }

@@ -43,7 +43,7 @@ impl Show {
         let time = state.time.as_ref().and_then(|time| time.parse().ok());
         let orphans = orphans::list(pending);
         if self.json {
-            let describe = |record: &Record| json!({"urn": record.urn.as_str(), "type": record.type_token.as_str(), "id": record.id, "parent": record.parent.as_ref().map(|urn| urn.as_str()), "marks": marks(record)});
+            let describe = |record: &Record| json!({"urn": record.urn.as_str(), "type": record.type_token.as_str(), "id": record.id, "parent": record.parent.as_ref().map(|urn| urn.as_str()), "marks": marks(record), "ownership": record.ownership()});
             return terminal.print_json(&json!({
                 "name": name,
                 "lastUpdate": time.map(super::json_time),
@@ -72,12 +72,15 @@ impl Show {
         let branches = tree::arrange(
             &records.iter().map(|record| (&record.urn, record.parent.as_ref())).collect::<Vec<_>>(),
         );
+        let is_mixed =
+            records.iter().any(|record| record.shared || record.external && record.ownership().is_some());
         let cells = |branch: &tree::Branch| {
             let record = &records[branch.index];
             [
                 format!("    {}{}", branch.stem, record.urn.name()),
                 short_token(record.type_token.as_str()),
-                marks(record).join(", "),
+                Vec::from_iter(record.ownership().filter(|_| is_mixed).into_iter().chain(marks(record)))
+                    .join(", "),
             ]
             .map(|cell| one_line(&cell))
             .into()

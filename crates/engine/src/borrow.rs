@@ -1,0 +1,86 @@
+//! A shared resource in the stacks that do not manage it. No provider is called.
+
+use std::sync::Arc;
+
+use purlin_core::journal::Entry;
+use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
+use purlin_core::{Diagnostic, Error, PropertyPath, Record};
+use purlin_planner::differences;
+use purlin_planner::sharing::{Peer, is_managed, lent_outputs};
+
+use crate::books::Fate;
+use crate::converge::Prior;
+use crate::declare::Goal;
+use crate::mutation::Placement;
+use crate::run::{Attempt, Run};
+
+/// To Pulumi it is a lookup, which it never deletes either.
+pub(crate) fn as_borrowed(wanted: &Record) -> Record {
+    Record {
+        parent: wanted.parent.clone(),
+        dependencies: wanted.dependencies.clone(),
+        external: true,
+        shared: true,
+        ..Record::new(wanted.urn.clone(), wanted.type_token.clone(), true)
+    }
+}
+
+impl Run {
+    pub(crate) fn borrow(&self, owner: &Peer, goal: &Goal, prior: Option<Prior>) -> Attempt<Fate> {
+        let old = prior.as_ref().map(|prior| prior.record.clone());
+        let Some(twin) = owner.managed(goal.urn()) else {
+            return self.do_without(owner, goal);
+        };
+        let mut record = Record { id: twin.id.clone(), outputs: lent_outputs(twin), ..self.draft(goal)? };
+        (record.created, record.modified) = (twin.created.clone(), twin.modified.clone());
+        self.events.learn_secrets_of(&record);
+
+        let mut step = Step::new(Op::Read, old.clone(), Arc::new(record));
+        let mut fate = if owner.is_predicted(twin) { Fate::Changed } else { Fate::Unchanged };
+        if let Some(old) = &old {
+            if old.external && fate == Fate::Unchanged {
+                step.changes = differences::between(&old.outputs, &step.record.outputs);
+            }
+            if old.id != twin.id {
+                let because = ReplaceReason::Properties(vec![PropertyPath::key("id")]);
+                fate = Fate::Replaced(Replacement { order: ReplaceOrder::CreateFirst, because });
+            }
+        }
+        self.allow(&step)?;
+        if let Some(prior) = &prior {
+            self.warn_of_letting_go(owner, prior);
+        }
+        self.place(
+            Entry::new(),
+            &step.record,
+            prior.map_or(Placement::New, |prior| Placement::Over(prior.id)),
+        )?;
+        self.done(None, step);
+        Ok(fate)
+    }
+
+    fn do_without(&self, Peer { name: owner, .. }: &Peer, goal: &Goal) -> Attempt<Fate> {
+        if !self.settings.scope.admits(goal.standing) {
+            return Ok(Fate::Untargeted);
+        }
+        self.books().awaits_owner = true;
+        let message =
+            format!("`{}` is shared, and the stack {owner} has not deployed it yet", goal.urn().name());
+        Err(Error::new(message).hint(format!("first run `purlin up --stack {owner}`")).into())
+    }
+
+    fn warn_of_letting_go(&self, owner: &Peer, Prior { id, record }: &Prior) {
+        if !is_managed(record) || record.pending_replacement || self.is_handed_over(&self.books(), *id) {
+            return;
+        }
+        let message = format!(
+            "`{}` is now the one of the stack {}. This stack's own ({}) is not deleted, and is no longer managed",
+            record.urn.name(),
+            owner.name,
+            record.id_or_empty()
+        );
+        let warning =
+            Diagnostic::warning(message).hint("move what you need out of it, and then delete it by hand");
+        self.events.say(warning.about(&record.urn));
+    }
+}

@@ -1,0 +1,169 @@
+//! The shared stack: it skips what is dedicated, takes over what exists, and names the stacks that must follow.
+
+use std::sync::Arc;
+
+use purlin_core::journal::Entry;
+use purlin_core::provider::Lookup;
+use purlin_core::step::{Op, Step};
+use purlin_core::{Diagnostic, Record, Urn, Value, listed};
+use purlin_planner::change::Change;
+use purlin_planner::sharing::{Peer, is_managed};
+
+use crate::books::{Books, Fate};
+use crate::converge::{Assessment, Prior};
+use crate::declare::Goal;
+use crate::mutation::Placement;
+use crate::providers::Driver;
+use crate::run::{Attempt, Run, absorb};
+
+impl Run {
+    /// Whether the shared stack leaves this one out. If not, the components around it are recorded now.
+    pub(crate) fn skips_as_dedicated(&self, goal: &Goal, prior: Option<&Prior>) -> Attempt<bool> {
+        if !self.settings.sharing.is_owner || goal.urn().is_root() {
+            return Ok(false);
+        }
+        let is_skipped = {
+            let books = self.books();
+            let allegiance = &books.declared[goal.urn()].allegiance;
+            let lacks_values = !self.is_preview() && goal.record.values().any(Value::contains_unknown);
+            allegiance.dedicated.is_some() || !allegiance.is_shared && (lacks_values || !goal.record.custom)
+        };
+        if !is_skipped {
+            return self.record_grouping(goal.record.parent.as_ref()).map(|()| false);
+        }
+        if prior.is_some_and(|prior| prior.record.shared && is_managed(&prior.record)) {
+            let message = format!("`{}` is no longer shared, and stays here as it is", goal.urn().name());
+            let hint =
+                "give it to one stack with `purlin state move`, or delete it with `purlin destroy --target`";
+            self.events.say(Diagnostic::warning(message).hint(hint).about(goal.urn()));
+        }
+        Ok(true)
+    }
+
+    /// A dedicated component gets its record only once something below it needs one.
+    fn record_grouping(&self, urn: Option<&Urn>) -> Attempt {
+        let waiting = urn.and_then(|urn| {
+            let books = self.books();
+            books.groupings.get(urn).filter(|_| books.record_of(urn).is_none()).cloned()
+        });
+        let Some(mut record) = waiting else { return Ok(()) };
+        self.record_grouping(record.parent.as_ref())?;
+        record.parent = record.parent.and_then(|parent| {
+            let books = self.books();
+            Some(books.ledger.record(books.record_of(&parent)?).urn.clone())
+        });
+        let step = Step::new(Op::Create, None, Arc::new(record));
+        self.allow(&step)?;
+        self.place(Entry::new(), &step.record, Placement::New)?;
+        self.done(None, step);
+        Ok(())
+    }
+
+    /// Like `--target`, an update of the shared stack deletes nothing that is dedicated.
+    pub(crate) fn spares_as_dedicated(&self, record: &Record) -> bool {
+        self.settings.sharing.is_owner && is_managed(record) && !self.stored_shared().contains(&record.urn)
+    }
+
+    pub(crate) fn list_skipped(&self) {
+        let books = self.books();
+        let is_dedicated = |urn: &&Urn| books.declared[*urn].allegiance.dedicated.as_ref() == Some(*urn);
+        let mut names = Vec::from_iter(books.declared.keys().filter(is_dedicated).map(Urn::name));
+        names.sort_unstable();
+        if self.settings.sharing.is_owner && !names.is_empty() {
+            self.events.say(Diagnostic::info(format!("Skipped as dedicated: {}", listed(&names))));
+        }
+    }
+
+    pub(crate) fn name_followers(&self, step: &Step) {
+        let replaced = step.old.as_ref().filter(|_| matches!(step.op, Op::Replace | Op::ImportReplacement));
+        let users = replaced.map(|old| self.settings.sharing.users_of(old)).unwrap_or_default();
+        if let Some(first) = users.first() {
+            let message = format!(
+                "the shared resource `{}` is replaced, so {} must follow",
+                step.urn().name(),
+                listed(&users)
+            );
+            let hint = format!("each refers to the old one until it is updated: purlin up --stack {first}");
+            self.events.say(Diagnostic::warning(message).hint(hint).about(step.urn()));
+        }
+    }
+
+    /// If one other stack made the object before it became shared, that is the one to share.
+    pub(crate) async fn take_over(
+        self: &Arc<Self>,
+        goal: &Goal,
+        driver: &Driver,
+        draft: &Record,
+    ) -> Attempt<Option<Fate>> {
+        let (name, keepers) = (goal.urn().name(), self.settings.sharing.keepers_of(goal.urn()));
+        let obstacle = match keepers[..] {
+            _ if keepers.is_empty() || !self.orphans_of(goal.urn()).is_empty() => return Ok(None),
+            [(keeper, theirs)] => match self.examine(goal, driver, draft, keeper, theirs).await? {
+                Ok((found, assessment)) => {
+                    self.events.say(Diagnostic::info(format!(
+                        "`{name}` is taken over from the stack {}",
+                        keeper.name
+                    )));
+                    let (record, is_finished) = assessment.continuing(found);
+                    let step = Step::new(Op::Import, None, Arc::new(record));
+                    self.allow(&step)?;
+                    let id = self.place(Entry::new(), &step.record, Placement::New)?;
+                    self.done(None, step.clone());
+                    if is_finished {
+                        return self.flush().await.map(|()| Some(Fate::Unchanged));
+                    }
+                    return self
+                        .carry_out(goal, driver, Prior { id, record: step.record }, assessment)
+                        .await
+                        .map(Some);
+                }
+                Err(obstacle) => format!("the one of {} {obstacle}", keeper.name),
+            },
+            _ => format!(
+                "{} each have one",
+                listed(&Vec::from_iter(keepers.iter().map(|(peer, _)| &peer.name)))
+            ),
+        };
+        let message = format!("a new `{name}` is made for all stacks, since {obstacle}");
+        let hint = format!(
+            "to share an existing one, first run `purlin state move --source {} --dest {} {}`",
+            keepers[0].0.name,
+            self.stack.name,
+            keepers[0].1.urn.quoted()
+        );
+        self.events.say(Diagnostic::warning(message).hint(hint).about(goal.urn()));
+        Ok(None)
+    }
+
+    /// The other stack's object as this one's provider finds it, or else why it cannot be taken over.
+    async fn examine(
+        &self,
+        goal: &Goal,
+        driver: &Driver,
+        draft: &Record,
+        keeper: &Peer,
+        theirs: &Record,
+    ) -> Attempt<Result<(Record, Assessment), &'static str>> {
+        const ELSEWHERE: &str = "is not to be found with this stack's settings";
+        let is_near = |books: &Books| {
+            let provider = draft.provider.as_ref().and_then(|own| books.ledger.find(&own.urn));
+            provider.is_some_and(|id| keeper.is_within_reach(theirs, &books.ledger.record(id).inputs))
+        };
+        let (Driver::Plugin(provider), true) = (driver, is_near(&self.books())) else {
+            return Ok(Err(ELSEWHERE));
+        };
+        let Record { id, inputs, outputs, init_errors, created, modified, .. } = theirs.clone();
+        let mut found = Record { id, inputs, outputs, init_errors, created, modified, ..draft.clone() };
+        self.events.learn_secrets_of(&found);
+        let Some(object) = self.ask(found.type_token.as_str(), provider.read(Lookup::of(&found))).await?
+        else {
+            return Ok(Err(ELSEWHERE));
+        };
+        absorb(&self.events, &mut found, object);
+        let assessment = self.assess(goal, driver, draft.clone(), &found, None).await?;
+        Ok(match assessment.change {
+            Change::Replace(_) => Err("would have to be replaced to fit this stack's inputs"),
+            _ => Ok((found, assessment)),
+        })
+    }
+}

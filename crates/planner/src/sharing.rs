@@ -1,0 +1,170 @@
+//! Resources that one stack of a project manages for all the others.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use purlin_core::record::Activity;
+use purlin_core::{Properties, Record, Result, Snapshot, TypeToken, Urn};
+
+use crate::identity::{self, Place};
+use crate::targets::Patterns;
+
+/// A stack's part in sharing. The default is none.
+#[derive(Clone, Debug, Default)]
+pub struct Sharing {
+    pub selection: Selection,
+    /// It is the shared stack, and skips what is dedicated.
+    pub is_owner: bool,
+    /// The shared stack, as the others see it.
+    pub owner: Option<Arc<Peer>>,
+    /// The other stacks, for one that is or was the shared stack.
+    pub peers: Vec<Arc<Peer>>,
+}
+
+/// Logical names and patterns of URNs, which mean the same in every stack.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    names: Patterns,
+    urns: Patterns,
+}
+
+/// Another stack of the same project.
+#[derive(Debug)]
+pub struct Peer {
+    pub name: String,
+    snapshot: Snapshot,
+    /// Those whose outputs are only a preview's forecast.
+    predicted: HashSet<Urn>,
+    /// The records that have an object, by qualified type and name.
+    objects: HashMap<(String, String), Arc<Record>>,
+    looked_up: HashSet<(TypeToken, String)>,
+}
+
+impl Selection {
+    pub fn new(entries: &[String]) -> Result<Self> {
+        let (urns, names): (Vec<_>, Vec<_>) = entries.iter().cloned().partition(|entry| entry.contains("::"));
+        let in_any_stack = |pattern: String| match Urn::parse(&pattern) {
+            Ok(urn) => Urn::from_parts("*", urn.project(), urn.qualified_type(), urn.name()).to_string(),
+            // One that starts at a type.
+            Err(_) if !pattern.starts_with("urn:") && !pattern.starts_with("**") => format!("**{pattern}"),
+            Err(_) => pattern,
+        };
+        Ok(Self { names: Patterns::new(names)?, urns: Patterns::new(urns.into_iter().map(in_any_stack))? })
+    }
+
+    pub fn names(&self, urn: &Urn) -> bool {
+        (self.names.matches_text(urn.name()) || self.urns.matches(urn))
+            && !urn.is_root()
+            && !urn.is_default_provider()
+    }
+
+    /// The records that are named, and all below them.
+    pub fn members<'a>(&self, snapshot: &'a Snapshot) -> HashSet<&'a Urn> {
+        let mut members = HashSet::new();
+        for record in &snapshot.records {
+            if self.names(&record.urn)
+                || record.parent.as_ref().is_some_and(|parent| members.contains(parent))
+            {
+                members.insert(&record.urn);
+            }
+        }
+        members
+    }
+}
+
+impl Sharing {
+    pub fn is_on(&self) -> bool {
+        self.is_owner || self.owner.is_some()
+    }
+
+    /// The stacks that need the object of one of this stack's records.
+    pub fn users_of(&self, record: &Record) -> Vec<&str> {
+        let users = self.peers.iter().filter(|peer| is_managed(record) && peer.uses(record));
+        users.map(|peer| peer.name.as_str()).collect()
+    }
+
+    /// The stacks that manage a resource of this name themselves, with their records.
+    pub fn keepers_of(&self, urn: &Urn) -> Vec<(&Peer, &Arc<Record>)> {
+        self.peers.iter().filter_map(|peer| Some((peer.as_ref(), peer.managed(urn)?))).collect()
+    }
+}
+
+impl Peer {
+    pub fn new(name: String, snapshot: Snapshot, predicted: HashSet<Urn>) -> Self {
+        let deleting = snapshot.pending.iter().filter(|operation| operation.activity == Activity::Deleting);
+        let deleting: HashSet<_> =
+            deleting.map(|operation| (&operation.record.urn, &operation.record.id)).collect();
+        let standing = || {
+            snapshot.records.iter().filter(|record| {
+                record.has_object()
+                    && !(record.condemned || record.pending_replacement)
+                    && !deleting.contains(&(&record.urn, &record.id))
+            })
+        };
+        let objects = standing().map(|record| (key_of(&record.urn), record.clone())).collect();
+        let looked_up = standing().filter(|record| record.external);
+        let looked_up =
+            looked_up.filter_map(|record| Some((record.type_token.clone(), record.id.clone()?))).collect();
+        Self { name, objects, looked_up, snapshot, predicted }
+    }
+
+    /// Its own object for the resource that has this URN in another stack.
+    pub fn managed(&self, urn: &Urn) -> Option<&Arc<Record>> {
+        self.objects.get(&key_of(urn)).filter(|record| !record.external)
+    }
+
+    pub fn is_predicted(&self, record: &Record) -> bool {
+        self.predicted.contains(&record.urn)
+    }
+
+    /// Whether a provider with these settings may see what the provider of one of its records does.
+    pub fn is_within_reach(&self, record: &Record, settings: &Properties) -> bool {
+        let is_its = |provider: &&Arc<Record>| {
+            provider.type_token.is_provider() && record.provider == Some(provider.as_provider())
+        };
+        let provider = self.snapshot.records.iter().find(is_its);
+        provider.is_none_or(|provider| identity::compare_settings(&provider.inputs, settings) != Place::Other)
+    }
+
+    /// By name too, since it may not have followed a replacement, and by id, since it may not have followed a rename.
+    fn uses(&self, record: &Record) -> bool {
+        let is_user = |twin: &Arc<Record>| twin.is_borrowed() || (record.shared && twin.id == record.id);
+        self.objects.get(&key_of(&record.urn)).is_some_and(is_user)
+            || self.looked_up.contains(&(record.type_token.clone(), record.id_or_empty().to_owned()))
+    }
+}
+
+/// Whether the record's own stack has the say over its object.
+pub fn is_managed(record: &Record) -> bool {
+    record.has_object() && !record.external && !record.condemned
+}
+
+/// What a program gets of a shared resource. SDKs fall back on inputs, which must then be the owner's too.
+pub fn lent_outputs(record: &Record) -> Properties {
+    let all = record.inputs.iter().chain(&record.outputs).filter(|(key, _)| !identity::is_private(key));
+    all.map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+fn key_of(urn: &Urn) -> (String, String) {
+    (urn.qualified_type().to_owned(), urn.name().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::urn;
+
+    #[test]
+    fn an_entry_means_the_same_in_every_stack() {
+        let names = |entry: &str| Selection::new(&[entry.to_owned()]).unwrap().names(&urn("db-main"));
+        let naming = [
+            "db-main",
+            "db-*",
+            "**::db-main",
+            "lab:index:Thing::db-*",
+            "urn:pulumi:shared::demo::lab:index:Thing::db-main",
+        ];
+        assert!(naming.into_iter().all(names));
+        assert!(!["db", "main", "lab:index:Widget::db-main", "**::db"].into_iter().any(names));
+    }
+}

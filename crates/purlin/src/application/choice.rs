@@ -1,0 +1,131 @@
+//! Which stacks a run under `--all` works on.
+
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, listed, suggest};
+use purlin_store::concurrently;
+
+use super::map::{Link, Map, Node};
+use super::{Application, Member};
+use crate::context::Context;
+use crate::environment;
+use crate::keyring::SecretsChoice;
+
+impl Context {
+    /// As it is named, or else as it is selected in this folder.
+    pub(super) fn main_stack(&self, named: Option<&str>) -> Result<String> {
+        let usage =
+            |error: Error| error.hint("pass a bare name, such as --stack dev").class(ErrorClass::Usage);
+        match named.or(self.environment.text(environment::STACK)) {
+            Some(name) if name.contains('/') => {
+                Err(usage(Error::new("--all takes the same stack of every project")))
+            }
+            Some(name) => Ok(StackRef::new("any", name)?.name),
+            None => self
+                .selected()?
+                .map(|own| own.name)
+                .ok_or_else(|| usage(Error::new("--all needs a stack's name"))),
+        }
+    }
+}
+
+impl Application {
+    /// Only a project's first stack and its shared one come unasked, since another name may be a slip.
+    pub(super) fn create_missing(
+        &self,
+        included: &[bool],
+        main: &str,
+        is_asked: bool,
+        secrets: &SecretsChoice,
+    ) -> Result<()> {
+        let only_shared = self.members.iter().any(|member| member.shared_stack() == Some(main));
+        let (mut wanted, mut lacking, mut known) = (Vec::new(), Vec::new(), Vec::new());
+        for (member, _) in self.members.iter().zip(included).filter(|(_, is_included)| **is_included) {
+            let stacks = member.context.backend()?.list(Some(&member.name))?;
+            let names = Vec::from_iter(stacks.into_iter().map(|stack| stack.name.name));
+            let is_missing = |name: &&str| !names.iter().any(|own| own == name);
+            let shared = member.settings.shared.as_ref().filter(|shared| !shared.is_inherited);
+            wanted.extend(
+                shared.map(|shared| shared.stack.as_str()).filter(is_missing).map(|name| (member, name)),
+            );
+            if is_missing(&main) && !only_shared {
+                wanted.push((member, main));
+                let has_others = names.iter().any(|name| Some(name.as_str()) != member.shared_stack());
+                lacking.extend((has_others && !is_asked).then_some(&member.name));
+            }
+            known.extend(names);
+        }
+        if !lacking.is_empty() {
+            let near =
+                suggest::did_you_mean(main, known.iter().map(String::as_str).filter(|name| *name != main));
+            return Err(Error::new(format!("no stack named '{main}' found in {}", listed(&lacking)))
+                .maybe_hint(near.filter(|_| !known.iter().any(|name| name == main)))
+                .hint("pass --create to make it wherever it is missing")
+                .class(ErrorClass::NoSuchStack));
+        }
+        let create = |(member, name): &(&Member, &str)| {
+            member.context.create_stack(&StackRef::new(&member.name, name)?, secrets)?;
+            member.context.terminal.note(format!("Created stack '{name}' in {}", member.name));
+            Ok(())
+        };
+        Error::gather(concurrently(&wanted, create).into_iter().filter_map(Result::err))
+    }
+
+    fn variant_with(&self, place: usize) -> Option<&String> {
+        self.variants.iter().find(|(_, members)| members.contains(&place)).map(|(name, _)| name)
+    }
+}
+
+impl Map<'_> {
+    /// Takes the shared stacks that others still use out of a destroy, and returns each with those others.
+    pub(super) fn keep_what_is_used(&self, chosen: &mut [bool], main: &str) -> Vec<(usize, String)> {
+        let mut kept = Vec::new();
+        loop {
+            let may_stay = |place: &usize| chosen[*place] && self.nodes[*place].name.name != main;
+            let mut candidates =
+                (0..chosen.len()).filter(may_stay).map(|place| (place, self.users_left(place, chosen)));
+            let Some((place, users)) = candidates.find(|(_, users)| !users.is_empty()) else { return kept };
+            kept.push((place, listed(&Vec::from_iter(users.iter().map(|user| user.label())))));
+            chosen[place] = false;
+        }
+    }
+
+    /// An optional project that was left out by mistake would lose what it stands on.
+    pub(super) fn check_users_left(&self, application: &Application, chosen: &[bool]) -> Result<()> {
+        for (place, node) in
+            self.nodes.iter().enumerate().filter(|(place, node)| chosen[*place] && node.is_standing)
+        {
+            for user in self.users_left(place, chosen).into_iter().filter(|_| !node.is_shared()) {
+                let message = format!(
+                    "{} is deployed and needs {}, but is not part of this destroy",
+                    user.label(),
+                    node.label()
+                );
+                if user.name.name == node.name.name {
+                    let variant = application
+                        .variant_with(user.place)
+                        .map(|name| format!("pass --variant {name}, or "));
+                    return Err(
+                        Error::new(message).hint(format!("{}destroy it first", variant.unwrap_or_default()))
+                    );
+                }
+                node.member.context.terminal.say(&Diagnostic::warning(message));
+            }
+        }
+        Ok(())
+    }
+
+    /// The stacks that need this one, and that the destroy leaves standing.
+    fn users_left(&self, place: usize, chosen: &[bool]) -> Vec<&Node<'_>> {
+        // Between a shared stack and one that is not, `needs` only sets an order.
+        let binds = |user: &Node<'_>, link: &Link| {
+            *link != Link::Declared || user.is_shared() == self.nodes[place].is_shared()
+        };
+        let left = self
+            .nodes
+            .iter()
+            .zip(chosen)
+            .filter(|(user, goes)| user.is_standing && !**goes)
+            .map(|(user, _)| user);
+        left.filter(|user| user.needs.iter().any(|(need, link)| *need == place && binds(user, link)))
+            .collect()
+    }
+}

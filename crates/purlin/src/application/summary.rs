@@ -1,0 +1,177 @@
+//! How each stack of a run has fared.
+
+use std::collections::BTreeSet;
+
+use purlin_core::step::Counts;
+use purlin_core::{Error, ErrorClass, Result, StackRef, count_of, listed};
+use purlin_report::brief_counts;
+use purlin_report::text::Tone;
+use serde_json::{Map as Fields, Value as Json, json};
+
+use super::map::{Map, Node};
+use crate::deploy::Action;
+use crate::terminal::Terminal;
+
+#[derive(Clone, PartialEq)]
+pub enum Verdict {
+    /// It only passes the order on.
+    LeftOut,
+    /// A shared stack that these still use.
+    Kept(String),
+    Waiting,
+    /// Not stale.
+    Current,
+    Previewed,
+    /// It cannot be previewed until the stacks ahead of it are updated.
+    Unforeseen,
+    /// It has changes where none were expected.
+    Differs,
+    Done,
+    Failed(String),
+    /// By the failure of this stack.
+    Blocked(String),
+    Cancelled,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    name: StackRef,
+    pub label: String,
+    needs: BTreeSet<String>,
+    pub verdict: Verdict,
+    pub counts: Counts,
+    /// Its preview, under `--json`.
+    pub digest: Option<Json>,
+    /// The stack ahead of it that failed.
+    pub stopped_by: Option<String>,
+    /// A stack ahead of it could not be previewed.
+    pub is_out_of_sight: bool,
+}
+
+pub struct Summary<'a> {
+    /// In the order of their turns.
+    pub rows: Vec<Row>,
+    pub action: &'a Action,
+    pub is_preview: bool,
+}
+
+impl Row {
+    pub fn new(map: &Map<'_>, node: &Node<'_>, is_chosen: bool) -> Self {
+        let needs = node.needs.iter().map(|(need, _)| &map.nodes[*need]).filter(|need| need.stack.is_some());
+        Self {
+            name: node.name.clone(),
+            label: node.label(),
+            needs: needs.map(|need| need.name.to_string()).collect(),
+            verdict: if is_chosen { Verdict::Waiting } else { Verdict::LeftOut },
+            counts: Counts::new(),
+            digest: None,
+            stopped_by: None,
+            is_out_of_sight: false,
+        }
+    }
+
+    pub fn may_be_applied(&self) -> bool {
+        matches!(self.verdict, Verdict::Waiting | Verdict::Previewed | Verdict::Unforeseen)
+    }
+
+    /// What the stacks behind it get as `stopped_by` and `is_out_of_sight`.
+    pub fn passes_on(&self) -> (Option<String>, bool) {
+        let own = matches!(self.verdict, Verdict::Failed(_) | Verdict::Cancelled).then(|| self.label.clone());
+        (own.or_else(|| self.stopped_by.clone()), self.is_out_of_sight || self.verdict == Verdict::Unforeseen)
+    }
+
+    /// A word for scripts, and a reason.
+    fn result(&self) -> (&'static str, Option<String>) {
+        match &self.verdict {
+            Verdict::Previewed | Verdict::Done => ("succeeded", None),
+            Verdict::Differs => ("differs", None),
+            Verdict::Failed(error) => ("failed", Some(error.clone())),
+            Verdict::Blocked(culprit) => ("skipped", Some(format!("{culprit} failed"))),
+            Verdict::Kept(users) => ("kept", Some(format!("still used by {users}"))),
+            Verdict::Current => ("current", Some("not stale".into())),
+            Verdict::Unforeseen => {
+                ("unknown", Some("no preview until the stacks ahead of it are updated".into()))
+            }
+            Verdict::LeftOut | Verdict::Waiting | Verdict::Cancelled => ("cancelled", None),
+        }
+    }
+}
+
+impl Summary<'_> {
+    /// In a stream of events, the JSON is one more line.
+    pub fn conclude(&self, terminal: Terminal, as_json: bool, is_stream: bool) -> Result<()> {
+        match (as_json, is_stream) {
+            (true, true) => {
+                terminal.print(&json!({"applicationSummaryEvent": self.to_json()}).to_string())?
+            }
+            (true, false) => terminal.print_json(&self.to_json())?,
+            (false, _) => self.print(terminal)?,
+        }
+        let having = |test: fn(&Verdict) -> bool| {
+            let labels =
+                Vec::from_iter(self.rows.iter().filter(|row| test(&row.verdict)).map(|row| &row.label));
+            (!labels.is_empty()).then(|| listed(&labels))
+        };
+        let noun = if self.is_preview { self.action.preview_noun() } else { self.action.noun() };
+        if having(|verdict| *verdict == Verdict::Cancelled).is_some() {
+            return Err(Error::new(format!("{noun} cancelled")).class(ErrorClass::Cancelled));
+        }
+        if let Some(failed) = having(|verdict| matches!(verdict, Verdict::Failed(_))) {
+            return Err(Error::new(format!("{noun} failed in {failed}")));
+        }
+        having(|verdict| *verdict == Verdict::Differs).map_or(Ok(()), |stacks| {
+            Err(Error::new(format!("{}, in {stacks}", self.action.surprise()))
+                .class(ErrorClass::UnexpectedChanges))
+        })
+    }
+
+    pub fn print(&self, terminal: Terminal) -> Result<()> {
+        let describe =
+            |counts: &Counts| Some(brief_counts(counts, self.is_preview)).filter(|text| !text.is_empty());
+        let cells = |row: &Row| {
+            let (result, reason) = row.result();
+            let result = if row.verdict == Verdict::Previewed { "previewed" } else { result };
+            let unchanged =
+                matches!(row.verdict, Verdict::Previewed | Verdict::Done).then(|| "no changes".into());
+            vec![
+                row.label.clone(),
+                result.to_owned(),
+                describe(&row.counts).or(reason).or(unchanged).unwrap_or_default(),
+            ]
+        };
+        let heading = if self.is_preview { "Summary of the previews:" } else { "\nSummary:" };
+        terminal.print(&terminal.palette.paint(Tone::Heading, heading))?;
+        terminal.print_table(&["STACK", "RESULT", "CHANGES"], self.rows.iter().map(cells))?;
+        let total = describe(&self.total()).unwrap_or_else(|| "no changes".into());
+        terminal.print(&format!("{}: {total}\n", count_of(self.rows.len(), "stack")))
+    }
+
+    fn total(&self) -> Counts {
+        let mut total = Counts::new();
+        self.rows
+            .iter()
+            .flat_map(|row| &row.counts)
+            .for_each(|(op, count)| *total.entry(*op).or_default() += count);
+        total
+    }
+
+    fn to_json(&self) -> Json {
+        let by_name = |counts: &Counts| {
+            Fields::from_iter(counts.iter().map(|(op, count)| (op.name().into(), json!(count))))
+        };
+        let describe = |row: &Row| {
+            let (result, reason) = row.result();
+            json!({
+                "name": row.name.to_string(),
+                "project": row.name.project,
+                "stack": row.name.name,
+                "needs": row.needs,
+                "result": result,
+                "reason": reason,
+                "changeSummary": by_name(&row.counts),
+                "preview": row.digest,
+            })
+        };
+        json!({"stacks": Vec::from_iter(self.rows.iter().map(describe)), "changeSummary": by_name(&self.total())})
+    }
+}

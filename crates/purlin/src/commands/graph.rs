@@ -1,0 +1,111 @@
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use purlin_core::record::Edge;
+use purlin_core::schema::short_token;
+use purlin_core::{Result, Snapshot};
+use purlin_planner::Ledger;
+use purlin_report::drawing::{Arrow, Drawing, Node};
+
+use crate::application::Application;
+use crate::application::map::Map;
+use crate::context::Context;
+use crate::selection::StackFlag;
+
+#[derive(Args)]
+#[command(mut_arg("stack", |argument| argument.help(
+    "In a project, draw this stack's resources. Elsewhere, or with --all, draw only the stacks of this name"
+)))]
+pub struct Graph {
+    #[command(flatten)]
+    stack: StackFlag,
+    /// Draw stacks, even with --stack
+    #[arg(long, conflicts_with = "resources")]
+    all: bool,
+    /// Draw the resources of the selected stack
+    #[arg(long)]
+    resources: bool,
+    /// [default: as the file's name ends, or dot]
+    #[arg(short, long, value_enum)]
+    format: Option<Format>,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Svg,
+    Dot,
+    #[value(alias = "mmd")]
+    Mermaid,
+}
+
+impl Graph {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (name, in_project) = (self.stack.name(), context.project()?.is_some());
+        let drawing =
+            if self.resources || !self.all && name.is_some_and(|name| in_project || name.contains('/')) {
+                of_resources(&context.stack(name)?.load()?.snapshot)
+            } else {
+                of_stacks(&Map::draw(&Application::find_or_everything(context)?, name, name.is_none())?)
+            };
+        let by_ending = || Format::from_str(self.out.as_ref()?.extension()?.to_str()?, true).ok();
+        let text = match self.format.or_else(by_ending).unwrap_or(Format::Dot) {
+            Format::Svg => drawing.to_svg(),
+            Format::Dot => drawing.to_dot(),
+            Format::Mermaid => drawing.to_mermaid(),
+        };
+        match self.out {
+            Some(path) => Ok(fs_err::write(path, text)?),
+            None => context.terminal.write(text.as_bytes()),
+        }
+    }
+}
+
+fn of_stacks(map: &Map<'_>) -> Drawing {
+    let mut drawing = Drawing::default();
+    for (to, node) in map.nodes.iter().enumerate() {
+        let marks = [node.is_shared().then_some("shared"), (!node.is_standing).then_some("not deployed")];
+        drawing.nodes.push(Node {
+            name: node.label(),
+            detail: Vec::from_iter(marks.into_iter().flatten()).join(", "),
+        });
+        let needs = BTreeSet::from_iter(node.needs.iter().map(|(need, _)| *need));
+        drawing.arrows.extend(needs.into_iter().map(|from| Arrow { from, to, label: node.links_to(from) }));
+    }
+    drawing
+}
+
+/// The stack itself and default providers would be tied to nearly everything, and are left out.
+fn of_resources(snapshot: &Snapshot) -> Drawing {
+    let (ledger, mut drawing) = (Ledger::new(snapshot), Drawing::default());
+    let shown = ledger
+        .ids()
+        .filter(|id| !ledger.record(*id).urn.is_root() && !ledger.record(*id).urn.is_default_provider());
+    let shown = Vec::from_iter(shown);
+    let places: HashMap<_, _> = shown.iter().enumerate().map(|(place, id)| (*id, place)).collect();
+    for (to, id) in shown.into_iter().enumerate() {
+        let record = ledger.record(id);
+        let mark =
+            record.ownership().filter(|_| record.shared || record.external).map(|own| format!(", {own}"));
+        let detail = short_token(record.type_token.as_str()) + &mark.unwrap_or_default();
+        drawing.nodes.push(Node { name: record.urn.name().to_owned(), detail });
+
+        let mut labels: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
+        labels.extend(ledger.provider_of(id).map(|provider| (provider, BTreeSet::from(["provider"]))));
+        for (edge, need) in ledger.edges(id) {
+            let through = record
+                .property_dependencies
+                .iter()
+                .filter(|(_, urns)| urns.contains(&ledger.record(need).urn));
+            let words = through.map(|(key, _)| key.as_str()).chain((edge == Edge::Parent).then_some("child"));
+            labels.entry(need).or_default().extend(words);
+        }
+        drawing.arrows.extend(labels.into_iter().filter_map(|(need, words)| {
+            Some(Arrow { from: *places.get(&need)?, to, label: Vec::from_iter(words).join(", ") })
+        }));
+    }
+    drawing
+}

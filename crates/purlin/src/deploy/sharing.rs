@@ -1,0 +1,141 @@
+//! A stack's part in its project's shared resources, with the states of the other stacks that this takes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use purlin_config::shared::Shared;
+use purlin_core::{Diagnostic, Result, Snapshot, StackRef, Urn, suggest};
+use purlin_planner::sharing::{Peer, Selection, Sharing, is_managed};
+use purlin_state::{Part, Stack};
+
+use super::Action;
+use crate::context::Context;
+use crate::upstream::part_of;
+
+pub struct Role {
+    stack: StackRef,
+    settings: Option<Shared>,
+    selection: Selection,
+    /// The shared stack, which may be this one.
+    owner: Option<String>,
+    /// Others may use what it has, even if the settings at hand do not say so.
+    may_lend: bool,
+}
+
+impl Role {
+    pub fn new(
+        context: &Context,
+        stack: &Stack,
+        base: &Snapshot,
+        settings: Option<Shared>,
+        action: &Action,
+    ) -> Result<Self> {
+        let mut owner = settings.as_ref().map(|shared| shared.stack.clone());
+        // Away from the project's folder, a destroy must still spare what the shared stack has taken over.
+        if owner.is_none() && matches!(action, Action::Destroy { .. }) {
+            let mut lenders = context.backend()?.all_uses(Some(&stack.name.project))?.into_iter();
+            owner =
+                lenders.find(|(other, uses)| uses.lends && *other != stack.name).map(|(other, _)| other.name);
+        }
+        let may_lend = matches!(action, Action::Update | Action::Destroy { .. })
+            && (owner.as_ref() == Some(&stack.name.name)
+                || base.records.iter().any(|record| record.shared && is_managed(record))
+                || stack.uses()?.lends);
+        let selection = settings
+            .as_ref()
+            .map(|own| Selection::new(&own.resources).map_err(|error| error.at(own.site.clone())));
+        let selection = selection.transpose()?.unwrap_or_default();
+        Ok(Self { stack: stack.name.clone(), settings, selection, owner, may_lend })
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.owner.is_some()
+    }
+
+    pub fn is_owner(&self) -> bool {
+        self.owner.as_ref() == Some(&self.stack.name)
+    }
+
+    pub fn borrows(&self) -> bool {
+        self.is_on() && !self.is_owner()
+    }
+
+    /// Read afresh for each pass, since a confirmation can take any time.
+    pub fn survey(&self, context: &Context, base: &Snapshot, action: &Action) -> Result<Sharing> {
+        let is_update = matches!(action, Action::Update);
+        let mut sharing =
+            Sharing { selection: self.selection.clone(), is_owner: self.is_owner(), ..Sharing::default() };
+        if !self.is_on() && !self.may_lend {
+            return Ok(sharing);
+        }
+        let own = Peer::new(String::new(), base.clone(), HashSet::new());
+        let has_something_to_hand_over = |other: &Snapshot| {
+            let members = self.selection.members(other);
+            let mut managed = other.records.iter().filter(|record| is_managed(record));
+            managed.any(|record| members.contains(&record.urn) && own.managed(&record.urn).is_none())
+        };
+        for other in context
+            .backend()?
+            .list(Some(&self.stack.project))?
+            .iter()
+            .filter(|other| other.name != self.stack)
+        {
+            let is_owner = self.owner.as_ref() == Some(&other.name.name);
+            if !is_owner && !self.may_lend {
+                continue;
+            }
+            let needs_secrets = |state: &Snapshot| {
+                is_update && (is_owner || self.is_owner() && has_something_to_hand_over(state))
+            };
+            let (snapshot, predicted) = read(context, other, needs_secrets).map_err(|error| {
+                error.context(format!("cannot read the stack {}, for the shared resources", other.name.name))
+            })?;
+            if is_owner {
+                context
+                    .readings
+                    .note(&other.name, Part::SharedResources, || part_of(&snapshot, Part::SharedResources));
+            }
+            let peer = Arc::new(Peer::new(other.name.name.clone(), snapshot, predicted));
+            if is_owner { sharing.owner = Some(peer) } else { sharing.peers.push(peer) }
+        }
+        if let Some(name) = self.owner.clone().filter(|_| self.borrows() && sharing.owner.is_none()) {
+            sharing.owner = Some(Arc::new(Peer::new(name, Snapshot::default(), HashSet::new())));
+        }
+        Ok(sharing)
+    }
+
+    /// A misspelt name would give every stack a resource of its own.
+    pub fn idle_entries(&self, declared: &[Urn]) -> Vec<Diagnostic> {
+        let Some(settings) = self.settings.as_ref().filter(|settings| !settings.is_inherited) else {
+            return Vec::new();
+        };
+        let is_idle = |entry: &&String| {
+            Selection::new(std::slice::from_ref(entry))
+                .is_ok_and(|own| !declared.iter().any(|urn| own.names(urn)))
+        };
+        let warn = |entry: &String| Diagnostic {
+            hint: suggest::did_you_mean(entry, declared.iter().map(Urn::name)),
+            ..Diagnostic::warning(format!(
+                "`{entry}` is listed as shared, but the program has no such resource"
+            ))
+            .at(settings.site.clone())
+        };
+        settings.resources.iter().filter(is_idle).map(warn).collect()
+    }
+}
+
+/// As it will be, if it has been previewed. Also returns what is only predicted.
+fn read(
+    context: &Context,
+    stack: &Stack,
+    needs_secrets: impl Fn(&Snapshot) -> bool,
+) -> Result<(Snapshot, HashSet<Urn>)> {
+    if let Some(forecast) = context.forecast_of(&stack.name) {
+        return Ok((forecast.after.clone(), forecast.predicted.clone()));
+    }
+    let mut state = stack.load()?;
+    if needs_secrets(&state.snapshot) {
+        context.keyring.unseal(&mut state)?;
+    }
+    Ok((state.snapshot, HashSet::new()))
+}

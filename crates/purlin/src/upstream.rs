@@ -1,0 +1,65 @@
+//! What an update reads of other stacks, kept as digests so that a later change shows.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use purlin_core::json::{Cipher, Secrets, encode_properties};
+use purlin_core::{Properties, Record, Snapshot, StackRef, Value, lock};
+use purlin_planner::sharing::{is_managed, lent_outputs};
+use purlin_state::{Part, UsedStack};
+use sha2::{Digest, Sha256};
+
+#[derive(Default)]
+pub struct Readings(Mutex<BTreeMap<(StackRef, Part), Properties>>);
+
+impl Readings {
+    /// The first reading counts. If the stack changes meanwhile, this one is then rightly stale.
+    pub fn note(&self, stack: &StackRef, part: Part, values: impl FnOnce() -> Properties) {
+        lock(&self.0).entry((stack.clone(), part)).or_insert_with(values);
+    }
+
+    /// `cipher` is the reading stack's.
+    pub fn digests(&self, cipher: &dyn Cipher) -> Vec<UsedStack> {
+        let describe = |((stack, part), values): (&(StackRef, Part), &Properties)| {
+            let has = |test: fn(&Value) -> bool| values.values().any(test);
+            let has_secrets = has(Value::contains_secret) && !has(Value::contains_sealed);
+            UsedStack {
+                stack: stack.to_string(),
+                part: *part,
+                digest: Some(digest(values, Secrets::Masked)),
+                secret_digest: has_secrets
+                    .then(|| cipher.encrypt(&digest(values, Secrets::Shown)).ok())
+                    .flatten(),
+            }
+        };
+        lock(&self.0).iter().map(describe).collect()
+    }
+}
+
+pub fn part_of(snapshot: &Snapshot, part: Part) -> Properties {
+    let lent = snapshot.records.iter().filter(|record| record.shared && is_managed(record));
+    match part {
+        Part::Outputs => snapshot.outputs().cloned().unwrap_or_default(),
+        Part::SharedResources => lent
+            .map(|record| (format!("{} {}", record.urn, record.id_or_empty()), lent_outputs(record).into()))
+            .collect(),
+    }
+}
+
+pub fn digest(values: &Properties, secrets: Secrets<'_>) -> String {
+    let json = serde_json::Value::Object(encode_properties(values, secrets).unwrap_or_default());
+    hex::encode(Sha256::digest(json.to_string()))
+}
+
+/// For a stack that Pulumi deployed, its stack references are all that tells what it read.
+pub fn from_references(snapshot: &Snapshot, project: &str) -> Vec<UsedStack> {
+    let describe = |record: &Record| {
+        let stack = StackRef::parse(record.inputs.get("name")?.as_str()?, Some(project)).ok()?;
+        let outputs = record.outputs.get("outputs").filter(|all| !all.secret).and_then(Value::as_object);
+        let digest = outputs.map(|outputs| digest(outputs, Secrets::Masked));
+        Some(UsedStack { stack: stack.to_string(), part: Part::Outputs, digest, secret_digest: None })
+    };
+    let references =
+        snapshot.records.iter().filter(|own| own.type_token.as_str() == "pulumi:pulumi:StackReference");
+    references.filter_map(|record| describe(record)).collect()
+}
