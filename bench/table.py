@@ -17,7 +17,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from speedkit.far_store import far_store
+from speedkit.many_stacks import first_update
 from speedkit.process import Failure
+from speedkit.project import find_cli
 from speedkit.workload import Figures
 
 BENCH = Path(__file__).resolve().parent
@@ -106,6 +108,14 @@ def s3(bench: Bench) -> Iterator[str]:
     yield against("Python, create 300, state on S3 20 ms away", create, "Pulumi", 10)
 
 
+def stacks(bench: Bench) -> Iterator[str]:
+    for language, wait in (("yaml", 10), ("python", 30)):
+        own, chain = (first_update(find_cli(bench.cli, []), language, chains, wait) for chains in (10, 1))
+        work = f"50 {language.replace('yaml', 'YAML').replace('py', 'Py')} stacks that each wait {wait} s"
+        figures = amount(own, "wall"), f"One chain alone: {amount(chain, 'wall')}"
+        yield row(work, *figures, f"{own / chain:.2f} of it", "1.2", own / chain <= 1.2)
+
+
 def scale(bench: Bench) -> Iterator[str]:
     yield ""
     yield "| Built-in resources | 1,000 | 10,000 | 100,000 | Most growth for ten times as many |\n|---|---|---|---|---|"
@@ -123,7 +133,7 @@ def scale(bench: Bench) -> Iterator[str]:
 
 
 PARTS: dict[str, Callable[[Bench], Iterator[str]]] = {
-    part.__name__: part for part in (pulumi, python, terraform, aws, startup, s3, scale)
+    part.__name__: part for part in (pulumi, python, terraform, aws, startup, s3, stacks, scale)
 }
 
 
@@ -131,7 +141,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--cli", required=True)
-    parser.add_argument("--runs", type=int, default=3, help="behind each median, except in pulumi, s3 and at 100,000")
+    parser.add_argument(
+        "--runs", type=int, default=3, help="behind each median, but for pulumi, s3, stacks and 100,000"
+    )
     options = parser.parse_args()
     if not set(options.parts) <= set(PARTS):
         parser.error(f"the parts are: {', '.join(PARTS)}")

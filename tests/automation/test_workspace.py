@@ -118,3 +118,12 @@ def test_listing_and_removing_plugins(project):
     assert (plugin.kind, plugin.name, plugin.version) == ("resource", "lab", "1.2.3")
     workspace.remove_plugin("lab", "1.2.3")
     assert not folder.exists()
+
+
+def test_environments(project):
+    stack = local(project)
+    project.run("env init shop/base -f -", stdin="values: {pulumiConfig: {size: 3}}")
+    stack.add_environments("shop/base")
+    assert stack.list_environments() == ["shop/base"] and stack.get_config("size").value == "3"
+    stack.remove_environment("shop/base")
+    assert stack.list_environments() == []

@@ -9,7 +9,14 @@ from dotenv import dotenv_values
 
 from .project import PURLIN
 
-PIECES = [*"'\"\\`$!#*?~&|;<>(){}[]%@:,-= \t\n\r\x01\x07\x1b\x7f\x85aé\u2028\ufeff😀", "${a}", "$$", "$(id)", ": ", "\\n"]
+PIECES = [
+    *"'\"\\`$!#*?~&|;<>(){}[]%@:,-= \t\n\r\x01\x07\x1b\x7f\x85aé\u2028\ufeff😀",
+    "${a}",
+    "$$",
+    "$(id)",
+    ": ",
+    "\\n",
+]
 
 
 @pytest.fixture

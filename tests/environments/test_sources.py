@@ -46,7 +46,11 @@ def test_secrets_manager_and_parameter_store_with_a_login(project, moto):
     for name, kind, value in [("plain", "String", "p"), ("list", "StringList", "a,b"), ("safe", "SecureString", MARK)]:
         parameters.put_parameter(Name=f"/shop/{name}", Type=kind, Value=value)
     common = {"region": "eu-west-1", "login": "${login}"}
-    get = {"db": {"secretId": "db"}, "old": {"secretId": "db", "versionStage": "AWSPREVIOUS"}, "b": {"secretId": "blob"}}
+    get = {
+        "db": {"secretId": "db"},
+        "old": {"secretId": "db", "versionStage": "AWSPREVIOUS"},
+        "b": {"secretId": "blob"},
+    }
     names = {name: {"name": f"/shop/{name}", "decrypt": True} for name in ("plain", "list", "safe")}
     values = {
         "login": opens("aws-login", static={"accessKeyId": "testing", "secretAccessKey": "testing"}),

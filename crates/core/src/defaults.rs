@@ -14,10 +14,11 @@ pub const PLACEHOLDER: &str = "purlin:default";
 pub struct Defaults(BTreeMap<String, Properties>);
 
 impl Defaults {
-    /// These win over what the type has already.
+    /// These win over what the type has already, and a null takes a default back.
     pub fn add(&mut self, token: &str, mut inputs: Properties) {
         let earlier = self.0.entry(short_token(token)).or_default();
         lay_under(&mut inputs, earlier, &PropertyPath::default(), &mut Vec::new(), &|_| false);
+        drop_nulls(&mut inputs);
         *earlier = inputs;
     }
 
@@ -37,14 +38,20 @@ impl Defaults {
             let is_open = |value: &Value| value.is_null() || is_placeholder(value);
             lay_under(inputs, defaults, &PropertyPath::default(), &mut filled, &is_open);
         }
-        // A default of null takes back that of an earlier layer.
-        inputs.retain(|key, value| !(value.is_null() && filled.contains(&PropertyPath::key(key))));
-        filled.retain(|path| path.lookup(inputs).is_some_and(|value| !value.is_null()));
         match inputs.iter().find(|(_, value)| is_placeholder(value)) {
             Some((key, _)) => Err(Error::new(format!("`{key}` asks for its default, but has none"))
                 .hint(format!("give it one under `defaults` in Purlin.yaml, for {}", short_token(token)))
                 .property(key)),
             None => Ok(filled),
+        }
+    }
+}
+
+fn drop_nulls(fields: &mut Properties) {
+    fields.retain(|_, value| !value.is_null());
+    for value in fields.values_mut() {
+        if let Kind::Object(inner) = &mut value.kind {
+            drop_nulls(inner);
         }
     }
 }

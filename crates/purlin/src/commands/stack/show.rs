@@ -76,11 +76,12 @@ impl Show {
             records.iter().any(|record| record.shared || record.external && record.ownership().is_some());
         let cells = |branch: &tree::Branch| {
             let record = &records[branch.index];
+            let ownership = record.ownership().filter(|_| is_mixed);
+            let others = marks(record).into_iter().filter(|mark| ownership.is_none() || *mark != "read");
             [
                 format!("    {}{}", branch.stem, record.urn.name()),
                 short_token(record.type_token.as_str()),
-                Vec::from_iter(record.ownership().filter(|_| is_mixed).into_iter().chain(marks(record)))
-                    .join(", "),
+                Vec::from_iter(ownership.into_iter().chain(others)).join(", "),
             ]
             .map(|cell| one_line(&cell))
             .into()

@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import pytest
+from languages.conftest import moto, npm, registry, shared_moto
+
+from .project import Project
+
+__all__ = ["moto", "npm", "project", "registry", "shared_moto"]
+
+
+@pytest.fixture
+def project(tmp_path, registry, npm):
+    project = Project(tmp_path, registry.host, npm)
+    project.python_plugin("lab", Path(__file__).with_name("provider.py"))
+    yield project
+    project.end_survivors()
