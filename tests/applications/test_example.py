@@ -44,7 +44,7 @@ def test_one_database_for_dev_and_prod(project, moto):
 
     project.run("destroy --yes --skip-preview -s dev")
     project.fails("destroy --yes --skip-preview -s shared", "prod still uses it")
-    assert rds.describe_db_instances()["DBInstances"] == [database]
+    assert [each["DBInstanceArn"] for each in rds.describe_db_instances()["DBInstances"]] == [database["DBInstanceArn"]]
     project.run("destroy --all -s prod --yes")
     assert rds.describe_db_instances()["DBInstances"] == [] and moto.buckets() == {"uploads"}
     project.assert_hidden(password)

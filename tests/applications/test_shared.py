@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from cli.conftest import PULUMI
 
-from .project import DESTROY, MARK, UP, thing
+from .project import DESTROY, MARK, UP, reference, thing
 
 PROGRAM = """
     db = Thing("db", value=pulumi.Output.secret("{secret}"), engine={engine}, replaceOn=["engine"])
@@ -198,3 +198,51 @@ def test_the_stored_sample_opens(project):
     assert project.ownership("organization/demo/dev") == {"password": "shared", "copy": "dedicated"}
     assert project.stale() == {}
     project.declare().fails(f"{DESTROY} -s shared", "dev still uses it")
+
+
+def test_a_taken_over_object_survives_a_rename_and_a_checkout_that_knows_nothing_of_it(project):
+    project.python('Thing("db", value=1)').stacks("prod", "dev").run(UP)
+    renamed = 'Thing("main", Opts(parent=Group("g"), aliases=[pulumi.Alias(name="db", parent=None)]), value=1)'
+    project.python(renamed).sharing("g").run("up --all -s prod --yes")
+    assert project.objects() == ["db-1"]
+    (project.folder / "Purlin.yaml").unlink()
+    project.python('Thing("db", value=2)').fails(f"{UP} -s dev", "has taken its object over")
+    assert "the object is retained" in project.python("").run(f"{UP} -s dev").text
+    assert project.cloud("db-1")["value"] == 1
+
+
+def test_one_of_several_is_chosen_by_moving_it(project):
+    project.python('Thing("app", value=Thing("db", Opts(parent=Group("g"))).id)').stacks("prod", "dev").run(UP)
+    project.run(f"{UP} -s prod")
+    urn = "urn:pulumi:prod::demo::demo:index:Group$lab:index:Thing::db"
+    project.sharing("g").stacks("shared").run(f"state move --source prod --dest shared --yes '{urn}'")
+    project.run("up --all -s prod --yes")
+    assert project.cloud("app-2")["value"] == "db-2" and project.ownership("shared") == {"g": "shared", "db": "shared"}
+
+
+def test_destroying_all_spares_a_shared_stack_with_dedicated_resources(project):
+    declare(project).stacks("dev", "prod").run(UP)
+    project.settings(shared={"stack": "prod", "resources": ["db"]}).run(f"{UP} -s prod")
+    assert project.results("destroy --all -s dev --yes")["demo/prod"] == "kept" and len(project.objects()) == 4
+
+
+@pytest.mark.parametrize("shared", [["db"], ["db", "vpc"]])
+def test_dedicated_resources_may_use_what_another_projects_shared_stack_lacks(project, shared):
+    project.member("net", {"vpc": "${vpc.id}", "sub": "${sub.id}"}, vpc=thing(), sub=thing())
+    program = """
+        net = pulumi.StackReference(f"organization/net/{pulumi.get_stack()}")
+        Thing("db")
+        Thing("python", value=net.require_output("sub").apply(str.upper))
+    """
+    project.python_member("python", program).member("yaml", net=reference("net"), yaml=thing(value="${net.outputs.sub}"))
+    with project.within("node"):
+        project.javascript("""
+            const net = new pulumi.StackReference(`organization/net/${pulumi.getStack()}`);
+            const value = net.requireOutput("sub").apply((id) => id.toUpperCase());
+            new pulumi.CustomResource("lab:index:Thing", "node", { value });
+        """)
+    projects = ["net", *({"dir": name, "needs": ["net"]} for name in ("python", "node", "yaml"))]
+    project.settings(projects=projects, shared={"resources": shared})
+    project.settings("net", shared={"resources": shared[1:]}).run("up --all -s dev --yes")
+    assert [project.cloud(f"{name}-1")["value"] for name in ("python", "node", "yaml")] == ["SUB-1", "SUB-1", "sub-1"]
+    assert "unknown" not in project.run("preview --all -s dev --expect-no-changes").text

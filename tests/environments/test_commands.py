@@ -24,6 +24,7 @@ def test_numbers_and_secret_numbers_are_exported_as_text(project):
         (["12"], 12),
         (["-1.5"], -1.5),
         (["012345"], "012345"),
+        (["null"], None),
         (["[a, {b: 1}]"], ["a", {"b": 1}]),
         (['"12"'], "12"),
         ([""], ""),
@@ -166,3 +167,22 @@ def test_the_stored_formats_of_version_1_open(project):
     newest = max((project.backend / ".purlin/environments/shop/prod").glob("*.json"))
     newest.write_text(newest.read_text().replace('"version": 1', '"version": 2'))
     project.fails("env open shop/prod", "use a newer purlin")
+
+
+def test_an_import_says_what_it_overwrites_and_does_not_empty_an_environment(project):
+    project.define("dev", "values: {zone: by hand}")
+    command, printed = "env import dev --terraform-output -", '{"zone": {"type": "string", "value": "Z"}}'
+    assert "overwrites zone" in project.run(command, stdin=printed).text
+    assert "overwrites" not in project.run(command, stdin=printed.replace("Z", "Y")).text
+    assert "no outputs at all" in project.run(command, 1, stdin="{}").text and project.values("dev") == {"zone": "Y"}
+
+
+def test_a_secret_that_could_not_be_checked_is_remarked_on(project):
+    project.define("dev", "contract: {properties: {pw: {minLength: 8}}}\nvalues: {short: {fn::secret: abc}}")
+    project.fails("env set dev pw '${short}'", "pw")
+    assert "not held to a contract" in project.run("env set dev pw '${short}'", PULUMI_CONFIG_PASSPHRASE=None).text
+
+
+@pytest.mark.parametrize("words", [f"k --secret={MARK}", f"k --secret two {MARK}", f"k --secret --{MARK}"])
+def test_a_wrong_command_line_does_not_echo_a_secret(project, words):
+    assert MARK not in project.run(f"env set dev {words}", 2).text

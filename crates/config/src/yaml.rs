@@ -254,8 +254,8 @@ impl<'a> Builder<'a> {
 
     fn accept(&mut self, event: Event<'_>, span: Span) -> Result<()> {
         let range = span.byte_range().unwrap_or_default();
-        if let Some(tag) = event.tag().filter(|tag| tag.is_custom()) {
-            let error = self.error(range, format!("the tag {} has no meaning here", tag.original()));
+        if event.tag().is_some_and(|tag| tag.is_custom()) {
+            let error = self.error(range, "a tag, which starts with `!`, has no meaning here");
             return Err(
                 error.hint("quote the value if it is text; built-in functions are written as `fn::name:`")
             );

@@ -38,7 +38,7 @@ impl Defaults {
             let is_open = |value: &Value| value.is_null() || is_placeholder(value);
             lay_under(inputs, defaults, &PropertyPath::default(), &mut filled, &is_open);
         }
-        match inputs.iter().find(|(_, value)| is_placeholder(value)) {
+        match inputs.iter().find(|(_, value)| value.any(&is_placeholder)) {
             Some((key, _)) => Err(Error::new(format!("`{key}` asks for its default, but has none"))
                 .hint(format!("give it one under `defaults` in Purlin.yaml, for {}", short_token(token)))
                 .property(key)),

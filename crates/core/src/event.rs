@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
+use crate::asset::AssetSource;
 use crate::redact::{MASK, Redactor};
 use crate::step::{PropertyChange, Step};
 use crate::{Diagnostic, Error, Kind, Properties, Record, Severity, Urn, Value, lock};
@@ -79,6 +80,23 @@ impl Events {
         lock(&self.0.redactor).redact(text).unwrap_or_else(|| text.to_owned())
     }
 
+    pub fn masked(&self, mut step: Step) -> Step {
+        mask_step(&lock(&self.0.redactor), &mut step);
+        step
+    }
+
+    /// For what is to be stored: marks the texts that have a known secret in them.
+    pub fn mark_secrets(&self, value: &mut Value) {
+        let redactor = lock(&self.0.redactor);
+        value.walk_mut(&mut |value| {
+            let text = match &value.kind {
+                Kind::Asset(asset) if let AssetSource::Text(text) = &asset.source => Some(text.as_str()),
+                _ => value.as_str(),
+            };
+            value.secret |= text.is_some_and(|text| redactor.redact(text).is_some());
+        });
+    }
+
     pub fn error(&self, error: Error) {
         error.diagnostics.into_iter().for_each(|diagnostic| self.say(diagnostic));
     }
@@ -128,14 +146,7 @@ fn reveal(redactor: &Redactor, event: &mut Event) {
 
 fn mask_event(redactor: &Redactor, event: &mut Event) {
     match event {
-        Event::StepStarted { step, .. } | Event::StepEnded { step, .. } => {
-            let is_unchanged = step.old.take_if(|old| Arc::ptr_eq(old, &step.record)).is_some();
-            step.old.iter_mut().chain([&mut step.record]).for_each(|record| mask_record(redactor, record));
-            if is_unchanged {
-                step.old = Some(step.record.clone());
-            }
-            mask_changes(redactor, &mut step.changes);
-        }
+        Event::StepStarted { step, .. } | Event::StepEnded { step, .. } => mask_step(redactor, step),
         Event::Outputs { outputs, changes } => {
             outputs.values_mut().for_each(|value| mask_value(redactor, value));
             mask_changes(redactor, changes);
@@ -152,6 +163,15 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
         }
         Event::Status { text, .. } | Event::Download { label: text, .. } => mask_text(redactor, text),
     }
+}
+
+fn mask_step(redactor: &Redactor, step: &mut Step) {
+    let is_unchanged = step.old.take_if(|old| Arc::ptr_eq(old, &step.record)).is_some();
+    step.old.iter_mut().chain([&mut step.record]).for_each(|record| mask_record(redactor, record));
+    if is_unchanged {
+        step.old = Some(step.record.clone());
+    }
+    mask_changes(redactor, &mut step.changes);
 }
 
 fn mask_record(redactor: &Redactor, record: &mut Arc<Record>) {

@@ -37,6 +37,8 @@ pub struct Briefing {
     pub defaults: Arc<Defaults>,
     /// The preview sees what other stacks plan, so their outputs and its own settings may be unknown.
     pub looks_ahead: bool,
+    /// It skips what is dedicated, as do the stacks of its name that it may refer to.
+    pub is_shared_stack: bool,
 }
 
 impl Briefing {

@@ -43,6 +43,38 @@ impl Op {
         }
     }
 
+    /// As in "it would be ...".
+    pub fn participle(self) -> &'static str {
+        match self {
+            Op::Create => "created",
+            Op::Update => "updated",
+            Op::Delete | Op::DeleteReplaced => "deleted",
+            Op::Replace => "replaced",
+            Op::Import | Op::ImportReplacement => "imported",
+            Op::Read | Op::Refresh => "only read",
+            Op::Discard => "forgotten",
+            Op::Same => "left as it is",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        use Op::*;
+        let all = [
+            Create,
+            Update,
+            Delete,
+            Replace,
+            DeleteReplaced,
+            Import,
+            ImportReplacement,
+            Read,
+            Discard,
+            Refresh,
+            Same,
+        ];
+        all.into_iter().find(|op| op.name() == name)
+    }
+
     pub fn is_change(self) -> bool {
         !matches!(self, Op::Same | Op::Read | Op::Discard | Op::Refresh)
     }
@@ -122,6 +154,8 @@ pub enum ReplaceReason {
     Follows(Urn),
     AlreadyDeleted,
     WasExternal,
+    /// In the words of a saved plan.
+    Stated(String),
 }
 
 impl fmt::Display for ReplaceReason {
@@ -139,6 +173,7 @@ impl fmt::Display for ReplaceReason {
             Self::Follows(urn) => write!(f, "`{}` is replaced", urn.name()),
             Self::AlreadyDeleted => f.write_str("it was deleted ahead of a replacement"),
             Self::WasExternal => f.write_str("it was only read until now"),
+            Self::Stated(reason) => f.write_str(reason),
         }
     }
 }

@@ -43,6 +43,7 @@ pub(crate) struct Books {
     /// Where resources are shared: the components that are not, with the least record that would do for each.
     pub groupings: HashMap<Urn, Record>,
     pub awaits_owner: bool,
+    pub has_deviated: bool,
     pub counts: Counts,
     pub failure: Option<ErrorClass>,
 }
@@ -98,6 +99,7 @@ impl Books {
             stack_outputs: None,
             groupings: HashMap::new(),
             awaits_owner: false,
+            has_deviated: false,
             counts: Counts::new(),
             failure: None,
         }

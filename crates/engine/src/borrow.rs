@@ -66,7 +66,7 @@ impl Run {
         self.books().awaits_owner = true;
         let message =
             format!("`{}` is shared, and the stack {owner} has not deployed it yet", goal.urn().name());
-        Err(Error::new(message).hint(format!("first run `purlin up --stack {owner}`")).into())
+        Err(Error::new(message).hint(format!("first run `purlin up --stack {owner}`, in which the program must declare it under this same name")).into())
     }
 
     fn warn_of_letting_go(&self, owner: &Peer, Prior { id, record }: &Prior) {
@@ -74,7 +74,7 @@ impl Run {
             return;
         }
         let message = format!(
-            "`{}` is now the one of the stack {}. This stack's own ({}) is not deleted, and is no longer managed",
+            "`{}` is now the one of the stack {}. This stack's own ({}) is not deleted by this, and is no longer managed",
             record.urn.name(),
             owner.name,
             record.id_or_empty()

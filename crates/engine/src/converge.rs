@@ -58,6 +58,7 @@ impl Run {
         let leaving =
             if is_skipped { Some(Fate::Untargeted) } else { self.reason_to_leave(goal, prior.as_ref())? };
         if let Some(fate) = leaving {
+            self.note_unready_provider(goal, prior.as_ref());
             if let Some(prior) = prior.filter(|prior| fate == Fate::Untargeted && !prior.record.external) {
                 self.done(None, Step::new(Op::Same, Some(prior.record.clone()), prior.record));
             }
@@ -69,6 +70,7 @@ impl Run {
         self.refuse_unknowns(&mut goal.record)?;
         let draft = self.draft(goal)?;
         let driver = self.driver_for(&draft).await?;
+        self.note_given(goal, &driver);
         if matches!(goal.role, Role::Read(_)) {
             return Box::pin(self.read(goal, draft, &driver, prior)).await;
         }
@@ -215,6 +217,7 @@ impl Run {
             );
             self.events.say(Diagnostic::warning(message).about(goal.urn()));
         }
+        self.settings.mandate.iter().for_each(|mandate| mandate.overlook_moves(old, &mut record));
         // In these cases there is no old object that this provider could be asked about.
         let comparable = !matches!(
             forced,
@@ -222,7 +225,8 @@ impl Run {
         );
         let mut plan = Plan::default();
         if comparable {
-            record.inputs = self.check(driver, &record, Some(&old.inputs), &self.host.seed()?).await?;
+            record.inputs =
+                self.check(driver, &record, Some(&old.inputs), &self.seed_for(goal.urn())?).await?;
             plan = self.consult(&record, driver.plan(Some(old), &record)).await?;
             if matches!(driver, Driver::Unconfigured(_)) {
                 let message = "its provider's configuration is not known yet, so the update may do more than this shows";
@@ -265,9 +269,10 @@ impl Run {
         record.import_id = record.import_id.or_else(|| old.import_id.clone());
         if change == Change::Keep {
             record.outputs = plan.diff.expected.unwrap_or_else(|| old.outputs.clone());
-            self.keep(driver, prior, record)?;
+            self.keep(driver, prior, record).await?;
             return Ok(Fate::Unchanged);
         }
+        self.refuse_if_handed_over(prior.id)?;
         let changes = differences::explain(old, &record, &plan.diff, &goal.options.hide_diffs);
         let step = Step { changes, ..Step::new(Op::Update, Some(old.clone()), record.into()) };
         Box::pin(self.write(Write {
@@ -282,13 +287,15 @@ impl Run {
     }
 
     /// Nothing waits for this entry: it is durable by the time any later intent is.
-    fn keep(&self, driver: &Driver, prior: Prior, mut record: Record) -> Attempt {
+    async fn keep(&self, driver: &Driver, prior: Prior, mut record: Record) -> Attempt {
         let old = &prior.record;
         record.modified = old.modified.clone();
         record.refresh_before_update = old.refresh_before_update;
         mark_secrets(&mut record);
         let record = if record == **old { old.clone() } else { Arc::new(record) };
-        let unchanged = Arc::ptr_eq(&record, old);
+        let (unchanged, step) =
+            (Arc::ptr_eq(&record, old), Step::new(Op::Same, Some(old.clone()), record.clone()));
+        self.clear(&step).await?;
         if !unchanged {
             self.events.learn_secrets_of(&record);
         }
@@ -298,7 +305,7 @@ impl Run {
             Effect::Put(prior.id, record.clone())
         }])?;
         self.providers.install(prior.id, driver, &record);
-        self.done(None, Step::new(Op::Same, Some(prior.record), record));
+        self.done(None, step);
         Ok(())
     }
 
@@ -322,6 +329,7 @@ impl Run {
         let mut step = Step::new(Op::Replace, Some(prior.record.clone()), creation.record.clone().into());
         step.changes = differences::explain(&prior.record, &step.record, diff, &goal.options.hide_diffs);
         step.replacement = Some(replacement.clone());
+        self.clear(&step).await?;
         self.allow(&step)?;
         let placement = if replacement.order == ReplaceOrder::DeleteFirst {
             self.evict(prior.id, &step).await?;

@@ -68,25 +68,38 @@ impl Run {
             }
             break;
         }
-        let mut creation = self.plan_new(driver, draft, retried.as_ref()).await?;
+        let mut creation = self.plan_new(driver, draft, retried.as_ref(), true).await?;
         creation.origin.note.replaces = old.and_then(|old| old.id.clone());
         Ok(Creation { found, ..creation })
     }
 
-    /// Checks and plans inputs with no regard for any old object. Generated names are fresh, or those of `retried`.
+    /// Checks and plans inputs with no regard for any old object. Generated names are fresh, or those of `retried`,
+    /// or for a first choice those of the plan.
     pub(crate) async fn plan_new(
         &self,
         driver: &Driver,
         draft: Record,
         retried: Option<&Orphan>,
+        is_first_choice: bool,
     ) -> Attempt<Creation> {
-        let seed: Seed = retried.and_then(Orphan::seed).map_or_else(|| self.host.seed(), Ok)?;
+        let seed: Seed = retried.and_then(Orphan::seed).map_or_else(|| self.seed_for(&draft.urn), Ok)?;
         // A provider that ignores the seed still keeps a name from the old inputs, but would keep the user's too.
         let earlier =
             retried.map(|orphan| (&orphan.record.inputs, &orphan.note.filled)).filter(|(inputs, filled)| {
                 inputs.keys().all(|key| draft.inputs.contains_key(key) || filled.contains(key))
             });
-        let inputs = self.check(driver, &draft, earlier.map(|(inputs, _)| inputs), &seed).await?;
+        let mut inputs = self.check(driver, &draft, earlier.map(|(inputs, _)| inputs), &seed).await?;
+        let mandate = self.settings.mandate.as_ref().filter(|_| is_first_choice);
+        if let Some(planned) = mandate.and_then(|own| own.other_names(&draft.urn, &draft.inputs, &inputs)) {
+            let mut olds = inputs.clone();
+            olds.extend(
+                planned
+                    .clone()
+                    .into_iter()
+                    .filter(|(key, own)| !draft.inputs.contains_key(key) && !own.contains_unknown()),
+            );
+            inputs = self.check(driver, &draft, Some(&olds), &seed).await?;
+        }
         let filled = inputs.keys().filter(|key| !draft.inputs.contains_key(*key)).cloned().collect();
         let note = Note { seed: Some(hex::encode(seed)), filled, ..Note::default() };
         let origin = Origin { note, fallback: retried.map(|_| draft.clone()) };
@@ -110,12 +123,14 @@ impl Run {
         let (record, is_finished) = assessment.continuing(record);
         let step = Step { record: Arc::new(record), defaults: Vec::new(), ..step };
         let op = if step.op == Op::Create { Op::Import } else { Op::ImportReplacement };
-        self.allow(&step)?;
+        let import = Step { op, ..step.clone() };
+        self.clear(&import).await?;
+        self.allow(&import)?;
         let id = self.place(vec![Effect::End(operation)], &step.record, placement)?;
         self.settle_by_id(id, self.orphans_of(goal.urn()), true).await?;
         self.flush().await?;
         self.announce_find(&step.record);
-        self.done(None, Step { op, ..step.clone() });
+        self.done(None, import);
         self.run_hooks_after(&step).await;
         if !is_finished {
             Box::pin(self.carry_out(goal, driver, Prior { id, record: step.record }, assessment)).await?;
@@ -133,7 +148,7 @@ impl Run {
     ) -> Option<WayOut> {
         if let Some(draft) = origin.fallback.take() {
             let Creation { record, plan, origin: fresh, .. } =
-                self.plan_new(driver, draft, None).await.ok()?;
+                self.plan_new(driver, draft, None, false).await.ok()?;
             if record.inputs != step.record.inputs {
                 origin.note = Note { replaces: origin.note.replaces.take(), ..fresh.note };
                 return Some(WayOut::Renamed(record.into(), plan.into()));

@@ -153,6 +153,7 @@ impl Run {
                 None => self.default_provider(package, &goal.options.plugin).await?,
             });
         }
+        goal.options.aliases.extend(self.alias_of_moved(&goal.record.urn));
         self.claim(&mut goal, heritage).map_err(|error| error.about(goal.urn()))?;
         Ok(goal)
     }

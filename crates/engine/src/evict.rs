@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+use futures_util::future::try_join_all;
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::record::Edge;
 use purlin_core::step::{Op, Step};
@@ -56,12 +57,15 @@ impl Run {
     /// `replacement` is the step that is to follow.
     pub(crate) async fn evict(&self, root: RecordId, replacement: &Step) -> Attempt {
         let record = self.record(root);
-        let casualties = self.casualties(root).await?;
+        let casualties = self.casualties(root, replacement).await?;
         Error::gather(casualties.iter().filter_map(|id| self.objection(*id, &record)))?;
         let going: BTreeSet<_> = casualties.iter().copied().chain([root]).collect();
         for id in &going {
             self.deleter_for(*id, &going).await?;
         }
+        let clearing =
+            casualties.iter().map(async |id| self.clear_deletion(*id, &self.eviction_of(*id)).await);
+        try_join_all(clearing).await?;
         for id in casualties.into_iter().rev() {
             let _turn = self.evictions.turn(Some(id)).await;
             self.refresh_late(id).await?;
@@ -101,7 +105,7 @@ impl Run {
     }
 
     /// The dependants that would be replaced if the outputs of `root` changed, in the order of creation.
-    async fn casualties(&self, root: RecordId) -> Attempt<Vec<RecordId>> {
+    async fn casualties(&self, root: RecordId, replacement: &Step) -> Attempt<Vec<RecordId>> {
         let mut going = BTreeSet::from([root]);
         let mut candidates: BTreeSet<_> =
             self.evictions.dependants(&self.base, root).iter().copied().collect();
@@ -109,12 +113,23 @@ impl Run {
             // One that the program has moved off `root` may be in the middle of letting go of it.
             drop(self.evictions.turn(Some(id)).await);
             let deleted_already = self.books().ledger.record(id).pending_replacement;
-            if (deleted_already || self.is_at_large(id)) && self.cannot_outlive(id, &going).await? {
+            let is_exposed =
+                self.is_at_large(id) && !self.is_spared_by_plan(id, &self.eviction_of(id), replacement);
+            if (deleted_already || is_exposed) && self.cannot_outlive(id, &going).await? {
                 going.insert(id);
                 candidates.extend(self.evictions.dependants(&self.base, id));
             }
         }
         Ok(going.into_iter().filter(|id| *id != root && self.is_at_large(*id)).collect())
+    }
+
+    /// Enough of its step to hold it against a plan.
+    fn eviction_of(&self, id: RecordId) -> Step {
+        let record = self.record(id);
+        Step {
+            retained: record.retain_on_delete,
+            ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
+        }
     }
 
     /// Whether a record has an object that this run has not brought up to date. It holds during the record's turn.
@@ -225,6 +240,7 @@ impl Run {
         }
         // Without a successor, the record must stay for the sake of the edges that lead to it.
         let has_successor = self.books().ledger.successor(id).is_some();
+        let is_handed_over = self.is_handed_over(&self.books(), id);
         let effect = if has_successor { Effect::Remove(id) } else { emptying(id, &record) };
         let step = Step {
             replacement: if record.condemned {
@@ -232,7 +248,7 @@ impl Run {
             } else {
                 replacement.replacement.clone()
             },
-            retained: retain || record.retain_on_delete,
+            retained: retain || record.retain_on_delete || is_handed_over,
             ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
         };
         self.delete(Deletion { step, provider, effect, holders }).await

@@ -63,6 +63,7 @@ impl Run {
                 Placement::Beside(prior.id)
             }
         };
+        self.clear(&step).await?;
         self.allow(&step)?;
         self.place(Entry::new(), &step.record, placement)?;
         self.done(number, step);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use purlin_core::journal::Entry;
+use purlin_core::program::Alias;
 use purlin_core::provider::Lookup;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Record, Urn, Value, listed};
@@ -59,6 +60,23 @@ impl Run {
         Ok(())
     }
 
+    /// `state move` takes a resource out of its component, and the shared stack is still to know it.
+    pub(crate) fn alias_of_moved(&self, urn: &Urn) -> Option<Alias> {
+        if !self.settings.sharing.is_owner {
+            return None;
+        }
+        let (bare, books) = (Urn::new(&self.stack, None, urn.type_name(), urn.name()), self.books());
+        let id = books.ledger.find(&bare).filter(|id| !books.owners.contains_key(id))?;
+        (is_managed(books.ledger.record(id)) && !books.ledger.record(id).shared).then_some(Alias::Urn(bare))
+    }
+
+    /// The outputs that come from dedicated resources are never stored, so they are no change.
+    pub(crate) fn lacks_all_unknowns(&self, books: &Books) -> bool {
+        let is_changing = |fate: &Fate| matches!(fate, Fate::Changed | Fate::Replaced(_));
+        self.settings.sharing.is_owner
+            && !books.declared.values().any(|own| own.allegiance.is_shared && is_changing(&own.fate))
+    }
+
     /// Like `--target`, an update of the shared stack deletes nothing that is dedicated.
     pub(crate) fn spares_as_dedicated(&self, record: &Record) -> bool {
         self.settings.sharing.is_owner && is_managed(record) && !self.stored_shared().contains(&record.urn)
@@ -95,7 +113,9 @@ impl Run {
         driver: &Driver,
         draft: &Record,
     ) -> Attempt<Option<Fate>> {
-        let (name, keepers) = (goal.urn().name(), self.settings.sharing.keepers_of(goal.urn()));
+        let urns = [vec![goal.urn().clone()], self.books().declared[goal.urn()].ancestry.former_urns.clone()]
+            .concat();
+        let (name, keepers) = (goal.urn().name(), self.settings.sharing.keepers_of(&urns));
         let obstacle = match keepers[..] {
             _ if keepers.is_empty() || !self.orphans_of(goal.urn()).is_empty() => return Ok(None),
             [(keeper, theirs)] => match self.examine(goal, driver, draft, keeper, theirs).await? {
@@ -106,6 +126,7 @@ impl Run {
                     )));
                     let (record, is_finished) = assessment.continuing(found);
                     let step = Step::new(Op::Import, None, Arc::new(record));
+                    self.clear(&step).await?;
                     self.allow(&step)?;
                     let id = self.place(Entry::new(), &step.record, Placement::New)?;
                     self.done(None, step.clone());
@@ -145,6 +166,9 @@ impl Run {
         theirs: &Record,
     ) -> Attempt<Result<(Record, Assessment), &'static str>> {
         const ELSEWHERE: &str = "is not to be found with this stack's settings";
+        if theirs.values().any(Value::contains_sealed) {
+            return Ok(Err("has secrets that the keys at hand do not open"));
+        }
         let is_near = |books: &Books| {
             let provider = draft.provider.as_ref().and_then(|own| books.ledger.find(&own.urn));
             provider.is_some_and(|id| keeper.is_within_reach(theirs, &books.ledger.record(id).inputs))

@@ -13,6 +13,7 @@ mod deletes;
 mod doubts;
 mod evict;
 mod external;
+mod hold;
 mod holders;
 mod hooks;
 mod import;
@@ -35,6 +36,7 @@ mod type_defaults;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+pub use hold::Appeal;
 pub use import::Import;
 use purlin_core::config::Config;
 use purlin_core::defaults::Defaults;
@@ -44,8 +46,10 @@ use purlin_core::provider::Host;
 use purlin_core::step::Counts;
 use purlin_core::timings::Timings;
 use purlin_core::{ErrorClass, Events, Snapshot, StackRef, Urn};
+use purlin_planner::mandate::{Mandate, Planned};
 use purlin_planner::sharing::Sharing;
 use purlin_planner::targets::Scope;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 pub struct Deployment {
@@ -85,6 +89,12 @@ pub struct Settings {
     pub defaults: Arc<Defaults>,
     /// For a preview that sees what other stacks plan.
     pub looks_ahead: bool,
+    /// For a preview: keep its steps, with their secrets.
+    pub makes_plan: bool,
+    /// The plan that the run is held to.
+    pub mandate: Option<Arc<Mandate>>,
+    /// Where to ask about a step that the plan lacks. Without it, such a step ends the run.
+    pub appeals: Option<UnboundedSender<Appeal>>,
 }
 
 #[derive(Clone)]
@@ -113,6 +123,9 @@ pub struct Outcome {
     pub predicted: HashSet<Urn>,
     /// It failed for want of a shared resource.
     pub awaits_owner: bool,
+    /// It failed for going against its plan.
+    pub has_deviated: bool,
+    pub planned: Vec<Planned>,
     pub counts: Counts,
     pub timings: Option<Timings>,
     /// How the run failed. The reasons have gone out as events.

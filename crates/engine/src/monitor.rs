@@ -48,6 +48,7 @@ impl Monitor for Desk {
             preview: run.is_preview(),
             debug: run.settings.debug,
             defaults: run.settings.defaults.clone(),
+            is_shared_stack: run.settings.sharing.is_owner,
             looks_ahead: run.settings.looks_ahead,
         }
     }

@@ -52,6 +52,9 @@ impl Run {
     pub(crate) async fn write(&self, write: Write<'_>) -> Attempt {
         let Write { mut step, driver, mut plan, mut placement, mut origin } = write;
         let fills_gap = matches!(placement, Placement::IntoGap(_));
+        if !fills_gap {
+            self.clear(&step).await?;
+        }
         if !fills_gap || !self.halt.is_cancelled() {
             self.run_hooks_before(&step).await?;
         }
@@ -203,10 +206,14 @@ impl Run {
     }
 
     pub(crate) async fn delete(&self, Deletion { mut step, provider, effect, holders }: Deletion) -> Attempt {
+        step.retained |= holders.keeper.is_some();
+        if let Effect::Remove(id) | Effect::Revise(id, _) = &effect {
+            self.clear_deletion(*id, &step).await?;
+            self.note_deletion(*id, &step);
+        }
         self.run_hooks_before(&step).await?;
         if let Some(keeper) = holders.keeper {
             self.explain_keeping(&step.record, keeper);
-            step.retained = true;
         }
         let Some(provider) = provider.filter(|_| !self.is_preview() && holders.keeper.is_none()) else {
             self.commit(vec![effect])?;

@@ -55,7 +55,7 @@ impl Run {
         if old.custom {
             return Err(Error::new("only a component can register outputs").about(urn).into());
         }
-        if !self.is_preview() {
+        if !self.is_preview() || urn.is_root() && self.lacks_all_unknowns(&books) {
             // An output of something that was not created keeps its old value, if it has one.
             let unknown: Vec<_> = outputs.extract_if(.., |_, value| Value::contains_unknown(value)).collect();
             outputs.extend(

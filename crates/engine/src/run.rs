@@ -17,6 +17,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::books::{Books, Fate};
 use crate::evict::Evictions;
+use crate::hold::Notes;
 use crate::holders::NameLocks;
 use crate::monitor::Desk;
 use crate::providers::Providers;
@@ -50,6 +51,7 @@ pub(crate) struct Run {
     pub name_locks: NameLocks,
     pub priors: aliases::Index,
     pub observing: AtomicBool,
+    pub notes: Mutex<Notes>,
     pub shared_in_base: OnceLock<HashSet<Urn>>,
     /// The inputs of each resource that come from its type's defaults.
     pub defaulted: Mutex<HashMap<Urn, Vec<PropertyPath>>>,
@@ -70,6 +72,7 @@ impl Run {
             steps_announced: AtomicUsize::new(0),
             halt: interrupts.stop.child_token(),
             observing: AtomicBool::new(false),
+            notes: Mutex::default(),
             shared_in_base: OnceLock::new(),
             defaulted: Mutex::default(),
             given_up: CancellationToken::new(),
@@ -77,7 +80,8 @@ impl Run {
             providers: Providers::default(),
             evictions: Evictions::new(&base),
             name_locks: NameLocks::default(),
-            priors: aliases::Index::new(&base),
+            priors: aliases::Index::new(&base)
+                .with_types_of(settings.sharing.peers.iter().map(|peer| &peer.snapshot)),
             naming: naming::Rules::parse(&config, &stack.project, &stack.name),
             stack,
             config,
@@ -105,6 +109,7 @@ impl Run {
             self.report(fault);
         }
         canceller.abort();
+        let planned = self.finish_plan();
 
         if self.interrupts.stop.is_cancelled() {
             self.books().failure = Some(ErrorClass::Cancelled);
@@ -122,6 +127,8 @@ impl Run {
             declared: books.declared.keys().cloned().collect(),
             predicted: changed.filter(|_| self.is_preview()).map(|(urn, _)| urn.clone()).collect(),
             awaits_owner: books.awaits_owner,
+            has_deviated: books.has_deviated,
+            planned,
             counts: books.counts.clone(),
             timings: self.stopwatch.read(),
             failure: books.failure,
@@ -282,7 +289,7 @@ impl Run {
             let error = Error::new(message).class(ErrorClass::UnexpectedChanges).about(step.urn());
             return Err(self.abort(error.into()));
         }
-        Ok(())
+        self.keep_to_plan(step)
     }
 
     /// Returns the number that the step's end must carry.
@@ -314,6 +321,7 @@ impl Run {
             *self.books().counts.entry(op).or_default() += 1;
         }
         self.name_followers(&step);
+        self.note_step(&step);
         self.announce_end(number, step, true);
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use purlin_core::journal::RecordId;
+use purlin_core::program::Role;
 use purlin_core::record::Edge;
 use purlin_core::{Error, Record, Result, Urn, listed};
 use purlin_planner::sharing::is_managed;
@@ -62,7 +63,10 @@ impl Run {
                     "add `{need}` to `shared.resources` in Purlin.yaml, or make `{name}` do without it"
                 )))
             }
-            _ if !is_shared && is_managed(record) => {
+            // A lookup whose id never becomes known has it from something dedicated.
+            _ if !is_shared
+                && (is_managed(record) || !self.is_preview() && goal.role == Role::Read(None)) =>
+            {
                 Ok(Allegiance { is_shared, dedicated: Some(goal.urn().clone()) })
             }
             dedicated => Ok(Allegiance { is_shared, dedicated }),
@@ -83,10 +87,8 @@ impl Run {
             return false;
         };
         let provider = books.ledger.provider_of(id).map(|provider| books.ledger.record(provider));
-        owner.managed(&record.urn).is_some_and(|twin| {
-            twin.id == record.id
-                && !record.external
-                && provider.is_none_or(|provider| owner.is_within_reach(twin, &provider.inputs))
+        owner.lending(record).is_some_and(|twin| {
+            !record.external && provider.is_none_or(|provider| owner.is_within_reach(twin, &provider.inputs))
         })
     }
 
@@ -97,7 +99,7 @@ impl Run {
         if let Some(first) = users.first().filter(|_| !self.is_handed_over(books, id)) {
             let verb = if users.len() == 1 { "uses" } else { "use" };
             let hint = format!(
-                "first destroy each stack that does, or update it to a program without `{name}`: purlin destroy --stack {first}"
+                "first update each such stack to a program without `{name}`, as with `purlin up --stack {first}`, or destroy it"
             );
             let message = format!(
                 "the shared resource `{name}` would be deleted, but {} still {verb} it",
@@ -113,6 +115,26 @@ impl Run {
                 ))
                 .about(&record.urn)
         })
+    }
+
+    /// The settings at hand may not say that a resource is shared, and its object is the shared stack's all the same.
+    pub(crate) fn refuse_if_handed_over(&self, id: RecordId) -> Result<()> {
+        let books = self.books();
+        let (Some(owner), record) = (&self.settings.sharing.owner, books.ledger.record(id)) else {
+            return Ok(());
+        };
+        if !self.is_handed_over(&books, id) || !owner.lending(record).is_some_and(|twin| twin.shared) {
+            return Ok(());
+        }
+        let name = record.urn.name();
+        Err(Error::new(format!(
+            "`{name}` would be updated, but the stack {} has taken its object over",
+            owner.name
+        ))
+        .hint(format!(
+            "list it under `shared` in Purlin.yaml, or give this stack a new one with --replace {}",
+            record.urn.quoted()
+        )))
     }
 
     /// For a stack other than the shared one: whether it made this object before the resource became shared.

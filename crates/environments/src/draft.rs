@@ -7,7 +7,7 @@ use purlin_config::yaml::Document;
 use purlin_config::{Data, StoredKey, edit};
 use purlin_core::json::Cipher;
 use purlin_core::path::Segment;
-use purlin_core::{Error, PropertyPath, Result};
+use purlin_core::{Diagnostic, Error, PropertyPath, Result};
 
 use crate::language::escape;
 use crate::secrets::{self, Secret};
@@ -22,6 +22,7 @@ pub struct Draft<'e> {
     pub note: String,
     pub(crate) key: Option<StoredKey>,
     pub(crate) produced: BTreeMap<String, Vec<String>>,
+    pub(crate) warnings: Vec<Diagnostic>,
     document: Document,
     /// The document with the changes so far.
     pub(crate) data: Data,
@@ -60,6 +61,7 @@ impl<'e> Draft<'e> {
             environments,
             name: name.clone(),
             note: String::new(),
+            warnings: Vec::new(),
             key: previous.as_ref().and_then(|previous| previous.key.clone()),
             produced: previous.as_ref().map(|previous| previous.produced.clone()).unwrap_or_default(),
             previous,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use purlin_config::Data;
 use purlin_core::path::Segment;
-use purlin_core::{Error, PropertyPath, Result, StackRef};
+use purlin_core::{Diagnostic, Error, PropertyPath, Result, StackRef, listed};
 
 use crate::exports::{CONFIG, FILES, VARIABLES};
 use crate::language::{FUNCTION_PREFIX, NOT_YET_KNOWN, RESERVED, escape};
@@ -69,9 +69,32 @@ impl Draft<'_> {
         }
         let mut paths = Vec::from_iter(entries.iter().map(|(path, _)| path.to_string()));
         paths.sort();
+        let is_claimed = |path: &String| self.produced.values().any(|claimed| claimed.contains(path));
+        let by_hand =
+            entries.iter().filter(|(path, expression)| self.get(path).is_some_and(|own| own != expression));
+        let by_hand =
+            Vec::from_iter(by_hand.map(|(path, _)| path.to_string()).filter(|path| !is_claimed(path)));
+        if !by_hand.is_empty() {
+            let message = format!(
+                "{} overwrites {} in {}, which no producer had written",
+                delivery.producer,
+                listed(&by_hand),
+                self.name
+            );
+            self.warnings
+                .push(Diagnostic::warning(message).hint("the revision before this one has the old values"));
+        }
         self.take_over(&paths, delivery)?;
         let mut gone = self.produced.insert(delivery.producer.clone(), paths.clone()).unwrap_or_default();
         gone.retain(|path| paths.binary_search(path).is_err());
+        if paths.is_empty() && !gone.is_empty() && !delivery.force && stack_of(&delivery.producer).is_none() {
+            return Err(Error::new(format!(
+                "there are no outputs at all, which would remove {} from {}",
+                listed(&gone),
+                self.name
+            ))
+            .hint("check the folder and the workspace, or pass --force"));
+        }
         for path in &gone {
             self.remove(&PropertyPath::parse(path)?);
         }

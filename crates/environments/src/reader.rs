@@ -144,7 +144,17 @@ impl Reader<'_> {
     /// Opens no source, and touches a key only if the verdict depends on a secret.
     pub(crate) fn check(&mut self, loaded: &Arc<Loaded>) -> Attempt {
         match self.attempt(loaded, Depth::Sealed) {
-            sealed if sealed.is_undecided => self.attempt(loaded, Depth::AtHand),
+            sealed if sealed.is_undecided => {
+                let mut attempt = self.attempt(loaded, Depth::AtHand);
+                let warning = Diagnostic::warning(
+                    "some secrets were not held to a contract, for want of their key or source",
+                );
+                attempt
+                    .evaluation
+                    .warnings
+                    .extend(attempt.is_undecided.then(|| warning.hint("they are checked when it is opened")));
+                attempt
+            }
             sealed => sealed,
         }
     }

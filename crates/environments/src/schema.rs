@@ -52,7 +52,8 @@ fn compile(schema: &Value) -> Result<(boon::Schemas, SchemaIndex)> {
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
     compiler.enable_format_assertions();
     let added = compiler.add_resource(LOCATION, to_json(schema)?);
-    let error = match added.and_then(|()| compiler.compile(LOCATION, &mut schemas)) {
+    let compiled = if let Err(error) = added { Err(error) } else { compiler.compile(LOCATION, &mut schemas) };
+    let error = match compiled {
         Ok(index) => return Ok((schemas, index)),
         Err(CompileError::ValidationError { src, .. }) => {
             let mut problems = Vec::new();

@@ -114,7 +114,7 @@ impl Environments {
         let mut reader = self.reader();
         reader.suppose(&Rehearsal(loaded.clone()));
         let evaluation = reader.check(&loaded).into_result()?;
-        let warnings = [evaluation.exports()?.warnings, evaluation.warnings].concat();
+        let warnings = [draft.warnings.clone(), evaluation.exports()?.warnings, evaluation.warnings].concat();
         Ok((loaded, warnings))
     }
 

@@ -1,12 +1,17 @@
-// Loaded ahead of a program whose preview sees what other stacks plan.
+// Loaded ahead of a program whose preview sees what other stacks plan, and of a shared stack's.
 // The SDK takes all of a stack's outputs for unknown if one is, which would show changes that will not happen.
+// To a shared stack, what another project's shared stack lacks is unknown too: only dedicated resources can use it.
 const Module = require("node:module");
 
-function narrow(original) {
+function narrow(original, unknown) {
   return function (name) {
     if (typeof name !== "string") return original.call(this, name);
-    const only = (all) => Object.fromEntries(Object.entries(all).filter(([key]) => key === name));
-    const outputs = this.outputs.apply((all) => (Object.getPrototypeOf(all ?? 0) === Object.prototype ? only(all) : all), true);
+    const only = (stack, all) => {
+      if (Object.getPrototypeOf(all ?? 0) !== Object.prototype) return all;
+      if (Object.hasOwn(all, name)) return { [name]: all[name] };
+      return stack.split("/").pop() === process.env.PURLIN_SHARED_STACK ? unknown : {};
+    };
+    const outputs = this.name.apply((stack) => this.outputs.apply((all) => only(stack, all), true));
     return original.call(Object.create(this, { outputs: { value: outputs } }), name);
   };
 }
@@ -19,8 +24,9 @@ Module._load = function (request, ...rest) {
   const methods = request === "./stackReference" && loaded.StackReference?.prototype;
   if (methods && !narrowed.has(methods)) {
     narrowed.add(methods);
-    methods.getOutput = narrow(methods.getOutput);
-    methods.requireOutput = narrow(methods.requireOutput);
+    const { unknown } = load.call(this, "./output", ...rest);
+    methods.getOutput = narrow(methods.getOutput, unknown);
+    methods.requireOutput = narrow(methods.requireOutput, unknown);
   }
   return loaded;
 };

@@ -33,12 +33,16 @@ impl Runner for Node {
     async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
         let (briefing, address) = (&session.briefing, session.gateway.address());
         let mut node = session.unless_halted(launcher(workspace, "run")).await?;
-        let preload = (briefing.looks_ahead && workspace.project.runtime != "bun")
+        let preload = ((briefing.looks_ahead || briefing.is_shared_stack)
+            && workspace.project.runtime != "bun")
             .then(write_look_ahead)
             .transpose()?;
         if let Some(file) = &preload {
             node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
         }
+        node.env.extend(
+            briefing.is_shared_stack.then(|| ("PURLIN_SHARED_STACK".into(), (&briefing.stack.name).into())),
+        );
         let node = with_config(node, briefing)
             .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
             .args([

@@ -28,11 +28,18 @@ impl Index {
         for (position, record) in snapshot.records.iter().enumerate().filter(|(_, record)| !record.condemned)
         {
             index.records.insert(record.urn.clone(), (RecordId(position), record.parent.clone()));
+        }
+        index.with_types_of([snapshot])
+    }
+
+    /// Also keeps the former URNs that may stand for a record in one of these.
+    pub fn with_types_of<'a>(mut self, snapshots: impl IntoIterator<Item = &'a Snapshot>) -> Self {
+        for record in snapshots.into_iter().flat_map(|own| &own.records).filter(|record| !record.condemned) {
             let chain = record.urn.qualified_type();
             let ends = chain.match_indices('$').map(|(end, _)| end).chain([chain.len()]);
-            index.type_chains.extend(ends.map(|end| chain[..end].to_owned()));
+            self.type_chains.extend(ends.map(|end| chain[..end].to_owned()));
         }
-        index
+        self
     }
 
     /// `ancestry_of` answers for the resources registered so far.

@@ -5,12 +5,14 @@
 pub mod aliases;
 pub mod change;
 pub mod comparison;
+pub mod conformity;
 pub mod differences;
 pub mod edits;
 pub mod identity;
 pub mod ignore;
 pub mod integrity;
 pub mod ledger;
+pub mod mandate;
 pub mod naming;
 pub mod orphans;
 pub mod pending;

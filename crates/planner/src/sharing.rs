@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use purlin_core::record::Activity;
-use purlin_core::{Properties, Record, Result, Snapshot, TypeToken, Urn};
+use purlin_core::{Properties, Record, Result, Snapshot, Urn};
 
-use crate::identity::{self, Place};
+use crate::identity::{self, Key, Place};
 use crate::targets::Patterns;
 
 /// A stack's part in sharing. The default is none.
@@ -32,12 +32,13 @@ pub struct Selection {
 #[derive(Debug)]
 pub struct Peer {
     pub name: String,
-    snapshot: Snapshot,
+    pub snapshot: Snapshot,
     /// Those whose outputs are only a preview's forecast.
     predicted: HashSet<Urn>,
     /// The records that have an object, by qualified type and name.
     objects: HashMap<(String, String), Arc<Record>>,
-    looked_up: HashSet<(TypeToken, String)>,
+    /// The same by type and id, which outlast a rename.
+    by_id: HashMap<Key, Vec<Arc<Record>>>,
 }
 
 impl Selection {
@@ -83,9 +84,12 @@ impl Sharing {
         users.map(|peer| peer.name.as_str()).collect()
     }
 
-    /// The stacks that manage a resource of this name themselves, with their records.
-    pub fn keepers_of(&self, urn: &Urn) -> Vec<(&Peer, &Arc<Record>)> {
-        self.peers.iter().filter_map(|peer| Some((peer.as_ref(), peer.managed(urn)?))).collect()
+    /// The stacks that manage a resource themselves, under one of its names, with their records.
+    pub fn keepers_of(&self, urns: &[Urn]) -> Vec<(&Peer, &Arc<Record>)> {
+        self.peers
+            .iter()
+            .filter_map(|peer| Some((peer.as_ref(), urns.iter().find_map(|urn| peer.managed(urn))?)))
+            .collect()
     }
 }
 
@@ -102,10 +106,21 @@ impl Peer {
             })
         };
         let objects = standing().map(|record| (key_of(&record.urn), record.clone())).collect();
-        let looked_up = standing().filter(|record| record.external);
-        let looked_up =
-            looked_up.filter_map(|record| Some((record.type_token.clone(), record.id.clone()?))).collect();
-        Self { name, objects, looked_up, snapshot, predicted }
+        let mut by_id: HashMap<_, Vec<_>> = HashMap::new();
+        for (key, record) in standing().filter_map(|record| Some((identity::key_of(record)?, record))) {
+            by_id.entry(key).or_default().push(record.clone());
+        }
+        Self { name, objects, by_id, snapshot, predicted }
+    }
+
+    /// Its record of the object that another stack's record has too, if it manages that as a shared one.
+    pub fn lending(&self, record: &Record) -> Option<&Arc<Record>> {
+        let twin = self.managed(&record.urn).filter(|twin| twin.id == record.id);
+        twin.or_else(|| self.with_id_of(record).find(|other| other.shared && !other.external))
+    }
+
+    fn with_id_of(&self, record: &Record) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
+        identity::key_of(record).and_then(|key| self.by_id.get(&key)).into_iter().flatten()
     }
 
     /// Its own object for the resource that has this URN in another stack.
@@ -130,7 +145,7 @@ impl Peer {
     fn uses(&self, record: &Record) -> bool {
         let is_user = |twin: &Arc<Record>| twin.is_borrowed() || (record.shared && twin.id == record.id);
         self.objects.get(&key_of(&record.urn)).is_some_and(is_user)
-            || self.looked_up.contains(&(record.type_token.clone(), record.id_or_empty().to_owned()))
+            || self.with_id_of(record).any(|other| other.external || record.shared)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Parses the command line as Pulumi would, and names what Pulumi has and purlin lacks.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -126,9 +127,18 @@ pub fn parse(environment: &Environment) -> Result<Cli> {
             Some(word) => Error::new(format!("purlin does not support Pulumi's `{word}` here"))
                 .hint("docs/coming-from-pulumi.md lists what purlin has; Pulumi can work on the same stacks")
                 .class(ErrorClass::Usage),
+            None if error.use_stderr() && std::env::args_os().any(is_secret_flag) => {
+                Error::new("the command line is not valid, and is not repeated since it may hold a secret")
+                    .hint("write `--secret KEY VALUE`, with quotes around the value, and `--` before one that starts with a dash")
+                    .class(ErrorClass::Usage)
+            }
             None => error.exit(),
         }
     })
+}
+
+fn is_secret_flag(word: OsString) -> bool {
+    word == "--secret" || word.as_encoded_bytes().starts_with(b"--secret=")
 }
 
 /// A bare number is seconds.

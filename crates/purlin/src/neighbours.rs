@@ -25,6 +25,8 @@ pub struct Neighbours {
     readings: Arc<Readings>,
     /// Go's SDK takes a missing output for unknown in a preview, and an unknown one for nil.
     pub omits_unknowns: bool,
+    /// For a shared stack. A program refers to its namesake in another project, which may share nothing.
+    pub shared_name: Option<String>,
 }
 
 impl Context {
@@ -36,6 +38,7 @@ impl Context {
             foresight: self.foresight.clone(),
             readings: self.readings.clone(),
             omits_unknowns: false,
+            shared_name: None,
         })
     }
 
@@ -65,6 +68,9 @@ impl Stacks for Neighbours {
                 Arc::make_mut(root).outputs.retain(|_, value| !value.contains_unknown());
             }
             return Ok(snapshot);
+        }
+        if self.shared_name.as_ref() == Some(&stack.name) && self.backend.find(&stack)?.is_none() {
+            return Ok(Snapshot::default());
         }
         let mut state = self.backend.get(&stack)?.load()?;
         let cipher = match keyring::key_of(&state).filter(|_| state.has_secrets()) {

@@ -109,10 +109,12 @@ impl Fake {
     /// `change` gives the object as it then is.
     async fn mutate(
         &self,
-        call: String,
+        (verb, record): (&'static str, &Record),
         intent: &Intent,
         change: impl FnOnce(&mut Cloud) -> Result<Object>,
     ) -> Result<Object, Failure> {
+        let call = format!("{verb} {}", record.urn.name());
+        self.world.facts().mutations.push((verb, record.clone()));
         let mishap = self.world.start_call(&call, intent).await;
         let error = Error::new(format!("{call} failed"));
         let done = match mishap {
@@ -193,7 +195,7 @@ impl Provider for Fake {
             "the plan is not this step's"
         );
         prior.into_iter().for_each(|prior| self.check_reach(prior));
-        let call = format!("{} {}", if prior.is_some() { "update" } else { "create" }, wanted.urn.name());
+        let call = (if prior.is_some() { "update" } else { "create" }, wanted);
         self.mutate(call, intent, |cloud| {
             let handle = match prior.map(|prior| handle_in(prior).unwrap()) {
                 Some(handle) => cloud.update(handle, wanted).map(|()| handle.to_owned())?,
@@ -213,7 +215,7 @@ impl Provider for Fake {
             cloud.objects.remove(handle);
             Ok(Object::default())
         };
-        self.mutate(format!("delete {}", record.urn.name()), intent, remove).await?;
+        self.mutate(("delete", record), intent, remove).await?;
         self.world.facts().cloud.deleted.extend(existed.then(|| handle.into()));
         Ok(())
     }

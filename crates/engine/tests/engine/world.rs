@@ -77,6 +77,8 @@ pub struct Facts {
     pub journal_breaks_after: Option<usize>,
 
     pub calls: Vec<String>,
+    /// The same calls, each as its verb and its record.
+    pub mutations: Vec<(&'static str, Record)>,
     pub errors: Vec<String>,
     /// Each with its hint.
     pub warnings: Vec<String>,
@@ -151,7 +153,8 @@ impl World {
 
     fn deploy(&self, operation: Operation, settings: Settings, for_real: bool) -> Option<Outcome> {
         let mut facts = self.facts();
-        (facts.calls, facts.errors, facts.warnings, facts.interrupts, facts.killed) = Default::default();
+        (facts.calls, facts.mutations, facts.errors, facts.warnings, facts.interrupts, facts.killed) =
+            Default::default();
         facts.witness = Witness::new(&facts.state);
         let (world, killed) = (self.clone(), facts.killed.clone());
         let region = config::Setting { text: facts.region.clone(), ..Default::default() };

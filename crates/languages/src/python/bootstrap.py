@@ -19,6 +19,7 @@ import os
 import runpy
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import Any, Optional
 
@@ -74,18 +75,23 @@ def trim_overhead(sdk: ModuleType, debug: bool) -> None:
     gc.set_threshold(50_000)
 
 
-def tell_outputs_apart(sdk: ModuleType) -> None:
-    """The SDK takes all of a stack's outputs for unknown if one is, which would show changes that will not happen."""
+def tell_outputs_apart(sdk: ModuleType, shared_stack: Optional[str]) -> None:
+    """The SDK takes all of a stack's outputs for unknown if one is, which would show changes that will not happen.
+
+    To a shared stack, what another project's shared stack lacks is unknown too: only dedicated resources can use it.
+    """
 
     def narrow(original: Any) -> Any:
         def look_up(reference: Any, name: Any) -> Any:
-            def only(outputs: Any) -> Any:
+            def only(stack: str, outputs: Any) -> Any:
                 if not isinstance(outputs, dict) or not isinstance(name, str):
                     return outputs
-                return {key: value for key, value in outputs.items() if key == name}
+                if name in outputs:
+                    return {name: outputs[name]}
+                return sdk.output.UNKNOWN if stack.split("/")[-1] == shared_stack else {}
 
             view = copy.copy(reference)
-            view.outputs = reference.outputs.apply(only, True)
+            view.outputs = reference.name.apply(lambda stack: reference.outputs.apply(partial(only, stack), True))
             return original(view, name)
 
         return look_up
@@ -136,8 +142,8 @@ def main() -> int:
     sys.path.insert(0, os.getcwd())
     configure(pulumi, settings)
     trim_overhead(pulumi, request["debug"])
-    if request["looks_ahead"]:
-        tell_outputs_apart(pulumi)
+    if request["looks_ahead"] or request["shared_stack"]:
+        tell_outputs_apart(pulumi, request["shared_stack"])
     return run(pulumi, entry, settings["parallel"])
 
 

@@ -38,6 +38,7 @@ impl Runner for Python {
             "entry": workspace.entry_text(),
             "debug": briefing.debug,
             "looks_ahead": briefing.looks_ahead,
+            "shared_stack": briefing.is_shared_stack.then_some(&briefing.stack.name),
             "settings": {
                 "monitor": address,
                 "engine": address,

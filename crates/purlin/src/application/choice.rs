@@ -42,7 +42,7 @@ impl Application {
             let stacks = member.context.backend()?.list(Some(&member.name))?;
             let names = Vec::from_iter(stacks.into_iter().map(|stack| stack.name.name));
             let is_missing = |name: &&str| !names.iter().any(|own| own == name);
-            let shared = member.settings.shared.as_ref().filter(|shared| !shared.is_inherited);
+            let shared = member.settings.shared.as_ref().filter(|shared| !shared.resources.is_empty());
             wanted.extend(
                 shared.map(|shared| shared.stack.as_str()).filter(is_missing).map(|name| (member, name)),
             );
@@ -53,12 +53,21 @@ impl Application {
             }
             known.extend(names);
         }
+        // The root's `shared` may be meant for some projects only: those that have the stack, once any has.
+        let is_inherited =
+            |member: &Member| member.settings.shared.as_ref().is_some_and(|own| own.is_inherited);
+        wanted.retain(|(member, name)| {
+            *name == main && !only_shared || !is_inherited(member) || !known.iter().any(|own| own == name)
+        });
         if !lacking.is_empty() {
             let near =
                 suggest::did_you_mean(main, known.iter().map(String::as_str).filter(|name| *name != main));
+            let near = near
+                .filter(|_| !known.iter().any(|name| name == main))
+                .map(|near| near + " If not, ")
+                .unwrap_or_default();
             return Err(Error::new(format!("no stack named '{main}' found in {}", listed(&lacking)))
-                .maybe_hint(near.filter(|_| !known.iter().any(|name| name == main)))
-                .hint("pass --create to make it wherever it is missing")
+                .hint(format!("{near}pass --create to make it wherever it is missing"))
                 .class(ErrorClass::NoSuchStack));
         }
         let create = |(member, name): &(&Member, &str)| {
@@ -75,15 +84,23 @@ impl Application {
 }
 
 impl Map<'_> {
-    /// Takes the shared stacks that others still use out of a destroy, and returns each with those others.
+    /// Takes the shared stacks that others still use out of a destroy, and returns each with the reason.
     pub(super) fn keep_what_is_used(&self, chosen: &mut [bool], main: &str) -> Vec<(usize, String)> {
         let mut kept = Vec::new();
         loop {
             let may_stay = |place: &usize| chosen[*place] && self.nodes[*place].name.name != main;
             let mut candidates =
                 (0..chosen.len()).filter(may_stay).map(|place| (place, self.users_left(place, chosen)));
-            let Some((place, users)) = candidates.find(|(_, users)| !users.is_empty()) else { return kept };
-            kept.push((place, listed(&Vec::from_iter(users.iter().map(|user| user.label())))));
+            let must_stay =
+                |(place, users): &(usize, Vec<_>)| !users.is_empty() || self.nodes[*place].has_dedicated;
+            let Some((place, users)) = candidates.find(must_stay) else { return kept };
+            let users = Vec::from_iter(users.iter().map(|user| user.label()));
+            let reason = if users.is_empty() {
+                "it has dedicated resources too".into()
+            } else {
+                format!("still used by {}", listed(&users))
+            };
+            kept.push((place, reason));
             chosen[place] = false;
         }
     }

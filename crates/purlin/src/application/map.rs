@@ -5,6 +5,7 @@ use std::fmt;
 
 use purlin_core::{Error, Result, StackRef};
 use purlin_environments::{Catalog, Name, Reference};
+use purlin_planner::sharing::is_managed;
 use purlin_state::{Part, Stack};
 use purlin_store::concurrently;
 
@@ -25,6 +26,8 @@ pub struct Node<'a> {
     pub stack: Option<Stack>,
     /// It has resources, for all that is known.
     pub is_standing: bool,
+    /// It manages objects that are not shared.
+    pub(super) has_dedicated: bool,
     pub needs: Vec<(usize, Link)>,
 }
 
@@ -40,6 +43,7 @@ pub enum Link {
 #[derive(Default)]
 struct Traces {
     is_standing: bool,
+    has_dedicated: bool,
     links: Vec<(StackRef, Link)>,
     environments: BTreeSet<Name>,
 }
@@ -51,8 +55,15 @@ impl<'a> Map<'a> {
         let listings = concurrently(members, |member| member.context.backend()?.list(Some(&member.name)));
         let mut nodes = Vec::new();
         for ((place, member), stacks) in members.iter().enumerate().zip(listings) {
-            let node =
-                |name, stack| Node { member, place, name, stack, is_standing: false, needs: Vec::new() };
+            let node = |name, stack| Node {
+                member,
+                place,
+                name,
+                stack,
+                is_standing: false,
+                has_dedicated: false,
+                needs: Vec::new(),
+            };
             let mut stacks = stacks?;
             stacks
                 .retain(|stack| is_whole || [main, member.shared_stack()].contains(&Some(&stack.name.name)));
@@ -66,14 +77,14 @@ impl<'a> Map<'a> {
             nodes.iter().enumerate().map(|(place, node)| (node.name.clone(), place)).collect();
         let publications = Vec::from_iter(nodes.iter().flat_map(Node::publications));
         for (own, traces) in traces.into_iter().enumerate() {
-            let Traces { is_standing, mut links, environments } = traces?;
+            let Traces { is_standing, has_dedicated, mut links, environments } = traces?;
             let published = publications.iter().filter(|(_, name)| environments.contains(name));
             links.extend(published.map(|(stack, name)| (stack.clone(), Link::Environment(name.clone()))));
             links.extend(nodes[own].declared_links(members, main, |stack| places.contains_key(stack)));
             let needs = links.into_iter().filter_map(|(stack, link)| Some((*places.get(&stack)?, link)));
             nodes[own].needs =
                 BTreeSet::from_iter(needs.filter(|(need, _)| *need != own)).into_iter().collect();
-            nodes[own].is_standing = is_standing;
+            (nodes[own].is_standing, nodes[own].has_dedicated) = (is_standing, has_dedicated);
         }
         Ok(Self { nodes })
     }
@@ -168,6 +179,10 @@ impl Node<'_> {
             links.extend(producers.map(|stack| (stack, Link::Environment(revision.name.clone()))));
         }
         Ok(Traces {
+            has_dedicated: state
+                .iter()
+                .flat_map(|own| &own.snapshot.records)
+                .any(|own| is_managed(own) && !own.shared),
             is_standing: state.is_none_or(|state| !state.snapshot.records.is_empty()),
             links,
             environments,

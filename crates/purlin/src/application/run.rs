@@ -93,7 +93,7 @@ pub fn run(context: &Context, job: &Job<'_>) -> Result<()> {
     }
     let mut rows =
         Vec::from_iter(map.nodes.iter().zip(chosen).map(|(node, is_chosen)| Row::new(&map, node, is_chosen)));
-    kept.into_iter().for_each(|(place, users)| rows[place].verdict = Verdict::Kept(users));
+    kept.into_iter().for_each(|(place, reason)| rows[place].verdict = Verdict::Kept(reason));
     allow_more_files();
     let run = Run {
         job,

@@ -16,7 +16,7 @@ use crate::terminal::Terminal;
 pub enum Verdict {
     /// It only passes the order on.
     LeftOut,
-    /// A shared stack that these still use.
+    /// A shared stack that a destroy leaves, for this reason.
     Kept(String),
     Waiting,
     /// Not stale.
@@ -87,7 +87,7 @@ impl Row {
             Verdict::Differs => ("differs", None),
             Verdict::Failed(error) => ("failed", Some(error.clone())),
             Verdict::Blocked(culprit) => ("skipped", Some(format!("{culprit} failed"))),
-            Verdict::Kept(users) => ("kept", Some(format!("still used by {users}"))),
+            Verdict::Kept(reason) => ("kept", Some(reason.clone())),
             Verdict::Current => ("current", Some("not stale".into())),
             Verdict::Unforeseen => {
                 ("unknown", Some("no preview until the stacks ahead of it are updated".into()))
@@ -128,9 +128,14 @@ impl Summary<'_> {
     pub fn print(&self, terminal: Terminal) -> Result<()> {
         let describe =
             |counts: &Counts| Some(brief_counts(counts, self.is_preview)).filter(|text| !text.is_empty());
+        let is_drift = matches!(self.action, Action::Drift);
         let cells = |row: &Row| {
             let (result, reason) = row.result();
-            let result = if row.verdict == Verdict::Previewed { "previewed" } else { result };
+            let result = if row.verdict == Verdict::Previewed {
+                if is_drift { "checked" } else { "previewed" }
+            } else {
+                result
+            };
             let unchanged =
                 matches!(row.verdict, Verdict::Previewed | Verdict::Done).then(|| "no changes".into());
             vec![
@@ -139,7 +144,7 @@ impl Summary<'_> {
                 describe(&row.counts).or(reason).or(unchanged).unwrap_or_default(),
             ]
         };
-        let heading = if self.is_preview { "Summary of the previews:" } else { "\nSummary:" };
+        let heading = if self.is_preview && !is_drift { "Summary of the previews:" } else { "\nSummary:" };
         terminal.print(&terminal.palette.paint(Tone::Heading, heading))?;
         terminal.print_table(&["STACK", "RESULT", "CHANGES"], self.rows.iter().map(cells))?;
         let total = describe(&self.total()).unwrap_or_else(|| "no changes".into());

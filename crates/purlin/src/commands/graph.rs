@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use purlin_core::record::Edge;
 use purlin_core::schema::short_token;
-use purlin_core::{Result, Snapshot};
+use purlin_core::{Error, ErrorClass, Result, Snapshot};
 use purlin_planner::Ledger;
 use purlin_report::drawing::{Arrow, Drawing, Node};
 
@@ -37,6 +37,7 @@ pub struct Graph {
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
     Svg,
+    #[value(alias = "gv")]
     Dot,
     #[value(alias = "mmd")]
     Mermaid,
@@ -51,8 +52,15 @@ impl Graph {
             } else {
                 of_stacks(&Map::draw(&Application::find_or_everything(context)?, name, name.is_none())?)
             };
-        let by_ending = || Format::from_str(self.out.as_ref()?.extension()?.to_str()?, true).ok();
-        let text = match self.format.or_else(by_ending).unwrap_or(Format::Dot) {
+        let ending = self.out.as_ref().and_then(|path| path.extension()?.to_str());
+        let by_ending = |ending| {
+            Format::from_str(ending, true).map_err(|_| {
+                Error::new(format!("no format goes by the ending .{ending}"))
+                    .hint("pass --format svg, dot or mermaid")
+                    .class(ErrorClass::Usage)
+            })
+        };
+        let text = match self.format.map_or_else(|| ending.map_or(Ok(Format::Dot), by_ending), Ok)? {
             Format::Svg => drawing.to_svg(),
             Format::Dot => drawing.to_dot(),
             Format::Mermaid => drawing.to_mermaid(),

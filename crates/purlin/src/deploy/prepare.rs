@@ -106,6 +106,7 @@ impl Prepared {
                 preview: request.approval.is_none(),
                 debug: request.settings.debug,
                 defaults: defaults.clone(),
+                is_shared_stack: role.is_owner(),
                 looks_ahead: context.foresight.is_some(),
             };
             setup = Some(Setup { workspace, briefing, client });
@@ -164,6 +165,7 @@ pub fn host_options(
 ) -> Result<HostOptions> {
     let mut stacks = context.neighbours(Some(&stack.project))?;
     stacks.omits_unknowns = setup.is_some_and(|setup| setup.workspace.project.runtime == "go");
+    stacks.shared_name = setup.filter(|setup| setup.briefing.is_shared_stack).map(|_| stack.name.clone());
     let options = common_host_options(context, context.project_of(stack)?, setup, Some(Arc::new(stacks)))?;
     Ok(HostOptions { makers: Makers::of(snapshot), ..options })
 }

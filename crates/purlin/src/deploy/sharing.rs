@@ -10,6 +10,7 @@ use purlin_state::{Part, Stack};
 
 use super::Action;
 use crate::context::Context;
+use crate::keyring;
 use crate::upstream::part_of;
 
 pub struct Role {
@@ -31,13 +32,14 @@ impl Role {
         action: &Action,
     ) -> Result<Self> {
         let mut owner = settings.as_ref().map(|shared| shared.stack.clone());
-        // Away from the project's folder, a destroy must still spare what the shared stack has taken over.
-        if owner.is_none() && matches!(action, Action::Destroy { .. }) {
+        // Away from the project's folder, or on an older branch, a run must still spare what the shared stack has taken over.
+        let may_delete = matches!(action, Action::Update | Action::Destroy { .. });
+        if owner.is_none() && may_delete {
             let mut lenders = context.backend()?.all_uses(Some(&stack.name.project))?.into_iter();
             owner =
                 lenders.find(|(other, uses)| uses.lends && *other != stack.name).map(|(other, _)| other.name);
         }
-        let may_lend = matches!(action, Action::Update | Action::Destroy { .. })
+        let may_lend = may_delete
             && (owner.as_ref() == Some(&stack.name.name)
                 || base.records.iter().any(|record| record.shared && is_managed(record))
                 || stack.uses()?.lends);
@@ -49,7 +51,7 @@ impl Role {
     }
 
     pub fn is_on(&self) -> bool {
-        self.owner.is_some()
+        self.settings.is_some()
     }
 
     pub fn is_owner(&self) -> bool {
@@ -62,10 +64,10 @@ impl Role {
 
     /// Read afresh for each pass, since a confirmation can take any time.
     pub fn survey(&self, context: &Context, base: &Snapshot, action: &Action) -> Result<Sharing> {
-        let is_update = matches!(action, Action::Update);
+        let is_update = matches!(action, Action::Update) && self.is_on();
         let mut sharing =
             Sharing { selection: self.selection.clone(), is_owner: self.is_owner(), ..Sharing::default() };
-        if !self.is_on() && !self.may_lend {
+        if self.owner.is_none() && !self.may_lend {
             return Ok(sharing);
         }
         let own = Peer::new(String::new(), base.clone(), HashSet::new());
@@ -87,9 +89,13 @@ impl Role {
             let needs_secrets = |state: &Snapshot| {
                 is_update && (is_owner || self.is_owner() && has_something_to_hand_over(state))
             };
-            let (snapshot, predicted) = read(context, other, needs_secrets).map_err(|error| {
-                error.context(format!("cannot read the stack {}, for the shared resources", other.name.name))
-            })?;
+            let (snapshot, predicted) = read(context, other, needs_secrets, is_update && self.is_owner())
+                .map_err(|error| {
+                    error.context(format!(
+                        "cannot read the stack {}, for the shared resources",
+                        other.name.name
+                    ))
+                })?;
             if is_owner {
                 context
                     .readings
@@ -129,6 +135,7 @@ fn read(
     context: &Context,
     stack: &Stack,
     needs_secrets: impl Fn(&Snapshot) -> bool,
+    may_need_secrets: bool,
 ) -> Result<(Snapshot, HashSet<Urn>)> {
     if let Some(forecast) = context.forecast_of(&stack.name) {
         return Ok((forecast.after.clone(), forecast.predicted.clone()));
@@ -136,6 +143,9 @@ fn read(
     let mut state = stack.load()?;
     if needs_secrets(&state.snapshot) {
         context.keyring.unseal(&mut state)?;
+    } else if let Some(key) = keyring::key_of(&state).filter(|_| may_need_secrets && state.has_secrets()) {
+        // Only the program knows the aliases under which this stack may have a shared resource.
+        context.keyring.open_quietly(&key).map(|cipher| state.unseal(cipher.as_ref())).transpose()?;
     }
     Ok((state.snapshot, HashSet::new()))
 }

@@ -10,6 +10,7 @@ use purlin_engine::{Operation, Outcome, Settings};
 use purlin_planner::targets::Scope;
 
 use super::draw::{Author, chance, tamper};
+use super::plans;
 use crate::cloud::handle_in;
 use crate::program::{Kind, Thing, crashing, program, up};
 use crate::world::{Blow, Weather, World, patterns};
@@ -34,7 +35,7 @@ impl History {
             self.must_succeed("up", up(&things), Settings::default());
         }
         for _ in 0..self.author.dice.u8(1..5) {
-            self.stormy_run();
+            if chance(&mut self.author.dice, 30) { self.planned_run() } else { self.stormy_run() }
         }
         self.converge();
     }
@@ -106,6 +107,34 @@ impl History {
         let mut facts = self.world.facts();
         (facts.weather, facts.journal_breaks_after) =
             (Weather { is_shuffled: true, ..Weather::default() }, None);
+    }
+
+    /// Half of them run the program that was previewed, in fair weather, and the others any program in any.
+    fn planned_run(&mut self) {
+        let (things, is_update) = (self.revise(), chance(&mut self.author.dice, 85));
+        let operation = if is_update { up(&things) } else { Operation::Destroy(None) };
+        let (flags, settings) = self.settings(&things, is_update);
+        self.world.facts().weather.is_shuffled = true;
+        let Some(plan) = plans::make(&self.world, &operation, &settings) else { return };
+        let steps = plan.iter().map(|own| format!("{} {}", own.step.op.name(), own.step.urn().name()));
+        self.story.push(format!("plan{flags}: {}", Vec::from_iter(steps).join(", ")));
+        let settings = plans::held_to(&plan, settings);
+        if self.author.dice.bool() {
+            plans::check_not_refused(
+                &self.world,
+                &self.world.preview_with(operation.clone(), settings.clone()),
+            );
+            let outcome = self.attempt("the plan is applied", operation, settings).unwrap();
+            if plans::is_complete(&plan) {
+                plans::check_not_refused(&self.world, &outcome);
+            }
+        } else {
+            let things = self.revise();
+            self.world.facts().weather.mishaps = self.author.dice.choice([0, 15]).unwrap();
+            self.attempt("the plan is applied to this program", up(&things), settings);
+            self.world.facts().weather.mishaps = 0;
+        }
+        plans::check_mutations(&self.world, &plan);
     }
 
     fn settings(&mut self, things: &[Thing], is_update: bool) -> (String, Settings) {

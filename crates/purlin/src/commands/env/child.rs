@@ -30,7 +30,7 @@ enum Event {
 /// Returns its exit code, as a shell would give it.
 pub fn run(mut command: Command, redactor: Option<Redactor>) -> Result<u8> {
     let (sender, events) = mpsc::channel();
-    let mut signals = SignalsInfo::<WithOrigin>::new([SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGUSR1, SIGUSR2])?;
+    let mut signals = SignalsInfo::<WithOrigin>::new(signals_to_pass_on())?;
     // In purlin's group it can use the terminal. In its own, a signal to purlin's group does not reach it twice.
     let has_own_group = std::fs::File::open("/dev/tty").is_err();
     if has_own_group {
@@ -83,7 +83,21 @@ pub fn run(mut command: Command, redactor: Option<Redactor>) -> Result<u8> {
     };
     drop(will);
     drain(&events, &pumps, open);
+    let mut failures = pumps.iter().filter_map(|pump| lock(pump).failure.take());
+    if let Some(failure) = failures.find(|failure| failure.kind() != ErrorKind::BrokenPipe) {
+        return Err(Error::from(failure).context("cannot write the command's output"));
+    }
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).map_or(1, |code| code as u8))
+}
+
+/// A hang-up that is ignored, as under `nohup`, must stay so for the command. Only Linux tells whether it is.
+fn signals_to_pass_on() -> impl Iterator<Item = i32> {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let is_ignored =
+        move |signal: &i32| *signal == SIGHUP && mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1);
+    [SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGUSR1, SIGUSR2].into_iter().filter(move |signal| !is_ignored(signal))
 }
 
 fn drain(events: &Receiver<Event>, pumps: &[Arc<Mutex<Pump>>], mut open: usize) {
@@ -103,6 +117,7 @@ struct Pump {
     stream: MaskedStream,
     sink: Box<dyn Write + Send>,
     reads: usize,
+    failure: Option<std::io::Error>,
 }
 
 impl Pump {
@@ -116,6 +131,7 @@ impl Pump {
             stream: MaskedStream::new(redactor.clone()),
             sink: Box::new(sink),
             reads: 0,
+            failure: None,
         }));
         let (shared, events) = (pump.clone(), events.clone());
         std::thread::spawn(move || {
@@ -123,7 +139,7 @@ impl Pump {
             // If the reader has gone, the pipe is closed too, and the command learns of it as it would without purlin.
             loop {
                 match pipe.read(&mut buffer) {
-                    Ok(length @ 1..) if lock(&shared).pass_on(&buffer[..length]).is_ok() => {}
+                    Ok(length @ 1..) if lock(&shared).pass_on(&buffer[..length]) => {}
                     Err(error) if error.kind() == ErrorKind::Interrupted => {}
                     _ => break,
                 }
@@ -133,12 +149,22 @@ impl Pump {
         pump
     }
 
-    fn pass_on(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+    /// False once the output cannot be written.
+    fn pass_on(&mut self, bytes: &[u8]) -> bool {
         self.reads += 1;
-        self.sink.write_all(&self.stream.push(bytes)).and_then(|()| self.sink.flush())
+        let masked = self.stream.push(bytes);
+        self.write(&masked)
     }
 
     fn finish(&mut self) {
-        _ = self.sink.write_all(&self.stream.finish()).and_then(|()| self.sink.flush());
+        let rest = self.stream.finish();
+        self.write(&rest);
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> bool {
+        if self.failure.is_none() {
+            self.failure = self.sink.write_all(bytes).and_then(|()| self.sink.flush()).err();
+        }
+        self.failure.is_none()
     }
 }

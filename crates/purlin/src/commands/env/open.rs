@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use clap::Args;
 use purlin_core::Result;
-use purlin_environments::{Depth, Evaluation, Reference};
+use purlin_environments::{Depth, Evaluation, Kind, Reference};
 
 use super::format::Format;
 use super::{Desk, path_of};
@@ -35,6 +35,9 @@ impl Open {
         let (path, terminal) = (path_of(path.as_deref())?, desk.context.terminal);
         self.format.check(&path)?;
         let evaluation = desk.open(&name)?;
+        if let (Format::String, Kind::Bytes(bytes)) = (self.format, &evaluation.value.lookup(&path.0)?.kind) {
+            return terminal.write(bytes);
+        }
         if !self.format.lists_variables() {
             return terminal.write(self.format.render(&evaluation, &path, true)?.as_bytes());
         }

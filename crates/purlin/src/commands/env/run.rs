@@ -47,7 +47,13 @@ impl Run {
             text
         };
         exports.variables.values().for_each(|value| _ = reveal(value));
-        let mut command = Command::new(program);
+        // As in ESC, an environment that sets PATH does not hide the commands that the user has.
+        let folders =
+            desk.context.environment.0.get("PATH").filter(|_| exports.variables.contains_key("PATH"));
+        let mut candidates =
+            folders.into_iter().flat_map(std::env::split_paths).map(|folder| folder.join(&program));
+        let found = candidates.find(|path| !program.as_encoded_bytes().contains(&b'/') && path.is_file());
+        let mut command = Command::new(found.map_or_else(|| program.clone(), Into::into));
         for word in words {
             command.arg(
                 word.to_str().map_or(word.clone(), |text| fill(text, &evaluation.value, &mut reveal).into()),

@@ -98,7 +98,9 @@ impl Set {
             .root;
         // YAML would drop a comment, a line break or a space from bare text.
         let is_altered = match &root.content {
-            Content::Scalar { text: read, plain: true } => read != text || text.is_empty(),
+            Content::Scalar { text: read, plain: true } => {
+                read != text && !matches!(text, "null" | "~") || text.is_empty()
+            }
             Content::Scalar { .. } => root.style == Style::Block && !text.contains('\n'),
             _ => false,
         };

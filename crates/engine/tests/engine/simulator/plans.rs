@@ -1,0 +1,58 @@
+//! Runs under a plan: of the program that was previewed, or of whatever it has become since.
+
+use std::sync::Arc;
+
+use purlin_core::step::Op;
+use purlin_engine::{Operation, Outcome, Settings};
+use purlin_planner::mandate::{Basis, Mandate, Planned};
+
+use crate::world::World;
+
+/// `None` if the preview fails.
+pub fn make(world: &World, operation: &Operation, settings: &Settings) -> Option<Vec<Planned>> {
+    let outcome = world.preview_with(operation.clone(), Settings { makes_plan: true, ..settings.clone() });
+    outcome.failure.is_none().then_some(outcome.planned)
+}
+
+pub fn held_to(plan: &[Planned], settings: Settings) -> Settings {
+    Settings { mandate: Some(Arc::new(Mandate::new(plan.to_vec(), Default::default()))), ..settings }
+}
+
+/// A provider whose own settings were unknown could not say what a change would take, and the plan says so.
+pub fn is_complete(plan: &[Planned]) -> bool {
+    plan.iter().all(|planned| matches!(planned.basis, Basis::Given { is_checked: true, .. }))
+}
+
+pub fn check_not_refused(world: &World, outcome: &Outcome) {
+    assert!(!outcome.has_deviated, "an unchanged program is refused: {}", world.facts().errors.join("; "));
+}
+
+/// Goes by what reached the cloud, and not by the engine's own check.
+pub fn check_mutations(world: &World, plan: &[Planned]) {
+    for (verb, record) in &world.facts().mutations {
+        let is_planned = |Planned { step, .. }: &Planned| {
+            let (old, new) = (step.old.as_deref(), &step.record);
+            let has_its_inputs = || {
+                let agrees = |key: &&str| {
+                    let planned = new.inputs.get(*key);
+                    planned.is_some_and(|value| value.is_unknown()) || planned == record.inputs.get(*key)
+                };
+                // An ignored size is the old one in an update, and the program's in a replacement.
+                let size = (record.ignore_changes.is_empty()).then_some("size");
+                new.urn == record.urn
+                    && ["fixed", "key", "bound", "uses"].into_iter().chain(size).all(|key| agrees(&key))
+            };
+            match (*verb, step.op) {
+                ("create", Op::Create | Op::Replace) | ("update", Op::Update | Op::Replace) => {
+                    has_its_inputs()
+                }
+                ("delete", Op::Delete | Op::DeleteReplaced | Op::Replace | Op::ImportReplacement) => {
+                    !step.retained
+                        && old.is_some_and(|old| old.outputs.get("handle") == record.outputs.get("handle"))
+                }
+                _ => false,
+            }
+        };
+        assert!(plan.iter().any(is_planned), "the plan has no {verb} of {}", record.urn.name());
+    }
+}

@@ -1,0 +1,355 @@
+//! What a plan allows. A plan constrains another run of the program, and is no script.
+
+use std::collections::HashMap;
+
+use purlin_core::provider::Seed;
+use purlin_core::step::{Op, PropertyChange, ReplaceOrder, ReplaceReason, Step};
+use purlin_core::{Error, Properties, PropertyPath, Record, Urn, Value};
+
+use crate::conformity::Moves;
+use crate::sharing::is_managed;
+
+/// A provider's setting with one of these in its name says who is calling, and not what is done.
+const CREDENTIAL_WORDS: [&str; 8] =
+    ["accesskey", "apikey", "clientcert", "clientkey", "credential", "password", "secret", "token"];
+
+/// One step of a preview. For a deletion, `step.old` is the record as the state has it.
+#[derive(Clone, Debug)]
+pub struct Planned {
+    pub step: Step,
+    pub basis: Basis,
+    pub seed: Option<Seed>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Basis {
+    /// The program's own inputs, and whether the provider could be asked about them.
+    Given { inputs: Properties, is_checked: bool },
+    /// Pulumi's plans have only the top-level `changes` to whatever the state has.
+    Difference,
+}
+
+/// A step that a run is about to take.
+#[derive(Clone, Copy)]
+pub struct Proposed<'a> {
+    pub step: &'a Step,
+    pub given: &'a Properties,
+    /// In a preview it must be just as planned, since nothing more is known than was then.
+    pub is_preview: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Mandate {
+    /// All but deletions.
+    steps: HashMap<Urn, Vec<Planned>>,
+    /// By the URN that the state has. A replacement is among them, since it implies one.
+    deletions: HashMap<Urn, Vec<Planned>>,
+    moves: Moves,
+}
+
+impl Planned {
+    pub fn is_deletion(&self) -> bool {
+        matches!(self.step.op, Op::Delete | Op::DeleteReplaced)
+    }
+
+    fn is_certain(&self) -> bool {
+        let has_unknowns = |inputs: &Properties| inputs.values().any(Value::contains_unknown);
+        match &self.basis {
+            Basis::Given { inputs, is_checked } => *is_checked && !has_unknowns(inputs),
+            Basis::Difference => !has_unknowns(&self.step.record.inputs),
+        }
+    }
+
+    /// Whether a dependant goes down with what it needs depends on how soon the program comes to it.
+    fn is_by_timing(&self) -> bool {
+        self.step.replacement.as_ref().is_some_and(|own| own.because == ReplaceReason::AlreadyDeleted)
+    }
+}
+
+/// Whether a step belongs in a plan: it changes something, or is a provider, whose settings are held too.
+pub fn is_worth_planning(step: &Step) -> bool {
+    match (step.op, &step.old) {
+        (Op::Same, Some(old)) => {
+            step.record.type_token.is_provider() || changed_option(old, &step.record).is_some()
+        }
+        (Op::Read, old) => old.as_ref().is_some_and(|old| is_managed(old)),
+        (op, _) => op.is_change(),
+    }
+}
+
+pub fn is_credential(key: &str, value: Option<&Value>) -> bool {
+    let key = key.to_lowercase().replace(['_', '-'], "");
+    value.is_some_and(Value::contains_secret) || CREDENTIAL_WORDS.iter().any(|word| key.contains(word))
+}
+
+impl Mandate {
+    pub fn new(planned: impl IntoIterator<Item = Planned>, moves: Moves) -> Self {
+        let mut mandate = Self { moves, ..Self::default() };
+        for own in planned {
+            let deletes = own.is_deletion() || matches!(own.step.op, Op::Replace | Op::ImportReplacement);
+            if let Some(old) = own.step.old.as_ref().filter(|_| deletes) {
+                mandate.deletions.entry(old.urn.clone()).or_default().push(own.clone());
+            }
+            if !own.is_deletion() {
+                mandate.steps.entry(own.step.urn().clone()).or_default().push(own);
+            }
+        }
+        mandate
+    }
+
+    fn of(&self, urn: &Urn) -> impl DoubleEndedIterator<Item = &Planned> {
+        self.steps.get(urn).into_iter().flatten()
+    }
+
+    pub fn seed(&self, urn: &Urn) -> Option<Seed> {
+        self.of(urn).find_map(|planned| planned.seed)
+    }
+
+    /// The planned inputs of a new object, if what the provider has filled in now differs from them.
+    pub fn other_names(&self, urn: &Urn, given: &Properties, checked: &Properties) -> Option<&Properties> {
+        let planned =
+            &self.of(urn).find(|own| matches!(own.step.op, Op::Create | Op::Replace))?.step.record.inputs;
+        let is_filled =
+            |key: &str| !given.contains_key(key) && checked.contains_key(key) && planned.contains_key(key);
+        let departures = self.moves.departures(planned, checked);
+        departures.iter().any(|own| own.path.first_key().is_some_and(is_filled)).then_some(planned)
+    }
+
+    /// A resource that the plan leaves alone is not updated just because the checkout is elsewhere.
+    pub fn overlook_moves(&self, old: &Record, wanted: &mut Record) {
+        if !wanted.type_token.is_provider() && self.of(&wanted.urn).all(|planned| planned.step.op == Op::Same)
+        {
+            self.moves.undo(&old.inputs, &mut wanted.inputs);
+        }
+    }
+
+    /// Why the plan does not cover a step other than a deletion.
+    pub fn objection(&self, proposed: Proposed<'_>) -> Option<Error> {
+        let step = proposed.step;
+        let found = match step.op {
+            Op::Delete | Op::DeleteReplaced | Op::Discard | Op::Refresh => None,
+            _ if step.urn().is_root() => None,
+            _ if step.record.type_token.is_provider() => self.objection_to_provider(step),
+            Op::Read if !is_worth_planning(step) => None,
+            Op::Same => match (self.of(step.urn()).next_back(), &step.old) {
+                (Some(planned), _) => self.compare(planned, proposed),
+                (None, old) => changed_option(old.as_ref()?, &step.record).map(unplanned_option),
+            },
+            _ => match self.of(step.urn()).find(|planned| covers(planned, proposed)) {
+                Some(planned) => self.compare(planned, proposed),
+                None => Some(self.unplanned(step)),
+            },
+        };
+        found.map(|error| name(error, step.urn()))
+    }
+
+    /// Why the plan does not cover the deletion of a record, which is `stored` in the state.
+    pub fn objection_to_deleting(&self, step: &Step, stored: &Record) -> Option<Error> {
+        let record = &step.record;
+        if record.external || record.pending_replacement || record.type_token.is_provider() {
+            return None;
+        }
+        let is_its = |planned: &&Planned| match (&planned.basis, &planned.step.old) {
+            (Basis::Given { .. }, Some(old)) => (&old.id, old.condemned) == (&stored.id, stored.condemned),
+            _ => true,
+        };
+        let planned = [&stored.urn, step.urn()].into_iter().flat_map(|urn| self.deletions.get(urn)).flatten();
+        let planned = Vec::from_iter(
+            planned.filter(is_its).filter(|own| own.step.op == Op::Delete || step.op != Op::Delete),
+        );
+        let keeps =
+            |own: &&Planned| own.step.retained || !own.is_deletion() && own.step.record.retain_on_delete;
+        let message = match planned.iter().find(|own| own.is_deletion()).or(planned.first()) {
+            None => "would be deleted, which the plan does not have",
+            Some(own) if keeps(own) && !step.retained => "would be deleted, but the plan retains its object",
+            Some(_) => return None,
+        };
+        Some(name(Error::new(message), step.urn()))
+    }
+
+    /// The changes of the plan that another preview lacks.
+    pub fn omissions(&self, previewed: &[Planned]) -> Vec<Error> {
+        let seen = Mandate::new(previewed.iter().cloned(), Moves::default());
+        let is_due = |planned: &&Planned| {
+            let may_lapse = matches!(planned.step.op, Op::Update | Op::Replace)
+                && (!planned.is_certain() || planned.is_by_timing());
+            planned.step.op.is_change() && !planned.step.record.type_token.is_provider() && !may_lapse
+        };
+        let lapsed = self.steps.values().flatten().filter(is_due);
+        let lapsed = lapsed.filter(|planned| !seen.of(planned.step.urn()).any(|own| own.step.op.is_change()));
+        let spared = self
+            .deletions
+            .iter()
+            .filter(|(urn, _)| !seen.deletions.contains_key(*urn))
+            .flat_map(|(_, all)| all);
+        let mut omitted =
+            Vec::from_iter(lapsed.chain(spared.filter(|own| own.step.op == Op::Delete).filter(is_due)));
+        omitted.sort_by_key(|planned| planned.step.urn());
+        let describe = |Planned { step, .. }: &Planned| {
+            name(Error::new(format!("would not be {}, which the plan has", step.op.participle())), step.urn())
+        };
+        omitted.into_iter().map(describe).collect()
+    }
+
+    /// Whatever is done to a provider touches no object. What counts is where it points.
+    fn objection_to_provider(&self, step: &Step) -> Option<Error> {
+        let expected = match (self.of(step.urn()).next(), &step.old) {
+            (Some(planned), _) => expected_inputs(planned, step),
+            (None, Some(old)) => old.inputs.clone(),
+            (None, None) => return (!step.is_hidden()).then(|| self.unplanned(step)),
+        };
+        let mut departures = self.moves.departures(&expected, &step.record.inputs);
+        departures.retain(|own| {
+            let is_secret = own.old.iter().chain(&own.new).any(Value::contains_secret);
+            !is_secret && !is_credential(&own.path.to_string(), None)
+        });
+        departures.first().map(departure)
+    }
+
+    fn unplanned(&self, step: &Step) -> Error {
+        let mut causes = Vec::from_iter(step.changes.iter().filter(|own| own.forces_replacement));
+        if causes.is_empty() {
+            causes.extend(&step.changes);
+        }
+        let paths = Vec::from_iter(causes.iter().take(3).map(|own| format!("`{}`", own.path)));
+        let cause =
+            if paths.is_empty() { String::new() } else { format!(" because of {}", paths.join(", ")) };
+        let instead = match self.of(step.urn()).find(|planned| planned.step.op.is_change()) {
+            Some(planned) => format!("but the plan has it {}", planned.step.op.participle()),
+            None => "which the plan does not have".into(),
+        };
+        Error::new(format!("would be {}{cause}, {instead}", step.op.participle()))
+    }
+
+    fn compare(&self, planned: &Planned, proposed: Proposed<'_>) -> Option<Error> {
+        let (own, step) = (&planned.step, proposed.step);
+        let deletes_first =
+            |step: &Step| step.replacement.as_ref().is_some_and(|own| own.order == ReplaceOrder::DeleteFirst);
+        let provider = |step: &Step| step.record.provider.as_ref().map(|provider| provider.urn.clone());
+        let is_foreign = matches!(planned.basis, Basis::Difference);
+        let holds_object = step.record.external || matches!(step.op, Op::Import | Op::ImportReplacement);
+        if deletes_first(step) && !deletes_first(own) && !planned.is_by_timing() {
+            Some(Error::new("would be deleted before its replacement exists, which the plan does not have"))
+        } else if own.record.protect != step.record.protect {
+            Some(unplanned_option("protect"))
+        } else if own.record.retain_on_delete != step.record.retain_on_delete && !is_foreign {
+            Some(unplanned_option("retainOnDelete"))
+        } else if let Some((planned, _)) =
+            own.old.as_ref().zip(step.old.as_ref()).filter(|(a, b)| !is_foreign && a.urn != b.urn)
+        {
+            Some(Error::new(format!("would not continue {}, as it does in the plan", planned.urn)))
+        } else if holds_object {
+            let id =
+                own.record.id.as_ref().filter(|id| step.record.id.as_ref().is_some_and(|now| now != *id))?;
+            Some(Error::new(format!("would stand for {}, but the plan has {id}", step.record.id_or_empty())))
+        } else if own.op == Op::Same {
+            None
+        } else if provider(own).is_some() && provider(own) != provider(step) {
+            Some(unplanned_option("provider"))
+        } else {
+            self.departure_of_inputs(planned, proposed)
+                .as_ref()
+                .map(departure)
+                .or_else(|| self.unshown_change(planned, proposed))
+        }
+    }
+
+    fn departure_of_inputs(
+        &self,
+        planned: &Planned,
+        Proposed { step, given, is_preview }: Proposed<'_>,
+    ) -> Option<PropertyChange> {
+        let checked = || self.moves.departures(&expected_inputs(planned, step), &step.record.inputs);
+        let mut departures = match &planned.basis {
+            Basis::Given { inputs, .. } => {
+                let is_comparable = planned.step.op == step.op && (is_preview || planned.is_certain());
+                [self.moves.departures(inputs, given), if is_comparable { checked() } else { Vec::new() }]
+                    .concat()
+            }
+            // What a provider fills in is not in Pulumi's plan of a replacement.
+            Basis::Difference => {
+                let is_filled = |key: &str| !given.contains_key(key) && step.record.inputs.contains_key(key);
+                checked().into_iter().filter(|own| !own.path.first_key().is_some_and(is_filled)).collect()
+            }
+        };
+        if matches!(step.op, Op::Same | Op::Update) {
+            let ignored = Vec::from_iter(
+                step.record.ignore_changes.iter().map(|text| PropertyPath::parse_leniently(text)),
+            );
+            departures.retain(|own| !ignored.iter().any(|path| path.covers(&own.path)));
+        }
+        departures.into_iter().next()
+    }
+
+    /// People review a plan's `changes`, so those must be the whole truth too.
+    fn unshown_change(
+        &self,
+        planned: &Planned,
+        Proposed { step, is_preview, .. }: Proposed<'_>,
+    ) -> Option<Error> {
+        let is_comparable =
+            is_preview && matches!(planned.basis, Basis::Given { .. }) && !planned.is_by_timing();
+        let is_shown = |change: &&PropertyChange| {
+            let agrees = |own: &PropertyChange| {
+                own.path != change.path || self.moves.conforms(own.new.as_ref(), change.new.as_ref())
+            };
+            self.moves.conforms(change.old.as_ref(), change.new.as_ref())
+                || planned.step.changes.iter().any(|own| own.path.overlaps(&change.path) && agrees(own))
+        };
+        let change = step.changes.iter().filter(|_| is_comparable).find(|change| !is_shown(change))?;
+        Some(Error::new(format!("would have `{}` changed in a way that the plan does not show", change.path)))
+    }
+}
+
+/// Once its unknowns are known, a replacement may turn out to be an update, and a create to find its object made.
+fn covers(planned: &Planned, Proposed { step, is_preview, .. }: Proposed<'_>) -> bool {
+    match (planned.step.op, step.op) {
+        (Op::Replace, Op::Update) => !is_preview || !planned.is_certain() || planned.is_by_timing(),
+        (Op::Create, Op::Import) | (Op::Replace, Op::ImportReplacement) => step.record.import_id.is_none(),
+        (planned, actual) => planned == actual,
+    }
+}
+
+fn expected_inputs(planned: &Planned, step: &Step) -> Properties {
+    let Basis::Difference = planned.basis else { return planned.step.record.inputs.clone() };
+    let mut inputs = step.old.as_ref().map(|old| old.inputs.clone()).unwrap_or_default();
+    for change in &planned.step.changes {
+        inputs.extend(
+            change.path.first_key().map(|key| (key.to_owned(), change.new.clone().unwrap_or_default())),
+        );
+    }
+    inputs
+}
+
+fn changed_option(old: &Record, new: &Record) -> Option<&'static str> {
+    let options = [
+        ("aliases", old.urn != new.urn),
+        ("protect", old.protect != new.protect),
+        ("retainOnDelete", old.retain_on_delete != new.retain_on_delete),
+    ];
+    options.into_iter().find(|(_, differs)| *differs).map(|(name, _)| name)
+}
+
+fn unplanned_option(option: &str) -> Error {
+    Error::new(format!("would have its option `{option}` otherwise than in the plan"))
+}
+
+fn departure(PropertyChange { path, old, new, .. }: &PropertyChange) -> Error {
+    let show = |side: &Option<Value>| match side {
+        None => Some("nothing".to_owned()),
+        Some(value) => value
+            .scalar_text()
+            .filter(|text| !value.secret && text.len() <= 60)
+            .map(|text| format!("`{text}`")),
+    };
+    Error::new(match show(new).zip(show(old)) {
+        Some((actual, planned)) => format!("would get {actual} for `{path}`, but the plan has {planned}"),
+        None => format!("would get another `{path}` than in the plan"),
+    })
+}
+
+fn name(error: Error, urn: &Urn) -> Error {
+    error
+        .each(|diagnostic| diagnostic.message = format!("`{}` {}", urn.name(), diagnostic.message))
+        .about(urn)
+}
