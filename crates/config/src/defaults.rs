@@ -17,7 +17,7 @@ pub(crate) struct TypeDefaults {
 pub(crate) fn read(document: &Document) -> Result<Vec<TypeDefaults>> {
     let mut all = read_section(document, &document.root, None)?;
     for stack in document.entries_of(&document.root, "stacks")? {
-        document.allow_only(&stack.value, "an entry of `stacks`", &["defaults"])?;
+        document.allow_only(&stack.value, "an entry of `stacks`", &["defaults", "requirePlan"])?;
         all.extend(read_section(document, &stack.value, Some(&stack.key))?);
     }
     Ok(all)

@@ -3,6 +3,7 @@
 //! This crate is internal to purlin.
 
 pub mod application;
+pub mod approval;
 pub mod cipher;
 pub mod data;
 pub mod declaration;

@@ -8,6 +8,7 @@ use purlin_core::provider::PluginKind;
 use purlin_core::{Error, Result, Site, suggest};
 
 use crate::application::Application;
+use crate::approval::Approvals;
 use crate::defaults::{self, TypeDefaults};
 use crate::publication::Publication;
 use crate::shared::Shared;
@@ -15,13 +16,14 @@ use crate::yaml::{Content, Document, Entry, Node};
 
 const NAMES: [&str; 2] = ["Purlin.yaml", "Purlin.yml"];
 const FORMAT: &str = "1";
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "version",
     "providers",
     "concurrency",
     "publish",
     "shared",
     "defaults",
+    "signers",
     "stacks",
     "projects",
     "variants",
@@ -37,6 +39,7 @@ pub struct Settings {
     pub publish: Vec<Publication>,
     pub shared: Option<Shared>,
     pub application: Option<Application>,
+    pub approvals: Approvals,
     defaults: Vec<TypeDefaults>,
 }
 
@@ -89,6 +92,7 @@ impl Settings {
             publish: if self.publish.is_empty() { base.publish } else { self.publish },
             shared: self.shared.or(base.shared),
             application: base.application,
+            approvals: self.approvals.beside(base.approvals),
             defaults: [base.defaults, self.defaults].concat(),
         }
     }
@@ -127,12 +131,15 @@ impl Settings {
         let defaults = defaults::read(document).map_err(|error| problems.push(error)).unwrap_or_default();
         let application =
             Application::read(document, folder).map_err(|error| problems.push(error)).unwrap_or_default();
+        let approvals =
+            Approvals::read(document, folder).map_err(|error| problems.push(error)).unwrap_or_default();
         Error::gather(problems).map(|()| Self {
             providers,
             concurrency,
             publish,
             shared,
             application,
+            approvals,
             defaults,
         })
     }

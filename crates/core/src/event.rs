@@ -85,6 +85,11 @@ impl Events {
         step
     }
 
+    pub fn masked_changes(&self, mut changes: Vec<PropertyChange>) -> Vec<PropertyChange> {
+        mask_changes(&lock(&self.0.redactor), &mut changes);
+        changes
+    }
+
     /// For what is to be stored: marks the texts that have a known secret in them.
     pub fn mark_secrets(&self, value: &mut Value) {
         let redactor = lock(&self.0.redactor);

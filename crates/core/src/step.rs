@@ -43,6 +43,16 @@ impl Op {
         }
     }
 
+    /// A replacement counts as a whole. Its deletion counts only as the remainder of an earlier run's.
+    pub fn counted_as(self, has_replacement: bool) -> Option<Op> {
+        match self {
+            Op::DeleteReplaced => (!has_replacement).then_some(Op::Delete),
+            Op::ImportReplacement => Some(Op::Replace),
+            Op::Read | Op::Discard => None,
+            op => Some(op),
+        }
+    }
+
     /// As in "it would be ...".
     pub fn participle(self) -> &'static str {
         match self {

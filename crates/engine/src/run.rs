@@ -309,15 +309,7 @@ impl Run {
         if step.op == Op::Same && self.is_observing() {
             return;
         }
-        let counted = match step.op {
-            _ if step.is_hidden() => None,
-            // The replacement is counted as a whole, unless this is the remainder of an earlier run's.
-            Op::DeleteReplaced => step.replacement.is_none().then_some(Op::Delete),
-            Op::ImportReplacement => Some(Op::Replace),
-            Op::Read | Op::Discard => None,
-            op => Some(op),
-        };
-        if let Some(op) = counted {
+        if let Some(op) = step.op.counted_as(step.replacement.is_some()).filter(|_| !step.is_hidden()) {
             *self.books().counts.entry(op).or_default() += 1;
         }
         self.name_followers(&step);

@@ -40,6 +40,8 @@ pub struct Used {
     pub reference: Reference,
     pub number: u64,
     pub serial: u64,
+    /// With its secrets encrypted.
+    pub definition: String,
 }
 
 /// A definition that is ready to be evaluated. A stack's own has no revision.
@@ -97,8 +99,8 @@ impl Loaded {
     }
 
     pub fn used_as(&self, reference: &Reference) -> Option<Used> {
-        let Revision { number, serial, .. } = *self.revision.as_ref()?;
-        Some(Used { reference: reference.clone(), number, serial })
+        let Revision { number, serial, ref definition, .. } = *self.revision.as_ref()?;
+        Some(Used { reference: reference.clone(), number, serial, definition: definition.clone() })
     }
 }
 

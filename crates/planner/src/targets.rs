@@ -78,6 +78,14 @@ impl Patterns {
         self.exact.is_empty() && self.globs.is_empty()
     }
 
+    /// Sorted.
+    pub fn texts(&self) -> Vec<String> {
+        let mut texts =
+            Vec::from_iter(self.exact.iter().chain(self.globs.iter().map(|(text, _)| text)).cloned());
+        texts.sort();
+        texts
+    }
+
     pub fn matches(&self, urn: &Urn) -> bool {
         self.matches_text(urn.as_str())
     }

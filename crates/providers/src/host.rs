@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
-use purlin_core::provider::{Host, PluginSpec, Provider, Seed};
+use purlin_core::provider::{Host, PluginKind, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
 use purlin_core::{Error, Events, Properties, Result, lock};
 use purlin_languages::{Components, Setup, Workspace, is_dynamic_package};
@@ -41,6 +41,15 @@ pub struct HostOptions {
     pub memo: Arc<purlin_terraform::Memo>,
     /// `None` outside a deployment.
     pub stacks: Option<Arc<dyn Stacks>>,
+}
+
+#[derive(PartialEq)]
+pub struct FoundPlugin {
+    pub package: String,
+    pub kind: PluginKind,
+    pub version: Option<String>,
+    /// Its executable, or the folder of its source.
+    pub path: PathBuf,
 }
 
 /// Serves one deployment.
@@ -87,6 +96,28 @@ impl LocalHost {
             plugin.shut_down().await;
         }
         self.terraform.shut_down().await;
+    }
+
+    /// The plugins that have been looked for and found so far.
+    pub fn found(&self) -> Vec<FoundPlugin> {
+        let describe = |(spec, once): (&PluginSpec, &Arc<OnceCell<Result<Choice>>>)| {
+            let (kind, version, path) = match once.get()?.clone().ok()? {
+                Choice::Pulumi(found) => (PluginKind::Pulumi, found.version, found.path),
+                Choice::Terraform(installed) => {
+                    (PluginKind::Terraform, installed.version, installed.executable)
+                }
+            };
+            Some(FoundPlugin {
+                package: spec.package.clone(),
+                kind,
+                version: version.map(|own| own.to_string()),
+                path,
+            })
+        };
+        let mut found = Vec::from_iter(lock(&self.choices).iter().filter_map(describe));
+        found.sort_by(|a, b| (&a.package, &a.path).cmp(&(&b.package, &b.path)));
+        found.dedup();
+        found
     }
 
     async fn choose(&self, spec: &PluginSpec) -> Result<Choice> {

@@ -14,7 +14,7 @@ mod source;
 
 pub use choice::{Makers, choose};
 pub use discovery::{Download, Search};
-pub use host::{HostOptions, LocalHost};
+pub use host::{FoundPlugin, HostOptions, LocalHost};
 pub use pulumi::Stacks;
 pub use schemas::SchemaCache;
 

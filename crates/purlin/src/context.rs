@@ -13,7 +13,9 @@ use crate::credentials;
 use crate::environment::{self, Environment};
 use crate::foresight::{Forecast, Foresight};
 use crate::keyring::Keyring;
+use crate::planning::Planning;
 use crate::scratch::Variables;
+use crate::source::Repositories;
 use crate::terminal::{Terminal, declined, needs_yes};
 use crate::upstream::Readings;
 
@@ -34,6 +36,8 @@ pub struct Context {
     pub foresight: Option<Arc<Foresight>>,
     /// What has been read of other stacks.
     pub readings: Arc<Readings>,
+    pub planning: Arc<Planning>,
+    pub repositories: Arc<Repositories>,
     full_stack_names: bool,
     project: OnceLock<Result<Option<Project>>>,
     backend: OnceLock<Result<Backend>>,
@@ -62,6 +66,8 @@ impl Context {
             lock_timeout: global.lock_timeout.unwrap_or_default(),
             foresight: None,
             readings: Arc::default(),
+            planning: Arc::default(),
+            repositories: Arc::default(),
             full_stack_names: global.fully_qualify_stack_names,
             project: OnceLock::new(),
             backend: OnceLock::new(),
@@ -89,6 +95,11 @@ impl Context {
 
     pub fn foreseeing(self, foresight: Arc<Foresight>) -> Self {
         Self { foresight: Some(foresight), ..self }
+    }
+
+    pub fn with_planning(&self, planning: Planning) -> Self {
+        let terminal = if planning.prints_markdown { self.terminal.aside() } else { self.terminal };
+        Self { terminal, planning: Arc::new(planning), ..self.clone() }
     }
 
     pub fn forecast_of(&self, stack: &StackRef) -> Option<Arc<Forecast>> {

@@ -8,6 +8,7 @@ use purlin_core::{Result, signed};
 use purlin_environments::exports::{CONFIG, Exports, FILES, VARIABLES};
 use purlin_environments::formats::UNKNOWN;
 use purlin_environments::{Definition, Depth, Value, import_name, secrets};
+use purlin_plans::{UsedEnvironment, digests};
 use purlin_state::{Stack, UsedRevision, Uses};
 
 use crate::context::Context;
@@ -18,6 +19,8 @@ pub struct StackEnvironment {
     pub exports: Exports,
     pub secrets: Vec<String>,
     pub revisions: Vec<UsedRevision>,
+    /// The same, as a plan has them.
+    pub digests: Vec<UsedEnvironment>,
     /// In a preview, some of it may come from what other stacks have yet to create.
     pub has_unknowns: bool,
     /// As [`Uses`] has them.
@@ -70,8 +73,13 @@ impl StackEnvironment {
             revision: used.number,
             serial: used.serial,
         });
+        let digests = Vec::from_iter(evaluation.used.iter().map(|used| UsedEnvironment {
+            id: used.reference.to_string(),
+            revision: used.number,
+            digest: digests::of_bytes(used.definition.as_bytes()),
+        }));
         let (revisions, secrets) = (revisions.collect(), evaluation.secrets.into_iter().collect());
-        Ok(Self { inherited, exports, secrets, revisions, has_unknowns, ..Self::default() })
+        Ok(Self { inherited, exports, secrets, revisions, digests, has_unknowns, ..Self::default() })
     }
 
     /// Makes the stack known as a consumer.

@@ -3,6 +3,7 @@
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, Severity};
+use purlin_report::Sink;
 use purlin_report::text::{self, Palette};
 use serde::Serialize;
 
@@ -17,6 +18,8 @@ pub struct Terminal {
     error_palette: Palette,
     /// Starts each line of what is said.
     prefix: &'static str,
+    /// What is printed goes to standard error too.
+    is_aside: bool,
 }
 
 impl Terminal {
@@ -35,7 +38,17 @@ impl Terminal {
             palette: palette(stdout),
             error_palette: palette(stderr),
             prefix: "",
+            is_aside: false,
         }
+    }
+
+    /// Leaves standard output to a document.
+    pub fn aside(self) -> Self {
+        Self { interactive: false, palette: self.error_palette, is_aside: true, ..self }
+    }
+
+    pub fn sink(self) -> Sink {
+        if self.is_aside { Box::new(std::io::stderr()) } else { Box::new(std::io::stdout()) }
     }
 
     /// The few bytes are leaked, so that a terminal stays `Copy`.
@@ -45,8 +58,8 @@ impl Terminal {
 
     /// A reader that has gone away, as `head` does, is no failure. A full disk is.
     pub fn write(self, bytes: &[u8]) -> Result<()> {
-        let mut stdout = std::io::stdout().lock();
-        match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        let mut sink = self.sink();
+        match sink.write_all(bytes).and_then(|()| sink.flush()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(Error::from(error).context("cannot write the output"))
             }

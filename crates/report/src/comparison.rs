@@ -85,7 +85,7 @@ fn symbol(verdict: Verdict) -> (&'static str, Tone) {
     }
 }
 
-fn resource_lines(change: &ResourceChange, palette: Palette, show_urns: bool) -> Vec<String> {
+pub fn resource_lines(change: &ResourceChange, palette: Palette, show_urns: bool) -> Vec<String> {
     let ResourceChange { verdict, record, old, inputs, outputs, options } = change;
     let mut notes = Vec::new();
     if let Some(old) = old.as_ref().filter(|old| old.urn != record.urn) {
@@ -141,7 +141,7 @@ fn indented(lines: impl IntoIterator<Item = String>) -> impl Iterator<Item = Str
     lines.into_iter().map(|line| format!("    {line}"))
 }
 
-fn resource_json(change: &ResourceChange) -> Result<Json> {
+pub fn resource_json(change: &ResourceChange) -> Result<Json> {
     let ResourceChange { verdict, record, old, inputs, outputs, options } = change;
     Ok(json!({
         "change": name(*verdict),

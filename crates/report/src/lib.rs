@@ -9,7 +9,9 @@ pub mod drawing;
 mod json;
 mod labels;
 mod live;
+pub mod markdown;
 mod plain;
+pub mod review;
 mod summary;
 mod tally;
 pub mod text;
@@ -33,13 +35,14 @@ const FRAME: Duration = Duration::from_millis(100);
 /// Events gather for this long, since waking a thread for each would cost more than printing it.
 const PAUSE: Duration = Duration::from_millis(20);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Format {
     /// A live view, and then a tree.
     Terminal,
     /// The tree alone, for output that is held back.
     Tree,
     /// A line for each event.
+    #[default]
     Plain,
     /// One JSON document at the end, as `pulumi preview --json` prints.
     Digest,
@@ -47,7 +50,7 @@ pub enum Format {
     EventStream,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Display {
     pub format: Format,
     pub palette: Palette,
@@ -79,6 +82,9 @@ pub struct Conclusion {
 
 pub type Sink = Box<dyn Write + Send>;
 
+/// The report neither draws nor prints until this returns.
+pub type Interlude = Box<dyn FnOnce() + Send>;
+
 trait Renderer {
     fn printer(&mut self) -> &mut Printer;
 
@@ -89,11 +95,17 @@ trait Renderer {
 
     fn frame(&mut self, _tally: &Tally) {}
 
+    fn give_way(&mut self, interlude: Interlude) {
+        self.printer().flush();
+        interlude();
+    }
+
     fn end(&mut self, tally: &Tally, conclusion: &Conclusion);
 }
 
 enum Message {
     Event(Box<Event>),
+    Interlude(Interlude),
     End(Conclusion),
 }
 
@@ -115,6 +127,12 @@ impl Reporter {
     pub fn inlet(&self) -> event::Sink {
         let sender = self.sender.clone();
         Box::new(move |event| _ = sender.send(Message::Event(Box::new(event))))
+    }
+
+    /// Takes what needs the screen for itself.
+    pub fn interludes(&self) -> impl Fn(Interlude) + Send + Sync + use<> {
+        let sender = self.sender.clone();
+        move |interlude| _ = sender.send(Message::Interlude(interlude))
     }
 
     /// Returns when everything has been printed.
@@ -146,6 +164,7 @@ fn render(display: &Display, sink: Sink, inbox: &Receiver<Message>) -> Tally {
                     renderer.event(&event, &tally);
                 }
             }
+            Ok(Message::Interlude(interlude)) => renderer.give_way(interlude),
             Ok(Message::End(conclusion)) => {
                 renderer.end(&tally, &conclusion);
                 renderer.printer().flush();

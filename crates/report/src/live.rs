@@ -9,7 +9,7 @@ use purlin_core::{Event, Severity, count_of};
 use crate::labels::{self, Stage};
 use crate::tally::Tally;
 use crate::text::{self, Tone, one_line};
-use crate::{Conclusion, Display, Format, Printer, Renderer, diagnostics, summary, tree};
+use crate::{Conclusion, Display, Format, Interlude, Printer, Renderer, diagnostics, summary, tree};
 
 const BAR_WIDTH: usize = 24;
 const MAX_RUNNING: usize = 16;
@@ -132,6 +132,11 @@ impl Renderer for Live<'_> {
             .map(|line| console::truncate_str(line, usize::from(width).saturating_sub(1), "…"))
             .collect();
         self.region.set_message(fitted.join("\n"));
+    }
+
+    fn give_way(&mut self, interlude: Interlude) {
+        self.flush_printed();
+        self.region.suspend(interlude);
     }
 
     /// Warnings and errors come after the tree, where they cannot scroll away.

@@ -94,14 +94,8 @@ fn counts(tally: &Tally, conclusion: &Conclusion, display: &Display) -> Vec<Stri
     lines
 }
 
-/// The objects that an update would destroy, said once more right above the question.
-fn losses(tally: &Tally, display: &Display) -> Vec<String> {
-    let steps = tally
-        .ended
-        .iter()
-        .map(|ended| &ended.step)
-        .filter(|step| step.record.has_object() && !labels::is_gone(step));
-    let destroys = |step: &&Step| match step.op {
+pub fn destroys(step: &Step) -> bool {
+    let ends_object = match step.op {
         Op::Delete => !step.retained,
         Op::DeleteReplaced => !step.retained && step.replacement.is_none(),
         Op::Replace | Op::ImportReplacement => step
@@ -110,7 +104,12 @@ fn losses(tally: &Tally, display: &Display) -> Vec<String> {
             .is_some_and(|old| !old.external && !old.retain_on_delete && !step.record.retain_on_delete),
         _ => false,
     };
-    let mut steps: Vec<_> = steps.filter(destroys).collect();
+    ends_object && step.record.has_object() && !labels::is_gone(step)
+}
+
+/// The objects that an update would destroy, said once more right above the question.
+fn losses(tally: &Tally, display: &Display) -> Vec<String> {
+    let mut steps = Vec::from_iter(tally.ended.iter().map(|ended| &ended.step).filter(|step| destroys(step)));
     if steps.is_empty() {
         return Vec::new();
     }

@@ -8,7 +8,7 @@ use console::{Style, measure_text_width};
 const MAX_COLUMN: usize = 44;
 
 /// Everything reads the same without colour.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Palette {
     pub colored: bool,
 }

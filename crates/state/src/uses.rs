@@ -26,6 +26,9 @@ pub struct Uses {
     /// It is or was its project's shared stack.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub lends: bool,
+    /// Its project's `Purlin.yaml` had `requirePlan` for it, at its last update.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub requires_plan: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Which stacks a run under `--all` works on.
 
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, listed, suggest};
+use purlin_plans::{Plan, StackPlan};
 use purlin_store::concurrently;
 
 use super::map::{Link, Map, Node};
@@ -11,7 +12,7 @@ use crate::keyring::SecretsChoice;
 
 impl Context {
     /// As it is named, or else as it is selected in this folder.
-    pub(super) fn main_stack(&self, named: Option<&str>) -> Result<String> {
+    pub fn main_stack(&self, named: Option<&str>) -> Result<String> {
         let usage =
             |error: Error| error.hint("pass a bare name, such as --stack dev").class(ErrorClass::Usage);
         match named.or(self.environment.text(environment::STACK)) {
@@ -84,6 +85,18 @@ impl Application {
 }
 
 impl Map<'_> {
+    /// For each stack, whether the plan has it.
+    pub(super) fn planned(&self, plan: &Plan) -> Result<Vec<bool>> {
+        let is = |node: &Node<'_>, own: &StackPlan| node.stack.is_some() && node.name.to_string() == own.name;
+        Error::gather(plan.stacks.iter().filter(|own| !self.nodes.iter().any(|node| is(node, own))).map(
+            |own| {
+                Error::new(format!("the plan has {}, which is no stack of this application", own.name))
+                    .hint("check the folder and the backend, or make a new plan")
+            },
+        ))?;
+        Ok(self.nodes.iter().map(|node| plan.stacks.iter().any(|own| is(node, own))).collect())
+    }
+
     /// Takes the shared stacks that others still use out of a destroy, and returns each with the reason.
     pub(super) fn keep_what_is_used(&self, chosen: &mut [bool], main: &str) -> Vec<(usize, String)> {
         let mut kept = Vec::new();

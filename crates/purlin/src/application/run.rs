@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 use purlin_core::step::Counts;
 use purlin_core::{Error, ErrorClass, Result, lock};
 use purlin_engine::Interrupts;
+use purlin_planner::mandate::Mandate;
+use purlin_plans::Scope;
 use purlin_report::Format;
 use purlin_state::{Stack, Writer};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -58,16 +60,18 @@ struct Run<'a, 'j> {
     rows: Vec<Mutex<Row>>,
     /// Held from a stack's preview until it is applied, so that what is confirmed is what it starts from.
     locks: Vec<Mutex<Option<Writer>>>,
+    shown: Vec<Mutex<Option<Arc<Mandate>>>>,
 }
 
-pub fn run(context: &Context, job: &Job<'_>) -> Result<()> {
+pub fn run(context: &Context, scope: &Scope, job: &Job<'_>) -> Result<()> {
     deploy::check_approval(context, job.approval, job.common)?;
-    let (application, main) = (Application::find(context)?, context.main_stack(job.common.stack.name())?);
-    let included = application.included(&job.together.variant)?;
+    let (application, main) = (Application::find(context)?, scope.stack.clone());
+    let (included, plan) =
+        (application.included(&scope.variants)?, context.planning.given.as_ref().map(|file| &file.plan));
     let first =
         application.members.first().ok_or_else(|| Error::new("`projects` in Purlin.yaml is empty"))?;
     let action = (job.request)(&first.context)?.action;
-    if let Some(secrets) = job.secrets {
+    if let Some(secrets) = job.secrets.filter(|_| plan.is_none()) {
         application.create_missing(&included, &main, job.create, secrets)?;
     }
     let is_destroy = matches!(action, Action::Destroy { .. });
@@ -80,6 +84,9 @@ pub fn run(context: &Context, job: &Job<'_>) -> Result<()> {
         return Err(Error::new(format!("no stack named '{main}' found in any of the projects"))
             .hint("`purlin status` lists their stacks")
             .class(ErrorClass::NoSuchStack));
+    }
+    if let Some(plan) = plan {
+        chosen = map.planned(plan)?;
     }
     // Looking at the real resources changes nothing that another stack could see.
     let is_ordered = job.approval.is_some() || !matches!(action, Action::Refresh { .. } | Action::Drift);
@@ -103,6 +110,7 @@ pub fn run(context: &Context, job: &Job<'_>) -> Result<()> {
         foresight: Arc::default(),
         rows: rows.into_iter().map(Mutex::new).collect(),
         locks: map.nodes.iter().map(|_| Mutex::default()).collect(),
+        shown: map.nodes.iter().map(|_| Mutex::default()).collect(),
     };
     run.execute(context, &action)
 }
@@ -120,13 +128,22 @@ fn allow_more_files() {
 impl Run<'_, '_> {
     fn execute(&self, context: &Context, action: &Action) -> Result<()> {
         let (job, terminal) = (self.job, context.terminal);
-        if job.approval.is_none_or(|approval| !approval.skip_preview) {
+        let has_plan = context.planning.given.is_some();
+        if has_plan || job.approval.is_none_or(|approval| !approval.skip_preview) {
             order::walk(&self.graph, job.together.parallel_stacks.get(), |place| self.preview(place))?;
             let summary = self.summary(action, true);
+            context.planning.arrange(summary.obstacles());
             let has_work =
                 summary.rows.iter().any(Row::may_be_applied) && !self.interrupts.stop.is_cancelled();
-            if job.approval.is_none() || !has_work {
-                return summary.conclude(terminal, job.common.json, job.approval.is_some());
+            // A plan is carried out whole or not begun.
+            let refused = summary.obstacles().find(|(_, obstacle)| has_plan && obstacle.is_some());
+            if job.approval.is_none() || !has_work || refused.is_some() {
+                summary.conclude(terminal, job.common.json, job.approval.is_some())?;
+                return refused.map_or(Ok(()), |(stack, _)| {
+                    Err(Error::new(format!(
+                        "{stack} cannot be checked against the plan, so nothing was changed"
+                    )))
+                });
             }
             if !job.common.json {
                 summary.print(terminal)?;
@@ -140,6 +157,7 @@ impl Run<'_, '_> {
                 None::<fn() -> String>,
             ))?;
         }
+        context.planning.release.check_unchanged()?;
         order::walk(&self.graph, job.together.parallel_stacks.get(), |place| self.apply(place, action))?;
         self.summary(action, false).conclude(terminal, job.common.json, true)
     }
@@ -195,6 +213,7 @@ impl Run<'_, '_> {
                 .map(|()| Verdict::Previewed)
         };
         let result = look();
+        *lock(&self.shown[place]) = findings.shown.take();
         let printed = channel.take();
         match format {
             Format::Digest => lock(&self.rows[place]).digest = serde_json::from_slice(&printed).ok(),
@@ -225,8 +244,10 @@ impl Run<'_, '_> {
         };
         let previewed = Some(lock(&self.rows[place]).clone()).filter(|row| row.verdict == Verdict::Previewed);
         let format = if self.job.common.json { Format::EventStream } else { Format::Plain };
-        let (channel, mut findings) =
-            (Channel::live(self.map.nodes[place].label(), format), Findings::default());
+        let (channel, mut findings) = (
+            Channel::live(self.map.nodes[place].label(), format),
+            Findings { shown: lock(&self.shown[place]).take(), ..Findings::default() },
+        );
         let work = || {
             if self.is_current(&context, stack, false)? {
                 return Ok(Verdict::Current);

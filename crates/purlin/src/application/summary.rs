@@ -151,6 +151,15 @@ impl Summary<'_> {
         terminal.print(&format!("{}: {total}\n", count_of(self.rows.len(), "stack")))
     }
 
+    /// The stacks that were to be previewed, each with the reason if it was not.
+    pub fn obstacles(&self) -> impl Iterator<Item = (&StackRef, Option<String>)> {
+        self.rows.iter().filter_map(|row| match (&row.verdict, row.result()) {
+            (Verdict::Kept(_) | Verdict::Current, _) => None,
+            (Verdict::Previewed, _) => Some((&row.name, None)),
+            (_, (result, reason)) => Some((&row.name, Some(reason.unwrap_or_else(|| result.into())))),
+        })
+    }
+
     fn total(&self) -> Counts {
         let mut total = Counts::new();
         self.rows

@@ -2,6 +2,7 @@ use clap::Args;
 use purlin_core::Result;
 use purlin_engine::Settings;
 use purlin_planner::targets::Scope;
+use purlin_plans::Operation;
 
 use super::stack;
 use crate::application::{self, Job};
@@ -9,6 +10,7 @@ use crate::context::Context;
 use crate::deploy::flags::{ApprovalOrPreview, Common, RefreshFirst, RunProgram, Targets, Together};
 use crate::deploy::{self, Action, Request};
 use crate::environment;
+use crate::planning::{self, Extent, PlanFlags};
 
 #[derive(Args)]
 pub struct Destroy {
@@ -18,7 +20,7 @@ pub struct Destroy {
     #[arg(long)]
     continue_on_error: bool,
     /// Remove the stack and its settings file once it is empty
-    #[arg(long, conflicts_with_all = ["preview_only", "target", "exclude", "exclude_protected", "all"])]
+    #[arg(long, conflicts_with_all = ["preview_only", "target", "exclude", "exclude_protected", "all", "save_plan", "format"])]
     remove: bool,
     #[command(flatten)]
     refresh: RefreshFirst,
@@ -32,12 +34,20 @@ pub struct Destroy {
     #[command(flatten)]
     together: Together,
     #[command(flatten)]
+    plans: PlanFlags,
+    #[command(flatten)]
     common: Common,
 }
 
 impl Destroy {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (approval, common) = (self.approval.approval(), &self.common);
+        let flags = (&self.plans, &self.common, &self.together);
+        planning::around(context, Operation::Destroy, flags, |context, extent| self.destroy(context, extent))
+    }
+
+    fn destroy(&self, context: &Context, extent: &Extent) -> Result<()> {
+        let (approval, common) =
+            (self.approval.approval().filter(|_| !self.plans.only_previews()), &self.common);
         deploy::check_approval(context, approval, common)?;
         let request = |context: &Context| {
             let action = Action::Destroy { run_program: self.program.resolve(context) };
@@ -50,10 +60,17 @@ impl Destroy {
             };
             Ok(Request { action, common, approval, settings, validate_config: false })
         };
-        if self.together.all {
-            return application::run(context, &Job::new(common, approval, &self.together, &request));
-        }
-        let (request, stack) = (request(context)?, context.stack(common.stack.name())?);
+        let named = match extent {
+            Extent::One(named) => named.as_deref(),
+            Extent::All(scope) => {
+                return application::run(
+                    context,
+                    scope,
+                    &Job::new(common, approval, &self.together, &request),
+                );
+            }
+        };
+        let (request, stack) = (request(context)?, context.stack(named)?);
         let left = deploy::run(context, &stack, request)?;
         if self.remove {
             stack::remove::remove(context, &stack, false, false)?;

@@ -6,6 +6,7 @@ use crate::application::{self, Job};
 use crate::context::Context;
 use crate::deploy::flags::{Common, Targets, Together};
 use crate::deploy::{self, Action, Request};
+use crate::planning::Extent;
 
 #[derive(Args)]
 pub struct Drift {
@@ -30,8 +31,8 @@ impl Drift {
             };
             Ok(Request { action: Action::Drift, common, approval: None, settings, validate_config: false })
         };
-        if self.together.all {
-            return application::run(context, &Job::new(common, None, &self.together, &request));
+        if let Extent::All(scope) = self.together.extent(context, common.stack.name())? {
+            return application::run(context, &scope, &Job::new(common, None, &self.together, &request));
         }
         deploy::run(context, &context.stack(common.stack.name())?, request(context)?).map(drop)
     }

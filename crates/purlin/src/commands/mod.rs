@@ -2,7 +2,9 @@
 
 mod about;
 mod age_recipient;
+mod artifact;
 mod cancel;
+mod comment;
 mod completion;
 mod config;
 mod destroy;
@@ -13,6 +15,7 @@ mod import;
 mod install;
 mod login;
 mod new;
+mod plan;
 pub mod plugin;
 mod preview;
 mod refresh;
@@ -46,6 +49,14 @@ pub enum Command {
     /// Delete the stack's resources
     #[command(aliases = ["down", "dn"])]
     Destroy(destroy::Destroy),
+    /// Show, sign or verify a saved plan
+    #[command(subcommand)]
+    Plan(plan::PlanCommand),
+    /// Write or check the manifests of what a build has made
+    #[command(subcommand)]
+    Artifact(artifact::ArtifactCommand),
+    /// Post a preview on a pull request, or update the one that is there
+    Comment(comment::Comment),
     /// Show each stack's last update, and whether what it reads has changed since
     Status(status::Status),
     /// Show how the real resources differ from the state, and write nothing. Exits with 7 if they do
@@ -100,6 +111,9 @@ impl Command {
             Command::Preview(command) => command.run(context),
             Command::Refresh(command) => command.run(context),
             Command::Destroy(command) => command.run(context),
+            Command::Plan(command) => command.run(context),
+            Command::Artifact(command) => command.run(context),
+            Command::Comment(command) => command.run(context),
             Command::Status(command) => command.run(context),
             Command::Drift(command) => command.run(context),
             Command::Graph(command) => command.run(context),

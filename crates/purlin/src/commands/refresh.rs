@@ -6,6 +6,7 @@ use crate::application::{self, Job};
 use crate::context::Context;
 use crate::deploy::flags::{ApprovalOrPreview, Common, RunProgram, Targets, Together};
 use crate::deploy::{self, Action, Request};
+use crate::planning::{Extent, Manifests, Planning};
 
 #[derive(Args)]
 pub struct Refresh {
@@ -30,6 +31,8 @@ pub struct Refresh {
     #[command(flatten)]
     together: Together,
     #[command(flatten)]
+    manifests: Manifests,
+    #[command(flatten)]
     common: Common,
 }
 
@@ -37,6 +40,7 @@ impl Refresh {
     pub fn run(self, context: &Context) -> Result<()> {
         let (approval, common) = (self.approval.approval(), &self.common);
         deploy::check_approval(context, approval, common)?;
+        let context = &context.with_planning(Planning::with_artifacts(&self.manifests)?);
         let request = |context: &Context| {
             let action = Action::Refresh { run_program: self.program.resolve(context) };
             let settings = Settings {
@@ -48,8 +52,8 @@ impl Refresh {
             };
             Ok(Request { action, common, approval, settings, validate_config: false })
         };
-        if self.together.all {
-            return application::run(context, &Job::new(common, approval, &self.together, &request));
+        if let Extent::All(scope) = self.together.extent(context, common.stack.name())? {
+            return application::run(context, &scope, &Job::new(common, approval, &self.together, &request));
         }
         let request = request(context)?;
         deploy::run(context, &context.stack(common.stack.name())?, request).map(drop)

@@ -1,7 +1,8 @@
 use clap::Args;
-use purlin_core::Result;
+use purlin_core::{Error, ErrorClass, Result};
 use purlin_engine::Settings;
 use purlin_languages::Workspace;
+use purlin_plans::Operation;
 
 use crate::application::{self, Job};
 use crate::context::Context;
@@ -9,8 +10,10 @@ use crate::deploy::flags::{Approval, Common, ProgramFlags};
 use crate::deploy::{self, Action, Request};
 use crate::environment;
 use crate::keyring::SecretsChoice;
+use crate::planning::{self, Extent};
 
 #[derive(Args)]
+#[command(mut_arg("save_plan", |argument| argument.hide(true)), mut_arg("format", |argument| argument.hide(true)))]
 pub struct Up {
     #[command(flatten)]
     approval: Approval,
@@ -28,6 +31,11 @@ pub struct Up {
 impl Up {
     pub fn run(self, context: &Context) -> Result<()> {
         self.secrets.check()?;
+        if self.program.plans.only_previews() {
+            return Err(Error::new("--save-plan and --format are for a preview")
+                .hint("run `purlin preview` with them")
+                .class(ErrorClass::Usage));
+        }
         let continue_on_error =
             self.continue_on_error || context.environment.flag(environment::CONTINUE_ON_ERROR);
         run_program(
@@ -60,20 +68,32 @@ pub fn run_program(
             validate_config: !flags.skip_config_validation,
         })
     };
-    if flags.together.all {
-        let job = Job::new(common, approval, &flags.together, &request);
-        return application::run(
-            context,
-            &Job { only_stale: flags.stale, create: flags.create, secrets: Some(secrets), ..job },
-        );
-    }
-    let project = context.require_project()?;
-    if common.client.is_none() {
-        Workspace::check_runtime(project, &context.machine()?)?;
-    }
-    deploy::check_approval(context, approval, common)?;
-    let request = request(context)?;
-    let stack = context.stack_or_first(common.stack.name(), secrets)?;
-    flags.save_config(context, &stack.name, common)?;
-    deploy::run(context, &stack, request).map(drop)
+    planning::around(
+        context,
+        Operation::Update,
+        (&flags.plans, common, &flags.together),
+        |context, extent| {
+            let named = match extent {
+                Extent::One(named) => named.as_deref(),
+                Extent::All(scope) => {
+                    let job = Job::new(common, approval, &flags.together, &request);
+                    let job =
+                        Job { only_stale: flags.stale, create: flags.create, secrets: Some(secrets), ..job };
+                    return application::run(context, scope, &job);
+                }
+            };
+            let project = context.require_project()?;
+            if common.client.is_none() {
+                Workspace::check_runtime(project, &context.machine()?)?;
+            }
+            deploy::check_approval(context, approval, common)?;
+            let request = request(context)?;
+            let stack = match context.planning.given {
+                Some(_) => context.stack(named)?,
+                None => context.stack_or_first(named, secrets)?,
+            };
+            flags.save_config(context, &stack.name, common)?;
+            deploy::run(context, &stack, request).map(drop)
+        },
+    )
 }

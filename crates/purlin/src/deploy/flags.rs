@@ -13,6 +13,7 @@ use purlin_planner::targets::{Patterns, Scope};
 use crate::arguments::Logging;
 use crate::context::Context;
 use crate::environment;
+use crate::planning::{Extent, PlanFlags};
 use crate::selection::StackFlag;
 
 const MIN_DEFAULT_PARALLEL: usize = 16;
@@ -167,6 +168,18 @@ pub struct Together {
     pub parallel_stacks: NonZeroUsize,
 }
 
+impl Together {
+    pub fn extent(&self, context: &Context, named: Option<&str>) -> Result<Extent> {
+        if !self.all {
+            return Ok(Extent::One(named.map(str::to_owned)));
+        }
+        Ok(Extent::All(purlin_plans::Scope {
+            stack: context.main_stack(named)?,
+            variants: self.variant.clone(),
+        }))
+    }
+}
+
 #[derive(Args)]
 pub struct RefreshFirst {
     /// Refresh the state first [default: as `options.refresh` in Pulumi.yaml says]
@@ -224,11 +237,13 @@ pub struct ProgramFlags {
     #[command(flatten)]
     pub together: Together,
     /// Only the stacks that `purlin status` calls stale, and those that this makes so
-    #[arg(long, requires = "all", help_heading = MANY)]
+    #[arg(long, requires = "all", conflicts_with = "plan", help_heading = MANY)]
     pub stale: bool,
     /// Create the stack in the projects that lack it
-    #[arg(long, requires = "all", help_heading = MANY)]
+    #[arg(long, requires = "all", conflicts_with = "plan", help_heading = MANY)]
     pub create: bool,
+    #[command(flatten)]
+    pub plans: PlanFlags,
 }
 
 impl ProgramFlags {

@@ -1,26 +1,29 @@
 //! What the history says about an update.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use purlin_core::json::Cipher;
 use purlin_core::version::VERSION;
 use purlin_engine::Outcome;
+use purlin_planner::targets::Scope;
+use purlin_plans::PlanFile;
 use purlin_state::{Part, Update, UsedStack, Uses};
+use purlin_vcs::{Facts, Source};
 use serde_json::value::RawValue;
 
 use super::{Action, Prepared, Request};
+use crate::planning::Planning;
+use crate::planning::requirement::Signers;
 
 /// Pulumi's key. Its value is a list in JSON.
 pub const ENVIRONMENTS: &str = "stack.environments";
+pub const RELEASE_NAME: &str = "release.name";
+pub const RELEASE_VERSION: &str = "release.version";
 
 pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, outcome: &Outcome) -> Update {
     let common = request.common;
-    let mut environment = BTreeMap::from([
-        ("exec.kind".to_owned(), common.exec_kind.clone().unwrap_or_else(|| "cli".into())),
-        ("purlin.version".to_owned(), VERSION.to_owned()),
-    ]);
-    environment.extend(common.exec_agent.clone().map(|agent| ("exec.agent".to_owned(), agent)));
+    let Source { facts: mut environment, title } = prepared.context.source(prepared.project_folder(), common);
+    environment.insert("purlin.version".into(), VERSION.into());
+    environment.extend(plan_facts(prepared));
     environment.extend(
         prepared
             .setup
@@ -50,7 +53,7 @@ pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, out
             .into(),
         start_time: started.as_second(),
         end_time: Timestamp::now().as_second(),
-        message: common.message.clone().unwrap_or_default(),
+        message: common.message.clone().filter(|text| !text.is_empty()).or(title).unwrap_or_default(),
         environment,
         config: config.collect(),
         version: 0,
@@ -59,20 +62,49 @@ pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, out
     }
 }
 
+fn plan_facts(prepared: &Prepared) -> Facts {
+    let Planning { given, release, .. } = &*prepared.context.planning;
+    let joined = |texts: Vec<String>| texts.join(", ");
+    let signers = Signers::of(&prepared.approvals).unwrap_or(Signers(Vec::new()));
+    let planned =
+        |key: &str| prepared.context.planning.plan_for(&prepared.stack).ok()??.source.get(key).cloned();
+    let facts = [
+        (RELEASE_NAME, joined(release.releases.iter().map(|own| own.name.clone()).collect())),
+        (RELEASE_VERSION, joined(release.releases.iter().filter_map(|own| own.version.clone()).collect())),
+        ("updatePlan", given.as_ref().map(|_| "true".to_owned()).unwrap_or_default()),
+        ("plan.digest", given.as_ref().map(PlanFile::digest).unwrap_or_default()),
+        (
+            "plan.signers",
+            joined(given.iter().flat_map(|file| &file.signers).map(|key| signers.name_of(key)).collect()),
+        ),
+        ("plan.git.head", planned("git.head").unwrap_or_default()),
+        // The job that applies a plan on a merge does not know the pull request.
+        ("plan.ci.pr.number", planned("ci.pr.number").unwrap_or_default()),
+    ];
+    let artifacts =
+        release.artifacts.iter().map(|own| (format!("artifacts.{}.sha256", own.name), own.sha256.clone()));
+    facts
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(|(key, text)| (key.to_owned(), text))
+        .chain(artifacts)
+        .collect()
+}
+
 pub fn note_uses(
     uses: &mut Uses,
-    request: &Request<'_>,
+    (action, scope): (&Action, &Scope),
     prepared: &Prepared,
     outcome: &Outcome,
     cipher: &dyn Cipher,
 ) {
-    match request.action {
+    match action {
         Action::Update => {
             prepared.environment.register(uses);
+            uses.requires_plan = !prepared.approvals.required_of(&prepared.stack.name).is_empty();
             let mut read = prepared.context.readings.digests(cipher);
             let borrows = outcome.snapshot.records.iter().any(|record| record.is_borrowed());
             read.retain(|used| borrows || used.part != Part::SharedResources);
-            let scope = &request.settings.scope;
             if outcome.failure.is_none() && scope.targets.is_empty() && scope.excludes.is_empty() {
                 (uses.revisions, uses.upstream) = (prepared.environment.revisions.clone(), read);
             } else {

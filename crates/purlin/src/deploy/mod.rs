@@ -1,5 +1,6 @@
 //! What `up`, `preview`, `refresh`, `destroy` and `import` share: preview, confirm, apply, save.
 
+mod appeals;
 mod channel;
 mod event_log;
 pub mod flags;
@@ -20,7 +21,9 @@ use purlin_core::journal::Journal;
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::step::Counts;
 use purlin_core::{Error, ErrorClass, Result, Severity, Snapshot};
-use purlin_engine::{Interrupts, Outcome};
+use purlin_engine::{Interrupts, Outcome, Settings};
+use purlin_planner::conformity::Moves;
+use purlin_planner::mandate::Mandate;
 use purlin_report::Tally;
 use purlin_state::{Stack, State, Writer};
 
@@ -30,8 +33,7 @@ use self::flags::Approval;
 use self::interrupts::listen_for_interrupts;
 pub use self::interrupts::{STACK_SIZE, block_on, confirm, listen_in_background, until_interrupted};
 use self::pass::Pass;
-use self::prepare::Prepared;
-pub use self::prepare::{host_options, host_options_without_stack};
+pub use self::prepare::{Prepared, host_options, host_options_without_stack};
 pub use self::request::{Action, Request, check_approval};
 pub use self::turn::{Findings, Turn};
 use crate::context::Context;
@@ -47,7 +49,7 @@ pub fn run(context: &Context, stack: &Stack, request: Request<'_>) -> Result<Sna
         let deployment = Deployment {
             event_log: request.common.event_log.as_deref().map(EventLog::open).transpose()?,
             opening: Cell::new(Some(began.elapsed())),
-            ..Deployment::new(&request, &prepared, listen_for_interrupts()?)
+            ..Deployment::new(&request, &prepared, listen_for_interrupts()?)?
         };
         deployment.run(writer.as_mut()).await
     })
@@ -65,12 +67,37 @@ struct Deployment<'a> {
     opening: Cell<Option<Duration>>,
     /// Those of the last pass.
     counts: RefCell<Counts>,
+    /// The request's, and the plan's if there is one.
+    settings: Settings,
+    /// The preview that the user is asked about. The update is held to it.
+    shown: RefCell<Option<Arc<Mandate>>>,
 }
 
 impl<'a> Deployment<'a> {
-    fn new(request: &'a Request<'a>, prepared: &'a Prepared, interrupts: Interrupts) -> Self {
-        let (context, opening, counts) = (&prepared.context, Cell::default(), RefCell::default());
-        Self { context, request, prepared, channel: None, event_log: None, interrupts, opening, counts }
+    fn new(request: &'a Request<'a>, prepared: &'a Prepared, interrupts: Interrupts) -> Result<Self> {
+        let (context, (opening, counts, shown)) = (&prepared.context, Default::default());
+        let settings = context.planning.bind(prepared, request.settings.clone())?;
+        Ok(Self {
+            context,
+            request,
+            prepared,
+            channel: None,
+            event_log: None,
+            interrupts,
+            opening,
+            counts,
+            settings,
+            shown,
+        })
+    }
+
+    /// A plan that was given has the last word.
+    fn is_held_to_preview(&self) -> bool {
+        let is_asked =
+            |approval: &Approval| !approval.skip_preview && !self.context.skips_confirmation(approval.yes);
+        self.request.changes_objects()
+            && self.request.approval.is_some_and(is_asked)
+            && self.settings.mandate.is_none()
     }
 
     async fn run(&self, writer: Option<&mut Writer>) -> Result<Snapshot> {
@@ -84,6 +111,7 @@ impl<'a> Deployment<'a> {
             let details = tally.as_ref().map(|tally| || tally.details(&self.display(true, 0)));
             confirm(self.context.terminal, &self.interrupts, self.request.action.noun(), details).await?;
         }
+        self.context.planning.release.check_unchanged()?;
         let expected_steps =
             tally.map_or(self.prepared.state.snapshot.records.len(), |tally| tally.step_count());
         self.apply(writer, cipher, expected_steps).await
@@ -97,7 +125,8 @@ impl<'a> Deployment<'a> {
 
     /// Previews unless that is skipped. Also says whether anything may change.
     async fn look_first(&self, approval: &Approval) -> Result<(Option<Tally>, bool)> {
-        if !approval.skip_preview {
+        // What a preview can see of a deviation must show before the first change.
+        if !approval.skip_preview || self.settings.mandate.is_some() {
             return self.preview().await.map(|(_, tally, has_changes)| (Some(tally), has_changes));
         }
         // Only the program can tell which shared resources it needs, and none may be missing once changes begin.
@@ -116,7 +145,13 @@ impl<'a> Deployment<'a> {
     /// Also says whether anything would change.
     async fn preview(&self) -> Result<(Snapshot, Tally, bool)> {
         let before = &self.prepared.state.snapshot;
-        let (outcome, tally) = self.pass(Pass::Preview, before.records.len()).await?;
+        let (mut outcome, tally) = self.pass(Pass::Preview, before.records.len()).await?;
+        if self.is_held_to_preview() {
+            self.shown.replace(Some(Arc::new(Mandate::new(
+                std::mem::take(&mut outcome.planned),
+                Moves::default(),
+            ))));
+        }
         let has_changes = outcome.counts.keys().any(|op| op.is_change());
         if outcome.failure.is_none_or(|class| class == ErrorClass::UnexpectedChanges) {
             if let Some(foresight) = &self.context.foresight {
@@ -160,7 +195,13 @@ impl<'a> Deployment<'a> {
         writer
             .stack
             .change_uses(|uses| {
-                history::note_uses(uses, self.request, self.prepared, &outcome, cipher.as_ref())
+                history::note_uses(
+                    uses,
+                    (&self.request.action, &self.settings.scope),
+                    self.prepared,
+                    &outcome,
+                    cipher.as_ref(),
+                )
             })
             .map_err(|error| error.context("the state is saved, but not what the stack uses"))?;
         let snapshot = self.judge(outcome, Some(saving.elapsed()))?;
@@ -183,6 +224,15 @@ impl<'a> Deployment<'a> {
         let message = match class {
             ErrorClass::Cancelled => format!("{noun} cancelled"),
             ErrorClass::UnexpectedChanges => action.surprise().into(),
+            _ if outcome.has_deviated && saving.is_none() => {
+                return Err(Error::new(format!(
+                    "the {} deviates from its plan, so nothing was changed",
+                    action.noun()
+                )));
+            }
+            _ if outcome.has_deviated => {
+                return Err(Error::new(format!("the {noun} stopped where it would have left its plan")));
+            }
             _ => return Err(Error::new(format!("{noun} failed"))),
         };
         Err(Error::new(message).class(class))

@@ -4,12 +4,18 @@ use std::sync::Arc;
 
 use purlin_core::journal::Journal;
 use purlin_core::redact::MASK;
-use purlin_core::{Diagnostic, Events, Result, signed};
+use purlin_core::{Diagnostic, Event, Events, Result, signed};
 use purlin_engine::{Interrupts, Operation, Outcome, Settings};
+use purlin_planner::mandate::Mandate;
 use purlin_providers::LocalHost;
+use purlin_report::review::Review;
 use purlin_report::{Conclusion, Display, Format, Reporter, Sink, Tally};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
+use super::appeals::Hearing;
 use super::{Action, Deployment};
+use crate::planning::{comment, concealed};
 
 pub enum Pass {
     /// A preview that nobody sees.
@@ -22,7 +28,7 @@ impl Deployment<'_> {
     pub(super) async fn pass(&self, pass: Pass, expected_steps: usize) -> Result<(Outcome, Tally)> {
         let (prepared, is_probe) = (self.prepared, matches!(pass, Pass::Probe));
         let journal = if let Pass::Apply(journal) = pass { Some(journal) } else { None };
-        let (preview, mut settings) = (journal.is_none(), self.settings()?);
+        let (preview, mut settings) = (journal.is_none(), self.settings(journal.is_none())?);
         settings.continue_on_error |= is_probe;
         let mut display = self.display(preview, expected_steps);
         let sink: Sink = match self.channel {
@@ -35,7 +41,7 @@ impl Deployment<'_> {
             None if preview && self.request.approval.is_some() && self.request.common.json => {
                 Box::new(std::io::stderr())
             }
-            None => Box::new(std::io::stdout()),
+            None => self.context.terminal.sink(),
         };
         let (mut log, mut delivery) = (None, None);
         if let Some(event_log) = self.event_log.as_ref().filter(|_| !is_probe) {
@@ -43,8 +49,20 @@ impl Deployment<'_> {
             log = Some(Reporter::start(Display { format: Format::EventStream, ..display.clone() }, sink)?);
             delivery = sending;
         }
+        let planning = &self.context.planning;
+        let witness = Display { format: Format::Digest, ..display.clone() };
+        let witness = planning
+            .keeps_previews()
+            .then(|| Reporter::start(witness, Box::new(std::io::sink())))
+            .transpose()?;
         let reporter = Reporter::start(display, sink)?;
-        let events = join(&reporter, log.as_ref(), self.request.common.show_secrets);
+        let events = join(&reporter, log.iter().chain(&witness), self.request.common.show_secrets);
+        let hearing = self
+            .shown
+            .borrow()
+            .clone()
+            .filter(|_| !preview)
+            .map(|shown| self.hear_appeals(shown, &mut settings, &reporter));
         prepared.resolved.secrets.iter().for_each(|secret| events.learn_secret(secret));
 
         let mut options = prepared.host.clone();
@@ -77,6 +95,13 @@ impl Deployment<'_> {
         let acknowledger = tokio::spawn(acknowledge(self.interrupts.clone(), events.clone()));
         let outcome = deployment.run(operation).await;
         acknowledger.abort();
+        if let Some(hearing) = hearing {
+            hearing.abort();
+            _ = hearing.await;
+        }
+        if preview && let Ok(Some(remark)) = planning.remark(prepared, &host.found()) {
+            events.say(remark);
+        }
         if matches!(action, Action::Update) && outcome.failure.is_none() {
             prepared.role.idle_entries(&outcome.declared).into_iter().for_each(|warning| events.say(warning));
         }
@@ -90,17 +115,47 @@ impl Deployment<'_> {
         if let Some(delivery) = delivery {
             delivery.finish().await;
         }
+        if let Some(witness) = witness {
+            let review =
+                witness.finish(conclusion()).review(comment::label(&prepared.stack), outcome.counts.clone());
+            let steps = Vec::from_iter(outcome.planned.iter().map(|step| concealed(step.clone(), &events)));
+            let review = Review { obstacle: (!is_complete).then(|| "the preview failed".into()), ..review };
+            planning.keep(self.request, prepared, review, &steps, &host.found())?;
+        }
         Ok((outcome, tally))
     }
 
-    fn settings(&self) -> Result<Settings> {
+    fn hear_appeals(
+        &self,
+        shown: Arc<Mandate>,
+        settings: &mut Settings,
+        reporter: &Reporter,
+    ) -> JoinHandle<()> {
+        let (sender, appeals) = mpsc::unbounded_channel();
+        (settings.mandate, settings.appeals) = (Some(shown), Some(sender));
+        let hearing = Hearing {
+            terminal: self.context.terminal,
+            interrupts: self.interrupts.clone(),
+            stack: self.label(),
+            noun: self.request.action.noun(),
+            interludes: reporter.interludes(),
+        };
+        tokio::spawn(hearing.hold(appeals))
+    }
+
+    fn label(&self) -> String {
+        self.channel.map_or_else(|| self.context.stack_label(&self.prepared.stack), |own| own.label.clone())
+    }
+
+    fn settings(&self, preview: bool) -> Result<Settings> {
         let (prepared, request) = (self.prepared, self.request);
         Ok(Settings {
             runtime: prepared.setup.iter().map(|setup| setup.workspace.project.runtime.as_str()).collect(),
             sharing: prepared.role.survey(self.context, &prepared.state.snapshot, &request.action)?,
             defaults: prepared.defaults.clone(),
             looks_ahead: self.context.foresight.is_some(),
-            ..request.settings.clone()
+            makes_plan: preview && (self.context.planning.saves_plan() || self.is_held_to_preview()),
+            ..self.settings.clone()
         })
     }
 
@@ -112,14 +167,11 @@ impl Deployment<'_> {
             (false, _, _) if terminal.interactive => Format::Terminal,
             _ => Format::Plain,
         };
-        let label = self
-            .channel
-            .map_or_else(|| self.context.stack_label(&self.prepared.stack), |own| own.label.clone());
         let config = self.prepared.resolved.config.iter();
         Display {
             format: self.channel.map_or(format, |channel| channel.format),
             palette: terminal.palette,
-            title: format!("{} ({label})", action.under_way(preview)),
+            title: format!("{} ({})", action.under_way(preview), self.label()),
             preview,
             expected_steps,
             full_diffs: common.diff,
@@ -144,18 +196,18 @@ impl Deployment<'_> {
     }
 }
 
-/// The log is a file, so it never gets a secret.
-fn join(screen: &Reporter, log: Option<&Reporter>, show_secrets: bool) -> Events {
-    match (screen.inlet(), log.map(Reporter::inlet)) {
-        (screen, log) if show_secrets => {
-            Events::with_confidant(log.unwrap_or_else(|| Box::new(drop)), Some(screen))
+/// What the others get ends up in files, so they never get a secret.
+fn join<'r>(screen: &Reporter, others: impl Iterator<Item = &'r Reporter>, show_secrets: bool) -> Events {
+    let mut inlets = Vec::from_iter(others.map(Reporter::inlet));
+    let confidant = show_secrets.then(|| screen.inlet());
+    inlets.extend((!show_secrets).then(|| screen.inlet()));
+    let to_all = move |event: Event| {
+        if let Some((last, rest)) = inlets.split_last() {
+            rest.iter().for_each(|inlet| inlet(event.clone()));
+            last(event);
         }
-        (screen, None) => Events::new(screen),
-        (screen, Some(log)) => Events::new(move |event| {
-            log(event.clone());
-            screen(event);
-        }),
-    }
+    };
+    Events::with_confidant(Box::new(to_all), confidant)
 }
 
 async fn acknowledge(interrupts: Interrupts, events: Events) {

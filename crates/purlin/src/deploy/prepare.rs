@@ -1,9 +1,11 @@
 //! Everything that a deployment needs and that can fail before it starts: keys, settings, plugin paths.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
-use purlin_config::resolve::{self, Resolved};
+use purlin_config::approval::Approvals;
+use purlin_config::resolve::{self, Inherited, Resolved};
 use purlin_config::{Data, Project, Settings, StackFile};
 use purlin_core::defaults::Defaults;
 use purlin_core::json::Secrets;
@@ -11,6 +13,8 @@ use purlin_core::program::Briefing;
 use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef};
 use purlin_environments::Depth;
 use purlin_languages::{Setup, Workspace, is_dynamic_package};
+use purlin_plans::StateVersion;
+use purlin_plans::artifacts::Release;
 use purlin_providers::{HostOptions, Makers, SchemaCache, Stacks};
 use purlin_state::{Stack, State, Writer};
 
@@ -18,7 +22,8 @@ use super::Request;
 use super::publish::Publisher;
 use super::sharing::Role;
 use crate::context::Context;
-use crate::keyring;
+use crate::keyring::{self, StackKeys};
+use crate::planning::requirement;
 use crate::scratch::Scratch;
 use crate::stack_environment::StackEnvironment;
 
@@ -38,6 +43,10 @@ pub struct Prepared {
     pub publisher: Publisher,
     pub role: Role,
     pub defaults: Arc<Defaults>,
+    pub approvals: Approvals,
+    pub keys: StackKeys,
+    /// `None` unless a plan is made or followed.
+    pub state_version: Option<StateVersion>,
     _files: Option<Scratch>,
 }
 
@@ -52,6 +61,8 @@ impl Prepared {
             (context.reading_afresh(), writer.as_deref().map_or_else(|| stack.load(), Writer::state)?);
         let context = &own;
         state.check_deployable()?;
+        let state_version = context.planning.state_version(stack, &state.snapshot)?;
+        context.planning.check_state(&stack.name, state_version.as_ref())?;
         let runs_program = request.action.runs_program();
         let project = if runs_program {
             Some(context.require_project_of(&stack.name)?)
@@ -59,6 +70,17 @@ impl Prepared {
             context.project_of(&stack.name)?
         };
         let file = project.map(|_| settings_file(context, &stack.name, request)).transpose()?;
+        let settings = project.map(|project| Settings::find(project.root())).transpose()?.unwrap_or_default();
+        if request.changes_objects() {
+            project.map_or_else(
+                || refuse_unseen_requirement(stack),
+                |_| requirement::enforce(&settings.approvals, &stack.name, context.planning.given.as_ref()),
+            )?;
+        }
+        // Git works on its answer meanwhile.
+        project
+            .filter(|_| request.approval.is_some())
+            .map(|project| context.repositories.around(project.root()));
 
         let keyring = &context.keyring;
         if let Some(writer) = writer
@@ -78,7 +100,6 @@ impl Prepared {
         };
         let (variables, files) = Scratch::for_exports(&environment.exports)?;
         let context = &context.exporting(variables);
-        let settings = project.map(|project| Settings::find(project.root())).transpose()?.unwrap_or_default();
         let role = Role::new(context, stack, &state.snapshot, settings.shared.clone(), &request.action)?;
         let publisher = Publisher::new(&settings, &stack.name, role.is_owner())?;
         let defaults = Arc::new(settings.defaults_of(&stack.name.name));
@@ -88,7 +109,7 @@ impl Prepared {
             resolved = resolve::resolve(
                 project,
                 file,
-                &environment.inherited,
+                &with_artifacts(&environment.inherited, &context.planning.release, file)?,
                 request.validate_config,
                 |ciphertext| keyring.open_file(file)?.decrypt(ciphertext),
             )?;
@@ -115,7 +136,10 @@ impl Prepared {
         }
         let host = host_options(context, &stack.name, &state.snapshot, setup.as_ref())?;
         resolved.secrets.extend(environment.secrets.iter().cloned());
-        Ok(Self {
+        let prepared = Self {
+            keys: StackKeys::new(keyring, &state, file.as_ref()),
+            approvals: settings.approvals,
+            state_version,
             context: own,
             stack: stack.name.clone(),
             state,
@@ -128,8 +152,43 @@ impl Prepared {
             role,
             defaults,
             _files: files,
-        })
+        };
+        if request.changes_objects()
+            && prepared.approvals.required_of(&stack.name.name).iter().any(|own| own.same_program)
+        {
+            context.planning.require_same_program(&prepared)?;
+        }
+        Ok(prepared)
     }
+
+    pub fn project_folder(&self) -> Option<&Path> {
+        self.setup.as_ref().map(|setup| setup.workspace.project.root())
+    }
+}
+
+/// No setting may pass for an artifact that has been checked.
+fn with_artifacts(inherited: &Inherited, release: &Release, file: &StackFile) -> Result<Inherited> {
+    let mut all = inherited.clone();
+    for (key, data) in release.settings() {
+        if let Some(site) = file.site(&key) {
+            return Err(Error::new(format!("{key} is set here, and also comes from a manifest"))
+                .at(site)
+                .hint("remove the setting"));
+        }
+        all.settings.insert(key, data);
+    }
+    Ok(all)
+}
+
+fn refuse_unseen_requirement(stack: &Stack) -> Result<()> {
+    if stack.uses()?.requires_plan {
+        return Err(Error::new(format!(
+            "{} may be changed only by a plan, as its project's Purlin.yaml says",
+            stack.name
+        ))
+        .hint("run this in the project's folder"));
+    }
+    Ok(())
 }
 
 fn settings_file(context: &Context, stack: &StackRef, request: &Request<'_>) -> Result<StackFile> {

@@ -75,6 +75,12 @@ pub struct Request<'a> {
     pub validate_config: bool,
 }
 
+impl Request<'_> {
+    pub fn changes_objects(&self) -> bool {
+        self.approval.is_some() && matches!(self.action, Action::Update | Action::Destroy { .. })
+    }
+}
+
 /// Fails before anything has been touched if there will be nobody to confirm.
 pub fn check_approval(context: &Context, approval: Option<&Approval>, common: &Common) -> Result<()> {
     let can_ask = context.terminal.interactive && !common.json;

@@ -1,11 +1,15 @@
 //! One stack's turn in a run over many, which previews all of them before it applies any.
 
+use std::sync::Arc;
+
 use purlin_core::Result;
 use purlin_core::step::Counts;
 use purlin_engine::Interrupts;
+use purlin_planner::mandate::Mandate;
 use purlin_state::{Stack, Writer};
 
-use super::{Channel, Deployment, Prepared, Request, block_on};
+use super::appeals::FLOOR;
+use super::{Channel, Deployment, Prepared, Request, block_on, confirm};
 use crate::context::Context;
 
 pub struct Turn<'a> {
@@ -21,6 +25,8 @@ pub struct Turn<'a> {
 pub struct Findings {
     pub counts: Counts,
     pub has_unknown_settings: bool,
+    /// The preview that the user is asked about.
+    pub shown: Option<Arc<Mandate>>,
 }
 
 impl Turn<'_> {
@@ -45,6 +51,11 @@ impl Turn<'_> {
                 Some(counts) => counts.keys().any(|op| op.is_change()),
                 None => deployment.look_first(approval).await?.1,
             };
+            if previewed.is_none() && may_change && deployment.is_held_to_preview() {
+                let (_floor, what) =
+                    (FLOOR.lock().await, format!("{} of {}", self.request.action.noun(), self.channel.label));
+                confirm(self.context.terminal, self.interrupts, &what, None::<fn() -> String>).await?;
+            }
             deployment.apply(writer, deployment.open_key(may_change)?, 0).await.map(drop)
         })
     }
@@ -59,10 +70,11 @@ impl Turn<'_> {
         findings.has_unknown_settings = prepared.environment.has_unknowns;
         let deployment = Deployment {
             channel: Some(self.channel),
-            ..Deployment::new(&self.request, &prepared, self.interrupts.clone())
+            shown: findings.shown.take().into(),
+            ..Deployment::new(&self.request, &prepared, self.interrupts.clone())?
         };
         let result = block_on(work(&deployment, writer));
-        findings.counts = deployment.counts.take();
+        (findings.counts, findings.shown) = (deployment.counts.take(), deployment.shown.take());
         result
     }
 }

@@ -3,6 +3,7 @@
 mod choice;
 mod passphrases;
 mod past;
+mod stack_keys;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -20,6 +21,7 @@ pub use self::choice::{SecretsChoice, provider_url};
 use self::passphrases::Passphrases;
 pub use self::passphrases::create_once;
 pub use self::past::PastKeys;
+pub use self::stack_keys::StackKeys;
 use crate::environment::Environment;
 use crate::terminal::Terminal;
 

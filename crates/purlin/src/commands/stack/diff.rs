@@ -72,7 +72,7 @@ impl Diff {
     }
 }
 
-fn not_compared(obstacle: &Error) -> Diagnostic {
+pub fn not_compared(obstacle: &Error) -> Diagnostic {
     let hint = obstacle.diagnostics.first().and_then(|diagnostic| diagnostic.hint.clone());
     Diagnostic { hint, ..Diagnostic::warning(format!("secrets are not compared: {obstacle}")) }
 }

@@ -5,17 +5,29 @@ use jiff::Timestamp;
 use purlin_config::Data;
 use purlin_config::yaml::Document;
 use purlin_core::{Result, Urn};
+use purlin_planner::comparison::ResourceChange;
 use purlin_planner::edits;
+use purlin_report::comparison::{resource_json, resource_lines};
+use purlin_report::text::{Tone, one_line};
 use purlin_state::{Stack, State, Update, UsedRevision};
+use purlin_vcs::links;
 use serde::Serialize;
 
+use super::trail::Trail;
 use crate::commands::config::Shown;
 use crate::context::Context;
-use crate::deploy::history::ENVIRONMENTS;
+use crate::deploy::history::{ENVIRONMENTS, RELEASE_NAME, RELEASE_VERSION};
 use crate::keyring::PastKeys;
+use crate::source::USER;
+use crate::terminal::Terminal;
 
 /// What Pulumi shows for a secret whose key is gone.
 const UNREADABLE: &str = "ERROR_UNABLE_TO_DECRYPT";
+const SHORT_COMMIT: usize = 8;
+const OPTIONAL_COLUMNS: [(&str, Cell); 4] =
+    [("BY", user), ("COMMIT", commit), ("RELEASE", release), ("ENVIRONMENTS", revisions_used)];
+
+type Cell = fn(&Update) -> String;
 
 #[derive(Args)]
 pub struct History {
@@ -31,7 +43,10 @@ pub struct History {
     /// Print JSON, which includes each update's settings
     #[arg(short, long)]
     json: bool,
-    /// Show secret settings in clear
+    /// Show how one resource has changed, by its name or URN
+    #[arg(long, value_name = "NAME")]
+    resource: Option<String>,
+    /// Show secrets in clear
     #[arg(long)]
     show_secrets: bool,
 }
@@ -48,39 +63,117 @@ struct Entry {
     result: String,
     end_time: String,
     resource_changes: BTreeMap<String, usize>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    links: BTreeMap<&'static str, String>,
+    /// Only with `--resource`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resources: Vec<serde_json::Value>,
 }
 
 impl History {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
         let limit = if self.page_size == 0 { usize::MAX } else { self.page_size };
-        let updates = stack.history(self.page.saturating_sub(1).saturating_mul(self.page_size), limit)?;
-        if self.json {
-            let keys = PastKeys::new(context, stack);
-            let entries: Result<Vec<_>> =
-                updates.into_iter().map(|update| self.entry(&keys, update)).collect();
-            return context.terminal.print_json(&entries?);
-        }
-        let shows_environments = updates.iter().any(|update| update.environment.contains_key(ENVIRONMENTS));
-        let cells = |update: Update| {
-            let environments = shows_environments.then(|| revisions_used(&update));
-            let changes: Vec<_> =
-                update.resource_changes.iter().map(|(op, count)| format!("{count} {op}")).collect();
-            let started = if self.full_dates {
-                time(update.start_time).to_string()
-            } else {
-                super::ago(time(update.start_time))
-            };
-            let took = format!("{}s", update.end_time.saturating_sub(update.start_time));
-            let cells =
-                [update.version.to_string(), update.kind, update.result, started, took, changes.join(", ")];
-            cells.into_iter().chain(environments).chain([update.message]).collect()
+        let (skip, keys) =
+            (self.page.saturating_sub(1).saturating_mul(self.page_size), PastKeys::new(context, stack));
+        let (updates, changes): (Vec<_>, Vec<_>) = match &self.resource {
+            Some(name) => Trail { context, stack, keys: &keys, reveals: self.show_secrets }
+                .follow(name, skip, limit)?
+                .into_iter()
+                .unzip(),
+            None => stack.history(skip, limit)?.into_iter().map(|update| (update, Vec::new())).unzip(),
         };
-        let mut heading = vec!["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "CHANGES"];
-        heading.extend(shows_environments.then_some("ENVIRONMENTS").into_iter().chain(["MESSAGE"]));
-        context.terminal.print_table(&heading, updates.into_iter().map(cells))
+        if self.json {
+            let entries =
+                updates.into_iter().zip(&changes).map(|(update, changes)| self.entry(&keys, update, changes));
+            return context.terminal.print_json(&entries.collect::<Result<Vec<_>>>()?);
+        }
+        if self.resource.is_none() {
+            return self.print_table(context.terminal, &updates);
+        }
+        updates
+            .iter()
+            .zip(&changes)
+            .try_for_each(|(update, changes)| self.print_changes(context.terminal, update, changes))
     }
 
-    fn entry(&self, keys: &PastKeys<'_>, update: Update) -> Result<Entry> {
+    fn started(&self, update: &Update) -> String {
+        if self.full_dates {
+            time(update.start_time).to_string()
+        } else {
+            super::ago(time(update.start_time))
+        }
+    }
+
+    /// A column that no update fills is left out.
+    fn print_table(&self, terminal: Terminal, updates: &[Update]) -> Result<()> {
+        let mut optional = Vec::from(OPTIONAL_COLUMNS);
+        optional.retain(|(_, cell)| updates.iter().any(|update| !cell(update).is_empty()));
+        let cells = |update: &Update| {
+            let changes =
+                Vec::from_iter(update.resource_changes.iter().map(|(op, count)| format!("{count} {op}")));
+            let took = format!("{}s", update.end_time.saturating_sub(update.start_time));
+            let cells = [
+                update.version.to_string(),
+                update.kind.clone(),
+                update.result.clone(),
+                self.started(update),
+                took,
+                changes.join(", "),
+            ];
+            cells
+                .into_iter()
+                .chain(optional.iter().map(|(_, cell)| cell(update)))
+                .chain([update.message.clone()])
+                .collect()
+        };
+        let mut heading = vec!["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "CHANGES"];
+        heading.extend(optional.iter().map(|(name, _)| *name).chain(["MESSAGE"]));
+        terminal.print_table(&heading, updates.iter().map(cells))?;
+        let links = Vec::from_iter(updates.iter().flat_map(|update| {
+            links(&update.environment)
+                .into_values()
+                .map(|url| format!("{:<7}  {}", update.version, one_line(&url)))
+        }));
+        if links.is_empty() {
+            return Ok(());
+        }
+        terminal.print(&format!(
+            "\n{}\n{}",
+            terminal.palette.paint(Tone::Heading, "VERSION  LINK"),
+            links.join("\n")
+        ))
+    }
+
+    fn print_changes(&self, terminal: Terminal, update: &Update, changes: &[ResourceChange]) -> Result<()> {
+        let mut parts = vec![format!(
+            "Version {}: {} {} {}",
+            update.version,
+            update.kind,
+            update.result,
+            self.started(update)
+        )];
+        let labelled = [("by", user(update)), ("commit", commit(update)), ("release", release(update))];
+        parts.extend(
+            labelled
+                .iter()
+                .filter(|(_, text)| !text.is_empty())
+                .map(|(label, text)| format!("{label} {text}")),
+        );
+        let notes = Some(update.message.clone())
+            .filter(|text| !text.is_empty())
+            .into_iter()
+            .chain(links(&update.environment).into_values());
+        let changes = changes.iter().flat_map(|change| resource_lines(change, terminal.palette, false));
+        let body = String::from_iter(
+            notes.map(|note| one_line(&note)).chain(changes).map(|line| format!("    {line}\n")),
+        );
+        terminal.print(&format!(
+            "{}\n{body}",
+            terminal.palette.paint(Tone::Heading, &one_line(&parts.join(", ")))
+        ))
+    }
+
+    fn entry(&self, keys: &PastKeys<'_>, update: Update, changes: &[ResourceChange]) -> Result<Entry> {
         // Someone who has today's key may lack an earlier one.
         let decrypt = |ciphertext: &str| {
             let secret = keys.decrypt_setting(update.version, ciphertext);
@@ -91,6 +184,8 @@ impl History {
             config.insert(key, Shown::new(&data, self.show_secrets.then_some(&decrypt))?);
         }
         Ok(Entry {
+            links: links(&update.environment),
+            resources: changes.iter().map(resource_json).collect::<Result<_>>()?,
             version: update.version,
             kind: update.kind,
             start_time: super::json_time(time(update.start_time)),
@@ -118,6 +213,24 @@ pub fn version(stack: &Stack, version: usize) -> Result<State> {
 pub fn settings(update: &Update) -> Result<BTreeMap<String, Data>> {
     let read = |json: &str| Ok(Data::from(Document::parse("history".into(), json.into())?.root.as_ref()));
     update.config.iter().map(|(key, json)| read(json.get()).map(|data| (key.clone(), data))).collect()
+}
+
+fn fact<'u>(update: &'u Update, key: &str) -> &'u str {
+    update.environment.get(key).map_or("", String::as_str)
+}
+
+/// Pulumi records no user.
+fn user(update: &Update) -> String {
+    update.environment.get(USER).map_or(fact(update, "git.author"), String::as_str).to_owned()
+}
+
+fn commit(update: &Update) -> String {
+    let short = String::from_iter(fact(update, "git.head").chars().take(SHORT_COMMIT));
+    if fact(update, "git.dirty") == "true" { short + "-dirty" } else { short }
+}
+
+fn release(update: &Update) -> String {
+    format!("{} {}", fact(update, RELEASE_NAME), fact(update, RELEASE_VERSION)).trim().to_owned()
 }
 
 fn revisions_used(update: &Update) -> String {

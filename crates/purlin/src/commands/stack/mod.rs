@@ -14,6 +14,7 @@ pub mod remove;
 mod rename;
 mod show;
 mod tag;
+mod trail;
 
 use clap::{Args, Subcommand};
 use jiff::Timestamp;

@@ -1,0 +1,115 @@
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use purlin_core::{Error, ErrorClass, Result};
+use purlin_plans::artifacts::{self, Addition, Release};
+use serde_json::json;
+
+use crate::context::Context;
+
+const USUAL_MANIFEST: &str = "manifest.yaml";
+
+#[derive(Subcommand)]
+pub enum ArtifactCommand {
+    /// Put a file and its digest in a manifest
+    Add(Add),
+    /// Check every artifact against its digest
+    Verify(Verify),
+}
+
+#[derive(Args)]
+pub struct Add {
+    file: PathBuf,
+    /// What programs call it [default: the file's name, up to its first dot]
+    #[arg(long)]
+    name: Option<String>,
+    /// The file of manifests to write. It is JSON if its name says so
+    #[arg(long, value_name = "FILE", default_value = USUAL_MANIFEST)]
+    manifest: PathBuf,
+    /// [default: made from the name and the digest]
+    #[arg(long)]
+    id: Option<String>,
+    /// Repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    label: Vec<(String, String)>,
+    /// For the program. Repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    annotation: Vec<(String, String)>,
+    /// Also list it in this release
+    #[arg(long, value_name = "NAME")]
+    release: Option<String>,
+    /// The release's version
+    #[arg(long, requires = "release")]
+    version: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// Files or folders of manifests [default: manifest.yaml]
+    paths: Vec<PathBuf>,
+    #[arg(long, hide = true)]
+    manifest: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}
+
+impl ArtifactCommand {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Add(command) => command.run(context),
+            Self::Verify(command) => command.run(context),
+        }
+    }
+}
+
+impl Add {
+    fn run(self, context: &Context) -> Result<()> {
+        let Self { file, name, manifest, id, label: labels, annotation: annotations, release, version } =
+            self;
+        if !file.is_file() {
+            return Err(Error::new(format!("{} is not a file", file.display()))
+                .hint("an artifact is one file, so pack a folder first")
+                .class(ErrorClass::Usage));
+        }
+        let name =
+            name.unwrap_or_else(|| file.file_prefix().unwrap_or_default().to_string_lossy().into_owned());
+        let added =
+            artifacts::add(&manifest, &Addition { file, name, id, labels, annotations, release, version })?;
+        context.terminal.note(format!(
+            "Added {} to {}, with the id {} and sha256 {}",
+            added.name,
+            manifest.display(),
+            added.id,
+            added.sha256
+        ));
+        Ok(())
+    }
+}
+
+impl Verify {
+    fn run(self, context: &Context) -> Result<()> {
+        let mut paths = [self.paths, self.manifest].concat();
+        if paths.is_empty() {
+            paths.push(USUAL_MANIFEST.into());
+        }
+        let (release, terminal) = (Release::load(&paths)?, context.terminal);
+        if self.json {
+            let artifacts = release.artifacts.iter().map(|own| json!({"name": own.name, "id": own.id, "sha256": own.sha256, "path": own.path.to_string_lossy()}));
+            return terminal
+                .print_json(&json!({"releases": release.releases, "artifacts": Vec::from_iter(artifacts)}));
+        }
+        let rows =
+            release.artifacts.iter().map(|own| vec![own.name.clone(), own.id.clone(), own.sha256.clone()]);
+        terminal.print_table(&["NAME", "ID", "SHA256"], rows)?;
+        let of_release =
+            Some(release.label()).filter(|label| !label.is_empty()).map(|label| format!(" of {label}"));
+        terminal.note(format!("Every artifact{} has its digest.", of_release.unwrap_or_default()));
+        Ok(())
+    }
+}

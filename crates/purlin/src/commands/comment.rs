@@ -1,0 +1,77 @@
+use std::io::{IsTerminal, Read};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use purlin_config::text;
+use purlin_core::{Error, ErrorClass, Result};
+use purlin_report::markdown;
+use purlin_vcs::comments::{Service, Thread, Wishes};
+
+use crate::context::Context;
+
+#[derive(Args)]
+#[command(
+    after_help = "The token is taken from GITHUB_TOKEN or GITLAB_TOKEN. In CI, so are the defaults from its variables."
+)]
+pub struct Comment {
+    /// What `preview --format markdown` printed [default: standard input]
+    file: Option<PathBuf>,
+    #[arg(long, value_enum)]
+    service: Option<Host>,
+    /// OWNER/NAME, or a GitLab project's id
+    #[arg(long)]
+    repo: Option<String>,
+    /// The number of the pull or merge request
+    #[arg(long, alias = "mr", value_name = "NUMBER")]
+    pr: Option<u64>,
+    /// The address of the service's API
+    #[arg(long, value_name = "URL")]
+    api_url: Option<String>,
+    /// Tells this comment from others of purlin's [default: the operation and the stack]
+    #[arg(long)]
+    key: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Host {
+    Github,
+    Gitlab,
+}
+
+impl Comment {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let text = self.read()?;
+        let (own_marker, body) = markdown::split_marker(&text);
+        if body.trim().is_empty() {
+            return Err(Error::new("there is nothing to post")
+                .hint("give it the output of `purlin preview --format markdown`")
+                .class(ErrorClass::Usage));
+        }
+        let marker = self.key.as_deref().map(markdown::marker).or(own_marker.map(str::to_owned));
+        let marker = marker.unwrap_or_else(|| markdown::marker("comment"));
+        let service = self.service.map(|host| match host {
+            Host::Github => Service::GitHub,
+            Host::Gitlab => Service::GitLab,
+        });
+        let wishes = Wishes { service, api_url: self.api_url, repository: self.repo, number: self.pr };
+        let on_wait = |message| context.terminal.note(message);
+        let thread = Thread::find(wishes, &context.environment.for_clouds(), &on_wait)?;
+        let posted = thread.post(&marker, &markdown::within_limit(&marker, body))?;
+        let place = posted.url.map(|url| format!(": {url}")).unwrap_or_default();
+        context
+            .terminal
+            .note(format!("{} the comment{place}", if posted.is_new { "Posted" } else { "Updated" }));
+        Ok(())
+    }
+
+    fn read(&self) -> Result<String> {
+        if let Some(path) = self.file.as_ref().filter(|path| path.as_os_str() != "-") {
+            return Ok(text::read(path)?.0);
+        }
+        let mut bytes = Vec::new();
+        if !std::io::stdin().is_terminal() {
+            std::io::stdin().read_to_end(&mut bytes)?;
+        }
+        Ok(text::decode(&bytes)?.0)
+    }
+}

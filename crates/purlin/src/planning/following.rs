@@ -1,0 +1,91 @@
+//! Holding a deployment to the plan that it was given.
+
+use std::sync::Arc;
+
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef};
+use purlin_engine::Settings;
+use purlin_planner::mandate::Mandate;
+use purlin_plans::{Options, StackPlan, StateVersion};
+use purlin_providers::FoundPlugin;
+
+use super::{Planning, circumstances};
+use crate::deploy::Prepared;
+
+impl Planning {
+    /// Fails for a stack that the plan is not about.
+    pub fn plan_for(&self, stack: &StackRef) -> Result<Option<&StackPlan>> {
+        let Some(plan) = self.given.as_ref().map(|file| &file.plan) else { return Ok(None) };
+        let other = || {
+            let names = Vec::from_iter(plan.stacks.iter().map(|own| &own.name));
+            Error::new(format!("the plan is for {}, and not for {stack}", purlin_core::listed(&names)))
+                .hint("name the plan's stack with --stack; to promote a release, plan each stack with the same --manifest")
+        };
+        plan.stacks.iter().find(|own| own.name == stack.to_string()).map(Some).ok_or_else(other)
+    }
+
+    pub fn check_state(&self, stack: &StackRef, now: Option<&StateVersion>) -> Result<()> {
+        let planned = self.plan_for(stack)?.and_then(|plan| plan.state.as_ref());
+        let how = match planned.zip(now) {
+            Some((planned, now)) if planned.version != now.version => {
+                format!(
+                    "it is at version {}, and the plan starts from version {}",
+                    now.version, planned.version
+                )
+            }
+            Some((planned, now)) if planned.digest != now.digest => {
+                "its resources are not those that the plan starts from".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(format!("the state of {} has changed since the plan was made: {how}", stack.name))
+            .hint("make a new plan"))
+    }
+
+    /// Adds the plan's steps and flags.
+    pub fn bind(&self, prepared: &Prepared, settings: Settings) -> Result<Settings> {
+        let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(settings) };
+        let steps = plan.steps.iter().map(|step| step.decode(Some(&prepared.keys), &prepared.state.snapshot));
+        let mandate =
+            Mandate::new(steps.collect::<Result<Vec<_>>>()?, plan.paths.moves_to(&self.paths(prepared)));
+        let mut settings = Settings { mandate: Some(Arc::new(mandate)), ..settings };
+        // Pulumi's plans have no flags.
+        if plan.state.is_none() {
+            return Ok(settings);
+        }
+        let (options, scope) = (&plan.options, plan.options.scope()?);
+        let [own, planned] = [&settings.scope, &scope].map(|scope| Options::new(scope, false, false));
+        if own != planned && own != Options::default() {
+            return Err(Error::new("the plan was made with other targets, exclusions or replacements")
+                .hint("leave those flags out, since the plan has its own")
+                .class(ErrorClass::Usage));
+        }
+        settings.scope = scope;
+        if options.refresh || options.refresh_with_program {
+            (settings.refresh_first, settings.refresh_as_declared) =
+                (options.refresh, options.refresh_with_program);
+        }
+        Ok(settings)
+    }
+
+    /// Before the program runs.
+    pub fn require_same_program(&self, prepared: &Prepared) -> Result<()> {
+        let planned = self.plan_for(&prepared.stack)?.and_then(|plan| plan.digests.program.as_ref());
+        if planned.is_some() && planned == self.digests(prepared, &[])?.program.as_ref() {
+            return Ok(());
+        }
+        Err(Error::new(format!(
+            "the program is not the one that the plan was made with, as {} requires",
+            prepared.stack.name
+        ))
+        .hint("check out the plan's commit, or make a new plan"))
+    }
+
+    /// What counts is the steps, so other circumstances are only mentioned.
+    pub fn remark(&self, prepared: &Prepared, plugins: &[FoundPlugin]) -> Result<Option<Diagnostic>> {
+        let Some(plan) = self.plan_for(&prepared.stack)?.filter(|plan| plan.state.is_some()) else {
+            return Ok(None);
+        };
+        let changes = circumstances::changes(&plan.digests, &self.digests(prepared, plugins)?);
+        Ok(changes.map(|what| Diagnostic::warning(format!("changed since the plan was made: {what}"))))
+    }
+}

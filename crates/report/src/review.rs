@@ -1,0 +1,62 @@
+//! A preview or a saved plan, for someone who decides whether it is to happen.
+
+use purlin_core::step::{Counts, PropertyChange, Step};
+use purlin_core::{Diagnostic, Properties, Severity};
+
+use crate::tally::{Ended, Tally};
+use crate::text::Palette;
+use crate::{Conclusion, Display, Format, summary, tree};
+
+/// One stack. Its secrets are masked or sealed.
+#[derive(Clone, Default)]
+pub struct Review {
+    /// `PROJECT/STACK`.
+    pub stack: String,
+    pub steps: Vec<Step>,
+    pub outputs: Vec<PropertyChange>,
+    pub counts: Counts,
+    pub diagnostics: Vec<Diagnostic>,
+    /// Why there is no whole preview.
+    pub obstacle: Option<String>,
+}
+
+impl Tally {
+    /// It must have been kept for a digest, which has every step whole.
+    pub fn review(&self, stack: String, counts: Counts) -> Review {
+        let steps = self.ended.iter().map(|ended| ended.step.clone()).collect();
+        let diagnostics =
+            self.diagnostics.iter().filter(|own| own.severity >= Severity::Warning).cloned().collect();
+        let outputs = self.outputs.as_ref().map(|(_, changes)| changes.clone());
+        Review { stack, steps, outputs: outputs.unwrap_or_default(), counts, diagnostics, obstacle: None }
+    }
+}
+
+impl Review {
+    /// Only the steps, with every diff.
+    pub fn to_tree(&self, palette: Palette) -> String {
+        tree::of_steps(&self.tally(), &Display::for_review(palette)).join("\n")
+    }
+
+    pub fn to_text(&self, palette: Palette) -> String {
+        let conclusion = Conclusion { counts: self.counts.clone(), succeeded: true };
+        let closing = summary::closing(&self.tally(), &conclusion, &Display::for_review(palette));
+        format!("{}\n{}", self.to_tree(palette), closing.join("\n"))
+    }
+
+    fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        tally.ended.extend(self.steps.iter().map(|step| Ended {
+            step: step.clone(),
+            succeeded: true,
+            took: None,
+        }));
+        tally.outputs = Some((Properties::new(), self.outputs.clone()));
+        tally
+    }
+}
+
+impl Display {
+    pub(crate) fn for_review(palette: Palette) -> Self {
+        Self { format: Format::Tree, palette, preview: true, full_diffs: true, ..Self::default() }
+    }
+}

@@ -1,0 +1,179 @@
+//! One comment on a pull request, which later runs update.
+
+mod client;
+
+use purlin_cloud::Variables;
+use purlin_core::{Error, ErrorClass, Result};
+use reqwest::{Method, StatusCode};
+use serde_json::{Value as Json, json};
+
+use self::client::{Client, Failure};
+use crate::ci;
+
+/// A post that got no clear answer may have landed, so it is looked for before it is sent again.
+const POSTS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Service {
+    GitHub,
+    GitLab,
+}
+
+/// What the user has said. The rest comes from the CI system's variables.
+pub struct Wishes {
+    pub service: Option<Service>,
+    pub api_url: Option<String>,
+    pub repository: Option<String>,
+    pub number: Option<u64>,
+}
+
+pub struct Thread<'a> {
+    service: Service,
+    client: Client<'a>,
+    /// The path of its comments.
+    comments: String,
+    /// The path of one of them, but for the id.
+    comment: String,
+}
+
+pub struct Posted {
+    pub is_new: bool,
+    pub url: Option<String>,
+}
+
+/// Whose comments may be ours.
+enum Author {
+    Id(Json),
+    /// A GitHub app's token cannot ask who it is.
+    AnyBot,
+    Unknown,
+}
+
+impl<'a> Thread<'a> {
+    pub fn find(wishes: Wishes, variables: &Variables, on_wait: &'a dyn Fn(String)) -> Result<Self> {
+        let first = |names: &[&str]| names.iter().find_map(|name| variables.text(name)).map(str::to_owned);
+        let lacking = |what: &str, hint: &str| {
+            Error::new(format!("{what} is not known")).hint(hint).class(ErrorClass::Usage)
+        };
+        let signs = [
+            ("GITLAB_CI", Service::GitLab),
+            ("GITHUB_ACTIONS", Service::GitHub),
+            ("CI_API_V4_URL", Service::GitLab),
+            ("GITHUB_REPOSITORY", Service::GitHub),
+        ];
+        let detected =
+            signs.into_iter().find(|(sign, _)| variables.text(sign).is_some()).map(|(_, service)| service);
+        let service = wishes
+            .service
+            .or(detected)
+            .ok_or_else(|| lacking("the service", "pass --service github or gitlab"))?;
+        let (tokens, api, usual_api, repositories, number): (&[_], _, _, &[_], _) = match service {
+            Service::GitHub => (
+                &["GITHUB_TOKEN", "GH_TOKEN"],
+                "GITHUB_API_URL",
+                "https://api.github.com",
+                &["GITHUB_REPOSITORY"],
+                ci::github_pull_request(variables),
+            ),
+            Service::GitLab => (
+                &["GITLAB_TOKEN"],
+                "CI_API_V4_URL",
+                "https://gitlab.com/api/v4",
+                &["CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID", "CI_PROJECT_PATH"],
+                first(&["CI_MERGE_REQUEST_IID"]).and_then(|text| text.parse().ok()),
+            ),
+        };
+        let repository = wishes
+            .repository
+            .or_else(|| first(repositories))
+            .ok_or_else(|| lacking("the repository", "pass --repo OWNER/NAME"))?;
+        let number =
+            wishes.number.or(number).ok_or_else(|| lacking("the pull request", "pass --pr NUMBER"))?;
+        let token = first(tokens).ok_or_else(|| {
+            lacking("the token", &format!("set {} to one that may write comments", tokens[0]))
+        })?;
+        let (comments, comment) = service.paths(&repository, number)?;
+        let api = wishes.api_url.or_else(|| first(&[api])).unwrap_or_else(|| usual_api.into());
+        Ok(Self { service, client: Client::new(service, &api, token.trim(), on_wait)?, comments, comment })
+    }
+
+    /// The comment that starts with `marker` gets the new body, which must start with it too.
+    pub fn post(&self, marker: &str, body: &str) -> Result<Posted> {
+        let (author, content, mut attempts) = (self.author()?, json!({ "body": body }), 1..POSTS);
+        let edit = if self.service == Service::GitHub { Method::PATCH } else { Method::PUT };
+        loop {
+            let earlier = self.earlier(marker, &author)?;
+            let sent = match earlier {
+                Some(id) => self.client.send(edit.clone(), &format!("{}/{id}", self.comment), &content),
+                None => self.client.send(Method::POST, &self.comments, &content),
+            };
+            let may_pass = |failure: &Failure| match earlier {
+                Some(_) => failure.status == Some(StatusCode::NOT_FOUND),
+                None => failure.is_transient(),
+            };
+            match sent {
+                Ok(answer) => {
+                    return Ok(Posted {
+                        is_new: earlier.is_none(),
+                        url: answer["html_url"].as_str().map(str::to_owned),
+                    });
+                }
+                Err(failure) => client::pause(attempts.next().filter(|_| may_pass(&failure)).ok_or(failure)?),
+            }
+        }
+    }
+
+    fn author(&self) -> Result<Author> {
+        match self.client.get("user") {
+            Ok(user) if !user["id"].is_null() => Ok(Author::Id(user["id"].clone())),
+            Err(Failure { status: Some(StatusCode::FORBIDDEN), is_limited: false, .. })
+                if self.service == Service::GitHub =>
+            {
+                Ok(Author::AnyBot)
+            }
+            Ok(_) | Err(Failure { status: Some(StatusCode::NOT_FOUND), .. }) => Ok(Author::Unknown),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    /// Anyone can start a comment with the marker, and could then rewrite what passes for the preview.
+    fn earlier(&self, marker: &str, author: &Author) -> Result<Option<u64>> {
+        let is_ours = |comment: &Json| {
+            let writer = comment.get("user").unwrap_or(&comment["author"]);
+            let is_by_us = match author {
+                Author::Id(id) => writer["id"] == *id,
+                Author::AnyBot => writer["type"] == "Bot",
+                Author::Unknown => true,
+            };
+            is_by_us && comment["body"].as_str().is_some_and(|body| body.starts_with(marker))
+        };
+        Ok(self.client.search(&self.comments, is_ours)?.and_then(|comment| comment["id"].as_u64()))
+    }
+}
+
+impl Service {
+    fn paths(self, repository: &str, number: u64) -> Result<(String, String)> {
+        let is_plain = |part: &str| {
+            !part.trim_matches('.').is_empty()
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        if !repository.split('/').all(is_plain)
+            || self == Self::GitHub && repository.matches('/').count() != 1
+        {
+            return Err(Error::new(format!("`{repository}` is not a repository"))
+                .hint("write OWNER/NAME")
+                .class(ErrorClass::Usage));
+        }
+        Ok(match self {
+            Self::GitHub => (
+                format!("repos/{repository}/issues/{number}/comments"),
+                format!("repos/{repository}/issues/comments"),
+            ),
+            Self::GitLab => {
+                let notes =
+                    format!("projects/{}/merge_requests/{number}/notes", repository.replace('/', "%2F"));
+                (notes.clone(), notes)
+            }
+        })
+    }
+}

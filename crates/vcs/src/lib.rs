@@ -1,0 +1,62 @@
+//! Where a change comes from, and comments on its pull request.
+//!
+//! This crate is internal to purlin.
+
+mod ci;
+pub mod comments;
+mod git;
+mod links;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+pub use git::Repository;
+pub use links::links;
+use purlin_cloud::Variables;
+
+/// Under Pulumi's keys, such as `git.head`.
+pub type Facts = BTreeMap<String, String>;
+
+/// What Pulumi reads where there is no repository.
+const STATED: [(&str, &str); 10] = [
+    ("git.head", "PULUMI_GIT_HEAD"),
+    ("git.headName", "PULUMI_GIT_HEAD_NAME"),
+    ("git.author", "PULUMI_GIT_AUTHOR"),
+    ("git.author.email", "PULUMI_GIT_AUTHOR_EMAIL"),
+    ("git.committer", "PULUMI_GIT_COMMITTER"),
+    ("git.committer.email", "PULUMI_GIT_COMMITTER_EMAIL"),
+    ("vcs.kind", "PULUMI_VCS_REPO_KIND"),
+    ("vcs.owner", "PULUMI_VCS_REPO_OWNER"),
+    ("vcs.repo", "PULUMI_VCS_REPO_NAME"),
+    ("vcs.root", "PULUMI_VCS_REPO_ROOT"),
+];
+
+#[derive(Clone, Default)]
+pub struct Source {
+    pub facts: Facts,
+    /// The first line of the commit's message.
+    pub title: Option<String>,
+}
+
+/// For the project in `folder`. The repository knows best, and the CI system least.
+pub fn source(repository: Option<&Repository>, folder: &Path, variables: &Variables) -> Source {
+    let mut facts = ci::facts(variables);
+    facts.extend(
+        STATED.iter().filter_map(|(key, name)| Some((key.to_string(), variables.text(name)?.to_owned()))),
+    );
+    let mut title =
+        variables.text("PULUMI_GIT_COMMIT_MESSAGE").and_then(|text| text.lines().next()).map(str::to_owned);
+    if let Some(repository) = repository {
+        let found = repository.source();
+        let within = folder.strip_prefix(&repository.root).ok().filter(|_| !found.facts.is_empty());
+        facts.extend(within.map(|path| {
+            (
+                "vcs.root".into(),
+                Some(path.display().to_string()).filter(|own| !own.is_empty()).unwrap_or(".".into()),
+            )
+        }));
+        facts.extend(found.facts);
+        title = found.title.or(title);
+    }
+    Source { facts, title }
+}
