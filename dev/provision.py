@@ -41,6 +41,7 @@ CONDA_ENVIRONMENTS = {
     "vault": ["vault=2.0.1"],
     "minio": ["minio-server=2025.01.20.14.49.07"],
     "terragrunt": ["terragrunt=1.0.6"],
+    "workflows": ["actionlint=1.7.12", "jq=1.8.2", "curl=8", "unzip=6", "git=2"],
     "node": ["nodejs=22.22.3"],
     "go": ["go-nocgo=1.26.3"],
 }

@@ -127,3 +127,11 @@ def test_environments(project):
     assert stack.list_environments() == ["shop/base"] and stack.get_config("size").value == "3"
     stack.remove_environment("shop/base")
     assert stack.list_environments() == []
+
+
+def test_a_plan(project):
+    stack, plan = local(project), str(project.root / "plan.json")
+    previewed = stack.preview(plan=plan)
+    assert stack.up(plan=plan).summary.resource_changes == previewed.change_summary
+    with pytest.raises(auto.CommandError, match="has changed since the plan was made"):
+        stack.up(plan=plan)

@@ -3,9 +3,13 @@
 import itertools
 import json
 import os
+import pty
+import re
+import select
 import shlex
 import subprocess
 import sys
+import termios
 import textwrap
 import time
 from pathlib import Path
@@ -121,6 +125,30 @@ class Project:
         files = [*self.backend.rglob("*"), *(self.root / "home").rglob("*"), *self.folder.glob("Pulumi.*.yaml")]
         for text in [*texts, *(path.read_text(errors="replace") for path in files if path.is_file())]:
             assert MARK not in text
+
+
+class Screen:
+    def __init__(self, project, command):
+        self.leader, follower = pty.openpty()
+        termios.tcsetwinsize(follower, (40, 120))
+        self.process = project.start(command, env={"TERM": "xterm"}, stdin=follower, stdout=follower, stderr=follower)
+        os.close(follower)
+        self.raw = b""
+
+    def wait_for(self, pattern):
+        """Returns all that has been printed, without escape codes."""
+        while not re.search(pattern, text := re.sub(r"\x1b\[[0-9;?]*\w|\r", "", self.raw.decode(errors="replace"))):
+            assert select.select([self.leader], [], [], 60)[0], text
+            self.raw += os.read(self.leader, 65536)
+        return text
+
+    def type(self, line):
+        os.write(self.leader, f"{line}\n".encode())
+
+    def type_secretly(self, line):
+        """What is typed before the echo is off is thrown away."""
+        wait_until(lambda: not termios.tcgetattr(self.leader)[3] & termios.ECHO)
+        self.type(line)
 
 
 @pytest.fixture

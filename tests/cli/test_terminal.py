@@ -8,7 +8,7 @@ import signal
 import termios
 from pathlib import Path
 
-from conftest import UP, wait_until
+from conftest import UP, Screen, wait_until
 
 SLOW = """
     resources:
@@ -44,30 +44,6 @@ def test_a_second_interrupt_cancels_and_records_what_is_pending(project):
     assert "Traceback" not in process.stdout.read()
     assert [each["type"] for each in project.deployment()["pending_operations"]] == ["creating"]
     project.run("refresh --yes")
-
-
-class Screen:
-    def __init__(self, project, command):
-        self.leader, follower = pty.openpty()
-        termios.tcsetwinsize(follower, (40, 120))
-        self.process = project.start(command, env={"TERM": "xterm"}, stdin=follower, stdout=follower, stderr=follower)
-        os.close(follower)
-        self.raw = b""
-
-    def wait_for(self, pattern):
-        """Returns all that has been printed, without escape codes."""
-        while not re.search(pattern, text := re.sub(r"\x1b\[[0-9;?]*\w|\r", "", self.raw.decode(errors="replace"))):
-            assert select.select([self.leader], [], [], 60)[0], text
-            self.raw += os.read(self.leader, 65536)
-        return text
-
-    def type(self, line):
-        os.write(self.leader, f"{line}\n".encode())
-
-    def type_secretly(self, line):
-        """What is typed before the echo is off is thrown away."""
-        wait_until(lambda: not termios.tcgetattr(self.leader)[3] & termios.ECHO)
-        self.type(line)
 
 
 def test_a_live_view_and_then_a_tree(project):

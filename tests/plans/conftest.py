@@ -1,0 +1,27 @@
+import pytest
+from languages.conftest import moto, npm, registry, shared_moto
+
+from .project import REPOSITORY, Project
+from .services import GitHub, GitLab, serving
+
+__all__ = ["github", "gitlab", "moto", "npm", "project", "registry", "shared_moto"]
+
+
+@pytest.fixture
+def project(tmp_path, registry, npm):
+    project = Project(tmp_path, registry.host, npm)
+    project.python_plugin("lab", REPOSITORY / "tests/applications/provider.py")
+    yield project
+    project.end_survivors()
+
+
+@pytest.fixture
+def github():
+    with serving(GitHub()) as service:
+        yield service
+
+
+@pytest.fixture
+def gitlab():
+    with serving(GitLab()) as service:
+        yield service
