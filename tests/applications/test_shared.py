@@ -234,7 +234,9 @@ def test_dedicated_resources_may_use_what_another_projects_shared_stack_lacks(pr
         Thing("db")
         Thing("python", value=net.require_output("sub").apply(str.upper))
     """
-    project.python_member("python", program).member("yaml", net=reference("net"), yaml=thing(value="${net.outputs.sub}"))
+    project.python_member("python", program).member(
+        "yaml", net=reference("net"), yaml=thing(value="${net.outputs.sub}")
+    )
     with project.within("node"):
         project.javascript("""
             const net = new pulumi.StackReference(`organization/net/${pulumi.getStack()}`);

@@ -1,11 +1,6 @@
 """Interrupts, and what a person at a terminal sees."""
 
-import os
-import pty
-import re
-import select
 import signal
-import termios
 from pathlib import Path
 
 from conftest import UP, Screen, wait_until

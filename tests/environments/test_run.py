@@ -4,7 +4,6 @@ import signal
 import subprocess
 
 import pytest
-from cli.conftest import PURLIN
 
 from .project import MARK, PURLIN, wait_until
 
@@ -97,7 +96,7 @@ def test_a_killed_purlin_leaves_no_file_and_no_command(project):
 
 
 def test_nohup_a_full_disk_and_a_path_of_its_own(project):
-    project.define("dev", f"values: {{environmentVariables: {{PATH: /nowhere, KEY: {{fn::secret: {MARK}}}}}}}")
-    run = f"{PURLIN} env run dev --"
+    project.define("lost", f"values: {{environmentVariables: {{PATH: /nowhere, KEY: {{fn::secret: {MARK}}}}}}}")
+    run = f"{PURLIN} env run lost --"
     assert "survived" in project.shell(f"nohup {run} sh -c 'kill -HUP $$; echo survived'")
     assert "cannot write the command's output" in project.shell(f"{run} echo hi > /dev/full", 1)

@@ -29,6 +29,10 @@ class Project(base.Project):
         (stack,) = self.plan()["stacks"]
         return {each["urn"].split("::")[-1]: each for each in stack["steps"] if "pulumi:pro" not in each["urn"]}
 
+    def stored(self):
+        """Without the empty files that locks are taken on."""
+        return {path: content for path, content in super().stored().items() if path.suffix != ".lock"}
+
     def refuses(self, command, *phrases, **options):
         """Neither the backend nor the cloud changes."""
         self.changes()

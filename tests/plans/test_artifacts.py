@@ -19,7 +19,12 @@ def artifact(name="handler", **spec):
 
 def release(*ids):
     metadata = {"name": "shop", "labels": {"version": "2026.12.1"}}
-    return {"apiVersion": API, "kind": "Manifest", "metadata": metadata, "spec": {"artifacts": [{"id": id} for id in ids]}}
+    return {
+        "apiVersion": API,
+        "kind": "Manifest",
+        "metadata": metadata,
+        "spec": {"artifacts": [{"id": id} for id in ids]},
+    }
 
 
 def build(project, *documents):
@@ -30,9 +35,15 @@ def build(project, *documents):
 
 PROGRAMS = {
     "yaml": lambda project: project.yaml("outputs:\n  got: ${artifacts:handler}"),
-    "yaml, declared": lambda project: project.yaml("config:\n  artifacts:handler: {}\noutputs:\n  got: ${artifacts:handler}"),
-    "python": lambda project: project.python('pulumi.export("got", pulumi.Config("artifacts").require_object("handler"))'),
-    "node": lambda project: project.javascript('exports.got = new pulumi.Config("artifacts").requireObject("handler");'),
+    "yaml, declared": lambda project: project.yaml(
+        "config:\n  artifacts:handler: {}\noutputs:\n  got: ${artifacts:handler}"
+    ),
+    "python": lambda project: project.python(
+        'pulumi.export("got", pulumi.Config("artifacts").require_object("handler"))'
+    ),
+    "node": lambda project: project.javascript(
+        'exports.got = new pulumi.Config("artifacts").requireObject("handler");'
+    ),
 }
 
 
@@ -48,7 +59,9 @@ def test_a_program_gets_it_as_a_setting(project, language):
     [
         json.dumps([artifact(), release("946debe2")]),
         json.dumps(artifact(), indent=1) + json.dumps(release("946debe2")),
-        "---\n" + yaml.safe_dump_all([release("946debe2"), artifact(), artifact("unlisted", id="1", filename="gone")]) + "---\n",
+        "---\n"
+        + yaml.safe_dump_all([release("946debe2"), artifact(), artifact("unlisted", id="1", filename="gone")])
+        + "---\n",
     ],
 )
 def test_the_forms_of_a_file(project, text):

@@ -13,7 +13,7 @@ SAMPLES = Path(__file__).with_name("samples")
 PROGRAM = """
     db = Thing("db", value=V, size=V, replaceOn=["size"], autoName=True)
     Thing("app", value=db.arn, password=pulumi.Output.secret(f"s3cr3t-{V}"))
-    Thing("old" if V == 1 else "new")
+    Thing("old" if V == 1 else "new", value=V)
     pulumi.export("arn", db.arn)
 """
 

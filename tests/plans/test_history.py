@@ -10,7 +10,12 @@ def test_the_commit_and_the_job_are_recorded_and_cause_no_diff(project):
     commit = project.commit("Add a thing")
     project.git(f"remote add origin https://deploy:{MARK}@github.com/acme/shop.git")
     (project.root / "event.json").write_text(json.dumps({"pull_request": {"number": 12, "head": {"sha": "abc"}}}))
-    job = {"GITHUB_ACTIONS": "true", "GITHUB_REPOSITORY": "acme/shop", "GITHUB_RUN_ID": "99", "GITHUB_ACTOR": "deployer"}
+    job = {
+        "GITHUB_ACTIONS": "true",
+        "GITHUB_REPOSITORY": "acme/shop",
+        "GITHUB_RUN_ID": "99",
+        "GITHUB_ACTOR": "deployer",
+    }
     project.run(SAVE, GITHUB_EVENT_PATH=project.root / "event.json", **job)
     expected = {
         "git.head": commit,
@@ -55,5 +60,8 @@ def test_one_resource_property_by_property(project):
     assert "~ value: 1 => 2" in text and "password" in text and "by tester" in text and "other" not in text
     assert MARK not in text + json.dumps(updates)
     assert "s3cr3t-2" in project.run("stack history --resource main --show-secrets").stdout
-    assert [each["version"] for each in project.json("stack history --resource main -j --page-size 2 --page 2")] == [3, 1]
+    assert [each["version"] for each in project.json("stack history --resource main -j --page-size 2 --page 2")] == [
+        3,
+        1,
+    ]
     project.fails("stack history --resource othr", "`other`")

@@ -33,7 +33,7 @@ class Page(HTMLParser):
 
 def test_losses_come_first_and_diffs_are_folded(project):
     program = """
-        Thing("a-new" if V == 2 else "z-gone")
+        Thing("a-new" if V == 2 else "z-gone", value=V)
         Thing("db", size=V, replaceOn=["size"], password=pulumi.Output.secret("s3cr3t"))
         print("chatter")
     """
@@ -49,9 +49,13 @@ def test_losses_come_first_and_diffs_are_folded(project):
 
 
 def test_names_and_values_stay_text(project):
-    program = f"for name in {NAMES!r}: Thing(name, value={{name: name + chr(10) + '```' + chr(10) + name}}, size=V, replaceOn=['size'])"
+    program = f"""
+        for name in {NAMES!r}:
+            pulumi.CustomResource("purlin:random:Password", name, {{"length": 8 + V}})
+            pulumi.export(name, {{name: chr(10).join([name, "```", name * V])}})
+        pulumi.log.warn(chr(10).join({NAMES!r}))
+    """
     project.python(program).run(UP)
-    project.python(program + f"\npulumi.log.warn({chr(10).join(NAMES)!r})\npulumi.export({NAMES[1]!r}, 1)")
     for command in (PREVIEW, "destroy --format markdown"):
         page = Page(project.run(command, V=2).stdout)
         assert set(page.tags) <= OUR_TAGS and page.tags.count("details") >= len(NAMES)

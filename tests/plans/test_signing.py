@@ -13,7 +13,9 @@ from .project import APPLY, SAVE, UP, thing
 def test_the_envelope_is_dsse_and_the_keys_are_openssls(project):
     key, pem = Ed25519PrivateKey.generate(), serialization.Encoding.PEM
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode()
-    project.write("key.pem", key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo).decode())
+    project.write(
+        "key.pem", key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo).decode()
+    )
     project.declare(a=thing()).run(SAVE)
     bare = project.plan_file.read_bytes()
     project.fails("plan verify ../plan.json --key key.pem", "needs 1 signature")
@@ -22,7 +24,9 @@ def test_the_envelope_is_dsse_and_the_keys_are_openssls(project):
     envelope = json.loads(project.plan_file.read_text())
     kind, (signature,) = envelope["payloadType"].encode(), envelope["signatures"]
     assert base64.b64decode(envelope["payload"]) == bare
-    key.public_key().verify(base64.b64decode(signature["sig"]), b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(bare), bare))
+    key.public_key().verify(
+        base64.b64decode(signature["sig"]), b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(bare), bare)
+    )
     project.run("plan verify ../plan.json --key key.pem")
     other = project.key("other")
     project.fails(f"plan verify ../plan.json --key key.pem --key {other}", "needs 2 signatures")

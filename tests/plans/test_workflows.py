@@ -22,7 +22,11 @@ ACTION, JOBS = (yaml.safe_load((CI / name).read_text()) for name in ("github/act
 
 @pytest.fixture
 def project(project):
-    for program in (PURLIN, tool("bin/shellcheck"), *(tool(f"workflows/bin/{name}") for name in ("jq", "curl", "unzip"))):
+    for program in (
+        PURLIN,
+        tool("bin/shellcheck"),
+        *(tool(f"workflows/bin/{name}") for name in ("jq", "curl", "unzip")),
+    ):
         project.offer(program)
     project.settings(signers={"ci": project.key("ci")}, stacks={"prod": {"requirePlan": {"signatures": 1}}})
     return project.declare(a=thing()).stacks("prod")
@@ -56,7 +60,11 @@ def test_github(project, github):
         inputs["signing-key"] = (project.root / "ci").read_text()
         step = ACTION["runs"]["steps"][0]
         env = {name: inputs[re.fullmatch(r"\${{ inputs\.(\S+) }}", value)[1]] for name, value in step["env"].items()}
-        env |= github.variables() | {"GITHUB_TOKEN": None, "GITHUB_ACTION_PATH": CI / "github", "RUNNER_TEMP": project.root}
+        env |= github.variables() | {
+            "GITHUB_TOKEN": None,
+            "GITHUB_ACTION_PATH": CI / "github",
+            "RUNNER_TEMP": project.root,
+        }
         files = {"EVENT_PATH": "event.json", "OUTPUT": "output", "STEP_SUMMARY": "summary"}
         env |= {f"GITHUB_{name}": project.root / file for name, file in files.items()}
         return execute(project, "bash", ["-ec", step["run"]], code, **env)
@@ -92,7 +100,11 @@ def test_github(project, github):
 
 def test_gitlab(project, gitlab):
     def job(name, code=0):
-        env = JOBS[".purlin"]["variables"] | gitlab.variables() | {"CI_PROJECT_DIR": project.folder, "CI_COMMIT_SHA": "abc"}
+        env = (
+            JOBS[".purlin"]["variables"]
+            | gitlab.variables()
+            | {"CI_PROJECT_DIR": project.folder, "CI_COMMIT_SHA": "abc"}
+        )
         env["PURLIN_SIGNING_KEY"] = (project.root / "ci").read_text()
         return execute(project, "sh", ["-ec", *JOBS[name]["script"]], code, **env)
 

@@ -71,8 +71,8 @@ class Project(cli.Project):
         self.processes.append(super().start(*arguments, **options))
         return self.processes[-1]
 
-    def run(self, command, code=0, stdin="", **env):
-        process = self.start(command, env=env)
+    def run(self, command, code=0, stdin="", cli=cli.PURLIN, **env):
+        process = self.start(command, cli, env)
         # The provider waits for minutes on a database, even in moto.
         stdout, stderr = process.communicate(stdin, timeout=480)
         assert process.returncode == code, stdout + stderr

@@ -182,7 +182,12 @@ fn escaped(text: &str) -> String {
             '.' => !before.ends_with(&['w'; 3]),
             _ => !c.is_ascii_punctuation() || "-/,;'=+".contains(*c),
         };
-        if is_harmless { c.to_string() } else { format!("&#{};", u32::from(*c)) }
+        match c {
+            // Mail addresses are looked for after references are resolved, but not across a comment.
+            '@' => "<!-- -->&#64;".into(),
+            _ if is_harmless => c.to_string(),
+            _ => format!("&#{};", u32::from(*c)),
+        }
     };
     characters.iter().enumerate().map(spell).collect()
 }
