@@ -60,8 +60,15 @@ impl Project {
 
     /// The `PulumiPlugin.yaml` of a plugin that runs from source. It needs no name.
     pub fn of_plugin(folder: &Path) -> Result<Option<Self>> {
-        let mut candidates =
-            EXTENSIONS.iter().map(|extension| folder.join(format!("PulumiPlugin.{extension}")));
+        Self::called("PulumiPlugin", folder)
+    }
+
+    pub fn of_policy_pack(folder: &Path) -> Result<Option<Self>> {
+        Self::called("PulumiPolicy", folder)
+    }
+
+    fn called(stem: &str, folder: &Path) -> Result<Option<Self>> {
+        let mut candidates = EXTENSIONS.iter().map(|extension| folder.join(format!("{stem}.{extension}")));
         candidates.find(|path| path.is_file()).map(|path| Self::read(&path, Some("plugin"))).transpose()
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use crate::asset::AssetSource;
+use crate::policy::{Finding, Pack};
 use crate::redact::{MASK, Redactor};
 use crate::step::{PropertyChange, Step};
 use crate::{Diagnostic, Error, Kind, Properties, Record, Severity, Urn, Value, lock};
@@ -31,6 +32,9 @@ pub enum Event {
         changes: Vec<PropertyChange>,
     },
     Diagnostic(Diagnostic),
+    /// It runs in this deployment.
+    Pack(Pack),
+    Finding(Box<Finding>),
     /// A provider's passing word on a step that is under way.
     Status {
         urn: Urn,
@@ -165,6 +169,16 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
             if let Some(site) = &mut diagnostic.site {
                 site.quotable &= redactor.redact(site.line()).is_none();
             }
+        }
+        Event::Pack(_) => {}
+        Event::Finding(finding) => {
+            mask_text(redactor, &mut finding.message);
+            finding
+                .remedy
+                .iter_mut()
+                .flatten()
+                .flat_map(Properties::values_mut)
+                .for_each(|value| mask_value(redactor, value));
         }
         Event::Status { text, .. } | Event::Download { label: text, .. } => mask_text(redactor, text),
     }

@@ -11,6 +11,7 @@ pub mod hook;
 pub mod journal;
 pub mod json;
 pub mod path;
+pub mod policy;
 pub mod program;
 pub mod provider;
 pub mod record;
@@ -60,4 +61,13 @@ pub fn listed(names: &[impl AsRef<str>]) -> String {
         names.pop().unwrap_or_default()
     };
     if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
+}
+
+/// A `*` in the pattern stands for any text.
+pub fn fits(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let (first, last) = (parts.next().unwrap_or_default(), parts.next_back());
+    let Some(rest) = text.strip_prefix(first) else { return false };
+    let rest = parts.try_fold(rest, |rest, part| rest.split_once(part).map(|(_, after)| after));
+    rest.is_some_and(|rest| last.map_or(rest.is_empty(), |last| rest.ends_with(last)))
 }

@@ -71,6 +71,7 @@ impl Run {
         let draft = self.draft(goal)?;
         let driver = self.driver_for(&draft).await?;
         self.note_given(goal, &driver);
+        self.note_options(goal);
         if matches!(goal.role, Role::Read(_)) {
             return Box::pin(self.read(goal, draft, &driver, prior)).await;
         }
@@ -239,6 +240,20 @@ impl Run {
     }
 
     pub(crate) async fn check(
+        &self,
+        driver: &Driver,
+        record: &Record,
+        old_inputs: Option<&Properties>,
+        seed: &Seed,
+    ) -> Attempt<Properties> {
+        let checked = self.check_once(driver, record, old_inputs, seed).await?;
+        match self.remediate(record, &checked).await? {
+            Some(mended) => Box::pin(self.check_once(driver, &mended, old_inputs, seed)).await,
+            None => Ok(checked),
+        }
+    }
+
+    async fn check_once(
         &self,
         driver: &Driver,
         record: &Record,

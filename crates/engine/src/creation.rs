@@ -124,6 +124,7 @@ impl Run {
         let step = Step { record: Arc::new(record), defaults: Vec::new(), ..step };
         let op = if step.op == Op::Create { Op::Import } else { Op::ImportReplacement };
         let import = Step { op, ..step.clone() };
+        self.judge_as_wanted(&import, &assessment.record).await?;
         self.clear(&import).await?;
         self.allow(&import)?;
         let id = self.place(vec![Effect::End(operation)], &step.record, placement)?;

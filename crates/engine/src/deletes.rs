@@ -52,6 +52,19 @@ impl Run {
         if self.halt.is_cancelled() {
             return Err(Fault::Stopped);
         }
+        let removal = |(own, holders): (&Removal, &Attempt<Holders>)| {
+            let step = self.removal_of(own.id);
+            (
+                own.id,
+                Step {
+                    retained: step.retained || holders.as_ref().is_ok_and(|own| own.keeper.is_some()),
+                    ..step
+                },
+            )
+        };
+        if self.is_policed() {
+            self.judge_stack(plan.removals.iter().zip(&shares).map(removal).collect()).await?;
+        }
         self.remove_in_order(&plan.removals, &shares, &going).await;
         Ok(())
     }
@@ -127,7 +140,7 @@ impl Run {
         }
     }
 
-    async fn remove(&self, id: RecordId, holders: Holders, going: &BTreeSet<RecordId>) -> Attempt {
+    fn removal_of(&self, id: RecordId) -> Step {
         let record = self.record(id);
         let replacement = self.books().replacement_of(id);
         let is_handed_over = self.is_handed_over(&self.books(), id);
@@ -136,11 +149,15 @@ impl Run {
             (false, true) => Op::DeleteReplaced,
             (false, false) => Op::Delete,
         };
-        let step = Step {
+        Step {
             replacement,
             retained: record.retain_on_delete || is_handed_over,
             ..Step::new(op, Some(record.clone()), record)
-        };
+        }
+    }
+
+    async fn remove(&self, id: RecordId, holders: Holders, going: &BTreeSet<RecordId>) -> Attempt {
+        let step = self.removal_of(id);
         let provider = self.deleter_for(id, going).await?;
         if provider.is_some() && !holders.suspects.is_empty() && self.was_cut_off(id, Activity::Deleting) {
             Box::pin(self.refresh_first(id)).await?;

@@ -120,8 +120,9 @@ impl Run {
         self.objection_to(step).map_or(Ok(()), |objection| self.refuse(objection))
     }
 
-    /// Ahead of a step and its hooks. If the plan lacks it, the user may still allow it.
+    /// Ahead of a step and its hooks, policies have their say. If the plan lacks it, the user may still allow it.
     pub(crate) async fn clear(&self, step: &Step) -> Attempt {
+        self.judge(step).await?;
         match self.objection_to(step) {
             Some(objection) => Box::pin(self.appeal(step, objection)).await,
             None => Ok(()),
@@ -129,6 +130,7 @@ impl Run {
     }
 
     pub(crate) async fn clear_deletion(&self, id: RecordId, step: &Step) -> Attempt {
+        self.judge_deletion(id, step).await?;
         match self.objection_to_deleting(id, step) {
             Some(objection) => Box::pin(self.appeal(step, objection)).await,
             None => Ok(()),

@@ -117,7 +117,9 @@ impl Run {
     }
 
     fn hooks_of(&self, record: &Record, point: HookPoint) -> Result<Vec<NamedHook>> {
-        let Some(names) = record.hooks.get(&point) else { return Ok(Vec::new()) };
+        let Some(names) = record.hooks.get(&point).filter(|_| !self.settings.skips_hooks) else {
+            return Ok(Vec::new());
+        };
         let books = self.books();
         let find = |name: &String| {
             books.hooks.get(&(name.clone(), point == HookPoint::OnError)).cloned().ok_or_else(|| {

@@ -65,6 +65,7 @@ impl Run {
                 Some(prior) => Placement::Over(prior.id),
             };
             let assessment = self.assess(goal, driver, draft, &step.record, None).await?;
+            self.judge_as_wanted(&step, &assessment.record).await?;
             self.clear(&step).await?;
             self.allow(&step)?;
             Ok::<_, Fault>((placement, assessment))

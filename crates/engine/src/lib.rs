@@ -25,6 +25,7 @@ mod observe;
 mod orphans;
 mod outputs;
 mod plugin_choice;
+mod policing;
 mod providers;
 mod refresh;
 mod run;
@@ -41,6 +42,7 @@ pub use import::Import;
 use purlin_core::config::Config;
 use purlin_core::defaults::Defaults;
 use purlin_core::journal::Journal;
+use purlin_core::policy::Policy;
 use purlin_core::program::Program;
 use purlin_core::provider::Host;
 use purlin_core::step::Counts;
@@ -95,6 +97,9 @@ pub struct Settings {
     pub mandate: Option<Arc<Mandate>>,
     /// Where to ask about a step that the plan lacks. Without it, such a step ends the run.
     pub appeals: Option<UnboundedSender<Appeal>>,
+    pub policies: Vec<Arc<dyn Policy>>,
+    /// For mocks, which must not set off what a hook does.
+    pub skips_hooks: bool,
 }
 
 #[derive(Clone)]

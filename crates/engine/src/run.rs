@@ -20,6 +20,7 @@ use crate::evict::Evictions;
 use crate::hold::Notes;
 use crate::holders::NameLocks;
 use crate::monitor::Desk;
+use crate::policing::Docket;
 use crate::providers::Providers;
 use crate::slots::Slots;
 use crate::stopwatch::{Account, Stopwatch};
@@ -52,6 +53,7 @@ pub(crate) struct Run {
     pub priors: aliases::Index,
     pub observing: AtomicBool,
     pub notes: Mutex<Notes>,
+    pub docket: Mutex<Docket>,
     pub shared_in_base: OnceLock<HashSet<Urn>>,
     /// The inputs of each resource that come from its type's defaults.
     pub defaulted: Mutex<HashMap<Urn, Vec<PropertyPath>>>,
@@ -73,6 +75,7 @@ impl Run {
             halt: interrupts.stop.child_token(),
             observing: AtomicBool::new(false),
             notes: Mutex::default(),
+            docket: Mutex::default(),
             shared_in_base: OnceLock::new(),
             defaulted: Mutex::default(),
             given_up: CancellationToken::new(),

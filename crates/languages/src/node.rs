@@ -96,10 +96,17 @@ fn write_look_ahead() -> Result<TempPath> {
 }
 
 pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
-    let node = with_config(launcher(workspace, "dynamic-provider").await?, briefing);
-    Ok(node
+    Ok(with_names(with_config(launcher(workspace, "dynamic-provider").await?, briefing), briefing))
+}
+
+pub async fn policy_pack(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
+    Ok(with_names(launcher(workspace, "run-policy-pack").await?, briefing))
+}
+
+fn with_names(node: Launch, briefing: &Briefing) -> Launch {
+    node.env("PULUMI_NODEJS_ORGANIZATION", ORGANIZATION)
         .env("PULUMI_NODEJS_PROJECT", &briefing.stack.project)
-        .env("PULUMI_NODEJS_STACK", &briefing.stack.name))
+        .env("PULUMI_NODEJS_STACK", &briefing.stack.name)
 }
 
 /// The runtime, with the project's options, about to run one of the SDK's commands.

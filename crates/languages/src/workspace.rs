@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use purlin_config::Project;
+use purlin_core::program::Briefing;
 use purlin_core::provider::PluginSpec;
 use purlin_core::{Diagnostic, Error, Event, Events, Result, suggest};
 use purlin_fetch::{Cache, Plugin};
 use purlin_proto::process::{Launch, Pipes, Relay};
 
-use crate::external::Runner;
+use crate::external::{Runner, with_config};
 use crate::language_plugin::{self, LanguagePlugin};
 use crate::{go, node, python, yaml};
 
@@ -161,6 +162,24 @@ impl Workspace {
     pub async fn plugin_command(&self) -> Result<Launch> {
         Self::check_runtime(&self.project, &self.machine)?;
         self.language().ok_or_else(|| Error::new("a YAML plugin has no command"))?.plugin(self).await
+    }
+
+    /// The command that serves the workspace as a policy pack. `engine` takes its logs.
+    pub async fn policy_command(&self, briefing: &Briefing, engine: &str) -> Result<Launch> {
+        let dry_run = briefing.preview.to_string();
+        let launch = match self.project.runtime.as_str() {
+            "python" => python::policy_pack(self).await?.env("PULUMI_DRY_RUN", dry_run),
+            "nodejs" | "bun" => {
+                node::policy_pack(self, briefing).await?.env("PULUMI_NODEJS_DRY_RUN", dry_run)
+            }
+            other => {
+                return Err(Error::new(format!("a policy pack cannot have the runtime `{other}`"))
+                    .maybe_hint(suggest::near_or_all(other, ["cel", "python", "nodejs"])));
+            }
+        };
+        Ok(with_config(launch, briefing)
+            .args([engine])
+            .args([self.entry.as_ref().map_or(self.folder.clone(), |entry| self.folder.join(entry))]))
     }
 
     pub async fn install_dependencies(&self, events: &Events) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use purlin_core::policy::Audit;
 use purlin_core::step::{Counts, Op};
 use purlin_core::{Error, Result};
 use purlin_planner::conformity::Moves;
@@ -56,6 +57,8 @@ pub struct StackPlan {
     pub change_summary: BTreeMap<String, usize>,
     pub steps: Vec<StoredStep>,
     pub outputs: Vec<StoredChange>,
+    #[serde(default)]
+    pub policies: Audit,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

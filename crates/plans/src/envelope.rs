@@ -7,8 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{PrivateKey, PublicKey};
 
-const PAYLOAD_TYPE: &str = "application/vnd.purlin.plan+json";
-
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Envelope {
@@ -25,25 +23,22 @@ struct Signature {
 }
 
 impl Envelope {
-    pub fn around(payload: &[u8]) -> Self {
+    pub fn around(payload_type: &str, payload: &[u8]) -> Self {
         Self {
-            payload_type: PAYLOAD_TYPE.into(),
+            payload_type: payload_type.into(),
             payload: BASE64_STANDARD.encode(payload),
             signatures: Vec::new(),
         }
     }
 
     /// The payload, and who has signed it. Fails unless every signature holds.
-    pub fn open(&self) -> Result<(Vec<u8>, Vec<PublicKey>)> {
-        let damaged = |what: &str| {
-            Error::new(format!("{what}, so it has been changed since it was signed"))
-                .hint("make and sign a new plan")
-        };
-        if self.payload_type != PAYLOAD_TYPE {
-            return Err(Error::new(format!("its envelope does not hold an {PAYLOAD_TYPE}")));
+    pub fn open(&self, payload_type: &str) -> Result<(Vec<u8>, Vec<PublicKey>)> {
+        let damaged = |what: &str| Error::new(format!("{what}, so it has been changed since it was signed"));
+        if self.payload_type != payload_type {
+            return Err(Error::new(format!("its envelope does not hold an {payload_type}")));
         }
         let payload = decode(&self.payload).ok_or_else(|| damaged("its payload is not base64"))?;
-        let message = signed_form(&payload);
+        let message = signed_form(payload_type, &payload);
         let verify = |Signature { keyid, sig }: &Signature| {
             let key =
                 PublicKey::parse(keyid).map_err(|_| damaged("a signature's `keyid` is no public key"))?;
@@ -57,14 +52,16 @@ impl Envelope {
     pub fn sign(&mut self, payload: &[u8], key: &PrivateKey) {
         let keyid = key.public().to_string();
         self.signatures.retain(|signature| signature.keyid != keyid);
-        self.signatures
-            .push(Signature { keyid, sig: BASE64_STANDARD.encode(key.sign(&signed_form(payload))) });
+        self.signatures.push(Signature {
+            keyid,
+            sig: BASE64_STANDARD.encode(key.sign(&signed_form(&self.payload_type, payload))),
+        });
     }
 }
 
 /// DSSE's pre-authentication encoding.
-fn signed_form(payload: &[u8]) -> Vec<u8> {
-    [format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()).as_bytes(), payload].concat()
+fn signed_form(payload_type: &str, payload: &[u8]) -> Vec<u8> {
+    [format!("DSSEv1 {} {payload_type} {} ", payload_type.len(), payload.len()).as_bytes(), payload].concat()
 }
 
 /// DSSE allows both alphabets.

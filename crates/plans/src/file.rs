@@ -10,6 +10,8 @@ use crate::document::FORMAT;
 use crate::envelope::Envelope;
 use crate::{Plan, PrivateKey, PublicKey, digests, pulumi};
 
+const PAYLOAD_TYPE: &str = "application/vnd.purlin.plan+json";
+
 pub struct PlanFile {
     pub plan: Plan,
     /// The keys whose signatures hold, whether or not anyone trusts them.
@@ -29,7 +31,7 @@ impl PlanFile {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let outer = parse_json(bytes)?;
         if outer.get("payload").is_none() && outer.get("signatures").is_none() {
-            let envelope = Envelope::around(bytes);
+            let envelope = Envelope::around(PAYLOAD_TYPE, bytes);
             return Ok(Self {
                 plan: plan_in(outer)?,
                 signers: Vec::new(),
@@ -39,7 +41,8 @@ impl PlanFile {
         }
         let envelope: Envelope = serde_json::from_value(outer)
             .map_err(|error| Error::new(format!("its envelope is malformed: {error}")))?;
-        let (payload, signers) = envelope.open()?;
+        let (payload, signers) =
+            envelope.open(PAYLOAD_TYPE).map_err(|error| error.hint("make and sign a new plan"))?;
         Ok(Self { plan: plan_in(parse_json(&payload)?)?, signers, payload, envelope })
     }
 

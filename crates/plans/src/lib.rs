@@ -14,6 +14,7 @@ mod steps;
 pub use document::{
     Digests, Operation, Options, Paths, Plan, Scope, StackPlan, StateVersion, UsedEnvironment, UsedPlugin,
 };
+pub use envelope::Envelope;
 pub use file::PlanFile;
 pub use keys::{PrivateKey, PublicKey};
 pub use steps::{StoredChange, StoredStep};

@@ -1,6 +1,7 @@
 //! The two forms of `--json`, in Pulumi's shapes.
 
 use purlin_core::json::{Secrets, encode_properties};
+use purlin_core::policy::{Finding, Level};
 use purlin_core::step::{Op, PropertyChange, ReplaceReason, Step};
 use purlin_core::{Diagnostic, Event, Record, Severity};
 use serde_json::{Map, Value as Json, json};
@@ -68,13 +69,16 @@ impl Renderer for Digest<'_> {
                 json!({"urn": urn, "message": message(diagnostic), "severity": severity(diagnostic)}),
             )
         };
-        let digest = json!({
+        let mut digest = json!({
             "config": config(self.display),
             "steps": steps,
             "diagnostics": tally.diagnostics.iter().map(said).collect::<Vec<_>>(),
             "duration": tally.began.elapsed().as_nanos() as u64,
             "changeSummary": counts(conclusion),
         });
+        if !tally.audit.packs.is_empty() {
+            digest["policies"] = json!(tally.audit);
+        }
         self.out.line(&format!("{digest:#}"));
     }
 }
@@ -89,6 +93,30 @@ impl EventStream<'_> {
     fn emit(&mut self, kind: &str, content: Json) {
         self.out.line(&json!({"sequence": self.sequence, "timestamp": jiff::Timestamp::now().as_second(), kind: content}).to_string());
         self.sequence += 1;
+    }
+
+    /// Pulumi knows only violations, so what stops nothing has the level `advisory`.
+    fn emit_finding(&mut self, finding: &Finding) {
+        let mut content = json!({
+            "resourceUrn": finding.urn,
+            "color": "never",
+            "policyName": finding.rule,
+            "policyPackName": finding.pack,
+            "policyPackVersion": finding.version,
+            "policyPackVersionTag": finding.version,
+        });
+        if let Some(sides) = &finding.remedy {
+            [content["before"], content["after"]] = sides
+                .each_ref()
+                .map(|side| encode_properties(side, Secrets::Masked).unwrap_or_default().into());
+            return self.emit("policyRemediationEvent", content);
+        }
+        content["message"] = json!(finding.message);
+        content["enforcementLevel"] =
+            json!(if finding.blocks() { Level::Mandatory } else { Level::Advisory });
+        (content["severity"], content["verdict"], content["exemption"]) =
+            (json!(finding.severity), json!(finding.verdict), json!(finding.exemption));
+        self.emit("policyEvent", without_empty(content));
     }
 
     /// What purlin reports as one replacement is two steps to Pulumi: the create, and the replacement as a whole.
@@ -163,6 +191,7 @@ impl Renderer for EventStream<'_> {
                     self.emit_step("resOutputsEvent", &step, step.op.name());
                 }
             }
+            Event::Finding(finding) => self.emit_finding(finding),
             Event::Diagnostic(diagnostic) => {
                 let urn = diagnostic.urn.as_ref().map(|urn| urn.as_str());
                 let content = json!({"urn": urn, "message": message(diagnostic), "color": "never", "severity": severity(diagnostic)});
@@ -174,7 +203,9 @@ impl Renderer for EventStream<'_> {
 
     fn end(&mut self, tally: &Tally, conclusion: &Conclusion) {
         let seconds = tally.began.elapsed().as_secs_f64().ceil() as u64;
-        self.emit("summaryEvent", json!({"maybeCorrupt": false, "durationSeconds": seconds, "resourceChanges": counts(conclusion), "PolicyPacks": {}}));
+        let packs =
+            Map::from_iter(tally.audit.packs.iter().map(|pack| (pack.name.clone(), json!(pack.version))));
+        self.emit("summaryEvent", json!({"maybeCorrupt": false, "durationSeconds": seconds, "resourceChanges": counts(conclusion), "PolicyPacks": packs}));
         self.emit("cancelEvent", json!({}));
     }
 }

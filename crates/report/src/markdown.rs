@@ -5,7 +5,7 @@ use purlin_core::step::{Op, Step};
 
 use crate::review::Review;
 use crate::text::{Palette, many_lines, one_line};
-use crate::{Display, diagnostics, diff, labels, summary};
+use crate::{Display, diagnostics, diff, labels, policy, summary};
 
 /// GitHub's limit is 65,536 characters, and no character is shorter than a byte.
 pub const LIMIT: usize = 65_536;
@@ -68,6 +68,8 @@ pub fn render(key: &str, title: &str, facts: &[(&str, String)], reviews: &[Revie
         format!("- {stress}{verb}{stress} {}{notes}\n", name(review, step))
     });
     page.section("Deletes and replacements", losses);
+    let audits = reviews.iter().flat_map(|review| policy::blocks(&review.audit, PLAIN));
+    page.section("Policies", audits.map(|lines| fenced("text", lines.iter().map(String::as_str))));
     let said = reviews.iter().flat_map(|review| &review.diagnostics);
     page.section(
         "Warnings and errors",

@@ -1,5 +1,6 @@
 //! A preview or a saved plan, for someone who decides whether it is to happen.
 
+use purlin_core::policy::Audit;
 use purlin_core::step::{Counts, PropertyChange, Step};
 use purlin_core::{Diagnostic, Properties, Severity};
 
@@ -16,6 +17,7 @@ pub struct Review {
     pub outputs: Vec<PropertyChange>,
     pub counts: Counts,
     pub diagnostics: Vec<Diagnostic>,
+    pub audit: Audit,
     /// Why there is no whole preview.
     pub obstacle: Option<String>,
 }
@@ -27,7 +29,15 @@ impl Tally {
         let diagnostics =
             self.diagnostics.iter().filter(|own| own.severity >= Severity::Warning).cloned().collect();
         let outputs = self.outputs.as_ref().map(|(_, changes)| changes.clone());
-        Review { stack, steps, outputs: outputs.unwrap_or_default(), counts, diagnostics, obstacle: None }
+        Review {
+            stack,
+            steps,
+            outputs: outputs.unwrap_or_default(),
+            counts,
+            diagnostics,
+            audit: self.audit.clone(),
+            obstacle: None,
+        }
     }
 }
 
@@ -50,6 +60,7 @@ impl Review {
             succeeded: true,
             took: None,
         }));
+        tally.audit = self.audit.clone();
         tally.outputs = Some((Properties::new(), self.outputs.clone()));
         tally
     }

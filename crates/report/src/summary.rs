@@ -5,7 +5,7 @@ use purlin_core::step::{Op, Step};
 
 use crate::tally::Tally;
 use crate::text::{self, Tone, one_line};
-use crate::{Conclusion, Display, diff, labels};
+use crate::{Conclusion, Display, diff, labels, policy};
 
 /// How many losses are listed by name.
 const MAX_LISTED: usize = 20;
@@ -24,7 +24,8 @@ pub fn opening(display: &Display) -> Vec<String> {
 }
 
 pub fn closing(tally: &Tally, conclusion: &Conclusion, display: &Display) -> Vec<String> {
-    let mut lines = section(display, "Outputs:", outputs(tally, display));
+    let mut lines = section(display, "Policies:", policy::lines(&tally.audit, display.palette));
+    lines.extend(section(display, "Outputs:", outputs(tally, display)));
     // After a failure, a preview's counts would pass for a plan.
     if conclusion.succeeded || !display.preview {
         lines.extend(section(display, "Resources:", counts(tally, conclusion, display)));

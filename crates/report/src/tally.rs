@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use purlin_core::policy::Audit;
 use purlin_core::step::{Op, PropertyChange, Step};
-use purlin_core::{Diagnostic, Event, Properties, Record};
+use purlin_core::{Diagnostic, Event, Properties, Record, Severity};
 
 use crate::{Display, Format};
 
@@ -18,6 +19,7 @@ pub struct Tally {
     forgotten: usize,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) outputs: Option<(Properties, Vec<PropertyChange>)>,
+    pub audit: Audit,
 }
 
 pub(crate) struct Running {
@@ -42,6 +44,7 @@ impl Default for Tally {
             forgotten: 0,
             diagnostics: Vec::new(),
             outputs: None,
+            audit: Audit::default(),
         }
     }
 }
@@ -73,6 +76,8 @@ impl Tally {
             }
             Event::Outputs { outputs, changes } => self.outputs = Some((outputs.clone(), changes.clone())),
             Event::Diagnostic(diagnostic) => self.diagnostics.push(diagnostic.clone()),
+            Event::Pack(pack) => self.audit.packs.push(pack.clone()),
+            Event::Finding(finding) => self.audit.findings.push(*finding.clone()),
             Event::Status { urn, text } => {
                 self.running
                     .values_mut()
@@ -86,8 +91,8 @@ impl Tally {
         self.ended.len() + self.forgotten
     }
 
-    pub fn into_diagnostics(self) -> impl Iterator<Item = Diagnostic> {
-        self.diagnostics.into_iter()
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(|own| own.severity == Severity::Error)
     }
 
     /// The tree with every diff, for a user who asks for details before confirming.

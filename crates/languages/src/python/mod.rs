@@ -120,3 +120,7 @@ async fn check_types(workspace: &Workspace, interpreter: Launch) -> Result<()> {
 pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
     Ok(with_config(interpreter(workspace).await?, briefing).args(["-u", "-m", "pulumi.dynamic"]))
 }
+
+pub async fn policy_pack(workspace: &Workspace) -> Result<Launch> {
+    Ok(interpreter(workspace).await?.args(["-u", "-m", "pulumi.policy"]))
+}

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use purlin_core::journal::Journal;
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::step::Counts;
-use purlin_core::{Error, ErrorClass, Result, Severity, Snapshot};
+use purlin_core::{Error, ErrorClass, Result, Snapshot};
 use purlin_engine::{Interrupts, Outcome, Settings};
 use purlin_planner::conformity::Moves;
 use purlin_planner::mandate::Mandate;
@@ -134,8 +134,7 @@ impl<'a> Deployment<'a> {
             let (outcome, tally) = self.pass(Pass::Probe, 0).await?;
             if outcome.awaits_owner {
                 self.counts.take();
-                let diagnostics =
-                    tally.into_diagnostics().filter(|own| own.severity == Severity::Error).collect();
+                let diagnostics = tally.errors().cloned().collect();
                 return Err(Error { diagnostics, ..Error::default() });
             }
         }

@@ -72,6 +72,7 @@ fn review(stack: &StackPlan) -> Result<Review> {
             .masked_changes(stack.outputs.iter().map(|change| change.decode(None)).collect::<Result<_>>()?),
         counts: stack.counts(),
         diagnostics: Vec::from_iter((unchecked > 0).then(|| Diagnostic::warning(warning))),
+        audit: stack.policies.clone(),
         obstacle: None,
     })
 }

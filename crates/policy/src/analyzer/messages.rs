@@ -1,0 +1,171 @@
+//! To and from the messages of Pulumi's protocol for policy packs.
+
+use purlin_core::json::{self, Secrets};
+use purlin_core::policy::{Level, Subject};
+use purlin_core::{Kind, Properties, Result, Urn, Value};
+use purlin_planner::identity::is_private;
+use purlin_proto::rpc::analyzer_resource_options::CustomTimeouts;
+use purlin_proto::rpc::{self, EnforcementLevel};
+use purlin_proto::wire::{self, Accepts};
+use serde_json::{Map, Value as Json};
+
+use crate::Description;
+use crate::configuration::{Configuration, Configured, RuleInfo, Wish};
+
+/// The SDKs for policies know no references to resources.
+const ACCEPTS: Accepts = Accepts { secrets: true, references: false, outputs: false, bytes: false };
+const LEVELS: [(Level, EnforcementLevel); 4] = [
+    (Level::Advisory, EnforcementLevel::Advisory),
+    (Level::Mandatory, EnforcementLevel::Mandatory),
+    (Level::Disabled, EnforcementLevel::Disabled),
+    (Level::Remediate, EnforcementLevel::Remediate),
+];
+
+/// One that purlin does not know is taken to be mandatory.
+pub fn level(number: i32) -> Level {
+    LEVELS.into_iter().find(|(_, own)| *own as i32 == number).map_or(Level::Mandatory, |(level, _)| level)
+}
+
+pub fn severity(number: i32) -> Option<String> {
+    let name = rpc::PolicySeverity::try_from(number)
+        .ok()
+        .filter(|own| *own != rpc::PolicySeverity::Unspecified)?
+        .as_str_name();
+    name.rsplit('_').next().map(str::to_lowercase)
+}
+
+fn to_json(fields: Option<rpc::Struct>) -> Result<Map<String, Json>> {
+    json::encode_properties(&wire::decode(fields)?, Secrets::Shown)
+}
+
+pub fn description(info: rpc::AnalyzerInfo, runtime: &str) -> Result<Description> {
+    let rule = |own: rpc::PolicyInfo| {
+        let schema = own.config_schema.unwrap_or_default();
+        Ok(RuleInfo {
+            name: own.name,
+            description: own.description,
+            enforcement_level: level(own.enforcement_level),
+            properties: to_json(schema.properties)?,
+            required: schema.required,
+        })
+    };
+    // On the wire, a level that was left out looks like `advisory`. Pulumi takes it so too.
+    let wish = |(name, own): (String, rpc::PolicyConfig)| {
+        Ok((name, Wish { level: Some(level(own.enforcement_level)), settings: to_json(own.properties)? }))
+    };
+    Ok(Description {
+        name: info.name,
+        version: info.version,
+        runtime: runtime.to_owned(),
+        rules: info.policies.into_iter().map(rule).collect::<Result<_>>()?,
+        initial_config: Configuration(info.initial_config.into_iter().map(wish).collect::<Result<_>>()?),
+    })
+}
+
+pub fn config(own: &Configured) -> Result<rpc::PolicyConfig> {
+    let number = LEVELS
+        .into_iter()
+        .find(|(level, _)| *level == own.level)
+        .map_or(EnforcementLevel::Mandatory, |(_, number)| number);
+    let properties = wire::encode(&json::decode_properties(own.settings.clone())?, ACCEPTS);
+    Ok(rpc::PolicyConfig { enforcement_level: number.into(), properties: Some(properties) })
+}
+
+/// Without the bookkeeping of providers. A secret that could not be opened is as good as unknown.
+fn shown(fields: &Properties) -> Properties {
+    let mut shown = Properties::from_iter(
+        fields.iter().filter(|(key, _)| !is_private(key)).map(|(key, value)| (key.clone(), value.clone())),
+    );
+    for value in shown.values_mut() {
+        value.walk_mut(&mut |value| {
+            if matches!(value.kind, Kind::Sealed(_) | Kind::Unknown) {
+                *value = Value::unknown();
+            }
+        });
+    }
+    shown
+}
+
+/// What has only been through the pack and back stays exactly as it was.
+pub fn remediated(fields: Option<rpc::Struct>, before: &Properties) -> Result<Properties> {
+    let (mut mended, mut sent) =
+        (wire::decode(fields)?, wire::decode(Some(wire::encode(&shown(before), ACCEPTS)))?);
+    sent.values_mut().for_each(forget_hashes);
+    for (key, value) in &mut mended {
+        forget_hashes(value);
+        if let Some(original) =
+            before.get(key).filter(|_| sent.get(key).is_some_and(|own| own.same_as(value)))
+        {
+            *value = original.clone().secret_if(value.secret);
+        }
+    }
+    mended.extend(
+        before.iter().filter(|(key, _)| is_private(key)).map(|(key, value)| (key.clone(), value.clone())),
+    );
+    Ok(mended)
+}
+
+fn forget_hashes(value: &mut Value) {
+    value.walk_mut(&mut |value| match &mut value.kind {
+        Kind::Asset(asset) => asset.hash = None,
+        Kind::Archive(archive) => archive.hash = None,
+        _ => {}
+    });
+}
+
+pub fn request(subject: &Subject) -> rpc::AnalyzeRequest {
+    let (step, record) = (&subject.step, &subject.step.record);
+    let former = step.old.iter().map(|old| &old.urn).filter(|urn| **urn != record.urn);
+    let options = rpc::AnalyzerResourceOptions {
+        protect: record.protect,
+        ignore_changes: record.ignore_changes.clone(),
+        delete_before_replace: subject.delete_before_replace == Some(true),
+        delete_before_replace_defined: subject.delete_before_replace.is_some(),
+        additional_secret_outputs: record.additional_secret_outputs.clone(),
+        aliases: former.map(Urn::to_string).collect(),
+        custom_timeouts: Some(CustomTimeouts {
+            create: record.timeouts.create,
+            update: record.timeouts.update,
+            delete: record.timeouts.delete,
+        }),
+        parent: record.parent.as_ref().map(Urn::to_string).unwrap_or_default(),
+    };
+    rpc::AnalyzeRequest {
+        r#type: record.type_token.to_string(),
+        properties: Some(wire::encode(&shown(&record.inputs), ACCEPTS)),
+        urn: record.urn.to_string(),
+        name: record.urn.name().into(),
+        options: Some(options),
+        provider: subject.provider.as_ref().map(|provider| rpc::AnalyzerProviderResource {
+            r#type: provider.type_token.to_string(),
+            properties: Some(wire::encode(&shown(&provider.inputs), ACCEPTS)),
+            urn: provider.urn.to_string(),
+            name: provider.urn.name().into(),
+        }),
+    }
+}
+
+/// A stack's validation sees outputs. The inputs fill in for those that a preview lacks.
+pub fn resource(subject: &Subject) -> rpc::AnalyzerResource {
+    let (rpc::AnalyzeRequest { r#type, urn, name, options, provider, .. }, record) =
+        (request(subject), &subject.step.record);
+    let mut fields =
+        if subject.is_predicted && record.custom { shown(&record.inputs) } else { Properties::new() };
+    fields.extend(shown(&record.outputs));
+    let texts = |urns: &Vec<Urn>| Vec::from_iter(urns.iter().map(Urn::to_string));
+    rpc::AnalyzerResource {
+        r#type,
+        properties: Some(wire::encode(&fields, ACCEPTS)),
+        urn,
+        name,
+        options,
+        provider,
+        parent: record.parent.as_ref().map(Urn::to_string).unwrap_or_default(),
+        dependencies: texts(&record.dependencies),
+        property_dependencies: record
+            .property_dependencies
+            .iter()
+            .map(|(key, urns)| (key.clone(), rpc::AnalyzerPropertyDependencies { urns: texts(urns) }))
+            .collect(),
+    }
+}

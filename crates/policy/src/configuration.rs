@@ -1,0 +1,144 @@
+//! Each rule's level and settings: its own defaults, then the pack's, then the user's.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use purlin_config::yaml::{Document, Node};
+use purlin_core::policy::Level;
+use purlin_core::{Diagnostic, Error, Result, suggest};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json, json};
+
+use crate::literal;
+
+/// In place of a rule's name.
+const ALL: &str = "all";
+pub(crate) const LEVEL: &str = "enforcementLevel";
+
+/// By rule.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Configuration(pub BTreeMap<String, Wish>);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Wish {
+    #[serde(rename = "enforcementLevel", default, skip_serializing_if = "Option::is_none")]
+    pub level: Option<Level>,
+    #[serde(flatten)]
+    pub settings: Map<String, Json>,
+}
+
+/// What a pack says of one of its rules.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RuleInfo {
+    pub name: String,
+    pub description: String,
+    pub enforcement_level: Level,
+    /// The JSON Schema of each setting.
+    pub properties: Map<String, Json>,
+    pub required: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Configured {
+    pub level: Level,
+    pub settings: Map<String, Json>,
+}
+
+pub(crate) fn read_level(document: &Document, node: &Node) -> Result<Level> {
+    let text = document.text(node, "an enforcement level")?;
+    Level::ALL.into_iter().find(|level| level.name() == text).ok_or_else(|| {
+        document
+            .error(&node.range, format!("`{text}` is not an enforcement level"))
+            .maybe_hint(suggest::near_or_all(text, Level::ALL.map(Level::name)))
+    })
+}
+
+impl Configuration {
+    /// JSON, as Pulumi has it, or YAML.
+    pub fn load(path: &Path) -> Result<Self> {
+        let document = Document::load(path)?;
+        Self::read(&document, &document.root)
+    }
+
+    pub fn read(document: &Document, node: &Node) -> Result<Self> {
+        let mut wishes = BTreeMap::new();
+        for entry in document.entries(node, "a policy pack's configuration")? {
+            let wish = if entry.value.text().is_some() {
+                Wish { level: Some(read_level(document, &entry.value)?), settings: Map::new() }
+            } else {
+                let settings = document
+                    .entries(&entry.value, "a rule's configuration")?
+                    .iter()
+                    .filter(|own| own.key != LEVEL);
+                Wish {
+                    level: entry.value.get(LEVEL).map(|node| read_level(document, node)).transpose()?,
+                    settings: settings.map(|own| (own.key.clone(), literal::json(&own.value))).collect(),
+                }
+            };
+            wishes.insert(entry.key.clone(), wish);
+        }
+        Ok(Self(wishes))
+    }
+
+    /// A misspelt name would leave a rule weaker than it was meant to be.
+    pub fn strays(&self, pack: &str, rules: &[RuleInfo]) -> Vec<Diagnostic> {
+        let names = || rules.iter().map(|rule| rule.name.as_str());
+        let strays = self.0.keys().filter(|key| *key != ALL && !names().any(|name| name == *key));
+        let warn = |key: &String| Diagnostic {
+            hint: suggest::did_you_mean(key, names()),
+            ..Diagnostic::warning(format!(
+                "the configuration names `{key}`, but the policy pack {pack} has no such rule"
+            ))
+        };
+        strays.map(warn).collect()
+    }
+}
+
+impl RuleInfo {
+    /// Each layer wins over those before it.
+    pub fn configure(&self, layers: &[&Configuration]) -> Result<Configured> {
+        let defaults = self
+            .properties
+            .iter()
+            .filter_map(|(key, schema)| Some((key.clone(), schema.get("default")?.clone())));
+        let mut own = Configured { level: self.enforcement_level, settings: defaults.collect() };
+        for Configuration(wishes) in layers {
+            let (general, particular) = (wishes.get(ALL), wishes.get(&self.name));
+            own.level = particular
+                .and_then(|wish| wish.level)
+                .or(general.and_then(|wish| wish.level))
+                .unwrap_or(own.level);
+            own.settings.extend(particular.into_iter().flat_map(|wish| wish.settings.clone()));
+        }
+        if own.level != Level::Disabled && !(self.properties.is_empty() && self.required.is_empty()) {
+            self.validate(&own.settings)
+                .map_err(|error| error.context(format!("the configuration of the rule `{}`", self.name)))?;
+        }
+        Ok(own)
+    }
+
+    fn validate(&self, settings: &Map<String, Json>) -> Result<()> {
+        const LOCATION: &str = "urn:rule";
+        let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+        // The default loader would follow `$ref` into this machine's files.
+        compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
+        compiler.set_default_draft(boon::Draft::V7);
+        let unusable = |error: boon::CompileError| Error::new(format!("its schema is not valid: {error:#}"));
+        let schema = json!({"type": "object", "properties": self.properties, "required": self.required});
+        compiler.add_resource(LOCATION, schema).map_err(unusable)?;
+        let (index, instance) =
+            (compiler.compile(LOCATION, &mut schemas).map_err(unusable)?, Json::Object(settings.clone()));
+        let Err(error) = schemas.validate(&instance, index) else { return Ok(()) };
+        Error::gather(
+            error.causes.iter().map(|cause| Error::new(cause.to_string().trim_start_matches("at '': "))),
+        )
+    }
+}
+
+/// In the order of the rules. Every mistake is reported.
+pub fn configure_all(rules: &[RuleInfo], layers: &[&Configuration]) -> Result<Vec<Configured>> {
+    let all = Vec::from_iter(rules.iter().map(|rule| rule.configure(layers)));
+    Error::gather(all.iter().filter_map(|own| own.as_ref().err().cloned()))?;
+    Ok(all.into_iter().flatten().collect())
+}

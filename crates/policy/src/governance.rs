@@ -1,0 +1,84 @@
+//! Which keys are trusted, which packs apply to which stacks, and who is exempt from what.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use purlin_core::policy::Exemption;
+use purlin_core::{StackRef, fits};
+use serde::{Deserialize, Serialize};
+
+use crate::configuration::Configuration;
+
+/// Pulumi's name. It has every stack.
+pub const DEFAULT_GROUP: &str = "default-policy-group";
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Governance {
+    /// Public keys, by name.
+    pub signers: BTreeMap<String, String>,
+    pub groups: BTreeMap<String, Group>,
+    pub exemptions: Vec<Grant>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    /// Patterns of `STACK` or `PROJECT/STACK`.
+    pub stacks: Vec<String>,
+    /// `KEY` or `KEY=VALUE`.
+    pub tags: Vec<String>,
+    /// By name.
+    pub packs: BTreeMap<String, Enabled>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Enabled {
+    pub version: String,
+    pub digest: String,
+    pub config: Configuration,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    /// `organization/PROJECT/STACK`.
+    pub stack: String,
+    pub pack: String,
+    pub rule: String,
+    pub resource: String,
+    pub reason: String,
+    /// In RFC 3339.
+    pub expires: String,
+    pub author: String,
+}
+
+impl Group {
+    /// Any one pattern or tag is enough.
+    pub fn has(&self, stack: &StackRef, tags: &BTreeMap<String, String>) -> bool {
+        let names = [stack.name.clone(), format!("{}/{}", stack.project, stack.name), stack.to_string()];
+        let is_named = |pattern: &String| {
+            names.get(pattern.matches('/').count()).is_some_and(|name| fits(pattern, name))
+        };
+        let is_tagged = |tag: &String| match tag.split_once('=') {
+            Some((key, pattern)) => tags.get(key).is_some_and(|value| fits(pattern, value)),
+            None => tags.contains_key(tag),
+        };
+        self.stacks.iter().any(is_named) || self.tags.iter().any(is_tagged)
+    }
+}
+
+impl Grant {
+    /// A time that cannot be read has passed.
+    pub fn is_expired(&self) -> bool {
+        !self.expires.parse().is_ok_and(|expires: Timestamp| Timestamp::now() < expires)
+    }
+}
+
+impl Governance {
+    pub fn exemptions_of(&self, stack: &StackRef, pack: &str) -> Vec<Exemption> {
+        let grants = self.exemptions.iter().filter(|own| own.stack == stack.to_string() && own.pack == pack);
+        let describe = |own: &Grant| {
+            let Grant { rule, resource, reason, expires, .. } = own.clone();
+            Exemption { rule, resource, reason, expires, expired: own.is_expired() }
+        };
+        grants.map(describe).collect()
+    }
+}

@@ -1,0 +1,135 @@
+//! A pack's folder, and starting what is in it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use purlin_config::Project;
+use purlin_core::policy::{Pack, Policy};
+use purlin_core::program::Briefing;
+use purlin_core::{Error, Events, Result};
+use purlin_languages::{Machine, Workspace};
+use serde::{Deserialize, Serialize};
+
+use crate::Bundle;
+use crate::analyzer::Analyzer;
+use crate::configuration::{Configuration, RuleInfo, configure_all};
+use crate::rules::{self, Rules};
+
+#[derive(Clone)]
+pub struct Source {
+    pub workspace: Workspace,
+    pub digest: String,
+    /// `None` for a pack that runs in a process of its own.
+    rules: Option<Arc<Rules>>,
+}
+
+/// What a pack says of itself.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Description {
+    pub name: String,
+    pub version: String,
+    pub runtime: String,
+    pub rules: Vec<RuleInfo>,
+    pub initial_config: Configuration,
+}
+
+/// The stack and the command that a pack runs for.
+#[derive(Clone)]
+pub struct Circumstances {
+    pub briefing: Briefing,
+    pub tags: BTreeMap<String, String>,
+    /// `up` or `destroy`, also in a preview.
+    pub command: &'static str,
+}
+
+/// Started, and not yet configured.
+pub struct Running {
+    pub description: Description,
+    digest: String,
+    judge: Judge,
+}
+
+enum Judge {
+    Rules(Arc<Rules>),
+    Analyzer(Arc<Analyzer>),
+}
+
+impl Source {
+    pub fn open(folder: &Path, machine: &Machine) -> Result<Self> {
+        Self::with_digest(folder, machine, None)
+    }
+
+    /// For a published pack, whose folder also has what was installed.
+    pub fn with_digest(folder: &Path, machine: &Machine, digest: Option<String>) -> Result<Self> {
+        let found =
+            folder.canonicalize().ok().map(|folder| Project::of_policy_pack(&folder)).transpose()?.flatten();
+        let project = found.ok_or_else(|| {
+            Error::new(format!("there is no PulumiPolicy.yaml in {}", folder.display()))
+                .hint("`purlin policy new` starts a policy pack")
+        })?;
+        let rules = (project.runtime == rules::RUNTIME)
+            .then(|| Rules::of_pack(&project.document).map(Arc::new))
+            .transpose()?;
+        let digest = digest.map_or_else(|| Bundle::read(project.root()).map(|bundle| bundle.digest()), Ok)?;
+        Ok(Self {
+            workspace: Workspace { is_plugin: true, ..Workspace::of_project(&project, machine.clone())? },
+            digest,
+            rules,
+        })
+    }
+
+    /// Only rules in CEL see deletes, and need nothing installed.
+    pub fn is_cel(&self) -> bool {
+        self.rules.is_some()
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.workspace.project.root()
+    }
+
+    pub async fn start(&self, circumstances: &Circumstances, events: &Events) -> Result<Running> {
+        let project = &self.workspace.project;
+        let (mut description, judge) = match &self.rules {
+            Some(rules) => (rules.describe(&project.name), Judge::Rules(rules.clone())),
+            None => {
+                let (analyzer, description) = Analyzer::start(&self.workspace, circumstances, events).await?;
+                (description, Judge::Analyzer(Arc::new(analyzer)))
+            }
+        };
+        if let Some(version) = project.document.optional_text(&project.document.root, "version")? {
+            description.version = version;
+        }
+        Ok(Running { description, digest: self.digest.clone(), judge })
+    }
+}
+
+impl Running {
+    /// Without its group and its exemptions.
+    pub fn pack(&self) -> Pack {
+        let Description { name, version, .. } = self.description.clone();
+        Pack { name, version, digest: self.digest.clone(), ..Pack::default() }
+    }
+
+    pub async fn configure(
+        &self,
+        pack: Pack,
+        wishes: &Configuration,
+        circumstances: &Circumstances,
+    ) -> Result<Arc<dyn Policy>> {
+        let Description { name, rules, initial_config, .. } = &self.description;
+        let configured = configure_all(rules, &[initial_config, wishes])
+            .map_err(|error| error.context(format!("the policy pack {name}")))?;
+        Ok(match &self.judge {
+            Judge::Rules(own) => Arc::new(own.clone().bind(pack, configured, circumstances)?),
+            Judge::Analyzer(analyzer) => Arc::new(analyzer.clone().configure(pack, rules, configured).await?),
+        })
+    }
+
+    pub async fn shut_down(&self) {
+        if let Judge::Analyzer(analyzer) = &self.judge {
+            analyzer.shut_down().await;
+        }
+    }
+}

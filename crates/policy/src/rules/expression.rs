@@ -1,0 +1,123 @@
+//! One expression, or a message with some in it.
+
+use cel::{Context, ExecutionError, IdedExpr};
+use purlin_config::yaml::{Document, Node};
+use purlin_core::path::closing_brace;
+use purlin_core::{Error, Result, suggest};
+
+use super::functions::{ENVIRONMENT, NAMESPACES};
+use super::unknowns;
+
+const TYPE_NAMES: [&str; 11] =
+    ["bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string", "type", "uint"];
+
+pub struct Expression {
+    pub source: String,
+    /// The variables that it reads.
+    pub reads: Vec<&'static str>,
+    plain: IdedExpr,
+    /// For values with unknowns among them.
+    guarded: IdedExpr,
+}
+
+pub enum Answer {
+    Known(bool),
+    Unknown,
+    Failed(ExecutionError),
+}
+
+pub struct Template(Vec<(String, Option<Expression>)>);
+
+impl Expression {
+    pub fn read(document: &Document, node: &Node, variables: &[&'static str]) -> Result<Self> {
+        let at_node = |error: Error| error.at(document.site(&node.range));
+        Self::compile(document.text(node, "a condition")?, variables).map_err(at_node)
+    }
+
+    fn compile(source: &str, variables: &[&'static str]) -> Result<Self> {
+        let program = ENVIRONMENT.compile(source).map_err(|errors| {
+            let first = errors
+                .errors
+                .first()
+                .map(|own| format!("at line {}, column {} of it: {}", own.pos.0, own.pos.1, own.msg));
+            Error::new(format!("this is not valid CEL, {}", first.unwrap_or_default()))
+        })?;
+        let references = program.references();
+        let is_known =
+            |name: &&str| [variables, &TYPE_NAMES, &NAMESPACES].iter().any(|names| names.contains(name));
+        if let Some(name) = references.variables().into_iter().filter(|name| !is_known(name)).min() {
+            let is_misplaced = super::variables::OF_RESOURCE.contains(&name);
+            let hint =
+                is_misplaced.then(|| "a rule about resources needs a `type`, which may be \"*\"".to_owned());
+            return Err(Error::new(format!("there is no variable `{name}` here"))
+                .maybe_hint(hint.or_else(|| suggest::near_or_all(name, variables.iter().copied()))));
+        }
+        let (reads, plain) = (
+            variables.iter().copied().filter(|name| references.has_variable(name)).collect(),
+            program.expression().clone(),
+        );
+        Ok(Self { source: source.to_owned(), reads, guarded: unknowns::guarded(&plain), plain })
+    }
+
+    pub fn ask(&self, context: &Context<'_, '_>, has_unknowns: bool) -> Answer {
+        let evaluate = || context.resolve(if has_unknowns { &self.guarded } else { &self.plain });
+        match unknowns::watching(evaluate) {
+            (Ok(cel::Value::Bool(flag)), _) => Answer::Known(flag),
+            (_, true) => Answer::Unknown,
+            (Ok(other), _) => Answer::Failed(ExecutionError::UnexpectedType {
+                got: other.type_of().to_string(),
+                want: "bool".into(),
+            }),
+            (Err(error), _) => Answer::Failed(error),
+        }
+    }
+}
+
+impl Template {
+    /// `${EXPRESSION}` stands for its value, and `$${` for `${`.
+    pub fn read(document: &Document, node: &Node, variables: &[&'static str]) -> Result<Self> {
+        let (mut rest, mut parts) = (document.text(node, "`message`")?, Vec::new());
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                parts.push((format!("{before}${{"), None));
+                rest = after;
+                continue;
+            }
+            let end = closing_brace(after)
+                .ok_or_else(|| document.error(&node.range, "a `${` in this message is not closed"))?;
+            let expression = Expression::compile(&after[..end], variables)
+                .map_err(|error| error.at(document.site(&node.range)))?;
+            parts.push((before.to_owned(), Some(expression)));
+            rest = &after[end + 1..];
+        }
+        parts.push((rest.to_owned(), None));
+        Ok(Self(parts))
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = &'static str> {
+        self.0.iter().flat_map(|(_, expression)| expression).flat_map(|own| own.reads.iter().copied())
+    }
+
+    /// A value that cannot be had is a question mark.
+    pub fn fill(&self, context: &Context<'_, '_>) -> String {
+        let value =
+            |own: &Expression| context.resolve(&own.guarded).map_or("?".into(), |value| spell(&value));
+        self.0
+            .iter()
+            .map(|(text, expression)| text.clone() + &expression.as_ref().map(value).unwrap_or_default())
+            .collect()
+    }
+}
+
+fn spell(value: &cel::Value) -> String {
+    match value {
+        cel::Value::String(text) => text.to_string(),
+        cel::Value::Int(number) => number.to_string(),
+        cel::Value::UInt(number) => number.to_string(),
+        cel::Value::Float(number) => number.to_string(),
+        cel::Value::Bool(flag) => flag.to_string(),
+        cel::Value::Null => "null".into(),
+        cel::Value::List(items) => Vec::from_iter(items.iter().map(spell)).join(", "),
+        other => format!("a {}", other.type_of()),
+    }
+}
