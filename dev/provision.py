@@ -47,7 +47,7 @@ CONDA_ENVIRONMENTS = {
 }
 PYTHON_TOOLS = ["uv==0.13.15", "poetry==2.5.3"]
 # What a test's project may install. pip, setuptools and wheel are what Pulumi's language host puts in a new virtualenv.
-WHEELS = ["pulumi", "pip", "setuptools", "wheel"]
+WHEELS = ["pulumi", "pulumi_policy", "pip", "setuptools", "wheel"]
 # Later ones ask for a newer Go than the one above.
 GO_SDK = "github.com/pulumi/pulumi/sdk/v3 v3.256.0"
 AZURITE = "azurite@3.37.0"

@@ -76,6 +76,7 @@ def test_the_forms_of_a_file(project, text):
     [
         ([artifact(filename="gone.tar")], "the artifact handler is missing"),
         ([artifact(sha256="0" * 64)], "has the wrong digest"),
+        ([artifact(anotations={})], "has no `anotations`"),
         ([artifact(sha256="abc")], "64 hexadecimal digits"),
         ([artifact(), release("946debe3")], "no AppManifest has the id 946debe3"),
         ([artifact(), artifact(id="2")], "two artifacts are called handler"),

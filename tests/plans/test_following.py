@@ -61,6 +61,38 @@ def test_what_a_preview_can_see_is_refused_first(project, program, message, flag
     assert MARK not in project.refuses(f"{APPLY} {flags}", message, "nothing was changed")
 
 
+@pytest.mark.parametrize(
+    ("planned", "edited", "message"),
+    [
+        ("value=a.arn", "value='x'", "would get `x` for `value`, but the plan has a value that is not known yet"),
+        ("value='x'", "value=a.arn", "would get a value that is not known yet for `value`"),
+        ("value=a.arn", "value=b.arn", "would get `value` from other resources"),
+        ("value=1", "Opts(ignore_changes=['value']), value=1", "`ignoreChanges`"),
+        ("value=1", "Opts(deleted_with=a), value=1", "`deletedWith`"),
+    ],
+)
+def test_an_edit_to_an_unknown_or_an_option_is_refused_first(project, planned, edited, message):
+    program = 'a, b = Thing("a"), Thing("b"); Thing("c", %s)'
+    project.python(program % planned).run(SAVE)
+    project.python(program % edited).refuses(APPLY, message)
+
+
+def test_a_dynamic_provider_in_another_checkout(project):
+    program = """
+        class Echo(pulumi.dynamic.ResourceProvider):
+            def create(self, inputs):
+                return pulumi.dynamic.CreateResult(inputs["name"], inputs)
+
+        pulumi.dynamic.Resource(Echo(), "kept", {"name": "kept"})
+        pulumi.dynamic.Resource(Echo(), "changed", {"name": "changed", "value": V})
+    """
+    project.python(program).run(UP)
+    project.run(SAVE, V=2)
+    plan = project.plan_file
+    project.move_to_another_machine()
+    assert "1 updated" in project.run(f"up --yes --plan {plan}", V=2).text
+
+
 def test_what_shows_only_later_stops_before_that_step(project):
     project.python('Thing("a").arn.apply(lambda arn: Thing("late", value=arn))').run(SAVE)
     project.fails(APPLY, "`late` would be created, which the plan does not have", "stopped")
@@ -91,6 +123,9 @@ def test_another_region_is_one(project):
     project.python('Thing("a")').run(SAVE)
     project.run("config set lab:region west")
     project.refuses(APPLY, "`region`", "changed since the plan was made: the settings")
+    project.run(SAVE)
+    project.run("config set --secret lab:region elsewhere")
+    project.refuses(APPLY, "`region`")
 
 
 def test_a_plan_is_for_one_stack_and_one_command(project):
@@ -164,11 +199,18 @@ def test_showing_needs_no_stack_and_no_key(project):
 
 
 def test_a_secret_that_lost_its_mark_is_encrypted_all_the_same(project):
-    project.python('Thing("a", value="key=" + pulumi.Config().require("key"))').stacks("dev")
-    project.run(f"config set --secret key {MARK}")
-    project.run(f"{SAVE} --show-secrets")
-    assert MARK not in project.plan_file.read_text()
-    project.run(APPLY)
+    program = """
+        key = pulumi.Config().require("key")
+        Thing("a", value="key=" + key)
+        Thing(f"b{V}", Opts(provider=Provider(f"p{V}", auth={"password": "s3cr3t-plain"})), value={key: 1})
+    """
+    project.python(program).stacks("dev")
+    for version in (1, 2):
+        project.run(f"config set --secret key {MARK}-{version}")
+        comment = project.run(f"{SAVE} --show-secrets --format markdown", V=version).stdout
+        assert f"{MARK}-{version}" not in project.plan_file.read_text() + comment
+        assert f"key={MARK}" not in project.plan_file.read_text() + comment and "plain" not in comment
+        project.run(APPLY, V=version)
 
 
 def test_a_failed_preview_saves_nothing(project):

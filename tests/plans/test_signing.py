@@ -81,6 +81,11 @@ def test_a_project_cannot_lift_what_its_application_requires(project):
     project.run(APPLY)
 
 
+def test_a_nearer_file_hides_no_requirement(project):
+    project.declare(a=thing()).settings("..", stacks={"dev": {"requirePlan": True}}).settings(version=1)
+    project.stacks("dev").refuses(UP, "only by a plan")
+
+
 def test_the_same_program_can_be_required(project):
     project.python('Thing("a")').settings(stacks={"dev": {"requirePlan": {"signatures": 0, "sameProgram": True}}})
     project.run(SAVE)
@@ -96,6 +101,8 @@ def test_the_same_program_can_be_required(project):
         ({"signatures": -1}, "whole number"),
         ({"signers": ["cii"]}, "`cii` is not among the `signers`"),
         ({"signatures": 2}, "only 1 key may sign"),
+        ({"signatures": None}, "`signatures` has no value"),
+        (None, "`true`, `false` or a mapping"),
         ("always", "`true`, `false` or a mapping"),
     ],
 )

@@ -48,7 +48,10 @@ impl Approvals {
         let mut requirements = Vec::new();
         // What is wrong with `stacks` itself is said with the defaults.
         for stack in document.entries_of(&document.root, "stacks").unwrap_or_default() {
-            let Some(node) = stack.value.get("requirePlan") else { continue };
+            let entries = document.entries(&stack.value, "").unwrap_or_default();
+            let Some(Entry { value: node, .. }) = entries.iter().find(|own| own.key == "requirePlan") else {
+                continue;
+            };
             check_name("stack", &stack.key)
                 .map_err(|error| error.class(ErrorClass::General).at(document.site(&stack.key_range)))?;
             requirements.extend(Requirement::read(document, &stack.key, node)?);
@@ -56,7 +59,7 @@ impl Approvals {
         Ok(Self { signers, requirements })
     }
 
-    /// A project can add to what its application requires, and take nothing away.
+    /// A file can add to what those above it require, and take nothing away.
     pub(crate) fn beside(mut self, base: Self) -> Self {
         let names = Vec::from_iter(base.signers.iter().map(|signer| signer.name.clone()));
         self.signers.retain(|signer| !names.contains(&signer.name));
@@ -87,6 +90,9 @@ impl Requirement {
                     .hint("write it like {signatures: 2, signers: [NAME, ...]}"));
             }
             None => document.allow_only(node, "`requirePlan`", &["signatures", "signers", "sameProgram"])?,
+        }
+        if let Some(empty) = document.entries(node, "`requirePlan`")?.iter().find(|own| own.value.is_null()) {
+            return Err(document.error(&empty.key_range, format!("`{}` has no value", empty.key)));
         }
         let count = |node: &Node| {
             let count = node.text().and_then(|text| text.parse().ok());

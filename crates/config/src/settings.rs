@@ -54,16 +54,19 @@ pub struct ProviderSetting {
 
 impl Settings {
     /// The nearest file from a project's folder upwards, over that of an application which lists the project.
+    /// What any file above requires of plans holds too.
     pub fn find(start: &Path) -> Result<Self> {
         let mut files = files_from(start);
         let Some(nearest) = files.next().transpose()? else { return Ok(Self::default()) };
-        let own = Self::read(&nearest.0, nearest.1, start)?;
+        let mut own = Self::read(&nearest.0, nearest.1, start)?;
         let folder = start.canonicalize().unwrap_or_else(|_| start.to_owned());
-        for file in files.filter(|_| own.application.is_none()) {
+        for file in files {
             let (document, root) = file?;
-            let application = Application::read(&document, root)?;
+            own.approvals = own.approvals.beside(Approvals::read(&document, root)?);
+            let application =
+                own.application.is_none().then(|| Application::read(&document, root)).transpose()?.flatten();
             if application.is_some_and(|own| own.projects.iter().any(|listed| listed.folder == folder)) {
-                return Ok(own.over(Self::read(&document, root, start)?));
+                own = own.over(Self::read(&document, root, start)?);
             }
         }
         Ok(own)
@@ -92,7 +95,7 @@ impl Settings {
             publish: if self.publish.is_empty() { base.publish } else { self.publish },
             shared: self.shared.or(base.shared),
             application: base.application,
-            approvals: self.approvals.beside(base.approvals),
+            approvals: self.approvals,
             defaults: [base.defaults, self.defaults].concat(),
         }
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use crate::asset::AssetSource;
+use crate::path::Segment;
 use crate::policy::{Finding, Pack};
 use crate::redact::{MASK, Redactor};
 use crate::step::{PropertyChange, Step};
@@ -94,16 +95,15 @@ impl Events {
         changes
     }
 
-    /// For what is to be stored: marks the texts that have a known secret in them.
+    /// For what is to be stored: marks the values that have a known secret in them.
     pub fn mark_secrets(&self, value: &mut Value) {
         let redactor = lock(&self.0.redactor);
-        value.walk_mut(&mut |value| {
-            let text = match &value.kind {
-                Kind::Asset(asset) if let AssetSource::Text(text) = &asset.source => Some(text.as_str()),
-                _ => value.as_str(),
-            };
-            value.secret |= text.is_some_and(|text| redactor.redact(text).is_some());
-        });
+        value.walk_mut(&mut |value| value.secret |= reveals(&redactor, value));
+    }
+
+    pub fn mark_change(&self, change: &mut PropertyChange) {
+        mark_both_sides(&lock(&self.0.redactor), change);
+        change.old.iter_mut().chain(&mut change.new).for_each(|value| self.mark_secrets(value));
     }
 
     pub fn error(&self, error: Error) {
@@ -193,27 +193,57 @@ fn mask_step(redactor: &Redactor, step: &mut Step) {
     mask_changes(redactor, &mut step.changes);
 }
 
+/// In its own text or keys.
+fn reveals(redactor: &Redactor, value: &Value) -> bool {
+    let has_secret = |text: &str| redactor.redact(text).is_some();
+    match &value.kind {
+        Kind::String(text) => has_secret(text),
+        Kind::Asset(asset) if let AssetSource::Text(text) = &asset.source => has_secret(text),
+        Kind::Object(fields) => fields.keys().any(|key| has_secret(key)),
+        _ => false,
+    }
+}
+
 fn mask_record(redactor: &Redactor, record: &mut Arc<Record>) {
-    let reveals = |text: &str| redactor.redact(text).is_some();
-    let needs_mask = |value: &Value| value.secret || value.as_str().is_some_and(reveals);
-    if record.values().any(|value| value.any(&needs_mask)) || record.id.as_deref().is_some_and(reveals) {
+    let needs_mask = |value: &Value| value.secret || reveals(redactor, value);
+    if record.values().any(|value| value.any(&needs_mask))
+        || record.id.as_deref().is_some_and(|id| redactor.redact(id).is_some())
+    {
         let record = Arc::make_mut(record);
         record.values_mut().for_each(|value| mask_value(redactor, value));
         record.id.iter_mut().for_each(|id| mask_text(redactor, id));
     }
 }
 
+/// What an unmarked secret takes the place of is likely to be the secret before it.
+fn mark_both_sides(redactor: &Redactor, PropertyChange { path, old, new, .. }: &mut PropertyChange) {
+    if new.as_ref().is_some_and(|new| !new.secret && reveals(redactor, new)) {
+        old.iter_mut().for_each(|old| old.secret = true);
+    }
+    let is_secret =
+        |segment: &Segment| matches!(segment, Segment::Key(key) if redactor.redact(key).is_some());
+    if let Some(place) = path.0.iter().skip(1).position(is_secret) {
+        path.0.truncate(place + 1);
+        old.iter_mut().chain(new).for_each(|value| value.secret = true);
+    }
+}
+
 fn mask_changes(redactor: &Redactor, changes: &mut [PropertyChange]) {
-    let values = changes.iter_mut().flat_map(|change| change.old.iter_mut().chain(&mut change.new));
-    values.for_each(|value| mask_value(redactor, value));
+    for change in changes {
+        mark_both_sides(redactor, change);
+        change.old.iter_mut().chain(&mut change.new).for_each(|value| mask_value(redactor, value));
+    }
 }
 
 fn mask_value(redactor: &Redactor, value: &mut Value) {
-    value.walk_mut(&mut |value| match &mut value.kind {
-        Kind::Unknown => value.secret = false,
-        _ if value.secret => value.kind = Kind::String(MASK.into()),
-        Kind::String(text) => mask_text(redactor, text),
-        _ => {}
+    value.walk_mut(&mut |value| {
+        value.secret |= value.as_str().is_none() && reveals(redactor, value);
+        match &mut value.kind {
+            Kind::Unknown => value.secret = false,
+            _ if value.secret => value.kind = Kind::String(MASK.into()),
+            Kind::String(text) => mask_text(redactor, text),
+            _ => {}
+        }
     });
 }
 

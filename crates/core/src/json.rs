@@ -84,6 +84,11 @@ pub fn decode(json: Json) -> Result<Value> {
     })
 }
 
+/// `None` if the text is not JSON.
+pub fn parse(text: &str) -> Option<Value> {
+    decode(serde_json::from_str(text).ok()?).ok()
+}
+
 pub fn decode_properties(fields: Map<String, Json>) -> Result<Properties> {
     fields.into_iter().map(|(key, json)| Ok((key, decode(json)?))).collect()
 }

@@ -18,7 +18,7 @@ use crate::run::{Attempt, Run};
 #[derive(Default)]
 pub(crate) struct Docket {
     judged: HashSet<(Urn, Op)>,
-    judged_deletions: HashSet<RecordId>,
+    judged_deletions: HashSet<(RecordId, Op)>,
     changes: Vec<Subject>,
     delete_before_replace: HashMap<Urn, bool>,
     /// Inputs are checked twice for a replacement, and an import is judged again when it is updated.
@@ -84,21 +84,29 @@ impl Run {
     }
 
     pub(crate) async fn judge_deletion(&self, id: RecordId, step: &Step) -> Attempt {
-        // A replacement has been judged as a whole, but not that of a dependant which goes down with it.
-        let is_own = step.op.counted_as(step.replacement.is_some()).is_some();
-        let is_eviction = step.op == Op::DeleteReplaced && self.books().owner_of(id).is_none();
-        if self.is_policed() && (is_own || is_eviction) && lock(&self.docket).judged_deletions.insert(id) {
-            let step = Step { op: if is_own { Op::Delete } else { Op::Replace }, ..step.clone() };
-            Box::pin(self.try_step(&step)).await?;
-        }
-        Ok(())
+        let op = match step.op {
+            _ if !self.is_policed() => return Ok(()),
+            // A dependant that goes down with a replacement is otherwise judged only when it is made again.
+            Op::DeleteReplaced if !step.record.condemned && !self.is_preview() => Op::DeleteReplaced,
+            Op::DeleteReplaced if step.record.condemned && step.replacement.is_none() => Op::Delete,
+            Op::Delete => Op::Delete,
+            _ => return Ok(()),
+        };
+        let owner = self.books().owners.get(&id).cloned();
+        let is_new = {
+            let mut docket = lock(&self.docket);
+            let is_replaced = op == Op::DeleteReplaced
+                && owner.is_some_and(|urn| docket.judged.contains(&(urn, Op::Replace)));
+            !is_replaced && docket.judged_deletions.insert((id, op))
+        };
+        if is_new { Box::pin(self.try_step(&Step { op, ..step.clone() })).await } else { Ok(()) }
     }
 
     async fn try_step(&self, step: &Step) -> Attempt {
         let subject = self.subject(step.clone());
         let findings =
             self.hear(self.settings.policies.iter().map(|policy| policy.judge_resource(&subject))).await?;
-        if step.op != Op::Same && !step.is_hidden() {
+        if !matches!(step.op, Op::Same | Op::DeleteReplaced) && !step.is_hidden() {
             lock(&self.docket).changes.push(subject);
         }
         self.pronounce(findings)
@@ -126,13 +134,8 @@ impl Run {
             is_predicted,
             ..self.subject(Step::new(Op::Same, Some(record.clone()), record))
         };
-        let (resources, mut changes) =
+        let (resources, changes) =
             (staying.into_iter().map(describe).collect(), std::mem::take(&mut lock(&self.docket).changes));
-        // A dependant that went down early is judged once then, and once when the program comes to it.
-        changes.reverse();
-        let mut replaced = HashSet::new();
-        changes.retain(|own| own.step.op != Op::Replace || replaced.insert(own.step.urn().clone()));
-        changes.reverse();
         let whole = Whole { root: Urn::root(&self.stack), resources, changes };
         self.pronounce(
             self.hear(self.settings.policies.iter().map(|policy| policy.judge_stack(&whole))).await?,

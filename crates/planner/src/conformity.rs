@@ -6,7 +6,7 @@ use purlin_core::step::PropertyChange;
 use purlin_core::{Kind, Properties, Value};
 
 use crate::differences;
-use crate::identity::is_private;
+use crate::identity::{DYNAMIC_CODE, is_private};
 
 /// Paths as the plan has them, each with where that is now.
 #[derive(Clone, Debug, Default)]
@@ -20,10 +20,18 @@ impl Moves {
         Self(pairs)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     fn apply(&self, text: &str) -> String {
         let (mut moved, mut rest) = (String::new(), text);
         while let Some(first) = rest.chars().next() {
-            let (taken, put) = match self.0.iter().find(|(from, _)| rest.starts_with(from)) {
+            let is_whole = |from: &str| {
+                let neighbours = [moved.chars().next_back(), rest.strip_prefix(from)?.chars().next()];
+                Some(!neighbours.into_iter().flatten().any(|c| c.is_alphanumeric() || "-_.".contains(c)))
+            };
+            let (taken, put) = match self.0.iter().find(|(from, _)| is_whole(from) == Some(true)) {
                 Some((from, to)) => (from.len(), to.as_str()),
                 None => (first.len_utf8(), &rest[..first.len_utf8()]),
             };
@@ -57,7 +65,7 @@ impl Moves {
     pub fn departures(&self, planned: &Properties, actual: &Properties) -> Vec<PropertyChange> {
         let mut changes = differences::between(planned, actual);
         changes.retain(|change| {
-            change.path.first_key() != Some("__provider")
+            change.path.first_key() != Some(DYNAMIC_CODE)
                 && !self.conforms(change.old.as_ref(), change.new.as_ref())
         });
         changes

@@ -36,7 +36,7 @@ const PLACE_WORDS: [&str; 19] = [
 /// Outputs that no two objects share.
 const ADDRESSES: [&str; 2] = ["arn", "selfLink"];
 /// The code of a dynamic provider. All dynamic resources have one type unless they choose another.
-const DYNAMIC_CODE: &str = "__provider";
+pub const DYNAMIC_CODE: &str = "__provider";
 const SHORTEST_SERIAL: usize = 8;
 
 pub type Key = (TypeToken, String);
@@ -166,16 +166,17 @@ pub fn compare(a: &Sighting, b: &Sighting, sight: Sight) -> Option<bool> {
     }
 }
 
-/// Whether one of the inputs is the id, or a word in it.
-fn names_its_id(record: &Record) -> bool {
-    let id = record.id_or_empty();
-    let is_word = |text: &str| {
-        id.match_indices(text).any(|(start, _)| {
+pub fn is_word_in(id: &str, text: &str) -> bool {
+    !text.is_empty()
+        && id.match_indices(text).any(|(start, _)| {
             let neighbours = [id[..start].chars().next_back(), id[start + text.len()..].chars().next()];
             !neighbours.into_iter().flatten().any(char::is_alphanumeric)
         })
-    };
-    let is_name = |value: &Value| value.as_str().is_some_and(|text| !text.is_empty() && is_word(text));
+}
+
+/// Whether one of the inputs is the id, or a word in it.
+fn names_its_id(record: &Record) -> bool {
+    let is_name = |value: &Value| value.as_str().is_some_and(|text| is_word_in(record.id_or_empty(), text));
     record.inputs.iter().any(|(key, value)| !is_private(key) && value.any(&is_name))
 }
 

@@ -6,6 +6,7 @@ pub mod aliases;
 pub mod change;
 pub mod comparison;
 pub mod conformity;
+pub mod credentials;
 pub mod differences;
 pub mod edits;
 pub mod identity;

@@ -1,17 +1,17 @@
 //! What a plan allows. A plan constrains another run of the program, and is no script.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use purlin_core::path::Segment;
 use purlin_core::provider::Seed;
 use purlin_core::step::{Op, PropertyChange, ReplaceOrder, ReplaceReason, Step};
 use purlin_core::{Error, Properties, PropertyPath, Record, Urn, Value};
 
 use crate::conformity::Moves;
+use crate::credentials::{anonymous, is_credential};
+use crate::differences;
+use crate::identity::DYNAMIC_CODE;
 use crate::sharing::is_managed;
-
-/// A provider's setting with one of these in its name says who is calling, and not what is done.
-const CREDENTIAL_WORDS: [&str; 8] =
-    ["accesskey", "apikey", "clientcert", "clientkey", "credential", "password", "secret", "token"];
 
 /// One step of a preview. For a deletion, `step.old` is the record as the state has it.
 #[derive(Clone, Debug)]
@@ -77,11 +77,6 @@ pub fn is_worth_planning(step: &Step) -> bool {
     }
 }
 
-pub fn is_credential(key: &str, value: Option<&Value>) -> bool {
-    let key = key.to_lowercase().replace(['_', '-'], "");
-    value.is_some_and(Value::contains_secret) || CREDENTIAL_WORDS.iter().any(|word| key.contains(word))
-}
-
 impl Mandate {
     pub fn new(planned: impl IntoIterator<Item = Planned>, moves: Moves) -> Self {
         let mut mandate = Self { moves, ..Self::default() };
@@ -120,6 +115,16 @@ impl Mandate {
         if !wanted.type_token.is_provider() && self.of(&wanted.urn).all(|planned| planned.step.op == Op::Same)
         {
             self.moves.undo(&old.inputs, &mut wanted.inputs);
+        }
+        // A dynamic provider's code has paths packed into it.
+        let is_code = |change: &PropertyChange| change.path.first_key() == Some(DYNAMIC_CODE);
+        if !self.moves.is_empty() && !self.of(&wanted.urn).any(|own| own.step.changes.iter().any(is_code)) {
+            wanted
+                .inputs
+                .get_mut(DYNAMIC_CODE)
+                .into_iter()
+                .zip(old.inputs.get(DYNAMIC_CODE))
+                .for_each(|(code, stored)| *code = stored.clone());
         }
     }
 
@@ -198,12 +203,13 @@ impl Mandate {
             (None, Some(old)) => old.inputs.clone(),
             (None, None) => return (!step.is_hidden()).then(|| self.unplanned(step)),
         };
-        let mut departures = self.moves.departures(&expected, &step.record.inputs);
-        departures.retain(|own| {
-            let is_secret = own.old.iter().chain(&own.new).any(Value::contains_secret);
-            !is_secret && !is_credential(&own.path.to_string(), None)
-        });
-        departures.first().map(departure)
+        let departures = self.moves.departures(&anonymous(&expected), &anonymous(&step.record.inputs));
+        // One machine may have a credential in its settings, and another in its variables.
+        let is_credential = |own: &&PropertyChange| {
+            own.path.0.last().is_some_and(|last| matches!(last, Segment::Key(key) if is_credential(key)))
+                && own.old.iter().chain(&own.new).all(|value| value.secret)
+        };
+        departures.iter().find(|own| !is_credential(own)).map(departure)
     }
 
     fn unplanned(&self, step: &Step) -> Error {
@@ -234,6 +240,10 @@ impl Mandate {
             Some(unplanned_option("protect"))
         } else if own.record.retain_on_delete != step.record.retain_on_delete && !is_foreign {
             Some(unplanned_option("retainOnDelete"))
+        } else if own.record.ignore_changes != step.record.ignore_changes && !is_foreign {
+            Some(unplanned_option("ignoreChanges"))
+        } else if own.record.deleted_with.is_some() != step.record.deleted_with.is_some() && !is_foreign {
+            Some(unplanned_option("deletedWith"))
         } else if let Some((planned, _)) =
             own.old.as_ref().zip(step.old.as_ref()).filter(|(a, b)| !is_foreign && a.urn != b.urn)
         {
@@ -250,6 +260,7 @@ impl Mandate {
             self.departure_of_inputs(planned, proposed)
                 .as_ref()
                 .map(departure)
+                .or_else(|| other_unknown(planned, proposed))
                 .or_else(|| self.unshown_change(planned, proposed))
         }
     }
@@ -291,7 +302,9 @@ impl Mandate {
             is_preview && matches!(planned.basis, Basis::Given { .. }) && !planned.is_by_timing();
         let is_shown = |change: &&PropertyChange| {
             let agrees = |own: &PropertyChange| {
-                own.path != change.path || self.moves.conforms(own.new.as_ref(), change.new.as_ref())
+                own.path != change.path
+                    || own.path.first_key() == Some(DYNAMIC_CODE)
+                    || self.moves.conforms(own.new.as_ref(), change.new.as_ref())
             };
             self.moves.conforms(change.old.as_ref(), change.new.as_ref())
                 || planned.step.changes.iter().any(|own| own.path.overlaps(&change.path) && agrees(own))
@@ -299,6 +312,29 @@ impl Mandate {
         let change = step.changes.iter().filter(|_| is_comparable).find(|change| !is_shown(change))?;
         Some(Error::new(format!("would have `{}` changed in a way that the plan does not show", change.path)))
     }
+}
+
+/// An unknown stands for any value, so a preview must find the same ones, coming from the same resources.
+fn other_unknown(planned: &Planned, Proposed { step, given, is_preview }: Proposed<'_>) -> Option<Error> {
+    let Basis::Given { inputs, .. } = &planned.basis else { return None };
+    if !is_preview || planned.is_by_timing() {
+        return None;
+    }
+    let is_unknown = |side: &Option<Value>| side.as_ref().is_some_and(Value::contains_unknown);
+    if let Some(change) =
+        differences::between(inputs, given).iter().find(|own| is_unknown(&own.old) != is_unknown(&own.new))
+    {
+        return Some(departure(change));
+    }
+    let sources = |step: &Step, key: &str| {
+        BTreeSet::from_iter(
+            step.record.property_dependencies.get(key).into_iter().flatten().map(|urn| urn.name().to_owned()),
+        )
+    };
+    let (key, _) = inputs
+        .iter()
+        .find(|(key, value)| value.contains_unknown() && sources(&planned.step, key) != sources(step, key))?;
+    Some(Error::new(format!("would get `{key}` from other resources than in the plan")))
 }
 
 /// Once its unknowns are known, a replacement may turn out to be an update, and a create to find its object made.
@@ -326,6 +362,8 @@ fn changed_option(old: &Record, new: &Record) -> Option<&'static str> {
         ("aliases", old.urn != new.urn),
         ("protect", old.protect != new.protect),
         ("retainOnDelete", old.retain_on_delete != new.retain_on_delete),
+        ("ignoreChanges", old.ignore_changes != new.ignore_changes),
+        ("deletedWith", old.deleted_with.is_some() != new.deleted_with.is_some()),
     ];
     options.into_iter().find(|(_, differs)| *differs).map(|(name, _)| name)
 }
@@ -337,6 +375,7 @@ fn unplanned_option(option: &str) -> Error {
 fn departure(PropertyChange { path, old, new, .. }: &PropertyChange) -> Error {
     let show = |side: &Option<Value>| match side {
         None => Some("nothing".to_owned()),
+        Some(value) if value.is_unknown() => Some("a value that is not known yet".to_owned()),
         Some(value) => value
             .scalar_text()
             .filter(|text| !value.secret && text.len() <= 60)

@@ -1,5 +1,6 @@
 //! A plan's steps, to and from their stored form.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use purlin_core::json::{self, Cipher, Secrets};
@@ -8,7 +9,8 @@ use purlin_core::step::{Op, PropertyChange, ReplaceOrder, ReplaceReason, Replace
 use purlin_core::{
     Error, Properties, PropertyPath, ProviderRef, Record, Result, Snapshot, TypeToken, Urn, Value,
 };
-use purlin_planner::mandate::{Basis, Planned, is_credential};
+use purlin_planner::credentials::anonymous;
+use purlin_planner::mandate::{Basis, Planned};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
@@ -62,6 +64,12 @@ pub(crate) struct Resource {
     pub retain_on_delete: bool,
     #[serde(skip_serializing_if = "is_false")]
     pub replaced: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore_changes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleted_with: Option<Urn>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub property_dependencies: BTreeMap<String, Vec<Urn>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -95,13 +103,10 @@ impl StoredStep {
         is_destroy: bool,
         cipher: &dyn Cipher,
     ) -> Result<Self> {
-        let is_kept = |key: &str, value: Option<&Value>| {
-            !step.record.type_token.is_provider() || !is_credential(key, value)
-        };
+        let is_provider = step.record.type_token.is_provider();
         let encode = |inputs: &Properties| {
-            let kept = inputs.iter().filter(|(key, value)| is_kept(key, Some(*value)));
             json::encode_properties(
-                &kept.map(|(key, value)| (key.clone(), value.clone())).collect(),
+                &if is_provider { anonymous(inputs) } else { inputs.clone() },
                 Secrets::Encrypted(cipher),
             )
         };
@@ -110,13 +115,6 @@ impl StoredStep {
             Basis::Given { inputs, is_checked } => (Some(inputs), *is_checked),
             Basis::Difference => (None, true),
         };
-        let changes = step.changes.iter().filter(|change| {
-            change
-                .old
-                .iter()
-                .chain(&change.new)
-                .all(|value| is_kept(&change.path.to_string(), None) && is_kept("", Some(value)))
-        });
         let order = |own: &Replacement| match (own.order, &own.because) {
             (_, ReplaceReason::AlreadyDeleted) => Order::AlreadyDeleted,
             (ReplaceOrder::DeleteFirst, _) => Order::DeleteFirst,
@@ -132,7 +130,11 @@ impl StoredStep {
                 .filter(|given| !is_deletion && **given != step.record.inputs)
                 .map(encode)
                 .transpose()?,
-            changes: changes.map(|change| StoredChange::encode(change, cipher)).collect::<Result<_>>()?,
+            changes: step
+                .changes
+                .iter()
+                .map(|change| StoredChange::encode(change, cipher))
+                .collect::<Result<_>>()?,
             defaults: step.type_defaults.iter().map(PropertyPath::to_string).collect(),
             replacement: step.replacement.as_ref().map(order),
             retained: step.retained,
@@ -230,6 +232,9 @@ impl Resource {
             protect: record.protect,
             retain_on_delete: record.retain_on_delete,
             replaced: record.condemned,
+            ignore_changes: record.ignore_changes.clone(),
+            deleted_with: record.deleted_with.clone(),
+            property_dependencies: record.property_dependencies.clone(),
         }
     }
 
@@ -252,6 +257,9 @@ impl Resource {
             protect: self.protect,
             retain_on_delete: self.retain_on_delete,
             condemned: self.replaced,
+            ignore_changes: self.ignore_changes.clone(),
+            deleted_with: self.deleted_with.clone(),
+            property_dependencies: self.property_dependencies.clone(),
             ..Record::new(urn.clone(), TypeToken::parse(urn.type_name())?, !self.component)
         })
     }

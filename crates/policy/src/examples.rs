@@ -1,7 +1,7 @@
 //! A pack's own tests: resources, with the rules that they must pass or violate.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use purlin_config::yaml::{Document, Node};
@@ -21,6 +21,7 @@ const OPERATIONS: [Op; 6] = [Op::Create, Op::Update, Op::Replace, Op::Delete, Op
 
 pub struct Example {
     pub name: String,
+    pub file: PathBuf,
     pub site: Site,
     pub stack: StackRef,
     pub tags: BTreeMap<String, String>,
@@ -44,7 +45,7 @@ pub fn load(pack: &Path) -> Result<Vec<Example>> {
     for file in files {
         let document = Document::load(&file)?;
         for node in document.items(&document.root, "a file of examples")? {
-            examples.push(Example::read(&document, node)?);
+            examples.push(Example::read(&document, node, &file)?);
         }
     }
     if examples.is_empty() {
@@ -55,7 +56,7 @@ pub fn load(pack: &Path) -> Result<Vec<Example>> {
 }
 
 impl Example {
-    fn read(document: &Document, node: &Node) -> Result<Self> {
+    fn read(document: &Document, node: &Node, file: &Path) -> Result<Self> {
         let listed = literal::items(document, node, "resources")?;
         let is_single = node.get("resources").is_none();
         document.allow_only(
@@ -94,6 +95,7 @@ impl Example {
                 .transpose()?
                 .unwrap_or_default(),
             remediated: literal::fields(document, node, "remediated")?,
+            file: file.into(),
             site,
             stack,
             expected,

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to purlin.
 
+pub mod analysis;
 mod analyzer;
 mod bundle;
 pub mod configuration;

@@ -77,6 +77,17 @@ impl Registry {
             return Err(Error::new(format!("its files come to more than {} MB", LARGEST >> 20))
                 .hint("keep only the pack in its folder"));
         }
+        let has_key = |content: &[u8]| {
+            String::from_utf8_lossy(content)
+                .lines()
+                .any(|line| line.starts_with("-----BEGIN") && line.trim_end().ends_with("PRIVATE KEY-----"))
+        };
+        if let Some((path, _)) = bundle.0.iter().find(|(_, content)| has_key(content)) {
+            return Err(Error::new(format!(
+                "{path} has a private key, which would be published with the pack"
+            ))
+            .hint("move it out of the folder"));
+        }
         let files =
             bundle.0.iter().map(|(path, content)| (path.clone(), BASE64_STANDARD.encode(content))).collect();
         let payload = Payload {

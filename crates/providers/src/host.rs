@@ -120,6 +120,16 @@ impl LocalHost {
         found
     }
 
+    /// Whether a package is source code that the project names, and so as good as part of the program.
+    pub async fn is_source(&self, spec: &PluginSpec) -> bool {
+        !crate::is_built_in(&spec.package)
+            && !is_dynamic_package(&spec.package)
+            && matches!(
+                self.server_of(spec).await,
+                Ok(Serving::Yaml(_) | Serving::Process(Found { source: Some(_), .. }))
+            )
+    }
+
     async fn choose(&self, spec: &PluginSpec) -> Result<Choice> {
         let once = lock(&self.choices).entry(spec.clone()).or_default().clone();
         let choose = || async {

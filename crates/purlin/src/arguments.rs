@@ -22,27 +22,31 @@ const UNSUPPORTED: &[&str] = &[
     "--import-file",
     "--output",
     "--override-env",
-    "--policy-pack",
-    "--policy-pack-config",
     "--remote",
     "--strict",
+    "compliance",
     "console",
     "convert",
     "edit",
+    "group",
     "init",
+    "install",
+    "issue",
     "logs",
     "open-request",
     "org",
     "package",
-    "policy",
     "provider",
     "referrer",
+    "remove",
     "retract",
+    "rm",
     "rotate",
     "schedule",
     "settings",
     "tag",
     "upgrade",
+    "validate-config",
     "watch",
     "webhook",
 ];
@@ -82,7 +86,7 @@ pub struct Global {
 }
 
 /// Pulumi's flags for its own logs. They are accepted, and change nothing.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Logging {
     #[arg(short, long, hide = true)]
     verbose: Option<u8>,

@@ -1,5 +1,6 @@
 //! Opening a backend, and locking its stacks.
 
+use std::path::Path;
 use std::time::Duration;
 
 use purlin_core::{Diagnostic, Error, ErrorClass, Result};
@@ -31,6 +32,16 @@ impl Context {
             }
         };
         Backend::open(store, Settings { compression, lease_seconds, local_files: self.home.join("purlin") })
+    }
+
+    /// For a stack that nothing else will see.
+    pub fn backend_in(&self, folder: &Path) -> Result<Backend> {
+        let settings = Settings {
+            compression: Compression::None,
+            lease_seconds: DEFAULT_LEASE_SECONDS,
+            local_files: folder.to_owned(),
+        };
+        Backend::open(Store::Folder(Folder::new(folder.to_owned())), settings)
     }
 
     fn lease_seconds(&self) -> Result<u32> {

@@ -14,9 +14,11 @@ use crate::environment::{self, Environment};
 use crate::foresight::{Forecast, Foresight};
 use crate::keyring::Keyring;
 use crate::planning::Planning;
+use crate::policing::{Chosen, PolicyFlags};
 use crate::scratch::Variables;
 use crate::source::Repositories;
 use crate::terminal::{Terminal, declined, needs_yes};
+use crate::trial::Trial;
 use crate::upstream::Readings;
 
 #[derive(Clone)]
@@ -38,6 +40,10 @@ pub struct Context {
     pub readings: Arc<Readings>,
     pub planning: Arc<Planning>,
     pub repositories: Arc<Repositories>,
+    /// The policy packs that were given by their folders.
+    pub packs: Arc<[Chosen]>,
+    /// Under `purlin test`.
+    pub trial: Option<Arc<Trial>>,
     full_stack_names: bool,
     project: OnceLock<Result<Option<Project>>>,
     backend: OnceLock<Result<Backend>>,
@@ -68,6 +74,8 @@ impl Context {
             readings: Arc::default(),
             planning: Arc::default(),
             repositories: Arc::default(),
+            packs: Arc::default(),
+            trial: None,
             full_stack_names: global.fully_qualify_stack_names,
             project: OnceLock::new(),
             backend: OnceLock::new(),
@@ -100,6 +108,14 @@ impl Context {
     pub fn with_planning(&self, planning: Planning) -> Self {
         let terminal = if planning.prints_markdown { self.terminal.aside() } else { self.terminal };
         Self { terminal, planning: Arc::new(planning), ..self.clone() }
+    }
+
+    pub fn with_packs(&self, flags: &PolicyFlags) -> Result<Self> {
+        Ok(Self { packs: flags.load(self)?.into(), ..self.clone() })
+    }
+
+    pub fn on_trial(&self, trial: Trial) -> Self {
+        Self { trial: Some(Arc::new(trial)), ..self.clone() }
     }
 
     pub fn forecast_of(&self, stack: &StackRef) -> Option<Arc<Forecast>> {

@@ -13,12 +13,14 @@ mod keyring;
 mod neighbours;
 mod planning;
 mod plugins;
+mod policing;
 mod scratch;
 mod selection;
 mod source;
 mod stack_environment;
 mod staleness;
 mod terminal;
+mod trial;
 mod upstream;
 
 use std::process::ExitCode;

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use fs_err::os::unix::fs::OpenOptionsExt;
@@ -25,6 +25,10 @@ impl Scratch {
         let private = std::fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("purlin-env-").permissions(private).tempdir()?;
         Ok(Self { _sweeper: LastWill::new(r#"rm -rf -- "$0""#, folder.path().as_os_str()), folder })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
     }
 
     pub fn write(&self, name: &str, content: &[u8]) -> Result<PathBuf> {

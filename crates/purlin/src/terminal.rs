@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, Severity};
+use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Result, Severity};
 use purlin_report::Sink;
 use purlin_report::text::{self, Palette};
 use serde::Serialize;
@@ -85,6 +85,14 @@ impl Terminal {
         let text = purlin_report::render_diagnostic(diagnostic, self.error_palette);
         let lines = String::from_iter(text.split('\n').map(|line| format!("{}{line}\n", self.prefix)));
         _ = std::io::stderr().write_all(lines.as_bytes());
+    }
+
+    /// For tools that run outside a deployment.
+    pub fn events(self) -> Events {
+        Events::new(move |event| match event {
+            Event::Diagnostic(said) if said.severity != Severity::Debug => self.say(&said),
+            _ => {}
+        })
     }
 
     /// For a failure that stops nothing.

@@ -91,6 +91,16 @@ impl Tally {
         self.ended.len() + self.forgotten
     }
 
+    /// Such as `db would be updated`.
+    pub fn changes(&self) -> impl Iterator<Item = String> {
+        let steps = self
+            .ended
+            .iter()
+            .map(|ended| &ended.step)
+            .filter(|step| step.op.is_change() && !step.is_hidden());
+        steps.map(|step| format!("{} would be {}", step.urn().name(), step.op.participle()))
+    }
+
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.diagnostics.iter().filter(|own| own.severity == Severity::Error)
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use purlin_config::yaml::{Content, Document, Node};
+use purlin_config::yaml::{Content, Document, Entry, Node};
 use purlin_config::{Data, text};
 use purlin_core::{Error, Result, Site, suggest};
 use serde::de::IgnoredAny;
@@ -24,6 +24,7 @@ pub struct Documents {
 pub struct Described {
     pub artifact: Artifact,
     pub site: Site,
+    pub file_site: Site,
 }
 
 pub struct Listing {
@@ -75,6 +76,14 @@ impl Documents {
                 if sha256.len() != 64 || hex::decode(&sha256).is_err() {
                     return Err(Error::new("`spec.sha256` must be 64 hexadecimal digits").at(site));
                 }
+                // Other tools add keys of their own, so only what looks like a slip is refused.
+                let entries = document.entries(field("spec")?, "`spec`")?;
+                let is_slip = |own: &&Entry| {
+                    own.key != "annotations" && suggest::did_you_mean(&own.key, ["annotations"]).is_some()
+                };
+                if let Some(slip) = entries.iter().find(is_slip) {
+                    return Err(document.unknown_key(slip, "`spec`", &["annotations"]));
+                }
                 let given =
                     field("spec.annotations").ok().map(|node| document.entries(node, "`spec.annotations`"));
                 let given = given.transpose()?.unwrap_or_default().iter();
@@ -86,8 +95,11 @@ impl Documents {
                     ));
                 }
                 let (id, path) = (text("spec.id")?, folder.join(text("spec.filename")?));
-                self.artifacts
-                    .push(Described { artifact: Artifact { name, id, sha256, path, annotations }, site });
+                self.artifacts.push(Described {
+                    artifact: Artifact { name, id, sha256, path, annotations },
+                    site,
+                    file_site: document.site(&field("spec.filename")?.range),
+                });
             }
             RELEASE => {
                 let id = |item: &Node| {

@@ -24,6 +24,9 @@ pub const NAMESPACE: &str = "artifacts";
 pub struct Release {
     pub releases: Vec<Named>,
     pub artifacts: Vec<Artifact>,
+    /// The names of those that no release lists.
+    #[serde(skip)]
+    pub left_out: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -74,11 +77,16 @@ impl Release {
                 .hint("give the manifest of one release, which says which of them is meant"));
             }
         }
+        let left_out = artifacts
+            .iter()
+            .map(|own| own.artifact.name.clone())
+            .filter(|name| !by_name.contains_key(name.as_str()))
+            .collect();
         let checked = Vec::from_iter(by_name.into_values().map(Described::check));
         Error::gather(checked.iter().filter_map(|own| own.as_ref().err().cloned()))?;
         let mut releases = Vec::from_iter(releases.into_iter().map(|listing| listing.name));
         releases.dedup();
-        Ok(Self { releases, artifacts: checked.into_iter().flatten().collect() })
+        Ok(Self { releases, artifacts: checked.into_iter().flatten().collect(), left_out })
     }
 
     /// By full key.
@@ -166,10 +174,11 @@ impl Described {
         let Artifact { name, sha256, path, .. } = &self.artifact;
         let locate = |error: Error| error.at(self.site.clone());
         if !path.is_file() {
-            return Err(locate(Error::new(format!(
+            return Err(Error::new(format!(
                 "the artifact {name} is missing: there is no file {}",
                 path.display()
-            )))
+            ))
+            .at(self.file_site.clone())
             .hint("`filename` starts from the manifest's folder"));
         }
         let found = digests::of_file(path).map_err(locate)?;
@@ -205,8 +214,14 @@ impl Documents {
                     || !entry.file_name().as_encoded_bytes().starts_with(b".")
                         && entry.file_name() != "node_modules"
             };
-            for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible) {
-                let entry = entry.map_err(std::io::Error::from)?;
+            for entry in
+                WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+            {
+                let entry = match entry {
+                    // A link that leads nowhere, or in a circle.
+                    Err(error) if error.path().is_some_and(Path::is_symlink) => continue,
+                    entry => entry.map_err(std::io::Error::from)?,
+                };
                 let ending =
                     entry.path().extension().and_then(|ending| ending.to_str()).map(str::to_lowercase);
                 if matches!(ending.as_deref(), Some("yaml" | "yml" | "json")) && entry.path().is_file() {

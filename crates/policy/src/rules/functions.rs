@@ -58,7 +58,7 @@ fn from_json<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
     if let Some(other) = arguments.pop_if(|value| value.downcast_ref::<CelString>().is_none()) {
         return Ok(other);
     }
-    let value = serde_json::from_str(text(&arguments, 0)).ok().and_then(|parsed| json::decode(parsed).ok());
+    let value = json::parse(text(&arguments, 0));
     Ok(CowVal::Owned(variables::convert(
         &value.ok_or_else(|| ExecutionError::function_error("fromJson", "the text is not JSON"))?,
         false,

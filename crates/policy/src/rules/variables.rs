@@ -131,14 +131,13 @@ fn resource(subject: &Subject, has_outputs: bool, masks: bool) -> Boxed {
 fn operation(subject: &Subject, masks: bool) -> Vec<(&'static str, Boxed)> {
     let step = &subject.step;
     let kind = match step.op {
-        Op::ImportReplacement => Op::Replace,
-        Op::DeleteReplaced => Op::Delete,
+        Op::ImportReplacement | Op::DeleteReplaced => Op::Replace,
         op => op,
     };
     vec![
         ("kind", text(kind.name())),
         ("old", or_null(step.old.as_ref().map(|old| object(&old.inputs, masks)))),
-        ("new", or_null((!subject.is_deletion()).then(|| object(&step.record.inputs, masks)))),
+        ("new", or_null((step.op != Op::Delete).then(|| object(&step.record.inputs, masks)))),
         ("changed", list(step.changes.iter().map(|change| text(&change.path.to_string())))),
         ("retained", flag(step.retained)),
     ]

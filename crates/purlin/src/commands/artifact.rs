@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, listed};
 use purlin_plans::artifacts::{self, Addition, Release};
 use serde_json::json;
 
@@ -99,6 +99,13 @@ impl Verify {
             paths.push(USUAL_MANIFEST.into());
         }
         let (release, terminal) = (Release::load(&paths)?, context.terminal);
+        if !release.left_out.is_empty() {
+            let warning = Diagnostic::warning(format!(
+                "in no release, and so neither checked nor deployed: {}",
+                listed(&release.left_out)
+            ));
+            terminal.say(&warning.hint("`purlin artifact add --release NAME` lists one"));
+        }
         if self.json {
             let artifacts = release.artifacts.iter().map(|own| json!({"name": own.name, "id": own.id, "sha256": own.sha256, "path": own.path.to_string_lossy()}));
             return terminal

@@ -11,6 +11,7 @@ use crate::deploy::flags::{ApprovalOrPreview, Common, RefreshFirst, RunProgram, 
 use crate::deploy::{self, Action, Request};
 use crate::environment;
 use crate::planning::{self, Extent, PlanFlags};
+use crate::policing::PolicyFlags;
 
 #[derive(Args)]
 pub struct Destroy {
@@ -36,13 +37,20 @@ pub struct Destroy {
     #[command(flatten)]
     plans: PlanFlags,
     #[command(flatten)]
+    policies: PolicyFlags,
+    #[command(flatten)]
     common: Common,
 }
 
 impl Destroy {
     pub fn run(self, context: &Context) -> Result<()> {
         let flags = (&self.plans, &self.common, &self.together);
-        planning::around(context, Operation::Destroy, flags, |context, extent| self.destroy(context, extent))
+        planning::around(
+            &context.with_packs(&self.policies)?,
+            Operation::Destroy,
+            flags,
+            |context, extent| self.destroy(context, extent),
+        )
     }
 
     fn destroy(&self, context: &Context, extent: &Extent) -> Result<()> {

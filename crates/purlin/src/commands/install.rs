@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use clap::Args;
+use purlin_config::Project;
 use purlin_config::packages::Source;
 use purlin_core::provider::PluginSpec;
-use purlin_core::{Error, Event, Events, Result, Severity};
+use purlin_core::{Error, Result};
 use purlin_languages::{Workspace, is_dynamic_package};
 use purlin_providers::{Makers, Search, choose, is_built_in};
 
@@ -32,6 +33,11 @@ pub struct Install {
 
 impl Install {
     pub fn run(self, context: &Context) -> Result<()> {
+        if Project::of_policy_pack(&context.cwd)?.is_some() {
+            super::policy::install(context, &context.cwd)?;
+            context.terminal.note("The policy pack is ready.");
+            return Ok(());
+        }
         // These come first, since a package that has one needs no plugin of Pulumi's.
         if !self.no_plugins {
             install_terraform_providers(context, false)?;
@@ -56,12 +62,7 @@ impl Install {
         // A package comes before whatever uses it.
         let mut workspaces = search.sources().into_iter().rev().collect::<Result<Vec<_>>>()?;
         workspaces.push(own);
-        let terminal = context.terminal;
-        let events = Events::new(move |event| match event {
-            Event::Diagnostic(said) if said.severity == Severity::Info => terminal.note(said.message),
-            Event::Diagnostic(said) if said.severity != Severity::Debug => terminal.say(&said),
-            _ => {}
-        });
+        let events = context.terminal.events();
         let required = deploy::block_on(deploy::until_interrupted(async {
             let mut required = Vec::new();
             for workspace in &workspaces {

@@ -17,6 +17,7 @@ mod login;
 mod new;
 mod plan;
 pub mod plugin;
+mod policy;
 mod preview;
 mod refresh;
 mod run_plugin;
@@ -25,6 +26,7 @@ mod shim;
 mod stack;
 mod state;
 mod status;
+mod test;
 mod up;
 
 use clap::Subcommand;
@@ -57,6 +59,11 @@ pub enum Command {
     Artifact(artifact::ArtifactCommand),
     /// Post a preview on a pull request, or update the one that is there
     Comment(comment::Comment),
+    /// Write, test, publish and enable policy packs
+    #[command(subcommand)]
+    Policy(policy::PolicyCommand),
+    /// Deploy a throwaway stack, check it and destroy it, or check the program on mocks
+    Test(test::Test),
     /// Show each stack's last update, and whether what it reads has changed since
     Status(status::Status),
     /// Show how the real resources differ from the state, and write nothing. Exits with 7 if they do
@@ -114,6 +121,8 @@ impl Command {
             Command::Plan(command) => command.run(context),
             Command::Artifact(command) => command.run(context),
             Command::Comment(command) => command.run(context),
+            Command::Policy(command) => command.run(context),
+            Command::Test(command) => command.run(context),
             Command::Status(command) => command.run(context),
             Command::Drift(command) => command.run(context),
             Command::Graph(command) => command.run(context),

@@ -69,7 +69,7 @@ pub fn run_program(
         })
     };
     planning::around(
-        context,
+        &context.with_packs(&flags.policies)?,
         Operation::Update,
         (&flags.plans, common, &flags.together),
         |context, extent| {

@@ -14,6 +14,7 @@ use crate::arguments::Logging;
 use crate::context::Context;
 use crate::environment;
 use crate::planning::{Extent, PlanFlags};
+use crate::policing::PolicyFlags;
 use crate::selection::StackFlag;
 
 const MIN_DEFAULT_PARALLEL: usize = 16;
@@ -21,7 +22,7 @@ const MIN_DEFAULT_PARALLEL: usize = 16;
 const MAX_PARALLEL: usize = 1024;
 const MANY: &str = "Many stacks";
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Common {
     #[command(flatten)]
     pub stack: StackFlag,
@@ -87,7 +88,7 @@ pub struct Common {
 }
 
 /// Pulumi's flags for things that purlin never does in the first place.
-#[derive(Args)]
+#[derive(Args, Default)]
 struct Moot {
     #[arg(long, hide = true)]
     suppress_progress: bool,
@@ -244,6 +245,8 @@ pub struct ProgramFlags {
     pub create: bool,
     #[command(flatten)]
     pub plans: PlanFlags,
+    #[command(flatten)]
+    pub policies: PolicyFlags,
 }
 
 impl ProgramFlags {

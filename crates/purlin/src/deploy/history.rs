@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use purlin_core::json::Cipher;
+use purlin_core::policy::Audit;
 use purlin_core::version::VERSION;
 use purlin_engine::Outcome;
 use purlin_planner::targets::Scope;
@@ -19,11 +20,21 @@ pub const ENVIRONMENTS: &str = "stack.environments";
 pub const RELEASE_NAME: &str = "release.name";
 pub const RELEASE_VERSION: &str = "release.version";
 
-pub fn entry(request: &Request<'_>, prepared: &Prepared, started: Timestamp, outcome: &Outcome) -> Update {
+pub fn entry(
+    request: &Request<'_>,
+    prepared: &Prepared,
+    started: Timestamp,
+    outcome: &Outcome,
+    audit: &Audit,
+) -> Update {
     let common = request.common;
     let Source { facts: mut environment, title } = prepared.context.source(prepared.project_folder(), common);
     environment.insert("purlin.version".into(), VERSION.into());
     environment.extend(plan_facts(prepared));
+    environment.extend(
+        (!audit.packs.is_empty())
+            .then(|| ("policy.packs".into(), serde_json::json!(audit.packs).to_string())),
+    );
     environment.extend(
         prepared
             .setup

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use purlin_core::journal::Journal;
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::step::Counts;
-use purlin_core::{Error, ErrorClass, Result, Snapshot};
+use purlin_core::{Error, ErrorClass, Result, Snapshot, count_of};
 use purlin_engine::{Interrupts, Outcome, Settings};
 use purlin_planner::conformity::Moves;
 use purlin_planner::mandate::Mandate;
@@ -45,14 +45,34 @@ pub fn run(context: &Context, stack: &Stack, request: Request<'_>) -> Result<Sna
     let began = Instant::now();
     let mut writer = request.approval.map(|_| context.lock(stack)).transpose()?;
     let prepared = Prepared::new(context, stack, &request, writer.as_mut())?;
-    block_on(async {
-        let deployment = Deployment {
-            event_log: request.common.event_log.as_deref().map(EventLog::open).transpose()?,
-            opening: Cell::new(Some(began.elapsed())),
-            ..Deployment::new(&request, &prepared, listen_for_interrupts()?)?
-        };
-        deployment.run(writer.as_mut()).await
-    })
+    block_on(async { deploy(&request, &prepared, writer.as_mut(), listen_for_interrupts()?, began).await })
+}
+
+/// For a caller that keeps the lock between runs, and decides what interrupts them.
+pub fn run_locked(
+    context: &Context,
+    writer: &mut Writer,
+    request: Request<'_>,
+    interrupts: Interrupts,
+) -> Result<Snapshot> {
+    let (began, stack) = (Instant::now(), writer.stack.clone());
+    let prepared = Prepared::new(context, &stack, &request, Some(writer))?;
+    block_on(deploy(&request, &prepared, Some(writer), interrupts, began))
+}
+
+async fn deploy(
+    request: &Request<'_>,
+    prepared: &Prepared,
+    writer: Option<&mut Writer>,
+    interrupts: Interrupts,
+    began: Instant,
+) -> Result<Snapshot> {
+    let deployment = Deployment {
+        event_log: request.common.event_log.as_deref().map(EventLog::open).transpose()?,
+        opening: Cell::new(Some(began.elapsed())),
+        ..Deployment::new(request, prepared, interrupts)?
+    };
+    deployment.run(writer).await
 }
 
 struct Deployment<'a> {
@@ -125,8 +145,8 @@ impl<'a> Deployment<'a> {
 
     /// Previews unless that is skipped. Also says whether anything may change.
     async fn look_first(&self, approval: &Approval) -> Result<(Option<Tally>, bool)> {
-        // What a preview can see of a deviation must show before the first change.
-        if !approval.skip_preview || self.settings.mandate.is_some() {
+        // What a preview can see of a deviation or a violation must show before the first change.
+        if !approval.skip_preview || self.settings.mandate.is_some() || !self.prepared.policing.is_empty() {
             return self.preview().await.map(|(_, tally, has_changes)| (Some(tally), has_changes));
         }
         // Only the program can tell which shared resources it needs, and none may be missing once changes begin.
@@ -161,7 +181,7 @@ impl<'a> Deployment<'a> {
                 self.prepared.publisher.rehearse(self.context, &outcome.snapshot);
             }
         }
-        Ok((self.judge(outcome, None)?, tally, has_changes))
+        Ok((self.judge(outcome, &tally, None)?, tally, has_changes))
     }
 
     async fn apply(
@@ -178,7 +198,7 @@ impl<'a> Deployment<'a> {
         let passed = self.pass(Pass::Apply(journal.clone()), expected_steps).await;
         // Even if the journal has failed, the checkpoint may not, and the engine has all that the journal should.
         _ = journal.flush().await;
-        let (outcome, _) = passed.inspect_err(|_| _ = writer.discard_journal())?;
+        let (outcome, tally) = passed.inspect_err(|_| _ = writer.discard_journal())?;
 
         let saving = Instant::now();
         if outcome.failure.is_some() && outcome.snapshot == self.prepared.state.snapshot {
@@ -189,7 +209,7 @@ impl<'a> Deployment<'a> {
             writer.save(state, Secrets::Encrypted(cipher.as_ref()))?;
         }
         writer
-            .record(history::entry(self.request, self.prepared, started, &outcome))
+            .record(history::entry(self.request, self.prepared, started, &outcome, &tally.audit))
             .map_err(|error| error.context("the state is saved, but not the history"))?;
         writer
             .stack
@@ -203,7 +223,7 @@ impl<'a> Deployment<'a> {
                 )
             })
             .map_err(|error| error.context("the state is saved, but not what the stack uses"))?;
-        let snapshot = self.judge(outcome, Some(saving.elapsed()))?;
+        let snapshot = self.judge(outcome, &tally, Some(saving.elapsed()))?;
         if let Action::Update = self.request.action {
             self.prepared.publisher.publish(self.context, &snapshot)?;
         }
@@ -211,7 +231,7 @@ impl<'a> Deployment<'a> {
     }
 
     /// The reasons for a failure have been shown already. A preview has no `saving`.
-    fn judge(&self, outcome: Outcome, saving: Option<Duration>) -> Result<Snapshot> {
+    fn judge(&self, outcome: Outcome, tally: &Tally, saving: Option<Duration>) -> Result<Snapshot> {
         let action = &self.request.action;
         let noun = if saving.is_none() { action.preview_noun() } else { action.noun() };
         if let Some(timings) = &outcome.timings {
@@ -223,6 +243,12 @@ impl<'a> Deployment<'a> {
         let message = match class {
             ErrorClass::Cancelled => format!("{noun} cancelled"),
             ErrorClass::UnexpectedChanges => action.surprise().into(),
+            _ if let count @ 1.. = tally.audit.blocking() => {
+                return Err(Error::new(format!(
+                    "{noun} failed, with {}",
+                    count_of(count, "mandatory policy violation")
+                )));
+            }
             _ if outcome.has_deviated && saving.is_none() => {
                 return Err(Error::new(format!(
                     "the {} deviates from its plan, so nothing was changed",

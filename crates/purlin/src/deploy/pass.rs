@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use purlin_core::journal::Journal;
 use purlin_core::redact::MASK;
-use purlin_core::{Diagnostic, Event, Events, Result, signed};
+use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Result, signed};
 use purlin_engine::{Interrupts, Operation, Outcome, Settings};
 use purlin_planner::mandate::Mandate;
 use purlin_providers::LocalHost;
@@ -16,6 +16,8 @@ use tokio::task::JoinHandle;
 use super::appeals::Hearing;
 use super::{Action, Deployment};
 use crate::planning::{comment, concealed};
+use crate::policing::{Session, bare_briefing};
+use purlin_core::program::Briefing;
 
 pub enum Pass {
     /// A preview that nobody sees.
@@ -68,11 +70,23 @@ impl Deployment<'_> {
         let mut options = prepared.host.clone();
         options.setup.iter_mut().for_each(|setup| setup.briefing.preview = preview);
         let (host, action) = (LocalHost::new(options, events.clone()), &self.request.action);
+        let trial = self.context.trial.as_deref();
+        let served = trial.map_or(host.clone() as _, |trial| trial.host(&host));
         let program = prepared
             .setup
             .as_ref()
             .filter(|_| action.runs_program())
-            .map(|setup| setup.program(host.clone(), events.clone()));
+            .map(|setup| setup.program(served.clone(), events.clone()));
+        let session =
+            if is_probe { Ok(Session::default()) } else { self.start_policies(preview, &events).await };
+        let session = match session {
+            Ok(session) => session,
+            Err(error) => {
+                reporter.finish(Conclusion { counts: Default::default(), succeeded: false });
+                return Err(error.each(|own| own.message = events.redact(&own.message)));
+            }
+        };
+        settings.policies.extend(session.policies.iter().cloned());
         let operation = match (action, program) {
             (Action::Update, Some(program)) => Operation::Update(program),
             (Action::Import(imports), _) => Operation::Import(imports.clone()),
@@ -88,7 +102,7 @@ impl Deployment<'_> {
             base: prepared.state.snapshot.clone(),
             settings,
             journal,
-            host: host.clone(),
+            host: served,
             events: events.clone(),
             interrupts: self.interrupts.clone(),
         };
@@ -99,18 +113,19 @@ impl Deployment<'_> {
             hearing.abort();
             _ = hearing.await;
         }
-        if preview && let Ok(Some(remark)) = planning.remark(prepared, &host.found()) {
+        if preview && let Ok(Some(remark)) = planning.remark(prepared, &host.found(), &session.policies) {
             events.say(remark);
         }
         if matches!(action, Action::Update) && outcome.failure.is_none() {
             prepared.role.idle_entries(&outcome.declared).into_iter().for_each(|warning| events.say(warning));
         }
         host.shut_down().await;
+        session.end().await;
         self.counts.replace(outcome.counts.clone());
-        let is_complete =
-            outcome.failure.is_none_or(|class| class == purlin_core::ErrorClass::UnexpectedChanges);
+        let is_complete = outcome.failure.is_none_or(|class| class == ErrorClass::UnexpectedChanges);
         let conclusion = || Conclusion { counts: outcome.counts.clone(), succeeded: is_complete };
         let tally = reporter.finish(conclusion());
+        trial.iter().for_each(|trial| trial.note(&tally, self.settings.expect_no_changes));
         log.map(|log| log.finish(conclusion()));
         if let Some(delivery) = delivery {
             delivery.finish().await;
@@ -123,6 +138,16 @@ impl Deployment<'_> {
             planning.keep(self.request, prepared, review, &steps, &host.found())?;
         }
         Ok((outcome, tally))
+    }
+
+    async fn start_policies(&self, preview: bool, events: &Events) -> Result<Session> {
+        let prepared = self.prepared;
+        let briefing =
+            Briefing { config: prepared.resolved.config.clone(), preview, ..bare_briefing(&prepared.stack) };
+        let starting =
+            prepared.policing.start(briefing, matches!(self.request.action, Action::Destroy { .. }), events);
+        let started = self.interrupts.stop.run_until_cancelled(starting).await;
+        started.unwrap_or_else(|| Err(Error::new("interrupted").class(ErrorClass::Cancelled)))
     }
 
     fn hear_appeals(

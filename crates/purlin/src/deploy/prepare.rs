@@ -18,12 +18,13 @@ use purlin_plans::artifacts::Release;
 use purlin_providers::{HostOptions, Makers, SchemaCache, Stacks};
 use purlin_state::{Stack, State, Writer};
 
-use super::Request;
 use super::publish::Publisher;
 use super::sharing::Role;
+use super::{Action, Request};
 use crate::context::Context;
 use crate::keyring::{self, StackKeys};
 use crate::planning::requirement;
+use crate::policing::Policing;
 use crate::scratch::Scratch;
 use crate::stack_environment::StackEnvironment;
 
@@ -45,6 +46,7 @@ pub struct Prepared {
     pub defaults: Arc<Defaults>,
     pub approvals: Approvals,
     pub keys: StackKeys,
+    pub policing: Policing,
     /// `None` unless a plan is made or followed.
     pub state_version: Option<StateVersion>,
     _files: Option<Scratch>,
@@ -70,7 +72,10 @@ impl Prepared {
             context.project_of(&stack.name)?
         };
         let file = project.map(|_| settings_file(context, &stack.name, request)).transpose()?;
-        let settings = project.map(|project| Settings::find(project.root())).transpose()?.unwrap_or_default();
+        let mut settings =
+            project.map(|project| Settings::find(project.root())).transpose()?.unwrap_or_default();
+        let trial = context.trial.as_deref();
+        trial.iter().for_each(|trial| trial.adapt(&mut settings));
         if request.changes_objects() {
             project.map_or_else(
                 || refuse_unseen_requirement(stack),
@@ -102,7 +107,14 @@ impl Prepared {
         let context = &context.exporting(variables);
         let role = Role::new(context, stack, &state.snapshot, settings.shared.clone(), &request.action)?;
         let publisher = Publisher::new(&settings, &stack.name, role.is_owner())?;
-        let defaults = Arc::new(settings.defaults_of(&stack.name.name));
+        let defaults = Arc::new(settings.defaults_of(trial.map_or(&stack.name.name, |trial| &trial.model)));
+        let is_destroy = matches!(request.action, Action::Destroy { .. });
+        // Nothing may keep a throwaway stack from being destroyed.
+        let is_policed = matches!(request.action, Action::Update) || is_destroy && trial.is_none();
+        let policing = is_policed
+            .then(|| Policing::new(context, &stack.name, Some(stack), &context.packs, is_destroy))
+            .transpose()?
+            .unwrap_or_default();
 
         let (mut resolved, mut stored_config, mut setup) = (Resolved::default(), BTreeMap::new(), None);
         if let (Some(project), Some(file)) = (project, &file) {
@@ -140,6 +152,7 @@ impl Prepared {
             keys: StackKeys::new(keyring, &state, file.as_ref()),
             approvals: settings.approvals,
             state_version,
+            policing,
             context: own,
             stack: stack.name.clone(),
             state,
@@ -197,7 +210,9 @@ fn settings_file(context: &Context, stack: &StackRef, request: &Request<'_>) -> 
         return Err(Error::new(format!("the settings file {} does not exist", path.display()))
             .class(ErrorClass::Usage));
     }
-    context.stack_file(stack, chosen)
+    let mut file = context.stack_file(stack, chosen)?;
+    context.trial.iter().try_for_each(|trial| trial.override_settings(&mut file, &stack.project))?;
+    Ok(file)
 }
 
 /// Relative paths and commands would act on whatever folder this happens to be.

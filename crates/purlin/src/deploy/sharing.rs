@@ -34,7 +34,7 @@ impl Role {
         let mut owner = settings.as_ref().map(|shared| shared.stack.clone());
         // Away from the project's folder, or on an older branch, a run must still spare what the shared stack has taken over.
         let may_delete = matches!(action, Action::Update | Action::Destroy { .. });
-        if owner.is_none() && may_delete {
+        if owner.is_none() && may_delete && !context.trial.as_ref().is_some_and(|trial| trial.is_mocked()) {
             let mut lenders = context.backend()?.all_uses(Some(&stack.name.project))?.into_iter();
             owner =
                 lenders.find(|(other, uses)| uses.lends && *other != stack.name).map(|(other, _)| other.name);

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use purlin_core::provider::PluginKind;
-use purlin_core::{Result, Snapshot, listed, lock};
-use purlin_planner::mandate::is_credential;
+use purlin_core::{Result, Snapshot, lock};
+use purlin_planner::credentials::is_credential;
 use purlin_plans::artifacts::NAMESPACE;
 use purlin_plans::{Digests, Paths, StateVersion, UsedPlugin, digests};
 use purlin_providers::FoundPlugin;
@@ -39,7 +39,7 @@ impl Planning {
     pub(super) fn digests(&self, prepared: &Prepared, plugins: &[FoundPlugin]) -> Result<Digests> {
         let setup = prepared.setup.as_ref().filter(|setup| setup.client.is_none());
         let settings = prepared.resolved.config.iter().filter(|(key, setting)| {
-            !setting.secret && !is_credential(key, None) && !key.starts_with(&format!("{NAMESPACE}:"))
+            !setting.secret && !is_credential(key) && !key.starts_with(&format!("{NAMESPACE}:"))
         });
         let settings = String::from_iter(settings.map(|(key, setting)| format!("{key}\0{}\0", setting.text)));
         let describe = |found: &FoundPlugin| UsedPlugin {
@@ -64,7 +64,7 @@ impl Planning {
 }
 
 /// In words. Another platform has other executables.
-pub fn changes(planned: &Digests, now: &Digests) -> Option<String> {
+pub fn changes(planned: &Digests, now: &Digests) -> Vec<String> {
     let mut changed = Vec::from_iter((planned.program != now.program).then(|| "the program".to_owned()));
     changed.extend((planned.config != now.config).then(|| "the settings".into()));
     let revised = now.environments.iter().filter(|own| {
@@ -83,5 +83,5 @@ pub fn changes(planned: &Digests, now: &Digests) -> Option<String> {
             .filter(|own| !is_planned(own))
             .map(|own| format!("the provider {}", own.package)),
     );
-    (!changed.is_empty()).then(|| listed(&changed))
+    changed
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef};
+use purlin_core::policy::Policy;
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, listed};
 use purlin_engine::Settings;
 use purlin_planner::mandate::Mandate;
 use purlin_plans::{Options, StackPlan, StateVersion};
@@ -17,7 +18,7 @@ impl Planning {
         let Some(plan) = self.given.as_ref().map(|file| &file.plan) else { return Ok(None) };
         let other = || {
             let names = Vec::from_iter(plan.stacks.iter().map(|own| &own.name));
-            Error::new(format!("the plan is for {}, and not for {stack}", purlin_core::listed(&names)))
+            Error::new(format!("the plan is for {}, and not for {stack}", listed(&names)))
                 .hint("name the plan's stack with --stack; to promote a release, plan each stack with the same --manifest")
         };
         plan.stacks.iter().find(|own| own.name == stack.to_string()).map(Some).ok_or_else(other)
@@ -81,11 +82,24 @@ impl Planning {
     }
 
     /// What counts is the steps, so other circumstances are only mentioned.
-    pub fn remark(&self, prepared: &Prepared, plugins: &[FoundPlugin]) -> Result<Option<Diagnostic>> {
+    pub fn remark(
+        &self,
+        prepared: &Prepared,
+        plugins: &[FoundPlugin],
+        policies: &[Arc<dyn Policy>],
+    ) -> Result<Option<Diagnostic>> {
         let Some(plan) = self.plan_for(&prepared.stack)?.filter(|plan| plan.state.is_some()) else {
             return Ok(None);
         };
-        let changes = circumstances::changes(&plan.digests, &self.digests(prepared, plugins)?);
-        Ok(changes.map(|what| Diagnostic::warning(format!("changed since the plan was made: {what}"))))
+        let mut changed = circumstances::changes(&plan.digests, &self.digests(prepared, plugins)?);
+        let is_same = plan
+            .policies
+            .packs
+            .iter()
+            .map(|own| &own.digest)
+            .eq(policies.iter().map(|own| &own.pack().digest));
+        changed.extend((!is_same).then(|| "the policy packs".into()));
+        Ok((!changed.is_empty())
+            .then(|| Diagnostic::warning(format!("changed since the plan was made: {}", listed(&changed)))))
     }
 }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use purlin_config::text::{self, Encoding};
-use purlin_core::step::PropertyChange;
+use purlin_core::path::Segment;
+use purlin_core::step::{PropertyChange, Step};
 use purlin_core::{Error, Events, Record, Result, StackRef, lock};
+use purlin_planner::credentials::{anonymous, anonymous_at};
 use purlin_planner::mandate::{Basis, Planned};
 use purlin_plans::{Operation, Options, Plan, StackPlan, StoredChange, StoredStep};
 use purlin_providers::FoundPlugin;
@@ -28,12 +30,30 @@ pub fn concealed(mut planned: Planned, events: &Events) -> Planned {
         record.inputs.values_mut().for_each(|value| events.mark_secrets(value));
         record.id = record.id.as_deref().map(|id| events.redact(id));
     }
-    let sides = step.changes.iter_mut().flat_map(|PropertyChange { old, new, .. }| old.iter_mut().chain(new));
-    sides.for_each(|value| events.mark_secrets(value));
+    step.changes.iter_mut().for_each(|change| events.mark_change(change));
+    hide_credentials(step);
     if let Basis::Given { inputs, .. } = basis {
         inputs.values_mut().for_each(|value| events.mark_secrets(value));
     }
     planned
+}
+
+/// A provider need not have marked them as secret.
+fn hide_credentials(step: &mut Step) {
+    if !step.record.type_token.is_provider() {
+        return;
+    }
+    for record in step.old.iter_mut().chain([&mut step.record]).map(Arc::make_mut) {
+        (record.inputs, record.outputs) = (anonymous(&record.inputs), anonymous(&record.outputs));
+    }
+    for PropertyChange { path, old, new, .. } in &mut step.changes {
+        let key = path
+            .0
+            .iter()
+            .rev()
+            .find_map(|segment| if let Segment::Key(key) = segment { Some(key.as_str()) } else { None });
+        old.iter_mut().chain(new).for_each(|value| *value = anonymous_at(key.unwrap_or_default(), value));
+    }
 }
 
 impl Planning {
@@ -41,10 +61,11 @@ impl Planning {
         &self,
         request: &Request<'_>,
         prepared: &Prepared,
-        review: Review,
+        mut review: Review,
         steps: &[Planned],
         plugins: &[FoundPlugin],
     ) -> Result<()> {
+        review.steps.iter_mut().for_each(hide_credentials);
         let source = prepared.context.source(prepared.project_folder(), request.common).facts;
         let mut plan = StackPlan { name: prepared.stack.to_string(), source, ..StackPlan::default() };
         if self.saves_plan() && review.obstacle.is_none() {
@@ -55,6 +76,7 @@ impl Planning {
                 options: Options::new(&settings.scope, settings.refresh_first, settings.refresh_as_declared),
                 digests: self.digests(prepared, plugins)?,
                 paths: self.paths(prepared),
+                policies: review.audit.clone(),
                 change_summary: review.counts.iter().map(|(op, count)| (op.name().into(), *count)).collect(),
                 steps: steps
                     .iter()

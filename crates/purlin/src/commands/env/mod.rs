@@ -1,6 +1,6 @@
 //! `env`, and one file for each of its commands.
 
-mod child;
+pub mod child;
 mod dependents;
 mod diff;
 mod edit;

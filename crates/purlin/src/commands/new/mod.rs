@@ -1,7 +1,7 @@
 //! `new`. Every question is asked, and every check made, before the first file is written.
 
 mod catalog;
-mod destination;
+pub mod destination;
 mod questions;
 mod render;
 mod starters;
@@ -17,6 +17,7 @@ use purlin_core::{Error, ErrorClass, Result, StackRef};
 
 use self::questions::{Answer, Questions};
 use self::render::Values;
+pub use self::template::File;
 use self::template::Template;
 use crate::commands::config::{Settings, split_pair};
 use crate::context::Context;

@@ -5,6 +5,7 @@ mod verify;
 use clap::Subcommand;
 use purlin_core::Result;
 
+pub use self::sign::private_key;
 use crate::context::Context;
 
 #[derive(Subcommand)]

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use purlin_config::text::{self, Encoding};
@@ -26,23 +26,26 @@ pub struct Keygen {
     file: PathBuf,
 }
 
+pub fn private_key(context: &Context, path: Option<&Path>) -> Result<PrivateKey> {
+    Ok(match (path, context.environment.text(SIGNING_KEY)) {
+        // The path is not quoted, since a key may be there by mistake.
+        (Some(path), _) => {
+            let bytes = std::fs::read(path)
+                .map_err(|error| Error::new(format!("cannot read the file of --key: {}", error.kind())))?;
+            PrivateKey::parse(&text::decode(&bytes)?.0)?
+        }
+        (None, Some(pem)) => PrivateKey::parse(pem).map_err(|error| error.context(SIGNING_KEY))?,
+        (None, None) => {
+            return Err(Error::new("there is no key to sign with")
+                .hint(format!("pass --key FILE, or set {SIGNING_KEY}"))
+                .class(ErrorClass::Usage));
+        }
+    })
+}
+
 impl Sign {
     pub fn run(self, context: &Context) -> Result<()> {
-        let key = match (&self.key, context.environment.text(SIGNING_KEY)) {
-            // The path is not quoted, since a key may be there by mistake.
-            (Some(path), _) => {
-                let bytes = std::fs::read(path).map_err(|error| {
-                    Error::new(format!("cannot read the file of --key: {}", error.kind()))
-                })?;
-                PrivateKey::parse(&text::decode(&bytes)?.0)?
-            }
-            (None, Some(pem)) => PrivateKey::parse(pem).map_err(|error| error.context(SIGNING_KEY))?,
-            (None, None) => {
-                return Err(Error::new("there is no key to sign with")
-                    .hint(format!("pass --key FILE, or set {SIGNING_KEY}"))
-                    .class(ErrorClass::Usage));
-            }
-        };
+        let key = private_key(context, self.key.as_deref())?;
         let file = PlanFile::read(&self.file)?;
         let digest = file.digest();
         text::write(self.out.as_ref().unwrap_or(&self.file), &file.signed(&key)?, Encoding::default())?;

@@ -9,7 +9,7 @@ mod history;
 mod import;
 mod init;
 mod list;
-mod output;
+pub mod output;
 pub mod remove;
 mod rename;
 mod show;

@@ -68,17 +68,22 @@ pub fn print_table(context: &Context, outputs: &Map<String, Json>) -> Result<()>
     )
 }
 
-fn bare(value: &Json) -> String {
+pub fn variable_for(name: &str) -> String {
+    let variable = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    if variable.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        variable
+    } else {
+        format!("_{variable}")
+    }
+}
+
+pub fn bare(value: &Json) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The output is meant for `eval`, so neither the name nor the value may be able to run anything.
 fn assignment(name: &str, value: &Json) -> Result<String> {
-    let mut variable = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    if !variable.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-        variable.insert(0, '_');
-    }
-    let text = bare(value);
+    let (variable, text) = (variable_for(name), bare(value));
     let quoted = shlex::try_quote(&text).map_err(|_| {
         Error::new(format!("the output `{name}` has a NUL character, which a shell cannot hold"))
     })?;

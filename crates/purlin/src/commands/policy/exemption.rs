@@ -1,0 +1,147 @@
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use jiff::Timestamp;
+use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_policy::governance::Grant;
+
+use super::pack_name;
+use crate::arguments::duration;
+use crate::context::Context;
+use crate::selection::StackFlag;
+
+#[derive(Subcommand)]
+pub enum ExemptionCommand {
+    /// Add one, or renew it
+    Add {
+        #[command(flatten)]
+        which: Which,
+        /// Why, for every report
+        #[arg(long)]
+        reason: String,
+        /// The last day, such as 2027-03-31, a time in RFC 3339, or a span such as 30d
+        #[arg(long, value_name = "WHEN", value_parser = expiry)]
+        expires: Timestamp,
+    },
+    /// List those of every stack
+    #[command(alias = "list")]
+    Ls {
+        /// Print JSON
+        #[arg(short, long)]
+        json: bool,
+    },
+    /// Remove one
+    #[command(alias = "remove")]
+    Rm(Which),
+}
+
+#[derive(Args)]
+pub struct Which {
+    pack: String,
+    rule: String,
+    /// Its name or URN. For a rule about the whole stack, PROJECT-STACK
+    resource: String,
+    #[command(flatten)]
+    stack: StackFlag,
+}
+
+/// In UTC.
+fn expiry(text: &str) -> Result<Timestamp, &'static str> {
+    let days =
+        || Some(Duration::from_secs(u64::from(text.strip_suffix('d')?.parse::<u16>().ok()?) * 24 * 3600));
+    let span = || {
+        Timestamp::now()
+            .checked_add(
+                days().or_else(|| duration(text).ok().filter(|_| text.ends_with(char::is_alphabetic)))?,
+            )
+            .ok()
+    };
+    let time = text.parse().or_else(|_| format!("{text}T23:59:59Z").parse::<Timestamp>()).ok().or_else(span);
+    match time.and_then(|time| Timestamp::from_second(time.as_second()).ok()) {
+        Some(time) if time > Timestamp::now() => Ok(time),
+        Some(_) => Err("it would have expired already"),
+        None => Err("write it like 2027-03-31, 2027-03-31T12:00:00Z or 30d"),
+    }
+}
+
+impl Which {
+    fn is(&self, stack: &str, grant: &Grant) -> bool {
+        (grant.stack.as_str(), grant.pack.as_str(), &grant.rule, &grant.resource)
+            == (stack, pack_name(&self.pack), &self.rule, &self.resource)
+    }
+}
+
+impl ExemptionCommand {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (registry, terminal, author) =
+            (context.registry()?, context.terminal, context.environment.user());
+        match self {
+            Self::Add { which, reason, expires } => {
+                if reason.trim().is_empty() || which.resource.contains('*') {
+                    return Err(Error::new("an exemption needs a reason, and is for one resource")
+                        .class(ErrorClass::Usage));
+                }
+                let (stack, pack) =
+                    (context.stack(which.stack.name())?.name.to_string(), pack_name(&which.pack).to_owned());
+                let (rule, resource) = (which.rule.clone(), which.resource.clone());
+                let grant = Grant {
+                    stack,
+                    pack,
+                    rule,
+                    resource,
+                    reason,
+                    expires: expires.to_string(),
+                    author: author.clone(),
+                };
+                check_rule(context, &grant)?;
+                registry.govern(&author, |governance| {
+                    governance.exemptions.retain(|own| !which.is(&grant.stack, own));
+                    governance.exemptions.push(grant.clone());
+                    Ok(())
+                })?;
+                terminal.note(format!("{} is exempt from {} until {expires}.", grant.resource, grant.rule));
+                Ok(())
+            }
+            Self::Rm(which) => {
+                // The stack may be gone.
+                let stack = which
+                    .stack
+                    .name()
+                    .map_or_else(|| Ok(context.stack(None)?.name), |name| context.parse_stack(name))?
+                    .to_string();
+                registry.govern(&author, |governance| {
+                    match governance.exemptions.extract_if(.., |own| which.is(&stack, own)).count() {
+                        0 => Err(Error::new("there is no such exemption")
+                            .hint("`purlin policy exemption ls` lists them")),
+                        _ => Ok(()),
+                    }
+                })
+            }
+            Self::Ls { json: true } => terminal.print_json(&registry.governance()?.exemptions),
+            Self::Ls { json: false } => {
+                let cells = |own: Grant| {
+                    let expires =
+                        if own.is_expired() { format!("{} (expired)", own.expires) } else { own.expires };
+                    vec![own.stack, own.pack, own.rule, own.resource, expires, own.author, own.reason]
+                };
+                terminal.print_table(
+                    &["STACK", "PACK", "RULE", "RESOURCE", "EXPIRES", "BY", "REASON"],
+                    registry.governance()?.exemptions.into_iter().map(cells),
+                )
+            }
+        }
+    }
+}
+
+/// Nothing is known of a pack that is not enabled anywhere.
+fn check_rule(context: &Context, Grant { pack, rule, .. }: &Grant) -> Result<()> {
+    let (registry, mut rules) = (context.registry()?, Vec::new());
+    for enabled in registry.governance()?.groups.values().filter_map(|group| group.packs.get(pack)) {
+        rules.extend(registry.get(pack, &enabled.version)?.description.rules.into_iter().map(|own| own.name));
+    }
+    if rules.is_empty() || rules.contains(rule) {
+        return Ok(());
+    }
+    Err(Error::new(format!("{pack} has no rule `{rule}`"))
+        .maybe_hint(suggest::near_or_all(rule, rules.iter().map(String::as_str))))
+}

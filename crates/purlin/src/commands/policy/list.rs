@@ -1,0 +1,49 @@
+use clap::Args;
+use purlin_core::Result;
+use serde_json::json;
+
+use crate::context::Context;
+
+#[derive(Args)]
+pub struct List {
+    #[arg(hide = true)]
+    organization: Option<String>,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+impl List {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (registry, terminal) = (context.registry()?, context.terminal);
+        let (governance, mut packs, mut rows) = (registry.governance()?, Vec::new(), Vec::new());
+        for name in registry.names()? {
+            let versions = Vec::from_iter(registry.versions(&name)?.iter().map(ToString::to_string));
+            let groups = Vec::from_iter(
+                governance
+                    .groups
+                    .iter()
+                    .filter_map(|(label, group)| Some((label, group, group.packs.get(&name)?))),
+            );
+            let (mut enabled, mut places) = (Vec::new(), Vec::new());
+            for (label, group, own) in groups {
+                enabled.push(json!({"group": label, "stacks": group.stacks, "tags": group.tags, "version": own.version, "digest": own.digest, "config": own.config}));
+                let members = Vec::from_iter(
+                    group.stacks.iter().cloned().chain(group.tags.iter().map(|tag| format!("tag {tag}"))),
+                );
+                places.push(format!("{} in {label} ({})", own.version, members.join(", ")));
+            }
+            rows.push(vec![name.clone(), versions.join(", "), places.join("; ")]);
+            packs.push(json!({"name": name, "versions": versions, "enabled": enabled}));
+        }
+        if self.json {
+            return terminal.print_json(&packs);
+        }
+        terminal.print_table(&["NAME", "VERSIONS", "ENABLED"], rows)?;
+        terminal.print("")?;
+        terminal.print_table(
+            &["SIGNER", "KEY"],
+            governance.signers.into_iter().map(|(name, key)| vec![name, key]),
+        )
+    }
+}

@@ -1,0 +1,106 @@
+mod analyze;
+mod enable;
+mod exemption;
+mod list;
+mod new;
+mod publish;
+mod test;
+
+use std::path::Path;
+
+use clap::{Args, Subcommand, ValueEnum};
+use purlin_core::Result;
+use purlin_policy::Source;
+
+use crate::context::Context;
+use crate::deploy;
+
+#[derive(Subcommand)]
+pub enum PolicyCommand {
+    /// Start a policy pack from a template
+    New(new::New),
+    /// Run a pack against the examples in its `tests` folder
+    Test(test::Test),
+    /// Run packs against a deployed stack or a saved plan
+    Analyze(analyze::Analyze),
+    /// Accept the packs that a key signs
+    Trust(publish::Trust),
+    /// Refuse them from now on
+    Distrust(publish::Distrust),
+    /// Sign the pack in this folder, and store it in the backend
+    Publish(publish::Publish),
+    /// List the published packs, and where they are enabled
+    #[command(alias = "list")]
+    Ls(list::List),
+    /// Hold a group of stacks to a published pack
+    Enable(enable::Enable),
+    /// Stop doing so
+    Disable(enable::Disable),
+    /// Exempt one resource from one rule, for a time
+    #[command(subcommand)]
+    Exemption(exemption::ExemptionCommand),
+}
+
+#[derive(Args)]
+struct Report {
+    #[arg(long, value_enum, default_value_t)]
+    format: Form,
+    /// Short for --format json
+    #[arg(short, long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Form {
+    #[default]
+    Text,
+    Json,
+    Sarif,
+}
+
+impl Report {
+    fn form(&self) -> Form {
+        if self.json { Form::Json } else { self.format }
+    }
+}
+
+impl PolicyCommand {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::New(command) => command.run(context),
+            Self::Test(command) => command.run(context),
+            Self::Analyze(command) => command.run(context),
+            Self::Trust(command) => command.run(context),
+            Self::Distrust(command) => command.run(context),
+            Self::Publish(command) => command.run(context),
+            Self::Ls(command) => command.run(context),
+            Self::Enable(command) => command.run(context),
+            Self::Disable(command) => command.run(context),
+            Self::Exemption(command) => command.run(context),
+        }
+    }
+}
+
+pub fn install(context: &Context, folder: &Path) -> Result<()> {
+    let source = Source::open(folder, &context.machine()?)?;
+    if source.is_cel() {
+        return Ok(());
+    }
+    deploy::block_on(deploy::until_interrupted(
+        source.workspace.install_dependencies(&context.terminal.events()),
+    ))
+}
+
+/// Pulumi puts the organisation first, which a backend of one's own does not have.
+fn pack_name(given: &str) -> &str {
+    given.split_once('/').map_or(given, |(_, name)| name)
+}
+
+/// From the repository's root, as code scanning wants it.
+fn uri(context: &Context, file: &Path) -> String {
+    const UNSAFE: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    let base = purlin_vcs::Repository::root_of(file).unwrap_or(&context.cwd);
+    percent_encoding::utf8_percent_encode(&file.strip_prefix(base).unwrap_or(file).to_string_lossy(), UNSAFE)
+        .to_string()
+}

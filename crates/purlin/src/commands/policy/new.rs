@@ -1,0 +1,81 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use purlin_core::{Error, ErrorClass, Result, suggest};
+
+use crate::commands::new::{File, destination};
+use crate::context::Context;
+
+/// In a template, where the pack's name goes.
+const PLACEHOLDER: &str = "my-policies";
+
+macro_rules! template {
+    ($name:literal: $($file:literal),*) => {
+        ($name, &[$(($file, include_str!(concat!("../../../starters/policies/", $name, "/", $file)))),*])
+    };
+}
+
+const TEMPLATES: [(&str, &[(&str, &str)]); 4] = [
+    template!("cel": "PulumiPolicy.yaml", "tests/examples.yaml"),
+    template!("aws": "PulumiPolicy.yaml", "tests/examples.yaml"),
+    template!("python": "PulumiPolicy.yaml", "tests/examples.yaml", ".gitignore", "__main__.py", "requirements.txt"),
+    template!("typescript": "PulumiPolicy.yaml", "tests/examples.yaml", ".gitignore", "index.ts", "package.json", "tsconfig.json"),
+];
+
+#[derive(Args)]
+pub struct New {
+    /// cel, python, typescript, or aws for the starter pack
+    #[arg(default_value = "cel")]
+    template: String,
+    /// Where to put it, instead of this folder
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// [default: the folder's name]
+    #[arg(short, long)]
+    name: Option<String>,
+    /// Overwrite files that are there
+    #[arg(short, long)]
+    force: bool,
+    /// Install nothing
+    #[arg(short, long)]
+    generate_only: bool,
+    #[arg(short, long, hide = true)]
+    offline: bool,
+}
+
+impl New {
+    pub fn run(self, context: &Context) -> Result<()> {
+        // Pulumi's are called `aws-python` and the like.
+        let is_meant = |name: &str| {
+            name == self.template || self.template.strip_prefix("aws-") == Some(name) && name != "cel"
+        };
+        let (_, template) = TEMPLATES.into_iter().find(|(name, _)| is_meant(name)).ok_or_else(|| {
+            Error::new(format!("there is no template `{}` for policy packs", self.template))
+                .maybe_hint(suggest::near_or_all(&self.template, TEMPLATES.map(|(name, _)| name)))
+                .class(ErrorClass::Usage)
+        })?;
+        let folder = context.cwd.join(self.dir.unwrap_or_default());
+        let of_folder = || {
+            folder
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "-")
+        };
+        let name = self.name.unwrap_or_else(of_folder);
+        purlin_core::stack::check_name("policy pack", &name)?;
+        let file = |(path, text): &(&str, &str)| File {
+            path: path.into(),
+            bytes: text.replace(PLACEHOLDER, &name).into_bytes(),
+            is_program: false,
+        };
+        let files = Vec::from_iter(template.iter().map(file));
+        destination::check(&folder, &files, self.force)?;
+        destination::write(&folder, &files)?;
+        if !self.generate_only {
+            super::install(context, &folder)?;
+        }
+        context.terminal.note(format!("Created the policy pack {name}. `purlin policy test` runs its examples, and --policy-pack holds a stack to it."));
+        Ok(())
+    }
+}

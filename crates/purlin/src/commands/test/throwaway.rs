@@ -1,0 +1,249 @@
+//! A stack that lives for one test. Its lock is held all that time, so one that can be locked is a leftover.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use purlin_config::cipher::random_bytes;
+use purlin_core::json::{self, Secrets};
+use purlin_core::redact::Redactor;
+use purlin_core::{Diagnostic, Error, ErrorClass, Record, Result, Snapshot, StackRef, count_of, listed};
+use purlin_engine::{Interrupts, Settings};
+use purlin_environments::Depth;
+use purlin_planner::sharing::is_managed;
+use purlin_state::{Stack, State, Writer};
+
+use crate::commands::env::child;
+use crate::commands::stack::output::{bare, variable_for};
+use crate::context::Context;
+use crate::deploy::flags::{Approval, Common};
+use crate::deploy::{self, Action, Request};
+use crate::keyring;
+use crate::scratch::Scratch;
+use crate::stack_environment::StackEnvironment;
+use crate::trial::{StandIn, Trial};
+
+const PREFIX: &str = "test-";
+/// Its value is the stack whose settings are used.
+const TAG: &str = "purlin:throwaway";
+
+pub const PREVIEWED: Option<&Approval> = Some(&Approval { yes: true, skip_preview: false });
+pub const AT_ONCE: Option<&Approval> = Some(&Approval { yes: true, skip_preview: true });
+
+pub struct Throwaway<'a> {
+    context: &'a Context,
+    writer: Writer,
+    model: String,
+    /// `None` if the model has no settings file.
+    file: Option<PathBuf>,
+}
+
+/// One deployment.
+pub struct Step<'a> {
+    pub action: Action,
+    pub approval: Option<&'a Approval>,
+    pub stand_in: StandIn,
+}
+
+pub fn is_name(name: &str) -> bool {
+    name.strip_prefix(PREFIX).is_some_and(|rest| rest.len() == 8 && hex::decode(rest).is_ok())
+}
+
+impl<'a> Throwaway<'a> {
+    /// Its secrets are under the model's key.
+    pub fn create(context: &'a Context, model: &StackRef) -> Result<Self> {
+        let (backend, name) = (
+            context.backend()?,
+            StackRef::new(&model.project, &format!("{PREFIX}{}", hex::encode(random_bytes::<4>()?)))?,
+        );
+        let file = context.stack_file(model, None)?;
+        let known = backend
+            .find(model)?
+            .map(|stack| stack.load())
+            .transpose()?
+            .as_ref()
+            .and_then(keyring::key_of)
+            .or(file.key());
+        let key = known.map_or_else(|| context.keyring.create(file.secrets_provider().as_deref()), Ok)?;
+        context.keyring.open(&key)?;
+        let own = Self::of(
+            context,
+            &backend.create(&name, State::new(Some(keyring::provider_of(&key))), Secrets::AlreadySealed)?,
+            &model.name,
+        )?;
+        own.writer.set_tags(BTreeMap::from([(TAG.into(), model.name.clone())]))?;
+        context
+            .terminal
+            .note(format!("Created the throwaway stack {}, with the settings of {}", name.name, model.name));
+        Ok(own)
+    }
+
+    pub fn of(context: &'a Context, stack: &Stack, model: &str) -> Result<Self> {
+        let file = Some(context.require_project()?.stack_file_path(model)).filter(|path| path.exists());
+        Ok(Self { context, writer: context.lock(stack)?, model: model.into(), file })
+    }
+
+    /// One that cannot be removed is no reason not to test.
+    pub fn remove_leftovers(context: &Context, project: &str, interrupts: &Interrupts) -> Result<()> {
+        let mut hasty = context.clone();
+        hasty.lock_timeout = Duration::ZERO;
+        for stack in context.backend()?.list(Some(project))?.iter().filter(|stack| is_name(&stack.name.name))
+        {
+            let Some(leftover) =
+                stack.tags()?.get(TAG).and_then(|model| Throwaway::of(&hasty, stack, model).ok())
+            else {
+                continue;
+            };
+            // It may have been kept or removed just before its lock came free.
+            if stack.tags()?.contains_key(TAG) && !interrupts.stop.is_cancelled() {
+                context
+                    .terminal
+                    .note(format!("Removing {}, which an earlier test has left behind", stack.name.name));
+                leftover
+                    .destroy(interrupts.clone())
+                    .err()
+                    .into_iter()
+                    .for_each(|error| context.terminal.warn(error));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn name(&self) -> &StackRef {
+        &self.writer.stack.name
+    }
+
+    /// With its secrets in clear.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let mut state = self.writer.state()?;
+        self.context.keyring.unseal(&mut state).map(|()| state.snapshot)
+    }
+
+    /// An error has what the deployment reported.
+    pub fn take(
+        &mut self,
+        Step { action, approval, stand_in }: Step<'_>,
+        interrupts: &Interrupts,
+        adjust: impl FnOnce(&mut Settings),
+    ) -> Result<Snapshot> {
+        let (context, mut common) =
+            (self.context.on_trial(Trial::new(&self.model, stand_in)), Common::default());
+        common.config_file = self.file.clone();
+        let mut settings = common.settings(&context)?;
+        adjust(&mut settings);
+        let request = Request {
+            validate_config: matches!(action, Action::Update),
+            action,
+            common: &common,
+            approval,
+            settings,
+        };
+        deploy::run_locked(&context, &mut self.writer, request, interrupts.clone()).map_err(|mut error| {
+            error
+                .diagnostics
+                .extend(context.trial.iter().flat_map(|trial| trial.complaints()).map(Diagnostic::info));
+            error
+        })
+    }
+
+    /// It gets the outputs, and what the model's environments export. Secrets are masked in what it prints.
+    pub fn run_command(&self, words: &[OsString]) -> Result<()> {
+        let (context, Some((program, arguments))) = (self.context, words.split_first()) else {
+            return Ok(());
+        };
+        let file = context.stack_file(self.name(), self.file.as_deref())?;
+        let environment =
+            StackEnvironment::of_file(context, context.require_project()?, &file, Depth::Opened)?;
+        let ((exported, _files), outputs) = (
+            Scratch::for_exports(&environment.exports)?,
+            self.snapshot()?.outputs().cloned().unwrap_or_default(),
+        );
+        let mut redactor = Redactor::default();
+        environment.secrets.iter().for_each(|secret| redactor.learn(secret));
+        outputs.values().for_each(|value| redactor.learn_from(value));
+        let has_secrets =
+            !environment.secrets.is_empty() || outputs.values().any(|value| value.contains_secret());
+        let (outputs, mut command) =
+            (json::encode_properties(&outputs, Secrets::Shown)?, Command::new(program));
+        command
+            .args(arguments)
+            .envs(exported)
+            .envs(outputs.iter().map(|(name, value)| (variable_for(name), bare(value))));
+        command
+            .env("PURLIN_OUTPUTS", serde_json::Value::Object(outputs).to_string())
+            .env("PURLIN_TEST_STACK", &self.name().name);
+        match child::run(command, has_secrets.then_some(redactor))? {
+            0 => Ok(()),
+            code => Err(Error::new(format!("it exited with {code}")).class(ErrorClass::Passed(code))),
+        }
+    }
+
+    /// It becomes a stack like any other.
+    pub fn keep(self) -> Result<()> {
+        let name = &self.name().name;
+        if let Some(file) = &self.file {
+            fs_err::copy(file, self.context.require_project()?.stack_file_path(name))?;
+        }
+        self.writer.set_tags(BTreeMap::new())?;
+        self.context
+            .terminal
+            .note(format!("The stack {name} is kept. `purlin destroy --stack {name} --remove` removes it."));
+        Ok(())
+    }
+
+    /// If anything is left, the stack stays for the next test to try again.
+    pub fn destroy(mut self, interrupts: Interrupts) -> Result<()> {
+        let (mut state, name) = (self.writer.state()?, self.name().name.clone());
+        let records = state.snapshot.records.clone();
+        if records.iter().any(|record| record.protect) {
+            state.snapshot.records.iter_mut().for_each(|record| Arc::make_mut(record).protect = false);
+            self.writer.save(state, Secrets::AlreadySealed)?;
+        }
+        let run_program = records.iter().any(|record| !record.hooks.is_empty());
+        let mut destroy = |refresh_first| {
+            let step =
+                Step { action: Action::Destroy { run_program }, approval: AT_ONCE, stand_in: StandIn::None };
+            self.take(step, &interrupts, |settings| {
+                (settings.continue_on_error, settings.refresh_first) = (true, refresh_first)
+            })
+        };
+        // Some providers refuse to delete what is gone already.
+        let left = destroy(false)
+            .or_else(|error| if error.class == ErrorClass::Cancelled { Err(error) } else { destroy(true) });
+        let remedy = format!("the next test tries again; so does `purlin destroy --stack {name} --remove`");
+        let pending = left
+            .map_err(|mut error| {
+                error
+                    .diagnostics
+                    .extend(Error::new(format!("the stack {name} is still there")).hint(&remedy).diagnostics);
+                error
+            })?
+            .pending
+            .len();
+        if pending > 0 {
+            return Err(Error::new(format!(
+                "the stack {name} has {}, which may have made objects",
+                count_of(pending, "unanswered call")
+            ))
+            .hint(format!("look for those, and then run `purlin stack rm --force {name}`")));
+        }
+        let is_left =
+            |record: &&Arc<Record>| record.retain_on_delete && record.has_object() && is_managed(record);
+        let retained = Vec::from_iter(
+            records
+                .iter()
+                .filter(is_left)
+                .map(|record| format!("{} ({})", record.urn.name(), record.id_or_empty())),
+        );
+        if !retained.is_empty() {
+            self.context.terminal.say(&Diagnostic::warning(format!(
+                "`retainOnDelete` has left these behind: {}",
+                listed(&retained)
+            )));
+        }
+        self.writer.remove().map(drop)
+    }
+}

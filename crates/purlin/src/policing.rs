@@ -1,0 +1,171 @@
+//! The policy packs that a stack is held to: those enabled in the backend, and those given by their folders.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use purlin_core::policy::{Pack, Policy};
+use purlin_core::program::Briefing;
+use purlin_core::{Error, ErrorClass, Event, Events, Result, StackRef};
+use purlin_policy::configuration::Configuration;
+use purlin_policy::governance::Governance;
+use purlin_policy::{Circumstances, Published, Registry, Running, Source, rules};
+use purlin_state::Stack;
+
+use crate::context::Context;
+use crate::deploy;
+
+#[derive(Args, Default)]
+pub struct PolicyFlags {
+    /// Also hold the stack to the policy pack in this folder. Repeatable
+    #[arg(long, value_name = "DIR", value_delimiter = ',', help_heading = "Policy")]
+    policy_pack: Vec<PathBuf>,
+    /// A file with its rules' levels and settings, one for each --policy-pack
+    #[arg(long, value_name = "FILE", value_delimiter = ',', help_heading = "Policy")]
+    policy_pack_config: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Chosen {
+    source: Source,
+    config: Configuration,
+    group: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Policing {
+    packs: Vec<Chosen>,
+    governance: Governance,
+    tags: BTreeMap<String, String>,
+}
+
+/// The packs, started for one pass.
+#[derive(Default)]
+pub struct Session {
+    pub policies: Vec<Arc<dyn Policy>>,
+    running: Vec<Running>,
+}
+
+impl PolicyFlags {
+    pub fn load(&self, context: &Context) -> Result<Vec<Chosen>> {
+        let (packs, configs) = (&self.policy_pack, &self.policy_pack_config);
+        if !configs.is_empty() && configs.len() != packs.len() {
+            return Err(Error::new("there must be one --policy-pack-config for each --policy-pack, or none")
+                .hint("an empty file does for a pack that needs none")
+                .class(ErrorClass::Usage));
+        }
+        let choose = |(place, folder): (usize, &PathBuf)| {
+            let config =
+                configs.get(place).map(|path| Configuration::load(path)).transpose()?.unwrap_or_default();
+            Ok(Chosen { source: Source::open(folder, &context.machine()?)?, config, group: None })
+        };
+        packs.iter().enumerate().map(choose).collect()
+    }
+}
+
+impl Context {
+    pub fn registry(&self) -> Result<Registry> {
+        Ok(Registry(self.backend()?.store().clone()))
+    }
+
+    /// Its files are compared at every run. What it needs is installed once.
+    fn install_pack(&self, published: &Published) -> Result<Source> {
+        let (digest, cache) = (published.bundle.digest(), self.home.join("purlin/policies"));
+        let (folder, stamp) = (cache.join(&digest), cache.join(format!("{digest}.installed")));
+        fs_err::create_dir_all(&folder)?;
+        let guard = fs_err::File::create(cache.join(format!("{digest}.lock")))?;
+        guard.file().lock()?;
+        published.bundle.lay_out(&folder)?;
+        let source = Source::with_digest(&folder, &self.machine()?, Some(digest))?;
+        if !source.is_cel() && !stamp.exists() {
+            let installed = deploy::block_on(source.workspace.install_dependencies(&self.terminal.events()));
+            installed.map_err(|error| {
+                error.context(format!("cannot install the policy pack {}", published.description.name))
+            })?;
+            fs_err::write(stamp, "")?;
+        }
+        Ok(source)
+    }
+}
+
+impl Policing {
+    /// `stack` is `None` if the backend does not have it. Pulumi's packs do not run for a destroy.
+    pub fn new(
+        context: &Context,
+        name: &StackRef,
+        stack: Option<&Stack>,
+        given: &[Chosen],
+        is_destroy: bool,
+    ) -> Result<Self> {
+        let (registry, mut packs) = (context.registry()?, Vec::new());
+        let governance = registry.governance()?;
+        if governance.groups.is_empty() && given.is_empty() {
+            return Ok(Self::default());
+        }
+        let tags = stack.map(Stack::tags).transpose()?.unwrap_or_default();
+        for (group, own) in governance.groups.iter().filter(|(_, group)| group.has(name, &tags)) {
+            for (pack, enabled) in &own.packs {
+                let published = registry.get_enabled(pack, enabled, &governance)?;
+                if !is_destroy || published.description.runtime == rules::RUNTIME {
+                    packs.push(Chosen {
+                        source: context.install_pack(&published)?,
+                        config: enabled.config.clone(),
+                        group: Some(group.clone()),
+                    });
+                }
+            }
+        }
+        packs.extend(given.iter().filter(|own| !is_destroy || own.source.is_cel()).cloned());
+        // Like the program, a pack gets the variables of the stack's environments.
+        let machine = context.machine()?;
+        packs.iter_mut().for_each(|own| own.source.workspace.machine = machine.clone());
+        Ok(Self { packs, governance, tags })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.packs.is_empty()
+    }
+
+    pub async fn start(&self, briefing: Briefing, is_destroy: bool, events: &Events) -> Result<Session> {
+        let command = if is_destroy { "destroy" } else { "up" };
+        let (circumstances, mut session) =
+            (Circumstances { briefing, tags: self.tags.clone(), command }, Session::default());
+        for Chosen { source, config, group } in &self.packs {
+            let running = source.start(&circumstances, events).await?;
+            let (name, rules) = (&running.description.name, &running.description.rules);
+            config.strays(name, rules).into_iter().for_each(|warning| events.say(warning));
+            let pack = Pack {
+                group: group.clone(),
+                exemptions: self.governance.exemptions_of(&circumstances.briefing.stack, name),
+                ..running.pack()
+            };
+            session.policies.push(running.configure(pack.clone(), config, &circumstances).await?);
+            session.running.push(running);
+            events.send(Event::Pack(pack));
+        }
+        Ok(session)
+    }
+}
+
+impl Session {
+    pub async fn end(self) {
+        for running in &self.running {
+            running.shut_down().await;
+        }
+    }
+}
+
+/// For a pack that runs with no program.
+pub fn bare_briefing(stack: &StackRef) -> Briefing {
+    Briefing {
+        stack: stack.clone(),
+        config: Default::default(),
+        parallel: 1,
+        preview: true,
+        debug: false,
+        defaults: Arc::default(),
+        is_shared_stack: false,
+        looks_ahead: false,
+    }
+}

@@ -1,0 +1,79 @@
+//! What is different about a deployment under `purlin test`.
+
+use std::sync::{Arc, Mutex};
+
+use purlin_config::stack_file::Address;
+use purlin_config::{Settings, StackFile};
+use purlin_core::provider::Host;
+use purlin_core::{Result, lock};
+use purlin_providers::LocalHost;
+use purlin_report::Tally;
+use purlin_report::text::Palette;
+use purlin_testing::Script;
+use purlin_testing::chaos::{ChaosHost, Storm};
+use purlin_testing::mock::MockHost;
+
+pub struct Trial {
+    /// The stack whose settings it has.
+    pub model: String,
+    stand_in: StandIn,
+    complaints: Mutex<Vec<String>>,
+}
+
+#[derive(Clone)]
+pub enum StandIn {
+    None,
+    Mocks(Arc<Script>),
+    Chaos(Arc<Storm>),
+}
+
+impl Trial {
+    pub fn new(model: &str, stand_in: StandIn) -> Self {
+        Self { model: model.into(), stand_in, complaints: Mutex::default() }
+    }
+
+    pub fn is_mocked(&self) -> bool {
+        matches!(self.stand_in, StandIn::Mocks(_))
+    }
+
+    /// A test writes to no environment. On mocks, it also has its own copy of what is shared.
+    pub fn adapt(&self, settings: &mut Settings) {
+        settings.publish.clear();
+        settings.approvals = Default::default();
+        settings.shared.take_if(|_| self.is_mocked());
+    }
+
+    /// The file is not saved.
+    pub fn override_settings(&self, file: &mut StackFile, project: &str) -> Result<()> {
+        let StandIn::Mocks(script) = &self.stand_in else { return Ok(()) };
+        script
+            .config
+            .iter()
+            .try_for_each(|(key, data)| file.set(&Address::parse(project, key, false)?, data.clone()))
+    }
+
+    pub fn host(&self, real: &Arc<LocalHost>) -> Arc<dyn Host> {
+        match self.stand_in.clone() {
+            StandIn::None => real.clone(),
+            StandIn::Mocks(script) => Arc::new(MockHost { real: real.clone(), script }),
+            StandIn::Chaos(storm) => Arc::new(ChaosHost { real: real.clone(), storm }),
+        }
+    }
+
+    pub fn note(&self, tally: &Tally, expects_no_changes: bool) {
+        let errors = tally.errors().map(|error| purlin_report::render_diagnostic(error, Palette::default()));
+        let violations = tally
+            .audit
+            .findings
+            .iter()
+            .filter(|own| own.blocks())
+            .map(|own| format!("{} violates {}: {}", own.urn.name(), own.rule, own.message));
+        *lock(&self.complaints) =
+            errors.chain(violations).chain(tally.changes().filter(|_| expects_no_changes)).collect();
+    }
+
+    /// What the last pass reported, without secrets.
+    pub fn complaints(&self) -> Vec<String> {
+        lock(&self.complaints).clone()
+    }
+}

@@ -1,0 +1,95 @@
+//! `Purlin.test.yaml`: what the mocks answer, and what must then hold.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use purlin_config::Data;
+use purlin_config::yaml::{Document, Node};
+use purlin_core::policy::Level;
+use purlin_core::{Properties, Result, Site, Urn, fits};
+use purlin_policy::literal;
+use purlin_policy::rules::{Rules, type_fits};
+
+const FORMAT: &str = "1";
+
+pub struct Script {
+    pub config: Vec<(String, Data)>,
+    pub(crate) resources: Vec<Given>,
+    pub(crate) functions: Vec<(String, Properties)>,
+    pub assertions: Arc<Rules>,
+}
+
+pub(crate) struct Given {
+    types: Vec<String>,
+    name: Option<String>,
+    pub id: Option<String>,
+    pub outputs: Properties,
+    site: Site,
+}
+
+impl Script {
+    /// Without a file, every output is made up and nothing is asserted.
+    pub fn load(path: Option<&Path>) -> Result<Self> {
+        let document = &path.map_or_else(|| Document::parse(String::new(), String::new()), Document::load)?;
+        let root = &document.root;
+        document.allow_only(
+            root,
+            &document.file.name,
+            &["version", "config", "resources", "functions", "assertions"],
+        )?;
+        if let Some(version) = root.get("version").filter(|version| version.text() != Some(FORMAT)) {
+            return Err(document
+                .error(&version.range, format!("this purlin reads only version {FORMAT} of the file"))
+                .hint("upgrade purlin"));
+        }
+        let resource = |node: &Node| {
+            document.allow_only(node, "a mocked resource", &["type", "name", "id", "outputs"])?;
+            Ok(Given {
+                types: literal::texts(document, node, "type")?,
+                name: document.optional_text(node, "name")?,
+                id: document.optional_text(node, "id")?,
+                outputs: literal::fields(document, node, "outputs")?,
+                site: document.site(&node.range),
+            })
+        };
+        let function = |node: &Node| {
+            document.allow_only(node, "a mocked function", &["function", "returns"])?;
+            Ok((
+                literal::required_text(document, node, "function", "a mocked function")?,
+                literal::fields(document, node, "returns")?,
+            ))
+        };
+        Ok(Self {
+            config: document
+                .entries_of(root, "config")?
+                .iter()
+                .map(|own| (own.key.clone(), Data::from(&own.value)))
+                .collect(),
+            resources: literal::items(document, root, "resources")?
+                .iter()
+                .map(resource)
+                .collect::<Result<_>>()?,
+            functions: literal::items(document, root, "functions")?
+                .iter()
+                .map(function)
+                .collect::<Result<_>>()?,
+            assertions: Arc::new(Rules::read(
+                document,
+                literal::items(document, root, "assertions")?,
+                Level::Mandatory,
+            )?),
+        })
+    }
+
+    /// The mocks that fit none of these resources.
+    pub fn idle<'s>(&'s self, urns: &'s [&Urn]) -> impl Iterator<Item = &'s Site> {
+        self.resources.iter().filter(|own| !urns.iter().any(|urn| own.is_for(urn))).map(|own| &own.site)
+    }
+}
+
+impl Given {
+    pub fn is_for(&self, urn: &Urn) -> bool {
+        (self.types.is_empty() || self.types.iter().any(|pattern| type_fits(pattern, urn.type_name())))
+            && self.name.as_ref().is_none_or(|pattern| fits(pattern, urn.name()))
+    }
+}
