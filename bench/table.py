@@ -20,6 +20,7 @@ from speedkit.far_store import far_store
 from speedkit.many_stacks import first_update
 from speedkit.process import Failure
 from speedkit.project import find_cli
+from speedkit.rules import previews
 from speedkit.workload import Figures
 
 BENCH = Path(__file__).resolve().parent
@@ -116,6 +117,16 @@ def stacks(bench: Bench) -> Iterator[str]:
         yield row(work, *figures, f"{own / chain:.2f} of it", "1.2", own / chain <= 1.2)
 
 
+def policy(bench: Bench) -> Iterator[str]:
+    for applying, work in (
+        (50, "Python preview of 1,000, 50 CEL rules on each"),
+        (5, "The same, with 5 of them for its type"),
+    ):
+        own, bare = previews(find_cli(bench.cli, []), TOOLS / "python", applying, 5 * bench.runs)
+        figures = amount(own, "wall"), f"Without: {amount(bare, 'wall')}"
+        yield row(work, *figures, f"{own / bare:.2f} of it", "1.1", own / bare <= 1.1)
+
+
 def scale(bench: Bench) -> Iterator[str]:
     yield ""
     yield "| Built-in resources | 1,000 | 10,000 | 100,000 | Most growth for ten times as many |\n|---|---|---|---|---|"
@@ -133,7 +144,7 @@ def scale(bench: Bench) -> Iterator[str]:
 
 
 PARTS: dict[str, Callable[[Bench], Iterator[str]]] = {
-    part.__name__: part for part in (pulumi, python, terraform, aws, startup, s3, stacks, scale)
+    part.__name__: part for part in (pulumi, python, terraform, aws, startup, s3, stacks, policy, scale)
 }
 
 

@@ -47,7 +47,9 @@ CONDA_ENVIRONMENTS = {
 }
 PYTHON_TOOLS = ["uv==0.13.15", "poetry==2.5.3"]
 # What a test's project may install. pip, setuptools and wheel are what Pulumi's language host puts in a new virtualenv.
-WHEELS = ["pulumi", "pulumi_policy", "pip", "setuptools", "wheel"]
+WHEELS = ["pulumi", "pip", "setuptools", "wheel"]
+# It needs an older protobuf than the rest, and so has an environment and wheels of its own.
+POLICY_SDK = ["pulumi_policy==1.21.0", "pulumi==3.272.0"]
 # Later ones ask for a newer Go than the one above.
 GO_SDK = "github.com/pulumi/pulumi/sdk/v3 v3.256.0"
 AZURITE = "azurite@3.37.0"
@@ -101,6 +103,12 @@ def download_wheels() -> None:
     download = ["-m", "pip", "download", "--quiet", "--only-binary=:all:", "--dest", str(TOOLS / "wheels")]
     run(TOOLS / "python/bin/python", *download, "--constraint", constraints, *WHEELS)
     constraints.unlink()
+
+
+def install_policy_sdk() -> None:
+    wheels, python = TOOLS / "policy/wheels", TOOLS / "conda/bin/python3"
+    run(TOOLS / "python/bin/python", "-m", "pip", "download", "--quiet", "--dest", wheels, *POLICY_SDK)
+    make_environment(python, "policy", "--no-index", "--find-links", str(wheels), *POLICY_SDK)
 
 
 def npm_install(folder: Path, *arguments: str | Path) -> None:
@@ -159,6 +167,7 @@ def steps() -> dict[str, Step]:
         "npm": Step((DEV / "npm/package.json").read_text(), install_npm_packages, ("node",)),
         "pytools": Step(PYTHON_TOOLS, lambda: make_environment(python, "pytools", *PYTHON_TOOLS), ("conda",)),
         "wheels": Step(WHEELS, download_wheels, ("python",)),
+        "policy": Step(POLICY_SDK, install_policy_sdk, ("python",)),
         "go-work": Step((GO_SDK, GO_PACKAGES), fill_go_caches, ("go",)),
         "azurite": Step(AZURITE, install_azurite, ("node",)),
         "gcs": Step(GCS_EMULATOR, lambda: go("install", GCS_EMULATOR, cwd=DEV, GOBIN=str(TOOLS / "gcs")), ("go-work",)),

@@ -135,3 +135,12 @@ def test_a_plan(project):
     assert stack.up(plan=plan).summary.resource_changes == previewed.change_summary
     with pytest.raises(auto.CommandError, match="has changed since the plan was made"):
         stack.up(plan=plan)
+
+
+def test_a_policy_pack(project):
+    rules = [{"name": "nothing", "type": "*", "condition": "false"}]
+    project.write("../pack/PulumiPolicy.yaml", json.dumps({"name": "pack", "runtime": "cel", "rules": rules}))
+    events = []
+    with pytest.raises(auto.CommandError, match="mandatory policy violation"):
+        local(project).up(policy_packs=[str(project.root / "pack")], on_event=events.append)
+    assert {each.policy_event.policy_name for each in events if each.policy_event} == {"nothing"}

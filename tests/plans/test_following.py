@@ -83,8 +83,11 @@ def test_a_dynamic_provider_in_another_checkout(project):
             def create(self, inputs):
                 return pulumi.dynamic.CreateResult(inputs["name"], inputs)
 
-        pulumi.dynamic.Resource(Echo(), "kept", {"name": "kept"})
-        pulumi.dynamic.Resource(Echo(), "changed", {"name": "changed", "value": V})
+        class Echoed(pulumi.dynamic.Resource):
+            pass
+
+        Echoed(Echo(), "kept", {"name": "kept"})
+        Echoed(Echo(), "changed", {"name": "changed", "value": V})
     """
     project.python(program).run(UP)
     project.run(SAVE, V=2)

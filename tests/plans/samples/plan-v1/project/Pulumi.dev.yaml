@@ -1,4 +1,4 @@
-encryptionsalt: v1:7Vz4szzCW6Y=:v1:KT/3ISZd8bi+BMP7:lqKmQOGjMbPqyr+4OT1B/PPbZy64jw==
+encryptionsalt: v1:BJI2Bi0HnXk=:v1:mDBxoy8L6/+1IriF:j5o6aeKdSziyD5/fQKC+81F1Npmnig==
 config:
   demo:password:
-    secure: v1:9vFYxw+oPgZf4Rbc:yRreA/mySAC07BecToRNOuko9R8yPA==
+    secure: v1:JIVjYy9JVJJFlYPD:TKhJA0d0Y76CY2Ec927iqy51Z2vjbQ==

@@ -1,5 +1,5 @@
 signers:
-  ci: ed25519:e7cm6oj3OJKE143JAOMe9sTHejDlh2ZCkGFCr2eC0yc=
+  ci: ed25519:mgZtBBdXewgFOgTu9CwhZGCm1rhji0kfKWiDPAEOYr4=
 stacks:
   dev:
     requirePlan: {signatures: 1, sameProgram: true}

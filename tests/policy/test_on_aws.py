@@ -1,0 +1,54 @@
+"""The starters and examples/tested-site, on moto."""
+
+import sys
+
+import pytest
+from terraform.project import resource
+from terraform.servers.aws import STACK_CONFIG
+
+from .project import PACK, REPOSITORY, UP
+
+
+def program(project, source, version):
+    ingress = [{"protocol": "tcp", "fromPort": 22, "toPort": 22, "cidrBlocks": [source]}]
+    database = {"instanceClass": "db.t3.micro", "allocatedStorage": 5, "username": "shop", "password": "not-a-secret"}
+    return project.declare(
+        logs=resource("aws:s3:Bucket"),
+        ssh=resource("aws:ec2:SecurityGroup", ingress=ingress),
+        db=resource("aws:rds:Instance", engine="mysql", engineVersion=version, storageEncrypted=True, **database),
+    ).configure(STACK_CONFIG)
+
+
+@pytest.mark.parametrize("template", ["python", "typescript", "aws"])
+def test_two_rules_stop_a_bad_program_and_pass_a_good_one(project, moto, template):
+    def groups():
+        return [each["GroupName"] for each in moto.client("ec2").describe_security_groups()["SecurityGroups"]]
+
+    report = project.starter(template).json("policy test ../pack --json")
+    assert report["untestedRules"] == [] and len(report["examples"]) >= 4
+
+    violations = "[mandatory] no-open-ingress", "[mandatory] mysql-5.7-or-later", "2 mandatory policy violations"
+    program(project, "0.0.0.0/0", "5.6.51").refuses(f"{UP} {PACK}", *violations)
+    assert (moto.buckets(), groups(), moto.client("rds").describe_db_instances()["DBInstances"]) == (
+        set(),
+        ["default"],
+        [],
+    )
+
+    program(project, "10.0.0.0/8", "8.0.40").run(f"preview {PACK}")
+    # The provider waits for minutes on a database, even in moto.
+    project.run(f"{UP} {PACK} --exclude **::db")
+    assert len(moto.buckets()) == 1 and len(groups()) == 2
+
+
+def test_the_example_has_every_kind_of_test(project, moto):
+    project.copy(REPOSITORY / "examples/tested-site").configure(STACK_CONFIG)
+    project.env["AWS_DEFAULT_REGION"] = "us-east-1"
+    assert "Ran 1 test" in project.run("-m unittest", cli=sys.executable).stderr
+    assert "ok   there is one bucket" in project.run("test --mock", AWS_ENDPOINT_URL="http://127.0.0.1:1").stdout
+
+    check = f"-- {sys.executable} check_site.py"
+    assert "deleted behind the stack's back" in project.run(f"test --chaos --seed 1 --rounds 1 {check}").text
+    project.run("config set greeting Goodbye")
+    project.fails(f"test {check}", "the page has another greeting", "ok   deploy", "FAIL run", "ok   destroy")
+    assert moto.buckets() == set() and project.stack_names() == ["dev"]

@@ -1,0 +1,160 @@
+"""Packs with `runtime: cel`."""
+
+import json
+
+import pytest
+
+from .project import APPLY, MARK, PACK, SAVE, SMALL, UP, rule, thing
+
+UNKNOWN = {"fn::unknown": True}
+
+
+def test_all_violations_come_together_and_before_any_change(project):
+    project.rules(SMALL, rule("has(inputs.zone)", "zoned", enforcementLevel="advisory"))
+    project.declare(a=thing(value=1), b=thing(value=20, zone="${a.arn}"), c=thing(value=30.5, zone="${b.arn}")).stacks(
+        "dev"
+    )
+    project.refuses(f"{UP} {PACK}", "b has 20", "c has 30.5", "[advisory] zoned", "2 mandatory policy violations")
+    assert "b has 20" in project.run(f"preview {PACK} --format markdown", 1).stdout
+    project.run(f"preview {PACK} --event-log events", 1)
+    events = [each.get("policyEvent") for each in map(json.loads, project.read("events").splitlines())]
+    assert sorted(each["enforcementLevel"] for each in events if each) == ["advisory", "mandatory", "mandatory"]
+
+
+def test_what_breaks_a_rule_can_be_deleted_but_not_kept(project):
+    project.declare(a=thing(value=20), b=thing(value=1)).run(UP)
+    project.rules(SMALL).refuses(f"{UP} {PACK}", "a has 20")
+    project.declare(b=thing(value=1)).run(f"{UP} {PACK}")
+
+
+@pytest.mark.parametrize("order", ["", ", deleteFirst=True"])
+def test_no_database_is_replaced_in_prod(project, order):
+    when = "stack.tags.?env.orValue('') == 'prod'"
+    message = "${operation.changed}: ${operation.old.size} to ${operation.new.size}"
+    project.rules(rule("operation.kind != 'replace'", when=when, message=message))
+    project.python(f'Thing("db", size=V, replaceOn=["size"]{order})').run(UP)
+    project.run(f"{UP} {PACK}", V=2)
+    project.run("stack tag set env prod")
+    project.refuses(f"{UP} {PACK}", "size: 2 to 3", "1 mandatory", V=3)
+
+
+def test_at_most_five_deletes(project):
+    project.rules(rule("operations.filter(o, o.kind == 'delete').size() <= 5", type=None))
+    project.python('[Thing(f"t{n}") for n in range(V)]').run(UP, V=11)
+    project.refuses(f"{UP} {PACK}", "(pulumi:pulumi:Stack: demo-dev)", V=5)
+    project.refuses(f"destroy --yes {PACK}", "1 mandatory")
+    project.run(f"{UP} {PACK}", V=6)
+    assert len(project.objects()) == 6
+
+
+def test_an_unknown_is_undecided_and_then_enforced_before_its_step(project):
+    project.rules(rule("!has(inputs.value) || !inputs.value.startsWith('lab:')"))
+    project.declare(a=thing(), b=thing(value="${a.arn}"), c=thing(zone="${b.arn}"))
+    assert project.findings() == [("undecided", "rule", "b")]
+    project.fails(f"{UP} {PACK} --continue-on-error", "[mandatory] rule  (lab:index:Thing: b)")
+    assert project.objects() == ["a-1"]
+
+
+def test_what_unknowns_leave_open(project):
+    inputs = {"x": UNKNOWN, "list": ["a", UNKNOWN], "map": {"k": UNKNOWN}, "n": 2}
+    conditions = {
+        "undecided": [
+            "inputs.x == 1",
+            "1 != inputs.x",
+            "inputs.x",
+            "inputs.x != null",
+            "inputs.x.y > 1",
+            "has(inputs.x.y)",
+            "inputs.?x.orValue(1) == 1",
+            "!('b' in inputs.list)",
+            "inputs.list == ['a', 'b']",
+            "inputs.list.all(each, each != 'b')",
+            "inputs.x.all(each, false)",
+            "sets.contains(inputs.list, ['b'])",
+            "type(inputs.x) == string",
+            "size(inputs.x) > 0",
+            "inputs.x + 1 > 0",
+            "inputs.map == {'k': 1}",
+            "[1, 2][inputs.x] == 1",
+            "fromJson(inputs.x).a == 1",
+        ],
+        "passes": [
+            "inputs.x == 1 || inputs.n == 2",
+            "'a' in inputs.list",
+            "size(inputs.list) == 2",
+            "'k' in inputs.map",
+            "inputs.map != null",
+            "inputs.n + 1 == 3",
+        ],
+        "violates": [
+            "inputs.x == 1 && inputs.n == 3",
+            "inputs.list.all(each, each != 'a')",
+            "inputs.missing == 1",
+            "inputs.n",
+        ],
+    }
+    project.rules(*(rule(each, each) for group in conditions.values() for each in group))
+    project.write(
+        "../pack/tests/a.json", json.dumps([{"name": "a", "type": "lab:index:Thing", "inputs": inputs} | conditions])
+    )
+    assert "1 passed" in project.run("policy test ../pack").stdout
+
+
+def test_no_message_or_error_has_a_secret(project):
+    project.rules(
+        rule("inputs.value.size() > 20", "long", message="${inputs.value.upperAscii()}"),
+        rule("inputs.value.upperAscii() - 1 > 0"),
+    )
+    text = project.declare(a=thing(value={"fn::secret": MARK})).fails(f"preview {PACK}", "2 mandatory")
+    assert MARK not in text.lower()
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (rule("inputs.value <"), "not valid CEL"),
+        (rule("input.value < 1"), "no variable `input`"),
+        (rule("inputs.value < 1", type=None), "needs a `type`"),
+        (rule("true", message="${inputs"), "not closed"),
+        (rule("true", enforcementLevel="mandatroy"), "mandatory"),
+        (rule("true", conditon="x"), "has no `conditon`"),
+        (SMALL, "two rules are called"),
+    ],
+)
+def test_a_mistake_in_a_rule_is_shown_at_its_line(project, bad, message):
+    project.rules(SMALL, bad).declare(a=thing(value=1)).stacks("dev").refuses(
+        f"{UP} {PACK}", message, "PulumiPolicy.yaml:"
+    )
+
+
+def test_examples_that_fail(project):
+    project.starter("cel").run("policy test ../pack")
+    project.edit("../pack/tests/examples.yaml", "length: 8", "length: 80")
+    project.fails(
+        "policy test ../pack", "FAIL a short password", "it should be violated, but passes", "3 passed, 1 failed"
+    )
+    (result,) = project.json("policy test -C ../pack --format sarif", code=1)["runs"][0]["results"]
+    place = {"artifactLocation": {"uri": "tests/examples.yaml"}, "region": {"startLine": 6}}
+    assert (result["ruleId"], result["locations"][0]["physicalLocation"]) == ("pack/long-passwords", place)
+
+
+def test_analyzing_a_stack_an_export_and_a_plan(project):
+    project.declare(kept=thing(value=20), mended=thing(value=30), gone=thing(value=1)).run(UP)
+    project.rules(SMALL, rule("operation.kind != 'delete'", "keep")).write(
+        "export.json", project.run("stack export").stdout
+    )
+    for flag in ("", "--file export.json"):
+        assert project.findings(f"policy analyze {PACK} {flag}", 1) == [
+            ("violated", "small", "kept"),
+            ("violated", "small", "mended"),
+        ]
+
+    project.declare(
+        kept=thing(value=20), mended=thing(value=3), new=thing(value="${first.id}"), first=thing(value=1)
+    ).run(SAVE)
+    expected = [("undecided", "small", "new"), ("violated", "keep", "gone"), ("violated", "small", "kept")]
+    assert project.findings(code=1) == project.findings(f"policy analyze {PACK} --plan ../plan.json", 1) == expected
+    project.run(APPLY)
+    (run,) = project.json(f"policy analyze {PACK} --plan ../plan.json --format sarif", code=1)["runs"]
+    assert sorted(each["level"] for each in run["results"]) == ["error", "error", "none"]
+    project.fails("policy analyze", "no policy pack applies", code=2)
