@@ -75,7 +75,7 @@ impl Analyzer {
             project: briefing.stack.project.clone(),
             organization: ORGANIZATION.into(),
             dry_run: briefing.preview,
-            config_secret_keys: briefing.secret_keys().into_iter().map(Into::into).collect(),
+            config_secret_keys: briefing.secret_keys(),
             config: briefing
                 .config
                 .iter()
