@@ -32,7 +32,8 @@ PROGRAMS = {
     "python": lambda project: project.python("""
         hook = pulumi.ResourceHook("after", lambda _: open("hooked", "w"))
         db = Thing("db", Opts(hooks=pulumi.ResourceHookBinding(after_create=[hook])))
-        pulumi.export("arn", Thing("app", value=[db.arn, db.id, shout("a")["text"], pulumi.Config().require("size")]).arn)
+        value = [db.arn, db.id, shout("a")["text"], pulumi.Config().require("size")]
+        pulumi.export("arn", Thing("app", value=value).arn)
     """),
     "node": lambda project: project.javascript("""
         const db = new pulumi.CustomResource("lab:index:Thing", "db", { arn: undefined });

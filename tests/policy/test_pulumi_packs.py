@@ -33,7 +33,8 @@ REMEDY = """
         if args.resource_type == "lab:index:Thing" and args.props["tier"] != "gold":
             report("it is not gold")
 
-    PolicyPack("pack", [ResourceValidationPolicy("gold", "All is gold.", check, EnforcementLevel.REMEDIATE, remediate=mend)])
+    gold = ResourceValidationPolicy("gold", "All is gold.", check, EnforcementLevel.REMEDIATE, remediate=mend)
+    PolicyPack("pack", [gold])
 """
 
 
@@ -96,9 +97,10 @@ def test_a_pack_sees_what_it_sees_under_pulumi(project):
 
         def note(args, report):
             if args.name == "b":
-                own = vars(args.opts) | {"aliases": None, "parent": None, "ignore_changes": list(args.opts.ignore_changes)}
-                seen = [args.urn, dict(args.props), args.provider.name, args.provider.props["region"], str(own["protect"])]
-                seen += [own["delete_before_replace"], own["ignore_changes"], pulumi.get_stack(), pulumi.Config().get("key")]
+                opts, provider = args.opts, args.provider
+                seen = [args.urn, dict(args.props), provider.name, provider.props["region"], str(opts.protect)]
+                seen += [opts.delete_before_replace, list(opts.ignore_changes)]
+                seen += [pulumi.get_stack(), pulumi.Config().get("key")]
                 print(json.dumps(seen, sort_keys=True), file=open("seen", "w"))
 
         PolicyPack("pack", [ResourceValidationPolicy("note", "Notes.", note)])
@@ -121,9 +123,11 @@ def test_typescript_remediates_and_validates_a_stack(project):
         new PolicyPack("pack", { enforcementLevel: "mandatory", policies: [
           { name: "zoned", description: "Zones.", enforcementLevel: "remediate",
             configSchema: { properties: { zone: { type: "string", default: "a" } } },
-            remediateResource: (args) => args.type === "lab:index:Thing" ? { ...args.props, zone: args.getConfig<any>().zone } : undefined },
+            remediateResource: (args) =>
+              args.type === "lab:index:Thing" ? { ...args.props, zone: args.getConfig<any>().zone } : undefined },
           { name: "free", description: "Not tied.", validateStack: (args, report) => {
-            for (const each of args.resources) if (each.dependencies.length > 0) report(args.stackTags.get("team") ?? "", each.urn);
+            for (const each of args.resources)
+              if (each.dependencies.length > 0) report(args.stackTags.get("team") ?? "", each.urn);
           } },
         ] });
         """,
