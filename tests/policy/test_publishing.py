@@ -102,6 +102,27 @@ def test_an_exemption_is_for_one_resource_and_one_rule_until_it_expires(governed
     assert governed.json("policy exemption ls --json") == []
 
 
+def test_an_exemption_by_name_does_not_cover_a_namesake(governed):
+    namesake = thing({"parent": "${b}"}, value=20) | {"name": "a"}
+    governed.declare(a=thing(value=20), b=thing(value=1), c=namesake).run(f"{EXEMPT} --expires 30d")
+    governed.refuses(UP, "several have this name", "1 mandatory")
+    urn = "urn:pulumi:prod::demo::lab:index:Thing$lab:index:Thing::a"
+    governed.run(f"policy exemption add pack small {urn} --reason also --expires 30d")
+    governed.run(UP)
+
+
+def test_tags_in_the_settings_count_from_the_first_preview(project):
+    project.rules(SMALL).publish()
+    project.declare(a=thing(value=20)).stacks("dev").run("policy enable pack latest --tag tier=gold")
+    project.run("stack tag set team web")
+    project.run("config set --path pulumi:tags.tier gold")
+    project.refuses(UP, "a has 20")
+    project.declare(a=thing(value=1)).run(UP)
+    assert project.json("stack tag ls --json") == {"team": "web", "tier": "gold"}
+    project.run("config set pulumi:tags gold")
+    project.fails("preview", "pulumi:tags must be a map")
+
+
 def test_changes_at_the_same_time_are_all_kept(governed):
     adding = [governed.start(f"policy exemption add pack small r{n} --reason why --expires 1d") for n in range(6)]
     assert [process.wait(60) for process in adding] == [0] * 6

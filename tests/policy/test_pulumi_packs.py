@@ -89,6 +89,7 @@ def test_an_unknown_is_checked_before_its_step(project):
 )
 def test_a_pack_that_crashes_fails_the_run(project, source, message):
     project.python_pack(source).declare(a=thing()).stacks("dev").refuses(f"{UP} {PACK} --continue-on-error", message)
+    assert "passed" not in project.fails(f"preview {PACK}", message)
 
 
 def test_a_pack_sees_what_it_sees_under_pulumi(project):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from .project import APPLY, MARK, PACK, SAVE, SMALL, UP, rule, thing
+from .project import APPLY, APPLY, MARK, PACK, SAVE, SMALL, UP, rule, thing
 
 UNKNOWN = {"fn::unknown": True}
 
@@ -53,6 +53,24 @@ def test_an_unknown_is_undecided_and_then_enforced_before_its_step(project):
     assert project.findings() == [("undecided", "rule", "b")]
     project.fails(f"{UP} {PACK} --continue-on-error", "[mandatory] rule  (lab:index:Thing: b)")
     assert project.objects() == ["a-1"]
+
+
+def test_a_plan_needs_the_pack_that_it_left_undecided(project):
+    project.rules(rule("!has(inputs.value) || !inputs.value.startsWith('lab:')"))
+    project.declare(a=thing(), b=thing(value="${a.arn}"))
+    assert "with the same --policy-pack" in project.run(f"{SAVE} {PACK}").text
+    project.refuses(APPLY, "leaves the rule `rule` undecided")
+    project.fails(f"{APPLY} {PACK}", "[mandatory] rule  (lab:index:Thing: b)")
+
+
+def test_the_preview_says_what_is_deleted_while_a_rule_is_undecided(project):
+    project.rules(rule("!has(inputs.value) || inputs.value != ''"))
+    project.python("""
+        a = Thing("a", size=V, replaceOn=["size"], deleteFirst=True)
+        Thing("b", value=a.arn, replaceOn=["value"])
+    """)
+    assert "deleted before" not in project.run(f"{UP} {PACK}").text
+    assert "The old object is deleted before that" in project.run(f"preview {PACK}", V=2).text
 
 
 def test_what_unknowns_leave_open(project):
@@ -104,8 +122,9 @@ def test_no_message_or_error_has_a_secret(project):
     project.rules(
         rule("inputs.value.size() > 20", "long", message="${inputs.value.upperAscii()}"),
         rule("inputs.value.upperAscii() - 1 > 0"),
+        rule("{'a': true}[inputs.value.upperAscii()]", "key"),
     )
-    text = project.declare(a=thing(value={"fn::secret": MARK})).fails(f"preview {PACK}", "2 mandatory")
+    text = project.declare(a=thing(value={"fn::secret": MARK})).fails(f"preview {PACK}", "3 mandatory")
     assert MARK not in text.lower()
 
 

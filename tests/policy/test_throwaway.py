@@ -85,6 +85,18 @@ def test_it_takes_no_object_of_another_stack(project):
     assert project.read("live.txt") == "dev" and project.objects() == ["a-1"]
 
 
+def test_it_runs_no_deletion_of_another_stack(project):
+    def making(folder):
+        scripts = {"create": "mkdir -p $NAME", "delete": "rm -r $NAME", "environment": {"NAME": folder}}
+        return project.declare(db={"type": "purlin:exec:Command", "properties": scripts})
+
+    making("db-dev").run(UP)
+    project.write("db-dev/rows", "precious")
+    project.fails("test", "`db` has the same `delete` and `environment` as `db` in the stack dev")
+    making("db-${pulumi.stack}").run("test")
+    assert project.read("db-dev/rows") == "precious"
+
+
 def test_chaos_repeats_by_its_seed_and_spares_other_stacks(project):
     def faults(seed):
         return re.findall("^Chaos in .*", project.run(f"test --chaos --seed {seed} --rounds 1").stderr, re.M)

@@ -1,5 +1,6 @@
 //! Rules that a deployment is held to, and what they find.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -172,7 +173,7 @@ impl Pack {
         };
         let exemptions =
             self.exemptions.iter().filter(|own| verdict == Verdict::Violated && own.covers(&finding));
-        finding.exemption = exemptions.min_by_key(|own| own.expired).cloned();
+        finding.exemption = exemptions.min_by_key(|own| (own.expired, own.resource != urn.as_str())).cloned();
         if finding.exemption.as_ref().is_some_and(|own| !own.expired) {
             finding.verdict = Verdict::Exempt;
         }
@@ -183,6 +184,30 @@ impl Pack {
 impl Finding {
     pub fn blocks(&self) -> bool {
         (self.verdict, self.enforcement_level) == (Verdict::Violated, Level::Mandatory)
+    }
+
+    pub fn may_yet_block(&self) -> bool {
+        self.verdict == Verdict::Undecided && self.enforcement_level <= Level::Remediate
+    }
+}
+
+/// Which resource has used each exemption, since a name may fit several.
+#[derive(Default)]
+pub struct Claims(HashMap<[String; 3], Urn>);
+
+impl Claims {
+    /// A second resource does not get it.
+    pub fn settle(&mut self, finding: &mut Finding) {
+        let Some(exemption) = finding.exemption.as_ref().filter(|_| finding.verdict == Verdict::Exempt)
+        else {
+            return;
+        };
+        let key = [&finding.pack, &exemption.rule, &exemption.resource].map(String::clone);
+        if *self.0.entry(key).or_insert_with(|| finding.urn.clone()) != finding.urn {
+            finding.message +=
+                "\nAn exemption is for one resource, and several have this name. Exempt each by its URN.";
+            (finding.verdict, finding.exemption) = (Verdict::Violated, None);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use purlin_core::journal::RecordId;
-use purlin_core::policy::{Finding, Subject, Whole};
+use purlin_core::policy::{Claims, Finding, Subject, Whole};
 use purlin_core::program::Fault;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::carry_secrets;
@@ -20,6 +20,7 @@ pub(crate) struct Docket {
     judged: HashSet<(Urn, Op)>,
     judged_deletions: HashSet<(RecordId, Op)>,
     changes: Vec<Subject>,
+    claims: Claims,
     delete_before_replace: HashMap<Urn, bool>,
     /// Inputs are checked twice for a replacement, and an import is judged again when it is updated.
     reported: HashSet<(Urn, [String; 3])>,
@@ -104,8 +105,12 @@ impl Run {
 
     async fn try_step(&self, step: &Step) -> Attempt {
         let subject = self.subject(step.clone());
-        let findings =
+        let mut findings =
             self.hear(self.settings.policies.iter().map(|policy| policy.judge_resource(&subject))).await?;
+        let is_gone = step.old.as_ref().is_some_and(|old| old.pending_replacement);
+        for finding in findings.iter_mut().filter(|own| is_gone && own.may_yet_block()) {
+            finding.message += "\nThe old object is deleted before that, so a violation would leave none.";
+        }
         if !matches!(step.op, Op::Same | Op::DeleteReplaced) && !step.is_hidden() {
             lock(&self.docket).changes.push(subject);
         }
@@ -156,7 +161,8 @@ impl Run {
     }
 
     /// A preview goes on, so that it shows every violation.
-    fn pronounce(&self, findings: Vec<Finding>) -> Attempt {
+    fn pronounce(&self, mut findings: Vec<Finding>) -> Attempt {
+        findings.iter_mut().for_each(|finding| lock(&self.docket).claims.settle(finding));
         let is_blocked = findings.iter().any(Finding::blocks);
         for finding in findings {
             let identity = (

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use purlin_core::policy::{Finding, Policy, Subject, Whole};
+use purlin_core::policy::{Claims, Finding, Policy, Subject, Whole};
 use purlin_core::step::{Op, Step};
 use purlin_core::{Record, Result, Snapshot, StackRef, Urn};
 
@@ -60,5 +60,7 @@ pub async fn judge(policy: &dyn Policy, whole: &Whole) -> Result<Vec<Finding>> {
         findings.extend(policy.judge_resource(subject).await?);
     }
     findings.extend(policy.judge_stack(whole).await?);
+    let mut claims = Claims::default();
+    findings.iter_mut().for_each(|finding| claims.settle(finding));
     Ok(findings)
 }

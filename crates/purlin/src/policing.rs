@@ -95,6 +95,7 @@ impl Policing {
         context: &Context,
         name: &StackRef,
         stack: Option<&Stack>,
+        declared_tags: BTreeMap<String, String>,
         given: &[Chosen],
         is_destroy: bool,
     ) -> Result<Self> {
@@ -103,7 +104,8 @@ impl Policing {
         if governance.groups.is_empty() && given.is_empty() {
             return Ok(Self::default());
         }
-        let tags = stack.map(Stack::tags).transpose()?.unwrap_or_default();
+        let mut tags = stack.map(Stack::tags).transpose()?.unwrap_or_default();
+        tags.extend(declared_tags);
         for (group, own) in governance.groups.iter().filter(|(_, group)| group.has(name, &tags)) {
             for (pack, enabled) in &own.packs {
                 let published = registry.get_enabled(pack, enabled, &governance)?;

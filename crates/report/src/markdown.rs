@@ -68,7 +68,8 @@ pub fn render(key: &str, title: &str, facts: &[(&str, String)], reviews: &[Revie
         format!("- {stress}{verb}{stress} {}{notes}\n", name(review, step))
     });
     page.section("Deletes and replacements", losses);
-    let audits = reviews.iter().flat_map(|review| policy::blocks(&review.audit, PLAIN));
+    let audits =
+        reviews.iter().flat_map(|review| policy::blocks(&review.audit, review.obstacle.is_none(), PLAIN));
     page.section("Policies", audits.map(|lines| fenced("text", lines.iter().map(String::as_str))));
     let said = reviews.iter().flat_map(|review| &review.diagnostics);
     page.section(

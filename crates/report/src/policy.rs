@@ -4,12 +4,13 @@ use purlin_core::policy::{Audit, Exemption, Finding, Pack, Verdict};
 
 use crate::text::{Palette, Tone, many_lines, one_line};
 
-pub fn lines(audit: &Audit, palette: Palette) -> Vec<String> {
-    blocks(audit, palette).concat()
+/// No pack has passed a run that is not complete.
+pub fn lines(audit: &Audit, is_complete: bool, palette: Palette) -> Vec<String> {
+    blocks(audit, is_complete, palette).concat()
 }
 
 /// One for each pack: the worst first, and last the exemptions that nothing needed.
-pub(crate) fn blocks(audit: &Audit, palette: Palette) -> Vec<Vec<String>> {
+pub(crate) fn blocks(audit: &Audit, is_complete: bool, palette: Palette) -> Vec<Vec<String>> {
     let describe = |(place, pack): (usize, &Pack)| {
         let is_first = !audit.packs[..place]
             .iter()
@@ -29,7 +30,7 @@ pub(crate) fn blocks(audit: &Audit, palette: Palette) -> Vec<Vec<String>> {
         let body =
             Vec::from_iter(findings.iter().flat_map(|finding| finding_lines(finding, palette)).chain(idle));
         let origin = pack.group.as_ref().map_or("local".into(), |group| format!("group {group}"));
-        let outcome = if body.is_empty() && is_first { ": passed" } else { "" };
+        let outcome = if body.is_empty() && is_first && is_complete { ": passed" } else { "" };
         let heading = one_line(&format!("{}@v{} ({origin}){outcome}", pack.name, pack.version));
         [heading].into_iter().chain(body.into_iter().map(|line| format!("    {line}"))).collect()
     };

@@ -24,7 +24,8 @@ pub fn opening(display: &Display) -> Vec<String> {
 }
 
 pub fn closing(tally: &Tally, conclusion: &Conclusion, display: &Display) -> Vec<String> {
-    let mut lines = section(display, "Policies:", policy::lines(&tally.audit, display.palette));
+    let is_complete = conclusion.succeeded || tally.errors().next().is_none() && tally.audit.blocking() > 0;
+    let mut lines = section(display, "Policies:", policy::lines(&tally.audit, is_complete, display.palette));
     lines.extend(section(display, "Outputs:", outputs(tally, display)));
     // After a failure, a preview's counts would pass for a plan.
     if conclusion.succeeded || !display.preview {

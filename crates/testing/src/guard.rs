@@ -12,6 +12,11 @@ use purlin_planner::identity::{Place, compare_settings, ends_in_name, is_word_in
 /// In these packages, such inputs say where on this machine an object is.
 const LOCAL_PACKAGES: [&str; 2] = ["purlin", "local"];
 const PATHS: [&str; 2] = ["path", "filename"];
+const COMMANDS: [&str; 3] = ["purlin:exec:Command", "command:local:Command", "command:remote:Command"];
+/// What a command's deletion runs, and where.
+const DELETION: [&str; 5] = ["delete", "dir", "environment", "stdin", "connection"];
+/// A deletion that reads this variable is told what its own create has made.
+const OWN_OUTPUT: &str = "_COMMAND_STDOUT";
 
 #[derive(Default)]
 pub struct Guard {
@@ -23,7 +28,7 @@ pub struct Guard {
 struct Taken {
     record: Arc<Record>,
     provider: Option<Arc<Record>>,
-    /// The inputs that its name is made of.
+    /// The inputs that say which object it is.
     keys: Vec<String>,
 }
 
@@ -36,15 +41,7 @@ impl Guard {
             .map(|own| (&own.urn, own))
             .collect();
         for record in other.records.iter().filter(|record| record.has_object()) {
-            let (id, is_local) =
-                (record.id_or_empty(), LOCAL_PACKAGES.contains(&record.type_token.package()));
-            let texts = || record.inputs.iter().filter_map(|(key, value)| Some((key, value.as_str()?)));
-            let is_path = |key: &String| is_local && PATHS.contains(&key.as_str());
-            if texts().any(|(key, text)| ends_in_name(id, text) || is_path(key)) {
-                let keys = texts()
-                    .filter(|(key, text)| is_word_in(id, text) || is_path(key))
-                    .map(|(key, _)| key.clone())
-                    .collect();
+            if let Some(keys) = deleting_keys(record).or_else(|| naming_keys(record)) {
                 let provider =
                     record.provider.as_ref().and_then(|own| providers.get(&own.urn).copied().cloned());
                 self.taken.entry(record.type_token.clone()).or_default().push(Taken {
@@ -55,6 +52,24 @@ impl Guard {
             }
         }
     }
+}
+
+fn naming_keys(record: &Record) -> Option<Vec<String>> {
+    let (id, is_local) = (record.id_or_empty(), LOCAL_PACKAGES.contains(&record.type_token.package()));
+    let texts = || record.inputs.iter().filter_map(|(key, value)| Some((key, value.as_str()?)));
+    let is_path = |key: &String| is_local && PATHS.contains(&key.as_str());
+    let keys = texts().filter(|(key, text)| is_word_in(id, text) || is_path(key)).map(|(key, _)| key.clone());
+    texts().any(|(key, text)| ends_in_name(id, text) || is_path(key)).then(|| keys.collect())
+}
+
+/// Two commands that delete in the same way delete the same thing.
+fn deleting_keys(record: &Record) -> Option<Vec<String>> {
+    let script = record.inputs.get("delete").filter(|_| COMMANDS.contains(&record.type_token.as_str()))?;
+    let is_harmless = |text: &str| ["", "true", ":"].contains(&text.trim()) || text.contains(OWN_OUTPUT);
+    // Another stack's secrets are sealed, and so cannot be compared.
+    let is_readable = |key: &&str| record.inputs.get(*key).is_some_and(|value| !value.contains_secret());
+    (!is_harmless(script.as_str()?))
+        .then(|| DELETION.into_iter().filter(is_readable).map(String::from).collect())
 }
 
 #[async_trait]
@@ -79,10 +94,12 @@ impl Policy for Guard {
                 .is_some_and(|(a, b)| compare_settings(&a.inputs, &b.inputs) == Place::Other);
             !is_elsewhere
                 && taken.keys.iter().all(|key| {
-                    record
-                        .inputs
-                        .get(key)
-                        .is_some_and(|own| own.as_str() == taken.record.inputs[key].as_str())
+                    record.inputs.get(key).is_some_and(|own| {
+                        own.as_str().map_or_else(
+                            || own.same_as(&taken.record.inputs[key]),
+                            |text| Some(text) == taken.record.inputs[key].as_str(),
+                        )
+                    })
                 })
         };
         let candidates = self
@@ -96,7 +113,7 @@ impl Policy for Guard {
                 other.urn.name(),
                 other.urn.stack()
             ))
-            .hint("leave the name to be generated, or put the stack's name in it")
+            .hint("put the stack's name in it, or leave a name to be generated")
             .about(step.urn())),
             None => Ok(Vec::new()),
         }

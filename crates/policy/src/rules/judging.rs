@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use cel::{Context, ExecutionError};
 use purlin_core::policy::{Finding, Level, Pack, Policy, Subject, Verdict, Whole};
-use purlin_core::{Properties, Result, TypeToken, json, lock};
+use purlin_core::{Properties, Result, TypeToken, Value, json, lock};
 
 use super::expression::{Answer, Expression};
 use super::functions::ENVIRONMENT;
@@ -92,7 +92,11 @@ impl BoundRules {
                 ),
                 (Answer::Failed(error), _) | (_, Answer::Failed(error)) => (
                     Verdict::Violated,
-                    format!("{}\n{}", self.message(rule, condition, topic, settings), explain(&error, topic)),
+                    format!(
+                        "{}\n{}",
+                        self.message(rule, condition, topic, settings),
+                        explain(&error, rule, topic, settings)
+                    ),
                 ),
                 _ => (Verdict::Violated, self.message(rule, condition, topic, settings)),
             };
@@ -127,7 +131,9 @@ impl BoundRules {
 }
 
 /// A rule that cannot be evaluated has not been met. The library's errors quote values.
-fn explain(error: &ExecutionError, topic: Topic<'_>) -> String {
+fn explain(error: &ExecutionError, rule: &Rule, topic: Topic<'_>, settings: &Properties) -> String {
+    let has_secrets = topic.has(|value| value.secret) || settings.values().any(Value::contains_secret);
+    let mut expressions = rule.when.iter().chain(rule.cases.iter().map(|case| &case.condition));
     let is_safe = matches!(
         error,
         ExecutionError::NoSuchOverload(_)
@@ -135,10 +141,13 @@ fn explain(error: &ExecutionError, topic: Topic<'_>) -> String {
             | ExecutionError::UnexpectedType { .. }
     );
     match error {
-        ExecutionError::NoSuchKey(key) => {
+        // A key may have been computed from a secret.
+        ExecutionError::NoSuchKey(key)
+            if !has_secrets || expressions.any(|own| own.source.contains(key.as_str())) =>
+        {
             format!("The rule reads `{key}`, which is not set. A rule can allow for that with has(...).")
         }
-        _ if is_safe || !topic.has(|value| value.secret) => {
+        _ if is_safe || !has_secrets => {
             format!("The rule could not be evaluated: {error}")
         }
         _ => "The rule could not be evaluated. The reason is not shown, since it may quote a secret.".into(),

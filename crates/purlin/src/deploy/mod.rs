@@ -11,6 +11,7 @@ mod prepare;
 mod publish;
 mod request;
 mod sharing;
+mod tags;
 mod turn;
 
 use std::cell::{Cell, RefCell};
@@ -193,6 +194,9 @@ impl<'a> Deployment<'a> {
         let started = jiff::Timestamp::now();
         if self.prepared.role.is_owner() {
             writer.stack.change_uses(|uses| uses.lends = true)?;
+        }
+        if let Action::Update = self.request.action {
+            tags::store(writer, &self.prepared.resolved.config)?;
         }
         let journal = Arc::new(writer.open_journal(cipher.clone())?);
         let passed = self.pass(Pass::Apply(journal.clone()), expected_steps).await;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use purlin_core::journal::Journal;
+use purlin_core::program::Briefing;
 use purlin_core::redact::MASK;
 use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Result, signed};
 use purlin_engine::{Interrupts, Operation, Outcome, Settings};
@@ -17,7 +18,6 @@ use super::appeals::Hearing;
 use super::{Action, Deployment};
 use crate::planning::{comment, concealed};
 use crate::policing::{Session, bare_briefing};
-use purlin_core::program::Briefing;
 
 pub enum Pass {
     /// A preview that nobody sees.
@@ -147,7 +147,9 @@ impl Deployment<'_> {
         let starting =
             prepared.policing.start(briefing, matches!(self.request.action, Action::Destroy { .. }), events);
         let started = self.interrupts.stop.run_until_cancelled(starting).await;
-        started.unwrap_or_else(|| Err(Error::new("interrupted").class(ErrorClass::Cancelled)))
+        let session =
+            started.unwrap_or_else(|| Err(Error::new("interrupted").class(ErrorClass::Cancelled)))?;
+        self.context.planning.require_packs(&prepared.stack, &session.policies).map(|()| session)
     }
 
     fn hear_appeals(

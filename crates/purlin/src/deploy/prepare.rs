@@ -20,7 +20,7 @@ use purlin_state::{Stack, State, Writer};
 
 use super::publish::Publisher;
 use super::sharing::Role;
-use super::{Action, Request};
+use super::{Action, Request, tags};
 use crate::context::Context;
 use crate::keyring::{self, StackKeys};
 use crate::planning::requirement;
@@ -108,13 +108,6 @@ impl Prepared {
         let role = Role::new(context, stack, &state.snapshot, settings.shared.clone(), &request.action)?;
         let publisher = Publisher::new(&settings, &stack.name, role.is_owner())?;
         let defaults = Arc::new(settings.defaults_of(trial.map_or(&stack.name.name, |trial| &trial.model)));
-        let is_destroy = matches!(request.action, Action::Destroy { .. });
-        // Nothing may keep a throwaway stack from being destroyed.
-        let is_policed = matches!(request.action, Action::Update) || is_destroy && trial.is_none();
-        let policing = is_policed
-            .then(|| Policing::new(context, &stack.name, Some(stack), &context.packs, is_destroy))
-            .transpose()?
-            .unwrap_or_default();
 
         let (mut resolved, mut stored_config, mut setup) = (Resolved::default(), BTreeMap::new(), None);
         if let (Some(project), Some(file)) = (project, &file) {
@@ -146,6 +139,22 @@ impl Prepared {
         } else {
             refuse_local_resources(&state.snapshot)?;
         }
+        let is_destroy = matches!(request.action, Action::Destroy { .. });
+        // Nothing may keep a throwaway stack from being destroyed.
+        let is_policed = matches!(request.action, Action::Update) || is_destroy && trial.is_none();
+        let policing = is_policed
+            .then(|| {
+                Policing::new(
+                    context,
+                    &stack.name,
+                    Some(stack),
+                    tags::declared(&resolved.config)?,
+                    &context.packs,
+                    is_destroy,
+                )
+            })
+            .transpose()?
+            .unwrap_or_default();
         let host = host_options(context, &stack.name, &state.snapshot, setup.as_ref())?;
         resolved.secrets.extend(environment.secrets.iter().cloned());
         let prepared = Self {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use purlin_core::policy::Policy;
+use purlin_core::policy::{Finding, Policy};
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, listed};
 use purlin_engine::Settings;
 use purlin_planner::mandate::Mandate;
@@ -79,6 +79,18 @@ impl Planning {
             prepared.stack.name
         ))
         .hint("check out the plan's commit, or make a new plan"))
+    }
+
+    /// A mandatory rule that the plan left undecided has yet to be checked.
+    pub fn require_packs(&self, stack: &StackRef, policies: &[Arc<dyn Policy>]) -> Result<()> {
+        let findings = self.plan_for(stack)?.into_iter().flat_map(|plan| &plan.policies.findings);
+        let is_absent = |own: &&Finding| policies.iter().all(|policy| policy.pack().name != own.pack);
+        let Some(open) = findings.filter(|own| own.may_yet_block()).find(is_absent) else { return Ok(()) };
+        Err(Error::new(format!(
+            "the plan leaves the rule `{}` undecided, and its policy pack {} is not here to check it",
+            open.rule, open.pack
+        ))
+        .hint("give the --policy-pack that the plan was made with, or make a new plan"))
     }
 
     /// What counts is the steps, so other circumstances are only mentioned.

@@ -158,7 +158,10 @@ impl Planning {
         let json = plan.to_json()?;
         text::write(path, &json, Encoding::default())?;
         let (command, file) = (plan.operation.command(), purlin_core::quoted(&path.display().to_string()));
-        context.terminal.note(format!("The plan is saved. `purlin {command} --plan {file}` applies it."));
+        let packs = if context.packs.is_empty() { "" } else { ", with the same --policy-pack" };
+        context
+            .terminal
+            .note(format!("The plan is saved. `purlin {command} --plan {file}` applies it{packs}."));
         Ok(Some(purlin_plans::digests::of_bytes(json.as_bytes())))
     }
 }

@@ -73,7 +73,7 @@ impl Analyze {
             Form::Text => {
                 for (case, audit) in cases.iter().zip(&audits) {
                     let lines = String::from_iter(
-                        purlin_report::policy::lines(audit, terminal.palette)
+                        purlin_report::policy::lines(audit, true, terminal.palette)
                             .iter()
                             .map(|line| format!("    {line}\n")),
                     );
@@ -142,8 +142,14 @@ impl Case {
     }
 
     fn judge(&self, context: &Context) -> Result<Audit> {
-        let policing =
-            Policing::new(context, &self.name, self.stack.as_ref(), &context.packs, self.is_destroy)?;
+        let policing = Policing::new(
+            context,
+            &self.name,
+            self.stack.as_ref(),
+            Default::default(),
+            &context.packs,
+            self.is_destroy,
+        )?;
         let (audit, others) = (Arc::new(Mutex::new(Audit::default())), context.terminal.events());
         let gathered = audit.clone();
         let events = Events::new(move |event| match event {

@@ -1,5 +1,6 @@
 //! `policy publish`, `trust` and `distrust`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -92,14 +93,14 @@ impl Distrust {
         })?;
         let governance = registry.governance()?;
         let enabled = governance.groups.values().flat_map(|group| &group.packs);
-        let refused = Vec::from_iter(
+        let refused = BTreeSet::from_iter(
             enabled
                 .filter(|(name, own)| registry.get_enabled(name, own, &governance).is_err())
                 .map(|(name, _)| name),
         );
         if !refused.is_empty() {
             context.terminal.warn(
-                Error::new(format!("no stack can be deployed under {}", listed(&refused)))
+                Error::new(format!("no stack can be deployed under {}", listed(&Vec::from_iter(refused))))
                     .hint("publish and enable a version with another key"),
             );
         }
