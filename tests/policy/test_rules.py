@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from .project import APPLY, APPLY, MARK, PACK, SAVE, SMALL, UP, rule, thing
+from .project import APPLY, MARK, PACK, SAVE, SMALL, UP, rule, thing
 
 UNKNOWN = {"fn::unknown": True}
 
