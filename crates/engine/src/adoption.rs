@@ -1,5 +1,6 @@
 //! Gives the objects of interrupted creates their records, where no resource of the program has claimed them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use purlin_core::journal::{Effect, Entry, RecordId};
@@ -10,6 +11,7 @@ use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn};
 use purlin_planner::targets;
 
 use crate::books::Fate;
+use crate::evict::probe_of;
 use crate::mutation::condemnation;
 use crate::orphans::Orphan;
 use crate::providers::Driver;
@@ -37,6 +39,56 @@ impl Run {
             }
         }
         Ok(())
+    }
+
+    /// Records as replaced the orphans' objects that cannot outlive `root` and its casualties, so that they go first.
+    pub(crate) async fn condemn_orphans_bound_to(
+        &self,
+        root: RecordId,
+        casualties: &[RecordId],
+    ) -> Attempt<Vec<RecordId>> {
+        // An orphan's edges do not follow a rename.
+        let urns_of = |id: &RecordId| {
+            self.base
+                .records
+                .get(id.0)
+                .cloned()
+                .into_iter()
+                .chain([self.record(*id)])
+                .map(|own| own.urn.clone())
+        };
+        let going: HashSet<Urn> = casualties.iter().chain([&root]).flat_map(urns_of).collect();
+        let mut condemned = Vec::new();
+        for orphan in self.orphans() {
+            let Record { urn, protect, retain_on_delete, property_dependencies, .. } = &orphan.record;
+            let is_dependant = property_dependencies.values().flatten().any(|need| going.contains(need));
+            if !is_dependant || *protect || *retain_on_delete || !self.admits(urn) {
+                continue;
+            }
+            let Some(provider) = self.provider_to_adopt_with(&orphan, true) else { continue };
+            let driver = self.configured(provider).await?;
+            let Some(mut record) = self.find_object(&orphan, &driver).await? else { continue };
+            if !self
+                .would_be_replaced(&driver, &record, &probe_of(&record, |urn| going.contains(urn)))
+                .await?
+            {
+                continue;
+            }
+            let mut books = self.books();
+            let may_be_claimed = books.declared.get(urn).is_some_and(|own| own.fate == Fate::UnderWay);
+            if may_be_claimed || books.ledger.operation(orphan.operation).is_none() {
+                continue;
+            }
+            (record.condemned, record.provider) = (true, Some(books.ledger.record(provider).as_provider()));
+            condemned.push(books.ledger.next_record());
+            self.commit_in(
+                &mut books,
+                vec![Effect::End(orphan.operation), Effect::Add(record.clone().into())],
+            )?;
+            drop(books);
+            self.announce_find(&record);
+        }
+        Ok(condemned)
     }
 
     /// `None` while a later update may yet claim the object for a resource.

@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::record::Edge;
 use purlin_core::step::{Op, Step};
-use purlin_core::{Error, Record, Snapshot, Value};
+use purlin_core::{Error, Record, Snapshot, Urn, Value};
 use purlin_planner::identity::{self, Place};
 use purlin_planner::targets::Standing;
 use purlin_planner::{Ledger, change, orphans};
@@ -16,6 +16,7 @@ use tokio::sync::{Mutex, MutexGuard};
 use crate::books::{Declared, Fate};
 use crate::holders::{Holders, Survey};
 use crate::mutation::{Deletion, emptying};
+use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 
 /// Both lists are by the ids of the records that the run began with.
@@ -57,8 +58,9 @@ impl Run {
     /// `replacement` is the step that is to follow.
     pub(crate) async fn evict(&self, root: RecordId, replacement: &Step) -> Attempt {
         let record = self.record(root);
-        let casualties = self.casualties(root, replacement).await?;
+        let mut casualties = self.casualties(root, replacement).await?;
         Error::gather(casualties.iter().filter_map(|id| self.objection(*id, &record)))?;
+        casualties.extend(Box::pin(self.condemn_orphans_bound_to(root, &casualties)).await?);
         let going: BTreeSet<_> = casualties.iter().copied().chain([root]).collect();
         for id in &going {
             self.deleter_for(*id, &going).await?;
@@ -161,30 +163,27 @@ impl Run {
             {
                 return Ok(true);
             }
-            let mut probe = Record::clone(&old);
-            for (key, urns) in &old.property_dependencies {
-                let changes = urns
-                    .iter()
-                    .filter_map(|urn| ledger.follow(id, Edge::PropertyDependency, urn))
-                    .any(is_going);
-                probe
-                    .inputs
-                    .get_mut(key)
-                    .filter(|_| changes)
-                    .into_iter()
-                    .for_each(|value| *value = Value::unknown());
-            }
+            let probe =
+                probe_of(&old, |urn| ledger.follow(id, Edge::PropertyDependency, urn).is_some_and(is_going));
             (old, probe)
         };
         if !probe.inputs.values().any(Value::is_unknown) {
             return Ok(false);
         }
-        let driver = self.stored_driver(id).await?;
+        self.would_be_replaced(&self.stored_driver(id).await?, &old, &probe).await
+    }
+
+    pub(crate) async fn would_be_replaced(
+        &self,
+        driver: &Driver,
+        old: &Record,
+        probe: &Record,
+    ) -> Attempt<bool> {
         let plan = self
-            .ask(old.type_token.as_str(), driver.plan(Some(&old), &probe))
+            .ask(old.type_token.as_str(), driver.plan(Some(old), probe))
             .await
             .map_err(|fault| fault.map(|error| error.about(&old.urn)))?;
-        Ok(change::complete_diff(plan.diff, &old, &probe).forces_replacement())
+        Ok(change::complete_diff(plan.diff, old, probe).forces_replacement())
     }
 
     /// Why a dependant may not be taken down. All are asked before the first is deleted.
@@ -253,4 +252,15 @@ impl Run {
         };
         self.delete(Deletion { step, provider, effect, holders }).await
     }
+}
+
+/// The record with every input unknown that comes from a resource that is going.
+pub(crate) fn probe_of(old: &Record, is_going: impl Fn(&Urn) -> bool) -> Record {
+    let mut probe = old.clone();
+    for (key, urns) in &old.property_dependencies {
+        if let Some(value) = probe.inputs.get_mut(key).filter(|_| urns.iter().any(&is_going)) {
+            *value = Value::unknown();
+        }
+    }
+    probe
 }

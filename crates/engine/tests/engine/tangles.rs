@@ -98,6 +98,33 @@ mod found_by_the_simulator {
     }
 
     #[test]
+    fn an_orphan_goes_ahead_of_the_delete_first_resource_that_it_is_bound_to() {
+        let orphan = Thing { bound: name("a"), ..of_kind(Kind::AutoNamed, "orphan") };
+        let a = Thing { fixed: 1, delete_first: true, ..thing("a") };
+        for (things, calls) in [
+            (vec![a.clone()], "delete orphan, delete a, create a"),
+            (vec![a, orphan.clone()], "delete orphan, delete a, create a, create orphan"),
+        ] {
+            let world = World::default();
+            world.plan_mishap("create orphan", Mishap::Unanswered);
+            world.run(up(&[thing("a"), orphan.clone()]));
+            world.run(up(&things));
+            assert_eq!(world.calls(), calls);
+            assert!(world.facts().state.pending.is_empty());
+        }
+    }
+
+    #[test]
+    fn an_orphan_that_can_outlive_a_delete_first_resource_is_kept() {
+        let orphan = Thing { uses: name("a"), ..of_kind(Kind::AutoNamed, "orphan") };
+        let world = World::default();
+        world.plan_mishap("create orphan", Mishap::Unanswered);
+        world.run(up(&[thing("a"), orphan.clone()]));
+        world.run(up(&[Thing { fixed: 1, delete_first: true, ..thing("a") }, orphan]));
+        assert_eq!(world.calls(), "delete a, create a, update orphan");
+    }
+
+    #[test]
     fn an_imported_orphan_fills_the_gap_that_it_was_made_for_under_another_name() {
         let old = [of_kind(Kind::Named, "a")];
         let new = [Thing { kind: Kind::Named, fixed: 1, ..renamed("a", "b") }];
