@@ -10,7 +10,7 @@ use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn};
 use purlin_planner::targets;
 
-use crate::books::Fate;
+use crate::books::{Books, Fate};
 use crate::evict::probe_of;
 use crate::mutation::condemnation;
 use crate::orphans::Orphan;
@@ -79,7 +79,8 @@ impl Run {
             if may_be_claimed || books.ledger.operation(orphan.operation).is_none() {
                 continue;
             }
-            (record.condemned, record.provider) = (true, Some(books.ledger.record(provider).as_provider()));
+            record.condemned = true;
+            self.reconnect(&books, &mut record, provider);
             condemned.push(books.ledger.next_record());
             self.commit_in(
                 &mut books,
@@ -213,6 +214,18 @@ impl Run {
         Ok(id)
     }
 
+    /// Points an orphan's record at its provider, and at the present names of what this run has renamed.
+    fn reconnect(&self, books: &Books, record: &mut Record, provider: RecordId) {
+        let ledger = &books.ledger;
+        record.provider = Some(ledger.record(provider).as_provider());
+        record.redirect_edges(|_, urn| {
+            let former =
+                self.base.records.iter().position(|own| own.urn == *urn && !own.condemned).map(RecordId);
+            let renamed = former.filter(|id| ledger.find(urn).is_none() && !ledger.is_removed(*id));
+            Some(renamed.map_or(urn, |id| &ledger.record(ledger.successor(id).unwrap_or(id)).urn).clone())
+        });
+    }
+
     /// Records the object, and ends its create. Only the user's word lets it complete a replacement.
     fn admit(
         &self,
@@ -222,7 +235,7 @@ impl Run {
         may_replace: bool,
     ) -> Attempt<RecordId> {
         let mut books = self.books();
-        record.provider = Some(books.ledger.record(provider).as_provider());
+        self.reconnect(&books, &mut record, provider);
         let mut entry: Entry = vec![Effect::End(orphan.operation)];
         let mut id = books.ledger.next_record();
         let mut doomed = None;

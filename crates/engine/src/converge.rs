@@ -344,10 +344,13 @@ impl Run {
         let mut step = Step::new(Op::Replace, Some(prior.record.clone()), creation.record.clone().into());
         step.changes = differences::explain(&prior.record, &step.record, diff, &goal.options.hide_diffs);
         step.replacement = Some(replacement.clone());
-        self.clear(&step).await?;
-        self.allow(&step)?;
+        self.judge(&step).await?;
+        let import = creation.import_for(&step);
+        let due = import.as_ref().unwrap_or(&step);
+        self.clear_with_plan(due).await?;
+        self.allow(due)?;
         let placement = if replacement.order == ReplaceOrder::DeleteFirst {
-            self.evict(prior.id, &step).await?;
+            self.evict(prior.id, due).await?;
             Placement::IntoGap(prior.id)
         } else if prior.record.pending_replacement {
             Placement::Over(prior.id)

@@ -42,6 +42,19 @@ struct Found {
     assessment: Assessment,
 }
 
+impl Creation {
+    /// What a create or a replacement comes to if an earlier attempt has made the object.
+    pub fn import_for(&self, step: &Step) -> Option<Step> {
+        let found = self.found.as_ref()?;
+        let (record, _) = found.assessment.continuing(found.record.clone());
+        Some(Step { op: import_op(step.op), record: record.into(), defaults: Vec::new(), ..step.clone() })
+    }
+}
+
+fn import_op(op: Op) -> Op {
+    if op == Op::Create { Op::Import } else { Op::ImportReplacement }
+}
+
 impl Run {
     pub(crate) async fn plan_creation(
         &self,
@@ -122,8 +135,7 @@ impl Run {
         };
         let (record, is_finished) = assessment.continuing(record);
         let step = Step { record: Arc::new(record), defaults: Vec::new(), ..step };
-        let op = if step.op == Op::Create { Op::Import } else { Op::ImportReplacement };
-        let import = Step { op, ..step.clone() };
+        let import = Step { op: import_op(step.op), ..step.clone() };
         self.judge_as_wanted(&import, &assessment.record).await?;
         self.clear(&import).await?;
         self.allow(&import)?;

@@ -11,8 +11,8 @@ use purlin_core::program::{Fault, MOST_UNDER_WAY};
 use purlin_core::provider::Provider;
 use purlin_core::record::{Activity, Edge};
 use purlin_core::step::{Op, Step};
-use purlin_core::{Error, Record};
-use purlin_planner::removal::{self, Removal, Status};
+use purlin_core::{Diagnostic, Error, Record};
+use purlin_planner::removal::{self, Removal, RemovalPlan, Status};
 use purlin_planner::renames;
 
 use crate::holders::{Holders, Survey};
@@ -23,14 +23,11 @@ use crate::stopwatch::Mark;
 
 impl Run {
     pub(crate) async fn delete_unwanted(self: &Arc<Self>, spares: impl Fn(&Record) -> bool) -> Attempt {
-        let mut plan = {
-            let books = self.books();
-            let status_of =
-                |id| if spares(books.ledger.record(id)) { Status::Wanted } else { books.status_of(id) };
-            removal::plan(&books.ledger, &self.settings.scope, status_of, |id| {
-                self.bar_to_deleting(&books, id)
-            })
-        };
+        let mut plan = self.plan_removals(&spares, &BTreeSet::new());
+        let deferred = self.defer_unplanned(&plan);
+        if !deferred.is_empty() {
+            plan = self.plan_removals(&spares, &deferred);
+        }
         plan.warnings.into_iter().for_each(|warning| self.events.say(warning));
         if let Err(refusals) = Error::gather(plan.refusals) {
             self.fail(refusals.into());
@@ -67,6 +64,31 @@ impl Run {
         }
         self.remove_in_order(&plan.removals, &shares, &going).await;
         Ok(())
+    }
+
+    fn plan_removals(&self, spares: impl Fn(&Record) -> bool, deferred: &BTreeSet<RecordId>) -> RemovalPlan {
+        let books = self.books();
+        let status_of = |id| match id {
+            // Like a resource that failed, it keeps the old objects that it uses.
+            _ if deferred.contains(&id) => Status::Failed,
+            _ if spares(books.ledger.record(id)) => Status::Wanted,
+            _ => books.status_of(id),
+        };
+        removal::plan(&books.ledger, &self.settings.scope, status_of, |id| self.bar_to_deleting(&books, id))
+    }
+
+    fn defer_unplanned(&self, plan: &RemovalPlan) -> BTreeSet<RecordId> {
+        let mut deferred = BTreeSet::new();
+        for Removal { id, .. } in plan.removals.iter().filter(|_| self.settings.mandate.is_some()) {
+            let step = self.removal_of(*id);
+            if self.is_deferred_by_plan(*id, &step) {
+                let message =
+                    format!("`{}` is no longer needed, but the plan does not delete it", step.urn().name());
+                self.events.say(Diagnostic::warning(message).hint("the next update will").about(step.urn()));
+                deferred.insert(*id);
+            }
+        }
+        deferred
     }
 
     fn warn_of_renames(&self, going: &BTreeSet<RecordId>) {

@@ -12,6 +12,7 @@ use purlin_core::{Error, ErrorClass, Properties, Result, Urn, Value, lock};
 use purlin_planner::mandate::{Basis, Planned, Proposed, is_worth_planning};
 use tokio::sync::oneshot;
 
+use crate::Settings;
 use crate::converge::Prior;
 use crate::declare::Goal;
 use crate::providers::Driver;
@@ -123,6 +124,10 @@ impl Run {
     /// Ahead of a step and its hooks, policies have their say. If the plan lacks it, the user may still allow it.
     pub(crate) async fn clear(&self, step: &Step) -> Attempt {
         self.judge(step).await?;
+        self.clear_with_plan(step).await
+    }
+
+    pub(crate) async fn clear_with_plan(&self, step: &Step) -> Attempt {
         match self.objection_to(step) {
             Some(objection) => Box::pin(self.appeal(step, objection)).await,
             None => Ok(()),
@@ -135,6 +140,29 @@ impl Run {
             Some(objection) => Box::pin(self.appeal(step, objection)).await,
             None => Ok(()),
         }
+    }
+
+    /// For a deletion that is still ahead. Only in its turn does it show whether another record keeps the object.
+    pub(crate) async fn clear_deletion_ahead(&self, id: RecordId, step: Step) -> Attempt {
+        self.judge_deletion(id, &step).await?;
+        self.clear_deletion(
+            id,
+            &Step { retained: step.retained || self.has_planned_removal(id, &step), ..step },
+        )
+        .await
+    }
+
+    /// Whether the plan lets the record go, with its object or without.
+    fn has_planned_removal(&self, id: RecordId, step: &Step) -> bool {
+        self.objection_to_deleting(id, &Step { retained: true, ..step.clone() }).is_none()
+    }
+
+    /// Whether a last deletion is left for a later run. In a run with a scope, what the plan kept for the sake of a
+    /// resource outside it may come free once unknowns resolve.
+    pub(crate) fn is_deferred_by_plan(&self, id: RecordId, step: &Step) -> bool {
+        let Settings { scope, appeals, .. } = &self.settings;
+        let has_scope = !scope.targets.is_empty() || !scope.excludes.is_empty();
+        has_scope && !self.is_preview() && appeals.is_none() && !self.has_planned_removal(id, step)
     }
 
     pub(crate) fn note_deletion(&self, id: RecordId, step: &Step) {
@@ -150,7 +178,7 @@ impl Run {
     pub(crate) fn is_spared_by_plan(&self, id: RecordId, eviction: &Step, replacement: &Step) -> bool {
         let is_as_planned = replacement.replacement.is_some()
             && !lock(&self.notes).granted.contains(&(replacement.urn().clone(), replacement.op));
-        is_as_planned && self.objection_to_deleting(id, eviction).is_some()
+        is_as_planned && !self.has_planned_removal(id, eviction)
     }
 
     async fn appeal(&self, step: &Step, objection: Error) -> Attempt {

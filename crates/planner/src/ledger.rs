@@ -16,6 +16,8 @@ pub struct Ledger {
     slots: Vec<Slot>,
     /// The one record of each URN that is not condemned.
     live: HashMap<Urn, RecordId>,
+    /// Each condemned record's successor before any entry. A rename of that successor parts the two.
+    first_successors: HashMap<RecordId, RecordId>,
     operations: Vec<Option<PendingOperation>>,
     writes: usize,
 }
@@ -42,7 +44,13 @@ impl Ledger {
     /// An edge goes to the nearest earlier record of its URN. One that has none is dropped.
     pub fn new(snapshot: &Snapshot) -> Self {
         let operations = snapshot.pending.iter().cloned().map(Some).collect();
-        let mut ledger = Self { slots: Vec::new(), live: HashMap::new(), operations, writes: 0 };
+        let mut ledger = Self {
+            slots: Vec::new(),
+            live: HashMap::new(),
+            first_successors: HashMap::new(),
+            operations,
+            writes: 0,
+        };
         let mut nearest = HashMap::new();
         let mut providers = HashMap::new();
         for (index, record) in snapshot.records.iter().enumerate() {
@@ -56,7 +64,15 @@ impl Ledger {
                 providers.insert(record.as_provider(), id);
             }
         }
+        let condemned = ledger.ids().filter(|id| ledger.record(*id).condemned);
+        ledger.first_successors = condemned.filter_map(|id| Some((id, ledger.successor(id)?))).collect();
         ledger
+    }
+
+    /// The record that stands where this one stood, under whatever name it has been given since.
+    pub fn latest(&self, id: RecordId) -> RecordId {
+        let first = self.first_successors.get(&id).copied().filter(|first| !self.is_removed(*first));
+        self.successor(id).or_else(|| first.map(|first| self.successor(first).unwrap_or(first))).unwrap_or(id)
     }
 
     pub fn apply(&mut self, effect: &Effect) -> Result<()> {

@@ -198,13 +198,13 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
 fn bind_to_replaced(ledger: &Ledger, removals: &mut [Removal]) {
     let mut replaced: HashMap<RecordId, Vec<usize>> = HashMap::new();
     for (place, removal) in removals.iter().enumerate() {
-        ledger
-            .successor(removal.id)
-            .into_iter()
-            .for_each(|live| replaced.entry(live).or_default().push(place));
+        let live = ledger.latest(removal.id);
+        if live != removal.id {
+            replaced.entry(live).or_default().push(place);
+        }
     }
     for first in 0..removals.len() {
-        let lives = ledger.edges(removals[first].id).map(|(_, need)| ledger.successor(need).unwrap_or(need));
+        let lives = ledger.edges(removals[first].id).map(|(_, need)| ledger.latest(need));
         let formers = lives.filter_map(|live| replaced.get(&live)).flatten();
         formers.for_each(|second| put_ahead(removals, first, *second));
     }

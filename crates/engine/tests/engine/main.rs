@@ -2,6 +2,7 @@
 
 mod cloud;
 mod interrupted;
+mod planned;
 mod program;
 mod promises;
 mod refactoring;

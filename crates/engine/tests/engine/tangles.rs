@@ -115,6 +115,25 @@ mod found_by_the_simulator {
     }
 
     #[test]
+    fn an_adopted_orphan_follows_the_rename_of_what_it_uses() {
+        let world = World::default();
+        world.plan_mishap("create orphan", Mishap::Unanswered);
+        world.run(up(&[thing("a"), Thing { uses: name("a"), ..of_kind(Kind::AutoNamed, "orphan") }]));
+        world.run(up(&[Thing { fixed: 1, ..renamed("a", "b") }]));
+        assert_eq!(world.calls(), "create b, delete orphan, delete b");
+    }
+
+    #[test]
+    fn a_replaced_object_waits_for_its_dependant_although_its_successor_is_renamed() {
+        let world = deployed(&[thing("a"), Thing { bound: name("a"), ..thing("user") }]);
+        world.run(crashing(&[Thing { fixed: 1, ..thing("a") }]));
+        // Stored after its dependant, the replaced record is not what that one's edge leads to.
+        world.facts().state.records.sort_by_key(|record| record.condemned);
+        world.run(up(&[Thing { fixed: 1, ..renamed("a", "b") }]));
+        assert_eq!(world.calls(), "delete user, delete a");
+    }
+
+    #[test]
     fn an_orphan_that_can_outlive_a_delete_first_resource_is_kept() {
         let orphan = Thing { uses: name("a"), ..of_kind(Kind::AutoNamed, "orphan") };
         let world = World::default();

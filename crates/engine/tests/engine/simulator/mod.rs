@@ -2,7 +2,7 @@
 
 mod draw;
 mod history;
-mod plans;
+pub mod plans;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,0 +1,47 @@
+//! Unchanged programs whose plans are hard to follow. The simulator found each.
+
+use purlin_engine::Settings;
+use purlin_planner::targets::Scope;
+
+use crate::program::*;
+use crate::simulator::plans;
+use crate::world::*;
+
+/// Makes a plan and applies it. Returns the calls.
+fn follow_plan(world: &World, things: &[Thing], settings: Settings) -> String {
+    let plan = plans::make(world, &up(things), &settings).unwrap();
+    let held = plans::held_to(&plan, settings);
+    plans::check_not_refused(world, &world.preview_with(up(things), held.clone()));
+    plans::check_not_refused(world, &world.run_with(up(things), held));
+    plans::check_mutations(world, &plan);
+    world.calls()
+}
+
+#[test]
+fn a_replacement_that_was_cut_off_is_completed_by_an_import() {
+    let things = |fixed| [Thing { fixed, ..of_kind(Kind::AutoNamed, "a") }];
+    let world = deployed(&things(0));
+    world.plan_mishap("create a", Mishap::Unanswered);
+    world.run(up(&things(1)));
+    assert_eq!(follow_plan(&world, &things(1), Settings::default()), "delete a");
+}
+
+#[test]
+fn what_comes_free_once_unknowns_resolve_waits_for_the_next_update() {
+    let upsert = |own| Thing { key: "shared".into(), ..of_kind(Kind::Upsert, own) };
+    let user = |used| Thing { bound: name(used), ..thing("user") };
+    let outsider = Thing { deleted_with: name("user"), ..thing("outsider") };
+    let world = deployed(&[upsert("old"), user("old"), outsider]);
+    let things = [upsert("new"), user("new")];
+    let scope = Scope { excludes: patterns(&["outsider"]), ..Scope::default() };
+    assert_eq!(follow_plan(&world, &things, within(scope)), "create new");
+    assert!(world.facts().state.records.iter().any(|record| record.urn.name() == "old"));
+}
+
+#[test]
+fn a_casualty_whose_object_another_record_keeps_goes_without_it() {
+    let upsert = |own| Thing { key: "shared".into(), ..of_kind(Kind::Upsert, own) };
+    let a = |fixed| Thing { fixed, delete_first: true, ..thing("a") };
+    let world = deployed(&[a(0), upsert("keeper"), Thing { replace_with: name("a"), ..upsert("b") }]);
+    assert_eq!(follow_plan(&world, &[a(1)], Settings::default()), "delete a, create a, delete keeper");
+}
