@@ -66,7 +66,7 @@ impl Run {
             self.deleter_for(*id, &going).await?;
         }
         let clearing =
-            casualties.iter().map(async |id| self.clear_deletion_ahead(*id, self.eviction_of(*id)).await);
+            casualties.iter().map(async |id| self.clear_eviction(*id, &self.eviction_of(*id)).await);
         try_join_all(clearing).await?;
         for id in casualties.into_iter().rev() {
             let _turn = self.evictions.turn(Some(id)).await;

@@ -142,19 +142,16 @@ impl Run {
         }
     }
 
-    /// For a deletion that is still ahead. Only in its turn does it show whether another record keeps the object.
-    pub(crate) async fn clear_deletion_ahead(&self, id: RecordId, step: Step) -> Attempt {
-        self.judge_deletion(id, &step).await?;
-        self.clear_deletion(
-            id,
-            &Step { retained: step.retained || self.has_planned_removal(id, &step), ..step },
-        )
-        .await
+    pub(crate) async fn clear_eviction(&self, id: RecordId, eviction: &Step) -> Attempt {
+        self.judge_deletion(id, eviction).await?;
+        self.clear_deletion(id, &self.at_best(id, eviction)).await
     }
 
-    /// Whether the plan lets the record go, with its object or without.
-    fn has_planned_removal(&self, id: RecordId, step: &Step) -> bool {
-        self.objection_to_deleting(id, &Step { retained: true, ..step.clone() }).is_none()
+    /// Only in an eviction's turn does it show whether another record keeps the object.
+    fn at_best(&self, id: RecordId, eviction: &Step) -> Step {
+        let books = self.books();
+        let may_be_kept = !books.identities.namesakes(&books.ledger, id).is_empty();
+        Step { retained: eviction.retained || may_be_kept, ..eviction.clone() }
     }
 
     /// Whether a last deletion is left for a later run. In a run with a scope, what the plan kept for the sake of a
@@ -162,7 +159,9 @@ impl Run {
     pub(crate) fn is_deferred_by_plan(&self, id: RecordId, step: &Step) -> bool {
         let Settings { scope, appeals, .. } = &self.settings;
         let has_scope = !scope.targets.is_empty() || !scope.excludes.is_empty();
-        has_scope && !self.is_preview() && appeals.is_none() && !self.has_planned_removal(id, step)
+        let is_unplanned =
+            || self.objection_to_deleting(id, &Step { retained: true, ..step.clone() }).is_some();
+        has_scope && !self.is_preview() && appeals.is_none() && is_unplanned()
     }
 
     pub(crate) fn note_deletion(&self, id: RecordId, step: &Step) {
@@ -178,7 +177,7 @@ impl Run {
     pub(crate) fn is_spared_by_plan(&self, id: RecordId, eviction: &Step, replacement: &Step) -> bool {
         let is_as_planned = replacement.replacement.is_some()
             && !lock(&self.notes).granted.contains(&(replacement.urn().clone(), replacement.op));
-        is_as_planned && !self.has_planned_removal(id, eviction)
+        is_as_planned && self.objection_to_deleting(id, &self.at_best(id, eviction)).is_some()
     }
 
     async fn appeal(&self, step: &Step, objection: Error) -> Attempt {
