@@ -43,6 +43,7 @@ def test_stale_stacks_and_those_that_they_make_stale_are_updated(chain):
     assert chain.changes() == ["update b-1", "update c-1"] and chain.stale() == {}
 
 
+@pytest.mark.passphrase
 def test_an_environment_or_a_secret_alone_makes_a_stack_stale(chain):
     chain.run("env set side/dev pulumiConfig.n 2")
     base(chain, key=f"new {MARK}").run(f"{UP} -C base -s dev")

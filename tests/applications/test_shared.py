@@ -187,6 +187,7 @@ def test_secrets_cross_from_one_key_to_another_or_nothing_happens(project):
     project.fails(f"{UP} -s dev", "cannot read the stack shared")
 
 
+@pytest.mark.passphrase
 def test_pulumi_opens_the_stacks_and_leaves_the_shared_resource_alone(deployed):
     process = deployed.start(f"{DESTROY} -s dev", cli=PULUMI)
     assert process.wait(120) == 0, process.communicate()

@@ -16,6 +16,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import passphrases
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 KIT = REPOSITORY / "tests/conformance"
 PURLIN = Path(os.environ.get("PURLIN", REPOSITORY / "target/debug/purlin"))
@@ -58,7 +60,7 @@ class Project:
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
             # A download that a test asks for by mistake stays on this machine.
             "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES": "^github://api.github.com/.*=http://127.0.0.1:1",
-        }
+        } | passphrases.variables()
         self.python_plugin("lab", KIT / "provider/pulumi-resource-lab")
 
     def plugin(self, name, script):
@@ -89,6 +91,9 @@ class Project:
 
     def start(self, command, cli=PURLIN, env=None, **streams):
         variables = {key: str(value) for key, value in (self.env | (env or {})).items() if value is not None}
+        if variables.get("PURLIN_SECRETS_PROVIDER", "").startswith("age:"):
+            # Under an age key, taking the passphrase away would show nothing.
+            assert cli != PULUMI and variables.get("PULUMI_CONFIG_PASSPHRASE") == "test", "mark this test `passphrase`"
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
         return subprocess.Popen([cli, *shlex.split(command)], cwd=self.folder, env=variables, text=True, **pipes)
 

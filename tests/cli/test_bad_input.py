@@ -46,6 +46,7 @@ def refused(project, *phrases, command="up --yes", **env):
         ("Pulumi.dev.yaml", "environment: [shared]", "default/shared does not exist"),
     ],
 )
+@pytest.mark.passphrase
 def test_a_bad_file(deployed, name, text, phrase):
     deployed.write(name, text)
     refused(deployed, phrase)
@@ -59,6 +60,7 @@ def test_a_bad_state_is_left_alone_and_can_be_restored(deployed):
     deployed.run("preview --expect-no-changes")
 
 
+@pytest.mark.passphrase
 def test_a_wrong_or_missing_passphrase(deployed):
     refused(deployed, "incorrect passphrase", PULUMI_CONFIG_PASSPHRASE="wrong")
     refused(deployed, "PULUMI_CONFIG_PASSPHRASE", PULUMI_CONFIG_PASSPHRASE=None)

@@ -4,6 +4,7 @@ import importlib
 import re
 from functools import partial
 
+import pytest
 from conftest import PULUMI, PURLIN, REPOSITORY, UP, wait_until
 from google.protobuf import descriptor_pool, struct_pb2  # noqa: F401
 from google.protobuf.descriptor import FieldDescriptor
@@ -19,6 +20,7 @@ PROGRAM = """
 """
 
 
+@pytest.mark.passphrase
 def test_the_two_take_turns_on_a_stack_with_secrets(project):
     project.python(PROGRAM)
     project.env["PATH"] += f":{PULUMI.parent}"
@@ -43,6 +45,7 @@ def test_the_two_take_turns_on_a_stack_with_secrets(project):
     assert project.objects() == [] and project.records() == {}
 
 
+@pytest.mark.passphrase
 def test_pulumi_opens_a_stack_that_purlin_made_and_stays_out_until_its_journal_is_folded(project):
     project.python('Thing("slow", value=Thing("quick").arn, sleepMs=V)')
     project.env["PATH"] += f":{PULUMI.parent}"

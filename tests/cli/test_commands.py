@@ -75,6 +75,7 @@ def test_importing_an_empty_state_says_what_is_forgotten_and_how_to_undo_it(depl
     assert deployed.records().keys() == before.keys() and deployed.outputs()["key"] == MARK
 
 
+@pytest.mark.passphrase
 def test_an_export_from_pulumi_cloud_is_encrypted_on_import(deployed):
     export = deployed.json("stack export --show-secrets")
     export["deployment"]["secrets_providers"] = {"type": "service", "state": {"owner": "acme"}}
@@ -83,6 +84,7 @@ def test_an_export_from_pulumi_cloud_is_encrypted_on_import(deployed):
     deployed.assert_nothing_leaks()
 
 
+@pytest.mark.passphrase
 def test_outputs_stay_text_in_a_shell_and_need_no_key(deployed):
     script = deployed.run("stack output --shell", PULUMI_CONFIG_PASSPHRASE=None).stdout
     shell = subprocess.run(

@@ -27,6 +27,7 @@ def orphan(project):
     return orphan
 
 
+@pytest.mark.passphrase
 def test_a_possible_orphan_is_listed_until_it_is_dismissed(project, orphan):
     said = [project.run(command).text for command in (UP, "preview", "stack", "destroy --yes --skip-preview")]
     for text in said:
@@ -36,6 +37,7 @@ def test_a_possible_orphan_is_listed_until_it_is_dismissed(project, orphan):
     assert project.json("stack --json")["possibleOrphans"] == []
 
 
+@pytest.mark.passphrase
 def test_a_possible_orphan_is_imported_by_the_printed_command(project, orphan):
     inputs = {"value": MARK, "size": 3, "sleepMs": 1, "tier": "basic", "region": "home", "revision": 1}
     (project.root / "cloud/objects/found.json").write_text(json.dumps(inputs))
@@ -45,6 +47,7 @@ def test_a_possible_orphan_is_imported_by_the_printed_command(project, orphan):
     project.assert_nothing_leaks(text)
 
 
+@pytest.mark.passphrase
 def test_the_sample_of_a_pending_create_keeps_its_note(project):
     project.checkpoint.parent.mkdir(parents=True)
     shutil.copy(SAMPLE, project.checkpoint)

@@ -1,8 +1,10 @@
 import shutil
 
+import pytest
 from conftest import REPOSITORY
 
 
+@pytest.mark.passphrase
 def test_the_quickstart_needs_no_set_up(project):
     shutil.copy(REPOSITORY / "examples/quickstart/Pulumi.yaml", project.folder)
     project.env = {key: project.env[key] for key in ("PATH", "HOME")}

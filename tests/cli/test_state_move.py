@@ -43,6 +43,7 @@ def pair(project):
     return project
 
 
+@pytest.mark.passphrase
 def test_both_tools_then_find_nothing_to_do_in_either_stack(project):
     project.python(SPLIT).env["PATH"] += f":{PULUMI.parent}"
     project.run("stack init prod", cli=PULUMI)
@@ -59,6 +60,7 @@ def test_both_tools_then_find_nothing_to_do_in_either_stack(project):
     project.assert_nothing_leaks(plan)
 
 
+@pytest.mark.passphrase
 def test_secrets_get_the_key_of_a_stack_in_another_project(project):
     project.yaml("resources:\n  a: {type: lab:Thing, properties: {value: {fn::secret: s3cr3t}}}").run(UP)
     other = "organization/other/live"
@@ -86,6 +88,7 @@ def test_secrets_get_the_key_of_a_stack_in_another_project(project):
     project.assert_nothing_leaks()
 
 
+@pytest.mark.passphrase
 def test_a_move_that_is_cut_off_loses_nothing_and_is_finished_by_the_same_command(pair):
     # A folder where a file must go fails the destination's write.
     obstacle = pair.checkpoint.with_name("prod.json.bak")

@@ -26,6 +26,7 @@ def export_of(project, records):
     return json.dumps({"version": 3, "deployment": project.deployment() | {"resources": list(records)}})
 
 
+@pytest.mark.passphrase
 def test_every_kind_of_fault_is_repaired_and_no_object_is_lost(deployed):
     sound, objects = deployed.checkpoint.read_bytes(), deployed.objects()
     assert "already valid" in deployed.run("state repair", **NO_KEY).stderr
@@ -65,6 +66,7 @@ def test_every_kind_of_fault_is_repaired_and_no_object_is_lost(deployed):
     assert deployed.objects() == objects
 
 
+@pytest.mark.passphrase
 def test_a_lost_provider_comes_from_the_history_or_from_the_user(deployed):
     records = deployed.records()
     east = records.pop("east")
@@ -83,6 +85,7 @@ def test_a_lost_provider_comes_from_the_history_or_from_the_user(deployed):
     deployed.run("preview --expect-no-changes")
 
 
+@pytest.mark.passphrase
 def test_a_second_object_under_one_urn_is_kept_until_someone_decides(deployed):
     records = deployed.records()
     (deployed.root / "cloud/objects/last-0.json").write_text("{}")

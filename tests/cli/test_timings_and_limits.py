@@ -65,6 +65,7 @@ def test_timings_name_the_parts_and_the_chain(project):
     assert "Timings" not in project.run(UP).text
 
 
+@pytest.mark.passphrase
 def test_a_preview_needs_no_key_until_there_is_a_secret(project):
     project.yaml("resources: {a: {type: 'lab:Thing'}}").run("stack init dev")
     project.run("preview", PULUMI_CONFIG_PASSPHRASE="wrong")
@@ -72,6 +73,7 @@ def test_a_preview_needs_no_key_until_there_is_a_secret(project):
     assert project.objects() == []
 
 
+@pytest.mark.passphrase
 def test_a_change_that_the_preview_did_not_foresee_still_needs_the_key(project):
     project.python('Thing("a", withToken=V == 2 and not pulumi.runtime.is_dry_run())').run(UP)
     project.run("up --yes", PULUMI_CONFIG_PASSPHRASE="wrong")

@@ -40,6 +40,7 @@ def paths(changes):
     return {each["path"]: each["change"] for each in changes}
 
 
+@pytest.mark.passphrase
 def test_two_versions_are_compared_with_and_without_the_key(project):
     project.yaml(FIRST).run("stack init dev")
     assert "No differences" in project.run("stack diff").stdout
@@ -96,6 +97,7 @@ def test_the_empty_version_edits_and_a_renamed_stack(project):
 
 
 @pytest.mark.parametrize("gzip", [None, "true"])
+@pytest.mark.passphrase
 def test_a_version_that_pulumi_wrote_goes_back_in(project, gzip):
     project.python('Thing("a", value=pulumi.Output.secret(f"s3cr3t-{V}")), V == 2 and Thing("b")')
     project.env |= {"PATH": f"{project.env['PATH']}:{PULUMI.parent}", "PULUMI_SELF_MANAGED_STATE_GZIP": gzip}

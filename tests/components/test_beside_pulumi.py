@@ -1,10 +1,13 @@
 """A stack with components passes between the real Pulumi CLI and purlin."""
 
+import pytest
+
 from .project import PURLIN, REPOSITORY, UP
 
 PULUMI = REPOSITORY / ".tools/bin/pulumi"
 
 
+@pytest.mark.passphrase
 def test_the_two_take_turns(project):
     project.env["PATH"] += f":{PULUMI.parent}"
     project.copy_package("kit")

@@ -58,6 +58,7 @@ def test_edits_keep_the_rest_of_the_definition(project):
     project.assert_hidden(MARK)
 
 
+@pytest.mark.passphrase
 def test_get_says_where_a_value_comes_from(project):
     project.define("team/base", f"values:\n  db: {{host: h, port: 1, pw: {{fn::secret: {MARK}}}}}\n")
     project.define("team/dev", "imports: [team/base]\nvalues:\n  db:\n    port: 2\n")
@@ -146,6 +147,7 @@ def test_an_editor_works_on_a_private_copy_and_overwrites_nobody(project):
     assert project.values("dev")["theirs"] == 1 and not list(project.temporary.iterdir())
 
 
+@pytest.mark.passphrase
 def test_a_new_key_leaves_old_revisions_readable(project):
     project.define("dev", {"values": {"pw": {"fn::secret": MARK}}})
     project.run("env set dev pw --secret second")
@@ -177,6 +179,7 @@ def test_an_import_says_what_it_overwrites_and_does_not_empty_an_environment(pro
     assert "no outputs at all" in project.run(command, 1, stdin="{}").text and project.values("dev") == {"zone": "Y"}
 
 
+@pytest.mark.passphrase
 def test_a_secret_that_could_not_be_checked_is_remarked_on(project):
     project.define("dev", "contract: {properties: {pw: {minLength: 8}}}\nvalues: {short: {fn::secret: abc}}")
     project.fails("env set dev pw '${short}'", "pw")

@@ -181,6 +181,7 @@ def test_a_whole_application(project):
     assert project.changes() == ["delete web-1", "delete vpc-1"]
 
 
+@pytest.mark.passphrase
 def test_a_plan_that_pulumi_saved(project):
     project.python(PROGRAM).run(UP)
     project.run(SAVE, cli=PULUMI, V=2, PULUMI_EXPERIMENTAL="true", PATH=f"{project.env['PATH']}:{PULUMI.parent}")
@@ -191,6 +192,7 @@ def test_a_plan_that_pulumi_saved(project):
     assert project.objects() == ["app-1", "db-2", "new-1"]
 
 
+@pytest.mark.passphrase
 def test_showing_needs_no_stack_and_no_key(project):
     project.python(PROGRAM).run(UP)
     project.run(SAVE, V=2)

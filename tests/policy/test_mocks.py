@@ -46,6 +46,7 @@ PROGRAMS = {
 
 @pytest.mark.parametrize("language", PROGRAMS)
 @pytest.mark.parametrize("has_plugin", [True, False])
+@pytest.mark.passphrase
 def test_any_language_runs_with_no_call_to_a_provider(project, language, has_plugin):
     PROGRAMS[language](project).write("Purlin.test.yaml", SCRIPT)
     if not has_plugin:

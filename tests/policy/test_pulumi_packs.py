@@ -92,6 +92,7 @@ def test_a_pack_that_crashes_fails_the_run(project, source, message):
     assert "passed" not in project.fails(f"preview {PACK}", message)
 
 
+@pytest.mark.passphrase
 def test_a_pack_sees_what_it_sees_under_pulumi(project):
     project.python_pack("""
         import json, pulumi

@@ -14,6 +14,7 @@ NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 
 
 @pytest.mark.parametrize("kind", ["s3", "azure"])
+@pytest.mark.passphrase
 def test_real_pulumi_opens_the_stack_afterwards_and_the_other_way_round(team_on, kind):
     team = team_on(kind).python('Thing("slow", value=Thing("quick", withToken=True, size=V).token, sleepMs=V)')
     team.env["PATH"] += f":{PULUMI.parent}"

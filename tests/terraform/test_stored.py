@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from cli.conftest import PULUMI
 
 from .project import HERE, UNCHANGED, UP, thing
@@ -28,6 +29,7 @@ def test_a_damaged_or_later_state_is_refused(project, installed):
     assert installed.changes() == ["create"]
 
 
+@pytest.mark.passphrase
 def test_pulumi_reads_and_edits_the_state_without_harm(project, installed):
     def pulumi(command):
         process = project.start(command, cli=PULUMI)

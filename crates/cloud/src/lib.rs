@@ -6,6 +6,7 @@ mod background;
 pub mod bearer;
 pub mod google;
 pub mod http;
+pub mod server;
 mod variables;
 pub mod vault;
 

@@ -20,6 +20,11 @@ impl StackRef {
         Ok(Self { project: project.to_owned(), name: name.to_owned() })
     }
 
+    /// `PROJECT/STACK`.
+    pub fn label(&self) -> String {
+        format!("{}/{}", self.project, self.name)
+    }
+
     /// Reads `STACK`, `organization/STACK` or `organization/PROJECT/STACK`.
     pub fn parse(text: &str, current_project: Option<&str>) -> Result<Self> {
         match (text.split('/').collect::<Vec<_>>().as_slice(), current_project) {

@@ -5,13 +5,16 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use purlin_config::StoredKey;
 use purlin_config::yaml::Document;
+use purlin_config::{Data, StoredKey, edit};
+use purlin_core::json::Cipher;
+use purlin_core::redact::MASK;
 use purlin_core::{Error, Result, suggest};
 use purlin_store::concurrently;
 use purlin_store::{Store, from_versioned, to_versioned};
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::{self, Secret};
 use crate::{Name, Reference, Version};
 
 const ROOT: &str = ".purlin/environments";
@@ -86,8 +89,41 @@ struct TagFile {
 }
 
 impl Revision {
+    /// `place` is where a person would find the file.
+    pub fn parse(name: &Name, serial: u64, bytes: &[u8], place: &str) -> Result<Self> {
+        let file: RevisionFile = from_versioned(bytes, FORMAT, place)?;
+        Ok(Self {
+            name: name.clone(),
+            number: file.number,
+            serial,
+            created: Timestamp::from_second(file.created).unwrap_or_default(),
+            author: file.author,
+            note: file.note,
+            key: file.key.map(|key| match key {
+                KeyFile::Salt { salt } => StoredKey::Salt(salt),
+                KeyFile::Wrapped { url, encrypted_key } => StoredKey::Wrapped { url, encrypted_key },
+            }),
+            produced: file.produced,
+            definition: file.definition,
+        })
+    }
+
     pub fn document(&self) -> Result<Document> {
         Document::parse(self.name.to_string(), self.definition.clone())
+    }
+
+    /// The definition for a person to read, with each secret in clear if there is a key, and masked otherwise.
+    pub fn shown(&self, cipher: Option<&dyn Cipher>) -> Result<String> {
+        let document = self.document()?;
+        let mut data = Data::from(document.root.as_ref());
+        secrets::replace(&mut data, &mut Vec::new(), &mut |_, secret| {
+            Ok(Some(Secret::Plain(match (secret, cipher) {
+                (Secret::Sealed(ciphertext), Some(cipher)) => secrets::decrypt(cipher, &ciphertext)?,
+                (Secret::Sealed(_), None) => MASK.into(),
+                (Secret::Plain(reference), _) => reference,
+            })))
+        })?;
+        edit::rewrite(&document, &data)
     }
 
     /// The serials up to this one belong to earlier environments of the same name.
@@ -103,12 +139,12 @@ impl Catalog {
 
     /// The latest revision of each, sorted by name.
     pub fn all(&self) -> Result<Vec<Revision>> {
-        let latest = concurrently(&self.names()?, |name| Ok(self.head(name)?.latest));
+        let latest = concurrently(&self.names()?, |name| self.find(name));
         latest.into_iter().filter_map(Result::transpose).collect()
     }
 
     /// Those that have been removed are among them.
-    fn names(&self) -> Result<Vec<Name>> {
+    pub fn names(&self) -> Result<Vec<Name>> {
         let in_project = |project: &String| {
             let folders = self.store.list(&format!("{ROOT}/{project}"))?.folders;
             Ok(Vec::from_iter(folders.iter().filter_map(|name| Name::new(project, name).ok())))
@@ -120,15 +156,29 @@ impl Catalog {
     }
 
     pub(crate) fn head(&self, name: &Name) -> Result<Head> {
+        let serial = self.last_serial(name)?;
+        let latest = (serial > 0).then(|| self.at_serial(name, serial)).transpose()?;
+        Ok(Head { serial, latest: latest.filter(|revision| revision.number > 0) })
+    }
+
+    /// 0 if there has never been a revision.
+    pub fn last_serial(&self, name: &Name) -> Result<u64> {
         let files = self.store.list(&format!("{ROOT}/{name}"))?.files;
-        let serial = files.iter().filter_map(|file| file.strip_suffix(".json")?.parse().ok()).max();
-        let latest =
-            serial.map(|serial| self.read(name, &[serial])).transpose()?.and_then(|mut read| read.pop());
-        Ok(Head { serial: serial.unwrap_or(0), latest: latest.filter(|revision| revision.number > 0) })
+        Ok(files.iter().filter_map(|file| file.strip_suffix(".json")?.parse().ok()).max().unwrap_or(0))
+    }
+
+    /// A removal has the number 0.
+    pub fn at_serial(&self, name: &Name, serial: u64) -> Result<Revision> {
+        Ok(self.read(name, &[serial])?.remove(0))
+    }
+
+    /// Its latest revision, if it exists.
+    pub fn find(&self, name: &Name) -> Result<Option<Revision>> {
+        Ok(self.head(name)?.latest)
     }
 
     pub fn latest(&self, name: &Name) -> Result<Revision> {
-        self.head(name)?.latest.ok_or_else(|| self.missing(name))
+        self.find(name)?.ok_or_else(|| self.missing(name))
     }
 
     pub(crate) fn missing(&self, name: &Name) -> Error {
@@ -156,7 +206,7 @@ impl Catalog {
             return Err(Error::new(format!("{name} has no revision {number}"))
                 .hint(format!("its revisions are 1 to {}", latest.number)));
         }
-        Ok(self.read(name, &[latest.offset() + number])?.remove(0))
+        self.at_serial(name, latest.offset() + number)
     }
 
     /// This revision and those before it, newest first.
@@ -170,21 +220,7 @@ impl Catalog {
             let place = self.store.locate(key);
             let blob = blob
                 .ok_or_else(|| Error::new(format!("{place} is missing")).hint("restore it from a backup"))?;
-            let file: RevisionFile = from_versioned(&blob.bytes, FORMAT, &place)?;
-            Ok(Revision {
-                name: name.clone(),
-                number: file.number,
-                serial: *serial,
-                created: Timestamp::from_second(file.created).unwrap_or_default(),
-                author: file.author,
-                note: file.note,
-                key: file.key.map(|key| match key {
-                    KeyFile::Salt { salt } => StoredKey::Salt(salt),
-                    KeyFile::Wrapped { url, encrypted_key } => StoredKey::Wrapped { url, encrypted_key },
-                }),
-                produced: file.produced,
-                definition: file.definition,
-            })
+            Revision::parse(name, *serial, &blob.bytes, &place)
         };
         keys.iter().zip(serials).zip(self.store.get_all(&keys)?).map(read).collect()
     }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use purlin_cloud::server::KEYS_URL;
+use purlin_config::StoredKey;
 use purlin_config::yaml::Document;
 use purlin_core::{Diagnostic, Error, Result};
 
@@ -147,12 +149,16 @@ impl Environments {
         self.catalog.remove_tag(name, tag)
     }
 
-    /// The copy shares the key, so no secret is decrypted. Without the history, only tags of the latest are kept.
+    /// The copy shares the key, so no secret is decrypted, unless a server holds it: sharing that would share the
+    /// right to both. Without the history, only tags of the latest are kept.
     pub fn copy(&self, source: &Name, target: &Name, with_history: bool, with_tags: bool) -> Result<()> {
         let latest = self.catalog.latest(source)?;
         let tags = if with_tags { self.catalog.tags(&latest)? } else { Vec::new() };
         let originals = if with_history { self.catalog.history(&latest)? } else { vec![latest] };
         let (draft, first_serial) = self.draft(target, Existence::New)?;
+        let is_servers =
+            |revision: &Revision| revision.key.as_ref().and_then(StoredKey::url) == Some(KEYS_URL);
+        let own_key = originals.iter().any(is_servers).then(|| self.surroundings.create_key()).transpose()?;
         for (original, index) in originals.into_iter().rev().zip(0..) {
             let (number, serial) = (index + 1, first_serial + index);
             let mut copy = Revision { name: target.clone(), number, serial, ..original.clone() };
@@ -164,6 +170,12 @@ impl Environments {
                     note: format!("cloned from {source}@{}", original.number),
                     ..copy
                 };
+            }
+            if is_servers(&original) {
+                let mut sealed = Draft::after(self, target, None)?;
+                sealed.key = own_key.clone();
+                sealed.restore(&original)?;
+                (copy.definition, copy.key) = (sealed.sealed_text()?, own_key.clone());
             }
             // What a stack publishes there, it does not publish here.
             copy.produced.retain(|producer, _| crate::producers::stack_of(producer).is_none());

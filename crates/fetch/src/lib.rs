@@ -5,6 +5,7 @@ mod checksum;
 pub mod git;
 pub mod http;
 mod local;
+mod packing;
 mod plugin;
 mod source;
 mod staging;
@@ -12,7 +13,9 @@ mod tarball;
 
 pub use cache::Cache;
 pub use checksum::sha256_of;
+pub use packing::pack;
 pub use plugin::{KINDS, Plugin, os_and_arch, parse_version, platform};
+pub use tarball::unpack_at_most;
 
 /// Takes the bytes so far, and the total if it is known. It is called only when something is downloaded.
 pub type Progress<'a> = &'a dyn Fn(u64, Option<u64>);

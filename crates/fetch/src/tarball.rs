@@ -1,4 +1,4 @@
-//! Unpacks a plugin's archive, which is not trusted to stay in its folder or to be small.
+//! Unpacks an archive, which is not trusted to stay in its folder or to be small.
 
 use std::cell::Cell;
 use std::io::{self, Read};
@@ -15,18 +15,19 @@ const MAX_ENTRIES: usize = 500_000;
 /// The `tar` crate holds an entry's long names and attributes in memory.
 const MAX_HEADERS: u64 = 1 << 20;
 
-/// `root` is empty, and has no link in its path.
 pub fn unpack(source: &mut dyn Read, root: &Path) -> Result<()> {
+    unpack_at_most(source, root, MAX_UNPACKED)
+}
+
+/// `root` is empty, and has no link in its path. `most` is in whole gigabytes.
+pub fn unpack_at_most(source: &mut dyn Read, root: &Path, most: u64) -> Result<()> {
     let allowance = Cell::new(MAX_HEADERS);
     let mut archive = Archive::new(Metered { source: GzDecoder::new(source), allowance: &allowance });
-    let (mut room, mut links) = (MAX_UNPACKED, Vec::new());
+    let (mut room, mut links) = (most, Vec::new());
     for (index, entry) in archive.entries().map_err(unreadable)?.enumerate() {
         let mut entry = entry.map_err(unreadable)?;
         room = room.checked_sub(entry.size()).filter(|_| index < MAX_ENTRIES).ok_or_else(|| {
-            Error::new(format!(
-                "the archive unpacks to more than {} GB or {MAX_ENTRIES} files",
-                MAX_UNPACKED >> 30
-            ))
+            Error::new(format!("the archive unpacks to more than {} GB or {MAX_ENTRIES} files", most >> 30))
         })?;
         allowance.set(entry.size() + MAX_HEADERS);
         let name = entry.path().map_err(unreadable)?.into_owned();

@@ -6,13 +6,16 @@ mod azure;
 mod google;
 mod location;
 pub mod recipients;
+mod server;
 mod vault;
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_cloud::Variables;
+use purlin_cloud::server::Server;
 use purlin_core::{Error, Result};
 use zeroize::Zeroizing;
 
@@ -25,6 +28,8 @@ pub struct User {
     pub variables: Variables,
     /// The file of age identities that is used when no variable names another.
     pub identity_file: PathBuf,
+    /// Set once a backend that is a server has been opened.
+    pub server: OnceLock<Server>,
 }
 
 /// Whatever holds the key that wraps a data key. Making one touches neither a file nor the network.
@@ -54,6 +59,7 @@ impl Provider {
             "azurekeyvault" => Location::parse(rest).and_then(azure::KeyVault::at).map(boxed),
             "gcpkms" => Location::parse(rest).and_then(google::Kms::at).map(boxed),
             "hashivault" => Location::parse(rest).and_then(vault::Transit::at).map(boxed),
+            "purlin" => server::Keys::at(url).map(boxed),
             _ => return Err(unsupported(&format!("the `{scheme}`"))),
         };
         let keeper = keeper.map_err(|error| error.context(format!("the {scheme}:// URL is malformed")))?;

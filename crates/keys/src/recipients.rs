@@ -189,6 +189,7 @@ mod tests {
 
     fn person(identities: &str) -> (User, String) {
         let user = User {
+            server: Default::default(),
             variables: purlin_cloud::Variables([(IDENTITIES.to_owned(), identities.into())].into()),
             identity_file: "".into(),
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use purlin_core::policy::Exemption;
-use purlin_core::{StackRef, fits};
+use purlin_core::{StackRef, count_of, fits};
 use serde::{Deserialize, Serialize};
 
 use crate::configuration::Configuration;
@@ -73,6 +73,15 @@ impl Grant {
 }
 
 impl Governance {
+    /// In one line.
+    pub fn outline(&self) -> String {
+        let enabled = self.groups.iter().flat_map(|(group, own)| {
+            own.packs.iter().map(move |(pack, enabled)| format!("{pack} {} in {group}", enabled.version))
+        });
+        let counts = [count_of(self.signers.len(), "signer"), count_of(self.exemptions.len(), "exemption")];
+        Vec::from_iter(enabled.chain(counts)).join(", ")
+    }
+
     pub fn exemptions_of(&self, stack: &StackRef, pack: &str) -> Vec<Exemption> {
         let grants = self.exemptions.iter().filter(|own| own.stack == stack.to_string() && own.pack == pack);
         let describe = |own: &Grant| {

@@ -177,7 +177,13 @@ impl Registry {
         self.latest().map(|(_, governance)| governance)
     }
 
-    fn latest(&self) -> Result<(u64, Governance)> {
+    /// The content of a revision's file.
+    pub fn parse_governance(bytes: &[u8], place: &str) -> Result<Governance> {
+        from_versioned(bytes, FORMAT, place).map(|revision: Revision| revision.governance)
+    }
+
+    /// With its number, which is 0 before the first.
+    pub fn latest(&self) -> Result<(u64, Governance)> {
         let numbers = self
             .0
             .list(REVISIONS)?
@@ -186,9 +192,7 @@ impl Registry {
             .filter_map(|file| file.strip_suffix(".json")?.parse().ok());
         let Some(number) = numbers.max() else { return Ok(Default::default()) };
         let key = revision_key(number);
-        let revision: Revision =
-            from_versioned(&self.0.get(&key)?.unwrap_or_default(), FORMAT, &self.0.locate(&key))?;
-        Ok((number, revision.governance))
+        Ok((number, Self::parse_governance(&self.0.get(&key)?.unwrap_or_default(), &self.0.locate(&key))?))
     }
 
     /// `change` is run again if another writer comes first.

@@ -11,6 +11,7 @@ use purlin_core::{Error, ErrorClass, Result};
 
 use crate::commands::Command;
 use crate::environment::{Environment, OPTION_PREFIX};
+use crate::remote::PASSED_ON;
 
 /// Pulumi's flags and commands that purlin refuses, because ignoring one could change a result.
 const UNSUPPORTED: &[&str] = &[
@@ -22,10 +23,8 @@ const UNSUPPORTED: &[&str] = &[
     "--import-file",
     "--output",
     "--override-env",
-    "--remote",
     "--strict",
     "compliance",
-    "console",
     "convert",
     "edit",
     "group",
@@ -83,6 +82,9 @@ pub struct Global {
     pub lock_timeout: Option<Duration>,
     #[arg(short, long, global = true, hide = true)]
     emoji: bool,
+    /// A worker has started this run.
+    #[arg(long, global = true, hide = true)]
+    pub supervised: bool,
 }
 
 /// Pulumi's flags for its own logs. They are accepted, and change nothing.
@@ -108,7 +110,7 @@ pub enum Color {
 
 /// Prints help and ordinary usage errors itself, and then exits.
 pub fn parse(environment: &Environment) -> Result<Cli> {
-    let mut command = with_output_flag(Cli::command());
+    let mut command = with_output_flag(Cli::command()).mut_subcommands(limit_remote);
     if environment.0.keys().any(|name| name.starts_with(OPTION_PREFIX)) {
         command = each_argument(command, read_from_environment);
     }
@@ -164,6 +166,16 @@ fn with_output_flag(command: clap::Command) -> clap::Command {
     command.arg(output).mut_arg("json", |json| json.default_value_if("output", "json", "true"))
 }
 
+/// A flag that the server would not get must not be ignored.
+fn limit_remote(command: clap::Command) -> clap::Command {
+    let ids = Vec::from_iter(command.get_arguments().map(|argument| argument.get_id().to_string()));
+    if !ids.iter().any(|id| id == "remote") {
+        return command;
+    }
+    let others = ids.into_iter().filter(|id| !id.starts_with("remote") && !PASSED_ON.contains(&id.as_str()));
+    command.mut_arg("remote", |remote| remote.conflicts_with_all(others))
+}
+
 fn each_argument(command: clap::Command, change: fn(Arg) -> Arg) -> clap::Command {
     command.mut_args(change).mut_subcommands(|subcommand| each_argument(subcommand, change))
 }
@@ -197,7 +209,7 @@ mod tests {
 
     #[test]
     fn the_definition_is_sound_in_all_its_forms() {
-        with_output_flag(Cli::command()).debug_assert();
+        with_output_flag(Cli::command()).mut_subcommands(limit_remote).debug_assert();
         each_argument(each_argument(Cli::command(), read_from_environment), allow_value).debug_assert();
     }
 }

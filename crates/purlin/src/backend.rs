@@ -24,12 +24,15 @@ impl Context {
             Compression::None
         };
         let lease_seconds = self.lease_seconds()?;
+        let patience = Duration::from_secs(lease_seconds.into()) * 2;
         let store = match &location.folder {
             Some(folder) => Store::Folder(Folder::new(folder.clone())),
-            None => {
-                let patience = Duration::from_secs(lease_seconds.into()) * 2;
-                Store::Remote(Remote::open(&location.url, &self.environment.for_clouds(), patience)?)
+            None if location.is_server() => {
+                let server = self.signed_in_to(&location.url)?;
+                _ = self.keyring.user.server.set(server.clone());
+                Store::Remote(Remote::of_server(server, patience))
             }
+            None => Store::Remote(Remote::open(&location.url, &self.environment.for_clouds(), patience)?),
         };
         Backend::open(store, Settings { compression, lease_seconds, local_files: self.home.join("purlin") })
     }
@@ -44,7 +47,7 @@ impl Context {
         Backend::open(Store::Folder(Folder::new(folder.to_owned())), settings)
     }
 
-    fn lease_seconds(&self) -> Result<u32> {
+    pub fn lease_seconds(&self) -> Result<u32> {
         let Some(text) = self.environment.text(LEASE_SECONDS) else { return Ok(DEFAULT_LEASE_SECONDS) };
         text.parse().ok().filter(|seconds| (1..=3600).contains(seconds)).ok_or_else(|| {
             Error::new(format!("{LEASE_SECONDS} must be a whole number from 1 to 3600"))

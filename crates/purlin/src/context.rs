@@ -44,6 +44,7 @@ pub struct Context {
     pub packs: Arc<[Chosen]>,
     /// Under `purlin test`.
     pub trial: Option<Arc<Trial>>,
+    pub author: Arc<OnceLock<String>>,
     full_stack_names: bool,
     project: OnceLock<Result<Option<Project>>>,
     backend: OnceLock<Result<Backend>>,
@@ -76,6 +77,7 @@ impl Context {
             repositories: Arc::default(),
             packs: Arc::default(),
             trial: None,
+            author: Arc::default(),
             full_stack_names: global.fully_qualify_stack_names,
             project: OnceLock::new(),
             backend: OnceLock::new(),

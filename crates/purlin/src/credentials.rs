@@ -28,11 +28,11 @@ impl Location {
                 percent_encoding::percent_decode_str(rest.split('?').next().unwrap_or(rest))
                     .decode_utf8_lossy()
             }
-            Some(("http" | "https", _)) => return Err(cloud_login()),
+            Some(("http" | "https", _)) if is_pulumis(&url) => return Err(cloud_login()),
             Some(_) => return Ok(Self { url, folder: None }),
             None => {
                 return Err(Error::new(
-                    "a backend's URL starts with file://, s3://, gs://, azblob:// or postgres://",
+                    "a backend's URL starts with file://, s3://, gs://, azblob://, postgres:// or https://",
                 )
                 .hint("for a folder, write file://FOLDER")
                 .class(ErrorClass::Usage));
@@ -43,6 +43,10 @@ impl Location {
             Err(_) => base.join(path.as_ref()),
         };
         Ok(Self { url, folder: Some(folder) })
+    }
+
+    pub fn is_server(&self) -> bool {
+        self.url.starts_with("https://") || self.url.starts_with("http://")
     }
 
     pub fn shown(&self) -> String {
@@ -92,7 +96,12 @@ pub fn user_home() -> Result<PathBuf> {
     })
 }
 
-fn cloud_login() -> Error {
+fn is_pulumis(url: &str) -> bool {
+    url::Url::parse(url)
+        .is_ok_and(|url| url.domain().is_some_and(|host| format!(".{host}").ends_with(".pulumi.com")))
+}
+
+pub fn cloud_login() -> Error {
     let steps = [
         "move the stack to a backend of your own:",
         "    pulumi stack export --show-secrets --file stack.json",

@@ -8,7 +8,7 @@ use purlin_environments::producers::Delivery;
 use purlin_environments::{Environments, Name, Reader, Rehearsal};
 use purlin_state::Part;
 
-use crate::upstream::part_of;
+use purlin_state::part_of;
 
 #[derive(Default)]
 pub struct Foresight {

@@ -14,8 +14,10 @@ mod neighbours;
 mod planning;
 mod plugins;
 mod policing;
+mod remote;
 mod scratch;
 mod selection;
+mod server;
 mod source;
 mod stack_environment;
 mod staleness;
@@ -45,7 +47,10 @@ fn run() -> ExitCode {
     let environment = Environment::capture();
     let parsed = arguments::parse(&environment);
     let terminal = Terminal::new(parsed.as_ref().ok().map(|cli| &cli.global), &environment);
-    let result = parsed.and_then(|cli| cli.command.run(&Context::new(&cli.global, environment, terminal)?));
+    let result = parsed.and_then(|cli| {
+        cli.global.supervised.then(deploy::interrupt_through_input).transpose()?;
+        cli.command.run(&Context::new(&cli.global, environment, terminal)?)
+    });
     let Err(error) = result else { return ExitCode::SUCCESS };
     error.diagnostics.iter().for_each(|diagnostic| terminal.say(diagnostic));
     ExitCode::from(match error.class {

@@ -8,12 +8,12 @@ use purlin_core::{Properties, Result, Snapshot, StackRef, Value};
 use purlin_environments::{Catalog, Environments, StackConsumer, Surroundings};
 use purlin_keys::recipients;
 use purlin_providers::Stacks;
-use purlin_state::{Backend, Part};
+use purlin_state::{Backend, Part, part_of};
 
 use crate::context::Context;
 use crate::foresight::Foresight;
 use crate::keyring::{self, Keyring};
-use crate::upstream::{Readings, part_of};
+use crate::upstream::Readings;
 
 #[derive(Clone)]
 pub struct Neighbours {
@@ -47,7 +47,7 @@ impl Context {
             catalog: Catalog::new(self.backend()?.store().clone()),
             surroundings: Box::new(self.neighbours(None)?),
             variables: self.environment.for_clouds(),
-            user: self.environment.user(),
+            user: self.author(),
         })
     }
 }
@@ -88,7 +88,7 @@ impl Stacks for Neighbours {
 
 impl Surroundings for Neighbours {
     fn create_key(&self) -> Result<StoredKey> {
-        self.keyring.create(None)
+        self.keyring.create_for(&self.backend, None)
     }
 
     fn open_key(&self, key: &StoredKey) -> Result<Arc<dyn Cipher>> {

@@ -9,7 +9,7 @@ use purlin_core::policy::{Pack, Policy};
 use purlin_core::program::Briefing;
 use purlin_core::{Error, ErrorClass, Event, Events, Result, StackRef};
 use purlin_policy::configuration::Configuration;
-use purlin_policy::governance::Governance;
+use purlin_policy::governance::{Governance, Group};
 use purlin_policy::{Circumstances, Published, Registry, Running, Source, rules};
 use purlin_state::Stack;
 
@@ -104,9 +104,12 @@ impl Policing {
         if governance.groups.is_empty() && given.is_empty() {
             return Ok(Self::default());
         }
-        let mut tags = stack.map(Stack::tags).transpose()?.unwrap_or_default();
-        tags.extend(declared_tags);
-        for (group, own) in governance.groups.iter().filter(|(_, group)| group.has(name, &tags)) {
+        let stored = stack.map(Stack::tags).transpose()?.unwrap_or_default();
+        let tags = BTreeMap::from_iter(stored.clone().into_iter().chain(declared_tags));
+        // A server guards the stored tags, so a setting must not lead out of their groups.
+        let is_guarded = registry.0.server().is_some();
+        let applies = |group: &Group| group.has(name, &tags) || (is_guarded && group.has(name, &stored));
+        for (group, own) in governance.groups.iter().filter(|(_, group)| applies(group)) {
             for (pack, enabled) in &own.packs {
                 let published = registry.get_enabled(pack, enabled, &governance)?;
                 if !is_destroy || published.description.runtime == rules::RUNTIME {

@@ -94,7 +94,7 @@ impl Context {
         let backend = self.backend()?;
         backend.check_free(name)?;
         let mut file = self.project_of(name)?.map(|_| self.stack_file(name, None)).transpose()?;
-        let key = secrets.key_for_new_stack(&self.keyring, file.as_mut())?;
+        let key = secrets.key_for_new_stack(&self.keyring, &backend, file.as_mut())?;
         let stack =
             backend.create(name, State::new(Some(keyring::provider_of(&key))), Secrets::AlreadySealed)?;
         file.as_mut().map(StackFile::save).transpose().map(|_| stack)

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use purlin_core::lock;
-use purlin_vcs::{Repository, Source};
+use purlin_vcs::{Facts, Repository, Source};
 
 use crate::context::Context;
 use crate::deploy::flags::Common;
+use crate::environment::FACTS;
 
 pub const USER: &str = "exec.user";
 
@@ -34,7 +35,9 @@ impl Context {
             project.unwrap_or(&self.cwd),
             &self.environment.for_clouds(),
         );
-        source.facts.entry(USER.into()).or_insert_with(|| self.environment.user());
+        let stated = self.environment.text(FACTS).and_then(|json| serde_json::from_str::<Facts>(json).ok());
+        source.facts.extend(stated.unwrap_or_default());
+        source.facts.entry(USER.into()).or_insert_with(|| self.author());
         source.facts.insert("exec.kind".into(), common.exec_kind.clone().unwrap_or_else(|| "cli".into()));
         source.facts.extend(common.exec_agent.clone().map(|agent| ("exec.agent".into(), agent)));
         source

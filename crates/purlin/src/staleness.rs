@@ -3,12 +3,12 @@
 use purlin_core::json::Secrets;
 use purlin_core::{Result, StackRef};
 use purlin_environments::{Catalog, Reference};
-use purlin_state::{Part, Stack, State, Update, UsedRevision, UsedStack};
+use purlin_state::{Part, Stack, State, Update, UsedRevision, UsedStack, part_of};
 use serde::Serialize;
 
 use crate::context::Context;
 use crate::keyring;
-use crate::upstream::{digest, from_references, part_of};
+use crate::upstream::{digest, from_references};
 
 /// How far back in the history the last update or destroy is looked for.
 const RECENT: usize = 20;

@@ -5,7 +5,6 @@ use std::sync::Mutex;
 
 use purlin_core::json::{Cipher, Secrets, encode_properties};
 use purlin_core::{Properties, Record, Snapshot, StackRef, Value, lock};
-use purlin_planner::sharing::{is_managed, lent_outputs};
 use purlin_state::{Part, UsedStack};
 use sha2::{Digest, Sha256};
 
@@ -33,16 +32,6 @@ impl Readings {
             }
         };
         lock(&self.0).iter().map(describe).collect()
-    }
-}
-
-pub fn part_of(snapshot: &Snapshot, part: Part) -> Properties {
-    let lent = snapshot.records.iter().filter(|record| record.shared && is_managed(record));
-    match part {
-        Part::Outputs => snapshot.outputs().cloned().unwrap_or_default(),
-        Part::SharedResources => lent
-            .map(|record| (format!("{} {}", record.urn, record.id_or_empty()), lent_outputs(record).into()))
-            .collect(),
     }
 }
 

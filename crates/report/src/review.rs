@@ -2,7 +2,8 @@
 
 use purlin_core::policy::Audit;
 use purlin_core::step::{Counts, PropertyChange, Step};
-use purlin_core::{Diagnostic, Properties, Severity};
+use purlin_core::{Diagnostic, Event, Events, Properties, Result, Severity, Snapshot, StackRef, count_of};
+use purlin_plans::StackPlan;
 
 use crate::tally::{Ended, Tally};
 use crate::text::Palette;
@@ -42,6 +43,27 @@ impl Tally {
 }
 
 impl Review {
+    pub fn of_plan(stack: &StackPlan) -> Result<Self> {
+        let (masks, no_state) = (Events::new(drop::<Event>), Snapshot::default());
+        let steps = stack.steps.iter().map(|step| Ok(masks.masked(step.decode(None, &no_state)?.step)));
+        let unchecked = stack.steps.iter().filter(|step| step.is_unchecked()).count();
+        let warning = format!(
+            "no provider could be asked about {}, since its settings were not known",
+            count_of(unchecked, "step")
+        );
+        Ok(Self {
+            stack: StackRef::parse(&stack.name, None)?.label(),
+            steps: steps.collect::<Result<_>>()?,
+            outputs: masks.masked_changes(
+                stack.outputs.iter().map(|change| change.decode(None)).collect::<Result<_>>()?,
+            ),
+            counts: stack.counts(),
+            diagnostics: Vec::from_iter((unchecked > 0).then(|| Diagnostic::warning(warning))),
+            audit: stack.policies.clone(),
+            obstacle: None,
+        })
+    }
+
     /// Only the steps, with every diff.
     pub fn to_tree(&self, palette: Palette) -> String {
         tree::of_steps(&self.tally(), &Display::for_review(palette)).join("\n")

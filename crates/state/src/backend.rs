@@ -79,7 +79,17 @@ impl Backend {
         Ok(stacks)
     }
 
-    pub(crate) fn at(&self, name: StackRef) -> Stack {
+    /// For what is safe only if no stack of the project is overlooked.
+    pub fn check_all_visible(&self, project: &str) -> Result<()> {
+        if self.has_projects() && self.store.list(&format!("{STACKS}/{project}"))?.is_partial {
+            return Err(Error::new(format!("the project {project} has stacks that you may not read"))
+                .hint(format!("its shared resources need the role `read` on stack:{project}/*")));
+        }
+        Ok(())
+    }
+
+    /// Whether or not it exists.
+    pub fn at(&self, name: StackRef) -> Stack {
         let keys = Keys::new(self.layout, &name);
         Stack { store: self.store.clone(), keys, settings: self.settings.clone(), name }
     }

@@ -53,6 +53,19 @@ impl SecretsProvider {
         Self { r#type: "passphrase".into(), state: json!({ "salt": salt }) }
     }
 
+    /// Pulumi's type for every wrapped key.
+    pub const WRAPPED: &str = "cloud";
+
+    pub fn wrapped(url: &str, encrypted_key: &str) -> Self {
+        Self { r#type: Self::WRAPPED.into(), state: json!({ "url": url, "encryptedkey": encrypted_key }) }
+    }
+
+    /// The URL of what has wrapped it, and the key.
+    pub fn wrapped_key(&self) -> Option<(&str, &str)> {
+        let [url, key] = ["url", "encryptedkey"].map(|field| self.state[field].as_str());
+        url.zip(key).filter(|_| self.r#type == Self::WRAPPED)
+    }
+
     pub fn salt(&self) -> Option<&str> {
         self.state.get("salt")?.as_str().filter(|_| self.r#type == "passphrase")
     }

@@ -45,16 +45,23 @@ impl Compression {
 
     /// Goes by the content, as Pulumi does.
     pub(crate) fn unpack(stored: Vec<u8>) -> Result<Vec<u8>> {
-        let mut plain = Vec::new();
-        match stored.as_slice() {
-            [0x1F, 0x8B, ..] => {
-                flate2::read::MultiGzDecoder::new(stored.as_slice()).read_to_end(&mut plain)?
-            }
-            [0x28, 0xB5, 0x2F, 0xFD, ..] => ruzstd::decoding::StreamingDecoder::new(stored.as_slice())
-                .map_err(|error| Error::new(error.to_string()))?
-                .read_to_end(&mut plain)?,
+        Self::unpack_at_most(stored, u64::MAX)
+    }
+
+    /// `most` is in whole megabytes.
+    pub fn unpack_at_most(stored: Vec<u8>, most: u64) -> Result<Vec<u8>> {
+        let decoder: Box<dyn Read> = match stored.as_slice() {
+            bytes @ [0x1F, 0x8B, ..] => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+            bytes @ [0x28, 0xB5, 0x2F, 0xFD, ..] => Box::new(
+                ruzstd::decoding::StreamingDecoder::new(bytes)
+                    .map_err(|error| Error::new(error.to_string()))?,
+            ),
             _ => return Ok(stored),
         };
+        let mut plain = Vec::new();
+        if decoder.take(most.saturating_add(1)).read_to_end(&mut plain)? as u64 > most {
+            return Err(Error::new(format!("it unpacks to more than {} MB", most >> 20)));
+        }
         Ok(plain)
     }
 }

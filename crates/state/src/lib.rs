@@ -25,7 +25,7 @@ pub use lock::Claim;
 pub use record::{null_as_default, to_json as record_to_json};
 pub use recovery::{Recovery, SetAside};
 pub use stack::{Stack, Summary};
-pub use uses::{Part, UsedRevision, UsedStack, Uses};
+pub use uses::{Part, UsedRevision, UsedStack, Uses, part_of};
 pub use writer::Writer;
 
 /// Makes the names of files unique, and sorts them.

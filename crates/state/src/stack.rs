@@ -106,14 +106,24 @@ impl Stack {
         let state = self.load()?;
         let resource_count = state.snapshot.records.len();
         let was_updated = resource_count > 0 || !self.history_keys()?.is_empty();
-        let locked = !self.lock_keys()?.is_empty();
-        Ok(Summary { last_update: state.time.filter(|_| was_updated), resource_count, locked })
+        Ok(Summary {
+            last_update: state.time.filter(|_| was_updated),
+            resource_count,
+            locked: self.is_locked()?,
+        })
+    }
+
+    pub fn is_locked(&self) -> Result<bool> {
+        Ok(!self.lock_keys()?.is_empty())
     }
 
     pub fn tags(&self) -> Result<BTreeMap<String, String>> {
         let Some(bytes) = self.store.get(&self.keys.tags())? else { return Ok(BTreeMap::new()) };
-        let path = self.store.locate(&self.keys.tags());
-        match serde_json::from_slice(&bytes) {
+        Self::parse_tags(&bytes, &self.store.locate(&self.keys.tags()))
+    }
+
+    pub fn parse_tags(bytes: &[u8], path: &str) -> Result<BTreeMap<String, String>> {
+        match serde_json::from_slice(bytes) {
             Ok(TagsFile { version: TAGS_VERSION, tags }) => Ok(tags),
             Ok(TagsFile { version, .. }) => {
                 Err(Error::new(format!("{path} has version {version}")).hint("use a newer purlin"))

@@ -1,6 +1,7 @@
 //! What a stack takes from outside its own state, so that others can tell whom a change affects.
 
-use purlin_core::{Result, StackRef};
+use purlin_core::{Properties, Result, Snapshot, StackRef};
+use purlin_planner::sharing::{is_managed, lent_outputs};
 use purlin_store::{Blob, from_versioned, to_versioned};
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +61,16 @@ pub struct UsedRevision {
     pub revision: u64,
     /// Tells it from the same revision of an earlier environment of that name.
     pub serial: u64,
+}
+
+pub fn part_of(snapshot: &Snapshot, part: Part) -> Properties {
+    let lent = snapshot.records.iter().filter(|record| record.shared && is_managed(record));
+    match part {
+        Part::Outputs => snapshot.outputs().cloned().unwrap_or_default(),
+        Part::SharedResources => lent
+            .map(|record| (format!("{} {}", record.urn, record.id_or_empty()), lent_outputs(record).into()))
+            .collect(),
+    }
 }
 
 impl Stack {

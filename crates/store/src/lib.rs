@@ -7,11 +7,14 @@ mod folder;
 mod remote;
 mod versioned;
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 pub use concurrency::concurrently;
 pub use folder::{Folder, STAGING_PREFIX};
 use jiff::Timestamp;
+use purlin_cloud::server::Server;
 use purlin_core::Result;
-pub use remote::{Condition, Remote, without_credentials};
+pub use remote::{Condition, PROBES, Remote, Reply, Service, Setback, without_credentials};
 pub use versioned::{from_versioned, to_versioned};
 
 #[derive(Clone)]
@@ -34,14 +37,41 @@ pub struct Version {
     generation: Option<String>,
 }
 
+impl Version {
+    pub fn tagged(tag: String) -> Self {
+        Self { tag: Some(tag), generation: None }
+    }
+
+    pub fn tag(&self) -> Option<&str> {
+        self.tag.as_deref()
+    }
+
+    /// As one word, which a server hands to its clients.
+    pub fn encode(&self) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(serde_json::json!([self.tag, self.generation]).to_string())
+    }
+
+    pub fn decode(text: &str) -> Option<Self> {
+        let (tag, generation) = serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
+        Some(Self { tag, generation })
+    }
+}
+
 /// The names directly inside a folder, sorted.
 #[derive(Default)]
 pub struct Listing {
     pub files: Vec<String>,
     pub folders: Vec<String>,
+    /// A server has left out what the user may not read.
+    pub is_partial: bool,
 }
 
 impl Store {
+    /// The purlin server that it is, if it is one.
+    pub fn server(&self) -> Option<&Server> {
+        if let Self::Remote(remote) = self { remote.server() } else { None }
+    }
+
     /// Where a person would find the key.
     pub fn locate(&self, key: &str) -> String {
         match self {

@@ -49,6 +49,12 @@ impl Repository {
     }
 }
 
+/// The files below a folder that git has or would add, as seen from there. `None` outside a repository.
+pub fn files_in(folder: &Path) -> Option<Vec<PathBuf>> {
+    let list = git(folder, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+    Some(list.split_terminator('\0').map(PathBuf::from).collect())
+}
+
 fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new("git");
     command.arg("--no-optional-locks").args(arguments).current_dir(folder).stdin(Stdio::null());
@@ -74,7 +80,7 @@ fn ask(folder: &Path) -> Source {
 }
 
 /// Only the host and the path are taken, so no credential is.
-pub(crate) fn describe_remote(remote: &str) -> Option<Facts> {
+pub fn describe_remote(remote: &str) -> Option<Facts> {
     let url = match remote.split_once(':') {
         Some((_, rest)) if rest.starts_with("//") => Url::parse(remote).ok()?,
         Some((host, path)) if !host.contains('/') => Url::parse(&format!("ssh://{host}/{path}")).ok()?,

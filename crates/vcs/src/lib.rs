@@ -10,7 +10,7 @@ mod links;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub use git::Repository;
+pub use git::{Repository, describe_remote, files_in};
 pub use links::links;
 use purlin_cloud::Variables;
 

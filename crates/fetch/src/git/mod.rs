@@ -19,6 +19,20 @@ pub fn checkout(url: &str, cache: &Path) -> Result<PathBuf> {
     check_out(Entry::new(url, cache)?)
 }
 
+/// The whole of a repository. Returns its folder, and the commit that the revision names.
+pub fn checkout_repository(url: &str, revision: Option<&str>, cache: &Path) -> Result<(PathBuf, String)> {
+    let mut entry = Entry::new(url, cache)?;
+    let Address { remote, path, .. } = &mut entry.address;
+    // All of the path is the repository's, however deep it is.
+    path.drain(..).for_each(|part| *remote += &format!("/{part}"));
+    (entry.address.revision, entry.address.starts_with_branch) = (revision.map(str::to_owned), false);
+    let folder = Staging::lock(&entry.home).and_then(|staging| entry.fetch(&staging));
+    let folder =
+        folder.map_err(|error| error.context(format!("cannot check out {}", entry.address.shown())))?;
+    let commit = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    Ok((folder, commit))
+}
+
 /// For a package: a URL without a revision means the highest version tag, if there is one.
 pub fn checkout_release(url: &str, cache: &Path) -> Result<PathBuf> {
     let entry = Entry::new(url, cache)?;

@@ -12,6 +12,7 @@ use crate::deploy::{self, Action, Request};
 use crate::environment;
 use crate::planning::{self, Extent, PlanFlags};
 use crate::policing::PolicyFlags;
+use crate::remote::RemoteFlags;
 
 #[derive(Args)]
 pub struct Destroy {
@@ -39,11 +40,21 @@ pub struct Destroy {
     #[command(flatten)]
     policies: PolicyFlags,
     #[command(flatten)]
+    remote: RemoteFlags,
+    #[command(flatten)]
     common: Common,
 }
 
 impl Destroy {
     pub fn run(self, context: &Context) -> Result<()> {
+        if self.remote.is_given() {
+            return self.remote.submit(
+                context,
+                "destroy",
+                (&self.common, &self.plans.manifests),
+                self.approval.approval(),
+            );
+        }
         let flags = (&self.plans, &self.common, &self.together);
         planning::around(
             &context.with_packs(&self.policies)?,

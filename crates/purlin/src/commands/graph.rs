@@ -1,12 +1,9 @@
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use purlin_core::record::Edge;
-use purlin_core::schema::short_token;
-use purlin_core::{Error, ErrorClass, Result, Snapshot};
-use purlin_planner::Ledger;
-use purlin_report::drawing::{Arrow, Drawing, Node};
+use purlin_core::{Error, ErrorClass, Result};
+use purlin_report::drawing::{Arrow, Drawing, Node, of_resources};
 
 use crate::application::Application;
 use crate::application::map::Map;
@@ -82,38 +79,6 @@ fn of_stacks(map: &Map<'_>) -> Drawing {
         });
         let needs = BTreeSet::from_iter(node.needs.iter().map(|(need, _)| *need));
         drawing.arrows.extend(needs.into_iter().map(|from| Arrow { from, to, label: node.links_to(from) }));
-    }
-    drawing
-}
-
-/// The stack itself and default providers would be tied to nearly everything, and are left out.
-fn of_resources(snapshot: &Snapshot) -> Drawing {
-    let (ledger, mut drawing) = (Ledger::new(snapshot), Drawing::default());
-    let shown = ledger
-        .ids()
-        .filter(|id| !ledger.record(*id).urn.is_root() && !ledger.record(*id).urn.is_default_provider());
-    let shown = Vec::from_iter(shown);
-    let places: HashMap<_, _> = shown.iter().enumerate().map(|(place, id)| (*id, place)).collect();
-    for (to, id) in shown.into_iter().enumerate() {
-        let record = ledger.record(id);
-        let mark =
-            record.ownership().filter(|_| record.shared || record.external).map(|own| format!(", {own}"));
-        let detail = short_token(record.type_token.as_str()) + &mark.unwrap_or_default();
-        drawing.nodes.push(Node { name: record.urn.name().to_owned(), detail });
-
-        let mut labels: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
-        labels.extend(ledger.provider_of(id).map(|provider| (provider, BTreeSet::from(["provider"]))));
-        for (edge, need) in ledger.edges(id) {
-            let through = record
-                .property_dependencies
-                .iter()
-                .filter(|(_, urns)| urns.contains(&ledger.record(need).urn));
-            let words = through.map(|(key, _)| key.as_str()).chain((edge == Edge::Parent).then_some("child"));
-            labels.entry(need).or_default().extend(words);
-        }
-        drawing.arrows.extend(labels.into_iter().filter_map(|(need, words)| {
-            Some(Arrow { from: *places.get(&need)?, to, label: Vec::from_iter(words).join(", ") })
-        }));
     }
     drawing
 }

@@ -1,18 +1,23 @@
 //! `login`, `logout` and `whoami`. The choice of backend is shared with Pulumi.
 
+use std::io::IsTerminal;
+
 use clap::Args;
+use purlin_cloud::server::Server;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Diagnostic, Result};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_report::text::one_line;
 use purlin_store::without_credentials;
 use serde_json::{Value as Json, json};
 
 use crate::context::Context;
 use crate::credentials::{LOCAL_URL, Location, read_json, url_of, write_json};
-use crate::environment::BACKEND_URL;
+use crate::environment::{BACKEND_URL, OWN_ACCESS_TOKEN};
+use crate::server::{TOKENS, name_at};
 
 #[derive(Args)]
 pub struct BackendChoice {
-    /// file://FOLDER, s3://BUCKET, gs://BUCKET, azblob://CONTAINER or postgres://HOST/DATABASE
+    /// file://FOLDER, s3://BUCKET, gs://BUCKET, azblob://CONTAINER, postgres://HOST/DATABASE, or a server's https://HOST
     url: Option<String>,
     /// Short for file://~
     #[arg(short, long, conflicts_with = "url")]
@@ -31,6 +36,9 @@ impl BackendChoice {
 pub struct Login {
     #[command(flatten)]
     backend: BackendChoice,
+    /// In CI, exchange the job's OIDC token for one of the server's: the token, or file://PATH
+    #[arg(long, value_name = "TOKEN")]
+    oidc_token: Option<String>,
 }
 
 impl Login {
@@ -44,16 +52,25 @@ impl Login {
                 location.url = url_of(&fs_err::canonicalize(folder)?);
             }
         }
-        context.open_backend(&location)?;
+        let (mut credentials, mut user) =
+            (read_json(&context.credentials_path())?, context.environment.user());
+        if location.is_server() {
+            let server = context.server_at(&location.url)?;
+            let token;
+            (token, user) = sign_in(context, &server, self.oidc_token.as_deref())?;
+            location.url = server.url().to_owned();
+            let mut tokens = credentials.get(TOKENS).and_then(Json::as_object).cloned().unwrap_or_default();
+            tokens.insert(location.url.clone(), token.into());
+            credentials.insert(TOKENS.into(), tokens.into());
+        } else if self.oidc_token.is_some() {
+            return Err(Error::new("--oidc-token is for a purlin server").class(ErrorClass::Usage));
+        } else {
+            context.open_backend(&location)?;
+        }
         let url = &location.url;
-        let mut credentials = read_json(&context.credentials_path())?;
         credentials.insert("current".into(), url.as_str().into());
         write_json(&context.credentials_path(), credentials)?;
-        context.terminal.print(&format!(
-            "Logged in as {} ({})",
-            context.environment.user(),
-            location.shown()
-        ))?;
+        context.terminal.print(&format!("Logged in as {} ({})", one_line(&user), location.shown()))?;
         if !context.backend_location().is_ok_and(|current| current.url == *url) {
             context.terminal.say(&Diagnostic::warning(format!(
                 "{BACKEND_URL}, or `backend` in Pulumi.yaml, overrides this here"
@@ -61,6 +78,40 @@ impl Login {
         }
         Ok(())
     }
+}
+
+/// Returns a token that the server takes, and the name that it has there.
+fn sign_in(context: &Context, server: &Server, oidc_token: Option<&str>) -> Result<(String, String)> {
+    let check = |token: String| {
+        name_at(&server.clone().with_token(&token)).map(|name| (token.trim().to_owned(), name))
+    };
+    if let Some(given) = oidc_token {
+        let given = given.strip_prefix("file://").map_or(Ok(given.to_owned()), fs_err::read_to_string)?;
+        let issued: Json = server.post("token-exchange", &json!({ "token": given }))?;
+        return check(issued["token"].as_str().unwrap_or_default().to_owned());
+    }
+    let known = match context.token_for(server)?.map(check) {
+        Some(Ok(signed_in)) => return Ok(signed_in),
+        Some(refused) if context.environment.text(OWN_ACCESS_TOKEN).is_some() => return refused,
+        known => known,
+    };
+    let question = format!("Paste a token from {}/tokens:", server.url());
+    let typed = match context.terminal.interactive {
+        true => context.terminal.ask_secretly(&question)?,
+        false if std::io::stdin().is_terminal() => String::new(),
+        false => std::io::stdin().lines().next().transpose()?.unwrap_or_default(),
+    };
+    if !typed.trim().is_empty() {
+        return check(typed);
+    }
+    known.unwrap_or_else(|| {
+        Err(Error::new(format!("{} needs a token", server.url()))
+            .hint(format!(
+                "create one at {}/tokens, and give it in {OWN_ACCESS_TOKEN} or on standard input",
+                server.url()
+            ))
+            .class(ErrorClass::Usage))
+    })
 }
 
 #[derive(Args)]
@@ -102,7 +153,13 @@ pub struct Whoami {
 
 impl Whoami {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (user, url) = (context.environment.user(), context.backend_location()?.shown());
+        let location = context.backend_location()?;
+        let user = if location.is_server() {
+            one_line(&name_at(&context.require_server()?)?)
+        } else {
+            context.environment.user()
+        };
+        let url = location.shown();
         match (self.json, self.verbose) {
             (true, _) => context
                 .terminal

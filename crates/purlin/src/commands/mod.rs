@@ -2,11 +2,14 @@
 
 mod about;
 mod age_recipient;
+mod api;
 mod artifact;
 mod cancel;
 mod comment;
 mod completion;
 mod config;
+mod console;
+mod deployment;
 mod destroy;
 mod drift;
 mod env;
@@ -22,12 +25,14 @@ mod preview;
 mod refresh;
 mod run_plugin;
 mod schema;
+mod serve;
 mod shim;
 mod stack;
 mod state;
 mod status;
 mod test;
 mod up;
+mod worker;
 
 use clap::Subcommand;
 use purlin_core::Result;
@@ -87,6 +92,17 @@ pub enum Command {
     Plugin(plugin::PluginCommand),
     /// Show a type's inputs and outputs
     Schema(schema::SchemaCommand),
+    /// Browse the backend's stacks and environments in a browser
+    Console(console::Console),
+    /// Run a server: a backend with roles, deployments, webhooks and a console
+    Serve(Box<serve::Serve>),
+    /// Run deployments for servers that share a PostgreSQL database
+    Worker(worker::Worker),
+    /// Follow, approve or cancel the server's deployments
+    #[command(subcommand)]
+    Deployment(deployment::DeploymentCommand),
+    /// Call the server's API
+    Api(api::Api),
     /// Choose where state is kept
     Login(login::Login),
     /// Forget that choice
@@ -134,6 +150,11 @@ impl Command {
             Command::State(command) => command.run(context),
             Command::Plugin(command) => command.run(context),
             Command::Schema(command) => command.run(context),
+            Command::Console(command) => command.run(context),
+            Command::Serve(command) => command.run(context),
+            Command::Worker(command) => command.run(context),
+            Command::Deployment(command) => command.run(context),
+            Command::Api(command) => command.run(context),
             Command::Login(command) => command.run(context),
             Command::Logout(command) => command.run(context),
             Command::Whoami(command) => command.run(context),

@@ -7,6 +7,7 @@ use crate::context::Context;
 use crate::deploy::flags::{ApprovalOrPreview, Common, RunProgram, Targets, Together};
 use crate::deploy::{self, Action, Request};
 use crate::planning::{Extent, Manifests, Planning};
+use crate::remote::RemoteFlags;
 
 #[derive(Args)]
 pub struct Refresh {
@@ -33,11 +34,21 @@ pub struct Refresh {
     #[command(flatten)]
     manifests: Manifests,
     #[command(flatten)]
+    remote: RemoteFlags,
+    #[command(flatten)]
     common: Common,
 }
 
 impl Refresh {
     pub fn run(self, context: &Context) -> Result<()> {
+        if self.remote.is_given() {
+            return self.remote.submit(
+                context,
+                "refresh",
+                (&self.common, &self.manifests),
+                self.approval.approval(),
+            );
+        }
         let (approval, common) = (self.approval.approval(), &self.common);
         deploy::check_approval(context, approval, common)?;
         let context = &context.with_planning(Planning::with_artifacts(&self.manifests)?);

@@ -58,6 +58,10 @@ pub fn run_program(
     secrets: &SecretsChoice,
     continue_on_error: bool,
 ) -> Result<()> {
+    if flags.remote.is_given() {
+        let operation = if approval.is_some() { "update" } else { "preview" };
+        return flags.remote.submit(context, operation, (common, &flags.plans.manifests), approval);
+    }
     let request = |context: &Context| {
         let settings = Settings { continue_on_error, ..flags.settings(context, common)? };
         Ok(Request {

@@ -15,6 +15,7 @@ use crate::context::Context;
 use crate::environment;
 use crate::planning::{Extent, PlanFlags};
 use crate::policing::PolicyFlags;
+use crate::remote::RemoteFlags;
 use crate::selection::StackFlag;
 
 const MIN_DEFAULT_PARALLEL: usize = 16;
@@ -247,6 +248,8 @@ pub struct ProgramFlags {
     pub plans: PlanFlags,
     #[command(flatten)]
     pub policies: PolicyFlags,
+    #[command(flatten)]
+    pub remote: RemoteFlags,
 }
 
 impl ProgramFlags {

@@ -51,6 +51,17 @@ pub fn listen_for_interrupts() -> Result<Interrupts> {
     Ok(interrupts)
 }
 
+/// For a worker's child: each line of input is an interrupt, and so is its end, which is the worker's death.
+pub fn interrupt_through_input() -> Result<()> {
+    let interrupt =
+        || _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM);
+    std::thread::Builder::new().spawn(move || {
+        std::io::stdin().lines().map_while(|line| line.ok()).for_each(|_| interrupt());
+        interrupt();
+    })?;
+    Ok(())
+}
+
 /// `details` can show more, before the question is asked again.
 pub async fn confirm(
     terminal: Terminal,

@@ -32,7 +32,9 @@ pub use self::channel::Channel;
 use self::event_log::EventLog;
 use self::flags::Approval;
 use self::interrupts::listen_for_interrupts;
-pub use self::interrupts::{STACK_SIZE, block_on, confirm, listen_in_background, until_interrupted};
+pub use self::interrupts::{
+    STACK_SIZE, block_on, confirm, interrupt_through_input, listen_in_background, until_interrupted,
+};
 use self::pass::Pass;
 pub use self::prepare::{Prepared, host_options, host_options_without_stack};
 pub use self::request::{Action, Request, check_approval};

@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 
 use super::appeals::Hearing;
 use super::{Action, Deployment};
-use crate::planning::{comment, concealed};
+use crate::planning::concealed;
 use crate::policing::{Session, bare_briefing};
 
 pub enum Pass {
@@ -125,14 +125,14 @@ impl Deployment<'_> {
         let is_complete = outcome.failure.is_none_or(|class| class == ErrorClass::UnexpectedChanges);
         let conclusion = || Conclusion { counts: outcome.counts.clone(), succeeded: is_complete };
         let tally = reporter.finish(conclusion());
+        self.context.report_findings(&prepared.stack, &tally.audit);
         trial.iter().for_each(|trial| trial.note(&tally, self.settings.expect_no_changes));
         log.map(|log| log.finish(conclusion()));
         if let Some(delivery) = delivery {
             delivery.finish().await;
         }
         if let Some(witness) = witness {
-            let review =
-                witness.finish(conclusion()).review(comment::label(&prepared.stack), outcome.counts.clone());
+            let review = witness.finish(conclusion()).review(prepared.stack.label(), outcome.counts.clone());
             let steps = Vec::from_iter(outcome.planned.iter().map(|step| concealed(step.clone(), &events)));
             let review = Review { obstacle: (!is_complete).then(|| "the preview failed".into()), ..review };
             planning.keep(self.request, prepared, review, &steps, &host.found())?;

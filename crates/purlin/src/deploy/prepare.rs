@@ -89,7 +89,7 @@ impl Prepared {
 
         let keyring = &context.keyring;
         if let Some(writer) = writer
-            && keyring.equip(&mut state, file.as_ref())?
+            && keyring.equip(&context.backend()?, &mut state, file.as_ref())?
         {
             keyring.open_state(&state)?;
             writer.save(state.clone(), Secrets::AlreadySealed)?;

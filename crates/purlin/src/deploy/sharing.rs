@@ -6,12 +6,11 @@ use std::sync::Arc;
 use purlin_config::shared::Shared;
 use purlin_core::{Diagnostic, Result, Snapshot, StackRef, Urn, suggest};
 use purlin_planner::sharing::{Peer, Selection, Sharing, is_managed};
-use purlin_state::{Part, Stack};
+use purlin_state::{Part, Stack, part_of};
 
 use super::Action;
 use crate::context::Context;
 use crate::keyring;
-use crate::upstream::part_of;
 
 pub struct Role {
     stack: StackRef,
@@ -76,12 +75,12 @@ impl Role {
             let mut managed = other.records.iter().filter(|record| is_managed(record));
             managed.any(|record| members.contains(&record.urn) && own.managed(&record.urn).is_none())
         };
-        for other in context
-            .backend()?
-            .list(Some(&self.stack.project))?
-            .iter()
-            .filter(|other| other.name != self.stack)
-        {
+        let backend = context.backend()?;
+        let stacks = backend.list(Some(&self.stack.project))?;
+        if self.may_lend || stacks.iter().all(|other| self.owner.as_ref() != Some(&other.name.name)) {
+            backend.check_all_visible(&self.stack.project)?;
+        }
+        for other in stacks.iter().filter(|other| other.name != self.stack) {
             let is_owner = self.owner.as_ref() == Some(&other.name.name);
             if !is_owner && !self.may_lend {
                 continue;

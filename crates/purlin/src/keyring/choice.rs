@@ -3,10 +3,12 @@
 use purlin_config::{StackFile, StoredKey};
 use purlin_core::{Diagnostic, Error, Result};
 use purlin_keys::Provider;
-use purlin_state::Stack;
+use purlin_state::{Backend, Stack};
 
 use super::{Keyring, key_of, label};
 use crate::context::Context;
+
+pub const DEFAULT: &str = "default";
 
 #[derive(clap::Args, Default)]
 pub struct SecretsChoice {
@@ -18,14 +20,14 @@ pub struct SecretsChoice {
 /// `None` for a passphrase.
 pub fn provider_url(provider: &str) -> Result<Option<&str>> {
     match provider {
-        "passphrase" | "default" => Ok(None),
+        "passphrase" => Ok(None),
         url => Provider::parse(url).map(|_| Some(url)),
     }
 }
 
 impl SecretsChoice {
     fn chosen(&self) -> Option<&str> {
-        self.secrets_provider.as_deref().filter(|provider| !matches!(*provider, "" | "default"))
+        self.secrets_provider.as_deref().filter(|provider| !matches!(*provider, "" | DEFAULT))
     }
 
     pub fn check(&self) -> Result<()> {
@@ -33,11 +35,18 @@ impl SecretsChoice {
     }
 
     /// The settings file's key, if that suits. A provider that was asked for is put into the file.
-    pub fn key_for_new_stack(&self, keyring: &Keyring, file: Option<&mut StackFile>) -> Result<StoredKey> {
+    pub fn key_for_new_stack(
+        &self,
+        keyring: &Keyring,
+        backend: &Backend,
+        file: Option<&mut StackFile>,
+    ) -> Result<StoredKey> {
         let chosen = self.chosen().map(provider_url).transpose()?;
-        let Some(file) = file else { return keyring.create(chosen.flatten()) };
+        let usual = keyring.provider_url(backend, DEFAULT)?;
+        let Some(file) = file else { return keyring.create(chosen.unwrap_or(usual)) };
         let named = file.secrets_provider();
-        let url = chosen.unwrap_or(named.as_deref());
+        let is_open = named.is_none() && (file.key().is_none() || !file.has_secrets());
+        let url = chosen.unwrap_or(if is_open { usual } else { named.as_deref() });
         match file.key() {
             // A salt that came with a clone, and guards nothing, should not keep its new user out.
             Some(key @ StoredKey::Salt(_))
@@ -53,6 +62,7 @@ impl SecretsChoice {
             ))
             .hint("leave out --secrets-provider, and then run `purlin stack change-secrets-provider`")),
             _ if url.is_none() && named.is_none() => keyring.create(None),
+            None if chosen.is_none() && named.is_none() => keyring.create(url),
             _ => keyring.create(url).and_then(|key| file.set_key(key.clone()).map(|()| key)),
         }
     }

@@ -9,28 +9,28 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use purlin_cloud::server::KEYS_URL;
 use purlin_config::cipher::{AesCipher, random_bytes};
 use purlin_config::{StackFile, StoredKey, passphrase};
 use purlin_core::json::Cipher;
 use purlin_core::{Diagnostic, Error, Result, lock};
 use purlin_keys::{DataKey, Provider, User};
-use purlin_state::{SecretsProvider, State};
-use serde_json::json;
+use purlin_state::{Backend, SecretsProvider, State};
 
-pub use self::choice::{SecretsChoice, provider_url};
+pub use self::choice::SecretsChoice;
+use self::choice::{DEFAULT, provider_url};
 use self::passphrases::Passphrases;
 pub use self::passphrases::create_once;
 pub use self::past::PastKeys;
 pub use self::stack_keys::StackKeys;
-use crate::environment::Environment;
+use crate::environment::{Environment, SECRETS_PROVIDER};
 use crate::terminal::Terminal;
-
-/// Pulumi's type for every wrapped key.
-const WRAPPED: &str = "cloud";
 
 pub struct Keyring {
     pub passphrases: Passphrases,
     pub user: User,
+    /// For new keys, unless another is asked for.
+    usual_provider: Option<String>,
     /// Each has its own lock, so that many stacks can open theirs at once.
     ciphers: Mutex<HashMap<StoredKey, Arc<Mutex<Opened>>>>,
 }
@@ -41,7 +41,12 @@ type Opened = Option<Result<Arc<dyn Cipher>>>;
 impl Keyring {
     pub fn new(environment: Environment, home: &Path, terminal: Terminal) -> Self {
         Self {
-            user: User { variables: environment.for_clouds(), identity_file: home.join("purlin/age.txt") },
+            user: User {
+                variables: environment.for_clouds(),
+                identity_file: home.join("purlin/age.txt"),
+                server: Default::default(),
+            },
+            usual_provider: environment.text(SECRETS_PROVIDER).map(str::to_owned),
             passphrases: Passphrases::new(environment, home.join("purlin/passphrase"), terminal),
             ciphers: Mutex::default(),
         }
@@ -53,6 +58,20 @@ impl Keyring {
         let data_key = DataKey::new(random_bytes()?);
         let encrypted_key = Provider::parse(url)?.wrap(&self.user, &data_key)?;
         Ok(self.keep(StoredKey::Wrapped { url: url.to_owned(), encrypted_key }, AesCipher::new(&data_key)?))
+    }
+
+    /// Like [`Self::create`], but without a `url` it is the default provider's.
+    pub fn create_for(&self, backend: &Backend, url: Option<&str>) -> Result<StoredKey> {
+        self.create(url.map_or_else(|| self.provider_url(backend, DEFAULT), |url| Ok(Some(url)))?)
+    }
+
+    /// `None` for a passphrase.
+    pub fn provider_url<'a>(&'a self, backend: &Backend, provider: &'a str) -> Result<Option<&'a str>> {
+        match self.usual_provider.as_deref().filter(|usual| *usual != DEFAULT) {
+            _ if provider != DEFAULT => provider_url(provider),
+            Some(usual) => provider_url(usual).map_err(|error| error.context(SECRETS_PROVIDER)),
+            None => Ok(backend.store().server().map(|_| KEYS_URL)),
+        }
     }
 
     pub fn create_from(&self, passphrase: &str) -> Result<StoredKey> {
@@ -107,8 +126,10 @@ impl Keyring {
         self.open(&key_of(state).ok_or_else(|| {
             match state.secrets_provider.as_ref().map(|own| own.r#type.as_str()) {
                 None => Error::new("the state has secrets but names no secrets provider"),
-                Some("passphrase" | WRAPPED) => Error::new("the state's `secrets_providers` is malformed")
-                    .hint("restore it from a backup of the state"),
+                Some("passphrase" | SecretsProvider::WRAPPED) => {
+                    Error::new("the state's `secrets_providers` is malformed")
+                        .hint("restore it from a backup of the state")
+                }
                 Some(other) => Error::new(format!("the `{other}` secrets provider is not supported"))
                     .hint("run `pulumi stack change-secrets-provider`, or export with --show-secrets"),
             }
@@ -131,11 +152,11 @@ impl Keyring {
     }
 
     /// Gives a state that has no key yet the settings file's, or a new one. True if it needed one.
-    pub fn equip(&self, state: &mut State, file: Option<&StackFile>) -> Result<bool> {
+    pub fn equip(&self, backend: &Backend, state: &mut State, file: Option<&StackFile>) -> Result<bool> {
         if state.secrets_provider.is_some() {
             return Ok(false);
         }
-        let create = || self.create(file.and_then(StackFile::secrets_provider).as_deref());
+        let create = || self.create_for(backend, file.and_then(StackFile::secrets_provider).as_deref());
         state.secrets_provider = Some(provider_of(&file.and_then(StackFile::key).map_or_else(create, Ok)?));
         Ok(true)
     }
@@ -165,20 +186,16 @@ impl Cipher for OnDemand {
 /// `None` if the state has no key of a kind that purlin knows.
 pub fn key_of(state: &State) -> Option<StoredKey> {
     let provider = state.secrets_provider.as_ref()?;
-    let text = |field: &str| provider.state[field].as_str().map(str::to_owned);
-    match provider.r#type.as_str() {
-        WRAPPED => Some(StoredKey::Wrapped { url: text("url")?, encrypted_key: text("encryptedkey")? }),
-        _ => provider.salt().map(|salt| StoredKey::Salt(salt.to_owned())),
+    match provider.wrapped_key() {
+        Some((url, key)) => Some(StoredKey::Wrapped { url: url.into(), encrypted_key: key.into() }),
+        None => provider.salt().map(|salt| StoredKey::Salt(salt.to_owned())),
     }
 }
 
 pub fn provider_of(key: &StoredKey) -> SecretsProvider {
     match key {
         StoredKey::Salt(salt) => SecretsProvider::passphrase(salt),
-        StoredKey::Wrapped { url, encrypted_key } => SecretsProvider {
-            r#type: WRAPPED.into(),
-            state: json!({ "url": url, "encryptedkey": encrypted_key }),
-        },
+        StoredKey::Wrapped { url, encrypted_key } => SecretsProvider::wrapped(url, encrypted_key),
     }
 }
 

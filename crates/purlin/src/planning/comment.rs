@@ -1,13 +1,9 @@
 //! What a reviewer is told of a plan, beside its steps.
 
-use purlin_core::{Error, StackRef};
+use purlin_core::Error;
 use purlin_plans::{Operation, Plan};
 use purlin_report::markdown;
 use purlin_report::review::Review;
-
-pub fn label(stack: &StackRef) -> String {
-    format!("{}/{}", stack.project, stack.name)
-}
 
 /// Each has a label.
 pub fn facts(plan: &Plan, digest: Option<&str>) -> Vec<(&'static str, String)> {

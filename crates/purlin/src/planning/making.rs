@@ -168,7 +168,7 @@ impl Planning {
 
 impl Previewed {
     fn lacking(stack: &StackRef) -> Self {
-        let review = Review { stack: comment::label(stack), ..Review::default() };
+        let review = Review { stack: stack.label(), ..Review::default() };
         Self { review, plan: StackPlan { name: stack.to_string(), ..StackPlan::default() } }
     }
 }

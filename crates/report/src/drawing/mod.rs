@@ -1,8 +1,10 @@
 //! A graph of stacks or resources, as DOT, Mermaid or SVG. Labels stay text in all three.
 
 mod layout;
+mod resources;
 mod svg;
 
+pub use self::resources::of_resources;
 use crate::text::one_line;
 
 #[derive(Default)]

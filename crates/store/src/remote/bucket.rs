@@ -58,6 +58,7 @@ impl Service for Bucket {
         // A console makes an empty object for the folder itself.
         let name = |path: &Path| path.filename().filter(|_| *path != folder).map(str::to_owned);
         Ok(Listing {
+            is_partial: false,
             files: found.objects.iter().filter_map(|object| name(&object.location)).collect(),
             folders: found.common_prefixes.iter().filter_map(name).collect(),
         })

@@ -6,6 +6,7 @@ mod bucket;
 mod google;
 mod postgres;
 mod s3;
+mod server;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +18,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use purlin_cloud::aws::{Account, is_region};
+use purlin_cloud::server::Server;
 use purlin_cloud::{Variables, block_on};
 use purlin_core::{Error, ErrorClass, Result};
 
@@ -30,7 +32,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Generous, since it also covers the upload of a large state.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const CONCURRENT_REQUESTS: usize = 16;
-const PROBES: &str = ".purlin/probes";
+pub const PROBES: &str = ".purlin/probes";
 
 #[derive(Clone)]
 pub enum Condition {
@@ -41,7 +43,7 @@ pub enum Condition {
 
 /// One request each, with no retries. Keys are whole.
 #[async_trait]
-trait Service: Send + Sync {
+pub trait Service: Send + Sync {
     async fn get(&self, key: &str) -> Reply<Option<Blob>>;
     async fn list(&self, folder: &str) -> Reply<Listing>;
     /// `None` if the condition does not hold.
@@ -53,11 +55,13 @@ trait Service: Send + Sync {
     }
 }
 
-type Reply<T> = Result<T, Setback>;
+pub type Reply<T> = Result<T, Setback>;
 
-enum Setback {
+pub enum Setback {
     Passing(String),
     Lasting(String),
+    /// Lasting, in the store's own words and with its hint.
+    Refused(Error),
     /// The store says that it has no conditional writes.
     Unconditional,
 }
@@ -75,7 +79,7 @@ impl Setback {
 }
 
 #[derive(Clone)]
-pub struct Remote(Arc<Link>);
+pub struct Remote(Arc<Link>, Option<Server>);
 
 struct Link {
     service: Box<dyn Service>,
@@ -98,8 +102,9 @@ impl Remote {
             "gs" => google::Bucket::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
             "azblob" => azure::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
             "postgres" => postgres::Table::open(&mut address).map(|table| Box::new(table) as _),
-            scheme => Err(Error::new(format!("{scheme}:// backends are not supported"))
-                .hint("state can be kept at file://, s3://, gs://, azblob:// or postgres://")),
+            scheme => Err(Error::new(format!("{scheme}:// backends are not supported")).hint(
+                "state can be kept at file://, s3://, gs://, azblob://, postgres:// or a server's https://",
+            )),
         };
         let service = service.and_then(|service| address.refuse_unknown_options().map(|()| service));
         let service = service.map_err(|error| error.context(&label).class(ErrorClass::Usage))?;
@@ -117,9 +122,19 @@ impl Remote {
         Ok(Self::over(service, address.label(), String::new(), FIRST_PATIENCE))
     }
 
-    fn over(service: Box<dyn Service>, label: String, prefix: String, patience: Duration) -> Self {
+    pub fn of_server(server: Server, patience: Duration) -> Self {
+        let label = format!("{}/api/files", server.url());
+        Self(Self::over(Box::new(server.clone()), label, String::new(), patience).0, Some(server))
+    }
+
+    pub(crate) fn server(&self) -> Option<&Server> {
+        self.1.as_ref()
+    }
+
+    /// `prefix` is empty, or ends in a slash.
+    pub fn over(service: Box<dyn Service>, label: String, prefix: String, patience: Duration) -> Self {
         let (is_up, honours_conditions) = Default::default();
-        Self(Arc::new(Link { service, label, prefix, patience, is_up, honours_conditions }))
+        Self(Arc::new(Link { service, label, prefix, patience, is_up, honours_conditions }), None)
     }
 
     pub fn locate(&self, key: &str) -> String {
@@ -184,7 +199,7 @@ impl Remote {
     }
 
     /// Some stores accept a condition and ignore it, so each kind is tried where it must fail.
-    pub(crate) fn check_conditions(&self) -> Result<()> {
+    pub fn check_conditions(&self) -> Result<()> {
         if self.0.honours_conditions.load(Ordering::Relaxed) {
             return Ok(());
         }
@@ -254,6 +269,7 @@ impl Link {
                 failed(why).hint("check the backend's address, and that its server is up")
             }
             Setback::Lasting(why) => failed(why),
+            Setback::Refused(error) => error.context(format!("cannot {verb} {}", self.locate(key))),
             Setback::Unconditional => self.unconditional(),
         })
     }

@@ -134,7 +134,7 @@ impl Service for Table {
                 None => files.push(rest.to_owned()),
             }
         }
-        Ok(Listing { files, folders: folders.into_iter().collect() })
+        Ok(Listing { files, folders: folders.into_iter().collect(), is_partial: false })
     }
 
     async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>> {

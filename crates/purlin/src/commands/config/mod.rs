@@ -281,7 +281,8 @@ impl<'a> Settings<'a> {
             let url = self.file.secrets_provider();
             let stored = keyring::key_of(&self.stack.load()?)
                 .filter(|key| url.is_none() || key.url() == url.as_deref());
-            self.file.set_key(stored.map_or_else(|| self.context.keyring.create(url.as_deref()), Ok)?)?;
+            let create = || self.context.keyring.create_for(&self.context.backend()?, url.as_deref());
+            self.file.set_key(stored.map_or_else(create, Ok)?)?;
         }
         Ok(())
     }

@@ -10,7 +10,6 @@ use purlin_environments::{Existence, Name};
 use serde_json::json;
 
 use super::{Desk, Force, read_document, usage};
-use crate::keyring::provider_url;
 
 #[derive(Args)]
 pub struct Init {
@@ -30,7 +29,9 @@ impl Init {
         let document = self.file.as_deref().map(read_document).transpose()?;
         let written = desk.environments.write(&name, Existence::New, false, |draft| {
             if let Some(provider) = &self.secrets_provider {
-                draft.change_key(desk.context.keyring.create(provider_url(provider)?)?)?;
+                let keyring = &desk.context.keyring;
+                draft
+                    .change_key(keyring.create(keyring.provider_url(&desk.context.backend()?, provider)?)?)?;
             }
             document.iter().for_each(|document| draft.replace(document));
             Ok(())
@@ -56,7 +57,7 @@ impl ChangeKey {
         // The present passphrase is asked for before the new one.
         let latest = desk.environments.catalog.latest(&name)?;
         desk.environments.revealed(&latest)?;
-        let key = match provider_url(&provider)? {
+        let key = match keyring.provider_url(&desk.context.backend()?, &provider)? {
             None if matches!(latest.key, Some(StoredKey::Salt(_))) => {
                 keyring.create_from(&keyring.passphrases.ask_for_new()?)?
             }

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_core::{Diagnostic, Event, Events, Result, Snapshot, StackRef, count_of};
-use purlin_plans::{PlanFile, StackPlan};
+use purlin_core::Result;
+use purlin_plans::PlanFile;
 use purlin_report::review::Review;
 use purlin_report::text::{Tone, one_line};
 
@@ -28,7 +28,7 @@ impl Show {
             return terminal.write(&file.payload);
         }
         let (plan, digest) = (&file.plan, file.digest());
-        let reviews = plan.stacks.iter().map(review).collect::<Result<Vec<_>>>()?;
+        let reviews = plan.stacks.iter().map(Review::of_plan).collect::<Result<Vec<_>>>()?;
         if self.format == Form::Markdown {
             return terminal.write(comment::render(plan, Some(&digest), &reviews, None).as_bytes());
         }
@@ -55,24 +55,4 @@ impl Show {
         }
         Ok(())
     }
-}
-
-fn review(stack: &StackPlan) -> Result<Review> {
-    let (masks, no_state) = (Events::new(drop::<Event>), Snapshot::default());
-    let steps = stack.steps.iter().map(|step| Ok(masks.masked(step.decode(None, &no_state)?.step)));
-    let unchecked = stack.steps.iter().filter(|step| step.is_unchecked()).count();
-    let warning = format!(
-        "no provider could be asked about {}, since its settings were not known",
-        count_of(unchecked, "step")
-    );
-    Ok(Review {
-        stack: comment::label(&StackRef::parse(&stack.name, None)?),
-        steps: steps.collect::<Result<_>>()?,
-        outputs: masks
-            .masked_changes(stack.outputs.iter().map(|change| change.decode(None)).collect::<Result<_>>()?),
-        counts: stack.counts(),
-        diagnostics: Vec::from_iter((unchecked > 0).then(|| Diagnostic::warning(warning))),
-        audit: stack.policies.clone(),
-        obstacle: None,
-    })
 }

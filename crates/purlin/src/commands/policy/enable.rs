@@ -68,7 +68,7 @@ impl Enable {
             DEFAULT_GROUP if selectors.is_empty() => Group { stacks: vec!["*".into()], ..Group::default() },
             _ => Group { stacks: self.stacks.clone(), tags: self.tag.clone(), ..Group::default() },
         };
-        registry.govern(&context.environment.user(), |governance| {
+        registry.govern(&context.author(), |governance| {
             published.check_signer(governance)?;
             let (is_new, is_said) =
                 (!governance.groups.contains_key(&group_name), wanted != Group::default());
@@ -114,7 +114,7 @@ impl Enable {
 impl Disable {
     pub fn run(self, context: &Context) -> Result<()> {
         let name = pack_name(&self.pack);
-        context.registry()?.govern(&context.environment.user(), |governance| {
+        context.registry()?.govern(&context.author(), |governance| {
             let is_meant = |label: &String, group: &Group| {
                 self.policy_group.as_ref().is_none_or(|own| own == label)
                     && group.packs.get(name).is_some_and(|own| {

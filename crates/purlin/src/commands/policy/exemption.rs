@@ -73,8 +73,7 @@ impl Which {
 
 impl ExemptionCommand {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (registry, terminal, author) =
-            (context.registry()?, context.terminal, context.environment.user());
+        let (registry, terminal, author) = (context.registry()?, context.terminal, context.author());
         match self {
             Self::Add { which, reason, expires } => {
                 if reason.trim().is_empty() || which.resource.contains('*') {

@@ -57,7 +57,7 @@ impl Publish {
             running.shut_down().await;
             Ok(running.description)
         }))?;
-        registry.publish(&description, &bundle, &key, context.environment.user())?;
+        registry.publish(&description, &bundle, &key, context.author())?;
         let (name, version) = (&description.name, &description.version);
         context.terminal.note(format!("Published {name} {version}, with the digest {}. `purlin policy enable {name} {version}` puts it to work.", bundle.digest()));
         Ok(())
@@ -67,7 +67,7 @@ impl Publish {
 impl Trust {
     pub fn run(self, context: &Context) -> Result<()> {
         let key = public_key(&self.key, &context.cwd)?.to_string();
-        context.registry()?.govern(&context.environment.user(), |governance| {
+        context.registry()?.govern(&context.author(), |governance| {
             match governance.signers.insert(self.name.clone(), key.clone()) {
                 Some(other) if other != key => {
                     Err(Error::new(format!("another key is called {}", self.name))
@@ -84,7 +84,7 @@ impl Trust {
 impl Distrust {
     pub fn run(self, context: &Context) -> Result<()> {
         let registry = context.registry()?;
-        registry.govern(&context.environment.user(), |governance| {
+        registry.govern(&context.author(), |governance| {
             governance.signers.remove(&self.name).map(drop).ok_or_else(|| {
                 Error::new(format!("no trusted key is called {}", self.name)).maybe_hint(
                     suggest::near_or_all(&self.name, governance.signers.keys().map(String::as_str)),

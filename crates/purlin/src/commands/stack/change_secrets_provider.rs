@@ -29,7 +29,8 @@ pub struct ChangeSecretsProvider {
 
 impl ChangeSecretsProvider {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let (url, keyring) = (keyring::provider_url(&self.provider)?, &context.keyring);
+        let keyring = &context.keyring;
+        let url = keyring.provider_url(&context.backend()?, &self.provider)?;
         context.require_project_of(&stack.name)?;
         let mut writer = context.lock(stack)?;
         let _turn = take_turn(context)?;

@@ -1,9 +1,11 @@
 use clap::Args;
+use purlin_cloud::server::KEYS_URL;
 use purlin_core::{Diagnostic, Error, Result};
 use purlin_state::Stack;
 
 use crate::context::Context;
 use crate::credentials::Location;
+use crate::keyring;
 
 #[derive(Args)]
 pub struct Copy {
@@ -20,6 +22,10 @@ impl Copy {
         if backend.find(&stack.name)?.is_some() {
             return Err(Error::new(format!("the stack '{name}' already exists in {place}"))
                 .hint("nothing was copied; remove or rename the stack there first"));
+        }
+        if keyring::key_of(&stack.load()?).is_some_and(|key| key.url() == Some(KEYS_URL)) {
+            return Err(Error::new(format!("only this server can open the secrets of '{name}'"))
+                .hint("nothing was copied; run `purlin stack change-secrets-provider` first"));
         }
         let writer = context.lock(stack)?;
         context.claim(|claim| writer.copy_to(&backend, claim))?;

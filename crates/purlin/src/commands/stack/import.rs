@@ -48,7 +48,7 @@ impl Import {
                 .project_of(&stack.name)?
                 .map(|_| context.stack_file(&stack.name, None))
                 .transpose()?;
-            context.keyring.equip(&mut state, file.as_ref())?;
+            context.keyring.equip(&context.backend()?, &mut state, file.as_ref())?;
             cipher = Some(context.keyring.open_state(&state)?);
         }
         // Exporting and importing is how Pulumi users clear these.

@@ -112,7 +112,7 @@ impl Party {
         let file = context.project_of(&name)?.map(|_| context.stack_file(&name, None)).transpose()?;
         let mut open = || {
             context.keyring.unseal(&mut self.state)?;
-            context.keyring.equip(&mut self.state, file.as_ref())?;
+            context.keyring.equip(&context.backend()?, &mut self.state, file.as_ref())?;
             context.keyring.open_state(&self.state)
         };
         self.cipher =

@@ -67,7 +67,8 @@ impl<'a> Throwaway<'a> {
             .as_ref()
             .and_then(keyring::key_of)
             .or(file.key());
-        let key = known.map_or_else(|| context.keyring.create(file.secrets_provider().as_deref()), Ok)?;
+        let key = known
+            .map_or_else(|| context.keyring.create_for(&backend, file.secrets_provider().as_deref()), Ok)?;
         context.keyring.open(&key)?;
         let own = Self::of(
             context,

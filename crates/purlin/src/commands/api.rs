@@ -1,0 +1,49 @@
+use std::io::Read;
+
+use clap::Args;
+use purlin_core::{Error, ErrorClass, Result};
+use reqwest::Method;
+
+use crate::context::Context;
+
+#[derive(Args)]
+pub struct Api {
+    /// GET, POST, PUT or DELETE
+    method: String,
+    /// Below /api, with any query, such as `stacks?q=prod`. `openapi.json` describes all
+    path: String,
+    /// JSON, or - to read it from standard input
+    body: Option<String>,
+}
+
+impl Api {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let known = [Method::GET, Method::POST, Method::PUT, Method::DELETE];
+        let method = known
+            .into_iter()
+            .find(|own| own.as_str().eq_ignore_ascii_case(&self.method))
+            .ok_or_else(|| {
+                Error::new("the method must be GET, POST, PUT or DELETE")
+                    .hint("write it like `purlin api GET stacks`")
+                    .class(ErrorClass::Usage)
+            })?;
+        let (server, may_repeat) = (context.require_server()?, method == Method::GET);
+        let (path, query) = self.path.split_once('?').unwrap_or((&self.path, ""));
+        let path = path.trim_start_matches('/');
+        let pairs = Vec::from_iter(url::form_urlencoded::parse(query.as_bytes()));
+        let query = Vec::from_iter(pairs.iter().map(|(name, value)| (name.as_ref(), value.as_ref())));
+        let mut body = self.body.clone().unwrap_or_default().into_bytes();
+        if body == b"-" {
+            body.clear();
+            std::io::stdin().read_to_end(&mut body)?;
+        }
+        let request = server.request(method, path.strip_prefix("api/").unwrap_or(path), &query).body(body);
+        let answer = server.send(request.header("content-type", "application/json"), may_repeat)?;
+        match answer.json::<serde_json::Value>() {
+            Ok(json) if answer.header("content-type") == Some("application/json") => {
+                context.terminal.print_json(&json)
+            }
+            _ => context.terminal.write(&answer.body),
+        }
+    }
+}

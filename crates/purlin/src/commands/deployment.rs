@@ -1,0 +1,133 @@
+//! The server's deployments.
+
+use clap::{Args, Subcommand};
+use purlin_cloud::server::Server;
+use purlin_core::Result;
+use purlin_report::text::one_line;
+use reqwest::Method;
+use serde_json::Value as Json;
+
+use crate::context::Context;
+use crate::remote::following;
+use crate::selection::StackFlag;
+
+#[derive(Subcommand)]
+pub enum DeploymentCommand {
+    /// List the newest deployments
+    #[command(visible_alias = "list")]
+    Ls {
+        #[command(flatten)]
+        stack: StackFlag,
+        /// How many
+        #[arg(long, default_value_t = 20, value_name = "N")]
+        limit: usize,
+        /// Print JSON
+        #[arg(short, long)]
+        json: bool,
+    },
+    /// Show a deployment and its plan
+    #[command(visible_alias = "get")]
+    Show(One),
+    /// Print a deployment's output
+    #[command(visible_alias = "log")]
+    Logs {
+        id: u64,
+        /// Go on until it has ended, and fail if it does
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Approve someone else's plan
+    Approve(One),
+    /// Reject a plan
+    Reject(One),
+    /// Stop a deployment. A second time gives up its running steps, and a third kills it
+    Cancel(One),
+}
+
+#[derive(Args)]
+pub struct One {
+    id: u64,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+impl DeploymentCommand {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let server = context.require_server()?;
+        match self {
+            Self::Ls { stack, limit, json } => list(context, &server, stack.name(), limit, json),
+            Self::Show(one) => one.show(context, &server),
+            Self::Logs { id, follow: true } => following::follow(context, &server, &id.to_string(), false),
+            Self::Logs { id, .. } => following::print_logs(context.terminal, &server, &id.to_string(), false),
+            Self::Approve(one) => one.act(context, &server, "approve"),
+            Self::Reject(one) => one.act(context, &server, "reject"),
+            Self::Cancel(one) => one.act(context, &server, "cancel"),
+        }
+    }
+}
+
+fn text(deployment: &Json, field: &str) -> String {
+    match &deployment[field] {
+        Json::Null => String::new(),
+        Json::String(text) => one_line(text),
+        other => other.to_string(),
+    }
+}
+
+fn list(context: &Context, server: &Server, stack: Option<&str>, limit: usize, json: bool) -> Result<()> {
+    let (stack, limit) =
+        (stack.map(|name| context.parse_stack(name)).transpose()?.map(|own| own.label()), limit.to_string());
+    let query =
+        Vec::from_iter(stack.iter().map(|own| ("stack", own.as_str())).chain([("limit", limit.as_str())]));
+    let page: Json = server.get("deployments", &query)?;
+    if json {
+        return context.terminal.print_json(&page["items"]);
+    }
+    let row = |own| {
+        ["id", "stack", "operation", "status", "author", "message"].map(|field| text(own, field)).into()
+    };
+    let rows = page["items"].as_array().into_iter().flatten().map(row);
+    context.terminal.print_table(&["ID", "STACK", "OPERATION", "STATUS", "AUTHOR", "MESSAGE"], rows)
+}
+
+impl One {
+    fn show(&self, context: &Context, server: &Server) -> Result<()> {
+        let (path, terminal) = (format!("deployments/{}", self.id), context.terminal);
+        let deployment: Json = server.get(&path, &[])?;
+        if self.json {
+            return terminal.print_json(&deployment);
+        }
+        for field in
+            ["stack", "operation", "status", "reason", "message", "author", "reviewer", "created", "ended"]
+        {
+            let value = text(&deployment, field);
+            (!value.is_empty())
+                .then(|| terminal.print(&format!("{:<11}{value}", format!("{field}:"))))
+                .transpose()?;
+        }
+        if deployment["planDigest"].is_null() {
+            return Ok(());
+        }
+        let plan = server.send(server.request(Method::GET, &format!("{path}/plan"), &[]), true)?;
+        purlin_plans::PlanFile::parse(&plan.body)?.plan.stacks.iter().try_for_each(|own| {
+            terminal.print(&format!(
+                "\n{}",
+                purlin_report::review::Review::of_plan(own)?.to_text(terminal.palette)
+            ))
+        })
+    }
+
+    /// It is not sent again after a silence, since a second cancel means more than the first.
+    fn act(&self, context: &Context, server: &Server, verb: &str) -> Result<()> {
+        let request = server.request(Method::POST, &format!("deployments/{}/{verb}", self.id), &[]);
+        let deployment: Json = server.send(request, false)?.json()?;
+        match (self.json, text(&deployment, "status").as_str()) {
+            (true, _) => context.terminal.print_json(&deployment),
+            (false, "planning" | "applying") => {
+                context.terminal.print(&format!("Deployment {} has been told to stop.", self.id))
+            }
+            (false, status) => context.terminal.print(&format!("Deployment {} is {status}.", self.id)),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! `--remote`: handing a deployment to the server.
+
+pub mod following;
+mod packing;
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+use purlin_config::cipher::random_bytes;
+use purlin_core::{Result, StackRef};
+use reqwest::Method;
+use serde_json::{Value as Json, json};
+
+use crate::context::Context;
+use crate::deploy::flags::{Approval, Common};
+use crate::planning::Manifests;
+use crate::terminal::needs_yes;
+
+const HEADING: &str = "On the server";
+/// The flags that mean the same there. Any other conflicts with `--remote`, since it would be ignored.
+pub const PASSED_ON: [&str; 8] =
+    ["stack", "message", "json", "yes", "paths", "diff", "exec_kind", "exec_agent"];
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("remote_revision").requires("remote")))]
+pub struct RemoteFlags {
+    /// Have the server run it: on this project, which is uploaded, or on this git repository
+    #[arg(long, num_args = 0..=1, value_name = "GIT_URL", help_heading = HEADING)]
+    remote: Option<Option<String>>,
+    /// The repository's commit or tag [default: its default branch]
+    #[arg(long, group = "remote_revision", value_name = "COMMIT", help_heading = HEADING)]
+    remote_git_commit: Option<String>,
+    /// The repository's branch
+    #[arg(long, group = "remote_revision", value_name = "BRANCH", help_heading = HEADING)]
+    remote_git_branch: Option<String>,
+    /// The project's folder in the repository
+    #[arg(long, requires = "remote", value_name = "DIR", help_heading = HEADING)]
+    remote_git_repo_dir: Option<String>,
+    /// Upload this folder, which has the project in it [default: the project's, or that of a Purlin.yaml above it]
+    #[arg(long, requires = "remote", value_name = "DIR", help_heading = HEADING)]
+    remote_root: Option<PathBuf>,
+    /// Only submit it, and print its number
+    #[arg(long, requires = "remote", help_heading = HEADING)]
+    remote_detach: bool,
+}
+
+impl RemoteFlags {
+    pub fn is_given(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    /// `operation` is the server's word.
+    pub fn submit(
+        &self,
+        context: &Context,
+        operation: &str,
+        (common, manifests): (&Common, &Manifests),
+        approval: Option<&Approval>,
+    ) -> Result<()> {
+        let (server, stack) = (context.require_server()?, context.stack(common.stack.name())?.name);
+        if approval.is_some_and(|approval| !context.skips_confirmation(approval.yes)) {
+            context.terminal.interactive.then_some(()).ok_or_else(needs_yes)?;
+            context.terminal.confirm(&format!(
+                "The server plans and applies this {operation} of {} without asking you again. Submit it?",
+                stack.label()
+            ))?;
+        }
+        let (git, project) = (self.remote.clone().flatten(), context.project_of(&stack)?);
+        let source = match git {
+            Some(ref url) => self.git_source(url, manifests),
+            // The server has the source of its last deployment.
+            None if project.is_none() && matches!(operation, "destroy" | "refresh") => Json::Null,
+            None => self.upload(context, &server, &stack, manifests)?,
+        };
+        let origin = context.source(project.filter(|_| git.is_none()).map(|project| project.root()), common);
+        let submission = json!({
+            "operation": operation,
+            "source": source,
+            "message": common.message.clone().or(origin.title).unwrap_or_default(),
+            "facts": origin.facts,
+            "requestId": hex::encode(random_bytes::<16>()?),
+        });
+        let deployment: Json = server.post(&format!("stacks/{}/deployments", stack.label()), &submission)?;
+        let id = deployment["id"].to_string();
+        context.terminal.note(format!("Submitted deployment {id}: {}/deployments/{id}", server.url()));
+        match (self.remote_detach, common.json) {
+            (true, true) => context.terminal.print_json(&deployment),
+            (true, false) => context.terminal.print(&id),
+            (false, json) => following::follow(context, &server, &id, json),
+        }
+    }
+
+    fn git_source(&self, url: &str, manifests: &Manifests) -> Json {
+        let folder = PathBuf::from(self.remote_git_repo_dir.clone().unwrap_or_default());
+        let manifests = Vec::from_iter(manifests.paths.iter().map(|path| packing::plain(&folder.join(path))));
+        let revision = self.remote_git_commit.as_ref().or(self.remote_git_branch.as_ref());
+        json!({ "git": url, "revision": revision, "folder": folder, "manifests": manifests })
+    }
+
+    fn upload(
+        &self,
+        context: &Context,
+        server: &purlin_cloud::server::Server,
+        stack: &StackRef,
+        manifests: &Manifests,
+    ) -> Result<Json> {
+        if self.remote_git_commit.is_some()
+            || self.remote_git_branch.is_some()
+            || self.remote_git_repo_dir.is_some()
+        {
+            return Err(purlin_core::Error::new("the --remote-git flags need a repository")
+                .hint("write --remote GIT_URL")
+                .class(purlin_core::ErrorClass::Usage));
+        }
+        let packed = packing::pack(
+            context.require_project_of(stack)?,
+            stack,
+            self.remote_root.as_deref(),
+            &manifests.paths,
+        )?;
+        let request = server
+            .request(Method::POST, &format!("stacks/{}/uploads", stack.label()), &[])
+            .body(packed.archive);
+        let upload: Json =
+            server.send(request, true).map_err(|error| error.context("cannot upload the project"))?.json()?;
+        Ok(json!({ "upload": upload["id"], "folder": packed.folder, "manifests": packed.manifests }))
+    }
+}

@@ -1,0 +1,197 @@
+//! OpenID Connect: signing in with a code, and checking a CI system's token. Keys are fetched afresh each time.
+
+use std::time::Duration;
+
+use openidconnect::core::{
+    CoreAuthenticationFlow, CoreClient, CoreIdToken, CoreIdTokenVerifier, CoreJsonWebKeySet,
+    CoreJwsSigningAlgorithm as Algorithm, CoreProviderMetadata,
+};
+use openidconnect::{
+    AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet, EndpointSet,
+    HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier,
+    RedirectUrl, Scope, TokenResponse,
+};
+use purlin_cloud::http::{decode_base64, is_loopback};
+use purlin_core::Error;
+use purlin_core::diagnostic::with_causes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+use url::Url;
+
+use crate::refusal::{Refusal, Result};
+use crate::settings::Oidc;
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_ANSWER: usize = 1 << 20;
+/// Those with a public key. A shared secret is not one.
+const ALGORITHMS: [Algorithm; 7] = [
+    Algorithm::RsaSsaPkcs1V15Sha256,
+    Algorithm::RsaSsaPkcs1V15Sha384,
+    Algorithm::RsaSsaPkcs1V15Sha512,
+    Algorithm::RsaSsaPssSha256,
+    Algorithm::EcdsaP256Sha256,
+    Algorithm::EcdsaP384Sha384,
+    Algorithm::EdDsa,
+];
+
+type Client = CoreClient<
+    EndpointSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointMaybeSet,
+    EndpointMaybeSet,
+>;
+
+/// What the browser carries, sealed, from the start of a sign-in to its end.
+#[derive(Serialize, Deserialize)]
+pub struct Attempt {
+    pub state: String,
+    nonce: String,
+    verifier: String,
+}
+
+pub struct Person {
+    /// The issuer and its id for them.
+    pub identity: String,
+    pub name: String,
+    pub groups: Vec<String>,
+}
+
+impl Oidc {
+    /// Returns where to send the browser.
+    pub async fn begin(&self, callback: String) -> Result<(Url, Attempt)> {
+        let (client, (challenge, verifier)) =
+            (self.client(callback).await?, PkceCodeChallenge::new_random_sha256());
+        let (url, state, nonce) = client
+            .authorize_url(
+                CoreAuthenticationFlow::AuthorizationCode,
+                CsrfToken::new_random,
+                Nonce::new_random,
+            )
+            .add_scopes(self.scopes.iter().filter(|own| *own != "openid").cloned().map(Scope::new))
+            .set_pkce_challenge(challenge)
+            .url();
+        Ok((
+            url,
+            Attempt {
+                state: state.into_secret(),
+                nonce: nonce.secret().clone(),
+                verifier: verifier.into_secret(),
+            },
+        ))
+    }
+
+    pub async fn finish(&self, callback: String, attempt: Attempt, code: String) -> Result<Person> {
+        let client = self.client(callback).await?;
+        let request = client.exchange_code(AuthorizationCode::new(code)).map_err(failed)?;
+        let request = request.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier));
+        let answer = request.request_async(&send).await.map_err(failed)?;
+        let token = answer.id_token().ok_or_else(|| failed(Error::new("it gave no ID token")))?;
+        let verifier = client.id_token_verifier().set_allowed_algs(ALGORITHMS);
+        let subject =
+            token.claims(&verifier, &Nonce::new(attempt.nonce)).map_err(failed)?.subject().to_string();
+
+        let mut claims = claims_of(&token.to_string()).unwrap_or_default();
+        let is_whole = [&self.name_claim, &self.groups_claim].iter().all(|own| claims.contains_key(*own));
+        if let Some(url) = client.user_info_url().filter(|_| !is_whole) {
+            let mut more: Map<String, Json> = get(url.as_str(), Some(answer.access_token().secret())).await?;
+            if more.get("sub").and_then(Json::as_str) == Some(&subject) {
+                more.append(&mut claims);
+                claims = more;
+            }
+        }
+        if self.name_claim == "email" && claims.get("email_verified") == Some(&Json::Bool(false)) {
+            return Err(Refusal::forbidden("the identity provider has not verified your email address"));
+        }
+        let name = [&self.name_claim, "preferred_username"].iter().find_map(|own| claims.get(*own)?.as_str());
+        Ok(Person {
+            identity: format!("{} {subject}", self.issuer),
+            name: name.unwrap_or(&subject).to_owned(),
+            groups: texts_in(claims.get(&self.groups_claim)),
+        })
+    }
+
+    async fn client(&self, callback: String) -> Result<Client> {
+        let issuer = IssuerUrl::new(self.issuer.clone()).map_err(failed)?;
+        let metadata = CoreProviderMetadata::discover_async(issuer, &send).await.map_err(failed)?;
+        let secret = self.client_secret.clone().map(ClientSecret::new);
+        let client =
+            CoreClient::from_provider_metadata(metadata, ClientId::new(self.client_id.clone()), secret);
+        Ok(client.set_redirect_uri(RedirectUrl::new(callback).map_err(failed)?))
+    }
+}
+
+/// A CI system's description has no place to sign in at, so the library would not take it.
+pub async fn verify(token: &str, issuer: &str, audience: &str) -> Result<()> {
+    let description = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+    let description: Json = get(&description, None).await?;
+    let keys: CoreJsonWebKeySet = get(description["jwks_uri"].as_str().unwrap_or_default(), None).await?;
+    let (audience, issuer) = (ClientId::new(audience.into()), IssuerUrl::new(issuer.into()).map_err(failed)?);
+    let verifier = CoreIdTokenVerifier::new_public_client(audience, issuer, keys)
+        .set_allowed_algs(ALGORITHMS)
+        .set_other_audience_verifier_fn(|_| true);
+    let starts = claims_of(token).and_then(|claims| claims.get("nbf")?.as_i64());
+    if starts.is_some_and(|starts| starts > jiff::Timestamp::now().as_second() + 60) {
+        return Err(Refusal::invalid("it is not valid yet"));
+    }
+    let invalid = |error: &dyn std::error::Error| Refusal::invalid(with_causes(error));
+    let token: CoreIdToken = token.parse().map_err(|_| Refusal::invalid("it is malformed"))?;
+    token.claims(&verifier, |_: Option<&Nonce>| Ok(())).map(drop).map_err(|error| invalid(&error))
+}
+
+/// Nothing is checked.
+pub fn claims_of(token: &str) -> Option<Map<String, Json>> {
+    serde_json::from_slice(&decode_base64(token.split('.').nth(1)?)?).ok()
+}
+
+/// A claim with one value need not be a list.
+pub fn texts_in(claim: Option<&Json>) -> Vec<String> {
+    let items =
+        claim.into_iter().flat_map(|own| own.as_array().map_or(std::slice::from_ref(own), Vec::as_slice));
+    items.filter_map(Json::as_str).map(str::to_owned).collect()
+}
+
+pub fn check_address(text: &str) -> Result<Url> {
+    let is_safe = |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
+    Url::parse(text)
+        .ok()
+        .filter(is_safe)
+        .ok_or_else(|| Refusal::invalid("an identity provider's address starts with https://"))
+}
+
+async fn get<T: DeserializeOwned>(url: &str, token: Option<&str>) -> Result<T> {
+    let mut request = axum::http::Request::get(url).header("accept", "application/json");
+    if let Some(token) = token {
+        request = request.header("authorization", format!("Bearer {token}"));
+    }
+    let answer = send(request.body(Vec::new()).map_err(failed)?).await.map_err(failed)?;
+    let content = serde_json::from_slice(answer.body()).ok().filter(|_| answer.status().is_success());
+    content
+        .ok_or_else(|| failed(Error::new(format!("{url} answered {}, and not as expected", answer.status()))))
+}
+
+async fn send(request: HttpRequest) -> Result<HttpResponse, Error> {
+    let url = check_address(&request.uri().to_string())?;
+    let broken = |error: reqwest::Error| Error::new(with_causes(&error));
+    let client = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
+    let client = if is_loopback(&url) { client.no_proxy() } else { client }.build().map_err(broken)?;
+    let mut response = client.execute(request.try_into().map_err(broken)?).await.map_err(broken)?;
+    let mut answer = HttpResponse::default();
+    (*answer.status_mut(), *answer.headers_mut()) = (response.status(), response.headers().clone());
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        answer.body_mut().extend(chunk);
+        if answer.body().len() > MAX_ANSWER {
+            return Err(Error::new("its answer is larger than 1 MiB"));
+        }
+    }
+    Ok(answer)
+}
+
+fn failed(error: impl std::error::Error) -> Refusal {
+    Refusal::new(
+        axum::http::StatusCode::BAD_GATEWAY,
+        format!("the identity provider failed: {}", with_causes(&error)),
+    )
+}

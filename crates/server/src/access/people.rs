@@ -1,0 +1,192 @@
+//! Users and teams.
+
+use purlin_core::stack::check_name;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Role;
+use super::grants::{self, NewGrant};
+use super::tokens::{self, TokenKind};
+use crate::audit::Actor;
+use crate::database::{Db, json, sql};
+use crate::http::{Page, Paging};
+use crate::refusal::{Refusal, Result, check_text};
+use crate::time::{DAY, Time};
+
+const FIRST_USER: &str = "admin";
+const FIRST_TOKEN_DAYS: i64 = 90;
+/// The team of `--oidc-admin-group`.
+const ADMINISTRATORS: &str = "administrators";
+
+#[derive(Serialize, sqlx::FromRow, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct User {
+    pub name: String,
+    /// As the identity provider gave them at the last sign-in.
+    #[sqlx(json)]
+    pub groups: Vec<String>,
+    pub disabled: bool,
+    pub signed_in: Option<Time>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct UserChange {
+    /// A disabled user's tokens and sessions stop working at once.
+    pub disabled: bool,
+}
+
+#[derive(Serialize, sqlx::FromRow, ToSchema)]
+pub struct Team {
+    pub name: String,
+    #[sqlx(json)]
+    pub groups: Vec<String>,
+    #[sqlx(json)]
+    pub members: Vec<String>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Membership {
+    /// The identity provider's groups whose members belong to the team.
+    pub groups: Vec<String>,
+    /// The names of other users who do.
+    pub members: Vec<String>,
+}
+
+pub async fn user(db: &Db, name: &str) -> Result<Option<User>> {
+    sql("SELECT * FROM users WHERE name = ?").bind(name).one(db).await
+}
+
+pub async fn users(db: &Db, paging: &Paging) -> Result<Page<User>> {
+    paging.by_name(db, sql("SELECT * FROM users WHERE true"), |user: &User| user.name.clone()).await
+}
+
+pub async fn put_user(db: &Db, actor: &Actor, name: &str, change: UserChange) -> Result<User> {
+    check_text("a user's name", name, 200)?;
+    let (transaction, subject) = (db.begin().await?, format!("user:{name}"));
+    if change.disabled && actor.name == subject {
+        return Err(Refusal::conflict("you cannot disable yourself"));
+    }
+    let user = insert_user(&transaction, name, change.disabled).await?;
+    actor
+        .commit(transaction, "user.set", &subject, if change.disabled { "disabled" } else { "enabled" })
+        .await?;
+    Ok(user)
+}
+
+async fn insert_user(db: &Db, name: &str, disabled: bool) -> Result<User> {
+    sql("INSERT INTO users (name, groups, disabled) VALUES (?, '[]', ?)")
+        .then("ON CONFLICT (name) DO UPDATE SET disabled = excluded.disabled RETURNING *")
+        .bind(name)
+        .bind(disabled)
+        .only(db)
+        .await
+}
+
+/// A user keeps their first name, and never gets one that is taken: a provider may let people choose theirs.
+pub async fn sign_in(db: &Db, identity: &str, name: &str, groups: &[String]) -> Result<User> {
+    check_text("the name from the identity provider", name, 200)?;
+    let insert = sql("INSERT INTO users (name, identity, groups) VALUES (?, ?, '[]') ON CONFLICT DO NOTHING");
+    insert.bind(name).bind(identity).run(db).await?;
+    let update = sql("UPDATE users SET groups = ?, signed_in = ? WHERE identity = ? RETURNING *");
+    match update.bind(json(&groups)).bind(Time::now()).bind(identity).one::<User>(db).await? {
+        Some(user) if user.disabled => Err(Refusal::forbidden(format!("the user {} is disabled", user.name))),
+        Some(user) => Ok(user),
+        None => Err(Refusal::conflict(format!("the name {name} belongs to another user"))
+            .hint("an administrator can choose another claim with --oidc-name-claim")),
+    }
+}
+
+pub async fn teams(db: &Db, paging: &Paging) -> Result<Page<Team>> {
+    paging.by_name(db, sql("SELECT * FROM teams WHERE true"), |team: &Team| team.name.clone()).await
+}
+
+pub async fn teams_of(db: &Db, user: &User) -> Result<Vec<String>> {
+    let teams = sql("SELECT * FROM teams ORDER BY name").all::<Team>(db).await?.into_iter();
+    let has = |team: &Team| {
+        team.members.contains(&user.name) || team.groups.iter().any(|own| user.groups.contains(own))
+    };
+    Ok(teams.filter(has).map(|team| team.name).collect())
+}
+
+pub async fn put_team(db: &Db, actor: &Actor, name: &str, membership: Membership) -> Result<Team> {
+    check_name("team", name)?;
+    membership.groups.iter().try_for_each(|group| check_text("a group", group, 500))?;
+    let transaction = db.begin().await?;
+    for member in &membership.members {
+        check_subject(&transaction, &format!("user:{member}")).await?;
+    }
+    let team: Team = sql("INSERT INTO teams VALUES (?, ?, ?) ON CONFLICT (name)")
+        .then("DO UPDATE SET groups = excluded.groups, members = excluded.members RETURNING *")
+        .bind(name)
+        .bind(json(&membership.groups))
+        .bind(json(&membership.members))
+        .only(&transaction)
+        .await?;
+    let detail = format!("groups: {}; members: {}", team.groups.join(", "), team.members.join(", "));
+    actor.commit(transaction, "team.set", &format!("team:{name}"), &detail).await?;
+    Ok(team)
+}
+
+/// Its grants and tokens go with it, or a later team of that name would have them.
+pub async fn remove_team(db: &Db, actor: &Actor, name: &str) -> Result<()> {
+    let (transaction, subject) = (db.begin().await?, format!("team:{name}"));
+    if !sql("DELETE FROM teams WHERE name = ? RETURNING name").bind(name).finds(&transaction).await? {
+        return Err(Refusal::missing(format!("team {name}")));
+    }
+    sql("DELETE FROM grants WHERE subject = ?").bind(&subject).run(&transaction).await?;
+    sql("DELETE FROM tokens WHERE subject = ?").bind(&subject).run(&transaction).await?;
+    actor.commit(transaction, "team.removed", &subject, "").await
+}
+
+pub async fn check_subject(db: &Db, subject: &str) -> Result<()> {
+    let (query, name) = match subject.split_once(':') {
+        Some(("user", name)) => ("SELECT 1 FROM users WHERE name = ?", name),
+        Some(("team", name)) => ("SELECT 1 FROM teams WHERE name = ?", name),
+        _ => {
+            return Err(Refusal::invalid(format!("`{subject}` is not a subject"))
+                .hint("write user:NAME or team:NAME"));
+        }
+    };
+    if sql(query).bind(name).finds(db).await? {
+        return Ok(());
+    }
+    Err(Refusal::invalid(format!("there is no {subject}"))
+        .hint("a user exists once they have signed in, or were added"))
+}
+
+/// Returns a token for the first administrator: once, and again only `anew`.
+pub async fn first_administrator(db: &Db, anew: bool) -> Result<Option<String>> {
+    let transaction = db.begin().await?;
+    let mark = sql(
+        "INSERT INTO installation VALUES ('first administrator', ?) ON CONFLICT DO NOTHING RETURNING name",
+    );
+    if !mark.bind(FIRST_USER).finds(&transaction).await? && !anew {
+        return Ok(None);
+    }
+    let subject = format!("user:{FIRST_USER}");
+    insert_user(&transaction, FIRST_USER, false).await?;
+    grants::insert(&transaction, &administrator(&subject)).await?;
+    let seconds = FIRST_TOKEN_DAYS * DAY;
+    let issued = tokens::issue(&transaction, TokenKind::Personal, &subject, "first", seconds, None).await?;
+    Actor::system().commit(transaction, "token.created", &subject, "printed by purlin serve").await?;
+    Ok(Some(issued.secret))
+}
+
+pub async fn admit_administrators(db: &Db, group: &str) -> Result<()> {
+    let known = sql("SELECT * FROM teams WHERE name = ?").bind(ADMINISTRATORS).one::<Team>(db).await?;
+    if known.as_ref().is_some_and(|team| team.groups == [group]) {
+        return Ok(());
+    }
+    let membership = Membership {
+        groups: vec![group.into()],
+        members: known.map(|team| team.members).unwrap_or_default(),
+    };
+    put_team(db, &Actor::system(), ADMINISTRATORS, membership).await?;
+    grants::add(db, &Actor::system(), administrator(&format!("team:{ADMINISTRATORS}"))).await.map(drop)
+}
+
+fn administrator(subject: &str) -> NewGrant {
+    NewGrant { subject: subject.into(), role: Role::Administer, scope: "*".into() }
+}

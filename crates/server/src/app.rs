@@ -1,0 +1,79 @@
+//! What every request and every background task has at hand.
+
+use std::sync::Arc;
+
+use purlin_state::Backend;
+use purlin_store::{Remote, Store};
+use tokio_util::sync::CancellationToken;
+
+use crate::database::Db;
+use crate::http::{Metrics, Throttle};
+use crate::keys::MasterKey;
+use crate::refusal::{Refusal, Result};
+use crate::settings::{Log, Settings};
+use crate::stacks::survey::Survey;
+
+pub struct App {
+    pub db: Arc<Db>,
+    pub backend: Backend,
+    pub master: MasterKey,
+    pub settings: Settings,
+    /// Under `purlin console`, where others write the backend and nobody signs in.
+    pub survey: Option<Survey>,
+    pub metrics: Metrics,
+    pub throttle: Throttle,
+    pub log: Log,
+    pub stopping: CancellationToken,
+}
+
+impl App {
+    pub fn new(db: Arc<Db>, backend: Backend, master: MasterKey, settings: Settings, log: Log) -> Self {
+        let (metrics, throttle) = (Metrics::default(), Throttle::new(settings.rate));
+        Self {
+            db,
+            backend,
+            master,
+            settings,
+            survey: None,
+            metrics,
+            throttle,
+            log,
+            stopping: CancellationToken::new(),
+        }
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.survey.is_some()
+    }
+
+    /// The backend's functions block.
+    pub async fn with_backend<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Backend) -> purlin_core::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let backend = self.backend.clone();
+        blocking(move || Ok(work(&backend)?)).await
+    }
+
+    pub async fn with_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Remote) -> purlin_core::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.with_backend(|backend| match backend.store() {
+            Store::Remote(remote) => work(remote),
+            Store::Folder(_) => Err(purlin_core::Error::new("a folder cannot be served")),
+        })
+        .await
+    }
+
+    /// For work that nobody waits for.
+    pub fn report(&self, what: &str, result: Result<()>) {
+        if let Err(refusal) = result {
+            (self.log)(&format!("{what} failed: {}", refusal.message));
+        }
+    }
+}
+
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Refusal::fault)?
+}

@@ -1,0 +1,101 @@
+//! The deployments that the server queues by itself.
+
+use super::submission::Order;
+use super::{Cause, Operation};
+use crate::access::{Kind, Object};
+use crate::audit::Actor;
+use crate::database::{Db, sql};
+use crate::refusal::Result;
+use crate::stacks::rules;
+use crate::time::Time;
+
+/// Queues the stacks that read `need`, which is `changed` or one of its tags.
+pub async fn redeploy(
+    transaction: &Db,
+    actor: &Actor,
+    cause: Cause,
+    changed: &Object,
+    need: &str,
+    reason: &str,
+) -> Result<()> {
+    let (author, mut lineage) = origin(transaction, actor).await?;
+    lineage.extend(
+        (changed.kind == Kind::Stack && !lineage.contains(&changed.label())).then(|| changed.label()),
+    );
+    let readers =
+        sql("SELECT stack FROM links WHERE kind = 'reads' AND object = ? ORDER BY stack").bind(need);
+    for stack in readers.texts(transaction).await?.iter().filter(|stack| !lineage.contains(stack)) {
+        let order = Order::caused(Operation::Update, cause, reason, &author, lineage.clone());
+        let stack = Object::labelled(Kind::Stack, stack)?;
+        if is_wanted(transaction, &stack).await? {
+            queue(transaction, &order, &stack).await?;
+        }
+    }
+    Ok(())
+}
+
+/// For an environment that changed while the stack's first deployment with it ran.
+pub async fn catch_up(transaction: &Db, actor: &Actor, stack: &Object, environment: &Object) -> Result<()> {
+    if actor.deployment.is_none() || !rules::of(transaction, stack).await?.schedule.redeploy {
+        return Ok(());
+    }
+    let (author, lineage) = origin(transaction, actor).await?;
+    let reason = format!("The environment {} changed during the last deployment", environment.label());
+    queue(
+        transaction,
+        &Order::caused(Operation::Update, Cause::Environment, &reason, &author, lineage),
+        stack,
+    )
+    .await
+}
+
+/// Who has set off a change, and the stacks that it has come through.
+async fn origin(db: &Db, actor: &Actor) -> Result<(String, Vec<String>)> {
+    let Some(id) = actor.deployment else { return Ok((actor.name.clone(), Vec::new())) };
+    let deployment = super::get(db, id).await?;
+    Ok((deployment.author, deployment.lineage.into_iter().chain([deployment.stack]).collect()))
+}
+
+/// The server must have its program, or be about to.
+async fn is_wanted(db: &Db, stack: &Object) -> Result<bool> {
+    let rules = rules::of(db, stack).await?;
+    let running =
+        sql("SELECT 1 FROM deployments WHERE stack = ? AND status = 'applying'").bind(stack.label());
+    Ok(rules.schedule.redeploy && (rules.standing_deployment().is_some() || running.finds(db).await?))
+}
+
+/// Drift checks that are due, and stacks whose time is up. Of several servers, one gets each.
+pub async fn queue_due(db: &Db) -> Result<()> {
+    let now = Time::now();
+    if !sql("SELECT 1 FROM stack_rules WHERE next_drift <= ? OR expires <= ?")
+        .bind(now)
+        .bind(now)
+        .finds(db)
+        .await?
+    {
+        return Ok(());
+    }
+    let drift =
+        sql("UPDATE stack_rules SET next_drift = ? + drift_seconds * 1000 WHERE next_drift <= ?").bind(now);
+    let expiry = sql(
+        "UPDATE stack_rules SET expires = NULL, drift_seconds = NULL, next_drift = NULL WHERE expires <= ?",
+    );
+    for (due, operation, cause, message) in [
+        (expiry, Operation::Destroy, Cause::Expiry, "The stack's time to live has ended"),
+        (drift, Operation::Drift, Cause::Schedule, "Scheduled drift check"),
+    ] {
+        let (transaction, order) =
+            (db.begin().await?, Order::caused(operation, cause, message, &Actor::system().name, Vec::new()));
+        for stack in due.bind(now).then("RETURNING stack").texts(&transaction).await? {
+            queue(&transaction, &order, &Object::labelled(Kind::Stack, &stack)?).await?;
+        }
+        transaction.commit().await?;
+    }
+    Ok(())
+}
+
+async fn queue(transaction: &Db, order: &Order, stack: &Object) -> Result<()> {
+    let Some(deployment) = order.queue(transaction, stack).await? else { return Ok(()) };
+    let detail = format!("deployment {}: {}", deployment.id, order.message);
+    Actor::system().did(transaction, "deployment.queued", &stack.to_string(), &detail).await
+}

@@ -1,0 +1,252 @@
+//! A deployment's way through its statuses, as its worker reports it. Each move is made under `rules::hold`.
+
+use purlin_plans::PlanFile;
+use serde_json::json;
+
+use super::review::hold;
+use super::{Cause, Deployment, Operation, Status};
+use crate::access::Object;
+use crate::audit::Actor;
+use crate::database::{self, Db, sql};
+use crate::events::{Event, EventKind};
+use crate::queue::Task;
+use crate::refusal::Result;
+use crate::stacks::{index, rules};
+use crate::time::Time;
+
+/// From this many cancels on, a deployment gets no more time to record what it did.
+pub const KILLING_CANCELS: i64 = 3;
+
+/// How a phase has ended.
+pub enum Outcome {
+    /// A refresh has no plan.
+    Planned(Option<Box<PlanFile>>),
+    Checked {
+        has_drifted: bool,
+    },
+    Applied,
+    Failed(String),
+}
+
+/// The stack's next deployment, now running. `None` if it has none, or one is running.
+pub async fn claim(db: &Db, stack: &Object, worker: &str) -> Result<Option<Deployment>> {
+    let transaction = db.begin().await?;
+    let rules = rules::hold(&transaction, stack).await?;
+    // An approved plan goes stale with any other change, so it comes first.
+    let open = sql("SELECT * FROM deployments WHERE stack = ? AND status IN ('planning', 'applying', 'approved', 'queued')")
+        .then("ORDER BY CASE status WHEN 'queued' THEN 2 WHEN 'approved' THEN 1 ELSE 0 END, id LIMIT 1");
+    let open = open.bind(stack.label()).one::<Deployment>(&transaction).await?;
+    let Some(next) = open.filter(|next| !next.status.is_running()) else { return Ok(None) };
+    if next.status == Status::Queued && next.source.is_none() {
+        match rules.standing_deployment() {
+            Some(standing) => {
+                inherit(&transaction, &next, &super::get(&transaction, standing).await?).await?
+            }
+            None if next.operation == Operation::Update => {
+                let reason = "the stack's last update was not a deployment that succeeded, so its program is not known";
+                end(&transaction, &next, Status::Skipped, Some(reason.into())).await?;
+                return transaction.commit().await.map(|()| None);
+            }
+            None => {}
+        }
+    }
+    let update = sql("UPDATE deployments SET worker = ?, started = coalesce(started, ?) WHERE id = ?");
+    update.bind(worker).bind(Time::now()).bind(next.id).run(&transaction).await?;
+    let claimed = start(
+        &transaction,
+        &next,
+        if next.status == Status::Queued { Status::Planning } else { Status::Applying },
+    )
+    .await?;
+    transaction.commit().await.map(|()| Some(claimed))
+}
+
+async fn inherit(db: &Db, heir: &Deployment, standing: &Deployment) -> Result<()> {
+    sql("UPDATE deployments SET source = ?, facts = ?, sponsor = coalesce(sponsor, ?) WHERE id = ?")
+        .bind(database::json(&standing.source))
+        .bind(database::json(&standing.facts))
+        .bind(standing.sponsor.clone())
+        .bind(heir.id)
+        .run(db)
+        .await
+}
+
+async fn start(transaction: &Db, deployment: &Deployment, phase: Status) -> Result<Deployment> {
+    let is_new_program = deployment.operation == Operation::Update && deployment.cause == Cause::Request;
+    if phase == Status::Applying && (is_new_program || deployment.operation == Operation::Destroy) {
+        rules::note_departure(transaction, &deployment.object()?, 1).await?;
+    }
+    let update = sql("UPDATE deployments SET status = ?, heartbeat = ? WHERE id = ? RETURNING *");
+    update.bind(phase).bind(Time::now()).bind(deployment.id).only(transaction).await
+}
+
+/// So that the plan is applied to the commit that it was made from.
+pub async fn pin(db: &Db, deployment: &Deployment) -> Result<()> {
+    let update = sql("UPDATE deployments SET source = ?, facts = ? WHERE id = ? AND status = 'planning'");
+    update
+        .bind(database::json(&deployment.source))
+        .bind(database::json(&deployment.facts))
+        .bind(deployment.id)
+        .run(db)
+        .await
+}
+
+/// Returns how often it has been asked to stop. `None` if it is no longer this worker's.
+pub async fn beat(db: &Db, deployment: &Deployment) -> Result<Option<i64>> {
+    let update = sql("UPDATE deployments SET heartbeat = ? WHERE id = ? AND status = ? RETURNING cancels");
+    let cancels =
+        update.bind(Time::now()).bind(deployment.id).bind(deployment.status).one::<(i64,)>(db).await?;
+    Ok(cancels.map(|(cancels,)| cancels))
+}
+
+/// A run whose worker has died keeps its stack and its token until it has recorded its running steps.
+pub async fn note_life(db: &Db, deployment: &Deployment) -> Result<()> {
+    if deployment.cancels < KILLING_CANCELS && deployment.heartbeat < Some(Time::now().plus(-1)) {
+        beat(db, deployment).await?;
+    }
+    Ok(())
+}
+
+/// Returns the deployment if its worker is to apply it straight away.
+pub async fn conclude(db: &Db, deployment: &Deployment, outcome: &Outcome) -> Result<Option<Deployment>> {
+    let (transaction, now) = hold(db, deployment).await?;
+    if now.status != deployment.status {
+        return Ok(None);
+    }
+    let (stack, mut applying) = (now.object()?, None);
+    match outcome {
+        Outcome::Applied => {
+            if now.operation == Operation::Update {
+                rules::note_deployed(&transaction, &stack, now.id).await?;
+            }
+            supersede(&transaction, &now).await?;
+            end(&transaction, &now, Status::Succeeded, None).await?;
+        }
+        _ if now.cancels > 0 => end(&transaction, &now, Status::Cancelled, None).await?,
+        Outcome::Failed(reason) => end(&transaction, &now, Status::Failed, Some(reason.clone())).await?,
+        Outcome::Checked { has_drifted } => {
+            let was_known =
+                crate::stacks::get(&transaction, &stack).await.is_ok_and(|own| own.drifted == Some(true));
+            index::note_drift(&transaction, &stack, Some(*has_drifted)).await?;
+            if *has_drifted && !was_known {
+                event(&now, EventKind::DriftDetected, format!("{} has drifted", now.stack))?
+                    .emit(&transaction)
+                    .await?;
+            }
+            end(&transaction, &now, Status::Succeeded, has_drifted.then(|| "the stack has drifted".into()))
+                .await?;
+        }
+        Outcome::Planned(plan) => applying = planned(&transaction, &now, plan.as_deref()).await?,
+    }
+    transaction.commit().await.map(|()| applying)
+}
+
+async fn planned(
+    transaction: &Db,
+    deployment: &Deployment,
+    plan: Option<&PlanFile>,
+) -> Result<Option<Deployment>> {
+    let mut changes_nothing = false;
+    if let Some((file, own)) = plan.and_then(|file| Some((file, file.plan.stacks.first()?))) {
+        let counts = own.counts();
+        changes_nothing = own.outputs.is_empty() && !counts.keys().any(|op| op.is_change());
+        let counts =
+            std::collections::BTreeMap::from_iter(counts.iter().map(|(op, count)| (op.name(), *count)));
+        sql("INSERT INTO plans VALUES (?, ?)")
+            .bind(deployment.id)
+            .bind(file.payload.clone())
+            .run(transaction)
+            .await?;
+        let update = sql("UPDATE deployments SET plan_digest = ?, changes = ? WHERE id = ?");
+        update.bind(file.digest()).bind(database::json(&counts)).bind(deployment.id).run(transaction).await?;
+    }
+    if !deployment.operation.writes() {
+        end(transaction, deployment, Status::Succeeded, None).await?;
+    } else if !rules::of(transaction, &deployment.object()?).await?.protection.require_approval {
+        return start(transaction, deployment, Status::Applying).await.map(Some);
+    } else if changes_nothing && deployment.cause != Cause::Request {
+        end(transaction, deployment, Status::Skipped, Some("there is nothing to change".into())).await?;
+    } else {
+        let waiting = leave(transaction, deployment, Status::AwaitingApproval, None).await?;
+        let summary = format!("The {} of {} awaits approval", waiting.operation, waiting.stack);
+        event(&waiting, EventKind::ApprovalRequested, summary)?.emit(transaction).await?;
+    }
+    Ok(None)
+}
+
+/// Their plans start from a version that has passed, so nobody should be asked to approve them.
+async fn supersede(transaction: &Db, by: &Deployment) -> Result<()> {
+    let waiting =
+        sql("SELECT * FROM deployments WHERE stack = ? AND status = 'awaitingApproval'").bind(&by.stack);
+    for deployment in waiting.all::<Deployment>(transaction).await? {
+        end(
+            transaction,
+            &deployment,
+            Status::Superseded,
+            Some(format!("deployment {} changed the stack", by.id)),
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+pub async fn end(
+    transaction: &Db,
+    deployment: &Deployment,
+    status: Status,
+    reason: Option<String>,
+) -> Result<()> {
+    let ended = leave(transaction, deployment, status, reason).await?;
+    let summary = format!("Deployment {} of {}: {} {status}", ended.id, ended.stack, ended.operation);
+    Actor::system().did(transaction, "deployment.ended", &ended.object()?.to_string(), &summary).await?;
+    event(&ended, EventKind::DeploymentEnded, summary)?.emit(transaction).await
+}
+
+/// Takes back its token, and lets the stack's next deployment start.
+async fn leave(
+    transaction: &Db,
+    deployment: &Deployment,
+    status: Status,
+    reason: Option<String>,
+) -> Result<Deployment> {
+    sql("DELETE FROM tokens WHERE subject = ?")
+        .bind(format!("deployment:{}", deployment.id))
+        .run(transaction)
+        .await?;
+    let waiting = sql("SELECT 1 FROM deployments WHERE stack = ? AND status IN ('queued', 'approved')");
+    if waiting.bind(&deployment.stack).finds(transaction).await? {
+        Task::Advance { stack: deployment.stack.clone() }.push(transaction, 0).await?;
+    }
+    let update = sql("UPDATE deployments SET status = ?, reason = ?, ended = ? WHERE id = ? RETURNING *");
+    update
+        .bind(status)
+        .bind(reason)
+        .bind(status.has_ended().then(Time::now))
+        .bind(deployment.id)
+        .only(transaction)
+        .await
+}
+
+fn event(deployment: &Deployment, kind: EventKind, summary: String) -> Result<Event> {
+    Ok(Event::new(kind, &deployment.author, &deployment.object()?, summary, json!(deployment))
+        .at(deployment.path()))
+}
+
+/// A deployment may have changed anything by the time its worker went silent, so it is never run again.
+pub async fn interrupt_silent(db: &Db, silent_since: Time) -> Result<()> {
+    let silent = sql("SELECT * FROM deployments WHERE status IN ('planning', 'applying') AND heartbeat < ?");
+    for deployment in silent.bind(silent_since).all::<Deployment>(db).await? {
+        let (transaction, now) = hold(db, &deployment).await?;
+        if now.status.is_running() && now.heartbeat < Some(silent_since) {
+            let reason = match now.status {
+                Status::Planning => "its worker went silent while it was planned, and nothing was changed",
+                _ => {
+                    "its worker went silent while it was applied; the stack has what was done, and the next deployment goes on from there"
+                }
+            };
+            end(&transaction, &now, Status::Interrupted, Some(reason.into())).await?;
+            transaction.commit().await?;
+        }
+    }
+    Ok(())
+}

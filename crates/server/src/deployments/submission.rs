@@ -1,0 +1,196 @@
+//! A client's request for a deployment.
+
+use std::collections::BTreeMap;
+
+use purlin_config::yaml::Document;
+use serde::Deserialize;
+use serde_json::Value as Json;
+use utoipa::ToSchema;
+
+use super::source::Source;
+use super::{Cause, Deployment, Operation, uploads};
+use crate::access::{Object, Principal};
+use crate::app::App;
+use crate::database::{Db, json, sql};
+use crate::queue::Task;
+use crate::refusal::{Refusal, Result, check_text};
+use crate::stacks;
+use crate::time::Time;
+
+const MAX_MESSAGE: usize = 4000;
+const MAX_FACTS: usize = 64 << 10;
+/// A client says where its change comes from. Who runs and approves it is the server's to say.
+const STATED_FACTS: [&str; 3] = ["git.", "vcs.", "ci."];
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Submission {
+    /// Default: `update`.
+    pub operation: Option<Operation>,
+    /// An update or a preview needs this or `program`.
+    pub source: Option<Source>,
+    /// A whole `Pulumi.yaml`, as text or as JSON. Artifacts' files come from `source.upload`, if that is given.
+    pub program: Option<Json>,
+    /// The stack's settings file, as text or as JSON. Only with `program`.
+    pub settings: Option<Json>,
+    /// Artifact manifests, each as text or as JSON. Only with `program`.
+    pub manifests: Vec<Json>,
+    pub message: String,
+    /// For the history: Pulumi's `git.*`, `vcs.*` and `ci.*` keys. Others are dropped.
+    pub facts: BTreeMap<String, String>,
+    /// A second submission with the same id returns the first's deployment.
+    pub request_id: Option<String>,
+}
+
+/// A deployment that is about to be queued.
+pub struct Order {
+    pub operation: Operation,
+    pub cause: Cause,
+    pub message: String,
+    pub author: String,
+    pub lineage: Vec<String>,
+    pub source: Option<Source>,
+    pub facts: BTreeMap<String, String>,
+    pub request_id: Option<String>,
+}
+
+pub async fn submit(
+    app: &App,
+    principal: &Principal,
+    stack: &Object,
+    mut submission: Submission,
+) -> Result<Deployment> {
+    if principal.job.is_some() {
+        return Err(Refusal::forbidden("a deployment cannot submit another"));
+    }
+    stacks::get(&app.db, stack).await?;
+    submission.facts.retain(|key, _| STATED_FACTS.iter().any(|start| key.starts_with(start)));
+    if submission.message.len() > MAX_MESSAGE
+        || serde_json::json!(submission.facts).to_string().len() > MAX_FACTS
+    {
+        return Err(Refusal::invalid(format!(
+            "a message has at most {MAX_MESSAGE} bytes, and the facts {MAX_FACTS}"
+        )));
+    }
+    submission.request_id.iter().try_for_each(|id| check_text("a request's id", id, 200))?;
+    let (operation, source) = (
+        submission.operation.unwrap_or(Operation::Update),
+        source_of(app, principal, stack, &submission).await?,
+    );
+    if source.is_none() && matches!(operation, Operation::Update | Operation::Preview) {
+        return Err(Refusal::invalid(format!("this {operation} needs a `source` or a `program`")));
+    }
+    let (Submission { message, facts, request_id, .. }, author) = (submission, principal.actor.name.clone());
+    let order = Order {
+        operation,
+        cause: Cause::Request,
+        message,
+        author,
+        lineage: Vec::new(),
+        source,
+        facts,
+        request_id,
+    };
+    let transaction = app.db.begin().await?;
+    let Some(deployment) = order.queue(&transaction, stack).await? else {
+        let first = sql("SELECT * FROM deployments WHERE stack = ? AND author = ? AND request_id = ?");
+        return first.bind(stack.label()).bind(order.author).bind(order.request_id).only(&transaction).await;
+    };
+    let detail = format!("deployment {}: {operation}", deployment.id);
+    principal.actor.commit(transaction, "deployment.submitted", &stack.to_string(), &detail).await?;
+    Ok(deployment)
+}
+
+async fn source_of(
+    app: &App,
+    principal: &Principal,
+    stack: &Object,
+    submission: &Submission,
+) -> Result<Option<Source>> {
+    let Submission { source, program, settings, manifests, .. } = submission;
+    source.iter().try_for_each(|source| source.check(&app.settings.git_urls))?;
+    let upload = source.as_ref().and_then(|source| source.upload.as_deref());
+    let Some(program) = program else {
+        if settings.is_some() || !manifests.is_empty() {
+            return Err(
+                Refusal::invalid("`settings` and `manifests` go with `program`").hint("a source has its own")
+            );
+        }
+        if let Some(id) = upload {
+            uploads::read(app, stack, id).await?;
+        }
+        return Ok(source.clone());
+    };
+    let mut source = source.clone().unwrap_or_default();
+    if source.git.is_some() || !source.folder.is_empty() {
+        return Err(Refusal::invalid("beside a `program`, a source can only be an upload, with no folder"));
+    }
+    let text = |own: &Json| own.as_str().map_or_else(|| format!("{own:#}\n"), str::to_owned);
+    check_program(stack, text(program))?;
+    let mut files = vec![("Pulumi.yaml".to_owned(), text(program))];
+    files.extend(settings.iter().map(|own| (format!("Pulumi.{}.yaml", stack.name), text(own))));
+    for (number, manifest) in (1..).zip(manifests) {
+        source.manifests.push(format!("manifest-{number}.yaml"));
+        files.push((format!("manifest-{number}.yaml"), text(manifest)));
+    }
+    source.upload = Some(uploads::compose(app, &principal.actor, stack, upload, files).await?);
+    Ok(Some(source))
+}
+
+fn check_program(stack: &Object, text: String) -> Result<()> {
+    let document = Document::parse("the program".into(), text).map_err(Refusal::of_input)?;
+    if document.root.get("name").and_then(|name| name.text()) != Some(&stack.project) {
+        return Err(Refusal::invalid(format!(
+            "the program's `name` must be the stack's project, {}",
+            stack.project
+        )));
+    }
+    Ok(())
+}
+
+impl Order {
+    /// The server's own. It gets its source when it starts, since another deployment may come first.
+    pub fn caused(
+        operation: Operation,
+        cause: Cause,
+        message: &str,
+        author: &str,
+        lineage: Vec<String>,
+    ) -> Self {
+        let (message, author) = (message.into(), author.into());
+        Self {
+            operation,
+            cause,
+            message,
+            author,
+            lineage,
+            source: None,
+            facts: BTreeMap::new(),
+            request_id: None,
+        }
+    }
+
+    /// `None` if its like is there already.
+    pub async fn queue(&self, transaction: &Db, stack: &Object) -> Result<Option<Deployment>> {
+        let deployment: Option<Deployment> = sql("INSERT INTO deployments")
+            .then("(stack, operation, status, cause, message, author, sponsor, source, facts, lineage, request_id, created)")
+            .then("VALUES (?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING *")
+            .bind(stack.label())
+            .bind(self.operation)
+            .bind(self.cause)
+            .bind(&self.message)
+            .bind(&self.author)
+            .bind((self.cause == Cause::Request).then(|| self.author.clone()))
+            .bind(json(&self.source))
+            .bind(json(&self.facts))
+            .bind(json(&self.lineage))
+            .bind(self.request_id.clone())
+            .bind(Time::now())
+            .one(transaction)
+            .await?;
+        if deployment.is_some() {
+            Task::Advance { stack: stack.label() }.push(transaction, 0).await?;
+        }
+        Ok(deployment)
+    }
+}

@@ -1,0 +1,83 @@
+//! Projects that clients have sent. They are kept encrypted, since a folder may have anything in it.
+
+use std::path::Path;
+
+use purlin_store::Condition;
+use walkdir::WalkDir;
+
+use crate::access::Object;
+use crate::app::{App, blocking};
+use crate::audit::Actor;
+use crate::keys::digest;
+use crate::refusal::{Refusal, Result};
+
+const MAX_UNPACKED: u64 = 2 << 30;
+
+/// `root` is empty. Nothing is written outside it, and no link leads out of it.
+pub fn unpack(archive: &[u8], root: &Path) -> Result<()> {
+    purlin_fetch::unpack_at_most(&mut &*archive, &fs_err::canonicalize(root)?, MAX_UNPACKED)
+        .map_err(Refusal::of_input)
+}
+
+/// Returns its id. It is unpacked once, so that a bad archive is refused while its sender is there.
+pub async fn accept(app: &App, actor: &Actor, stack: &Object, archive: Vec<u8>) -> Result<String> {
+    let archive = blocking(move || unpack(&archive, tempfile::tempdir()?.path()).map(|()| archive)).await?;
+    keep(app, actor, stack, &archive).await
+}
+
+/// A new upload of these files, on top of an earlier one's.
+pub async fn compose(
+    app: &App,
+    actor: &Actor,
+    stack: &Object,
+    base: Option<&str>,
+    files: Vec<(String, String)>,
+) -> Result<String> {
+    let base = match base {
+        Some(id) => Some(read(app, stack, id).await?),
+        None => None,
+    };
+    let archive = blocking(move || {
+        let folder = tempfile::tempdir()?;
+        base.map(|archive| unpack(&archive, folder.path())).transpose()?;
+        for (name, text) in files {
+            let written = fs_err::write(folder.path().join(&name), text);
+            written
+                .map_err(|_| Refusal::invalid(format!("the upload has something in the place of {name}")))?;
+        }
+        let entries = WalkDir::new(folder.path())
+            .min_depth(1)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_map(|own| own.ok());
+        let paths =
+            entries.filter_map(|entry| Some(entry.path().strip_prefix(folder.path()).ok()?.to_owned()));
+        Ok(purlin_fetch::pack(folder.path(), paths)?)
+    });
+    keep(app, actor, stack, &archive.await?).await
+}
+
+async fn keep(app: &App, actor: &Actor, stack: &Object, archive: &[u8]) -> Result<String> {
+    let id = digest(archive);
+    let key = key(stack, &id)?;
+    let sealed = app.master.seal(&key, archive)?;
+    app.with_files(move |files| files.put(&key, &sealed, Condition::Always)).await?;
+    actor.did(&app.db, "upload.created", &stack.to_string(), &id).await?;
+    Ok(id)
+}
+
+pub async fn read(app: &App, stack: &Object, id: &str) -> Result<Vec<u8>> {
+    let key = key(stack, id)?;
+    let own = key.clone();
+    let blob = app.with_files(move |files| files.get(&own)).await?.ok_or_else(|| unknown(stack))?;
+    app.master.open(&key, &blob.bytes).ok_or_else(|| Refusal::fault(format!("{key} is damaged")))
+}
+
+fn key(stack: &Object, id: &str) -> Result<String> {
+    let is_digest = id.len() == 64 && id.chars().all(|c| c.is_ascii_hexdigit());
+    is_digest.then(|| format!(".purlin/uploads/{}/{id}", stack.label())).ok_or_else(|| unknown(stack))
+}
+
+fn unknown(stack: &Object) -> Refusal {
+    Refusal::invalid(format!("the stack {} has no such upload", stack.label()))
+}

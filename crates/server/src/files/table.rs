@@ -1,0 +1,68 @@
+//! The database as the store, where no other is given.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use purlin_store::{Blob, Condition, Listing, Reply, Service, Setback, Version};
+
+use crate::database::{Db, json, sql};
+use crate::keys::random_text;
+use crate::refusal::Refusal;
+use crate::time::Time;
+
+pub struct FileTable(pub Arc<Db>);
+
+#[async_trait]
+impl Service for FileTable {
+    async fn get(&self, key: &str) -> Reply<Option<Blob>> {
+        let query = sql("SELECT version, modified, content FROM files WHERE key = ?").bind(key);
+        Ok(query.one::<(String, Time, Vec<u8>)>(&self.0).await?.map(|(version, modified, bytes)| Blob {
+            bytes,
+            modified: modified.timestamp(),
+            version: Version::tagged(version),
+        }))
+    }
+
+    async fn list(&self, folder: &str) -> Reply<Listing> {
+        let keys = sql("SELECT key FROM files WHERE folder = ?").bind(folder).texts(&self.0).await?;
+        // `0` is the byte after the slash.
+        let below = sql("SELECT DISTINCT folder FROM files WHERE folder > ? AND folder < ?");
+        let below = below.bind(format!("{folder}/")).bind(format!("{folder}0")).texts(&self.0).await?;
+        let name = |key: &String| Some(key.get(folder.len() + 1..)?.split('/').next()?.to_owned());
+        Ok(Listing {
+            files: keys.iter().filter_map(name).collect(),
+            folders: BTreeSet::from_iter(below.iter().filter_map(name)).into_iter().collect(),
+            is_partial: false,
+        })
+    }
+
+    async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>> {
+        let version = random_text()?;
+        let start =
+            |text: &str| sql(text).bind(&version).bind(Time::now()).bind(Vec::from(content)).bind(key);
+        let insert = "INSERT INTO files (version, modified, content, key, folder) VALUES (?, ?, ?, ?, ?) ON CONFLICT (key)";
+        let folder = key.rsplit_once('/').unwrap_or_default().0;
+        let query = match condition {
+            Condition::Absent => start(insert).bind(folder).then("DO NOTHING"),
+            Condition::Always => start(insert)
+                .bind(folder)
+                .then("DO UPDATE SET version = excluded.version, modified = excluded.modified, content = excluded.content"),
+            Condition::Unchanged(old) => {
+                start("UPDATE files SET version = ?, modified = ?, content = ? WHERE key = ? AND version = ?").bind(old.tag())
+            }
+        };
+        Ok(query.then("RETURNING version").finds(&self.0).await?.then(|| Version::tagged(version)))
+    }
+
+    async fn delete(&self, keys: &[String]) -> Reply<()> {
+        Ok(sql("DELETE FROM files WHERE key IN {each ?}").bind(json(&keys)).run(&self.0).await?)
+    }
+}
+
+impl From<Refusal> for Setback {
+    fn from(refusal: Refusal) -> Self {
+        Self::Passing(refusal.message)
+    }
+}

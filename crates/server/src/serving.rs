@@ -1,0 +1,223 @@
+//! Starting and stopping: `purlin serve`, `purlin worker` and `purlin console`.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum_server::Handle;
+use axum_server::tls_rustls::RustlsConfig;
+use purlin_state::{Backend, Compression};
+use purlin_store::{Remote, Store};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::access::{oidc, people};
+use crate::app::{App, blocking};
+use crate::database::Db;
+use crate::files::{FileTable, META};
+use crate::keys::MasterKey;
+use crate::refusal::{Refusal, Result};
+use crate::settings::{Log, Serve, Settings, Work};
+use crate::stacks::survey::{self, Survey};
+use crate::{http, upkeep, worker};
+
+const DATABASE: &str = "purlin.db";
+/// Clients have patience of their own, so a store that is away is soon reported to them.
+const STORE_PATIENCE: Duration = Duration::from_secs(2);
+const LAST_REQUESTS: Duration = Duration::from_secs(30);
+/// Values nest deeply, and are walked recursively.
+const STACK_SIZE: usize = 16 << 20;
+
+/// `announce` takes what the operator must read: the address, and the first token.
+pub fn serve(options: Serve, announce: Log, log: Log) -> purlin_core::Result<()> {
+    run(log.clone(), async move |stopping| {
+        let Serve { data, listen, database, store, key, tls, new_admin_token, mut settings, worker } =
+            options;
+        settings.oidc.iter().try_for_each(|own| oidc::check_address(&own.issuer).map(drop))?;
+        let (listener, tls) = (bind(listen)?, load_tls(tls).await?);
+        let own_url = url_of(listener.local_addr()?, tls.is_some());
+        if settings.url.is_empty() {
+            settings.url.clone_from(&own_url);
+        }
+        make_private(&data)?;
+        let db = Arc::new(match &database {
+            Some(url) => Db::postgres(url).await?,
+            None => Db::sqlite(&data.join(DATABASE)).await?,
+        });
+        db.migrate().await?;
+        let master = MasterKey::load(&db, key, &data).await?;
+        let backend = open_backend(&db, store, &settings, &data).await?;
+        if let Some(group) = settings.oidc.as_ref().and_then(|own| own.admin_group.as_ref()) {
+            people::admit_administrators(&db, group).await?;
+        }
+        // A certificate names the public address, and not this machine's.
+        let jobs_url = if tls.is_some() { settings.url.clone() } else { own_url.clone() };
+        let app = Arc::new(App::new(db.clone(), backend, master, settings, log.clone()));
+        worker.iter().try_for_each(|work| make_private(&work.folder))?;
+        if let Some(token) = people::first_administrator(&db, new_admin_token).await? {
+            announce(&format!("The administrator's token, which is shown this once: {token}"));
+        }
+        announce(&format!("Listening on {own_url}"));
+
+        // Its own deployments need the server until they have ended.
+        let working = async {
+            if let Some(work) = worker {
+                let server = if work.server.is_empty() { jobs_url } else { work.server.clone() };
+                worker::run(db.clone(), Work { server, ..work }, log, stopping.clone()).await;
+            }
+            stopping.cancelled().await;
+            app.stopping.cancel();
+        };
+        let listening = async {
+            let served = listen_until_stopped(&app, listener, tls).await;
+            stopping.cancel();
+            served
+        };
+        let (served, (), ()) = tokio::join!(listening, upkeep::run(app.clone()), working);
+        db.close().await;
+        served
+    })
+}
+
+pub fn work(database: String, work: Work, announce: Log, log: Log) -> purlin_core::Result<()> {
+    run(log.clone(), async move |stopping| {
+        let db = Db::postgres(&database).await?;
+        db.check_version().await?;
+        make_private(&work.folder)?;
+        announce(&format!("Taking deployments for {}", work.server));
+        worker::run(Arc::new(db), work, log, stopping).await;
+        Ok(())
+    })
+}
+
+/// The console's pages that only read, over any backend, on loopback. The index lasts for as long as this does.
+pub fn browse(backend: Backend, port: u16, announce: Log, log: Log) -> purlin_core::Result<()> {
+    run(log.clone(), async move |stopping| {
+        let (listener, folder) = (bind((Ipv4Addr::LOCALHOST, port).into())?, tempfile::tempdir()?);
+        let db = Db::sqlite(&folder.path().join(DATABASE)).await?;
+        db.migrate().await?;
+        let settings = Settings { url: url_of(listener.local_addr()?, false), ..Settings::default() };
+        let app = App::new(Arc::new(db), backend, MasterKey::random()?, settings, log);
+        let app = Arc::new(App { survey: Some(Survey::default()), stopping, ..app });
+        survey::keep_up(&app).await;
+        announce(&format!("The console is at {}", app.settings.url));
+        listen_until_stopped(&app, listener, None).await
+    })
+}
+
+/// The first signal asks `main` to stop, and the second does not wait for it.
+fn run(log: Log, main: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> purlin_core::Result<()> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_SIZE).build()?;
+    let result = runtime.block_on(async {
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let stopping = CancellationToken::new();
+        let signals = async {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            log("Stopping when the running work has ended. Another signal interrupts it.");
+            stopping.cancel();
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        };
+        tokio::select! {
+            result = main(stopping.clone()) => result,
+            () = signals => Err(Refusal::fault("interrupted")),
+        }
+    });
+    runtime.shutdown_background();
+    Ok(result?)
+}
+
+async fn open_backend(
+    db: &Arc<Db>,
+    store: Option<Remote>,
+    settings: &Settings,
+    data: &Path,
+) -> Result<Backend> {
+    let in_database =
+        || Remote::over(Box::new(FileTable(db.clone())), "files".into(), String::new(), STORE_PATIENCE);
+    let place = store.as_ref().map_or("the database".into(), |store| store.locate(""));
+    let own = purlin_state::Settings {
+        compression: Compression::None,
+        lease_seconds: settings.lease_seconds,
+        local_files: data.to_owned(),
+    };
+    let store = Store::Remote(store.unwrap_or_else(in_database));
+    let known =
+        crate::database::sql("SELECT value FROM installation WHERE name = 'store'").texts(db).await?.pop();
+    let (was_at, is_first) = (known.clone().unwrap_or_default(), known.is_none());
+    let backend = blocking(move || {
+        // An empty store would have every stack create its resources a second time.
+        if !is_first && store.get(META.0)?.is_none() {
+            return Err(Refusal::fault(format!(
+                "the store is empty, and this server's files were in {was_at}"
+            ))
+            .hint("give the same --store as before, or copy the files to the new one first"));
+        }
+        let backend = Backend::open(store.clone(), own)?;
+        if !backend.has_projects() {
+            return Err(Refusal::fault("the store has Pulumi's old layout, without projects")
+                .hint("serve an empty one, and bring each stack over with `purlin stack copy`"));
+        }
+        store.check_writable()?;
+        store.create(META.0, META.1)?;
+        Ok(backend)
+    });
+    let backend = backend.await?;
+    let note = "INSERT INTO installation VALUES ('store', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+    crate::database::sql(note).bind(place).run(db).await.map(|()| backend)
+}
+
+async fn listen_until_stopped(
+    app: &Arc<App>,
+    listener: TcpListener,
+    tls: Option<RustlsConfig>,
+) -> Result<()> {
+    let (handle, service) =
+        (Handle::new(), http::router(app).into_make_service_with_connect_info::<SocketAddr>());
+    let (stopping, stopper) = (app.stopping.clone(), handle.clone());
+    tokio::spawn(async move {
+        stopping.cancelled().await;
+        stopper.graceful_shutdown(Some(LAST_REQUESTS));
+    });
+    let server =
+        axum_server::from_tcp(listener)?.acceptor(axum_server::accept::NoDelayAcceptor::new()).handle(handle);
+    Ok(match tls {
+        Some(tls) => {
+            server
+                .map(|plain| axum_server::tls_rustls::RustlsAcceptor::new(tls).acceptor(plain))
+                .serve(service)
+                .await
+        }
+        None => server.serve(service).await,
+    }?)
+}
+
+fn bind(address: SocketAddr) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address)
+        .map_err(|error| Refusal::fault(format!("cannot listen on {address}: {error}")))?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}
+
+async fn load_tls(files: Option<(std::path::PathBuf, std::path::PathBuf)>) -> Result<Option<RustlsConfig>> {
+    let Some((certificate, key)) = files else { return Ok(None) };
+    let config = RustlsConfig::from_pem(fs_err::read(&certificate)?, fs_err::read(key)?).await;
+    config
+        .map(Some)
+        .map_err(|error| Refusal::fault(format!("cannot use {} and its key: {error}", certificate.display())))
+}
+
+fn url_of(mut address: SocketAddr, has_tls: bool) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("{}://{address}", if has_tls { "https" } else { "http" })
+}
+
+fn make_private(folder: &Path) -> Result<()> {
+    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.map_err(|error| Refusal::fault(format!("cannot create {}: {error}", folder.display())))
+}

@@ -1,0 +1,108 @@
+//! One stack, read from its files.
+
+use purlin_config::cipher::AesCipher;
+use purlin_core::json::Secrets;
+use purlin_core::{Error, ErrorClass};
+use purlin_planner::comparison::{self, Comparison};
+use purlin_state::{SecretsProvider, State};
+
+use super::{UpdateSummary, index};
+use crate::access::{Object, Principal};
+use crate::app::App;
+use crate::http::{Page, Paging};
+use crate::keys::WrappedKey;
+use crate::refusal::{Refusal, Result};
+
+/// With its secrets sealed.
+pub async fn state(app: &App, stack: &Object) -> Result<State> {
+    let name = stack.stack();
+    app.with_backend(move |backend| backend.at(name).load()).await
+}
+
+/// With its secrets in clear, which is logged.
+pub async fn revealed(app: &App, principal: &Principal, stack: &Object, what: &str) -> Result<State> {
+    let mut state = state(app, stack).await?;
+    if state.has_secrets() {
+        let key = WrappedKey::of_state(&state).ok_or_else(not_held)?;
+        state.unseal(&AesCipher::new(&key.unwrap(app, principal, what).await?)?)?;
+    }
+    Ok(state)
+}
+
+pub fn not_held() -> Refusal {
+    Refusal::conflict("these secrets are under a key that the server does not hold")
+        .hint("read them with the command line, or run `change-secrets-provider purlin://server`")
+}
+
+/// The secrets stay marked, and so are masked wherever they are drawn. False if some stay sealed.
+pub async fn unseal_to_compare(app: &App, stack: &Object, state: &mut State) -> Result<bool> {
+    if let Some(key) = WrappedKey::of_state(state).filter(|_| state.has_secrets())
+        && let Some(cipher) = key.cipher_within(app, stack).await?
+    {
+        _ = state.unseal(&cipher);
+    }
+    Ok(!state.has_sealed_secrets())
+}
+
+/// Newest first. The cursor is a version.
+pub async fn updates(app: &App, stack: &Object, paging: &Paging) -> Result<Page<UpdateSummary>> {
+    let (name, before, limit) = (stack.stack(), paging.number()?, paging.limit()?);
+    let updates = app.with_backend(move |backend| {
+        let stack = backend.get(&name)?;
+        let latest = stack.history(0, 1)?.first().map_or(0, |update| update.version);
+        let before = before.map_or(latest + 1, |version| usize::try_from(version).unwrap_or(0));
+        stack.history((latest + 1).saturating_sub(before), limit + 1)
+    });
+    paging.page(updates.await?.into_iter().map(UpdateSummary::from).collect(), |update| {
+        update.version.to_string()
+    })
+}
+
+/// An update, and how the state that it left differs from the one before.
+pub async fn update(app: &App, stack: &Object, version: usize) -> Result<(UpdateSummary, Comparison)> {
+    let name = stack.stack();
+    let read = app.with_backend(move |backend| {
+        let stack = backend.get(&name)?;
+        let latest = stack.history(0, 1)?.first().map_or(0, |update| update.version);
+        let missing = || {
+            Error::new(format!("{} has no version {version}", name.label())).class(ErrorClass::NoSuchStack)
+        };
+        let update =
+            stack.history(latest.checked_sub(version).ok_or_else(missing)?, 1)?.pop().ok_or_else(missing)?;
+        let before = if version > 1 { stack.version(version - 1)? } else { State::default() };
+        Ok((update, before, stack.version(version)?))
+    });
+    let (update, mut before, mut after) = read.await?;
+    for state in [&mut before, &mut after] {
+        unseal_to_compare(app, stack, state).await?;
+        hide_credentials(state);
+    }
+    Ok((update.into(), comparison::compare(&before.snapshot, &after.snapshot)))
+}
+
+/// A provider need not have marked them as secret.
+pub fn hide_credentials(state: &mut State) {
+    for record in state.snapshot.records.iter_mut().filter(|record| record.type_token.is_provider()) {
+        let record = std::sync::Arc::make_mut(record);
+        for settings in [&mut record.inputs, &mut record.outputs] {
+            *settings = purlin_planner::credentials::anonymous(settings);
+        }
+    }
+}
+
+/// For a tool that has no command line to run `stack init` with.
+pub async fn create(app: &App, principal: &Principal, stack: &Object) -> Result<()> {
+    let key = WrappedKey::wrap(app, principal, &purlin_config::cipher::random_bytes()?).await?;
+    key.give_to(&app.db, principal, stack).await?;
+    let (name, provider) =
+        (stack.stack(), SecretsProvider::wrapped(purlin_cloud::server::KEYS_URL, &key.to_text()));
+    let created = app.with_backend(move |backend| match backend.find(&name)? {
+        Some(_) => Ok(false),
+        None => backend.create(&name, State::new(Some(provider)), Secrets::AlreadySealed).map(|_| true),
+    });
+    if !created.await? {
+        return Err(Refusal::conflict(format!("the stack {} exists already", stack.label())));
+    }
+    principal.actor.did(&app.db, "stack.created", &stack.to_string(), "").await?;
+    index::refresh_all(app, stack).await
+}

@@ -1,0 +1,44 @@
+//! Enums that are the same word in JSON, in the database and on a page.
+
+macro_rules! words {
+    ($(#[$about:meta])* $name:ident { $($(#[$meaning:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+        pub enum $name {
+            $($(#[$meaning])* #[serde(rename = $word)] $variant),+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.word())
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = purlin_core::Error;
+
+            fn try_from(word: String) -> Result<Self, Self::Error> {
+                let known = Self::ALL.iter().copied().find(|own| own.word() == word);
+                known.ok_or_else(|| purlin_core::Error::new(format!("`{word}` is not known")))
+            }
+        }
+
+        impl From<$name> for crate::database::Argument {
+            fn from(own: $name) -> Self {
+                own.word().into()
+            }
+        }
+    };
+}
+
+pub(crate) use words;

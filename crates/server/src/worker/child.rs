@@ -1,0 +1,97 @@
+//! A run of purlin, with nothing of the worker's but what it is handed.
+//!
+//! It is interrupted through its standard input: once for each line, and once at the end, which is also what the
+//! worker's death looks like. Unlike a signal, that gets through `sudo` and into a container.
+
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::process::Command;
+use tokio::sync::watch;
+
+use super::transcript::Transcript;
+use crate::deployments::progress::KILLING_CANCELS;
+use crate::refusal::{Refusal, Result};
+
+const MAX_LINE: u64 = 64 << 10;
+/// Something that it has started may keep the pipe open.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+const MAX_REASON: usize = 500;
+
+pub struct Ending {
+    /// `None` after a signal.
+    pub code: Option<i32>,
+    last_error: Option<String>,
+}
+
+impl Ending {
+    pub fn succeeded(self) -> Result<()> {
+        let reason = match self.code {
+            Some(0) => return Ok(()),
+            Some(code) => self.last_error.unwrap_or_else(|| format!("purlin exited with {code}")),
+            None => "purlin was killed".into(),
+        };
+        Err(Refusal::fault(String::from_iter(reason.chars().take(MAX_REASON))))
+    }
+}
+
+/// `stops` counts the requests to stop.
+pub async fn run(
+    words: &[OsString],
+    folder: &Path,
+    variables: Vec<(String, OsString)>,
+    transcript: &Transcript,
+    mut stops: watch::Receiver<i64>,
+) -> Result<Ending> {
+    let (reader, writer) = std::io::pipe()?;
+    let mut child = Command::new(&words[0])
+        .args(&words[1..])
+        .current_dir(folder)
+        .env_clear()
+        .envs(variables)
+        .stdin(Stdio::piped())
+        .stdout(writer.try_clone()?)
+        .stderr(writer)
+        .process_group(0)
+        .spawn()
+        .map_err(|error| Refusal::fault(format!("cannot run {}: {error}", words[0].display())))?;
+    let (mut input, group) = (child.stdin.take(), child.id().and_then(|id| Pid::from_raw(id as i32)));
+    let kill = || _ = group.map(|group| kill_process_group(group, Signal::KILL));
+    let (mut output, mut last_error) =
+        (BufReader::new(pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?), None);
+
+    let listening = async {
+        let mut line = Vec::new();
+        while (&mut output).take(MAX_LINE).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
+            let said = transcript.add(&String::from_utf8_lossy(&std::mem::take(&mut line)));
+            last_error = said.strip_prefix("error: ").map(str::to_owned).or(last_error.take());
+        }
+    };
+    let stopping = async {
+        for count in 1..=KILLING_CANCELS {
+            _ = stops.wait_for(|stops| *stops >= count).await.map(drop);
+            if let Some(input) = input.as_mut().filter(|_| count < KILLING_CANCELS) {
+                _ = input.write_all(b"\n").await;
+            }
+        }
+        kill();
+        std::future::pending().await
+    };
+    let status = {
+        let mut listening = std::pin::pin!(futures_util::future::maybe_done(listening));
+        let status = tokio::select! {
+            status = child.wait() => status?,
+            never = async { tokio::join!(&mut listening, stopping).1 } => never,
+        };
+        kill();
+        _ = tokio::time::timeout(LAST_WORDS, listening).await;
+        status
+    };
+    Ok(Ending { code: status.code(), last_error })
+}

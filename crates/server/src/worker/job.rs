@@ -1,0 +1,313 @@
+//! One deployment's folder, and the commands that are run in it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use purlin_cloud::server::Server;
+use purlin_config::Project;
+use purlin_core::Error;
+use purlin_plans::PlanFile;
+use reqwest::Method;
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::sync::watch;
+
+use super::Worker;
+use super::child::{self, Ending};
+use super::transcript::Transcript;
+use crate::access::tokens::{self, TokenKind};
+use crate::app::blocking;
+use crate::deployments::progress::{self, Outcome};
+use crate::deployments::source::Source;
+use crate::deployments::{self, Deployment, Operation, Status, uploads};
+use crate::refusal::{Refusal, Result};
+use crate::time::HOUR;
+
+const BEAT: Duration = Duration::from_millis(500);
+/// After its time is up, a deployment has this long for its running steps, and as long again to cancel them.
+const GRACE_SECONDS: u64 = 300;
+const DRIFTED: i32 = 7;
+const MAX_PLAN: u64 = 256 << 20;
+const PLAN: &str = "plan.json";
+const SOURCE: &str = "source";
+
+pub struct Job<'w> {
+    worker: &'w Worker,
+    /// A plan that needs no approval is applied where it was made.
+    folder: Option<TempDir>,
+}
+
+/// One phase of it.
+struct Phase<'a> {
+    worker: &'a Worker,
+    deployment: Deployment,
+    root: PathBuf,
+    token: String,
+    transcript: &'a Transcript,
+    stops: watch::Receiver<i64>,
+}
+
+impl<'w> Job<'w> {
+    pub fn new(worker: &'w Worker) -> Self {
+        Self { worker, folder: None }
+    }
+
+    pub async fn run_phase(&mut self, deployment: &Deployment) -> Outcome {
+        let (worker, transcript, (stop, stops)) = (self.worker, Transcript::default(), watch::channel(0));
+        let started = Instant::now();
+        let work = async {
+            let outcome = self.attempt(deployment, &transcript, stops).await.unwrap_or_else(|refusal| {
+                transcript.add(&format!("error: {}", refusal.message));
+                refusal.hint.iter().for_each(|hint| _ = transcript.add(&format!("hint: {hint}")));
+                Outcome::Failed(refusal.message)
+            });
+            transcript.close();
+            outcome
+        };
+        let beating = async {
+            loop {
+                let overdue = started.elapsed().as_secs().checked_sub(worker.work.timeout_seconds);
+                let by_time = overdue.map_or(0, |seconds| 1 + (seconds / GRACE_SECONDS) as i64);
+                // If the database is away the run goes on, and its own requests show that it lives.
+                let asked =
+                    progress::beat(&worker.db, deployment).await.map_or(0, |cancels| cancels.unwrap_or(2));
+                stop.send_if_modified(|now| {
+                    asked.max(by_time) > std::mem::replace(now, asked.max(by_time).max(*now))
+                });
+                tokio::time::sleep(BEAT).await;
+            }
+        };
+        let outcome = tokio::select! {
+            (outcome, ()) = async { tokio::join!(work, transcript.store(&worker.db, deployment.id)) } => outcome,
+            never = beating => never,
+        };
+        match outcome {
+            Outcome::Failed(_) if started.elapsed().as_secs() >= worker.work.timeout_seconds => {
+                Outcome::Failed(format!(
+                    "it took longer than the worker's limit of {} s",
+                    worker.work.timeout_seconds
+                ))
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn attempt(
+        &mut self,
+        deployment: &Deployment,
+        transcript: &Transcript,
+        stops: watch::Receiver<i64>,
+    ) -> Result<Outcome> {
+        let (worker, is_fresh) = (self.worker, self.folder.is_none());
+        let folder = match self.folder.take() {
+            Some(folder) => folder,
+            None => tempfile::Builder::new()
+                .prefix(&format!("{}-", deployment.id))
+                .tempdir_in(&worker.work.folder)?,
+        };
+        let root = fs_err::canonicalize(self.folder.insert(folder).path())?;
+        let (subject, seconds) =
+            (format!("deployment:{}", deployment.id), worker.work.timeout_seconds as i64 + HOUR);
+        let token =
+            tokens::issue(&worker.db, TokenKind::Job, &subject, deployment.status.word(), seconds, None)
+                .await?
+                .secret;
+        transcript.hide(&token);
+        let mut phase = Phase { worker, deployment: deployment.clone(), root, token, transcript, stops };
+        phase.make_home()?;
+        if is_fresh {
+            phase.fetch_source().await?;
+            phase.install().await?;
+        }
+        if deployment.status == Status::Planning { phase.plan().await } else { phase.apply().await }
+    }
+
+    pub async fn clear_away(self) -> Result<()> {
+        let folder = self.folder;
+        blocking(move || Ok(folder.map(TempDir::close).transpose().map(drop)?)).await
+    }
+}
+
+impl Phase<'_> {
+    /// The token is in a file, so that programs and plugins do not inherit it, and print it.
+    fn make_home(&self) -> Result<()> {
+        let (home, url) = (self.root.join("home/.pulumi"), &self.worker.work.server);
+        [&home, &self.root.join("tmp"), &self.root.join(SOURCE)]
+            .into_iter()
+            .try_for_each(fs_err::create_dir_all)?;
+        Ok(fs_err::write(
+            home.join("credentials.json"),
+            json!({ "accessTokens": { url: self.token } }).to_string(),
+        )?)
+    }
+
+    async fn fetch_source(&mut self) -> Result<()> {
+        let (root, id) = (self.root.clone(), self.deployment.id);
+        match self.deployment.source.clone() {
+            Some(Source { git: Some(url), revision, .. }) => {
+                self.transcript.add(&format!(
+                    "Checking out {url} at {}",
+                    revision.as_deref().unwrap_or("its default branch")
+                ));
+                let facts = purlin_vcs::describe_remote(&url).unwrap_or_default();
+                let checking_out = blocking(move || {
+                    let (folder, commit) =
+                        purlin_fetch::git::checkout_repository(&url, revision.as_deref(), &root.join("git"))?;
+                    fs_err::rename(folder, root.join(SOURCE))?;
+                    Ok(commit)
+                });
+                let commit = self.unless_stopped(checking_out).await?;
+                self.deployment.facts.extend(facts.into_iter().chain([("git.head".into(), commit.clone())]));
+                self.deployment.source.iter_mut().for_each(|source| source.revision = Some(commit.clone()));
+                progress::pin(&self.worker.db, &self.deployment).await
+            }
+            Some(_) => {
+                let server = Server::new(&self.worker.work.server, true)?.with_token(&self.token);
+                self.unless_stopped(blocking(move || {
+                    let answer = server
+                        .send(server.request(Method::GET, &format!("deployments/{id}/source"), &[]), true)?;
+                    uploads::unpack(&answer.body, &root.join(SOURCE))
+                }))
+                .await
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut stops = self.stops.clone();
+        tokio::select! {
+            result = work => result,
+            _ = async { stops.wait_for(|count| *count > 0).await.map(drop) } => Err(Refusal::conflict("it was told to stop")),
+        }
+    }
+
+    /// A repository's links could lead anywhere.
+    fn within_source(&self, path: &str) -> Result<PathBuf> {
+        let source = self.root.join(SOURCE);
+        let found = source.join(path).canonicalize().ok().filter(|found| found.starts_with(&source));
+        found.ok_or_else(|| Refusal::invalid(format!("the source has no {path:?}")))
+    }
+
+    fn project_folder(&self) -> Result<PathBuf> {
+        self.within_source(self.deployment.source.as_ref().map_or("", |source| &source.folder))
+    }
+
+    async fn install(&self) -> Result<()> {
+        if self.deployment.source.is_none() {
+            return Ok(());
+        }
+        let folder = self.project_folder()?;
+        let project = Project::find(&folder)?.filter(|project| project.root() == folder);
+        let project = project.ok_or_else(|| Error::new("there is no Pulumi.yaml in the source's folder"))?;
+        if project.runtime == "yaml" && project.packages.is_empty() {
+            return Ok(());
+        }
+        self.purlin(vec!["install".into()]).await?.succeeded()
+    }
+
+    async fn plan(&self) -> Result<Outcome> {
+        let (path, operation) = (self.root.join(PLAN), self.deployment.operation);
+        let words = match operation {
+            Operation::Update | Operation::Preview => {
+                vec!["preview".into(), "--diff".into(), flag("save-plan", &path)]
+            }
+            Operation::Destroy => vec!["destroy".into(), flag("save-plan", &path)],
+            Operation::Refresh => vec!["refresh".into(), "--diff".into(), "--preview-only".into()],
+            Operation::Drift => vec!["drift".into()],
+        };
+        match (operation, self.on_stack(words).await?) {
+            (Operation::Drift, Ending { code: Some(DRIFTED), .. }) => {
+                Ok(Outcome::Checked { has_drifted: true })
+            }
+            (Operation::Drift, ending) => {
+                ending.succeeded().map(|()| Outcome::Checked { has_drifted: false })
+            }
+            (Operation::Refresh, ending) => ending.succeeded().map(|()| Outcome::Planned(None)),
+            (_, ending) => ending.succeeded().and_then(|()| self.read_plan(&path)),
+        }
+    }
+
+    /// The program has run beside this file, so it is input like any other.
+    fn read_plan(&self, path: &Path) -> Result<Outcome> {
+        let found = fs_err::symlink_metadata(path)?;
+        if !found.is_file() || found.len() > MAX_PLAN {
+            return Err(Refusal::invalid(format!("the plan is not a file of at most {} MB", MAX_PLAN >> 20)));
+        }
+        let (file, stack) = (PlanFile::read(path)?, self.deployment.object()?.stack().to_string());
+        match &file.plan.stacks[..] {
+            [own] if own.name == stack && own.state.is_some() && file.plan.all.is_none() => {
+                Ok(Outcome::Planned(Some(file.into())))
+            }
+            _ => Err(Refusal::invalid(format!("the plan is not for {stack} alone"))),
+        }
+    }
+
+    async fn apply(&self) -> Result<Outcome> {
+        let (deployment, path) = (&self.deployment, self.root.join(format!("cleared-{PLAN}")));
+        let mut words = match deployment.operation {
+            Operation::Refresh => vec!["refresh".into(), "--skip-preview".into()],
+            operation => {
+                let plan = deployments::plan(&self.worker.db, deployment.id).await?;
+                let mut file = fs_err::File::create_new(&path)?;
+                std::io::Write::write_all(&mut file, &plan.ok_or_else(|| Refusal::missing("plan"))?.payload)?;
+                vec![
+                    if operation == Operation::Destroy { "destroy" } else { "up" }.into(),
+                    flag("plan", &path),
+                ]
+            }
+        };
+        words.extend(["--yes".into(), "--lock-timeout=10m".into(), flag("message", &deployment.message)]);
+        self.on_stack(words).await?.succeeded().map(|()| Outcome::Applied)
+    }
+
+    async fn on_stack(&self, mut words: Vec<OsString>) -> Result<Ending> {
+        let deployment = &self.deployment;
+        words.extend([
+            flag("stack", deployment.object()?.stack().to_string()),
+            "--exec-kind=deployment".into(),
+        ]);
+        for manifest in deployment.source.iter().flat_map(|source| &source.manifests) {
+            words.extend(
+                (deployment.operation != Operation::Drift)
+                    .then_some(flag("manifest", self.within_source(manifest)?)),
+            );
+        }
+        self.purlin(words).await
+    }
+
+    async fn purlin(&self, mut words: Vec<OsString>) -> Result<Ending> {
+        let (work, deployment, home) = (&self.worker.work, &self.deployment, self.root.join("home"));
+        if *self.stops.borrow() > 0 {
+            return Err(Refusal::conflict("it was told to stop"));
+        }
+        let mut facts = deployment.facts.clone();
+        facts.extend([
+            ("deployment.id".into(), deployment.id.to_string()),
+            ("exec.user".into(), deployment.author.clone()),
+        ]);
+        facts.extend(deployment.reviewer.clone().map(|reviewer| ("deployment.approver".into(), reviewer)));
+        let own: [(&str, OsString); 8] = [
+            ("HOME", home.clone().into()),
+            ("PULUMI_HOME", home.join(".pulumi").into()),
+            ("TMPDIR", self.root.join("tmp").into()),
+            ("USER", format!("deployment-{}", deployment.id).into()),
+            ("PULUMI_BACKEND_URL", work.server.clone().into()),
+            ("PURLIN_LEASE_SECONDS", work.lease_seconds.to_string().into()),
+            ("PURLIN_FACTS", json!(facts).to_string().into()),
+            ("PURLIN_JOB_DIR", self.root.clone().into()),
+        ];
+        let variables =
+            work.variables.iter().cloned().chain(own.map(|(name, value)| (name.to_owned(), value)));
+        words.extend(["--non-interactive", "--color=never", "--supervised"].map(OsString::from));
+        let words = [work.command.clone(), words].concat();
+        child::run(&words, &self.project_folder()?, variables.collect(), self.transcript, self.stops.clone())
+            .await
+    }
+}
+
+/// In one word, so that a value cannot pass for a flag.
+fn flag(name: &str, value: impl AsRef<std::ffi::OsStr>) -> OsString {
+    OsString::from_iter([format!("--{name}=").as_ref(), value.as_ref()])
+}

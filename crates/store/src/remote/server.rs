@@ -1,0 +1,93 @@
+//! `https://HOST`: the files of a purlin server, which decides who may read and write each.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use purlin_cloud::server::{Answer, MODIFIED_HEADER, Server, VERSION_HEADER, exchange, with_json};
+use purlin_core::Error;
+use reqwest::{Method, RequestBuilder};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Condition, Reply, Service, Setback};
+use crate::{Blob, Listing, Version};
+
+const NOT_FOUND: u16 = 404;
+const PRECONDITION_FAILED: u16 = 412;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    files: Vec<String>,
+    folders: Vec<String>,
+    partial: bool,
+    next: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Written {
+    version: String,
+}
+
+#[async_trait]
+impl Service for Server {
+    async fn get(&self, key: &str) -> Reply<Option<Blob>> {
+        let request = self.request(Method::GET, &format!("files/{key}"), &[]);
+        let Some(answer) = ask(request, Some(NOT_FOUND)).await? else { return Ok(None) };
+        let modified = answer.header(MODIFIED_HEADER).and_then(|text| text.parse().ok());
+        let version = answer.header(VERSION_HEADER).and_then(Version::decode);
+        let (modified, version) = modified.zip(version).ok_or_else(without_version)?;
+        Ok(Some(Blob { bytes: answer.body, modified, version }))
+    }
+
+    async fn list(&self, folder: &str) -> Reply<Listing> {
+        let (mut listing, mut after) = (Listing::default(), Some(String::new()));
+        while let Some(cursor) = after.take() {
+            let request = self.request(Method::GET, &format!("folders/{folder}"), &[("after", &cursor)]);
+            if let Some(answer) = ask(request, None).await? {
+                let page: Page = answer.json().map_err(Setback::Refused)?;
+                listing.files.extend(page.files);
+                listing.folders.extend(page.folders);
+                (listing.is_partial, after) = (page.partial, page.next);
+            }
+        }
+        Ok(listing)
+    }
+
+    async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>> {
+        let condition = match condition {
+            Condition::Always => None,
+            Condition::Absent => Some(("ifAbsent", "true".to_owned())),
+            Condition::Unchanged(version) => Some(("ifVersion", version.encode())),
+        };
+        let query = Vec::from_iter(condition.iter().map(|(name, value)| (*name, value.as_str())));
+        let request = self.request(Method::PUT, &format!("files/{key}"), &query).body(content);
+        let Some(answer) = ask(request, Some(PRECONDITION_FAILED)).await? else { return Ok(None) };
+        let Written { version } = answer.json().map_err(Setback::Refused)?;
+        Version::decode(&version).map(Some).ok_or_else(without_version)
+    }
+
+    async fn delete(&self, keys: &[String]) -> Reply<()> {
+        let request = with_json(self.request(Method::POST, "file-deletions", &[]), &json!({ "keys": keys }));
+        ask(request.map_err(Setback::Refused)?, None).await.map(drop)
+    }
+}
+
+/// `None` for the status that means "no".
+async fn ask(request: RequestBuilder, no: Option<u16>) -> Reply<Option<Answer>> {
+    match exchange(request).await {
+        Ok(answer) if answer.status < 300 => Ok(Some(answer)),
+        Ok(answer) if Some(answer.status) == no => Ok(None),
+        Ok(answer) if matches!(answer.status, 408 | 429 | 500 | 503) => {
+            Err(Setback::Passing(answer.refusal().to_string()))
+        }
+        Ok(answer) => Err(Setback::Refused(answer.refusal())),
+        Err(silence) if silence.may_pass => Err(Setback::Passing(silence.why)),
+        Err(silence) => Err(Setback::Lasting(silence.why)),
+    }
+}
+
+fn without_version() -> Setback {
+    Setback::Refused(
+        Error::new("the server's answer names no version").hint("a proxy must pass on the purlin-* headers"),
+    )
+}
