@@ -53,6 +53,7 @@ POLICY_SDK = ["pulumi_policy==1.21.0", "pulumi==3.272.0"]
 # Later ones ask for a newer Go than the one above.
 GO_SDK = "github.com/pulumi/pulumi/sdk/v3 v3.256.0"
 AZURITE = "azurite@3.37.0"
+OIDC_PROVIDER = "oidc-provider@9.16.1"
 GCS_EMULATOR = "github.com/fsouza/fake-gcs-server@v1.56.1"
 GO_PACKAGES = ["go/pulumi", "go/pulumi/config", "go/common/resource/plugin", "go/common/util/rpcutil"]
 
@@ -124,9 +125,24 @@ def install_npm_packages() -> None:
     npm_install(TOOLS / "npm", "--cache", TOOLS / "npm/cache")
 
 
-def install_azurite() -> None:
-    (TOOLS / "azurite").mkdir()
-    npm_install(TOOLS / "azurite", "--prefix", ".", AZURITE)
+def npm_step(name: str, package: str) -> Step:
+    def install() -> None:
+        (TOOLS / name).mkdir()
+        npm_install(TOOLS / name, "--prefix", ".", package)
+
+    return Step(package, install, ("node",))
+
+
+def link_chromium() -> None:
+    """It is the system's, since neither conda-forge nor npm has a build of it."""
+    program = os.environ.get("CHROMIUM", "chromium")
+    if not shutil.which(program) and shutil.which("apt-get") and os.geteuid() == 0:
+        run("apt-get", "update", "-qq")
+        packages = ["chromium", "fonts-dejavu-core"]
+        run("apt-get", "install", "-qq", "--no-install-recommends", *packages, env={"DEBIAN_FRONTEND": "noninteractive"})
+    (TOOLS / "chromium").mkdir()
+    found = shutil.which(program) or sys.exit("the tests need Chromium: install it, or put its path in CHROMIUM")
+    (TOOLS / "chromium/chromium").symlink_to(found)
 
 
 def go(*arguments: str, cwd: Path, **variables: str) -> None:
@@ -169,8 +185,10 @@ def steps() -> dict[str, Step]:
         "wheels": Step(WHEELS, download_wheels, ("python",)),
         "policy": Step(POLICY_SDK, install_policy_sdk, ("python",)),
         "go-work": Step((GO_SDK, GO_PACKAGES), fill_go_caches, ("go",)),
-        "azurite": Step(AZURITE, install_azurite, ("node",)),
+        "azurite": npm_step("azurite", AZURITE),
+        "oidc": npm_step("oidc", OIDC_PROVIDER),
         "gcs": Step(GCS_EMULATOR, lambda: go("install", GCS_EMULATOR, cwd=DEV, GOBIN=str(TOOLS / "gcs")), ("go-work",)),
+        "chromium": Step(os.environ.get("CHROMIUM"), link_chromium),
     }
 
 

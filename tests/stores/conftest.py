@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.terraform.servers.purlin import Server
 from tests.terraform.servers.relay import relay_to
 from tests.terraform.servers.storage import KINDS
 
 from .team import Team
+
+SERVED = ["server", "server-on-postgres"]
 
 
 @pytest.fixture(scope="session")
@@ -35,6 +38,10 @@ def team_on(servers, tmp_path, tmp_path_factory):
             root = tmp_path / kind
             root.mkdir()
             team = stack.enter_context(Team(root, tmp_path_factory.getbasetemp() / "bytecode", kind))
+            if kind in SERVED:
+                postgres = None if kind == "server" else servers("postgres").server
+                server = stack.enter_context(Server(tmp_path / "data", postgres=postgres).running())
+                team.env["PURLIN_SECRETS_PROVIDER"] = None
             if kind != "local":
                 team.server, team.bucket = server or servers(kind), f"t{uuid.uuid4().hex}"
                 team.server.make(team.bucket)
@@ -46,12 +53,12 @@ def team_on(servers, tmp_path, tmp_path_factory):
         yield make
 
 
-@pytest.fixture(params=["local", *KINDS])
+@pytest.fixture(params=["local", *KINDS, *SERVED])
 def team(request, team_on):
     return team_on(request.param)
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=[*KINDS, *SERVED])
 def remote(request, team_on):
     return team_on(request.param)
 

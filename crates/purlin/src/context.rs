@@ -45,6 +45,8 @@ pub struct Context {
     /// Under `purlin test`.
     pub trial: Option<Arc<Trial>>,
     pub author: Arc<OnceLock<String>>,
+    /// A worker has started this run.
+    pub is_supervised: bool,
     full_stack_names: bool,
     project: OnceLock<Result<Option<Project>>>,
     backend: OnceLock<Result<Backend>>,
@@ -71,6 +73,7 @@ impl Context {
             home,
             keyring,
             lock_timeout: global.lock_timeout.unwrap_or_default(),
+            is_supervised: global.supervised,
             foresight: None,
             readings: Arc::default(),
             planning: Arc::default(),

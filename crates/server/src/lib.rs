@@ -26,5 +26,5 @@ mod webhooks;
 mod words;
 mod worker;
 
-pub use serving::{browse, serve, work};
+pub use serving::{STORE_PATIENCE, browse, serve, work};
 pub use settings::{Log, Oidc, Serve, Settings, Work};

@@ -25,7 +25,7 @@ use crate::{http, upkeep, worker};
 
 const DATABASE: &str = "purlin.db";
 /// Clients have patience of their own, so a store that is away is soon reported to them.
-const STORE_PATIENCE: Duration = Duration::from_secs(2);
+pub const STORE_PATIENCE: Duration = Duration::from_secs(2);
 const LAST_REQUESTS: Duration = Duration::from_secs(30);
 /// Values nest deeply, and are walked recursively.
 const STACK_SIZE: usize = 16 << 20;

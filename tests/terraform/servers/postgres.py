@@ -5,6 +5,7 @@ import pwd
 import shutil
 import subprocess
 import tempfile
+import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,9 +24,16 @@ class Postgres:
             "postgresql:sslmode": "disable",
         }
 
+    def url(self, database="postgres"):
+        return f"postgresql://{ADMIN}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        """Returns its URL."""
+        self.query(f"CREATE DATABASE {(name := f't{uuid.uuid4().hex}')}")
+        return self.url(name)
+
     def psql(self, sql, url=None):
-        url = url or f"postgresql://{ADMIN}:{PASSWORD}@127.0.0.1:{self.port}/postgres"
-        command = [tool("postgresql/bin/psql"), "--no-psqlrc", "--no-password", "-At", "-c", sql, url]
+        command = [tool("postgresql/bin/psql"), "--no-psqlrc", "--no-password", "-At", "-c", sql, url or self.url()]
         return subprocess.run(command, capture_output=True, text=True, env={}, timeout=60)
 
     def query(self, sql, url=None):

@@ -35,7 +35,7 @@ def running(command, log, ready=lambda: True, env=None, **options):
         deadline = time.monotonic() + 240
         while not ready():
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()[-4000:]
-            time.sleep(0.2)
+            time.sleep(0.05)
         yield process
     finally:
         process.terminate()

@@ -1,13 +1,12 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use clap::Args;
 use purlin_cloud::server::Server;
 use purlin_core::{Diagnostic, Error, ErrorClass, Result};
 use purlin_report::text::one_line;
-use purlin_server::{Log, Oidc, Settings};
+use purlin_server::{STORE_PATIENCE, Log, Oidc, Settings};
 use purlin_store::Remote;
 
 use super::worker::Jobs;
@@ -16,8 +15,6 @@ use crate::environment::{DATABASE, MASTER_KEY, OIDC_CLIENT_SECRET};
 
 const SIGN_IN: &str = "Sign-in";
 const LIMITS: &str = "Limits";
-/// Clients have patience of their own, so a store that is away is soon reported to them.
-const STORE_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Serve {

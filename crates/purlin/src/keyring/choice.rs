@@ -12,7 +12,7 @@ pub const DEFAULT: &str = "default";
 
 #[derive(clap::Args, Default)]
 pub struct SecretsChoice {
-    /// For a new stack: passphrase, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    /// For a new stack: passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
     #[arg(long, value_name = "PROVIDER")]
     secrets_provider: Option<String>,
 }

@@ -159,9 +159,10 @@ impl Planning {
         text::write(path, &json, Encoding::default())?;
         let (command, file) = (plan.operation.command(), purlin_core::quoted(&path.display().to_string()));
         let packs = if context.packs.is_empty() { "" } else { ", with the same --policy-pack" };
-        context
-            .terminal
-            .note(format!("The plan is saved. `purlin {command} --plan {file}` applies it{packs}."));
+        if !context.is_supervised {
+            let note = format!("The plan is saved. `purlin {command} --plan {file}` applies it{packs}.");
+            context.terminal.note(note);
+        }
         Ok(Some(purlin_plans::digests::of_bytes(json.as_bytes())))
     }
 }

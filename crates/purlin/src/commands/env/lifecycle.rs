@@ -18,7 +18,7 @@ pub struct Init {
     /// Take its definition from this file, or with `-` from standard input
     #[arg(short, long)]
     file: Option<PathBuf>,
-    /// passphrase, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    /// passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
     #[arg(long, value_name = "PROVIDER")]
     secrets_provider: Option<String>,
 }
@@ -45,7 +45,7 @@ impl Init {
 pub struct ChangeKey {
     /// PROJECT/NAME
     environment: Option<String>,
-    /// passphrase, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    /// passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
     provider: Option<String>,
 }
 

@@ -18,7 +18,7 @@ use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub struct ChangeSecretsProvider {
-    /// passphrase, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    /// passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
     ///
     /// To go from one passphrase to another, the new one is asked for, or read from standard input.
     provider: String,

@@ -1,0 +1,56 @@
+"""Each test gets a server of its own, and a project that has it as its backend."""
+
+from contextlib import ExitStack
+from itertools import count
+
+import pytest
+
+from tests.terraform.servers.postgres import postgres_server
+from tests.terraform.servers.purlin import Server
+
+from .project import Project
+
+on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgres"])
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def new_server(request, tmp_path, database):
+    """It is not started yet."""
+    numbers, postgres = count(1), request.getfixturevalue("postgres") if database == "postgres" else None
+    return lambda *flags, **env: Server(tmp_path / f"server{next(numbers)}", *flags, postgres=postgres, **env)
+
+
+@pytest.fixture
+def server(new_server, cleanup):
+    return cleanup.enter_context(new_server("--allow-webhook-host", "127.0.0.1").running())
+
+
+@pytest.fixture
+def project_on(tmp_path, tmp_path_factory, cleanup):
+    def make(server, name="demo"):
+        (root := tmp_path / name).mkdir()
+        return cleanup.enter_context(Project(root, tmp_path_factory.getbasetemp() / "bytecode", server, name))
+
+    return make
+
+
+@pytest.fixture
+def project(project_on, server):
+    return project_on(server)

@@ -1,0 +1,51 @@
+"""The conformance kit, with the server as the backend."""
+
+import sys
+from functools import partial
+from itertools import count
+
+import pytest
+
+from tests.cli.conftest import KIT, PURLIN, REPOSITORY
+
+from .conftest import on_both_databases
+
+sys.path.append(str(KIT / "provider"))
+
+from tests.conformance.runner.case import Case  # noqa: E402
+from tests.conformance.runner.play import play_case  # noqa: E402
+from tests.conformance.runner.sandbox import SECRET_MARKER, Sandbox  # noqa: E402
+
+CASES = sorted(path.parent for folder in (KIT / "cases", REPOSITORY / "tests/recorded") for path in folder.glob("*/steps.yaml"))
+
+
+class ServedSandbox(Sandbox):
+    def __init__(self, server, root, case, cli, bytecode):
+        super().__init__(root, case, cli, bytecode)
+        self.server, self.looks = server, count()
+        self._env |= server.variables(None, server.port)
+        if any("PULUMI_CONFIG_PASSPHRASE" in step.env for step in case.steps):
+            self._env["PURLIN_SECRETS_PROVIDER"] = "passphrase"
+        elif not case.start_from:
+            del self._env["PULUMI_CONFIG_PASSPHRASE"]
+        if case.start_from:
+            self.run_or_fail(f"stack copy --stack dev --to {server.url}", PULUMI_BACKEND_URL=self._backend.as_uri())
+
+    def run_or_fail(self, command, **env):
+        result = self.run(command, env)
+        assert result.ok, result.stderr
+
+    def backend_fingerprint(self):
+        return next(self.looks)
+
+    def leaking_files(self):
+        return super().leaking_files() + ["the server's database or log"] * (SECRET_MARKER in self.server.stored())
+
+
+@on_both_databases
+@pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
+def test_case(folder, server, tmp_path_factory):
+    scratch = tmp_path_factory.getbasetemp()
+    problems = play_case(Case.load(folder), PURLIN, scratch, False, partial(ServedSandbox, server))
+    assert not problems, "\n".join(problems)
+    assert "demo/dev" in server.stored()
