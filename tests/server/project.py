@@ -1,7 +1,9 @@
 """A project whose resources are lines in a file, wherever it is run, and whose creates can be held up."""
 
+import io
 import json
 import shlex
+import tarfile
 
 from tests.cli import conftest as base
 from tests.cli.conftest import MARK, wait_until
@@ -9,6 +11,18 @@ from tests.stores.team import CREATE
 from tests.terraform.servers.process import tool
 
 REMOTE = "up --remote --yes"
+
+
+def archive(members):
+    """Bytes make a file, and text makes a link to that place."""
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as tar:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            if isinstance(content, str):
+                member.type, member.linkname, content = tarfile.SYMTYPE, content, b""
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return packed.getvalue()
 
 
 class Project(base.Project):

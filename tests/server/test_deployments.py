@@ -12,7 +12,7 @@ from tests.cli.conftest import KIT, MARK, UP, wait_until
 from tests.terraform.servers.process import tool
 
 from .conftest import on_both_databases
-from .project import REMOTE
+from .project import REMOTE, archive
 
 
 @on_both_databases
@@ -60,17 +60,22 @@ def test_a_git_commit_is_pinned_when_it_is_planned(new_server, project_on):
 
 def test_a_tool_submits_a_generated_program_with_its_manifests(project, server):
     server.call(f"POST {project.api}")
-    image = f"registry.example/shop@sha256:{'0' * 64}"
-    outputs = {"size": "${size}", "image": "${artifacts.web.ref}"}
+    upload = server.call(f"POST {project.api}/uploads", archive({"web.zip": b"built"}))["id"]
+    artifact = {"id": "1", "filename": "web.zip", "sha256": hashlib.sha256(b"built").hexdigest()}
+    manifest = {"apiVersion": "openapplicationmodel/v1alphav1", "kind": "AppManifest", "metadata": {"name": "web"}}
+    outputs = {"size": "${size}", "web": {"fn::readFile": "${artifacts:web.path}"}}
     submission = {
         "program": {"name": "demo", "runtime": "yaml", "config": {"size": {"type": "integer"}}, "outputs": outputs},
         "settings": "config: {demo:size: 3}",
-        "manifests": [{"artifacts": {"web": {"type": "image", "ref": image}}}],
+        "manifests": [manifest | {"spec": artifact}],
+        "source": {"upload": upload},
         "requestId": "release-1",
     }
     first, again = (server.call(f"POST {project.api}/deployments", submission)["id"] for _ in range(2))
     server.reaches(first, "succeeded")
-    assert (again, server.call(f"GET {project.api}")["outputs"]) == (first, {"size": 3, "image": image})
+    assert (again, server.call(f"GET {project.api}")["outputs"]) == (first, {"size": 3, "web": "built"})
+    submission |= {"manifests": [manifest | {"spec": artifact | {"sha256": "0" * 64}}], "requestId": "release-2"}
+    assert "web.zip" in server.reaches(server.call(f"POST {project.api}/deployments", submission)["id"], "failed")["reason"]
 
 
 def test_a_python_program_gets_only_the_variables_that_are_passed_on(new_server, project_on, tmp_path):

@@ -34,7 +34,7 @@ def test_a_developer_needs_no_passphrase_and_is_named_by_the_server(project, ser
 
 def test_a_developer_cannot_disable_a_pack(project, server, developer):
     project.init("danger").protect(deploymentsOnly=True).enable_pack(NO_DANGER)
-    exempt = "policy exempt guard no-danger danger --reason none --expires 2099-01-01"
+    exempt = "policy exemption add guard no-danger danger --stack demo/dev --reason none --expires 2099-01-01"
     for command in ("policy disable guard", "policy enable guard 1.0.0 --stacks other", exempt):
         project.fails(command, "user:dana lacks the role `managePolicy`", **developer.env)
     for name in ("governance/00000001.json", "governance/00000002.json"):
@@ -52,7 +52,7 @@ def test_a_developer_cannot_disable_a_pack(project, server, developer):
 def test_a_developer_cannot_untag_a_stack_out_of_its_packs(project, developer):
     project.init("danger").enable_pack(NO_DANGER)
     project.run("policy disable guard")
-    project.run("policy enable guard 1.0.0 --group audited --tag tier=gold")
+    project.run("policy enable guard 1.0.0 --policy-group audited --tag tier=gold")
     project.run("stack tag set tier gold", **developer.env)
     for command in ("stack tag rm tier", "stack tag set tier tin"):
         project.fails(command, "out of the policy group audited", **developer.env)
@@ -127,7 +127,7 @@ def test_nobody_writes_to_a_deployments_only_stack(project, server, developer):
 
 def test_a_deployments_token_is_for_that_job_alone(project, project_on, server):
     project_on(server, "other").init()
-    create = f"cat $PULUMI_HOME/credentials.json > {project.marks}/token; env > {project.marks}/env; pwd > {project.marks}/pwd"
+    create = f"cat $PULUMI_HOME/credentials.json > {project.marks}/token"
     spy = {"type": "purlin:exec:Command", "properties": {"create": create}}
     project.init().program(resources={"spy": spy, "a": project.command("a", "spy")})
     number = project.submit_until("a")
