@@ -143,8 +143,15 @@ def scale(bench: Bench) -> Iterator[str]:
             yield f"| {shape.title()}, {phase.replace('noop', 'unchanged')} | {' | '.join(cells)} |"
 
 
+def server(bench: Bench) -> Iterator[str]:
+    result = subprocess.run([sys.executable, BENCH / "server.py", "--cli", bench.cli], stdout=subprocess.PIPE, text=True)
+    if result.returncode:
+        raise Failure("the server's benchmark")
+    yield f"\n{result.stdout}"
+
+
 PARTS: dict[str, Callable[[Bench], Iterator[str]]] = {
-    part.__name__: part for part in (pulumi, python, terraform, aws, startup, s3, stacks, policy, scale)
+    part.__name__: part for part in (pulumi, python, terraform, aws, startup, s3, stacks, policy, scale, server)
 }
 
 

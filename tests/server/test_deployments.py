@@ -4,12 +4,11 @@ import hashlib
 import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.cli.conftest import KIT, MARK, UP, wait_until
-from tests.terraform.servers.process import tool
+from tests.terraform.servers.process import children_of, tool
 
 from .conftest import on_both_databases
 from .project import REMOTE, archive
@@ -189,10 +188,6 @@ def test_a_failure_is_the_deployments_reason(project, server):
     project.program(outputs={"a": "${nothing}"}).fails(REMOTE, "Pulumi.yaml:", "nothing")
     assert "nothing" in server.deployment(2)["reason"]
     assert server.call(f"GET {project.api}")["lastDeployment"] == "failed"
-
-
-def children_of(pid):
-    return [int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
 
 
 @pytest.mark.parametrize("database", ["postgres"])

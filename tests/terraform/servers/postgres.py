@@ -53,7 +53,7 @@ def _relocate(programs, folder):
 
 
 @contextmanager
-def postgres_server():
+def postgres_server(durable=False):
     # PostgreSQL refuses to run as root, and another user may be unable to reach the checkout or pytest's folders.
     # The folder's path is shorter than that of any installation.
     with tempfile.TemporaryDirectory(prefix="pg", dir="/tmp") as name:
@@ -68,6 +68,7 @@ def postgres_server():
         options = [f"--username={ADMIN}", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"]
         subprocess.run([programs / "bin/initdb", *options, "data"], cwd=folder, env={}, check=True, **account)
         postgres = Postgres(*free_ports(1))
-        command = [programs / "bin/postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-p", str(postgres.port), "-k", ""]
+        command = [programs / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(postgres.port), "-k", ""]
+        command += [] if durable else ["-F"]
         with running(command, folder / "log", lambda: postgres.psql("select 1").returncode == 0, **account):
             yield postgres

@@ -24,6 +24,11 @@ def is_listening(port):
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
+def children_of(pid):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return [int(child) for task in tasks for child in (task / "children").read_text().split()]
+
+
 @contextmanager
 def running(command, log, ready=lambda: True, env=None, **options):
     """The environment is empty but for `env`, so the server meets none of the user's credentials or proxies."""

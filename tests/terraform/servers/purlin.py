@@ -112,8 +112,8 @@ class Server(Caller):
             yield self
         assert "panicked" not in self.output.read_text(), self.output.read_text()
 
-    def worker(self, name, *flags):
-        command, log = [PURLIN, "worker", "--server", self.url, *flags], self.folder / f"{name}.log"
+    def worker(self, name, *flags, url=None):
+        command, log = [PURLIN, "worker", "--server", url or self.url, *flags], self.folder / f"{name}.log"
         return running(command, log, lambda: "Taking deployments" in log.read_text(), self.own_env)
 
     def caller(self, token=None):

@@ -3,6 +3,7 @@
 import socket
 import threading
 from contextlib import contextmanager, suppress
+from itertools import count
 
 
 class Cut(Exception):
@@ -10,11 +11,14 @@ class Cut(Exception):
 
 
 class Relay:
-    """`on_request(chunk, client)` and `on_answer(chunk)` return what is passed on. They may block."""
+    """`on_request(chunk, client)` and `on_answer(chunk)` return what is passed on. They may block.
 
-    def __init__(self, target):
+    Several targets take turns, and one that is not there is passed over.
+    """
+
+    def __init__(self, *targets):
         self.listener = socket.create_server(("127.0.0.1", 0), backlog=256)
-        self.target, self.port = target, self.listener.getsockname()[1]
+        self.targets, self.turns, self.port = targets, count(), self.listener.getsockname()[1]
         self.mend()
 
     def mend(self):
@@ -31,8 +35,15 @@ class Relay:
             while True:
                 threading.Thread(target=self.connect, args=self.listener.accept()[:1], daemon=True).start()
 
+    def reach(self):
+        first = next(self.turns) % len(self.targets)
+        for port in self.targets[first:] + self.targets[:first]:
+            with suppress(ConnectionRefusedError):
+                return socket.create_connection(("127.0.0.1", port))
+        raise ConnectionRefusedError
+
     def connect(self, client):
-        with client, suppress(OSError), socket.create_connection(("127.0.0.1", self.target)) as server:
+        with client, suppress(OSError), self.reach() as server:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             back = threading.Thread(
@@ -53,8 +64,8 @@ def pump(source, sink, hook):
 
 
 @contextmanager
-def relay_to(port):
-    relay = Relay(port)
+def relay_to(*ports):
+    relay = Relay(*ports)
     threading.Thread(target=relay.serve, daemon=True).start()
     with relay.listener:
         try:
