@@ -144,7 +144,9 @@ def scale(bench: Bench) -> Iterator[str]:
 
 
 def server(bench: Bench) -> Iterator[str]:
-    result = subprocess.run([sys.executable, BENCH / "server.py", "--cli", bench.cli], stdout=subprocess.PIPE, text=True)
+    result = subprocess.run(
+        [sys.executable, BENCH / "server.py", "--cli", bench.cli], stdout=subprocess.PIPE, text=True
+    )
     if result.returncode:
         raise Failure("the server's benchmark")
     yield f"\n{result.stdout}"

@@ -139,7 +139,9 @@ def link_chromium() -> None:
     if not shutil.which(program) and shutil.which("apt-get") and os.geteuid() == 0:
         run("apt-get", "update", "-qq")
         packages = ["chromium", "fonts-dejavu-core"]
-        run("apt-get", "install", "-qq", "--no-install-recommends", *packages, env={"DEBIAN_FRONTEND": "noninteractive"})
+        run(
+            "apt-get", "install", "-qq", "--no-install-recommends", *packages, env={"DEBIAN_FRONTEND": "noninteractive"}
+        )
     (TOOLS / "chromium").mkdir()
     found = shutil.which(program) or sys.exit("the tests need Chromium: install it, or put its path in CHROMIUM")
     (TOOLS / "chromium/chromium").symlink_to(found)

@@ -26,7 +26,9 @@ class Receiver:
 
     def events(self, kind=None):
         assert all(self.is_signed(headers, body) for _, headers, body in self.requests)
-        return [event for event in (json.loads(body) for *_, body in self.requests) if kind in (None, event.get("type"))]
+        return [
+            event for event in (json.loads(body) for *_, body in self.requests) if kind in (None, event.get("type"))
+        ]
 
     def awaits(self, kind=None, count=1):
         wait_until(lambda: len(self.events(kind)) >= count)

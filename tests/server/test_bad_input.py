@@ -102,7 +102,10 @@ def test_a_malformed_request_is_the_clients_fault(project, server):
         ("PUT /api/teams/a", {"groups": ["\0"]}),
         *((f"PUT {files}/{key}", "{}") for key in ("../x", "stacks/demo/../../x.json", "stacks//dev.json", "%00")),
         (f"PUT {files}/stacks/demo/dev.json", "not a checkpoint"),
-        *((f"GET /api/{path}", None) for path in ("stacks?limit=0", "stacks?limit=x", "audit?after=x", "audit?since=x")),
+        *(
+            (f"GET /api/{path}", None)
+            for path in ("stacks?limit=0", "stacks?limit=x", "audit?after=x", "audit?since=x")
+        ),
         *((f"GET /api/{path}", None) for path in ("deployments/x", f"deployments/{2**64}", "resources?after=%27")),
         *((f"GET /api/{path}", None) for path in ("stacks/demo/%00", "resources?q=%00", "stacks?after=%00")),
     ]

@@ -16,7 +16,9 @@ from tests.conformance.runner.case import Case  # noqa: E402
 from tests.conformance.runner.play import play_case  # noqa: E402
 from tests.conformance.runner.sandbox import SECRET_MARKER, Sandbox  # noqa: E402
 
-CASES = sorted(path.parent for folder in (KIT / "cases", REPOSITORY / "tests/recorded") for path in folder.glob("*/steps.yaml"))
+CASES = sorted(
+    path.parent for folder in (KIT / "cases", REPOSITORY / "tests/recorded") for path in folder.glob("*/steps.yaml")
+)
 
 
 class ServedSandbox(Sandbox):

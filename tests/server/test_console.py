@@ -52,7 +52,10 @@ def shop(project, replicas, *commands):
         "service": file(str(project.marks / "service"), f"replicas = {replicas}\nport = 8080\n", "${database}"),
     }
     resources |= {name: project.command(name, "service") for name in commands}
-    config, outputs = {"password": {"type": "string", "secret": True}}, {"password": "${password}", "replicas": replicas}
+    config, outputs = (
+        {"password": {"type": "string", "secret": True}},
+        {"password": "${password}", "replicas": replicas},
+    )
     return project.program(resources=resources, config=config, outputs=outputs)
 
 
@@ -96,7 +99,9 @@ def test_a_plan_is_submitted_by_one_person_and_approved_by_another(browser, offi
 
     follow(riley, "See the stack's timeline")
     look_at(riley, "timeline")
-    links = {link.inner_text(): link.get_attribute("href") for link in riley.locator(".timeline li").first.locator("a").all()}
+    links = {
+        link.inner_text(): link.get_attribute("href") for link in riley.locator(".timeline li").first.locator("a").all()
+    }
     commit = project.git("rev-parse HEAD")
     assert links[commit[:7]] == f"https://github.com/example/shop/commit/{commit}"
     assert links["Pull request 42"] == "https://github.com/example/shop/pull/42"
@@ -225,13 +230,19 @@ def test_the_keyboard_is_enough(browser, server, project):
 
 def test_users_text_stays_text(browser, server, project):
     echo = {"type": "purlin:exec:Command", "name": MARKUP, "properties": {"create": f"echo '{MARKUP}' >&2; exit 1"}}
-    file = {"type": "purlin:fs:File", "name": MARKUP, "properties": {"path": str(project.marks / "a"), "content": MARKUP}}
+    file = {
+        "type": "purlin:fs:File",
+        "name": MARKUP,
+        "properties": {"path": str(project.marks / "a"), "content": MARKUP},
+    }
     project.init().program(resources={"file": file}, outputs={MARKUP: MARKUP}).run(f"{REMOTE} --message '{MARKUP}'")
     project.run(f"stack tag set note '{MARKUP}'")
     project.run("env init demo/dev -f -", stdin=f"values: {{a: '{MARKUP}'}}")
     project.program(resources={"file": file, "echo": echo}).fails(REMOTE)
     facts = {"git.head": MARKUP, "ci.build.url": "javascript:alert(1)", "vcs.kind": MARKUP}
-    server.reaches(server.call(f"POST {project.api}/deployments", {"operation": "refresh", "facts": facts})["id"], "succeeded")
+    server.reaches(
+        server.call(f"POST {project.api}/deployments", {"operation": "refresh", "facts": facts})["id"], "succeeded"
+    )
     server.call("POST /api/tokens", {"name": MARKUP})
     page, stack = browser.with_token(server), "stacks/demo/dev"
     paths = [stack, f"{stack}/graph", f"{stack}/updates", f"{stack}/updates/1", "search", "environments/demo/dev"]

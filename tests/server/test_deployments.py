@@ -74,7 +74,10 @@ def test_a_tool_submits_a_generated_program_with_its_manifests(project, server):
     server.reaches(first, "succeeded")
     assert (again, server.call(f"GET {project.api}")["outputs"]) == (first, {"size": 3, "web": "built"})
     submission |= {"manifests": [manifest | {"spec": artifact | {"sha256": "0" * 64}}], "requestId": "release-2"}
-    assert "web.zip" in server.reaches(server.call(f"POST {project.api}/deployments", submission)["id"], "failed")["reason"]
+    assert (
+        "web.zip"
+        in server.reaches(server.call(f"POST {project.api}/deployments", submission)["id"], "failed")["reason"]
+    )
 
 
 def test_a_python_program_gets_only_the_variables_that_are_passed_on(new_server, project_on, tmp_path):
@@ -119,7 +122,10 @@ def test_exactly_the_approved_plan_is_applied(project, server):
     project.run(f"deployment approve {waiting[2]}", **reviewer.env)
     server.reaches(waiting[2], "succeeded")
     ends = [server.deployment(number)["status"] for number in waiting]
-    assert (ends, (project.marks / "written").read_text()) == (["rejected", "cancelled", "succeeded", "superseded"], "swapped")
+    assert (ends, (project.marks / "written").read_text()) == (
+        ["rejected", "cancelled", "succeeded", "superseded"],
+        "swapped",
+    )
     project.fails(f"deployment approve {waiting[3]}", "is not awaiting approval: it is superseded", **reviewer.env)
     project.fails(f"deployment logs --follow {waiting[0]}", "was rejected", code=8)
 

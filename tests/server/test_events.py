@@ -44,11 +44,19 @@ def test_a_changed_environment_redeploys_its_dependant_and_is_told_to_a_webhook(
     with receiving(server) as receiver:
         project.run("env set shared/sizes pulumiConfig.size 2", **editor.env)
         deployment = server.reaches(2, "succeeded")
-        assert (deployment["cause"], deployment["author"], project.outputs()) == ("environment", "user:eli", {"size": 2})
+        assert (deployment["cause"], deployment["author"], project.outputs()) == (
+            "environment",
+            "user:eli",
+            {"size": 2},
+        )
         (changed,), (updated,), (ended,) = map(
             receiver.awaits, ["environment.changed", "update.succeeded", "deployment.ended"]
         )
-    assert (changed["object"], changed["actor"], changed["data"]["revision"]) == ("environment:shared/sizes", "user:eli", 2)
+    assert (changed["object"], changed["actor"], changed["data"]["revision"]) == (
+        "environment:shared/sizes",
+        "user:eli",
+        2,
+    )
     assert (updated["url"], ended["data"]["id"]) == (f"{server.url}/stacks/demo/dev/updates/2", 2)
     _, headers, body = receiver.requests[0]
     assert receiver.is_signed(headers, body) and not receiver.is_signed(headers, body.replace(b"eli", b"eve"))
@@ -135,12 +143,16 @@ def test_drift_is_found_on_a_schedule_and_told_once(project, server, receiver):
 @on_both_databases
 def test_a_stack_is_destroyed_when_its_time_is_up(project, server):
     path = project.marks / "kept"
-    project.init().program(resources={"file": {"type": "purlin:fs:File", "properties": {"path": str(path), "content": ""}}})
+    project.init().program(
+        resources={"file": {"type": "purlin:fs:File", "properties": {"path": str(path), "content": ""}}}
+    )
     project.run(UP)
     now = datetime.now(timezone.utc)
     server.refused(f"PUT {project.api}/schedule", 400, "has passed", {"expires": now.isoformat()})
     assert path.exists()
-    server.call(f"PUT {project.api}/schedule", {"expires": (datetime.now(timezone.utc) + timedelta(seconds=3)).isoformat()})
+    server.call(
+        f"PUT {project.api}/schedule", {"expires": (datetime.now(timezone.utc) + timedelta(seconds=3)).isoformat()}
+    )
     wait_until(project.deployments)
     assert (settled(server), path.exists()) == ([("demo/dev", "expiry", "succeeded")], False)
     assert server.call(f"GET {project.api}")["schedule"]["expires"] is None

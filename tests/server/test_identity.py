@@ -27,7 +27,11 @@ class CiSystem:
     def answer(self, _, path, *__):
         modulus = encoded(self.key.public_key().public_numbers().n.to_bytes(256))
         keys = {"keys": [{"kty": "RSA", "kid": "1", "use": "sig", "alg": "RS256", "n": modulus, "e": "AQAB"}]}
-        return 200, {}, json.dumps(keys if path == "/keys" else {"issuer": self.url, "jwks_uri": f"{self.url}/keys"}).encode()
+        return (
+            200,
+            {},
+            json.dumps(keys if path == "/keys" else {"issuer": self.url, "jwks_uri": f"{self.url}/keys"}).encode(),
+        )
 
     def token(self, key=None, **changes):
         now = int(time.time())
@@ -56,7 +60,10 @@ def test_a_ci_job_exchanges_its_token_for_a_short_lived_one(project, server, ci)
     project.run(f"login {server.url} --oidc-token file://{project.root}/oidc")
     project.init("a").run(UP)
     assert ("team:ci", "stack.updated", "stack:demo/dev") in server.audit("stack.updated")
-    assert server.query("SELECT count(*) FROM tokens WHERE kind = 'ci' AND expires - created <= 3601000") in ([(1,)], ["1"])
+    assert server.query("SELECT count(*) FROM tokens WHERE kind = 'ci' AND expires - created <= 3601000") in (
+        [(1,)],
+        ["1"],
+    )
     assert token not in server.stored()
 
 

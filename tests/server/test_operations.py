@@ -20,7 +20,9 @@ SAMPLES = Path(__file__).parent / "samples"
 
 def refusal(server, *flags, command=None):
     arguments = command or ["serve", "--data", server.data, "--listen", "127.0.0.1:0", *server.flags]
-    result = subprocess.run([PURLIN, *arguments, *flags], env=server.own_env, capture_output=True, text=True, timeout=60)
+    result = subprocess.run(
+        [PURLIN, *arguments, *flags], env=server.own_env, capture_output=True, text=True, timeout=60
+    )
     assert result.returncode != 0 and MARK not in result.stderr
     return result.stderr
 
@@ -134,9 +136,9 @@ def test_two_servers_share_a_database_and_a_bucket(new_server, project_on, tmp_p
 def test_a_lost_administrators_token_is_replaced(new_server):
     with (server := new_server()).running():
         lost = server.token
-        assert "cannot listen on" in refusal(server, command=["serve", "--data", server.data, "--listen", server.url[7:]])
+        assert "cannot listen on" in refusal(
+            server, command=["serve", "--data", server.data, "--listen", server.url[7:]]
+        )
     server.flags = ["--new-admin-token"]
     with server.running():
         assert server.token != lost and server.call("GET /api/me")["subject"] == "user:admin"
-
-

@@ -87,7 +87,12 @@ def test_a_developer_cannot_read_another_teams_secret(project, project_on, serve
     assert [each["name"] for each in other.json("stack ls --all --json", **developer.env)] == ["organization/demo/dev"]
 
     server.grant("user:dana", "read project:other")
-    for command in ("stack output --show-secrets", "config get password", "stack export --show-secrets", "env open other/keys"):
+    for command in (
+        "stack output --show-secrets",
+        "config get password",
+        "stack export --show-secrets",
+        "env open other/keys",
+    ):
         said.append(other.fails(command, "lacks the role `readSecrets`", **developer.env))
     said.append(other.run("stack output", **developer.env).text)
 

@@ -80,7 +80,12 @@ def test_every_route_with_every_role_and_with_none(project, server):
                 hidden += [MARK] * (not allowed or NEEDS[route][0] != "readSecrets")
                 if answer.status not in fine or any(word in answer.text for word in hidden):
                     wrong.append((route, role, scope, answer.status))
-                elif allowed and route.startswith("GET") and answer.status != 200 and "999" not in request_for(route, key)[0]:
+                elif (
+                    allowed
+                    and route.startswith("GET")
+                    and answer.status != 200
+                    and "999" not in request_for(route, key)[0]
+                ):
                     wrong.append((route, role, scope, answer.status))
         assert allowed or [server.query(f"SELECT * FROM {table}") for table in tables] == before
     assert wrong == []
@@ -116,7 +121,9 @@ def test_answers_are_as_the_description_has_them(project, server):
         content = methods.get("get", {}).get("responses", {}).get("200", {}).get("content", {})
         if "application/json" in content:
             answer = server.call(request_for(f"GET {path}", key)[0].replace("999", "1"))
-            jsonschema.validate(answer, content["application/json"]["schema"] | {"components": description["components"]})
+            jsonschema.validate(
+                answer, content["application/json"]["schema"] | {"components": description["components"]}
+            )
             assert answer.get("items") != [], path
             checked += 1
     assert checked >= 20
