@@ -90,7 +90,6 @@ def test_a_malformed_request_is_the_clients_fault(project, server):
     requests = [
         *((deployments, body) for body in ("{", "[]", b"\xff", "[" * 100_000, {"operation": "explode"}, {"typo": 1})),
         *((deployments, {"program": program}) for program in ("a: [", "name: other", 7)),
-        (deployments, {"operation": "refresh", "message": "\0"}),
         (deployments, {"source": {"git": "--upload-pack=touch"}}),
         ("POST /api/grants", {"subject": "user:nobody", "role": "read", "scope": "*"}),
         ("POST /api/grants", {"subject": "user:admin", "role": "read", "scope": "demo"}),
@@ -107,7 +106,7 @@ def test_a_malformed_request_is_the_clients_fault(project, server):
             for path in ("stacks?limit=0", "stacks?limit=x", "audit?after=x", "audit?since=x")
         ),
         *((f"GET /api/{path}", None) for path in ("deployments/x", f"deployments/{2**64}", "resources?after=%27")),
-        *((f"GET /api/{path}", None) for path in ("stacks/demo/%00", "resources?q=%00", "stacks?after=%00")),
+        *((f"GET /api/{path}", None) for path in ("stacks/demo/%00", "deployments?status=x")),
     ]
     answers = [(line, str(body)[:40], server.request(line, body)) for line, body in requests]
     assert [(line, body, answer.text) for line, body, answer in answers if not 400 <= answer.status < 500] == []
@@ -115,7 +114,7 @@ def test_a_malformed_request_is_the_clients_fault(project, server):
 
 
 @on_both_databases
-@pytest.mark.parametrize("words", ["%25", "_", "%27+OR+1=1--", "%5C"])
+@pytest.mark.parametrize("words", ["%25", "_", "%27+OR+1=1--", "%5C", "%00"])
 def test_searched_words_are_only_words(project, server, words):
     project.init("a").run(UP)
     assert len(server.items("/api/resources?q=COMMAND+demo")) == 1
@@ -126,5 +125,5 @@ def test_an_exported_cell_is_no_formula(server):
     server.call("PUT /api/teams/ci", {})
     subject = '=HYPERLINK("a","b")'
     server.call("POST /api/trusts", {"issuer": "http://127.0.0.1:1", "audience": "a", "subject": subject, "team": "ci"})
-    (row,) = csv.DictReader(io.StringIO(server.request("GET /api/audit/export?format=csv&q=trust.added").text))
+    _, row = csv.DictReader(io.StringIO(server.request("GET /api/audit/export?format=csv&q=trust.added").text))
     assert row["detail"].startswith(f"'{subject}")

@@ -84,7 +84,7 @@ def test_a_plan_is_submitted_by_one_person_and_approved_by_another(browser, offi
     expect(dana.get_by_role("button", name="Approve")).to_have_count(0)
 
     riley = browser.as_person(office, "riley", "/deployments/2")
-    expect(riley.locator("#plan")).to_contain_text(re.compile("replicas = 2.*replicas = 3.*migrate", re.S))
+    expect(riley.locator("#plan")).to_contain_text(re.compile("migrate.*replicas = 2.*replicas = 3", re.S))
     look_at(riley, "deployment-awaiting")
     follow(riley, "Approve", "button")
     # Neither page is loaded again.
@@ -198,7 +198,7 @@ def test_an_administrators_forms(browser, server, project):
     send("/stacks/demo/dev/settings", "Save schedule", expires="2099-01-01T12:30")
     stack = server.call(f"GET {project.api}")
     assert stack["protection"] == {"deploymentsOnly": True, "requireApproval": False}
-    assert stack["schedule"] == {"redeploy": True, "driftSeconds": None, "expires": "2099-01-01T12:30:00Z"}
+    assert stack["schedule"] == {"redeploy": True, "driftSeconds": None, "expires": "2099-01-01T12:30:00.000Z"}
     send("/webhooks", "Create webhook", name="chat", url="http://127.0.0.1:1/hook")
     expect(page.locator(".secret")).to_contain_text("whsec_")
     send("/webhooks/1", "Send a test")

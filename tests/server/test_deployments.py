@@ -272,3 +272,16 @@ def test_only_what_git_would_keep_is_uploaded(project, server, tmp_path):
     names = project.run(f"-tzf {tmp_path / 'source.tgz'}", cli="tar").stdout.split()
     assert sorted(names) == [".gitignore", "Pulumi.dev.yaml", "Pulumi.yaml", "new.txt"]
     assert server.deployment(1)["message"] == "One"
+
+
+def test_a_terraform_provider_comes_from_the_workers_folder_or_else_from_the_registry(new_server, project_on):
+    with new_server(
+        "--job-env", "PURLIN_PLUGIN_PATH", PURLIN_PLUGIN_PATH=str(tool("conda/plugins"))
+    ).running() as server:
+        name = {"type": "random:RandomPet", "properties": {"length": 3}}
+        project = project_on(server).init().program(resources={"name": name}, outputs={"name": "${name.id}"})
+        project.write("Purlin.yaml", "providers: {random: {source: hashicorp/random}}")
+        project.run(REMOTE)
+        assert project.outputs()["name"].count("-") == 2
+        project.write("Purlin.yaml", "providers: {random: {source: hashicorp/random, version: '9.9.9'}}")
+        project.fails(REMOTE, "cannot install `random`", "127.0.0.1:1")

@@ -209,3 +209,10 @@ def test_an_internal_address_is_refused_unless_it_is_allowed(new_server):
             wait_until(lambda: server.items(f"{receiver.api}/deliveries")[0]["attempts"])
             assert "internal address" in server.items(f"{receiver.api}/deliveries")[0]["attempts"][0]["error"]
         assert receiver.requests == []
+
+
+def test_a_stack_whose_deployment_failed_can_still_be_destroyed(project, server):
+    failing = {"type": "purlin:exec:Command", "properties": {"create": "exit 3"}, "options": {"dependsOn": ["${a}"]}}
+    project.init().program(resources={"a": project.command("a"), "b": failing}).fails(REMOTE)
+    server.reaches(server.call(f"POST {project.api}/deployments", {"operation": "destroy"})["id"], "succeeded")
+    assert server.call(f"GET {project.api}")["resources"] == 0

@@ -118,6 +118,6 @@ def test_lists_come_in_pages_and_the_audit_log_is_exported_whole(server):
         "INSERT INTO audit (at, actor, via, address, action, object, detail) SELECT i, 'a', '', '', 'filler', '', '' FROM n"
     )
     exported = [json.loads(line) for line in server.request("GET /api/audit/export?q=filler").text.splitlines()]
-    assert len({each["id"] for each in exported}) == len(exported) == 2500
+    assert len({each["id"] for each in exported}) == len(exported) == 2501 and exported[0]["action"] == "audit.exported"
     created = [("user:admin", "stack.created", f"stack:{name}") for name in names]
     assert server.audit("stack.created") == created

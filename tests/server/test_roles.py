@@ -34,7 +34,7 @@ def test_a_developer_needs_no_passphrase_and_is_named_by_the_server(project, ser
 
 def test_a_developer_cannot_disable_a_pack(project, server, developer):
     project.init("danger").protect(deploymentsOnly=True).enable_pack(NO_DANGER)
-    exempt = "policy exemption add guard no-danger danger --stack demo/dev --reason none --expires 2099-01-01"
+    exempt = "policy exemption add guard no-danger danger --stack dev --reason none --expires 2099-01-01"
     for command in ("policy disable guard", "policy enable guard 1.0.0 --stacks other", exempt):
         project.fails(command, "user:dana lacks the role `managePolicy`", **developer.env)
     for name in ("governance/00000001.json", "governance/00000002.json"):
@@ -83,7 +83,7 @@ def test_a_developer_cannot_read_another_teams_secret(project, project_on, serve
     other.run(UP)
     other.run("env init other/keys -f -", stdin=f"values: {{pulumiConfig: {{key: {{fn::secret: {MARK}}}}}}}")
     project.init(outputs={"key": "${key}"}, config={"key": {"type": "string", "default": ""}})
-    said = [other.fails("stack output", "lacks the role `read` on stack:other/dev", **developer.env)]
+    said = [other.fails("stack output", "you lack the role `read`", code=6, **developer.env)]
     assert [each["name"] for each in other.json("stack ls --all --json", **developer.env)] == ["organization/demo/dev"]
 
     server.grant("user:dana", "read project:other")

@@ -110,7 +110,9 @@ CREATE TABLE stack_rules (
     expires BIGINT,
     -- The deployment whose source the stack was last brought to, and the runs of other sources since.
     deployed BIGINT,
-    departures BIGINT NOT NULL DEFAULT 0
+    departures BIGINT NOT NULL DEFAULT 0,
+    -- The deployment that last began to update it, unless a client has run since.
+    attempted BIGINT
 );
 CREATE TABLE policy_results (
     id {serial},

@@ -56,7 +56,7 @@ impl Task {
     }
 }
 
-/// Takes tasks until `stopping`. It outlasts an absence of the database.
+/// Takes tasks until `stopping`, and does not wait for their handlers then. It outlasts an absence of the database.
 pub async fn consume(
     db: &Db,
     queue: &str,
@@ -66,12 +66,14 @@ pub async fn consume(
     stopping: &CancellationToken,
 ) {
     while !stopping.is_cancelled() {
-        let (handler, own_log) = (handler.clone(), log.clone());
+        let (handler, own_log, own_stop) = (handler.clone(), log.clone(), stopping.clone());
         let handle = move |task: Task| {
             // On its own, so that it goes on if the queue's connection fails.
-            let (handling, log) = (tokio::spawn(handler(task)), own_log.clone());
+            let (handling, log, stopping) = (tokio::spawn(handler(task)), own_log.clone(), own_stop.clone());
             async move {
-                let Err(refusal) = handling.await? else { return Ok(()) };
+                // While the library waits for tasks it leaves its transaction open, which would lock all of SQLite.
+                let handled = stopping.run_until_cancelled(handling).await.ok_or("its worker is stopping")?;
+                let Err(refusal) = handled? else { return Ok(()) };
                 log(&format!("a task failed, and will be tried again: {}", refusal.message));
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                 Err::<(), BoxDynError>(refusal.message.into())

@@ -102,8 +102,14 @@ impl Backend {
         self.find(name)?.ok_or_else(|| {
             let others = self.list(Some(&name.project)).unwrap_or_default();
             let near = suggest::did_you_mean(&name.name, others.iter().map(|stack| stack.name.name.as_str()));
+            let unless =
+                self.store.server().map_or("", |_| ", unless it is there and you lack the role `read`");
             Error::new(format!("no stack named '{}' found in the project {}", name.name, name.project))
-                .hint(near.unwrap_or_else(|| format!("create it with `purlin stack init {}`", name.name)))
+                .hint(
+                    near.unwrap_or_else(|| {
+                        format!("create it with `purlin stack init {}`{unless}", name.name)
+                    }),
+                )
                 .class(ErrorClass::NoSuchStack)
         })
     }

@@ -14,6 +14,8 @@ from tests.cli.conftest import PURLIN, wait_until
 from .process import running
 
 OPEN = {"queued", "planning", "awaitingApproval", "approved", "applying"}
+NO_DOWNLOADS = {"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true", "PURLIN_REGISTRY": "127.0.0.1:1"}
+PASSED_ON = [f"--job-env={name}" for name in NO_DOWNLOADS]
 
 
 @dataclass
@@ -91,7 +93,7 @@ class Server(Caller):
         folder.mkdir(exist_ok=True)
         self.folder, self.flags, self.postgres, self.port = folder, list(flags), postgres, 0
         self.data, self.output = folder / "data", folder / "log"
-        self.own_env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "TMPDIR": str(folder)} | env
+        self.own_env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "TMPDIR": str(folder)} | NO_DOWNLOADS | env
         if postgres and "PURLIN_DATABASE" not in env:
             self.own_env["PURLIN_DATABASE"] = postgres.new_database()
 
@@ -101,7 +103,7 @@ class Server(Caller):
 
     @contextmanager
     def running(self):
-        command = [PURLIN, "serve", "--data", self.data, "--listen", f"127.0.0.1:{self.port}", *self.flags]
+        command = [PURLIN, "serve", "--data", self.data, "--listen", f"127.0.0.1:{self.port}", *PASSED_ON, *self.flags]
 
         def listening():
             return re.search(r"Listening on (\S+:(\d+))\n", self.output.read_text())
@@ -113,7 +115,7 @@ class Server(Caller):
         assert "panicked" not in self.output.read_text(), self.output.read_text()
 
     def worker(self, name, *flags, url=None):
-        command, log = [PURLIN, "worker", "--server", url or self.url, *flags], self.folder / f"{name}.log"
+        command, log = [PURLIN, "worker", "--server", url or self.url, *PASSED_ON, *flags], self.folder / f"{name}.log"
         return running(command, log, lambda: "Taking deployments" in log.read_text(), self.own_env)
 
     def caller(self, token=None):

@@ -11,7 +11,7 @@ use purlin_languages::{Workspace, is_dynamic_package};
 use purlin_providers::{Makers, Search, choose, is_built_in};
 
 use super::plugin::install::install_pulumi_plugin;
-use super::plugin::terraform::install_terraform_providers;
+use super::plugin::terraform::{install_missing_providers, install_terraform_providers};
 use crate::context::Context;
 use crate::deploy;
 
@@ -29,6 +29,9 @@ pub struct Install {
     /// Accepted, but purlin always uses the runtime on PATH
     #[arg(long, hide = true)]
     use_language_version_tools: bool,
+    /// For a worker: of the plugins, only Terraform providers that the machine lacks. A run fetches Pulumi's itself
+    #[arg(long, hide = true, requires = "no_plugins")]
+    missing_providers: bool,
 }
 
 impl Install {
@@ -43,6 +46,9 @@ impl Install {
             install_terraform_providers(context, false)?;
         }
         self.equip(context)?;
+        if self.missing_providers {
+            return install_missing_providers(context);
+        }
         context.terminal.note("The project is ready.");
         Ok(())
     }

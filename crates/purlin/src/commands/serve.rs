@@ -6,7 +6,7 @@ use clap::Args;
 use purlin_cloud::server::Server;
 use purlin_core::{Diagnostic, Error, ErrorClass, Result};
 use purlin_report::text::one_line;
-use purlin_server::{STORE_PATIENCE, Log, Oidc, Settings};
+use purlin_server::{Log, Oidc, STORE_PATIENCE, Settings};
 use purlin_store::Remote;
 
 use super::worker::Jobs;

@@ -2,6 +2,7 @@
 
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_engine::Interrupts;
+use rustix::process::{Signal, getpid, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::terminal::{Terminal, declined, is_yes};
@@ -53,11 +54,12 @@ pub fn listen_for_interrupts() -> Result<Interrupts> {
 
 /// For a worker's child: each line of input is an interrupt, and so is its end, which is the worker's death.
 pub fn interrupt_through_input() -> Result<()> {
-    let interrupt =
-        || _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM);
-    std::thread::Builder::new().spawn(move || {
-        std::io::stdin().lines().map_while(|line| line.ok()).for_each(|_| interrupt());
-        interrupt();
+    std::thread::Builder::new().spawn(|| {
+        let requests = std::io::stdin().lines().map_while(|line| line.ok().map(drop)).chain([()]);
+        // Two signals of one kind in quick succession would arrive as one.
+        for ((), kind) in requests.zip([Signal::TERM, Signal::HUP]) {
+            _ = kill_process(getpid(), kind);
+        }
     })?;
     Ok(())
 }

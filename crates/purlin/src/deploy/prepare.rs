@@ -226,11 +226,17 @@ fn settings_file(context: &Context, stack: &StackRef, request: &Request<'_>) -> 
 
 /// Relative paths and commands would act on whatever folder this happens to be.
 fn refuse_local_resources(snapshot: &Snapshot) -> Result<()> {
-    let is_local = |package: &str| package == "purlin" || is_dynamic_package(package);
+    let is_local = |record: &purlin_core::Record| match record.type_token.package() {
+        "purlin" if record.type_token.as_str().starts_with("purlin:fs:") => {
+            !record.id_or_empty().starts_with('/')
+        }
+        "purlin" => record.type_token.as_str().starts_with("purlin:exec:"),
+        package => is_dynamic_package(package),
+    };
     match snapshot
         .records
         .iter()
-        .find(|record| record.has_object() && !record.is_borrowed() && is_local(record.type_token.package()))
+        .find(|record| record.has_object() && !record.is_borrowed() && is_local(record))
     {
         Some(record) => {
             Err(Error::new(format!("`{}` can be managed only from its project's folder", record.urn.name()))

@@ -112,6 +112,7 @@ pub fn spoken(word: &str) -> String {
         _ if c.is_uppercase() => format!(" {}", c.to_lowercase()),
         _ => c.to_string(),
     };
+    let word = if word == "drift" { "driftCheck" } else { word };
     word.chars().enumerate().map(spell).collect()
 }
 

@@ -45,7 +45,8 @@ pub fn of_log(text: &str) -> Vec<Run> {
 }
 
 pub fn of_difference(old: &str, new: &str) -> Vec<Run> {
-    let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(old, new);
+    let [old, new] = [old, new].map(|text| format!("{}\n", text.trim_end()));
+    let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&old, &new);
     let run = |tag, line: &str| {
         let (class, sign) = match tag {
             ChangeTag::Insert => ("added", '+'),

@@ -38,11 +38,12 @@ pub async fn claim(db: &Db, stack: &Object, worker: &str) -> Result<Option<Deplo
     let open = open.bind(stack.label()).one::<Deployment>(&transaction).await?;
     let Some(next) = open.filter(|next| !next.status.is_running()) else { return Ok(None) };
     if next.status == Status::Queued && next.source.is_none() {
-        match rules.standing_deployment() {
+        let runs_program = next.operation == Operation::Update;
+        match if runs_program { rules.standing_deployment() } else { rules.latest_source() } {
             Some(standing) => {
                 inherit(&transaction, &next, &super::get(&transaction, standing).await?).await?
             }
-            None if next.operation == Operation::Update => {
+            None if runs_program => {
                 let reason = "the stack's last update was not a deployment that succeeded, so its program is not known";
                 end(&transaction, &next, Status::Skipped, Some(reason.into())).await?;
                 return transaction.commit().await.map(|()| None);
@@ -75,6 +76,9 @@ async fn start(transaction: &Db, deployment: &Deployment, phase: Status) -> Resu
     let is_new_program = deployment.operation == Operation::Update && deployment.cause == Cause::Request;
     if phase == Status::Applying && (is_new_program || deployment.operation == Operation::Destroy) {
         rules::note_departure(transaction, &deployment.object()?, 1).await?;
+    }
+    if phase == Status::Applying && deployment.operation == Operation::Update {
+        rules::note_attempt(transaction, &deployment.object()?, Some(deployment.id)).await?;
     }
     let update = sql("UPDATE deployments SET status = ?, heartbeat = ? WHERE id = ? RETURNING *");
     update.bind(phase).bind(Time::now()).bind(deployment.id).only(transaction).await

@@ -110,6 +110,7 @@ impl Change {
                 let Some(transaction) = self.claim(app).await? else { return Ok(()) };
                 if self.actor.deployment.is_none() {
                     rules::note_departure(&transaction, stack, 1).await?;
+                    rules::note_attempt(&transaction, stack, None).await?;
                 }
                 self.actor.commit(transaction, "stack.updating", &object, "").await
             }

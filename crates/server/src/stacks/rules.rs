@@ -38,6 +38,7 @@ pub struct Rules {
     pub schedule: Schedule,
     deployed: Option<i64>,
     departures: i64,
+    attempted: Option<i64>,
 }
 
 impl Default for Schedule {
@@ -50,6 +51,11 @@ impl Rules {
     /// The deployment whose source the stack runs. After any other update, deploying that would be a rollback.
     pub fn standing_deployment(&self) -> Option<i64> {
         self.deployed.filter(|_| self.departures == 0)
+    }
+
+    /// One whose source has the stack's settings and providers, even if it failed halfway.
+    pub fn latest_source(&self) -> Option<i64> {
+        self.standing_deployment().or(self.attempted)
     }
 }
 
@@ -120,13 +126,18 @@ pub async fn schedule(db: &Db, actor: &Actor, stack: &Object, schedule: &Schedul
 
 /// A later stack of that name must not be destroyed at this one's time, or be given its program.
 pub async fn forget_schedule(transaction: &Db, stack: &Object) -> Result<()> {
-    let update = "UPDATE stack_rules SET redeploy = true, drift_seconds = NULL, next_drift = NULL, expires = NULL, deployed = NULL";
+    let update = "UPDATE stack_rules SET redeploy = true, drift_seconds = NULL, next_drift = NULL, expires = NULL, deployed = NULL, attempted = NULL";
     change(transaction, stack, sql(update)).await
 }
 
 /// Each run counts when it begins. One that turns out to be a refresh is taken back.
 pub async fn note_departure(transaction: &Db, stack: &Object, count: i64) -> Result<()> {
     change(transaction, stack, sql("UPDATE stack_rules SET departures = departures + ?").bind(count)).await
+}
+
+/// `None` for a client's run.
+pub async fn note_attempt(transaction: &Db, stack: &Object, deployment: Option<i64>) -> Result<()> {
+    change(transaction, stack, sql("UPDATE stack_rules SET attempted = ?").bind(deployment)).await
 }
 
 pub async fn note_deployed(transaction: &Db, stack: &Object, deployment: i64) -> Result<()> {

@@ -22,22 +22,21 @@ use crate::refusal::{Refusal, Result};
 const MAX_LINE: u64 = 64 << 10;
 /// Something that it has started may keep the pipe open.
 const LAST_WORDS: Duration = Duration::from_secs(2);
-const MAX_REASON: usize = 500;
 
 pub struct Ending {
     /// `None` after a signal.
     pub code: Option<i32>,
-    last_error: Option<String>,
+    first_error: Option<String>,
 }
 
 impl Ending {
     pub fn succeeded(self) -> Result<()> {
         let reason = match self.code {
             Some(0) => return Ok(()),
-            Some(code) => self.last_error.unwrap_or_else(|| format!("purlin exited with {code}")),
+            Some(code) => self.first_error.unwrap_or_else(|| format!("purlin exited with {code}")),
             None => "purlin was killed".into(),
         };
-        Err(Refusal::fault(String::from_iter(reason.chars().take(MAX_REASON))))
+        Err(Refusal::fault(reason))
     }
 }
 
@@ -63,14 +62,12 @@ pub async fn run(
         .map_err(|error| Refusal::fault(format!("cannot run {}: {error}", words[0].display())))?;
     let (mut input, group) = (child.stdin.take(), child.id().and_then(|id| Pid::from_raw(id as i32)));
     let kill = || _ = group.map(|group| kill_process_group(group, Signal::KILL));
-    let (mut output, mut last_error) =
-        (BufReader::new(pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?), None);
+    let mut output = BufReader::new(pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?);
 
     let listening = async {
         let mut line = Vec::new();
         while (&mut output).take(MAX_LINE).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
-            let said = transcript.add(&String::from_utf8_lossy(&std::mem::take(&mut line)));
-            last_error = said.strip_prefix("error: ").map(str::to_owned).or(last_error.take());
+            transcript.add(&String::from_utf8_lossy(&std::mem::take(&mut line)));
         }
     };
     let stopping = async {
@@ -93,5 +90,5 @@ pub async fn run(
         _ = tokio::time::timeout(LAST_WORDS, listening).await;
         status
     };
-    Ok(Ending { code: status.code(), last_error })
+    Ok(Ending { code: status.code(), first_error: transcript.first_error() })
 }

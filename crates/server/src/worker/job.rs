@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use purlin_cloud::server::Server;
 use purlin_config::Project;
-use purlin_core::Error;
 use purlin_plans::PlanFile;
 use reqwest::Method;
 use serde_json::json;
@@ -58,8 +57,10 @@ impl<'w> Job<'w> {
         let started = Instant::now();
         let work = async {
             let outcome = self.attempt(deployment, &transcript, stops).await.unwrap_or_else(|refusal| {
-                transcript.add(&format!("error: {}", refusal.message));
-                refusal.hint.iter().for_each(|hint| _ = transcript.add(&format!("hint: {hint}")));
+                if transcript.first_error().as_ref() != Some(&refusal.message) {
+                    transcript.add(&format!("error: {}", refusal.message));
+                }
+                refusal.hint.iter().for_each(|hint| transcript.add(&format!("hint: {hint}")));
                 Outcome::Failed(refusal.message)
             });
             transcript.close();
@@ -199,12 +200,12 @@ impl Phase<'_> {
             return Ok(());
         }
         let folder = self.project_folder()?;
-        let project = Project::find(&folder)?.filter(|project| project.root() == folder);
-        let project = project.ok_or_else(|| Error::new("there is no Pulumi.yaml in the source's folder"))?;
-        if project.runtime == "yaml" && project.packages.is_empty() {
-            return Ok(());
+        if !Project::find(&folder)?.is_some_and(|project| project.root() == folder) {
+            return Err(Refusal::invalid("there is no Pulumi.yaml in the source's folder"));
         }
-        self.purlin(vec!["install".into()]).await?.succeeded()
+        self.purlin(["install", "--no-plugins", "--missing-providers"].map(OsString::from).into())
+            .await?
+            .succeeded()
     }
 
     async fn plan(&self) -> Result<Outcome> {

@@ -14,6 +14,7 @@ use crate::deployments::logs;
 const PAUSE: Duration = Duration::from_millis(200);
 /// For each phase.
 const MAX_LOG: usize = 16 << 20;
+const MAX_REASON: usize = 500;
 
 #[derive(Default)]
 pub struct Transcript {
@@ -26,6 +27,7 @@ struct Lines {
     waiting: String,
     total: usize,
     token: Option<String>,
+    first_error: Option<String>,
 }
 
 impl Transcript {
@@ -33,8 +35,7 @@ impl Transcript {
         lock(&self.lines).token = Some(token.to_owned());
     }
 
-    /// Returns the line as it is kept.
-    pub fn add(&self, line: &str) -> String {
+    pub fn add(&self, line: &str) {
         let (mut lines, line) = (lock(&self.lines), many_lines(line));
         let line = lines.token.iter().fold(line, |line, token| line.replace(token, MASK));
         if lines.total < MAX_LOG {
@@ -45,7 +46,15 @@ impl Transcript {
                     &format!("The log has reached {} MB, and the rest is left out.\n", MAX_LOG >> 20);
             }
         }
-        line
+        if lines.first_error.is_none() {
+            lines.first_error =
+                line.strip_prefix("error: ").map(|own| own.chars().take(MAX_REASON).collect());
+        }
+    }
+
+    /// Later ones follow from it.
+    pub fn first_error(&self) -> Option<String> {
+        lock(&self.lines).first_error.clone()
     }
 
     pub fn close(&self) {

@@ -16,6 +16,16 @@ pub fn install_terraform_providers(context: &Context, upgrade: bool) -> Result<V
     installer.declared().iter().map(|package| install(context, &mut installer, package, None, None)).collect()
 }
 
+pub fn install_missing_providers(context: &Context) -> Result<()> {
+    let mut installer = installer(context, false)?;
+    for package in installer.declared() {
+        if !matches!(installer.search.find(&package, None, None), Ok(Some(_))) {
+            install(context, &mut installer, &package, None, None)?;
+        }
+    }
+    Ok(())
+}
+
 pub fn install_one(context: &Context, source: Source, version: Option<&str>, upgrade: bool) -> Result<Json> {
     let mut installer = installer(context, upgrade)?;
     let package = installer.package_of(&source);
