@@ -206,7 +206,8 @@ def test_an_administrators_forms(browser, server, project):
     assert len(server.items("/api/webhooks/1/deliveries")) == 2
     send("/webhooks/1", "Remove")
     send("/teams/roles", "Remove deploy from team:platform")
-    assert robot.items("/api/stacks") == server.items("/api/webhooks") == []
+    robot.refused("GET /api/stacks", 403, "lacks the role")
+    assert server.items("/api/webhooks") == []
     send("/tokens", "Revoke robot")
     robot.refused("GET /api/me", 401, "not valid")
 

@@ -7,7 +7,7 @@ import sqlite3
 import ssl
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from tests.cli.conftest import PURLIN, wait_until
 
@@ -48,7 +48,7 @@ class Caller:
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         headers |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
         with closing(connection):
-            connection.request(*line.split(), json.dumps(body) if isinstance(body, dict) else body, headers)
+            connection.request(*line.split(" ", 1), json.dumps(body) if isinstance(body, dict) else body, headers)
             answer = connection.getresponse()
             return Answer(answer.status, answer.headers, answer.read())
 
@@ -133,7 +133,7 @@ class Server(Caller):
 
     def audit(self, words):
         """Oldest first, as (actor, action, object)."""
-        return [(each["actor"], each["action"], each["object"]) for each in self.items(f"/api/audit?q={words}")[::-1]]
+        return [(each["actor"], each["action"], each["object"]) for each in self.items(f"/api/audit?q={quote(words)}")[::-1]]
 
     def query(self, sql):
         if self.postgres:
