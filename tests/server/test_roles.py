@@ -57,6 +57,9 @@ def test_a_developer_cannot_untag_a_stack_out_of_its_packs(project, developer):
     for command in ("stack tag rm tier", "stack tag set tier tin"):
         project.fails(command, "out of the policy group audited", **developer.env)
     project.fails(REMOTE, "no-danger", **developer.env)
+    project.run("config set --path pulumi:tags.tier tin")
+    project.fails(REMOTE, "no-danger", **developer.env)
+    assert project.made() == []
 
 
 def test_a_developer_cannot_approve_their_own_plan(project, server, developer):

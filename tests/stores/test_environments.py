@@ -25,7 +25,10 @@ def test_an_environment_lives_its_whole_life(team):
 
 
 def test_writers_at_the_same_time_all_land_or_are_told(team):
-    makers = [team.start("env init shared", env={"USER": f"user{number}"}) for number in range(4)]
+    # Two that write the very same would both have landed.
+    for number in range(4):
+        team.write(f"{number}.yaml", f"# maker {number}\nvalues:\n")
+    makers = [team.start(f"env init shared -f {number}.yaml") for number in range(4)]
     told = ["already exists" in maker.communicate()[1] for maker in makers]
     assert sorted(told) == [False, True, True, True]
     for writer in [team.start(f"env set shared k{number} {number}") for number in range(8)]:

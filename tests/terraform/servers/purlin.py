@@ -133,7 +133,9 @@ class Server(Caller):
 
     def audit(self, words):
         """Oldest first, as (actor, action, object)."""
-        return [(each["actor"], each["action"], each["object"]) for each in self.items(f"/api/audit?q={quote(words)}")[::-1]]
+        return [
+            (each["actor"], each["action"], each["object"]) for each in self.items(f"/api/audit?q={quote(words)}")[::-1]
+        ]
 
     def query(self, sql):
         if self.postgres:

@@ -67,13 +67,20 @@ pub fn document() -> Json {
         }
         paths[path][method] = description.operation.take();
     }
+    // Answers may gain fields, and some extend a request's type.
+    let mut schemas = json!(description.schemas);
+    for schema in
+        schemas.as_object_mut().into_iter().flat_map(|all| all.values_mut()).filter_map(Json::as_object_mut)
+    {
+        schema.retain(|keyword, own| keyword != "additionalProperties" || *own != false);
+    }
     json!({
         "openapi": "3.1.0",
         "info": { "title": "purlin", "version": VERSION },
         "security": [{ "token": [] }],
         "paths": paths,
         "components": {
-            "schemas": description.schemas,
+            "schemas": schemas,
             "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
         },
         "x-pages": pages,
