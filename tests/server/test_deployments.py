@@ -261,17 +261,19 @@ def test_a_server_that_is_told_to_stop_ends_its_deployment_first(new_server, pro
         server.reaches(queued, "succeeded")
 
 
-def test_only_what_git_would_keep_is_uploaded(project, server, tmp_path):
+@pytest.mark.parametrize("git", ["there", "missing", "unused"])
+def test_only_what_git_would_keep_is_uploaded(project, server, tmp_path, git):
     project.init().write(".gitignore", ".env\nPulumi.dev.yaml\n")
     project.write(".env", MARK)
     project.write("node_modules/large", "")
-    project.commit("One")
+    if git != "unused":
+        project.commit("One")
     project.write("new.txt", "")
-    project.run("preview --remote", PATH=f"{tool('workflows/bin')}:/usr/bin:/bin")
+    project.run("preview --remote", PATH=tmp_path if git == "missing" else tool("workflows/bin"))
     (tmp_path / "source.tgz").write_bytes(server.request("GET /api/deployments/1/source").body)
     names = project.run(f"-tzf {tmp_path / 'source.tgz'}", cli="tar").stdout.split()
     assert sorted(names) == [".gitignore", "Pulumi.dev.yaml", "Pulumi.yaml", "new.txt"]
-    assert server.deployment(1)["message"] == "One"
+    assert server.deployment(1)["message"] == ("One" if git == "there" else "")
 
 
 def test_a_terraform_provider_comes_from_the_workers_folder_or_else_from_the_registry(new_server, project_on):
@@ -285,3 +287,23 @@ def test_a_terraform_provider_comes_from_the_workers_folder_or_else_from_the_reg
         assert project.outputs()["name"].count("-") == 2
         project.write("Purlin.yaml", "providers: {random: {source: hashicorp/random, version: '9.9.9'}}")
         project.fails(REMOTE, "cannot install `random`", "127.0.0.1:1")
+
+
+def test_an_approved_plan_is_not_applied_with_another_environment(project, server):
+    project.run("env init cloud -f -", stdin="values: {environmentVariables: {ACCOUNT: reviewed}}")
+    project.init("a").protect(deploymentsOnly=True, requireApproval=True).run("config env add cloud --yes")
+    server.reaches(number := project.submit(), "awaitingApproval")
+    project.run("env set cloud environmentVariables.ACCOUNT swapped")
+    server.user("riley", "approve *").call(f"POST /api/deployments/{number}/approve")
+    assert "the environment default/cloud" in server.reaches(number, "failed")["reason"] and project.made() == []
+
+
+def test_rules_follow_a_rename_and_waiting_plans_do_not_outlive_their_stack(project, server):
+    server.reaches(number := project.init("a").protect(requireApproval=True).submit(), "awaitingApproval")
+    schedule = server.call(f"PUT {project.api}/schedule", {"redeploy": False, "expires": "2099-01-01T00:00:00Z"})
+    developer = server.user("dana", "deploy *", "readSecrets *")
+    project.fails("stack rename prod", "the stack's protection", "administer", **developer.env)
+    project.run("stack rename prod")
+    renamed = server.call("GET /api/stacks/demo/prod")
+    assert (renamed["protection"]["requireApproval"], renamed["schedule"]) == (True, schedule)
+    assert server.reaches(number, "cancelled")["reason"] == "the stack was removed"

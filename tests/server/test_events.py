@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from tests.cli.conftest import MARK, UP, wait_until
+from tests.cli.conftest import MARK, UP, urn, wait_until
 from tests.terraform.servers.purlin import OPEN
 
 from .conftest import on_both_databases
@@ -134,7 +134,7 @@ def test_drift_is_found_on_a_schedule_and_told_once(project, server, receiver):
     path.write_text("by hand")
     assert receiver.awaits("drift.detected")[0]["object"] == "stack:demo/dev"
     wait_until(lambda: sum(each["reason"] == "the stack has drifted" for each in project.deployments()) >= 2)
-    server.call(f"PUT {project.api}/schedule", {})
+    server.call(f"PUT {project.api}/schedule", {"driftSeconds": None})
     assert "Drifted" in server.request("GET /").text and path.read_text() == "by hand"
     sent = [each["event"]["type"] for each in server.items(f"{receiver.api}/deliveries")]
     assert (sent.count("drift.detected"), len(project.json("stack history --json"))) == (1, 1)
@@ -216,3 +216,34 @@ def test_a_stack_whose_deployment_failed_can_still_be_destroyed(project, server)
     project.init().program(resources={"a": project.command("a"), "b": failing}).fails(REMOTE)
     server.reaches(server.call(f"POST {project.api}/deployments", {"operation": "destroy"})["id"], "succeeded")
     assert server.call(f"GET {project.api}")["resources"] == 0
+
+
+@pytest.mark.parametrize(
+    "edit", ["state rename --yes {urn} renamed", "state delete --yes {urn}", "state taint {urn} --yes"]
+)
+def test_a_redeployment_never_undoes_an_edit_of_the_state(project, server, edit):
+    reading(project, "sizes", "a").run(REMOTE)
+    project.run("refresh --yes")
+    project.run("env set sizes pulumiConfig.size 2")
+    assert len(settled(server)) == 2
+    project.run(edit.format(urn=urn("a", "purlin:exec:Command")))
+    project.run("env set sizes pulumiConfig.size 3")
+    assert (len(settled(server)), project.made()) == (2, ["a"])
+
+
+@on_both_databases
+def test_nobody_approves_what_their_own_change_has_queued(project, server):
+    dana, eli = (server.user(name, "deploy *", "approve *") for name in ("dana", "eli"))
+    reading(project, "sizes").run(REMOTE)
+    project.protect(requireApproval=True).protect(deploymentsOnly=True)
+    for number, editor in ((2, dana), (3, eli)):
+        project.run(f"env set sizes pulumiConfig.size {number}", **editor.env)
+        server.reaches(number, "awaitingApproval")
+    assert server.deployment(2)["status"] == "superseded"
+    soon = datetime.now(timezone.utc) + timedelta(seconds=3)
+    dana.call(f"PUT {project.api}/schedule", {"expires": soon.isoformat()})
+    eli.call(f"PUT {project.api}/schedule", {"redeploy": False})
+    wait_until(lambda: len(project.deployments()) == 4)
+    assert server.reaches(4, "awaitingApproval")["author"] == "user:dana"
+    for number, editor in ((3, dana), (3, eli), (4, dana)):
+        editor.refused(f"POST /api/deployments/{number}/approve", 403, "other than its author")

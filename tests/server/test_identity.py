@@ -87,6 +87,7 @@ def test_a_token_ends_with_its_time_its_revocation_or_its_owner(server):
     server.caller(revoked["token"]).refused("GET /api/me", 401, "revoked")
     wait_until(lambda: server.caller(brief["token"]).request("GET /api/me").status == 401)
     server.call("PUT /api/users/dana", {"disabled": True})
+    server.call("PUT /api/users/dana", {})
     dana.refused("GET /api/me", 401, "not valid")
 
 
@@ -98,7 +99,8 @@ def test_a_teams_roles_come_and_go_with_its_members(project, server):
     server.grant("team:web", "read stack:demo/d*")
     robot = server.caller(server.call("POST /api/tokens", {"name": "robot", "subject": "team:web"})["token"])
     assert [each["name"] for each in dana.items("/api/stacks") + robot.items("/api/stacks")] == ["demo/dev"] * 2
-    server.call("PUT /api/teams/web", {})
+    assert server.call("PUT /api/teams/web", {"groups": ["web"]})["members"] == ["dana"]
+    server.call("PUT /api/teams/web", {"members": []})
     dana.refused(f"GET {project.api}", 403, "lacks the role `read` on stack:demo/dev")
     server.call("DELETE /api/teams/web")
     server.call("PUT /api/teams/web", {"members": ["dana"]})

@@ -85,6 +85,9 @@ pub struct Global {
     /// A worker has started this run.
     #[arg(long, global = true, hide = true)]
     pub supervised: bool,
+    /// Someone has approved its plan, with the environments as they were.
+    #[arg(long, global = true, hide = true)]
+    pub approved: bool,
 }
 
 /// Pulumi's flags for its own logs. They are accepted, and change nothing.

@@ -47,6 +47,7 @@ pub struct Context {
     pub author: Arc<OnceLock<String>>,
     /// A worker has started this run.
     pub is_supervised: bool,
+    pub is_approved: bool,
     full_stack_names: bool,
     project: OnceLock<Result<Option<Project>>>,
     backend: OnceLock<Result<Backend>>,
@@ -74,6 +75,7 @@ impl Context {
             keyring,
             lock_timeout: global.lock_timeout.unwrap_or_default(),
             is_supervised: global.supervised,
+            is_approved: global.approved,
             foresight: None,
             readings: Arc::default(),
             planning: Arc::default(),

@@ -112,7 +112,12 @@ CREATE TABLE stack_rules (
     deployed BIGINT,
     departures BIGINT NOT NULL DEFAULT 0,
     -- The deployment that last began to update it, unless a client has run since.
-    attempted BIGINT
+    attempted BIGINT,
+    -- A client's run has been counted, and its checkpoint is still to come.
+    in_run BOOLEAN NOT NULL DEFAULT false,
+    -- Who has changed what it reads since it was last deployed, and who set `expires`.
+    editors {json} NOT NULL DEFAULT '[]',
+    expirer TEXT
 );
 CREATE TABLE policy_results (
     id {serial},
@@ -133,6 +138,7 @@ CREATE TABLE deployments (
     cause TEXT NOT NULL,
     message TEXT NOT NULL,
     author TEXT NOT NULL,
+    coauthors {json} NOT NULL DEFAULT '[]',
     sponsor TEXT,
     source {json},
     facts {json} NOT NULL,

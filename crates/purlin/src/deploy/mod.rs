@@ -99,6 +99,7 @@ struct Deployment<'a> {
 impl<'a> Deployment<'a> {
     fn new(request: &'a Request<'a>, prepared: &'a Prepared, interrupts: Interrupts) -> Result<Self> {
         let (context, (opening, counts, shown)) = (&prepared.context, Default::default());
+        context.is_approved.then(|| context.planning.check_environments(prepared)).transpose()?;
         let settings = context.planning.bind(prepared, request.settings.clone())?;
         Ok(Self {
             context,

@@ -6,7 +6,7 @@ use purlin_core::provider::PluginKind;
 use purlin_core::{Result, Snapshot, lock};
 use purlin_planner::credentials::is_credential;
 use purlin_plans::artifacts::NAMESPACE;
-use purlin_plans::{Digests, Paths, StateVersion, UsedPlugin, digests};
+use purlin_plans::{Digests, Paths, StateVersion, UsedEnvironment, UsedPlugin, digests};
 use purlin_providers::FoundPlugin;
 use purlin_state::Stack;
 use purlin_vcs::Repository;
@@ -67,10 +67,7 @@ impl Planning {
 pub fn changes(planned: &Digests, now: &Digests) -> Vec<String> {
     let mut changed = Vec::from_iter((planned.program != now.program).then(|| "the program".to_owned()));
     changed.extend((planned.config != now.config).then(|| "the settings".into()));
-    let revised = now.environments.iter().filter(|own| {
-        !planned.environments.iter().any(|old| (&old.id, old.revision) == (&own.id, own.revision))
-    });
-    changed.extend(revised.map(|own| format!("the environment {}", own.id)));
+    changed.extend(revised_environments(planned, &now.environments));
     let is_planned = |own: &UsedPlugin| {
         planned.providers.iter().any(|old| {
             (&old.package, &old.kind, &old.version) == (&own.package, &own.kind, &own.version)
@@ -84,4 +81,11 @@ pub fn changes(planned: &Digests, now: &Digests) -> Vec<String> {
             .map(|own| format!("the provider {}", own.package)),
     );
     changed
+}
+
+pub fn revised_environments(planned: &Digests, now: &[UsedEnvironment]) -> Vec<String> {
+    let is_planned = |own: &&UsedEnvironment| {
+        planned.environments.iter().any(|old| (&old.id, old.revision) == (&own.id, own.revision))
+    };
+    now.iter().filter(|own| !is_planned(own)).map(|own| format!("the environment {}", own.id)).collect()
 }

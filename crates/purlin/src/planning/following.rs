@@ -42,6 +42,16 @@ impl Planning {
             .hint("make a new plan"))
     }
 
+    /// An environment can hold the credentials and variables that a plan does not show.
+    pub fn check_environments(&self, prepared: &Prepared) -> Result<()> {
+        let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(()) };
+        match &circumstances::revised_environments(&plan.digests, &prepared.environment.digests)[..] {
+            [] => Ok(()),
+            revised => Err(Error::new(format!("changed since the plan was made: {}", listed(revised)))
+                .hint("submit the deployment again")),
+        }
+    }
+
     /// Adds the plan's steps and flags.
     pub fn bind(&self, prepared: &Prepared, settings: Settings) -> Result<Settings> {
         let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(settings) };

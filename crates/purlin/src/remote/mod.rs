@@ -2,6 +2,7 @@
 
 pub mod following;
 mod packing;
+pub mod rules;
 
 use std::path::PathBuf;
 

@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
+use ignore::WalkBuilder;
 use purlin_config::Project;
 use purlin_core::{Error, ErrorClass, Result, StackRef};
 use purlin_plans::artifacts::Release;
 use purlin_vcs::Repository;
-use walkdir::{DirEntry, WalkDir};
 
 /// The worker installs or makes these again.
 const LEFT_OUT: [&str; 5] = [".git", ".pulumi", ".purlin", "node_modules", "__pycache__"];
+/// Of a virtualenv, and of a cache such as cargo's `target`.
+const MARKS_OF_MADE: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
 
 /// Its paths are as seen from the archive's root.
 pub struct Packed {
@@ -61,21 +63,24 @@ fn default_root(project: &Path) -> &Path {
     folders.filter(has_settings).last().unwrap_or(project)
 }
 
-fn files_below(folder: &Path, asks_git: bool) -> Result<Vec<PathBuf>> {
-    let is_wanted = |entry: &DirEntry| {
-        !LEFT_OUT.iter().any(|name| entry.file_name() == *name) && !entry.path().join("pyvenv.cfg").exists()
-    };
-    let known = asks_git.then(|| purlin_vcs::files_in(folder)).flatten().filter(|files| !files.is_empty());
-    // A submodule is listed as its folder.
-    let known = known.map(BTreeSet::from_iter);
+/// Where git cannot say what it would keep, its ignore files are read without it.
+fn files_below(folder: &Path, heeds_git: bool) -> Result<Vec<PathBuf>> {
+    let known = heeds_git.then(|| purlin_vcs::files_in(folder)).flatten().filter(|files| !files.is_empty());
+    let (known, is_in_repository) = (known.map(BTreeSet::from_iter), Repository::root_of(folder).is_some());
+    let mut walk = WalkBuilder::new(folder);
+    walk.standard_filters(heeds_git && known.is_none()).hidden(false).ignore(false);
+    walk.parents(is_in_repository).require_git(is_in_repository).filter_entry(|entry| {
+        let is_made = MARKS_OF_MADE.iter().any(|mark| entry.path().join(mark).exists());
+        !is_made && !LEFT_OUT.iter().any(|name| entry.file_name() == *name)
+    });
     let mut files = Vec::new();
-    for entry in WalkDir::new(folder).min_depth(1).into_iter().filter_entry(is_wanted) {
-        let entry = entry.map_err(std::io::Error::from)?;
+    for entry in walk.build() {
+        let entry = entry.map_err(|error| Error::new(error.to_string()))?;
         let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
+        // A submodule is listed as its folder.
         let is_known = known.as_ref().is_none_or(|known| path.ancestors().any(|own| known.contains(own)));
-        files.extend(
-            (is_known && (entry.file_type().is_file() || entry.path_is_symlink())).then(|| path.to_owned()),
-        );
+        let is_file = entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink());
+        files.extend((is_known && is_file && entry.depth() > 0).then(|| path.to_owned()));
     }
     Ok(files)
 }

@@ -32,8 +32,8 @@ pub struct User {
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct UserChange {
-    /// A disabled user's tokens and sessions stop working at once.
-    pub disabled: bool,
+    /// A disabled user's tokens and sessions stop working at once. Left out, it stays as it is.
+    pub disabled: Option<bool>,
 }
 
 #[derive(Serialize, sqlx::FromRow, ToSchema)]
@@ -45,13 +45,14 @@ pub struct Team {
     pub members: Vec<String>,
 }
 
+/// What is left out stays as it is.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Membership {
     /// The identity provider's groups whose members belong to the team.
-    pub groups: Vec<String>,
+    pub groups: Option<Vec<String>>,
     /// The names of other users who do.
-    pub members: Vec<String>,
+    pub members: Option<Vec<String>>,
 }
 
 pub async fn user(db: &Db, name: &str) -> Result<Option<User>> {
@@ -65,12 +66,13 @@ pub async fn users(db: &Db, paging: &Paging) -> Result<Page<User>> {
 pub async fn put_user(db: &Db, actor: &Actor, name: &str, change: UserChange) -> Result<User> {
     check_text("a user's name", name, 200)?;
     let (transaction, subject) = (db.begin().await?, format!("user:{name}"));
-    if change.disabled && actor.name == subject {
+    if change.disabled == Some(true) && actor.name == subject {
         return Err(Refusal::conflict("you cannot disable yourself"));
     }
-    let user = insert_user(&transaction, name, change.disabled).await?;
+    let was_disabled = user(&transaction, name).await?.is_some_and(|old| old.disabled);
+    let user = insert_user(&transaction, name, change.disabled.unwrap_or(was_disabled)).await?;
     actor
-        .commit(transaction, "user.set", &subject, if change.disabled { "disabled" } else { "enabled" })
+        .commit(transaction, "user.set", &subject, if user.disabled { "disabled" } else { "enabled" })
         .await?;
     Ok(user)
 }
@@ -112,16 +114,20 @@ pub async fn teams_of(db: &Db, user: &User) -> Result<Vec<String>> {
 
 pub async fn put_team(db: &Db, actor: &Actor, name: &str, membership: Membership) -> Result<Team> {
     check_name("team", name)?;
-    membership.groups.iter().try_for_each(|group| check_text("a group", group, 500))?;
+    membership.groups.iter().flatten().try_for_each(|group| check_text("a group", group, 500))?;
     let transaction = db.begin().await?;
-    for member in &membership.members {
+    for member in membership.members.iter().flatten() {
         check_subject(&transaction, &format!("user:{member}")).await?;
     }
-    let team: Team = sql("INSERT INTO teams VALUES (?, ?, ?) ON CONFLICT (name)")
-        .then("DO UPDATE SET groups = excluded.groups, members = excluded.members RETURNING *")
+    sql("INSERT INTO teams VALUES (?, '[]', '[]') ON CONFLICT DO NOTHING")
         .bind(name)
+        .run(&transaction)
+        .await?;
+    let team: Team = sql("UPDATE teams SET groups = coalesce(?, groups), members = coalesce(?, members)")
+        .then("WHERE name = ? RETURNING *")
         .bind(json(&membership.groups))
         .bind(json(&membership.members))
+        .bind(name)
         .only(&transaction)
         .await?;
     let detail = format!("groups: {}; members: {}", team.groups.join(", "), team.members.join(", "));
@@ -180,8 +186,8 @@ pub async fn admit_administrators(db: &Db, group: &str) -> Result<()> {
         return Ok(());
     }
     let membership = Membership {
-        groups: vec![group.into()],
-        members: known.map(|team| team.members).unwrap_or_default(),
+        groups: Some(vec![group.into()]),
+        members: Some(known.map(|team| team.members).unwrap_or_default()),
     };
     put_team(db, &Actor::system(), ADMINISTRATORS, membership).await?;
     grants::add(db, &Actor::system(), administrator(&format!("team:{ADMINISTRATORS}"))).await.map(drop)

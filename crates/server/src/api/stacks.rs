@@ -12,7 +12,7 @@ use crate::http::Access::{Somewhere, Stack};
 use crate::http::{Body, Call, Done, Page, Paging, Query, Route};
 use crate::refusal::Result;
 use crate::stacks::findings::{self, Findings, PolicyResult};
-use crate::stacks::rules::{self, Protection, Schedule};
+use crate::stacks::rules::{self, Protection, ProtectionChange, Schedule, ScheduleChange};
 use crate::stacks::{self, ResourceSummary, StackSummary, UpdateSummary, Words, reading};
 
 const MAX_FINDINGS: usize = 16 << 20;
@@ -154,12 +154,12 @@ async fn update(call: Call, _: ()) -> Result<Body<UpdateDetail>> {
     Ok(Body(UpdateDetail { diff: report.to_json()?, summary }))
 }
 
-async fn protect(call: Call, Body(protection): Body<Protection>) -> Result<Body<Protection>> {
-    rules::protect(call.db(), call.actor(), &call.stack()?, &protection).await.map(|()| Body(protection))
+async fn protect(call: Call, Body(change): Body<ProtectionChange>) -> Result<Body<Protection>> {
+    rules::protect(call.db(), call.actor(), &call.stack()?, change).await.map(Body)
 }
 
-async fn schedule(call: Call, Body(schedule): Body<Schedule>) -> Result<Body<Schedule>> {
-    rules::schedule(call.db(), call.actor(), &call.stack()?, &schedule).await.map(|()| Body(schedule))
+async fn schedule(call: Call, Body(change): Body<ScheduleChange>) -> Result<Body<Schedule>> {
+    rules::schedule(call.db(), call.actor(), &call.stack()?, change).await.map(Body)
 }
 
 async fn latest_results(call: Call, paging: Paging) -> Result<Page<PolicyResult>> {

@@ -80,7 +80,8 @@ async fn teams(call: Call, paging: Paging) -> Result<Untyped> {
 }
 
 async fn put_team(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
-    let membership = Membership { groups: items(&fields.groups), members: items(&fields.members) };
+    let membership =
+        Membership { groups: Some(items(&fields.groups)), members: Some(items(&fields.members)) };
     people::put_team(call.db(), call.actor(), fields.name.trim(), membership).await?;
     go_to("/teams")
 }
@@ -119,7 +120,8 @@ async fn users(call: Call, paging: Paging) -> Result<Untyped> {
 }
 
 async fn put_user(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
-    people::put_user(call.db(), call.actor(), &fields.name, UserChange { disabled: fields.disabled }).await?;
+    people::put_user(call.db(), call.actor(), &fields.name, UserChange { disabled: Some(fields.disabled) })
+        .await?;
     go_to("/teams/users")
 }
 

@@ -18,7 +18,7 @@ use crate::access::{Object, Role};
 use crate::http::Access::Stack;
 use crate::http::{Call, Form, Page, Paging, Query, Route, Untyped};
 use crate::refusal::{Refusal, Result};
-use crate::stacks::rules::{self, Protection, Rules, Schedule};
+use crate::stacks::rules::{self, ProtectionChange, Rules, ScheduleChange};
 use crate::stacks::{self, StackSummary, UpdateSummary, index, reading};
 use crate::time::Time;
 
@@ -254,7 +254,10 @@ async fn protect(
         call.db(),
         call.actor(),
         &call.stack()?,
-        &Protection { deployments_only, require_approval },
+        ProtectionChange {
+            deployments_only: Some(deployments_only),
+            require_approval: Some(require_approval),
+        },
     )
     .await?;
     go_to(&format!("{}/settings", call.stack()?.path()))
@@ -273,7 +276,11 @@ async fn schedule(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
         call.db(),
         call.actor(),
         &call.stack()?,
-        &Schedule { redeploy: fields.redeploy, drift_seconds, expires },
+        ScheduleChange {
+            redeploy: Some(fields.redeploy),
+            drift_seconds: Some(drift_seconds),
+            expires: Some(expires),
+        },
     )
     .await?;
     go_to(&format!("{}/settings", call.stack()?.path()))

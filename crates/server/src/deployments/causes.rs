@@ -1,7 +1,7 @@
 //! The deployments that the server queues by itself.
 
 use super::submission::Order;
-use super::{Cause, Operation};
+use super::{Cause, Operation, progress};
 use crate::access::{Kind, Object};
 use crate::audit::Actor;
 use crate::database::{Db, sql};
@@ -27,6 +27,10 @@ pub async fn redeploy(
     for stack in readers.texts(transaction).await?.iter().filter(|stack| !lineage.contains(stack)) {
         let order = Order::caused(Operation::Update, cause, reason, &author, lineage.clone());
         let stack = Object::labelled(Kind::Stack, stack)?;
+        rules::note_editor(transaction, &stack, &author).await?;
+        if cause == Cause::Environment {
+            progress::supersede(transaction, &stack, reason).await?;
+        }
         if is_wanted(transaction, &stack).await? {
             queue(transaction, &order, &stack).await?;
         }
@@ -84,9 +88,13 @@ pub async fn queue_due(db: &Db) -> Result<()> {
         (expiry, Operation::Destroy, Cause::Expiry, "The stack's time to live has ended"),
         (drift, Operation::Drift, Cause::Schedule, "Scheduled drift check"),
     ] {
-        let (transaction, order) =
-            (db.begin().await?, Order::caused(operation, cause, message, &Actor::system().name, Vec::new()));
-        for stack in due.bind(now).then("RETURNING stack").texts(&transaction).await? {
+        let transaction = db.begin().await?;
+        let due =
+            due.bind(now).then("RETURNING stack, expirer").all::<(String, Option<String>)>(&transaction);
+        for (stack, expirer) in due.await? {
+            // Whoever has set the time is the author, and so cannot approve the destroy.
+            let author = expirer.filter(|_| cause == Cause::Expiry).unwrap_or(Actor::system().name);
+            let order = Order::caused(operation, cause, message, &author, Vec::new());
             queue(&transaction, &order, &Object::labelled(Kind::Stack, &stack)?).await?;
         }
         transaction.commit().await?;

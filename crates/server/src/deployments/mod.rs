@@ -46,7 +46,7 @@ words! {
         Rejected = "rejected",
         /// Its worker went silent. It is never run again.
         Interrupted = "interrupted",
-        /// Another deployment changed the stack while its plan waited.
+        /// The stack, or an environment that it reads, changed while its plan waited.
         Superseded = "superseded",
         /// The server had queued it, and it turned out not to be needed or possible.
         Skipped = "skipped",
@@ -72,6 +72,9 @@ pub struct Deployment {
     pub message: String,
     /// Who asked for it, or made the change that caused it. They cannot approve it.
     pub author: String,
+    /// For a redeployment, all who have changed what the stack reads. They cannot approve it either.
+    #[sqlx(json)]
+    pub coauthors: Vec<String>,
     /// Whose roles it has outside its stack: whoever submitted its source.
     pub sponsor: Option<String>,
     #[sqlx(json(nullable))]

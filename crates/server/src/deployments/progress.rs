@@ -51,6 +51,10 @@ pub async fn claim(db: &Db, stack: &Object, worker: &str) -> Result<Option<Deplo
             None => {}
         }
     }
+    if next.status == Status::Queued && matches!(next.cause, Cause::Environment | Cause::Upstream) {
+        let update = sql("UPDATE deployments SET coauthors = ? WHERE id = ?");
+        update.bind(database::json(&rules.editors)).bind(next.id).run(&transaction).await?;
+    }
     let update = sql("UPDATE deployments SET worker = ?, started = coalesce(started, ?) WHERE id = ?");
     update.bind(worker).bind(Time::now()).bind(next.id).run(&transaction).await?;
     let claimed = start(
@@ -78,7 +82,7 @@ async fn start(transaction: &Db, deployment: &Deployment, phase: Status) -> Resu
         rules::note_departure(transaction, &deployment.object()?, 1).await?;
     }
     if phase == Status::Applying && deployment.operation == Operation::Update {
-        rules::note_attempt(transaction, &deployment.object()?, Some(deployment.id)).await?;
+        rules::note_attempt(transaction, &deployment.object()?, deployment.id).await?;
     }
     let update = sql("UPDATE deployments SET status = ?, heartbeat = ? WHERE id = ? RETURNING *");
     update.bind(phase).bind(Time::now()).bind(deployment.id).only(transaction).await
@@ -123,7 +127,7 @@ pub async fn conclude(db: &Db, deployment: &Deployment, outcome: &Outcome) -> Re
             if now.operation == Operation::Update {
                 rules::note_deployed(&transaction, &stack, now.id).await?;
             }
-            supersede(&transaction, &now).await?;
+            supersede(&transaction, &stack, &format!("deployment {} changed the stack", now.id)).await?;
             end(&transaction, &now, Status::Succeeded, None).await?;
         }
         _ if now.cancels > 0 => end(&transaction, &now, Status::Cancelled, None).await?,
@@ -178,18 +182,28 @@ async fn planned(
     Ok(None)
 }
 
-/// Their plans start from a version that has passed, so nobody should be asked to approve them.
-async fn supersede(transaction: &Db, by: &Deployment) -> Result<()> {
-    let waiting =
-        sql("SELECT * FROM deployments WHERE stack = ? AND status = 'awaitingApproval'").bind(&by.stack);
-    for deployment in waiting.all::<Deployment>(transaction).await? {
-        end(
-            transaction,
-            &deployment,
-            Status::Superseded,
-            Some(format!("deployment {} changed the stack", by.id)),
-        )
-        .await?;
+/// For plans that can no longer be applied, so that nobody is asked to approve them.
+pub async fn supersede(transaction: &Db, stack: &Object, reason: &str) -> Result<()> {
+    end_all(transaction, stack, "'awaitingApproval'", Status::Superseded, reason).await
+}
+
+/// They were not meant for a later stack of that name.
+pub async fn cancel_waiting(transaction: &Db, stack: &Object) -> Result<()> {
+    let waiting = "'queued', 'awaitingApproval', 'approved'";
+    end_all(transaction, stack, waiting, Status::Cancelled, "the stack was removed").await
+}
+
+async fn end_all(
+    transaction: &Db,
+    stack: &Object,
+    statuses: &str,
+    end_as: Status,
+    reason: &str,
+) -> Result<()> {
+    rules::hold(transaction, stack).await?;
+    let waiting = sql(format!("SELECT * FROM deployments WHERE stack = ? AND status IN ({statuses})"));
+    for deployment in waiting.bind(stack.label()).all::<Deployment>(transaction).await? {
+        end(transaction, &deployment, end_as, Some(reason.into())).await?;
     }
     Ok(())
 }

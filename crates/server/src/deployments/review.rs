@@ -13,7 +13,7 @@ pub fn check_approver(principal: &Principal, deployment: &Deployment) -> Result<
     if principal.user().is_none() {
         return Err(Refusal::forbidden("only a user can approve a plan, and not a team's token"));
     }
-    if principal.actor.name == deployment.author {
+    if principal.actor.name == deployment.author || deployment.coauthors.contains(&principal.actor.name) {
         return Err(Refusal::forbidden("a plan must be approved by someone other than its author"));
     }
     Ok(())

@@ -103,14 +103,19 @@ impl Change {
             Part::Checkpoint => match index::refresh_state(app, stack).await? {
                 Presence::New => self.note(app, "stack.created", &object, "").await,
                 Presence::Removed => self.note(app, "stack.removed", &object, "").await,
-                Presence::Known if is_write => self.note(app, "stack.written", &object, "").await,
+                Presence::Known if is_write => {
+                    let Some(transaction) = self.claim(app).await? else { return Ok(()) };
+                    if self.actor.deployment.is_none() {
+                        rules::note_clients_checkpoint(&transaction, stack).await?;
+                    }
+                    self.actor.commit(transaction, "stack.written", &object, "").await
+                }
                 Presence::Known | Presence::Unknown => self.forget(&app.db).await.map(drop),
             },
             Part::JournalStart => {
                 let Some(transaction) = self.claim(app).await? else { return Ok(()) };
                 if self.actor.deployment.is_none() {
-                    rules::note_departure(&transaction, stack, 1).await?;
-                    rules::note_attempt(&transaction, stack, None).await?;
+                    rules::note_clients_run(&transaction, stack).await?;
                 }
                 self.actor.commit(transaction, "stack.updating", &object, "").await
             }

@@ -11,6 +11,7 @@ use super::{UpdateSummary, reading, rules};
 use crate::access::Object;
 use crate::app::App;
 use crate::database::{Db, json, sql};
+use crate::deployments::progress;
 use crate::keys::{self, WrappedKey, digest};
 use crate::refusal::Result;
 use crate::time::Time;
@@ -117,6 +118,7 @@ async fn remove(db: &Db, stack: &Object) -> Result<Presence> {
         return Ok(Presence::Unknown);
     }
     rules::forget_schedule(&transaction, stack).await?;
+    progress::cancel_waiting(&transaction, stack).await?;
     keys::release(&transaction, stack).await?;
     transaction.commit().await.map(|()| Presence::Removed)
 }

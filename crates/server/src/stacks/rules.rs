@@ -1,17 +1,19 @@
 //! What the server enforces and schedules for a stack.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::access::{Object, Principal, Role};
 use crate::audit::Actor;
-use crate::database::{Db, Sql, sql};
+use crate::database::{Db, Sql, json, sql};
 use crate::refusal::{Refusal, Result};
 use crate::time::{DAY, Time};
 
 /// It outlasts its stack, so that removing and creating a stack does not shed it.
-#[derive(Default, Serialize, Deserialize, sqlx::FromRow, ToSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[derive(Default, Serialize, sqlx::FromRow, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Protection {
     /// Only a deployment may write the stack, which makes policy and approval binding.
     pub deployments_only: bool,
@@ -19,8 +21,8 @@ pub struct Protection {
     pub require_approval: bool,
 }
 
-#[derive(Serialize, Deserialize, sqlx::FromRow, ToSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[derive(Serialize, sqlx::FromRow, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Schedule {
     /// Deploy it again when an environment or a stack that it reads changes. Default: true.
     pub redeploy: bool,
@@ -28,6 +30,29 @@ pub struct Schedule {
     pub drift_seconds: Option<i64>,
     /// Destroy its resources then.
     pub expires: Option<Time>,
+}
+
+/// What is left out stays as it is.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ProtectionChange {
+    pub deployments_only: Option<bool>,
+    pub require_approval: Option<bool>,
+}
+
+/// What is left out stays as it is, and null turns it off.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ScheduleChange {
+    pub redeploy: Option<bool>,
+    #[serde(deserialize_with = "given")]
+    pub drift_seconds: Option<Option<i64>>,
+    #[serde(deserialize_with = "given")]
+    pub expires: Option<Option<Time>>,
+}
+
+fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(value).map(Some)
 }
 
 #[derive(Default, sqlx::FromRow)]
@@ -39,6 +64,9 @@ pub struct Rules {
     deployed: Option<i64>,
     departures: i64,
     attempted: Option<i64>,
+    in_run: bool,
+    #[sqlx(json)]
+    pub editors: BTreeSet<String>,
 }
 
 impl Default for Schedule {
@@ -89,39 +117,44 @@ pub async fn check_may_write(db: &Db, principal: &Principal, stack: &Object) -> 
     Ok(())
 }
 
-pub async fn protect(db: &Db, actor: &Actor, stack: &Object, protection: &Protection) -> Result<()> {
-    let (transaction, update) =
-        (db.begin().await?, sql("UPDATE stack_rules SET deployments_only = ?, require_approval = ?"));
-    change(&transaction, stack, update.bind(protection.deployments_only).bind(protection.require_approval))
-        .await?;
-    actor
-        .commit(
-            transaction,
-            "stack.protection",
-            &stack.to_string(),
-            &serde_json::json!(protection).to_string(),
-        )
-        .await
+pub async fn protect(db: &Db, actor: &Actor, stack: &Object, wanted: ProtectionChange) -> Result<Protection> {
+    let transaction = db.begin().await?;
+    let old = hold(&transaction, stack).await?.protection;
+    let new = Protection {
+        deployments_only: wanted.deployments_only.unwrap_or(old.deployments_only),
+        require_approval: wanted.require_approval.unwrap_or(old.require_approval),
+    };
+    let update = sql("UPDATE stack_rules SET deployments_only = ?, require_approval = ?");
+    change(&transaction, stack, update.bind(new.deployments_only).bind(new.require_approval)).await?;
+    let detail = serde_json::json!(new).to_string();
+    actor.commit(transaction, "stack.protection", &stack.to_string(), &detail).await.map(|()| new)
 }
 
-pub async fn schedule(db: &Db, actor: &Actor, stack: &Object, schedule: &Schedule) -> Result<()> {
-    if schedule.drift_seconds.is_some_and(|seconds| !(1..=366 * DAY).contains(&seconds)) {
+pub async fn schedule(db: &Db, actor: &Actor, stack: &Object, wanted: ScheduleChange) -> Result<Schedule> {
+    if wanted.drift_seconds.flatten().is_some_and(|seconds| !(1..=366 * DAY).contains(&seconds)) {
         return Err(Refusal::invalid("drift is checked at most every second, and at least every 366 days"));
     }
-    if schedule.expires.is_some_and(|expires| expires < Time::now()) {
+    if wanted.expires.flatten().is_some_and(|expires| expires < Time::now()) {
         return Err(Refusal::invalid("that time has passed, so the stack would be destroyed at once"));
     }
     super::get(db, stack).await?;
-    let update = sql("UPDATE stack_rules SET redeploy = ?, drift_seconds = ?, next_drift = ?, expires = ?")
-        .bind(schedule.redeploy)
-        .bind(schedule.drift_seconds)
-        .bind(schedule.drift_seconds.map(|_| Time::now()))
-        .bind(schedule.expires);
     let transaction = db.begin().await?;
+    let old = hold(&transaction, stack).await?.schedule;
+    let new = Schedule {
+        redeploy: wanted.redeploy.unwrap_or(old.redeploy),
+        drift_seconds: wanted.drift_seconds.unwrap_or(old.drift_seconds),
+        expires: wanted.expires.unwrap_or(old.expires),
+    };
+    let update = sql("UPDATE stack_rules SET redeploy = ?, drift_seconds = ?, next_drift = ?, expires = ?,")
+        .then("expirer = coalesce(?, expirer)")
+        .bind(new.redeploy)
+        .bind(new.drift_seconds)
+        .bind(new.drift_seconds.map(|_| Time::now()))
+        .bind(new.expires)
+        .bind((new.expires != old.expires).then(|| actor.name.clone()));
     change(&transaction, stack, update).await?;
-    actor
-        .commit(transaction, "stack.schedule", &stack.to_string(), &serde_json::json!(schedule).to_string())
-        .await
+    let detail = serde_json::json!(new).to_string();
+    actor.commit(transaction, "stack.schedule", &stack.to_string(), &detail).await.map(|()| new)
 }
 
 /// A later stack of that name must not be destroyed at this one's time, or be given its program.
@@ -130,17 +163,40 @@ pub async fn forget_schedule(transaction: &Db, stack: &Object) -> Result<()> {
     change(transaction, stack, sql(update)).await
 }
 
-/// Each run counts when it begins. One that turns out to be a refresh is taken back.
 pub async fn note_departure(transaction: &Db, stack: &Object, count: i64) -> Result<()> {
     change(transaction, stack, sql("UPDATE stack_rules SET departures = departures + ?").bind(count)).await
 }
 
-/// `None` for a client's run.
-pub async fn note_attempt(transaction: &Db, stack: &Object, deployment: Option<i64>) -> Result<()> {
+/// It counts when it begins. One that turns out to be a refresh is taken back.
+pub async fn note_clients_run(transaction: &Db, stack: &Object) -> Result<()> {
+    let update = sql("UPDATE stack_rules SET departures = departures + 1, attempted = NULL, in_run = true");
+    change(transaction, stack, update).await
+}
+
+/// Outside a run it is an edit of the state, which the last deployment's program would undo.
+pub async fn note_clients_checkpoint(transaction: &Db, stack: &Object) -> Result<()> {
+    let is_edit = !hold(transaction, stack).await?.in_run;
+    let update = sql("UPDATE stack_rules SET in_run = false, departures = departures + ?");
+    change(transaction, stack, update.bind(i64::from(is_edit))).await
+}
+
+pub async fn note_attempt(transaction: &Db, stack: &Object, deployment: i64) -> Result<()> {
     change(transaction, stack, sql("UPDATE stack_rules SET attempted = ?").bind(deployment)).await
 }
 
+pub async fn note_editor(transaction: &Db, stack: &Object, editor: &str) -> Result<()> {
+    let mut editors = hold(transaction, stack).await?.editors;
+    editors.insert(editor.to_owned());
+    change(transaction, stack, sql("UPDATE stack_rules SET editors = ?").bind(json(&editors))).await
+}
+
 pub async fn note_deployed(transaction: &Db, stack: &Object, deployment: i64) -> Result<()> {
-    change(transaction, stack, sql("UPDATE stack_rules SET deployed = ?, departures = 0").bind(deployment))
-        .await
+    // A change that came during this deployment has queued another, which its editor must not approve either.
+    let is_queued =
+        sql("SELECT 1 FROM deployments WHERE stack = ? AND status = 'queued' AND cause <> 'request'");
+    if !is_queued.bind(stack.label()).finds(transaction).await? {
+        change(transaction, stack, sql("UPDATE stack_rules SET editors = '[]'")).await?;
+    }
+    let update = sql("UPDATE stack_rules SET deployed = ?, departures = 0, in_run = false");
+    change(transaction, stack, update.bind(deployment)).await
 }

@@ -260,6 +260,7 @@ impl Phase<'_> {
             }
         };
         words.extend(["--yes".into(), "--lock-timeout=10m".into(), flag("message", &deployment.message)]);
+        words.extend(deployment.reviewer.as_ref().map(|_| "--approved".into()));
         self.on_stack(words).await?.succeeded().map(|()| Outcome::Applied)
     }
 

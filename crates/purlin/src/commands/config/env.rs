@@ -124,6 +124,12 @@ impl Review {
             context.terminal.confirm("Save?")?;
         }
         settings.file.save()?;
-        evaluated.map_or(Ok(()), |evaluated| settings.stack.change_uses(|uses| evaluated.register(uses)))
+        match evaluated
+            .map_or(Ok(()), |evaluated| settings.stack.change_uses(|uses| evaluated.register(uses)))
+        {
+            // A stack that takes deployments only learns of its environments from the next one.
+            Err(_) if context.backend()?.store().server().is_some() => Ok(()),
+            registered => registered,
+        }
     }
 }

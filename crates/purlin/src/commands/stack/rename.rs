@@ -3,6 +3,7 @@ use purlin_core::{Error, Result, StackRef};
 use purlin_state::Stack;
 
 use crate::context::Context;
+use crate::remote::rules::Rules;
 
 #[derive(Args)]
 pub struct Rename {
@@ -26,7 +27,13 @@ impl Rename {
         let was_selected = project.is_some() && context.selected()?.as_ref() == Some(&stack.name);
 
         let writer = context.lock(stack)?;
+        let rules = backend.store().server().map(|server| Rules::of(server, &stack.name)).transpose()?;
+        rules.iter().try_for_each(|rules| rules.protect(&name))?;
         context.claim(|claim| writer.rename(&backend, &name, claim))?;
+        rules
+            .iter()
+            .filter_map(|rules| rules.schedule(&name).err())
+            .for_each(|error| context.terminal.warn(error));
         files
             .map(|(from, to)| fs_err::rename(&from, to.with_extension(from.extension().unwrap_or_default())))
             .transpose()?;

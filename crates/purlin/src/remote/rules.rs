@@ -1,0 +1,35 @@
+//! A stack's protection and schedule, which the server keeps by name, and which follow a rename.
+
+use purlin_cloud::server::{Server, with_json};
+use purlin_core::{Result, StackRef};
+use reqwest::Method;
+use serde_json::Value as Json;
+
+pub struct Rules<'a> {
+    server: &'a Server,
+    stack: Json,
+}
+
+impl<'a> Rules<'a> {
+    pub fn of(server: &'a Server, stack: &StackRef) -> Result<Self> {
+        Ok(Self { server, stack: server.get(&format!("stacks/{}", stack.label()), &[])? })
+    }
+
+    /// It adds to any that the new name has, and works before that stack exists.
+    pub fn protect(&self, heir: &StackRef) -> Result<()> {
+        let mut demands = self.stack["protection"].as_object().cloned().unwrap_or_default();
+        demands.retain(|_, is_set| *is_set == true);
+        if demands.is_empty() { Ok(()) } else { self.put(heir, "protection", &demands.into()) }
+    }
+
+    pub fn schedule(&self, heir: &StackRef) -> Result<()> {
+        self.put(heir, "schedule", &self.stack["schedule"])
+    }
+
+    fn put(&self, heir: &StackRef, part: &str, value: &Json) -> Result<()> {
+        let request = self.server.request(Method::PUT, &format!("stacks/{}/{part}", heir.label()), &[]);
+        let sent = self.server.send(with_json(request, value)?, true);
+        sent.map(drop)
+            .map_err(|error| error.context(format!("cannot give {} the stack's {part}", heir.label())))
+    }
+}
