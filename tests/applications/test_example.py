@@ -1,10 +1,12 @@
 """examples/shared-database, on moto."""
 
+import pytest
 from terraform.servers.aws import STACK_CONFIG
 
 from .project import REPOSITORY
 
 
+@pytest.mark.waits
 def test_one_database_for_dev_and_prod(project, moto):
     rds, ssm, sqs = (moto.client(name) for name in ("rds", "ssm", "sqs"))
     moto.client("s3").create_bucket(Bucket="uploads")

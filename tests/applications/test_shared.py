@@ -178,6 +178,7 @@ def test_a_resource_that_is_no_longer_shared_stays(deployed):
     assert project.outputs_of("dev")["db"] == "db-2" and "db-1" in project.objects()
 
 
+@pytest.mark.passphrase
 def test_secrets_cross_from_one_key_to_another_or_nothing_happens(project):
     recipient = project.run("age-recipient").stdout.strip()
     declare(project).sharing("db").run(f"stack init shared --secrets-provider age://{recipient}")

@@ -32,7 +32,7 @@ def check_unchanged_and_destroy(project, *secrets):
     project.assert_hidden(*secrets)
 
 
-# It is first because it waits longest.
+@pytest.mark.waits
 def test_a_database(project, moto, load):
     outputs, rds, ssm = deploy(load("database")), moto.client("rds"), moto.client("ssm")
     (database,) = rds.describe_db_instances()["DBInstances"]

@@ -89,12 +89,9 @@ pub async fn consume(
                 let config = <$config>::default().queue(queue).batch_size(1);
                 let config = config.heartbeat_interval(HEARTBEAT).missed_heartbeats(MISSED_HEARTBEATS);
                 let storage = <$storage>::new($pool).with_config(config).poll_with_interval(POLL);
-                WorkerBuilder::new(name)
-                    .backend(storage)
-                    .concurrency(most)
-                    .build(handle)
-                    .run_until(stop)
-                    .await
+                let worker = WorkerBuilder::new(name).backend(storage).concurrency(most).build(handle);
+                // It asks the database whenever its task is woken, so two in one task would keep each other busy.
+                tokio::spawn(worker.run_until(stop)).await.map_err(Refusal::fault).and_then(|own| own.map_err(Refusal::fault))
             }};
         }
         let ended = match db {
@@ -103,7 +100,7 @@ pub async fn consume(
             _ => return,
         };
         if let Err(error) = ended {
-            log(&format!("the queue of {queue} failed: {error}"));
+            log(&format!("the queue of {queue} failed: {}", error.message));
             stopping.run_until_cancelled(tokio::time::sleep(PAUSE_AFTER_FAILURE)).await;
         }
     }
