@@ -126,7 +126,8 @@ def fill(cluster: Cluster) -> None:
     """One stack is deployed, and the others are copies of its state."""
     admin = cluster.admin
     admin.call("POST /api/stacks/model/original")
-    names = [f"service-{number}" for number in range(RESOURCES_EACH - 1)]
+    # The stack and the provider are resources too.
+    names = [f"service-{number}" for number in range(RESOURCES_EACH - 2)]
     resources = dict.fromkeys(names, {"type": "purlin:random:Password", "properties": {"length": 16}})
     admin.reaches(cluster.submit("model/original", resources, "model"), "succeeded")
     state = admin.request("GET /api/files/.pulumi/stacks/model/original.json").text
@@ -138,25 +139,25 @@ def fill(cluster: Cluster) -> None:
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(copy, range(MANY_STACKS)))
-    total = MANY_STACKS * RESOURCES_EACH
-    wait_until(lambda: sum(each["resources"] for each in admin.items("/api/stacks?q=region&limit=1000")) == total)
+    total = sum(each["resources"] for each in admin.items("/api/stacks?q=region&limit=1000"))
+    check(total == MANY_STACKS * RESOURCES_EACH, f"there are {total} resources")
 
 
 def lists_at_size(cluster: Cluster) -> Iterator[str]:
     fill(cluster)
     server = cluster.servers[1]
-    member = server.user("member", "read project:team7", "read stack:team9/region*9")
+    member = server.user("member", "read project:team7", "read stack:team9/*")
     yield "| Request | Found | Median | 95th percentile |\n|---|---|---|---|"
     for work, caller, path, found in (
         ("The stack list", server, "/api/stacks?limit=100", 100),
         ("All stacks in one answer", server, "/api/stacks?limit=1000", 1000),
-        ("The stack list of someone with two grants", member, "/api/stacks", 50),
+        ("The stack list of someone with two grants", member, "/api/stacks?limit=100", 50),
         ("A search that much fits", server, "/api/resources?q=password&limit=100", 100),
-        ("A search for one resource", server, "/api/resources?q=region999+service-98", 1),
+        ("A search for one resource", server, "/api/resources?q=region999+service-97", 1),
         ("A search that nothing fits", server, "/api/resources?q=nowhere", 0),
-        ("A search by someone with two grants", member, "/api/resources?q=service-98", 50),
+        ("A search by someone with two grants", member, "/api/resources?q=service-97&limit=100", 50),
         ("The console's stack list", server, "/", None),
-        ("The console's search for one resource", server, "/search?q=region999+service-98", None),
+        ("The console's search for one resource", server, "/search?q=region999+service-97", None),
     ):
         check(found is None or len(caller.call(f"GET {path}")["items"]) == found, f"{path} does not find {found}")
         times = []

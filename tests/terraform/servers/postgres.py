@@ -66,7 +66,7 @@ def postgres_server(durable=False):
             for path in [folder, *folder.rglob("*")]:
                 os.lchown(path, nobody.pw_uid, nobody.pw_gid)
         options = [f"--username={ADMIN}", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"]
-        subprocess.run([programs / "bin/initdb", *options, "data"], cwd=folder, env={}, check=True, **account)
+        subprocess.check_output([programs / "bin/initdb", *options, "data"], cwd=folder, env={}, **account)
         postgres = Postgres(*free_ports(1))
         command = [programs / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(postgres.port), "-k", ""]
         command += [] if durable else ["-F"]
