@@ -16,6 +16,8 @@ from terraform.servers.process import tool
 __all__ = ["DESTROY", "MARK", "PULUMI", "PURLIN", "REFRESH", "REPOSITORY", "UNCHANGED", "UP", "tool", "wait_until"]
 HERE = Path(__file__).resolve().parent
 PROGRAMS = ["node/bin/node", "node/bin/npm", "go/bin/go", "pytools/bin/uv", "pytools/bin/poetry", "conda/bin/python3"]
+RUST_HOMES = {"CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup"}
+SDK = REPOSITORY / "sdk/rust"
 NODE_PACKAGES = ("@pulumi/pulumi", "@types/node", "typescript")
 COMPILER_OPTIONS = {"strict": True, "target": "es2022", "module": "nodenext", "skipLibCheck": True}
 
@@ -30,6 +32,14 @@ def go_environment():
         "GOTOOLCHAIN": "local",
         "CGO_ENABLED": "0",
     }
+
+
+def rust_environment():
+    """All projects share one folder of what is compiled, so each must give its crate a name of its own."""
+    homes = {name: os.environ.get(name, Path.home() / usual) for name, usual in RUST_HOMES.items()}
+    toolchain = subprocess.check_output(["rustc", "--print", "sysroot"], cwd=REPOSITORY, text=True).strip()
+    offline = {"CARGO_NET_OFFLINE": "true", "CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_DEBUG": "false"}
+    return homes | offline | {"CARGO_TARGET_DIR": PURLIN.parent.parent / "programs", "RUSTUP_TOOLCHAIN": toolchain}
 
 
 def turn_off_go_telemetry(home):
@@ -140,6 +150,22 @@ class Project(terraform.Project):
         self.write("main.go", f"package main\n{paths}func main() {{\n{run}\n}}\n")
         add_go_module(self.folder)
         return self.runtime("go", **options)
+
+    def with_cargo(self):
+        self.env |= rust_environment()
+        self.env["PATH"] += f"{os.pathsep}{Path(shutil.which('cargo')).parent}"
+        return self
+
+    def rust(self, crate, program):
+        sdk = f"purlin-sdk = {{ path = {json.dumps(str(SDK))} }}"
+        self.write("Cargo.toml", f'[package]\nname = "{crate}"\nedition = "2024"\n[dependencies]\n{sdk}\n[workspace]\n')
+        self.write("src/main.rs", program)
+        return self.runtime("rust").with_cargo()
+
+    def rust_example(self, folder):
+        """Its copy still finds the SDK."""
+        self.copy(folder).with_cargo().edit("Cargo.toml", os.path.relpath(SDK, folder), str(SDK))
+        return self
 
     def execute(self, *command, cwd=None):
         """Runs something other than purlin, with the project's environment, and returns its output."""

@@ -33,7 +33,7 @@ def comparable(project):
 
 def load(project, language):
     project.folder = project.root / language
-    project.copy(EXAMPLE / language).run("install")
+    (project.rust_example if language == "rust" else project.copy)(EXAMPLE / language).run("install")
 
 
 def deploy(project):
@@ -46,7 +46,7 @@ def deploy(project):
     return comparable(project)
 
 
-@pytest.mark.parametrize("language", ["python", "typescript", "go"])
+@pytest.mark.parametrize("language", ["python", "typescript", "go", "rust"])
 def test_the_state_is_that_of_yaml(project, language):
     load(project.without_python_sdk(), "yaml")
     expected = deploy(project)

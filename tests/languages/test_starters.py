@@ -5,9 +5,9 @@ import pytest
 from .project import DESTROY, UNCHANGED, UP
 
 
-@pytest.mark.parametrize("starter", ["yaml", "python", "typescript", "go"])
+@pytest.mark.parametrize("starter", ["yaml", "python", "typescript", "go", "rust"])
 def test_a_starter_deploys(project, starter):
-    project.without_python_sdk().run(f"new {starter} --yes")
+    project.without_python_sdk().with_cargo().run(f"new {starter} --yes")
     project.run(UP)
     assert any(each["type"].startswith("purlin:") for each in project.resources().values())
     assert project.outputs()

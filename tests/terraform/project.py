@@ -34,7 +34,7 @@ class Project(cli.Project):
 
     def copy(self, source):
         """Takes the files of a program, with new times of modification."""
-        unwanted = shutil.ignore_patterns("Pulumi.*.yaml", "Purlin.lock", "__pycache__")
+        unwanted = shutil.ignore_patterns("Pulumi.*.yaml", "Purlin.lock", "__pycache__", "Cargo.lock", "target", "sdks")
         shutil.copytree(source, self.folder, dirs_exist_ok=True, copy_function=shutil.copy, ignore=unwanted)
         return self
 

@@ -54,7 +54,7 @@ pub(crate) fn read(document: &Document, root: &Path) -> Result<BTreeMap<String, 
     Ok(packages)
 }
 
-fn read_package(document: &Document, spec: &Node, root: &Path) -> Result<Package> {
+pub fn read_package(document: &Document, spec: &Node, root: &Path) -> Result<Package> {
     if let Content::Map(entries) = &spec.content {
         let unknown = entries.iter().filter(|entry| !FIELDS.contains(&entry.key.as_str()));
         Error::gather(unknown.map(|entry| document.unknown_key(entry, "a package", &FIELDS)))?;

@@ -24,6 +24,9 @@ pub struct Schema {
     pub origin: Option<String>,
     pub name: Option<String>,
     pub version: Option<String>,
+    pub description: String,
+    #[serde(rename = "pluginDownloadURL")]
+    pub plugin_download_url: Option<String>,
     pub parameterization: Option<Parameterization>,
     pub provider: Option<Arc<ResourceSpec>>,
     pub resources: Table<ResourceSpec>,
@@ -54,9 +57,15 @@ pub struct ResourceSpec {
     pub required_inputs: Vec<String>,
     /// The outputs.
     pub properties: BTreeMap<String, TypeSpec>,
+    /// The outputs that are always there.
+    pub required: Vec<String>,
     pub state_inputs: Option<TypeSpec>,
     pub aliases: Vec<FormerType>,
     pub is_component: bool,
+    pub description: String,
+    pub deprecation_message: String,
+    /// An SDK has it as code of its own, and the provider does not know it.
+    pub is_overlay: bool,
 }
 
 #[derive(Deserialize, Clone, Debug)]
@@ -81,6 +90,10 @@ pub struct FunctionSpec {
     pub inputs: Option<TypeSpec>,
     #[serde(alias = "returnType")]
     pub outputs: Option<TypeSpec>,
+    pub description: String,
+    pub deprecation_message: String,
+    /// An SDK has it as code of its own, and the provider does not know it.
+    pub is_overlay: bool,
 }
 
 /// A property, or a named object or enum type.
@@ -101,6 +114,12 @@ pub struct TypeSpec {
     pub secret: bool,
     pub replace_on_changes: bool,
     pub description: String,
+    pub deprecation_message: String,
+    /// True for an input that takes no output. Old schemas have a list of names here.
+    pub plain: Json,
+    /// For an output of a Terraform provider, whose objects list none as required.
+    #[serde(skip)]
+    pub is_always_there: bool,
     /// Another spelling of an input, which is no output.
     #[serde(skip)]
     pub is_synonym: bool,
@@ -109,6 +128,9 @@ pub struct TypeSpec {
 #[derive(Deserialize, Clone, Debug)]
 pub struct EnumCase {
     pub value: Json,
+    pub name: Option<String>,
+    #[serde(default)]
+    pub description: String,
 }
 
 impl Schema {
@@ -199,6 +221,11 @@ impl<T> Table<T> {
 
     pub fn tokens(&self) -> impl Iterator<Item = &str> {
         self.tokens.iter().map(String::as_str)
+    }
+
+    /// Keeps nothing, for a walk over all entries.
+    pub fn read(&self, token: &str) -> Result<Option<T>> {
+        (self.load)(token)
     }
 
     pub fn get(&self, token: &str) -> Result<Option<Arc<T>>> {

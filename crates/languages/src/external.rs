@@ -122,6 +122,18 @@ impl Session {
         if conduct.is_cut_off() || has_explained { Err(Fault::Stopped) } else { Ok(status) }
     }
 
+    /// For a compiled program, which is told everything through variables.
+    pub async fn run_binary(&self, workspace: &Workspace, launch: Launch) -> Ending {
+        let (briefing, address) = (&self.briefing, self.gateway.address());
+        let program = with_config(launch, briefing)
+            .env("PULUMI_MONITOR", address)
+            .env("PULUMI_ENGINE", address)
+            .env("PULUMI_ROOT_DIRECTORY", workspace.project.root())
+            .env("PULUMI_DRY_RUN", briefing.preview.to_string())
+            .env("PULUMI_PARALLEL", briefing.parallel.to_string());
+        self.judge(self.supervise(program).await?)
+    }
+
     /// Exit code 0 alone is no proof that everything was registered, since any line can exit with it.
     pub fn judge(&self, status: ExitStatus) -> Ending {
         match status.success() {

@@ -8,8 +8,8 @@ use purlin_core::{Error, Events, Result};
 use purlin_proto::process::Launch;
 use sha2::{Digest, Sha256};
 
-use crate::external::{Ending, Runner, Session, with_config};
-use crate::workspace::{Language, is_executable, output_of, run_tool};
+use crate::external::{Ending, Runner, Session};
+use crate::workspace::{Language, output_of, prebuilt, run_tool};
 use crate::{Workspace, requirements};
 
 /// How `go build` says that a module has not been fetched.
@@ -21,14 +21,7 @@ pub struct Go;
 #[async_trait]
 impl Runner for Go {
     async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
-        let (briefing, address) = (&session.briefing, session.gateway.address());
-        let program = with_config(session.unless_halted(self.plugin(workspace)).await?, briefing)
-            .env("PULUMI_MONITOR", address)
-            .env("PULUMI_ENGINE", address)
-            .env("PULUMI_ROOT_DIRECTORY", workspace.project.root())
-            .env("PULUMI_DRY_RUN", briefing.preview.to_string())
-            .env("PULUMI_PARALLEL", briefing.parallel.to_string());
-        session.judge(session.supervise(program).await?)
+        session.run_binary(workspace, session.unless_halted(self.plugin(workspace)).await?).await
     }
 }
 
@@ -87,18 +80,6 @@ fn plugin_in(module: &Path, version: &str) -> Option<PluginSpec> {
 fn go(workspace: &Workspace) -> Result<Launch> {
     let how = "install Go, for instance with `apt install golang` or `brew install go`";
     Ok(workspace.machine.launch(workspace.machine.require_program("go", how)?, &workspace.folder))
-}
-
-fn prebuilt(workspace: &Workspace, name: &str) -> Result<PathBuf> {
-    let nearby = [&workspace.folder, workspace.project.root()].map(|folder| folder.join(name));
-    nearby
-        .into_iter()
-        .find(|path| is_executable(path))
-        .or_else(|| workspace.machine.find_program(name))
-        .ok_or_else(|| {
-            Error::new(format!("the binary `{name}` is neither in the project nor on PATH"))
-                .hint("build it, or remove the `binary` option")
-        })
 }
 
 /// The binary stays in one place, so that Go need not link it again while nothing has changed.

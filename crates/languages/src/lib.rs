@@ -9,6 +9,7 @@ mod monitor;
 mod node;
 mod python;
 mod requirements;
+mod rust;
 mod workspace;
 mod yaml;
 

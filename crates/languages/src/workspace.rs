@@ -16,9 +16,9 @@ use purlin_proto::process::{Launch, Pipes, Relay};
 
 use crate::external::{Runner, with_config};
 use crate::language_plugin::{self, LanguagePlugin};
-use crate::{go, node, python, yaml};
+use crate::{go, node, python, rust, yaml};
 
-const BUILT_IN: [&str; 5] = ["yaml", "python", "nodejs", "bun", "go"];
+const BUILT_IN: [&str; 6] = ["yaml", "python", "nodejs", "bun", "go", "rust"];
 /// Pulumi publishes a language plugin for each of these.
 const PUBLISHED: [&str; 3] = ["dotnet", "java", "hcl"];
 /// Lists runtimes that should go through their language plugin although purlin has its own way.
@@ -150,6 +150,7 @@ impl Workspace {
             "python" => Arc::new(python::Python),
             "nodejs" | "bun" => Arc::new(node::Node),
             "go" => Arc::new(go::Go),
+            "rust" => Arc::new(rust::Rust),
             _ => Arc::new(LanguagePlugin),
         })
     }
@@ -206,6 +207,19 @@ impl Workspace {
     pub(crate) fn entry_text(&self) -> String {
         self.entry.as_ref().map_or(".".into(), |entry| entry.to_string_lossy().into_owned())
     }
+}
+
+/// The program that the option `binary` names.
+pub(crate) fn prebuilt(workspace: &Workspace, name: &str) -> Result<PathBuf> {
+    let nearby = [&workspace.folder, workspace.project.root()].map(|folder| folder.join(name));
+    nearby
+        .into_iter()
+        .find(|path| is_executable(path))
+        .or_else(|| workspace.machine.find_program(name))
+        .ok_or_else(|| {
+            Error::new(format!("the binary `{name}` is neither in the project nor on PATH"))
+                .hint("build it, or remove the `binary` option")
+        })
 }
 
 /// Runs a tool to its end, and passes on what it prints.

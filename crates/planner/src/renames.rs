@@ -189,6 +189,7 @@ pub fn alias_advice(old: &Urn, new: &Urn, runtime: &str) -> String {
         ("python", false) => format!("aliases=[{text}]"),
         ("nodejs" | "bun", true) => format!("aliases: [{{ name: {text} }}]"),
         ("nodejs" | "bun", false) => format!("aliases: [{text}]"),
+        ("rust", _) => format!(".alias({text})"),
         ("go", true) => format!("pulumi.Aliases([]pulumi.Alias{{{{Name: pulumi.String({text})}}}})"),
         ("go", false) => format!("pulumi.Aliases([]pulumi.Alias{{{{URN: pulumi.URN({text})}}}})"),
         (_, true) => format!("`aliases`, with the name {text}"),

@@ -52,8 +52,10 @@ pub fn of_state(snapshot: &Snapshot) -> Result<String> {
 pub fn of_program(folder: &Path) -> Result<String> {
     let is_own = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_foreign =
-            || MADE_BY_TOOLS.contains(&name.as_ref()) || entry.path().join("pyvenv.cfg").exists();
+        let is_foreign = || {
+            MADE_BY_TOOLS.contains(&name.as_ref())
+                || ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|mark| entry.path().join(mark).exists())
+        };
         entry.depth() == 0 || !(name.starts_with('.') || entry.file_type().is_dir() && is_foreign())
     };
     let is_source = |entry: &DirEntry| {

@@ -13,7 +13,7 @@ mod schemas;
 mod source;
 
 pub use choice::{Makers, choose};
-pub use discovery::{Download, Search};
+pub use discovery::{Download, Search, check_package_name};
 pub use host::{FoundPlugin, HostOptions, LocalHost};
 pub use pulumi::Stacks;
 pub use schemas::SchemaCache;

@@ -34,7 +34,6 @@ const UNSUPPORTED: &[&str] = &[
     "logs",
     "open-request",
     "org",
-    "package",
     "provider",
     "referrer",
     "remove",

@@ -7,7 +7,7 @@ use purlin_core::schema::{FormerType, FunctionSpec, ResourceSpec, Schema, Table,
 
 use crate::names;
 use crate::package::{Definition, Package, Sort};
-use crate::shape::{AssetForm, Field, Scalar, Type};
+use crate::shape::{AssetForm, Field, Form, Scalar, Type};
 use crate::values::takes_document;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +34,8 @@ fn table<T: 'static>(package: &Arc<Package>, sort: Sort, describe: fn(&Definitio
 
 fn resource(definition: &Definition) -> ResourceSpec {
     let fields = definition.r#type.fields();
-    let (mut inputs, mut outputs) = (properties(fields, Side::Inputs), properties(fields, Side::Outputs));
+    let (mut inputs, mut outputs) =
+        (properties(fields, None, Side::Inputs), properties(fields, None, Side::Outputs));
     outputs.remove("id");
     // The older SDK declares every id as optional, though none can be set.
     if definition.r#type.field("id").is_some_and(|id| id.computed) {
@@ -45,6 +46,7 @@ fn resource(definition: &Definition) -> ResourceSpec {
         input_properties: inputs,
         required_inputs: required_names(required),
         properties: outputs,
+        description: definition.description.clone(),
         aliases: definition.entry.aliases.iter().cloned().map(FormerType::Bare).collect(),
         ..ResourceSpec::default()
     }
@@ -53,10 +55,10 @@ fn resource(definition: &Definition) -> ResourceSpec {
 fn function(definition: &Definition) -> FunctionSpec {
     let [inputs, outputs] =
         [Side::Inputs, Side::Outputs].map(|side| Some(spec(&definition.r#type, None, side)));
-    FunctionSpec { inputs, outputs }
+    FunctionSpec { inputs, outputs, description: definition.description.clone(), ..FunctionSpec::default() }
 }
 
-fn properties(fields: &[Field], side: Side) -> BTreeMap<String, TypeSpec> {
+fn properties(fields: &[Field], owner: Option<&Field>, side: Side) -> BTreeMap<String, TypeSpec> {
     let mut described = BTreeMap::new();
     for field in fields.iter().filter(|field| side == Side::Outputs || field.is_settable()) {
         for synonym in names::synonyms(field).filter(|_| side == Side::Inputs) {
@@ -64,8 +66,12 @@ fn properties(fields: &[Field], side: Side) -> BTreeMap<String, TypeSpec> {
         }
         let shown = if field.single { field.r#type.item(0) } else { &field.r#type };
         let (secret, description) = (field.sensitive, description(field));
-        described
-            .insert(field.name.clone(), TypeSpec { secret, description, ..spec(shown, Some(field), side) });
+        // The members of a plain attribute have no flags of their own.
+        let is_member = owner.is_some_and(|owner| owner.form == Form::Attribute && owner.computed);
+        let is_always_there =
+            side == Side::Outputs && !field.write_only && (field.required || field.computed || is_member);
+        let own = TypeSpec { secret, description, is_always_there, ..spec(shown, Some(field), side) };
+        described.insert(field.name.clone(), own);
     }
     described
 }
@@ -93,7 +99,7 @@ fn spec(r#type: &Type, owner: Option<&Field>, side: Side) -> TypeSpec {
         (Type::Tuple(_), ..) => named("array"),
         (Type::Map(item), ..) => TypeSpec { additional_properties: inner(item), ..named("object") },
         (Type::Object(fields), ..) => TypeSpec {
-            properties: Some(properties(fields, side)),
+            properties: Some(properties(fields, owner, side)),
             required: required_names(fields.iter().filter(|_| side == Side::Inputs)),
             ..named("object")
         },

@@ -37,6 +37,7 @@ pub struct Definition {
     pub type_name: String,
     pub r#type: Type,
     pub version: i64,
+    pub description: String,
     /// The type of its identity, and the version of that.
     pub identity: Option<(Type, i64)>,
     pub entry: Entry,
@@ -118,10 +119,17 @@ impl Package {
 }
 
 fn define(catalog: &Catalog, label: &str, type_name: &str, span: Span, entry: Entry) -> Result<Definition> {
-    let (mut r#type, version) = Type::from_schema(&catalog.read(span)?, catalog.index.protocol)
+    let (mut r#type, version, description) = Type::from_schema(&catalog.read(span)?, catalog.index.protocol)
         .map_err(|error| error.context(format!("{label} has a malformed schema for {type_name}")))?;
     names::assign(&mut r#type, &entry);
-    Ok(Definition { type_name: type_name.to_owned(), r#type, version, entry, ..Definition::default() })
+    Ok(Definition {
+        type_name: type_name.to_owned(),
+        r#type,
+        version,
+        description,
+        entry,
+        ..Definition::default()
+    })
 }
 
 impl Definition {

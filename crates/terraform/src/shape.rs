@@ -104,10 +104,12 @@ impl Type {
         })
     }
 
-    /// Also returns the schema's version.
-    pub fn from_schema(bytes: &[u8], protocol: Protocol) -> Result<(Self, i64)> {
+    /// Also returns the schema's version and description.
+    pub fn from_schema(bytes: &[u8], protocol: Protocol) -> Result<(Self, i64, String)> {
         let schema: wire::Schema = decode(bytes)?;
-        Ok((read_block(schema.block.unwrap_or_default(), protocol)?, schema.version))
+        let mut block = schema.block.unwrap_or_default();
+        let description = std::mem::take(&mut block.description);
+        Ok((read_block(block, protocol)?, schema.version, description))
     }
 
     pub fn from_identity_schema(bytes: &[u8]) -> Result<(Self, i64)> {

@@ -45,11 +45,13 @@ impl Install {
         if !self.no_plugins {
             install_terraform_providers(context, false)?;
         }
-        self.equip(context)?;
         if self.missing_providers {
-            return install_missing_providers(context);
+            install_missing_providers(context)?;
         }
-        context.terminal.note("The project is ready.");
+        self.equip(context)?;
+        if !self.missing_providers {
+            context.terminal.note("The project is ready.");
+        }
         Ok(())
     }
 
@@ -69,12 +71,13 @@ impl Install {
         let mut workspaces = search.sources().into_iter().rev().collect::<Result<Vec<_>>>()?;
         workspaces.push(own);
         let events = context.terminal.events();
+        for workspace in workspaces.iter().filter(|_| !self.no_dependencies) {
+            super::package::restore(context, workspace)?;
+            deploy::block_on(deploy::until_interrupted(workspace.install_dependencies(&events)))?;
+        }
         let required = deploy::block_on(deploy::until_interrupted(async {
             let mut required = Vec::new();
             for workspace in &workspaces {
-                if !self.no_dependencies {
-                    workspace.install_dependencies(&events).await?;
-                }
                 if !self.no_plugins {
                     let released = workspace
                         .project

@@ -18,6 +18,7 @@ mod import;
 mod install;
 mod login;
 mod new;
+mod package;
 mod plan;
 pub mod plugin;
 mod policy;
@@ -90,6 +91,9 @@ pub enum Command {
     State(state::StateCommand),
     /// Install, list or remove plugins and providers
     Plugin(plugin::PluginCommand),
+    /// Generate types for a provider or component
+    #[command(subcommand)]
+    Package(package::PackageCommand),
     /// Show a type's inputs and outputs
     Schema(schema::SchemaCommand),
     /// Browse the backend's stacks and environments in a browser
@@ -149,6 +153,7 @@ impl Command {
             Command::Env(command) => command.run(context),
             Command::State(command) => command.run(context),
             Command::Plugin(command) => command.run(context),
+            Command::Package(command) => command.run(context),
             Command::Schema(command) => command.run(context),
             Command::Console(command) => command.run(context),
             Command::Serve(command) => command.run(context),

@@ -36,7 +36,7 @@ pub use self::interrupts::{
     STACK_SIZE, block_on, confirm, interrupt_through_input, listen_in_background, until_interrupted,
 };
 use self::pass::Pass;
-pub use self::prepare::{Prepared, host_options, host_options_without_stack};
+pub use self::prepare::{Prepared, host_options, host_options_of, host_options_without_stack};
 pub use self::request::{Action, Request, check_approval};
 pub use self::turn::{Findings, Turn};
 use crate::context::Context;

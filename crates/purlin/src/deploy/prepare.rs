@@ -264,6 +264,11 @@ pub fn host_options_without_stack(context: &Context) -> Result<HostOptions> {
     common_host_options(context, context.project()?, None, None)
 }
 
+/// The same, for a project that is not as its file has it.
+pub fn host_options_of(context: &Context, project: &Project) -> Result<HostOptions> {
+    common_host_options(context, Some(project), None, None)
+}
+
 fn common_host_options(
     context: &Context,
     project: Option<&Project>,

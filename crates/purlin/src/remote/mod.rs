@@ -1,7 +1,7 @@
 //! `--remote`: handing a deployment to the server.
 
 pub mod following;
-mod packing;
+pub mod packing;
 pub mod rules;
 
 use std::path::PathBuf;

@@ -26,7 +26,7 @@ use crate::{environment, terminal};
 
 #[derive(Args)]
 pub struct New {
-    /// yaml, python, typescript or go; or a folder or a git URL
+    /// yaml, python, typescript, go or rust; or a folder or a git URL
     template: Option<String>,
     /// The project's name. Default: the folder's
     #[arg(short, long)]

@@ -34,6 +34,11 @@ impl Values {
         };
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("yaml" | "yml") => documents(text).into_iter().map(yaml_document).collect(),
+            // A crate's name has no dots.
+            _ if path.ends_with("Cargo.toml") && self.project.contains('.') => self.fill_file(
+                Path::new("a.toml"),
+                &text.replace(PLACEHOLDERS[0], &self.project.replace('.', "-")),
+            ),
             Some("json" | "toml") => {
                 let quoted = Data::Text(self.description.clone()).to_json();
                 fill(text, &quoted[1..quoted.len() - 1])

@@ -1,0 +1,203 @@
+//! A package as bindings see it: modules of resources, functions and named types. Its names are valid and distinct.
+
+mod naming;
+mod reading;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use purlin_core::program::PluginChoice;
+
+/// Empty for the package's root.
+pub type ModulePath = Vec<String>;
+
+pub struct Request<'a> {
+    pub package: &'a str,
+    /// What a program is to ask for.
+    pub plugin: PluginChoice,
+    /// The modules at the top that are wanted beside the root. Empty for all.
+    pub modules: &'a [String],
+}
+
+pub struct Model {
+    pub(crate) name: String,
+    pub(crate) plugin: PluginChoice,
+    pub(crate) docs: String,
+    /// Whether the whole of it is too much to compile for one resource.
+    pub(crate) is_large: bool,
+    /// With every module above one that has something.
+    pub(crate) modules: BTreeMap<ModulePath, Module>,
+    pub(crate) objects: Vec<Object>,
+    pub(crate) enums: Vec<Enum>,
+}
+
+#[derive(Default)]
+pub struct Module {
+    pub resources: Vec<Resource>,
+    pub functions: Vec<Function>,
+    /// Positions in the model's lists.
+    pub inputs: Vec<usize>,
+    pub outputs: Vec<usize>,
+    pub enums: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Custom,
+    Component,
+    Provider,
+}
+
+pub struct Resource {
+    pub token: String,
+    pub name: String,
+    pub kind: Kind,
+    pub docs: String,
+    pub inputs: Vec<Property>,
+    pub outputs: Vec<Property>,
+    pub replace_on_changes: Vec<String>,
+    pub former_types: Vec<String>,
+}
+
+pub struct Function {
+    pub token: String,
+    /// As a type's name: `GetBucket`.
+    pub name: String,
+    pub docs: String,
+    pub inputs: Vec<Property>,
+    pub result: Returns,
+}
+
+pub enum Returns {
+    Object(Vec<Property>),
+    /// It travels as the only field of an object.
+    Value(Type),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Side {
+    Input,
+    Output,
+}
+
+pub struct Object {
+    pub module: ModulePath,
+    pub name: String,
+    /// The names of other places in the module with the very same shape.
+    pub aliases: Vec<String>,
+    pub docs: String,
+    pub properties: Vec<Property>,
+}
+
+pub struct Enum {
+    pub module: ModulePath,
+    pub name: String,
+    pub docs: String,
+    pub base: Type,
+    pub cases: Vec<Case>,
+}
+
+pub struct Case {
+    pub name: String,
+    /// JSON.
+    pub value: String,
+    pub docs: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Property {
+    pub key: String,
+    pub r#type: Type,
+    /// An input that must be given, or an output that is always there.
+    pub is_required: bool,
+    pub is_secret: bool,
+    /// It takes no output.
+    pub is_plain: bool,
+    /// JSON for an input that is left out.
+    pub default: Option<String>,
+    /// The default is its only value.
+    pub is_constant: bool,
+    pub docs: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Type {
+    Bool,
+    Integer,
+    Number,
+    String,
+    Any,
+    Asset,
+    Archive,
+    /// With its token.
+    Resource(String),
+    List(Box<Type>),
+    Map(Box<Type>),
+    Object(usize),
+    Enum(usize),
+    Union(Vec<Type>),
+}
+
+impl Type {
+    /// The types in it that are made of no others.
+    pub fn leaves(&self) -> Vec<&Type> {
+        match self {
+            Type::List(item) | Type::Map(item) => item.leaves(),
+            Type::Union(members) => members.iter().flat_map(Type::leaves).collect(),
+            _ => vec![self],
+        }
+    }
+}
+
+impl Resource {
+    pub fn secret_outputs(&self) -> impl Iterator<Item = &String> {
+        self.outputs.iter().filter(|own| own.is_secret).map(|own| &own.key)
+    }
+}
+
+impl Model {
+    pub fn summary(&self) -> String {
+        let count = |of: fn(&Module) -> usize| self.modules.values().map(of).sum::<usize>();
+        // Every package has a provider.
+        let (resources, functions) = (count(|own| own.resources.len()) - 1, count(|own| own.functions.len()));
+        let plural = |count| if count == 1 { "" } else { "s" };
+        format!("{resources} resource{} and {functions} function{}", plural(resources), plural(functions))
+    }
+
+    /// The version of the package, which for a parameterised one is not its plugin's.
+    pub(crate) fn version(&self) -> &str {
+        let own = self.plugin.parameters.as_ref().map(|own| &own.version);
+        own.or(self.plugin.version.as_ref()).map_or("", String::as_str)
+    }
+
+    pub(crate) fn children<'a>(&'a self, parent: &'a [String]) -> impl Iterator<Item = &'a ModulePath> {
+        self.modules.keys().filter(move |path| path.split_last().is_some_and(|(_, above)| above == parent))
+    }
+
+    /// `None` for another package's, or one in a module that was left out.
+    pub(crate) fn resource(&self, token: &str) -> Option<(&ModulePath, &Resource)> {
+        let mut all =
+            self.modules.iter().flat_map(|(path, own)| own.resources.iter().map(move |each| (path, each)));
+        all.find(|(_, resource)| resource.token == token)
+    }
+
+    /// The modules whose types this one uses.
+    pub(crate) fn needs(&self, module: &Module) -> BTreeSet<&ModulePath> {
+        let mut types = Vec::new();
+        let objects = module.inputs.iter().chain(&module.outputs).map(|id| &self.objects[*id].properties);
+        let resources = module.resources.iter().flat_map(|own| [&own.inputs, &own.outputs]);
+        types.extend(objects.chain(resources).flatten().map(|own| &own.r#type));
+        for function in &module.functions {
+            types.extend(function.inputs.iter().map(|own| &own.r#type));
+            match &function.result {
+                Returns::Object(properties) => types.extend(properties.iter().map(|own| &own.r#type)),
+                Returns::Value(own) => types.push(own),
+            }
+        }
+        let home = |leaf: &Type| match leaf {
+            Type::Object(id) => Some(&self.objects[*id].module),
+            Type::Enum(id) => Some(&self.enums[*id].module),
+            _ => None,
+        };
+        types.into_iter().flat_map(Type::leaves).filter_map(home).collect()
+    }
+}

@@ -1,0 +1,275 @@
+//! Classes and functions. Whatever a property could shadow is reached through a name with an underscore.
+
+use super::{KEYWORDS, dotted};
+use crate::model::{Function, Kind, Model, Module, Property, Resource, Returns, Side, Type};
+use crate::names::{Namer, snake};
+use crate::{commas, lines, quoted};
+
+/// The names that a file exports, and its text.
+pub type Part = (Vec<String>, String);
+
+const RESERVED: &str = "pulumi self";
+/// Of a resource, and of its constructor.
+const OF_RESOURCES: &str =
+    "get get_provider opts pulumi_resource_name pulumi_resource_type register_outputs resource_name";
+const OF_DICTS: [&str; 11] =
+    ["clear", "copy", "fromkeys", "get", "items", "keys", "pop", "popitem", "setdefault", "update", "values"];
+
+fn docs(indent: &str, text: &str) -> String {
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', &format!("\n{indent}"));
+    if text.is_empty() { String::new() } else { format!("{indent}\"\"\"{escaped}\"\"\"\n") }
+}
+
+fn literal(json: &str) -> &str {
+    match json {
+        "true" => "True",
+        "false" => "False",
+        other => other,
+    }
+}
+
+fn with_names<'a>(properties: &'a [Property], reserved: &str) -> Vec<(String, &'a Property)> {
+    let mut namer = Namer::avoiding(&[KEYWORDS, RESERVED, reserved]);
+    let mut named = Vec::from_iter(properties.iter().map(|own| (namer.claim(snake(&own.key)), own)));
+    // The SDK wants those without a default first.
+    named.sort_by_key(|(_, own)| !own.is_required);
+    named
+}
+
+fn class_name(name: &str) -> String {
+    if ["None", "True", "False"].contains(&name) { format!("{name}_") } else { name.to_owned() }
+}
+
+fn spell(model: &Model, r#type: &Type, side: Side) -> String {
+    let inner =
+        |item| if side == Side::Input { taking_outputs(model, item) } else { spell(model, item, side) };
+    match r#type {
+        Type::Bool => "_builtins.bool".into(),
+        Type::Integer => "_builtins.int".into(),
+        Type::Number => "_builtins.float".into(),
+        Type::String => "_builtins.str".into(),
+        Type::Any => "_t.Any".into(),
+        Type::Asset => "_t.Union[pulumi.Asset, pulumi.Archive]".into(),
+        Type::Archive => "pulumi.Archive".into(),
+        Type::Resource(token) => model.resource(token).map_or("pulumi.Resource".into(), |(path, own)| {
+            format!("_root{}.{}", dotted(path), class_name(&own.name))
+        }),
+        Type::List(item) => format!("_t.Sequence[{}]", inner(item)),
+        Type::Map(item) => format!("_t.Mapping[_builtins.str, {}]", inner(item)),
+        Type::Enum(id) => {
+            format!("_root{}.{}", dotted(&model.enums[*id].module), class_name(&model.enums[*id].name))
+        }
+        Type::Union(members) => format!("_t.Union[{}]", commas(members, |own| spell(model, own, side))),
+        Type::Object(id) => {
+            let (module, name) = (dotted(&model.objects[*id].module), &model.objects[*id].name);
+            match side {
+                Side::Input => format!("_t.Union[_root{module}.{name}Args, _root{module}.{name}ArgsDict]"),
+                Side::Output => format!("_root{module}.outputs.{}", class_name(name)),
+            }
+        }
+    }
+}
+
+fn taking_outputs(model: &Model, r#type: &Type) -> String {
+    if *r#type == Type::Any {
+        "_t.Any".into()
+    } else {
+        format!("pulumi.Input[{}]", spell(model, r#type, Side::Input))
+    }
+}
+
+fn annotation(model: &Model, property: &Property, side: Side) -> String {
+    let is_plain = side == Side::Output || property.is_plain;
+    let own =
+        if is_plain { spell(model, &property.r#type, side) } else { taking_outputs(model, &property.r#type) };
+    if property.is_required { own } else { format!("_t.Optional[{own}]") }
+}
+
+/// A class whose constructor the SDK makes from its fields.
+fn data_class(
+    model: &Model,
+    (name, about): (&str, &str),
+    fields: &[(String, &Property)],
+    side: Side,
+) -> String {
+    let field = |(name, own): &(String, &Property)| {
+        let default = (!own.is_required)
+            .then(|| format!(", default={}", own.default.as_deref().map_or("None", literal)));
+        let shadows = side == Side::Output && OF_DICTS.contains(&name.as_str());
+        let (kind, key, pardon) =
+            (annotation(model, own, side), quoted(&own.key), if shadows { "  # type: ignore" } else { "" });
+        format!(
+            "    {name}: {kind} = _utilities.field({key}{}){pardon}\n{}",
+            default.unwrap_or_default(),
+            docs("    ", &own.docs)
+        )
+    };
+    let head = if side == Side::Input {
+        format!("input_type\nclass {name}")
+    } else {
+        format!("output_type\nclass {name}(_t.Dict[str, _t.Any])")
+    };
+    let body = docs("    ", about) + &String::from_iter(fields.iter().map(field));
+    format!("@_utilities.{head}:\n{}\n", if body.is_empty() { "    pass\n" } else { &body })
+}
+
+fn parameters(model: &Model, indent: &str, fields: &[(String, &Property)]) -> String {
+    let each = lines(fields, |(name, own)| {
+        format!(
+            "{indent}{name}: {}{},",
+            annotation(model, own, Side::Input),
+            if own.is_required { "" } else { " = None" }
+        )
+    });
+    if fields.is_empty() { each } else { format!("{indent}*,\n{each}") }
+}
+
+pub fn enums(model: &Model, module: &Module) -> Part {
+    let all = || module.enums.iter().map(|id| &model.enums[*id]);
+    let text = lines(all(), |own| {
+        let base = if matches!(own.base, Type::Bool | Type::Any) {
+            String::new()
+        } else {
+            spell(model, &own.base, Side::Output) + ", "
+        };
+        let mut namer = Namer::default();
+        let cases = own.cases.iter().map(|case| {
+            format!(
+                "    {} = {}\n{}",
+                namer.claim(snake(&case.name).to_uppercase()),
+                literal(&case.value),
+                docs("    ", &case.docs)
+            )
+        });
+        format!(
+            "class {}({base}_enum.Enum):\n{}{}\n",
+            class_name(&own.name),
+            docs("    ", &own.docs),
+            String::from_iter(cases)
+        )
+    });
+    (all().map(|own| class_name(&own.name)).collect(), text)
+}
+
+pub fn inputs(model: &Model, module: &Module) -> Part {
+    let all = || module.inputs.iter().map(|id| &model.objects[*id]);
+    let text = lines(all(), |own| {
+        let (name, fields) = (format!("{}Args", own.name), with_names(&own.properties, ""));
+        let keys = lines(&fields, |(key, field)| {
+            let kind = annotation(model, field, Side::Input);
+            format!(
+                "        {key}: {}",
+                if field.is_required { format!("_te.Required[{kind}]") } else { kind }
+            )
+        });
+        // At run time the SDK looks for a plain dict beside the class.
+        let dictionary = format!(
+            "if _t.TYPE_CHECKING:\n    class {name}Dict(_t.TypedDict, total=False):\n{}else:\n    {name}Dict = dict[str, _t.Any]\n",
+            if keys.is_empty() { "        pass\n" } else { &keys }
+        );
+        let aliases =
+            lines(&own.aliases, |alias| format!("{alias}Args = {name}\n{alias}ArgsDict = {name}Dict"));
+        data_class(model, (&name, &own.docs), &fields, Side::Input) + &dictionary + &aliases + "\n"
+    });
+    let names = all().flat_map(|own| own.aliases.iter().chain([&own.name]));
+    (names.flat_map(|name| [format!("{name}Args"), format!("{name}ArgsDict")]).collect(), text)
+}
+
+pub fn outputs(model: &Model, module: &Module) -> Part {
+    let all = || module.outputs.iter().map(|id| &model.objects[*id]);
+    let text = lines(all(), |own| {
+        let name = class_name(&own.name);
+        data_class(model, (&name, &own.docs), &with_names(&own.properties, ""), Side::Output)
+            + &lines(&own.aliases, |alias| format!("{} = {name}", class_name(alias)))
+    });
+    (all().flat_map(|own| own.aliases.iter().chain([&own.name])).map(|name| class_name(name)).collect(), text)
+}
+
+pub fn resource(model: &Model, module: &Module, own: &Resource) -> Part {
+    let mut nested = module.inputs.iter().map(|id| &model.objects[*id]);
+    let is_taken = nested.any(|object| object.name == own.name || object.aliases.contains(&own.name));
+    let (name, arguments) =
+        (class_name(&own.name), format!("{}{}Args", own.name, if is_taken { "Init" } else { "" }));
+    let (inputs, outputs) = (with_names(&own.inputs, OF_RESOURCES), with_names(&own.outputs, OF_RESOURCES));
+    let base = match own.kind {
+        Kind::Custom => "CustomResource",
+        Kind::Component => "ComponentResource",
+        Kind::Provider => "ProviderResource",
+    };
+    let attributes = outputs.iter().map(|(name, output)| {
+        let kind = annotation(model, output, Side::Output);
+        format!(
+            "    {name}: pulumi.Output[{kind}] = _utilities.field({})\n{}",
+            quoted(&output.key),
+            docs("    ", &output.docs)
+        )
+    });
+    let options = "opts: _t.Optional[pulumi.ResourceOptions] = None";
+    let get = format!(
+        "\n    @staticmethod\n    def get(resource_name: _builtins.str, id: pulumi.Input[_builtins.str], {options}) -> {name}:\n        \
+         \"\"\"Reads an object that exists, and does not manage it.\"\"\"\n        \
+         return _t.cast({name}, _TYPE.get({name}, resource_name, id, opts))\n"
+    );
+    let text = format!(
+        "{}\n_TYPE = _utilities.ResourceType(\n    token={},\n    arguments={arguments},\n    outputs=[{}],\n    secret_inputs=[{}],\n    \
+         secret_outputs=[{}],\n    replace_on_changes=[{}],\n    former_types=[{}],\n)\n\n\n\
+         class {name}(pulumi.{base}):\n{}{}\n    @_t.overload\n    def __init__(\n        self,\n        resource_name: _builtins.str,\n        \
+         {options},\n{}    ) -> None: ...\n    @_t.overload\n    \
+         def __init__(self, resource_name: _builtins.str, args: {arguments}, {options}) -> None: ...\n    \
+         def __init__(self, resource_name: _builtins.str, *args: _t.Any, **kwargs: _t.Any) -> None:\n        \
+         _TYPE.declare(self, resource_name, args, kwargs)\n{}",
+        data_class(model, (&arguments, &format!("The inputs of {name}.")), &inputs, Side::Input),
+        quoted(&own.token),
+        commas(&outputs, |(name, _)| quoted(name)),
+        commas(inputs.iter().filter(|(_, input)| input.is_secret), |(name, _)| quoted(name)),
+        commas(own.secret_outputs(), quoted),
+        commas(&own.replace_on_changes, quoted),
+        commas(&own.former_types, quoted),
+        docs("    ", &own.docs),
+        String::from_iter(attributes),
+        parameters(model, "        ", &inputs),
+        if own.kind == Kind::Custom { &get } else { "" },
+    );
+    (vec![arguments, name], text)
+}
+
+pub fn function(model: &Model, own: &Function, name: &str) -> Part {
+    let (inputs, mut exports) =
+        (with_names(&own.inputs, "opts"), vec![name.to_owned(), format!("{name}_output")]);
+    let mut text = data_class(model, ("_Arguments", ""), &inputs, Side::Input);
+    let (result, class) = match &own.result {
+        Returns::Value(value) => (spell(model, value, Side::Output), "None".to_owned()),
+        Returns::Object(fields) => {
+            let result = format!("{}Result", own.name);
+            text += &data_class(
+                model,
+                (&result, &format!("What {name} gives.")),
+                &with_names(fields, ""),
+                Side::Output,
+            );
+            exports.push(result.clone());
+            (result.clone(), result)
+        }
+    };
+    let (given, parameters) = (
+        commas(&inputs, |(name, _)| format!("{}: {name}", quoted(name))),
+        parameters(model, "    ", &inputs),
+    );
+    let star = if inputs.is_empty() { "    *,\n" } else { "" };
+    for (ending, options, result) in [
+        ("", "pulumi.InvokeOptions", result.clone()),
+        (
+            "_output",
+            "_t.Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]",
+            format!("pulumi.Output[{result}]"),
+        ),
+    ] {
+        text += &format!(
+            "\ndef {name}{ending}(\n{star}{parameters}    opts: _t.Optional[{options}] = None,\n) -> {result}:\n{}    \
+             _result: {result} = _utilities.invoke{ending}({}, _Arguments, {{{given}}}, {class}, opts)\n    return _result\n\n",
+            docs("    ", &own.docs),
+            quoted(&own.token),
+        );
+    }
+    (exports, text)
+}

@@ -1,0 +1,223 @@
+//! Resources, functions, builders, structs and enums. Whatever is not generic is `#[inline]`, so that machine code is
+//! made only for what a program uses.
+
+use std::collections::BTreeSet;
+
+use super::KEYWORDS;
+use super::types::{Place, type_name};
+use crate::model::{Enum, Function, Kind, Module, Property, Resource, Returns, Side, Type};
+use crate::names::{Namer, snake};
+use crate::{commas, lines};
+
+const CONTEXT: &str = "ctx: &purlin::Context";
+
+fn docs(indent: &str, text: &str) -> String {
+    lines(text.lines(), |line| format!("{indent}/// {line}").trim_end().to_owned())
+}
+
+fn texts<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
+    format!("&[{}]", commas(items, |own| format!("{own:?}")))
+}
+
+fn with_names<'a>(properties: &'a [Property], reserved: &str) -> Vec<(String, &'a Property)> {
+    let mut namer = Namer::avoiding(&[KEYWORDS, reserved]);
+    properties.iter().filter(|own| !own.is_constant).map(|own| (namer.claim(snake(&own.key)), own)).collect()
+}
+
+fn required(properties: &[Property]) -> Vec<String> {
+    with_names(properties, "new")
+        .into_iter()
+        .filter(|(_, own)| own.is_required)
+        .map(|(name, _)| name)
+        .collect()
+}
+
+fn angled(count: usize, mut word: impl FnMut(usize) -> String) -> String {
+    if count == 0 { String::new() } else { format!("<{}>", commas(0..count, &mut word)) }
+}
+
+/// The type parameters of a builder that has all its required inputs, and how they are passed to it.
+fn complete(inputs: &[Property]) -> (String, String) {
+    let count = required(inputs).len();
+    (angled(count, |place| format!("T{place}: b::Given")), angled(count, |place| format!("T{place}")))
+}
+
+/// Each stands for a required input that has not been given, and has its name for the compiler to print.
+pub fn markers<'a>(builders: impl Iterator<Item = &'a Vec<Property>>) -> String {
+    let names = BTreeSet::from_iter(builders.flat_map(|own| required(own)));
+    let types = lines(&names, |name| format!("    #[derive(Clone)] pub struct {name};"));
+    if names.is_empty() { String::new() } else { format!("#[doc(hidden)]\npub mod missing {{\n{types}}}\n") }
+}
+
+fn input_impl(generics: &str, wanted: &str, given: &str, body: &str) -> String {
+    format!(
+        "impl{generics} purlin::Input<{wanted}> for {given} {{\n    type Presence = purlin::Always;\n    \
+         #[inline] fn into_property(self) -> purlin::Property<{wanted}> {{ {body} }}\n}}\n"
+    )
+}
+
+pub fn enumeration(own: &Enum) -> String {
+    let (name, mut namer) = (type_name(&own.name), Namer::avoiding(&["Self Unlisted"]));
+    let cases = Vec::from_iter(own.cases.iter().map(|case| (namer.claim(case.name.clone()), case)));
+    let variants = lines(&cases, |(name, case)| format!("{}    {name},", docs("    ", &case.docs)));
+    let writing =
+        lines(&cases, |(name, case)| format!("            Self::{name} => b::parse({:?}),", case.value));
+    let reading = lines(&cases, |(name, case)| format!("            {:?} => Self::{name},", case.value));
+    let wanted =
+        [name.as_str(), "purlin::Json"].into_iter().chain((own.base == Type::String).then_some("String"));
+    format!(
+        "{}#[derive(Clone, Debug, PartialEq)]\n#[non_exhaustive]\npub enum {name} {{\n{variants}    \
+         /// A value that the schema did not have.\n    Unlisted(purlin::Json),\n}}\n\
+         impl {name} {{\n    #[inline] fn into_json(self) -> purlin::Json {{\n        match self {{\n{writing}            \
+         Self::Unlisted(value) => value,\n        }}\n    }}\n}}\n{}\
+         impl b::Decode for {name} {{\n    #[inline] fn decode(value: purlin::Json) -> purlin::Result<Self> {{\n        \
+         Ok(match value.to_string().as_str() {{\n{reading}            _ => Self::Unlisted(value),\n        }})\n    }}\n}}\n",
+        docs("", &own.docs),
+        String::from_iter(wanted.map(|wanted| input_impl("", wanted, &name, "b::literal(self.into_json())"))),
+    )
+}
+
+impl Place<'_> {
+    pub fn resource(&self, own: &Resource) -> String {
+        let (name, arguments) = (type_name(&own.name), format!("{}Args", own.name));
+        let ((bounds, passed), kind) =
+            (complete(&own.inputs), if own.kind == Kind::Component { "Remote" } else { "Custom" });
+        let (inner, wrap) =
+            if own.kind == Kind::Provider { ("Provider", "b::provider") } else { ("Resource", "") };
+        let parameters = format!("{CONTEXT}, name: impl Into<String>, args: {arguments}{passed}");
+        let get = "    /// Reads an object that exists, and does not manage it.\n    \
+                   pub fn get(ctx: &purlin::Context, name: impl Into<String>, id: impl purlin::Input<String, Presence = purlin::Always>, \
+                   options: purlin::Options) -> Self { Self(Self::TYPE.get(ctx, name.into(), id.into_property(), options)) }\n";
+        let accessors = lines(with_names(&own.outputs, "new with_options get clone"), |(method, output)| {
+            let (about, kind, key) = (docs("    ", &output.docs), self.output(output, None), &output.key);
+            format!(
+                "{about}    #[inline] pub fn {method}(&self) -> purlin::Output<{kind}> {{ b::output(&self.0, {key:?}) }}"
+            )
+        });
+        format!(
+            "{about}#[derive(Clone, Debug)]\npub struct {name}(purlin::{inner});\nimpl {name} {{\n    \
+             const TYPE: b::ResourceType = b::ResourceType {{ package: &{root}PACKAGE, token: {token:?}, kind: b::Kind::{kind}, \
+             secret_outputs: {secret}, replace_on_changes: {replacing}, former_types: {former} }};\n    \
+             /// Declares one.\n    \
+             pub fn new{bounds}({parameters}) -> Self {{ Self::with_options(ctx, name, args, purlin::Options::new()) }}\n    \
+             /// Declares one with options.\n    \
+             pub fn with_options{bounds}({parameters}, options: purlin::Options) -> Self \
+             {{ Self({wrap}(Self::TYPE.declare(ctx, name.into(), args.0, options))) }}\n{get}{accessors}}}\n\
+             impl std::ops::Deref for {name} {{\n    type Target = purlin::{inner};\n    \
+             #[inline] fn deref(&self) -> &Self::Target {{ &self.0 }}\n}}\n{reference}\n{builder}",
+            about = docs("", &own.docs),
+            root = self.root(),
+            token = own.token,
+            secret = texts(own.secret_outputs()),
+            replacing = texts(&own.replace_on_changes),
+            former = texts(&own.former_types),
+            get = if own.kind == Kind::Custom { get } else { "" },
+            reference = input_impl(
+                "",
+                "purlin::Reference",
+                &name,
+                "purlin::Input::into_property(purlin::Resource::clone(&self.0))"
+            ),
+            builder = self.builder(&arguments, &format!("The inputs of [`{name}`]."), &own.inputs),
+        )
+    }
+
+    pub fn function(&self, own: &Function, namer: &mut Namer) -> String {
+        let (name, arguments, (bounds, passed)) =
+            (namer.claim(snake(&own.name)), format!("{}Args", own.name), complete(&own.inputs));
+        let (with_options, parameters) =
+            (namer.claim(format!("{name}_with_options")), format!("{CONTEXT}, args: {arguments}{passed}"));
+        let (result, definition) = match &own.result {
+            Returns::Value(value) => (self.spell(value, Side::Output), None),
+            Returns::Object(fields) => {
+                let result = format!("{}Result", own.name);
+                (
+                    result.clone(),
+                    Some(self.structure(&result, &format!("What [`{name}`] gives."), fields, None)),
+                )
+            }
+        };
+        format!(
+            "{about}#[inline] pub fn {name}{bounds}({parameters}) -> purlin::Output<{result}> {{ {with_options}(ctx, args, purlin::Options::new()) }}\n\
+             /// As [`{name}`], with options.\n\
+             #[inline] pub fn {with_options}{bounds}({parameters}, options: purlin::Options) -> purlin::Output<{result}> \
+             {{ b::invoke(ctx, (&{root}PACKAGE, {token:?}, {is_wrapped}), args.0, options) }}\n\n{builder}{definition}",
+            about = docs("", &own.docs),
+            root = self.root(),
+            token = own.token,
+            is_wrapped = definition.is_none(),
+            builder = self.builder(&arguments, &format!("The arguments of [`{name}`]."), &own.inputs),
+            definition = definition.unwrap_or_default(),
+        )
+    }
+
+    pub fn inputs(&self, module: &Module) -> String {
+        let objects = || module.inputs.iter().map(|id| &self.model.objects[*id]);
+        let definitions = lines(objects(), |own| {
+            let (name, (bounds, passed)) = (format!("{}Args", own.name), complete(&own.properties));
+            self.builder(&name, &own.docs, &own.properties)
+                + &input_impl(&bounds, &name, &format!("{name}{passed}"), "self.0.into_property()")
+                + &lines(&own.aliases, |alias| format!("pub use {name} as {alias}Args;"))
+        });
+        definitions + &markers(objects().map(|own| &own.properties))
+    }
+
+    fn builder(&self, name: &str, about: &str, inputs: &[Property]) -> String {
+        let required = required(inputs);
+        let (count, open) = (required.len(), complete(inputs).1);
+        let defaults = inputs.iter().filter_map(|own| Some((&own.key, own.default.as_ref()?)));
+        let defaults = String::from_iter(
+            defaults.map(|(key, value)| format!(".with::<purlin::Json>({key:?}, b::parse({value:?}))")),
+        );
+        let setters = lines(with_names(inputs, "new"), |(method, input)| {
+            let given = |place| if required[place] == method { "b::Set".into() } else { format!("T{place}") };
+            let (presence, note) =
+                if input.is_required { (", Presence = purlin::Always", "Required. ") } else { ("", "") };
+            format!(
+                "{}    pub fn {method}(self, value: impl purlin::Input<{}{presence}>) -> {name}{} \
+                 {{ {name}(self.0.{}({:?}, value), std::marker::PhantomData) }}",
+                docs("    ", &format!("{note}{}", input.docs)),
+                self.spell(&input.r#type, Side::Input),
+                angled(count, given),
+                if input.is_secret { "with_secret" } else { "with" },
+                input.key,
+            )
+        });
+        format!(
+            "{}#[derive(Clone)]\n#[must_use]\npub struct {name}{}(b::Fields, std::marker::PhantomData<({})>);\n\
+             impl {name}{} {{\n    #[inline] pub fn new() -> Self {{ Self(b::Fields::default(){defaults}, std::marker::PhantomData) }}\n}}\n\
+             impl{open} {name}{open} {{\n{setters}}}\n",
+            docs("", about),
+            angled(count, |place| format!("T{place} = b::Set")),
+            String::from_iter((0..count).map(|place| format!("T{place},"))),
+            angled(count, |place| format!("missing::{}", required[place])),
+        )
+    }
+
+    pub fn output_type(&self, id: usize) -> String {
+        let own = &self.model.objects[id];
+        let name = type_name(&own.name);
+        self.structure(&name, &own.docs, &own.properties, Some(id))
+            + &lines(&own.aliases, |alias| format!("pub use {name} as {};", type_name(alias)))
+    }
+
+    fn structure(&self, name: &str, about: &str, properties: &[Property], id: Option<usize>) -> String {
+        let fields = with_names(properties, "");
+        let binding = if fields.is_empty() { "_" } else { "mut fields" };
+        format!(
+            "{}#[derive(Clone, Debug)]\n#[non_exhaustive]\npub struct {name} {{\n{}}}\n\
+             impl b::Decode for {name} {{\n    #[inline] fn decode(value: purlin::Json) -> purlin::Result<Self> {{\n        \
+             let {binding} = b::object(value)?;\n        Ok(Self {{\n{}        }})\n    }}\n}}\n",
+            docs("", about),
+            lines(&fields, |(field, own)| format!(
+                "{}    pub {field}: {},",
+                docs("    ", &own.docs),
+                self.output(own, id)
+            )),
+            lines(&fields, |(field, own)| format!(
+                "            {field}: b::field(&mut fields, {:?})?,",
+                own.key
+            )),
+        )
+    }
+}

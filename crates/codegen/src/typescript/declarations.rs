@@ -1,0 +1,161 @@
+//! The `.d.ts` files. Every named type is reached from the package's root, so that no name can shadow another.
+
+use super::{folder_of, function_names, is_optional, module_name};
+use crate::model::{Function, Kind, Model, Module, ModulePath, Property, Resource, Returns, Side, Type};
+use crate::{lines, quoted};
+
+/// Members that every resource has.
+const OF_RESOURCES: [&str; 4] = ["constructor", "getProvider", "getData", "initialize"];
+
+fn imports(depth: usize) -> String {
+    let root = if depth == 0 { "./".into() } else { "../".repeat(depth) };
+    format!("import type * as _root from \"{root}index\";\nimport * as _pulumi from \"@pulumi/pulumi\";\n\n")
+}
+
+fn docs(indent: &str, text: &str) -> String {
+    let body = lines(text.replace("*/", "*\\/").lines(), |line| format!("{indent} * {line}"));
+    if text.is_empty() { body } else { format!("{indent}/**\n{body}{indent} */\n") }
+}
+
+fn dotted(path: &[String]) -> String {
+    folder_of(path).replace('/', ".")
+}
+
+fn spell(model: &Model, r#type: &Type, side: Side) -> String {
+    let inner =
+        |item| if side == Side::Input { taking_outputs(model, item) } else { spell(model, item, side) };
+    match r#type {
+        Type::Bool => "boolean".into(),
+        Type::Integer | Type::Number => "number".into(),
+        Type::String => "string".into(),
+        Type::Any => "any".into(),
+        Type::Asset => "(_pulumi.asset.Asset | _pulumi.asset.Archive)".into(),
+        Type::Archive => "_pulumi.asset.Archive".into(),
+        Type::Resource(token) => model
+            .resource(token)
+            .map_or("_pulumi.Resource".into(), |(path, own)| format!("_root.{}{}", dotted(path), own.name)),
+        Type::List(item) => format!("{}[]", inner(item)),
+        Type::Map(item) => format!("{{ [key: string]: {} }}", inner(item)),
+        Type::Enum(id) => format!("_root.{}{}", dotted(&model.enums[*id].module), model.enums[*id].name),
+        Type::Union(members) => {
+            format!("({})", Vec::from_iter(members.iter().map(|own| spell(model, own, side))).join(" | "))
+        }
+        Type::Object(id) => {
+            let (own, file) = (&model.objects[*id], if side == Side::Input { "input" } else { "output" });
+            format!("_root.types.{file}.{}{}", dotted(&own.module), own.name)
+        }
+    }
+}
+
+fn taking_outputs(model: &Model, r#type: &Type) -> String {
+    if *r#type == Type::Any {
+        "any".into()
+    } else {
+        format!("_pulumi.Input<{}>", spell(model, r#type, Side::Input))
+    }
+}
+
+fn interface(model: &Model, (name, about): (&str, &str), properties: &[Property], side: Side) -> String {
+    let members = lines(properties, |own| {
+        let is_plain = side == Side::Output || own.is_plain;
+        let kind =
+            if is_plain { spell(model, &own.r#type, side) } else { taking_outputs(model, &own.r#type) };
+        let (mark, absent) = if own.is_required { ("", "") } else { ("?", " | undefined") };
+        format!("{}  {}{mark}: {kind}{absent};", docs("  ", &own.docs), quoted(&own.key))
+    });
+    format!("{}export interface {name} {{\n{members}}}\n", docs("", about))
+}
+
+/// `types/input.d.ts` or `types/output.d.ts`, with a namespace for each module.
+pub fn objects(model: &Model, side: Side) -> String {
+    let namespaces = lines(&model.modules, |(path, module)| {
+        let ids = if side == Side::Input { &module.inputs } else { &module.outputs };
+        let body = lines(ids.iter().map(|id| &model.objects[*id]), |own| {
+            interface(model, (&own.name, &own.docs), &own.properties, side)
+                + &lines(&own.aliases, |alias| format!("export type {alias} = {};", own.name))
+        });
+        let name = dotted(path);
+        if path.is_empty() || ids.is_empty() {
+            body
+        } else {
+            format!("export declare namespace {} {{\n{body}}}", name.trim_end_matches('.'))
+        }
+    });
+    imports(1) + &namespaces
+}
+
+pub fn module(model: &Model, path: &ModulePath, module: &Module) -> String {
+    let children = model.children(path).filter_map(|own| own.last()).map(|own| module_name(own));
+    let children = lines(children.chain(path.is_empty().then(|| "types".into())), |name| {
+        format!("export * as {name} from \"./{name}/index\";")
+    });
+    let enums = lines(module.enums.iter().map(|id| &model.enums[*id]), |own| {
+        let cases = lines(&own.cases, |case| {
+            format!("{}  readonly {}: {};", docs("  ", &case.docs), case.name, case.value)
+        });
+        format!(
+            "{1}export declare const {0}: {{\n{cases}}};\nexport type {0} = (typeof {0})[keyof typeof {0}];",
+            own.name,
+            docs("", &own.docs)
+        )
+    });
+    let functions = module.functions.iter().zip(function_names(model, path, module));
+    format!(
+        "{}{children}\n{}{}{enums}",
+        imports(path.len()),
+        lines(&module.resources, |own| resource(model, own)),
+        lines(functions, |(own, names)| function(model, own, names))
+    )
+}
+
+fn resource(model: &Model, own: &Resource) -> String {
+    let (name, optional) = (&own.name, is_optional(&own.inputs));
+    let (base, options) = match own.kind {
+        Kind::Custom => ("CustomResource", "CustomResourceOptions"),
+        Kind::Component => ("ComponentResource", "ComponentResourceOptions"),
+        Kind::Provider => ("ProviderResource", "ResourceOptions"),
+    };
+    let outputs =
+        lines(own.outputs.iter().filter(|output| !OF_RESOURCES.contains(&output.key.as_str())), |output| {
+            let (kind, absent) = (
+                spell(model, &output.r#type, Side::Output),
+                if output.is_required { "" } else { " | undefined" },
+            );
+            format!(
+                "{}  readonly {}: _pulumi.Output<{kind}{absent}>;",
+                docs("  ", &output.docs),
+                quoted(&output.key)
+            )
+        });
+    let get = format!(
+        "  /** Reads an object that exists, and does not manage it. */\n  \
+         static get(name: string, id: _pulumi.Input<_pulumi.ID>, state?: globalThis.Partial<{name}Args>, opts?: _pulumi.{options}): {name};\n"
+    );
+    format!(
+        "{}export declare class {name} extends _pulumi.{base} {{\n  \
+         constructor(name: string, args{optional}: {name}Args, opts?: _pulumi.{options});\n  \
+         static isInstance(value: any): value is {name};\n{}{outputs}}}\n{}",
+        docs("", &own.docs),
+        if own.kind == Kind::Custom { &get } else { "" },
+        interface(model, (&format!("{name}Args"), ""), &own.inputs, Side::Input),
+    )
+}
+
+fn function(model: &Model, own: &Function, [plain, output]: [String; 2]) -> String {
+    let (arguments, about, optional) =
+        (format!("{}Args", own.name), docs("", &own.docs), is_optional(&own.inputs));
+    let (result, definition) = match &own.result {
+        Returns::Value(value) => (spell(model, value, Side::Output), String::new()),
+        Returns::Object(fields) => {
+            let result = format!("{}Result", own.name);
+            (result.clone(), interface(model, (&result, ""), fields, Side::Output))
+        }
+    };
+    format!(
+        "{about}export declare function {plain}(args{optional}: {arguments}, opts?: _pulumi.InvokeOptions): globalThis.Promise<{result}>;\n\
+         {about}export declare function {output}(args{optional}: {arguments}, opts?: _pulumi.InvokeOutputOptions): _pulumi.Output<{result}>;\n\
+         {}export type {}OutputArgs = {arguments};\n{definition}",
+        interface(model, (&arguments, ""), &own.inputs, Side::Input),
+        own.name,
+    )
+}

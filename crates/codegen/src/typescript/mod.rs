@@ -1,0 +1,145 @@
+//! A package `@pulumi/NAME`, as it would be published: JavaScript with declarations, so that it needs no build.
+
+mod declarations;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Map, Value as Json, json};
+
+use crate::model::{Kind, Model, Module, ModulePath, Property, Returns, Side};
+use crate::names::{Namer, camel};
+use crate::{Files, NOTICE, lines, quoted};
+
+const KEYWORDS: &str = "any await boolean break case catch class const continue debugger default delete do else enum export \
+                        extends false finally for function if implements import in instanceof interface let new null number \
+                        package private protected public return static string super switch this throw true try typeof var \
+                        void while with yield";
+const UTILITIES: &str = include_str!("utilities.cjs");
+
+pub fn package_name(package: &str) -> String {
+    format!("@pulumi/{}", package.to_lowercase())
+}
+
+pub fn generate(model: &Model) -> Files {
+    let plugin = &model.plugin;
+    let resources =
+        model.modules.iter().flat_map(|(path, own)| own.resources.iter().map(move |each| (path, each)));
+    let facts = json!({
+        "name": model.name,
+        "version": model.version(),
+        "downloadUrl": plugin.download_url,
+        "parameterization": plugin.parameters.as_ref().map(|own| json!([own.plugin, plugin.version, BASE64_STANDARD.encode(&own.value)])),
+        "classes": Map::from_iter(resources.map(|(path, own)| (own.token.clone(), json!([folder_of(path), own.name])))),
+    });
+    // With a version here, `purlin install` fetches the plugin.
+    let note = plugin.version.as_ref().filter(|_| plugin.parameters.is_none());
+    let manifest = json!({
+        "name": package_name(&model.name),
+        "version": "0.0.0",
+        "private": true,
+        "type": "commonjs",
+        "main": "index.js",
+        "types": "index.d.ts",
+        "peerDependencies": { "@pulumi/pulumi": "^3.165.0" },
+        "pulumi": { "resource": note.is_some(), "name": model.name, "version": note, "server": plugin.download_url },
+    });
+    let mut files = Files::from([
+        ("utilities.js".into(), UTILITIES.into()),
+        ("types/index.js".into(), String::new()),
+        (
+            "types/index.d.ts".into(),
+            "export * as input from \"./input\";\nexport * as output from \"./output\";\n".into(),
+        ),
+        ("types/input.d.ts".into(), declarations::objects(model, Side::Input)),
+        ("types/output.d.ts".into(), declarations::objects(model, Side::Output)),
+    ]);
+    for (path, module) in &model.modules {
+        files.insert(format!("{}index.js", folder_of(path)), script(model, path, module));
+        files.insert(format!("{}index.d.ts", folder_of(path)), declarations::module(model, path, module));
+    }
+    files.values_mut().for_each(|text| text.insert_str(0, &format!("// {NOTICE}\n")));
+    files.extend(
+        [("package.json", manifest), ("facts.json", facts)]
+            .map(|(name, own)| (name.into(), format!("{own:#}\n"))),
+    );
+    files
+}
+
+fn module_name(segment: &str) -> String {
+    Namer::avoiding(&[KEYWORDS, "types utilities pulumi"]).claim(segment.to_owned())
+}
+
+fn folder_of(path: &[String]) -> String {
+    path.iter().map(|own| module_name(own) + "/").collect()
+}
+
+/// In the order of the module's functions.
+fn function_names(model: &Model, path: &ModulePath, module: &Module) -> Vec<[String; 2]> {
+    let children =
+        Vec::from_iter(model.children(path).filter_map(|own| own.last()).map(|own| module_name(own)));
+    let mut namer = Namer::avoiding(&[KEYWORDS, "types pulumi", &children.join(" ")]);
+    module
+        .functions
+        .iter()
+        .map(|own| ["", "Output"].map(|ending| namer.claim(camel(&own.name) + ending)))
+        .collect()
+}
+
+fn script(model: &Model, path: &ModulePath, module: &Module) -> String {
+    let keys = |properties: &[Property], has: fn(&Property) -> bool| {
+        json!(Vec::from_iter(properties.iter().filter(|own| has(own)).map(|own| &own.key)))
+    };
+    let resources = lines(&module.resources, |own| {
+        let facts = json!({
+            "token": own.token,
+            "base": match own.kind { Kind::Custom => "CustomResource", Kind::Component => "ComponentResource", Kind::Provider => "ProviderResource" },
+            "inputs": keys(&own.inputs, |_| true),
+            "required": keys(&own.inputs, |input| input.is_required),
+            "defaults": defaults(&own.inputs),
+            "secretInputs": keys(&own.inputs, |input| input.is_secret),
+            "outputs": keys(&own.outputs, |_| true),
+            "secretOutputs": keys(&own.outputs, |output| output.is_secret),
+            "replaceOnChanges": own.replace_on_changes,
+            "formerTypes": own.former_types,
+        });
+        format!("exports.{0} = utilities.resource(\"{0}\", {facts});", own.name)
+    });
+    let functions = lines(
+        module.functions.iter().zip(function_names(model, path, module)),
+        |(own, [plain, output])| {
+            let facts = json!({ "token": own.token, "defaults": defaults(&own.inputs), "isWrapped": matches!(own.result, Returns::Value(_)) });
+            format!(
+                "exports.{plain} = utilities.invoker({facts}, false);\nexports.{output} = utilities.invoker({facts}, true);"
+            )
+        },
+    );
+    let enums = lines(module.enums.iter().map(|id| &model.enums[*id]), |own| {
+        format!(
+            "exports.{} = {{\n{}}};",
+            own.name,
+            lines(&own.cases, |case| format!("  {}: {},", case.name, case.value))
+        )
+    });
+    // The assignment is what tells an ES module that the name is exported.
+    let children =
+        lines(model.children(path).filter_map(|own| own.last()).map(|own| module_name(own)), |name| {
+            format!(
+                "exports.{name} = undefined;\nutilities.lazily(exports, {}, () => require(\"./{name}\"));",
+                quoted(&name)
+            )
+        });
+    let root = if path.is_empty() { "./".into() } else { "../".repeat(path.len()) };
+    format!(
+        "\"use strict\";\nObject.defineProperty(exports, \"__esModule\", {{ value: true }});\n\
+         const utilities = require(\"{root}utilities\");\n\n{resources}{functions}{enums}{children}"
+    )
+}
+
+fn defaults(inputs: &[Property]) -> Map<String, Json> {
+    inputs.iter().filter_map(|own| Some((own.key.clone(), own.default.as_ref()?.parse().ok()?))).collect()
+}
+
+/// Whether leaving out the whole object of arguments will do.
+fn is_optional(inputs: &[Property]) -> &'static str {
+    if inputs.iter().any(|own| own.is_required) { "" } else { "?" }
+}

@@ -1,0 +1,99 @@
+//! Rust programs, which cargo builds.
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use purlin_core::provider::PluginSpec;
+use purlin_core::{Diagnostic, Error, Events, Result};
+use purlin_proto::process::{Launch, Pipes, Relay};
+use serde_json::Value as Json;
+
+use crate::Workspace;
+use crate::external::{Ending, Runner, Session};
+use crate::workspace::{Language, prebuilt, run_tool};
+
+/// How cargo's lines of progress begin.
+const PROGRESS: [&str; 7] =
+    ["Blocking ", "Compiling ", "Downloaded ", "Downloading ", "Finished ", "Locking ", "Updating "];
+
+pub struct Rust;
+
+#[async_trait]
+impl Runner for Rust {
+    async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
+        let binary = match workspace.project.runtime_text("binary")? {
+            Some(name) => prebuilt(workspace, name)?,
+            None => session.unless_halted(build(workspace, &session.events)).await?,
+        };
+        session.run_binary(workspace, workspace.machine.launch(binary, &workspace.folder)).await
+    }
+}
+
+#[async_trait]
+impl Language for Rust {
+    async fn plugin(&self, _: &Workspace) -> Result<Launch> {
+        Err(Error::new("a plugin cannot have the runtime `rust`")
+            .hint("share a component in Rust as a crate"))
+    }
+
+    async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()> {
+        if workspace.project.runtime_text("binary")?.is_some() {
+            return Ok(());
+        }
+        // Unlike `cargo fetch`, it leaves out what only other platforms need.
+        run_tool(cargo(workspace)?.args(["tree", "--depth", "1", "--edges", "normal,build"]), events).await
+    }
+
+    /// Each is fetched when it is first used.
+    async fn required_plugins(&self, _: &Workspace, _: &Events) -> Result<Vec<PluginSpec>> {
+        Ok(Vec::new())
+    }
+}
+
+fn cargo(workspace: &Workspace) -> Result<Launch> {
+    let cargo = workspace.machine.require_program("cargo", "install Rust, for instance with rustup")?;
+    Ok(workspace.machine.launch(cargo, &workspace.folder).args(["--color", "never"]))
+}
+
+async fn build(workspace: &Workspace, events: &Events) -> Result<PathBuf> {
+    let chosen = workspace.project.runtime_text("bin")?.into_iter().flat_map(|name| ["--bin", name]);
+    let launch =
+        cargo(workspace)?.args(["build", "--message-format", "json-render-diagnostics"]).args(chosen);
+    let (process, Pipes { stdout, stderr, stdin }) = launch.spawn()?;
+    drop(stdin);
+    let ((built, binaries), (said, lines)) = (std::sync::mpsc::channel(), std::sync::mpsc::channel());
+    let (mut relay, own_events, started) = (Relay::default(), events.clone(), std::sync::Once::new());
+    relay.add(stdout, move |line: String| {
+        let message: Json = serde_json::from_str(&line).unwrap_or_default();
+        message["executable"].as_str().into_iter().for_each(|path| _ = built.send(PathBuf::from(path)));
+    });
+    relay.add(stderr, move |line: String| {
+        if line.trim_start().starts_with("Compiling ") {
+            started.call_once(|| own_events.say(Diagnostic::info("Building the program with cargo")));
+        }
+        _ = said.send(line);
+    });
+    let status = process.exit().await?;
+    relay.drain().await;
+    let is_progress = |line: &String| {
+        line.starts_with(' ') && PROGRESS.iter().any(|word| line.trim_start().starts_with(word))
+    };
+    let lines = Vec::from_iter(lines.try_iter());
+    let has_compiled = lines.iter().any(|line| line.trim_start().starts_with("Compiling "));
+    let report = Vec::from_iter(lines.into_iter().filter(|line| !is_progress(line))).join("\n");
+    if !status.success() {
+        let lacks_package = report.contains("/sdks/") && report.contains("failed to load");
+        return Err(Error::new(format!("`cargo build` failed:\n{}", report.trim_end())).maybe_hint(
+            lacks_package.then(|| "run `purlin install` to generate what is missing in sdks/".into()),
+        ));
+    }
+    // cargo repeats its warnings in every build, and an update has two.
+    if has_compiled && report.contains("warning") {
+        events.say(Diagnostic::info(report.trim_end()));
+    }
+    match &Vec::from_iter(binaries.try_iter())[..] {
+        [binary] => Ok(binary.clone()),
+        all => Err(Error::new(format!("cargo has built {} programs, and not one", all.len()))
+            .hint("name it with the runtime option `bin`")),
+    }
+}
