@@ -166,8 +166,8 @@ def lists_at_size(cluster: Cluster) -> Iterator[str]:
             check(caller.request(f"GET {path}").status == 200, f"{path} is refused")
             times.append(1000 * (time.perf_counter() - started))
         slow = statistics.quantiles(times, n=20)[-1]
-        verdict = "" if slow < TARGET_MS else ", **missed**"
-        yield f"| {work} | {'' if found is None else found} | {statistics.median(times):.0f} ms | {slow:.0f} ms{verdict} |"
+        shown, verdict = "" if found is None else found, "" if slow < TARGET_MS else ", **missed**"
+        yield f"| {work} | {shown} | {statistics.median(times):.0f} ms | {slow:.0f} ms{verdict} |"
 
 
 def main() -> None:

@@ -108,22 +108,26 @@ def test_python_for_aws_has_the_official_sdks_names(project):
         import pulumi_aws as aws
 
         rule = aws.s3.BucketCorsConfigurationCorsRuleArgs(allowed_methods=["GET"], allowed_origins=["*"])
-        aws.s3.BucketCorsConfiguration("a", bucket="a", cors_rules=[rule, {"allowed_methods": [], "allowed_origins": []}])
+        aws.s3.BucketCorsConfiguration("a", bucket="a", cors_rules=[rule])
+        aws.s3.BucketCorsConfiguration("d", bucket="a", cors_rules=[{"allowed_methods": [], "allowed_origins": []}])
         aws.lambda_.Function("b", role=1)  # type: ignore[call-overload]
         aws.s3.BucketPolicy("c", policy="{}")  # type: ignore[call-overload]
     """
     names = """
-import inspect, json, pulumi_aws as aws
-modules = [aws.s3, aws.iam, aws.lambda_, aws.sqs]
-classes = {f"{own.__name__}.{name}": each for own in modules for name, each in vars(own).items() if inspect.isclass(each)}
-print(json.dumps({name: sorted(inspect.signature(each).parameters) for name, each in classes.items() if name.endswith("Args")}))
+import importlib, inspect, json, pulumi_aws as aws
+samples = [aws.s3.Bucket, aws.iam.Role, aws.lambda_.Function, aws.sqs.Queue]
+modules = [importlib.import_module(own.__module__.rpartition(".")[0]) for own in samples]
+found = {f"{own.__name__}.{name}": each for own in modules for name, each in vars(own).items()}
+classes = {name: each for name, each in found.items() if name.endswith("Args")}
+print(json.dumps({name: sorted(inspect.signature(each).parameters) for name, each in classes.items()}))
 """
     official = json.loads(project.execute(sys.executable, "-c", names))
     in_python(project.use_real_providers(), program, "aws --module s3,iam,lambda,sqs").execute(*MYPY, "__main__.py")
     own = json.loads(project.execute(sys.executable, "-c", names))
     # The official SDK is of a later provider, which has more.
     assert len(own) > 300 and len(set(own) - set(official)) < len(own) / 20, sorted(set(own) - set(official))
-    strays = {name: set(own[name]) - set(official[name]) for name in set(own) & set(official)}
+    # Terraform's provider takes these two, and Pulumi's patched one does not.
+    strays = {name: set(own[name]) - {*official[name], "tags_all", "timeouts"} for name in set(own) & set(official)}
     assert {name: keys for name, keys in strays.items() if keys} == {}
 
 
@@ -168,7 +172,8 @@ def test_an_odd_schema_gives_one_state_in_every_language(project, language):
             const value = { leafName: "a", leftTree: { leafName: "b" }, items: { snake_key: { leafName: "c" } } };
             const provider = new lab.Provider("east", { region: "east" });
             const thing = new lab.Thing("a", { value, colour: lab.Colour.DarkRed, passWord: "s3cr3t" }, { provider });
-            export const left = lab.shoutOutput({ text: thing.value.apply((own) => own.leftTree?.leafName ?? "") }).text;
+            const text = thing.value.apply((own) => own.leftTree?.leafName ?? "");
+            export const left = lab.shoutOutput({ text }).text;
             export const isRed = thing.colour.apply((own) => own === lab.Colour.DarkRed);
         """
         check_typescript(in_typescript(project, program, ODD / "schema.json"))

@@ -117,7 +117,8 @@ def test_lists_come_in_pages_and_the_audit_log_is_exported_whole(server):
     assert [each["name"] for each in server.items("/api/stacks?limit=3")] == names
     server.query(
         "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500) "
-        "INSERT INTO audit (at, actor, via, address, action, object, detail) SELECT i, 'a', '', '', 'filler', '', '' FROM n"
+        "INSERT INTO audit (at, actor, via, address, action, object, detail) "
+        "SELECT i, 'a', '', '', 'filler', '', '' FROM n"
     )
     exported = [json.loads(line) for line in server.request("GET /api/audit/export?q=filler").text.splitlines()]
     assert len({each["id"] for each in exported}) == len(exported) == 2501 and exported[0]["action"] == "audit.exported"

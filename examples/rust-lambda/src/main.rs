@@ -8,12 +8,13 @@ const CODE: &str = "import os\n\ndef main(event, context):\n    return os.enviro
 
 fn main() -> std::process::ExitCode {
     purlin::run(|ctx| {
-        let bucket = Bucket::new(ctx, "uploads", BucketArgs::new().tags([("team", "web")]));
+        let bucket = Bucket::new(ctx, "uploads", BucketArgs::new());
 
         let policy = |statement| json!({ "Version": "2012-10-17", "Statement": [statement] });
         let lambda = json!({ "Service": "lambda.amazonaws.com" });
         let trust = policy(json!({ "Effect": "Allow", "Action": "sts:AssumeRole", "Principal": lambda }));
-        let role = Role::new(ctx, "handler", RoleArgs::new().assume_role_policy(trust));
+        let role =
+            Role::new(ctx, "handler", RoleArgs::new().assume_role_policy(trust).tags([("team", "web")]));
         let reading = bucket.arn().map(move |arn| {
             policy(json!({ "Effect": "Allow", "Action": "s3:GetObject", "Resource": format!("{arn}/*") }))
         });
