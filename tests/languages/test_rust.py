@@ -150,3 +150,5 @@ def test_a_program_that_ends_badly_deletes_nothing(trial):
         text = trial(how).fails(UP)
         assert text.count("ended before it was done" if how == "exits" else "no region") == 1, text
         assert project.objects() == objects and len(objects) == 2
+    trial("continues").fails(f"{UP} --continue-on-error", "nothing is deleted")
+    assert project.objects() == objects

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::marker::PhantomData;
 
-use crate::tasks::Boxed;
+use crate::tasks::{self, Boxed};
 use crate::value::{self, Object};
 use crate::{Json, Output};
 
@@ -141,8 +141,28 @@ macro_rules! scalars {
 scalars!(String: &str, String);
 scalars!(bool: bool);
 scalars!(i64: i32, i64, u8, u16, u32, u64, usize);
-scalars!(f64: i32, i64, u8, u16, u32, u64, usize, f64);
-scalars!(Json: i32, i64, u8, u16, u32, u64, usize, f64, bool, &str, String, Json);
+scalars!(f64: i32, i64, u8, u16, u32, u64, usize);
+scalars!(Json: i32, i64, u8, u16, u32, u64, usize, bool, &str, String, Json);
+
+impl Input<f64> for f64 {
+    type Presence = Always;
+
+    fn into_property(self) -> Property<f64> {
+        if !self.is_finite() {
+            // As JSON it would be null, and so left out.
+            tasks::spawn(Box::pin(async move { Err(format!("an input cannot be {self}").into()) }));
+        }
+        Node::Ready(self.into()).typed()
+    }
+}
+
+impl Input<Json> for f64 {
+    type Presence = Always;
+
+    fn into_property(self) -> Property<Json> {
+        Input::<f64>::into_property(self).untyped()
+    }
+}
 
 macro_rules! lists {
     ($([$($generics:tt)*] $item:ty, $given:ty => $wanted:ty;)+) => {

@@ -4,7 +4,7 @@
 //! use purlin::builtin::random::{Password, PasswordArgs};
 //! use purlin::{json, mocks::Mocks};
 //!
-//! let deployed = Mocks::new().resources(|_| json!({ "result": "hunter2" })).run(|ctx| {
+//! let deployed = Mocks::new().resources(|_| Ok(json!({ "result": "hunter2" }))).run(|ctx| {
 //!     let length: u8 = ctx.config().get("length")?.unwrap_or(24);
 //!     ctx.export("password", Password::new(ctx, "admin", PasswordArgs::new().length(length)).result());
 //!     Ok(())
@@ -31,6 +31,7 @@ use crate::tasks::{self, Boxed};
 use crate::value::{self, Object};
 use crate::{Config, Context, Json, Output, Result, stack_reference};
 
+type Resources = dyn Fn(&MockResource) -> Result<Json>;
 type Functions = dyn Fn(&str, &Json) -> Result<Json>;
 
 /// The world that a program is run in. It starts as the stack `test` of the project `project`, with no settings.
@@ -41,7 +42,7 @@ pub struct Mocks {
     is_preview: bool,
     settings: Vec<(String, Json, bool)>,
     stacks: BTreeMap<String, Json>,
-    resources: Box<dyn Fn(&MockResource) -> Json>,
+    resources: Box<Resources>,
     functions: Box<Functions>,
 }
 
@@ -109,7 +110,7 @@ impl Default for Mocks {
             is_preview: false,
             settings: Vec::new(),
             stacks: BTreeMap::new(),
-            resources: Box::new(|_| Json::Null),
+            resources: Box::new(|_| Ok(Json::Null)),
             functions: Box::new(|_, _| Err("it has no mock: give one with `Mocks::functions`".into())),
         }
     }
@@ -150,7 +151,7 @@ impl Mocks {
     }
 
     /// Gives each resource more outputs, as an object. `id` among them is its id.
-    pub fn resources(self, outputs_of: impl Fn(&MockResource) -> Json + 'static) -> Self {
+    pub fn resources(self, outputs_of: impl Fn(&MockResource) -> Result<Json> + 'static) -> Self {
         Self { resources: Box::new(outputs_of), ..self }
     }
 
@@ -234,13 +235,10 @@ impl World {
             stack_reference::TYPE => {
                 json!({ "outputs": mocks.stacks.get(&resource.name).ok_or("give it with `Mocks::stack_outputs`")? })
             }
-            _ if request.custom || request.remote => (mocks.resources)(&resource),
+            _ if request.custom || request.remote => (mocks.resources)(&resource)?,
             _ => Json::Null,
         };
         outputs.extend(mocked.as_object().cloned().unwrap_or_default());
-        for key in &request.additional_secret_outputs {
-            outputs.entry(key).and_modify(|own| *own = value::secret(own.take()));
-        }
         let made = || {
             (!mocks.is_preview)
                 .then(|| mocked["id"].as_str().map_or(format!("{}-id", resource.name), str::to_owned))

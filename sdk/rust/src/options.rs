@@ -196,10 +196,8 @@ impl Options {
         }
         if let Some(node) = &self.import {
             // Without the id, a second object would be created beside the one that is meant.
-            let id = value::open(node.resolve(&mut needs).await)
-                .value
-                .ok_or("the id to import is not known yet")?;
-            request.import_id = id.as_str().unwrap_or_default().to_owned();
+            let id = value::id_in(node.resolve(&mut needs).await)?;
+            request.import_id = id.ok_or("the id to import is not known yet")?;
         }
         if let Some(node) = &self.replacement_trigger {
             request.replacement_trigger = Some(value::to_wire(node.resolve(&mut needs).await)?);

@@ -68,6 +68,8 @@ pub(crate) struct Registered {
     id: Option<String>,
     pub outputs: Object,
     needs: BTreeMap<String, Urns>,
+    /// They are secret even while they are missing.
+    secret_outputs: Vec<String>,
     /// An output that is missing is unknown, and not absent.
     pub is_partial: bool,
 }
@@ -168,6 +170,7 @@ impl Resource {
         self.read(move |own| {
             let absent = if own.is_partial { UNKNOWN.into() } else { Json::Null };
             let mut state = value::open(own.outputs.get(&key).cloned().unwrap_or(absent));
+            state.marks.is_secret |= own.secret_outputs.contains(&key);
             state.marks.needs.extend(own.needs.get(&key).into_iter().flat_map(|needs| needs.urns.clone()));
             Ok(state)
         })
@@ -218,7 +221,7 @@ async fn register(
         needs.append(&mut own);
     }
     let id = match &spec.id {
-        Some(node) => Some(value::open(node.resolve(&mut needs).await).value.unwrap_or(UNKNOWN.into())),
+        Some(node) => Some(value::id_in(node.resolve(&mut needs).await)?.unwrap_or(UNKNOWN.into())),
         None => None,
     };
     spec.package.complete(session, &spec.type_token, spec.kind == Kind::Custom, &mut request).await?;
@@ -235,16 +238,19 @@ async fn register(
         supports_result_reporting: true,
         ..request
     };
+    let secret_outputs = request.additional_secret_outputs.clone();
     let answer = match id {
-        Some(id) => session.engine.read(String::decode(id)?, request).await?,
+        Some(id) => session.engine.read(id, request).await?,
         None => session.engine.register(request).await?,
     };
+    session.has_failure.update(|known| known || answer.result != 0);
     Ok(Registered {
         is_partial: session.is_preview || answer.unknown || answer.result != 0,
         urn: answer.urn,
         id: Some(answer.id).filter(|id| !id.is_empty() && id != UNKNOWN),
         outputs: value::from_struct(answer.object),
         needs: answer.property_dependencies,
+        secret_outputs,
     })
 }
 

@@ -1,6 +1,6 @@
 //! One run of a program, from its first declaration to its last word.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 use std::rc::Rc;
@@ -22,6 +22,8 @@ pub(crate) struct Session {
     pub scopes: RefCell<Vec<Rc<Scope>>>,
     /// The URNs of resources that have no object yet.
     pub unborn: RefCell<BTreeSet<String>>,
+    /// A resource has failed, and the run has gone on under `--continue-on-error`.
+    pub has_failure: Cell<bool>,
     package_references: RefCell<BTreeMap<&'static str, Output<String>>>,
 }
 
@@ -69,8 +71,8 @@ fn with_causes(error: &Error) -> String {
 
 impl Session {
     pub fn new(engine: Rc<dyn Engine>, stack: String, is_preview: bool, config: Config) -> Rc<Self> {
-        let (scopes, unborn, package_references) = Default::default();
-        Rc::new(Self { engine, stack, is_preview, config, scopes, unborn, package_references })
+        let (scopes, unborn, has_failure, package_references) = Default::default();
+        Rc::new(Self { engine, stack, is_preview, config, scopes, unborn, has_failure, package_references })
     }
 
     /// purlin deletes what was not declared only if this reaches its end.
@@ -79,6 +81,11 @@ impl Session {
         tasks::settled().await?;
         for scope in self.scopes.take().iter().rev() {
             self.engine.register_outputs(scope.outputs().await?).await?;
+        }
+        if self.has_failure.get() {
+            return Err(
+                "nothing is deleted, since a `map` on a failed resource may have others to declare".into()
+            );
         }
         self.engine.finish().await.map(|()| returned)
     }

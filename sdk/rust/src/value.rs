@@ -48,6 +48,18 @@ fn unmark(value: &mut Json, marks: &mut Marks) -> bool {
     }
 }
 
+/// `None` if it is unknown.
+pub fn id_in(value: Json) -> Result<Option<String>> {
+    match open(value) {
+        State { marks, .. } if marks.is_secret => {
+            Err("an id is stored in clear, and this one is secret: see `unsecret`".into())
+        }
+        State { value: None, .. } => Ok(None),
+        State { value: Some(Json::String(id)), .. } if !id.is_empty() => Ok(Some(id)),
+        _ => Err("the id is empty".into()),
+    }
+}
+
 /// `what` names it in an error, which never quotes a secret.
 pub fn deserialize<T: DeserializeOwned>(state: State<Json>, what: &str) -> Result<State<T>> {
     let State { value, marks } = state;

@@ -119,6 +119,11 @@ fn ending(ctx: &Context, how: &str) -> purlin::Result {
         "fails" => arn.try_map(|_| Err("no region".into())),
         "panics" => arn.map(|_| panic!("no region")),
         "exits" => arn.map(|_| std::process::exit(0)),
+        "continues" => {
+            let (own, failing) = (ctx.clone(), Command::new(ctx, "c", CommandArgs::new().create("exit 1")));
+            failing.stdout().map(move |text| thing(&own, "b", text, Options::new()));
+            return Ok(());
+        }
         _ => arn,
     };
     thing(ctx, "b", last, Options::new());

@@ -33,9 +33,9 @@ const COMBINES: [Combine; 5] = [
 #[test]
 fn every_way_of_combining_keeps_secrecy_dependencies_and_unknowns() {
     for (combine, is_preview) in COMBINES.into_iter().flat_map(|own| [(own, false), (own, true)]) {
-        let outputs = move |_: &_| {
-            if is_preview { json!({ "stdout": "a" }) } else { json!({ "stdout": "a", "result": "b" }) }
-        };
+        let known =
+            if is_preview { json!({ "stdout": "a" }) } else { json!({ "stdout": "a", "result": "b" }) };
+        let outputs = move |_: &_| Ok(known.clone());
         let deployed = Mocks::new().preview(is_preview).resources(outputs).run(|ctx| {
             let password = Password::new(ctx, "password", PasswordArgs::new());
             Ok(echo(ctx, "user", combine(&echo(ctx, "plain", "").stdout(), &password.result())))
@@ -43,7 +43,7 @@ fn every_way_of_combining_keeps_secrecy_dependencies_and_unknowns() {
         let user = deployed.unwrap().resource("user").clone();
         assert_eq!(user.inputs["create"], if is_preview { Json::Null } else { "ab".into() });
         assert_eq!(user.dependencies, names(["password", "plain"]));
-        assert!(is_preview || user.secret_inputs == names(["create"]));
+        assert_eq!(user.secret_inputs, names(["create"]));
     }
 }
 
@@ -165,4 +165,21 @@ fn a_long_chain_does_not_overflow_the_stack() {
     let deployed =
         Mocks::new().run(|_| Ok((0..50_000).fold(Output::new(0), |sum, _| sum.map(|own| own + 1)))).unwrap();
     assert_eq!(deployed.value(&deployed.returned), Some(50_000));
+}
+
+#[test]
+fn a_value_that_would_be_misread_is_refused() {
+    let importing = |id: fn() -> Output<&'static str>| {
+        error_of(Mocks::new(), |ctx| {
+            Password::with_options(ctx, "a", PasswordArgs::new(), Options::new().import(id()));
+            Ok(())
+        })
+    };
+    assert!(importing(|| Output::new("")).ends_with("the id is empty"));
+    assert!(importing(|| Output::new("s3cr3t").secret()).contains("stored in clear"));
+    let not_a_number = error_of(Mocks::new(), |ctx| {
+        ctx.export("ratio", f64::NAN);
+        Ok(())
+    });
+    assert_eq!(not_a_number, "an input cannot be NaN");
 }

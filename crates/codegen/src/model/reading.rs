@@ -101,7 +101,7 @@ fn docs(description: &str, deprecation: &str) -> String {
     let end =
         ENDS_OF_PROSE.iter().filter_map(|mark| description.find(mark)).min().unwrap_or(description.len());
     let warning =
-        (!deprecation.is_empty()).then(|| format!("\n\nDeprecated: {deprecation}")).unwrap_or_default();
+        if deprecation.is_empty() { String::new() } else { format!("\n\nDeprecated: {deprecation}") };
     // Compilers refuse these in comments, since they can make code look like something else.
     let is_unseen = |c: char| {
         (c.is_control() && c != '\n') || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

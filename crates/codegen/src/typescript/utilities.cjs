@@ -43,7 +43,8 @@ exports.resource = (className, type) => {
   };
   const token = type.base === "ProviderResource" ? facts.name : type.token;
   const isRemote = type.base === "ComponentResource";
-  const Resource = class extends pulumi[type.base] {
+  const Base = pulumi[type.base];
+  const Resource = class extends Base {
     static __pulumiType = type.token;
 
     constructor(name, args, opts) {

@@ -200,7 +200,7 @@ impl Phase<'_> {
             return Ok(());
         }
         let folder = self.project_folder()?;
-        if !Project::find(&folder)?.is_some_and(|project| project.root() == folder) {
+        if Project::find(&folder)?.is_none_or(|project| project.root() != folder) {
             return Err(Refusal::invalid("there is no Pulumi.yaml in the source's folder"));
         }
         self.purlin(["install", "--no-plugins", "--missing-providers"].map(OsString::from).into())

@@ -60,10 +60,10 @@ impl Manifest {
     /// The bindings must have the very SDK that the program has.
     pub fn generate(&self, name: &str, model: &Model) -> Result<()> {
         let place = self.home.join(SDKS).join(name);
-        let mut sdk = match self.dependency(SDK).map(|(_, own)| own.clone().into_value()) {
-            Some(Ok(Value::InlineTable(own))) => own,
-            Some(Ok(version)) => InlineTable::from_iter([("version", version)]),
-            _ => InlineTable::from_iter([("path", format!("{SDKS}/{SDK}"))]),
+        let mut sdk = match self.dependency(SDK).and_then(|(_, own)| own.clone().into_value().ok()) {
+            Some(Value::InlineTable(own)) => own,
+            Some(version) => InlineTable::from_iter([("version", version)]),
+            None => InlineTable::from_iter([("path", format!("{SDKS}/{SDK}"))]),
         };
         if let Some(path) = sdk.get("path").and_then(Value::as_str).filter(|path| !path.starts_with('/')) {
             let path = crate::remote::packing::plain(&self.home.join(path));

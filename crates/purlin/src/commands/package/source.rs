@@ -24,7 +24,7 @@ const BRIDGE: &str = "terraform-provider";
 pub enum Source {
     /// With its entry for `packages` in the project file, if it needs one to be found.
     Package(String, Option<Data>),
-    File(Schema),
+    File(Arc<Schema>),
 }
 
 pub struct Loaded {
@@ -45,7 +45,7 @@ impl Source {
         let is_path = written.starts_with(['.', '/']);
         match parameters {
             [] if written.ends_with(".json") => {
-                return Ok(Self::File(Schema::parse(&fs_err::read_to_string(path)?)?));
+                return Ok(Self::File(Schema::parse(&fs_err::read_to_string(path)?)?.into()));
             }
             [] if !is_path && written.matches('/').count() == 1 && !first.contains(['.', ':']) => {
                 let (address, version) =
@@ -93,7 +93,7 @@ impl Source {
             Self::File(schema) => {
                 let name = schema.name.clone().ok_or_else(|| Error::new("the schema has no `name`"))?;
                 let plugin = PluginChoice { version: schema.version.clone(), ..PluginChoice::default() };
-                (name, None, (Arc::new(schema), plugin))
+                (name, None, (schema, plugin))
             }
             Self::Package(name, entry) => {
                 let mut project = project.clone();
