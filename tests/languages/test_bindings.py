@@ -181,7 +181,8 @@ def test_an_odd_schema_gives_one_state_in_every_language(project, language):
     record = project.revealed("a")
     assert json.loads(record["inputs"].pop("passWord")["plaintext"]) == MARK and "::east::" in record["provider"]
     tree = {"leafName": "a", "leftTree": {"leafName": "b"}, "items": {"snake_key": {"leafName": "c"}}}
-    assert record["inputs"] == {"value": tree, "colour": "dark-red", "apiVersion": "v1", "retries": 3}
+    # The provider's check adds the tier.
+    assert record["inputs"] == {"value": tree, "colour": "dark-red", "apiVersion": "v1", "retries": 3, "tier": "basic"}
     assert project.outputs() == {"left": "B", "isRed": True}
     assert [path.name for path in (project.folder / "sdks").iterdir()] == ["lab"]
     project.assert_hidden(MARK)

@@ -116,7 +116,8 @@ def test_unknowns_secrets_dependencies_and_another_stack(trial):
     assert "[secret]" in text and "Output(..) in dev" in text
     records = by_name(project)
     assert records["second"]["propertyDependencies"] == {"value": [records["first"]["urn"]]}
-    assert records["second"]["inputs"]["value"] == {"nested": [1, {"text": records["first"]["outputs"]["arn"].upper()}]}
+    shouted = {"region": "home", "text": records["first"]["outputs"]["arn"].upper()}
+    assert records["second"]["inputs"]["value"] == {"nested": [1, shouted]}
     assert project.outputs() == {"word": MARK, "size": 5 << 20, "late": records["late"]["id"]}
     project.run(UNCHANGED)
 
