@@ -3,10 +3,12 @@
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parents[3] / ".tools"
+CLAIMS = []
 
 
 def tool(name):
@@ -14,9 +16,25 @@ def tool(name):
     return TOOLS / name
 
 
+def claim(port):
+    """Holds the port's name until this process ends, so that no other test process chooses it."""
+    name = socket.socket(socket.AF_UNIX)
+    try:
+        name.bind(f"\0purlin-test-port-{port}")
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        name.close()
+        return False
+    CLAIMS.append(name)
+    return True
+
+
 def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """They lie below the range that the kernel hands out, where a plugin could take one before the server binds it."""
+    handed_out = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    ports = list(islice(filter(claim, range(handed_out - 1, 1024, -1)), count))
+    assert len(ports) == count, "no port is free"
+    return ports
 
 
 def is_listening(port):
