@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result, Site};
 
+use crate::settings_form;
 use crate::yaml::{Content, Document, Node};
 
 #[derive(Clone)]
@@ -56,7 +57,7 @@ impl Listed {
     fn read(document: &Document, node: &Node, root: &Path) -> Result<Self> {
         let mut dir = node;
         if let Content::Map(_) = node.content {
-            document.allow_only(node, "an entry of `projects`", &["dir", "needs", "optional"])?;
+            document.allow::<settings_form::Project>(node, "an entry of `projects`")?;
             dir = node
                 .get("dir")
                 .ok_or_else(|| document.error(&node.range, "an entry of `projects` needs `dir`"))?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use purlin_core::stack::check_name;
 use purlin_core::{Error, ErrorClass, Result, Site};
 
+use crate::settings_form;
 use crate::yaml::{Document, Entry, Node, Scalar};
 
 #[derive(Clone, Default)]
@@ -89,7 +90,7 @@ impl Requirement {
                     .at(any_plan.site)
                     .hint("write it like {signatures: 2, signers: [NAME, ...]}"));
             }
-            None => document.allow_only(node, "`requirePlan`", &["signatures", "signers", "sameProgram"])?,
+            None => document.allow::<settings_form::Requirement>(node, "`requirePlan`")?,
         }
         if let Some(empty) = document.entries(node, "`requirePlan`")?.iter().find(|own| own.value.is_null()) {
             return Err(document.error(&empty.key_range, format!("`{}` has no value", empty.key)));

@@ -7,7 +7,7 @@ use purlin_core::config::is_plain_integer;
 use purlin_core::path::Segment;
 use purlin_core::{Error, Result};
 
-use crate::yaml::{Content, Node, Scalar};
+use crate::yaml::{Content, Node, Scalar, survives_as_number};
 
 const SECURE: &str = "secure";
 
@@ -99,6 +99,20 @@ impl Data {
             ),
             _ => self.clone(),
         })
+    }
+
+    /// Makes text of each number that a program's JSON reader would change. Returns whether there was one.
+    pub fn keep_spellings(&mut self) -> bool {
+        let each = |was_any, item: &mut Data| item.keep_spellings() | was_any;
+        match self {
+            Data::Number(digits) if !survives_as_number(digits) => {
+                *self = Data::Text(std::mem::take(digits));
+                true
+            }
+            Data::List(items) => items.iter_mut().fold(false, each),
+            Data::Map(map) => map.values_mut().fold(false, each),
+            _ => false,
+        }
     }
 
     /// The value as a program gets it: a scalar bare, and anything else as JSON.
@@ -210,71 +224,4 @@ impl Data {
             _ => None,
         }
     }
-
-    /// With its keys in their own order, and each level indented by `step` more spaces.
-    pub fn to_pretty_json(&self, step: usize) -> String {
-        let (brackets, lines): (_, Vec<_>) = match self {
-            Data::Map(map) if !map.is_empty() => {
-                let field = |(key, item): (&String, &Data)| {
-                    format!("{}: {}", Data::Text(key.clone()).to_json(), item.to_pretty_json(step))
-                };
-                (['{', '}'], map.iter().map(field).collect())
-            }
-            Data::List(items) if !items.is_empty() => {
-                (['[', ']'], items.iter().map(|item| item.to_pretty_json(step)).collect())
-            }
-            _ => return self.to_json(),
-        };
-        let inside = format!("\n{}", lines.join(",\n")).replace('\n', &format!("\n{}", " ".repeat(step)));
-        format!("{}{inside}\n{}", brackets[0], brackets[1])
-    }
-
-    /// As YAML, ending in a newline, with each line indented by `indent` spaces.
-    pub fn to_yaml(&self, indent: usize) -> String {
-        let margin = " ".repeat(indent);
-        match self {
-            Data::Map(map) if !map.is_empty() => map
-                .iter()
-                .map(|(key, item)| format!("{margin}{}:{}\n", yaml_text(key), item.after_key(indent)))
-                .collect(),
-            Data::List(items) if !items.is_empty() => items
-                .iter()
-                .map(|item| format!("{margin}- {}", item.to_yaml(indent + 2).trim_start_matches(' ')))
-                .collect(),
-            Data::Text(text) => format!("{margin}{}\n", yaml_text(text)),
-            _ => format!("{margin}{}\n", self.to_json()),
-        }
-    }
-
-    /// What follows the colon of a key that is indented by `indent`, without the last newline.
-    pub(crate) fn after_key(&self, indent: usize) -> String {
-        let text =
-            if self.spans_lines() { format!("\n{}", self.to_yaml(indent + 2)) } else { self.to_yaml(1) };
-        text.trim_end_matches('\n').to_owned()
-    }
-
-    pub(crate) fn spans_lines(&self) -> bool {
-        matches!(self, Data::Map(map) if !map.is_empty())
-            || matches!(self, Data::List(items) if !items.is_empty())
-    }
-}
-
-/// Bare where no YAML reader, old or new, could take it for anything but this text.
-fn yaml_text(text: &str) -> String {
-    const WORDS: [&str; 9] = ["true", "false", "yes", "no", "on", "off", "y", "n", "null"];
-    let bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || "/_$".contains(c))
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " _./:@+=-${}".contains(c))
-        && !text.ends_with([':', ' '])
-        && !text.contains(": ")
-        && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
-    if bare {
-        return text.to_owned();
-    }
-    let escape = |c: char| match c {
-        '\u{7f}'..='\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-            format!("\\u{:04x}", c as u32)
-        }
-        _ => c.to_string(),
-    };
-    serde_json::Value::from(text).to_string().chars().map(escape).collect()
 }

@@ -56,13 +56,11 @@ fn parse(document: &Document, entry: &Entry, project: &str) -> Result<Declaratio
     let key = full_key(project, &entry.key).map_err(|error| error.at(site.clone()))?;
     let mut declaration =
         Declaration { name: entry.key.clone(), key, expected: None, default: None, secret: false, site };
-    let Content::Map(fields) = &node.content else {
+    let Content::Map(_) = &node.content else {
         declaration.default = Some(node.clone()).filter(|node| !node.is_null());
         return Ok(declaration);
     };
-    let unknown = fields.iter().filter(|field| !FIELDS.contains(&field.key.as_str()));
-    let to_error = |field| document.unknown_key(field, "a config declaration", &FIELDS);
-    Error::gather(unknown.map(to_error))?;
+    document.allow_only(node, "a config declaration", &FIELDS)?;
     if let Some(name) = document.optional_text(node, "name")? {
         declaration.key = full_key(project, &name)?;
     }
@@ -111,6 +109,13 @@ impl ConfigType {
                 Self::List(Some(Box::new(Self::named(other.strip_prefix("list<")?.strip_suffix('>')?)?)))
             }
         })
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        match self {
+            Self::List(Some(item)) => item.is_numeric(),
+            _ => matches!(self, Self::Integer | Self::Number),
+        }
     }
 
     /// Text counts for what it spells, since that is how `config set` and secrets store everything.

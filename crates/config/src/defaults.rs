@@ -3,6 +3,7 @@
 use purlin_core::{Properties, Result, TypeToken, Value};
 
 use crate::Data;
+use crate::settings_form;
 use crate::yaml::{Content, Document, Entry, Node, Scalar};
 
 #[derive(Clone)]
@@ -17,14 +18,14 @@ pub(crate) struct TypeDefaults {
 pub(crate) fn read(document: &Document) -> Result<Vec<TypeDefaults>> {
     let mut all = read_section(document, &document.root, None)?;
     for stack in document.entries_of(&document.root, "stacks")? {
-        document.allow_only(&stack.value, "an entry of `stacks`", &["defaults", "requirePlan"])?;
+        document.allow::<settings_form::Stack>(&stack.value, "an entry of `stacks`")?;
         all.extend(read_section(document, &stack.value, Some(&stack.key))?);
     }
     Ok(all)
 }
 
 fn read_section(document: &Document, parent: &Node, stack: Option<&String>) -> Result<Vec<TypeDefaults>> {
-    let read_type = |Entry { key, key_range, value }: &Entry| {
+    let read_type = |Entry { key, key_range, value, .. }: &Entry| {
         if !key.contains(':') || key.contains(['*', ' ']) || TypeToken::parse(key).is_err() {
             return Err(document
                 .error(key_range, format!("`{key}` is not a type"))

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use purlin_core::Result;
 use purlin_core::program::PluginChoice;
-use purlin_core::{Error, Result};
 
 use crate::yaml::{Content, Document, Node};
 
@@ -46,18 +46,15 @@ pub(crate) fn read(document: &Document, root: &Path) -> Result<BTreeMap<String, 
             },
         );
     }
-    for entry in
-        document.root.get("packages").map_or(Ok(&[][..]), |node| document.entries(node, "`packages`"))?
-    {
+    for entry in document.entries_of(&document.root, "packages")? {
         packages.insert(entry.key.clone(), read_package(document, &entry.value, root)?);
     }
     Ok(packages)
 }
 
 pub fn read_package(document: &Document, spec: &Node, root: &Path) -> Result<Package> {
-    if let Content::Map(entries) = &spec.content {
-        let unknown = entries.iter().filter(|entry| !FIELDS.contains(&entry.key.as_str()));
-        Error::gather(unknown.map(|entry| document.unknown_key(entry, "a package", &FIELDS)))?;
+    if let Content::Map(_) = &spec.content {
+        document.allow_only(spec, "a package", &FIELDS)?;
     }
     let written = document.text(spec.get("source").unwrap_or(spec), "a package's source")?;
     let mut version = document.optional_text(spec, "version")?;
@@ -74,24 +71,18 @@ pub fn read_package(document: &Document, spec: &Node, root: &Path) -> Result<Pac
         // A name in Pulumi's registry, such as `pulumi/pulumi/aws`, ends in that of its plugin.
         Source::Plugin(name.rsplit('/').next().unwrap_or(name).to_owned())
     };
-    let parameters =
-        spec.get("parameters").map_or(Ok(&[][..]), |node| document.items(node, "`parameters`"))?;
-    let checksums =
-        spec.get("checksums").map_or(Ok(&[][..]), |node| document.entries(node, "`checksums`"))?.iter().map(
-            |entry| {
-                let sum = entry.value.text().and_then(|text| hex::decode(text).ok());
-                Ok((
-                    entry.key.clone(),
-                    sum.ok_or_else(|| document.error(&entry.value.range, "a checksum is SHA-256 in hex"))?,
-                ))
-            },
-        );
+    let checksums = document.entries_of(spec, "checksums")?.iter().map(|entry| {
+        let sum = entry.value.text().and_then(|text| hex::decode(text).ok());
+        Ok((
+            entry.key.clone(),
+            sum.ok_or_else(|| document.error(&entry.value.range, "a checksum is SHA-256 in hex"))?,
+        ))
+    });
     Ok(Package {
         source,
-        parameters: parameters
-            .iter()
-            .map(|node| document.text(node, "a parameter").map(str::to_owned))
-            .collect::<Result<_>>()?,
+        parameters: spec
+            .get("parameters")
+            .map_or(Ok(Vec::new()), |node| document.texts(node, "`parameters`"))?,
         choice: PluginChoice {
             version,
             download_url: document.optional_text(spec, "pluginDownloadURL")?,

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use purlin_core::program::PluginChoice;
-use purlin_core::{Error, Result, stack, version};
+use purlin_core::{Diagnostic, Error, Result, Severity, stack, version};
 
 use crate::declaration::{self, Declaration};
 use crate::packages::{self, Package};
-use crate::yaml::{Document, Node};
+use crate::yaml::{Document, Node, slips};
 
 pub const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
@@ -31,6 +31,17 @@ pub const KEYS: [&str; 17] = [
     "packages",
     "plugins",
     "requiredPulumiVersion",
+];
+
+/// Those of [`KEYS`] that no deployment depends on.
+const DESCRIPTIVE: [&str; 7] =
+    ["description", "author", "website", "license", "namespace", "version", "template"];
+const RUNTIME_OPTIONS: [(&str, &[&str]); 5] = [
+    ("yaml", &["compiler"]),
+    ("python", &["toolchain", "typechecker", "virtualenv"]),
+    ("nodejs", &["nodeargs", "packagemanager", "tsconfig", "typescript"]),
+    ("go", &["binary", "buildTarget"]),
+    ("rust", &["bin", "binary"]),
 ];
 
 #[derive(Clone)]
@@ -80,6 +91,7 @@ impl Project {
         let document = Document::load(path)?;
         let root = document.root.as_ref();
         document.entries(root, "a project file")?;
+        refuse_slips(&document)?;
         let required = |key: &str, example: &str| {
             root.get(key).ok_or_else(|| {
                 Error::new(format!("{} has no `{key}`", document.file.name))
@@ -129,6 +141,19 @@ impl Project {
         })
     }
 
+    /// About misspelt keys that change nothing. A YAML program's reader reports its own.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        if self.runtime == "yaml" {
+            return Vec::new();
+        }
+        let errors = slips(&self.document.root, &KEYS)
+            .map(|slip| self.document.unknown_key(slip, "a project file", &KEYS));
+        errors
+            .flat_map(|error| error.diagnostics)
+            .map(|own| Diagnostic { severity: Severity::Warning, ..own })
+            .collect()
+    }
+
     /// The build of a package's plugin that the project pins.
     pub fn plugin_choice(&self, package: &str) -> PluginChoice {
         self.packages.get(package).map(|package| package.choice.clone()).unwrap_or_default()
@@ -171,4 +196,27 @@ impl Project {
         let path = |extension: &str| folder.join(format!("Pulumi.{stack}.{extension}"));
         [own].into_iter().chain(EXTENSIONS).map(path).find(|path| path.is_file()).unwrap_or_else(|| path(own))
     }
+}
+
+/// Pulumi passes over what it does not know, and so would deploy to another backend than a misspelt `url` names.
+fn refuse_slips(document: &Document) -> Result<()> {
+    let root = document.root.as_ref();
+    let decisive = Vec::from_iter(KEYS.into_iter().filter(|key| !DESCRIPTIVE.contains(key)));
+    let runtime = root.get("runtime");
+    let language = runtime.and_then(|runtime| runtime.get("name")?.text());
+    let options =
+        RUNTIME_OPTIONS.iter().find(|(name, _)| Some(*name) == language).map_or(&[][..], |own| own.1);
+    let sections: [(_, _, &[&str]); 6] = [
+        (Some(root), "a project file", &decisive),
+        (root.get("backend"), "`backend`", &["url"]),
+        (root.get("options"), "`options`", &["refresh"]),
+        (root.get("plugins"), "`plugins`", &["providers", "analyzers", "languages"]),
+        (runtime, "`runtime`", &["name", "options"]),
+        (runtime.and_then(|runtime| runtime.get("options")), "this runtime", options),
+    ];
+    Error::gather(
+        sections
+            .into_iter()
+            .filter_map(|(node, what, known)| document.refuse_slips(node?, what, known).err()),
+    )
 }

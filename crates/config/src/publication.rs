@@ -2,9 +2,8 @@
 
 use purlin_core::{Error, PropertyPath, Result, Site, StackRef};
 
+use crate::settings_form;
 use crate::yaml::{Content, Document, Node};
-
-const KEYS: [&str; 5] = ["environment", "outputs", "under", "prefix", "stacks"];
 
 #[derive(Clone)]
 pub struct Publication {
@@ -26,7 +25,7 @@ impl Publication {
     }
 
     fn read(document: &Document, node: &Node) -> Result<Self> {
-        document.allow_only(node, "an entry of `publish`", &KEYS)?;
+        document.allow::<settings_form::Publication>(node, "an entry of `publish`")?;
         let lacks = |key| document.error(&node.range, format!("an entry of `publish` needs `{key}`"));
         let outputs = node.get("outputs").ok_or_else(|| lacks("outputs"))?;
         let outputs = match &outputs.content {

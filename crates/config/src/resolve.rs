@@ -1,12 +1,12 @@
 //! A stack's settings laid over its environments and the project's defaults, decrypted and checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use purlin_core::config::{Config, Setting};
 use purlin_core::signed::UNKNOWN;
-use purlin_core::{Error, Result};
+use purlin_core::{Diagnostic, Error, Result};
 
-use crate::declaration::Declaration;
+use crate::declaration::{ConfigType, Declaration};
 use crate::{Data, Project, StackFile};
 
 /// Starts what stands in for an inherited secret. No ciphertext does.
@@ -62,6 +62,7 @@ pub struct Resolved {
     pub config: Config,
     /// Each secret's own text, for masking.
     pub secrets: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// `validate` holds the settings to the project's declarations, which matters only if the program runs.
@@ -72,11 +73,12 @@ pub fn resolve(
     validate: bool,
     decrypt: impl Fn(&str) -> Result<String>,
 ) -> Result<Resolved> {
-    let mut resolved = Resolved::default();
+    let mut resolved = Resolved { warnings: project.warnings(), ..Resolved::default() };
     let mut problems = Vec::new();
+    let declarations: HashMap<_, _> = project.config.iter().rev().map(|own| (&own.key, own)).collect();
     for (key, stored) in merge(project, file, inherited) {
         let locate = |error: Error| file.site(&key).into_iter().fold(error, Error::at);
-        let data = stored.map_secrets(&mut |ciphertext| {
+        let mut data = stored.map_secrets(&mut |ciphertext| {
             if let Some(secret) = inherited.reveal(ciphertext) {
                 return Ok(secret.clone());
             }
@@ -84,10 +86,21 @@ pub fn resolve(
             resolved.secrets.push(secret.clone());
             Ok(Data::Text(secret))
         })?;
-        let declared = project.config.iter().find(|declared| declared.key == key);
+        let declared = declarations.get(&key);
         let in_clear = declared.is_some_and(|declared| declared.secret) && !stored.is_secret();
         if let Some(declared) = declared {
             problems.extend(check(declared, &data, in_clear && file.site(&key).is_some()).err().map(locate));
+        }
+        let wants_numbers =
+            declared.and_then(|own| own.expected.as_ref()).is_some_and(ConfigType::is_numeric);
+        if data.is_structured() && !wants_numbers && data.keep_spellings() {
+            let warning = Diagnostic::warning(format!(
+                "a number in {key} is passed as text, to keep its digits as typed"
+            ))
+            .hint(
+                "put it in quotes, or write it as a program would print it: 1.1 for 1.10, and 1000 for 1e3",
+            );
+            resolved.warnings.push(Diagnostic { site: file.site(&key), ..warning });
         }
         resolved.secrets.extend(in_clear.then(|| data.to_text()));
         let setting = Setting {

@@ -1,7 +1,7 @@
 //! `Purlin.yaml`: what a project says to purlin and not to Pulumi.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use purlin_core::defaults::Defaults;
 use purlin_core::provider::PluginKind;
@@ -11,24 +11,12 @@ use crate::application::Application;
 use crate::approval::Approvals;
 use crate::defaults::{self, TypeDefaults};
 use crate::publication::Publication;
+use crate::settings_form;
 use crate::shared::Shared;
 use crate::yaml::{Content, Document, Entry, Node};
 
 const NAMES: [&str; 2] = ["Purlin.yaml", "Purlin.yml"];
 const FORMAT: &str = "1";
-const KEYS: [&str; 10] = [
-    "version",
-    "providers",
-    "concurrency",
-    "publish",
-    "shared",
-    "defaults",
-    "signers",
-    "stacks",
-    "projects",
-    "variants",
-];
-const PROVIDER_KEYS: [&str; 3] = ["kind", "source", "version"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -103,15 +91,14 @@ impl Settings {
     /// `folder` is the file's own, and `project` the one that it is read for.
     fn read(document: &Document, folder: &Path, project: &Path) -> Result<Self> {
         let root = &document.root;
-        let entries = document.entries(root, &document.file.name)?;
+        document.entries(root, &document.file.name)?;
         if let Some(version) = root.get("version").filter(|version| version.text() != Some(FORMAT)) {
             return Err(document
                 .error(&version.range, format!("this purlin reads only version {FORMAT} of the file"))
                 .hint("upgrade purlin"));
         }
-        let unknown = entries.iter().filter(|entry| !KEYS.contains(&entry.key.as_str()));
-        let mut problems: Vec<_> =
-            unknown.map(|entry| document.unknown_key(entry, &document.file.name, &KEYS)).collect();
+        let mut problems =
+            Vec::from_iter(document.allow::<settings_form::File>(root, &document.file.name).err());
         let mut providers = BTreeMap::new();
         for entry in document.entries_of(root, "providers")? {
             match read_provider(document, &entry.value, document.site(&entry.key_range)) {
@@ -150,13 +137,27 @@ impl Settings {
 
 /// Each with its folder, from the nearest upwards.
 fn files_from(start: &Path) -> impl Iterator<Item = Result<(Document, &Path)>> {
-    start.ancestors().filter_map(|folder| {
-        let path = NAMES.map(|name| folder.join(name)).into_iter().find(|path| path.is_file())?;
-        Some(Document::load(&path).map(|document| (document, folder)))
-    })
+    let load = |folder: &Path| file_in(folder)?.map(|path| Document::load(&path)).transpose();
+    start.ancestors().filter_map(move |folder| Some(load(folder).transpose()?.map(|own| (own, folder))))
 }
 
-fn read_limit(document: &Document, Entry { key, key_range, value }: &Entry) -> Result<(String, usize)> {
+/// A file that was passed over would take its requirements with it.
+fn file_in(folder: &Path) -> Result<Option<PathBuf>> {
+    let present =
+        |names: [String; 2]| Vec::from_iter(names.into_iter().filter(|name| folder.join(name).is_file()));
+    match (&present(NAMES.map(String::from))[..], present(NAMES.map(str::to_lowercase)).first()) {
+        ([], None) => Ok(None),
+        ([name], _) => Ok(Some(folder.join(name))),
+        ([], Some(name)) => {
+            Err(Error::new(format!("{} is not read under that name", folder.join(name).display()))
+                .hint("rename it to Purlin.yaml, with a capital"))
+        }
+        _ => Err(Error::new(format!("{} has both Purlin.yaml and Purlin.yml", folder.display()))
+            .hint("put their settings into one, and remove the other")),
+    }
+}
+
+fn read_limit(document: &Document, Entry { key, key_range, value, .. }: &Entry) -> Result<(String, usize)> {
     let start = key.strip_suffix('*').unwrap_or(key);
     if start.is_empty() || start.contains(|c: char| c == '*' || c.is_whitespace()) {
         return Err(document
@@ -175,9 +176,8 @@ fn read_provider(document: &Document, node: &Node, site: Site) -> Result<Provide
             .transpose()
     };
     let mut kind = Some(node).filter(|node| !node.is_null());
-    if let Content::Map(entries) = &node.content {
-        let unknown = entries.iter().filter(|entry| !PROVIDER_KEYS.contains(&entry.key.as_str()));
-        Error::gather(unknown.map(|entry| document.unknown_key(entry, "a provider", &PROVIDER_KEYS)))?;
+    if let Content::Map(_) = &node.content {
+        document.allow::<settings_form::Provider>(node, "a provider")?;
         kind = node.get("kind");
     }
     let (source, version) =

@@ -7,9 +7,8 @@ use purlin_core::path::Segment;
 use purlin_core::{Error, PropertyPath, Result, Site, suggest};
 
 use crate::declaration::full_key;
-use crate::text::{self, Encoding};
 use crate::yaml::{self, Document};
-use crate::{Data, edit};
+use crate::{Data, edit, text};
 
 const CONFIG: &str = "config";
 const SALT: &str = "encryptionsalt";
@@ -21,7 +20,6 @@ const KEYS: [&str; 5] = [CONFIG, SALT, PROVIDER, ENCRYPTED_KEY, ENVIRONMENT];
 pub struct StackFile {
     pub path: PathBuf,
     pub(crate) document: Document,
-    pub(crate) encoding: Encoding,
     /// The document with the changes that are not saved yet.
     pub(crate) data: Data,
     /// How each full key is spelt in the file.
@@ -75,16 +73,10 @@ impl Address {
 impl StackFile {
     /// A file that does not exist is an empty one.
     pub fn load(path: &Path, project: &str) -> Result<Self> {
-        let (text, encoding) = if path.exists() { text::read(path)? } else { Default::default() };
-        let document = Document::parse(yaml::file_name(path), text)?;
+        let empty = || Document::parse(yaml::file_name(path), String::new());
+        let document = if path.exists() { Document::load(path) } else { empty() }?;
         let spellings = Self::check(&document, project).map_err(Error::unquoted)?;
-        Ok(Self {
-            path: path.to_owned(),
-            data: Data::from(document.root.as_ref()),
-            document,
-            encoding,
-            spellings,
-        })
+        Ok(Self { path: path.to_owned(), data: Data::from(document.root.as_ref()), document, spellings })
     }
 
     fn check(document: &Document, project: &str) -> Result<BTreeMap<String, String>> {
@@ -187,10 +179,7 @@ impl StackFile {
 
     /// As it would be saved now.
     pub fn document(&self) -> Result<Document> {
-        if self.data == Data::from(self.document.root.as_ref()) {
-            return Ok(self.document.clone());
-        }
-        Document::parse(self.document.file.name.clone(), edit::rewrite(&self.document, &self.data)?)
+        edit::changed(&self.document, &self.data)
     }
 
     /// By full key.
@@ -229,7 +218,7 @@ impl StackFile {
     pub fn save(&mut self) -> Result<()> {
         let document = self.document()?;
         if document.file.text != self.document.file.text {
-            text::write(&self.path, &document.file.text, self.encoding)?;
+            text::write(&self.path, &document.file.text, document.encoding)?;
             self.document = document;
         }
         Ok(())

@@ -25,7 +25,7 @@ impl StackFile {
         }
         let copy = self.copy_of(&target);
         fs_err::File::create(&copy)?.set_permissions(permissions)?;
-        text::write(&copy, &changed, self.encoding)?;
+        text::write(&copy, &changed, self.document.encoding)?;
         Ok(fs_err::File::open(folder_of(&target))?.sync_all()?)
     }
 

@@ -1,45 +1,74 @@
 //! Text files as editors save them.
 
 use std::fs::Permissions;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use purlin_core::{Error, Result};
 
+/// The largest file that a person is taken to have written, in bytes.
+pub const MAX_FILE: usize = 32 << 20;
+
+/// How a text was saved, so that an edit can save it the same way.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Encoding {
     #[default]
     Utf8,
     Utf8WithMark,
+    /// Lines end in a bare CR.
+    Utf8WithReturns,
     Utf16Le,
     Utf16Be,
 }
 
 pub fn read(path: &Path) -> Result<(String, Encoding)> {
-    let (text, encoding) = decode(&fs_err::read(path)?).map_err(|error| error.context(path.display()))?;
-    // Lines may end in a bare CR, which YAML allows but edits and line numbers do not count.
-    Ok((if text.contains('\n') { text } else { text.replace('\r', "\n") }, encoding))
+    read_from(fs_err::File::open(path)?).map_err(|error| error.context(path.display()))
+}
+
+pub fn read_from(source: impl Read) -> Result<(String, Encoding)> {
+    let (text, encoding) = decode(&read_at_most(source, MAX_FILE)?)?;
+    if text.contains('\n') || !text.contains('\r') {
+        return Ok((text, encoding));
+    }
+    // YAML allows a bare CR, but edits and line numbers do not count it.
+    let encoding = if encoding == Encoding::Utf8 { Encoding::Utf8WithReturns } else { encoding };
+    Ok((text.replace('\r', "\n"), encoding))
+}
+
+/// Also stops reading a device or a pipe that has no end. `most` is in whole mebibytes.
+pub fn read_at_most(source: impl Read, most: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
+        return Err(Error::new(format!("it is larger than {} MiB", most >> 20))
+            .hint("keep large content in a file of its own, and pass that as an asset"));
+    }
+    Ok(bytes)
 }
 
 /// The text without its byte-order mark.
 pub fn decode(bytes: &[u8]) -> Result<(String, Encoding)> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok(),
-        _ => None,
+    let broken = |line: usize, form: &str| {
+        Error::new(format!("line {line} is not {form}")).hint("save the file as UTF-8")
+    };
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks();
+        let units = pairs.iter().copied().map(unit);
+        let text = String::from_iter(char::decode_utf16(units).map_while(Result::ok));
+        let is_whole = rest.is_empty() && text.encode_utf16().count() == pairs.len();
+        if is_whole {
+            Ok(text)
+        } else {
+            Err(broken(text.split('\n').count(), "UTF-16, as the file's start is"))
+        }
     };
     let utf8 = |bytes: &[u8]| match str::from_utf8(bytes) {
         Ok(text) => Ok(text.to_owned()),
-        Err(error) => {
-            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-            Err(Error::new(format!("line {line} is not UTF-8")).hint("save the file as UTF-8"))
-        }
+        Err(error) => Err(broken(bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count(), "UTF-8")),
     };
-    let broken =
-        || Error::new("the file starts as UTF-16 but does not go on so").hint("save the file as UTF-8");
     Ok(match bytes {
         [0xEF, 0xBB, 0xBF, rest @ ..] => (utf8(rest)?, Encoding::Utf8WithMark),
-        [0xFF, 0xFE, rest @ ..] => (utf16(rest, u16::from_le_bytes).ok_or_else(broken)?, Encoding::Utf16Le),
-        [0xFE, 0xFF, rest @ ..] => (utf16(rest, u16::from_be_bytes).ok_or_else(broken)?, Encoding::Utf16Be),
+        [0xFF, 0xFE, rest @ ..] => (utf16(rest, u16::from_le_bytes)?, Encoding::Utf16Le),
+        [0xFE, 0xFF, rest @ ..] => (utf16(rest, u16::from_be_bytes)?, Encoding::Utf16Be),
         _ => (utf8(bytes)?, Encoding::Utf8),
     })
 }
@@ -49,6 +78,7 @@ pub fn write(path: &Path, text: &str, encoding: Encoding) -> Result<()> {
     let marked = format!("\u{FEFF}{text}");
     let bytes = match encoding {
         Encoding::Utf8 => text.as_bytes().to_vec(),
+        Encoding::Utf8WithReturns => text.replace('\n', "\r").into_bytes(),
         Encoding::Utf8WithMark => marked.into_bytes(),
         Encoding::Utf16Le => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         Encoding::Utf16Be => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),

@@ -2,9 +2,12 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::Urn;
+
+/// More mistakes than anyone reads at once.
+pub const MOST_REPORTED: usize = 200;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -60,6 +63,20 @@ pub struct SourceFile {
     /// The path as it is shown to the user.
     pub name: String,
     pub text: String,
+    /// Where the text is one of several documents in a file, the lines above it.
+    lines_before: usize,
+    line_breaks: OnceLock<Vec<usize>>,
+}
+
+impl SourceFile {
+    pub fn new(name: String, text: String, lines_before: usize) -> Self {
+        Self { name, text, lines_before, line_breaks: OnceLock::new() }
+    }
+
+    fn line_breaks_before(&self, offset: usize) -> &[usize] {
+        let all = self.line_breaks.get_or_init(|| self.text.match_indices('\n').map(|(at, _)| at).collect());
+        &all[..all.partition_point(|at| *at < offset)]
+    }
 }
 
 /// A range of bytes in a file.
@@ -80,12 +97,12 @@ impl Site {
 
     /// Both count from 1.
     pub fn line_and_column(&self) -> (usize, usize) {
-        let before = &self.file.text[..self.range.start];
-        (before.matches('\n').count() + 1, before[self.line_start()..].chars().count() + 1)
+        let line = self.file.lines_before + self.file.line_breaks_before(self.range.start).len();
+        (line + 1, self.file.text[self.line_start()..self.range.start].chars().count() + 1)
     }
 
     pub fn line_start(&self) -> usize {
-        self.file.text[..self.range.start].rfind('\n').map_or(0, |newline| newline + 1)
+        self.file.line_breaks_before(self.range.start).last().map_or(0, |newline| newline + 1)
     }
 
     /// The line on which the range starts.
@@ -134,7 +151,12 @@ impl Error {
 
     /// Fails with all the errors, if there are any.
     pub fn gather(errors: impl IntoIterator<Item = Error>) -> Result<()> {
-        let diagnostics: Vec<_> = errors.into_iter().flat_map(|error| error.diagnostics).collect();
+        let mut diagnostics: Vec<_> = errors.into_iter().flat_map(|error| error.diagnostics).collect();
+        if diagnostics.len() > MOST_REPORTED {
+            diagnostics.truncate(MOST_REPORTED);
+            let rest = format!("only the first {MOST_REPORTED} mistakes are shown");
+            diagnostics.push(Diagnostic::new(Severity::Error, rest));
+        }
         if diagnostics.is_empty() { Ok(()) } else { Err(Self { class: ErrorClass::General, diagnostics }) }
     }
 

@@ -64,6 +64,12 @@ fn encode_kind(kind: &Kind, secrets: Secrets<'_>) -> Result<Json> {
     }
 }
 
+/// Go's encoder escapes more than it must, and a text that Pulumi has made must not change.
+pub fn escaped_as_in_go(json: String) -> String {
+    let escaped = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", c as u32));
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(json, escaped)
+}
+
 pub fn encode_number(number: f64) -> Json {
     if !number.is_finite() {
         return json!({signed::KEY: signed::FLOAT, "value": format!("{:016x}", number.to_bits())});

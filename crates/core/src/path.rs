@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::value::MAX_DEPTH;
 use crate::{Error, Properties, Result, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,10 +23,14 @@ impl PropertyPath {
 
     /// Reads a path that a user wrote.
     pub fn parse(text: &str) -> Result<Self> {
-        read_path(text, true).map_err(|problem| {
+        let path = read_path(text, true).map_err(|problem| {
             Error::new(format!("`{text}` is not a valid property path: {problem}"))
                 .hint(r#"a path looks like a.b[0]["key with.dots"]"#)
-        })
+        })?;
+        if path.0.len() > MAX_DEPTH {
+            return Err(Error::new(format!("this path leads more than {MAX_DEPTH} levels deep")));
+        }
+        Ok(path)
     }
 
     /// Reads a path that a provider sent. Stray dots are skipped, and what is no path at all is one key.

@@ -1,7 +1,13 @@
 //! Offers the name that a user probably meant.
 
+/// Comparing takes the square of the length, and nobody types so long a name.
+const LONGEST_NAME: usize = 200;
+
 /// Up to three candidates close to `typed`, nearest first.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    if typed.len() > LONGEST_NAME {
+        return Vec::new();
+    }
     let typed = typed.to_lowercase();
     let tolerance = (typed.chars().count() / 3).max(1);
     let mut scored: Vec<_> = candidates

@@ -27,6 +27,7 @@ use purlin_core::{Properties, Result, StackRef};
 pub use catalog::{Catalog, Revision, Tag};
 pub use consumers::{Dependent, StackConsumer};
 pub use draft::{Draft, place_of};
+pub use language::written::Environment as Form;
 pub use language::{Definition, import_name};
 pub use name::{Name, Reference, Version};
 pub use reader::{Depth, Evaluation, Reader, Rehearsal, Used};

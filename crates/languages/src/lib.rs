@@ -22,7 +22,7 @@ use purlin_core::provider::Host;
 use purlin_core::{Events, Result};
 use purlin_proto::process::Launch;
 pub use workspace::{Machine, Workspace, is_executable};
-pub use yaml::Components;
+pub use yaml::{Components, check_alone as check_yaml_alone};
 
 use self::external::External;
 use self::language_plugin::Inline;

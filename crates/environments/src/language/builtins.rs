@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, json};
 
 use crate::value::check_weight;
 use crate::{Kind, Value};
@@ -67,7 +67,9 @@ impl Builtin {
                 Kind::Bytes(bytes) => Some(BASE64_STANDARD.encode(bytes)),
                 _ => text(argument, "its argument")?.map(|text| BASE64_STANDARD.encode(text)),
             }),
-            Self::ToJson => known_text(printable(argument)?.map(to_json)),
+            Self::ToJson => known_text(
+                printable(argument)?.map(|value| json::escaped_as_in_go(value.to_data(true).to_json())),
+            ),
             Self::ToYaml => known_text(printable(argument)?.map(|value| value.to_data(true).to_yaml(0))),
             Self::ToString => known_text(printable(argument)?.map(|value| value.to_text(true))),
         };
@@ -160,10 +162,4 @@ fn concat(argument: &Value) -> Result<Value> {
 fn from_base64(text: &str) -> Result<Value> {
     let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""));
     Ok(Value::from_bytes(&bytes.map_err(|_| Error::new("its argument is not valid base64"))?))
-}
-
-/// With Go's escapes, so that a value that moves here from ESC does not change.
-fn to_json(value: &Value) -> String {
-    let escaped = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", c as u32));
-    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(value.to_data(true).to_json(), escaped)
 }

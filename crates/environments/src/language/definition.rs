@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use purlin_config::Data;
-use purlin_config::yaml::{Content, Document, Node};
-use purlin_core::{Diagnostic, Error, ErrorClass, PropertyPath, Result, Site, suggest};
+use purlin_config::yaml::{Content, Document, Node, slips};
+use purlin_config::{Data, form};
+use purlin_core::{Diagnostic, Error, ErrorClass, PropertyPath, Result, Severity, Site, suggest};
 
 use super::expression::{Expr, Form, Parser};
+use super::written;
 use crate::{Reference, Value};
 
-const KEYS: [&str; 4] = ["description", "imports", "values", "contract"];
-const IMPORT_OPTIONS: [&str; 2] = ["merge", "needs"];
 /// What a reference can start with besides a value's name.
 pub const RESERVED: [&str; 3] = ["imports", "context", "environments"];
 
@@ -75,7 +74,7 @@ impl Definition {
         let (is_in_stack, is_rehearsal) = (setting == Setting::Stack, setting == Setting::Rehearsal);
         let mut parser = Parser { document, problems: Vec::new(), has_plaintext: false, is_rehearsal };
         let is_list = is_in_stack && matches!(root.content, Content::List(_));
-        let warnings = if is_list { Vec::new() } else { parser.strange_keys(root) };
+        let mut warnings = if is_list { Vec::new() } else { parser.strange_keys(root) };
         let imports = if is_list { Some(root) } else { root.get("imports") };
         let imports = imports.and_then(|node| parser.keep(document.items(node, "`imports`"), &node.range));
         let imports = imports.unwrap_or_default().iter().filter_map(|item| {
@@ -83,7 +82,7 @@ impl Definition {
             parser.keep(import, &item.range)
         });
         let imports = imports.collect();
-        let values = parser.values(root.get("values"));
+        let values = parser.values(root.get("values"), &mut warnings);
         let contract = root.get("contract").and_then(|node| parser.contract(node));
         let is_quotable = !is_in_stack && !parser.has_plaintext && warnings.is_empty();
         // Until all of it has been understood, nobody knows which line holds a secret.
@@ -115,14 +114,15 @@ impl Parser<'_> {
     fn strange_keys(&mut self, root: &Node) -> Vec<Diagnostic> {
         let document = self.document;
         let entries = self.keep(document.entries(root, "an environment"), &root.range).unwrap_or_default();
-        let mut warnings = Vec::new();
-        for entry in entries.iter().filter(|entry| !KEYS.contains(&entry.key.as_str())) {
-            if suggest::nearest(&entry.key, KEYS).is_empty() {
+        let (mut warnings, keys) = (Vec::new(), form::keys::<written::Environment>());
+        let keys = Vec::from_iter(keys.iter().map(String::as_str));
+        for entry in entries.iter().filter(|entry| !keys.contains(&entry.key.as_str())) {
+            if suggest::nearest(&entry.key, keys.iter().copied()).is_empty() {
                 let warning =
                     Diagnostic::warning(format!("`{}` is outside `values`, and so is ignored", entry.key));
                 warnings.push(warning.at(Site { quotable: false, ..document.site(&entry.key_range) }));
             } else {
-                self.problems.push(document.unknown_key(entry, "an environment", &KEYS));
+                self.problems.push(document.unknown_key(entry, "an environment", &keys));
             }
         }
         warnings
@@ -137,7 +137,7 @@ impl Parser<'_> {
             }
             _ => return Err(Error::new("an import is a name, or `NAME: {merge: false}`")),
         };
-        options.map(|node| document.allow_only(node, "an import", &IMPORT_OPTIONS)).transpose()?;
+        options.map(|node| document.allow::<written::ImportOptions>(node, "an import")).transpose()?;
         let option = |name| options.and_then(|options| options.get(name));
         Ok(Import {
             written: written.to_owned(),
@@ -148,13 +148,21 @@ impl Parser<'_> {
         })
     }
 
-    fn values(&mut self, node: Option<&Node>) -> Expr {
+    fn values(&mut self, node: Option<&Node>, warnings: &mut Vec<Diagnostic>) -> Expr {
         let Some(node) = node else { return Expr { form: Form::Map(BTreeMap::new()), range: 0..0 } };
         let entries = self.keep(self.document.entries(node, "`values`"), &node.range).unwrap_or_default();
         for entry in entries.iter().filter(|entry| RESERVED.contains(&entry.key.as_str())) {
             let error = self.document.error(&entry.key_range, format!("`{}` is a reserved key", entry.key));
             self.problems.push(error.hint("give the value another name"));
         }
+        // `pulumiConfg` would be a value like any other, and reach no stack.
+        let slips = slips(node, &written::EXPORTS)
+            .map(|slip| self.document.unknown_key(slip, "`values`", &written::EXPORTS));
+        warnings.extend(slips.flat_map(|error| error.unquoted().diagnostics).map(|own| Diagnostic {
+            severity: Severity::Warning,
+            message: "this is an ordinary value, which is exported to no stack or process".into(),
+            ..own
+        }));
         let values = self.expression(node);
         if matches!(values.form, Form::Call(..) | Form::Open(..) | Form::Plaintext(_) | Form::Ciphertext(_)) {
             let error = self.document.error(&node.range, "`values` cannot be a function's result");

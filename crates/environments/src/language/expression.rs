@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use purlin_config::Data;
+use purlin_config::interpolation::{self, ESCAPING};
 use purlin_config::yaml::{Content, Document, Entry, Node};
 use purlin_core::path::{Segment, closing_brace};
 use purlin_core::{Error, PropertyPath, Result, suggest};
@@ -16,7 +17,7 @@ use crate::sources::Source;
 pub const FUNCTION_PREFIX: &str = "fn::";
 /// Stands for an output that a preview does not know. Only a rehearsal may use it.
 pub const NOT_YET_KNOWN: &str = "fn::unknown";
-const OPEN: &str = "fn::open";
+pub const OPEN: &str = "fn::open";
 const ROTATE: &str = "fn::rotate";
 
 pub struct Expr {
@@ -90,10 +91,7 @@ impl Parser<'_> {
                     Ok(key.to_text(true))
                 }
                 Form::Literal(_) => Err(Error::new(format!("duplicate key: `{}` is given twice", entry.key))),
-                _ => {
-                    Err(Error::new("a key cannot hold a reference")
-                        .hint("write `$$` for a plain dollar sign"))
-                }
+                _ => Err(Error::new("a key cannot hold a reference").hint(ESCAPING)),
             });
             map.extend(self.keep(key, &entry.key_range).map(|key| (key, value)));
         }
@@ -101,45 +99,25 @@ impl Parser<'_> {
     }
 
     fn text(&self, text: &str, range: &Range<usize>) -> Result<Form> {
-        let (mut pieces, mut literal, mut rest) = (Vec::new(), String::new(), text);
-        let mut unsearched = range.clone();
-        while let Some((before, after)) = rest.split_once('$') {
-            literal.push_str(before);
-            let Some(inside) = after.strip_prefix('{') else {
-                literal.push('$');
-                rest = after.strip_prefix('$').unwrap_or(after);
-                continue;
-            };
-            let escaping = "write `$$` for a plain dollar sign";
-            let end =
-                closing_brace(inside).ok_or_else(|| Error::new("a `${` is not closed").hint(escaping))?;
-            let place =
-                self.find(&format!("${{{}}}", &inside[..end]), &mut unsearched).unwrap_or(range.clone());
-            let path = read_path(&inside[..end]).ok_or_else(|| {
-                let example = r#"write it like ${a.b[0]["c.d"]}"#;
-                self.document
-                    .error(&place, "this is not a reference")
-                    .hint(format!("{example}, or {escaping}"))
-            })?;
-            pieces.extend((!literal.is_empty()).then(|| Piece::Text(std::mem::take(&mut literal))));
-            pieces.push(Piece::Reference(Access { path, range: place }));
-            rest = &inside[end + 1..];
-        }
-        literal.push_str(rest);
-        pieces.extend((!literal.is_empty() || pieces.is_empty()).then_some(Piece::Text(literal)));
+        let piece = |piece| match piece {
+            interpolation::Piece::Text(text) => Ok(Piece::Text(text)),
+            interpolation::Piece::Reference(path, range) => {
+                let path = read_path(path).ok_or_else(|| {
+                    let hint = format!(r#"write it like ${{a.b[0]["c.d"]}}, or {ESCAPING}"#);
+                    self.document.error(&range, "this is not a reference").hint(hint)
+                })?;
+                Ok(Piece::Reference(Access { path, range }))
+            }
+        };
+        let pieces: Vec<_> = interpolation::split(self.document, text, range)?
+            .into_iter()
+            .map(piece)
+            .collect::<Result<_>>()?;
         Ok(match <[Piece; 1]>::try_from(pieces) {
             Ok([Piece::Text(text)]) => Form::Literal(text.as_str().into()),
             Ok([Piece::Reference(access)]) => Form::Reference(access),
             Err(pieces) => Form::Template(pieces),
         })
-    }
-
-    /// Where a part of a scalar is in the file. Escapes can hide it, and then the search is given up.
-    fn find(&self, part: &str, within: &mut Range<usize>) -> Option<Range<usize>> {
-        let searched = std::mem::take(within);
-        let start = searched.start + self.document.file.text.get(searched.clone())?.find(part)?;
-        *within = start + part.len()..searched.end;
-        Some(start..within.start)
     }
 
     fn call(&mut self, Entry { key, value, .. }: &Entry) -> Result<Form> {
@@ -150,6 +128,7 @@ impl Parser<'_> {
             SECRET => self.secret(value),
             NOT_YET_KNOWN if self.is_rehearsal => Ok(Form::Literal(Value::unknown())),
             OPEN => {
+                self.document.refuse_slips(value, "`fn::open`", &["provider", "inputs"])?;
                 let parts = value.get("provider").and_then(Node::text).zip(value.get("inputs"));
                 let (source, inputs) =
                     parts.ok_or_else(|| Error::new(format!("`{OPEN}` takes `provider` and `inputs`")))?;

@@ -9,6 +9,7 @@ mod pass;
 mod scope;
 #[cfg(test)]
 mod tests;
+pub mod written;
 
 pub use definition::{Definition, RESERVED, import_name};
 pub use expression::{FUNCTION_PREFIX, NOT_YET_KNOWN, escape, has_reference};

@@ -58,6 +58,10 @@ impl Source {
         })
     }
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        SOURCES.into_iter().map(|(name, open)| Self { name, open })
+    }
+
     /// The schema of its inputs.
     pub fn inputs(self) -> Result<Value> {
         static SCHEMAS: LazyLock<Result<Value>> = LazyLock::new(|| {

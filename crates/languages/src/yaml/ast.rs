@@ -8,6 +8,7 @@ use purlin_core::program::PluginChoice;
 use purlin_core::{PropertyPath, Value};
 
 use super::builtins::Builtin;
+use super::spelling::Spelling;
 use super::types::ResourceType;
 
 pub type Span = Range<usize>;
@@ -71,7 +72,7 @@ pub enum ExprKind {
     Invalid,
     Literal(Value),
     /// A number that would not print as it was typed, such as `1.10` or `0644`.
-    Spelt(f64, String),
+    Spelt(Arc<Spelling>),
     /// `${a.b}` alone, which keeps the type of what it names.
     Access(PropertyPath),
     Interpolation(Vec<Expr>),

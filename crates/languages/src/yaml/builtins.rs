@@ -1,16 +1,19 @@
 //! The built-in functions, apart from `fn::invoke`.
 
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use purlin_config::text::read_at_most;
 use purlin_core::asset::{Archive, ArchiveSource, Asset, AssetSource, Location};
 use purlin_core::json::{self, Secrets};
 use purlin_core::{Error, Kind, Result, Value, signed};
 use sha2::Digest;
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::budget::{MAX_VALUE, check_size};
 use super::options::{items, text, wrong};
 use super::types::Type;
 
@@ -139,12 +142,13 @@ impl Builtin {
 
     fn compute(self, arguments: &[Value], folder: &Path) -> Result<Value> {
         let first = &arguments[0];
-        let read = || Ok::<_, Error>(fs_err::read(folder.join(text(first)?))?);
+        let read = || read_at_most(fs_err::File::open(folder.join(text(first)?))?, MAX_VALUE);
         let asset = |source| Ok(Asset { hash: None, source }.into());
         let archive = |location| Ok(Archive { hash: None, source: ArchiveSource::At(location) }.into());
         match self {
             Self::Join => {
                 let delimiter = if first.is_null() { String::new() } else { text(first)? };
+                check_size(delimiter.len().saturating_mul(items(&arguments[1])?.len()))?;
                 Ok(items(&arguments[1])?
                     .iter()
                     .map(text)
@@ -154,6 +158,7 @@ impl Builtin {
             }
             Self::Split => {
                 let (delimiter, source) = (text(first)?, text(&arguments[1])?);
+                check_size(source.matches(&delimiter).count() * size_of::<Value>())?;
                 let parts: Vec<Value> = match delimiter.as_str() {
                     "" => source.chars().map(|c| c.to_string().into()).collect(),
                     _ => source.split(&delimiter).map(Value::from).collect(),
@@ -172,7 +177,9 @@ impl Builtin {
             }
             Self::ReadFile => Ok(Value::from_bytes(read()?)),
             Self::FileBase64 => Ok(BASE64_STANDARD.encode(read()?).into()),
-            Self::FileBase64Sha256 => Ok(BASE64_STANDARD.encode(sha2::Sha256::digest(read()?)).into()),
+            Self::FileBase64Sha256 => {
+                Ok(BASE64_STANDARD.encode(digest_of(&folder.join(text(first)?))?).into())
+            }
             Self::Sha1 => Ok(hex::encode(sha1::Sha1::digest(bytes(first)?)).into()),
             Self::Length => match &first.kind {
                 Kind::String(text) => Ok((text.graphemes(true).count() as f64).into()),
@@ -206,6 +213,20 @@ pub fn derive(sources: &[Value], compute: impl FnOnce() -> Result<Value>) -> Res
     Ok(result.secret_if(sources.iter().any(Value::contains_secret)))
 }
 
+/// In pieces, since the file may be of any size.
+fn digest_of(path: &Path) -> Result<Vec<u8>> {
+    let (mut file, mut digest) = (BufReader::new(fs_err::File::open(path)?), sha2::Sha256::new());
+    if !file.get_ref().metadata()?.is_file() {
+        return Err(Error::new(format!("{} is not a regular file", path.display())));
+    }
+    while let piece @ [_, ..] = file.fill_buf()? {
+        let length = piece.len();
+        digest.update(piece);
+        file.consume(length);
+    }
+    Ok(digest.finalize().to_vec())
+}
+
 fn select(index: &Value, list: &Value) -> Result<Value> {
     let (position, items) = (index.as_number().ok_or_else(|| wrong(index, "a number"))?, items(list)?);
     let item = items.get(position as usize).filter(|_| position >= 0.0 && position.fract() == 0.0);
@@ -214,18 +235,13 @@ fn select(index: &Value, list: &Value) -> Result<Value> {
     })
 }
 
-/// Escaped as Pulumi escapes it, so that a document does not change when a stack moves over.
 fn to_json(value: &Value) -> Result<String> {
     if value.any(&|inner| matches!(inner.kind, Kind::Reference(_))) {
         return Err(
             Error::new("a resource cannot be put into JSON").hint("name one of its properties, such as `id`")
         );
     }
-    let escape = |c: char| match c {
-        '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => format!("\\u{:04x}", c as u32),
-        _ => c.to_string(),
-    };
-    Ok(json::encode(value, Secrets::Shown)?.to_string().chars().map(escape).collect())
+    Ok(json::escaped_as_in_go(json::encode(value, Secrets::Shown)?.to_string()))
 }
 
 fn bytes(value: &Value) -> Result<Vec<u8>> {

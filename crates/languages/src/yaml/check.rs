@@ -6,18 +6,19 @@ use std::sync::Arc;
 
 use purlin_config::yaml::Document;
 use purlin_core::defaults::Defaults;
+use purlin_core::diagnostic::MOST_REPORTED;
 use purlin_core::path::Segment;
 use purlin_core::provider::PluginSpec;
 use purlin_core::schema::{Schema, short_token};
-use purlin_core::{Diagnostic, Error, Events, PropertyPath, Result, suggest};
+use purlin_core::{Diagnostic, Error, Events, PropertyPath, Result, Value, suggest};
 
 use super::Parsed;
 use super::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Token};
 use super::builtins::Builtin;
 use super::config::{PULUMI, Scope};
 use super::options;
-
 use super::packages::Schemas;
+use super::spelling::{self, Spelling, Spot};
 use super::types::{ResourceType, Shape, Type};
 
 pub fn check(
@@ -32,7 +33,8 @@ pub fn check(
     let Parsed { document, template, order } = program;
     let mut names: HashMap<String, Type> =
         scope.iter().map(|(name, value)| (name.clone(), Type::of(value))).collect();
-    let facts = scope[PULUMI].as_object().into_iter().flatten().map(|(key, _)| (key.clone(), Type::String));
+    let facts = scope.get(PULUMI).and_then(Value::as_object).into_iter().flatten();
+    let facts = facts.map(|(key, _)| (key.clone(), Type::String));
     names.insert(
         PULUMI.into(),
         Shape { name: "`pulumi`".into(), fields: facts.collect(), ..Shape::default() }.into(),
@@ -46,12 +48,17 @@ pub fn check(
         events,
         names,
         resource_types: HashMap::new(),
+        spots: HashMap::new(),
+        spellings: Vec::new(),
         problems,
     };
     for position in &order.sequence {
         let definition = &mut template.definitions[*position];
         let found = match &mut definition.body {
-            Body::Variable(value) => checker.infer(value),
+            Body::Variable(value) => {
+                checker.spots.insert(definition.name.clone(), spelling::spots_in(value, &checker.spots));
+                checker.infer(value)
+            }
             Body::Resource(resource) => checker.resource(resource, &definition.span),
         };
         if order.by_name.get(&definition.name) == Some(position) {
@@ -59,6 +66,8 @@ pub fn check(
         }
     }
     template.outputs.iter_mut().for_each(|(_, value)| drop(checker.infer(value)));
+    let doubts = checker.spellings.iter().filter_map(|spelling| spelling.doubt(document));
+    doubts.take(MOST_REPORTED).for_each(|doubt| events.say(doubt));
 }
 
 struct Checker<'a> {
@@ -69,6 +78,9 @@ struct Checker<'a> {
     events: &'a Events,
     names: HashMap<String, Type>,
     resource_types: HashMap<(PluginSpec, String), Arc<ResourceType>>,
+    /// By variable.
+    spots: HashMap<String, Vec<Spot>>,
+    spellings: Vec<Arc<Spelling>>,
     problems: &'a mut Vec<Error>,
 }
 
@@ -162,7 +174,7 @@ impl Checker<'_> {
         let wanted = wanted.opened();
         let wanted = only_choice(&wanted, given).unwrap_or(wanted);
         match (&mut given.kind, wanted) {
-            (ExprKind::Spelt(_, text), Type::String) => given.kind = ExprKind::Literal(text.as_str().into()),
+            (ExprKind::Spelt(own), Type::String) => given.kind = ExprKind::Literal(own.text.as_str().into()),
             (ExprKind::List(items), Type::List(item)) => {
                 items.iter_mut().for_each(|given| self.expect(given, &item, &format!("an item of {what}")))
             }
@@ -193,7 +205,7 @@ impl Checker<'_> {
                 );
             }
             (_, wanted) => {
-                let found = self.infer(given);
+                let found = self.infer_for(given, &wanted);
                 if !found.fits(&wanted) {
                     let hint = matches!((&found, &wanted), (Type::String, Type::Resource(_)))
                         .then(|| "refer to a resource as ${name}".into());
@@ -240,17 +252,25 @@ impl Checker<'_> {
         }
     }
 
+    fn infer_for(&mut self, expression: &mut Expr, wanted: &Type) -> Type {
+        spelling::spots_in(expression, &self.spots).iter().for_each(|(path, own)| own.goes(path, wanted));
+        self.infer(expression)
+    }
+
     fn infer(&mut self, expression: &mut Expr) -> Type {
         match &mut expression.kind {
             ExprKind::Invalid => Type::Any,
             ExprKind::Literal(value) => Type::of(value),
-            ExprKind::Spelt(..) => Type::Number,
+            ExprKind::Spelt(spelling) => {
+                self.spellings.push(spelling.clone());
+                Type::Number
+            }
             ExprKind::Access(path) => {
                 self.access(path).unwrap_or_else(|error| self.report(&expression.span, error))
             }
             ExprKind::Interpolation(parts) => {
                 for part in parts {
-                    let found = self.infer(part);
+                    let found = self.infer_for(part, &Type::String);
                     if !found.fits(&Type::String) || matches!(found, Type::Resource(_)) {
                         self.report(&part.span, super::evaluate::not_text(&found.describe()));
                     }
@@ -269,9 +289,7 @@ impl Checker<'_> {
                     typed.push(key.literal_text().map(|name| (name.to_owned(), found)));
                 }
                 let fields: Option<BTreeMap<_, _>> = typed.into_iter().collect();
-                fields.map_or(Type::Map(Arc::default()), |fields| {
-                    Shape { name: "this object".into(), fields, ..Shape::default() }.into()
-                })
+                fields.map_or(Type::Map(Arc::default()), Type::of_literal_object)
             }
             ExprKind::Builtin(Builtin::Secret | Builtin::Unsecret, inner) => self.infer(&mut inner[0]),
             ExprKind::Builtin(builtin, arguments) => {
@@ -297,6 +315,10 @@ impl Checker<'_> {
 
     fn access(&self, path: &PropertyPath) -> Result<Type> {
         let name = path.first_key().unwrap_or_default();
+        // No more would be shown, and each search for a near name goes through all of them.
+        if self.problems.len() > MOST_REPORTED {
+            return Ok(Type::Any);
+        }
         let root = self.names.get(name).ok_or_else(|| {
             let hint = suggest::did_you_mean(name, self.names.keys().map(String::as_str));
             Error::new(format!("there is no resource, variable or config value named `{name}`")).hint(

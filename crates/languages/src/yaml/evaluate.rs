@@ -16,12 +16,10 @@ use tokio::sync::OnceCell;
 
 use super::Parsed;
 use super::ast::{Body, Expr, ExprKind, Span};
+use super::budget::{self, Budget};
 use super::builtins::{Builtin, derive};
 use super::config::Scope;
 use super::options::{text, wrong};
-
-/// The longest string that an expression may build, so that doubling one cannot exhaust memory.
-const MAX_TEXT: usize = 256 << 20;
 
 pub type Attempt<T> = Result<T, Fault>;
 
@@ -40,6 +38,7 @@ pub struct Evaluator<'a> {
     pub events: &'a Events,
     /// By position in the template.
     values: Vec<OnceLock<Value>>,
+    budget: Budget,
     pub resources: Mutex<HashMap<Urn, Arc<Registered>>>,
     /// By stack, for `fn::stackReference`.
     pub stack_references: Mutex<HashMap<String, Arc<OnceCell<Value>>>>,
@@ -59,6 +58,7 @@ pub async fn run(
         monitor,
         events,
         values,
+        budget: Budget::new(program.template.definitions.len()),
         resources: Mutex::default(),
         stack_references: Mutex::default(),
     };
@@ -121,8 +121,8 @@ impl Evaluator<'_> {
         Ok(match &expression.kind {
             ExprKind::Invalid => return Err(Fault::Stopped),
             ExprKind::Literal(value) => value.clone(),
-            ExprKind::Spelt(number, _) => (*number).into(),
-            ExprKind::Access(path) => self.access(path).await?,
+            ExprKind::Spelt(spelling) => spelling.value(),
+            ExprKind::Access(path) => self.budget.afford(self.access(path).await?)?,
             ExprKind::Interpolation(parts) => {
                 let values = self.evaluate_all(parts).await?;
                 derive(&values, || self.interpolate(parts, &values))?
@@ -152,6 +152,7 @@ impl Evaluator<'_> {
             }
             ExprKind::Builtin(builtin, arguments) => {
                 let result = builtin.apply(self.evaluate_all(arguments).await?, self.frame.folder);
+                let result = result.and_then(|result| self.budget.afford(result));
                 let result = result.map_err(|error| error.context(format!("fn::{}", builtin.name())))?;
                 self.events.learn_secrets([&result]);
                 result
@@ -184,9 +185,7 @@ impl Evaluator<'_> {
                 }
                 (other, _) => return Err(self.locate(&part.span)(not_text(other.describe()))),
             }
-            if bytes.len() > MAX_TEXT {
-                return Err(Error::new(format!("this text is longer than {} MiB", MAX_TEXT >> 20)));
-            }
+            budget::check_size(bytes.len())?;
         }
         Ok(Value::from_bytes(bytes))
     }
@@ -207,6 +206,13 @@ impl Evaluator<'_> {
         for segment in path {
             secret |= current.secret;
             dependencies.extend(current.dependencies.iter().cloned());
+            // Only the end of the path is copied, or each use of a part would cost as much as the whole.
+            if let Cow::Borrowed(whole) = current
+                && let Some(part) = part_of(whole, segment)
+            {
+                current = Cow::Borrowed(part);
+                continue;
+            }
             let missing = if is_forecast { Value::unknown() } else { Value::default() };
             current = Cow::Owned(match (&current.kind, segment) {
                 (Kind::Object(fields), Segment::Key(key)) => fields.get(key).cloned().unwrap_or(missing),
@@ -244,6 +250,14 @@ impl Evaluator<'_> {
             Some(resource) => Ok(resource),
             None => self.describe(urn).await.map(Arc::new),
         }
+    }
+}
+
+fn part_of<'v>(whole: &'v Value, segment: &Segment) -> Option<&'v Value> {
+    match segment {
+        Segment::Key(key) => whole.as_object()?.get(key),
+        Segment::Index(index) => whole.as_array()?.get(*index),
+        Segment::Wildcard => None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads expressions: literals, `${...}` and `fn::` calls.
 
+use purlin_config::interpolation::{self, Piece};
 use purlin_config::yaml::{Content, Entry, Node, Scalar};
-use purlin_core::path::closing_brace;
 use purlin_core::program::PluginChoice;
 use purlin_core::{PropertyPath, Value, suggest};
 
@@ -9,6 +9,7 @@ use super::ast::{Expr, ExprKind, Invoke, Span, Token};
 use super::builtins::{BUILTINS, Builtin};
 use super::options::INVOKE_OPTIONS;
 use super::parse::Parser;
+use super::spelling::Spelling;
 
 impl Parser<'_> {
     pub fn expression(&mut self, node: &Node) -> Expr {
@@ -16,7 +17,7 @@ impl Parser<'_> {
             (_, Some(Scalar::Null)) => ExprKind::Literal(Value::default()),
             (_, Some(Scalar::Bool(flag))) => ExprKind::Literal(flag.into()),
             (Content::Scalar { text, .. }, Some(Scalar::Number(number))) if *text != number.to_string() => {
-                ExprKind::Spelt(number, text.clone())
+                ExprKind::Spelt(Spelling::new(number, text, &node.range))
             }
             (_, Some(Scalar::Number(number))) => ExprKind::Literal(number.into()),
             (Content::Scalar { text, .. }, _) => return self.interpolation(text, &node.range),
@@ -51,49 +52,20 @@ impl Parser<'_> {
     }
 
     fn interpolation(&mut self, text: &str, span: &Span) -> Expr {
-        let (mut parts, mut literal, mut rest) = (Vec::new(), String::new(), text);
-        let mut searched_to = span.start;
-        let text_part =
-            |literal: &mut String| Expr::new(ExprKind::Literal(std::mem::take(literal).into()), span);
-        while let Some((before, after)) = rest.split_once('$') {
-            literal.push_str(before);
-            let Some(inside) = after.strip_prefix('{') else {
-                literal.push('$');
-                rest = after.strip_prefix('$').unwrap_or(after);
-                continue;
-            };
-            let Some(end) = closing_brace(inside) else {
-                self.problems.push(
-                    self.document
-                        .error(span, "a `${` is not closed")
-                        .hint("write `$$` for a plain dollar sign"),
-                );
-                return Expr::new(ExprKind::Invalid, span);
-            };
-            parts.extend((!literal.is_empty()).then(|| text_part(&mut literal)));
-            parts.push(self.access(&inside[..end], span, &mut searched_to));
-            rest = &inside[end + 1..];
-        }
-        literal.push_str(rest);
-        parts.extend((!literal.is_empty() || parts.is_empty()).then(|| text_part(&mut literal)));
+        let Some(pieces) = self.keep(interpolation::split(self.document, text, span)) else {
+            return Expr::new(ExprKind::Invalid, span);
+        };
+        let parts = Vec::from_iter(pieces.into_iter().map(|piece| match piece {
+            Piece::Text(text) => Expr::new(ExprKind::Literal(text.into()), span),
+            Piece::Reference(path, span) => {
+                let parsed = PropertyPath::parse(path).map_err(|error| error.at(self.document.site(&span)));
+                Expr::new(self.keep(parsed).map_or(ExprKind::Invalid, ExprKind::Access), &span)
+            }
+        }));
         match <[Expr; 1]>::try_from(parts) {
             Ok([only]) => only,
             Err(parts) => Expr::new(ExprKind::Interpolation(parts), span),
         }
-    }
-
-    /// Escapes and folding shift a scalar's text against its source, so the place is found by searching.
-    fn access(&mut self, path: &str, scalar: &Span, searched_to: &mut usize) -> Expr {
-        let written = format!("${{{path}}}");
-        let found =
-            self.document.file.text.get(*searched_to..scalar.end).and_then(|source| source.find(&written));
-        let span = found
-            .map_or(scalar.clone(), |offset| *searched_to + offset..*searched_to + offset + written.len());
-        if found.is_some() {
-            *searched_to = span.end;
-        }
-        let parsed = PropertyPath::parse(path).map_err(|error| error.at(self.document.site(&span)));
-        Expr::new(self.keep(parsed).map_or(ExprKind::Invalid, ExprKind::Access), &span)
     }
 
     fn call(&mut self, call: &Entry) -> Option<ExprKind> {

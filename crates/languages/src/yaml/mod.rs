@@ -1,6 +1,7 @@
 //! Pulumi YAML. A program is parsed, ordered and checked whole before its first resource is registered.
 
 mod ast;
+mod budget;
 mod builtins;
 mod check;
 mod components;
@@ -12,6 +13,7 @@ mod order;
 mod packages;
 mod parse;
 mod resources;
+mod spelling;
 mod types;
 
 use std::path::Path;
@@ -94,6 +96,27 @@ impl Yaml {
     }
 }
 
+/// All that is done to a program before a provider is asked anything. For the fuzzer.
+pub fn check_alone(document: Document) -> Result<()> {
+    let events = Events::new(drop);
+    let mut parser = Parser { document: &document, events: &events, problems: Vec::new() };
+    let (mut template, mut problems) = (parser.template("project", true), parser.problems);
+    packages::apply_default_providers(&mut template, &document, &mut problems);
+    let order = order::sort(&template, &[], &document, &mut problems);
+    let (mut program, scope) = (Parsed { document, template, order }, Scope::new());
+    let nowhere = Path::new("");
+    check::check(
+        &mut program,
+        &scope,
+        &Default::default(),
+        &Defaults::default(),
+        nowhere,
+        &events,
+        &mut problems,
+    );
+    Error::gather(problems)
+}
+
 pub async fn required_plugins(workspace: &Workspace, events: &Events) -> Result<Vec<PluginSpec>> {
     let (_, mut template, problems) = read(workspace, events).await?;
     Error::gather(problems)?;
@@ -120,7 +143,8 @@ async fn load(workspace: &Workspace) -> Result<Document> {
     if let Some(command) = project.runtime_text("compiler")? {
         return compile(command, workspace).await;
     }
-    let usual = ["Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml"].map(|name| folder.join(name));
+    let usual =
+        ["Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml"].map(|name| folder.join(name));
     let found = entry.iter().map(|entry| folder.join(entry)).chain(usual).find(|path| path.is_file());
     let is_project_file = |path: &Path| path.canonicalize().ok() == project.path.canonicalize().ok();
     match found {

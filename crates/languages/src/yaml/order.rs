@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use purlin_config::declaration::Declaration;
 use purlin_config::yaml::Document;
 use purlin_core::Error;
+use purlin_core::diagnostic::MOST_REPORTED;
 
 use super::ast::{Body, ExprKind, Template};
 use super::config::PULUMI;
@@ -91,6 +92,7 @@ fn needs_first(needs: &[Vec<usize>], mut on_cycle: impl FnMut(&[usize])) -> Vec<
         Done,
     }
     let mut visits = vec![Visit::Never; needs.len()];
+    let mut cycles = 0;
     let mut sequence = Vec::with_capacity(needs.len());
     for start in 0..needs.len() {
         if visits[start] != Visit::Never {
@@ -108,7 +110,8 @@ fn needs_first(needs: &[Vec<usize>], mut on_cycle: impl FnMut(&[usize])) -> Vec<
             if visits[next] == Visit::Never {
                 visits[next] = Visit::Open;
                 path.push((next, needs[next].iter()));
-            } else if visits[next] == Visit::Open {
+            } else if visits[next] == Visit::Open && cycles <= MOST_REPORTED {
+                cycles += 1;
                 let cycle: Vec<_> = path
                     .iter()
                     .map(|(position, _)| *position)

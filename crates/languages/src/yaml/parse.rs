@@ -122,17 +122,17 @@ impl Parser<'_> {
         let is_resource =
             |node: &Node| node.get("type").and_then(Node::text).is_some_and(|token| token.contains(':'));
         let holds_resources = matches!(&entry.value.content, Content::Map(inner) if inner.iter().any(|inner| is_resource(&inner.value)));
-        let hint = suggest::did_you_mean(&entry.key, known()).or_else(|| {
+        let hint = suggest::did_you_mean(&entry.key, SECTIONS.into_iter().chain(["config"])).or_else(|| {
             (is_resource(&entry.value) || holds_resources)
                 .then(|| "resources belong under `resources`".into())
         });
         match hint {
             Some(hint) => self.problems.push(Error::new(message).at(site).hint(hint)),
-            None => self.events.say(
-                Diagnostic::warning(message)
-                    .at(site)
-                    .hint("it is ignored; a key that starts with `x-` is ignored silently"),
-            ),
+            None => {
+                let ignored = || "it is ignored; a key that starts with `x-` is ignored silently".into();
+                let hint = suggest::did_you_mean(&entry.key, known()).unwrap_or_else(ignored);
+                self.events.say(Diagnostic::warning(message).at(site).hint(hint));
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use purlin_core::schema::{ResourceSpec, Schema, TypeSpec, short_token};
+use purlin_core::value::MAX_DEPTH;
 use purlin_core::{Kind, Value, json};
 
 #[derive(Clone, Default)]
@@ -34,6 +35,8 @@ pub struct Shape {
     pub origin: Option<String>,
     pub fields: BTreeMap<String, Type>,
     pub required: Vec<String>,
+    /// The levels of objects within it that the program spells out.
+    pub depth: usize,
 }
 
 /// A resource type as its schema describes it.
@@ -91,6 +94,7 @@ impl Shape {
             origin: schema.origin.clone(),
             fields: fields.iter().map(|(key, field)| (key.clone(), Type::declared(schema, field))).collect(),
             required: required.iter().filter(|key| !is_filled_in(key)).cloned().collect(),
+            depth: 0,
         }
     }
 
@@ -113,6 +117,18 @@ impl From<Shape> for Type {
 impl Type {
     pub fn declared(schema: &Arc<Schema>, spec: &TypeSpec) -> Self {
         Type::Declared(schema.clone(), Arc::new(spec.clone()))
+    }
+
+    /// Variables can nest without end, and dropping so deep a type would overflow the stack.
+    pub fn of_literal_object(fields: BTreeMap<String, Type>) -> Self {
+        let inner =
+            fields.values().map(|field| if let Type::Object(shape) = field { shape.depth + 1 } else { 0 });
+        let depth = inner.max().unwrap_or(0);
+        if depth > MAX_DEPTH {
+            Type::Any
+        } else {
+            Shape { name: "this object".into(), fields, depth, ..Shape::default() }.into()
+        }
     }
 
     pub fn list(item: Type) -> Self {

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use purlin_config::yaml::{Content, Document, Entry, Node};
+use purlin_config::yaml::{Content, Document, Node};
 use purlin_config::{Data, text};
 use purlin_core::{Error, Result, Site, suggest};
 use serde::de::IgnoredAny;
 
-use super::{Artifact, Named};
+use super::{Artifact, Named, written};
 
 pub const API_VERSION: &str = "openapplicationmodel/v1alphav1";
 const API_GROUP: &str = "openapplicationmodel/";
@@ -43,10 +43,15 @@ impl Documents {
         if !is_named && !text.contains(API_GROUP.trim_end_matches('/')) {
             return Ok(());
         }
-        for (_, document) in split(&path.display().to_string(), &text)? {
+        for document in split(&path.display().to_string(), &text)? {
             for node in nodes_of(&document) {
-                let version = node.get("apiVersion").and_then(Node::text).unwrap_or_default();
-                if is_named || version.starts_with(API_GROUP) {
+                // The key may be misspelt, and an artifact that was passed over would not be deployed.
+                let entries = document.entries(node, "").unwrap_or_default().iter();
+                let mut versions =
+                    entries.filter(|own| !suggest::nearest(&own.key, ["apiVersion"]).is_empty());
+                if is_named
+                    || versions.any(|own| own.value.text().is_some_and(|text| text.starts_with(API_GROUP)))
+                {
                     self.read(&document, node, path.parent().unwrap_or(path))?;
                 }
             }
@@ -61,6 +66,7 @@ impl Documents {
             found.ok_or_else(|| document.error(&node.range, format!("a manifest needs `{path}`")))
         };
         let text = |path: &str| document.text(field(path)?, &format!("`{path}`")).map(str::to_owned);
+        written::refuse_slips(document, node)?;
         if text("apiVersion")? != API_VERSION {
             return Err(document.error(
                 &field("apiVersion")?.range,
@@ -75,14 +81,6 @@ impl Documents {
                 let sha256 = text("spec.sha256")?.trim_start_matches("sha256:").to_lowercase();
                 if sha256.len() != 64 || hex::decode(&sha256).is_err() {
                     return Err(Error::new("`spec.sha256` must be 64 hexadecimal digits").at(site));
-                }
-                // Other tools add keys of their own, so only what looks like a slip is refused.
-                let entries = document.entries(field("spec")?, "`spec`")?;
-                let is_slip = |own: &&Entry| {
-                    own.key != "annotations" && suggest::did_you_mean(&own.key, ["annotations"]).is_some()
-                };
-                if let Some(slip) = entries.iter().find(is_slip) {
-                    return Err(document.unknown_key(slip, "`spec`", &["annotations"]));
                 }
                 let given =
                     field("spec.annotations").ok().map(|node| document.entries(node, "`spec.annotations`"));
@@ -145,8 +143,8 @@ pub fn nodes_of(document: &Document) -> &[Node] {
     }
 }
 
-/// Each document with its text. YAML's are parted by `---`, and JSON's just follow each other.
-pub fn split<'t>(name: &str, text: &'t str) -> Result<Vec<(&'t str, Document)>> {
+/// The documents, whose texts make up the whole. YAML's are parted by `---`, and JSON's just follow each other.
+pub fn split(name: &str, text: &str) -> Result<Vec<Document>> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let ends: Option<Vec<_>> =
         std::iter::from_fn(|| values.next().map(|own| own.ok().map(|_| values.byte_offset()))).collect();
@@ -161,9 +159,11 @@ pub fn split<'t>(name: &str, text: &'t str) -> Result<Vec<(&'t str, Document)>> 
     });
     bounds.insert(0, 0);
     bounds.push(text.len());
+    let mut lines = 0;
     let parse = |pair: &[usize]| {
-        let (own, earlier_lines) = (&text[pair[0]..pair[1]], text[..pair[0]].matches('\n').count());
-        Ok((own, Document::parse(name.to_owned(), "\n".repeat(earlier_lines) + own)?))
+        let (own, lines_before) = (&text[pair[0]..pair[1]], lines);
+        lines += own.matches('\n').count();
+        Document::parse_part(name.to_owned(), own.to_owned(), lines_before)
     };
     bounds.windows(2).map(parse).collect()
 }

@@ -2,6 +2,7 @@
 
 mod manifest;
 mod writing;
+pub mod written;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,10 +1,10 @@
-//! Adds an artifact to a manifest's file. Its other documents keep their text.
+//! Adds an artifact to a manifest's file. All else in it keeps its text.
 
 use std::path::{Component, Path, PathBuf};
 
-use purlin_config::Data;
 use purlin_config::text::{self, Encoding};
-use purlin_config::yaml::Node;
+use purlin_config::yaml::{Content, Document};
+use purlin_config::{Data, edit};
 use purlin_core::path::Segment;
 use purlin_core::{Error, Result};
 
@@ -25,10 +25,9 @@ pub struct Addition {
     pub version: Option<String>,
 }
 
+/// One artifact or release.
 struct Entry {
     data: Data,
-    /// As it was written, until it is changed.
-    text: Option<String>,
 }
 
 /// One of the same name is replaced, also in the file's releases.
@@ -36,16 +35,9 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
     check_name(&addition.name)?;
     let (old, encoding) =
         if manifest.exists() { text::read(manifest)? } else { (String::new(), Encoding::default()) };
-    let mut entries = Vec::new();
-    for (text, document) in split(&manifest.display().to_string(), &old)? {
-        let nodes = nodes_of(&document);
-        let is_alone = nodes.len() == 1 && std::ptr::eq::<Node>(&nodes[0], document.root.as_ref());
-        entries.extend(
-            nodes
-                .iter()
-                .map(|node| Entry { data: Data::from(node), text: is_alone.then(|| text.to_owned()) }),
-        );
-    }
+    let documents = split(&manifest.display().to_string(), &old)?;
+    let mut entries =
+        Vec::from_iter(documents.iter().flat_map(nodes_of).map(|node| Entry { data: node.into() }));
     let sha256 = digests::of_file(&addition.file)?;
     let made_up =
         || digests::of_bytes(format!("{} {sha256}", addition.name).as_bytes())[..ID_LENGTH].to_owned();
@@ -84,7 +76,7 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
         release.list(former_id.as_ref(), &id, is_wanted)?;
     }
     let is_json = manifest.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
-    text::write(manifest, &render(entries, is_json), encoding)?;
+    text::write(manifest, &render(&documents, entries, is_json, edit::newline_of(&old))?, encoding)?;
     Ok(Artifact { name: addition.name.clone(), id, sha256, path, annotations: Data::Null })
 }
 
@@ -97,7 +89,7 @@ impl Entry {
                 ("kind", text(kind)),
                 ("metadata", Data::map([("name", text(name))])),
             ];
-            entries.push(Entry { data: Data::map(fields), text: None });
+            entries.push(Entry { data: Data::map(fields) });
             entries.len() - 1
         });
         &mut entries[place]
@@ -113,7 +105,11 @@ impl Entry {
     }
 
     fn set(&mut self, path: &[&str], text: &str) -> Result<()> {
-        (*self.data.slot(&keys(path.iter().copied()))?, self.text) = (Data::Text(text.into()), None);
+        let slot = self.data.slot(&keys(path.iter().copied()))?;
+        // An id such as 12345678 may have been written without quotes.
+        if slot.is_structured() || *slot == Data::Null || slot.to_text() != text {
+            *slot = Data::Text(text.into());
+        }
         Ok(())
     }
 
@@ -123,13 +119,15 @@ impl Entry {
         let mut items =
             if let Some(Data::List(items)) = self.data.find(&path) { items.clone() } else { Vec::new() };
         let id_of = |item: &Data| item.find(&keys(["id"])).unwrap_or(item).to_text();
-        let item = Data::map([("id", Data::Text(id.into()))]);
-        match items.iter().position(|item| id_of(item) == id || Some(&id_of(item)) == former) {
-            Some(place) if id_of(&items[place]) != id => items[place] = item,
-            None if is_wanted => items.push(item),
-            _ => return Ok(()),
+        let text = Data::Text(id.into());
+        match items.iter_mut().find(|item| id_of(item) == id || Some(&id_of(item)) == former) {
+            Some(item) if id_of(item) == id => return Ok(()),
+            Some(item @ Data::Map(_)) => *item.slot(&keys(["id"]))? = text,
+            Some(item) => *item = text,
+            None if is_wanted => items.push(Data::map([("id", text)])),
+            None => return Ok(()),
         }
-        (*self.data.slot(&path)?, self.text) = (Data::List(items), None);
+        *self.data.slot(&path)? = Data::List(items);
         Ok(())
     }
 }
@@ -138,16 +136,42 @@ fn keys<'k>(names: impl IntoIterator<Item = &'k str>) -> Vec<Segment> {
     names.into_iter().map(|name| Segment::Key(name.into())).collect()
 }
 
-fn render(entries: Vec<Entry>, is_json: bool) -> String {
-    if is_json {
-        let mut all = Vec::from_iter(entries.into_iter().map(|entry| entry.data));
-        return if all.len() == 1 { all.remove(0) } else { Data::List(all) }.to_pretty_json(2) + "\n";
+/// `entries` start with those of the documents, in their order. New ones join the last list, or follow it.
+fn render(documents: &[Document], entries: Vec<Entry>, is_json: bool, newline: &str) -> Result<String> {
+    let mut all = entries.into_iter().map(|entry| entry.data);
+    let last = documents.iter().rposition(|document| !document.root.is_null());
+    let mut text = String::new();
+    for (place, document) in documents.iter().enumerate() {
+        let wanted = match &document.root.content {
+            Content::List(_) if Some(place) == last => Data::List(all.by_ref().collect()),
+            Content::List(items) => Data::List(all.by_ref().take(items.len()).collect()),
+            _ if document.root.is_null() => Data::Null,
+            _ => all.next().unwrap_or_default(),
+        };
+        text += &edit::rewrite(document, &wanted)?;
     }
-    let document = |(place, Entry { data, text }): (usize, Entry)| {
-        let text = text.unwrap_or_else(|| data.to_yaml(0));
-        format!("{}{}\n", if place == 0 || text.starts_with("---") { "" } else { "---\n" }, text.trim_end())
+    let (mut added, earlier) =
+        (Vec::from_iter(all), documents.iter().filter(|own| !own.root.is_null()).count());
+    let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    let spell = |added: &[Data], before: &str| {
+        let own = |data: &Data| if is_json { data.to_pretty_json(2) } else { data.to_yaml(0) };
+        String::from_iter(added.iter().map(|data| format!("{before}{}", own(data))))
     };
-    entries.into_iter().enumerate().map(document).collect()
+    let tail = match (is_json, earlier) {
+        _ if added.is_empty() => String::new(),
+        (false, 0) => format!("{line_end}{}{}", spell(&added[..1], ""), spell(&added[1..], "---\n")),
+        (false, _) => format!("{line_end}{}", spell(&added, "---\n")),
+        (true, 0) => {
+            if added.len() == 1 { added.remove(0) } else { Data::List(added) }.to_pretty_json(2) + "\n"
+        }
+        // A file that is one JSON value stays one.
+        (true, 1) => {
+            text = format!("[{}", text.trim_end());
+            spell(&added, ",\n") + "]\n"
+        }
+        (true, _) => spell(&added, "\n") + "\n",
+    };
+    Ok(text + &tail.replace('\n', newline))
 }
 
 /// Both are absolute.

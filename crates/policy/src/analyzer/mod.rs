@@ -57,7 +57,9 @@ impl Analyzer {
         let (logs, listener, briefing) =
             (engine_service::serve(events.clone()).await?, events.clone(), &circumstances.briefing);
         let hear = move |line| listener.say(Diagnostic::info(format!("policy pack: {line}")));
-        let connect = async |channel| Ok(AnalyzerClient::new(channel).max_decoding_message_size(usize::MAX));
+        let connect = async |channel| {
+            Ok(AnalyzerClient::new(channel).max_decoding_message_size(purlin_proto::transport::MAX_MESSAGE))
+        };
         let starting = async {
             Served::start(&workspace.policy_command(briefing, &logs.address).await?, timeout, hear, connect)
                 .await

@@ -1,15 +1,20 @@
 //! One expression, or a message with some in it.
 
+use std::sync::OnceLock;
+
 use cel::{Context, ExecutionError, IdedExpr};
 use purlin_config::yaml::{Document, Node};
 use purlin_core::path::closing_brace;
 use purlin_core::{Error, Result, suggest};
 
 use super::functions::{ENVIRONMENT, NAMESPACES};
-use super::unknowns;
+use super::{cost, unknowns};
 
 const TYPE_NAMES: [&str; 11] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string", "type", "uint"];
+
+/// In bytes. The parser takes more than linear time on some texts.
+const LONGEST: usize = 16 << 10;
 
 pub struct Expression {
     pub source: String,
@@ -18,6 +23,8 @@ pub struct Expression {
     plain: IdedExpr,
     /// For values with unknowns among them.
     guarded: IdedExpr,
+    /// Once it has cost too much, it is not run up to the limit again for each resource.
+    overrun: OnceLock<ExecutionError>,
 }
 
 pub enum Answer {
@@ -35,6 +42,10 @@ impl Expression {
     }
 
     fn compile(source: &str, variables: &[&'static str]) -> Result<Self> {
+        if source.len() > LONGEST {
+            let error = Error::new(format!("this expression is longer than {} KiB", LONGEST >> 10));
+            return Err(error.hint("split the rule, or move its data to `configSchema`"));
+        }
         let program = ENVIRONMENT.compile(source).map_err(|errors| {
             let first = errors
                 .errors
@@ -52,16 +63,25 @@ impl Expression {
             return Err(Error::new(format!("there is no variable `{name}` here"))
                 .maybe_hint(hint.or_else(|| suggest::near_or_all(name, variables.iter().copied()))));
         }
-        let (reads, plain) = (
+        let (reads, mut plain) = (
             variables.iter().copied().filter(|name| references.has_variable(name)).collect(),
             program.expression().clone(),
         );
-        Ok(Self { source: source.to_owned(), reads, guarded: unknowns::guarded(&plain), plain })
+        let mut guarded = unknowns::guarded(&plain);
+        [&mut plain, &mut guarded].into_iter().for_each(cost::meter);
+        Ok(Self { source: source.to_owned(), reads, plain, guarded, overrun: OnceLock::new() })
+    }
+
+    fn evaluate(&self, context: &Context<'_, '_>, has_unknowns: bool) -> Result<cel::Value, ExecutionError> {
+        self.overrun.get().cloned().map_or(Ok(()), Err)?;
+        let result =
+            cost::within_budget(|| context.resolve(if has_unknowns { &self.guarded } else { &self.plain }));
+        result.inspect_err(|error| _ = cost::is_overrun(error).then(|| self.overrun.set(error.clone())))
     }
 
     pub fn ask(&self, context: &Context<'_, '_>, has_unknowns: bool) -> Answer {
-        let evaluate = || context.resolve(if has_unknowns { &self.guarded } else { &self.plain });
-        match unknowns::watching(evaluate) {
+        match unknowns::watching(|| self.evaluate(context, has_unknowns)) {
+            (Err(error), _) if cost::is_overrun(&error) => Answer::Failed(error),
             (Ok(cel::Value::Bool(flag)), _) => Answer::Known(flag),
             (_, true) => Answer::Unknown,
             (Ok(other), _) => Answer::Failed(ExecutionError::UnexpectedType {
@@ -100,8 +120,7 @@ impl Template {
 
     /// A value that cannot be had is a question mark.
     pub fn fill(&self, context: &Context<'_, '_>) -> String {
-        let value =
-            |own: &Expression| context.resolve(&own.guarded).map_or("?".into(), |value| spell(&value));
+        let value = |own: &Expression| own.evaluate(context, true).map_or("?".into(), |value| spell(&value));
         self.0
             .iter()
             .map(|(text, expression)| text.clone() + &expression.as_ref().map(value).unwrap_or_default())

@@ -11,7 +11,7 @@ use cel::{DeclarationError, Env, ExecutionError, RuntimeOptions, extensions};
 use purlin_core::{json, lock};
 use regex_lite::Regex;
 
-use super::{unknowns, variables};
+use super::{cost, unknowns, variables};
 
 pub const NAMESPACES: [&str; 7] = ["cel", "ip", "lists", "math", "optional", "sets", "strings"];
 /// Loops within loops end, but perhaps not today.
@@ -35,7 +35,9 @@ fn environment() -> Result<Env, DeclarationError> {
         extensions::two_var_comprehensions,
     ];
     libraries.into_iter().try_for_each(|library| env.add_extension(library))?;
-    let own: [(&str, Vec<_>, Function); 6] = [
+    let own: [(&str, Vec<_>, Function); 8] = [
+        (cost::COUNTED, vec![DYN_TYPE], cost::counted),
+        (cost::REPEATED, vec![DYN_TYPE, DYN_TYPE, DYN_TYPE], cost::repeated),
         (unknowns::KNOWN, vec![DYN_TYPE], unknowns::known),
         (unknowns::PRESENT, vec![DYN_TYPE], unknowns::present),
         (unknowns::AMONG, vec![DYN_TYPE, DYN_TYPE], unknowns::among),

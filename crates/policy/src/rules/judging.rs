@@ -134,12 +134,13 @@ impl BoundRules {
 fn explain(error: &ExecutionError, rule: &Rule, topic: Topic<'_>, settings: &Properties) -> String {
     let has_secrets = topic.has(|value| value.secret) || settings.values().any(Value::contains_secret);
     let mut expressions = rule.when.iter().chain(rule.cases.iter().map(|case| &case.condition));
-    let is_safe = matches!(
-        error,
-        ExecutionError::NoSuchOverload(_)
-            | ExecutionError::UndeclaredReference(_)
-            | ExecutionError::UnexpectedType { .. }
-    );
+    let is_safe = super::cost::is_overrun(error)
+        || matches!(
+            error,
+            ExecutionError::NoSuchOverload(_)
+                | ExecutionError::UndeclaredReference(_)
+                | ExecutionError::UnexpectedType { .. }
+        );
     match error {
         // A key may have been computed from a secret.
         ExecutionError::NoSuchKey(key)

@@ -1,10 +1,13 @@
 //! Rules in CEL, which need no runtime.
 
+mod cost;
 mod expression;
 mod functions;
 mod judging;
+mod tree;
 mod unknowns;
 mod variables;
+pub mod written;
 
 use std::collections::HashSet;
 
@@ -20,20 +23,6 @@ use crate::configuration::{LEVEL, RuleInfo, read_level};
 use crate::{Description, literal};
 
 pub const RUNTIME: &str = "cel";
-const PACK_KEYS: [&str; 9] =
-    ["runtime", "name", "version", "description", "author", "website", "license", LEVEL, "rules"];
-const RULE_KEYS: [&str; 10] = [
-    "name",
-    "description",
-    "type",
-    "when",
-    "condition",
-    "cases",
-    "message",
-    LEVEL,
-    "severity",
-    "configSchema",
-];
 const SEVERITIES: [&str; 4] = ["low", "medium", "high", "critical"];
 
 pub struct Rules(pub Vec<Rule>);
@@ -56,7 +45,7 @@ struct Case {
 impl Rules {
     pub(crate) fn of_pack(document: &Document) -> Result<Self> {
         let root = &document.root;
-        document.allow_only(root, "a policy pack", &PACK_KEYS)?;
+        document.allow::<written::Pack>(root, "a policy pack")?;
         literal::required_text(document, root, "name", "a policy pack")?;
         let level = root.get(LEVEL).map_or(Ok(Level::Mandatory), |node| read_level(document, node))?;
         let rules = Self::read(document, literal::items(document, root, "rules")?, level)?;
@@ -94,7 +83,7 @@ impl Rules {
 
 impl Rule {
     fn read(document: &Document, node: &Node, level: Level) -> Result<Self> {
-        document.allow_only(node, "a rule", &RULE_KEYS)?;
+        document.allow::<written::Rule>(node, "a rule")?;
         let name = literal::required_text(document, node, "name", "a rule")?;
         let listed = literal::items(document, node, "cases")?;
         let variables: &[_] =
@@ -104,7 +93,7 @@ impl Rule {
                 document.error(&extra.range, "a rule has either `cases`, or a `type` and a `condition`")
             );
         }
-        listed.iter().try_for_each(|case| document.allow_only(case, "a case", &["type", "condition"]))?;
+        listed.iter().try_for_each(|case| document.allow::<written::Case>(case, "a case"))?;
         let case = |node: &Node| {
             let types = literal::texts(document, node, "type")?;
             let lacking = |key| document.error(&node.range, format!("the rule `{name}` needs a `{key}`"));
@@ -130,7 +119,7 @@ impl Rule {
         }
         let (mut properties, mut required) = (Map::new(), Vec::new());
         if let Some(schema) = node.get("configSchema") {
-            document.allow_only(schema, "`configSchema`", &["properties", "required"])?;
+            document.allow::<written::ConfigSchema>(schema, "`configSchema`")?;
             properties.extend(
                 document
                     .entries_of(schema, "properties")?

@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::cell::Cell;
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr, operators};
+use cel::common::ast::{Expr, LiteralValue, operators};
 use cel::common::types::{CelBool, CelList, CelMap, CelOptional, Type, UNKNOWN_TYPE};
 use cel::common::value::{CowVal, Val};
 use cel::{ExecutionError, IdedExpr};
 
-use super::functions::NAMESPACES;
+use super::tree::{children, operands, wrap};
 
 pub const KNOWN: &str = "@known";
 pub const PRESENT: &str = "@present";
@@ -109,55 +109,17 @@ pub fn guarded(expression: &IdedExpr) -> IdedExpr {
 }
 
 fn guard(expression: &mut IdedExpr) {
-    match &mut expression.expr {
-        Expr::Call(call) => guard_call(call),
-        Expr::Select(select) => guard(&mut select.operand),
-        Expr::List(list) => list.elements.iter_mut().for_each(guard),
-        Expr::Map(map) => {
-            for entry in &mut map.entries {
-                if let EntryExpr::MapEntry(entry) = &mut entry.expr {
-                    [&mut entry.key, &mut entry.value].into_iter().for_each(guard);
-                }
-            }
-        }
-        Expr::Comprehension(own) => {
-            let own = own.as_mut();
-            [
-                &mut own.iter_range,
-                &mut own.accu_init,
-                &mut own.loop_cond,
-                &mut own.loop_step,
-                &mut own.result,
-            ]
-            .into_iter()
-            .for_each(guard);
-        }
-        _ => {}
-    }
-}
-
-fn guard_call(CallExpr { func_name, target, args }: &mut CallExpr) {
-    let target = target
-        .as_deref_mut()
-        .filter(|own| !matches!(&own.expr, Expr::Ident(name) if NAMESPACES.contains(&name.as_str())));
-    let mut operands = Vec::from_iter(target.into_iter().chain(args));
-    operands.iter_mut().for_each(|operand| guard(operand));
-    let is_null = |operand: &&mut IdedExpr| {
-        matches!(&operand.expr, Expr::Literal(cel::common::ast::LiteralValue::Null))
-    };
-    if func_name == operators::IN {
-        *func_name = AMONG.into();
-        operands.truncate(1);
-    } else if SHALLOW.contains(&func_name.as_str()) || func_name.contains('@') {
+    children(expression).into_iter().for_each(guard);
+    let Expr::Call(call) = &mut expression.expr else { return };
+    let is_membership = call.func_name == operators::IN;
+    if is_membership {
+        call.func_name = AMONG.into();
+    } else if SHALLOW.contains(&call.func_name.as_str()) || call.func_name.contains('@') {
         return;
     }
+    let mut operands = operands(call);
+    operands.truncate(if is_membership { 1 } else { operands.len() });
     // A list or map is not null, whatever is in it.
-    let check = if operands.iter().any(is_null) { PRESENT } else { KNOWN };
-    for operand in operands {
-        let inner = std::mem::take(operand);
-        *operand = IdedExpr {
-            id: inner.id,
-            expr: Expr::Call(CallExpr { func_name: check.into(), target: None, args: vec![inner] }),
-        };
-    }
+    let has_null = operands.iter().any(|operand| matches!(&operand.expr, Expr::Literal(LiteralValue::Null)));
+    operands.into_iter().for_each(|operand| wrap(operand, if has_null { PRESENT } else { KNOWN }));
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
+use purlin_config::{form, settings_form};
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::schema::{ResourceSpec, Schema, TypeSpec, short_token};
 use purlin_core::urn::package_of;
@@ -22,14 +23,29 @@ const LONGEST_SUMMARY: usize = 90;
 #[derive(Args)]
 pub struct SchemaCommand {
     /// A resource type or function, such as aws:s3:Bucket. A package's name lists what it has
-    #[arg(required = true, value_name = "TYPE")]
+    #[arg(required_unless_present = "of_file", value_name = "TYPE")]
     types: Vec<String>,
+    /// Print the JSON Schema of a kind of file instead, for an editor
+    #[arg(long, value_name = "KIND", conflicts_with_all = ["types", "depth"])]
+    of_file: Option<FileKind>,
     /// Show only so many levels of nested properties [default: 3, and all in JSON]
     #[arg(long, value_name = "N")]
     depth: Option<usize>,
     /// Print JSON
     #[arg(short, long)]
     json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FileKind {
+    /// Purlin.yaml
+    Settings,
+    /// An environment's definition
+    Environment,
+    /// Artifacts and releases
+    Manifest,
+    /// PulumiPolicy.yaml with rules in CEL
+    Policy,
 }
 
 #[derive(Serialize)]
@@ -59,6 +75,14 @@ struct Node {
 
 impl SchemaCommand {
     pub fn run(self, context: &Context) -> Result<()> {
+        if let Some(kind) = self.of_file {
+            return context.terminal.print_json(&match kind {
+                FileKind::Settings => form::schema::<settings_form::File>(),
+                FileKind::Environment => form::schema::<purlin_environments::Form>(),
+                FileKind::Manifest => form::schema::<purlin_plans::artifacts::written::File>(),
+                FileKind::Policy => form::schema::<purlin_policy::rules::written::Pack>(),
+            });
+        }
         let described = deploy::block_on(async {
             let host = LocalHost::new(deploy::host_options_without_stack(context)?, Events::new(drop));
             let described = self.describe_all(context, &host).await;

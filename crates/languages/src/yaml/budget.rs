@@ -1,0 +1,61 @@
+//! Bounds what a program's expressions make, since a few lines that each double a value would exhaust memory.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use purlin_core::asset::AssetSource;
+use purlin_core::{Error, Kind, Result, Value};
+
+/// In bytes, like the two below.
+pub const MAX_VALUE: usize = 256 << 20;
+const BASE: usize = 512 << 20;
+/// So that a long program is not refused for its length alone.
+const FOR_EACH_DEFINITION: usize = 16 << 10;
+
+pub struct Budget {
+    total: usize,
+    spent: AtomicUsize,
+}
+
+impl Budget {
+    pub fn new(definitions: usize) -> Self {
+        Self { total: BASE + definitions * FOR_EACH_DEFINITION, spent: AtomicUsize::new(0) }
+    }
+
+    /// For each value that is copied or computed.
+    pub fn afford(&self, value: Value) -> Result<Value> {
+        let weight = weight(&value);
+        check_size(weight)?;
+        if self.spent.fetch_add(weight, Ordering::Relaxed) + weight > self.total {
+            let message = format!("the program's computed values come to more than {} MiB", self.total >> 20);
+            return Err(Error::new(message).hint("pass large content as an asset, which is not copied"));
+        }
+        Ok(value)
+    }
+}
+
+pub fn check_size(bytes: usize) -> Result<()> {
+    if bytes > MAX_VALUE {
+        return Err(Error::new(format!("this value is larger than {} MiB", MAX_VALUE >> 20))
+            .hint("look for a value that is repeated within itself, and pass large content as an asset"));
+    }
+    Ok(())
+}
+
+/// About the memory that it takes.
+fn weight(value: &Value) -> usize {
+    // A map's smallest node has room for this many entries.
+    const LEAST_ENTRIES: usize = 11;
+    let own = match &value.kind {
+        Kind::String(text) => text.len(),
+        Kind::Bytes(bytes) => bytes.len(),
+        Kind::Array(items) => items.iter().map(weight).sum(),
+        Kind::Object(fields) => {
+            let entries = fields.iter().map(|(key, field)| key.len() + weight(field));
+            LEAST_ENTRIES * size_of::<Value>() + entries.sum::<usize>()
+        }
+        Kind::Asset(asset) if let AssetSource::Text(text) = &asset.source => text.len(),
+        Kind::Archive(archive) => weight(&purlin_core::signed::archive_fields(archive).into()),
+        _ => 0,
+    };
+    own + size_of::<Value>() + size_of_val(value.dependencies.as_slice())
+}
