@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from speedkit import large_inputs
 from speedkit.far_store import far_store
 from speedkit.many_stacks import first_update
 from speedkit.process import Failure
@@ -143,6 +144,15 @@ def scale(bench: Bench) -> Iterator[str]:
             yield f"| {shape.title()}, {phase.replace('noop', 'unchanged')} | {' | '.join(cells)} |"
 
 
+def inputs(bench: Bench) -> Iterator[str]:
+    yield "\n| Entries | 20,000 | 200,000 | Growth |\n|---|---|---|---|"
+    for kind in large_inputs.KINDS:
+        small, large = (large_inputs.cost(find_cli(bench.cli, []), kind, n, bench.runs) for n in (20_000, 200_000))
+        cells = [f"{amount(each.cpu, 'cpu')}, {amount(each.engine_rss, 'engine_rss')}" for each in (small, large)]
+        growth = f"CPU {large.cpu / small.cpu:.1f}×, memory {large.engine_rss / small.engine_rss:.1f}×"
+        yield f"| {kind} | {' | '.join(cells)} | {growth} |"
+
+
 def server(bench: Bench) -> Iterator[str]:
     result = subprocess.run(
         [sys.executable, BENCH / "server.py", "--cli", bench.cli], stdout=subprocess.PIPE, text=True
@@ -153,7 +163,7 @@ def server(bench: Bench) -> Iterator[str]:
 
 
 PARTS: dict[str, Callable[[Bench], Iterator[str]]] = {
-    part.__name__: part for part in (pulumi, python, terraform, aws, startup, s3, stacks, policy, scale, server)
+    part.__name__: part for part in (pulumi, python, terraform, aws, startup, s3, stacks, policy, scale, inputs, server)
 }
 
 

@@ -20,6 +20,8 @@ def create(request, context):
     if act == "hang":
         Path("started").touch()
         time.sleep(600)
+    if act == "flood":
+        return bytes(401 << 20)
     if act == "quote":
         context.abort(grpc.StatusCode.UNKNOWN, f"cannot use {inputs['password']}")
     outputs = {"raw": {"raw": "@@"}, "bytes": {"raw": BYTES}, "unknown": {"late": UNKNOWN}}.get(act, inputs)

@@ -20,7 +20,7 @@ pub use backend::{Backend, Settings};
 pub use checkpoint::{SecretsProvider, State};
 pub use compression::Compression;
 pub use history::Update;
-pub use journal::Appender;
+pub use journal::{Appender, Journal, Replay};
 pub use lock::Claim;
 pub use record::{null_as_default, to_json as record_to_json};
 pub use recovery::{Recovery, SetAside};

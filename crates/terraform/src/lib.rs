@@ -15,6 +15,7 @@ mod runner;
 mod shape;
 mod values;
 
+pub use cty::survives_the_wire;
 pub use install::{Installed, Installer, Lock, Search, Source};
 pub use memo::Memo;
 pub use provider::{PROVENANCE, WriteAsset};

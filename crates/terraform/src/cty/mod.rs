@@ -113,6 +113,14 @@ impl Cty {
     }
 }
 
+/// Whether a value that a provider sends, in either form, would reach it again unchanged. For the fuzzer.
+pub fn survives_the_wire(type_json: &[u8], bytes: &[u8]) -> Result<bool> {
+    let expected = Type::from_json(&serde_json::from_slice(type_json).unwrap_or_default())?;
+    let value = json::decode(bytes, &expected).or_else(|_| msgpack::decode(bytes, &expected))?;
+    let is_storable = serde_json::to_vec(&value).is_ok();
+    Ok(is_storable && Cty::from_wire(value.to_wire().as_ref(), &expected).is_ok_and(|back| back == value))
+}
+
 /// A value as MessagePack or JSON has it, before a type says what it means.
 enum Untyped {
     Scalar(Cty),
