@@ -96,7 +96,7 @@ def save(project, form=str.encode, ending=".yaml", **changed):
 def test_every_form_gives_the_same_result(project, form, ending):
     save(project, FORMS[form], ending)
     project.run(f"env init town --file town{ending}")
-    assert "Déjà vu" in project.run(f"{DEPLOY} --stack dev").text
+    assert "Déjà vu" in project.run(DEPLOY).text
     assert project.outputs() == {"seen": "café Zürich Große Straße crème naïve"}
     project.run("artifact verify")
 
@@ -122,7 +122,7 @@ def test_an_edit_keeps_every_other_byte(project, form):
 
 @pytest.mark.parametrize("name", ["all.yaml", "all.json"])
 def test_a_new_artifact_leaves_the_others_as_they_were(project, name):
-    old = FILES["manifest.yaml"] if name == "all.yaml" else json.dumps(yaml.safe_load(FILES["manifest.yaml"]))
+    old = FILES["manifest.yaml"] if name == "all.yaml" else json.dumps(yaml.safe_load(FILES["manifest.yaml"]), indent=1)
     project.write("code.txt", "code")
     (project.folder / name).write_bytes(FORMS["crlf"](old))
     for artifact in ("second", "third"):
@@ -151,7 +151,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause_and_line(project, name, f
     save(project)
     project.run("env init town --file town.yaml")
     save(project, **{name: form(FILES[name])})
-    command = "env edit town --file town.yaml" if name == "town.yaml" else f"{DEPLOY} -s dev --manifest manifest.yaml"
+    command = "env edit town --file town.yaml" if name == "town.yaml" else f"{DEPLOY} --manifest manifest.yaml"
     text = project.fails(command, cause)
     assert re.search(rf"{Path(name).name}(:\d+:|: line \d+)", text), text
 
@@ -174,7 +174,7 @@ def test_a_misspelt_key_is_reported_with_the_right_one(project, name, right, wro
     save(project)
     project.run("env init town --file town.yaml")
     save(project, **{name: FILES[name].replace(f"{right}:", f"{wrong}:").encode()})
-    command = "env edit town --file town.yaml" if name == "town.yaml" else f"{DEPLOY} -s dev"
+    command = "env edit town --file town.yaml" if name == "town.yaml" else DEPLOY
     project.fails(command, f"did you mean `{right}`?", f"{Path(name).name}:")
 
 
@@ -219,7 +219,7 @@ def test_a_setting_reaches_the_program_as_typed(project):
     """)
     alone = "".join(f"  k{place}: {text}\n" for place, text in enumerate(TYPED))
     project.write("Pulumi.dev.yaml", f"config:\n{alone}  nested: [{', '.join(TYPED)}, 1.5, 2.0, 12]\n")
-    assert "demo:nested is passed as text" in project.run(f"{UP} -s dev").text
+    assert "demo:nested is passed as text" in project.run(UP).text
     assert project.outputs() == {"alone": TYPED, "nested": [*TYPED, 1.5, 2, 12]}
 
 

@@ -108,7 +108,7 @@ impl Project {
                 name
             }
         };
-        let runtime = required("runtime", "yaml")?;
+        let runtime = required("runtime", if default_name.is_some() { "python" } else { "yaml" })?;
         if let Some(range) = root.get("requiredPulumiVersion") {
             version::require_pulumi(document.text(range, "`requiredPulumiVersion`")?)
                 .map_err(|error| error.at(document.site(&range.range)))?;

@@ -58,6 +58,10 @@ impl Builder<'_> {
     /// The parser names the rule that is broken, which is no help where the cause cannot be seen.
     fn malformed(&self, at: usize, problem: impl std::fmt::Display) -> Error {
         let site = Site::new(self.file, at..at + 1);
+        // It reads ahead through brackets, and so may reach its own limit before this one is checked.
+        if problem.to_string().contains("recursion limit") {
+            return self.too_deep(site.range);
+        }
         let (start, text) = (site.line_start(), &self.file.text);
         // A scalar that runs on into a line with a tab is blamed where it starts.
         let lines =
@@ -69,6 +73,9 @@ impl Builder<'_> {
                 return self
                     .error(place, "this line is indented with a tab")
                     .hint("YAML is indented with spaces");
+            }
+            if line.starts_with("```") {
+                return self.error(place, "this line is a Markdown fence").hint("remove it, and its partner");
             }
             if line.contains(NO_BREAK_SPACE) {
                 return self
@@ -158,12 +165,11 @@ impl Builder<'_> {
     }
 
     fn check_depth(&self, more: usize, range: &Range<usize>) -> Result<()> {
-        if self.open.len() + more > MAX_DEPTH {
-            return Err(
-                self.error(range.clone(), format!("this is nested more than {MAX_DEPTH} levels deep"))
-            );
-        }
-        Ok(())
+        if self.open.len() + more > MAX_DEPTH { Err(self.too_deep(range.clone())) } else { Ok(()) }
+    }
+
+    fn too_deep(&self, range: Range<usize>) -> Error {
+        self.error(range, format!("this is nested more than {MAX_DEPTH} levels deep"))
     }
 
     fn expanded_by(&self, count: usize, range: &Range<usize>) -> Result<usize> {

@@ -230,6 +230,7 @@ mod tests {
             ("a:\n\u{a0}\u{a0}b: 1\n", "test.yaml:2:1 this key has a no-break space"),
             ("a: 1\nb\u{200b}: 1\n", "test.yaml:2:1 this key has an invisible character (U+200B)"),
             ("a:\n  b:\u{a0}1\n", "test.yaml:2:3 a no-break space follows the colon"),
+            ("```yaml\na: 1\n```\n", "test.yaml:1:1 this line is a Markdown fence"),
             ("a\0:\0 \0", "test.yaml:1:2 this is a zero byte"),
         ] {
             assert!(problem(text).starts_with(expected), "{}", problem(text));

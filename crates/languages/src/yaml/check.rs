@@ -21,6 +21,8 @@ use super::packages::Schemas;
 use super::spelling::{self, Spelling, Spot};
 use super::types::{ResourceType, Shape, Type};
 
+const MOST_SEARCHES: usize = 20;
+
 pub fn check(
     program: &mut Parsed,
     scope: &Scope,
@@ -315,12 +317,10 @@ impl Checker<'_> {
 
     fn access(&self, path: &PropertyPath) -> Result<Type> {
         let name = path.first_key().unwrap_or_default();
-        // No more would be shown, and each search for a near name goes through all of them.
-        if self.problems.len() > MOST_REPORTED {
-            return Ok(Type::Any);
-        }
         let root = self.names.get(name).ok_or_else(|| {
-            let hint = suggest::did_you_mean(name, self.names.keys().map(String::as_str));
+            // Each search goes through all the names.
+            let names = self.names.keys().filter(|_| self.problems.len() < MOST_SEARCHES);
+            let hint = suggest::did_you_mean(name, names.map(String::as_str));
             Error::new(format!("there is no resource, variable or config value named `{name}`")).hint(
                 hint.unwrap_or_else(|| "define it, or write `$${` if this is meant as plain text".into()),
             )

@@ -173,7 +173,7 @@ impl Evaluator<'_> {
         let mut bytes = Vec::new();
         for (part, value) in parts.iter().zip(values) {
             match (&value.kind, value.scalar_text()) {
-                (_, Some(text)) => bytes.extend(text.bytes()),
+                (_, Some(text)) => bytes.extend_from_slice(text.as_bytes()),
                 (Kind::Bytes(raw), _) => bytes.extend(raw),
                 // Pulumi's own spelling, which a deployed stack may already contain.
                 (Kind::Null, _) => {

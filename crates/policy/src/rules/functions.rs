@@ -15,7 +15,7 @@ use super::{cost, unknowns, variables};
 
 pub const NAMESPACES: [&str; 7] = ["cel", "ip", "lists", "math", "optional", "sets", "strings"];
 /// Loops within loops end, but perhaps not today.
-const MOST_ITERATIONS: u64 = 20_000_000;
+const MOST_ITERATIONS: u64 = 5_000_000;
 
 type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
