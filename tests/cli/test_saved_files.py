@@ -151,7 +151,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause_and_line(project, name, f
     save(project)
     project.run("env init town --file town.yaml")
     save(project, **{name: form(FILES[name])})
-    command = "env edit town --file town.yaml" if name == "town.yaml" else f"{DEPLOY} --manifest manifest.yaml"
+    command = "env edit town --file town.yaml" if name == "town.yaml" else DEPLOY
     text = project.fails(command, cause)
     assert re.search(rf"{Path(name).name}(:\d+:|: line \d+)", text), text
 
@@ -225,6 +225,7 @@ def test_a_setting_reaches_the_program_as_typed(project):
 
 def test_a_programs_scalar_stays_as_typed_unless_a_number_is_wanted(project):
     project.yaml(f"""
+        config: {{old: 1.10, new: 1.9, ratio: {{type: number, default: 0.50}}}}
         variables:
           given: {{version: 8.0, length: 0x10}}
           inputs: {{length: 010}}
@@ -233,11 +234,12 @@ def test_a_programs_scalar_stays_as_typed_unless_a_number_is_wanted(project):
           two: {{type: purlin:random:Password, properties: '${{inputs}}'}}
         outputs:
           lengths: ['${{one.length}}', '${{two.length}}']
-          text: v${{given.version}}
+          text: v${{given.version}} ${{old}} ${{new}} ${{ratio}}
           typed: [{", ".join(TYPED)}, 1.5, 2.0]
     """)
+    project.write("Pulumi.dev.yaml", "config: {new: 1.20}")
     assert project.run(UP).text.count("this is passed as text") == 6
-    assert project.outputs() == {"lengths": [16, 8], "text": "v8.0", "typed": [*TYPED, 1.5, 2]}
+    assert project.outputs() == {"lengths": [16, 8], "text": "v8.0 1.10 1.20 0.5", "typed": [*TYPED, 1.5, 2]}
 
 
 KINDS = {

@@ -32,6 +32,20 @@ pub enum ConfigType {
     List(Option<Box<ConfigType>>),
 }
 
+impl Declaration {
+    pub fn wants_numbers(&self) -> bool {
+        self.expected.as_ref().is_some_and(ConfigType::is_numeric)
+    }
+
+    pub fn default_as_typed(&self) -> Option<Data> {
+        let mut default = Data::from(self.default.as_ref()?);
+        if !self.wants_numbers() {
+            default.keep_spellings();
+        }
+        Some(default)
+    }
+}
+
 /// Gives a bare name the project's namespace, and takes the `config` out of the old `ns:config:name`.
 pub fn full_key(project: &str, written: &str) -> Result<String> {
     match written.split(':').collect::<Vec<_>>()[..] {
@@ -111,7 +125,7 @@ impl ConfigType {
         })
     }
 
-    pub fn is_numeric(&self) -> bool {
+    fn is_numeric(&self) -> bool {
         match self {
             Self::List(Some(item)) => item.is_numeric(),
             _ => matches!(self, Self::Integer | Self::Number),

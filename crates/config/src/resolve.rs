@@ -6,7 +6,7 @@ use purlin_core::config::{Config, Setting};
 use purlin_core::signed::UNKNOWN;
 use purlin_core::{Diagnostic, Error, Result};
 
-use crate::declaration::{ConfigType, Declaration};
+use crate::declaration::Declaration;
 use crate::{Data, Project, StackFile};
 
 /// Starts what stands in for an inherited secret. No ciphertext does.
@@ -91,8 +91,7 @@ pub fn resolve(
         if let Some(declared) = declared {
             problems.extend(check(declared, &data, in_clear && file.site(&key).is_some()).err().map(locate));
         }
-        let wants_numbers =
-            declared.and_then(|own| own.expected.as_ref()).is_some_and(ConfigType::is_numeric);
+        let wants_numbers = declared.is_some_and(|declared| declared.wants_numbers());
         if data.is_structured() && !wants_numbers && data.keep_spellings() {
             let warning = Diagnostic::warning(format!(
                 "a number in {key} is passed as text, to keep its digits as typed"

@@ -18,5 +18,8 @@ pub fn plugin_of(note: &Json, name: &str, version: &str) -> Option<PluginSpec> {
 }
 
 pub fn read_json(path: &std::path::Path) -> Json {
-    std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    purlin_config::text::read(path)
+        .ok()
+        .and_then(|(text, _)| serde_json::from_str(&text).ok())
+        .unwrap_or_default()
 }

@@ -100,6 +100,10 @@ impl<'n, 'd> Changes<'n, 'd> {
                 let serves = |entry: &&Entry| {
                     !entry.is_merged || map.get(&entry.key) == Some(&Data::from(&entry.value))
                 };
+                // Overridden where it is written, an old value would stay in the file, and it may be a secret.
+                if entries.iter().any(|own| !serves(&own) && node.range.contains(&own.key_range.start)) {
+                    return None;
+                }
                 let given = HashSet::<_>::from_iter(entries.iter().filter(serves).map(|entry| &entry.key));
                 let added = map.iter().filter(|(key, _)| !given.contains(key));
                 let member = |entry: &'n Entry| Member {
@@ -212,6 +216,7 @@ mod tests {
                 Some("2"),
                 "b: &b {a: 1}\nc:\n  <<: *b\n  d: 2 # n\n",
             ),
+            ("c:\n  <<: {a: old}\n", "c.a", Some("new"), "c:\n  a: new\n"),
             ("---\nc:   \n    a:\t1  \n...\n", "c.b", Some("2"), "---\nc:   \n    a:\t1  \n    b: 2\n...\n"),
         ] {
             for newline in ["\n", "\r\n"] {

@@ -3,6 +3,7 @@
 mod toolchain;
 
 use async_trait::async_trait;
+use purlin_config::text;
 use purlin_core::program::Briefing;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
@@ -73,10 +74,10 @@ impl Language for Python {
         if folder.join("__main__.py").is_file() {
             return Ok(python.args([folder]));
         }
-        let manifest = std::fs::read_to_string(folder.join("pyproject.toml")).unwrap_or_default();
-        let name = manifest.lines().find_map(|line| {
-            line.strip_prefix("name")?.trim_start().strip_prefix('=')?.split(['"', '\'']).nth(1)
-        });
+        let manifest = text::read(&folder.join("pyproject.toml")).unwrap_or_default().0;
+        let manifest: toml_edit::DocumentMut = manifest.parse().unwrap_or_default();
+        let tables = [manifest.get("project"), manifest.get("tool").and_then(|tool| tool.get("poetry"))];
+        let name = tables.into_iter().find_map(|table| table?.get("name")?.as_str());
         let name = name.ok_or_else(|| {
             Error::new(format!(
                 "{} has neither a __main__.py nor a pyproject.toml with a name",

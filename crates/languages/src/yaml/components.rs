@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use purlin_config::Data;
 use purlin_config::declaration::{ConfigType, Declaration};
 use purlin_core::program::{Fault, Monitor, Registration, Role};
 use purlin_core::provider::{Check, Failure, Host, Intent, Lookup, Object, Plan, Proposal, Provider};
@@ -132,7 +131,7 @@ fn bind(declared: &[Declaration], given: &Properties, problems: &mut Vec<Error>)
 }
 
 fn default_of(input: &Declaration) -> Option<serde_json::Value> {
-    serde_json::from_str(&Data::from(input.default.as_ref()?).to_json()).ok()
+    serde_json::from_str(&input.default_as_typed()?.to_json()).ok()
 }
 
 fn describe(Component { template, .. }: &Component) -> ResourceSpec {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use purlin_config::Data;
 use purlin_config::declaration::{ConfigType, Declaration};
 use purlin_config::resolve;
+use purlin_config::yaml::survives_as_number;
 use purlin_core::config::{Setting, is_plain_integer};
 use purlin_core::program::Briefing;
 use purlin_core::signed::UNKNOWN;
@@ -33,7 +34,7 @@ pub fn scope(
         scope.extend(names.map(|name| (name.to_owned(), value_of(setting, None))));
     }
     for declared in workspace.project.config.iter().chain(own) {
-        let default = declared.default.as_ref().map(Data::from);
+        let default = declared.default_as_typed();
         let fallback = default.as_ref().map(|data| Setting {
             text: data.to_text(),
             structured: data.is_structured(),
@@ -52,6 +53,9 @@ pub fn scope(
                         Error::new(format!("{} must be {stated}", declared.key)).at(declared.site.clone()),
                     );
                 }
+                // Only a stated type makes a number of `1.10`, and not a default that happens to be one.
+                let is_guessed = declared.expected.is_none() && expected == Some(ConfigType::Number);
+                let expected = expected.filter(|_| !is_guessed || survives_as_number(&setting.text));
                 value_of(setting, expected.as_ref()).secret_if(declared.secret)
             }
             None => {

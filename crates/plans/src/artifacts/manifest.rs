@@ -1,5 +1,6 @@
 //! Reads the documents `AppManifest` and `Manifest`.
 
+use std::io::Read;
 use std::path::Path;
 
 use purlin_config::yaml::{Content, Document, Node};
@@ -36,13 +37,10 @@ pub struct Listing {
 impl Documents {
     /// `is_named` says that the user gave this very file.
     pub fn read_file(&mut self, path: &Path, is_named: bool) -> Result<()> {
-        let text = match text::read(path) {
-            Err(_) if !is_named && fs_err::File::open(path).is_ok() => return Ok(()),
-            read => read?.0,
-        };
-        if !is_named && !text.contains(API_GROUP.trim_end_matches('/')) {
+        if !is_named && !names_the_api(path)? {
             return Ok(());
         }
+        let (text, _) = text::read(path)?;
         for document in split(&path.display().to_string(), &text)? {
             for node in nodes_of(&document) {
                 // The key may be misspelt, and an artifact that was passed over would not be deployed.
@@ -123,6 +121,14 @@ impl Documents {
         }
         Ok(())
     }
+}
+
+/// In any encoding, so that a manifest which cannot be read is not taken for some other file.
+fn names_the_api(path: &Path) -> Result<bool> {
+    let mut bytes = Vec::new();
+    fs_err::File::open(path)?.take(text::MAX_FILE as u64).read_to_end(&mut bytes)?;
+    bytes.retain(|byte| *byte != 0);
+    Ok(String::from_utf8_lossy(&bytes).contains(API_GROUP.trim_end_matches('/')))
 }
 
 pub fn check_name(name: &str) -> Result<()> {
