@@ -80,7 +80,7 @@ fn for_managed_identity(variables: &Variables, resource: &str) -> Result<Option<
 }
 
 fn from_cli(variables: &Variables, resource: &str) -> Result<String> {
-    let mut command = Command::new("az");
+    let mut command = Command::new(purlin_platform::programs::script_name("az"));
     command.args(["account", "get-access-token", "--output", "json", "--resource", resource]);
     command.args(variables.text(TENANT).iter().flat_map(|tenant| ["--tenant", tenant]));
     command.stdin(Stdio::null()).kill_on_drop(true);

@@ -1,7 +1,7 @@
 //! An access token for Google Cloud, from Pulumi's variables or the application default credentials.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use aws_lc_rs::rand::SystemRandom;
@@ -9,6 +9,7 @@ use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use purlin_core::{Error, Result};
+use purlin_platform::system::settings_folder;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use url::Url;
@@ -56,7 +57,7 @@ impl Access {
 }
 
 fn gcloud_login(variables: &Variables) -> Option<PathBuf> {
-    let usual = || Some(Path::new(variables.text("HOME")?).join(".config/gcloud"));
+    let usual = || Some(settings_folder(|name| variables.text(name))?.join("gcloud"));
     let folder = variables.text("CLOUDSDK_CONFIG").map(PathBuf::from).or_else(usual)?;
     Some(folder.join("application_default_credentials.json")).filter(|path| path.exists())
 }

@@ -26,7 +26,7 @@ impl StackFile {
         let copy = self.copy_of(&target);
         fs_err::File::create(&copy)?.set_permissions(permissions)?;
         text::write(&copy, &changed, self.encoding)?;
-        Ok(fs_err::File::open(folder_of(&target))?.sync_all()?)
+        Ok(purlin_platform::files::sync_folder(folder_of(&target))?)
     }
 
     /// The copy that was staged from exactly this text, if there is one.

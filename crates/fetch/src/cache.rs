@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Seek;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result};
+use purlin_platform::{access, programs};
 use semver::Version;
 
 use crate::checksum::Checksum;
@@ -144,8 +144,11 @@ fn place(
     fill(&fresh).map_err(|error| error.hint("nothing was installed; check where the plugin comes from"))?;
     let executable = fresh.join(plugin.executable_name());
     if executable.is_file() {
-        fs_err::set_permissions(executable, PermissionsExt::from_mode(0o755))?;
-    } else if !["PulumiPlugin.yaml", "PulumiPolicy.yaml"].iter().any(|name| fresh.join(name).is_file()) {
+        access::publish(&executable, true)?;
+    }
+    let is_source =
+        || ["PulumiPlugin.yaml", "PulumiPolicy.yaml"].iter().any(|name| fresh.join(name).is_file());
+    if programs::at(&executable).is_none() && !is_source() {
         return Err(Error::new(format!("it has neither {} nor PulumiPlugin.yaml", plugin.executable_name()))
             .hint("check the plugin's kind and name"));
     }

@@ -5,14 +5,15 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use purlin_core::{Error, Result};
+use purlin_platform::{files, programs};
 use walkdir::WalkDir;
 
 use crate::cache::{given_checksum, verify};
 use crate::{Plugin, tarball};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-/// Of scripts, ELF, and Mach-O in its thin and fat forms.
-const PROGRAM_MAGIC: [&[u8]; 4] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+/// Of scripts, ELF, Mach-O in its thin and fat forms, and Windows programs.
+const PROGRAM_MAGIC: [&[u8]; 5] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ"];
 
 pub fn copy(plugin: &Plugin, path: &Path, destination: &Path) -> Result<()> {
     let metadata = fs_err::metadata(path)?;
@@ -34,7 +35,7 @@ pub fn copy(plugin: &Plugin, path: &Path, destination: &Path) -> Result<()> {
     if !PROGRAM_MAGIC.iter().any(|magic| start.starts_with(magic)) {
         return Err(Error::new("it is neither a .tar.gz file nor a program"));
     }
-    fs_err::copy(path, destination.join(plugin.executable_name()))?;
+    fs_err::copy(path, destination.join(programs::file_name(&plugin.executable_name())))?;
     Ok(())
 }
 
@@ -47,9 +48,7 @@ fn copy_folder(source: &Path, destination: &Path) -> Result<()> {
         let copy = destination.join(entry.path().strip_prefix(source).unwrap_or(entry.path()));
         match entry.file_type() {
             kind if kind.is_dir() => fs_err::create_dir(copy)?,
-            kind if kind.is_symlink() => {
-                fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, copy)?
-            }
+            kind if kind.is_symlink() => files::link(&fs_err::read_link(entry.path())?, &copy)?,
             kind if kind.is_file() => _ = fs_err::copy(entry.path(), copy)?,
             _ => {}
         }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result};
+use purlin_platform::files;
 
 /// Holds `FOLDER.lock`, the lock that Pulumi takes too.
 pub struct Staging {
@@ -16,7 +17,7 @@ impl Staging {
     pub fn lock(folder: &Path) -> Result<Self> {
         fs_err::create_dir_all(folder.parent().unwrap_or(folder))?;
         let path = beside(folder, "lock");
-        let lock: File = fs_err::OpenOptions::new().append(true).create(true).open(&path)?.into();
+        let lock: File = files::open_for_appending(&path)?.into();
         lock.lock().map_err(|error| Error::from(error).context(format!("cannot lock {}", path.display())))?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let aside = folder.with_file_name(format!(".{name}.staging"));
@@ -32,7 +33,7 @@ impl Staging {
     pub fn replace(&self, folder: &Path, fresh: &Path) -> Result<()> {
         self.discard(folder)?;
         fs_err::rename(fresh, folder).inspect_err(|_| _ = std::fs::rename(self.discarded(), folder))?;
-        Ok(File::open(folder.parent().unwrap_or(folder))?.sync_all()?)
+        Ok(files::sync_folder(folder.parent().unwrap_or(folder))?)
     }
 
     pub fn discard(&self, folder: &Path) -> Result<()> {

@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use flate2::read::GzDecoder;
 use purlin_core::{Error, Result};
+use purlin_platform::{access, files};
 use tar::{Archive, EntryType};
 
 use crate::MAX_UNPACKED;
@@ -42,7 +42,7 @@ pub fn unpack_at_most(source: &mut dyn Read, root: &Path, most: u64) -> Result<(
                 if io::copy(&mut entry, &mut file).map_err(unreadable)? != entry.size() {
                     return Err(unreadable(io::ErrorKind::UnexpectedEof.into()));
                 }
-                file.set_permissions(PermissionsExt::from_mode(if is_program { 0o755 } else { 0o644 }))?;
+                access::publish(&path, is_program)?;
                 file.sync_all()?;
             }
             EntryType::Link => fs_err::hard_link(within(root, &target)?, &path)?,
@@ -61,7 +61,10 @@ pub fn unpack_at_most(source: &mut dyn Read, root: &Path, most: u64) -> Result<(
 /// Links come last, so that nothing is written through one. Only then can a chain of them be followed.
 fn make_links(root: &Path, links: &[(PathBuf, PathBuf)]) -> Result<()> {
     for (name, target) in links {
-        std::os::unix::fs::symlink(target, root.join(name)).map_err(|_| leads_out(name))?;
+        files::link(target, &root.join(name)).map_err(|error| match error.kind() {
+            io::ErrorKind::Unsupported => error.into(),
+            _ => leads_out(name),
+        })?;
     }
     let stays = |name, target: &Path| {
         target.is_relative() && root.join(name).canonicalize().is_ok_and(|end| end.starts_with(root))

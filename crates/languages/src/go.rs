@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use purlin_core::provider::PluginSpec;
 use purlin_core::{Error, Events, Result};
+use purlin_platform::{files, programs};
 use purlin_proto::process::Launch;
 use sha2::{Digest, Sha256};
 
@@ -90,8 +91,9 @@ async fn build(workspace: &Workspace, target: Option<&str>) -> Result<PathBuf> {
         .join("go")
         .join(hex::encode(&Sha256::digest(workspace.folder.as_os_str().as_encoded_bytes())[..16]));
     fs_err::create_dir_all(&home)?;
-    let binary = target.map_or_else(|| home.join("program"), |target| workspace.folder.join(target));
-    let turn = std::fs::File::open(&home)?;
+    let binary = target
+        .map_or_else(|| home.join(programs::file_name("program")), |target| workspace.folder.join(target));
+    let turn = files::open_folder(&home)?.into_file();
     // Where a folder cannot be locked, two builds at once go unguarded.
     let _turn = tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await;
     let built = output_of(go(workspace)?.args(["build", "-buildvcs=false", "-o"]).args([&binary])).await;

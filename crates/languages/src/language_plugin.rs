@@ -9,6 +9,7 @@ use purlin_core::program::Fault;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Diagnostic, Error, Events, Result, json};
+use purlin_platform::programs;
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::plugin::Served;
 use purlin_proto::process::{Launch, Process};
@@ -20,7 +21,7 @@ use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 use crate::external::{Ending, Runner, STOP_GRACE, Session, ended_early};
-use crate::workspace::{Language, is_executable};
+use crate::workspace::Language;
 use crate::{Machine, Workspace};
 
 type Client = LanguageRuntimeClient<Channel>;
@@ -141,8 +142,8 @@ pub async fn serve_plugin(workspace: &Workspace, engine: &str) -> Result<()> {
 pub fn find(runtime: &str, machine: &Machine) -> Option<PathBuf> {
     let plugin = plugin_for(runtime);
     plugin.check().ok()?;
-    let folders = machine.ambient.iter().cloned().chain(machine.plugins.find(&plugin));
-    folders.map(|folder| folder.join(plugin.executable_name())).find(|path| is_executable(path))
+    let mut folders = machine.ambient.iter().cloned().chain(machine.plugins.find(&plugin));
+    folders.find_map(|folder| programs::at(&folder.join(plugin.executable_name())))
 }
 
 fn plugin_for(runtime: &str) -> purlin_fetch::Plugin {

@@ -21,7 +21,7 @@ use purlin_core::program::{Briefing, Program};
 use purlin_core::provider::Host;
 use purlin_core::{Events, Result};
 use purlin_proto::process::Launch;
-pub use workspace::{Machine, Workspace, is_executable};
+pub use workspace::{Machine, Workspace};
 pub use yaml::Components;
 
 use self::external::External;

@@ -1,7 +1,6 @@
 //! A folder of source code with its project file: a program, or a plugin.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -12,6 +11,7 @@ use purlin_core::program::Briefing;
 use purlin_core::provider::PluginSpec;
 use purlin_core::{Diagnostic, Error, Event, Events, Result, suggest};
 use purlin_fetch::{Cache, Plugin};
+use purlin_platform::programs;
 use purlin_proto::process::{Launch, Pipes, Relay};
 
 use crate::external::{Runner, with_config};
@@ -52,7 +52,7 @@ impl Machine {
     }
 
     pub fn find_program(&self, name: impl AsRef<Path>) -> Option<PathBuf> {
-        self.search_path().map(|folder| folder.join(&name)).find(|path| is_executable(path))
+        self.search_path().find_map(|folder| programs::at(&folder.join(&name)))
     }
 
     /// Installs a plugin in the course of a deployment, whose report shows the progress. It blocks.
@@ -71,10 +71,6 @@ impl Machine {
         self.find_program(name)
             .ok_or_else(|| Error::new(format!("`{name}` is missing: it is not on PATH")).hint(how))
     }
-}
-
-pub fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// All that differs between the languages that run in a process of their own.
@@ -213,8 +209,8 @@ impl Workspace {
 pub(crate) fn prebuilt(workspace: &Workspace, name: &str) -> Result<PathBuf> {
     let nearby = [&workspace.folder, workspace.project.root()].map(|folder| folder.join(name));
     nearby
-        .into_iter()
-        .find(|path| is_executable(path))
+        .iter()
+        .find_map(|path| programs::at(path))
         .or_else(|| workspace.machine.find_program(name))
         .ok_or_else(|| {
             Error::new(format!("the binary `{name}` is neither in the project nor on PATH"))

@@ -8,7 +8,6 @@ pub mod event_stream;
 pub mod options;
 pub mod plugin;
 pub mod process;
-mod sentry;
 pub mod transport;
 pub mod wire;
 

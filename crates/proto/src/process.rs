@@ -8,13 +8,11 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use purlin_core::{Error, Result};
-use rustix::process::{Pid, Signal, kill_process_group};
+use purlin_platform::processes::{Group, Orphans};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-
-use crate::sentry::Sentry;
 
 /// Longer lines are passed on in pieces.
 const MAX_LINE: u64 = 16 << 20;
@@ -47,22 +45,18 @@ impl Launch {
 
     /// Standard input is a pipe, which is closed when the `Pipes` let go of it.
     pub fn spawn(&self) -> Result<(Process, Pipes)> {
-        self.spawn_under(None)
+        self.spawn_group(Orphans::Killed)
     }
 
     pub fn spawn_plugin(&self) -> Result<(Process, Pipes)> {
-        self.spawn_under(Sentry::lead())
+        self.spawn_group(Orphans::KilledSoon)
     }
 
-    fn spawn_under(&self, leader: Option<Sentry>) -> Result<(Process, Pipes)> {
+    fn spawn_group(&self, orphans: Orphans) -> Result<(Process, Pipes)> {
         let mut command = Command::new(&self.program);
         command.args(&self.args).envs(self.env.iter().cloned()).current_dir(&self.dir);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.process_group(Pid::as_raw(leader.as_ref().map(|sentry| sentry.group)));
-        if leader.is_none() {
-            die_with_parent(&mut command);
-        }
-        let mut child = command.spawn().map_err(|error| {
+        let (mut child, group) = Group::spawn(&mut command, orphans).map_err(|error| {
             Error::from(error).context(format!("cannot start {}", self.program.display()))
         })?;
         let (Some(stdin), Some(stdout), Some(stderr)) =
@@ -70,7 +64,7 @@ impl Launch {
         else {
             return Err(Error::new("a new process has no pipes"));
         };
-        Ok((Process::watch(child, leader), Pipes { stdin, stdout, stderr }))
+        Ok((Process::watch(child, group), Pipes { stdin, stdout, stderr }))
     }
 
     /// Runs to the end with `input`, and returns all that it printed.
@@ -95,16 +89,6 @@ impl Launch {
     }
 }
 
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn die_with_parent(command: &mut Command) {
-    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
-    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn die_with_parent(_: &mut Command) {}
-
 pub struct Pipes {
     pub stdin: ChildStdin,
     pub stdout: ChildStdout,
@@ -113,20 +97,15 @@ pub struct Pipes {
 
 /// Dropping it kills its whole group.
 pub struct Process {
-    group: Option<Pid>,
+    group: Group,
     status: watch::Receiver<Option<ExitStatus>>,
-    sentry: Option<Sentry>,
 }
 
 impl Process {
-    fn watch(mut child: Child, leader: Option<Sentry>) -> Self {
-        let own = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let group = leader.as_ref().map(|sentry| sentry.group).or(own);
-        // Before the child can be reaped, so that its group is sure to exist.
-        let sentry = leader.or_else(|| own.and_then(Sentry::post));
+    fn watch(mut child: Child, group: Group) -> Self {
         let (report, status) = watch::channel(None);
         tokio::spawn(async move { report.send(child.wait().await.ok()) });
-        Self { group, status, sentry }
+        Self { group, status }
     }
 
     pub async fn exit(&self) -> Result<ExitStatus> {
@@ -136,32 +115,26 @@ impl Process {
 
     /// Interrupts it, and kills it if it has not ended in time.
     pub async fn stop(&self, grace: Duration) {
-        self.signal(Signal::INT);
+        self.group.interrupt();
         if tokio::time::timeout(grace, self.exit()).await.is_err() {
             self.kill().await;
         }
     }
 
     pub async fn kill(&self) {
-        self.signal(Signal::KILL);
+        self.group.kill();
         _ = self.exit().await;
     }
 
     /// Lets whatever it started in the background live on.
     pub fn release(mut self) {
-        self.group = None;
-        self.sentry.take().into_iter().for_each(Sentry::dismiss);
-    }
-
-    fn signal(&self, signal: Signal) {
-        // The only failure is that nobody is left.
-        self.group.into_iter().for_each(|group| _ = kill_process_group(group, signal));
+        self.group.release();
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.signal(Signal::KILL);
+        self.group.kill();
     }
 }
 

@@ -4,8 +4,9 @@ use futures_util::TryStreamExt;
 use hyper_util::rt::TokioIo;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
+use purlin_platform::sockets;
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, copy_bidirectional_with_sizes};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
@@ -51,7 +52,7 @@ pub async fn connect(address: &str) -> Result<Channel> {
         let place = place.clone();
         async move {
             if place.starts_with('/') {
-                return UnixStream::connect(place).await.map(batched).map(TokioIo::new);
+                return sockets::connect(place.as_ref()).await.map(batched).map(TokioIo::new);
             }
             let stream = TcpStream::connect(place).await?;
             stream.set_nodelay(true).map(|()| TokioIo::new(batched(stream)))

@@ -8,7 +8,8 @@ use purlin_config::packages::{Package, Source};
 use purlin_core::provider::PluginSpec;
 use purlin_core::{Error, Result, lock};
 use purlin_fetch::{Plugin, git, parse_version};
-use purlin_languages::{Machine, Workspace, is_executable};
+use purlin_languages::{Machine, Workspace};
+use purlin_platform::programs;
 use semver::Version;
 
 /// Installs a plugin that is missing, and returns its folder.
@@ -114,7 +115,7 @@ impl Search {
         let mut ambient = self.machine.ambient.iter().map(|folder| folder.join(plugin.executable_name()));
         let found = match declared.as_ref().and_then(|package| self.folder_of(&package.source)) {
             Some(path) => self.at(&path?, &plugin)?,
-            None => match ambient.find(|path| is_executable(path)) {
+            None => match ambient.find_map(|path| programs::at(&path)) {
                 Some(path) => self.at(&path, &plugin)?,
                 None => self.in_cache(plugin, spec.choice.version.as_deref(), download)?,
             },
@@ -125,9 +126,7 @@ impl Search {
     fn at(&self, path: &Path, plugin: &Plugin) -> Result<Found> {
         let file = plugin.executable_name();
         let found = |path, source| Found { path, source, version: None, parameters: Vec::new() };
-        if let Some(executable) =
-            [path.join(&file), path.to_owned()].into_iter().find(|path| is_executable(path))
-        {
+        if let Some(executable) = programs::at(&path.join(&file)).or_else(|| programs::at(path)) {
             return Ok(found(executable, None));
         }
         let source = Workspace::of_plugin(path, &self.machine)?.ok_or_else(|| {
@@ -189,18 +188,16 @@ pub fn check_package_name(package: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use purlin_core::program::PluginChoice;
     use purlin_fetch::Cache;
 
     use super::*;
 
     fn install(folder: &Path) -> PathBuf {
-        let path = folder.join("pulumi-resource-lab");
+        let path = folder.join(programs::file_name("pulumi-resource-lab"));
         std::fs::create_dir_all(folder).unwrap();
         std::fs::write(&path, "").unwrap();
-        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
+        purlin_platform::access::publish(&path, true).unwrap();
         path
     }
 

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, ErrorClass, Result};
+use purlin_platform::access::{Access, staged_file};
 use purlin_store::without_credentials;
 use serde_json::{Map, Value as Json};
 
@@ -140,7 +141,7 @@ pub fn write_privately(path: &Path, content: &[u8]) -> Result<()> {
 pub fn stage(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs_err::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let mut file = staged_file(folder, Access::Private)?;
     file.write_all(content)?;
     file.as_file().sync_all()?;
     Ok(file)

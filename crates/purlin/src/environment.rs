@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use purlin_platform::system;
+
 pub const ACCESS_TOKEN: &str = "PULUMI_ACCESS_TOKEN";
 pub const ALLOW_HTTP: &str = "PURLIN_ALLOW_HTTP";
 pub const BACKEND_URL: &str = "PULUMI_BACKEND_URL";
@@ -42,7 +44,9 @@ pub struct Environment(pub HashMap<String, OsString>);
 impl Environment {
     pub fn capture() -> Self {
         Self(
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect(),
+            std::env::vars_os()
+                .filter_map(|(name, value)| Some((system::variable_name(name.into_string().ok()?), value)))
+                .collect(),
         )
     }
 
@@ -64,18 +68,10 @@ impl Environment {
     }
 
     pub fn user(&self) -> String {
-        let from_system = || {
-            let output = std::process::Command::new("id")
-                .arg("-un")
-                .output()
-                .ok()
-                .filter(|output| output.status.success())?;
-            Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-        };
         self.text("USER")
             .or(self.text("LOGNAME"))
             .map(str::to_owned)
-            .or_else(from_system)
+            .or_else(system::user_name)
             .unwrap_or_else(|| "unknown".into())
     }
 }

@@ -40,7 +40,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const INTERNAL_ERROR: u8 = 255;
 
 fn main() -> ExitCode {
-    std::panic::catch_unwind(run).unwrap_or(ExitCode::from(INTERNAL_ERROR))
+    purlin_platform::system::run_main(run).unwrap_or(ExitCode::from(INTERNAL_ERROR))
 }
 
 fn run() -> ExitCode {

@@ -1,16 +1,16 @@
 //! Starting and stopping: `purlin serve`, `purlin worker` and `purlin console`.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum_server::Handle;
 use axum_server::tls_rustls::RustlsConfig;
+use purlin_platform::access::create_private_folder;
+use purlin_platform::interrupts::Listener;
 use purlin_state::{Backend, Compression};
 use purlin_store::{Remote, Store};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::access::{oidc, people};
@@ -112,14 +112,13 @@ fn run(log: Log, main: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> pur
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_SIZE).build()?;
     let result = runtime.block_on(async {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut interrupts = Listener::new()?;
         let stopping = CancellationToken::new();
         let signals = async {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            interrupts.next().await;
             log("Stopping when the running work has ended. Another signal interrupts it.");
             stopping.cancel();
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            interrupts.next().await;
         };
         tokio::select! {
             result = main(stopping.clone()) => result,
@@ -218,6 +217,6 @@ fn url_of(mut address: SocketAddr, has_tls: bool) -> String {
 }
 
 fn make_private(folder: &Path) -> Result<()> {
-    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    let made = create_private_folder(folder);
     made.map_err(|error| Refusal::fault(format!("cannot create {}: {error}", folder.display())))
 }

@@ -1,9 +1,11 @@
 //! A folder on this machine.
 
 use std::io::{ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use purlin_core::{Error, Result};
+use purlin_platform::access::{Access, staged_file_named};
+use purlin_platform::files::{open_for_appending, sync_folder};
 
 use crate::{Blob, Listing, Version};
 
@@ -60,11 +62,8 @@ impl Folder {
         let path = self.path(key);
         let folder = self.make_folder_for(key)?;
         let attempt = || {
-            let mut builder = tempfile::Builder::new();
             // As for any other new file, the umask decides: a team may share the folder.
-            #[cfg(unix)]
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            let mut file = builder.prefix(STAGING_PREFIX).tempfile_in(&folder)?;
+            let mut file = staged_file_named(&folder, STAGING_PREFIX, Access::Usual)?;
             if let Ok(old) = path.metadata() {
                 file.as_file().set_permissions(old.permissions())?;
             }
@@ -79,20 +78,21 @@ impl Folder {
                 .map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))?,
         };
         unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
-        sync_folder(&folder).map(|()| true)
+        sync_folder(&folder)?;
+        Ok(true)
     }
 
     /// Opens a file for appending, creating it if need be.
     pub fn open(&self, key: &str) -> Result<fs_err::File> {
         self.make_folder_for(key)?;
-        Ok(fs_err::OpenOptions::new().create(true).append(true).open(self.path(key))?)
+        Ok(open_for_appending(&self.path(key))?)
     }
 
     pub fn delete(&self, key: &str) -> Result<()> {
         unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
         let path = self.path(key);
         match (unless_missing(fs_err::remove_file(&path))?, path.parent()) {
-            (Some(()), Some(folder)) => sync_folder(folder),
+            (Some(()), Some(folder)) => Ok(sync_folder(folder)?),
             _ => Ok(()),
         }
     }
@@ -105,10 +105,6 @@ impl Folder {
         missing.iter().filter_map(|made| made.parent()).try_for_each(sync_folder)?;
         Ok(folder)
     }
-}
-
-fn sync_folder(folder: &Path) -> Result<()> {
-    Ok(fs_err::File::open(folder)?.sync_all()?)
 }
 
 fn unless_missing<T>(result: std::io::Result<T>) -> Result<Option<T>> {

@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use purlin_core::{Error, Result};
+use purlin_platform::files::read_exact_at;
 use purlin_proto::terraform::{Empty, IdentitySchemasReply, SchemaReply};
 use serde::{Deserialize, Serialize};
 
@@ -106,7 +106,7 @@ impl Catalog {
             Body::Fetched(body) => Ok(body[offset..offset + length].to_vec()),
             Body::Stored { file, start, path } => {
                 let mut bytes = vec![0; length];
-                if file.read_exact_at(&mut bytes, (start + offset) as u64).is_ok()
+                if read_exact_at(file, &mut bytes, (start + offset) as u64).is_ok()
                     && crc32fast::hash(&bytes) == checksum
                 {
                     return Ok(bytes);

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result};
+use purlin_platform::files;
 
 use self::address::Address;
 pub use self::address::is_url;
@@ -77,7 +78,7 @@ impl Entry {
     }
 
     fn noted(&self, kind: &str) -> Option<PathBuf> {
-        let path = std::fs::read_link(self.home.join(&self.key).with_extension(kind)).ok()?;
+        let path = files::read_pointer(&self.home.join(&self.key).with_extension(kind)).ok()?;
         Some(self.home.join(path)).filter(|folder| folder.is_dir())
     }
 
@@ -111,7 +112,7 @@ impl Entry {
         let is_pinned =
             !self.wants_latest && reference.is_none_or(|(name, _)| name.starts_with("refs/tags/"));
         let note = staging.fresh_folder()?.join("note");
-        fs_err::os::unix::fs::symlink(relative, &note)?;
+        files::write_pointer(&relative, &note)?;
         fs_err::rename(
             note,
             self.home.join(&self.key).with_extension(if is_pinned { "pinned" } else { "moving" }),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Diagnostic, Error, Events, Result, suggest};
+use purlin_platform::programs::{PYTHONS, VENV_PROGRAMS, VENV_PYTHON};
 use purlin_proto::process::Launch;
 
 use crate::Workspace;
@@ -65,16 +66,17 @@ fn named_environment(workspace: &Workspace) -> Result<Option<PathBuf>> {
 }
 
 fn python_in(environment: &Path, workspace: &Workspace) -> Result<Launch> {
-    let python = environment.join("bin/python");
+    let python = environment.join(VENV_PYTHON);
     if !python.is_file() {
         return Err(Error::new(format!(
-            "the virtual environment {} does not exist, or has no bin/python",
+            "the virtual environment {} does not exist, or has no {VENV_PYTHON}",
             environment.display()
         ))
         .hint("run `purlin install` to make it, or `python3 -m venv` for an empty one"));
     }
-    let path =
-        std::env::join_paths([environment.join("bin")].into_iter().chain(workspace.machine.search_path()));
+    let path = std::env::join_paths(
+        [environment.join(VENV_PROGRAMS)].into_iter().chain(workspace.machine.search_path()),
+    );
     let path = path.map_err(|error| Error::new(error.to_string()))?;
     Ok(workspace.machine.launch(python, &workspace.folder).env("VIRTUAL_ENV", environment).env("PATH", path))
 }
@@ -82,7 +84,7 @@ fn python_in(environment: &Path, workspace: &Workspace) -> Result<Launch> {
 fn system_python(Workspace { machine, folder, .. }: &Workspace) -> Result<Launch> {
     let names = machine
         .variable("PULUMI_PYTHON_CMD")
-        .map_or(vec!["python3".into(), "python".into()], |name| vec![PathBuf::from(name)]);
+        .map_or(PYTHONS.map(PathBuf::from).into(), |name| vec![PathBuf::from(name)]);
     let find = |name: &PathBuf| match name.components().count() {
         1 => machine.find_program(name),
         _ => Some(folder.join(name)).filter(|path| path.is_file()),
@@ -113,7 +115,7 @@ async fn install_with_pip(workspace: &Workspace, events: &Events) -> Result<()> 
     };
     let own = (workspace.is_plugin && wanted.is_some()).then(|| workspace.folder.join(PLUGIN_ENVIRONMENT));
     if let Some(environment) =
-        named_environment(workspace)?.or(own).filter(|folder| !folder.join("bin/python").is_file())
+        named_environment(workspace)?.or(own).filter(|folder| !folder.join(VENV_PYTHON).is_file())
     {
         run_tool(system_python(workspace)?.args(["-m", "venv"]).args([environment]), events).await?;
     }

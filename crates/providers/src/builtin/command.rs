@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::value::properties;
 use purlin_core::{Error, Properties, Record, Result, Value};
+use purlin_platform::programs::{self, SHELL};
 
 use super::inputs::text;
 use super::{Builtin, ResourceType, differs, replacing_for};
@@ -126,7 +127,13 @@ async fn run(
 ) -> Result<Output, Failure> {
     let interpreter: Vec<&str> = match inputs.get("interpreter") {
         Some(words) => words.children().filter_map(Value::as_str).collect(),
-        None => vec!["/bin/sh", "-c"],
+        None if programs::at(SHELL.as_ref()).or_else(|| builtin.machine.find_program(SHELL)).is_none() => {
+            return Err(Error::new(format!("the shell `{SHELL}` is missing"))
+                .hint("install one, such as that of Git for Windows, or name another in `interpreter`")
+                .property(key)
+                .into());
+        }
+        None => vec![SHELL, "-c"],
     };
     let (program, arguments) =
         interpreter.split_first().ok_or_else(|| Error::new("`interpreter` must name a program"))?;

@@ -1,12 +1,11 @@
 //! `purlin:fs:Directory`.
 
-use std::fs::Permissions;
 use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 
 use async_trait::async_trait;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::{Error, Properties, Record, Result, Value, lock};
+use purlin_platform::access::{mode_of, set_mode};
 
 use super::inputs::flag;
 use super::{Builtin, ResourceType, paths};
@@ -44,10 +43,8 @@ impl ResourceType for Directory {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
                 _ => {}
             }
-            paths::mode(&inputs)?
-                .map(|mode| fs_err::set_permissions(&path, Permissions::from_mode(mode)))
-                .transpose()?;
-            Ok(Object::new(Some(id), outputs_of(&inputs, Some(paths::mode_of(&fs_err::metadata(&path)?)))))
+            paths::mode(&inputs)?.map(|mode| set_mode(&path, mode)).transpose()?;
+            Ok(Object::new(Some(id), outputs_of(&inputs, Some(mode_of(&fs_err::metadata(&path)?)))))
         });
         Ok(made.await?)
     }
@@ -77,7 +74,7 @@ impl ResourceType for Directory {
         let mut inputs = lookup.inputs.cloned().unwrap_or_default();
         inputs.entry("path".into()).or_insert_with(|| lookup.id.into());
         paths::note_mode(&mut inputs, &folder)?;
-        let outputs = outputs_of(&inputs, Some(paths::mode_of(&folder)));
+        let outputs = outputs_of(&inputs, Some(mode_of(&folder)));
         Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(id), outputs) }))
     }
 }

@@ -1,8 +1,6 @@
 //! `purlin:fs:File`.
 
-use std::fs::Permissions;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -10,6 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::{Error, Kind, Properties, Record, Result, Value};
+use purlin_platform::access::{Access, mode_of, staged_file};
 use sha2::{Digest, Sha256};
 
 use super::inputs::text;
@@ -83,7 +82,7 @@ impl ResourceType for File {
             inputs.entry("path".into()).or_insert_with(|| id.as_str().into());
             paths::note_mode(&mut inputs, &file)?;
             note_content(&mut inputs, &content);
-            let outputs = outputs_of(&inputs, Some(&content), Some(paths::mode_of(&file)));
+            let outputs = outputs_of(&inputs, Some(&content), Some(mode_of(&file)));
             Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(id), outputs) }))
         })
         .await
@@ -100,13 +99,10 @@ fn write(path: &Path, content: &[u8], inputs: &Properties, is_new: bool) -> Resu
     };
     let folder = path.parent().unwrap_or(&path);
 
-    let kept = path.metadata().ok().map(|file| paths::mode_of(&file));
+    let kept = path.metadata().ok().map(|file| mode_of(&file));
     let mode = paths::mode(inputs)?.or(is_secret(inputs).then_some(0o600)).or(kept);
     let attempt = || {
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(mode.unwrap_or(0o666)))
-            .tempfile_in(folder)?;
-        mode.map(|mode| file.as_file().set_permissions(Permissions::from_mode(mode))).transpose()?;
+        let mut file = staged_file(folder, mode.map_or(Access::Usual, Access::Mode))?;
         file.write_all(content)?;
         file.as_file().sync_data()?;
         if is_new { file.persist_noclobber(&path) } else { file.persist(&path) }
@@ -114,7 +110,7 @@ fn write(path: &Path, content: &[u8], inputs: &Properties, is_new: bool) -> Resu
             .metadata()
     };
     match attempt() {
-        Ok(file) => Ok(paths::mode_of(&file)),
+        Ok(file) => Ok(mode_of(&file)),
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             Err(paths::already_there(text(inputs, "path").unwrap_or_default()))
         }

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 
 use purlin_core::provider::{Diff, Proposal};
 use purlin_core::{Error, Properties, Record, Result, Value, lock};
+use purlin_platform::access::{check_modes, mode_of};
 
 use super::inputs::text;
 use super::{Builtin, replacing_for};
@@ -23,6 +23,9 @@ pub fn check(inputs: &Properties) -> Result<()> {
         )
         .property("path"));
     }
+    if inputs.contains_key("mode") {
+        check_modes().map_err(|error| Error::from(error).hint("leave `mode` out").property("mode"))?;
+    }
     mode(inputs).map(drop)
 }
 
@@ -35,10 +38,6 @@ pub fn mode(inputs: &Properties) -> Result<Option<u32>> {
         })
     };
     text(inputs, "mode").map(parse).transpose()
-}
-
-pub fn mode_of(file: &Metadata) -> u32 {
-    file.permissions().mode() & 0o7777
 }
 
 pub fn mode_value(mode: u32) -> Value {

@@ -7,9 +7,9 @@ use purlin_core::{Error, ErrorClass, Result, lock};
 use purlin_engine::Interrupts;
 use purlin_planner::mandate::Mandate;
 use purlin_plans::Scope;
+use purlin_platform::system;
 use purlin_report::Format;
 use purlin_state::{Stack, Writer};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::map::{Map, Node};
 use super::summary::{Row, Summary, Verdict};
@@ -101,7 +101,7 @@ pub fn run(context: &Context, scope: &Scope, job: &Job<'_>) -> Result<()> {
     let mut rows =
         Vec::from_iter(map.nodes.iter().zip(chosen).map(|(node, is_chosen)| Row::new(&map, node, is_chosen)));
     kept.into_iter().for_each(|(place, reason)| rows[place].verdict = Verdict::Kept(reason));
-    allow_more_files();
+    system::allow_open_files(OPEN_FILES);
     let run = Run {
         job,
         map: &map,
@@ -113,16 +113,6 @@ pub fn run(context: &Context, scope: &Scope, job: &Job<'_>) -> Result<()> {
         shown: map.nodes.iter().map(|_| Mutex::default()).collect(),
     };
     run.execute(context, &action)
-}
-
-fn allow_more_files() {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    if current.is_some_and(|current| current < OPEN_FILES) {
-        _ = setrlimit(
-            Resource::Nofile,
-            Rlimit { current: Some(maximum.unwrap_or(OPEN_FILES).min(OPEN_FILES)), maximum },
-        );
-    }
 }
 
 impl Run<'_, '_> {

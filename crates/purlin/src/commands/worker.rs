@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use purlin_core::{Error, ErrorClass, Result};
+use purlin_platform::system::ESSENTIAL_VARIABLES;
 use purlin_server::Work;
 
 use super::serve::voices;
@@ -13,7 +14,7 @@ use crate::environment::{ALLOW_HTTP, DATABASE};
 
 const HEADING: &str = "Deployments";
 /// None of them is a credential.
-const ALWAYS_PASSED: [&str; 6] = ["PATH", "LANG", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", ALLOW_HTTP];
+const ALWAYS_PASSED: [&str; 5] = ["LANG", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", ALLOW_HTTP];
 
 #[derive(Args)]
 pub struct Worker {
@@ -63,7 +64,9 @@ impl Jobs {
             Error::new("--job-wrapper has a quote that is not closed").class(ErrorClass::Usage)
         })?;
         let is_passed = |name: &str| {
-            ALWAYS_PASSED.contains(&name) || self.job_env.iter().any(|own| purlin_core::fits(own, name))
+            ESSENTIAL_VARIABLES.contains(&name)
+                || ALWAYS_PASSED.contains(&name)
+                || self.job_env.iter().any(|own| purlin_core::fits(own, name))
         };
         Ok(Work {
             server: server.to_owned(),

@@ -2,8 +2,7 @@
 
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_engine::Interrupts;
-use rustix::process::{Signal, getpid, kill_process};
-use tokio::signal::unix::{SignalKind, signal};
+use purlin_platform::interrupts::{Listener, raise_for_each};
 
 use crate::terminal::{Terminal, declined, is_yes};
 
@@ -36,16 +35,11 @@ pub fn listen_in_background() -> Result<Interrupts> {
 
 pub fn listen_for_interrupts() -> Result<Interrupts> {
     let interrupts = Interrupts::default();
-    let (mut interrupt, mut terminate, mut hang_up) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut listener = Listener::new()?.with_hang_up()?;
     let stages = [interrupts.stop.clone(), interrupts.abandon.clone()];
     tokio::spawn(async move {
         for stage in stages {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-                _ = hang_up.recv() => {}
-            }
+            listener.next().await;
             stage.cancel();
         }
     });
@@ -55,11 +49,7 @@ pub fn listen_for_interrupts() -> Result<Interrupts> {
 /// For a worker's child: each line of input is an interrupt, and so is its end, which is the worker's death.
 pub fn interrupt_through_input() -> Result<()> {
     std::thread::Builder::new().spawn(|| {
-        let requests = std::io::stdin().lines().map_while(|line| line.ok().map(drop)).chain([()]);
-        // Two signals of one kind in quick succession would arrive as one.
-        for ((), kind) in requests.zip([Signal::TERM, Signal::HUP]) {
-            _ = kill_process(getpid(), kind);
-        }
+        raise_for_each(std::io::stdin().lines().map_while(|line| line.ok().map(drop)).chain([()]));
     })?;
     Ok(())
 }

@@ -163,6 +163,6 @@ fn read_passphrase(path: &Path) -> Result<String> {
 /// False if it was there already.
 pub fn create_once(path: &Path, content: &str) -> Result<bool> {
     let is_new = credentials::stage(path, content.as_bytes())?.persist_noclobber(path).is_ok();
-    path.parent().map(|folder| fs_err::File::open(folder)?.sync_all()).transpose()?;
+    path.parent().map(purlin_platform::files::sync_folder).transpose()?;
     Ok(is_new)
 }

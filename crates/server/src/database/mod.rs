@@ -3,12 +3,12 @@
 mod migrations;
 mod query;
 
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
 use purlin_core::{Error, ErrorClass};
+use purlin_platform::access;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
@@ -31,7 +31,7 @@ pub enum Db {
 impl Db {
     pub async fn sqlite(path: &Path) -> Result<Self> {
         // SQLite gives its other files the same mode.
-        std::fs::OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+        access::open_private(path)?;
         let options = SqliteConnectOptions::new()
             .filename(path)
             .journal_mode(SqliteJournalMode::Wal)

@@ -8,6 +8,8 @@ use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use purlin_config::cipher::random_bytes;
+use purlin_platform::access::{Access, staged_file};
+use purlin_platform::files::sync_folder;
 
 use crate::database::{Db, sql};
 use crate::refusal::{Refusal, Result};
@@ -93,10 +95,10 @@ impl MasterKey {
 }
 
 fn create(data: &Path) -> Result<String> {
-    let (text, mut file) = (hex::encode(random_bytes::<32>()?), tempfile::NamedTempFile::new_in(data)?);
+    let (text, mut file) = (hex::encode(random_bytes::<32>()?), staged_file(data, Access::Private)?);
     writeln!(file, "{text}")?;
     file.as_file().sync_all()?;
     file.persist_noclobber(data.join(FILE)).map_err(|error| error.error)?;
-    fs_err::File::open(data)?.sync_all()?;
+    sync_folder(data)?;
     Ok(text)
 }

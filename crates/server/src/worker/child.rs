@@ -4,14 +4,12 @@
 //! worker's death looks like. Unlike a signal, that gets through `sudo` and into a container.
 
 use std::ffi::OsString;
-use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use purlin_platform::processes::{Group, Orphans, merge_output};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::unix::pipe;
 use tokio::process::Command;
 use tokio::sync::watch;
 
@@ -48,21 +46,13 @@ pub async fn run(
     transcript: &Transcript,
     mut stops: watch::Receiver<i64>,
 ) -> Result<Ending> {
-    let (reader, writer) = std::io::pipe()?;
-    let mut child = Command::new(&words[0])
-        .args(&words[1..])
-        .current_dir(folder)
-        .env_clear()
-        .envs(variables)
-        .stdin(Stdio::piped())
-        .stdout(writer.try_clone()?)
-        .stderr(writer)
-        .process_group(0)
-        .spawn()
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(folder).env_clear().envs(variables).stdin(Stdio::piped());
+    let mut output = BufReader::new(merge_output(&mut command)?);
+    let (mut child, group) = Group::spawn(&mut command, Orphans::LiveOn)
         .map_err(|error| Refusal::fault(format!("cannot run {}: {error}", words[0].display())))?;
-    let (mut input, group) = (child.stdin.take(), child.id().and_then(|id| Pid::from_raw(id as i32)));
-    let kill = || _ = group.map(|group| kill_process_group(group, Signal::KILL));
-    let mut output = BufReader::new(pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?);
+    drop(command);
+    let mut input = child.stdin.take();
 
     let listening = async {
         let mut line = Vec::new();
@@ -77,7 +67,7 @@ pub async fn run(
                 _ = input.write_all(b"\n").await;
             }
         }
-        kill();
+        group.kill();
         std::future::pending().await
     };
     let status = {
@@ -86,7 +76,7 @@ pub async fn run(
             status = child.wait() => status?,
             never = async { tokio::join!(&mut listening, stopping).1 } => never,
         };
-        kill();
+        group.kill();
         _ = tokio::time::timeout(LAST_WORDS, listening).await;
         status
     };

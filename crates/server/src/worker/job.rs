@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use purlin_cloud::server::Server;
 use purlin_config::Project;
 use purlin_plans::PlanFile;
+use purlin_platform::system::{HOME_VARIABLE, TEMP_VARIABLE};
 use reqwest::Method;
 use serde_json::json;
 use tempfile::TempDir;
@@ -291,9 +292,9 @@ impl Phase<'_> {
         ]);
         facts.extend(deployment.reviewer.clone().map(|reviewer| ("deployment.approver".into(), reviewer)));
         let own: [(&str, OsString); 8] = [
-            ("HOME", home.clone().into()),
+            (HOME_VARIABLE, home.clone().into()),
             ("PULUMI_HOME", home.join(".pulumi").into()),
-            ("TMPDIR", self.root.join("tmp").into()),
+            (TEMP_VARIABLE, self.root.join("tmp").into()),
             ("USER", format!("deployment-{}", deployment.id).into()),
             ("PULUMI_BACKEND_URL", work.server.clone().into()),
             ("PURLIN_LEASE_SECONDS", work.lease_seconds.to_string().into()),

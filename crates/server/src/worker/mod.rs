@@ -7,6 +7,7 @@ mod transcript;
 use std::sync::Arc;
 use std::time::Duration;
 
+use purlin_platform::system::host_name;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -34,7 +35,7 @@ pub struct Worker {
 
 /// After `stopping`, it takes no more and returns when its deployments have ended.
 pub async fn run(db: Arc<Db>, work: Work, log: Log, stopping: CancellationToken) {
-    let name = format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id());
+    let name = format!("{}:{}", host_name().display(), std::process::id());
     let (jobs, running) = (work.jobs, TaskTracker::new());
     let worker = Arc::new(Worker {
         db: db.clone(),

@@ -41,7 +41,7 @@ impl Log {
         match self {
             Self::File { file, sound_length } => {
                 if file.metadata()?.len() != *sound_length {
-                    file.set_len(*sound_length)?;
+                    purlin_platform::files::truncate(file, *sound_length)?;
                 }
                 file.write_all(&lines)?;
                 sync.then(|| file.sync_data()).transpose()?;

@@ -12,6 +12,7 @@ use std::fs::TryLockError;
 use std::time::{Duration, Instant};
 
 use purlin_core::{Error, Result};
+use purlin_platform::system::host_name;
 use purlin_store::{STAGING_PREFIX, Store};
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +46,7 @@ impl Holder {
         Self {
             pid: std::process::id(),
             username: username.to_owned(),
-            hostname: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            hostname: host_name().to_string_lossy().into_owned(),
             timestamp: format!("{:.0}", jiff::Timestamp::now()),
         }
     }

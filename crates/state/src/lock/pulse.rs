@@ -1,5 +1,6 @@
 //! Lets others on the same machine see at once whether a lease's holder lives, where its expiry would take a while.
 
+use purlin_platform::system::host_name;
 use purlin_store::Folder;
 
 use super::try_lock;
@@ -33,5 +34,5 @@ impl Pulse {
 
 /// With the host's name, since machines may share a home without sharing its locks.
 fn key(id: &str) -> String {
-    format!("holders/{}", digest(&[rustix::system::uname().nodename().to_bytes(), id.as_bytes()].concat()))
+    format!("holders/{}", digest(&[host_name().as_encoded_bytes(), id.as_bytes()].concat()))
 }

@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result};
 use purlin_fetch::MAX_UNPACKED;
+use purlin_platform::access;
 
 use super::layout;
 
@@ -50,7 +50,7 @@ fn extract(archive: File, folder: &Path) -> Result<()> {
         if room == 0 {
             return Err(Error::new(format!("the archive unpacks to more than {} GB", MAX_UNPACKED >> 30)));
         }
-        file.set_permissions(PermissionsExt::from_mode(if is_program { 0o755 } else { 0o644 }))?;
+        access::publish(&path, is_program)?;
         file.sync_all()?;
     }
     Ok(())

@@ -1,11 +1,11 @@
 //! Tells whether a binary has changed without reading it, since one can be over a gigabyte.
 
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use purlin_core::Result;
 use purlin_fetch::sha256_of;
+use purlin_platform::files::change_stamp;
 use sha2::{Digest, Sha256};
 
 pub struct Fingerprint {
@@ -15,18 +15,7 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     pub fn of(path: &Path) -> Result<Self> {
-        let (path, file) = (fs_err::canonicalize(path)?, fs_err::metadata(path)?);
-        let (modified, changed) = ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
-        let stamp = format!(
-            "{}/{}/{}.{}/{}.{}",
-            file.ino(),
-            file.len(),
-            modified.0,
-            modified.1,
-            changed.0,
-            changed.1
-        );
-        Ok(Self { path, stamp })
+        Ok(Self { path: fs_err::canonicalize(path)?, stamp: change_stamp(path)? })
     }
 
     /// Where to keep something about this binary. A changed binary takes over its predecessor's file.

@@ -1,8 +1,8 @@
 //! The providers in a folder, in any of the layouts that Terraform has used.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use purlin_platform::programs::{self, is_executable};
 use semver::Version;
 
 use super::{Source, platform};
@@ -73,7 +73,10 @@ fn files_in(folder: &Path, name: &str) -> Vec<Candidate> {
 
 /// What follows the provider's name, such as `_v1.2.3_x5`.
 fn ending_of(path: &Path, name: &str) -> Option<String> {
-    let ending = file_name(path).strip_prefix("terraform-provider-")?.strip_prefix(name)?.to_owned();
+    let ending = programs::name_in(&file_name(path))
+        .strip_prefix("terraform-provider-")?
+        .strip_prefix(name)?
+        .to_owned();
     (ending.is_empty() || ending.starts_with('_')).then_some(ending)
 }
 
@@ -86,8 +89,4 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }

@@ -1,12 +1,11 @@
 //! Starts a provider and reads its handshake.
 
 use std::net::SocketAddr;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use purlin_core::{Error, Events, Result};
+use purlin_platform::sockets;
 use purlin_proto::call::EXIT_WAIT;
 use purlin_proto::process::{Launch, Pipes, Relay};
 use purlin_proto::transport;
@@ -19,8 +18,6 @@ use super::{Plugin, Protocol};
 
 /// A provider refuses to start without it. It is no secret.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
-/// A socket's whole path has to fit in 104 bytes.
-const LONGEST_TEMP_DIR: usize = 60;
 
 impl Plugin {
     /// `shows_log` passes on all that the provider prints.
@@ -31,12 +28,7 @@ impl Plugin {
         timeout: Duration,
         events: &Events,
     ) -> Result<Self> {
-        let parent = Some(std::env::temp_dir())
-            .filter(|path| path.is_absolute() && path.as_os_str().len() <= LONGEST_TEMP_DIR);
-        let folder = tempfile::Builder::new()
-            .prefix("purlin-")
-            .permissions(PermissionsExt::from_mode(0o700))
-            .tempdir_in(parent.unwrap_or_else(|| PathBuf::from("/tmp")))?;
+        let folder = sockets::folder("purlin-")?;
         let launch = launch
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")

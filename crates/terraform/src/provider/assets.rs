@@ -4,11 +4,12 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use purlin_core::{Error, Kind, Properties, Result, Value, lock};
+use purlin_platform::access::private_folder;
+use purlin_platform::files::SecretFile;
 use tokio::sync::OnceCell;
 
 use crate::cty::Cty;
@@ -28,8 +29,8 @@ pub struct Assets {
 
 struct Placed {
     asset: Value,
-    /// Set once the file is written. It holds open one that exists only in memory.
-    written: OnceCell<Option<File>>,
+    /// Set once the file is written. A secret one lasts only while it is held.
+    written: OnceCell<Option<SecretFile>>,
 }
 
 impl Assets {
@@ -38,12 +39,7 @@ impl Assets {
     }
 
     fn prefix(&self) -> Result<String> {
-        let make = || {
-            Ok(tempfile::Builder::new()
-                .prefix("purlin-")
-                .permissions(PermissionsExt::from_mode(0o700))
-                .tempdir()?)
-        };
+        let make = || Ok(private_folder("purlin-")?);
         let folder = self.folder.get_or_init(make).as_ref().map_err(Error::clone)?;
         Ok(format!("{}/", folder.path().display()))
     }
@@ -64,8 +60,11 @@ impl Assets {
             let (write, asset) = (self.write.clone(), placed.asset.clone());
             let writing = || async {
                 let task = tokio::task::spawn_blocking(move || {
-                    let (mut file, in_memory) = create(&path, asset.secret)?;
-                    write(&asset, &mut file).map(|()| in_memory.then_some(file))
+                    if !asset.secret {
+                        return write(&asset, &mut fs_err::File::create(path)?.into()).map(|()| None);
+                    }
+                    let mut secret = SecretFile::create(&path)?;
+                    write(&asset, &mut secret.file).map(|()| Some(secret))
                 });
                 task.await.map_err(|error| Error::new(error.to_string()))?
             };
@@ -125,22 +124,4 @@ fn collect(value: &Cty, placed: &HashMap<String, Arc<Placed>>, needed: &mut Vec<
 fn escaped(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
-}
-
-/// A secret stays in memory, behind a link. Also returns whether it does.
-#[cfg(target_os = "linux")]
-fn create(path: &Path, secret: bool) -> Result<(File, bool)> {
-    use std::os::fd::AsRawFd;
-    if !secret {
-        return Ok((fs_err::File::create(path)?.into(), false));
-    }
-    let memory =
-        rustix::fs::memfd_create("asset", rustix::fs::MemfdFlags::CLOEXEC).map_err(std::io::Error::from)?;
-    fs_err::os::unix::fs::symlink(format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()), path)?;
-    Ok((memory.into(), true))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn create(path: &Path, _: bool) -> Result<(File, bool)> {
-    Ok((fs_err::File::create(path)?.into(), false))
 }

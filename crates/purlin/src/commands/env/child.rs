@@ -1,7 +1,6 @@
 //! Runs the user's command in purlin's place: each signal reaches it once, and its output is masked.
 
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
@@ -9,20 +8,13 @@ use std::time::Duration;
 
 use purlin_core::redact::{MaskedStream, Redactor};
 use purlin_core::{Error, ErrorClass, Result, lock};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithOrigin;
+use purlin_platform::processes::{Signal, StandIn, exit_code};
 
-use crate::scratch::LastWill;
-
-/// What a terminal sends to a whole process group.
-const FOR_THE_GROUP: [i32; 3] = [SIGINT, SIGQUIT, SIGHUP];
 /// How long the output may be silent after the exit. Something in the background may hold the pipes for ever.
 const SILENCE: Duration = Duration::from_millis(500);
 
 enum Event {
-    Signal { number: i32, is_from_terminal: bool },
+    Signal(Signal),
     Exited(std::io::Result<ExitStatus>),
     Closed,
 }
@@ -30,23 +22,17 @@ enum Event {
 /// Returns its exit code, as a shell would give it.
 pub fn run(mut command: Command, redactor: Option<Redactor>) -> Result<u8> {
     let (sender, events) = mpsc::channel();
-    let mut signals = SignalsInfo::<WithOrigin>::new(signals_to_pass_on())?;
-    // In purlin's group it can use the terminal. In its own, a signal to purlin's group does not reach it twice.
-    let has_own_group = std::fs::File::open("/dev/tty").is_err();
-    if has_own_group {
-        command.process_group(0);
-    }
     if redactor.is_some() {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
     }
-    let mut child = command.spawn().map_err(|error| {
+    let signals = sender.clone();
+    let on_signal = move |signal| _ = signals.send(Event::Signal(signal));
+    let (mut child, stand_in) = StandIn::spawn(&mut command, on_signal).map_err(|error| {
         let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
         Error::from(error)
             .context(format!("cannot run {}", command.get_program().display()))
             .class(ErrorClass::Passed(code))
     })?;
-    let (id, pid) = (child.id(), Pid::from_child(&child));
-    let will = LastWill::new(r#"kill -s TERM "$0""#, id.to_string().as_ref());
     let mut pumps = Vec::new();
     if let Some(redactor) = redactor.map(Arc::new) {
         pumps
@@ -54,14 +40,6 @@ pub fn run(mut command: Command, redactor: Option<Redactor>) -> Result<u8> {
         pumps
             .extend(child.stderr.take().map(|pipe| Pump::start(pipe, std::io::stderr(), &redactor, &sender)));
     }
-    let on_signal = sender.clone();
-    std::thread::spawn(move || {
-        let event = |origin: signal_hook::low_level::siginfo::Origin| Event::Signal {
-            number: origin.signal,
-            is_from_terminal: origin.process.is_none() && origin.signal != SIGHUP,
-        };
-        signals.forever().try_for_each(|origin| on_signal.send(event(origin)))
-    });
     std::thread::spawn(move || sender.send(Event::Exited(child.wait())));
 
     let mut open = pumps.len();
@@ -69,35 +47,16 @@ pub fn run(mut command: Command, redactor: Option<Redactor>) -> Result<u8> {
         match events.recv().map_err(|_| Error::new("lost sight of the command"))? {
             Event::Exited(status) => break status?,
             Event::Closed => open -= 1,
-            // The terminal has sent it to the command too, and Terraform takes a second one as an order to abort.
-            Event::Signal { is_from_terminal: true, .. } if !has_own_group => {}
-            Event::Signal { number, .. } => {
-                let send = if has_own_group && FOR_THE_GROUP.contains(&number) {
-                    kill_process_group
-                } else {
-                    kill_process
-                };
-                _ = Signal::from_named_raw(number).map(|signal| send(pid, signal));
-            }
+            Event::Signal(signal) => stand_in.pass_on(signal),
         }
     };
-    drop(will);
+    drop(stand_in);
     drain(&events, &pumps, open);
     let mut failures = pumps.iter().filter_map(|pump| lock(pump).failure.take());
     if let Some(failure) = failures.find(|failure| failure.kind() != ErrorKind::BrokenPipe) {
         return Err(Error::from(failure).context("cannot write the command's output"));
     }
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).map_or(1, |code| code as u8))
-}
-
-/// A hang-up that is ignored, as under `nohup`, must stay so for the command. Only Linux tells whether it is.
-fn signals_to_pass_on() -> impl Iterator<Item = i32> {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    let is_ignored =
-        move |signal: &i32| *signal == SIGHUP && mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1);
-    [SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGUSR1, SIGUSR2].into_iter().filter(move |signal| !is_ignored(signal))
+    Ok(exit_code(status))
 }
 
 fn drain(events: &Receiver<Event>, pumps: &[Arc<Mutex<Pump>>], mut open: usize) {

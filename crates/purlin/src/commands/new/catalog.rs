@@ -1,11 +1,11 @@
 //! Finds the templates that a name, a folder or a git URL offers, and reads their files.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use purlin_config::text;
 use purlin_core::{Error, ErrorClass, Result, suggest};
 use purlin_fetch::git;
+use purlin_platform::programs;
 use walkdir::WalkDir;
 
 use super::starters::{STARTERS, Starter};
@@ -118,17 +118,12 @@ fn read_folder(root: &Path) -> Result<Vec<File>> {
             Error::new(format!("{path:?} in the template is not a file, or a link to one of its files"))
                 .hint("replace it with a plain file")
         })?;
-        let metadata = fs_err::metadata(&real)?;
-        size += metadata.len();
+        size += fs_err::metadata(&real)?.len();
         if size > MAX_SIZE {
             return Err(Error::new(format!("the template is larger than {} MB", MAX_SIZE >> 20))
                 .hint("check that you named the right folder"));
         }
-        files.push(File {
-            path,
-            bytes: fs_err::read(real)?,
-            is_program: metadata.permissions().mode() & 0o111 != 0,
-        });
+        files.push(File { path, bytes: fs_err::read(&real)?, is_program: programs::is_executable(&real) });
     }
     Ok(files)
 }

@@ -1,11 +1,10 @@
 //! Writes a new project's files, without harm to what is in the folder.
 
-use std::fs::Permissions;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result};
+use purlin_platform::access::{Access, staged_file};
 
 use super::template::{File, PROJECT_FILES};
 
@@ -40,8 +39,8 @@ pub fn write(folder: &Path, files: &[File]) -> Result<()> {
         let parent = path.parent().unwrap_or(folder);
         let write = || {
             std::fs::create_dir_all(parent)?;
-            let mode = Permissions::from_mode(if file.is_program { 0o777 } else { 0o666 });
-            let mut fresh = tempfile::Builder::new().permissions(mode).tempfile_in(parent)?;
+            let mut fresh =
+                staged_file(parent, if file.is_program { Access::Program } else { Access::Usual })?;
             fresh.write_all(&file.bytes)?;
             fresh.persist(&path).map(drop).map_err(|error| error.error)
         };

@@ -9,6 +9,8 @@ use std::process::Stdio;
 use rustix::process::Pid;
 use tokio::process::Command;
 
+use super::programs::SHELL;
+
 /// A line dismisses it. The pipe's end, with no line, means that purlin is gone.
 const SCRIPT: &str = "trap '' INT TERM HUP; read -r _ || { [ $0 = 0 ] || sleep $0; kill -s KILL 0; }";
 /// In seconds. A plugin that is killed in the middle of a write would leave a torn file.
@@ -33,7 +35,7 @@ impl Sentry {
 
     fn start(group: Option<Pid>, grace: &str) -> Option<Self> {
         let (reader, writer) = std::io::pipe().ok()?;
-        let mut command = Command::new("/bin/sh");
+        let mut command = Command::new(SHELL);
         command.args(["-c", SCRIPT, grace]).env_clear().current_dir("/").process_group(Pid::as_raw(group));
         let mut shell = command.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
         let group = group.or(Pid::from_raw(shell.id()?.try_into().ok()?))?;

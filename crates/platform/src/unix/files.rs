@@ -1,0 +1,77 @@
+use std::fs::File;
+use std::io::Result;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use super::last_will::LastWill;
+
+pub fn open_folder(folder: &Path) -> Result<fs_err::File> {
+    fs_err::File::open(folder)
+}
+
+pub fn sync_folder(folder: &Path) -> Result<()> {
+    open_folder(folder)?.sync_all()
+}
+
+pub fn open_for_appending(path: &Path) -> Result<fs_err::File> {
+    fs_err::OpenOptions::new().create(true).append(true).open(path)
+}
+
+pub fn truncate(file: &fs_err::File, length: u64) -> Result<()> {
+    file.set_len(length)
+}
+
+pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> Result<()> {
+    file.read_exact_at(buffer, offset)
+}
+
+pub fn change_stamp(path: &Path) -> Result<String> {
+    let file = fs_err::metadata(path)?;
+    let modified = format!("{}.{}", file.mtime(), file.mtime_nsec());
+    Ok(format!("{}/{}/{modified}/{}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+pub fn link(target: &Path, path: &Path) -> Result<()> {
+    fs_err::os::unix::fs::symlink(target, path)
+}
+
+pub fn write_pointer(target: &Path, path: &Path) -> Result<()> {
+    link(target, path)
+}
+
+pub fn read_pointer(path: &Path) -> Result<PathBuf> {
+    fs_err::read_link(path)
+}
+
+pub struct Sweeper {
+    _will: LastWill,
+}
+
+impl Sweeper {
+    pub fn new(path: &Path) -> Self {
+        Self { _will: LastWill::new(r#"rm -rf -- "$0""#, path.as_os_str()) }
+    }
+}
+
+pub struct SecretFile {
+    pub file: File,
+    _sweeper: Option<Sweeper>,
+}
+
+impl SecretFile {
+    #[cfg(target_os = "linux")]
+    pub fn create(path: &Path) -> Result<Self> {
+        use std::os::fd::AsRawFd;
+        let memory = rustix::fs::memfd_create("asset", rustix::fs::MemfdFlags::CLOEXEC)?;
+        link(format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()).as_ref(), path)?;
+        Ok(Self { file: memory.into(), _sweeper: None })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn create(path: &Path) -> Result<Self> {
+        use fs_err::os::unix::fs::OpenOptionsExt;
+        let file =
+            fs_err::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+        Ok(Self { file: file.into(), _sweeper: Some(Sweeper::new(path)) })
+    }
+}

@@ -1,0 +1,68 @@
+use std::io::Result;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncRead;
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+
+use super::sentry::Sentry;
+use crate::processes::Orphans;
+
+pub struct Group {
+    id: Option<Pid>,
+    sentry: Option<Sentry>,
+}
+
+impl Group {
+    pub fn spawn(command: &mut Command, orphans: Orphans) -> Result<(Child, Self)> {
+        let leader = (orphans == Orphans::KilledSoon).then(Sentry::lead).flatten();
+        let led = leader.as_ref().map(|sentry| sentry.group);
+        let needs_sentry = leader.is_none() && orphans != Orphans::LiveOn;
+        command.process_group(Pid::as_raw(led));
+        if needs_sentry {
+            die_with_parent(command);
+        }
+        let child = command.spawn()?;
+        let own = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        // Before the child can be reaped, so that its group is sure to exist.
+        let sentry = if needs_sentry { own.and_then(Sentry::post) } else { leader };
+        Ok((child, Self { id: led.or(own), sentry }))
+    }
+
+    pub fn interrupt(&self) {
+        self.signal(Signal::INT);
+    }
+
+    pub fn kill(&self) {
+        self.signal(Signal::KILL);
+    }
+
+    /// Lets its members live on, whatever is called afterwards.
+    pub fn release(&mut self) {
+        self.id = None;
+        self.sentry.take().into_iter().for_each(Sentry::dismiss);
+    }
+
+    fn signal(&self, signal: Signal) {
+        // The only failure is that nobody is left.
+        self.id.into_iter().for_each(|id| _ = kill_process_group(id, signal));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn die_with_parent(command: &mut Command) {
+    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
+}
+
+/// The sentry does it alone.
+#[cfg(not(target_os = "linux"))]
+fn die_with_parent(_: &mut Command) {}
+
+/// The output does not end until the command has been dropped.
+pub fn merge_output(command: &mut Command) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+    let (reader, writer) = std::io::pipe()?;
+    command.stdout(writer.try_clone()?).stderr(writer);
+    pipe::Receiver::from_owned_fd(reader.into())
+}

@@ -1,0 +1,12 @@
+//! Linux and macOS.
+
+pub mod access;
+pub mod files;
+pub mod group;
+pub mod interrupts;
+mod last_will;
+pub mod programs;
+mod sentry;
+pub mod sockets;
+pub mod stand_in;
+pub mod system;

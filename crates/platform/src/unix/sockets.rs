@@ -1,0 +1,20 @@
+use std::io::Result;
+use std::path::Path;
+
+use tempfile::TempDir;
+use tokio::net::UnixStream;
+
+use super::access::private_folder_in;
+
+/// A socket's whole path has to fit in 104 bytes.
+const LONGEST_TEMP_DIR: usize = 60;
+
+pub fn folder(prefix: &str) -> Result<TempDir> {
+    let usual = std::env::temp_dir();
+    let fits = usual.is_absolute() && usual.as_os_str().len() <= LONGEST_TEMP_DIR;
+    private_folder_in(if fits { &usual } else { Path::new("/tmp") }, prefix)
+}
+
+pub async fn connect(path: &Path) -> Result<UnixStream> {
+    UnixStream::connect(path).await
+}
