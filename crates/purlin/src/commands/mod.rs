@@ -17,6 +17,7 @@ mod graph;
 mod import;
 mod install;
 mod login;
+mod man;
 mod new;
 mod package;
 mod plan;
@@ -124,6 +125,8 @@ pub enum Command {
     /// Print a script that completes commands in a shell
     #[command(visible_alias = "completion")]
     GenCompletion(completion::Completion),
+    /// Write a man page for each command
+    GenMan(man::Man),
     #[command(hide = true)]
     RunPlugin(run_plugin::RunPlugin),
 }
@@ -168,6 +171,7 @@ impl Command {
             Command::Version(command) => command.run(context),
             Command::About(command) => command.run(context),
             Command::GenCompletion(command) => command.run(context),
+            Command::GenMan(command) => command.run(context),
         }
     }
 }

@@ -1,0 +1,23 @@
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory};
+use purlin_core::{Error, Result};
+
+use crate::arguments::Cli;
+use crate::context::Context;
+
+#[derive(Args)]
+pub struct Man {
+    /// The folder to write them in, such as ~/.local/share/man/man1
+    dir: PathBuf,
+}
+
+impl Man {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let folder = context.cwd.join(self.dir);
+        fs_err::create_dir_all(&folder)?;
+        clap_mangen::generate_to(Cli::command(), &folder).map_err(|error| {
+            Error::from(error).context(format!("cannot write the man pages in {}", folder.display()))
+        })
+    }
+}
