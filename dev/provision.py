@@ -12,13 +12,17 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 DEV = Path(__file__).resolve().parent
 TOOLS = (DEV.parent / ".tools").resolve()
 RATTLER = "py-rattler==0.30.0"
+# Those that other steps wait for come first.
 CONDA_ENVIRONMENTS = {
+    "go": ["go-nocgo=1.26.3"],
+    "node": ["nodejs=22.22.3"],
     "conda": [
         "python=3.11",
         "pulumi-core=3.125.0",
@@ -42,8 +46,7 @@ CONDA_ENVIRONMENTS = {
     "minio": ["minio-server=2025.01.20.14.49.07"],
     "terragrunt": ["terragrunt=1.0.6"],
     "workflows": ["actionlint=1.7.12", "jq=1.8.2", "curl=8", "unzip=6", "git=2"],
-    "node": ["nodejs=22.22.3"],
-    "go": ["go-nocgo=1.26.3"],
+    "deny": ["cargo-deny=0.19.0"],
 }
 PYTHON_TOOLS = ["uv==0.13.15", "poetry==2.5.3"]
 # What a test's project may install. pip, setuptools and wheel are what Pulumi's language host puts in a new virtualenv.
@@ -203,17 +206,32 @@ def digests(all_steps: dict[str, Step]) -> dict[str, str]:
     return found
 
 
+def install(name: str, step: Step, digest: str, awaited: list[Future[None]]) -> None:
+    for future in awaited:
+        future.result()
+    stamp = TOOLS / "stamps" / name
+    if stamp.exists() and stamp.read_text() == digest:
+        return
+    print(f"installing {TOOLS / name}", flush=True)
+    stamp.unlink(missing_ok=True)
+    shutil.rmtree(TOOLS / name, ignore_errors=True)
+    step.make()
+    stamp.write_text(digest)
+
+
 def provision() -> None:
+    """Much of it is downloading, so each step starts as soon as it can. Conda's share a cache, and take turns."""
     all_steps = steps()
-    for name, digest in digests(all_steps).items():
-        stamp = TOOLS / "stamps" / name
-        if stamp.exists() and stamp.read_text() == digest:
-            continue
-        print(f"installing {TOOLS / name}", flush=True)
-        stamp.unlink(missing_ok=True)
-        shutil.rmtree(TOOLS / name, ignore_errors=True)
-        all_steps[name].make()
-        stamp.write_text(digest)
+    futures: dict[str, Future[None]] = {}
+    last_conda = "rattler"
+    with ThreadPoolExecutor(len(all_steps)) as pool:
+        for name, digest in digests(all_steps).items():
+            needs = all_steps[name].needs
+            if name in CONDA_ENVIRONMENTS:
+                needs, last_conda = (last_conda,), name
+            futures[name] = pool.submit(install, name, all_steps[name], digest, [futures[own] for own in needs])
+    for future in futures.values():
+        future.result()
 
 
 def main() -> None:

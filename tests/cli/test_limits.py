@@ -98,6 +98,11 @@ def test_a_path(capped):
     capped(f"config set --path {'.'.join('a' * 50_000)} x", "more than 100 levels deep")
 
 
+def test_the_settings_of_another_process(project, capped):
+    project.python("").write("Pulumi.dev.yaml", f"config: {{large: {'x' * 200_000}}}")
+    capped(PREVIEW, "128 KiB")
+
+
 def doubled(first, step):
     return f"cel.bind(a, {first}, {f'cel.bind(a, {step}, ' * 25}a.size() > 0{')' * 26}"
 

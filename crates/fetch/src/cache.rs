@@ -146,8 +146,9 @@ fn place(
     if executable.is_file() {
         access::publish(&executable, true)?;
     }
-    let is_source =
-        || ["PulumiPlugin.yaml", "PulumiPolicy.yaml"].iter().any(|name| fresh.join(name).is_file());
+    let has =
+        |stem| ["yaml", "yml", "json"].iter().any(|ending| fresh.join(format!("{stem}.{ending}")).is_file());
+    let is_source = || has("PulumiPlugin") || has("PulumiPolicy");
     if programs::at(&executable).is_none() && !is_source() {
         return Err(Error::new(format!("it has neither {} nor PulumiPlugin.yaml", plugin.executable_name()))
             .hint("check the plugin's kind and name"));

@@ -57,7 +57,10 @@ impl Launch {
         command.args(&self.args).envs(self.env.iter().cloned()).current_dir(&self.dir);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, group) = Group::spawn(&mut command, orphans).map_err(|error| {
-            Error::from(error).context(format!("cannot start {}", self.program.display()))
+            let hint = (error.kind() == std::io::ErrorKind::ArgumentListTooLong).then(|| {
+                "Linux allows 128 KiB for all of a stack's settings, and for any other variable; put large values in files".into()
+            });
+            Error::from(error).context(format!("cannot start {}", self.program.display())).maybe_hint(hint)
         })?;
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
