@@ -134,3 +134,16 @@ def test_output_json_is_another_spelling_of_json(project):
     project.yaml().run("stack init dev")
     assert project.json("stack ls --output json") == project.json("stack ls --json")
     assert project.run("stack ls --output default").stdout == project.run("stack ls").stdout
+
+
+def test_a_flag_that_cannot_take_effect_is_not_passed_over(project):
+    project.yaml().run("stack init dev")
+    project.run("stack init prod")
+    project.fails("stack rm dev --stack prod --yes", "`dev`", "--stack names `prod`", code=2)
+    project.fails("stack --json ls", "--json before `ls`", code=2)
+    project.fails("preview --remote https://example.com/a.git --remote-root ..", "--remote-root", code=2)
+    project.fails("destroy --yes --remote --remote-git-branch main", "need a repository", code=2)
+    project.fails("new yaml --dir a --yes --generate-only --secrets-provider passphrase", "--secrets-provider", code=2)
+    project.fails("plugin install resource lab --upgrade", "--upgrade is for Terraform", code=2)
+    assert "is ignored" in project.run("stack select dev --secrets-provider passphrase").stderr
+    assert len(project.json("stack ls --json")) == 2

@@ -72,9 +72,9 @@ def test_secrets_get_the_key_of_a_stack_in_another_project(project):
 
     project.env.pop("PULUMI_CONFIG_PASSPHRASE")
     screen = Screen(project, command)
-    screen.wait_for("passphrase")
+    screen.wait_for("passphrase for the secrets of demo/dev:")
     screen.type_secretly("test")
-    screen.wait_for(r"passphrase[\s\S]*passphrase")
+    screen.wait_for("passphrase for the secrets of other/live:")
     screen.type_secretly("another")
     screen.wait_for("Moved 1 resource")
     assert screen.process.wait(60) == 0

@@ -236,3 +236,34 @@ def test_nothing_of_the_users_is_overwritten(project):
     project.fails("package add nothing", "pulumi-resource-nothing is missing")
     assert project.read("sdks/lab/mine.py") == "kept" and not (project.folder / "requirements.txt").exists()
     project.runtime("go").fails("package add lab", "generates no bindings for the runtime `go`", code=2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("runtime", "name", "before", "added", "after"),
+    [
+        ("python", "requirements.txt", "# café\r\npulumi  >=3\n", "./sdks/widgets\r\n", ""),
+        ("python", "pyproject.toml", "[project]\r\nname='café'", "", ""),
+        (
+            "nodejs",
+            "package.json",
+            '{\r\n\t"files" : ["caf\\u00e9"],\r\n\t"dependencies": {\r\n\t\t"a": "1"',
+            ',\r\n\t\t"@pulumi/widgets": "file:sdks/widgets"',
+            "\r\n\t}\r\n}",
+        ),
+        (
+            "rust",
+            "Cargo.toml",
+            "[package]\r\nname='a' # café\n\r\n[dependencies]\r\npurlin-sdk={path='sdks/purlin-sdk'}\r\n",
+            'purlin-widgets = { path = "sdks/widgets" }\r\n',
+            "\r\n[workspace]",
+        ),
+    ],
+    ids=["requirements", "pyproject", "node", "cargo"],
+)
+def test_the_file_of_dependencies_keeps_its_bytes(project, encoding, runtime, name, before, added, after):
+    project.runtime(runtime).write("schema.json", '{"name": "widgets", "resources": {"widgets:index:Widget": {}}}')
+    (project.folder / name).write_bytes((before + after).encode(encoding))
+    for _ in range(2):
+        project.run("package add --generate-only ./schema.json")
+        assert (project.folder / name).read_bytes() == (before + added + after).encode(encoding)

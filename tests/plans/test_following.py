@@ -173,6 +173,8 @@ def test_a_whole_application(project):
     assert [each["name"] for each in project.plan()["stacks"]] == ["organization/network/dev", "organization/app/dev"]
     application(project, 2).refuses(APPLY, "`web` would get `2` for `zone`")
     application(project, 1).refuses(f"{APPLY} --all -s prod", "called dev")
+    project.refuses(f"{APPLY} --config size=2", "--config is for one stack", code=2)
+    project.refuses(f"{APPLY} --all --variant full", "other variants", code=2)
     project.run(f"{APPLY} --all")
     assert project.changes() == ["create vpc-1", "create web-1"]
 

@@ -307,3 +307,11 @@ def test_rules_follow_a_rename_and_waiting_plans_do_not_outlive_their_stack(proj
     renamed = server.call("GET /api/stacks/demo/prod")
     assert (renamed["protection"]["requireApproval"], renamed["schedule"]) == (True, schedule)
     assert server.reaches(number, "cancelled")["reason"] == "the stack was removed"
+
+
+def test_a_stack_that_cannot_be_made_a_consumer_says_so(project, server):
+    project.init("a").run("env init cloud")
+    reader = server.user("riley", "read *")
+    project.fails("config env add cloud --yes", "the settings are saved", "not known as a consumer", **reader.env)
+    project.run("config env add cloud --yes")
+    assert "demo/dev" in project.run("env dependents cloud").stdout

@@ -1,12 +1,18 @@
 //! Parses the command line as Pulumi would, and names what Pulumi has and purlin lacks.
 
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod style;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use purlin_core::{Error, ErrorClass, Result};
 
 use crate::commands::Command;
@@ -24,29 +30,33 @@ const UNSUPPORTED: &[&str] = &[
     "--output",
     "--override-env",
     "--strict",
-    "compliance",
+    "config env init",
     "convert",
-    "edit",
-    "group",
-    "init",
-    "install",
-    "issue",
+    "deployment settings",
+    "env open-request",
+    "env provider",
+    "env referrer",
+    "env rotate",
+    "env schedule",
+    "env settings",
+    "env tag",
+    "env version retract",
+    "env webhook",
     "logs",
-    "open-request",
     "org",
-    "provider",
-    "referrer",
-    "remove",
-    "retract",
-    "rm",
-    "rotate",
-    "schedule",
-    "settings",
-    "tag",
-    "upgrade",
-    "validate-config",
+    "package remove",
+    "policy compliance",
+    "policy group",
+    "policy install",
+    "policy issue",
+    "policy remove",
+    "policy rm",
+    "policy validate-config",
+    "stack schedule",
+    "stack webhook",
+    "state edit",
+    "state upgrade",
     "watch",
-    "webhook",
 ];
 
 /// Infrastructure as code: runs Pulumi programs, and keeps their state in a crash-safe journal.
@@ -112,38 +122,86 @@ pub enum Color {
 
 /// Prints help and ordinary usage errors itself, and then exits.
 pub fn parse(environment: &Environment) -> Result<Cli> {
-    let mut command = with_output_flag(Cli::command()).mut_subcommands(limit_remote);
+    let words = Vec::from_iter(std::env::args_os());
+    let mut command = definition();
     if environment.0.keys().any(|name| name.starts_with(OPTION_PREFIX)) {
         command = each_argument(command, read_from_environment);
     }
     // Allowing `--flag=false` from the start would clutter the help of every flag.
-    let matches = match command.clone().try_get_matches() {
+    let matches = match command.clone().try_get_matches_from(&words) {
         Err(error) if error.kind() == ErrorKind::TooManyValues => {
-            each_argument(command, allow_value).try_get_matches()
+            each_argument(command.clone(), allow_value).try_get_matches_from(&words)
         }
         matches => matches,
     };
-    matches.and_then(|matches| Cli::from_arg_matches(&matches)).map_err(|error| {
-        let word = error
-            .get(ContextKind::InvalidArg)
-            .or(error.get(ContextKind::InvalidSubcommand))
-            .map(ToString::to_string);
-        let is_unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
-        match word.filter(|word| is_unknown && UNSUPPORTED.contains(&word.as_str())) {
-            Some(word) => Error::new(format!("purlin does not support Pulumi's `{word}` here"))
-                .hint("docs/coming-from-pulumi.md lists what purlin has; Pulumi can work on the same stacks")
-                .class(ErrorClass::Usage),
-            None if error.use_stderr() && std::env::args_os().any(is_secret_flag) => {
-                Error::new("the command line is not valid, and is not repeated since it may hold a secret")
-                    .hint("write `--secret KEY VALUE`, with quotes around the value, and `--` before one that starts with a dash")
-                    .class(ErrorClass::Usage)
-            }
-            None => error.exit(),
-        }
-    })
+    let explain =
+        |error: clap::Error| own_words_for(&error, &command, &words).unwrap_or_else(|| error.exit());
+    let matches = matches.map_err(explain)?;
+    refuse_misplaced(&command, &matches)?;
+    Cli::from_arg_matches(&matches).map_err(explain)
 }
 
-fn is_secret_flag(word: OsString) -> bool {
+fn definition() -> clap::Command {
+    with_output_flag(Cli::command()).mut_subcommands(limit_remote)
+}
+
+/// `None` if the parser's message will do.
+fn own_words_for(error: &clap::Error, root: &clap::Command, words: &[OsString]) -> Option<Error> {
+    let word = error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
+    let is_unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
+    let is_pulumis = |word: &String| {
+        let command = [path_in(root, words), vec![word]].concat().join(" ");
+        UNSUPPORTED.contains(&if word.starts_with('-') { word } else { command.as_str() })
+    };
+    let may_quote = error.use_stderr() && error.kind() != ErrorKind::MissingRequiredArgument;
+    let error =
+        if let Some(word) = word.map(ToString::to_string).filter(|word| is_unknown && is_pulumis(word)) {
+            Error::new(format!("purlin does not support Pulumi's `{word}` here"))
+                .hint("docs/coming-from-pulumi.md lists what purlin has; Pulumi can work on the same stacks")
+        } else if may_quote && words.iter().any(is_secret_flag) {
+            Error::new("the command line is not valid, and is not repeated since it may hold a secret")
+                .hint("write `--secret KEY VALUE`, with the value in quotes, and `--` before a leading dash")
+        } else {
+            return None;
+        };
+    Some(error.class(ErrorClass::Usage))
+}
+
+/// The names of the commands that the words lead through.
+fn path_in<'a>(mut command: &'a clap::Command, words: &[OsString]) -> Vec<&'a str> {
+    let descend = |word| {
+        command = command.find_subcommand(word)?;
+        Some(command.get_name())
+    };
+    words.iter().skip(1).filter_map(descend).collect()
+}
+
+/// `stack` and `config` have flags of their own, which `stack --json ls` would otherwise drop.
+fn refuse_misplaced(parent: &clap::Command, matches: &ArgMatches) -> Result<()> {
+    let Some((command, matches)) =
+        matches.subcommand().and_then(|(name, own)| Some((parent.find_subcommand(name)?, own)))
+    else {
+        return Ok(());
+    };
+    let is_given = |own: &&Arg| matches.value_source(own.get_id().as_str()) == Some(ValueSource::CommandLine);
+    let own =
+        command.get_arguments().filter(|own| !own.is_global_set()).filter(is_given).find_map(Arg::get_long);
+    match own.zip(matches.subcommand_name()) {
+        Some((flag, inner)) => {
+            Err(Error::new(format!("--{flag} before `{inner}` is a flag of `{}` alone", command.get_name()))
+                .hint(format!("put it after `{inner}`, or leave it out"))
+                .class(ErrorClass::Usage))
+        }
+        None => refuse_misplaced(command, matches),
+    }
+}
+
+/// Of flags that each come with whether they are given.
+pub fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
+    flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+}
+
+fn is_secret_flag(word: &OsString) -> bool {
     word == "--secret" || word.as_encoded_bytes().starts_with(b"--secret=")
 }
 
@@ -195,6 +253,10 @@ fn allow_value(argument: Arg) -> Arg {
 }
 
 fn read_from_environment(argument: Arg) -> Arg {
+    // A flag has only one variable, and its own must not be lost.
+    if argument.get_env().is_some() {
+        return argument;
+    }
     let Some(name) =
         argument.get_long().map(|long| format!("{OPTION_PREFIX}{}", long.to_uppercase().replace('-', "_")))
     else {
@@ -211,7 +273,60 @@ mod tests {
 
     #[test]
     fn the_definition_is_sound_in_all_its_forms() {
-        with_output_flag(Cli::command()).mut_subcommands(limit_remote).debug_assert();
-        each_argument(each_argument(Cli::command(), read_from_environment), allow_value).debug_assert();
+        definition().debug_assert();
+        each_argument(each_argument(definition(), read_from_environment), allow_value).debug_assert();
+    }
+
+    /// The message, or `None` if the line is taken.
+    fn refusal(line: &str) -> Option<String> {
+        let (root, words) = (definition(), Vec::from_iter(line.split(' ').map(OsString::from)));
+        match root.clone().try_get_matches_from(&words) {
+            Ok(matches) => refuse_misplaced(&root, &matches).err().map(|error| error.to_string()),
+            Err(error) => {
+                Some(own_words_for(&error, &root, &words).map_or(error.to_string(), |own| own.to_string()))
+            }
+        }
+    }
+
+    #[test]
+    fn a_flag_that_would_be_ignored_is_refused_by_name() {
+        for (line, flag) in [
+            ("purlin up --remote --exec-kind auto.local", "--exec-kind"),
+            ("purlin destroy --remote --exec-agent tool", "--exec-agent"),
+            ("purlin stack --json ls", "--json"),
+            ("purlin config --show-secrets env ls", "--show-secrets"),
+            ("purlin policy test --json --format sarif", "--format"),
+            ("purlin import --file all.json --properties size", "--properties"),
+        ] {
+            assert!(refusal(line).is_some_and(|message| message.contains(flag)), "{line}");
+        }
+        for line in
+            ["purlin --verbose 3 stack -s dev ls --json", "purlin stack --json", "purlin policy test -j"]
+        {
+            assert_eq!(refusal(line), None);
+        }
+    }
+
+    #[test]
+    fn a_secret_is_not_repeated() {
+        for line in ["purlin config set --secret key two s3cr3t", "purlin config set key --secret --s3cr3t"] {
+            assert!(!refusal(line).unwrap().contains("s3cr3t"), "{line}");
+        }
+        assert!(refusal("purlin config set --secret").unwrap().contains("<KEY>"));
+    }
+
+    #[test]
+    fn only_pulumis_commands_are_called_so() {
+        let is_pulumis = |line| refusal(line).unwrap().contains("Pulumi's");
+        assert!(is_pulumis("purlin config -s dev env init") && is_pulumis("purlin esc tag"));
+        assert!(!is_pulumis("purlin init") && !is_pulumis("purlin plan edit"));
+    }
+
+    #[test]
+    fn a_flag_keeps_a_variable_of_its_own() {
+        let root = each_argument(definition(), read_from_environment);
+        let mut flags = root.find_subcommand("serve").unwrap().get_arguments();
+        let database = flags.find(|flag| flag.get_id() == "database").unwrap();
+        assert_eq!(database.get_env().unwrap(), crate::environment::DATABASE);
     }
 }

@@ -204,6 +204,15 @@ impl Context {
         yes || self.environment.flag(environment::SKIP_CONFIRMATIONS)
     }
 
+    /// Where there is nobody to ask, only --yes will do.
+    pub fn confirm(&self, yes: bool, question: &str) -> Result<()> {
+        match (self.skips_confirmation(yes), self.terminal.interactive) {
+            (true, _) => Ok(()),
+            (false, true) => self.terminal.confirm(question),
+            (false, false) => Err(needs_yes()),
+        }
+    }
+
     /// Before a stack or an environment is removed.
     pub fn confirm_by_name(&self, yes: bool, what: &str, name: &str) -> Result<()> {
         let question = format!("This removes the {what} for good. Type `{name}` to confirm:");

@@ -76,7 +76,7 @@ impl Stacks for Neighbours {
         let cipher = match keyring::key_of(&state).filter(|_| state.has_secrets()) {
             // An outage must not look to the program as if the outputs were gone.
             Some(key) if key.url().is_some_and(|url| recipients::listed_in(url).is_none()) => {
-                Some(self.keyring.open(&key).map_err(|error| error.context(name))?)
+                Some(self.keyring.open(&key, &stack.label()).map_err(|error| error.context(name))?)
             }
             key => key.and_then(|key| self.keyring.open_quietly(&key)),
         };
@@ -92,7 +92,7 @@ impl Surroundings for Neighbours {
     }
 
     fn open_key(&self, key: &StoredKey) -> Result<Arc<dyn Cipher>> {
-        self.keyring.open(key)
+        self.keyring.open(key, &"the environment")
     }
 
     fn open_key_quietly(&self, key: &StoredKey) -> Option<Arc<dyn Cipher>> {
@@ -106,7 +106,7 @@ impl Surroundings for Neighbours {
         let state = self.backend.get(stack)?.load()?;
         let mut outputs = part_of(&state.snapshot, Part::Outputs);
         if outputs.values().any(Value::contains_secret) {
-            let cipher = self.keyring.open_state(&state).map_err(|error| error.context(stack))?;
+            let cipher = self.keyring.open_state(stack, &state).map_err(|error| error.context(stack))?;
             outputs.values_mut().try_for_each(|value| json::unseal(value, cipher.as_ref()))?;
         }
         self.readings.note(stack, Part::Outputs, || outputs.clone());

@@ -21,7 +21,7 @@ pub struct PolicyFlags {
     /// Also hold the stack to the policy pack in this folder. Repeatable
     #[arg(long, value_name = "DIR", value_delimiter = ',', help_heading = "Policy")]
     policy_pack: Vec<PathBuf>,
-    /// A file with its rules' levels and settings, one for each --policy-pack
+    /// A file with a pack's levels and settings, one for each --policy-pack. Repeatable
     #[arg(long, value_name = "FILE", value_delimiter = ',', help_heading = "Policy")]
     policy_pack_config: Vec<PathBuf>,
 }

@@ -19,14 +19,26 @@ const FIRST_STACK: &str = "dev";
 
 #[derive(Args, Clone, Default)]
 pub struct StackFlag {
-    /// The stack to use instead of the selected one
-    #[arg(short, long, global = true, value_name = "NAME")]
+    /// The stack [default: the selected one]
+    #[arg(short, long, global = true, value_name = "STACK")]
     pub stack: Option<String>,
 }
 
 impl StackFlag {
     pub fn name(&self) -> Option<&str> {
         self.stack.as_deref().filter(|name| !name.is_empty())
+    }
+}
+
+/// For the commands that take a stack's name both as an argument and with --stack.
+pub fn one_name<'a>(argument: Option<&'a str>, flag: Option<&'a str>) -> Result<Option<&'a str>> {
+    match argument.zip(flag) {
+        Some((argument, flag)) if argument != flag => {
+            Err(Error::new(format!("the argument names the stack `{argument}`, and --stack names `{flag}`"))
+                .hint("leave out one of them")
+                .class(ErrorClass::Usage))
+        }
+        _ => Ok(argument.or(flag)),
     }
 }
 
@@ -44,7 +56,7 @@ impl Context {
         let names: Vec<_> =
             backend.list(Some(&project.name))?.into_iter().map(|stack| stack.name.name).collect();
         let error = match names.as_slice() {
-            [] => Error::new(format!("the project {} has no stacks", project.name))
+            [] => Error::new(format!("the project `{}` has no stacks", project.name))
                 .hint("create one with `purlin stack init dev`"),
             _ if self.terminal.interactive => {
                 let stack = backend.get(&self.parse_stack(

@@ -8,11 +8,11 @@ use crate::context::Context;
 
 #[derive(Args)]
 pub struct Api {
-    /// GET, POST, PUT or DELETE
+    /// One of GET, POST, PUT and DELETE
     method: String,
-    /// Below /api, with any query, such as `stacks?q=prod`. `openapi.json` describes all
+    /// The route below /api, with any query, such as `stacks?q=prod`. `openapi.json` describes them all
     path: String,
-    /// JSON, or - to read it from standard input
+    /// The JSON to send, or `-` for standard input
     body: Option<String>,
 }
 

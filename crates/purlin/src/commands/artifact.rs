@@ -19,6 +19,7 @@ pub enum ArtifactCommand {
 
 #[derive(Args)]
 pub struct Add {
+    /// What the build has made
     file: PathBuf,
     /// What programs call it [default: the file's name, up to its first dot]
     #[arg(long)]
@@ -26,13 +27,13 @@ pub struct Add {
     /// The file of manifests to write. It is JSON if its name says so
     #[arg(long, value_name = "FILE", default_value = USUAL_MANIFEST)]
     manifest: PathBuf,
-    /// [default: made from the name and the digest]
+    /// What releases call it [default: made from the name and the digest]
     #[arg(long)]
     id: Option<String>,
-    /// Repeatable
+    /// A label for its manifest. Repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     label: Vec<(String, String)>,
-    /// For the program. Repeatable
+    /// An annotation, which the program gets. Repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     annotation: Vec<(String, String)>,
     /// Also list it in this release
@@ -46,6 +47,7 @@ pub struct Add {
 #[derive(Args)]
 pub struct Verify {
     /// Files or folders of manifests [default: manifest.yaml]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[arg(long, hide = true)]
     manifest: Vec<PathBuf>,

@@ -2,12 +2,12 @@ use clap::Args;
 use purlin_core::Result;
 
 use crate::context::Context;
-use crate::selection::StackFlag;
-use crate::terminal::needs_yes;
+use crate::selection::{StackFlag, one_name};
 
 #[derive(Args)]
 pub struct Cancel {
-    /// The stack, instead of the selected one
+    /// The stack [default: the selected one]
+    #[arg(value_name = "STACK")]
     name: Option<String>,
     /// Go ahead without asking
     #[arg(short, long)]
@@ -19,15 +19,12 @@ pub struct Cancel {
 impl Cancel {
     pub fn run(self, context: &Context) -> Result<()> {
         let (stack, terminal) =
-            (context.stack(self.name.as_deref().or(self.stack.name()))?, context.terminal);
+            (context.stack(one_name(self.name.as_deref(), self.stack.name())?)?, context.terminal);
         let name = context.stack_label(&stack.name);
-        match (context.skips_confirmation(self.yes), terminal.interactive) {
-            (true, _) => {}
-            (false, true) => terminal.confirm(&format!(
-                "If a Pulumi update of '{name}' is still running, this lets another run beside it. Go on?"
-            ))?,
-            (false, false) => return Err(needs_yes()),
-        }
+        let question = format!(
+            "If a Pulumi update of '{name}' is still running, this lets another run beside it. Go on?"
+        );
+        context.confirm(self.yes, &question)?;
         context.report_recovery(&context.claim(|claim| stack.cancel(claim))?);
         terminal.note(format!("The stack '{name}' is unlocked."));
         Ok(())

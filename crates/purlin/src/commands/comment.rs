@@ -11,23 +11,24 @@ use crate::context::Context;
 
 #[derive(Args)]
 #[command(
-    after_help = "The token is taken from GITHUB_TOKEN or GITLAB_TOKEN. In CI, so are the defaults from its variables."
+    after_help = "The token comes from GITHUB_TOKEN or GITLAB_TOKEN. In CI, the job's variables give the other options."
 )]
 pub struct Comment {
     /// What `preview --format markdown` printed [default: standard input]
     file: Option<PathBuf>,
+    /// Where the repository is
     #[arg(long, value_enum)]
     service: Option<Host>,
-    /// OWNER/NAME, or a GitLab project's id
+    /// The repository, as OWNER/NAME or a GitLab project's id
     #[arg(long)]
     repo: Option<String>,
     /// The number of the pull or merge request
-    #[arg(long, alias = "mr", value_name = "NUMBER")]
+    #[arg(long, alias = "mr", value_name = "N")]
     pr: Option<u64>,
     /// The address of the service's API
     #[arg(long, value_name = "URL")]
     api_url: Option<String>,
-    /// Tells this comment from others of purlin's [default: the operation and the stack]
+    /// What tells this comment from others of purlin's [default: the operation and the stack]
     #[arg(long)]
     key: Option<String>,
 }

@@ -14,11 +14,11 @@ use crate::selection::StackFlag;
 #[derive(Subcommand)]
 pub enum DeploymentCommand {
     /// List the newest deployments
-    #[command(visible_alias = "list")]
+    #[command(alias = "list", mut_arg("stack", |argument| argument.help("List only this stack's deployments")))]
     Ls {
         #[command(flatten)]
         stack: StackFlag,
-        /// How many
+        /// How many to list
         #[arg(long, default_value_t = 20, value_name = "N")]
         limit: usize,
         /// Print JSON
@@ -26,13 +26,14 @@ pub enum DeploymentCommand {
         json: bool,
     },
     /// Show a deployment and its plan
-    #[command(visible_alias = "get")]
+    #[command(alias = "get")]
     Show(One),
     /// Print a deployment's output
-    #[command(visible_alias = "log")]
+    #[command(alias = "log")]
     Logs {
+        /// The deployment's number
         id: u64,
-        /// Go on until it has ended, and fail if it does
+        /// Go on until it has ended, and fail if it has failed
         #[arg(short, long)]
         follow: bool,
     },
@@ -46,6 +47,7 @@ pub enum DeploymentCommand {
 
 #[derive(Args)]
 pub struct One {
+    /// The deployment's number
     id: u64,
     /// Print JSON
     #[arg(short, long)]

@@ -82,6 +82,7 @@ impl Destroy {
         let named = match extent {
             Extent::One(named) => named.as_deref(),
             Extent::All(scope) => {
+                common.refuse_for_many([("--remove", self.remove)])?;
                 return application::run(
                     context,
                     scope,

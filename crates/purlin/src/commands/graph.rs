@@ -23,7 +23,7 @@ pub struct Graph {
     /// Draw the resources of the selected stack
     #[arg(long)]
     resources: bool,
-    /// [default: as the file's name ends, or dot]
+    /// The drawing's format [default: as the name of --out ends, or dot]
     #[arg(short, long, value_enum)]
     format: Option<Format>,
     /// Write to this file instead of standard output

@@ -37,8 +37,10 @@ pub struct Install {
 impl Install {
     pub fn run(self, context: &Context) -> Result<()> {
         if Project::of_policy_pack(&context.cwd)?.is_some() {
-            super::policy::install(context, &context.cwd)?;
-            context.terminal.note("The policy pack is ready.");
+            if !self.no_dependencies {
+                super::policy::install(context, &context.cwd)?;
+                context.terminal.note("The policy pack is ready.");
+            }
             return Ok(());
         }
         // These come first, since a package that has one needs no plugin of Pulumi's.

@@ -17,7 +17,7 @@ use crate::server::{TOKENS, name_at};
 
 #[derive(Args)]
 pub struct BackendChoice {
-    /// file://FOLDER, s3://BUCKET, gs://BUCKET, azblob://CONTAINER, postgres://HOST/DATABASE, or a server's https://HOST
+    /// The backend: file://FOLDER, s3://BUCKET, gs://BUCKET, azblob://CONTAINER, postgres://HOST/DATABASE, or a server's https://HOST
     url: Option<String>,
     /// Short for file://~
     #[arg(short, long, conflicts_with = "url")]
@@ -63,7 +63,9 @@ impl Login {
             tokens.insert(location.url.clone(), token.into());
             credentials.insert(TOKENS.into(), tokens.into());
         } else if self.oidc_token.is_some() {
-            return Err(Error::new("--oidc-token is for a purlin server").class(ErrorClass::Usage));
+            return Err(Error::new("--oidc-token is for a purlin server")
+                .hint("give the server's URL, or leave the flag out")
+                .class(ErrorClass::Usage));
         } else {
             context.open_backend(&location)?;
         }

@@ -107,9 +107,9 @@ pub enum Command {
     Deployment(deployment::DeploymentCommand),
     /// Call the server's API
     Api(api::Api),
-    /// Choose where state is kept
+    /// Choose the backend, where state is kept
     Login(login::Login),
-    /// Forget that choice
+    /// Forget the backend that `login` chose
     Logout(login::Logout),
     /// Show the user and the backend
     Whoami(login::Whoami),
@@ -122,7 +122,7 @@ pub enum Command {
     /// Describe this installation, project and stack
     About(about::About),
     /// Print a script that completes commands in a shell
-    #[command(visible_alias = "completion")]
+    #[command(alias = "completion", mut_arg("shell", |argument| argument.help("The shell")))]
     GenCompletion(completion::Completion),
     #[command(hide = true)]
     RunPlugin(run_plugin::RunPlugin),

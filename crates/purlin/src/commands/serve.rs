@@ -21,6 +21,7 @@ pub struct Serve {
     /// The folder for the master key, and for the SQLite database
     #[arg(long, value_name = "DIR")]
     data: PathBuf,
+    /// Where to listen
     #[arg(long, default_value = "127.0.0.1:8420", value_name = "ADDRESS:PORT", value_parser = address)]
     listen: SocketAddr,
     /// Where people reach the server [default: the address that it listens on]
@@ -35,7 +36,7 @@ pub struct Serve {
     /// Serve HTTPS with this chain of certificates, in PEM
     #[arg(long, requires = "tls_key", value_name = "FILE")]
     tls_cert: Option<PathBuf>,
-    /// Its private key
+    /// The certificate's private key, in PEM
     #[arg(long, requires = "tls_cert", value_name = "FILE")]
     tls_key: Option<PathBuf>,
     /// Print another token for the user `admin`, if all administrators are locked out
@@ -45,20 +46,23 @@ pub struct Serve {
     /// The OpenID Connect provider. A client secret goes into PURLIN_OIDC_CLIENT_SECRET
     #[arg(long, requires = "oidc_client_id", value_name = "URL", help_heading = SIGN_IN)]
     oidc_issuer: Option<String>,
+    /// The server's client id at that provider
     #[arg(long, requires = "oidc_issuer", value_name = "ID", help_heading = SIGN_IN)]
     oidc_client_id: Option<String>,
-    #[arg(long, default_value = "email,profile", value_delimiter = ',', value_name = "SCOPES", help_heading = SIGN_IN)]
+    /// A scope to ask for, beside openid. Repeatable
+    #[arg(long, default_value = "email,profile", value_delimiter = ',', value_name = "SCOPE", help_heading = SIGN_IN)]
     oidc_scopes: Vec<String>,
     /// The claim that is a new user's name
     #[arg(long, default_value = "email", value_name = "CLAIM", help_heading = SIGN_IN)]
     oidc_name_claim: String,
+    /// The claim that lists a user's groups
     #[arg(long, default_value = "groups", value_name = "CLAIM", help_heading = SIGN_IN)]
     oidc_groups_claim: String,
     /// Make this group's members administrators
     #[arg(long, requires = "oidc_issuer", value_name = "GROUP", help_heading = SIGN_IN)]
     oidc_admin_group: Option<String>,
 
-    /// Let webhooks reach this internal HOST or HOST:PORT. A * stands for any text. Repeatable
+    /// Let webhooks reach this internal HOST or HOST:PORT. `*` stands for any text. Repeatable
     #[arg(long, value_name = "HOST", help_heading = LIMITS)]
     allow_webhook_host: Vec<String>,
     /// Deploy only from repositories whose URL fits. Repeatable
@@ -67,7 +71,7 @@ pub struct Serve {
     /// The largest upload, in megabytes
     #[arg(long, default_value_t = 100, value_name = "MB", value_parser = clap::value_parser!(u16).range(1..=900), help_heading = LIMITS)]
     max_upload: u16,
-    /// Requests in a second for each token, or 0 for no limit
+    /// How many requests a token may make in a second, or 0 for no limit
     #[arg(long, default_value_t = 1000, value_name = "N", help_heading = LIMITS)]
     rate: u32,
     #[command(flatten)]

@@ -80,6 +80,7 @@ pub fn run_program(
             let named = match extent {
                 Extent::One(named) => named.as_deref(),
                 Extent::All(scope) => {
+                    common.refuse_for_many([("--config", !flags.config.is_empty())])?;
                     let job = Job::new(common, approval, &flags.together, &request);
                     let job =
                         Job { only_stale: flags.stale, create: flags.create, secrets: Some(secrets), ..job };
@@ -93,7 +94,10 @@ pub fn run_program(
             deploy::check_approval(context, approval, common)?;
             let request = request(context)?;
             let stack = match context.planning.given {
-                Some(_) => context.stack(named)?,
+                Some(_) => {
+                    let stack = context.stack(named)?;
+                    secrets.warn_if_unused(context, &stack).map(|()| stack)?
+                }
                 None => context.stack_or_first(named, secrets)?,
             };
             flags.save_config(context, &stack.name, common)?;

@@ -32,10 +32,10 @@ pub struct Jobs {
     /// How many deployments may run at once. With 0, a server runs none itself
     #[arg(long = "jobs", default_value_t = 4, value_name = "N", help_heading = HEADING)]
     pub count: usize,
-    /// Each deployment gets a folder in this one [default: the system's temporary folder]
+    /// Give each deployment a folder in this one [default: the system's temporary folder]
     #[arg(long, value_name = "DIR", help_heading = HEADING)]
     job_dir: Option<PathBuf>,
-    /// Pass this variable of the worker's on to deployments. A * stands for any text. Repeatable
+    /// Pass this variable of the worker's on to deployments. `*` stands for any text. Repeatable
     #[arg(long, value_name = "NAME", help_heading = HEADING)]
     job_env: Vec<String>,
     /// Put this command in front of each run of purlin, to isolate it

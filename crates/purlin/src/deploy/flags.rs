@@ -10,7 +10,7 @@ use purlin_core::{Error, ErrorClass, Result, StackRef};
 use purlin_engine::Settings;
 use purlin_planner::targets::{Patterns, Scope};
 
-use crate::arguments::Logging;
+use crate::arguments::{Logging, first_given};
 use crate::context::Context;
 use crate::environment;
 use crate::planning::{Extent, PlanFlags};
@@ -27,11 +27,11 @@ const MANY: &str = "Many stacks";
 pub struct Common {
     #[command(flatten)]
     pub stack: StackFlag,
-    /// Read the stack's settings from this file
+    /// Use this file for the stack's settings
     #[arg(long, value_name = "FILE")]
     pub config_file: Option<PathBuf>,
     /// A message for the stack's history
-    #[arg(short, long)]
+    #[arg(short, long, value_name = "TEXT")]
     pub message: Option<String>,
     /// How many provider calls may run at once [default: 4 for each core, and at least 16]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
@@ -46,7 +46,7 @@ pub struct Common {
     /// Show debug messages from the program and the providers
     #[arg(short, long, help_heading = "Display")]
     pub debug: bool,
-    /// Show the configuration
+    /// Show the stack's settings
     #[arg(long, help_heading = "Display")]
     pub show_config: bool,
     /// Show resources that do not change
@@ -64,7 +64,7 @@ pub struct Common {
     /// Leave out the stack's outputs
     #[arg(long, help_heading = "Display")]
     pub suppress_outputs: bool,
-    /// Show secret values in clear
+    /// Show secrets in clear
     #[arg(long, help_heading = "Display")]
     pub show_secrets: bool,
     /// Show where the time went, and the chain of resources that took longest
@@ -118,7 +118,7 @@ pub struct Approval {
 pub struct ApprovalOrPreview {
     #[command(flatten)]
     approval: Approval,
-    /// Only preview
+    /// Only preview, and change nothing
     #[arg(long, conflicts_with = "skip_preview")]
     preview_only: bool,
 }
@@ -185,7 +185,7 @@ impl Together {
 #[derive(Args)]
 pub struct RefreshFirst {
     /// Refresh the state first [default: as `options.refresh` in Pulumi.yaml says]
-    #[arg(short, long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(short, long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
     refresh: Option<bool>,
 }
 
@@ -198,7 +198,7 @@ impl RefreshFirst {
 #[derive(Args)]
 pub struct RunProgram {
     /// Run the program first, for its providers' current settings and its hooks
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
     run_program: Option<bool>,
 }
 
@@ -217,7 +217,7 @@ pub struct ProgramFlags {
     /// Replace this URN even if it has not changed. Takes wildcards. Repeatable
     #[arg(long, value_name = "URN", conflicts_with = "all", help_heading = "Scope")]
     replace: Vec<String>,
-    /// Short for --target URN --replace URN
+    /// Short for --target URN --replace URN. Repeatable
     #[arg(long, value_name = "URN", conflicts_with = "all", help_heading = "Scope")]
     target_replace: Vec<String>,
     #[command(flatten)]
@@ -229,8 +229,8 @@ pub struct ProgramFlags {
     expect_no_changes: bool,
     /// Save a setting to the stack's file first. Repeatable
     #[arg(short, long, value_name = "KEY=VALUE", conflicts_with = "all")]
-    config: Vec<String>,
-    /// Read the keys of --config as paths
+    pub config: Vec<String>,
+    /// Read the keys of --config as paths into lists and objects
     #[arg(long)]
     config_path: bool,
     /// Do not hold the settings to the declarations in Pulumi.yaml
@@ -238,7 +238,7 @@ pub struct ProgramFlags {
     pub skip_config_validation: bool,
     #[command(flatten)]
     pub together: Together,
-    /// Only the stacks that `purlin status` calls stale, and those that this makes so
+    /// Work only on the stacks that `purlin status` calls stale, and those that this makes so
     #[arg(long, requires = "all", conflicts_with = "plan", help_heading = MANY)]
     pub stale: bool,
     /// Create the stack in the projects that lack it
@@ -280,6 +280,20 @@ impl ProgramFlags {
 }
 
 impl Common {
+    /// A plan brings --all with it, which the parser cannot know. `own` are the command's flags for one stack.
+    pub fn refuse_for_many<const N: usize>(&self, own: [(&'static str, bool); N]) -> Result<()> {
+        let common = [
+            ("--config-file", self.config_file.is_some()),
+            ("--event-log", self.event_log.is_some()),
+            ("--client", self.client.is_some()),
+        ];
+        first_given(own).or(first_given(common)).map_or(Ok(()), |flag| {
+            Err(Error::new(format!("{flag} is for one stack, and the plan is for many"))
+                .hint(format!("leave out {flag}"))
+                .class(ErrorClass::Usage))
+        })
+    }
+
     pub fn settings(&self, context: &Context) -> Result<Settings> {
         let parse = |text: &str| {
             text.parse().map_err(|_| {

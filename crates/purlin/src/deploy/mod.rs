@@ -143,8 +143,8 @@ impl<'a> Deployment<'a> {
 
     /// A wrong passphrase must show before the first change, and need not if there is none.
     fn open_key(&self, may_change: bool) -> Result<Arc<dyn Cipher>> {
-        let (keyring, state) = (&self.context.keyring, &self.prepared.state);
-        if may_change { keyring.open_state(state) } else { keyring.open_on_demand(state) }
+        let (keyring, Prepared { stack, state, .. }) = (&self.context.keyring, self.prepared);
+        if may_change { keyring.open_state(stack, state) } else { keyring.open_on_demand(stack, state) }
     }
 
     /// Previews unless that is skipped. Also says whether anything may change.

@@ -91,13 +91,13 @@ impl Prepared {
         if let Some(writer) = writer
             && keyring.equip(&context.backend()?, &mut state, file.as_ref())?
         {
-            keyring.open_state(&state)?;
+            keyring.open_state(&stack.name, &state)?;
             writer.save(state.clone(), Secrets::AlreadySealed)?;
         }
         if let Some(warning) = file.as_ref().and_then(|file| keyring::disagreement(file, &state)) {
             context.terminal.say(&warning);
         }
-        keyring.unseal(&mut state)?;
+        keyring.unseal(&stack.name, &mut state)?;
 
         let environment = match project.zip(file.as_ref()) {
             Some((project, file)) => StackEnvironment::of_file(context, project, file, Depth::Opened)?,
@@ -158,7 +158,7 @@ impl Prepared {
         let host = host_options(context, &stack.name, &state.snapshot, setup.as_ref())?;
         resolved.secrets.extend(environment.secrets.iter().cloned());
         let prepared = Self {
-            keys: StackKeys::new(keyring, &state, file.as_ref()),
+            keys: StackKeys::new(keyring, &stack.name, &state, file.as_ref()),
             approvals: settings.approvals,
             state_version,
             policing,
@@ -217,6 +217,7 @@ fn settings_file(context: &Context, stack: &StackRef, request: &Request<'_>) -> 
     let chosen = request.common.config_file.as_deref();
     if let Some(path) = chosen.filter(|path| !path.exists()) {
         return Err(Error::new(format!("the settings file {} does not exist", path.display()))
+            .hint("check the path of --config-file")
             .class(ErrorClass::Usage));
     }
     let mut file = context.stack_file(stack, chosen)?;

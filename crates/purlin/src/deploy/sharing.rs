@@ -141,7 +141,7 @@ fn read(
     }
     let mut state = stack.load()?;
     if needs_secrets(&state.snapshot) {
-        context.keyring.unseal(&mut state)?;
+        context.keyring.unseal(&stack.name, &mut state)?;
     } else if let Some(key) = keyring::key_of(&state).filter(|_| may_need_secrets && state.has_secrets()) {
         // Only the program knows the aliases under which this stack may have a shared resource.
         context.keyring.open_quietly(&key).map(|cipher| state.unseal(cipher.as_ref())).transpose()?;

@@ -12,7 +12,7 @@ pub const DEFAULT: &str = "default";
 
 #[derive(clap::Args, Default)]
 pub struct SecretsChoice {
-    /// For a new stack: passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    /// Where a new stack's key comes from: passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
     #[arg(long, value_name = "PROVIDER")]
     secrets_provider: Option<String>,
 }
@@ -26,7 +26,7 @@ pub fn provider_url(provider: &str) -> Result<Option<&str>> {
 }
 
 impl SecretsChoice {
-    fn chosen(&self) -> Option<&str> {
+    pub fn chosen(&self) -> Option<&str> {
         self.secrets_provider.as_deref().filter(|provider| !matches!(*provider, "" | DEFAULT))
     }
 
@@ -54,7 +54,7 @@ impl SecretsChoice {
             {
                 keyring.open_quietly(&key).map_or_else(|| keyring.create(None), |_| Ok(key))
             }
-            Some(key) if key.url() == url => keyring.open(&key).map(|_| key),
+            Some(key) if key.url() == url => keyring.open(&key, &file.path.display()).map(|_| key),
             Some(key) if file.has_secrets() => Err(Error::new(format!(
                 "{} has secrets under {}, which a key from another provider would not open",
                 file.path.display(),

@@ -6,6 +6,7 @@ mod past;
 mod stack_keys;
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -13,7 +14,7 @@ use purlin_cloud::server::KEYS_URL;
 use purlin_config::cipher::{AesCipher, random_bytes};
 use purlin_config::{StackFile, StoredKey, passphrase};
 use purlin_core::json::Cipher;
-use purlin_core::{Diagnostic, Error, Result, lock};
+use purlin_core::{Diagnostic, Error, Result, StackRef, lock};
 use purlin_keys::{DataKey, Provider, User};
 use purlin_state::{Backend, SecretsProvider, State};
 
@@ -84,8 +85,9 @@ impl Keyring {
         key
     }
 
-    pub fn open(&self, key: &StoredKey) -> Result<Arc<dyn Cipher>> {
-        self.open_with(key, |salt| self.passphrases.open(salt))
+    /// `owner` is whose secrets the key guards, for the user who is asked for its passphrase.
+    pub fn open(&self, key: &StoredKey, owner: &dyn Display) -> Result<Arc<dyn Cipher>> {
+        self.open_with(key, |salt| self.passphrases.open(salt, owner))
     }
 
     /// Asks the user nothing.
@@ -114,16 +116,17 @@ impl Keyring {
 
     /// The key of the settings file's secrets.
     pub fn open_file(&self, file: &StackFile) -> Result<Arc<dyn Cipher>> {
-        self.open(&file.key().ok_or_else(|| {
+        let key = file.key().ok_or_else(|| {
             let line = if file.secrets_provider().is_some() { "encryptedkey" } else { "encryptionsalt" };
             Error::new(format!("{} has secrets but no `{line}`", file.path.display()))
                 .hint("restore that line; if Pulumi Cloud encrypted them, set each again with `purlin config set --secret`")
-        })?)
+})?;
+        self.open(&key, &file.path.display())
     }
 
     /// The key of the state's secrets.
-    pub fn open_state(&self, state: &State) -> Result<Arc<dyn Cipher>> {
-        self.open(&key_of(state).ok_or_else(|| {
+    pub fn open_state(&self, stack: &StackRef, state: &State) -> Result<Arc<dyn Cipher>> {
+        let key = key_of(state).ok_or_else(|| {
             match state.secrets_provider.as_ref().map(|own| own.r#type.as_str()) {
                 None => Error::new("the state has secrets but names no secrets provider"),
                 Some("passphrase" | SecretsProvider::WRAPPED) => {
@@ -133,22 +136,23 @@ impl Keyring {
                 Some(other) => Error::new(format!("the `{other}` secrets provider is not supported"))
                     .hint("run `pulumi stack change-secrets-provider`, or export with --show-secrets"),
             }
-        })?)
+        })?;
+        self.open(&key, &stack.label())
     }
 
     /// The state's key. Deriving one takes a while, so where nobody need be asked that waits for its first use.
-    pub fn open_on_demand(self: &Arc<Self>, state: &State) -> Result<Arc<dyn Cipher>> {
+    pub fn open_on_demand(self: &Arc<Self>, stack: &StackRef, state: &State) -> Result<Arc<dyn Cipher>> {
         match key_of(state) {
             Some(key @ StoredKey::Salt(_)) if self.passphrases.is_at_hand() => {
                 Ok(Arc::new(OnDemand(self.clone(), key)))
             }
-            _ => self.open_state(state),
+            _ => self.open_state(stack, state),
         }
     }
 
     /// Decrypts the state's secrets, if it has any.
-    pub fn unseal(&self, state: &mut State) -> Result<()> {
-        if state.has_secrets() { state.unseal(self.open_state(state)?.as_ref()) } else { Ok(()) }
+    pub fn unseal(&self, stack: &StackRef, state: &mut State) -> Result<()> {
+        if state.has_secrets() { state.unseal(self.open_state(stack, state)?.as_ref()) } else { Ok(()) }
     }
 
     /// Gives a state that has no key yet the settings file's, or a new one. True if it needed one.

@@ -1,5 +1,6 @@
 //! Finds the passphrase: in the environment, in the file that purlin made up, or by asking.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once};
 
@@ -95,7 +96,7 @@ impl Passphrases {
         first_that_opens(given.into_iter().chain(typed).chain(read_passphrase(&self.generated)), salt)
     }
 
-    pub(super) fn open(&self, salt: &str) -> Result<AesCipher> {
+    pub(super) fn open(&self, salt: &str, owner: &dyn Display) -> Result<AesCipher> {
         if let Some((passphrase, variable)) = self.given()? {
             let elsewhere = if self.generated.exists() {
                 format!(", or unset it to use {}", self.generated.display())
@@ -107,7 +108,7 @@ impl Passphrases {
                 .or_else(|| first_that_opens(typed, salt))
                 .ok_or_else(|| {
                     Error::new(format!(
-                        "incorrect passphrase: the one in {variable} does not open these secrets"
+                        "incorrect passphrase: the one in {variable} does not open the secrets of {owner}"
                     ))
                     .hint(format!("set the passphrase that they were encrypted with{elsewhere}"))
                 });
@@ -117,14 +118,15 @@ impl Passphrases {
             return Ok(cipher);
         }
         for _ in (0..3).filter(|_| self.terminal.interactive) {
-            let passphrase = self.terminal.ask_secretly("Enter the passphrase:")?;
+            let passphrase =
+                self.terminal.ask_secretly(&format!("Enter the passphrase for the secrets of {owner}:"))?;
             if let Some(cipher) = passphrase::open(&passphrase, salt)? {
                 self.remember(&passphrase);
                 return Ok(cipher);
             }
             self.terminal.note("That is an incorrect passphrase.");
         }
-        Err(Error::new("these secrets need their passphrase").hint(format!(
+        Err(Error::new(format!("the secrets of {owner} need their passphrase")).hint(format!(
             "set {PASSPHRASE} or {PASSPHRASE_FILE}; if purlin generated it, restore {}",
             self.generated.display()
         )))
@@ -132,11 +134,11 @@ impl Passphrases {
 }
 
 fn ask_twice(terminal: Terminal) -> Result<String> {
-    let passphrase = terminal.ask_secretly("Enter the new passphrase:")?;
+    let passphrase = terminal.ask_secretly("Enter the new passphrase for the secrets:")?;
     if passphrase == terminal.ask_secretly("Enter it again:")? {
         Ok(passphrase)
     } else {
-        Err(Error::new("the two passphrases differ, so nothing was changed"))
+        Err(Error::new("the two passphrases differ, so nothing was changed").hint("run this again"))
     }
 }
 
@@ -162,7 +164,13 @@ fn read_passphrase(path: &Path) -> Result<String> {
 /// A private file that is never overwritten, not even by two first runs at once: stacks may depend on it.
 /// False if it was there already.
 pub fn create_once(path: &Path, content: &str) -> Result<bool> {
-    let is_new = credentials::stage(path, content.as_bytes())?.persist_noclobber(path).is_ok();
+    let is_new = match credentials::stage(path, content.as_bytes())?.persist_noclobber(path) {
+        Ok(_) => true,
+        Err(failure) if failure.error.kind() == std::io::ErrorKind::AlreadyExists => false,
+        Err(failure) => {
+            return Err(Error::from(failure.error).context(format!("cannot write {}", path.display())));
+        }
+    };
     path.parent().map(|folder| fs_err::File::open(folder)?.sync_all()).transpose()?;
     Ok(is_new)
 }

@@ -30,7 +30,7 @@ impl<'a> PastKeys<'a> {
         if let Some((_, key)) = known.iter().find(|(provider, _)| *provider == state.secrets_provider) {
             return key.clone();
         }
-        let key = self.context.keyring.open_state(state);
+        let key = self.context.keyring.open_state(&self.stack.name, state);
         known.push((state.secrets_provider.clone(), key.clone()));
         key
     }

@@ -102,7 +102,13 @@ impl Planning {
             return Err(Error::new(format!(
                 "the plan is for the stacks called {}, and not {other}",
                 scope.stack
-            )));
+            ))
+            .hint("leave out --stack, since the plan has its own"));
+        }
+        if !together.variant.iter().all(|variant| scope.variants.contains(variant)) {
+            return Err(Error::new("the plan was made with other variants")
+                .hint("leave out --variant, since the plan has its own")
+                .class(ErrorClass::Usage));
         }
         Ok(Extent::All(scope.clone()))
     }

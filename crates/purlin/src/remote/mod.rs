@@ -8,25 +8,23 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use purlin_config::cipher::random_bytes;
-use purlin_core::{Result, StackRef};
+use purlin_core::{Error, ErrorClass, Result, StackRef};
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
 use crate::context::Context;
 use crate::deploy::flags::{Approval, Common};
 use crate::planning::Manifests;
-use crate::terminal::needs_yes;
 
 const HEADING: &str = "On the server";
 /// The flags that mean the same there. Any other conflicts with `--remote`, since it would be ignored.
-pub const PASSED_ON: [&str; 8] =
-    ["stack", "message", "json", "yes", "paths", "diff", "exec_kind", "exec_agent"];
+pub const PASSED_ON: [&str; 6] = ["stack", "message", "json", "yes", "paths", "diff"];
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("remote_revision").requires("remote")))]
 pub struct RemoteFlags {
-    /// Have the server run it: on this project, which is uploaded, or on this git repository
-    #[arg(long, num_args = 0..=1, value_name = "GIT_URL", help_heading = HEADING)]
+    /// Have the server run the deployment, from this git repository [default: from an upload of the project]
+    #[arg(long, num_args = 0..=1, value_name = "URL", help_heading = HEADING)]
     remote: Option<Option<String>>,
     /// The repository's commit or tag [default: its default branch]
     #[arg(long, group = "remote_revision", value_name = "COMMIT", help_heading = HEADING)]
@@ -40,7 +38,7 @@ pub struct RemoteFlags {
     /// Upload this folder, which has the project in it [default: the project's, or that of a Purlin.yaml above it]
     #[arg(long, requires = "remote", value_name = "DIR", help_heading = HEADING)]
     remote_root: Option<PathBuf>,
-    /// Only submit it, and print its number
+    /// Only submit the deployment, and print its number
     #[arg(long, requires = "remote", help_heading = HEADING)]
     remote_detach: bool,
 }
@@ -58,13 +56,14 @@ impl RemoteFlags {
         (common, manifests): (&Common, &Manifests),
         approval: Option<&Approval>,
     ) -> Result<()> {
+        self.check()?;
         let (server, stack) = (context.require_server()?, context.stack(common.stack.name())?.name);
-        if approval.is_some_and(|approval| !context.skips_confirmation(approval.yes)) {
-            context.terminal.interactive.then_some(()).ok_or_else(needs_yes)?;
-            context.terminal.confirm(&format!(
+        if let Some(approval) = approval {
+            let question = format!(
                 "The server plans and applies this {operation} of {} without asking you again. Submit it?",
                 stack.label()
-            ))?;
+            );
+            context.confirm(approval.yes, &question)?;
         }
         let (git, project) = (self.remote.clone().flatten(), context.project_of(&stack)?);
         let source = match git {
@@ -91,6 +90,21 @@ impl RemoteFlags {
         }
     }
 
+    fn check(&self) -> Result<()> {
+        let git_flags = [&self.remote_git_commit, &self.remote_git_branch, &self.remote_git_repo_dir];
+        let error = match self.remote {
+            Some(None) if git_flags.iter().any(|flag| flag.is_some()) => {
+                Error::new("the --remote-git flags need a repository").hint("write --remote URL")
+            }
+            Some(Some(_)) if self.remote_root.is_some() => {
+                Error::new("--remote-root is for an upload, and not for a repository")
+                    .hint("name the project's folder in the repository with --remote-git-repo-dir")
+            }
+            _ => return Ok(()),
+        };
+        Err(error.class(ErrorClass::Usage))
+    }
+
     fn git_source(&self, url: &str, manifests: &Manifests) -> Json {
         let folder = PathBuf::from(self.remote_git_repo_dir.clone().unwrap_or_default());
         let manifests = Vec::from_iter(manifests.paths.iter().map(|path| packing::plain(&folder.join(path))));
@@ -105,14 +119,6 @@ impl RemoteFlags {
         stack: &StackRef,
         manifests: &Manifests,
     ) -> Result<Json> {
-        if self.remote_git_commit.is_some()
-            || self.remote_git_branch.is_some()
-            || self.remote_git_repo_dir.is_some()
-        {
-            return Err(purlin_core::Error::new("the --remote-git flags need a repository")
-                .hint("write --remote GIT_URL")
-                .class(purlin_core::ErrorClass::Usage));
-        }
         let packed = packing::pack(
             context.require_project_of(stack)?,
             stack,

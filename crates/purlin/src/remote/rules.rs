@@ -15,6 +15,10 @@ impl<'a> Rules<'a> {
         Ok(Self { server, stack: server.get(&format!("stacks/{}", stack.label()), &[])? })
     }
 
+    pub fn takes_deployments_only(&self) -> bool {
+        self.stack["protection"]["deploymentsOnly"] == true
+    }
+
     /// It adds to any that the new name has, and works before that stack exists.
     pub fn protect(&self, heir: &StackRef) -> Result<()> {
         let mut demands = self.stack["protection"].as_object().cloned().unwrap_or_default();

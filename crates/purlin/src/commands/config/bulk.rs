@@ -40,11 +40,10 @@ impl Settings<'_> {
     }
 
     pub(super) fn restore(&mut self, force: bool) -> Result<()> {
-        let last = self
-            .stack
-            .history(0, 1)?
-            .pop()
-            .ok_or_else(|| Error::new("the stack has had no update to take settings from"))?;
+        let last = self.stack.history(0, 1)?.pop().ok_or_else(|| {
+            Error::new("the stack has had no update to take settings from")
+                .hint("set them with `purlin config set`")
+        })?;
         if !force && self.file.path.exists() {
             let names = (1..).map(|count| format!("{}{}", self.file.path.display(), ".bak".repeat(count)));
             let backup =

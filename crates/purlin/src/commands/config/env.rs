@@ -7,6 +7,7 @@ use purlin_core::{Error, Result, suggest};
 use purlin_environments::{Depth, Reference, import_name};
 
 use super::Settings;
+use crate::remote::rules::Rules;
 use crate::stack_environment::StackEnvironment;
 use crate::terminal::needs_yes;
 
@@ -14,6 +15,7 @@ use crate::terminal::needs_yes;
 pub enum Env {
     /// Import environments, after those that the stack has
     Add {
+        /// The environments, each as PROJECT/NAME, with @REVISION or @TAG to pin it
         #[arg(required = true, value_name = "ENVIRONMENT")]
         names: Vec<String>,
         #[command(flatten)]
@@ -22,6 +24,7 @@ pub enum Env {
     /// Stop importing an environment
     #[command(aliases = ["remove", "delete"])]
     Rm {
+        /// The environment, as the stack imports it
         #[arg(value_name = "ENVIRONMENT")]
         name: String,
         #[command(flatten)]
@@ -38,10 +41,10 @@ pub enum Env {
 
 #[derive(clap::Args)]
 pub struct Review {
-    /// Save without asking
+    /// Go ahead without asking
     #[arg(short, long)]
     yes: bool,
-    /// Show the resulting settings with their secrets in clear
+    /// Show secrets in clear
     #[arg(long)]
     show_secrets: bool,
 }
@@ -58,7 +61,8 @@ impl Env {
                 return Err(Error::new(format!(
                     "the environments in {} are not a list",
                     settings.file.path.display()
-                )));
+                ))
+                .hint("write `environment:` as a list of names, or give it `imports`"));
             }
         };
         let names = Vec::from_iter(imports.iter().filter_map(import_name));
@@ -124,12 +128,23 @@ impl Review {
             context.terminal.confirm("Save?")?;
         }
         settings.file.save()?;
-        match evaluated
-            .map_or(Ok(()), |evaluated| settings.stack.change_uses(|uses| evaluated.register(uses)))
-        {
-            // A stack that takes deployments only learns of its environments from the next one.
-            Err(_) if context.backend()?.store().server().is_some() => Ok(()),
-            registered => registered,
-        }
+        let Some(evaluated) = evaluated else { return Ok(()) };
+        register(&settings, &evaluated).map_err(|error| {
+            error
+                .context(
+                    "the settings are saved, but the stack is not known as a consumer of its environments",
+                )
+                .hint("run this again, or update the stack")
+        })
     }
+}
+
+fn register(Settings { context, stack, .. }: &Settings<'_>, evaluated: &StackEnvironment) -> Result<()> {
+    // Such a stack becomes known with its next deployment.
+    if let Some(server) = context.backend()?.store().server()
+        && Rules::of(server, &stack.name)?.takes_deployments_only()
+    {
+        return Ok(());
+    }
+    stack.change_uses(|uses| evaluated.register(uses))
 }

@@ -10,7 +10,7 @@ use super::Desk;
 
 #[derive(Args)]
 pub struct Dependents {
-    /// PROJECT/NAME
+    /// The environment, as PROJECT/NAME
     environment: Option<String>,
     /// Print JSON
     #[arg(short, long)]

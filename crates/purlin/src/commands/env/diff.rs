@@ -9,9 +9,9 @@ use super::{Desk, path_of};
 
 #[derive(Args)]
 pub struct Diff {
-    /// PROJECT/NAME@VERSION
+    /// The older side, as PROJECT/NAME@VERSION
     base: Option<String>,
-    /// Another environment, or @VERSION of the same [default: @latest]
+    /// The newer side: another environment, or @VERSION of the same [default: @latest]
     other: Option<String>,
     /// Compare only the values, in this format
     #[arg(short, long, value_enum)]
@@ -19,7 +19,7 @@ pub struct Diff {
     /// Compare only this value
     #[arg(long)]
     path: Option<String>,
-    /// Decrypt the secrets that are written in definitions
+    /// Show secrets in clear, if they are written in definitions
     #[arg(long)]
     show_secrets: bool,
 }

@@ -12,7 +12,7 @@ use crate::terminal::is_yes;
 
 #[derive(Args)]
 pub struct Edit {
-    /// PROJECT/NAME
+    /// The environment, as PROJECT/NAME
     environment: Option<String>,
     /// Take the definition from this file, or with `-` from standard input
     #[arg(short, long)]
@@ -20,7 +20,7 @@ pub struct Edit {
     /// The editor's command [default: $VISUAL, $EDITOR or vi]
     #[arg(long, value_name = "COMMAND")]
     editor: Option<String>,
-    /// Edit with the secrets in clear
+    /// Show secrets in clear in the editor
     #[arg(long)]
     show_secrets: bool,
     #[command(flatten)]
@@ -92,7 +92,9 @@ impl Edit {
         let editor = self.editor.as_deref().or(variable("VISUAL")).or(variable("EDITOR")).unwrap_or("vi");
         // It would otherwise return at once.
         let words = shlex::split(if editor == "code" { "code --wait" } else { editor }).unwrap_or_default();
-        let (program, arguments) = words.split_first().ok_or_else(|| usage("the editor is not a command"))?;
+        let (program, arguments) = words.split_first().ok_or_else(|| {
+            usage("the editor is not a command").hint("check the quotes in --editor, VISUAL or EDITOR")
+        })?;
         let status = Command::new(program).args(arguments).arg(file).status().map_err(|error| {
             Error::from(error).context(format!("cannot start {program}")).hint("pass --editor, or set VISUAL")
         })?;

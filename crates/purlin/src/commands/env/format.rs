@@ -30,7 +30,8 @@ impl Format {
 
     pub fn check(self, path: &PropertyPath) -> Result<()> {
         if self.lists_variables() && !path.0.is_empty() {
-            return Err(usage("the formats dotenv and shell take no path"));
+            return Err(usage("the formats dotenv and shell take no path")
+                .hint("for one value, use the format string"));
         }
         Ok(())
     }

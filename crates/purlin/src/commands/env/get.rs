@@ -10,7 +10,7 @@ use super::{Desk, path_of};
 
 #[derive(Args)]
 pub struct Get {
-    /// PROJECT/NAME, with @REVISION or @TAG for an earlier one
+    /// The environment, as PROJECT/NAME, with @REVISION or @TAG for an earlier one
     environment: Option<String>,
     /// Show only this value
     path: Option<String>,
@@ -20,7 +20,7 @@ pub struct Get {
     /// Print only the definition
     #[arg(long, conflicts_with = "value")]
     definition: bool,
-    /// Decrypt the secrets that are written in definitions
+    /// Show secrets in clear, if they are written in definitions
     #[arg(long)]
     show_secrets: bool,
 }

@@ -10,7 +10,7 @@ use super::{Desk, Force, path_of, read_text};
 
 #[derive(Args)]
 pub struct Import {
-    /// PROJECT/NAME, which is created if need be
+    /// The environment, as PROJECT/NAME, which is created if need be
     environment: Option<String>,
     /// What `terraform output -json` printed, or `-` for standard input
     #[arg(long, value_name = "FILE")]
@@ -21,7 +21,7 @@ pub struct Import {
     /// Put the outputs under this key, such as pulumiConfig
     #[arg(long, value_name = "PATH")]
     under: Option<String>,
-    /// Tells apart several configurations that write to one environment
+    /// What tells this configuration from others that write to the environment
     #[arg(long, default_value = "terraform", value_name = "NAME")]
     producer: String,
     #[command(flatten)]

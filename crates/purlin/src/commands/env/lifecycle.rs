@@ -13,12 +13,12 @@ use super::{Desk, Force, read_document, usage};
 
 #[derive(Args)]
 pub struct Init {
-    /// PROJECT/NAME
+    /// The environment, as PROJECT/NAME
     environment: Option<String>,
     /// Take its definition from this file, or with `-` from standard input
     #[arg(short, long)]
     file: Option<PathBuf>,
-    /// passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    /// Where the key comes from: passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
     #[arg(long, value_name = "PROVIDER")]
     secrets_provider: Option<String>,
 }
@@ -43,16 +43,20 @@ impl Init {
 
 #[derive(Args)]
 pub struct ChangeKey {
-    /// PROJECT/NAME
+    /// The environment, as PROJECT/NAME
     environment: Option<String>,
-    /// passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
+    /// Where the key comes from: passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
     provider: Option<String>,
 }
 
 impl ChangeKey {
     pub fn run(self, desk: &Desk<'_>) -> Result<()> {
         let (name, [provider]) = desk.arguments(self.environment, [self.provider])?;
-        let (name, provider) = (Name::parse(&name)?, provider.ok_or_else(|| usage("no provider is named"))?);
+        let (name, provider) = (
+            Name::parse(&name)?,
+            provider
+                .ok_or_else(|| usage("no secrets provider is named").hint("give it after the environment"))?,
+        );
         let keyring = &desk.context.keyring;
         // The present passphrase is asked for before the new one.
         let latest = desk.environments.catalog.latest(&name)?;
@@ -74,7 +78,7 @@ impl ChangeKey {
 
 #[derive(Args)]
 pub struct Remove {
-    /// PROJECT/NAME
+    /// The environment, as PROJECT/NAME
     environment: Option<String>,
     /// The value to remove, instead of the whole environment
     path: Option<String>,
@@ -113,7 +117,7 @@ impl Remove {
 
 #[derive(Args)]
 pub struct List {
-    /// List only this project's
+    /// List only this project's environments
     #[arg(short, long)]
     project: Option<String>,
     #[arg(short, long, hide = true, value_parser = [ORGANIZATION])]
@@ -137,9 +141,9 @@ impl List {
 
 #[derive(Args)]
 pub struct Copy {
-    /// PROJECT/NAME
+    /// The environment to copy, as PROJECT/NAME
     source: Option<String>,
-    /// PROJECT/NAME, or a NAME in the same project
+    /// The copy's name, as PROJECT/NAME, or NAME in the same project
     target: Option<String>,
     /// Copy every revision, and not only the latest
     #[arg(long)]
@@ -157,7 +161,10 @@ pub struct Copy {
 impl Copy {
     pub fn run(self, desk: &Desk<'_>) -> Result<()> {
         let (source, [target]) = desk.arguments(self.source, [self.target])?;
-        let (source, target) = (Name::parse(&source)?, target.ok_or_else(|| usage("the copy needs a name"))?);
+        let (source, target) = (
+            Name::parse(&source)?,
+            target.ok_or_else(|| usage("the copy needs a name").hint("give it after the environment"))?,
+        );
         let target =
             if target.contains('/') { Name::parse(&target) } else { Name::new(&source.project, &target) }?;
         desk.environments.copy(&source, &target, self.preserve_history, self.preserve_rev_tags)?;

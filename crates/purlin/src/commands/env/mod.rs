@@ -114,9 +114,11 @@ impl Desk<'_> {
         others: [Option<String>; N],
     ) -> Result<(String, [Option<String>; N])> {
         let mut words = self.named.clone().into_iter().chain(first).chain(others.into_iter().flatten());
-        let environment = words.next().ok_or_else(|| usage("no environment is named"))?;
+        let environment = words.next().ok_or_else(no_environment)?;
         let others = std::array::from_fn(|_| words.next());
-        words.next().map_or(Ok((environment, others)), |_| Err(usage("there is one argument too many")))
+        words.next().map_or(Ok((environment, others)), |_| {
+            Err(usage("there is one argument too many").hint("--env takes the place of the first"))
+        })
     }
 
     fn environment(&self, argument: Option<String>) -> Result<String> {
@@ -139,6 +141,10 @@ impl Desk<'_> {
 
 fn usage(message: impl Into<String>) -> Error {
     Error::new(message).class(ErrorClass::Usage)
+}
+
+fn no_environment() -> Error {
+    usage("no environment is named").hint("give it as PROJECT/NAME; `purlin env ls` lists them")
 }
 
 /// Empty for none.

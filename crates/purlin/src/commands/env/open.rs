@@ -11,7 +11,7 @@ use crate::scratch::Scratch;
 
 #[derive(Args)]
 pub struct Open {
-    /// PROJECT/NAME, with @REVISION or @TAG for an earlier one
+    /// The environment, as PROJECT/NAME, with @REVISION or @TAG for an earlier one
     environment: Option<String>,
     /// Print only this value
     path: Option<String>,

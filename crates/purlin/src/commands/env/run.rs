@@ -8,16 +8,16 @@ use purlin_core::{Error, ErrorClass, PropertyPath, Result};
 use purlin_environments::Value;
 
 use super::open::Lifetime;
-use super::{Desk, child, usage};
+use super::{Desk, child, no_environment, usage};
 use crate::scratch::Scratch;
 
 #[derive(Args)]
 #[command(override_usage = "purlin env run [OPTIONS] <ENVIRONMENT> -- <COMMAND>...")]
 pub struct Run {
-    /// PROJECT/NAME, with @REVISION or @TAG for an earlier one
+    /// The environment, as PROJECT/NAME, with @REVISION or @TAG for an earlier one
     #[arg(value_name = "ENVIRONMENT")]
     words: Vec<OsString>,
-    /// It runs with no shell. In its arguments, ${PATH.TO.VALUE} stands for that value
+    /// The command, which runs with no shell. In its arguments, `${PATH.TO.VALUE}` stands for that value
     #[arg(last = true)]
     command: Vec<OsString>,
     /// Leave the command its terminal, and so mask no secrets in its output
@@ -30,7 +30,7 @@ pub struct Run {
 impl Run {
     pub fn run(self, desk: &Desk<'_>) -> Result<()> {
         let mut words = desk.named.iter().map(OsString::from).chain(self.words);
-        let name = words.next().ok_or_else(|| usage("no environment is named"))?;
+        let name = words.next().ok_or_else(no_environment)?;
         let mut words = words.chain(self.command);
         let program = words.next().ok_or_else(|| usage("no command is named").hint("give it after `--`"))?;
         let evaluation = desk.open(&name.to_string_lossy())?;

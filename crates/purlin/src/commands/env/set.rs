@@ -12,11 +12,11 @@ use crate::commands::config::looks_secret;
 
 #[derive(Args)]
 pub struct Set {
-    /// PROJECT/NAME
+    /// The environment, as PROJECT/NAME
     environment: Option<String>,
-    /// Such as environmentVariables.REGION, or imports[0]
+    /// Where the value goes, such as environmentVariables.REGION or imports[0]
     path: Option<String>,
-    /// Read as YAML, in which `${...}` is a reference
+    /// The value, as YAML in which `${...}` is a reference
     #[arg(allow_negative_numbers = true)]
     value: Option<String>,
     /// Encrypt the value, as text
@@ -56,7 +56,10 @@ impl Set {
                     })?,
                 )
             }
-            _ => return Err(usage("give a path, and either a value or --file")),
+            _ => {
+                return Err(usage("this takes a path, and either a value or --file")
+                    .hint("write `purlin env set PROJECT/NAME PATH VALUE`"));
+            }
         };
         let (name, path) = (Name::parse(&name)?, PropertyPath::parse(&path)?);
         let wanted = self.read(text)?;

@@ -11,7 +11,7 @@ use super::{Desk, Force, usage};
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct VersionCommand {
-    /// PROJECT/NAME@VERSION, to describe that revision
+    /// The revision to describe, as PROJECT/NAME@VERSION
     environment: Option<String>,
     #[command(flatten)]
     look: Look,
@@ -40,7 +40,7 @@ enum Action {
 
 #[derive(Args)]
 struct Listing {
-    /// PROJECT/NAME
+    /// The environment, as PROJECT/NAME
     environment: Option<String>,
     /// Print JSON
     #[arg(short, long)]
@@ -51,7 +51,7 @@ struct Listing {
 
 #[derive(Args)]
 struct Target {
-    /// PROJECT/NAME@VERSION
+    /// The revision or tag, as PROJECT/NAME@VERSION
     environment: Option<String>,
     #[command(flatten)]
     force: Force,
@@ -60,9 +60,9 @@ struct Target {
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
 struct TagCommand {
-    /// PROJECT/NAME@TAG
+    /// The tag, as PROJECT/NAME@TAG
     tag: Option<String>,
-    /// @VERSION [default: @latest]
+    /// The revision that gets it, as @VERSION [default: @latest]
     revision: Option<String>,
     #[command(flatten)]
     force: Force,

@@ -1,6 +1,6 @@
 //! The code that declares imported resources as they are. Secrets become references to configuration.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use purlin_config::Data;
 use purlin_core::schema::{Schema, TypeSpec, short_token};
@@ -26,18 +26,12 @@ pub fn generate(
     snapshot: &Snapshot,
     schemas: &Schemas,
 ) -> Option<String> {
-    let mut resources = Vec::new();
-    for record in snapshot.records.iter().filter(|record| !record.condemned) {
-        let spec = imports
-            .iter()
-            .position(|import| import.urn == record.urn)
-            .map(|position| &file.resources[position]);
-        resources.extend(spec.map(|spec| Imported {
-            spec,
-            record,
-            schema: schemas.get(spec.package()).map(AsRef::as_ref),
-        }));
-    }
+    let specs: HashMap<_, _> = imports.iter().map(|import| &import.urn).zip(&file.resources).collect();
+    let imported = snapshot.records.iter().filter(|record| !record.condemned).filter_map(|record| {
+        let spec = *specs.get(&record.urn)?;
+        Some(Imported { spec, record, schema: schemas.get(spec.package()).map(AsRef::as_ref) })
+    });
+    let resources = Vec::from_iter(imported);
     match runtime {
         "yaml" => Some(yaml(&resources)),
         "python" => Some(python(&resources)),

@@ -26,24 +26,24 @@ pub struct Import {
     /// The provider's id of the object
     id: Option<String>,
     /// Import the resources that this JSON file lists
-    #[arg(short, long, conflicts_with_all = ["type", "parent", "provider"])]
+    #[arg(short, long, conflicts_with_all = ["type", "parent", "provider", "properties"])]
     file: Option<PathBuf>,
-    /// Its parent
+    /// The resource's parent
     #[arg(long, value_name = "[VARIABLE=]URN")]
     parent: Option<String>,
-    /// Its provider, instead of the default one
+    /// The resource's provider [default: its package's]
     #[arg(long, value_name = "[VARIABLE=]URN")]
     provider: Option<String>,
-    /// Put only these properties in the generated code
-    #[arg(long, value_delimiter = ',')]
+    /// Put only this property in the generated code. Repeatable
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
     properties: Vec<String>,
     /// Protect what is imported
-    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set, value_name = "BOOL")]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true)]
     protect: bool,
     /// Print the code that the program needs
-    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set, value_name = "BOOL")]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true)]
     generate_code: bool,
-    /// Append that code to a file instead
+    /// Append the code to this file instead
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]

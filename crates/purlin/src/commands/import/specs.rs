@@ -9,10 +9,13 @@ use purlin_core::program::PluginChoice;
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::schema::Schema;
 use purlin_core::urn::package_of;
-use purlin_core::{Error, Result, StackRef, TypeToken, Urn};
+use purlin_core::{Error, Result, StackRef, TypeToken, Urn, suggest};
 use purlin_engine::Import;
 use purlin_state::null_as_default;
 use serde::Deserialize;
+
+/// Each level lengthens the URN, so no real tree comes near it.
+const MAX_ANCESTORS: usize = 256;
 
 /// By package.
 pub type Schemas = HashMap<String, Arc<Schema>>;
@@ -82,7 +85,8 @@ impl ImportFile {
 
     /// In the order of `resources`.
     pub fn imports(&self, stack: &StackRef, protect: bool) -> Result<Vec<Import>> {
-        let mut seen = HashSet::new();
+        let by_name = self.resources.iter().rev().map(|spec| (spec.name.as_str(), spec)).collect();
+        let (names, mut seen) = (Names { stack, table: &self.name_table, by_name }, HashSet::new());
         let import = |spec: &Spec| {
             let id = spec.id.clone().filter(|id| !id.is_empty());
             if spec.name.is_empty() || id.is_some() == spec.component {
@@ -90,12 +94,12 @@ impl ImportFile {
                     "it needs a `type`, a `name`, and either an `id` or `\"component\": true`",
                 ));
             }
-            let urn = self.urn_of(spec, stack, 0)?;
+            let urn = names.urn_of(spec, 0)?;
             if !seen.insert(urn.clone()) {
                 return Err(Error::new("it is listed twice"));
             }
             let look_up =
-                |name: &Option<String>| name.as_ref().map(|name| self.named(name, stack, 0)).transpose();
+                |name: &Option<String>| name.as_ref().map(|name| names.urn_named(name, 0)).transpose();
             Ok(Import {
                 urn,
                 type_token: TypeToken::parse(&spec.r#type)?,
@@ -114,22 +118,58 @@ impl ImportFile {
             .map(|(result, context)| result.map_err(|error| error.context(context)))
             .collect()
     }
+}
 
-    fn urn_of(&self, spec: &Spec, stack: &StackRef, depth: usize) -> Result<Urn> {
-        if depth > self.resources.len() {
-            return Err(Error::new("its parents form a cycle"));
+/// What the `parent` and `provider` of a resource can name.
+struct Names<'a> {
+    stack: &'a StackRef,
+    table: &'a BTreeMap<String, String>,
+    by_name: HashMap<&'a str, &'a Spec>,
+}
+
+impl Names<'_> {
+    fn urn_of(&self, spec: &Spec, depth: usize) -> Result<Urn> {
+        if depth > MAX_ANCESTORS {
+            return Err(Error::new(format!("its parents form a cycle, or are more than {MAX_ANCESTORS}"))
+                .hint("check each `parent`"));
         }
-        let parent = spec.parent.as_ref().map(|name| self.named(name, stack, depth + 1)).transpose()?;
-        Ok(Urn::new(stack, parent.as_ref(), &spec.r#type, spec.logical_name.as_ref().unwrap_or(&spec.name)))
+        let parent = spec.parent.as_ref().map(|name| self.urn_named(name, depth + 1)).transpose()?;
+        Ok(Urn::new(
+            self.stack,
+            parent.as_ref(),
+            &spec.r#type,
+            spec.logical_name.as_ref().unwrap_or(&spec.name),
+        ))
     }
 
-    fn named(&self, name: &str, stack: &StackRef, depth: usize) -> Result<Urn> {
-        match (self.name_table.get(name), self.resources.iter().find(|spec| spec.name == name)) {
+    fn urn_named(&self, name: &str, depth: usize) -> Result<Urn> {
+        match (self.table.get(name), self.by_name.get(name)) {
             (Some(urn), _) => Urn::parse(urn),
-            (None, Some(spec)) => self.urn_of(spec, stack, depth),
+            (None, Some(spec)) => self.urn_of(spec, depth),
             (None, None) => {
-                Err(Error::new(format!("`{name}` is neither in `nameTable` nor among the resources")))
+                let known = self.table.keys().map(String::as_str).chain(self.by_name.keys().copied());
+                Err(Error::new(format!("`{name}` is neither in `nameTable` nor among the resources"))
+                    .maybe_hint(suggest::did_you_mean(name, known)))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cycle_of_parents_in_a_large_file_is_refused() {
+        let spec = |number: usize| Spec {
+            r#type: "a:b:C".into(),
+            name: number.to_string(),
+            component: true,
+            parent: Some("0".into()),
+            ..Spec::default()
+        };
+        let file = ImportFile { resources: (0..50_000).map(spec).collect(), ..ImportFile::default() };
+        let error = file.imports(&StackRef::new("demo", "dev").unwrap(), true).err().unwrap();
+        assert!(error.to_string().starts_with("cannot import `0`: its parents form a cycle"), "{error}");
     }
 }

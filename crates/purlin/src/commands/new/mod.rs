@@ -19,6 +19,7 @@ use self::questions::{Answer, Questions};
 use self::render::Values;
 pub use self::template::File;
 use self::template::Template;
+use crate::arguments::first_given;
 use crate::commands::config::{Settings, split_pair};
 use crate::context::Context;
 use crate::keyring::SecretsChoice;
@@ -26,27 +27,27 @@ use crate::{environment, terminal};
 
 #[derive(Args)]
 pub struct New {
-    /// yaml, python, typescript, go or rust; or a folder or a git URL
+    /// A starter (yaml, python, typescript, go or rust), a folder or a git URL
     template: Option<String>,
-    /// The project's name. Default: the folder's
+    /// The project's name [default: the folder's]
     #[arg(short, long)]
     name: Option<String>,
     /// The project's description
     #[arg(short, long, value_name = "TEXT")]
     description: Option<String>,
-    /// The first stack's name. Default: dev
-    #[arg(short, long, value_name = "NAME")]
+    /// The first stack's name [default: dev]
+    #[arg(short, long, value_name = "STACK")]
     stack: Option<String>,
-    /// Where to put the project. Default: this folder
+    /// Where to put the project [default: this folder]
     #[arg(long)]
     dir: Option<PathBuf>,
-    /// A setting for the stack
+    /// A setting for the stack. Repeatable
     #[arg(short, long, value_name = "KEY=VALUE")]
     config: Vec<String>,
     /// Read the keys of --config as paths into lists and objects
     #[arg(long)]
     config_path: bool,
-    /// Take the defaults, and ask nothing
+    /// Go ahead without asking, and take the defaults
     #[arg(short, long)]
     yes: bool,
     /// Overwrite files that are there
@@ -61,7 +62,7 @@ pub struct New {
     /// Use a repository as it was last fetched
     #[arg(short, long)]
     offline: bool,
-    /// For `runtime.options` in Pulumi.yaml
+    /// An entry for `runtime.options` in Pulumi.yaml. Repeatable
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',')]
     runtime_options: Vec<String>,
     #[command(flatten)]
@@ -111,8 +112,10 @@ impl New {
     }
 
     fn check_flags(&self) -> Result<()> {
-        if self.generate_only && !self.config.is_empty() {
-            return Err(Error::new("--generate-only creates no stack to save --config in")
+        let for_the_stack =
+            [("--config", !self.config.is_empty()), ("--secrets-provider", self.secrets.chosen().is_some())];
+        if let Some(flag) = first_given(for_the_stack).filter(|_| self.generate_only) {
+            return Err(Error::new(format!("--generate-only creates no stack to save {flag} in"))
                 .hint("leave out one of them")
                 .class(ErrorClass::Usage));
         }

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use purlin_codegen::{Files, Model, rust};
+use purlin_config::text::{self, Encoding};
 use purlin_core::{Error, Result};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Value};
 
 use super::folder;
@@ -14,37 +16,27 @@ pub const FILE: &str = "Cargo.toml";
 const SDK: &str = "purlin-sdk";
 const DEPENDENCIES: &str = "dependencies";
 
-/// The SDK is in no registry, so the binary carries it, however that was installed.
-macro_rules! sdk {
-    ($($file:literal),+ $(,)?) => {
-        [$(($file, include_str!(concat!("../../../../../sdk/rust/", $file)))),+]
-    };
-}
-
-#[rustfmt::skip]
-const SDK_FILES: &[(&str, &str)] = &sdk![
-    "Cargo.toml", "src/lib.rs", "src/asset.rs", "src/bindings.rs", "src/config.rs", "src/context.rs", "src/decode.rs",
-    "src/hook.rs", "src/input.rs", "src/invoke.rs", "src/mocks.rs", "src/options.rs", "src/output.rs", "src/resource.rs",
-    "src/session.rs", "src/stack_reference.rs", "src/tasks.rs", "src/transform.rs", "src/value.rs",
-    "src/builtin/mod.rs", "src/builtin/exec/mod.rs", "src/builtin/fs/mod.rs", "src/builtin/random/mod.rs",
-    "src/protocol/mod.rs", "src/protocol/grpc.rs", "src/protocol/messages.rs",
-];
+/// The SDK is in no registry, so the binary carries it, however that was installed. `build.rs` lists its files.
+const SDK_FILES: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/sdk_files.rs"));
 
 pub struct Manifest {
     home: PathBuf,
+    /// As it was read.
+    text: String,
+    encoding: Encoding,
     document: DocumentMut,
 }
 
 impl Manifest {
     pub fn read(home: &Path) -> Result<Self> {
         let path = home.join(FILE);
-        let document: DocumentMut = fs_err::read_to_string(&path)?
-            .parse()
-            .map_err(|error| Error::new(format!("{}: {error}", path.display())))?;
+        let (text, encoding) = text::read(&path)?;
+        let document: DocumentMut =
+            text.parse().map_err(|error| Error::new(format!("{}: {error}", path.display())))?;
         if document.get(DEPENDENCIES).is_some_and(|own| !own.is_table_like()) {
             return Err(Error::new(format!("{}: `{DEPENDENCIES}` is not a table", path.display())));
         }
-        Ok(Self { home: fs_err::canonicalize(home)?, document })
+        Ok(Self { home: fs_err::canonicalize(home)?, text, encoding, document })
     }
 
     fn dependencies(&self) -> impl Iterator<Item = (&str, &Item)> {
@@ -86,14 +78,15 @@ impl Manifest {
         if !all.get(&key).is_some_and(Item::is_table_like) {
             all[&key] = toml_edit::value(InlineTable::new());
         }
-        all[&key]["path"] = toml_edit::value(format!("{SDKS}/{name}"));
+        set(&mut all[&key], "path", format!("{SDKS}/{name}").into());
         let wanted = Array::from_iter(modules.iter().filter(|module| features.contains_key(module)));
         if !wanted.is_empty() {
-            all[&key]["features"] = toml_edit::value(wanted);
+            set(&mut all[&key], "features", wanted.into());
         }
         let has_features = all[&key].get("features").is_some();
-        all[&key].as_inline_table_mut().into_iter().for_each(InlineTable::fmt);
-        fs_err::write(self.home.join(FILE), self.document.to_string())?;
+
+        let edited = with_line_ends_of(&self.text, &self.document.to_string());
+        text::write(&self.home.join(FILE), &edited, self.encoding)?;
         self.restore_sdk_and_find_missing()?;
         let usage = format!("Use it as `{}`.", key.replace('-', "_"));
         Ok(match features.keys().next().filter(|_| !has_features) {
@@ -127,4 +120,36 @@ impl Manifest {
         }
         Ok(missing)
     }
+}
+
+/// A value that is there keeps the spaces and the comment around it.
+fn set(table: &mut Item, key: &str, mut value: Value) {
+    if let Some(old) = table.get_mut(key).and_then(Item::as_value_mut) {
+        *value.decor_mut() = old.decor().clone();
+        *old = value;
+    } else {
+        table[key] = Item::Value(value);
+        table.as_inline_table_mut().into_iter().for_each(InlineTable::fmt);
+    }
+}
+
+/// toml_edit ends every line with a bare newline. Those that it has not changed get their own end back.
+fn with_line_ends_of(original: &str, edited: &str) -> String {
+    let (old, new) = (Vec::from_iter(original.lines()), Vec::from_iter(edited.lines()));
+    let whole = Vec::from_iter(original.split_inclusive('\n'));
+    let ending = if original.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut text = String::new();
+    for (tag, in_old, in_new) in
+        capture_diff_slices(Algorithm::Myers, &old, &new).iter().map(|op| op.as_tag_tuple())
+    {
+        if tag == DiffTag::Equal {
+            text.extend(whole[in_old].iter().copied());
+            continue;
+        }
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push_str(ending);
+        }
+        text.extend(new[in_new].iter().flat_map(|line| [*line, ending]));
+    }
+    text
 }

@@ -2,6 +2,8 @@
 
 mod cargo;
 mod folder;
+mod loading;
+mod node;
 mod source;
 mod target;
 
@@ -10,7 +12,7 @@ use purlin_config::Project;
 use purlin_core::Result;
 use purlin_languages::Workspace;
 
-use self::source::{Loaded, Source};
+use self::source::Source;
 use self::target::Target;
 use crate::context::Context;
 use crate::deploy;
@@ -25,10 +27,11 @@ pub enum PackageCommand {
 pub struct Add {
     /// A provider such as aws, random@4.18.0 or hashicorp/time; a folder or git URL of components; or a schema's file
     source: String,
-    /// For a plugin that makes its package of parameters
+    /// The parameters, for a plugin that makes its package of them
+    #[arg(value_name = "PARAMETER")]
     parameters: Vec<String>,
-    /// Generate only these modules, such as s3,iam
-    #[arg(short, long, value_name = "NAMES", value_delimiter = ',')]
+    /// Generate only this module, or several such as s3,iam. Repeatable
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
     module: Vec<String>,
     /// Only write the files: install nothing
     #[arg(short, long)]
@@ -67,7 +70,7 @@ pub fn restore(context: &Context, workspace: &Workspace) -> Result<()> {
     let Ok(Some(target)) = Target::of(workspace) else { return Ok(()) };
     for (name, modules) in target.restore_sdk_and_find_missing()? {
         let generate = |project: &Project| {
-            let loaded: Loaded = Source::named(&name).load(context, project)?;
+            let loaded = Source::named(&name).load(context, project)?;
             target.generate(&name, &loaded.model(&modules)?)
         };
         generate(&workspace.project)

@@ -1,22 +1,16 @@
-//! From what the user has named to a schema.
+//! A package's source: as the user names it, and as the project file records it.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use purlin_codegen::{Model, Request};
-use purlin_config::packages::{self, Package};
-use purlin_config::yaml::Document;
-use purlin_config::{Data, Project, edit};
+use purlin_config::{Data, Project, edit, text};
 use purlin_core::path::Segment;
-use purlin_core::program::PluginChoice;
-use purlin_core::provider::{Host, PluginKind, PluginSpec};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, ErrorClass, Events, Result};
-use purlin_providers::{LocalHost, check_package_name};
+use purlin_core::{ErrorClass, Result};
 
+use super::loading::Loaded;
 use crate::commands::plugin::terraform;
 use crate::context::Context;
-use crate::deploy;
 
 /// Pulumi reaches Terraform's providers through a plugin of this name. purlin runs them itself.
 const BRIDGE: &str = "terraform-provider";
@@ -25,13 +19,6 @@ pub enum Source {
     /// With its entry for `packages` in the project file, if it needs one to be found.
     Package(String, Option<Data>),
     File(Arc<Schema>),
-}
-
-pub struct Loaded {
-    pub name: String,
-    schema: Arc<Schema>,
-    plugin: PluginChoice,
-    entry: Option<Data>,
 }
 
 impl Source {
@@ -45,7 +32,8 @@ impl Source {
         let is_path = written.starts_with(['.', '/']);
         match parameters {
             [] if written.ends_with(".json") => {
-                return Ok(Self::File(Schema::parse(&fs_err::read_to_string(path)?)?.into()));
+                let schema = Schema::parse(&text::read(&path)?.0).map_err(|error| error.context(written))?;
+                return Ok(Self::File(schema.into()));
             }
             [] if !is_path && written.matches('/').count() == 1 && !first.contains(['.', ':']) => {
                 let (address, version) =
@@ -87,46 +75,9 @@ impl Source {
         }
         Ok(Self::named(&name))
     }
-
-    pub fn load(self, context: &Context, project: &Project) -> Result<Loaded> {
-        let (asked, entry, (schema, plugin)) = match self {
-            Self::File(schema) => {
-                let name = schema.name.clone().ok_or_else(|| Error::new("the schema has no `name`"))?;
-                let plugin = PluginChoice { version: schema.version.clone(), ..PluginChoice::default() };
-                (name, None, (schema, plugin))
-            }
-            Self::Package(name, entry) => {
-                let mut project = project.clone();
-                project.packages.extend(
-                    entry
-                        .as_ref()
-                        .map(|own| Ok::<_, Error>((name.clone(), package_of(own, project.root())?)))
-                        .transpose()?,
-                );
-                let found = ask(context, &project, &name).or_else(|error| match entry {
-                    Some(_) if install_sources(context, &project, &name)? => ask(context, &project, &name),
-                    _ => Err(error),
-                })?;
-                (name, entry, found)
-            }
-        };
-        let name = schema.name.clone().unwrap_or(asked);
-        // It becomes a folder.
-        check_package_name(&name)?;
-        if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
-            return Err(Error::new(format!("`{name}` is not a package name")));
-        }
-        let mut plugin = schema.plugin_choice(&plugin)?;
-        plugin.download_url = plugin.download_url.or(schema.plugin_download_url.clone());
-        Ok(Loaded { name, schema, plugin, entry })
-    }
 }
 
 impl Loaded {
-    pub fn model(&self, modules: &[String]) -> Result<Model> {
-        Model::read(&self.schema, Request { package: &self.name, plugin: self.plugin.clone(), modules })
-    }
-
     /// Puts its source into the project file.
     pub fn record(&self, project: &Project) -> Result<()> {
         let Some(entry) = &self.entry else { return Ok(()) };
@@ -134,42 +85,6 @@ impl Loaded {
         data.set(&["packages", &self.name].map(|key| Segment::Key(key.into())), entry.clone())?;
         Ok(fs_err::write(&project.path, edit::rewrite(&project.document, &data)?)?)
     }
-}
-
-/// Also returns the plugin for programs to ask for. The lock chooses a Terraform provider's version.
-fn ask(context: &Context, project: &Project, name: &str) -> Result<(Arc<Schema>, PluginChoice)> {
-    let spec = PluginSpec::new(name, project.plugin_choice(name));
-    let (schema, found) = deploy::block_on(async {
-        let host = LocalHost::new(deploy::host_options_of(context, project)?, Events::new(drop));
-        let schema = deploy::until_interrupted(host.schema(&spec)).await;
-        host.shut_down().await;
-        Ok((schema?, host.found().into_iter().find(|own| own.package == name)))
-    })?;
-    let schema = schema.ok_or_else(|| Error::new(format!("the `{name}` plugin publishes no schema")))?;
-    let plugin = match found {
-        Some(own) if own.kind == PluginKind::Pulumi => {
-            PluginChoice { version: own.version.or(spec.choice.version.clone()), ..spec.choice }
-        }
-        _ => PluginChoice::default(),
-    };
-    Ok((schema, plugin))
-}
-
-/// Whether the package is source code, whose dependencies it has then installed.
-fn install_sources(context: &Context, project: &Project, name: &str) -> Result<bool> {
-    let own = project.packages.get_key_value(name).map(|(name, package)| (name.clone(), package.clone()));
-    let sources = purlin_providers::Search::new(own.into_iter().collect(), context.machine()?).sources();
-    let (sources, events) =
-        (sources.into_iter().rev().collect::<Result<Vec<_>>>()?, context.terminal.events());
-    for source in &sources {
-        deploy::block_on(deploy::until_interrupted(source.install_dependencies(&events)))?;
-    }
-    Ok(!sources.is_empty())
-}
-
-fn package_of(entry: &Data, root: &Path) -> Result<Package> {
-    let document = Document::parse("the command line".into(), entry.to_json())?;
-    packages::read_package(&document, &document.root, root)
 }
 
 /// A guess, until the schema says.

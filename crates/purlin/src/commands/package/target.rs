@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use purlin_codegen::{Model, python, typescript};
-use purlin_config::Data;
-use purlin_config::yaml::Document;
-use purlin_core::path::Segment;
+use purlin_config::text;
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_languages::Workspace;
 
 use super::cargo::{self, Manifest};
-use super::folder;
+use super::{folder, node};
 
 pub const SDKS: &str = "sdks";
 const REQUIREMENTS: &str = "requirements.txt";
@@ -39,7 +37,7 @@ impl Target {
             "yaml" => return Ok(None),
             "rust" => (Language::Rust, &[cargo::FILE]),
             "python" => (Language::Python, &[REQUIREMENTS, "pyproject.toml"]),
-            "nodejs" | "bun" => (Language::Node, &["package.json"]),
+            "nodejs" | "bun" => (Language::Node, &[node::FILE]),
             other => {
                 return Err(Error::new(format!("purlin generates no bindings for the runtime `{other}`"))
                     .hint("it does for rust, python and nodejs; for this one, use `pulumi package add`")
@@ -81,25 +79,17 @@ impl Target {
                 format!("Add it with `uv add ./{place}` or `poetry add ./{place}`, and then {usage}.");
             return Ok(Link { needs_install: false, advice });
         }
-        let text = if path.exists() { fs_err::read_to_string(&path)? } else { String::new() };
+        let (text, encoding) = if path.exists() { text::read(&path)? } else { Default::default() };
         if !text.lines().any(|line| line.trim().trim_start_matches("./") == place) {
             let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
             let gap = if text.is_empty() || text.ends_with('\n') { "" } else { ending };
-            fs_err::write(path, format!("{text}{gap}./{place}{ending}"))?;
+            text::write(&path, &format!("{text}{gap}./{place}{ending}"), encoding)?;
         }
         Ok(Link { needs_install: true, advice: format!("Use it with {usage}.") })
     }
 
     fn link_node(&self, package: &str, place: &str) -> Result<Link> {
-        let path = self.home.join("package.json");
-        let text = fs_err::read_to_string(&path)?;
-        let indent = text.lines().nth(1).map_or(0, |line| line.len() - line.trim_start().len()).max(2);
-        let mut data = Data::from(Document::parse(path.display().to_string(), text)?.root.as_ref());
-        data.set(
-            &["dependencies", package].map(|key| Segment::Key(key.into())),
-            Data::Text(format!("file:{place}")),
-        )?;
-        fs_err::write(path, data.to_pretty_json(indent) + "\n")?;
+        node::add_dependency(&self.home.join(node::FILE), package, &format!("file:{place}"))?;
         Ok(Link {
             needs_install: true,
             advice: format!("Use it with `import * as NAME from \"{package}\"`."),
@@ -114,13 +104,14 @@ impl Target {
             }
             Language::Rust => &[],
             Language::Python => &[REQUIREMENTS, "pyproject.toml"],
-            Language::Node => &["package.json"],
+            Language::Node => &[node::FILE],
         };
-        let texts = Vec::from_iter(
-            files.iter().filter_map(|name| std::fs::read_to_string(self.home.join(name)).ok()),
-        );
-        let lines =
-            texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
+        let paths = files.iter().map(|name| self.home.join(name)).filter(|path| path.exists());
+        let texts = paths.map(|path| text::read(&path)).collect::<Result<Vec<_>>>()?;
+        let lines = texts
+            .iter()
+            .flat_map(|(text, _)| text.lines())
+            .filter(|line| !line.trim_start().starts_with('#'));
         let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"':".contains(c)));
         let mut names = Vec::from_iter(words.filter_map(|word| self.missing_at(word)));
         names.dedup();

@@ -12,11 +12,12 @@ use crate::source::USER;
 
 #[derive(Args)]
 pub struct Show {
+    /// The plan
     file: PathBuf,
-    /// With `markdown`, a comment for a pull request
+    /// With `markdown`, print a comment for a pull request
     #[arg(long, value_enum, default_value_t, conflicts_with = "json")]
     format: Form,
-    /// Print the plan itself, without its signatures
+    /// Print JSON: the plan itself, without its signatures
     #[arg(short, long)]
     json: bool,
 }

@@ -11,6 +11,7 @@ use crate::keyring::create_once;
 
 #[derive(Args)]
 pub struct Sign {
+    /// The plan
     file: PathBuf,
     /// The private key, in PEM [default: the text of PURLIN_SIGNING_KEY]
     #[arg(long, value_name = "FILE")]
@@ -22,7 +23,7 @@ pub struct Sign {
 
 #[derive(Args)]
 pub struct Keygen {
-    /// For the private key. The public one goes beside it, with `.pub` added
+    /// Where the private key goes. The public one goes beside it, with `.pub` added
     file: PathBuf,
 }
 

@@ -11,11 +11,12 @@ use crate::planning::requirement::{self, Signers, public_key};
 
 #[derive(Args)]
 pub struct Verify {
+    /// The plan
     file: PathBuf,
     /// A public key that must have signed, or its file. Repeatable [default: as Purlin.yaml requires]
     #[arg(long, value_name = "KEY")]
     key: Vec<String>,
-    /// So many of the keys are enough
+    /// How many of the keys are enough [default: all]
     #[arg(long, value_name = "N", requires = "key")]
     signatures: Option<std::num::NonZeroUsize>,
 }

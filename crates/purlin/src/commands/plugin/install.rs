@@ -16,11 +16,11 @@ use crate::context::Context;
 
 #[derive(Args)]
 pub struct Install {
-    /// resource, language, analyzer, tool or converter; or terraform, which may be left out
+    /// One of resource, language, analyzer, tool and converter; or terraform, which may be left out
     kind: Option<String>,
-    /// Such as aws; or for Terraform [HOST/]NAMESPACE/NAME, such as hashicorp/aws
+    /// The plugin's name, such as aws; or for Terraform [HOST/]NAMESPACE/NAME, such as hashicorp/aws
     name: Option<String>,
-    /// Default: the latest. For Terraform it may be a constraint, such as '~> 6.0'
+    /// The version, or for Terraform a constraint such as '~> 6.0' [default: the latest]
     version: Option<String>,
     /// Where to download a Pulumi plugin from: https://, github:// or gitlab://
     #[arg(long, value_name = "URL")]
@@ -32,7 +32,7 @@ pub struct Install {
     #[arg(long, value_name = "HEX")]
     checksum: Option<String>,
     /// Accepted, but a version is always taken exactly
-    #[arg(long)]
+    #[arg(long, hide = true)]
     exact: bool,
     /// Download a Pulumi plugin even if it is installed
     #[arg(long)]
@@ -105,6 +105,10 @@ impl Install {
 
     fn plugin(&self, kind: &str) -> Result<Plugin> {
         check_kind(kind)?;
+        if self.upgrade {
+            return Err(usage("--upgrade is for Terraform providers")
+                .hint("without a version, a Pulumi plugin gets the latest"));
+        }
         let name = self.name.as_deref().ok_or_else(|| {
             usage("the plugin's name is missing")
                 .hint(format!("write `purlin plugin install {kind} NAME [VERSION]`"))

@@ -19,7 +19,7 @@ use crate::deploy;
 
 #[derive(Args)]
 pub struct List {
-    /// Only those that this project names
+    /// List only those that this project names
     #[arg(short, long)]
     project: bool,
     /// Print JSON

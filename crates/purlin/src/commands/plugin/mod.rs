@@ -25,14 +25,13 @@ pub struct PluginCommand {
 #[derive(Subcommand)]
 enum Command {
     /// Download a Pulumi plugin, or a Terraform provider, which is pinned in Purlin.lock
-    ///
-    /// Without arguments, it installs those that the project names.
+    #[command(after_help = "Without arguments, it installs those that the project names.")]
     Install(install::Install),
-    /// List what is installed
+    /// List the plugins and providers that are installed
     #[command(alias = "list")]
     Ls(list::List),
-    /// Remove what is installed
-    #[command(alias = "remove")]
+    /// Remove plugins and providers
+    #[command(aliases = ["remove", "delete"])]
     Rm(remove::Remove),
 }
 

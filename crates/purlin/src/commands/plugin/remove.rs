@@ -11,16 +11,16 @@ use crate::terminal;
 
 #[derive(Args)]
 pub struct Remove {
-    /// resource, language, analyzer, tool, converter or terraform
+    /// One of resource, language, analyzer, tool, converter and terraform
     kind: Option<String>,
-    /// Default: all of that kind
+    /// The plugin's name [default: all of that kind]
     name: Option<String>,
-    /// A version, or a range such as '>=1.2.0 <2.0.0'. Default: all
+    /// A version, or a range such as '>=1.2.0 <2.0.0' [default: all]
     range: Option<String>,
     /// Remove every plugin and provider
     #[arg(short, long)]
     all: bool,
-    /// Do not ask
+    /// Go ahead without asking
     #[arg(short, long)]
     yes: bool,
 }

@@ -94,7 +94,7 @@ impl Analyze {
 impl Case {
     /// Secrets that the keys at hand do not open stay sealed, and rules that read them undecided.
     fn new(context: &Context, name: StackRef, mut state: State, stack: Option<Stack>) -> Self {
-        if let Err(error) = context.keyring.unseal(&mut state) {
+        if let Err(error) = context.keyring.unseal(&name, &mut state) {
             context
                 .terminal
                 .say(&Diagnostic::warning(format!("rules that read a secret stay undecided: {error}")));

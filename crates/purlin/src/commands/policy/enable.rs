@@ -12,17 +12,18 @@ use crate::context::Context;
 
 #[derive(Args)]
 pub struct Enable {
+    /// The pack's name
     pack: String,
     /// A version, or `latest` for the highest as of now
     #[arg(default_value = "latest")]
     version: String,
-    /// The group has the stacks of this STACK or PROJECT/STACK, in which `*` stands for any text. Repeatable
+    /// Put the stacks that fit this STACK or PROJECT/STACK in the group. `*` stands for any text. Repeatable
     #[arg(long, value_name = "PATTERN")]
     stacks: Vec<String>,
-    /// The group has the stacks with this tag. Repeatable
-    #[arg(long, value_name = "KEY[=VALUE]")]
+    /// Put the stacks with this tag in the group. Repeatable
+    #[arg(long, value_name = "NAME[=VALUE]")]
     tag: Vec<String>,
-    /// [default: named after --stacks and --tag, or without them the one that has every stack]
+    /// The group [default: named after --stacks and --tag, or without them the one that has every stack]
     #[arg(long, value_name = "NAME")]
     policy_group: Option<String>,
     /// A file with the rules' levels and settings for this group [default: those that it has]
@@ -32,11 +33,12 @@ pub struct Enable {
 
 #[derive(Args)]
 pub struct Disable {
+    /// The pack's name
     pack: String,
-    /// [default: the only one that has the pack]
+    /// The group [default: the only one that has the pack]
     #[arg(long, value_name = "NAME")]
     policy_group: Option<String>,
-    /// Only if this version is enabled
+    /// Disable it only if this is the version that is enabled
     #[arg(long)]
     version: Option<String>,
 }
@@ -73,7 +75,7 @@ impl Enable {
             let (is_new, is_said) =
                 (!governance.groups.contains_key(&group_name), wanted != Group::default());
             if is_new && !is_said {
-                return Err(Error::new(format!("there is no group {group_name}"))
+                return Err(Error::new(format!("there is no group `{group_name}`"))
                     .hint("say which stacks it has, with --stacks or --tag")
                     .class(ErrorClass::Usage));
             }
@@ -126,8 +128,10 @@ impl Disable {
             match groups.as_mut_slice() {
                 [(_, group)] => _ = group.packs.remove(name),
                 [] => {
-                    return Err(Error::new(format!("{name} is not enabled so"))
-                        .hint("`purlin policy ls` shows what is"));
+                    return Err(Error::new(format!(
+                        "the pack `{name}` is not enabled for any such group or in that version"
+                    ))
+                    .hint("`purlin policy ls` shows what is enabled"));
                 }
                 several => {
                     let labels = Vec::from_iter(several.iter().map(|(label, _)| label.as_str())).join(", ");

@@ -12,34 +12,36 @@ use crate::selection::StackFlag;
 
 #[derive(Subcommand)]
 pub enum ExemptionCommand {
-    /// Add one, or renew it
+    /// Add an exemption, or renew it
     Add {
         #[command(flatten)]
         which: Which,
-        /// Why, for every report
-        #[arg(long)]
+        /// The reason, which every report shows
+        #[arg(long, value_name = "TEXT")]
         reason: String,
         /// The last day, such as 2027-03-31, a time in RFC 3339, or a span such as 30d
         #[arg(long, value_name = "WHEN", value_parser = expiry)]
         expires: Timestamp,
     },
-    /// List those of every stack
+    /// List the exemptions of every stack
     #[command(alias = "list")]
     Ls {
         /// Print JSON
         #[arg(short, long)]
         json: bool,
     },
-    /// Remove one
-    #[command(alias = "remove")]
+    /// Remove an exemption
+    #[command(aliases = ["remove", "delete"])]
     Rm(Which),
 }
 
 #[derive(Args)]
 pub struct Which {
+    /// The pack's name
     pack: String,
+    /// The rule's name
     rule: String,
-    /// Its name or URN. For a rule about the whole stack, PROJECT-STACK
+    /// The resource's name or URN. For a rule about the whole stack, PROJECT-STACK
     resource: String,
     #[command(flatten)]
     stack: StackFlag,
@@ -78,6 +80,7 @@ impl ExemptionCommand {
             Self::Add { which, reason, expires } => {
                 if reason.trim().is_empty() || which.resource.contains('*') {
                     return Err(Error::new("an exemption needs a reason, and is for one resource")
+                        .hint("give --reason a text, and name the resource without `*`")
                         .class(ErrorClass::Usage));
                 }
                 let (stack, pack) =

@@ -25,7 +25,7 @@ pub enum PolicyCommand {
     Analyze(analyze::Analyze),
     /// Accept the packs that a key signs
     Trust(publish::Trust),
-    /// Refuse them from now on
+    /// Stop accepting the packs that a key signs
     Distrust(publish::Distrust),
     /// Sign the pack in this folder, and store it in the backend
     Publish(publish::Publish),
@@ -34,7 +34,7 @@ pub enum PolicyCommand {
     Ls(list::List),
     /// Hold a group of stacks to a published pack
     Enable(enable::Enable),
-    /// Stop doing so
+    /// Stop holding a group of stacks to a pack
     Disable(enable::Disable),
     /// Exempt one resource from one rule, for a time
     #[command(subcommand)]
@@ -43,10 +43,11 @@ pub enum PolicyCommand {
 
 #[derive(Args)]
 struct Report {
+    /// The report's format
     #[arg(long, value_enum, default_value_t)]
     format: Form,
-    /// Short for --format json
-    #[arg(short, long)]
+    /// Print JSON, as --format json does
+    #[arg(short, long, conflicts_with = "format")]
     json: bool,
 }
 

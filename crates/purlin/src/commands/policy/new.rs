@@ -24,19 +24,19 @@ const TEMPLATES: [(&str, &[(&str, &str)]); 4] = [
 
 #[derive(Args)]
 pub struct New {
-    /// cel, python, typescript, or aws for the starter pack
+    /// One of cel, python and typescript, or aws for the starter pack
     #[arg(default_value = "cel")]
     template: String,
-    /// Where to put it, instead of this folder
+    /// Where to put the pack [default: this folder]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
-    /// [default: the folder's name]
+    /// The pack's name [default: the folder's]
     #[arg(short, long)]
     name: Option<String>,
     /// Overwrite files that are there
     #[arg(short, long)]
     force: bool,
-    /// Install nothing
+    /// Only write the files: install nothing
     #[arg(short, long)]
     generate_only: bool,
     #[arg(short, long, hide = true)]

@@ -24,7 +24,7 @@ pub struct Publish {
 
 #[derive(Args)]
 pub struct Trust {
-    /// What to call it
+    /// What to call the key
     name: String,
     /// A public key, or its file
     key: String,
@@ -32,6 +32,7 @@ pub struct Trust {
 
 #[derive(Args)]
 pub struct Distrust {
+    /// What `policy trust` called the key
     name: String,
 }
 
@@ -70,7 +71,7 @@ impl Trust {
         context.registry()?.govern(&context.author(), |governance| {
             match governance.signers.insert(self.name.clone(), key.clone()) {
                 Some(other) if other != key => {
-                    Err(Error::new(format!("another key is called {}", self.name))
+                    Err(Error::new(format!("another key is called `{}`", self.name))
                         .hint("choose another name, or distrust that one first"))
                 }
                 _ => Ok(()),
@@ -86,7 +87,7 @@ impl Distrust {
         let registry = context.registry()?;
         registry.govern(&context.author(), |governance| {
             governance.signers.remove(&self.name).map(drop).ok_or_else(|| {
-                Error::new(format!("no trusted key is called {}", self.name)).maybe_hint(
+                Error::new(format!("no trusted key is called `{}`", self.name)).maybe_hint(
                     suggest::near_or_all(&self.name, governance.signers.keys().map(String::as_str)),
                 )
             })

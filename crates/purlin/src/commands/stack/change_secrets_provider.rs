@@ -17,10 +17,11 @@ use crate::keyring;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
+#[command(
+    after_help = "To go from one passphrase to another, the new one is asked for, or read from standard input."
+)]
 pub struct ChangeSecretsProvider {
-    /// passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
-    ///
-    /// To go from one passphrase to another, the new one is asked for, or read from standard input.
+    /// Where the key comes from: passphrase, purlin://server, or an age://, awskms://, azurekeyvault://, gcpkms:// or hashivault:// URL
     provider: String,
     /// Use this file for the stack's settings
     #[arg(long, value_name = "FILE")]
@@ -42,11 +43,11 @@ impl ChangeSecretsProvider {
         let has_passphrase = file.secrets_provider().is_none()
             && file.key().or(old_key.clone()).is_none_or(|key| key.url().is_none());
         let mut file = context.finish_key_change(&stack.name, file)?;
-        let passphrase = self.new_passphrase(context, has_passphrase, &file, &mut state)?;
-        open(context, &file, &mut state)?;
+        let passphrase = self.new_passphrase(context, &stack.name, has_passphrase, &file, &mut state)?;
+        open(context, &stack.name, &file, &mut state)?;
 
         let key = passphrase.as_ref().map_or_else(|| keyring.create(url), |own| keyring.create_from(own))?;
-        let cipher = keyring.open(&key)?;
+        let cipher = keyring.open(&key, &stack.name.label())?;
         if file.has_secrets() {
             let old = keyring.open_file(&file)?;
             file.change_secrets(|ciphertext| cipher.encrypt(&old.decrypt(ciphertext)?))?;
@@ -77,6 +78,7 @@ impl ChangeSecretsProvider {
         let file = context.stack_file_as_found(stack, self.config_file.as_deref())?;
         if self.config_file.is_some() && !file.path.exists() {
             return Err(Error::new(format!("the settings file {} does not exist", file.path.display()))
+                .hint("check the path of --config-file")
                 .class(ErrorClass::Usage));
         }
         Ok(file)
@@ -86,6 +88,7 @@ impl ChangeSecretsProvider {
     fn new_passphrase(
         &self,
         context: &Context,
+        stack: &StackRef,
         has_passphrase: bool,
         file: &StackFile,
         state: &mut State,
@@ -97,7 +100,7 @@ impl ChangeSecretsProvider {
         }
         if must_ask {
             // The present passphrase is asked for before the new one.
-            open(context, file, state)?;
+            open(context, stack, file, state)?;
         }
         let passphrase = passphrases.ask_for_new()?;
         // An interrupted run may have put them under it already.
@@ -126,8 +129,8 @@ impl Context {
 }
 
 /// A key that guards nothing is not needed, so a stack without secrets can leave a lost one behind.
-fn open(context: &Context, file: &StackFile, state: &mut State) -> Result<()> {
-    context.keyring.unseal(state)?;
+fn open(context: &Context, stack: &StackRef, file: &StackFile, state: &mut State) -> Result<()> {
+    context.keyring.unseal(stack, state)?;
     file.has_secrets().then(|| context.keyring.open_file(file)).transpose().map(drop)
 }
 

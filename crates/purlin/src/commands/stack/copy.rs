@@ -20,11 +20,11 @@ impl Copy {
         let (backend, place) = (context.open_backend(&location)?, location.shown());
         let name = context.stack_label(&stack.name);
         if backend.find(&stack.name)?.is_some() {
-            return Err(Error::new(format!("the stack '{name}' already exists in {place}"))
+            return Err(Error::new(format!("the stack `{name}` already exists in {place}"))
                 .hint("nothing was copied; remove or rename the stack there first"));
         }
         if keyring::key_of(&stack.load()?).is_some_and(|key| key.url() == Some(KEYS_URL)) {
-            return Err(Error::new(format!("only this server can open the secrets of '{name}'"))
+            return Err(Error::new(format!("only this server can open the secrets of `{name}`"))
                 .hint("nothing was copied; run `purlin stack change-secrets-provider` first"));
         }
         let writer = context.lock(stack)?;

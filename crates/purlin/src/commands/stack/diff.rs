@@ -16,7 +16,7 @@ use crate::keyring::PastKeys;
 pub struct Diff {
     /// A version from `stack history`, or 0 for an empty stack [default: the one before the last update]
     from: Option<usize>,
-    /// Another version [default: the present state]
+    /// The version to compare it with [default: the present state]
     to: Option<usize>,
     /// Print JSON
     #[arg(short, long)]

@@ -11,13 +11,13 @@ use crate::credentials::write_privately;
 
 #[derive(Args)]
 pub struct Export {
-    /// Write to this file instead
+    /// Write to this file instead of standard output
     #[arg(long)]
     file: Option<PathBuf>,
-    /// Put secrets in clear
+    /// Show secrets in clear
     #[arg(long)]
     show_secrets: bool,
-    /// The state as this update left it. `stack history` lists the versions
+    /// Print the state as this update left it. `stack history` lists the versions
     #[arg(long, value_name = "N")]
     version: Option<usize>,
 }
@@ -27,7 +27,7 @@ impl Export {
         let mut state =
             self.version.map_or_else(|| stack.load(), |version| history::version(stack, version))?;
         if self.show_secrets {
-            context.keyring.unseal(&mut state)?;
+            context.keyring.unseal(&stack.name, &mut state)?;
         }
         let export =
             state.to_export(if self.show_secrets { Secrets::Labelled } else { Secrets::AlreadySealed })?;

@@ -20,8 +20,10 @@ pub struct Graph {
     /// Leave out the edges from resources to their dependants
     #[arg(long)]
     ignore_dependency_edges: bool,
+    /// The colour of the edges to parents
     #[arg(long, default_value = "#AA6639", value_name = "COLOR")]
     parent_edge_color: String,
+    /// The colour of the edges to dependants
     #[arg(long, default_value = "#246C60", value_name = "COLOR")]
     dependency_edge_color: String,
     /// Label nodes with names instead of URNs

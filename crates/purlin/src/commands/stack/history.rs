@@ -31,7 +31,7 @@ type Cell = fn(&Update) -> String;
 
 #[derive(Args)]
 pub struct History {
-    /// How many updates to show; 0 for all
+    /// How many updates to show, or 0 for all
     #[arg(long, default_value_t = 10, value_name = "N")]
     page_size: usize,
     /// Which page to show

@@ -38,7 +38,7 @@ impl Import {
 
         // Decrypting proves that the secrets will open. They are then stored under the stack's own key.
         if state.has_sealed_secrets() {
-            context.keyring.unseal(&mut state)?;
+            context.keyring.unseal(&stack.name, &mut state)?;
         }
         state.secrets_provider =
             current.secrets_provider.or(keyring::key_of(&state).as_ref().map(keyring::provider_of));
@@ -49,7 +49,7 @@ impl Import {
                 .map(|_| context.stack_file(&stack.name, None))
                 .transpose()?;
             context.keyring.equip(&context.backend()?, &mut state, file.as_ref())?;
-            cipher = Some(context.keyring.open_state(&state)?);
+            cipher = Some(context.keyring.open_state(&stack.name, &state)?);
         }
         // Exporting and importing is how Pulumi users clear these.
         for operation in std::mem::take(&mut state.snapshot.pending) {

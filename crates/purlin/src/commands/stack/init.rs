@@ -6,15 +6,18 @@ use purlin_core::{Error, ErrorClass, Result, StackRef};
 use crate::commands::config::Settings;
 use crate::context::Context;
 use crate::keyring::SecretsChoice;
+use crate::selection::one_name;
 
 #[derive(Args)]
 pub struct Init {
+    /// The new stack's name
+    #[arg(value_name = "STACK")]
     name: Option<String>,
     /// Do not select it
     #[arg(long)]
     no_select: bool,
     /// Start with this stack's settings
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "STACK")]
     copy_config_from: Option<String>,
     #[command(flatten)]
     secrets: SecretsChoice,
@@ -22,7 +25,7 @@ pub struct Init {
 
 impl Init {
     pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
-        let name = required_name(context, self.name.as_deref().or(flag))?;
+        let name = required_name(context, one_name(self.name.as_deref(), flag)?)?;
         let source = self
             .copy_config_from
             .map(|source| Settings::open(context, context.stack(Some(&source))?))
@@ -34,6 +37,8 @@ impl Init {
 
 #[derive(Args)]
 pub struct Select {
+    /// The stack's name
+    #[arg(value_name = "STACK")]
     name: Option<String>,
     /// Create it if it does not exist
     #[arg(short, long)]
@@ -44,11 +49,14 @@ pub struct Select {
 
 impl Select {
     pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
-        let (name, backend) = (required_name(context, self.name.as_deref().or(flag))?, context.backend()?);
+        let (name, backend) =
+            (required_name(context, one_name(self.name.as_deref(), flag)?)?, context.backend()?);
         if self.create && backend.find(&name)?.is_none() {
             create(context, &name, &self.secrets, None)?;
         }
-        context.select(Some(&backend.get(&name)?.name))
+        let stack = backend.get(&name)?;
+        self.secrets.warn_if_unused(context, &stack)?;
+        context.select(Some(&stack.name))
     }
 }
 
@@ -61,7 +69,9 @@ fn required_name(context: &Context, given: Option<&str>) -> Result<StackRef> {
         None if context.terminal.interactive => {
             context.parse_stack(context.terminal.ask("Stack name:")?.trim())
         }
-        None => Err(Error::new("a stack name is needed").class(ErrorClass::Usage)),
+        None => Err(Error::new("a stack name is needed")
+            .hint("give it after the command")
+            .class(ErrorClass::Usage)),
     }
 }
 

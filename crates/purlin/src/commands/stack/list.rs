@@ -8,13 +8,13 @@ use crate::context::Context;
 
 #[derive(Args)]
 pub struct List {
-    /// The stacks of every project
+    /// List the stacks of every project
     #[arg(short, long)]
     all: bool,
-    /// The stacks of this project
+    /// List the stacks of this project
     #[arg(short, long)]
     project: Option<String>,
-    /// Only those with this tag
+    /// List only the stacks with this tag
     #[arg(short, long, value_name = "NAME[=VALUE]")]
     tag: Option<String>,
     #[arg(short, long, hide = true)]

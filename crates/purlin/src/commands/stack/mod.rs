@@ -40,7 +40,7 @@ enum Action {
     Init(init::Init),
     /// Choose the stack that later commands use
     Select(init::Select),
-    /// Forget that choice
+    /// Forget which stack is selected
     Unselect,
     /// List stacks
     #[command(alias = "list")]
@@ -51,6 +51,7 @@ enum Action {
     /// Rename a stack
     Rename(rename::Rename),
     /// Copy a stack, with its history and tags, to another backend
+    #[command(alias = "cp")]
     Copy(copy::Copy),
     /// Print the stack's outputs
     Output(output::Output),

@@ -23,8 +23,10 @@ pub struct Output {
 
 impl Output {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let (outputs, terminal) =
-            (outputs(context, &stack.load()?, self.name.as_deref(), self.show_secrets)?, context.terminal);
+        let (outputs, terminal) = (
+            outputs(context, stack, &stack.load()?, self.name.as_deref(), self.show_secrets)?,
+            context.terminal,
+        );
         match self.name.as_ref().and_then(|name| outputs.get(name)) {
             _ if self.shell => {
                 outputs.iter().try_for_each(|(name, value)| terminal.print(&assignment(name, value)?))
@@ -40,6 +42,7 @@ impl Output {
 /// All of them, or the one that is named. No key is needed unless a secret is to be shown.
 pub fn outputs(
     context: &Context,
+    stack: &Stack,
     state: &State,
     only: Option<&str>,
     show_secrets: bool,
@@ -51,7 +54,7 @@ pub fn outputs(
     }
     outputs.retain(|name, _| only.is_none_or(|only| only == name));
     if show_secrets && outputs.values().any(Value::contains_secret) {
-        let cipher = context.keyring.open_state(state)?;
+        let cipher = context.keyring.open_state(&stack.name, state)?;
         outputs.values_mut().try_for_each(|value| json::unseal(value, cipher.as_ref()))?;
     }
     json::encode_properties(&outputs, if show_secrets { Secrets::Shown } else { Secrets::Masked })

@@ -3,10 +3,12 @@ use purlin_core::{Error, Result, count_of};
 use purlin_state::Stack;
 
 use crate::context::Context;
+use crate::selection::one_name;
 
 #[derive(Args)]
 pub struct Remove {
-    /// The stack, instead of the selected one
+    /// The stack [default: the selected one]
+    #[arg(value_name = "STACK")]
     name: Option<String>,
     /// Go ahead without asking
     #[arg(short, long)]
@@ -21,7 +23,7 @@ pub struct Remove {
 
 impl Remove {
     pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
-        let stack = context.stack(self.name.as_deref().or(flag))?;
+        let stack = context.stack(one_name(self.name.as_deref(), flag)?)?;
         context.confirm_by_name(self.yes, "stack", &stack.name.name)?;
         remove(context, &stack, self.force, self.preserve_config)
     }
@@ -37,7 +39,7 @@ pub fn remove(context: &Context, stack: &Stack, force: bool, preserve_config: bo
                 0 => (count_of(pending, "pending operation"), "refresh --clear-pending-creates"),
                 _ => (count_of(resources, "resource"), "destroy"),
             };
-            return Err(Error::new(format!("the stack '{name}' still has {left}"))
+            return Err(Error::new(format!("the stack `{name}` still has {left}"))
                 .hint(format!("run `purlin {remedy}` first, or add --force to abandon them")));
         }
     }

@@ -7,7 +7,7 @@ use crate::remote::rules::Rules;
 
 #[derive(Args)]
 pub struct Rename {
-    /// STACK, or organization/PROJECT/STACK to move it to another project
+    /// The new name, or organization/PROJECT/STACK to move the stack to another project
     new_name: String,
 }
 

@@ -20,11 +20,11 @@ pub struct Show {
     /// Show each resource's id
     #[arg(short = 'i', long)]
     show_ids: bool,
-    /// Show secret outputs in clear
+    /// Show secrets in clear
     #[arg(long)]
     show_secrets: bool,
     /// Print only the stack's name
-    #[arg(long)]
+    #[arg(long, conflicts_with = "json")]
     show_name: bool,
     /// Print JSON
     #[arg(short, long)]
@@ -39,7 +39,7 @@ impl Show {
         }
         let state = stack.load()?;
         let (records, pending) = (&state.snapshot.records, &state.snapshot.pending);
-        let outputs = output::outputs(context, &state, None, self.show_secrets)?;
+        let outputs = output::outputs(context, stack, &state, None, self.show_secrets)?;
         let time = state.time.as_ref().and_then(|time| time.parse().ok());
         let orphans = orphans::list(pending);
         if self.json {

@@ -15,16 +15,25 @@ pub enum Tag {
     },
     /// Print a tag's value
     Get {
+        /// The tag's name
         name: String,
         /// Print JSON
         #[arg(short, long)]
         json: bool,
     },
     /// Set a tag
-    Set { name: String, value: String },
+    Set {
+        /// The tag's name
+        name: String,
+        /// The tag's value
+        value: String,
+    },
     /// Remove a tag
-    #[command(alias = "remove")]
-    Rm { name: String },
+    #[command(aliases = ["remove", "delete"])]
+    Rm {
+        /// The tag's name
+        name: String,
+    },
 }
 
 impl Tag {

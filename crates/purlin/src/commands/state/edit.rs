@@ -23,23 +23,29 @@ pub enum Edit {
         force: bool,
     },
     /// Give a resource another name. Its dependants follow
-    Rename { urn: String, new_name: String },
+    Rename {
+        /// The resource
+        urn: String,
+        /// Its new name
+        new_name: String,
+    },
     /// Protect resources from being deleted or replaced
     Protect(Which),
     /// Allow resources to be deleted or replaced
     Unprotect(Which),
     /// Have resources replaced by the next update
     Taint(Which),
-    /// Take that back
+    /// Take the taint off resources, so that it does not have them replaced
     Untaint(Which),
 }
 
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct Which {
+    /// The resources
     #[arg(value_name = "URN")]
     urns: Vec<String>,
-    /// Every resource in the stack
+    /// Take every resource in the stack
     #[arg(long)]
     all: bool,
 }

@@ -11,7 +11,6 @@ use purlin_state::{State, Writer};
 
 use crate::context::Context;
 use crate::selection::StackFlag;
-use crate::terminal::needs_yes;
 
 #[derive(Args)]
 pub struct StateCommand {
@@ -54,13 +53,4 @@ fn valid_state(context: &Context, writer: &Writer) -> Result<State> {
             .hint(format!("`purlin state repair --stack {name}` shows what would mend it"))
     })?;
     Ok(state)
-}
-
-/// The plan has been printed by now, so without --yes a script gets a dry run.
-fn confirm(context: &Context, yes: bool, question: &str) -> Result<()> {
-    match (context.skips_confirmation(yes), context.terminal.interactive) {
-        (true, _) => Ok(()),
-        (false, true) => context.terminal.confirm(question),
-        (false, false) => Err(needs_yes()),
-    }
 }

@@ -15,7 +15,7 @@ const VERSIONS_SEARCHED: usize = 50;
 
 #[derive(Args)]
 pub struct Repair {
-    /// Use this provider for those resources of its package whose own is gone
+    /// Use this provider for those resources of its package whose own is gone. Repeatable
     #[arg(long, value_name = "URN")]
     provider: Vec<String>,
 }
@@ -43,7 +43,7 @@ impl Repair {
             terminal.note("The state is already valid, so nothing was changed.");
             return Ok(());
         }
-        super::confirm(context, yes, "Do you want to perform this repair?")?;
+        context.confirm(yes, "Do you want to perform this repair?")?;
         state.snapshot = repair.snapshot;
         let backup = writer.back_up()?;
         writer.save(state, Secrets::AlreadySealed)?;

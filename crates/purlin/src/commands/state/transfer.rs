@@ -13,13 +13,14 @@ use crate::context::Context;
 
 #[derive(Args)]
 pub struct Move {
+    /// The resources
     #[arg(value_name = "URN", required = true)]
     urns: Vec<String>,
     /// The stack to move them from [default: the selected one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "STACK")]
     source: Option<String>,
     /// The stack to move them to [default: the selected one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "STACK")]
     dest: Option<String>,
     /// Also move their parents, each with all its children
     #[arg(long)]
@@ -46,7 +47,7 @@ impl Move {
         }
         let transfer = transfer::plan(&source.state.snapshot, &selection, &destination.state.snapshot, &to)?;
         context.terminal.print(&describe(&transfer, &from, &to, context.terminal.palette))?;
-        super::confirm(context, yes, "Do you want to perform this move?")?;
+        context.confirm(yes, "Do you want to perform this move?")?;
 
         let backups = [source.writer.back_up()?, destination.writer.back_up()?];
         source.save(transfer.guarded_source)?;
@@ -75,9 +76,9 @@ impl Move {
     fn lock_both(&self, context: &Context, named: Option<&str>) -> Result<[Party; 2]> {
         let given = [&self.source, &self.dest].map(|name| name.as_deref().filter(|name| !name.is_empty()));
         if given == [None, None] {
-            return Err(
-                Error::new("at least one of --source and --dest must be given").class(ErrorClass::Usage)
-            );
+            return Err(Error::new("at least one of --source and --dest must be given")
+                .hint("the other defaults to the selected stack")
+                .class(ErrorClass::Usage));
         }
         let (source, destination) = (context.stack(given[0].or(named))?, context.stack(given[1].or(named))?);
         if source.name == destination.name {
@@ -111,9 +112,9 @@ impl Party {
         let name = self.name().clone();
         let file = context.project_of(&name)?.map(|_| context.stack_file(&name, None)).transpose()?;
         let mut open = || {
-            context.keyring.unseal(&mut self.state)?;
+            context.keyring.unseal(&name, &mut self.state)?;
             context.keyring.equip(&context.backend()?, &mut self.state, file.as_ref())?;
-            context.keyring.open_state(&self.state)
+            context.keyring.open_state(&name, &self.state)
         };
         self.cipher =
             Some(open().map_err(|error| error.context(format!("moving secrets takes the key of {name}")))?);

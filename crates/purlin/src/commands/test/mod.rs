@@ -18,7 +18,7 @@ use crate::policing::PolicyFlags;
 use crate::selection::StackFlag;
 
 #[derive(Args)]
-#[command(override_usage = "purlin test [OPTIONS] [-- <COMMAND>...]", mut_arg("stack", |argument| argument.help("The stack whose settings to use, instead of the selected one")))]
+#[command(override_usage = "purlin test [OPTIONS] [-- <COMMAND>...]", mut_arg("stack", |argument| argument.help("The stack whose settings to use [default: the selected one]")))]
 pub struct Test {
     #[command(flatten)]
     stack: StackFlag,
@@ -34,17 +34,17 @@ pub struct Test {
     /// Fail provider calls and delete resources, and check that the stack recovers
     #[arg(long)]
     chaos: bool,
-    /// Decides what goes wrong [default: a random one]
+    /// The seed that decides what goes wrong [default: a random one]
     #[arg(long, value_name = "N", requires = "chaos")]
     seed: Option<u64>,
-    /// How often resources are deleted
+    /// How many times resources are deleted
     #[arg(long, value_name = "N", default_value_t = 2, requires = "chaos")]
     rounds: usize,
     #[command(flatten)]
     policies: PolicyFlags,
     #[command(flatten)]
     manifests: Manifests,
-    /// It runs with no shell, and with the stack's outputs as variables
+    /// A command that checks the stack. It runs with no shell, and with the outputs as variables
     #[arg(last = true)]
     command: Vec<OsString>,
 }

@@ -69,7 +69,7 @@ impl<'a> Throwaway<'a> {
             .or(file.key());
         let key = known
             .map_or_else(|| context.keyring.create_for(&backend, file.secrets_provider().as_deref()), Ok)?;
-        context.keyring.open(&key)?;
+        context.keyring.open(&key, &model.label())?;
         let own = Self::of(
             context,
             &backend.create(&name, State::new(Some(keyring::provider_of(&key))), Secrets::AlreadySealed)?,
@@ -120,7 +120,7 @@ impl<'a> Throwaway<'a> {
     /// With its secrets in clear.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let mut state = self.writer.state()?;
-        self.context.keyring.unseal(&mut state).map(|()| state.snapshot)
+        self.context.keyring.unseal(self.name(), &mut state).map(|()| state.snapshot)
     }
 
     /// An error has what the deployment reported.
