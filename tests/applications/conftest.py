@@ -1,7 +1,8 @@
 from pathlib import Path
 
 import pytest
-from languages.conftest import moto, npm, registry, shared_moto
+
+from tests.languages.conftest import moto, npm, registry, shared_moto
 
 from .project import Project
 

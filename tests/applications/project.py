@@ -6,8 +6,9 @@ import textwrap
 from contextlib import contextmanager
 
 import yaml
-from cli.conftest import MOMENTS
-from languages import project as base
+
+from tests.cli.conftest import MOMENTS
+from tests.languages import project as base
 
 MARK, UP, DESTROY, REPOSITORY, wait_until = base.MARK, base.UP, base.DESTROY, base.REPOSITORY, base.wait_until
 

@@ -1,7 +1,8 @@
 """examples/shared-database, on moto."""
 
 import pytest
-from terraform.servers.aws import STACK_CONFIG
+
+from tests.terraform.servers.aws import STACK_CONFIG
 
 from .project import REPOSITORY
 

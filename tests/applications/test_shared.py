@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cli.conftest import PULUMI
+
+from tests.cli.conftest import PULUMI
 
 from .project import DESTROY, MARK, UP, reference, thing
 

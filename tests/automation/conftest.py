@@ -3,7 +3,8 @@
 import os
 
 import pytest
-from components.project import Project
+
+from tests.components.project import Project
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pulumi
 import pytest
-from components.project import wait_until
 from pulumi import automation as auto
 from pulumi.automation import errors
+
+from tests.components.project import wait_until
 
 from .stacks import inline, local
 

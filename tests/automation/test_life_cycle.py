@@ -4,9 +4,10 @@ import json
 
 import pulumi
 import pytest
-from components.project import MARK, urn
 from pulumi import automation as auto
 from pulumi.automation import ConfigValue
+
+from tests.components.project import MARK, urn
 
 from .stacks import inline, local
 

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from components.project import MARK, urn
+
+from tests.components.project import MARK, urn
 
 
 def drive(project, scenario):

@@ -3,9 +3,10 @@
 import json
 
 import pytest
-from components.project import MARK
 from pulumi import automation as auto
 from pulumi.automation import ConfigValue
+
+from tests.components.project import MARK
 
 from .stacks import inline, local
 

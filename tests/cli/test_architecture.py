@@ -4,7 +4,8 @@ import re
 
 import pytest
 import tomllib
-from conftest import REPOSITORY
+
+from .conftest import REPOSITORY
 
 ROWS = re.findall(r"(?m)^\| `(\w+)` \|.*\|(.*)\|$", (REPOSITORY / "docs/architecture.md").read_text().split("\n## ")[1])
 ORDER = [name for name, _ in ROWS]

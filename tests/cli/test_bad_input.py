@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import UP
+
+from .conftest import UP
 
 KEPT = "resources:\n  kept: {type: purlin:random:Password}\n"
 

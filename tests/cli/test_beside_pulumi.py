@@ -5,10 +5,11 @@ import re
 from functools import partial
 
 import pytest
-from conftest import PULUMI, PURLIN, REPOSITORY, UP, wait_until
 from google.protobuf import descriptor_pool, struct_pb2  # noqa: F401
 from google.protobuf.descriptor import FieldDescriptor
 from pulumi.runtime.proto import engine_pb2, provider_pb2, resource_pb2, status_pb2  # noqa: F401
+
+from .conftest import PULUMI, PURLIN, REPOSITORY, UP, wait_until
 
 PROGRAM = """
     config = pulumi.Config()

@@ -1,4 +1,4 @@
-from conftest import MARK, UP, urn
+from .conftest import MARK, UP, urn
 
 FILES = """
     resources:

@@ -2,7 +2,8 @@ import json
 import subprocess
 
 import pytest
-from conftest import MARK, UP, urn
+
+from .conftest import MARK, UP, urn
 
 PROGRAM = """
     resources:

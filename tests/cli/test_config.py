@@ -1,5 +1,6 @@
 import pytest
-from conftest import MARK, UP
+
+from .conftest import MARK, UP
 
 STACK_FILE = "Pulumi.dev.yaml"
 

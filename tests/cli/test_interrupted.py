@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import MARK, UP, wait_until
+
+from .conftest import MARK, UP, wait_until
 
 PROGRAM = 'Thing("it\'s", value=pulumi.Output.secret("s3cr3t"), size=3, sleepMs=V)'
 SAMPLE = Path(__file__).with_name("samples") / "possible-orphan.v1.json"

@@ -6,7 +6,8 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from conftest import PURLIN
+
+from .conftest import PURLIN
 
 PREVIEW = "preview -s dev"
 # In KiB and seconds. They leave room for a debug build on a slow machine, and for no input that is expanded.

@@ -7,9 +7,9 @@ import termios
 import textwrap
 
 import pytest
-from conftest import MARK, UP, wait_until
 from test_plugins import Server
-from test_terminal import Screen
+
+from .conftest import MARK, UP, Screen, wait_until
 
 BLUEPRINT = """
     name: ${PROJECT}

@@ -14,8 +14,8 @@ from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from conftest import MARK, PURLIN, UP, wait_until
-from test_terminal import Screen
+
+from .conftest import MARK, PURLIN, UP, Screen, wait_until
 
 ARCH = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 PROGRAM = "pulumi-resource-widget"

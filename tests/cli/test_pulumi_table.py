@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 import pytest
-from conftest import PULUMI, PURLIN, REPOSITORY, Project
+
+from .conftest import PULUMI, PURLIN, REPOSITORY, Project
 
 PAGE = REPOSITORY / "docs/coming-from-pulumi.md"
 MARKS = ("same", "differs", "absent")

@@ -1,6 +1,6 @@
 import sys
 
-from conftest import UP, urn
+from .conftest import UP, urn
 
 
 def test_a_secret_output_makes_its_input_secret_too(project):

@@ -1,7 +1,8 @@
 import shutil
 
 import pytest
-from conftest import REPOSITORY
+
+from .conftest import REPOSITORY
 
 
 @pytest.mark.passphrase

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from conftest import UP
+from .conftest import UP
 
 PROGRAM = """
     import os, pathlib

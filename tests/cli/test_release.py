@@ -6,7 +6,8 @@ import sys
 import tarfile
 
 import pytest
-from conftest import PURLIN, REPOSITORY
+
+from .conftest import PURLIN, REPOSITORY
 
 
 def output_of(*words, **options):

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from conftest import REPOSITORY, UP
 from jsonschema import Draft7Validator
+
+from .conftest import REPOSITORY, UP
 
 DIGEST = hashlib.sha256(b"code").hexdigest()
 FILES = {
@@ -118,6 +119,15 @@ def test_an_edit_keeps_every_other_byte(project, form):
     assert stack.read_bytes() == before + b"\n" * (form == "no last line end")
     project.run("artifact add code.txt --id two")
     assert manifest.read_bytes() == FORMS[form](FILES["manifest.yaml"].replace("id: one", "id: two"))
+
+
+@pytest.mark.parametrize("form", ["mark", "notepad"])
+def test_a_new_package_leaves_the_project_file_as_it_was(project, form):
+    project.write("kit/PulumiPlugin.yaml", "runtime: yaml\ncomponents: {Kit: {}}\n")
+    before = "name: demo   # née test\nruntime: yaml\n"
+    (project.folder / "Pulumi.yaml").write_bytes(FORMS[form](before))
+    project.run("package add ./kit")
+    assert (project.folder / "Pulumi.yaml").read_bytes() == FORMS[form](f'{before}packages:\n  kit: "./kit"\n')
 
 
 @pytest.mark.parametrize("name", ["all.yaml", "all.json"])

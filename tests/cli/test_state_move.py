@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import MARK, PULUMI, UP, urn
-from test_terminal import Screen
+
+from .conftest import MARK, PULUMI, UP, Screen, urn
 
 MOVE = f"state move --source dev --dest prod --yes {urn('a')}"
 PLAIN = """

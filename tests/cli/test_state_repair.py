@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from conftest import PULUMI, UP, urn
+
+from .conftest import PULUMI, UP, urn
 
 PROGRAM = """
     east = Provider("east", region="east", apiKey=pulumi.Output.secret("s3cr3t-key"))

@@ -3,7 +3,7 @@
 import signal
 from pathlib import Path
 
-from conftest import UP, Screen, wait_until
+from .conftest import UP, Screen, wait_until
 
 SLOW = """
     resources:

@@ -5,7 +5,8 @@ import re
 from collections import Counter
 
 import pytest
-from conftest import UP
+
+from .conftest import UP
 
 CROWD = """
     for number in range(6):

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from conftest import MARK, PULUMI, UP, urn
+
+from .conftest import MARK, PULUMI, UP, urn
 
 FIRST = """
     resources:

@@ -7,7 +7,8 @@ import threading
 from functools import partial
 
 import pytest
-from conftest import MARK, UP, urn
+
+from .conftest import MARK, UP, urn
 
 
 def test_the_built_in_functions(project):

@@ -5,8 +5,8 @@ import shutil
 import textwrap
 from pathlib import Path
 
-from cli import conftest as cli
-from cli.conftest import MARK, PURLIN, REPOSITORY, UP, urn, wait_until
+from tests.cli import conftest as cli
+from tests.cli.conftest import MARK, PURLIN, REPOSITORY, UP, urn, wait_until
 
 __all__ = ["HERE", "MARK", "PURLIN", "REPOSITORY", "UP", "Project", "name_of", "urn", "wait_until"]
 

@@ -5,13 +5,14 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 import tarfile
 import zipfile
 from pathlib import Path
 
 from tests import passphrases
-from tests.cli.conftest import REPOSITORY, UP
+from tests.cli.conftest import PURLIN, REPOSITORY, UP
 from tests.keys.vault import vault_server
 from tests.plans.services import GitHub
 from tests.plans.services import serving as serving_comments
@@ -190,6 +191,12 @@ def with_history(reader):
     reader.run(UP)
     reader.run(f"stack init organization/data/prod -C {reader.home}")
     reader.stand_ins["aws:rds/instance:Instance"] = PASSWORD
+
+
+@scene("install.md")
+def with_an_archive(reader):
+    release = [sys.executable, REPOSITORY / "dev/release", "--binary", PURLIN, "--level", "0", "--out", reader.folder]
+    subprocess.run(release, check=True, capture_output=True)
 
 
 @scene("interrupted.md")

@@ -1,6 +1,7 @@
 import pytest
-from keys.vault import vault_server
-from terraform.servers.aws import moto_server
+
+from tests.keys.vault import vault_server
+from tests.terraform.servers.aws import moto_server
 
 from .project import Project
 

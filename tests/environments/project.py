@@ -5,9 +5,9 @@ import shlex
 import sys
 import textwrap
 
-from cli.conftest import KIT, PURLIN
-from terraform import project as base
-from terraform.servers.process import tool
+from tests.cli.conftest import KIT, PURLIN
+from tests.terraform import project as base
+from tests.terraform.servers.process import tool
 
 MARK, UP, REPOSITORY, wait_until = base.MARK, base.UP, base.REPOSITORY, base.wait_until
 

@@ -1,8 +1,8 @@
 import json
 import threading
 
-from keys.vault import ROOT_TOKEN
-from terraform.servers.web import serving
+from tests.keys.vault import ROOT_TOKEN
+from tests.terraform.servers.web import serving
 
 from .project import MARK, UP
 

@@ -1,7 +1,8 @@
 import socket
 
 import pytest
-from terraform.servers.aws import moto_server
+
+from tests.terraform.servers.aws import moto_server
 
 from .project import Project
 from .vault import vault_server

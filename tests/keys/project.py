@@ -4,8 +4,8 @@ import json
 import re
 import shlex
 
-from cli import conftest as cli
-from cli.conftest import MARK, PULUMI, PURLIN, UP
+from tests.cli import conftest as cli
+from tests.cli.conftest import MARK, PULUMI, PURLIN, UP
 
 __all__ = ["MARK", "PROGRAM", "PULUMI", "PURLIN", "UP", "Project", "change_to"]
 

@@ -10,7 +10,8 @@ import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from terraform.servers.web import serving
+
+from tests.terraform.servers.web import serving
 
 from .fakes import lowered, reply
 from .project import MARK, PULUMI, PURLIN, UP

@@ -7,7 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.padding import MGF1, OAEP
-from terraform.servers.web import serving
+
+from tests.terraform.servers.web import serving
 
 from .fakes import RSA_KEY, from_base64url, lowered, reply, to_base64url
 from .project import MARK, PULUMI, PURLIN, UP

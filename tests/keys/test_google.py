@@ -10,7 +10,8 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from terraform.servers.web import serving
+
+from tests.terraform.servers.web import serving
 
 from .fakes import RSA_KEY, from_base64url, lowered, reply
 from .project import MARK, UP

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from terraform.servers.web import serving
+
+from tests.terraform.servers.web import serving
 
 from .fakes import lowered, reply
 from .project import MARK, PROGRAM, PULUMI, PURLIN, UP, change_to

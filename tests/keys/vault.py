@@ -5,7 +5,7 @@ import json
 import ssl
 from contextlib import closing, contextmanager
 
-from terraform.servers.process import free_ports, running, tool
+from tests.terraform.servers.process import free_ports, running, tool
 
 ROOT_TOKEN = "s3cr3t-root-token"
 

@@ -1,7 +1,8 @@
 """Each test gets a project of its own, whose package managers reach only local caches."""
 
 import pytest
-from terraform.conftest import moto, registry, shared_moto
+
+from tests.terraform.conftest import moto, registry, shared_moto
 
 from .npm_registry import npm_registry
 from .project import Project

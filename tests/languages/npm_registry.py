@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
-from terraform.servers.process import tool
+from tests.terraform.servers.process import tool
 
 
 def provisioned():

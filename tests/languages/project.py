@@ -8,10 +8,11 @@ import textwrap
 from pathlib import Path
 
 import yaml
-from cli.conftest import PULUMI, PURLIN
-from terraform import project as terraform
-from terraform.project import DESTROY, MARK, REFRESH, REPOSITORY, UNCHANGED, UP, wait_until
-from terraform.servers.process import tool
+
+from tests.cli.conftest import PULUMI, PURLIN
+from tests.terraform import project as terraform
+from tests.terraform.project import DESTROY, MARK, REFRESH, REPOSITORY, UNCHANGED, UP, wait_until
+from tests.terraform.servers.process import tool
 
 __all__ = ["DESTROY", "MARK", "PULUMI", "PURLIN", "REFRESH", "REPOSITORY", "UNCHANGED", "UP", "tool", "wait_until"]
 HERE = Path(__file__).resolve().parent

@@ -1,6 +1,6 @@
 """A program that uses @pulumi/aws unchanged, deployed to moto."""
 
-from terraform.servers.aws import STACK_CONFIG
+from tests.terraform.servers.aws import STACK_CONFIG
 
 from .project import DESTROY, HERE, MARK, NODE_PACKAGES, UNCHANGED
 

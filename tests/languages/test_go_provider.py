@@ -1,8 +1,9 @@
 """A provider on Pulumi's own Go modules, driven from YAML."""
 
 import pytest
-from terraform.project import resource
-from terraform.servers.process import running
+
+from tests.terraform.project import resource
+from tests.terraform.servers.process import running
 
 from .project import DESTROY, HERE, MARK, REFRESH, UNCHANGED, UP, build_go
 

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from terraform.servers.aws import STACK_CONFIG
+
+from tests.terraform.servers.aws import STACK_CONFIG
 
 from .project import DESTROY, MARK, PURLIN, REPOSITORY, SDK, UNCHANGED, UP
 

@@ -3,8 +3,9 @@
 import json
 
 import jsonschema
-from applications import project as base
-from terraform.servers.process import tool
+
+from tests.applications import project as base
+from tests.terraform.servers.process import tool
 
 MARK, UP, REPOSITORY, thing, reference = base.MARK, base.UP, base.REPOSITORY, base.thing, base.reference
 SAVE, APPLY = "preview --save-plan ../plan.json", "up --yes --plan ../plan.json"

@@ -1,7 +1,8 @@
 """An interactive update is held to the preview that was confirmed."""
 
 import pytest
-from cli.conftest import Screen
+
+from tests.cli.conftest import Screen
 
 from .project import UP
 

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cli.conftest import PULUMI
+
+from tests.cli.conftest import PULUMI
 
 from .project import APPLY, MARK, SAVE, UP, reference, thing
 

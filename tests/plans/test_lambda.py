@@ -5,7 +5,7 @@ import json
 import shutil
 import zipfile
 
-from terraform.servers.aws import STACK_CONFIG
+from tests.terraform.servers.aws import STACK_CONFIG
 
 from .project import REPOSITORY, SAVE, UP
 

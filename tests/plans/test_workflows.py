@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from cli.conftest import PURLIN
-from terraform.servers.process import tool
+
+from tests.cli.conftest import PURLIN
+from tests.terraform.servers.process import tool
 
 from .project import REPOSITORY, thing
 from .services import TOKEN

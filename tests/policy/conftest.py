@@ -1,5 +1,6 @@
 import pytest
-from languages.conftest import moto, npm, registry, shared_moto
+
+from tests.languages.conftest import moto, npm, registry, shared_moto
 
 from .project import REPOSITORY, Project
 

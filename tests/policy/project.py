@@ -3,8 +3,9 @@
 import textwrap
 
 import yaml
-from plans import project as base
-from terraform.servers.process import tool
+
+from tests.plans import project as base
+from tests.terraform.servers.process import tool
 
 MARK, UP, REPOSITORY, SAVE, APPLY, thing = base.MARK, base.UP, base.REPOSITORY, base.SAVE, base.APPLY, base.thing
 reference = base.reference

@@ -3,8 +3,9 @@
 import sys
 
 import pytest
-from terraform.project import resource
-from terraform.servers.aws import STACK_CONFIG
+
+from tests.terraform.project import resource
+from tests.terraform.servers.aws import STACK_CONFIG
 
 from .project import PACK, REPOSITORY, UP
 

@@ -3,8 +3,9 @@
 import json
 
 import pytest
-from cli.conftest import PULUMI
-from terraform.servers.process import tool
+
+from tests.cli.conftest import PULUMI
+from tests.terraform.servers.process import tool
 
 from .project import MARK, PACK, UP, thing
 

@@ -5,7 +5,8 @@ import signal
 from xml.etree import ElementTree
 
 import pytest
-from cli.conftest import wait_until
+
+from tests.cli.conftest import wait_until
 
 from .project import MARK, PACK, SMALL, UP, thing
 

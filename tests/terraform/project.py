@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 import yaml
-from cli import conftest as cli
+
+from tests.cli import conftest as cli
 
 from .servers.process import tool
 

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from cli.conftest import PULUMI
+
+from tests.cli.conftest import PULUMI
 
 from .project import HERE, UNCHANGED, UP, thing
 from .servers.aws import STACK_CONFIG

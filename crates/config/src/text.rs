@@ -25,6 +25,11 @@ pub fn read(path: &Path) -> Result<(String, Encoding)> {
     read_from(fs_err::File::open(path)?).map_err(|error| error.context(path.display()))
 }
 
+/// For what a tool has written, such as a state or a schema, which may be of any size.
+pub fn read_generated(path: &Path) -> Result<String> {
+    Ok(decode(&fs_err::read(path)?).map_err(|error| error.context(path.display()))?.0)
+}
+
 pub fn read_from(source: impl Read) -> Result<(String, Encoding)> {
     let (text, encoding) = decode(&read_at_most(source, MAX_FILE)?)?;
     if text.contains('\n') || !text.contains('\r') {

@@ -7,7 +7,10 @@ use serde_json::json;
 
 use crate::context::Context;
 
-const USUAL_MANIFEST: &str = "manifest.yaml";
+fn usual_manifest() -> PathBuf {
+    let [usual, other] = ["manifest.yaml", "manifest.yml"].map(PathBuf::from);
+    if other.exists() && !usual.exists() { other } else { usual }
+}
 
 #[derive(Subcommand)]
 pub enum ArtifactCommand {
@@ -24,9 +27,9 @@ pub struct Add {
     /// What programs call it [default: the file's name, up to its first dot]
     #[arg(long)]
     name: Option<String>,
-    /// The file of manifests to write. It is JSON if its name says so
-    #[arg(long, value_name = "FILE", default_value = USUAL_MANIFEST)]
-    manifest: PathBuf,
+    /// The file of manifests to write. It is JSON if its name says so [default: manifest.yaml]
+    #[arg(long, value_name = "FILE")]
+    manifest: Option<PathBuf>,
     /// What releases call it [default: made from the name and the digest]
     #[arg(long)]
     id: Option<String>,
@@ -74,6 +77,7 @@ impl Add {
     fn run(self, context: &Context) -> Result<()> {
         let Self { file, name, manifest, id, label: labels, annotation: annotations, release, version } =
             self;
+        let manifest = manifest.unwrap_or_else(usual_manifest);
         if !file.is_file() {
             return Err(Error::new(format!("{} is not a file", file.display()))
                 .hint("an artifact is one file, so pack a folder first")
@@ -98,7 +102,7 @@ impl Verify {
     fn run(self, context: &Context) -> Result<()> {
         let mut paths = [self.paths, self.manifest].concat();
         if paths.is_empty() {
-            paths.push(USUAL_MANIFEST.into());
+            paths.push(usual_manifest());
         }
         let (release, terminal) = (Release::load(&paths)?, context.terminal);
         if !release.left_out.is_empty() {

@@ -7,6 +7,7 @@ use crate::context::Context;
 
 #[derive(Args)]
 pub struct Completion {
+    /// The shell
     shell: Shell,
 }
 

@@ -123,7 +123,7 @@ pub enum Command {
     /// Describe this installation, project and stack
     About(about::About),
     /// Print a script that completes commands in a shell
-    #[command(alias = "completion", mut_arg("shell", |argument| argument.help("The shell")))]
+    #[command(alias = "completion")]
     GenCompletion(completion::Completion),
     /// Write a man page for each command
     GenMan(man::Man),

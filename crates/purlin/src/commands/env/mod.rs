@@ -13,7 +13,6 @@ mod run;
 mod set;
 mod version;
 
-use std::io::Read;
 use std::path::Path;
 
 use clap::{Args, Subcommand};
@@ -154,17 +153,20 @@ fn path_of(text: Option<&str>) -> Result<PropertyPath> {
 
 /// `-` is standard input.
 fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    if path != Path::new("-") {
-        return Ok(fs_err::read(path)?);
-    }
-    let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes)?;
-    Ok(bytes)
+    let bytes = match path == Path::new("-") {
+        true => text::read_at_most(std::io::stdin(), text::MAX_FILE),
+        false => text::read_at_most(fs_err::File::open(path)?, text::MAX_FILE),
+    };
+    bytes.map_err(|error| error.context(source_name(path)))
+}
+
+fn source_name(path: &Path) -> String {
+    if path == Path::new("-") { "<standard input>".into() } else { path.display().to_string() }
 }
 
 /// The text, and what messages call its source.
 fn read_text(path: &Path) -> Result<(String, String)> {
-    let name = if path == Path::new("-") { "<standard input>".into() } else { path.display().to_string() };
+    let name = source_name(path);
     let (text, _) = text::decode(&read_bytes(path)?).map_err(|error| error.context(&name))?;
     Ok((text, name))
 }

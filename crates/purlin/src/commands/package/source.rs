@@ -32,7 +32,8 @@ impl Source {
         let is_path = written.starts_with(['.', '/']);
         match parameters {
             [] if written.ends_with(".json") => {
-                let schema = Schema::parse(&text::read(&path)?.0).map_err(|error| error.context(written))?;
+                let schema =
+                    Schema::parse(&text::read_generated(&path)?).map_err(|error| error.context(written))?;
                 return Ok(Self::File(schema.into()));
             }
             [] if !is_path && written.matches('/').count() == 1 && !first.contains(['.', ':']) => {
@@ -83,7 +84,7 @@ impl Loaded {
         let Some(entry) = &self.entry else { return Ok(()) };
         let mut data = Data::from(project.document.root.as_ref());
         data.set(&["packages", &self.name].map(|key| Segment::Key(key.into())), entry.clone())?;
-        Ok(fs_err::write(&project.path, edit::rewrite(&project.document, &data)?)?)
+        edit::save(&project.path, &project.document, &data)
     }
 }
 

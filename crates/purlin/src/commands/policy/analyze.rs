@@ -103,8 +103,8 @@ impl Case {
     }
 
     fn exported(context: &Context, path: &Path) -> Result<Self> {
-        let state =
-            State::parse(text::read(path)?.0.as_bytes()).map_err(|error| error.context(path.display()))?;
+        let state = State::parse(text::read_generated(path)?.as_bytes())
+            .map_err(|error| error.context(path.display()))?;
         let first = state
             .snapshot
             .records
