@@ -5,7 +5,10 @@ use std::fmt::Write;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use foldhash::{HashMap, HashSet};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::asset::AssetSource;
 use crate::{Kind, Value};
@@ -16,6 +19,9 @@ pub const MASK: &str = "[secret]";
 const SHORTEST: usize = 3;
 /// The strings inside a secret list or object are often plain words, such as `name` or `tcp`.
 const SHORTEST_NESTED: usize = 6;
+/// The base64 of anything shorter turns up by chance in other base64.
+const SHORTEST_IN_BASE64: usize = 6;
+const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Secrets keep arriving during a run, so this is built for cheap additions.
 #[derive(Default)]
@@ -33,16 +39,35 @@ impl Redactor {
         for piece in [secret].into_iter().chain(secret.lines().map(str::trim).filter(|line| *line != secret))
         {
             self.add(piece);
-            if piece.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"\"'\\".contains(&byte)) {
-                continue;
-            }
-            // As Python's `repr` has it.
-            self.add(&json_escaped(piece, false).replace("\\\"", "\"").replace('\'', "\\'"));
-            for ascii_only in [false, true] {
-                let escaped = json_escaped(piece, ascii_only);
-                self.add(&json_escaped(&escaped, ascii_only));
-                self.add(&escaped);
-            }
+            self.add_encoded(piece);
+            self.add_escaped(piece);
+        }
+    }
+
+    fn add_encoded(&mut self, text: &str) {
+        if text.len() < SHORTEST {
+            return;
+        }
+        let in_url = utf8_percent_encode(text, ESCAPED_IN_URLS).to_string();
+        self.add(&in_url);
+        self.add(&in_url.replace("%20", "+"));
+        if text.len() >= SHORTEST_IN_BASE64 {
+            self.add(&BASE64_STANDARD.encode(text));
+        }
+    }
+
+    fn add_escaped(&mut self, text: &str) {
+        if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"\"'\\&<>".contains(&byte)) {
+            return;
+        }
+        let json = json_escaped(text, false);
+        let of_python = json.replace("\\\"", "\"").replace('\'', "\\'");
+        // Go's JSON, and so that of most providers.
+        let of_go = json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+        self.add(&of_python);
+        for escaped in [json, of_go, json_escaped(text, true)] {
+            self.add(&json_escaped(&escaped, false));
+            self.add(&escaped);
         }
     }
 
@@ -183,6 +208,14 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_is_masked_in_a_url_in_base64_and_in_gos_json() {
+        for printed in ["a-b%20%26%20%3Cc%3E", "a-b+%26+%3Cc%3E", "YS1iICYgPGM+", r"a-b \u0026 \u003cc\u003e"]
+        {
+            assert_eq!(redacted(&["a-b & <c>"], &format!("({printed})")), "([secret])");
+        }
+    }
+
+    #[test]
     fn overlapping_secrets_leave_nothing() {
         assert_eq!(redacted(&["abcd", "cdef"], "abcdef, abcd"), "[secret], [secret]");
     }
@@ -206,5 +239,6 @@ mod tests {
     #[test]
     fn ordinary_text_is_left_alone() {
         assert_eq!(redacted(&["a", "true", ""], "a true story"), "a true story");
+        assert_eq!(redacted(&["/", "abc"], "a%2Fb YWJj"), "a%2Fb YWJj");
     }
 }
