@@ -1,4 +1,6 @@
 //! Brings things onto this machine: Pulumi's plugins, and git repositories. Everything here blocks.
+//!
+//! This crate is internal to purlin.
 
 mod cache;
 mod checksum;

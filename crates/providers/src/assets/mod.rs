@@ -9,8 +9,8 @@ use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use purlin_core::asset::{Archive, ArchiveSource, Asset, AssetSource, Location, Member};
-use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Kind, Properties, Result, Value};
+use purlin_fetch::http::Request;
 use sha2::{Digest, Sha256};
 
 pub fn lacks_hash(value: &Value) -> bool {
@@ -262,7 +262,9 @@ fn open(location: &Location, folder: &Path) -> Result<std::fs::File> {
             let url =
                 url::Url::parse(uri).map_err(|error| Error::new(format!("its URI is not valid: {error}")))?;
             match url.scheme() {
-                "http" | "https" => return download(url),
+                "http" | "https" => {
+                    return Ok(Request::new(url).download(&tempfile::env::temp_dir(), &|_, _| {})?);
+                }
                 "file" => url
                     .to_file_path()
                     .map_err(|()| Error::new(format!("{uri} is not a file on this machine")))?,
@@ -277,18 +279,4 @@ fn open(location: &Location, folder: &Path) -> Result<std::fs::File> {
         return Err(Error::new(format!("{} is a folder", path.display())).hint("use an archive for a folder"));
     }
     Ok(fs_err::File::open(path)?.into())
-}
-
-fn download(url: url::Url) -> Result<std::fs::File> {
-    // The query and the user's name may hold credentials, so errors leave them out.
-    let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
-    let failed = |error: reqwest::Error| {
-        Error::new(format!("cannot download {shown}: {}", with_causes(&error.without_url())))
-    };
-    let mut response =
-        reqwest::blocking::get(url).and_then(|response| response.error_for_status()).map_err(failed)?;
-    let mut file = tempfile::tempfile()?;
-    response.copy_to(&mut file).map_err(failed)?;
-    file.rewind()?;
-    Ok(file)
 }
