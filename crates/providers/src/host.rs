@@ -247,7 +247,7 @@ impl Host for LocalHost {
                 let stacks = self.options.stacks.clone().ok_or_else(|| Error::new("no backend is open"))?;
                 Arc::new(PulumiPackage::new(stacks, self.events.clone()))
             }
-            (builtin::PACKAGE, _) => Arc::new(Builtin::new(&self.options)),
+            (builtin::PACKAGE, _) => Arc::new(Builtin::new(&self.options, self.events.clone())),
             (_, Some(spare)) => spare,
             (package, None)
                 if let Some(setup) = &self.options.setup

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use async_trait::async_trait;
+use purlin_core::event::Events;
 use purlin_core::provider::{
     ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider,
 };
@@ -38,6 +39,7 @@ pub struct Builtin {
     /// Folders that this run made on the way to something else, which a `Directory` may still claim.
     implied_folders: Arc<Mutex<HashSet<PathBuf>>>,
     machine: Machine,
+    events: Events,
     cancelled: CancellationToken,
 }
 
@@ -91,12 +93,13 @@ fn differs(old: &Properties, new: &Properties, key: &str) -> bool {
 }
 
 impl Builtin {
-    pub fn new(options: &HostOptions) -> Self {
+    pub fn new(options: &HostOptions, events: Events) -> Self {
         Self {
             folder: options.project_dir.clone(),
             program_folder: options.program_dir.clone(),
             implied_folders: Arc::default(),
             machine: options.search.machine.clone(),
+            events,
             cancelled: CancellationToken::new(),
         }
     }
@@ -124,7 +127,12 @@ impl Provider for Builtin {
     }
 
     async fn apply(&self, proposal: Proposal<'_>, _: &Plan, _: &Intent) -> Result<Object, Failure> {
-        resource_type(proposal.wanted.type_token.as_str())?.apply(self, proposal).await
+        let mut object = resource_type(proposal.wanted.type_token.as_str())?.apply(self, proposal).await?;
+        // A command also sees secrets that are none of its inputs, such as an environment's variables.
+        let printed =
+            object.outputs.iter_mut().filter(|(key, _)| matches!(key.as_str(), "stdout" | "stderr"));
+        printed.for_each(|(_, text)| self.events.mark_secrets(text));
+        Ok(object)
     }
 
     async fn delete(&self, record: &Record, _: &Intent) -> Result<(), Failure> {
