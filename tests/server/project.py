@@ -93,9 +93,9 @@ class Project(base.Project):
         """Oldest first."""
         return self.server.items(f"/api/deployments?stack={self.name}/dev")[::-1]
 
-    def enable_pack(self, condition, **env):
-        """Its one rule is mandatory, and is about commands."""
-        rule = {"name": "no-danger", "type": "purlin:exec:Command", "condition": condition}
+    def enable_pack(self, condition, keys=None, **env):
+        """Its one rule is about commands, and is mandatory unless its further `keys` say otherwise."""
+        rule = {"name": "no-danger", "type": "purlin:exec:Command", "condition": condition} | (keys or {})
         pack = {"name": "guard", "version": "1.0.0", "runtime": "cel", "enforcementLevel": "mandatory", "rules": [rule]}
         self.write("../pack/PulumiPolicy.yaml", json.dumps(pack))
         key = self.root / "security.pem"

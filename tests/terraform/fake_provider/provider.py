@@ -6,6 +6,7 @@ Faults, set with `Cloud.fault`:
     broken-plan      an apply gives another size than the plan
     partial          an apply does its work, and returns an error with the state
     refuse           an apply does nothing, and returns an error
+    quote            likewise, with the password in the error, and the config in a log entry as Go writes JSON
     hang             an apply does its work, and then waits for Stop
     panic            an apply dies as a Go program does
     chatter          an apply writes far more to stderr than a pipe holds
@@ -18,6 +19,7 @@ Faults, set with `Cloud.fault`:
 import copy
 import json
 import os
+import re
 import secrets
 import sys
 import threading
@@ -145,6 +147,10 @@ class Provider:
             sys.stderr.write('{"@level":"trace","@message":"idle chatter"}\n' * 50_000)
         if fault == "refuse":
             return {1: pack(prior), 2: request.bytes(5), 3: {1: ERROR, 2: "over quota", 3: "ask for more things"}}
+        if fault == "quote":
+            logged = re.sub("[&<>]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(config, ensure_ascii=False))
+            print(f"[DEBUG] applying with {logged}", file=sys.stderr, flush=True)
+            return {1: pack(prior), 2: request.bytes(5), 3: {1: ERROR, 2: f"will not take {config['password']}"}}
         if planned is None:
             self.cloud.remove(_key(prior))
             return {1: pack(None)}
