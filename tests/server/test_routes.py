@@ -67,6 +67,7 @@ def test_every_route_with_every_role_and_with_none(project, server):
     callers = {held: server.user(f"u{number}", " ".join(held)) for number, held in enumerate(holders)}
     callers[None, None] = server.user("roleless")
     tables = ["files", "users", "teams", "grants", "stack_rules", "deployments", "policy_results", "key_holders"]
+    tables += ["last_sources"]
     before, wrong = [server.query(f"SELECT * FROM {table}") for table in tables], []
 
     for allowed in (False, True):

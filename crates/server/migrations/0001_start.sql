@@ -108,17 +108,18 @@ CREATE TABLE stack_rules (
     drift_seconds BIGINT,
     next_drift BIGINT,
     expires BIGINT,
-    -- The deployment whose source the stack was last brought to, and the runs of other sources since.
-    deployed BIGINT,
-    departures BIGINT NOT NULL DEFAULT 0,
-    -- The deployment that last began to update it, unless a client has run since.
-    attempted BIGINT,
-    -- A client's run has been counted, and its checkpoint is still to come.
-    in_run BOOLEAN NOT NULL DEFAULT false,
     -- Who has changed what it reads since it was last deployed, and who set `expires`.
     editors {json} NOT NULL DEFAULT '[]',
     expirer TEXT
 );
+
+-- The deployment whose source a stack was last updated from. A client's update removes the row.
+CREATE TABLE last_sources (
+    stack TEXT PRIMARY KEY,
+    deployment BIGINT NOT NULL,
+    standing TEXT NOT NULL
+);
+
 CREATE TABLE policy_results (
     id {serial},
     stack TEXT NOT NULL,

@@ -14,6 +14,7 @@ use openidconnect::{
 use purlin_cloud::http::{decode_base64, is_loopback};
 use purlin_core::Error;
 use purlin_core::diagnostic::with_causes;
+use purlin_fetch::http::is_private;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
@@ -154,10 +155,9 @@ pub fn texts_in(claim: Option<&Json>) -> Vec<String> {
 }
 
 pub fn check_address(text: &str) -> Result<Url> {
-    let is_safe = |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
     Url::parse(text)
         .ok()
-        .filter(is_safe)
+        .filter(is_private)
         .ok_or_else(|| Refusal::invalid("an identity provider's address starts with https://"))
 }
 

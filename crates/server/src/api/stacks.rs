@@ -138,7 +138,7 @@ async fn detail(call: &Call, state: State, shows_secrets: bool) -> Result<Body<S
 }
 
 async fn create(call: Call, _: ()) -> Result<Body<StackDetail>> {
-    reading::create(&call.app, &call.principal, &call.stack()?).await?;
+    stacks::create(&call.app, &call.principal, &call.stack()?).await?;
     get(call, ()).await
 }
 

@@ -18,6 +18,7 @@ use crate::access::{Object, Role};
 use crate::http::Access::Stack;
 use crate::http::{Call, Form, Page, Paging, Query, Route, Untyped};
 use crate::refusal::{Refusal, Result};
+use crate::stacks::last_source::{self, LastSource};
 use crate::stacks::rules::{self, ProtectionChange, Rules, ScheduleChange};
 use crate::stacks::{self, StackSummary, UpdateSummary, index, reading};
 use crate::time::Time;
@@ -103,6 +104,8 @@ struct Settings<'a> {
     call: &'a Call,
     stack: Object,
     rules: Rules,
+    /// The deployment whose source a redeployment would have.
+    redeploys: Option<i64>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -242,8 +245,10 @@ async fn update(call: Call, _: ()) -> Result<Untyped> {
 }
 
 async fn settings(call: Call, _: ()) -> Result<Untyped> {
-    let rules = rules::of(call.db(), &call.stack()?).await?;
-    show(&call, "/settings", render(&Settings { call: &call, stack: call.stack()?, rules })?).await
+    let stack = call.stack()?;
+    let rules = rules::of(call.db(), &stack).await?;
+    let redeploys = last_source::of(call.db(), &stack).await?.and_then(LastSource::to_redeploy);
+    show(&call, "/settings", render(&Settings { call: &call, stack, rules, redeploys })?).await
 }
 
 async fn protect(

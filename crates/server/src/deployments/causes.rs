@@ -6,6 +6,7 @@ use crate::access::{Kind, Object};
 use crate::audit::Actor;
 use crate::database::{Db, sql};
 use crate::refusal::Result;
+use crate::stacks::last_source::{self, LastSource};
 use crate::stacks::rules;
 use crate::time::Time;
 
@@ -62,10 +63,10 @@ async fn origin(db: &Db, actor: &Actor) -> Result<(String, Vec<String>)> {
 
 /// The server must have its program, or be about to.
 async fn is_wanted(db: &Db, stack: &Object) -> Result<bool> {
-    let rules = rules::of(db, stack).await?;
+    let has_program = last_source::of(db, stack).await?.and_then(LastSource::to_redeploy).is_some();
     let running =
         sql("SELECT 1 FROM deployments WHERE stack = ? AND status = 'applying'").bind(stack.label());
-    Ok(rules.schedule.redeploy && (rules.standing_deployment().is_some() || running.finds(db).await?))
+    Ok(rules::of(db, stack).await?.schedule.redeploy && (has_program || running.finds(db).await?))
 }
 
 /// Drift checks that are due, and stacks whose time is up. Of several servers, one gets each.

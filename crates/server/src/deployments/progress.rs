@@ -11,6 +11,7 @@ use crate::database::{self, Db, sql};
 use crate::events::{Event, EventKind};
 use crate::queue::Task;
 use crate::refusal::Result;
+use crate::stacks::last_source::{self, Happening, LastSource};
 use crate::stacks::{index, rules};
 use crate::time::Time;
 
@@ -39,7 +40,8 @@ pub async fn claim(db: &Db, stack: &Object, worker: &str) -> Result<Option<Deplo
     let Some(next) = open.filter(|next| !next.status.is_running()) else { return Ok(None) };
     if next.status == Status::Queued && next.source.is_none() {
         let runs_program = next.operation == Operation::Update;
-        match if runs_program { rules.standing_deployment() } else { rules.latest_source() } {
+        let choose = if runs_program { LastSource::to_redeploy } else { LastSource::for_settings };
+        match last_source::of(&transaction, stack).await?.and_then(choose) {
             Some(standing) => {
                 inherit(&transaction, &next, &super::get(&transaction, standing).await?).await?
             }
@@ -77,12 +79,14 @@ async fn inherit(db: &Db, heir: &Deployment, standing: &Deployment) -> Result<()
 }
 
 async fn start(transaction: &Db, deployment: &Deployment, phase: Status) -> Result<Deployment> {
-    let is_new_program = deployment.operation == Operation::Update && deployment.cause == Cause::Request;
-    if phase == Status::Applying && (is_new_program || deployment.operation == Operation::Destroy) {
-        rules::note_departure(transaction, &deployment.object()?, 1).await?;
-    }
-    if phase == Status::Applying && deployment.operation == Operation::Update {
-        rules::note_attempt(transaction, &deployment.object()?, deployment.id).await?;
+    let happening = match (deployment.operation, deployment.cause) {
+        (Operation::Update, Cause::Request) => Some(Happening::Deploying(deployment.id)),
+        (Operation::Update, _) => Some(Happening::Redeploying(deployment.id)),
+        (Operation::Destroy, _) => Some(Happening::Destroying),
+        _ => None,
+    };
+    if let Some(happening) = happening.filter(|_| phase == Status::Applying) {
+        last_source::note(transaction, &deployment.object()?, happening).await?;
     }
     let update = sql("UPDATE deployments SET status = ?, heartbeat = ? WHERE id = ? RETURNING *");
     update.bind(phase).bind(Time::now()).bind(deployment.id).only(transaction).await
@@ -125,7 +129,8 @@ pub async fn conclude(db: &Db, deployment: &Deployment, outcome: &Outcome) -> Re
     match outcome {
         Outcome::Applied => {
             if now.operation == Operation::Update {
-                rules::note_deployed(&transaction, &stack, now.id).await?;
+                last_source::note(&transaction, &stack, Happening::Deployed(now.id)).await?;
+                rules::forget_editors(&transaction, &stack).await?;
             }
             supersede(&transaction, &stack, &format!("deployment {} changed the stack", now.id)).await?;
             end(&transaction, &now, Status::Succeeded, None).await?;

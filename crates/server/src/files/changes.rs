@@ -17,8 +17,9 @@ use crate::deployments::{Cause, causes};
 use crate::events::{Event, EventKind};
 use crate::keys::digest;
 use crate::refusal::Result;
+use crate::stacks::UpdateSummary;
 use crate::stacks::index::{self, Presence};
-use crate::stacks::{UpdateSummary, rules};
+use crate::stacks::last_source::{self, Happening};
 use crate::time::Time;
 
 #[derive(sqlx::FromRow)]
@@ -105,18 +106,14 @@ impl Change {
                 Presence::Removed => self.note(app, "stack.removed", &object, "").await,
                 Presence::Known if is_write => {
                     let Some(transaction) = self.claim(app).await? else { return Ok(()) };
-                    if self.actor.deployment.is_none() {
-                        rules::note_clients_checkpoint(&transaction, stack).await?;
-                    }
+                    self.note_if_client(&transaction, stack, Happening::ClientWroteState).await?;
                     self.actor.commit(transaction, "stack.written", &object, "").await
                 }
                 Presence::Known | Presence::Unknown => self.forget(&app.db).await.map(drop),
             },
             Part::JournalStart => {
                 let Some(transaction) = self.claim(app).await? else { return Ok(()) };
-                if self.actor.deployment.is_none() {
-                    rules::note_clients_run(&transaction, stack).await?;
-                }
+                self.note_if_client(&transaction, stack, Happening::ClientBegan).await?;
                 self.actor.commit(transaction, "stack.updating", &object, "").await
             }
             Part::HistoryEntry if is_write => match index::refresh_update(app, stack).await? {
@@ -144,12 +141,18 @@ impl Change {
         }
     }
 
+    async fn note_if_client(&self, transaction: &Db, stack: &Object, happening: Happening) -> Result<()> {
+        match self.actor.deployment {
+            Some(_) => Ok(()),
+            None => last_source::note(transaction, stack, happening).await,
+        }
+    }
+
     async fn of_update(&self, app: &App, stack: &Object, update: &UpdateSummary) -> Result<()> {
         let Some(transaction) = self.claim(app).await? else { return Ok(()) };
         let has_succeeded = update.result == "succeeded";
-        if update.kind == "refresh" && self.actor.deployment.is_none() {
-            rules::note_departure(&transaction, stack, -1).await?;
-        }
+        let ending = Happening::ClientEnded { was_refresh: update.kind == "refresh" };
+        self.note_if_client(&transaction, stack, ending).await?;
         if has_succeeded && matches!(update.kind.as_str(), "refresh" | "destroy") {
             index::note_drift(&transaction, stack, None).await?;
         }

@@ -7,6 +7,7 @@ use purlin_core::{ErrorClass, Record, StackRef};
 use purlin_environments::{Catalog, Reference};
 use purlin_state::{Part, Stack, State, part_of};
 
+use super::last_source::{self, Happening};
 use super::{UpdateSummary, reading, rules};
 use crate::access::Object;
 use crate::app::App;
@@ -118,6 +119,7 @@ async fn remove(db: &Db, stack: &Object) -> Result<Presence> {
         return Ok(Presence::Unknown);
     }
     rules::forget_schedule(&transaction, stack).await?;
+    last_source::note(&transaction, stack, Happening::StackRemoved).await?;
     progress::cancel_waiting(&transaction, stack).await?;
     keys::release(&transaction, stack).await?;
     transaction.commit().await.map(|()| Presence::Removed)

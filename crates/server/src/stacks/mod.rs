@@ -1,20 +1,24 @@
-//! Stacks, as they are listed, searched and shown.
+//! Stacks, as they are created, listed, searched and shown.
 
 pub mod findings;
 pub mod index;
+pub mod last_source;
 pub mod reading;
 pub mod rules;
 pub mod survey;
 
 use std::collections::BTreeMap;
 
-use purlin_state::Update;
+use purlin_core::json::Secrets;
+use purlin_state::{SecretsProvider, State, Update};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::access::{Object, Principal};
+use crate::app::App;
 use crate::database::{Db, sql};
 use crate::http::{Page, Paging};
+use crate::keys::WrappedKey;
 use crate::refusal::{Refusal, Result};
 use crate::time::Time;
 
@@ -144,4 +148,21 @@ pub async fn search(
     }
     let cursor = |own: &ResourceSummary| format!("{}/{}", own.stack, own.position);
     paging.fetch(db, query.then("ORDER BY stack, position"), cursor).await
+}
+
+/// For a tool that has no command line to run `stack init` with.
+pub async fn create(app: &App, principal: &Principal, stack: &Object) -> Result<()> {
+    let key = WrappedKey::wrap(app, principal, &purlin_config::cipher::random_bytes()?).await?;
+    key.give_to(&app.db, principal, stack).await?;
+    let (name, provider) =
+        (stack.stack(), SecretsProvider::wrapped(purlin_cloud::server::KEYS_URL, &key.to_text()));
+    let created = app.with_backend(move |backend| match backend.find(&name)? {
+        Some(_) => Ok(false),
+        None => backend.create(&name, State::new(Some(provider)), Secrets::AlreadySealed).map(|_| true),
+    });
+    if !created.await? {
+        return Err(Refusal::conflict(format!("the stack {} exists already", stack.label())));
+    }
+    principal.actor.did(&app.db, "stack.created", &stack.to_string(), "").await?;
+    index::refresh_all(app, stack).await
 }

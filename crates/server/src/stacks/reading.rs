@@ -1,12 +1,11 @@
 //! One stack, read from its files.
 
 use purlin_config::cipher::AesCipher;
-use purlin_core::json::Secrets;
 use purlin_core::{Error, ErrorClass};
 use purlin_planner::comparison::{self, Comparison};
-use purlin_state::{SecretsProvider, State};
+use purlin_state::State;
 
-use super::{UpdateSummary, index};
+use super::UpdateSummary;
 use crate::access::{Object, Principal};
 use crate::app::App;
 use crate::http::{Page, Paging};
@@ -88,21 +87,4 @@ pub fn hide_credentials(state: &mut State) {
             *settings = purlin_planner::credentials::anonymous(settings);
         }
     }
-}
-
-/// For a tool that has no command line to run `stack init` with.
-pub async fn create(app: &App, principal: &Principal, stack: &Object) -> Result<()> {
-    let key = WrappedKey::wrap(app, principal, &purlin_config::cipher::random_bytes()?).await?;
-    key.give_to(&app.db, principal, stack).await?;
-    let (name, provider) =
-        (stack.stack(), SecretsProvider::wrapped(purlin_cloud::server::KEYS_URL, &key.to_text()));
-    let created = app.with_backend(move |backend| match backend.find(&name)? {
-        Some(_) => Ok(false),
-        None => backend.create(&name, State::new(Some(provider)), Secrets::AlreadySealed).map(|_| true),
-    });
-    if !created.await? {
-        return Err(Refusal::conflict(format!("the stack {} exists already", stack.label())));
-    }
-    principal.actor.did(&app.db, "stack.created", &stack.to_string(), "").await?;
-    index::refresh_all(app, stack).await
 }

@@ -61,10 +61,7 @@ pub struct Rules {
     pub protection: Protection,
     #[sqlx(flatten)]
     pub schedule: Schedule,
-    deployed: Option<i64>,
-    departures: i64,
-    attempted: Option<i64>,
-    in_run: bool,
+    /// Who has changed what it reads since it was last deployed. They cannot approve the redeployment.
     #[sqlx(json)]
     pub editors: BTreeSet<String>,
 }
@@ -72,18 +69,6 @@ pub struct Rules {
 impl Default for Schedule {
     fn default() -> Self {
         Self { redeploy: true, drift_seconds: None, expires: None }
-    }
-}
-
-impl Rules {
-    /// The deployment whose source the stack runs. After any other update, deploying that would be a rollback.
-    pub fn standing_deployment(&self) -> Option<i64> {
-        self.deployed.filter(|_| self.departures == 0)
-    }
-
-    /// One whose source has the stack's settings and providers, even if it failed halfway.
-    pub fn latest_source(&self) -> Option<i64> {
-        self.standing_deployment().or(self.attempted)
     }
 }
 
@@ -157,31 +142,11 @@ pub async fn schedule(db: &Db, actor: &Actor, stack: &Object, wanted: ScheduleCh
     actor.commit(transaction, "stack.schedule", &stack.to_string(), &detail).await.map(|()| new)
 }
 
-/// A later stack of that name must not be destroyed at this one's time, or be given its program.
+/// A later stack of that name must not be destroyed at this one's time.
 pub async fn forget_schedule(transaction: &Db, stack: &Object) -> Result<()> {
-    let update = "UPDATE stack_rules SET redeploy = true, drift_seconds = NULL, next_drift = NULL, expires = NULL, deployed = NULL, attempted = NULL";
+    let update =
+        "UPDATE stack_rules SET redeploy = true, drift_seconds = NULL, next_drift = NULL, expires = NULL";
     change(transaction, stack, sql(update)).await
-}
-
-pub async fn note_departure(transaction: &Db, stack: &Object, count: i64) -> Result<()> {
-    change(transaction, stack, sql("UPDATE stack_rules SET departures = departures + ?").bind(count)).await
-}
-
-/// It counts when it begins. One that turns out to be a refresh is taken back.
-pub async fn note_clients_run(transaction: &Db, stack: &Object) -> Result<()> {
-    let update = sql("UPDATE stack_rules SET departures = departures + 1, attempted = NULL, in_run = true");
-    change(transaction, stack, update).await
-}
-
-/// Outside a run it is an edit of the state, which the last deployment's program would undo.
-pub async fn note_clients_checkpoint(transaction: &Db, stack: &Object) -> Result<()> {
-    let is_edit = !hold(transaction, stack).await?.in_run;
-    let update = sql("UPDATE stack_rules SET in_run = false, departures = departures + ?");
-    change(transaction, stack, update.bind(i64::from(is_edit))).await
-}
-
-pub async fn note_attempt(transaction: &Db, stack: &Object, deployment: i64) -> Result<()> {
-    change(transaction, stack, sql("UPDATE stack_rules SET attempted = ?").bind(deployment)).await
 }
 
 pub async fn note_editor(transaction: &Db, stack: &Object, editor: &str) -> Result<()> {
@@ -190,13 +155,12 @@ pub async fn note_editor(transaction: &Db, stack: &Object, editor: &str) -> Resu
     change(transaction, stack, sql("UPDATE stack_rules SET editors = ?").bind(json(&editors))).await
 }
 
-pub async fn note_deployed(transaction: &Db, stack: &Object, deployment: i64) -> Result<()> {
+pub async fn forget_editors(transaction: &Db, stack: &Object) -> Result<()> {
     // A change that came during this deployment has queued another, which its editor must not approve either.
     let is_queued =
         sql("SELECT 1 FROM deployments WHERE stack = ? AND status = 'queued' AND cause <> 'request'");
-    if !is_queued.bind(stack.label()).finds(transaction).await? {
-        change(transaction, stack, sql("UPDATE stack_rules SET editors = '[]'")).await?;
+    if is_queued.bind(stack.label()).finds(transaction).await? {
+        return Ok(());
     }
-    let update = sql("UPDATE stack_rules SET deployed = ?, departures = 0, in_run = false");
-    change(transaction, stack, update.bind(deployment)).await
+    change(transaction, stack, sql("UPDATE stack_rules SET editors = '[]'")).await
 }

@@ -293,6 +293,11 @@ CREATE TABLE public.key_holders (
     digest text NOT NULL,
     holder text NOT NULL
 );
+CREATE TABLE public.last_sources (
+    stack text NOT NULL,
+    deployment bigint NOT NULL,
+    standing text NOT NULL
+);
 CREATE TABLE public.links (
     stack text NOT NULL,
     kind text NOT NULL,
@@ -357,10 +362,6 @@ CREATE TABLE public.stack_rules (
     drift_seconds bigint,
     next_drift bigint,
     expires bigint,
-    deployed bigint,
-    departures bigint DEFAULT 0 NOT NULL,
-    attempted bigint,
-    in_run boolean DEFAULT false NOT NULL,
     editors jsonb DEFAULT '[]'::jsonb NOT NULL,
     expirer text
 );
@@ -545,6 +546,9 @@ COPY public.key_holders (digest, holder) FROM stdin;
 e66f4c01d1f1b218c54f1aea51fa3a51b40a907be519112f2e686aec10549ba1	environment:demo/dev
 0d19e978900163dda45f0e21e2f3612ed9fa680cb050c41ea6ae9a90083d39e1	stack:demo/dev
 \.
+COPY public.last_sources (stack, deployment, standing) FROM stdin;
+demo/dev	1	current
+\.
 COPY public.links (stack, kind, object) FROM stdin;
 demo/dev	reads	environment:demo/dev
 \.
@@ -560,13 +564,13 @@ COPY public.plans (deployment, content) FROM stdin;
 COPY public.policy_results (id, stack, at, actor, deployment, packs, findings) FROM stdin;
 \.
 COPY public.purlin_migrations (version, description, installed_on, success, checksum, execution_time) FROM stdin;
-1	start	2026-12-30 04:50:15.637551+00	t	\\xebe6463db481e422a4e9f6925793e0deb14a33b0cccada26df54627271926843b06b7db034983790da3d985f868172dd	52706892
+1	start	2026-12-30 04:50:15.637551+00	t	\\xd09dd222cab472e517958c2e428fcef35d50f7e3a1844398efe9802e7dd51979f1351417b0e40098ed02572cad5e3f7d	52706892
 \.
 COPY public.resources (stack, "position", urn, type, name, id, words) FROM stdin;
 demo/dev	0	urn:pulumi:dev::demo::pulumi:pulumi:Stack::demo-dev	pulumi:pulumi:Stack	demo-dev	\N	demo/dev pulumi:pulumi:stack demo-dev 
 \.
-COPY public.stack_rules (stack, deployments_only, require_approval, redeploy, drift_seconds, next_drift, expires, deployed, departures, attempted, in_run, editors, expirer) FROM stdin;
-demo/dev	f	t	t	\N	\N	\N	1	0	1	f	[]	\N
+COPY public.stack_rules (stack, deployments_only, require_approval, redeploy, drift_seconds, next_drift, expires, editors, expirer) FROM stdin;
+demo/dev	f	t	t	\N	\N	\N	[]	\N
 \.
 COPY public.stacks (name, resources, pending, resources_digest, outputs_digest, announced_digest, locked, tags, last_update, drifted, drift_checked) FROM stdin;
 demo/dev	1	0	ebdc487f500227afa5e77b3baed9c008ffbb4b0d9131a29a90fb65aa8397fec1	bf6e7ad68e4776e20f2e30c9e4ad4f2946895ad3284accebbc8ce7b394c43b75	bf6e7ad68e4776e20f2e30c9e4ad4f2946895ad3284accebbc8ce7b394c43b75	f	{}	{"kind": "update", "ended": "2026-12-30T04:50:18.000Z", "facts": {"exec.kind": "deployment", "exec.user": "user:dana", "updatePlan": "true", "plan.digest": "dbee66992363308ab6e9a166d3e0a718fde008d2c4fd8e3ca44d26f302706b28", "runtime.name": "yaml", "deployment.id": "1", "purlin.version": "0.1.0", "stack.environments": "[{\\"id\\":\\"demo/dev\\",\\"revision\\":1,\\"serial\\":1}]"}, "links": {}, "result": "succeeded", "changes": {"create": 1}, "message": "", "started": "2026-12-30T04:50:18.000Z", "version": 1}	\N	\N
@@ -624,6 +628,8 @@ ALTER TABLE ONLY public.installation
     ADD CONSTRAINT installation_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY public.key_holders
     ADD CONSTRAINT key_holders_pkey PRIMARY KEY (digest, holder);
+ALTER TABLE ONLY public.last_sources
+    ADD CONSTRAINT last_sources_pkey PRIMARY KEY (stack);
 ALTER TABLE ONLY public.links
     ADD CONSTRAINT links_pkey PRIMARY KEY (stack, kind, object);
 ALTER TABLE ONLY public.logs

@@ -160,6 +160,12 @@ INSERT INTO "installation" VALUES('first administrator','admin');
 CREATE TABLE key_holders (digest TEXT NOT NULL, holder TEXT NOT NULL, PRIMARY KEY (digest, holder));
 INSERT INTO "key_holders" VALUES('29fc9b2f721e42e40a66e40905e76ad1cdd7cc9921e554c2cc2070f1f3712b36','environment:demo/dev');
 INSERT INTO "key_holders" VALUES('a622a95286ea766838909d858ccaef00ffe2561e6f38a1657a463bcc1b18dfaa','stack:demo/dev');
+CREATE TABLE last_sources (
+    stack TEXT PRIMARY KEY,
+    deployment BIGINT NOT NULL,
+    standing TEXT NOT NULL
+);
+INSERT INTO "last_sources" VALUES('demo/dev',1,'current');
 CREATE TABLE links (
     stack TEXT NOT NULL REFERENCES stacks ON DELETE CASCADE,
     kind TEXT NOT NULL,
@@ -232,7 +238,7 @@ CREATE TABLE purlin_migrations (
     checksum BLOB NOT NULL,
     execution_time BIGINT NOT NULL
 );
-INSERT INTO "purlin_migrations" VALUES(1,'start','2026-12-30 04:50:10',1,X'0A6022B42DA3836FBFC5116052D3FC1F841B89A9A4D3B7FFD6079C043745A8C843D25364B673DE180245FEF3217213A0',6669891);
+INSERT INTO "purlin_migrations" VALUES(1,'start','2026-12-30 04:50:10',1,X'C7333E1C801D840CC3A0B9ECF1E70EB5B67E252C74B78D870E0C99F42295682A86B77CBE080B41C4F74D54C23DD1A7CF',6669891);
 CREATE TABLE resources (
     stack TEXT NOT NULL REFERENCES stacks ON DELETE CASCADE,
     position BIGINT NOT NULL,
@@ -252,18 +258,11 @@ CREATE TABLE stack_rules (
     drift_seconds BIGINT,
     next_drift BIGINT,
     expires BIGINT,
-    -- The deployment whose source the stack was last brought to, and the runs of other sources since.
-    deployed BIGINT,
-    departures BIGINT NOT NULL DEFAULT 0,
-    -- The deployment that last began to update it, unless a client has run since.
-    attempted BIGINT,
-    -- A client's run has been counted, and its checkpoint is still to come.
-    in_run BOOLEAN NOT NULL DEFAULT false,
     -- Who has changed what it reads since it was last deployed, and who set `expires`.
     editors TEXT NOT NULL DEFAULT '[]',
     expirer TEXT
 );
-INSERT INTO "stack_rules" VALUES('demo/dev',0,1,1,NULL,NULL,NULL,1,0,1,0,'[]',NULL);
+INSERT INTO "stack_rules" VALUES('demo/dev',0,1,1,NULL,NULL,NULL,'[]',NULL);
 CREATE TABLE stacks (
     name TEXT PRIMARY KEY,
     resources BIGINT NOT NULL,
