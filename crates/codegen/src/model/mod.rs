@@ -5,7 +5,11 @@ mod reading;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use purlin_core::count_of;
 use purlin_core::program::PluginChoice;
+use serde_json::{Map, Value as Json, json};
 
 /// Empty for the package's root.
 pub type ModulePath = Vec<String>;
@@ -26,6 +30,8 @@ pub struct Model {
     pub(crate) is_large: bool,
     /// With every module above one that has something.
     pub(crate) modules: BTreeMap<ModulePath, Module>,
+    /// Each resource's module and its position there, by its token.
+    places: BTreeMap<String, (ModulePath, usize)>,
     pub(crate) objects: Vec<Object>,
     pub(crate) enums: Vec<Enum>,
 }
@@ -159,8 +165,7 @@ impl Model {
         let count = |of: fn(&Module) -> usize| self.modules.values().map(of).sum::<usize>();
         // Every package has a provider.
         let (resources, functions) = (count(|own| own.resources.len()) - 1, count(|own| own.functions.len()));
-        let plural = |count| if count == 1 { "" } else { "s" };
-        format!("{resources} resource{} and {functions} function{}", plural(resources), plural(functions))
+        format!("{} and {}", count_of(resources, "resource"), count_of(functions, "function"))
     }
 
     /// The version of the package, which for a parameterised one is not its plugin's.
@@ -170,14 +175,30 @@ impl Model {
     }
 
     pub(crate) fn children<'a>(&'a self, parent: &'a [String]) -> impl Iterator<Item = &'a ModulePath> {
-        self.modules.keys().filter(move |path| path.split_last().is_some_and(|(_, above)| above == parent))
+        let from_parent = self.modules.range(parent.to_vec()..).map(|(path, _)| path);
+        from_parent.take_while(|path| path.starts_with(parent)).filter(|path| path.len() == parent.len() + 1)
     }
 
     /// `None` for another package's, or one in a module that was left out.
     pub(crate) fn resource(&self, token: &str) -> Option<(&ModulePath, &Resource)> {
-        let mut all =
-            self.modules.iter().flat_map(|(path, own)| own.resources.iter().map(move |each| (path, each)));
-        all.find(|(_, resource)| resource.token == token)
+        let (path, position) = self.places.get(token)?;
+        Some((path, &self.modules[path].resources[*position]))
+    }
+
+    /// What the utilities of Python and TypeScript read at run time. `locate` spells a module's path for them.
+    pub(crate) fn facts(&self, locate: fn(&[String]) -> String) -> Json {
+        let Self { name, plugin, modules, .. } = self;
+        let parameters = plugin.parameters.as_ref();
+        let classes = modules.iter().flat_map(|(path, module)| {
+            module.resources.iter().map(move |own| (own.token.clone(), json!([locate(path), own.name])))
+        });
+        json!({
+            "name": name,
+            "version": self.version(),
+            "downloadUrl": plugin.download_url,
+            "parameterization": parameters.map(|own| json!([own.plugin, plugin.version, BASE64_STANDARD.encode(&own.value)])),
+            "classes": Map::from_iter(classes),
+        })
     }
 
     /// The modules whose types this one uses.

@@ -50,6 +50,7 @@ impl Model {
             docs: docs(&schema.description, ""),
             is_large: tokens().count() > LARGE && !tops.is_empty(),
             modules: BTreeMap::new(),
+            places: BTreeMap::new(),
             objects: Vec::new(),
             enums: Vec::new(),
         };
@@ -145,7 +146,10 @@ impl Reader<'_> {
                 .map(str::to_owned)
                 .collect(),
         };
-        self.module(&module).resources.push(resource);
+        let siblings = &mut self.module(&module).resources;
+        let position = siblings.len();
+        siblings.push(resource);
+        self.model.places.insert(token.to_owned(), (module, position));
     }
 
     fn function(&mut self, token: &str, spec: &FunctionSpec) {
@@ -189,9 +193,9 @@ impl Reader<'_> {
     ) -> Vec<Property> {
         let read = |(key, spec): (&String, &TypeSpec)| {
             let is_scalar = |own: &&Json| own.is_string() || own.is_number() || own.is_boolean();
-            // Pulumi's plugins count on an SDK to send their defaults, and the built-in package has its own.
-            let default = spec.default.as_ref().filter(|_| self.model.name != "purlin");
-            let default = spec.r#const.as_ref().or(default).filter(is_scalar).filter(|_| side == Side::Input);
+            // Pulumi's plugins count on an SDK to send their defaults.
+            let default = spec.r#const.as_ref().or(spec.default.as_ref());
+            let default = default.filter(is_scalar).filter(|_| side == Side::Input);
             Property {
                 key: key.clone(),
                 r#type: self.r#type(module, side, spec),

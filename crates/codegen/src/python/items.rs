@@ -185,9 +185,8 @@ pub fn outputs(model: &Model, module: &Module) -> Part {
     (all().flat_map(|own| own.aliases.iter().chain([&own.name])).map(|name| class_name(name)).collect(), text)
 }
 
-pub fn resource(model: &Model, module: &Module, own: &Resource) -> Part {
-    let mut nested = module.inputs.iter().map(|id| &model.objects[*id]);
-    let is_taken = nested.any(|object| object.name == own.name || object.aliases.contains(&own.name));
+/// `is_taken` says that an input type of its module has its name, and so that of its arguments.
+pub fn resource(model: &Model, own: &Resource, is_taken: bool) -> Part {
     let (name, arguments) =
         (class_name(&own.name), format!("{}{}Args", own.name, if is_taken { "Init" } else { "" }));
     let (inputs, outputs) = (with_names(&own.inputs, OF_RESOURCES), with_names(&own.outputs, OF_RESOURCES));

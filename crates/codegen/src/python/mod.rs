@@ -2,8 +2,8 @@
 
 mod items;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use std::collections::HashSet;
+
 use serde_json::json;
 
 use crate::model::{Model, Module, ModulePath};
@@ -20,22 +20,7 @@ pub fn module_of(package: &str) -> String {
 
 pub fn generate(model: &Model) -> Files {
     let (top, plugin) = (module_of(&model.name), &model.plugin);
-    let parameterization = plugin
-        .parameters
-        .as_ref()
-        .map(|own| json!([own.plugin, plugin.version, BASE64_STANDARD.encode(&own.value)]));
-    let resources =
-        model.modules.iter().flat_map(|(path, own)| own.resources.iter().map(move |each| (path, each)));
-    let classes = serde_json::Map::from_iter(
-        resources.map(|(path, own)| (own.token.clone(), json!([dotted(path), own.name]))),
-    );
-    let facts = json!({
-        "name": model.name,
-        "version": model.version(),
-        "downloadUrl": plugin.download_url,
-        "parameterization": parameterization,
-        "classes": classes,
-    });
+    let facts = model.facts(dotted);
     let mut files = Files::from([
         ("pyproject.toml".into(), manifest(&top)),
         (format!("{top}/py.typed"), String::new()),
@@ -86,12 +71,12 @@ fn module_files(model: &Model, path: &ModulePath, module: &Module) -> Vec<(Strin
         ("_enums".to_owned(), items::enums(model, module)),
         ("_inputs".to_owned(), items::inputs(model, module)),
     ];
-    parts.extend(
-        module
-            .resources
-            .iter()
-            .map(|own| (namer.claim(snake(&own.name)), items::resource(model, module, own))),
-    );
+    let nested = module.inputs.iter().map(|id| &model.objects[*id]);
+    let nested_names: HashSet<_> = nested.flat_map(|own| own.aliases.iter().chain([&own.name])).collect();
+    for own in &module.resources {
+        let part = items::resource(model, own, nested_names.contains(&own.name));
+        parts.push((namer.claim(snake(&own.name)), part));
+    }
     for function in &module.functions {
         let name = namer.claim(snake(&function.name));
         parts.push((name.clone(), items::function(model, function, &name)));

@@ -2,8 +2,6 @@
 
 mod declarations;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value as Json, json};
 
 use crate::model::{Kind, Model, Module, ModulePath, Property, Returns, Side};
@@ -21,16 +19,7 @@ pub fn package_name(package: &str) -> String {
 }
 
 pub fn generate(model: &Model) -> Files {
-    let plugin = &model.plugin;
-    let resources =
-        model.modules.iter().flat_map(|(path, own)| own.resources.iter().map(move |each| (path, each)));
-    let facts = json!({
-        "name": model.name,
-        "version": model.version(),
-        "downloadUrl": plugin.download_url,
-        "parameterization": plugin.parameters.as_ref().map(|own| json!([own.plugin, plugin.version, BASE64_STANDARD.encode(&own.value)])),
-        "classes": Map::from_iter(resources.map(|(path, own)| (own.token.clone(), json!([folder_of(path), own.name])))),
-    });
+    let (plugin, facts) = (&model.plugin, model.facts(folder_of));
     // With a version here, `purlin install` fetches the plugin.
     let note = plugin.version.as_ref().filter(|_| plugin.parameters.is_none());
     let manifest = json!({

@@ -31,7 +31,7 @@ impl purlin::Input<purlin::Reference> for Password {
 #[must_use]
 pub struct PasswordArgs(b::Fields, std::marker::PhantomData<()>);
 impl PasswordArgs {
-    #[inline] pub fn new() -> Self { Self(b::Fields::default(), std::marker::PhantomData) }
+    #[inline] pub fn new() -> Self { Self(b::Fields::default().with::<purlin::Json>("length", b::parse("32")).with::<purlin::Json>("lower", b::parse("true")).with::<purlin::Json>("numeric", b::parse("true")).with::<purlin::Json>("special", b::parse("false")).with::<purlin::Json>("upper", b::parse("true")), std::marker::PhantomData) }
 }
 impl PasswordArgs {
     /// A change here makes a new password.
