@@ -137,6 +137,11 @@ def test_hooks_and_transforms(trial):
     assert project.read("a.note") == "null 42" and project.objects() == []
 
 
+def test_a_hook_that_panics_fails_its_step(trial):
+    (project := trial("panicking hook")).fails(UP, "no region", "check", "the program's function panicked")
+    assert project.objects() == []
+
+
 def test_an_alias_keeps_the_object(trial):
     (project := trial("whole")).run(UP)
     project.run(f"{DESTROY} --target '**::b'")

@@ -16,6 +16,7 @@ fn main() -> ExitCode {
         "values" => values(ctx),
         "reader" => reader(ctx),
         "callbacks" => callbacks(ctx),
+        "panicking hook" => panicking_hook(ctx),
         "renamed" => renamed(ctx),
         other => ending(ctx, other),
     })
@@ -102,6 +103,12 @@ fn callbacks(ctx: &Context) -> purlin::Result {
     let again = ctx.error_hook("again", async |event| Ok(event.errors.len() < 2));
     let flaky = CommandArgs::new().create("[ -e tried ] || { touch tried; exit 1; }");
     Command::with_options(ctx, "flaky", flaky, Options::new().on_error(&again));
+    Ok(())
+}
+
+fn panicking_hook(ctx: &Context) -> purlin::Result {
+    let check = ctx.hook("check", async |_| panic!("no region"));
+    thing(ctx, "a", 1, Options::new().hook(Moment::BeforeCreate, &check));
     Ok(())
 }
 

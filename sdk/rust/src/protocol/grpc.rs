@@ -90,7 +90,9 @@ async fn converse(socket: TcpStream, handler: Handler) -> Result {
 }
 
 async fn answer(mut body: RecvStream, mut responder: SendResponse<Bytes>, handler: Handler) -> Result {
-    let outcome = handler(unframed(read(&mut body).await?)?).await;
+    // In a task of its own, so that a panic still gets an answer.
+    let handling = spawn_local(handler(unframed(read(&mut body).await?)?));
+    let outcome = handling.await.unwrap_or_else(|_| Err("the program's function panicked".into()));
     let mut stream = responder
         .send_response(Response::builder().header(CONTENT_TYPE.0, CONTENT_TYPE.1).body(())?, false)?;
     let mut status = HeaderMap::new();
