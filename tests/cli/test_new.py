@@ -7,9 +7,9 @@ import termios
 import textwrap
 
 import pytest
-from test_plugins import Server
 
 from .conftest import MARK, UP, Screen, wait_until
+from .test_plugins import Server
 
 BLUEPRINT = """
     name: ${PROJECT}
