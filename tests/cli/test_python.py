@@ -24,6 +24,16 @@ def test_carrying_on_keeps_what_a_failure_needs_or_hides(project):
     assert project.objects() == ["base-1", "inside-1", "server-1", "unrelated-1"]
 
 
+def test_what_is_inside_an_apply_is_kept_while_its_source_is_unknown(project):
+    project.python("""
+        source = Thing("old") if V == 1 else Thing("new", failOnce=["create"])
+        source.arn.apply(lambda _: Thing("inside"))
+    """).run(UP)
+    for flags, code in [(f"--exclude {urn('new')}", 0), ("--continue-on-error", 1)]:
+        assert "`old` and `inside` are not deleted" in project.run(f"{UP} {flags}", code, V=2).text
+        assert project.objects() == ["inside-1", "old-1"]
+
+
 def test_delete_first_reaches_through_a_provider(project):
     project.python("""
         cluster = Thing("cluster", value=V, replaceOn=["value"], deleteFirst=True)

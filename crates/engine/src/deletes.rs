@@ -23,11 +23,15 @@ use crate::stopwatch::Mark;
 
 impl Run {
     pub(crate) async fn delete_unwanted(self: &Arc<Self>, spares: impl Fn(&Record) -> bool) -> Attempt {
-        let mut plan = self.plan_removals(&spares, &BTreeSet::new());
+        let unknown_sources = self.unknown_sources();
+        let is_whole = unknown_sources.is_empty();
+        self.adopt_leftovers(is_whole).await?;
+        let mut plan = self.plan_removals(&spares, is_whole, &BTreeSet::new());
         let deferred = self.defer_unplanned(&plan);
         if !deferred.is_empty() {
-            plan = self.plan_removals(&spares, &deferred);
+            plan = self.plan_removals(&spares, is_whole, &deferred);
         }
+        self.warn_of_withheld(&plan.withheld, &unknown_sources);
         plan.warnings.into_iter().for_each(|warning| self.events.say(warning));
         if let Err(refusals) = Error::gather(plan.refusals) {
             self.fail(refusals.into());
@@ -66,13 +70,22 @@ impl Run {
         Ok(())
     }
 
-    fn plan_removals(&self, spares: impl Fn(&Record) -> bool, deferred: &BTreeSet<RecordId>) -> RemovalPlan {
+    /// `is_whole` says that the program has declared all that it has.
+    fn plan_removals(
+        &self,
+        spares: impl Fn(&Record) -> bool,
+        is_whole: bool,
+        deferred: &BTreeSet<RecordId>,
+    ) -> RemovalPlan {
         let books = self.books();
         let status_of = |id| match id {
             // Like a resource that failed, it keeps the old objects that it uses.
             _ if deferred.contains(&id) => Status::Failed,
             _ if spares(books.ledger.record(id)) => Status::Wanted,
-            _ => books.status_of(id),
+            _ => match books.status_of(id) {
+                Status::Unwanted if !is_whole && !books.ledger.record(id).condemned => Status::Unreached,
+                status => status,
+            },
         };
         removal::plan(&books.ledger, &self.settings.scope, status_of, |id| self.bar_to_deleting(&books, id))
     }

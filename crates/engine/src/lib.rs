@@ -33,6 +33,7 @@ mod sharing;
 mod slots;
 mod stopwatch;
 mod type_defaults;
+mod unreached;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -85,7 +86,7 @@ pub struct Settings {
     pub clear_pending_creates: bool,
     /// For a refresh: the ids of the objects that such creates made.
     pub import_pending_creates: Vec<(Urn, String)>,
-    /// The project's, so that advice is in the program's language.
+    /// The project's. Advice is given in that language, and YAML is known to declare all its resources.
     pub runtime: String,
     pub sharing: Sharing,
     pub defaults: Arc<Defaults>,

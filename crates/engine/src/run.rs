@@ -158,7 +158,6 @@ impl Run {
             Operation::Destroy(program) => {
                 self.observe(program.as_deref()).await?;
                 self.refresh_ahead().await?;
-                self.adopt_leftovers(true).await?;
                 self.delete_unwanted(|_| false).await
             }
             Operation::Update(program) => {
@@ -191,7 +190,6 @@ impl Run {
         if self.settings.refresh_as_declared {
             self.refresh_undeclared().await?;
         }
-        self.adopt_leftovers(true).await?;
         self.delete_unwanted(|record| self.spares_as_dedicated(record)).await
     }
 

@@ -18,6 +18,8 @@ pub enum Status {
     Failed,
     /// The program lacks it, or an earlier run replaced it.
     Unwanted,
+    /// The program lacks it, but perhaps only because a value was unknown.
+    Unreached,
     /// This run replaced it, so it goes whatever the scope says.
     Replaced,
 }
@@ -28,6 +30,8 @@ pub struct RemovalPlan {
     /// Deletes that were called for and may not happen. What those records need is left out of the plan.
     pub refusals: Vec<Error>,
     pub warnings: Vec<Diagnostic>,
+    /// The unreached records in scope, which would go if they were unwanted.
+    pub withheld: Vec<RecordId>,
 }
 
 #[derive(Debug)]
@@ -75,23 +79,17 @@ pub fn plan(
 /// From the first record to the last, so that a choice reaches the dependants.
 fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
     let mut standings: Vec<Standing> = Vec::new();
-    // A resource with no object gave the program no outputs, so the program may never have reached
-    // that resource's dependants. Their absence says nothing.
-    let mut unreached: Vec<bool> = Vec::new();
     for position in 0..nodes.len() {
         let node = &nodes[position];
         let record = ledger.record(node.id);
         let standing = scope.standing(&[&record.urn], node.needs.iter().map(|need| standings[*need]));
-        let hidden = node.needs.iter().any(|need| unreached[*need]);
         standings.push(standing);
-        unreached.push(
-            hidden || (record.pending_replacement && matches!(node.status, Status::Wanted | Status::Failed)),
-        );
+        plan.withheld.extend((node.status == Status::Unreached && scope.admits(standing)).then_some(node.id));
 
         let doomed = match node.status {
             Status::Replaced => true,
-            Status::Unwanted => scope.admits(standing) && !hidden,
-            Status::Wanted | Status::Failed => false,
+            Status::Unwanted => scope.admits(standing),
+            Status::Wanted | Status::Failed | Status::Unreached => false,
         };
         let needs = node.needs.iter().map(|need| &nodes[*need]);
         let mut going = needs

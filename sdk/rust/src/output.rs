@@ -75,8 +75,8 @@ impl<T: Clone + 'static> Output<T> {
         Output::later(async move { make(source.state().await.clone()) })
     }
 
-    /// The function is not called while the value is unknown, so a resource that it declares is missing from a preview,
-    /// and is deleted by an update that excludes the new resource which the value is to come from.
+    /// The function is not called while the value is unknown, so a resource that it declares is missing from a preview.
+    /// An update in which the value stays unknown leaves that resource as it is.
     pub fn map<U: Clone + 'static>(&self, function: impl FnOnce(T) -> U + 'static) -> Output<U> {
         self.try_map(|value| Ok(function(value)))
     }

@@ -9,4 +9,5 @@ mod refactoring;
 mod scenarios;
 mod simulator;
 mod tangles;
+mod unreached;
 mod world;

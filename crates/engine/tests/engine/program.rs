@@ -62,6 +62,8 @@ pub struct Thing {
     pub bound: Option<String>,
     pub uses: Option<String>,
     pub after: Option<String>,
+    /// It is declared in an `apply` on that one's outputs, which leaves no edge. Nothing may refer to it.
+    pub inside: Option<String>,
     pub parent: Option<String>,
     pub provider: Option<String>,
     pub deleted_with: Option<String>,
@@ -122,6 +124,11 @@ impl Program for Things {
         monitor.register(Registration::new(TypeToken::root(), root.name(), Role::Component)).await?;
         let answers: Answers = self.things.iter().map(|thing| (&thing.name, SetOnce::new())).collect();
         let declare = async |thing: &Thing| {
+            if let Some(source) = &thing.inside
+                && !answers[source].wait().await.clone()?.outputs.contains_key("handle")
+            {
+                return Ok(());
+            }
             let answer = async { monitor.register(thing.registration(&answers).await?).await }.await;
             answers[&thing.name].set(answer.clone()).unwrap();
             answer.map(drop)

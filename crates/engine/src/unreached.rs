@@ -1,0 +1,59 @@
+//! What a program may have left undeclared only because a value was unknown.
+//!
+//! An SDK does not run an `apply` on the outputs of a resource that has no object, and says nothing of that. Nor does a
+//! record show in which `apply` it was declared. So any record that the program lacks may be one that it never reached.
+
+use purlin_core::journal::RecordId;
+use purlin_core::{Diagnostic, Urn, listed};
+
+use crate::books::{Declared, Fate};
+use crate::run::Run;
+
+impl Run {
+    /// The resources whose outputs the program had to do without, if that can have kept it from declaring others.
+    pub(crate) fn unknown_sources(&self) -> Vec<Urn> {
+        let books = self.books();
+        // YAML has no `apply`, but the plugin behind a component may.
+        if self.settings.runtime == "yaml" && books.constructors.is_empty() {
+            return Vec::new();
+        }
+        // The shared stack lacks the dedicated resources in every run. What other stacks use is safe there anyway.
+        let is_never_here =
+            |own: &Declared| self.settings.sharing.is_owner && own.allegiance.dedicated.is_some();
+        let is_half_made =
+            |own: &Declared| own.record.is_some_and(|id| !books.ledger.record(id).init_errors.is_empty());
+        let lacks_outputs = |own: &Declared| match own.fate {
+            Fate::Failed => !books.exists(own) || is_half_made(own),
+            Fate::Untargeted => {
+                !books.exists(own) && !self.settings.scope.admits(own.standing) && !is_never_here(own)
+            }
+            _ => false,
+        };
+        let mut sources = Vec::from_iter(
+            books.declared.iter().filter(|(_, own)| lacks_outputs(own)).map(|(urn, _)| urn.clone()),
+        );
+        sources.sort();
+        sources
+    }
+
+    pub(crate) fn warn_of_withheld(&self, withheld: &[RecordId], sources: &[Urn]) {
+        let records = withheld.iter().map(|id| self.record(*id));
+        let kept =
+            Vec::from_iter(records.filter(|own| !own.urn.is_default_provider()).map(|own| own.urn.clone()));
+        let Some(first) = kept.first() else { return };
+        let names =
+            |urns: &[Urn]| listed(&Vec::from_iter(urns.iter().map(|urn| format!("`{}`", urn.name()))));
+        let (verb, pronoun) = if kept.len() == 1 { ("is", "it") } else { ("are", "them") };
+        let message = format!(
+            "{} {verb} not deleted: the program may have left {pronoun} out only because the outputs of {} are unknown",
+            names(&kept),
+            names(sources)
+        );
+        let hint = format!(
+            "an update that has those outputs deletes what is really gone from the program; to delete one now:\n    purlin destroy --stack {} --target {}",
+            first.quoted_stack(),
+            first.quoted()
+        );
+        self.events.say(Diagnostic::warning(message).hint(hint));
+    }
+}
