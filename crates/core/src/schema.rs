@@ -244,11 +244,12 @@ impl<T> Table<T> {
             _ => return None,
         };
         let guesses = [format!("{package}:{module}:{name}"), full_token(package, module, name)];
-        let listed = guesses.iter().find_map(|guess| {
-            self.tokens
-                .get(guess)
-                .or_else(|| self.tokens.iter().find(|token| token.eq_ignore_ascii_case(guess)))
-        });
+        // Only a token in the wrong case costs a search.
+        let in_any_case = |guess: &String| self.tokens.iter().find(|token| token.eq_ignore_ascii_case(guess));
+        let listed = guesses
+            .iter()
+            .find_map(|guess| self.tokens.get(guess))
+            .or_else(|| guesses.iter().find_map(in_any_case));
         let unlisted = || Some(&guesses[usize::from(!module.contains('/'))]);
         listed.or_else(|| unlisted().filter(|token| matches!(self.get(token), Ok(Some(_))))).cloned()
     }

@@ -12,8 +12,8 @@ use purlin_planner::targets;
 
 use crate::books::{Books, Fate};
 use crate::evict::probe_of;
-use crate::mutation::condemnation;
 use crate::orphans::Orphan;
+use crate::placement::condemnation;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 

@@ -11,7 +11,7 @@ use purlin_planner::sharing::{Peer, is_managed, lent_outputs};
 use crate::books::Fate;
 use crate::converge::Prior;
 use crate::declare::Goal;
-use crate::mutation::Placement;
+use crate::placement::Placement;
 use crate::run::{Attempt, Run};
 
 /// To Pulumi it is a lookup, which it never deletes either.

@@ -14,9 +14,10 @@ use purlin_planner::{differences, ignore};
 
 use crate::books::Fate;
 use crate::declare::Goal;
-use crate::mutation::{Placement, Write};
+use crate::placement::Placement;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, mark_secrets};
+use crate::writing::Write;
 
 /// A record that a goal continues.
 #[derive(Clone)]

@@ -12,10 +12,11 @@ use purlin_planner::orphans::Note;
 
 use crate::converge::{Assessment, Prior};
 use crate::declare::Goal;
-use crate::mutation::{Placement, Write};
 use crate::orphans::Orphan;
+use crate::placement::Placement;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
+use crate::writing::Write;
 
 /// How clouds say that a name is in use.
 const CLASHES: [&str; 7] = ["already", "exists", "conflict", "duplicate", "in use", "taken", "unique"];

@@ -15,8 +15,8 @@ use purlin_core::{Diagnostic, Error, Record};
 use purlin_planner::removal::{self, Removal, RemovalPlan, Status};
 use purlin_planner::renames;
 
+use crate::deleting::Deletion;
 use crate::holders::{Holders, Survey};
-use crate::mutation::Deletion;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 use crate::stopwatch::Mark;

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 
 use futures_util::future::try_join_all;
 use purlin_core::journal::{Effect, RecordId};
-use purlin_core::record::Edge;
+use purlin_core::provider::Lookup;
+use purlin_core::record::{Activity, Edge};
 use purlin_core::step::{Op, Step};
 use purlin_core::{Error, Record, Snapshot, Urn, Value};
 use purlin_planner::identity::{self, Place};
@@ -14,8 +15,9 @@ use purlin_planner::{Ledger, change, orphans};
 use tokio::sync::{Mutex, MutexGuard};
 
 use crate::books::{Declared, Fate};
+use crate::deleting::Deletion;
 use crate::holders::{Holders, Survey};
-use crate::mutation::{Deletion, emptying};
+use crate::placement::emptying;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 
@@ -228,7 +230,13 @@ impl Run {
     ) -> Attempt {
         let _name = self.name_locks.for_delete(&self.record(id)).await;
         let record = self.record(id);
-        let provider = self.deleter_for(id, going).await?.filter(|_| !retain);
+        let mut provider = self.deleter_for(id, going).await?.filter(|_| !retain);
+        // The delete of another casualty, through a like provider, may have taken this very object.
+        if let Some(own) = provider.clone().filter(|_| self.was_cut_off(id, Activity::Deleting))
+            && let Ok(None) = self.ask(record.type_token.as_str(), own.read(Lookup::of(&record))).await
+        {
+            provider = None;
+        }
         let mut holders = Holders::default();
         if !retain && self.needs_call(id, going) {
             // A lookup is no reason to refuse a replacement, after which it is made again.

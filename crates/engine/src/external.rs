@@ -11,7 +11,7 @@ use purlin_core::{Error, PropertyPath, Record};
 use crate::books::Fate;
 use crate::converge::Prior;
 use crate::declare::Goal;
-use crate::mutation::Placement;
+use crate::placement::Placement;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb, now};
 

@@ -17,7 +17,7 @@ use crate::books::Fate;
 use crate::converge::Prior;
 use crate::declare::Goal;
 use crate::external::displaces;
-use crate::mutation::Placement;
+use crate::placement::Placement;
 use crate::plugin_choice;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb, now};

@@ -13,7 +13,7 @@ use purlin_planner::sharing::{Peer, is_managed};
 use crate::books::{Books, Fate};
 use crate::converge::{Assessment, Prior};
 use crate::declare::Goal;
-use crate::mutation::Placement;
+use crate::placement::Placement;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb};
 

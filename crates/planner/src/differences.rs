@@ -9,7 +9,7 @@ use purlin_core::step::PropertyChange;
 use purlin_core::{Kind, Properties, PropertyPath, Record, Value};
 
 /// Bookkeeping that providers and engines keep among the properties.
-pub const INTERNAL_KEYS: [&str; 4] = ["__defaults", "__internal", "__meta", "__terraform"];
+const INTERNAL_KEYS: [&str; 4] = ["__defaults", "__internal", "__meta", "__terraform"];
 
 /// The deepest paths that differ. A secret is compared whole, so that its keys stay secret too.
 pub fn between(old: &Properties, new: &Properties) -> Vec<PropertyChange> {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use purlin_core::record::Activity;
-use purlin_core::{Properties, Record, Result, Snapshot, Urn};
+use purlin_core::{Properties, ProviderRef, Record, Result, Snapshot, Urn};
 
 use crate::identity::{self, Key, Place};
 use crate::targets::Patterns;
@@ -39,6 +39,7 @@ pub struct Peer {
     objects: HashMap<(String, String), Arc<Record>>,
     /// The same by type and id, which outlast a rename.
     by_id: HashMap<Key, Vec<Arc<Record>>>,
+    providers: HashMap<ProviderRef, Arc<Record>>,
 }
 
 impl Selection {
@@ -110,7 +111,9 @@ impl Peer {
         for (key, record) in standing().filter_map(|record| Some((identity::key_of(record)?, record))) {
             by_id.entry(key).or_default().push(record.clone());
         }
-        Self { name, objects, by_id, snapshot, predicted }
+        let providers = snapshot.records.iter().filter(|record| record.type_token.is_provider());
+        let providers = providers.map(|record| (record.as_provider(), record.clone())).collect();
+        Self { name, objects, by_id, providers, snapshot, predicted }
     }
 
     /// Its record of the object that another stack's record has too, if it manages that as a shared one.
@@ -134,10 +137,7 @@ impl Peer {
 
     /// Whether a provider with these settings may see what the provider of one of its records does.
     pub fn is_within_reach(&self, record: &Record, settings: &Properties) -> bool {
-        let is_its = |provider: &&Arc<Record>| {
-            provider.type_token.is_provider() && record.provider == Some(provider.as_provider())
-        };
-        let provider = self.snapshot.records.iter().find(is_its);
+        let provider = record.provider.as_ref().and_then(|provider| self.providers.get(provider));
         provider.is_none_or(|provider| identity::compare_settings(&provider.inputs, settings) != Place::Other)
     }
 

@@ -179,6 +179,22 @@ mod found_by_the_simulator {
     }
 
     #[test]
+    fn an_object_that_two_like_providers_hold_goes_down_once_with_a_replacement() {
+        let upsert = |own| Thing { key: "shared".into(), bound: name("base"), ..of_kind(Kind::Upsert, own) };
+        let base = |fixed| Thing { fixed, delete_first: true, ..thing("base") };
+        let world = World::default();
+        world.facts().region = "0".into();
+        world.run(up(&[
+            base(0),
+            of_kind(Kind::Provider, "p"),
+            upsert("a"),
+            Thing { provider: name("p"), ..upsert("b") },
+        ]));
+        world.run(up(&[base(1)]));
+        assert_eq!((world.calls().matches("delete").count(), world.recorded().as_str()), (2, "base2"));
+    }
+
+    #[test]
     fn a_replaced_object_that_goes_first_passes_its_dependants_on_to_the_new_one() {
         let things = [of_kind(Kind::Named, "a"), Thing { after: name("a"), ..thing("b") }];
         let world = deployed(&things);
