@@ -104,7 +104,30 @@ def test_the_sample_of_each_version_opens_whole(new_server, project_on, database
 def test_a_newer_database_is_left_alone(new_server):
     with (server := new_server()).running():
         server.query("UPDATE purlin_migrations SET version = 99")
+
+    def content():
+        if server.postgres:
+            dump = subprocess.check_output([tool("postgresql/bin/pg_dump"), server.database], text=True)
+            # Each dump has a random key of its own for psql.
+            return [line for line in dump.splitlines() if not line.startswith(("\\restrict", "\\unrestrict"))]
+        with closing(sqlite3.connect(server.data / "purlin.db")) as connection:
+            return list(connection.iterdump())
+
+    before = content(), (server.data / "master.key").read_bytes()
     assert "the database has version 99, which this purlin does not know" in refusal(server)
+    assert (content(), (server.data / "master.key").read_bytes()) == before
+
+
+def test_a_newer_upload_is_neither_used_nor_overwritten(project, server):
+    project.init("a").run(REMOTE)
+    source, uploads = server.request("GET /api/deployments/1/source").body, "key LIKE '.purlin/uploads/%'"
+    server.query(f"UPDATE files SET content = x'02ff' WHERE {uploads}")
+    for answer in (
+        server.request("GET /api/deployments/1/source"),
+        server.request(f"POST {project.api}/uploads", source),
+    ):
+        assert answer.status == 400 and "has version 2, and this purlin reads 1" in answer.text
+    assert server.query(f"SELECT content FROM files WHERE {uploads}") == [(b"\x02\xff",)]
 
 
 @pytest.mark.parametrize("database", ["postgres"])

@@ -24,9 +24,19 @@ def test_a_damaged_or_later_state_is_refused(project, installed):
     for text, reason in [("{", "is damaged"), ('{"format": 2}', "a newer purlin")]:
         stored["plaintext"] = json.dumps(text)
         project.run("stack import", stdin=json.dumps(exported))
-        for command in (UP, "destroy --yes"):
+        before = project.checkpoint.read_bytes()
+        for command in (UP, "refresh --yes --skip-preview", "destroy --yes --skip-preview"):
             project.fails(command, reason)
+            assert project.checkpoint.read_bytes() == before, command
     assert installed.changes() == ["create"]
+
+
+def test_a_cache_of_an_unknown_form_is_made_again(project, installed):
+    project.declare(a=thing()).run(UP)
+    (schemas,) = (project.home / ".pulumi/purlin/cache").rglob("*.schemas")
+    schemas.write_bytes(schemas.read_bytes().replace(b"purlin terraform schemas 1", b"purlin terraform schemas 2"))
+    project.run(UNCHANGED)
+    assert schemas.read_bytes().startswith(b"purlin terraform schemas 1")
 
 
 @pytest.mark.passphrase

@@ -4,6 +4,7 @@ use aws_lc_rs::aead::{AES_256_GCM, Aad, Nonce, RandomizedNonceKey};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_core::json::Cipher;
+use purlin_core::version::refuse_newer;
 use purlin_core::{Error, Result};
 
 pub struct AesCipher {
@@ -28,6 +29,7 @@ impl Cipher for AesCipher {
     }
 
     fn decrypt(&self, ciphertext: &str) -> Result<String> {
+        check_version("a secret's format", ciphertext)?;
         let open = || {
             let (nonce, mut bytes) = split(ciphertext)?;
             String::from_utf8(self.key.open_in_place(nonce, Aad::empty(), &mut bytes).ok()?.to_vec()).ok()
@@ -38,6 +40,12 @@ impl Cipher for AesCipher {
             )
         })
     }
+}
+
+/// Secrets and salts both start with `v1:`.
+pub(crate) fn check_version(what: &str, text: &str) -> Result<()> {
+    let version = text.strip_prefix('v').and_then(|rest| rest.split_once(':')?.0.parse().ok());
+    version.map_or(Ok(()), |version| refuse_newer(what, version, 1))
 }
 
 pub(crate) fn split(ciphertext: &str) -> Option<(Nonce, Vec<u8>)> {

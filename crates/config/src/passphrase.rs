@@ -6,7 +6,7 @@ use purlin_core::json::Cipher;
 use purlin_core::{Error, Result};
 use zeroize::Zeroizing;
 
-use crate::cipher::{AesCipher, random_bytes, split};
+use crate::cipher::{AesCipher, check_version, random_bytes, split};
 
 const ROUNDS: u32 = 1_000_000;
 /// A salt string ends with this word encrypted, by which a wrong passphrase is told from a right one.
@@ -22,6 +22,7 @@ pub fn create(passphrase: &str) -> Result<(AesCipher, String)> {
 
 /// `None` if the passphrase is wrong.
 pub fn open(passphrase: &str, salt: &str) -> Result<Option<AesCipher>> {
+    check_version("the stack's encryption salt", salt)?;
     let parts = salt.strip_prefix("v1:").and_then(|rest| rest.split_once(':'));
     let (salt, proof) = parts
         .and_then(|(salt, proof)| Some((BASE64_STANDARD.decode(salt).ok()?, proof)))

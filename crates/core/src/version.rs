@@ -1,4 +1,6 @@
-//! purlin's version, and the version of Pulumi that it answers to.
+//! purlin's version, the version of Pulumi that it answers to, and the refusal of a later format.
+
+use std::fmt::Display;
 
 use semver::{Version, VersionReq};
 
@@ -8,6 +10,15 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The Pulumi release whose behaviour and formats purlin follows.
 pub const PULUMI_VERSION: Version = Version::new(3, 260, 0);
+
+/// For anything stored that says which version of its format it is in.
+pub fn refuse_newer(what: impl Display, found: u64, known: u64) -> Result<()> {
+    if found <= known {
+        return Ok(());
+    }
+    Err(Error::new(format!("{what} has version {found}, and this purlin reads {known}"))
+        .hint("use a newer purlin"))
+}
 
 /// Checks a project's or program's demand for a Pulumi version, such as `>=3.1.0 <4.0.0 || 2.x`.
 pub fn require_pulumi(range: &str) -> Result<()> {

@@ -11,7 +11,7 @@ use purlin_core::json::Cipher;
 use purlin_core::redact::MASK;
 use purlin_core::{Error, Result, suggest};
 use purlin_store::concurrently;
-use purlin_store::{Store, from_versioned, to_versioned};
+use purlin_store::{Store, check_version, from_versioned, to_versioned};
 use serde::{Deserialize, Serialize};
 
 use crate::secrets::{self, Secret};
@@ -279,7 +279,9 @@ impl Catalog {
             modified: Timestamp::now().as_second(),
             author: author.into(),
         };
-        self.store.put(&tag_key(&revision.name, tag), &to_versioned(FORMAT, &file)?)
+        let key = tag_key(&revision.name, tag);
+        check_version(&self.store.get(&key)?.unwrap_or_default(), FORMAT, &self.store.locate(&key))?;
+        self.store.put(&key, &to_versioned(FORMAT, &file)?)
     }
 
     pub(crate) fn remove_tag(&self, name: &Name, tag: &str) -> Result<()> {

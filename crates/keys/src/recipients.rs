@@ -7,6 +7,7 @@ use age::secrecy::ExposeSecret;
 use age::{DecryptError, Decryptor, EncryptError, Encryptor, pq, x25519};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use purlin_core::version::refuse_newer;
 use purlin_core::{Error, Result};
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
@@ -57,17 +58,14 @@ impl Recipients {
 
     fn read(&self, contents: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
         let contents: Json = serde_json::from_slice(contents).map_err(|_| damaged())?;
-        match contents["version"].as_u64().ok_or_else(damaged)? {
-            VERSION if contents["recipients"] == self.digest() => {
-                let key = contents["key"].as_str().and_then(|key| BASE64_STANDARD.decode(key).ok());
-                key.map(Zeroizing::new).ok_or_else(damaged)
-            }
-            VERSION => Err(Error::new("it was made for other recipients than `secretsprovider` lists").hint(
+        refuse_newer("its format", contents["version"].as_u64().ok_or_else(damaged)?, VERSION)?;
+        if contents["recipients"] != self.digest() {
+            return Err(Error::new("it was made for other recipients than `secretsprovider` lists").hint(
                 "editing that list lets no one in or out: restore it, and run `purlin stack change-secrets-provider` with the new one",
-            )),
-            version => Err(Error::new(format!("its format has version {version}, and this purlin reads {VERSION}"))
-                .hint("use a newer purlin")),
+            ));
         }
+        let key = contents["key"].as_str().and_then(|key| BASE64_STANDARD.decode(key).ok());
+        key.map(Zeroizing::new).ok_or_else(damaged)
     }
 }
 

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use purlin_core::json::{self, Secrets};
 use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::value::properties;
-use purlin_core::{Diagnostic, Properties, Record, Urn, Value};
+use purlin_core::version::refuse_newer;
+use purlin_core::{Diagnostic, Properties, Record, Result, Urn, Value};
 
 use crate::identity::{self, visible};
 
 /// Among the outputs of a pending create, where Pulumi keeps it when it rewrites a checkpoint.
 const KEY: &str = "__purlin";
-const VERSION: f64 = 1.0;
+const VERSION: u32 = 1;
 /// Where Pulumi's providers list the inputs that they filled in.
 const FILLED_IN: &str = "__defaults";
 const LONGEST_SHOWN: usize = 200;
@@ -35,7 +36,7 @@ impl Note {
             let items = list.and_then(Value::as_array).unwrap_or_default();
             items.iter().filter_map(|item| Some(item.as_str()?.to_owned())).collect()
         };
-        let is_known = |note: &&Properties| note.get("version").and_then(Value::as_number) == Some(VERSION);
+        let is_known = |note: &&Properties| version_of(note) == Some(VERSION.into());
         let Some(note) = record.outputs.get(KEY).and_then(Value::as_object).filter(is_known) else {
             return Self { filled: texts(record.inputs.get(FILLED_IN)), ..Self::default() };
         };
@@ -50,7 +51,7 @@ impl Note {
 
     pub fn attach(self, record: &Record) -> PendingOperation {
         let filled: Vec<Value> = self.filled.into_iter().map(Value::from).collect();
-        let mut note = properties([("version", VERSION.into()), ("filled", filled.into())]);
+        let mut note = properties([("version", f64::from(VERSION).into()), ("filled", filled.into())]);
         let optional = [
             ("seed", self.seed.map(|seed| Value::from(seed).secret_if(true))),
             ("replaces", self.replaces.map(Value::from)),
@@ -75,6 +76,18 @@ impl Note {
         }
         Self { seed: None, ..self }
     }
+}
+
+fn version_of(note: &Properties) -> Option<u64> {
+    Some(note.get("version")?.as_number()? as u64)
+}
+
+/// A run would take a newer note for none, and write its own in that one's place.
+pub fn check_note(pending: &Record) -> Result<()> {
+    let Some(version) = pending.outputs.get(KEY).and_then(Value::as_object).and_then(version_of) else {
+        return Ok(());
+    };
+    refuse_newer(format!("the note on the pending create of {}", pending.urn), version, VERSION.into())
 }
 
 /// Whether an object's id comes from a name that the orphan has too, so that it would have got the same id.

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use purlin_core::json::{self, Cipher, Secrets};
-use purlin_core::version::VERSION;
+use purlin_core::version::{VERSION, refuse_newer};
 use purlin_core::{Error, Kind, Record, Result, Snapshot, Value};
+use purlin_planner::{orphans, transfer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use crate::record::{Decoded, Encoding, StoredOperation, is_default, null_as_default};
 
+const OLDEST_VERSION: u64 = 2;
 const PLAIN_VERSION: u64 = 3;
 /// Written only when a feature is in use, since older Pulumi releases cannot open it.
 const FEATURE_VERSION: u64 = 4;
@@ -125,34 +127,10 @@ impl State {
 
     /// Reads a stack file or an export. Secrets stay sealed.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct JustVersion {
-            version: u64,
-        }
-        let envelope = serde_json::from_slice::<Envelope<Vec<Decoded>>>(bytes);
-        // A newer format may not parse at all, and its version is the better thing to report.
-        let version = match &envelope {
-            Ok(envelope) => envelope.version,
-            Err(_) => {
-                serde_json::from_slice::<JustVersion>(bytes).map_or(PLAIN_VERSION, |found| found.version)
-            }
-        };
-        if !(2..=FEATURE_VERSION).contains(&version) {
-            return Err(Error::new(format!(
-                "its format has version {version}, and purlin {VERSION} reads 2 to {FEATURE_VERSION}"
-            ))
-            .hint("use a newer purlin, or for version 1 let Pulumi update the stack once"));
-        }
-        let envelope = envelope.map_err(|error| Error::new(malformed(&error)))?;
-        let is_known = |name: &&String| {
-            CARRIED.contains(&name.as_str()) || SUPPORTED.iter().any(|(known, _)| known == name)
-        };
-        if let Some(feature) = envelope.features.iter().find(|name| !is_known(name)) {
-            return Err(Error::new(format!(
-                "it uses the feature `{feature}`, which purlin {VERSION} does not know"
-            ))
-            .hint("use a newer purlin, or Pulumi, for this stack"));
-        }
+        let envelope = serde_json::from_slice::<Envelope<Vec<Decoded>>>(bytes)
+            // Another format may not parse at all, and its version is the better thing to report.
+            .or_else(|error| Self::check_format(bytes).and(Err(Error::new(malformed(&error)))))?;
+        check_heading(envelope.version, &envelope.features)?;
         let deployment = match (envelope.checkpoint, envelope.deployment) {
             (Some(Checkpoint { latest: Some(deployment), .. }), _) => deployment,
             (Some(checkpoint), _) => {
@@ -182,8 +160,22 @@ impl State {
         })
     }
 
-    /// Refuses a state that only Pulumi could deploy correctly.
+    /// Refuses a version or a feature that purlin does not know. What is merely damaged passes.
+    pub(crate) fn check_format(bytes: &[u8]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Heading {
+            version: u64,
+            #[serde(default, deserialize_with = "null_as_default")]
+            features: BTreeSet<String>,
+        }
+        serde_json::from_slice(bytes)
+            .map_or(Ok(()), |Heading { version, features }| check_heading(version, &features))
+    }
+
+    /// Refuses a state that only Pulumi, or only a newer purlin, could deploy correctly.
     pub fn check_deployable(&self) -> Result<()> {
+        self.snapshot.pending.iter().try_for_each(|operation| orphans::check_note(&operation.record))?;
+        self.snapshot.records.iter().try_for_each(|record| transfer::check_note(record))?;
         match self.features.iter().find(|feature| CARRIED.contains(&feature.as_str())) {
             Some(feature) => Err(Error::new(format!(
                 "the stack uses Pulumi's `{feature}` feature, which purlin does not support"
@@ -270,6 +262,25 @@ impl State {
         let version = if features.is_empty() { PLAIN_VERSION } else { FEATURE_VERSION };
         pretty(&Envelope { version, features, checkpoint, deployment })
             .map_err(|error| records.failure().unwrap_or(error))
+    }
+}
+
+fn check_heading(version: u64, features: &BTreeSet<String>) -> Result<()> {
+    refuse_newer("its format", version, FEATURE_VERSION)?;
+    if version < OLDEST_VERSION {
+        return Err(Error::new(format!(
+            "its format has version {version}, which is older than purlin reads"
+        ))
+        .hint("let Pulumi update the stack once"));
+    }
+    let is_known =
+        |name: &&String| CARRIED.contains(&name.as_str()) || SUPPORTED.iter().any(|(known, _)| known == name);
+    match features.iter().find(|name| !is_known(name)) {
+        Some(feature) => {
+            Err(Error::new(format!("it uses the feature `{feature}`, which purlin {VERSION} does not know"))
+                .hint("use a newer purlin, or Pulumi, for this stack"))
+        }
+        None => Ok(()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! One entry for each update, with the state that it left.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use purlin_core::{Error, Result};
 use purlin_store::Blob;
@@ -68,9 +69,13 @@ impl Stack {
         let (places, keys): (Vec<_>, Vec<_>) =
             self.history_keys()?.into_iter().enumerate().rev().skip(skip).take(limit).unzip();
         let read = |((index, key), blob): ((usize, &String), Option<Blob>)| {
-            let bytes = Compression::unpack(blob.map(|blob| blob.bytes).unwrap_or_default())?;
-            let update: Update = serde_json::from_slice(&bytes)
-                .map_err(|error| Error::new(format!("{} is malformed: {error}", self.store.locate(key))))?;
+            let malformed = |why: &dyn Display| {
+                Error::new(format!("{} is malformed: {why}", self.store.locate(key)))
+                    .hint("repair it; if you delete it, the later versions get other numbers")
+            };
+            let bytes = Compression::unpack(blob.map(|blob| blob.bytes).unwrap_or_default())
+                .map_err(|error| malformed(&error))?;
+            let update: Update = serde_json::from_slice(&bytes).map_err(|error| malformed(&error))?;
             Ok(Update { version: index + 1, ..update })
         };
         places.into_iter().zip(&keys).zip(self.store.get_all(&keys)?).map(read).collect()

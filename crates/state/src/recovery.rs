@@ -40,6 +40,7 @@ impl Stack {
         let mut writer =
             Writer { stack: self.clone(), recovery: Recovery::default(), stored, journal: None, lock };
         loop {
+            self.check_formats(&writer.stored)?;
             // Whoever takes over from here on gives the checkpoint another version than the one that was read.
             writer.lock.confirm()?;
             if writer.recover(&mut journal, by_force)? {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use purlin_core::{Error, ErrorClass, Result, StackRef};
-use purlin_store::{Store, Version};
+use purlin_store::{Store, Version, check_version, from_versioned};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{self, Replay};
 use crate::layout::Keys;
-use crate::{Compression, Settings, State, checkpoint};
+use crate::{Compression, Settings, State, checkpoint, uses};
 
 const TAGS_VERSION: u64 = 1;
 
@@ -61,6 +61,16 @@ impl Stack {
 
     pub(crate) fn parse(&self, stored: &Stored) -> Result<State> {
         State::parse(&stored.plain).map_err(|error| self.unreadable(stored.compression, error))
+    }
+
+    /// A writer may replace what is damaged, but not even by force what it does not understand.
+    pub(crate) fn check_formats(&self, stored: &Stored) -> Result<()> {
+        State::check_format(&stored.plain).map_err(|error| self.unreadable(stored.compression, error))?;
+        let (keys, versions) = ([self.keys.tags(), self.keys.uses()], [TAGS_VERSION, uses::FORMAT]);
+        for ((key, known), blob) in keys.iter().zip(versions).zip(self.store.get_all(&keys)?) {
+            blob.map_or(Ok(()), |blob| check_version(&blob.bytes, known, &self.store.locate(key)))?;
+        }
+        Ok(())
     }
 
     fn unreadable(&self, form: Compression, error: Error) -> Error {
@@ -123,15 +133,7 @@ impl Stack {
     }
 
     pub fn parse_tags(bytes: &[u8], path: &str) -> Result<BTreeMap<String, String>> {
-        match serde_json::from_slice(bytes) {
-            Ok(TagsFile { version: TAGS_VERSION, tags }) => Ok(tags),
-            Ok(TagsFile { version, .. }) => {
-                Err(Error::new(format!("{path} has version {version}")).hint("use a newer purlin"))
-            }
-            Err(error) => {
-                Err(Error::new(format!("{path} is malformed: {error}")).hint("repair or delete the file"))
-            }
-        }
+        from_versioned(bytes, TAGS_VERSION, path).map(|file: TagsFile| file.tags)
     }
 
     pub(crate) fn write_tags(&self, tags: BTreeMap<String, String>) -> Result<()> {

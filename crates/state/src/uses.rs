@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Backend, Stack};
 
-const FORMAT: u64 = 1;
+pub(crate) const FORMAT: u64 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,5 +1,8 @@
 //! Small JSON files that say which version of their format they are in.
 
+use std::fmt::Display;
+
+use purlin_core::version::refuse_newer;
 use purlin_core::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,13 +22,22 @@ pub fn to_versioned(version: u64, content: &impl Serialize) -> Result<Vec<u8>> {
     Ok((json.map_err(|error| Error::new(error.to_string()))? + "\n").into_bytes())
 }
 
+/// Refuses what a newer purlin wrote. What is merely damaged passes, so that it can be replaced.
+pub fn check_version(bytes: &[u8], known: u64, place: &str) -> Result<()> {
+    serde_json::from_slice::<Versioned<Anything>>(bytes)
+        .map_or(Ok(()), |found| refuse_newer(place, found.version, known))
+}
+
 /// `place` is where a person would find the file.
 pub fn from_versioned<T: DeserializeOwned>(bytes: &[u8], known: u64, place: &str) -> Result<T> {
-    let malformed = |error| {
-        Error::new(format!("{place} is malformed: {error}")).hint("repair it, or restore it from a backup")
+    let malformed = |why: &dyn Display| {
+        Error::new(format!("{place} is malformed: {why}")).hint("repair it, or restore it from a backup")
     };
-    match serde_json::from_slice::<Versioned<Anything>>(bytes).map_err(malformed)?.version {
-        version if version == known => serde_json::from_slice(bytes).map_err(malformed),
-        version => Err(Error::new(format!("{place} has version {version}")).hint("use a newer purlin")),
+    let Versioned { version, content: Anything {} } =
+        serde_json::from_slice(bytes).map_err(|error| malformed(&error))?;
+    refuse_newer(place, version, known)?;
+    if version != known {
+        return Err(malformed(&format_args!("there is no version {version}")));
     }
+    serde_json::from_slice(bytes).map_err(|error| malformed(&error))
 }

@@ -3,6 +3,7 @@
 //! `protect` makes an update refuse, so the only record of an object is not lost. `retainOnDelete` spares
 //! the object where protection does not count: a replacement, a condemned record, `state unprotect`.
 
+use purlin_core::version::refuse_newer;
 use purlin_core::{Error, Record, Result, StackRef};
 use serde::Deserialize;
 use serde_json::json;
@@ -29,6 +30,14 @@ pub fn put_on(record: &mut Record, to: &StackRef) {
     }));
     record.protect |= record.has_object();
     record.retain_on_delete |= record.has_object();
+}
+
+/// An update would drop the note along with the guard.
+pub fn check_note(record: &Record) -> Result<()> {
+    let Some(version) = record.other_fields.get(FIELD).and_then(|note| note["version"].as_u64()) else {
+        return Ok(());
+    };
+    refuse_newer(format!("the note on the unfinished move of {}", record.urn), version, VERSION)
 }
 
 /// Gives the record its own options back. True if it had a guard on.

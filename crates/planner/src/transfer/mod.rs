@@ -14,6 +14,7 @@ use purlin_core::record::Edge;
 use purlin_core::{Kind, Record, Result, Snapshot, StackRef, Urn};
 
 use self::arrival::Arrival;
+pub use self::guard::check_note;
 pub use self::selection::Selection;
 use crate::{Ledger, integrity};
 

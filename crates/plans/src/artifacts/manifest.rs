@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use super::{Artifact, Named};
 
 pub const API_VERSION: &str = "openapplicationmodel/v1alphav1";
-const API_GROUP: &str = "openapplicationmodel/";
+pub const API_GROUP: &str = "openapplicationmodel/";
 pub const ARTIFACT: &str = "AppManifest";
 pub const RELEASE: &str = "Manifest";
 

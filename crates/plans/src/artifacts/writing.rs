@@ -8,7 +8,7 @@ use purlin_config::yaml::Node;
 use purlin_core::path::Segment;
 use purlin_core::{Error, Result};
 
-use super::manifest::{API_VERSION, ARTIFACT, RELEASE, check_name, nodes_of, split};
+use super::manifest::{API_GROUP, API_VERSION, ARTIFACT, RELEASE, check_name, nodes_of, split};
 use super::{Artifact, tidy};
 use crate::digests;
 
@@ -45,6 +45,12 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
                 .iter()
                 .map(|node| Entry { data: Data::from(node), text: is_alone.then(|| text.to_owned()) }),
         );
+    }
+    let mut versions = entries.iter().filter_map(|own| own.text_at("apiVersion"));
+    if let Some(other) = versions.find(|own| own.starts_with(API_GROUP) && own != API_VERSION) {
+        let message =
+            format!("{} has {other}, and purlin reads only the apiVersion {API_VERSION}", manifest.display());
+        return Err(Error::new(message).hint("use a newer purlin, or another manifest"));
     }
     let sha256 = digests::of_file(&addition.file)?;
     let made_up =

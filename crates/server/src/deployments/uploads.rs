@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use crate::access::Object;
 use crate::app::{App, blocking};
 use crate::audit::Actor;
-use crate::keys::digest;
+use crate::keys::{MasterKey, digest};
 use crate::refusal::{Refusal, Result};
 
 const MAX_UNPACKED: u64 = 2 << 30;
@@ -60,6 +60,8 @@ pub async fn compose(
 async fn keep(app: &App, actor: &Actor, stack: &Object, archive: &[u8]) -> Result<String> {
     let id = digest(archive);
     let key = key(stack, &id)?;
+    // The same archive may be there already, in a form that must not be overwritten.
+    stored(app, key.clone()).await?;
     let sealed = app.master.seal(&key, archive)?;
     app.with_files(move |files| files.put(&key, &sealed, Condition::Always)).await?;
     actor.did(&app.db, "upload.created", &stack.to_string(), &id).await?;
@@ -68,9 +70,15 @@ async fn keep(app: &App, actor: &Actor, stack: &Object, archive: &[u8]) -> Resul
 
 pub async fn read(app: &App, stack: &Object, id: &str) -> Result<Vec<u8>> {
     let key = key(stack, id)?;
+    let sealed = stored(app, key.clone()).await?.ok_or_else(|| unknown(stack))?;
+    app.master.open(&key, &sealed).ok_or_else(|| Refusal::fault(format!("{key} is damaged")))
+}
+
+async fn stored(app: &App, key: String) -> Result<Option<Vec<u8>>> {
     let own = key.clone();
-    let blob = app.with_files(move |files| files.get(&own)).await?.ok_or_else(|| unknown(stack))?;
-    app.master.open(&key, &blob.bytes).ok_or_else(|| Refusal::fault(format!("{key} is damaged")))
+    let Some(blob) = app.with_files(move |files| files.get(&own)).await? else { return Ok(None) };
+    MasterKey::check_format(&key, &blob.bytes).map_err(Refusal::of_input)?;
+    Ok(Some(blob.bytes))
 }
 
 fn key(stack: &Object, id: &str) -> Result<String> {

@@ -69,6 +69,15 @@ impl MasterKey {
         Ok([&[FORMAT][..], nonce.as_ref(), &bytes].concat())
     }
 
+    /// Refuses what a newer purlin has sealed.
+    pub fn check_format(place: &str, sealed: &[u8]) -> purlin_core::Result<()> {
+        purlin_core::version::refuse_newer(
+            place,
+            sealed.first().map_or(0, |byte| (*byte).into()),
+            FORMAT.into(),
+        )
+    }
+
     pub fn open(&self, purpose: &str, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, bytes) = sealed.strip_prefix(&[FORMAT])?.split_first_chunk::<NONCE_LEN>()?;
         let mut bytes = bytes.to_vec();

@@ -67,7 +67,11 @@ impl Sequence {
     fn fetch(&self) -> Result<Option<Vec<Vec<u8>>>> {
         let batches = self.remote.get_all(&Vec::from_iter((0..self.next).map(|number| self.key(number))))?;
         match batches.iter().position(Option::is_none) {
-            None => Ok(Some(batches.into_iter().flatten().map(|blob| blob.bytes).collect())),
+            None => {
+                let batches = Vec::from_iter(batches.into_iter().flatten().map(|blob| blob.bytes));
+                batches.first().map_or(Ok(()), |header| format::check_header(header, &self.place()))?;
+                Ok(Some(batches))
+            }
             Some(_) if self.remote.get(&self.key(0))?.is_none() => Ok(None),
             Some(number) => {
                 Err(Error::new(format!("the journal lacks {}", self.remote.locate(&self.key(number))))
@@ -76,16 +80,19 @@ impl Sequence {
         }
     }
 
+    fn place(&self) -> String {
+        self.remote.locate(&format!("{}-*", self.stem))
+    }
+
     fn found(&self, batches: &[Vec<u8>]) -> Found {
-        Found {
-            bytes: batches.concat(),
-            place: self.remote.locate(&format!("{}-*", self.stem)),
-            may_be_torn: false,
-        }
+        Found { bytes: batches.concat(), place: self.place(), may_be_torn: false }
     }
 
     /// Returns all the batches, with any that its writer got in ahead of the seal.
     fn seal(&mut self) -> Result<Option<Vec<Vec<u8>>>> {
+        if let Some(header) = self.remote.get(&self.key(0))? {
+            format::check_header(&header.bytes, &self.place())?;
+        }
         let seal = format::seal_line()?;
         while self.remote.put(&self.key(self.next), &seal, Condition::Absent)?.is_none() {
             self.next += 1;

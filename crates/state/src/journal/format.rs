@@ -7,6 +7,7 @@ use purlin_core::json::Secrets;
 use purlin_core::record::Activity;
 use purlin_core::{Error, Result, Snapshot};
 use purlin_planner::Ledger;
+use purlin_store::check_version;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -110,6 +111,12 @@ fn unframe(line: &[u8]) -> Option<&[u8]> {
     (checksum == format!("{:08x} ", crc32fast::hash(json)).as_bytes()).then_some(json)
 }
 
+/// Refuses a journal that a newer purlin began. `start` has at least its first line.
+pub fn check_header(start: &[u8], place: &str) -> Result<()> {
+    let header = start.split_inclusive(|byte| *byte == b'\n').next().and_then(unframe);
+    header.map_or(Ok(()), |json| check_version(json, VERSION, &format!("the journal {place}")))
+}
+
 /// Whether a sound line ends here, also behind damage that has taken the line break before it.
 fn ends_soundly(line: &[u8]) -> bool {
     let starts = line.windows(3).enumerate().filter(|(_, bytes)| *bytes == b" {\"");
@@ -127,6 +134,7 @@ pub fn sound_length(bytes: &[u8]) -> usize {
 
 /// A journal that has been read and checked, but not yet applied.
 pub struct Journal {
+    place: String,
     header: Header,
     folded_into: Vec<String>,
     entries: Vec<Entry>,
@@ -151,16 +159,19 @@ impl Journal {
         if sound.is_empty() || lines[sound.len()..].iter().any(|line| !may_be_torn || ends_soundly(line)) {
             return Err(damaged(sound.len() + 1, "is damaged"));
         }
-        let header: Header = serde_json::from_slice(sound[0]).map_err(|_| damaged(1, "is not a header"))?;
-        if header.version != VERSION {
-            return Err(Error::new(format!("the journal {place} has version {}", header.version))
-                .hint("use the purlin that wrote it, or a newer one"));
-        }
-        let mut journal = Self { header, folded_into: Vec::new(), entries: Vec::new() };
+        check_header(lines[0], place)?;
+        let header =
+            serde_json::from_slice(sound[0]).ok().filter(|header: &Header| header.version == VERSION);
+        let header = header.ok_or_else(|| damaged(1, "is not a header"))?;
+        let mut journal =
+            Self { place: place.to_owned(), header, folded_into: Vec::new(), entries: Vec::new() };
         for (index, json) in sound.iter().enumerate().skip(1) {
             match serde_json::from_slice(json).map_err(|_| damaged(index + 1, "is not an entry"))? {
                 Line::Entry(effects) => {
-                    journal.entries.push(effects.into_iter().map(decode).collect::<Result<_>>()?)
+                    let entry = effects.into_iter().map(decode).collect::<Result<_>>();
+                    journal
+                        .entries
+                        .push(entry.map_err(|error| damaged(index + 1, &format!("is malformed: {error}")))?)
                 }
                 Line::FoldedInto(digest) => journal.folded_into.push(digest),
                 Line::Sealed(_) => {}
@@ -184,7 +195,9 @@ impl Journal {
             return Ok(if holds_nothing { Replay::Folded } else { Replay::Orphaned });
         }
         let mut ledger = Ledger::new(base);
-        self.entries.iter().flatten().try_for_each(|effect| ledger.apply(effect))?;
+        self.entries.iter().flatten().try_for_each(|effect| ledger.apply(effect)).map_err(|error| {
+            error.context(format!("the journal {} does not fit its state", self.place)).hint(REPAIR_HINT)
+        })?;
         Ok(Replay::Extends(ledger.snapshot()))
     }
 

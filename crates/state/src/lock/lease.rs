@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use purlin_core::{Error, Result, lock};
-use purlin_store::{Blob, Condition, Remote, Version};
+use purlin_store::{Blob, Condition, Remote, Version, check_version};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -207,11 +207,8 @@ fn watch(remote: &Remote, stack: &Stack, terms: &Terms, seen: &Blob, on_wait: &d
 }
 
 fn parse(blob: &Blob, place: &str) -> Result<Terms> {
-    let json: serde_json::Value = serde_json::from_slice(&blob.bytes).unwrap_or_default();
-    if let Some(version) = json["version"].as_u64().filter(|version| *version != VERSION) {
-        return Err(Error::new(format!("the lease {place} has version {version}")).hint("use a newer purlin"));
-    }
-    serde_json::from_value(json).map_err(|_| {
+    check_version(&blob.bytes, VERSION, &format!("the lease {place}"))?;
+    serde_json::from_slice(&blob.bytes).map_err(|_| {
         Error::new(format!("the lease {place} is malformed"))
             .hint("make sure that no update is running, and delete it")
     })

@@ -1,5 +1,7 @@
 //! A stack's files through kills, damage and rivals, and the committed samples of each format.
 
+mod newer;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -74,6 +76,10 @@ fn killed_run(stack: &Stack) {
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(journal.flush()).unwrap();
 }
 
+fn framed(json: &str) -> String {
+    format!("{:08x} {json}\n", crc32fast::hash(json.as_bytes()))
+}
+
 fn sizes(stack: &Stack) -> (usize, usize) {
     let snapshot = stack.load().unwrap().snapshot;
     (snapshot.records.len(), snapshot.pending.len())
@@ -138,6 +144,30 @@ fn a_damaged_line_break_does_not_pass_for_a_torn_end() {
     journal[last_break] = 0;
     fs::write(root.path().join(JOURNAL), journal).unwrap();
     assert!(stack.load().unwrap_err().to_string().starts_with("line 4 of the journal"));
+}
+
+#[test]
+fn a_sound_line_that_makes_no_sense_is_reported_with_its_place() {
+    for (json, problem) in [
+        (r#"{"entry":[{"remove":7}]}"#, "dev.journal does not fit its state: there is no record 7"),
+        (r#"{"entry":[{"add":{"urn":"x","type":"x:y:Z"}}]}"#, "line 6 of the journal"),
+    ] {
+        let (root, stack) = new_stack(Compression::None);
+        killed_run(&stack);
+        let journal = fs::read_to_string(root.path().join(JOURNAL)).unwrap();
+        fs::write(root.path().join(JOURNAL), journal + &framed(json)).unwrap();
+        let error = stack.load().unwrap_err();
+        assert!(error.to_string().contains(problem) && error.diagnostics[0].hint.is_some(), "{error}");
+    }
+}
+
+#[test]
+fn a_damaged_entry_of_the_history_is_reported_with_its_place() {
+    let (root, stack) = new_stack(Compression::None);
+    Folder::new(root.path().into())
+        .put(".pulumi/history/demo/dev/dev-1.history.json.gz", b"\x1F\x8B")
+        .unwrap();
+    assert!(stack.history(0, 1).unwrap_err().to_string().contains("dev-1.history.json.gz is malformed"));
 }
 
 #[test]
