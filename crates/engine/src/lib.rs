@@ -10,6 +10,7 @@ mod converge;
 mod creation;
 mod declare;
 mod deletes;
+mod deleting;
 mod doubts;
 mod evict;
 mod external;
@@ -24,6 +25,7 @@ mod mutation;
 mod observe;
 mod orphans;
 mod outputs;
+mod placement;
 mod plugin_choice;
 mod policing;
 mod providers;
@@ -33,6 +35,8 @@ mod sharing;
 mod slots;
 mod stopwatch;
 mod type_defaults;
+mod unreached;
+mod writing;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -85,7 +89,7 @@ pub struct Settings {
     pub clear_pending_creates: bool,
     /// For a refresh: the ids of the objects that such creates made.
     pub import_pending_creates: Vec<(Urn, String)>,
-    /// The project's, so that advice is in the program's language.
+    /// The project's. Advice is given in that language, and YAML is known to declare all its resources.
     pub runtime: String,
     pub sharing: Sharing,
     pub defaults: Arc<Defaults>,

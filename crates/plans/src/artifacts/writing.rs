@@ -8,7 +8,7 @@ use purlin_config::{Data, edit};
 use purlin_core::path::Segment;
 use purlin_core::{Error, Result};
 
-use super::manifest::{API_VERSION, ARTIFACT, RELEASE, check_name, nodes_of, split};
+use super::manifest::{API_GROUP, API_VERSION, ARTIFACT, RELEASE, check_name, nodes_of, split};
 use super::{Artifact, tidy};
 use crate::digests;
 
@@ -38,6 +38,12 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
     let documents = split(&manifest.display().to_string(), &old)?;
     let mut entries =
         Vec::from_iter(documents.iter().flat_map(nodes_of).map(|node| Entry { data: node.into() }));
+    let mut versions = entries.iter().filter_map(|own| own.text_at("apiVersion"));
+    if let Some(other) = versions.find(|own| own.starts_with(API_GROUP) && own != API_VERSION) {
+        let message =
+            format!("{} has {other}, and purlin reads only the apiVersion {API_VERSION}", manifest.display());
+        return Err(Error::new(message).hint("use a newer purlin, or another manifest"));
+    }
     let sha256 = digests::of_file(&addition.file)?;
     let made_up =
         || digests::of_bytes(format!("{} {sha256}", addition.name).as_bytes())[..ID_LENGTH].to_owned();
