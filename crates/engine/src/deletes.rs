@@ -83,7 +83,7 @@ impl Run {
             _ if deferred.contains(&id) => Status::Failed,
             _ if spares(books.ledger.record(id)) => Status::Wanted,
             _ => match books.status_of(id) {
-                Status::Unwanted if !is_whole && !books.ledger.record(id).condemned => Status::Unreached,
+                Status::Unwanted if !is_whole && self.may_be_unreached(&books, id) => Status::Unreached,
                 status => status,
             },
         };

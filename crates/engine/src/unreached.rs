@@ -6,7 +6,7 @@
 use purlin_core::journal::RecordId;
 use purlin_core::{Diagnostic, Urn, listed};
 
-use crate::books::{Declared, Fate};
+use crate::books::{Books, Declared, Fate};
 use crate::run::Run;
 
 impl Run {
@@ -34,6 +34,12 @@ impl Run {
         );
         sources.sort();
         sources
+    }
+
+    /// One that `--target` names in full goes as it does in Pulumi, unless after a failure, which no preview has shown.
+    pub(crate) fn may_be_unreached(&self, books: &Books, id: RecordId) -> bool {
+        let record = books.ledger.record(id);
+        !record.condemned && (books.failure.is_some() || !self.settings.scope.targets.names(&record.urn))
     }
 
     pub(crate) fn warn_of_withheld(&self, withheld: &[RecordId], sources: &[Urn]) {

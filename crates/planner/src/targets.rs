@@ -86,6 +86,11 @@ impl Patterns {
         texts
     }
 
+    /// Without a wildcard.
+    pub fn names(&self, urn: &Urn) -> bool {
+        self.exact.contains(urn.as_str())
+    }
+
     pub fn matches(&self, urn: &Urn) -> bool {
         self.matches_text(urn.as_str())
     }

@@ -1,7 +1,7 @@
 //! Resources inside an `apply` whose source has no outputs.
 
 use purlin_engine::Settings;
-use purlin_planner::targets::Scope;
+use purlin_planner::targets::{Patterns, Scope};
 
 use crate::program::*;
 use crate::world::*;
@@ -62,13 +62,27 @@ fn a_source_that_is_half_made_may_lack_outputs_too() {
 
 #[test]
 fn a_source_that_is_left_out_costs_nothing_and_the_preview_says_so() {
-    for settings in [excluding(&["new"]), targeting(&["inner"])] {
+    let pattern = Scope { targets: Patterns::new(["**inner".into()]).unwrap(), ..Scope::default() };
+    for settings in [excluding(&["new"]), within(pattern)] {
         let (world, things) = (deployed(&[thing("inner")]), around(thing("new")));
         assert!(!world.preview_with(up(&things), settings.clone()).counts.keys().any(|op| op.is_change()));
         assert!(world.facts().warnings.concat().starts_with("`inner` is not deleted"));
         assert_eq!(world.run_with(up(&things), settings).failure, None);
         world.check("", "inner1");
     }
+}
+
+#[test]
+fn what_a_target_names_in_full_is_deleted_unless_something_has_failed() {
+    let world = deployed(&[thing("dropped")]);
+    world.plan_mishap("create new", Mishap::Refused);
+    world.run_with(
+        up(&[thing("new")]),
+        Settings { continue_on_error: true, ..targeting(&["dropped", "new"]) },
+    );
+    world.check("create new", "dropped1");
+    world.run_with(up(&[thing("new")]), targeting(&["dropped"]));
+    world.check("delete dropped", "");
 }
 
 #[test]
