@@ -142,7 +142,7 @@ def test_an_editor_works_on_a_private_copy_and_overwrites_nobody(project):
     project.define("dev", {"values": {"n": 1, "pw": {"fn::secret": MARK}}})
     project.run(f"""env edit dev --show-secrets --editor 'sed -i s/{MARK}/{MARK}-new/'""")
     assert project.values("dev")["pw"] == f"{MARK}-new"
-    project.use_tofu().script("slow", "os.system('purlin env set dev theirs 1'); open(sys.argv[1], 'a').write('# x')")
+    project.use_tofu().script("slow", "os.system('purlin env set dev theirs 1'); open(sys.argv[1], 'a').write(' # x')")
     project.fails("env edit dev", "changed default/dev while you were editing", EDITOR="slow")
     assert project.values("dev")["theirs"] == 1 and not list(project.temporary.iterdir())
 

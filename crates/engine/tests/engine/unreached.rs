@@ -62,8 +62,7 @@ fn a_source_that_is_half_made_may_lack_outputs_too() {
 
 #[test]
 fn a_source_that_is_left_out_costs_nothing_and_the_preview_says_so() {
-    let pattern = Scope { targets: Patterns::new(["**inner".into()]).unwrap(), ..Scope::default() };
-    for settings in [excluding(&["new"]), within(pattern)] {
+    for settings in [excluding(&["new"]), targeting(&["inner"])] {
         let (world, things) = (deployed(&[thing("inner")]), around(thing("new")));
         assert!(!world.preview_with(up(&things), settings.clone()).counts.keys().any(|op| op.is_change()));
         assert!(world.facts().warnings.concat().starts_with("`inner` is not deleted"));
@@ -74,14 +73,15 @@ fn a_source_that_is_left_out_costs_nothing_and_the_preview_says_so() {
 
 #[test]
 fn what_a_target_names_in_full_is_deleted_unless_something_has_failed() {
-    let world = deployed(&[thing("dropped")]);
+    let naming = |names: &[&str]| {
+        let urns = names.iter().map(|name| urn_in(&[thing(name)], name).to_string());
+        within(Scope { targets: Patterns::new(urns).unwrap(), ..Scope::default() })
+    };
+    let (world, things) = (deployed(&[thing("dropped")]), [thing("new")]);
     world.plan_mishap("create new", Mishap::Refused);
-    world.run_with(
-        up(&[thing("new")]),
-        Settings { continue_on_error: true, ..targeting(&["dropped", "new"]) },
-    );
+    world.run_with(up(&things), Settings { continue_on_error: true, ..naming(&["dropped", "new"]) });
     world.check("create new", "dropped1");
-    world.run_with(up(&[thing("new")]), targeting(&["dropped"]));
+    world.run_with(up(&things), naming(&["dropped"]));
     world.check("delete dropped", "");
 }
 

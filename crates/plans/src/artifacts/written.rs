@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use purlin_config::form::{self, Either, OneOrMany, Text};
-use purlin_config::yaml::{Document, Node};
-use purlin_core::Result;
+use purlin_config::yaml::{Document, Entry, Node};
+use purlin_core::{Result, suggest};
 use schemars::JsonSchema;
 use serde_json::Value as Json;
 
 use super::manifest::{API_VERSION, ARTIFACT, RELEASE};
+
+const ANNOTATIONS: &str = "annotations";
 
 /// Artifacts and releases. Other tools may add keys of their own.
 #[derive(JsonSchema)]
@@ -85,5 +87,11 @@ pub(super) fn refuse_slips(document: &Document, node: &Node) -> Result<()> {
     parts.into_iter().try_for_each(|(part, what, keys)| {
         let known = Vec::from_iter(keys.iter().map(String::as_str));
         part.map_or(Ok(()), |part| document.refuse_slips(part, what, &known))
-    })
+    })?;
+    // Also beside the right key, since the program would lack what is under the wrong one.
+    let Some(spec) = node.get("spec").filter(|spec| !spec.is_null()) else { return Ok(()) };
+    let is_slip =
+        |own: &&Entry| own.key != ANNOTATIONS && !suggest::nearest(&own.key, [ANNOTATIONS]).is_empty();
+    let slip = document.entries(spec, "`spec`")?.iter().find(is_slip);
+    slip.map_or(Ok(()), |slip| Err(document.unknown_key(slip, "`spec`", &[ANNOTATIONS])))
 }
