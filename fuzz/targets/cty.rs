@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = purlin_fuzz::cty(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    purlin_fuzz::cty(bytes);
+});
