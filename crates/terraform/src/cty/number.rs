@@ -33,9 +33,12 @@ impl Number {
         self.0.parse().unwrap_or_default()
     }
 
+    /// Whether a double holds it exactly, and is read back with the same digits, which 2^63 is not.
     pub fn is_exact_in_f64(&self) -> bool {
         let double = self.to_f64();
-        self.0.ends_with("inf") || Self::parse(&format!("{double:.80}")).is_some_and(|exact| exact == *self)
+        let is_itself = |read: Option<Self>| read.as_ref() == Some(self);
+        is_itself(Self::from_f64(double))
+            && (double.is_infinite() || is_itself(Self::parse(&format!("{double:.80}"))))
     }
 
     /// Whether it is a whole number, such as a long id, whose digits a double would change.
