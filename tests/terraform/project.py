@@ -1,7 +1,6 @@
 """The project of tests/cli, with what Terraform providers add to it."""
 
 import base64
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -115,12 +114,14 @@ class Project(cli.Project):
 
 
 def holds(content, secret):
-    # Ciphertext is random, so a short spelling turns up in it by chance.
-    content = re.sub(rb"v1:[\w+/]{16}:[\w+/=]+", b"", content)
-    # Base64 has three spellings of a text, according to where in the encoded bytes it starts.
+    # Base64 has three spellings of a text, according to where in the encoded bytes it starts. Each is taken with every
+    # character that the text alone decides, since a shorter one turns up by chance in ciphertext and wrapped keys.
     raw = secret.encode()
-    aligned = [raw[skip:][: (len(raw) - skip) // 3 * 3] for skip in range(3)]
-    return any(form in content for form in [raw, raw.hex().encode(), *map(base64.b64encode, aligned)])
+    spellings = [
+        base64.b64encode(bytes(shift) + raw)[start : (shift + len(raw)) * 8 // 6]
+        for shift, start in enumerate((0, 2, 3))
+    ]
+    return any(form in content for form in [raw, raw.hex().encode(), *spellings])
 
 
 def resource(type_, options=None, **properties):
