@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.conftest import MARK, PURLIN
+from tests.cli.conftest import MARK, PURLIN, wait_until
 from tests.terraform.servers.process import tool
 from tests.terraform.servers.storage import Minio
 
 from .conftest import on_both_databases
 from .project import REMOTE
+from .receiver import receiving
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -128,6 +129,17 @@ def test_a_newer_upload_is_neither_used_nor_overwritten(project, server):
     ):
         assert answer.status == 400 and "has version 2, and this purlin reads 1" in answer.text
     assert server.query(f"SELECT content FROM files WHERE {uploads}") == [(b"\x02\xff",)]
+
+
+def test_a_newer_key_or_webhook_is_refused_by_its_version(server):
+    sealed, later = "Av8", "has version 2, and this purlin reads 1"
+    server.refused("POST /api/keys/unwrap", 400, f"the key {later}", {"encryptedKey": f"{sealed}="})
+    with receiving(server) as receiver:
+        server.query(f"UPDATE webhooks SET sealed_secret = '{sealed}'")
+        server.call(f"POST {receiver.api}/ping")
+        wait_until(lambda: server.items(f"{receiver.api}/deliveries")[0]["attempts"])
+        assert server.items(f"{receiver.api}/deliveries")[0]["attempts"][0]["error"] == f"the webhook {later}"
+    assert receiver.requests == [] and server.query("SELECT sealed_secret FROM webhooks") == [(sealed,)]
 
 
 @pytest.mark.parametrize("database", ["postgres"])

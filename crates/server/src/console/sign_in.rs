@@ -102,8 +102,8 @@ async fn begin(call: Call, Query(fields): Query<Fields>) -> Result<Untyped> {
 }
 
 async fn finish(call: Call, Query(fields): Query<Fields>) -> Result<Untyped> {
-    let text =
-        call.cookie(ATTEMPT_COOKIE).and_then(|sealed| call.app.master.open_text(ATTEMPT_COOKIE, sealed));
+    let open = |sealed| call.app.master.open_text(ATTEMPT_COOKIE, "the cookie", sealed).ok();
+    let text = call.cookie(ATTEMPT_COOKIE).and_then(open);
     let pending = text.and_then(|text| serde_json::from_str::<Pending>(&text).ok());
     let pending = pending.filter(|own| own.attempt.state == fields.state && Time::now() < own.expires);
     let pending = pending.ok_or_else(|| {

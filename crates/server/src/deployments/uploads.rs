@@ -71,7 +71,7 @@ async fn keep(app: &App, actor: &Actor, stack: &Object, archive: &[u8]) -> Resul
 pub async fn read(app: &App, stack: &Object, id: &str) -> Result<Vec<u8>> {
     let key = key(stack, id)?;
     let sealed = stored(app, key.clone()).await?.ok_or_else(|| unknown(stack))?;
-    app.master.open(&key, &sealed).ok_or_else(|| Refusal::fault(format!("{key} is damaged")))
+    Ok(app.master.open(&key, &key, &sealed)?)
 }
 
 async fn stored(app: &App, key: String) -> Result<Option<Vec<u8>>> {

@@ -8,6 +8,7 @@ use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use purlin_config::cipher::random_bytes;
+use purlin_core::Error;
 use purlin_platform::access::{Access, staged_file};
 use purlin_platform::files::sync_folder;
 
@@ -80,7 +81,13 @@ impl MasterKey {
         )
     }
 
-    pub fn open(&self, purpose: &str, sealed: &[u8]) -> Option<Vec<u8>> {
+    /// `what` names it in an error.
+    pub fn open(&self, purpose: &str, what: &str, sealed: &[u8]) -> purlin_core::Result<Vec<u8>> {
+        Self::check_format(what, sealed)?;
+        self.decrypt(purpose, sealed).ok_or_else(|| damaged(what))
+    }
+
+    fn decrypt(&self, purpose: &str, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, bytes) = sealed.strip_prefix(&[FORMAT])?.split_first_chunk::<NONCE_LEN>()?;
         let mut bytes = bytes.to_vec();
         let length =
@@ -93,14 +100,19 @@ impl MasterKey {
         Ok(BASE64_URL_SAFE_NO_PAD.encode(self.seal(purpose, text.as_bytes())?))
     }
 
-    pub fn open_text(&self, purpose: &str, sealed: &str) -> Option<String> {
-        String::from_utf8(self.open(purpose, &BASE64_URL_SAFE_NO_PAD.decode(sealed).ok()?)?).ok()
+    pub fn open_text(&self, purpose: &str, what: &str, sealed: &str) -> purlin_core::Result<String> {
+        let sealed = BASE64_URL_SAFE_NO_PAD.decode(sealed).map_err(|_| damaged(what))?;
+        String::from_utf8(self.open(purpose, what, &sealed)?).map_err(|_| damaged(what))
     }
 
     /// A digest from which a weak secret cannot be guessed.
     pub fn hash(&self, bytes: &[u8]) -> String {
         hex::encode(hmac::sign(&self.hashing, bytes))
     }
+}
+
+pub(super) fn damaged(what: &str) -> Error {
+    Error::new(format!("{what} is damaged, or another server has made it"))
 }
 
 fn create(data: &Path) -> Result<String> {

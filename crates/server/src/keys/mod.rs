@@ -11,7 +11,6 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use purlin_cloud::server::KEYS_URL;
 use purlin_config::StoredKey;
 use purlin_config::cipher::{AesCipher, random_bytes};
-use purlin_core::Error;
 use purlin_state::{SecretsProvider, State};
 
 pub use self::master::MasterKey;
@@ -124,8 +123,8 @@ impl WrappedKey {
     }
 
     fn open(&self, app: &App) -> Result<[u8; 32]> {
-        let key = app.master.open("key", &self.0).and_then(|key| key.try_into().ok());
-        key.ok_or_else(|| Refusal::of_input(Error::new("the key is damaged, or another server has made it")))
+        let key = app.master.open("key", "the key", &self.0);
+        key.and_then(|key| key.try_into().map_err(|_| master::damaged("the key"))).map_err(Refusal::of_input)
     }
 }
 

@@ -124,9 +124,7 @@ pub async fn attempt(app: &App, id: i64, number: usize) -> Result<()> {
 
 /// Returns the status of the answer.
 async fn send(app: &App, webhook: &Webhook, delivery: &Delivery) -> Result<u16> {
-    let open = |sealed| {
-        app.master.open_text(PURPOSE, sealed).ok_or_else(|| Refusal::fault("the webhook is damaged"))
-    };
+    let open = |sealed| app.master.open_text(PURPOSE, "the webhook", sealed);
     let (url, secret) = (addresses::parse(&open(&webhook.sealed_url)?)?, open(&webhook.sealed_secret)?);
     let addresses = addresses::resolve(&url, &app.settings.webhook_hosts).await?;
     let broken = |error: reqwest::Error| Refusal::fault(with_causes(&error.without_url()));
