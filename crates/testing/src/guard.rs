@@ -1,6 +1,6 @@
 //! Keeps a throwaway stack from coming to own, and so from destroying, an object that is not its own.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -21,15 +21,17 @@ const OWN_OUTPUT: &str = "_COMMAND_STDOUT";
 #[derive(Default)]
 pub struct Guard {
     pack: Pack,
-    taken: HashMap<TypeToken, Vec<Taken>>,
+    /// By type, and then by the inputs that say which object it is.
+    taken: HashMap<TypeToken, BTreeMap<Vec<String>, ByTexts>>,
 }
+
+/// By what `texts_at` gives, so that a step is compared with few objects.
+type ByTexts = HashMap<Vec<Option<String>>, Vec<Taken>>;
 
 /// Another stack's object.
 struct Taken {
     record: Arc<Record>,
     provider: Option<Arc<Record>>,
-    /// The inputs that say which object it is.
-    keys: Vec<String>,
 }
 
 impl Guard {
@@ -44,14 +46,16 @@ impl Guard {
             if let Some(keys) = deleting_keys(record).or_else(|| naming_keys(record)) {
                 let provider =
                     record.provider.as_ref().and_then(|own| providers.get(&own.urn).copied().cloned());
-                self.taken.entry(record.type_token.clone()).or_default().push(Taken {
-                    record: record.clone(),
-                    provider,
-                    keys,
-                });
+                let texts = texts_at(record, &keys);
+                let alike = self.taken.entry(record.type_token.clone()).or_default().entry(keys).or_default();
+                alike.entry(texts).or_default().push(Taken { record: record.clone(), provider });
             }
         }
     }
+}
+
+fn texts_at(record: &Record, keys: &[String]) -> Vec<Option<String>> {
+    keys.iter().map(|key| Some(record.inputs.get(key)?.as_str()?.to_owned())).collect()
 }
 
 fn naming_keys(record: &Record) -> Option<Vec<String>> {
@@ -87,27 +91,25 @@ impl Policy for Guard {
             .hint("take the option `import` off once the real stack has the object, or test with --mock")
             .about(step.urn()));
         }
-        let is_it = |taken: &&Taken| {
+        let is_it = |(keys, taken): &(&Vec<String>, &Taken)| {
             let is_elsewhere = provider
                 .as_ref()
                 .zip(taken.provider.as_ref())
                 .is_some_and(|(a, b)| compare_settings(&a.inputs, &b.inputs) == Place::Other);
             !is_elsewhere
-                && taken.keys.iter().all(|key| {
-                    record.inputs.get(key).is_some_and(|own| {
-                        own.as_str().map_or_else(
-                            || own.same_as(&taken.record.inputs[key]),
-                            |text| Some(text) == taken.record.inputs[key].as_str(),
-                        )
-                    })
+                && keys.iter().all(|key| {
+                    record.inputs.get(key).is_some_and(|own| own.same_as(&taken.record.inputs[key]))
                 })
         };
         let candidates = self
             .taken
             .get(&record.type_token)
             .filter(|_| matches!(step.op, Op::Create | Op::Replace | Op::Update) && !record.external);
-        match candidates.into_iter().flatten().find(is_it) {
-            Some(Taken { record: other, keys, .. }) => Err(Error::new(format!(
+        let mut alike = candidates.into_iter().flatten().flat_map(|(keys, by_texts)| {
+            by_texts.get(&texts_at(record, keys)).into_iter().flatten().map(move |taken| (keys, taken))
+        });
+        match alike.find(is_it) {
+            Some((keys, Taken { record: other, .. })) => Err(Error::new(format!(
                 "`{name}` has the same `{}` as `{}` in the stack {}, so the test could overwrite and destroy that",
                 keys.join("` and `"),
                 other.urn.name(),
