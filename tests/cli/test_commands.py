@@ -137,6 +137,14 @@ def test_output_json_is_another_spelling_of_json(project):
     assert project.run("stack ls --output default").stdout == project.run("stack ls").stdout
 
 
+def test_pulumis_flags_for_its_own_logs_get_a_warning(project):
+    project.yaml("outputs: {a: 1}").run("up --yes")
+    for command in ("--verbose 3 stack ls", "preview --logtostderr", "up --yes --logflow", "--tracing x version"):
+        assert "have no effect" in project.run(command).text
+    for command in ("stack ls", "preview", "whoami --verbose"):
+        assert "have no effect" not in project.run(command).text
+
+
 def test_a_flag_that_cannot_take_effect_is_not_passed_over(project):
     project.yaml().run("stack init dev")
     project.run("stack init prod")

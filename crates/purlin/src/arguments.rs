@@ -19,6 +19,8 @@ use crate::commands::Command;
 use crate::environment::{Environment, OPTION_PREFIX};
 use crate::remote::PASSED_ON;
 
+const LOGGING: &str = "logging";
+
 /// Pulumi's flags and commands that purlin refuses, because ignoring one could change a result.
 const UNSUPPORTED: &[&str] = &[
     "--attach-debugger",
@@ -67,6 +69,9 @@ pub struct Cli {
     pub global: Global,
     #[command(flatten)]
     _logging: Logging,
+    /// Whether a flag of `Logging` is given, before the command or after it.
+    #[arg(skip)]
+    pub asks_for_logs: bool,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -99,8 +104,9 @@ pub struct Global {
     pub approved: bool,
 }
 
-/// Pulumi's flags for its own logs. They are accepted, and change nothing.
+/// Pulumi's flags for its own logs. They only get a warning, so that scripts keep working.
 #[derive(Args, Default)]
+#[group(id = LOGGING)]
 pub struct Logging {
     #[arg(short, long, hide = true)]
     verbose: Option<u8>,
@@ -138,7 +144,9 @@ pub fn parse(environment: &Environment) -> Result<Cli> {
         |error: clap::Error| own_words_for(&error, &command, &words).unwrap_or_else(|| error.exit());
     let matches = matches.map_err(explain)?;
     refuse_misplaced(&command, &matches)?;
-    Cli::from_arg_matches(&matches).map_err(explain)
+    let asks_for_logs = std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1))
+        .any(|own| own.ids().any(|id| id == LOGGING));
+    Ok(Cli { asks_for_logs, ..Cli::from_arg_matches(&matches).map_err(explain)? })
 }
 
 fn definition() -> clap::Command {

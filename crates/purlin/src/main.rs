@@ -27,7 +27,7 @@ mod upstream;
 
 use std::process::ExitCode;
 
-use purlin_core::ErrorClass;
+use purlin_core::{Diagnostic, ErrorClass};
 
 use crate::context::Context;
 use crate::environment::Environment;
@@ -48,6 +48,11 @@ fn run() -> ExitCode {
     let parsed = arguments::parse(&environment);
     let terminal = Terminal::new(parsed.as_ref().ok().map(|cli| &cli.global), &environment);
     let result = parsed.and_then(|cli| {
+        if cli.asks_for_logs {
+            let warning =
+                Diagnostic::warning("--verbose, --logtostderr, --logflow and --tracing have no effect");
+            terminal.say(&warning.hint("--debug and --timings show more of a deployment"));
+        }
         cli.global.supervised.then(deploy::interrupt_through_input).transpose()?;
         cli.command.run(&Context::new(&cli.global, environment, terminal)?)
     });
