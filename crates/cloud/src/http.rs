@@ -5,6 +5,7 @@ use std::time::Duration;
 use backon::{BlockingRetryable, ExponentialBuilder};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use purlin_core::address::is_loopback;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::redact::MASK;
 use purlin_core::{Error, Result};
@@ -12,7 +13,7 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, Header
 use reqwest::redirect::Policy;
 use reqwest::{Certificate, Client, Identity, Method, StatusCode};
 use serde_json::Value as Json;
-use url::{Host, Url};
+use url::Url;
 use zeroize::Zeroizing;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -216,14 +217,6 @@ impl Call {
             .filter(|word| !word.is_empty())
             .collect();
         words.join(" ").chars().take(MAX_REASON).collect()
-    }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
     }
 }
 

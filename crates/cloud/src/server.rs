@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use purlin_core::address::is_loopback;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
@@ -10,8 +11,6 @@ use reqwest::{Client, Method, RequestBuilder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
-
-use crate::http::is_loopback;
 
 /// Starts every token that a server gives out.
 pub const TOKEN_PREFIX: &str = "pur_";

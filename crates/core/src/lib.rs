@@ -2,6 +2,7 @@
 //!
 //! Nothing here touches I/O, a clock, randomness or a runtime. This crate is internal to purlin.
 
+pub mod address;
 pub mod asset;
 pub mod config;
 pub mod defaults;

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use backon::{BlockingRetryable, ExponentialBuilder};
 use purlin_core::Error;
+use purlin_core::address::is_loopback;
 use purlin_core::diagnostic::with_causes;
 use reqwest::blocking::{Client, Response};
 use reqwest::header::ACCEPT;
 use reqwest::redirect::Policy;
-use url::{Host, Url};
+use url::Url;
 
 use crate::Progress;
 
@@ -143,13 +144,4 @@ pub fn shown(url: &Url) -> String {
 /// Whether nobody on the way could change the answer.
 pub fn is_private(url: &Url) -> bool {
     url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }

@@ -1,5 +1,6 @@
 //! Releases on GitHub and GitLab, through their APIs.
 
+use purlin_core::address::is_loopback;
 use purlin_core::{Error, Result};
 use semver::Version;
 use serde::Deserialize;
@@ -45,7 +46,7 @@ impl Forge {
             _ => return Err(malformed()),
         };
         let address = |scheme| Url::parse(&format!("{scheme}://{path}/releases")).map_err(|_| malformed());
-        let releases = if http::is_loopback(&address("http")?) { address("http") } else { address("https") }?;
+        let releases = if is_loopback(&address("http")?) { address("http") } else { address("https") }?;
         let token = cache.variable(token_variable(is_github)).map(|token| token.trim().to_owned());
         Ok((Self { releases, is_github, token }, format!("{scheme}://{}", parts.join("/"))))
     }

@@ -11,8 +11,9 @@ use openidconnect::{
     HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier,
     RedirectUrl, Scope, TokenResponse,
 };
-use purlin_cloud::http::{decode_base64, is_loopback};
+use purlin_cloud::http::decode_base64;
 use purlin_core::Error;
+use purlin_core::address::is_loopback;
 use purlin_core::diagnostic::with_causes;
 use purlin_fetch::http::is_private;
 use serde::de::DeserializeOwned;

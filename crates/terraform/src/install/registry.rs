@@ -5,8 +5,9 @@ use std::fs::File;
 use std::io::Seek;
 use std::path::Path;
 
+use purlin_core::address::is_loopback;
 use purlin_core::{Error, Result};
-use purlin_fetch::http::{Failure, Request, is_loopback, is_private, shown};
+use purlin_fetch::http::{Failure, Request, is_private, shown};
 use purlin_fetch::{Progress, sha256_of};
 use semver::Version;
 use serde::Deserialize;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use purlin_core::address::is_loopback;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::redact::MASK;
 use purlin_core::{Error, Result};
@@ -60,7 +61,7 @@ impl<'a> Client<'a> {
             .user_agent("purlin")
             .redirect(redirects)
             .timeout(TIMEOUT);
-        let builder = if purlin_cloud::http::is_loopback(&base) { builder.no_proxy() } else { builder };
+        let builder = if is_loopback(&base) { builder.no_proxy() } else { builder };
         let http = builder.build().map_err(|error| Error::new(with_causes(&error)))?;
         Ok(Self { http, base, token: token.to_owned(), on_wait })
     }
