@@ -9,6 +9,7 @@ pub mod defaults;
 pub mod diagnostic;
 pub mod event;
 pub mod hook;
+pub mod identity;
 pub mod journal;
 pub mod json;
 pub mod path;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::identity::{Facts, Location};
 use crate::journal::OperationId;
 use crate::program::{Fault, Monitor, PluginChoice, Registration};
 use crate::schema::Schema;
@@ -31,6 +32,12 @@ pub trait Host: Send + Sync {
 
     /// Fresh randomness, from which names are generated.
     fn seed(&self) -> Result<Seed>;
+
+    /// What is known of a record's object, or of the one that its create would make. It starts no plugin.
+    fn identify(&self, record: &Record) -> Facts;
+
+    /// Where a provider's record points, by its settings alone.
+    fn locate(&self, provider: &Record) -> Location;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -112,9 +119,14 @@ pub trait Provider: Send + Sync {
     /// `None` if the object does not exist.
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>>;
 
-    /// Whether `read` looks at real objects. `None` if only trying can tell, `Some(false)` once it has proved to lack one.
-    fn reads_objects(&self) -> Option<bool> {
-        None
+    /// Whether `read` looks at the real object of a record like this one, and does not just repeat what it is told.
+    async fn can_read(&self, _record: &Record) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// The account and region that the provider really works in, from the cloud itself. The default says nothing.
+    async fn whereabouts(&self) -> Result<Location> {
+        Ok(Location::default())
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties>;
@@ -260,6 +272,8 @@ impl Object {
 pub enum Failure {
     /// The provider answered, and reported no change.
     Refused(Error),
+    /// A create was refused, with no change, because an object has that name.
+    NameTaken(Error),
     /// The object exists all the same, like this.
     Partial(Error, Box<Object>),
     /// No answer came, so anything may have happened.
@@ -268,7 +282,8 @@ pub enum Failure {
 
 impl Failure {
     pub fn into_error(self) -> Error {
-        let (Failure::Refused(error) | Failure::Partial(error, _) | Failure::Unanswered(error)) = self;
+        use Failure::*;
+        let (Refused(error) | NameTaken(error) | Partial(error, _) | Unanswered(error)) = self;
         error
     }
 }

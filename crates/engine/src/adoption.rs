@@ -185,7 +185,7 @@ impl Run {
             )
             .await
         {
-            Err(Fault::Error(_)) if provider.reads_objects() == Some(false) => {
+            Err(Fault::Error(_)) if provider.can_read(record).await.is_ok_and(|reads| !reads) => {
                 Ok(Some(Object::new(Some(id.into()), record.inputs.clone())))
             }
             found => found,

@@ -175,7 +175,7 @@ impl Run {
             return Ok(Sighting { record, is_news: false });
         };
         let found = match self.ask(record.type_token.as_str(), provider.read(Lookup::of(&record))).await {
-            Err(Fault::Error(_)) if provider.reads_objects() == Some(false) => None,
+            Err(Fault::Error(_)) if provider.can_read(&record).await.is_ok_and(|reads| !reads) => None,
             found => found?,
         };
         let Some(object) = found else { return Ok(Sighting { record, is_news: false }) };
@@ -195,16 +195,9 @@ impl Run {
     /// Whether a read proves nothing, since it would find this record's object under an id that nothing has.
     /// `None` if trying that fails, which may be for the id or by chance.
     pub(crate) async fn is_blind(&self, provider: &dyn Provider, record: &Record) -> Attempt<Option<bool>> {
-        if let Some(reads) = provider.reads_objects() {
-            return Ok(Some(!reads));
-        }
-        let made_up = format!("{}-0q7z9x", record.id_or_empty());
-        match self
-            .ask(record.type_token.as_str(), provider.read(Lookup { id: &made_up, ..Lookup::of(record) }))
-            .await
-        {
+        match self.ask(record.type_token.as_str(), provider.can_read(record)).await {
             Err(Fault::Error(_)) => Ok(None),
-            found => Ok(Some(found?.is_some())),
+            reads => Ok(Some(!reads?)),
         }
     }
 

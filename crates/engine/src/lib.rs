@@ -45,6 +45,7 @@ pub use hold::Appeal;
 pub use import::Import;
 use purlin_core::config::Config;
 use purlin_core::defaults::Defaults;
+use purlin_core::identity::OtherStacks;
 use purlin_core::journal::Journal;
 use purlin_core::policy::Policy;
 use purlin_core::program::Program;
@@ -92,6 +93,7 @@ pub struct Settings {
     /// The project's. Advice is given in that language, and YAML is known to declare all its resources.
     pub runtime: String,
     pub sharing: Sharing,
+    pub other_stacks: Option<Arc<dyn OtherStacks>>,
     pub defaults: Arc<Defaults>,
     /// For a preview that sees what other stacks plan.
     pub looks_ahead: bool,

@@ -56,7 +56,7 @@ impl Run {
             let (object, error) = match result {
                 Ok(object) => (Some(object), None),
                 Err(Failure::Partial(error, object)) => (Some(*object), Some(error)),
-                Err(Failure::Refused(error) | Failure::Unanswered(error)) => (None, Some(error)),
+                Err(failure) => (None, Some(failure.into_error())),
             };
             if let Some(object) = object {
                 step.record = Arc::new(self.record_after(proposal, object, error.is_some()));

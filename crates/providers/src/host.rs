@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
+use purlin_core::identity::{Facts, Location};
 use purlin_core::provider::{Host, PluginKind, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Events, Properties, Result, lock};
+use purlin_core::{Error, Events, Properties, Record, Result, lock};
 use purlin_languages::{Components, Setup, Workspace, is_dynamic_package};
 use purlin_proto::engine_service;
 use purlin_proto::process::Launch;
@@ -234,6 +235,17 @@ enum Serving {
 
 #[async_trait]
 impl Host for LocalHost {
+    fn identify(&self, record: &Record) -> Facts {
+        match record.type_token.package() {
+            builtin::PACKAGE => builtin::identify(&self.options, record),
+            _ => Facts::unknown(record),
+        }
+    }
+
+    fn locate(&self, _: &Record) -> Location {
+        Location::default()
+    }
+
     fn seed(&self) -> Result<Seed> {
         let mut seed = Seed::default();
         getrandom::fill(&mut seed).map_err(|error| Error::new(format!("no random numbers: {error}")))?;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use purlin_core::identity::{Facts, Location};
 use purlin_core::journal::OperationId;
 use purlin_core::program::{Fault, Monitor, Registration};
 use purlin_core::provider::{
@@ -107,12 +108,20 @@ impl Host for ChaosHost {
     fn seed(&self) -> Result<Seed> {
         self.real.seed()
     }
+
+    fn identify(&self, record: &Record) -> Facts {
+        self.real.identify(record)
+    }
+
+    fn locate(&self, provider: &Record) -> Location {
+        self.real.locate(provider)
+    }
 }
 
 impl Saboteur {
     /// Nothing is journalled, which is the point. No refresh could notice it of a provider that cannot read.
     async fn remove_unseen(&self, record: &Record) -> Result<()> {
-        if self.real.read(Lookup::of(record)).await?.is_some() && self.real.reads_objects() != Some(false) {
+        if self.real.read(Lookup::of(record)).await?.is_some() && self.real.can_read(record).await? {
             let deleted = self.real.delete(record, &Intent(OperationId(usize::MAX))).await;
             self.storm.fault(
                 if deleted.is_ok() {
@@ -203,8 +212,12 @@ impl Provider for Saboteur {
         self.real.predict(proposal, plan).await
     }
 
-    fn reads_objects(&self) -> Option<bool> {
-        self.real.reads_objects()
+    async fn can_read(&self, record: &Record) -> Result<bool> {
+        self.real.can_read(record).await
+    }
+
+    async fn whereabouts(&self) -> Result<Location> {
+        self.real.whereabouts().await
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use purlin_core::identity::{Facts, Location, Nature};
 use purlin_core::program::{Fault, Monitor, Registration, Role};
 use purlin_core::provider::{
     Check, Failure, Host, Intent, Lookup, Object, Plan, PluginSpec, Proposal, Provider, Seed,
@@ -47,6 +48,15 @@ impl Host for MockHost {
 
     fn seed(&self) -> Result<Seed> {
         Ok(Seed::default())
+    }
+
+    /// A mock has no object, so no delete can harm one.
+    fn identify(&self, record: &Record) -> Facts {
+        Facts { nature: Nature::Virtual, ..Facts::unknown(record) }
+    }
+
+    fn locate(&self, _: &Record) -> Location {
+        Location::default()
     }
 }
 

@@ -235,6 +235,10 @@ impl Provider for Fake {
         })
     }
 
+    async fn can_read(&self, record: &Record) -> Result<bool> {
+        Ok(Kind::of(&record.urn) != Some(Kind::Faceless))
+    }
+
     async fn invoke(&self, token: &str, _: &Properties, _: bool) -> Result<Properties> {
         Err(Error::new(format!("there is no function {token}")))
     }

@@ -10,7 +10,9 @@ use purlin_core::journal::{Entry, Journal};
 use purlin_core::program::{Fault, Monitor, Program};
 use purlin_core::provider::{Host, Intent, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Event, Events, Properties, Record, Result, Severity, Snapshot, config, lock};
+use purlin_core::{
+    Error, Event, Events, Properties, Record, Result, Severity, Snapshot, config, identity, lock,
+};
 use purlin_engine::{Deployment, Interrupts, Operation, Outcome, Settings};
 use purlin_planner::integrity;
 use purlin_planner::targets::{Patterns, Scope};
@@ -326,6 +328,14 @@ impl Journal for World {
 
 #[async_trait]
 impl Host for World {
+    fn identify(&self, record: &Record) -> identity::Facts {
+        identity::Facts::unknown(record)
+    }
+
+    fn locate(&self, _: &Record) -> identity::Location {
+        identity::Location::default()
+    }
+
     fn seed(&self) -> Result<Seed> {
         Ok(std::array::from_fn(|_| self.facts().dice.0.u8(..)))
     }

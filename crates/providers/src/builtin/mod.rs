@@ -13,6 +13,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use async_trait::async_trait;
 use purlin_core::event::Events;
+use purlin_core::identity::Facts;
 use purlin_core::provider::{
     ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider,
 };
@@ -90,6 +91,10 @@ fn differs(old: &Properties, new: &Properties, key: &str) -> bool {
         (Some(old), Some(new)) => !old.same_as(new),
         (old, new) => old.is_some() || new.is_some(),
     }
+}
+
+pub fn identify(_: &HostOptions, record: &Record) -> Facts {
+    Facts::unknown(record)
 }
 
 impl Builtin {

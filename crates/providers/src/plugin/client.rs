@@ -148,8 +148,15 @@ impl Provider for Plugin {
         Ok(Some(object))
     }
 
-    fn reads_objects(&self) -> Option<bool> {
-        self.abilities().lacks_read.then_some(false)
+    async fn can_read(&self, record: &Record) -> Result<bool> {
+        if self.abilities().lacks_read {
+            return Ok(false);
+        }
+        let made_up = format!("{}-0q7z9x", record.id_or_empty());
+        match self.read(Lookup { id: &made_up, ..Lookup::of(record) }).await {
+            Err(_) if self.abilities().lacks_read => Ok(false),
+            found => Ok(found?.is_none()),
+        }
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties> {

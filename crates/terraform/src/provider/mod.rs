@@ -137,10 +137,6 @@ impl Provider for Adapter {
         self.look_up(lookup).await
     }
 
-    fn reads_objects(&self) -> Option<bool> {
-        Some(true)
-    }
-
     async fn invoke(&self, token: &str, arguments: &Properties, _: bool) -> Result<Properties> {
         self.read_data_source(token, arguments).await
     }
