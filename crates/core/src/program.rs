@@ -100,6 +100,9 @@ pub trait Monitor: Send + Sync {
 
     fn add_hook(&self, hook: NamedHook) -> Result<()>;
 
+    /// The program may then have left resources out, so the update deletes nothing at its end.
+    fn note_logged_error(&self);
+
     /// Completes when the engine takes no more requests, and the program should end.
     async fn halted(&self);
 }

@@ -101,11 +101,6 @@ pub trait Provider: Send + Sync {
     /// For inputs that will not be checked: marks those that are secret, and takes out those never to be kept.
     fn conceal(&self, _urn: &Urn, _inputs: &mut Properties) {}
 
-    /// Whether the create of a replacement only found the old object again, which must then not be deleted.
-    fn is_same_object(&self, _old: &Record, _new: &Record) -> bool {
-        false
-    }
-
     async fn plan(&self, proposal: Proposal<'_>) -> Result<Plan>;
 
     /// The outputs that applying the plan would give, as far as they can be known.

@@ -76,6 +76,8 @@ pub struct Record {
     pub external: bool,
     /// One stack manages it for all of the project's. In the others it is also `external`.
     pub shared: bool,
+    /// It was written by an update that did not finish, and so may have been meant to take another record's place.
+    pub provisional: bool,
     pub tainted: bool,
     /// Why the object, which exists, did not become ready.
     pub init_errors: Vec<String>,
@@ -88,7 +90,8 @@ pub struct Record {
     pub replace_on_changes: Vec<String>,
     pub replacement_trigger: Option<Value>,
     pub timeouts: Timeouts,
-    pub import_id: Option<String>,
+    /// Text, which is a secret for an object such as a password.
+    pub import_id: Option<Value>,
     pub hooks: Hooks,
 
     pub created: Option<String>,
@@ -126,6 +129,7 @@ impl Record {
             pending_replacement: false,
             external: false,
             shared: false,
+            provisional: false,
             tainted: false,
             init_errors: Vec::new(),
             refresh_before_update: false,
@@ -170,6 +174,10 @@ impl Record {
         self.id.as_deref().unwrap_or_default()
     }
 
+    pub fn import_text(&self) -> Option<&str> {
+        self.import_id.as_ref()?.as_str()
+    }
+
     /// How other records name this one as their provider.
     pub fn as_provider(&self) -> ProviderRef {
         ProviderRef { urn: self.urn.clone(), id: self.id_or_empty().to_owned() }
@@ -210,11 +218,16 @@ impl Record {
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
-        self.inputs.values().chain(self.outputs.values()).chain(&self.replacement_trigger)
+        self.inputs
+            .values()
+            .chain(self.outputs.values())
+            .chain(&self.replacement_trigger)
+            .chain(&self.import_id)
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        self.inputs.values_mut().chain(self.outputs.values_mut()).chain(&mut self.replacement_trigger)
+        let options = self.replacement_trigger.iter_mut().chain(&mut self.import_id);
+        self.inputs.values_mut().chain(self.outputs.values_mut()).chain(options)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The state that a run's tasks share. It sits behind one lock, which is never held across a wait.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use purlin_core::hook::NamedHook;
@@ -8,19 +8,24 @@ use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::program::{InvokeTransform, Transform};
 use purlin_core::step::{Counts, Replacement, Step};
 use purlin_core::{ErrorClass, Properties, Record, Result, Snapshot, Urn};
+use purlin_planner::Ledger;
 use purlin_planner::aliases::Ancestry;
 use purlin_planner::pending::Tracker;
 use purlin_planner::removal::Status;
 use purlin_planner::renames::Newcomer;
 use purlin_planner::targets::Standing;
-use purlin_planner::{Ledger, identity};
 
 use crate::construct::Bequest;
+use crate::deletion::{Lookalikes, Watch};
 use crate::sharing::Allegiance;
 
 pub(crate) struct Books {
     pub ledger: Ledger,
-    pub identities: identity::Index,
+    pub lookalikes: Lookalikes,
+    /// The records to read again at the end, since a delete may have taken their objects.
+    pub watched: BTreeMap<RecordId, Watch>,
+    /// In a preview: the records whose objects are yet to be created.
+    pub forecasts: HashSet<RecordId>,
     pub pending: Tracker,
     /// In a preview: the resources that would be created, and replace nothing.
     pub newcomers: Vec<Newcomer>,
@@ -44,6 +49,8 @@ pub(crate) struct Books {
     pub groupings: HashMap<Urn, Record>,
     pub awaits_owner: bool,
     pub has_deviated: bool,
+    pub is_unsure: bool,
+    pub has_logged_error: bool,
     pub counts: Counts,
     pub failure: Option<ErrorClass>,
 }
@@ -82,10 +89,11 @@ pub(crate) struct Heritage {
 
 impl Books {
     pub fn new(base: &Snapshot) -> Self {
-        let ledger = Ledger::new(base);
         Self {
-            identities: identity::Index::new(&ledger),
-            ledger,
+            ledger: Ledger::new(base),
+            lookalikes: Lookalikes::default(),
+            watched: BTreeMap::new(),
+            forecasts: HashSet::new(),
             pending: Tracker::default(),
             newcomers: Vec::new(),
             declared: HashMap::new(),
@@ -100,6 +108,8 @@ impl Books {
             groupings: HashMap::new(),
             awaits_owner: false,
             has_deviated: false,
+            is_unsure: false,
+            has_logged_error: false,
             counts: Counts::new(),
             failure: None,
         }
@@ -112,8 +122,8 @@ impl Books {
             match &effect {
                 // Two resources can settle one orphan.
                 Effect::End(id) if self.ledger.operation(*id).is_none() => continue,
-                Effect::Add(record) => self.identities.note(self.ledger.next_record(), record),
-                Effect::Put(id, record) | Effect::Revise(id, record) => self.identities.note(*id, record),
+                Effect::Add(_) => self.lookalikes.note_written(self.ledger.next_record()),
+                Effect::Put(id, _) | Effect::Revise(id, _) => self.lookalikes.note_written(*id),
                 _ => {}
             }
             self.ledger.apply(&effect)?;

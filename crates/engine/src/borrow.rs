@@ -6,7 +6,7 @@ use purlin_core::journal::Entry;
 use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
 use purlin_core::{Diagnostic, Error, PropertyPath, Record};
 use purlin_planner::differences;
-use purlin_planner::sharing::{Peer, is_managed, lent_outputs};
+use purlin_planner::sharing::{Peer, is_copy, is_managed, lent_outputs};
 
 use crate::books::Fate;
 use crate::converge::Prior;
@@ -26,7 +26,7 @@ pub(crate) fn as_borrowed(wanted: &Record) -> Record {
 }
 
 impl Run {
-    pub(crate) fn borrow(&self, owner: &Peer, goal: &Goal, prior: Option<Prior>) -> Attempt<Fate> {
+    pub(crate) async fn borrow(&self, owner: &Peer, goal: &Goal, prior: Option<Prior>) -> Attempt<Fate> {
         let old = prior.as_ref().map(|prior| prior.record.clone());
         let Some(twin) = owner.managed(goal.urn()) else {
             return self.do_without(owner, goal);
@@ -46,16 +46,20 @@ impl Run {
                 fate = Fate::Replaced(Replacement { order: ReplaceOrder::CreateFirst, because });
             }
         }
-        self.allow(&step)?;
-        if let Some(prior) = &prior {
-            self.warn_of_letting_go(owner, prior);
-        }
-        self.place(
-            Entry::new(),
-            &step.record,
-            prior.map_or(Placement::New, |prior| Placement::Over(prior.id)),
-        )?;
-        self.done(None, step);
+        let admitted = self.admit(step).await?;
+        let placement = match &prior {
+            None => Placement::New,
+            // The old record goes last, so the shared stack keeps its object until all here has moved off it.
+            Some(prior) if prior.record.is_borrowed() && !is_copy(&prior.record, twin) => {
+                Placement::Beside(prior.id)
+            }
+            Some(prior) => {
+                self.warn_of_letting_go(owner, prior);
+                Placement::Over(prior.id)
+            }
+        };
+        self.place(&admitted, Entry::new(), &admitted.record, placement)?;
+        self.done(None, Step::clone(&admitted));
         Ok(fate)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use purlin_core::journal::{Effect, RecordId};
+use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::program::Role;
 use purlin_core::provider::{Diff, Plan, Seed};
 use purlin_core::record::Activity;
@@ -12,10 +12,12 @@ use purlin_planner::change::{self, Change};
 use purlin_planner::renames::Newcomer;
 use purlin_planner::{differences, ignore};
 
+use crate::adopt::Source;
 use crate::books::Fate;
 use crate::declare::Goal;
 use crate::placement::Placement;
 use crate::providers::Driver;
+use crate::revival::allows_revival;
 use crate::run::{Attempt, Run, mark_secrets};
 use crate::writing::Write;
 
@@ -33,16 +35,6 @@ pub(crate) struct Assessment {
     pub change: Change,
 }
 
-impl Assessment {
-    /// The record to store for an object that was found and assessed, and whether that leaves nothing to do.
-    pub fn continuing(&self, found: Record) -> (Record, bool) {
-        let is_finished = self.change == Change::Keep;
-        let Record { id, inputs, outputs, init_errors, created, modified, .. } = found;
-        let inputs = if is_finished { self.record.inputs.clone() } else { inputs };
-        (Record { id, inputs, outputs, init_errors, created, modified, ..self.record.clone() }, is_finished)
-    }
-}
-
 impl Run {
     /// Each branch is boxed, or every resource that waits would take up the memory of the largest.
     pub(crate) async fn converge(self: &Arc<Self>, goal: &mut Goal) -> Attempt<Fate> {
@@ -55,7 +47,8 @@ impl Run {
         {
             return Ok(fate);
         }
-        let is_skipped = self.skips_as_dedicated(goal, prior.as_ref())?;
+        let is_skipped =
+            self.settings.sharing.is_owner && Box::pin(self.skips_as_dedicated(goal, prior.as_ref())).await?;
         let leaving =
             if is_skipped { Some(Fate::Untargeted) } else { self.reason_to_leave(goal, prior.as_ref())? };
         if let Some(fate) = leaving {
@@ -66,7 +59,7 @@ impl Run {
             return Ok(fate);
         }
         if let Some(owner) = self.settings.sharing.owner.as_ref().filter(|_| goal.record.is_borrowed()) {
-            return self.borrow(owner, goal, prior);
+            return Box::pin(self.borrow(owner, goal, prior)).await;
         }
         self.refuse_unknowns(&mut goal.record)?;
         let draft = self.draft(goal)?;
@@ -85,10 +78,11 @@ impl Run {
             {
                 return Ok(fate);
             }
-            let creation = Box::pin(self.plan_creation(goal, &driver, draft, None)).await?;
+            let creation = Box::pin(self.plan_creation(goal, &driver, draft, None, true)).await?;
             let mut step = Step::new(Op::Create, None, creation.record.clone().into());
             step.defaults = creation.plan.diff.defaults.clone();
-            Box::pin(self.create(goal, &driver, creation, step, Placement::New)).await?;
+            let admitted = self.admit_creation(&creation, step).await?;
+            Box::pin(self.create(goal, &driver, creation, admitted, Placement::New)).await?;
             self.note_newcomer(goal);
             return Ok(Fate::Changed);
         };
@@ -97,6 +91,9 @@ impl Run {
         // The object may have got inputs that the program has since taken back, and no read has shown it.
         if assessment.change == Change::Keep && self.was_cut_off(prior.id, Activity::Updating) {
             assessment.change = Change::Update;
+        }
+        if assessment.change == Change::Update && prior.record.type_token.is_provider() {
+            Box::pin(self.refuse_change_of_account(&prior, &assessment.record)).await?;
         }
         self.carry_out(goal, &driver, prior, assessment).await
     }
@@ -213,7 +210,9 @@ impl Run {
             old
         });
         let old = remarked.as_ref().unwrap_or(old);
-        for path in ignore::restore(&goal.options.ignore_changes, &old.inputs, &mut record.inputs) {
+        let restored = ignore::restore(&goal.options.ignore_changes, &old.inputs, &mut record.inputs)?;
+        record.ignore_changes.retain(|text| restored.shifted.iter().all(|path| path.to_string() != *text));
+        for path in restored.unplaced {
             let message = format!(
                 "ignoreChanges cannot hold {path} still, because what contains it was added or removed"
             );
@@ -283,6 +282,7 @@ impl Run {
         }
         (record.id, record.created) = (old.id.clone(), old.created.clone());
         record.import_id = record.import_id.or_else(|| old.import_id.clone());
+        self.conceal_import_id(&mut record, old);
         if change == Change::Keep {
             record.outputs = plan.diff.expected.unwrap_or_else(|| old.outputs.clone());
             self.keep(driver, prior, record).await?;
@@ -290,9 +290,10 @@ impl Run {
         }
         self.refuse_if_handed_over(prior.id)?;
         let changes = differences::explain(old, &record, &plan.diff, &goal.options.hide_diffs);
-        let step = Step { changes, ..Step::new(Op::Update, Some(old.clone()), record.into()) };
+        let admitted =
+            self.admit(Step { changes, ..Step::new(Op::Update, Some(old.clone()), record.into()) }).await?;
         Box::pin(self.write(Write {
-            step,
+            admitted,
             driver,
             plan,
             placement: Placement::Over(prior.id),
@@ -306,22 +307,18 @@ impl Run {
     async fn keep(&self, driver: &Driver, prior: Prior, mut record: Record) -> Attempt {
         let old = &prior.record;
         record.modified = old.modified.clone();
-        record.refresh_before_update = old.refresh_before_update;
+        (record.refresh_before_update, record.provisional) = (old.refresh_before_update, old.provisional);
         mark_secrets(&mut record);
         let record = if record == **old { old.clone() } else { Arc::new(record) };
-        let (unchanged, step) =
-            (Arc::ptr_eq(&record, old), Step::new(Op::Same, Some(old.clone()), record.clone()));
-        self.clear(&step).await?;
-        if !unchanged {
-            self.events.learn_secrets_of(&record);
-        }
-        self.commit(vec![if unchanged {
-            Effect::Confirm(prior.id)
+        let admitted = self.admit(Step::new(Op::Same, Some(old.clone()), record.clone())).await?;
+        if Arc::ptr_eq(&record, old) {
+            self.commit(vec![Effect::Confirm(prior.id)])?;
         } else {
-            Effect::Put(prior.id, record.clone())
-        }])?;
+            self.events.learn_secrets_of(&record);
+            self.place(&admitted, Entry::new(), &record, Placement::Over(prior.id))?;
+        }
         self.providers.install(prior.id, driver, &record);
-        self.done(None, step);
+        self.done(None, Step::clone(&admitted));
         Ok(())
     }
 
@@ -334,7 +331,9 @@ impl Run {
         diff: &Diff,
     ) -> Attempt<Fate> {
         // The successor is checked before anything is deleted, from the inputs as the program gave them.
-        let creation = self.plan_creation(goal, driver, self.draft(goal)?, Some(&prior.record)).await?;
+        let may_revive = allows_revival(&replacement.because);
+        let creation =
+            self.plan_creation(goal, driver, self.draft(goal)?, Some(&prior.record), may_revive).await?;
         // A new provider is not asked about the old object, so this is its first word on the order.
         if replacement.because == ReplaceReason::ProviderChanged
             && creation.plan.diff.delete_first
@@ -342,23 +341,27 @@ impl Run {
         {
             replacement.order = ReplaceOrder::DeleteFirst;
         }
+        // An object that is taken back needs no room.
+        if creation
+            .adoption
+            .as_ref()
+            .is_some_and(|adoption| matches!(adoption.source, Source::Replaced { .. }))
+        {
+            replacement.order = ReplaceOrder::CreateFirst;
+        }
         let mut step = Step::new(Op::Replace, Some(prior.record.clone()), creation.record.clone().into());
         step.changes = differences::explain(&prior.record, &step.record, diff, &goal.options.hide_diffs);
         step.replacement = Some(replacement.clone());
-        self.judge(&step).await?;
-        let import = creation.import_for(&step);
-        let due = import.as_ref().unwrap_or(&step);
-        self.clear_with_plan(due).await?;
-        self.allow(due)?;
+        let admitted = self.admit_creation(&creation, step).await?;
         let placement = if replacement.order == ReplaceOrder::DeleteFirst {
-            self.evict(prior.id, due).await?;
+            self.evict(prior.id, &admitted).await?;
             Placement::IntoGap(prior.id)
         } else if prior.record.pending_replacement {
             Placement::Over(prior.id)
         } else {
             Placement::Beside(prior.id)
         };
-        self.create(goal, driver, creation, step, placement).await?;
+        self.create(goal, driver, creation, admitted, placement).await?;
         Ok(Fate::Replaced(replacement))
     }
 }

@@ -2,31 +2,30 @@
 
 use std::sync::Arc;
 
-use purlin_core::journal::{Effect, OperationId};
+use purlin_core::Record;
 use purlin_core::program::Fault;
 use purlin_core::provider::{Plan, Seed};
-use purlin_core::step::{Op, Step};
-use purlin_core::{Error, Record};
+use purlin_core::step::Step;
 use purlin_planner::change::Change;
 use purlin_planner::orphans::Note;
 
-use crate::converge::{Assessment, Prior};
+use crate::adopt::{Adoption, Source};
+use crate::converge::Assessment;
 use crate::declare::Goal;
+use crate::gate::Admitted;
 use crate::orphans::Orphan;
 use crate::placement::Placement;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 use crate::writing::Write;
 
-/// How clouds say that a name is in use.
-const CLASHES: [&str; 7] = ["already", "exists", "conflict", "duplicate", "in use", "taken", "unique"];
-
-pub(crate) struct Creation {
+pub(crate) struct Creation<'a> {
     /// With its inputs checked.
     pub record: Record,
     pub plan: Plan,
     pub origin: Origin,
-    found: Option<Found>,
+    /// An object that exists already, and makes the create needless.
+    pub adoption: Option<Box<Adoption<'a>>>,
 }
 
 /// Where a create's inputs came from.
@@ -36,66 +35,55 @@ pub(crate) struct Origin {
     pub fallback: Option<Record>,
 }
 
-/// The object that an earlier attempt made, and what is left to do to it.
-struct Found {
-    operation: OperationId,
-    record: Record,
-    assessment: Assessment,
-}
-
-impl Creation {
-    /// What a create or a replacement comes to if an earlier attempt has made the object.
-    pub fn import_for(&self, step: &Step) -> Option<Step> {
-        let found = self.found.as_ref()?;
-        let (record, _) = found.assessment.continuing(found.record.clone());
-        Some(Step { op: import_op(step.op), record: record.into(), defaults: Vec::new(), ..step.clone() })
-    }
-}
-
-fn import_op(op: Op) -> Op {
-    if op == Op::Create { Op::Import } else { Op::ImportReplacement }
-}
-
 impl Run {
+    /// `may_revive` says that an earlier object of the resource will do.
     pub(crate) async fn plan_creation(
         &self,
         goal: &Goal,
         driver: &Driver,
         draft: Record,
         old: Option<&Record>,
-    ) -> Attempt<Creation> {
-        let (mut retried, mut found) = (None, None);
+        may_revive: bool,
+    ) -> Attempt<Creation<'_>> {
+        let (mut retried, mut adoption) = (None, None);
         for orphan in
             self.orphans_of(goal.urn()).into_iter().filter(|orphan| self.is_in_reach(orphan, &draft))
         {
-            let Some(record) = Box::pin(self.find_object(&orphan, driver)).await? else {
+            let Some(found) = Box::pin(self.find_object(&orphan, driver)).await? else {
                 retried = Some(orphan).filter(|orphan| orphan.note.awaits_retry(old)).or(retried);
                 continue;
             };
             retried = None;
             // An object that the program has since changed beyond an update is left for the last deletes.
-            match self.assess(goal, driver, draft.clone(), &record, None).await {
+            match self.assess(goal, driver, draft.clone(), &found, None).await {
                 Ok(Assessment { change: Change::Replace(_), .. }) | Err(Fault::Error(_)) => {}
                 assessment => {
-                    found = Some(Found { operation: orphan.operation, record, assessment: assessment? })
+                    adoption = Some(Adoption {
+                        found,
+                        assessment: assessment?,
+                        source: Source::Orphan(orphan.operation),
+                    });
                 }
             }
             break;
         }
+        if may_revive {
+            adoption = Box::pin(self.find_replaced(goal, driver, &draft)).await?.or(adoption);
+        }
         let mut creation = self.plan_new(driver, draft, retried.as_ref(), true).await?;
         creation.origin.note.replaces = old.and_then(|old| old.id.clone());
-        Ok(Creation { found, ..creation })
+        Ok(Creation { adoption: adoption.map(Box::new), ..creation })
     }
 
     /// Checks and plans inputs with no regard for any old object. Generated names are fresh, or those of `retried`,
     /// or for a first choice those of the plan.
-    pub(crate) async fn plan_new(
+    async fn plan_new(
         &self,
         driver: &Driver,
         draft: Record,
         retried: Option<&Orphan>,
         is_first_choice: bool,
-    ) -> Attempt<Creation> {
+    ) -> Attempt<Creation<'static>> {
         let seed: Seed = retried.and_then(Orphan::seed).map_or_else(|| self.seed_for(&draft.urn), Ok)?;
         // A provider that ignores the seed still keeps a name from the old inputs, but would keep the user's too.
         let earlier =
@@ -119,71 +107,48 @@ impl Run {
         let origin = Origin { note, fallback: retried.map(|_| draft.clone()) };
         let record = Record { inputs, ..draft };
         let plan = self.consult(&record, driver.plan(None, &record)).await?;
-        Ok(Creation { record, plan, origin, found: None })
+        Ok(Creation { record, plan, origin, adoption: None })
     }
 
     /// `step` is a create or a replacement, of the creation's record.
+    pub(crate) async fn admit_creation(&self, creation: &Creation<'_>, step: Step) -> Attempt<Admitted> {
+        match &creation.adoption {
+            Some(adoption) => Box::pin(self.admit_adoption(adoption, step)).await,
+            None => self.admit(step).await,
+        }
+    }
+
     pub(crate) async fn create(
         self: &Arc<Self>,
         goal: &Goal,
         driver: &Driver,
-        Creation { plan, origin, found, .. }: Creation,
-        step: Step,
+        Creation { plan, origin, adoption, .. }: Creation<'_>,
+        admitted: Admitted,
         placement: Placement,
     ) -> Attempt {
-        let Some(Found { operation, record, assessment }) = found else {
-            return self.write(Write { step, driver, plan, placement, origin: Some(origin) }).await;
-        };
-        let (record, is_finished) = assessment.continuing(record);
-        let step = Step { record: Arc::new(record), defaults: Vec::new(), ..step };
-        let import = Step { op: import_op(step.op), ..step.clone() };
-        self.judge_as_wanted(&import, &assessment.record).await?;
-        self.clear(&import).await?;
-        self.allow(&import)?;
-        let id = self.place(vec![Effect::End(operation)], &step.record, placement)?;
-        self.settle_by_id(id, self.orphans_of(goal.urn()), true).await?;
-        self.flush().await?;
-        self.announce_find(&step.record);
-        self.done(None, import);
-        self.run_hooks_after(&step).await;
-        if !is_finished {
-            Box::pin(self.carry_out(goal, driver, Prior { id, record: step.record }, assessment)).await?;
+        match adoption {
+            Some(adoption) => Box::pin(self.adopt(goal, driver, *adoption, admitted, placement)).await,
+            None => self.write(Write { admitted, driver, plan, placement, origin: Some(origin) }).await,
         }
-        Ok(())
     }
 
-    /// For a create that was refused because its name is taken.
-    pub(crate) async fn avoid_clash(
+    /// A retry whose generated name is taken has most likely met its orphan, so it goes on under a fresh name.
+    /// That is another step, which the gate may refuse.
+    pub(crate) async fn rename_retry(
         &self,
         driver: &Driver,
         origin: &mut Origin,
         step: &Step,
-        placement: Placement,
-    ) -> Option<WayOut> {
-        if let Some(draft) = origin.fallback.take() {
-            let Creation { record, plan, origin: fresh, .. } =
-                self.plan_new(driver, draft, None, false).await.ok()?;
-            if record.inputs != step.record.inputs {
-                origin.note = Note { replaces: origin.note.replaces.take(), ..fresh.note };
-                return Some(WayOut::Renamed(record.into(), plan.into()));
-            }
+    ) -> Option<(Admitted, Plan)> {
+        let draft = origin.fallback.take()?;
+        let Creation { record, plan, origin: fresh, .. } =
+            self.plan_new(driver, draft, None, false).await.ok()?;
+        if record.inputs == step.record.inputs {
+            return None;
         }
-        let own = match placement {
-            Placement::New => None,
-            Placement::Over(id) | Placement::IntoGap(id) | Placement::Beside(id) => Some(id),
-        };
-        let is_freed = self.evict_leftover(step, own).await.map_err(|fault| self.report(fault));
-        is_freed.ok()?.then_some(WayOut::Freed)
+        let admitted = self.admit(Step { record: record.into(), ..step.clone() }).await;
+        let admitted = admitted.map_err(|fault| self.report(fault)).ok()?;
+        origin.note = Note { replaces: origin.note.replaces.take(), ..fresh.note };
+        Some((admitted, plan))
     }
-}
-
-pub(crate) enum WayOut {
-    /// A retry's generated name is most likely the orphan's, so it goes on under a fresh one.
-    Renamed(Arc<Record>, Box<Plan>),
-    Freed,
-}
-
-pub(crate) fn is_clash(error: &Error) -> bool {
-    let text = error.to_string().to_lowercase();
-    CLASHES.iter().any(|words| text.contains(words))
 }

@@ -223,7 +223,7 @@ impl Run {
                 options.replacement_trigger.clone().filter(|trigger| !trigger.is_null());
             record.timeouts = options.timeouts;
             record.hooks = options.hooks.clone();
-            record.import_id = options.import_id.clone();
+            record.import_id = options.import_id.clone().map(Into::into);
         }
         if record.type_token.is_provider() {
             plugin_choice::store(&mut record.inputs, &options);

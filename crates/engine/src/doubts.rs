@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use purlin_core::journal::{Effect, RecordId};
+use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;
 use purlin_core::provider::{Object, Provider};
-use purlin_core::record::{Activity, PendingOperation};
+use purlin_core::record::Activity;
 use purlin_core::value::same_properties;
 use purlin_core::{Diagnostic, Record};
 use purlin_planner::orphans;
@@ -47,8 +47,13 @@ impl Run {
             return Ok(false);
         }
         let old = self.record(id);
-        Ok(!same_properties(&old.outputs, &found.outputs)
-            || self.is_blind(provider, &old).await? == Some(false))
+        if !same_properties(&old.outputs, &found.outputs) {
+            return Ok(true);
+        }
+        match self.ask(old.type_token.as_str(), provider.can_read(&old)).await {
+            Err(Fault::Error(_)) => Ok(false),
+            can_read => can_read,
+        }
     }
 
     pub(crate) fn was_cut_off(&self, id: RecordId, activity: Activity) -> bool {
@@ -56,19 +61,12 @@ impl Run {
         books.pending.was_cut_off(&books.ledger, id, activity)
     }
 
-    /// For a record whose object may be the one that another's delete is about to remove.
-    pub(crate) fn cast_doubt(&self, id: RecordId) -> Attempt {
-        let mut books = self.books();
-        let (record, operation) = (books.ledger.record(id).clone(), books.ledger.next_operation());
-        books.pending.doubt(id, operation);
-        self.commit_in(
-            &mut books,
-            vec![Effect::Begin(PendingOperation { activity: Activity::Deleting, record })],
-        )
-    }
-
+    /// A record that is being watched keeps its doubts until it has been read after the last delete.
     pub(crate) fn lift_doubts(&self, id: RecordId) -> Attempt {
         let mut books = self.books();
+        if books.watched.contains_key(&id) {
+            return Ok(());
+        }
         let entry = books.pending.lift(id);
         self.commit_in(&mut books, entry)
     }

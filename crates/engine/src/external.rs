@@ -57,16 +57,15 @@ impl Run {
                 Placement::Over(prior.id)
             }
             Some(prior) => {
-                let replacement = self.displace(&prior.record)?;
+                let replacement = displacement();
                 (step.op, step.replacement) = (Op::Replace, Some(replacement.clone()));
                 fate = Fate::Replaced(replacement);
                 Placement::Beside(prior.id)
             }
         };
-        self.clear(&step).await?;
-        self.allow(&step)?;
-        self.place(Entry::new(), &step.record, placement)?;
-        self.done(number, step);
+        let admitted = self.admit(step).await?;
+        self.place(&admitted, Entry::new(), &admitted.record, placement)?;
+        self.done(number, Step::clone(&admitted));
         Ok(fate)
     }
 
@@ -90,21 +89,13 @@ impl Run {
         }
         Ok((found?, number))
     }
+}
 
-    /// Allows a managed object to be deleted because its resource now stands for another.
-    pub(crate) fn displace(&self, old: &Record) -> Attempt<Replacement> {
-        if old.protect {
-            return Err(Error::new(format!(
-                "`{}` now names another object, but the old one is protected",
-                old.urn.name()
-            ))
-            .hint(format!("restore the id, or run purlin state unprotect {}", old.urn.quoted()))
-            .into());
-        }
-        Ok(Replacement {
-            order: ReplaceOrder::CreateFirst,
-            because: ReplaceReason::Properties(vec![PropertyPath::key("id")]),
-        })
+/// The replacement of a managed object whose resource now stands for another.
+pub(crate) fn displacement() -> Replacement {
+    Replacement {
+        order: ReplaceOrder::CreateFirst,
+        because: ReplaceReason::Properties(vec![PropertyPath::key("id")]),
     }
 }
 

@@ -5,6 +5,7 @@ use purlin_core::program::Fault;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Error, Record, Result, Urn};
 
+use crate::gate::Admitted;
 use crate::run::{Attempt, Run};
 
 const MAX_RETRIES: usize = 100;
@@ -35,8 +36,8 @@ impl Run {
     }
 
     /// A failure keeps the step from happening.
-    pub(crate) async fn run_hooks_before(&self, step: &Step) -> Attempt {
-        self.allow(step)?;
+    pub(crate) async fn run_hooks_before(&self, step: &Admitted) -> Attempt {
+        self.refuse_if_halted()?;
         self.run_hooks(&step.record, occasions(step)[0]).await.map(drop)
     }
 

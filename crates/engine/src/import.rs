@@ -9,14 +9,14 @@ use purlin_core::program::{Fault, PluginChoice, Registration, Role};
 use purlin_core::provider::Lookup;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::carry_secrets;
-use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn};
-use purlin_planner::change::Change;
+use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn, Value};
 use purlin_planner::targets;
 
+use crate::adopt::{Adoption, Source};
 use crate::books::Fate;
 use crate::converge::Prior;
 use crate::declare::Goal;
-use crate::external::displaces;
+use crate::external::{displacement, displaces};
 use crate::placement::Placement;
 use crate::plugin_choice;
 use crate::providers::Driver;
@@ -37,12 +37,20 @@ pub struct Import {
 
 impl Run {
     pub(crate) fn wants_import(&self, goal: &Goal, prior: Option<&Prior>) -> bool {
-        let wanted = &goal.record.import_id;
-        let has_it = |old: &Record| !old.external && (old.id == *wanted || old.import_id == *wanted);
+        let wanted = goal.record.import_text();
+        let has_it =
+            |old: &Record| !old.external && (old.id.as_deref() == wanted || old.import_text() == wanted);
         wanted.is_some() && goal.record.has_object() && !prior.is_some_and(|prior| has_it(&prior.record))
     }
 
-    /// Imports an object, and then updates it if the program wants it otherwise.
+    /// A password is imported by its own text. `known` is the record that has the object's values.
+    pub(crate) fn conceal_import_id(&self, record: &mut Record, known: &Record) {
+        let Some(id) = record.import_id.as_mut() else { return };
+        let Some(text) = id.as_str() else { return };
+        let is_it = |value: &Value| value.secret && value.any(&|inner| inner.as_str() == Some(text));
+        id.secret |= self.events.redact(text) != text || known.values().any(|value| value.any(&is_it));
+    }
+
     pub(crate) async fn import_and_converge(
         self: &Arc<Self>,
         goal: &Goal,
@@ -51,58 +59,44 @@ impl Run {
         prior: Option<Prior>,
     ) -> Attempt<Fate> {
         let (found, number) = self.find_to_import(driver, draft.clone()).await?;
-        let mut step = Step::new(Op::Import, None, Arc::new(found));
-        let mut fate = Fate::Changed;
-        // An object that would have to be replaced is refused before the stack comes to own it.
-        let assessed = async {
-            let placement = match &prior {
-                None => Placement::New,
-                Some(prior) if displaces(&prior.record, &step.record, draft.import_id.as_deref()) => {
-                    step.replacement = Some(self.displace(&prior.record)?);
-                    (step.op, step.old) = (Op::ImportReplacement, Some(prior.record.clone()));
-                    Placement::Beside(prior.id)
-                }
-                Some(prior) => Placement::Over(prior.id),
-            };
-            let assessment = self.assess(goal, driver, draft, &step.record, None).await?;
-            self.judge_as_wanted(&step, &assessment.record).await?;
-            self.clear(&step).await?;
-            self.allow(&step)?;
-            Ok::<_, Fault>((placement, assessment))
+        let mut step = Step::new(Op::Create, None, Arc::new(found.clone()));
+        let placement = match &prior {
+            None => Placement::New,
+            Some(prior) if displaces(&prior.record, &found, draft.import_text()) => {
+                (step.op, step.old, step.replacement) =
+                    (Op::Replace, Some(prior.record.clone()), Some(displacement()));
+                Placement::Beside(prior.id)
+            }
+            Some(prior) => Placement::Over(prior.id),
         };
-        let (placement, assessment) = match assessed.await {
-            Ok(assessed) => assessed,
+        let fate = step.replacement.clone().map_or(Fate::Changed, Fate::Replaced);
+        // An object that would have to be replaced is refused before the stack comes to own it.
+        let admitting = async {
+            let assessment = self.assess(goal, driver, draft, &found, None).await?;
+            let adoption = Adoption { found, assessment, source: Source::Import(number) };
+            let admitted = self.admit_adoption(&adoption, step.clone()).await?;
+            Ok::<_, Fault>((adoption, admitted))
+        };
+        match admitting.await {
+            Ok((adoption, admitted)) => self.adopt(goal, driver, adoption, admitted, placement).await?,
             Err(fault) => {
-                self.announce_end(number, step, false);
+                self.announce_end(number, Step { op: Op::Import, ..step }, false);
                 return Err(fault);
             }
-        };
-        let needs_update = assessment.change != Change::Keep;
-        if !needs_update {
-            Arc::make_mut(&mut step.record).inputs = assessment.record.inputs.clone();
-        }
-        let imported =
-            Prior { id: self.place(Entry::new(), &step.record, placement)?, record: step.record.clone() };
-        if let Some(replacement) = step.replacement.clone() {
-            fate = Fate::Replaced(replacement);
-        }
-        self.settle_by_import(imported.id, driver).await?;
-        self.flush().await?;
-        self.done(number, step);
-        if needs_update {
-            self.carry_out(goal, driver, imported, assessment).await?;
         }
         Ok(fate)
     }
 
     /// Fills a record from the object that its `import_id` names. Also returns the number of the step.
     async fn find_to_import(&self, driver: &Driver, mut record: Record) -> Attempt<(Record, Option<usize>)> {
-        (record.id, record.created, record.modified) = (record.import_id.clone(), now(), now());
+        (record.id, record.created, record.modified) = (record.import_text().map(String::from), now(), now());
         record.inputs = driver.concealed(&record);
         if matches!(driver, Driver::Unconfigured(_) | Driver::Component) {
             return Ok((record, None));
         }
-        let step = Step::new(Op::Import, None, Arc::new(record.clone()));
+        // Only the read can show whether the id is a secret.
+        let step =
+            Step::new(Op::Import, None, Arc::new(Record { id: None, import_id: None, ..record.clone() }));
         let lookup = Lookup::by_id(&record, record.id_or_empty());
         let (mut object, number) = self.fetch(driver, lookup, step.clone()).await?;
         let Some(mut inputs) = object.inputs.take() else {
@@ -115,6 +109,8 @@ impl Run {
         carry_secrets(&record.inputs, &mut inputs);
         record.inputs = inputs;
         absorb(&self.events, &mut record, object);
+        let known = record.clone();
+        self.conceal_import_id(&mut record, &known);
         Ok((record, Some(number)))
     }
 
@@ -146,7 +142,7 @@ impl Run {
         let existing = self.books().ledger.find(&import.urn);
         if existing.is_some() {
             let existing = self.stored(&import.urn)?;
-            if existing.id != import.id && existing.import_id != import.id {
+            if existing.id != import.id && existing.import_text() != import.id.as_deref() {
                 return Err(Error::new("the stack already has another resource of this name and type")
                     .hint("import it under another name")
                     .into());
@@ -157,7 +153,7 @@ impl Run {
         let mut record = Record::new(import.urn.clone(), import.type_token.clone(), import.id.is_some());
         record.parent =
             Some(self.stored(import.parent.as_ref().unwrap_or(&Urn::root(&self.stack)))?.urn.clone());
-        (record.protect, record.import_id) = (import.protect, import.id.clone());
+        (record.protect, record.import_id) = (import.protect, import.id.clone().map(Into::into));
         if record.custom {
             let provider = self.stored(&self.provider_to_import(import).await?)?;
             if !provider.type_token.is_provider()
@@ -172,15 +168,12 @@ impl Run {
             record.provider = Some(provider.as_provider());
         }
         let driver = self.driver_for(&record).await?;
-        let (mut record, number) = self.find_to_import(&driver, record).await?;
-        // A password is imported by its own text, and this field is stored in clear.
-        record.import_id.take_if(|id| self.events.redact(id) != *id);
+        let (record, number) = self.find_to_import(&driver, record).await?;
         self.warn_of_rejected_inputs(&driver, &record).await;
-        let step = Step::new(Op::Import, None, Arc::new(record));
-        self.allow(&step)?;
-        let id = self.place(Entry::new(), &step.record, Placement::New)?;
+        let admitted = self.admit(Step::new(Op::Import, None, Arc::new(record))).await?;
+        let id = self.place(&admitted, Entry::new(), &admitted.record, Placement::New)?;
         self.settle_by_import(id, &driver).await?;
-        self.done(number, step);
+        self.done(number, Step::clone(&admitted));
         Ok(())
     }
 

@@ -10,8 +10,9 @@ use purlin_core::{Diagnostic, Record, Urn, Value, listed};
 use purlin_planner::change::Change;
 use purlin_planner::sharing::{Peer, is_managed};
 
+use crate::adopt::{Adoption, Source};
 use crate::books::{Books, Fate};
-use crate::converge::{Assessment, Prior};
+use crate::converge::Prior;
 use crate::declare::Goal;
 use crate::placement::Placement;
 use crate::providers::Driver;
@@ -19,8 +20,8 @@ use crate::run::{Attempt, Run, absorb};
 
 impl Run {
     /// Whether the shared stack leaves this one out. If not, the components around it are recorded now.
-    pub(crate) fn skips_as_dedicated(&self, goal: &Goal, prior: Option<&Prior>) -> Attempt<bool> {
-        if !self.settings.sharing.is_owner || goal.urn().is_root() {
+    pub(crate) async fn skips_as_dedicated(&self, goal: &Goal, prior: Option<&Prior>) -> Attempt<bool> {
+        if goal.urn().is_root() {
             return Ok(false);
         }
         let is_skipped = {
@@ -30,7 +31,7 @@ impl Run {
             allegiance.dedicated.is_some() || !allegiance.is_shared && (lacks_values || !goal.record.custom)
         };
         if !is_skipped {
-            return self.record_grouping(goal.record.parent.as_ref()).map(|()| false);
+            return self.record_groupings(goal.record.parent.as_ref()).await.map(|()| false);
         }
         if prior.is_some_and(|prior| prior.record.shared && is_managed(&prior.record)) {
             let message = format!("`{}` is no longer shared, and stays here as it is", goal.urn().name());
@@ -42,21 +43,23 @@ impl Run {
     }
 
     /// A dedicated component gets its record only once something below it needs one.
-    fn record_grouping(&self, urn: Option<&Urn>) -> Attempt {
-        let waiting = urn.and_then(|urn| {
+    async fn record_groupings(&self, innermost: Option<&Urn>) -> Attempt {
+        let _turn = self.grouping_turn.lock().await;
+        let waiting = |urn: Option<&Urn>| {
             let books = self.books();
-            books.groupings.get(urn).filter(|_| books.record_of(urn).is_none()).cloned()
-        });
-        let Some(mut record) = waiting else { return Ok(()) };
-        self.record_grouping(record.parent.as_ref())?;
-        record.parent = record.parent.and_then(|parent| {
-            let books = self.books();
-            Some(books.ledger.record(books.record_of(&parent)?).urn.clone())
-        });
-        let step = Step::new(Op::Create, None, Arc::new(record));
-        self.allow(&step)?;
-        self.place(Entry::new(), &step.record, Placement::New)?;
-        self.done(None, step);
+            books.groupings.get(urn?).filter(|grouping| books.record_of(&grouping.urn).is_none()).cloned()
+        };
+        let nested =
+            Vec::from_iter(std::iter::successors(waiting(innermost), |inner| waiting(inner.parent.as_ref())));
+        for mut record in nested.into_iter().rev() {
+            record.parent = record.parent.and_then(|parent| {
+                let books = self.books();
+                Some(books.ledger.record(books.record_of(&parent)?).urn.clone())
+            });
+            let admitted = self.admit(Step::new(Op::Create, None, Arc::new(record))).await?;
+            self.place(&admitted, Entry::new(), &admitted.record, Placement::New)?;
+            self.done(None, Step::clone(&admitted));
+        }
         Ok(())
     }
 
@@ -101,7 +104,7 @@ impl Run {
                 step.urn().name(),
                 listed(&users)
             );
-            let hint = format!("each refers to the old one until it is updated: purlin up --stack {first}");
+            let hint = format!("the old one stays until each has been updated: purlin up --stack {first}");
             self.events.say(Diagnostic::warning(message).hint(hint).about(step.urn()));
         }
     }
@@ -118,25 +121,13 @@ impl Run {
         let (name, keepers) = (goal.urn().name(), self.settings.sharing.keepers_of(&urns));
         let obstacle = match keepers[..] {
             _ if keepers.is_empty() || !self.orphans_of(goal.urn()).is_empty() => return Ok(None),
-            [(keeper, theirs)] => match self.examine(goal, driver, draft, keeper, theirs).await? {
-                Ok((found, assessment)) => {
-                    self.events.say(Diagnostic::info(format!(
-                        "`{name}` is taken over from the stack {}",
-                        keeper.name
-                    )));
-                    let (record, is_finished) = assessment.continuing(found);
-                    let step = Step::new(Op::Import, None, Arc::new(record));
-                    self.clear(&step).await?;
-                    self.allow(&step)?;
-                    let id = self.place(Entry::new(), &step.record, Placement::New)?;
-                    self.done(None, step.clone());
-                    if is_finished {
-                        return self.flush().await.map(|()| Some(Fate::Unchanged));
-                    }
-                    return self
-                        .carry_out(goal, driver, Prior { id, record: step.record }, assessment)
-                        .await
-                        .map(Some);
+            [(keeper, theirs)] => match self.find_in_peer(goal, driver, draft, keeper, theirs).await? {
+                Ok(adoption) => {
+                    let fate = if adoption.is_finished() { Fate::Unchanged } else { Fate::Changed };
+                    let step = Step::new(Op::Create, None, Arc::new(draft.clone()));
+                    let admitted = self.admit_adoption(&adoption, step).await?;
+                    self.adopt(goal, driver, adoption, admitted, Placement::New).await?;
+                    return Ok(Some(fate));
                 }
                 Err(obstacle) => format!("the one of {} {obstacle}", keeper.name),
             },
@@ -157,25 +148,25 @@ impl Run {
     }
 
     /// The other stack's object as this one's provider finds it, or else why it cannot be taken over.
-    async fn examine(
+    async fn find_in_peer(
         &self,
         goal: &Goal,
         driver: &Driver,
         draft: &Record,
         keeper: &Peer,
         theirs: &Record,
-    ) -> Attempt<Result<(Record, Assessment), &'static str>> {
+    ) -> Attempt<Result<Adoption<'static>, &'static str>> {
         const ELSEWHERE: &str = "is not to be found with this stack's settings";
         if theirs.values().any(Value::contains_sealed) {
             return Ok(Err("has secrets that the keys at hand do not open"));
         }
-        let is_near = |books: &Books| {
-            let provider = draft.provider.as_ref().and_then(|own| books.ledger.find(&own.urn));
-            provider.is_some_and(|id| keeper.is_within_reach(theirs, &books.ledger.record(id).inputs))
-        };
-        let (Driver::Plugin(provider), true) = (driver, is_near(&self.books())) else {
+        let ours = draft.provider.as_ref().and_then(|provider| self.books().ledger.find(&provider.urn));
+        let (Driver::Plugin(provider), Some(ours)) = (driver, ours) else { return Ok(Err(ELSEWHERE)) };
+        if let Some(their_provider) = keeper.provider_of(theirs)
+            && self.is_elsewhere(ours, (their_provider, &keeper.snapshot), theirs).await?
+        {
             return Ok(Err(ELSEWHERE));
-        };
+        }
         let Record { id, inputs, outputs, init_errors, created, modified, .. } = theirs.clone();
         let mut found = Record { id, inputs, outputs, init_errors, created, modified, ..draft.clone() };
         self.events.learn_secrets_of(&found);
@@ -187,7 +178,7 @@ impl Run {
         let assessment = self.assess(goal, driver, draft.clone(), &found, None).await?;
         Ok(match assessment.change {
             Change::Replace(_) => Err("would have to be replaced to fit this stack's inputs"),
-            _ => Ok((found, assessment)),
+            _ => Ok(Adoption { found, assessment, source: Source::Stack(keeper.name.clone()) }),
         })
     }
 }

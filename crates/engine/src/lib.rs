@@ -2,34 +2,35 @@
 //!
 //! The engine knows no gRPC, file or terminal. This crate is internal to purlin.
 
-mod adoption;
+mod adopt;
 mod books;
 mod borrow;
 mod construct;
 mod converge;
 mod creation;
 mod declare;
-mod deletes;
-mod deleting;
+mod deletion;
 mod doubts;
-mod evict;
 mod external;
-mod hold;
-mod holders;
+mod gate;
 mod hooks;
 mod import;
 mod invoke;
+mod leftovers;
 mod lend;
 mod monitor;
 mod mutation;
+mod name_locks;
 mod observe;
 mod orphans;
 mod outputs;
 mod placement;
+mod places;
 mod plugin_choice;
-mod policing;
 mod providers;
+mod provisional;
 mod refresh;
+mod revival;
 mod run;
 mod sharing;
 mod slots;
@@ -41,11 +42,11 @@ mod writing;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub use hold::Appeal;
+pub use gate::Appeal;
 pub use import::Import;
 use purlin_core::config::Config;
 use purlin_core::defaults::Defaults;
-use purlin_core::identity::OtherStacks;
+use purlin_core::identity::{Nature, OtherStacks};
 use purlin_core::journal::Journal;
 use purlin_core::policy::Policy;
 use purlin_core::program::Program;
@@ -53,8 +54,9 @@ use purlin_core::provider::Host;
 use purlin_core::step::Counts;
 use purlin_core::timings::Timings;
 use purlin_core::{ErrorClass, Events, Snapshot, StackRef, Urn};
+use purlin_planner::identity::DYNAMIC_CODE;
 use purlin_planner::mandate::{Mandate, Planned};
-use purlin_planner::sharing::Sharing;
+use purlin_planner::sharing::{Sharing, is_managed};
 use purlin_planner::targets::Scope;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
@@ -134,6 +136,8 @@ pub struct Outcome {
     pub predicted: HashSet<Urn>,
     /// It failed for want of a shared resource.
     pub awaits_owner: bool,
+    /// It stopped because two records may be one object.
+    pub is_unsure: bool,
     /// It failed for going against its plan.
     pub has_deviated: bool,
     pub planned: Vec<Planned>,
@@ -141,6 +145,17 @@ pub struct Outcome {
     pub timings: Option<Timings>,
     /// How the run failed. The reasons have gone out as events.
     pub failure: Option<ErrorClass>,
+}
+
+/// Whether an update of this state may have to stop at two records that it cannot tell apart.
+///
+/// Only a preview can show that before the first change. This errs towards no, since it starts no plugin.
+pub fn may_be_unsure(base: &Snapshot, host: &dyn Host) -> bool {
+    base.records.iter().filter(|record| is_managed(record)).any(|record| match host.identify(record).nature {
+        Nature::Scripted(_) => true,
+        Nature::Unknown => record.inputs.contains_key(DYNAMIC_CODE),
+        _ => false,
+    })
 }
 
 impl Deployment {

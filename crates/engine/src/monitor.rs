@@ -91,6 +91,10 @@ impl Monitor for Desk {
         self.0.books().stack_transforms.push(transform);
     }
 
+    fn note_logged_error(&self) {
+        self.0.books().has_logged_error = true;
+    }
+
     async fn halted(&self) {
         self.0.halt.cancelled().await;
     }

@@ -11,6 +11,7 @@ use purlin_core::step::Step;
 use purlin_core::{Error, Record, Value};
 
 use crate::creation::Origin;
+use crate::gate::Admitted;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 use crate::slots::Permit;
@@ -19,12 +20,14 @@ impl Run {
     /// One call to the provider, or its forecast. Also returns what closes its intent.
     pub(crate) async fn attempt_write(
         &self,
+        admitted: &Admitted,
         driver: &Driver,
-        proposal: Proposal<'_>,
+        prior: Option<&Record>,
         plan: &Plan,
         origin: Option<&Origin>,
         announce: impl FnOnce(),
     ) -> Attempt<(Entry, Result<Object, Failure>)> {
+        let proposal = Proposal { prior, wanted: &admitted.record };
         match driver {
             Driver::Plugin(provider) if !self.is_preview() => {
                 let intents = self.begin(vec![intent_to_write(proposal, origin)]).await?;
@@ -47,11 +50,12 @@ impl Run {
     /// Likewise for a delete. `sharers` are the other records of the object, each of which gets an intent too.
     pub(crate) async fn attempt_delete(
         &self,
+        admitted: &Admitted,
         provider: &dyn Provider,
-        record: &Arc<Record>,
         sharers: Vec<Arc<Record>>,
         announce: impl FnOnce(),
     ) -> Attempt<(Entry, Result<(), Failure>)> {
+        let record = &admitted.record;
         let deleting = |record| PendingOperation { activity: Activity::Deleting, record };
         let intents = self.begin([record.clone()].into_iter().chain(sharers).map(deleting).collect()).await?;
         announce();
@@ -106,7 +110,9 @@ impl Run {
             None => Err(unanswered(Error::new("the provider did not stop when asked to"))),
             Some(Err(Failure::Unanswered(error))) => Err(unanswered(error)),
             // A call that was cut short says nothing of how far it got.
-            Some(Err(Failure::Refused(error))) if self.interrupts.abandon.is_cancelled() => {
+            Some(Err(Failure::Refused(error) | Failure::NameTaken(error)))
+                if self.interrupts.abandon.is_cancelled() =>
+            {
                 Err(unanswered(error))
             }
             Some(result) => result,

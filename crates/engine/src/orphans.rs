@@ -1,5 +1,6 @@
 //! Creates that were cut off: finds their objects where that can be sure, and settles those that turn up.
 
+use purlin_core::identity::Nature;
 use purlin_core::journal::{Effect, OperationId, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::provider::{Diff, Lookup, Object, Provider, Seed};
@@ -7,7 +8,7 @@ use purlin_core::record::PendingOperation;
 use purlin_core::value::{carry_secrets, same_properties};
 use purlin_core::{Properties, Record, Urn};
 use purlin_planner::change;
-use purlin_planner::identity::{self, Place};
+use purlin_planner::identity;
 use purlin_planner::orphans::{self, Note};
 use purlin_planner::pending::Tracker;
 
@@ -72,9 +73,7 @@ impl Run {
         };
         let provider = self.books().ledger.find_provider(now);
         let settings = orphan.note.provider.as_ref().zip(provider.map(|id| self.record(id)));
-        then.id == now.id
-            || settings
-                .is_some_and(|(then, now)| identity::compare_settings(then, &now.inputs) == Place::Same)
+        then.id == now.id || settings.is_some_and(|(then, now)| identity::same_settings(then, &now.inputs))
     }
 
     /// The orphan's record with its object, if one is found under a random name that was made for it.
@@ -179,14 +178,24 @@ impl Run {
     ) -> Attempt<bool> {
         let (record, mut entry) = (self.record(id), Vec::new());
         for orphan in orphans {
-            if !orphans::would_share_id(&orphan.record, &record) || !self.is_in_reach(&orphan, &record) {
+            if !self.is_in_reach(&orphan, &record) {
                 continue;
             }
-            // A name may be unique only within something that the other inputs say.
-            let is_same = same_properties(&orphan.record.inputs, &record.inputs)
-                || (may_ask
-                    && (self.diff_to(&orphan, &self.stored_driver(id).await?, &record).await?)
-                        .is_some_and(|diff| !diff.forces_replacement()));
+            let (then, now) = (self.host.identify(&orphan.record), self.host.identify(&record));
+            let is_same = match (&then.nature, &now.nature) {
+                (Nature::Named(Some(a)), Nature::Named(Some(b))) => {
+                    a == b && then.region.as_ref().is_none_or(|region| now.region.as_ref() == Some(region))
+                }
+                (Nature::Minted, _) => false,
+                _ if !orphans::would_share_id(&orphan.record, &record) => false,
+                _ if same_properties(&orphan.record.inputs, &record.inputs) => true,
+                // A name may be unique only within something that the other inputs say.
+                _ => {
+                    may_ask
+                        && (self.diff_to(&orphan, &self.stored_driver(id).await?, &record).await?)
+                            .is_some_and(|diff| !diff.forces_replacement())
+                }
+            };
             entry.extend(is_same.then_some(Effect::End(orphan.operation)));
         }
         let any = !entry.is_empty();

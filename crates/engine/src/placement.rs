@@ -6,6 +6,7 @@ use purlin_core::Record;
 use purlin_core::journal::{Effect, Entry, RecordId};
 
 use crate::books::Books;
+use crate::gate::Admitted;
 use crate::run::{Attempt, Run};
 
 /// Where a new record goes in the ledger.
@@ -17,12 +18,29 @@ pub(crate) enum Placement {
     IntoGap(RecordId),
     /// Next to a record, which is condemned.
     Beside(RecordId),
+    /// Over a condemned record, whose object is taken back. The current one is condemned in its turn.
+    Back {
+        id: RecordId,
+        current: Option<RecordId>,
+    },
+}
+
+impl Placement {
+    /// The record that the resource has until then.
+    pub fn prior(self) -> Option<RecordId> {
+        match self {
+            Self::New => None,
+            Self::Over(id) | Self::IntoGap(id) | Self::Beside(id) => Some(id),
+            Self::Back { current, .. } => current,
+        }
+    }
 }
 
 impl Run {
-    /// Writes a declared resource's record, in one entry with `entry`.
+    /// Writes the record that an admitted step has led to, in one entry with `entry`.
     pub(crate) fn place(
         &self,
+        admitted: &Admitted,
         mut entry: Entry,
         record: &Arc<Record>,
         placement: Placement,
@@ -30,6 +48,11 @@ impl Run {
         let mut books = self.books();
         let id = match placement {
             Placement::Over(id) | Placement::IntoGap(id) => {
+                entry.push(Effect::Put(id, record.clone()));
+                id
+            }
+            Placement::Back { id, current } => {
+                entry.extend(current.map(|current| condemnation(&books, current, record)));
                 entry.push(Effect::Put(id, record.clone()));
                 id
             }
@@ -42,7 +65,7 @@ impl Run {
             }
         };
         self.commit_in(&mut books, entry)?;
-        books.assign(&record.urn, id);
+        books.assign(admitted.urn(), id);
         Ok(id)
     }
 }

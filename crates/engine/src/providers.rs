@@ -120,6 +120,12 @@ struct Instance {
     configured: OnceCell<Attempt>,
 }
 
+impl Instance {
+    fn new(record: Arc<Record>) -> Self {
+        Self { record, plugin: OnceCell::new(), configured: OnceCell::new() }
+    }
+}
+
 impl Providers {
     /// Keeps the plugin that checked a provider's configuration, to serve that provider's resources.
     pub fn install(&self, id: RecordId, driver: &Driver, record: &Arc<Record>) {
@@ -175,12 +181,20 @@ impl Run {
     }
 
     pub(crate) async fn configured(&self, provider: RecordId) -> Attempt<Driver> {
-        let instance = self.instance(provider);
+        self.configure(&self.instance(provider)).await
+    }
+
+    /// A plugin of its own, for settings that the ledger does not have yet.
+    pub(crate) async fn configured_apart(&self, provider: &Record) -> Attempt<Driver> {
+        self.configure(&Instance::new(provider.clone().into())).await
+    }
+
+    async fn configure(&self, instance: &Instance) -> Attempt<Driver> {
         let config = &instance.record.inputs;
         if config.values().any(Value::contains_unknown) {
             return Ok(Driver::Unconfigured(instance.plugin.get().and_then(|plugin| plugin.clone().ok())));
         }
-        let plugin = self.plugin_of(&instance).await?;
+        let plugin = self.plugin_of(instance).await?;
         let configure = || async {
             let (reference, config) = (instance.record.as_provider(), plugin_config(config));
             let configured = self.ask(reference.urn.type_name(), plugin.configure(&reference, &config)).await;
@@ -206,8 +220,7 @@ impl Run {
 
     fn instance(&self, id: RecordId) -> Arc<Instance> {
         let record = self.books().ledger.record(id).clone();
-        let fresh = || Arc::new(Instance { record, plugin: OnceCell::new(), configured: OnceCell::new() });
-        lock(&self.providers.instances).entry(id).or_insert_with(fresh).clone()
+        lock(&self.providers.instances).entry(id).or_insert_with(|| Instance::new(record).into()).clone()
     }
 
     async fn plugin_of(&self, instance: &Instance) -> Attempt<Arc<dyn Provider>> {
@@ -238,7 +251,8 @@ impl Run {
             (Some(old), Some(new), _) => (old, new),
             _ => return Ok(true),
         };
-        self.is_out_of_reach(old, new, &goal.record).await
+        Ok(self.is_out_of_reach(old, new, &goal.record).await?
+            || self.are_in_other_accounts(old, new).await?)
     }
 
     /// Whether the provider `new` says that it cannot reach an object like this one that `old` made.
@@ -249,16 +263,37 @@ impl Run {
         record: &Record,
     ) -> Attempt<bool> {
         let verdict = lock(&self.providers.verdicts).entry((old, new)).or_default().clone();
-        let judge = || async {
-            let (old, new) = (self.instance(old), self.instance(new));
-            let plugin = self.plugin_of(&new).await?;
-            let diff = self
-                .ask(new.record.type_token.as_str(), diff_config(plugin.as_ref(), &old.record, &new.record))
-                .await?;
-            Ok(diff.forces_replacement())
-        };
+        let judge = || async { self.moves_objects(&self.instance(old).record, new).await };
         let is_fatal = verdict.get_or_init(judge).await.clone()?;
         Ok(is_fatal && self.plugin_of(&self.instance(new)).await?.moves_with_config(record)?)
+    }
+
+    /// Likewise for the provider of another stack, whose secrets may be sealed.
+    pub(crate) async fn cannot_reach(
+        &self,
+        ours: RecordId,
+        theirs: &Record,
+        record: &Record,
+    ) -> Attempt<bool> {
+        let (mut theirs, settings) = (theirs.clone(), self.record(ours));
+        for properties in [&mut theirs.inputs, &mut theirs.outputs] {
+            let sealed = Vec::from_iter(properties.extract_if(.., |_, value| value.contains_sealed()));
+            properties.extend(
+                sealed
+                    .into_iter()
+                    .filter_map(|(key, _)| Some((key.clone(), settings.inputs.get(&key)?.clone()))),
+            );
+        }
+        Ok(self.moves_objects(&theirs, ours).await?
+            && self.plugin_of(&self.instance(ours)).await?.moves_with_config(record)?)
+    }
+
+    async fn moves_objects(&self, old: &Record, new: RecordId) -> Attempt<bool> {
+        let new = self.instance(new);
+        let plugin = self.plugin_of(&new).await?;
+        let diff =
+            self.ask(new.record.type_token.as_str(), diff_config(plugin.as_ref(), old, &new.record)).await?;
+        Ok(diff.forces_replacement())
     }
 
     /// Registers the provider that the stack's configuration describes, once for each package and version.

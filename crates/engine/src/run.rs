@@ -10,18 +10,21 @@ use purlin_core::journal::{Entry, Journal, RecordId};
 use purlin_core::program::{Fault, Program};
 use purlin_core::provider::Host;
 use purlin_core::step::{Op, Step};
-use purlin_core::{Error, ErrorClass, Event, Events, PropertyPath, Record, Snapshot, StackRef, Urn, lock};
+use purlin_core::{
+    Error, ErrorClass, Event, Events, PropertyPath, Record, Snapshot, StackRef, TypeToken, Urn, lock,
+};
 use purlin_planner::{aliases, integrity, naming};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::books::{Books, Fate};
-use crate::evict::Evictions;
-use crate::hold::Notes;
-use crate::holders::NameLocks;
+use crate::deletion::Evictions;
+use crate::gate::Gate;
 use crate::monitor::Desk;
-use crate::policing::Docket;
+use crate::name_locks::NameLocks;
+use crate::places::Places;
 use crate::providers::Providers;
+use crate::revival::Replaced;
 use crate::slots::Slots;
 use crate::stopwatch::{Account, Stopwatch};
 use crate::{Deployment, Interrupts, Operation, Outcome, Settings};
@@ -52,8 +55,12 @@ pub(crate) struct Run {
     pub name_locks: NameLocks,
     pub priors: aliases::Index,
     pub observing: AtomicBool,
-    pub notes: Mutex<Notes>,
-    pub docket: Mutex<Docket>,
+    pub gate: Gate,
+    pub places: Places,
+    pub replaced: Replaced,
+    pub stored_types: OnceLock<HashSet<TypeToken>>,
+    /// Held while the shared stack records the components around a resource, so that each is recorded once.
+    pub grouping_turn: tokio::sync::Mutex<()>,
     pub shared_in_base: OnceLock<HashSet<Urn>>,
     /// The inputs of each resource that come from its type's defaults.
     pub defaulted: Mutex<HashMap<Urn, Vec<PropertyPath>>>,
@@ -74,8 +81,11 @@ impl Run {
             steps_announced: AtomicUsize::new(0),
             halt: interrupts.stop.child_token(),
             observing: AtomicBool::new(false),
-            notes: Mutex::default(),
-            docket: Mutex::default(),
+            gate: Gate::default(),
+            places: Places::default(),
+            replaced: Replaced::new(&base),
+            stored_types: OnceLock::new(),
+            grouping_turn: tokio::sync::Mutex::new(()),
             shared_in_base: OnceLock::new(),
             defaulted: Mutex::default(),
             given_up: CancellationToken::new(),
@@ -104,6 +114,12 @@ impl Run {
         }
         self.tasks.close();
         self.tasks.wait().await;
+        self.read_watched().await;
+        if let Operation::Update(_) = operation
+            && let Err(fault) = self.confirm_provisional()
+        {
+            self.report(fault);
+        }
         if let Operation::Update(program)
         | Operation::Refresh(Some(program))
         | Operation::Destroy(Some(program)) = operation
@@ -130,6 +146,7 @@ impl Run {
             declared: books.declared.keys().cloned().collect(),
             predicted: changed.filter(|_| self.is_preview()).map(|(urn, _)| urn.clone()).collect(),
             awaits_owner: books.awaits_owner,
+            is_unsure: books.is_unsure,
             has_deviated: books.has_deviated,
             planned,
             counts: books.counts.clone(),
@@ -158,6 +175,7 @@ impl Run {
             Operation::Destroy(program) => {
                 self.observe(program.as_deref()).await?;
                 self.refresh_ahead().await?;
+                self.books().has_logged_error = false;
                 self.delete_unwanted(|_| false).await
             }
             Operation::Update(program) => {
@@ -278,19 +296,6 @@ impl Run {
         self.report(fault);
         self.halt.cancel();
         Fault::Stopped
-    }
-
-    /// The gate in front of every step that changes anything.
-    pub fn allow(&self, step: &Step) -> Attempt {
-        if self.halt.is_cancelled() {
-            return Err(Fault::Stopped);
-        }
-        if self.settings.expect_no_changes && !self.is_preview() && step.op.is_change() && !step.is_hidden() {
-            let message = format!("the next step would be to {} `{}`", step.op.name(), step.urn().name());
-            let error = Error::new(message).class(ErrorClass::UnexpectedChanges).about(step.urn());
-            return Err(self.abort(error.into()));
-        }
-        self.keep_to_plan(step)
     }
 
     /// Returns the number that the step's end must carry.

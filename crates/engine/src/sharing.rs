@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use purlin_core::identity::Identity;
 use purlin_core::journal::RecordId;
 use purlin_core::program::Role;
 use purlin_core::record::Edge;
-use purlin_core::{Error, Record, Result, Urn, listed};
-use purlin_planner::sharing::is_managed;
+use purlin_core::{Diagnostic, Error, Record, Result, Urn, listed};
+use purlin_planner::identity::{self, Place, Vantage};
+use purlin_planner::sharing::{is_copy, is_managed};
 
 use crate::books::Books;
 use crate::borrow::as_borrowed;
@@ -86,10 +88,59 @@ impl Run {
         let (Some(owner), record) = (&self.settings.sharing.owner, books.ledger.record(id)) else {
             return false;
         };
-        let provider = books.ledger.provider_of(id).map(|provider| books.ledger.record(provider));
-        owner.lending(record).is_some_and(|twin| {
-            !record.external && provider.is_none_or(|provider| owner.is_within_reach(twin, &provider.inputs))
-        })
+        let Some(twin) = owner.lending(record).filter(|_| !record.external) else { return false };
+        if is_copy(twin, record) {
+            return true;
+        }
+        // The shared stack made its own, and the create found this one.
+        let ours = books.ledger.provider_of(id).map(|provider| books.ledger.record(provider));
+        let Some((ours, theirs)) = ours.zip(owner.provider_of(twin)) else { return false };
+        let objects = [record, twin].map(|record| self.describe_record(record.clone()));
+        let locations = [ours, theirs].map(|provider| self.host.locate(provider));
+        let [a, b] = [(0, ours), (1, theirs)].map(|(side, provider)| Vantage {
+            facts: &objects[side].facts,
+            settings: &provider.inputs,
+            location: &locations[side],
+        });
+        let place = identity::place(a, b, true);
+        let by_facts = identity::by_facts(&objects[0], &objects[1], &place);
+        !matches!(place, Place::Different(_))
+            && matches!(
+                by_facts.or_else(|| identity::by_records(record, twin, &place)),
+                Some(Identity::Same(_))
+            )
+    }
+
+    /// Whether a replaced object stays for the sake of stacks that have yet to move off it. If so, this says so.
+    pub(crate) fn keep_for_stragglers(&self, record: &Record) -> bool {
+        let users = self.settings.sharing.stragglers_of(record);
+        let Some(first) = users.first() else { return false };
+        let verb = if users.len() == 1 { "uses" } else { "use" };
+        let message = format!(
+            "the old `{}` ({}) is kept, since {} still {verb} it",
+            record.urn.name(),
+            record.id_or_empty(),
+            listed(&users)
+        );
+        let hint = format!("after `purlin up --stack {first}`, the next update of this stack deletes it");
+        self.events.say(Diagnostic::warning(message).hint(hint).about(&record.urn));
+        true
+    }
+
+    /// A delete ahead of a replacement cannot wait for other stacks to move.
+    pub(crate) fn bar_to_deleting_first(&self, record: &Record) -> Option<Error> {
+        let sharing = &self.settings.sharing;
+        let users = [sharing.users_of(record), sharing.stragglers_of(record)].concat();
+        let first = users.first().filter(|_| !record.retain_on_delete)?;
+        let (name, verb) = (record.urn.name(), if users.len() == 1 { "uses" } else { "use" });
+        let message = format!(
+            "the shared resource `{name}` would be deleted ahead of a replacement, but {} still {verb} it",
+            listed(&users)
+        );
+        let hint = format!(
+            "let the new one exist beside the old, with another name and without `deleteBeforeReplace`, or first update {first} to a program without `{name}`"
+        );
+        Some(Error::new(message).hint(hint).about(&record.urn))
     }
 
     /// Why the object of a record that is no longer wanted may not be deleted.

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::provider::{Failure, Object, Plan, Proposal};
-use purlin_core::step::{Op, Step};
+use purlin_core::step::Step;
 use purlin_core::{Diagnostic, Record};
 
-use crate::creation::{Origin, WayOut, is_clash};
+use crate::creation::Origin;
+use crate::gate::Admitted;
 use crate::placement::Placement;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb, now};
 
 /// A create, an update, or the create of a replacement.
 pub(crate) struct Write<'a> {
-    pub step: Step,
+    pub admitted: Admitted,
     pub driver: &'a Driver,
     pub plan: Plan,
     pub placement: Placement,
@@ -24,62 +25,63 @@ pub(crate) struct Write<'a> {
 
 impl Run {
     pub(crate) async fn write(&self, write: Write<'_>) -> Attempt {
-        let Write { mut step, driver, mut plan, mut placement, mut origin } = write;
+        let Write { mut admitted, driver, mut plan, mut placement, mut origin } = write;
+        let (mut step, is_create) = (Step::clone(&admitted), origin.is_some());
         let fills_gap = matches!(placement, Placement::IntoGap(_));
-        if !fills_gap {
-            self.clear(&step).await?;
-        }
         if !fills_gap || !self.halt.is_cancelled() {
-            self.run_hooks_before(&step).await?;
+            self.run_hooks_before(&admitted).await?;
         }
-        let mut names = if origin.is_some() { self.lock_names(&step.record).await } else { Vec::new() };
+        let mut name_lock = if is_create { Some(self.lock_for_create(&admitted.record).await) } else { None };
         let mut permit = self.permit(step.record.type_token.as_str()).await?;
         if !fills_gap || self.interrupts.abandon.is_cancelled() {
-            self.allow(&step)?;
+            self.refuse_if_halted()?;
         }
-        let (mut wanted, mut errors) = (step.record.clone(), Vec::new());
-        let mut prior = step.old.clone().filter(|_| step.op == Op::Update);
-        let (mut number, mut placed) = (None, None);
+        let mut prior = step.old.clone().filter(|_| !is_create);
+        let (mut number, mut placed, mut errors) = (None, None, Vec::new());
         if let Placement::Over(id) = placement
-            && prior.is_some()
+            && !is_create
         {
-            self.widen_dependencies(id, &wanted)?;
+            self.widen_dependencies(id, &admitted.record)?;
         }
         let error = loop {
-            let proposal = Proposal { prior: prior.as_deref(), wanted: &wanted };
+            let announce = || _ = number.get_or_insert_with(|| self.announce_start(&step));
             let (entry, result) = self
-                .attempt_write(driver, proposal, &plan, origin.as_ref(), || {
-                    _ = number.get_or_insert_with(|| self.announce_start(&step))
-                })
+                .attempt_write(&admitted, driver, prior.as_deref(), &plan, origin.as_ref(), announce)
                 .await?;
             let is_answered = !matches!(result, Err(Failure::Unanswered(_)));
+            let is_name_taken = matches!(result, Err(Failure::NameTaken(_)));
             let (object, error) = match result {
                 Ok(object) => (Some(object), None),
                 Err(Failure::Partial(error, object)) => (Some(*object), Some(error)),
                 Err(failure) => (None, Some(failure.into_error())),
             };
             if let Some(object) = object {
+                let proposal = Proposal { prior: prior.as_deref(), wanted: &admitted.record };
                 step.record = Arc::new(self.record_after(proposal, object, error.is_some()));
-                let id = self.place(entry, &step.record, self.reconsider(placement, driver, &step))?;
+                let id = self.place(&admitted, entry, &step.record, placement)?;
                 self.providers.install(id, driver, &step.record);
+                if is_create && self.is_preview() {
+                    self.books().forecasts.insert(id);
+                }
                 placed = Some(id);
             } else {
                 self.commit(entry)?;
             }
-            let Some(error) = error else { break None };
-            if let Some(origin) =
-                origin.as_mut().filter(|_| is_answered && placed.is_none() && is_clash(&error))
-            {
-                drop((permit, names));
-                let way_out = Box::pin(self.avoid_clash(driver, origin, &step, placement)).await;
-                names = self.lock_names(&step.record).await;
-                permit = self.permit(step.record.type_token.as_str()).await?;
-                if let Some(WayOut::Renamed(record, fresh_plan)) = &way_out {
-                    (wanted, plan) = (record.clone(), Plan::clone(fresh_plan));
+            let Some(mut error) = error else { break None };
+            if let Some(origin) = origin.as_mut().filter(|_| is_name_taken && placed.is_none()) {
+                drop((permit, name_lock));
+                let will_be_free = self.delete_in_the_way(&admitted.record).is_some();
+                let renamed = Box::pin(self.rename_retry(driver, origin, &admitted)).await;
+                let is_renamed = renamed.is_some();
+                if let Some(fresh) = renamed {
+                    (admitted, plan) = fresh;
                 }
-                if way_out.is_some() {
+                name_lock = Some(self.lock_for_create(&admitted.record).await);
+                permit = self.permit(step.record.type_token.as_str()).await?;
+                if (is_renamed || will_be_free) && !self.halt.is_cancelled() {
                     continue;
                 }
+                error = self.explain_clash(&admitted.record, error);
             }
             let retry;
             (permit, retry) =
@@ -90,17 +92,17 @@ impl Run {
             // An object that exists already is mended. A second create would leak it.
             if let Some(id) = placed {
                 (prior, placement) = (Some(step.record.clone()), Placement::Over(id));
-                plan = driver.plan(prior.as_deref(), &wanted).await?;
+                plan = driver.plan(prior.as_deref(), &admitted.record).await?;
             }
         };
-        drop(names);
+        drop(name_lock);
         if let Some(id) = placed.filter(|_| error.is_none()) {
             self.lift_doubts(id)?;
         }
-        let urn = step.urn().clone();
         let concluded = self.conclude(Some(permit), number, step, error).await;
-        if let Some(id) = placed.filter(|_| origin.is_some()) {
-            return concluded.and(self.settle_by_id(id, self.orphans_of(&urn), true).await.map(drop));
+        if let Some(id) = placed.filter(|_| is_create) {
+            return concluded
+                .and(self.settle_by_id(id, self.orphans_of(admitted.urn()), true).await.map(drop));
         }
         concluded
     }
@@ -118,22 +120,6 @@ impl Run {
         self.commit(vec![Effect::Revise(id, record.into())])
     }
 
-    /// If a replacement turns out to be the old object, its record takes the old one's place and nothing is deleted.
-    fn reconsider(&self, placement: Placement, driver: &Driver, step: &Step) -> Placement {
-        match (placement, driver, &step.old) {
-            (Placement::Beside(id), Driver::Plugin(provider), Some(old))
-                if !self.is_preview() && provider.is_same_object(old, &step.record) =>
-            {
-                let warning =
-                    Diagnostic::warning("its replacement is the same object, so that is not deleted");
-                self.events
-                    .say(warning.hint("set `deleteBeforeReplace` to have it made afresh").about(step.urn()));
-                Placement::Over(id)
-            }
-            _ => placement,
-        }
-    }
-
     fn record_after(&self, proposal: Proposal<'_>, mut object: Object, failed: bool) -> Record {
         let mut record = proposal.wanted.clone();
         if failed && object.init_errors.is_empty() {
@@ -149,6 +135,7 @@ impl Run {
             }
         }
         absorb(&self.events, &mut record, object);
+        record.provisional = self.may_be_mistaken(proposal.prior, &record);
         record.modified = now();
         record.created = record.created.or_else(|| record.modified.clone());
         if record.id.as_ref().is_some_and(|id| record.has_object() && self.events.redact(id) != *id)

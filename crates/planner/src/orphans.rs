@@ -96,11 +96,17 @@ pub fn would_share_id(orphan: &Record, record: &Record) -> bool {
         a.iter().filter_map(|(key, own)| Some((own, b.get(key)?))).any(|(a, b)| {
             match (a.as_object(), b.as_object()) {
                 (Some(a), Some(b)) => shares_name(a, b, id),
-                _ => a.same_as(b) && a.as_str().is_some_and(|name| identity::ends_in_name(id, name)),
+                _ => a.same_as(b) && a.as_str().is_some_and(|name| ends_in_name(id, name)),
             }
         })
     }
     shares_name(&orphan.inputs, &record.inputs, record.id_or_empty())
+}
+
+/// Whether an id is a name, or a path, URL or ARN that ends in it. Two creates of that name give one id.
+fn ends_in_name(id: &str, name: &str) -> bool {
+    !name.is_empty()
+        && id.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', ':']))
 }
 
 /// The pending creates of one resource, as they are shown. It needs no key, and holds no secret.
@@ -178,6 +184,12 @@ mod tests {
         let warning = list(&[operation])[0].warning(str::to_owned);
         assert!(warning.message.ends_with("\nkey: \"[secret]\"\nname: \"a-1f\""), "{}", warning.message);
         assert!(warning.hint.unwrap().ends_with(r"Thing::it'\''s' --clear-pending-creates"));
+    }
+
+    #[test]
+    fn a_serial_number_after_a_name_makes_another_id() {
+        assert!(ends_in_name("https://queue/1/jobs", "jobs") && ends_in_name("jobs", "jobs"));
+        assert!(!ends_in_name("jobs-2", "jobs") && !ends_in_name("old-jobs", "jobs"));
     }
 
     #[test]

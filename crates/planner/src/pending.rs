@@ -109,6 +109,16 @@ impl Tracker {
         self.doubts.remove(&id).into_iter().flatten().map(Effect::End).collect()
     }
 
+    /// Likewise for one of them.
+    pub fn lift_one(&mut self, id: RecordId, operation: OperationId) -> Entry {
+        let mut others = self.doubts.remove(&id).unwrap_or_default();
+        others.retain(|other| *other != operation);
+        if !others.is_empty() {
+            self.doubts.insert(id, others);
+        }
+        vec![Effect::End(operation)]
+    }
+
     pub fn doubted(&self) -> impl Iterator<Item = RecordId> {
         self.doubts.keys().copied()
     }

@@ -151,7 +151,7 @@ fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan
     }
 }
 
-fn protected(record: &Record) -> Error {
+pub fn protected(record: &Record) -> Error {
     Error::new(format!("`{}` would be deleted, but it is protected", record.urn.name()))
         .hint(format!("to allow it, run purlin state unprotect {}", record.urn.quoted()))
         .about(&record.urn)

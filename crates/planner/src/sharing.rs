@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use purlin_core::record::Activity;
-use purlin_core::{Properties, ProviderRef, Record, Result, Snapshot, Urn};
+use purlin_core::{Properties, ProviderRef, Record, Result, Snapshot, TypeToken, Urn};
 
-use crate::identity::{self, Key, Place};
+use crate::identity;
 use crate::targets::Patterns;
 
 /// A stack's part in sharing. The default is none.
@@ -38,9 +38,13 @@ pub struct Peer {
     /// The records that have an object, by qualified type and name.
     objects: HashMap<(String, String), Arc<Record>>,
     /// The same by type and id, which outlast a rename.
-    by_id: HashMap<Key, Vec<Arc<Record>>>,
+    by_id: ById,
+    /// The shared objects that it has left for newer ones, and that some of its resources may still use.
+    leaving: ById,
     providers: HashMap<ProviderRef, Arc<Record>>,
 }
+
+type ById = HashMap<(TypeToken, String), Vec<Arc<Record>>>;
 
 impl Selection {
     pub fn new(entries: &[String]) -> Result<Self> {
@@ -85,6 +89,17 @@ impl Sharing {
         users.map(|peer| peer.name.as_str()).collect()
     }
 
+    /// The stacks that have yet to move off the object of a replaced record.
+    pub fn stragglers_of(&self, replaced: &Record) -> Vec<&str> {
+        let refers = |peer: &&Arc<Peer>| {
+            let mut copies = with_id_of(&peer.by_id, replaced).chain(with_id_of(&peer.leaving, replaced));
+            copies.any(|copy| copy.is_borrowed() && is_copy(copy, replaced))
+        };
+        let is_old_object = replaced.condemned && !replaced.external && !replaced.pending_replacement;
+        let peers = if is_old_object { self.peers.as_slice() } else { &[] };
+        peers.iter().filter(refers).map(|peer| peer.name.as_str()).collect()
+    }
+
     /// The stacks that manage a resource themselves, under one of its names, with their records.
     pub fn keepers_of(&self, urns: &[Urn]) -> Vec<(&Peer, &Arc<Record>)> {
         self.peers
@@ -107,23 +122,19 @@ impl Peer {
             })
         };
         let objects = standing().map(|record| (key_of(&record.urn), record.clone())).collect();
-        let mut by_id: HashMap<_, Vec<_>> = HashMap::new();
-        for (key, record) in standing().filter_map(|record| Some((identity::key_of(record)?, record))) {
-            by_id.entry(key).or_default().push(record.clone());
-        }
+        let by_id = index_by_id(standing());
+        let leaving =
+            index_by_id(snapshot.records.iter().filter(|record| record.condemned && record.is_borrowed()));
         let providers = snapshot.records.iter().filter(|record| record.type_token.is_provider());
         let providers = providers.map(|record| (record.as_provider(), record.clone())).collect();
-        Self { name, objects, by_id, providers, snapshot, predicted }
+        Self { name, objects, by_id, leaving, providers, snapshot, predicted }
     }
 
     /// Its record of the object that another stack's record has too, if it manages that as a shared one.
     pub fn lending(&self, record: &Record) -> Option<&Arc<Record>> {
         let twin = self.managed(&record.urn).filter(|twin| twin.id == record.id);
-        twin.or_else(|| self.with_id_of(record).find(|other| other.shared && !other.external))
-    }
-
-    fn with_id_of(&self, record: &Record) -> impl Iterator<Item = &Arc<Record>> + use<'_> {
-        identity::key_of(record).and_then(|key| self.by_id.get(&key)).into_iter().flatten()
+        let is_lent = |other: &&Arc<Record>| other.shared && !other.external && is_copy(other, record);
+        twin.or_else(|| with_id_of(&self.by_id, record).find(is_lent))
     }
 
     /// Its own object for the resource that has this URN in another stack.
@@ -135,18 +146,41 @@ impl Peer {
         self.predicted.contains(&record.urn)
     }
 
-    /// Whether a provider with these settings may see what the provider of one of its records does.
-    pub fn is_within_reach(&self, record: &Record, settings: &Properties) -> bool {
-        let provider = record.provider.as_ref().and_then(|provider| self.providers.get(provider));
-        provider.is_none_or(|provider| identity::compare_settings(&provider.inputs, settings) != Place::Other)
+    pub fn provider_of(&self, record: &Record) -> Option<&Arc<Record>> {
+        self.providers.get(record.provider.as_ref()?)
     }
 
     /// By name too, since it may not have followed a replacement, and by id, since it may not have followed a rename.
     fn uses(&self, record: &Record) -> bool {
         let is_user = |twin: &Arc<Record>| twin.is_borrowed() || (record.shared && twin.id == record.id);
+        let has_its_object = |other: &Arc<Record>| match (other.external, other.shared) {
+            (true, false) => true,
+            (true, true) => is_copy(other, record),
+            (false, _) => record.shared && is_copy(other, record),
+        };
         self.objects.get(&key_of(&record.urn)).is_some_and(is_user)
-            || self.with_id_of(record).any(|other| other.external || record.shared)
+            || with_id_of(&self.by_id, record).any(has_its_object)
     }
+}
+
+/// Whether one record was made from the other, by borrowing, a take-over or a move. Many objects may share an id.
+pub fn is_copy(a: &Record, b: &Record) -> bool {
+    a.id == b.id && a.created == b.created
+}
+
+fn index_by_id<'a>(records: impl Iterator<Item = &'a Arc<Record>>) -> ById {
+    let mut index = ById::new();
+    for record in records {
+        index
+            .entry((record.type_token.clone(), record.id_or_empty().into()))
+            .or_default()
+            .push(record.clone());
+    }
+    index
+}
+
+fn with_id_of<'a>(index: &'a ById, record: &Record) -> impl Iterator<Item = &'a Arc<Record>> + use<'a> {
+    index.get(&(record.type_token.clone(), record.id_or_empty().into())).into_iter().flatten()
 }
 
 /// Whether the record's own stack has the say over its object.

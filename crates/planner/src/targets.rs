@@ -13,6 +13,8 @@ pub struct Scope {
     pub exclude_dependents: bool,
     pub exclude_protected: bool,
     pub replace: Patterns,
+    /// The user says that these hold other objects than the resources that look like them.
+    pub distinct: Patterns,
 }
 
 /// How a resource stands to a scope, which its dependants may inherit.

@@ -76,6 +76,8 @@ pub struct Options {
     exclude_dependents: bool,
     exclude_protected: bool,
     replace: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    distinct: Vec<String>,
     pub refresh: bool,
     pub refresh_with_program: bool,
 }
@@ -186,6 +188,7 @@ impl Options {
             exclude_dependents,
             exclude_protected,
             replace,
+            distinct: scope.distinct.texts(),
             refresh,
             refresh_with_program,
         }
@@ -199,6 +202,7 @@ impl Options {
             exclude_dependents: self.exclude_dependents,
             exclude_protected: self.exclude_protected,
             replace: Patterns::new(self.replace.clone())?,
+            distinct: Patterns::new(self.distinct.clone())?,
         })
     }
 }

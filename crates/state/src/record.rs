@@ -37,6 +37,8 @@ pub struct StoredRecord {
     external: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     purlin_shared: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    purlin_provisional: bool,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
     dependencies: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
@@ -53,6 +55,9 @@ pub struct StoredRecord {
     custom_timeouts: StoredTimeouts,
     #[serde(default, skip_serializing_if = "is_default", rename = "importID")]
     import_id: Option<String>,
+    /// Pulumi's field cannot hold a secret.
+    #[serde(default, skip_serializing_if = "is_default", rename = "purlinImportID")]
+    secret_import_id: Option<Json>,
     #[serde(default, skip_serializing_if = "is_default")]
     retain_on_delete: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -158,6 +163,7 @@ impl StoredRecord {
     pub fn encode(record: &Record, secrets: Secrets<'_>) -> Result<Self> {
         let texts = |urns: &[Urn]| urns.iter().map(Urn::to_string).collect::<Vec<_>>();
         let Timeouts { create, update, delete, read } = record.timeouts;
+        let secret_import_id = record.import_id.as_ref().filter(|id| id.secret);
         Ok(Self {
             urn: record.urn.to_string(),
             custom: record.custom,
@@ -171,6 +177,7 @@ impl StoredRecord {
             taint: record.tainted,
             external: record.external,
             purlin_shared: record.shared,
+            purlin_provisional: record.provisional,
             dependencies: texts(&record.dependencies),
             init_errors: record.init_errors.clone(),
             provider: record.provider.as_ref().map(ProviderRef::to_string),
@@ -182,7 +189,8 @@ impl StoredRecord {
             pending_replacement: record.pending_replacement,
             additional_secret_outputs: record.additional_secret_outputs.clone(),
             custom_timeouts: StoredTimeouts { create, update, delete, read },
-            import_id: record.import_id.clone(),
+            import_id: record.import_text().filter(|_| secret_import_id.is_none()).map(String::from),
+            secret_import_id: secret_import_id.map(|id| json::encode(id, secrets)).transpose()?,
             retain_on_delete: record.retain_on_delete,
             deleted_with: record.deleted_with.as_ref().map(Urn::to_string),
             replace_with: texts(&record.replace_with),
@@ -233,6 +241,7 @@ impl StoredRecord {
             pending_replacement: self.pending_replacement,
             external: self.external,
             shared: self.purlin_shared,
+            provisional: self.purlin_provisional,
             tainted: self.taint,
             init_errors: self.init_errors,
             refresh_before_update: self.refresh_before_update,
@@ -248,7 +257,10 @@ impl StoredRecord {
             replace_on_changes: self.replace_on_changes,
             replacement_trigger: self.replacement_trigger.map(json::decode).transpose()?,
             timeouts: Timeouts { create, update, delete, read },
-            import_id: filled(self.import_id),
+            import_id: match self.secret_import_id {
+                Some(secret) => Some(json::decode(secret)?),
+                None => filled(self.import_id).map(Into::into),
+            },
             created: self.created,
             modified: self.modified,
             other_fields: self.other,

@@ -157,7 +157,7 @@ fn options_of(record: &Record) -> Options {
     Options {
         depends_on: record.dependencies.clone(),
         provider: record.provider.clone(),
-        import_id: record.import_id.clone(),
+        import_id: record.import_text().map(String::from),
         protect: Some(record.protect),
         retain_on_delete: Some(record.retain_on_delete),
         deleted_with: record.deleted_with.clone(),

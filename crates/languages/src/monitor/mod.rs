@@ -10,7 +10,7 @@ pub use conduct::Conduct;
 use purlin_core::hook::NamedHook;
 use purlin_core::program::{Certainty, Fault, Monitor, Registered};
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Error, Events, Result, Urn};
+use purlin_core::{Diagnostic, Error, Events, Result, Severity, Urn};
 use purlin_proto::engine_service::EngineService;
 use purlin_proto::options;
 use purlin_proto::rpc::resource_monitor_server::{ResourceMonitor, ResourceMonitorServer};
@@ -49,10 +49,17 @@ pub struct Gateway {
 impl Gateway {
     pub async fn open(monitor: Arc<dyn Monitor>, events: Events) -> Result<Self> {
         let conduct = Arc::new(Conduct::default());
-        let service = Service { monitor, conduct: conduct.clone(), reader: Reader::default() };
+        let service =
+            Service { monitor: monitor.clone(), conduct: conduct.clone(), reader: Reader::default() };
         let censor = conduct.clone();
+        let listen = move |diagnostic: &Diagnostic| {
+            if diagnostic.severity == Severity::Error {
+                monitor.note_logged_error();
+            }
+            censor.admit(diagnostic)
+        };
         let routes = Routes::new(ResourceMonitorServer::new(service).max_decoding_message_size(MAX_MESSAGE))
-            .add_service(EngineService::server(events, move |diagnostic| censor.admit(diagnostic)));
+            .add_service(EngineService::server(events, listen));
         Ok(Self { server: Server::start(routes).await?, conduct })
     }
 

@@ -29,7 +29,7 @@ pub fn of(record: &Record) -> Properties {
         ("ignoreChanges", set(&record.ignore_changes)),
         ("replaceOnChanges", set(&record.replace_on_changes)),
         ("customTimeouts", filled(properties(timeouts.map(|(key, seconds)| (key, seconds.into())))).into()),
-        ("importID", text(record.import_id.as_ref())),
+        ("importID", record.import_id.clone().unwrap_or_default()),
         ("resourceHooks", filled(hooks.collect()).into()),
     ]));
     options

@@ -158,6 +158,19 @@ impl Targets {
 }
 
 #[derive(Args)]
+pub struct Distinct {
+    /// Delete this URN's object although another resource looks like it. Takes wildcards. Repeatable
+    #[arg(long, value_name = "URN", help_heading = "Scope")]
+    distinct: Vec<String>,
+}
+
+impl Distinct {
+    pub fn patterns(&self) -> Result<Patterns> {
+        Patterns::new(self.distinct.clone())
+    }
+}
+
+#[derive(Args)]
 pub struct Together {
     /// Work on this stack of every project in the application, and on their shared stacks
     #[arg(long, conflicts_with_all = ["target", "exclude", "config_file", "event_log", "client"], help_heading = MANY)]
@@ -221,6 +234,8 @@ pub struct ProgramFlags {
     #[arg(long, value_name = "URN", conflicts_with = "all", help_heading = "Scope")]
     target_replace: Vec<String>,
     #[command(flatten)]
+    distinct: Distinct,
+    #[command(flatten)]
     refresh: RefreshFirst,
     #[command(flatten)]
     program: RunProgram,
@@ -257,7 +272,11 @@ impl ProgramFlags {
         let (refresh, run_program) = (self.refresh.resolve(context)?, self.program.resolve(context));
         let replace = Patterns::new(self.replace.iter().chain(&self.target_replace).cloned())?;
         Ok(Settings {
-            scope: Scope { replace, ..self.targets.scope(&self.target_replace)? },
+            scope: Scope {
+                replace,
+                distinct: self.distinct.patterns()?,
+                ..self.targets.scope(&self.target_replace)?
+            },
             refresh_first: refresh && !run_program,
             refresh_as_declared: refresh && run_program,
             expect_no_changes: self.expect_no_changes,

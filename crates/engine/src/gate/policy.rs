@@ -16,14 +16,29 @@ use crate::declare::Goal;
 use crate::run::{Attempt, Run};
 
 #[derive(Default)]
-pub(crate) struct Docket {
-    judged: HashSet<(Urn, Op)>,
+pub(super) struct Docket {
+    /// The place of each step among `changes`. A retry under another name takes the place of the first try.
+    places: HashMap<(Urn, Op), usize>,
     judged_deletions: HashSet<(RecordId, Op)>,
     changes: Vec<Subject>,
     claims: Claims,
     delete_before_replace: HashMap<Urn, bool>,
     /// Inputs are checked twice for a replacement, and an import is judged again when it is updated.
     reported: HashSet<(Urn, [String; 3])>,
+}
+
+impl Docket {
+    fn note_change(&mut self, step: &Step, subject: Subject) {
+        let key = (step.urn().clone(), step.op);
+        match self.places.get(&key).filter(|_| step.op != Op::Delete).and_then(|at| self.changes.get_mut(*at))
+        {
+            Some(earlier) => *earlier = subject,
+            None => {
+                self.places.insert(key, self.changes.len());
+                self.changes.push(subject);
+            }
+        }
+    }
 }
 
 impl Run {
@@ -33,14 +48,14 @@ impl Run {
 
     pub(crate) fn note_options(&self, goal: &Goal) {
         if let Some(flag) = goal.options.delete_before_replace.filter(|_| self.is_policed()) {
-            lock(&self.docket).delete_before_replace.insert(goal.urn().clone(), flag);
+            lock(&self.gate.docket).delete_before_replace.insert(goal.urn().clone(), flag);
         }
     }
 
     fn subject(&self, step: Step) -> Subject {
         let provider =
             step.record.provider.as_ref().and_then(|provider| self.books().ledger.find(&provider.urn));
-        let delete_before_replace = lock(&self.docket).delete_before_replace.get(step.urn()).copied();
+        let delete_before_replace = lock(&self.gate.docket).delete_before_replace.get(step.urn()).copied();
         Subject { delete_before_replace, ..Subject::new(step, provider.map(|id| self.record(id))) }
     }
 
@@ -69,22 +84,14 @@ impl Run {
     }
 
     /// For any step but a deletion. What is only read is not the stack's to answer for.
-    pub(crate) async fn judge(&self, step: &Step) -> Attempt {
-        if self.is_policed()
-            && step.op != Op::Read
-            && lock(&self.docket).judged.insert((step.urn().clone(), step.op))
-        {
-            Box::pin(self.try_step(step)).await?;
+    pub(super) async fn judge(&self, step: &Step, wanted: Arc<Record>) -> Attempt {
+        if !self.is_policed() || step.op == Op::Read {
+            return Ok(());
         }
-        Ok(())
+        Box::pin(self.try_step(&Step { record: wanted, ..step.clone() })).await
     }
 
-    /// An object that is taken over is judged by what it is about to become.
-    pub(crate) async fn judge_as_wanted(&self, import: &Step, wanted: &Record) -> Attempt {
-        self.judge(&Step { record: Arc::new(wanted.clone()), ..import.clone() }).await
-    }
-
-    pub(crate) async fn judge_deletion(&self, id: RecordId, step: &Step) -> Attempt {
+    pub(super) async fn judge_deletion(&self, id: RecordId, step: &Step) -> Attempt {
         let op = match step.op {
             _ if !self.is_policed() => return Ok(()),
             // A dependant that goes down with a replacement is otherwise judged only when it is made again.
@@ -95,9 +102,13 @@ impl Run {
         };
         let owner = self.books().owners.get(&id).cloned();
         let is_new = {
-            let mut docket = lock(&self.docket);
-            let is_replaced = op == Op::DeleteReplaced
-                && owner.is_some_and(|urn| docket.judged.contains(&(urn, Op::Replace)));
+            let mut docket = lock(&self.gate.docket);
+            let was_judged = |urn: Urn| {
+                [Op::Replace, Op::ImportReplacement]
+                    .iter()
+                    .any(|op| docket.places.contains_key(&(urn.clone(), *op)))
+            };
+            let is_replaced = op == Op::DeleteReplaced && owner.is_some_and(was_judged);
             !is_replaced && docket.judged_deletions.insert((id, op))
         };
         if is_new { Box::pin(self.try_step(&Step { op, ..step.clone() })).await } else { Ok(()) }
@@ -112,7 +123,7 @@ impl Run {
             finding.message += "\nThe old object is deleted before that, so a violation would leave none.";
         }
         if !matches!(step.op, Op::Same | Op::DeleteReplaced) && !step.is_hidden() {
-            lock(&self.docket).changes.push(subject);
+            lock(&self.gate.docket).note_change(step, subject);
         }
         self.pronounce(findings)
     }
@@ -139,8 +150,10 @@ impl Run {
             is_predicted,
             ..self.subject(Step::new(Op::Same, Some(record.clone()), record))
         };
-        let (resources, changes) =
-            (staying.into_iter().map(describe).collect(), std::mem::take(&mut lock(&self.docket).changes));
+        let (resources, changes) = (
+            staying.into_iter().map(describe).collect(),
+            std::mem::take(&mut lock(&self.gate.docket).changes),
+        );
         let whole = Whole { root: Urn::root(&self.stack), resources, changes };
         self.pronounce(
             self.hear(self.settings.policies.iter().map(|policy| policy.judge_stack(&whole))).await?,
@@ -162,7 +175,7 @@ impl Run {
 
     /// A preview goes on, so that it shows every violation.
     fn pronounce(&self, mut findings: Vec<Finding>) -> Attempt {
-        findings.iter_mut().for_each(|finding| lock(&self.docket).claims.settle(finding));
+        findings.iter_mut().for_each(|finding| lock(&self.gate.docket).claims.settle(finding));
         let is_blocked = findings.iter().any(Finding::blocks);
         for finding in findings {
             let identity = (
@@ -173,7 +186,7 @@ impl Run {
                     format!("{:?} {:?} {}", finding.verdict, finding.enforcement_level, finding.message),
                 ],
             );
-            if lock(&self.docket).reported.insert(identity) {
+            if lock(&self.gate.docket).reported.insert(identity) {
                 self.events.send(Event::Finding(finding.into()));
             }
         }

@@ -1,6 +1,6 @@
 //! Making a plan from a preview, and holding a run to one.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use purlin_core::journal::RecordId;
@@ -8,7 +8,7 @@ use purlin_core::program::Fault;
 use purlin_core::provider::Seed;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::carry_secrets;
-use purlin_core::{Error, ErrorClass, Properties, Result, Urn, Value, lock};
+use purlin_core::{Error, ErrorClass, Properties, Record, Result, Urn, Value, lock};
 use purlin_planner::mandate::{Basis, Planned, Proposed, is_worth_planning};
 use tokio::sync::oneshot;
 
@@ -27,12 +27,13 @@ pub struct Appeal {
 }
 
 #[derive(Default)]
-pub(crate) struct Notes {
+pub(super) struct Notes {
     /// Each resource's inputs as the program gave them, and whether its provider could be asked.
     given: HashMap<Urn, (Properties, bool)>,
     seeds: HashMap<Urn, Seed>,
     planned: Vec<Planned>,
-    granted: HashSet<(Urn, Op)>,
+    /// What the user has allowed beyond the plan. The same step with other inputs is asked about again.
+    granted: HashMap<(Urn, Op), Arc<Record>>,
 }
 
 impl Run {
@@ -43,7 +44,7 @@ impl Run {
     pub(crate) fn note_given(&self, goal: &Goal, driver: &Driver) {
         if self.takes_notes() {
             let given = (driver.concealed(&goal.record), !matches!(driver, Driver::Unconfigured(_)));
-            lock(&self.notes).given.insert(goal.urn().clone(), given);
+            lock(&self.gate.notes).given.insert(goal.urn().clone(), given);
         }
     }
 
@@ -52,7 +53,7 @@ impl Run {
         let planned = self.settings.mandate.as_ref().and_then(|mandate| mandate.seed(urn));
         let seed = planned.map_or_else(|| self.host.seed(), Ok)?;
         Ok(if self.settings.makes_plan {
-            *lock(&self.notes).seeds.entry(urn.clone()).or_insert(seed)
+            *lock(&self.gate.notes).seeds.entry(urn.clone()).or_insert(seed)
         } else {
             seed
         })
@@ -81,7 +82,7 @@ impl Run {
         if !(self.is_preview() && self.takes_notes() && is_worth_planning(&step)) {
             return;
         }
-        let (step, mut notes) = (self.with_defaults(step), lock(&self.notes));
+        let (step, mut notes) = (self.with_defaults(step), lock(&self.gate.notes));
         let given =
             notes.given.get(step.urn()).filter(|_| !matches!(step.op, Op::Delete | Op::DeleteReplaced));
         let (mut inputs, is_checked) = given.cloned().unwrap_or((Properties::new(), true));
@@ -92,7 +93,7 @@ impl Run {
 
     /// The steps of this preview. If it was held to a plan, it also fails for what it lacks of that.
     pub(crate) fn finish_plan(&self) -> Vec<Planned> {
-        let planned = std::mem::take(&mut lock(&self.notes).planned);
+        let planned = std::mem::take(&mut lock(&self.gate.notes).planned);
         let is_whole = self.is_preview() && self.books().failure.is_none();
         for mandate in self.settings.mandate.iter().filter(|_| is_whole) {
             mandate.omissions(&planned).into_iter().for_each(|omission| _ = self.refuse(omission));
@@ -101,56 +102,46 @@ impl Run {
     }
 
     fn objection_to(&self, step: &Step) -> Option<Error> {
-        let (mandate, notes, none) = (self.settings.mandate.as_ref()?, lock(&self.notes), Properties::new());
+        let (mandate, notes, none) =
+            (self.settings.mandate.as_ref()?, lock(&self.gate.notes), Properties::new());
         let given = notes.given.get(step.urn()).map_or(&none, |(inputs, _)| inputs);
-        let is_granted = notes.granted.contains(&(step.urn().clone(), step.op));
-        mandate.objection(Proposed { step, given, is_preview: self.is_preview() }).filter(|_| !is_granted)
+        if notes
+            .granted
+            .get(&(step.urn().clone(), step.op))
+            .is_some_and(|granted| granted.inputs == step.record.inputs)
+        {
+            return None;
+        }
+        mandate.objection(Proposed { step, given, is_preview: self.is_preview() })
     }
 
     fn objection_to_deleting(&self, id: RecordId, step: &Step) -> Option<Error> {
         let mandate = self.settings.mandate.as_ref()?;
-        let is_granted = |op| lock(&self.notes).granted.contains(&(step.urn().clone(), op));
+        let is_granted = |op| lock(&self.gate.notes).granted.contains_key(&(step.urn().clone(), op));
         let follows_replacement =
             step.replacement.is_some() && [Op::Replace, Op::ImportReplacement].into_iter().any(is_granted);
         let stored = self.base.records.get(id.0).unwrap_or(&step.record);
         mandate.objection_to_deleting(step, stored).filter(|_| !is_granted(step.op) && !follows_replacement)
     }
 
-    /// The last gate, which asks nobody.
-    pub(crate) fn keep_to_plan(&self, step: &Step) -> Attempt {
-        self.objection_to(step).map_or(Ok(()), |objection| self.refuse(objection))
-    }
-
-    /// Ahead of a step and its hooks, policies have their say. If the plan lacks it, the user may still allow it.
-    pub(crate) async fn clear(&self, step: &Step) -> Attempt {
-        self.judge(step).await?;
-        self.clear_with_plan(step).await
-    }
-
-    pub(crate) async fn clear_with_plan(&self, step: &Step) -> Attempt {
+    /// If the plan lacks the step, the user may still allow it.
+    pub(super) async fn clear_with_plan(&self, step: &Step) -> Attempt {
         match self.objection_to(step) {
             Some(objection) => Box::pin(self.appeal(step, objection)).await,
             None => Ok(()),
         }
     }
 
-    pub(crate) async fn clear_deletion(&self, id: RecordId, step: &Step) -> Attempt {
-        self.judge_deletion(id, step).await?;
+    pub(super) async fn clear_deletion_with_plan(&self, id: RecordId, step: &Step) -> Attempt {
         match self.objection_to_deleting(id, step) {
             Some(objection) => Box::pin(self.appeal(step, objection)).await,
             None => Ok(()),
         }
     }
 
-    pub(crate) async fn clear_eviction(&self, id: RecordId, eviction: &Step) -> Attempt {
-        self.judge_deletion(id, eviction).await?;
-        self.clear_deletion(id, &self.at_best(id, eviction)).await
-    }
-
     /// Only in an eviction's turn does it show whether another record keeps the object.
-    fn at_best(&self, id: RecordId, eviction: &Step) -> Step {
-        let books = self.books();
-        let may_be_kept = !books.identities.namesakes(&books.ledger, id).is_empty();
+    pub(super) fn at_best(&self, id: RecordId, eviction: &Step) -> Step {
+        let may_be_kept = self.settings.mandate.is_some() && self.may_have_other_holders(id);
         Step { retained: eviction.retained || may_be_kept, ..eviction.clone() }
     }
 
@@ -164,7 +155,7 @@ impl Run {
         has_scope && !self.is_preview() && appeals.is_none() && is_unplanned()
     }
 
-    pub(crate) fn note_deletion(&self, id: RecordId, step: &Step) {
+    pub(super) fn note_deletion(&self, id: RecordId, step: &Step) {
         if self.takes_notes() {
             self.note(Step {
                 old: self.base.records.get(id.0).cloned().or_else(|| step.old.clone()),
@@ -176,7 +167,7 @@ impl Run {
     /// Whether the plan has a dependant outlive a planned replacement. In its preview, the program let go of that sooner.
     pub(crate) fn is_spared_by_plan(&self, id: RecordId, eviction: &Step, replacement: &Step) -> bool {
         let is_as_planned = replacement.replacement.is_some()
-            && !lock(&self.notes).granted.contains(&(replacement.urn().clone(), replacement.op));
+            && !lock(&self.gate.notes).granted.contains_key(&(replacement.urn().clone(), replacement.op));
         is_as_planned && self.objection_to_deleting(id, &self.at_best(id, eviction)).is_some()
     }
 
@@ -196,7 +187,7 @@ impl Run {
                 .class(ErrorClass::Cancelled);
             return Err(self.abort(error.into()));
         }
-        lock(&self.notes).granted.insert((step.urn().clone(), step.op));
+        lock(&self.gate.notes).granted.insert((step.urn().clone(), step.op), step.record.clone());
         Ok(())
     }
 

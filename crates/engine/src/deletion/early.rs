@@ -5,18 +5,18 @@ use std::sync::OnceLock;
 
 use futures_util::future::try_join_all;
 use purlin_core::journal::{Effect, RecordId};
-use purlin_core::provider::Lookup;
-use purlin_core::record::{Activity, Edge};
-use purlin_core::step::{Op, Step};
+use purlin_core::program::Fault;
+use purlin_core::record::Edge;
+use purlin_core::step::{Op, ReplaceReason, Step};
 use purlin_core::{Error, Record, Snapshot, Urn, Value};
-use purlin_planner::identity::{self, Place};
 use purlin_planner::targets::Standing;
-use purlin_planner::{Ledger, change, orphans};
+use purlin_planner::{Ledger, change};
 use tokio::sync::{Mutex, MutexGuard};
 
+use super::Deletion;
+use super::holders::Obstacle;
 use crate::books::{Declared, Fate};
-use crate::deleting::Deletion;
-use crate::holders::{Holders, Survey};
+use crate::gate::Admitted;
 use crate::placement::emptying;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
@@ -58,17 +58,28 @@ impl Evictions {
 
 impl Run {
     /// `replacement` is the step that is to follow.
-    pub(crate) async fn evict(&self, root: RecordId, replacement: &Step) -> Attempt {
+    pub(crate) async fn evict(&self, root: RecordId, replacement: &Admitted) -> Attempt {
         let record = self.record(root);
         let mut casualties = self.casualties(root, replacement).await?;
         Error::gather(casualties.iter().filter_map(|id| self.objection(*id, &record)))?;
+        let doomed = Vec::from_iter(casualties.iter().chain([&root]).map(|id| self.record(*id)));
+        Error::gather(doomed.iter().filter_map(|record| self.bar_to_deleting_first(record)))?;
         casualties.extend(Box::pin(self.condemn_orphans_bound_to(root, &casualties)).await?);
         let going: BTreeSet<_> = casualties.iter().copied().chain([root]).collect();
-        for id in &going {
-            self.deleter_for(*id, &going).await?;
+        // What stands in the way of any of them should show before the first is deleted.
+        let subjects = Vec::from_iter(going.iter().copied());
+        for id in subjects.iter().filter(|id| self.owns_object(**id)) {
+            self.deleter_for(*id).await?;
+        }
+        if !casualties.is_empty() {
+            let batch = self.batch(going.clone(), &subjects, true).await?;
+            for id in &subjects {
+                let retain = *id == root && replacement.record.retain_on_delete;
+                self.examine(*id, &batch, retain).await?.map_err(fault_of)?;
+            }
         }
         let clearing =
-            casualties.iter().map(async |id| self.clear_eviction(*id, &self.eviction_of(*id)).await);
+            casualties.iter().map(async |id| self.foresee_eviction(*id, &self.eviction_of(*id)).await);
         try_join_all(clearing).await?;
         for id in casualties.into_iter().rev() {
             let _turn = self.evictions.turn(Some(id)).await;
@@ -79,33 +90,7 @@ impl Run {
                 self.delete_ahead(id, &going, replacement, false).await?;
             }
         }
-        let retain = replacement.record.retain_on_delete && !record.condemned;
-        self.delete_ahead(root, &going, replacement, retain).await
-    }
-
-    /// Deletes an object that was replaced earlier and has the name that a create has just been refused.
-    ///
-    /// Such objects go last, so it would block every run. `own` is the record whose turn the caller holds.
-    pub(crate) async fn evict_leftover(&self, create: &Step, own: Option<RecordId>) -> Attempt<bool> {
-        let leftover = {
-            let ledger = &self.books().ledger;
-            let settings = |provider: Option<RecordId>| provider.map(|id| &ledger.record(id).inputs);
-            let wanted = settings(create.record.provider.as_ref().and_then(|own| ledger.find_provider(own)));
-            ledger.ids().filter(|id| Some(*id) > own).find(|id| {
-                let (record, places) = (ledger.record(*id), settings(ledger.provider_of(*id)).zip(wanted));
-                record.condemned
-                    && !record.pending_replacement
-                    && record.type_token == create.record.type_token
-                    && orphans::would_share_id(&create.record, record)
-                    && places.is_some_and(|(a, b)| identity::compare_settings(a, b) != Place::Other)
-            })
-        };
-        let Some(id) = leftover else { return Ok(false) };
-        let _turn = self.evictions.turn(Some(id)).await;
-        if self.is_at_large(id) {
-            self.evict(id, create).await?;
-        }
-        Ok(!self.is_at_large(id))
+        self.delete_ahead(root, &going, replacement, replacement.record.retain_on_delete).await
     }
 
     /// The dependants that would be replaced if the outputs of `root` changed, in the order of creation.
@@ -228,23 +213,14 @@ impl Run {
         replacement: &Step,
         retain: bool,
     ) -> Attempt {
-        let _name = self.name_locks.for_delete(&self.record(id)).await;
+        let fixed = match replacement.replacement.as_ref().map(|replacement| &replacement.because) {
+            Some(ReplaceReason::Properties(paths)) => paths.clone(),
+            _ => Vec::new(),
+        };
+        let _name = self.lock_for_delete(self.party(id).object, fixed).await;
+        let batch = self.batch(going.clone(), &[id], true).await?;
+        let verdict = self.examine(id, &batch, retain).await?.map_err(fault_of)?;
         let record = self.record(id);
-        let mut provider = self.deleter_for(id, going).await?.filter(|_| !retain);
-        // The delete of another casualty, through a like provider, may have taken this very object.
-        if let Some(own) = provider.clone().filter(|_| self.was_cut_off(id, Activity::Deleting))
-            && let Ok(None) = self.ask(record.type_token.as_str(), own.read(Lookup::of(&record))).await
-        {
-            provider = None;
-        }
-        let mut holders = Holders::default();
-        if !retain && self.needs_call(id, going) {
-            // A lookup is no reason to refuse a replacement, after which it is made again.
-            let keeps = |other, record: &Record| {
-                !record.external && (record.retain_on_delete || !(record.condemned || going.contains(&other)))
-            };
-            holders = self.holders(id, &mut Survey::default(), keeps).await?;
-        }
         // Without a successor, the record must stay for the sake of the edges that lead to it.
         let has_successor = self.books().ledger.successor(id).is_some();
         let is_handed_over = self.is_handed_over(&self.books(), id);
@@ -258,8 +234,12 @@ impl Run {
             retained: retain || record.retain_on_delete || is_handed_over,
             ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
         };
-        self.delete(Deletion { step, provider, effect, holders }).await
+        self.delete(Deletion { id, step, verdict, effect }).await
     }
+}
+
+fn fault_of(Obstacle(error): Obstacle) -> Fault {
+    error.map_or(Fault::Stopped, Fault::Error)
 }
 
 /// The record with every input unknown that comes from a resource that is going.

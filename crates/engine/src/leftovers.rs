@@ -11,7 +11,7 @@ use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn};
 use purlin_planner::targets;
 
 use crate::books::{Books, Fate};
-use crate::evict::probe_of;
+use crate::deletion::probe_of;
 use crate::orphans::Orphan;
 use crate::placement::condemnation;
 use crate::providers::Driver;
@@ -29,7 +29,7 @@ impl Run {
                 match found.await {
                     Ok(Some(record)) => {
                         self.announce_find(&record);
-                        self.admit(&orphan, record, provider, false)?;
+                        self.record_orphan(&orphan, record, provider, false)?;
                         // The other attempts' notes have been rewritten.
                         break;
                     }
@@ -142,11 +142,10 @@ impl Run {
         let Some((orphan, record, provider)) = best else {
             return Err(failure.unwrap_or(Fault::Stopped).map(|error| error.about(&latest.record.urn)));
         };
-        let step = Step::new(Op::Import, None, Arc::new(record.clone()));
-        self.allow(&step)?;
-        let id = self.admit(orphan, record, provider, true)?;
+        let admitted = self.admit(Step::new(Op::Import, None, Arc::new(record.clone()))).await?;
+        let id = self.record_orphan(orphan, record, provider, true)?;
         self.settle_by_id(id, self.orphans_of(urn), true).await?;
-        self.done(None, step);
+        self.done(None, Step::clone(&admitted));
         Ok(())
     }
 
@@ -227,7 +226,7 @@ impl Run {
     }
 
     /// Records the object, and ends its create. Only the user's word lets it complete a replacement.
-    fn admit(
+    fn record_orphan(
         &self,
         orphan: &Orphan,
         mut record: Record,
@@ -236,6 +235,7 @@ impl Run {
     ) -> Attempt<RecordId> {
         let mut books = self.books();
         self.reconnect(&books, &mut record, provider);
+        record.provisional = self.may_be_mistaken(None, &record);
         let mut entry: Entry = vec![Effect::End(orphan.operation)];
         let mut id = books.ledger.next_record();
         let mut doomed = None;

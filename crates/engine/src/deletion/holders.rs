@@ -1,0 +1,356 @@
+//! The verdict on the object of a record that goes: who else holds it, and what else its delete would take.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use purlin_core::identity::{Identity, Nature, ObjectKey};
+use purlin_core::journal::RecordId;
+use purlin_core::program::Fault;
+use purlin_core::record::Edge;
+use purlin_core::{Diagnostic, Error, Record, Snapshot, quoted};
+use purlin_planner::identity::{Described, Place, holds_object};
+use purlin_planner::renames;
+use purlin_planner::sharing::is_managed;
+
+use super::identity::{Finding, Home, Party, Reads};
+use crate::run::{Attempt, Run};
+
+/// The records that go together.
+pub(super) struct Batch {
+    pub going: BTreeSet<RecordId>,
+    /// They go ahead of a replacement, while the program is still declaring.
+    pub is_early: bool,
+    /// Those of them whose objects stay for another record's sake, and so carry nothing off.
+    pub spared: BTreeSet<RecordId>,
+    has_survivors: bool,
+    elsewhere: HashMap<ObjectKey, Vec<Party>>,
+    reads: Reads,
+}
+
+/// Only this module makes one, so a deletion cannot be admitted without it.
+#[derive(Clone, Default)]
+pub(crate) struct Verdict {
+    needs_call: bool,
+    /// Why the object stays although its record goes.
+    explanation: Option<Diagnostic>,
+    /// The records that go too and are proved to hold the same object.
+    sharers: Vec<RecordId>,
+    /// The records that may lose their object with this delete, and that a read can tell of.
+    lookalikes: Vec<RecordId>,
+}
+
+/// The record may not go. There is no error if the user has asked to spare what stands in the way.
+pub(super) struct Obstacle(pub Option<Error>);
+
+impl Verdict {
+    pub fn needs_call(&self) -> bool {
+        self.needs_call
+    }
+
+    pub fn keeps_object(&self) -> bool {
+        self.explanation.is_some()
+    }
+
+    pub fn explanation(&self) -> Option<&Diagnostic> {
+        self.explanation.as_ref()
+    }
+
+    pub fn sharers(&self) -> &[RecordId] {
+        &self.sharers
+    }
+
+    pub fn lookalikes(&self) -> &[RecordId] {
+        &self.lookalikes
+    }
+
+    fn keep(explanation: Diagnostic) -> Self {
+        Self { explanation: Some(explanation), ..Self::default() }
+    }
+
+    /// Makes this the verdict on a record whose object another of its records deals with.
+    pub(super) fn defer(&mut self) {
+        *self = Self::default();
+    }
+}
+
+impl Run {
+    /// `subjects` are those of `going` that are about to be examined.
+    pub(super) async fn batch(
+        &self,
+        going: BTreeSet<RecordId>,
+        subjects: &[RecordId],
+        is_early: bool,
+    ) -> Attempt<Batch> {
+        let has_survivors = is_early || {
+            let ledger = &self.books().ledger;
+            ledger.ids().any(|id| !going.contains(&id) && holds_object(ledger.record(id)))
+        };
+        let elsewhere = self.holders_elsewhere(subjects).await?;
+        Ok(Batch {
+            going,
+            is_early,
+            spared: BTreeSet::new(),
+            has_survivors,
+            elsewhere,
+            reads: Reads::default(),
+        })
+    }
+
+    async fn holders_elsewhere(&self, ids: &[RecordId]) -> Attempt<HashMap<ObjectKey, Vec<Party>>> {
+        let mut parties: HashMap<_, Vec<_>> = HashMap::new();
+        let Some(other_stacks) = &self.settings.other_stacks else { return Ok(parties) };
+        let owned = ids.iter().filter(|id| self.owns_object(**id));
+        let keys = BTreeSet::from_iter(owned.filter_map(|id| self.party(*id).object.key()));
+        if keys.is_empty() {
+            return Ok(parties);
+        }
+        let asking = Vec::from_iter(keys.iter().cloned());
+        let stacks =
+            self.halt.run_until_cancelled(other_stacks.managing(&asking)).await.ok_or(Fault::Stopped)??;
+        for stack in stacks.into_iter().map(Arc::<(String, Snapshot)>::new) {
+            for record in stack.1.records.iter().filter(|record| is_managed(record) && holds_object(record)) {
+                let object = self.describe_record(record.clone());
+                if let Some(key) = object.key().filter(|key| keys.contains(key)) {
+                    parties.entry(key).or_default().push(Party { object, home: Home::Stack(stack.clone()) });
+                }
+            }
+        }
+        Ok(parties)
+    }
+
+    /// Whether the stack would delete the record's object, if nothing else spoke against it.
+    pub(super) fn owns_object(&self, id: RecordId) -> bool {
+        let record = self.record(id);
+        holds_object(&record)
+            && !record.external
+            && !record.retain_on_delete
+            && !self.is_handed_over(&self.books(), id)
+    }
+
+    /// A quick answer that errs towards yes.
+    pub(crate) fn may_have_other_holders(&self, id: RecordId) -> bool {
+        self.settings.other_stacks.is_some()
+            || !self.lookalikes_of(id, &self.party(id).object, true).is_empty()
+    }
+
+    /// The record with whose object this one's goes, by `deletedWith`.
+    pub(super) fn carrier_of(&self, id: RecordId, going: &BTreeSet<RecordId>) -> Option<RecordId> {
+        let ledger = &self.books().ledger;
+        let mut edges = ledger.edges(id);
+        edges
+            .find(|(edge, carrier)| *edge == Edge::DeletedWith && going.contains(carrier))
+            .map(|(_, carrier)| carrier)
+    }
+
+    /// `retain` says that the program now asks for the object to be retained.
+    pub(super) async fn examine(
+        &self,
+        id: RecordId,
+        batch: &Batch,
+        retain: bool,
+    ) -> Attempt<Result<Verdict, Obstacle>> {
+        let is_carried =
+            self.carrier_of(id, &batch.going).is_some_and(|carrier| !batch.spared.contains(&carrier));
+        if retain || is_carried || !self.owns_object(id) {
+            return Ok(Ok(Verdict::default()));
+        }
+        let going = self.party(id).object;
+        let here =
+            self.lookalikes_of(id, &going, batch.has_survivors).into_iter().map(|other| self.party(other));
+        let here = Vec::from_iter(here);
+        let elsewhere = going.key().and_then(|key| batch.elsewhere.get(&key)).into_iter().flatten();
+        let (mut verdict, mut doubt) = (Verdict { needs_call: true, ..Verdict::default() }, None);
+        for other in here.iter().chain(elsewhere) {
+            let (stays, is_new) = (self.stays(other, batch), self.is_new_beside(&going.record, other));
+            let is_declared = stays && !other.object.record.condemned;
+            // Where both go, only a shared name or id is worth a look. Two deletes do no harm otherwise.
+            if !stays && going.key() != other.object.key() && going.facts.address.is_none() {
+                continue;
+            }
+            let Finding { identity, has_vanished, is_watchable } =
+                match self.compare((id, &going), other, is_new && is_declared, &batch.reads).await {
+                    // A preview may ask about an object that it only foresees.
+                    Err(Fault::Error(_)) if self.is_preview() => continue,
+                    Err(Fault::Error(error)) => return Ok(Err(cannot_tell(&going.record, other, error))),
+                    finding => finding?,
+                };
+            let is_unsure = matches!(identity, Identity::Unsure(_));
+            match (identity, &other.home) {
+                (Identity::Same(reason), _) if stays => {
+                    return Ok(Ok(Verdict::keep(self.explain_keeping(&going.record, other, &reason))));
+                }
+                (Identity::Same(_), Home::Here(other)) => verdict.sharers.push(*other),
+                (Identity::Unsure(reason), _)
+                    if is_declared && is_new && self.must_stop(&going, other, batch) =>
+                {
+                    doubt = doubt.or_else(|| Some(self.unsure(&going, other, &reason)));
+                }
+                // Its delete could only reach what the newcomer has made in its place.
+                _ if has_vanished && is_declared && is_new => verdict.needs_call = false,
+                (_, Home::Here(other)) if is_watchable && (stays || is_unsure) => {
+                    verdict.lookalikes.push(*other)
+                }
+                _ => {}
+            }
+        }
+        if let Some(error) = doubt {
+            self.books().is_unsure = true;
+            return Ok(Err(Obstacle(Some(error))));
+        }
+        Ok(self.contents_in_the_way((id, &going), batch).await?.map_or(Ok(verdict), Err))
+    }
+
+    /// Whether a record is a reason to leave its object alone.
+    fn stays(&self, other: &Party, batch: &Batch) -> bool {
+        let (Home::Here(id), record) = (&other.home, &other.object.record) else { return true };
+        let goes = batch.going.contains(id) || batch.is_early && record.condemned;
+        // A lookup is no reason to refuse a replacement, after which it is made again.
+        (record.retain_on_delete || !goes) && !(batch.is_early && record.external)
+    }
+
+    /// Whether the two have never been declared side by side in an update that finished.
+    fn is_new_beside(&self, going: &Record, other: &Party) -> bool {
+        let record = &other.object.record;
+        match other.home {
+            Home::Here(id) => {
+                going.provisional
+                    || record.provisional
+                    || going.urn == record.urn
+                    || id.0 >= self.base.records.len()
+            }
+            // The stacks of one project run one program, and so have look-alikes by design.
+            Home::Stack(_) => record.urn.project() != self.stack.project,
+        }
+    }
+
+    fn must_stop(&self, going: &Described, other: &Party, batch: &Batch) -> bool {
+        let record = &other.object.record;
+        let is_waived =
+            [&going.record.urn, &record.urn].iter().any(|urn| self.settings.scope.distinct.matches(urn));
+        // In the update, the create waits for this delete.
+        let is_ordered = batch.is_early && record.id.is_none();
+        let goes_too = matches!(other.home, Home::Here(id) if batch.going.contains(&id));
+        !(is_waived || is_ordered || goes_too || record.external)
+    }
+
+    async fn contents_in_the_way(
+        &self,
+        (id, going): (RecordId, &Described),
+        batch: &Batch,
+    ) -> Attempt<Option<Obstacle>> {
+        let Some(key) = going.key().filter(|_| going.facts.deletes_contents) else { return Ok(None) };
+        let mut obstacle = None;
+        for inner in self.contents_of(&key) {
+            let content = self.party(inner);
+            let record = &content.object.record;
+            let is_at_risk = !batch.going.contains(&inner) && is_managed(record);
+            if !is_at_risk
+                || !content.object.facts.containers.contains(&key)
+                || matches!(self.place_of((id, going), &content).await?, Place::Different(_))
+            {
+                continue;
+            }
+            if record.protect && self.settings.scope.exclude_protected {
+                return Ok(Some(Obstacle(None)));
+            }
+            let (outer, inner) = (going.record.urn.name(), record.urn.name());
+            let message = format!(
+                "`{outer}` would be deleted with all that is in it, but `{inner}` is in it and stays"
+            );
+            let hint =
+                format!("keep `{outer}`, or give it `retainOnDelete`, or first move or delete `{inner}`");
+            obstacle.get_or_insert(Obstacle(Some(Error::new(message).hint(hint).about(&going.record.urn))));
+        }
+        Ok(obstacle)
+    }
+
+    fn explain_keeping(&self, record: &Record, keeper: &Party, reason: &str) -> Diagnostic {
+        let (name, id, theirs) = (record.urn.name(), record.id_or_empty(), &keeper.object.record);
+        let other = label(keeper);
+        let (message, hint) = if let Home::Stack(_) = keeper.home {
+            (
+                format!(
+                    "`{name}` is let go and not deleted, since {other} holds the same object ({id}): {reason}"
+                ),
+                "that stack manages it from now on".into(),
+            )
+        } else if theirs.external {
+            (
+                format!("`{name}` is forgotten and not deleted, since {other} reads the same object ({id})"),
+                "the stack no longer manages that object; `retainOnDelete` says so outright".into(),
+            )
+        } else if theirs.urn == record.urn {
+            (
+                format!(
+                    "the old `{name}` is not deleted, since its replacement is the same object ({id}): {reason}"
+                ),
+                "set `deleteBeforeReplace` to have it made afresh".into(),
+            )
+        } else {
+            let advice = renames::alias_advice(&record.urn, &theirs.urn, &self.settings.runtime);
+            (
+                format!("`{name}` is not deleted, since {other} holds the same object ({id}): {reason}"),
+                format!("a rename needs no create or delete if it has an alias: {advice}"),
+            )
+        };
+        Diagnostic::warning(message).hint(hint).about(&record.urn)
+    }
+
+    fn unsure(&self, going: &Described, other: &Party, reason: &str) -> Error {
+        let (old, new) = (&going.record.urn, &other.object.record.urn);
+        let is_unmade = other.object.record.id.is_none();
+        let stack = old.quoted_stack();
+        let mut ways = Vec::new();
+        if old == new && is_unmade {
+            ways.push(
+                "if it is one object, set `deleteBeforeReplace`, so that the old one goes first".to_owned(),
+            );
+        } else if is_unmade && !going.record.condemned {
+            ways.push(format!(
+                "if it is one object, {}",
+                renames::alias_advice(old, new, &self.settings.runtime)
+            ));
+            if old.with_name(new.name()) == *new {
+                let name = quoted(new.name());
+                ways.push(format!(
+                    "or first run: purlin state rename --yes --stack {stack} -- {} {name}",
+                    old.quoted()
+                ));
+            }
+        } else if !going.record.condemned {
+            ways.push(format!(
+                "if it is one object, forget the old record: purlin state delete --stack {stack} {}",
+                old.quoted()
+            ));
+        }
+        ways.push(format!("if they are two objects, add --distinct {}", old.quoted()));
+        if going.facts.nature == Nature::Unknown {
+            ways.push(format!(
+                "to settle it for good, say what names a {} under `identity` in Purlin.yaml",
+                going.record.type_token
+            ));
+        }
+        let subject = if going.record.condemned {
+            format!("the old `{}`", old.name())
+        } else {
+            format!("`{}`", old.name())
+        };
+        let other = if old == new { "its replacement".into() } else { label(other) };
+        let message = format!("{subject} would be deleted, but {other} may be the same object: {reason}");
+        Error::new(message).hint(ways.join("\n    ")).about(old)
+    }
+}
+
+fn label(party: &Party) -> String {
+    let name = party.object.record.urn.name();
+    match &party.home {
+        Home::Here(_) => format!("`{name}`"),
+        Home::Stack(stack) => format!("`{name}` in the stack {}", stack.0),
+    }
+}
+
+fn cannot_tell(going: &Record, other: &Party, error: Error) -> Obstacle {
+    let error = error.context(format!("cannot tell whether {} holds the same object", label(other)));
+    let hint = format!("try again, or forget the record with purlin state delete {}", going.urn.quoted());
+    Obstacle(Some(error.hint(hint).about(&going.urn)))
+}

@@ -1,0 +1,294 @@
+//! Compares a record that goes with another. Adapters' facts come first, and for unknown types the provider is asked.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+
+use purlin_core::identity::{Identity, ObjectKey, Reach};
+use purlin_core::journal::RecordId;
+use purlin_core::program::Fault;
+use purlin_core::provider::{Lookup, Object, Provider};
+use purlin_core::{Record, Snapshot, Value, lock};
+use purlin_planner::Ledger;
+use purlin_planner::identity::{self, Described, Index, Place, Reading, Vantage, holds_object, signs};
+use tokio::sync::OnceCell;
+
+use crate::providers::Driver;
+use crate::run::{Attempt, Run};
+
+/// The stack's records by what they may have in common. Only a run that deletes something builds it.
+#[derive(Default)]
+pub(crate) struct Lookalikes {
+    index: Option<Index>,
+    has_inputs: bool,
+    /// Those written since it was last brought up to date.
+    written: Vec<RecordId>,
+}
+
+impl Lookalikes {
+    pub fn note_written(&mut self, id: RecordId) {
+        if self.index.is_some() {
+            self.written.push(id);
+        }
+    }
+
+    fn current(
+        &mut self,
+        ledger: &Ledger,
+        with_inputs: bool,
+        describe: impl Fn(RecordId) -> Described,
+    ) -> &Index {
+        if self.index.is_none() || with_inputs && !self.has_inputs {
+            *self = Self { index: None, has_inputs: with_inputs, written: ledger.ids().collect() };
+        }
+        let index = self.index.get_or_insert_default();
+        for id in self.written.drain(..).filter(|id| holds_object(ledger.record(*id))) {
+            index.note(id, &describe(id), self.has_inputs);
+        }
+        index
+    }
+}
+
+/// One side of a comparison.
+pub(super) struct Party {
+    pub object: Described,
+    pub home: Home,
+}
+
+pub(super) enum Home {
+    Here(RecordId),
+    Stack(Arc<(String, Snapshot)>),
+}
+
+pub(super) struct Finding {
+    pub identity: Identity,
+    /// The record that goes has no object any more, as a read has shown.
+    pub has_vanished: bool,
+    /// A read after the delete would show whether the other has been harmed.
+    pub is_watchable: bool,
+}
+
+impl From<Identity> for Finding {
+    fn from(identity: Identity) -> Self {
+        Self { identity, has_vanished: false, is_watchable: false }
+    }
+}
+
+/// What providers have read. It holds for as long as no object changes.
+#[derive(Default)]
+pub(super) struct Reads(Mutex<HashMap<RecordId, Arc<OnceCell<Attempt<Option<Object>>>>>>);
+
+fn different(reason: &str) -> Finding {
+    Identity::Different(reason.into()).into()
+}
+
+impl Run {
+    pub(crate) fn describe_record(&self, record: Arc<Record>) -> Described {
+        Described { facts: self.host.identify(&record), record }
+    }
+
+    pub(super) fn party(&self, id: RecordId) -> Party {
+        let mut record = self.record(id);
+        if self.books().forecasts.contains(&id) {
+            Arc::make_mut(&mut record).id = None;
+        }
+        Party { object: self.describe_record(record), home: Home::Here(id) }
+    }
+
+    /// The other records that may hold this one's object. `by_inputs` also finds those that have another id.
+    pub(super) fn lookalikes_of(&self, id: RecordId, object: &Described, by_inputs: bool) -> Vec<RecordId> {
+        let found = self.with_lookalikes(by_inputs, |index| index.candidates(object));
+        self.holding_objects(found).into_iter().filter(|other| *other != id).collect()
+    }
+
+    pub(super) fn contents_of(&self, container: &ObjectKey) -> Vec<RecordId> {
+        self.holding_objects(
+            self.with_lookalikes(false, |index| index.contents(container).iter().copied().collect()),
+        )
+    }
+
+    fn with_lookalikes<T>(&self, with_inputs: bool, look: impl FnOnce(&Index) -> T) -> T {
+        let books = &mut *self.books();
+        let describe = |id| self.describe_record(books.ledger.record(id).clone());
+        look(books.lookalikes.current(&books.ledger, with_inputs, describe))
+    }
+
+    fn holding_objects(&self, ids: BTreeSet<RecordId>) -> Vec<RecordId> {
+        let ledger = &self.books().ledger;
+        ids.into_iter().filter(|id| !ledger.is_removed(*id) && holds_object(ledger.record(*id))).collect()
+    }
+
+    /// `is_new` says that the two have never stood side by side, so that even a weak sign is worth a call.
+    pub(super) async fn compare(
+        &self,
+        (id, going): (RecordId, &Described),
+        other: &Party,
+        is_new: bool,
+        reads: &Reads,
+    ) -> Attempt<Finding> {
+        if going.facts.family != other.object.facts.family {
+            return Ok(different("they are of different kinds"));
+        }
+        // Most pairs are told apart wherever they are, which spares the question of where that is.
+        if let Some(identity @ Identity::Different(_)) =
+            identity::by_facts(going, &other.object, &Place::Same)
+        {
+            return Ok(identity.into());
+        }
+        let place = self.place_of((id, going), other).await?;
+        if let Place::Different(reason) = place {
+            return Ok(Identity::Different(reason).into());
+        }
+        let by_facts = identity::by_facts(going, &other.object, &place);
+        let by_records = identity::by_records(&going.record, &other.object.record, &place);
+        let is_made = other.object.record.id.is_some();
+        match (&by_facts, &by_records) {
+            (Some(proof @ Identity::Same(_)), _) => return Ok(proof.clone().into()),
+            (None, Some(proof @ Identity::Same(_))) if is_made => return Ok(proof.clone().into()),
+            (None, Some(Identity::Same(_))) => return Ok(different("its id is not known yet")),
+            _ => {}
+        }
+
+        let driver = self.stored_driver(id).await?;
+        let Driver::Plugin(provider) = &driver else {
+            return Ok(different("its provider cannot be asked yet"));
+        };
+        let can_read =
+            match self.ask(going.record.type_token.as_str(), provider.can_read(&going.record)).await {
+                Err(Fault::Error(_)) => false,
+                answer => answer? && !other.object.record.values().any(Value::contains_sealed),
+            };
+        if let Some(identity) = by_facts {
+            return Ok(Finding { is_watchable: can_read, ..identity.into() });
+        }
+        if can_read && !is_made {
+            // Reads will settle it once the object is made, but they cannot tell two places apart.
+            let is_open = !identity::is_one_place(&going.record, &other.object.record, &place)
+                && signs::would_get_id_of(&going.record, &other.object.record);
+            return Ok(by_records
+                .filter(|_| is_open)
+                .map_or_else(|| different("it is not made yet"), Finding::from));
+        }
+        if can_read {
+            match self.compare_reads((id, going), other, provider.as_ref(), &place, reads).await {
+                Err(Fault::Error(_)) if !going.has_id_of(&other.object) => {}
+                finding => return finding,
+            }
+        }
+        match by_records {
+            Some(identity) => Ok(identity.into()),
+            None if is_new => self.compare_by_diff(&driver, &going.record, &other.object.record).await,
+            None => Ok(different("nothing suggests that they are one")),
+        }
+    }
+
+    async fn compare_reads(
+        &self,
+        (id, going): (RecordId, &Described),
+        other: &Party,
+        provider: &dyn Provider,
+        place: &Place,
+        reads: &Reads,
+    ) -> Attempt<Finding> {
+        let record = &other.object.record;
+        let theirs = match other.home {
+            Home::Here(other) => self.read_once(other, reads).await?,
+            Home::Stack(_) => self.ask(record.type_token.as_str(), provider.read(Lookup::of(record))).await?,
+        };
+        let Some(theirs) = theirs else { return Ok(different("the other has no object")) };
+        let Some(found) = self.read_once(id, reads).await? else {
+            return Ok(Finding { has_vanished: true, is_watchable: true, ..different("it has no object") });
+        };
+        let (going, other) =
+            (Reading { record: &going.record, found: &found }, Reading { record, found: &theirs });
+        Ok(Finding { is_watchable: true, ..identity::by_reads(going, other, place).into() })
+    }
+
+    async fn read_once(&self, id: RecordId, reads: &Reads) -> Attempt<Option<Object>> {
+        let once = lock(&reads.0).entry(id).or_default().clone();
+        let read = || async {
+            // A preview's record of an update is only a forecast.
+            let stored = self.base.records.get(id.0).filter(|_| self.is_preview()).cloned();
+            let record = stored.unwrap_or_else(|| self.record(id));
+            let Driver::Plugin(provider) = self.stored_driver(id).await? else { return Ok(None) };
+            self.ask(record.type_token.as_str(), provider.read(Lookup::of(&record))).await
+        };
+        once.get_or_init(read).await.clone()
+    }
+
+    /// A provider that would turn one into the other in place says that they agree in all that cannot change.
+    async fn compare_by_diff(&self, driver: &Driver, going: &Record, other: &Record) -> Attempt<Finding> {
+        let wanted = Record { replace_on_changes: Vec::new(), ..other.clone() };
+        let diff = match self.ask(going.type_token.as_str(), driver.plan(Some(going), &wanted)).await {
+            Err(Fault::Error(_)) => return Ok(different("its provider cannot compare them")),
+            plan => plan?.diff,
+        };
+        Ok(if diff.changed.is_some() && !diff.forces_replacement() {
+            Identity::Unsure("they agree in all that their provider cannot change in place".into()).into()
+        } else {
+            different("they differ in what cannot change")
+        })
+    }
+
+    pub(super) async fn place_of(
+        &self,
+        (id, going): (RecordId, &Described),
+        other: &Party,
+    ) -> Attempt<Place> {
+        let provider_of = |id| self.books().ledger.provider_of(id);
+        let (theirs, other_provider, same_surroundings) = match &other.home {
+            Home::Here(other) => (provider_of(*other).map(|id| self.record(id)), provider_of(*other), true),
+            Home::Stack(stack) => {
+                let record = &other.object.record;
+                let is_provider = |candidate: &&Arc<Record>| {
+                    candidate.type_token.is_provider()
+                        && record.provider.as_ref() == Some(&candidate.as_provider())
+                };
+                // The stacks of one project are there to be deployed to different places, and those of one name to the same.
+                let is_alike = record.urn.stack() == self.stack.name;
+                (stack.1.records.iter().find(is_provider).cloned(), None, is_alike)
+            }
+        };
+        let Some((provider, theirs)) = provider_of(id).zip(theirs) else { return Ok(Place::Unsure) };
+        let ours = self.record(provider);
+        if theirs.inputs.values().any(Value::contains_unknown) {
+            return Ok(Place::Different("a provider's settings are not known yet".into()));
+        }
+        let place = |here: &_, there: &_| {
+            let a = Vantage { facts: &going.facts, settings: &ours.inputs, location: here };
+            let b = Vantage { facts: &other.object.facts, settings: &theirs.inputs, location: there };
+            identity::place(a, b, same_surroundings)
+        };
+        let (here, there) = (self.host.locate(&ours), self.host.locate(&theirs));
+        let mut found = place(&here, &there);
+        // Equal settings say less of another stack, so its account is looked for all the same.
+        let is_open = found == Place::Unsure || found == Place::Same && other_provider.is_none();
+        if is_open && here.service.is_some() && going.facts.reach != Reach::World {
+            let there = match (&other.home, other_provider) {
+                (Home::Stack(stack), _) => self.locate_among(&theirs, &stack.1.records),
+                (_, Some(other)) => self.pinpoint(other).await?,
+                (_, None) => there,
+            };
+            found = place(&self.pinpoint(provider).await?, &there);
+        }
+        if found == Place::Unsure
+            && going.facts.reach == Reach::Region
+            && self.is_moved_by(provider, &theirs, other_provider, &other.object.record).await?
+        {
+            return Ok(Place::Different("their providers' settings point at different places".into()));
+        }
+        Ok(found)
+    }
+
+    async fn is_moved_by(
+        &self,
+        ours: RecordId,
+        theirs: &Record,
+        id: Option<RecordId>,
+        object: &Record,
+    ) -> Attempt<bool> {
+        match id {
+            Some(theirs) => self.is_out_of_reach(ours, theirs, object).await,
+            None => self.cannot_reach(ours, theirs, object).await,
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! The deletes at the end of a run. Each starts as soon as its dependants are gone.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, stream};
+use purlin_core::journal::{Effect, RecordId};
+use purlin_core::program::{Fault, MOST_UNDER_WAY};
+use purlin_core::step::{Op, Step};
+use purlin_core::{Diagnostic, Error, Record, listed};
+use purlin_planner::removal::{self, Removal, RemovalPlan, Status};
+use purlin_planner::renames;
+
+use super::holders::{Batch, Obstacle};
+use super::{Deletion, Verdict};
+use crate::run::{Attempt, Run};
+use crate::stopwatch::Mark;
+
+impl Run {
+    pub(crate) async fn delete_unwanted(self: &Arc<Self>, spares: impl Fn(&Record) -> bool) -> Attempt {
+        let unknown_sources = self.unknown_sources();
+        let is_whole = unknown_sources.is_empty();
+        let has_logged_error = self.books().has_logged_error;
+        self.adopt_leftovers(is_whole && !has_logged_error).await?;
+        let mut staying = BTreeSet::new();
+        let mut plan = self.plan_removals(&spares, is_whole, &staying);
+        let is_deferred =
+            |id: &RecordId| self.keep_for_stragglers(&self.record(*id)) || self.defer_unplanned(*id);
+        staying.extend(plan.removals.iter().map(|removal| removal.id).filter(is_deferred));
+        if !staying.is_empty() {
+            plan = self.plan_removals(&spares, is_whole, &staying);
+        }
+        if has_logged_error {
+            self.withhold_all(&plan.removals)?;
+        }
+        self.warn_of_renames(&plan.removals);
+        // A record that may not go keeps what it needs, and may then hold the object of another that was to go.
+        let verdicts = loop {
+            if let Err(refusals) = Error::gather(std::mem::take(&mut plan.refusals)) {
+                self.fail(refusals.into());
+            }
+            self.refuse_if_halted()?;
+            let (verdicts, obstacles) = self.examine_all(&plan.removals).await?;
+            if obstacles.is_empty() {
+                break verdicts;
+            }
+            staying.extend(obstacles.iter().map(|(id, _)| *id));
+            plan = self.plan_removals(&spares, is_whole, &staying);
+            plan.refusals.extend(obstacles.into_iter().filter_map(|(_, Obstacle(error))| error));
+        };
+        self.warn_of_withheld(&plan.withheld, &unknown_sources);
+        plan.warnings.into_iter().for_each(|warning| self.events.say(warning));
+        self.check_means(&plan.removals, &verdicts).await?;
+        let verdicts = self.share_out(&mut plan.removals, verdicts);
+        if self.is_policed() {
+            let steps = plan.removals.iter().zip(&verdicts).map(|(Removal { id, .. }, verdict)| {
+                let step = self.removal_of(*id);
+                (*id, Step { retained: step.retained || verdict.keeps_object(), ..step })
+            });
+            self.judge_stack(steps.collect()).await?;
+        }
+        self.remove_in_order(&plan.removals, &verdicts).await;
+        Ok(())
+    }
+
+    /// For a program that has logged an error, which it may have done in place of declaring a resource.
+    fn withhold_all(&self, removals: &[Removal]) -> Attempt {
+        let steps = removals.iter().map(|removal| self.removal_of(removal.id));
+        let steps = steps.filter(|step| step.op.is_change() && !step.is_hidden());
+        let names = Vec::from_iter(steps.map(|step| format!("`{}`", step.urn().name())));
+        if names.is_empty() {
+            return Ok(());
+        }
+        let verb = if names.len() == 1 { "is" } else { "are" };
+        let message = format!("{} {verb} not deleted, since the program logged an error", listed(&names));
+        Err(Error::new(message).hint("put that right, or log it as a warning, and run again").into())
+    }
+
+    /// Also returns the records that may not go, for which the verdicts mean nothing.
+    async fn examine_all(&self, removals: &[Removal]) -> Attempt<(Vec<Verdict>, Vec<(RecordId, Obstacle)>)> {
+        let ids = Vec::from_iter(removals.iter().map(|removal| removal.id));
+        let mut batch = self.batch(ids.iter().copied().collect(), &ids, false).await?;
+        let (mut verdicts, mut obstacles) = (vec![Verdict::default(); ids.len()], Vec::new());
+        let mut due = Vec::from_iter(0..ids.len());
+        while !due.is_empty() {
+            let mut spared = BTreeSet::new();
+            for (place, result) in self.examine_each(due, &ids, &batch).await {
+                match result? {
+                    Ok(verdict) if verdict.keeps_object() => {
+                        spared.insert(ids[place]);
+                        verdicts[place] = verdict;
+                    }
+                    Ok(verdict) => verdicts[place] = verdict,
+                    Err(obstacle) => obstacles.push((ids[place], obstacle)),
+                }
+            }
+            // What was to go with an object that stays needs a delete of its own.
+            let is_stranded =
+                |place: &usize| !spared.is_empty() && self.carrier_of(ids[*place], &spared).is_some();
+            due = (0..ids.len()).filter(is_stranded).collect();
+            batch.spared.extend(spared);
+        }
+        Ok((verdicts, obstacles))
+    }
+
+    async fn examine_each(
+        &self,
+        places: Vec<usize>,
+        ids: &[RecordId],
+        batch: &Batch,
+    ) -> Vec<(usize, Attempt<Result<Verdict, Obstacle>>)> {
+        let examine = |place: usize| async move { (place, self.examine(ids[place], batch, false).await) };
+        stream::iter(places).map(examine).buffered(MOST_UNDER_WAY).collect().await
+    }
+
+    /// A hook or a plugin that is missing should stop the run before the first delete, and not halfway through.
+    async fn check_means(&self, removals: &[Removal], verdicts: &[Verdict]) -> Attempt {
+        let mut called = Vec::new();
+        for (Removal { id, .. }, verdict) in removals.iter().zip(verdicts) {
+            if let Err(error) = self.check_delete_hooks(&self.record(*id)) {
+                self.fail(error.into());
+            }
+            called.extend(verdict.needs_call().then_some(*id));
+        }
+        let mut checks = stream::iter(called).map(|id| self.deleter_for(id)).buffer_unordered(MOST_UNDER_WAY);
+        while let Some(check) = checks.next().await {
+            if let Err(fault) = check {
+                self.fail(fault);
+            }
+        }
+        self.refuse_if_halted()
+    }
+
+    /// `is_whole` says that the program has declared all that it has.
+    fn plan_removals(
+        &self,
+        spares: impl Fn(&Record) -> bool,
+        is_whole: bool,
+        deferred: &BTreeSet<RecordId>,
+    ) -> RemovalPlan {
+        let books = self.books();
+        let status_of = |id| match id {
+            // Like a resource that failed, it keeps the old objects that it uses.
+            _ if deferred.contains(&id) => Status::Failed,
+            _ if spares(books.ledger.record(id)) => Status::Wanted,
+            _ => match books.status_of(id) {
+                Status::Unwanted if !is_whole && self.may_be_unreached(&books, id) => Status::Unreached,
+                status => status,
+            },
+        };
+        removal::plan(&books.ledger, &self.settings.scope, status_of, |id| self.bar_to_deleting(&books, id))
+    }
+
+    /// Whether the plan leaves a deletion for a later run. If so, this says so.
+    fn defer_unplanned(&self, id: RecordId) -> bool {
+        if self.settings.mandate.is_none() || !self.is_deferred_by_plan(id, &self.removal_of(id)) {
+            return false;
+        }
+        let urn = self.record(id).urn.clone();
+        let message = format!("`{}` is no longer needed, but the plan does not delete it", urn.name());
+        self.events.say(Diagnostic::warning(message).hint("the next update will").about(&urn));
+        true
+    }
+
+    fn warn_of_renames(&self, removals: &[Removal]) {
+        let books = self.books();
+        let is_lost = |record: &Record| !record.condemned && !record.external && !record.pending_replacement;
+        let deleted: Vec<_> = removals
+            .iter()
+            .map(|removal| removal.id)
+            .filter(|id| is_lost(books.ledger.record(*id)))
+            .collect();
+        let warnings = renames::warnings(&books.ledger, &books.newcomers, &deleted, &self.settings.runtime);
+        warnings.into_iter().for_each(|warning| self.events.say(warning));
+    }
+
+    /// An object with several records that go is deleted once, through the one that wrote it last, since only that
+    /// one's edges are sure to hold.
+    fn share_out(&self, removals: &mut [Removal], mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
+        let is_entangled =
+            |verdict: &Verdict| !verdict.sharers().is_empty() || !verdict.lookalikes().is_empty();
+        let mut entangled =
+            Vec::from_iter((0..removals.len()).filter(|place| is_entangled(&verdicts[*place])));
+        if entangled.is_empty() {
+            return verdicts;
+        }
+        let places: HashMap<_, _> = removals.iter().enumerate().map(|(place, own)| (own.id, place)).collect();
+        entangled.sort_by_cached_key(|place| Reverse((self.written_at(removals[*place].id), *place)));
+        for deleter in entangled {
+            let verdict = verdicts[deleter].clone();
+            let sharers = Vec::from_iter(verdict.sharers().iter().filter_map(|id| places.get(id)));
+            if let Some(kept) = sharers.iter().find(|sharer| verdicts[***sharer].keeps_object()) {
+                verdicts[deleter] = verdicts[**kept].clone();
+                continue;
+            }
+            for sharer in sharers {
+                verdicts[*sharer].defer();
+                removal::tie(removals, deleter, *sharer);
+            }
+            for lookalike in verdict.lookalikes().iter().filter_map(|id| places.get(id)) {
+                removal::tie(removals, deleter, *lookalike);
+            }
+        }
+        verdicts
+    }
+
+    fn written_at(&self, id: RecordId) -> Option<jiff::Timestamp> {
+        self.record(id).modified.as_ref()?.parse().ok()
+    }
+
+    /// What a failed delete needs is never reached.
+    async fn remove_in_order(self: &Arc<Self>, removals: &[Removal], verdicts: &[Verdict]) {
+        let mut waiting_for = vec![0_usize; removals.len()];
+        removals.iter().flat_map(|removal| &removal.ahead_of).for_each(|place| waiting_for[*place] += 1);
+        let start = |(place, after): (usize, Option<Mark>)| {
+            let (run, id, verdict) = (self.clone(), removals[place].id, verdicts[place].clone());
+            self.detached(async move {
+                let began = Instant::now();
+                run.delete(Deletion { id, step: run.removal_of(id), verdict, effect: Effect::Remove(id) })
+                    .await?;
+                Ok((place, run.stopwatch.note_delete(&run.record(id).urn, began, after)))
+            })
+        };
+        let latest = self.stopwatch.latest();
+        let ready = (0..removals.len()).rev().filter(|place| waiting_for[*place] == 0);
+        let (mut ready, mut running): (VecDeque<_>, _) =
+            (ready.map(|place| (place, latest)).collect(), FuturesUnordered::new());
+        loop {
+            let room = (MOST_UNDER_WAY - running.len()).min(ready.len());
+            running.extend(ready.drain(..room).map(start));
+            match running.next().await {
+                Some(Ok((place, mark))) => {
+                    for next in &removals[place].ahead_of {
+                        waiting_for[*next] -= 1;
+                        ready.extend((waiting_for[*next] == 0).then_some((*next, mark)));
+                    }
+                }
+                Some(Err(fault)) => self.fail(fault),
+                None => return,
+            }
+        }
+    }
+
+    fn removal_of(&self, id: RecordId) -> Step {
+        let record = self.record(id);
+        let replacement = self.books().replacement_of(id);
+        let is_handed_over = self.is_handed_over(&self.books(), id);
+        let op = match (record.external, record.condemned) {
+            (true, _) => Op::Discard,
+            (false, true) => Op::DeleteReplaced,
+            (false, false) => Op::Delete,
+        };
+        Step {
+            replacement,
+            retained: record.retain_on_delete || is_handed_over,
+            ..Step::new(op, Some(record.clone()), record)
+        }
+    }
+}

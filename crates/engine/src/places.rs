@@ -1,0 +1,126 @@
+//! Where providers really point. The cloud is asked only when their settings and the records leave it open.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+
+use purlin_core::identity::Location;
+use purlin_core::journal::RecordId;
+use purlin_core::program::Fault;
+use purlin_core::{Error, Record, Snapshot, lock};
+use purlin_planner::sharing::is_managed;
+use tokio::sync::OnceCell;
+
+use crate::converge::Prior;
+use crate::providers::Driver;
+use crate::run::{Attempt, Run};
+
+#[derive(Default)]
+pub(crate) struct Places(Mutex<HashMap<RecordId, Arc<OnceCell<Attempt<Location>>>>>);
+
+impl Run {
+    /// The location by the provider's settings, completed from the objects that it has made and from the cloud.
+    pub(crate) async fn pinpoint(&self, provider: RecordId) -> Attempt<Location> {
+        let once = lock(&self.places.0).entry(provider).or_default().clone();
+        let locate = || async {
+            let record = self.record(provider);
+            let location = self.locate_among(&record, &self.base.records);
+            self.complete(location, &record, self.configured(provider)).await
+        };
+        once.get_or_init(locate).await.clone()
+    }
+
+    /// An account that the settings leave open is the one in which all of the provider's objects are.
+    pub(crate) fn locate_among(&self, provider: &Record, records: &[Arc<Record>]) -> Location {
+        let mut location = self.host.locate(provider);
+        if location.account.is_none() {
+            let served = records.iter().filter(|record| is_served_by(record, provider));
+            let mut accounts =
+                BTreeSet::from_iter(served.filter_map(|record| self.host.identify(record).account));
+            location.account = accounts.pop_first().filter(|_| accounts.is_empty());
+        }
+        location
+    }
+
+    /// A cloud that does not answer leaves the location as it is. Old credentials may well have expired.
+    async fn complete(
+        &self,
+        mut location: Location,
+        provider: &Record,
+        driver: impl Future<Output = Attempt<Driver>>,
+    ) -> Attempt<Location> {
+        if location.account.is_some() && location.region.is_some() {
+            return Ok(location);
+        }
+        let asking = async {
+            let Driver::Plugin(plugin) = driver.await? else { return Ok(Location::default()) };
+            self.ask(provider.type_token.as_str(), plugin.whereabouts()).await
+        };
+        match asking.await {
+            Ok(found) => {
+                location.account = location.account.or(found.account);
+                location.region = location.region.or(found.region);
+            }
+            Err(Fault::Error(_)) => {}
+            Err(fault) => return Err(fault),
+        }
+        Ok(location)
+    }
+
+    fn may_differ_in_account(&self, old: &Record, new: &Record) -> bool {
+        let (old, new) = (self.host.locate(old), self.host.locate(new));
+        old.service.is_some() && (old.credentials, old.account) != (new.credentials, new.account)
+    }
+
+    pub(crate) async fn are_in_other_accounts(&self, old: RecordId, new: RecordId) -> Attempt<bool> {
+        if !self.may_differ_in_account(&self.record(old), &self.record(new)) {
+            return Ok(false);
+        }
+        let accounts = self.pinpoint(old).await?.account.zip(self.pinpoint(new).await?.account);
+        Ok(accounts.is_some_and(|(old, new)| old != new))
+    }
+
+    /// Whether the object of another stack's record is known to be where the provider `ours` does not look.
+    pub(crate) async fn is_elsewhere(
+        &self,
+        ours: RecordId,
+        (provider, stack): (&Record, &Snapshot),
+        record: &Record,
+    ) -> Attempt<bool> {
+        if self.cannot_reach(ours, provider, record).await? {
+            return Ok(true);
+        }
+        let Some(theirs) = self.locate_among(provider, &stack.records).account else { return Ok(false) };
+        Ok(self.pinpoint(ours).await?.account.is_some_and(|ours| ours != theirs))
+    }
+
+    /// An update in place would leave the provider's objects behind in the old account, with no way to reach them.
+    pub(crate) async fn refuse_change_of_account(&self, prior: &Prior, wanted: &Record) -> Attempt {
+        let old = &prior.record;
+        if !self.may_differ_in_account(old, wanted)
+            || !self.base.records.iter().any(|record| is_served_by(record, old))
+        {
+            return Ok(());
+        }
+        let Some(before) = self.pinpoint(prior.id).await?.account else { return Ok(()) };
+        let after = self.complete(self.host.locate(wanted), wanted, self.configured_apart(wanted)).await?;
+        match after.account {
+            Some(after) if after != before => {
+                let message = format!(
+                    "the provider `{}` would point at the account {after}, but its resources are in {before}",
+                    wanted.urn.name()
+                );
+                let hint = format!(
+                    "undo the change, or make them all anew there and delete the old ones with --replace {}",
+                    old.urn.quoted()
+                );
+                Err(Error::new(message).hint(hint).into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_served_by(record: &Record, provider: &Record) -> bool {
+    let has_provider = record.provider.as_ref().is_some_and(|used| Some(&used.id) == provider.id.as_ref());
+    has_provider && is_managed(record) && !record.pending_replacement
+}

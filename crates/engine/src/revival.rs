@@ -1,0 +1,147 @@
+//! A replaced object that has not been deleted yet is taken back when the program returns to it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use purlin_core::journal::RecordId;
+use purlin_core::provider::Lookup;
+use purlin_core::step::ReplaceReason;
+use purlin_core::value::carry_secrets;
+use purlin_core::{Error, Record, Snapshot, Urn};
+use purlin_planner::change::Change;
+use purlin_planner::identity::{self, signs};
+
+use crate::adopt::{Adoption, Source};
+use crate::converge::{Assessment, Prior};
+use crate::declare::Goal;
+use crate::providers::Driver;
+use crate::run::{Attempt, Run, absorb};
+
+/// The replaced objects that earlier runs left, oldest first.
+pub(crate) struct Replaced(HashMap<Urn, Vec<RecordId>>);
+
+impl Replaced {
+    pub fn new(base: &Snapshot) -> Self {
+        let mut by_urn: HashMap<_, Vec<_>> = HashMap::new();
+        for (position, record) in base.records.iter().enumerate() {
+            if is_replaced_object(record) {
+                by_urn.entry(record.urn.clone()).or_default().push(RecordId(position));
+            }
+        }
+        for ids in by_urn.values_mut() {
+            ids.sort_by_key(|id| &base.records[id.0].created);
+        }
+        Self(by_urn)
+    }
+}
+
+fn is_replaced_object(record: &Record) -> bool {
+    record.condemned && !record.external && identity::holds_object(record)
+}
+
+/// The other reasons ask for a new object outright.
+pub(crate) fn allows_revival(reason: &ReplaceReason) -> bool {
+    matches!(
+        reason,
+        ReplaceReason::Properties(_) | ReplaceReason::ProviderChanged | ReplaceReason::AlreadyDeleted
+    )
+}
+
+impl Run {
+    /// An earlier object of the resource that exists, and that at most an update would fit to the goal.
+    pub(crate) async fn find_replaced(
+        &self,
+        goal: &Goal,
+        driver: &Driver,
+        draft: &Record,
+    ) -> Attempt<Option<Adoption<'_>>> {
+        let Driver::Plugin(provider) = driver else { return Ok(None) };
+        for id in self.replaced_objects_of(goal) {
+            let turn = self.evictions.turn(Some(id)).await;
+            let prior = Prior { id, record: self.record(id) };
+            let is_intact = {
+                let books = self.books();
+                !books.ledger.is_removed(id)
+                    && !books.pending.is_doubted(id)
+                    && is_replaced_object(&prior.record)
+            };
+            if !is_intact
+                || self.provider_changed(goal, driver, &prior).await?
+                || self.fit(goal, driver, draft, &prior.record).await?.is_none()
+            {
+                continue;
+            }
+            let (mut found, token) = (Record::clone(&prior.record), draft.type_token.as_str());
+            if self.ask(token, provider.can_read(&found)).await? {
+                let Some(mut object) = self.ask(token, provider.read(Lookup::of(&found))).await? else {
+                    continue;
+                };
+                if let Some(mut inputs) = object.inputs.take() {
+                    carry_secrets(&found.inputs, &mut inputs);
+                    found.inputs = inputs;
+                }
+                absorb(&self.events, &mut found, object);
+            } else if found.deleted_with.is_some() {
+                // It may have gone with what carried it, and nothing can show that it has not.
+                continue;
+            }
+            if let Some(assessment) = self.fit(goal, driver, draft, &found).await? {
+                return Ok(Some(Adoption {
+                    found,
+                    assessment,
+                    source: Source::Replaced { id, _turn: turn },
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn replaced_objects_of(&self, goal: &Goal) -> Vec<RecordId> {
+        if self.replaced.0.is_empty() {
+            return Vec::new();
+        }
+        let books = self.books();
+        let ancestry = &books.declared[goal.urn()].ancestry;
+        // An alias may also name a resource that the program still has under that name.
+        let is_free = |urn: &&Urn| books.ledger.find(urn).is_none_or(|id| Some(id) == goal.prior);
+        let stored = ancestry.prior.iter().map(|(_, urn)| urn);
+        let mut urns = Vec::from_iter(
+            [goal.urn()].into_iter().chain(stored).chain(&ancestry.former_urns).filter(is_free),
+        );
+        urns.sort();
+        urns.dedup();
+        let ids = urns.into_iter().filter_map(|urn| self.replaced.0.get(urn)).flatten().copied();
+        ids.filter(|id| books.ledger.record(*id).type_token == goal.record.type_token).collect()
+    }
+
+    /// What would make `old` the goal's object, unless that is a replacement.
+    async fn fit(
+        &self,
+        goal: &Goal,
+        driver: &Driver,
+        draft: &Record,
+        old: &Record,
+    ) -> Attempt<Option<Assessment>> {
+        // Protection would turn the answer "replace" into an error.
+        let old = Record { protect: false, ..old.clone() };
+        let assessment = self.assess(goal, driver, draft.clone(), &old, None).await?;
+        Ok(Some(assessment).filter(|assessment| !matches!(assessment.change, Change::Replace(_))))
+    }
+
+    /// For a create whose name is taken. A replaced object may hold data, so it is never deleted to make room.
+    pub(crate) fn explain_clash(&self, wanted: &Arc<Record>, error: Error) -> Error {
+        let wanted = self.describe_record(wanted.clone());
+        let holder = self.replaced.0.values().flatten().find(|id| {
+            let is_present = !self.books().ledger.is_removed(**id) && is_replaced_object(&self.record(**id));
+            is_present && signs::may_collide(&self.describe_record(self.record(**id)), &wanted, &[])
+        });
+        let Some(holder) = holder.map(|id| self.record(*id)) else { return error };
+        let hint = format!(
+            "an earlier object of `{}` ({}) has that name: it was replaced, and is not deleted until an update finishes\n\
+             to take it back, restore the inputs that it had; to have it deleted, first finish an update that does not need its name",
+            holder.urn.name(),
+            holder.id_or_empty()
+        );
+        error.each(|diagnostic| diagnostic.hint = Some(hint.clone()))
+    }
+}

@@ -1,0 +1,73 @@
+//! Whether the providers of two records look at one place.
+
+use purlin_core::Properties;
+use purlin_core::identity::{Facts, Location, Reach};
+
+use super::is_private;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    Same,
+    /// With the reason.
+    Different(String),
+    Unsure,
+}
+
+/// Where one record's provider stands.
+#[derive(Clone, Copy)]
+pub struct Vantage<'a> {
+    pub facts: &'a Facts,
+    pub settings: &'a Properties,
+    pub location: &'a Location,
+}
+
+impl Vantage<'_> {
+    pub fn account(&self) -> Option<&String> {
+        self.facts.account.as_ref().or(self.location.account.as_ref())
+    }
+
+    fn region(&self) -> Option<&String> {
+        self.facts.region.as_ref().or(self.location.region.as_ref())
+    }
+}
+
+/// Settings leave the rest to variables and files. `same_surroundings` says that those are alike for both.
+pub fn place(a: Vantage<'_>, b: Vantage<'_>, same_surroundings: bool) -> Place {
+    let reach = a.facts.reach;
+    let (accounts, regions) = (a.account().zip(b.account()), a.region().zip(b.region()));
+    if let Some((first, second)) = accounts
+        && first != second
+        && reach != Reach::World
+    {
+        return Place::Different(format!("one is in the account {first}, and the other in {second}"));
+    }
+    if let Some((first, second)) = regions
+        && first != second
+        && reach == Reach::Region
+    {
+        return Place::Different(format!("one is in {first}, and the other in {second}"));
+    }
+    let is_same = match (&a.location.service, &b.location.service) {
+        (Some(first), Some(second)) if first == second => {
+            let same_account =
+                accounts.is_some() || same_surroundings && a.location.credentials == b.location.credentials;
+            let same_region =
+                regions.is_some() || same_surroundings && a.location.region == b.location.region;
+            match reach {
+                Reach::World => true,
+                Reach::Account => same_account,
+                Reach::Region => same_account && same_region,
+            }
+        }
+        _ => same_surroundings && same_settings(a.settings, b.settings),
+    };
+    if is_same { Place::Same } else { Place::Unsure }
+}
+
+/// The build of the plugin does not count.
+pub fn same_settings(a: &Properties, b: &Properties) -> bool {
+    let counts =
+        |key: &&String| !is_private(key) && !["version", "pluginDownloadURL"].contains(&key.as_str());
+    let agrees = |key: &String| a.get(key).zip(b.get(key)).is_some_and(|(a, b)| a.same_as(b));
+    a.keys().chain(b.keys()).filter(counts).all(agrees)
+}
