@@ -7,13 +7,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use purlin_core::program::{Briefing, Fault, Monitor, Program};
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Diagnostic, Error, Events, lock};
+use purlin_core::{Diagnostic, Error, Events, Record, lock};
 use purlin_proto::process::{Launch, Pipes, Relay};
 use serde_json::json;
 use tokio::task::JoinHandle;
 
 use crate::Workspace;
 use crate::monitor::{Conduct, Gateway};
+use crate::unopened::PlaceholderGuard;
 
 /// How long a program gets to clean up when it is interrupted or let go.
 pub const STOP_GRACE: Duration = Duration::from_secs(5);
@@ -25,36 +26,47 @@ pub type Ending = Result<(), Fault>;
 #[async_trait]
 pub trait Runner: Send + Sync {
     async fn run(&self, workspace: &Workspace, session: &Session) -> Ending;
+
+    /// Whether it makes a program fail where that uses a secret of another stack which could not be decrypted.
+    fn refuses_placeholders(&self, _workspace: &Workspace) -> bool {
+        false
+    }
 }
 
 pub struct External {
     runner: Arc<dyn Runner>,
     workspace: Workspace,
+    at_stake: Arc<[Arc<Record>]>,
     events: Events,
     /// A program that is done, and stays to serve its hooks.
     lingering: Mutex<Option<(Arc<Conduct>, JoinHandle<Ending>)>>,
 }
 
 impl External {
-    pub fn new(runner: Arc<dyn Runner>, workspace: Workspace, events: Events) -> Self {
-        Self { runner, workspace, events, lingering: Mutex::default() }
+    pub fn new(
+        runner: Arc<dyn Runner>,
+        workspace: Workspace,
+        at_stake: Arc<[Arc<Record>]>,
+        events: Events,
+    ) -> Self {
+        Self { runner, workspace, at_stake, events, lingering: Mutex::default() }
     }
 }
 
 #[async_trait]
 impl Program for External {
     async fn run(&self, monitor: Arc<dyn Monitor>) -> Ending {
-        let gateway = Gateway::open(monitor.clone(), self.events.clone()).await?;
+        let guard = PlaceholderGuard::new(monitor.clone(), self.runner.refuses_placeholders(&self.workspace));
+        let gateway = Gateway::open(guard.clone(), self.events.clone()).await?;
         let conduct = gateway.conduct.clone();
         let session = Session { briefing: monitor.briefing(), gateway, monitor, events: self.events.clone() };
         let (runner, workspace) = (self.runner.clone(), self.workspace.clone());
         let mut task = tokio::spawn(async move { runner.run(&workspace, &session).await });
         tokio::select! {
-            ended = &mut task => return ended.map_err(|error| Error::new(format!("internal error: {error}")))?,
-            () = conduct.lingers.cancelled() => {}
+            ended = &mut task => ended.map_err(|error| Error::new(format!("internal error: {error}")))??,
+            () = conduct.lingers.cancelled() => *lock(&self.lingering) = Some((conduct.clone(), task)),
         }
-        *lock(&self.lingering) = Some((conduct, task));
-        Ok(())
+        Ok(guard.conclude(&self.at_stake)?)
     }
 
     async fn release(&self) -> Ending {

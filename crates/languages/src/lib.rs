@@ -10,6 +10,7 @@ mod node;
 mod python;
 mod requirements;
 mod rust;
+pub mod unopened;
 mod workspace;
 mod yaml;
 
@@ -19,7 +20,7 @@ pub use language_plugin::serve_plugin;
 pub use monitor::Gateway;
 use purlin_core::program::{Briefing, Program};
 use purlin_core::provider::Host;
-use purlin_core::{Events, Result};
+use purlin_core::{Events, Record, Result};
 use purlin_proto::process::Launch;
 pub use workspace::{Machine, Workspace};
 pub use yaml::{Components, check_alone as check_yaml_alone};
@@ -34,14 +35,18 @@ pub struct Setup {
     pub briefing: Briefing,
     /// The address of an Automation API process that has the program inline.
     pub client: Option<String>,
+    /// The records that are deleted unless the program declares them.
+    pub at_stake: Arc<[Arc<Record>]>,
 }
 
 impl Setup {
     pub fn program(&self, host: Arc<dyn Host>, events: Events) -> Arc<dyn Program> {
-        let workspace = self.workspace.clone();
+        let (workspace, at_stake) = (self.workspace.clone(), self.at_stake.clone());
         match (self.client.clone(), workspace.language()) {
-            (Some(address), _) => Arc::new(External::new(Arc::new(Inline { address }), workspace, events)),
-            (None, Some(language)) => Arc::new(External::new(language, workspace, events)),
+            (Some(address), _) => {
+                Arc::new(External::new(Arc::new(Inline { address }), workspace, at_stake, events))
+            }
+            (None, Some(language)) => Arc::new(External::new(language, workspace, at_stake, events)),
             (None, None) => Arc::new(yaml::Yaml { workspace, host, events }),
         }
     }

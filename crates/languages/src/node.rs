@@ -30,13 +30,14 @@ pub struct Node;
 
 #[async_trait]
 impl Runner for Node {
+    fn refuses_placeholders(&self, workspace: &Workspace) -> bool {
+        takes_preloads(workspace)
+    }
+
     async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
         let (briefing, address) = (&session.briefing, session.gateway.address());
         let mut node = session.unless_halted(launcher(workspace, "run")).await?;
-        let preload = ((briefing.looks_ahead || briefing.is_shared_stack)
-            && workspace.project.runtime != "bun")
-            .then(write_look_ahead)
-            .transpose()?;
+        let preload = takes_preloads(workspace).then(|| write_preload(briefing)).transpose()?;
         if let Some(file) = &preload {
             node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
         }
@@ -89,9 +90,18 @@ impl Language for Node {
     }
 }
 
-fn write_look_ahead() -> Result<TempPath> {
+fn takes_preloads(workspace: &Workspace) -> bool {
+    workspace.project.runtime != "bun"
+}
+
+/// Each script gets a block, and so names of its own.
+fn write_preload(briefing: &Briefing) -> Result<TempPath> {
+    let mut scripts = vec![include_str!("unopened.cjs")];
+    if briefing.looks_ahead || briefing.is_shared_stack {
+        scripts.push(include_str!("look_ahead.cjs"));
+    }
     let path = tempfile::Builder::new().suffix(".cjs").tempfile()?.into_temp_path();
-    fs_err::write(&path, include_str!("look_ahead.cjs"))?;
+    fs_err::write(&path, format!("{{\n{}}}\n", scripts.join("}\n{\n")))?;
     Ok(path)
 }
 

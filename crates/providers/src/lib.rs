@@ -15,7 +15,7 @@ mod source;
 pub use choice::{Makers, choose};
 pub use discovery::{Download, Search, check_package_name};
 pub use host::{FoundPlugin, HostOptions, LocalHost};
-pub use pulumi::Stacks;
+pub use pulumi::{Referenced, Stacks};
 pub use schemas::SchemaCache;
 
 pub fn is_built_in(package: &str) -> bool {

@@ -7,7 +7,10 @@ use purlin_core::provider::{
     ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider,
 };
 use purlin_core::value::{properties, same_properties};
-use purlin_core::{Error, Events, Properties, PropertyPath, Record, Result, Snapshot, Value};
+use purlin_core::{
+    Diagnostic, Error, Events, Properties, PropertyPath, Record, Result, Snapshot, Value, listed,
+};
+use purlin_languages::unopened;
 
 pub const PACKAGE: &str = "pulumi";
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
@@ -32,7 +35,17 @@ pub const SCHEMA: &str = r##"{"resources": {
 /// The way to other stacks in the backend.
 pub trait Stacks: Send + Sync {
     /// Blocks. Secrets that cannot be decrypted with the keys at hand stay sealed.
-    fn read(&self, name: &str) -> Result<Snapshot>;
+    fn read(&self, name: &str) -> Result<Referenced>;
+
+    /// One of that stack's outputs, as the state of the stack that is being deployed has it.
+    fn last_read(&self, name: &str, output: &str) -> Option<Value>;
+}
+
+#[derive(Default)]
+pub struct Referenced {
+    pub snapshot: Snapshot,
+    /// What a key service said, if it did not open the key.
+    pub refusal: Option<Error>,
 }
 
 pub struct PulumiPackage {
@@ -45,7 +58,7 @@ impl PulumiPackage {
         Self { stacks, events }
     }
 
-    async fn snapshot(&self, arguments: &Properties, key: &str) -> Result<(Value, Snapshot)> {
+    async fn snapshot(&self, arguments: &Properties, key: &str) -> Result<(Value, Referenced)> {
         let name = arguments.get(key).cloned().unwrap_or_default();
         let text = name
             .as_str()
@@ -58,23 +71,13 @@ impl PulumiPackage {
         Ok((name, read.map_err(|error| error.class(Default::default()))?))
     }
 
-    /// Leaves out what could not be decrypted, as Pulumi does, so that the plain outputs can still be used.
-    fn readable(&self, stack: &Value, mut outputs: Properties) -> Properties {
-        let sealed: Vec<_> =
-            outputs.extract_if(.., |_, value| value.contains_sealed()).map(|(key, _)| key).collect();
-        if !sealed.is_empty() {
-            let stack = stack.as_str().unwrap_or_default();
-            let message = format!(
-                "these secret outputs of {stack} cannot be decrypted, and are left out: {}",
-                sealed.join(", ")
-            );
-            self.events.say(
-                purlin_core::Diagnostic::warning(message).hint(
-                    "both stacks need the same passphrase, or with age, you must be a recipient of both",
-                ),
-            );
-        }
-        outputs
+    fn warn_of_sealed(&self, stack: &str, names: &[String], refusal: Option<Error>) {
+        let why = refusal.map(|error| format!(" ({error})")).unwrap_or_default();
+        let message = format!(
+            "these secret outputs of {stack} cannot be decrypted{why}, so whatever uses them fails: {}",
+            listed(names)
+        );
+        self.events.say(Diagnostic::warning(message).hint(unopened::HINT));
     }
 
     async fn stack_outputs(&self, arguments: &Properties) -> Result<Properties> {
@@ -83,18 +86,28 @@ impl PulumiPackage {
                 .map(|key| (key.to_owned(), Value::unknown()))
                 .into());
         }
-        let (name, snapshot) = self.snapshot(arguments, "name").await?;
-        let outputs = self.readable(&name, snapshot.outputs().cloned().unwrap_or_default());
+        let (name, Referenced { snapshot, refusal }) = self.snapshot(arguments, "name").await?;
+        let mut outputs = snapshot.outputs().cloned().unwrap_or_default();
         let secret_names: Vec<Value> = outputs
             .iter()
             .filter(|(_, value)| value.contains_secret())
             .map(|(key, _)| key.as_str().into())
             .collect();
-        Ok(properties([
-            ("name", name),
-            ("outputs", outputs.into()),
-            ("secretOutputNames", secret_names.into()),
-        ]))
+        let mut reference = properties([("name", name.clone()), ("secretOutputNames", secret_names.into())]);
+        // The record keeps what it had of a secret that stays sealed. The program gets a placeholder for it.
+        let sealed =
+            Vec::from_iter(outputs.extract_if(.., |_, value| value.contains_sealed()).map(|(key, _)| key));
+        if !sealed.is_empty() {
+            let stack = name.as_str().unwrap_or_default();
+            self.warn_of_sealed(stack, &sealed, refusal);
+            outputs.extend(
+                sealed.iter().filter_map(|key| Some((key.clone(), self.stacks.last_read(stack, key)?))),
+            );
+            reference
+                .insert(unopened::NAMES.into(), Vec::from_iter(sealed.into_iter().map(Value::from)).into());
+        }
+        reference.insert("outputs".into(), outputs.into());
+        Ok(reference)
     }
 
     async fn outputs_after(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Properties> {
@@ -159,15 +172,20 @@ impl Provider for PulumiPackage {
         match token {
             "pulumi:pulumi:readStackOutputs" => self.stack_outputs(arguments).await,
             "pulumi:pulumi:readStackResourceOutputs" => {
-                let (name, snapshot) = self.snapshot(arguments, "stackName").await?;
+                let (name, Referenced { snapshot, .. }) = self.snapshot(arguments, "stackName").await?;
+                // Nothing could tell which of them the program goes on to use.
+                if snapshot.records.iter().any(|record| record.outputs.values().any(Value::contains_sealed)) {
+                    let stack = name.as_str().unwrap_or_default();
+                    return Err(Error::new(format!("the secrets of {stack} cannot be decrypted"))
+                        .hint(unopened::HINT));
+                }
                 let live = snapshot.records.iter().filter(|record| !record.condemned);
                 let describe = |record: &Arc<Record>| {
-                    let outputs = self.readable(&name, record.outputs.clone());
                     (
                         record.urn.to_string(),
                         properties([
                             ("type", record.type_token.as_str().into()),
-                            ("outputs", outputs.into()),
+                            ("outputs", record.outputs.clone().into()),
                         ])
                         .into(),
                     )

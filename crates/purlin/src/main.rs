@@ -11,6 +11,7 @@ mod environment;
 mod foresight;
 mod keyring;
 mod neighbours;
+mod other_stacks;
 mod planning;
 mod plugins;
 mod policing;

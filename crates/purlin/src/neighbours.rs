@@ -1,14 +1,15 @@
 //! The other stacks in the backend, as stack references and environments see them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use purlin_config::StoredKey;
 use purlin_core::json::{self, Cipher};
-use purlin_core::{Properties, Result, Snapshot, StackRef, Value};
+use purlin_core::{ErrorClass, Properties, Record, Result, Snapshot, StackRef, Value};
 use purlin_environments::{Catalog, Environments, StackConsumer, Surroundings};
 use purlin_keys::recipients;
-use purlin_providers::Stacks;
-use purlin_state::{Backend, Part, part_of};
+use purlin_providers::{Referenced, Stacks};
+use purlin_state::{Backend, Part, part_of, referenced_stack};
 
 use crate::context::Context;
 use crate::foresight::Foresight;
@@ -23,6 +24,8 @@ pub struct Neighbours {
     project: Option<String>,
     foresight: Option<Arc<Foresight>>,
     readings: Arc<Readings>,
+    /// The stack references in the state of the stack that is being deployed.
+    references: HashMap<StackRef, Arc<Record>>,
     /// Go's SDK takes a missing output for unknown in a preview, and an unknown one for nil.
     pub omits_unknowns: bool,
     /// For a shared stack. A program refers to its namesake in another project, which may share nothing.
@@ -37,6 +40,7 @@ impl Context {
             project: project.map(str::to_owned),
             foresight: self.foresight.clone(),
             readings: self.readings.clone(),
+            references: HashMap::new(),
             omits_unknowns: false,
             shared_name: None,
         })
@@ -53,13 +57,22 @@ impl Context {
 }
 
 impl Neighbours {
+    pub fn remember(&mut self, snapshot: &Snapshot) {
+        let project = self.project.as_deref().unwrap_or_default();
+        let references = snapshot
+            .records
+            .iter()
+            .filter_map(|record| Some((referenced_stack(record, project)?, record.clone())));
+        self.references = references.collect();
+    }
+
     fn foreseen(&self, stack: &StackRef) -> Option<Snapshot> {
         Some(self.foresight.as_ref()?.of(stack)?.after.clone())
     }
 }
 
 impl Stacks for Neighbours {
-    fn read(&self, name: &str) -> Result<Snapshot> {
+    fn read(&self, name: &str) -> Result<Referenced> {
         let stack = StackRef::parse(name, self.project.as_deref())?;
         if let Some(mut snapshot) = self.foreseen(&stack) {
             for root in
@@ -67,22 +80,32 @@ impl Stacks for Neighbours {
             {
                 Arc::make_mut(root).outputs.retain(|_, value| !value.contains_unknown());
             }
-            return Ok(snapshot);
+            return Ok(Referenced { snapshot, refusal: None });
         }
-        if self.shared_name.as_ref() == Some(&stack.name) && self.backend.find(&stack)?.is_none() {
-            return Ok(Snapshot::default());
-        }
-        let mut state = self.backend.get(&stack)?.load()?;
-        let cipher = match keyring::key_of(&state).filter(|_| state.has_secrets()) {
-            // An outage must not look to the program as if the outputs were gone.
-            Some(key) if key.url().is_some_and(|url| recipients::listed_in(url).is_none()) => {
-                Some(self.keyring.open(&key, &stack.label()).map_err(|error| error.context(name))?)
+        let mut state = if self.shared_name.as_ref() == Some(&stack.name) {
+            // A listing would not tell a stack that is missing from one that the user may not read.
+            match self.backend.at(stack.clone()).load() {
+                Err(error) if error.class == ErrorClass::NoSuchStack => return Ok(Referenced::default()),
+                state => state?,
             }
-            key => key.and_then(|key| self.keyring.open_quietly(&key)),
+        } else {
+            self.backend.get(&stack)?.load()?
+        };
+        let (cipher, refusal) = match keyring::key_of(&state).filter(|_| state.has_secrets()) {
+            Some(key) if key.url().is_some_and(|url| recipients::listed_in(url).is_none()) => {
+                let opened = self.keyring.open(&key, &stack.label());
+                (opened.clone().ok(), opened.err())
+            }
+            key => (key.and_then(|key| self.keyring.open_quietly(&key)), None),
         };
         cipher.map(|cipher| state.unseal(cipher.as_ref())).transpose()?;
         self.readings.note(&stack, Part::Outputs, || part_of(&state.snapshot, Part::Outputs));
-        Ok(state.snapshot)
+        Ok(Referenced { snapshot: state.snapshot, refusal })
+    }
+
+    fn last_read(&self, name: &str, output: &str) -> Option<Value> {
+        let reference = self.references.get(&StackRef::parse(name, self.project.as_deref()).ok()?)?;
+        Some(reference.outputs.get("outputs")?.as_object()?.get(output)?.clone().secret_if(true))
     }
 }
 

@@ -9,9 +9,10 @@ use purlin_core::{Result, lock};
 use purlin_providers::LocalHost;
 use purlin_report::Tally;
 use purlin_report::text::Palette;
-use purlin_testing::Script;
-use purlin_testing::chaos::{ChaosHost, Storm};
+use purlin_testing::chaos::Storm;
+use purlin_testing::guard::Guard;
 use purlin_testing::mock::MockHost;
+use purlin_testing::{Script, intercept};
 
 pub struct Trial {
     /// The stack whose settings it has.
@@ -24,7 +25,8 @@ pub struct Trial {
 pub enum StandIn {
     None,
     Mocks(Arc<Script>),
-    Chaos(Arc<Storm>),
+    Guarded(Arc<Guard>),
+    Chaos(Arc<Guard>, Arc<Storm>),
 }
 
 impl Trial {
@@ -56,7 +58,8 @@ impl Trial {
         match self.stand_in.clone() {
             StandIn::None => real.clone(),
             StandIn::Mocks(script) => Arc::new(MockHost { real: real.clone(), script }),
-            StandIn::Chaos(storm) => Arc::new(ChaosHost { real: real.clone(), storm }),
+            StandIn::Guarded(guard) => guard.around(real.clone()),
+            StandIn::Chaos(guard, storm) => intercept(guard.around(real.clone()), storm),
         }
     }
 

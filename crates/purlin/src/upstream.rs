@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use purlin_core::json::{Cipher, Secrets, encode_properties};
 use purlin_core::{Properties, Record, Snapshot, StackRef, Value, lock};
-use purlin_state::{Part, UsedStack};
+use purlin_state::{Part, UsedStack, referenced_stack};
 use sha2::{Digest, Sha256};
 
 #[derive(Default)]
@@ -15,6 +15,19 @@ impl Readings {
     /// The first reading counts. If the stack changes meanwhile, this one is then rightly stale.
     pub fn note(&self, stack: &StackRef, part: Part, values: impl FnOnce() -> Properties) {
         lock(&self.0).entry((stack.clone(), part)).or_insert_with(values);
+    }
+
+    /// The stacks whose outputs have been read.
+    pub fn links(&self) -> Vec<UsedStack> {
+        let readings = lock(&self.0);
+        let read = readings.keys().filter(|(_, part)| *part == Part::Outputs);
+        read.map(|(stack, part)| UsedStack {
+            stack: stack.to_string(),
+            part: *part,
+            digest: None,
+            secret_digest: None,
+        })
+        .collect()
     }
 
     /// `cipher` is the reading stack's.
@@ -43,12 +56,10 @@ pub fn digest(values: &Properties, secrets: Secrets<'_>) -> String {
 /// For a stack that Pulumi deployed, its stack references are all that tells what it read.
 pub fn from_references(snapshot: &Snapshot, project: &str) -> Vec<UsedStack> {
     let describe = |record: &Record| {
-        let stack = StackRef::parse(record.inputs.get("name")?.as_str()?, Some(project)).ok()?;
+        let stack = referenced_stack(record, project)?;
         let outputs = record.outputs.get("outputs").filter(|all| !all.secret).and_then(Value::as_object);
         let digest = outputs.map(|outputs| digest(outputs, Secrets::Masked));
         Some(UsedStack { stack: stack.to_string(), part: Part::Outputs, digest, secret_digest: None })
     };
-    let references =
-        snapshot.records.iter().filter(|own| own.type_token.as_str() == "pulumi:pulumi:StackReference");
-    references.filter_map(|record| describe(record)).collect()
+    snapshot.records.iter().filter_map(|record| describe(record)).collect()
 }

@@ -1,11 +1,12 @@
 //! A store that holds stacks.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use purlin_core::json::Secrets;
 use purlin_core::{Error, ErrorClass, Result, StackRef, suggest};
-use purlin_store::Store;
+use purlin_store::{Listing, Store, concurrently};
 
 use crate::layout::{Keys, Layout, META, STACKS};
 use crate::{Compression, Stack, State};
@@ -45,7 +46,7 @@ impl Backend {
                     .hint("it should say `version: 1`; if a newer tool wrote it, use a newer purlin"));
                 }
             },
-            None if stack_names(&store, STACKS)?.is_empty() => Layout::ByProject,
+            None if stack_names(&store.list(STACKS)?).is_empty() => Layout::ByProject,
             None => Layout::Legacy,
         };
         Ok(Self { store, layout, settings: Arc::new(settings) })
@@ -61,6 +62,11 @@ impl Backend {
 
     /// The stacks of one project, or of all. The legacy layout does not tell projects apart.
     pub fn list(&self, project: Option<&str>) -> Result<Vec<Stack>> {
+        Ok(self.list_checkpoints(project)?.into_iter().map(|(stack, _)| stack).collect())
+    }
+
+    /// Each stack with the revision of its checkpoint, if the store tells that.
+    pub(crate) fn list_checkpoints(&self, project: Option<&str>) -> Result<Vec<(Stack, Option<String>)>> {
         let folders = match (self.layout, project) {
             (Layout::Legacy, _) => vec![(project.unwrap_or("project").to_owned(), STACKS.to_owned())],
             (Layout::ByProject, Some(project)) => vec![(project.to_owned(), format!("{STACKS}/{project}"))],
@@ -69,12 +75,41 @@ impl Backend {
                 projects.map(|project| (project.clone(), format!("{STACKS}/{project}"))).collect()
             }
         };
+        let listings = concurrently(&folders, |(_, folder)| self.store.list(folder));
         let mut stacks = Vec::new();
-        for (project, folder) in folders {
-            let names = stack_names(&self.store, &folder)?;
-            stacks.extend(
-                names.iter().filter_map(|name| StackRef::new(&project, name).ok()).map(|name| self.at(name)),
-            );
+        for ((project, _), listing) in folders.iter().zip(listings) {
+            let listing = listing?;
+            for name in stack_names(&listing).iter().filter_map(|name| StackRef::new(project, name).ok()) {
+                let revision = checkpoint_revision(&listing, &name.name);
+                stacks.push((self.at(name), revision));
+            }
+        }
+        Ok(stacks)
+    }
+
+    /// The stacks that are wanted, each with a text that changes whenever its state does.
+    /// A stack that has a journal gets none, since its state changes with no write to its checkpoint.
+    pub fn revisions(
+        &self,
+        project: Option<&str>,
+        is_wanted: impl Fn(&Stack) -> bool,
+    ) -> Result<Vec<(Stack, Option<String>)>> {
+        let mut stacks = self.list(project)?;
+        stacks.retain(&is_wanted);
+        if stacks.is_empty() {
+            return Ok(Vec::new());
+        }
+        // The journals come first, so that an update which ends meanwhile shows in its checkpoint.
+        let at_rest = concurrently(&stacks, |stack| {
+            matches!(stack.find_journal(), Ok(None)).then(|| stack.name.clone())
+        });
+        let at_rest = HashSet::<_>::from_iter(at_rest.into_iter().flatten());
+        let mut stacks = self.list_checkpoints(project)?;
+        stacks.retain(|(stack, _)| is_wanted(stack));
+        for (stack, revision) in &mut stacks {
+            if !at_rest.contains(&stack.name) {
+                *revision = None;
+            }
         }
         Ok(stacks)
     }
@@ -139,11 +174,15 @@ fn already_exists(name: &StackRef) -> Error {
         .hint(format!("`purlin stack select {}` selects it", name.name))
 }
 
-fn stack_names(store: &Store, folder: &str) -> Result<Vec<String>> {
-    let files = store.list(folder)?.files;
-    let mut names: Vec<_> =
-        files.iter().filter_map(|file| Compression::strip(file, ".json")).map(str::to_owned).collect();
-    names.sort();
-    names.dedup();
-    Ok(names)
+fn stack_names(listing: &Listing) -> Vec<String> {
+    let names = listing.files.iter().filter_map(|file| Compression::strip(file, ".json"));
+    BTreeSet::from_iter(names).into_iter().map(str::to_owned).collect()
+}
+
+/// It covers every form, since a new one takes the place of the others.
+pub(crate) fn checkpoint_revision(listing: &Listing, name: &str) -> Option<String> {
+    let forms = Compression::ALL.map(|form| format!("{name}.json{}", form.suffix()));
+    let present = forms.iter().filter(|file| listing.files.binary_search(file).is_ok());
+    let revisions: Option<Vec<_>> = present.map(|file| listing.revisions.get(file).cloned()).collect();
+    Some(revisions?.join(" "))
 }

@@ -64,6 +64,10 @@ impl Keys {
         format!(".purlin/uses/{}.json", self.stem)
     }
 
+    pub fn index(&self) -> String {
+        format!(".purlin/index/{}.json", self.stem)
+    }
+
     pub fn lease(&self) -> String {
         format!(".purlin/leases/{}.json", self.stem)
     }

@@ -6,6 +6,7 @@ mod backend;
 mod checkpoint;
 mod compression;
 mod history;
+mod index;
 mod journal;
 mod layout;
 mod lock;
@@ -20,12 +21,15 @@ pub use backend::{Backend, Settings};
 pub use checkpoint::{SecretsProvider, State};
 pub use compression::Compression;
 pub use history::Update;
+pub use index::{Fingerprint, Identify, Index};
 pub use journal::{Appender, Journal, Replay};
 pub use lock::Claim;
 pub use record::{null_as_default, to_json as record_to_json};
 pub use recovery::{Recovery, SetAside};
 pub use stack::{Stack, Summary};
-pub use uses::{Part, UsedRevision, UsedStack, Uses, part_of};
+pub use uses::{
+    Part, STACK_REFERENCE, THROWAWAY_TAG, UsedRevision, UsedStack, Uses, part_of, referenced_stack,
+};
 pub use writer::Writer;
 
 /// Makes the names of files unique, and sorts them.

@@ -16,7 +16,7 @@ impl Writer {
         let backup = self.back_up()?;
         let Stack { store, keys, .. } = &self.stack;
         let mut rest = store.keys_in(&keys.history())?;
-        rest.extend([keys.tags(), keys.uses()]);
+        rest.extend([keys.tags(), keys.uses(), keys.index()]);
         // An older form of the checkpoint must not outlast the one that counts.
         let mut forms = Compression::ALL;
         forms.sort_by_key(|form| *form == self.stored.compression);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::journal::{self, Replay};
 use crate::layout::Keys;
-use crate::{Compression, Settings, State, checkpoint, uses};
+use crate::{Compression, Settings, State, checkpoint, index, uses};
 
 const TAGS_VERSION: u64 = 1;
 
@@ -66,7 +66,8 @@ impl Stack {
     /// A writer may replace what is damaged, but not even by force what it does not understand.
     pub(crate) fn check_formats(&self, stored: &Stored) -> Result<()> {
         State::check_format(&stored.plain).map_err(|error| self.unreadable(stored.compression, error))?;
-        let (keys, versions) = ([self.keys.tags(), self.keys.uses()], [TAGS_VERSION, uses::FORMAT]);
+        let keys = [self.keys.tags(), self.keys.uses(), self.keys.index()];
+        let versions = [TAGS_VERSION, uses::FORMAT, index::FORMAT];
         for ((key, known), blob) in keys.iter().zip(versions).zip(self.store.get_all(&keys)?) {
             blob.map_or(Ok(()), |blob| check_version(&blob.bytes, known, &self.store.locate(key)))?;
         }

@@ -1,13 +1,18 @@
 //! What a stack takes from outside its own state, so that others can tell whom a change affects.
 
-use purlin_core::{Properties, Result, Snapshot, StackRef};
+use std::collections::BTreeSet;
+
+use purlin_core::{Properties, Record, Result, Snapshot, StackRef};
 use purlin_planner::sharing::{is_managed, lent_outputs};
 use purlin_store::{Blob, from_versioned, to_versioned};
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Stack};
+use crate::{Backend, Stack, State};
 
 pub(crate) const FORMAT: u64 = 1;
+pub const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
+/// Marks a stack of `purlin test`. Its value is the stack whose settings are used.
+pub const THROWAWAY_TAG: &str = "purlin:throwaway";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -73,7 +78,37 @@ pub fn part_of(snapshot: &Snapshot, part: Part) -> Properties {
     }
 }
 
+/// `project` is that of the stack that has the record. A secret name is known from the id.
+pub fn referenced_stack(record: &Record, project: &str) -> Option<StackRef> {
+    if record.type_token.as_str() != STACK_REFERENCE {
+        return None;
+    }
+    let name = record.inputs.get("name").and_then(|name| name.as_str()).or(record.id.as_deref())?;
+    StackRef::parse(name, Some(project)).ok()
+}
+
+impl Uses {
+    /// The stacks whose outputs a stack with these uses and this state reads. One without resources reads none.
+    pub fn outputs_read(&self, state: &State, project: &str) -> BTreeSet<StackRef> {
+        let records = &state.snapshot.records;
+        let mut read =
+            BTreeSet::from_iter(records.iter().filter_map(|record| referenced_stack(record, project)));
+        // Pulumi leaves the uses as they were, so after its update only the references count.
+        let is_outdated = self.environment.is_none()
+            && state.written_by.as_ref().is_some_and(|version| !version.ends_with("+purlin"));
+        if !records.is_empty() && !is_outdated {
+            let upstream = self.upstream.iter().filter(|used| used.part == Part::Outputs);
+            read.extend(upstream.filter_map(|used| StackRef::parse(&used.stack, None).ok()));
+        }
+        read
+    }
+}
+
 impl Stack {
+    pub fn is_throwaway(&self) -> Result<bool> {
+        Ok(self.tags()?.contains_key(THROWAWAY_TAG))
+    }
+
     pub fn uses(&self) -> Result<Uses> {
         self.read_uses(self.store.get_all(&[self.keys.uses()])?.pop().flatten())
     }

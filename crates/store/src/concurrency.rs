@@ -4,6 +4,9 @@ const MOST_AT_ONCE: usize = 16;
 
 /// In the order of the items. The work is mostly waiting for a server.
 pub fn concurrently<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    if let [only] = items {
+        return vec![work(only)];
+    }
     let share = items.len().div_ceil(MOST_AT_ONCE).max(1);
     std::thread::scope(|scope| {
         let work = &work;

@@ -1,7 +1,9 @@
 //! A folder on this machine.
 
+use std::fs::Metadata;
 use std::io::{ErrorKind, Read, Write};
 use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
 use purlin_core::{Error, Result};
 use purlin_platform::access::{Access, staged_file_named};
@@ -40,11 +42,12 @@ impl Folder {
         let mut listing = Listing::default();
         for entry in unless_missing(fs_err::read_dir(self.path(folder)))?.into_iter().flatten() {
             let entry = entry?;
-            let name = entry.file_name().into_string().ok();
-            if entry.path().is_dir() {
-                listing.folders.extend(name);
-            } else {
-                listing.files.extend(name.filter(|name| !name.ends_with(SIDECAR)));
+            let Ok(name) = entry.file_name().into_string() else { continue };
+            let metadata = entry.path().metadata().ok();
+            if metadata.as_ref().is_some_and(Metadata::is_dir) {
+                listing.folders.push(name);
+            } else if !name.ends_with(SIDECAR) {
+                listing.add_file(name, metadata.as_ref().and_then(revision_of));
             }
         }
         Ok(listing)
@@ -105,6 +108,11 @@ impl Folder {
         missing.iter().filter_map(|made| made.parent()).try_for_each(sync_folder)?;
         Ok(folder)
     }
+}
+
+fn revision_of(file: &Metadata) -> Option<String> {
+    let written = file.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    Some(format!("{}-{}", written.as_nanos(), file.len()))
 }
 
 fn unless_missing<T>(result: std::io::Result<T>) -> Result<Option<T>> {

@@ -7,6 +7,8 @@ mod folder;
 mod remote;
 mod versioned;
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 pub use concurrency::concurrently;
@@ -62,8 +64,17 @@ impl Version {
 pub struct Listing {
     pub files: Vec<String>,
     pub folders: Vec<String>,
+    /// By file, a text that changes whenever its content does. It compares only with those of other listings.
+    pub revisions: BTreeMap<String, String>,
     /// A server has left out what the user may not read.
     pub is_partial: bool,
+}
+
+impl Listing {
+    pub fn add_file(&mut self, name: String, revision: Option<String>) {
+        self.revisions.extend(revision.map(|revision| (name.clone(), revision)));
+        self.files.push(name);
+    }
 }
 
 impl Store {

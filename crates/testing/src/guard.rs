@@ -1,79 +1,243 @@
 //! Keeps a throwaway stack from coming to own, and so from destroying, an object that is not its own.
+//!
+//! Many creates overwrite what they find. So a test creates only what provably did not exist, or what is allowed.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use purlin_core::identity::{Facts, Nature, ObjectKey};
 use purlin_core::policy::{Finding, Pack, Policy, Subject};
+use purlin_core::provider::{Check, Failure, Host, Intent, Lookup, Object, Plan, Proposal, Provider};
 use purlin_core::step::Op;
-use purlin_core::{Error, Record, Result, Snapshot, TypeToken};
-use purlin_planner::identity::{Place, compare_settings, ends_in_name, is_word_in};
+use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, fits, lock};
+use purlin_policy::rules::type_fits;
 
-/// In these packages, such inputs say where on this machine an object is.
-const LOCAL_PACKAGES: [&str; 2] = ["purlin", "local"];
-const PATHS: [&str; 2] = ["path", "filename"];
-const COMMANDS: [&str; 3] = ["purlin:exec:Command", "command:local:Command", "command:remote:Command"];
-/// What a command's deletion runs, and where.
-const DELETION: [&str; 5] = ["delete", "dir", "environment", "stdin", "connection"];
-/// A deletion that reads this variable is told what its own create has made.
-const OWN_OUTPUT: &str = "_COMMAND_STDOUT";
+use crate::import_ids::import_id;
+use crate::intercept::{Interceptor, intercept};
 
-#[derive(Default)]
+/// The types that make up a text at random, each with the output that has it.
+const RANDOM_TEXTS: [(&str, &str); 6] = [
+    ("purlin:random:Password", "result"),
+    ("random:index:RandomId", "hex"),
+    ("random:index:RandomPassword", "result"),
+    ("random:index:RandomPet", "id"),
+    ("random:index:RandomString", "result"),
+    ("random:index:RandomUuid", "result"),
+];
+/// A shorter text could be in a name by chance.
+const SHORTEST_RANDOM_TEXT: usize = 6;
+
+/// Lasts for the whole test.
 pub struct Guard {
     pack: Pack,
-    /// By type, and then by the inputs that say which object it is.
-    taken: HashMap<TypeToken, BTreeMap<Vec<String>, ByTexts>>,
+    /// The throwaway stack's name, which is random.
+    stack: String,
+    /// Patterns of logical names and of types.
+    allowed: Vec<String>,
+    /// The names that providers have made up at random, by resource.
+    generated: Mutex<HashMap<Urn, Vec<String>>>,
+    created: Mutex<Owned>,
 }
 
-/// By what `texts_at` gives, so that a step is compared with few objects.
-type ByTexts = HashMap<Vec<Option<String>>, Vec<Taken>>;
+/// The objects that are provably the test's own.
+#[derive(Default)]
+struct Owned {
+    keys: HashSet<ObjectKey>,
+    marks: HashMap<Urn, Marks>,
+}
 
-/// Another stack's object.
-struct Taken {
-    record: Arc<Record>,
-    provider: Option<Arc<Record>>,
+/// What shows in another name that it belongs to one of the test's objects.
+#[derive(Clone, Default)]
+struct Marks {
+    /// These are random, so a name that contains one is new.
+    random: Vec<String>,
+    /// These refer to the object, so what is named by one of them is new.
+    handles: Vec<String>,
+}
+
+/// The guard in one preview or update.
+struct Pass {
+    guard: Arc<Guard>,
+    host: Arc<dyn Host>,
+    /// What a preview foresees is no proof for the update.
+    predicted: Mutex<Owned>,
+}
+
+enum Verdict {
+    /// With the id by which it was looked for, if it was.
+    New(Option<String>),
+    /// It may go ahead, and proves nothing about others.
+    Allowed,
 }
 
 impl Guard {
-    pub fn protect(&mut self, other: &Snapshot) {
-        let providers: HashMap<_, _> = other
-            .records
-            .iter()
-            .filter(|own| own.type_token.is_provider())
-            .map(|own| (&own.urn, own))
-            .collect();
-        for record in other.records.iter().filter(|record| record.has_object()) {
-            if let Some(keys) = deleting_keys(record).or_else(|| naming_keys(record)) {
-                let provider =
-                    record.provider.as_ref().and_then(|own| providers.get(&own.urn).copied().cloned());
-                let texts = texts_at(record, &keys);
-                let alike = self.taken.entry(record.type_token.clone()).or_default().entry(keys).or_default();
-                alike.entry(texts).or_default().push(Taken { record: record.clone(), provider });
-            }
-        }
+    pub fn new(stack: &str, allowed: Vec<String>) -> Arc<Self> {
+        let (pack, generated, created) = Default::default();
+        Arc::new(Self { pack, stack: stack.to_owned(), allowed, generated, created })
+    }
+
+    pub fn around(self: &Arc<Self>, host: Arc<dyn Host>) -> Arc<dyn Host> {
+        intercept(host.clone(), Arc::new(Pass { guard: self.clone(), host, predicted: Mutex::default() }))
+    }
+
+    fn allows(&self, urn: &Urn) -> bool {
+        let is_it = |pattern: &String| fits(pattern, urn.name()) || type_fits(pattern, urn.type_name());
+        self.allowed.iter().any(is_it)
+    }
+
+    fn generated_for(&self, record: &Record) -> Vec<String> {
+        let (mut names, inputs) =
+            (lock(&self.generated).get(&record.urn).cloned().unwrap_or_default(), texts_in(&record.inputs));
+        names.retain(|name| inputs.contains(name));
+        names
     }
 }
 
-fn texts_at(record: &Record, keys: &[String]) -> Vec<Option<String>> {
-    keys.iter().map(|key| Some(record.inputs.get(key)?.as_str()?.to_owned())).collect()
+impl Pass {
+    /// `None` for an update that leaves the object what it is.
+    async fn judge(
+        &self,
+        real: &dyn Provider,
+        proposal: Proposal<'_>,
+        is_preview: bool,
+    ) -> Result<Option<Verdict>> {
+        let wanted = &Record { id: None, outputs: Properties::new(), ..proposal.wanted.clone() };
+        let facts = self.host.identify(wanted);
+        if let Some(prior) = proposal.prior {
+            let is_renamed = matches!(facts.nature, Nature::Named(Some(_)))
+                && self.host.identify(prior).nature != facts.nature;
+            if !is_renamed {
+                return Ok(None);
+            }
+        }
+        if self.is_own(wanted, &facts) {
+            return Ok(Some(Verdict::New(None)));
+        }
+        let awaits_name = match facts.nature {
+            Nature::Named(None) | Nature::Scripted(_) | Nature::Part => {
+                is_preview && wanted.inputs.values().any(Value::contains_unknown)
+            }
+            _ => false,
+        };
+        if awaits_name {
+            return Ok(Some(Verdict::Allowed));
+        }
+        match prove_absent(real, wanted, &facts).await {
+            Ok(id) => Ok(Some(Verdict::New(id))),
+            Err(_) if self.guard.allows(&wanted.urn) => Ok(Some(Verdict::Allowed)),
+            Err(doubt) => Err(refusal(wanted, &facts, &doubt)),
+        }
+    }
+
+    fn is_own(&self, wanted: &Record, facts: &Facts) -> bool {
+        let (created, predicted) = (lock(&self.guard.created), lock(&self.predicted));
+        let is_ours = |key: &ObjectKey| created.keys.contains(key) || predicted.keys.contains(key);
+        let generated = self.guard.generated_for(wanted);
+        let mut marks = Marks { random: vec![self.guard.stack.clone()], handles: Vec::new() };
+        for urn in BTreeSet::from_iter(wanted.edges().map(|(_, urn)| urn)) {
+            for theirs in [&created, &predicted].into_iter().filter_map(|owned| owned.marks.get(urn)) {
+                marks.random.extend(theirs.random.iter().cloned());
+                marks.handles.extend(theirs.handles.iter().cloned());
+            }
+        }
+        let package = wanted.type_token.package();
+        match &facts.nature {
+            Nature::Minted | Nature::Virtual => true,
+            Nature::Scripted(_) => deleted_texts(wanted).iter().any(|text| contains_any(text, &marks.random)),
+            // The built-in package refuses to create what exists, and Pulumi's own has no objects.
+            _ if matches!(package, "purlin" | "pulumi") => true,
+            _ if facts.containers.iter().any(is_ours) => true,
+            Nature::Named(Some(name)) => {
+                contains_any(name, &generated)
+                    || contains_any(name, &marks.random)
+                    || facts.key(wanted).as_ref().is_some_and(is_ours)
+                    || self.is_named_by(wanted, facts, &marks.handles)
+            }
+            // Given `namePrefix` or the like in place of a name, the aws provider adds a unique ending.
+            Nature::Named(None) => {
+                package == "aws" && wanted.inputs.keys().any(|key| key.ends_with("Prefix"))
+            }
+            Nature::Unknown => !generated.is_empty(),
+            Nature::Part => false,
+        }
+    }
+
+    /// Whether it would be another object if its inputs did not have these texts.
+    fn is_named_by(&self, wanted: &Record, facts: &Facts, texts: &[String]) -> bool {
+        let mut other = wanted.clone();
+        for value in other.inputs.values_mut() {
+            value.walk_mut(&mut |part| {
+                if let Kind::String(text) = &mut part.kind
+                    && texts.contains(text)
+                {
+                    text.push_str("-other");
+                }
+            });
+        }
+        self.host.identify(&other).nature != facts.nature
+    }
+
+    fn note(&self, owned: &Mutex<Owned>, wanted: &Record, object: &Object, verdict: Option<Verdict>) {
+        let Some(Verdict::New(looked_for)) = verdict else { return };
+        let record = Record { id: object.id.clone(), outputs: object.outputs.clone(), ..wanted.clone() };
+        let facts = self.host.identify(&record);
+        let output = |key: &str| match key {
+            "id" => record.id.clone(),
+            _ => record.outputs.get(key)?.as_str().map(str::to_owned),
+        };
+        let mut marks = Marks { random: self.guard.generated_for(wanted), handles: Vec::new() };
+        if let Some((_, key)) =
+            RANDOM_TEXTS.iter().find(|(token, _)| type_fits(token, record.type_token.as_str()))
+        {
+            marks.random.extend(output(key).filter(|text| text.len() >= SHORTEST_RANDOM_TEXT));
+        }
+        if matches!(facts.nature, Nature::Named(_) | Nature::Minted) {
+            marks.handles.extend([looked_for, output("id"), output("arn")].into_iter().flatten());
+            marks.handles.retain(|handle| !handle.is_empty());
+        }
+        let mut owned = lock(owned);
+        owned.keys.extend(facts.key(&record));
+        owned.marks.insert(record.urn, marks);
+    }
 }
 
-fn naming_keys(record: &Record) -> Option<Vec<String>> {
-    let (id, is_local) = (record.id_or_empty(), LOCAL_PACKAGES.contains(&record.type_token.package()));
-    let texts = || record.inputs.iter().filter_map(|(key, value)| Some((key, value.as_str()?)));
-    let is_path = |key: &String| is_local && PATHS.contains(&key.as_str());
-    let keys = texts().filter(|(key, text)| is_word_in(id, text) || is_path(key)).map(|(key, _)| key.clone());
-    texts().any(|(key, text)| ends_in_name(id, text) || is_path(key)).then(|| keys.collect())
-}
+#[async_trait]
+impl Interceptor for Pass {
+    /// A name is random if the provider makes up another from another seed.
+    async fn check(&self, real: &dyn Provider, check: Check<'_>) -> Result<Properties> {
+        let checked = real.check(check).await?;
+        let (given, stem) = (texts_in(check.inputs), check.urn.name().to_lowercase());
+        let mut names = texts_in(&checked);
+        names.retain(|text| !given.contains(text) && text.to_lowercase().contains(&stem));
+        if check.old_inputs.is_none() && !names.is_empty() {
+            let seed = Vec::from_iter(check.seed.iter().map(|byte| !byte));
+            let again = texts_in(&real.check(Check { seed: &seed, ..check }).await?);
+            lock(&self.guard.generated)
+                .insert(check.urn.clone(), names.difference(&again).cloned().collect());
+        }
+        Ok(checked)
+    }
 
-/// Two commands that delete in the same way delete the same thing.
-fn deleting_keys(record: &Record) -> Option<Vec<String>> {
-    let script = record.inputs.get("delete").filter(|_| COMMANDS.contains(&record.type_token.as_str()))?;
-    let is_harmless = |text: &str| ["", "true", ":"].contains(&text.trim()) || text.contains(OWN_OUTPUT);
-    // Another stack's secrets are sealed, and so cannot be compared.
-    let is_readable = |key: &&str| record.inputs.get(*key).is_some_and(|value| !value.contains_secret());
-    (!is_harmless(script.as_str()?))
-        .then(|| DELETION.into_iter().filter(is_readable).map(String::from).collect())
+    async fn predict(&self, real: &dyn Provider, proposal: Proposal<'_>, plan: &Plan) -> Result<Object> {
+        let verdict = self.judge(real, proposal, true).await?;
+        let object = real.predict(proposal, plan).await?;
+        self.note(&self.predicted, proposal.wanted, &object, verdict);
+        Ok(object)
+    }
+
+    async fn apply(
+        &self,
+        real: &dyn Provider,
+        proposal: Proposal<'_>,
+        plan: &Plan,
+        intent: &Intent,
+    ) -> Result<Object, Failure> {
+        let verdict = self.judge(real, proposal, false).await?;
+        let object = real.apply(proposal, plan, intent).await?;
+        self.note(&self.guard.created, proposal.wanted, &object, verdict);
+        Ok(object)
+    }
 }
 
 #[async_trait]
@@ -82,42 +246,76 @@ impl Policy for Guard {
         &self.pack
     }
 
-    async fn judge_resource(&self, Subject { step, provider, .. }: &Subject) -> Result<Vec<Finding>> {
-        let (record, name) = (&step.record, step.urn().name());
-        if record.import_id.is_some() && matches!(step.op, Op::Import | Op::ImportReplacement) {
+    async fn judge_resource(&self, Subject { step, .. }: &Subject) -> Result<Vec<Finding>> {
+        if step.record.import_id.is_some() && matches!(step.op, Op::Import | Op::ImportReplacement) {
+            let name = step.urn().name();
             return Err(Error::new(format!(
                 "`{name}` would import an object, which the test would then destroy"
             ))
             .hint("take the option `import` off once the real stack has the object, or test with --mock")
             .about(step.urn()));
         }
-        let is_it = |(keys, taken): &(&Vec<String>, &Taken)| {
-            let is_elsewhere = provider
-                .as_ref()
-                .zip(taken.provider.as_ref())
-                .is_some_and(|(a, b)| compare_settings(&a.inputs, &b.inputs) == Place::Other);
-            !is_elsewhere
-                && keys.iter().all(|key| {
-                    record.inputs.get(key).is_some_and(|own| own.same_as(&taken.record.inputs[key]))
-                })
-        };
-        let candidates = self
-            .taken
-            .get(&record.type_token)
-            .filter(|_| matches!(step.op, Op::Create | Op::Replace | Op::Update) && !record.external);
-        let mut alike = candidates.into_iter().flatten().flat_map(|(keys, by_texts)| {
-            by_texts.get(&texts_at(record, keys)).into_iter().flatten().map(move |taken| (keys, taken))
-        });
-        match alike.find(is_it) {
-            Some((keys, Taken { record: other, .. })) => Err(Error::new(format!(
-                "`{name}` has the same `{}` as `{}` in the stack {}, so the test could overwrite and destroy that",
-                keys.join("` and `"),
-                other.urn.name(),
-                other.urn.stack()
-            ))
-            .hint("put the stack's name in it, or leave a name to be generated")
-            .about(step.urn())),
-            None => Ok(Vec::new()),
-        }
+        Ok(Vec::new())
     }
+}
+
+/// Returns the id by which it was looked for, or else why it may exist.
+async fn prove_absent(real: &dyn Provider, wanted: &Record, facts: &Facts) -> Result<Option<String>, String> {
+    let id = import_id(wanted, facts);
+    let lookup = match (&facts.nature, &id) {
+        (Nature::Named(_), Some(id)) => Lookup::by_id(wanted, id),
+        (Nature::Named(_), None) => return Err("its name is not new, and purlin cannot look it up".into()),
+        (Nature::Scripted(_), _) => Lookup { id: wanted.urn.name(), ..Lookup::of(wanted) },
+        (Nature::Part, _) => return Err("it changes a part of an object that is not the test's".into()),
+        _ => {
+            return Err(format!(
+                "purlin does not know what names an object of the type {}",
+                wanted.type_token
+            ));
+        }
+    };
+    let failed = |error: Error| format!("looking for it failed ({error})");
+    if !real.can_read(wanted).await.map_err(failed)? {
+        return Err("nothing can tell whether it exists".into());
+    }
+    match real.read(lookup).await.map_err(failed)? {
+        Some(_) => Err("it exists already".into()),
+        None => Ok(id),
+    }
+}
+
+fn refusal(wanted: &Record, facts: &Facts, doubt: &str) -> Error {
+    let name = wanted.urn.name();
+    let remedy = match facts.nature {
+        Nature::Named(_) => "put the stack's name in its name, or leave that to be generated",
+        Nature::Scripted(_) => "put the stack's name in what it deletes, or give it `exists`",
+        Nature::Unknown => "declare the type's identity in Purlin.yaml",
+        _ => "let the test create the whole object",
+    };
+    Error::new(format!("the test could overwrite and destroy an object that `{name}` stands for: {doubt}"))
+        .hint(format!("{remedy}. If nothing can be lost, pass --allow '{name}', or list it under `allow` in Purlin.test.yaml"))
+        .about(&wanted.urn)
+}
+
+/// A command's `delete`, and the values of the variables that it mentions.
+fn deleted_texts(command: &Record) -> Vec<&str> {
+    let Some(script) = command.inputs.get("delete").and_then(Value::as_str) else { return Vec::new() };
+    let words = HashSet::<_>::from_iter(script.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let variables = command.inputs.get("environment").and_then(Value::as_object).into_iter().flatten();
+    let mentioned = variables.filter(|(name, _)| words.contains(name.as_str()));
+    mentioned.filter_map(|(_, value)| value.as_str()).chain([script]).collect()
+}
+
+/// A canonical name may be in lower case.
+fn contains_any(text: &str, parts: &[String]) -> bool {
+    let text = text.to_lowercase();
+    parts.iter().any(|part| text.contains(&part.to_lowercase()))
+}
+
+fn texts_in(inputs: &Properties) -> BTreeSet<String> {
+    let mut texts = BTreeSet::new();
+    for value in inputs.values() {
+        value.walk(&mut |part| texts.extend(part.as_str().map(str::to_owned)));
+    }
+    texts
 }

@@ -4,9 +4,12 @@
 
 pub mod chaos;
 pub mod guard;
+mod import_ids;
+mod intercept;
 pub mod junit;
 mod made_up;
 pub mod mock;
 mod script;
 
+pub use intercept::intercept;
 pub use script::Script;

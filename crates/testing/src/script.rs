@@ -1,4 +1,4 @@
-//! `Purlin.test.yaml`: what the mocks answer, and what must then hold.
+//! `Purlin.test.yaml`: what the mocks answer, what must then hold, and what a real test may create.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,8 +11,11 @@ use purlin_policy::literal;
 use purlin_policy::rules::{Rules, type_fits};
 
 const FORMAT: &str = "1";
+const USUAL_FILES: [&str; 2] = ["Purlin.test.yaml", "Purlin.test.yml"];
 
 pub struct Script {
+    /// Patterns of logical names and of types.
+    pub allowed: Vec<String>,
     pub config: Vec<(String, Data)>,
     pub(crate) resources: Vec<Given>,
     pub(crate) functions: Vec<(String, Properties)>,
@@ -28,6 +31,12 @@ pub(crate) struct Given {
 }
 
 impl Script {
+    /// From the project's folder, unless a file is named.
+    pub fn find(project: &Path, named: Option<&Path>) -> Result<Self> {
+        let usual = USUAL_FILES.map(|name| project.join(name)).into_iter().find(|path| path.exists());
+        Self::load(named.or(usual.as_deref()))
+    }
+
     /// Without a file, every output is made up and nothing is asserted.
     pub fn load(path: Option<&Path>) -> Result<Self> {
         let document = &path.map_or_else(|| Document::parse(String::new(), String::new()), Document::load)?;
@@ -35,7 +44,7 @@ impl Script {
         document.allow_only(
             root,
             &document.file.name,
-            &["version", "config", "resources", "functions", "assertions"],
+            &["version", "allow", "config", "resources", "functions", "assertions"],
         )?;
         if let Some(version) = root.get("version").filter(|version| version.text() != Some(FORMAT)) {
             return Err(document
@@ -60,6 +69,7 @@ impl Script {
             ))
         };
         Ok(Self {
+            allowed: literal::texts(document, root, "allow")?,
             config: document
                 .entries_of(root, "config")?
                 .iter()

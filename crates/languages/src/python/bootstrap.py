@@ -27,6 +27,8 @@ from typing import Any, Optional
 EXIT_REPORTED = 32
 EXIT_NO_SDK = 97
 EXIT_COMPLETE = 98
+# unopened.rs has the same prefix.
+UNOPENED = "purlin-unopened-7c1e52b9: "
 
 
 def hide_machinery(error: Optional[traceback.TracebackException], folders: tuple[str, ...]) -> None:
@@ -101,6 +103,37 @@ def tell_outputs_apart(sdk: ModuleType, shared_stack: Optional[str]) -> None:
             setattr(sdk.StackReference, method, narrow(getattr(sdk.StackReference, method)))
 
 
+def refuse_unopened_secrets(sdk: ModuleType) -> None:
+    """Makes the program fail where it uses another stack's secret that could not be decrypted."""
+
+    def failing(placeholder: str) -> object:
+        def fail(*_: Any) -> Any:
+            raise sdk.RunError(f"{placeholder[len(UNOPENED) :]}: get that stack's key")
+
+        def find(_: object, name: str) -> Any:
+            # The SDK asks every value for marks of its own.
+            if name.startswith("_"):
+                raise AttributeError(name)
+            return fail()
+
+        # It can be awaited, so it fails as soon as a callback returns it, as that of `get_output` does.
+        uses = ("await", "bool", "eq", "str", "repr", "format", "iter", "len", "getitem", "contains", "reduce_ex")
+        return type("UnopenedSecret", (), {f"__{use}__": fail for use in uses} | {"__getattr__": find})()
+
+    def guard(value: Any) -> Any:
+        return failing(value) if isinstance(value, str) and value.startswith(UNOPENED) else value
+
+    def guard_all(outputs: Any) -> Any:
+        return {name: guard(value) for name, value in outputs.items()} if isinstance(outputs, dict) else outputs
+
+    def initialize(reference: Any, *arguments: Any, **options: Any) -> None:
+        original(reference, *arguments, **options)
+        reference.outputs = reference.outputs.apply(guard_all, True)
+
+    original = sdk.StackReference.__init__
+    sdk.StackReference.__init__ = initialize
+
+
 def run(sdk: ModuleType, entry: str, parallel: int) -> int:
     def program() -> None:
         runpy.run_path(entry, run_name="__main__")
@@ -142,6 +175,7 @@ def main() -> int:
     sys.path.insert(0, os.getcwd())
     configure(pulumi, settings)
     trim_overhead(pulumi, request["debug"])
+    refuse_unopened_secrets(pulumi)
     if request["looks_ahead"] or request["shared_stack"]:
         tell_outputs_apart(pulumi, request["shared_stack"])
     return run(pulumi, entry, settings["parallel"])

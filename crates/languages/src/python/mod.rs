@@ -27,6 +27,10 @@ pub struct Python;
 
 #[async_trait]
 impl Runner for Python {
+    fn refuses_placeholders(&self, _: &Workspace) -> bool {
+        true
+    }
+
     async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
         if workspace.entry.is_none() && !workspace.folder.join("__main__.py").is_file() {
             let error = Error::new(format!("there is no __main__.py in {}", workspace.folder.display()));

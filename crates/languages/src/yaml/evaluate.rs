@@ -20,6 +20,7 @@ use super::budget::{self, Budget};
 use super::builtins::{Builtin, derive};
 use super::config::Scope;
 use super::options::{text, wrong};
+use crate::unopened::refuse_placeholders;
 
 pub type Attempt<T> = Result<T, Fault>;
 
@@ -95,6 +96,11 @@ impl Evaluator<'_> {
     async fn define(&self, position: usize) -> Attempt<usize> {
         let definition = &self.program.template.definitions[position];
         let value = match &definition.body {
+            // Giving a name to a stack's outputs is no use of those that cannot be decrypted.
+            Body::Variable(Expr { kind: ExprKind::Access(path), span }) => {
+                let named = async { Ok(self.budget.afford(self.access(path).await?)?) };
+                named.await.map_err(|fault: Fault| fault.map(self.locate(span)))?
+            }
             Body::Variable(expression) => self.evaluate(expression).await?,
             Body::Resource(resource) => self.register(definition, resource).await?,
         };
@@ -122,7 +128,11 @@ impl Evaluator<'_> {
             ExprKind::Invalid => return Err(Fault::Stopped),
             ExprKind::Literal(value) => value.clone(),
             ExprKind::Spelt(spelling) => spelling.value(),
-            ExprKind::Access(path) => self.budget.afford(self.access(path).await?)?,
+            ExprKind::Access(path) => {
+                let value = self.budget.afford(self.access(path).await?)?;
+                refuse_placeholders(&value)?;
+                value
+            }
             ExprKind::Interpolation(parts) => {
                 let values = self.evaluate_all(parts).await?;
                 derive(&values, || self.interpolate(parts, &values))?
@@ -148,6 +158,7 @@ impl Evaluator<'_> {
                     Segment::Key(arguments[1].scalar_text().unwrap_or_default()),
                 ];
                 let output = self.follow(&reference, &path).await?;
+                refuse_placeholders(&output)?;
                 derive(&arguments, || Ok(output))?
             }
             ExprKind::Builtin(builtin, arguments) => {
@@ -212,6 +223,9 @@ impl Evaluator<'_> {
             {
                 current = Cow::Borrowed(part);
                 continue;
+            }
+            if current.as_str().is_some() {
+                refuse_placeholders(&current)?;
             }
             let missing = if is_forecast { Value::unknown() } else { Value::default() };
             current = Cow::Owned(match (&current.kind, segment) {

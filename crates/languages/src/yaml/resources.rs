@@ -12,6 +12,7 @@ use purlin_core::{Error, Kind, Properties, PropertyPath, TypeToken, Urn, Value, 
 use super::ast::{Definition, Expr, ExprKind, Invoke, Resource};
 use super::evaluate::{Attempt, Evaluator};
 use super::options::{self, text, wrong};
+use crate::unopened::put_placeholders;
 
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 
@@ -63,10 +64,11 @@ impl Evaluator<'_> {
     async fn submit(&self, mut registration: Registration) -> Attempt<Value> {
         registration.parent.get_or_insert_with(|| self.frame.owner.clone());
         let has_id = registration.role != Role::Remote;
-        let registered = Arc::new(self.monitor.register(registration).await?);
+        let mut registered = self.monitor.register(registration).await?;
+        put_placeholders(&mut registered.outputs);
         let urn = registered.urn.clone();
         let id = registered.id.clone().filter(|id| id != purlin_core::signed::UNKNOWN);
-        lock(&self.resources).insert(urn.clone(), registered);
+        lock(&self.resources).insert(urn.clone(), Arc::new(registered));
         let reference =
             Reference { urn: urn.clone(), id: has_id.then(|| id.unwrap_or_default()), package_version: None };
         Ok(Value { dependencies: vec![urn], ..reference.into() })
@@ -157,10 +159,12 @@ impl Evaluator<'_> {
         let invocation =
             Invocation { token: "pulumi:pulumi:getResource".into(), arguments, ..Invocation::default() };
         let found = self.monitor.invoke(invocation).await?.unwrap_or_default();
+        let mut outputs = found.get("state").and_then(Value::as_object).cloned().unwrap_or_default();
+        put_placeholders(&mut outputs);
         Ok(Registered {
             urn: urn.clone(),
             id: found.get("id").and_then(Value::scalar_text),
-            outputs: found.get("state").and_then(Value::as_object).cloned().unwrap_or_default(),
+            outputs,
             certainty: Certainty::Actual,
         })
     }

@@ -7,6 +7,7 @@ use purlin_core::redact::Redactor;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Properties, Result, Urn};
 use purlin_languages::Gateway;
+use purlin_languages::unopened::PlaceholderGuard;
 use purlin_proto::wire::{self, Accepts};
 use purlin_proto::{options, rpc};
 
@@ -100,7 +101,10 @@ impl Plugin {
     async fn gateway_address(&self, monitor: Arc<dyn Monitor>) -> Result<String> {
         Ok(match &mut *self.gateway.lock().await {
             Some(open) => open.address().to_owned(),
-            closed => closed.insert(Gateway::open(monitor, self.events.clone()).await?).address().to_owned(),
+            closed => {
+                let monitor = PlaceholderGuard::new(monitor, false);
+                closed.insert(Gateway::open(monitor, self.events.clone()).await?).address().to_owned()
+            }
         })
     }
 }

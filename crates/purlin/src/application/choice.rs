@@ -9,6 +9,7 @@ use super::{Application, Member};
 use crate::context::Context;
 use crate::environment;
 use crate::keyring::SecretsChoice;
+use crate::other_stacks::refuse_if_read;
 
 impl Context {
     /// As it is named, or else as it is selected in this folder.
@@ -141,6 +142,22 @@ impl Map<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Any stack of the backend may read one that would go. That must show before the first of them is destroyed.
+    pub(super) fn check_readers_left(&self, chosen: &[bool]) -> Result<()> {
+        let going =
+            Vec::from_iter(self.nodes.iter().zip(chosen).filter(|(_, goes)| **goes).map(|(node, _)| node));
+        let check = |node: &&Node<'_>| {
+            // A state that cannot be read fails that stack's own turn.
+            let Some((stack, Ok(state))) = node.stack.as_ref().map(|stack| (stack, stack.load())) else {
+                return Ok(());
+            };
+            let mut readers = node.member.context.readers_of(stack, &state.snapshot)?;
+            readers.retain(|reader| going.iter().all(|other| other.name != *reader));
+            refuse_if_read(&node.name, &readers, "destroys it")
+        };
+        Error::gather(concurrently(&going, check).into_iter().filter_map(Result::err))
     }
 
     /// The stacks that need this one, and that the destroy leaves standing.

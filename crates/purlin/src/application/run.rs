@@ -70,7 +70,7 @@ pub fn run(context: &Context, scope: &Scope, job: &Job<'_>) -> Result<()> {
         (application.included(&scope.variants)?, context.planning.given.as_ref().map(|file| &file.plan));
     let first =
         application.members.first().ok_or_else(|| Error::new("`projects` in Purlin.yaml is empty"))?;
-    let action = (job.request)(&first.context)?.action;
+    let Request { action, settings, .. } = (job.request)(&first.context)?;
     if let Some(secrets) = job.secrets.filter(|_| plan.is_none()) {
         application.create_missing(&included, &main, job.create, secrets)?;
     }
@@ -97,6 +97,10 @@ pub fn run(context: &Context, scope: &Scope, job: &Job<'_>) -> Result<()> {
         graph = order::reversed(&graph);
         kept = map.keep_what_is_used(&mut chosen, &main);
         map.check_users_left(&application, &chosen)?;
+        // Whether protected resources keep a stack's outputs shows only in its own turn.
+        if matches!(action, Action::Destroy { force: false, .. }) && !settings.scope.exclude_protected {
+            map.check_readers_left(&chosen)?;
+        }
     }
     let mut rows =
         Vec::from_iter(map.nodes.iter().zip(chosen).map(|(node, is_chosen)| Row::new(&map, node, is_chosen)));

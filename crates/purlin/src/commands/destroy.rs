@@ -21,6 +21,9 @@ pub struct Destroy {
     /// After a failure, go on with all that the failed resource does not need
     #[arg(long)]
     continue_on_error: bool,
+    /// Destroy it even if other stacks read its outputs
+    #[arg(long)]
+    force: bool,
     /// Remove the stack and its settings file once it is empty
     #[arg(long, conflicts_with_all = ["preview_only", "target", "exclude", "exclude_protected", "all", "save_plan", "format"])]
     remove: bool,
@@ -69,7 +72,7 @@ impl Destroy {
             (self.approval.approval().filter(|_| !self.plans.only_previews()), &self.common);
         deploy::check_approval(context, approval, common)?;
         let request = |context: &Context| {
-            let action = Action::Destroy { run_program: self.program.resolve(context) };
+            let action = Action::Destroy { run_program: self.program.resolve(context), force: self.force };
             let settings = Settings {
                 scope: Scope { exclude_protected: self.exclude_protected, ..self.targets.scope(&[])? },
                 refresh_first: self.refresh.resolve(context)?,

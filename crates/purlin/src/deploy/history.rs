@@ -120,19 +120,21 @@ pub fn note_uses(
                 (uses.revisions, uses.upstream) = (prepared.environment.revisions.clone(), read);
             } else {
                 // Some resources may still have the old values, so only the links are news.
-                read.retain(|used| {
-                    !uses.upstream.iter().any(|old| (&old.stack, old.part) == (&used.stack, used.part))
-                });
-                uses.upstream.extend(read.into_iter().map(|used| UsedStack {
-                    digest: None,
-                    secret_digest: None,
-                    ..used
-                }));
+                add_links(uses, read);
             }
         }
         Action::Destroy { .. } if outcome.snapshot.records.is_empty() => {
             uses.destroyed = *uses != Uses::default()
         }
         _ => {}
+    }
+}
+
+/// Adds the stacks that are not yet known to be read, with no digests.
+pub fn add_links(uses: &mut Uses, read: Vec<UsedStack>) {
+    for used in read {
+        if !uses.upstream.iter().any(|old| (&old.stack, old.part) == (&used.stack, used.part)) {
+            uses.upstream.push(UsedStack { digest: None, secret_digest: None, ..used });
+        }
     }
 }

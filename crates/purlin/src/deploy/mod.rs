@@ -5,7 +5,9 @@ mod channel;
 mod event_log;
 pub mod flags;
 pub mod history;
+mod interlock;
 mod interrupts;
+mod neighbourhood;
 mod pass;
 mod prepare;
 mod publish;
@@ -167,6 +169,7 @@ impl<'a> Deployment<'a> {
 
     /// Also says whether anything would change.
     async fn preview(&self) -> Result<(Snapshot, Tally, bool)> {
+        self.spare_readers().await?;
         let before = &self.prepared.state.snapshot;
         let (mut outcome, tally) = self.pass(Pass::Preview, before.records.len()).await?;
         if self.is_held_to_preview() {
@@ -195,9 +198,8 @@ impl<'a> Deployment<'a> {
         expected_steps: usize,
     ) -> Result<Snapshot> {
         let started = jiff::Timestamp::now();
-        if self.prepared.role.is_owner() {
-            writer.stack.change_uses(|uses| uses.lends = true)?;
-        }
+        self.spare_readers().await?;
+        self.announce_uses(writer)?;
         if let Action::Update = self.request.action {
             tags::store(writer, &self.prepared.resolved.config)?;
         }
@@ -218,18 +220,7 @@ impl<'a> Deployment<'a> {
         writer
             .record(history::entry(self.request, self.prepared, started, &outcome, &tally.audit))
             .map_err(|error| error.context("the state is saved, but not the history"))?;
-        writer
-            .stack
-            .change_uses(|uses| {
-                history::note_uses(
-                    uses,
-                    (&self.request.action, &self.settings.scope),
-                    self.prepared,
-                    &outcome,
-                    cipher.as_ref(),
-                )
-            })
-            .map_err(|error| error.context("the state is saved, but not what the stack uses"))?;
+        self.record_uses(writer, &outcome, cipher.as_ref())?;
         let snapshot = self.judge(outcome, &tally, Some(saving.elapsed()))?;
         if let Action::Update = self.request.action {
             self.prepared.publisher.publish(self.context, &snapshot)?;

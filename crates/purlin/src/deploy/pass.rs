@@ -68,6 +68,9 @@ impl Deployment<'_> {
         prepared.resolved.secrets.iter().for_each(|secret| events.learn_secret(secret));
         prepared.resolved.warnings.iter().for_each(|warning| events.say(warning.clone()));
 
+        settings.other_stacks = self.other_stacks(&events)?;
+        let (journal, interlock) = self.interlocked(journal, &settings.sharing)?;
+
         let mut options = prepared.host.clone();
         options.setup.iter_mut().for_each(|setup| setup.briefing.preview = preview);
         let (host, action) = (LocalHost::new(options, events.clone()), &self.request.action);
@@ -108,7 +111,10 @@ impl Deployment<'_> {
             interrupts: self.interrupts.clone(),
         };
         let acknowledger = tokio::spawn(acknowledge(self.interrupts.clone(), events.clone()));
-        let outcome = deployment.run(operation).await;
+        let mut outcome = deployment.run(operation).await;
+        if let Some(interlock) = interlock {
+            interlock.conclude(&mut outcome, &events).await;
+        }
         acknowledger.abort();
         if let Some(hearing) = hearing {
             hearing.abort();

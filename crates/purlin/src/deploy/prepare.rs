@@ -135,7 +135,9 @@ impl Prepared {
                 is_shared_stack: role.is_owner(),
                 looks_ahead: context.foresight.is_some(),
             };
-            setup = Some(Setup { workspace, briefing, client });
+            let at_stake =
+                if let Action::Update = request.action { &state.snapshot.records[..] } else { &[] };
+            setup = Some(Setup { workspace, briefing, client, at_stake: at_stake.into() });
         } else {
             refuse_local_resources(&state.snapshot)?;
         }
@@ -254,6 +256,7 @@ pub fn host_options(
     setup: Option<&Setup>,
 ) -> Result<HostOptions> {
     let mut stacks = context.neighbours(Some(&stack.project))?;
+    stacks.remember(snapshot);
     stacks.omits_unknowns = setup.is_some_and(|setup| setup.workspace.project.runtime == "go");
     stacks.shared_name = setup.filter(|setup| setup.briefing.is_shared_stack).map(|_| stack.name.clone());
     let options = common_host_options(context, context.project_of(stack)?, setup, Some(Arc::new(stacks)))?;

@@ -15,6 +15,8 @@ pub enum Action {
     },
     Destroy {
         run_program: bool,
+        /// Even if other stacks read its outputs.
+        force: bool,
     },
     Import(Vec<Import>),
     /// A refresh that is only ever previewed.
@@ -25,7 +27,9 @@ impl Action {
     pub fn runs_program(&self) -> bool {
         matches!(
             self,
-            Action::Update | Action::Refresh { run_program: true } | Action::Destroy { run_program: true }
+            Action::Update
+                | Action::Refresh { run_program: true }
+                | Action::Destroy { run_program: true, .. }
         )
     }
 

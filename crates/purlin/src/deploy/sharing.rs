@@ -57,6 +57,10 @@ impl Role {
         self.owner.as_ref() == Some(&self.stack.name)
     }
 
+    pub fn may_lend(&self) -> bool {
+        self.may_lend
+    }
+
     pub fn borrows(&self) -> bool {
         self.is_on() && !self.is_owner()
     }

@@ -1,5 +1,7 @@
 //! What the command line needs of a backend: files, and keys.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_cloud::server::{MODIFIED_HEADER, VERSION_HEADER};
@@ -9,10 +11,11 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::access::Role;
 use crate::files::{self, MAX_FILE};
-use crate::http::Access::Somewhere;
+use crate::http::Access::{Somewhere, Stack};
 use crate::http::{Body, Call, Done, Query, Raw, Route, Untyped};
 use crate::keys::WrappedKey;
 use crate::refusal::{Refusal, Result};
+use crate::stacks::unseen::{self, Unseen};
 
 const NAMES_AT_ONCE: usize = 10_000;
 
@@ -29,6 +32,12 @@ pub fn routes() -> Vec<Route> {
             .taking(|_| MAX_FILE),
         Route::new("POST /api/file-deletions", reader, delete, "Delete up to 1000 files"),
         Route::new("GET /api/folders/{*key}", reader, list, "List a folder"),
+        Route::new(
+            "GET /api/stacks/{project}/{name}/unseen",
+            Stack(Role::Read),
+            unseen,
+            "Tell what a stack has to do with the stacks that the caller may not read",
+        ),
         Route::new(
             "POST /api/keys/wrap",
             Somewhere(Role::Deploy),
@@ -74,6 +83,8 @@ struct FolderPage {
     files: Vec<String>,
     /// All of them, on the first page.
     folders: Vec<String>,
+    /// By file, a text that changes whenever its content does.
+    revisions: BTreeMap<String, String>,
     /// Stacks that the caller may not read are left out.
     partial: bool,
     next: Option<String>,
@@ -118,11 +129,16 @@ async fn delete(call: Call, Body(deletion): Body<Deletion>) -> Result<Done> {
 }
 
 async fn list(call: Call, Query(FolderCursor { after }): Query<FolderCursor>) -> Result<Body<FolderPage>> {
-    let listing = files::list(&call.app, &call.principal, call.parameter("key")).await?;
+    let mut listing = files::list(&call.app, &call.principal, call.parameter("key")).await?;
     let files = Vec::from_iter(listing.files.into_iter().filter(|name| *name > after).take(NAMES_AT_ONCE));
     let next = files.get(NAMES_AT_ONCE - 1).cloned();
     let folders = if after.is_empty() { listing.folders } else { Vec::new() };
-    Ok(Body(FolderPage { files, folders, partial: listing.is_partial, next }))
+    let revisions = files.iter().filter_map(|name| listing.revisions.remove_entry(name)).collect();
+    Ok(Body(FolderPage { files, folders, revisions, partial: listing.is_partial, next }))
+}
+
+async fn unseen(call: Call, _: ()) -> Result<Body<Unseen>> {
+    unseen::of(&call.app, &call.principal, &call.stack()?).await.map(Body)
 }
 
 async fn wrap(call: Call, Body(plain): Body<PlainKey>) -> Result<Body<EncryptedKey>> {

@@ -28,7 +28,7 @@ pub enum Part {
     HistoryEntry,
     /// An earlier state, or a journal that was set aside.
     Copy,
-    /// The lease, the journal's later batches and the last checkpoint, which come and go with a run.
+    /// The lease, the journal's later batches, the index entry and the last checkpoint, which come and go with a run.
     Passing,
 }
 
@@ -60,7 +60,9 @@ impl Place {
                 Some(name),
                 if file.ends_with("-00000000") { Part::JournalStart } else { Part::Passing },
             ),
-            [".purlin", "leases", project, file] => stack(project, file.strip_suffix(".json"), Part::Passing),
+            [".purlin", "leases" | "index", project, file] => {
+                stack(project, file.strip_suffix(".json"), Part::Passing)
+            }
             [".purlin", "uses", project, file] => stack(project, file.strip_suffix(".json"), Part::Uses),
             [".purlin", "journals", project, file] if file.ends_with(".orphaned") => {
                 stack(project, file.rsplit_once(".journal.").map(|(name, _)| name), Part::Copy)

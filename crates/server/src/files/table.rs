@@ -26,16 +26,20 @@ impl Service for FileTable {
     }
 
     async fn list(&self, folder: &str) -> Reply<Listing> {
-        let keys = sql("SELECT key FROM files WHERE folder = ?").bind(folder).texts(&self.0).await?;
+        let files = sql("SELECT key, version FROM files WHERE folder = ?").bind(folder);
+        let files = files.all::<(String, String)>(&self.0).await?;
         // `0` is the byte after the slash.
         let below = sql("SELECT DISTINCT folder FROM files WHERE folder > ? AND folder < ?");
         let below = below.bind(format!("{folder}/")).bind(format!("{folder}0")).texts(&self.0).await?;
         let name = |key: &String| Some(key.get(folder.len() + 1..)?.split('/').next()?.to_owned());
-        Ok(Listing {
-            files: keys.iter().filter_map(name).collect(),
-            folders: BTreeSet::from_iter(below.iter().filter_map(name)).into_iter().collect(),
-            is_partial: false,
-        })
+        let folders = BTreeSet::from_iter(below.iter().filter_map(name)).into_iter().collect();
+        let mut listing = Listing { folders, ..Listing::default() };
+        for (key, version) in files {
+            if let Some(name) = name(&key) {
+                listing.add_file(name, Some(version));
+            }
+        }
+        Ok(listing)
     }
 
     async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>> {

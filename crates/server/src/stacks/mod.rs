@@ -6,6 +6,7 @@ pub mod last_source;
 pub mod reading;
 pub mod rules;
 pub mod survey;
+pub mod unseen;
 
 use std::collections::BTreeMap;
 

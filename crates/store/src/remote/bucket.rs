@@ -57,11 +57,14 @@ impl Service for Bucket {
         let found = self.0.list_with_delimiter(Some(&folder)).await?;
         // A console makes an empty object for the folder itself.
         let name = |path: &Path| path.filename().filter(|_| *path != folder).map(str::to_owned);
-        Ok(Listing {
-            is_partial: false,
-            files: found.objects.iter().filter_map(|object| name(&object.location)).collect(),
-            folders: found.common_prefixes.iter().filter_map(name).collect(),
-        })
+        let folders = found.common_prefixes.iter().filter_map(name).collect();
+        let mut listing = Listing { folders, ..Listing::default() };
+        for object in found.objects {
+            if let Some(name) = name(&object.location) {
+                listing.add_file(name, object.e_tag);
+            }
+        }
+        Ok(listing)
     }
 
     async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>> {

@@ -120,7 +120,11 @@ impl Service for Bucket {
                 url += &format!("&pageToken={}", escape(&token));
             }
             let page: Page = self.ask(self.client.get(url), None).await?.unwrap_or_default();
-            listing.files.extend(page.items.iter().filter_map(|object| inner(&object.name)));
+            for object in page.items {
+                if let Some(name) = inner(&object.name) {
+                    listing.add_file(name, object.generation);
+                }
+            }
             listing.folders.extend(page.prefixes.iter().filter_map(|key| inner(key)));
             if page.next_page_token.is_empty() {
                 return Ok(listing);

@@ -124,17 +124,18 @@ impl Service for Table {
 
     async fn list(&self, folder: &str) -> Reply<Listing> {
         // These compare bytes whatever the collation, and `0` is the byte after the slash.
-        let query = self.query("SELECT key FROM {table} WHERE key ~>~ $1 AND key ~<~ $2");
+        let query =
+            self.query(&format!("SELECT {VERSION}, key FROM {{table}} WHERE key ~>~ $1 AND key ~<~ $2"));
         let rows = self.run(query.bind(format!("{folder}/")).bind(format!("{folder}0"))).await?;
-        let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
+        let (mut listing, mut folders) = (Listing::default(), BTreeSet::new());
         for row in rows.unwrap_or_default() {
-            let rest = row.try_get::<&str, _>(0)?.get(folder.len() + 1..).unwrap_or_default();
+            let rest = row.try_get::<&str, _>(1)?.get(folder.len() + 1..).unwrap_or_default();
             match rest.split_once('/') {
                 Some((inner, _)) => _ = folders.insert(inner.to_owned()),
-                None => files.push(rest.to_owned()),
+                None => listing.add_file(rest.to_owned(), version_of(&row)?.generation),
             }
         }
-        Ok(Listing { files, folders: folders.into_iter().collect(), is_partial: false })
+        Ok(Listing { folders: folders.into_iter().collect(), ..listing })
     }
 
     async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>> {

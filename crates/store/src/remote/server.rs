@@ -1,5 +1,7 @@
 //! `https://HOST`: the files of a purlin server, which decides who may read and write each.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use purlin_cloud::server::{Answer, MODIFIED_HEADER, Server, VERSION_HEADER, exchange, with_json};
@@ -19,6 +21,8 @@ const PRECONDITION_FAILED: u16 = 412;
 struct Page {
     files: Vec<String>,
     folders: Vec<String>,
+    #[serde(default)]
+    revisions: BTreeMap<String, String>,
     partial: bool,
     next: Option<String>,
 }
@@ -47,6 +51,7 @@ impl Service for Server {
                 let page: Page = answer.json().map_err(Setback::Refused)?;
                 listing.files.extend(page.files);
                 listing.folders.extend(page.folders);
+                listing.revisions.extend(page.revisions);
                 (listing.is_partial, after) = (page.partial, page.next);
             }
         }

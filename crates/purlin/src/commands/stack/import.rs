@@ -11,6 +11,7 @@ use purlin_state::{Stack, State};
 
 use crate::context::Context;
 use crate::keyring;
+use crate::other_stacks::{has_outputs, refuse_if_read};
 
 /// How many forgotten resources are listed by name.
 const MAX_LISTED: usize = 20;
@@ -20,7 +21,7 @@ pub struct Import {
     /// Read this export or checkpoint instead of standard input
     #[arg(long)]
     file: Option<PathBuf>,
-    /// Import a state that is invalid or another stack's, or over one that cannot be read
+    /// Import a state that is invalid, another stack's or without outputs that are read, or over one that cannot be read
     #[arg(short, long)]
     force: bool,
 }
@@ -35,6 +36,10 @@ impl Import {
         let mut writer = context.lock(stack)?;
         let current =
             writer.state().or_else(|error| if self.force { Ok(State::default()) } else { Err(error) })?;
+        if !self.force && !has_outputs(&state.snapshot) {
+            refuse_if_read(&stack.name, &context.readers_of(stack, &current.snapshot)?, "imports it")
+                .map_err(|error| error.context("this state has no outputs"))?;
+        }
 
         // Decrypting proves that the secrets will open. They are then stored under the stack's own key.
         if state.has_sealed_secrets() {

@@ -1,8 +1,9 @@
 use clap::Args;
-use purlin_core::{Error, Result, count_of};
+use purlin_core::{Diagnostic, Error, Result, count_of};
 use purlin_state::Stack;
 
 use crate::context::Context;
+use crate::other_stacks::read_by;
 use crate::selection::one_name;
 
 #[derive(Args)]
@@ -43,7 +44,15 @@ pub fn remove(context: &Context, stack: &Stack, force: bool, preserve_config: bo
                 .hint(format!("run `purlin {remedy}` first, or add --force to abandon them")));
         }
     }
+    // This is the way out for a state that cannot be read, so nothing here may stop it.
+    let readers = force.then(|| context.readers_of(stack, &writer.state()?.snapshot));
     let backup = writer.remove()?;
+    if let Some(Ok(readers)) = readers
+        && !readers.is_empty()
+    {
+        let warning = Diagnostic::warning(read_by(&stack.name, &readers));
+        context.terminal.say(&warning.hint("an update of such a stack fails until it does without them"));
+    }
     if let Some(project) = context.project_of(&stack.name)? {
         let settings = project.stack_file_path(&stack.name.name);
         if !preserve_config && settings.exists() {

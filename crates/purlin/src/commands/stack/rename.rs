@@ -3,12 +3,16 @@ use purlin_core::{Error, Result, StackRef};
 use purlin_state::Stack;
 
 use crate::context::Context;
+use crate::other_stacks::refuse_if_read;
 use crate::remote::rules::Rules;
 
 #[derive(Args)]
 pub struct Rename {
     /// The new name, or organization/PROJECT/STACK to move the stack to another project
     new_name: String,
+    /// Rename it even if other stacks read its outputs under the old name
+    #[arg(long)]
+    force: bool,
 }
 
 impl Rename {
@@ -27,6 +31,13 @@ impl Rename {
         let was_selected = project.is_some() && context.selected()?.as_ref() == Some(&stack.name);
 
         let writer = context.lock(stack)?;
+        if !self.force {
+            refuse_if_read(
+                &stack.name,
+                &context.readers_of(stack, &writer.state()?.snapshot)?,
+                "renames it",
+            )?;
+        }
         let rules = backend.store().server().map(|server| Rules::of(server, &stack.name)).transpose()?;
         rules.iter().try_for_each(|rules| rules.protect(&name))?;
         context.claim(|claim| writer.rename(&backend, &name, claim))?;

@@ -23,7 +23,6 @@ use crate::policing::bare_briefing;
 use crate::scratch::Scratch;
 use crate::trial::StandIn;
 
-const USUAL_FILES: [&str; 2] = ["Purlin.test.yaml", "Purlin.test.yml"];
 const NO_DOWNLOADS: &str = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION";
 
 pub fn run(
@@ -33,9 +32,7 @@ pub fn run(
     command: &[OsString],
     checks: &mut Checks,
 ) -> Result<()> {
-    let root = context.require_project()?.root();
-    let usual = USUAL_FILES.map(|name| root.join(name)).into_iter().find(|path| path.exists());
-    let script = Arc::new(Script::load(file.or(usual.as_deref()))?);
+    let script = Arc::new(Script::find(context.require_project()?.root(), file)?);
     let (mut context, folder) = (context.clone(), Scratch::new()?);
     context.environment.0.insert(NO_DOWNLOADS.into(), "true".into());
     let key = context.keyring.create_from(&hex::encode(random_bytes::<32>()?))?;

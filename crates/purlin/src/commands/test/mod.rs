@@ -25,6 +25,9 @@ pub struct Test {
     /// Leave the throwaway stack standing
     #[arg(long)]
     keep: bool,
+    /// Create the resources of this name or type, though their objects may exist and would be destroyed
+    #[arg(long, value_name = "PATTERN", conflicts_with = "mock")]
+    allow: Vec<String>,
     /// Also write the results as JUnit's XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,

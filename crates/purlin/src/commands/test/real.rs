@@ -5,6 +5,7 @@ use std::sync::Arc;
 use purlin_core::{Error, ErrorClass, Result, StackRef};
 use purlin_engine::Interrupts;
 use purlin_report::text::one_line;
+use purlin_testing::Script;
 use purlin_testing::chaos::Storm;
 use purlin_testing::guard::Guard;
 
@@ -34,20 +35,13 @@ pub fn run(
     checks: &mut Checks,
 ) -> Result<()> {
     Throwaway::remove_leftovers(context, &model.project, &checks.interrupts)?;
-    let mut guard = Guard::default();
-    for other in context.backend()?.list(None)? {
-        match other.load() {
-            Ok(state) => guard.protect(&state.snapshot),
-            Err(error) if other.name == *model => return Err(error),
-            Err(error) => {
-                context.terminal.warn(error.context(format!("cannot check names against {}", other.name)))
-            }
-        }
-    }
+    let allowed =
+        [Script::find(context.require_project()?.root(), None)?.allowed, test.allow.clone()].concat();
+    let stack = Throwaway::create(context, model)?;
     let mut run = Run {
         context,
-        stack: Throwaway::create(context, model)?,
-        guard: Arc::new(guard),
+        guard: Guard::new(&stack.name().name, allowed),
+        stack,
         interrupts: checks.interrupts.clone(),
         storms: 0,
     };
@@ -64,7 +58,7 @@ pub fn run(
         return run.stack.keep();
     }
     if let Some(seed) = seed.filter(|_| !checks.are_stopped()) {
-        _ = run.in_storm(seed, Action::Destroy { run_program: false });
+        _ = run.in_storm(seed, Action::Destroy { run_program: false, force: true });
     }
     context
         .terminal
@@ -77,11 +71,13 @@ pub fn run(
 }
 
 impl Run<'_> {
-    fn take(&mut self, action: Action, approval: Option<&Approval>, stand_in: StandIn) -> Result<()> {
-        let (guard, is_stormy) = (
-            matches!(action, Action::Update).then(|| self.guard.clone()),
-            matches!(stand_in, StandIn::Chaos(_)),
-        );
+    fn take(&mut self, action: Action, approval: Option<&Approval>, storm: Option<Arc<Storm>>) -> Result<()> {
+        let (guard, is_stormy) =
+            (matches!(action, Action::Update).then(|| self.guard.clone()), storm.is_some());
+        let stand_in = match storm {
+            Some(storm) => StandIn::Chaos(self.guard.clone(), storm),
+            None => StandIn::Guarded(self.guard.clone()),
+        };
         let taken = self.stack.take(Step { action, approval, stand_in }, &self.interrupts, |settings| {
             settings.policies.extend(guard.map(|guard| guard as _));
             // Then what fails does not depend on what happened to start first.
@@ -92,20 +88,20 @@ impl Run<'_> {
 
     fn deploy(&mut self, seed: Option<u64>) -> Result<()> {
         seed.map(|seed| self.in_storm(seed, Action::Update)).transpose()?;
-        self.take(Action::Update, if seed.is_some() { AT_ONCE } else { PREVIEWED }, StandIn::None)
+        self.take(Action::Update, if seed.is_some() { AT_ONCE } else { PREVIEWED }, None)
     }
 
     fn expect_no_changes(&mut self) -> Result<()> {
-        self.take(Action::Update, None, StandIn::None)
+        self.take(Action::Update, None, None)
     }
 
     /// One refresh and one update must be enough, whatever came before.
     fn weather(&mut self, seed: u64) -> Result<()> {
         self.in_storm(seed, REFRESH)?;
         self.in_storm(seed, Action::Update)?;
-        self.take(REFRESH, AT_ONCE, StandIn::None)?;
-        self.take(Action::Update, AT_ONCE, StandIn::None)?;
-        self.take(REFRESH, AT_ONCE, StandIn::None)?;
+        self.take(REFRESH, AT_ONCE, None)?;
+        self.take(Action::Update, AT_ONCE, None)?;
+        self.take(REFRESH, AT_ONCE, None)?;
         self.expect_no_changes()
     }
 
@@ -115,7 +111,7 @@ impl Run<'_> {
         let (storm, noun) = (Arc::new(Storm::new(seed, self.storms, standing.as_ref())), action.noun());
         let approval = if self.storms == 0 { PREVIEWED } else { AT_ONCE };
         self.storms += 1;
-        let outcome = self.take(action, approval, StandIn::Chaos(storm.clone()));
+        let outcome = self.take(action, approval, Some(storm.clone()));
         let log = storm.log();
         log.iter().for_each(|line| {
             self.context.terminal.note(one_line(&format!("Chaos in {noun} {}: {line}", self.storms)))

@@ -14,7 +14,7 @@ use purlin_core::{Diagnostic, Error, ErrorClass, Record, Result, Snapshot, Stack
 use purlin_engine::{Interrupts, Settings};
 use purlin_environments::Depth;
 use purlin_planner::sharing::is_managed;
-use purlin_state::{Stack, State, Writer};
+use purlin_state::{Stack, State, THROWAWAY_TAG, Writer};
 
 use crate::commands::env::child;
 use crate::commands::stack::output::{bare, variable_for};
@@ -27,8 +27,6 @@ use crate::stack_environment::StackEnvironment;
 use crate::trial::{StandIn, Trial};
 
 const PREFIX: &str = "test-";
-/// Its value is the stack whose settings are used.
-const TAG: &str = "purlin:throwaway";
 
 pub const PREVIEWED: Option<&Approval> = Some(&Approval { yes: true, skip_preview: false });
 pub const AT_ONCE: Option<&Approval> = Some(&Approval { yes: true, skip_preview: true });
@@ -75,7 +73,7 @@ impl<'a> Throwaway<'a> {
             &backend.create(&name, State::new(Some(keyring::provider_of(&key))), Secrets::AlreadySealed)?,
             &model.name,
         )?;
-        own.writer.set_tags(BTreeMap::from([(TAG.into(), model.name.clone())]))?;
+        own.writer.set_tags(BTreeMap::from([(THROWAWAY_TAG.into(), model.name.clone())]))?;
         context
             .terminal
             .note(format!("Created the throwaway stack {}, with the settings of {}", name.name, model.name));
@@ -94,12 +92,12 @@ impl<'a> Throwaway<'a> {
         for stack in context.backend()?.list(Some(project))?.iter().filter(|stack| is_name(&stack.name.name))
         {
             let Some(leftover) =
-                stack.tags()?.get(TAG).and_then(|model| Throwaway::of(&hasty, stack, model).ok())
+                stack.tags()?.get(THROWAWAY_TAG).and_then(|model| Throwaway::of(&hasty, stack, model).ok())
             else {
                 continue;
             };
             // It may have been kept or removed just before its lock came free.
-            if stack.tags()?.contains_key(TAG) && !interrupts.stop.is_cancelled() {
+            if stack.is_throwaway()? && !interrupts.stop.is_cancelled() {
                 context
                     .terminal
                     .note(format!("Removing {}, which an earlier test has left behind", stack.name.name));
@@ -205,8 +203,11 @@ impl<'a> Throwaway<'a> {
         }
         let run_program = records.iter().any(|record| !record.hooks.is_empty());
         let mut destroy = |refresh_first| {
-            let step =
-                Step { action: Action::Destroy { run_program }, approval: AT_ONCE, stand_in: StandIn::None };
+            let step = Step {
+                action: Action::Destroy { run_program, force: true },
+                approval: AT_ONCE,
+                stand_in: StandIn::None,
+            };
             self.take(step, &interrupts, |settings| {
                 (settings.continue_on_error, settings.refresh_first) = (true, refresh_first)
             })

@@ -1,0 +1,212 @@
+//! Another stack's secret outputs that the keys at hand do not open.
+//!
+//! The protocol cannot make one output of a stack reference fail, and one that is left out would count as absent.
+//! So a program gets a placeholder, and nothing that it makes of one reaches the engine. YAML, the Rust SDK and
+//! purlin's launchers for Python and Node fail where a placeholder is used. Of any other program it is not known
+//! what it does with one, so all that could come of it is refused.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use purlin_core::hook::NamedHook;
+use purlin_core::program::{
+    Briefing, Fault, Invocation, InvokeTransform, Monitor, Registered, Registration, Role, Transform,
+};
+use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, lock};
+
+/// The output of a stack reference that lists the names of such secrets.
+pub const NAMES: &str = "__unopened";
+/// Starts a placeholder, whose rest is the message for one who uses it. The launchers and the Rust SDK have it too.
+const PREFIX: &str = "purlin-unopened-7c1e52b9: ";
+/// With this input of a stack reference, an SDK says that it fails where a placeholder is used.
+const REFUSES_PLACEHOLDERS: &str = "__refusesUnopened";
+pub const HINT: &str = "get that stack's key: its passphrase, an age key that is among its recipients, or access to its key service";
+
+fn placeholder(stack: &str, output: &str) -> Value {
+    Value::from(format!("{PREFIX}the secret output `{output}` of {stack} cannot be decrypted"))
+        .secret_if(true)
+}
+
+/// Takes the outputs of any resource. Returns one of the placeholders, if it is a stack reference that needs any.
+pub(crate) fn put_placeholders(reference: &mut Properties) -> Option<Value> {
+    let names = reference.remove(NAMES)?;
+    let stack = reference.get("name").filter(|name| !name.secret).and_then(Value::as_str);
+    let stack = stack.unwrap_or("the referenced stack").to_owned();
+    let Kind::Object(outputs) = &mut reference.get_mut("outputs")?.kind else { return None };
+    let mut last = None;
+    for name in names.children().filter_map(Value::as_str) {
+        outputs.insert(name.to_owned(), last.insert(placeholder(&stack, name)).clone());
+    }
+    last
+}
+
+pub(crate) fn refuse_placeholders(value: &Value) -> Result<()> {
+    let mut message = None;
+    value.walk(&mut |part| {
+        if let Some((_, rest)) = part.as_str().and_then(|text| text.split_once(PREFIX)) {
+            // What follows the placeholder may be another secret.
+            let whole = rest.split_once(" cannot be decrypted").map_or("a secret output", |(what, _)| what);
+            message = Some(format!("{whole} cannot be decrypted"));
+        }
+    });
+    message.map_or(Ok(()), |message| Err(Error::new(message).hint(HINT)))
+}
+
+/// Stands between the engine and a program or component in another process.
+pub struct PlaceholderGuard {
+    engine: Arc<dyn Monitor>,
+    /// The program's launcher makes it fail where a placeholder is used.
+    is_strict: bool,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    has_placeholders: bool,
+    /// The references whose placeholders the program may have used unnoticed, each with the error for that.
+    lenient: HashMap<Urn, Error>,
+    declared: Vec<(Urn, Option<String>)>,
+    remote_components: HashSet<Urn>,
+    refusal: Option<Error>,
+}
+
+impl PlaceholderGuard {
+    pub fn new(engine: Arc<dyn Monitor>, is_strict: bool) -> Arc<Self> {
+        Arc::new(Self { engine, is_strict, seen: Mutex::default() })
+    }
+
+    /// For a program that has ended well. It may have ignored a refusal, or left out a resource for a placeholder.
+    pub(crate) fn conclude(&self, stored: &[Arc<Record>]) -> Result<()> {
+        let seen = lock(&self.seen);
+        if let Some(refusal) = &seen.refusal {
+            return Err(refusal.clone());
+        }
+        let Some(error) = seen.lenient.values().next() else { return Ok(()) };
+        let urns = HashSet::<_>::from_iter(seen.declared.iter().map(|(urn, _)| urn));
+        // An alias changes the URN and keeps the id.
+        let ids = HashSet::<_>::from_iter(seen.declared.iter().map(|(urn, id)| (urn.type_name(), id)));
+        let mut constructed = HashSet::<_>::from_iter(&seen.remote_components);
+        for record in stored {
+            if record.parent.as_ref().is_some_and(|parent| constructed.contains(parent)) {
+                constructed.insert(&record.urn);
+            } else if record.has_object()
+                && !(record.external || record.condemned)
+                && !urns.contains(&record.urn)
+                && !ids.contains(&(record.urn.type_name(), &record.id))
+            {
+                let (name, urn) = (record.urn.name(), record.urn.quoted());
+                return Err(Error::new(format!(
+                    "`{name}` is no longer declared, perhaps only because {error}"
+                ))
+                .hint(format!("{HINT}. To delete it all the same, run `purlin destroy --target {urn}`")));
+            }
+        }
+        Ok(())
+    }
+
+    fn check<'v>(&self, what: &str, mut values: impl Iterator<Item = &'v Value>) -> Result<()> {
+        if !lock(&self.seen).has_placeholders {
+            return Ok(());
+        }
+        values.try_for_each(refuse_placeholders).map_err(|error| self.refuse(error.context(what)))
+    }
+
+    /// Every SDK keeps what is made of a secret secret, and dependent on the resource that the secret came from.
+    fn check_origins(&self, registration: &Registration) -> Result<()> {
+        for (key, value) in &registration.inputs {
+            if lock(&self.seen).lenient.is_empty() || !value.contains_secret() {
+                continue;
+            }
+            let mut origins = value.all_dependencies();
+            origins.extend(registration.property_dependencies.get(key).into_iter().flatten().cloned());
+            let error = origins.iter().find_map(|urn| lock(&self.seen).lenient.get(urn).cloned());
+            if let Some(error) = error {
+                let what =
+                    format!("`{key}` of `{}` is secret and comes from a stack reference", registration.name);
+                return Err(self.refuse(error.context(what)));
+            }
+        }
+        Ok(())
+    }
+
+    fn refuse(&self, error: Error) -> Error {
+        lock(&self.seen).refusal.get_or_insert_with(|| error.clone());
+        error
+    }
+
+    fn hand_out(&self, urn: Option<&Urn>, outputs: &mut Properties, is_strict: bool) {
+        let Some(placeholder) = put_placeholders(outputs) else { return };
+        let mut seen = lock(&self.seen);
+        seen.has_placeholders = true;
+        if let (Some(urn), Err(error), false) = (urn, refuse_placeholders(&placeholder), is_strict) {
+            seen.lenient.insert(urn.clone(), error);
+        }
+    }
+}
+
+#[async_trait]
+impl Monitor for PlaceholderGuard {
+    fn briefing(&self) -> Briefing {
+        self.engine.briefing()
+    }
+
+    async fn register(&self, mut registration: Registration) -> Result<Registered, Fault> {
+        let is_strict = registration.inputs.remove(REFUSES_PLACEHOLDERS).is_some() || self.is_strict;
+        let values = registration.inputs.values().chain(&registration.options.replacement_trigger);
+        self.check(&format!("`{}`", registration.name), values)?;
+        self.check_origins(&registration)?;
+        let is_remote = registration.role == Role::Remote;
+        let mut registered = self.engine.register(registration).await?;
+        self.hand_out(Some(&registered.urn), &mut registered.outputs, is_strict);
+        let mut seen = lock(&self.seen);
+        seen.declared.push((registered.urn.clone(), registered.id.clone()));
+        if is_remote {
+            seen.remote_components.insert(registered.urn.clone());
+        }
+        Ok(registered)
+    }
+
+    async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Result<(), Fault> {
+        self.check(&format!("the outputs of `{}`", urn.name()), outputs.values())?;
+        self.engine.register_outputs(urn, outputs).await
+    }
+
+    async fn invoke(&self, invocation: Invocation) -> Result<Option<Properties>, Fault> {
+        self.check(&invocation.token, invocation.arguments.values())?;
+        let Some(mut result) = self.engine.invoke(invocation).await? else { return Ok(None) };
+        // A stack's outputs also come from `readStackOutputs`, and as the state that `getResource` returns.
+        self.hand_out(None, &mut result, self.is_strict);
+        let urn = result.get("urn").and_then(|urn| Urn::parse(urn.as_str()?).ok());
+        if let Some(Kind::Object(state)) = result.get_mut("state").map(|state| &mut state.kind) {
+            self.hand_out(urn.as_ref(), state, self.is_strict);
+        }
+        Ok(Some(result))
+    }
+
+    async fn call(&self, invocation: Invocation) -> Result<Option<Properties>, Fault> {
+        self.check(&invocation.token, invocation.arguments.values())?;
+        self.engine.call(invocation).await
+    }
+
+    async fn exists(&self, lookup: Invocation, id: Option<String>) -> Result<Option<bool>, Fault> {
+        self.check(&lookup.token, lookup.arguments.values().chain(&id.clone().map(Value::from)))?;
+        self.engine.exists(lookup, id).await
+    }
+
+    fn add_stack_transform(&self, transform: Arc<dyn Transform>) {
+        self.engine.add_stack_transform(transform);
+    }
+
+    fn add_invoke_transform(&self, transform: Arc<dyn InvokeTransform>) {
+        self.engine.add_invoke_transform(transform);
+    }
+
+    fn add_hook(&self, hook: NamedHook) -> Result<()> {
+        self.engine.add_hook(hook)
+    }
+
+    async fn halted(&self) {
+        self.engine.halted().await;
+    }
+}

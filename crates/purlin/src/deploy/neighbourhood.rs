@@ -1,0 +1,130 @@
+//! What a deployment owes the other stacks of its backend: to spare what they need, and to tell them what it has.
+
+use std::sync::Arc;
+
+use purlin_core::identity::OtherStacks;
+use purlin_core::journal::Journal;
+use purlin_core::json::Cipher;
+use purlin_core::provider::Host;
+use purlin_core::{Diagnostic, Error, Events, Result, Severity};
+use purlin_engine::Outcome;
+use purlin_planner::sharing::Sharing;
+use purlin_providers::LocalHost;
+use purlin_state::{State, Uses, Writer};
+
+use super::interlock::Interlock;
+use super::pass::Pass;
+use super::{Action, Deployment, Prepared, history};
+use crate::other_stacks::{Others, blocking, has_outputs, refuse_if_read};
+
+/// A preview has none.
+type SomeJournal = Option<Arc<dyn Journal>>;
+
+impl Deployment<'_> {
+    pub(super) fn other_stacks(&self, events: &Events) -> Result<Option<Arc<dyn OtherStacks>>> {
+        Ok(self.others(events)?.map(|others| Arc::new(others) as _))
+    }
+
+    /// The journal for the engine, which is the interlock if the stack has a part in sharing.
+    pub(super) fn interlocked(
+        &self,
+        journal: SomeJournal,
+        sharing: &Sharing,
+    ) -> Result<(SomeJournal, Option<Arc<Interlock>>)> {
+        let Some(journal) = journal else { return Ok((None, None)) };
+        let Prepared { stack, state, role, .. } = self.prepared;
+        let interlock = Interlock::around(
+            &journal,
+            self.context.backend()?,
+            (stack, &state.snapshot),
+            sharing,
+            role.may_lend(),
+        );
+        Ok((Some(interlock.clone().map_or(journal, |interlock| interlock as _)), interlock))
+    }
+
+    /// `None` on mocks, whose stack is in a backend of its own.
+    fn others(&self, events: &Events) -> Result<Option<Others>> {
+        if self.is_mocked() {
+            return Ok(None);
+        }
+        let events = events.clone();
+        let warn = move |damage: Error| {
+            for diagnostic in damage.diagnostics {
+                events.say(Diagnostic { severity: Severity::Warning, ..diagnostic });
+            }
+        };
+        let ours = (&self.prepared.stack, &self.prepared.state.snapshot);
+        Others::new(self.context, ours, self.identifier(), warn, self.request.approval.is_some()).map(Some)
+    }
+
+    /// Refuses a destroy that would take away outputs which another stack reads.
+    pub(super) async fn spare_readers(&self) -> Result<()> {
+        let Action::Destroy { force: false, .. } = self.request.action else { return Ok(()) };
+        // Any damage to another state is reported by the pass, which goes by the same index.
+        let Some(others) = self.others(&Events::new(drop))? else { return Ok(()) };
+        let mut readers = blocking(move || others.readers()).await?;
+        readers.retain(|reader| {
+            self.context.forecast_of(reader).is_none_or(|forecast| !forecast.after.records.is_empty())
+        });
+        let scope = &self.settings.scope;
+        let is_partial = !scope.targets.is_empty() || !scope.excludes.is_empty() || scope.exclude_protected;
+        if is_partial && !readers.is_empty() {
+            let (outcome, _) = self.pass(Pass::Probe, 0).await?;
+            self.counts.take();
+            if has_outputs(&outcome.snapshot) {
+                return Ok(());
+            }
+        }
+        refuse_if_read(&self.prepared.stack, &readers, "destroys it")
+    }
+
+    /// Before the first change, so that a kill leaves no stack that reads another unknown to it.
+    pub(super) fn announce_uses(&self, writer: &Writer) -> Result<()> {
+        let is_lender = self.prepared.role.is_owner();
+        let is_update = matches!(self.request.action, Action::Update);
+        let read = if is_update { self.context.readings.links() } else { Vec::new() };
+        if !is_lender && read.is_empty() {
+            return Ok(());
+        }
+        writer.stack.change_uses(|uses| {
+            uses.lends |= is_lender;
+            history::add_links(uses, read);
+        })
+    }
+
+    /// Once the state is saved.
+    pub(super) fn record_uses(&self, writer: &Writer, outcome: &Outcome, cipher: &dyn Cipher) -> Result<()> {
+        let mut now = Uses::default();
+        let change = |uses: &mut Uses| {
+            history::note_uses(
+                uses,
+                (&self.request.action, &self.settings.scope),
+                self.prepared,
+                outcome,
+                cipher,
+            );
+            now = uses.clone();
+        };
+        writer
+            .stack
+            .change_uses(change)
+            .map_err(|error| error.context("the state is saved, but not what the stack uses"))?;
+        if !self.is_mocked() {
+            let (mut state, host) = (State::default(), self.identifier());
+            state.snapshot = outcome.snapshot.clone();
+            // Without its entry, the other stacks read the state itself.
+            _ = writer.index(&self.context.backend()?, &state, &now, &|record| host.identify(record));
+        }
+        Ok(())
+    }
+
+    /// A host that is only asked what it knows of records, and so starts no plugin.
+    fn identifier(&self) -> Arc<dyn Host> {
+        LocalHost::new(self.prepared.host.clone(), Events::new(drop))
+    }
+
+    fn is_mocked(&self) -> bool {
+        self.context.trial.as_ref().is_some_and(|trial| trial.is_mocked())
+    }
+}
