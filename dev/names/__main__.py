@@ -1,11 +1,12 @@
-"""Generates the name tables in crates/terraform/tables from the published SDKs and the providers' schemas."""
+"""Generates the tables of names and of identity from the published SDKs and the providers' schemas."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from .generate import generate
-from .sources import MIRROR, TOFU, read_sources
+from .generate import generate, generate_identity
+from .schema import read_providers
+from .sources import MIRROR, PACKAGES_WITHOUT_SDK, TOFU, read_sources
 
 
 def main() -> int:
@@ -16,7 +17,9 @@ def main() -> int:
     parser.add_argument("--sdks", type=Path, help="the folder that holds pulumi_aws and the other SDKs")
     options = parser.parse_args()
     try:
-        problems = generate(read_sources(options.tofu, options.mirror, options.sdks), options.check)
+        sources = read_sources(options.tofu, options.mirror, options.sdks)
+        others = read_providers(options.tofu, options.mirror, PACKAGES_WITHOUT_SDK)
+        problems = generate(sources, options.check) + generate_identity(sources, others, options.check)
     except FileNotFoundError as error:
         problems = [str(error)]
     for problem in problems:

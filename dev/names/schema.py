@@ -18,6 +18,7 @@ class Attribute:
     at_most_one: bool = False
     required: bool = False
     settable: bool = True
+    computed: bool = False
     sensitive: bool = False
 
     @property
@@ -74,14 +75,19 @@ def ask_tofu(tofu: Path, mirror: Path, wanted: dict[str, dict[str, str]]) -> Any
 def read_block(block: Any) -> Block:
     attributes = {}
     for name, each in block.get("attributes", {}).items():
-        attribute = attributes[name] = read_type(each["type"])
+        attribute = attributes[name] = read_type(each["type"]) if "type" in each else read_nested(each["nested_type"])
         attribute.required = each.get("required", False)
         attribute.settable = attribute.required or each.get("optional", False)
+        attribute.computed = each.get("computed", False)
         attribute.sensitive = each.get("sensitive", False)
     for name, each in block.get("block_types", {}).items():
-        layers = {"list": ["list"], "set": ["list"], "map": ["map"]}.get(each["nesting_mode"], [])
-        attributes[name] = Attribute(layers, "object", read_block(each["block"]), each.get("max_items") == 1)
+        attributes[name] = read_nested(each)
     return attributes
+
+
+def read_nested(nested: Any) -> Attribute:
+    layers = {"list": ["list"], "set": ["list"], "map": ["map"]}.get(nested["nesting_mode"], [])
+    return Attribute(layers, "object", read_block(nested.get("block", nested)), nested.get("max_items") == 1)
 
 
 def read_type(type_: Any) -> Attribute:

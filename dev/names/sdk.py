@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,9 @@ class Member:
     defaults: dict[str, Constant] = field(default_factory=dict)
     variables: dict[str, list[str]] = field(default_factory=dict)
     aliases: list[str] = field(default_factory=list)
+    # The attributes of Terraform's resource identity, as the notes on importing list them.
+    identity: list[str] = field(default_factory=list)
+    optional_identity: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -87,6 +91,7 @@ class Module:
                 # A parameter that would clash with one of the constructor's own ends in an underscore.
                 wire_names = {getter.name + end: wire for wire, getter in getters(arguments) for end in ("", "_")}
                 read_constructor(member, node, wire_names)
+                read_identity(member, node)
                 yield member
 
     def functions(self, tree: ast.Module) -> Iterator[Member]:
@@ -150,6 +155,14 @@ def read_constructor(member: Member, node: ast.ClassDef, wire_names: dict[str, s
                 member.secrets.add(wire_names[name])
             case ast.keyword("type_", token) if text(token) not in [member.token, *member.aliases]:
                 member.aliases.append(text(token))
+
+
+def read_identity(member: Member, node: ast.ClassDef) -> None:
+    constructor = next(each for each in node.body if isinstance(each, ast.FunctionDef) and each.name == "__init__")
+    notes = (ast.get_docstring(constructor) or "").partition("### Identity Schema")[2]
+    for heading, items in re.findall(r"#### (Required|Optional)\s+((?:[*-] .*\s+)+)", notes):
+        attributes = member.identity if heading == "Required" else member.optional_identity
+        attributes += re.findall(r"^[*-] `(\w+)`", items, re.MULTILINE)
 
 
 def read_default(member: Member, name: str, value: ast.expr) -> None:

@@ -11,6 +11,8 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 TOFU = REPOSITORY / ".tools/bin/tofu"
 MIRROR = REPOSITORY / ".tools/conda/plugins"
 PACKAGES = ["aws", "random", "tls", "postgresql"]
+# These have an identity table too, under names made by rule.
+PACKAGES_WITHOUT_SDK = ["kubernetes", "local", "time"]
 
 
 def read_sources(tofu: Path = TOFU, mirror: Path = MIRROR, sdks: Path | None = None) -> dict[str, tuple[Sdk, Provider]]:

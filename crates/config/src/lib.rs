@@ -10,6 +10,7 @@ pub mod declaration;
 mod defaults;
 pub mod edit;
 pub mod form;
+pub mod identity;
 pub mod interpolation;
 pub mod packages;
 pub mod passphrase;

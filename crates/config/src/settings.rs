@@ -10,6 +10,7 @@ use purlin_core::{Error, Result, Site, suggest};
 use crate::application::Application;
 use crate::approval::Approvals;
 use crate::defaults::{self, TypeDefaults};
+use crate::identity::{self, Declarations};
 use crate::publication::Publication;
 use crate::settings_form;
 use crate::shared::Shared;
@@ -28,6 +29,7 @@ pub struct Settings {
     pub shared: Option<Shared>,
     pub application: Option<Application>,
     pub approvals: Approvals,
+    pub identity: Declarations,
     defaults: Vec<TypeDefaults>,
 }
 
@@ -84,6 +86,7 @@ impl Settings {
             shared: self.shared.or(base.shared),
             application: base.application,
             approvals: self.approvals,
+            identity: base.identity.into_iter().chain(self.identity).collect(),
             defaults: [base.defaults, self.defaults].concat(),
         }
     }
@@ -123,6 +126,7 @@ impl Settings {
             Application::read(document, folder).map_err(|error| problems.push(error)).unwrap_or_default();
         let approvals =
             Approvals::read(document, folder).map_err(|error| problems.push(error)).unwrap_or_default();
+        let identity = identity::read(document).map_err(|error| problems.push(error)).unwrap_or_default();
         Error::gather(problems).map(|()| Self {
             providers,
             concurrency,
@@ -130,6 +134,7 @@ impl Settings {
             shared,
             application,
             approvals,
+            identity,
             defaults,
         })
     }

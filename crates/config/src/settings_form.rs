@@ -25,6 +25,8 @@ pub struct File {
     pub shared: Option<Shared>,
     /// Inputs for every resource of a type, such as aws:rds:Instance. The program's own win.
     pub defaults: Option<Defaults>,
+    /// What tells the objects of a type apart. Of several entries, the first whose properties a resource has applies.
+    pub identity: Option<BTreeMap<String, OneOrMany<Identity>>>,
     /// Who may sign plans: a name, and a public key or its file.
     pub signers: Option<BTreeMap<String, String>>,
     /// Settings for single stacks, by name.
@@ -53,6 +55,21 @@ pub struct Provider {
     pub source: Option<String>,
     /// A constraint on a Terraform provider's version, such as "~> 6.0".
     pub version: Option<Text>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Identity {
+    /// The properties that together name an object. A `?` follows one that may be left out.
+    pub names: Option<Vec<Text>>,
+    /// For a type whose objects have no such name. Default: named.
+    #[schemars(extend("enum" = ["named", "minted", "part", "virtual", null]))]
+    pub kind: Option<String>,
+    /// Any text that is the same for all types that mean one kind of object.
+    pub family: Option<Text>,
+    /// Within what a name is unique. Default: region.
+    #[schemars(extend("enum" = ["region", "account", "world", null]))]
+    pub reach: Option<String>,
 }
 
 #[derive(JsonSchema)]

@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 use crate::builtin::{self, Builtin};
 use crate::choice::{self, Choice};
 use crate::discovery::Found;
+use crate::identity::{self, Identifier};
 use crate::plugin::{Origin, Plugin};
 use crate::pulumi::{self, PulumiPackage};
 use crate::schemas::describes_something;
@@ -38,6 +39,8 @@ pub struct HostOptions {
     /// `None` away from a program.
     pub setup: Option<Setup>,
     pub schemas: Arc<SchemaCache>,
+    /// What `Purlin.yaml` says of the identity of types.
+    pub identity: purlin_config::identity::Declarations,
     /// Shared by a preview and its update.
     pub memo: Arc<purlin_terraform::Memo>,
     /// `None` outside a deployment.
@@ -59,6 +62,7 @@ pub struct LocalHost {
     options: HostOptions,
     events: Events,
     choices: Mutex<HashMap<PluginSpec, Arc<OnceCell<Result<Choice>>>>>,
+    identifier: Arc<Identifier>,
     terraform: Arc<Runner>,
     log_server: OnceCell<Server>,
     started: Mutex<Vec<Arc<Plugin>>>,
@@ -69,6 +73,7 @@ pub struct LocalHost {
 impl LocalHost {
     pub fn new(options: HostOptions, events: Events) -> Arc<Self> {
         let (folder, machine) = (options.program_dir.clone(), &options.search.machine);
+        let identifier = Arc::new(Identifier::new(&options));
         let for_terraform = purlin_terraform::Options {
             program_dir: folder.clone(),
             cache: options.terraform.cache.clone(),
@@ -76,10 +81,15 @@ impl LocalHost {
             environment: machine.plugins.environment.clone(),
             exported: machine.exported.clone(),
             memo: options.memo.clone(),
+            identify: {
+                let identifier = identifier.clone();
+                Arc::new(move |record| identifier.identify(record))
+            },
             write_asset: Arc::new(move |asset, file| assets::write_file(asset, &folder, file)),
         };
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
+            identifier,
             terraform: Runner::new(for_terraform, events.clone()),
             options,
             events,
@@ -238,12 +248,12 @@ impl Host for LocalHost {
     fn identify(&self, record: &Record) -> Facts {
         match record.type_token.package() {
             builtin::PACKAGE => builtin::identify(&self.options, record),
-            _ => Facts::unknown(record),
+            _ => self.identifier.identify(record),
         }
     }
 
-    fn locate(&self, _: &Record) -> Location {
-        Location::default()
+    fn locate(&self, provider: &Record) -> Location {
+        identity::locate(provider)
     }
 
     fn seed(&self) -> Result<Seed> {

@@ -7,6 +7,7 @@ mod builtin;
 mod choice;
 mod discovery;
 mod host;
+mod identity;
 mod plugin;
 mod pulumi;
 mod schemas;

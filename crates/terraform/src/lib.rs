@@ -2,6 +2,7 @@
 //!
 //! Terraform's own values never leave this crate, which is internal to purlin.
 
+pub mod aws;
 mod catalog;
 mod cty;
 mod describe;
@@ -18,5 +19,5 @@ mod values;
 pub use cty::survives_the_wire;
 pub use install::{Installed, Installer, Lock, Search, Source};
 pub use memo::Memo;
-pub use provider::{PROVENANCE, WriteAsset};
-pub use runner::{Options, Runner};
+pub use provider::{PROVENANCE, WriteAsset, stored_identity};
+pub use runner::{Identify, Options, Runner};

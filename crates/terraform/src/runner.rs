@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use purlin_core::identity::Facts;
 use purlin_core::provider::{PluginSpec, Provider};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Events, Result, lock};
+use purlin_core::{Error, Events, Record, Result, lock};
 use purlin_proto::process::Launch;
 use purlin_proto::terraform::Empty;
 use tokio::sync::OnceCell;
@@ -28,6 +29,9 @@ const LOG_LEVELS: [&str; 5] = ["trace", "debug", "info", "warn", "error"];
 /// How many times as long as a start a provider may take over its schema.
 const SCHEMA_PATIENCE: u32 = 4;
 
+/// What is known of the object behind a record.
+pub type Identify = Arc<dyn Fn(&Record) -> Facts + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Options {
     /// Where providers run.
@@ -39,6 +43,7 @@ pub struct Options {
     /// Those of them that a provider would not inherit.
     pub exported: Vec<(OsString, OsString)>,
     pub write_asset: WriteAsset,
+    pub identify: Identify,
     pub memo: Arc<Memo>,
 }
 
@@ -197,6 +202,10 @@ impl Starter {
             Ok(plugin)
         };
         self.plugin.get_or_try_init(start).await
+    }
+
+    pub fn identify(&self, record: &Record) -> Facts {
+        (self.runner.options.identify)(record)
     }
 
     pub fn memo(&self) -> &Memo {

@@ -285,6 +285,7 @@ fn common_host_options(
         makers: Makers::default(),
         setup: setup.cloned(),
         schemas: Arc::new(SchemaCache::new(context.home.join("purlin/schemas"))),
+        identity: Settings::find(project.map_or(context.cwd.as_path(), Project::root))?.identity,
         memo: Arc::default(),
         stacks,
     })

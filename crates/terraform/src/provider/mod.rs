@@ -24,6 +24,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use assets::WriteAsset;
 use async_trait::async_trait;
 use prost::Message;
+use purlin_core::identity::Location;
 use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
 use purlin_core::schema::short_token;
 use purlin_core::value::properties;
@@ -31,6 +32,8 @@ use purlin_core::{Error, Events, Properties, PropertyPath, ProviderRef, Record, 
 use purlin_proto::terraform::{ClientCapabilities, DynamicValue, Empty};
 
 use self::assets::Assets;
+pub use self::stored::stored_identity;
+use crate::aws;
 use crate::cty::Cty;
 use crate::memo::Question;
 use crate::package::{Definition, Package, Sort};
@@ -135,6 +138,13 @@ impl Provider for Adapter {
 
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
         self.look_up(lookup).await
+    }
+
+    async fn whereabouts(&self) -> Result<Location> {
+        match self.settings.get() {
+            Some(settings) if self.package.name == aws::PACKAGE => aws::whereabouts(self, settings).await,
+            _ => Ok(Location::default()),
+        }
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties, _: bool) -> Result<Properties> {

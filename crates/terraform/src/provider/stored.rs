@@ -1,5 +1,7 @@
 //! The provider's own view of an object, kept as one secret among the resource's outputs.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
@@ -8,6 +10,7 @@ use purlin_core::{Error, Properties, Result, Value};
 use purlin_proto::terraform::upgrade_request::Raw;
 use purlin_proto::terraform::{DynamicValue, Identity, UpgradeIdentityReply, UpgradeRequest, ValueReply};
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::{Adapter, Origin, contract};
@@ -200,6 +203,19 @@ impl Adapter {
         Err(Error::new(format!("its object was made as {stored}, and cannot be taken for {own}"))
             .hint("remove the alias; to keep the object, drop it with `purlin state delete` and import it as the new type"))
     }
+}
+
+/// The parts of the resource identity in a record's outputs that are set.
+pub fn stored_identity(outputs: &Properties) -> Option<BTreeMap<String, Json>> {
+    #[derive(Deserialize)]
+    struct Excerpt {
+        format: u32,
+        identity: Option<BTreeMap<String, Json>>,
+    }
+    let Excerpt { format, identity } = serde_json::from_str(outputs.get(KEY)?.as_str()?).ok()?;
+    let mut parts = identity?;
+    parts.retain(|_, part| !part.is_null() && part.as_str() != Some(""));
+    (format <= FORMAT).then_some(parts)
 }
 
 /// Also returns the private bytes. The parser's message is withheld, since it could quote a secret.

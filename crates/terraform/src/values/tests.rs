@@ -41,6 +41,7 @@ async fn load(name: &str) -> Arc<Package> {
     let search = Search { folders: vec![tools.join("conda/plugins")], ..Search::default() };
     let installed = search.find(name, None, None).unwrap().expect("dev/provision.py installs the providers");
     let options = Options {
+        identify: Arc::new(purlin_core::identity::Facts::unknown),
         exported: Vec::new(),
         program_dir: cache.path().into(),
         cache: cache.path().into(),
