@@ -59,3 +59,24 @@ impl Setup {
 pub fn is_dynamic_package(package: &str) -> bool {
     [python::DYNAMIC_PACKAGE, node::DYNAMIC_PACKAGE].contains(&package)
 }
+
+/// How to ask the host of dynamic providers whether one of them has a `read` of its own.
+pub enum ReadQuery {
+    /// Invoke this function with the provider's code.
+    Invoke(&'static str),
+    /// Read any id with this code in place of the provider's.
+    ReadWith(String),
+}
+
+impl ReadQuery {
+    /// The boolean among the outputs.
+    pub const ANSWER: &str = "definesRead";
+}
+
+pub fn read_query(package: &str, code: &str) -> Option<ReadQuery> {
+    match package {
+        python::DYNAMIC_PACKAGE => Some(ReadQuery::Invoke(python::READ_QUERY)),
+        node::DYNAMIC_PACKAGE => Some(ReadQuery::ReadWith(node::read_query(code))),
+        _ => None,
+    }
+}

@@ -13,7 +13,7 @@ use tempfile::TempPath;
 
 use crate::external::{Ending, Runner, Session, with_config};
 use crate::workspace::{Language, output_of, run_tool};
-use crate::{Workspace, requirements};
+use crate::{ReadQuery, Workspace, requirements};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
 
@@ -97,6 +97,15 @@ fn write_look_ahead() -> Result<TempPath> {
 
 pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
     Ok(with_names(with_config(launcher(workspace, "dynamic-provider").await?, briefing), briefing))
+}
+
+/// Wraps a dynamic provider's code in that of a provider whose `read` says whether the first has one.
+pub fn read_query(code: &str) -> String {
+    let answer = ReadQuery::ANSWER;
+    format!(
+        "{code}\n;{{ const {answer} = typeof exports.handler().read === 'function'; \
+         exports.handler = () => ({{ read: async (id) => ({{ id, props: {{ {answer} }} }}) }}); }}"
+    )
 }
 
 pub async fn policy_pack(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {

@@ -14,6 +14,7 @@ mod plugin;
 mod provider;
 mod runner;
 mod shape;
+mod taken;
 mod values;
 
 pub use cty::survives_the_wire;
@@ -21,3 +22,4 @@ pub use install::{Installed, Installer, Lock, Search, Source};
 pub use memo::Memo;
 pub use provider::{PROVENANCE, WriteAsset, stored_identity};
 pub use runner::{Identify, Options, Runner};
+pub use taken::refused_create;

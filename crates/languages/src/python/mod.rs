@@ -14,11 +14,14 @@ use serde_json::{Value as Json, json};
 use self::toolchain::Toolchain;
 use crate::external::{Ending, Runner, Session, ended_early, with_config};
 use crate::workspace::{Language, output_of};
-use crate::{Workspace, requirements};
+use crate::{ReadQuery, Workspace, requirements};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-python";
+/// The function that `dynamic_host.py` adds.
+pub const READ_QUERY: &str = "purlin:dynamic:reads";
 
 const BOOTSTRAP: &str = include_str!("bootstrap.py");
+const DYNAMIC_HOST: &str = include_str!("dynamic_host.py");
 const LIST_PLUGINS: &str = include_str!("list_plugins.py");
 const EXIT_NO_SDK: i32 = 97;
 const EXIT_COMPLETE: i32 = 98;
@@ -119,7 +122,8 @@ async fn check_types(workspace: &Workspace, interpreter: Launch) -> Result<()> {
 }
 
 pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
-    Ok(with_config(interpreter(workspace).await?, briefing).args(["-u", "-m", "pulumi.dynamic"]))
+    let python = with_config(interpreter(workspace).await?, briefing);
+    Ok(python.args(["-u", "-c", DYNAMIC_HOST, READ_QUERY, ReadQuery::ANSWER]))
 }
 
 pub async fn policy_pack(workspace: &Workspace) -> Result<Launch> {

@@ -19,6 +19,7 @@ use purlin_languages::is_dynamic_package;
 use purlin_terraform::aws;
 
 use self::arn::Arn;
+pub use self::command::PACKAGE as COMMAND_PACKAGE;
 use self::name::Name;
 use self::table::{Entry, Force};
 use crate::{HostOptions, builtin};

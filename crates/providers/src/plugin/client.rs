@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use purlin_core::identity::Location;
 use purlin_core::json::{self, Secrets};
 use purlin_core::program::{Fault, Monitor, Registration};
 use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Naming, Object, Plan, Proposal, Provider};
@@ -12,6 +13,7 @@ use purlin_proto::rpc;
 use purlin_proto::rpc::check_request::AutonamingOptions;
 use purlin_proto::rpc::check_request::autonaming_options::Mode;
 use purlin_proto::wire::{self, Accepts};
+use purlin_terraform::{aws, refused_create};
 use tonic::Code;
 
 use super::{Plugin, Trouble, replies};
@@ -67,6 +69,7 @@ impl Provider for Plugin {
             r#type: Some(reference.urn.type_name().into()),
         };
         let reply = self.call(self.client().configure(request)).await?;
+        _ = self.config.set(config.clone());
         let mut abilities = lock(&self.abilities);
         abilities.accepts.secrets |= reply.accept_secrets;
         abilities.accepts.references |= reply.accept_resources;
@@ -124,8 +127,9 @@ impl Provider for Plugin {
         let mut object = match self.call(self.client().read(request)).await {
             Err(Trouble::Answered(status)) if let Some(object) = replies::partial_object(&status) => object,
             Err(trouble) => {
-                lock(&self.abilities).lacks_read |=
-                    matches!(&trouble, Trouble::Answered(status) if status.code() == Code::Unimplemented);
+                if matches!(&trouble, Trouble::Answered(status) if status.code() == Code::Unimplemented) {
+                    self.note_reader(lookup.urn.type_name(), false);
+                }
                 return Err(trouble.into());
             }
             Ok(reply) if reply.id.is_empty() => return Ok(None),
@@ -149,13 +153,13 @@ impl Provider for Plugin {
     }
 
     async fn can_read(&self, record: &Record) -> Result<bool> {
-        if self.abilities().lacks_read {
-            return Ok(false);
-        }
-        let made_up = format!("{}-0q7z9x", record.id_or_empty());
-        match self.read(Lookup { id: &made_up, ..Lookup::of(record) }).await {
-            Err(_) if self.abilities().lacks_read => Ok(false),
-            found => Ok(found?.is_none()),
+        self.reads_objects(record).await
+    }
+
+    async fn whereabouts(&self) -> Result<Location> {
+        match self.config.get() {
+            Some(config) if self.package == aws::PACKAGE => aws::whereabouts(self, config).await,
+            _ => Ok(Location::default()),
         }
     }
 
@@ -257,7 +261,7 @@ impl Plugin {
     }
 }
 
-/// A partial failure counts only if there is an id to record it under.
+/// A partial failure counts only if there is an id to record it under. Only a create has none beforehand.
 fn failure_of(trouble: Trouble, has_id: bool) -> Failure {
     match trouble {
         Trouble::Lost(error) => Failure::Unanswered(error),
@@ -267,7 +271,11 @@ fn failure_of(trouble: Trouble, has_id: bool) -> Failure {
                     Failure::Partial(replies::error_of(&status), Box::new(object))
                 }
                 Some(object) => Failure::Partial(Error::new(object.init_errors.join("; ")), Box::new(object)),
-                None => Failure::Refused(replies::error_of(&status)),
+                None if has_id => Failure::Refused(replies::error_of(&status)),
+                None if status.code() == Code::AlreadyExists => {
+                    Failure::NameTaken(replies::error_of(&status))
+                }
+                None => refused_create(replies::error_of(&status)),
             }
         }
     }

@@ -2,14 +2,16 @@
 
 mod client;
 mod components;
+mod reading;
 mod replies;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use purlin_core::program::Parameters;
-use purlin_core::{Diagnostic, Error, Events, Result, lock};
+use purlin_core::{Diagnostic, Error, Events, Properties, Result, lock};
 use purlin_languages::Gateway;
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::plugin::Served;
@@ -35,6 +37,10 @@ pub struct Plugin {
     client: Client,
     served: Option<Served>,
     abilities: Mutex<Abilities>,
+    /// Whether it reads real objects, by type or by the digest of a dynamic provider's code.
+    readers: Mutex<HashMap<String, bool>>,
+    /// Set when it is configured.
+    config: OnceLock<Properties>,
     /// What the plugin has made of its parameters.
     subpackage: OnceLock<rpc::ParameterizeResponse>,
     /// Where its components register. Opened for the first of them.
@@ -49,8 +55,6 @@ struct Abilities {
     takes_outputs: bool,
     /// Without this, a preview's Create or Update would really happen.
     previews: bool,
-    /// Known only after a try.
-    lacks_read: bool,
 }
 
 impl Plugin {
@@ -89,6 +93,8 @@ impl Plugin {
             client,
             served,
             abilities: Mutex::new(abilities),
+            readers: Mutex::default(),
+            config: OnceLock::new(),
             subpackage: OnceLock::new(),
             gateway: Default::default(),
             events: events.clone(),
@@ -207,7 +213,6 @@ async fn greet(channel: Channel, home: Option<&Path>, engine: &str) -> Result<(C
             takes_outputs: reply.accept_outputs,
             // Only Configure's word is taken for this, since a wrong guess would create something.
             previews: false,
-            lacks_read: false,
         },
         Err(status) if status.code() == Code::Unimplemented => Abilities::default(),
         Err(status) => return Err(Error::new(format!("its handshake failed: {}", status.message()))),

@@ -8,6 +8,7 @@ use super::plan::Planned;
 use super::stored::{self, Doubt, Instance};
 use super::{Adapter, Origin, contract, doubts};
 use crate::plugin::{Call, locate};
+use crate::taken::refused_create;
 
 struct Applied {
     result: Instance,
@@ -31,7 +32,8 @@ impl Adapter {
         if result.state.without_unknowns().is_null() {
             let vanished =
                 || Failure::Unanswered(self.fault("broke its own plan: it reported success, but no object"));
-            return Err(error.map_or_else(vanished, Failure::Refused));
+            let refused = if proposal.prior.is_none() { refused_create } else { Failure::Refused };
+            return Err(error.map_or_else(vanished, refused));
         }
         let breach =
             || match contract::against_plan(&planned.after.state, &result.state).filter(|_| !is_legacy) {

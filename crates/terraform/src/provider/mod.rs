@@ -105,10 +105,6 @@ impl Provider for Adapter {
         }
     }
 
-    fn is_same_object(&self, old: &Record, new: &Record) -> bool {
-        order::is_same_object(old, new)
-    }
-
     async fn configure(&self, reference: &ProviderRef, config: &Properties) -> Result<()> {
         self.send_config(&reference.urn, config).await
     }

@@ -2,31 +2,48 @@
 //!
 //! Pulumi creates first. Where a create only finds or overwrites the old object, the delete then leaves nothing.
 
+use purlin_core::identity::{Nature, Reach};
 use purlin_core::provider::ChangedPath;
 use purlin_core::{Record, Value};
 
+use super::Adapter;
 use super::check::FILLED_IN;
-use crate::names::{self, AutoName};
-use crate::package::{Definition, Package};
+use crate::names;
+use crate::package::Definition;
 use crate::shape::Field;
 use crate::values::key_of;
 
 /// Creating first takes a sign that the new object will be another one than the old.
 pub fn must_delete_first(
-    package: &Package,
+    adapter: &Adapter,
     definition: &Definition,
+    prior: &Record,
     wanted: &Record,
     changes: &[ChangedPath],
 ) -> bool {
+    let package = &adapter.package;
     let (fields, type_name, habits) =
         (definition.r#type.fields(), &definition.type_name, &package.table.habits);
+    if habits.delete_first.contains(type_name) {
+        return true;
+    }
     let filled_in = wanted.inputs.get(FILLED_IN).and_then(Value::as_array).unwrap_or_default();
-    let is_random = |rule: &AutoName| {
-        let key =
-            definition.r#type.field(&rule.attribute).and_then(|field| key_of(fields, field, &wanted.inputs));
-        key.is_none_or(|key| rule.random > 0 && filled_in.iter().any(|own| own.as_str() == Some(key)))
-    };
-    if habits.delete_first.contains(type_name) || !definition.autonames.iter().all(is_random) {
+    let (mut generated, mut has_fixed_name) = (Vec::new(), false);
+    for rule in &definition.autonames {
+        let field = definition.r#type.field(&rule.attribute);
+        let Some(key) = field.and_then(|field| key_of(fields, field, &wanted.inputs)) else { continue };
+        if rule.random > 0 && filled_in.iter().any(|filled| filled.as_str() == Some(key)) {
+            generated.push(key.as_str());
+        } else {
+            has_fixed_name = true;
+        }
+    }
+    let moves_region =
+        changes.iter().any(|change| change.forces_replacement && change.path.first_key() == Some("region"));
+    if let Some(keeps_name) = keeps_name(adapter, prior, wanted, &generated, moves_region) {
+        return keeps_name;
+    }
+    if has_fixed_name {
         return true;
     }
     let is_own_arn = |field: &Field| {
@@ -44,9 +61,19 @@ pub fn must_delete_first(
     definition.autonames.is_empty() && !(package.table.exists() && is_distinct)
 }
 
-/// Ids alone prove nothing, since many are unique only within a parent.
-pub fn is_same_object(old: &Record, new: &Record) -> bool {
-    let [old_arn, new_arn] = [old, new]
-        .map(|record| record.outputs.get("arn").and_then(Value::as_str).filter(|arn| !arn.is_empty()));
-    (&old.type_token, &old.id, old_arn) == (&new.type_token, &new.id, new_arn) && old_arn.is_some()
+/// Whether the new object will have the old one's name, where the identity table can tell.
+fn keeps_name(
+    adapter: &Adapter,
+    prior: &Record,
+    wanted: &Record,
+    generated: &[&str],
+    moves_region: bool,
+) -> Option<bool> {
+    let old = adapter.starter.identify(prior);
+    let Nature::Named(Some(old_name)) = &old.nature else { return None };
+    let mut replacement = Record::new(wanted.urn.clone(), wanted.type_token.clone(), true);
+    replacement.inputs = wanted.inputs.clone();
+    replacement.inputs.retain(|key, _| !generated.contains(&key.as_str()));
+    let Nature::Named(Some(new_name)) = adapter.starter.identify(&replacement).nature else { return None };
+    Some(*old_name == new_name && !(moves_region && old.reach == Reach::Region))
 }

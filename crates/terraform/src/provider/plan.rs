@@ -66,13 +66,12 @@ impl Adapter {
         let verified = self.verify(&wanted.urn, &definition, &stored).await?;
         let is_beyond_repair = verified.is_none();
         let before = verified.unwrap_or(stored);
-        for path in &wanted.ignore_changes {
-            ignore::hold(
-                &definition.r#type,
-                &PropertyPath::parse_leniently(path).0,
-                &before.state,
-                &mut config,
-            );
+        if !wanted.ignore_changes.is_empty() {
+            let paths = wanted.ignore_changes.iter().map(|path| PropertyPath::parse_leniently(path).0);
+            let old_config =
+                self.config(wanted.urn.type_name(), &definition, &prior.inputs).unwrap_or_default();
+            let past = ignore::Past { state: &before.state, config: &old_config };
+            ignore::hold(&definition.r#type, &Vec::from_iter(paths), past, &mut config);
         }
 
         // New timeouts alone are no change, so they join a plan only once that has something else to do.
@@ -110,7 +109,7 @@ impl Adapter {
             true => self.outputs(definition, sides.planned, Origin::of(proposal)),
             false => self.object(definition, &planned.before, Origin::of(proposal)).outputs,
         };
-        let delete_first = order::must_delete_first(&self.package, definition, wanted, &paths);
+        let delete_first = order::must_delete_first(self, definition, prior, wanted, &paths);
         Diff { changed: Some(changed), paths, delete_first, expected: Some(expected), defaults: Vec::new() }
     }
 
