@@ -13,7 +13,7 @@ use tempfile::TempPath;
 
 use crate::external::{Ending, Runner, Session, with_config};
 use crate::workspace::{Language, output_of, run_tool};
-use crate::{Workspace, requirements};
+use crate::{ReadQuery, Workspace, requirements};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
 
@@ -30,13 +30,14 @@ pub struct Node;
 
 #[async_trait]
 impl Runner for Node {
+    fn refuses_placeholders(&self, workspace: &Workspace) -> bool {
+        takes_preloads(workspace)
+    }
+
     async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
         let (briefing, address) = (&session.briefing, session.gateway.address());
         let mut node = session.unless_halted(launcher(workspace, "run")).await?;
-        let preload = ((briefing.looks_ahead || briefing.is_shared_stack)
-            && workspace.project.runtime != "bun")
-            .then(write_look_ahead)
-            .transpose()?;
+        let preload = takes_preloads(workspace).then(|| write_preload(briefing)).transpose()?;
         if let Some(file) = &preload {
             node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
         }
@@ -89,14 +90,32 @@ impl Language for Node {
     }
 }
 
-fn write_look_ahead() -> Result<TempPath> {
+fn takes_preloads(workspace: &Workspace) -> bool {
+    workspace.project.runtime != "bun"
+}
+
+/// Each script gets a block, and so names of its own.
+fn write_preload(briefing: &Briefing) -> Result<TempPath> {
+    let mut scripts = vec![include_str!("unopened.cjs")];
+    if briefing.looks_ahead || briefing.is_shared_stack {
+        scripts.push(include_str!("look_ahead.cjs"));
+    }
     let path = tempfile::Builder::new().suffix(".cjs").tempfile()?.into_temp_path();
-    fs_err::write(&path, include_str!("look_ahead.cjs"))?;
+    fs_err::write(&path, format!("{{\n{}}}\n", scripts.join("}\n{\n")))?;
     Ok(path)
 }
 
 pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
     Ok(with_names(with_config(launcher(workspace, "dynamic-provider").await?, briefing), briefing))
+}
+
+/// Wraps a dynamic provider's code in that of a provider whose `read` says whether the first has one.
+pub fn read_query(code: &str) -> String {
+    let answer = ReadQuery::ANSWER;
+    format!(
+        "{code}\n;{{ const {answer} = typeof exports.handler().read === 'function'; \
+         exports.handler = () => ({{ read: async (id) => ({{ id, props: {{ {answer} }} }}) }}); }}"
+    )
 }
 
 pub async fn policy_pack(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
