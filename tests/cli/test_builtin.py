@@ -1,3 +1,11 @@
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
 from .conftest import MARK, UP, urn
 
 FILES = """
@@ -138,3 +146,237 @@ def test_a_folder_can_move_into_itself_and_claim_what_a_file_implied(project):
           early: {type: purlin:fs:File, properties: {path: new/a, content: x}}
           late: {type: purlin:fs:Directory, properties: {path: new}, options: {dependsOn: ["${early}"]}}
     """).run(UP)
+
+
+OWNED = """
+    resources:
+      env: {type: purlin:fs:File, properties: {path: .env, content: %s}}
+      data: {type: purlin:fs:Directory, properties: {path: %s, forceDestroy: true}}
+"""
+
+
+def check_out_again(project, files=()):
+    """Goes to a new folder with the same program and settings, and returns the one that was left."""
+    first, project.folder = project.folder, Path(tempfile.mkdtemp(dir=project.root))
+    for file in first.glob("Pulumi*.yaml"):
+        shutil.copy(file, project.folder)
+    project.run("stack select dev")
+    for name in files:
+        project.write(name, "theirs")
+    return first
+
+
+def forget_ownership(project):
+    """Leaves the records as purlin 0.1.0 stored them."""
+    checkpoint = json.loads(project.checkpoint.read_text())
+    for record in checkpoint["checkpoint"]["latest"]["resources"]:
+        record.get("outputs", {}).pop("__ownership", None)
+    project.checkpoint.write_text(json.dumps(checkpoint))
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize("before", ["", "refresh --yes"])
+def test_a_second_checkout_keeps_its_own_files(project, is_old, before):
+    project.yaml(OWNED % ("ours", "data")).run(UP)
+    if is_old:
+        forget_ownership(project)
+    first = check_out_again(project, [".env", "data/db"])
+    if before:
+        assert ".env cannot be shown to be the file" in project.run(before).text
+        assert "theirs" not in project.checkpoint.read_text()
+    project.yaml(OWNED % ("changed", "data, mode: '0700'")).fails(f"{UP} --continue-on-error", "is not overwritten")
+    text = project.run("destroy --yes").text
+    assert f"{project.folder}/.env cannot" in text and f"{project.folder}/data cannot" in text
+    assert (project.read(".env"), project.read("data/db"), (first / ".env").read_text()) == ("theirs", "theirs", "ours")
+
+
+def test_a_replacement_in_a_second_checkout_keeps_its_own_files(project):
+    project.yaml(OWNED % ("ours", "data")).run(UP)
+    check_out_again(project, [".env", "data/db"])
+    project.yaml(OWNED.replace(".env", "new.env") % ("ours", "data/v2")).run(UP)
+    assert [project.read(name) for name in (".env", "data/db", "new.env")] == ["theirs", "theirs", "ours"]
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_what_purlin_wrote_is_still_its_own_after_a_move_and_an_edit(project, is_old):
+    project.yaml(OWNED % ("ours", "data")).run(UP)
+    if is_old:
+        forget_ownership(project)
+        project.run("up --yes --expect-no-changes")
+    project.folder = project.folder.rename(project.root / "moved")
+    project.write("data/db", "rows")
+    project.write("saved by an editor", "edited")
+    (project.folder / "saved by an editor").rename(project.folder / ".env")
+    assert "left alone" not in project.run("destroy --yes --stack dev").text
+    assert not (project.folder / ".env").exists() and not (project.folder / "data").exists()
+
+
+def test_checkouts_can_take_turns(project):
+    project.yaml(OWNED % ("one", "data")).run(UP)
+    first = check_out_again(project)
+    project.yaml(OWNED % ("two", "data")).run(UP)
+    check_out_again(project)
+    project.write(".env", "two")
+    project.yaml(OWNED % ("three", "data")).run(UP)
+    project.folder = first
+    project.yaml(OWNED % ("four", "data")).run(UP)
+    assert project.read(".env") == "four"
+    check_out_again(project)
+    project.write(".env", "four")
+    assert f"{first}/.env, where purlin last wrote it" in project.run("destroy --yes").text
+    assert not (project.folder / ".env").exists()
+
+
+def test_the_stored_proof_of_ownership_opens_and_a_later_one_is_refused(project):
+    sample = (Path(__file__).parent / "samples/ownership.v1.json").read_text()
+    project.yaml().run("stack init dev")
+    project.write(".env", "theirs")
+    project.write("state.json", sample.replace('"version": 1', '"version": 2'))
+    project.run("stack import --file state.json")
+    project.fails("destroy --yes", "a later version of purlin")
+    project.write("state.json", sample)
+    project.run("stack import --file state.json")
+    assert "is left alone" in project.run("destroy --yes").text and project.read(".env") == "theirs"
+
+
+IN_HOME = """
+    resources:
+      folder: {type: purlin:fs:Directory, properties: {path: "%s/x", forceDestroy: true}}
+      file: {type: purlin:fs:File, properties: {path: "${folder.path}/a", content: ours}}
+      task: {type: purlin:exec:Command, properties: {dir: "${folder.path}", create: touch ran, delete: rm ran}}
+"""
+
+
+def test_a_tilde_is_the_home_folder(project):
+    home = project.root / "home"
+    project.yaml(IN_HOME % "~").run(UP)
+    assert (home / "x/a").read_text() == "ours" and (home / "x/ran").exists() and not (project.folder / "~").exists()
+    project.run("up --yes --refresh --expect-no-changes")
+    project.run("destroy --yes")
+    assert not (home / "x").exists()
+    project.fails(UP, "HOME does not name one", HOME=None)
+    project.yaml(IN_HOME % "~alice").fails(UP, "another user's home")
+
+
+@pytest.mark.parametrize("command", ["destroy --yes", UP])
+def test_records_under_a_literal_tilde_never_touch_what_is_in_the_home_folder(project, command):
+    project.yaml(IN_HOME % "./~").run(UP)
+    forget_ownership(project)
+    project.checkpoint.write_text(project.checkpoint.read_text().replace('"./~', '"~'))
+    project.yaml(IN_HOME % "~")
+    home = project.root / "home"
+    if command == UP:
+        project.run(UP)
+        assert (home / "x/a").read_text() == "ours" and (home / "x/ran").exists()
+    else:
+        for name in ("a", "ran"):
+            project.write(home / "x" / name, "ours")
+        project.run(command)
+        assert sorted(file.name for file in (home / "x").iterdir()) == ["a", "ran"]
+    assert not (project.folder / "~/x").exists()
+
+
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_nothing_is_written_through_a_link(project, link):
+    file, target = project.folder / ".env", project.root / "target"
+    target.write_text("theirs")
+    target.chmod(0o644)
+    project.yaml(OWNED % ("one", "data")).run(UP)
+    for command in (UP, f"{UP} --refresh", "destroy --yes"):
+        file.unlink()
+        link(file, target)
+        project.yaml(OWNED % ("two, mode: '0600'", "data")).run(command)
+        assert (target.read_text(), target.stat().st_mode & 0o777) == ("theirs", 0o644)
+        assert not file.is_symlink() and (command.startswith("destroy") or file.read_text() == "two")
+
+
+def test_a_folder_that_became_a_link_is_left_alone(project):
+    program = FILES.replace("mode: 0750", "forceDestroy: true, mode: '%s'")
+    project.yaml(program % "0750").run(UP)
+    shutil.rmtree(project.folder / "out")
+    project.write("target/a.txt", "theirs")
+    (project.folder / "target").chmod(0o755)
+    (project.folder / "out").symlink_to("target")
+    project.fails("import --yes purlin:fs:Directory other out", "is a link to target")
+    project.yaml(program % "0700").fails(f"{UP} --refresh", "out is a link")
+    assert "out is a link" in project.run("destroy --yes").text
+    assert project.read("out/a.txt") == "theirs" and (project.folder / "target").stat().st_mode & 0o777 == 0o755
+
+
+SHELL_SPY = 'cat /proc/$$/cmdline >> seen; env >> seen; echo "%s $0 $(cat)" >> log; exit %d'
+PYTHON_SPY = (
+    "import os, sys\n"
+    "print(open('/proc/self/cmdline').read(), os.environ, file=open('seen', 'a'), flush=True)\n"
+    "print('%s', sys.argv[0], sys.stdin.read(), file=open('log', 'a'), flush=True); sys.exit(%d)"
+)
+PERL_SPY = (
+    "system(qq(cat /proc/$$/cmdline >> seen; env >> seen)); open(L, '>>log'); print L '%s ', $0, ' ', <STDIN>, qq(\\n);"
+    "exit %d"
+)
+
+
+@pytest.mark.parametrize(
+    ("interpreter", "spy", "name"),
+    [
+        (None, SHELL_SPY, "/bin/sh"),
+        (["env", "bash", "-euo", "pipefail", "-c"], SHELL_SPY, "bash"),
+        ([sys.executable, "-c"], PYTHON_SPY, "-c"),
+        (["perl", "-e"], PERL_SPY, "-e"),
+    ],
+    ids=["sh", "bash", "python", "perl"],
+)
+def test_a_secret_in_a_command_is_in_no_argument(project, interpreter, spy, name):
+    def declare(stdin, code=0):
+        texts = {key: {"fn::secret": spy % (MARK, code)} for key in ("create", "update", "delete", "exists")}
+        properties = json.dumps(texts | {"stdin": stdin, "interpreter": interpreter}).replace("$", "$$")
+        return project.yaml(f"resources: {{task: {{type: purlin:exec:Command, properties: {properties}}}}}")
+
+    declare("one", 3).fails(UP, "exit status: 3")
+    declare("one").run(UP)
+    declare("two").run(f"{UP} --refresh")
+    project.run("destroy --yes")
+    assert project.read("log").splitlines() == [f"{MARK} {name} {stdin}" for stdin in ["one"] * 3 + ["two"] * 2]
+    assert "PATH" in project.read("seen")
+    project.assert_nothing_leaks(project.read("seen"))
+
+
+def test_a_secret_that_cannot_be_kept_out_of_the_arguments_is_refused(project):
+    command = "resources: {task: {type: purlin:exec:Command, properties: {create: {fn::secret: %s}, interpreter: %s}}}"
+    project.yaml(command % (MARK, "[touch]")).fails("preview", "`create` holds a secret", "`environment` or `stdin`")
+    project.yaml(command % (f"touch {MARK}", "[env, -i, /bin/sh, -c]")).fails(UP, "did not reach the shell")
+
+
+def test_a_folder_whose_path_was_mistyped_is_taken_back(project):
+    program = """
+        resources:
+          data: {type: purlin:fs:Directory, properties: {path: %s, forceDestroy: true}}
+          check: {type: purlin:exec:Command, properties: {create: "test ${data.path} = data"}}
+    """
+    project.yaml(program % "data").run(UP)
+    project.write("data/db", "rows")
+    project.yaml(program % "dtaa").fails(UP, "command failed")
+    project.yaml(program % "data").run(UP)
+    assert project.read("data/db") == "rows" and not (project.folder / "dtaa").exists()
+    project.run("destroy --yes")
+    assert not (project.folder / "data").exists()
+
+
+def test_renaming_a_command_stops_before_it_undoes_itself(project):
+    program = "resources: {%s: {type: purlin:exec:Command, properties: {create: mkdir -p db, delete: rm -r db}%s}}"
+    project.yaml(program % ("old", "")).run(UP)
+    project.write("db/rows", "rows")
+    project.yaml(program % ("new", "")).fails("up --yes", "alias")
+    project.yaml(program % ("new", f", options: {{aliases: ['{urn('old', 'purlin:exec:Command')}']}}")).run(UP)
+    assert project.read("db/rows") == "rows"
+
+
+@pytest.mark.parametrize("path", ["out/a", "./out/../out/deep/a", "{folder}/out/a", "link/a"])
+def test_a_dropped_folder_does_not_take_a_file_that_stays(project, path):
+    folder = "  folder: {type: purlin:fs:Directory, properties: {path: out, forceDestroy: true}}\n"
+    path = path.format(folder=project.folder)
+    file = f"  file: {{type: purlin:fs:File, properties: {{path: {path}, content: x}}, options: {{protect: true}}}}\n"
+    project.yaml(f"resources:\n{folder}").run(UP)
+    (project.folder / "link").symlink_to("out")
+    project.yaml(f"resources:\n{folder}{file}").run(UP)
+    project.yaml(f"resources:\n{file}").fails(UP, "`file`")
+    assert project.read(path) == "x"

@@ -54,6 +54,8 @@ pub mod files {
     pub use crate::os::files::SecretFile;
     /// Removes a file or folder if purlin dies while this is held.
     pub use crate::os::files::Sweeper;
+    /// A file's number and time of creation, where the system has them. A move keeps both. A link is not followed.
+    pub use crate::os::files::birth;
     /// Text that changes whenever the file does.
     pub use crate::os::files::change_stamp;
     /// A symbolic link, which Windows allows only in Developer Mode or to an administrator.

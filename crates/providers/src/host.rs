@@ -35,6 +35,7 @@ pub struct HostOptions {
     pub search: Search,
     pub terraform: purlin_terraform::Search,
     pub makers: Makers,
+    pub write_times: Arc<builtin::WriteTimes>,
     /// `None` away from a program.
     pub setup: Option<Setup>,
     pub schemas: Arc<SchemaCache>,

@@ -12,6 +12,7 @@ mod pulumi;
 mod schemas;
 mod source;
 
+pub use builtin::WriteTimes;
 pub use choice::{Makers, choose};
 pub use discovery::{Download, Search, check_package_name};
 pub use host::{FoundPlugin, HostOptions, LocalHost};

@@ -2,6 +2,7 @@ use std::fs::File;
 use std::io::Result;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::last_will::LastWill;
 
@@ -23,6 +24,21 @@ pub fn truncate(file: &fs_err::File, length: u64) -> Result<()> {
 
 pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> Result<()> {
     file.read_exact_at(buffer, offset)
+}
+
+pub fn birth(path: &Path) -> Result<(u64, Option<SystemTime>)> {
+    let file = fs_err::symlink_metadata(path)?;
+    let time = file.created().ok();
+    // With musl, the standard library does not ask for it.
+    #[cfg(target_os = "linux")]
+    let time = time.or_else(|| {
+        use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+        let found = statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BTIME).ok()?;
+        let since =
+            std::time::Duration::new(found.stx_btime.tv_sec.try_into().ok()?, found.stx_btime.tv_nsec);
+        (found.stx_mask & StatxFlags::BTIME.bits() != 0).then(|| SystemTime::UNIX_EPOCH + since)
+    });
+    Ok((file.ino(), time))
 }
 
 pub fn change_stamp(path: &Path) -> Result<String> {

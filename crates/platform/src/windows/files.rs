@@ -4,6 +4,7 @@ use std::os::windows::fs::{FileExt, MetadataExt, symlink_dir, symlink_file};
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::SystemTime;
 
 use fs_err::os::windows::fs::OpenOptionsExt;
 use windows_sys::Win32::Foundation::ERROR_PRIVILEGE_NOT_HELD;
@@ -43,6 +44,10 @@ pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> Result<()> 
         }
     }
     Ok(())
+}
+
+pub fn birth(path: &Path) -> Result<(u64, Option<SystemTime>)> {
+    Ok((0, fs_err::symlink_metadata(path)?.created().ok()))
 }
 
 pub fn change_stamp(path: &Path) -> Result<String> {

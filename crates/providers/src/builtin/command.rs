@@ -1,40 +1,69 @@
 //! `purlin:exec:Command`.
 
+use std::path::PathBuf;
 use std::process::Output;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use purlin_core::identity::{Facts, Nature};
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::value::properties;
 use purlin_core::{Error, Properties, Record, Result, Value};
 use purlin_platform::programs::{self, SHELL};
+use sha2::{Digest, Sha256};
 
 use super::inputs::text;
-use super::{Builtin, ResourceType, differs, replacing_for};
+use super::place::{Roots, is_in_home};
+use super::{Builtin, ResourceType, differs, replacing_for, roots, script};
+use crate::HostOptions;
 
 /// A change to any other input is only recorded.
 const RERUN_KEYS: [&str; 6] = ["create", "update", "dir", "environment", "stdin", "interpreter"];
 /// Among the outputs of an import, until the program has said what its commands are.
 const IMPORTED: &str = "__imported";
+/// Among the outputs if a `~` in `dir` stood for the home folder. Without it, the command ran in a folder named `~`.
+const RAN_IN_HOME: &str = "__ranInHome";
+const SCRIPT_KEYS: [&str; 4] = ["create", "update", "delete", "exists"];
 
 pub struct Command;
 
 #[async_trait]
 impl ResourceType for Command {
-    fn check(&self, inputs: &Properties) -> Result<()> {
+    fn check(&self, _: &Builtin, inputs: &Properties) -> Result<()> {
         if inputs.get("interpreter").and_then(Value::as_array).is_some_and(<[Value]>::is_empty) {
             return Err(Error::new("`interpreter` must name a program").property("interpreter"));
         }
-        Ok(())
+        let is_known = !inputs.get("interpreter").is_some_and(Value::contains_unknown);
+        match SCRIPT_KEYS.into_iter().find(|key| inputs.get(*key).is_some_and(|text| text.secret)) {
+            Some(key) if is_known && script::loader(&interpreter_of(inputs)).is_none() => {
+                Err(script::cannot_hide(key))
+            }
+            _ => Ok(()),
+        }
     }
 
-    fn diff(&self, _: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
+    fn identify(&self, options: &HostOptions, record: &Record) -> Facts {
+        let nature = if record.inputs.get("delete").is_none_or(Value::is_null) {
+            Nature::Virtual
+        } else {
+            let digests = ["delete", "create"].map(|key| digest_of_script(roots(options), record, key));
+            Nature::Scripted(digests.into_iter().flatten().collect())
+        };
+        Facts { nature, ..Facts::unknown(record) }
+    }
+
+    fn can_read(&self, record: &Record) -> bool {
+        record.inputs.contains_key("exists")
+    }
+
+    fn diff(&self, _: &Builtin, prior: &Record, inputs: &Properties) -> Result<Diff> {
         let triggered = !prior.outputs.contains_key(IMPORTED) && differs(&prior.inputs, inputs, "triggers");
         // Running `delete` after the new `create` would usually undo it.
-        Diff {
+        Ok(Diff {
+            changed: ran_in_literal_tilde(&prior.inputs, &prior.outputs).then_some(true),
             delete_first: prior.inputs.contains_key("delete"),
             ..replacing_for(triggered.then_some("triggers"))
-        }
+        })
     }
 
     fn predict(&self, proposal: Proposal<'_>) -> Properties {
@@ -46,7 +75,7 @@ impl ResourceType for Command {
 
     async fn apply(&self, builtin: &Builtin, proposal: Proposal<'_>) -> Result<Object, Failure> {
         let Proposal { prior, wanted } = proposal;
-        let outputs = match script_key(proposal) {
+        let mut outputs = match script_key(proposal) {
             Some(key) => {
                 let timeout = if prior.is_some() { wanted.timeouts.update } else { wanted.timeouts.create };
                 let output = succeeded(
@@ -61,6 +90,9 @@ impl ResourceType for Command {
             }
             None => kept_outputs(prior),
         };
+        if text(&wanted.inputs, "dir").is_some_and(is_in_home) {
+            outputs.insert(RAN_IN_HOME.into(), true.into());
+        }
         Ok(Object::new(Some(uuid::Uuid::new_v4().to_string()), outputs))
     }
 
@@ -107,6 +139,7 @@ fn script_key(Proposal { prior, wanted }: Proposal<'_>) -> Option<&'static str> 
         Some(prior) if RERUN_KEYS.iter().any(|key| differs(&prior.inputs, &wanted.inputs, key)) => {
             &["update", "create"]
         }
+        Some(prior) if ran_in_literal_tilde(&prior.inputs, &prior.outputs) => &["update", "create"],
         Some(_) => &[],
     };
     choices.iter().copied().find(|key| wanted.inputs.contains_key(*key))
@@ -118,6 +151,48 @@ fn kept_outputs(prior: Option<&Record>) -> Properties {
     properties([("stdout", kept("stdout")), ("stderr", kept("stderr"))])
 }
 
+fn ran_in_literal_tilde(inputs: &Properties, outputs: &Properties) -> bool {
+    text(inputs, "dir").is_some_and(is_in_home)
+        && outputs.contains_key("stdout")
+        && !outputs.contains_key(RAN_IN_HOME)
+}
+
+/// Where a command runs. `outputs` are those of the run that it is to check or undo.
+fn folder_of(roots: Roots<'_>, inputs: &Properties, outputs: Option<&Properties>) -> Result<PathBuf> {
+    let dir = text(inputs, "dir").unwrap_or_default();
+    if is_in_home(dir) && !outputs.is_some_and(|outputs| ran_in_literal_tilde(inputs, outputs)) {
+        return Ok(roots.locate(dir).map_err(|error| error.property("dir"))?.path);
+    }
+    Ok(roots.project.join(dir))
+}
+
+fn interpreter_of(inputs: &Properties) -> Vec<&str> {
+    match inputs.get("interpreter").filter(|words| !words.is_null()) {
+        Some(words) => words.children().filter_map(Value::as_str).collect(),
+        None => vec![SHELL, "-c"],
+    }
+}
+
+/// Stands for a command with all that it runs with. `None` if there is none, or a part of it cannot be read.
+fn digest_of_script(roots: Roots<'_>, record: &Record, key: &str) -> Option<String> {
+    let inputs = &record.inputs;
+    let mut parts =
+        [key, "dir", "environment", "stdin", "interpreter"].into_iter().filter_map(|key| inputs.get(key));
+    if parts.any(|part| part.contains_unknown() || part.contains_sealed()) {
+        return None;
+    }
+    // The inputs may not have been checked yet, so a number counts as its text.
+    let scalar = |key: &str| inputs.get(key).and_then(Value::scalar_text);
+    let variables = inputs.get("environment").and_then(Value::as_object).into_iter().flatten();
+    let variables = Vec::from_iter(variables.map(|(name, value)| (name, value.scalar_text())));
+    let folder =
+        roots.locate_id(&folder_of(roots, inputs, Some(&record.outputs)).ok()?.to_string_lossy()).path;
+    let script = scalar(key)?;
+    let whole =
+        (key, script.trim(), folder, variables, scalar("stdin").unwrap_or_default(), interpreter_of(inputs));
+    Some(hex::encode(Sha256::digest(format!("{whole:?}"))))
+}
+
 async fn run(
     builtin: &Builtin,
     key: &str,
@@ -125,25 +200,33 @@ async fn run(
     outputs: Option<&Properties>,
     timeout: f64,
 ) -> Result<Output, Failure> {
-    let interpreter: Vec<&str> = match inputs.get("interpreter") {
-        Some(words) => words.children().filter_map(Value::as_str).collect(),
-        None if programs::at(SHELL.as_ref()).or_else(|| builtin.machine.find_program(SHELL)).is_none() => {
-            return Err(Error::new(format!("the shell `{SHELL}` is missing"))
-                .hint("install one, such as that of Git for Windows, or name another in `interpreter`")
-                .property(key)
-                .into());
-        }
-        None => vec![SHELL, "-c"],
-    };
+    let has_shell = || programs::at(SHELL.as_ref()).or_else(|| builtin.machine.find_program(SHELL)).is_some();
+    if !inputs.contains_key("interpreter") && !has_shell() {
+        return Err(Error::new(format!("the shell `{SHELL}` is missing"))
+            .hint("install one, such as that of Git for Windows, or name another in `interpreter`")
+            .property(key)
+            .into());
+    }
+    let interpreter = interpreter_of(inputs);
     let (program, arguments) =
         interpreter.split_first().ok_or_else(|| Error::new("`interpreter` must name a program"))?;
-    let folder = builtin.folder.join(text(inputs, "dir").unwrap_or_default());
+    let folder =
+        folder_of(builtin.roots(), inputs, if matches!(key, "delete" | "exists") { outputs } else { None })?;
     if !folder.is_dir() {
         return Err(Error::new(format!("`dir` names {}, which is not a folder", folder.display()))
             .property("dir")
             .into());
     }
-    let mut launch = builtin.machine.launch(program, folder).args(arguments).args(text(inputs, key));
+    let mut launch = builtin.machine.launch(program, folder).args(arguments);
+    let (script, is_secret) =
+        (text(inputs, key).unwrap_or_default(), inputs.get(key).is_some_and(|text| text.secret));
+    launch = match script::loader(&interpreter) {
+        Some(loader) if is_secret || builtin.events.redact(script) != script => {
+            launch.args([loader]).env(script::VARIABLE, script)
+        }
+        None if is_secret => return Err(script::cannot_hide(key).into()),
+        _ => launch.args([script]),
+    };
     // The system caps the size of a variable, and a command must stay deletable whatever it printed.
     if let Some(stdout) = outputs
         .and_then(|outputs| text(outputs, "stdout"))

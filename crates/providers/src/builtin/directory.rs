@@ -3,22 +3,32 @@
 use std::io::ErrorKind;
 
 use async_trait::async_trait;
+use purlin_core::identity::Facts;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
-use purlin_core::{Error, Properties, Record, Result, Value, lock};
+use purlin_core::{Diagnostic, Error, Properties, Record, Result, Value, lock};
 use purlin_platform::access::{mode_of, set_mode};
 
-use super::inputs::flag;
-use super::{Builtin, ResourceType, paths};
+use super::inputs::{flag, text};
+use super::paths::{self, Target};
+use super::{Builtin, ResourceType};
+use crate::HostOptions;
 
 pub struct Directory;
 
 #[async_trait]
 impl ResourceType for Directory {
-    fn check(&self, inputs: &Properties) -> Result<()> {
-        paths::check(inputs)
+    fn check(&self, builtin: &Builtin, inputs: &Properties) -> Result<()> {
+        paths::check(builtin, inputs)
     }
 
-    fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
+    fn identify(&self, options: &HostOptions, record: &Record) -> Facts {
+        // A value that is unknown or sealed may be true.
+        let force = record.inputs.get("forceDestroy");
+        let deletes_contents = force.is_some_and(|force| !force.is_null() && force.as_bool() != Some(false));
+        Facts { deletes_contents, ..paths::identify(options, record) }
+    }
+
+    fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Result<Diff> {
         paths::diff(builtin, prior, inputs)
     }
 
@@ -27,55 +37,94 @@ impl ResourceType for Directory {
     }
 
     async fn apply(&self, builtin: &Builtin, proposal: Proposal<'_>) -> Result<Object, Failure> {
-        let (id, path) = paths::locate_wanted(builtin, proposal);
+        let mut target = Target::of_proposal(builtin, proposal)?;
         let (implied, inputs, is_new) =
             (builtin.implied_folders.clone(), proposal.wanted.inputs.clone(), proposal.prior.is_none());
-        let made = paths::blocking(move || {
+        paths::blocking(move || {
+            let path = target.place.path.clone();
             paths::make_parents(&path, &implied)?;
-            match fs_err::create_dir(&path) {
-                Err(error)
-                    if error.kind() == ErrorKind::AlreadyExists
-                        && is_new
-                        && !lock(&implied).remove(&path) =>
-                {
-                    return Err(paths::already_there(&id));
-                }
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
-                _ => {}
+            let is_made = match fs_err::create_dir(&path) {
+                Ok(()) => true,
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => lock(&implied).remove(&path),
+                Err(error) => return Err(Error::from(error).into()),
+            };
+            if is_made {
+                target.claim()?;
+            } else if is_new {
+                return Err(paths::already_there(text(&inputs, "path").unwrap_or_default()));
             }
-            paths::mode(&inputs)?.map(|mode| set_mode(&path, mode)).transpose()?;
-            Ok(Object::new(Some(id), outputs_of(&inputs, Some(mode_of(&fs_err::metadata(&path)?)))))
-        });
-        Ok(made.await?)
+            let mode = apply_mode(&target, paths::mode(&inputs)?)?;
+            let mut outputs = outputs_of(&inputs, Some(mode));
+            target.ownership.store(&mut outputs);
+            Ok(Object::new(Some(target.place.id), outputs))
+        })
+        .await
     }
 
     async fn delete(&self, builtin: &Builtin, record: &Record) -> Result<(), Failure> {
-        let (id, force) = (record.id_or_empty().to_owned(), flag(&record.inputs, "forceDestroy"));
-        let path = builtin.folder.join(&id);
-        let removed = paths::blocking(move || {
-            match if force { fs_err::remove_dir_all(path) } else { fs_err::remove_dir(path) } {
-            Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Err(Error::new(format!("{id} is not empty"))
-                .hint("empty it, or deploy it with `forceDestroy: true` first; a file in it should take its path from the folder's `path`")),
-            result => paths::unless_missing(result).map(drop),
-        }
-        });
-        Ok(removed.await?)
+        let (target, force) = (Target::of_record(builtin, record)?, flag(&record.inputs, "forceDestroy"));
+        builtin.warn(&record.urn, paths::blocking(move || remove(&target, force)).await?);
+        Ok(())
     }
 
     async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
-        let (id, path) = paths::locate(builtin, lookup.id);
-        let Some(folder) = paths::blocking(move || paths::unless_missing(fs_err::metadata(path))).await?
-        else {
-            return Ok(None);
+        let mut target = Target::of_lookup(builtin, lookup)?;
+        let is_managed = paths::is_managed(lookup);
+        let found = if is_managed {
+            target.metadata()
+        } else {
+            paths::first_look(&mut target, lookup.inputs.is_none())
         };
-        if !folder.is_dir() {
-            return Err(Error::new(format!("{} is not a folder", lookup.id)));
+        let Some(found) = found? else { return Ok(None) };
+        let id = target.place.id.clone();
+        if found.is_symlink() {
+            builtin.warn(lookup.urn, Some(target.left_alone()));
+            return Ok(Some(Object::new(Some(id), lookup.outputs.cloned().unwrap_or_default())));
+        }
+        if !found.is_dir() {
+            return Err(Error::new(format!("{id} is not a folder")));
         }
         let mut inputs = lookup.inputs.cloned().unwrap_or_default();
         inputs.entry("path".into()).or_insert_with(|| lookup.id.into());
-        paths::note_mode(&mut inputs, &folder)?;
-        let outputs = outputs_of(&inputs, Some(mode_of(&folder)));
+        paths::note_mode(&mut inputs, &found)?;
+        let mut outputs = outputs_of(&inputs, Some(mode_of(&found)));
+        target.ownership.store(&mut outputs);
         Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(id), outputs) }))
+    }
+}
+
+/// Returns the mode that the folder then has.
+fn apply_mode(target: &Target, wanted: Option<u32>) -> Result<u32> {
+    let path = &target.place.path;
+    let found = paths::unless_missing(fs_err::metadata(path))?.filter(|found| found.is_dir());
+    match (found.as_ref().map(mode_of), wanted) {
+        (Some(mode), _) if wanted.is_none_or(|wanted| wanted == mode) => Ok(mode),
+        (Some(_), Some(wanted)) if !path.is_symlink() => {
+            set_mode(path, wanted)?;
+            Ok(mode_of(&fs_err::metadata(path)?))
+        }
+        _ => Err(Error::new(format!("{}, so it is not changed", target.describe_stranger()))
+            .hint("put the folder back, or move this out of the way")
+            .property("path")),
+    }
+}
+
+/// Returns a warning about what stays. An empty folder goes whoever made it, since nothing is lost with it.
+fn remove(target: &Target, force: bool) -> Result<Option<Diagnostic>> {
+    let Some(found) = target.metadata()? else { return Ok(target.kept_elsewhere()) };
+    if !found.is_dir() {
+        return Ok(Some(target.left_alone()));
+    }
+    let (path, is_ours) = (&target.place.path, target.is_claimed());
+    match if force && is_ours { fs_err::remove_dir_all(path) } else { fs_err::remove_dir(path) } {
+        Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty && !is_ours => {
+            Ok(Some(target.left_alone()))
+        }
+        Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
+            let hint = "empty it, or deploy it with `forceDestroy: true` first; a file in it should take its path from the folder's `path`";
+            Err(Error::new(format!("{} is not empty", target.place.id)).hint(hint))
+        }
+        result => paths::unless_missing(result).map(|_| target.kept_elsewhere()),
     }
 }
 

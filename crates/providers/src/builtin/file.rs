@@ -1,19 +1,22 @@
 //! `purlin:fs:File`.
 
+use std::fs::Metadata;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use async_trait::async_trait;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use purlin_core::identity::Facts;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::{Error, Kind, Properties, Record, Result, Value};
 use purlin_platform::access::{Access, mode_of, staged_file};
 use sha2::{Digest, Sha256};
 
 use super::inputs::text;
-use super::{Builtin, ResourceType, paths};
-use crate::assets;
+use super::paths::{self, Target};
+use super::{Builtin, ResourceType};
+use crate::{HostOptions, assets};
 
 /// The ways to give the content, of which exactly one is used.
 const CONTENT_KEYS: [&str; 3] = ["content", "contentBase64", "source"];
@@ -22,21 +25,25 @@ pub struct File;
 
 #[async_trait]
 impl ResourceType for File {
-    fn check(&self, inputs: &Properties) -> Result<()> {
-        paths::check(inputs)?;
+    fn check(&self, builtin: &Builtin, inputs: &Properties) -> Result<()> {
+        paths::check(builtin, inputs)?;
         if CONTENT_KEYS.iter().filter(|key| inputs.contains_key(**key)).count() != 1 {
             return Err(Error::new("a file needs exactly one of `content`, `contentBase64` and `source`"));
         }
         inline_content(inputs).map(drop)
     }
 
-    fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
-        let mut diff = paths::diff(builtin, prior, inputs);
+    fn identify(&self, options: &HostOptions, record: &Record) -> Facts {
+        paths::identify(options, record)
+    }
+
+    fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Result<Diff> {
+        let mut diff = paths::diff(builtin, prior, inputs)?;
         // Content that has become secret needs its mode tightened, although no byte of it changes.
         if is_secret(inputs) && !is_secret(&prior.inputs) {
             diff.changed = Some(true);
         }
-        diff
+        Ok(diff)
     }
 
     fn predict(&self, proposal: Proposal<'_>) -> Properties {
@@ -49,63 +56,122 @@ impl ResourceType for File {
     }
 
     async fn apply(&self, builtin: &Builtin, proposal: Proposal<'_>) -> Result<Object, Failure> {
-        let (id, path) = paths::locate_wanted(builtin, proposal);
-        let implied = builtin.implied_folders.clone();
-        let (inputs, folder, is_new) =
-            (proposal.wanted.inputs.clone(), builtin.program_folder.clone(), proposal.prior.is_none());
-        let outputs = paths::blocking(move || {
+        let mut target = Target::of_proposal(builtin, proposal)?;
+        let (implied, folder) = (builtin.implied_folders.clone(), builtin.program_folder.clone());
+        let (inputs, last_digest) =
+            (proposal.wanted.inputs.clone(), proposal.prior.map(|prior| last_digest(&prior.outputs)));
+        paths::blocking(move || {
             let content = match inputs.get("source").map(|source| &source.kind) {
                 Some(Kind::Asset(asset)) => assets::read_asset(asset, &folder)?,
                 _ => inline_content(&inputs)?.unwrap_or_default(),
             };
-            paths::make_parents(&path, &implied)?;
-            let mode = write(&path, &content, &inputs, is_new)?;
-            Ok(outputs_of(&inputs, Some(&content), Some(mode)))
-        });
-        Ok(Object::new(Some(id), outputs.await?))
+            let found = target.metadata()?;
+            match (&found, &last_digest) {
+                (Some(_), None) => {
+                    return Err(paths::already_there(text(&inputs, "path").unwrap_or_default()));
+                }
+                (Some(found), Some(last)) if !is_ours(&target, found, &[last, &digest_of(&content)])? => {
+                    return Err(Error::new(format!(
+                        "{}, so it is not overwritten",
+                        target.describe_stranger()
+                    ))
+                    .hint("move it out of the way, and purlin writes its own")
+                    .property("path")
+                    .into());
+                }
+                _ => {}
+            }
+            paths::make_parents(&target.place.path, &implied)?;
+            let mode = write(&target.place.path, &content, &inputs, found.as_ref())?;
+            target.claim()?;
+            let mut outputs = outputs_of(&inputs, Some(&content), Some(mode));
+            target.ownership.store(&mut outputs);
+            Ok(Object::new(Some(target.place.id), outputs))
+        })
+        .await
     }
 
     async fn delete(&self, builtin: &Builtin, record: &Record) -> Result<(), Failure> {
-        let path = builtin.folder.join(record.id_or_empty());
-        Ok(paths::blocking(move || paths::unless_missing(fs_err::remove_file(path)).map(drop)).await?)
+        let (target, last) = (Target::of_record(builtin, record)?, last_digest(&record.outputs));
+        let warning = paths::blocking::<_, Error>(move || {
+            if let Some(found) = target.metadata()? {
+                if !is_ours(&target, &found, &[&last])? {
+                    return Ok(Some(target.left_alone()));
+                }
+                paths::unless_missing(fs_err::remove_file(&target.place.path))?;
+            }
+            Ok(target.kept_elsewhere())
+        });
+        builtin.warn(&record.urn, warning.await?);
+        Ok(())
     }
 
     async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
-        let (id, path) = paths::locate(builtin, lookup.id);
+        let mut target = Target::of_lookup(builtin, lookup)?;
         let mut inputs = lookup.inputs.cloned().unwrap_or_default();
+        inputs.entry("path".into()).or_insert_with(|| paths::path_input(lookup.id, &target.place));
+        let recorded = if paths::is_managed(lookup) { lookup.outputs.cloned() } else { None };
+        let (is_import, events, urn) = (lookup.inputs.is_none(), builtin.events.clone(), lookup.urn.clone());
         paths::blocking(move || {
-            let Some(file) = paths::unless_missing(fs_err::metadata(&path))? else { return Ok(None) };
-            if !file.is_file() {
+            let found = if recorded.is_some() {
+                target.metadata()
+            } else {
+                paths::first_look(&mut target, is_import)
+            };
+            let Some(found) = found? else { return Ok(None) };
+            let id = target.place.id.clone();
+            // Someone else's content must neither enter the state nor pass for purlin's from then on.
+            if let Some(outputs) = recorded {
+                if !is_ours(&target, &found, &[&last_digest(&outputs)])? {
+                    events.say(target.left_alone().about(&urn));
+                    return Ok(Some(Object::new(Some(id), outputs)));
+                }
+                if found.is_symlink() {
+                    let init_errors =
+                        vec![format!("{id} has become a link, which an update replaces with the file")];
+                    return Ok(Some(Object { init_errors, ..Object::new(Some(id), outputs) }));
+                }
+            }
+            if !found.is_file() {
                 return Err(Error::new(format!("{id} is not a regular file")));
             }
-            let content = fs_err::read(&path)?;
-            inputs.entry("path".into()).or_insert_with(|| id.as_str().into());
-            paths::note_mode(&mut inputs, &file)?;
+            let content = fs_err::read(&target.place.path)?;
+            paths::note_mode(&mut inputs, &found)?;
             note_content(&mut inputs, &content);
-            let outputs = outputs_of(&inputs, Some(&content), Some(mode_of(&file)));
+            let mut outputs = outputs_of(&inputs, Some(&content), Some(mode_of(&found)));
+            target.ownership.store(&mut outputs);
             Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(id), outputs) }))
         })
         .await
     }
 }
 
-/// Puts a whole new file in place, so that no reader sees half of it or a secret under a loose mode.
-fn write(path: &Path, content: &[u8], inputs: &Properties, is_new: bool) -> Result<u32> {
-    // An imported path may be a link, and then it is the file behind it that is managed.
-    let path = if is_new {
-        path.to_owned()
-    } else {
-        std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
-    };
-    let folder = path.parent().unwrap_or(&path);
+/// Whether what is there may go: it is where purlin wrote it, or it has a content that is known.
+fn is_ours(target: &Target, found: &Metadata, digests: &[&str]) -> Result<bool> {
+    if (found.is_file() || found.is_symlink()) && target.is_claimed() {
+        return Ok(true);
+    }
+    Ok(found.is_file() && digests.contains(&digest_of(&fs_err::read(&target.place.path)?).as_str()))
+}
 
-    let kept = path.metadata().ok().map(|file| mode_of(&file));
+fn last_digest(outputs: &Properties) -> String {
+    text(outputs, "sha256").unwrap_or_default().to_owned()
+}
+
+fn digest_of(content: &[u8]) -> String {
+    hex::encode(Sha256::digest(content))
+}
+
+/// Puts a whole new file in place, so that no reader sees half of it or a secret under a loose mode.
+/// What a link at the path points to, and any other name of the old file, keep their content and mode.
+fn write(path: &Path, content: &[u8], inputs: &Properties, old: Option<&Metadata>) -> Result<u32, Failure> {
+    let kept = old.filter(|old| old.is_file()).map(mode_of);
     let mode = paths::mode(inputs)?.or(is_secret(inputs).then_some(0o600)).or(kept);
     let attempt = || {
-        let mut file = staged_file(folder, mode.map_or(Access::Usual, Access::Mode))?;
+        let mut file = staged_file(path.parent().unwrap_or(path), mode.map_or(Access::Usual, Access::Mode))?;
         file.write_all(content)?;
         file.as_file().sync_data()?;
-        if is_new { file.persist_noclobber(&path) } else { file.persist(&path) }
+        if old.is_none() { file.persist_noclobber(path) } else { file.persist(path) }
             .map_err(|error| error.error)?
             .metadata()
     };
@@ -114,7 +180,7 @@ fn write(path: &Path, content: &[u8], inputs: &Properties, is_new: bool) -> Resu
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             Err(paths::already_there(text(inputs, "path").unwrap_or_default()))
         }
-        Err(error) => Err(Error::from(error).context(format!("cannot write {}", path.display()))),
+        Err(error) => Err(Error::from(error).context(format!("cannot write {}", path.display())).into()),
     }
 }
 
@@ -139,7 +205,7 @@ fn inline_content(inputs: &Properties) -> Result<Option<Vec<u8>>> {
 /// Puts the real content into inputs that describe some other.
 fn note_content(inputs: &mut Properties, content: &[u8]) {
     let described = match inputs.get("source").map(|source| &source.kind) {
-        Some(Kind::Asset(asset)) => asset.hash == Some(hex::encode(Sha256::digest(content))),
+        Some(Kind::Asset(asset)) => asset.hash == Some(digest_of(content)),
         _ => inline_content(inputs).is_ok_and(|inline| inline.as_deref() == Some(content)),
     };
     if !described {
@@ -157,7 +223,7 @@ fn outputs_of(inputs: &Properties, content: Option<&[u8]>, mode: Option<u32>) ->
     let mut outputs = inputs.clone();
     outputs.remove("source");
     // The hash of a short secret would give it away.
-    let digest = content.map_or_else(Value::unknown, |content| hex::encode(Sha256::digest(content)).into());
+    let digest = content.map_or_else(Value::unknown, |content| digest_of(content).into());
     outputs.insert("sha256".into(), digest.secret_if(is_secret(inputs)));
     outputs
         .insert("size".into(), content.map_or_else(Value::unknown, |content| (content.len() as f64).into()));

@@ -4,8 +4,11 @@ mod command;
 mod directory;
 mod file;
 mod inputs;
+mod ownership;
 mod password;
 mod paths;
+mod place;
+mod script;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -18,13 +21,17 @@ use purlin_core::provider::{
     ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider,
 };
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Properties, PropertyPath, Record, Result, suggest};
+use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, suggest};
 use purlin_languages::Machine;
 use tokio_util::sync::CancellationToken;
 
+pub use self::ownership::WriteTimes;
+use self::place::Roots;
 use crate::HostOptions;
 
 pub const PACKAGE: &str = "purlin";
+const FILE: &str = "purlin:fs:File";
+const DIRECTORY: &str = "purlin:fs:Directory";
 
 pub fn schema() -> Result<Arc<Schema>> {
     static SCHEMA: LazyLock<Result<Arc<Schema>>> =
@@ -33,12 +40,12 @@ pub fn schema() -> Result<Arc<Schema>> {
 }
 
 pub struct Builtin {
-    /// What relative paths start from: the project's folder, so that moving the program moves no file.
-    folder: PathBuf,
+    project_folder: PathBuf,
     /// What the paths of assets start from.
     program_folder: PathBuf,
     /// Folders that this run made on the way to something else, which a `Directory` may still claim.
     implied_folders: Arc<Mutex<HashSet<PathBuf>>>,
+    write_times: Arc<WriteTimes>,
     machine: Machine,
     events: Events,
     cancelled: CancellationToken,
@@ -48,9 +55,15 @@ pub struct Builtin {
 #[async_trait]
 trait ResourceType: Send + Sync {
     /// What the schema cannot say.
-    fn check(&self, inputs: &Properties) -> Result<()>;
+    fn check(&self, builtin: &Builtin, inputs: &Properties) -> Result<()>;
 
-    fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Diff;
+    fn identify(&self, options: &HostOptions, record: &Record) -> Facts;
+
+    fn can_read(&self, _record: &Record) -> bool {
+        true
+    }
+
+    fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Result<Diff>;
 
     fn predict(&self, proposal: Proposal<'_>) -> Properties;
 
@@ -62,8 +75,8 @@ trait ResourceType: Send + Sync {
 }
 
 const TYPES: [(&str, &dyn ResourceType); 4] = [
-    ("purlin:fs:File", &file::File),
-    ("purlin:fs:Directory", &directory::Directory),
+    (FILE, &file::File),
+    (DIRECTORY, &directory::Directory),
     ("purlin:exec:Command", &command::Command),
     ("purlin:random:Password", &password::Password),
 ];
@@ -93,20 +106,38 @@ fn differs(old: &Properties, new: &Properties, key: &str) -> bool {
     }
 }
 
-pub fn identify(_: &HostOptions, record: &Record) -> Facts {
-    Facts::unknown(record)
+pub fn identify(options: &HostOptions, record: &Record) -> Facts {
+    match resource_type(record.type_token.as_str()) {
+        Ok(resource_type) => resource_type.identify(options, record),
+        Err(_) => Facts::unknown(record),
+    }
+}
+
+fn roots(options: &HostOptions) -> Roots<'_> {
+    Roots { project: &options.project_dir, machine: &options.search.machine }
 }
 
 impl Builtin {
     pub fn new(options: &HostOptions, events: Events) -> Self {
         Self {
-            folder: options.project_dir.clone(),
+            write_times: options.write_times.clone(),
+            project_folder: options.project_dir.clone(),
             program_folder: options.program_dir.clone(),
             implied_folders: Arc::default(),
             machine: options.search.machine.clone(),
             events,
             cancelled: CancellationToken::new(),
         }
+    }
+
+    fn warn(&self, urn: &Urn, warning: Option<Diagnostic>) {
+        if let Some(warning) = warning {
+            self.events.say(warning.about(urn));
+        }
+    }
+
+    fn roots(&self) -> Roots<'_> {
+        Roots { project: &self.project_folder, machine: &self.machine }
     }
 }
 
@@ -116,13 +147,16 @@ impl Provider for Builtin {
         let resource_type = resource_type(check.urn.type_name())?;
         let spec = schema()?.resources.get(check.urn.type_name())?.unwrap_or_default();
         let inputs = inputs::conform(&spec, check.inputs)?;
-        resource_type.check(&inputs).map(|()| inputs)
+        resource_type.check(self, &inputs).map(|()| inputs)
     }
 
     async fn plan(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Plan> {
         let resource_type = resource_type(wanted.type_token.as_str())?;
         Ok(Plan {
-            diff: prior.map(|prior| resource_type.diff(self, prior, &wanted.inputs)).unwrap_or_default(),
+            diff: prior
+                .map(|prior| resource_type.diff(self, prior, &wanted.inputs))
+                .transpose()?
+                .unwrap_or_default(),
             token: None,
         })
     }
@@ -136,7 +170,9 @@ impl Provider for Builtin {
         // A command also sees secrets that are none of its inputs, such as an environment's variables.
         let printed =
             object.outputs.iter_mut().filter(|(key, _)| matches!(key.as_str(), "stdout" | "stderr"));
-        printed.for_each(|(_, text)| self.events.mark_secrets(text));
+        for (_, text) in printed {
+            self.events.mark_secrets(text);
+        }
         Ok(object)
     }
 
@@ -146,6 +182,10 @@ impl Provider for Builtin {
 
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
         resource_type(lookup.urn.type_name())?.read(self, lookup).await
+    }
+
+    async fn can_read(&self, record: &Record) -> Result<bool> {
+        Ok(resource_type(record.type_token.as_str())?.can_read(record))
     }
 
     async fn invoke(&self, token: &str, _: &Properties, _: bool) -> Result<Properties> {

@@ -1,12 +1,14 @@
 //! `purlin:random:Password`. The password exists only in the state.
 
 use async_trait::async_trait;
+use purlin_core::identity::{Facts, Nature};
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::value::properties;
 use purlin_core::{Error, Properties, Record, Result, Value};
 
 use super::inputs::{flag, text};
 use super::{Builtin, ResourceType, differs, replacing_for};
+use crate::HostOptions;
 
 const MAX_LENGTH: usize = 4096;
 const CLASSES: [(&str, &str); 4] = [
@@ -20,7 +22,7 @@ pub struct Password;
 
 #[async_trait]
 impl ResourceType for Password {
-    fn check(&self, inputs: &Properties) -> Result<()> {
+    fn check(&self, _: &Builtin, inputs: &Properties) -> Result<()> {
         if inputs.values().any(Value::is_unknown) {
             return Ok(());
         }
@@ -35,14 +37,22 @@ impl ResourceType for Password {
         Ok(())
     }
 
-    fn diff(&self, _: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
+    fn identify(&self, _: &HostOptions, record: &Record) -> Facts {
+        Facts { nature: Nature::Virtual, ..Facts::unknown(record) }
+    }
+
+    fn can_read(&self, _: &Record) -> bool {
+        false
+    }
+
+    fn diff(&self, _: &Builtin, prior: &Record, inputs: &Properties) -> Result<Diff> {
         let result = text(&prior.outputs, "result").unwrap_or_default();
         let fits = !inputs.values().any(Value::is_unknown) && fits(result, inputs);
         let keys = ["length", "lower", "upper", "numeric", "special", "overrideSpecial", "keepers"];
-        replacing_for(
+        Ok(replacing_for(
             keys.into_iter()
                 .filter(|key| differs(&prior.inputs, inputs, key) && (!fits || *key == "keepers")),
-        )
+        ))
     }
 
     fn predict(&self, Proposal { prior, wanted }: Proposal<'_>) -> Properties {
@@ -71,7 +81,9 @@ impl ResourceType for Password {
                 .get(name)
                 .map(|value| value.to_string_lossy().into_owned()),
             Some(("file", path)) => Some(
-                fs_err::read_to_string(builtin.folder.join(path))?.trim_end_matches(['\r', '\n']).to_owned(),
+                fs_err::read_to_string(builtin.roots().locate(path)?.path)?
+                    .trim_end_matches(['\r', '\n'])
+                    .to_owned(),
             ),
             _ => return Err(Error::new("a password is imported from `env:VARIABLE` or `file:PATH`")),
         };

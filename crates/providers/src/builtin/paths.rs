@@ -3,17 +3,173 @@
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use purlin_core::provider::{Diff, Proposal};
-use purlin_core::{Error, Properties, Record, Result, Value, lock};
+use purlin_core::identity::{Facts, Nature, ObjectKey, Reach};
+use purlin_core::provider::{Diff, Failure, Lookup, Proposal};
+use purlin_core::{Diagnostic, Error, Properties, Record, Result, Urn, Value, lock};
 use purlin_platform::access::{check_modes, mode_of};
 
 use super::inputs::text;
-use super::{Builtin, replacing_for};
+use super::ownership::Ownership;
+use super::place::{Place, is_in_home};
+use super::{Builtin, DIRECTORY, FILE, replacing_for, roots};
+use crate::HostOptions;
 
-pub fn check(inputs: &Properties) -> Result<()> {
+/// The place of a file or folder, with what its record proves about it.
+pub struct Target {
+    pub place: Place,
+    pub ownership: Ownership,
+    is_file: bool,
+}
+
+impl Target {
+    fn new(builtin: &Builtin, urn: &Urn, place: Place, outputs: Option<&Properties>) -> Result<Self> {
+        let stored = outputs.map(Ownership::stored).transpose()?;
+        let is_vouched_for =
+            matches!(stored, Some(None)) && builtin.write_times.vouches_for(&place.id, &place.path);
+        let ownership = stored.flatten().unwrap_or_default();
+        let mut target = Self { place, ownership, is_file: urn.type_name() == FILE };
+        if is_vouched_for {
+            target.claim()?;
+        }
+        Ok(target)
+    }
+
+    pub fn of_record(builtin: &Builtin, record: &Record) -> Result<Self> {
+        Self::new(
+            builtin,
+            &record.urn,
+            builtin.roots().locate_id(record.id_or_empty()),
+            Some(&record.outputs),
+        )
+    }
+
+    pub fn of_proposal(builtin: &Builtin, Proposal { prior, wanted }: Proposal<'_>) -> Result<Self> {
+        if let Some(prior) = prior {
+            return Self::of_record(builtin, prior);
+        }
+        let place = builtin.roots().locate(text(&wanted.inputs, "path").unwrap_or_default())?;
+        Self::new(builtin, &wanted.urn, place, None)
+    }
+
+    pub fn of_lookup(builtin: &Builtin, lookup: Lookup<'_>) -> Result<Self> {
+        if is_managed(lookup) {
+            return Self::new(builtin, lookup.urn, builtin.roots().locate_id(lookup.id), lookup.outputs);
+        }
+        Self::new(builtin, lookup.urn, builtin.roots().locate(lookup.id)?, None)
+    }
+
+    fn folder(&self) -> &Path {
+        if self.is_file { self.place.parent() } else { &self.place.path }
+    }
+
+    /// Whether purlin made this very folder, or wrote the file into this very folder.
+    pub fn is_claimed(&self) -> bool {
+        self.ownership.covers(self.folder())
+    }
+
+    pub fn claim(&mut self) -> Result<()> {
+        let folder = self.folder().to_owned();
+        self.ownership.claim(&self.place.path, &folder)
+    }
+
+    /// What is at the path itself, which may be a link.
+    pub fn metadata(&self) -> Result<Option<Metadata>> {
+        unless_missing(fs_err::symlink_metadata(&self.place.path))
+    }
+
+    /// Names what is at the path as someone else's, and says where purlin's own is.
+    pub fn describe_stranger(&self) -> String {
+        let (path, own) = (
+            &self.place.path,
+            if self.is_file { "file that purlin wrote" } else { "folder that purlin made" },
+        );
+        let what = if path.is_symlink() { "is a link, and not" } else { "cannot be shown to be" };
+        let elsewhere = self.ownership.elsewhere(path).map(|last| format!(" at {last}")).unwrap_or_default();
+        format!("{} {what} the {own}{elsewhere}", path.display())
+    }
+
+    pub fn left_alone(&self) -> Diagnostic {
+        Diagnostic::warning(format!("{}, so it is left alone", self.describe_stranger()))
+    }
+
+    /// For a delete that finds nothing, or only a copy.
+    pub fn kept_elsewhere(&self) -> Option<Diagnostic> {
+        let last = self.ownership.elsewhere(&self.place.path)?;
+        Some(Diagnostic::warning(format!("{last}, where purlin last wrote it, is left alone")))
+    }
+}
+
+/// Whether a lookup is for a record that purlin manages. An import has no outputs, and a `get` repeats its inputs.
+pub fn is_managed(lookup: Lookup<'_>) -> bool {
+    lookup.inputs.is_some_and(|inputs| inputs.contains_key("path"))
+        && lookup.outputs.is_some_and(|outputs| outputs.contains_key("mode"))
+}
+
+/// What an import or a `get` finds. Only a `get`, which changes nothing, looks behind a link.
+pub fn first_look(target: &mut Target, is_import: bool) -> Result<Option<Metadata>> {
+    let path = &target.place.path;
+    if is_import && let Ok(behind) = fs_err::read_link(path) {
+        return Err(Error::new(format!("{} is a link to {}", target.place.id, behind.display()))
+            .hint("purlin changes nothing through a link, so import what it points to"));
+    }
+    let found = unless_missing(fs_err::metadata(path))?;
+    if is_import && found.is_some() {
+        target.claim()?;
+    }
+    Ok(found)
+}
+
+/// The `path` input for an object that was looked up by `written`.
+pub fn path_input(written: &str, place: &Place) -> Value {
+    match (is_in_home(written), is_in_home(&place.id)) {
+        (true, _) => written.into(),
+        (false, true) => format!("./{}", place.id).into(),
+        (false, false) => place.id.as_str().into(),
+    }
+}
+
+pub fn identify(options: &HostOptions, record: &Record) -> Facts {
+    let path = path_of(options, record);
+    let name = |path: &Path| path.to_string_lossy().into_owned();
+    let folders = path.iter().flat_map(|path| path.ancestors().skip(1));
+    Facts {
+        containers: folders
+            .map(|folder| ObjectKey { family: DIRECTORY.into(), name: name(folder) })
+            .collect(),
+        nature: Nature::Named(path.as_deref().map(name)),
+        reach: Reach::World,
+        ..Facts::unknown(record)
+    }
+}
+
+fn path_of(options: &HostOptions, record: &Record) -> Option<PathBuf> {
+    let id = record.id.as_deref().filter(|id| !id.is_empty());
+    let (path, is_id) = match id {
+        Some(id) if !record.outputs.is_empty() => (id, true),
+        _ => (text(&record.inputs, "path").or(id)?, false),
+    };
+    let is_here =
+        options.setup.as_ref().is_some_and(|setup| setup.briefing.stack.project == record.urn.project());
+    if !is_here && Path::new(path).is_relative() {
+        // Only the record knows where another project's folder is.
+        return Ownership::stored(&record.outputs).ok()??.path.map(PathBuf::from);
+    }
+    let roots = roots(options);
+    Some(if is_id { roots.locate_id(path) } else { roots.locate(path).ok()? }.path)
+}
+
+pub fn check(builtin: &Builtin, inputs: &Properties) -> Result<()> {
+    if let Some(written) = text(inputs, "path") {
+        builtin.roots().locate(written).map_err(|error| error.property("path"))?;
+        if written.starts_with('~') && !is_in_home(written) && written.contains('/') {
+            return Err(Error::new("`path` cannot start at another user's home folder")
+                .hint("write the whole path, or put `./` in front for a folder whose name starts with `~`")
+                .property("path"));
+        }
+    }
     if text(inputs, "path") == Some("") {
         return Err(Error::new("`path` must not be empty").property("path"));
     }
@@ -53,35 +209,17 @@ pub fn note_mode(inputs: &mut Properties, file: &Metadata) -> Result<()> {
 }
 
 /// A new path is a new object. The old one must go first if it is in the way, or holds the new one.
-pub fn diff(builtin: &Builtin, prior: &Record, inputs: &Properties) -> Diff {
-    let old = locate(builtin, prior.id_or_empty()).1;
-    let new = text(inputs, "path").map(|written| locate(builtin, written).1);
-    let delete_first = new.as_ref().is_some_and(|new| new.starts_with(&old));
-    Diff { delete_first, ..replacing_for((new != Some(old)).then_some("path")) }
-}
-
-/// The id of a path, which is the same however the path is spelt, and its place on this machine.
-pub fn locate(builtin: &Builtin, written: &str) -> (String, PathBuf) {
-    let mut path = PathBuf::new();
-    for part in builtin.folder.join(written).components() {
-        // Behind a link, `..` does not lead back to where the link is.
-        if part == Component::ParentDir && path.file_name().is_some() && !path.is_symlink() {
-            path.pop();
-        } else {
-            path.push(part);
-        }
-    }
-    // An id that is relative lets the project be moved or cloned elsewhere.
-    let id = match path.strip_prefix(&builtin.folder) {
-        Ok(inside) if inside.as_os_str().is_empty() => Path::new("."),
-        Ok(inside) => inside,
-        Err(_) => Path::new(written),
-    };
-    (id.to_string_lossy().into_owned(), path)
-}
-
-pub fn locate_wanted(builtin: &Builtin, proposal: Proposal<'_>) -> (String, PathBuf) {
-    locate(builtin, text(&proposal.wanted.inputs, "path").unwrap_or_default())
+pub fn diff(builtin: &Builtin, prior: &Record, inputs: &Properties) -> Result<Diff> {
+    let Target { place: Place { path: old, .. }, ownership, .. } = Target::of_record(builtin, prior)?;
+    let new = text(inputs, "path").map(|written| builtin.roots().locate(written)).transpose()?;
+    // A record that lacks the proof of ownership gains it while the object's age still shows it.
+    let mut outputs = prior.outputs.clone();
+    ownership.store(&mut outputs);
+    Ok(Diff {
+        delete_first: new.as_ref().is_some_and(|new| new.path.starts_with(&old)),
+        expected: (outputs.len() > prior.outputs.len()).then_some(outputs),
+        ..replacing_for(new.is_none_or(|new| new.path != old).then_some("path"))
+    })
 }
 
 /// Makes the folders above `path`, and notes those that were not there.
@@ -93,19 +231,22 @@ pub fn make_parents(path: &Path, implied: &Mutex<HashSet<PathBuf>>) -> Result<()
 
 pub fn unless_missing<T>(result: std::io::Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         result => Ok(Some(result?)),
     }
 }
 
 /// Creating never overwrites: what is there is someone else's until it is imported.
-pub fn already_there(written: &str) -> Error {
-    Error::new(format!("{written} exists already"))
-        .hint(format!("if the resource was renamed, give it an alias; otherwise remove it, or adopt it with `import: {written}`"))
-        .property("path")
+pub fn already_there(written: &str) -> Failure {
+    let hint = format!(
+        "if the resource was renamed, give it an alias; otherwise remove it, or adopt it with `import: {written}`"
+    );
+    Failure::NameTaken(Error::new(format!("{written} exists already")).hint(hint).property("path"))
 }
 
 /// Runs file system work off the threads that serve the run.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn blocking<T: Send + 'static, E: From<Error> + Send + 'static>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T, E> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::new(error.to_string()))?
 }

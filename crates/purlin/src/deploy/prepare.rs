@@ -257,7 +257,11 @@ pub fn host_options(
     stacks.omits_unknowns = setup.is_some_and(|setup| setup.workspace.project.runtime == "go");
     stacks.shared_name = setup.filter(|setup| setup.briefing.is_shared_stack).map(|_| stack.name.clone());
     let options = common_host_options(context, context.project_of(stack)?, setup, Some(Arc::new(stacks)))?;
-    Ok(HostOptions { makers: Makers::of(snapshot), ..options })
+    Ok(HostOptions {
+        makers: Makers::of(snapshot),
+        write_times: Arc::new(purlin_providers::WriteTimes::of(snapshot)),
+        ..options
+    })
 }
 
 /// Enough to read schemas.
@@ -283,6 +287,7 @@ fn common_host_options(
         search: context.pulumi_search(project)?,
         terraform: context.terraform_search(project)?,
         makers: Makers::default(),
+        write_times: Arc::default(),
         setup: setup.cloned(),
         schemas: Arc::new(SchemaCache::new(context.home.join("purlin/schemas"))),
         memo: Arc::default(),
