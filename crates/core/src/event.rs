@@ -1,12 +1,13 @@
 //! What a deployment tells its audience. Secrets are masked here, before any renderer sees them.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::asset::AssetSource;
 use crate::path::Segment;
 use crate::policy::{Finding, Pack};
 use crate::redact::{MASK, Redactor};
+use crate::secret_texts::SecretTexts;
 use crate::step::{PropertyChange, Step};
 use crate::{Diagnostic, Error, Kind, Properties, Record, Severity, Urn, Value, lock};
 
@@ -54,6 +55,9 @@ struct Shared {
     /// Gets the same events with their secret values in clear, where the user has asked to see those.
     confidant: Option<Sink>,
     redactor: Mutex<Redactor>,
+    secret_settings: OnceLock<Arc<SecretTexts>>,
+    /// The paths that are secret only because a secret setting occurs in them.
+    matched_paths: Mutex<HashSet<String>>,
     already_said: Mutex<HashSet<String>>,
 }
 
@@ -63,11 +67,51 @@ impl Events {
     }
 
     pub fn with_confidant(sink: Sink, confidant: Option<Sink>) -> Self {
-        Self(Arc::new(Shared { sink, confidant, redactor: Mutex::default(), already_said: Mutex::default() }))
+        Self(Arc::new(Shared {
+            sink,
+            confidant,
+            redactor: Mutex::default(),
+            secret_settings: OnceLock::new(),
+            matched_paths: Mutex::default(),
+            already_said: Mutex::default(),
+        }))
     }
 
     pub fn learn_secret(&self, secret: &str) {
         lock(&self.0.redactor).learn(secret);
+    }
+
+    /// They are all known before the program starts, so what is marked does not depend on the order of steps.
+    pub fn learn_secret_settings(&self, settings: Arc<SecretTexts>) {
+        for text in settings.maskable() {
+            self.learn_secret(text);
+        }
+        _ = self.0.secret_settings.set(settings);
+    }
+
+    /// Marks the secret settings that a program has read as plain values and passed on.
+    pub fn mark_settings(&self, values: &mut Properties) {
+        let Some(settings) = self.0.secret_settings.get() else { return };
+        if let Some(path) = values.get("path").filter(|path| !path.secret).and_then(Value::as_str)
+            && settings.occur_in(path)
+        {
+            lock(&self.0.matched_paths).insert(path.to_owned());
+        }
+        settings.mark(values);
+    }
+
+    /// Whether a `path` came from the program as a plain value. The match may be chance, so it is not refused.
+    pub fn is_marked_by_match(&self, path: &Value) -> bool {
+        path.as_str().is_some_and(|path| lock(&self.0.matched_paths).contains(path))
+    }
+
+    /// Marks secret settings anywhere in a record, and the outputs that repeat a secret input.
+    pub fn mark_record(&self, record: &mut Record) {
+        if let Some(settings) = self.0.secret_settings.get() {
+            settings.mark_record(record);
+        }
+        crate::value::carry_secrets(&record.inputs, &mut record.outputs);
+        SecretTexts::of_inputs(record).mark(&mut record.outputs);
     }
 
     pub fn learn_secrets<'a>(&self, values: impl IntoIterator<Item = &'a Value>) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -38,10 +38,14 @@ impl Redactor {
         }
         for piece in [secret].into_iter().chain(secret.lines().map(str::trim).filter(|line| *line != secret))
         {
-            self.add(piece);
-            self.add_encoded(piece);
-            self.add_escaped(piece);
+            self.learn_whole(piece);
         }
+    }
+
+    pub(crate) fn learn_whole(&mut self, text: &str) {
+        self.add(text);
+        self.add_encoded(text);
+        self.add_escaped(text);
     }
 
     fn add_encoded(&mut self, text: &str) {
@@ -53,6 +57,12 @@ impl Redactor {
         self.add(&in_url.replace("%20", "+"));
         if text.len() >= SHORTEST_IN_BASE64 {
             self.add(&BASE64_STANDARD.encode(text));
+            self.add(&hex::encode(text));
+            // Within longer base64, as in `user:password`, it may start at any of three offsets.
+            for offset in 0..3 {
+                let encoded = BASE64_STANDARD.encode([&[0; 2][..offset], text.as_bytes()].concat());
+                self.add(&encoded[(offset * 8).div_ceil(6)..(offset + text.len()) * 8 / 6]);
+            }
         }
     }
 
@@ -99,21 +109,24 @@ impl Redactor {
 
     /// The text with its secrets masked, or `None` if it has none.
     pub fn redact(&self, text: &str) -> Option<String> {
-        if self.patterns.is_empty() {
-            return None;
-        }
         let mut result = String::new();
         let mut done = 0;
-        for (start, _) in text.char_indices() {
-            let Some(length) = self.longest_match(&text.as_bytes()[start..]) else { continue };
+        for Range { start, end } in self.matches(text) {
             // Overlapping secrets share one mask.
             if start >= done {
                 result.push_str(&text[done..start]);
                 result.push_str(MASK);
             }
-            done = done.max(start + length);
+            done = done.max(end);
         }
         (done > 0).then(|| result + &text[done..])
+    }
+
+    /// The longest secret at each place where one starts.
+    pub(crate) fn matches(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let searched = if self.patterns.is_empty() { "" } else { text };
+        let found = |(start, _)| Some(start..start + self.longest_match(&text.as_bytes()[start..])?);
+        searched.char_indices().filter_map(found)
     }
 
     fn longest_match(&self, text: &[u8]) -> Option<usize> {
@@ -212,6 +225,15 @@ mod tests {
         for printed in ["a-b%20%26%20%3Cc%3E", "a-b+%26+%3Cc%3E", "YS1iICYgPGM+", r"a-b \u0026 \u003cc\u003e"]
         {
             assert_eq!(redacted(&["a-b & <c>"], &format!("({printed})")), "([secret])");
+        }
+    }
+
+    #[test]
+    fn a_secret_is_masked_in_hex_and_within_longer_base64() {
+        assert_eq!(redacted(&["hunter2"], "68756e74657232"), MASK);
+        for user in ["a", "ab", "abc"] {
+            let masked = redacted(&["hunter2"], &BASE64_STANDARD.encode(format!("{user}:hunter2@")));
+            assert!(masked.contains(MASK), "{masked}");
         }
     }
 

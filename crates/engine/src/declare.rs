@@ -184,6 +184,7 @@ impl Run {
                 }
             });
         }
+        self.events.mark_settings(values);
         self.events.learn_secrets(values.values());
         Ok(self.halt.run_until_cancelled(self.host.hash_assets(values)).await.ok_or(Fault::Stopped)??)
     }

@@ -329,6 +329,7 @@ pub(crate) fn absorb(events: &Events, record: &mut Record, object: purlin_core::
     record.outputs = object.outputs;
     record.refresh_before_update = object.refresh_before_update;
     mark_secrets(record);
+    events.mark_record(record);
     events.learn_secrets_of(record);
     // These are stored in clear, and a provider may quote an input in them.
     record.init_errors = object.init_errors.iter().map(|reason| events.redact(reason)).collect();

@@ -81,6 +81,15 @@ enum KeyFile {
     Wrapped { url: String, encrypted_key: String },
 }
 
+impl From<StoredKey> for KeyFile {
+    fn from(key: StoredKey) -> Self {
+        match key {
+            StoredKey::Salt(salt) => Self::Salt { salt },
+            StoredKey::Wrapped { url, encrypted_key } => Self::Wrapped { url, encrypted_key },
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct TagFile {
     serial: u64,
@@ -214,7 +223,7 @@ impl Catalog {
         self.read(&last.name, &Vec::from_iter((last.offset() + 1..=last.serial).rev()))
     }
 
-    fn read(&self, name: &Name, serials: &[u64]) -> Result<Vec<Revision>> {
+    pub(crate) fn read(&self, name: &Name, serials: &[u64]) -> Result<Vec<Revision>> {
         let keys = Vec::from_iter(serials.iter().map(|serial| revision_key(name, *serial)));
         let read = |((key, serial), blob): ((&String, &u64), Option<purlin_store::Blob>)| {
             let place = self.store.locate(key);
@@ -229,10 +238,7 @@ impl Catalog {
     pub(crate) fn append(&self, revision: &Revision) -> Result<bool> {
         let Revision { name, number, serial, created, author, note, key, produced, definition } =
             revision.clone();
-        let key = key.map(|key| match key {
-            StoredKey::Salt(salt) => KeyFile::Salt { salt },
-            StoredKey::Wrapped { url, encrypted_key } => KeyFile::Wrapped { url, encrypted_key },
-        });
+        let key = key.map(KeyFile::from);
         let file =
             RevisionFile { number, created: created.as_second(), author, note, key, produced, definition };
         self.create(&name, serial, &file)
@@ -248,6 +254,19 @@ impl Catalog {
     fn create(&self, name: &Name, serial: u64, file: &RevisionFile) -> Result<bool> {
         self.store.check_writable()?;
         self.store.create(&revision_key(name, serial), &to_versioned(FORMAT, file)?)
+    }
+
+    /// Replaces the definition and the key, and keeps the rest of the file as it is. Only erasing may do this.
+    pub(crate) fn rewrite(&self, revision: &Revision) -> Result<()> {
+        let key = revision_key(&revision.name, revision.serial);
+        let changed =
+            || Error::new(format!("{} has just been changed", self.store.locate(&key))).hint("try again");
+        let blob = self.store.get_all(std::slice::from_ref(&key))?.pop().flatten().ok_or_else(changed)?;
+        let mut file: serde_json::Map<_, _> = serde_json::from_slice(&blob.bytes).map_err(|_| changed())?;
+        file.insert("definition".into(), revision.definition.as_str().into());
+        file.insert("key".into(), serde_json::json!(revision.key.clone().map(KeyFile::from)));
+        let text = format!("{:#}\n", serde_json::Value::from(file));
+        if self.store.replace(&key, text.as_bytes(), &blob.version)? { Ok(()) } else { Err(changed()) }
     }
 
     /// Where the revisions are, for a person to find.

@@ -191,7 +191,7 @@ impl<'e> Draft<'e> {
 }
 
 impl Environments {
-    fn decrypt(&self, revision: &Revision, ciphertext: &str) -> Result<String> {
+    pub(crate) fn decrypt(&self, revision: &Revision, ciphertext: &str) -> Result<String> {
         let cipher = self.surroundings.open_key(revision.key.as_ref().ok_or_else(secrets::foreign)?);
         secrets::decrypt(cipher.map_err(|error| error.context(&revision.name))?.as_ref(), ciphertext)
     }

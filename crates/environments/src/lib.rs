@@ -5,6 +5,7 @@
 mod catalog;
 mod consumers;
 mod draft;
+mod erasure;
 pub mod exports;
 pub mod formats;
 mod language;
@@ -27,6 +28,7 @@ use purlin_core::{Properties, Result, StackRef};
 pub use catalog::{Catalog, Revision, Tag};
 pub use consumers::{Dependent, StackConsumer};
 pub use draft::{Draft, place_of};
+pub use erasure::Revisions;
 pub use language::written::Environment as Form;
 pub use language::{Definition, import_name};
 pub use name::{Name, Reference, Version};

@@ -56,19 +56,22 @@ pub(crate) fn replace(
         change(path, secret)?.into_iter().for_each(|changed| *data = changed.into_data());
         return Ok(());
     }
-    let children: Vec<_> = match data {
-        Data::Map(map) => map.iter_mut().map(|(key, item)| (Segment::Key(key.clone()), item)).collect(),
-        Data::List(items) => {
-            items.iter_mut().enumerate().map(|(index, item)| (Segment::Index(index), item)).collect()
-        }
-        _ => Vec::new(),
-    };
-    for (segment, child) in children {
+    for (segment, child) in children(data) {
         path.push(segment);
         replace(child, path, change)?;
         path.pop();
     }
     Ok(())
+}
+
+pub(crate) fn children(data: &mut Data) -> Vec<(Segment, &mut Data)> {
+    match data {
+        Data::Map(map) => map.iter_mut().map(|(key, item)| (Segment::Key(key.clone()), item)).collect(),
+        Data::List(items) => {
+            items.iter_mut().enumerate().map(|(index, item)| (Segment::Index(index), item)).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// Decrypts the secrets, except one that would then read as if it held a reference.

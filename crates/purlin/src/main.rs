@@ -8,6 +8,7 @@ mod context;
 mod credentials;
 mod deploy;
 mod environment;
+mod exposure;
 mod foresight;
 mod keyring;
 mod neighbours;

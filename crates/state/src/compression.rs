@@ -44,19 +44,28 @@ impl Compression {
     }
 
     /// Goes by the content, as Pulumi does.
+    pub(crate) fn of(stored: &[u8]) -> Self {
+        match stored {
+            [0x1F, 0x8B, ..] => Self::Gzip,
+            [0x28, 0xB5, 0x2F, 0xFD, ..] => Self::Zstd,
+            _ => Self::None,
+        }
+    }
+
     pub(crate) fn unpack(stored: Vec<u8>) -> Result<Vec<u8>> {
         Self::unpack_at_most(stored, u64::MAX)
     }
 
     /// `most` is in whole megabytes.
     pub fn unpack_at_most(stored: Vec<u8>, most: u64) -> Result<Vec<u8>> {
-        let decoder: Box<dyn Read> = match stored.as_slice() {
-            bytes @ [0x1F, 0x8B, ..] => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
-            bytes @ [0x28, 0xB5, 0x2F, 0xFD, ..] => Box::new(
+        let bytes = stored.as_slice();
+        let decoder: Box<dyn Read> = match Self::of(bytes) {
+            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+            Self::Zstd => Box::new(
                 ruzstd::decoding::StreamingDecoder::new(bytes)
                     .map_err(|error| Error::new(error.to_string()))?,
             ),
-            _ => return Ok(stored),
+            Self::None => return Ok(stored),
         };
         let mut plain = Vec::new();
         if decoder.take(most.saturating_add(1)).read_to_end(&mut plain)? as u64 > most {

@@ -66,6 +66,15 @@ impl Stack {
 
     /// Newest first.
     pub fn history(&self, skip: usize, limit: usize) -> Result<Vec<Update>> {
+        self.entries(skip, limit)?.into_iter().collect()
+    }
+
+    /// The newest, without those that are malformed.
+    pub fn readable_history(&self, limit: usize) -> Result<Vec<Update>> {
+        Ok(self.entries(0, limit)?.into_iter().flatten().collect())
+    }
+
+    fn entries(&self, skip: usize, limit: usize) -> Result<Vec<Result<Update>>> {
         let (places, keys): (Vec<_>, Vec<_>) =
             self.history_keys()?.into_iter().enumerate().rev().skip(skip).take(limit).unzip();
         let read = |((index, key), blob): ((usize, &String), Option<Blob>)| {
@@ -78,6 +87,6 @@ impl Stack {
             let update: Update = serde_json::from_slice(&bytes).map_err(|error| malformed(&error))?;
             Ok(Update { version: index + 1, ..update })
         };
-        places.into_iter().zip(&keys).zip(self.store.get_all(&keys)?).map(read).collect()
+        Ok(places.into_iter().zip(&keys).zip(self.store.get_all(&keys)?).map(read).collect())
     }
 }

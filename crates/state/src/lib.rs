@@ -5,6 +5,8 @@
 mod backend;
 mod checkpoint;
 mod compression;
+mod erasure;
+pub mod exposure;
 mod history;
 mod journal;
 mod layout;
@@ -19,6 +21,7 @@ mod writer;
 pub use backend::{Backend, Settings};
 pub use checkpoint::{SecretsProvider, State};
 pub use compression::Compression;
+pub use erasure::Erased;
 pub use history::Update;
 pub use journal::{Appender, Journal, Replay};
 pub use lock::Claim;

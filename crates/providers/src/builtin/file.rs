@@ -40,7 +40,7 @@ impl ResourceType for File {
     fn diff(&self, builtin: &Builtin, prior: &Record, inputs: &Properties) -> Result<Diff> {
         let mut diff = paths::diff(builtin, prior, inputs)?;
         // Content that has become secret needs its mode tightened, although no byte of it changes.
-        if is_secret(inputs) && !is_secret(&prior.inputs) {
+        if is_secret(inputs) && !was_written_as_secret(&prior.outputs) {
             diff.changed = Some(true);
         }
         Ok(diff)
@@ -121,7 +121,7 @@ impl ResourceType for File {
             let Some(found) = found? else { return Ok(None) };
             let id = target.place.id.clone();
             // Someone else's content must neither enter the state nor pass for purlin's from then on.
-            if let Some(outputs) = recorded {
+            if let Some(outputs) = recorded.clone() {
                 if !is_ours(&target, &found, &[&last_digest(&outputs)])? {
                     events.say(target.left_alone().about(&urn));
                     return Ok(Some(Object::new(Some(id), outputs)));
@@ -139,6 +139,11 @@ impl ResourceType for File {
             paths::note_mode(&mut inputs, &found)?;
             note_content(&mut inputs, &content);
             let mut outputs = outputs_of(&inputs, Some(&content), Some(mode_of(&found)));
+            if let Some(digest) = recorded.as_ref().and_then(|recorded| recorded.get("sha256"))
+                && digest.same_as(&outputs["sha256"])
+            {
+                outputs.insert("sha256".into(), digest.clone());
+            }
             target.ownership.store(&mut outputs);
             Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(id), outputs) }))
         })
@@ -152,6 +157,11 @@ fn is_ours(target: &Target, found: &Metadata, digests: &[&str]) -> Result<bool> 
         return Ok(true);
     }
     Ok(found.is_file() && digests.contains(&digest_of(&fs_err::read(&target.place.path)?).as_str()))
+}
+
+/// The inputs do not tell, since a setting that becomes secret is marked in the state at once.
+fn was_written_as_secret(outputs: &Properties) -> bool {
+    outputs.get("sha256").is_some_and(|digest| digest.secret)
 }
 
 fn last_digest(outputs: &Properties) -> String {

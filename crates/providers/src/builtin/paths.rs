@@ -173,7 +173,7 @@ pub fn check(builtin: &Builtin, inputs: &Properties) -> Result<()> {
     if text(inputs, "path") == Some("") {
         return Err(Error::new("`path` must not be empty").property("path"));
     }
-    if inputs.get("path").is_some_and(|path| path.secret) {
+    if inputs.get("path").is_some_and(|path| path.secret && !builtin.events.is_marked_by_match(path)) {
         return Err(Error::new(
             "`path` must not be secret, since it becomes the id and ids are stored in clear",
         )
@@ -215,10 +215,13 @@ pub fn diff(builtin: &Builtin, prior: &Record, inputs: &Properties) -> Result<Di
     // A record that lacks the proof of ownership gains it while the object's age still shows it.
     let mut outputs = prior.outputs.clone();
     ownership.store(&mut outputs);
+    let has_moved = new.as_ref().is_none_or(|new| new.path != old);
     Ok(Diff {
+        // The same text may lead elsewhere now, as `~` does for another user.
+        changed: has_moved.then_some(true),
         delete_first: new.as_ref().is_some_and(|new| new.path.starts_with(&old)),
         expected: (outputs.len() > prior.outputs.len()).then_some(outputs),
-        ..replacing_for(new.is_none_or(|new| new.path != old).then_some("path"))
+        ..replacing_for(has_moved.then_some("path"))
     })
 }
 

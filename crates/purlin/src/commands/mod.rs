@@ -13,6 +13,7 @@ mod deployment;
 mod destroy;
 mod drift;
 mod env;
+mod erase_secrets;
 mod graph;
 mod import;
 mod install;

@@ -73,6 +73,10 @@ pub fn entry(
     }
 }
 
+pub fn revisions_of(update: &Update) -> Vec<purlin_state::UsedRevision> {
+    update.environment.get(ENVIRONMENTS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
 fn plan_facts(prepared: &Prepared) -> Facts {
     let Planning { given, release, .. } = &*prepared.context.planning;
     let joined = |texts: Vec<String>| texts.join(", ");

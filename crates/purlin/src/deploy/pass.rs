@@ -66,6 +66,7 @@ impl Deployment<'_> {
             .filter(|_| !preview)
             .map(|shown| self.hear_appeals(shown, &mut settings, &reporter));
         prepared.resolved.secrets.iter().for_each(|secret| events.learn_secret(secret));
+        events.learn_secret_settings(prepared.secret_settings.clone());
         prepared.resolved.warnings.iter().for_each(|warning| events.say(warning.clone()));
 
         let mut options = prepared.host.clone();

@@ -35,6 +35,7 @@ pub struct Prepared {
     /// With its secrets decrypted.
     pub state: State,
     pub resolved: Resolved,
+    pub secret_settings: Arc<purlin_core::secret_texts::SecretTexts>,
     /// As in the settings file, for the history.
     pub stored_config: BTreeMap<String, Data>,
     /// `None` for a refresh or destroy away from the project's folder.
@@ -157,7 +158,10 @@ impl Prepared {
             .unwrap_or_default();
         let host = host_options(context, &stack.name, &state.snapshot, setup.as_ref())?;
         resolved.secrets.extend(environment.secrets.iter().cloned());
+        let secret_settings =
+            crate::exposure::protect(context, stack, &stored_config, &resolved, &mut state.snapshot);
         let prepared = Self {
+            secret_settings: secret_settings.into(),
             keys: StackKeys::new(keyring, &stack.name, &state, file.as_ref()),
             approvals: settings.approvals,
             state_version,

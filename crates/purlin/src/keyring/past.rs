@@ -10,6 +10,9 @@ use purlin_state::{SecretsProvider, Stack, State};
 
 use crate::context::Context;
 
+/// No ciphertext starts like this.
+const STAND_IN: &str = "clear:";
+
 type Key = Result<Arc<dyn Cipher>>;
 
 /// Remembers failures too, so that nobody is asked again and again for a key that they lack.
@@ -25,7 +28,12 @@ impl<'a> PastKeys<'a> {
         Self { context, stack, by_provider: RefCell::default(), by_version: RefCell::default() }
     }
 
-    fn of_state(&self, state: &State) -> Key {
+    /// Takes the place of a ciphertext, for a setting that is stored in clear but is to be shown as a secret.
+    pub fn stand_in(text: &str) -> String {
+        format!("{STAND_IN}{text}")
+    }
+
+    pub fn of_state(&self, state: &State) -> Key {
         let mut known = self.by_provider.borrow_mut();
         if let Some((_, key)) = known.iter().find(|(provider, _)| *provider == state.secrets_provider) {
             return key.clone();
@@ -45,6 +53,9 @@ impl<'a> PastKeys<'a> {
 
     /// The history does not say which key its settings have. It is nearly always that of the same update's state.
     pub fn decrypt_setting(&self, version: usize, ciphertext: &str) -> Result<String> {
+        if let Some(text) = ciphertext.strip_prefix(STAND_IN) {
+            return Ok(text.to_owned());
+        }
         let open = || self.of_state(&self.stack.version(version)?);
         let key = self.by_version.borrow_mut().entry(version).or_insert_with(open).clone();
         let by_file = || {

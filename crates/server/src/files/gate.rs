@@ -39,6 +39,9 @@ pub async fn check_write(
     condition: &Condition,
 ) -> Result<()> {
     check_role(app, principal, place).await?;
+    if let (Place::Revision(environment, serial), Condition::Unchanged(_)) = (place, condition) {
+        return check_erasure(app, principal, environment, *serial, content).await;
+    }
     if is_permanent(place) && !matches!(condition, Condition::Absent) {
         return Err(permanent());
     }
@@ -66,6 +69,25 @@ pub async fn check_write(
         Place::Governance(number) => check_governance(app, principal, *number, content).await,
         _ => Ok(()),
     }
+}
+
+/// Pins rely on a revision, and a ciphertext may hold any value. So only an administrator may encrypt one afterwards.
+async fn check_erasure(
+    app: &App,
+    principal: &Principal,
+    environment: &Object,
+    serial: u64,
+    content: &[u8],
+) -> Result<()> {
+    let name = environment.environment();
+    let erased = Revision::parse(&name, serial, content, GIVEN).map_err(|_| permanent())?;
+    let stored =
+        app.with_backend(move |backend| Catalog::new(backend.store().clone()).at_serial(&name, serial));
+    if !erased.only_conceals(&stored.await?) {
+        return Err(permanent());
+    }
+    principal.require(Role::Administer, environment)?;
+    claim_key(app, principal, environment, WrappedKey::of_stored(erased.key.as_ref())).await
 }
 
 pub async fn check_delete(app: &App, principal: &Principal, place: &Place) -> Result<()> {

@@ -59,7 +59,17 @@ pub async fn write(
 ) -> Result<Version> {
     let place = Place::of(key)?;
     gate::check_write(app, principal, &place, &content, &condition).await?;
-    let change = changes::announce(&app.db, &principal.actor, &place, key, Some(&content)).await?;
+    let change = match (&place, &condition) {
+        // Erasing rewrites the past, which must not be announced as an update or a revision again.
+        (
+            Place::Stack(object, place::Part::HistoryEntry) | Place::Revision(object, _),
+            Condition::Unchanged(_),
+        ) => {
+            principal.actor.did(&app.db, "secrets.erased", &object.to_string(), key).await?;
+            None
+        }
+        _ => changes::announce(&app.db, &principal.actor, &place, key, Some(&content)).await?,
+    };
     let own = key.to_owned();
     // After a failure the write may have landed, so the change is left for the upkeep to look into.
     let version = app.with_files(move |files| files.put(&own, &content, condition)).await?;

@@ -94,7 +94,9 @@ impl Folder {
     pub fn of(key: &str) -> Result<Self> {
         Ok(match parts(key)?[..] {
             [".pulumi", "stacks"] | [".purlin", "environments"] | [".purlin", "policies", ..] => Self::Common,
-            [".pulumi", "stacks", project] => Self::Project(Kind::Stack, project.into()),
+            [".pulumi", "stacks", project] | [".purlin", "journals", project] => {
+                Self::Project(Kind::Stack, project.into())
+            }
             [".purlin", "environments", project] => Self::Project(Kind::Environment, project.into()),
             [".pulumi", "history" | "backups", project, name]
             | [".pulumi", "locks", "organization", project, name]

@@ -1,9 +1,10 @@
 //! One stack, read from its files.
 
 use purlin_config::cipher::AesCipher;
+use purlin_core::exposure::Exposure;
 use purlin_core::{Error, ErrorClass};
 use purlin_planner::comparison::{self, Comparison};
-use purlin_state::State;
+use purlin_state::{State, exposure};
 
 use super::UpdateSummary;
 use crate::access::{Object, Principal};
@@ -68,8 +69,15 @@ pub async fn update(app: &App, stack: &Object, version: usize) -> Result<(Update
         };
         let update =
             stack.history(latest.checked_sub(version).ok_or_else(missing)?, 1)?.pop().ok_or_else(missing)?;
-        let before = if version > 1 { stack.version(version - 1)? } else { State::default() };
-        Ok((update, before, stack.version(version)?))
+        let mut before = if version > 1 { stack.version(version - 1)? } else { State::default() };
+        let (mut after, mut exposed) = (stack.version(version)?, Exposure::default());
+        for update in stack.readable_history(latest - version + 2)? {
+            exposure::note_settings(&mut exposed, &update.config);
+        }
+        let texts = exposure::secret_texts(&name, &exposed, &[]);
+        texts.mark_snapshot(&mut before.snapshot);
+        texts.mark_snapshot(&mut after.snapshot);
+        Ok((update, before, after))
     });
     let (update, mut before, mut after) = read.await?;
     for state in [&mut before, &mut after] {

@@ -1,10 +1,12 @@
 //! The journal's format, and its replay. docs/state.md describes both.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use purlin_core::journal::{Effect, Entry, OperationId, RecordId};
-use purlin_core::json::Secrets;
+use purlin_core::json::{Cipher, Secrets};
 use purlin_core::record::Activity;
+use purlin_core::secret_texts::SecretTexts;
 use purlin_core::{Error, Result, Snapshot};
 use purlin_planner::Ledger;
 use purlin_store::check_version;
@@ -98,6 +100,40 @@ fn decode(effect: StoredEffect) -> Result<Effect> {
         StoredEffect::Revise(id, record) => Effect::Revise(RecordId(id), record.decode()?),
         StoredEffect::Remove(id) => Effect::Remove(RecordId(id)),
     })
+}
+
+/// A journal with these secrets encrypted, or `None` if it has none in clear. Damaged lines stay as they are.
+pub fn encrypt_secrets(
+    journal: &[u8],
+    texts: &SecretTexts,
+    open_key: impl Fn() -> Result<Arc<dyn Cipher>>,
+) -> Result<Option<Vec<u8>>> {
+    let mut rewritten = Vec::new();
+    for line in journal.split_inclusive(|byte| *byte == b'\n') {
+        let mut entry = match unframe(line).map(serde_json::from_slice) {
+            Some(Ok(Line::Entry(effects))) => effects.into_iter().map(decode).collect::<Result<Entry>>()?,
+            _ if texts.occur_in(&String::from_utf8_lossy(line)) => {
+                return Err(Error::new("a line is damaged"));
+            }
+            _ => Entry::new(),
+        };
+        let mut is_marked = false;
+        for effect in &mut entry {
+            let record = match effect {
+                Effect::Begin(operation) => &mut operation.record,
+                Effect::Add(record) | Effect::Put(_, record) | Effect::Revise(_, record) => record,
+                Effect::End(_) | Effect::Confirm(_) | Effect::Remove(_) => continue,
+            };
+            is_marked |= texts.is_in_clear_in(record);
+            texts.mark_record(Arc::make_mut(record));
+        }
+        if is_marked {
+            rewritten.extend(entry_line(&entry, Secrets::Encrypted(open_key()?.as_ref()))?);
+        } else {
+            rewritten.extend(line);
+        }
+    }
+    Ok((rewritten != journal).then_some(rewritten))
 }
 
 pub fn frame(content: &impl Serialize) -> Result<Vec<u8>> {

@@ -11,7 +11,7 @@ use purlin_core::{Error, Result};
 use purlin_store::Store;
 
 pub use self::appender::{Appender, OpenJournal};
-pub use self::format::{Journal, Replay, digest, folded_line};
+pub use self::format::{Journal, Replay, digest, encrypt_secrets, folded_line};
 use crate::Stack;
 use crate::layout::Keys;
 use crate::lock::Lock;

@@ -9,12 +9,12 @@ use super::format::{self, Header, Journal};
 use crate::Stack;
 
 impl Stack {
-    fn rescue_key(&self) -> String {
+    pub(crate) fn rescue_key(&self) -> String {
         let place = self.store.locate(&self.keys.journal());
         format!("rescued/{}-{}.journal", self.name.name, &digest(place.as_bytes())[..16])
     }
 
-    fn local_files(&self) -> Folder {
+    pub(crate) fn local_files(&self) -> Folder {
         Folder::new(self.settings.local_files.clone())
     }
 

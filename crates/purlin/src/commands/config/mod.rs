@@ -102,6 +102,7 @@ impl Config {
         let mut settings = Settings::in_file(context, stack, self.config_file.as_deref())?;
         let project = settings.stack.name.project.clone();
         let address = |key: &str| Address::parse(&project, key, self.path);
+        let before = settings.file.settings();
         match self.action {
             None => {
                 settings.inherit(self.open.unwrap_or(self.show_secrets), self.show_secrets)?;
@@ -127,13 +128,14 @@ impl Config {
                         .hint("name another with --dest")
                         .class(ErrorClass::Usage));
                 }
+                let before = target.file.settings();
                 match key {
                     Some(key) => {
                         target.adopt(&settings, &address(&key)?, &settings.find(&address(&key)?, &key)?)?
                     }
                     None => target.copy_all(&settings)?,
                 }
-                return target.file.save();
+                return target.save_and_warn(&before);
             }
             Some(Action::Set(set)) => set.apply(&mut settings, self.path)?,
             Some(Action::Refresh { force }) => settings.restore(force)?,
@@ -150,6 +152,6 @@ impl Config {
                 keys.iter().try_for_each(|key| address(key).map(|address| settings.file.remove(&address)))?
             }
         }
-        settings.file.save()
+        settings.save_and_warn(&before)
     }
 }

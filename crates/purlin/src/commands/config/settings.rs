@@ -13,8 +13,8 @@ use purlin_environments::Depth;
 use purlin_state::Stack;
 
 use crate::context::Context;
-use crate::keyring;
 use crate::stack_environment::StackEnvironment;
+use crate::{exposure, keyring};
 
 /// A stack with its settings file.
 pub struct Settings<'a> {
@@ -36,6 +36,13 @@ impl<'a> Settings<'a> {
             context,
             inherited: Inherited::default(),
         })
+    }
+
+    /// Says so if a setting that was plain `before`, or in the history, has become secret.
+    pub(super) fn save_and_warn(&mut self, before: &BTreeMap<String, Data>) -> Result<()> {
+        self.file.save()?;
+        exposure::warn_of_edit(self.context, &self.stack, before, &self.file);
+        Ok(())
     }
 
     pub(super) fn inherit(&mut self, open: bool, decrypt: bool) -> Result<()> {

@@ -34,7 +34,7 @@ impl Diff {
         let side = |reference: &Reference| -> Result<_> {
             let revision = desk.environments.catalog.get(reference)?;
             let label = format!("{}@{}", revision.name, revision.number);
-            let view = View { desk, revision, path: &path, show_secrets: self.show_secrets };
+            let view = View::new(desk, revision, &path, self.show_secrets)?;
             let evaluation = view.inspect()?;
             let values = match evaluation.value.lookup(&path.0) {
                 Ok(_) => format.render(&evaluation, &path, self.show_secrets)?,

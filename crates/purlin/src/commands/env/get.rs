@@ -38,7 +38,7 @@ impl Get {
         let (name, [path]) = desk.arguments(self.environment, [self.path])?;
         let (path, revision) =
             (path_of(path.as_deref())?, desk.environments.catalog.get(&Reference::parse(&name)?)?);
-        let view = View { desk, revision, path: &path, show_secrets: self.show_secrets };
+        let view = View::new(desk, revision, &path, self.show_secrets)?;
         let text = match self.value {
             _ if self.definition => view.definition()?,
             Some(format) => {
@@ -52,7 +52,17 @@ impl Get {
     }
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    pub fn new(
+        desk: &'a Desk<'a>,
+        revision: Revision,
+        path: &'a PropertyPath,
+        show_secrets: bool,
+    ) -> Result<Self> {
+        let revision = if show_secrets { revision } else { desk.environments.masked(revision)? };
+        Ok(Self { desk, revision, path, show_secrets })
+    }
+
     fn depth(&self) -> Depth {
         if self.show_secrets { Depth::Decrypted } else { Depth::Sealed }
     }

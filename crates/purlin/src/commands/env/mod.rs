@@ -19,8 +19,9 @@ use clap::{Args, Subcommand};
 use purlin_config::text;
 use purlin_config::yaml::Document;
 use purlin_core::{Diagnostic, Error, ErrorClass, PropertyPath, Result};
-use purlin_environments::{Environments, Written};
+use purlin_environments::{Environments, Name, Written};
 
+use super::erase_secrets::OfEnvironment;
 use crate::context::Context;
 
 #[derive(Args)]
@@ -66,6 +67,8 @@ enum Action {
     Dependents(dependents::Dependents),
     /// Encrypt an environment's secrets again, under a new key
     ChangeSecretsProvider(lifecycle::ChangeKey),
+    /// Encrypt values that have become secret in earlier revisions, and in the past of the stacks that used them
+    EraseSecrets(OfEnvironment),
 }
 
 /// What every one of these commands works with.
@@ -101,6 +104,9 @@ impl EnvCommand {
             Action::Import(command) => command.run(desk),
             Action::Dependents(command) => command.run(desk),
             Action::ChangeSecretsProvider(command) => command.run(desk),
+            Action::EraseSecrets(command) => {
+                OfEnvironment::run(context, &Name::parse(&desk.environment(command.environment)?)?)
+            }
         }
     }
 }
@@ -135,6 +141,12 @@ impl Desk<'_> {
             true => format!("Environment updated: {name} is at revision {number}"),
             false => format!("Nothing changed: {name} stays at revision {number}"),
         });
+        if *is_new && self.environments.conceals_earlier_value(revision).unwrap_or(false) {
+            let message = "a value that is secret now is still in clear in earlier revisions, and in stacks that used them";
+            let hint =
+                format!("run `purlin env erase-secrets {name}`, and change the value if others have seen it");
+            self.warn(&[Diagnostic::warning(message).hint(hint)]);
+        }
     }
 }
 

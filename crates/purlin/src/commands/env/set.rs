@@ -124,7 +124,7 @@ impl Wanted {
         }
     }
 
-    /// A revision is never erased, so what is surely a secret is refused and not just remarked on.
+    /// Whoever can read a revision sees it at once, so what is surely a secret is refused and not just remarked on.
     fn may_be_secret(&self, path: &PropertyPath) -> Result<bool> {
         let (Self::Text(text) | Self::Expression(Data::Text(text))) = self else { return Ok(false) };
         let Some(Segment::Key(key)) = path.0.last() else { return Ok(false) };

@@ -10,6 +10,7 @@ use purlin_state::{Stack, State};
 
 use super::history;
 use crate::context::Context;
+use crate::exposure::Masking;
 use crate::keyring::PastKeys;
 
 #[derive(Args)]
@@ -42,12 +43,15 @@ impl Diff {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
         let latest = stack.history(0, 1)?.first().map_or(0, |update| update.version);
         let from = self.from.unwrap_or(latest.saturating_sub(1));
-        let mut sides = [Side::read(stack, Some(from), latest)?, Side::read(stack, self.to, latest)?];
+        let masking = Masking::of_states(context, stack)?;
+        let read = |version| Side::read(stack, version, latest, &masking);
+        let mut sides = [read(Some(from))?, read(self.to)?];
 
         let (keys, mut obstacle) = (PastKeys::new(context, stack), None);
         for side in &mut sides {
             let unsealed = [keys.unseal(&mut side.state), side.unseal_settings(&keys)];
             obstacle = obstacle.or(unsealed.into_iter().find_map(Result::err));
+            masking.mark(&mut side.state.snapshot);
         }
         if self.show_secrets {
             obstacle.take().map_or(Ok(()), Err)?;
@@ -79,14 +83,15 @@ pub fn not_compared(obstacle: &Error) -> Diagnostic {
 
 impl Side {
     /// The present state, which is `None`, goes with the settings of the latest update.
-    fn read(stack: &Stack, version: Option<usize>, latest: usize) -> Result<Self> {
+    fn read(stack: &Stack, version: Option<usize>, latest: usize, masking: &Masking) -> Result<Self> {
         let state = match version {
             Some(0) => return Ok(Self::default()),
             Some(version) => history::version(stack, version)?,
             None => stack.load()?,
         };
         let version = version.unwrap_or(latest);
-        let update = stack.history(latest.saturating_sub(version), 1)?.pop().unwrap_or_default();
+        let mut update = stack.history(latest.saturating_sub(version), 1)?.pop().unwrap_or_default();
+        masking.conceal(&mut update)?;
         let settings = history::settings(&update)?.into_iter().map(|(key, data)| (key, to_value(&data)));
         Ok(Self { state, settings: settings.collect(), version })
     }

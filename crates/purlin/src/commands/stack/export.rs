@@ -8,6 +8,7 @@ use purlin_state::Stack;
 use super::history;
 use crate::context::Context;
 use crate::credentials::write_privately;
+use crate::exposure::Masking;
 
 #[derive(Args)]
 pub struct Export {
@@ -29,8 +30,21 @@ impl Export {
         if self.show_secrets {
             context.keyring.unseal(&stack.name, &mut state)?;
         }
-        let export =
-            state.to_export(if self.show_secrets { Secrets::Labelled } else { Secrets::AlreadySealed })?;
+        // It is encrypted and not masked, so that the export can still be imported.
+        let is_exposed =
+            self.version.is_some() && Masking::of_states(context, stack)?.mark(&mut state.snapshot);
+        let export = match (self.show_secrets, is_exposed) {
+            (true, _) => state.to_export(Secrets::Labelled)?,
+            (false, false) => state.to_export(Secrets::AlreadySealed)?,
+            (false, true) => {
+                let key = context.keyring.open_state(&stack.name, &state).map_err(|error| {
+                    error.context(
+                        "this version has a setting in clear that is secret now, and cannot encrypt it",
+                    )
+                })?;
+                state.to_export(Secrets::Encrypted(key.as_ref()))?
+            }
+        };
         match self.file {
             None => context.terminal.write(&export),
             // A device, a pipe or a link must be written through, not replaced.

@@ -16,7 +16,8 @@ use serde::Serialize;
 use super::trail::Trail;
 use crate::commands::config::Shown;
 use crate::context::Context;
-use crate::deploy::history::{ENVIRONMENTS, RELEASE_NAME, RELEASE_VERSION};
+use crate::deploy::history::{RELEASE_NAME, RELEASE_VERSION, revisions_of};
+use crate::exposure::Masking;
 use crate::keyring::PastKeys;
 use crate::source::USER;
 use crate::terminal::Terminal;
@@ -75,13 +76,25 @@ impl History {
         let limit = if self.page_size == 0 { usize::MAX } else { self.page_size };
         let (skip, keys) =
             (self.page.saturating_sub(1).saturating_mul(self.page_size), PastKeys::new(context, stack));
-        let (updates, changes): (Vec<_>, Vec<_>) = match &self.resource {
+        let (mut updates, changes): (Vec<_>, Vec<_>) = match &self.resource {
             Some(name) => Trail { context, stack, keys: &keys, reveals: self.show_secrets }
                 .follow(name, skip, limit)?
                 .into_iter()
                 .unzip(),
             None => stack.history(skip, limit)?.into_iter().map(|update| (update, Vec::new())).unzip(),
         };
+        if !self.show_secrets {
+            // Only a newer update can have made a setting secret.
+            let newer = match (&self.resource, skip) {
+                (None, 0) => updates.clone(),
+                (None, _) => stack.readable_history(skip.saturating_add(limit))?,
+                (Some(_), _) => stack.readable_history(usize::MAX)?,
+            };
+            let masking = Masking::of_settings(context, stack, &newer);
+            for update in &mut updates {
+                masking.conceal(update)?;
+            }
+        }
         if self.json {
             let entries =
                 updates.into_iter().zip(&changes).map(|(update, changes)| self.entry(&keys, update, changes));
@@ -234,11 +247,9 @@ fn release(update: &Update) -> String {
 }
 
 fn revisions_used(update: &Update) -> String {
-    let used: Option<Vec<UsedRevision>> =
-        update.environment.get(ENVIRONMENTS).and_then(|json| serde_json::from_str(json).ok());
     let label =
         |used: &UsedRevision| format!("{}@{}", used.id.split('@').next().unwrap_or_default(), used.revision);
-    Vec::from_iter(used.iter().flatten().map(label)).join(", ")
+    Vec::from_iter(revisions_of(update).iter().map(label)).join(", ")
 }
 
 fn time(seconds: i64) -> Timestamp {

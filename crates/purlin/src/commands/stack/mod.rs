@@ -61,6 +61,8 @@ enum Action {
     Import(import::Import),
     /// Encrypt the stack's secrets again, under a new key
     ChangeSecretsProvider(change_secrets_provider::ChangeSecretsProvider),
+    /// Encrypt settings that have become secret in earlier states, backups, history and environment revisions
+    EraseSecrets(super::erase_secrets::OfStack),
     /// List the stack's updates, newest first
     #[command(alias = "hist")]
     History(history::History),
@@ -90,6 +92,7 @@ impl StackCommand {
             Some(Action::Export(command)) => command.run(context, &stack()?),
             Some(Action::Import(command)) => command.run(context, &stack()?),
             Some(Action::ChangeSecretsProvider(command)) => command.run(context, &stack()?),
+            Some(Action::EraseSecrets(command)) => command.run(context, &stack()?),
             Some(Action::History(command)) => command.run(context, &stack()?),
             Some(Action::Diff(command)) => command.run(context, &stack()?),
             Some(Action::Tag(command)) => command.run(context, &stack()?),

@@ -11,6 +11,7 @@ use purlin_state::{Stack, Update};
 use super::diff::not_compared;
 use super::history;
 use crate::context::Context;
+use crate::exposure::Masking;
 use crate::keyring::PastKeys;
 
 pub struct Trail<'a> {
@@ -30,9 +31,10 @@ impl Trail<'_> {
     ) -> Result<Vec<(Update, Vec<ResourceChange>)>> {
         let (updates, mut obstacle) = (self.stack.history(0, usize::MAX)?, None);
         let (mut found, mut former, mut known) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        let mut later = self.read(updates.len(), &mut obstacle)?;
+        let masking = Masking::of_states(self.context, self.stack)?;
+        let mut later = self.read(updates.len(), &masking, &mut obstacle)?;
         for update in updates {
-            let earlier = self.read(update.version - 1, &mut obstacle)?;
+            let earlier = self.read(update.version - 1, &masking, &mut obstacle)?;
             known.extend(later.records.iter().map(|record| record.urn.name().to_owned()));
             let mut changes = comparison::compare(&earlier, &later).resources;
             let is_it = |urn: &Urn| urn.name() == name || urn.as_str() == name || former.contains(urn);
@@ -58,7 +60,7 @@ impl Trail<'_> {
         Ok(found.into_iter().skip(skip).collect())
     }
 
-    fn read(&self, version: usize, obstacle: &mut Option<Error>) -> Result<Snapshot> {
+    fn read(&self, version: usize, masking: &Masking, obstacle: &mut Option<Error>) -> Result<Snapshot> {
         if version == 0 {
             return Ok(Snapshot::default());
         }
@@ -67,6 +69,7 @@ impl Trail<'_> {
             Err(error) if self.reveals => return Err(error),
             unsealed => *obstacle = obstacle.take().or(unsealed.err()),
         }
+        masking.mark(&mut state.snapshot);
         let records = state.snapshot.records.iter_mut().filter(|_| self.reveals);
         records
             .flat_map(|record| Arc::make_mut(record).values_mut())
