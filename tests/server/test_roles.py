@@ -150,3 +150,11 @@ def test_a_deployments_token_is_for_that_job_alone(project, project_on, server):
     project.let_go("a")
     server.reaches(number, "succeeded")
     job.refused("GET /api/me", 401, "not valid")
+
+
+def test_only_an_administrator_can_erase_from_a_revision(project, server, developer):
+    project.run("env init demo/base -f -", stdin=f"values: {{word: {MARK}-word}}")
+    project.run("env set demo/base word other --secret")
+    project.fails("env erase-secrets demo/base", "lacks the role `administer`", **developer.env)
+    project.run("env erase-secrets demo/base")
+    assert project.json("env open demo/base@1") == {"word": f"{MARK}-word"}

@@ -11,8 +11,9 @@ pub struct Exposure {
     plain: Places,
     /// What was in clear at a place that is secret now.
     pub texts: BTreeSet<String>,
-    /// The values of the places that are plain now.
+    /// The plain values of the newest version.
     pub public: BTreeSet<String>,
+    is_past_newest: bool,
 }
 
 impl Exposure {
@@ -28,9 +29,17 @@ impl Exposure {
     pub fn note_plain(&mut self, place: &[Segment], text: &str) {
         if self.is_exposed(place, text) {
             self.texts.insert(text.to_owned());
-        } else if !self.is_secret(place) && self.plain.0.insert(place.to_vec()) {
-            self.public.insert(text.to_owned());
+        } else if !self.is_secret(place) {
+            self.plain.0.insert(place.to_vec());
+            if !self.is_past_newest {
+                self.public.insert(text.to_owned());
+            }
         }
+    }
+
+    /// What is noted from now on belongs to an older version.
+    pub fn end_version(&mut self) {
+        self.is_past_newest = true;
     }
 
     pub fn is_secret(&self, place: &[Segment]) -> bool {

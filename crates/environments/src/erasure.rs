@@ -1,13 +1,14 @@
 //! Values that earlier revisions have in clear, although they are secret now.
 
 use purlin_config::{Data, edit};
-use purlin_core::Result;
 use purlin_core::exposure::Exposure;
 use purlin_core::path::Segment;
 use purlin_core::redact::MASK;
 use purlin_core::secret_texts::SecretTexts;
+use purlin_core::{Result, StackRef};
 
 use crate::language::{FUNCTION_PREFIX, has_reference};
+use crate::producers::stack_of;
 use crate::secrets::{self, Secret};
 use crate::{Definition, Environments, Name, Revision};
 
@@ -31,6 +32,15 @@ impl Environments {
         all.retain(|revision| revision.number > 0);
         let exposure = exposure_of(&all)?;
         Ok(Revisions { all, present, exposure })
+    }
+
+    /// The environments that hold outputs of this stack.
+    pub fn published_by(&self, stack: &StackRef) -> Result<Vec<Name>> {
+        let mut all = self.catalog.all()?;
+        all.retain(|latest| {
+            latest.produced.keys().any(|producer| stack_of(producer).as_ref() == Some(stack))
+        });
+        Ok(all.into_iter().map(|latest| latest.name).collect())
     }
 
     /// Whether this revision makes a value secret that an earlier one has in clear.
@@ -174,6 +184,7 @@ fn exposure_of(revisions: &[Revision]) -> Result<Exposure> {
             }
             Ok(())
         })?;
+        exposure.end_version();
     }
     Ok(exposure)
 }

@@ -34,6 +34,7 @@ pub fn note_settings(exposure: &mut Exposure, settings: &StoredSettings) -> Vec<
         }
         Ok(None)
     });
+    exposure.end_version();
     ciphertexts
 }
 

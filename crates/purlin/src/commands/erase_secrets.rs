@@ -42,7 +42,9 @@ pub struct OfEnvironment {
 impl OfStack {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
         let mut eraser = Eraser::new(context);
-        for name in environments_of(&stack.readable_history(usize::MAX)?) {
+        let mut environments = environments_of(&stack.readable_history(usize::MAX)?);
+        environments.extend(context.environments()?.published_by(&stack.name)?);
+        for name in environments {
             eraser.add_environment(name)?;
         }
         let secrets = eraser.erase_from_stack(stack, self.config_file.as_deref())?;
