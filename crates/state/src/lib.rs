@@ -5,6 +5,8 @@
 mod backend;
 mod checkpoint;
 mod compression;
+mod erasure;
+pub mod exposure;
 mod history;
 mod index;
 mod journal;
@@ -20,6 +22,7 @@ mod writer;
 pub use backend::{Backend, Settings};
 pub use checkpoint::{SecretsProvider, State};
 pub use compression::Compression;
+pub use erasure::Erased;
 pub use history::Update;
 pub use index::{Fingerprint, Identify, Index};
 pub use journal::{Appender, Journal, Replay};

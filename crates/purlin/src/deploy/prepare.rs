@@ -35,6 +35,7 @@ pub struct Prepared {
     /// With its secrets decrypted.
     pub state: State,
     pub resolved: Resolved,
+    pub secret_settings: Arc<purlin_core::secret_texts::SecretTexts>,
     /// As in the settings file, for the history.
     pub stored_config: BTreeMap<String, Data>,
     /// `None` for a refresh or destroy away from the project's folder.
@@ -159,7 +160,10 @@ impl Prepared {
             .unwrap_or_default();
         let host = host_options(context, &stack.name, &state.snapshot, setup.as_ref())?;
         resolved.secrets.extend(environment.secrets.iter().cloned());
+        let secret_settings =
+            crate::exposure::protect(context, stack, &stored_config, &resolved, &mut state.snapshot);
         let prepared = Self {
+            secret_settings: secret_settings.into(),
             keys: StackKeys::new(keyring, &stack.name, &state, file.as_ref()),
             approvals: settings.approvals,
             state_version,
@@ -260,7 +264,11 @@ pub fn host_options(
     stacks.omits_unknowns = setup.is_some_and(|setup| setup.workspace.project.runtime == "go");
     stacks.shared_name = setup.filter(|setup| setup.briefing.is_shared_stack).map(|_| stack.name.clone());
     let options = common_host_options(context, context.project_of(stack)?, setup, Some(Arc::new(stacks)))?;
-    Ok(HostOptions { makers: Makers::of(snapshot), ..options })
+    Ok(HostOptions {
+        makers: Makers::of(snapshot),
+        write_times: Arc::new(purlin_providers::WriteTimes::of(snapshot)),
+        ..options
+    })
 }
 
 /// Enough to read schemas.
@@ -286,6 +294,7 @@ fn common_host_options(
         search: context.pulumi_search(project)?,
         terraform: context.terraform_search(project)?,
         makers: Makers::default(),
+        write_times: Arc::default(),
         setup: setup.cloned(),
         schemas: Arc::new(SchemaCache::new(context.home.join("purlin/schemas"))),
         identity: Settings::find(project.map_or(context.cwd.as_path(), Project::root))?.identity,
