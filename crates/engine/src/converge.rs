@@ -309,6 +309,7 @@ impl Run {
         record.modified = old.modified.clone();
         (record.refresh_before_update, record.provisional) = (old.refresh_before_update, old.provisional);
         mark_secrets(&mut record);
+        self.events.mark_record(&mut record);
         let record = if record == **old { old.clone() } else { Arc::new(record) };
         let admitted = self.admit(Step::new(Op::Same, Some(old.clone()), record.clone())).await?;
         if Arc::ptr_eq(&record, old) {

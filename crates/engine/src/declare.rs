@@ -233,6 +233,7 @@ impl Run {
             self.events.say(Diagnostic::warning("a resource's id cannot be made secret").about(&record.urn));
         }
         mark_secrets(&mut record);
+        self.events.mark_record(&mut record);
         self.events.learn_secrets(record.values());
         Goal { record, role, options, sites, provider: None, prior: None, standing: Standing::default() }
     }

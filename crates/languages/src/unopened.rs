@@ -194,6 +194,10 @@ impl Monitor for PlaceholderGuard {
         self.engine.exists(lookup, id).await
     }
 
+    fn note_logged_error(&self) {
+        self.engine.note_logged_error();
+    }
+
     fn add_stack_transform(&self, transform: Arc<dyn Transform>) {
         self.engine.add_stack_transform(transform);
     }

@@ -118,10 +118,6 @@ impl Provider for Intercepted<dyn Provider> {
         self.real.conceal(urn, inputs);
     }
 
-    fn is_same_object(&self, old: &Record, new: &Record) -> bool {
-        self.real.is_same_object(old, new)
-    }
-
     async fn plan(&self, proposal: Proposal<'_>) -> Result<Plan> {
         self.real.plan(proposal).await
     }

@@ -260,8 +260,11 @@ impl Run {
         };
         let (here, there) = (self.host.locate(&ours), self.host.locate(&theirs));
         let mut found = place(&here, &there);
+        if let Place::Different(_) = found {
+            return Ok(found);
+        }
         // Equal settings say less of another stack, so its account is looked for all the same.
-        let is_open = found == Place::Unsure || found == Place::Same && other_provider.is_none();
+        let is_open = found != Place::Same || other_provider.is_none();
         if is_open && here.service.is_some() && going.facts.reach != Reach::World {
             let there = match (&other.home, other_provider) {
                 (Home::Stack(stack), _) => self.locate_among(&theirs, &stack.1.records),
@@ -270,7 +273,7 @@ impl Run {
             };
             found = place(&self.pinpoint(provider).await?, &there);
         }
-        if found == Place::Unsure
+        if matches!(found, Place::Unsure | Place::OtherEndpoint)
             && going.facts.reach == Reach::Region
             && self.is_moved_by(provider, &theirs, other_provider, &other.object.record).await?
         {

@@ -29,7 +29,7 @@ pub fn by_facts(going: &Described, other: &Described, place: &Place) -> Option<I
         _ => None,
     };
     // An ARN has the account and the region in it, but that of an unknown type may be its parent's.
-    let shares_arn = addresses == Some((true, true));
+    let (shares_arn, shares_identity) = (same_id && addresses == Some((true, true)), addresses == Some((true, false)));
     let natures = (&going.facts.nature, &other.facts.nature);
     Some(match natures {
         (Nature::Virtual, _) | (_, Nature::Virtual) => different("one of them has no object"),
@@ -42,17 +42,18 @@ pub fn by_facts(going: &Described, other: &Described, place: &Place) -> Option<I
             }
         }
         (Nature::Scripted(_), _) | (_, Nature::Scripted(_)) => different("their commands differ"),
-        (Nature::Named(Some(a)), Nature::Named(Some(b))) if a != b && !(shares_arn && same_id) => {
+        (Nature::Named(Some(a)), Nature::Named(Some(b))) if a != b && !shares_arn && !shares_identity => {
             different("their names differ")
         }
-        _ if shares_arn && same_id => Identity::Same("they have one ARN".into()),
+        _ if shares_arn && *place == Place::OtherEndpoint => same_within(place, "they have one ARN"),
+        _ if shares_arn => Identity::Same("they have one ARN".into()),
         (Nature::Named(Some(_)), Nature::Named(Some(_))) if same_id => {
             same_within(place, "they have one name")
         }
         _ if addresses.is_some_and(|(is_equal, _)| !is_equal) => {
             different("the cloud has an address for each")
         }
-        _ if addresses == Some((true, false)) => same_within(place, "their provider gives them one identity"),
+        _ if shares_identity => same_within(place, "their provider gives them one identity"),
         (Nature::Named(Some(_)), Nature::Named(Some(_))) => same_within(place, "they have one name"),
         (Nature::Minted, Nature::Minted) if same_id => same_within(place, "they have one id"),
         (Nature::Minted, Nature::Minted) => different("the cloud made an id for each"),

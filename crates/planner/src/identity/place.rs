@@ -11,6 +11,8 @@ pub enum Place {
     /// With the reason.
     Different(String),
     Unsure,
+    /// Likewise, and not even an ARN would settle it: an emulator gives out the same ones as the cloud.
+    OtherEndpoint,
 }
 
 /// Where one record's provider stands.
@@ -59,6 +61,7 @@ pub fn place(a: Vantage<'_>, b: Vantage<'_>, same_surroundings: bool) -> Place {
                 Reach::Region => same_account && same_region,
             }
         }
+        (Some(_), Some(_)) => return Place::OtherEndpoint,
         _ => same_surroundings && same_settings(a.settings, b.settings),
     };
     if is_same { Place::Same } else { Place::Unsure }

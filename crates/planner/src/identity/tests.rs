@@ -116,7 +116,7 @@ fn a_place_goes_by_what_the_name_is_unique_within() {
         match place(a, b, same_surroundings) {
             Place::Same => "same",
             Place::Different(_) => "different",
-            Place::Unsure => "unsure",
+            Place::Unsure | Place::OtherEndpoint => "unsure",
         }
     };
     let (east, west) = (at("", None, "east"), at("", None, "west"));

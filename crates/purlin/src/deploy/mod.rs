@@ -23,10 +23,11 @@ use std::time::{Duration, Instant};
 use purlin_core::journal::Journal;
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::step::Counts;
-use purlin_core::{Error, ErrorClass, Result, Snapshot, count_of};
+use purlin_core::{Error, ErrorClass, Events, Result, Snapshot, count_of};
 use purlin_engine::{Interrupts, Outcome, Settings};
 use purlin_planner::conformity::Moves;
 use purlin_planner::mandate::Mandate;
+use purlin_providers::LocalHost;
 use purlin_report::Tally;
 use purlin_state::{Stack, State, Writer};
 
@@ -37,7 +38,7 @@ use self::interrupts::listen_for_interrupts;
 pub use self::interrupts::{
     STACK_SIZE, block_on, confirm, interrupt_through_input, listen_in_background, until_interrupted,
 };
-use self::pass::Pass;
+use self::pass::{Finished, Pass};
 pub use self::prepare::{Prepared, host_options, host_options_of, host_options_without_stack};
 pub use self::request::{Action, Request, check_approval};
 pub use self::turn::{Findings, Turn};
@@ -155,10 +156,10 @@ impl<'a> Deployment<'a> {
         if !approval.skip_preview || self.settings.mandate.is_some() || !self.prepared.policing.is_empty() {
             return self.preview().await.map(|(_, tally, has_changes)| (Some(tally), has_changes));
         }
-        // Only the program can tell which shared resources it needs, and none may be missing once changes begin.
-        if self.prepared.role.borrows() && matches!(self.request.action, Action::Update) {
-            let (outcome, tally) = self.pass(Pass::Probe, 0).await?;
-            if outcome.awaits_owner {
+        if matches!(self.request.action, Action::Update) && (self.prepared.role.borrows() || self.may_be_unsure()) {
+            // Only the program can tell which shared resources it needs, or which resources it has dropped.
+            let (outcome, tally) = self.look(Pass::Probe, 0).await?;
+            if outcome.awaits_owner || outcome.is_unsure {
                 self.counts.take();
                 let diagnostics = tally.errors().cloned().collect();
                 return Err(Error { diagnostics, ..Error::default() });
@@ -167,11 +168,17 @@ impl<'a> Deployment<'a> {
         Ok((None, true))
     }
 
+    /// A program in the caller's own process may not expect to run twice. Its update stops at the delete instead.
+    fn may_be_unsure(&self) -> bool {
+        let host = LocalHost::new(self.prepared.host.clone(), Events::new(drop));
+        self.request.common.client.is_none() && purlin_engine::may_be_unsure(&self.prepared.state.snapshot, host.as_ref())
+    }
+
     /// Also says whether anything would change.
     async fn preview(&self) -> Result<(Snapshot, Tally, bool)> {
         self.spare_readers().await?;
         let before = &self.prepared.state.snapshot;
-        let (mut outcome, tally) = self.pass(Pass::Preview, before.records.len()).await?;
+        let (mut outcome, tally) = self.look(Pass::Preview, before.records.len()).await?;
         if self.is_held_to_preview() {
             self.shown.replace(Some(Arc::new(Mandate::new(
                 std::mem::take(&mut outcome.planned),
@@ -204,10 +211,11 @@ impl<'a> Deployment<'a> {
             tags::store(writer, &self.prepared.resolved.config)?;
         }
         let journal = Arc::new(writer.open_journal(cipher.clone())?);
-        let passed = self.pass(Pass::Apply(journal.clone()), expected_steps).await;
+        let ready = self.set_up(Pass::Apply(journal.clone()), expected_steps).await;
+        let Finished { outcome, tally, kept } =
+            self.carry_out(ready.inspect_err(|_| _ = writer.discard_journal())?).await;
         // Even if the journal has failed, the checkpoint may not, and the engine has all that the journal should.
         _ = journal.flush().await;
-        let (outcome, tally) = passed.inspect_err(|_| _ = writer.discard_journal())?;
 
         let saving = Instant::now();
         if outcome.failure.is_some() && outcome.snapshot == self.prepared.state.snapshot {
@@ -221,6 +229,7 @@ impl<'a> Deployment<'a> {
             .record(history::entry(self.request, self.prepared, started, &outcome, &tally.audit))
             .map_err(|error| error.context("the state is saved, but not the history"))?;
         self.record_uses(writer, &outcome, cipher.as_ref())?;
+        kept?;
         let snapshot = self.judge(outcome, &tally, Some(saving.elapsed()))?;
         if let Action::Update = self.request.action {
             self.prepared.publisher.publish(self.context, &snapshot)?;

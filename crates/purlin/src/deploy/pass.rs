@@ -15,6 +15,8 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::appeals::Hearing;
+use super::event_log::Delivery;
+use super::interlock::Interlock;
 use super::{Action, Deployment};
 use crate::planning::concealed;
 use crate::policing::{Session, bare_briefing};
@@ -26,8 +28,36 @@ pub enum Pass {
     Apply(Arc<dyn Journal>),
 }
 
+/// A pass that is set up and has not touched its journal.
+pub(super) struct Ready {
+    deployment: purlin_engine::Deployment,
+    operation: Operation,
+    host: Arc<LocalHost>,
+    session: Session,
+    interlock: Option<Arc<Interlock>>,
+    hearing: Option<JoinHandle<()>>,
+    reporter: Reporter,
+    log: Option<Reporter>,
+    delivery: Option<Delivery>,
+    witness: Option<Reporter>,
+}
+
+/// What the engine has done. It is no `Result`, so that no error can come between a run and the saving of its state.
+pub(super) struct Finished {
+    pub outcome: Outcome,
+    pub tally: Tally,
+    /// Whether the review could be kept, where one is wanted.
+    pub kept: Result<()>,
+}
+
 impl Deployment<'_> {
-    pub(super) async fn pass(&self, pass: Pass, expected_steps: usize) -> Result<(Outcome, Tally)> {
+    /// For the passes that change nothing.
+    pub(super) async fn look(&self, pass: Pass, expected_steps: usize) -> Result<(Outcome, Tally)> {
+        let Finished { outcome, tally, kept } = self.carry_out(self.set_up(pass, expected_steps).await?).await;
+        kept.map(|()| (outcome, tally))
+    }
+
+    pub(super) async fn set_up(&self, pass: Pass, expected_steps: usize) -> Result<Ready> {
         let (prepared, is_probe) = (self.prepared, matches!(pass, Pass::Probe));
         let journal = if let Pass::Apply(journal) = pass { Some(journal) } else { None };
         let (preview, mut settings) = (journal.is_none(), self.settings(journal.is_none())?);
@@ -111,6 +141,13 @@ impl Deployment<'_> {
             events: events.clone(),
             interrupts: self.interrupts.clone(),
         };
+        Ok(Ready { deployment, operation, host, session, interlock, hearing, reporter, log, delivery, witness })
+    }
+
+    pub(super) async fn carry_out(&self, ready: Ready) -> Finished {
+        let Ready { deployment, operation, host, session, interlock, hearing, reporter, log, delivery, witness } = ready;
+        let (prepared, planning, action) = (self.prepared, &self.context.planning, &self.request.action);
+        let (events, preview) = (deployment.events.clone(), deployment.journal.is_none());
         let acknowledger = tokio::spawn(acknowledge(self.interrupts.clone(), events.clone()));
         let mut outcome = deployment.run(operation).await;
         if let Some(interlock) = interlock {
@@ -134,18 +171,18 @@ impl Deployment<'_> {
         let conclusion = || Conclusion { counts: outcome.counts.clone(), succeeded: is_complete };
         let tally = reporter.finish(conclusion());
         self.context.report_findings(&prepared.stack, &tally.audit);
-        trial.iter().for_each(|trial| trial.note(&tally, self.settings.expect_no_changes));
+        self.context.trial.iter().for_each(|trial| trial.note(&tally, self.settings.expect_no_changes));
         log.map(|log| log.finish(conclusion()));
         if let Some(delivery) = delivery {
             delivery.finish().await;
         }
-        if let Some(witness) = witness {
+        let kept = witness.map_or(Ok(()), |witness| {
             let review = witness.finish(conclusion()).review(prepared.stack.label(), outcome.counts.clone());
             let steps = Vec::from_iter(outcome.planned.iter().map(|step| concealed(step.clone(), &events)));
             let review = Review { obstacle: (!is_complete).then(|| "the preview failed".into()), ..review };
-            planning.keep(self.request, prepared, review, &steps, &host.found())?;
-        }
-        Ok((outcome, tally))
+            planning.keep(self.request, prepared, review, &steps, &host.found())
+        });
+        Finished { outcome, tally, kept }
     }
 
     async fn start_policies(&self, preview: bool, events: &Events) -> Result<Session> {
