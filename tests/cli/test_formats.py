@@ -90,8 +90,9 @@ def test_a_journal(project):
     [
         (KILLED, ".pulumi/stacks/demo/dev.pulumi-tags"),
         (REPOSITORY / "tests/applications/samples/sharing-v1", ".purlin/uses/demo/dev.json"),
+        (KILLED.with_name("index-v1"), ".purlin/index/demo/dev.json"),
     ],
-    ids=["tags", "uses"],
+    ids=["tags", "uses", "index"],
 )
 def test_a_file_beside_the_checkpoint(project, samples, file):
     project.run("stack init dev")

@@ -103,9 +103,9 @@ def test_secrets_move_between_stacks_with_different_providers(project, url):
     project.assert_nothing_leaks()
 
 
-def test_a_stack_reference_leaves_out_the_secrets_of_a_stack_that_is_not_for_you(project, url):
+def test_a_stack_reference_warns_of_the_secrets_of_a_stack_that_is_not_for_you(project, url):
     other, recipient = project.person("other")
     project.deploy_with(f"age://{recipient}", **other)
     project.yaml("resources: {other: {type: pulumi:pulumi:StackReference, properties: {name: dev}}}")
     project.run(f"stack init reader --secrets-provider {url}")
-    assert "cannot be decrypted, and are left out: key" in project.run(UP).text
+    assert "cannot be decrypted, so whatever uses them fails: key" in project.run(UP).text

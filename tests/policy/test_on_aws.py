@@ -53,3 +53,38 @@ def test_the_example_has_every_kind_of_test(project, moto):
     project.run("config set greeting Goodbye")
     project.fails(f"test {check}", "the page has another greeting", "ok   deploy", "FAIL run", "ok   destroy")
     assert moto.buckets() == set() and project.stack_names() == ["dev"]
+
+
+def test_a_test_spares_the_accounts_password_policy(project, moto):
+    def length():
+        return moto.client("iam").get_account_password_policy()["PasswordPolicy"]["MinimumPasswordLength"]
+
+    project.declare(policy=resource("aws:iam:AccountPasswordPolicy", minimumPasswordLength=14)).configure(STACK_CONFIG)
+    project.run("test")
+    project.run(UP)
+    project.fails("test", "`policy` stands for: it exists already")
+    assert length() == 14
+    project.run(
+        "state delete --yes 'urn:pulumi:dev::demo::aws:iam/accountPasswordPolicy:AccountPasswordPolicy::policy'"
+    )
+    project.fails("test", "it exists already")
+    assert length() == 14
+
+
+def test_a_test_spares_a_key_that_exists(project, moto):
+    s3 = moto.client("s3")
+    s3.create_bucket(Bucket="live")
+    s3.put_object(Bucket="live", Key="index.html", Body=b"precious")
+
+    def declare(key):
+        return project.declare(
+            fixed=resource("aws:s3:Bucket", bucket="fixed"),
+            inside=resource("aws:s3:BucketObjectv2", bucket="${fixed.bucket}", key="index.html", content="test"),
+            tags=resource("aws:s3:BucketPublicAccessBlock", bucket="${fixed.bucket}", blockPublicAcls=True),
+            page=resource("aws:s3:BucketObjectv2", bucket="live", key=key, content="${fixed.bucket}"),
+        ).configure(STACK_CONFIG)
+
+    declare("index.html").fails("test", "`page` stands for: it exists already")
+    declare("other.html").run("test")
+    assert [each["Key"] for each in s3.list_objects_v2(Bucket="live")["Contents"]] == ["index.html"]
+    assert s3.get_object(Bucket="live", Key="index.html")["Body"].read() == b"precious" and moto.buckets() == {"live"}

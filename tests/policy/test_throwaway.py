@@ -11,7 +11,13 @@ from tests.cli.conftest import wait_until
 from .project import MARK, PACK, SMALL, UP, thing
 
 WAIT = "test -- sh -c 'touch started; exec sleep 600'"
+IDENTITY = {"lab:index:Thing": {"kind": "minted"}}
 CHAIN = 'last = None\nfor n in range(6): last = Thing(f"t{n}", value=last and last.arn)'
+
+
+@pytest.fixture
+def project(project):
+    return project.settings(identity=IDENTITY)
 
 
 def results(project):
@@ -28,7 +34,9 @@ def test_it_has_the_settings_of_a_stack_and_leaves_nothing(project):
     """
     project.python(program).stacks("prod", "dev").run(f"config set-all -s prod --plaintext size=9 --secret key={MARK}")
     project.settings(
-        publish=[{"environment": "demo/live", "outputs": ["db-size"]}], stacks={"prod": {"requirePlan": True}}
+        publish=[{"environment": "demo/live", "outputs": ["db-size"]}],
+        stacks={"prod": {"requirePlan": True}},
+        identity=IDENTITY,
     )
     files = set(project.folder.iterdir())
     check = f"""sh -c 'echo "$db_size $key"; test "$key" = {MARK} && ls "$LAB_CLOUD/objects"'"""
@@ -81,7 +89,7 @@ def test_the_next_test_removes_what_a_killed_one_left_but_not_a_running_or_kept_
 def test_it_takes_no_object_of_another_stack(project):
     file = {"type": "purlin:fs:File", "properties": {"path": "live.txt", "content": "${pulumi.stack}"}}
     project.declare(a=thing(), file=file).run(UP)
-    project.fails("test", "`file` has the same `path` as `file` in the stack dev")
+    project.fails("test", "live.txt", "FAIL deploy")
     project.declare(a=thing({"import": "a-1"})).fails("test", "would import an object")
     assert project.read("live.txt") == "dev" and project.objects() == ["a-1"]
 
@@ -93,9 +101,45 @@ def test_it_runs_no_deletion_of_another_stack(project):
 
     making("db-dev").run(UP)
     project.write("db-dev/rows", "precious")
-    project.fails("test", "`db` has the same `delete` and `environment` as `db` in the stack dev")
+    project.fails("test", "an object that `db` stands for", "--allow 'db'")
     making("db-${pulumi.stack}").run("test")
     assert project.read("db-dev/rows") == "precious"
+
+
+def test_a_command_may_prove_that_its_object_is_absent(project):
+    scripts = {
+        "create": "mkdir -p db",
+        "delete": "rm -r db",
+        "exists": "test -d db",
+        "environment": {"S": "${pulumi.stack}"},
+    }
+    project.declare(db={"type": "purlin:exec:Command", "properties": scripts}).run("test")
+    project.write("db/rows", "precious")
+    project.fails("test", "it exists already")
+    assert project.read("db/rows") == "precious"
+
+
+def test_an_unknown_type_needs_a_generated_name_or_leave(project):
+    project.settings().declare(a=thing(), b=thing(autoName=True))
+    for flags in ("", "--allow b", "--chaos --seed 1"):
+        project.fails(f"test {flags}", "`a` stands for", "does not know what names", "--allow 'a'")
+        assert project.changes() == []
+    project.run("test --allow a")
+    project.write("Purlin.test.yaml", "allow: [lab:Thing]")
+    project.run("test")
+
+
+def test_a_declared_name_must_be_new(project):
+    project.settings(identity={"lab:index:Thing": {"names": ["zone", "value?"]}})
+    word = {"type": "purlin:random:Password", "properties": {"length": 12}}
+    project.declare(
+        word=word,
+        a=thing(zone="zone-${pulumi.stack}"),
+        inside=thing(zone="${a.id}", value="fixed"),
+        random=thing(zone="zone-${word.result}"),
+    ).run("test")
+    project.declare(a=thing(zone="${pulumi.stack}"), beside=thing(zone="live", origin="${a.id}"))
+    project.fails("test", "`beside` stands for", "its name is not new")
 
 
 def test_chaos_repeats_by_its_seed_and_spares_other_stacks(project):

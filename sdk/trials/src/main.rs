@@ -15,6 +15,7 @@ fn main() -> ExitCode {
         "together" => together(ctx),
         "values" => values(ctx),
         "reader" => reader(ctx),
+        "unopened" => unopened(ctx),
         "callbacks" => callbacks(ctx),
         "panicking hook" => panicking_hook(ctx),
         "renamed" => renamed(ctx),
@@ -81,6 +82,17 @@ fn reader(ctx: &Context) -> purlin::Result {
     ctx.export("word", other.output::<String>("word"));
     ctx.export("size", other.output::<u32>("size"));
     ctx.export("absent", other.output::<Option<u32>>("absent").map(|own| own.is_none()));
+    Ok(())
+}
+
+fn unopened(ctx: &Context) -> purlin::Result {
+    let (net, context) = (StackReference::new(ctx, "organization/net/dev"), ctx.clone());
+    thing(ctx, "web", net.output::<String>("vpc"), Options::new());
+    if std::env::var("USE")? != "plain" {
+        net.output::<Option<String>>("password").map(move |password| {
+            password.map(|text| thing(&context, "db", text.len() as u32, Options::new()))
+        });
+    }
     Ok(())
 }
 
