@@ -29,6 +29,8 @@ pub struct Facts {
     /// Where the record itself says that the object is. It takes precedence over its provider's [`Location`].
     pub account: Option<String>,
     pub region: Option<String>,
+    /// For a record that grants a set of things, such as memberships: each of them. Its delete takes each away.
+    pub members: Vec<String>,
     /// The objects that it lies in, such as the folders above a file.
     pub containers: Vec<ObjectKey>,
     /// Its delete also removes all that lies in it, as with `forceDestroy`.

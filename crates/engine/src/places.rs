@@ -7,7 +7,7 @@ use purlin_core::identity::Location;
 use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;
 use purlin_core::{Error, Record, Snapshot, lock};
-use purlin_planner::sharing::is_managed;
+use purlin_planner::identity::holds_object;
 use tokio::sync::OnceCell;
 
 use crate::converge::Prior;
@@ -96,9 +96,9 @@ impl Run {
     /// An update in place would leave the provider's objects behind in the old account, with no way to reach them.
     pub(crate) async fn refuse_change_of_account(&self, prior: &Prior, wanted: &Record) -> Attempt {
         let old = &prior.record;
-        if !self.may_differ_in_account(old, wanted)
-            || !self.base.records.iter().any(|record| is_served_by(record, old))
-        {
+        let mut records =
+            self.base.records.iter().chain(self.base.pending.iter().map(|operation| &operation.record));
+        if !self.may_differ_in_account(old, wanted) || !records.any(|record| is_served_by(record, old)) {
             return Ok(());
         }
         let Some(before) = self.pinpoint(prior.id).await?.account else { return Ok(()) };
@@ -122,5 +122,5 @@ impl Run {
 
 fn is_served_by(record: &Record, provider: &Record) -> bool {
     let has_provider = record.provider.as_ref().is_some_and(|used| Some(&used.id) == provider.id.as_ref());
-    has_provider && is_managed(record) && !record.pending_replacement
+    has_provider && holds_object(record) && !record.external
 }

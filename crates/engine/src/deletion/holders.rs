@@ -22,7 +22,8 @@ pub(super) struct Batch {
     pub is_early: bool,
     /// Those of them whose objects stay for another record's sake, and so carry nothing off.
     pub spared: BTreeSet<RecordId>,
-    has_survivors: bool,
+    /// Whether to look for records that have another id too. That is needless if all go, and all were meant as many.
+    looks_at_inputs: bool,
     elsewhere: HashMap<ObjectKey, Vec<Party>>,
     reads: Reads,
 }
@@ -35,7 +36,7 @@ pub(crate) struct Verdict {
     explanation: Option<Diagnostic>,
     /// The records that go too and are proved to hold the same object.
     sharers: Vec<RecordId>,
-    /// The records that may lose their object with this delete, and that a read can tell of.
+    /// The records that may lose their object with this delete.
     lookalikes: Vec<RecordId>,
 }
 
@@ -81,16 +82,19 @@ impl Run {
         subjects: &[RecordId],
         is_early: bool,
     ) -> Attempt<Batch> {
-        let has_survivors = is_early || {
+        let looks_at_inputs = is_early || {
             let ledger = &self.books().ledger;
-            ledger.ids().any(|id| !going.contains(&id) && holds_object(ledger.record(id)))
+            let counts = |id: RecordId, record: &Record| {
+                !going.contains(&id) || record.provisional || record.condemned
+            };
+            ledger.ids().any(|id| counts(id, ledger.record(id)) && holds_object(ledger.record(id)))
         };
         let elsewhere = self.holders_elsewhere(subjects).await?;
         Ok(Batch {
             going,
             is_early,
             spared: BTreeSet::new(),
-            has_survivors,
+            looks_at_inputs,
             elsewhere,
             reads: Reads::default(),
         })
@@ -156,15 +160,15 @@ impl Run {
         }
         let going = self.party(id).object;
         let here =
-            self.lookalikes_of(id, &going, batch.has_survivors).into_iter().map(|other| self.party(other));
+            self.lookalikes_of(id, &going, batch.looks_at_inputs).into_iter().map(|other| self.party(other));
         let here = Vec::from_iter(here);
         let elsewhere = going.key().and_then(|key| batch.elsewhere.get(&key)).into_iter().flatten();
         let (mut verdict, mut doubt) = (Verdict { needs_call: true, ..Verdict::default() }, None);
         for other in here.iter().chain(elsewhere) {
             let (stays, is_new) = (self.stays(other, batch), self.is_new_beside(&going.record, other));
             let is_declared = stays && !other.object.record.condemned;
-            // Where both go, only a shared name or id is worth a look. Two deletes do no harm otherwise.
-            if !stays && going.key() != other.object.key() && going.facts.address.is_none() {
+            // Two that go and were meant as two need a look only if they share a name or an id.
+            if !stays && !is_new && going.key() != other.object.key() && going.facts.address.is_none() {
                 continue;
             }
             let Finding { identity, has_vanished, is_watchable } =
@@ -187,7 +191,11 @@ impl Run {
                 }
                 // Its delete could only reach what the newcomer has made in its place.
                 _ if has_vanished && is_declared && is_new => verdict.needs_call = false,
-                (_, Home::Here(other)) if is_watchable && (stays || is_unsure) => {
+                (_, Home::Here(other)) if is_watchable && (stays || is_unsure || is_new) => {
+                    verdict.lookalikes.push(*other)
+                }
+                // No read can tell of this one, so it stays in doubt until its own delete.
+                (_, Home::Here(other)) if is_unsure && is_new && !is_declared => {
                     verdict.lookalikes.push(*other)
                 }
                 _ => {}
@@ -225,8 +233,7 @@ impl Run {
 
     fn must_stop(&self, going: &Described, other: &Party, batch: &Batch) -> bool {
         let record = &other.object.record;
-        let is_waived =
-            [&going.record.urn, &record.urn].iter().any(|urn| self.settings.scope.distinct.matches(urn));
+        let is_waived = self.settings.scope.distinct.matches(&going.record.urn);
         // In the update, the create waits for this delete.
         let is_ordered = batch.is_early && record.id.is_none();
         let goes_too = matches!(other.home, Home::Here(id) if batch.going.contains(&id));

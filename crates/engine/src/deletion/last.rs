@@ -8,7 +8,7 @@ use std::time::Instant;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, stream};
 use purlin_core::journal::{Effect, RecordId};
-use purlin_core::program::{Fault, MOST_UNDER_WAY};
+use purlin_core::program::MOST_UNDER_WAY;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Error, Record, listed};
 use purlin_planner::removal::{self, Removal, RemovalPlan, Status};

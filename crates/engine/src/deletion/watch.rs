@@ -50,6 +50,9 @@ impl Run {
         let record = self.record(id);
         let (name, deleted) = (record.urn.name(), deleted.name());
         let _permit = self.permit(record.type_token.as_str()).await?;
+        if provider.can_read(&record).await.is_ok_and(|can_read| !can_read) {
+            return Ok(());
+        }
         let found = provider.read(Lookup::of(&record)).await.map_err(|error| {
             let context = format!("cannot tell whether `{name}` has outlived the delete of `{deleted}`");
             error.context(context).hint("the next update reads it again").about(&record.urn)

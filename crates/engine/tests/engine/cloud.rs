@@ -127,6 +127,7 @@ impl Fake {
             (Some(Mishap::Partial), Ok(object)) if object.id.is_some() => {
                 Err(Failure::Partial(error, object.into()))
             }
+            (_, Err(error)) if error.to_string().ends_with("exists") => Err(Failure::NameTaken(error)),
             (_, done) => Ok(done?),
         }
     }

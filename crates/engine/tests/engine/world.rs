@@ -329,7 +329,12 @@ impl Journal for World {
 #[async_trait]
 impl Host for World {
     fn identify(&self, record: &Record) -> identity::Facts {
-        identity::Facts::unknown(record)
+        let nature = if crate::program::Kind::of(&record.urn) == Some(crate::program::Kind::Faceless) {
+            identity::Nature::Virtual
+        } else {
+            identity::Nature::Unknown
+        };
+        identity::Facts { nature, ..identity::Facts::unknown(record) }
     }
 
     fn locate(&self, _: &Record) -> identity::Location {

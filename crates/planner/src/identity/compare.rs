@@ -29,7 +29,8 @@ pub fn by_facts(going: &Described, other: &Described, place: &Place) -> Option<I
         _ => None,
     };
     // An ARN has the account and the region in it, but that of an unknown type may be its parent's.
-    let (shares_arn, shares_identity) = (same_id && addresses == Some((true, true)), addresses == Some((true, false)));
+    let (shares_arn, shares_identity) =
+        (same_id && addresses == Some((true, true)), addresses == Some((true, false)));
     let natures = (&going.facts.nature, &other.facts.nature);
     Some(match natures {
         (Nature::Virtual, _) | (_, Nature::Virtual) => different("one of them has no object"),
@@ -43,7 +44,12 @@ pub fn by_facts(going: &Described, other: &Described, place: &Place) -> Option<I
         }
         (Nature::Scripted(_), _) | (_, Nature::Scripted(_)) => different("their commands differ"),
         (Nature::Named(Some(a)), Nature::Named(Some(b))) if a != b && !shares_arn && !shares_identity => {
-            different("their names differ")
+            let overlap = going.facts.members.iter().any(|member| other.facts.members.contains(member));
+            if overlap && going.record.urn != other.record.urn {
+                Identity::Unsure("some of what they grant is the same".into())
+            } else {
+                different("their names differ")
+            }
         }
         _ if shares_arn && *place == Place::OtherEndpoint => same_within(place, "they have one ARN"),
         _ if shares_arn => Identity::Same("they have one ARN".into()),

@@ -46,6 +46,7 @@ fn exact_marks(Described { record, facts }: &Described) -> Vec<Mark> {
         Nature::Named(Some(name)) => vec![mark(("name", family, name))],
         _ => Vec::from_iter(record.id.iter().map(|id| mark(("id", family, id)))),
     };
+    marks.extend(facts.members.iter().map(|member| mark(("member", family, member))));
     marks.extend(facts.address.iter().map(|address| mark(("address", family, address))));
     marks
 }

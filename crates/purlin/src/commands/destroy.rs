@@ -7,7 +7,9 @@ use purlin_plans::Operation;
 use super::stack;
 use crate::application::{self, Job};
 use crate::context::Context;
-use crate::deploy::flags::{ApprovalOrPreview, Common, Distinct, RefreshFirst, RunProgram, Targets, Together};
+use crate::deploy::flags::{
+    ApprovalOrPreview, Common, Distinct, RefreshFirst, RunProgram, Targets, Together,
+};
 use crate::deploy::{self, Action, Request};
 use crate::environment;
 use crate::planning::{self, Extent, PlanFlags};
@@ -76,7 +78,11 @@ impl Destroy {
         let request = |context: &Context| {
             let action = Action::Destroy { run_program: self.program.resolve(context), force: self.force };
             let settings = Settings {
-                scope: Scope { exclude_protected: self.exclude_protected, distinct: self.distinct.patterns()?, ..self.targets.scope(&[])? },
+                scope: Scope {
+                    exclude_protected: self.exclude_protected,
+                    distinct: self.distinct.patterns()?,
+                    ..self.targets.scope(&[])?
+                },
                 refresh_first: self.refresh.resolve(context)?,
                 continue_on_error: self.continue_on_error
                     || context.environment.flag(environment::CONTINUE_ON_ERROR),

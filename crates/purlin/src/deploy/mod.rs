@@ -156,7 +156,9 @@ impl<'a> Deployment<'a> {
         if !approval.skip_preview || self.settings.mandate.is_some() || !self.prepared.policing.is_empty() {
             return self.preview().await.map(|(_, tally, has_changes)| (Some(tally), has_changes));
         }
-        if matches!(self.request.action, Action::Update) && (self.prepared.role.borrows() || self.may_be_unsure()) {
+        if matches!(self.request.action, Action::Update)
+            && (self.prepared.role.borrows() || self.may_be_unsure())
+        {
             // Only the program can tell which shared resources it needs, or which resources it has dropped.
             let (outcome, tally) = self.look(Pass::Probe, 0).await?;
             if outcome.awaits_owner || outcome.is_unsure {
@@ -171,7 +173,8 @@ impl<'a> Deployment<'a> {
     /// A program in the caller's own process may not expect to run twice. Its update stops at the delete instead.
     fn may_be_unsure(&self) -> bool {
         let host = LocalHost::new(self.prepared.host.clone(), Events::new(drop));
-        self.request.common.client.is_none() && purlin_engine::may_be_unsure(&self.prepared.state.snapshot, host.as_ref())
+        self.request.common.client.is_none()
+            && purlin_engine::may_be_unsure(&self.prepared.state.snapshot, host.as_ref())
     }
 
     /// Also says whether anything would change.

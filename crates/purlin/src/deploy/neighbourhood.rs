@@ -70,7 +70,7 @@ impl Deployment<'_> {
         let scope = &self.settings.scope;
         let is_partial = !scope.targets.is_empty() || !scope.excludes.is_empty() || scope.exclude_protected;
         if is_partial && !readers.is_empty() {
-            let (outcome, _) = self.pass(Pass::Probe, 0).await?;
+            let (outcome, _) = self.look(Pass::Probe, 0).await?;
             self.counts.take();
             if has_outputs(&outcome.snapshot) {
                 return Ok(());

@@ -15,11 +15,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::appeals::Hearing;
-use super::event_log::Delivery;
 use super::interlock::Interlock;
 use super::{Action, Deployment};
 use crate::planning::concealed;
 use crate::policing::{Session, bare_briefing};
+use purlin_proto::event_stream::Delivery;
 
 pub enum Pass {
     /// A preview that nobody sees.
@@ -53,7 +53,8 @@ pub(super) struct Finished {
 impl Deployment<'_> {
     /// For the passes that change nothing.
     pub(super) async fn look(&self, pass: Pass, expected_steps: usize) -> Result<(Outcome, Tally)> {
-        let Finished { outcome, tally, kept } = self.carry_out(self.set_up(pass, expected_steps).await?).await;
+        let Finished { outcome, tally, kept } =
+            self.carry_out(self.set_up(pass, expected_steps).await?).await;
         kept.map(|()| (outcome, tally))
     }
 
@@ -141,11 +142,33 @@ impl Deployment<'_> {
             events: events.clone(),
             interrupts: self.interrupts.clone(),
         };
-        Ok(Ready { deployment, operation, host, session, interlock, hearing, reporter, log, delivery, witness })
+        Ok(Ready {
+            deployment,
+            operation,
+            host,
+            session,
+            interlock,
+            hearing,
+            reporter,
+            log,
+            delivery,
+            witness,
+        })
     }
 
     pub(super) async fn carry_out(&self, ready: Ready) -> Finished {
-        let Ready { deployment, operation, host, session, interlock, hearing, reporter, log, delivery, witness } = ready;
+        let Ready {
+            deployment,
+            operation,
+            host,
+            session,
+            interlock,
+            hearing,
+            reporter,
+            log,
+            delivery,
+            witness,
+        } = ready;
         let (prepared, planning, action) = (self.prepared, &self.context.planning, &self.request.action);
         let (events, preview) = (deployment.events.clone(), deployment.journal.is_none());
         let acknowledger = tokio::spawn(acknowledge(self.interrupts.clone(), events.clone()));

@@ -166,6 +166,7 @@ impl History {
                 targets,
                 excludes,
                 replace,
+                ..Scope::default()
             },
             refresh_first: switch("refresh", 15),
             refresh_as_declared: is_update && switch("refresh --run-program", 8),
