@@ -19,10 +19,10 @@ PYTHON = """
     if use == "chosen":
         net.outputs.apply(lambda outputs: outputs.get("password") == "s3cr3t" and Thing("db") and None)
 """
-TYPESCRIPT = """
+NODE = """
     const [net, use] = [new pulumi.StackReference("organization/net/dev"), process.env.USE];
     class Thing extends pulumi.CustomResource {
-        constructor(name: string, inputs = {}) { super("lab:index:Thing", name, inputs); }
+        constructor(name, inputs = {}) { super("lab:index:Thing", name, inputs); }
     }
     new Thing("web", { value: net.getOutput("vpc"), both: [net.requireOutput("vpc"), net.outputs.vpc] });
     if (use === "changed") {
@@ -69,12 +69,12 @@ def stored_outputs(project):
     return record["outputs"]["outputs"]
 
 
-@pytest.mark.parametrize("language", ["python", "typescript", "go", "rust"])
+@pytest.mark.parametrize("language", ["python", "javascript", "go", "rust"])
 def test_whatever_uses_it_fails_and_plain_outputs_work(project, language):
     if language == "rust":
         project.runtime("rust", binary=str(PURLIN.with_name("purlin-sdk-trials"))).env["TRIAL"] = "unopened"
     else:
-        programs = {"python": [PYTHON], "typescript": [TYPESCRIPT], "go": [GO, ["os"]]}
+        programs = {"python": [PYTHON], "javascript": [NODE], "go": [GO, ["os"]]}
         getattr(project, language)(*programs[language])
     project.run(UP, USE="changed")
     before = stored_outputs(project)

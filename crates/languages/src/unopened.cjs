@@ -3,12 +3,13 @@
 const Module = require("node:module");
 const PREFIX = "purlin-unopened-7c1e52b9: ";
 
-// The SDK copies objects and looks into them, but passes a function on untouched.
+// The SDK copies objects, but only asks a function for marks of its own. An output that resolves to this fails at `then`.
 function failing(placeholder) {
   const fail = () => {
     throw new Error(`${placeholder.slice(PREFIX.length)}: get that stack's key`);
   };
-  return new Proxy(() => {}, { get: fail, has: fail, ownKeys: fail, apply: fail });
+  const get = (_, key) => (String(key).startsWith("__pulumi") ? undefined : fail());
+  return new Proxy(() => {}, { get, has: fail, ownKeys: fail, apply: fail });
 }
 
 function guarded(outputs) {

@@ -106,22 +106,26 @@ def tell_outputs_apart(sdk: ModuleType, shared_stack: Optional[str]) -> None:
 def refuse_unopened_secrets(sdk: ModuleType) -> None:
     """Makes the program fail where it uses another stack's secret that could not be decrypted."""
 
-    def failing(placeholder: str) -> object:
-        def fail(*_: Any) -> Any:
-            raise sdk.RunError(f"{placeholder[len(UNOPENED) :]}: get that stack's key")
+    class UndecryptableSecret:
+        def __init__(self, placeholder: str) -> None:
+            self._message = f"{placeholder[len(UNOPENED) :]}: get that stack's key"
 
-        def find(_: object, name: str) -> Any:
-            # The SDK asks every value for marks of its own.
+        def _fail(self, *_: Any) -> Any:
+            raise sdk.RunError(self._message)
+
+        __eq__ = __str__ = __repr__ = __format__ = __reduce_ex__ = __iter__ = __len__ = __getitem__ = _fail
+
+        # The SDK tests every value for truth and for marks of its own, also on the way to a plain output.
+        def __bool__(self) -> bool:
+            return sys._getframe(1).f_globals.get("__name__") == "pulumi.output" or self._fail()
+
+        def __getattr__(self, name: str) -> Any:
             if name.startswith("_"):
                 raise AttributeError(name)
-            return fail()
-
-        # It can be awaited, so it fails as soon as a callback returns it, as that of `get_output` does.
-        uses = ("await", "bool", "eq", "str", "repr", "format", "iter", "len", "getitem", "contains", "reduce_ex")
-        return type("UnopenedSecret", (), {f"__{use}__": fail for use in uses} | {"__getattr__": find})()
+            return self._fail()
 
     def guard(value: Any) -> Any:
-        return failing(value) if isinstance(value, str) and value.startswith(UNOPENED) else value
+        return UndecryptableSecret(value) if isinstance(value, str) and value.startswith(UNOPENED) else value
 
     def guard_all(outputs: Any) -> Any:
         return {name: guard(value) for name, value in outputs.items()} if isinstance(outputs, dict) else outputs
@@ -130,8 +134,16 @@ def refuse_unopened_secrets(sdk: ModuleType) -> None:
         original(reference, *arguments, **options)
         reference.outputs = reference.outputs.apply(guard_all, True)
 
+    def refuse(value: Any) -> Any:
+        return value._fail() if isinstance(value, UndecryptableSecret) else value
+
+    def refusing(look_up: Any) -> Any:
+        return lambda reference, name: look_up(reference, name).apply(refuse, True)
+
     original = sdk.StackReference.__init__
     sdk.StackReference.__init__ = initialize
+    sdk.StackReference.get_output = refusing(sdk.StackReference.get_output)
+    sdk.StackReference.require_output = refusing(sdk.StackReference.require_output)
 
 
 def run(sdk: ModuleType, entry: str, parallel: int) -> int:
