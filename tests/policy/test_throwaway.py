@@ -119,12 +119,13 @@ def test_a_command_may_prove_that_its_object_is_absent(project):
     assert project.read("db/rows") == "precious"
 
 
-def test_an_unknown_type_needs_a_generated_name_or_leave(project):
-    project.settings().declare(a=thing(), b=thing(autoName=True))
+def test_a_type_that_is_not_known_must_be_allowed(project):
+    project.settings().declare(a=thing(), b=thing(value="${a.id}"))
     for flags in ("", "--allow b", "--chaos --seed 1"):
         project.fails(f"test {flags}", "`a` stands for", "does not know what names", "--allow 'a'")
         assert project.changes() == []
-    project.run("test --allow a")
+    project.fails("test --allow a", "`b` stands for")
+    project.run("test --allow a --allow b")
     project.write("Purlin.test.yaml", "allow: [lab:Thing]")
     project.run("test")
 

@@ -61,6 +61,10 @@ impl Deployment<'_> {
     /// Refuses a destroy that would take away outputs which another stack reads.
     pub(super) async fn spare_readers(&self) -> Result<()> {
         let Action::Destroy { force: false, .. } = self.request.action else { return Ok(()) };
+        // A run over many stacks has checked them all before the first turn.
+        if self.channel.is_some() && !self.settings.scope.exclude_protected {
+            return Ok(());
+        }
         // Any damage to another state is reported by the pass, which goes by the same index.
         let Some(others) = self.others(&Events::new(drop))? else { return Ok(()) };
         let mut readers = blocking(move || others.readers()).await?;
