@@ -154,12 +154,12 @@ impl Pass {
                     || facts.key(wanted).as_ref().is_some_and(is_ours)
                     || self.is_named_by(wanted, facts, &marks.handles)
             }
+            Nature::Named(None) | Nature::Unknown if !generated.is_empty() => true,
             // Given `namePrefix` or the like in place of a name, the aws provider adds a unique ending.
             Nature::Named(None) => {
                 package == "aws" && wanted.inputs.keys().any(|key| key.ends_with("Prefix"))
             }
-            Nature::Unknown => !generated.is_empty(),
-            Nature::Part => false,
+            Nature::Unknown | Nature::Part => false,
         }
     }
 
@@ -264,6 +264,7 @@ async fn prove_absent(real: &dyn Provider, wanted: &Record, facts: &Facts) -> Re
     let id = import_id(wanted, facts);
     let lookup = match (&facts.nature, &id) {
         (Nature::Named(_), Some(id)) => Lookup::by_id(wanted, id),
+        (Nature::Named(None), None) => return Err("its inputs do not say all of its name".into()),
         (Nature::Named(_), None) => return Err("its name is not new, and purlin cannot look it up".into()),
         (Nature::Scripted(_), _) => Lookup { id: wanted.urn.name(), ..Lookup::of(wanted) },
         (Nature::Part, _) => return Err("it changes a part of an object that is not the test's".into()),
