@@ -1,13 +1,14 @@
 """Builds a package's identity table from its labels, the provider's schema and the SDK's documented identities."""
 
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
+
+import tomllib
 
 from .rule import camel, default_name
 from .schema import Attribute, Block, Provider
@@ -98,7 +99,9 @@ class Builder:
     def documented_names(self, name: str) -> str | None:
         """A resource identity names the object only if a program supplies all of it."""
         type_ = self.types[name]
-        is_supplied = all(part != "id" and part in type_.block and type_.block[part].settable for part in type_.identity)
+        is_supplied = all(
+            part != "id" and part in type_.block and type_.block[part].settable for part in type_.identity
+        )
         is_own_arn = type_.identity == ["arn"]
         return " ".join(sorted(type_.identity)) if type_.identity and is_supplied and not is_own_arn else None
 

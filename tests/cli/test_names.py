@@ -6,8 +6,10 @@ import shutil
 
 import pytest
 
-from dev.names.generate import TABLES, generate
-from dev.names.sources import MIRROR, PACKAGES, read_sources
+from dev.names import identity
+from dev.names.generate import TABLES, generate, generate_identity
+from dev.names.schema import read_providers
+from dev.names.sources import MIRROR, PACKAGES, PACKAGES_WITHOUT_SDK, TOFU, read_sources
 from dev.names.table import build
 
 TOKENS_PER_CALL = 400
@@ -36,6 +38,28 @@ def test_the_check_notices_an_edited_table_and_wrong_habits(sources, tmp_path):
         "tls.json is out of date: run `python3 -m dev.names`",
         "the habits name postgresql_table, which the provider lacks",
         "postgresql_role: the provider requires name and the SDK does not, so it needs an autoname",
+    ]
+
+
+def test_the_identity_tables_are_what_the_generator_writes(sources):
+    assert generate_identity(sources, read_providers(TOFU, MIRROR, PACKAGES_WITHOUT_SDK), check=True) == []
+
+
+def test_labels_must_fit_the_providers_schema(sources):
+    sdk, provider = sources["postgresql"]
+    types = identity.types_of("postgresql", provider, build("postgresql", sdk, provider))
+    labels = {
+        "named": {"role": "login_name", "schema": "database name", "database": "name", "table": "name"},
+        "minted": ["role"],
+        "families": {"database": ["schema"]},
+    }
+    builder = identity.Builder("postgresql", types, labels)
+    builder.render()
+    assert builder.problems == [
+        "role is both named and minted",
+        "role has no attribute login_name",
+        "the labels name table, which the provider lacks",
+        "the types of postgresql_database do not line up",
     ]
 
 

@@ -261,7 +261,7 @@ KINDS = {
 # By these keys, a document in the manual or the repository is of a kind.
 SIGNS = {
     "settings": lambda keys: (
-        keys & {"providers", "concurrency", "publish", "shared", "defaults", "signers", "projects"}
+        keys & {"providers", "identity", "concurrency", "publish", "shared", "defaults", "signers", "projects"}
     ),
     "environment": lambda keys: keys & {"values", "imports", "contract"},
     "manifest": lambda keys: "apiVersion" in keys,

@@ -123,6 +123,17 @@ def test_a_method_can_make_resources(project):
     project.assert_nothing_leaks(printed)
 
 
+def test_what_an_executables_method_derives_from_a_secret_stays_secret(project):
+    del project.packages["kit"]
+    project.python_plugin("kit", project.folder / "kit")
+    project.python("""
+        pair = Remote("kit:index:Pair", "pair", value=1)
+        for name, value in {"plain": "abc", "secret": pulumi.Output.secret("s3cr3t")}.items():
+            pulumi.export(name, pulumi.runtime.call("kit:index:Pair/reverse", {"value": value}, pair)["value"])
+    """).run(UP)
+    assert project.json("stack output --json") == {"plain": "cba", "secret": "[secret]"}
+
+
 def test_a_method_can_reject_its_arguments(project):
     project.python(METHOD).fails(UP, "there is nothing to extend it with", V=2)
 

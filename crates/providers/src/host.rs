@@ -209,7 +209,12 @@ impl LocalHost {
                 (Launch { dir, ..source.plugin_command().await.map_err(cannot)? }, found.path.as_path())
             }
         };
-        self.start(spec, Origin::Started { launch, home: home.to_owned() }, &found.parameters).await
+        let plugin =
+            self.start(spec, Origin::Started { launch, home: home.to_owned() }, &found.parameters).await?;
+        if found.source.is_some() {
+            plugin.note_source();
+        }
+        Ok(plugin)
     }
 
     async fn start(

@@ -200,6 +200,15 @@ fn only_an_objects_own_arn_is_its_address() {
 }
 
 #[test]
+fn a_record_set_has_one_address_with_or_without_its_zones_name() {
+    let [short, full] = ["www", "www.example.com."].map(|name| {
+        let outputs = json!({"zoneId": "Z1", "name": name, "fqdn": "www.example.com", "type": "A"});
+        facts(&created("aws:route53:Record", outputs)).address.unwrap()
+    });
+    assert_eq!(short, full);
+}
+
+#[test]
 fn a_stored_resource_identity_gives_the_place_and_an_address() {
     let stored = |token| {
         let identity = json!({"account_id": ACCOUNT, "region": "eu-west-1", "id": "x", "extra": null});

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use purlin_core::program::{Monitor, Registration};
 use purlin_core::redact::Redactor;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Properties, Result, Urn};
+use purlin_core::{Properties, Result, Urn, Value};
 use purlin_languages::Gateway;
 use purlin_proto::wire::{self, Accepts};
 use purlin_proto::{options, rpc};
@@ -82,6 +82,13 @@ impl Plugin {
         let mut results = wire::decode(reply.r#return)?;
         options::attach_dependencies(&mut results, reply.return_dependencies)?;
         // Python's SDK returns a method's secrets unmarked, unless purlin has started it from source.
+        let may_have_lost_marks =
+            !self.abilities().runs_from_source && !results.values().any(Value::contains_secret);
+        if may_have_lost_marks && arguments.values().any(Value::contains_secret) {
+            for result in results.values_mut() {
+                result.secret = true;
+            }
+        }
         let mut given = Redactor::default();
         arguments.values().for_each(|argument| given.learn_from(argument));
         for result in results.values_mut() {

@@ -55,6 +55,8 @@ struct Abilities {
     takes_outputs: bool,
     /// Without this, a preview's Create or Update would really happen.
     previews: bool,
+    /// Then purlin's own launcher has started it, and keeps the secrets in its methods' results.
+    runs_from_source: bool,
 }
 
 impl Plugin {
@@ -121,6 +123,10 @@ impl Plugin {
             Error::from(trouble).context(format!("cannot parameterise `{}`", self.package))
         })?);
         Ok(())
+    }
+
+    pub fn note_source(&self) {
+        lock(&self.abilities).runs_from_source = true;
     }
 
     pub async fn shut_down(&self) {
@@ -213,6 +219,7 @@ async fn greet(channel: Channel, home: Option<&Path>, engine: &str) -> Result<(C
             takes_outputs: reply.accept_outputs,
             // Only Configure's word is taken for this, since a wrong guess would create something.
             previews: false,
+            runs_from_source: false,
         },
         Err(status) if status.code() == Code::Unimplemented => Abilities::default(),
         Err(status) => return Err(Error::new(format!("its handshake failed: {}", status.message()))),

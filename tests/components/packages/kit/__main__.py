@@ -64,7 +64,9 @@ class Kit(Provider):
         return ConstructResult(component.urn, outputs)
 
     def call(self, token, args):
-        """Pair's method `extend`, which gives it one more child."""
+        """Pair's methods. `extend` gives it one more child."""
+        if token.endswith("/reverse"):
+            return CallResult({"value": pulumi.Output.from_input(args["value"]).apply(lambda text: text[::-1])})
         if "value" not in args:
             return CallResult({}, [CheckFailure("value", "there is nothing to extend it with")])
         extra = Thing("extra", Opts(parent=args["__self__"]), value=args["value"])
