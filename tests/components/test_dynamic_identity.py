@@ -1,0 +1,87 @@
+"""What purlin learns of a dynamic provider's objects, from its code or from Purlin.yaml."""
+
+import pytest
+
+from .project import UP
+
+# Each `read` goes by the state and not by the id, so it would also find an id that does not exist.
+PYTHON = """
+    import os
+    from pulumi import dynamic
+
+    class Notes(dynamic.ResourceProvider):
+        def create(self, props):
+            with open(props["path"], "w") as file:
+                file.write(props["text"])
+            return dynamic.CreateResult(props["path"], props)
+
+        def delete(self, id, props):
+            os.remove(props["path"])
+
+    class Echoing(Notes):
+        def read(self, id, props):
+            return dynamic.ReadResult(id, props)
+
+    class Reading(Notes):
+        def read(self, id, props):
+            with open(props["path"]) as file:
+                return dynamic.ReadResult(id, props | {"text": file.read()})
+
+    class Note(dynamic.Resource):
+        pass
+
+    Note(PROVIDER(), os.environ["NAME"], {"path": "note", "text": os.environ["NAME"]})
+"""
+JAVASCRIPT = """
+    class Notes {
+        async create(inputs) {
+            require("fs").writeFileSync(inputs.path, inputs.text);
+            return { id: inputs.path, outs: inputs };
+        }
+        async delete(id, props) { require("fs").unlinkSync(props.path); }
+    }
+    class Reading extends Notes {
+        async read(id, props) {
+            return { id, props: { ...props, text: require("fs").readFileSync(props.path, "utf8") } };
+        }
+    }
+    class Note extends pulumi.dynamic.Resource {}
+    new Note(new PROVIDER(), process.env.NAME, { path: "note", text: process.env.NAME });
+"""
+
+
+def deploy(project, language, provider):
+    if language == "python":
+        project.python(PYTHON.replace("PROVIDER", provider))
+    else:
+        project.with_node().javascript(JAVASCRIPT.replace("PROVIDER", provider))
+    project.run(UP, NAME="old")
+
+
+def assert_renamed(project):
+    project.run(UP, NAME="new")
+    assert project.read("note") == "new" and project.records().keys() & {"old", "new"} == {"new"}
+
+
+@pytest.mark.parametrize("language", ["python", "javascript"])
+def test_a_provider_that_reads_shows_that_a_renamed_object_is_the_same(project, language):
+    deploy(project, language, "Reading")
+    assert_renamed(project)
+
+
+@pytest.mark.parametrize(
+    ("language", "provider"), [("python", "Notes"), ("python", "Echoing"), ("javascript", "Notes")]
+)
+def test_without_a_real_read_it_takes_a_declaration(project, language, provider):
+    deploy(project, language, provider)
+    project.fails(UP, "alias", NAME="new")
+    assert (project.folder / "note").exists()
+
+    package = {"python": "pulumi-python", "javascript": "pulumi-nodejs"}[language]
+    project.write("Purlin.yaml", f"identity:\n  {package}:dynamic:Resource: {{names: [path]}}\n")
+    assert_renamed(project)
+
+
+def test_a_wrong_declaration_is_refused_at_its_line(project):
+    project.yaml().write("Purlin.yaml", "identity:\n  a:b:C:\n    kind: minded\n")
+    project.fails("preview", "`minded` is not a kind", "Purlin.yaml:3", "minted")
