@@ -37,6 +37,8 @@ impl Db {
             .journal_mode(SqliteJournalMode::Wal)
             // A journal's batch must be durable once it is acknowledged.
             .synchronous(SqliteSynchronous::Full)
+            // A secret that is erased from a file must not live on in a free page.
+            .pragma("secure_delete", "ON")
             .busy_timeout(PATIENCE)
             .disable_statement_logging();
         let pool = SqlitePoolOptions::new().max_connections(CONNECTIONS).test_before_acquire(false);
@@ -83,6 +85,11 @@ impl Db {
             Self::Postgres(pool) => pool.close().await,
             _ => {}
         }
+    }
+
+    /// SQLite's log has earlier versions of rows until it is emptied.
+    pub async fn drop_old_rows(&self) -> Result<()> {
+        if self.is_postgres() { Ok(()) } else { sql("PRAGMA wal_checkpoint(TRUNCATE)").run(self).await }
     }
 
     pub fn is_postgres(&self) -> bool {

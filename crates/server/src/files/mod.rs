@@ -59,12 +59,10 @@ pub async fn write(
 ) -> Result<Version> {
     let place = Place::of(key)?;
     gate::check_write(app, principal, &place, &content, &condition).await?;
-    let change = match (&place, &condition) {
-        // Erasing rewrites the past, which must not be announced as an update or a revision again.
-        (
-            Place::Stack(object, place::Part::HistoryEntry) | Place::Revision(object, _),
-            Condition::Unchanged(_),
-        ) => {
+    // Erasing rewrites the past, which must not be announced as an update or a revision again.
+    let is_erasure = place.is_past() && matches!(condition, Condition::Unchanged(_));
+    let change = match place.object() {
+        Some(object) if is_erasure => {
             principal.actor.did(&app.db, "secrets.erased", &object.to_string(), key).await?;
             None
         }
@@ -75,6 +73,9 @@ pub async fn write(
     let version = app.with_files(move |files| files.put(&own, &content, condition)).await?;
     if let Some(change) = change {
         app.report("following up a write", change.settle(app, version.is_some()).await);
+    }
+    if is_erasure {
+        app.report("emptying the database's log", app.db.drop_old_rows().await);
     }
     version.ok_or_else(stale)
 }

@@ -85,6 +85,10 @@ impl Place {
         }
     }
 
+    pub fn is_past(&self) -> bool {
+        matches!(self, Self::Stack(_, Part::HistoryEntry | Part::Copy) | Self::Revision(..))
+    }
+
     pub fn is_checkpoint(&self) -> bool {
         matches!(self, Self::Stack(_, Part::Checkpoint))
     }
