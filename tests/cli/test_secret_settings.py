@@ -59,6 +59,14 @@ def test_a_secret_that_is_read_as_plain_is_encrypted_wherever_it_lands(project):
     assert project.outputs()["all"][2] == {"host": "localhost", "password": f"{MARK}-leaf"}
 
 
+def test_a_short_secret_is_found_with_the_object_that_holds_it(project):
+    project.python("Thing('a', value=pulumi.Config().require_object('db'), other='7')").run("stack init dev")
+    project.run("config set-all --path --plaintext db.host=localhost --secret db.slot=7")
+    project.run(UP)
+    inputs = project.records()["a"]["inputs"]
+    assert is_secret(inputs["value"]) and inputs["other"] == "7"
+
+
 def test_the_journal_and_a_pending_create_have_it_encrypted(project):
     project.python("""
         script = f"touch begun; sleep 600 # {pulumi.Config().require('token')}"
@@ -121,6 +129,13 @@ def test_a_secret_under_another_name_is_noticed_by_the_next_update(project):
     project.run("config rm word")
     project.run(f"config set --secret password {MARK}-old")
     project.run(advised(project.yaml(PROGRAM.replace("{word", "{password")).run(UP)))
+    project.assert_nothing_leaks()
+
+
+def test_a_default_that_the_project_declares_secret_is_erased(project):
+    program = PROGRAM.replace("type: string", f"default: {MARK}, secret: %s")
+    project.yaml(program % "false").run(UP)
+    project.run(advised(project.yaml(program % "true").run(UP)))
     project.assert_nothing_leaks()
 
 

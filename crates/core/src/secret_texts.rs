@@ -60,7 +60,7 @@ impl SecretTexts {
 
     fn learn_text(&mut self, whole: &str) {
         let text = whole.trim();
-        if text.len() < SHORTEST || matches!(text, "true" | "false") {
+        if is_common(text) {
             return;
         }
         self.exact.extend([whole.to_owned(), text.to_owned()]);
@@ -77,6 +77,13 @@ impl SecretTexts {
                 self.anywhere.learn_whole(line);
             }
         }
+    }
+
+    /// For a setting that is JSON. If one of the secrets in it is too common to look for, the whole is looked for.
+    pub fn learn_structure(&mut self, setting: &str, secrets: &[String]) {
+        let is_missed =
+            |part: &Value| part.scalar_text().is_some_and(|text| is_common(&text) && secrets.contains(&text));
+        self.structures.extend(json::parse(setting).filter(|parsed| parsed.any(&is_missed)));
     }
 
     /// The secret inputs of a record, which its provider may repeat under other names.
@@ -212,6 +219,10 @@ impl SecretTexts {
         }
         marked
     }
+}
+
+fn is_common(text: &str) -> bool {
+    text.len() < SHORTEST || matches!(text, "true" | "false")
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use purlin_config::resolve::Resolved;
 use purlin_config::{Data, StackFile};
 use purlin_core::exposure::Exposure;
+use purlin_core::path::Segment;
 use purlin_core::secret_texts::SecretTexts;
 use purlin_core::{Diagnostic, Result, Snapshot};
 use purlin_environments::{Name, Reference};
@@ -78,7 +79,8 @@ fn exposure_of(context: &Context, stack: &Stack, updates: &[Update]) -> Exposure
 pub fn note_file(exposure: &mut Exposure, context: &Context, file: &StackFile) -> Vec<String> {
     let declarations = context.project().ok().flatten().into_iter().flat_map(|project| &project.config);
     for declared in declarations.filter(|declared| declared.secret) {
-        exposure.note_secret(&[purlin_core::path::Segment::Key(declared.key.clone())]);
+        exposure.note_secret(&[Segment::Key(declared.key.clone())]);
+        exposure.texts.extend(declared.default.as_ref().map(|default| Data::from(default).to_text()));
     }
     note_settings(exposure, &stored(&file.settings()))
 }
@@ -131,7 +133,10 @@ pub fn protect(
     note_settings(&mut exposure, &stored(settings));
     let plain = resolved.config.values().filter(|setting| !setting.secret);
     exposure.public.extend(plain.map(|setting| setting.text.clone()));
-    let texts = secret_texts(&stack.name, &exposure, &resolved.secrets);
+    let mut texts = secret_texts(&stack.name, &exposure, &resolved.secrets);
+    for setting in resolved.config.values().filter(|setting| setting.secret && setting.structured) {
+        texts.learn_structure(&setting.text, &resolved.secrets);
+    }
     let mut is_exposed = !texts.mark_snapshot(snapshot).is_empty();
     for last in stack.readable_history(1).unwrap_or_default() {
         note_settings(&mut exposure, &last.config);

@@ -9,13 +9,14 @@ use clap::Args;
 use purlin_core::exposure::Exposure;
 use purlin_core::secret_texts::SecretTexts;
 use purlin_core::{Diagnostic, Error, Result, count_of};
-use purlin_environments::{Name, Revisions};
+use purlin_environments::{Depth, Name, Revisions};
 use purlin_state::Stack;
 use purlin_state::exposure::{note_settings, secret_texts};
 
 use crate::context::Context;
 use crate::exposure::{environments_of, note_file};
 use crate::keyring::PastKeys;
+use crate::stack_environment::StackEnvironment;
 
 const OUT_OF_REACH: &str = "Out of purlin's reach are a bucket's earlier versions, backups of the backend, git, \
     saved plans, exports and logs. If others could read those, change the secret itself.";
@@ -103,12 +104,17 @@ impl<'a> Eraser<'a> {
         let mut writer = context.lock(stack)?;
         let (keys, mut exposure, mut secrets) =
             (PastKeys::new(context, stack), Exposure::default(), BTreeSet::new());
-        if context.project_of(&stack.name)?.is_some() {
+        if let Some(project) = context.project_of(&stack.name)? {
             let file = context.stack_file(&stack.name, config_file)?;
             let ciphertexts = note_file(&mut exposure, context, &file);
             let decrypt = |ciphertext: &String| context.keyring.open_file(&file)?.decrypt(ciphertext);
             match ciphertexts.iter().map(decrypt).collect::<Result<Vec<_>>>() {
                 Ok(found) => secrets.extend(found),
+                Err(error) => self.failures.push(error),
+            }
+            // What comes from a source such as Vault is in no file.
+            match StackEnvironment::of_file(context, project, &file, Depth::Opened) {
+                Ok(environment) => secrets.extend(environment.secrets),
                 Err(error) => self.failures.push(error),
             }
         }
