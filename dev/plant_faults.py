@@ -33,9 +33,9 @@ FAULTS = {
         "if false {",
     ),
     "an object is deleted although another resource holds it": (
-        "crates/engine/src/holders.rs",
-        "for other in namesakes {",
-        "for other in namesakes.into_iter().take(0) {",
+        "crates/engine/src/deletion/holders.rs",
+        "for other in here.iter().chain(elsewhere) {",
+        "for other in here.iter().chain(elsewhere).take(0) {",
     ),
 }
 

@@ -81,10 +81,30 @@ def test_replacing_it_names_who_must_follow(deployed):
     assert "dev and prod must follow" in project.run("preview -s shared").text
     assert project.foreseen() == {"demo/shared": ["replace db", "update user"], "demo/dev": ["update app"]}
     project.run("up --all -s dev --yes")
-    assert project.cloud("app-1")["host"] == "db-2" and "db-1" not in project.objects()
+    assert project.cloud("app-1")["host"] == "db-2" and "db-1" in project.objects()
     assert project.stale() == {"demo/prod": "the shared resources of demo/shared changed"}
     project.run(f"{DESTROY} -s dev")
     project.fails(f"{DESTROY} -s shared", "prod still uses it")
+
+
+def test_a_replaced_object_stays_until_its_last_user_has_moved(deployed):
+    project = declare(deployed, engine=2)
+    assert "is kept, since dev and prod still use it" in project.run(f"{UP} -s shared").text
+    project.run(f"{UP} -s dev")
+    # This update moves prod's reference, and fails before what uses it has followed.
+    project.python(PROGRAM.format(secret=MARK, engine=2).replace("host=db.id", "host=db.id, invalid=True"))
+    project.fails(f"{UP} -s prod")
+    assert "prod still uses it" in declare(project, engine=2).run(f"{UP} -s shared").text
+    assert "db-1" in project.objects()
+    project.run(f"{UP} -s prod")
+    project.run(f"{UP} -s shared")
+    assert "db-1" not in project.objects()
+
+
+def test_it_is_not_deleted_ahead_of_its_replacement_while_it_is_used(deployed):
+    deployed.python(PROGRAM.format(secret=MARK, engine=2).replace("replaceOn", "deleteFirst=True, replaceOn"))
+    deployed.fails(f"{UP} -s shared", "ahead of a replacement, but dev and prod still use it")
+    assert deployed.changes() == []
 
 
 def test_destroying_all_keeps_it_until_its_last_user_goes(deployed):

@@ -57,13 +57,17 @@ def serialise(reply):
     return reply if isinstance(reply, bytes) else reply.SerializeToString()
 
 
-if __name__ == "__main__":
+def serve(methods):
     handlers = {
         name: grpc.unary_unary_rpc_method_handler(method, request.FromString, serialise)
-        for name, (request, method) in METHODS.items()
+        for name, (request, method) in methods.items()
     }
     service = grpc.method_handlers_generic_handler("pulumirpc.ResourceProvider", handlers)
     server = grpc.server(ThreadPoolExecutor(8), [service])
     print(server.add_insecure_port("127.0.0.1:0"), flush=True)
     server.start()
     server.wait_for_termination()
+
+
+if __name__ == "__main__":
+    serve(METHODS)

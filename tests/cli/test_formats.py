@@ -76,6 +76,14 @@ def test_an_export(project):
     assert_refused(project, ["stack import --force --file export.json"], "has version 5")
 
 
+def test_purlins_own_fields_of_a_record(project):
+    project.run("stack init dev")
+    project.run(f"stack import --file {SAMPLES / 'marked-records.v1.json'}")
+    assert project.records()["a"]["purlinProvisional"]
+    assert "s3cr3t" in project.run("stack export --show-secrets").stdout
+    project.assert_nothing_leaks()
+
+
 def test_a_journal(project):
     shutil.copytree(KILLED, project.backend, dirs_exist_ok=True)
     journal = project.backend / ".purlin/journals/demo/dev.journal"

@@ -177,3 +177,9 @@ def test_analyzing_a_stack_an_export_and_a_plan(project):
     (run,) = project.json(f"policy analyze {PACK} --plan ../plan.json --format sarif", code=1)["runs"]
     assert sorted(each["level"] for each in run["results"]) == ["error", "error", "none"]
     project.fails("policy analyze", "no policy pack applies", code=2)
+
+
+def test_a_shared_resource_that_is_taken_over_is_judged_by_its_new_inputs(project):
+    project.python("Thing('db', value=50 if pulumi.get_stack() == 'dev' else 5)").rules(SMALL).stacks("dev").run(UP)
+    assert "taken over" in project.sharing("db").run(f"{UP} -s shared {PACK}").text
+    assert project.cloud("db-1")["value"] == 5

@@ -113,3 +113,11 @@ def test_secrets_that_real_providers_pass_on(project, moto):
     assert project.outputs() == {"tags": {"owner": MARK}}
     project.run("import random:RandomPassword old imported-s3cr3t --yes")
     project.assert_hidden(MARK, '"q71x"')
+
+
+def test_the_id_that_a_password_is_imported_by_is_a_secret(project, moto):
+    project.declare(password=resource("random:RandomPassword", {"import": "imported-s3cr3t"}, length=15))
+    project.run(f"up --yes --json --event-log {project.backend / 'events.json'}")
+    project.run(UNCHANGED)
+    assert is_encrypted(project.records()["password"]["purlinImportID"])
+    project.assert_hidden(MARK)

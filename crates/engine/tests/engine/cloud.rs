@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use purlin_core::identity::{Facts, Location, Nature};
 use purlin_core::provider::*;
-use purlin_core::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn};
+use purlin_core::{Error, Properties, PropertyPath, ProviderRef, Record, Result};
 
-use crate::program::Kind;
+use crate::program::{Kind, USER};
 use crate::world::{Mishap, World};
 
 #[derive(Clone, Debug)]
@@ -16,6 +17,7 @@ pub struct Real {
     pub inputs: Properties,
     /// Tells apart objects that have had one handle.
     pub serial: usize,
+    /// With the account after it, unless that is the first.
     pub region: String,
     /// The create that made it, or last overwrote it.
     pub origin: Record,
@@ -33,6 +35,10 @@ pub struct Cloud {
     pub deleted: BTreeSet<String>,
     /// Whether an object has changed behind the back of one of its records.
     pub has_drifted: bool,
+    /// The handles of the objects that were deleted behind the stack's back, and have not been made again.
+    pub vanished: BTreeSet<String>,
+    /// The handles that a create has overwritten.
+    pub overwritten: BTreeSet<String>,
     made: HashMap<String, usize>,
     serials: usize,
 }
@@ -45,30 +51,76 @@ fn text<'a>(inputs: &'a Properties, key: &str) -> &'a str {
     inputs.get(key).and_then(|value| value.as_str()).unwrap_or_default()
 }
 
-fn handle_of(urn: &Urn, region: &str, id: &str) -> String {
-    match Kind::of(urn) {
-        Some(Kind::Named | Kind::Upsert) => format!("{id}@{region}"),
-        _ => id.to_owned(),
-    }
+fn handle_of(kind: Kind, region: &str, name: &str) -> String {
+    if kind.has_key() { format!("{name}@{region}") } else { name.to_owned() }
+}
+
+/// What a table for the package would say. Without one, only what no provider could be asked for is known.
+pub fn identify(record: &Record, has_table: bool) -> Facts {
+    let named = |key| Nature::Named(record.inputs.get(key).and_then(|name| name.as_str()).map(String::from));
+    let nature = match Kind::of(&record.urn) {
+        Some(Kind::Faceless) => Nature::Virtual,
+        Some(Kind::Part) => Nature::Part,
+        Some(Kind::Serial) if has_table => Nature::Minted,
+        Some(Kind::AutoNamed) if has_table => named("label"),
+        Some(kind) if has_table && kind.has_key() => named("key"),
+        _ => Nature::Unknown,
+    };
+    Facts { nature, ..Facts::unknown(record) }
+}
+
+/// The settings do not give the account away, so the provider has to be asked.
+pub fn locate(provider: &Record) -> Location {
+    let credentials = text(&provider.inputs, "account").into();
+    let region = Some(text(&provider.inputs, "region").into());
+    Location { service: Some(String::new()), credentials, account: None, region }
 }
 
 impl Cloud {
+    /// An object that someone else has made, and that the stack need not account for until it imports it.
+    pub fn plant(&mut self, origin: &Record, id: &str, region: &str) {
+        let handle = handle_of(Kind::of(&origin.urn).unwrap(), region, id);
+        self.serials += 1;
+        let real = Real {
+            id: id.into(),
+            inputs: origin.inputs.clone(),
+            serial: self.serials,
+            region: region.into(),
+            origin: origin.clone(),
+            ties: BTreeMap::new(),
+            is_released: true,
+        };
+        self.deleted.remove(&handle);
+        self.objects.entry(handle).or_insert(real);
+    }
+
     fn create(&mut self, wanted: &Record, region: &str) -> Result<String> {
         let (kind, name) = (Kind::of(&wanted.urn).unwrap(), wanted.urn.name());
-        let id = match kind {
-            Kind::Named | Kind::Upsert => text(&wanted.inputs, "key").to_owned(),
+        let mut fresh =
+            || format!("{name}{}", self.made.entry(name.into()).and_modify(|made| *made += 1).or_insert(1));
+        let key = match kind {
+            _ if kind.has_key() => text(&wanted.inputs, "key").to_owned(),
             Kind::AutoNamed => text(&wanted.inputs, "label").to_owned(),
-            _ => format!("{name}{}", self.made.entry(name.into()).and_modify(|made| *made += 1).or_insert(1)),
+            _ => fresh(),
         };
-        let handle = handle_of(&wanted.urn, region, &id);
+        let id = match kind {
+            Kind::Faceless => "none".into(),
+            Kind::Keyed => fresh(),
+            Kind::Scoped | Kind::Blind => USER.into(),
+            Kind::Part => "whole".into(),
+            _ => key.clone(),
+        };
+        let handle = handle_of(kind, region, &key);
         let earlier = self.objects.get(&handle).filter(|earlier| !earlier.is_released);
-        if earlier.is_some() && kind != Kind::Upsert {
-            return Err(Error::new(format!("{id} already exists")));
+        if earlier.is_some() && (kind.is_exclusive() || !kind.has_key()) {
+            return Err(Error::new(format!("{key} already exists")));
         }
+        self.overwritten.extend(earlier.map(|_| handle.clone()));
+        self.vanished.remove(&handle);
         self.has_drifted |= earlier.is_some();
         self.serials += 1;
         let real = Real {
-            id: if kind == Kind::Faceless { "none".into() } else { id },
+            id,
             inputs: Properties::new(),
             serial: earlier.map_or(self.serials, |earlier| earlier.serial),
             region: region.into(),
@@ -156,8 +208,14 @@ impl Provider for Fake {
     }
 
     async fn configure(&self, _: &ProviderRef, config: &Properties) -> Result<()> {
-        self.region.set(text(config, "region").into()).expect("a provider is configured once");
+        let region = [text(config, "region"), text(config, "account")].concat();
+        self.region.set(region).expect("a provider is configured once");
         Ok(())
+    }
+
+    async fn whereabouts(&self) -> Result<Location> {
+        let account = self.region().split_once('/').map_or("0", |(_, account)| account);
+        Ok(Location { account: Some(account.into()), ..Location::default() })
     }
 
     async fn check(&self, check: Check<'_>) -> Result<Properties> {
@@ -175,7 +233,7 @@ impl Provider for Fake {
 
     async fn plan(&self, proposal: Proposal<'_>) -> Result<Plan> {
         self.world.question("plan").await?;
-        let delete_first = Kind::of(&proposal.wanted.urn) == Some(Kind::Named);
+        let delete_first = Kind::of(&proposal.wanted.urn).is_some_and(Kind::is_exclusive);
         let diff = Diff { delete_first, ..replacing(proposal, &["fixed", "bound", "key", "label"]) };
         Ok(Plan { diff, token: Some(Arc::new(proposal.prior.is_some())) })
     }
@@ -226,18 +284,33 @@ impl Provider for Fake {
         if self.world.facts().unreadable.is_some_and(|start| id.starts_with(start)) {
             return Err(Error::new("a read failed"));
         }
-        let (cloud, handle) = (&self.world.facts().cloud, handle_of(urn, self.region(), id));
-        let is_here =
-            |real: &Real| real.region == self.region() && real.origin.type_token.as_str() == urn.type_name();
-        Ok(match Kind::of(urn) {
-            Some(Kind::Faceless) => outputs.map(|outputs| Object::new(Some(id.into()), outputs.clone())),
-            Some(Kind::Lookup) => Some(Object::new(Some(id.into()), [("handle".into(), id.into())].into())),
-            _ => cloud.describe(&handle).filter(|_| is_here(&cloud.objects[&handle])),
-        })
+        let (cloud, kind) = (&self.world.facts().cloud, Kind::of(urn).unwrap());
+        let known = |key| outputs.map_or("", |outputs| text(outputs, key));
+        let name = match kind {
+            Kind::Faceless | Kind::Blind => {
+                return Ok(outputs.map(|outputs| Object::new(Some(id.into()), outputs.clone())));
+            }
+            Kind::Lookup => {
+                return Ok(Some(Object::new(Some(id.into()), [("handle".into(), id.into())].into())));
+            }
+            // These need more than their id. The user imports one by its handle.
+            Kind::Keyed | Kind::Scoped | Kind::Part if known("handle").is_empty() => {
+                id.split('@').next().unwrap()
+            }
+            Kind::Keyed | Kind::Scoped => known("key"),
+            Kind::Part => known("handle"),
+            _ => id,
+        };
+        let handle = handle_of(kind, self.region(), name);
+        let is_here = |real: &Real| real.region == self.region() && Kind::of(&real.origin.urn) == Some(kind);
+        let found = cloud.describe(&handle).filter(|_| is_here(&cloud.objects[&handle]));
+        // Any id that it has ever had will do.
+        let keeps_id = kind == Kind::Keyed && !known("handle").is_empty();
+        Ok(found.map(|object| if keeps_id { Object { id: Some(id.into()), ..object } } else { object }))
     }
 
     async fn can_read(&self, record: &Record) -> Result<bool> {
-        Ok(Kind::of(&record.urn) != Some(Kind::Faceless))
+        Ok(Kind::of(&record.urn).is_some_and(Kind::can_be_read))
     }
 
     async fn invoke(&self, token: &str, _: &Properties, _: bool) -> Result<Properties> {

@@ -1,6 +1,7 @@
 //! The engine in-process, against a fake cloud. docs/simulator.md says what every run is checked for.
 
 mod cloud;
+mod identity;
 mod interrupted;
 mod planned;
 mod program;
@@ -8,6 +9,7 @@ mod promises;
 mod refactoring;
 mod scenarios;
 mod simulator;
+mod success;
 mod tangles;
 mod unreached;
 mod world;

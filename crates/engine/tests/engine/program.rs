@@ -11,6 +11,8 @@ use purlin_core::{Error, PropertyPath, ProviderRef, StackRef, TypeToken, Urn, Va
 use purlin_engine::Operation;
 use tokio::sync::SetOnce;
 
+pub const USER: &str = "alice";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Kind {
     /// The cloud makes up each id, as for a virtual machine.
@@ -24,6 +26,14 @@ pub enum Kind {
     AutoNamed,
     /// All have one id and none can be read, like `random_password`.
     Faceless,
+    /// Like `Upsert`, but each create gives out another id, as for an attachment.
+    Keyed,
+    /// Like `Named`, but its id is a `user` that all have in common, as for a permission within a function.
+    Scoped,
+    /// Like `Upsert`, with the id of `Scoped`, and it cannot be read. Many dynamic providers are like this.
+    Blind,
+    /// Each owns a part of one object, whose id they all have, as a Kubernetes patch does.
+    Part,
     /// Someone else's object.
     Lookup,
     Component,
@@ -32,17 +42,31 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 8] = {
+    pub const ALL: [Self; 12] = {
         use Kind::*;
-        [Serial, Named, Upsert, AutoNamed, Faceless, Lookup, Component, Provider]
+        [Serial, Named, Upsert, AutoNamed, Faceless, Keyed, Scoped, Blind, Part, Lookup, Component, Provider]
     };
 
-    fn token(self) -> String {
+    pub fn token(self) -> String {
         if self == Self::Provider { "pulumi:providers:fake".into() } else { format!("fake:index:{self:?}") }
     }
 
     pub fn of(urn: &Urn) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.token() == urn.type_name())
+    }
+
+    /// Whether its `key` names its object.
+    pub fn has_key(self) -> bool {
+        matches!(self, Self::Named | Self::Upsert | Self::Keyed | Self::Scoped | Self::Blind)
+    }
+
+    /// Whether a second create of one key is refused.
+    pub fn is_exclusive(self) -> bool {
+        matches!(self, Self::Named | Self::Scoped)
+    }
+
+    pub fn can_be_read(self) -> bool {
+        !matches!(self, Self::Faceless | Self::Blind)
     }
 
     pub fn is_managed(self) -> bool {
@@ -74,6 +98,10 @@ pub struct Thing {
     pub protect: bool,
     pub retain: bool,
     pub ignores_size: bool,
+    /// For a provider. Like aws, it sees no need to replace anything when this changes.
+    pub account: u8,
+    /// It has the `import` option, with its key as the id.
+    pub imports: bool,
 }
 
 pub fn thing(name: &str) -> Thing {
@@ -156,8 +184,14 @@ impl Thing {
             Kind::Provider => inputs.insert("region".into(), self.fixed.to_string().into()),
             _ => inputs.insert("fixed".into(), f64::from(self.fixed).into()),
         };
-        if matches!(self.kind, Kind::Named | Kind::Upsert) {
+        if self.kind.has_key() {
             inputs.insert("key".into(), self.key.as_str().into());
+        }
+        if matches!(self.kind, Kind::Scoped | Kind::Blind) {
+            inputs.insert("user".into(), USER.into());
+        }
+        if self.kind == Kind::Provider && self.account > 0 {
+            inputs.insert("account".into(), format!("/{}", self.account).into());
         }
         for (key, other) in [("bound", need(&self.bound).await?), ("uses", need(&self.uses).await?)] {
             let Some(Registered { urn, outputs, .. }) = other else { continue };
@@ -176,6 +210,7 @@ impl Thing {
         options.aliases.extend(renamed.map(Alias::Spec));
         options.aliases.extend(self.former_urns.iter().cloned().map(Alias::Urn));
         options.ignore_changes.extend(self.ignores_size.then(|| PropertyPath::key("size")));
+        options.import_id = self.imports.then(|| self.key.clone());
         options.delete_before_replace = self.delete_first.then_some(true);
         (options.protect, options.retain_on_delete) = (Some(self.protect), Some(self.retain));
         Ok(registration)

@@ -8,6 +8,7 @@ use purlin_engine::Outcome;
 use purlin_planner::{Ledger, integrity};
 
 use crate::cloud::{Real, handle_in};
+use crate::program::Kind;
 use crate::world::Facts;
 
 pub struct Witness {
@@ -17,6 +18,8 @@ pub struct Witness {
     /// How many entries a kill would leave at least.
     pub durable: usize,
     deletes: Vec<Delete>,
+    /// The records whose objects had been deleted already.
+    repeated: Vec<Record>,
     pub program_has_ended: bool,
 }
 
@@ -42,6 +45,7 @@ impl Witness {
             prefixes: vec![(base.clone(), base.pending.len())],
             durable: 0,
             deletes: Vec::new(),
+            repeated: Vec::new(),
             program_has_ended: false,
         }
     }
@@ -75,8 +79,11 @@ impl Facts {
 
     pub fn watch_delete(&mut self, record: &Record) {
         let (handle, objects) = (handle_in(record).unwrap(), &self.cloud.objects);
-        if self.cloud.deleted.contains(handle) || record.retain_on_delete {
-            self.broken.push(format!("{handle} was deleted twice, or although it is retained"));
+        if record.retain_on_delete {
+            self.broken.push(format!("{handle} was deleted although it is retained"));
+        }
+        if self.cloud.deleted.contains(handle) {
+            self.witness.repeated.push(record.clone());
         }
         let Some(serial) = objects.get(handle).map(|real| real.serial) else { return };
         let ties = objects.values().flat_map(|real| real.ties.iter().map(move |tie| (real.serial, tie)));
@@ -129,7 +136,7 @@ impl Facts {
             || record.deleted_with.is_some()
             || self.retained.contains(&format!("key-{}", record.urn.name().trim_end_matches('_')));
         if let Some(real) = handle_in(record)
-            .filter(|handle| holds(record, handle))
+            .filter(|handle| holds(record, handle) && !record.external)
             .and_then(|handle| self.cloud.objects.get_mut(handle))
         {
             real.is_released |= may_go;
@@ -137,7 +144,7 @@ impl Facts {
     }
 
     /// Stores what the journal holds. A kill keeps what is durable, and any part of the rest.
-    pub fn close_run(&mut self, outcome: Option<&Outcome>) {
+    pub fn close_run(&mut self, outcome: Option<&Outcome>, has_table: bool) {
         let Witness { prefixes, durable, .. } = &self.witness;
         let is_cut = outcome.is_none() || self.journal_breaks_after.is_some() && self.weather.blow.is_some();
         let kept = if is_cut { self.dice.0.usize(*durable..prefixes.len()) } else { prefixes.len() - 1 };
@@ -147,6 +154,12 @@ impl Facts {
         }
         if is_cut {
             self.cloud.deleted.clear();
+        }
+        for record in &self.witness.repeated {
+            // Without facts or reads, nothing can show that two records hold one object. Each is deleted, as in Pulumi.
+            if has_table || Kind::of(&record.urn) != Some(Kind::Blind) {
+                self.broken.push(format!("{} was deleted twice", handle_in(record).unwrap()));
+            }
         }
         self.check_order_of_deletes();
         self.check_nothing_is_forgotten();

@@ -51,12 +51,12 @@ mod found_by_the_simulator {
     }
 
     #[test]
-    fn a_replaced_object_that_holds_a_wanted_name_goes_first() {
+    fn a_replaced_object_that_holds_a_wanted_name_is_taken_back() {
         let things = [of_kind(Kind::Named, "a")];
         let world = deployed(&things);
         edit(&world, "a", |record| record.condemned = true);
         assert_eq!(world.run(up(&things)).failure, None);
-        world.check("create a, delete a, create a", "key-a");
+        world.check("", "key-a");
     }
 
     #[test]
@@ -195,7 +195,7 @@ mod found_by_the_simulator {
     }
 
     #[test]
-    fn a_replaced_object_that_goes_first_passes_its_dependants_on_to_the_new_one() {
+    fn a_replaced_object_that_is_taken_back_keeps_its_dependants() {
         let things = [of_kind(Kind::Named, "a"), Thing { after: name("a"), ..thing("b") }];
         let world = deployed(&things);
         edit(&world, "a", |record| record.condemned = true);

@@ -1,6 +1,7 @@
 //! One stack with its cloud and its journal, and what befalls its runs.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use purlin_core::journal::{Entry, Journal};
 use purlin_core::program::{Fault, Monitor, Program};
 use purlin_core::provider::{Host, Intent, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
+use purlin_core::step::Step;
 use purlin_core::{
     Error, Event, Events, Properties, Record, Result, Severity, Snapshot, config, identity, lock,
 };
@@ -18,9 +20,10 @@ use purlin_planner::integrity;
 use purlin_planner::targets::{Patterns, Scope};
 use tokio_util::sync::CancellationToken;
 
-use crate::cloud::{Cloud, Fake};
+use crate::cloud::{self, Cloud, Fake};
 use crate::program::{Thing, stack, up};
 use crate::promises::Witness;
+use crate::success::Before;
 
 /// Only a deadlock takes this long.
 const WATCHDOG: Duration = Duration::from_secs(60);
@@ -59,7 +62,10 @@ pub struct Weather {
 }
 
 #[derive(Clone, Default)]
-pub struct World(Arc<Mutex<Facts>>);
+pub struct World {
+    facts: Arc<Mutex<Facts>>,
+    has_table: Arc<AtomicBool>,
+}
 
 #[derive(Default)]
 pub struct Facts {
@@ -81,7 +87,11 @@ pub struct Facts {
     pub calls: Vec<String>,
     /// The same calls, each as its verb and its record.
     pub mutations: Vec<(&'static str, Record)>,
+    /// The steps that were shown as done.
+    pub steps: Vec<Step>,
     pub errors: Vec<String>,
+    /// Those of the errors.
+    pub hints: Vec<String>,
     /// Each with its hint.
     pub warnings: Vec<String>,
     /// The promises that the engine has not kept.
@@ -119,7 +129,17 @@ pub fn deployed(things: &[Thing]) -> World {
 
 impl World {
     pub fn facts(&self) -> MutexGuard<'_, Facts> {
-        lock(&self.0)
+        lock(&self.facts)
+    }
+
+    /// Whether an adapter, or the user, says what names each kind of object.
+    pub fn has_table(&self) -> bool {
+        self.has_table.load(Ordering::Relaxed)
+    }
+
+    pub fn with_table(self) -> Self {
+        self.has_table.store(true, Ordering::Relaxed);
+        self
     }
 
     pub fn plan_mishap(&self, call: &'static str, mishap: Mishap) {
@@ -136,8 +156,14 @@ impl World {
 
     /// `None` if the run is killed. Panics if it breaks a promise.
     pub fn attempt(&self, operation: Operation, settings: Settings) -> Option<Outcome> {
+        let before = Before::new(&self.facts(), &operation, &settings);
         let outcome = self.deploy(operation, settings, true);
-        self.facts().close_run(outcome.as_ref());
+        let mut facts = self.facts();
+        if let Some(outcome) = outcome.as_ref().filter(|outcome| outcome.failure.is_none()) {
+            let broken = before.check_success(&facts, outcome);
+            facts.broken.extend(broken);
+        }
+        facts.close_run(outcome.as_ref(), self.has_table());
         outcome
     }
 
@@ -155,8 +181,16 @@ impl World {
 
     fn deploy(&self, operation: Operation, settings: Settings, for_real: bool) -> Option<Outcome> {
         let mut facts = self.facts();
-        (facts.calls, facts.mutations, facts.errors, facts.warnings, facts.interrupts, facts.killed) =
-            Default::default();
+        (
+            facts.calls,
+            facts.steps,
+            facts.mutations,
+            facts.errors,
+            facts.hints,
+            facts.warnings,
+            facts.interrupts,
+            facts.killed,
+        ) = Default::default();
         facts.witness = Witness::new(&facts.state);
         let (world, killed) = (self.clone(), facts.killed.clone());
         let region = config::Setting { text: facts.region.clone(), ..Default::default() };
@@ -284,10 +318,12 @@ impl Facts {
             Event::Diagnostic(said) if said.severity == Severity::Error => {
                 self.broken.extend(said.message.contains("internal error").then(|| said.message.clone()));
                 self.errors.push(said.message);
+                self.hints.extend(said.hint);
             }
             Event::Diagnostic(said) if said.severity == Severity::Warning => {
                 self.warnings.push(format!("{}\n{}", said.message, said.hint.unwrap_or_default()));
             }
+            Event::StepEnded { step, succeeded: true, .. } => self.steps.push(step),
             _ => {}
         }
     }
@@ -329,16 +365,11 @@ impl Journal for World {
 #[async_trait]
 impl Host for World {
     fn identify(&self, record: &Record) -> identity::Facts {
-        let nature = if crate::program::Kind::of(&record.urn) == Some(crate::program::Kind::Faceless) {
-            identity::Nature::Virtual
-        } else {
-            identity::Nature::Unknown
-        };
-        identity::Facts { nature, ..identity::Facts::unknown(record) }
+        cloud::identify(record, self.has_table())
     }
 
-    fn locate(&self, _: &Record) -> identity::Location {
-        identity::Location::default()
+    fn locate(&self, provider: &Record) -> identity::Location {
+        if self.has_table() { cloud::locate(provider) } else { identity::Location::default() }
     }
 
     fn seed(&self) -> Result<Seed> {

@@ -115,6 +115,7 @@ fn by_table(entry: &Entry, record: &Record) -> Facts {
         Some(ObjectKey { family: family.clone(), name: text_of(parts)? })
     };
     let mut facts = Facts {
+        members: Vec::new(),
         family: entry.family.clone(),
         nature,
         reach: entry.reach,

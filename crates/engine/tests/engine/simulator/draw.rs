@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use purlin_core::{Record, Urn};
+use purlin_core::value::properties;
+use purlin_core::{Record, TypeToken, Urn};
 
 use crate::cloud::handle_in;
 use crate::program::{Kind, Thing, of_kind, urn_in};
@@ -17,6 +18,8 @@ pub struct Author {
     /// By key, every URN that a thing has had.
     urns: BTreeMap<String, Vec<Urn>>,
     born: u8,
+    /// Only where a table says so can anyone know that a setting chooses the account.
+    has_accounts: bool,
 }
 
 pub fn chance(dice: &mut Rng, percent: u8) -> bool {
@@ -24,18 +27,21 @@ pub fn chance(dice: &mut Rng, percent: u8) -> bool {
 }
 
 impl Author {
-    pub fn new(dice: Rng) -> Self {
-        Self { dice, versions: Vec::new(), urns: BTreeMap::new(), born: 0 }
+    pub fn new(dice: Rng, has_accounts: bool) -> Self {
+        Self { dice, versions: Vec::new(), urns: BTreeMap::new(), born: 0, has_accounts }
     }
 
     pub fn latest(&self) -> &[Thing] {
         self.versions.last().map_or(&[], Vec::as_slice)
     }
 
-    pub fn revise(&mut self) -> Vec<Thing> {
+    /// After a failure, the last change is often taken back.
+    pub fn revise(&mut self, has_failed: bool) -> Vec<Thing> {
         let mut things = self.latest().to_vec();
         if self.versions.is_empty() {
             (0..self.dice.u8(2..8)).for_each(|_| self.add(&mut things));
+        } else if has_failed && self.versions.len() > 1 && chance(&mut self.dice, 30) {
+            things = self.versions[self.versions.len() - 2].clone();
         } else if chance(&mut self.dice, 12) {
             things = self.dice.choice(&self.versions).unwrap().clone();
         } else {
@@ -54,6 +60,8 @@ impl Author {
         things.push(of_kind(kind, &String::from_iter(&letters[usize::from(self.born < 26)..])));
         self.born += 1;
         let last = things.len() - 1;
+        let can_import = matches!(kind, Kind::Serial | Kind::Named) && !self.versions.is_empty();
+        things[last].imports = can_import && chance(&mut self.dice, 50);
         (0..self.dice.u8(..6)).for_each(|_| self.adjust(things, last));
     }
 
@@ -86,6 +94,9 @@ impl Author {
             self.dice.choice(fitting).map(|other| other.name.clone()).filter(|_| chance(&mut self.dice, 85))
         };
         let (any, object, provider) = (pick(|_| true), pick(has_handle), pick(|kind| kind == Kind::Provider));
+        if thing.kind == Kind::Provider && self.has_accounts && chance(&mut self.dice, 30) {
+            thing.account ^= 1;
+        }
         match self.dice.u8(..21) {
             0..=2 => thing.bound = object,
             3..=5 => thing.uses = object,
@@ -109,7 +120,7 @@ impl Author {
             let formers = self.urns.entry(thing.key.clone()).or_default();
             formers.retain(|former| *former != urn);
             (thing.former_urns, thing.was) = match self.dice.u8(..10) {
-                roll if roll < 6 || thing.kind == Kind::Named => {
+                roll if roll < 6 || thing.kind.is_exclusive() => {
                     (formers.iter().rev().cloned().collect(), None)
                 }
                 6 | 7 => (Vec::new(), formers.last().map(|former| former.name().to_owned())),
@@ -148,7 +159,7 @@ pub fn tamper(facts: &mut Facts, dice: &mut Rng) -> String {
     let place = dice.usize(1..records.len());
     let (urn, handle) = (records[place].urn.clone(), handle_in(&records[place]).map(String::from));
     let is_managed = Kind::of(&urn).is_some_and(Kind::is_managed) && !records[place].pending_replacement;
-    let can_be_read = is_managed && Kind::of(&urn) != Some(Kind::Faceless);
+    let can_be_read = is_managed && Kind::of(&urn).is_some_and(Kind::can_be_read);
     let deed = match dice.u8(..5) {
         0 if is_managed => {
             Arc::make_mut(&mut records[place]).tainted = true;
@@ -159,7 +170,8 @@ pub fn tamper(facts: &mut Facts, dice: &mut Rng) -> String {
             "condemned without a successor"
         }
         2 | 3 if can_be_read => {
-            facts.cloud.objects.remove(&handle.unwrap());
+            facts.cloud.objects.remove(handle.as_ref().unwrap());
+            facts.cloud.vanished.extend(handle);
             facts.cloud.has_drifted = true;
             "deleted behind the stack's back"
         }
@@ -174,6 +186,22 @@ pub fn tamper(facts: &mut Facts, dice: &mut Rng) -> String {
         }
     };
     format!("{} {deed}", urn.name())
+}
+
+/// Makes the objects that the program imports, unless the stack has had to do with them.
+pub fn plant_imports(facts: &mut Facts, things: &[Thing]) {
+    for thing in things.iter().filter(|thing| thing.imports && thing.provider.is_none()) {
+        let mut known =
+            facts.state.records.iter().chain(facts.state.pending.iter().map(|operation| &operation.record));
+        if known.any(|record| record.urn.name().trim_end_matches('_') == thing.name.trim_end_matches('_')) {
+            continue;
+        }
+        let mut origin =
+            Record::new(urn_in(things, &thing.name), TypeToken::parse(&thing.kind.token()).unwrap(), true);
+        origin.inputs = properties([("size", 0.0.into()), ("fixed", f64::from(thing.fixed).into())]);
+        origin.inputs.extend(thing.kind.has_key().then(|| ("key".into(), thing.key.as_str().into())));
+        facts.cloud.plant(&origin, &thing.key, &facts.region);
+    }
 }
 
 fn are_unrelated(a: &Record, b: &Record) -> bool {

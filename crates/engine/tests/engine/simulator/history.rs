@@ -9,16 +9,31 @@ use purlin_core::{Record, Urn};
 use purlin_engine::{Operation, Outcome, Settings};
 use purlin_planner::targets::Scope;
 
-use super::draw::{Author, chance, tamper};
+use super::draw::{Author, chance, plant_imports, tamper};
 use super::plans;
-use crate::cloud::handle_in;
+use super::policy::Rule;
+use super::user::User;
+use crate::cloud::{Real, handle_in};
 use crate::program::{Kind, Thing, crashing, program, up};
 use crate::world::{Blow, Weather, World, patterns};
+
+const MOST_TRIES: usize = 8;
 
 pub struct History {
     world: World,
     author: Author,
+    user: Option<User>,
+    has_policy: bool,
+    has_failed: bool,
     story: Vec<String>,
+    /// Without a table, and with one.
+    pub tallies: [Tally; 2],
+}
+
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub runs: usize,
+    pub unsure: usize,
 }
 
 impl History {
@@ -26,18 +41,32 @@ impl History {
         let (world, mut dice) = (World::default(), Rng::with_seed(seed));
         world.facts().dice.0 = dice.fork();
         world.facts().region = "0".into();
-        Self { world, author: Author::new(dice), story: Vec::new() }
+        let (has_table, has_policy) = (dice.bool(), chance(&mut dice, 20));
+        let user = chance(&mut dice, 15).then(User::default);
+        let story = vec![format!("table: {has_table}, policy: {has_policy}, shared: {}", user.is_some())];
+        let world = if has_table { world.with_table() } else { world };
+        let author = Author::new(dice, has_table);
+        Self { world, author, user, has_policy, has_failed: false, story, tallies: Default::default() }
     }
 
     pub fn play(&mut self) {
         let things = self.revise();
         if chance(&mut self.author.dice, 70) {
-            self.must_succeed("up", up(&things), Settings::default());
+            let sharing = self.user.as_ref().map(User::lending).unwrap_or_default();
+            self.must_succeed("up", up(&things), Settings { sharing, ..Settings::default() });
         }
         for _ in 0..self.author.dice.u8(1..5) {
+            self.update_user();
             if chance(&mut self.author.dice, 30) { self.planned_run() } else { self.stormy_run() }
         }
         self.converge();
+    }
+
+    fn update_user(&mut self) {
+        let (Some(user), true) = (&self.user, chance(&mut self.author.dice, 70)) else { return };
+        let blow = (self.author.dice.usize(..60), Blow::Kill);
+        self.story.push(format!("the user's stack is updated {blow:?}"));
+        user.run(&self.world, up(self.author.latest()), Weather { blow: Some(blow), ..Weather::default() });
     }
 
     pub fn story(&self) -> String {
@@ -63,7 +92,7 @@ impl History {
 
     fn revise(&mut self) -> Vec<Thing> {
         let before = self.author.latest().to_vec();
-        let things = self.author.revise();
+        let things = self.author.revise(self.has_failed);
         self.story
             .push(format!("program {}", Vec::from_iter(things.iter().map(|thing| &*thing.name)).join(" ")));
         let changed = things.iter().filter(|thing| !before.contains(thing));
@@ -72,6 +101,7 @@ impl History {
             self.world.facts().region = self.author.dice.u8(..2).to_string();
             self.story.push(format!("    default region: {}", self.world.facts().region));
         }
+        plant_imports(&mut self.world.facts(), &things);
         self.world.facts().retained =
             things.iter().filter(|thing| thing.retain).map(|thing| thing.key.clone()).collect();
         things
@@ -80,7 +110,7 @@ impl History {
     fn stormy_run(&mut self) {
         let things = self.revise();
         let dice = &mut self.author.dice;
-        while chance(dice, 25) {
+        while self.user.is_none() && chance(dice, 25) {
             self.story.push(format!("tampered: {}", tamper(&mut self.world.facts(), dice)));
         }
         let (command, operation) = match dice.u8(..20) {
@@ -171,27 +201,41 @@ impl History {
             refresh_first: switch("refresh", 15),
             refresh_as_declared: is_update && switch("refresh --run-program", 8),
             continue_on_error: switch("continue-on-error", 35),
+            sharing: self.user.as_ref().map(User::lending).unwrap_or_default(),
             parallel: if switch("parallel 1", 20) { 1 } else { 8 },
             ..Settings::default()
         };
         (flags, settings)
     }
 
-    fn attempt(&mut self, command: &str, operation: Operation, settings: Settings) -> Option<Outcome> {
+    fn attempt(&mut self, command: &str, operation: Operation, mut settings: Settings) -> Option<Outcome> {
         self.story.push(command.into());
+        let rule = (self.has_policy && !command.starts_with("clean")).then(Arc::<Rule>::default);
+        settings.policies.extend(rule.clone().map(|rule| rule as _));
         let outcome = self.world.attempt(operation, settings);
+        rule.inspect(|rule| rule.check_mutations(&self.world));
+        self.user.as_ref().inspect(|user| user.check_is_unharmed(&self.world));
+        self.has_failed = outcome.as_ref().is_none_or(|outcome| outcome.failure.is_some());
+        let tally = &mut self.tallies[usize::from(self.world.has_table())];
+        tally.runs += 1;
+        tally.unsure += usize::from(outcome.as_ref().is_some_and(|outcome| outcome.is_unsure));
         self.story.push(self.aftermath());
         outcome
     }
 
     fn must_succeed(&mut self, command: &str, operation: Operation, settings: Settings) {
-        let failure = self.attempt(command, operation, settings).unwrap().failure;
+        let failure = self.attempt(&format!("clean {command}"), operation, settings).unwrap().failure;
         assert!(failure.is_none(), "a clean {command} fails: {}", self.world.facts().errors.join("; "));
     }
 
     /// The user does only what purlin asks for: unprotects, refreshes after drift, and settles what stays listed.
     fn converge(&mut self) {
-        let things = if self.author.dice.bool() { self.revise() } else { self.author.latest().to_vec() };
+        if let Some(user) = self.user.take() {
+            user.run(&self.world, Operation::Destroy(None), Weather::default());
+        }
+        let mut things = if self.author.dice.bool() { self.revise() } else { self.author.latest().to_vec() };
+        // With the `import` option, a replacement is refused. An object that was never imported stays its owner's.
+        things.iter_mut().for_each(|thing| thing.imports = false);
         if !self.clean_up(&things) || !self.world.facts().state.pending.is_empty() {
             self.settle_what_is_listed();
             assert!(self.clean_up(&things));
@@ -208,20 +252,50 @@ impl History {
         );
     }
 
-    /// Returns whether it succeeds. Only an operation of unknown outcome may stand in its way.
+    /// Returns whether it succeeds. Where it stops with a way out, the user takes that and tries again.
     fn clean_up(&mut self, things: &[Thing]) -> bool {
-        self.unprotect();
-        let has_pending = !self.world.facts().state.pending.is_empty();
-        let settings =
-            Settings { refresh_first: self.world.facts().cloud.has_drifted, ..Settings::default() };
-        let command = if settings.refresh_first { "up --refresh" } else { "up" };
-        let succeeds = self.attempt(command, up(things), settings).unwrap().failure.is_none();
+        let mut moved = Vec::new();
+        for _ in 0..MOST_TRIES {
+            self.unprotect();
+            let has_pending = !self.world.facts().state.pending.is_empty();
+            let settings = Settings {
+                refresh_first: self.world.facts().cloud.has_drifted,
+                scope: Scope {
+                    replace: patterns(&Vec::from_iter(moved.iter().map(String::as_str))),
+                    ..Scope::default()
+                },
+                ..Settings::default()
+            };
+            let command = if settings.refresh_first { "clean up --refresh" } else { "clean up" };
+            let outcome = self.attempt(command, up(things), settings).unwrap();
+            let (errors, hints) = (self.world.facts().errors.join("; "), self.world.facts().hints.join("; "));
+            let stored =
+                |name: &String| outcome.snapshot.records.iter().any(|record| record.urn.name() == name);
+            moved.retain(stored);
+            if outcome.is_unsure || errors.contains("took its object too") {
+                assert!(!self.world.has_table(), "in spite of a table: {errors}");
+                self.story.push("the user says what names each type".into());
+                self.world = self.world.clone().with_table();
+            } else if let Some((_, urn)) = hints.split_once("--replace '") {
+                moved.push(urn.split('\'').next().unwrap().rsplit("::").next().unwrap().to_owned());
+            } else if hints.contains("an earlier object of") {
+                self.unprotect();
+                self.attempt("clean up, of an empty program", up(&[]), Settings::default());
+            } else {
+                return self.is_excusable(outcome.failure.is_none(), has_pending);
+            }
+        }
+        panic!("the ways out lead nowhere");
+    }
+
+    /// Only an operation of unknown outcome may stand in the way of a clean update. Returns `succeeds`.
+    fn is_excusable(&self, succeeds: bool, has_pending: bool) -> bool {
         // An orphan holds a wanted name or was to be protected, or an object that cannot be read is gone.
         let is_for_the_user =
             |error: &String| ["exists", "protected", "gone"].iter().any(|end| error.ends_with(end));
         let errors = &self.world.facts().errors;
         let is_blocked = has_pending && errors.iter().all(is_for_the_user);
-        assert!(succeeds || is_blocked, "a clean {command} fails: {}", errors.join("; "));
+        assert!(succeeds || is_blocked, "a clean up fails: {}", errors.join("; "));
         succeeds
     }
 
@@ -258,7 +332,7 @@ impl History {
         self.must_succeed("refresh --clear-pending-creates", Operation::Refresh(None), settings);
     }
 
-    /// An object that has no record. A faceless one exists only in its record, so there is nothing to import.
+    /// An object that has no record. One that cannot be read cannot be imported, and is deleted by hand.
     fn next_orphan(&self) -> Option<(Urn, String)> {
         let facts = &mut *self.world.facts();
         let is_held = |handle: &String| {
@@ -268,12 +342,12 @@ impl History {
                 .iter()
                 .any(|record| handle_in(record) == Some(handle) && !record.pending_replacement)
         };
-        facts
-            .cloud
-            .objects
-            .retain(|handle, real| is_held(handle) || Kind::of(&real.origin.urn) != Some(Kind::Faceless));
-        let (_, real) = facts.cloud.objects.iter().find(|(handle, _)| !is_held(handle))?;
-        Some((real.origin.urn.clone(), real.id.clone()))
+        let can_be_read = |real: &Real| Kind::of(&real.origin.urn).is_some_and(Kind::can_be_read);
+        facts.cloud.objects.retain(|handle, real| is_held(handle) || can_be_read(real));
+        let (handle, real) = facts.cloud.objects.iter().find(|(handle, _)| !is_held(handle))?;
+        let needs_handle =
+            matches!(Kind::of(&real.origin.urn), Some(Kind::Keyed | Kind::Scoped | Kind::Part));
+        Some((real.origin.urn.clone(), if needs_handle { handle } else { &real.id }.clone()))
     }
 
     fn check_cloud_is_as_declared(&self, things: &[Thing]) {

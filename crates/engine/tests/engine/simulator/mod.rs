@@ -3,12 +3,15 @@
 mod draw;
 mod history;
 pub mod plans;
+pub mod policy;
+mod user;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use history::History;
+use history::{History, Tally};
 
 const USUAL_SEEDS: Range<u64> = 0..3000;
 const MOST_FAILURES_SOUGHT: usize = 25;
@@ -21,9 +24,13 @@ fn seeds() -> Range<u64> {
 }
 
 /// The story of the seed, if it fails.
-fn play(seed: u64) -> Option<String> {
+fn play(seed: u64, tallies: &Mutex<[Tally; 2]>) -> Option<String> {
     let mut history = History::new(seed);
-    let failure = catch_unwind(AssertUnwindSafe(|| history.play())).err()?;
+    let result = catch_unwind(AssertUnwindSafe(|| history.play()));
+    for (sum, tally) in tallies.lock().unwrap().iter_mut().zip(&history.tallies) {
+        (sum.runs, sum.unsure) = (sum.runs + tally.runs, sum.unsure + tally.unsure);
+    }
+    let failure = result.err()?;
     let reason =
         failure.downcast_ref::<String>().map(String::as_str).or(failure.downcast_ref::<&str>().copied());
     Some(format!("{}\nSEEDS={seed} fails: {}", history.story(), reason.unwrap_or_default()))
@@ -32,17 +39,22 @@ fn play(seed: u64) -> Option<String> {
 #[test]
 fn every_history_keeps_the_promises_and_converges() {
     let seeds = seeds();
-    let next = AtomicU64::new(seeds.start);
+    let (next, tallies) = (AtomicU64::new(seeds.start), Mutex::default());
     let work = || {
         let own = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
             .take_while(|seed| *seed < seeds.end);
-        Vec::from_iter(own.filter_map(play).take(MOST_FAILURES_SOUGHT))
+        Vec::from_iter(own.filter_map(|seed| play(seed, &tallies)).take(MOST_FAILURES_SOUGHT))
     };
     let failures: Vec<_> = std::thread::scope(|scope| {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let workers = Vec::from_iter((0..threads).map(|_| scope.spawn(work)));
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
+    let [without, with] = tallies.into_inner().unwrap();
+    #[expect(clippy::print_stdout, reason = "the manual quotes these figures")]
+    {
+        println!("Without a table: {without:?}. With one: {with:?}");
+    }
     let verdicts = failures.iter().filter_map(|story| story.lines().find(|line| line.starts_with("SEEDS=")));
     let shortest = failures.iter().min_by_key(|story| story.len());
     assert!(

@@ -1,0 +1,49 @@
+//! A second stack, which uses every resource of the first as a shared one.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use purlin_engine::{Operation, Settings};
+use purlin_planner::sharing::{Peer, Selection, Sharing};
+
+use crate::cloud::handle_in;
+use crate::world::{Weather, World};
+
+#[derive(Default)]
+pub struct User(World);
+
+fn peer(name: &str, world: &World) -> Arc<Peer> {
+    Arc::new(Peer::new(name.into(), world.facts().state.clone(), HashSet::new()))
+}
+
+fn everything() -> Sharing {
+    Sharing { selection: Selection::new(&["*".into()]).unwrap(), ..Sharing::default() }
+}
+
+impl User {
+    /// The shared stack's part.
+    pub fn lending(&self) -> Sharing {
+        Sharing { is_owner: true, peers: vec![peer("user", &self.0)], ..everything() }
+    }
+
+    pub fn run(&self, owner: &World, operation: Operation, weather: Weather) {
+        let sharing = Sharing { owner: Some(peer("shared", owner)), ..everything() };
+        (self.0.facts().region, self.0.facts().weather) = (owner.facts().region.clone(), weather);
+        self.0.facts().journal_breaks_after = None;
+        self.0.attempt(operation, Settings { sharing, ..Settings::default() });
+        assert_eq!(self.0.calls(), "", "a stack that only uses objects has changed one");
+    }
+
+    /// After a run of the shared stack.
+    pub fn check_is_unharmed(&self, owner: &World) {
+        let (owner, user) = (owner.facts(), self.0.facts());
+        for (_, deleted) in owner.mutations.iter().filter(|(verb, _)| *verb == "delete") {
+            let is_used = user
+                .state
+                .records
+                .iter()
+                .any(|record| record.shared && handle_in(record) == handle_in(deleted));
+            assert!(!is_used, "{} was deleted while another stack used it", deleted.urn.name());
+        }
+    }
+}
