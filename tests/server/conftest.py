@@ -32,9 +32,15 @@ def cleanup():
 
 @pytest.fixture
 def new_server(request, tmp_path, database):
-    """It is not started yet."""
+    """It is not started yet. Its deployments may write the test's folder, where a project's resources are."""
     numbers, postgres = count(1), request.getfixturevalue("postgres") if database == "postgres" else None
-    return lambda *flags, **env: Server(tmp_path / f"server{next(numbers)}", *flags, postgres=postgres, **env)
+
+    def make(*flags, writable=(tmp_path,), **env):
+        server = Server(tmp_path / f"server{next(numbers)}", *flags, postgres=postgres, **env)
+        server.writable = writable
+        return server
+
+    return make
 
 
 @pytest.fixture

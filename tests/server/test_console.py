@@ -260,8 +260,10 @@ def test_the_local_console_reads_any_backend_and_changes_nothing(browser, tmp_pa
     project.run(UP)
     log, env = tmp_path / "log", {name: project.env[name] for name in ("PULUMI_HOME", "PULUMI_BACKEND_URL")}
     with running([PURLIN, "console", "--port", "0"], log, lambda: "is at" in log.read_text(), env):
-        page = browser.window(re.search(r"http://\S+", log.read_text())[0])
-        page.goto("/")
+        page = browser.window(address := re.search(r"http://\S+", log.read_text())[0])
+        assert page.goto("/").status == 401
+        page.goto(address)
+        assert "token" not in page.url + page.evaluate("document.referrer + document.cookie")
         follow(page, "demo/dev")
         assert "[secret]" in page.content() and page.locator("form[method=post]").count() == 0
         look_at(page, "local")

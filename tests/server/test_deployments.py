@@ -86,7 +86,7 @@ def test_a_python_program_gets_only_the_variables_that_are_passed_on(new_server,
     (wrapper := tmp_path / "wrapper").write_text('export WRAPPED="$PURLIN_JOB_DIR"; exec "$@"')
     flags = ["--job-env", "LAB_*", "--job-env", "PYTHONPATH", "--job-env", "PULUMI_PYTHON_CMD"]
     flags += ["--job-dir", tmp_path / "jobs", "--job-wrapper", f"sh {wrapper}"]
-    with new_server(*flags, CLOUD_KEY=MARK, PURLIN_MASTER_KEY="1" * 64, **passed).running() as server:
+    with new_server(*flags, writable=[], CLOUD_KEY=MARK, PURLIN_MASTER_KEY="1" * 64, **passed).running() as server:
         project = project_on(server).python("""
             import os
             Thing("a", value=1)

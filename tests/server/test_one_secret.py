@@ -115,7 +115,8 @@ def project(new_server, project_on, cleanup, tmp_path, tmp_path_factory, outside
         "TF_LOG": "trace",
     }
     flags = ["--allow-webhook-host", "127.0.0.1", *(f"--job-env={name}" for name in shared)]
-    server = new_server(*flags, PATH=f"{tmp_path / 'demo/bin'}:/usr/bin:/bin", **shared)
+    flags += ["--job-read", REPOSITORY / "tests"]
+    server = new_server(*flags, writable=[tmp_path, outside], PATH=f"{tmp_path / 'demo/bin'}:/usr/bin:/bin", **shared)
     project = project_on(cleanup.enter_context(server.running()))
     (tmp_path / "tmp").mkdir()
     project.env |= shared | {"TMPDIR": tmp_path / "tmp", "PURLIN_REGISTRY": "127.0.0.1:1"}

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to purlin.
 
+pub mod sandbox;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]

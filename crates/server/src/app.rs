@@ -1,13 +1,16 @@
 //! What every request and every background task has at hand.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use purlin_platform::sandbox::Sandbox;
 use purlin_state::Backend;
 use purlin_store::{Remote, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::database::Db;
-use crate::http::{Metrics, Throttle};
+use crate::deployments::administrators_only::AdministratorsOnly;
+use crate::http::{ConsoleToken, Metrics, Throttle};
 use crate::keys::MasterKey;
 use crate::refusal::{Refusal, Result};
 use crate::settings::{Log, Settings};
@@ -20,6 +23,10 @@ pub struct App {
     pub settings: Settings,
     /// Under `purlin console`, where others write the backend and nobody signs in.
     pub survey: Option<Survey>,
+    /// Under `purlin console`, what a request must show.
+    pub console_token: Option<ConsoleToken>,
+    /// Set if this server runs deployments, and cannot isolate them.
+    pub administrators_only: Option<AdministratorsOnly>,
     pub metrics: Metrics,
     pub throttle: Throttle,
     pub log: Log,
@@ -35,6 +42,8 @@ impl App {
             master,
             settings,
             survey: None,
+            console_token: None,
+            administrators_only: None,
             metrics,
             throttle,
             log,
@@ -76,4 +85,13 @@ impl App {
 
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(Refusal::fault)?
+}
+
+/// For work on files that a user has made. Where there is a sandbox, no link among them can lead it out of `folder`.
+pub async fn within_folder<T: Send + 'static>(
+    folder: &Path,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let sandbox = Sandbox { write: vec![folder.to_owned()], ..Sandbox::default() };
+    blocking(move || sandbox.run(work)?).await
 }

@@ -27,4 +27,4 @@ mod words;
 mod worker;
 
 pub use serving::{STORE_PATIENCE, browse, serve, work};
-pub use settings::{Log, Oidc, Serve, Settings, Work};
+pub use settings::{JobPaths, Log, Oidc, Serve, Settings, Work};

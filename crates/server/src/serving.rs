@@ -1,13 +1,13 @@
 //! Starting and stopping: `purlin serve`, `purlin worker` and `purlin console`.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum_server::Handle;
 use axum_server::tls_rustls::RustlsConfig;
-use purlin_platform::access::create_private_folder;
+use purlin_platform::access::{create_private_folder, private_folder};
 use purlin_platform::interrupts::Listener;
 use purlin_state::{Backend, Compression};
 use purlin_store::{Remote, Store};
@@ -17,10 +17,12 @@ use crate::access::{oidc, people};
 use crate::app::{App, blocking};
 use crate::database::Db;
 use crate::files::{FileTable, META};
-use crate::keys::MasterKey;
+use crate::http::ConsoleToken;
+use crate::keys::{KEY_FILE, MasterKey};
 use crate::refusal::{Refusal, Result};
 use crate::settings::{Log, Serve, Settings, Work};
 use crate::stacks::survey::{self, Survey};
+use crate::worker::Isolation;
 use crate::{http, upkeep, worker};
 
 const DATABASE: &str = "purlin.db";
@@ -36,6 +38,9 @@ pub fn serve(options: Serve, announce: Log, log: Log) -> purlin_core::Result<()>
         let Serve { data, listen, database, store, key, tls, new_admin_token, mut settings, worker } =
             options;
         settings.oidc.iter().try_for_each(|own| oidc::check_address(&own.issuer).map(drop))?;
+        // The key and the database may be links to somewhere else.
+        let mut server_files = vec![data.clone(), data.join(KEY_FILE), data.join(DATABASE)];
+        server_files.extend(tls.as_ref().map(|(_, key)| key.clone()));
         let (listener, tls) = (bind(listen)?, load_tls(tls).await?);
         let own_url = url_of(listener.local_addr()?, tls.is_some());
         if settings.url.is_empty() {
@@ -54,8 +59,14 @@ pub fn serve(options: Serve, announce: Log, log: Log) -> purlin_core::Result<()>
         }
         // A certificate names the public address, and not this machine's.
         let jobs_url = if tls.is_some() { settings.url.clone() } else { own_url.clone() };
-        let app = Arc::new(App::new(db.clone(), backend, master, settings, log.clone()));
-        worker.iter().try_for_each(|work| make_private(&work.folder))?;
+        let worker = match worker {
+            Some(work) => Some((isolate(&db, &work, &server_files, &log).await?, work)),
+            None => None,
+        };
+        let administrators_only =
+            worker.as_ref().and_then(|(isolation, _)| isolation.administrators_only.clone());
+        let app = App::new(db.clone(), backend, master, settings, log.clone());
+        let app = Arc::new(App { administrators_only, ..app });
         if let Some(token) = people::first_administrator(&db, new_admin_token).await? {
             announce(&format!("The administrator's token, which is shown this once: {token}"));
         }
@@ -63,9 +74,9 @@ pub fn serve(options: Serve, announce: Log, log: Log) -> purlin_core::Result<()>
 
         // Its own deployments need the server until they have ended.
         let working = async {
-            if let Some(work) = worker {
+            if let Some((isolation, work)) = worker {
                 let server = if work.server.is_empty() { jobs_url } else { work.server.clone() };
-                worker::run(db.clone(), Work { server, ..work }, log, stopping.clone()).await;
+                worker::run(db.clone(), Work { server, ..work }, isolation, log, stopping.clone()).await;
             }
             stopping.cancelled().await;
             app.stopping.cancel();
@@ -85,24 +96,32 @@ pub fn work(database: String, work: Work, announce: Log, log: Log) -> purlin_cor
     run(log.clone(), async move |stopping| {
         let db = Db::postgres(&database).await?;
         db.check_version().await?;
-        make_private(&work.folder)?;
+        let isolation = isolate(&db, &work, &[], &log).await?;
         announce(&format!("Taking deployments for {}", work.server));
-        worker::run(Arc::new(db), work, log, stopping).await;
+        worker::run(Arc::new(db), work, isolation, log, stopping).await;
         Ok(())
     })
+}
+
+async fn isolate(db: &Db, work: &Work, server_files: &[PathBuf], log: &Log) -> Result<Isolation> {
+    make_private(&work.folder)?;
+    Isolation::new(db, work, server_files, log).await
 }
 
 /// The console's pages that only read, over any backend, on loopback. The index lasts for as long as this does.
 pub fn browse(backend: Backend, port: u16, announce: Log, log: Log) -> purlin_core::Result<()> {
     run(log.clone(), async move |stopping| {
-        let (listener, folder) = (bind((Ipv4Addr::LOCALHOST, port).into())?, tempfile::tempdir()?);
+        let (listener, folder) = (bind((Ipv4Addr::LOCALHOST, port).into())?, private_folder("purlin-")?);
         let db = Db::sqlite(&folder.path().join(DATABASE)).await?;
         db.migrate().await?;
         let settings = Settings { url: url_of(listener.local_addr()?, false), ..Settings::default() };
         let app = App::new(Arc::new(db), backend, MasterKey::random()?, settings, log);
-        let app = Arc::new(App { survey: Some(Survey::default()), stopping, ..app });
+        let token = ConsoleToken::new(listener.local_addr()?.port())?;
+        let address = token.address(&app.settings.url);
+        let app =
+            Arc::new(App { survey: Some(Survey::default()), console_token: Some(token), stopping, ..app });
         survey::keep_up(&app).await;
-        announce(&format!("The console is at {}", app.settings.url));
+        announce(&format!("The console is at {address}"));
         listen_until_stopped(&app, listener, None).await
     })
 }
@@ -201,7 +220,7 @@ fn bind(address: SocketAddr) -> Result<TcpListener> {
     Ok(listener)
 }
 
-async fn load_tls(files: Option<(std::path::PathBuf, std::path::PathBuf)>) -> Result<Option<RustlsConfig>> {
+async fn load_tls(files: Option<(PathBuf, PathBuf)>) -> Result<Option<RustlsConfig>> {
     let Some((certificate, key)) = files else { return Ok(None) };
     let config = RustlsConfig::from_pem(fs_err::read(&certificate)?, fs_err::read(key)?).await;
     config

@@ -63,8 +63,25 @@ pub struct Work {
     pub jobs: usize,
     pub timeout_seconds: u64,
     pub lease_seconds: u32,
-    /// The words that start purlin.
-    pub command: Vec<OsString>,
+    /// purlin's own file.
+    pub program: PathBuf,
+    /// The words to put in front of it. With any, they take the place of the sandbox.
+    pub wrapper: Vec<OsString>,
+    pub paths: JobPaths,
+    /// Whoever has `deploy` may submit, even where deployments cannot be isolated.
+    pub allows_unsandboxed: bool,
     /// All that a deployment gets of the worker's environment.
     pub variables: Vec<(String, OsString)>,
+}
+
+/// What the sandbox allows, beside the system's programs and a deployment's own folder.
+pub struct JobPaths {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// What `PATH` and the other variables that are passed on name.
+    pub of_variables: Vec<PathBuf>,
+    /// What the worker's variables for git and SSH name. Only its own git reads them.
+    pub of_git: Vec<PathBuf>,
+    /// The worker's home, which a deployment never gets whole.
+    pub home: Option<PathBuf>,
 }

@@ -92,6 +92,8 @@ class Server(Caller):
         super().__init__(None)
         folder.mkdir(exist_ok=True)
         self.folder, self.flags, self.postgres, self.port = folder, list(flags), postgres, 0
+        # What its deployments may write, and the words that go in front of purlin's own.
+        self.writable, self.launcher = [], []
         self.data, self.output = folder / "data", folder / "log"
         self.own_env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "TMPDIR": str(folder)} | NO_DOWNLOADS | env
         if postgres and "PURLIN_DATABASE" not in env:
@@ -101,9 +103,12 @@ class Server(Caller):
     def database(self):
         return self.own_env["PURLIN_DATABASE"]
 
+    def command(self, *words):
+        return [*self.launcher, PURLIN, *words, *PASSED_ON, *(f"--job-write={path}" for path in self.writable)]
+
     @contextmanager
     def running(self):
-        command = [PURLIN, "serve", "--data", self.data, "--listen", f"127.0.0.1:{self.port}", *PASSED_ON, *self.flags]
+        command = self.command("serve", "--data", self.data, "--listen", f"127.0.0.1:{self.port}", *self.flags)
 
         def listening():
             return re.search(r"Listening on (\S+:(\d+))\n", self.output.read_text())
@@ -115,7 +120,7 @@ class Server(Caller):
         assert "panicked" not in self.output.read_text(), self.output.read_text()
 
     def worker(self, name, *flags, url=None):
-        command, log = [PURLIN, "worker", "--server", url or self.url, *PASSED_ON, *flags], self.folder / f"{name}.log"
+        command, log = self.command("worker", "--server", url or self.url, *flags), self.folder / f"{name}.log"
         return running(command, log, lambda: "Taking deployments" in log.read_text(), self.own_env)
 
     def caller(self, token=None):

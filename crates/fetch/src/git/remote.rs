@@ -18,6 +18,9 @@ const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_NAMESPACE",
 ];
+/// A server checks out what its users name, and git has no need of its secrets.
+const SERVER_VARIABLES: [&str; 4] =
+    ["PURLIN_MASTER_KEY", "PURLIN_DATABASE", "PURLIN_OIDC_CLIENT_SECRET", "PGPASSWORD"];
 const NO_PROMPTS: [(&str, &str); 4] = [
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),
@@ -76,7 +79,7 @@ impl Remote<'_> {
     fn git(&self, arguments: &[&str]) -> Result<String> {
         let mut command = Command::new("git");
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments);
-        for name in REPOSITORY_VARIABLES {
+        for name in REPOSITORY_VARIABLES.into_iter().chain(SERVER_VARIABLES) {
             command.env_remove(name);
         }
         let output = (command.current_dir(self.folder).envs(NO_PROMPTS).stdin(Stdio::null()).output())

@@ -34,7 +34,7 @@ pub fn private_folder(prefix: &str) -> Result<TempDir> {
     private_folder_in(&std::env::temp_dir(), prefix)
 }
 
-pub(super) fn private_folder_in(parent: &Path, prefix: &str) -> Result<TempDir> {
+pub(crate) fn private_folder_in(parent: &Path, prefix: &str) -> Result<TempDir> {
     Builder::new().prefix(prefix).permissions(Permissions::from_mode(PRIVATE_FOLDER)).tempdir_in(parent)
 }
 

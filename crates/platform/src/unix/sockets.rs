@@ -11,8 +11,11 @@ const LONGEST_TEMP_DIR: usize = 60;
 
 pub fn folder(prefix: &str) -> Result<TempDir> {
     let usual = std::env::temp_dir();
-    let fits = usual.is_absolute() && usual.as_os_str().len() <= LONGEST_TEMP_DIR;
-    private_folder_in(if fits { &usual } else { Path::new("/tmp") }, prefix)
+    private_folder_in(if has_room(&usual) { &usual } else { Path::new("/tmp") }, prefix)
+}
+
+pub(crate) fn has_room(folder: &Path) -> bool {
+    folder.is_absolute() && folder.as_os_str().len() <= LONGEST_TEMP_DIR
 }
 
 pub async fn connect(path: &Path) -> Result<UnixStream> {

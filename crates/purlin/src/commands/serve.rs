@@ -9,7 +9,7 @@ use purlin_report::text::one_line;
 use purlin_server::{Log, Oidc, STORE_PATIENCE, Settings};
 use purlin_store::Remote;
 
-use super::worker::Jobs;
+use super::worker::{Jobs, protect_this_process};
 use crate::context::Context;
 use crate::environment::{DATABASE, MASTER_KEY, OIDC_CLIENT_SECRET};
 
@@ -81,6 +81,7 @@ pub struct Serve {
 impl Serve {
     pub fn run(self, context: &Context) -> Result<()> {
         let (environment, (announce, log)) = (&context.environment, voices(context));
+        protect_this_process(self.database.as_deref())?;
         let url = self.url.as_deref().map(public_url).transpose()?;
         if !self.listen.ip().is_loopback()
             && self.tls_cert.is_none()

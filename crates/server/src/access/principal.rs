@@ -86,6 +86,12 @@ impl Principal {
         Ok(Some(self))
     }
 
+    /// Whether a user or team holds `administer` on everything.
+    pub async fn is_administrator(db: &Db, subject: &str) -> Result<bool> {
+        let rights = rights_of(db, subject).await?.unwrap_or_default();
+        Ok(Self { rights, ..Self::default() }.may_everywhere(Role::Administer))
+    }
+
     pub fn may(&self, role: Role, object: &Object) -> bool {
         match (&self.job, role, object.kind) {
             (Some(job), Role::Deploy, Kind::Stack) => job.is_applying && job.stack == *object,

@@ -108,7 +108,7 @@ async fn source(call: Call, _: ()) -> Result<Untyped> {
 }
 
 async fn approve(call: Call, _: ()) -> Result<Body<Deployment>> {
-    review::approve(call.db(), &call.principal, &call.deployment().await?).await.map(Body)
+    review::approve(&call.app, &call.principal, &call.deployment().await?).await.map(Body)
 }
 
 async fn reject(call: Call, _: ()) -> Result<Body<Deployment>> {

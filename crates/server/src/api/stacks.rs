@@ -159,7 +159,7 @@ async fn protect(call: Call, Body(change): Body<ProtectionChange>) -> Result<Bod
 }
 
 async fn schedule(call: Call, Body(change): Body<ScheduleChange>) -> Result<Body<Schedule>> {
-    rules::schedule(call.db(), call.actor(), &call.stack()?, change).await.map(Body)
+    rules::schedule(&call.app, &call.principal, &call.stack()?, change).await.map(Body)
 }
 
 async fn latest_results(call: Call, paging: Paging) -> Result<Page<PolicyResult>> {

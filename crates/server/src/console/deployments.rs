@@ -135,7 +135,7 @@ async fn live(call: Call, Query(position): Query<LogPosition>) -> Result<Untyped
 }
 
 async fn approve(call: Call, _: ()) -> Result<Untyped> {
-    go_to(&review::approve(call.db(), &call.principal, &call.deployment().await?).await?.path())
+    go_to(&review::approve(&call.app, &call.principal, &call.deployment().await?).await?.path())
 }
 
 async fn reject(call: Call, _: ()) -> Result<Untyped> {

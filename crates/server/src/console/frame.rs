@@ -90,6 +90,10 @@ pub fn go_to(path: &str) -> Result<Untyped> {
 
 pub fn refused(call: &Call, refusal: Refusal) -> Response {
     let page = match refusal.status {
+        // `purlin console` has no sign-in, and without its token not even a style sheet is served.
+        StatusCode::UNAUTHORIZED if call.app.is_local() => {
+            return (refusal.status, refusal.message).into_response();
+        }
         StatusCode::UNAUTHORIZED => sign_in::page_for(call, &call.path, None),
         _ => call.show(
             "",

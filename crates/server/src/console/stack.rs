@@ -278,8 +278,8 @@ async fn schedule(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
         return Err(Refusal::invalid("the interval must be a number, and the time like 2030-01-31T18:00"));
     };
     rules::schedule(
-        call.db(),
-        call.actor(),
+        &call.app,
+        &call.principal,
         &call.stack()?,
         ScheduleChange {
             redeploy: Some(fields.redeploy),

@@ -9,12 +9,14 @@ use std::time::Duration;
 
 use purlin_core::{Error, ErrorClass};
 use purlin_platform::access;
+use purlin_platform::sandbox::Endpoint;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 use tokio::sync::Mutex;
 
 pub use self::query::{Argument, Row, Sql, json, sql};
+use crate::keys::random_text;
 use crate::refusal::{Refusal, Result};
 
 const CONNECTIONS: u32 = 12;
@@ -57,6 +59,24 @@ impl Db {
         first.map_err(|_| Refusal::fault("the database does not answer"))??.close().await?;
         let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(PATIENCE);
         Ok(Self::Postgres(pool.connect_lazy_with(options)))
+    }
+
+    /// Where PostgreSQL would let in a deployment that knows only the user's name. A wrong password shows it.
+    pub async fn endpoint_without_password(&self) -> Result<Option<Endpoint>> {
+        let Self::Postgres(pool) = self else { return Ok(None) };
+        let options = PgConnectOptions::clone(&pool.connect_options()).password(&random_text()?);
+        // A pooler reports a wrong password as a violation of the protocol.
+        let is_refusal = |code: &str| code.starts_with("28") || code == "08P01";
+        match tokio::time::timeout(PATIENCE, options.connect()).await {
+            Ok(Err(sqlx::Error::Database(error))) if error.code().is_some_and(|code| is_refusal(&code)) => {
+                return Ok(None);
+            }
+            Ok(Ok(connection)) => connection.close().await?,
+            // No answer is no proof that it asks for one.
+            _ => {}
+        }
+        let is_socket = options.get_socket().is_some() || options.get_host().starts_with('/');
+        Ok(Some(if is_socket { Endpoint::UnixSocket } else { Endpoint::Port(options.get_port()) }))
     }
 
     pub async fn begin(&self) -> Result<Self> {

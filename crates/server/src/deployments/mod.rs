@@ -7,6 +7,7 @@
 //!
 //! A status only ever moves on, each time by one conditional write, so nothing is applied twice.
 
+pub mod administrators_only;
 pub mod causes;
 pub mod logs;
 pub mod progress;

@@ -1,7 +1,8 @@
 //! What people do to a deployment: approve, reject, cancel.
 
-use super::{Deployment, Status, progress};
+use super::{Deployment, Status, administrators_only, progress};
 use crate::access::Principal;
+use crate::app::App;
 use crate::database::{Db, sql};
 use crate::queue::Task;
 use crate::refusal::{Refusal, Result};
@@ -19,9 +20,10 @@ pub fn check_approver(principal: &Principal, deployment: &Deployment) -> Result<
     Ok(())
 }
 
-pub async fn approve(db: &Db, principal: &Principal, deployment: &Deployment) -> Result<Deployment> {
+pub async fn approve(app: &App, principal: &Principal, deployment: &Deployment) -> Result<Deployment> {
     check_approver(principal, deployment)?;
-    let (transaction, _) = decide(db, principal, deployment).await?;
+    administrators_only::check_request(app, principal)?;
+    let (transaction, _) = decide(&app.db, principal, deployment).await?;
     sql("UPDATE deployments SET status = 'approved' WHERE id = ?")
         .bind(deployment.id)
         .run(&transaction)

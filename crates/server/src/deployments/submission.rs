@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use utoipa::ToSchema;
 
 use super::source::Source;
-use super::{Cause, Deployment, Operation, uploads};
+use super::{Cause, Deployment, Operation, administrators_only, uploads};
 use crate::access::{Object, Principal};
 use crate::app::App;
 use crate::database::{Db, json, sql};
@@ -63,6 +63,7 @@ pub async fn submit(
     if principal.job.is_some() {
         return Err(Refusal::forbidden("a deployment cannot submit another"));
     }
+    administrators_only::check_request(app, principal)?;
     stacks::get(&app.db, stack).await?;
     submission.facts.retain(|key, _| STATED_FACTS.iter().any(|start| key.starts_with(start)));
     if submission.message.len() > MAX_MESSAGE

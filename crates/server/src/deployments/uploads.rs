@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use purlin_platform::access::private_folder;
 use purlin_store::Condition;
 use walkdir::WalkDir;
 
 use crate::access::Object;
-use crate::app::{App, blocking};
+use crate::app::{App, blocking, within_folder};
 use crate::audit::Actor;
 use crate::keys::{MasterKey, digest};
 use crate::refusal::{Refusal, Result};
@@ -21,7 +22,7 @@ pub fn unpack(archive: &[u8], root: &Path) -> Result<()> {
 
 /// Returns its id. It is unpacked once, so that a bad archive is refused while its sender is there.
 pub async fn accept(app: &App, actor: &Actor, stack: &Object, archive: Vec<u8>) -> Result<String> {
-    let archive = blocking(move || unpack(&archive, tempfile::tempdir()?.path()).map(|()| archive)).await?;
+    let archive = in_scratch_folder(move |folder| unpack(&archive, folder).map(|()| archive)).await?;
     keep(app, actor, stack, &archive).await
 }
 
@@ -37,24 +38,28 @@ pub async fn compose(
         Some(id) => Some(read(app, stack, id).await?),
         None => None,
     };
-    let archive = blocking(move || {
-        let folder = tempfile::tempdir()?;
-        base.map(|archive| unpack(&archive, folder.path())).transpose()?;
+    let archive = in_scratch_folder(move |folder| {
+        base.map(|archive| unpack(&archive, folder)).transpose()?;
         for (name, text) in files {
-            let written = fs_err::write(folder.path().join(&name), text);
+            let written = fs_err::write(folder.join(&name), text);
             written
                 .map_err(|_| Refusal::invalid(format!("the upload has something in the place of {name}")))?;
         }
-        let entries = WalkDir::new(folder.path())
-            .min_depth(1)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_map(|own| own.ok());
-        let paths =
-            entries.filter_map(|entry| Some(entry.path().strip_prefix(folder.path()).ok()?.to_owned()));
-        Ok(purlin_fetch::pack(folder.path(), paths)?)
+        let entries =
+            WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_map(|own| own.ok());
+        let paths = entries.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_owned()));
+        Ok(purlin_fetch::pack(folder, paths)?)
     });
     keep(app, actor, stack, &archive.await?).await
+}
+
+async fn in_scratch_folder<T: Send + 'static>(
+    work: impl FnOnce(&Path) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let folder = private_folder("purlin-upload-")?;
+    let path = folder.path().to_owned();
+    let result = within_folder(folder.path(), move || work(&path)).await;
+    blocking(move || Ok(folder.close()?)).await.and(result)
 }
 
 async fn keep(app: &App, actor: &Actor, stack: &Object, archive: &[u8]) -> Result<String> {

@@ -87,8 +87,10 @@ async fn admit(
     is_page: bool,
     body: &mut BodyDataStream,
 ) -> Result<Response> {
-    if call.app.is_local() {
-        check_host(call)?;
+    if let Some(token) = &call.app.console_token {
+        if let Some(exchange) = token.admit(call)? {
+            return Ok(exchange);
+        }
         call.principal = Principal::onlooker();
     } else if route.is_none_or(|route| route.access != Access::Public) {
         call.principal = identify(call, is_page).await?;
@@ -119,15 +121,6 @@ async fn identify(call: &Call, is_page: bool) -> Result<Principal> {
     let (secret, is_cookie) = given.ok_or_else(|| refused("the request has no token"))?;
     let principal = Principal::identify(call.db(), secret, is_cookie, call.actor().address.clone()).await?;
     principal.ok_or_else(|| refused("the token is not valid: it may have expired or been revoked"))
-}
-
-/// Another site could point its own name at this machine, and read the pages as its own.
-fn check_host(call: &Call) -> Result<()> {
-    let host = call.header("host").unwrap_or_default();
-    match host.rsplit_once(':').map_or(host, |(name, _)| name) {
-        "127.0.0.1" | "localhost" => Ok(()),
-        _ => Err(Refusal::forbidden(format!("the console answers only at {}", call.app.settings.url))),
-    }
 }
 
 async fn read(body: &mut BodyDataStream, most: usize) -> Result<Bytes> {

@@ -1,6 +1,7 @@
 //! The route table, and the guard that every request passes before its handler.
 
 mod access;
+mod console_token;
 mod exchange;
 mod guard;
 mod metrics;
@@ -17,6 +18,7 @@ use axum::extract::{ConnectInfo, Request};
 use axum::routing::{MethodFilter, any, on};
 
 pub use self::access::Access;
+pub use self::console_token::ConsoleToken;
 pub use self::exchange::{Body, Call, Done, Form, Input, Output, Query, Raw, Untyped};
 pub use self::guard::{SESSION_COOKIE, check_own_site, csrf_token};
 pub use self::metrics::Metrics;

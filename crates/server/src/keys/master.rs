@@ -15,7 +15,7 @@ use purlin_platform::files::sync_folder;
 use crate::database::{Db, sql};
 use crate::refusal::{Refusal, Result};
 
-const FILE: &str = "master.key";
+pub const KEY_FILE: &str = "master.key";
 /// The first byte of all that is sealed. The nonce and the AES-256-GCM ciphertext follow.
 const FORMAT: u8 = 1;
 
@@ -41,7 +41,7 @@ impl MasterKey {
 
     /// A key is made only for a database that has never had one, and a wrong one is refused.
     pub async fn load(db: &Db, given: Option<String>, data: &Path) -> Result<Self> {
-        let path = data.join(FILE);
+        let path = data.join(KEY_FILE);
         let wrong = |message: &str| {
             Refusal::fault(message).hint(format!("put its key in {} or in PURLIN_MASTER_KEY", path.display()))
         };
@@ -119,7 +119,7 @@ fn create(data: &Path) -> Result<String> {
     let (text, mut file) = (hex::encode(random_bytes::<32>()?), staged_file(data, Access::Private)?);
     writeln!(file, "{text}")?;
     file.as_file().sync_all()?;
-    file.persist_noclobber(data.join(FILE)).map_err(|error| error.error)?;
+    file.persist_noclobber(data.join(KEY_FILE)).map_err(|error| error.error)?;
     sync_folder(data)?;
     Ok(text)
 }

@@ -13,7 +13,7 @@ use purlin_config::StoredKey;
 use purlin_config::cipher::{AesCipher, random_bytes};
 use purlin_state::{SecretsProvider, State};
 
-pub use self::master::MasterKey;
+pub use self::master::{KEY_FILE, MasterKey};
 use crate::access::{Object, Principal, Role};
 use crate::app::App;
 use crate::database::{Db, sql};

@@ -6,8 +6,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::access::{Object, Principal, Role};
+use crate::app::App;
 use crate::audit::Actor;
 use crate::database::{Db, Sql, json, sql};
+use crate::deployments::administrators_only;
 use crate::refusal::{Refusal, Result};
 use crate::time::{DAY, Time};
 
@@ -115,7 +117,13 @@ pub async fn protect(db: &Db, actor: &Actor, stack: &Object, wanted: ProtectionC
     actor.commit(transaction, "stack.protection", &stack.to_string(), &detail).await.map(|()| new)
 }
 
-pub async fn schedule(db: &Db, actor: &Actor, stack: &Object, wanted: ScheduleChange) -> Result<Schedule> {
+pub async fn schedule(
+    app: &App,
+    principal: &Principal,
+    stack: &Object,
+    wanted: ScheduleChange,
+) -> Result<Schedule> {
+    let (db, actor) = (&app.db, &principal.actor);
     if wanted.drift_seconds.flatten().is_some_and(|seconds| !(1..=366 * DAY).contains(&seconds)) {
         return Err(Refusal::invalid("drift is checked at most every second, and at least every 366 days"));
     }
@@ -130,6 +138,13 @@ pub async fn schedule(db: &Db, actor: &Actor, stack: &Object, wanted: ScheduleCh
         drift_seconds: wanted.drift_seconds.unwrap_or(old.drift_seconds),
         expires: wanted.expires.unwrap_or(old.expires),
     };
+    // Whoever may deploy can always turn things off.
+    if (new.redeploy && !old.redeploy)
+        || (new.drift_seconds.is_some() && new.drift_seconds != old.drift_seconds)
+        || (new.expires.is_some() && new.expires != old.expires)
+    {
+        administrators_only::check_request(app, principal)?;
+    }
     let update = sql("UPDATE stack_rules SET redeploy = ?, drift_seconds = ?, next_drift = ?, expires = ?,")
         .then("expirer = coalesce(?, expirer)")
         .bind(new.redeploy)

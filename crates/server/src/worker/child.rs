@@ -9,11 +9,13 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use purlin_platform::processes::{Group, Orphans, merge_output};
+use purlin_platform::sandbox::Sandbox;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::watch;
 
 use super::transcript::Transcript;
+use crate::app::blocking;
 use crate::deployments::progress::KILLING_CANCELS;
 use crate::refusal::{Refusal, Result};
 
@@ -43,11 +45,15 @@ pub async fn run(
     words: &[OsString],
     folder: &Path,
     variables: Vec<(String, OsString)>,
+    sandbox: Option<Sandbox>,
     transcript: &Transcript,
     mut stops: watch::Receiver<i64>,
 ) -> Result<Ending> {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(folder).env_clear().envs(variables).stdin(Stdio::piped());
+    if let Some(sandbox) = sandbox {
+        command = blocking(move || Ok(sandbox.confine(&mut command).map(|()| command)?)).await?;
+    }
     let mut output = BufReader::new(merge_output(&mut command)?);
     let (mut child, group) = Group::spawn(&mut command, Orphans::LiveOn)
         .map_err(|error| Refusal::fault(format!("cannot run {}: {error}", words[0].display())))?;

@@ -10,14 +10,14 @@ use purlin_plans::PlanFile;
 use purlin_platform::system::{HOME_VARIABLE, TEMP_VARIABLE};
 use reqwest::Method;
 use serde_json::json;
-use tempfile::TempDir;
 use tokio::sync::watch;
 
 use super::Worker;
 use super::child::{self, Ending};
+use super::folder::JobFolder;
 use super::transcript::Transcript;
 use crate::access::tokens::{self, TokenKind};
-use crate::app::blocking;
+use crate::app::{blocking, within_folder};
 use crate::deployments::progress::{self, Outcome};
 use crate::deployments::source::Source;
 use crate::deployments::{self, Deployment, Operation, Status, uploads};
@@ -35,7 +35,7 @@ const SOURCE: &str = "source";
 pub struct Job<'w> {
     worker: &'w Worker,
     /// A plan that needs no approval is applied where it was made.
-    folder: Option<TempDir>,
+    folder: Option<JobFolder>,
 }
 
 /// One phase of it.
@@ -43,6 +43,7 @@ struct Phase<'a> {
     worker: &'a Worker,
     deployment: Deployment,
     root: PathBuf,
+    temp: PathBuf,
     token: String,
     transcript: &'a Transcript,
     stops: watch::Receiver<i64>,
@@ -102,13 +103,15 @@ impl<'w> Job<'w> {
         stops: watch::Receiver<i64>,
     ) -> Result<Outcome> {
         let (worker, is_fresh) = (self.worker, self.folder.is_none());
+        if let Some(rule) = &worker.isolation.administrators_only {
+            rule.check(&worker.db, deployment).await?;
+        }
         let folder = match self.folder.take() {
             Some(folder) => folder,
-            None => tempfile::Builder::new()
-                .prefix(&format!("{}-", deployment.id))
-                .tempdir_in(&worker.work.folder)?,
+            None => JobFolder::create(worker, deployment.id)?,
         };
-        let root = fs_err::canonicalize(self.folder.insert(folder).path())?;
+        let (root, temp) = (folder.root.clone(), folder.temp.clone());
+        self.folder = Some(folder);
         let (subject, seconds) =
             (format!("deployment:{}", deployment.id), worker.work.timeout_seconds as i64 + HOUR);
         let token =
@@ -116,8 +119,9 @@ impl<'w> Job<'w> {
                 .await?
                 .secret;
         transcript.hide(&token);
-        let mut phase = Phase { worker, deployment: deployment.clone(), root, token, transcript, stops };
-        phase.make_home()?;
+        let mut phase =
+            Phase { worker, deployment: deployment.clone(), root, temp, token, transcript, stops };
+        phase.make_home().await?;
         if is_fresh {
             phase.fetch_source().await?;
             phase.install().await?;
@@ -126,22 +130,22 @@ impl<'w> Job<'w> {
     }
 
     pub async fn clear_away(self) -> Result<()> {
-        let folder = self.folder;
-        blocking(move || Ok(folder.map(TempDir::close).transpose().map(drop)?)).await
+        let Some(folder) = self.folder else { return Ok(()) };
+        blocking(move || folder.remove()).await
     }
 }
 
 impl Phase<'_> {
     /// The token is in a file, so that programs and plugins do not inherit it, and print it.
-    fn make_home(&self) -> Result<()> {
-        let (home, url) = (self.root.join("home/.pulumi"), &self.worker.work.server);
-        [&home, &self.root.join("tmp"), &self.root.join(SOURCE)]
-            .into_iter()
-            .try_for_each(fs_err::create_dir_all)?;
-        Ok(fs_err::write(
-            home.join("credentials.json"),
-            json!({ "accessTokens": { url: self.token } }).to_string(),
-        )?)
+    async fn make_home(&self) -> Result<()> {
+        let (home, source) = (self.root.join("home/.pulumi"), self.root.join(SOURCE));
+        let credentials = json!({ "accessTokens": { &self.worker.work.server: self.token } }).to_string();
+        within_folder(&self.root, move || {
+            fs_err::create_dir_all(&home)?;
+            fs_err::create_dir_all(source)?;
+            write_afresh(&home.join("credentials.json"), credentials.as_bytes())
+        })
+        .await
     }
 
     async fn fetch_source(&mut self) -> Result<()> {
@@ -153,25 +157,27 @@ impl Phase<'_> {
                     revision.as_deref().unwrap_or("its default branch")
                 ));
                 let facts = purlin_vcs::describe_remote(&url).unwrap_or_default();
-                let checking_out = blocking(move || {
+                let sandbox = self.worker.isolation.for_checkout(&root, &url);
+                let check_out = move || -> Result<String> {
                     let (folder, commit) =
                         purlin_fetch::git::checkout_repository(&url, revision.as_deref(), &root.join("git"))?;
                     fs_err::rename(folder, root.join(SOURCE))?;
                     Ok(commit)
-                });
-                let commit = self.unless_stopped(checking_out).await?;
+                };
+                let commit = self.unless_stopped(blocking(move || sandbox.run(check_out)?)).await?;
                 self.deployment.facts.extend(facts.into_iter().chain([("git.head".into(), commit.clone())]));
                 self.deployment.source.iter_mut().for_each(|source| source.revision = Some(commit.clone()));
                 progress::pin(&self.worker.db, &self.deployment).await
             }
             Some(_) => {
                 let server = Server::new(&self.worker.work.server, true)?.with_token(&self.token);
-                self.unless_stopped(blocking(move || {
-                    let answer = server
-                        .send(server.request(Method::GET, &format!("deployments/{id}/source"), &[]), true)?;
-                    uploads::unpack(&answer.body, &root.join(SOURCE))
-                }))
-                .await
+                let download = move || {
+                    Ok(server
+                        .send(server.request(Method::GET, &format!("deployments/{id}/source"), &[]), true)?)
+                };
+                let archive = self.unless_stopped(blocking(download)).await?.body;
+                let unpack = move || uploads::unpack(&archive, &root.join(SOURCE));
+                self.unless_stopped(within_folder(&self.root, unpack)).await
             }
             None => Ok(()),
         }
@@ -201,7 +207,8 @@ impl Phase<'_> {
             return Ok(());
         }
         let folder = self.project_folder()?;
-        if Project::find(&folder)?.is_none_or(|project| project.root() != folder) {
+        let is_project = move || Ok(Project::find(&folder)?.is_some_and(|project| project.root() == folder));
+        if !within_folder(&self.root, is_project).await? {
             return Err(Refusal::invalid("there is no Pulumi.yaml in the source's folder"));
         }
         self.purlin(["install", "--no-plugins", "--missing-providers"].map(OsString::from).into())
@@ -227,22 +234,11 @@ impl Phase<'_> {
                 ending.succeeded().map(|()| Outcome::Checked { has_drifted: false })
             }
             (Operation::Refresh, ending) => ending.succeeded().map(|()| Outcome::Planned(None)),
-            (_, ending) => ending.succeeded().and_then(|()| self.read_plan(&path)),
-        }
-    }
-
-    /// The program has run beside this file, so it is input like any other.
-    fn read_plan(&self, path: &Path) -> Result<Outcome> {
-        let found = fs_err::symlink_metadata(path)?;
-        if !found.is_file() || found.len() > MAX_PLAN {
-            return Err(Refusal::invalid(format!("the plan is not a file of at most {} MB", MAX_PLAN >> 20)));
-        }
-        let (file, stack) = (PlanFile::read(path)?, self.deployment.object()?.stack().to_string());
-        match &file.plan.stacks[..] {
-            [own] if own.name == stack && own.state.is_some() && file.plan.all.is_none() => {
-                Ok(Outcome::Planned(Some(file.into())))
+            (_, ending) => {
+                ending.succeeded()?;
+                let stack = self.deployment.object()?.stack().to_string();
+                self.unless_stopped(within_folder(&self.root, move || read_plan(&path, &stack))).await
             }
-            _ => Err(Refusal::invalid(format!("the plan is not for {stack} alone"))),
         }
     }
 
@@ -252,8 +248,7 @@ impl Phase<'_> {
             Operation::Refresh => vec!["refresh".into(), "--skip-preview".into()],
             operation => {
                 let plan = deployments::plan(&self.worker.db, deployment.id).await?;
-                let mut file = fs_err::File::create_new(&path)?;
-                std::io::Write::write_all(&mut file, &plan.ok_or_else(|| Refusal::missing("plan"))?.payload)?;
+                write_afresh(&path, &plan.ok_or_else(|| Refusal::missing("plan"))?.payload)?;
                 vec![
                     if operation == Operation::Destroy { "destroy" } else { "up" }.into(),
                     flag("plan", &path),
@@ -294,7 +289,7 @@ impl Phase<'_> {
         let own: [(&str, OsString); 8] = [
             (HOME_VARIABLE, home.clone().into()),
             ("PULUMI_HOME", home.join(".pulumi").into()),
-            (TEMP_VARIABLE, self.root.join("tmp").into()),
+            (TEMP_VARIABLE, self.temp.clone().into()),
             ("USER", format!("deployment-{}", deployment.id).into()),
             ("PULUMI_BACKEND_URL", work.server.clone().into()),
             ("PURLIN_LEASE_SECONDS", work.lease_seconds.to_string().into()),
@@ -304,10 +299,39 @@ impl Phase<'_> {
         let variables =
             work.variables.iter().cloned().chain(own.map(|(name, value)| (name.to_owned(), value)));
         words.extend(["--non-interactive", "--color=never", "--supervised"].map(OsString::from));
-        let words = [work.command.clone(), words].concat();
-        child::run(&words, &self.project_folder()?, variables.collect(), self.transcript, self.stops.clone())
-            .await
+        let words = [work.wrapper.clone(), vec![work.program.clone().into()], words].concat();
+        let sandbox = self.worker.isolation.for_run([&self.root, &self.temp]);
+        child::run(
+            &words,
+            &self.project_folder()?,
+            variables.collect(),
+            sandbox,
+            self.transcript,
+            self.stops.clone(),
+        )
+        .await
     }
+}
+
+/// The program has run beside this file, so it is input like any other.
+fn read_plan(path: &Path, stack: &str) -> Result<Outcome> {
+    let found = fs_err::symlink_metadata(path)?;
+    if !found.is_file() || found.len() > MAX_PLAN {
+        return Err(Refusal::invalid(format!("the plan is not a file of at most {} MB", MAX_PLAN >> 20)));
+    }
+    let file = PlanFile::read(path)?;
+    match &file.plan.stacks[..] {
+        [only] if only.name == stack && only.state.is_some() && file.plan.all.is_none() => {
+            Ok(Outcome::Planned(Some(file.into())))
+        }
+        _ => Err(Refusal::invalid(format!("the plan is not for {stack} alone"))),
+    }
+}
+
+/// The program may have left a link or a pipe in the file's place.
+fn write_afresh(path: &Path, content: &[u8]) -> Result<()> {
+    _ = fs_err::remove_file(path);
+    Ok(std::io::Write::write_all(&mut fs_err::File::create_new(path)?, content)?)
 }
 
 /// In one word, so that a value cannot pass for a flag.

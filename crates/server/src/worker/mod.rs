@@ -1,6 +1,8 @@
 //! Takes deployments from the queue, and runs each as a child process.
 
 mod child;
+mod folder;
+mod isolation;
 mod job;
 mod transcript;
 
@@ -11,6 +13,7 @@ use purlin_platform::system::host_name;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::isolation::Isolation;
 use self::job::Job;
 use crate::access::{Kind, Object};
 use crate::database::Db;
@@ -27,6 +30,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 pub struct Worker {
     db: Arc<Db>,
     work: Work,
+    isolation: Isolation,
     name: String,
     log: Log,
     /// The queue's own limit starts afresh when it reconnects.
@@ -34,12 +38,13 @@ pub struct Worker {
 }
 
 /// After `stopping`, it takes no more and returns when its deployments have ended.
-pub async fn run(db: Arc<Db>, work: Work, log: Log, stopping: CancellationToken) {
+pub async fn run(db: Arc<Db>, work: Work, isolation: Isolation, log: Log, stopping: CancellationToken) {
     let name = format!("{}:{}", host_name().display(), std::process::id());
     let (jobs, running) = (work.jobs, TaskTracker::new());
     let worker = Arc::new(Worker {
         db: db.clone(),
         work,
+        isolation,
         name,
         log: log.clone(),
         slots: tokio::sync::Semaphore::new(jobs),

@@ -1,0 +1,72 @@
+//! Keeps the machine's other users, and other sites in the browser, out of `purlin console`.
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use axum::response::{IntoResponse, Redirect, Response};
+use url::form_urlencoded;
+
+use super::{Call, Untyped};
+use crate::keys::random_text;
+use crate::refusal::{Refusal, Result};
+
+const PARAMETER: &str = "token";
+
+pub struct ConsoleToken {
+    token: String,
+    /// Browsers keep cookies by host, so the name has the port, and two consoles do not sign each other out.
+    cookie_name: String,
+    cookie_value: String,
+}
+
+impl ConsoleToken {
+    pub fn new(port: u16) -> Result<Self> {
+        Ok(Self {
+            token: random_text()?,
+            cookie_name: format!("purlin_console_{port}"),
+            cookie_value: random_text()?,
+        })
+    }
+
+    pub fn address(&self, url: &str) -> String {
+        format!("{url}/?{PARAMETER}={}", self.token)
+    }
+
+    /// A request with the token is answered with a cookie, and sent on to an address that does not have it.
+    /// One with the cookie gets `None`, and goes on to its page.
+    pub fn admit(&self, call: &Call) -> Result<Option<Response>> {
+        check_host(call)?;
+        let (path, query) = call.path.split_once('?').unwrap_or((&call.path, ""));
+        let (tokens, others): (Vec<_>, Vec<_>) =
+            form_urlencoded::parse(query.as_bytes()).partition(|(name, _)| name == PARAMETER);
+        if tokens.first().is_some_and(|(_, given)| is_same(given, &self.token)) {
+            let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(others).finish();
+            // To a browser, a path that starts with two slashes is another site.
+            let mut target = format!("/{}", path.trim_start_matches(['/', '\\']));
+            if !query.is_empty() {
+                target = format!("{target}?{query}");
+            }
+            let cookie =
+                format!("{}={}; Path=/; HttpOnly; SameSite=Lax", self.cookie_name, self.cookie_value);
+            let answer = Untyped(Redirect::to(&target).into_response()).with("set-cookie", &cookie)?;
+            return Ok(Some(answer.with("referrer-policy", "no-referrer")?.0));
+        }
+        if call.cookie(&self.cookie_name).is_some_and(|given| is_same(given, &self.cookie_value)) {
+            return Ok(None);
+        }
+        Err(Refusal::unidentified(
+            "this console needs its token: open the whole address that `purlin console` printed",
+        ))
+    }
+}
+
+fn is_same(given: &str, secret: &str) -> bool {
+    verify_slices_are_equal(given.as_bytes(), secret.as_bytes()).is_ok()
+}
+
+/// Another site could point its own name at this machine, and read the pages as its own.
+fn check_host(call: &Call) -> Result<()> {
+    let host = call.header("host").unwrap_or_default();
+    match host.rsplit_once(':').map_or(host, |(name, _)| name) {
+        "127.0.0.1" | "localhost" => Ok(()),
+        _ => Err(Refusal::forbidden(format!("the console answers only at {}", call.app.settings.url))),
+    }
+}
