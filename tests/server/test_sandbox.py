@@ -43,6 +43,15 @@ def trace(pid):
     if ctypes.CDLL(None).ptrace(0x4206, pid, 0, 0) != 0:  # PTRACE_SEIZE, which does not stop the process.
         raise PermissionError
 
+def greets(address):
+    host, port = address.split(":")
+    with socket.create_connection((host, int(port)), timeout=60) as connection:
+        try:
+            connection.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n")
+            return bool(connection.recv(1))
+        except ConnectionError:
+            return False
+
 def outcome(attempt):
     try:
         return eval(attempt)
@@ -202,6 +211,31 @@ def test_only_a_database_that_asks_for_no_password_has_its_port_closed(
             fast_open = f"socket.socket().sendto(b'', socket.MSG_FASTOPEN, {address})"
             multipath = f"connect({address}, {IPPROTO_MPTCP})"
             assert_refused(project_on(server), f"connect({address})", multipath, fast_open)
+
+
+@pytest.mark.parametrize("is_sandboxed", [True, False])
+def test_an_engine_in_the_sandbox_serves_no_other_deployment(default_server, project_on, tmp_path, is_sandboxed):
+    passed = {"PULUMI_PYTHON_CMD": sys.executable, "PYTHONPATH": str(KIT / "sdk")}
+    server = default_server(*(f"--job-env={name}" for name in passed), **passed)
+    server.flags += [f"--job-write={tmp_path}" if is_sandboxed else "--job-wrapper=env"]
+    with server.running():
+        other = project_on(server, "other")
+        address = other.marks / "address"
+        other.python(f"""
+            import os, time
+            target = pulumi.runtime.settings.get_monitor().RegisterResource._channel.target().decode()
+            open({str(address)!r}, "w").write(target.split("/")[-1])
+            while os.path.exists({str(other.marks / "program.held")!r}):
+                time.sleep(0.05)
+        """)
+        other.write("Pulumi.yaml", "name: other\nruntime: python")
+        other.run("stack init dev")
+        other.hold("program")
+        number = other.submit("preview --remote")
+        wait_until(lambda: address.exists() and address.read_text())
+        assert list(attempt(project_on(server), f"greets({address.read_text()!r})").values()) == [not is_sandboxed]
+        other.let_go("program")
+        server.reaches(number, "succeeded")
 
 
 def test_links_that_a_source_or_a_program_leaves_do_not_lead_the_worker_astray(default_server, project_on, tmp_path):

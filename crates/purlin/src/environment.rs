@@ -30,6 +30,8 @@ pub const PLUGIN_START_TIMEOUT: &str = "PURLIN_PLUGIN_START_TIMEOUT";
 pub const PULUMI_HOME: &str = "PULUMI_HOME";
 pub const REGISTRY: &str = "PURLIN_REGISTRY";
 pub const RUN_PROGRAM: &str = "PULUMI_RUN_PROGRAM";
+/// From a worker: this run is in a sandbox.
+pub const SANDBOXED: &str = "PURLIN_SANDBOXED";
 pub const SECRETS_PROVIDER: &str = "PURLIN_SECRETS_PROVIDER";
 pub const SIGNING_KEY: &str = "PURLIN_SIGNING_KEY";
 pub const SKIP_CONFIRMATIONS: &str = "PULUMI_SKIP_CONFIRMATIONS";

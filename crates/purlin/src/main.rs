@@ -45,6 +45,9 @@ fn main() -> ExitCode {
 
 fn run() -> ExitCode {
     let environment = Environment::capture();
+    if environment.flag(environment::SANDBOXED) {
+        purlin_platform::sandbox::refuse_outside_callers();
+    }
     let parsed = arguments::parse(&environment);
     let terminal = Terminal::new(parsed.as_ref().ok().map(|cli| &cli.global), &environment);
     let result = parsed.and_then(|cli| {

@@ -1,6 +1,7 @@
 //! macOS and Windows, where purlin has no sandbox.
 
 use std::io::{Error, ErrorKind, Result};
+use std::net::SocketAddrV4;
 use std::path::Path;
 
 use tempfile::TempDir;
@@ -25,6 +26,10 @@ pub fn confine_command(sandbox: &Sandbox, _: &mut Command) -> Result<()> {
 
 pub fn confine_thread(_: &Sandbox) -> Result<()> {
     Err(Error::new(ErrorKind::Unsupported, REASON))
+}
+
+pub fn is_in_sandbox(_: SocketAddrV4, _: SocketAddrV4) -> bool {
+    false
 }
 
 pub fn shorter_temp_folder(_: &Path) -> Result<Option<TempDir>> {

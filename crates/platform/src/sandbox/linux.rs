@@ -16,6 +16,7 @@ use seccompiler::BpfProgram;
 use tempfile::TempDir;
 use tokio::process::Command;
 
+pub use super::callers::is_in_sandbox;
 use super::{Endpoint, Sandbox, on_new_thread, paths, system_calls, toolchains};
 use crate::unix::{access, sockets};
 

@@ -1,5 +1,7 @@
 //! Keeps a process, and all that it starts, to the paths that it is given. Only Linux can, with Landlock.
 
+#[cfg(target_os = "linux")]
+mod callers;
 #[cfg(not(target_os = "linux"))]
 mod elsewhere;
 #[cfg(target_os = "linux")]
@@ -12,8 +14,11 @@ mod system_calls;
 mod toolchains;
 
 use std::io::Result;
+use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use tokio::net::TcpStream;
 use tokio::process::Command;
 
 #[cfg(not(target_os = "linux"))]
@@ -35,6 +40,8 @@ pub use self::os::why_unavailable;
 
 /// What runs on a confined thread may recurse as deeply as on any other.
 const STACK_SIZE: usize = 16 << 20;
+
+static IS_CONFINED: AtomicBool = AtomicBool::new(false);
 
 /// All that is not named here is refused. A path that does not exist is passed over.
 #[derive(Clone, Default)]
@@ -73,6 +80,24 @@ impl Sandbox {
         }
         on_new_thread(|| os::confine_thread(self).map(|()| work()))
     }
+}
+
+/// For a process that knows that it was started in a sandbox. From then on, `admits` refuses all outside it.
+pub fn refuse_outside_callers() {
+    IS_CONFINED.store(true, Ordering::Relaxed);
+}
+
+/// Whether to serve a connection that was accepted on loopback, which all sandboxes have in common.
+pub async fn admits(connection: &TcpStream) -> bool {
+    if !IS_CONFINED.load(Ordering::Relaxed) {
+        return true;
+    }
+    let (Ok(SocketAddr::V4(caller)), Ok(SocketAddr::V4(listener))) =
+        (connection.peer_addr(), connection.local_addr())
+    else {
+        return false;
+    };
+    tokio::task::spawn_blocking(move || os::is_in_sandbox(caller, listener)).await.unwrap_or(false)
 }
 
 /// A thread cannot leave its sandbox, so it must not be one of a pool.

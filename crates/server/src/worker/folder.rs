@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use purlin_platform::{access, sandbox};
+use purlin_platform::access;
+use purlin_platform::sandbox::{self, Sandbox};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -43,7 +44,8 @@ impl JobFolder {
     pub fn remove(self) -> Result<()> {
         for folder in self.made {
             if fs_err::remove_dir_all(folder.path()).is_err() {
-                make_removable(folder.path());
+                let sandbox = Sandbox { write: vec![folder.path().into()], ..Sandbox::default() };
+                sandbox.run(|| make_removable(folder.path()))?;
                 folder.close()?;
             }
         }

@@ -286,7 +286,7 @@ impl Phase<'_> {
             ("exec.user".into(), deployment.author.clone()),
         ]);
         facts.extend(deployment.reviewer.clone().map(|reviewer| ("deployment.approver".into(), reviewer)));
-        let own: [(&str, OsString); 8] = [
+        let own: [(&str, OsString); 9] = [
             (HOME_VARIABLE, home.clone().into()),
             ("PULUMI_HOME", home.join(".pulumi").into()),
             (TEMP_VARIABLE, self.temp.clone().into()),
@@ -295,6 +295,7 @@ impl Phase<'_> {
             ("PURLIN_LEASE_SECONDS", work.lease_seconds.to_string().into()),
             ("PURLIN_FACTS", json!(facts).to_string().into()),
             ("PURLIN_JOB_DIR", self.root.clone().into()),
+            ("PURLIN_SANDBOXED", self.worker.isolation.has_sandbox().to_string().into()),
         ];
         let variables =
             work.variables.iter().cloned().chain(own.map(|(name, value)| (name.to_owned(), value)));
