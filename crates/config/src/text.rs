@@ -88,6 +88,10 @@ pub fn write(path: &Path, text: &str, encoding: Encoding) -> Result<()> {
         Encoding::Utf16Le => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         Encoding::Utf16Be => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
     };
+    // A device or a pipe must be written to, and not replaced.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return Ok(fs_err::write(path, bytes)?);
+    }
     let permissions = touch(path)?;
     let path = fs_err::canonicalize(path)?;
     let replace = || {

@@ -11,14 +11,16 @@ use purlin_core::json::Cipher;
 use purlin_core::redact::MASK;
 use purlin_core::{Error, Result, suggest};
 use purlin_store::concurrently;
-use purlin_store::{Store, check_version, from_versioned, to_versioned};
+use purlin_store::{Store, check_version, from_versioned, from_versions, to_versioned};
 use serde::{Deserialize, Serialize};
 
 use crate::secrets::{self, Secret};
-use crate::{Name, Reference, Version};
+use crate::{Name, Numbering, Reference, Version};
 
 const ROOT: &str = ".purlin/environments";
 const FORMAT: u64 = 1;
+/// Only for the revisions of a name that was removed before, so that an older purlin can read all others.
+const FORMAT_WITH_NUMBERING: u64 = 2;
 
 #[derive(Clone)]
 pub struct Catalog {
@@ -28,8 +30,9 @@ pub struct Catalog {
 #[derive(Clone)]
 pub struct Revision {
     pub name: Name,
-    /// Counts from 1, and again if the environment is removed and made anew.
+    /// Counts on if the environment is removed and made again.
     pub number: u64,
+    pub numbering: Numbering,
     /// The number of its file, which never comes again.
     pub serial: u64,
     pub created: Timestamp,
@@ -63,6 +66,8 @@ pub(crate) struct Head {
 struct RevisionFile {
     /// 0 marks a removal.
     number: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    numbering: Option<Numbering>,
     created: i64,
     author: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -91,10 +96,11 @@ struct TagFile {
 impl Revision {
     /// `place` is where a person would find the file.
     pub fn parse(name: &Name, serial: u64, bytes: &[u8], place: &str) -> Result<Self> {
-        let file: RevisionFile = from_versioned(bytes, FORMAT, place)?;
+        let file: RevisionFile = from_versions(bytes, FORMAT..=FORMAT_WITH_NUMBERING, place)?;
         Ok(Self {
             name: name.clone(),
             number: file.number,
+            numbering: file.numbering.unwrap_or_else(|| Numbering::of_version_1(serial, file.number)),
             serial,
             created: Timestamp::from_second(file.created).unwrap_or_default(),
             author: file.author,
@@ -126,9 +132,26 @@ impl Revision {
         edit::rewrite(&document, &data)
     }
 
-    /// The serials up to this one belong to earlier environments of the same name.
-    fn offset(&self) -> u64 {
-        self.serial.saturating_sub(self.number)
+    /// The number and the serial of this revision and of each one before it, newest first.
+    pub fn numbers(&self) -> impl Iterator<Item = (u64, u64)> + use<> {
+        let numbering = self.numbering;
+        let serials = (numbering.first_serial()..=self.serial).rev();
+        serials.filter_map(move |serial| Some((numbering.number_of(serial)?, serial)))
+    }
+
+    fn not_among_them(&self, number: u64) -> Error {
+        let (name, last) = (&self.name, self.number);
+        if (1..last).contains(&number) {
+            return Error::new(format!(
+                "{name} has no revision {number}, since it was removed and made again"
+            ))
+            .hint(format!(
+                "a number is never used twice; `purlin env version history {name}` lists those that it has"
+            ));
+        }
+        let first = self.numbers().last().map_or(last, |(number, _)| number);
+        Error::new(format!("{name} has no revision {number}"))
+            .hint(format!("its revisions are {first} to {last}"))
     }
 }
 
@@ -202,16 +225,17 @@ impl Catalog {
             }
         };
         // A tag may be newer than the look at the latest revision, but a number that was typed is not.
-        if number == 0 || (number > latest.number && matches!(version, Version::Number(_))) {
-            return Err(Error::new(format!("{name} has no revision {number}"))
-                .hint(format!("its revisions are 1 to {}", latest.number)));
+        match latest.numbering.serial_of(number) {
+            Some(serial) if serial <= latest.serial || matches!(version, Version::Tag(_)) => {
+                self.at_serial(name, serial)
+            }
+            _ => Err(latest.not_among_them(number)),
         }
-        self.at_serial(name, latest.offset() + number)
     }
 
     /// This revision and those before it, newest first.
     pub fn history(&self, last: &Revision) -> Result<Vec<Revision>> {
-        self.read(&last.name, &Vec::from_iter((last.offset() + 1..=last.serial).rev()))
+        self.read(&last.name, &Vec::from_iter(last.numbers().map(|(_, serial)| serial)))
     }
 
     fn read(&self, name: &Name, serials: &[u64]) -> Result<Vec<Revision>> {
@@ -227,14 +251,23 @@ impl Catalog {
 
     /// False if another writer has taken its serial.
     pub(crate) fn append(&self, revision: &Revision) -> Result<bool> {
-        let Revision { name, number, serial, created, author, note, key, produced, definition } =
+        let Revision { name, number, numbering, serial, created, author, note, key, produced, definition } =
             revision.clone();
         let key = key.map(|key| match key {
             StoredKey::Salt(salt) => KeyFile::Salt { salt },
             StoredKey::Wrapped { url, encrypted_key } => KeyFile::Wrapped { url, encrypted_key },
         });
-        let file =
-            RevisionFile { number, created: created.as_second(), author, note, key, produced, definition };
+        let numbering = (numbering != Numbering::of_version_1(serial, number)).then_some(numbering);
+        let file = RevisionFile {
+            number,
+            numbering,
+            created: created.as_second(),
+            author,
+            note,
+            key,
+            produced,
+            definition,
+        };
         self.create(&name, serial, &file)
     }
 
@@ -247,7 +280,8 @@ impl Catalog {
 
     fn create(&self, name: &Name, serial: u64, file: &RevisionFile) -> Result<bool> {
         self.store.check_writable()?;
-        self.store.create(&revision_key(name, serial), &to_versioned(FORMAT, file)?)
+        let format = if file.numbering.is_some() { FORMAT_WITH_NUMBERING } else { FORMAT };
+        self.store.create(&revision_key(name, serial), &to_versioned(format, file)?)
     }
 
     /// Where the revisions are, for a person to find.
@@ -265,9 +299,9 @@ impl Catalog {
             let Some(blob) = blob else { continue };
             let TagFile { serial, modified, author } =
                 from_versioned(&blob.bytes, FORMAT, &self.store.locate(key))?;
-            if serial > latest.offset() {
+            if let Some(number) = latest.numbering.number_of(serial) {
                 let modified = Timestamp::from_second(modified).unwrap_or_default();
-                tags.push(Tag { name: name.to_string(), number: serial - latest.offset(), modified, author });
+                tags.push(Tag { name: name.to_string(), number, modified, author });
             }
         }
         Ok(tags)

@@ -12,7 +12,7 @@ use purlin_core::{Diagnostic, Error, Result};
 use crate::catalog::{Head, no_tag, not_found};
 use crate::consumers::Change;
 use crate::reader::Loaded;
-use crate::{Definition, Draft, Environments, Name, Rehearsal, Revision, Version};
+use crate::{Definition, Draft, Environments, Name, Numbering, Rehearsal, Revision, Version};
 
 /// Each attempt that is lost means that another writer has landed.
 const ATTEMPTS: u64 = 40;
@@ -48,10 +48,11 @@ impl Environments {
             let (loaded, warnings) = self.check(&mut draft, serial, Definition::parse)?;
             let definition = draft.sealed_text()?;
             let revision = Revision { definition, ..self.next_revision(&draft, serial) };
+            let has_previous = draft.previous.is_some();
             if let Some(previous) = draft.previous.filter(|previous| says_the_same(previous, &revision)) {
                 return Ok(Written { revision: previous, is_new: false, warnings });
             }
-            if !force && revision.number > 1 {
+            if !force && has_previous {
                 self.guard_consumers(name, &Change::Becomes(Version::Latest, Ok(loaded)))?;
             }
             if self.catalog.append(&revision)? {
@@ -88,7 +89,11 @@ impl Environments {
     fn next_revision(&self, draft: &Draft<'_>, serial: u64) -> Revision {
         Revision {
             name: draft.name.clone(),
-            number: draft.previous.as_ref().map_or(1, |previous| previous.number + 1),
+            number: serial,
+            numbering: draft
+                .previous
+                .as_ref()
+                .map_or(Numbering::starting_at(serial), |previous| previous.numbering),
             serial,
             created: Timestamp::now(),
             author: self.user.clone(),
@@ -159,9 +164,10 @@ impl Environments {
         let is_servers =
             |revision: &Revision| revision.key.as_ref().and_then(StoredKey::url) == Some(KEYS_URL);
         let own_key = originals.iter().any(is_servers).then(|| self.surroundings.create_key()).transpose()?;
-        for (original, index) in originals.into_iter().rev().zip(0..) {
-            let (number, serial) = (index + 1, first_serial + index);
-            let mut copy = Revision { name: target.clone(), number, serial, ..original.clone() };
+        let numbering = Numbering::starting_at(first_serial);
+        for (original, serial) in originals.into_iter().rev().zip(first_serial..) {
+            let mut copy =
+                Revision { name: target.clone(), number: serial, numbering, serial, ..original.clone() };
             if !with_history {
                 let Revision { created, author, .. } = self.next_revision(&draft, serial);
                 copy = Revision {

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to purlin.
 
+pub mod prompt;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]

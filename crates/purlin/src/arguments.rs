@@ -17,6 +17,7 @@ use purlin_core::{Error, ErrorClass, Result};
 
 use crate::commands::Command;
 use crate::environment::{Environment, OPTION_PREFIX};
+use crate::output;
 use crate::remote::PASSED_ON;
 
 const LOGGING: &str = "logging";
@@ -140,13 +141,22 @@ pub fn parse(environment: &Environment) -> Result<Cli> {
         }
         matches => matches,
     };
-    let explain =
-        |error: clap::Error| own_words_for(&error, &command, &words).unwrap_or_else(|| error.exit());
+    let explain = |error: clap::Error| {
+        own_words_for(&error, &command, &words).unwrap_or_else(|| print_and_exit(&error))
+    };
     let matches = matches.map_err(explain)?;
     refuse_misplaced(&command, &matches)?;
     let asks_for_logs = std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1))
         .any(|own| own.ids().any(|id| id == LOGGING));
     Ok(Cli { asks_for_logs, ..Cli::from_arg_matches(&matches).map_err(explain)? })
+}
+
+/// Returns only if the help or the version cannot be written.
+fn print_and_exit(error: &clap::Error) -> Error {
+    match output::stdout().check(error.print()) {
+        Err(failure) if !error.use_stderr() => failure,
+        _ => std::process::exit(error.exit_code()),
+    }
 }
 
 fn definition() -> clap::Command {

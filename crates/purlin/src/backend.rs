@@ -1,5 +1,6 @@
 //! Opening a backend, and locking its stacks.
 
+use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
@@ -26,7 +27,13 @@ impl Context {
         let lease_seconds = self.lease_seconds()?;
         let patience = Duration::from_secs(lease_seconds.into()) * 2;
         let store = match &location.folder {
-            Some(folder) => Store::Folder(Folder::new(folder.clone())),
+            Some(folder) => {
+                // The default one is made with the first stack.
+                if location.url != self.default_url() {
+                    require_folder(folder)?;
+                }
+                Store::Folder(Folder::new(folder.clone()))
+            }
             None if location.is_server() => {
                 let server = self.signed_in_to(&location.url)?;
                 _ = self.keyring.user.server.set(server.clone());
@@ -79,4 +86,17 @@ impl Context {
                 .say(&Diagnostic::warning(message).hint("import or delete them, and run `purlin refresh`"));
         }
     }
+}
+
+/// A folder that is misspelt or not mounted must not pass for a backend with no stacks.
+fn require_folder(folder: &Path) -> Result<()> {
+    let problem = match fs_err::metadata(folder) {
+        Ok(found) if found.is_dir() => return Ok(()),
+        Ok(_) => "is a file",
+        Err(error) if error.kind() == ErrorKind::NotFound => "does not exist",
+        Err(error) => return Err(Error::from(error).context("cannot open the backend")),
+    };
+    Err(Error::new(format!("the backend's folder {} {problem}", folder.display())).hint(
+        "mount it, or correct the URL, which `purlin whoami -v` shows; for a new backend, create the folder",
+    ))
 }

@@ -1,6 +1,6 @@
 //! Which backend to use, and the files under the Pulumi home in which that choice is kept.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, ErrorClass, Result};
@@ -10,9 +10,14 @@ use serde_json::{Map, Value as Json};
 
 use crate::context::Context;
 use crate::environment::{ACCESS_TOKEN, BACKEND_URL, CREDENTIALS_PATH};
+use crate::server::TOKENS;
 
 pub const LOCAL_URL: &str = "file://~";
 const CLOUD_URL: &str = "https://api.pulumi.com";
+/// The key of the backend's URL in the login file.
+pub const CURRENT: &str = "current";
+/// Marks a login file that Pulumi has encrypted with a key from the system's keychain.
+const ENCRYPTED: &str = "$pulumiSecureStore";
 
 pub struct Location {
     /// May hold a password.
@@ -46,6 +51,13 @@ impl Location {
         Ok(Self { url, folder: Some(folder) })
     }
 
+    /// For a backend that the user has just named, to start using it. True if its folder is new.
+    pub fn make_folder(&self) -> Result<bool> {
+        let Some(folder) = self.folder.as_ref().filter(|folder| !folder.exists()) else { return Ok(false) };
+        fs_err::create_dir_all(folder)?;
+        Ok(true)
+    }
+
     pub fn is_server(&self) -> bool {
         self.url.starts_with("https://") || self.url.starts_with("http://")
     }
@@ -57,27 +69,69 @@ impl Location {
 
 impl Context {
     pub fn backend_location(&self) -> Result<Location> {
-        let from_project =
-            self.project()?.and_then(|project| Some((project.backend_url.clone()?, project.root())));
-        let (url, base) = match (self.environment.text(BACKEND_URL), from_project) {
-            (Some(url), _) => (url.to_owned(), self.origin.as_path()),
-            (None, Some(chosen)) => chosen,
-            (None, None) => {
-                (self.logged_in_url()?.unwrap_or_else(|| self.default_url()), self.origin.as_path())
-            }
+        self.choose_backend().map(|(location, _)| location)
+    }
+
+    /// Where the backend is, and why it is that one.
+    pub fn describe_backend(&self) -> Result<String> {
+        Ok(format!("{}, {}", self.backend()?.locate(), self.choose_backend()?.1))
+    }
+
+    /// Also says what has decided it.
+    fn choose_backend(&self) -> Result<(Location, String)> {
+        let project = self.project()?;
+        let (url, base, reason) = if let Some(url) = self.environment.text(BACKEND_URL) {
+            (url.to_owned(), self.origin.as_path(), format!("as {BACKEND_URL} says"))
+        } else if let Some(project) = project
+            && let Some(url) = &project.backend_url
+        {
+            (url.clone(), project.root(), "as `backend` in Pulumi.yaml says".to_owned())
+        } else if let Some(url) = self.logged_in_url()? {
+            (url, self.origin.as_path(), "where you are logged in".to_owned())
+        } else {
+            let reason =
+                format!("the default, since there is no login in {}", self.credentials_path().display());
+            (self.default_url(), self.origin.as_path(), reason)
         };
-        Location::parse(url, base)
+        Ok((Location::parse(url, base)?, reason))
+    }
+
+    /// A file in a form that purlin does not know may hold a login, so it must neither count as none nor be edited.
+    pub fn read_login(&self) -> Result<Map<String, Json>> {
+        let path = self.credentials_path();
+        let login = read_json(&path)?;
+        let is_known = match login.get(CURRENT) {
+            Some(current) => current.is_string(),
+            None if login.contains_key(ENCRYPTED) => {
+                return Err(Error::new(format!(
+                    "Pulumi has encrypted the login in {}, so purlin cannot tell which backend it names",
+                    path.display()
+                ))
+                .hint(format!(
+                    "set {BACKEND_URL} to the URL that `pulumi whoami -v` shows, or log in to Pulumi again with PULUMI_CREDENTIAL_STORE=plaintext"
+                )));
+            }
+            None => login.is_empty() || login.contains_key(TOKENS) || login.contains_key("accounts"),
+        };
+        if !is_known {
+            return Err(Error::new(format!(
+                "the login in {} has a form that purlin does not know",
+                path.display()
+            ))
+            .hint(format!("set {BACKEND_URL}, or move the file away and run `purlin login URL`")));
+        }
+        Ok(login)
     }
 
     fn logged_in_url(&self) -> Result<Option<String>> {
-        let credentials = read_json(&self.credentials_path())?;
-        let current = credentials.get("current").and_then(Json::as_str).filter(|url| !url.is_empty());
+        let credentials = self.read_login()?;
+        let current = credentials.get(CURRENT).and_then(Json::as_str).filter(|url| !url.is_empty());
         // With only a token, Pulumi would use its cloud. An empty local state would create everything twice.
         Ok(current.or(self.environment.text(ACCESS_TOKEN).map(|_| CLOUD_URL)).map(str::to_owned))
     }
 
     /// Inside the Pulumi home. For the usual home, that is where `login --local` has it too.
-    fn default_url(&self) -> String {
+    pub fn default_url(&self) -> String {
         let root = self.home.parent().filter(|_| self.home.ends_with(".pulumi")).unwrap_or(&self.home);
         if std::env::home_dir().as_deref() == Some(root) { LOCAL_URL.into() } else { url_of(root) }
     }
@@ -117,9 +171,9 @@ pub fn cloud_login() -> Error {
         .class(ErrorClass::Usage)
 }
 
-/// A file that does not exist is an empty object.
+/// A file that does not exist is an empty object. One that cannot be reached, or a link that leads nowhere, is an error.
 pub fn read_json(path: &Path) -> Result<Map<String, Json>> {
-    if !path.exists() {
+    if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
         return Ok(Map::new());
     }
     // The parser's own words could quote a token.

@@ -7,10 +7,12 @@ mod commands;
 mod context;
 mod credentials;
 mod deploy;
+mod earlier_stacks;
 mod environment;
 mod foresight;
 mod keyring;
 mod neighbours;
+mod output;
 mod planning;
 mod plugins;
 mod policing;
@@ -56,7 +58,9 @@ fn run() -> ExitCode {
         cli.global.supervised.then(deploy::interrupt_through_input).transpose()?;
         cli.command.run(&Context::new(&cli.global, environment, terminal)?)
     });
-    let Err(error) = result else { return ExitCode::SUCCESS };
+    let Err(error) = output::with_failures(terminal::unless_called_off(result)) else {
+        return ExitCode::SUCCESS;
+    };
     error.diagnostics.iter().for_each(|diagnostic| terminal.say(diagnostic));
     ExitCode::from(match error.class {
         ErrorClass::General => 1,

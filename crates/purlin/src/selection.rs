@@ -1,21 +1,23 @@
 //! Which stack a command is about, and the making of new ones.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use purlin_config::{Project, Settings, StackFile};
 use purlin_core::json::Secrets;
 use purlin_core::{Error, ErrorClass, Result, StackRef};
 use purlin_state::{Stack, State};
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 use sha1::{Digest, Sha1};
 
 use crate::context::Context;
 use crate::credentials::{read_json, write_json};
+use crate::earlier_stacks::{Occasion, files_in};
 use crate::environment;
 use crate::keyring::{self, SecretsChoice};
 
 const FIRST_STACK: &str = "dev";
+const WORKSPACES: &str = "workspaces";
 
 #[derive(Args, Clone, Default)]
 pub struct StackFlag {
@@ -47,7 +49,10 @@ impl Context {
     pub fn stack(&self, named: Option<&str>) -> Result<Stack> {
         let backend = self.backend()?;
         if let Some(name) = named.or(self.environment.text(environment::STACK)) {
-            return backend.get(&self.parse_stack(name)?);
+            let name = self.parse_stack(name)?;
+            return backend
+                .get(&name)
+                .map_err(|error| self.explain_missing(&name, error, Occasion::CreateFlag));
         }
         let project = self.require_project()?;
         if let Some(stack) = self.selected()?.map(|name| backend.find(&name)).transpose()?.flatten() {
@@ -56,8 +61,13 @@ impl Context {
         let names: Vec<_> =
             backend.list(Some(&project.name))?.into_iter().map(|stack| stack.name.name).collect();
         let error = match names.as_slice() {
-            [] => Error::new(format!("the project `{}` has no stacks", project.name))
-                .hint("create one with `purlin stack init dev`"),
+            [] => {
+                let error = Error::new(format!("the project `{}` has no stacks", project.name))
+                    .hint("create one with `purlin stack init dev`")
+                    .class(ErrorClass::NoSuchStack);
+                let first = StackRef::new(&project.name, FIRST_STACK)?;
+                self.explain_missing(&first, error, Occasion::Deployment(None))
+            }
             _ if self.terminal.interactive => {
                 let stack = backend.get(&self.parse_stack(
                     self.terminal.ask(&format!("Which stack? [{}]", names.join("/")))?.trim(),
@@ -73,7 +83,12 @@ impl Context {
     }
 
     /// Like [`Self::stack`], but a project that has no stacks gets its first, and any its shared one.
-    pub fn stack_or_first(&self, named: Option<&str>, secrets: &SecretsChoice) -> Result<Stack> {
+    pub fn stack_or_first(
+        &self,
+        named: Option<&str>,
+        config_file: Option<&Path>,
+        secrets: &SecretsChoice,
+    ) -> Result<Stack> {
         let project = self.require_project()?;
         let named = named.or(self.environment.text(environment::STACK));
         let shared =
@@ -82,6 +97,7 @@ impl Context {
             && self.parse_stack(named)? == shared
             && self.backend()?.find(&shared)?.is_none()
         {
+            self.check_is_new(&shared, Occasion::Deployment(config_file))?;
             let stack = self.create_stack(&shared, secrets)?;
             self.terminal.note(format!("Created stack '{}', for the shared resources", shared.name));
             return Ok(stack);
@@ -90,13 +106,11 @@ impl Context {
             let stack = self.stack(named)?;
             return secrets.warn_if_unused(self, &stack).map(|()| stack);
         }
-        let stack = self.create_stack(&StackRef::new(&project.name, FIRST_STACK)?, secrets)?;
+        let first = StackRef::new(&project.name, FIRST_STACK)?;
+        self.check_is_new(&first, Occasion::Deployment(config_file))?;
+        let stack = self.create_stack(&first, secrets)?;
         self.select(Some(&stack.name))?;
-        let location = self.backend_location()?;
-        let place = location
-            .folder
-            .as_ref()
-            .map_or(location.shown(), |root| root.join(".pulumi").display().to_string());
+        let place = self.backend()?.locate();
         self.terminal.note(format!("Created stack '{FIRST_STACK}', with its state in {place}"));
         Ok(stack)
     }
@@ -140,8 +154,33 @@ impl Context {
         write_json(&path, workspace)
     }
 
-    fn workspace_path(&self, project: &Project) -> PathBuf {
-        let digest = hex::encode(Sha1::digest(project.path.as_os_str().as_encoded_bytes()));
-        self.home.join("workspaces").join(format!("{}-{digest}-workspace.json", project.name))
+    /// The stacks that are selected in the project's folder, on any backend and under any name that the project has had.
+    /// Each comes with that name.
+    pub fn selections_in(&self, project: &Project) -> Result<Vec<(String, StackRef)>> {
+        let (suffix, mut selections) = (workspace_suffix(project), Vec::new());
+        for path in files_in(&self.home.join(WORKSPACES))? {
+            let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+            let Some(selected_as) = file_name.strip_suffix(&suffix) else { continue };
+            let workspace = read_json(&path)?;
+            let by_backend =
+                workspace.get("stacks").and_then(Json::as_object).into_iter().flat_map(Map::values);
+            for text in by_backend.chain(workspace.get("stack")).filter_map(Json::as_str) {
+                // On Pulumi Cloud, the first word is the name of an organisation.
+                let bare = || StackRef::new(selected_as, text.rsplit('/').next().unwrap_or(text));
+                if let Ok(stack) = StackRef::parse(text, Some(selected_as)).or_else(|_| bare()) {
+                    selections.push((selected_as.to_owned(), stack));
+                }
+            }
+        }
+        Ok(selections)
     }
+
+    fn workspace_path(&self, project: &Project) -> PathBuf {
+        self.home.join(WORKSPACES).join(format!("{}{}", project.name, workspace_suffix(project)))
+    }
+}
+
+/// What follows the project's name in the name of its workspace file.
+fn workspace_suffix(project: &Project) -> String {
+    format!("-{}-workspace.json", hex::encode(Sha1::digest(project.path.as_os_str().as_encoded_bytes())))
 }

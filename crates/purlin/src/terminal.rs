@@ -1,19 +1,28 @@
 //! Printing and asking. Data goes to standard output, and everything else to standard error.
 
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{IsTerminal, Write};
+use std::sync::LazyLock;
 
 use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Result, Severity};
+use purlin_platform::prompt::{self, Echo};
 use purlin_report::Sink;
 use purlin_report::text::{self, Palette};
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
 use crate::arguments::{Color, Global};
 use crate::environment::Environment;
+use crate::output::{self, Output};
+
+/// A question has been called off. That ends the whole command, and not only the part that asked.
+pub static CALLED_OFF: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 
 #[derive(Clone, Copy)]
 pub struct Terminal {
     /// Whether there is a person to ask, and a screen to draw on.
     pub interactive: bool,
+    /// Whether a person sees what is said, even if the data goes elsewhere.
+    pub is_attended: bool,
     pub palette: Palette,
     error_palette: Palette,
     /// Starts each line of what is said.
@@ -32,9 +41,10 @@ impl Terminal {
             },
         };
         let (stdout, stderr) = (std::io::stdout().is_terminal(), std::io::stderr().is_terminal());
-        let allowed = !global.is_some_and(|global| global.non_interactive) && !is_dumb;
+        let allowed = !global.is_some_and(|global| global.non_interactive);
         Self {
-            interactive: allowed && stdout && std::io::stdin().is_terminal(),
+            interactive: allowed && !is_dumb && stdout && std::io::stdin().is_terminal(),
+            is_attended: allowed && stderr,
             palette: palette(stdout),
             error_palette: palette(stderr),
             prefix: "",
@@ -48,7 +58,7 @@ impl Terminal {
     }
 
     pub fn sink(self) -> Sink {
-        if self.is_aside { Box::new(std::io::stderr()) } else { Box::new(std::io::stdout()) }
+        if self.is_aside { Box::new(std::io::stderr()) } else { Box::new(output::stdout()) }
     }
 
     /// The few bytes are leaked, so that a terminal stays `Copy`.
@@ -56,14 +66,11 @@ impl Terminal {
         Self { prefix: format!("[{label}] ").leak(), ..self }
     }
 
-    /// A reader that has gone away, as `head` does, is no failure. A full disk is.
     pub fn write(self, bytes: &[u8]) -> Result<()> {
-        let mut sink = self.sink();
-        match sink.write_all(bytes).and_then(|()| sink.flush()) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(Error::from(error).context("cannot write the output"))
-            }
-            _ => Ok(()),
+        if self.is_aside {
+            Output::new("the messages", std::io::stderr()).write_now(bytes)
+        } else {
+            output::stdout().write_now(bytes)
         }
     }
 
@@ -107,22 +114,40 @@ impl Terminal {
         self.say(&Diagnostic::info(message));
     }
 
-    /// The end of the input is an empty answer.
+    /// An interrupt, or the end of the input, is a cancellation.
     pub fn ask(self, question: &str) -> Result<String> {
-        _ = write!(std::io::stderr(), "{} ", self.error_palette.paint(text::Tone::Heading, question));
-        let mut answer = String::new();
-        std::io::stdin().read_line(&mut answer)?;
-        Ok(answer.trim_end_matches(['\r', '\n']).to_owned())
+        self.ask_with(question, Echo::Shown)
     }
 
     pub fn ask_secretly(self, question: &str) -> Result<String> {
-        _ = write!(std::io::stderr(), "{} ", self.error_palette.paint(text::Tone::Heading, question));
-        Ok(console::Term::stdout().read_secure_line()?)
+        self.ask_with(question, Echo::Hidden)
+    }
+
+    fn ask_with(self, question: &str, echo: Echo) -> Result<String> {
+        let question = self.error_palette.paint(text::Tone::Heading, question) + " ";
+        let answer = prompt::ask(&question, echo)
+            .map_err(|error| Error::from(error).context("cannot read the answer"))?;
+        answer.ok_or_else(|| {
+            CALLED_OFF.cancel();
+            cancelled()
+        })
     }
 
     pub fn confirm(self, question: &str) -> Result<()> {
         if is_yes(&self.ask(&format!("{question} [yes/no]"))?) { Ok(()) } else { Err(declined()) }
     }
+}
+
+/// The cancellation may have come back as another kind of failure, or may have been passed over as a missing key.
+pub fn unless_called_off(result: Result<()>) -> Result<()> {
+    if CALLED_OFF.is_cancelled() {
+        return Err(result.err().unwrap_or_else(cancelled).class(ErrorClass::Cancelled));
+    }
+    result
+}
+
+fn cancelled() -> Error {
+    Error::new("cancelled").class(ErrorClass::Cancelled)
 }
 
 pub fn is_yes(answer: &str) -> bool {

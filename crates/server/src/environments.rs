@@ -32,6 +32,9 @@ pub struct Definition {
     pub summary: RevisionSummary,
     /// YAML.
     pub definition: String,
+    /// The number of the revision before it.
+    #[serde(skip)]
+    pub previous: Option<u64>,
 }
 
 #[derive(Clone, Copy, Deserialize, IntoParams)]
@@ -84,11 +87,11 @@ pub async fn revisions(app: &App, environment: &Object, paging: &Paging) -> Resu
     let before = paging.number()?.map_or(u64::MAX, |number| number.try_into().unwrap_or(0));
     let found = app.with_backend(move |backend| {
         let catalog = Catalog::new(backend.store().clone());
-        let (tags, offset) = (catalog.tags(&latest)?, latest.serial.saturating_sub(latest.number));
-        let numbers = Vec::from_iter((1..before.min(latest.number + 1)).rev().take(limit + 1));
-        let read = concurrently(&numbers, |number| {
+        let tags = catalog.tags(&latest)?;
+        let numbers = Vec::from_iter(latest.numbers().filter(|(number, _)| *number < before).take(limit + 1));
+        let read = concurrently(&numbers, |(number, serial)| {
             let tags = tags.iter().filter(|tag| tag.number == *number).map(|tag| tag.name.clone()).collect();
-            Ok(RevisionSummary { tags, ..(&catalog.at_serial(&latest.name, offset + number)?).into() })
+            Ok(RevisionSummary { tags, ..(&catalog.at_serial(&latest.name, *serial)?).into() })
         });
         read.into_iter().collect()
     });
@@ -101,7 +104,7 @@ async fn revision(app: &App, environment: &Object, which: Which) -> Result<Revis
         let catalog = Catalog::new(backend.store().clone());
         let Some(latest) = catalog.find(&name)? else { return Ok(None) };
         match which.revision {
-            Some(number) if number > latest.number || number == 0 => Ok(None),
+            Some(number) if latest.numbers().all(|(known, _)| known != number) => Ok(None),
             Some(number) => catalog.get(&name.at(Version::Number(number))).map(Some),
             None => Ok(Some(latest)),
         }
@@ -127,5 +130,6 @@ pub async fn definition(
         )?);
     }
     let definition = revision.shown(cipher.as_ref().map(|own| own as _))?;
-    Ok(Definition { summary: (&revision).into(), definition })
+    let previous = revision.numbers().nth(1).map(|(number, _)| number);
+    Ok(Definition { summary: (&revision).into(), definition, previous })
 }

@@ -1,13 +1,13 @@
 //! A store that holds stacks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use purlin_core::json::Secrets;
 use purlin_core::{Error, ErrorClass, Result, StackRef, suggest};
 use purlin_store::Store;
 
-use crate::layout::{Keys, Layout, META, STACKS};
+use crate::layout::{Keys, Layout, META, ROOT, STACKS};
 use crate::{Compression, Stack, State};
 
 #[derive(Clone)]
@@ -53,6 +53,17 @@ impl Backend {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// Where a person would find the state.
+    pub fn locate(&self) -> String {
+        self.store.locate(ROOT)
+    }
+
+    /// Whether the state lies in this folder of the machine, and so would be lost along with it.
+    pub fn is_within(&self, folder: &Path) -> bool {
+        let Store::Folder(root) = &self.store else { return false };
+        resolved(&root.path(ROOT)).starts_with(resolved(folder))
     }
 
     pub fn has_projects(&self) -> bool {
@@ -114,6 +125,17 @@ impl Backend {
         })
     }
 
+    /// Where the stack's history is, if it has one. Removing a stack leaves none, but losing its checkpoint does.
+    pub fn history_of(&self, name: &StackRef) -> Result<Option<String>> {
+        let stack = self.at(name.clone());
+        Ok((!stack.history_keys()?.is_empty()).then(|| self.store.locate(&stack.keys.history())))
+    }
+
+    /// Backups outlast a stack's removal, and so show that it has been here.
+    pub fn has_backups_of(&self, name: &StackRef) -> Result<bool> {
+        Ok(!self.store.list(&Keys::new(self.layout, name).backups())?.files.is_empty())
+    }
+
     pub fn check_free(&self, name: &StackRef) -> Result<()> {
         if self.find(name)?.is_some() { Err(already_exists(name)) } else { Ok(()) }
     }
@@ -132,6 +154,12 @@ impl Backend {
         let created = self.store.create(&stack.checkpoint_key(compression), &content)?;
         if created { Ok(stack) } else { Err(already_exists(name)) }
     }
+}
+
+/// Without links, as far as the path exists.
+fn resolved(path: &Path) -> PathBuf {
+    let resolve = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
 }
 
 fn already_exists(name: &StackRef) -> Error {

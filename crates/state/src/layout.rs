@@ -2,6 +2,7 @@
 
 use purlin_core::StackRef;
 
+pub const ROOT: &str = ".pulumi";
 pub const META: &str = ".pulumi/meta.yaml";
 pub const STACKS: &str = ".pulumi/stacks";
 

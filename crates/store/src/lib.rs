@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use purlin_cloud::server::Server;
 use purlin_core::Result;
 pub use remote::{Condition, PROBES, Remote, Reply, Service, Setback, without_credentials};
-pub use versioned::{check_version, from_versioned, to_versioned};
+pub use versioned::{check_version, from_versioned, from_versions, to_versioned};
 
 #[derive(Clone)]
 pub enum Store {

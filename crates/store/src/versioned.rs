@@ -1,6 +1,7 @@
 //! Small JSON files that say which version of their format they are in.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 
 use purlin_core::version::refuse_newer;
 use purlin_core::{Error, Result};
@@ -30,13 +31,22 @@ pub fn check_version(bytes: &[u8], known: u64, place: &str) -> Result<()> {
 
 /// `place` is where a person would find the file.
 pub fn from_versioned<T: DeserializeOwned>(bytes: &[u8], known: u64, place: &str) -> Result<T> {
+    from_versions(bytes, known..=known, place)
+}
+
+/// For a format whose versions can all be read as one type.
+pub fn from_versions<T: DeserializeOwned>(
+    bytes: &[u8],
+    known: RangeInclusive<u64>,
+    place: &str,
+) -> Result<T> {
     let malformed = |why: &dyn Display| {
         Error::new(format!("{place} is malformed: {why}")).hint("repair it, or restore it from a backup")
     };
     let Versioned { version, content: Anything {} } =
         serde_json::from_slice(bytes).map_err(|error| malformed(&error))?;
-    refuse_newer(place, version, known)?;
-    if version != known {
+    refuse_newer(place, version, *known.end())?;
+    if !known.contains(&version) {
         return Err(malformed(&format_args!("there is no version {version}")));
     }
     serde_json::from_slice(bytes).map_err(|error| malformed(&error))

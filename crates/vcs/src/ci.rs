@@ -72,6 +72,12 @@ const SYSTEMS: [(&str, &str, &str); 13] = [
 /// For a system that the user names in `PULUMI_CI_SYSTEM`.
 const GENERIC: &str = "PULUMI_CI_BUILD_ID PULUMI_CI_BUILD_NUMBER PULUMI_CI_BUILD_TYPE PULUMI_CI_BUILD_URL PULUMI_PR_NUMBER PULUMI_CI_PULL_REQUEST_SHA PULUMI_CI_BRANCH_NAME";
 
+/// Most systems set `CI`, whether or not purlin knows them.
+pub fn is_ci(variables: &Variables) -> bool {
+    let says_so = |text: &str| text != "0" && !text.eq_ignore_ascii_case("false");
+    variables.text("CI").is_some_and(says_so) || !facts(variables).is_empty()
+}
+
 pub fn facts(variables: &Variables) -> Facts {
     let known = SYSTEMS
         .into_iter()

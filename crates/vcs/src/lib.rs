@@ -10,6 +10,7 @@ mod links;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use ci::is_ci;
 pub use git::{Repository, describe_remote, files_in};
 pub use links::links;
 use purlin_cloud::Variables;

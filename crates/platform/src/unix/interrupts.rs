@@ -1,7 +1,10 @@
 use std::io::Result;
 
 use rustix::process::{Signal, getpid, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tokio::signal::unix::{self, SignalKind, signal};
+
+use super::prompt::leave_to_caller;
 
 pub struct Listener {
     interrupt: unix::Signal,
@@ -12,12 +15,15 @@ pub struct Listener {
 impl Listener {
     pub fn new() -> Result<Self> {
         let (interrupt, terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        leave_to_caller(&[SIGINT, SIGTERM])?;
         Ok(Self { interrupt, terminate, hang_up: None })
     }
 
     /// The loss of the terminal counts too.
     pub fn with_hang_up(self) -> Result<Self> {
-        Ok(Self { hang_up: Some(signal(SignalKind::hangup())?), ..self })
+        let hang_up = Some(signal(SignalKind::hangup())?);
+        leave_to_caller(&[SIGHUP])?;
+        Ok(Self { hang_up, ..self })
     }
 
     pub async fn next(&mut self) {

@@ -6,6 +6,7 @@ pub mod group;
 pub mod interrupts;
 mod last_will;
 pub mod programs;
+pub mod prompt;
 mod sentry;
 pub mod sockets;
 pub mod stand_in;

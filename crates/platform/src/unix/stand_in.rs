@@ -8,6 +8,7 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 
 use super::last_will::LastWill;
+use super::prompt::leave_to_caller;
 
 const PASSED_ON: [i32; 6] = [SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGUSR1, SIGUSR2];
 /// What a terminal sends to a whole process group.
@@ -33,6 +34,7 @@ impl StandIn {
         // A hang-up that is ignored, as under `nohup`, must stay so for the command.
         let wanted = PASSED_ON.into_iter().filter(|number| *number != SIGHUP || !is_ignored(SIGHUP));
         let mut signals = SignalsInfo::<WithOrigin>::new(wanted)?;
+        leave_to_caller(&PASSED_ON)?;
         // In purlin's group it can use the terminal. In its own, a signal to purlin's group does not reach it twice.
         let has_own_group = std::fs::File::open("/dev/tty").is_err();
         if has_own_group {
@@ -62,7 +64,7 @@ impl StandIn {
 }
 
 #[allow(unsafe_code)]
-fn is_ignored(signal: i32) -> bool {
+pub(super) fn is_ignored(signal: i32) -> bool {
     // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills in the present one.
     unsafe {
         let mut present: libc::sigaction = std::mem::zeroed();

@@ -39,6 +39,10 @@ impl Listener {
     }
 }
 
+pub(super) fn has_listener() -> bool {
+    RAISED.get().is_some()
+}
+
 pub fn raise_for_each(requests: impl Iterator<Item = ()>) {
     for () in requests.take(MOST_RAISED) {
         match RAISED.get() {

@@ -5,6 +5,7 @@ pub mod files;
 pub mod group;
 pub mod interrupts;
 pub mod programs;
+pub mod prompt;
 pub mod sockets;
 pub mod stand_in;
 pub mod system;

@@ -7,6 +7,7 @@ use purlin_store::concurrently;
 use super::map::{Link, Map, Node};
 use super::{Application, Member};
 use crate::context::Context;
+use crate::earlier_stacks::Occasion;
 use crate::environment;
 use crate::keyring::SecretsChoice;
 
@@ -71,8 +72,16 @@ impl Application {
                 .hint(format!("{near}pass --create to make it wherever it is missing"))
                 .class(ErrorClass::NoSuchStack));
         }
+        let occasion = if is_asked { Occasion::CreateFlag } else { Occasion::Deployment(None) };
+        for (member, name) in &wanted {
+            member.context.check_is_new(&StackRef::new(&member.name, name)?, occasion)?;
+        }
         let create = |(member, name): &(&Member, &str)| {
-            member.context.create_stack(&StackRef::new(&member.name, name)?, secrets)?;
+            let stack = member.context.create_stack(&StackRef::new(&member.name, name)?, secrets)?;
+            // A first stack has no settings file, so only its selection shows later that it was made.
+            if *name == main && !only_shared && !is_asked {
+                member.context.select(Some(&stack.name))?;
+            }
             member.context.terminal.note(format!("Created stack '{name}' in {}", member.name));
             Ok(())
         };

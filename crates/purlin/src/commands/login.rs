@@ -8,10 +8,10 @@ use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Diagnostic, Error, ErrorClass, Result};
 use purlin_report::text::one_line;
 use purlin_store::without_credentials;
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use crate::context::Context;
-use crate::credentials::{LOCAL_URL, Location, read_json, url_of, write_json};
+use crate::credentials::{CURRENT, LOCAL_URL, Location, url_of, write_json};
 use crate::environment::{BACKEND_URL, OWN_ACCESS_TOKEN};
 use crate::server::{TOKENS, name_at};
 
@@ -43,17 +43,20 @@ pub struct Login {
 
 impl Login {
     pub fn run(self, context: &Context) -> Result<()> {
-        let chosen = self.backend.url().map(|url| Location::parse(url, &context.cwd));
-        let mut location = chosen.unwrap_or_else(|| context.backend_location())?;
+        let (mut credentials, mut user) = (context.read_login()?, context.environment.user());
+        let chosen = self.backend.url().map(|url| Location::parse(url, &context.cwd)).transpose()?;
+        if let Some(chosen) = &chosen
+            && chosen.make_folder()?
+        {
+            context.terminal.note(format!("{} did not exist, and is now an empty backend.", chosen.url));
+        }
+        let mut location = chosen.map_or_else(|| context.backend_location(), Ok)?;
         if let Some(folder) = &location.folder {
-            fs_err::create_dir_all(folder)?;
             // A relative URL would name another backend in every folder.
             if !location.url.starts_with("file:///") && !location.url.starts_with(LOCAL_URL) {
                 location.url = url_of(&fs_err::canonicalize(folder)?);
             }
         }
-        let (mut credentials, mut user) =
-            (read_json(&context.credentials_path())?, context.environment.user());
         if location.is_server() {
             let server = context.server_at(&location.url)?;
             let token;
@@ -70,7 +73,7 @@ impl Login {
             context.open_backend(&location)?;
         }
         let url = &location.url;
-        credentials.insert("current".into(), url.as_str().into());
+        credentials.insert(CURRENT.into(), url.as_str().into());
         write_json(&context.credentials_path(), credentials)?;
         context.terminal.print(&format!("Logged in as {} ({})", one_line(&user), location.shown()))?;
         if !context.backend_location().is_ok_and(|current| current.url == *url) {
@@ -127,12 +130,16 @@ pub struct Logout {
 
 impl Logout {
     pub fn run(self, context: &Context) -> Result<()> {
-        let mut credentials = read_json(&context.credentials_path())?;
-        let current = credentials.get("current").and_then(Json::as_str).map(str::to_owned);
+        let mut credentials = if self.all { Map::new() } else { context.read_login()? };
+        let current = credentials.get(CURRENT).and_then(Json::as_str).map(str::to_owned);
         let url = self.backend.url().or(current.clone());
-        credentials.retain(|key, _| !self.all && (key != "current" || url != current));
+        credentials.retain(|key, _| key != CURRENT || url != current);
         for by_url in credentials.values_mut().filter_map(Json::as_object_mut) {
             by_url.retain(|known, _| Some(known) != url.as_ref());
+        }
+        // Keys of a later Pulumi alone would not look like a login file.
+        if !credentials.is_empty() && !credentials.contains_key(CURRENT) {
+            credentials.entry(TOKENS).or_insert_with(|| Map::new().into());
         }
         write_json(&context.credentials_path(), credentials)?;
         context.terminal.print(&match url {

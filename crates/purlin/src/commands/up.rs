@@ -98,7 +98,7 @@ pub fn run_program(
                     let stack = context.stack(named)?;
                     secrets.warn_if_unused(context, &stack).map(|()| stack)?
                 }
-                None => context.stack_or_first(named, secrets)?,
+                None => context.stack_or_first(named, common.config_file.as_deref(), secrets)?,
             };
             flags.save_config(context, &stack.name, common)?;
             deploy::run(context, &stack, request).map(drop)

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 use purlin_core::lock;
 use purlin_report::{Format, Sink};
 
+use crate::output;
+
 /// What has been written and not yet passed on.
 type Held = Arc<Mutex<Vec<u8>>>;
 
@@ -56,12 +58,12 @@ impl Write for Channel {
             let whole = Vec::from_iter(held.drain(..=end));
             let text = String::from_utf8_lossy(&whole);
             let lines = text.lines().filter(|line| !line.is_empty()).map(|line| self.labelled(line));
-            std::io::stdout().write_all(String::from_iter(lines).as_bytes())?;
+            output::stdout().write_all(String::from_iter(lines).as_bytes())?;
         }
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
-        std::io::stdout().flush()
+        output::stdout().flush()
     }
 }

@@ -4,6 +4,8 @@ use purlin_core::Result;
 use purlin_proto::event_stream::{self, Delivery};
 use purlin_report::Sink;
 
+use crate::output::Output;
+
 pub enum EventLog {
     File(fs_err::File),
     /// The address of an `Events` service.
@@ -21,7 +23,7 @@ impl EventLog {
     /// For one run of the engine.
     pub async fn sink(&self) -> Result<(Sink, Option<Delivery>)> {
         Ok(match self {
-            Self::File(file) => (Box::new(file.try_clone()?), None),
+            Self::File(file) => (Box::new(Output::new("the event log", file.try_clone()?)), None),
             Self::Remote(address) => {
                 let (lines, delivery) =
                     event_stream::open(address).await.map_err(|error| error.context("cannot send events"))?;

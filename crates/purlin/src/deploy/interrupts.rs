@@ -4,7 +4,7 @@ use purlin_core::{Error, ErrorClass, Result};
 use purlin_engine::Interrupts;
 use purlin_platform::interrupts::{Listener, raise_for_each};
 
-use crate::terminal::{Terminal, declined, is_yes};
+use crate::terminal::{CALLED_OFF, Terminal, declined, is_yes};
 
 /// Values nest deeply, and are walked recursively.
 pub const STACK_SIZE: usize = 16 << 20;
@@ -34,7 +34,7 @@ pub fn listen_in_background() -> Result<Interrupts> {
 }
 
 pub fn listen_for_interrupts() -> Result<Interrupts> {
-    let interrupts = Interrupts::default();
+    let interrupts = Interrupts { stop: CALLED_OFF.child_token(), ..Interrupts::default() };
     let mut listener = Listener::new()?.with_hang_up()?;
     let stages = [interrupts.stop.clone(), interrupts.abandon.clone()];
     tokio::spawn(async move {

@@ -34,6 +34,14 @@ impl SecretsChoice {
         self.chosen().map(provider_url).transpose().map(drop)
     }
 
+    /// For a command that writes other files before it creates the stack.
+    pub fn check_key_lasts(&self, keyring: &Keyring, backend: &Backend) -> Result<()> {
+        match keyring.provider_url(backend, self.chosen().unwrap_or(DEFAULT))? {
+            Some(_) => Ok(()),
+            None => keyring.passphrases.check_lasts(backend),
+        }
+    }
+
     /// The settings file's key, if that suits. A provider that was asked for is put into the file.
     pub fn key_for_new_stack(
         &self,
@@ -43,7 +51,7 @@ impl SecretsChoice {
     ) -> Result<StoredKey> {
         let chosen = self.chosen().map(provider_url).transpose()?;
         let usual = keyring.provider_url(backend, DEFAULT)?;
-        let Some(file) = file else { return keyring.create(chosen.unwrap_or(usual)) };
+        let Some(file) = file else { return keyring.create(backend, chosen.unwrap_or(usual)) };
         let named = file.secrets_provider();
         let is_open = named.is_none() && (file.key().is_none() || !file.has_secrets());
         let url = chosen.unwrap_or(if is_open { usual } else { named.as_deref() });
@@ -52,7 +60,7 @@ impl SecretsChoice {
             Some(key @ StoredKey::Salt(_))
                 if url.is_none() && !keyring.passphrases.is_given() && !file.has_secrets() =>
             {
-                keyring.open_quietly(&key).map_or_else(|| keyring.create(None), |_| Ok(key))
+                keyring.open_quietly(&key).map_or_else(|| keyring.create(backend, None), |_| Ok(key))
             }
             Some(key) if key.url() == url => keyring.open(&key, &file.path.display()).map(|_| key),
             Some(key) if file.has_secrets() => Err(Error::new(format!(
@@ -61,9 +69,9 @@ impl SecretsChoice {
                 label(key.url())
             ))
             .hint("leave out --secrets-provider, and then run `purlin stack change-secrets-provider`")),
-            _ if url.is_none() && named.is_none() => keyring.create(None),
-            None if chosen.is_none() && named.is_none() => keyring.create(url),
-            _ => keyring.create(url).and_then(|key| file.set_key(key.clone()).map(|()| key)),
+            _ if url.is_none() && named.is_none() => keyring.create(backend, None),
+            None if chosen.is_none() && named.is_none() => keyring.create(backend, url),
+            _ => keyring.create(backend, url).and_then(|key| file.set_key(key.clone()).map(|()| key)),
         }
     }
 

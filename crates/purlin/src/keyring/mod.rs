@@ -48,14 +48,14 @@ impl Keyring {
                 server: Default::default(),
             },
             usual_provider: environment.text(SECRETS_PROVIDER).map(str::to_owned),
-            passphrases: Passphrases::new(environment, home.join("purlin/passphrase"), terminal),
+            passphrases: Passphrases::new(environment, home, terminal),
             ciphers: Mutex::default(),
         }
     }
 
-    /// Makes a key with the provider at `url`, or else from the passphrase.
-    pub fn create(&self, url: Option<&str>) -> Result<StoredKey> {
-        let Some(url) = url else { return self.create_from(&self.passphrases.for_new_key()?) };
+    /// Makes a key with the provider at `url`, or else from the passphrase. `backend` is where it will be stored.
+    pub fn create(&self, backend: &Backend, url: Option<&str>) -> Result<StoredKey> {
+        let Some(url) = url else { return self.create_from(&self.passphrases.for_new_key(backend)?) };
         let data_key = DataKey::new(random_bytes()?);
         let encrypted_key = Provider::parse(url)?.wrap(&self.user, &data_key)?;
         Ok(self.keep(StoredKey::Wrapped { url: url.to_owned(), encrypted_key }, AesCipher::new(&data_key)?))
@@ -63,7 +63,7 @@ impl Keyring {
 
     /// Like [`Self::create`], but without a `url` it is the default provider's.
     pub fn create_for(&self, backend: &Backend, url: Option<&str>) -> Result<StoredKey> {
-        self.create(url.map_or_else(|| self.provider_url(backend, DEFAULT), |url| Ok(Some(url)))?)
+        self.create(backend, url.map_or_else(|| self.provider_url(backend, DEFAULT), |url| Ok(Some(url)))?)
     }
 
     /// `None` for a passphrase.

@@ -1,19 +1,22 @@
 //! Finds the passphrase: in the environment, in the file that purlin made up, or by asking.
 
 use std::fmt::Display;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once};
 
 use purlin_config::cipher::AesCipher;
 use purlin_config::passphrase;
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, lock};
+use purlin_state::Backend;
 
 use crate::credentials;
-use crate::environment::{Environment, PASSPHRASE, PASSPHRASE_FILE};
+use crate::environment::{Environment, PASSPHRASE, PASSPHRASE_FILE, SECRETS_PROVIDER};
 use crate::terminal::Terminal;
 
 pub struct Passphrases {
     environment: Environment,
+    home: PathBuf,
     /// Holds the passphrase that purlin makes up when it is given none.
     generated: PathBuf,
     terminal: Terminal,
@@ -24,10 +27,11 @@ pub struct Passphrases {
 }
 
 impl Passphrases {
-    pub fn new(environment: Environment, generated: PathBuf, terminal: Terminal) -> Self {
+    pub fn new(environment: Environment, home: &Path, terminal: Terminal) -> Self {
         Self {
             environment,
-            generated,
+            home: home.to_owned(),
+            generated: home.join("purlin/passphrase"),
             terminal,
             typed: Mutex::default(),
             asking: Mutex::default(),
@@ -70,10 +74,32 @@ impl Passphrases {
         Ok(passphrase)
     }
 
-    pub(super) fn for_new_key(&self) -> Result<String> {
+    /// Refuses to rely on a generated passphrase that is likely to be lost while this backend lives on.
+    pub fn check_lasts(&self, backend: &Backend) -> Result<()> {
+        if self.is_given() || backend.is_within(&self.home) {
+            return Ok(());
+        }
+        let risk = if purlin_vcs::is_ci(&self.environment.for_clouds()) {
+            "would be lost with this CI runner"
+        } else if !self.terminal.is_attended && !self.generated.exists() {
+            "could be lost, since nobody is at a terminal to be told to keep it"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(format!(
+            "no passphrase is set, and a generated one in {} {risk}\nThe secrets in {} could then never be decrypted",
+            self.generated.display(),
+            backend.locate()
+        ))
+        .hint(format!("set {PASSPHRASE} or {PASSPHRASE_FILE}, or name a key service or age recipients in {SECRETS_PROVIDER}"))
+        .class(ErrorClass::Usage))
+    }
+
+    pub(super) fn for_new_key(&self, backend: &Backend) -> Result<String> {
         if let Some((passphrase, _)) = self.given()? {
             return Ok(passphrase);
         }
+        self.check_lasts(backend)?;
         let is_new = !self.generated.exists()
             && create_once(&self.generated, &format!("{}\n", passphrase::generate()?))?;
         let passphrase = read_passphrase(&self.generated)?;
@@ -142,15 +168,15 @@ fn ask_twice(terminal: Terminal) -> Result<String> {
     }
 }
 
-/// No input at all is a mistake, and not an empty passphrase.
+/// No input at all is a mistake, and not an empty passphrase. A terminal would show what is typed.
 fn read_line() -> Result<String> {
-    let mut line = String::new();
-    match std::io::stdin().read_line(&mut line)? {
-        0 => Err(Error::new("the new passphrase is needed")
-            .hint("give it on standard input")
-            .class(ErrorClass::Usage)),
-        _ => Ok(line.trim().to_owned()),
+    let (stdin, mut line) = (std::io::stdin(), String::new());
+    if stdin.is_terminal() || stdin.read_line(&mut line)? == 0 {
+        return Err(Error::new("the new passphrase is needed")
+            .hint("give it on standard input, from a file or a pipe")
+            .class(ErrorClass::Usage));
     }
+    Ok(line.trim().to_owned())
 }
 
 fn first_that_opens(candidates: impl IntoIterator<Item = String>, salt: &str) -> Option<AesCipher> {

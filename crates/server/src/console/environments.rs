@@ -57,9 +57,9 @@ async fn show(call: &Call, which: Which, paging: &Paging, is_revealed: bool) -> 
     let (app, environment) = (&call.app, call.environment()?);
     let mut shown = environments::definition(app, &environment, which, None).await?;
     let (number, mut diff) = (shown.summary.revision, None);
-    if number > 1 {
+    if let Some(previous) = shown.previous {
         let before =
-            environments::definition(app, &environment, Which { revision: Some(number - 1) }, None).await?;
+            environments::definition(app, &environment, Which { revision: Some(previous) }, None).await?;
         diff = Some(tint::of_difference(&before.definition, &shown.definition));
     }
     let has_secrets = shown.definition.contains(purlin_core::redact::MASK);

@@ -61,6 +61,10 @@ pub async fn check_write(
             let last =
                 app.with_backend(move |backend| Catalog::new(backend.store().clone()).last_serial(&name));
             check_is_next(*serial, last.await?)?;
+            if ![0, *serial].contains(&revision.number) {
+                let message = format!("the next revision's number is {serial}, so use a newer purlin");
+                return Err(Refusal::invalid(message));
+            }
             claim_key(app, principal, environment, WrappedKey::of_stored(revision.key.as_ref())).await
         }
         Place::Governance(number) => check_governance(app, principal, *number, content).await,

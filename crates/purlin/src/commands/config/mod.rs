@@ -13,7 +13,7 @@ use purlin_config::stack_file::Address;
 use purlin_core::{Error, ErrorClass, Result};
 
 use self::set::Set;
-pub use self::set::{looks_secret, split_pair};
+pub use self::set::{looks_secret, refuse_secret, split_pair};
 pub use self::settings::{Settings, take_turn};
 pub use self::shown::Shown;
 use crate::context::Context;

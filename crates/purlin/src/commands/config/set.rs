@@ -40,6 +40,9 @@ impl Set {
     pub fn apply(self, settings: &mut Settings<'_>, is_path: bool) -> Result<()> {
         let address = Address::parse(&settings.stack.name.project, &self.key, is_path)?;
         let text = self.read_value(settings.context)?;
+        if !self.secret && !self.plaintext {
+            refuse_secret(&self.key, &text, &self.key)?;
+        }
         let is_suspect =
             looks_secret(&self.key, &text) || settings.file.get(&address).is_some_and(Data::is_secret);
         if is_suspect && !self.secret && !self.plaintext {
@@ -94,6 +97,18 @@ pub fn looks_secret(key: &str, text: &str) -> bool {
     ["password", "passwd", "secret", "token"].iter().any(|word| key.contains(word))
         && text.len() >= 12
         && !text.contains(' ')
+}
+
+/// For a value that would be stored in clear at `place`. What merely might be a secret gets only a warning.
+pub fn refuse_secret(key: &str, text: &str, place: &dyn std::fmt::Display) -> Result<()> {
+    let kinds = [char::is_ascii_lowercase, char::is_ascii_uppercase, char::is_ascii_digit];
+    let is_mixed = kinds.iter().all(|is_kind| text.chars().filter(is_kind).count() >= 2);
+    if looks_secret(key, text) && is_mixed && !text.contains("://") {
+        return Err(Error::new(format!("the value of `{place}` looks like a secret"))
+            .hint("pass --secret to encrypt it, or --plaintext to store it in clear")
+            .class(ErrorClass::Usage));
+    }
+    Ok(())
 }
 
 /// Splits at the first `=` outside brackets. The error does not quote the pair, which may be a secret.

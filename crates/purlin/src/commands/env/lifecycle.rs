@@ -29,9 +29,8 @@ impl Init {
         let document = self.file.as_deref().map(read_document).transpose()?;
         let written = desk.environments.write(&name, Existence::New, false, |draft| {
             if let Some(provider) = &self.secrets_provider {
-                let keyring = &desk.context.keyring;
-                draft
-                    .change_key(keyring.create(keyring.provider_url(&desk.context.backend()?, provider)?)?)?;
+                let (keyring, backend) = (&desk.context.keyring, desk.context.backend()?);
+                draft.change_key(keyring.create(&backend, keyring.provider_url(&backend, provider)?)?)?;
             }
             document.iter().for_each(|document| draft.replace(document));
             Ok(())
@@ -57,15 +56,15 @@ impl ChangeKey {
             provider
                 .ok_or_else(|| usage("no secrets provider is named").hint("give it after the environment"))?,
         );
-        let keyring = &desk.context.keyring;
+        let (keyring, backend) = (&desk.context.keyring, desk.context.backend()?);
         // The present passphrase is asked for before the new one.
         let latest = desk.environments.catalog.latest(&name)?;
         desk.environments.revealed(&latest)?;
-        let key = match keyring.provider_url(&desk.context.backend()?, &provider)? {
+        let key = match keyring.provider_url(&backend, &provider)? {
             None if matches!(latest.key, Some(StoredKey::Salt(_))) => {
                 keyring.create_from(&keyring.passphrases.ask_for_new()?)?
             }
-            url => keyring.create(url)?,
+            url => keyring.create(&backend, url)?,
         };
         desk.report(&desk.environments.write(&name, Existence::Existing, true, |draft| {
             draft.note = "changed the key".into();

@@ -8,7 +8,7 @@ use purlin_core::{Diagnostic, Error, PropertyPath, Result};
 use purlin_environments::{Existence, Name, secrets};
 
 use super::{Desk, Force, read_bytes, usage};
-use crate::commands::config::looks_secret;
+use crate::commands::config::{looks_secret, refuse_secret};
 
 #[derive(Args)]
 pub struct Set {
@@ -129,13 +129,8 @@ impl Wanted {
         let (Self::Text(text) | Self::Expression(Data::Text(text))) = self else { return Ok(false) };
         let Some(Segment::Key(key)) = path.0.last() else { return Ok(false) };
         let is_suspect = !self.is_secret() && looks_secret(key, text);
-        let kinds = [char::is_ascii_lowercase, char::is_ascii_uppercase, char::is_ascii_digit];
-        if is_suspect
-            && kinds.iter().all(|is_kind| text.chars().filter(is_kind).count() >= 2)
-            && !text.contains("://")
-        {
-            return Err(usage(format!("the value of `{path}` looks like a secret"))
-                .hint("pass --secret to encrypt it, or --plaintext to store it in clear"));
+        if is_suspect {
+            refuse_secret(key, text, path)?;
         }
         Ok(is_suspect)
     }

@@ -147,6 +147,7 @@ impl New {
             context.backend()?.check_free(&name).map_err(|error| {
                 error.each(|own| own.hint = Some("choose another name for the project or the stack".into()))
             })?;
+            self.secrets.check_key_lasts(&context.keyring, &context.backend()?)?;
         }
         let given = self.config.iter().map(|pair| {
             let (key, text) = split_pair(pair)?;

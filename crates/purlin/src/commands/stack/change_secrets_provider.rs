@@ -30,8 +30,8 @@ pub struct ChangeSecretsProvider {
 
 impl ChangeSecretsProvider {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let keyring = &context.keyring;
-        let url = keyring.provider_url(&context.backend()?, &self.provider)?;
+        let (keyring, backend) = (&context.keyring, context.backend()?);
+        let url = keyring.provider_url(&backend, &self.provider)?;
         context.require_project_of(&stack.name)?;
         let mut writer = context.lock(stack)?;
         let _turn = take_turn(context)?;
@@ -46,7 +46,9 @@ impl ChangeSecretsProvider {
         let passphrase = self.new_passphrase(context, &stack.name, has_passphrase, &file, &mut state)?;
         open(context, &stack.name, &file, &mut state)?;
 
-        let key = passphrase.as_ref().map_or_else(|| keyring.create(url), |own| keyring.create_from(own))?;
+        let key = passphrase
+            .as_ref()
+            .map_or_else(|| keyring.create(&backend, url), |own| keyring.create_from(own))?;
         let cipher = keyring.open(&key, &stack.name.label())?;
         if file.has_secrets() {
             let old = keyring.open_file(&file)?;

@@ -17,15 +17,23 @@ pub struct Copy {
 impl Copy {
     pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
         let location = Location::parse(self.to, &context.cwd)?;
+        location.make_folder()?;
         let (backend, place) = (context.open_backend(&location)?, location.shown());
         let name = context.stack_label(&stack.name);
         if backend.find(&stack.name)?.is_some() {
             return Err(Error::new(format!("the stack `{name}` already exists in {place}"))
                 .hint("nothing was copied; remove or rename the stack there first"));
         }
-        if keyring::key_of(&stack.load()?).is_some_and(|key| key.url() == Some(KEYS_URL)) {
+        let key = keyring::key_of(&stack.load()?);
+        if key.as_ref().is_some_and(|key| key.url() == Some(KEYS_URL)) {
             return Err(Error::new(format!("only this server can open the secrets of `{name}`"))
                 .hint("nothing was copied; run `purlin stack change-secrets-provider` first"));
+        }
+        // Here, the copy would be the first to outlive the generated passphrase.
+        if context.backend()?.is_within(&context.home)
+            && key.is_some_and(|key| key.url().is_none() && context.keyring.open_quietly(&key).is_some())
+        {
+            context.keyring.passphrases.check_lasts(&backend)?;
         }
         let writer = context.lock(stack)?;
         context.claim(|claim| writer.copy_to(&backend, claim))?;

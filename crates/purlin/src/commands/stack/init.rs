@@ -5,6 +5,7 @@ use purlin_core::{Error, ErrorClass, Result, StackRef};
 
 use crate::commands::config::Settings;
 use crate::context::Context;
+use crate::earlier_stacks::Occasion;
 use crate::keyring::SecretsChoice;
 use crate::selection::one_name;
 
@@ -52,9 +53,10 @@ impl Select {
         let (name, backend) =
             (required_name(context, one_name(self.name.as_deref(), flag)?)?, context.backend()?);
         if self.create && backend.find(&name)?.is_none() {
+            context.check_is_new(&name, Occasion::CreateFlag)?;
             create(context, &name, &self.secrets, None)?;
         }
-        let stack = backend.get(&name)?;
+        let stack = context.stack(Some(&name.to_string()))?;
         self.secrets.warn_if_unused(context, &stack)?;
         context.select(Some(&stack.name))
     }
