@@ -111,6 +111,8 @@ def test_edits_at_the_same_time_all_land(stack):
     assert len(stack.json("config --json")) == 6
 
 
-def test_a_secret_in_clear_gets_a_warning(stack):
-    assert "looks like a secret" in stack.run("config set apiToken 8f3aK29dLq0zXv7B").stderr
+def test_a_secret_in_clear_is_refused_and_what_might_be_one_gets_a_warning(stack):
+    assert "8f3a" not in stack.fails("config set apiToken 8f3aK29dLq0zXv7B", "looks like a secret", code=2)
+    assert stack.json("config --json") == {}
+    assert "looks like a secret" in stack.run("config set secretName database-password").stderr
     assert stack.run("config set --plaintext apiToken 8f3aK29dLq0zXv7B").stderr == ""

@@ -113,11 +113,16 @@ def test_a_note_inside_a_checkpoint(project, sample):
 
 
 @pytest.mark.parametrize(
-    ("file", "commands"),
+    ("file", "known", "commands"),
     [
-        ("00000002.json", ["env init platform/dns", "env set platform/dns a b", "env rm platform/dns --yes --force"]),
+        (
+            "00000002.json",
+            2,
+            ["env init platform/dns", "env set platform/dns a b", "env rm platform/dns --yes --force"],
+        ),
         (
             "tags/stable.json",
+            1,
             [
                 "env open platform/dns@stable",
                 "env version tag platform/dns@stable @2 --force",
@@ -126,10 +131,10 @@ def test_a_note_inside_a_checkpoint(project, sample):
         ),
     ],
 )
-def test_an_environment(project, file, commands):
+def test_an_environment(project, file, known, commands):
     shutil.copytree(REPOSITORY / "tests/environments/samples/environments-v1", project.backend, dirs_exist_ok=True)
-    change(project.backend / ".purlin/environments/platform/dns" / file)
-    assert_refused(project, commands)
+    change(project.backend / ".purlin/environments/platform/dns" / file, new=f'"version": {known + 1}')
+    assert_refused(project, commands, f"has version {known + 1}, and this purlin reads {known}")
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_a_removed_environment_starts_afresh(project):
     project.run("env rm dev --yes")
     assert project.json("env ls --json") == {"environments": []}
     project.run("env init dev")
-    assert project.values("dev@1") == {} and project.revisions("dev") == [1]
+    assert project.values("dev@3") == {} and project.revisions("dev") == [3]
     project.fails("env open dev@old", "no tag")
 
 
@@ -167,7 +167,7 @@ def test_the_stored_formats_of_version_1_open(project):
     assert project.values("platform/dns") == {}
 
     newest = max((project.backend / ".purlin/environments/shop/prod").glob("*.json"))
-    newest.write_text(newest.read_text().replace('"version": 1', '"version": 2'))
+    newest.write_text(newest.read_text().replace('"version": 1', '"version": 3'))
     project.fails("env open shop/prod", "use a newer purlin")
 
 

@@ -22,6 +22,9 @@ def test_an_environment_lives_its_whole_life(team):
     assert team.json("env open team/copy@3") == {"pulumiConfig": {"word": MARK}}
     team.run("env rm team/copy --yes")
     assert team.run("env ls", **team.colleague).stdout.split() == ["team/base", "team/dev"]
+    team.run("env init team/copy")
+    team.fails("env open team/copy@1", "removed and made again")
+    assert team.json("env open team/copy@5") == {}
 
 
 def test_writers_at_the_same_time_all_land_or_are_told(team):

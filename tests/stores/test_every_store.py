@@ -37,6 +37,7 @@ def test_a_stack_from_its_making_to_its_removal(team):
 
 def test_a_stack_is_copied_there_and_back(team, tmp_path):
     there, here = team.env["PULUMI_BACKEND_URL"], {"PULUMI_BACKEND_URL": (tmp_path / "first").as_uri()}
+    (tmp_path / "first").mkdir()
     team.chain("a").run("stack init dev", PULUMI_DIY_BACKEND_GZIP=1, **here)
     team.run(UP, **here)
     team.run("stack tag set owner storage", **here)
