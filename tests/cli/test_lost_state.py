@@ -178,7 +178,7 @@ def test_no_key_is_generated_that_the_backend_would_outlive(project, variables):
         "env init other --secrets-provider passphrase",
         "env change-secrets-provider plain passphrase",
     ]
-    assert_refused(project, CREATING + others, "no passphrase is set", "set PULUMI_CONFIG_PASSPHRASE", code=2)
+    assert_refused(project, CREATING + others, "no passphrase is set", "set PULUMI_CONFIG_PASSPHRASE", code=1)
 
 
 @pytest.mark.passphrase
@@ -186,13 +186,13 @@ def test_a_person_gets_a_generated_key_and_a_runner_with_a_terminal_does_not(pro
     project.env |= {"CI": "true", "PULUMI_CONFIG_PASSPHRASE": None}
     screen = Screen(project, "stack init dev")
     screen.wait_for("lost with this CI runner")
-    assert screen.process.wait(60) == 2
+    assert screen.process.wait(60) == 1
     project.env["CI"] = "false"
     screen = Screen(project, "stack init dev")
     screen.wait_for("Keep that file")
     assert screen.process.wait(60) == 0
     project.run("stack init scripted")
-    project.fails("stack init built", "lost with this CI runner", code=2, CI="true")
+    project.fails("stack init built", "lost with this CI runner", CI="true")
 
 
 @pytest.mark.passphrase
@@ -202,4 +202,4 @@ def test_the_quickstart_runs_in_ci_and_its_key_does_not_leave(project):
     assert "7 created" in project.run("up --yes").stdout
     project.run("destroy --yes")
     assert "7 created" in project.run("up --yes").stdout
-    project.fails(f"stack copy --to {project.backend.as_uri()}", "lost with this CI runner", code=2)
+    project.fails(f"stack copy --to {project.backend.as_uri()}", "lost with this CI runner")

@@ -10,7 +10,7 @@ import pytest
 
 from .conftest import MARK, UP, Screen, wait_until
 
-PROGRAM = "resources: {key: {type: purlin:random:Password}}"
+PROGRAM = "resources: {key: {type: purlin:random:Password}}\noutputs: {key: '${key.result}'}"
 KEYS = {"ctrl-c": b"\x03", "ctrl-d": b"\x04\x04", "ctrl-\\": b"\x1c"}
 ENDINGS = [*KEYS, "SIGTERM", "SIGHUP", "closing"]
 

@@ -91,8 +91,7 @@ impl Passphrases {
             self.generated.display(),
             backend.locate()
         ))
-        .hint(format!("set {PASSPHRASE} or {PASSPHRASE_FILE}, or name a key service or age recipients in {SECRETS_PROVIDER}"))
-        .class(ErrorClass::Usage))
+        .hint(format!("set {PASSPHRASE} or {PASSPHRASE_FILE}, or name a key service or age recipients in {SECRETS_PROVIDER}")))
     }
 
     pub(super) fn for_new_key(&self, backend: &Backend) -> Result<String> {
