@@ -160,6 +160,7 @@ impl Revision {
         });
         old == new
             && self.definition != stored.definition
+            && self.numbering == stored.numbering
             && (stored.key.is_none() || stored.key == self.key)
             && (self.number, self.created, &self.author, &self.note, &self.produced)
                 == (stored.number, stored.created, &stored.author, &stored.note, &stored.produced)

@@ -268,7 +268,8 @@ impl History {
             };
             let command = if settings.refresh_first { "clean up --refresh" } else { "clean up" };
             let outcome = self.attempt(command, up(things), settings).unwrap();
-            let (errors, hints) = (self.world.facts().errors.join("; "), self.world.facts().hints.join("; "));
+            let errors = self.world.facts().errors.join("; ");
+            let hints = self.world.facts().hints.join("; ");
             let stored =
                 |name: &String| outcome.snapshot.records.iter().any(|record| record.urn.name() == name);
             moved.retain(stored);

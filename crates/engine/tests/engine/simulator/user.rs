@@ -28,8 +28,9 @@ impl User {
 
     pub fn run(&self, owner: &World, operation: Operation, weather: Weather) {
         let sharing = Sharing { owner: Some(peer("shared", owner)), ..everything() };
-        (self.0.facts().region, self.0.facts().weather) = (owner.facts().region.clone(), weather);
-        self.0.facts().journal_breaks_after = None;
+        let mut facts = self.0.facts();
+        (facts.region, facts.weather) = (owner.facts().region.clone(), weather);
+        drop(facts);
         self.0.attempt(operation, Settings { sharing, ..Settings::default() });
         assert_eq!(self.0.calls(), "", "a stack that only uses objects has changed one");
     }
