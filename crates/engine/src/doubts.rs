@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use purlin_core::journal::RecordId;
+use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::provider::{Object, Provider};
-use purlin_core::record::Activity;
+use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::value::same_properties;
 use purlin_core::{Diagnostic, Record};
 use purlin_planner::orphans;
@@ -59,6 +59,18 @@ impl Run {
     pub(crate) fn was_cut_off(&self, id: RecordId, activity: Activity) -> bool {
         let books = self.books();
         books.pending.was_cut_off(&books.ledger, id, activity)
+    }
+
+    /// For an object that may have been given the inputs of `other`. That is like an update that was cut off.
+    pub(crate) fn doubt_inputs(&self, id: RecordId, other: &Record) -> Attempt {
+        self.widen_dependencies(id, other)?;
+        let mut books = self.books();
+        let (record, operation) = (books.ledger.record(id).clone(), books.ledger.next_operation());
+        books.pending.doubt(id, operation);
+        self.commit_in(
+            &mut books,
+            vec![Effect::Begin(PendingOperation { activity: Activity::Updating, record })],
+        )
     }
 
     /// A record that is being watched keeps its doubts until it has been read after the last delete.

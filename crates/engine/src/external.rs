@@ -8,6 +8,8 @@ use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
 use purlin_core::value::same_properties;
 use purlin_core::{Error, PropertyPath, Record};
 
+use purlin_planner::identity::holds_object;
+
 use crate::books::Fate;
 use crate::converge::Prior;
 use crate::declare::Goal;
@@ -53,7 +55,9 @@ impl Run {
         let placement = match prior {
             None => Placement::New,
             // Reading the very object that it managed is how a program lets go of one without deleting it.
-            Some(prior) if !displaces(&prior.record, &step.record, goal.record.id.as_deref()) => {
+            Some(prior)
+                if !self.displaces(goal, driver, &prior, &step.record, goal.record.id.as_deref()).await? =>
+            {
                 Placement::Over(prior.id)
             }
             Some(prior) => {
@@ -89,6 +93,23 @@ impl Run {
         }
         Ok((found?, number))
     }
+
+    /// Whether `new`, looked up as `asked_for`, is another object than the one that the prior record manages.
+    pub(crate) async fn displaces(
+        &self,
+        goal: &Goal,
+        driver: &Driver,
+        prior: &Prior,
+        new: &Record,
+        asked_for: Option<&str>,
+    ) -> Attempt<bool> {
+        let old = &prior.record;
+        if !holds_object(old) || old.external {
+            return Ok(false);
+        }
+        Ok(old.id != new.id && old.id.as_deref() != asked_for
+            || self.provider_changed(goal, driver, prior).await?)
+    }
 }
 
 /// The replacement of a managed object whose resource now stands for another.
@@ -97,13 +118,4 @@ pub(crate) fn displacement() -> Replacement {
         order: ReplaceOrder::CreateFirst,
         because: ReplaceReason::Properties(vec![PropertyPath::key("id")]),
     }
-}
-
-/// Whether `new`, looked up as `asked_for`, is another object than the one that `old` manages.
-pub(crate) fn displaces(old: &Record, new: &Record, asked_for: Option<&str>) -> bool {
-    old.has_object()
-        && !old.external
-        && !old.pending_replacement
-        && old.id != new.id
-        && old.id.as_deref() != asked_for
 }

@@ -16,7 +16,7 @@ use crate::adopt::{Adoption, Source};
 use crate::books::Fate;
 use crate::converge::Prior;
 use crate::declare::Goal;
-use crate::external::{displacement, displaces};
+use crate::external::displacement;
 use crate::placement::Placement;
 use crate::plugin_choice;
 use crate::providers::Driver;
@@ -62,7 +62,7 @@ impl Run {
         let mut step = Step::new(Op::Create, None, Arc::new(found.clone()));
         let placement = match &prior {
             None => Placement::New,
-            Some(prior) if displaces(&prior.record, &found, draft.import_text()) => {
+            Some(prior) if self.displaces(goal, driver, prior, &found, draft.import_text()).await? => {
                 (step.op, step.old, step.replacement) =
                     (Op::Replace, Some(prior.record.clone()), Some(displacement()));
                 Placement::Beside(prior.id)

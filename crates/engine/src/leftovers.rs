@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use purlin_core::identity::Identity;
 use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::provider::{Lookup, Object, Provider};
 use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn};
+use purlin_planner::identity::{self, Place, signs};
 use purlin_planner::targets;
 
 use crate::books::{Books, Fate};
@@ -225,6 +227,16 @@ impl Run {
         });
     }
 
+    /// For two records of one provider. Where this cannot tell, the last deletes compare them again.
+    fn is_found_again(&self, present: &Arc<Record>, found: &Record) -> bool {
+        let (present, found) =
+            (self.describe_record(present.clone()), self.describe_record(found.clone().into()));
+        match identity::by_facts(&present, &found, &Place::Same) {
+            Some(identity) => matches!(identity, Identity::Same(_)),
+            None => present.has_id_of(&found) && signs::agree(&present.record.outputs, &found.record.outputs),
+        }
+    }
+
     /// Records the object, and ends its create. Only the user's word lets it complete a replacement.
     fn record_orphan(
         &self,
@@ -254,7 +266,8 @@ impl Run {
                 id = gap;
             }
             Some((same, present))
-                if present.id == record.id && books.ledger.provider_of(same) == Some(provider) =>
+                if books.ledger.provider_of(same) == Some(provider)
+                    && self.is_found_again(&present, &record) =>
             {
                 id = same
             }

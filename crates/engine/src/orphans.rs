@@ -196,6 +196,10 @@ impl Run {
                             .is_some_and(|diff| !diff.forces_replacement())
                 }
             };
+            // A create that came after the record's own may have overwritten its object.
+            if is_same && !may_ask && !same_properties(&orphan.record.inputs, &record.inputs) {
+                self.doubt_inputs(id, &orphan.record)?;
+            }
             entry.extend(is_same.then_some(Effect::End(orphan.operation)));
         }
         let any = !entry.is_empty();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use purlin_core::identity::Identity;
 use purlin_core::journal::RecordId;
 use purlin_core::provider::Lookup;
 use purlin_core::step::ReplaceReason;
@@ -72,6 +73,7 @@ impl Run {
                 continue;
             }
             let (mut found, token) = (Record::clone(&prior.record), draft.type_token.as_str());
+            let mut may_be_overwritten = false;
             if self.ask(token, provider.can_read(&found)).await? {
                 let Some(mut object) = self.ask(token, provider.read(Lookup::of(&found))).await? else {
                     continue;
@@ -84,8 +86,16 @@ impl Run {
             } else if found.deleted_with.is_some() {
                 // It may have gone with what carried it, and nothing can show that it has not.
                 continue;
+            } else {
+                match self.likeness_to_successor(id, goal).await? {
+                    Some(Identity::Same(_)) => continue,
+                    likeness => may_be_overwritten = matches!(likeness, Some(Identity::Unsure(_))),
+                }
             }
-            if let Some(assessment) = self.fit(goal, driver, draft, &found).await? {
+            if let Some(mut assessment) = self.fit(goal, driver, draft, &found).await? {
+                if may_be_overwritten {
+                    assessment.change = Change::Update;
+                }
                 return Ok(Some(Adoption {
                     found,
                     assessment,
@@ -94,6 +104,14 @@ impl Run {
             }
         }
         Ok(None)
+    }
+
+    /// The replacement's create may have been an upsert of the very object that it replaced.
+    async fn likeness_to_successor(&self, id: RecordId, goal: &Goal) -> Attempt<Option<Identity>> {
+        match goal.prior.filter(|current| identity::holds_object(&self.record(*current))) {
+            Some(current) => Ok(Some(self.identity_of(id, current).await?)),
+            None => Ok(None),
+        }
     }
 
     fn replaced_objects_of(&self, goal: &Goal) -> Vec<RecordId> {

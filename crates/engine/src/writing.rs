@@ -108,7 +108,7 @@ impl Run {
     }
 
     /// If an update is cut off, its object may already need what only the new inputs name.
-    fn widen_dependencies(&self, id: RecordId, wanted: &Record) -> Attempt {
+    pub(crate) fn widen_dependencies(&self, id: RecordId, wanted: &Record) -> Attempt {
         let old = self.record(id);
         if wanted.property_dependencies == old.property_dependencies
             && wanted.dependencies == old.dependencies

@@ -117,6 +117,12 @@ impl Run {
         ids.into_iter().filter(|id| !ledger.is_removed(*id) && holds_object(ledger.record(*id))).collect()
     }
 
+    pub(crate) async fn identity_of(&self, id: RecordId, other: RecordId) -> Attempt<Identity> {
+        let finding =
+            self.compare((id, &self.party(id).object), &self.party(other), false, &Reads::default()).await?;
+        Ok(finding.identity)
+    }
+
     /// `is_new` says that the two have never stood side by side, so that even a weak sign is worth a call.
     pub(super) async fn compare(
         &self,

@@ -151,5 +151,6 @@ fn public_url(text: &str) -> Result<String> {
 pub fn voices(context: &Context) -> (Log, Log) {
     let terminal = context.terminal;
     let log = move |line: &str| terminal.note(format!("{:.0} {}", jiff::Timestamp::now(), one_line(line)));
-    (Arc::new(move |line| _ = terminal.print(line)), Arc::new(log))
+    let print = move |line: &str| terminal.print(line).unwrap_or_else(|error| terminal.warn(error));
+    (Arc::new(print), Arc::new(log))
 }
