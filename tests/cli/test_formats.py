@@ -76,6 +76,14 @@ def test_an_export(project):
     assert_refused(project, ["stack import --force --file export.json"], "has version 5")
 
 
+def test_purlins_own_fields_of_a_record(project):
+    project.run("stack init dev")
+    project.run(f"stack import --file {SAMPLES / 'marked-records.v1.json'}")
+    assert project.records()["a"]["purlinProvisional"]
+    assert "s3cr3t" in project.run("stack export --show-secrets").stdout
+    project.assert_nothing_leaks()
+
+
 def test_a_journal(project):
     shutil.copytree(KILLED, project.backend, dirs_exist_ok=True)
     journal = project.backend / ".purlin/journals/demo/dev.journal"
@@ -90,8 +98,9 @@ def test_a_journal(project):
     [
         (KILLED, ".pulumi/stacks/demo/dev.pulumi-tags"),
         (REPOSITORY / "tests/applications/samples/sharing-v1", ".purlin/uses/demo/dev.json"),
+        (KILLED.with_name("index-v1"), ".purlin/index/demo/dev.json"),
     ],
-    ids=["tags", "uses"],
+    ids=["tags", "uses", "index"],
 )
 def test_a_file_beside_the_checkpoint(project, samples, file):
     project.run("stack init dev")
@@ -113,11 +122,16 @@ def test_a_note_inside_a_checkpoint(project, sample):
 
 
 @pytest.mark.parametrize(
-    ("file", "commands"),
+    ("file", "known", "commands"),
     [
-        ("00000002.json", ["env init platform/dns", "env set platform/dns a b", "env rm platform/dns --yes --force"]),
+        (
+            "00000002.json",
+            2,
+            ["env init platform/dns", "env set platform/dns a b", "env rm platform/dns --yes --force"],
+        ),
         (
             "tags/stable.json",
+            1,
             [
                 "env open platform/dns@stable",
                 "env version tag platform/dns@stable @2 --force",
@@ -126,10 +140,10 @@ def test_a_note_inside_a_checkpoint(project, sample):
         ),
     ],
 )
-def test_an_environment(project, file, commands):
+def test_an_environment(project, file, known, commands):
     shutil.copytree(REPOSITORY / "tests/environments/samples/environments-v1", project.backend, dirs_exist_ok=True)
-    change(project.backend / ".purlin/environments/platform/dns" / file)
-    assert_refused(project, commands)
+    change(project.backend / ".purlin/environments/platform/dns" / file, new=f'"version": {known + 1}')
+    assert_refused(project, commands, f"has version {known + 1}, and this purlin reads {known}")
 
 
 @pytest.mark.parametrize(

@@ -184,6 +184,7 @@ impl Run {
                 }
             });
         }
+        self.events.mark_settings(values);
         self.events.learn_secrets(values.values());
         Ok(self.halt.run_until_cancelled(self.host.hash_assets(values)).await.ok_or(Fault::Stopped)??)
     }
@@ -223,7 +224,7 @@ impl Run {
                 options.replacement_trigger.clone().filter(|trigger| !trigger.is_null());
             record.timeouts = options.timeouts;
             record.hooks = options.hooks.clone();
-            record.import_id = options.import_id.clone();
+            record.import_id = options.import_id.clone().map(Into::into);
         }
         if record.type_token.is_provider() {
             plugin_choice::store(&mut record.inputs, &options);
@@ -232,6 +233,7 @@ impl Run {
             self.events.say(Diagnostic::warning("a resource's id cannot be made secret").about(&record.urn));
         }
         mark_secrets(&mut record);
+        self.events.mark_record(&mut record);
         self.events.learn_secrets(record.values());
         Goal { record, role, options, sites, provider: None, prior: None, standing: Standing::default() }
     }

@@ -47,8 +47,13 @@ impl Run {
             return Ok(false);
         }
         let old = self.record(id);
-        Ok(!same_properties(&old.outputs, &found.outputs)
-            || self.is_blind(provider, &old).await? == Some(false))
+        if !same_properties(&old.outputs, &found.outputs) {
+            return Ok(true);
+        }
+        match self.ask(old.type_token.as_str(), provider.can_read(&old)).await {
+            Err(Fault::Error(_)) => Ok(false),
+            can_read => can_read,
+        }
     }
 
     pub(crate) fn was_cut_off(&self, id: RecordId, activity: Activity) -> bool {
@@ -56,19 +61,24 @@ impl Run {
         books.pending.was_cut_off(&books.ledger, id, activity)
     }
 
-    /// For a record whose object may be the one that another's delete is about to remove.
-    pub(crate) fn cast_doubt(&self, id: RecordId) -> Attempt {
+    /// For an object that may have been given the inputs of `other`. That is like an update that was cut off.
+    pub(crate) fn doubt_inputs(&self, id: RecordId, other: &Record) -> Attempt {
+        self.widen_dependencies(id, other)?;
         let mut books = self.books();
         let (record, operation) = (books.ledger.record(id).clone(), books.ledger.next_operation());
         books.pending.doubt(id, operation);
         self.commit_in(
             &mut books,
-            vec![Effect::Begin(PendingOperation { activity: Activity::Deleting, record })],
+            vec![Effect::Begin(PendingOperation { activity: Activity::Updating, record })],
         )
     }
 
+    /// A record that is being watched keeps its doubts until it has been read after the last delete.
     pub(crate) fn lift_doubts(&self, id: RecordId) -> Attempt {
         let mut books = self.books();
+        if books.watched.contains_key(&id) {
+            return Ok(());
+        }
         let entry = books.pending.lift(id);
         self.commit_in(&mut books, entry)
     }

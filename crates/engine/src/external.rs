@@ -8,6 +8,8 @@ use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
 use purlin_core::value::same_properties;
 use purlin_core::{Error, PropertyPath, Record};
 
+use purlin_planner::identity::holds_object;
+
 use crate::books::Fate;
 use crate::converge::Prior;
 use crate::declare::Goal;
@@ -53,20 +55,21 @@ impl Run {
         let placement = match prior {
             None => Placement::New,
             // Reading the very object that it managed is how a program lets go of one without deleting it.
-            Some(prior) if !displaces(&prior.record, &step.record, goal.record.id.as_deref()) => {
+            Some(prior)
+                if !self.displaces(goal, driver, &prior, &step.record, goal.record.id.as_deref()).await? =>
+            {
                 Placement::Over(prior.id)
             }
             Some(prior) => {
-                let replacement = self.displace(&prior.record)?;
+                let replacement = displacement();
                 (step.op, step.replacement) = (Op::Replace, Some(replacement.clone()));
                 fate = Fate::Replaced(replacement);
                 Placement::Beside(prior.id)
             }
         };
-        self.clear(&step).await?;
-        self.allow(&step)?;
-        self.place(Entry::new(), &step.record, placement)?;
-        self.done(number, step);
+        let admitted = self.admit(step).await?;
+        self.place(&admitted, Entry::new(), &admitted.record, placement)?;
+        self.done(number, Step::clone(&admitted));
         Ok(fate)
     }
 
@@ -91,28 +94,28 @@ impl Run {
         Ok((found?, number))
     }
 
-    /// Allows a managed object to be deleted because its resource now stands for another.
-    pub(crate) fn displace(&self, old: &Record) -> Attempt<Replacement> {
-        if old.protect {
-            return Err(Error::new(format!(
-                "`{}` now names another object, but the old one is protected",
-                old.urn.name()
-            ))
-            .hint(format!("restore the id, or run purlin state unprotect {}", old.urn.quoted()))
-            .into());
+    /// Whether `new`, looked up as `asked_for`, is another object than the one that the prior record manages.
+    pub(crate) async fn displaces(
+        &self,
+        goal: &Goal,
+        driver: &Driver,
+        prior: &Prior,
+        new: &Record,
+        asked_for: Option<&str>,
+    ) -> Attempt<bool> {
+        let old = &prior.record;
+        if !holds_object(old) || old.external {
+            return Ok(false);
         }
-        Ok(Replacement {
-            order: ReplaceOrder::CreateFirst,
-            because: ReplaceReason::Properties(vec![PropertyPath::key("id")]),
-        })
+        Ok(old.id != new.id && old.id.as_deref() != asked_for
+            || self.provider_changed(goal, driver, prior).await?)
     }
 }
 
-/// Whether `new`, looked up as `asked_for`, is another object than the one that `old` manages.
-pub(crate) fn displaces(old: &Record, new: &Record, asked_for: Option<&str>) -> bool {
-    old.has_object()
-        && !old.external
-        && !old.pending_replacement
-        && old.id != new.id
-        && old.id.as_deref() != asked_for
+/// The replacement of a managed object whose resource now stands for another.
+pub(crate) fn displacement() -> Replacement {
+    Replacement {
+        order: ReplaceOrder::CreateFirst,
+        because: ReplaceReason::Properties(vec![PropertyPath::key("id")]),
+    }
 }

@@ -10,6 +10,7 @@ mod node;
 mod python;
 mod requirements;
 mod rust;
+pub mod unopened;
 mod workspace;
 mod yaml;
 
@@ -19,7 +20,7 @@ pub use language_plugin::serve_plugin;
 pub use monitor::Gateway;
 use purlin_core::program::{Briefing, Program};
 use purlin_core::provider::Host;
-use purlin_core::{Events, Result};
+use purlin_core::{Events, Record, Result};
 use purlin_proto::process::Launch;
 pub use workspace::{Machine, Workspace};
 pub use yaml::{Components, check_alone as check_yaml_alone};
@@ -34,14 +35,18 @@ pub struct Setup {
     pub briefing: Briefing,
     /// The address of an Automation API process that has the program inline.
     pub client: Option<String>,
+    /// The records that are deleted unless the program declares them.
+    pub at_stake: Arc<[Arc<Record>]>,
 }
 
 impl Setup {
     pub fn program(&self, host: Arc<dyn Host>, events: Events) -> Arc<dyn Program> {
-        let workspace = self.workspace.clone();
+        let (workspace, at_stake) = (self.workspace.clone(), self.at_stake.clone());
         match (self.client.clone(), workspace.language()) {
-            (Some(address), _) => Arc::new(External::new(Arc::new(Inline { address }), workspace, events)),
-            (None, Some(language)) => Arc::new(External::new(language, workspace, events)),
+            (Some(address), _) => {
+                Arc::new(External::new(Arc::new(Inline { address }), workspace, at_stake, events))
+            }
+            (None, Some(language)) => Arc::new(External::new(language, workspace, at_stake, events)),
             (None, None) => Arc::new(yaml::Yaml { workspace, host, events }),
         }
     }
@@ -58,4 +63,25 @@ impl Setup {
 
 pub fn is_dynamic_package(package: &str) -> bool {
     [python::DYNAMIC_PACKAGE, node::DYNAMIC_PACKAGE].contains(&package)
+}
+
+/// How to ask the host of dynamic providers whether one of them has a `read` of its own.
+pub enum ReadQuery {
+    /// Invoke this function with the provider's code.
+    Invoke(&'static str),
+    /// Read any id with this code in place of the provider's.
+    ReadWith(String),
+}
+
+impl ReadQuery {
+    /// The boolean among the outputs.
+    pub const ANSWER: &str = "definesRead";
+}
+
+pub fn read_query(package: &str, code: &str) -> Option<ReadQuery> {
+    match package {
+        python::DYNAMIC_PACKAGE => Some(ReadQuery::Invoke(python::READ_QUERY)),
+        node::DYNAMIC_PACKAGE => Some(ReadQuery::ReadWith(node::read_query(code))),
+        _ => None,
+    }
 }

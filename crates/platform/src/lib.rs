@@ -2,6 +2,8 @@
 //!
 //! This crate is internal to purlin.
 
+pub mod prompt;
+pub mod sandbox;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -54,6 +56,8 @@ pub mod files {
     pub use crate::os::files::SecretFile;
     /// Removes a file or folder if purlin dies while this is held.
     pub use crate::os::files::Sweeper;
+    /// A file's number and time of creation, where the system has them. A move keeps both. A link is not followed.
+    pub use crate::os::files::birth;
     /// Text that changes whenever the file does.
     pub use crate::os::files::change_stamp;
     /// A symbolic link, which Windows allows only in Developer Mode or to an administrator.

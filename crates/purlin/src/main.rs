@@ -7,10 +7,14 @@ mod commands;
 mod context;
 mod credentials;
 mod deploy;
+mod earlier_stacks;
 mod environment;
+mod exposure;
 mod foresight;
 mod keyring;
 mod neighbours;
+mod other_stacks;
+mod output;
 mod planning;
 mod plugins;
 mod policing;
@@ -45,6 +49,9 @@ fn main() -> ExitCode {
 
 fn run() -> ExitCode {
     let environment = Environment::capture();
+    if environment.flag(environment::SANDBOXED) {
+        purlin_platform::sandbox::refuse_outside_callers();
+    }
     let parsed = arguments::parse(&environment);
     let terminal = Terminal::new(parsed.as_ref().ok().map(|cli| &cli.global), &environment);
     let result = parsed.and_then(|cli| {
@@ -56,7 +63,9 @@ fn run() -> ExitCode {
         cli.global.supervised.then(deploy::interrupt_through_input).transpose()?;
         cli.command.run(&Context::new(&cli.global, environment, terminal)?)
     });
-    let Err(error) = result else { return ExitCode::SUCCESS };
+    let Err(error) = output::with_failures(terminal::unless_called_off(result)) else {
+        return ExitCode::SUCCESS;
+    };
     error.diagnostics.iter().for_each(|diagnostic| terminal.say(diagnostic));
     ExitCode::from(match error.class {
         ErrorClass::General => 1,

@@ -2,6 +2,7 @@
 
 use purlin_core::StackRef;
 
+pub const ROOT: &str = ".pulumi";
 pub const META: &str = ".pulumi/meta.yaml";
 pub const STACKS: &str = ".pulumi/stacks";
 
@@ -62,6 +63,10 @@ impl Keys {
 
     pub fn uses(&self) -> String {
         format!(".purlin/uses/{}.json", self.stem)
+    }
+
+    pub fn index(&self) -> String {
+        format!(".purlin/index/{}.json", self.stem)
     }
 
     pub fn lease(&self) -> String {

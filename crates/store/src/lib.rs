@@ -7,6 +7,8 @@ mod folder;
 mod remote;
 mod versioned;
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 pub use concurrency::concurrently;
@@ -15,7 +17,7 @@ use jiff::Timestamp;
 use purlin_cloud::server::Server;
 use purlin_core::Result;
 pub use remote::{Condition, PROBES, Remote, Reply, Service, Setback, without_credentials};
-pub use versioned::{check_version, from_versioned, to_versioned};
+pub use versioned::{check_version, from_versioned, from_versions, to_versioned};
 
 #[derive(Clone)]
 pub enum Store {
@@ -62,8 +64,17 @@ impl Version {
 pub struct Listing {
     pub files: Vec<String>,
     pub folders: Vec<String>,
+    /// By file, a text that changes whenever its content does. It compares only with those of other listings.
+    pub revisions: BTreeMap<String, String>,
     /// A server has left out what the user may not read.
     pub is_partial: bool,
+}
+
+impl Listing {
+    pub fn add_file(&mut self, name: String, revision: Option<String>) {
+        self.revisions.extend(revision.map(|revision| (name.clone(), revision)));
+        self.files.push(name);
+    }
 }
 
 impl Store {

@@ -27,6 +27,8 @@ from typing import Any, Optional
 EXIT_REPORTED = 32
 EXIT_NO_SDK = 97
 EXIT_COMPLETE = 98
+# unopened.rs has the same prefix.
+UNOPENED = "purlin-unopened-7c1e52b9: "
 
 
 def hide_machinery(error: Optional[traceback.TracebackException], folders: tuple[str, ...]) -> None:
@@ -101,6 +103,49 @@ def tell_outputs_apart(sdk: ModuleType, shared_stack: Optional[str]) -> None:
             setattr(sdk.StackReference, method, narrow(getattr(sdk.StackReference, method)))
 
 
+def refuse_unopened_secrets(sdk: ModuleType) -> None:
+    """Makes the program fail where it uses another stack's secret that could not be decrypted."""
+
+    class UndecryptableSecret:
+        def __init__(self, placeholder: str) -> None:
+            self._message = f"{placeholder[len(UNOPENED) :]}: get that stack's key"
+
+        def _fail(self, *_: Any) -> Any:
+            raise sdk.RunError(self._message)
+
+        __eq__ = __str__ = __repr__ = __format__ = __reduce_ex__ = __iter__ = __len__ = __getitem__ = _fail
+
+        # The SDK tests every value for truth and for marks of its own, also on the way to a plain output.
+        def __bool__(self) -> bool:
+            return sys._getframe(1).f_globals.get("__name__") == "pulumi.output" or self._fail()
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_"):
+                raise AttributeError(name)
+            return self._fail()
+
+    def guard(value: Any) -> Any:
+        return UndecryptableSecret(value) if isinstance(value, str) and value.startswith(UNOPENED) else value
+
+    def guard_all(outputs: Any) -> Any:
+        return {name: guard(value) for name, value in outputs.items()} if isinstance(outputs, dict) else outputs
+
+    def initialize(reference: Any, *arguments: Any, **options: Any) -> None:
+        original(reference, *arguments, **options)
+        reference.outputs = reference.outputs.apply(guard_all, True)
+
+    def refuse(value: Any) -> Any:
+        return value._fail() if isinstance(value, UndecryptableSecret) else value
+
+    def refusing(look_up: Any) -> Any:
+        return lambda reference, name: look_up(reference, name).apply(refuse, True)
+
+    original = sdk.StackReference.__init__
+    sdk.StackReference.__init__ = initialize
+    sdk.StackReference.get_output = refusing(sdk.StackReference.get_output)
+    sdk.StackReference.require_output = refusing(sdk.StackReference.require_output)
+
+
 def run(sdk: ModuleType, entry: str, parallel: int) -> int:
     def program() -> None:
         runpy.run_path(entry, run_name="__main__")
@@ -142,6 +187,7 @@ def main() -> int:
     sys.path.insert(0, os.getcwd())
     configure(pulumi, settings)
     trim_overhead(pulumi, request["debug"])
+    refuse_unopened_secrets(pulumi)
     if request["looks_ahead"] or request["shared_stack"]:
         tell_outputs_apart(pulumi, request["shared_stack"])
     return run(pulumi, entry, settings["parallel"])

@@ -7,7 +7,9 @@ use purlin_plans::Operation;
 use super::stack;
 use crate::application::{self, Job};
 use crate::context::Context;
-use crate::deploy::flags::{ApprovalOrPreview, Common, RefreshFirst, RunProgram, Targets, Together};
+use crate::deploy::flags::{
+    ApprovalOrPreview, Common, Distinct, RefreshFirst, RunProgram, Targets, Together,
+};
 use crate::deploy::{self, Action, Request};
 use crate::environment;
 use crate::planning::{self, Extent, PlanFlags};
@@ -21,6 +23,9 @@ pub struct Destroy {
     /// After a failure, go on with all that the failed resource does not need
     #[arg(long)]
     continue_on_error: bool,
+    /// Destroy it even if other stacks read its outputs
+    #[arg(long)]
+    force: bool,
     /// Remove the stack and its settings file once it is empty
     #[arg(long, conflicts_with_all = ["preview_only", "target", "exclude", "exclude_protected", "all", "save_plan", "format"])]
     remove: bool,
@@ -30,6 +35,8 @@ pub struct Destroy {
     program: RunProgram,
     #[command(flatten)]
     targets: Targets,
+    #[command(flatten)]
+    distinct: Distinct,
     /// Leave protected resources, and what they need, instead of failing
     #[arg(long, help_heading = "Scope")]
     exclude_protected: bool,
@@ -69,9 +76,13 @@ impl Destroy {
             (self.approval.approval().filter(|_| !self.plans.only_previews()), &self.common);
         deploy::check_approval(context, approval, common)?;
         let request = |context: &Context| {
-            let action = Action::Destroy { run_program: self.program.resolve(context) };
+            let action = Action::Destroy { run_program: self.program.resolve(context), force: self.force };
             let settings = Settings {
-                scope: Scope { exclude_protected: self.exclude_protected, ..self.targets.scope(&[])? },
+                scope: Scope {
+                    exclude_protected: self.exclude_protected,
+                    distinct: self.distinct.patterns()?,
+                    ..self.targets.scope(&[])?
+                },
                 refresh_first: self.refresh.resolve(context)?,
                 continue_on_error: self.continue_on_error
                     || context.environment.flag(environment::CONTINUE_ON_ERROR),

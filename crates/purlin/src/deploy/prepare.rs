@@ -35,6 +35,7 @@ pub struct Prepared {
     /// With its secrets decrypted.
     pub state: State,
     pub resolved: Resolved,
+    pub secret_settings: Arc<purlin_core::secret_texts::SecretTexts>,
     /// As in the settings file, for the history.
     pub stored_config: BTreeMap<String, Data>,
     /// `None` for a refresh or destroy away from the project's folder.
@@ -135,7 +136,9 @@ impl Prepared {
                 is_shared_stack: role.is_owner(),
                 looks_ahead: context.foresight.is_some(),
             };
-            setup = Some(Setup { workspace, briefing, client });
+            let at_stake =
+                if let Action::Update = request.action { &state.snapshot.records[..] } else { &[] };
+            setup = Some(Setup { workspace, briefing, client, at_stake: at_stake.into() });
         } else {
             refuse_local_resources(&state.snapshot)?;
         }
@@ -157,7 +160,10 @@ impl Prepared {
             .unwrap_or_default();
         let host = host_options(context, &stack.name, &state.snapshot, setup.as_ref())?;
         resolved.secrets.extend(environment.secrets.iter().cloned());
+        let secret_settings =
+            crate::exposure::protect(context, stack, &stored_config, &resolved, &mut state.snapshot);
         let prepared = Self {
+            secret_settings: secret_settings.into(),
             keys: StackKeys::new(keyring, &stack.name, &state, file.as_ref()),
             approvals: settings.approvals,
             state_version,
@@ -254,10 +260,15 @@ pub fn host_options(
     setup: Option<&Setup>,
 ) -> Result<HostOptions> {
     let mut stacks = context.neighbours(Some(&stack.project))?;
+    stacks.remember(snapshot);
     stacks.omits_unknowns = setup.is_some_and(|setup| setup.workspace.project.runtime == "go");
     stacks.shared_name = setup.filter(|setup| setup.briefing.is_shared_stack).map(|_| stack.name.clone());
     let options = common_host_options(context, context.project_of(stack)?, setup, Some(Arc::new(stacks)))?;
-    Ok(HostOptions { makers: Makers::of(snapshot), ..options })
+    Ok(HostOptions {
+        makers: Makers::of(snapshot),
+        write_times: Arc::new(purlin_providers::WriteTimes::of(snapshot)),
+        ..options
+    })
 }
 
 /// Enough to read schemas.
@@ -283,8 +294,10 @@ fn common_host_options(
         search: context.pulumi_search(project)?,
         terraform: context.terraform_search(project)?,
         makers: Makers::default(),
+        write_times: Arc::default(),
         setup: setup.cloned(),
         schemas: Arc::new(SchemaCache::new(context.home.join("purlin/schemas"))),
+        identity: Settings::find(project.map_or(context.cwd.as_path(), Project::root))?.identity,
         memo: Arc::default(),
         stacks,
     })

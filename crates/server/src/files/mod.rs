@@ -59,12 +59,23 @@ pub async fn write(
 ) -> Result<Version> {
     let place = Place::of(key)?;
     gate::check_write(app, principal, &place, &content, &condition).await?;
-    let change = changes::announce(&app.db, &principal.actor, &place, key, Some(&content)).await?;
+    // Erasing rewrites the past, which must not be announced as an update or a revision again.
+    let is_erasure = place.is_past() && matches!(condition, Condition::Unchanged(_));
+    let change = match place.object() {
+        Some(object) if is_erasure => {
+            principal.actor.did(&app.db, "secrets.erased", &object.to_string(), key).await?;
+            None
+        }
+        _ => changes::announce(&app.db, &principal.actor, &place, key, Some(&content)).await?,
+    };
     let own = key.to_owned();
     // After a failure the write may have landed, so the change is left for the upkeep to look into.
     let version = app.with_files(move |files| files.put(&own, &content, condition)).await?;
     if let Some(change) = change {
         app.report("following up a write", change.settle(app, version.is_some()).await);
+    }
+    if is_erasure {
+        app.report("emptying the database's log", app.db.drop_old_rows().await);
     }
     version.ok_or_else(stale)
 }

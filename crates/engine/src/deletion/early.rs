@@ -1,0 +1,254 @@
+//! The first half of a delete-first replacement: the old object goes, after all that cannot outlive it.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use futures_util::future::try_join_all;
+use purlin_core::journal::{Effect, RecordId};
+use purlin_core::program::Fault;
+use purlin_core::record::Edge;
+use purlin_core::step::{Op, ReplaceReason, Step};
+use purlin_core::{Error, Record, Snapshot, Urn, Value};
+use purlin_planner::targets::Standing;
+use purlin_planner::{Ledger, change};
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::Deletion;
+use super::holders::Obstacle;
+use crate::books::{Declared, Fate};
+use crate::gate::Admitted;
+use crate::placement::emptying;
+use crate::providers::Driver;
+use crate::run::{Attempt, Run};
+
+/// Both lists are by the ids of the records that the run began with.
+pub(crate) struct Evictions {
+    /// Held by whoever is working on a record. One who holds a turn only ever waits for the turn of a
+    /// record that depended on it, and those edges have no cycles.
+    turns: Vec<Mutex<()>>,
+    dependants: OnceLock<Vec<Vec<RecordId>>>,
+}
+
+impl Evictions {
+    pub fn new(base: &Snapshot) -> Self {
+        Self { turns: base.records.iter().map(|_| Mutex::new(())).collect(), dependants: OnceLock::new() }
+    }
+
+    pub async fn turn(&self, id: Option<RecordId>) -> Option<MutexGuard<'_, ()>> {
+        Some(self.turns.get(id?.0)?.lock().await)
+    }
+
+    fn dependants(&self, base: &Snapshot, id: RecordId) -> &[RecordId] {
+        let index = self.dependants.get_or_init(|| {
+            let ledger = Ledger::new(base);
+            let mut index = vec![Vec::new(); base.records.len()];
+            for dependant in ledger.ids() {
+                for need in ledger.needs(dependant) {
+                    // A stored edge cannot say which record of a URN it means, so it counts for the live one too.
+                    let earlier =
+                        [need].into_iter().chain(ledger.successor(need)).filter(|need| *need < dependant);
+                    earlier.for_each(|need| index[need.0].push(dependant));
+                }
+            }
+            index
+        });
+        index.get(id.0).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Run {
+    /// `replacement` is the step that is to follow.
+    pub(crate) async fn evict(&self, root: RecordId, replacement: &Admitted) -> Attempt {
+        let record = self.record(root);
+        let mut casualties = self.casualties(root, replacement).await?;
+        Error::gather(casualties.iter().filter_map(|id| self.objection(*id, &record)))?;
+        let doomed = Vec::from_iter(casualties.iter().chain([&root]).map(|id| self.record(*id)));
+        Error::gather(doomed.iter().filter_map(|record| self.bar_to_deleting_first(record)))?;
+        casualties.extend(Box::pin(self.condemn_orphans_bound_to(root, &casualties)).await?);
+        let going: BTreeSet<_> = casualties.iter().copied().chain([root]).collect();
+        // What stands in the way of any of them should show before the first is deleted.
+        let subjects = Vec::from_iter(going.iter().copied());
+        for id in subjects.iter().filter(|id| self.owns_object(**id)) {
+            self.deleter_for(*id).await?;
+        }
+        if !casualties.is_empty() {
+            let batch = self.batch(going.clone(), &subjects, true).await?;
+            for id in &subjects {
+                let retain = *id == root && replacement.record.retain_on_delete;
+                self.examine(*id, &batch, retain).await?.map_err(fault_of)?;
+            }
+        }
+        let clearing =
+            casualties.iter().map(async |id| self.foresee_eviction(*id, &self.eviction_of(*id)).await);
+        try_join_all(clearing).await?;
+        for id in casualties.into_iter().rev() {
+            let _turn = self.evictions.turn(Some(id)).await;
+            self.refresh_late(id).await?;
+            if self.is_at_large(id) {
+                // The program may have come to it meanwhile.
+                Error::gather(self.objection(id, &record))?;
+                self.delete_ahead(id, &going, replacement, false).await?;
+            }
+        }
+        self.delete_ahead(root, &going, replacement, replacement.record.retain_on_delete).await
+    }
+
+    /// The dependants that would be replaced if the outputs of `root` changed, in the order of creation.
+    async fn casualties(&self, root: RecordId, replacement: &Step) -> Attempt<Vec<RecordId>> {
+        let mut going = BTreeSet::from([root]);
+        let mut candidates: BTreeSet<_> =
+            self.evictions.dependants(&self.base, root).iter().copied().collect();
+        while let Some(id) = candidates.pop_first() {
+            // One that the program has moved off `root` may be in the middle of letting go of it.
+            drop(self.evictions.turn(Some(id)).await);
+            let deleted_already = self.books().ledger.record(id).pending_replacement;
+            let is_exposed =
+                self.is_at_large(id) && !self.is_spared_by_plan(id, &self.eviction_of(id), replacement);
+            if (deleted_already || is_exposed) && self.cannot_outlive(id, &going).await? {
+                going.insert(id);
+                candidates.extend(self.evictions.dependants(&self.base, id));
+            }
+        }
+        Ok(going.into_iter().filter(|id| *id != root && self.is_at_large(*id)).collect())
+    }
+
+    /// Enough of its step to hold it against a plan.
+    fn eviction_of(&self, id: RecordId) -> Step {
+        let record = self.record(id);
+        Step {
+            retained: record.retain_on_delete,
+            ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
+        }
+    }
+
+    /// Whether a record has an object that this run has not brought up to date. It holds during the record's turn.
+    fn is_at_large(&self, id: RecordId) -> bool {
+        let books = self.books();
+        let record = books.ledger.record(id);
+        let is_outdated =
+            |owner: &Declared| matches!(owner.fate, Fate::UnderWay | Fate::Untargeted | Fate::Failed);
+        (record.condemned || books.owner_of(id).is_none_or(is_outdated))
+            && !books.ledger.is_removed(id)
+            && record.custom
+            && !record.external
+            && !record.pending_replacement
+    }
+
+    async fn cannot_outlive(&self, id: RecordId, going: &BTreeSet<RecordId>) -> Attempt<bool> {
+        let (old, probe) = {
+            let books = self.books();
+            let ledger = &books.ledger;
+            let is_going = |target: RecordId| {
+                [Some(target), ledger.successor(target)].iter().flatten().any(|id| going.contains(id))
+            };
+            let is_tied =
+                |(edge, target)| matches!(edge, Edge::DeletedWith | Edge::ReplaceWith) && is_going(target);
+            let old = ledger.record(id).clone();
+            if old.pending_replacement
+                || ledger.provider_of(id).is_some_and(|id| going.contains(&id))
+                || ledger.edges(id).any(is_tied)
+            {
+                return Ok(true);
+            }
+            let probe =
+                probe_of(&old, |urn| ledger.follow(id, Edge::PropertyDependency, urn).is_some_and(is_going));
+            (old, probe)
+        };
+        if !probe.inputs.values().any(Value::is_unknown) {
+            return Ok(false);
+        }
+        self.would_be_replaced(&self.stored_driver(id).await?, &old, &probe).await
+    }
+
+    pub(crate) async fn would_be_replaced(
+        &self,
+        driver: &Driver,
+        old: &Record,
+        probe: &Record,
+    ) -> Attempt<bool> {
+        let plan = self
+            .ask(old.type_token.as_str(), driver.plan(Some(old), probe))
+            .await
+            .map_err(|fault| fault.map(|error| error.about(&old.urn)))?;
+        Ok(change::complete_diff(plan.diff, old, probe).forces_replacement())
+    }
+
+    /// Why a dependant may not be taken down. All are asked before the first is deleted.
+    fn objection(&self, id: RecordId, root: &Record) -> Option<Error> {
+        let (record, fate) = {
+            let books = self.books();
+            (books.ledger.record(id).clone(), books.owner_of(id).map(|owner| owner.fate.clone()))
+        };
+        let scope = &self.settings.scope;
+        let in_scope = fate != Some(Fate::Untargeted)
+            && scope.admits(scope.standing(&[&record.urn], [Standing { targeted: true, excluded: false }]));
+        let (obstacle, hint) = if record.condemned {
+            return None;
+        } else if record.protect {
+            (
+                "it is protected",
+                format!("undo the change, or run purlin state unprotect {}", record.urn.quoted()),
+            )
+        } else if self.is_still_own(&record) {
+            ("it is now shared", "update the stack without this change first".into())
+        } else if fate == Some(Fate::Failed) {
+            ("it could not be brought up to date", "put that right, and run again".into())
+        } else if !in_scope && !record.type_token.is_provider() {
+            ("this run leaves it out", format!("add --target-dependents, or include {}", record.urn.quoted()))
+        } else {
+            return None;
+        };
+        let message = format!(
+            "replacing `{}` means deleting `{}` first, but {obstacle}",
+            root.urn.name(),
+            record.urn.name()
+        );
+        Some(Error::new(message).hint(hint))
+    }
+
+    async fn delete_ahead(
+        &self,
+        id: RecordId,
+        going: &BTreeSet<RecordId>,
+        replacement: &Step,
+        retain: bool,
+    ) -> Attempt {
+        let fixed = match replacement.replacement.as_ref().map(|replacement| &replacement.because) {
+            Some(ReplaceReason::Properties(paths)) => paths.clone(),
+            _ => Vec::new(),
+        };
+        let _name = self.lock_for_delete(self.party(id).object, fixed).await;
+        let batch = self.batch(going.clone(), &[id], true).await?;
+        let verdict = self.examine(id, &batch, retain).await?.map_err(fault_of)?;
+        let record = self.record(id);
+        // Without a successor, the record must stay for the sake of the edges that lead to it.
+        let has_successor = self.books().ledger.successor(id).is_some();
+        let is_handed_over = self.is_handed_over(&self.books(), id);
+        let effect = if has_successor { Effect::Remove(id) } else { emptying(id, &record) };
+        let step = Step {
+            replacement: if record.condemned {
+                self.books().replacement_of(id)
+            } else {
+                replacement.replacement.clone()
+            },
+            retained: retain || record.retain_on_delete || is_handed_over,
+            ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
+        };
+        self.delete(Deletion { id, step, verdict, effect }).await
+    }
+}
+
+fn fault_of(Obstacle(error): Obstacle) -> Fault {
+    error.map_or(Fault::Stopped, Fault::Error)
+}
+
+/// The record with every input unknown that comes from a resource that is going.
+pub(crate) fn probe_of(old: &Record, is_going: impl Fn(&Urn) -> bool) -> Record {
+    let mut probe = old.clone();
+    for (key, urns) in &old.property_dependencies {
+        if let Some(value) = probe.inputs.get_mut(key).filter(|_| urns.iter().any(&is_going)) {
+            *value = Value::unknown();
+        }
+    }
+    probe
+}
