@@ -206,7 +206,7 @@ impl Run {
         self.commit(entry).map(|()| any)
     }
 
-    /// An import settles the create of its own URN that it fits, or else the only one that it matches in full.
+    /// An import settles the create of its own URN that it fits. One of another URN takes a name in common.
     pub(crate) async fn settle_by_import(&self, id: RecordId, driver: &Driver) -> Attempt {
         let (record, mut orphans) = (self.record(id), self.orphans());
         orphans.retain(|orphan| {
@@ -215,17 +215,14 @@ impl Run {
         if self.settle_by_id(id, orphans.clone(), true).await? {
             return Ok(());
         }
-        let (mut exact, mut own) = (Vec::new(), None);
-        for orphan in orphans {
-            let Some(diff) = self.diff_to(&orphan, driver, &record).await? else { continue };
-            let is_exact = diff.changed == Some(false);
-            if orphan.record.urn == record.urn && !diff.forces_replacement() && (is_exact || own.is_none()) {
-                own = Some(orphan.operation);
+        let mut best = None;
+        for orphan in orphans.iter().filter(|orphan| orphan.record.urn == record.urn) {
+            let Some(diff) = self.diff_to(orphan, driver, &record).await? else { continue };
+            if !diff.forces_replacement() && (diff.changed == Some(false) || best.is_none()) {
+                best = Some(orphan.operation);
             }
-            exact.extend(is_exact.then_some(orphan.operation));
         }
-        let only = exact.first().copied().filter(|_| exact.len() == 1);
-        self.commit(own.or(only).map(Effect::End).into_iter().collect())
+        self.commit(best.map(Effect::End).into_iter().collect())
     }
 
     /// A read that is only a guess, so that its failure says no more than that nothing was found.

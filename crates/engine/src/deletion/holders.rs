@@ -8,7 +8,7 @@ use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;
 use purlin_core::record::Edge;
 use purlin_core::{Diagnostic, Error, Record, Snapshot, quoted};
-use purlin_planner::identity::{Described, Place, holds_object};
+use purlin_planner::identity::{Described, Place, holds_object, signs};
 use purlin_planner::renames;
 use purlin_planner::sharing::is_managed;
 
@@ -34,6 +34,8 @@ pub(crate) struct Verdict {
     needs_call: bool,
     /// Why the object stays although its record goes.
     explanation: Option<Diagnostic>,
+    /// The record that stays, if the one that goes wrote to their object last.
+    outdated: Option<RecordId>,
     /// The records that go too and are proved to hold the same object.
     sharers: Vec<RecordId>,
     /// The records that may lose their object with this delete.
@@ -64,8 +66,8 @@ impl Verdict {
         &self.lookalikes
     }
 
-    fn keep(explanation: Diagnostic) -> Self {
-        Self { explanation: Some(explanation), ..Self::default() }
+    pub fn outdated(&self) -> Option<RecordId> {
+        self.outdated
     }
 
     /// Makes this the verdict on a record whose object another of its records deals with.
@@ -181,7 +183,7 @@ impl Run {
             let is_unsure = matches!(identity, Identity::Unsure(_));
             match (identity, &other.home) {
                 (Identity::Same(reason), _) if stays => {
-                    return Ok(Ok(Verdict::keep(self.explain_keeping(&going.record, other, &reason))));
+                    return Ok(Ok(self.keep_for(other, &going.record, &reason, batch)));
                 }
                 (Identity::Same(_), Home::Here(other)) => verdict.sharers.push(*other),
                 (Identity::Unsure(reason), _)
@@ -271,6 +273,25 @@ impl Run {
         Ok(obstacle)
     }
 
+    fn keep_for(&self, keeper: &Party, going: &Record, reason: &str, batch: &Batch) -> Verdict {
+        let (mut explanation, theirs) = (self.explain_keeping(going, keeper, reason), &keeper.object.record);
+        let is_outdated =
+            written_at(theirs).zip(written_at(going)).is_some_and(|(theirs, ours)| theirs < ours)
+                && theirs.type_token == going.type_token
+                && is_managed(theirs)
+                && !signs::agree(&theirs.inputs, &going.inputs);
+        let outdated = match keeper.home {
+            Home::Here(id) if is_outdated && !batch.is_early && !batch.going.contains(&id) => Some(id),
+            _ => None,
+        };
+        if outdated.is_some() {
+            let name = going.urn.name();
+            explanation.hint =
+                Some(format!("the object has the inputs of `{name}`, so update once more to put that right"));
+        }
+        Verdict { explanation: Some(explanation), outdated, ..Verdict::default() }
+    }
+
     fn explain_keeping(&self, record: &Record, keeper: &Party, reason: &str) -> Diagnostic {
         let (name, id, theirs) = (record.urn.name(), record.id_or_empty(), &keeper.object.record);
         let other = label(keeper);
@@ -346,6 +367,10 @@ impl Run {
         let message = format!("{subject} would be deleted, but {other} may be the same object: {reason}");
         Error::new(message).hint(ways.join("\n    ")).about(old)
     }
+}
+
+pub(super) fn written_at(record: &Record) -> Option<jiff::Timestamp> {
+    record.modified.as_ref()?.parse().ok()
 }
 
 fn label(party: &Party) -> String {

@@ -14,7 +14,7 @@ use purlin_core::{Diagnostic, Error, Record, listed};
 use purlin_planner::removal::{self, Removal, RemovalPlan, Status};
 use purlin_planner::renames;
 
-use super::holders::{Batch, Obstacle};
+use super::holders::{Batch, Obstacle, written_at};
 use super::{Deletion, Verdict};
 use crate::run::{Attempt, Run};
 use crate::stopwatch::Mark;
@@ -188,7 +188,8 @@ impl Run {
             return verdicts;
         }
         let places: HashMap<_, _> = removals.iter().enumerate().map(|(place, own)| (own.id, place)).collect();
-        entangled.sort_by_cached_key(|place| Reverse((self.written_at(removals[*place].id), *place)));
+        entangled
+            .sort_by_cached_key(|place| Reverse((written_at(&self.record(removals[*place].id)), *place)));
         for deleter in entangled {
             let verdict = verdicts[deleter].clone();
             let sharers = Vec::from_iter(verdict.sharers().iter().filter_map(|id| places.get(id)));
@@ -205,10 +206,6 @@ impl Run {
             }
         }
         verdicts
-    }
-
-    fn written_at(&self, id: RecordId) -> Option<jiff::Timestamp> {
-        self.record(id).modified.as_ref()?.parse().ok()
     }
 
     /// What a failed delete needs is never reached.

@@ -21,6 +21,7 @@ use purlin_core::step::Step;
 use purlin_core::{Error, Record};
 pub(crate) use watch::Watch;
 
+use self::holders::written_at;
 use crate::placement::emptying;
 use crate::providers::Driver;
 use crate::run::{Attempt, Run, absorb};
@@ -45,7 +46,8 @@ impl Run {
         let provider = match provider {
             Some(provider) if !self.has_gone_already(id, provider.as_ref()).await? => provider,
             _ => {
-                self.commit(vec![effect])?;
+                let correction = verdict.outdated().and_then(|keeper| self.hand_down(&step.record, keeper));
+                self.commit(correction.into_iter().chain([effect]).collect())?;
                 return self.conclude(None, None, step, None).await;
             }
         };
@@ -75,6 +77,14 @@ impl Run {
             }
         };
         self.conclude(Some(permit), number, step, error).await
+    }
+
+    /// Gives the record that keeps an object the values that were written to it last, so that its next diff is true.
+    fn hand_down(&self, writer: &Record, keeper: RecordId) -> Option<Effect> {
+        let Record { id, inputs, outputs, modified, .. } = writer.clone();
+        let old = self.record(keeper);
+        let record = Record { id, inputs, outputs, modified, ..Record::clone(&old) };
+        (written_at(&old) < written_at(writer)).then(|| Effect::Revise(keeper, record.into()))
     }
 
     /// The provider to call for a delete. A preview has none.

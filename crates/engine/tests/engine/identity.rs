@@ -135,6 +135,17 @@ fn a_lookalike_that_a_delete_has_taken_fails_the_run_and_is_made_again() {
 }
 
 #[test]
+fn a_rename_that_is_taken_back_does_not_leave_its_edit_unseen() {
+    let old = [keyed(Kind::Upsert, "old", "k")];
+    let world = deployed(&old);
+    world.run(crashing(&[Thing { size: 1, ..keyed(Kind::Upsert, "new", "k") }]));
+    world.run(up(&old));
+    assert!(world.facts().warnings.concat().contains("update once more"));
+    world.run(up(&old));
+    assert_eq!(world.calls(), "update old");
+}
+
+#[test]
 fn ordinary_renames_go_through() {
     for kind in [Kind::Serial, Kind::AutoNamed, Kind::Faceless, Kind::Part] {
         let world = deployed(&[of_kind(kind, "old")]);

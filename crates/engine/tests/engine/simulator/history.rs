@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use purlin_core::record::Activity;
+use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::step::Op;
 use purlin_core::{Record, Urn};
 use purlin_engine::{Operation, Outcome, Settings};
@@ -282,7 +282,7 @@ impl History {
             } else if hints.contains("an earlier object of") {
                 self.unprotect();
                 self.attempt("clean up, of an empty program", up(&[]), Settings::default());
-            } else {
+            } else if !self.world.facts().warnings.concat().contains("update once more") {
                 return self.is_excusable(outcome.failure.is_none(), has_pending);
             }
         }
@@ -317,11 +317,20 @@ impl History {
             self.must_succeed(&command, Operation::Refresh(None), settings);
         }
         let mut facts = self.world.facts();
-        let doubted = facts.state.pending.iter().filter(|operation| operation.activity == Activity::Deleting);
-        let doubted =
-            Vec::from_iter(doubted.filter_map(|operation| handle_in(&operation.record)).map(String::from));
+        // A create of what cannot be read may have overwritten the object that has its key.
+        let concerns = |PendingOperation { activity, record: called }: &PendingOperation, record: &Record| {
+            match activity {
+                Activity::Deleting => handle_in(called) == handle_in(record),
+                Activity::Creating => {
+                    Kind::of(&called.urn) == Some(Kind::Blind)
+                        && called.inputs.get("key") == record.inputs.get("key")
+                }
+                _ => false,
+            }
+        };
+        let pending = facts.state.pending.clone();
         let is_doubted =
-            |record: &&mut Arc<Record>| doubted.iter().any(|handle| handle_in(record) == Some(handle));
+            |record: &&mut Arc<Record>| pending.iter().any(|operation| concerns(operation, record));
         facts
             .state
             .records
