@@ -75,6 +75,19 @@ def test_a_shortened_list_of_attachments_keeps_the_one_that_stays(project, moto)
     assert list(project.resources()) == ["a0"]
 
 
+def test_a_renamed_membership_that_gains_a_user_keeps_the_others(project, moto):
+    iam = moto.client("iam")
+    iam.create_group(GroupName="staff")
+    for user in ("ann", "bob"):
+        iam.create_user(UserName=user)
+    project.declare(old=resource("aws:iam:GroupMembership", group="staff", users=["ann"])).configure(STACK_CONFIG).run(
+        UP
+    )
+    project.declare(new=resource("aws:iam:GroupMembership", group="staff", users=["ann", "bob"]))
+    project.fails(UP, "may be the same object")
+    assert "ann" in [user["UserName"] for user in iam.get_group(GroupName="staff")["Users"]]
+
+
 def test_an_object_survives_a_change_to_another_type_of_its_family(project, moto):
     s3 = moto.client("s3")
     s3.create_bucket(Bucket="site")
@@ -92,6 +105,15 @@ def test_a_file_survives_a_rename_with_new_content(project, type_):
     project.declare(new=resource(f"local:{type_}", filename="./notes.txt", content="new")).run(UP)
     assert project.read("notes.txt") == "new" and list(project.resources()) == ["new"]
     project.run(UNCHANGED)
+
+
+def test_a_dropped_folder_does_not_take_a_file_that_stays(project):
+    note = resource("local:File", filename="data/note", content="kept")
+    folder = resource("purlin:fs:Directory", path="data", forceDestroy=True)
+    project.use_real_providers().declare(folder=folder).run(UP)
+    project.declare(folder=folder, note=note).run(UP)
+    project.declare(note=note).fails(UP, "`note`")
+    assert project.read("data/note") == "kept"
 
 
 def test_a_new_rule_does_not_take_the_ignored_value_of_another(project, moto):

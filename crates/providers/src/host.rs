@@ -254,7 +254,7 @@ impl Host for LocalHost {
     fn identify(&self, record: &Record) -> Facts {
         match record.type_token.package() {
             builtin::PACKAGE => builtin::identify(&self.options, record),
-            _ => self.identifier.identify(record),
+            _ => identity::join_built_in_files(&self.options, record, self.identifier.identify(record)),
         }
     }
 

@@ -30,7 +30,7 @@ use self::place::Roots;
 use crate::HostOptions;
 
 pub const PACKAGE: &str = "purlin";
-const FILE: &str = "purlin:fs:File";
+pub const FILE: &str = "purlin:fs:File";
 const DIRECTORY: &str = "purlin:fs:Directory";
 
 pub fn schema() -> Result<Arc<Schema>> {

@@ -2,13 +2,31 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use purlin_core::Record;
 use purlin_core::identity::{Facts, Nature, Reach};
+use purlin_core::value::properties;
+use purlin_core::{Record, TypeToken};
 
 use super::table::Entry;
 use super::{Identifier, by_table};
+use crate::{HostOptions, builtin};
 
 pub const PACKAGE: &str = "local";
+
+const FAMILY: &str = "local_file";
+
+/// Describes such a file as one of the built-in package, whose folders may hold it. Other facts pass unchanged.
+pub fn join_built_in_files(options: &HostOptions, record: &Record, facts: Facts) -> Facts {
+    if facts.family == FAMILY
+        && let (Nature::Named(Some(path)), Ok(token)) = (&facts.nature, TypeToken::parse(builtin::FILE))
+    {
+        let inputs = properties([("path", path.as_str().into())]);
+        return builtin::identify(
+            options,
+            &Record { inputs, ..Record::new(record.urn.clone(), token, true) },
+        );
+    }
+    facts
+}
 
 impl Identifier {
     pub(super) fn identify_file(&self, entry: &Entry, record: &Record) -> Facts {

@@ -20,6 +20,7 @@ use purlin_terraform::aws;
 
 use self::arn::Arn;
 pub use self::command::PACKAGE as COMMAND_PACKAGE;
+pub use self::file::join_built_in_files;
 use self::name::Name;
 use self::table::{Entry, Force};
 use crate::{HostOptions, builtin};
@@ -72,7 +73,14 @@ impl Identifier {
         };
         // Two rules for one type describe two kinds of object.
         let family = rule.family.clone().unwrap_or_else(|| format!("{token} {position}"));
-        Facts { family, nature: nature_of(rule, record).0, reach: rule.reach, address: None, ..known }
+        Facts {
+            family,
+            nature: nature_of(rule, record).0,
+            reach: rule.reach,
+            address: None,
+            members: Vec::new(),
+            ..known
+        }
     }
 
     fn built_in_knowledge(&self, token: &str, record: &Record) -> Facts {
@@ -115,13 +123,13 @@ fn by_table(entry: &Entry, record: &Record) -> Facts {
         Some(ObjectKey { family: family.clone(), name: text_of(parts)? })
     };
     let mut facts = Facts {
-        members: Vec::new(),
         family: entry.family.clone(),
         nature,
         reach: entry.reach,
         address: entry.address.as_deref().and_then(text_of).map(Address::Terraform),
         account: entry.account.as_deref().and_then(|key| name::text(record, key)).map(str::to_owned),
         region: None,
+        members: entry.rule.as_ref().map(|rule| name::members(&rule.names, record)).unwrap_or_default(),
         containers: entry.within.iter().filter_map(container).collect(),
         deletes_contents: match &entry.force {
             None => false,

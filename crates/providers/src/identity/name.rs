@@ -48,6 +48,34 @@ pub fn of(parts: &[NamePart], record: &Record) -> Option<Name> {
     Some(name)
 }
 
+/// For a name with lists in it: each of their items, together with the parts that are no lists.
+pub fn members(parts: &[NamePart], record: &Record) -> Vec<String> {
+    let list_of = |part| match find_part(part, record) {
+        Found::Value(value) => value.as_array(),
+        _ => None,
+    };
+    let lists = Vec::from_iter(parts.iter().map(list_of));
+    if lists.iter().all(Option::is_none) {
+        return Vec::new();
+    }
+    let fixed_text = |(part, list): (&NamePart, &Option<_>)| match list {
+        Some(_) => Some(String::new()),
+        None => of(std::slice::from_ref(part), record).map(|name| name.text),
+    };
+    let Some(fixed) = parts.iter().zip(&lists).map(fixed_text).collect::<Option<Vec<_>>>() else {
+        return Vec::new();
+    };
+    let mut members = Vec::new();
+    for (index, items) in lists.into_iter().enumerate() {
+        for text in items.unwrap_or_default().iter().filter_map(|item| spell(item, parts[index].spelling)) {
+            let mut member = fixed.clone();
+            member[index] = text;
+            members.push(member.join(BETWEEN_PARTS));
+        }
+    }
+    members
+}
+
 /// Whether the record has all the properties that a name cannot do without.
 pub fn fits(parts: &[NamePart], record: &Record) -> bool {
     parts.iter().all(|part| part.default.is_some() || !matches!(find_part(part, record), Found::Absent))

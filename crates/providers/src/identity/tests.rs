@@ -140,6 +140,16 @@ fn each_part_of_a_name_tells_objects_apart() {
 }
 
 #[test]
+fn memberships_overlap_across_their_types() {
+    let group = facts(&wanted("aws:iam:GroupMembership", json!({"group": "g", "users": ["ann", "bob"]})));
+    let shared = |user, groups: &[&str]| {
+        let other = facts(&wanted("aws:iam:UserGroupMembership", json!({"user": user, "groups": groups})));
+        other.members.iter().filter(|member| group.members.contains(member)).count()
+    };
+    assert_eq!([shared("bob", &["g", "h"]), shared("bob", &["h"]), shared("eve", &["g"])], [1, 0, 0]);
+}
+
+#[test]
 fn a_name_that_cannot_be_seen_is_not_made_up() {
     let records = [
         wanted("aws:s3:Bucket", json!({"bucketPrefix": "logs-"})),
