@@ -81,10 +81,14 @@ def test_replacing_it_names_who_must_follow(deployed):
     assert "dev and prod must follow" in project.run("preview -s shared").text
     assert project.foreseen() == {"demo/shared": ["replace db", "update user"], "demo/dev": ["update app"]}
     project.run("up --all -s dev --yes")
-    assert project.cloud("app-1")["host"] == "db-2" and "db-1" not in project.objects()
+    assert project.cloud("app-1")["host"] == "db-2" and "db-1" in project.objects()
     assert project.stale() == {"demo/prod": "the shared resources of demo/shared changed"}
     project.run(f"{DESTROY} -s dev")
     project.fails(f"{DESTROY} -s shared", "prod still uses it")
+    project.run(f"{UP} -s prod")
+    assert "db-1" in project.objects()
+    project.run(f"{UP} -s shared")
+    assert "db-1" not in project.objects() and "db-2" in project.objects()
 
 
 def test_destroying_all_keeps_it_until_its_last_user_goes(deployed):
