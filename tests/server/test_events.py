@@ -88,8 +88,9 @@ def test_a_changed_output_goes_down_the_chain_and_an_unchanged_one_does_not(proj
     assert (settled(server)[3:], last.outputs()) == ([(*each, "succeeded") for each in causes], {"size": 2})
     project.run("env set sizes unrelated true")
     assert settled(server)[6:] == [("demo/dev", "environment", "succeeded")]
-    project.run("destroy --remote --yes")
-    assert settled(server)[7:] == [("demo/dev", "request", "succeeded")]
+    project.fails("destroy --remote --yes", "middle/dev still reads the outputs of demo/dev")
+    project.run("destroy --yes --force")
+    assert settled(server)[7:] == [("demo/dev", "request", "failed")]
 
 
 def test_stacks_that_read_each_other_do_not_loop(project_on, server):
