@@ -85,6 +85,10 @@ def test_replacing_it_names_who_must_follow(deployed):
     assert project.stale() == {"demo/prod": "the shared resources of demo/shared changed"}
     project.run(f"{DESTROY} -s dev")
     project.fails(f"{DESTROY} -s shared", "prod still uses it")
+    project.run(f"{UP} -s prod")
+    assert "db-1" in project.objects()
+    project.run(f"{UP} -s shared")
+    assert "db-1" not in project.objects() and "db-2" in project.objects()
 
 
 def test_a_replaced_object_stays_until_its_last_user_has_moved(deployed):
