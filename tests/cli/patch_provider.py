@@ -30,7 +30,9 @@ def read(request, _):
 
 def delete(request, _):
     own = decode(request.old_inputs)["metadata"]["labels"]
-    Path(request.id).write_text(json.dumps({key: text for key, text in labels_of(request.id).items() if key not in own}))
+    Path(request.id).write_text(
+        json.dumps({key: text for key, text in labels_of(request.id).items() if key not in own})
+    )
     return b""
 
 

@@ -79,7 +79,7 @@ def test_an_export(project):
 def test_purlins_own_fields_of_a_record(project):
     project.run("stack init dev")
     project.run(f"stack import --file {SAMPLES / 'marked-records.v1.json'}")
-    assert project.records()["a"]["purlinProvisional"]
+    assert project.records()["a"].keys() >= {"purlinProvisional", "purlinLaterDependencies"}
     assert "s3cr3t" in project.run("stack export --show-secrets").stdout
     project.assert_nothing_leaks()
 

@@ -67,6 +67,8 @@ pub struct Record {
     pub property_dependencies: BTreeMap<String, Vec<Urn>>,
     pub deleted_with: Option<Urn>,
     pub replace_with: Vec<Urn>,
+    /// Dependencies on records that have to be stored after this one, which Pulumi's fields cannot hold. They order deletes.
+    pub later_dependencies: Vec<Urn>,
 
     /// Replaced, and waiting to be deleted. It may share its URN with its successor.
     pub condemned: bool,
@@ -125,6 +127,7 @@ impl Record {
             property_dependencies: BTreeMap::new(),
             deleted_with: None,
             replace_with: Vec::new(),
+            later_dependencies: Vec::new(),
             condemned: false,
             pending_replacement: false,
             external: false,

@@ -342,11 +342,12 @@ impl Run {
         {
             replacement.order = ReplaceOrder::DeleteFirst;
         }
-        // An object that is taken back needs no room.
-        if creation
-            .adoption
-            .as_ref()
-            .is_some_and(|adoption| matches!(adoption.source, Source::Replaced { .. }))
+        // An object that is taken back needs no room, and a refresh or destroy takes nothing down for a provider's sake.
+        if self.is_observing()
+            || creation
+                .adoption
+                .as_ref()
+                .is_some_and(|adoption| matches!(adoption.source, Source::Replaced { .. }))
         {
             replacement.order = ReplaceOrder::CreateFirst;
         }
@@ -354,7 +355,7 @@ impl Run {
         step.changes = differences::explain(&prior.record, &step.record, diff, &goal.options.hide_diffs);
         step.replacement = Some(replacement.clone());
         let admitted = self.admit_creation(&creation, step).await?;
-        let placement = if replacement.order == ReplaceOrder::DeleteFirst {
+        let mut placement = if replacement.order == ReplaceOrder::DeleteFirst {
             self.evict(prior.id, &admitted).await?;
             Placement::IntoGap(prior.id)
         } else if prior.record.pending_replacement {
@@ -362,6 +363,9 @@ impl Run {
         } else {
             Placement::Beside(prior.id)
         };
+        if self.still_serves_objects(prior.id) {
+            placement = Placement::Beside(prior.id);
+        }
         self.create(goal, driver, creation, admitted, placement).await?;
         Ok(Fate::Replaced(replacement))
     }

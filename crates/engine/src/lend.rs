@@ -82,7 +82,10 @@ impl Run {
 
     /// Like `--target`, an update of the shared stack deletes nothing that is dedicated.
     pub(crate) fn spares_as_dedicated(&self, record: &Record) -> bool {
-        self.settings.sharing.is_owner && is_managed(record) && !self.stored_shared().contains(&record.urn)
+        self.settings.sharing.is_owner
+            && is_managed(record)
+            && !record.shared
+            && !self.stored_shared().contains(&record.urn)
     }
 
     pub(crate) fn list_skipped(&self) {

@@ -10,6 +10,7 @@ use purlin_core::program::{Fault, PluginChoice, Registration, Role};
 use purlin_core::provider::{Check, Diff, INTERNAL, Object, Plan, Proposal, Provider, Seed};
 use purlin_core::value::same_properties;
 use purlin_core::{Error, Properties, Record, Result, TypeToken, Urn, Value, lock, signed};
+use purlin_planner::identity::holds_object;
 use purlin_planner::naming;
 use tokio::sync::OnceCell;
 
@@ -232,6 +233,13 @@ impl Run {
         let launch = async { self.host.launch(&plugin_choice::load(provider)?).await };
         let launched = self.halt.run_until_cancelled(launch).await.ok_or(Fault::Stopped)?;
         Ok(launched.map_err(|error| error.about(&provider.urn))?)
+    }
+
+    /// Whether a record is a provider whose settings are still the only way to some object.
+    pub(crate) fn still_serves_objects(&self, id: RecordId) -> bool {
+        let ledger = &self.books().ledger;
+        let is_served = |other| ledger.provider_of(other) == Some(id) && holds_object(ledger.record(other));
+        ledger.record(id).type_token.is_provider() && ledger.ids().any(is_served)
     }
 
     /// Whether a move to another provider leaves the object behind, as a change of region would.

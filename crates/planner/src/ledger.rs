@@ -64,6 +64,10 @@ impl Ledger {
                 providers.insert(record.as_provider(), id);
             }
         }
+        for slot in &mut ledger.slots {
+            let later = slot.record.later_dependencies.iter();
+            slot.links.extend(later.filter_map(|urn| Some((urn.clone(), *nearest.get(urn)?))));
+        }
         let condemned = ledger.ids().filter(|id| ledger.record(*id).condemned);
         ledger.first_successors = condemned.filter_map(|id| Some((id, ledger.successor(id)?))).collect();
         ledger
@@ -226,6 +230,15 @@ impl Ledger {
         self.record(id).edges().filter_map(move |(edge, urn)| Some((edge, self.follow(id, edge, urn)?)))
     }
 
+    /// What a record depends on, also where that is stored after it.
+    pub fn dependencies(&self, id: RecordId) -> impl Iterator<Item = RecordId> {
+        let Record { dependencies, later_dependencies, .. } = &**self.record(id);
+        dependencies
+            .iter()
+            .chain(later_dependencies)
+            .filter_map(move |urn| self.follow(id, Edge::Dependency, urn))
+    }
+
     /// The targets of all edges, and the provider.
     pub fn needs(&self, id: RecordId) -> impl Iterator<Item = RecordId> {
         self.edges(id).map(|(_, target)| target).chain(self.provider_of(id))
@@ -295,6 +308,17 @@ impl Ledger {
         if record.edges().any(|(edge, urn)| current(edge, urn).as_ref() != Some(urn)) {
             Arc::make_mut(&mut record).redirect_edges(current);
         }
+        let is_lost =
+            |need: &RecordId| !placed[need.0] || !record.dependencies.contains(&self.record(*need).urn);
+        let mut later = Vec::new();
+        if record.dependencies.len() != self.record(id).dependencies.len()
+            || !record.later_dependencies.is_empty()
+        {
+            later.extend(self.dependencies(id).filter(is_lost).map(|need| self.record(need).urn.clone()));
+        }
+        if later != record.later_dependencies {
+            Arc::make_mut(&mut record).later_dependencies = later;
+        }
         let provider = self.provider_of(id).map(|provider| self.record(provider).as_provider());
         if provider.is_some() && provider != record.provider {
             Arc::make_mut(&mut record).provider = provider;
@@ -344,6 +368,15 @@ mod tests {
     fn a_cycle_loses_its_outdated_edge() {
         let base = snapshot([thing("a", &[]), thing("b", &["a"])]);
         check(base, [Effect::Put(RecordId(0), thing("a", &["b"]).into())], "b a<-b");
+    }
+
+    #[test]
+    fn an_edge_that_cannot_be_stored_in_its_place_is_kept_for_the_order_of_deletes() {
+        let mut ledger = Ledger::new(&snapshot([thing("a", &[]), thing("b", &["a"])]));
+        ledger.apply(&Effect::Put(RecordId(0), thing("a", &["b"]).into())).unwrap();
+        let reopened = Ledger::new(&ledger.snapshot());
+        assert_eq!(Vec::from_iter(reopened.dependencies(RecordId(0))), [RecordId(1)]);
+        assert_eq!(reopened.snapshot(), ledger.snapshot());
     }
 
     #[test]

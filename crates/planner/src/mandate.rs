@@ -62,8 +62,12 @@ impl Planned {
 
     /// Whether a dependant goes down with what it needs depends on how soon the program comes to it.
     fn is_by_timing(&self) -> bool {
-        self.step.replacement.as_ref().is_some_and(|own| own.because == ReplaceReason::AlreadyDeleted)
+        was_evicted(&self.step)
     }
+}
+
+fn was_evicted(step: &Step) -> bool {
+    step.replacement.as_ref().is_some_and(|replacement| replacement.because == ReplaceReason::AlreadyDeleted)
 }
 
 /// Whether a step belongs in a plan: it changes something, or is a provider, whose settings are held too.
@@ -298,8 +302,10 @@ impl Mandate {
         planned: &Planned,
         Proposed { step, is_preview, .. }: Proposed<'_>,
     ) -> Option<Error> {
-        let is_comparable =
-            is_preview && matches!(planned.basis, Basis::Given { .. }) && !planned.is_by_timing();
+        let is_comparable = is_preview
+            && matches!(planned.basis, Basis::Given { .. })
+            && !planned.is_by_timing()
+            && !was_evicted(step);
         let is_shown = |change: &&PropertyChange| {
             let agrees = |own: &PropertyChange| {
                 own.path != change.path

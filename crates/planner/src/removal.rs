@@ -188,6 +188,12 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
             children.entry(parent).or_default().push(node.id);
         }
     }
+    for first in 0..removals.len() {
+        let later = ledger.dependencies(removals[first].id).filter_map(|need| places.get(&need));
+        for second in later.filter(|second| **second > first) {
+            put_ahead(&mut removals, first, *second);
+        }
+    }
     bind_to_replaced(ledger, &mut removals);
     removals
 }

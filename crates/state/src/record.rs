@@ -39,6 +39,8 @@ pub struct StoredRecord {
     purlin_shared: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     purlin_provisional: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    purlin_later_dependencies: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
     dependencies: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
@@ -178,6 +180,7 @@ impl StoredRecord {
             external: record.external,
             purlin_shared: record.shared,
             purlin_provisional: record.provisional,
+            purlin_later_dependencies: texts(&record.later_dependencies),
             dependencies: texts(&record.dependencies),
             init_errors: record.init_errors.clone(),
             provider: record.provider.as_ref().map(ProviderRef::to_string),
@@ -237,6 +240,7 @@ impl StoredRecord {
             property_dependencies: by_property.collect::<Result<_>>()?,
             deleted_with: urn(self.deleted_with)?,
             replace_with: urns(self.replace_with)?,
+            later_dependencies: urns(self.purlin_later_dependencies)?,
             condemned: self.delete,
             pending_replacement: self.pending_replacement,
             external: self.external,

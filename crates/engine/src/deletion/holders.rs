@@ -176,7 +176,7 @@ impl Run {
             let Finding { identity, has_vanished, is_watchable } =
                 match self.compare((id, &going), other, is_new && is_declared, &batch.reads).await {
                     // A preview may ask about an object that it only foresees.
-                    Err(Fault::Error(_)) if self.is_preview() => continue,
+                    Err(Fault::Error(_)) if self.is_preview() || self.is_distinct(&going) => continue,
                     Err(Fault::Error(error)) => return Ok(Err(cannot_tell(&going.record, other, error))),
                     finding => finding?,
                 };
@@ -233,13 +233,16 @@ impl Run {
         }
     }
 
+    fn is_distinct(&self, going: &Described) -> bool {
+        self.settings.scope.distinct.matches(&going.record.urn)
+    }
+
     fn must_stop(&self, going: &Described, other: &Party, batch: &Batch) -> bool {
         let record = &other.object.record;
-        let is_waived = self.settings.scope.distinct.matches(&going.record.urn);
         // In the update, the create waits for this delete.
         let is_ordered = batch.is_early && record.id.is_none();
         let goes_too = matches!(other.home, Home::Here(id) if batch.going.contains(&id));
-        !(is_waived || is_ordered || goes_too || record.external)
+        !(self.is_distinct(going) || is_ordered || goes_too || record.external)
     }
 
     async fn contents_in_the_way(
@@ -278,7 +281,7 @@ impl Run {
         let is_outdated =
             written_at(theirs).zip(written_at(going)).is_some_and(|(theirs, ours)| theirs < ours)
                 && theirs.type_token == going.type_token
-                && is_managed(theirs)
+                && !theirs.external
                 && !signs::agree(&theirs.inputs, &going.inputs);
         let outdated = match keeper.home {
             Home::Here(id) if is_outdated && !batch.is_early && !batch.going.contains(&id) => Some(id),
@@ -383,6 +386,6 @@ fn label(party: &Party) -> String {
 
 fn cannot_tell(going: &Record, other: &Party, error: Error) -> Obstacle {
     let error = error.context(format!("cannot tell whether {} holds the same object", label(other)));
-    let hint = format!("try again, or forget the record with purlin state delete {}", going.urn.quoted());
+    let hint = format!("try again, or if they are two objects, add --distinct {}", going.urn.quoted());
     Obstacle(Some(error.hint(hint).about(&going.urn)))
 }

@@ -175,10 +175,7 @@ impl Run {
                 .map_or_else(|| different("it is not made yet"), Finding::from));
         }
         if can_read {
-            match self.compare_reads((id, going), other, provider.as_ref(), &place, reads).await {
-                Err(Fault::Error(_)) if !going.has_id_of(&other.object) => {}
-                finding => return finding,
-            }
+            return self.compare_reads((id, going), other, provider.as_ref(), &place, reads).await;
         }
         match by_records {
             Some(identity) => Ok(identity.into()),
@@ -249,8 +246,9 @@ impl Run {
                     candidate.type_token.is_provider()
                         && record.provider.as_ref() == Some(&candidate.as_provider())
                 };
-                // The stacks of one project are there to be deployed to different places, and those of one name to the same.
-                let is_alike = record.urn.stack() == self.stack.name;
+                // Stacks of different names are there to be deployed to different places, unless one imports from the other.
+                let is_imported = record.import_id.is_some() && record.id == going.record.id;
+                let is_alike = record.urn.stack() == self.stack.name || is_imported;
                 (stack.1.records.iter().find(is_provider).cloned(), None, is_alike)
             }
         };

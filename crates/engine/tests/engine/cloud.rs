@@ -37,8 +37,8 @@ pub struct Cloud {
     pub has_drifted: bool,
     /// The handles of the objects that were deleted behind the stack's back, and have not been made again.
     pub vanished: BTreeSet<String>,
-    /// The handles that a create has overwritten.
-    pub overwritten: BTreeSet<String>,
+    /// The handles that a second create has taken in a way that only a table could show: by a new id, or without a read.
+    pub overwritten_unseen: BTreeSet<String>,
     made: HashMap<String, usize>,
     serials: usize,
 }
@@ -115,7 +115,9 @@ impl Cloud {
         if earlier.is_some() && (kind.is_exclusive() || !kind.has_key()) {
             return Err(Error::new(format!("{key} already exists")));
         }
-        self.overwritten.extend(earlier.map(|_| handle.clone()));
+        if earlier.is_some() && matches!(kind, Kind::Keyed | Kind::Blind) {
+            self.overwritten_unseen.insert(handle.clone());
+        }
         self.vanished.remove(&handle);
         self.has_drifted |= earlier.is_some();
         self.serials += 1;

@@ -87,7 +87,14 @@ impl Facts {
         }
         let Some(serial) = objects.get(handle).map(|real| real.serial) else { return };
         let ties = objects.values().flat_map(|real| real.ties.iter().map(move |tie| (real.serial, tie)));
-        let dependants = ties.filter(|(own, (_, target))| **target == serial && *own != serial);
+        // Objects that refer to each other in a circle have no right order.
+        let mut needed = vec![serial];
+        while let Some((_, (_, next))) =
+            ties.clone().find(|(own, (_, target))| needed.contains(own) && !needed.contains(target))
+        {
+            needed.push(*next);
+        }
+        let dependants = ties.filter(|(own, (_, target))| **target == serial && !needed.contains(own));
         let dependants = dependants.map(|(own, (key, _))| (own, *key)).collect();
         let is_ahead = !self.witness.program_has_ended;
         self.witness.deletes.push(Delete { handle: handle.into(), serial, is_ahead, dependants });
@@ -115,7 +122,8 @@ impl Facts {
     fn watch_removal(&mut self, id: RecordId, follows_a_call: bool) {
         let gone = self.witness.ledger.record(id).clone();
         let has_vanished = handle_in(&gone).is_some_and(|handle| !self.cloud.objects.contains_key(handle))
-            && !(follows_a_call && self.cloud.deleted.contains(handle_in(&gone).unwrap()));
+            && !(follows_a_call
+                && self.witness.deletes.iter().any(|delete| Some(&*delete.handle) == handle_in(&gone)));
         let records = &self.witness.latest().records;
         let is_last = records.iter().filter(|record| record.urn == gone.urn).count() == 1;
         let dependant = records.iter().find(|record| record.edges().any(|(_, urn)| *urn == gone.urn));
@@ -161,16 +169,19 @@ impl Facts {
                 self.broken.push(format!("{} was deleted twice", handle_in(record).unwrap()));
             }
         }
-        self.check_order_of_deletes();
+        self.check_order_of_deletes(has_table);
         self.check_nothing_is_forgotten();
         self.check_nothing_is_lost();
         assert!(self.broken.is_empty(), "{}", self.broken.join("\n"));
     }
 
     /// What can be updated in place may outlive an object that is deleted ahead of its replacement.
-    fn check_order_of_deletes(&mut self) {
+    fn check_order_of_deletes(&mut self, has_table: bool) {
         let deletes = &self.witness.deletes;
         for Delete { handle, is_ahead, dependants, .. } in deletes {
+            if !has_table && self.cloud.overwritten_unseen.contains(handle) {
+                continue;
+            }
             let binding = dependants.iter().filter(|(_, key)| *key == "bound" || !is_ahead);
             for late in binding.filter_map(|(serial, _)| deletes.iter().find(|other| other.serial == *serial))
             {

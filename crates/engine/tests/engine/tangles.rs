@@ -223,6 +223,33 @@ mod found_by_the_simulator {
     }
 
     #[test]
+    fn a_refresh_deletes_nothing_for_a_provider_that_is_replaced_delete_first() {
+        let p = |fixed| Thing { fixed, delete_first: true, ..of_kind(Kind::Provider, "p") };
+        let world = deployed(&[p(0), Thing { provider: name("p"), ..thing("a") }]);
+        world.run(Operation::Refresh(Some(program(&[p(1)]))));
+        world.check("", "a1");
+    }
+
+    #[test]
+    fn a_replacement_that_needs_a_dependant_of_its_original_goes_before_that() {
+        let world = deployed(&[thing("a"), Thing { bound: name("a"), ..thing("b") }]);
+        let things = [thing("b"), Thing { bound: name("b"), ..thing("a") }];
+        world.run_with(crashing(&things), within(Scope { excludes: patterns(&["b"]), ..Scope::default() }));
+        world.run(up(&[Thing { fixed: 1, ..thing("a") }]));
+        assert_eq!(world.calls(), "create a, delete a, delete b, delete a");
+    }
+
+    #[test]
+    fn a_replaced_object_stays_while_its_resource_fails() {
+        let things = |fixed| [Thing { fixed, ..thing("a") }];
+        let world = deployed(&things(0));
+        world.run(crashing(&things(1)));
+        world.plan_mishap("create a", Mishap::Refused);
+        world.run_with(up(&things(2)), Settings { continue_on_error: true, ..Settings::default() });
+        world.check("create a", "a1! a2");
+    }
+
+    #[test]
     fn a_read_that_fails_does_not_pass_for_proof_that_reads_mean_something() {
         let things = [of_kind(Kind::Faceless, "a")];
         let world = deployed(&things);

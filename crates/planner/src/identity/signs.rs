@@ -71,8 +71,13 @@ pub fn spelled_in_id(record: &Record) -> Leaves<'_> {
         }
         is_found
     });
-    let has_serial =
-        id.bytes().zip(is_spelled).any(|(byte, is_spelled)| !is_spelled && byte.is_ascii_digit());
+    let rest = id.bytes().zip(is_spelled).map(|(byte, is_spelled)| if is_spelled { b' ' } else { byte });
+    // Short words such as `s3` and `v1` are constants.
+    let is_serial = |word: &[u8]| {
+        let digits = word.iter().filter(|byte| byte.is_ascii_digit()).count();
+        digits > 0 && (digits == word.len() || word.len() > 3)
+    };
+    let has_serial = Vec::from_iter(rest).split(|byte| !byte.is_ascii_alphanumeric()).any(is_serial);
     let has_text = parts.values().any(|value| value.as_str().is_some());
     if has_text && !has_serial { parts } else { Leaves::new() }
 }
@@ -95,7 +100,9 @@ pub fn may_collide(old: &Described, new: &Described, fixed: &[PropertyPath]) -> 
         return false;
     }
     match (&old.facts.nature, &new.facts.nature) {
-        (Nature::Named(Some(a)), Nature::Named(Some(b))) => a == b,
+        (Nature::Named(Some(a)), Nature::Named(Some(b))) => {
+            a == b || old.facts.members.iter().any(|member| new.facts.members.contains(member))
+        }
         (Nature::Scripted(a), Nature::Scripted(b)) => a.iter().any(|text| b.contains(text)),
         (Nature::Unknown | Nature::Named(_), Nature::Unknown | Nature::Named(_)) => {
             let mut naming = spelled_in_id(&old.record);

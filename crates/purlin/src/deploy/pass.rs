@@ -63,6 +63,8 @@ impl Deployment<'_> {
         let journal = if let Pass::Apply(journal) = pass { Some(journal) } else { None };
         let (preview, mut settings) = (journal.is_none(), self.settings(journal.is_none())?);
         settings.continue_on_error |= is_probe;
+        settings.refresh_first &= !is_probe;
+        settings.refresh_as_declared &= !is_probe;
         let mut display = self.display(preview, expected_steps);
         let sink: Sink = match self.channel {
             _ if is_probe => {

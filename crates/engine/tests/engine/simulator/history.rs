@@ -254,9 +254,12 @@ impl History {
 
     /// Returns whether it succeeds. Where it stops with a way out, the user takes that and tries again.
     fn clean_up(&mut self, things: &[Thing]) -> bool {
-        let mut moved = Vec::new();
+        let mut moved: Vec<String> = Vec::new();
         for _ in 0..MOST_TRIES {
             self.unprotect();
+            moved.retain(|name| {
+                self.world.facts().state.records.iter().any(|record| record.urn.name() == name)
+            });
             let has_pending = !self.world.facts().state.pending.is_empty();
             let settings = Settings {
                 refresh_first: self.world.facts().cloud.has_drifted,
@@ -270,9 +273,6 @@ impl History {
             let outcome = self.attempt(command, up(things), settings).unwrap();
             let errors = self.world.facts().errors.join("; ");
             let hints = self.world.facts().hints.join("; ");
-            let stored =
-                |name: &String| outcome.snapshot.records.iter().any(|record| record.urn.name() == name);
-            moved.retain(stored);
             if outcome.is_unsure || errors.contains("took its object too") {
                 assert!(!self.world.has_table(), "in spite of a table: {errors}");
                 self.story.push("the user says what names each type".into());

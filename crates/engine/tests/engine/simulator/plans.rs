@@ -6,6 +6,7 @@ use purlin_core::step::Op;
 use purlin_engine::{Operation, Outcome, Settings};
 use purlin_planner::mandate::{Basis, Mandate, Planned};
 
+use crate::cloud::handle_in;
 use crate::world::World;
 
 /// `None` if the preview fails.
@@ -47,8 +48,13 @@ pub fn check_mutations(world: &World, plan: &[Planned]) {
                     has_its_inputs()
                 }
                 ("delete", Op::Delete | Op::DeleteReplaced | Op::Replace | Op::ImportReplacement) => {
+                    // An orphan that fills a gap is shown as what is deleted, beside the record that the state had.
+                    let is_adopted = old.is_some_and(|old| old.pending_replacement);
                     !step.retained
-                        && old.is_some_and(|old| old.outputs.get("handle") == record.outputs.get("handle"))
+                        && old
+                            .into_iter()
+                            .chain(is_adopted.then_some(&**new))
+                            .any(|old| handle_in(old) == handle_in(record))
                 }
                 _ => false,
             }

@@ -37,14 +37,16 @@ impl User {
 
     /// After a run of the shared stack.
     pub fn check_is_unharmed(&self, owner: &World) {
-        let (owner, user) = (owner.facts(), self.0.facts());
+        let (has_table, owner, user) = (owner.has_table(), owner.facts(), self.0.facts());
         for (_, deleted) in owner.mutations.iter().filter(|(verb, _)| *verb == "delete") {
             let is_used = user
                 .state
                 .records
                 .iter()
                 .any(|record| record.shared && handle_in(record) == handle_in(deleted));
-            assert!(!is_used, "{} was deleted while another stack used it", deleted.urn.name());
+            let is_unseen =
+                !has_table && owner.cloud.overwritten_unseen.contains(handle_in(deleted).unwrap());
+            assert!(!is_used || is_unseen, "{} was deleted while another stack used it", deleted.urn.name());
         }
     }
 }
