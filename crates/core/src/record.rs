@@ -67,7 +67,7 @@ pub struct Record {
     pub property_dependencies: BTreeMap<String, Vec<Urn>>,
     pub deleted_with: Option<Urn>,
     pub replace_with: Vec<Urn>,
-    /// Dependencies on records that have to be stored after this one, which Pulumi's fields cannot hold. They order deletes.
+    /// Dependencies on records that may be stored after this one, which Pulumi's fields cannot hold. They order deletes.
     pub later_dependencies: Vec<Urn>,
 
     /// Replaced, and waiting to be deleted. It may share its URN with its successor.

@@ -167,16 +167,14 @@ impl Books {
         declared.record.is_some_and(|id| !self.ledger.record(id).pending_replacement)
     }
 
-    fn has_failed_successor(&self, id: RecordId) -> bool {
-        let record = self.ledger.record(id);
-        let successor = || self.owner_of(self.ledger.latest(id)).or(self.declared.get(&record.urn));
-        record.condemned && successor().is_some_and(|declared| declared.fate == Fate::Failed)
+    /// The names, present and former, of the resources that have failed.
+    pub fn failed_urns(&self) -> HashSet<&Urn> {
+        let failed = self.declared.iter().filter(|(_, declared)| declared.fate == Fate::Failed);
+        failed.flat_map(|(urn, declared)| declared.ancestry.former_urns.iter().chain([urn])).collect()
     }
 
     pub fn status_of(&self, id: RecordId) -> Status {
         match self.owner_of(id) {
-            // The resource may yet go back to the object that an earlier run replaced.
-            None if self.has_failed_successor(id) => Status::Failed,
             None => Status::Unwanted,
             Some(_) if self.ledger.record(id).condemned => Status::Replaced,
             Some(declared) if declared.fate == Fate::Failed => Status::Failed,

@@ -34,7 +34,7 @@ impl Index {
 
     /// Also keeps the former URNs that may stand for a record in one of these.
     pub fn with_types_of<'a>(mut self, snapshots: impl IntoIterator<Item = &'a Snapshot>) -> Self {
-        for record in snapshots.into_iter().flat_map(|own| &own.records).filter(|record| !record.condemned) {
+        for record in snapshots.into_iter().flat_map(|snapshot| &snapshot.records) {
             let chain = record.urn.qualified_type();
             let ends = chain.match_indices('$').map(|(end, _)| end).chain([chain.len()]);
             self.type_chains.extend(ends.map(|end| chain[..end].to_owned()));

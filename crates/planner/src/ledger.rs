@@ -328,7 +328,8 @@ impl Ledger {
 }
 
 fn links_of(record: &Record, index: &HashMap<Urn, RecordId>) -> HashMap<Urn, RecordId> {
-    record.edges().filter_map(|(_, urn)| Some((urn.clone(), *index.get(urn)?))).collect()
+    let urns = record.edges().map(|(_, urn)| urn).chain(&record.later_dependencies);
+    urns.filter_map(|urn| Some((urn.clone(), *index.get(urn)?))).collect()
 }
 
 #[cfg(test)]

@@ -190,7 +190,7 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
     }
     for first in 0..removals.len() {
         let later = ledger.dependencies(removals[first].id).filter_map(|need| places.get(&need));
-        for second in later.filter(|second| **second > first) {
+        for second in later {
             put_ahead(&mut removals, first, *second);
         }
     }

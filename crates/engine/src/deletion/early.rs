@@ -206,6 +206,23 @@ impl Run {
         Some(Error::new(message).hint(hint))
     }
 
+    /// What uses the object of a record that is forgotten must still go before it, when its keeper deletes it.
+    fn pass_dependants_on(&self, id: RecordId, keeper: RecordId) -> Attempt {
+        let (mut books, mut entry) = (self.books(), Vec::new());
+        let urn = books.ledger.record(keeper).urn.clone();
+        for dependant in self.evictions.dependants(&self.base, id) {
+            let mut record = Record::clone(books.ledger.record(*dependant));
+            if *dependant != keeper
+                && !books.ledger.is_removed(*dependant)
+                && !record.later_dependencies.contains(&urn)
+            {
+                record.later_dependencies.push(urn.clone());
+                entry.push(Effect::Revise(*dependant, record.into()));
+            }
+        }
+        self.commit_in(&mut books, entry)
+    }
+
     async fn delete_ahead(
         &self,
         id: RecordId,
@@ -220,11 +237,15 @@ impl Run {
         let _name = self.lock_for_delete(self.party(id).object, fixed).await;
         let batch = self.batch(going.clone(), &[id], true).await?;
         let verdict = self.examine(id, &batch, retain).await?.map_err(fault_of)?;
+        if let Some(keeper) = verdict.keeper() {
+            self.pass_dependants_on(id, keeper)?;
+        }
         let record = self.record(id);
         // Without a successor, the record must stay for the sake of the edges that lead to it.
         let has_successor = self.books().ledger.successor(id).is_some();
+        let may_go = has_successor && !self.still_serves_objects(id);
         let is_handed_over = self.is_handed_over(&self.books(), id);
-        let effect = if has_successor { Effect::Remove(id) } else { emptying(id, &record) };
+        let effect = if may_go { Effect::Remove(id) } else { emptying(id, &record) };
         let step = Step {
             replacement: if record.condemned {
                 self.books().replacement_of(id)

@@ -34,8 +34,10 @@ pub(crate) struct Verdict {
     needs_call: bool,
     /// Why the object stays although its record goes.
     explanation: Option<Diagnostic>,
-    /// The record that stays, if the one that goes wrote to their object last.
-    outdated: Option<RecordId>,
+    /// The record of this stack for whose sake it stays.
+    keeper: Option<RecordId>,
+    /// The record that goes wrote to the object after its keeper did.
+    is_keeper_outdated: bool,
     /// The records that go too and are proved to hold the same object.
     sharers: Vec<RecordId>,
     /// The records that may lose their object with this delete.
@@ -66,8 +68,12 @@ impl Verdict {
         &self.lookalikes
     }
 
+    pub fn keeper(&self) -> Option<RecordId> {
+        self.keeper
+    }
+
     pub fn outdated(&self) -> Option<RecordId> {
-        self.outdated
+        self.keeper.filter(|_| self.is_keeper_outdated)
     }
 
     /// Makes this the verdict on a record whose object another of its records deals with.
@@ -283,16 +289,15 @@ impl Run {
                 && theirs.type_token == going.type_token
                 && !theirs.external
                 && !signs::agree(&theirs.inputs, &going.inputs);
-        let outdated = match keeper.home {
-            Home::Here(id) if is_outdated && !batch.is_early && !batch.going.contains(&id) => Some(id),
-            _ => None,
-        };
-        if outdated.is_some() {
+        let keeper = if let Home::Here(id) = keeper.home { Some(id) } else { None };
+        let is_keeper_outdated =
+            is_outdated && !batch.is_early && keeper.is_some_and(|id| !batch.going.contains(&id));
+        if is_keeper_outdated {
             let name = going.urn.name();
             explanation.hint =
                 Some(format!("the object has the inputs of `{name}`, so update once more to put that right"));
         }
-        Verdict { explanation: Some(explanation), outdated, ..Verdict::default() }
+        Verdict { explanation: Some(explanation), keeper, is_keeper_outdated, ..Verdict::default() }
     }
 
     fn explain_keeping(&self, record: &Record, keeper: &Party, reason: &str) -> Diagnostic {

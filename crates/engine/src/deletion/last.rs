@@ -142,7 +142,10 @@ impl Run {
         deferred: &BTreeSet<RecordId>,
     ) -> RemovalPlan {
         let books = self.books();
+        let failed = books.failed_urns();
+        let may_be_taken_back = |record: &Record| record.condemned && failed.contains(&record.urn);
         let status_of = |id| match id {
+            _ if may_be_taken_back(books.ledger.record(id)) => Status::Failed,
             // Like a resource that failed, it keeps the old objects that it uses.
             _ if deferred.contains(&id) => Status::Failed,
             _ if spares(books.ledger.record(id)) => Status::Wanted,

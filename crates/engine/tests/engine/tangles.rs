@@ -250,6 +250,15 @@ mod found_by_the_simulator {
     }
 
     #[test]
+    fn a_dependant_goes_before_the_record_that_has_kept_the_object_it_uses() {
+        let upsert = |own| Thing { key: "shared".into(), delete_first: true, ..of_kind(Kind::Upsert, own) };
+        let user = Thing { uses: name("a"), ..thing("user") };
+        let world = deployed(&[upsert("a"), user, upsert("keeper")]);
+        world.run(up(&[Thing { key: "other".into(), ..upsert("a") }]));
+        world.check("create a, delete user, delete keeper", "other");
+    }
+
+    #[test]
     fn a_read_that_fails_does_not_pass_for_proof_that_reads_mean_something() {
         let things = [of_kind(Kind::Faceless, "a")];
         let world = deployed(&things);
