@@ -266,14 +266,16 @@ def test_records_under_a_literal_tilde_never_touch_what_is_in_the_home_folder(pr
     project.yaml(IN_HOME % "~")
     home = project.root / "home"
     if command == UP:
-        project.run(UP)
+        project.write("~/x/data", "theirs")
+        assert "./~/x is left alone" in project.run(UP).text
         assert (home / "x/a").read_text() == "ours" and (home / "x/ran").exists()
+        assert [file.name for file in (project.folder / "~/x").iterdir()] == ["data"]
     else:
         for name in ("a", "ran"):
             project.write(home / "x" / name, "ours")
         project.run(command)
         assert sorted(file.name for file in (home / "x").iterdir()) == ["a", "ran"]
-    assert not (project.folder / "~/x").exists()
+        assert not (project.folder / "~/x").exists()
 
 
 @pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])

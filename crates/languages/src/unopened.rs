@@ -86,15 +86,14 @@ impl PlaceholderGuard {
         let urns = HashSet::<_>::from_iter(seen.declared.iter().map(|(urn, _)| urn));
         // An alias changes the URN and keeps the id.
         let ids = HashSet::<_>::from_iter(seen.declared.iter().map(|(urn, id)| (urn.type_name(), id)));
+        let is_declared = |record: &Record| {
+            urns.contains(&record.urn) || ids.contains(&(record.urn.type_name(), &record.id))
+        };
         let mut constructed = HashSet::<_>::from_iter(&seen.remote_components);
         for record in stored {
             if record.parent.as_ref().is_some_and(|parent| constructed.contains(parent)) {
                 constructed.insert(&record.urn);
-            } else if record.has_object()
-                && !(record.external || record.condemned)
-                && !urns.contains(&record.urn)
-                && !ids.contains(&(record.urn.type_name(), &record.id))
-            {
+            } else if record.has_object() && !record.external && !record.condemned && !is_declared(record) {
                 let (name, urn) = (record.urn.name(), record.urn.quoted());
                 return Err(Error::new(format!(
                     "`{name}` is no longer declared, perhaps only because {error}"

@@ -20,6 +20,8 @@ use crate::keyring::{self, Keyring};
 #[derive(Clone)]
 pub struct Others(Arc<Inner>);
 
+type Described = (Arc<Record>, Facts);
+
 struct Inner {
     backend: Backend,
     stack: StackRef,
@@ -31,7 +33,7 @@ struct Inner {
     /// A preview writes nothing.
     may_mend: bool,
     survey: OnceLock<Result<(Index, Unseen)>>,
-    by_key: OnceLock<HashMap<ObjectKey, Vec<(Arc<Record>, Facts)>>>,
+    by_key: OnceLock<HashMap<ObjectKey, Vec<Described>>>,
     states: Mutex<HashMap<StackRef, Snapshot>>,
 }
 

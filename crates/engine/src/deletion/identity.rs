@@ -75,7 +75,9 @@ impl From<Identity> for Finding {
 
 /// What providers have read. It holds for as long as no object changes.
 #[derive(Default)]
-pub(super) struct Reads(Mutex<HashMap<RecordId, Arc<OnceCell<Attempt<Option<Object>>>>>>);
+pub(super) struct Reads(Mutex<HashMap<RecordId, Arc<Read>>>);
+
+type Read = OnceCell<Attempt<Option<Object>>>;
 
 fn different(reason: &str) -> Finding {
     Identity::Different(reason.into()).into()

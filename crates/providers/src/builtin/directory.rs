@@ -10,6 +10,7 @@ use purlin_platform::access::{mode_of, set_mode};
 
 use super::inputs::{flag, text};
 use super::paths::{self, Target};
+use super::place::is_in_home;
 use super::{Builtin, ResourceType};
 use crate::HostOptions;
 
@@ -63,6 +64,21 @@ impl ResourceType for Directory {
 
     async fn delete(&self, builtin: &Builtin, record: &Record) -> Result<(), Failure> {
         let (target, force) = (Target::of_record(builtin, record)?, flag(&record.inputs, "forceDestroy"));
+        // Its path now means the home folder. The program has not asked for this replacement, so the data stays.
+        let is_misplaced = record.condemned
+            && text(&record.inputs, "path").is_some_and(is_in_home)
+            && is_in_home(record.id_or_empty());
+        if is_misplaced
+            && fs_err::read_dir(&target.place.path).is_ok_and(|mut entries| entries.next().is_some())
+        {
+            let warning =
+                Diagnostic::warning(format!("./{} is left alone, with what is in it", target.place.id));
+            builtin.warn(
+                &record.urn,
+                Some(warning.hint("move what you need into the home folder, and delete the rest")),
+            );
+            return Ok(());
+        }
         builtin.warn(&record.urn, paths::blocking(move || remove(&target, force)).await?);
         Ok(())
     }
