@@ -51,8 +51,9 @@ def simulate() -> list[str]:
 
 
 def main() -> None:
-    shutil.rmtree(COPY / "crates", ignore_errors=True)
-    shutil.copytree(REPOSITORY / "crates", COPY / "crates", copy_function=shutil.copy)
+    for name in ("crates", "fuzz", "sdk"):
+        shutil.rmtree(COPY / name, ignore_errors=True)
+        shutil.copytree(REPOSITORY / name, COPY / name, copy_function=shutil.copy)
     for name in ("Cargo.toml", "Cargo.lock"):
         shutil.copy(REPOSITORY / name, COPY)
     for fault, (file, sound, faulty) in FAULTS.items():

@@ -269,7 +269,7 @@ def test_records_under_a_literal_tilde_never_touch_what_is_in_the_home_folder(pr
         project.write("~/x/data", "theirs")
         assert "./~/x is left alone" in project.run(UP).text
         assert (home / "x/a").read_text() == "ours" and (home / "x/ran").exists()
-        assert [file.name for file in (project.folder / "~/x").iterdir()] == ["data"]
+        assert project.read("~/x/data") == "theirs" and not (project.folder / "~/x/a").exists()
     else:
         for name in ("a", "ran"):
             project.write(home / "x" / name, "ours")

@@ -50,11 +50,11 @@ JAVASCRIPT = """
 """
 
 
-def deploy(project, language, provider):
+def deploy(project, language, provider, edit=str):
     if language == "python":
-        project.python(PYTHON.replace("PROVIDER", provider))
+        project.python(edit(PYTHON).replace("PROVIDER", provider))
     else:
-        project.with_node().javascript(JAVASCRIPT.replace("PROVIDER", provider))
+        project.with_node().javascript(edit(JAVASCRIPT).replace("PROVIDER", provider))
     project.run(UP, NAME="old")
 
 
@@ -79,6 +79,12 @@ def test_without_a_real_read_it_takes_a_declaration(project, language, provider)
 
     package = {"python": "pulumi-python", "javascript": "pulumi-nodejs"}[language]
     project.write("Purlin.yaml", f"identity:\n  {package}:dynamic:Resource: {{names: [path]}}\n")
+    assert_renamed(project)
+
+
+@pytest.mark.parametrize("language", ["python", "javascript"])
+def test_without_a_delete_nothing_can_be_harmed(project, language):
+    deploy(project, language, "Notes", lambda source: source.replace("delete(", "unused("))
     assert_renamed(project)
 
 

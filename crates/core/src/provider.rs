@@ -119,6 +119,11 @@ pub trait Provider: Send + Sync {
         Ok(true)
     }
 
+    /// False if the delete of this record is known to do nothing, as for a dynamic provider without a `delete`.
+    async fn can_delete(&self, _record: &Record) -> bool {
+        true
+    }
+
     /// The account and region that the provider really works in, from the cloud itself. The default says nothing.
     async fn whereabouts(&self) -> Result<Location> {
         Ok(Location::default())

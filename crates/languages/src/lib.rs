@@ -65,7 +65,7 @@ pub fn is_dynamic_package(package: &str) -> bool {
     [python::DYNAMIC_PACKAGE, node::DYNAMIC_PACKAGE].contains(&package)
 }
 
-/// How to ask the host of dynamic providers whether one of them has a `read` of its own.
+/// How to ask the host of dynamic providers whether one of them has a `read`, and a `delete`, of its own.
 pub enum ReadQuery {
     /// Invoke this function with the provider's code.
     Invoke(&'static str),
@@ -74,8 +74,9 @@ pub enum ReadQuery {
 }
 
 impl ReadQuery {
-    /// The boolean among the outputs.
+    /// The booleans among the outputs.
     pub const ANSWER: &str = "definesRead";
+    pub const DELETE_ANSWER: &str = "definesDelete";
 }
 
 pub fn read_query(package: &str, code: &str) -> Option<ReadQuery> {

@@ -111,10 +111,11 @@ pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Res
 
 /// Wraps a dynamic provider's code in that of a provider whose `read` says whether the first has one.
 pub fn read_query(code: &str) -> String {
-    let answer = ReadQuery::ANSWER;
+    let (answer, deletes) = (ReadQuery::ANSWER, ReadQuery::DELETE_ANSWER);
     format!(
         "{code}\n;{{ const {answer} = typeof exports.handler().read === 'function'; \
-         exports.handler = () => ({{ read: async (id) => ({{ id, props: {{ {answer} }} }}) }}); }}"
+         const {deletes} = typeof exports.handler().delete === 'function'; \
+         exports.handler = () => ({{ read: async (id) => ({{ id, props: {{ {answer}, {deletes} }} }}) }}); }}"
     )
 }
 

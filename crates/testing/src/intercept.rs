@@ -130,6 +130,10 @@ impl Provider for Intercepted<dyn Provider> {
         self.real.can_read(record).await
     }
 
+    async fn can_delete(&self, record: &Record) -> bool {
+        self.real.can_delete(record).await
+    }
+
     async fn whereabouts(&self) -> Result<Location> {
         self.real.whereabouts().await
     }

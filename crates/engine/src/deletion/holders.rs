@@ -13,6 +13,7 @@ use purlin_planner::renames;
 use purlin_planner::sharing::is_managed;
 
 use super::identity::{Finding, Home, Party, Reads};
+use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 
 /// The records that go together.
@@ -209,7 +210,9 @@ impl Run {
                 _ => {}
             }
         }
-        if let Some(error) = doubt {
+        if let Some(error) = doubt
+            && self.can_delete(id).await?
+        {
             self.books().is_unsure = true;
             return Ok(Err(Obstacle(Some(error))));
         }
@@ -237,6 +240,12 @@ impl Run {
             // The stacks of one project run one program, and so have look-alikes by design.
             Home::Stack(_) => record.urn.project() != self.stack.project,
         }
+    }
+
+    async fn can_delete(&self, id: RecordId) -> Attempt<bool> {
+        let Driver::Plugin(provider) = self.stored_driver(id).await? else { return Ok(true) };
+        let record = self.record(id);
+        self.ask(record.type_token.as_str(), async { Ok(provider.can_delete(&record).await) }).await
     }
 
     fn is_distinct(&self, going: &Described) -> bool {

@@ -1,11 +1,11 @@
-"""Runs the SDK's host for dynamic providers, with one more function: whether a provider has a `read` of its own."""
+"""Runs the SDK's host for dynamic providers, with one more function: whether it has its own `read` and `delete`."""
 
 import importlib.util
 import sys
 from typing import Any
 
 
-def _add_read_query(token: str, answer: str) -> None:
+def _add_read_query(token: str, answer: str, delete_answer: str) -> None:
     from pulumi.dynamic import ResourceProvider
     from pulumi.runtime import proto
     from pulumi.runtime.proto import provider_pb2_grpc
@@ -19,6 +19,10 @@ def _add_read_query(token: str, answer: str) -> None:
         echoing = {"ReadResult", "dict", "dynamic", "pulumi", "read", "super", "__class__"}
         return not echoing.issuperset((*code.co_names, *code.co_freevars))
 
+    def deletes(provider: Any) -> bool:
+        code = getattr(getattr(provider, "delete", ResourceProvider.delete), "__code__", None)
+        return code is None or bool(code.co_names or code.co_freevars)
+
     def add(servicer: Any, server: Any) -> None:
         usual_invoke = servicer.Invoke
 
@@ -28,8 +32,8 @@ def _add_read_query(token: str, answer: str) -> None:
             get_provider = globals()["get_provider"]
             # Older SDKs give a provider no configuration.
             arguments = [dict(request.args), getattr(servicer, "_config", {})][: get_provider.__code__.co_argcount]
-            response = proto.InvokeResponse()
-            getattr(response, "return")[answer] = reads(get_provider(*arguments))
+            provider, response = get_provider(*arguments), proto.InvokeResponse()
+            getattr(response, "return").update({answer: reads(provider), delete_answer: deletes(provider)})
             return response
 
         servicer.Invoke = invoke
@@ -44,9 +48,9 @@ def _run_host() -> None:
     # It runs in this module, as under `python -m`, since unpickled code may look there for its globals.
     spec: Any = importlib.util.find_spec("pulumi.dynamic.__main__")
     globals().update(__package__=spec.parent, __spec__=spec, __file__=spec.origin)
-    sys.argv[:] = [spec.origin, *sys.argv[3:]]
+    sys.argv[:] = [spec.origin, *sys.argv[4:]]
     exec(spec.loader.get_code(spec.name), globals())
 
 
-_add_read_query(*sys.argv[1:3])
+_add_read_query(*sys.argv[1:4])
 _run_host()

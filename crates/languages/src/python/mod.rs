@@ -127,7 +127,7 @@ async fn check_types(workspace: &Workspace, interpreter: Launch) -> Result<()> {
 
 pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
     let python = with_config(interpreter(workspace).await?, briefing);
-    Ok(python.args(["-u", "-c", DYNAMIC_HOST, READ_QUERY, ReadQuery::ANSWER]))
+    Ok(python.args(["-u", "-c", DYNAMIC_HOST, READ_QUERY, ReadQuery::ANSWER, ReadQuery::DELETE_ANSWER]))
 }
 
 pub async fn policy_pack(workspace: &Workspace) -> Result<Launch> {

@@ -117,16 +117,19 @@ pub fn by_reads(going: Reading<'_>, other: Reading<'_>, place: &Place) -> Identi
     }
     // Outputs such as counters may move between two reads.
     let is_input = |key: &str| going.record.inputs.contains_key(key) || other.record.inputs.contains_key(key);
-    let same_inputs = going.found.inputs.as_ref().zip(other.found.inputs.as_ref());
-    let same_inputs = same_inputs.is_some_and(|(a, b)| !leaves(a).is_empty() && agree(a, b));
-    let adds_nothing = going.inputs_beyond(&other).is_empty();
-    if same_inputs && agree_in(&is_input)
-        || is_overwritten && agree_in(&is_input)
-        || adds_nothing && looks_alike
-    {
+    let agrees_in_inputs = agree_in(&is_input);
+    let beyond = going.inputs_beyond(&other);
+    let reads_back_alike =
+        going.found.inputs.as_ref().zip(other.found.inputs.as_ref()).is_some_and(|(a, b)| {
+            // An input that the provider does not read back may be just what tells the two apart.
+            agree(a, b) && beyond.keys().all(|path| path.first_key().is_some_and(|key| a.contains_key(key)))
+        });
+    if is_overwritten && agrees_in_inputs || looks_alike && (beyond.is_empty() || reads_back_alike) {
         same_within(&place, "reads of both find one object")
     } else if looks_alike {
         Identity::Unsure("reads of both find one object, of which each may own only a part".into())
+    } else if agrees_in_inputs && (beyond.is_empty() || reads_back_alike) {
+        Identity::Unsure("they have one id and the same inputs, though not the same outputs".into())
     } else {
         different("a read finds an object for each")
     }

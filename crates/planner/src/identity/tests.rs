@@ -89,6 +89,8 @@ fn reads_tell_an_overwritten_object_from_parts_and_from_namesakes() {
     assert_eq!(verdict(["1", "2"], [old, new], [new, new]), "same");
     assert_eq!(verdict(["k", "k"], [old, new], [old, new]), "different");
     assert_eq!(verdict(["1", "2"], [old, old], [old, old]), "different");
+    let tokens = [r#"{"key": "k", "text": "hi", "token": 1}"#, r#"{"key": "k", "text": "hi", "token": 2}"#];
+    assert_eq!(verdict(["k", "k"], [old, old], tokens), "unsure");
     let (a, b, both) =
         (r#"{"labels": {"a": 1}}"#, r#"{"labels": {"b": 1}}"#, r#"{"labels": {"a": 1, "b": 1}}"#);
     assert_eq!(verdict(["ns", "ns"], [a, b], [both, both]), "unsure");

@@ -9,6 +9,7 @@ use purlin_core::program::{Fault, Monitor, Registration};
 use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Naming, Object, Plan, Proposal, Provider};
 use purlin_core::value::carry_secrets;
 use purlin_core::{Error, Properties, ProviderRef, Record, Result, Urn, Value, lock};
+use purlin_languages::ReadQuery;
 use purlin_proto::rpc;
 use purlin_proto::rpc::check_request::AutonamingOptions;
 use purlin_proto::rpc::check_request::autonaming_options::Mode;
@@ -154,6 +155,10 @@ impl Provider for Plugin {
 
     async fn can_read(&self, record: &Record) -> Result<bool> {
         self.reads_objects(record).await
+    }
+
+    async fn can_delete(&self, record: &Record) -> bool {
+        self.ask_dynamic_host(record, ReadQuery::DELETE_ANSWER).await.unwrap_or(true)
     }
 
     async fn whereabouts(&self) -> Result<Location> {

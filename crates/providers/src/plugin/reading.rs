@@ -22,12 +22,11 @@ impl Plugin {
             return Ok(true);
         }
         // All dynamic resources may have one type, and so they go by their code.
-        let code = [&record.outputs, &record.inputs].into_iter().find_map(|side| side.get(CODE)?.as_str());
-        let key = code.map_or_else(|| token.to_owned(), |code| hex::encode(Sha256::digest(code)));
+        let key = code_of(record).map_or_else(|| token.to_owned(), |code| hex::encode(Sha256::digest(code)));
         if let Some(known) = self.known_reader(&key) {
             return Ok(known);
         }
-        let reads = match self.ask_dynamic_host(record, code).await {
+        let reads = match self.ask_dynamic_host(record, ReadQuery::ANSWER).await {
             Some(reads) => reads,
             None => match self.try_reads(record).await {
                 Err(_) if self.known_reader(token) == Some(false) => false,
@@ -47,17 +46,18 @@ impl Plugin {
     }
 
     /// `None` for any other plugin, and for a host that purlin did not start from the SDK.
-    async fn ask_dynamic_host(&self, record: &Record, code: Option<&str>) -> Option<bool> {
+    pub(super) async fn ask_dynamic_host(&self, record: &Record, question: &str) -> Option<bool> {
+        let code = code_of(record)?;
         let with_code = |code: &str| properties([(CODE, code.into())]);
-        let answer = match read_query(&self.package, code?)? {
-            ReadQuery::Invoke(token) => self.invoke(token, &with_code(code?), false).await.ok()?,
+        let answer = match read_query(&self.package, code)? {
+            ReadQuery::Invoke(token) => self.invoke(token, &with_code(code), false).await.ok()?,
             ReadQuery::ReadWith(code) => {
                 let outputs = with_code(&code);
                 let lookup = Lookup { outputs: Some(&outputs), ..Lookup::by_id(record, "query") };
                 self.read(lookup).await.ok()??.outputs
             }
         };
-        answer.get(ReadQuery::ANSWER)?.as_bool()
+        answer.get(question)?.as_bool()
     }
 
     async fn try_reads(&self, record: &Record) -> Result<bool> {
@@ -82,6 +82,10 @@ impl Plugin {
             Err(error) => Err(error),
         }
     }
+}
+
+fn code_of(record: &Record) -> Option<&str> {
+    [&record.outputs, &record.inputs].into_iter().find_map(|side| side.get(CODE)?.as_str())
 }
 
 /// An SDK may fill an empty state with zero values, or with the id.

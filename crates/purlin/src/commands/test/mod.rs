@@ -25,7 +25,7 @@ pub struct Test {
     /// Leave the throwaway stack standing
     #[arg(long)]
     keep: bool,
-    /// Create the resources of this name or type, though their objects may exist and would be destroyed
+    /// Create the resources of this name or type, though their objects may exist and would be destroyed. Repeatable
     #[arg(long, value_name = "PATTERN", conflicts_with = "mock")]
     allow: Vec<String>,
     /// Also write the results as JUnit's XML
