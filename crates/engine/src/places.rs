@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use purlin_core::identity::Location;
 use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;
-use purlin_core::{Error, Record, Snapshot, lock};
+use purlin_core::{Error, Record, Snapshot, Value, lock};
 use purlin_planner::identity::holds_object;
 use tokio::sync::OnceCell;
 
@@ -23,6 +23,13 @@ impl Run {
         let once = lock(&self.places.0).entry(provider).or_default().clone();
         let locate = || async {
             let record = self.record(provider);
+            // In a preview its new settings may be unknown. An update in place keeps its account.
+            let stored =
+                self.base.records.get(provider.0).filter(|_| record.values().any(Value::contains_unknown));
+            if let Some(stored) = stored {
+                let location = self.locate_among(stored, &self.base.records);
+                return self.complete(location, stored, self.configured_apart(stored)).await;
+            }
             let location = self.locate_among(&record, &self.base.records);
             self.complete(location, &record, self.configured(provider)).await
         };

@@ -119,7 +119,16 @@ impl Run {
                     number = Some(self.announce_start(&step));
                     provider.read(Lookup::of(&old)).await
                 });
-                let found = found.await?;
+                let mut found = found.await?;
+                // An echo of the state does not show that a half-done operation has come right.
+                if let Some(object) = found.as_mut().filter(|_| !old.init_errors.is_empty())
+                    && self
+                        .ask(old.type_token.as_str(), provider.can_read(&old))
+                        .await
+                        .is_ok_and(|can_read| !can_read)
+                {
+                    object.init_errors = old.init_errors.clone();
+                }
                 let is_conclusive = match &found {
                     Some(object) => self.is_conclusive(id, provider.as_ref(), object).await?,
                     None => false,

@@ -61,6 +61,7 @@ impl Run {
     pub(crate) async fn evict(&self, root: RecordId, replacement: &Admitted) -> Attempt {
         let record = self.record(root);
         let mut casualties = self.casualties(root, replacement).await?;
+        self.refuse_if_halted()?;
         Error::gather(casualties.iter().filter_map(|id| self.objection(*id, &record)))?;
         let doomed = Vec::from_iter(casualties.iter().chain([&root]).map(|id| self.record(*id)));
         Error::gather(doomed.iter().filter_map(|record| self.bar_to_deleting_first(record)))?;

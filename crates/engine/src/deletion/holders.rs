@@ -165,7 +165,7 @@ impl Run {
         let is_carried =
             self.carrier_of(id, &batch.going).is_some_and(|carrier| !batch.spared.contains(&carrier));
         if retain || is_carried || !self.owns_object(id) {
-            return Ok(Ok(Verdict::default()));
+            return Ok(Ok(self.verdict_without_call(id, batch).await?));
         }
         let going = self.party(id).object;
         let here =
@@ -217,6 +217,26 @@ impl Run {
             return Ok(Err(Obstacle(Some(error))));
         }
         Ok(self.contents_in_the_way((id, &going), batch).await?.map_or(Ok(verdict), Err))
+    }
+
+    /// Nothing is deleted, but an unfinished update may have overwritten another's object through this record.
+    async fn verdict_without_call(&self, id: RecordId, batch: &Batch) -> Attempt<Verdict> {
+        let record = self.record(id);
+        if batch.is_early || !record.provisional || !holds_object(&record) {
+            return Ok(Verdict::default());
+        }
+        let going = self.party(id).object;
+        for other in
+            self.lookalikes_of(id, &going, true).into_iter().filter(|other| !batch.going.contains(other))
+        {
+            let other = self.party(other);
+            if let Ok(Finding { identity: Identity::Same(reason), .. }) =
+                self.compare((id, &going), &other, false, &batch.reads).await
+            {
+                return Ok(self.keep_for(&other, &record, &reason, batch));
+            }
+        }
+        Ok(Verdict::default())
     }
 
     /// Whether a record is a reason to leave its object alone.
@@ -302,9 +322,8 @@ impl Run {
         let is_keeper_outdated =
             is_outdated && !batch.is_early && keeper.is_some_and(|id| !batch.going.contains(&id));
         if is_keeper_outdated {
-            let name = going.urn.name();
-            explanation.hint =
-                Some(format!("the object has the inputs of `{name}`, so update once more to put that right"));
+            explanation.message += ". It still has the dropped inputs";
+            explanation.hint = Some("update once more to put that right".into());
         }
         Verdict { explanation: Some(explanation), keeper, is_keeper_outdated, ..Verdict::default() }
     }

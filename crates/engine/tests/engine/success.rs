@@ -81,6 +81,10 @@ impl Before {
                     .then(|| format!("{name} is shown as deleted, and exists"))
             }
             Op::Replace if matches!(step.replacement.as_ref()?.because, ReplaceReason::Properties(_)) => {
+                // An original that its replacement has overwritten is no longer there to take back.
+                if step.old.as_deref().and_then(handle_in) == Some(handle) {
+                    return None;
+                }
                 let region = &facts.cloud.objects.get(handle)?.region;
                 let is_original = |old: &Record| {
                     let real = handle_in(old).and_then(|handle| self.objects.get(handle));

@@ -369,8 +369,13 @@ impl History {
         assert!([managed.len(), facts.cloud.objects.len()] == [wanted; 2], "objects are spare or missing");
         for record in managed {
             let real = facts.cloud.objects.get(handle_in(record).unwrap());
+            // With neither a table nor a read, nothing shows that a retained record has overwritten an object.
+            let is_unseen = self.tallies[0].runs > 0
+                && Kind::of(&record.urn) == Some(Kind::Blind)
+                && record.retain_on_delete
+                && facts.cloud.overwritten_unseen.contains(handle_in(record).unwrap());
             assert!(
-                real.is_some_and(|real| real.inputs == record.inputs),
+                real.is_some_and(|real| real.inputs == record.inputs || is_unseen),
                 "{} is not as recorded",
                 record.urn.name()
             );
