@@ -11,6 +11,7 @@ use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::MOST_UNDER_WAY;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Error, Record, listed};
+use purlin_planner::identity::signs;
 use purlin_planner::removal::{self, Removal, RemovalPlan, Status};
 use purlin_planner::renames;
 
@@ -191,8 +192,9 @@ impl Run {
             return verdicts;
         }
         let places: HashMap<_, _> = removals.iter().enumerate().map(|(place, own)| (own.id, place)).collect();
-        entangled
-            .sort_by_cached_key(|place| Reverse((written_at(&self.record(removals[*place].id)), *place)));
+        entangled.sort_by_cached_key(|place| {
+            Reverse((self.last_write(removals[*place].id, &verdicts[*place]), *place))
+        });
         for deleter in entangled {
             let verdict = verdicts[deleter].clone();
             let sharers = Vec::from_iter(verdict.sharers().iter().filter_map(|id| places.get(id)));
@@ -209,6 +211,15 @@ impl Run {
             }
         }
         verdicts
+    }
+
+    /// A refresh gives all records of an object the same inputs and a new time, so then their creates count.
+    fn last_write(&self, id: RecordId, verdict: &Verdict) -> Option<jiff::Timestamp> {
+        let record = self.record(id);
+        if verdict.sharers().iter().all(|sharer| signs::agree(&self.record(*sharer).inputs, &record.inputs)) {
+            return record.created.as_ref()?.parse().ok();
+        }
+        written_at(&record)
     }
 
     /// What a failed delete needs is never reached.

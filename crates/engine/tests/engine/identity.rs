@@ -216,3 +216,13 @@ fn an_object_with_two_records_goes_by_the_edges_of_the_one_that_wrote_it_last() 
     assert_eq!(world.run(Operation::Destroy(None)).failure, None);
     assert_eq!(world.calls(), "delete user, delete first");
 }
+
+#[test]
+fn a_refresh_does_not_make_the_edges_of_a_replaced_record_count() {
+    let world = deployed(&[thing("a"), Thing { bound: name("a"), ..of_kind(Kind::Upsert, "b") }]);
+    let user = Thing { uses: name("b"), ..thing("c") };
+    world.run(crashing(&[of_kind(Kind::Upsert, "b"), user, Thing { after: name("c"), ..thing("a") }]));
+    let settings = Settings { refresh_first: true, ..Settings::default() };
+    assert_eq!(world.run_with(Operation::Destroy(None), settings).failure, None);
+    assert_eq!(world.calls(), "delete a, delete c, delete b");
+}
