@@ -15,7 +15,7 @@ def comparable(project):
 
     def settled(value):
         if isinstance(value, dict):
-            return {key: settled(each) for key, each in value.items()}
+            return {key: settled(each) for key, each in value.items() if key != "__ownership"}
         return value.replace(password, "PASSWORD") if isinstance(value, str) else value
 
     state = {}
