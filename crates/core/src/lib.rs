@@ -9,6 +9,7 @@ pub mod defaults;
 pub mod diagnostic;
 pub mod event;
 pub mod exposure;
+pub mod graph;
 pub mod hook;
 pub mod identity;
 pub mod journal;

@@ -69,6 +69,8 @@ pub struct Record {
     pub replace_with: Vec<Urn>,
     /// Dependencies on records that may be stored after this one, which Pulumi's fields cannot hold. They order deletes.
     pub later_dependencies: Vec<Urn>,
+    /// The inputs that come from those records.
+    pub later_property_dependencies: BTreeMap<String, Vec<Urn>>,
 
     /// Replaced, and waiting to be deleted. It may share its URN with its successor.
     pub condemned: bool,
@@ -128,6 +130,7 @@ impl Record {
             deleted_with: None,
             replace_with: Vec::new(),
             later_dependencies: Vec::new(),
+            later_property_dependencies: BTreeMap::new(),
             condemned: false,
             pending_replacement: false,
             external: false,
@@ -193,6 +196,12 @@ impl Record {
             .chain(by_property.map(|urn| (Edge::PropertyDependency, urn)))
             .chain(self.deleted_with.iter().map(|urn| (Edge::DeletedWith, urn)))
             .chain(self.replace_with.iter().map(|urn| (Edge::ReplaceWith, urn)))
+    }
+
+    /// Each input with a resource that it comes from, wherever that is stored.
+    pub fn input_sources(&self) -> impl Iterator<Item = (&String, &Urn)> {
+        let by_input = self.property_dependencies.iter().chain(&self.later_property_dependencies);
+        by_input.flat_map(|(key, urns)| urns.iter().map(move |urn| (key, urn)))
     }
 
     /// Rewrites every edge, and drops those for which `redirect` has no answer.

@@ -4,20 +4,19 @@
 //! written, and turned back into a URN on the way out. So an edge follows a rename or a replacement by
 //! itself, and any prefix of a journal gives a valid snapshot.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use purlin_core::journal::{Effect, OperationId, RecordId};
 use purlin_core::record::{Edge, PendingOperation};
-use purlin_core::{Error, ProviderRef, Record, Result, Snapshot, Urn};
+use purlin_core::{Error, ProviderRef, Record, Result, Snapshot, Urn, graph};
 
 #[derive(Clone)]
 pub struct Ledger {
     slots: Vec<Slot>,
     /// The one record of each URN that is not condemned.
     live: HashMap<Urn, RecordId>,
-    /// Each condemned record's successor before any entry. A rename of that successor parts the two.
-    first_successors: HashMap<RecordId, RecordId>,
+    condemned: HashMap<Urn, Vec<RecordId>>,
     operations: Vec<Option<PendingOperation>>,
     writes: usize,
 }
@@ -35,9 +34,22 @@ struct Slot {
 /// How hard it would be to do without an edge.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Strength {
-    Dependency,
+    /// An option asks for this order.
+    Option,
+    /// The object has been given a value from the other.
+    Input,
     Parent,
     Essential,
+}
+
+impl Strength {
+    fn of(edge: Edge) -> Self {
+        match edge {
+            Edge::Parent => Self::Parent,
+            Edge::PropertyDependency => Self::Input,
+            Edge::Dependency | Edge::DeletedWith | Edge::ReplaceWith => Self::Option,
+        }
+    }
 }
 
 impl Ledger {
@@ -47,7 +59,7 @@ impl Ledger {
         let mut ledger = Self {
             slots: Vec::new(),
             live: HashMap::new(),
-            first_successors: HashMap::new(),
+            condemned: HashMap::new(),
             operations,
             writes: 0,
         };
@@ -68,15 +80,7 @@ impl Ledger {
             let later = slot.record.later_dependencies.iter();
             slot.links.extend(later.filter_map(|urn| Some((urn.clone(), *nearest.get(urn)?))));
         }
-        let condemned = ledger.ids().filter(|id| ledger.record(*id).condemned);
-        ledger.first_successors = condemned.filter_map(|id| Some((id, ledger.successor(id)?))).collect();
         ledger
-    }
-
-    /// The record that stands where this one stood, under whatever name it has been given since.
-    pub fn latest(&self, id: RecordId) -> RecordId {
-        let first = self.first_successors.get(&id).copied().filter(|first| !self.is_removed(*first));
-        self.successor(id).or_else(|| first.map(|first| self.successor(first).unwrap_or(first))).unwrap_or(id)
     }
 
     pub fn apply(&mut self, effect: &Effect) -> Result<()> {
@@ -97,6 +101,7 @@ impl Ledger {
                 self.put(*id, record)?;
             }
             Effect::Revise(id, record) => {
+                self.rename_replaced(*id, &record.urn)?;
                 self.unindex(*id)?;
                 let slot = &mut self.slots[id.0];
                 slot.record = record.clone();
@@ -114,6 +119,7 @@ impl Ledger {
     }
 
     fn put(&mut self, id: RecordId, record: Arc<Record>) -> Result<()> {
+        self.rename_replaced(id, &record.urn)?;
         self.unindex(id)?;
         let mut slot = self.stated(record);
         // An edge may be to a record that is condemned, or has just been renamed.
@@ -122,6 +128,19 @@ impl Ledger {
         }
         self.slots[id.0] = slot;
         self.index(id);
+        Ok(())
+    }
+
+    /// The objects that a resource has replaced follow its rename, since a stored edge may mean any of them.
+    fn rename_replaced(&mut self, id: RecordId, urn: &Urn) -> Result<()> {
+        let old = self.present(id)?.record.clone();
+        if old.condemned || old.urn == *urn {
+            return Ok(());
+        }
+        for replaced in self.condemned.remove(&old.urn).unwrap_or_default() {
+            Arc::make_mut(&mut self.slots[replaced.0].record).urn = urn.clone();
+            self.index(replaced);
+        }
         Ok(())
     }
 
@@ -146,7 +165,9 @@ impl Ledger {
 
     fn index(&mut self, id: RecordId) {
         let record = &self.slots[id.0].record;
-        if !record.condemned {
+        if record.condemned {
+            self.condemned.entry(record.urn.clone()).or_default().push(id);
+        } else {
             self.live.insert(record.urn.clone(), id);
         }
     }
@@ -155,6 +176,8 @@ impl Ledger {
         let urn = self.present(id)?.record.urn.clone();
         if self.find(&urn) == Some(id) {
             self.live.remove(&urn);
+        } else if let Some(condemned) = self.condemned.get_mut(&urn) {
+            condemned.retain(|other| *other != id);
         }
         Ok(())
     }
@@ -239,6 +262,12 @@ impl Ledger {
             .filter_map(move |urn| self.follow(id, Edge::Dependency, urn))
     }
 
+    /// Each input with a record that it comes from, also where that is stored after it.
+    pub fn input_sources(&self, id: RecordId) -> impl Iterator<Item = (&String, RecordId)> {
+        let sources = self.record(id).input_sources();
+        sources.filter_map(move |(key, urn)| Some((key, self.follow(id, Edge::PropertyDependency, urn)?)))
+    }
+
     /// The targets of all edges, and the provider.
     pub fn needs(&self, id: RecordId) -> impl Iterator<Item = RecordId> {
         self.edges(id).map(|(_, target)| target).chain(self.provider_of(id))
@@ -256,36 +285,31 @@ impl Ledger {
     /// Every record after all that it needs: first those that the program stated, then the rest.
     ///
     /// A targeted update can tie new edges and old ones into a cycle. Each pass therefore enforces
-    /// fewer edges than the one before, and the last has no cycles. Without one, only the first moves anything.
+    /// fewer edges than the one before, and the last has no cycles.
     pub fn order(&self) -> Vec<RecordId> {
         let mut order: Vec<_> = self.ids().collect();
         order.sort_by_key(|id| self.slots[id.0].stated.unwrap_or(usize::MAX));
-        for weakest in [Strength::Dependency, Strength::Parent, Strength::Essential] {
-            order = self.needs_first(&order, weakest);
+        for weakest in [Strength::Option, Strength::Input, Strength::Parent, Strength::Essential] {
+            if self.is_ordered(&order, weakest) {
+                break;
+            }
+            order = graph::post_order(&order, |id| self.must_follow(id, weakest));
         }
         order
     }
 
-    /// Depth first, on a stack of its own because chains can be very long.
-    fn needs_first(&self, order: &[RecordId], weakest: Strength) -> Vec<RecordId> {
-        let mut seen = vec![false; self.slots.len()];
-        let mut sorted = Vec::with_capacity(order.len());
-        let mut stack: Vec<_> = order.iter().rev().map(|id| (*id, false)).collect();
-        while let Some((id, needs_are_placed)) = stack.pop() {
-            if needs_are_placed {
-                sorted.push(id);
-            } else if !std::mem::replace(&mut seen[id.0], true) {
-                stack.push((id, true));
-                let strength =
-                    |edge| if edge == Edge::Parent { Strength::Parent } else { Strength::Dependency };
-                let edges =
-                    self.edges(id).filter(|(edge, _)| strength(*edge) >= weakest).map(|(_, target)| target);
-                // Pulumi wants the live record of a URN ahead of its condemned ones.
-                let needs = edges.chain(self.provider_of(id)).chain(self.successor(id));
-                stack.extend(needs.filter(|need| !seen[need.0]).map(|need| (need, false)));
-            }
-        }
-        sorted
+    fn must_follow(&self, id: RecordId, weakest: Strength) -> impl Iterator<Item = RecordId> {
+        let edges = self.edges(id).filter(move |(edge, _)| Strength::of(*edge) >= weakest);
+        // Pulumi wants the live record of a URN ahead of its condemned ones.
+        edges.map(|(_, target)| target).chain(self.provider_of(id)).chain(self.successor(id))
+    }
+
+    fn is_ordered(&self, order: &[RecordId], weakest: Strength) -> bool {
+        let mut placed = vec![false; self.slots.len()];
+        order.iter().all(|id| {
+            placed[id.0] = true;
+            self.must_follow(*id, weakest).all(|need| placed[need.0])
+        })
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -310,14 +334,18 @@ impl Ledger {
         }
         let is_lost =
             |need: &RecordId| !placed[need.0] || !record.dependencies.contains(&self.record(*need).urn);
-        let mut later = Vec::new();
+        let (mut later, mut later_by_input) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         if record.dependencies.len() != self.record(id).dependencies.len()
             || !record.later_dependencies.is_empty()
         {
             later.extend(self.dependencies(id).filter(is_lost).map(|need| self.record(need).urn.clone()));
+            for (key, need) in self.input_sources(id).filter(|(_, need)| is_lost(need)) {
+                later_by_input.entry(key.clone()).or_default().push(self.record(need).urn.clone());
+            }
         }
-        if later != record.later_dependencies {
-            Arc::make_mut(&mut record).later_dependencies = later;
+        if later != record.later_dependencies || later_by_input != record.later_property_dependencies {
+            let record = Arc::make_mut(&mut record);
+            (record.later_dependencies, record.later_property_dependencies) = (later, later_by_input);
         }
         let provider = self.provider_of(id).map(|provider| self.record(provider).as_provider());
         if provider.is_some() && provider != record.provider {
@@ -357,6 +385,13 @@ mod tests {
         let add = Effect::Add(thing("a", &[]).into());
         check(base.clone(), [condemn.clone(), add.clone()], "a a! b<-a");
         check(base, [condemn, add, Effect::Remove(RecordId(0))], "a b<-a");
+    }
+
+    #[test]
+    fn replaced_records_follow_a_rename() {
+        let base =
+            snapshot([thing("a", &[]), Record { condemned: true, ..thing("a", &[]) }, thing("b", &["a"])]);
+        check(base, [Effect::Put(RecordId(0), thing("z", &[]).into())], "z z! b<-z");
     }
 
     #[test]

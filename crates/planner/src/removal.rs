@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use purlin_core::journal::RecordId;
 use purlin_core::record::Edge;
-use purlin_core::{Diagnostic, Error, Record};
+use purlin_core::{Diagnostic, Error, Record, Urn, graph};
 
 use crate::Ledger;
 use crate::targets::{Scope, Standing};
@@ -200,42 +200,50 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
 
 /// An edge may have been meant for another of its URN's replaced objects, as after an operation that was cut off.
 fn bind_to_replaced(ledger: &Ledger, removals: &mut [Removal]) {
-    let mut replaced: HashMap<RecordId, Vec<usize>> = HashMap::new();
+    let mut replaced: HashMap<&Urn, Vec<usize>> = HashMap::new();
     for (place, removal) in removals.iter().enumerate() {
-        let live = ledger.latest(removal.id);
-        if live != removal.id {
-            replaced.entry(live).or_default().push(place);
+        let record = ledger.record(removal.id);
+        if record.condemned {
+            replaced.entry(&record.urn).or_default().push(place);
         }
     }
     for first in 0..removals.len() {
-        let lives = ledger.edges(removals[first].id).map(|(_, need)| ledger.latest(need));
-        let formers = lives.filter_map(|live| replaced.get(&live)).flatten();
-        formers.for_each(|second| put_ahead(removals, first, *second));
-    }
-}
-
-/// Makes the removal at `deleter`, which deletes an object that the one at `sharer` holds too, wait for the
-/// dependants of both and go ahead of what either needs. No edge is added that would close a cycle.
-pub fn tie(removals: &mut [Removal], deleter: usize, sharer: usize) {
-    let dependants = (0..removals.len()).filter(|place| removals[*place].ahead_of.contains(&sharer));
-    let edges: Vec<_> = dependants.map(|dependant| (dependant, deleter)).chain([(deleter, sharer)]).collect();
-    edges.into_iter().for_each(|(first, second)| put_ahead(removals, first, second));
-}
-
-fn put_ahead(removals: &mut [Removal], first: usize, second: usize) {
-    if !removals[first].ahead_of.contains(&second) && !leads_to(removals, second, first) {
-        removals[first].ahead_of.push(second);
-    }
-}
-
-fn leads_to(removals: &[Removal], from: usize, to: usize) -> bool {
-    let (mut seen, mut stack) = (HashSet::new(), vec![from]);
-    while let Some(place) = stack.pop() {
-        if seen.insert(place) {
-            stack.extend(&removals[place].ahead_of);
+        let id = removals[first].id;
+        for need in ledger.edges(id).map(|(_, need)| need).chain(ledger.dependencies(id)) {
+            for second in replaced.get(&ledger.record(need).urn).into_iter().flatten() {
+                put_ahead(removals, first, *second);
+            }
         }
     }
-    seen.contains(&to)
+}
+
+/// Takes pairs of removals, of which the first deletes an object that the second may hold too. It then waits for
+/// the dependants of both, and goes ahead of what either needs. Where edges would close a cycle, the earlier pair wins.
+pub fn tie(removals: &mut [Removal], pairs: impl IntoIterator<Item = (usize, usize)>) {
+    let mut dependants = vec![Vec::new(); removals.len()];
+    for (place, removal) in removals.iter().enumerate() {
+        for next in &removal.ahead_of {
+            dependants[*next].push(place);
+        }
+    }
+    for (deleter, sharer) in pairs {
+        let waits = dependants[sharer].clone().into_iter().map(|dependant| (dependant, deleter));
+        for (first, second) in waits.chain([(deleter, sharer)]) {
+            if put_ahead(removals, first, second) {
+                dependants[second].push(first);
+            }
+        }
+    }
+}
+
+/// Returns whether the edge is new and closes no cycle.
+fn put_ahead(removals: &mut [Removal], first: usize, second: usize) -> bool {
+    let next = |place: usize| removals[place].ahead_of.iter().copied();
+    let is_added = !removals[first].ahead_of.contains(&second) && !graph::leads_to(second, first, next);
+    if is_added {
+        removals[first].ahead_of.push(second);
+    }
+    is_added
 }
 
 #[cfg(test)]

@@ -12,6 +12,8 @@ use serde::ser::{self, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 
+type UrnsByProperty = BTreeMap<String, Option<Vec<String>>>;
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StoredRecord {
@@ -41,6 +43,8 @@ pub struct StoredRecord {
     purlin_provisional: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     purlin_later_dependencies: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    purlin_later_property_dependencies: UrnsByProperty,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
     dependencies: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
@@ -48,7 +52,7 @@ pub struct StoredRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     provider: Option<String>,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
-    property_dependencies: BTreeMap<String, Option<Vec<String>>>,
+    property_dependencies: UrnsByProperty,
     #[serde(default, skip_serializing_if = "is_default")]
     pending_replacement: bool,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
@@ -164,6 +168,9 @@ pub fn to_json(record: &Record, secrets: Secrets<'_>) -> Result<Json> {
 impl StoredRecord {
     pub fn encode(record: &Record, secrets: Secrets<'_>) -> Result<Self> {
         let texts = |urns: &[Urn]| urns.iter().map(Urn::to_string).collect::<Vec<_>>();
+        let by_property = |map: &BTreeMap<String, Vec<Urn>>| {
+            UrnsByProperty::from_iter(map.iter().map(|(key, urns)| (key.clone(), Some(texts(urns)))))
+        };
         let Timeouts { create, update, delete, read } = record.timeouts;
         let secret_import_id = record.import_id.as_ref().filter(|id| id.secret);
         Ok(Self {
@@ -181,14 +188,11 @@ impl StoredRecord {
             purlin_shared: record.shared,
             purlin_provisional: record.provisional,
             purlin_later_dependencies: texts(&record.later_dependencies),
+            purlin_later_property_dependencies: by_property(&record.later_property_dependencies),
             dependencies: texts(&record.dependencies),
             init_errors: record.init_errors.clone(),
             provider: record.provider.as_ref().map(ProviderRef::to_string),
-            property_dependencies: record
-                .property_dependencies
-                .iter()
-                .map(|(key, urns)| (key.clone(), Some(texts(urns))))
-                .collect(),
+            property_dependencies: by_property(&record.property_dependencies),
             pending_replacement: record.pending_replacement,
             additional_secret_outputs: record.additional_secret_outputs.clone(),
             custom_timeouts: StoredTimeouts { create, update, delete, read },
@@ -222,10 +226,9 @@ impl StoredRecord {
         let filled = |text: Option<String>| text.filter(|text| !text.is_empty());
         let urn = |text: Option<String>| filled(text).map(|text| Urn::parse(&text)).transpose();
         let urns = |texts: Vec<String>| texts.iter().map(|text| Urn::parse(text)).collect::<Result<Vec<_>>>();
-        let by_property = self
-            .property_dependencies
-            .into_iter()
-            .map(|(key, texts)| Ok((key, urns(texts.unwrap_or_default())?)));
+        let by_property = |map: UrnsByProperty| -> Result<_> {
+            map.into_iter().map(|(key, texts)| Ok((key, urns(texts.unwrap_or_default())?))).collect()
+        };
         let StoredTimeouts { create, update, delete, read } = self.custom_timeouts;
         Ok(Record {
             urn: Urn::parse(&self.urn)?,
@@ -237,10 +240,11 @@ impl StoredRecord {
             parent: urn(self.parent)?,
             provider: filled(self.provider).map(|text| ProviderRef::parse(&text)).transpose()?,
             dependencies: urns(self.dependencies)?,
-            property_dependencies: by_property.collect::<Result<_>>()?,
+            property_dependencies: by_property(self.property_dependencies)?,
             deleted_with: urn(self.deleted_with)?,
             replace_with: urns(self.replace_with)?,
             later_dependencies: urns(self.purlin_later_dependencies)?,
+            later_property_dependencies: by_property(self.purlin_later_property_dependencies)?,
             condemned: self.delete,
             pending_replacement: self.pending_replacement,
             external: self.external,

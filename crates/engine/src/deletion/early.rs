@@ -8,13 +8,14 @@ use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::record::Edge;
 use purlin_core::step::{Op, ReplaceReason, Step};
-use purlin_core::{Error, Record, Snapshot, Urn, Value};
+use purlin_core::{Error, Record, Snapshot, Urn, Value, graph};
+use purlin_planner::identity::signs;
 use purlin_planner::targets::Standing;
 use purlin_planner::{Ledger, change};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::Deletion;
-use super::holders::Obstacle;
+use super::holders::{Obstacle, written_at};
 use crate::books::{Declared, Fate};
 use crate::gate::Admitted;
 use crate::placement::emptying;
@@ -39,21 +40,34 @@ impl Evictions {
     }
 
     fn dependants(&self, base: &Snapshot, id: RecordId) -> &[RecordId] {
-        let index = self.dependants.get_or_init(|| {
-            let ledger = Ledger::new(base);
-            let mut index = vec![Vec::new(); base.records.len()];
-            for dependant in ledger.ids() {
-                for need in ledger.needs(dependant) {
-                    // A stored edge cannot say which record of a URN it means, so it counts for the live one too.
-                    let earlier =
-                        [need].into_iter().chain(ledger.successor(need)).filter(|need| *need < dependant);
-                    earlier.for_each(|need| index[need.0].push(dependant));
-                }
-            }
-            index
-        });
+        let index = self.dependants.get_or_init(|| dependants_in(&Ledger::new(base)));
         index.get(id.0).map_or(&[], Vec::as_slice)
     }
+}
+
+/// By record, those that depend on it. An edge that would close a cycle is left out, the least certain first.
+fn dependants_in(ledger: &Ledger) -> Vec<Vec<RecordId>> {
+    let mut index = vec![Vec::new(); ledger.next_record().0];
+    let (mut later, mut possible) = (Vec::new(), Vec::new());
+    for dependant in ledger.ids() {
+        for need in BTreeSet::from_iter(ledger.needs(dependant).chain(ledger.dependencies(dependant))) {
+            if need < dependant {
+                index[need.0].push(dependant);
+            } else {
+                later.push((need, dependant));
+            }
+            // A stored edge cannot say which record of a URN it means, so it counts for the live one too.
+            possible.extend(ledger.successor(need).map(|live| (live, dependant)));
+        }
+    }
+    let has_later = !later.is_empty();
+    for (need, dependant) in later.into_iter().chain(possible) {
+        let is_plain = need < dependant && !has_later;
+        if is_plain || !graph::leads_to(dependant, need, |id| index[id.0].iter().copied()) {
+            index[need.0].push(dependant);
+        }
+    }
+    index
 }
 
 impl Run {
@@ -76,13 +90,19 @@ impl Run {
             let batch = self.batch(going.clone(), &subjects, true).await?;
             for id in &subjects {
                 let retain = *id == root && replacement.record.retain_on_delete;
-                self.examine(*id, &batch, retain).await?.map_err(fault_of)?;
+                let verdict = self.examine(*id, &batch, retain).await?.map_err(fault_of)?;
+                if let Some(keeper) = verdict.keeper() {
+                    Error::gather(self.objection_to_keeping(*id, keeper, &going, &record))?;
+                }
             }
         }
         let clearing =
             casualties.iter().map(async |id| self.foresee_eviction(*id, &self.eviction_of(*id)).await);
         try_join_all(clearing).await?;
-        for id in casualties.into_iter().rev() {
+        casualties.reverse();
+        let dependants =
+            |id| self.evictions.dependants(&self.base, id).iter().filter(|id| going.contains(id));
+        for id in graph::post_order(&casualties, |id| dependants(id).copied()) {
             let _turn = self.evictions.turn(Some(id)).await;
             self.refresh_late(id).await?;
             if self.is_at_large(id) {
@@ -100,6 +120,9 @@ impl Run {
         let mut candidates: BTreeSet<_> =
             self.evictions.dependants(&self.base, root).iter().copied().collect();
         while let Some(id) = candidates.pop_first() {
+            if going.contains(&id) {
+                continue;
+            }
             // One that the program has moved off `root` may be in the middle of letting go of it.
             drop(self.evictions.turn(Some(id)).await);
             let deleted_already = self.books().ledger.record(id).pending_replacement;
@@ -207,6 +230,34 @@ impl Run {
         Some(Error::new(message).hint(hint))
     }
 
+    /// An object that was last given a value from one of `going` cannot outlive it, whichever record keeps the object.
+    fn objection_to_keeping(
+        &self,
+        id: RecordId,
+        keeper: RecordId,
+        going: &BTreeSet<RecordId>,
+        root: &Record,
+    ) -> Option<Error> {
+        let is_bound = self.books().ledger.input_sources(id).any(|(_, source)| going.contains(&source));
+        let (record, kept) = (self.record(id), self.record(keeper));
+        let is_current =
+            signs::agree(&record.inputs, &kept.inputs) || written_at(&record) > written_at(&kept);
+        if !is_bound || !is_current || going.contains(&keeper) || !self.is_at_large(keeper) {
+            return None;
+        }
+        let message = format!(
+            "replacing `{}` means deleting `{}` first, but `{}` holds the same object",
+            root.urn.name(),
+            record.urn.name(),
+            kept.urn.name()
+        );
+        let hint = format!(
+            "first finish an update without this change, or run purlin state delete {}",
+            kept.urn.quoted()
+        );
+        Some(Error::new(message).hint(hint))
+    }
+
     /// What uses the object of a record that is forgotten must still go before it, when its keeper deletes it.
     fn pass_dependants_on(&self, id: RecordId, keeper: RecordId) -> Attempt {
         let (mut books, mut entry) = (self.books(), Vec::new());
@@ -218,6 +269,9 @@ impl Run {
                 && !record.later_dependencies.contains(&urn)
             {
                 record.later_dependencies.push(urn.clone());
+                for (key, _) in books.ledger.input_sources(*dependant).filter(|(_, source)| *source == id) {
+                    record.later_property_dependencies.entry(key.clone()).or_default().push(urn.clone());
+                }
                 entry.push(Effect::Revise(*dependant, record.into()));
             }
         }
@@ -267,8 +321,8 @@ fn fault_of(Obstacle(error): Obstacle) -> Fault {
 /// The record with every input unknown that comes from a resource that is going.
 pub(crate) fn probe_of(old: &Record, is_going: impl Fn(&Urn) -> bool) -> Record {
     let mut probe = old.clone();
-    for (key, urns) in &old.property_dependencies {
-        if let Some(value) = probe.inputs.get_mut(key).filter(|_| urns.iter().any(&is_going)) {
+    for (key, _) in old.input_sources().filter(|(_, source)| is_going(source)) {
+        if let Some(value) = probe.inputs.get_mut(key) {
             *value = Value::unknown();
         }
     }

@@ -3,16 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use purlin_core::identity::{Identity, Nature, ObjectKey};
+use purlin_core::identity::{Identity, ObjectKey};
 use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;
 use purlin_core::record::Edge;
-use purlin_core::{Diagnostic, Error, Record, Snapshot, quoted};
-use purlin_planner::identity::{Described, Place, holds_object, signs};
-use purlin_planner::renames;
+use purlin_core::{Diagnostic, Error, Record, Snapshot};
+use purlin_planner::identity::{Described, Overlap, Place, holds_object, signs};
 use purlin_planner::sharing::is_managed;
 
-use super::identity::{Finding, Home, Party, Reads};
+use super::explanations::{cannot_tell, would_revoke, would_take_content};
+use super::identity::{Finding, Home, OtherStack, Party, Reads};
 use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 
@@ -47,6 +47,12 @@ pub(crate) struct Verdict {
 
 /// The record may not go. There is no error if the user has asked to spare what stands in the way.
 pub(super) struct Obstacle(pub Option<Error>);
+
+impl From<Error> for Obstacle {
+    fn from(error: Error) -> Self {
+        Self(Some(error))
+    }
+}
 
 impl Verdict {
     pub fn needs_call(&self) -> bool {
@@ -120,12 +126,24 @@ impl Run {
         let asking = Vec::from_iter(keys.iter().cloned());
         let stacks =
             self.halt.run_until_cancelled(other_stacks.managing(&asking)).await.ok_or(Fault::Stopped)??;
-        for stack in stacks.into_iter().map(Arc::<(String, Snapshot)>::new) {
-            for record in stack.1.records.iter().filter(|record| is_managed(record) && holds_object(record)) {
+        for (name, Snapshot { records, .. }) in stacks {
+            let mut homes = HashMap::new();
+            for record in records.iter().filter(|record| is_managed(record) && holds_object(record)) {
                 let object = self.describe_record(record.clone());
-                if let Some(key) = object.key().filter(|key| keys.contains(key)) {
-                    parties.entry(key).or_default().push(Party { object, home: Home::Stack(stack.clone()) });
-                }
+                let Some(key) = object.key().filter(|key| keys.contains(key)) else { continue };
+                let home = homes.entry(&record.provider).or_insert_with(|| {
+                    let is_its_provider = |other: &&Arc<Record>| {
+                        other.type_token.is_provider() && record.provider == Some(other.as_provider())
+                    };
+                    let provider = records.iter().find(is_its_provider).cloned();
+                    let location = provider.as_ref().map(|provider| self.locate_among(provider, &records));
+                    Arc::new(OtherStack {
+                        name: name.clone(),
+                        provider,
+                        location: location.unwrap_or_default(),
+                    })
+                });
+                parties.entry(key).or_default().push(Party { object, home: Home::Stack(home.clone()) });
             }
         }
         Ok(parties)
@@ -180,19 +198,34 @@ impl Run {
             if !stays && !is_new && going.key() != other.object.key() && going.facts.address.is_none() {
                 continue;
             }
-            let Finding { identity, has_vanished, is_watchable } =
-                match self.compare((id, &going), other, is_new && is_declared, &batch.reads).await {
-                    // A preview may ask about an object that it only foresees.
-                    Err(Fault::Error(_)) if self.is_preview() || self.is_distinct(&going) => continue,
-                    Err(Fault::Error(error)) => return Ok(Err(cannot_tell(&going.record, other, error))),
-                    finding => finding?,
-                };
+            let Finding { identity, overlap, has_vanished, is_watchable } = match self
+                .compare((id, &going), other, is_new && is_declared, &batch.reads)
+                .await
+            {
+                // A preview may ask about an object that it only foresees.
+                Err(Fault::Error(_)) if self.is_preview() || self.is_distinct(&going) => continue,
+                Err(Fault::Error(error)) => return Ok(Err(cannot_tell(&going.record, other, error).into())),
+                finding => finding?,
+            };
             let is_unsure = matches!(identity, Identity::Unsure(_));
             match (identity, &other.home) {
                 (Identity::Same(reason), _) if stays => {
                     return Ok(Ok(self.keep_for(other, &going.record, &reason, batch)));
                 }
                 (Identity::Same(_), Home::Here(other)) => verdict.sharers.push(*other),
+                (Identity::Unsure(_), _) if stays && overlap == Overlap::Whole => {
+                    let explanation =
+                        self.explain_keeping(&going.record, other, "it grants all that this does");
+                    return Ok(Ok(Verdict { explanation: Some(explanation), ..Verdict::default() }));
+                }
+                (Identity::Unsure(_), _)
+                    if is_declared
+                        && !is_new
+                        && overlap == Overlap::Part
+                        && self.must_stop(&going, other, batch) =>
+                {
+                    doubt = doubt.or_else(|| Some(would_revoke(&going.record, other)));
+                }
                 (Identity::Unsure(reason), _)
                     if is_declared && is_new && self.must_stop(&going, other, batch) =>
                 {
@@ -214,7 +247,7 @@ impl Run {
             && self.can_delete(id).await?
         {
             self.books().is_unsure = true;
-            return Ok(Err(Obstacle(Some(error))));
+            return Ok(Err(error.into()));
         }
         Ok(self.contents_in_the_way((id, &going), batch).await?.map_or(Ok(verdict), Err))
     }
@@ -277,7 +310,10 @@ impl Run {
         // In the update, the create waits for this delete.
         let is_ordered = batch.is_early && record.id.is_none();
         let goes_too = matches!(other.home, Home::Here(id) if batch.going.contains(&id));
-        !(self.is_distinct(going) || is_ordered || goes_too || record.external)
+        // Only a resource that is dropped here can have moved to another stack.
+        let has_not_moved =
+            matches!(other.home, Home::Stack(_)) && (batch.is_early || going.record.condemned);
+        !(self.is_distinct(going) || is_ordered || goes_too || has_not_moved || record.external)
     }
 
     async fn contents_in_the_way(
@@ -290,7 +326,8 @@ impl Run {
         for inner in self.contents_of(&key) {
             let content = self.party(inner);
             let record = &content.object.record;
-            let is_at_risk = !batch.going.contains(&inner) && is_managed(record);
+            let is_retained = record.retain_on_delete && record.deleted_with.is_none();
+            let is_at_risk = is_managed(record) && (is_retained || !batch.going.contains(&inner));
             if !is_at_risk
                 || !content.object.facts.containers.contains(&key)
                 || matches!(self.place_of((id, going), &content).await?, Place::Different(_))
@@ -300,13 +337,7 @@ impl Run {
             if record.protect && self.settings.scope.exclude_protected {
                 return Ok(Some(Obstacle(None)));
             }
-            let (outer, inner) = (going.record.urn.name(), record.urn.name());
-            let message = format!(
-                "`{outer}` would be deleted with all that is in it, but `{inner}` is in it and stays"
-            );
-            let hint =
-                format!("keep `{outer}`, or give it `retainOnDelete`, or first move or delete `{inner}`");
-            obstacle.get_or_insert(Obstacle(Some(Error::new(message).hint(hint).about(&going.record.urn))));
+            obstacle.get_or_insert_with(|| would_take_content(&going.record, &content).into());
         }
         Ok(obstacle)
     }
@@ -327,98 +358,8 @@ impl Run {
         }
         Verdict { explanation: Some(explanation), keeper, is_keeper_outdated, ..Verdict::default() }
     }
-
-    fn explain_keeping(&self, record: &Record, keeper: &Party, reason: &str) -> Diagnostic {
-        let (name, id, theirs) = (record.urn.name(), record.id_or_empty(), &keeper.object.record);
-        let other = label(keeper);
-        let (message, hint) = if let Home::Stack(_) = keeper.home {
-            (
-                format!(
-                    "`{name}` is let go and not deleted, since {other} holds the same object ({id}): {reason}"
-                ),
-                "that stack manages it from now on".into(),
-            )
-        } else if theirs.external {
-            (
-                format!("`{name}` is forgotten and not deleted, since {other} reads the same object ({id})"),
-                "the stack no longer manages that object; `retainOnDelete` says so outright".into(),
-            )
-        } else if theirs.urn == record.urn {
-            (
-                format!(
-                    "the old `{name}` is not deleted, since its replacement is the same object ({id}): {reason}"
-                ),
-                "set `deleteBeforeReplace` to have it made afresh".into(),
-            )
-        } else {
-            let advice = renames::alias_advice(&record.urn, &theirs.urn, &self.settings.runtime);
-            (
-                format!("`{name}` is not deleted, since {other} holds the same object ({id}): {reason}"),
-                format!("a rename needs no create or delete if it has an alias: {advice}"),
-            )
-        };
-        Diagnostic::warning(message).hint(hint).about(&record.urn)
-    }
-
-    fn unsure(&self, going: &Described, other: &Party, reason: &str) -> Error {
-        let (old, new) = (&going.record.urn, &other.object.record.urn);
-        let is_unmade = other.object.record.id.is_none();
-        let stack = old.quoted_stack();
-        let mut ways = Vec::new();
-        if old == new && is_unmade {
-            ways.push(
-                "if it is one object, set `deleteBeforeReplace`, so that the old one goes first".to_owned(),
-            );
-        } else if is_unmade && !going.record.condemned {
-            ways.push(format!(
-                "if it is one object, {}",
-                renames::alias_advice(old, new, &self.settings.runtime)
-            ));
-            if old.with_name(new.name()) == *new {
-                let name = quoted(new.name());
-                ways.push(format!(
-                    "or first run: purlin state rename --yes --stack {stack} -- {} {name}",
-                    old.quoted()
-                ));
-            }
-        } else if !going.record.condemned {
-            ways.push(format!(
-                "if it is one object, forget the old record: purlin state delete --stack {stack} {}",
-                old.quoted()
-            ));
-        }
-        ways.push(format!("if they are two objects, add --distinct {}", old.quoted()));
-        if going.facts.nature == Nature::Unknown {
-            ways.push(format!(
-                "to settle it for good, say what names a {} under `identity` in Purlin.yaml",
-                going.record.type_token
-            ));
-        }
-        let subject = if going.record.condemned {
-            format!("the old `{}`", old.name())
-        } else {
-            format!("`{}`", old.name())
-        };
-        let other = if old == new { "its replacement".into() } else { label(other) };
-        let message = format!("{subject} would be deleted, but {other} may be the same object: {reason}");
-        Error::new(message).hint(ways.join("\n    ")).about(old)
-    }
 }
 
 pub(super) fn written_at(record: &Record) -> Option<jiff::Timestamp> {
     record.modified.as_ref()?.parse().ok()
-}
-
-fn label(party: &Party) -> String {
-    let name = party.object.record.urn.name();
-    match &party.home {
-        Home::Here(_) => format!("`{name}`"),
-        Home::Stack(stack) => format!("`{name}` in the stack {}", stack.0),
-    }
-}
-
-fn cannot_tell(going: &Record, other: &Party, error: Error) -> Obstacle {
-    let error = error.context(format!("cannot tell whether {} holds the same object", label(other)));
-    let hint = format!("try again, or if they are two objects, add --distinct {}", going.urn.quoted());
-    Obstacle(Some(error.hint(hint).about(&going.urn)))
 }

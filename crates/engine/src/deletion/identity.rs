@@ -3,13 +3,15 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use purlin_core::identity::{Identity, ObjectKey, Reach};
+use purlin_core::identity::{Identity, Location, ObjectKey, Reach};
 use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;
 use purlin_core::provider::{Lookup, Object, Provider};
-use purlin_core::{Record, Snapshot, Value, lock};
+use purlin_core::{Record, Value, lock};
 use purlin_planner::Ledger;
-use purlin_planner::identity::{self, Described, Index, Place, Reading, Vantage, holds_object, signs};
+use purlin_planner::identity::{
+    self, Described, Index, Overlap, Place, Reading, Vantage, holds_object, signs,
+};
 use tokio::sync::OnceCell;
 
 use crate::providers::Driver;
@@ -56,11 +58,19 @@ pub(super) struct Party {
 
 pub(super) enum Home {
     Here(RecordId),
-    Stack(Arc<(String, Snapshot)>),
+    Stack(Arc<OtherStack>),
+}
+
+/// A stack of the backend, as far as it concerns the records of one of its providers.
+pub(super) struct OtherStack {
+    pub name: String,
+    pub provider: Option<Arc<Record>>,
+    pub location: Location,
 }
 
 pub(super) struct Finding {
     pub identity: Identity,
+    pub overlap: Overlap,
     /// The record that goes has no object any more, as a read has shown.
     pub has_vanished: bool,
     /// A read after the delete would show whether the other has been harmed.
@@ -69,7 +79,7 @@ pub(super) struct Finding {
 
 impl From<Identity> for Finding {
     fn from(identity: Identity) -> Self {
-        Self { identity, has_vanished: false, is_watchable: false }
+        Self { identity, overlap: Overlap::None, has_vanished: false, is_watchable: false }
     }
 }
 
@@ -166,7 +176,8 @@ impl Run {
                 answer => answer? && !other.object.record.values().any(Value::contains_sealed),
             };
         if let Some(identity) = by_facts {
-            return Ok(Finding { is_watchable: can_read, ..identity.into() });
+            let overlap = identity::overlap(going, &other.object, &place);
+            return Ok(Finding { is_watchable: can_read, overlap, ..identity.into() });
         }
         if can_read && !is_made {
             // Reads will settle it once the object is made, but they cannot tell two places apart.
@@ -244,14 +255,10 @@ impl Run {
             Home::Here(other) => (provider_of(*other).map(|id| self.record(id)), provider_of(*other), true),
             Home::Stack(stack) => {
                 let record = &other.object.record;
-                let is_provider = |candidate: &&Arc<Record>| {
-                    candidate.type_token.is_provider()
-                        && record.provider.as_ref() == Some(&candidate.as_provider())
-                };
                 // Stacks of different names are there to be deployed to different places, unless one imports from the other.
                 let is_imported = record.import_id.is_some() && record.id == going.record.id;
                 let is_alike = record.urn.stack() == self.stack.name || is_imported;
-                (stack.1.records.iter().find(is_provider).cloned(), None, is_alike)
+                (stack.provider.clone(), None, is_alike)
             }
         };
         let Some((provider, theirs)) = provider_of(id).zip(theirs) else { return Ok(Place::Unsure) };
@@ -273,7 +280,7 @@ impl Run {
         let is_open = found != Place::Same || other_provider.is_none();
         if is_open && here.service.is_some() && going.facts.reach != Reach::World {
             let there = match (&other.home, other_provider) {
-                (Home::Stack(stack), _) => self.locate_among(&theirs, &stack.1.records),
+                (Home::Stack(stack), _) => stack.location.clone(),
                 (_, Some(other)) => self.pinpoint(other).await?,
                 (_, None) => there,
             };

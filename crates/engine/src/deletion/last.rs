@@ -20,6 +20,14 @@ use super::{Deletion, Verdict};
 use crate::run::{Attempt, Run};
 use crate::stopwatch::Mark;
 
+/// How likely two records are to hold one object, the likeliest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Proved,
+    OneId,
+    Faint,
+}
+
 impl Run {
     pub(crate) async fn delete_unwanted(self: &Arc<Self>, spares: impl Fn(&Record) -> bool) -> Attempt {
         let unknown_sources = self.unknown_sources();
@@ -195,6 +203,7 @@ impl Run {
         entangled.sort_by_cached_key(|place| {
             Reverse((self.last_write(removals[*place].id, &verdicts[*place]), *place))
         });
+        let mut ties = Vec::new();
         for deleter in entangled {
             let verdict = verdicts[deleter].clone();
             let sharers = Vec::from_iter(verdict.sharers().iter().filter_map(|id| places.get(id)));
@@ -204,12 +213,17 @@ impl Run {
             }
             for sharer in sharers {
                 verdicts[*sharer].defer();
-                removal::tie(removals, deleter, *sharer);
+                ties.push((Likeness::Proved, deleter, *sharer));
             }
-            for lookalike in verdict.lookalikes().iter().filter_map(|id| places.get(id)) {
-                removal::tie(removals, deleter, *lookalike);
+            let id = self.record(removals[deleter].id).id.clone();
+            for lookalike in verdict.lookalikes() {
+                let likeness =
+                    if self.record(*lookalike).id == id { Likeness::OneId } else { Likeness::Faint };
+                ties.extend(places.get(lookalike).map(|place| (likeness, deleter, *place)));
             }
         }
+        ties.sort_by_key(|(likeness, ..)| *likeness);
+        removal::tie(removals, ties.into_iter().map(|(_, deleter, other)| (deleter, other)));
         verdicts
     }
 

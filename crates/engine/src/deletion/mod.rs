@@ -3,6 +3,7 @@
 //! `holders` gives the verdict on its object, the gate admits the step, and `delete` carries it out.
 
 mod early;
+mod explanations;
 mod holders;
 mod identity;
 mod last;

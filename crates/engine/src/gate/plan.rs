@@ -8,7 +8,7 @@ use purlin_core::program::Fault;
 use purlin_core::provider::Seed;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::carry_secrets;
-use purlin_core::{Error, ErrorClass, Properties, Record, Result, Urn, Value, lock};
+use purlin_core::{Error, ErrorClass, Properties, Record, Result, Urn, lock};
 use purlin_planner::mandate::{Basis, Planned, Proposed, is_worth_planning};
 use tokio::sync::oneshot;
 
@@ -66,9 +66,9 @@ impl Run {
         }
     }
 
-    /// A provider outside the scope is left alone while its settings are unknown, and serves the run once they are known.
+    /// A provider outside the scope is left alone while what it needs is unknown, and serves the run once that is known.
     pub(crate) fn note_unready_provider(&self, goal: &Goal, prior: Option<&Prior>) {
-        if goal.record.type_token.is_provider() && goal.record.inputs.values().any(Value::contains_unknown) {
+        if goal.record.type_token.is_provider() {
             let record = Arc::new(goal.record.clone());
             self.note(Step::new(
                 Op::Same,
@@ -146,13 +146,14 @@ impl Run {
     }
 
     /// Whether a last deletion is left for a later run. In a run with a scope, what the plan kept for the sake of a
-    /// resource outside it may come free once unknowns resolve.
+    /// resource outside it may come free once unknowns resolve. A late refresh may find an object that the preview
+    /// found gone, if a create has brought it back.
     pub(crate) fn is_deferred_by_plan(&self, id: RecordId, step: &Step) -> bool {
-        let Settings { scope, appeals, .. } = &self.settings;
+        let Settings { scope, appeals, refresh_as_declared, .. } = &self.settings;
         let has_scope = !scope.targets.is_empty() || !scope.excludes.is_empty();
         let is_unplanned =
             || self.objection_to_deleting(id, &Step { retained: true, ..step.clone() }).is_some();
-        has_scope && !self.is_preview() && appeals.is_none() && is_unplanned()
+        (has_scope || *refresh_as_declared) && !self.is_preview() && appeals.is_none() && is_unplanned()
     }
 
     pub(super) fn note_deletion(&self, id: RecordId, step: &Step) {

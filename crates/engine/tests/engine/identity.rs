@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use purlin_core::step::Op;
 use purlin_engine::{Operation, Settings};
 use purlin_planner::targets::Scope;
 
@@ -225,4 +226,35 @@ fn a_refresh_does_not_make_the_edges_of_a_replaced_record_count() {
     let settings = Settings { refresh_first: true, ..Settings::default() };
     assert_eq!(world.run_with(Operation::Destroy(None), settings).failure, None);
     assert_eq!(world.calls(), "delete a, delete c, delete b");
+}
+
+#[test]
+fn a_retained_record_that_wrote_last_does_not_leave_its_edit_unseen() {
+    let old = [keyed(Kind::Upsert, "old", "k")];
+    let world = deployed(&old);
+    world.run(crashing(&[Thing { size: 1, retain: true, ..keyed(Kind::Upsert, "new", "k") }]));
+    world.run(up(&old));
+    world.run(up(&old));
+    assert_eq!(world.calls(), "update old");
+}
+
+#[test]
+fn a_read_that_only_echoes_does_not_make_a_half_made_object_whole() {
+    let (world, things) = (World::default(), [of_kind(Kind::Blind, "a")]);
+    world.plan_mishap("create a", Mishap::Partial);
+    world.run(up(&things));
+    world.run(Operation::Refresh(None));
+    world.run(up(&things));
+    assert_eq!(world.calls(), "update a");
+}
+
+#[test]
+fn a_provider_whose_settings_are_unknown_in_a_preview_keeps_its_account() {
+    let mut things = in_accounts(&[("a", "q")]);
+    let world = deployed_with_table(&things);
+    things[1].uses = name("source");
+    things[2].provider = name("p");
+    things.insert(0, thing("source"));
+    let counts = world.preview(up(&things)).counts;
+    assert_eq!(counts.get(&Op::Replace), Some(&1), "{counts:?}");
 }

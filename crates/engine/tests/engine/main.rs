@@ -3,6 +3,7 @@
 mod cloud;
 mod identity;
 mod interrupted;
+mod order;
 mod planned;
 mod program;
 mod promises;

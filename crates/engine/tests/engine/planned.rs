@@ -45,3 +45,22 @@ fn a_casualty_whose_object_another_record_keeps_goes_without_it() {
     let world = deployed(&[a(0), upsert("keeper"), Thing { replace_with: name("a"), ..upsert("b") }]);
     assert_eq!(follow_plan(&world, &[a(1)], Settings::default()), "delete a, create a, delete keeper");
 }
+
+#[test]
+fn a_provider_outside_the_scope_may_become_ready_during_the_update() {
+    let lookup = Thing { bound: name("a"), ..of_kind(Kind::Lookup, "lookup") };
+    let things = [thing("a"), lookup, Thing { parent: name("lookup"), ..of_kind(Kind::Provider, "p") }];
+    assert_eq!(follow_plan(&World::default(), &things, targeting(&["a"])), "create a");
+}
+
+#[test]
+fn a_vanished_object_that_a_create_brings_back_waits_for_the_next_update() {
+    let upsert = |own| Thing { key: "shared".into(), ..of_kind(Kind::Upsert, own) };
+    let world = deployed(&[upsert("old")]);
+    world.facts().cloud.objects.clear();
+    let settings = Settings { refresh_as_declared: true, ..Settings::default() };
+    let plan = plans::make(&world, &up(&[upsert("new")]), &settings).unwrap();
+    let held = plans::held_to(&plan, settings);
+    assert_eq!(world.run_with(up(&[upsert("new")]), held).failure, None);
+    assert_eq!(world.calls(), "create new");
+}

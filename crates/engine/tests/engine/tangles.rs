@@ -130,7 +130,7 @@ mod found_by_the_simulator {
         // Stored after its dependant, the replaced record is not what that one's edge leads to.
         world.facts().state.records.sort_by_key(|record| record.condemned);
         world.run(up(&[Thing { fixed: 1, ..renamed("a", "b") }]));
-        assert_eq!(world.calls(), "delete user, delete a");
+        assert_eq!(world.calls(), "delete user, delete b");
     }
 
     #[test]

@@ -33,6 +33,13 @@ pub fn by_facts(going: &Described, other: &Described, place: &Place) -> Option<I
         (same_id && addresses == Some((true, true)), addresses == Some((true, false)));
     let natures = (&going.facts.nature, &other.facts.nature);
     Some(match natures {
+        // A command with no `delete` has no object to lose, but it may take over that of one which had.
+        (Nature::Scripted(texts), Nature::Virtual)
+            if going.record.urn != other.record.urn
+                && other.facts.members.iter().any(|text| texts.contains(text)) =>
+        {
+            Identity::Unsure("they run the same command".into())
+        }
         (Nature::Virtual, _) | (_, Nature::Virtual) => different("one of them has no object"),
         (Nature::Part, _) | (_, Nature::Part) => different("each owns a part of its own"),
         (Nature::Scripted(a), Nature::Scripted(b)) if a.iter().any(|text| b.contains(text)) => {
@@ -44,8 +51,7 @@ pub fn by_facts(going: &Described, other: &Described, place: &Place) -> Option<I
         }
         (Nature::Scripted(_), _) | (_, Nature::Scripted(_)) => different("their commands differ"),
         (Nature::Named(Some(a)), Nature::Named(Some(b))) if a != b && !shares_arn && !shares_identity => {
-            let overlap = going.facts.members.iter().any(|member| other.facts.members.contains(member));
-            if overlap && going.record.urn != other.record.urn {
+            if overlap(going, other, &Place::Same) != Overlap::None {
                 Identity::Unsure("some of what they grant is the same".into())
             } else {
                 different("their names differ")
@@ -67,6 +73,24 @@ pub fn by_facts(going: &Described, other: &Described, place: &Place) -> Option<I
         _ if other.record.external => different("another id is looked up"),
         _ => return None,
     })
+}
+
+/// How much of what one record grants another is proved to grant too. A delete takes that away from both.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Overlap {
+    None,
+    Part,
+    Whole,
+}
+
+pub fn overlap(going: &Described, other: &Described, place: &Place) -> Overlap {
+    let members = &going.facts.members;
+    match members.iter().filter(|member| other.facts.members.contains(member)).count() {
+        _ if *place != Place::Same => Overlap::None,
+        0 => Overlap::None,
+        shared if shared == members.len() => Overlap::Whole,
+        _ => Overlap::Part,
+    }
 }
 
 /// A record, and its object as a provider that really looks has just found it.

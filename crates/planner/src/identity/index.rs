@@ -40,9 +40,11 @@ fn input_marks(described: &Described) -> Vec<Mark> {
 /// What the facts say that any other record of the object has too.
 fn exact_marks(Described { record, facts }: &Described) -> Vec<Mark> {
     let family = &facts.family;
+    let scripts = |texts: &[String]| texts.iter().map(|text| mark(("script", family, text))).collect();
     let mut marks = match &facts.nature {
-        Nature::Part | Nature::Virtual => return Vec::new(),
-        Nature::Scripted(texts) => return texts.iter().map(|text| mark(("script", family, text))).collect(),
+        Nature::Part => return Vec::new(),
+        Nature::Virtual => return scripts(&facts.members),
+        Nature::Scripted(texts) => return scripts(texts),
         Nature::Named(Some(name)) => vec![mark(("name", family, name))],
         _ => Vec::from_iter(record.id.iter().map(|id| mark(("id", family, id)))),
     };

@@ -7,7 +7,7 @@ pub mod signs;
 
 use std::sync::Arc;
 
-pub use compare::{Reading, by_facts, by_reads, by_records, is_one_place};
+pub use compare::{Overlap, Reading, by_facts, by_reads, by_records, is_one_place, overlap};
 pub use index::Index;
 pub use place::{Place, Vantage, place, same_settings};
 use purlin_core::identity::{Facts, ObjectKey};

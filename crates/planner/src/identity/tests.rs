@@ -47,6 +47,33 @@ fn facts_decide_whatever_the_ids_are() {
 }
 
 #[test]
+fn a_command_that_has_lost_its_delete_may_be_the_one_that_had_it() {
+    let old = described(made("old", "1", "{}"), Nature::Scripted(vec!["mkdir db".into(), "rm -r db".into()]));
+    let mut new = described(made("new", "2", "{}"), Nature::Virtual);
+    assert_eq!(word(by_facts(&old, &new, &Place::Same)), "different");
+    new.facts.members = vec!["mkdir db".into()];
+    assert_eq!(word(by_facts(&old, &new, &Place::Same)), "unsure");
+    let mut index = Index::default();
+    index.note(RecordId(1), &new, true);
+    assert_eq!(Vec::from_iter(index.candidates(&old)), [RecordId(1)]);
+}
+
+#[test]
+fn grants_overlap_only_in_one_place() {
+    let granting = |members: &[&str]| {
+        let mut described = described(made("a", "1", "{}"), Nature::Named(Some(members.join(" "))));
+        described.facts.members = members.iter().map(|member| member.to_string()).collect();
+        described
+    };
+    let (one, both) = (granting(&["t1"]), granting(&["t1", "t2"]));
+    assert_eq!(word(by_facts(&both, &one, &Place::Same)), "unsure");
+    assert_eq!(overlap(&one, &both, &Place::Same), Overlap::Whole);
+    assert_eq!(overlap(&both, &one, &Place::Same), Overlap::Part);
+    assert_eq!(overlap(&one, &granting(&["t2"]), &Place::Same), Overlap::None);
+    assert_eq!(overlap(&one, &both, &Place::Unsure), Overlap::None);
+}
+
+#[test]
 fn an_arn_counts_from_anywhere_but_may_be_a_parents() {
     let with_arn = |id: &str, arn: &str| {
         let mut described = described(made("a", id, "{}"), Nature::Unknown);

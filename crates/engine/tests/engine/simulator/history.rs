@@ -80,6 +80,8 @@ impl History {
             let marks =
                 String::from_iter(marks.into_iter().filter(|(is_on, _)| *is_on).map(|(_, mark)| mark));
             let needs = String::from_iter(record.dependencies.iter().map(|urn| format!("<{}", urn.name())));
+            let later = record.later_dependencies.iter().map(|urn| format!(">{}", urn.name()));
+            let needs = needs + &String::from_iter(later);
             format!("{}[{}]{marks}{needs}", record.urn.name(), handle_in(record).unwrap_or_default())
         };
         let pending =
@@ -279,7 +281,7 @@ impl History {
                 self.world = self.world.clone().with_table();
             } else if let Some((_, urn)) = hints.split_once("--replace '") {
                 moved.push(urn.split('\'').next().unwrap().rsplit("::").next().unwrap().to_owned());
-            } else if hints.contains("an earlier object of") {
+            } else if hints.contains("first finish an update") {
                 self.unprotect();
                 self.attempt("clean up, of an empty program", up(&[]), Settings::default());
             } else if !self.world.facts().warnings.concat().contains("update once more") {
