@@ -123,6 +123,9 @@ class Builder:
         """Puts the SDK's names in place of Terraform's."""
         translated = []
         for part in text.split():
+            if part == "_":
+                translated.append("_?")
+                continue
             match = NAME.fullmatch(part)
             if not match:
                 self.problems.append(f"{name}: `{part}` is malformed")

@@ -102,6 +102,21 @@ def test_a_damaged_state_stops_only_the_deletes_that_it_may_concern(project):
     assert project.objects() == ["db-1", "web-1"]
 
 
+def test_a_command_that_has_moved_stops_its_old_project_and_a_namesake_does_not(project):
+    def making(folder):
+        scripts = {"create": 'mkdir -p "$DB"', "delete": 'rm -r "$DB"', "environment": {"DB": str(folder)}}
+        return {"type": "purlin:exec:Command", "properties": scripts}
+
+    data = project.root / "data"
+    for name, where in (("old", OLD), ("new", NEW)):
+        project.member(name, moved=making(data), own=making("db")).run(f"{UP} {where}")
+    project.member("old", moved=making(data)).run(f"{UP} {OLD}")
+    project.member("old", {"left": 1})
+    for command in (UP, DESTROY):
+        project.fails(f"{command} {OLD}", "`moved` in the stack new/dev may be the same object", "state delete")
+    assert data.exists() and [path.parent.name for path in project.folder.glob("*/db")] == ["new"]
+
+
 def test_an_entry_names_no_object(project):
     stored = json.loads(entry(project, "old").read_text())
     assert set(stored) == {"version", "revision", "writtenBy", "reads", "objects"}

@@ -114,6 +114,21 @@ def test_in_yaml(project, use):
     assert project.changes() == ["delete db-1"]
 
 
+@pytest.mark.parametrize("use", ["{v: '${all.net.password}'}", "{v: 'x${all.net.password}'}", "'${all.net}'"])
+def test_through_an_environment(project, use):
+    def take(config):
+        opened = "{fn::open::pulumi-stacks: {stacks: {net: {stack: net/dev}}}}"
+        project.write("Pulumi.dev.yaml", f"environment: {{values: {{all: {opened}, pulumiConfig: {config}}}}}")
+        return project
+
+    project.yaml("config: {v: {default: none}}\nresources: {db: {type: lab:Thing, properties: {value: '${v}'}}}")
+    project.run("stack init dev")
+    lose_key(project)
+    take("{v: '${all.net.vpc}'}").run(UP)
+    take(use).fails(UP, "net/dev")
+    assert project.changes() == ["create db-1"] and project.cloud("db-1")["value"] == "vpc-1"
+
+
 def test_the_record_keeps_what_it_had_and_makes_nothing_up(project):
     project.declare(net=reference("net")).run(UP)
     before = stored_outputs(project)

@@ -252,6 +252,8 @@ def test_a_tilde_is_the_home_folder(project):
     project.yaml(IN_HOME % "~").run(UP)
     assert (home / "x/a").read_text() == "ours" and (home / "x/ran").exists() and not (project.folder / "~").exists()
     project.run("up --yes --refresh --expect-no-changes")
+    project.run("stack export --file=~/state.json")
+    assert (home / "state.json").exists() and not (project.folder / "~").exists()
     project.run("destroy --yes")
     assert not (home / "x").exists()
     project.fails(UP, "HOME does not name one", HOME=None)
@@ -368,6 +370,8 @@ def test_renaming_a_command_stops_before_it_undoes_itself(project):
     project.yaml(program % ("old", "")).run(UP)
     project.write("db/rows", "rows")
     project.yaml(program % ("new", "")).fails("up --yes", "alias")
+    for edit in ("environment: {DEBUG: '1'}", "stdin: text", "interpreter: [bash, -c]"):
+        project.yaml((program % ("new", "")).replace("create:", f"{edit}, create:")).fails(UP, "alias")
     project.yaml(program % ("new", f", options: {{aliases: ['{urn('old', 'purlin:exec:Command')}']}}")).run(UP)
     assert project.read("db/rows") == "rows"
 

@@ -88,3 +88,31 @@ def test_a_test_spares_a_key_that_exists(project, moto):
     declare("other.html").run("test")
     assert [each["Key"] for each in s3.list_objects_v2(Bucket="live")["Contents"]] == ["index.html"]
     assert s3.get_object(Bucket="live", Key="index.html")["Body"].read() == b"precious" and moto.buckets() == {"live"}
+
+
+@pytest.mark.parametrize("kind", ["AccountAlias", "GroupMembership", "PolicyAttachment", "UserGroupMembership"])
+def test_a_test_spares_what_only_has_something_new_in_it(project, moto, kind):
+    iam = moto.client("iam")
+    iam.create_account_alias(AccountAlias="live")
+    iam.create_group(GroupName="staff")
+    iam.create_user(UserName="ann")
+    iam.add_user_to_group(GroupName="staff", UserName="ann")
+    policy = "arn:aws:iam::aws:policy/ReadOnlyAccess"
+    iam.attach_user_policy(UserName="ann", PolicyArn=policy)
+    inputs = {
+        "AccountAlias": {"accountAlias": "shop-${pulumi.stack}"},
+        "GroupMembership": {"group": "staff", "users": ["${user.name}"]},
+        "PolicyAttachment": {"policyArn": policy, "users": ["${user.name}"]},
+        "UserGroupMembership": {"user": "ann", "groups": ["${group.name}", "staff"]},
+    }
+    project.declare(
+        user=resource("aws:iam:User"),
+        group=resource("aws:iam:Group"),
+        members=resource("aws:iam:GroupMembership", group="${group.name}", users=["ann"]),
+        access=resource("aws:iam:UserPolicyAttachment", user="${user.name}", policyArn=policy),
+        risky=resource(f"aws:iam:{kind}", {"dependsOn": ["${members}", "${access}"]}, **inputs[kind]),
+    )
+    project.configure(STACK_CONFIG).fails("test", "an object that `risky` stands for")
+    assert iam.list_account_aliases()["AccountAliases"] == ["live"]
+    assert [each["GroupName"] for each in iam.list_groups_for_user(UserName="ann")["Groups"]] == ["staff"]
+    assert len(iam.list_attached_user_policies(UserName="ann")["AttachedPolicies"]) == 1

@@ -143,6 +143,14 @@ def test_a_declared_name_must_be_new(project):
     project.fails("test", "`beside` stands for", "its name is not new")
 
 
+@pytest.mark.parametrize(("value", "zone"), [("a-1", "${a.id}"), ("other", "a-1")])
+def test_a_name_is_not_new_for_matching_an_id_by_chance(project, value, zone):
+    """In the first case the id is only a part of its own object's name. In the second, nothing takes it from there."""
+    project.settings(identity={"lab:index:Thing": {"names": ["zone", "value?"]}})
+    project.declare(a=thing(zone="${pulumi.stack}", value=value), beside=thing({"dependsOn": ["${a}"]}, zone=zone))
+    project.fails("test", "`beside` stands for", "its name is not new")
+
+
 def test_chaos_repeats_by_its_seed_and_spares_other_stacks(project):
     def faults(seed):
         return re.findall("^Chaos in .*", project.run(f"test --chaos --seed {seed} --rounds 1").stderr, re.M)

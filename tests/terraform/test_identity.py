@@ -88,6 +88,28 @@ def test_a_renamed_membership_that_gains_a_user_keeps_the_others(project, moto):
     assert "ann" in [user["UserName"] for user in iam.get_group(GroupName="staff")["Users"]]
 
 
+def test_an_attachment_survives_a_change_to_the_type_for_one_role(project, moto):
+    iam = moto.client("iam")
+    iam.create_role(RoleName="ci", AssumeRolePolicyDocument="{}")
+    arn = iam.create_policy(PolicyName="one", PolicyDocument=POLICY)["Policy"]["Arn"]
+    project.declare(old=resource("aws:iam:PolicyAttachment", roles=["ci"], policyArn=arn)).configure(STACK_CONFIG)
+    project.run(UP)
+    project.declare(new=resource("aws:iam:RolePolicyAttachment", role="ci", policyArn=arn)).run(UP)
+    assert len(iam.list_attached_role_policies(RoleName="ci")["AttachedPolicies"]) == 1
+
+
+def test_a_log_group_is_replaced_with_its_stream_but_not_dropped_without_it(project, moto):
+    for kind in ("STANDARD", "INFREQUENT_ACCESS"):
+        group = resource("aws:cloudwatch:LogGroup", name="logs", logGroupClass=kind)
+        project.declare(
+            group=group, stream=resource("aws:cloudwatch:LogStream", name="a", logGroupName="${group.name}")
+        )
+        project.configure(STACK_CONFIG).run(UP)
+    project.declare(stream=resource("aws:cloudwatch:LogStream", name="a", logGroupName="logs"))
+    project.fails(UP, "`stream` is in it and stays")
+    assert len(moto.client("logs").describe_log_streams(logGroupName="logs")["logStreams"]) == 1
+
+
 def test_an_object_survives_a_change_to_another_type_of_its_family(project, moto):
     s3 = moto.client("s3")
     s3.create_bucket(Bucket="site")

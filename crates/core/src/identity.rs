@@ -30,6 +30,7 @@ pub struct Facts {
     pub account: Option<String>,
     pub region: Option<String>,
     /// For a record that grants a set of things, such as memberships: each of them. Its delete takes each away.
+    /// For a command without a delete: the text of [`Nature::Scripted`] that stands for its create.
     pub members: Vec<String>,
     /// The objects that it lies in, such as the folders above a file.
     pub containers: Vec<ObjectKey>,
@@ -60,6 +61,7 @@ pub enum Nature {
     /// It exists only in the state, or its delete does nothing.
     Virtual,
     /// The user's own commands make and remove it. Two records that share one of these texts may mean one object.
+    /// Other stacks are searched for the first.
     Scripted(Vec<String>),
 }
 
@@ -91,7 +93,8 @@ impl Facts {
         let name = match &self.nature {
             Nature::Named(name) => name.clone()?,
             Nature::Unknown | Nature::Minted => record.id.clone().filter(|id| !id.is_empty())?,
-            Nature::Part | Nature::Virtual | Nature::Scripted(_) => return None,
+            Nature::Scripted(texts) => texts.first()?.clone(),
+            Nature::Part | Nature::Virtual => return None,
         };
         Some(ObjectKey { family: self.family.clone(), name })
     }

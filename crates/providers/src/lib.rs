@@ -17,6 +17,8 @@ pub use builtin::WriteTimes;
 pub use choice::{Makers, choose};
 pub use discovery::{Download, Search, check_package_name};
 pub use host::{FoundPlugin, HostOptions, LocalHost};
+pub use identity::BETWEEN_PARTS;
+pub use identity::command::texts_of_script;
 pub use pulumi::{Referenced, Stacks};
 pub use schemas::SchemaCache;
 

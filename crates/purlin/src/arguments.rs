@@ -9,13 +9,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser, ValueParser};
 use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use purlin_core::{Error, ErrorClass, Result};
 
 use crate::commands::Command;
+use crate::credentials::user_home;
 use crate::environment::{Environment, OPTION_PREFIX};
 use crate::output;
 use crate::remote::PASSED_ON;
@@ -130,7 +131,7 @@ pub enum Color {
 /// Prints help and ordinary usage errors itself, and then exits.
 pub fn parse(environment: &Environment) -> Result<Cli> {
     let words = Vec::from_iter(std::env::args_os());
-    let mut command = definition();
+    let mut command = each_argument(definition(), start_at_home);
     if environment.0.keys().any(|name| name.starts_with(OPTION_PREFIX)) {
         command = each_argument(command, read_from_environment);
     }
@@ -268,6 +269,17 @@ fn allow_value(argument: Arg) -> Arg {
     }
     let optional = argument.action(ArgAction::Set).num_args(0..=1).require_equals(true);
     optional.default_missing_value("true").default_value("false").value_parser(BoolishValueParser::new())
+}
+
+/// Shells leave the `~` of `--file=~/x` as it is, and nobody means a folder of that name.
+fn start_at_home(argument: Arg) -> Arg {
+    if argument.get_value_parser().type_id() != ValueParser::path_buf().type_id() {
+        return argument;
+    }
+    argument.value_parser(PathBufValueParser::new().try_map(|path| match path.strip_prefix("~") {
+        Ok(rest) => user_home().map(|home| home.join(rest)).map_err(|error| error.to_string()),
+        Err(_) => Ok(path),
+    }))
 }
 
 fn read_from_environment(argument: Arg) -> Arg {

@@ -1,11 +1,11 @@
 //! The other stacks in the backend, as stack references and environments see them.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use purlin_config::StoredKey;
 use purlin_core::json::{self, Cipher};
-use purlin_core::{ErrorClass, Properties, Record, Result, Snapshot, StackRef, Value};
+use purlin_core::{Error, ErrorClass, Properties, Record, Result, Snapshot, StackRef, Value};
 use purlin_environments::{Catalog, Environments, StackConsumer, Surroundings};
 use purlin_keys::recipients;
 use purlin_providers::{Referenced, Stacks};
@@ -30,6 +30,8 @@ pub struct Neighbours {
     pub omits_unknowns: bool,
     /// For a shared stack. A program refers to its namesake in another project, which may share nothing.
     pub shared_name: Option<String>,
+    /// With this, an environment takes secret outputs that do not open for unknown, and the reason is put here.
+    pub unopened: Option<Arc<OnceLock<Error>>>,
 }
 
 impl Context {
@@ -43,6 +45,7 @@ impl Context {
             references: HashMap::new(),
             omits_unknowns: false,
             shared_name: None,
+            unopened: None,
         })
     }
 
@@ -129,7 +132,18 @@ impl Surroundings for Neighbours {
         let state = self.backend.get(stack)?.load()?;
         let mut outputs = part_of(&state.snapshot, Part::Outputs);
         if outputs.values().any(Value::contains_secret) {
-            let cipher = self.keyring.open_state(stack, &state).map_err(|error| error.context(stack))?;
+            let opened = self.keyring.open_state(stack, &state).map_err(|error| error.context(stack));
+            if let (Err(error), Some(unopened)) = (&opened, &self.unopened)
+                && error.class != ErrorClass::Cancelled
+            {
+                _ = unopened.set(error.clone());
+                self.readings.note(stack, Part::Outputs, || outputs.clone());
+                for value in outputs.values_mut().filter(|value| value.contains_sealed()) {
+                    *value = Value::unknown().secret_if(true);
+                }
+                return Ok(outputs);
+            }
+            let cipher = opened?;
             outputs.values_mut().try_for_each(|value| json::unseal(value, cipher.as_ref()))?;
         }
         self.readings.note(stack, Part::Outputs, || outputs.clone());

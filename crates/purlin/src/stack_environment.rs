@@ -1,5 +1,7 @@
 //! What a stack gets from the environments that its settings file names.
 
+use std::sync::{Arc, OnceLock};
+
 use purlin_config::resolve::Inherited;
 use purlin_config::stack_file::ENVIRONMENT;
 use purlin_config::yaml::Document;
@@ -7,7 +9,7 @@ use purlin_config::{Data, Project, StackFile};
 use purlin_core::{Result, signed};
 use purlin_environments::exports::{CONFIG, Exports, FILES, VARIABLES};
 use purlin_environments::formats::UNKNOWN;
-use purlin_environments::{Definition, Depth, Value, import_name, secrets};
+use purlin_environments::{Definition, Depth, Environments, Value, import_name, secrets};
 use purlin_plans::{UsedEnvironment, digests};
 use purlin_state::{Stack, UsedRevision, Uses};
 
@@ -56,7 +58,9 @@ impl StackEnvironment {
     }
 
     fn evaluate(context: &Context, project: &str, definition: Definition, depth: Depth) -> Result<Self> {
-        let environments = context.environments()?;
+        let (mut neighbours, unopened) = (context.neighbours(None)?, Arc::new(OnceLock::new()));
+        neighbours.unopened = Some(unopened.clone());
+        let environments = Environments { surroundings: Box::new(neighbours), ..context.environments()? };
         let mut reader = environments.reader();
         context.foresight.iter().for_each(|foresight| foresight.inform(&mut reader));
         let evaluation = reader.evaluate_for_stack(definition, depth)?;
@@ -64,6 +68,10 @@ impl StackEnvironment {
             .iter()
             .filter_map(|key| evaluation.value.get(key))
             .any(Value::contains_unknown);
+        // Another stack's plain outputs serve without its key, as long as nothing here takes a secret one.
+        if let Some(error) = unopened.get().filter(|_| has_unknowns || evaluation.value.may_have_more()) {
+            return Err(error.clone());
+        }
         let unknown = if context.foresight.is_some() { signed::UNKNOWN } else { UNKNOWN };
         let mut exports = evaluation.exports()?;
         let inherited = evaluation.settings(project, unknown, &mut exports.warnings)?;

@@ -67,10 +67,12 @@ impl Fingerprint {
         let sealed = record.values().any(Value::contains_secret).then(|| with_secrets_sealed(record));
         let (facts, mut all) = (identify(sealed.as_ref().unwrap_or(record)), Vec::new());
         match facts.nature {
-            Nature::Part | Nature::Virtual | Nature::Scripted(_) => return all,
-            Nature::Named(None) if sealed.is_some() => all.push(Self::of_any(&facts.family)),
+            Nature::Part | Nature::Virtual => return all,
+            Nature::Named(None) | Nature::Scripted(_) if sealed.is_some() => {
+                all.push(Self::of_any(&facts.family))
+            }
             Nature::Unknown => all.push(Self::of_unknown_type(record)),
-            Nature::Named(_) | Nature::Minted => {}
+            Nature::Named(_) | Nature::Minted | Nature::Scripted(_) => {}
         }
         all.extend(facts.key(record).as_ref().map(Self::of_key));
         all.push(Self::of_id(record));

@@ -12,6 +12,7 @@ use purlin_core::provider::{Check, Failure, Host, Intent, Lookup, Object, Plan, 
 use purlin_core::step::Op;
 use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, fits, lock};
 use purlin_policy::rules::type_fits;
+use purlin_providers::{BETWEEN_PARTS, texts_of_script};
 
 use crate::import_ids::import_id;
 use crate::intercept::{Interceptor, intercept};
@@ -27,6 +28,9 @@ const RANDOM_TEXTS: [(&str, &str); 6] = [
 ];
 /// A shorter text could be in a name by chance.
 const SHORTEST_RANDOM_TEXT: usize = 6;
+/// The types whose delete takes every member that a read finds, and not just those in these inputs.
+const EXCLUSIVE_LISTS: [(&str, &[&str]); 2] =
+    [("aws:iam:GroupMembership", &["users"]), ("aws:iam:PolicyAttachment", &["users", "roles", "groups"])];
 
 /// Lasts for the whole test.
 pub struct Guard {
@@ -48,7 +52,6 @@ struct Owned {
 }
 
 /// What shows in another name that it belongs to one of the test's objects.
-#[derive(Clone, Default)]
 struct Marks {
     /// These are random, so a name that contains one is new.
     random: Vec<String>,
@@ -111,7 +114,7 @@ impl Pass {
                 return Ok(None);
             }
         }
-        if self.is_own(wanted, &facts) {
+        if self.is_own(&with_all_members(wanted)) {
             return Ok(Some(Verdict::New(None)));
         }
         let awaits_name = match facts.nature {
@@ -130,29 +133,36 @@ impl Pass {
         }
     }
 
-    fn is_own(&self, wanted: &Record, facts: &Facts) -> bool {
+    fn is_own(&self, wanted: &Record) -> bool {
+        let facts = self.host.identify(wanted);
         let (created, predicted) = (lock(&self.guard.created), lock(&self.predicted));
         let is_ours = |key: &ObjectKey| created.keys.contains(key) || predicted.keys.contains(key);
+        let marks_of = |urn: &Urn| [created.marks.get(urn), predicted.marks.get(urn)].into_iter().flatten();
         let generated = self.guard.generated_for(wanted);
-        let mut marks = Marks { random: vec![self.guard.stack.clone()], handles: Vec::new() };
+        let mut random = vec![self.guard.stack.clone()];
         for urn in BTreeSet::from_iter(wanted.edges().map(|(_, urn)| urn)) {
-            for theirs in [&created, &predicted].into_iter().filter_map(|owned| owned.marks.get(urn)) {
-                marks.random.extend(theirs.random.iter().cloned());
-                marks.handles.extend(theirs.handles.iter().cloned());
-            }
+            random.extend(marks_of(urn).flat_map(|marks| &marks.random).cloned());
         }
         let package = wanted.type_token.package();
         match &facts.nature {
             Nature::Minted | Nature::Virtual => true,
-            Nature::Scripted(_) => deleted_texts(wanted).iter().any(|text| contains_any(text, &marks.random)),
+            Nature::Scripted(_) => {
+                texts_of_script(wanted, "delete").iter().flatten().any(|text| contains_any(text, &random))
+            }
             // The built-in package refuses to create what exists, and Pulumi's own has no objects.
             _ if matches!(package, "purlin" | "pulumi") => true,
             _ if facts.containers.iter().any(is_ours) => true,
-            Nature::Named(Some(name)) => {
-                contains_any(name, &generated)
-                    || contains_any(name, &marks.random)
-                    || facts.key(wanted).as_ref().is_some_and(is_ours)
-                    || self.is_named_by(wanted, facts, &marks.handles)
+            Nature::Named(Some(_)) if facts.key(wanted).as_ref().is_some_and(is_ours) => true,
+            Nature::Named(Some(_)) => {
+                // An id may be a mere word, which another input has by chance.
+                let is_handle = |key: &str, text: &String| {
+                    let sources = wanted.property_dependencies.get(key).into_iter().flatten();
+                    sources.flat_map(marks_of).any(|marks| marks.handles.contains(text))
+                };
+                let fixed = names_in(&self.host.identify(&with_other_texts(wanted, is_handle)));
+                names_in(&facts).iter().all(|name| {
+                    contains_any(name, &generated) || contains_any(name, &random) || !fixed.contains(name)
+                })
             }
             Nature::Named(None) | Nature::Unknown if !generated.is_empty() => true,
             // Given `namePrefix` or the like in place of a name, the aws provider adds a unique ending.
@@ -161,21 +171,6 @@ impl Pass {
             }
             Nature::Unknown | Nature::Part => false,
         }
-    }
-
-    /// Whether it would be another object if its inputs did not have these texts.
-    fn is_named_by(&self, wanted: &Record, facts: &Facts, texts: &[String]) -> bool {
-        let mut other = wanted.clone();
-        for value in other.inputs.values_mut() {
-            value.walk_mut(&mut |part| {
-                if let Kind::String(text) = &mut part.kind
-                    && texts.contains(text)
-                {
-                    text.push_str("-other");
-                }
-            });
-        }
-        self.host.identify(&other).nature != facts.nature
     }
 
     fn note(&self, owned: &Mutex<Owned>, wanted: &Record, object: &Object, verdict: Option<Verdict>) {
@@ -194,7 +189,14 @@ impl Pass {
         }
         if matches!(facts.nature, Nature::Named(_) | Nature::Minted) {
             marks.handles.extend([looked_for, output("id"), output("arn")].into_iter().flatten());
-            marks.handles.retain(|handle| !handle.is_empty());
+            // An id that is only a part of the name, as a key in a bucket is, fits other objects too.
+            let is_part = |handle: &str| match &facts.nature {
+                Nature::Named(Some(name)) => {
+                    name != handle && name.split(BETWEEN_PARTS).any(|part| part == handle)
+                }
+                _ => false,
+            };
+            marks.handles.retain(|handle| !handle.is_empty() && !is_part(handle));
         }
         let mut owned = lock(owned);
         owned.keys.extend(facts.key(&record));
@@ -298,13 +300,37 @@ fn refusal(wanted: &Record, facts: &Facts, doubt: &str) -> Error {
         .about(&wanted.urn)
 }
 
-/// A command's `delete`, and the values of the variables that it mentions.
-fn deleted_texts(command: &Record) -> Vec<&str> {
-    let Some(script) = command.inputs.get("delete").and_then(Value::as_str) else { return Vec::new() };
-    let words = HashSet::<_>::from_iter(script.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    let variables = command.inputs.get("environment").and_then(Value::as_object).into_iter().flatten();
-    let mentioned = variables.filter(|(name, _)| words.contains(name.as_str()));
-    mentioned.filter_map(|(_, value)| value.as_str()).chain([script]).collect()
+/// The record as its delete will take it, with a member that stands for everybody else's.
+fn with_all_members(record: &Record) -> Record {
+    let mut whole = record.clone();
+    for (_, keys) in EXCLUSIVE_LISTS.iter().filter(|(token, _)| type_fits(token, record.type_token.as_str()))
+    {
+        whole.inputs.extend(keys.iter().map(|key| (key.to_string(), vec![Value::from("*")].into())));
+    }
+    whole
+}
+
+/// Changes the chosen texts of each input, so that the names which depend on them change too.
+fn with_other_texts(record: &Record, is_chosen: impl Fn(&str, &String) -> bool) -> Record {
+    let mut other = record.clone();
+    for (key, value) in &mut other.inputs {
+        value.walk_mut(&mut |part| {
+            if let Kind::String(text) = &mut part.kind
+                && is_chosen(key, text)
+            {
+                text.push_str("-other");
+            }
+        });
+    }
+    other
+}
+
+/// The name of each thing that a delete would take.
+fn names_in(facts: &Facts) -> Vec<String> {
+    match &facts.nature {
+        Nature::Named(Some(name)) if facts.members.is_empty() => vec![name.clone()],
+        _ => facts.members.clone(),
+    }
 }
 
 /// A canonical name may be in lower case.

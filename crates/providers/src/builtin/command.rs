@@ -5,17 +5,17 @@ use std::process::Output;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use purlin_core::identity::{Facts, Nature};
+use purlin_core::identity::Facts;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::value::properties;
 use purlin_core::{Error, Properties, Record, Result, Value};
 use purlin_platform::programs::{self, SHELL};
-use sha2::{Digest, Sha256};
 
 use super::inputs::text;
 use super::place::{Roots, is_in_home};
-use super::{Builtin, ResourceType, differs, replacing_for, roots, script};
+use super::{Builtin, ResourceType, differs, is_here, replacing_for, roots, script};
 use crate::HostOptions;
+use crate::identity::command::{self, Site};
 
 /// A change to any other input is only recorded.
 const RERUN_KEYS: [&str; 6] = ["create", "update", "dir", "environment", "stdin", "interpreter"];
@@ -43,13 +43,12 @@ impl ResourceType for Command {
     }
 
     fn identify(&self, options: &HostOptions, record: &Record) -> Facts {
-        let nature = if record.inputs.get("delete").is_none_or(Value::is_null) {
-            Nature::Virtual
-        } else {
-            let digests = ["delete", "create"].map(|key| digest_of_script(roots(options), record, key));
-            Nature::Scripted(digests.into_iter().flatten().collect())
+        let folder = folder_of(roots(options), &record.inputs, Some(&record.outputs));
+        let site = match (command::input(record, "dir"), folder) {
+            (Some(_), Ok(folder)) => Site::in_folder(&folder, &options.project_dir, is_here(options, record)),
+            _ => Site::Hidden,
         };
-        Facts { nature, ..Facts::unknown(record) }
+        command::describe(record, &site)
     }
 
     fn can_read(&self, record: &Record) -> bool {
@@ -171,26 +170,6 @@ fn interpreter_of(inputs: &Properties) -> Vec<&str> {
         Some(words) => words.children().filter_map(Value::as_str).collect(),
         None => vec![SHELL, "-c"],
     }
-}
-
-/// Stands for a command with all that it runs with. `None` if there is none, or a part of it cannot be read.
-fn digest_of_script(roots: Roots<'_>, record: &Record, key: &str) -> Option<String> {
-    let inputs = &record.inputs;
-    let mut parts =
-        [key, "dir", "environment", "stdin", "interpreter"].into_iter().filter_map(|key| inputs.get(key));
-    if parts.any(|part| part.contains_unknown() || part.contains_sealed()) {
-        return None;
-    }
-    // The inputs may not have been checked yet, so a number counts as its text.
-    let scalar = |key: &str| inputs.get(key).and_then(Value::scalar_text);
-    let variables = inputs.get("environment").and_then(Value::as_object).into_iter().flatten();
-    let variables = Vec::from_iter(variables.map(|(name, value)| (name, value.scalar_text())));
-    let folder =
-        roots.locate_id(&folder_of(roots, inputs, Some(&record.outputs)).ok()?.to_string_lossy()).path;
-    let script = scalar(key)?;
-    let whole =
-        (key, script.trim(), folder, variables, scalar("stdin").unwrap_or_default(), interpreter_of(inputs));
-    Some(hex::encode(Sha256::digest(format!("{whole:?}"))))
 }
 
 async fn run(

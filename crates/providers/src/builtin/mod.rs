@@ -27,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::ownership::WriteTimes;
 use self::place::Roots;
+pub use self::place::real_path;
 use crate::HostOptions;
 
 pub const PACKAGE: &str = "purlin";
@@ -111,6 +112,11 @@ pub fn identify(options: &HostOptions, record: &Record) -> Facts {
         Ok(resource_type) => resource_type.identify(options, record),
         Err(_) => Facts::unknown(record),
     }
+}
+
+/// Whether the record's relative paths start from this project's folder.
+fn is_here(options: &HostOptions, record: &Record) -> bool {
+    options.setup.as_ref().is_some_and(|setup| setup.briefing.stack.project == record.urn.project())
 }
 
 fn roots(options: &HostOptions) -> Roots<'_> {

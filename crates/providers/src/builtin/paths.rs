@@ -14,7 +14,7 @@ use purlin_platform::access::{check_modes, mode_of};
 use super::inputs::text;
 use super::ownership::Ownership;
 use super::place::{Place, is_in_home};
-use super::{Builtin, DIRECTORY, FILE, replacing_for, roots};
+use super::{Builtin, DIRECTORY, FILE, is_here, replacing_for, roots};
 use crate::HostOptions;
 
 /// The place of a file or folder, with what its record proves about it.
@@ -151,9 +151,7 @@ fn path_of(options: &HostOptions, record: &Record) -> Option<PathBuf> {
         Some(id) if !record.outputs.is_empty() => (id, true),
         _ => (text(&record.inputs, "path").or(id)?, false),
     };
-    let is_here =
-        options.setup.as_ref().is_some_and(|setup| setup.briefing.stack.project == record.urn.project());
-    if !is_here && Path::new(path).is_relative() {
+    if !is_here(options, record) && Path::new(path).is_relative() {
         // Only the record knows where another project's folder is.
         return Ownership::stored(&record.outputs).ok()??.path.map(PathBuf::from);
     }

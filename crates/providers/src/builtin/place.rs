@@ -42,15 +42,7 @@ impl Roots<'_> {
 
     /// In an id, `~` is a folder of that name.
     pub fn locate_id(self, id: &str) -> Place {
-        let mut path = PathBuf::new();
-        for part in self.project.join(id).components() {
-            // Behind a link, `..` does not lead back to where the link is.
-            if part == Component::ParentDir && path.file_name().is_some() && !path.is_symlink() {
-                path.pop();
-            } else {
-                path.push(part);
-            }
-        }
+        let path = without_dots(&self.project.join(id));
         let id = match path.strip_prefix(self.project) {
             Ok(inside) if inside.as_os_str().is_empty() => Path::new("."),
             Ok(inside) => inside,
@@ -62,6 +54,24 @@ impl Roots<'_> {
 
 pub fn is_in_home(written: &str) -> bool {
     Path::new(written).starts_with("~")
+}
+
+/// The same however a folder was spelt, also if it is itself a link.
+pub fn real_path(folder: &Path) -> PathBuf {
+    std::fs::canonicalize(folder).unwrap_or_else(|_| resolve_links(&without_dots(folder)))
+}
+
+fn without_dots(written: &Path) -> PathBuf {
+    let mut path = PathBuf::new();
+    for part in written.components() {
+        // Behind a link, `..` does not lead back to where the link is.
+        if part == Component::ParentDir && path.file_name().is_some() && !path.is_symlink() {
+            path.pop();
+        } else {
+            path.push(part);
+        }
+    }
+    path
 }
 
 /// Resolves as much of the path as exists.

@@ -39,7 +39,7 @@ impl Identifier {
 
     /// `None` for a relative path of another project, whose folder is not known.
     fn resolve(&self, written: &Path, record: &Record) -> Option<PathBuf> {
-        if written.is_relative() && self.project.as_ref().is_some_and(|name| name != record.urn.project()) {
+        if written.is_relative() && !self.is_here(record) {
             return None;
         }
         let mut path = PathBuf::new();

@@ -1,7 +1,7 @@
 //! What is known of the object behind a record. It goes by token, and so serves both kinds of plugin.
 
 mod arn;
-mod command;
+pub mod command;
 mod file;
 mod kubernetes;
 mod name;
@@ -19,8 +19,8 @@ use purlin_languages::is_dynamic_package;
 use purlin_terraform::aws;
 
 use self::arn::Arn;
-pub use self::command::PACKAGE as COMMAND_PACKAGE;
 pub use self::file::join_built_in_files;
+pub use self::name::BETWEEN_PARTS;
 use self::name::Name;
 use self::table::{Entry, Force};
 use crate::{HostOptions, builtin};
@@ -83,6 +83,11 @@ impl Identifier {
         }
     }
 
+    /// Whether the record's relative paths start from this program's folder.
+    fn is_here(&self, record: &Record) -> bool {
+        self.project.as_ref().is_none_or(|name| name == record.urn.project())
+    }
+
     fn built_in_knowledge(&self, token: &str, record: &Record) -> Facts {
         let package = record.type_token.package();
         if let Some(entry) = table::find(package, token) {
@@ -93,7 +98,7 @@ impl Identifier {
         }
         let by_rule = match package {
             crate::pulumi::PACKAGE => Some(Facts { nature: Nature::Virtual, ..Facts::unknown(record) }),
-            command::PACKAGE => command::identify(token, record),
+            command::PACKAGE => self.identify_command(token, record),
             kubernetes::PACKAGE => kubernetes::identify(record),
             // What a user's own code calls `arn` may be any object's.
             _ if is_dynamic_package(package) => Some(Facts::unknown(record)),

@@ -48,7 +48,7 @@ pub fn of(parts: &[NamePart], record: &Record) -> Option<Name> {
     Some(name)
 }
 
-/// For a name with lists in it: each of their items, together with the parts that are no lists.
+/// Each item of a name's lists, together with the parts that are no lists. A name without any is its only member.
 pub fn members(parts: &[NamePart], record: &Record) -> Vec<String> {
     let list_of = |part| match find_part(part, record) {
         Found::Value(value) => value.as_array(),
@@ -56,7 +56,7 @@ pub fn members(parts: &[NamePart], record: &Record) -> Vec<String> {
     };
     let lists = Vec::from_iter(parts.iter().map(list_of));
     if lists.iter().all(Option::is_none) {
-        return Vec::new();
+        return Vec::from_iter(of(parts, record).map(|name| name.text));
     }
     let fixed_text = |(part, list): (&NamePart, &Option<_>)| match list {
         Some(_) => Some(String::new()),

@@ -104,6 +104,12 @@ fn a_name_is_the_same_before_the_create_and_in_any_spelling() {
             json!({"hardExpiry": true}),
         ),
         (
+            "aws:iam:AccountAlias",
+            json!({"accountAlias": "a"}),
+            "aws:iam:AccountAlias",
+            json!({"accountAlias": "b"}),
+        ),
+        (
             "local:index/file:File",
             json!({"filename": "./x/../a.txt"}),
             "local:SensitiveFile",
@@ -147,6 +153,19 @@ fn memberships_overlap_across_their_types() {
         other.members.iter().filter(|member| group.members.contains(member)).count()
     };
     assert_eq!([shared("bob", &["g", "h"]), shared("bob", &["h"]), shared("eve", &["g"])], [1, 0, 0]);
+}
+
+#[test]
+fn an_attachment_to_one_holder_is_a_member_of_one_to_many() {
+    let many = json!({"policyArn": "p", "roles": ["ci", "web"], "users": ["ann"]});
+    let many = facts(&wanted("aws:iam:PolicyAttachment", many));
+    for (kind, name, is_member) in
+        [("Role", "ci", true), ("User", "ann", true), ("Role", "ann", false), ("Group", "ci", false)]
+    {
+        let inputs = json!({"policyArn": "p", kind.to_lowercase(): name});
+        let one = facts(&wanted(&format!("aws:iam:{kind}PolicyAttachment"), inputs));
+        assert_eq!((&one.family, many.members.contains(&one.members[0])), (&many.family, is_member));
+    }
 }
 
 #[test]
@@ -246,6 +265,10 @@ fn contents_name_their_container_by_its_own_key() {
             wanted("aws:route53:Record", json!({"zoneId": "id-1"})),
         ),
         (
+            created("aws:dynamodb:Table", json!({"name": "t"})),
+            wanted("aws:dynamodb:TableItem", json!({"tableName": "t"})),
+        ),
+        (
             created("kubernetes:core/v1:Namespace", json!({"metadata": {"name": "n"}})),
             wanted("kubernetes:apps/v1:Deployment", json!({"metadata": {"namespace": "n"}})),
         ),
@@ -259,20 +282,59 @@ fn contents_name_their_container_by_its_own_key() {
     );
 }
 
+#[track_caller]
+fn scripts(facts: Facts) -> Vec<String> {
+    let Nature::Scripted(texts) = facts.nature else { panic!() };
+    texts
+}
+
 #[test]
-fn commands_are_alike_only_in_the_same_surroundings() {
+fn remote_commands_are_alike_only_on_one_host() {
     let texts = |delete: &str, host: &str, password: &str| {
         let inputs = json!({"create": "mkdir db", "delete": delete, "connection": {"host": host, "password": password}});
-        let Nature::Scripted(texts) = facts(&wanted("command:remote:Command", inputs)).nature else {
-            panic!()
-        };
-        texts
+        scripts(facts(&wanted("command:remote:Command", inputs)))
     };
     let first = texts("rm -r db", "a", "old");
     let shared = |other: Vec<String>| other.iter().filter(|text| first.contains(text)).count();
     assert_eq!(shared(texts("rm -r db", "a", "new")), 2);
     assert_eq!(shared(texts("rm -rf db", "a", "old")), 1);
     assert_eq!(shared(texts("rm -r db", "b", "old")), 0);
+}
+
+#[test]
+fn only_its_folder_and_the_variables_that_it_mentions_tell_a_command_apart() {
+    let base = json!({"create": "mkdir -p $NAME", "delete": "rm -r $NAME", "environment": {"NAME": "db"}});
+    let first = scripts(facts(&wanted("command:local:Command", base.clone())));
+    let edits = [
+        ("environment", json!({"NAME": "db", "DEBUG": "?"}), true),
+        ("stdin", json!("text"), true),
+        ("interpreter", json!(["bash", "-c"]), true),
+        ("dir", json!("./sub/.."), true),
+        ("dir", json!("sub"), false),
+        ("environment", json!({"NAME": "cache"}), false),
+    ];
+    for (key, value, is_alike) in edits {
+        let mut inputs = base.clone();
+        inputs[key] = value;
+        let texts = scripts(facts(&wanted("command:local:Command", inputs.clone())));
+        assert_eq!(texts.iter().any(|text| first.contains(text)), is_alike, "{inputs}");
+    }
+    let mut kept = base;
+    kept["delete"] = Json::Null;
+    assert!(first.contains(&facts(&wanted("command:local:Command", kept)).members[0]));
+}
+
+#[test]
+fn a_command_keeps_its_key_in_another_project_unless_it_deletes_in_its_own_folder() {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    for (delete, is_kept) in [("docker rm shop", true), ("rm -r /srv/db", true), ("rm -r db/*", false)] {
+        let record = wanted("command:local:Command", json!({"delete": delete}));
+        let [first, second] = folders.each_ref().map(|folder| {
+            std::fs::create_dir_all(folder.path().join("db")).unwrap();
+            Identifier { program_dir: folder.path().into(), ..identifier() }.identify(&record).key(&record)
+        });
+        assert_eq!(first.unwrap() == second.unwrap(), is_kept, "{delete}");
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@ const CODE: &str = "__provider";
 impl Plugin {
     pub(super) async fn reads_objects(&self, record: &Record) -> Result<bool> {
         let token = record.type_token.as_str();
-        if self.package == identity::COMMAND_PACKAGE || self.known_reader(token) == Some(false) {
+        if self.package == identity::command::PACKAGE || self.known_reader(token) == Some(false) {
             return Ok(false);
         }
         if identity::is_tabled(&self.package) {
