@@ -253,6 +253,14 @@ def test_destroying_all_spares_a_shared_stack_with_dedicated_resources(project):
     assert project.results("destroy --all -s dev --yes")["demo/prod"] == "kept" and len(project.objects()) == 4
 
 
+def test_a_shared_resource_may_not_use_what_another_projects_shared_stack_lacks(project):
+    project.member("app", net=reference("net"), web=thing(value="in ${net.outputs.sub}"), db=thing())
+    project.settings("app", shared={"resources": ["db"]}).run(f"{UP} -C app -s shared")
+    project.member("app", net=reference("net"), db=thing(), cache=thing(value="${net.outputs.sub}"))
+    project.settings("app", shared={"resources": ["db", "cache"]}).fails(f"{UP} -C app -s shared", "cache")
+    assert project.objects() == ["db-1"]
+
+
 @pytest.mark.parametrize("shared", [["db"], ["db", "vpc"]])
 def test_dedicated_resources_may_use_what_another_projects_shared_stack_lacks(project, shared):
     project.member("net", {"vpc": "${vpc.id}", "sub": "${sub.id}"}, vpc=thing(), sub=thing())

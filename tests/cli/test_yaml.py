@@ -217,6 +217,18 @@ def test_stack_references_and_unknowns(project):
     assert project.records()["second"]["propertyDependencies"] == {"tier": [urn("first")], "value": [urn("first")]}
 
 
+def test_an_output_that_has_gone_does_not_become_text(project):
+    project.yaml("outputs: {renamed: net-1}").run("stack init base")
+    project.run(UP)
+    project.run("stack init dev")
+    project.yaml("""
+        resources:
+          base: {type: pulumi:pulumi:StackReference, properties: {name: organization/demo/base}}
+          file: {type: purlin:fs:File, properties: {path: "${base.outputs.net}.conf", content: x}}
+    """).fails(UP, "this has no value", "Pulumi.yaml:5")
+    assert not list(project.folder.glob("*.conf"))
+
+
 def test_assets_and_archives_near_and_far(project):
     project.write("site/a.txt", "a")
     project.write("b.tar", "not looked into")

@@ -11,7 +11,7 @@ use futures_util::{FutureExt, StreamExt};
 use purlin_core::path::Segment;
 use purlin_core::program::{Certainty, Fault, MOST_UNDER_WAY, Monitor, Registered};
 use purlin_core::value::MAX_DEPTH;
-use purlin_core::{Diagnostic, Error, Events, Kind, Properties, PropertyPath, Result, Urn, Value, lock};
+use purlin_core::{Error, Events, Kind, Properties, PropertyPath, Result, Urn, Value, lock};
 use tokio::sync::OnceCell;
 
 use super::Parsed;
@@ -186,13 +186,12 @@ impl Evaluator<'_> {
             match (&value.kind, value.scalar_text()) {
                 (_, Some(text)) => bytes.extend_from_slice(text.as_bytes()),
                 (Kind::Bytes(raw), _) => bytes.extend(raw),
-                // Pulumi's own spelling, which a deployed stack may already contain.
+                // Pulumi writes `<nil>`, so that an output which has gone can rename, and thus replace, a resource.
                 (Kind::Null, _) => {
-                    bytes.extend(b"<nil>");
-                    self.events.say(
-                        Diagnostic::warning("this has no value, and goes into the text as `<nil>`")
-                            .at(self.program.document.site(&part.span)),
+                    let error = Error::new("this has no value, and so cannot be put into text").hint(
+                        "check its name; to keep the text that Pulumi makes of it, write `<nil>` in its place",
                     );
+                    return Err(self.locate(&part.span)(error));
                 }
                 (other, _) => return Err(self.locate(&part.span)(not_text(other.describe()))),
             }
@@ -242,7 +241,8 @@ impl Evaluator<'_> {
                 }
                 (Kind::Reference(reference), Segment::Key(key)) => {
                     let resource = self.resource(&reference.urn).await?;
-                    is_forecast = resource.certainty != Certainty::Actual;
+                    is_forecast =
+                        resource.certainty != Certainty::Actual || self.is_other_shared_stack(&resource);
                     output_of(&resource, key)
                 }
                 (Kind::Unknown, _) => Value::unknown(),
@@ -255,6 +255,17 @@ impl Evaluator<'_> {
         let mut value = current.into_owned().secret_if(secret);
         value.dependencies.extend(dependencies);
         Ok(value)
+    }
+
+    /// To a shared stack, what another project's shared stack lacks is unknown, so only dedicated resources can use it.
+    fn is_other_shared_stack(&self, resource: &Registered) -> bool {
+        if resource.urn.type_name() != "pulumi:pulumi:StackReference" {
+            return false;
+        }
+        let (briefing, name) =
+            (self.monitor.briefing(), resource.outputs.get("name").and_then(Value::as_str));
+        briefing.is_shared_stack
+            && name.and_then(|name| name.rsplit('/').next()) == Some(&briefing.stack.name)
     }
 
     /// A provider's output may refer to a resource that this program did not register itself.
