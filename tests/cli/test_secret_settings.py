@@ -59,6 +59,21 @@ def test_a_secret_that_is_read_as_plain_is_encrypted_wherever_it_lands(project):
     assert project.outputs()["all"][2] == {"host": "localhost", "password": f"{MARK}-leaf"}
 
 
+def test_a_secret_that_a_plain_call_returns_is_encrypted_too(project):
+    project.yaml(f"outputs: {{net: net-1234, key: {{fn::secret: {MARK}}}}}").run("stack init base")
+    project.run(UP)
+    project.python("""
+        found = pulumi.runtime.invoke("pulumi:pulumi:readStackOutputs", {"name": "base"}).value["outputs"]
+        Thing("a", value=f"db://app:{found['key']}@host", net=found["net"])
+        pulumi.export("key", found["key"])
+    """).run("stack init dev")
+    project.assert_nothing_leaks(project.run("up --yes --diff").text)
+    inputs = project.records()["a"]["inputs"]
+    assert is_secret(inputs["value"]) and inputs["net"] == "net-1234"
+    project.run("up --yes --refresh --expect-no-changes")
+    assert project.outputs() == {"key": MARK}
+
+
 def test_a_short_secret_is_found_with_the_object_that_holds_it(project):
     project.python("Thing('a', value=pulumi.Config().require_object('db'), other='7')").run("stack init dev")
     project.run("config set-all --path --plaintext db.host=localhost --secret db.slot=7")

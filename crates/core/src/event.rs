@@ -56,6 +56,8 @@ struct Shared {
     confidant: Option<Sink>,
     redactor: Mutex<Redactor>,
     secret_settings: OnceLock<Arc<SecretTexts>>,
+    /// The secrets that functions have returned to the program so far.
+    secret_results: Mutex<SecretTexts>,
     /// The paths that are secret only because a secret setting occurs in them.
     matched_paths: Mutex<HashSet<String>>,
     already_said: Mutex<HashSet<String>>,
@@ -72,6 +74,7 @@ impl Events {
             confidant,
             redactor: Mutex::default(),
             secret_settings: OnceLock::new(),
+            secret_results: Mutex::default(),
             matched_paths: Mutex::default(),
             already_said: Mutex::default(),
         }))
@@ -89,15 +92,25 @@ impl Events {
         _ = self.0.secret_settings.set(settings);
     }
 
-    /// Marks the secret settings that a program has read as plain values and passed on.
-    pub fn mark_settings(&self, values: &mut Properties) {
-        let Some(settings) = self.0.secret_settings.get() else { return };
-        if let Some(path) = values.get("path").filter(|path| !path.secret).and_then(Value::as_str)
-            && settings.occur_in(path)
-        {
-            lock(&self.0.matched_paths).insert(path.to_owned());
+    /// The SDKs take the marks off a function's result, unless it is called in its output form.
+    pub fn learn_secret_results(&self, results: &Properties) {
+        let mut texts = lock(&self.0.secret_results);
+        for result in results.values() {
+            texts.learn_within(result);
         }
-        settings.mark(values);
+    }
+
+    /// Marks the secret settings and results of functions that a program has read as plain values and passed on.
+    pub fn mark_settings(&self, values: &mut Properties) {
+        let results = lock(&self.0.secret_results);
+        for texts in self.0.secret_settings.get().map(Arc::as_ref).into_iter().chain([&*results]) {
+            if let Some(path) = values.get("path").filter(|path| !path.secret).and_then(Value::as_str)
+                && texts.occur_in(path)
+            {
+                lock(&self.0.matched_paths).insert(path.to_owned());
+            }
+            texts.mark(values);
+        }
     }
 
     /// Whether a `path` came from the program as a plain value. The match may be chance, so it is not refused.
@@ -110,6 +123,7 @@ impl Events {
         if let Some(settings) = self.0.secret_settings.get() {
             settings.mark_record(record);
         }
+        lock(&self.0.secret_results).mark_record(record);
         crate::value::carry_secrets(&record.inputs, &mut record.outputs);
         SecretTexts::of_inputs(record).mark(&mut record.outputs);
     }

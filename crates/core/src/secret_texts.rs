@@ -86,6 +86,21 @@ impl SecretTexts {
         self.structures.extend(json::parse(setting).filter(|parsed| parsed.any(&is_missed)));
     }
 
+    /// The secret texts in a value, however deep they lie.
+    pub fn learn_within(&mut self, value: &Value) {
+        if !value.secret {
+            for child in value.children() {
+                self.learn_within(child);
+            }
+            return;
+        }
+        value.walk(&mut |part| {
+            if let Some(text) = part.as_str() {
+                self.learn(text);
+            }
+        });
+    }
+
     /// The secret inputs of a record, which its provider may repeat under other names.
     pub fn of_inputs(record: &Record) -> Self {
         let mut texts = Self::default();

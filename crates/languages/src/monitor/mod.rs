@@ -49,8 +49,12 @@ pub struct Gateway {
 impl Gateway {
     pub async fn open(monitor: Arc<dyn Monitor>, events: Events) -> Result<Self> {
         let conduct = Arc::new(Conduct::default());
-        let service =
-            Service { monitor: monitor.clone(), conduct: conduct.clone(), reader: Reader::default() };
+        let service = Service {
+            events: events.clone(),
+            monitor: monitor.clone(),
+            conduct: conduct.clone(),
+            reader: Reader::default(),
+        };
         let censor = conduct.clone();
         let listen = move |diagnostic: &Diagnostic| {
             if diagnostic.severity == Severity::Error {
@@ -69,6 +73,7 @@ impl Gateway {
 }
 
 struct Service {
+    events: Events,
     monitor: Arc<dyn Monitor>,
     conduct: Arc<Conduct>,
     reader: Reader,
@@ -222,7 +227,13 @@ impl ResourceMonitor for Service {
             outputs: false,
         };
         self.serve(async {
-            let result = self.monitor.invoke(self.reader.invocation(request)?).await?;
+            let invocation = self.reader.invocation(request)?;
+            // A resource's state reaches the program as outputs, which keep their marks.
+            let keeps_marks = invocation.token == "pulumi:pulumi:getResource";
+            let result = self.monitor.invoke(invocation).await?;
+            if !keeps_marks && let Some(result) = &result {
+                self.events.learn_secret_results(result);
+            }
             Ok(rpc::ResourceInvokeResponse {
                 unknown: result.is_none(),
                 r#return: Some(wire::encode(&result.unwrap_or_default(), accepts)),
