@@ -66,6 +66,23 @@ def test_a_folder_that_is_not_mounted(project):
     assert project.read("made") == "\n\n"
 
 
+@pytest.mark.parametrize("first", [*CREATING, f"{UP} --stack shared"])
+def test_a_stack_that_was_made_unasked_shows_in_a_fresh_checkout(project, first):
+    if "shared" in first:
+        project.write("Purlin.yaml", "shared: {resources: [a]}")
+    project.run(first)
+    empty(project.backend)
+    empty(project.root / "home")
+    assert_refused(project, [first], ".yaml has a stack's key")
+
+
+def test_a_renamed_project_in_a_fresh_checkout(project):
+    project.run(UP)
+    project.write("Pulumi.yaml", project.read("Pulumi.yaml").replace("name: demo", "name: shop"))
+    empty(project.root / "home")
+    assert_refused(project, CREATING, "Pulumi.dev.yaml has a stack's key")
+
+
 @pytest.mark.parametrize(
     ("file", "text"),
     [

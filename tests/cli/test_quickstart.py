@@ -23,4 +23,4 @@ def test_the_quickstart_needs_no_set_up(project):
 
     assert "7 unchanged" in project.run("up --yes --refresh --expect-no-changes").stdout
     assert "7 deleted" in project.run("destroy --yes").stdout
-    assert [path.name for path in project.folder.iterdir()] == ["Pulumi.yaml"]
+    assert sorted(path.name for path in project.folder.iterdir()) == ["Pulumi.dev.yaml", "Pulumi.yaml"]

@@ -7,10 +7,11 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use purlin_config::project::EXTENSIONS;
-use purlin_config::{Project, StackFile};
+use purlin_config::{Project, StackFile, StoredKey};
 use purlin_core::{Error, ErrorClass, Result, StackRef};
 
 use crate::context::Context;
+use crate::keyring;
 
 /// Why a missing stack would be created. `stack init` and `new` ask for a new one, and need no check.
 #[derive(Clone, Copy)]
@@ -49,6 +50,10 @@ impl Context {
         if any_stack_counts {
             files.extend(settings_files(project)?);
         }
+        let spent = self.keys_of_destroyed_predecessors(project)?;
+        files.retain(|(stack, file)| {
+            file.has_secrets() || file.key().is_none_or(|key| !spent.contains(&(stack.clone(), key)))
+        });
         let mut signs = self.signs_in_selections(project)?;
         signs.retain(|sign| any_stack_counts || sign.stack == name.name);
         signs.extend(files.into_iter().filter_map(|(stack, file)| sign_in_settings(stack, &file)));
@@ -86,6 +91,22 @@ impl Context {
             signs.push(Sign { stack: stack.name, reason, renamed_from });
         }
         Ok(signs)
+    }
+
+    /// The empty stacks that this folder had under another project's name, each by its name and with its key.
+    fn keys_of_destroyed_predecessors(&self, project: &Project) -> Result<Vec<(String, StoredKey)>> {
+        let mut keys = Vec::new();
+        for (selected_as, name) in self.selections_in(project)? {
+            if selected_as != project.name
+                && name.project != project.name
+                && let Some(stack) = self.backend()?.find(&name)?
+                && !self.may_have_resources(&name)?
+                && let Some(key) = keyring::key_of(&stack.load()?)
+            {
+                keys.push((name.name, key));
+            }
+        }
+        Ok(keys)
     }
 
     /// A folder can be used for a new project once the old one has been destroyed.

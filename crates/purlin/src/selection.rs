@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use purlin_config::{Project, Settings, StackFile};
 use purlin_core::json::Secrets;
-use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef};
 use purlin_state::{Stack, State};
 use serde_json::{Map, Value as Json};
 use sha1::{Digest, Sha1};
@@ -98,7 +98,7 @@ impl Context {
             && self.backend()?.find(&shared)?.is_none()
         {
             self.check_is_new(&shared, Occasion::Deployment(config_file))?;
-            let stack = self.create_stack(&shared, secrets)?;
+            let stack = self.create_for_deployment(&shared, secrets)?;
             self.terminal.note(format!("Created stack '{}', for the shared resources", shared.name));
             return Ok(stack);
         }
@@ -108,7 +108,7 @@ impl Context {
         }
         let first = StackRef::new(&project.name, FIRST_STACK)?;
         self.check_is_new(&first, Occasion::Deployment(config_file))?;
-        let stack = self.create_stack(&first, secrets)?;
+        let stack = self.create_for_deployment(&first, secrets)?;
         self.select(Some(&stack.name))?;
         let place = self.backend()?.locate();
         self.terminal.note(format!("Created stack '{FIRST_STACK}', with its state in {place}"));
@@ -124,6 +124,24 @@ impl Context {
         let stack =
             backend.create(name, State::new(Some(keyring::provider_of(&key))), Secrets::AlreadySealed)?;
         file.as_mut().map(StackFile::save).transpose().map(|_| stack)
+    }
+
+    /// Also writes the key into the settings file. In a fresh checkout, nothing else shows that the stack was made.
+    pub fn create_for_deployment(&self, name: &StackRef, secrets: &SecretsChoice) -> Result<Stack> {
+        let stack = self.create_stack(name, secrets)?;
+        let mut file = self.stack_file(name, None)?;
+        if file.key().is_none()
+            && let Some(key) = keyring::key_of(&stack.load()?)
+        {
+            file.set_key(key)?;
+            // A folder that cannot be written is not committed from either.
+            if let Err(error) = file.save() {
+                self.terminal.say(&Diagnostic::warning(format!(
+                    "the project will have no sign of this stack: {error}"
+                )));
+            }
+        }
+        Ok(stack)
     }
 
     /// The stack that was last selected here, which may no longer exist.

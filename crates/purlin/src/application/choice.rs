@@ -78,8 +78,8 @@ impl Application {
             member.context.check_is_new(&StackRef::new(&member.name, name)?, occasion)?;
         }
         let create = |(member, name): &(&Member, &str)| {
-            let stack = member.context.create_stack(&StackRef::new(&member.name, name)?, secrets)?;
-            // A first stack has no settings file, so only its selection shows later that it was made.
+            let stack = member.context.create_for_deployment(&StackRef::new(&member.name, name)?, secrets)?;
+            // The selection shows later that it was made, even if the project has been renamed.
             if *name == main && !only_shared && !is_asked {
                 member.context.select(Some(&stack.name))?;
             }
