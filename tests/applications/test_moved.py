@@ -39,6 +39,15 @@ def test_it_is_let_go(project, command):
     assert project.objects() == []
 
 
+def test_it_is_let_go_within_one_run_over_both(project):
+    # `first` has the index read before the new home has the object.
+    project.member("first", gone=thing()).run(f"{UP} -C first")
+    project.member("first").member("old")
+    order = [{"dir": "first"}, {"dir": "new", "needs": ["first"]}, {"dir": "old", "needs": ["new"]}]
+    project.settings(projects=order).run(f"{UP} --all -s dev")
+    assert project.objects() == ["db-1", "web-1"]
+
+
 @pytest.mark.parametrize("how", ["missing", "outdated", "garbled"])
 def test_an_entry_that_cannot_be_trusted_is_mended(project, how):
     before = entry(project, "new").read_text()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from .conftest import UP
+from .conftest import UP, urn
 
 PROVIDERS = """
     import os, pathlib, time
@@ -63,6 +63,23 @@ def test_one_login_on_three_servers_is_three_objects(project):
     assert objects(project) == ["alice@a", "alice@b", "alice@c", "bob@d"]
     project.run("destroy --yes --skip-preview")
     assert objects(project) == []
+
+
+def test_a_distinct_that_matches_nothing_is_a_slip(project):
+    def program(name, options):
+        properties = {"create": f"touch {name}@here", "triggers": [name]}
+        resource = {"type": "purlin:exec:Command", "properties": properties, "options": options}
+        return project.yaml(f"resources: {json.dumps({name: resource})}")
+
+    old, new = (urn(name, "purlin:exec:Command") for name in ("login", "renamed"))
+    program("login", {}).run(UP)
+    program("renamed", {"aliases": [old]})
+    for command in (UP, "preview", "destroy --yes", f"{UP} --all -s dev"):
+        for slip in (f"{old}n", "'**::loginn'"):
+            project.fails(f"{command} --distinct {slip}", "matches no resource", f"did you mean '{old}'")
+    assert objects(project) == ["login@here"]
+    project.run("preview --all -s dev --distinct '**::login'")
+    project.run(f"{UP} --distinct {new}")
 
 
 def test_a_login_that_may_have_moved_or_not_waits_for_the_users_word(project):

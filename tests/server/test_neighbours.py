@@ -5,6 +5,7 @@ import pytest
 from tests.cli.conftest import UP
 
 from .conftest import on_both_databases
+from .project import REMOTE
 
 DESTROY = "destroy --yes --skip-preview"
 
@@ -36,3 +37,28 @@ def test_an_object_that_has_moved_out_of_sight_is_not_deleted(project, project_o
     project.program().fails(UP, "a stack that you may not read", "purlin state delete", **stranger)
     project.run(UP)
     assert path.read_text() == "rows" and "file" not in project.records()
+
+
+def test_a_remote_destroy_can_be_forced(project, project_on, server):
+    project.init(outputs={"vpc": "vpc-1"}).run(UP)
+    reference = {"type": "pulumi:pulumi:StackReference", "properties": {"name": "organization/demo/dev"}}
+    project_on(server, "app").init().program(resources={"net": reference}).run(UP)
+    stated = server.call(
+        f"POST {project.api}/deployments", {"operation": "destroy", "facts": {"deployment.force": "1"}}
+    )
+    project.fails(f"deployment logs --follow {stated['id']}", "still reads")
+    project.run("destroy --remote --yes --force")
+    assert project.records() == {}
+    assert "--force" in project.run(f"deployment show {project.deployments()[-1]['id']}").stdout
+
+
+def test_a_remote_update_takes_distinct_and_passes_it_to_no_other(project, server):
+    command = {"type": "purlin:exec:Command", "properties": {"create": "true", "delete": "true"}}
+    project.init().program(resources={"old": command}).run(REMOTE)
+    project.program(resources={"new": command}).fails(REMOTE, "--distinct")
+    project.run(f"{REMOTE} --distinct '**::old'")
+    assert "old" not in project.records() and "new" in project.records()
+    # It inherits the last one's source and facts, and `old` would match nothing by now.
+    heir = server.call(f"POST {project.api}/deployments", {"operation": "destroy"})
+    project.run(f"deployment logs --follow {heir['id']}")
+    assert project.records() == {}

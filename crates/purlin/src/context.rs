@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use purlin_config::{Project, Settings, StackFile};
 use purlin_core::{Error, Result, StackRef};
-use purlin_state::Backend;
+use purlin_state::{Backend, SharedIndex};
 
 use crate::arguments::Global;
 use crate::credentials;
@@ -20,6 +20,9 @@ use crate::source::Repositories;
 use crate::terminal::{Terminal, declined, needs_yes};
 use crate::trial::Trial;
 use crate::upstream::Readings;
+
+/// For this long, a run over many stacks does not look again for what other commands have changed.
+const INDEX_LIFETIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Context {
@@ -36,6 +39,8 @@ pub struct Context {
     pub lock_timeout: Duration,
     /// In the previews of a run over many stacks.
     pub foresight: Option<Arc<Foresight>>,
+    /// In a run over many stacks.
+    pub shared_index: Option<Arc<SharedIndex>>,
     /// What has been read of other stacks.
     pub readings: Arc<Readings>,
     pub planning: Arc<Planning>,
@@ -77,6 +82,7 @@ impl Context {
             is_supervised: global.supervised,
             is_approved: global.approved,
             foresight: None,
+            shared_index: None,
             readings: Arc::default(),
             planning: Arc::default(),
             repositories: Arc::default(),
@@ -110,6 +116,10 @@ impl Context {
 
     pub fn foreseeing(self, foresight: Arc<Foresight>) -> Self {
         Self { foresight: Some(foresight), ..self }
+    }
+
+    pub fn sharing_index(&self) -> Self {
+        Self { shared_index: Some(Arc::new(SharedIndex::new(INDEX_LIFETIME))), ..self.clone() }
     }
 
     pub fn with_planning(&self, planning: Planning) -> Self {

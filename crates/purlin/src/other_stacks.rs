@@ -9,7 +9,7 @@ use purlin_core::identity::{Facts, ObjectKey, OtherStacks};
 use purlin_core::provider::Host;
 use purlin_core::{Error, ErrorClass, Events, Record, Result, Snapshot, StackRef, listed, lock};
 use purlin_providers::LocalHost;
-use purlin_state::{Backend, Fingerprint, Index, Stack};
+use purlin_state::{Backend, Fingerprint, Index, SharedIndex, Stack};
 use serde::Deserialize;
 
 use crate::context::Context;
@@ -24,6 +24,7 @@ type Described = (Arc<Record>, Facts);
 
 struct Inner {
     backend: Backend,
+    shared_index: Option<Arc<SharedIndex>>,
     stack: StackRef,
     /// The stack's own state.
     base: Snapshot,
@@ -55,6 +56,7 @@ impl Others {
     ) -> Result<Self> {
         Ok(Self(Arc::new(Inner {
             backend: context.backend()?,
+            shared_index: context.shared_index.clone(),
             stack: stack.clone(),
             base: base.clone(),
             host,
@@ -118,8 +120,11 @@ pub fn read_by(stack: &StackRef, readers: &[StackRef]) -> String {
 impl Inner {
     fn survey(&self) -> Result<&(Index, Unseen)> {
         let survey = || {
-            let mut index =
-                self.backend.index(&self.stack, &|record| self.host.identify(record), self.may_mend)?;
+            let identify = |record: &Record| self.host.identify(record);
+            let mut index = match &self.shared_index {
+                Some(shared) => shared.read(&self.backend, &self.stack, &identify, self.may_mend)?,
+                None => self.backend.index(&self.stack, &identify, self.may_mend)?,
+            };
             for damage in index.damaged.drain(..) {
                 (self.warn)(damage.context("going by what was last known of another stack"));
             }

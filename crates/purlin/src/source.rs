@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use purlin_core::lock;
+use purlin_server::Overrides;
 use purlin_vcs::{Facts, Repository, Source};
 
 use crate::context::Context;
@@ -35,11 +36,19 @@ impl Context {
             project.unwrap_or(&self.cwd),
             &self.environment.for_clouds(),
         );
-        let stated = self.environment.text(FACTS).and_then(|json| serde_json::from_str::<Facts>(json).ok());
-        source.facts.extend(stated.unwrap_or_default());
+        source.facts.extend(self.stated_facts());
         source.facts.entry(USER.into()).or_insert_with(|| self.author());
         source.facts.insert("exec.kind".into(), common.exec_kind.clone().unwrap_or_else(|| "cli".into()));
         source.facts.extend(common.exec_agent.clone().map(|agent| ("exec.agent".into(), agent)));
         source
+    }
+
+    /// Those of the deployment for which a worker has started this run.
+    pub fn submitted_overrides(&self) -> Overrides {
+        if self.is_supervised { Overrides::of(&self.stated_facts()) } else { Overrides::default() }
+    }
+
+    fn stated_facts(&self) -> Facts {
+        self.environment.text(FACTS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
     }
 }

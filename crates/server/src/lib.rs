@@ -26,5 +26,6 @@ mod webhooks;
 mod words;
 mod worker;
 
+pub use deployments::overrides::Overrides;
 pub use serving::{STORE_PATIENCE, browse, serve, work};
 pub use settings::{JobPaths, Log, Oidc, Serve, Settings, Work};

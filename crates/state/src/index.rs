@@ -4,6 +4,7 @@
 //! a state without writing its entry, such as Pulumi, only makes the next reader load that one state.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use purlin_core::identity::{Facts, Nature, ObjectKey};
 use purlin_core::version::VERSION;
@@ -24,9 +25,10 @@ pub type Identify<'a> = &'a (dyn Fn(&Record) -> Facts + Sync);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fingerprint([u8; 4]);
 
-/// The entries of all stacks but one, as they were when it was read.
+/// The entries of a backend's stacks, as they were when it was read.
+#[derive(Default)]
 pub struct Index {
-    entries: Vec<(Stack, Entry)>,
+    entries: Vec<(Stack, Arc<Entry>)>,
     /// The states that are damaged, for each of which its last entry stands in.
     pub damaged: Vec<Error>,
 }
@@ -125,6 +127,11 @@ impl Index {
         let readers = self.entries.iter().filter(|(_, entry)| entry.reads.contains(&stack.keys.full_name));
         readers.map(|(reader, _)| reader).collect()
     }
+
+    pub(crate) fn without(&self, stack: &Stack) -> Self {
+        let others = self.entries.iter().filter(|(other, _)| other.keys.full_name != stack.keys.full_name);
+        Self { entries: others.cloned().collect(), damaged: self.damaged.clone() }
+    }
 }
 
 impl Backend {
@@ -132,20 +139,34 @@ impl Backend {
     pub fn index(&self, except: &StackRef, identify: Identify<'_>, may_mend: bool) -> Result<Index> {
         let except = self.at(except.clone()).keys.full_name;
         let stacks = self.revisions(None, |stack| stack.keys.full_name != except)?;
+        let mut index = Index::default();
+        self.read_into(&mut index, stacks, identify, may_mend)?;
+        Ok(index)
+    }
+
+    /// Replaces what the index has of these stacks. The state of one without a revision is always loaded.
+    pub(crate) fn read_into(
+        &self,
+        index: &mut Index,
+        stacks: Vec<(Stack, Option<String>)>,
+        identify: Identify<'_>,
+        may_mend: bool,
+    ) -> Result<()> {
+        let names = BTreeSet::from_iter(stacks.iter().map(|(stack, _)| &stack.keys.full_name));
+        index.entries.retain(|(stack, _)| !names.contains(&stack.keys.full_name));
         let blobs =
             self.store().get_all(&Vec::from_iter(stacks.iter().map(|(stack, _)| stack.keys.index())))?;
         let stored = Vec::from_iter(stacks.into_iter().zip(blobs));
         let found = concurrently(&stored, |((stack, revision), blob)| {
             self.entry(stack, revision.as_deref(), blob.as_ref(), identify, may_mend)
         });
-        let mut index = Index { entries: Vec::new(), damaged: Vec::new() };
         for (((stack, _), _), found) in stored.into_iter().zip(found) {
             let (entry, damage) = found
                 .map_err(|error| error.context(format!("cannot tell what {} has", stack.name.label())))?;
-            index.entries.push((stack, entry));
+            index.entries.push((stack, Arc::new(entry)));
             index.damaged.extend(damage);
         }
-        Ok(index)
+        Ok(())
     }
 
     /// Also returns the damage to the state, if an earlier entry has to do.

@@ -15,6 +15,7 @@ mod lock;
 mod record;
 mod recovery;
 mod relocation;
+mod shared_index;
 mod stack;
 mod uses;
 mod writer;
@@ -29,6 +30,7 @@ pub use journal::{Appender, Journal, Replay};
 pub use lock::Claim;
 pub use record::{null_as_default, to_json as record_to_json};
 pub use recovery::{Recovery, SetAside};
+pub use shared_index::SharedIndex;
 pub use stack::{Stack, Summary};
 pub use uses::{
     Part, STACK_REFERENCE, THROWAWAY_TAG, UsedRevision, UsedStack, Uses, part_of, referenced_stack,

@@ -65,6 +65,7 @@ struct Run<'a, 'j> {
 
 pub fn run(context: &Context, scope: &Scope, job: &Job<'_>) -> Result<()> {
     deploy::check_approval(context, job.approval, job.common)?;
+    let context = &context.sharing_index();
     let (application, main) = (Application::find(context)?, scope.stack.clone());
     let (included, plan) =
         (application.included(&scope.variants)?, context.planning.given.as_ref().map(|file| &file.plan));
@@ -88,6 +89,9 @@ pub fn run(context: &Context, scope: &Scope, job: &Job<'_>) -> Result<()> {
     if let Some(plan) = plan {
         chosen = map.planned(plan)?;
     }
+    let stacks = map.nodes.iter().zip(&chosen).filter(|(_, is_chosen)| **is_chosen);
+    let stacks = Vec::from_iter(stacks.filter_map(|(node, _)| node.stack.as_ref()));
+    deploy::check_distinct_among(&settings.scope.distinct, &stacks)?;
     // Looking at the real resources changes nothing that another stack could see.
     let is_ordered = job.approval.is_some() || !matches!(action, Action::Refresh { .. } | Action::Drift);
     let mut graph = map.graph(|node| is_ordered && is_concerned(node));
@@ -152,6 +156,9 @@ impl Run<'_, '_> {
             ))?;
         }
         context.planning.release.check_unchanged()?;
+        if let Some(index) = &context.shared_index {
+            index.forget();
+        }
         order::walk(&self.graph, job.together.parallel_stacks.get(), |place| self.apply(place, action))?;
         self.summary(action, false).conclude(terminal, job.common.json, true)
     }
@@ -253,6 +260,9 @@ impl Run<'_, '_> {
                 .map(|()| Verdict::Done)
         };
         let result = work();
+        if let Some(index) = &context.shared_index {
+            index.note_change(&stack.name);
+        }
         self.conclude(place, &context, result, findings.counts);
     }
 

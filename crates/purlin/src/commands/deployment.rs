@@ -4,6 +4,7 @@ use clap::{Args, Subcommand};
 use purlin_cloud::server::Server;
 use purlin_core::Result;
 use purlin_report::text::one_line;
+use purlin_server::Overrides;
 use reqwest::Method;
 use serde_json::Value as Json;
 
@@ -107,6 +108,11 @@ impl One {
             (!value.is_empty())
                 .then(|| terminal.print(&format!("{:<11}{value}", format!("{field}:"))))
                 .transpose()?;
+        }
+        let flags =
+            Overrides::of(&serde_json::from_value(deployment["facts"].clone()).unwrap_or_default()).flags();
+        if !flags.is_empty() {
+            terminal.print(&format!("{:<11}{}", "with:", one_line(&flags)))?;
         }
         if deployment["planDigest"].is_null() {
             return Ok(());

@@ -3,6 +3,7 @@ use purlin_core::Result;
 use purlin_engine::Settings;
 use purlin_planner::targets::Scope;
 use purlin_plans::Operation;
+use purlin_server::Overrides;
 
 use super::stack;
 use crate::application::{self, Job};
@@ -60,6 +61,7 @@ impl Destroy {
                 "destroy",
                 (&self.common, &self.plans.manifests),
                 self.approval.approval(),
+                Overrides { force: self.force, distinct: self.distinct.urns.clone() },
             );
         }
         let flags = (&self.plans, &self.common, &self.together);
@@ -76,11 +78,12 @@ impl Destroy {
             (self.approval.approval().filter(|_| !self.plans.only_previews()), &self.common);
         deploy::check_approval(context, approval, common)?;
         let request = |context: &Context| {
-            let action = Action::Destroy { run_program: self.program.resolve(context), force: self.force };
+            let force = self.force || context.submitted_overrides().force;
+            let action = Action::Destroy { run_program: self.program.resolve(context), force };
             let settings = Settings {
                 scope: Scope {
                     exclude_protected: self.exclude_protected,
-                    distinct: self.distinct.patterns()?,
+                    distinct: self.distinct.patterns(context)?,
                     ..self.targets.scope(&[])?
                 },
                 refresh_first: self.refresh.resolve(context)?,

@@ -47,6 +47,7 @@ impl Refresh {
                 "refresh",
                 (&self.common, &self.manifests),
                 self.approval.approval(),
+                Default::default(),
             );
         }
         let (approval, common) = (self.approval.approval(), &self.common);

@@ -3,6 +3,7 @@ use purlin_core::{Error, ErrorClass, Result};
 use purlin_engine::Settings;
 use purlin_languages::Workspace;
 use purlin_plans::Operation;
+use purlin_server::Overrides;
 
 use crate::application::{self, Job};
 use crate::context::Context;
@@ -60,7 +61,14 @@ pub fn run_program(
 ) -> Result<()> {
     if flags.remote.is_given() {
         let operation = if approval.is_some() { "update" } else { "preview" };
-        return flags.remote.submit(context, operation, (common, &flags.plans.manifests), approval);
+        let overrides = Overrides { force: false, distinct: flags.distinct.urns.clone() };
+        return flags.remote.submit(
+            context,
+            operation,
+            (common, &flags.plans.manifests),
+            approval,
+            overrides,
+        );
     }
     let request = |context: &Context| {
         let settings = Settings { continue_on_error, ..flags.settings(context, common)? };

@@ -160,13 +160,13 @@ impl Targets {
 #[derive(Args)]
 pub struct Distinct {
     /// Delete this URN's object although another resource looks like it. Takes wildcards. Repeatable
-    #[arg(long, value_name = "URN", help_heading = "Scope")]
-    distinct: Vec<String>,
+    #[arg(id = "distinct", long = "distinct", value_name = "URN", help_heading = "Scope")]
+    pub urns: Vec<String>,
 }
 
 impl Distinct {
-    pub fn patterns(&self) -> Result<Patterns> {
-        Patterns::new(self.distinct.clone())
+    pub fn patterns(&self, context: &Context) -> Result<Patterns> {
+        Patterns::new(self.urns.iter().cloned().chain(context.submitted_overrides().distinct))
     }
 }
 
@@ -234,7 +234,7 @@ pub struct ProgramFlags {
     #[arg(long, value_name = "URN", conflicts_with = "all", help_heading = "Scope")]
     target_replace: Vec<String>,
     #[command(flatten)]
-    distinct: Distinct,
+    pub distinct: Distinct,
     #[command(flatten)]
     refresh: RefreshFirst,
     #[command(flatten)]
@@ -274,7 +274,7 @@ impl ProgramFlags {
         Ok(Settings {
             scope: Scope {
                 replace,
-                distinct: self.distinct.patterns()?,
+                distinct: self.distinct.patterns(context)?,
                 ..self.targets.scope(&self.target_replace)?
             },
             refresh_first: refresh && !run_program,

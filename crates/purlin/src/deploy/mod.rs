@@ -2,6 +2,7 @@
 
 mod appeals;
 mod channel;
+mod distinct;
 mod event_log;
 pub mod flags;
 pub mod history;
@@ -32,6 +33,7 @@ use purlin_report::Tally;
 use purlin_state::{Stack, State, Writer};
 
 pub use self::channel::Channel;
+pub use self::distinct::check_distinct_among;
 use self::event_log::EventLog;
 use self::flags::Approval;
 use self::interrupts::listen_for_interrupts;
@@ -156,6 +158,7 @@ impl<'a> Deployment<'a> {
         if !approval.skip_preview || self.settings.mandate.is_some() || !self.prepared.policing.is_empty() {
             return self.preview().await.map(|(_, tally, has_changes)| (Some(tally), has_changes));
         }
+        self.check_distinct().await?;
         if matches!(self.request.action, Action::Update)
             && (self.prepared.role.borrows() || self.may_be_unsure())
         {
@@ -179,6 +182,7 @@ impl<'a> Deployment<'a> {
 
     /// Also says whether anything would change.
     async fn preview(&self) -> Result<(Snapshot, Tally, bool)> {
+        self.check_distinct().await?;
         self.spare_readers().await?;
         let before = &self.prepared.state.snapshot;
         let (mut outcome, tally) = self.look(Pass::Preview, before.records.len()).await?;

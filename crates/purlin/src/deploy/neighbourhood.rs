@@ -31,8 +31,11 @@ impl Deployment<'_> {
         journal: SomeJournal,
         sharing: &Sharing,
     ) -> Result<(SomeJournal, Option<Arc<Interlock>>)> {
-        let Some(journal) = journal else { return Ok((None, None)) };
+        let Some(mut journal) = journal else { return Ok((None, None)) };
         let Prepared { stack, state, role, .. } = self.prepared;
+        if let Some(index) = &self.context.shared_index {
+            journal = index.watch(stack, journal);
+        }
         let interlock = Interlock::around(
             &journal,
             self.context.backend()?,

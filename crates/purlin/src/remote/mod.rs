@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 use purlin_config::cipher::random_bytes;
 use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_server::Overrides;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
@@ -18,7 +19,7 @@ use crate::planning::Manifests;
 
 const HEADING: &str = "On the server";
 /// The flags that mean the same there. Any other conflicts with `--remote`, since it would be ignored.
-pub const PASSED_ON: [&str; 6] = ["stack", "message", "json", "yes", "paths", "diff"];
+pub const PASSED_ON: [&str; 8] = ["stack", "message", "json", "yes", "paths", "diff", "force", "distinct"];
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("remote_revision").requires("remote")))]
@@ -55,6 +56,7 @@ impl RemoteFlags {
         operation: &str,
         (common, manifests): (&Common, &Manifests),
         approval: Option<&Approval>,
+        overrides: Overrides,
     ) -> Result<()> {
         self.check()?;
         let (server, stack) = (context.require_server()?, context.stack(common.stack.name())?.name);
@@ -77,6 +79,8 @@ impl RemoteFlags {
             "operation": operation,
             "source": source,
             "message": common.message.clone().or(origin.title).unwrap_or_default(),
+            "force": overrides.force,
+            "distinct": overrides.distinct,
             "facts": origin.facts,
             "requestId": hex::encode(random_bytes::<16>()?),
         });

@@ -10,6 +10,7 @@
 pub mod administrators_only;
 pub mod causes;
 pub mod logs;
+pub mod overrides;
 pub mod progress;
 pub mod review;
 pub mod source;
@@ -22,6 +23,7 @@ use purlin_plans::PlanFile;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use self::overrides::Overrides;
 use self::source::Source;
 use crate::access::{Kind, Object, Principal};
 use crate::database::{Db, sql};
@@ -132,6 +134,10 @@ impl Status {
 impl Deployment {
     pub fn object(&self) -> Result<Object> {
         Object::labelled(Kind::Stack, &self.stack)
+    }
+
+    pub fn overrides(&self) -> Overrides {
+        Overrides::of(&self.facts)
     }
 
     pub fn path(&self) -> String {

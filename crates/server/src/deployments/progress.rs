@@ -69,9 +69,12 @@ pub async fn claim(db: &Db, stack: &Object, worker: &str) -> Result<Option<Deplo
 }
 
 async fn inherit(db: &Db, heir: &Deployment, standing: &Deployment) -> Result<()> {
+    // An override holds only for the deployment that it was given to.
+    let mut facts = standing.facts.clone();
+    heir.overrides().write_to(&mut facts);
     sql("UPDATE deployments SET source = ?, facts = ?, sponsor = coalesce(sponsor, ?) WHERE id = ?")
         .bind(database::json(&standing.source))
-        .bind(database::json(&standing.facts))
+        .bind(database::json(&facts))
         .bind(standing.sponsor.clone())
         .bind(heir.id)
         .run(db)

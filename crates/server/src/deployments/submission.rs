@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
+use super::overrides::Overrides;
 use super::source::Source;
 use super::{Cause, Deployment, Operation, administrators_only, uploads};
 use crate::access::{Object, Principal};
@@ -35,6 +36,10 @@ pub struct Submission {
     pub settings: Option<Json>,
     /// Artifact manifests, each as text or as JSON. Only with `program`.
     pub manifests: Vec<Json>,
+    /// For a destroy: go ahead even if other stacks read this one's outputs.
+    pub force: bool,
+    /// URNs or patterns whose objects are deleted although another resource looks like them.
+    pub distinct: Vec<String>,
     pub message: String,
     /// For the history: Pulumi's `git.*`, `vcs.*` and `ci.*` keys. Others are dropped.
     pub facts: BTreeMap<String, String>,
@@ -66,6 +71,8 @@ pub async fn submit(
     administrators_only::check_request(app, principal)?;
     stacks::get(&app.db, stack).await?;
     submission.facts.retain(|key, _| STATED_FACTS.iter().any(|start| key.starts_with(start)));
+    let operation = submission.operation.unwrap_or(Operation::Update);
+    overrides_of(&submission, operation)?.write_to(&mut submission.facts);
     if submission.message.len() > MAX_MESSAGE
         || serde_json::json!(submission.facts).to_string().len() > MAX_FACTS
     {
@@ -74,10 +81,7 @@ pub async fn submit(
         )));
     }
     submission.request_id.iter().try_for_each(|id| check_text("a request's id", id, 200))?;
-    let (operation, source) = (
-        submission.operation.unwrap_or(Operation::Update),
-        source_of(app, principal, stack, &submission).await?,
-    );
+    let source = source_of(app, principal, stack, &submission).await?;
     if source.is_none() && matches!(operation, Operation::Update | Operation::Preview) {
         return Err(Refusal::invalid(format!("this {operation} needs a `source` or a `program`")));
     }
@@ -100,6 +104,16 @@ pub async fn submit(
     let detail = format!("deployment {}: {operation}", deployment.id);
     principal.actor.commit(transaction, "deployment.submitted", &stack.to_string(), &detail).await?;
     Ok(deployment)
+}
+
+fn overrides_of(submission: &Submission, operation: Operation) -> Result<Overrides> {
+    if submission.force && operation != Operation::Destroy {
+        return Err(Refusal::invalid("`force` is for a destroy"));
+    }
+    if !submission.distinct.is_empty() && matches!(operation, Operation::Refresh | Operation::Drift) {
+        return Err(Refusal::invalid("`distinct` is for an update, a preview or a destroy"));
+    }
+    Ok(Overrides { force: submission.force, distinct: submission.distinct.clone() })
 }
 
 async fn source_of(

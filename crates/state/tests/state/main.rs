@@ -1,6 +1,7 @@
 //! A stack's files through kills, damage and rivals, and the committed samples of each format.
 
 mod newer;
+mod shared_index;
 
 use std::fs;
 use std::path::{Path, PathBuf};
