@@ -53,6 +53,13 @@ def test_the_engine_knows_no_grpc_file_or_terminal():
     assert mentions("engine", r"(std|tokio)::(fs|net|process)\b") == []
 
 
+def test_the_workspace_knows_no_parser_terminal_signal_or_process_environment():
+    assert not dependencies("crates/workspace") & {"clap", "console", "indicatif", "signal-hook"}
+    assert mentions("workspace", r"\bstd(in|out|err)\(\)|IsTerminal|print(ln)?!|purlin_platform::(interrupts|prompt)|tokio::signal") == []
+    # These two only know the platform.
+    assert mentions("workspace", r"std::env\b(?!::(consts|split_paths))") == []
+
+
 def test_only_the_command_line_reads_variables():
     readers = {crate: mentions(crate, r"env::vars?(_os)?\(") for crate in ORDER if crate != "purlin"}
     assert {crate: files for crate, files in readers.items() if files} == {}

@@ -14,10 +14,11 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use purlin_core::{Error, ErrorClass, Result};
+use purlin_workspace::Variables;
+use purlin_workspace::credentials::no_home;
+use purlin_workspace::variables::OPTION_PREFIX;
 
 use crate::commands::Command;
-use crate::credentials::user_home;
-use crate::environment::{Environment, OPTION_PREFIX};
 use crate::output;
 use crate::remote::PASSED_ON;
 
@@ -129,10 +130,10 @@ pub enum Color {
 }
 
 /// Prints help and ordinary usage errors itself, and then exits.
-pub fn parse(environment: &Environment) -> Result<Cli> {
+pub fn parse(variables: &Variables) -> Result<Cli> {
     let words = Vec::from_iter(std::env::args_os());
     let mut command = each_argument(definition(), start_at_home);
-    if environment.0.keys().any(|name| name.starts_with(OPTION_PREFIX)) {
+    if variables.0.keys().any(|name| name.starts_with(OPTION_PREFIX)) {
         command = each_argument(command, read_from_environment);
     }
     // Allowing `--flag=false` from the start would clutter the help of every flag.
@@ -277,7 +278,7 @@ fn start_at_home(argument: Arg) -> Arg {
         return argument;
     }
     argument.value_parser(PathBufValueParser::new().try_map(|path| match path.strip_prefix("~") {
-        Ok(rest) => user_home().map(|home| home.join(rest)).map_err(|error| error.to_string()),
+        Ok(rest) => std::env::home_dir().map(|home| home.join(rest)).ok_or_else(|| no_home().to_string()),
         Err(_) => Ok(path),
     }))
 }
@@ -357,6 +358,6 @@ mod tests {
         let root = each_argument(definition(), read_from_environment);
         let mut flags = root.find_subcommand("serve").unwrap().get_arguments();
         let database = flags.find(|flag| flag.get_id() == "database").unwrap();
-        assert_eq!(database.get_env().unwrap(), crate::environment::DATABASE);
+        assert_eq!(database.get_env().unwrap(), purlin_workspace::variables::DATABASE);
     }
 }

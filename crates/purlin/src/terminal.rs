@@ -1,42 +1,43 @@
 //! Printing and asking. Data goes to standard output, and everything else to standard error.
 
 use std::io::{IsTerminal, Write};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Result, Severity};
+use purlin_core::redact::Redactor;
+use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_engine::Interrupts;
 use purlin_platform::prompt::{self, Echo};
 use purlin_report::Sink;
 use purlin_report::text::{self, Palette};
-use serde::Serialize;
+use purlin_workspace::ui::Stream;
+use purlin_workspace::{Ui, Variables};
 use tokio_util::sync::CancellationToken;
 
 use crate::arguments::{Color, Global};
-use crate::environment::Environment;
 use crate::output::{self, Output};
+use crate::{child, interrupts, progress};
 
 /// A question has been called off. That ends the whole command, and not only the part that asked.
 pub static CALLED_OFF: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Terminal {
-    /// Whether there is a person to ask, and a screen to draw on.
-    pub interactive: bool,
-    /// Whether a person sees what is said, even if the data goes elsewhere.
-    pub is_attended: bool,
-    pub palette: Palette,
+    interactive: bool,
+    is_attended: bool,
+    palette: Palette,
     error_palette: Palette,
     /// Starts each line of what is said.
-    prefix: &'static str,
+    prefix: String,
     /// What is printed goes to standard error too.
     is_aside: bool,
 }
 
 impl Terminal {
-    pub fn new(global: Option<&Global>, environment: &Environment) -> Self {
-        let is_dumb = environment.text("TERM") == Some("dumb");
+    pub fn new(global: Option<&Global>, variables: &Variables) -> Self {
+        let is_dumb = variables.text("TERM") == Some("dumb");
         let palette = |is_terminal: bool| Palette {
             colored: match global.map_or(Color::Auto, |global| global.color) {
-                Color::Auto => is_terminal && !is_dumb && environment.text("NO_COLOR").is_none(),
+                Color::Auto => is_terminal && !is_dumb && variables.text("NO_COLOR").is_none(),
                 chosen => chosen == Color::Always,
             },
         };
@@ -47,83 +48,13 @@ impl Terminal {
             is_attended: allowed && stderr,
             palette: palette(stdout),
             error_palette: palette(stderr),
-            prefix: "",
+            prefix: String::new(),
             is_aside: false,
         }
     }
 
-    /// Leaves standard output to a document.
-    pub fn aside(self) -> Self {
-        Self { interactive: false, palette: self.error_palette, is_aside: true, ..self }
-    }
-
-    pub fn sink(self) -> Sink {
-        if self.is_aside { Box::new(std::io::stderr()) } else { Box::new(output::stdout()) }
-    }
-
-    /// The few bytes are leaked, so that a terminal stays `Copy`.
-    pub fn labelled(self, label: &str) -> Self {
-        Self { prefix: format!("[{label}] ").leak(), ..self }
-    }
-
-    pub fn write(self, bytes: &[u8]) -> Result<()> {
-        if self.is_aside {
-            Output::new("the messages", std::io::stderr()).write_now(bytes)
-        } else {
-            output::stdout().write_now(bytes)
-        }
-    }
-
-    pub fn print(self, line: &str) -> Result<()> {
-        self.write(format!("{line}\n").as_bytes())
-    }
-
-    pub fn print_json(self, value: &impl Serialize) -> Result<()> {
-        self.print(&serde_json::to_string_pretty(value).map_err(|error| Error::new(error.to_string()))?)
-    }
-
-    pub fn print_table(self, heading: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
-        let heading = heading.iter().map(|cell| self.palette.paint(text::Tone::Heading, cell)).collect();
-        let rows = rows.into_iter().map(|row| row.iter().map(|cell| text::one_line(cell)).collect());
-        self.print(&text::table(&[heading].into_iter().chain(rows).collect::<Vec<_>>()).join("\n"))
-    }
-
-    pub fn say(self, diagnostic: &Diagnostic) {
-        let text = purlin_report::render_diagnostic(diagnostic, self.error_palette);
-        let lines = String::from_iter(text.split('\n').map(|line| format!("{}{line}\n", self.prefix)));
-        _ = std::io::stderr().write_all(lines.as_bytes());
-    }
-
-    /// For tools that run outside a deployment.
-    pub fn events(self) -> Events {
-        Events::new(move |event| match event {
-            Event::Diagnostic(said) if said.severity != Severity::Debug => self.say(&said),
-            _ => {}
-        })
-    }
-
-    /// For a failure that stops nothing.
-    pub fn warn(self, error: Error) {
-        error
-            .diagnostics
-            .into_iter()
-            .for_each(|own| self.say(&Diagnostic { severity: Severity::Warning, ..own }));
-    }
-
-    pub fn note(self, message: impl Into<String>) {
-        self.say(&Diagnostic::info(message));
-    }
-
     /// An interrupt, or the end of the input, is a cancellation.
-    pub fn ask(self, question: &str) -> Result<String> {
-        self.ask_with(question, Echo::Shown)
-    }
-
-    pub fn ask_secretly(self, question: &str) -> Result<String> {
-        self.ask_with(question, Echo::Hidden)
-    }
-
-    fn ask_with(self, question: &str, echo: Echo) -> Result<String> {
+    fn ask_with(&self, question: &str, echo: Echo) -> Result<String> {
         let question = self.error_palette.paint(text::Tone::Heading, question) + " ";
         let answer = prompt::ask(&question, echo)
             .map_err(|error| Error::from(error).context("cannot read the answer"))?;
@@ -132,9 +63,77 @@ impl Terminal {
             cancelled()
         })
     }
+}
 
-    pub fn confirm(self, question: &str) -> Result<()> {
-        if is_yes(&self.ask(&format!("{question} [yes/no]"))?) { Ok(()) } else { Err(declined()) }
+impl Ui for Terminal {
+    fn is_interactive(&self) -> bool {
+        self.interactive
+    }
+
+    fn is_attended(&self) -> bool {
+        self.is_attended
+    }
+
+    fn palette(&self) -> Palette {
+        self.palette
+    }
+
+    fn say(&self, diagnostic: &Diagnostic) {
+        let text = purlin_report::render_diagnostic(diagnostic, self.error_palette);
+        let lines = String::from_iter(text.split('\n').map(|line| format!("{}{line}\n", self.prefix)));
+        _ = std::io::stderr().write_all(lines.as_bytes());
+    }
+
+    fn write(&self, bytes: &[u8]) -> Result<()> {
+        if self.is_aside {
+            Output::new("the messages", std::io::stderr()).write_now(bytes)
+        } else {
+            output::stdout().write_now(bytes)
+        }
+    }
+
+    fn sink(&self, stream: Stream) -> Sink {
+        match stream {
+            Stream::Output if !self.is_aside => Box::new(output::stdout()),
+            Stream::Output | Stream::Messages => Box::new(std::io::stderr()),
+            Stream::EventLog(file) => Box::new(Output::new("the event log", file)),
+        }
+    }
+
+    fn ask(&self, question: &str) -> Result<String> {
+        self.ask_with(question, Echo::Shown)
+    }
+
+    fn ask_secretly(&self, question: &str) -> Result<String> {
+        self.ask_with(question, Echo::Hidden)
+    }
+
+    /// A terminal would show what is typed, so it is not read.
+    fn piped_line(&self) -> Result<Option<String>> {
+        if std::io::stdin().is_terminal() {
+            return Ok(None);
+        }
+        Ok(std::io::stdin().lines().next().transpose()?)
+    }
+
+    fn show_download(&self, label: &str) -> Box<dyn Fn(u64, Option<u64>) + '_> {
+        Box::new(progress::show(self, label.to_owned()))
+    }
+
+    fn run_command(&self, command: std::process::Command, redactor: Option<Redactor>) -> Result<u8> {
+        child::run(command, redactor)
+    }
+
+    fn listen_for_interrupts(&self) -> Result<Interrupts> {
+        interrupts::listen()
+    }
+
+    fn labelled(&self, label: &str) -> Arc<dyn Ui> {
+        Arc::new(Self { prefix: format!("[{label}] "), ..self.clone() })
+    }
+
+    fn aside(&self) -> Arc<dyn Ui> {
+        Arc::new(Self { interactive: false, palette: self.error_palette, is_aside: true, ..self.clone() })
     }
 }
 
@@ -148,17 +147,4 @@ pub fn unless_called_off(result: Result<()>) -> Result<()> {
 
 fn cancelled() -> Error {
     Error::new("cancelled").class(ErrorClass::Cancelled)
-}
-
-pub fn is_yes(answer: &str) -> bool {
-    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
-}
-
-pub fn declined() -> Error {
-    Error::new("confirmation declined, so nothing was changed").class(ErrorClass::Cancelled)
-}
-
-pub fn needs_yes() -> Error {
-    Error::new("--yes must be passed to proceed when running in non-interactive mode")
-        .class(ErrorClass::Usage)
 }

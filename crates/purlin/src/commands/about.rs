@@ -4,11 +4,11 @@ use clap::Args;
 use purlin_core::Result;
 use purlin_core::version::{PULUMI_VERSION, VERSION};
 use purlin_report::text;
+use purlin_workspace::Workspace;
 use serde_json::{Value as Json, json};
 
 use super::shim;
-use crate::context::Context;
-use crate::selection::StackFlag;
+use crate::flags::StackFlag;
 
 #[derive(Args)]
 pub struct Version {
@@ -18,15 +18,13 @@ pub struct Version {
 }
 
 impl Version {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         if self.json {
-            context
-                .terminal
-                .print_json(&json!({"version": VERSION, "pulumiVersion": PULUMI_VERSION.to_string()}))
+            workspace.ui.print_json(&json!({"version": VERSION, "pulumiVersion": PULUMI_VERSION.to_string()}))
         } else if shim::is_started_as_pulumi() {
-            context.terminal.print(&format!("v{PULUMI_VERSION}"))
+            workspace.ui.print(&format!("v{PULUMI_VERSION}"))
         } else {
-            context.terminal.print(&format!("v{VERSION}"))
+            workspace.ui.print(&format!("v{VERSION}"))
         }
     }
 }
@@ -42,31 +40,31 @@ pub struct About {
 
 impl About {
     /// Whatever cannot be found out is listed as an error, since this is what people run when things are wrong.
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let mut errors = Vec::new();
         let mut section =
             |found: Result<Json>| found.map_err(|error| errors.push(error.to_string())).unwrap_or_default();
         let backend = section(
-            context
+            workspace
                 .backend_location()
-                .map(|location| json!({"url": location.shown(), "user": context.environment.user()})),
+                .map(|location| json!({"url": location.shown(), "user": workspace.variables.user()})),
         );
         let runtime = section(
-            context
+            workspace
                 .require_project()
                 .map(|project| json!({"language": project.runtime, "project": project.name})),
         );
-        let stack = section(self.describe_stack(context));
+        let stack = section(self.describe_stack(workspace));
         let about = json!({
             "cli": {"version": VERSION, "pulumiVersion": PULUMI_VERSION.to_string()},
-            "host": {"os": std::env::consts::OS, "arch": std::env::consts::ARCH, "pulumiHome": context.home},
+            "host": {"os": std::env::consts::OS, "arch": std::env::consts::ARCH, "pulumiHome": workspace.home},
             "backend": backend,
             "runtime": runtime,
             "currentStack": stack,
             "errors": errors,
         });
         if self.json {
-            return context.terminal.print_json(&about);
+            return workspace.ui.print_json(&about);
         }
         let mut rows = Vec::new();
         for name in ["cli", "host", "backend", "runtime", "currentStack"] {
@@ -78,14 +76,14 @@ impl About {
                 rows.push(vec![format!("{name}.{key}"), text::one_line(&value.unwrap_or_default())]);
             }
         }
-        errors.iter().for_each(|error| context.terminal.say(&purlin_core::Diagnostic::warning(error)));
-        context.terminal.print(&text::table(&rows).join("\n"))
+        errors.iter().for_each(|error| workspace.ui.say(&purlin_core::Diagnostic::warning(error)));
+        workspace.ui.print(&text::table(&rows).join("\n"))
     }
 
-    fn describe_stack(&self, context: &Context) -> Result<Json> {
-        let selected = context.selected()?.map(|name| name.to_string());
+    fn describe_stack(&self, workspace: &Workspace) -> Result<Json> {
+        let selected = workspace.selected()?.map(|name| name.to_string());
         let Some(name) = self.stack.name().or(selected.as_deref()) else { return Ok(Json::Null) };
-        let stack = context.stack(Some(name))?;
+        let stack = workspace.stack(Some(name))?;
         let snapshot = stack.load()?.snapshot;
         let describe = |record: &purlin_core::Record| json!({"type": record.type_token.as_str(), "urn": record.urn.as_str()});
         Ok(json!({

@@ -2,9 +2,8 @@ use std::io::Read;
 
 use clap::Args;
 use purlin_core::{Error, ErrorClass, Result};
+use purlin_workspace::Workspace;
 use reqwest::Method;
-
-use crate::context::Context;
 
 #[derive(Args)]
 pub struct Api {
@@ -17,7 +16,7 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let known = [Method::GET, Method::POST, Method::PUT, Method::DELETE];
         let method = known
             .into_iter()
@@ -27,7 +26,7 @@ impl Api {
                     .hint("write it like `purlin api GET stacks`")
                     .class(ErrorClass::Usage)
             })?;
-        let (server, may_repeat) = (context.require_server()?, method == Method::GET);
+        let (server, may_repeat) = (workspace.require_server()?, method == Method::GET);
         let (path, query) = self.path.split_once('?').unwrap_or((&self.path, ""));
         let path = path.trim_start_matches('/');
         let pairs = Vec::from_iter(url::form_urlencoded::parse(query.as_bytes()));
@@ -41,9 +40,9 @@ impl Api {
         let answer = server.send(request.header("content-type", "application/json"), may_repeat)?;
         match answer.json::<serde_json::Value>() {
             Ok(json) if answer.header("content-type") == Some("application/json") => {
-                context.terminal.print_json(&json)
+                workspace.ui.print_json(&json)
             }
-            _ => context.terminal.write(&answer.body),
+            _ => workspace.ui.write(&answer.body),
         }
     }
 }

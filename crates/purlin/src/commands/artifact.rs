@@ -3,9 +3,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, listed};
 use purlin_plans::artifacts::{self, Addition, Release};
+use purlin_workspace::Workspace;
 use serde_json::json;
-
-use crate::context::Context;
 
 fn usual_manifest() -> PathBuf {
     let [usual, other] = ["manifest.yaml", "manifest.yml"].map(PathBuf::from);
@@ -65,16 +64,16 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl ArtifactCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         match self {
-            Self::Add(command) => command.run(context),
-            Self::Verify(command) => command.run(context),
+            Self::Add(command) => command.run(workspace),
+            Self::Verify(command) => command.run(workspace),
         }
     }
 }
 
 impl Add {
-    fn run(self, context: &Context) -> Result<()> {
+    fn run(self, workspace: &Workspace) -> Result<()> {
         let Self { file, name, manifest, id, label: labels, annotation: annotations, release, version } =
             self;
         let manifest = manifest.unwrap_or_else(usual_manifest);
@@ -87,7 +86,7 @@ impl Add {
             name.unwrap_or_else(|| file.file_prefix().unwrap_or_default().to_string_lossy().into_owned());
         let added =
             artifacts::add(&manifest, &Addition { file, name, id, labels, annotations, release, version })?;
-        context.terminal.note(format!(
+        workspace.ui.note(format!(
             "Added {} to {}, with the id {} and sha256 {}",
             added.name,
             manifest.display(),
@@ -99,30 +98,30 @@ impl Add {
 }
 
 impl Verify {
-    fn run(self, context: &Context) -> Result<()> {
+    fn run(self, workspace: &Workspace) -> Result<()> {
         let mut paths = [self.paths, self.manifest].concat();
         if paths.is_empty() {
             paths.push(usual_manifest());
         }
-        let (release, terminal) = (Release::load(&paths)?, context.terminal);
+        let (release, ui) = (Release::load(&paths)?, workspace.ui.as_ref());
         if !release.left_out.is_empty() {
             let warning = Diagnostic::warning(format!(
                 "in no release, and so neither checked nor deployed: {}",
                 listed(&release.left_out)
             ));
-            terminal.say(&warning.hint("`purlin artifact add --release NAME` lists one"));
+            ui.say(&warning.hint("`purlin artifact add --release NAME` lists one"));
         }
         if self.json {
             let artifacts = release.artifacts.iter().map(|own| json!({"name": own.name, "id": own.id, "sha256": own.sha256, "path": own.path.to_string_lossy()}));
-            return terminal
+            return ui
                 .print_json(&json!({"releases": release.releases, "artifacts": Vec::from_iter(artifacts)}));
         }
         let rows =
             release.artifacts.iter().map(|own| vec![own.name.clone(), own.id.clone(), own.sha256.clone()]);
-        terminal.print_table(&["NAME", "ID", "SHA256"], rows)?;
+        ui.print_table(&["NAME", "ID", "SHA256"], rows)?;
         let of_release =
             Some(release.label()).filter(|label| !label.is_empty()).map(|label| format!(" of {label}"));
-        terminal.note(format!("Every artifact{} has its digest.", of_release.unwrap_or_default()));
+        ui.note(format!("Every artifact{} has its digest.", of_release.unwrap_or_default()));
         Ok(())
     }
 }

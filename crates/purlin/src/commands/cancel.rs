@@ -1,8 +1,8 @@
 use clap::Args;
 use purlin_core::Result;
+use purlin_workspace::Workspace;
 
-use crate::context::Context;
-use crate::selection::{StackFlag, one_name};
+use crate::flags::{StackFlag, one_name};
 
 #[derive(Args)]
 pub struct Cancel {
@@ -17,16 +17,16 @@ pub struct Cancel {
 }
 
 impl Cancel {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (stack, terminal) =
-            (context.stack(one_name(self.name.as_deref(), self.stack.name())?)?, context.terminal);
-        let name = context.stack_label(&stack.name);
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (stack, ui) =
+            (workspace.stack(one_name(self.name.as_deref(), self.stack.name())?)?, workspace.ui.as_ref());
+        let name = workspace.stack_label(&stack.name);
         let question = format!(
             "If a Pulumi update of '{name}' is still running, this lets another run beside it. Go on?"
         );
-        context.confirm(self.yes, &question)?;
-        context.report_recovery(&context.claim(|claim| stack.cancel(claim))?);
-        terminal.note(format!("The stack '{name}' is unlocked."));
+        workspace.confirm(self.yes, &question)?;
+        workspace.report_recovery(&workspace.claim(|claim| stack.cancel(claim))?);
+        ui.note(format!("The stack '{name}' is unlocked."));
         Ok(())
     }
 }

@@ -6,8 +6,7 @@ use purlin_config::text;
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_report::markdown;
 use purlin_vcs::comments::{Service, Thread, Wishes};
-
-use crate::context::Context;
+use purlin_workspace::Workspace;
 
 #[derive(Args)]
 #[command(
@@ -40,7 +39,7 @@ enum Host {
 }
 
 impl Comment {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let text = self.read()?;
         let (own_marker, body) = markdown::split_marker(&text);
         if body.trim().is_empty() {
@@ -55,13 +54,11 @@ impl Comment {
             Host::Gitlab => Service::GitLab,
         });
         let wishes = Wishes { service, api_url: self.api_url, repository: self.repo, number: self.pr };
-        let on_wait = |message| context.terminal.note(message);
-        let thread = Thread::find(wishes, &context.environment.for_clouds(), &on_wait)?;
+        let on_wait = |message| workspace.ui.note(message);
+        let thread = Thread::find(wishes, &workspace.variables.for_clouds(), &on_wait)?;
         let posted = thread.post(&marker, &markdown::within_limit(&marker, body))?;
         let place = posted.url.map(|url| format!(": {url}")).unwrap_or_default();
-        context
-            .terminal
-            .note(format!("{} the comment{place}", if posted.is_new { "Posted" } else { "Updated" }));
+        workspace.ui.note(format!("{} the comment{place}", if posted.is_new { "Posted" } else { "Updated" }));
         Ok(())
     }
 

@@ -1,9 +1,9 @@
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 use purlin_core::Result;
+use purlin_workspace::Workspace;
 
 use crate::arguments::Cli;
-use crate::context::Context;
 
 #[derive(Args)]
 pub struct Completion {
@@ -12,9 +12,9 @@ pub struct Completion {
 }
 
 impl Completion {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "purlin", &mut script);
-        context.terminal.write(&script)
+        workspace.ui.write(&script)
     }
 }

@@ -1,8 +1,8 @@
 use clap::Args;
 use purlin_core::Result;
+use purlin_workspace::Workspace;
 
 use super::serve::voices;
-use crate::context::Context;
 
 #[derive(Args)]
 pub struct Console {
@@ -12,8 +12,8 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (announce, log) = voices(context);
-        purlin_server::browse(context.backend()?, self.port, announce, log)
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (announce, log) = voices(workspace);
+        purlin_server::browse(workspace.backend()?, self.port, announce, log)
     }
 }

@@ -5,12 +5,12 @@ use purlin_cloud::server::Server;
 use purlin_core::Result;
 use purlin_report::text::one_line;
 use purlin_server::Overrides;
+use purlin_workspace::Workspace;
 use reqwest::Method;
 use serde_json::Value as Json;
 
-use crate::context::Context;
+use crate::flags::StackFlag;
 use crate::remote::following;
-use crate::selection::StackFlag;
 
 #[derive(Subcommand)]
 pub enum DeploymentCommand {
@@ -56,16 +56,18 @@ pub struct One {
 }
 
 impl DeploymentCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let server = context.require_server()?;
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let server = workspace.require_server()?;
         match self {
-            Self::Ls { stack, limit, json } => list(context, &server, stack.name(), limit, json),
-            Self::Show(one) => one.show(context, &server),
-            Self::Logs { id, follow: true } => following::follow(context, &server, &id.to_string(), false),
-            Self::Logs { id, .. } => following::print_logs(context.terminal, &server, &id.to_string(), false),
-            Self::Approve(one) => one.act(context, &server, "approve"),
-            Self::Reject(one) => one.act(context, &server, "reject"),
-            Self::Cancel(one) => one.act(context, &server, "cancel"),
+            Self::Ls { stack, limit, json } => list(workspace, &server, stack.name(), limit, json),
+            Self::Show(one) => one.show(workspace, &server),
+            Self::Logs { id, follow: true } => following::follow(workspace, &server, &id.to_string(), false),
+            Self::Logs { id, .. } => {
+                following::print_logs(workspace.ui.as_ref(), &server, &id.to_string(), false)
+            }
+            Self::Approve(one) => one.act(workspace, &server, "approve"),
+            Self::Reject(one) => one.act(workspace, &server, "reject"),
+            Self::Cancel(one) => one.act(workspace, &server, "cancel"),
         }
     }
 }
@@ -78,64 +80,63 @@ fn text(deployment: &Json, field: &str) -> String {
     }
 }
 
-fn list(context: &Context, server: &Server, stack: Option<&str>, limit: usize, json: bool) -> Result<()> {
-    let (stack, limit) =
-        (stack.map(|name| context.parse_stack(name)).transpose()?.map(|own| own.label()), limit.to_string());
+fn list(workspace: &Workspace, server: &Server, stack: Option<&str>, limit: usize, json: bool) -> Result<()> {
+    let (stack, limit) = (
+        stack.map(|name| workspace.parse_stack(name)).transpose()?.map(|own| own.label()),
+        limit.to_string(),
+    );
     let query =
         Vec::from_iter(stack.iter().map(|own| ("stack", own.as_str())).chain([("limit", limit.as_str())]));
     let page: Json = server.get("deployments", &query)?;
     if json {
-        return context.terminal.print_json(&page["items"]);
+        return workspace.ui.print_json(&page["items"]);
     }
     let row = |own| {
         ["id", "stack", "operation", "status", "author", "message"].map(|field| text(own, field)).into()
     };
     let rows = page["items"].as_array().into_iter().flatten().map(row);
-    context.terminal.print_table(&["ID", "STACK", "OPERATION", "STATUS", "AUTHOR", "MESSAGE"], rows)
+    workspace.ui.print_table(&["ID", "STACK", "OPERATION", "STATUS", "AUTHOR", "MESSAGE"], rows)
 }
 
 impl One {
-    fn show(&self, context: &Context, server: &Server) -> Result<()> {
-        let (path, terminal) = (format!("deployments/{}", self.id), context.terminal);
+    fn show(&self, workspace: &Workspace, server: &Server) -> Result<()> {
+        let (path, ui) = (format!("deployments/{}", self.id), workspace.ui.as_ref());
         let deployment: Json = server.get(&path, &[])?;
         if self.json {
-            return terminal.print_json(&deployment);
+            return ui.print_json(&deployment);
         }
         for field in
             ["stack", "operation", "status", "reason", "message", "author", "reviewer", "created", "ended"]
         {
             let value = text(&deployment, field);
             (!value.is_empty())
-                .then(|| terminal.print(&format!("{:<11}{value}", format!("{field}:"))))
+                .then(|| ui.print(&format!("{:<11}{value}", format!("{field}:"))))
                 .transpose()?;
         }
         let flags =
             Overrides::of(&serde_json::from_value(deployment["facts"].clone()).unwrap_or_default()).flags();
         if !flags.is_empty() {
-            terminal.print(&format!("{:<11}{}", "with:", one_line(&flags)))?;
+            ui.print(&format!("{:<11}{}", "with:", one_line(&flags)))?;
         }
         if deployment["planDigest"].is_null() {
             return Ok(());
         }
         let plan = server.send(server.request(Method::GET, &format!("{path}/plan"), &[]), true)?;
         purlin_plans::PlanFile::parse(&plan.body)?.plan.stacks.iter().try_for_each(|own| {
-            terminal.print(&format!(
-                "\n{}",
-                purlin_report::review::Review::of_plan(own)?.to_text(terminal.palette)
-            ))
+            ui.print(&format!("\n{}", purlin_report::review::Review::of_plan(own)?.to_text(ui.palette())))
         })
     }
 
     /// It is not sent again after a silence, since a second cancel means more than the first.
-    fn act(&self, context: &Context, server: &Server, verb: &str) -> Result<()> {
+    fn act(&self, workspace: &Workspace, server: &Server, verb: &str) -> Result<()> {
         let request = server.request(Method::POST, &format!("deployments/{}/{verb}", self.id), &[]);
         let deployment: Json = server.send(request, false)?.json()?;
         match (self.json, text(&deployment, "status").as_str()) {
-            (true, _) => context.terminal.print_json(&deployment),
+            (true, _) => workspace.ui.print_json(&deployment),
             (false, "planning" | "applying") => {
-                context.terminal.print(&format!("Deployment {} has been told to stop.", self.id))
+                workspace.ui.print(&format!("Deployment {} has been told to stop.", self.id))
             }
-            (false, status) => context.terminal.print(&format!("Deployment {} is {status}.", self.id)),
+            (false, status) => workspace.ui.print(&format!("Deployment {} is {status}.", self.id)),
         }
     }
 }

@@ -4,17 +4,16 @@ use purlin_engine::Settings;
 use purlin_planner::targets::Scope;
 use purlin_plans::Operation;
 use purlin_server::Overrides;
+use purlin_workspace::application::{self, AllOptions};
+use purlin_workspace::deploy::{self, Action, Job, Request};
+use purlin_workspace::saved_plans::with_plans;
+use purlin_workspace::selection::StackSelection;
+use purlin_workspace::stacks::remove::remove;
+use purlin_workspace::{Workspace, variables};
 
-use super::stack;
-use crate::application::{self, Job};
-use crate::context::Context;
-use crate::deploy::flags::{
-    ApprovalOrPreview, Common, Distinct, RefreshFirst, RunProgram, Targets, Together,
+use crate::flags::{
+    ApprovalOrPreview, Common, Distinct, PlanFlags, PolicyFlags, RefreshFirst, RunProgram, Targets, Together,
 };
-use crate::deploy::{self, Action, Request};
-use crate::environment;
-use crate::planning::{self, Extent, PlanFlags};
-use crate::policing::PolicyFlags;
 use crate::remote::RemoteFlags;
 
 #[derive(Args)]
@@ -54,63 +53,63 @@ pub struct Destroy {
 }
 
 impl Destroy {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         if self.remote.is_given() {
             return self.remote.submit(
-                context,
+                workspace,
                 "destroy",
                 (&self.common, &self.plans.manifests),
                 self.approval.approval(),
                 Overrides { force: self.force, distinct: self.distinct.urns.clone() },
             );
         }
-        let flags = (&self.plans, &self.common, &self.together);
-        planning::around(
-            &context.with_packs(&self.policies)?,
-            Operation::Destroy,
-            flags,
-            |context, extent| self.destroy(context, extent),
-        )
+        let approval = self.approval.approval().filter(|_| !self.plans.only_previews());
+        let job = Job { packs: self.policies.load(workspace)?, ..Job::new(self.common.options(), approval) };
+        let (plans, choice) = (self.plans.options(), self.together.choice(&self.common));
+        with_plans(workspace, job, Operation::Destroy, &plans, choice, |workspace, job, selection| {
+            self.destroy(workspace, job, selection)
+        })
     }
 
-    fn destroy(&self, context: &Context, extent: &Extent) -> Result<()> {
-        let (approval, common) =
-            (self.approval.approval().filter(|_| !self.plans.only_previews()), &self.common);
-        deploy::check_approval(context, approval, common)?;
-        let request = |context: &Context| {
-            let force = self.force || context.submitted_overrides().force;
-            let action = Action::Destroy { run_program: self.program.resolve(context), force };
+    fn destroy(&self, workspace: &Workspace, job: &Job, selection: &StackSelection) -> Result<()> {
+        let common = &self.common;
+        job.check_approval(workspace)?;
+        let request = |workspace: &Workspace| {
+            let force = self.force || common.submitted_overrides(workspace).force;
+            let action = Action::Destroy { run_program: self.program.resolve(workspace), force };
             let settings = Settings {
                 scope: Scope {
                     exclude_protected: self.exclude_protected,
-                    distinct: self.distinct.patterns(context)?,
+                    distinct: self.distinct.patterns(workspace, common)?,
                     ..self.targets.scope(&[])?
                 },
-                refresh_first: self.refresh.resolve(context)?,
+                refresh_first: self.refresh.resolve(workspace)?,
                 continue_on_error: self.continue_on_error
-                    || context.environment.flag(environment::CONTINUE_ON_ERROR),
-                ..common.settings(context)?
+                    || workspace.variables.flag(variables::CONTINUE_ON_ERROR),
+                ..common.settings(workspace)?
             };
-            Ok(Request { action, common, approval, settings, validate_config: false })
+            Ok(Request { action, job, settings, validate_config: false })
         };
-        let named = match extent {
-            Extent::One(named) => named.as_deref(),
-            Extent::All(scope) => {
+        let named = match selection {
+            StackSelection::One(named) => named.as_deref(),
+            StackSelection::All(scope) => {
                 common.refuse_for_many([("--remove", self.remove)])?;
                 return application::run(
-                    context,
+                    workspace,
                     scope,
-                    &Job::new(common, approval, &self.together, &request),
+                    job,
+                    &AllOptions::new(self.together.parallel_stacks),
+                    &request,
                 );
             }
         };
-        let (request, stack) = (request(context)?, context.stack(named)?);
-        let left = deploy::run(context, &stack, request)?;
+        let (request, stack) = (request(workspace)?, workspace.stack(named)?);
+        let left = deploy::run(workspace, &stack, request)?;
         if self.remove {
-            stack::remove::remove(context, &stack, false, false)?;
-        } else if approval.is_some() && left.records.is_empty() {
-            let name = context.stack_label(&stack.name);
-            context.terminal.note(format!(
+            remove(workspace, &stack, false, false)?;
+        } else if job.approval.is_some() && left.records.is_empty() {
+            let name = workspace.stack_label(&stack.name);
+            workspace.ui.note(format!(
                 "The stack's history and settings are still there. `purlin stack rm {name}` removes them."
             ));
         }

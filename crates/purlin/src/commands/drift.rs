@@ -1,12 +1,12 @@
 use clap::Args;
 use purlin_core::Result;
 use purlin_engine::Settings;
+use purlin_workspace::Workspace;
+use purlin_workspace::application::{self, AllOptions};
+use purlin_workspace::deploy::{self, Action, Job, Request};
+use purlin_workspace::selection::StackSelection;
 
-use crate::application::{self, Job};
-use crate::context::Context;
-use crate::deploy::flags::{Common, Targets, Together};
-use crate::deploy::{self, Action, Request};
-use crate::planning::Extent;
+use crate::flags::{Common, Targets, Together};
 
 #[derive(Args)]
 pub struct Drift {
@@ -19,21 +19,28 @@ pub struct Drift {
 }
 
 impl Drift {
-    pub fn run(mut self, context: &Context) -> Result<()> {
+    pub fn run(mut self, workspace: &Workspace) -> Result<()> {
         // What differs is the whole point.
         self.common.diff = true;
         let common = &self.common;
-        let request = |context: &Context| {
+        let job = &Job::new(common.options(), None);
+        let request = |workspace: &Workspace| {
             let settings = Settings {
                 scope: self.targets.scope(&[])?,
                 expect_no_changes: true,
-                ..common.settings(context)?
+                ..common.settings(workspace)?
             };
-            Ok(Request { action: Action::Drift, common, approval: None, settings, validate_config: false })
+            Ok(Request { action: Action::Drift, job, settings, validate_config: false })
         };
-        if let Extent::All(scope) = self.together.extent(context, common.stack.name())? {
-            return application::run(context, &scope, &Job::new(common, None, &self.together, &request));
+        if let StackSelection::All(scope) = self.together.choice(common).resolve(workspace)? {
+            return application::run(
+                workspace,
+                &scope,
+                job,
+                &AllOptions::new(self.together.parallel_stacks),
+                &request,
+            );
         }
-        deploy::run(context, &context.stack(common.stack.name())?, request(context)?).map(drop)
+        deploy::run(workspace, &workspace.stack(common.stack.name())?, request(workspace)?).map(drop)
     }
 }

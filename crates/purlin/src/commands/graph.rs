@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_report::drawing::{Arrow, Drawing, Node, of_resources};
+use purlin_workspace::Workspace;
+use purlin_workspace::application::Application;
+use purlin_workspace::application::graph::StackGraph;
 
-use crate::application::Application;
-use crate::application::map::Map;
-use crate::context::Context;
-use crate::selection::StackFlag;
+use crate::flags::StackFlag;
 
 #[derive(Args)]
 #[command(mut_arg("stack", |argument| argument.help(
@@ -41,14 +41,15 @@ enum Format {
 }
 
 impl Graph {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (name, in_project) = (self.stack.name(), context.project()?.is_some());
-        let drawing =
-            if self.resources || !self.all && name.is_some_and(|name| in_project || name.contains('/')) {
-                of_resources(&context.stack(name)?.load()?.snapshot)
-            } else {
-                of_stacks(&Map::draw(&Application::find_or_everything(context)?, name, name.is_none())?)
-            };
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (name, in_project) = (self.stack.name(), workspace.project()?.is_some());
+        let drawing = if self.resources
+            || !self.all && name.is_some_and(|name| in_project || name.contains('/'))
+        {
+            of_resources(&workspace.stack(name)?.load()?.snapshot)
+        } else {
+            of_stacks(&StackGraph::draw(&Application::find_or_everything(workspace)?, name, name.is_none())?)
+        };
         let ending = self.out.as_ref().and_then(|path| path.extension()?.to_str());
         let by_ending = |ending| {
             Format::from_str(ending, true).map_err(|_| {
@@ -64,15 +65,15 @@ impl Graph {
         };
         match self.out {
             Some(path) => Ok(fs_err::write(path, text)?),
-            None => context.terminal.write(text.as_bytes()),
+            None => workspace.ui.write(text.as_bytes()),
         }
     }
 }
 
-fn of_stacks(map: &Map<'_>) -> Drawing {
+fn of_stacks(map: &StackGraph<'_>) -> Drawing {
     let mut drawing = Drawing::default();
     for (to, node) in map.nodes.iter().enumerate() {
-        let marks = [node.is_shared().then_some("shared"), (!node.is_standing).then_some("not deployed")];
+        let marks = [node.is_shared().then_some("shared"), (!node.is_deployed).then_some("not deployed")];
         drawing.nodes.push(Node {
             name: node.label(),
             detail: Vec::from_iter(marks.into_iter().flatten()).join(", "),

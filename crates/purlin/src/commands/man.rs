@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory};
 use purlin_core::{Error, Result};
+use purlin_workspace::Workspace;
 
 use crate::arguments::Cli;
-use crate::context::Context;
 
 #[derive(Args)]
 pub struct Man {
@@ -13,8 +13,8 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let folder = context.cwd.join(self.dir);
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let folder = workspace.folder.join(self.dir);
         fs_err::create_dir_all(&folder)?;
         clap_mangen::generate_to(Cli::command(), &folder).map_err(|error| {
             Error::from(error).context(format!("cannot write the man pages in {}", folder.display()))

@@ -22,7 +22,7 @@ mod man;
 mod new;
 mod package;
 mod plan;
-pub mod plugin;
+mod plugin;
 mod policy;
 mod preview;
 mod refresh;
@@ -39,8 +39,7 @@ mod worker;
 
 use clap::Subcommand;
 use purlin_core::Result;
-
-use crate::context::Context;
+use purlin_workspace::Workspace;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -133,46 +132,46 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         match self {
-            Command::New(command) => command.run(context),
-            Command::Install(command) => command.run(context),
-            Command::RunPlugin(command) => command.run(context),
-            Command::Up(command) => command.run(context),
-            Command::Preview(command) => command.run(context),
-            Command::Refresh(command) => command.run(context),
-            Command::Destroy(command) => command.run(context),
-            Command::Plan(command) => command.run(context),
-            Command::Artifact(command) => command.run(context),
-            Command::Comment(command) => command.run(context),
-            Command::Policy(command) => command.run(context),
-            Command::Test(command) => command.run(context),
-            Command::Status(command) => command.run(context),
-            Command::Drift(command) => command.run(context),
-            Command::Graph(command) => command.run(context),
-            Command::Import(command) => command.run(context),
-            Command::Cancel(command) => command.run(context),
-            Command::Stack(command) => command.run(context),
-            Command::Config(command) => command.run(context),
-            Command::Env(command) => command.run(context),
-            Command::State(command) => command.run(context),
-            Command::Plugin(command) => command.run(context),
-            Command::Package(command) => command.run(context),
-            Command::Schema(command) => command.run(context),
-            Command::Console(command) => command.run(context),
-            Command::Serve(command) => command.run(context),
-            Command::Worker(command) => command.run(context),
-            Command::Deployment(command) => command.run(context),
-            Command::Api(command) => command.run(context),
-            Command::Login(command) => command.run(context),
-            Command::Logout(command) => command.run(context),
-            Command::Whoami(command) => command.run(context),
-            Command::AgeRecipient => age_recipient::run(context),
-            Command::Shim(command) => command.run(context),
-            Command::Version(command) => command.run(context),
-            Command::About(command) => command.run(context),
-            Command::GenCompletion(command) => command.run(context),
-            Command::GenMan(command) => command.run(context),
+            Command::New(command) => command.run(workspace),
+            Command::Install(command) => command.run(workspace),
+            Command::RunPlugin(command) => command.run(workspace),
+            Command::Up(command) => command.run(workspace),
+            Command::Preview(command) => command.run(workspace),
+            Command::Refresh(command) => command.run(workspace),
+            Command::Destroy(command) => command.run(workspace),
+            Command::Plan(command) => command.run(workspace),
+            Command::Artifact(command) => command.run(workspace),
+            Command::Comment(command) => command.run(workspace),
+            Command::Policy(command) => command.run(workspace),
+            Command::Test(command) => command.run(workspace),
+            Command::Status(command) => command.run(workspace),
+            Command::Drift(command) => command.run(workspace),
+            Command::Graph(command) => command.run(workspace),
+            Command::Import(command) => command.run(workspace),
+            Command::Cancel(command) => command.run(workspace),
+            Command::Stack(command) => command.run(workspace),
+            Command::Config(command) => command.run(workspace),
+            Command::Env(command) => command.run(workspace),
+            Command::State(command) => command.run(workspace),
+            Command::Plugin(command) => command.run(workspace),
+            Command::Package(command) => command.run(workspace),
+            Command::Schema(command) => command.run(workspace),
+            Command::Console(command) => command.run(workspace),
+            Command::Serve(command) => command.run(workspace),
+            Command::Worker(command) => command.run(workspace),
+            Command::Deployment(command) => command.run(workspace),
+            Command::Api(command) => command.run(workspace),
+            Command::Login(command) => command.run(workspace),
+            Command::Logout(command) => command.run(workspace),
+            Command::Whoami(command) => command.run(workspace),
+            Command::AgeRecipient => age_recipient::run(workspace),
+            Command::Shim(command) => command.run(workspace),
+            Command::Version(command) => command.run(workspace),
+            Command::About(command) => command.run(workspace),
+            Command::GenCompletion(command) => command.run(workspace),
+            Command::GenMan(command) => command.run(workspace),
         }
     }
 }

@@ -1,9 +1,9 @@
 use clap::Args;
 use purlin_core::Result;
+use purlin_workspace::Workspace;
 
 use super::up;
-use crate::context::Context;
-use crate::deploy::flags::{Common, ProgramFlags};
+use crate::flags::{Common, ProgramFlags};
 
 #[derive(Args)]
 pub struct Preview {
@@ -14,7 +14,7 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub fn run(self, context: &Context) -> Result<()> {
-        up::run_program(context, &self.program, &self.common, None, &Default::default(), false)
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        up::run_program(workspace, &self.program, &self.common, None, &Default::default(), false)
     }
 }

@@ -1,12 +1,13 @@
 use clap::Args;
 use purlin_core::{Error, ErrorClass, Result, Urn};
 use purlin_engine::Settings;
+use purlin_workspace::Workspace;
+use purlin_workspace::application::{self, AllOptions};
+use purlin_workspace::deploy::{self, Action, Job, Request};
+use purlin_workspace::saved_plans::SavedPlans;
+use purlin_workspace::selection::StackSelection;
 
-use crate::application::{self, Job};
-use crate::context::Context;
-use crate::deploy::flags::{ApprovalOrPreview, Common, RunProgram, Targets, Together};
-use crate::deploy::{self, Action, Request};
-use crate::planning::{Extent, Manifests, Planning};
+use crate::flags::{ApprovalOrPreview, Common, Manifests, RunProgram, Targets, Together};
 use crate::remote::RemoteFlags;
 
 #[derive(Args)]
@@ -40,35 +41,42 @@ pub struct Refresh {
 }
 
 impl Refresh {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         if self.remote.is_given() {
             return self.remote.submit(
-                context,
+                workspace,
                 "refresh",
                 (&self.common, &self.manifests),
                 self.approval.approval(),
                 Default::default(),
             );
         }
-        let (approval, common) = (self.approval.approval(), &self.common);
-        deploy::check_approval(context, approval, common)?;
-        let context = &context.with_planning(Planning::with_artifacts(&self.manifests)?);
-        let request = |context: &Context| {
-            let action = Action::Refresh { run_program: self.program.resolve(context) };
+        let common = &self.common;
+        let job = Job::new(common.options(), self.approval.approval());
+        job.check_approval(workspace)?;
+        let job = &Job { plans: SavedPlans::with_artifacts(&self.manifests.paths)?.into(), ..job };
+        let request = |workspace: &Workspace| {
+            let action = Action::Refresh { run_program: self.program.resolve(workspace) };
             let settings = Settings {
                 scope: self.targets.scope(&[])?,
                 expect_no_changes: self.expect_no_changes,
                 clear_pending_creates: self.clear_pending_creates,
                 import_pending_creates: pairs(&self.import_pending_creates)?,
-                ..common.settings(context)?
+                ..common.settings(workspace)?
             };
-            Ok(Request { action, common, approval, settings, validate_config: false })
+            Ok(Request { action, job, settings, validate_config: false })
         };
-        if let Extent::All(scope) = self.together.extent(context, common.stack.name())? {
-            return application::run(context, &scope, &Job::new(common, approval, &self.together, &request));
+        if let StackSelection::All(scope) = self.together.choice(common).resolve(workspace)? {
+            return application::run(
+                workspace,
+                &scope,
+                job,
+                &AllOptions::new(self.together.parallel_stacks),
+                &request,
+            );
         }
-        let request = request(context)?;
-        deploy::run(context, &context.stack(common.stack.name())?, request).map(drop)
+        let request = request(workspace)?;
+        deploy::run(workspace, &workspace.stack(common.stack.name())?, request).map(drop)
     }
 }
 

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use purlin_core::{Error, Result};
-use purlin_languages::{Workspace, serve_plugin};
-
-use crate::context::Context;
-use crate::deploy;
+use purlin_languages::{Workspace as ProgramFolder, serve_plugin};
+use purlin_workspace::Workspace;
+use purlin_workspace::runtime::block_on;
 
 #[derive(Args)]
 pub struct RunPlugin {
@@ -16,10 +15,10 @@ pub struct RunPlugin {
 }
 
 impl RunPlugin {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let source = Workspace::of_plugin(&self.folder, &context.machine()?)?;
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let source = ProgramFolder::of_plugin(&self.folder, &workspace.plugins.machine()?)?;
         let source = source
             .ok_or_else(|| Error::new(format!("{} has no PulumiPlugin.yaml", self.folder.display())))?;
-        deploy::block_on(serve_plugin(&source, &self.engine))
+        block_on(serve_plugin(&source, &self.engine))
     }
 }

@@ -1,23 +1,15 @@
 //! `schema`: a type's inputs and outputs, under the names that YAML uses.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use purlin_config::{form, settings_form};
-use purlin_core::provider::{Host, PluginSpec};
-use purlin_core::schema::{ResourceSpec, Schema, TypeSpec, short_token};
-use purlin_core::urn::package_of;
-use purlin_core::{Error, Events, Result};
-use purlin_providers::LocalHost;
+use purlin_core::Result;
+use purlin_core::schema::short_token;
 use purlin_report::text;
-use serde::Serialize;
+use purlin_workspace::Workspace;
+use purlin_workspace::schema::{Described, Nodes, describe};
 
-use crate::context::Context;
-use crate::deploy;
-
-/// Pulumi's types refer to each other, so the whole of one can be vast.
-const MAX_REFERENCES: usize = 6;
 const LONGEST_SUMMARY: usize = 90;
 
 #[derive(Args)]
@@ -48,161 +40,23 @@ enum FileKind {
     Policy,
 }
 
-#[derive(Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-enum Described {
-    Resource { inputs: Nodes, outputs: Nodes },
-    Function { inputs: Nodes, outputs: Nodes },
-    Package { resources: Vec<String>, functions: Vec<String> },
-}
-
-type Nodes = BTreeMap<String, Node>;
-
-#[derive(Default, Serialize)]
-struct Node {
-    r#type: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    items: Option<Box<Node>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    properties: Option<Nodes>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    required: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    secret: bool,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    description: String,
-}
-
 impl SchemaCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         if let Some(kind) = self.of_file {
-            return context.terminal.print_json(&match kind {
+            return workspace.ui.print_json(&match kind {
                 FileKind::Settings => form::schema::<settings_form::File>(),
                 FileKind::Environment => form::schema::<purlin_environments::Form>(),
                 FileKind::Manifest => form::schema::<purlin_plans::artifacts::written::File>(),
                 FileKind::Policy => form::schema::<purlin_policy::rules::written::Pack>(),
             });
         }
-        let described = deploy::block_on(async {
-            let host = LocalHost::new(deploy::host_options_without_stack(context)?, Events::new(drop));
-            let described = self.describe_all(context, &host).await;
-            host.shut_down().await;
-            described
-        })?;
+        let described =
+            describe(workspace, &self.types, self.depth.unwrap_or(if self.json { usize::MAX } else { 3 }))?;
         if self.json {
-            return context.terminal.print_json(&BTreeMap::from_iter(described));
+            return workspace.ui.print_json(&BTreeMap::from_iter(described));
         }
         let pages: Vec<_> = described.iter().map(|(token, described)| page(token, described)).collect();
-        context.terminal.print(&pages.join("\n\n"))
-    }
-
-    async fn describe_all(&self, context: &Context, host: &LocalHost) -> Result<Vec<(String, Described)>> {
-        let mut schemas: BTreeMap<&str, Arc<Schema>> = BTreeMap::new();
-        let mut described = Vec::new();
-        for written in &self.types {
-            let package = package_of(written);
-            if !schemas.contains_key(package) {
-                let choice = context.project()?.map(|project| project.plugin_choice(package));
-                let schema = host.schema(&PluginSpec::new(package, choice.unwrap_or_default())).await?;
-                schemas.insert(
-                    package,
-                    schema
-                        .ok_or_else(|| Error::new(format!("the `{package}` plugin publishes no schema")))?,
-                );
-            }
-            let depth = self.depth.unwrap_or(if self.json { usize::MAX } else { 3 });
-            described
-                .push(Reader { schema: &schemas[package], depth, references: Vec::new() }.describe(written)?);
-        }
-        Ok(described)
-    }
-}
-
-struct Reader<'a> {
-    schema: &'a Schema,
-    depth: usize,
-    /// Those that lead to the type being read.
-    references: Vec<String>,
-}
-
-impl Reader<'_> {
-    /// Also returns the full token.
-    fn describe(&mut self, written: &str) -> Result<(String, Described)> {
-        let schema = self.schema;
-        if !written.contains(':') {
-            let (resources, functions) = (
-                schema.resources.tokens().map(short_token).collect(),
-                schema.functions.tokens().map(short_token).collect(),
-            );
-            return Ok((written.to_owned(), Described::Package { resources, functions }));
-        }
-        if let Some(provider) = schema.provider.as_ref().filter(|_| written.starts_with("pulumi:providers:"))
-        {
-            return Ok((written.to_owned(), self.resource(provider)));
-        }
-        let looks_like_function =
-            written.rsplit(':').next().is_some_and(|name| name.starts_with(char::is_lowercase));
-        if schema.resources.resolve(written).is_some()
-            || !(looks_like_function || schema.functions.resolve(written).is_some())
-        {
-            let (token, spec) = schema.resource(written)?;
-            return Ok((token, self.resource(&spec)));
-        }
-        let (token, spec) = schema.function(written)?;
-        let [inputs, outputs] = [&spec.inputs, &spec.outputs]
-            .map(|side| side.as_ref().and_then(|side| self.node(side).properties).unwrap_or_default());
-        Ok((token, Described::Function { inputs, outputs }))
-    }
-
-    fn resource(&mut self, spec: &ResourceSpec) -> Described {
-        Described::Resource {
-            inputs: self.nodes(&spec.input_properties, &spec.required_inputs),
-            outputs: self.nodes(&spec.properties, &[]),
-        }
-    }
-
-    fn nodes(&mut self, properties: &BTreeMap<String, TypeSpec>, required: &[String]) -> Nodes {
-        let depth = self.depth;
-        self.depth = depth.saturating_sub(1);
-        let nodes = properties.iter().filter(|(_, spec)| !spec.is_synonym).map(|(name, spec)| {
-            let (required, secret, description) =
-                (required.contains(name), spec.secret, spec.description.trim().to_owned());
-            (name.clone(), Node { required, secret, description, ..self.node(spec) })
-        });
-        let nodes = nodes.collect();
-        self.depth = depth;
-        nodes
-    }
-
-    fn node(&mut self, spec: &TypeSpec) -> Node {
-        let plain = |r#type| Node { r#type, ..Node::default() };
-        if let Some((referent, reference)) = self.schema.referent(spec).zip(spec.reference.clone()) {
-            if self.references.contains(&reference) || self.references.len() == MAX_REFERENCES {
-                return plain("object");
-            }
-            self.references.push(reference);
-            let node = self.node(&referent);
-            self.references.pop();
-            return node;
-        }
-        let mut collection = |r#type, item: &Option<Box<TypeSpec>>| Node {
-            items: Some(Box::new(item.as_ref().map_or(plain("any"), |item| self.node(item)))),
-            ..plain(r#type)
-        };
-        match (spec.reference.as_deref(), spec.r#type.as_deref(), &spec.properties) {
-            (Some("pulumi.json#/Asset"), ..) => plain("asset"),
-            (Some("pulumi.json#/Archive"), ..) => plain("archive"),
-            (_, Some("array"), _) => collection("list", &spec.items),
-            (_, Some("object"), None) => collection("map", &spec.additional_properties),
-            (_, _, Some(properties)) => Node {
-                properties: (self.depth > 0).then(|| self.nodes(properties, &spec.required)),
-                ..plain("object")
-            },
-            (_, Some("string"), _) => plain("string"),
-            (_, Some("boolean"), _) => plain("boolean"),
-            (_, Some("integer" | "number"), _) => plain("number"),
-            _ => plain("any"),
-        }
+        workspace.ui.print(&pages.join("\n\n"))
     }
 }
 

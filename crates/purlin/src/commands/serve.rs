@@ -8,10 +8,10 @@ use purlin_core::{Diagnostic, Error, ErrorClass, Result};
 use purlin_report::text::one_line;
 use purlin_server::{Log, Oidc, STORE_PATIENCE, Settings};
 use purlin_store::Remote;
+use purlin_workspace::Workspace;
+use purlin_workspace::variables::{DATABASE, MASTER_KEY, OIDC_CLIENT_SECRET};
 
 use super::worker::{Jobs, protect_this_process};
-use crate::context::Context;
-use crate::environment::{DATABASE, MASTER_KEY, OIDC_CLIENT_SECRET};
 
 const SIGN_IN: &str = "Sign-in";
 const LIMITS: &str = "Limits";
@@ -79,19 +79,17 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (environment, (announce, log)) = (&context.environment, voices(context));
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (environment, (announce, log)) = (&workspace.variables, voices(workspace));
         protect_this_process(self.database.as_deref())?;
         let url = self.url.as_deref().map(public_url).transpose()?;
         if !self.listen.ip().is_loopback()
             && self.tls_cert.is_none()
             && !url.as_ref().is_some_and(|url| url.starts_with("https://"))
         {
-            context.terminal.say(
-                &Diagnostic::warning("tokens and keys will cross the network in clear").hint(
-                    "give --tls-cert and --tls-key, or put a proxy with TLS in front and name it with --url",
-                ),
-            );
+            workspace.ui.say(&Diagnostic::warning("tokens and keys will cross the network in clear").hint(
+                "give --tls-cert and --tls-key, or put a proxy with TLS in front and name it with --url",
+            ));
         }
         let oidc = self.oidc_issuer.zip(self.oidc_client_id).map(|(issuer, client_id)| Oidc {
             issuer,
@@ -109,7 +107,7 @@ impl Serve {
             git_urls: self.allow_git,
             max_upload: usize::from(self.max_upload) << 20,
             rate: self.rate,
-            lease_seconds: context.lease_seconds()?,
+            lease_seconds: workspace.lease_seconds()?,
         };
         let options = purlin_server::Serve {
             data: self.data,
@@ -123,7 +121,7 @@ impl Serve {
             tls: self.tls_cert.zip(self.tls_key),
             new_admin_token: self.new_admin_token,
             settings,
-            worker: (self.jobs.count > 0).then(|| self.jobs.work(context, "")).transpose()?,
+            worker: (self.jobs.count > 0).then(|| self.jobs.work(workspace, "")).transpose()?,
         };
         purlin_server::serve(options, announce, log)
     }
@@ -148,9 +146,9 @@ fn public_url(text: &str) -> Result<String> {
 }
 
 /// For standard output, and for the log on standard error.
-pub fn voices(context: &Context) -> (Log, Log) {
-    let terminal = context.terminal;
-    let log = move |line: &str| terminal.note(format!("{:.0} {}", jiff::Timestamp::now(), one_line(line)));
-    let print = move |line: &str| terminal.print(line).unwrap_or_else(|error| terminal.warn(error));
+pub fn voices(workspace: &Workspace) -> (Log, Log) {
+    let (ui, printer) = (workspace.ui.clone(), workspace.ui.clone());
+    let log = move |line: &str| ui.note(format!("{:.0} {}", jiff::Timestamp::now(), one_line(line)));
+    let print = move |line: &str| printer.print(line).unwrap_or_else(|error| printer.warn(error));
     (Arc::new(print), Arc::new(log))
 }

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use purlin_core::{Diagnostic, Error, Result};
 use purlin_platform::{files, programs};
-
-use crate::context::Context;
+use purlin_workspace::Workspace;
 
 const NAME: &str = "pulumi";
 
@@ -26,7 +25,7 @@ pub struct Shim {
 }
 
 impl Shim {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let program = fs_err::canonicalize(std::env::current_exe()?)?;
         fs_err::create_dir_all(&self.dir)?;
         let folder = fs_err::canonicalize(&self.dir)?;
@@ -42,13 +41,13 @@ impl Shim {
             }
             files::link(&program, &link)?;
         }
-        context.terminal.note(format!("{} now runs purlin.", link.display()));
-        let search_path = context.environment.0.get("PATH").into_iter().flat_map(std::env::split_paths);
+        workspace.ui.note(format!("{} now runs purlin.", link.display()));
+        let search_path = workspace.variables.0.get("PATH").into_iter().flat_map(std::env::split_paths);
         let first =
             search_path.map(|folder| folder.join(programs::file_name(NAME))).find(|path| path.is_file());
         if !first.is_some_and(|first| is_this_program(&first)) {
             let warning = Diagnostic::warning("`pulumi` on your PATH is not this link yet");
-            context.terminal.say(&warning.hint(format!("put {} at the start of PATH", folder.display())));
+            workspace.ui.say(&warning.hint(format!("put {} at the start of PATH", folder.display())));
         }
         Ok(())
     }

@@ -1,50 +1,50 @@
 use clap::Args;
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_engine::Settings;
-use purlin_languages::Workspace;
+use purlin_languages::Workspace as ProgramFolder;
 use purlin_plans::Operation;
 use purlin_server::Overrides;
+use purlin_workspace::application::{self, AllOptions};
+use purlin_workspace::deploy::{self, Action, Approval, Job, Request};
+use purlin_workspace::keyring::SecretsChoice;
+use purlin_workspace::saved_plans::with_plans;
+use purlin_workspace::selection::StackSelection;
+use purlin_workspace::{Workspace, variables};
 
-use crate::application::{self, Job};
-use crate::context::Context;
-use crate::deploy::flags::{Approval, Common, ProgramFlags};
-use crate::deploy::{self, Action, Request};
-use crate::environment;
-use crate::keyring::SecretsChoice;
-use crate::planning::{self, Extent};
+use crate::flags::{ApprovalFlags, Common, ProgramFlags, SecretsFlag};
 
 #[derive(Args)]
 #[command(mut_arg("save_plan", |argument| argument.hide(true)), mut_arg("format", |argument| argument.hide(true)))]
 pub struct Up {
     #[command(flatten)]
-    approval: Approval,
+    approval: ApprovalFlags,
     /// After a failure, go on with all that does not depend on it
     #[arg(long)]
     continue_on_error: bool,
     #[command(flatten)]
     program: ProgramFlags,
     #[command(flatten)]
-    secrets: SecretsChoice,
+    secrets: SecretsFlag,
     #[command(flatten)]
     common: Common,
 }
 
 impl Up {
-    pub fn run(self, context: &Context) -> Result<()> {
-        self.secrets.check()?;
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        self.secrets.choice().check()?;
         if self.program.plans.only_previews() {
             return Err(Error::new("--save-plan and --format are for a preview")
                 .hint("run `purlin preview` with them")
                 .class(ErrorClass::Usage));
         }
         let continue_on_error =
-            self.continue_on_error || context.environment.flag(environment::CONTINUE_ON_ERROR);
+            self.continue_on_error || workspace.variables.flag(variables::CONTINUE_ON_ERROR);
         run_program(
-            context,
+            workspace,
             &self.program,
             &self.common,
-            Some(&self.approval),
-            &self.secrets,
+            Some(self.approval.approval()),
+            &self.secrets.choice(),
             continue_on_error,
         )
     }
@@ -52,10 +52,10 @@ impl Up {
 
 /// Without `approval`, this is `preview`.
 pub fn run_program(
-    context: &Context,
+    workspace: &Workspace,
     flags: &ProgramFlags,
     common: &Common,
-    approval: Option<&Approval>,
+    approval: Option<Approval>,
     secrets: &SecretsChoice,
     continue_on_error: bool,
 ) -> Result<()> {
@@ -63,53 +63,53 @@ pub fn run_program(
         let operation = if approval.is_some() { "update" } else { "preview" };
         let overrides = Overrides { force: false, distinct: flags.distinct.urns.clone() };
         return flags.remote.submit(
-            context,
+            workspace,
             operation,
             (common, &flags.plans.manifests),
             approval,
             overrides,
         );
     }
-    let request = |context: &Context| {
-        let settings = Settings { continue_on_error, ..flags.settings(context, common)? };
-        Ok(Request {
-            action: Action::Update,
-            common,
-            approval,
-            settings,
-            validate_config: !flags.skip_config_validation,
-        })
-    };
-    planning::around(
-        &context.with_packs(&flags.policies)?,
-        Operation::Update,
-        (&flags.plans, common, &flags.together),
-        |context, extent| {
-            let named = match extent {
-                Extent::One(named) => named.as_deref(),
-                Extent::All(scope) => {
-                    common.refuse_for_many([("--config", !flags.config.is_empty())])?;
-                    let job = Job::new(common, approval, &flags.together, &request);
-                    let job =
-                        Job { only_stale: flags.stale, create: flags.create, secrets: Some(secrets), ..job };
-                    return application::run(context, scope, &job);
-                }
-            };
-            let project = context.require_project()?;
-            if common.client.is_none() {
-                Workspace::check_runtime(project, &context.machine()?)?;
+
+    let job = Job { packs: flags.policies.load(workspace)?, ..Job::new(common.options(), approval) };
+    let (plans, choice) = (flags.plans.options(), flags.together.choice(common));
+    with_plans(workspace, job, Operation::Update, &plans, choice, |workspace, job, selection| {
+        let request = |workspace: &Workspace| {
+            let settings = Settings { continue_on_error, ..flags.settings(workspace, common)? };
+            Ok(Request {
+                action: Action::Update,
+                job,
+                settings,
+                validate_config: !flags.skip_config_validation,
+            })
+        };
+        let named = match selection {
+            StackSelection::One(named) => named.as_deref(),
+            StackSelection::All(scope) => {
+                common.refuse_for_many([("--config", !flags.config.is_empty())])?;
+                let all = AllOptions {
+                    parallel: flags.together.parallel_stacks,
+                    only_stale: flags.stale,
+                    create: flags.create,
+                    secrets: Some(*secrets),
+                };
+                return application::run(workspace, scope, job, &all, &request);
             }
-            deploy::check_approval(context, approval, common)?;
-            let request = request(context)?;
-            let stack = match context.planning.given {
-                Some(_) => {
-                    let stack = context.stack(named)?;
-                    secrets.warn_if_unused(context, &stack).map(|()| stack)?
-                }
-                None => context.stack_or_first(named, common.config_file.as_deref(), secrets)?,
-            };
-            flags.save_config(context, &stack.name, common)?;
-            deploy::run(context, &stack, request).map(drop)
-        },
-    )
+        };
+        let project = workspace.require_project()?;
+        if common.client.is_none() {
+            ProgramFolder::check_runtime(project, &workspace.plugins.machine()?)?;
+        }
+        job.check_approval(workspace)?;
+        let request = request(workspace)?;
+        let stack = match job.plans.given {
+            Some(_) => {
+                let stack = workspace.stack(named)?;
+                secrets.warn_if_unused(workspace.ui.as_ref(), &stack).map(|()| stack)?
+            }
+            None => workspace.stack_or_first(named, common.config_file.as_deref(), secrets)?,
+        };
+        flags.save_config(workspace, &stack.name, common)?;
+        deploy::run(workspace, &stack, request).map(drop)
+    })
 }

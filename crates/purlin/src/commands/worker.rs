@@ -7,14 +7,14 @@ use purlin_core::{Error, ErrorClass, Result};
 use purlin_platform::sandbox;
 use purlin_platform::system::{ESSENTIAL_VARIABLES, HOME_VARIABLE, TEMP_VARIABLE};
 use purlin_server::{JobPaths, Work};
-
-use super::serve::voices;
-use crate::arguments::duration;
-use crate::context::Context;
-use crate::environment::{
+use purlin_workspace::Workspace;
+use purlin_workspace::variables::{
     ACCESS_TOKEN, ALLOW_HTTP, DATABASE, MASTER_KEY, OIDC_CLIENT_SECRET, OWN_ACCESS_TOKEN, PASSPHRASE,
     PASSPHRASE_FILE, PULUMI_HOME,
 };
+
+use super::serve::voices;
+use crate::arguments::duration;
 
 const HEADING: &str = "Deployments";
 /// None of them is a credential.
@@ -75,23 +75,25 @@ pub struct Jobs {
 }
 
 impl Worker {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         if self.jobs.count == 0 {
             return Err(Error::new("a worker needs --jobs of 1 or more").class(ErrorClass::Usage));
         }
         protect_this_process(Some(&self.database))?;
-        let (work, (announce, log)) =
-            (self.jobs.work(context, context.server_at(&self.server)?.url())?, voices(context));
+        let (work, (announce, log)) = (
+            self.jobs.work(workspace, workspace.credentials.server_at(&self.server)?.url())?,
+            voices(workspace),
+        );
         purlin_server::work(self.database, work, announce, log)
     }
 }
 
 impl Jobs {
-    pub fn work(&self, context: &Context, server: &str) -> Result<Work> {
+    pub fn work(&self, workspace: &Workspace, server: &str) -> Result<Work> {
         let wrapper = shlex::split(self.job_wrapper.as_deref().unwrap_or_default()).ok_or_else(|| {
             Error::new("--job-wrapper has a quote that is not closed").class(ErrorClass::Usage)
         })?;
-        let (environment, home) = (&context.environment, context.environment.path(HOME_VARIABLE));
+        let (environment, home) = (&workspace.variables, workspace.variables.path(HOME_VARIABLE));
         let mut variables =
             Vec::from_iter(environment.0.clone().into_iter().filter(|(name, _)| self.passes(name)));
         // A deployment has a home of its own, where rustup would not find its toolchains.
@@ -115,7 +117,7 @@ impl Jobs {
             folder: std::path::absolute(self.job_dir.clone().unwrap_or_else(std::env::temp_dir))?,
             jobs: self.count,
             timeout_seconds: self.job_timeout.as_secs().min(u32::MAX.into()),
-            lease_seconds: context.lease_seconds()?,
+            lease_seconds: workspace.lease_seconds()?,
             program: std::env::current_exe()?,
             wrapper: wrapper.into_iter().map(OsString::from).collect(),
             paths,

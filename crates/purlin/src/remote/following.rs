@@ -3,11 +3,9 @@
 use purlin_cloud::server::Server;
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_report::text::many_lines;
+use purlin_workspace::{Ui, Workspace};
 use serde::Deserialize;
 use serde_json::Value as Json;
-
-use crate::context::Context;
-use crate::terminal::Terminal;
 
 #[derive(Deserialize)]
 struct Logs {
@@ -18,10 +16,11 @@ struct Logs {
 }
 
 /// With `json`, the output goes to standard error, and the deployment is printed at its end.
-pub fn follow(context: &Context, server: &Server, id: &str, json: bool) -> Result<()> {
-    print_logs(if json { context.terminal.aside() } else { context.terminal }, server, id, true)?;
+pub fn follow(workspace: &Workspace, server: &Server, id: &str, json: bool) -> Result<()> {
+    let ui = if json { workspace.ui.aside() } else { workspace.ui.clone() };
+    print_logs(&*ui, server, id, true)?;
     let deployment: Json = server.get(&format!("deployments/{id}"), &[])?;
-    json.then(|| context.terminal.print_json(&deployment)).transpose()?;
+    json.then(|| workspace.ui.print_json(&deployment)).transpose()?;
     let status = deployment["status"].as_str().unwrap_or_default();
     let reason = deployment["reason"].as_str().map(|reason| format!(": {reason}")).unwrap_or_default();
     let ending = |was| Error::new(format!("deployment {id} {was}{status}{reason}"));
@@ -33,23 +32,23 @@ pub fn follow(context: &Context, server: &Server, id: &str, json: bool) -> Resul
     }
 }
 
-pub fn print_logs(terminal: Terminal, server: &Server, id: &str, until_done: bool) -> Result<()> {
+pub fn print_logs(ui: &dyn Ui, server: &Server, id: &str, until_done: bool) -> Result<()> {
     let (mut after, mut status) = (0, String::new());
     loop {
         let wait = if until_done && !status.is_empty() { "20" } else { "0" };
         let logs: Logs = server
             .get(&format!("deployments/{id}/logs"), &[("after", &after.to_string()), ("wait", wait)])?;
         if !logs.text.is_empty() {
-            terminal.print(&many_lines(&logs.text))?;
+            ui.print(&many_lines(&logs.text))?;
         }
         if logs.done || (!until_done && logs.text.is_empty()) {
             return Ok(());
         }
         if until_done && logs.status != status && logs.status == "awaitingApproval" {
-            terminal.note(format!(
+            ui.note(format!(
                 "The plan awaits approval: in the console, or with `purlin deployment approve {id}`."
             ));
-            terminal.note("Ctrl-C stops following it, and leaves it to go on.");
+            ui.note("Ctrl-C stops following it, and leaves it to go on.");
         }
         (after, status) = (logs.next, logs.status);
     }

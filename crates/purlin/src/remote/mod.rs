@@ -1,8 +1,6 @@
 //! `--remote`: handing a deployment to the server.
 
 pub mod following;
-pub mod packing;
-pub mod rules;
 
 use std::path::PathBuf;
 
@@ -10,12 +8,13 @@ use clap::{ArgGroup, Args};
 use purlin_config::cipher::random_bytes;
 use purlin_core::{Error, ErrorClass, Result, StackRef};
 use purlin_server::Overrides;
+use purlin_workspace::Workspace;
+use purlin_workspace::deploy::{Approval, Job};
+use purlin_workspace::remote::packing;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use crate::context::Context;
-use crate::deploy::flags::{Approval, Common};
-use crate::planning::Manifests;
+use crate::flags::{Common, Manifests};
 
 const HEADING: &str = "On the server";
 /// The flags that mean the same there. Any other conflicts with `--remote`, since it would be ignored.
@@ -52,29 +51,30 @@ impl RemoteFlags {
     /// `operation` is the server's word.
     pub fn submit(
         &self,
-        context: &Context,
+        workspace: &Workspace,
         operation: &str,
         (common, manifests): (&Common, &Manifests),
-        approval: Option<&Approval>,
+        approval: Option<Approval>,
         overrides: Overrides,
     ) -> Result<()> {
         self.check()?;
-        let (server, stack) = (context.require_server()?, context.stack(common.stack.name())?.name);
+        let (server, stack) = (workspace.require_server()?, workspace.stack(common.stack.name())?.name);
         if let Some(approval) = approval {
             let question = format!(
                 "The server plans and applies this {operation} of {} without asking you again. Submit it?",
                 stack.label()
             );
-            context.confirm(approval.yes, &question)?;
+            workspace.confirm(approval.yes, &question)?;
         }
-        let (git, project) = (self.remote.clone().flatten(), context.project_of(&stack)?);
+        let (git, project) = (self.remote.clone().flatten(), workspace.project_of(&stack)?);
         let source = match git {
             Some(ref url) => self.git_source(url, manifests),
             // The server has the source of its last deployment.
             None if project.is_none() && matches!(operation, "destroy" | "refresh") => Json::Null,
-            None => self.upload(context, &server, &stack, manifests)?,
+            None => self.upload(workspace, &server, &stack, manifests)?,
         };
-        let origin = context.source(project.filter(|_| git.is_none()).map(|project| project.root()), common);
+        let origin = Job::new(common.options(), approval)
+            .source(workspace, project.filter(|_| git.is_none()).map(|project| project.root()));
         let submission = json!({
             "operation": operation,
             "source": source,
@@ -86,11 +86,11 @@ impl RemoteFlags {
         });
         let deployment: Json = server.post(&format!("stacks/{}/deployments", stack.label()), &submission)?;
         let id = deployment["id"].to_string();
-        context.terminal.note(format!("Submitted deployment {id}: {}/deployments/{id}", server.url()));
+        workspace.ui.note(format!("Submitted deployment {id}: {}/deployments/{id}", server.url()));
         match (self.remote_detach, common.json) {
-            (true, true) => context.terminal.print_json(&deployment),
-            (true, false) => context.terminal.print(&id),
-            (false, json) => following::follow(context, &server, &id, json),
+            (true, true) => workspace.ui.print_json(&deployment),
+            (true, false) => workspace.ui.print(&id),
+            (false, json) => following::follow(workspace, &server, &id, json),
         }
     }
 
@@ -118,13 +118,13 @@ impl RemoteFlags {
 
     fn upload(
         &self,
-        context: &Context,
+        workspace: &Workspace,
         server: &purlin_cloud::server::Server,
         stack: &StackRef,
         manifests: &Manifests,
     ) -> Result<Json> {
         let packed = packing::pack(
-            context.require_project_of(stack)?,
+            workspace.require_project_of(stack)?,
             stack,
             self.remote_root.as_deref(),
             &manifests.paths,

@@ -5,11 +5,9 @@ use purlin_config::Data;
 use purlin_core::path::Segment;
 use purlin_core::{Error, Result, suggest};
 use purlin_environments::{Depth, Reference, import_name};
-
-use super::Settings;
-use crate::remote::rules::Rules;
-use crate::stack_environment::StackEnvironment;
-use crate::terminal::needs_yes;
+use purlin_workspace::config::{StackConfig, register};
+use purlin_workspace::stack_environment::StackEnvironment;
+use purlin_workspace::ui::needs_yes;
 
 #[derive(Subcommand)]
 pub enum Env {
@@ -50,8 +48,8 @@ pub struct Review {
 }
 
 impl Env {
-    pub fn run(self, mut settings: Settings<'_>) -> Result<()> {
-        let mut environment = settings.file.environment().cloned().unwrap_or_default();
+    pub fn run(self, mut config: StackConfig<'_>) -> Result<()> {
+        let mut environment = config.file.environment().cloned().unwrap_or_default();
         let place =
             Vec::from_iter(matches!(environment, Data::Map(_)).then(|| Segment::Key("imports".into())));
         let mut imports = match environment.find(&place) {
@@ -60,7 +58,7 @@ impl Env {
             Some(_) => {
                 return Err(Error::new(format!(
                     "the environments in {} are not a list",
-                    settings.file.path.display()
+                    config.file.path.display()
                 ))
                 .hint("write `environment:` as a list of names, or give it `imports`"));
             }
@@ -69,11 +67,11 @@ impl Env {
         let is = |import: &Data, wanted: &Reference| {
             import_name(import).is_some_and(|name| Reference::parse(&name).is_ok_and(|own| own == *wanted))
         };
-        let terminal = settings.context.terminal;
+        let ui = config.workspace.ui.as_ref();
         let (review, is_removal) = match self {
-            Env::Ls { json: true } => return terminal.print_json(&names),
+            Env::Ls { json: true } => return ui.print_json(&names),
             Env::Ls { .. } => {
-                return terminal.print_table(&["ENVIRONMENTS"], names.into_iter().map(|name| vec![name]));
+                return ui.print_table(&["ENVIRONMENTS"], names.into_iter().map(|name| vec![name]));
             }
             Env::Add { names, review } => {
                 for name in names {
@@ -98,38 +96,38 @@ impl Env {
             }
         };
         *environment.slot(&place)? = Data::List(imports);
-        settings.file.set_environment(Some(environment).filter(|all| *all != Data::List(Vec::new())))?;
-        review.save(settings, is_removal)
+        config.file.set_environment(Some(environment).filter(|all| *all != Data::List(Vec::new())))?;
+        review.save(config, is_removal)
     }
 }
 
 impl Review {
-    fn save(self, mut settings: Settings<'_>, is_removal: bool) -> Result<()> {
-        let context = settings.context;
-        let is_confirmed = context.skips_confirmation(self.yes);
-        if !is_confirmed && !context.terminal.interactive {
+    fn save(self, mut config: StackConfig<'_>, is_removal: bool) -> Result<()> {
+        let workspace = config.workspace;
+        let is_confirmed = workspace.skips_confirmation(self.yes);
+        if !is_confirmed && !workspace.ui.is_interactive() {
             return Err(needs_yes());
         }
         let depth = if self.show_secrets { Depth::Decrypted } else { Depth::Sealed };
         let evaluated =
-            match StackEnvironment::of_file(context, context.require_project()?, &settings.file, depth) {
+            match StackEnvironment::of_file(workspace, workspace.require_project()?, &config.file, depth) {
                 // Of two broken imports, one has to go first.
                 Err(error) if is_removal => {
-                    context.terminal.warn(error);
+                    workspace.ui.warn(error);
                     None
                 }
                 evaluated => Some(evaluated?),
             };
         if let Some(evaluated) = &evaluated {
-            settings.inherited = evaluated.inherited.clone();
-            settings.list(self.show_secrets, false)?;
+            config.inherited = evaluated.inherited.clone();
+            config.list(self.show_secrets, false)?;
         }
         if !is_confirmed {
-            context.terminal.confirm("Save?")?;
+            workspace.ui.confirm("Save?")?;
         }
-        settings.file.save()?;
+        config.file.save()?;
         let Some(evaluated) = evaluated else { return Ok(()) };
-        register(&settings, &evaluated).map_err(|error| {
+        register(&config, &evaluated).map_err(|error| {
             error
                 .context(
                     "the settings are saved, but the stack is not known as a consumer of its environments",
@@ -137,14 +135,4 @@ impl Review {
                 .hint("run this again, or update the stack")
         })
     }
-}
-
-fn register(Settings { context, stack, .. }: &Settings<'_>, evaluated: &StackEnvironment) -> Result<()> {
-    // Such a stack becomes known with its next deployment.
-    if let Some(server) = context.backend()?.store().server()
-        && Rules::of(server, &stack.name)?.takes_deployments_only()
-    {
-        return Ok(());
-    }
-    stack.change_uses(|uses| evaluated.register(uses))
 }

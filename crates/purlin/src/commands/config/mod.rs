@@ -1,23 +1,19 @@
 //! `config`: a stack's settings.
 
-mod bulk;
 mod env;
 mod set;
-mod settings;
-mod shown;
 
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use purlin_config::stack_file::Address;
 use purlin_core::{Error, ErrorClass, Result};
+use purlin_workspace::Workspace;
+use purlin_workspace::config::{Shown, StackConfig, lock_config};
 
 use self::set::Set;
-pub use self::set::{looks_secret, refuse_secret, split_pair};
-pub use self::settings::{Settings, take_turn};
-pub use self::shown::Shown;
-use crate::context::Context;
-use crate::selection::StackFlag;
+pub use self::set::split_pair;
+use crate::flags::StackFlag;
 
 #[derive(Args)]
 pub struct Config {
@@ -94,36 +90,36 @@ enum Action {
 }
 
 impl Config {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let stack = context.stack(self.stack.name())?;
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let stack = workspace.stack(self.stack.name())?;
         // Two edits at once would each save a file without the other's change.
         let is_edit = !matches!(self.action, None | Some(Action::Get { .. }));
-        let _turn = is_edit.then(|| take_turn(context)).transpose()?;
-        let mut settings = Settings::in_file(context, stack, self.config_file.as_deref())?;
-        let project = settings.stack.name.project.clone();
+        let _turn = is_edit.then(|| lock_config(workspace)).transpose()?;
+        let mut config = StackConfig::in_file(workspace, stack, self.config_file.as_deref())?;
+        let project = config.stack.name.project.clone();
         let address = |key: &str| Address::parse(&project, key, self.path);
-        let before = settings.file.settings();
+        let before = config.file.settings();
         match self.action {
             None => {
-                settings.inherit(self.open.unwrap_or(self.show_secrets), self.show_secrets)?;
-                return settings.list(self.show_secrets, self.json);
+                config.inherit(self.open.unwrap_or(self.show_secrets), self.show_secrets)?;
+                return config.list(self.show_secrets, self.json);
             }
-            Some(Action::Env(command)) => return command.run(settings),
+            Some(Action::Env(command)) => return command.run(config),
             Some(Action::Get { key, json }) => {
-                settings.inherit(self.open.unwrap_or(true), true)?;
+                config.inherit(self.open.unwrap_or(true), true)?;
                 let shown = Shown::new(
-                    &settings.find(&address(&key)?, &key)?,
-                    Some(&|ciphertext| settings.decrypt(ciphertext)),
+                    &config.find(&address(&key)?, &key)?,
+                    Some(&|ciphertext| config.decrypt(ciphertext)),
                 )?;
                 return if json {
-                    context.terminal.print_json(&shown)
+                    workspace.ui.print_json(&shown)
                 } else {
-                    context.terminal.print(&shown.value.unwrap_or_default())
+                    workspace.ui.print(&shown.value.unwrap_or_default())
                 };
             }
             Some(Action::Cp { key, dest }) => {
-                let mut target = Settings::open(context, context.stack(Some(&dest))?)?;
-                if target.stack.name == settings.stack.name {
+                let mut target = StackConfig::open(workspace, workspace.stack(Some(&dest))?)?;
+                if target.stack.name == config.stack.name {
                     return Err(Error::new("the source and the destination are the same stack")
                         .hint("name another with --dest")
                         .class(ErrorClass::Usage));
@@ -131,27 +127,27 @@ impl Config {
                 let before = target.file.settings();
                 match key {
                     Some(key) => {
-                        target.adopt(&settings, &address(&key)?, &settings.find(&address(&key)?, &key)?)?
+                        target.adopt(&config, &address(&key)?, &config.find(&address(&key)?, &key)?)?
                     }
-                    None => target.copy_all(&settings)?,
+                    None => target.copy_all(&config)?,
                 }
                 return target.save_and_warn(&before);
             }
-            Some(Action::Set(set)) => set.apply(&mut settings, self.path)?,
-            Some(Action::Refresh { force }) => settings.restore(force)?,
-            Some(Action::SetAll { json: Some(json), .. }) => settings.set_from_json(&json)?,
+            Some(Action::Set(set)) => set.apply(&mut config, self.path)?,
+            Some(Action::Refresh { force }) => config.restore(force)?,
+            Some(Action::SetAll { json: Some(json), .. }) => config.set_from_json(&json)?,
             Some(Action::SetAll { plaintext, secret, json: None }) => {
                 for (pair, is_secret) in
                     plaintext.iter().map(|pair| (pair, false)).chain(secret.iter().map(|pair| (pair, true)))
                 {
                     let (key, text) = split_pair(pair)?;
-                    settings.set(&address(key)?, text.to_owned(), is_secret)?;
+                    config.set(&address(key)?, text.to_owned(), is_secret)?;
                 }
             }
             Some(Action::Rm { keys }) => {
-                keys.iter().try_for_each(|key| address(key).map(|address| settings.file.remove(&address)))?
+                keys.iter().try_for_each(|key| address(key).map(|address| config.file.remove(&address)))?
             }
         }
-        settings.save_and_warn(&before)
+        config.save_and_warn(&before)
     }
 }

@@ -6,9 +6,8 @@ use clap::{Args, ValueEnum};
 use purlin_config::stack_file::Address;
 use purlin_config::{Data, data};
 use purlin_core::{Diagnostic, Error, ErrorClass, Result};
-
-use super::Settings;
-use crate::context::Context;
+use purlin_workspace::Workspace;
+use purlin_workspace::config::{StackConfig, looks_secret, refuse_secret};
 
 #[derive(Args)]
 pub struct Set {
@@ -37,26 +36,26 @@ enum ValueType {
 }
 
 impl Set {
-    pub fn apply(self, settings: &mut Settings<'_>, is_path: bool) -> Result<()> {
-        let address = Address::parse(&settings.stack.name.project, &self.key, is_path)?;
-        let text = self.read_value(settings.context)?;
+    pub fn apply(self, config: &mut StackConfig<'_>, is_path: bool) -> Result<()> {
+        let address = Address::parse(&config.stack.name.project, &self.key, is_path)?;
+        let text = self.read_value(config.workspace)?;
         if !self.secret && !self.plaintext {
             refuse_secret(&self.key, &text, &self.key)?;
         }
         let is_suspect =
-            looks_secret(&self.key, &text) || settings.file.get(&address).is_some_and(Data::is_secret);
+            looks_secret(&self.key, &text) || config.file.get(&address).is_some_and(Data::is_secret);
         if is_suspect && !self.secret && !self.plaintext {
             let message = format!("`{}` looks like a secret, and is now stored in clear", self.key);
             let hint = "set it again with --secret, or pass --plaintext if that is meant";
-            settings.context.terminal.say(&Diagnostic::warning(message).hint(hint));
+            config.workspace.ui.say(&Diagnostic::warning(message).hint(hint));
         }
         match self.r#type {
-            Some(wanted) => settings.file.set(&address, wanted.convert(text)?),
-            None => settings.set(&address, text, self.secret),
+            Some(wanted) => config.file.set(&address, wanted.convert(text)?),
+            None => config.set(&address, text, self.secret),
         }
     }
 
-    fn read_value(&self, context: &Context) -> Result<String> {
+    fn read_value(&self, workspace: &Workspace) -> Result<String> {
         match &self.value {
             Some(value) => Ok(value.clone()),
             None if !std::io::stdin().is_terminal() => {
@@ -69,11 +68,11 @@ impl Set {
                     .map_or(text.as_str(), |line| line.strip_suffix('\r').unwrap_or(line))
                     .to_owned())
             }
-            None if !context.terminal.interactive => Err(Error::new("a value is needed")
+            None if !workspace.ui.is_interactive() => Err(Error::new("a value is needed")
                 .hint("give it after the key, or on standard input")
                 .class(ErrorClass::Usage)),
-            None if self.secret => context.terminal.ask_secretly("value:"),
-            None => context.terminal.ask("value:"),
+            None if self.secret => workspace.ui.ask_secretly("value:"),
+            None => workspace.ui.ask("value:"),
         }
     }
 }
@@ -90,25 +89,6 @@ impl ValueType {
             }
         }
     }
-}
-
-pub fn looks_secret(key: &str, text: &str) -> bool {
-    let key = key.to_lowercase();
-    ["password", "passwd", "secret", "token"].iter().any(|word| key.contains(word))
-        && text.len() >= 12
-        && !text.contains(' ')
-}
-
-/// For a value that would be stored in clear at `place`. What merely might be a secret gets only a warning.
-pub fn refuse_secret(key: &str, text: &str, place: &dyn std::fmt::Display) -> Result<()> {
-    let kinds = [char::is_ascii_lowercase, char::is_ascii_uppercase, char::is_ascii_digit];
-    let is_mixed = kinds.iter().all(|is_kind| text.chars().filter(is_kind).count() >= 2);
-    if looks_secret(key, text) && is_mixed && !text.contains("://") {
-        return Err(Error::new(format!("the value of `{place}` looks like a secret"))
-            .hint("pass --secret to encrypt it, or --plaintext to store it in clear")
-            .class(ErrorClass::Usage));
-    }
-    Ok(())
 }
 
 /// Splits at the first `=` outside brackets. The error does not quote the pair, which may be a secret.

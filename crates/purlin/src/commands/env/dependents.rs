@@ -6,7 +6,7 @@ use purlin_environments::{Dependent, Name, Reference, Revision, Version};
 use purlin_state::Uses;
 use serde::Serialize;
 
-use super::Desk;
+use super::EnvSession;
 
 #[derive(Args)]
 pub struct Dependents {
@@ -42,11 +42,12 @@ struct StackUser {
 }
 
 impl Dependents {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let latest = desk.environments.catalog.latest(&Name::parse(&desk.environment(self.environment)?)?)?;
-        let uses = BTreeMap::from_iter(desk.context.backend()?.all_uses(None)?);
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let latest =
+            session.environments.catalog.latest(&Name::parse(&session.environment(self.environment)?)?)?;
+        let uses = BTreeMap::from_iter(session.workspace.backend()?.all_uses(None)?);
         let mut report = Report { revision: latest.number, ..Report::default() };
-        for Dependent { environment, stack, versions } in desk.environments.dependents(&latest.name)? {
+        for Dependent { environment, stack, versions } in session.environments.dependents(&latest.name)? {
             let user = |name: &dyn ToString| User {
                 name: name.to_string(),
                 versions: versions.iter().map(Version::to_string).collect(),
@@ -54,12 +55,12 @@ impl Dependents {
             report.environments.extend(environment.map(|name| user(&name)));
             report.stacks.extend(stack.map(|stack| StackUser::new(user(&stack), uses.get(&stack), &latest)));
         }
-        let terminal = desk.context.terminal;
+        let ui = session.workspace.ui.as_ref();
         if self.json {
-            return terminal.print_json(&report);
+            return ui.print_json(&report);
         }
         if report.environments.is_empty() && report.stacks.is_empty() {
-            terminal.note(format!("Nothing is known to use {}", latest.name));
+            ui.note(format!("Nothing is known to use {}", latest.name));
             return Ok(());
         }
         let row = |kind: &str, user: User, deployed| {
@@ -77,7 +78,7 @@ impl Dependents {
             };
             row("stack", stack.user, deployed)
         });
-        terminal.print_table(&["KIND", "NAME", "FOLLOWS", "DEPLOYED WITH"], environments.chain(stacks))
+        ui.print_table(&["KIND", "NAME", "FOLLOWS", "DEPLOYED WITH"], environments.chain(stacks))
     }
 }
 

@@ -5,7 +5,7 @@ use similar::TextDiff;
 
 use super::format::Format;
 use super::get::{View, section};
-use super::{Desk, path_of};
+use super::{EnvSession, path_of};
 
 #[derive(Args)]
 pub struct Diff {
@@ -25,16 +25,16 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let (base, [other]) = desk.arguments(self.base, [self.other])?;
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let (base, [other]) = session.arguments(self.base, [self.other])?;
         let (base, path) = (Reference::parse(&base)?, path_of(self.path.as_deref())?);
         let other = base.parse_beside(other.as_deref().unwrap_or("@latest"))?;
         let format = self.format.unwrap_or(Format::Json);
         format.check(&path)?;
         let side = |reference: &Reference| -> Result<_> {
-            let revision = desk.environments.catalog.get(reference)?;
+            let revision = session.environments.catalog.get(reference)?;
             let label = format!("{}@{}", revision.name, revision.number);
-            let view = View::new(desk, revision, &path, self.show_secrets)?;
+            let view = View::new(session, revision, &path, self.show_secrets)?;
             let evaluation = view.inspect()?;
             let values = match evaluation.value.lookup(&path.0) {
                 Ok(_) => format.render(&evaluation, &path, self.show_secrets)?,
@@ -55,6 +55,6 @@ impl Diff {
                     + &section("Definition", "diff", &compare(&old_definition, &new_definition))
             }
         };
-        desk.context.terminal.write(text.as_bytes())
+        session.workspace.ui.write(text.as_bytes())
     }
 }

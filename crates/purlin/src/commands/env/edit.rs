@@ -5,10 +5,10 @@ use clap::Args;
 use purlin_config::yaml::Document;
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_environments::{Existence, Name, Revision, Written};
+use purlin_workspace::scratch::Scratch;
+use purlin_workspace::ui::is_yes;
 
-use super::{Desk, Force, read_document, usage};
-use crate::scratch::Scratch;
-use crate::terminal::is_yes;
+use super::{EnvSession, Force, read_document, usage};
 
 #[derive(Args)]
 pub struct Edit {
@@ -28,25 +28,25 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub fn run(mut self, desk: &Desk<'_>) -> Result<()> {
-        let name = Name::parse(&desk.environment(self.environment.take())?)?;
+    pub fn run(mut self, session: &EnvSession<'_>) -> Result<()> {
+        let name = Name::parse(&session.environment(self.environment.take())?)?;
         let written = match &self.file {
-            Some(file) => self.save(desk, &name, &not_blank(read_document(file)?)?, None)?,
-            None => self.in_editor(desk, desk.environments.catalog.latest(&name)?)?,
+            Some(file) => self.save(session, &name, &not_blank(read_document(file)?)?, None)?,
+            None => self.in_editor(session, session.environments.catalog.latest(&name)?)?,
         };
-        desk.report(&written);
+        session.report(&written);
         Ok(())
     }
 
     /// `seen` is the revision that the edit started from, which must still be the latest.
     fn save(
         &self,
-        desk: &Desk<'_>,
+        session: &EnvSession<'_>,
         name: &Name,
         document: &Document,
         seen: Option<&Revision>,
     ) -> Result<Written> {
-        desk.environments.write(name, Existence::Existing, self.force.force, |draft| {
+        session.environments.write(name, Existence::Existing, self.force.force, |draft| {
             if let Some((seen, latest)) = seen.zip(draft.previous.as_ref())
                 && seen.serial != latest.serial
             {
@@ -64,31 +64,32 @@ impl Edit {
         })
     }
 
-    fn in_editor(&self, desk: &Desk<'_>, mut seen: Revision) -> Result<Written> {
-        let (terminal, name) = (desk.context.terminal, seen.name.clone());
+    fn in_editor(&self, session: &EnvSession<'_>, mut seen: Revision) -> Result<Written> {
+        let (ui, name) = (session.workspace.ui.as_ref(), seen.name.clone());
         let text = match self.show_secrets {
-            true => desk.environments.revealed(&seen)?.file.text.clone(),
+            true => session.environments.revealed(&seen)?.file.text.clone(),
             false => seen.definition.clone(),
         };
         let scratch = Scratch::new()?;
         let file = scratch.write(&format!("{}.yaml", name.name), text.as_bytes())?;
         loop {
-            self.run_editor(desk, &file)?;
+            self.run_editor(session, &file)?;
             let document = read_document(&file).and_then(not_blank);
-            let error = match document.and_then(|document| self.save(desk, &name, &document, Some(&seen))) {
-                Err(error) if terminal.interactive && error.class != ErrorClass::Cancelled => error,
+            let error = match document.and_then(|document| self.save(session, &name, &document, Some(&seen)))
+            {
+                Err(error) if ui.is_interactive() && error.class != ErrorClass::Cancelled => error,
                 result => return result,
             };
-            error.diagnostics.iter().for_each(|diagnostic| terminal.say(diagnostic));
-            seen = desk.environments.catalog.latest(&name)?;
-            if !is_yes(&terminal.ask("Go on editing? [yes/no]")?) {
+            error.diagnostics.iter().for_each(|diagnostic| ui.say(diagnostic));
+            seen = session.environments.catalog.latest(&name)?;
+            if !is_yes(&ui.ask("Go on editing? [yes/no]")?) {
                 return Err(Error::new("nothing was saved").class(ErrorClass::Cancelled));
             }
         }
     }
 
-    fn run_editor(&self, desk: &Desk<'_>, file: &Path) -> Result<()> {
-        let variable = |name| desk.context.environment.text(name);
+    fn run_editor(&self, session: &EnvSession<'_>, file: &Path) -> Result<()> {
+        let variable = |name| session.workspace.variables.text(name);
         let editor = self.editor.as_deref().or(variable("VISUAL")).or(variable("EDITOR")).unwrap_or("vi");
         // It would otherwise return at once.
         let words = shlex::split(if editor == "code" { "code --wait" } else { editor }).unwrap_or_default();

@@ -6,7 +6,7 @@ use purlin_environments::{Depth, Evaluation, Reference, Revision, Value, place_o
 use purlin_report::text::one_line;
 
 use super::format::Format;
-use super::{Desk, path_of};
+use super::{EnvSession, path_of};
 
 #[derive(Args)]
 pub struct Get {
@@ -27,40 +27,40 @@ pub struct Get {
 
 /// A revision, or one path in it.
 pub struct View<'a> {
-    pub desk: &'a Desk<'a>,
+    pub session: &'a EnvSession<'a>,
     pub revision: Revision,
     pub path: &'a PropertyPath,
     pub show_secrets: bool,
 }
 
 impl Get {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let (name, [path]) = desk.arguments(self.environment, [self.path])?;
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let (name, [path]) = session.arguments(self.environment, [self.path])?;
         let (path, revision) =
-            (path_of(path.as_deref())?, desk.environments.catalog.get(&Reference::parse(&name)?)?);
-        let view = View::new(desk, revision, &path, self.show_secrets)?;
+            (path_of(path.as_deref())?, session.environments.catalog.get(&Reference::parse(&name)?)?);
+        let view = View::new(session, revision, &path, self.show_secrets)?;
         let text = match self.value {
             _ if self.definition => view.definition()?,
             Some(format) => {
                 format.check(&path)?;
-                let evaluation = desk.environments.reader().evaluate(&view.revision, view.depth())?;
+                let evaluation = session.environments.reader().evaluate(&view.revision, view.depth())?;
                 format.render(&evaluation, &path, self.show_secrets)?
             }
             None => view.page()?,
         };
-        desk.context.terminal.write(text.as_bytes())
+        session.workspace.ui.write(text.as_bytes())
     }
 }
 
 impl<'a> View<'a> {
     pub fn new(
-        desk: &'a Desk<'a>,
+        session: &'a EnvSession<'a>,
         revision: Revision,
         path: &'a PropertyPath,
         show_secrets: bool,
     ) -> Result<Self> {
-        let revision = if show_secrets { revision } else { desk.environments.masked(revision)? };
-        Ok(Self { desk, revision, path, show_secrets })
+        let revision = if show_secrets { revision } else { session.environments.masked(revision)? };
+        Ok(Self { session, revision, path, show_secrets })
     }
 
     fn depth(&self) -> Depth {
@@ -69,15 +69,15 @@ impl<'a> View<'a> {
 
     /// A broken environment can still be looked at.
     pub fn inspect(&self) -> Result<Evaluation> {
-        let evaluation = self.desk.environments.reader().inspect(&self.revision, self.depth())?;
-        self.desk.warn(&evaluation.warnings);
+        let evaluation = self.session.environments.reader().inspect(&self.revision, self.depth())?;
+        self.session.warn(&evaluation.warnings);
         Ok(evaluation)
     }
 
     /// Empty if the revision itself has nothing at the path.
     pub fn definition(&self) -> Result<String> {
         let document = if self.show_secrets {
-            self.desk.environments.revealed(&self.revision)
+            self.session.environments.revealed(&self.revision)
         } else {
             self.revision.document()
         }?;

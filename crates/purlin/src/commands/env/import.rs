@@ -6,7 +6,7 @@ use purlin_core::stack::check_name;
 use purlin_environments::producers::{Delivery, terraform_outputs};
 use purlin_environments::{Existence, Name, Value};
 
-use super::{Desk, Force, path_of, read_text};
+use super::{EnvSession, Force, path_of, read_text};
 
 #[derive(Args)]
 pub struct Import {
@@ -29,8 +29,8 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let (name, Force { force }) = (Name::parse(&desk.environment(self.environment)?)?, self.force);
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let (name, Force { force }) = (Name::parse(&session.environment(self.environment)?)?, self.force);
         check_name("producer", &self.producer)?;
         let (text, source) = read_text(&self.terraform_output)?;
         let outputs = Value::from_json(&text).and_then(|printed| terraform_outputs(&printed));
@@ -39,13 +39,14 @@ impl Import {
         let under = path_of(self.under.as_deref())?;
         let (delivery, mut gone) =
             (Delivery { producer: self.producer, outputs, under, prefix: self.prefix, force }, Vec::new());
-        desk.report(&desk.environments.write(&name, Existence::Either, force, |draft| {
+        session.report(&session.environments.write(&name, Existence::Either, force, |draft| {
             draft.note = format!("imported from {}", delivery.producer);
             draft.deliver(&delivery).map(|removed| gone = removed)
         })?);
         if !gone.is_empty() {
-            desk.context
-                .terminal
+            session
+                .workspace
+                .ui
                 .note(format!("Removed what is no longer among the outputs: {}", gone.join(", ")));
         }
         Ok(())

@@ -9,7 +9,7 @@ use purlin_core::{Error, PropertyPath, Result};
 use purlin_environments::{Existence, Name};
 use serde_json::json;
 
-use super::{Desk, Force, read_document, usage};
+use super::{EnvSession, Force, read_document, usage};
 
 #[derive(Args)]
 pub struct Init {
@@ -24,19 +24,19 @@ pub struct Init {
 }
 
 impl Init {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let name = Name::parse(&desk.environment(self.environment)?)?;
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let name = Name::parse(&session.environment(self.environment)?)?;
         let document = self.file.as_deref().map(read_document).transpose()?;
-        let written = desk.environments.write(&name, Existence::New, false, |draft| {
+        let written = session.environments.write(&name, Existence::New, false, |draft| {
             if let Some(provider) = &self.secrets_provider {
-                let (keyring, backend) = (&desk.context.keyring, desk.context.backend()?);
+                let (keyring, backend) = (&session.workspace.keyring, session.workspace.backend()?);
                 draft.change_key(keyring.create(&backend, keyring.provider_url(&backend, provider)?)?)?;
             }
             document.iter().for_each(|document| draft.replace(document));
             Ok(())
         })?;
-        desk.warn(&written.warnings);
-        desk.context.terminal.print(&format!("Environment created: {name}"))
+        session.warn(&written.warnings);
+        session.workspace.ui.print(&format!("Environment created: {name}"))
     }
 }
 
@@ -49,28 +49,28 @@ pub struct ChangeKey {
 }
 
 impl ChangeKey {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let (name, [provider]) = desk.arguments(self.environment, [self.provider])?;
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let (name, [provider]) = session.arguments(self.environment, [self.provider])?;
         let (name, provider) = (
             Name::parse(&name)?,
             provider
                 .ok_or_else(|| usage("no secrets provider is named").hint("give it after the environment"))?,
         );
-        let (keyring, backend) = (&desk.context.keyring, desk.context.backend()?);
+        let (keyring, backend) = (&session.workspace.keyring, session.workspace.backend()?);
         // The present passphrase is asked for before the new one.
-        let latest = desk.environments.catalog.latest(&name)?;
-        desk.environments.revealed(&latest)?;
+        let latest = session.environments.catalog.latest(&name)?;
+        session.environments.revealed(&latest)?;
         let key = match keyring.provider_url(&backend, &provider)? {
             None if matches!(latest.key, Some(StoredKey::Salt(_))) => {
                 keyring.create_from(&keyring.passphrases.ask_for_new()?)?
             }
             url => keyring.create(&backend, url)?,
         };
-        desk.report(&desk.environments.write(&name, Existence::Existing, true, |draft| {
+        session.report(&session.environments.write(&name, Existence::Existing, true, |draft| {
             draft.note = "changed the key".into();
             draft.change_key(key.clone())
         })?);
-        desk.context.terminal.note("Earlier revisions stay under the key that they had.");
+        session.workspace.ui.note("Earlier revisions stay under the key that they had.");
         Ok(())
     }
 }
@@ -89,20 +89,21 @@ pub struct Remove {
 }
 
 impl Remove {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let (name, [path]) = desk.arguments(self.environment, [self.path])?;
-        let (name, Force { force }, environments) = (Name::parse(&name)?, self.force, &desk.environments);
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let (name, [path]) = session.arguments(self.environment, [self.path])?;
+        let (name, Force { force }, environments) = (Name::parse(&name)?, self.force, &session.environments);
         let Some(path) = path.as_deref().map(PropertyPath::parse).transpose()? else {
             environments.catalog.latest(&name)?;
-            desk.context.confirm_by_name(self.yes, "environment", &name.to_string())?;
+            session.workspace.confirm_by_name(self.yes, "environment", &name.to_string())?;
             environments.remove(&name, force)?;
             let place = environments.catalog.locate(&name);
-            desk.context
-                .terminal
+            session
+                .workspace
+                .ui
                 .note(format!("Environment {name} has been removed. Its revisions stay in {place}"));
             return Ok(());
         };
-        desk.report(&environments.write(&name, Existence::Existing, force, |draft| {
+        session.report(&environments.write(&name, Existence::Existing, force, |draft| {
             draft.get(&path).ok_or_else(|| {
                 Error::new(format!("{name} does not define `{path}`"))
                     .hint(format!("if an import does, `purlin env get {name}` names it"))
@@ -127,13 +128,13 @@ pub struct List {
 }
 
 impl List {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let names = desk.environments.catalog.all()?.into_iter().map(|revision| revision.name);
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let names = session.environments.catalog.all()?.into_iter().map(|revision| revision.name);
         let names = names.filter(|name| self.project.as_ref().is_none_or(|project| name.project == *project));
-        let (names, terminal) = (Vec::from_iter(names.map(|name| name.to_string())), desk.context.terminal);
+        let (names, ui) = (Vec::from_iter(names.map(|name| name.to_string())), session.workspace.ui.as_ref());
         match self.json {
-            true => terminal.print_json(&json!({ "environments": names })),
-            false => names.iter().try_for_each(|name| terminal.print(name)),
+            true => ui.print_json(&json!({ "environments": names })),
+            false => names.iter().try_for_each(|name| ui.print(name)),
         }
     }
 }
@@ -158,15 +159,15 @@ pub struct Copy {
 }
 
 impl Copy {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let (source, [target]) = desk.arguments(self.source, [self.target])?;
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let (source, [target]) = session.arguments(self.source, [self.target])?;
         let (source, target) = (
             Name::parse(&source)?,
             target.ok_or_else(|| usage("the copy needs a name").hint("give it after the environment"))?,
         );
         let target =
             if target.contains('/') { Name::parse(&target) } else { Name::new(&source.project, &target) }?;
-        desk.environments.copy(&source, &target, self.preserve_history, self.preserve_rev_tags)?;
-        desk.context.terminal.print(&format!("Environment {source} cloned into {target}."))
+        session.environments.copy(&source, &target, self.preserve_history, self.preserve_rev_tags)?;
+        session.workspace.ui.print(&format!("Environment {source} cloned into {target}."))
     }
 }

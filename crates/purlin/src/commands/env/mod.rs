@@ -1,6 +1,5 @@
 //! `env`, and one file for each of its commands.
 
-pub mod child;
 mod dependents;
 mod diff;
 mod edit;
@@ -20,9 +19,9 @@ use purlin_config::text;
 use purlin_config::yaml::Document;
 use purlin_core::{Diagnostic, Error, ErrorClass, PropertyPath, Result};
 use purlin_environments::{Environments, Name, Written};
+use purlin_workspace::{Workspace, erase_secrets};
 
 use super::erase_secrets::OfEnvironment;
-use crate::context::Context;
 
 #[derive(Args)]
 pub struct EnvCommand {
@@ -71,9 +70,9 @@ enum Action {
     EraseSecrets(OfEnvironment),
 }
 
-/// What every one of these commands works with.
-struct Desk<'a> {
-    context: &'a Context,
+/// What all the `env` commands work with.
+struct EnvSession<'a> {
+    workspace: &'a Workspace,
     environments: Environments,
     /// `--env`.
     named: Option<String>,
@@ -87,31 +86,32 @@ struct Force {
 }
 
 impl EnvCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let desk = &Desk { context, environments: context.environments()?, named: self.env };
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let session = &EnvSession { workspace, environments: workspace.environments()?, named: self.env };
         match self.action {
-            Action::Init(command) => command.run(desk),
-            Action::Edit(command) => command.run(desk),
-            Action::Get(command) => command.run(desk),
-            Action::Set(command) => command.run(desk),
-            Action::Rm(command) => command.run(desk),
-            Action::Ls(command) => command.run(desk),
-            Action::Clone(command) => command.run(desk),
-            Action::Diff(command) => command.run(desk),
-            Action::Open(command) => command.run(desk),
-            Action::Run(command) => command.run(desk),
-            Action::Version(command) => command.run(desk),
-            Action::Import(command) => command.run(desk),
-            Action::Dependents(command) => command.run(desk),
-            Action::ChangeSecretsProvider(command) => command.run(desk),
-            Action::EraseSecrets(command) => {
-                OfEnvironment::run(context, &Name::parse(&desk.environment(command.environment)?)?)
-            }
+            Action::Init(command) => command.run(session),
+            Action::Edit(command) => command.run(session),
+            Action::Get(command) => command.run(session),
+            Action::Set(command) => command.run(session),
+            Action::Rm(command) => command.run(session),
+            Action::Ls(command) => command.run(session),
+            Action::Clone(command) => command.run(session),
+            Action::Diff(command) => command.run(session),
+            Action::Open(command) => command.run(session),
+            Action::Run(command) => command.run(session),
+            Action::Version(command) => command.run(session),
+            Action::Import(command) => command.run(session),
+            Action::Dependents(command) => command.run(session),
+            Action::ChangeSecretsProvider(command) => command.run(session),
+            Action::EraseSecrets(command) => erase_secrets::from_environment(
+                workspace,
+                &Name::parse(&session.environment(command.environment)?)?,
+            ),
         }
     }
 }
 
-impl Desk<'_> {
+impl EnvSession<'_> {
     /// The environment and the other arguments, each of which comes a place earlier under `--env`.
     fn arguments<const N: usize>(
         &self,
@@ -131,13 +131,13 @@ impl Desk<'_> {
     }
 
     fn warn(&self, warnings: &[Diagnostic]) {
-        warnings.iter().for_each(|warning| self.context.terminal.say(warning));
+        warnings.iter().for_each(|warning| self.workspace.ui.say(warning));
     }
 
     fn report(&self, Written { revision, is_new, warnings }: &Written) {
         self.warn(warnings);
         let (name, number) = (&revision.name, revision.number);
-        self.context.terminal.note(match is_new {
+        self.workspace.ui.note(match is_new {
             true => format!("Environment updated: {name} is at revision {number}"),
             false => format!("Nothing changed: {name} stays at revision {number}"),
         });

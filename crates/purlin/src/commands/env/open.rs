@@ -3,11 +3,11 @@ use std::time::Duration;
 use clap::Args;
 use purlin_core::Result;
 use purlin_environments::{Depth, Evaluation, Kind, Reference};
+use purlin_workspace::scratch::Scratch;
 
 use super::format::Format;
-use super::{Desk, path_of};
+use super::{EnvSession, path_of};
 use crate::arguments::duration;
-use crate::scratch::Scratch;
 
 #[derive(Args)]
 pub struct Open {
@@ -30,24 +30,24 @@ pub struct Lifetime {
 }
 
 impl Open {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let (name, [path]) = desk.arguments(self.environment, [self.path])?;
-        let (path, terminal) = (path_of(path.as_deref())?, desk.context.terminal);
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let (name, [path]) = session.arguments(self.environment, [self.path])?;
+        let (path, ui) = (path_of(path.as_deref())?, session.workspace.ui.as_ref());
         self.format.check(&path)?;
-        let evaluation = desk.open(&name)?;
+        let evaluation = session.open(&name)?;
         if let (Format::String, Kind::Bytes(bytes)) = (self.format, &evaluation.value.lookup(&path.0)?.kind) {
-            return terminal.write(bytes);
+            return ui.write(bytes);
         }
         if !self.format.lists_variables() {
-            return terminal.write(self.format.render(&evaluation, &path, true)?.as_bytes());
+            return ui.write(self.format.render(&evaluation, &path, true)?.as_bytes());
         }
         let exports = evaluation.exports()?;
-        desk.warn(&exports.warnings);
+        session.warn(&exports.warnings);
         let (variables, scratch) = Scratch::for_exports(&exports)?;
         let texts = variables.into_iter().map(|(name, text)| (name, text.to_string_lossy().into_owned()));
-        terminal.write(self.format.assignments(texts.collect())?.as_bytes())?;
+        ui.write(self.format.assignments(texts.collect())?.as_bytes())?;
         if let Some(folder) = scratch.map(Scratch::keep) {
-            terminal.note(format!(
+            ui.note(format!(
                 "The environment's files are in {}. Remove it when you are done.",
                 folder.display()
             ));
@@ -56,7 +56,7 @@ impl Open {
     }
 }
 
-impl Desk<'_> {
+impl EnvSession<'_> {
     pub(super) fn open(&self, name: &str) -> Result<Evaluation> {
         let revision = self.environments.catalog.get(&Reference::parse(name)?)?;
         let evaluation = self.environments.reader().evaluate(&revision, Depth::Opened)?;

@@ -6,10 +6,11 @@ use purlin_core::path::closing_brace;
 use purlin_core::redact::Redactor;
 use purlin_core::{Error, ErrorClass, PropertyPath, Result};
 use purlin_environments::Value;
+use purlin_workspace::scratch::Scratch;
 
 use super::open::Lifetime;
-use super::{Desk, child, no_environment, usage};
-use crate::scratch::Scratch;
+use super::{EnvSession, no_environment, usage};
+use crate::child;
 
 #[derive(Args)]
 #[command(override_usage = "purlin env run [OPTIONS] <ENVIRONMENT> -- <COMMAND>...")]
@@ -28,14 +29,14 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
-        let mut words = desk.named.iter().map(OsString::from).chain(self.words);
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        let mut words = session.named.iter().map(OsString::from).chain(self.words);
         let name = words.next().ok_or_else(no_environment)?;
         let mut words = words.chain(self.command);
         let program = words.next().ok_or_else(|| usage("no command is named").hint("give it after `--`"))?;
-        let evaluation = desk.open(&name.to_string_lossy())?;
+        let evaluation = session.open(&name.to_string_lossy())?;
         let exports = evaluation.exports()?;
-        desk.warn(&exports.warnings);
+        session.warn(&exports.warnings);
 
         let mut redactor = Redactor::default();
         evaluation.secrets.iter().for_each(|secret| redactor.learn(secret));
@@ -49,7 +50,7 @@ impl Run {
         exports.variables.values().for_each(|value| _ = reveal(value));
         // As in ESC, an environment that sets PATH does not hide the commands that the user has.
         let folders =
-            desk.context.environment.0.get("PATH").filter(|_| exports.variables.contains_key("PATH"));
+            session.workspace.variables.0.get("PATH").filter(|_| exports.variables.contains_key("PATH"));
         let mut candidates =
             folders.into_iter().flat_map(std::env::split_paths).map(|folder| folder.join(&program));
         let found = candidates.find(|path| !program.as_encoded_bytes().contains(&b'/') && path.is_file());

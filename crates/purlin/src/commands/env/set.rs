@@ -6,9 +6,9 @@ use purlin_config::yaml::{Content, Document, Style};
 use purlin_core::path::Segment;
 use purlin_core::{Diagnostic, Error, PropertyPath, Result};
 use purlin_environments::{Existence, Name, secrets};
+use purlin_workspace::config::{looks_secret, refuse_secret};
 
-use super::{Desk, Force, read_bytes, usage};
-use crate::commands::config::{looks_secret, refuse_secret};
+use super::{EnvSession, Force, read_bytes, usage};
 
 #[derive(Args)]
 pub struct Set {
@@ -42,9 +42,9 @@ enum Wanted {
 }
 
 impl Set {
-    pub fn run(mut self, desk: &Desk<'_>) -> Result<()> {
+    pub fn run(mut self, session: &EnvSession<'_>) -> Result<()> {
         let (name, [path, value]) =
-            desk.arguments(self.environment.take(), [self.path.take(), self.value.take()])?;
+            session.arguments(self.environment.take(), [self.path.take(), self.value.take()])?;
         let (path, text) = match (path, value, &self.file) {
             (Some(path), Some(value), None) => (path, value),
             (Some(path), None, Some(file)) => {
@@ -66,18 +66,23 @@ impl Set {
         let may_be_secret = !self.plaintext && wanted.may_be_secret(&path)?;
         let is_clear = !self.plaintext && !wanted.is_secret();
         let mut was_secret = false;
-        desk.report(&desk.environments.write(&name, Existence::Existing, self.force.force, |draft| {
-            was_secret = draft.get(&path).is_some_and(secrets::is_secret);
-            match &wanted {
-                Wanted::Secret(text) => draft.set_secret(&path, text),
-                Wanted::Text(text) => draft.set_text(&path, text),
-                Wanted::Expression(data) => draft.set(&path, data.clone()),
-            }
-        })?);
+        session.report(&session.environments.write(
+            &name,
+            Existence::Existing,
+            self.force.force,
+            |draft| {
+                was_secret = draft.get(&path).is_some_and(secrets::is_secret);
+                match &wanted {
+                    Wanted::Secret(text) => draft.set_secret(&path, text),
+                    Wanted::Text(text) => draft.set_text(&path, text),
+                    Wanted::Expression(data) => draft.set(&path, data.clone()),
+                }
+            },
+        )?);
         if may_be_secret || (was_secret && is_clear) {
             let warning =
                 Diagnostic::warning(format!("`{path}` looks like a secret, and is now stored in clear"));
-            desk.warn(&[warning.hint("set it with --secret, or pass --plaintext if that is meant")]);
+            session.warn(&[warning.hint("set it with --secret, or pass --plaintext if that is meant")]);
         }
         Ok(())
     }

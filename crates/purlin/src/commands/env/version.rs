@@ -6,7 +6,7 @@ use purlin_environments::{Existence, Name, Reference, Revision, Tag, Version};
 use purlin_report::text::one_line;
 use serde_json::json;
 
-use super::{Desk, Force, usage};
+use super::{EnvSession, Force, usage};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -83,29 +83,31 @@ enum TagAction {
 }
 
 impl VersionCommand {
-    pub fn run(self, desk: &Desk<'_>) -> Result<()> {
+    pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
         match self.action {
             None => {
-                let revision = desk
+                let revision = session
                     .environments
                     .catalog
-                    .get(&Reference::parse(&desk.environment(self.environment)?)?)?;
-                desk.context.terminal.print(&self.look.describe(&revision, &tags_of(desk, &revision.name)?))
+                    .get(&Reference::parse(&session.environment(self.environment)?)?)?;
+                session.workspace.ui.print(&self.look.describe(&revision, &tags_of(session, &revision.name)?))
             }
-            Some(Action::History(listing)) => listing.history(desk),
-            Some(Action::Rollback(target)) => target.roll_back(desk),
-            Some(Action::Tag(TagCommand { action: Some(TagAction::Ls(listing)), .. })) => listing.tags(desk),
+            Some(Action::History(listing)) => listing.history(session),
+            Some(Action::Rollback(target)) => target.roll_back(session),
+            Some(Action::Tag(TagCommand { action: Some(TagAction::Ls(listing)), .. })) => {
+                listing.tags(session)
+            }
             Some(Action::Tag(TagCommand { action: Some(TagAction::Rm(target)), .. })) => {
-                let (name, tag) = tag_in(&desk.environment(target.environment)?)?;
-                desk.environments.remove_tag(&name, &tag, target.force.force)
+                let (name, tag) = tag_in(&session.environment(target.environment)?)?;
+                session.environments.remove_tag(&name, &tag, target.force.force)
             }
             Some(Action::Tag(TagCommand { tag, revision, force, .. })) => {
-                let (tag, [version]) = desk.arguments(tag, [revision])?;
+                let (tag, [version]) = session.arguments(tag, [revision])?;
                 let (name, tag) = tag_in(&tag)?;
                 let version = version.map(|text| Version::parse(text.trim_start_matches('@'))).transpose()?;
-                let revision = desk.environments.catalog.get(&name.at(version.unwrap_or_default()))?;
-                desk.environments.set_tag(&tag, &revision, force.force)?;
-                desk.context.terminal.note(format!("{name}@{tag} is revision {}", revision.number));
+                let revision = session.environments.catalog.get(&name.at(version.unwrap_or_default()))?;
+                session.environments.set_tag(&tag, &revision, force.force)?;
+                session.workspace.ui.note(format!("{name}@{tag} is revision {}", revision.number));
                 Ok(())
             }
         }
@@ -123,9 +125,9 @@ fn tag_in(text: &str) -> Result<(Name, String)> {
 }
 
 /// With `latest`.
-fn tags_of(desk: &Desk<'_>, name: &Name) -> Result<Vec<Tag>> {
-    let latest = desk.environments.catalog.latest(name)?;
-    let mut tags = desk.environments.catalog.tags(&latest)?;
+fn tags_of(session: &EnvSession<'_>, name: &Name) -> Result<Vec<Tag>> {
+    let latest = session.environments.catalog.latest(name)?;
+    let mut tags = session.environments.catalog.tags(&latest)?;
     tags.push(Tag {
         name: Version::Latest.to_string(),
         number: latest.number,
@@ -141,13 +143,13 @@ fn names_of<'a>(tags: &'a [Tag], revision: &Revision) -> Vec<&'a str> {
 }
 
 impl Listing {
-    fn history(self, desk: &Desk<'_>) -> Result<()> {
-        let (catalog, terminal) = (&desk.environments.catalog, desk.context.terminal);
-        let last = catalog.get(&Reference::parse(&desk.environment(self.environment)?)?)?;
-        let (revisions, tags) = (catalog.history(&last)?, tags_of(desk, &last.name)?);
+    fn history(self, session: &EnvSession<'_>) -> Result<()> {
+        let (catalog, ui) = (&session.environments.catalog, session.workspace.ui.as_ref());
+        let last = catalog.get(&Reference::parse(&session.environment(self.environment)?)?)?;
+        let (revisions, tags) = (catalog.history(&last)?, tags_of(session, &last.name)?);
         if !self.json {
             let described = revisions.iter().map(|revision| self.look.describe(revision, &tags));
-            return terminal.print(&Vec::from_iter(described).join("\n\n"));
+            return ui.print(&Vec::from_iter(described).join("\n\n"));
         }
         let entry = |revision: &Revision| {
             json!({
@@ -159,29 +161,29 @@ impl Listing {
                 "note": revision.note,
             })
         };
-        terminal.print_json(&json!({ "revisions": Vec::from_iter(revisions.iter().map(entry)) }))
+        ui.print_json(&json!({ "revisions": Vec::from_iter(revisions.iter().map(entry)) }))
     }
 
-    fn tags(self, desk: &Desk<'_>) -> Result<()> {
-        let tags = tags_of(desk, &Name::parse(&desk.environment(self.environment)?)?)?.into_iter();
+    fn tags(self, session: &EnvSession<'_>) -> Result<()> {
+        let tags = tags_of(session, &Name::parse(&session.environment(self.environment)?)?)?.into_iter();
         if self.json {
             let entry = |Tag { name, number, modified, author }| json!({ "name": name, "revision": number, "modified": modified.to_string(), "editorLogin": author });
-            return desk.context.terminal.print_json(&json!({ "tags": Vec::from_iter(tags.map(entry)) }));
+            return session.workspace.ui.print_json(&json!({ "tags": Vec::from_iter(tags.map(entry)) }));
         }
         let rows =
             tags.map(|tag| vec![tag.name, tag.number.to_string(), self.look.time(tag.modified), tag.author]);
-        desk.context.terminal.print_table(&["NAME", "REVISION", "MODIFIED", "EDITOR"], rows)
+        session.workspace.ui.print_table(&["NAME", "REVISION", "MODIFIED", "EDITOR"], rows)
     }
 }
 
 impl Target {
-    fn roll_back(self, desk: &Desk<'_>) -> Result<()> {
-        let reference = Reference::parse(&desk.environment(self.environment)?)?;
+    fn roll_back(self, session: &EnvSession<'_>) -> Result<()> {
+        let reference = Reference::parse(&session.environment(self.environment)?)?;
         if reference.version == Version::Latest {
             return Err(usage("no revision is named").hint(format!("write {}@REVISION", reference.name)));
         }
-        let earlier = desk.environments.catalog.get(&reference)?;
-        desk.report(&desk.environments.write(
+        let earlier = session.environments.catalog.get(&reference)?;
+        session.report(&session.environments.write(
             &reference.name,
             Existence::Existing,
             self.force.force,

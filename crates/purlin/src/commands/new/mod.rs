@@ -1,11 +1,7 @@
 //! `new`. Every question is asked, and every check made, before the first file is written.
 
-mod catalog;
-pub mod destination;
 mod questions;
-mod render;
 mod starters;
-mod template;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -14,16 +10,18 @@ use clap::Args;
 use purlin_config::stack_file::Address;
 use purlin_config::{Data, Project};
 use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_workspace::config::StackConfig;
+use purlin_workspace::keyring::SecretsChoice;
+use purlin_workspace::templates::render::Values;
+use purlin_workspace::templates::template::Template;
+use purlin_workspace::templates::{catalog, destination};
+use purlin_workspace::ui::needs_yes;
+use purlin_workspace::{Workspace, variables};
 
 use self::questions::{Answer, Questions};
-use self::render::Values;
-pub use self::template::File;
-use self::template::Template;
+use super::config::split_pair;
 use crate::arguments::first_given;
-use crate::commands::config::{Settings, split_pair};
-use crate::context::Context;
-use crate::keyring::SecretsChoice;
-use crate::{environment, terminal};
+use crate::flags::SecretsFlag;
 
 #[derive(Args)]
 pub struct New {
@@ -66,24 +64,25 @@ pub struct New {
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',')]
     runtime_options: Vec<String>,
     #[command(flatten)]
-    secrets: SecretsChoice,
+    secrets: SecretsFlag,
 }
 
 impl New {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let offers = catalog::find(context, self.template.as_deref(), self.offline)?;
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let offers = catalog::find(workspace, &starters::STARTERS, self.template.as_deref(), self.offline)?;
         if self.list_templates {
             let rows = offers.iter().map(|offer| vec![offer.name.clone(), offer.description()]);
-            return context.terminal.print_table(&["TEMPLATE", "DESCRIPTION"], rows);
+            return workspace.ui.print_table(&["TEMPLATE", "DESCRIPTION"], rows);
         }
-        let takes_defaults = context.skips_confirmation(self.yes);
-        if !takes_defaults && !context.terminal.interactive {
-            return Err(terminal::needs_yes());
+        let takes_defaults = workspace.skips_confirmation(self.yes);
+        if !takes_defaults && !workspace.ui.is_interactive() {
+            return Err(needs_yes());
         }
         self.check_flags()?;
-        let questions = Questions { terminal: context.terminal, takes_defaults };
+        let questions = Questions { ui: workspace.ui.clone(), takes_defaults };
         let offer = questions.choose(&offers)?;
-        let folder = self.dir.as_ref().map_or_else(|| context.cwd.clone(), |dir| context.cwd.join(dir));
+        let folder =
+            self.dir.as_ref().map_or_else(|| workspace.folder.clone(), |dir| workspace.folder.join(dir));
         let values = Values {
             project: questions.project_name(self.name.as_deref(), &folder)?,
             description: questions.text("Description", self.description.as_deref(), &offer.description())?,
@@ -93,33 +92,35 @@ impl New {
             .map_err(|error| error.context(format!("the template `{}`", offer.name)))?;
         destination::check(&folder, &template.files, self.force)?;
         let stack = (!self.generate_only)
-            .then(|| self.plan_stack(&context.in_folder(&folder), &questions, &template, &values.project))
+            .then(|| self.plan_stack(&workspace.in_folder(&folder), &questions, &template, &values.project))
             .transpose()?;
 
         destination::write(&folder, &template.files)?;
-        let context = context.in_folder(&fs_err::canonicalize(&folder)?);
-        let project = context.require_project()?;
-        context.terminal.note(format!("Created project '{}' in {}", project.name, context.cwd.display()));
+        let workspace = workspace.in_folder(&fs_err::canonicalize(&folder)?);
+        let project = workspace.require_project()?;
+        workspace.ui.note(format!("Created project '{}' in {}", project.name, workspace.folder.display()));
         if let Some((name, answers)) = stack {
-            create_stack(&context, &name, &self.secrets, answers).map_err(|error| {
+            create_stack(&workspace, &name, &self.secrets.choice(), answers).map_err(|error| {
                 error.hint("the files are in place; go on with `purlin stack init` and `purlin install`")
             })?;
-            install_dependencies(&context, project)?;
+            install_dependencies(&workspace, project)?;
         }
-        template.quickstart.iter().for_each(|text| context.terminal.note(text.trim_end()));
-        context.terminal.note(self.next_steps());
+        template.quickstart.iter().for_each(|text| workspace.ui.note(text.trim_end()));
+        workspace.ui.note(self.next_steps());
         Ok(())
     }
 
     fn check_flags(&self) -> Result<()> {
-        let for_the_stack =
-            [("--config", !self.config.is_empty()), ("--secrets-provider", self.secrets.chosen().is_some())];
+        let for_the_stack = [
+            ("--config", !self.config.is_empty()),
+            ("--secrets-provider", self.secrets.choice().chosen().is_some()),
+        ];
         if let Some(flag) = first_given(for_the_stack).filter(|_| self.generate_only) {
             return Err(Error::new(format!("--generate-only creates no stack to save {flag} in"))
                 .hint("leave out one of them")
                 .class(ErrorClass::Usage));
         }
-        self.secrets.check()
+        self.secrets.choice().check()
     }
 
     fn runtime_options(&self) -> Result<Vec<(String, Data)>> {
@@ -129,25 +130,25 @@ impl New {
 
     fn plan_stack(
         &self,
-        context: &Context,
+        workspace: &Workspace,
         questions: &Questions,
         template: &Template,
         project: &str,
     ) -> Result<(StackRef, Vec<Answer>)> {
         let name =
             StackRef::parse(&questions.text("Stack name", self.stack.as_deref(), "dev")?, Some(project))?;
-        let settings = context.cwd.join(format!("Pulumi.{}.yaml", name.name));
-        if !self.force && settings.exists() {
-            return Err(destination::would_overwrite(&[&settings]));
+        let config = workspace.folder.join(format!("Pulumi.{}.yaml", name.name));
+        if !self.force && config.exists() {
+            return Err(destination::would_overwrite(&[&config]));
         }
         // A backend that a project file names is known only once the files are there.
         let is_usual = !template.names_backend
-            && context.project().is_ok_and(|own| own.is_none_or(|own| own.backend_url.is_none()));
+            && workspace.project().is_ok_and(|own| own.is_none_or(|own| own.backend_url.is_none()));
         if is_usual {
-            context.backend()?.check_free(&name).map_err(|error| {
+            workspace.backend()?.check_free(&name).map_err(|error| {
                 error.each(|own| own.hint = Some("choose another name for the project or the stack".into()))
             })?;
-            self.secrets.check_key_lasts(&context.keyring, &context.backend()?)?;
+            self.secrets.choice().check_key_lasts(&workspace.keyring, &workspace.backend()?)?;
         }
         let given = self.config.iter().map(|pair| {
             let (key, text) = split_pair(pair)?;
@@ -167,35 +168,35 @@ impl New {
 }
 
 fn create_stack(
-    context: &Context,
+    workspace: &Workspace,
     name: &StackRef,
     secrets: &SecretsChoice,
     answers: Vec<Answer>,
 ) -> Result<()> {
-    let mut settings = Settings::open(context, context.create_stack(name, secrets)?)?;
-    context.terminal.note(format!("Created stack '{}'", context.stack_label(name)));
-    context.select(Some(name))?;
-    settings.ensure_key()?;
+    let mut config = StackConfig::open(workspace, workspace.create_stack(name, secrets)?)?;
+    workspace.ui.note(format!("Created stack '{}'", workspace.stack_label(name)));
+    workspace.select(Some(name))?;
+    config.ensure_key()?;
     for Answer { address, value, is_secret } in answers {
         match value {
             structured if structured.is_structured() && !is_secret => {
-                settings.file.set(&address, structured)?
+                config.file.set(&address, structured)?
             }
-            value => settings.set(&address, value.to_text(), is_secret)?,
+            value => config.set(&address, value.to_text(), is_secret)?,
         }
     }
-    settings.file.save()
+    config.file.save()
 }
 
-fn install_dependencies(context: &Context, project: &Project) -> Result<()> {
+fn install_dependencies(workspace: &Workspace, project: &Project) -> Result<()> {
     let names_providers = project.document.root.get("packages").is_some()
         || ["Purlin.yaml", "Purlin.lock"].iter().any(|name| project.root().join(name).exists());
     if project.runtime == "yaml" && !names_providers {
         return Ok(());
     }
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg("install").current_dir(project.root()).env(environment::PULUMI_HOME, &context.home);
-    if !context.terminal.interactive {
+    command.arg("install").current_dir(project.root()).env(variables::PULUMI_HOME, &workspace.home);
+    if !workspace.ui.is_interactive() {
         command.arg("--non-interactive").stdin(Stdio::null());
     }
     if command.status()?.success() {

@@ -1,6 +1,7 @@
 //! What `new` asks. An empty answer takes the default.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use purlin_config::Data;
 use purlin_config::stack_file::Address;
@@ -8,13 +9,12 @@ use purlin_core::path::Segment;
 use purlin_core::stack::check_name;
 use purlin_core::{Diagnostic, Error, ErrorClass, Result};
 use purlin_report::text::one_line;
-
-use super::catalog::Offer;
-use super::template::Template;
-use crate::terminal::Terminal;
+use purlin_workspace::Ui;
+use purlin_workspace::templates::catalog::Offer;
+use purlin_workspace::templates::template::Template;
 
 pub struct Questions {
-    pub terminal: Terminal,
+    pub ui: Arc<dyn Ui>,
     pub takes_defaults: bool,
 }
 
@@ -38,7 +38,7 @@ impl Questions {
         let rows = (1..)
             .zip(offers)
             .map(|(number, own)| vec![format!("{number}"), own.name.clone(), own.description()]);
-        self.terminal.print_table(&["#", "TEMPLATE", "DESCRIPTION"], rows)?;
+        self.ui.print_table(&["#", "TEMPLATE", "DESCRIPTION"], rows)?;
         self.until_valid("Template", "1", |answer| {
             let numbered = || offers.get(answer.parse::<usize>().ok()?.checked_sub(1)?);
             (offers.iter().find(|offer| offer.name == answer).or_else(numbered)).ok_or_else(|| {
@@ -102,7 +102,7 @@ impl Questions {
                 None => {
                     let flag = if is_secret { " --secret" } else { "" };
                     let warning = Diagnostic::warning(format!("`{}` has no value", prompt.key));
-                    self.terminal
+                    self.ui
                         .say(&warning.hint(format!("set it with `purlin config set{flag} {}`", prompt.key)));
                 }
             }
@@ -114,7 +114,7 @@ impl Questions {
     fn until_valid<T>(&self, label: &str, default: &str, read: impl Fn(&str) -> Result<T>) -> Result<T> {
         while let Some(answer) = self.ask(label, default, false)? {
             match read(&answer) {
-                Err(error) => error.diagnostics.iter().for_each(|diagnostic| self.terminal.say(diagnostic)),
+                Err(error) => error.diagnostics.iter().for_each(|diagnostic| self.ui.say(diagnostic)),
                 valid => return valid,
             }
         }
@@ -126,8 +126,8 @@ impl Questions {
             one_line(&if default.is_empty() { format!("{label}:") } else { format!("{label} [{default}]:") });
         let answer = match (self.takes_defaults, is_secret) {
             (true, _) => String::new(),
-            (false, true) => self.terminal.ask_secretly(&question)?,
-            (false, false) => self.terminal.ask(&question)?.trim().to_owned(),
+            (false, true) => self.ui.ask_secretly(&question)?,
+            (false, false) => self.ui.ask(&question)?.trim().to_owned(),
         };
         Ok(Some(answer).filter(|answer| !answer.is_empty()))
     }

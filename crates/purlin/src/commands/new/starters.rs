@@ -1,7 +1,6 @@
 //! The templates that are built in, from `crates/purlin/starters`.
 
-/// Each file's name and text.
-pub type Starter = &'static [(&'static str, &'static str)];
+use purlin_workspace::templates::catalog::Starter;
 
 macro_rules! starter {
     ($name:literal: $($file:literal $(= $stored:literal)?),*) => {

@@ -4,9 +4,7 @@ mod verify;
 
 use clap::Subcommand;
 use purlin_core::Result;
-
-pub use self::sign::private_key;
-use crate::context::Context;
+use purlin_workspace::Workspace;
 
 #[derive(Subcommand)]
 pub enum PlanCommand {
@@ -23,13 +21,13 @@ pub enum PlanCommand {
 }
 
 impl PlanCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         match self {
-            Self::Show(command) => command.run(context),
-            Self::Sign(command) => command.run(context),
-            Self::Verify(command) => command.run(context),
-            Self::Keygen(command) => command.run(context),
-            Self::Schema => context.terminal.write(purlin_plans::SCHEMA.as_bytes()),
+            Self::Show(command) => command.run(workspace),
+            Self::Sign(command) => command.run(workspace),
+            Self::Verify(command) => command.run(workspace),
+            Self::Keygen(command) => command.run(workspace),
+            Self::Schema => workspace.ui.write(purlin_plans::SCHEMA.as_bytes()),
         }
     }
 }

@@ -5,10 +5,11 @@ use purlin_core::Result;
 use purlin_plans::PlanFile;
 use purlin_report::review::Review;
 use purlin_report::text::{Tone, one_line};
+use purlin_workspace::Workspace;
+use purlin_workspace::saved_plans::comment;
+use purlin_workspace::source::USER;
 
-use crate::context::Context;
-use crate::planning::{Form, comment};
-use crate::source::USER;
+use crate::flags::Form;
 
 #[derive(Args)]
 pub struct Show {
@@ -23,36 +24,31 @@ pub struct Show {
 }
 
 impl Show {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (file, terminal) = (PlanFile::read(&self.file)?, context.terminal);
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (file, ui) = (PlanFile::read(&self.file)?, workspace.ui.as_ref());
         if self.json {
-            return terminal.write(&file.payload);
+            return ui.write(&file.payload);
         }
         let (plan, digest) = (&file.plan, file.digest());
         let reviews = plan.stacks.iter().map(Review::of_plan).collect::<Result<Vec<_>>>()?;
         if self.format == Form::Markdown {
-            return terminal.write(comment::render(plan, Some(&digest), &reviews, None).as_bytes());
+            return ui.write(comment::render(plan, Some(&digest), &reviews, None).as_bytes());
         }
         let by =
             plan.stacks.iter().find_map(|stack| stack.source.get(USER)).map(|user| format!(", by {user}"));
         let mut facts = vec![("Made", format!("{}{}", plan.created, by.unwrap_or_default()))];
         facts.extend(comment::facts(plan, Some(&digest)));
         facts.extend(file.signers.iter().map(|key| ("Signed", key.to_string())));
-        terminal.print(
-            &terminal
-                .palette
-                .paint(Tone::Heading, &format!("A plan for `purlin {}`:", plan.operation.command())),
+        ui.print(
+            &ui.palette().paint(Tone::Heading, &format!("A plan for `purlin {}`:", plan.operation.command())),
         )?;
-        facts
-            .iter()
-            .try_for_each(|(label, text)| terminal.print(&format!("    {label:<10}{}", one_line(text))))?;
+        facts.iter().try_for_each(|(label, text)| ui.print(&format!("    {label:<10}{}", one_line(text))))?;
         for (stack, review) in plan.stacks.iter().zip(&reviews) {
             let start = stack.state.as_ref().map(|state| format!(", from version {}", state.version));
-            let heading = terminal
-                .palette
-                .paint(Tone::Heading, &format!("{}{}:", review.stack, start.unwrap_or_default()));
-            terminal.print(&format!("\n{heading}\n{}", review.to_text(terminal.palette)))?;
-            review.diagnostics.iter().for_each(|warning| terminal.say(warning));
+            let heading =
+                ui.palette().paint(Tone::Heading, &format!("{}{}:", review.stack, start.unwrap_or_default()));
+            ui.print(&format!("\n{heading}\n{}", review.to_text(ui.palette())))?;
+            review.diagnostics.iter().for_each(|warning| ui.say(warning));
         }
         Ok(())
     }

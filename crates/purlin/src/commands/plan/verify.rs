@@ -1,13 +1,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_config::Settings;
-use purlin_core::{Error, ErrorClass, Result, StackRef, listed};
+use purlin_core::{Result, listed};
 use purlin_plans::PlanFile;
-
-use crate::application::Application;
-use crate::context::Context;
-use crate::planning::requirement::{self, Signers, public_key};
+use purlin_workspace::Workspace;
+use purlin_workspace::saved_plans::requirement::{Signers, as_required, public_key};
 
 #[derive(Args)]
 pub struct Verify {
@@ -22,13 +19,13 @@ pub struct Verify {
 }
 
 impl Verify {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let file = PlanFile::read(&self.file)?;
         let signers = if self.key.is_empty() {
-            as_required(context, &file)?
+            as_required(workspace, &file)?
         } else {
             let named = |given: &String| {
-                let key = public_key(given, &context.cwd)?;
+                let key = public_key(given, &workspace.folder)?;
                 Ok((key.to_string(), key))
             };
             let signers = Signers(self.key.iter().map(named).collect::<Result<_>>()?);
@@ -37,27 +34,6 @@ impl Verify {
         };
         let trusted = file.signers.iter().filter(|key| signers.0.iter().any(|(_, own)| own == *key));
         let names = Vec::from_iter(trusted.map(|key| signers.name_of(key)));
-        context.terminal.print(&format!("The plan {} is signed by {}", file.digest(), listed(&names)))
+        workspace.ui.print(&format!("The plan {} is signed by {}", file.digest(), listed(&names)))
     }
-}
-
-/// Even where no signature is required, to verify is to find one.
-fn as_required(context: &Context, file: &PlanFile) -> Result<Signers> {
-    let members = if file.plan.all.is_some() { Application::find(context)?.members } else { Vec::new() };
-    let mut all = Signers(Vec::new());
-    for stack in &file.plan.stacks {
-        let stack = StackRef::parse(&stack.name, None)?;
-        let approvals = match members.iter().find(|member| member.name == stack.project) {
-            Some(member) => member.settings.approvals.clone(),
-            None => Settings::find(&context.cwd)?.approvals,
-        };
-        requirement::enforce(&approvals, &stack, Some(file))?;
-        all.0.extend(Signers::of(&approvals)?.0);
-    }
-    if all.0.is_empty() {
-        return Err(Error::new("there is no key to verify with")
-            .hint("pass --key, or list `signers` in Purlin.yaml")
-            .class(ErrorClass::Usage));
-    }
-    all.require(1, file).map(|()| all)
 }

@@ -6,13 +6,13 @@ use clap::Args;
 use purlin_core::{ErrorClass, Result};
 use purlin_fetch::{Plugin, parse_version, platform};
 use purlin_terraform::Source;
+use purlin_workspace::Workspace;
+use purlin_workspace::plugins::TERRAFORM;
+use purlin_workspace::plugins::install::{Installation, install_pulumi_plugin};
+use purlin_workspace::plugins::terraform::{self, install_terraform_providers};
 use serde_json::{Value as Json, json};
 
-use super::progress::with_progress;
-use super::terraform::{self, install_terraform_providers};
-use super::{TERRAFORM, cache, check_kind, usage};
-use crate::commands::install;
-use crate::context::Context;
+use super::{check_kind, usage};
 
 #[derive(Args)]
 pub struct Install {
@@ -45,59 +45,59 @@ pub struct Install {
     json: bool,
 }
 
-/// Shows the download, if there is one, and returns the plugin's folder.
-pub fn install_pulumi_plugin(context: &Context, plugin: &Plugin, reinstall: bool) -> Result<PathBuf> {
-    let cache = cache(context);
-    with_progress(context.terminal, &plugin.to_string(), |progress| match reinstall {
-        true => cache.reinstall(plugin, progress),
-        false => cache.install(plugin, progress),
-    })
-}
-
 impl Install {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let (name, version) = (self.name.as_deref(), self.version.as_deref());
         let done = match self.kind.as_deref() {
-            None | Some(TERRAFORM) => self.terraform(context, name, version)?,
+            None | Some(TERRAFORM) => self.terraform(workspace, name, version)?,
             Some(source) if source.contains('/') && version.is_none() => {
-                self.terraform(context, Some(source), name)?
+                self.terraform(workspace, Some(source), name)?
             }
-            Some(kind) => vec![self.pulumi(context, kind)?],
+            Some(kind) => vec![self.pulumi(workspace, kind)?],
         };
-        let is_for_project = self.kind.is_none() && context.project()?.is_some();
-        let needed = if is_for_project { install::Install::pulumi_plugins(context)? } else { 0 };
+        let is_for_project = self.kind.is_none() && workspace.project()?.is_some();
+        let needed = if is_for_project {
+            Installation { no_dependencies: true, ..Installation::default() }.install_packages(workspace)?
+        } else {
+            0
+        };
         if done.is_empty() && needed == 0 {
-            context
-                .terminal
+            workspace
+                .ui
                 .note("Nothing to install: the program, Purlin.yaml and Purlin.lock name no provider.");
         }
-        if self.json { context.terminal.print_json(&done) } else { Ok(()) }
+        if self.json { workspace.ui.print_json(&done) } else { Ok(()) }
     }
 
-    fn terraform(&self, context: &Context, source: Option<&str>, version: Option<&str>) -> Result<Vec<Json>> {
+    fn terraform(
+        &self,
+        workspace: &Workspace,
+        source: Option<&str>,
+        version: Option<&str>,
+    ) -> Result<Vec<Json>> {
         if self.server.is_some() || self.file.is_some() || self.checksum.is_some() || self.reinstall {
             return Err(usage("--server, --file, --checksum and --reinstall are for one Pulumi plugin")
                 .hint("name it, as in `purlin plugin install resource NAME VERSION`"));
         }
-        let Some(source) = source else { return install_terraform_providers(context, self.upgrade) };
+        let Some(source) = source else { return install_terraform_providers(workspace, self.upgrade) };
         let source = Source::parse(source).map_err(|error| error.class(ErrorClass::Usage))?;
-        Ok(vec![terraform::install_one(context, source, version, self.upgrade)?])
+        Ok(vec![terraform::install_one(workspace, source, version, self.upgrade)?])
     }
 
-    fn pulumi(&self, context: &Context, kind: &str) -> Result<Json> {
+    fn pulumi(&self, workspace: &Workspace, kind: &str) -> Result<Json> {
         let mut plugin = self.plugin(kind).map_err(|error| error.class(ErrorClass::Usage))?;
         let folder = match &self.file {
-            Some(file) => cache(context).install_file(&plugin, file)?,
+            Some(file) => workspace.plugins.cache().install_file(&plugin, file)?,
             None => {
                 if plugin.version.is_none() {
-                    let latest = cache(context).latest_version(&plugin);
+                    let latest = workspace.plugins.cache().latest_version(&plugin);
                     plugin.version =
                         Some(latest.map_err(|error| error.context(format!("cannot install {plugin}")))?);
                 }
-                install_pulumi_plugin(context, &plugin, self.reinstall)?
+                install_pulumi_plugin(workspace, &plugin, self.reinstall)?
             }
         };
-        context.terminal.note(format!("{plugin} is installed."));
+        workspace.ui.note(format!("{plugin} is installed."));
         Ok(
             json!({"package": plugin.name, "version": plugin.version.map(|own| own.to_string()), "path": folder}),
         )

@@ -6,16 +6,10 @@ use std::time::SystemTime;
 use clap::Args;
 use indicatif::HumanBytes;
 use jiff::Timestamp;
-use purlin_core::provider::PluginSpec;
-use purlin_core::{Events, Result};
-use purlin_fetch::{Plugin, parse_version};
-use purlin_languages::Workspace;
+use purlin_core::Result;
+use purlin_workspace::Workspace;
+use purlin_workspace::plugins::inventory::{self, Item};
 use serde::Serialize;
-
-use super::inventory::{self, Item};
-use super::{cache, terraform};
-use crate::context::Context;
-use crate::deploy;
 
 #[derive(Args)]
 pub struct List {
@@ -40,22 +34,22 @@ struct Shown {
 }
 
 impl List {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let mut items = inventory::installed(context);
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let mut items = inventory::installed(&workspace.plugins);
         if self.project {
-            let used = paths_of_project(context)?;
+            let used = inventory::paths_of_project(workspace)?;
             items.retain(|item| used.iter().any(|path| path.starts_with(&item.folder)));
         }
         let shown: Vec<_> = items.into_iter().map(Shown::new).collect();
         if self.json {
-            return context.terminal.print_json(&shown);
+            return workspace.ui.print_json(&shown);
         }
         let day = |time: &str| time.split('T').next().unwrap_or_default().to_owned();
         let rows = shown.into_iter().map(|own| {
             let size = HumanBytes(own.size).to_string();
             vec![own.name, own.kind, own.version, size, day(&own.install_time), day(&own.last_used_time)]
         });
-        context.terminal.print_table(&["NAME", "KIND", "VERSION", "SIZE", "INSTALLED", "LAST USED"], rows)
+        workspace.ui.print_table(&["NAME", "KIND", "VERSION", "SIZE", "INSTALLED", "LAST USED"], rows)
     }
 }
 
@@ -78,25 +72,4 @@ impl Shown {
             last_used_time: text(used),
         }
     }
-}
-
-fn paths_of_project(context: &Context) -> Result<Vec<PathBuf>> {
-    let (cache, installer) = (cache(context), terraform::installer(context, false)?);
-    let mut paths = Vec::new();
-    let workspace = Workspace::of_project(context.require_project()?, context.machine()?)?;
-    let mut specs = deploy::block_on(workspace.required_plugins(&Events::new(drop)))?;
-    specs.extend(
-        workspace
-            .project
-            .packages
-            .iter()
-            .map(|(name, package)| PluginSpec::new(name, package.choice.clone())),
-    );
-    for PluginSpec { package: name, choice, .. } in specs {
-        let version = choice.version.as_deref().and_then(|text| parse_version(text).ok());
-        paths.extend(cache.find(&Plugin { kind: "resource".into(), name, version, ..Plugin::default() }));
-    }
-    let providers =
-        installer.declared().into_iter().filter_map(|own| installer.search.find(&own, None, None).ok()?);
-    Ok(paths.into_iter().chain(providers.map(|provider| provider.executable)).collect())
 }

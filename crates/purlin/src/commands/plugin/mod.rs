@@ -1,20 +1,13 @@
 //! `plugin`, and one file for each of its commands.
 
-pub mod install;
-mod inventory;
+mod install;
 mod list;
-pub mod progress;
 mod remove;
-pub mod terraform;
 
 use clap::{Args, Subcommand};
 use purlin_core::{Error, ErrorClass, Result, suggest};
-use purlin_fetch::Cache;
-
-use crate::context::Context;
-
-/// The kind that purlin adds to Pulumi's.
-const TERRAFORM: &str = "terraform";
+use purlin_workspace::Workspace;
+use purlin_workspace::plugins::TERRAFORM;
 
 #[derive(Args)]
 pub struct PluginCommand {
@@ -36,17 +29,13 @@ enum Command {
 }
 
 impl PluginCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         match self.command {
-            Command::Install(command) => command.run(context),
-            Command::Ls(command) => command.run(context),
-            Command::Rm(command) => command.run(context),
+            Command::Install(command) => command.run(workspace),
+            Command::Ls(command) => command.run(workspace),
+            Command::Rm(command) => command.run(workspace),
         }
     }
-}
-
-pub fn cache(context: &Context) -> Cache {
-    Cache { folder: context.home.join("plugins"), environment: context.environment.0.clone() }
 }
 
 fn check_kind(kind: &str) -> Result<()> {

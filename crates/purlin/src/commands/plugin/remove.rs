@@ -2,12 +2,13 @@
 
 use clap::Args;
 use purlin_core::Result;
+use purlin_workspace::Workspace;
+use purlin_workspace::plugins::TERRAFORM;
+use purlin_workspace::plugins::inventory::{self, Item};
+use purlin_workspace::ui::needs_yes;
 use semver::{Comparator, Version};
 
-use super::inventory::{self, Item};
-use super::{TERRAFORM, cache, check_kind, usage};
-use crate::context::Context;
-use crate::terminal;
+use super::{check_kind, usage};
 
 #[derive(Args)]
 pub struct Remove {
@@ -26,7 +27,7 @@ pub struct Remove {
 }
 
 impl Remove {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         if self.kind.is_none() && !self.all {
             return Err(usage("nothing says what to remove").hint("name a kind of plugin, or pass --all"));
         }
@@ -37,22 +38,22 @@ impl Remove {
                 && self.name.iter().all(|name| *name == item.name || item.name.ends_with(&format!("/{name}")))
                 && range.iter().all(|range| range.has(&item.version))
         };
-        let items: Vec<_> = inventory::installed(context).into_iter().filter(is_meant).collect();
+        let items: Vec<_> = inventory::installed(&workspace.plugins).into_iter().filter(is_meant).collect();
         if items.is_empty() {
-            context.terminal.note("Nothing to remove: no installed plugin matches.");
-        } else if !context.skips_confirmation(self.yes) {
-            if !context.terminal.interactive {
-                return Err(terminal::needs_yes());
+            workspace.ui.note("Nothing to remove: no installed plugin matches.");
+        } else if !workspace.skips_confirmation(self.yes) {
+            if !workspace.ui.is_interactive() {
+                return Err(needs_yes());
             }
-            items.iter().for_each(|item| context.terminal.note(format!("  {item}")));
-            context.terminal.confirm("Remove these, for every project on this machine?")?;
+            items.iter().for_each(|item| workspace.ui.note(format!("  {item}")));
+            workspace.ui.confirm("Remove these, for every project on this machine?")?;
         }
         for item in items {
             match item.kind.as_str() {
                 TERRAFORM => fs_err::remove_dir_all(&item.folder)?,
-                _ => cache(context).remove(&item.folder)?,
+                _ => workspace.plugins.cache().remove(&item.folder)?,
             }
-            context.terminal.note(format!("Removed {item}"));
+            workspace.ui.note(format!("Removed {item}"));
         }
         Ok(())
     }

@@ -4,11 +4,11 @@ use clap::{Args, Subcommand};
 use jiff::Timestamp;
 use purlin_core::{Error, ErrorClass, Result, suggest};
 use purlin_policy::governance::Grant;
+use purlin_workspace::Workspace;
 
 use super::pack_name;
 use crate::arguments::duration;
-use crate::context::Context;
-use crate::selection::StackFlag;
+use crate::flags::StackFlag;
 
 #[derive(Subcommand)]
 pub enum ExemptionCommand {
@@ -74,8 +74,8 @@ impl Which {
 }
 
 impl ExemptionCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (registry, terminal, author) = (context.registry()?, context.terminal, context.author());
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (registry, ui, author) = (workspace.registry()?, workspace.ui.as_ref(), workspace.author());
         match self {
             Self::Add { which, reason, expires } => {
                 if reason.trim().is_empty() || which.resource.contains('*') {
@@ -83,8 +83,10 @@ impl ExemptionCommand {
                         .hint("give --reason a text, and name the resource without `*`")
                         .class(ErrorClass::Usage));
                 }
-                let (stack, pack) =
-                    (context.stack(which.stack.name())?.name.to_string(), pack_name(&which.pack).to_owned());
+                let (stack, pack) = (
+                    workspace.stack(which.stack.name())?.name.to_string(),
+                    pack_name(&which.pack).to_owned(),
+                );
                 let (rule, resource) = (which.rule.clone(), which.resource.clone());
                 let grant = Grant {
                     stack,
@@ -95,13 +97,13 @@ impl ExemptionCommand {
                     expires: expires.to_string(),
                     author: author.clone(),
                 };
-                check_rule(context, &grant)?;
+                check_rule(workspace, &grant)?;
                 registry.govern(&author, |governance| {
                     governance.exemptions.retain(|own| !which.is(&grant.stack, own));
                     governance.exemptions.push(grant.clone());
                     Ok(())
                 })?;
-                terminal.note(format!("{} is exempt from {} until {expires}.", grant.resource, grant.rule));
+                ui.note(format!("{} is exempt from {} until {expires}.", grant.resource, grant.rule));
                 Ok(())
             }
             Self::Rm(which) => {
@@ -109,7 +111,7 @@ impl ExemptionCommand {
                 let stack = which
                     .stack
                     .name()
-                    .map_or_else(|| Ok(context.stack(None)?.name), |name| context.parse_stack(name))?
+                    .map_or_else(|| Ok(workspace.stack(None)?.name), |name| workspace.parse_stack(name))?
                     .to_string();
                 registry.govern(&author, |governance| {
                     match governance.exemptions.extract_if(.., |own| which.is(&stack, own)).count() {
@@ -119,14 +121,14 @@ impl ExemptionCommand {
                     }
                 })
             }
-            Self::Ls { json: true } => terminal.print_json(&registry.governance()?.exemptions),
+            Self::Ls { json: true } => ui.print_json(&registry.governance()?.exemptions),
             Self::Ls { json: false } => {
                 let cells = |own: Grant| {
                     let expires =
                         if own.is_expired() { format!("{} (expired)", own.expires) } else { own.expires };
                     vec![own.stack, own.pack, own.rule, own.resource, expires, own.author, own.reason]
                 };
-                terminal.print_table(
+                ui.print_table(
                     &["STACK", "PACK", "RULE", "RESOURCE", "EXPIRES", "BY", "REASON"],
                     registry.governance()?.exemptions.into_iter().map(cells),
                 )
@@ -136,8 +138,8 @@ impl ExemptionCommand {
 }
 
 /// Nothing is known of a pack that is not enabled anywhere.
-fn check_rule(context: &Context, Grant { pack, rule, .. }: &Grant) -> Result<()> {
-    let (registry, mut rules) = (context.registry()?, Vec::new());
+fn check_rule(workspace: &Workspace, Grant { pack, rule, .. }: &Grant) -> Result<()> {
+    let (registry, mut rules) = (workspace.registry()?, Vec::new());
     for enabled in registry.governance()?.groups.values().filter_map(|group| group.packs.get(pack)) {
         rules.extend(registry.get(pack, &enabled.version)?.description.rules.into_iter().map(|own| own.name));
     }

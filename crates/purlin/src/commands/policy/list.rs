@@ -1,8 +1,7 @@
 use clap::Args;
 use purlin_core::Result;
+use purlin_workspace::Workspace;
 use serde_json::json;
-
-use crate::context::Context;
 
 #[derive(Args)]
 pub struct List {
@@ -14,8 +13,8 @@ pub struct List {
 }
 
 impl List {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (registry, terminal) = (context.registry()?, context.terminal);
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (registry, ui) = (workspace.registry()?, workspace.ui.as_ref());
         let (governance, mut packs, mut rows) = (registry.governance()?, Vec::new(), Vec::new());
         for name in registry.names()? {
             let versions = Vec::from_iter(registry.versions(&name)?.iter().map(ToString::to_string));
@@ -37,13 +36,10 @@ impl List {
             packs.push(json!({"name": name, "versions": versions, "enabled": enabled}));
         }
         if self.json {
-            return terminal.print_json(&packs);
+            return ui.print_json(&packs);
         }
-        terminal.print_table(&["NAME", "VERSIONS", "ENABLED"], rows)?;
-        terminal.print("")?;
-        terminal.print_table(
-            &["SIGNER", "KEY"],
-            governance.signers.into_iter().map(|(name, key)| vec![name, key]),
-        )
+        ui.print_table(&["NAME", "VERSIONS", "ENABLED"], rows)?;
+        ui.print("")?;
+        ui.print_table(&["SIGNER", "KEY"], governance.signers.into_iter().map(|(name, key)| vec![name, key]))
     }
 }

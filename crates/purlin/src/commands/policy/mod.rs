@@ -10,10 +10,7 @@ use std::path::Path;
 
 use clap::{Args, Subcommand, ValueEnum};
 use purlin_core::Result;
-use purlin_policy::Source;
-
-use crate::context::Context;
-use crate::deploy;
+use purlin_workspace::Workspace;
 
 #[derive(Subcommand)]
 pub enum PolicyCommand {
@@ -66,30 +63,20 @@ impl Report {
 }
 
 impl PolicyCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         match self {
-            Self::New(command) => command.run(context),
-            Self::Test(command) => command.run(context),
-            Self::Analyze(command) => command.run(context),
-            Self::Trust(command) => command.run(context),
-            Self::Distrust(command) => command.run(context),
-            Self::Publish(command) => command.run(context),
-            Self::Ls(command) => command.run(context),
-            Self::Enable(command) => command.run(context),
-            Self::Disable(command) => command.run(context),
-            Self::Exemption(command) => command.run(context),
+            Self::New(command) => command.run(workspace),
+            Self::Test(command) => command.run(workspace),
+            Self::Analyze(command) => command.run(workspace),
+            Self::Trust(command) => command.run(workspace),
+            Self::Distrust(command) => command.run(workspace),
+            Self::Publish(command) => command.run(workspace),
+            Self::Ls(command) => command.run(workspace),
+            Self::Enable(command) => command.run(workspace),
+            Self::Disable(command) => command.run(workspace),
+            Self::Exemption(command) => command.run(workspace),
         }
     }
-}
-
-pub fn install(context: &Context, folder: &Path) -> Result<()> {
-    let source = Source::open(folder, &context.machine()?)?;
-    if source.is_cel() {
-        return Ok(());
-    }
-    deploy::block_on(deploy::until_interrupted(
-        source.workspace.install_dependencies(&context.terminal.events()),
-    ))
 }
 
 /// Pulumi puts the organisation first, which a backend of one's own does not have.
@@ -98,10 +85,10 @@ fn pack_name(given: &str) -> &str {
 }
 
 /// From the repository's root, as code scanning wants it.
-fn uri(context: &Context, file: &Path) -> String {
+fn uri(workspace: &Workspace, file: &Path) -> String {
     const UNSAFE: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-    let base = purlin_vcs::Repository::root_of(file).unwrap_or(&context.cwd);
+    let base = purlin_vcs::Repository::root_of(file).unwrap_or(&workspace.folder);
     percent_encoding::utf8_percent_encode(&file.strip_prefix(base).unwrap_or(file).to_string_lossy(), UNSAFE)
         .to_string()
 }

@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use purlin_core::{Error, ErrorClass, Result, suggest};
-
-use crate::commands::new::{File, destination};
-use crate::context::Context;
+use purlin_workspace::templates::destination;
+use purlin_workspace::templates::template::File;
+use purlin_workspace::{Workspace, policy};
 
 /// In a template, where the pack's name goes.
 const PLACEHOLDER: &str = "my-policies";
@@ -44,7 +44,7 @@ pub struct New {
 }
 
 impl New {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         // Pulumi's are called `aws-python` and the like.
         let is_meant = |name: &str| {
             name == self.template || self.template.strip_prefix("aws-") == Some(name) && name != "cel"
@@ -54,7 +54,7 @@ impl New {
                 .maybe_hint(suggest::near_or_all(&self.template, TEMPLATES.map(|(name, _)| name)))
                 .class(ErrorClass::Usage)
         })?;
-        let folder = context.cwd.join(self.dir.unwrap_or_default());
+        let folder = workspace.folder.join(self.dir.unwrap_or_default());
         let of_folder = || {
             folder
                 .file_name()
@@ -73,9 +73,9 @@ impl New {
         destination::check(&folder, &files, self.force)?;
         destination::write(&folder, &files)?;
         if !self.generate_only {
-            super::install(context, &folder)?;
+            policy::install(workspace, &folder)?;
         }
-        context.terminal.note(format!("Created the policy pack {name}. `purlin policy test` runs its examples, and --policy-pack holds a stack to it."));
+        workspace.ui.note(format!("Created the policy pack {name}. `purlin policy test` runs its examples, and --policy-pack holds a stack to it."));
         Ok(())
     }
 }

@@ -7,8 +7,7 @@ use purlin_core::record::Edge;
 use purlin_planner::Ledger;
 use purlin_report::drawing::dot_quoted as quote;
 use purlin_state::Stack;
-
-use crate::context::Context;
+use purlin_workspace::Workspace;
 
 #[derive(Args)]
 pub struct Graph {
@@ -35,7 +34,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+    pub fn run(self, workspace: &Workspace, stack: &Stack) -> Result<()> {
         let ledger = Ledger::new(&stack.load()?.snapshot);
         let mut statements: Vec<_> = self.dot_fragment.iter().cloned().collect();
         for id in ledger.ids() {
@@ -78,7 +77,7 @@ impl Graph {
         );
         match self.file {
             Some(path) => Ok(fs_err::write(path, dot)?),
-            None => context.terminal.write(dot.as_bytes()),
+            None => workspace.ui.write(dot.as_bytes()),
         }
     }
 }

@@ -2,25 +2,21 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use jiff::Timestamp;
-use purlin_config::Data;
-use purlin_config::yaml::Document;
-use purlin_core::{Result, Urn};
+use purlin_core::Result;
 use purlin_planner::comparison::ResourceChange;
-use purlin_planner::edits;
 use purlin_report::comparison::{resource_json, resource_lines};
 use purlin_report::text::{Tone, one_line};
-use purlin_state::{Stack, State, Update, UsedRevision};
+use purlin_state::{Stack, Update, UsedRevision};
 use purlin_vcs::links;
+use purlin_workspace::config::Shown;
+use purlin_workspace::deploy::history::{RELEASE_NAME, RELEASE_VERSION, revisions_of};
+use purlin_workspace::exposure::Masking;
+use purlin_workspace::keyring::PastKeys;
+use purlin_workspace::source::USER;
+use purlin_workspace::stacks::resource_history::ResourceHistory;
+use purlin_workspace::stacks::versions::settings;
+use purlin_workspace::{Ui, Workspace};
 use serde::Serialize;
-
-use super::trail::Trail;
-use crate::commands::config::Shown;
-use crate::context::Context;
-use crate::deploy::history::{RELEASE_NAME, RELEASE_VERSION, revisions_of};
-use crate::exposure::Masking;
-use crate::keyring::PastKeys;
-use crate::source::USER;
-use crate::terminal::Terminal;
 
 /// What Pulumi shows for a secret whose key is gone.
 const UNREADABLE: &str = "ERROR_UNABLE_TO_DECRYPT";
@@ -72,12 +68,12 @@ struct Entry {
 }
 
 impl History {
-    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+    pub fn run(self, workspace: &Workspace, stack: &Stack) -> Result<()> {
         let limit = if self.page_size == 0 { usize::MAX } else { self.page_size };
         let (skip, keys) =
-            (self.page.saturating_sub(1).saturating_mul(self.page_size), PastKeys::new(context, stack));
+            (self.page.saturating_sub(1).saturating_mul(self.page_size), PastKeys::new(workspace, stack));
         let (mut updates, changes): (Vec<_>, Vec<_>) = match &self.resource {
-            Some(name) => Trail { context, stack, keys: &keys, reveals: self.show_secrets }
+            Some(name) => ResourceHistory { workspace, stack, keys: &keys, reveals: self.show_secrets }
                 .follow(name, skip, limit)?
                 .into_iter()
                 .unzip(),
@@ -90,7 +86,7 @@ impl History {
                 (None, _) => stack.readable_history(skip.saturating_add(limit))?,
                 (Some(_), _) => stack.readable_history(usize::MAX)?,
             };
-            let masking = Masking::of_settings(context, stack, &newer);
+            let masking = Masking::of_config(workspace, stack, &newer);
             for update in &mut updates {
                 masking.conceal(update)?;
             }
@@ -98,15 +94,15 @@ impl History {
         if self.json {
             let entries =
                 updates.into_iter().zip(&changes).map(|(update, changes)| self.entry(&keys, update, changes));
-            return context.terminal.print_json(&entries.collect::<Result<Vec<_>>>()?);
+            return workspace.ui.print_json(&entries.collect::<Result<Vec<_>>>()?);
         }
         if self.resource.is_none() {
-            return self.print_table(context.terminal, &updates);
+            return self.print_table(workspace.ui.as_ref(), &updates);
         }
         updates
             .iter()
             .zip(&changes)
-            .try_for_each(|(update, changes)| self.print_changes(context.terminal, update, changes))
+            .try_for_each(|(update, changes)| self.print_changes(workspace.ui.as_ref(), update, changes))
     }
 
     fn started(&self, update: &Update) -> String {
@@ -118,7 +114,7 @@ impl History {
     }
 
     /// A column that no update fills is left out.
-    fn print_table(&self, terminal: Terminal, updates: &[Update]) -> Result<()> {
+    fn print_table(&self, ui: &dyn Ui, updates: &[Update]) -> Result<()> {
         let mut optional = Vec::from(OPTIONAL_COLUMNS);
         optional.retain(|(_, cell)| updates.iter().any(|update| !cell(update).is_empty()));
         let cells = |update: &Update| {
@@ -141,7 +137,7 @@ impl History {
         };
         let mut heading = vec!["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "CHANGES"];
         heading.extend(optional.iter().map(|(name, _)| *name).chain(["MESSAGE"]));
-        terminal.print_table(&heading, updates.iter().map(cells))?;
+        ui.print_table(&heading, updates.iter().map(cells))?;
         let links = Vec::from_iter(updates.iter().flat_map(|update| {
             links(&update.environment)
                 .into_values()
@@ -150,14 +146,10 @@ impl History {
         if links.is_empty() {
             return Ok(());
         }
-        terminal.print(&format!(
-            "\n{}\n{}",
-            terminal.palette.paint(Tone::Heading, "VERSION  LINK"),
-            links.join("\n")
-        ))
+        ui.print(&format!("\n{}\n{}", ui.palette().paint(Tone::Heading, "VERSION  LINK"), links.join("\n")))
     }
 
-    fn print_changes(&self, terminal: Terminal, update: &Update, changes: &[ResourceChange]) -> Result<()> {
+    fn print_changes(&self, ui: &dyn Ui, update: &Update, changes: &[ResourceChange]) -> Result<()> {
         let mut parts = vec![format!(
             "Version {}: {} {} {}",
             update.version,
@@ -176,20 +168,17 @@ impl History {
             .filter(|text| !text.is_empty())
             .into_iter()
             .chain(links(&update.environment).into_values());
-        let changes = changes.iter().flat_map(|change| resource_lines(change, terminal.palette, false));
+        let changes = changes.iter().flat_map(|change| resource_lines(change, ui.palette(), false));
         let body = String::from_iter(
             notes.map(|note| one_line(&note)).chain(changes).map(|line| format!("    {line}\n")),
         );
-        terminal.print(&format!(
-            "{}\n{body}",
-            terminal.palette.paint(Tone::Heading, &one_line(&parts.join(", ")))
-        ))
+        ui.print(&format!("{}\n{body}", ui.palette().paint(Tone::Heading, &one_line(&parts.join(", ")))))
     }
 
     fn entry(&self, keys: &PastKeys<'_>, update: Update, changes: &[ResourceChange]) -> Result<Entry> {
         // Someone who has today's key may lack an earlier one.
         let decrypt = |ciphertext: &str| {
-            let secret = keys.decrypt_setting(update.version, ciphertext);
+            let secret = keys.decrypt_config_value(update.version, ciphertext);
             secret.or_else(|_| keys.present().map(|_| UNREADABLE.to_owned()))
         };
         let mut config = BTreeMap::new();
@@ -210,22 +199,6 @@ impl History {
             resource_changes: update.resource_changes,
         })
     }
-}
-
-/// The state as an update left it. One from before a `stack rename` gets the present name, so that it fits.
-pub fn version(stack: &Stack, version: usize) -> Result<State> {
-    let mut state = stack.version(version)?;
-    let is_own = |urn: &Urn| urn.stack() == stack.name.name && urn.project() == stack.name.project;
-    if !state.snapshot.records.iter().all(|record| is_own(&record.urn)) {
-        state.snapshot = edits::move_to_stack(&state.snapshot, &stack.name)?;
-    }
-    Ok(state)
-}
-
-/// The settings that an update ran with. Secrets stay encrypted.
-pub fn settings(update: &Update) -> Result<BTreeMap<String, Data>> {
-    let read = |json: &str| Ok(Data::from(Document::parse("history".into(), json.into())?.root.as_ref()));
-    update.config.iter().map(|(key, json)| read(json.get()).map(|data| (key.clone(), data))).collect()
 }
 
 fn fact<'u>(update: &'u Update, key: &str) -> &'u str {

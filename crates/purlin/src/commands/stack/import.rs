@@ -1,20 +1,12 @@
-use std::collections::HashSet;
 use std::io::Read;
 use std::path::PathBuf;
 
 use clap::Args;
 use purlin_config::text;
-use purlin_core::json::Secrets;
-use purlin_core::{Diagnostic, Error, Result, Snapshot, StackRef, count_of};
-use purlin_planner::integrity;
+use purlin_core::Result;
 use purlin_state::{Stack, State};
-
-use crate::context::Context;
-use crate::keyring;
-use crate::other_stacks::{has_outputs, refuse_if_read};
-
-/// How many forgotten resources are listed by name.
-const MAX_LISTED: usize = 20;
+use purlin_workspace::Workspace;
+use purlin_workspace::stacks::import;
 
 #[derive(Args)]
 pub struct Import {
@@ -27,56 +19,8 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let (mut state, terminal) = (self.read()?, context.terminal);
-        if !self.force {
-            check(&state.snapshot, &stack.name)
-                .map_err(|error| error.hint("correct the file, or add --force"))?;
-        }
-        let mut writer = context.lock(stack)?;
-        let current =
-            writer.state().or_else(|error| if self.force { Ok(State::default()) } else { Err(error) })?;
-        if !self.force && !has_outputs(&state.snapshot) {
-            refuse_if_read(&stack.name, &context.readers_of(stack, &current.snapshot)?, "imports it")
-                .map_err(|error| error.context("this state has no outputs"))?;
-        }
-
-        // Decrypting proves that the secrets will open. They are then stored under the stack's own key.
-        if state.has_sealed_secrets() {
-            context.keyring.unseal(&stack.name, &mut state)?;
-        }
-        state.secrets_provider =
-            current.secrets_provider.or(keyring::key_of(&state).as_ref().map(keyring::provider_of));
-        let mut cipher = None;
-        if state.has_secrets() {
-            let file = context
-                .project_of(&stack.name)?
-                .map(|_| context.stack_file(&stack.name, None))
-                .transpose()?;
-            context.keyring.equip(&context.backend()?, &mut state, file.as_ref())?;
-            cipher = Some(context.keyring.open_state(&stack.name, &state)?);
-        }
-        // Exporting and importing is how Pulumi users clear these.
-        for operation in std::mem::take(&mut state.snapshot.pending) {
-            terminal.say(&Diagnostic::warning(format!(
-                "dropping the pending operation: {} {}",
-                operation.activity.name(),
-                operation.record.urn
-            )));
-        }
-        let forgotten = forgotten(&current.snapshot, &state.snapshot);
-        let backup = writer.back_up()?;
-        writer.save(state, cipher.as_deref().map_or(Secrets::AlreadySealed, Secrets::Encrypted))?;
-
-        if let Some(message) = forgotten {
-            let path = shlex::try_quote(&backup).unwrap_or_default().into_owned();
-            let name = context.stack_label(&stack.name);
-            terminal.say(&Diagnostic::warning(message).hint(format!(
-                "to get the previous state back, run purlin stack import --stack {name} --file {path}"
-            )));
-        }
-        terminal.note("Import complete.");
-        Ok(())
+    pub fn run(self, workspace: &Workspace, stack: &Stack) -> Result<()> {
+        import::run(workspace, stack, self.read()?, self.force)
     }
 
     fn read(&self) -> Result<State> {
@@ -90,36 +34,4 @@ impl Import {
             error.context(format!("cannot import {source}")).hint("it should be what `stack export` prints")
         })
     }
-}
-
-fn check(snapshot: &Snapshot, stack: &StackRef) -> Result<()> {
-    let is_foreign = |urn: &&purlin_core::Urn| urn.stack() != stack.name || urn.project() != stack.project;
-    if let Some(urn) = snapshot.records.iter().map(|record| &record.urn).find(is_foreign) {
-        return Err(Error::new(format!("{urn} belongs to another stack than {stack}")));
-    }
-    integrity::check_usable(snapshot)
-}
-
-/// Names the objects that the stack manages now and will not afterwards.
-fn forgotten(old: &Snapshot, new: &Snapshot) -> Option<String> {
-    let kept: HashSet<_> = new.records.iter().map(|record| (&record.urn, &record.id)).collect();
-    let lost: Vec<_> = old
-        .records
-        .iter()
-        .filter(|record| {
-            record.has_object() && !record.external && !kept.contains(&(&record.urn, &record.id))
-        })
-        .collect();
-    let listed: String = lost
-        .iter()
-        .take(MAX_LISTED)
-        .map(|record| format!("\n{} (id {})", record.urn, record.id_or_empty()))
-        .collect();
-    let more = if lost.len() > MAX_LISTED { "\n..." } else { "" };
-    (!lost.is_empty()).then(|| {
-        format!(
-            "the stack has forgotten {}, which may still exist:{listed}{more}",
-            count_of(lost.len(), "resource")
-        )
-    })
 }

@@ -2,12 +2,12 @@
 
 use clap::Args;
 use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_workspace::Workspace;
+use purlin_workspace::config::StackConfig;
+use purlin_workspace::earlier_stacks::CreationCause;
+use purlin_workspace::stacks::create::create;
 
-use crate::commands::config::Settings;
-use crate::context::Context;
-use crate::earlier_stacks::Occasion;
-use crate::keyring::SecretsChoice;
-use crate::selection::one_name;
+use crate::flags::{SecretsFlag, one_name};
 
 #[derive(Args)]
 pub struct Init {
@@ -21,18 +21,18 @@ pub struct Init {
     #[arg(long, value_name = "STACK")]
     copy_config_from: Option<String>,
     #[command(flatten)]
-    secrets: SecretsChoice,
+    secrets: SecretsFlag,
 }
 
 impl Init {
-    pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
-        let name = required_name(context, one_name(self.name.as_deref(), flag)?)?;
+    pub fn run(self, workspace: &Workspace, flag: Option<&str>) -> Result<()> {
+        let name = required_name(workspace, one_name(self.name.as_deref(), flag)?)?;
         let source = self
             .copy_config_from
-            .map(|source| Settings::open(context, context.stack(Some(&source))?))
+            .map(|source| StackConfig::open(workspace, workspace.stack(Some(&source))?))
             .transpose()?;
-        create(context, &name, &self.secrets, source)?;
-        if self.no_select || context.project()?.is_none() { Ok(()) } else { context.select(Some(&name)) }
+        create(workspace, &name, &self.secrets.choice(), source)?;
+        if self.no_select || workspace.project()?.is_none() { Ok(()) } else { workspace.select(Some(&name)) }
     }
 }
 
@@ -45,51 +45,34 @@ pub struct Select {
     #[arg(short, long)]
     create: bool,
     #[command(flatten)]
-    secrets: SecretsChoice,
+    secrets: SecretsFlag,
 }
 
 impl Select {
-    pub fn run(self, context: &Context, flag: Option<&str>) -> Result<()> {
+    pub fn run(self, workspace: &Workspace, flag: Option<&str>) -> Result<()> {
         let (name, backend) =
-            (required_name(context, one_name(self.name.as_deref(), flag)?)?, context.backend()?);
+            (required_name(workspace, one_name(self.name.as_deref(), flag)?)?, workspace.backend()?);
         if self.create && backend.find(&name)?.is_none() {
-            context.check_is_new(&name, Occasion::CreateFlag)?;
-            create(context, &name, &self.secrets, None)?;
+            workspace.check_is_new(&name, CreationCause::CreateFlag)?;
+            create(workspace, &name, &self.secrets.choice(), None)?;
         }
-        let stack = context.stack(Some(&name.to_string()))?;
-        self.secrets.warn_if_unused(context, &stack)?;
-        context.select(Some(&stack.name))
+        let stack = workspace.stack(Some(&name.to_string()))?;
+        self.secrets.choice().warn_if_unused(workspace.ui.as_ref(), &stack)?;
+        workspace.select(Some(&stack.name))
     }
 }
 
-fn required_name(context: &Context, given: Option<&str>) -> Result<StackRef> {
+fn required_name(workspace: &Workspace, given: Option<&str>) -> Result<StackRef> {
     match given {
         Some(name) => {
-            let name = context.parse_stack(name)?;
-            context.project()?.map(|_| context.require_project_of(&name)).transpose().map(|_| name)
+            let name = workspace.parse_stack(name)?;
+            workspace.project()?.map(|_| workspace.require_project_of(&name)).transpose().map(|_| name)
         }
-        None if context.terminal.interactive => {
-            context.parse_stack(context.terminal.ask("Stack name:")?.trim())
+        None if workspace.ui.is_interactive() => {
+            workspace.parse_stack(workspace.ui.ask("Stack name:")?.trim())
         }
         None => Err(Error::new("a stack name is needed")
             .hint("give it after the command")
             .class(ErrorClass::Usage)),
     }
-}
-
-fn create(
-    context: &Context,
-    name: &StackRef,
-    secrets: &SecretsChoice,
-    source: Option<Settings<'_>>,
-) -> Result<()> {
-    let stack = context.create_stack(name, secrets)?;
-    context.terminal.note(format!("Created stack '{}'", context.stack_label(name)));
-    if context.project_of(name)?.is_none() {
-        return Ok(());
-    }
-    let mut settings = Settings::open(context, stack)?;
-    settings.ensure_key()?;
-    source.map(|source| settings.copy_all(&source)).transpose()?;
-    settings.file.save()
 }

@@ -2,9 +2,8 @@ use clap::Args;
 use jiff::Timestamp;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Diagnostic, Result};
+use purlin_workspace::Workspace;
 use serde::Serialize;
-
-use crate::context::Context;
 
 #[derive(Args)]
 pub struct List {
@@ -37,15 +36,15 @@ struct Row {
 }
 
 impl List {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let project = match &self.project {
-            None if !self.all => Some(context.require_project()?.name.as_str()),
+            None if !self.all => Some(workspace.require_project()?.name.as_str()),
             chosen => chosen.as_deref(),
         };
         project.map(|project| purlin_core::stack::check_name("project", project)).transpose()?;
-        let selected = context.selected().unwrap_or_default();
+        let selected = workspace.selected().unwrap_or_default();
         let mut rows = Vec::new();
-        for stack in context.backend()?.list(project)? {
+        for stack in workspace.backend()?.list(project)? {
             if self.organization.as_deref().is_some_and(|name| name != ORGANIZATION)
                 || !self.has_tag(&stack)?
             {
@@ -54,12 +53,12 @@ impl List {
             // One stack that cannot be read should not hide the others.
             let summary = stack
                 .summary()
-                .map_err(|error| context.terminal.say(&Diagnostic::warning(error.to_string())))
+                .map_err(|error| workspace.ui.say(&Diagnostic::warning(error.to_string())))
                 .ok();
             let last_update =
                 summary.as_ref().and_then(|summary| summary.last_update.as_ref()?.parse::<Timestamp>().ok());
             rows.push(Row {
-                name: context.stack_label(&stack.name),
+                name: workspace.stack_label(&stack.name),
                 current: selected.as_ref() == Some(&stack.name),
                 last_update: last_update.map(if self.json { super::json_time } else { super::ago }),
                 update_in_progress: summary.as_ref().is_some_and(|summary| summary.locked),
@@ -67,7 +66,7 @@ impl List {
             });
         }
         if self.json {
-            return context.terminal.print_json(&rows);
+            return workspace.ui.print_json(&rows);
         }
         let cells = |row: Row| {
             let last_update =
@@ -79,7 +78,7 @@ impl List {
                 count.unwrap_or("n/a".into()),
             ]
         };
-        context.terminal.print_table(&["NAME", "LAST UPDATE", "RESOURCE COUNT"], rows.into_iter().map(cells))
+        workspace.ui.print_table(&["NAME", "LAST UPDATE", "RESOURCE COUNT"], rows.into_iter().map(cells))
     }
 
     fn has_tag(&self, stack: &purlin_state::Stack) -> Result<bool> {

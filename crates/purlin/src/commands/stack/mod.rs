@@ -9,19 +9,18 @@ mod history;
 mod import;
 mod init;
 mod list;
-pub mod output;
-pub mod remove;
+mod output;
+mod remove;
 mod rename;
 mod show;
 mod tag;
-mod trail;
 
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 use purlin_core::{Result, count_of};
+use purlin_workspace::Workspace;
 
-use crate::context::Context;
-use crate::selection::StackFlag;
+use crate::flags::StackFlag;
 
 #[derive(Args)]
 pub struct StackCommand {
@@ -76,27 +75,27 @@ enum Action {
 }
 
 impl StackCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let named = self.stack.name();
-        let stack = || context.stack(named);
+        let stack = || workspace.stack(named);
         match self.action {
-            None => self.show.run(context, &stack()?),
-            Some(Action::Init(command)) => command.run(context, named),
-            Some(Action::Select(command)) => command.run(context, named),
-            Some(Action::Unselect) => context.select(None),
-            Some(Action::Ls(command)) => command.run(context),
-            Some(Action::Rm(command)) => command.run(context, named),
-            Some(Action::Rename(command)) => command.run(context, &stack()?),
-            Some(Action::Copy(command)) => command.run(context, &stack()?),
-            Some(Action::Output(command)) => command.run(context, &stack()?),
-            Some(Action::Export(command)) => command.run(context, &stack()?),
-            Some(Action::Import(command)) => command.run(context, &stack()?),
-            Some(Action::ChangeSecretsProvider(command)) => command.run(context, &stack()?),
-            Some(Action::EraseSecrets(command)) => command.run(context, &stack()?),
-            Some(Action::History(command)) => command.run(context, &stack()?),
-            Some(Action::Diff(command)) => command.run(context, &stack()?),
-            Some(Action::Tag(command)) => command.run(context, &stack()?),
-            Some(Action::Graph(command)) => command.run(context, &stack()?),
+            None => self.show.run(workspace, &stack()?),
+            Some(Action::Init(command)) => command.run(workspace, named),
+            Some(Action::Select(command)) => command.run(workspace, named),
+            Some(Action::Unselect) => workspace.select(None),
+            Some(Action::Ls(command)) => command.run(workspace),
+            Some(Action::Rm(command)) => command.run(workspace, named),
+            Some(Action::Rename(command)) => command.run(workspace, &stack()?),
+            Some(Action::Copy(command)) => command.run(workspace, &stack()?),
+            Some(Action::Output(command)) => command.run(workspace, &stack()?),
+            Some(Action::Export(command)) => command.run(workspace, &stack()?),
+            Some(Action::Import(command)) => command.run(workspace, &stack()?),
+            Some(Action::ChangeSecretsProvider(command)) => command.run(workspace, &stack()?),
+            Some(Action::EraseSecrets(command)) => command.run(workspace, &stack()?),
+            Some(Action::History(command)) => command.run(workspace, &stack()?),
+            Some(Action::Diff(command)) => command.run(workspace, &stack()?),
+            Some(Action::Tag(command)) => command.run(workspace, &stack()?),
+            Some(Action::Graph(command)) => command.run(workspace, &stack()?),
         }
     }
 }

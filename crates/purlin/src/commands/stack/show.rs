@@ -7,10 +7,11 @@ use purlin_planner::orphans;
 use purlin_report::text::{self, one_line};
 use purlin_report::{render_diagnostic, tree};
 use purlin_state::Stack;
+use purlin_workspace::Workspace;
+use purlin_workspace::stacks::outputs::outputs;
 use serde_json::json;
 
 use super::output;
-use crate::context::Context;
 
 #[derive(Args)]
 pub struct Show {
@@ -32,19 +33,19 @@ pub struct Show {
 }
 
 impl Show {
-    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let (name, terminal) = (context.stack_label(&stack.name), context.terminal);
+    pub fn run(self, workspace: &Workspace, stack: &Stack) -> Result<()> {
+        let (name, ui) = (workspace.stack_label(&stack.name), workspace.ui.as_ref());
         if self.show_name {
-            return terminal.print(&name);
+            return ui.print(&name);
         }
         let state = stack.load()?;
         let (records, pending) = (&state.snapshot.records, &state.snapshot.pending);
-        let outputs = output::outputs(context, stack, &state, None, self.show_secrets)?;
+        let outputs = outputs(workspace, stack, &state, None, self.show_secrets)?;
         let time = state.time.as_ref().and_then(|time| time.parse().ok());
         let orphans = orphans::list(pending);
         if self.json {
             let describe = |record: &Record| json!({"urn": record.urn.as_str(), "type": record.type_token.as_str(), "id": record.id, "parent": record.parent.as_ref().map(|urn| urn.as_str()), "marks": marks(record), "ownership": record.ownership()});
-            return terminal.print_json(&json!({
+            return ui.print_json(&json!({
                 "name": name,
                 "lastUpdate": time.map(super::json_time),
                 "resources": records.iter().map(|record| describe(record)).collect::<Vec<_>>(),
@@ -65,8 +66,7 @@ impl Show {
             format!("    Pending: {} {}", operation.activity.name(), one_line(operation.record.urn.as_str()))
         }));
         for orphan in &orphans {
-            lines
-                .extend([String::new(), render_diagnostic(&orphan.warning(str::to_owned), terminal.palette)]);
+            lines.extend([String::new(), render_diagnostic(&orphan.warning(str::to_owned), ui.palette())]);
         }
         lines.extend([String::new(), format!("Current stack resources ({}):", records.len())]);
         let branches = tree::arrange(
@@ -102,8 +102,8 @@ impl Show {
                     .map(|id| format!("    {}ID: {}", branch.trunk, one_line(id))),
             );
         }
-        terminal.print(&(lines.join("\n") + "\n"))?;
-        output::print_table(context, &outputs)
+        ui.print(&(lines.join("\n") + "\n"))?;
+        output::print_table(workspace, &outputs)
     }
 }
 

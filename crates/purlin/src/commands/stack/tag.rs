@@ -1,8 +1,7 @@
 use clap::Subcommand;
 use purlin_core::{Error, ErrorClass, Result, suggest};
 use purlin_state::Stack;
-
-use crate::context::Context;
+use purlin_workspace::Workspace;
 
 #[derive(Subcommand)]
 pub enum Tag {
@@ -37,14 +36,14 @@ pub enum Tag {
 }
 
 impl Tag {
-    pub fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+    pub fn run(self, workspace: &Workspace, stack: &Stack) -> Result<()> {
         let writer =
-            matches!(self, Tag::Set { .. } | Tag::Rm { .. }).then(|| context.lock(stack)).transpose()?;
-        let (mut tags, terminal) = (stack.tags()?, context.terminal);
+            matches!(self, Tag::Set { .. } | Tag::Rm { .. }).then(|| workspace.lock(stack)).transpose()?;
+        let (mut tags, ui) = (stack.tags()?, workspace.ui.as_ref());
         match self {
-            Tag::Ls { json: true } => return terminal.print_json(&tags),
+            Tag::Ls { json: true } => return ui.print_json(&tags),
             Tag::Ls { json: false } => {
-                return terminal.print_table(
+                return ui.print_table(
                     &["NAME", "VALUE"],
                     tags.into_iter().map(|(name, value)| vec![name, value]),
                 );
@@ -55,7 +54,7 @@ impl Tag {
                         .maybe_hint(suggest::near_or_all(&name, tags.keys().map(String::as_str)))
                 };
                 let value = tags.get(&name).ok_or_else(missing)?;
-                return if json { terminal.print_json(value) } else { terminal.print(value) };
+                return if json { ui.print_json(value) } else { ui.print(value) };
             }
             Tag::Set { name, value } => {
                 let is_valid = (1..=40).contains(&name.len())

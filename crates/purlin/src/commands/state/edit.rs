@@ -5,8 +5,8 @@ use purlin_core::json::Secrets;
 use purlin_core::{Result, Snapshot, Urn, count_of};
 use purlin_planner::edits::{self, Forgetting};
 use purlin_state::Stack;
-
-use crate::context::Context;
+use purlin_workspace::Workspace;
+use purlin_workspace::stacks::valid_state;
 
 #[derive(Subcommand)]
 pub enum Edit {
@@ -66,18 +66,18 @@ impl Which {
 }
 
 impl Edit {
-    pub fn run(self, context: &Context, stack: &Stack, yes: bool) -> Result<()> {
-        let mut writer = context.lock(stack)?;
-        let mut state = super::valid_state(context, &writer)?;
+    pub fn run(self, workspace: &Workspace, stack: &Stack, yes: bool) -> Result<()> {
+        let mut writer = workspace.lock(stack)?;
+        let mut state = valid_state(workspace, &writer)?;
         let (edited, deed) = self.apply(&state.snapshot)?;
         // As in Pulumi, a script needs no --yes here.
-        if context.terminal.interactive && !context.skips_confirmation(yes) {
-            context.terminal.confirm(&format!("This edits the state directly: {deed}. Go on?"))?;
+        if workspace.ui.is_interactive() && !workspace.skips_confirmation(yes) {
+            workspace.ui.confirm(&format!("This edits the state directly: {deed}. Go on?"))?;
         }
         state.snapshot = edited;
         let backup = writer.back_up()?;
         writer.save(state, Secrets::AlreadySealed)?;
-        context.terminal.note(format!("Done: {deed}. The earlier state is in {backup}"));
+        workspace.ui.note(format!("Done: {deed}. The earlier state is in {backup}"));
         Ok(())
     }
 

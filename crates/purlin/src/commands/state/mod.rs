@@ -6,11 +6,9 @@ mod transfer;
 
 use clap::{Args, Subcommand};
 use purlin_core::Result;
-use purlin_planner::integrity;
-use purlin_state::{State, Writer};
+use purlin_workspace::Workspace;
 
-use crate::context::Context;
-use crate::selection::StackFlag;
+use crate::flags::StackFlag;
 
 #[derive(Args)]
 pub struct StateCommand {
@@ -35,22 +33,12 @@ enum Action {
 }
 
 impl StateCommand {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
         let named = self.stack.name();
         match self.action {
-            Action::Edit(command) => command.run(context, &context.stack(named)?, self.yes),
-            Action::Move(command) => command.run(context, named, self.yes),
-            Action::Repair(command) => command.run(context, &context.stack(named)?, self.yes),
+            Action::Edit(command) => command.run(workspace, &workspace.stack(named)?, self.yes),
+            Action::Move(command) => command.run(workspace, named, self.yes),
+            Action::Repair(command) => command.run(workspace, &workspace.stack(named)?, self.yes),
         }
     }
-}
-
-fn valid_state(context: &Context, writer: &Writer) -> Result<State> {
-    let (state, name) = (writer.state()?, context.stack_label(&writer.stack.name));
-    integrity::check_usable(&state.snapshot).map_err(|error| {
-        error
-            .context("the state is not valid")
-            .hint(format!("`purlin state repair --stack {name}` shows what would mend it"))
-    })?;
-    Ok(state)
 }

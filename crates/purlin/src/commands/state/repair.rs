@@ -1,17 +1,8 @@
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use clap::Args;
-use purlin_core::json::Secrets;
-use purlin_core::{ProviderRef, Record, Result, Urn, Value, count_of};
-use purlin_planner::repair::{self, Fix, Leads};
-use purlin_report::text::{Tone, one_line};
-use purlin_state::{Stack, State};
-
-use crate::context::Context;
-
-/// How many versions are searched for a lost provider. Each is a whole state to read.
-const VERSIONS_SEARCHED: usize = 50;
+use purlin_core::Result;
+use purlin_state::Stack;
+use purlin_workspace::Workspace;
+use purlin_workspace::stacks::repair;
 
 #[derive(Args)]
 pub struct Repair {
@@ -21,66 +12,7 @@ pub struct Repair {
 }
 
 impl Repair {
-    pub fn run(self, context: &Context, stack: &Stack, yes: bool) -> Result<()> {
-        let chosen = self.provider.iter().map(|text| Urn::parse(text)).collect::<Result<_>>()?;
-        let (mut writer, terminal) = (context.lock(stack)?, context.terminal);
-        let mut state = writer.state()?;
-        let leads = Leads { former: former_providers(stack, &state), chosen };
-        let repair = repair::repair(&state.snapshot, &leads)
-            .map_err(|error| error.context("cannot repair the state, so nothing was changed"))?;
-
-        if !repair.fixes.is_empty() {
-            let heading =
-                format!("Repairing {} takes {}:", stack.name, count_of(repair.fixes.len(), "change"));
-            terminal.print(&format!(
-                "{}\n\n{}",
-                terminal.palette.paint(Tone::Heading, &heading),
-                list(&repair.fixes)
-            ))?;
-        }
-        repair.warnings.iter().for_each(|warning| terminal.say(warning));
-        if repair.fixes.is_empty() {
-            terminal.note("The state is already valid, so nothing was changed.");
-            return Ok(());
-        }
-        context.confirm(yes, "Do you want to perform this repair?")?;
-        state.snapshot = repair.snapshot;
-        let backup = writer.back_up()?;
-        writer.save(state, Secrets::AlreadySealed)?;
-        terminal.note(format!("The state is repaired, and the earlier one is in {backup}"));
-        terminal.note("Run `purlin preview` before the next update.");
-        Ok(())
+    pub fn run(self, workspace: &Workspace, stack: &Stack, yes: bool) -> Result<()> {
+        repair::run(workspace, stack, &self.provider, yes)
     }
-}
-
-/// Each record once, with its changes below it.
-fn list(fixes: &[Fix]) -> String {
-    let mut fixes: Vec<_> = fixes.iter().collect();
-    fixes.sort_by_key(|fix| &fix.urn);
-    let describe = |own: &[&Fix]| {
-        let deeds: String = own.iter().map(|fix| format!("    - {}\n", one_line(&fix.deed))).collect();
-        format!("  {}\n{deeds}", one_line(own[0].urn.as_str()))
-    };
-    fixes.chunk_by(|a, b| a.urn == b.urn).map(describe).collect()
-}
-
-/// The last records of the providers that the state has lost. A history that cannot be read just gives none.
-fn former_providers(stack: &Stack, state: &State) -> HashMap<ProviderRef, Arc<Record>> {
-    let (mut lost, mut found) = (repair::lost_providers(&state.snapshot), HashMap::new());
-    let latest = stack.history(0, 1).ok().and_then(|mut updates| updates.pop()).map_or(0, |it| it.version);
-    for version in (1..=latest).rev().take(VERSIONS_SEARCHED) {
-        if lost.is_empty() {
-            break;
-        }
-        let Ok(earlier) = stack.version(version) else { continue };
-        // Secrets under a former key would make the whole state undecipherable.
-        let shares_key = earlier.secrets_provider == state.secrets_provider;
-        for record in earlier.snapshot.records {
-            let fits = shares_key || !record.values().any(Value::contains_secret);
-            if fits && record.type_token.is_provider() && lost.remove(&record.as_provider()) {
-                found.insert(record.as_provider(), record);
-            }
-        }
-    }
-    found
 }

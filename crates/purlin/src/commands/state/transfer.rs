@@ -1,15 +1,9 @@
 //! `state move`.
 
-use std::sync::Arc;
-
 use clap::Args;
-use purlin_core::json::{Cipher, Secrets};
-use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef, Urn, count_of};
-use purlin_planner::transfer::{self, BrokenTie, Manner, Passage, Selection, Transfer};
-use purlin_report::text::{Palette, Tone, one_line};
-use purlin_state::{Stack, State, Writer};
-
-use crate::context::Context;
+use purlin_core::Result;
+use purlin_workspace::Workspace;
+use purlin_workspace::stacks::transfer;
 
 #[derive(Args)]
 pub struct Move {
@@ -27,137 +21,9 @@ pub struct Move {
     include_parents: bool,
 }
 
-/// One of the two stacks, locked.
-struct Party {
-    writer: Writer,
-    state: State,
-    /// Present once the state's secrets are in clear.
-    cipher: Option<Arc<dyn Cipher>>,
-}
-
 impl Move {
-    pub fn run(self, context: &Context, named: Option<&str>, yes: bool) -> Result<()> {
-        let urns: Vec<_> = self.urns.iter().map(|text| Urn::parse(text)).collect::<Result<_>>()?;
-        let [mut source, mut destination] = self.lock_both(context, named)?;
-        let (from, to) = (source.name().clone(), destination.name().clone());
-        let selection = Selection::new(&source.state.snapshot, &urns, self.include_parents)?;
-        if selection.has_secrets(&source.state.snapshot) {
-            source.unseal(context)?;
-            destination.unseal(context)?;
-        }
-        let transfer = transfer::plan(&source.state.snapshot, &selection, &destination.state.snapshot, &to)?;
-        context.terminal.print(&describe(&transfer, &from, &to, context.terminal.palette))?;
-        context.confirm(yes, "Do you want to perform this move?")?;
-
-        let backups = [source.writer.back_up()?, destination.writer.back_up()?];
-        source.save(transfer.guarded_source)?;
-        destination.save(transfer.destination).and_then(|()| source.save(transfer.source)).map_err(|error| {
-            error.context("the move is unfinished").each(|diagnostic| {
-                diagnostic.hint = Some(format!(
-                    "run the same command again; until then {from} keeps the resources, and will not delete them"
-                ));
-            })
-        })?;
-
-        let has_moved = |passage: &&Passage| matches!(passage.manner, Manner::Moved | Manner::AlreadyThere);
-        let moved = count_of(transfer.passages.iter().filter(has_moved).count(), "resource");
-        let terminal = context.terminal;
-        terminal.note(format!(
-            "Moved {moved} from {from} to {to}. The earlier states are in\n{}",
-            backups.join("\n")
-        ));
-        terminal.note(format!(
-            "Now move their code. Until then, an update of {to} would delete them, and one of {from} create them anew."
-        ));
-        Ok(())
+    pub fn run(self, workspace: &Workspace, named: Option<&str>, yes: bool) -> Result<()> {
+        let Self { urns, source, dest, include_parents } = self;
+        transfer::Move { urns, source, dest, include_parents }.run(workspace, named, yes)
     }
-
-    /// In the order of their names, so that two opposite moves cannot each wait for the other.
-    fn lock_both(&self, context: &Context, named: Option<&str>) -> Result<[Party; 2]> {
-        let given = [&self.source, &self.dest].map(|name| name.as_deref().filter(|name| !name.is_empty()));
-        if given == [None, None] {
-            return Err(Error::new("at least one of --source and --dest must be given")
-                .hint("the other defaults to the selected stack")
-                .class(ErrorClass::Usage));
-        }
-        let (source, destination) = (context.stack(given[0].or(named))?, context.stack(given[1].or(named))?);
-        if source.name == destination.name {
-            return Err(Error::new(format!("{} is both the source and the destination", source.name))
-                .hint("name two stacks with --source and --dest")
-                .class(ErrorClass::Usage));
-        }
-        if source.name < destination.name {
-            Ok([Party::lock(context, &source)?, Party::lock(context, &destination)?])
-        } else {
-            let destination = Party::lock(context, &destination)?;
-            Ok([Party::lock(context, &source)?, destination])
-        }
-    }
-}
-
-impl Party {
-    fn lock(context: &Context, stack: &Stack) -> Result<Self> {
-        let writer = context.lock(stack)?;
-        let state = super::valid_state(context, &writer)?;
-        state.check_deployable().map_err(|error| error.context(&stack.name))?;
-        Ok(Self { writer, state, cipher: None })
-    }
-
-    fn name(&self) -> &StackRef {
-        &self.writer.stack.name
-    }
-
-    /// A stack that Pulumi has created and never deployed has its key only in its settings file.
-    fn unseal(&mut self, context: &Context) -> Result<()> {
-        let name = self.name().clone();
-        let file = context.project_of(&name)?.map(|_| context.stack_file(&name, None)).transpose()?;
-        let mut open = || {
-            context.keyring.unseal(&name, &mut self.state)?;
-            context.keyring.equip(&context.backend()?, &mut self.state, file.as_ref())?;
-            context.keyring.open_state(&name, &self.state)
-        };
-        self.cipher =
-            Some(open().map_err(|error| error.context(format!("moving secrets takes the key of {name}")))?);
-        Ok(())
-    }
-
-    fn save(&mut self, snapshot: Snapshot) -> Result<()> {
-        let mut state = self.state.clone();
-        state.snapshot = snapshot;
-        self.writer.save(state, self.cipher.as_deref().map_or(Secrets::AlreadySealed, Secrets::Encrypted))
-    }
-}
-
-fn describe(transfer: &Transfer, from: &StackRef, to: &StackRef, palette: Palette) -> String {
-    let passage = |Passage { record, to, manner }: &Passage| {
-        let note = match manner {
-            Manner::Moved if record.condemned => " (replaced, and not yet deleted)",
-            Manner::Moved => "",
-            Manner::AlreadyThere => " (there already, from an earlier attempt)",
-            Manner::ProviderCopied => " (copied)",
-            Manner::ProviderMatched => " (the destination has it)",
-            Manner::Pending => " (an operation of unknown outcome)",
-        };
-        let is_reparented = to.qualified_type() != record.urn.qualified_type();
-        format!("{}{note}{}", record.urn, if is_reparented { format!(", as {to}") } else { String::new() })
-    };
-    let tie = |BrokenTie { from, to, ways }: &BrokenTie| {
-        format!("{from} to {to} ({})", Vec::from_iter(ways.iter().map(String::as_str)).join(", "))
-    };
-    let (providers, resources): (Vec<_>, Vec<_>) = (transfer.passages.iter())
-        .partition(|passage| matches!(passage.manner, Manner::ProviderCopied | Manner::ProviderMatched));
-    let sections: [(String, Vec<_>); 4] = [
-        (format!("Moving from {from} to {to}:"), resources.into_iter().map(passage).collect()),
-        ("Their providers:".into(), providers.into_iter().map(passage).collect()),
-        ("What stays loses these dependencies:".into(), transfer.broken_in_source.iter().map(tie).collect()),
-        (
-            "What moves loses these dependencies:".into(),
-            transfer.broken_in_destination.iter().map(tie).collect(),
-        ),
-    ];
-    let section = |(heading, lines): &(String, Vec<String>)| {
-        let body: String = lines.iter().map(|line| format!("  - {}\n", one_line(line))).collect();
-        format!("{}\n{body}", palette.paint(Tone::Heading, heading))
-    };
-    sections.iter().filter(|(_, lines)| !lines.is_empty()).map(section).collect::<Vec<_>>().join("\n")
 }

@@ -1,0 +1,64 @@
+//! Asking again, when an update wants more than the preview that was confirmed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use purlin_engine::{Appeal, Interrupts};
+use purlin_report::Interlude;
+use purlin_report::review::Review;
+use purlin_report::text::{Tone, one_line};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::{Mutex, oneshot};
+
+use super::sequence::confirm;
+use crate::ui::Ui;
+
+/// Steps that a program declares together make one question.
+const GATHERING: Duration = Duration::from_millis(300);
+
+pub struct ExtraStepPrompt<F> {
+    pub ui: Arc<dyn Ui>,
+    pub prompt_lock: Arc<Mutex<()>>,
+    pub interrupts: Interrupts,
+    pub stack: String,
+    pub noun: &'static str,
+    /// Pauses the live report, and clears it from the screen.
+    pub interludes: F,
+}
+
+impl<F: Fn(Interlude)> ExtraStepPrompt<F> {
+    pub async fn run(self, mut appeals: UnboundedReceiver<Appeal>) {
+        while let Some(first) = appeals.recv().await {
+            tokio::time::sleep(GATHERING).await;
+            let _asking = self.prompt_lock.lock().await;
+            let batch =
+                Vec::from_iter([first].into_iter().chain(std::iter::from_fn(|| appeals.try_recv().ok())));
+            if !self.allows(&batch).await {
+                return;
+            }
+            batch.into_iter().for_each(|appeal| _ = appeal.consent.send(()));
+        }
+    }
+
+    async fn allows(&self, batch: &[Appeal]) -> bool {
+        let ((cleared, is_clear), (_resume, resumed)) =
+            (oneshot::channel(), std::sync::mpsc::channel::<()>());
+        (self.interludes)(Box::new(move || {
+            _ = cleared.send(());
+            _ = resumed.recv();
+        }));
+        _ = is_clear.await;
+        let (palette, steps) = (self.ui.palette(), batch.iter().map(|appeal| appeal.step.clone()).collect());
+        let heading = palette.paint(
+            Tone::Alarm,
+            &format!("This goes beyond the preview that you confirmed ({}):", self.stack),
+        );
+        let objections =
+            String::from_iter(batch.iter().map(|appeal| format!("    {}\n", one_line(&appeal.objection))));
+        let tree = Review { steps, ..Review::default() }.to_tree(palette);
+        self.ui.print(&format!("\n{heading}\n{objections}\n{tree}\n")).is_ok()
+            && confirm(&self.ui, &self.interrupts, &format!("{} too", self.noun), None::<fn() -> String>)
+                .await
+                .is_ok()
+    }
+}

@@ -1,0 +1,143 @@
+//! What the history says about an update.
+
+use jiff::Timestamp;
+use purlin_core::json::Cipher;
+use purlin_core::policy::Audit;
+use purlin_core::version::VERSION;
+use purlin_engine::Outcome;
+use purlin_planner::targets::Scope;
+use purlin_plans::PlanFile;
+use purlin_state::{Part, Update, UsedStack, Uses};
+use purlin_vcs::{Facts, Source};
+use serde_json::value::RawValue;
+
+use super::{Action, Prepared, Request};
+use crate::saved_plans::SavedPlans;
+use crate::saved_plans::requirement::Signers;
+
+/// Pulumi's key. Its value is a list in JSON.
+pub const ENVIRONMENTS: &str = "stack.environments";
+pub const RELEASE_NAME: &str = "release.name";
+pub const RELEASE_VERSION: &str = "release.version";
+
+pub fn entry(
+    request: &Request<'_>,
+    prepared: &Prepared,
+    started: Timestamp,
+    outcome: &Outcome,
+    audit: &Audit,
+) -> Update {
+    let job = request.job;
+    let Source { facts: mut environment, title } = job.source(&prepared.workspace, prepared.project_folder());
+    environment.insert("purlin.version".into(), VERSION.into());
+    environment.extend(plan_facts(&job.plans, prepared));
+    environment.extend(
+        (!audit.packs.is_empty())
+            .then(|| ("policy.packs".into(), serde_json::json!(audit.packs).to_string())),
+    );
+    environment.extend(
+        prepared
+            .setup
+            .as_ref()
+            .map(|setup| ("runtime.name".to_owned(), setup.workspace.project.runtime.clone())),
+    );
+    let revisions = Some(&prepared.environment.revisions).filter(|revisions| !revisions.is_empty());
+    environment.extend(
+        revisions.map(|revisions| (ENVIRONMENTS.to_owned(), serde_json::json!(revisions).to_string())),
+    );
+    // A setting that should have been encrypted and was not stays out of the history.
+    let is_safe = |key: &String, data: &purlin_config::Data| {
+        data.is_secret() || !prepared.resolved.config.get(key).is_some_and(|setting| setting.secret)
+    };
+    let config =
+        prepared.stored_config.iter().filter(|(key, data)| is_safe(key, data)).filter_map(|(key, data)| {
+            // Pulumi reads a plain setting here only as a string.
+            let json = if data.is_structured() || data.is_secret() {
+                data.to_json()
+            } else {
+                serde_json::Value::from(data.to_text()).to_string()
+            };
+            Some((key.clone(), RawValue::from_string(json).ok()?))
+        });
+    Update {
+        kind: if let Action::Import(_) = request.action { "resource-import" } else { request.action.noun() }
+            .into(),
+        start_time: started.as_second(),
+        end_time: Timestamp::now().as_second(),
+        message: job.options.message.clone().filter(|text| !text.is_empty()).or(title).unwrap_or_default(),
+        environment,
+        config: config.collect(),
+        version: 0,
+        result: if outcome.failure.is_none() { "succeeded" } else { "failed" }.into(),
+        resource_changes: outcome.counts.iter().map(|(op, count)| (op.name().to_owned(), *count)).collect(),
+    }
+}
+
+pub fn revisions_of(update: &Update) -> Vec<purlin_state::UsedRevision> {
+    update.environment.get(ENVIRONMENTS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+fn plan_facts(plans: &SavedPlans, prepared: &Prepared) -> Facts {
+    let SavedPlans { given, release, .. } = plans;
+    let joined = |texts: Vec<String>| texts.join(", ");
+    let signers = Signers::of(&prepared.approvals).unwrap_or(Signers(Vec::new()));
+    let planned = |key: &str| plans.plan_for(&prepared.stack).ok()??.source.get(key).cloned();
+    let facts = [
+        (RELEASE_NAME, joined(release.releases.iter().map(|own| own.name.clone()).collect())),
+        (RELEASE_VERSION, joined(release.releases.iter().filter_map(|own| own.version.clone()).collect())),
+        ("updatePlan", given.as_ref().map(|_| "true".to_owned()).unwrap_or_default()),
+        ("plan.digest", given.as_ref().map(PlanFile::digest).unwrap_or_default()),
+        (
+            "plan.signers",
+            joined(given.iter().flat_map(|file| &file.signers).map(|key| signers.name_of(key)).collect()),
+        ),
+        ("plan.git.head", planned("git.head").unwrap_or_default()),
+        // The job that applies a plan on a merge does not know the pull request.
+        ("plan.ci.pr.number", planned("ci.pr.number").unwrap_or_default()),
+    ];
+    let artifacts =
+        release.artifacts.iter().map(|own| (format!("artifacts.{}.sha256", own.name), own.sha256.clone()));
+    facts
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(|(key, text)| (key.to_owned(), text))
+        .chain(artifacts)
+        .collect()
+}
+
+pub fn note_uses(
+    uses: &mut Uses,
+    (action, scope): (&Action, &Scope),
+    prepared: &Prepared,
+    outcome: &Outcome,
+    cipher: &dyn Cipher,
+) {
+    match action {
+        Action::Update => {
+            prepared.environment.register(uses);
+            uses.requires_plan = !prepared.approvals.required_of(&prepared.stack.name).is_empty();
+            let mut read = prepared.upstream.readings.digests(cipher);
+            let borrows = outcome.snapshot.records.iter().any(|record| record.is_borrowed());
+            read.retain(|used| borrows || used.part != Part::SharedResources);
+            if outcome.failure.is_none() && scope.targets.is_empty() && scope.excludes.is_empty() {
+                (uses.revisions, uses.upstream) = (prepared.environment.revisions.clone(), read);
+            } else {
+                // Some resources may still have the old values, so only the links are news.
+                add_links(uses, read);
+            }
+        }
+        Action::Destroy { .. } if outcome.snapshot.records.is_empty() => {
+            uses.destroyed = *uses != Uses::default()
+        }
+        _ => {}
+    }
+}
+
+/// Adds the stacks that are not yet known to be read, with no digests.
+pub fn add_links(uses: &mut Uses, read: Vec<UsedStack>) {
+    for used in read {
+        if !uses.upstream.iter().any(|old| (&old.stack, old.part) == (&used.stack, used.part)) {
+            uses.upstream.push(UsedStack { digest: None, secret_digest: None, ..used });
+        }
+    }
+}

@@ -1,0 +1,312 @@
+//! One run of the engine, with its own plugins and its own report.
+
+use std::sync::Arc;
+
+use purlin_core::journal::Journal;
+use purlin_core::program::Briefing;
+use purlin_core::redact::MASK;
+use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Result, signed};
+use purlin_engine::{Interrupts, Operation, Outcome, Settings};
+use purlin_planner::mandate::Mandate;
+use purlin_proto::event_stream::Delivery;
+use purlin_providers::LocalHost;
+use purlin_report::review::Review;
+use purlin_report::{Conclusion, Display, Format, Reporter, Sink, Tally};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::extra_steps::ExtraStepPrompt;
+use super::interlock::Interlock;
+use super::{Action, Deployment};
+use crate::policy::packs::RunningPacks;
+use crate::saved_plans::concealed;
+use crate::ui::Stream;
+
+pub enum Pass {
+    /// A preview that nobody sees.
+    Probe,
+    Preview,
+    Apply(Arc<dyn Journal>),
+}
+
+/// A pass that is set up and has not touched its journal.
+pub(super) struct Ready {
+    deployment: purlin_engine::Deployment,
+    operation: Operation,
+    host: Arc<LocalHost>,
+    packs: RunningPacks,
+    interlock: Option<Arc<Interlock>>,
+    prompt: Option<JoinHandle<()>>,
+    reporter: Reporter,
+    log: Option<Reporter>,
+    delivery: Option<Delivery>,
+    reviewer: Option<Reporter>,
+}
+
+/// What the engine has done. It is no `Result`, so that no error can come between a run and the saving of its state.
+pub(super) struct Finished {
+    pub outcome: Outcome,
+    pub tally: Tally,
+    /// Whether the review could be kept, where one is wanted.
+    pub kept: Result<()>,
+}
+
+impl Deployment<'_> {
+    /// For the passes that change nothing.
+    pub(super) async fn dry_run(&self, pass: Pass, expected_steps: usize) -> Result<(Outcome, Tally)> {
+        let Finished { outcome, tally, kept } = self.run_pass(self.set_up(pass, expected_steps).await?).await;
+        kept.map(|()| (outcome, tally))
+    }
+
+    pub(super) async fn set_up(&self, pass: Pass, expected_steps: usize) -> Result<Ready> {
+        let (prepared, is_probe) = (self.prepared, matches!(pass, Pass::Probe));
+        let journal = if let Pass::Apply(journal) = pass { Some(journal) } else { None };
+        let (preview, mut settings) = (journal.is_none(), self.settings(journal.is_none())?);
+        settings.continue_on_error |= is_probe;
+        settings.refresh_first &= !is_probe;
+        settings.refresh_as_declared &= !is_probe;
+        let mut display = self.display(preview, expected_steps);
+        let sink: Sink = match self.channel {
+            _ if is_probe => {
+                display.format = Format::Plain;
+                Box::new(std::io::sink())
+            }
+            Some(channel) => channel.sink(),
+            // With --json, standard output is for the update itself.
+            None if preview && self.job.approval.is_some() && self.job.options.json => {
+                self.workspace.ui.sink(Stream::Messages)
+            }
+            None => self.workspace.ui.sink(Stream::Output),
+        };
+        let (mut log, mut delivery) = (None, None);
+        if let Some(event_log) = self.event_log.as_ref().filter(|_| !is_probe) {
+            let (sink, sending) = event_log.sink(self.workspace.ui.as_ref()).await?;
+            log = Some(Reporter::start(Display { format: Format::EventStream, ..display.clone() }, sink)?);
+            delivery = sending;
+        }
+        let plans = &self.job.plans;
+        let reviewer = Display { format: Format::Digest, ..display.clone() };
+        let reviewer = plans
+            .keeps_previews()
+            .then(|| Reporter::start(reviewer, Box::new(std::io::sink())))
+            .transpose()?;
+        let reporter = Reporter::start(display, sink)?;
+        let events = join(&reporter, log.iter().chain(&reviewer), self.job.options.show_secrets);
+        let prompt = self
+            .shown
+            .borrow()
+            .clone()
+            .filter(|_| !preview)
+            .map(|shown| self.ask_about_extra_steps(shown, &mut settings, &reporter));
+        prepared.resolved.secrets.iter().for_each(|secret| events.learn_secret(secret));
+        events.learn_secret_settings(prepared.secret_config.clone());
+        prepared.resolved.warnings.iter().for_each(|warning| events.say(warning.clone()));
+
+        settings.other_stacks = self.other_stacks(&events)?;
+        let (journal, interlock) = self.interlocked(journal, &settings.sharing)?;
+
+        let mut options = prepared.host.clone();
+        options.setup.iter_mut().for_each(|setup| setup.briefing.preview = preview);
+        let (host, action) = (LocalHost::new(options, events.clone()), &self.request.action);
+        let test = self.job.test.as_deref();
+        let served = test.map_or(host.clone() as _, |test| test.host(&host));
+        let program = prepared
+            .setup
+            .as_ref()
+            .filter(|_| action.runs_program())
+            .map(|setup| setup.program(served.clone(), events.clone()));
+        let packs =
+            if is_probe { Ok(RunningPacks::default()) } else { self.start_policies(preview, &events).await };
+        let packs = match packs {
+            Ok(packs) => packs,
+            Err(error) => {
+                reporter.finish(Conclusion { counts: Default::default(), succeeded: false });
+                return Err(error.each(|own| own.message = events.redact(&own.message)));
+            }
+        };
+        settings.policies.extend(packs.policies.iter().cloned());
+        let operation = match (action, program) {
+            (Action::Update, Some(program)) => Operation::Update(program),
+            (Action::Import(imports), _) => Operation::Import(imports.clone()),
+            (Action::Destroy { .. }, program) => Operation::Destroy(program),
+            (Action::Refresh { .. } | Action::Drift | Action::Update, program) => Operation::Refresh(program),
+        };
+        // A refresh is meant to record drift even when drift is a failure.
+        settings.expect_no_changes &=
+            !(preview && self.job.approval.is_some() && matches!(operation, Operation::Refresh(_)));
+        let deployment = purlin_engine::Deployment {
+            stack: prepared.stack.clone(),
+            config: prepared.resolved.config.clone(),
+            base: prepared.state.snapshot.clone(),
+            settings,
+            journal,
+            host: served,
+            events: events.clone(),
+            interrupts: self.interrupts.clone(),
+        };
+        Ok(Ready { deployment, operation, host, packs, interlock, prompt, reporter, log, delivery, reviewer })
+    }
+
+    pub(super) async fn run_pass(&self, ready: Ready) -> Finished {
+        let Ready {
+            deployment,
+            operation,
+            host,
+            packs,
+            interlock,
+            prompt,
+            reporter,
+            log,
+            delivery,
+            reviewer,
+        } = ready;
+        let (prepared, plans, action) = (self.prepared, &self.job.plans, &self.request.action);
+        let (events, preview) = (deployment.events.clone(), deployment.journal.is_none());
+        let acknowledger = tokio::spawn(acknowledge(self.interrupts.clone(), events.clone()));
+        let mut outcome = deployment.run(operation).await;
+        if let Some(interlock) = interlock {
+            interlock.conclude(&mut outcome, &events).await;
+        }
+        acknowledger.abort();
+        if let Some(prompt) = prompt {
+            prompt.abort();
+            _ = prompt.await;
+        }
+        if preview && let Ok(Some(remark)) = plans.remark(prepared, &host.found(), &packs.policies) {
+            events.say(remark);
+        }
+        if matches!(action, Action::Update) && outcome.failure.is_none() {
+            prepared.role.idle_entries(&outcome.declared).into_iter().for_each(|warning| events.say(warning));
+        }
+        host.shut_down().await;
+        packs.end().await;
+        self.counts.replace(outcome.counts.clone());
+        let is_complete = outcome.failure.is_none_or(|class| class == ErrorClass::UnexpectedChanges);
+        let conclusion = || Conclusion { counts: outcome.counts.clone(), succeeded: is_complete };
+        let tally = reporter.finish(conclusion());
+        self.workspace.report_findings(&prepared.stack, &tally.audit);
+        if let Some(test) = &self.job.test {
+            test.note(&tally, self.settings.expect_no_changes);
+        }
+        log.map(|log| log.finish(conclusion()));
+        if let Some(delivery) = delivery {
+            delivery.finish().await;
+        }
+        let kept = reviewer.map_or(Ok(()), |reviewer| {
+            let review = reviewer.finish(conclusion()).review(prepared.stack.label(), outcome.counts.clone());
+            let steps = Vec::from_iter(outcome.planned.iter().map(|step| concealed(step.clone(), &events)));
+            let review = Review { obstacle: (!is_complete).then(|| "the preview failed".into()), ..review };
+            plans.keep(self.request, prepared, review, &steps, &host.found())
+        });
+        Finished { outcome, tally, kept }
+    }
+
+    async fn start_policies(&self, preview: bool, events: &Events) -> Result<RunningPacks> {
+        let prepared = self.prepared;
+        let briefing = Briefing {
+            config: prepared.resolved.config.clone(),
+            preview,
+            ..briefing_without_program(&prepared.stack)
+        };
+        let starting = prepared.policy_packs.start(
+            briefing,
+            matches!(self.request.action, Action::Destroy { .. }),
+            events,
+        );
+        let started = self.interrupts.stop.run_until_cancelled(starting).await;
+        let packs = started.unwrap_or_else(|| Err(Error::new("interrupted").class(ErrorClass::Cancelled)))?;
+        self.job.plans.require_packs(&prepared.stack, &packs.policies).map(|()| packs)
+    }
+
+    fn ask_about_extra_steps(
+        &self,
+        shown: Arc<Mandate>,
+        settings: &mut Settings,
+        reporter: &Reporter,
+    ) -> JoinHandle<()> {
+        let (sender, appeals) = mpsc::unbounded_channel();
+        (settings.mandate, settings.appeals) = (Some(shown), Some(sender));
+        let prompt = ExtraStepPrompt {
+            ui: self.workspace.ui.clone(),
+            prompt_lock: self.job.prompt_lock.clone(),
+            interrupts: self.interrupts.clone(),
+            stack: self.label(),
+            noun: self.request.action.noun(),
+            interludes: reporter.interludes(),
+        };
+        tokio::spawn(prompt.hold(appeals))
+    }
+
+    fn label(&self) -> String {
+        self.channel.map_or_else(|| self.workspace.stack_label(&self.prepared.stack), |own| own.label.clone())
+    }
+
+    fn settings(&self, preview: bool) -> Result<Settings> {
+        let (prepared, request) = (self.prepared, self.request);
+        Ok(Settings {
+            runtime: prepared.setup.iter().map(|setup| setup.workspace.project.runtime.as_str()).collect(),
+            sharing: prepared.role.survey(
+                self.workspace,
+                &prepared.upstream,
+                &prepared.state.snapshot,
+                &request.action,
+            )?,
+            defaults: prepared.defaults.clone(),
+            looks_ahead: self.prepared.upstream.previews.is_some(),
+            makes_plan: preview && (self.job.plans.saves_plan() || self.is_held_to_preview()),
+            ..self.settings.clone()
+        })
+    }
+
+    pub(super) fn display(&self, preview: bool, expected_steps: usize) -> Display {
+        let (options, action, ui) = (&self.job.options, &self.request.action, self.workspace.ui.as_ref());
+        let format = match (options.json, preview, self.job.approval) {
+            (true, false, _) => Format::EventStream,
+            (true, true, None) => Format::Digest,
+            (false, _, _) if ui.is_interactive() => Format::Terminal,
+            _ => Format::Plain,
+        };
+        let config = self.prepared.resolved.config.iter();
+        Display {
+            format: self.channel.map_or(format, |channel| channel.format),
+            palette: ui.palette(),
+            title: format!("{} ({})", action.under_way(preview), self.label()),
+            preview,
+            expected_steps,
+            show_ownership: self.prepared.role.is_on(),
+            config: config
+                .map(|(key, setting)| {
+                    (
+                        key.clone(),
+                        if setting.secret { MASK } else { &setting.text }
+                            .replace(signed::UNKNOWN, "[unknown]"),
+                    )
+                })
+                .collect(),
+            ..options.display.clone()
+        }
+    }
+}
+
+/// Sends events to every reporter. Only the screen may get secrets, since the others write files.
+fn join<'r>(screen: &Reporter, others: impl Iterator<Item = &'r Reporter>, show_secrets: bool) -> Events {
+    let mut inlets = Vec::from_iter(others.map(Reporter::inlet));
+    let confidant = show_secrets.then(|| screen.inlet());
+    inlets.extend((!show_secrets).then(|| screen.inlet()));
+    let to_all = move |event: Event| {
+        if let Some((last, rest)) = inlets.split_last() {
+            rest.iter().for_each(|inlet| inlet(event.clone()));
+            last(event);
+        }
+    };
+    Events::with_confidant(Box::new(to_all), confidant)
+}
+
+async fn acknowledge(interrupts: Interrupts, events: Events) {
+    interrupts.stop.cancelled().await;
+    events.say(Diagnostic::info("Interrupted: the running steps will finish, and no others start. Press Ctrl-C again to cancel them too."));
+    interrupts.abandon.cancelled().await;
+    events.say(Diagnostic::info(
+        "Asking the providers to cancel. What they leave unanswered is recorded as pending.",
+    ));
+}

@@ -1,0 +1,163 @@
+//! A stack's part in its project's shared resources, with the states of the other stacks that this takes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use purlin_config::shared::Shared;
+use purlin_core::{Diagnostic, Result, Snapshot, StackRef, Urn, suggest};
+use purlin_planner::sharing::{Peer, Selection, Sharing, is_managed};
+use purlin_state::{Part, Stack, part_of};
+
+use super::{Action, Request};
+use crate::keyring::{self, Keyring};
+use crate::upstream::Upstream;
+use crate::workspace::Workspace;
+
+pub struct SharingRole {
+    stack: StackRef,
+    settings: Option<Shared>,
+    selection: Selection,
+    /// The shared stack, which may be this one.
+    owner: Option<String>,
+    /// Others may use what it has, even if the settings at hand do not say so.
+    may_lend: bool,
+}
+
+impl SharingRole {
+    pub fn new(
+        workspace: &Workspace,
+        stack: &Stack,
+        base: &Snapshot,
+        settings: Option<Shared>,
+        request: &Request<'_>,
+    ) -> Result<Self> {
+        let mut owner = settings.as_ref().map(|shared| shared.stack.clone());
+        // Away from the project's folder, or on an older branch, a run must still spare what the shared stack has taken over.
+        let may_delete = matches!(request.action, Action::Update | Action::Destroy { .. });
+        if owner.is_none() && may_delete && !request.job.test.as_ref().is_some_and(|test| test.is_mocked()) {
+            let mut lenders = workspace.backend()?.all_uses(Some(&stack.name.project))?.into_iter();
+            owner =
+                lenders.find(|(other, uses)| uses.lends && *other != stack.name).map(|(other, _)| other.name);
+        }
+        let may_lend = may_delete
+            && (owner.as_ref() == Some(&stack.name.name)
+                || base.records.iter().any(|record| record.shared && is_managed(record))
+                || stack.uses()?.lends);
+        let selection = settings
+            .as_ref()
+            .map(|own| Selection::new(&own.resources).map_err(|error| error.at(own.site.clone())));
+        let selection = selection.transpose()?.unwrap_or_default();
+        Ok(Self { stack: stack.name.clone(), settings, selection, owner, may_lend })
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.settings.is_some()
+    }
+
+    pub fn is_owner(&self) -> bool {
+        self.owner.as_ref() == Some(&self.stack.name)
+    }
+
+    pub fn may_lend(&self) -> bool {
+        self.may_lend
+    }
+
+    pub fn borrows(&self) -> bool {
+        self.is_on() && !self.is_owner()
+    }
+
+    /// Read afresh for each pass, since a confirmation can take any time.
+    pub fn survey(
+        &self,
+        workspace: &Workspace,
+        upstream: &Upstream,
+        base: &Snapshot,
+        action: &Action,
+    ) -> Result<Sharing> {
+        let is_update = matches!(action, Action::Update) && self.is_on();
+        let mut sharing =
+            Sharing { selection: self.selection.clone(), is_owner: self.is_owner(), ..Sharing::default() };
+        if self.owner.is_none() && !self.may_lend {
+            return Ok(sharing);
+        }
+        let own = Peer::new(String::new(), base.clone(), HashSet::new());
+        let has_something_to_hand_over = |other: &Snapshot| {
+            let members = self.selection.members(other);
+            let mut managed = other.records.iter().filter(|record| is_managed(record));
+            managed.any(|record| members.contains(&record.urn) && own.managed(&record.urn).is_none())
+        };
+        let backend = workspace.backend()?;
+        let stacks = backend.list(Some(&self.stack.project))?;
+        if self.may_lend || stacks.iter().all(|other| self.owner.as_ref() != Some(&other.name.name)) {
+            backend.check_all_visible(&self.stack.project)?;
+        }
+        for other in stacks.iter().filter(|other| other.name != self.stack) {
+            let is_owner = self.owner.as_ref() == Some(&other.name.name);
+            if !is_owner && !self.may_lend {
+                continue;
+            }
+            let needs_secrets = |state: &Snapshot| {
+                is_update && (is_owner || self.is_owner() && has_something_to_hand_over(state))
+            };
+            let (snapshot, predicted) =
+                read(&workspace.keyring, upstream, other, needs_secrets, is_update && self.is_owner())
+                    .map_err(|error| {
+                        error.context(format!(
+                            "cannot read the stack {}, for the shared resources",
+                            other.name.name
+                        ))
+                    })?;
+            if is_owner {
+                upstream
+                    .readings
+                    .note(&other.name, Part::SharedResources, || part_of(&snapshot, Part::SharedResources));
+            }
+            let peer = Arc::new(Peer::new(other.name.name.clone(), snapshot, predicted));
+            if is_owner { sharing.owner = Some(peer) } else { sharing.peers.push(peer) }
+        }
+        if let Some(name) = self.owner.clone().filter(|_| self.borrows() && sharing.owner.is_none()) {
+            sharing.owner = Some(Arc::new(Peer::new(name, Snapshot::default(), HashSet::new())));
+        }
+        Ok(sharing)
+    }
+
+    /// Warns of shared names that match no resource: with a typo, every stack would get a resource of its own.
+    pub fn idle_entries(&self, declared: &[Urn]) -> Vec<Diagnostic> {
+        let Some(settings) = self.settings.as_ref().filter(|settings| !settings.is_inherited) else {
+            return Vec::new();
+        };
+        let is_idle = |entry: &&String| {
+            Selection::new(std::slice::from_ref(entry))
+                .is_ok_and(|own| !declared.iter().any(|urn| own.names(urn)))
+        };
+        let warn = |entry: &String| Diagnostic {
+            hint: suggest::did_you_mean(entry, declared.iter().map(Urn::name)),
+            ..Diagnostic::warning(format!(
+                "`{entry}` is listed as shared, but the program has no such resource"
+            ))
+            .at(settings.site.clone())
+        };
+        settings.resources.iter().filter(is_idle).map(warn).collect()
+    }
+}
+
+/// The stack's state, or what its preview has planned. Also returns the resources that are only planned.
+fn read(
+    keyring: &Keyring,
+    upstream: &Upstream,
+    stack: &Stack,
+    needs_secrets: impl Fn(&Snapshot) -> bool,
+    may_need_secrets: bool,
+) -> Result<(Snapshot, HashSet<Urn>)> {
+    if let Some(previewed) = upstream.preview_of(&stack.name) {
+        return Ok((previewed.after.clone(), previewed.predicted.clone()));
+    }
+    let mut state = stack.load()?;
+    if needs_secrets(&state.snapshot) {
+        keyring.unseal(&stack.name, &mut state)?;
+    } else if let Some(key) = keyring::key_of(&state).filter(|_| may_need_secrets && state.has_secrets()) {
+        // Only the program knows the aliases under which this stack may have a shared resource.
+        keyring.open_quietly(&key).map(|cipher| state.unseal(cipher.as_ref())).transpose()?;
+    }
+    Ok((state.snapshot, HashSet::new()))
+}

@@ -1,0 +1,130 @@
+//! The project that gets the bindings, and the file in which it lists its dependencies.
+
+use std::path::PathBuf;
+
+use purlin_codegen::{Model, python, typescript};
+use purlin_config::text;
+use purlin_core::{Error, ErrorClass, Result};
+use purlin_languages::Workspace as ProgramFolder;
+
+use super::cargo::{self, Manifest};
+use super::{folder, node};
+
+pub const SDKS: &str = "sdks";
+const REQUIREMENTS: &str = "requirements.txt";
+
+enum Language {
+    Rust,
+    Python,
+    Node,
+}
+
+pub struct Target {
+    language: Language,
+    /// The folder of the file of dependencies, which also gets `sdks/`.
+    home: PathBuf,
+}
+
+pub struct Link {
+    pub needs_install: bool,
+    pub advice: String,
+}
+
+impl Target {
+    /// `None` for YAML, which needs no bindings.
+    pub fn of(program: &ProgramFolder) -> Result<Option<Self>> {
+        let (language, files): (_, &[&str]) = match program.project.runtime.as_str() {
+            "yaml" => return Ok(None),
+            "rust" => (Language::Rust, &[cargo::FILE]),
+            "python" => (Language::Python, &[REQUIREMENTS, "pyproject.toml"]),
+            "nodejs" | "bun" => (Language::Node, &[node::FILE]),
+            other => {
+                return Err(Error::new(format!("purlin generates no bindings for the runtime `{other}`"))
+                    .hint("it does for rust, python and nodejs; for this one, use `pulumi package add`")
+                    .class(ErrorClass::Usage));
+            }
+        };
+        let root = program.project.root();
+        let mut folders =
+            program.folder.ancestors().take_while(|own| *own == program.folder || own.starts_with(root));
+        let home = folders.find(|own| files.iter().any(|name| own.join(name).is_file())).unwrap_or(root);
+        Ok(Some(Self { language, home: home.to_owned() }))
+    }
+
+    pub fn generate(&self, name: &str, model: &Model) -> Result<()> {
+        let files = match self.language {
+            Language::Rust => return Manifest::read(&self.home)?.generate(name, model),
+            Language::Python => python::generate(model),
+            Language::Node => typescript::generate(model),
+        };
+        folder::replace(&self.home.join(SDKS).join(name), &files)
+    }
+
+    pub fn link(&self, name: &str, model: &Model, modules: &[String]) -> Result<Link> {
+        let place = format!("{SDKS}/{name}");
+        match self.language {
+            Language::Rust => Ok(Link {
+                needs_install: false,
+                advice: Manifest::read(&self.home)?.link(name, model, modules)?,
+            }),
+            Language::Python => self.link_python(&python::module_of(name), &place),
+            Language::Node => self.link_node(&typescript::package_name(name), &place),
+        }
+    }
+
+    fn link_python(&self, module: &str, place: &str) -> Result<Link> {
+        let (path, usage) = (self.home.join(REQUIREMENTS), format!("`import {module}`"));
+        if self.home.join("pyproject.toml").exists() && !path.exists() {
+            let advice =
+                format!("Add it with `uv add ./{place}` or `poetry add ./{place}`, and then {usage}.");
+            return Ok(Link { needs_install: false, advice });
+        }
+        let (text, encoding) = if path.exists() { text::read(&path)? } else { Default::default() };
+        if !text.lines().any(|line| line.trim().trim_start_matches("./") == place) {
+            let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
+            let gap = if text.is_empty() || text.ends_with('\n') { "" } else { ending };
+            text::write(&path, &format!("{text}{gap}./{place}{ending}"), encoding)?;
+        }
+        Ok(Link { needs_install: true, advice: format!("Use it with {usage}.") })
+    }
+
+    fn link_node(&self, package: &str, place: &str) -> Result<Link> {
+        node::add_dependency(&self.home.join(node::FILE), package, &format!("file:{place}"))?;
+        Ok(Link {
+            needs_install: true,
+            advice: format!("Use it with `import * as NAME from \"{package}\"`."),
+        })
+    }
+
+    /// Each package that is listed and not there, with the modules that the program is known to keep to.
+    pub fn restore_sdk_and_find_missing(&self) -> Result<Vec<(String, Vec<String>)>> {
+        let files: &[&str] = match self.language {
+            Language::Rust if self.home.join(cargo::FILE).exists() => {
+                return Manifest::read(&self.home)?.restore_sdk_and_find_missing();
+            }
+            Language::Rust => &[],
+            Language::Python => &[REQUIREMENTS, "pyproject.toml"],
+            Language::Node => &[node::FILE],
+        };
+        let paths = files.iter().map(|name| self.home.join(name)).filter(|path| path.exists());
+        let texts = paths.map(|path| text::read(&path)).collect::<Result<Vec<_>>>()?;
+        let lines = texts
+            .iter()
+            .flat_map(|(text, _)| text.lines())
+            .filter(|line| !line.trim_start().starts_with('#'));
+        let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"':".contains(c)));
+        let mut names = Vec::from_iter(words.filter_map(|word| self.missing_at(word)));
+        names.dedup();
+        Ok(names.into_iter().map(|name| (name.to_owned(), Vec::new())).collect())
+    }
+
+    fn missing_at<'a>(&self, path: &'a str) -> Option<&'a str> {
+        name_at(path).filter(|_| !self.home.join(path).exists())
+    }
+}
+
+/// The package of a path such as `./sdks/aws`.
+pub fn name_at(path: &str) -> Option<&str> {
+    let name = path.trim_start_matches("./").strip_prefix(SDKS)?.strip_prefix('/')?.trim_end_matches('/');
+    (name.starts_with(|c: char| c.is_ascii_alphanumeric()) && !name.contains('/')).then_some(name)
+}

@@ -1,0 +1,73 @@
+//! Publishes signed policy packs, and keeps the list of keys that may sign them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use purlin_core::{Error, Result, StackRef, listed, suggest};
+use purlin_policy::{Bundle, Circumstances, Source};
+
+use super::packs::briefing_without_program;
+use crate::runtime::run_interruptible;
+use crate::saved_plans::requirement::{private_key, public_key};
+use crate::workspace::Workspace;
+
+pub fn publish(workspace: &Workspace, key: Option<&Path>) -> Result<()> {
+    let source = Source::open(&workspace.folder, &workspace.plugins.machine()?)?;
+    let (key, registry) = (private_key(workspace, key)?, workspace.registry()?);
+    let (public, bundle) = (key.public().to_string(), Bundle::read(source.folder())?);
+    if !registry.governance()?.signers.values().any(|own| *own == public) {
+        return Err(Error::new(format!("the signer {public} is unknown"))
+            .hint(format!("if that key is yours, run `purlin policy trust NAME {public}`")));
+    }
+    let circumstances = Circumstances {
+        briefing: briefing_without_program(&StackRef::new("example", "dev")?),
+        tags: Default::default(),
+        command: "up",
+    };
+    let description = run_interruptible(workspace.ui.as_ref(), async {
+        let running = source.start(&circumstances, &workspace.ui.events()).await?;
+        running.shut_down().await;
+        Ok(running.description)
+    })?;
+    registry.publish(&description, &bundle, &key, workspace.author())?;
+    let (name, version) = (&description.name, &description.version);
+    workspace.ui.note(format!("Published {name} {version}, with the digest {}. `purlin policy enable {name} {version}` puts it to work.", bundle.digest()));
+    Ok(())
+}
+
+pub fn trust(workspace: &Workspace, name: &str, key: &str) -> Result<()> {
+    let key = public_key(key, &workspace.folder)?.to_string();
+    workspace.registry()?.govern(&workspace.author(), |governance| {
+        match governance.signers.insert(name.to_owned(), key.clone()) {
+            Some(other) if other != key => Err(Error::new(format!("another key is called `{name}`"))
+                .hint("choose another name, or distrust that one first")),
+            _ => Ok(()),
+        }
+    })?;
+    workspace.ui.note(format!("Packs that {name} signs are accepted."));
+    Ok(())
+}
+
+pub fn distrust(workspace: &Workspace, name: &str) -> Result<()> {
+    let registry = workspace.registry()?;
+    registry.govern(&workspace.author(), |governance| {
+        governance.signers.remove(name).map(drop).ok_or_else(|| {
+            Error::new(format!("no trusted key is called `{name}`"))
+                .maybe_hint(suggest::near_or_all(name, governance.signers.keys().map(String::as_str)))
+        })
+    })?;
+    let governance = registry.governance()?;
+    let enabled = governance.groups.values().flat_map(|group| &group.packs);
+    let refused = BTreeSet::from_iter(
+        enabled
+            .filter(|(name, own)| registry.get_enabled(name, own, &governance).is_err())
+            .map(|(name, _)| name),
+    );
+    if !refused.is_empty() {
+        workspace.ui.warn(
+            Error::new(format!("no stack can be deployed under {}", listed(&Vec::from_iter(refused))))
+                .hint("publish and enable a version with another key"),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! What a reviewer is told of a plan, beside its steps.
+
+use purlin_core::Error;
+use purlin_plans::{Operation, Plan};
+use purlin_report::markdown;
+use purlin_report::review::Review;
+
+/// The plan's commit, release, artifacts and digest, each with a label.
+pub fn facts(plan: &Plan, digest: Option<&str>) -> Vec<(&'static str, String)> {
+    let fact = |key: &str| plan.stacks.iter().find_map(|stack| stack.source.get(key)).cloned();
+    let dirt = if fact("git.dirty").as_deref() == Some("true") { ", with uncommitted changes" } else { "" };
+    let mut facts = Vec::from_iter(fact("git.head").map(|commit| ("Commit", commit + dirt)));
+    facts.extend(Some(("Release", plan.release.label())).filter(|(_, label)| !label.is_empty()));
+    facts.extend(
+        plan.release.artifacts.iter().map(|own| ("Artifact", format!("{} {}", own.name, own.sha256))),
+    );
+    facts.extend(digest.map(|digest| ("Plan", digest.to_owned())));
+    facts
+}
+
+pub fn render(plan: &Plan, digest: Option<&str>, reviews: &[Review], failure: Option<&Error>) -> String {
+    let subject = match &plan.all {
+        Some(scope) => format!("all/{}", scope.stack),
+        None => plan.stacks.first().map(|stack| stack.name.clone()).unwrap_or_default(),
+    };
+    let noun = if plan.operation == Operation::Update { "update" } else { "destroy" };
+    let mut facts = facts(plan, digest);
+    facts.splice(
+        0..0,
+        failure.iter().flat_map(|error| &error.diagnostics).map(|own| ("Error", own.message.clone())),
+    );
+    let title = if failure.is_some() {
+        format!("The preview of this {noun} failed")
+    } else {
+        format!("Preview of this {noun}")
+    };
+    markdown::render(&format!("{noun}/{subject}"), &title, &facts, reviews)
+}

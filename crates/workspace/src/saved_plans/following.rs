@@ -1,0 +1,127 @@
+//! Holding a deployment to the plan that it was given.
+
+use std::sync::Arc;
+
+use purlin_core::policy::{Finding, Policy};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, listed};
+use purlin_engine::Settings;
+use purlin_planner::mandate::Mandate;
+use purlin_plans::{Options, StackPlan, StateVersion};
+use purlin_providers::FoundPlugin;
+
+use super::{SavedPlans, digests};
+use crate::deploy::Prepared;
+
+impl SavedPlans {
+    /// Fails for a stack that the plan is not about.
+    pub fn plan_for(&self, stack: &StackRef) -> Result<Option<&StackPlan>> {
+        let Some(plan) = self.given.as_ref().map(|file| &file.plan) else { return Ok(None) };
+        let other = || {
+            let names = Vec::from_iter(plan.stacks.iter().map(|own| &own.name));
+            Error::new(format!("the plan is for {}, and not for {stack}", listed(&names)))
+                .hint("name the plan's stack with --stack; to promote a release, plan each stack with the same --manifest")
+        };
+        plan.stacks.iter().find(|own| own.name == stack.to_string()).map(Some).ok_or_else(other)
+    }
+
+    pub fn check_state(&self, stack: &StackRef, now: Option<&StateVersion>) -> Result<()> {
+        let planned = self.plan_for(stack)?.and_then(|plan| plan.state.as_ref());
+        let how = match planned.zip(now) {
+            Some((planned, now)) if planned.version != now.version => {
+                format!(
+                    "it is at version {}, and the plan starts from version {}",
+                    now.version, planned.version
+                )
+            }
+            Some((planned, now)) if planned.digest != now.digest => {
+                "its resources are not those that the plan starts from".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(format!("the state of {} has changed since the plan was made: {how}", stack.name))
+            .hint("make a new plan"))
+    }
+
+    /// An environment can hold the credentials and variables that a plan does not show.
+    pub fn check_environments(&self, prepared: &Prepared) -> Result<()> {
+        let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(()) };
+        match &digests::revised_environments(&plan.digests, &prepared.environment.digests)[..] {
+            [] => Ok(()),
+            revised => Err(Error::new(format!("changed since the plan was made: {}", listed(revised)))
+                .hint("submit the deployment again")),
+        }
+    }
+
+    /// Adds the plan's steps and flags.
+    pub fn bind(&self, prepared: &Prepared, settings: Settings) -> Result<Settings> {
+        let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(settings) };
+        let steps = plan.steps.iter().map(|step| step.decode(Some(&prepared.keys), &prepared.state.snapshot));
+        let mandate =
+            Mandate::new(steps.collect::<Result<Vec<_>>>()?, plan.paths.moves_to(&self.paths(prepared)));
+        let mut settings = Settings { mandate: Some(Arc::new(mandate)), ..settings };
+        // Pulumi's plans have no flags.
+        if plan.state.is_none() {
+            return Ok(settings);
+        }
+        let (options, scope) = (&plan.options, plan.options.scope()?);
+        let [own, planned] = [&settings.scope, &scope].map(|scope| Options::new(scope, false, false));
+        if own != planned && own != Options::default() {
+            return Err(Error::new("the plan was made with other targets, exclusions or replacements")
+                .hint("leave those flags out, since the plan has its own")
+                .class(ErrorClass::Usage));
+        }
+        settings.scope = scope;
+        if options.refresh || options.refresh_with_program {
+            (settings.refresh_first, settings.refresh_as_declared) =
+                (options.refresh, options.refresh_with_program);
+        }
+        Ok(settings)
+    }
+
+    /// Refuses a program other than the plan's. This is checked before the program runs.
+    pub fn require_same_program(&self, prepared: &Prepared) -> Result<()> {
+        let planned = self.plan_for(&prepared.stack)?.and_then(|plan| plan.digests.program.as_ref());
+        if planned.is_some() && planned == self.digests(prepared, &[])?.program.as_ref() {
+            return Ok(());
+        }
+        Err(Error::new(format!(
+            "the program is not the one that the plan was made with, as {} requires",
+            prepared.stack.name
+        ))
+        .hint("check out the plan's commit, or make a new plan"))
+    }
+
+    /// A mandatory rule that the plan left undecided has yet to be checked.
+    pub fn require_packs(&self, stack: &StackRef, policies: &[Arc<dyn Policy>]) -> Result<()> {
+        let findings = self.plan_for(stack)?.into_iter().flat_map(|plan| &plan.policies.findings);
+        let is_absent = |own: &&Finding| policies.iter().all(|policy| policy.pack().name != own.pack);
+        let Some(open) = findings.filter(|own| own.may_yet_block()).find(is_absent) else { return Ok(()) };
+        Err(Error::new(format!(
+            "the plan leaves the rule `{}` undecided, and its policy pack {} is not here to check it",
+            open.rule, open.pack
+        ))
+        .hint("give the --policy-pack that the plan was made with, or make a new plan"))
+    }
+
+    /// Warns of a changed program, config or plugin. Only the steps are binding, so this is no error.
+    pub fn remark(
+        &self,
+        prepared: &Prepared,
+        plugins: &[FoundPlugin],
+        policies: &[Arc<dyn Policy>],
+    ) -> Result<Option<Diagnostic>> {
+        let Some(plan) = self.plan_for(&prepared.stack)?.filter(|plan| plan.state.is_some()) else {
+            return Ok(None);
+        };
+        let mut changed = digests::changes(&plan.digests, &self.digests(prepared, plugins)?);
+        let is_same = plan
+            .policies
+            .packs
+            .iter()
+            .map(|own| &own.digest)
+            .eq(policies.iter().map(|own| &own.pack().digest));
+        changed.extend((!is_same).then(|| "the policy packs".into()));
+        Ok((!changed.is_empty())
+            .then(|| Diagnostic::warning(format!("changed since the plan was made: {}", listed(&changed)))))
+    }
+}

@@ -1,0 +1,98 @@
+//! Replaces a stack's state.
+
+use std::collections::HashSet;
+
+use purlin_core::json::Secrets;
+use purlin_core::{Diagnostic, Error, Result, Snapshot, StackRef, count_of};
+use purlin_planner::integrity;
+use purlin_state::{Stack, State};
+
+use crate::keyring;
+use crate::other_stacks::{has_outputs, refuse_if_read};
+use crate::workspace::Workspace;
+
+pub fn run(workspace: &Workspace, stack: &Stack, mut state: State, force: bool) -> Result<()> {
+    let ui = workspace.ui.as_ref();
+    if !force {
+        check(&state.snapshot, &stack.name)
+            .map_err(|error| error.hint("correct the file, or add --force"))?;
+    }
+    let mut writer = workspace.lock(stack)?;
+    let current = writer.state().or_else(|error| if force { Ok(State::default()) } else { Err(error) })?;
+    if !force && !has_outputs(&state.snapshot) {
+        refuse_if_read(&stack.name, &workspace.readers_of(stack, &current.snapshot)?, "imports it")
+            .map_err(|error| error.context("this state has no outputs"))?;
+    }
+
+    // Decrypting proves that the secrets will open. They are then stored under the stack's own key.
+    if state.has_sealed_secrets() {
+        workspace.keyring.unseal(&stack.name, &mut state)?;
+    }
+    state.secrets_provider =
+        current.secrets_provider.or(keyring::key_of(&state).as_ref().map(keyring::provider_of));
+    let mut cipher = None;
+    if state.has_secrets() {
+        let file = workspace
+            .project_of(&stack.name)?
+            .map(|_| workspace.stack_file(&stack.name, None))
+            .transpose()?;
+        workspace.keyring.ensure_key(&workspace.backend()?, &mut state, file.as_ref())?;
+        cipher = Some(workspace.keyring.open_state(&stack.name, &state)?);
+    }
+    // Exporting and importing is how Pulumi users clear these.
+    for operation in std::mem::take(&mut state.snapshot.pending) {
+        ui.say(&Diagnostic::warning(format!(
+            "dropping the pending operation: {} {}",
+            operation.activity.name(),
+            operation.record.urn
+        )));
+    }
+    let forgotten = forgotten(&current.snapshot, &state.snapshot);
+    let backup = writer.back_up()?;
+    writer.save(state, cipher.as_deref().map_or(Secrets::AlreadySealed, Secrets::Encrypted))?;
+
+    if let Some(message) = forgotten {
+        let path = shlex::try_quote(&backup).unwrap_or_default().into_owned();
+        let name = workspace.stack_label(&stack.name);
+        ui.say(&Diagnostic::warning(message).hint(format!(
+            "to get the previous state back, run purlin stack import --stack {name} --file {path}"
+        )));
+    }
+    ui.note("Import complete.");
+    Ok(())
+}
+
+/// How many forgotten resources are listed by name.
+const MAX_LISTED: usize = 20;
+
+fn check(snapshot: &Snapshot, stack: &StackRef) -> Result<()> {
+    let is_foreign = |urn: &&purlin_core::Urn| urn.stack() != stack.name || urn.project() != stack.project;
+    if let Some(urn) = snapshot.records.iter().map(|record| &record.urn).find(is_foreign) {
+        return Err(Error::new(format!("{urn} belongs to another stack than {stack}")));
+    }
+    integrity::check_usable(snapshot)
+}
+
+/// Names the objects that the stack manages now and will not afterwards.
+fn forgotten(old: &Snapshot, new: &Snapshot) -> Option<String> {
+    let kept: HashSet<_> = new.records.iter().map(|record| (&record.urn, &record.id)).collect();
+    let lost: Vec<_> = old
+        .records
+        .iter()
+        .filter(|record| {
+            record.has_object() && !record.external && !kept.contains(&(&record.urn, &record.id))
+        })
+        .collect();
+    let listed: String = lost
+        .iter()
+        .take(MAX_LISTED)
+        .map(|record| format!("\n{} (id {})", record.urn, record.id_or_empty()))
+        .collect();
+    let more = if lost.len() > MAX_LISTED { "\n..." } else { "" };
+    (!lost.is_empty()).then(|| {
+        format!(
+            "the stack has forgotten {}, which may still exist:{listed}{more}",
+            count_of(lost.len(), "resource")
+        )
+    })
+}

@@ -1,0 +1,78 @@
+//! One resource through a stack's history.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use purlin_core::{Error, Result, Snapshot, Urn, suggest};
+use purlin_planner::comparison::{self, ResourceChange, Verdict};
+use purlin_planner::differences;
+use purlin_state::{Stack, Update};
+
+use super::versions::{self, not_compared};
+use crate::exposure::Masking;
+use crate::keyring::PastKeys;
+use crate::workspace::Workspace;
+
+pub struct ResourceHistory<'a> {
+    pub workspace: &'a Workspace,
+    pub stack: &'a Stack,
+    pub keys: &'a PastKeys<'a>,
+    pub reveals: bool,
+}
+
+impl ResourceHistory<'_> {
+    /// The updates that changed it, newest first. It is followed through renames, and a name may stand for several.
+    pub fn follow(
+        &self,
+        name: &str,
+        skip: usize,
+        limit: usize,
+    ) -> Result<Vec<(Update, Vec<ResourceChange>)>> {
+        let (updates, mut obstacle) = (self.stack.history(0, usize::MAX)?, None);
+        let (mut found, mut former, mut known) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let masking = Masking::of_states(self.workspace, self.stack)?;
+        let mut later = self.read(updates.len(), &masking, &mut obstacle)?;
+        for update in updates {
+            let earlier = self.read(update.version - 1, &masking, &mut obstacle)?;
+            known.extend(later.records.iter().map(|record| record.urn.name().to_owned()));
+            let mut changes = comparison::compare(&earlier, &later).resources;
+            let is_it = |urn: &Urn| urn.name() == name || urn.as_str() == name || former.contains(urn);
+            changes.retain(|change| {
+                change.verdict != Verdict::Undecided
+                    && change.old.iter().chain([&change.record]).any(|own| is_it(&own.urn))
+            });
+            former.extend(changes.iter().filter_map(|change| Some(change.old.as_ref()?.urn.clone())));
+            for added in changes.iter_mut().filter(|change| change.verdict == Verdict::Added) {
+                added.inputs = differences::between(&Default::default(), &added.record.inputs);
+            }
+            found.extend((!changes.is_empty()).then_some((update, changes)));
+            if found.len() >= skip.saturating_add(limit) {
+                break;
+            }
+            later = earlier;
+        }
+        if found.is_empty() {
+            return Err(Error::new(format!("no update of this stack has had a resource `{name}`"))
+                .maybe_hint(suggest::did_you_mean(name, known.iter().map(String::as_str))));
+        }
+        obstacle.iter().for_each(|obstacle| self.workspace.ui.say(&not_compared(obstacle)));
+        Ok(found.into_iter().skip(skip).collect())
+    }
+
+    fn read(&self, version: usize, masking: &Masking, obstacle: &mut Option<Error>) -> Result<Snapshot> {
+        if version == 0 {
+            return Ok(Snapshot::default());
+        }
+        let mut state = versions::version(self.stack, version)?;
+        match self.keys.unseal(&mut state) {
+            Err(error) if self.reveals => return Err(error),
+            unsealed => *obstacle = obstacle.take().or(unsealed.err()),
+        }
+        masking.mark(&mut state.snapshot);
+        let records = state.snapshot.records.iter_mut().filter(|_| self.reveals);
+        records
+            .flat_map(|record| Arc::make_mut(record).values_mut())
+            .for_each(|value| value.walk_mut(&mut |it| it.secret = false));
+        Ok(state.snapshot)
+    }
+}

@@ -1,0 +1,33 @@
+//! `purlin test`: a throwaway stack, and the checks that run on it.
+
+pub mod checks;
+pub mod mocked;
+pub mod real;
+pub(crate) mod test_run;
+mod throwaway;
+
+use purlin_core::{Error, ErrorClass, Result, StackRef};
+
+use crate::workspace::Workspace;
+
+/// The stack whose config a test uses. Its config file is enough, so that CI needs no such stack in its backend.
+pub fn model_stack(workspace: &Workspace, named: Option<&str>) -> Result<StackRef> {
+    let (project, backend) = (workspace.require_project()?, workspace.backend()?);
+    let Some(name) = named.map(|name| workspace.parse_stack(name)).transpose()?.or(workspace.selected()?)
+    else {
+        return match backend
+            .list(Some(&project.name))?
+            .into_iter()
+            .find(|own| !throwaway::is_name(&own.name.name))
+        {
+            Some(_) => Err(Error::new("no stack selected")
+                .hint("pass --stack, for the one whose settings the test is to use")
+                .class(ErrorClass::NoSuchStack)),
+            None => StackRef::new(&project.name, "dev"),
+        };
+    };
+    if !workspace.require_project_of(&name)?.stack_file_path(&name.name).exists() {
+        backend.get(&name)?;
+    }
+    Ok(name)
+}
