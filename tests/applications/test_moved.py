@@ -126,6 +126,19 @@ def test_a_command_that_has_moved_stops_its_old_project_and_a_namesake_does_not(
     assert data.exists() and [path.parent.name for path in project.folder.glob("*/db")] == ["new"]
 
 
+def test_a_folder_does_not_take_the_file_of_another_project(project):
+    data = project.root / "data"
+    folder = {"type": "purlin:fs:Directory", "properties": {"path": str(data), "forceDestroy": True}}
+    file = {"type": "purlin:fs:File", "properties": {"path": str(data / "rows"), "content": "rows"}}
+    project.member("old", folder=folder).run(f"{UP} {OLD}")
+    project.member("new", rows=file).run(f"{UP} {NEW}")
+    project.fails(f"{DESTROY} {OLD}", "`rows` in the stack new/dev is in it and stays")
+    assert (data / "rows").read_text() == "rows"
+    project.run(f"{DESTROY} {NEW}")
+    project.run(f"{DESTROY} {OLD}")
+    assert not data.exists()
+
+
 def test_an_entry_names_no_object(project):
     stored = json.loads(entry(project, "old").read_text())
     assert set(stored) == {"version", "revision", "writtenBy", "reads", "objects"}

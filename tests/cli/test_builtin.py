@@ -365,6 +365,32 @@ def test_a_folder_whose_path_was_mistyped_is_taken_back(project):
     assert not (project.folder / "data").exists()
 
 
+def test_a_folder_does_not_take_a_retained_file(project):
+    project.yaml("""
+        resources:
+          data: {type: purlin:fs:Directory, properties: {path: data, forceDestroy: true}}
+          rows:
+            type: purlin:fs:File
+            properties: {path: "${data.path}/rows", content: rows}
+            options: {retainOnDelete: true}
+    """).run(UP)
+    project.fails("destroy --yes", "`rows` is in it and stays", "state delete")
+    assert project.read("data/rows") == "rows"
+
+
+def test_a_renamed_command_that_loses_its_delete_stops_too(project):
+    program = "resources: {%s: {type: 'purlin:exec:Command', properties: {create: mkdir -p db%s}}}"
+    project.yaml(program % ("old", ", delete: rm -r db")).run(UP)
+    project.yaml(program % ("new", "")).fails("up --yes", "they run the same command")
+    assert (project.folder / "db").exists()
+
+
+def test_a_secret_in_the_interpreter_is_refused(project):
+    properties = f"{{create: 'true', interpreter: [env, {{'fn::secret': 'A={MARK}'}}, sh, -c]}}"
+    project.yaml(f"resources: {{task: {{type: 'purlin:exec:Command', properties: {properties}}}}}")
+    assert MARK not in project.fails(UP, "`interpreter` has a secret").text
+
+
 def test_renaming_a_command_stops_before_it_undoes_itself(project):
     program = "resources: {%s: {type: purlin:exec:Command, properties: {create: mkdir -p db, delete: rm -r db}%s}}"
     project.yaml(program % ("old", "")).run(UP)

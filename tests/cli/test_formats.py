@@ -84,6 +84,13 @@ def test_purlins_own_fields_of_a_record(project):
     project.assert_nothing_leaks()
 
 
+def test_an_input_from_a_record_that_is_stored_later(project):
+    project.run("stack init dev")
+    project.run(f"stack import --file {SAMPLES / 'later-inputs.v1.json'}")
+    records = project.records()
+    assert records["a"]["purlinLaterPropertyDependencies"] == {"value": [records["b"]["urn"]]}
+
+
 def test_a_journal(project):
     shutil.copytree(KILLED, project.backend, dirs_exist_ok=True)
     journal = project.backend / ".purlin/journals/demo/dev.journal"

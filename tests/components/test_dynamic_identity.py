@@ -91,3 +91,16 @@ def test_without_a_delete_nothing_can_be_harmed(project, language):
 def test_a_wrong_declaration_is_refused_at_its_line(project):
     project.yaml().write("Purlin.yaml", "identity:\n  a:b:C:\n    kind: minded\n")
     project.fails("preview", "`minded` is not a kind", "Purlin.yaml:3", "minted")
+
+
+def test_a_resource_with_random_ids_that_has_moved_to_another_project_stops_the_old_one(project):
+    note = project.root / "note"
+    source = PYTHON.replace('CreateResult(props["path"]', "CreateResult(os.urandom(8).hex()")
+    project.python(source.replace("PROVIDER", "Notes").replace('"note"', repr(str(note)))).run(UP, NAME="note")
+    manifest = project.read("Pulumi.yaml")
+    project.write("Pulumi.yaml", manifest.replace("name: demo", "name: other"))
+    project.run("stack init prod")
+    project.run(UP, NAME="note")
+    project.write("Pulumi.yaml", manifest)
+    project.fails("destroy --yes --stack dev", "`note` in the stack other/prod may be the same object")
+    assert note.exists()

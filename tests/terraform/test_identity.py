@@ -60,6 +60,36 @@ def test_a_provider_with_other_keys_to_the_same_account_holds_the_same_object(pr
     assert iam.list_role_policies(RoleName="ci")["PolicyNames"] == ["admin"]
 
 
+def test_credentials_that_come_to_mean_another_account_change_nothing(project, moto):
+    role = resource("aws:iam:Role", name="ci", assumeRolePolicy=POLICY)
+    project.declare(role=role).configure(STACK_CONFIG).run(UP)
+    keys = moto.client("sts").assume_role(RoleArn=role_in("prod"), RoleSessionName="test")["Credentials"]
+    other = {
+        "AWS_ACCESS_KEY_ID": keys["AccessKeyId"],
+        "AWS_SECRET_ACCESS_KEY": keys["SecretAccessKey"],
+        "AWS_SESSION_TOKEN": keys["SessionToken"],
+    }
+    project.declare(role=role, group=resource("aws:iam:Group", name="staff"))
+    for command in ("refresh --yes", UP, "destroy --yes --skip-preview"):
+        project.fails(command, f"is signed in to the account {ACCOUNTS['prod']}", **other)
+    assert list(project.resources()) == ["role"]
+
+
+def test_memberships_that_overlap_lose_no_member(project, moto):
+    iam = moto.client("iam")
+    iam.create_user(UserName="ann")
+    for group in "abc":
+        iam.create_group(GroupName=group)
+    wanted = {"stays": ["a", "b"], "within": ["b"], "across": ["a", "c"]}
+    declared = {key: resource("aws:iam:UserGroupMembership", user="ann", groups=of) for key, of in wanted.items()}
+    project.declare(**declared).configure(STACK_CONFIG).run(UP)
+    del declared["within"]
+    project.declare(**declared).run(UP)
+    del declared["across"]
+    project.declare(**declared).fails(UP, "would also take away some of what `stays` grants")
+    assert sorted(group["GroupName"] for group in iam.list_groups_for_user(UserName="ann")["Groups"]) == list("abc")
+
+
 def test_a_shortened_list_of_attachments_keeps_the_one_that_stays(project, moto):
     iam = moto.client("iam")
     iam.create_group(GroupName="staff")

@@ -82,6 +82,13 @@ pub struct ObjectKey {
     pub name: String,
 }
 
+impl ObjectKey {
+    /// The key under which other stacks are searched for what lies in this object.
+    pub fn contents(&self) -> Self {
+        Self { family: format!("in {}", self.family), name: self.name.clone() }
+    }
+}
+
 impl Facts {
     /// For a type that no adapter knows.
     pub fn unknown(record: &Record) -> Self {

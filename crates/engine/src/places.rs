@@ -15,12 +15,17 @@ use crate::providers::Driver;
 use crate::run::{Attempt, Run};
 
 #[derive(Default)]
-pub(crate) struct Places(Mutex<HashMap<RecordId, Arc<OnceCell<Attempt<Location>>>>>);
+pub(crate) struct Places {
+    locations: ByProvider<Location>,
+    account_checks: ByProvider<()>,
+}
+
+type ByProvider<T> = Mutex<HashMap<RecordId, Arc<OnceCell<Attempt<T>>>>>;
 
 impl Run {
     /// The location by the provider's settings, completed from the objects that it has made and from the cloud.
     pub(crate) async fn pinpoint(&self, provider: RecordId) -> Attempt<Location> {
-        let once = lock(&self.places.0).entry(provider).or_default().clone();
+        let once = lock(&self.places.locations).entry(provider).or_default().clone();
         let locate = || async {
             let record = self.record(provider);
             // In a preview its new settings may be unknown. An update in place keeps its account.
@@ -71,6 +76,35 @@ impl Run {
             Err(fault) => return Err(fault),
         }
         Ok(location)
+    }
+
+    /// Credentials from variables and files can come to mean another account, with no change to any setting.
+    /// The provider would then find none of its objects, or namesakes of them.
+    pub(crate) async fn check_account(&self, provider: Option<RecordId>) -> Attempt {
+        let Some((provider, stored)) = provider.and_then(|id| Some((id, self.base.records.get(id.0)?)))
+        else {
+            return Ok(());
+        };
+        let once = lock(&self.places.account_checks).entry(provider).or_default().clone();
+        let check = || async {
+            let record = self.record(provider);
+            let location = self.host.locate(&record);
+            if location.service.is_none() || location.account.is_some() {
+                return Ok(());
+            }
+            let Some(expected) = self.locate_among(stored, &self.base.records).account else { return Ok(()) };
+            let found = self.complete(location, &record, self.configured(provider)).await?.account;
+            let Some(found) = found.filter(|found| *found != expected) else { return Ok(()) };
+            let message = format!(
+                "the provider `{}` is signed in to the account {found}, but its resources are in {expected}",
+                record.urn.name()
+            );
+            let hint = format!(
+                "sign in to {expected}; if {found} does manage them, name it in the provider's `allowedAccountIds`"
+            );
+            Err(Error::new(message).hint(hint).into())
+        };
+        once.get_or_init(check).await.clone()
     }
 
     fn may_differ_in_account(&self, old: &Record, new: &Record) -> bool {

@@ -120,6 +120,10 @@ impl Run {
                     provider.read(Lookup::of(&old)).await
                 });
                 let mut found = found.await?;
+                if !old.external {
+                    let provider = self.books().ledger.provider_of(id);
+                    self.check_account(provider).await?;
+                }
                 // An echo of the state does not show that a half-done operation has come right.
                 if let Some(object) = found.as_mut().filter(|_| !old.init_errors.is_empty())
                     && self

@@ -27,6 +27,10 @@ impl Run {
     pub(crate) async fn write(&self, write: Write<'_>) -> Attempt {
         let Write { mut admitted, driver, mut plan, mut placement, mut origin } = write;
         let (mut step, is_create) = (Step::clone(&admitted), origin.is_some());
+        if let Some(provider) = step.record.provider.as_ref().filter(|_| !self.is_preview()) {
+            let provider = self.books().ledger.find_provider(provider);
+            Box::pin(self.check_account(provider)).await?;
+        }
         let fills_gap = matches!(placement, Placement::IntoGap(_));
         if !fills_gap || !self.halt.is_cancelled() {
             self.run_hooks_before(&admitted).await?;

@@ -16,6 +16,8 @@ pub enum Status {
     Wanted,
     /// The program has it, but it could not be brought up to date, so it may still use old objects.
     Failed,
+    /// The program lacks it, but it is left for a later run, with the old objects that it uses.
+    Deferred,
     /// The program lacks it, or an earlier run replaced it.
     Unwanted,
     /// The program lacks it, but perhaps only because a value was unknown.
@@ -89,7 +91,7 @@ fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut Removal
         let doomed = match node.status {
             Status::Replaced => true,
             Status::Unwanted => scope.admits(standing),
-            Status::Wanted | Status::Failed | Status::Unreached => false,
+            Status::Wanted | Status::Failed | Status::Deferred | Status::Unreached => false,
         };
         let needs = node.needs.iter().map(|need| &nodes[*need]);
         let mut going = needs
@@ -138,7 +140,7 @@ fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan
                 continue;
             }
             need.doomed = false;
-            if node.status == Status::Wanted && needed.has_object() {
+            if matches!(node.status, Status::Wanted | Status::Deferred) && needed.has_object() {
                 let message = format!(
                     "`{}` is kept, because `{}` still needs it",
                     needed.urn.name(),

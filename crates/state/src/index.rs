@@ -9,6 +9,7 @@ use std::sync::Arc;
 use purlin_core::identity::{Facts, Nature, ObjectKey};
 use purlin_core::version::VERSION;
 use purlin_core::{Error, ErrorClass, Kind, Record, Result, StackRef, Value};
+use purlin_planner::identity::inputs_key;
 use purlin_planner::sharing::is_managed;
 use purlin_store::{Blob, check_version, concurrently, from_versioned, to_versioned};
 use serde::{Deserialize, Serialize};
@@ -77,6 +78,8 @@ impl Fingerprint {
             Nature::Named(_) | Nature::Minted | Nature::Scripted(_) => {}
         }
         all.extend(facts.key(record).as_ref().map(Self::of_key));
+        all.extend(inputs_key(record, &facts).as_ref().map(Self::of_key));
+        all.extend(facts.containers.iter().map(|container| Self::of_key(&container.contents())));
         all.push(Self::of_id(record));
         all
     }

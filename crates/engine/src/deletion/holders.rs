@@ -118,8 +118,11 @@ impl Run {
     async fn holders_elsewhere(&self, ids: &[RecordId]) -> Attempt<HashMap<ObjectKey, Vec<Party>>> {
         let mut parties: HashMap<_, Vec<_>> = HashMap::new();
         let Some(other_stacks) = &self.settings.other_stacks else { return Ok(parties) };
-        let owned = ids.iter().filter(|id| self.owns_object(**id));
-        let keys = BTreeSet::from_iter(owned.filter_map(|id| self.party(*id).object.key()));
+        let mut keys = BTreeSet::new();
+        for id in ids.iter().filter(|id| self.owns_object(**id)) {
+            let object = self.party(*id).object;
+            keys.extend(object.search_keys().chain(contents_key(&object)));
+        }
         if keys.is_empty() {
             return Ok(parties);
         }
@@ -130,7 +133,12 @@ impl Run {
             let mut homes = HashMap::new();
             for record in records.iter().filter(|record| is_managed(record) && holds_object(record)) {
                 let object = self.describe_record(record.clone());
-                let Some(key) = object.key().filter(|key| keys.contains(key)) else { continue };
+                let containers = object.facts.containers.iter().map(ObjectKey::contents);
+                let found =
+                    Vec::from_iter(object.search_keys().chain(containers).filter(|key| keys.contains(key)));
+                if found.is_empty() {
+                    continue;
+                }
                 let home = homes.entry(&record.provider).or_insert_with(|| {
                     let is_its_provider = |other: &&Arc<Record>| {
                         other.type_token.is_provider() && record.provider == Some(other.as_provider())
@@ -143,7 +151,10 @@ impl Run {
                         location: location.unwrap_or_default(),
                     })
                 });
-                parties.entry(key).or_default().push(Party { object, home: Home::Stack(home.clone()) });
+                for key in found {
+                    let party = Party { object: object.clone(), home: Home::Stack(home.clone()) };
+                    parties.entry(key).or_default().push(party);
+                }
             }
         }
         Ok(parties)
@@ -160,8 +171,11 @@ impl Run {
 
     /// A quick answer that errs towards yes.
     pub(crate) fn may_have_other_holders(&self, id: RecordId) -> bool {
-        self.settings.other_stacks.is_some()
-            || !self.lookalikes_of(id, &self.party(id).object, true).is_empty()
+        self.settings.other_stacks.is_some() || self.has_lookalikes(id)
+    }
+
+    pub(crate) fn has_lookalikes(&self, id: RecordId) -> bool {
+        !self.lookalikes_of(id, &self.party(id).object, true).is_empty()
     }
 
     /// The record with whose object this one's goes, by `deletedWith`.
@@ -189,7 +203,8 @@ impl Run {
         let here =
             self.lookalikes_of(id, &going, batch.looks_at_inputs).into_iter().map(|other| self.party(other));
         let here = Vec::from_iter(here);
-        let elsewhere = going.key().and_then(|key| batch.elsewhere.get(&key)).into_iter().flatten();
+        let elsewhere =
+            Vec::from_iter(going.search_keys().filter_map(|key| batch.elsewhere.get(&key)).flatten());
         let (mut verdict, mut doubt) = (Verdict { needs_call: true, ..Verdict::default() }, None);
         for other in here.iter().chain(elsewhere) {
             let (stays, is_new) = (self.stays(other, batch), self.is_new_beside(&going.record, other));
@@ -339,6 +354,16 @@ impl Run {
             }
             obstacle.get_or_insert_with(|| would_take_content(&going.record, &content).into());
         }
+        for content in batch.elsewhere.get(&key.contents()).into_iter().flatten() {
+            let is_inside = match self.place_of((id, going), content).await? {
+                Place::Same => true,
+                Place::Different(_) => false,
+                _ => self.is_new_beside(&going.record, content) && !self.is_distinct(going),
+            };
+            if is_inside {
+                obstacle.get_or_insert_with(|| would_take_content(&going.record, content).into());
+            }
+        }
         Ok(obstacle)
     }
 
@@ -358,6 +383,10 @@ impl Run {
         }
         Verdict { explanation: Some(explanation), keeper, is_keeper_outdated, ..Verdict::default() }
     }
+}
+
+fn contents_key(container: &Described) -> Option<ObjectKey> {
+    if container.facts.deletes_contents { Some(container.key()?.contents()) } else { None }
 }
 
 pub(super) fn written_at(record: &Record) -> Option<jiff::Timestamp> {

@@ -34,11 +34,17 @@ impl Run {
         let is_whole = unknown_sources.is_empty();
         let has_logged_error = self.books().has_logged_error;
         self.adopt_leftovers(is_whole && !has_logged_error).await?;
-        let mut staying = BTreeSet::new();
+        let mut staying = HashMap::new();
         let mut plan = self.plan_removals(&spares, is_whole, &staying);
         let is_deferred =
             |id: &RecordId| self.keep_for_stragglers(&self.record(*id)) || self.defer_unplanned(*id);
-        staying.extend(plan.removals.iter().map(|removal| removal.id).filter(is_deferred));
+        staying.extend(
+            plan.removals
+                .iter()
+                .map(|removal| removal.id)
+                .filter(is_deferred)
+                .map(|id| (id, Status::Deferred)),
+        );
         if !staying.is_empty() {
             plan = self.plan_removals(&spares, is_whole, &staying);
         }
@@ -56,7 +62,7 @@ impl Run {
             if obstacles.is_empty() {
                 break verdicts;
             }
-            staying.extend(obstacles.iter().map(|(id, _)| *id));
+            staying.extend(obstacles.iter().map(|(id, _)| (*id, Status::Failed)));
             plan = self.plan_removals(&spares, is_whole, &staying);
             plan.refusals.extend(obstacles.into_iter().filter_map(|(_, Obstacle(error))| error));
         };
@@ -148,15 +154,14 @@ impl Run {
         &self,
         spares: impl Fn(&Record) -> bool,
         is_whole: bool,
-        deferred: &BTreeSet<RecordId>,
+        staying: &HashMap<RecordId, Status>,
     ) -> RemovalPlan {
         let books = self.books();
         let failed = books.failed_urns();
         let may_be_taken_back = |record: &Record| record.condemned && failed.contains(&record.urn);
         let status_of = |id| match id {
             _ if may_be_taken_back(books.ledger.record(id)) => Status::Failed,
-            // Like a resource that failed, it keeps the old objects that it uses.
-            _ if deferred.contains(&id) => Status::Failed,
+            _ if staying.contains_key(&id) => staying[&id],
             _ if spares(books.ledger.record(id)) => Status::Wanted,
             _ => match books.status_of(id) {
                 Status::Unwanted if !is_whole && self.may_be_unreached(&books, id) => Status::Unreached,

@@ -93,6 +93,8 @@ impl Run {
         if self.is_preview() {
             return Ok(None);
         }
+        let provider = self.books().ledger.provider_of(id);
+        self.check_account(provider).await?;
         match self.stored_driver(id).await? {
             Driver::Plugin(provider) => Ok(Some(provider)),
             _ => Err(Error::new("its provider's stored configuration has unknown values").into()),

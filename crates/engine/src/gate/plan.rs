@@ -153,7 +153,8 @@ impl Run {
         let has_scope = !scope.targets.is_empty() || !scope.excludes.is_empty();
         let is_unplanned =
             || self.objection_to_deleting(id, &Step { retained: true, ..step.clone() }).is_some();
-        (has_scope || *refresh_as_declared) && !self.is_preview() && appeals.is_none() && is_unplanned()
+        let may_be_back = || *refresh_as_declared && self.has_lookalikes(id);
+        !self.is_preview() && appeals.is_none() && is_unplanned() && (has_scope || may_be_back())
     }
 
     pub(super) fn note_deletion(&self, id: RecordId, step: &Step) {

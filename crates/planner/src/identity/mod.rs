@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use compare::{Overlap, Reading, by_facts, by_reads, by_records, is_one_place, overlap};
 pub use index::Index;
 pub use place::{Place, Vantage, place, same_settings};
-use purlin_core::identity::{Facts, ObjectKey};
+use purlin_core::identity::{Facts, Nature, ObjectKey};
 use purlin_core::{Properties, Record};
 
 /// The code of a dynamic provider. All dynamic resources have one type unless they choose another.
@@ -28,9 +28,29 @@ impl Described {
         self.facts.key(&self.record)
     }
 
+    /// The keys under which other stacks are searched for another record of this object.
+    pub fn search_keys(&self) -> impl Iterator<Item = ObjectKey> + use<> {
+        self.key().into_iter().chain(inputs_key(&self.record, &self.facts))
+    }
+
     pub fn has_id_of(&self, other: &Described) -> bool {
         self.record.id.is_some() && self.record.id == other.record.id
     }
+}
+
+/// A dynamic provider may make up a new id at each create, so other stacks are searched for its inputs too.
+/// Secrets are left out, since the key's digest is stored.
+pub fn inputs_key(record: &Record, facts: &Facts) -> Option<ObjectKey> {
+    if facts.nature != Nature::Unknown || !record.inputs.contains_key(DYNAMIC_CODE) {
+        return None;
+    }
+    let mut plain = visible(&record.inputs);
+    plain.retain(|_, value| !value.contains_secret());
+    let mut name = String::new();
+    for (path, value) in signs::leaves(&plain) {
+        name += &format!("{path}={}\n", value.scalar_text().unwrap_or_default());
+    }
+    (!name.is_empty()).then(|| ObjectKey { family: format!("inputs of {}", facts.family), name })
 }
 
 /// Whether a real object stands behind the record today.

@@ -33,6 +33,11 @@ impl ResourceType for Command {
         if inputs.get("interpreter").and_then(Value::as_array).is_some_and(<[Value]>::is_empty) {
             return Err(Error::new("`interpreter` must name a program").property("interpreter"));
         }
+        if inputs.get("interpreter").is_some_and(Value::contains_secret) {
+            let error =
+                Error::new("`interpreter` has a secret in it, which every user of the machine could see");
+            return Err(error.hint("pass the secret in `environment` or `stdin`").property("interpreter"));
+        }
         let is_known = !inputs.get("interpreter").is_some_and(Value::contains_unknown);
         match SCRIPT_KEYS.into_iter().find(|key| inputs.get(*key).is_some_and(|text| text.secret)) {
             Some(key) if is_known && script::loader(&interpreter_of(inputs)).is_none() => {
