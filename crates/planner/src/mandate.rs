@@ -347,6 +347,8 @@ fn other_unknown(planned: &Planned, Proposed { step, given, is_preview }: Propos
 fn covers(planned: &Planned, Proposed { step, is_preview, .. }: Proposed<'_>) -> bool {
     match (planned.step.op, step.op) {
         (Op::Replace, Op::Update) => !is_preview || !planned.is_certain() || planned.is_by_timing(),
+        // The object that was found in place of a create may still need the planned inputs.
+        (Op::Create, Op::Update) => !is_preview && !planned.is_certain(),
         (Op::Create, Op::Import) | (Op::Replace, Op::ImportReplacement) => step.record.import_id.is_none(),
         (planned, actual) => planned == actual,
     }

@@ -177,7 +177,7 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
                 needs.push(member);
             }
             // An edge read from a checkpoint cannot say which record of a URN it means, so it binds both.
-            needs.extend(ledger.successor(node.id));
+            needs.extend(ledger.needs(node.id).chain([node.id]).filter_map(|id| ledger.successor(id)));
             let mut ahead_of: Vec<usize> =
                 needs.iter().filter_map(|need| places.get(need).copied()).collect();
             ahead_of.sort_unstable();
@@ -190,17 +190,47 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
             children.entry(parent).or_default().push(node.id);
         }
     }
-    for first in 0..removals.len() {
-        let later = ledger.dependencies(removals[first].id).filter_map(|need| places.get(&need));
-        for second in later {
-            put_ahead(&mut removals, first, *second);
-        }
-    }
+    add_later_edges(ledger, &mut removals, &places);
     bind_to_replaced(ledger, &mut removals);
     removals
 }
 
-/// An edge may have been meant for another of its URN's replaced objects, as after an operation that was cut off.
+/// Where edges form a circle, some point at a later record. Inputs then count for more than parents and options.
+fn add_later_edges(ledger: &Ledger, removals: &mut [Removal], places: &HashMap<RecordId, usize>) {
+    let ids = Vec::from_iter(removals.iter().map(|removal| removal.id));
+    let is_in_order = |(place, id): (usize, &RecordId)| {
+        ledger
+            .dependencies(*id)
+            .filter_map(|need| places.get(&need))
+            .all(|need| removals[place].ahead_of.contains(need))
+    };
+    if ids.iter().enumerate().all(is_in_order) {
+        return;
+    }
+    let stored = Vec::from_iter(removals.iter_mut().map(|removal| std::mem::take(&mut removal.ahead_of)));
+    let mut edges = Vec::new();
+    for (first, id) in ids.into_iter().enumerate().rev() {
+        let place_of = |need: RecordId| places.get(&need).copied();
+        let inputs = ledger.input_sources(id).filter_map(|(_, need)| place_of(need));
+        edges.extend(ledger.provider_of(id).and_then(place_of).map(|second| (0, first, second)));
+        edges.extend(inputs.map(|second| (if second < first { 1 } else { 2 }, first, second)));
+        edges.extend(stored[first].iter().map(|second| (3, first, *second)));
+        edges.extend(ledger.dependencies(id).filter_map(place_of).map(|second| (4, first, second)));
+    }
+    edges.sort_by_key(|(rank, ..)| *rank);
+    for (_, first, second) in edges {
+        // An edge that has to give way is replaced by edges to what lay beyond it.
+        let (mut targets, mut seen) = (vec![second], HashSet::new());
+        while let Some(target) = targets.pop() {
+            put_ahead(removals, first, target);
+            if !removals[first].ahead_of.contains(&target) && seen.insert(target) {
+                targets.extend(&stored[target]);
+            }
+        }
+    }
+}
+
+/// A dependency may have been meant for another of its URN's replaced objects, as after an operation that was cut off.
 fn bind_to_replaced(ledger: &Ledger, removals: &mut [Removal]) {
     let mut replaced: HashMap<&Urn, Vec<usize>> = HashMap::new();
     for (place, removal) in removals.iter().enumerate() {
@@ -211,7 +241,7 @@ fn bind_to_replaced(ledger: &Ledger, removals: &mut [Removal]) {
     }
     for first in 0..removals.len() {
         let id = removals[first].id;
-        for need in ledger.edges(id).map(|(_, need)| need).chain(ledger.dependencies(id)) {
+        for need in ledger.dependencies(id) {
             for second in replaced.get(&ledger.record(need).urn).into_iter().flatten() {
                 put_ahead(removals, first, *second);
             }

@@ -1,6 +1,6 @@
 //! The first half of a delete-first replacement: the old object goes, after all that cannot outlive it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use futures_util::future::try_join_all;
@@ -47,23 +47,29 @@ impl Evictions {
 
 /// By record, those that depend on it. An edge that would close a cycle is left out, the least certain first.
 fn dependants_in(ledger: &Ledger) -> Vec<Vec<RecordId>> {
-    let mut index = vec![Vec::new(); ledger.next_record().0];
-    let (mut later, mut possible) = (Vec::new(), Vec::new());
+    let mut edges = Vec::new();
     for dependant in ledger.ids() {
+        let options =
+            ledger.edges(dependant).filter(|(edge, _)| matches!(edge, Edge::DeletedWith | Edge::ReplaceWith));
+        let binding = BTreeSet::from_iter(
+            (ledger.input_sources(dependant).map(|(_, need)| need))
+                .chain(options.map(|(_, need)| need))
+                .chain(ledger.provider_of(dependant)),
+        );
         for need in BTreeSet::from_iter(ledger.needs(dependant).chain(ledger.dependencies(dependant))) {
-            if need < dependant {
-                index[need.0].push(dependant);
-            } else {
-                later.push((need, dependant));
-            }
+            let is_loose = !binding.contains(&need);
+            edges.push(((is_loose, false, need > dependant), need, dependant));
             // A stored edge cannot say which record of a URN it means, so it counts for the live one too.
-            possible.extend(ledger.successor(need).map(|live| (live, dependant)));
+            edges.extend(
+                ledger.successor(need).map(|live| ((is_loose, true, live > dependant), live, dependant)),
+            );
         }
     }
-    let has_later = !later.is_empty();
-    for (need, dependant) in later.into_iter().chain(possible) {
-        let is_plain = need < dependant && !has_later;
-        if is_plain || !graph::leads_to(dependant, need, |id| index[id.0].iter().copied()) {
+    edges.sort_by_key(|(uncertainty, ..)| *uncertainty);
+    let (mut index, mut may_have_cycle) = (vec![Vec::new(); ledger.next_record().0], false);
+    for (_, need, dependant) in edges {
+        may_have_cycle |= need >= dependant;
+        if !may_have_cycle || !graph::leads_to(dependant, need, |id| index[id.0].iter().copied()) {
             index[need.0].push(dependant);
         }
     }
@@ -86,11 +92,13 @@ impl Run {
         for id in subjects.iter().filter(|id| self.owns_object(**id)) {
             self.deleter_for(*id).await?;
         }
+        let mut twins = Vec::new();
         if !casualties.is_empty() {
             let batch = self.batch(going.clone(), &subjects, true).await?;
             for id in &subjects {
                 let retain = *id == root && replacement.record.retain_on_delete;
                 let verdict = self.examine(*id, &batch, retain).await?.map_err(fault_of)?;
+                twins.extend(verdict.sharers().iter().chain(verdict.lookalikes()).map(|twin| (*id, *twin)));
                 if let Some(keeper) = verdict.keeper() {
                     Error::gather(self.objection_to_keeping(*id, keeper, &going, &record))?;
                 }
@@ -99,10 +107,7 @@ impl Run {
         let clearing =
             casualties.iter().map(async |id| self.foresee_eviction(*id, &self.eviction_of(*id)).await);
         try_join_all(clearing).await?;
-        casualties.reverse();
-        let dependants =
-            |id| self.evictions.dependants(&self.base, id).iter().filter(|id| going.contains(id));
-        for id in graph::post_order(&casualties, |id| dependants(id).copied()) {
+        for id in self.dependants_first(casualties, &going, &twins) {
             let _turn = self.evictions.turn(Some(id)).await;
             self.refresh_late(id).await?;
             if self.is_at_large(id) {
@@ -112,6 +117,27 @@ impl Run {
             }
         }
         self.delete_ahead(root, &going, replacement, replacement.record.retain_on_delete).await
+    }
+
+    /// Of each pair of `twins`, the first one's delete may take the object of the second, and so waits for its dependants.
+    fn dependants_first(
+        &self,
+        mut ids: Vec<RecordId>,
+        going: &BTreeSet<RecordId>,
+        twins: &[(RecordId, RecordId)],
+    ) -> Vec<RecordId> {
+        let dependants =
+            |id| self.evictions.dependants(&self.base, id).iter().copied().filter(|id| going.contains(id));
+        let mut ahead: HashMap<_, Vec<_>> = going.iter().map(|id| (*id, dependants(*id).collect())).collect();
+        for (id, twin) in twins.iter().filter(|(_, twin)| going.contains(twin)) {
+            for dependant in dependants(*twin) {
+                if !graph::leads_to(dependant, *id, |id| ahead[&id].iter().copied()) {
+                    ahead.entry(*id).or_default().push(dependant);
+                }
+            }
+        }
+        ids.reverse();
+        graph::post_order(&ids, |id| ahead[&id].iter().copied())
     }
 
     /// The dependants that would be replaced if the outputs of `root` changed, in the order of creation.

@@ -51,3 +51,54 @@ fn a_faint_likeness_does_not_upset_the_order_of_one_object_and_its_dependant() {
     assert_eq!(world.run(Operation::Destroy(None)).failure, None);
     assert!(world.calls().starts_with("delete user, "), "{}", world.calls());
 }
+
+#[test]
+fn an_edge_to_a_replaced_object_that_stays_counts_for_its_successor() {
+    let keeper = Thing { protect: true, after: name("a"), ..thing("keeper") };
+    let world = deployed(&[thing("a"), keeper]);
+    world.run(crashing(&[Thing { fixed: 1, ..thing("a") }, Thing { bound: name("a"), ..thing("user") }]));
+    // Stored after the replaced record, the dependant seems to be bound to that.
+    world.facts().state.records.sort_by_key(|record| record.urn.name() == "user");
+    world.run_with(Operation::Destroy(None), within(Scope { exclude_protected: true, ..Scope::default() }));
+    assert_eq!(world.calls(), "delete user, delete a");
+}
+
+#[test]
+fn a_parent_that_is_bound_to_its_child_goes_first() {
+    let things = |fixed| {
+        [
+            Thing { fixed, delete_first: true, ..thing("child") },
+            Thing { bound: name("child"), ..thing("parent") },
+        ]
+    };
+    let tangled = |fixed| {
+        let before = [thing("parent"), Thing { parent: name("parent"), ..thing("child") }];
+        let (world, mut after) = (deployed(&before), things(0));
+        after[0].former_urns = vec![urn_in(&before, "child")];
+        after[1].delete_first = true;
+        world.run_with(up(&after), within(Scope { excludes: patterns(&["child"]), ..Scope::default() }));
+        after[0].fixed = fixed;
+        (world, after)
+    };
+    let (world, replaced) = tangled(1);
+    world.run(up(&replaced));
+    assert_eq!(world.calls(), "delete parent, delete child, create child, create parent");
+    let (world, _) = tangled(0);
+    world.run(Operation::Destroy(None));
+    assert_eq!(world.calls(), "delete parent, delete child");
+}
+
+#[test]
+fn an_early_delete_waits_for_the_dependants_of_each_record_of_its_object() {
+    let things = |a, b| {
+        [
+            Thing { fixed: a, delete_first: true, ..thing("a") },
+            Thing { fixed: b, bound: name("a"), ..upsert("b") },
+            Thing { bound: name("b"), ..thing("user") },
+        ]
+    };
+    let world = deployed(&things(0, 0));
+    world.run(crashing(&things(0, 1)));
+    world.run(up(&things(1, 1)));
+    assert!(world.calls().starts_with("delete user, delete b, delete a"), "{}", world.calls());
+}

@@ -64,3 +64,11 @@ fn a_vanished_object_that_a_create_brings_back_waits_for_the_next_update() {
     assert_eq!(world.run_with(up(&[upsert("new")]), held).failure, None);
     assert_eq!(world.calls(), "create new");
 }
+
+#[test]
+fn a_planned_create_may_take_an_object_back_and_update_it() {
+    let things = |size| [Thing { size, ..thing("a") }, Thing { size, bound: name("a"), ..thing("b") }];
+    let world = deployed(&things(0));
+    std::sync::Arc::make_mut(world.facts().state.records.last_mut().unwrap()).condemned = true;
+    assert_eq!(follow_plan(&world, &things(1), Settings::default()), "update a, update b");
+}

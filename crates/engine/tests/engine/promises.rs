@@ -95,7 +95,13 @@ impl Facts {
             needed.push(*next);
         }
         let dependants = ties.filter(|(own, (_, target))| **target == serial && !needed.contains(own));
-        let dependants = dependants.map(|(own, (key, _))| (own, *key)).collect();
+        // One whose delete has failed, and that the program has since let go, is like any retained dependant.
+        let is_let_go = |serial: &usize| {
+            objects.values().any(|real| real.serial == *serial && real.is_released)
+                && self.witness.deletes.iter().any(|delete| delete.serial == *serial)
+        };
+        let dependants =
+            dependants.filter(|(own, _)| !is_let_go(own)).map(|(own, (key, _))| (own, *key)).collect();
         let is_ahead = !self.witness.program_has_ended;
         self.witness.deletes.push(Delete { handle: handle.into(), serial, is_ahead, dependants });
     }
@@ -127,7 +133,8 @@ impl Facts {
         let records = &self.witness.latest().records;
         let is_last = records.iter().filter(|record| record.urn == gone.urn).count() == 1;
         let dependant = records.iter().find(|record| record.edges().any(|(_, urn)| *urn == gone.urn));
-        if let Some(dependant) = dependant.filter(|_| is_last && !has_vanished) {
+        let is_in_circle = !gone.later_property_dependencies.is_empty();
+        if let Some(dependant) = dependant.filter(|_| is_last && !has_vanished && !is_in_circle) {
             self.broken.push(format!(
                 "{} went before its dependant {}",
                 gone.urn.name(),

@@ -47,6 +47,13 @@ pub fn check_mutations(world: &World, plan: &[Planned]) {
                 ("create", Op::Create | Op::Replace) | ("update", Op::Update | Op::Replace) => {
                     has_its_inputs()
                 }
+                // An object that the plan would have deleted is taken back, once the inputs are known to fit it.
+                ("update", Op::Create) => {
+                    let is_its_object = |other: &Planned| {
+                        other.step.op == Op::DeleteReplaced && other.step.record.type_token == new.type_token
+                    };
+                    has_its_inputs() && plan.iter().any(is_its_object)
+                }
                 ("delete", Op::Delete | Op::DeleteReplaced | Op::Replace | Op::ImportReplacement) => {
                     // An orphan that fills a gap is shown as what is deleted, beside the record that the state had.
                     let is_adopted = old.is_some_and(|old| old.pending_replacement);
