@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 
@@ -32,6 +33,11 @@ pub trait Host: Send + Sync {
 
     /// Fresh randomness, from which names are generated.
     fn seed(&self) -> Result<Seed>;
+
+    /// A fresh id for a provider's record.
+    fn new_id(&self) -> String;
+
+    fn now(&self) -> SystemTime;
 
     /// What is known of a record's object, or of the one that its create would make. It starts no plugin.
     fn identify(&self, record: &Record) -> Facts;

@@ -1,14 +1,32 @@
 //! Runs a resource's hooks around its steps.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
 use purlin_core::hook::{HookPoint, NamedHook, Occasion};
 use purlin_core::program::Fault;
 use purlin_core::step::{Op, Step};
-use purlin_core::{Diagnostic, Error, Record, Result, Urn};
+use purlin_core::{Diagnostic, Error, Record, Result, Urn, lock};
 
 use crate::gate::Admitted;
-use crate::run::{Attempt, Run};
+use crate::run::Run;
+use crate::state::RunResult;
+
+/// Runs the hooks that the program has registered.
+pub(crate) struct Hooks {
+    pub run: Arc<Run>,
+    pub registry: Mutex<HookRegistry>,
+}
 
 const MAX_RETRIES: usize = 100;
+
+#[derive(Default)]
+pub(crate) struct HookRegistry {
+    /// By name, and by whether they are for errors.
+    hooks: HashMap<(String, bool), NamedHook>,
+    /// The steps of components whose after-hooks wait for their outputs.
+    awaiting_outputs: HashMap<Urn, Step>,
+}
 
 /// The points before and after a step, and the records on either side of it.
 fn occasions(step: &Step) -> [Occasion<'_>; 2] {
@@ -24,9 +42,9 @@ fn occasions(step: &Step) -> [Occasion<'_>; 2] {
     points.map(|point| Occasion { point, old, new, errors: &[] })
 }
 
-impl Run {
-    pub(crate) fn add_hook(&self, hook: NamedHook) -> Result<()> {
-        let (hooks, key) = (&mut self.books().hooks, (hook.name.clone(), hook.is_for_errors));
+impl Hooks {
+    pub fn add_hook(&self, hook: NamedHook) -> Result<()> {
+        let (hooks, key) = (&mut lock(&self.registry).hooks, (hook.name.clone(), hook.is_for_errors));
         if hooks.contains_key(&key) {
             return Err(Error::new(format!("the hook `{}` is already registered", hook.name))
                 .hint("give each hook a name of its own"));
@@ -36,42 +54,46 @@ impl Run {
     }
 
     /// A failure keeps the step from happening.
-    pub(crate) async fn run_hooks_before(&self, step: &Admitted) -> Attempt {
-        self.refuse_if_halted()?;
+    pub async fn run_hooks_before(&self, step: &Admitted) -> RunResult {
+        self.run.refuse_if_halted()?;
         self.run_hooks(&step.record, occasions(step)[0]).await.map(drop)
     }
 
     /// A failure fails the run, but the step stays done.
-    pub(crate) async fn run_hooks_after(&self, step: &Step) {
+    pub async fn run_hooks_after(&self, step: &Step) {
         let after = occasions(step)[1];
         if step.record.hooks.contains_key(&after.point) && !step.record.custom && after.new.is_some() {
-            self.books().awaiting_outputs.insert(step.urn().clone(), step.clone());
+            lock(&self.registry).awaiting_outputs.insert(step.urn().clone(), step.clone());
         } else if let Err(fault) = self.run_hooks(&step.record, after).await {
-            self.fail(fault);
+            self.run.fail(fault);
         }
     }
 
     /// A component is done only when it has its outputs.
-    pub(crate) async fn run_hooks_after_outputs(&self, urn: &Urn) {
+    pub async fn run_hooks_after_outputs(&self, urn: &Urn) {
         let step = {
-            let mut books = self.books();
-            let record = books.record_of(urn).map(|id| books.ledger.record(id).clone());
-            books.awaiting_outputs.remove(urn).zip(record).map(|(step, record)| Step { record, ..step })
+            let state = self.run.state();
+            let record = state.record_of(urn).map(|id| state.ledger.record(id).clone());
+            lock(&self.registry)
+                .awaiting_outputs
+                .remove(urn)
+                .zip(record)
+                .map(|(step, record)| Step { record, ..step })
         };
         if let Some(step) = step
             && let Err(fault) = self.run_hooks(&step.record, occasions(&step)[1]).await
         {
-            self.fail(fault);
+            self.run.fail(fault);
         }
     }
 
     /// Asks the error hooks. `errors` are those of the earlier tries, to which this one is added.
-    pub(crate) async fn should_retry(&self, step: &Step, error: &Error, errors: &mut Vec<String>) -> bool {
-        errors.insert(0, self.events.redact(&error.to_string()));
+    pub async fn should_retry(&self, step: &Step, error: &Error, errors: &mut Vec<String>) -> bool {
+        errors.insert(0, self.run.events.redact(&error.to_string()));
         let occasion = Occasion { point: HookPoint::OnError, errors, ..occasions(step)[0] };
-        if self.halt.is_cancelled()
+        if self.run.halt.is_cancelled()
             || !self.run_hooks(&step.record, occasion).await.unwrap_or_else(|fault| {
-                self.report(fault);
+                self.run.report(fault);
                 false
             })
         {
@@ -84,32 +106,32 @@ impl Run {
                 occasion.operation()
             ),
         };
-        self.events.say(Diagnostic::warning(message).about(step.urn()));
+        self.run.events.say(Diagnostic::warning(message).about(step.urn()));
         errors.len() < MAX_RETRIES
     }
 
     /// A hook that is missing should stop the run before the first delete.
-    pub(crate) fn check_delete_hooks(&self, record: &Record) -> Result<()> {
+    pub fn check_delete_hooks(&self, record: &Record) -> Result<()> {
         [HookPoint::BeforeDelete, HookPoint::AfterDelete]
             .into_iter()
             .try_for_each(|point| self.hooks_of(record, point).map(drop))
     }
 
-    async fn run_hooks(&self, record: &Record, occasion: Occasion<'_>) -> Attempt<bool> {
+    async fn run_hooks(&self, record: &Record, occasion: Occasion<'_>) -> RunResult<bool> {
         let mut retry = false;
         for hook in self
             .hooks_of(record, occasion.point)?
             .iter()
-            .filter(|hook| hook.runs_in_preview || !self.is_preview())
+            .filter(|hook| hook.runs_in_preview || !self.run.is_preview())
         {
             let ran =
-                self.halt.run_until_cancelled(hook.function.run(occasion)).await.ok_or(Fault::Stopped)?;
+                self.run.halt.run_until_cancelled(hook.function.run(occasion)).await.ok_or(Fault::Stopped)?;
             match ran.map_err(|error| {
                 error.context(format!("the {:?} hook `{}` failed", occasion.point, hook.name))
             }) {
                 Ok(wish) => retry |= wish,
                 Err(error) if hook.may_fail => {
-                    self.events.say(Diagnostic::warning(error.to_string()).about(&record.urn))
+                    self.run.events.say(Diagnostic::warning(error.to_string()).about(&record.urn))
                 }
                 Err(error) => return Err(error.about(&record.urn).into()),
             }
@@ -118,13 +140,13 @@ impl Run {
     }
 
     fn hooks_of(&self, record: &Record, point: HookPoint) -> Result<Vec<NamedHook>> {
-        let Some(names) = record.hooks.get(&point).filter(|_| !self.settings.skips_hooks) else {
+        let Some(names) = record.hooks.get(&point).filter(|_| !self.run.settings.skips_hooks) else {
             return Ok(Vec::new());
         };
-        let books = self.books();
+        let state = self.run.state();
         let find = |name: &String| {
-            books.hooks.get(&(name.clone(), point == HookPoint::OnError)).cloned().ok_or_else(|| {
-                let hint = match books.declared.is_empty() {
+            lock(&self.registry).hooks.get(&(name.clone(), point == HookPoint::OnError)).cloned().ok_or_else(|| {
+                let hint = match state.declared.is_empty() {
                     true => "hooks are part of the program: add --run-program",
                     false => "keep the hook in the program until the resource is deleted, or first take it off the resource",
                 };

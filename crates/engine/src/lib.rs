@@ -2,150 +2,39 @@
 //!
 //! The engine knows no gRPC, file or terminal. This crate is internal to purlin.
 
-mod adopt;
-mod books;
-mod borrow;
-mod construct;
-mod converge;
-mod creation;
-mod declare;
+mod api;
 mod deletion;
-mod doubts;
-mod external;
+mod driver;
+mod engine;
+mod executor;
 mod gate;
+mod goal;
+mod holders;
 mod hooks;
-mod import;
-mod invoke;
-mod leftovers;
-mod lend;
-mod monitor;
-mod mutation;
-mod name_locks;
-mod observe;
+mod identity;
+mod lifecycle;
 mod orphans;
-mod outputs;
-mod placement;
-mod places;
 mod plugin_choice;
 mod providers;
-mod provisional;
+mod record_locks;
+mod records;
 mod refresh;
-mod revival;
+mod registrar;
 mod run;
 mod sharing;
 mod slots;
+mod state;
 mod stopwatch;
-mod type_defaults;
-mod unreached;
-mod writing;
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
-pub use gate::Appeal;
-pub use import::Import;
-use purlin_core::config::Config;
-use purlin_core::defaults::Defaults;
-use purlin_core::identity::{Nature, OtherStacks};
-use purlin_core::journal::Journal;
-use purlin_core::policy::Policy;
-use purlin_core::program::Program;
+use purlin_core::Snapshot;
+use purlin_core::identity::Nature;
 use purlin_core::provider::Host;
-use purlin_core::step::Counts;
-use purlin_core::timings::Timings;
-use purlin_core::{ErrorClass, Events, Snapshot, StackRef, Urn};
 use purlin_planner::identity::DYNAMIC_CODE;
-use purlin_planner::mandate::{Mandate, Planned};
-use purlin_planner::sharing::{Sharing, is_managed};
-use purlin_planner::targets::Scope;
-use tokio::sync::mpsc::UnboundedSender;
-use tokio_util::sync::CancellationToken;
+use purlin_planner::sharing::is_managed;
 
-pub struct Deployment {
-    pub stack: StackRef,
-    pub config: Config,
-    /// The state to start from, with its secrets decrypted.
-    pub base: Snapshot,
-    pub settings: Settings,
-    /// Without one this is a preview, which cannot call for a mutation.
-    pub journal: Option<Arc<dyn Journal>>,
-    pub host: Arc<dyn Host>,
-    pub events: Events,
-    pub interrupts: Interrupts,
-}
+use crate::engine::Engine;
 
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    /// How many provider calls may run at once.
-    pub parallel: usize,
-    /// Tighter limits, each for the packages or types of a pattern.
-    pub limits: Vec<(String, usize)>,
-    pub timings: bool,
-    pub debug: bool,
-    pub scope: Scope,
-    pub refresh_first: bool,
-    /// For an update: refresh each resource when the program declares it, and so with its provider's new settings.
-    pub refresh_as_declared: bool,
-    pub continue_on_error: bool,
-    pub expect_no_changes: bool,
-    /// For a refresh: forget the operations in scope whose outcome is unknown.
-    pub clear_pending_creates: bool,
-    /// For a refresh: the ids of the objects that such creates made.
-    pub import_pending_creates: Vec<(Urn, String)>,
-    /// The project's. Advice is given in that language, and YAML is known to declare all its resources.
-    pub runtime: String,
-    pub sharing: Sharing,
-    pub other_stacks: Option<Arc<dyn OtherStacks>>,
-    pub defaults: Arc<Defaults>,
-    /// For a preview that sees what other stacks plan.
-    pub looks_ahead: bool,
-    /// For a preview: keep its steps, with their secrets.
-    pub makes_plan: bool,
-    /// The plan that the run is held to.
-    pub mandate: Option<Arc<Mandate>>,
-    /// Where to ask about a step that the plan lacks. Without it, such a step ends the run.
-    pub appeals: Option<UnboundedSender<Appeal>>,
-    pub policies: Vec<Arc<dyn Policy>>,
-    /// For mocks, which must not set off what a hook does.
-    pub skips_hooks: bool,
-}
-
-#[derive(Clone)]
-pub enum Operation {
-    Update(Arc<dyn Program>),
-    /// With a program, which runs first for its providers' settings and its hooks, and changes no object.
-    Refresh(Option<Arc<dyn Program>>),
-    Destroy(Option<Arc<dyn Program>>),
-    Import(Vec<Import>),
-}
-
-#[derive(Clone, Default)]
-pub struct Interrupts {
-    /// Start nothing new, and let running steps finish.
-    pub stop: CancellationToken,
-    /// Ask providers to cancel, and leave what they do not answer as pending.
-    pub abandon: CancellationToken,
-}
-
-pub struct Outcome {
-    /// The state after the run. A preview's is a forecast that must not be stored.
-    pub snapshot: Snapshot,
-    /// What the program has, whether or not the run worked on it.
-    pub declared: Vec<Urn>,
-    /// In a preview: the resources of whose outputs the missing ones are unknown.
-    pub predicted: HashSet<Urn>,
-    /// It failed for want of a shared resource.
-    pub awaits_owner: bool,
-    /// It stopped because two records may be one object.
-    pub is_unsure: bool,
-    /// It failed for going against its plan.
-    pub has_deviated: bool,
-    pub planned: Vec<Planned>,
-    pub counts: Counts,
-    pub timings: Option<Timings>,
-    /// How the run failed. The reasons have gone out as events.
-    pub failure: Option<ErrorClass>,
-}
+pub use api::{Appeal, Deployment, Import, Interrupts, Operation, Outcome, Settings};
 
 /// Whether an update of this state may have to stop at two records that it cannot tell apart.
 ///
@@ -160,6 +49,6 @@ pub fn may_be_unsure(base: &Snapshot, host: &dyn Host) -> bool {
 
 impl Deployment {
     pub async fn run(self, operation: Operation) -> Outcome {
-        run::Run::new(self).execute(operation).await
+        Engine::new(self).execute(operation).await
     }
 }

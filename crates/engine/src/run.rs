@@ -1,38 +1,31 @@
-//! One deployment from start to end, and what all its steps share.
+//! What all parts of the engine share during one deployment: its options, its state and journal, its events, and its end.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use futures_util::{FutureExt, StreamExt};
 use purlin_core::config::Config;
 use purlin_core::journal::{Entry, Journal, RecordId};
-use purlin_core::program::{Fault, Program};
+use purlin_core::program::Fault;
 use purlin_core::provider::Host;
-use purlin_core::step::{Op, Step};
+use purlin_core::record::Edge;
+use purlin_core::step::Step;
+use purlin_core::value::MAX_DEPTH;
 use purlin_core::{
-    Error, ErrorClass, Event, Events, PropertyPath, Record, Snapshot, StackRef, TypeToken, Urn, lock,
+    Error, ErrorClass, Event, Events, Kind, PropertyPath, Record, Result, Snapshot, StackRef, Urn, lock,
+    signed,
 };
-use purlin_planner::{aliases, integrity, naming};
+use purlin_planner::identity::Described;
+use purlin_planner::naming;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::books::{Books, Fate};
-use crate::deletion::Evictions;
-use crate::gate::Gate;
-use crate::monitor::Desk;
-use crate::name_locks::NameLocks;
-use crate::places::Places;
-use crate::providers::Providers;
-use crate::revival::Replaced;
-use crate::slots::Slots;
-use crate::stopwatch::{Account, Stopwatch};
-use crate::{Deployment, Interrupts, Operation, Outcome, Settings};
-
-/// How long providers get to answer after being asked to cancel.
-const CANCEL_GRACE: Duration = Duration::from_secs(5);
-
-pub(crate) type Attempt<T = ()> = Result<T, Fault>;
+use crate::api::{Deployment, Interrupts, Settings};
+use crate::goal::Goal;
+use crate::slots::{Permit, Slots};
+use crate::state::{RunResult, RunState};
+use crate::stopwatch::{Stopwatch, Timed};
 
 pub(crate) struct Run {
     pub stack: StackRef,
@@ -50,22 +43,12 @@ pub(crate) struct Run {
     pub tasks: TaskTracker,
     pub slots: Slots,
     pub stopwatch: Stopwatch,
-    pub providers: Providers,
-    pub evictions: Evictions,
-    pub name_locks: NameLocks,
-    pub priors: aliases::Index,
+    /// The program runs only for its providers and hooks, ahead of a refresh or destroy.
     pub observing: AtomicBool,
-    pub gate: Gate,
-    pub places: Places,
-    pub replaced: Replaced,
-    pub stored_types: OnceLock<HashSet<TypeToken>>,
-    /// Held while the shared stack records the components around a resource, so that each is recorded once.
-    pub grouping_turn: tokio::sync::Mutex<()>,
-    pub shared_in_base: OnceLock<HashSet<Urn>>,
     /// The inputs of each resource that come from its type's defaults.
     pub defaulted: Mutex<HashMap<Urn, Vec<PropertyPath>>>,
     naming: purlin_core::Result<naming::Rules>,
-    books: Mutex<Books>,
+    state: Mutex<RunState>,
     steps_announced: AtomicUsize,
 }
 
@@ -75,26 +58,15 @@ impl Run {
         let pending = base.pending.iter().map(|operation| &operation.record);
         base.records.iter().chain(pending).for_each(|record| events.learn_secrets_of(record));
         Arc::new(Self {
-            books: Mutex::new(Books::new(&base)),
-            slots: Slots::new(&settings),
-            stopwatch: Stopwatch::new(settings.timings),
+            state: Mutex::new(RunState::new(&base)),
+            slots: Slots::new(settings.parallel, &settings.limits),
+            stopwatch: Stopwatch::new(host.clone(), settings.timings),
             steps_announced: AtomicUsize::new(0),
             halt: interrupts.stop.child_token(),
             observing: AtomicBool::new(false),
-            gate: Gate::default(),
-            places: Places::default(),
-            replaced: Replaced::new(&base),
-            stored_types: OnceLock::new(),
-            grouping_turn: tokio::sync::Mutex::new(()),
-            shared_in_base: OnceLock::new(),
             defaulted: Mutex::default(),
             given_up: CancellationToken::new(),
             tasks: TaskTracker::new(),
-            providers: Providers::default(),
-            evictions: Evictions::new(&base),
-            name_locks: NameLocks::default(),
-            priors: aliases::Index::new(&base)
-                .with_types_of(settings.sharing.peers.iter().map(|peer| &peer.snapshot)),
             naming: naming::Rules::parse(&config, &stack.project, &stack.name),
             stack,
             config,
@@ -107,138 +79,12 @@ impl Run {
         })
     }
 
-    pub async fn execute(self: Arc<Self>, operation: Operation) -> Outcome {
-        let canceller = tokio::spawn(self.clone().cancel_when_asked());
-        if let Err(fault) = self.perform(operation.clone()).await {
-            self.abort(fault);
-        }
-        self.tasks.close();
-        self.tasks.wait().await;
-        self.read_watched().await;
-        if let Operation::Update(_) = operation
-            && let Err(fault) = self.confirm_provisional()
-        {
-            self.report(fault);
-        }
-        if let Operation::Update(program)
-        | Operation::Refresh(Some(program))
-        | Operation::Destroy(Some(program)) = operation
-            && let Err(fault) = program.release().await
-        {
-            self.report(fault);
-        }
-        canceller.abort();
-        let planned = self.finish_plan();
-
-        if self.interrupts.stop.is_cancelled() {
-            self.books().failure = Some(ErrorClass::Cancelled);
-        } else if self.settings.expect_no_changes && self.books().counts.keys().any(|op| op.is_change()) {
-            self.books().failure.get_or_insert(ErrorClass::UnexpectedChanges);
-        }
-        let snapshot = self.books().ledger.snapshot();
-        self.list_doubts();
-        self.list_orphans(&snapshot.pending);
-        let books = self.books();
-        let changed =
-            books.declared.iter().filter(|(_, own)| matches!(own.fate, Fate::Changed | Fate::Replaced(_)));
-        Outcome {
-            snapshot,
-            declared: books.declared.keys().cloned().collect(),
-            predicted: changed.filter(|_| self.is_preview()).map(|(urn, _)| urn.clone()).collect(),
-            awaits_owner: books.awaits_owner,
-            is_unsure: books.is_unsure,
-            has_deviated: books.has_deviated,
-            planned,
-            counts: books.counts.clone(),
-            timings: self.stopwatch.read(),
-            failure: books.failure,
-        }
-    }
-
-    async fn perform(self: &Arc<Self>, operation: Operation) -> Attempt {
-        integrity::check_usable(&self.base).map_err(|error| {
-            error.context("the state is not valid").hint("`purlin state repair` shows what would mend it")
-        })?;
-        let mut stored: Vec<_> = self.base.records.iter().map(|record| record.urn.clone()).collect();
-        self.settings.scope.check_replacements(&stored)?;
-        stored.extend(self.base.pending.iter().map(|operation| operation.record.urn.clone()));
-        if !matches!(operation, Operation::Update(_)) {
-            self.settings.scope.check_matches(&stored)?;
-        }
-        self.review_pending_operations().await?;
-        match operation {
-            Operation::Refresh(program) => {
-                self.observe(program.as_deref()).await?;
-                self.refresh_and_settle().await
-            }
-            Operation::Import(imports) => self.import_all(imports).await,
-            Operation::Destroy(program) => {
-                self.observe(program.as_deref()).await?;
-                self.refresh_ahead().await?;
-                self.books().has_logged_error = false;
-                self.delete_unwanted(|_| false).await
-            }
-            Operation::Update(program) => {
-                self.naming()?;
-                self.refresh_ahead().await?;
-                self.update(program.as_ref(), stored).await
-            }
-        }
-    }
-
-    pub async fn run_program(self: &Arc<Self>, program: &dyn Program) -> Attempt {
-        let lap = self.stopwatch.lap(Account::Program);
-        if let Err(fault) = program.run(Arc::new(Desk(self.clone()))).await {
-            self.abort(fault);
-        }
-        drop(lap);
-        // A program that dies leaves its steps running, and their outcomes are still to be recorded.
-        self.tasks.close();
-        self.tasks.wait().await;
-        self.settle_stack_outputs()?;
-        if self.halt.is_cancelled() { Err(Fault::Stopped) } else { Ok(()) }
-    }
-
-    async fn update(self: &Arc<Self>, program: &dyn Program, mut known: Vec<Urn>) -> Attempt {
-        self.run_program(program).await?;
-        self.list_skipped();
-        self.warn_of_misspelt_types();
-        known.extend(self.books().declared.keys().cloned());
-        self.settings.scope.check_matches(&known)?;
-        if self.settings.refresh_as_declared {
-            self.refresh_undeclared().await?;
-        }
-        self.delete_unwanted(|record| self.spares_as_dedicated(record)).await
-    }
-
-    async fn refresh_and_settle(self: &Arc<Self>) -> Attempt {
-        for (urn, id) in &self.settings.import_pending_creates {
-            self.import_pending(urn, id).await?;
-        }
-        if self.settings.clear_pending_creates {
-            self.dismiss_orphans()?;
-            self.records_in_scope().into_iter().try_for_each(|(id, _)| self.lift_doubts(id))?;
-        }
-        self.refresh().await?;
-        self.adopt_leftovers(false).await
-    }
-
-    async fn cancel_when_asked(self: Arc<Self>) {
-        self.interrupts.abandon.cancelled().await;
-        self.halt.cancel();
-        tokio::select! {
-            () = async { self.providers.cancel_all().await; std::future::pending().await } => {}
-            () = tokio::time::sleep(CANCEL_GRACE) => {}
-        }
-        self.given_up.cancel();
-    }
-
-    pub fn books(&self) -> MutexGuard<'_, Books> {
-        lock(&self.books)
+    pub fn state(&self) -> MutexGuard<'_, RunState> {
+        lock(&self.state)
     }
 
     pub fn record(&self, id: RecordId) -> Arc<Record> {
-        self.books().ledger.record(id).clone()
+        self.state().ledger.record(id).clone()
     }
 
     /// Whether the scope takes in a URN that may have no record.
@@ -251,17 +97,22 @@ impl Run {
         self.naming.as_ref().map_err(Error::clone)
     }
 
+    /// The time, as records have it.
+    pub fn now(&self) -> Option<String> {
+        Some(jiff::Timestamp::try_from(self.host.now()).ok()?.to_string())
+    }
+
     pub fn is_preview(&self) -> bool {
         self.journal.is_none()
     }
 
-    pub fn commit(&self, entry: Entry) -> Attempt {
-        self.commit_in(&mut self.books(), entry)
+    pub fn commit(&self, entry: Entry) -> RunResult {
+        self.commit_in(&mut self.state(), entry)
     }
 
     /// The ledger and the journal change under one lock, so they see entries in the same order.
-    pub fn commit_in(&self, books: &mut Books, entry: Entry) -> Attempt {
-        let entry = books.apply(entry)?;
+    pub fn commit_in(&self, state: &mut RunState, entry: Entry) -> RunResult {
+        let entry = state.apply(entry)?;
         if let Some(journal) = self.journal.as_ref().filter(|_| !entry.is_empty()) {
             journal.append(entry);
         }
@@ -269,16 +120,16 @@ impl Run {
     }
 
     /// Waits until all commits so far are durable. Without a journal nothing more may be done.
-    pub async fn flush(&self) -> Attempt {
+    pub async fn flush(&self) -> RunResult {
         let Some(journal) = &self.journal else { return Ok(()) };
-        let _lap = self.stopwatch.lap(Account::Journal);
+        let _timer = self.stopwatch.time(Timed::Journal);
         journal.flush().await.map_err(|error| self.abort(error.into()))
     }
 
     /// Reports a failure, and lets the rest of the run go on.
     pub fn report(&self, fault: Fault) {
         let class = if let Fault::Error(error) = &fault { error.class } else { ErrorClass::General };
-        self.books().failure.get_or_insert(class);
+        self.state().failure.get_or_insert(class);
         if let Fault::Error(error) = fault {
             self.events.error(error);
         }
@@ -310,45 +161,110 @@ impl Run {
         self.events.send(Event::StepEnded { number, step: self.with_defaults(step), succeeded });
     }
 
-    /// Counts a step and announces that it went well.
-    pub fn done(&self, number: Option<usize>, step: Step) {
-        if step.op == Op::Same && self.is_observing() {
-            return;
-        }
-        if let Some(op) = step.op.counted_as(step.replacement.is_some()).filter(|_| !step.is_hidden()) {
-            *self.books().counts.entry(op).or_default() += 1;
-        }
-        self.name_followers(&step);
-        self.note_step(&step);
-        self.announce_end(number, step, true);
+    pub fn is_observing(&self) -> bool {
+        self.observing.load(Ordering::SeqCst)
     }
-}
 
-pub(crate) fn now() -> Option<String> {
-    Some(jiff::Timestamp::now().to_string())
-}
-
-/// Puts what a provider says of an object into its record.
-pub(crate) fn absorb(events: &Events, record: &mut Record, object: purlin_core::provider::Object) {
-    record.id = object.id.or(record.id.take());
-    record.outputs = object.outputs;
-    record.refresh_before_update = object.refresh_before_update;
-    mark_secrets(record);
-    events.mark_record(record);
-    events.learn_secrets_of(record);
-    // These are stored in clear, and a provider may quote an input in them.
-    record.init_errors = object.init_errors.iter().map(|reason| events.redact(reason)).collect();
-}
-
-/// An output is secret if the input of its name is, and `additionalSecretOutputs` covers both.
-pub(crate) fn mark_secrets(record: &mut Record) {
-    for name in &record.additional_secret_outputs {
-        record
-            .inputs
-            .get_mut(name)
-            .into_iter()
-            .chain(record.outputs.get_mut(name))
-            .for_each(|value| value.secret = true);
+    /// An admitted step that has waited for its turn asks once more.
+    pub fn refuse_if_halted(&self) -> RunResult {
+        if self.halt.is_cancelled() { Err(Fault::Stopped) } else { Ok(()) }
     }
-    purlin_core::value::carry_secrets(&record.inputs, &mut record.outputs);
+
+    /// Runs work as a task of its own. A caller that went away in mid-create would otherwise lose the id.
+    pub fn detached<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = RunResult<T>> + Send + 'static,
+    ) -> impl Future<Output = RunResult<T>> {
+        let task = (!self.halt.is_cancelled()).then(|| self.tasks.spawn(work));
+        let crashed = |error| Err(self.abort(Error::new(format!("internal error: {error}")).into()));
+        async move { task.ok_or(Fault::Stopped)?.await.unwrap_or_else(crashed) }
+    }
+
+    pub async fn permit(&self, token: &str) -> RunResult<Permit<'_>> {
+        let mut permit = Permit::new();
+        for semaphore in self.slots.semaphores_for(token) {
+            let _timer = (semaphore.available_permits() == 0).then(|| self.stopwatch.time(Timed::Queue));
+            permit.push(semaphore.acquire().await.map_err(|_| Fault::Stopped)?);
+        }
+        Ok(permit)
+    }
+
+    /// Like `ask`, but a component has no provider to wait for.
+    pub async fn consult<T>(
+        &self,
+        about: &Record,
+        question: impl Future<Output = purlin_core::Result<T>>,
+    ) -> RunResult<T> {
+        if about.custom { self.ask(about.type_token.as_str(), question).await } else { Ok(question.await?) }
+    }
+
+    /// Makes a call that changes nothing, and so can be dropped when the run halts.
+    pub async fn ask<T>(
+        &self,
+        token: &str,
+        question: impl Future<Output = purlin_core::Result<T>>,
+    ) -> RunResult<T> {
+        let answer = async {
+            let _permit = self.permit(token).await?;
+            let _timer = self.stopwatch.call(token);
+            Ok(question.await?)
+        };
+        self.halt.run_until_cancelled(answer).await.unwrap_or(Err(Fault::Stopped))
+    }
+
+    pub fn describe_record(&self, record: Arc<Record>) -> Described {
+        Described { facts: self.host.identify(&record), record }
+    }
+
+    pub fn with_defaults(&self, step: Step) -> Step {
+        let filled = lock(&self.defaulted).get(step.urn()).filter(|_| !step.record.external).cloned();
+        Step { type_defaults: filled.unwrap_or_default(), ..step }
+    }
+
+    /// Readies values from a program for providers and for storage.
+    pub async fn accept_values(&self, values: &mut purlin_core::Properties) -> RunResult {
+        if let Some((key, _)) = values.iter().find(|(_, value)| value.depth() > MAX_DEPTH) {
+            return Err(Error::new(format!("`{key}` is nested more than {MAX_DEPTH} levels deep")).into());
+        }
+        // A setting that is not known yet reaches the program as this text, which it may have put inside another.
+        for value in values.values_mut().filter(|_| self.settings.looks_ahead) {
+            value.walk_mut(&mut |value| {
+                if value.as_str().is_some_and(|text| text.contains(signed::UNKNOWN)) {
+                    value.kind = Kind::Unknown;
+                }
+            });
+        }
+        self.events.mark_settings(values);
+        self.events.learn_secrets(values.values());
+        Ok(self.halt.run_until_cancelled(self.host.hash_assets(values)).await.ok_or(Fault::Stopped)??)
+    }
+
+    /// The goal's record with its edges as the ledger names them. Edges into other stacks fall away.
+    pub fn draft(&self, goal: &Goal) -> Result<Record> {
+        let state = self.state();
+        let stored = |urn: &Urn| state.record_of(urn).map(|id| state.ledger.record(id));
+        let mut record = goal.record.clone();
+        record.redirect_edges(|_: Edge, urn| {
+            stored(urn).map(|need| need.urn.clone()).filter(|need| need != goal.urn())
+        });
+        if let Some(urn) = &goal.provider {
+            let provider = stored(urn).filter(|provider| provider.type_token.is_provider());
+            let provider =
+                provider.ok_or_else(|| Error::new(format!("its provider has not been registered: {urn}")))?;
+            record.provider = Some(provider.as_provider());
+        }
+        Ok(record)
+    }
+
+    pub fn records_in_scope(&self) -> Vec<(RecordId, Arc<Record>)> {
+        let (state, scope) = (self.state(), &self.settings.scope);
+        let mut standings = HashMap::new();
+        let in_scope = state.ledger.ids().filter(|id| {
+            let needs = state.ledger.needs(*id).filter_map(|need| standings.get(&need).copied());
+            let standing = scope.standing(&[&state.ledger.record(*id).urn], needs);
+            standings.insert(*id, standing);
+            scope.admits(standing)
+        });
+        in_scope.map(|id| (id, state.ledger.record(id).clone())).collect()
+    }
 }

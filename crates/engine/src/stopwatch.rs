@@ -1,22 +1,24 @@
 //! Keeps the figures behind `--timings`. Without that flag it does nothing.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
+use purlin_core::provider::Host;
 use purlin_core::timings::{Link, Timings, Usage};
 use purlin_core::urn::package_of;
 use purlin_core::{Urn, lock};
 
-use crate::books::Fate;
+use crate::state::Progress;
 
 pub(crate) struct Stopwatch {
-    began: Instant,
-    sheet: Option<Mutex<Sheet>>,
+    clock: Arc<dyn Host>,
+    began: SystemTime,
+    readings: Option<Mutex<Readings>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Account {
+pub(crate) enum Timed {
     Program,
     /// The program's own, to the engine.
     Requests,
@@ -30,8 +32,8 @@ pub(crate) enum Account {
 pub(crate) struct Mark(usize);
 
 #[derive(Default)]
-struct Sheet {
-    meters: HashMap<Account, Meter>,
+struct Readings {
+    meters: HashMap<Timed, Meter>,
     /// In the order of their ends, each with what it was last waiting for.
     links: Vec<(Link, Option<Mark>)>,
     declared: HashMap<Urn, Mark>,
@@ -46,106 +48,112 @@ struct Meter {
 }
 
 /// Counts until it is dropped.
-pub(crate) struct Lap<'a>(&'a Stopwatch, Account);
+pub(crate) struct Timer<'a>(&'a Stopwatch, Timed);
 
 impl Stopwatch {
-    pub fn new(is_on: bool) -> Self {
-        Self { began: Instant::now(), sheet: is_on.then(Mutex::default) }
+    pub fn new(clock: Arc<dyn Host>, is_on: bool) -> Self {
+        Self { began: clock.now(), clock, readings: is_on.then(Mutex::default) }
     }
 
-    pub fn lap(&self, account: Account) -> Option<Lap<'_>> {
-        let mut sheet = lock(self.sheet.as_ref()?);
-        let meter = sheet.meters.entry(account.clone()).or_default();
+    /// The time since the run began.
+    pub fn now(&self) -> Duration {
+        self.clock.now().duration_since(self.began).unwrap_or_default()
+    }
+
+    pub fn time(&self, timed: Timed) -> Option<Timer<'_>> {
+        let mut readings = lock(self.readings.as_ref()?);
+        let meter = readings.meters.entry(timed.clone()).or_default();
         if meter.under_way == 0 {
-            meter.since = self.began.elapsed();
+            meter.since = self.now();
         }
         meter.under_way += 1;
         meter.usage.count += 1;
-        Some(Lap(self, account))
+        Some(Timer(self, timed))
     }
 
     /// `token` is that of a type, a function or a provider.
-    pub fn call(&self, token: &str) -> Option<Lap<'_>> {
-        self.sheet.as_ref().and_then(|_| self.lap(Account::Provider(package_of(token).into())))
+    pub fn call(&self, token: &str) -> Option<Timer<'_>> {
+        self.readings.as_ref().and_then(|_| self.time(Timed::Provider(package_of(token).into())))
     }
 
     pub fn note_declared<'a>(
         &self,
         urn: &Urn,
-        fate: &Fate,
-        began: Instant,
+        progress: &Progress,
+        began: Duration,
         needs: impl Iterator<Item = &'a Urn>,
     ) {
-        let Some(sheet) = &self.sheet else { return };
-        let outcome = match fate {
-            Fate::Changed => "changed",
-            Fate::Replaced(_) => "replaced",
-            Fate::Failed => "failed",
-            Fate::UnderWay | Fate::Unchanged | Fate::Untargeted => "unchanged",
+        let Some(readings) = &self.readings else { return };
+        let outcome = match progress {
+            Progress::Changed => "changed",
+            Progress::Replaced(_) => "replaced",
+            Progress::Failed => "failed",
+            Progress::UnderWay | Progress::Unchanged | Progress::Untargeted => "unchanged",
         };
-        let mut sheet = lock(sheet);
-        let after = needs.filter_map(|need| sheet.declared.get(need).copied()).max().or(sheet.last_refresh);
-        let mark = self.add(&mut sheet, urn, outcome, began, after);
-        sheet.declared.insert(urn.clone(), mark);
+        let mut readings = lock(readings);
+        let after =
+            needs.filter_map(|need| readings.declared.get(need).copied()).max().or(readings.last_refresh);
+        let mark = self.add(&mut readings, urn, outcome, began, after);
+        readings.declared.insert(urn.clone(), mark);
     }
 
-    pub fn note_refresh(&self, urn: &Urn, began: Instant) {
-        if let Some(mut sheet) = self.sheet.as_ref().map(lock) {
-            sheet.last_refresh = Some(self.add(&mut sheet, urn, "read", began, None));
+    pub fn note_refresh(&self, urn: &Urn, began: Duration) {
+        if let Some(mut readings) = self.readings.as_ref().map(lock) {
+            readings.last_refresh = Some(self.add(&mut readings, urn, "read", began, None));
         }
     }
 
-    pub fn note_delete(&self, urn: &Urn, began: Instant, after: Option<Mark>) -> Option<Mark> {
-        Some(self.add(&mut lock(self.sheet.as_ref()?), urn, "deleted", began, after))
+    pub fn note_delete(&self, urn: &Urn, began: Duration, after: Option<Mark>) -> Option<Mark> {
+        Some(self.add(&mut lock(self.readings.as_ref()?), urn, "deleted", began, after))
     }
 
     pub fn latest(&self) -> Option<Mark> {
-        lock(self.sheet.as_ref()?).links.len().checked_sub(1).map(Mark)
+        lock(self.readings.as_ref()?).links.len().checked_sub(1).map(Mark)
     }
 
     fn add(
         &self,
-        sheet: &mut Sheet,
+        readings: &mut Readings,
         urn: &Urn,
         outcome: &'static str,
-        began: Instant,
+        began: Duration,
         after: Option<Mark>,
     ) -> Mark {
-        let link = Link { urn: urn.clone(), outcome, began: began - self.began, took: began.elapsed() };
-        sheet.links.push((link, after));
-        Mark(sheet.links.len() - 1)
+        let link = Link { urn: urn.clone(), outcome, began, took: self.now().saturating_sub(began) };
+        readings.links.push((link, after));
+        Mark(readings.links.len() - 1)
     }
 
     pub fn read(&self) -> Option<Timings> {
-        let (latest, sheet) = (self.latest(), lock(self.sheet.as_ref()?));
-        let usage = |account| sheet.meters.get(&account).map(|meter| meter.usage).unwrap_or_default();
-        let marks = std::iter::successors(latest, |mark| sheet.links[mark.0].1);
-        let mut chain = Vec::from_iter(marks.map(|mark| sheet.links[mark.0].0.clone()));
+        let (latest, readings) = (self.latest(), lock(self.readings.as_ref()?));
+        let usage = |timed| readings.meters.get(&timed).map(|meter| meter.usage).unwrap_or_default();
+        let marks = std::iter::successors(latest, |mark| readings.links[mark.0].1);
+        let mut chain = Vec::from_iter(marks.map(|mark| readings.links[mark.0].0.clone()));
         chain.reverse();
-        let providers = sheet.meters.iter().filter_map(|(account, meter)| match account {
-            Account::Provider(package) => Some((package.clone(), meter.usage)),
+        let providers = readings.meters.iter().filter_map(|(timed, meter)| match timed {
+            Timed::Provider(package) => Some((package.clone(), meter.usage)),
             _ => None,
         });
         Some(Timings {
-            total: self.began.elapsed(),
-            program: usage(Account::Program).busy,
-            program_alone: usage(Account::Program).busy.saturating_sub(usage(Account::Requests).busy),
+            total: self.now(),
+            program: usage(Timed::Program).busy,
+            program_alone: usage(Timed::Program).busy.saturating_sub(usage(Timed::Requests).busy),
             providers: providers.collect(),
-            journal: usage(Account::Journal),
-            queue: usage(Account::Queue),
+            journal: usage(Timed::Journal),
+            queue: usage(Timed::Queue),
             chain,
         })
     }
 }
 
-impl Drop for Lap<'_> {
+impl Drop for Timer<'_> {
     fn drop(&mut self) {
-        let Self(stopwatch, account) = self;
-        let Some(mut sheet) = stopwatch.sheet.as_ref().map(lock) else { return };
-        let meter = sheet.meters.entry(account.clone()).or_default();
+        let Self(stopwatch, timed) = self;
+        let Some(mut readings) = stopwatch.readings.as_ref().map(lock) else { return };
+        let meter = readings.meters.entry(timed.clone()).or_default();
         meter.under_way -= 1;
         if meter.under_way == 0 {
-            meter.usage.busy += stopwatch.began.elapsed() - meter.since;
+            meter.usage.busy += stopwatch.now().saturating_sub(meter.since);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use purlin_core::identity::{Facts, Location};
@@ -260,6 +261,14 @@ impl Host for LocalHost {
 
     fn locate(&self, provider: &Record) -> Location {
         identity::locate(provider)
+    }
+
+    fn new_id(&self) -> String {
+        uuid::Uuid::new_v4().to_string()
+    }
+
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
     }
 
     fn seed(&self) -> Result<Seed> {

@@ -1,6 +1,7 @@
 //! Real providers, with something of a test's between them and the engine.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use purlin_core::identity::{Facts, Location};
@@ -61,6 +62,14 @@ impl Host for Intercepted<dyn Host> {
 
     async fn hash_assets(&self, properties: &mut Properties) -> Result<()> {
         self.real.hash_assets(properties).await
+    }
+
+    fn new_id(&self) -> String {
+        self.real.new_id()
+    }
+
+    fn now(&self) -> SystemTime {
+        self.real.now()
     }
 
     fn seed(&self) -> Result<Seed> {

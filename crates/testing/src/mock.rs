@@ -1,6 +1,7 @@
 //! Providers that make nothing. An installed plugin is asked for its schema, and for nothing else.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use purlin_core::identity::{Facts, Location, Nature};
@@ -44,6 +45,14 @@ impl Host for MockHost {
 
     async fn hash_assets(&self, properties: &mut Properties) -> Result<()> {
         self.real.hash_assets(properties).await
+    }
+
+    fn new_id(&self) -> String {
+        uuid::Uuid::new_v4().to_string()
+    }
+
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
     }
 
     fn seed(&self) -> Result<Seed> {

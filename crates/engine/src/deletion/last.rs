@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
-use std::time::Instant;
 
-use futures_util::stream::FuturesUnordered;
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
+use futures_util::stream::{self, FuturesUnordered};
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::MOST_UNDER_WAY;
 use purlin_core::step::{Op, Step};
@@ -15,9 +14,10 @@ use purlin_planner::identity::signs;
 use purlin_planner::removal::{self, Removal, RemovalPlan, Status};
 use purlin_planner::renames;
 
-use super::holders::{Batch, Obstacle, written_at};
-use super::{Deletion, Verdict};
-use crate::run::{Attempt, Run};
+use super::{Deleter, Deletion};
+use crate::holders::{Batch, Obstacle, Verdict};
+use crate::records::written_at;
+use crate::state::RunResult;
 use crate::stopwatch::Mark;
 
 /// How likely two records are to hold one object, the likeliest first.
@@ -28,16 +28,22 @@ enum Likeness {
     Faint,
 }
 
-impl Run {
-    pub(crate) async fn delete_unwanted(self: &Arc<Self>, spares: impl Fn(&Record) -> bool) -> Attempt {
-        let unknown_sources = self.unknown_sources();
+impl Deleter {
+    /// `declares_everything` says that no unknown value can have kept the program from declaring a resource.
+    pub async fn delete_unwanted(
+        self: &Arc<Self>,
+        declares_everything: bool,
+        spares: impl Fn(&Record) -> bool,
+    ) -> RunResult {
+        let unknown_sources = self.unknown_sources(declares_everything);
         let is_whole = unknown_sources.is_empty();
-        let has_logged_error = self.books().has_logged_error;
-        self.adopt_leftovers(is_whole && !has_logged_error).await?;
+        let has_logged_error = self.run.state().has_logged_error;
+        self.orphans.adopt_leftovers(is_whole && !has_logged_error).await?;
         let mut staying = HashMap::new();
         let mut plan = self.plan_removals(&spares, is_whole, &staying);
-        let is_deferred =
-            |id: &RecordId| self.keep_for_stragglers(&self.record(*id)) || self.defer_unplanned(*id);
+        let is_deferred = |id: &RecordId| {
+            self.sharing.keep_for_other_stacks(&self.run.record(*id)) || self.defer_unplanned(*id)
+        };
         staying.extend(
             plan.removals
                 .iter()
@@ -55,9 +61,9 @@ impl Run {
         // A record that may not go keeps what it needs, and may then hold the object of another that was to go.
         let verdicts = loop {
             if let Err(refusals) = Error::gather(std::mem::take(&mut plan.refusals)) {
-                self.fail(refusals.into());
+                self.run.fail(refusals.into());
             }
-            self.refuse_if_halted()?;
+            self.run.refuse_if_halted()?;
             let (verdicts, obstacles) = self.examine_all(&plan.removals).await?;
             if obstacles.is_empty() {
                 break verdicts;
@@ -67,22 +73,22 @@ impl Run {
             plan.refusals.extend(obstacles.into_iter().filter_map(|(_, Obstacle(error))| error));
         };
         self.warn_of_withheld(&plan.withheld, &unknown_sources);
-        plan.warnings.into_iter().for_each(|warning| self.events.say(warning));
-        self.check_means(&plan.removals, &verdicts).await?;
-        let verdicts = self.share_out(&mut plan.removals, verdicts);
-        if self.is_policed() {
+        plan.warnings.into_iter().for_each(|warning| self.run.events.say(warning));
+        self.check_hooks_and_plugins(&plan.removals, &verdicts).await?;
+        let verdicts = self.choose_deleters(&mut plan.removals, verdicts);
+        if self.gate.has_policies() {
             let steps = plan.removals.iter().zip(&verdicts).map(|(Removal { id, .. }, verdict)| {
                 let step = self.removal_of(*id);
                 (*id, Step { retained: step.retained || verdict.keeps_object(), ..step })
             });
-            self.judge_stack(steps.collect()).await?;
+            self.gate.check_stack(steps.collect()).await?;
         }
         self.remove_in_order(&plan.removals, &verdicts).await;
         Ok(())
     }
 
     /// For a program that has logged an error, which it may have done in place of declaring a resource.
-    fn withhold_all(&self, removals: &[Removal]) -> Attempt {
+    fn withhold_all(&self, removals: &[Removal]) -> RunResult {
         let steps = removals.iter().map(|removal| self.removal_of(removal.id));
         let steps = steps.filter(|step| step.op.is_change() && !step.is_hidden());
         let names = Vec::from_iter(steps.map(|step| format!("`{}`", step.urn().name())));
@@ -95,9 +101,12 @@ impl Run {
     }
 
     /// Also returns the records that may not go, for which the verdicts mean nothing.
-    async fn examine_all(&self, removals: &[Removal]) -> Attempt<(Vec<Verdict>, Vec<(RecordId, Obstacle)>)> {
+    async fn examine_all(
+        &self,
+        removals: &[Removal],
+    ) -> RunResult<(Vec<Verdict>, Vec<(RecordId, Obstacle)>)> {
         let ids = Vec::from_iter(removals.iter().map(|removal| removal.id));
-        let mut batch = self.batch(ids.iter().copied().collect(), &ids, false).await?;
+        let mut batch = self.holders.batch(ids.iter().copied().collect(), &ids, false).await?;
         let (mut verdicts, mut obstacles) = (vec![Verdict::default(); ids.len()], Vec::new());
         let mut due = Vec::from_iter(0..ids.len());
         while !due.is_empty() {
@@ -114,7 +123,7 @@ impl Run {
             }
             // What was to go with an object that stays needs a delete of its own.
             let is_stranded =
-                |place: &usize| !spared.is_empty() && self.carrier_of(ids[*place], &spared).is_some();
+                |place: &usize| !spared.is_empty() && self.holders.carrier_of(ids[*place], &spared).is_some();
             due = (0..ids.len()).filter(is_stranded).collect();
             batch.spared.extend(spared);
         }
@@ -126,27 +135,28 @@ impl Run {
         places: Vec<usize>,
         ids: &[RecordId],
         batch: &Batch,
-    ) -> Vec<(usize, Attempt<Result<Verdict, Obstacle>>)> {
-        let examine = |place: usize| async move { (place, self.examine(ids[place], batch, false).await) };
+    ) -> Vec<(usize, RunResult<Result<Verdict, Obstacle>>)> {
+        let examine =
+            |place: usize| async move { (place, self.holders.examine(ids[place], batch, false).await) };
         stream::iter(places).map(examine).buffered(MOST_UNDER_WAY).collect().await
     }
 
     /// A hook or a plugin that is missing should stop the run before the first delete, and not halfway through.
-    async fn check_means(&self, removals: &[Removal], verdicts: &[Verdict]) -> Attempt {
+    async fn check_hooks_and_plugins(&self, removals: &[Removal], verdicts: &[Verdict]) -> RunResult {
         let mut called = Vec::new();
         for (Removal { id, .. }, verdict) in removals.iter().zip(verdicts) {
-            if let Err(error) = self.check_delete_hooks(&self.record(*id)) {
-                self.fail(error.into());
+            if let Err(error) = self.hooks.check_delete_hooks(&self.run.record(*id)) {
+                self.run.fail(error.into());
             }
             called.extend(verdict.needs_call().then_some(*id));
         }
         let mut checks = stream::iter(called).map(|id| self.deleter_for(id)).buffer_unordered(MOST_UNDER_WAY);
         while let Some(check) = checks.next().await {
             if let Err(fault) = check {
-                self.fail(fault);
+                self.run.fail(fault);
             }
         }
-        self.refuse_if_halted()
+        self.run.refuse_if_halted()
     }
 
     /// `is_whole` says that the program has declared all that it has.
@@ -156,47 +166,50 @@ impl Run {
         is_whole: bool,
         staying: &HashMap<RecordId, Status>,
     ) -> RemovalPlan {
-        let books = self.books();
-        let failed = books.failed_urns();
+        let state = self.run.state();
+        let failed = state.failed_urns();
         let may_be_taken_back = |record: &Record| record.condemned && failed.contains(&record.urn);
         let status_of = |id| match id {
-            _ if may_be_taken_back(books.ledger.record(id)) => Status::Failed,
+            _ if may_be_taken_back(state.ledger.record(id)) => Status::Failed,
             _ if staying.contains_key(&id) => staying[&id],
-            _ if spares(books.ledger.record(id)) => Status::Wanted,
-            _ => match books.status_of(id) {
-                Status::Unwanted if !is_whole && self.may_be_unreached(&books, id) => Status::Unreached,
+            _ if spares(state.ledger.record(id)) => Status::Wanted,
+            _ => match state.status_of(id) {
+                Status::Unwanted if !is_whole && self.may_be_unreached(&state, id) => Status::Unreached,
                 status => status,
             },
         };
-        removal::plan(&books.ledger, &self.settings.scope, status_of, |id| self.bar_to_deleting(&books, id))
+        removal::plan(&state.ledger, &self.run.settings.scope, status_of, |id| {
+            self.sharing.refusal_to_delete(&state, id)
+        })
     }
 
     /// Whether the plan leaves a deletion for a later run. If so, this says so.
     fn defer_unplanned(&self, id: RecordId) -> bool {
-        if self.settings.mandate.is_none() || !self.is_deferred_by_plan(id, &self.removal_of(id)) {
+        if self.run.settings.mandate.is_none() || !self.gate.is_deferred_by_plan(id, &self.removal_of(id)) {
             return false;
         }
-        let urn = self.record(id).urn.clone();
+        let urn = self.run.record(id).urn.clone();
         let message = format!("`{}` is no longer needed, but the plan does not delete it", urn.name());
-        self.events.say(Diagnostic::warning(message).hint("the next update will").about(&urn));
+        self.run.events.say(Diagnostic::warning(message).hint("the next update will").about(&urn));
         true
     }
 
     fn warn_of_renames(&self, removals: &[Removal]) {
-        let books = self.books();
+        let state = self.run.state();
         let is_lost = |record: &Record| !record.condemned && !record.external && !record.pending_replacement;
         let deleted: Vec<_> = removals
             .iter()
             .map(|removal| removal.id)
-            .filter(|id| is_lost(books.ledger.record(*id)))
+            .filter(|id| is_lost(state.ledger.record(*id)))
             .collect();
-        let warnings = renames::warnings(&books.ledger, &books.newcomers, &deleted, &self.settings.runtime);
-        warnings.into_iter().for_each(|warning| self.events.say(warning));
+        let warnings =
+            renames::warnings(&state.ledger, &state.newcomers, &deleted, &self.run.settings.runtime);
+        warnings.into_iter().for_each(|warning| self.run.events.say(warning));
     }
 
     /// An object with several records that go is deleted once, through the one that wrote it last, since only that
     /// one's edges are sure to hold.
-    fn share_out(&self, removals: &mut [Removal], mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
+    fn choose_deleters(&self, removals: &mut [Removal], mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
         let is_entangled =
             |verdict: &Verdict| !verdict.sharers().is_empty() || !verdict.lookalikes().is_empty();
         let mut entangled =
@@ -220,10 +233,10 @@ impl Run {
                 verdicts[*sharer].defer();
                 ties.push((Likeness::Proved, deleter, *sharer));
             }
-            let id = self.record(removals[deleter].id).id.clone();
+            let id = self.run.record(removals[deleter].id).id.clone();
             for lookalike in verdict.lookalikes() {
                 let likeness =
-                    if self.record(*lookalike).id == id { Likeness::OneId } else { Likeness::Faint };
+                    if self.run.record(*lookalike).id == id { Likeness::OneId } else { Likeness::Faint };
                 ties.extend(places.get(lookalike).map(|place| (likeness, deleter, *place)));
             }
         }
@@ -234,8 +247,12 @@ impl Run {
 
     /// A refresh gives all records of an object the same inputs and a new time, so then their creates count.
     fn last_write(&self, id: RecordId, verdict: &Verdict) -> Option<jiff::Timestamp> {
-        let record = self.record(id);
-        if verdict.sharers().iter().all(|sharer| signs::agree(&self.record(*sharer).inputs, &record.inputs)) {
+        let record = self.run.record(id);
+        if verdict
+            .sharers()
+            .iter()
+            .all(|sharer| signs::agree(&self.run.record(*sharer).inputs, &record.inputs))
+        {
             return record.created.as_ref()?.parse().ok();
         }
         written_at(&record)
@@ -246,15 +263,15 @@ impl Run {
         let mut waiting_for = vec![0_usize; removals.len()];
         removals.iter().flat_map(|removal| &removal.ahead_of).for_each(|place| waiting_for[*place] += 1);
         let start = |(place, after): (usize, Option<Mark>)| {
-            let (run, id, verdict) = (self.clone(), removals[place].id, verdicts[place].clone());
-            self.detached(async move {
-                let began = Instant::now();
-                run.delete(Deletion { id, step: run.removal_of(id), verdict, effect: Effect::Remove(id) })
+            let (this, id, verdict) = (self.clone(), removals[place].id, verdicts[place].clone());
+            self.run.detached(async move {
+                let began = this.run.stopwatch.now();
+                this.delete(Deletion { id, step: this.removal_of(id), verdict, effect: Effect::Remove(id) })
                     .await?;
-                Ok((place, run.stopwatch.note_delete(&run.record(id).urn, began, after)))
+                Ok((place, this.run.stopwatch.note_delete(&this.run.record(id).urn, began, after)))
             })
         };
-        let latest = self.stopwatch.latest();
+        let latest = self.run.stopwatch.latest();
         let ready = (0..removals.len()).rev().filter(|place| waiting_for[*place] == 0);
         let (mut ready, mut running): (VecDeque<_>, _) =
             (ready.map(|place| (place, latest)).collect(), FuturesUnordered::new());
@@ -268,16 +285,16 @@ impl Run {
                         ready.extend((waiting_for[*next] == 0).then_some((*next, mark)));
                     }
                 }
-                Some(Err(fault)) => self.fail(fault),
+                Some(Err(fault)) => self.run.fail(fault),
                 None => return,
             }
         }
     }
 
     fn removal_of(&self, id: RecordId) -> Step {
-        let record = self.record(id);
-        let replacement = self.books().replacement_of(id);
-        let is_handed_over = self.is_handed_over(&self.books(), id);
+        let record = self.run.record(id);
+        let replacement = self.run.state().replacement_of(id);
+        let is_handed_over = self.sharing.is_handed_over(&self.run.state(), id);
         let op = match (record.external, record.condemned) {
             (true, _) => Op::Discard,
             (false, true) => Op::DeleteReplaced,

@@ -8,19 +8,23 @@ mod policy;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
-pub use plan::Appeal;
 use purlin_core::journal::RecordId;
-use purlin_core::program::Fault;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Error, ErrorClass, Record};
 
-use crate::deletion::Verdict;
-use crate::run::{Attempt, Run};
+use self::plan::PlanNotes;
+use self::policy::PolicyChecks;
+use crate::holders::Verdict;
+use crate::identity::Identities;
+use crate::run::Run;
+use crate::state::RunResult;
 
-#[derive(Default)]
+/// Admits each step, or refuses it.
 pub(crate) struct Gate {
-    notes: Mutex<plan::Notes>,
-    docket: Mutex<policy::Docket>,
+    pub run: Arc<Run>,
+    pub identities: Arc<Identities>,
+    pub plan_notes: Mutex<PlanNotes>,
+    pub policy_checks: Mutex<PolicyChecks>,
 }
 
 /// A step that has passed the gate. It cannot be changed, so other inputs must pass again.
@@ -34,63 +38,57 @@ impl Deref for Admitted {
     }
 }
 
-impl Run {
+impl Gate {
     /// For any step but a deletion.
-    pub(crate) async fn admit(&self, step: Step) -> Attempt<Admitted> {
+    pub async fn admit(&self, step: Step) -> RunResult<Admitted> {
         self.admit_towards(step.record.clone(), step).await
     }
 
     /// For a step that takes over an object. Policies judge it by what it is about to become.
-    pub(crate) async fn admit_towards(&self, wanted: Arc<Record>, step: Step) -> Attempt<Admitted> {
+    pub async fn admit_towards(&self, wanted: Arc<Record>, step: Step) -> RunResult<Admitted> {
         refuse_displacing(&step)?;
-        self.judge(&step, wanted).await?;
+        self.check_step(&step, wanted).await?;
         self.clear_with_plan(&step).await?;
         self.pass(step)
     }
 
     /// The verdict shows that the other holders of the object have been sought.
-    pub(crate) async fn admit_deletion(
-        &self,
-        id: RecordId,
-        step: Step,
-        verdict: &Verdict,
-    ) -> Attempt<Admitted> {
+    pub async fn admit_deletion(&self, id: RecordId, step: Step, verdict: &Verdict) -> RunResult<Admitted> {
         let step = Step { retained: step.retained || verdict.keeps_object(), ..step };
         if step.op == Op::Delete && step.record.protect && !step.record.pending_replacement {
             return Err(purlin_planner::removal::protected(&step.record).into());
         }
-        self.judge_deletion(id, &step).await?;
+        self.check_deletion(id, &step).await?;
         self.clear_deletion_with_plan(id, &step).await?;
         self.note_deletion(id, &step);
         self.pass(step)
     }
 
     /// Asks ahead, so that no dependant goes down for a replacement whose later deletions would be refused.
-    pub(crate) async fn foresee_eviction(&self, id: RecordId, eviction: &Step) -> Attempt {
-        self.judge_deletion(id, eviction).await?;
-        self.clear_deletion_with_plan(id, &self.at_best(id, eviction)).await
+    pub async fn precheck_early_delete(&self, id: RecordId, early_delete: &Step) -> RunResult {
+        self.check_deletion(id, early_delete).await?;
+        self.clear_deletion_with_plan(id, &self.assume_kept_if_shared(id, early_delete)).await
     }
 
-    fn pass(&self, step: Step) -> Attempt<Admitted> {
+    fn pass(&self, step: Step) -> RunResult<Admitted> {
         if step.op != Op::Same {
-            self.refuse_if_halted()?;
+            self.run.refuse_if_halted()?;
         }
-        if self.settings.expect_no_changes && !self.is_preview() && step.op.is_change() && !step.is_hidden() {
+        if self.run.settings.expect_no_changes
+            && !self.run.is_preview()
+            && step.op.is_change()
+            && !step.is_hidden()
+        {
             let message = format!("the next step would be to {} `{}`", step.op.name(), step.urn().name());
             let error = Error::new(message).class(ErrorClass::UnexpectedChanges).about(step.urn());
-            return Err(self.abort(error.into()));
+            return Err(self.run.abort(error.into()));
         }
         Ok(Admitted(step))
-    }
-
-    /// An admitted step that has waited for its turn asks once more.
-    pub(crate) fn refuse_if_halted(&self) -> Attempt {
-        if self.halt.is_cancelled() { Err(Fault::Stopped) } else { Ok(()) }
     }
 }
 
 /// A managed object is deleted when its resource comes to look up or import another, so protection forbids that.
-fn refuse_displacing(step: &Step) -> Attempt {
+fn refuse_displacing(step: &Step) -> RunResult {
     let is_displacement =
         step.replacement.is_some() && (step.record.external || step.record.import_id.is_some());
     match &step.old {

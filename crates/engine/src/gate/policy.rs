@@ -11,12 +11,12 @@ use purlin_core::step::{Op, Step};
 use purlin_core::value::carry_secrets;
 use purlin_core::{Error, Event, Properties, Record, Result, Urn, lock};
 
-use crate::books::Fate;
-use crate::declare::Goal;
-use crate::run::{Attempt, Run};
+use super::Gate;
+use crate::goal::Goal;
+use crate::state::{Progress, RunResult};
 
 #[derive(Default)]
-pub(super) struct Docket {
+pub(crate) struct PolicyChecks {
     /// The place of each step among `changes`. A retry under another name takes the place of the first try.
     places: HashMap<(Urn, Op), usize>,
     judged_deletions: HashSet<(RecordId, Op)>,
@@ -27,7 +27,7 @@ pub(super) struct Docket {
     reported: HashSet<(Urn, [String; 3])>,
 }
 
-impl Docket {
+impl PolicyChecks {
     fn note_change(&mut self, step: &Step, subject: Subject) {
         let key = (step.urn().clone(), step.op);
         match self.places.get(&key).filter(|_| step.op != Op::Delete).and_then(|at| self.changes.get_mut(*at))
@@ -41,37 +41,37 @@ impl Docket {
     }
 }
 
-impl Run {
-    pub(crate) fn is_policed(&self) -> bool {
-        !self.settings.policies.is_empty() && !self.is_observing()
+impl Gate {
+    pub fn has_policies(&self) -> bool {
+        !self.run.settings.policies.is_empty() && !self.run.is_observing()
     }
 
-    pub(crate) fn note_options(&self, goal: &Goal) {
-        if let Some(flag) = goal.options.delete_before_replace.filter(|_| self.is_policed()) {
-            lock(&self.gate.docket).delete_before_replace.insert(goal.urn().clone(), flag);
+    pub fn note_options(&self, goal: &Goal) {
+        if let Some(flag) = goal.options.delete_before_replace.filter(|_| self.has_policies()) {
+            lock(&self.policy_checks).delete_before_replace.insert(goal.urn().clone(), flag);
         }
     }
 
     fn subject(&self, step: Step) -> Subject {
         let provider =
-            step.record.provider.as_ref().and_then(|provider| self.books().ledger.find(&provider.urn));
-        let delete_before_replace = lock(&self.gate.docket).delete_before_replace.get(step.urn()).copied();
-        Subject { delete_before_replace, ..Subject::new(step, provider.map(|id| self.record(id))) }
+            step.record.provider.as_ref().and_then(|provider| self.run.state().ledger.find(&provider.urn));
+        let delete_before_replace = lock(&self.policy_checks).delete_before_replace.get(step.urn()).copied();
+        Subject { delete_before_replace, ..Subject::new(step, provider.map(|id| self.run.record(id))) }
     }
 
     /// Remediations see the provider's defaults, but only what they change is put into the program's inputs.
-    pub(crate) async fn remediate(&self, given: &Record, checked: &Properties) -> Attempt<Option<Record>> {
+    pub async fn remediate(&self, given: &Record, checked: &Properties) -> RunResult<Option<Record>> {
         let mut inputs = None;
-        for policy in self.settings.policies.iter().filter(|_| self.is_policed()) {
+        for policy in self.run.settings.policies.iter().filter(|_| self.has_policies()) {
             let record = Record { inputs: inputs.as_ref().unwrap_or(checked).clone(), ..given.clone() };
             let subject = self.subject(Step::new(Op::Same, None, record.into()));
-            let mut findings = self.hear([policy.remediate(&subject)]).await?;
+            let mut findings = self.query_policies([policy.remediate(&subject)]).await?;
             for [before, after] in findings.iter_mut().filter_map(|finding| finding.remedy.as_mut()) {
                 carry_secrets(before, after);
-                self.events.learn_secrets(after.values());
+                self.run.events.learn_secrets(after.values());
                 inputs = Some(after.clone());
             }
-            self.pronounce(findings)?;
+            self.report_findings(findings)?;
         }
         let Some(mended) = inputs else { return Ok(None) };
         let mut record = given.clone();
@@ -79,72 +79,73 @@ impl Run {
         record.inputs.extend(
             mended.into_iter().filter(|(key, value)| !checked.get(key).is_some_and(|old| old.same_as(value))),
         );
-        self.accept_values(&mut record.inputs).await?;
+        self.run.accept_values(&mut record.inputs).await?;
         Ok(Some(record))
     }
 
     /// For any step but a deletion. What is only read is not the stack's to answer for.
-    pub(super) async fn judge(&self, step: &Step, wanted: Arc<Record>) -> Attempt {
-        if !self.is_policed() || step.op == Op::Read {
+    pub(super) async fn check_step(&self, step: &Step, wanted: Arc<Record>) -> RunResult {
+        if !self.has_policies() || step.op == Op::Read {
             return Ok(());
         }
-        Box::pin(self.try_step(&Step { record: wanted, ..step.clone() })).await
+        Box::pin(self.run_policies(&Step { record: wanted, ..step.clone() })).await
     }
 
-    pub(super) async fn judge_deletion(&self, id: RecordId, step: &Step) -> Attempt {
+    pub(super) async fn check_deletion(&self, id: RecordId, step: &Step) -> RunResult {
         let op = match step.op {
-            _ if !self.is_policed() => return Ok(()),
+            _ if !self.has_policies() => return Ok(()),
             // A dependant that goes down with a replacement is otherwise judged only when it is made again.
-            Op::DeleteReplaced if !step.record.condemned && !self.is_preview() => Op::DeleteReplaced,
+            Op::DeleteReplaced if !step.record.condemned && !self.run.is_preview() => Op::DeleteReplaced,
             Op::DeleteReplaced if step.record.condemned && step.replacement.is_none() => Op::Delete,
             Op::Delete => Op::Delete,
             _ => return Ok(()),
         };
-        let owner = self.books().owners.get(&id).cloned();
+        let owner = self.run.state().owners.get(&id).cloned();
         let is_new = {
-            let mut docket = lock(&self.gate.docket);
+            let mut checks = lock(&self.policy_checks);
             let was_judged = |urn: Urn| {
                 [Op::Replace, Op::ImportReplacement]
                     .iter()
-                    .any(|op| docket.places.contains_key(&(urn.clone(), *op)))
+                    .any(|op| checks.places.contains_key(&(urn.clone(), *op)))
             };
             let is_replaced = op == Op::DeleteReplaced && owner.is_some_and(was_judged);
-            !is_replaced && docket.judged_deletions.insert((id, op))
+            !is_replaced && checks.judged_deletions.insert((id, op))
         };
-        if is_new { Box::pin(self.try_step(&Step { op, ..step.clone() })).await } else { Ok(()) }
+        if is_new { Box::pin(self.run_policies(&Step { op, ..step.clone() })).await } else { Ok(()) }
     }
 
-    async fn try_step(&self, step: &Step) -> Attempt {
+    async fn run_policies(&self, step: &Step) -> RunResult {
         let subject = self.subject(step.clone());
-        let mut findings =
-            self.hear(self.settings.policies.iter().map(|policy| policy.judge_resource(&subject))).await?;
+        let mut findings = self
+            .query_policies(self.run.settings.policies.iter().map(|policy| policy.judge_resource(&subject)))
+            .await?;
         let is_gone = step.old.as_ref().is_some_and(|old| old.pending_replacement);
         for finding in findings.iter_mut().filter(|own| is_gone && own.may_yet_block()) {
             finding.message += "\nThe old object is deleted before that, so a violation would leave none.";
         }
         if !matches!(step.op, Op::Same | Op::DeleteReplaced) && !step.is_hidden() {
-            lock(&self.gate.docket).note_change(step, subject);
+            lock(&self.policy_checks).note_change(step, subject);
         }
-        self.pronounce(findings)
+        self.report_findings(findings)
     }
 
     /// Ahead of the last deletes, so that none is made if any of them, or their sum, is forbidden.
-    pub(crate) async fn judge_stack(&self, removals: Vec<(RecordId, Step)>) -> Attempt {
-        let verdicts = join_all(removals.iter().map(|(id, step)| self.judge_deletion(*id, step))).await;
-        verdicts.into_iter().collect::<Attempt>()?;
+    pub async fn check_stack(&self, removals: Vec<(RecordId, Step)>) -> RunResult {
+        let verdicts = join_all(removals.iter().map(|(id, step)| self.check_deletion(*id, step))).await;
+        verdicts.into_iter().collect::<RunResult>()?;
         let going: HashSet<_> = removals.iter().map(|(id, _)| *id).collect();
         let staying = {
-            let books = self.books();
+            let state = self.run.state();
             let is_predicted = |id| {
-                self.is_preview()
-                    && books
+                self.run.is_preview()
+                    && state
                         .owner_of(id)
-                        .is_some_and(|own| matches!(own.fate, Fate::Changed | Fate::Replaced(_)))
+                        .is_some_and(|own| matches!(own.progress, Progress::Changed | Progress::Replaced(_)))
             };
-            let ids = books.ledger.ids().filter(|id| {
-                !going.contains(id) && !books.ledger.is_removed(*id) && !books.ledger.record(*id).condemned
+            let ids = state.ledger.ids().filter(|id| {
+                !going.contains(id) && !state.ledger.is_removed(*id) && !state.ledger.record(*id).condemned
             });
-            Vec::from_iter(ids.map(|id| (books.ledger.record(id).clone(), is_predicted(id))))
+            Vec::from_iter(ids.map(|id| (state.ledger.record(id).clone(), is_predicted(id))))
         };
         let describe = |(record, is_predicted): (Arc<Record>, bool)| Subject {
             is_predicted,
@@ -152,30 +153,31 @@ impl Run {
         };
         let (resources, changes) = (
             staying.into_iter().map(describe).collect(),
-            std::mem::take(&mut lock(&self.gate.docket).changes),
+            std::mem::take(&mut lock(&self.policy_checks).changes),
         );
-        let whole = Whole { root: Urn::root(&self.stack), resources, changes };
-        self.pronounce(
-            self.hear(self.settings.policies.iter().map(|policy| policy.judge_stack(&whole))).await?,
+        let whole = Whole { root: Urn::root(&self.run.stack), resources, changes };
+        self.report_findings(
+            self.query_policies(self.run.settings.policies.iter().map(|policy| policy.judge_stack(&whole)))
+                .await?,
         )
     }
 
     /// A pack that cannot answer ends the run, whatever else was asked for.
-    async fn hear(
+    async fn query_policies(
         &self,
         questions: impl IntoIterator<Item = impl Future<Output = Result<Vec<Finding>>>>,
-    ) -> Attempt<Vec<Finding>> {
-        let answers = self.halt.run_until_cancelled(join_all(questions)).await.ok_or(Fault::Stopped)?;
+    ) -> RunResult<Vec<Finding>> {
+        let answers = self.run.halt.run_until_cancelled(join_all(questions)).await.ok_or(Fault::Stopped)?;
         Ok(answers
             .into_iter()
             .collect::<Result<Vec<_>>>()
-            .map_err(|error| self.abort(error.into()))?
+            .map_err(|error| self.run.abort(error.into()))?
             .concat())
     }
 
     /// A preview goes on, so that it shows every violation.
-    fn pronounce(&self, mut findings: Vec<Finding>) -> Attempt {
-        findings.iter_mut().for_each(|finding| lock(&self.gate.docket).claims.settle(finding));
+    fn report_findings(&self, mut findings: Vec<Finding>) -> RunResult {
+        findings.iter_mut().for_each(|finding| lock(&self.policy_checks).claims.settle(finding));
         let is_blocked = findings.iter().any(Finding::blocks);
         for finding in findings {
             let identity = (
@@ -186,14 +188,14 @@ impl Run {
                     format!("{:?} {:?} {}", finding.verdict, finding.enforcement_level, finding.message),
                 ],
             );
-            if lock(&self.gate.docket).reported.insert(identity) {
-                self.events.send(Event::Finding(finding.into()));
+            if lock(&self.policy_checks).reported.insert(identity) {
+                self.run.events.send(Event::Finding(finding.into()));
             }
         }
-        match (is_blocked, self.is_preview()) {
+        match (is_blocked, self.run.is_preview()) {
             (false, _) => {}
-            (true, true) => self.report(Error::default().into()),
-            (true, false) => return Err(self.abort(Error::default().into())),
+            (true, true) => self.run.report(Error::default().into()),
+            (true, false) => return Err(self.run.abort(Error::default().into())),
         }
         Ok(())
     }

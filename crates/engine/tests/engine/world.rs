@@ -1,9 +1,9 @@
 //! One stack with its cloud and its journal, and what befalls its runs.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use fastrand::Rng;
@@ -65,6 +65,8 @@ pub struct Weather {
 pub struct World {
     facts: Arc<Mutex<Facts>>,
     has_table: Arc<AtomicBool>,
+    /// Stands in for the clock, and moves on at each look.
+    ticks: Arc<AtomicU64>,
 }
 
 #[derive(Default)]
@@ -370,6 +372,14 @@ impl Host for World {
 
     fn locate(&self, provider: &Record) -> identity::Location {
         if self.has_table() { cloud::locate(provider) } else { identity::Location::default() }
+    }
+
+    fn new_id(&self) -> String {
+        format!("provider-{}", self.ticks.fetch_add(1, Ordering::Relaxed))
+    }
+
+    fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(self.ticks.fetch_add(1, Ordering::Relaxed))
     }
 
     fn seed(&self) -> Result<Seed> {

@@ -1,0 +1,64 @@
+//! What a program may have left undeclared only because a value was unknown.
+//!
+//! An SDK does not run an `apply` on the outputs of a resource that has no object, and says nothing of that. Nor does a
+//! record show in which `apply` it was declared. So any record that the program lacks may be one that it never reached.
+
+use purlin_core::journal::RecordId;
+use purlin_core::{Diagnostic, Urn, listed};
+
+use super::Deleter;
+use crate::state::{Declared, Progress, RunState};
+
+impl Deleter {
+    /// The resources whose outputs the program had to do without, if that can have kept it from declaring others.
+    pub(super) fn unknown_sources(&self, declares_everything: bool) -> Vec<Urn> {
+        let state = self.run.state();
+        if declares_everything {
+            return Vec::new();
+        }
+        // The shared stack lacks the dedicated resources in every run. What other stacks use is safe there anyway.
+        let is_never_here =
+            |own: &Declared| self.run.settings.sharing.is_owner && own.ownership.dedicated.is_some();
+        let is_half_made =
+            |own: &Declared| own.record.is_some_and(|id| !state.ledger.record(id).init_errors.is_empty());
+        let lacks_outputs = |own: &Declared| match own.progress {
+            Progress::Failed => !state.exists(own) || is_half_made(own),
+            Progress::Untargeted => {
+                !state.exists(own) && !self.run.settings.scope.admits(own.standing) && !is_never_here(own)
+            }
+            _ => false,
+        };
+        let mut sources = Vec::from_iter(
+            state.declared.iter().filter(|(_, own)| lacks_outputs(own)).map(|(urn, _)| urn.clone()),
+        );
+        sources.sort();
+        sources
+    }
+
+    /// One that `--target` names in full goes as it does in Pulumi, unless after a failure, which no preview has shown.
+    pub(super) fn may_be_unreached(&self, state: &RunState, id: RecordId) -> bool {
+        let record = state.ledger.record(id);
+        !record.condemned && (state.failure.is_some() || !self.run.settings.scope.targets.names(&record.urn))
+    }
+
+    pub(super) fn warn_of_withheld(&self, withheld: &[RecordId], sources: &[Urn]) {
+        let records = withheld.iter().map(|id| self.run.record(*id));
+        let kept =
+            Vec::from_iter(records.filter(|own| !own.urn.is_default_provider()).map(|own| own.urn.clone()));
+        let Some(first) = kept.first() else { return };
+        let names =
+            |urns: &[Urn]| listed(&Vec::from_iter(urns.iter().map(|urn| format!("`{}`", urn.name()))));
+        let (verb, pronoun) = if kept.len() == 1 { ("is", "it") } else { ("are", "them") };
+        let message = format!(
+            "{} {verb} not deleted: the program may have left {pronoun} out only because the outputs of {} are unknown",
+            names(&kept),
+            names(sources)
+        );
+        let hint = format!(
+            "an update that has those outputs deletes what is really gone from the program; to delete one now:\n    purlin destroy --stack {} --target {}",
+            first.quoted_stack(),
+            first.quoted()
+        );
+        self.run.events.say(Diagnostic::warning(message).hint(hint));
+    }
+}

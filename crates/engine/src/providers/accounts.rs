@@ -1,0 +1,178 @@
+//! Where providers really point. The cloud is asked only when their settings and the records leave it open.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+
+use purlin_core::identity::Location;
+use purlin_core::journal::RecordId;
+use purlin_core::program::Fault;
+use purlin_core::{Error, Record, Snapshot, Value, lock};
+use purlin_planner::identity::holds_object;
+
+use super::{Once, Providers};
+use crate::driver::Driver;
+use crate::goal::Prior;
+use crate::state::RunResult;
+
+#[derive(Default)]
+pub(crate) struct Accounts {
+    locations: ByProvider<Location>,
+    checks: ByProvider<()>,
+}
+
+type ByProvider<T> = Mutex<HashMap<RecordId, Once<T>>>;
+
+impl Providers {
+    /// The location by the provider's settings, completed from the objects that it has made and from the cloud.
+    pub async fn locate(&self, provider: RecordId) -> RunResult<Location> {
+        let once = lock(&self.accounts.locations).entry(provider).or_default().clone();
+        let locate = || async {
+            let record = self.run.record(provider);
+            // In a preview its new settings may be unknown. An update in place keeps its account.
+            let stored = self
+                .run
+                .base
+                .records
+                .get(provider.0)
+                .filter(|_| record.values().any(Value::contains_unknown));
+            if let Some(stored) = stored {
+                let location = self.locate_among(stored, &self.run.base.records);
+                return self.complete(location, stored, self.configured_apart(stored)).await;
+            }
+            let location = self.locate_among(&record, &self.run.base.records);
+            self.complete(location, &record, self.configured(provider)).await
+        };
+        once.get_or_init(locate).await.clone()
+    }
+
+    /// An account that the settings leave open is the one in which all of the provider's objects are.
+    pub fn locate_among(&self, provider: &Record, records: &[Arc<Record>]) -> Location {
+        let mut location = self.run.host.locate(provider);
+        if location.account.is_none() {
+            let served = records.iter().filter(|record| is_served_by(record, provider));
+            let mut accounts =
+                BTreeSet::from_iter(served.filter_map(|record| self.run.host.identify(record).account));
+            location.account = accounts.pop_first().filter(|_| accounts.is_empty());
+        }
+        location
+    }
+
+    /// A cloud that does not answer leaves the location as it is. Old credentials may well have expired.
+    async fn complete(
+        &self,
+        mut location: Location,
+        provider: &Record,
+        driver: impl Future<Output = RunResult<Driver>>,
+    ) -> RunResult<Location> {
+        if location.account.is_some() && location.region.is_some() {
+            return Ok(location);
+        }
+        let asking = async {
+            let Driver::Plugin(plugin) = driver.await? else { return Ok(Location::default()) };
+            self.run.ask(provider.type_token.as_str(), plugin.whereabouts()).await
+        };
+        match asking.await {
+            Ok(found) => {
+                location.account = location.account.or(found.account);
+                location.region = location.region.or(found.region);
+            }
+            Err(Fault::Error(_)) => {}
+            Err(fault) => return Err(fault),
+        }
+        Ok(location)
+    }
+
+    /// Credentials from variables and files can come to mean another account, with no change to any setting.
+    /// The provider would then find none of its objects, or namesakes of them.
+    pub async fn check_account(&self, provider: Option<RecordId>) -> RunResult {
+        let Some((provider, stored)) = provider.and_then(|id| Some((id, self.run.base.records.get(id.0)?)))
+        else {
+            return Ok(());
+        };
+        let once = lock(&self.accounts.checks).entry(provider).or_default().clone();
+        let check = || async {
+            let record = self.run.record(provider);
+            let location = self.run.host.locate(&record);
+            if location.service.is_none() || location.account.is_some() {
+                return Ok(());
+            }
+            let Some(expected) = self.locate_among(stored, &self.run.base.records).account else {
+                return Ok(());
+            };
+            let found = self.complete(location, &record, self.configured(provider)).await?.account;
+            let Some(found) = found.filter(|found| *found != expected) else { return Ok(()) };
+            let message = format!(
+                "the provider `{}` is signed in to the account {found}, but its resources are in {expected}",
+                record.urn.name()
+            );
+            let hint = format!(
+                "sign in to {expected}; if {found} does manage them, name it in the provider's `allowedAccountIds`"
+            );
+            Err(Error::new(message).hint(hint).into())
+        };
+        once.get_or_init(check).await.clone()
+    }
+
+    fn may_differ_in_account(&self, old: &Record, new: &Record) -> bool {
+        let (old, new) = (self.run.host.locate(old), self.run.host.locate(new));
+        old.service.is_some() && (old.credentials, old.account) != (new.credentials, new.account)
+    }
+
+    pub(super) async fn are_in_other_accounts(&self, old: RecordId, new: RecordId) -> RunResult<bool> {
+        if !self.may_differ_in_account(&self.run.record(old), &self.run.record(new)) {
+            return Ok(false);
+        }
+        let accounts = self.locate(old).await?.account.zip(self.locate(new).await?.account);
+        Ok(accounts.is_some_and(|(old, new)| old != new))
+    }
+
+    /// Whether the object of another stack's record is known to be where the provider `ours` does not look.
+    pub async fn is_elsewhere(
+        &self,
+        ours: RecordId,
+        (provider, stack): (&Record, &Snapshot),
+        record: &Record,
+    ) -> RunResult<bool> {
+        if self.cannot_reach(ours, provider, record).await? {
+            return Ok(true);
+        }
+        let Some(theirs) = self.locate_among(provider, &stack.records).account else { return Ok(false) };
+        Ok(self.locate(ours).await?.account.is_some_and(|ours| ours != theirs))
+    }
+
+    /// An update in place would leave the provider's objects behind in the old account, with no way to reach them.
+    pub async fn refuse_change_of_account(&self, prior: &Prior, wanted: &Record) -> RunResult {
+        let old = &prior.record;
+        let mut records = self
+            .run
+            .base
+            .records
+            .iter()
+            .chain(self.run.base.pending.iter().map(|operation| &operation.record));
+        if !self.may_differ_in_account(old, wanted) || !records.any(|record| is_served_by(record, old)) {
+            return Ok(());
+        }
+        let Some(before) = self.locate(prior.id).await?.account else { return Ok(()) };
+        let after =
+            self.complete(self.run.host.locate(wanted), wanted, self.configured_apart(wanted)).await?;
+        match after.account {
+            Some(after) if after != before => {
+                let message = format!(
+                    "the provider `{}` would point at the account {after}, but its resources are in {before}",
+                    wanted.urn.name()
+                );
+                let hint = format!(
+                    "undo the change, or make them all anew there and delete the old ones with --replace {}",
+                    old.urn.quoted()
+                );
+                Err(Error::new(message).hint(hint).into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_served_by(record: &Record, provider: &Record) -> bool {
+    let has_provider = record.provider.as_ref().is_some_and(|used| Some(&used.id) == provider.id.as_ref());
+    has_provider && holds_object(record) && !record.external
+}

@@ -1,0 +1,71 @@
+//! Small changes to records that several parts make.
+
+use purlin_core::journal::{Effect, RecordId};
+use purlin_core::{Events, Record, Urn, Value};
+
+use crate::state::RunState;
+
+/// Puts what a provider says of an object into its record.
+pub(crate) fn store_object(events: &Events, record: &mut Record, object: purlin_core::provider::Object) {
+    record.id = object.id.or(record.id.take());
+    record.outputs = object.outputs;
+    record.refresh_before_update = object.refresh_before_update;
+    mark_secrets(record);
+    events.mark_record(record);
+    events.learn_secrets_of(record);
+    // These are stored in clear, and a provider may quote an input in them.
+    record.init_errors = object.init_errors.iter().map(|reason| events.redact(reason)).collect();
+}
+
+/// An output is secret if the input of its name is, and `additionalSecretOutputs` covers both.
+pub(crate) fn mark_secrets(record: &mut Record) {
+    for name in &record.additional_secret_outputs {
+        record
+            .inputs
+            .get_mut(name)
+            .into_iter()
+            .chain(record.outputs.get_mut(name))
+            .for_each(|value| value.secret = true);
+    }
+    purlin_core::value::carry_secrets(&record.inputs, &mut record.outputs);
+}
+
+/// The old record takes on its successor's URN, which ties the two together after a rename.
+pub(crate) fn mark_replaced(state: &RunState, id: RecordId, successor: &Record) -> Effect {
+    let mut old = Record::clone(state.ledger.record(id));
+    old.urn = successor.urn.clone();
+    old.condemned = true;
+    old.retain_on_delete |= successor.retain_on_delete;
+    Effect::Revise(id, old.into())
+}
+
+/// Marks a record as one whose object has been deleted.
+pub(crate) fn mark_deleted(id: RecordId, record: &Record) -> Effect {
+    Effect::Revise(id, Record { pending_replacement: true, ..record.clone() }.into())
+}
+
+pub(crate) fn written_at(record: &Record) -> Option<jiff::Timestamp> {
+    record.modified.as_ref()?.parse().ok()
+}
+
+/// The record with every input unknown that comes from a resource that is going.
+pub(crate) fn probe_of(old: &Record, is_going: impl Fn(&Urn) -> bool) -> Record {
+    let mut probe = old.clone();
+    for (key, _) in old.input_sources().filter(|(_, source)| is_going(source)) {
+        if let Some(value) = probe.inputs.get_mut(key) {
+            *value = Value::unknown();
+        }
+    }
+    probe
+}
+
+/// To Pulumi it is a lookup, which it never deletes either.
+pub(crate) fn as_borrowed(wanted: &Record) -> Record {
+    Record {
+        parent: wanted.parent.clone(),
+        dependencies: wanted.dependencies.clone(),
+        external: true,
+        shared: true,
+        ..Record::new(wanted.urn.clone(), wanted.type_token.clone(), true)
+    }
+}

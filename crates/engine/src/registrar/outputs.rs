@@ -1,0 +1,80 @@
+//! The outputs of components and of the stack.
+
+use purlin_core::journal::Effect;
+use purlin_core::{Error, Event, Properties, Record, Urn, Value, lock};
+use purlin_planner::differences;
+
+use super::Registrar;
+use crate::state::{Progress, RunResult};
+
+impl Registrar {
+    pub(super) async fn register_outputs(&self, urn: Urn, mut outputs: Properties) -> RunResult {
+        if self.run.is_observing() {
+            return Ok(());
+        }
+        self.run.accept_values(&mut outputs).await.map_err(|fault| fault.map(|error| error.about(&urn)))?;
+        outputs.values_mut().for_each(|value| value.walk_mut(&mut |value| value.dependencies = Vec::new()));
+        if urn.is_root() {
+            *lock(&self.extras.stack_outputs) = Some(outputs);
+            return Ok(());
+        }
+        self.store_outputs(&urn, outputs, true)?;
+        self.hooks.run_hooks_after_outputs(&urn).await;
+        Ok(())
+    }
+
+    /// A program that failed may have got only part of the way, so its outputs are laid over the old ones.
+    pub fn settle_stack_outputs(&self) -> RunResult {
+        let (outputs, complete) = {
+            let state = self.run.state();
+            (
+                lock(&self.extras.stack_outputs).take(),
+                state.failure.is_none() && !self.run.halt.is_cancelled(),
+            )
+        };
+        let Some(outputs) = outputs else { return Ok(()) };
+        if let Some((old, outputs)) = self.store_outputs(&Urn::root(&self.run.stack), outputs, complete)? {
+            self.run.events.send(Event::Outputs { changes: differences::between(&old, &outputs), outputs });
+        }
+        Ok(())
+    }
+
+    /// Returns the old outputs and the new, unless the resource is one that this run leaves alone.
+    fn store_outputs(
+        &self,
+        urn: &Urn,
+        mut outputs: Properties,
+        complete: bool,
+    ) -> RunResult<Option<(Properties, Properties)>> {
+        let mut state = self.run.state();
+        let declared = (state.declared.get(urn)).ok_or_else(|| {
+            Error::new(format!("outputs were given for {urn}, which has not been registered"))
+        })?;
+        let Some(id) =
+            declared.record.filter(|_| !matches!(declared.progress, Progress::Untargeted | Progress::Failed))
+        else {
+            return Ok(None);
+        };
+        let old = state.ledger.record(id).clone();
+        if old.custom {
+            return Err(Error::new("only a component can register outputs").about(urn).into());
+        }
+        if !self.run.is_preview() || urn.is_root() && self.sharing.has_only_dedicated_unknowns(&state) {
+            // An output of something that was not created keeps its old value, if it has one.
+            let unknown: Vec<_> = outputs.extract_if(.., |_, value| Value::contains_unknown(value)).collect();
+            outputs.extend(
+                unknown
+                    .into_iter()
+                    .filter_map(|(key, _)| Some((key.clone(), old.outputs.get(&key)?.clone()))),
+            );
+        }
+        if !complete {
+            outputs = old.outputs.clone().into_iter().chain(outputs).collect();
+        }
+        if outputs != old.outputs {
+            let record = Record { outputs: outputs.clone(), ..Record::clone(&old) };
+            self.run.commit_in(&mut state, vec![Effect::Revise(id, record.into())])?;
+        }
+        Ok(Some((old.outputs.clone(), outputs)))
+    }
+}

@@ -1,0 +1,171 @@
+//! The state that a run's tasks share. It sits behind one lock, which is never held across a wait.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use purlin_core::journal::{Effect, Entry, RecordId};
+use purlin_core::program::{Fault, Transform};
+use purlin_core::step::{Counts, Replacement};
+use purlin_core::{ErrorClass, Result, Snapshot, Urn};
+use purlin_planner::Ledger;
+use purlin_planner::aliases::Ancestry;
+use purlin_planner::pending::Tracker;
+use purlin_planner::removal::Status;
+use purlin_planner::renames::Newcomer;
+use purlin_planner::targets::Standing;
+
+pub(crate) struct RunState {
+    pub ledger: Ledger,
+    /// The records written since this was last taken. `None` until an index of the records needs to know.
+    pub written: Option<Vec<RecordId>>,
+    /// In a preview: the records whose objects are yet to be created.
+    pub forecasts: HashSet<RecordId>,
+    pub pending: Tracker,
+    /// In a preview: the resources that would be created, and replace nothing.
+    pub newcomers: Vec<Newcomer>,
+    /// By the URN that the program uses, which an untargeted record may not have taken on yet.
+    pub declared: HashMap<Urn, Declared>,
+    /// The declared resource that each record belongs to, or belonged to until this run replaced it.
+    pub owners: HashMap<RecordId, Urn>,
+    pub awaits_owner: bool,
+    pub has_deviated: bool,
+    pub is_unsure: bool,
+    pub has_logged_error: bool,
+    pub counts: Counts,
+    pub failure: Option<ErrorClass>,
+}
+
+pub(crate) struct Declared {
+    pub progress: Progress,
+    pub record: Option<RecordId>,
+    pub ancestry: Ancestry,
+    pub standing: Standing,
+    pub ownership: Ownership,
+    pub inheritance: Arc<Inheritance>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Progress {
+    UnderWay,
+    Unchanged,
+    Changed,
+    Replaced(Replacement),
+    /// Outside the run's scope. Any record is as it was.
+    Untargeted,
+    /// It or something it needs failed. Any record is as the failure left it.
+    Failed,
+}
+
+/// What a resource passes on to its children.
+#[derive(Clone, Default)]
+pub(crate) struct Inheritance {
+    pub protect: Option<bool>,
+    pub retain_on_delete: Option<bool>,
+    pub deleted_with: Option<Urn>,
+    pub providers: BTreeMap<String, Urn>,
+    /// Its own, then its ancestors' from the nearest up.
+    pub transforms: Vec<Arc<dyn Transform>>,
+}
+
+impl RunState {
+    pub fn new(base: &Snapshot) -> Self {
+        Self {
+            ledger: Ledger::new(base),
+            written: None,
+            forecasts: HashSet::new(),
+            pending: Tracker::default(),
+            newcomers: Vec::new(),
+            declared: HashMap::new(),
+            owners: HashMap::new(),
+            awaits_owner: false,
+            has_deviated: false,
+            is_unsure: false,
+            has_logged_error: false,
+            counts: Counts::new(),
+            failure: None,
+        }
+    }
+
+    /// Returns the entry to write, which also has what follows from these effects for pending operations.
+    pub fn apply(&mut self, effects: Entry) -> Result<Entry> {
+        let mut entry = Entry::with_capacity(effects.len());
+        for effect in effects {
+            match &effect {
+                // Two resources can settle one orphan.
+                Effect::End(id) if self.ledger.operation(*id).is_none() => continue,
+                Effect::Add(_) => self.note_written(self.ledger.next_record()),
+                Effect::Put(id, _) | Effect::Revise(id, _) => self.note_written(*id),
+                _ => {}
+            }
+            self.ledger.apply(&effect)?;
+            let consequences = self.pending.follow(&self.ledger, &effect);
+            entry.push(effect);
+            entry.extend(self.apply(consequences)?);
+        }
+        Ok(entry)
+    }
+
+    fn note_written(&mut self, id: RecordId) {
+        if let Some(written) = &mut self.written {
+            written.push(id);
+        }
+    }
+
+    /// The record that stands for a URN in the program.
+    pub fn record_of(&self, urn: &Urn) -> Option<RecordId> {
+        match self.declared.get(urn) {
+            Some(declared) => declared.record,
+            None => self.ledger.find(urn),
+        }
+    }
+
+    pub fn owner_of(&self, id: RecordId) -> Option<&Declared> {
+        self.declared.get(self.owners.get(&id)?)
+    }
+
+    /// How this run replaced the record, if it did.
+    pub fn replacement_of(&self, id: RecordId) -> Option<Replacement> {
+        if let Progress::Replaced(replacement) = &self.owner_of(id)?.progress {
+            Some(replacement.clone())
+        } else {
+            None
+        }
+    }
+
+    pub fn assign(&mut self, urn: &Urn, id: RecordId) {
+        self.owners.insert(id, urn.clone());
+        if let Some(declared) = self.declared.get_mut(urn) {
+            declared.record = Some(id);
+        }
+    }
+
+    /// Whether a declared resource has an object that others can use.
+    pub fn exists(&self, declared: &Declared) -> bool {
+        declared.record.is_some_and(|id| !self.ledger.record(id).pending_replacement)
+    }
+
+    /// The names, present and former, of the resources that have failed.
+    pub fn failed_urns(&self) -> HashSet<&Urn> {
+        let failed = self.declared.iter().filter(|(_, declared)| declared.progress == Progress::Failed);
+        failed.flat_map(|(urn, declared)| declared.ancestry.former_urns.iter().chain([urn])).collect()
+    }
+
+    pub fn status_of(&self, id: RecordId) -> Status {
+        match self.owner_of(id) {
+            None => Status::Unwanted,
+            Some(_) if self.ledger.record(id).condemned => Status::Replaced,
+            Some(declared) if declared.progress == Progress::Failed => Status::Failed,
+            Some(_) => Status::Wanted,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Ownership {
+    /// It is named as shared, or is below something that is.
+    pub is_shared: bool,
+    /// The dedicated resource that it is or that it needs, and that the shared stack therefore lacks.
+    pub dedicated: Option<Urn>,
+}
+
+pub(crate) type RunResult<T = ()> = Result<T, Fault>;
