@@ -31,7 +31,7 @@ impl Namer {
         let mut candidates =
             std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name}{number}")));
         let free = candidates
-            .find(|own| !family(own).iter().any(|member| self.0.contains(member)))
+            .find(|candidate| !family(candidate).iter().any(|member| self.0.contains(member)))
             .unwrap_or_default();
         self.0.extend(family(&free));
         free

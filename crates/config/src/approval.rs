@@ -50,7 +50,8 @@ impl Approvals {
         // What is wrong with `stacks` itself is said with the defaults.
         for stack in document.entries_of(&document.root, "stacks").unwrap_or_default() {
             let entries = document.entries(&stack.value, "").unwrap_or_default();
-            let Some(Entry { value: node, .. }) = entries.iter().find(|own| own.key == "requirePlan") else {
+            let Some(Entry { value: node, .. }) = entries.iter().find(|entry| entry.key == "requirePlan")
+            else {
                 continue;
             };
             check_name("stack", &stack.key)
@@ -64,10 +65,10 @@ impl Approvals {
     pub(crate) fn beside(mut self, base: Self) -> Self {
         let names = Vec::from_iter(base.signers.iter().map(|signer| signer.name.clone()));
         self.signers.retain(|signer| !names.contains(&signer.name));
-        let inherited = base
-            .requirements
-            .into_iter()
-            .map(|own| Requirement { signers: own.signers.or_else(|| Some(names.clone())), ..own });
+        let inherited = base.requirements.into_iter().map(|requirement| Requirement {
+            signers: requirement.signers.or_else(|| Some(names.clone())),
+            ..requirement
+        });
         Self {
             requirements: inherited.chain(self.requirements).collect(),
             signers: [base.signers, self.signers].concat(),
@@ -75,7 +76,7 @@ impl Approvals {
     }
 
     pub fn required_of(&self, stack: &str) -> Vec<&Requirement> {
-        self.requirements.iter().filter(|own| own.stack == stack).collect()
+        self.requirements.iter().filter(|requirement| requirement.stack == stack).collect()
     }
 }
 
@@ -92,7 +93,9 @@ impl Requirement {
             }
             None => document.allow::<settings_form::Requirement>(node, "`requirePlan`")?,
         }
-        if let Some(empty) = document.entries(node, "`requirePlan`")?.iter().find(|own| own.value.is_null()) {
+        if let Some(empty) =
+            document.entries(node, "`requirePlan`")?.iter().find(|entry| entry.value.is_null())
+        {
             return Err(document.error(&empty.key_range, format!("`{}` has no value", empty.key)));
         }
         let count = |node: &Node| {

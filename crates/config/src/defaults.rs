@@ -55,7 +55,7 @@ fn value_of(document: &Document, node: &Node) -> Result<Value> {
         }
         (Content::Map(entries), _) => {
             if Data::from(node).ciphertext().is_some()
-                || entries.iter().any(|own| own.key.starts_with("fn::"))
+                || entries.iter().any(|entry| entry.key.starts_with("fn::"))
             {
                 let error =
                     document.error(&node.range, "a default is a plain value, and no secret or function");

@@ -150,7 +150,7 @@ impl Project {
             .map(|slip| self.document.unknown_key(slip, "a project file", &KEYS));
         errors
             .flat_map(|error| error.diagnostics)
-            .map(|own| Diagnostic { severity: Severity::Warning, ..own })
+            .map(|diagnostic| Diagnostic { severity: Severity::Warning, ..diagnostic })
             .collect()
     }
 
@@ -205,7 +205,7 @@ fn refuse_slips(document: &Document) -> Result<()> {
     let runtime = root.get("runtime");
     let language = runtime.and_then(|runtime| runtime.get("name")?.text());
     let options =
-        RUNTIME_OPTIONS.iter().find(|(name, _)| Some(*name) == language).map_or(&[][..], |own| own.1);
+        RUNTIME_OPTIONS.iter().find(|(name, _)| Some(*name) == language).map_or(&[][..], |known| known.1);
     let sections: [(_, _, &[&str]); 6] = [
         (Some(root), "a project file", &decisive),
         (root.get("backend"), "`backend`", &["url"]),

@@ -75,7 +75,8 @@ pub fn resolve(
 ) -> Result<Resolved> {
     let mut resolved = Resolved { warnings: project.warnings(), ..Resolved::default() };
     let mut problems = Vec::new();
-    let declarations: HashMap<_, _> = project.config.iter().rev().map(|own| (&own.key, own)).collect();
+    let declarations: HashMap<_, _> =
+        project.config.iter().rev().map(|declaration| (&declaration.key, declaration)).collect();
     for (key, stored) in merge(project, file, inherited) {
         let locate = |error: Error| file.site(&key).into_iter().fold(error, Error::at);
         let mut data = stored.map_secrets(&mut |ciphertext| {

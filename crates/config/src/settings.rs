@@ -55,7 +55,9 @@ impl Settings {
             own.approvals = own.approvals.beside(Approvals::read(&document, root)?);
             let application =
                 own.application.is_none().then(|| Application::read(&document, root)).transpose()?.flatten();
-            if application.is_some_and(|own| own.projects.iter().any(|listed| listed.folder == folder)) {
+            if application
+                .is_some_and(|application| application.projects.iter().any(|listed| listed.folder == folder))
+            {
                 own = own.over(Self::read(&document, root, start)?);
             }
         }
@@ -72,7 +74,9 @@ impl Settings {
 
     pub fn defaults_of(&self, stack: &str) -> Defaults {
         let mut defaults = Defaults::default();
-        for own in self.defaults.iter().filter(|own| own.stack.as_ref().is_none_or(|name| name == stack)) {
+        for own in
+            self.defaults.iter().filter(|defaults| defaults.stack.as_ref().is_none_or(|name| name == stack))
+        {
             defaults.add(&own.token, own.inputs.clone());
         }
         defaults
@@ -143,7 +147,7 @@ impl Settings {
 /// Each with its folder, from the nearest upwards.
 fn files_from(start: &Path) -> impl Iterator<Item = Result<(Document, &Path)>> {
     let load = |folder: &Path| file_in(folder)?.map(|path| Document::load(&path)).transpose();
-    start.ancestors().filter_map(move |folder| Some(load(folder).transpose()?.map(|own| (own, folder))))
+    start.ancestors().filter_map(move |folder| Some(load(folder).transpose()?.map(|file| (file, folder))))
 }
 
 /// A file that was passed over would take its requirements with it.
@@ -229,8 +233,11 @@ mod tests {
     fn every_mistake_is_reported_at_its_line() {
         let text = "provider: {}\nproviders:\n  a: terrafrom\n  b: {sorce: x}\n  c: {kind: pulumi, version: 1}\n  d:\n";
         let Err(error) = read(text) else { panic!("it was accepted") };
-        let lines: Vec<_> =
-            error.diagnostics.iter().map(|own| own.site.as_ref().unwrap().line_and_column().0).collect();
+        let lines: Vec<_> = error
+            .diagnostics
+            .iter()
+            .map(|diagnostic| diagnostic.site.as_ref().unwrap().line_and_column().0)
+            .collect();
         assert_eq!(lines, [1, 3, 4, 5, 6]);
     }
 }

@@ -130,7 +130,9 @@ impl Events {
 
     pub fn learn_secrets<'a>(&self, values: impl IntoIterator<Item = &'a Value>) {
         let mut redactor = lock(&self.0.redactor);
-        values.into_iter().for_each(|value| redactor.learn_from(value));
+        for value in values {
+            redactor.learn_from(value);
+        }
     }
 
     /// A provider's own state is left out. It is large, is printed nowhere, and its secrets are among the outputs too.
@@ -161,11 +163,15 @@ impl Events {
 
     pub fn mark_change(&self, change: &mut PropertyChange) {
         mark_both_sides(&lock(&self.0.redactor), change);
-        change.old.iter_mut().chain(&mut change.new).for_each(|value| self.mark_secrets(value));
+        for value in change.old.iter_mut().chain(&mut change.new) {
+            self.mark_secrets(value);
+        }
     }
 
     pub fn error(&self, error: Error) {
-        error.diagnostics.into_iter().for_each(|diagnostic| self.say(diagnostic));
+        for diagnostic in error.diagnostics {
+            self.say(diagnostic);
+        }
     }
 
     /// A warning or error is passed on only the first time.
@@ -196,10 +202,9 @@ fn reveal(redactor: &Redactor, event: &mut Event) {
     let unmark = |value: &mut Value| value.walk_mut(&mut |value| value.secret = false);
     let changes = match event {
         Event::StepStarted { step, .. } | Event::StepEnded { step, .. } => {
-            step.old
-                .iter_mut()
-                .chain([&mut step.record])
-                .for_each(|record| Arc::make_mut(record).values_mut().for_each(unmark));
+            for record in step.old.iter_mut().chain([&mut step.record]) {
+                Arc::make_mut(record).values_mut().for_each(unmark);
+            }
             &mut step.changes
         }
         Event::Outputs { outputs, changes } => {
@@ -215,15 +220,15 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
     match event {
         Event::StepStarted { step, .. } | Event::StepEnded { step, .. } => mask_step(redactor, step),
         Event::Outputs { outputs, changes } => {
-            outputs.values_mut().for_each(|value| mask_value(redactor, value));
+            for value in outputs.values_mut() {
+                mask_value(redactor, value);
+            }
             mask_changes(redactor, changes);
         }
         Event::Diagnostic(diagnostic) => {
-            diagnostic
-                .hint
-                .iter_mut()
-                .chain([&mut diagnostic.message])
-                .for_each(|text| mask_text(redactor, text));
+            for text in diagnostic.hint.iter_mut().chain([&mut diagnostic.message]) {
+                mask_text(redactor, text);
+            }
             if let Some(site) = &mut diagnostic.site {
                 site.quotable &= redactor.redact(site.line()).is_none();
             }
@@ -231,12 +236,9 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
         Event::Pack(_) => {}
         Event::Finding(finding) => {
             mask_text(redactor, &mut finding.message);
-            finding
-                .remedy
-                .iter_mut()
-                .flatten()
-                .flat_map(Properties::values_mut)
-                .for_each(|value| mask_value(redactor, value));
+            for value in finding.remedy.iter_mut().flatten().flat_map(Properties::values_mut) {
+                mask_value(redactor, value);
+            }
         }
         Event::Status { text, .. } | Event::Download { label: text, .. } => mask_text(redactor, text),
     }
@@ -244,7 +246,9 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
 
 fn mask_step(redactor: &Redactor, step: &mut Step) {
     let is_unchanged = step.old.take_if(|old| Arc::ptr_eq(old, &step.record)).is_some();
-    step.old.iter_mut().chain([&mut step.record]).for_each(|record| mask_record(redactor, record));
+    for record in step.old.iter_mut().chain([&mut step.record]) {
+        mask_record(redactor, record);
+    }
     if is_unchanged {
         step.old = Some(step.record.clone());
     }
@@ -268,28 +272,38 @@ fn mask_record(redactor: &Redactor, record: &mut Arc<Record>) {
         || record.id.as_deref().is_some_and(|id| redactor.redact(id).is_some())
     {
         let record = Arc::make_mut(record);
-        record.values_mut().for_each(|value| mask_value(redactor, value));
-        record.id.iter_mut().for_each(|id| mask_text(redactor, id));
+        for value in record.values_mut() {
+            mask_value(redactor, value);
+        }
+        for id in record.id.iter_mut() {
+            mask_text(redactor, id);
+        }
     }
 }
 
 /// What an unmarked secret takes the place of is likely to be the secret before it.
 fn mark_both_sides(redactor: &Redactor, PropertyChange { path, old, new, .. }: &mut PropertyChange) {
     if new.as_ref().is_some_and(|new| !new.secret && reveals(redactor, new)) {
-        old.iter_mut().for_each(|old| old.secret = true);
+        for old in old.iter_mut() {
+            old.secret = true;
+        }
     }
     let is_secret =
         |segment: &Segment| matches!(segment, Segment::Key(key) if redactor.redact(key).is_some());
     if let Some(place) = path.0.iter().skip(1).position(is_secret) {
         path.0.truncate(place + 1);
-        old.iter_mut().chain(new).for_each(|value| value.secret = true);
+        for value in old.iter_mut().chain(new) {
+            value.secret = true;
+        }
     }
 }
 
 fn mask_changes(redactor: &Redactor, changes: &mut [PropertyChange]) {
     for change in changes {
         mark_both_sides(redactor, change);
-        change.old.iter_mut().chain(&mut change.new).for_each(|value| mask_value(redactor, value));
+        for value in change.old.iter_mut().chain(&mut change.new) {
+            mask_value(redactor, value);
+        }
     }
 }
 

@@ -171,10 +171,14 @@ impl Pack {
             exemption: None,
             remedy: None,
         };
-        let exemptions =
-            self.exemptions.iter().filter(|own| verdict == Verdict::Violated && own.covers(&finding));
-        finding.exemption = exemptions.min_by_key(|own| (own.expired, own.resource != urn.as_str())).cloned();
-        if finding.exemption.as_ref().is_some_and(|own| !own.expired) {
+        let exemptions = self
+            .exemptions
+            .iter()
+            .filter(|exemption| verdict == Verdict::Violated && exemption.covers(&finding));
+        finding.exemption = exemptions
+            .min_by_key(|exemption| (exemption.expired, exemption.resource != urn.as_str()))
+            .cloned();
+        if finding.exemption.as_ref().is_some_and(|exemption| !exemption.expired) {
             finding.verdict = Verdict::Exempt;
         }
         finding

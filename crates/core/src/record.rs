@@ -215,13 +215,15 @@ impl Record {
         };
         rewrite(Edge::Dependency, &mut self.dependencies);
         rewrite(Edge::ReplaceWith, &mut self.replace_with);
-        self.property_dependencies.values_mut().for_each(|urns| rewrite(Edge::PropertyDependency, urns));
+        for urns in self.property_dependencies.values_mut() {
+            rewrite(Edge::PropertyDependency, urns);
+        }
     }
 
     /// For an object that may be as either record has it.
     pub fn add_dependencies_of(&mut self, other: &Record) {
-        let add = |own: &mut Vec<Urn>, others: &[Urn]| {
-            own.extend(Vec::from_iter(others.iter().filter(|urn| !own.contains(urn)).cloned()));
+        let add = |urns: &mut Vec<Urn>, others: &[Urn]| {
+            urns.extend(Vec::from_iter(others.iter().filter(|urn| !urns.contains(urn)).cloned()));
         };
         add(&mut self.dependencies, &other.dependencies);
         for (key, urns) in &other.property_dependencies {

@@ -83,7 +83,10 @@ impl Redactor {
 
     pub fn learn_from(&mut self, value: &Value) {
         if !value.secret {
-            return value.children().for_each(|child| self.learn_from(child));
+            for child in value.children() {
+                self.learn_from(child);
+            }
+            return;
         }
         if let Some(text) = value.as_str() {
             return self.learn(text);
@@ -134,7 +137,7 @@ impl Redactor {
         lengths
             .iter()
             .copied()
-            .filter(|length| text.get(..*length).is_some_and(|own| self.patterns.contains(own)))
+            .filter(|length| text.get(..*length).is_some_and(|start| self.patterns.contains(start)))
             .max()
     }
 }
@@ -196,7 +199,9 @@ fn json_escaped(text: &str, ascii_only: bool) -> String {
         if c.is_ascii() || !ascii_only {
             escaped.push(c);
         } else {
-            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(escaped, "\\u{unit:04x}"));
+            for unit in c.encode_utf16(&mut [0; 2]).iter() {
+                _ = write!(escaped, "\\u{unit:04x}");
+            }
         }
     }
     escaped
@@ -208,7 +213,9 @@ mod tests {
 
     fn redacted(secrets: &[&str], text: &str) -> String {
         let mut redactor = Redactor::default();
-        secrets.iter().for_each(|secret| redactor.learn(secret));
+        for secret in secrets.iter() {
+            redactor.learn(secret);
+        }
         redactor.redact(text).unwrap_or_else(|| text.to_owned())
     }
 
@@ -246,7 +253,9 @@ mod tests {
     fn a_stream_is_masked_the_same_wherever_it_is_cut() {
         let (secrets, text) = (["abcd", "cdef", "abcdx\nyz"], "abcdef abcabcdx\nyz abcdx\ny ab");
         let mut redactor = Redactor::default();
-        secrets.iter().for_each(|secret| redactor.learn(secret));
+        for secret in secrets.iter() {
+            redactor.learn(secret);
+        }
         let redactor = Arc::new(redactor);
         for size in 1..text.len() {
             let mut stream = MaskedStream::new(redactor.clone());

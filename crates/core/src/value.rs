@@ -121,7 +121,9 @@ impl Value {
     /// Visits this value and then all that is inside it.
     pub fn walk(&self, visit: &mut impl FnMut(&Value)) {
         visit(self);
-        self.children().for_each(|child| child.walk(visit));
+        for child in self.children() {
+            child.walk(visit);
+        }
     }
 
     pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Value)) {

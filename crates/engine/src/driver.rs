@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use purlin_core::provider::{Check, Diff, INTERNAL, Object, Plan, Proposal, Provider, Seed};
 use purlin_core::value::same_properties;
 use purlin_core::{Properties, Record, Result, Value};

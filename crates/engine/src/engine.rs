@@ -173,7 +173,7 @@ impl Engine {
         let changed = state
             .declared
             .iter()
-            .filter(|(_, own)| matches!(own.progress, Progress::Changed | Progress::Replaced(_)));
+            .filter(|(_, declared)| matches!(declared.progress, Progress::Changed | Progress::Replaced(_)));
         Outcome {
             snapshot,
             declared: state.declared.keys().cloned().collect(),
@@ -254,7 +254,9 @@ impl Engine {
         // What the program has is no more wanted for that.
         let mut state = self.run.state();
         state.owners.clear();
-        state.declared.values_mut().for_each(|declared| declared.progress = Progress::Unchanged);
+        for declared in state.declared.values_mut() {
+            declared.progress = Progress::Unchanged;
+        }
         result
     }
 

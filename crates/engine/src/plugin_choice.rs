@@ -15,12 +15,16 @@ const VERSION: &str = "version";
 /// The name is part of the URN, so it must be the one that Pulumi gives.
 pub(crate) fn default_name(choice: &PluginChoice) -> String {
     let mut name = String::from("default");
-    if let Some(version) = choice.parameters.as_ref().map(|own| &own.version).or(choice.version.as_ref()) {
+    if let Some(version) =
+        choice.parameters.as_ref().map(|parameters| &parameters.version).or(choice.version.as_ref())
+    {
         let (release, build) =
             version.trim_start_matches('v').split_once('+').unwrap_or((version.trim_start_matches('v'), ""));
         let (numbers, pre_release) = release.split_once('-').unwrap_or((release, ""));
         let parts = [numbers, pre_release, build].into_iter().flat_map(|part| part.split('.'));
-        parts.filter(|part| !part.is_empty()).for_each(|part| name.extend(["_", part]));
+        for part in parts.filter(|part| !part.is_empty()) {
+            name.extend(["_", part]);
+        }
     }
     if let Some(url) = &choice.download_url {
         let tidy = |part: &str| part.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");

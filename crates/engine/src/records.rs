@@ -20,12 +20,9 @@ pub(crate) fn store_object(events: &Events, record: &mut Record, object: purlin_
 /// An output is secret if the input of its name is, and `additionalSecretOutputs` covers both.
 pub(crate) fn mark_secrets(record: &mut Record) {
     for name in &record.additional_secret_outputs {
-        record
-            .inputs
-            .get_mut(name)
-            .into_iter()
-            .chain(record.outputs.get_mut(name))
-            .for_each(|value| value.secret = true);
+        for value in record.inputs.get_mut(name).into_iter().chain(record.outputs.get_mut(name)) {
+            value.secret = true;
+        }
     }
     purlin_core::value::carry_secrets(&record.inputs, &mut record.outputs);
 }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use futures_util::{FutureExt, StreamExt};
 use purlin_core::config::Config;
 use purlin_core::journal::{Entry, Journal, RecordId};
 use purlin_core::program::Fault;
@@ -56,7 +55,9 @@ impl Run {
     pub fn new(deployment: Deployment) -> Arc<Self> {
         let Deployment { stack, config, base, settings, journal, host, events, interrupts } = deployment;
         let pending = base.pending.iter().map(|operation| &operation.record);
-        base.records.iter().chain(pending).for_each(|record| events.learn_secrets_of(record));
+        for record in base.records.iter().chain(pending) {
+            events.learn_secrets_of(record);
+        }
         Arc::new(Self {
             state: Mutex::new(RunState::new(&base)),
             slots: Slots::new(settings.parallel, &settings.limits),
@@ -113,7 +114,9 @@ impl Run {
     /// The ledger and the journal change under one lock, so they see entries in the same order.
     pub fn commit_in(&self, state: &mut RunState, entry: Entry) -> RunResult {
         let entry = state.apply(entry)?;
-        if let Some(journal) = self.journal.as_ref().filter(|_| !entry.is_empty()) {
+        if let Some(journal) = self.journal.as_ref()
+            && !entry.is_empty()
+        {
             journal.append(entry);
         }
         Ok(())

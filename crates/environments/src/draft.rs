@@ -184,7 +184,9 @@ impl<'e> Draft<'e> {
     pub(crate) fn standing_claims(&self) -> BTreeMap<String, Vec<String>> {
         let mut claims = self.produced.clone();
         let stands = |path: &String| PropertyPath::parse(path).is_ok_and(|path| self.get(&path).is_some());
-        claims.values_mut().for_each(|paths| paths.retain(stands));
+        for paths in claims.values_mut() {
+            paths.retain(stands);
+        }
         claims.retain(|_, paths| !paths.is_empty());
         claims
     }

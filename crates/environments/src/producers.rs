@@ -61,7 +61,9 @@ impl Draft<'_> {
             }
             let expression = self.expression(&mut place_of(&path), value)?;
             entries.push((path.clone(), expression));
-            if let Some(prefix) = delivery.prefix.as_ref().filter(|_| !matches!(value.kind, Kind::Null)) {
+            if let Some(prefix) = delivery.prefix.as_ref()
+                && !matches!(value.kind, Kind::Null)
+            {
                 let variable = PropertyPath::key(VARIABLES).join(Segment::Key(format!("{prefix}{name}")));
                 let expression = self.variable(&variable, &path, value)?;
                 entries.push((variable, expression));
@@ -70,8 +72,9 @@ impl Draft<'_> {
         let mut paths = Vec::from_iter(entries.iter().map(|(path, _)| path.to_string()));
         paths.sort();
         let is_claimed = |path: &String| self.produced.values().any(|claimed| claimed.contains(path));
-        let by_hand =
-            entries.iter().filter(|(path, expression)| self.get(path).is_some_and(|own| own != expression));
+        let by_hand = entries
+            .iter()
+            .filter(|(path, expression)| self.get(path).is_some_and(|existing| existing != expression));
         let by_hand =
             Vec::from_iter(by_hand.map(|(path, _)| path.to_string()).filter(|path| !is_claimed(path)));
         if !by_hand.is_empty() {

@@ -217,5 +217,7 @@ fn gather_secrets(value: &Value, shortest: usize, secrets: &mut BTreeSet<String>
         secrets.extend((text.len() >= shortest).then(|| text.to_string()));
     }
     let shortest = if value.secret { SHORTEST_NESTED_SECRET } else { shortest };
-    value.children().for_each(|child| gather_secrets(child, shortest, secrets));
+    for child in value.children() {
+        gather_secrets(child, shortest, secrets);
+    }
 }

@@ -74,7 +74,10 @@ fn explain(failure: &ValidationError<'_, '_>, whole: &Value, problems: &mut Vec<
         failure.kind,
         ErrorKind::Group | ErrorKind::Schema { .. } | ErrorKind::Reference { .. } | ErrorKind::AllOf
     ) {
-        return failure.causes.iter().for_each(|cause| explain(cause, whole, problems));
+        for cause in failure.causes.iter() {
+            explain(cause, whole, problems);
+        }
+        return;
     }
     let segments = failure.instance_location.tokens.iter().map(|token| match token {
         InstanceToken::Prop(key) => Segment::Key(key.to_string()),

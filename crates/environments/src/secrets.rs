@@ -53,7 +53,9 @@ pub(crate) fn replace(
     change: &mut impl FnMut(&[Segment], Secret) -> Result<Option<Secret>>,
 ) -> Result<()> {
     if let Some(secret) = Secret::of(data) {
-        change(path, secret)?.into_iter().for_each(|changed| *data = changed.into_data());
+        for changed in change(path, secret)? {
+            *data = changed.into_data();
+        }
         return Ok(());
     }
     for (segment, child) in children(data) {

@@ -65,11 +65,11 @@ impl Cache {
 
     /// The folder of that version, or of the newest if none is asked for.
     pub fn find(&self, plugin: &Plugin) -> Option<PathBuf> {
-        let fits = |own: &Plugin| {
-            (&own.kind, &own.name) == (&plugin.kind, &plugin.name)
-                && (plugin.version.is_none() || plugin.version == own.version)
+        let fits = |other: &Plugin| {
+            (&other.kind, &other.name) == (&plugin.kind, &plugin.name)
+                && (plugin.version.is_none() || plugin.version == other.version)
         };
-        self.list().into_iter().rfind(|(own, _)| fits(own)).map(|(_, folder)| folder)
+        self.list().into_iter().rfind(|(other, _)| fits(other)).map(|(_, folder)| folder)
     }
 
     /// The whole plugins and their folders, by name and then from old to new.
@@ -79,7 +79,7 @@ impl Cache {
             .filter_map(|entry| Some((Plugin::from_folder_name(entry.file_name().to_str()?)?, entry.path())))
             .filter(|(_, folder)| is_whole(folder))
             .collect();
-        found.sort_by_key(|(own, _)| (own.name.clone(), own.kind.clone(), own.version.clone()));
+        found.sort_by_key(|(plugin, _)| (plugin.name.clone(), plugin.kind.clone(), plugin.version.clone()));
         found
     }
 

@@ -38,7 +38,9 @@ pub fn complete_diff(mut diff: Diff, old: &Record, new: &Record) -> Diff {
         })
         .collect();
     diff.paths.extend(extra.into_iter().map(|path| ChangedPath { path, forces_replacement: false }));
-    diff.paths.iter_mut().for_each(|changed| changed.forces_replacement |= is_fatal(&changed.path));
+    for changed in diff.paths.iter_mut() {
+        changed.forces_replacement |= is_fatal(&changed.path);
+    }
     Diff { changed: Some(true), ..diff }
 }
 

@@ -80,7 +80,9 @@ pub fn explain(old: &Record, new: &Record, diff: &Diff, hidden: &[PropertyPath])
             .any(|changed| changed.forces_replacement && changed.path.overlaps(&change.path));
         if hidden.iter().any(|path| path.overlaps(&change.path)) {
             let stand_in = if change.new.as_ref().is_some_and(|new| new.secret) { MASK } else { "[hidden]" };
-            change.old.iter_mut().chain(&mut change.new).for_each(|value| *value = stand_in.into());
+            for value in change.old.iter_mut().chain(&mut change.new) {
+                *value = stand_in.into();
+            }
         }
     }
     changes

@@ -48,7 +48,9 @@ fn map_urns(snapshot: &Snapshot, map: impl Fn(&Urn) -> Urn) -> Snapshot {
 /// Rewrites the URNs by which a record names others.
 pub(crate) fn rename_within(record: &mut Record, map: impl Fn(&Urn) -> Urn) {
     record.redirect_edges(|_, urn| Some(map(urn)));
-    record.provider.iter_mut().for_each(|provider| provider.urn = map(&provider.urn));
+    for provider in record.provider.iter_mut() {
+        provider.urn = map(&provider.urn);
+    }
     rewrite_references(record, |reference| reference.urn = map(&reference.urn));
 }
 

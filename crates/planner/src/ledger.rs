@@ -105,9 +105,9 @@ impl Ledger {
                 self.unindex(*id)?;
                 let slot = &mut self.slots[id.0];
                 slot.record = record.clone();
-                links_of(record, &self.live)
-                    .into_iter()
-                    .for_each(|(urn, live)| _ = slot.links.entry(urn).or_insert(live));
+                for (urn, live) in links_of(record, &self.live) {
+                    slot.links.entry(urn).or_insert(live);
+                }
                 self.index(*id);
             }
             Effect::Remove(id) => {
@@ -367,7 +367,9 @@ mod tests {
 
     fn check<const N: usize>(base: Snapshot, effects: [Effect; N], expected: &str) {
         let mut ledger = Ledger::new(&base);
-        effects.iter().for_each(|effect| ledger.apply(effect).unwrap());
+        for effect in effects.iter() {
+            ledger.apply(effect).unwrap();
+        }
         crate::integrity::check(&ledger.snapshot()).unwrap();
         assert_eq!(outline(&ledger.snapshot()), expected);
     }

@@ -86,7 +86,9 @@ impl Mandate {
         let mut mandate = Self { moves, ..Self::default() };
         for own in planned {
             let deletes = own.is_deletion() || matches!(own.step.op, Op::Replace | Op::ImportReplacement);
-            if let Some(old) = own.step.old.as_ref().filter(|_| deletes) {
+            if let Some(old) = own.step.old.as_ref()
+                && deletes
+            {
                 mandate.deletions.entry(old.urn.clone()).or_default().push(own.clone());
             }
             if !own.is_deletion() {
@@ -106,12 +108,19 @@ impl Mandate {
 
     /// The planned inputs of a new object, if what the provider has filled in now differs from them.
     pub fn other_names(&self, urn: &Urn, given: &Properties, checked: &Properties) -> Option<&Properties> {
-        let planned =
-            &self.of(urn).find(|own| matches!(own.step.op, Op::Create | Op::Replace))?.step.record.inputs;
+        let planned = &self
+            .of(urn)
+            .find(|planned| matches!(planned.step.op, Op::Create | Op::Replace))?
+            .step
+            .record
+            .inputs;
         let is_filled =
             |key: &str| !given.contains_key(key) && checked.contains_key(key) && planned.contains_key(key);
         let departures = self.moves.departures(planned, checked);
-        departures.iter().any(|own| own.path.first_key().is_some_and(is_filled)).then_some(planned)
+        departures
+            .iter()
+            .any(|departure| departure.path.first_key().is_some_and(is_filled))
+            .then_some(planned)
     }
 
     /// A resource that the plan leaves alone is not updated just because the checkout is elsewhere.
@@ -122,13 +131,14 @@ impl Mandate {
         }
         // A dynamic provider's code has paths packed into it.
         let is_code = |change: &PropertyChange| change.path.first_key() == Some(DYNAMIC_CODE);
-        if !self.moves.is_empty() && !self.of(&wanted.urn).any(|own| own.step.changes.iter().any(is_code)) {
-            wanted
-                .inputs
-                .get_mut(DYNAMIC_CODE)
-                .into_iter()
-                .zip(old.inputs.get(DYNAMIC_CODE))
-                .for_each(|(code, stored)| *code = stored.clone());
+        if !self.moves.is_empty()
+            && !self.of(&wanted.urn).any(|planned| planned.step.changes.iter().any(is_code))
+        {
+            for (code, stored) in
+                wanted.inputs.get_mut(DYNAMIC_CODE).into_iter().zip(old.inputs.get(DYNAMIC_CODE))
+            {
+                *code = stored.clone();
+            }
         }
     }
 
@@ -164,11 +174,12 @@ impl Mandate {
         };
         let planned = [&stored.urn, step.urn()].into_iter().flat_map(|urn| self.deletions.get(urn)).flatten();
         let planned = Vec::from_iter(
-            planned.filter(is_its).filter(|own| own.step.op == Op::Delete || step.op != Op::Delete),
+            planned.filter(is_its).filter(|planned| planned.step.op == Op::Delete || step.op != Op::Delete),
         );
-        let keeps =
-            |own: &&Planned| own.step.retained || !own.is_deletion() && own.step.record.retain_on_delete;
-        let message = match planned.iter().find(|own| own.is_deletion()).or(planned.first()) {
+        let keeps = |planned: &&Planned| {
+            planned.step.retained || !planned.is_deletion() && planned.step.record.retain_on_delete
+        };
+        let message = match planned.iter().find(|planned| planned.is_deletion()).or(planned.first()) {
             None => "would be deleted, which the plan does not have",
             Some(own) if keeps(own) && !step.retained => "would be deleted, but the plan retains its object",
             Some(_) => return None,
@@ -185,14 +196,16 @@ impl Mandate {
             planned.step.op.is_change() && !planned.step.record.type_token.is_provider() && !may_lapse
         };
         let lapsed = self.steps.values().flatten().filter(is_due);
-        let lapsed = lapsed.filter(|planned| !seen.of(planned.step.urn()).any(|own| own.step.op.is_change()));
+        let lapsed =
+            lapsed.filter(|planned| !seen.of(planned.step.urn()).any(|other| other.step.op.is_change()));
         let spared = self
             .deletions
             .iter()
             .filter(|(urn, _)| !seen.deletions.contains_key(*urn))
             .flat_map(|(_, all)| all);
-        let mut omitted =
-            Vec::from_iter(lapsed.chain(spared.filter(|own| own.step.op == Op::Delete).filter(is_due)));
+        let mut omitted = Vec::from_iter(
+            lapsed.chain(spared.filter(|planned| planned.step.op == Op::Delete).filter(is_due)),
+        );
         omitted.sort_by_key(|planned| planned.step.urn());
         let describe = |Planned { step, .. }: &Planned| {
             name(Error::new(format!("would not be {}, which the plan has", step.op.participle())), step.urn())
@@ -209,19 +222,19 @@ impl Mandate {
         };
         let departures = self.moves.departures(&anonymous(&expected), &anonymous(&step.record.inputs));
         // One machine may have a credential in its settings, and another in its variables.
-        let is_credential = |own: &&PropertyChange| {
-            own.path.0.last().is_some_and(|last| matches!(last, Segment::Key(key) if is_credential(key)))
-                && own.old.iter().chain(&own.new).all(|value| value.secret)
+        let is_credential = |change: &&PropertyChange| {
+            change.path.0.last().is_some_and(|last| matches!(last, Segment::Key(key) if is_credential(key)))
+                && change.old.iter().chain(&change.new).all(|value| value.secret)
         };
-        departures.iter().find(|own| !is_credential(own)).map(departure)
+        departures.iter().find(|departure| !is_credential(departure)).map(departure)
     }
 
     fn unplanned(&self, step: &Step) -> Error {
-        let mut causes = Vec::from_iter(step.changes.iter().filter(|own| own.forces_replacement));
+        let mut causes = Vec::from_iter(step.changes.iter().filter(|change| change.forces_replacement));
         if causes.is_empty() {
             causes.extend(&step.changes);
         }
-        let paths = Vec::from_iter(causes.iter().take(3).map(|own| format!("`{}`", own.path)));
+        let paths = Vec::from_iter(causes.iter().take(3).map(|cause| format!("`{}`", cause.path)));
         let cause =
             if paths.is_empty() { String::new() } else { format!(" because of {}", paths.join(", ")) };
         let instead = match self.of(step.urn()).find(|planned| planned.step.op.is_change()) {
@@ -233,8 +246,11 @@ impl Mandate {
 
     fn compare(&self, planned: &Planned, proposed: Proposed<'_>) -> Option<Error> {
         let (own, step) = (&planned.step, proposed.step);
-        let deletes_first =
-            |step: &Step| step.replacement.as_ref().is_some_and(|own| own.order == ReplaceOrder::DeleteFirst);
+        let deletes_first = |step: &Step| {
+            step.replacement
+                .as_ref()
+                .is_some_and(|replacement| replacement.order == ReplaceOrder::DeleteFirst)
+        };
         let provider = |step: &Step| step.record.provider.as_ref().map(|provider| provider.urn.clone());
         let is_foreign = matches!(planned.basis, Basis::Difference);
         let holds_object = step.record.external || matches!(step.op, Op::Import | Op::ImportReplacement);
@@ -284,14 +300,17 @@ impl Mandate {
             // What a provider fills in is not in Pulumi's plan of a replacement.
             Basis::Difference => {
                 let is_filled = |key: &str| !given.contains_key(key) && step.record.inputs.contains_key(key);
-                checked().into_iter().filter(|own| !own.path.first_key().is_some_and(is_filled)).collect()
+                checked()
+                    .into_iter()
+                    .filter(|departure| !departure.path.first_key().is_some_and(is_filled))
+                    .collect()
             }
         };
         if matches!(step.op, Op::Same | Op::Update) {
             let ignored = Vec::from_iter(
                 step.record.ignore_changes.iter().map(|text| PropertyPath::parse_leniently(text)),
             );
-            departures.retain(|own| !ignored.iter().any(|path| path.covers(&own.path)));
+            departures.retain(|departure| !ignored.iter().any(|path| path.covers(&departure.path)));
         }
         departures.into_iter().next()
     }
@@ -307,13 +326,13 @@ impl Mandate {
             && !planned.is_by_timing()
             && !was_evicted(step);
         let is_shown = |change: &&PropertyChange| {
-            let agrees = |own: &PropertyChange| {
-                own.path != change.path
-                    || own.path.first_key() == Some(DYNAMIC_CODE)
-                    || self.moves.conforms(own.new.as_ref(), change.new.as_ref())
+            let agrees = |shown: &PropertyChange| {
+                shown.path != change.path
+                    || shown.path.first_key() == Some(DYNAMIC_CODE)
+                    || self.moves.conforms(shown.new.as_ref(), change.new.as_ref())
             };
             self.moves.conforms(change.old.as_ref(), change.new.as_ref())
-                || planned.step.changes.iter().any(|own| own.path.overlaps(&change.path) && agrees(own))
+                || planned.step.changes.iter().any(|shown| shown.path.overlaps(&change.path) && agrees(shown))
         };
         let change = step.changes.iter().filter(|_| is_comparable).find(|change| !is_shown(change))?;
         Some(Error::new(format!("would have `{}` changed in a way that the plan does not show", change.path)))
@@ -327,8 +346,9 @@ fn other_unknown(planned: &Planned, Proposed { step, given, is_preview }: Propos
         return None;
     }
     let is_unknown = |side: &Option<Value>| side.as_ref().is_some_and(Value::contains_unknown);
-    if let Some(change) =
-        differences::between(inputs, given).iter().find(|own| is_unknown(&own.old) != is_unknown(&own.new))
+    if let Some(change) = differences::between(inputs, given)
+        .iter()
+        .find(|change| is_unknown(&change.old) != is_unknown(&change.new))
     {
         return Some(departure(change));
     }

@@ -93,7 +93,7 @@ pub fn check_note(pending: &Record) -> Result<()> {
 /// Whether an object's id comes from a name that the orphan has too, so that it would have got the same id.
 pub fn would_share_id(orphan: &Record, record: &Record) -> bool {
     fn shares_name(a: &Properties, b: &Properties, id: &str) -> bool {
-        a.iter().filter_map(|(key, own)| Some((own, b.get(key)?))).any(|(a, b)| {
+        a.iter().filter_map(|(key, value)| Some((value, b.get(key)?))).any(|(a, b)| {
             match (a.as_object(), b.as_object()) {
                 (Some(a), Some(b)) => shares_name(a, b, id),
                 _ => a.same_as(b) && a.as_str().is_some_and(|name| ends_in_name(id, name)),
@@ -120,7 +120,9 @@ pub struct Listing {
 
 pub fn list(pending: &[PendingOperation]) -> Vec<Listing> {
     let mut attempts: BTreeMap<&Urn, Vec<_>> = BTreeMap::new();
-    for PendingOperation { record, .. } in pending.iter().filter(|own| own.activity == Activity::Creating) {
+    for PendingOperation { record, .. } in
+        pending.iter().filter(|operation| operation.activity == Activity::Creating)
+    {
         let inputs = json::encode_properties(&visible(&record.inputs), Secrets::Masked).unwrap_or_default();
         attempts.entry(&record.urn).or_default().push(inputs);
     }

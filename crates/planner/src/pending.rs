@@ -22,7 +22,9 @@ impl Tracker {
         let (mut tracker, mut entry) = (Self::default(), Entry::new());
         let mut by_id: HashMap<_, Vec<_>> = HashMap::new();
         if ledger.pending().next().is_some() {
-            ledger.ids().for_each(|id| by_id.entry(ledger.record(id).id_or_empty()).or_default().push(id));
+            for id in ledger.ids() {
+                by_id.entry(ledger.record(id).id_or_empty()).or_default().push(id);
+            }
         }
         let with_id = |id: &str| by_id.get(id).into_iter().flatten().copied();
         let mut next = ledger.next_operation();
@@ -32,7 +34,9 @@ impl Tracker {
                 Activity::Creating => {
                     let note = Note::of(record);
                     let mut providers = record.provider.iter().flat_map(|provider| with_id(&provider.id));
-                    if let Some(provider) = providers.next().filter(|_| note.provider.is_none()) {
+                    if let Some(provider) = providers.next()
+                        && note.provider.is_none()
+                    {
                         let note = Note { provider: Some(ledger.record(provider).inputs.clone()), ..note };
                         entry.extend([Effect::End(id), Effect::Begin(note.attach(record))]);
                         (id, next) = (next, OperationId(next.0 + 1));

@@ -150,10 +150,10 @@ fn is_like(given: &Properties, old: &Record) -> bool {
         match (&given.kind, old.map(|old| &old.kind)) {
             (Kind::Unknown, _) | (Kind::Null, None) => true,
             (Kind::Object(given), Some(Kind::Object(old))) => {
-                given.iter().all(|(key, own)| fits(own, old.get(key)))
+                given.iter().all(|(key, value)| fits(value, old.get(key)))
             }
             (Kind::Array(given), Some(Kind::Array(old))) => {
-                given.len() == old.len() && given.iter().zip(old).all(|(own, old)| fits(own, Some(old)))
+                given.len() == old.len() && given.iter().zip(old).all(|(item, old)| fits(item, Some(old)))
             }
             _ => old.is_some_and(|old| given.same_as(old)),
         }
@@ -270,7 +270,7 @@ mod tests {
     fn a_component_gets_one_hint_that_names_only_the_children_that_cannot_follow() {
         let family = |name: &str| {
             let children = [format!("{name}-db"), format!("{name}-web"), format!("logs-of-{name}")];
-            [group(name)].into_iter().chain(children.map(|own| under(name, with(&own, "{}")))).collect()
+            [group(name)].into_iter().chain(children.map(|child| under(name, with(&child, "{}")))).collect()
         };
         assert_eq!(
             hints(family("app"), family("shop")),

@@ -168,10 +168,9 @@ impl StackPlan {
     pub fn counts(&self) -> Counts {
         let mut counts =
             Counts::from_iter(self.change_summary.get(Op::Same.name()).map(|count| (Op::Same, *count)));
-        self.steps
-            .iter()
-            .filter_map(StoredStep::counted_as)
-            .for_each(|op| *counts.entry(op).or_default() += 1);
+        for op in self.steps.iter().filter_map(StoredStep::counted_as) {
+            *counts.entry(op).or_default() += 1;
+        }
         counts
     }
 }

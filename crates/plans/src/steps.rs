@@ -115,7 +115,7 @@ impl StoredStep {
             Basis::Given { inputs, is_checked } => (Some(inputs), *is_checked),
             Basis::Difference => (None, true),
         };
-        let order = |own: &Replacement| match (own.order, &own.because) {
+        let order = |replacement: &Replacement| match (replacement.order, &replacement.because) {
             (_, ReplaceReason::AlreadyDeleted) => Order::AlreadyDeleted,
             (ReplaceOrder::DeleteFirst, _) => Order::DeleteFirst,
             (ReplaceOrder::CreateFirst, _) => Order::CreateFirst,
@@ -244,8 +244,8 @@ impl Resource {
             Some(id) if id.contains(MASK) => state
                 .records
                 .iter()
-                .find(|own| own.urn == urn && own.condemned == self.replaced)
-                .and_then(|own| own.id.clone()),
+                .find(|record| record.urn == urn && record.condemned == self.replaced)
+                .and_then(|record| record.id.clone()),
             id => id.clone(),
         };
         let provider = self.provider.as_deref().map(Urn::parse).transpose()?;

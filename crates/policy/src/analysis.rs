@@ -34,7 +34,7 @@ pub fn whole(stack: &StackRef, state: &Snapshot, steps: Vec<Step>) -> Whole {
         .into_iter()
         .filter(|step| step.op == Op::Read || step.op.counted_as(step.replacement.is_some()).is_some())
     {
-        let old = step.old.as_ref().map(|old| stored.get(&old.urn).map_or(old, |own| own).clone());
+        let old = step.old.as_ref().map(|old| stored.get(&old.urn).map_or(old, |record| record).clone());
         let op = if step.op == Op::DeleteReplaced { Op::Delete } else { step.op };
         let outputs =
             old.as_ref().filter(|_| op == Op::Same).map(|old| old.outputs.clone()).unwrap_or_default();
@@ -52,15 +52,17 @@ pub fn whole(stack: &StackRef, state: &Snapshot, steps: Vec<Step>) -> Whole {
 /// A remediation is reported and not applied, so the rules see what is really there.
 pub async fn judge(policy: &dyn Policy, whole: &Whole) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for subject in whole.resources.iter().filter(|own| !own.step.record.external) {
+    for subject in whole.resources.iter().filter(|resource| !resource.step.record.external) {
         findings.extend(policy.remediate(subject).await?);
         findings.extend(policy.judge_resource(subject).await?);
     }
-    for subject in whole.changes.iter().filter(|own| own.is_deletion()) {
+    for subject in whole.changes.iter().filter(|change| change.is_deletion()) {
         findings.extend(policy.judge_resource(subject).await?);
     }
     findings.extend(policy.judge_stack(whole).await?);
     let mut claims = Claims::default();
-    findings.iter_mut().for_each(|finding| claims.settle(finding));
+    for finding in findings.iter_mut() {
+        claims.settle(finding);
+    }
     Ok(findings)
 }

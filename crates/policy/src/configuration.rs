@@ -70,10 +70,12 @@ impl Configuration {
                 let settings = document
                     .entries(&entry.value, "a rule's configuration")?
                     .iter()
-                    .filter(|own| own.key != LEVEL);
+                    .filter(|entry| entry.key != LEVEL);
                 Wish {
                     level: entry.value.get(LEVEL).map(|node| read_level(document, node)).transpose()?,
-                    settings: settings.map(|own| (own.key.clone(), literal::json(&own.value))).collect(),
+                    settings: settings
+                        .map(|entry| (entry.key.clone(), literal::json(&entry.value)))
+                        .collect(),
                 }
             };
             wishes.insert(entry.key.clone(), wish);
@@ -139,6 +141,6 @@ impl RuleInfo {
 /// In the order of the rules. Every mistake is reported.
 pub fn configure_all(rules: &[RuleInfo], layers: &[&Configuration]) -> Result<Vec<Configured>> {
     let all = Vec::from_iter(rules.iter().map(|rule| rule.configure(layers)));
-    Error::gather(all.iter().filter_map(|own| own.as_ref().err().cloned()))?;
+    Error::gather(all.iter().filter_map(|result| result.as_ref().err().cloned()))?;
     Ok(all.into_iter().flatten().collect())
 }

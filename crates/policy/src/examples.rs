@@ -38,7 +38,7 @@ pub fn load(pack: &Path) -> Result<Vec<Example>> {
     let entries =
         fs_err::read_dir(pack.join(FOLDER)).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut files = Vec::from_iter(entries.filter(|path| {
-        path.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|own| ending == *own))
+        path.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
     }));
     files.sort();
     let mut examples = Vec::new();
@@ -64,8 +64,8 @@ impl Example {
             "an example",
             &[&OWN_KEYS[..], if is_single { &RESOURCE_KEYS } else { &[] }].concat(),
         )?;
-        listed.iter().try_for_each(|own| {
-            document.allow_only(own, "a resource", &[&RESOURCE_KEYS[..], &["name"]].concat())
+        listed.iter().try_for_each(|entry| {
+            document.allow_only(entry, "a resource", &[&RESOURCE_KEYS[..], &["name"]].concat())
         })?;
         let site = document.site(&node.get("name").unwrap_or(node).range);
         let stack =
@@ -74,7 +74,7 @@ impl Example {
         let subjects = if is_single { std::slice::from_ref(node) } else { listed }
             .iter()
             .enumerate()
-            .map(|(place, own)| subject(document, own, &stack, place));
+            .map(|(place, entry)| subject(document, entry, &stack, place));
         let mut expected = Vec::new();
         for (key, verdict) in
             [("passes", None), ("violates", Some(Verdict::Violated)), ("undecided", Some(Verdict::Undecided))]
@@ -84,7 +84,7 @@ impl Example {
         let tags = document
             .entries_of(node, "tags")?
             .iter()
-            .map(|own| Ok((own.key.clone(), document.text(&own.value, "a tag")?.to_owned())));
+            .map(|entry| Ok((entry.key.clone(), document.text(&entry.value, "a tag")?.to_owned())));
         Ok(Self {
             name: literal::required_text(document, node, "name", "an example")?,
             subjects: subjects.collect::<Result<_>>()?,
@@ -107,24 +107,24 @@ impl Example {
         let (mut subjects, mut findings) = (self.subjects.clone(), Vec::new());
         for subject in &mut subjects {
             let remedies = if subject.is_deletion() { Vec::new() } else { policy.remediate(subject).await? };
-            if let Some([_, after]) = remedies.iter().rev().find_map(|own| own.remedy.clone()) {
+            if let Some([_, after]) = remedies.iter().rev().find_map(|finding| finding.remedy.clone()) {
                 Arc::make_mut(&mut subject.step.record).inputs = after;
             }
             findings.extend(policy.judge_resource(subject).await?);
         }
-        let standing = |own: &Subject| {
+        let standing = |subject: &Subject| {
             Subject::unchanged(
                 &Arc::new(Record {
-                    outputs: own.step.record.inputs.clone(),
-                    ..Record::clone(&own.step.record)
+                    outputs: subject.step.record.inputs.clone(),
+                    ..Record::clone(&subject.step.record)
                 }),
                 None,
             )
         };
         let whole = Whole {
             root: Urn::root(&self.stack),
-            resources: subjects.iter().filter(|own| !own.is_deletion()).map(standing).collect(),
-            changes: subjects.iter().filter(|own| own.step.op != Op::Same).cloned().collect(),
+            resources: subjects.iter().filter(|subject| !subject.is_deletion()).map(standing).collect(),
+            changes: subjects.iter().filter(|subject| subject.step.op != Op::Same).cloned().collect(),
         };
         findings.extend(policy.judge_stack(&whole).await?);
 
@@ -133,7 +133,7 @@ impl Example {
         let mut failures = Vec::from_iter(expected.filter_map(|(rule, verdict)| {
             disappointment(&rule, verdict, &findings, rules).map(|why| (rule, why))
         }));
-        let inputs = subjects.first().map(|own| own.step.record.inputs.clone()).unwrap_or_default();
+        let inputs = subjects.first().map(|subject| subject.step.record.inputs.clone()).unwrap_or_default();
         let unmended = self
             .remediated
             .iter()
@@ -150,20 +150,20 @@ fn disappointment(
     findings: &[Finding],
     rules: &[RuleInfo],
 ) -> Option<String> {
-    if !rules.iter().any(|own| own.name == rule) {
-        let near = suggest::did_you_mean(rule, rules.iter().map(|own| own.name.as_str()));
+    if !rules.iter().any(|known| known.name == rule) {
+        let near = suggest::did_you_mean(rule, rules.iter().map(|rule| rule.name.as_str()));
         return Some(
             format!("the pack has no such rule. {}", near.unwrap_or_default()).trim_end().to_owned(),
         );
     }
-    let found = findings.iter().filter(|own| own.rule == rule).min_by_key(|own| own.verdict);
+    let found = findings.iter().filter(|finding| finding.rule == rule).min_by_key(|finding| finding.verdict);
     let word = |verdict| match verdict {
         None => "pass",
         Some(Verdict::Undecided) => "be undecided",
         Some(_) => "be violated",
     };
     match found {
-        _ if found.map(|own| own.verdict) == expected => None,
+        _ if found.map(|finding| finding.verdict) == expected => None,
         Some(found) => Some(format!("it should {}, but says: {}", word(expected), found.message)),
         None => Some(format!("it should {}, but passes", word(expected))),
     }
@@ -174,7 +174,7 @@ fn subject(document: &Document, node: &Node, stack: &StackRef, place: usize) -> 
     let token =
         TypeToken::parse(&literal::required_text(document, node, "type", "a resource")?).map_err(at_node)?;
     let name = document.optional_text(node, "name")?.unwrap_or_else(|| format!("resource{}", place + 1));
-    let protect = node.get("protect").map_or(Ok(false), |own| document.flag(own, "`protect`"))?;
+    let protect = node.get("protect").map_or(Ok(false), |value| document.flag(value, "`protect`"))?;
     let record = |key| {
         let urn = Urn::new(stack, None, token.as_str(), &name);
         Ok::<_, Error>(Arc::new(Record {

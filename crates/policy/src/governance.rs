@@ -75,18 +75,21 @@ impl Grant {
 impl Governance {
     /// In one line.
     pub fn outline(&self) -> String {
-        let enabled = self.groups.iter().flat_map(|(group, own)| {
-            own.packs.iter().map(move |(pack, enabled)| format!("{pack} {} in {group}", enabled.version))
+        let enabled = self.groups.iter().flat_map(|(group, members)| {
+            members.packs.iter().map(move |(pack, enabled)| format!("{pack} {} in {group}", enabled.version))
         });
         let counts = [count_of(self.signers.len(), "signer"), count_of(self.exemptions.len(), "exemption")];
         Vec::from_iter(enabled.chain(counts)).join(", ")
     }
 
     pub fn exemptions_of(&self, stack: &StackRef, pack: &str) -> Vec<Exemption> {
-        let grants = self.exemptions.iter().filter(|own| own.stack == stack.to_string() && own.pack == pack);
-        let describe = |own: &Grant| {
-            let Grant { rule, resource, reason, expires, .. } = own.clone();
-            Exemption { rule, resource, reason, expires, expired: own.is_expired() }
+        let grants = self
+            .exemptions
+            .iter()
+            .filter(|exemption| exemption.stack == stack.to_string() && exemption.pack == pack);
+        let describe = |grant: &Grant| {
+            let Grant { rule, resource, reason, expires, .. } = grant.clone();
+            Exemption { rule, resource, reason, expires, expired: grant.is_expired() }
         };
         grants.map(describe).collect()
     }

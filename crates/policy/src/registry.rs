@@ -57,10 +57,11 @@ struct Revision {
 
 fn pack_key(name: &str, version: &str) -> Result<String> {
     check_name("policy pack", name)?;
-    let version = Version::parse(version).ok().filter(|own| own.build.is_empty()).ok_or_else(|| {
-        Error::new(format!("`{version}` is not a version such as 1.2.0"))
-            .hint("a pack's is `version` in PulumiPolicy.yaml, or in package.json")
-    })?;
+    let version =
+        Version::parse(version).ok().filter(|version| version.build.is_empty()).ok_or_else(|| {
+            Error::new(format!("`{version}` is not a version such as 1.2.0"))
+                .hint("a pack's is `version` in PulumiPolicy.yaml, or in package.json")
+        })?;
     Ok(format!("{PACKS}/{name}/{version}.json"))
 }
 

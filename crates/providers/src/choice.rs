@@ -76,7 +76,7 @@ fn maker_of(provider: &Record) -> Maker {
         .and_then(|internal| internal.get(PROVENANCE))
     {
         Some(own) => Maker::Terraform {
-            namespace: own.as_object().and_then(|own| own.get("namespace")?.scalar_text()),
+            namespace: own.as_object().and_then(|fields| fields.get("namespace")?.scalar_text()),
         },
         None => Maker::Pulumi,
     }
@@ -121,12 +121,13 @@ pub fn choose(
         Some(PluginKind::Pulumi) => obtain().map_err(why),
         Some(PluginKind::Terraform) => {
             find_terraform().map_err(why)?.map(Choice::Terraform).ok_or_else(|| {
-                let command =
-                    if terraform.is_locked(package) || setting.is_some_and(|own| own.source.is_some()) {
-                        "`purlin plugin install`"
-                    } else {
-                        &install
-                    };
+                let command = if terraform.is_locked(package)
+                    || setting.is_some_and(|setting| setting.source.is_some())
+                {
+                    "`purlin plugin install`"
+                } else {
+                    &install
+                };
                 why(Error::new(format!("terraform-provider-{package} is missing"))
                     .hint(format!("run {command}, or add its folder to PURLIN_PLUGIN_PATH")))
             })
@@ -142,8 +143,9 @@ pub fn choose(
         None => match find_terraform()? {
             Some(installed) => Ok(Choice::Terraform(installed)),
             None => obtain().map_err(|missing| {
-                let neither = missing
-                    .each(|own| own.message += &format!(", and there is no terraform-provider-{package}"));
+                let neither = missing.each(|diagnostic| {
+                    diagnostic.message += &format!(", and there is no terraform-provider-{package}")
+                });
                 with_alternative(neither, &format!("get Terraform's with {install}"))
             }),
         },

@@ -156,16 +156,18 @@ impl Search {
             (folder, _) => folder,
         };
         let installed = Vec::from_iter(
-            cache.list().into_iter().filter(|(own, _)| own.kind == plugin.kind && own.name == name),
+            cache.list().into_iter().filter(|(other, _)| other.kind == plugin.kind && other.name == name),
         );
         if let Some(folder) = folder {
-            let version =
-                installed.into_iter().find(|(_, own)| *own == folder).and_then(|(own, _)| own.version);
+            let version = installed
+                .into_iter()
+                .find(|(_, path)| *path == folder)
+                .and_then(|(plugin, _)| plugin.version);
             return Ok(Found { version, ..self.at(&folder, &plugin)? });
         }
         let version = plugin.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
         let others =
-            Vec::from_iter(installed.into_iter().filter_map(|(own, _)| Some(own.version?.to_string())));
+            Vec::from_iter(installed.into_iter().filter_map(|(plugin, _)| Some(plugin.version?.to_string())));
         let others =
             if others.is_empty() { String::new() } else { format!(", which has only {}", others.join(", ")) };
         Err(Error::new(format!(

@@ -123,7 +123,7 @@ impl LocalHost {
             Some(FoundPlugin {
                 package: spec.package.clone(),
                 kind,
-                version: version.map(|own| own.to_string()),
+                version: version.map(|version| version.to_string()),
                 path,
             })
         };
@@ -174,8 +174,8 @@ impl LocalHost {
             .setup
             .as_ref()
             .map(|setup| &setup.workspace)
-            .filter(|own| own.project.name == spec.package);
-        if let Some(own) = own.filter(|own| own.project.has_components()) {
+            .filter(|workspace| workspace.project.name == spec.package);
+        if let Some(own) = own.filter(|workspace| workspace.project.has_components()) {
             return self.components(own);
         }
         match self.choose(spec).await? {
@@ -303,7 +303,9 @@ impl Host for LocalHost {
                 Serving::Yaml(components) => components,
                 Serving::Terraform(installed) => {
                     let notice = self.options.makers.notice_other_source(&spec.package, &installed);
-                    notice.into_iter().for_each(|notice| self.events.say(notice));
+                    for notice in notice {
+                        self.events.say(notice);
+                    }
                     self.terraform.provider(spec, &installed).await?
                 }
             },

@@ -43,7 +43,9 @@ impl SchemaCache {
             None => {
                 let text = fetch.await?;
                 // A cache that cannot be written only costs time.
-                file.zip(text.as_ref()).into_iter().for_each(|(file, text)| _ = self.store(&file, text));
+                for (file, text) in file.zip(text.as_ref()) {
+                    self.store(&file, text);
+                }
                 text.map(|text| Schema::parse(&text)).transpose()?
             }
         };

@@ -58,7 +58,9 @@ impl Report<'_> {
 
     fn counts(&self) -> String {
         let mut counts = BTreeMap::new();
-        self.comparison.resources.iter().for_each(|change| *counts.entry(change.verdict).or_insert(0) += 1);
+        for change in self.comparison.resources.iter() {
+            *counts.entry(change.verdict).or_insert(0) += 1;
+        }
         let counts = counts.into_iter().map(|(verdict, count)| format!("{count} {}", name(verdict)));
         counts.chain([format!("{} unchanged", self.comparison.unchanged)]).collect::<Vec<_>>().join(", ")
     }

@@ -178,9 +178,9 @@ impl Renderer for EventStream<'_> {
                     working_op(step),
                 );
                 if *succeeded && step.op == Op::Replace {
-                    ["resourcePreEvent", "resOutputsEvent"]
-                        .iter()
-                        .for_each(|kind| self.emit_step(kind, step, step.op.name()));
+                    for kind in ["resourcePreEvent", "resOutputsEvent"].iter() {
+                        self.emit_step(kind, step, step.op.name());
+                    }
                 }
             }
             Event::Outputs { outputs, .. } => {

@@ -104,10 +104,12 @@ pub fn notes(step: &Step, display: &Display) -> Vec<String> {
     let shown = step
         .type_defaults
         .iter()
-        .filter(|path| is_new || step.changes.iter().any(|own| own.path.overlaps(path)));
+        .filter(|path| is_new || step.changes.iter().any(|change| change.path.overlaps(path)));
     let defaults = Vec::from_iter(shown.map(ToString::to_string));
     notes.extend((!defaults.is_empty()).then(|| format!("defaults: {}", defaults.join(", "))));
-    if let Some(replacement) = step.replacement.as_ref().filter(|_| step.op != Op::DeleteReplaced) {
+    if let Some(replacement) = step.replacement.as_ref()
+        && step.op != Op::DeleteReplaced
+    {
         notes.push(replacement.because.to_string());
         notes.extend(
             (replacement.order == ReplaceOrder::DeleteFirst).then(|| "the old one is deleted first".into()),

@@ -49,7 +49,9 @@ pub fn render(key: &str, title: &str, facts: &[(&str, String)], reviews: &[Revie
             review.obstacle.as_deref().map(escaped).or(counts).unwrap_or_else(|| "no changes".into());
         page.add(format!("- {}: **{outcome}**\n", code(&review.stack)));
     }
-    facts.iter().for_each(|(label, value)| page.add(format!("- {label}: {}\n", code(value))));
+    for (label, value) in facts.iter() {
+        page.add(format!("- {label}: {}\n", code(value)));
+    }
 
     let name = |review: &Review, step: &Step| {
         let place = if is_one { String::new() } else { format!(" in {}", code(&review.stack)) };
@@ -74,7 +76,7 @@ pub fn render(key: &str, title: &str, facts: &[(&str, String)], reviews: &[Revie
     let said = reviews.iter().flat_map(|review| &review.diagnostics);
     page.section(
         "Warnings and errors",
-        said.map(|own| fenced("text", many_lines(&diagnostics::render(own, PLAIN)).lines())),
+        said.map(|diagnostic| fenced("text", many_lines(&diagnostics::render(diagnostic, PLAIN)).lines())),
     );
     let changes = steps.iter().map(|(review, step)| {
         let mut lines = diff::of_step(step, &display);
@@ -84,8 +86,8 @@ pub fn render(key: &str, title: &str, facts: &[(&str, String)], reviews: &[Revie
         folded(&format!("{} {}", labels::verbs(step.op)[0], name(review, step)), &lines)
     });
     let outputs = previewed().filter(|review| !review.outputs.is_empty());
-    let outputs = outputs.map(|own| {
-        folded(&format!("outputs of {}", code(&own.stack)), &diff::of_changes(&own.outputs, PLAIN))
+    let outputs = outputs.map(|outputs| {
+        folded(&format!("outputs of {}", code(&outputs.stack)), &diff::of_changes(&outputs.outputs, PLAIN))
     });
     page.section("Changes", changes.chain(outputs));
     page.finish()

@@ -15,18 +15,19 @@ pub(crate) fn blocks(audit: &Audit, is_complete: bool, palette: Palette) -> Vec<
         let is_first = !audit.packs[..place]
             .iter()
             .any(|other| (&other.name, &other.version) == (&pack.name, &pack.version));
-        let mut findings = Vec::from_iter(
-            audit
-                .findings
-                .iter()
-                .filter(|own| is_first && (&own.pack, &own.version) == (&pack.name, &pack.version)),
-        );
-        findings.sort_by_key(|own| (own.verdict, own.enforcement_level, own.urn.name(), &own.rule));
-        let idle = pack.exemptions.iter().filter(|exemption| {
-            is_first && !findings.iter().any(|own| own.exemption.as_ref() == Some(exemption))
+        let mut findings =
+            Vec::from_iter(audit.findings.iter().filter(|finding| {
+                is_first && (&finding.pack, &finding.version) == (&pack.name, &pack.version)
+            }));
+        findings.sort_by_key(|finding| {
+            (finding.verdict, finding.enforcement_level, finding.urn.name(), &finding.rule)
         });
-        let idle =
-            idle.map(|own| one_line(&format!("[unused] {}  ({}): {}", own.rule, own.resource, excuse(own))));
+        let idle = pack.exemptions.iter().filter(|exemption| {
+            is_first && !findings.iter().any(|finding| finding.exemption.as_ref() == Some(exemption))
+        });
+        let idle = idle.map(|exemption| {
+            one_line(&format!("[unused] {}  ({}): {}", exemption.rule, exemption.resource, excuse(exemption)))
+        });
         let body =
             Vec::from_iter(findings.iter().flat_map(|finding| finding_lines(finding, palette)).chain(idle));
         let origin = pack.group.as_ref().map_or("local".into(), |group| format!("group {group}"));
@@ -54,8 +55,10 @@ fn finding_lines(finding: &Finding, palette: Palette) -> Vec<String> {
         finding.urn.name()
     ));
     let text = many_lines(&finding.message);
-    let details =
-        text.lines().map(str::to_owned).chain(finding.exemption.as_ref().map(|own| one_line(&excuse(own))));
+    let details = text
+        .lines()
+        .map(str::to_owned)
+        .chain(finding.exemption.as_ref().map(|exemption| one_line(&excuse(exemption))));
     [format!("{} {subject}", palette.paint(tone, &format!("[{label}]")))]
         .into_iter()
         .chain(details.map(|line| format!("    {line}")))

@@ -27,8 +27,12 @@ impl Tally {
     /// It must have been kept for a digest, which has every step whole.
     pub fn review(&self, stack: String, counts: Counts) -> Review {
         let steps = self.ended.iter().map(|ended| ended.step.clone()).collect();
-        let diagnostics =
-            self.diagnostics.iter().filter(|own| own.severity >= Severity::Warning).cloned().collect();
+        let diagnostics = self
+            .diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.severity >= Severity::Warning)
+            .cloned()
+            .collect();
         let outputs = self.outputs.as_ref().map(|(_, changes)| changes.clone());
         Review {
             stack,

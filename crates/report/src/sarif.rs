@@ -18,12 +18,14 @@ pub fn render(audit: &Audit, locate: impl Fn(&Finding) -> (String, usize)) -> Js
             Verdict::Remediated => ("informational", "none"),
             _ => ("fail", if finding.blocks() { "error" } else { "warning" }),
         };
-        let ((file, line), lapsed) = (locate(finding), finding.exemption.as_ref().filter(|own| own.expired));
-        let text =
-            lapsed.into_iter().fold(format!("{}: {}", finding.urn.name(), finding.message), |text, own| {
-                format!("{text} ({})", excuse(own))
+        let ((file, line), lapsed) =
+            (locate(finding), finding.exemption.as_ref().filter(|exemption| exemption.expired));
+        let text = lapsed
+            .into_iter()
+            .fold(format!("{}: {}", finding.urn.name(), finding.message), |text, exemption| {
+                format!("{text} ({})", excuse(exemption))
             });
-        let suppressions = finding.exemption.iter().filter(|own| !own.expired);
+        let suppressions = finding.exemption.iter().filter(|exemption| !exemption.expired);
         json!({
             "ruleId": id(finding),
             "kind": kind,
@@ -34,7 +36,7 @@ pub fn render(audit: &Audit, locate: impl Fn(&Finding) -> (String, usize)) -> Js
                 "logicalLocations": [{"name": finding.urn.name(), "fullyQualifiedName": finding.urn, "kind": "resource"}],
             }],
             "partialFingerprints": {"resource/v1": format!("{} {}", id(finding), finding.urn)},
-            "suppressions": Vec::from_iter(suppressions.map(|own| json!({"kind": "external", "status": "accepted", "justification": excuse(own)}))),
+            "suppressions": Vec::from_iter(suppressions.map(|exemption| json!({"kind": "external", "status": "accepted", "justification": excuse(exemption)}))),
         })
     };
     json!({

@@ -79,10 +79,9 @@ impl Tally {
             Event::Pack(pack) => self.audit.packs.push(pack.clone()),
             Event::Finding(finding) => self.audit.findings.push(*finding.clone()),
             Event::Status { urn, text } => {
-                self.running
-                    .values_mut()
-                    .filter(|running| running.step.urn() == urn)
-                    .for_each(|running| running.status = text.clone());
+                for running in self.running.values_mut().filter(|running| running.step.urn() == urn) {
+                    running.status = text.clone();
+                }
             }
         }
     }
@@ -102,7 +101,7 @@ impl Tally {
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.diagnostics.iter().filter(|own| own.severity == Severity::Error)
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
     /// The tree with every diff, for a user who asks for details before confirming.

@@ -72,9 +72,9 @@ pub fn table(rows: &[Vec<String>]) -> Vec<String> {
     let mut widths = Vec::new();
     for row in rows {
         widths.resize(widths.len().max(row.len()), 0);
-        row.iter()
-            .zip(&mut widths)
-            .for_each(|(cell, width)| *width = measure_text_width(cell).min(MAX_COLUMN).max(*width));
+        for (cell, width) in row.iter().zip(&mut widths) {
+            *width = measure_text_width(cell).min(MAX_COLUMN).max(*width);
+        }
     }
     let pad = |(cell, width): (&String, &usize)| {
         format!("{cell}{}", " ".repeat(width.saturating_sub(measure_text_width(cell))))

@@ -103,7 +103,9 @@ fn cells(row: &Ended, branch: &Branch, display: &Display) -> Vec<String> {
     let is_shown = !row.succeeded || display.shows(step);
     let (symbol, tone) = labels::symbol(if is_shown { step.op } else { Op::Same });
     let (mut status, status_tone) = labels::status(step, display.stage_after(row.succeeded));
-    if let Some(took) = row.took.filter(|_| !display.preview) {
+    if let Some(took) = row.took
+        && !display.preview
+    {
         status += &format!(" ({})", text::duration(took));
     }
     let mut notes = labels::notes(step, display);

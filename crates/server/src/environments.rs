@@ -78,7 +78,7 @@ pub async fn list(app: &App, principal: &Principal, paging: &Paging) -> Result<P
         }
         Ok(found)
     });
-    paging.page(found.await?, |own| own.environment.clone())
+    paging.page(found.await?, |summary| summary.environment.clone())
 }
 
 /// Newest first. The cursor is a revision.
@@ -95,7 +95,7 @@ pub async fn revisions(app: &App, environment: &Object, paging: &Paging) -> Resu
         });
         read.into_iter().collect()
     });
-    paging.page(found.await?, |own: &RevisionSummary| own.revision.to_string())
+    paging.page(found.await?, |summary: &RevisionSummary| summary.revision.to_string())
 }
 
 async fn revision(app: &App, environment: &Object, which: Which) -> Result<Revision> {
@@ -123,13 +123,15 @@ pub async fn definition(
 ) -> Result<Definition> {
     let revision = revision(app, environment, which).await?;
     let mut cipher = None;
-    if let Some(principal) = shown_to.filter(|_| revision.key.is_some()) {
+    if let Some(principal) = shown_to
+        && revision.key.is_some()
+    {
         let key = WrappedKey::of_stored(revision.key.as_ref()).ok_or_else(not_held)?;
         cipher = Some(AesCipher::new(
             &key.unwrap(app, principal, &format!("revision {}", revision.number)).await?,
         )?);
     }
-    let definition = revision.shown(cipher.as_ref().map(|own| own as _))?;
+    let definition = revision.shown(cipher.as_ref().map(|cipher| cipher as _))?;
     let previous = revision.numbers().nth(1).map(|(number, _)| number);
     Ok(Definition { summary: (&revision).into(), definition, previous })
 }

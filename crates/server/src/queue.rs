@@ -91,7 +91,7 @@ pub async fn consume(
                 let storage = <$storage>::new($pool).with_config(config).poll_with_interval(POLL);
                 let worker = WorkerBuilder::new(name).backend(storage).concurrency(most).build(handle);
                 // It asks the database whenever its task is woken, so two in one task would keep each other busy.
-                tokio::spawn(worker.run_until(stop)).await.map_err(Refusal::fault).and_then(|own| own.map_err(Refusal::fault))
+                tokio::spawn(worker.run_until(stop)).await.map_err(Refusal::fault).and_then(|result| result.map_err(Refusal::fault))
             }};
         }
         let ended = match db {

@@ -64,9 +64,15 @@ impl From<Error> for Refusal {
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         let first = error.diagnostics.first();
-        let place =
-            first.and_then(|own| own.site.as_ref()).map(|site| format!("{site}: ")).unwrap_or_default();
-        Self { status, message: format!("{place}{error}"), hint: first.and_then(|own| own.hint.clone()) }
+        let place = first
+            .and_then(|diagnostic| diagnostic.site.as_ref())
+            .map(|site| format!("{site}: "))
+            .unwrap_or_default();
+        Self {
+            status,
+            message: format!("{place}{error}"),
+            hint: first.and_then(|diagnostic| diagnostic.hint.clone()),
+        }
     }
 }
 

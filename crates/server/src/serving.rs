@@ -37,7 +37,7 @@ pub fn serve(options: Serve, announce: Log, log: Log) -> purlin_core::Result<()>
     run(log.clone(), async move |stopping| {
         let Serve { data, listen, database, store, key, tls, new_admin_token, mut settings, worker } =
             options;
-        settings.oidc.iter().try_for_each(|own| oidc::check_address(&own.issuer).map(drop))?;
+        settings.oidc.iter().try_for_each(|provider| oidc::check_address(&provider.issuer).map(drop))?;
         // The key and the database may be links to somewhere else.
         let mut server_files = vec![data.clone(), data.join(KEY_FILE), data.join(DATABASE)];
         server_files.extend(tls.as_ref().map(|(_, key)| key.clone()));
@@ -54,7 +54,7 @@ pub fn serve(options: Serve, announce: Log, log: Log) -> purlin_core::Result<()>
         db.migrate().await?;
         let master = MasterKey::load(&db, key, &data).await?;
         let backend = open_backend(&db, store, &settings, &data).await?;
-        if let Some(group) = settings.oidc.as_ref().and_then(|own| own.admin_group.as_ref()) {
+        if let Some(group) = settings.oidc.as_ref().and_then(|provider| provider.admin_group.as_ref()) {
             people::admit_administrators(&db, group).await?;
         }
         // A certificate names the public address, and not this machine's.

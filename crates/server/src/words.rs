@@ -38,7 +38,7 @@ macro_rules! words {
             type Error = purlin_core::Error;
 
             fn try_from(word: String) -> Result<Self, Self::Error> {
-                let known = Self::ALL.iter().copied().find(|own| own.word() == word);
+                let known = Self::ALL.iter().copied().find(|known| known.word() == word);
                 known.ok_or_else(|| purlin_core::Error::new(format!("`{word}` is not known")))
             }
         }

@@ -11,7 +11,7 @@ pub fn concurrently<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync
     std::thread::scope(|scope| {
         let work = &work;
         let workers =
-            items.chunks(share).map(|own| scope.spawn(move || Vec::from_iter(own.iter().map(work))));
+            items.chunks(share).map(|chunk| scope.spawn(move || Vec::from_iter(chunk.iter().map(work))));
         let workers = Vec::from_iter(workers);
         let results = workers.into_iter().map(|worker| worker.join());
         results.flat_map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()

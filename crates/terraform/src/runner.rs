@@ -90,7 +90,9 @@ impl Runner {
             plugin: OnceCell::new(),
         };
         let adapter = Adapter::new(package, starter, self.options.write_asset.clone(), self.events.clone());
-        spec.choice.version.iter().for_each(|version| adapter.warn_of_other_version(version));
+        for version in spec.choice.version.iter() {
+            adapter.warn_of_other_version(version);
+        }
         Ok(Arc::new(adapter))
     }
 

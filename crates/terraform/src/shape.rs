@@ -216,7 +216,8 @@ fn read_attribute(bytes: &[u8], protocol: Protocol, depth: usize) -> Result<Fiel
     let common: wire::Attribute = decode(bytes)?;
     let (write_only, nested) = match protocol {
         Protocol::Five => (decode::<wire::Attribute5>(bytes)?.write_only, None),
-        Protocol::Six => decode::<wire::Attribute6>(bytes).map(|own| (own.write_only, own.nested_type))?,
+        Protocol::Six => decode::<wire::Attribute6>(bytes)
+            .map(|attribute| (attribute.write_only, attribute.nested_type))?,
     };
     let r#type = match &nested {
         Some(_) if depth > MAX_NESTED_TYPES => Err(Error::new("it is nested too deeply")),

@@ -37,7 +37,8 @@ impl Storm {
                 && !record.condemned
                 && record.type_token.package() != "pulumi"
         };
-        let mut records = Vec::from_iter(standing.iter().flat_map(|own| &own.records).filter(is_fair_game));
+        let mut records =
+            Vec::from_iter(standing.iter().flat_map(|state| &state.records).filter(is_fair_game));
         records
             .sort_by_cached_key(|record| (storm.roll("vanish", &record.urn), record.urn.name().to_owned()));
         let chosen = records

@@ -16,9 +16,9 @@ pub enum Outcome {
 }
 
 pub fn render(suite: &str, checks: &[Check], seed: Option<u64>) -> String {
-    let failures = checks.iter().filter(|own| matches!(own.outcome, Outcome::Failed(_))).count();
-    let skipped = checks.iter().filter(|own| own.outcome == Outcome::Skipped).count();
-    let (suite, time) = (escaped(suite), checks.iter().map(|own| own.took.as_secs_f64()).sum::<f64>());
+    let failures = checks.iter().filter(|check| matches!(check.outcome, Outcome::Failed(_))).count();
+    let skipped = checks.iter().filter(|check| check.outcome == Outcome::Skipped).count();
+    let (suite, time) = (escaped(suite), checks.iter().map(|check| check.took.as_secs_f64()).sum::<f64>());
     let totals = format!(
         r#"tests="{}" failures="{failures}" errors="0" skipped="{skipped}" time="{time:.3}""#,
         checks.len()

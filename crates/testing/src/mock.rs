@@ -95,7 +95,7 @@ impl Mock {
             _ => {}
         }
         let mut id = format!("{name}-id");
-        for given in self.script.resources.iter().filter(|own| own.is_for(urn)) {
+        for given in self.script.resources.iter().filter(|given| given.is_for(urn)) {
             outputs.extend(given.outputs.clone());
             id = given.id.clone().unwrap_or(id);
         }
@@ -111,7 +111,8 @@ impl Mock {
             .map(|(_, result)| result.clone());
         let describe = |schema: &Arc<Schema>| {
             let outputs = schema.function(token).ok()?.1.outputs.clone()?;
-            let specs = schema.referent(&outputs).map_or(outputs.properties, |own| own.properties.clone())?;
+            let specs =
+                schema.referent(&outputs).map_or(outputs.properties, |spec| spec.properties.clone())?;
             Some(made_up::fields(schema, &specs, token.rsplit(':').next()?))
         };
         match (self.schema.as_ref().and_then(describe), given) {

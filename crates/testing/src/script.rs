@@ -73,7 +73,7 @@ impl Script {
             config: document
                 .entries_of(root, "config")?
                 .iter()
-                .map(|own| (own.key.clone(), Data::from(&own.value)))
+                .map(|entry| (entry.key.clone(), Data::from(&entry.value)))
                 .collect(),
             resources: literal::items(document, root, "resources")?
                 .iter()
@@ -93,7 +93,7 @@ impl Script {
 
     /// The mocks that fit none of these resources.
     pub fn idle<'s>(&'s self, urns: &'s [&Urn]) -> impl Iterator<Item = &'s Site> {
-        self.resources.iter().filter(|own| !urns.iter().any(|urn| own.is_for(urn))).map(|own| &own.site)
+        self.resources.iter().filter(|given| !urns.iter().any(|urn| given.is_for(urn))).map(|own| &own.site)
     }
 }
 

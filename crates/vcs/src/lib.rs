@@ -53,7 +53,7 @@ pub fn source(repository: Option<&Repository>, folder: &Path, variables: &Variab
         facts.extend(within.map(|path| {
             (
                 "vcs.root".into(),
-                Some(path.display().to_string()).filter(|own| !own.is_empty()).unwrap_or(".".into()),
+                Some(path.display().to_string()).filter(|path| !path.is_empty()).unwrap_or(".".into()),
             )
         }));
         facts.extend(found.facts);

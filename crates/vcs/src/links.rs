@@ -12,7 +12,7 @@ pub fn links(facts: &Facts) -> BTreeMap<&'static str, String> {
         [fact("vcs.kind"), fact("ci.system")]
             .into_iter()
             .flatten()
-            .any(|own| own.to_lowercase().contains(word))
+            .any(|value| value.to_lowercase().contains(word))
     };
     let (commit, pull_request) = match () {
         () if fact("vcs.kind") == Some("github.com") => ("commit", "pull"),

@@ -156,7 +156,7 @@ impl Type {
 
 impl Resource {
     pub fn secret_outputs(&self) -> impl Iterator<Item = &String> {
-        self.outputs.iter().filter(|own| own.is_secret).map(|own| &own.key)
+        self.outputs.iter().filter(|output| output.is_secret).map(|output| &output.key)
     }
 }
 
@@ -164,13 +164,14 @@ impl Model {
     pub fn summary(&self) -> String {
         let count = |of: fn(&Module) -> usize| self.modules.values().map(of).sum::<usize>();
         // Every package has a provider.
-        let (resources, functions) = (count(|own| own.resources.len()) - 1, count(|own| own.functions.len()));
+        let (resources, functions) =
+            (count(|module| module.resources.len()) - 1, count(|module| module.functions.len()));
         format!("{} and {}", count_of(resources, "resource"), count_of(functions, "function"))
     }
 
     /// The version of the package, which for a parameterised one is not its plugin's.
     pub(crate) fn version(&self) -> &str {
-        let own = self.plugin.parameters.as_ref().map(|own| &own.version);
+        let own = self.plugin.parameters.as_ref().map(|parameters| &parameters.version);
         own.or(self.plugin.version.as_ref()).map_or("", String::as_str)
     }
 
@@ -190,13 +191,16 @@ impl Model {
         let Self { name, plugin, modules, .. } = self;
         let parameters = plugin.parameters.as_ref();
         let classes = modules.iter().flat_map(|(path, module)| {
-            module.resources.iter().map(move |own| (own.token.clone(), json!([locate(path), own.name])))
+            module
+                .resources
+                .iter()
+                .map(move |resource| (resource.token.clone(), json!([locate(path), resource.name])))
         });
         json!({
             "name": name,
             "version": self.version(),
             "downloadUrl": plugin.download_url,
-            "parameterization": parameters.map(|own| json!([own.plugin, plugin.version, BASE64_STANDARD.encode(&own.value)])),
+            "parameterization": parameters.map(|parameters| json!([parameters.plugin, plugin.version, BASE64_STANDARD.encode(&parameters.value)])),
             "classes": Map::from_iter(classes),
         })
     }
@@ -205,12 +209,14 @@ impl Model {
     pub(crate) fn needs(&self, module: &Module) -> BTreeSet<&ModulePath> {
         let mut types = Vec::new();
         let objects = module.inputs.iter().chain(&module.outputs).map(|id| &self.objects[*id].properties);
-        let resources = module.resources.iter().flat_map(|own| [&own.inputs, &own.outputs]);
-        types.extend(objects.chain(resources).flatten().map(|own| &own.r#type));
+        let resources = module.resources.iter().flat_map(|resource| [&resource.inputs, &resource.outputs]);
+        types.extend(objects.chain(resources).flatten().map(|property| &property.r#type));
         for function in &module.functions {
-            types.extend(function.inputs.iter().map(|own| &own.r#type));
+            types.extend(function.inputs.iter().map(|input| &input.r#type));
             match &function.result {
-                Returns::Object(properties) => types.extend(properties.iter().map(|own| &own.r#type)),
+                Returns::Object(properties) => {
+                    types.extend(properties.iter().map(|property| &property.r#type))
+                }
                 Returns::Value(own) => types.push(own),
             }
         }

@@ -48,7 +48,7 @@ fn places_of(r#type: &Type, name: &str) -> Vec<Place> {
 }
 
 pub fn name_objects(model: &mut Model, names: &mut Names) {
-    let has_own_name = Vec::from_iter(model.objects.iter().map(|own| !own.name.is_empty()));
+    let has_own_name = Vec::from_iter(model.objects.iter().map(|object| !object.name.is_empty()));
     let mut roots = Vec::new();
     for module in model.modules.values() {
         for own in &module.resources {
@@ -66,7 +66,7 @@ pub fn name_objects(model: &mut Model, names: &mut Names) {
         }
         for (side, ids) in [(Side::Input, &module.inputs), (Side::Output, &module.outputs)] {
             let named = ids.iter().filter(|id| has_own_name[**id]).map(|id| &model.objects[*id]);
-            roots.extend(named.map(|own| (side, places_in(&own.name, &own.properties))));
+            roots.extend(named.map(|object| (side, places_in(&object.name, &object.properties))));
         }
     }
     for (side, places) in roots {

@@ -36,7 +36,7 @@ impl Model {
     pub fn read(schema: &Schema, request: Request<'_>) -> Result<Self> {
         let tokens = || schema.resources.tokens().chain(schema.functions.tokens());
         let tops = BTreeSet::from_iter(tokens().filter_map(|token| place_of(token).0.into_iter().next()));
-        if let Some(unknown) = request.modules.iter().find(|own| !tops.contains(*own) && *own != "index") {
+        if let Some(unknown) = request.modules.iter().find(|name| !tops.contains(*name) && *name != "index") {
             return Err(Error::new(format!("the package `{}` has no module `{unknown}`", request.package))
                 .maybe_hint(suggest::near_or_all(unknown, tops.iter().map(String::as_str))));
         }
@@ -59,20 +59,14 @@ impl Model {
         let provider = format!("pulumi:providers:{}", request.package);
         reader.resource(&provider, &schema.provider.clone().unwrap_or_default());
         for token in schema.resources.tokens().filter(is_wanted) {
-            schema
-                .resources
-                .read(token)?
-                .iter()
-                .filter(|own| !own.is_overlay)
-                .for_each(|own| reader.resource(token, own));
+            for own in schema.resources.read(token)?.iter().filter(|spec| !spec.is_overlay) {
+                reader.resource(token, own);
+            }
         }
         for token in schema.functions.tokens().filter(is_wanted) {
-            schema
-                .functions
-                .read(token)?
-                .iter()
-                .filter(|own| !own.is_overlay)
-                .for_each(|own| reader.function(token, own));
+            for own in schema.functions.read(token)?.iter().filter(|spec| !spec.is_overlay) {
+                reader.function(token, own);
+            }
         }
         while let Some((id, side, spec)) = reader.unread.pop() {
             reader.model.objects[id].properties =
@@ -89,7 +83,7 @@ fn place_of(token: &str) -> (ModulePath, String) {
     let mut parts = short.split(':').skip(1).collect::<Vec<_>>();
     let name = parts.pop().unwrap_or_default();
     let segments =
-        parts.first().into_iter().flat_map(|module| module.split('/')).filter(|own| *own != "index");
+        parts.first().into_iter().flat_map(|module| module.split('/')).filter(|part| *part != "index");
     let segment = |text: &str| {
         let letters =
             text.split('.').next().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "");
@@ -126,9 +120,12 @@ impl Reader<'_> {
         let mut outputs = spec.properties.clone();
         outputs.retain(|key, _| key != "urn" && (key != "id" || kind == Kind::Component));
         // A provider's outputs are its settings as text, whatever the schema says.
-        outputs.retain(|_, own| kind != Kind::Provider || own.r#type.as_deref() == Some("string"));
-        let replacing =
-            spec.properties.iter().chain(&spec.input_properties).filter(|(_, own)| own.replace_on_changes);
+        outputs.retain(|_, output| kind != Kind::Provider || output.r#type.as_deref() == Some("string"));
+        let replacing = spec
+            .properties
+            .iter()
+            .chain(&spec.input_properties)
+            .filter(|(_, property)| property.replace_on_changes);
         let resource = Resource {
             token: token.to_owned(),
             name: self.names.member(&module, &name),
@@ -156,11 +153,11 @@ impl Reader<'_> {
         let ((module, name), nothing) = (place_of(token), TypeSpec::default());
         let inputs = spec.inputs.as_ref().unwrap_or(&nothing);
         // A component's method.
-        if inputs.properties.as_ref().is_some_and(|own| own.contains_key("__self__")) {
+        if inputs.properties.as_ref().is_some_and(|properties| properties.contains_key("__self__")) {
             return;
         }
         let outputs = spec.outputs.as_ref().unwrap_or(&nothing);
-        let named = self.schema.referent(outputs).filter(|own| own.properties.is_some());
+        let named = self.schema.referent(outputs).filter(|spec| spec.properties.is_some());
         let result = match named.as_deref().unwrap_or(outputs) {
             own if own.properties.is_some() || (own.r#type.is_none() && own.reference.is_none()) => {
                 Returns::Object(self.members(&module, Side::Output, own))
@@ -180,7 +177,7 @@ impl Reader<'_> {
     fn members(&mut self, module: &ModulePath, side: Side, spec: &TypeSpec) -> Vec<Property> {
         spec.properties
             .as_ref()
-            .map(|own| self.properties(module, side, own, &spec.required))
+            .map(|properties| self.properties(module, side, properties, &spec.required))
             .unwrap_or_default()
     }
 
@@ -192,7 +189,7 @@ impl Reader<'_> {
         required: &[String],
     ) -> Vec<Property> {
         let read = |(key, spec): (&String, &TypeSpec)| {
-            let is_scalar = |own: &&Json| own.is_string() || own.is_number() || own.is_boolean();
+            let is_scalar = |value: &&Json| value.is_string() || value.is_number() || value.is_boolean();
             // Pulumi's plugins count on an SDK to send their defaults.
             let default = spec.r#const.as_ref().or(spec.default.as_ref());
             let default = default.filter(is_scalar).filter(|_| side == Side::Input);
@@ -215,10 +212,10 @@ impl Reader<'_> {
             return self.referent(side, reference, spec);
         }
         if !spec.one_of.is_empty() {
-            return Type::Union(spec.one_of.iter().map(|own| self.r#type(module, side, own)).collect());
+            return Type::Union(spec.one_of.iter().map(|member| self.r#type(module, side, member)).collect());
         }
         let mut inner = |item: &Option<Box<TypeSpec>>| {
-            Box::new(item.as_ref().map_or(Type::Any, |own| self.r#type(module, side, own)))
+            Box::new(item.as_ref().map_or(Type::Any, |item| self.r#type(module, side, item)))
         };
         match (spec.r#type.as_deref(), &spec.properties) {
             (Some("array"), _) => Type::List(inner(&spec.items)),

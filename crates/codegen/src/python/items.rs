@@ -30,9 +30,10 @@ fn literal(json: &str) -> &str {
 
 fn with_names<'a>(properties: &'a [Property], reserved: &str) -> Vec<(String, &'a Property)> {
     let mut namer = Namer::avoiding(&[KEYWORDS, RESERVED, reserved]);
-    let mut named = Vec::from_iter(properties.iter().map(|own| (namer.claim(snake(&own.key)), own)));
+    let mut named =
+        Vec::from_iter(properties.iter().map(|property| (namer.claim(snake(&property.key)), property)));
     // The SDK wants those without a default first.
-    named.sort_by_key(|(_, own)| !own.is_required);
+    named.sort_by_key(|(_, property)| !property.is_required);
     named
 }
 
@@ -51,15 +52,17 @@ fn spell(model: &Model, r#type: &Type, side: Side) -> String {
         Type::Any => "_t.Any".into(),
         Type::Asset => "_t.Union[pulumi.Asset, pulumi.Archive]".into(),
         Type::Archive => "pulumi.Archive".into(),
-        Type::Resource(token) => model.resource(token).map_or("pulumi.Resource".into(), |(path, own)| {
-            format!("_root{}.{}", dotted(path), class_name(&own.name))
-        }),
+        Type::Resource(token) => {
+            model.resource(token).map_or("pulumi.Resource".into(), |(path, resource)| {
+                format!("_root{}.{}", dotted(path), class_name(&resource.name))
+            })
+        }
         Type::List(item) => format!("_t.Sequence[{}]", inner(item)),
         Type::Map(item) => format!("_t.Mapping[_builtins.str, {}]", inner(item)),
         Type::Enum(id) => {
             format!("_root{}.{}", dotted(&model.enums[*id].module), class_name(&model.enums[*id].name))
         }
-        Type::Union(members) => format!("_t.Union[{}]", commas(members, |own| spell(model, own, side))),
+        Type::Union(members) => format!("_t.Union[{}]", commas(members, |member| spell(model, member, side))),
         Type::Object(id) => {
             let (module, name) = (dotted(&model.objects[*id].module), &model.objects[*id].name);
             match side {
@@ -92,16 +95,19 @@ fn data_class(
     fields: &[(String, &Property)],
     side: Side,
 ) -> String {
-    let field = |(name, own): &(String, &Property)| {
-        let default = (!own.is_required)
-            .then(|| format!(", default={}", own.default.as_deref().map_or("None", literal)));
+    let field = |(name, property): &(String, &Property)| {
+        let default = (!property.is_required)
+            .then(|| format!(", default={}", property.default.as_deref().map_or("None", literal)));
         let shadows = side == Side::Output && OF_DICTS.contains(&name.as_str());
-        let (kind, key, pardon) =
-            (annotation(model, own, side), quoted(&own.key), if shadows { "  # type: ignore" } else { "" });
+        let (kind, key, pardon) = (
+            annotation(model, property, side),
+            quoted(&property.key),
+            if shadows { "  # type: ignore" } else { "" },
+        );
         format!(
             "    {name}: {kind} = _utilities.field({key}{}){pardon}\n{}",
             default.unwrap_or_default(),
-            docs("    ", &own.docs)
+            docs("    ", &property.docs)
         )
     };
     let head = if side == Side::Input {
@@ -114,11 +120,11 @@ fn data_class(
 }
 
 fn parameters(model: &Model, indent: &str, fields: &[(String, &Property)]) -> String {
-    let each = lines(fields, |(name, own)| {
+    let each = lines(fields, |(name, property)| {
         format!(
             "{indent}{name}: {}{},",
-            annotation(model, own, Side::Input),
-            if own.is_required { "" } else { " = None" }
+            annotation(model, property, Side::Input),
+            if property.is_required { "" } else { " = None" }
         )
     });
     if fields.is_empty() { each } else { format!("{indent}*,\n{each}") }
@@ -126,14 +132,14 @@ fn parameters(model: &Model, indent: &str, fields: &[(String, &Property)]) -> St
 
 pub fn enums(model: &Model, module: &Module) -> Part {
     let all = || module.enums.iter().map(|id| &model.enums[*id]);
-    let text = lines(all(), |own| {
-        let base = if matches!(own.base, Type::Bool | Type::Any) {
+    let text = lines(all(), |enumeration| {
+        let base = if matches!(enumeration.base, Type::Bool | Type::Any) {
             String::new()
         } else {
-            spell(model, &own.base, Side::Output) + ", "
+            spell(model, &enumeration.base, Side::Output) + ", "
         };
         let mut namer = Namer::default();
-        let cases = own.cases.iter().map(|case| {
+        let cases = enumeration.cases.iter().map(|case| {
             format!(
                 "    {} = {}\n{}",
                 namer.claim(snake(&case.name).to_uppercase()),
@@ -143,18 +149,18 @@ pub fn enums(model: &Model, module: &Module) -> Part {
         });
         format!(
             "class {}({base}_enum.Enum):\n{}{}\n",
-            class_name(&own.name),
-            docs("    ", &own.docs),
+            class_name(&enumeration.name),
+            docs("    ", &enumeration.docs),
             String::from_iter(cases)
         )
     });
-    (all().map(|own| class_name(&own.name)).collect(), text)
+    (all().map(|enumeration| class_name(&enumeration.name)).collect(), text)
 }
 
 pub fn inputs(model: &Model, module: &Module) -> Part {
     let all = || module.inputs.iter().map(|id| &model.objects[*id]);
-    let text = lines(all(), |own| {
-        let (name, fields) = (format!("{}Args", own.name), with_names(&own.properties, ""));
+    let text = lines(all(), |object| {
+        let (name, fields) = (format!("{}Args", object.name), with_names(&object.properties, ""));
         let keys = lines(&fields, |(key, field)| {
             let kind = annotation(model, field, Side::Input);
             format!(
@@ -168,21 +174,27 @@ pub fn inputs(model: &Model, module: &Module) -> Part {
             if keys.is_empty() { "        pass\n" } else { &keys }
         );
         let aliases =
-            lines(&own.aliases, |alias| format!("{alias}Args = {name}\n{alias}ArgsDict = {name}Dict"));
-        data_class(model, (&name, &own.docs), &fields, Side::Input) + &dictionary + &aliases + "\n"
+            lines(&object.aliases, |alias| format!("{alias}Args = {name}\n{alias}ArgsDict = {name}Dict"));
+        data_class(model, (&name, &object.docs), &fields, Side::Input) + &dictionary + &aliases + "\n"
     });
-    let names = all().flat_map(|own| own.aliases.iter().chain([&own.name]));
+    let names = all().flat_map(|object| object.aliases.iter().chain([&object.name]));
     (names.flat_map(|name| [format!("{name}Args"), format!("{name}ArgsDict")]).collect(), text)
 }
 
 pub fn outputs(model: &Model, module: &Module) -> Part {
     let all = || module.outputs.iter().map(|id| &model.objects[*id]);
-    let text = lines(all(), |own| {
-        let name = class_name(&own.name);
-        data_class(model, (&name, &own.docs), &with_names(&own.properties, ""), Side::Output)
-            + &lines(&own.aliases, |alias| format!("{} = {name}", class_name(alias)))
+    let text = lines(all(), |object| {
+        let name = class_name(&object.name);
+        data_class(model, (&name, &object.docs), &with_names(&object.properties, ""), Side::Output)
+            + &lines(&object.aliases, |alias| format!("{} = {name}", class_name(alias)))
     });
-    (all().flat_map(|own| own.aliases.iter().chain([&own.name])).map(|name| class_name(name)).collect(), text)
+    (
+        all()
+            .flat_map(|object| object.aliases.iter().chain([&object.name]))
+            .map(|name| class_name(name))
+            .collect(),
+        text,
+    )
 }
 
 /// `is_taken` says that an input type of its module has its name, and so that of its arguments.

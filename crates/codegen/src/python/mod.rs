@@ -28,7 +28,9 @@ pub fn generate(model: &Model) -> Files {
         (format!("{top}/_utilities.py"), format!("# {NOTICE}\n{UTILITIES}")),
     ]);
     // With this, `purlin install` fetches the plugin.
-    if let Some(version) = plugin.version.as_ref().filter(|_| plugin.parameters.is_none()) {
+    if let Some(version) = plugin.version.as_ref()
+        && plugin.parameters.is_none()
+    {
         let note = json!({ "resource": true, "name": model.name, "version": version, "server": plugin.download_url });
         files.insert(format!("{top}/pulumi-plugin.json"), format!("{note:#}\n"));
     }
@@ -58,13 +60,13 @@ fn module_name(segment: &str) -> String {
 
 /// With a dot before each part.
 fn dotted(path: &[String]) -> String {
-    path.iter().map(|own| format!(".{}", module_name(own))).collect()
+    path.iter().map(|part| format!(".{}", module_name(part))).collect()
 }
 
 /// By their names without `.py`.
 fn module_files(model: &Model, path: &ModulePath, module: &Module) -> Vec<(String, String)> {
     let children =
-        Vec::from_iter(model.children(path).filter_map(|own| own.last()).map(|own| module_name(own)));
+        Vec::from_iter(model.children(path).filter_map(|child| child.last()).map(|name| module_name(name)));
     let mut namer = Namer::avoiding(&[KEYWORDS, "outputs", &children.join(" ")]);
     // Each has its name, what it exports, and its text.
     let mut parts = vec![
@@ -72,7 +74,8 @@ fn module_files(model: &Model, path: &ModulePath, module: &Module) -> Vec<(Strin
         ("_inputs".to_owned(), items::inputs(model, module)),
     ];
     let nested = module.inputs.iter().map(|id| &model.objects[*id]);
-    let nested_names: HashSet<_> = nested.flat_map(|own| own.aliases.iter().chain([&own.name])).collect();
+    let nested_names: HashSet<_> =
+        nested.flat_map(|object| object.aliases.iter().chain([&object.name])).collect();
     for own in &module.resources {
         let part = items::resource(model, own, nested_names.contains(&own.name));
         parts.push((namer.claim(snake(&own.name)), part));

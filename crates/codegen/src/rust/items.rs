@@ -16,18 +16,22 @@ fn docs(indent: &str, text: &str) -> String {
 }
 
 fn texts<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
-    format!("&[{}]", commas(items, |own| format!("{own:?}")))
+    format!("&[{}]", commas(items, |item| format!("{item:?}")))
 }
 
 fn with_names<'a>(properties: &'a [Property], reserved: &str) -> Vec<(String, &'a Property)> {
     let mut namer = Namer::avoiding(&[KEYWORDS, reserved]);
-    properties.iter().filter(|own| !own.is_constant).map(|own| (namer.claim(snake(&own.key)), own)).collect()
+    properties
+        .iter()
+        .filter(|property| !property.is_constant)
+        .map(|property| (namer.claim(snake(&property.key)), property))
+        .collect()
 }
 
 fn required(properties: &[Property]) -> Vec<String> {
     with_names(properties, "new")
         .into_iter()
-        .filter(|(_, own)| own.is_required)
+        .filter(|(_, property)| property.is_required)
         .map(|(name, _)| name)
         .collect()
 }
@@ -44,7 +48,7 @@ fn complete(inputs: &[Property]) -> (String, String) {
 
 /// Each stands for a required input that has not been given, and has its name for the compiler to print.
 pub fn markers<'a>(builders: impl Iterator<Item = &'a Vec<Property>>) -> String {
-    let names = BTreeSet::from_iter(builders.flat_map(|own| required(own)));
+    let names = BTreeSet::from_iter(builders.flat_map(|properties| required(properties)));
     let types = lines(&names, |name| format!("    #[derive(Clone)] pub struct {name};"));
     if names.is_empty() { String::new() } else { format!("#[doc(hidden)]\npub mod missing {{\n{types}}}\n") }
 }
@@ -153,19 +157,19 @@ impl Place<'_> {
 
     pub fn inputs(&self, module: &Module) -> String {
         let objects = || module.inputs.iter().map(|id| &self.model.objects[*id]);
-        let definitions = lines(objects(), |own| {
-            let (name, (bounds, passed)) = (format!("{}Args", own.name), complete(&own.properties));
-            self.builder(&name, &own.docs, &own.properties)
+        let definitions = lines(objects(), |object| {
+            let (name, (bounds, passed)) = (format!("{}Args", object.name), complete(&object.properties));
+            self.builder(&name, &object.docs, &object.properties)
                 + &input_impl(&bounds, &name, &format!("{name}{passed}"), "self.0.into_property()")
-                + &lines(&own.aliases, |alias| format!("pub use {name} as {alias}Args;"))
+                + &lines(&object.aliases, |alias| format!("pub use {name} as {alias}Args;"))
         });
-        definitions + &markers(objects().map(|own| &own.properties))
+        definitions + &markers(objects().map(|object| &object.properties))
     }
 
     fn builder(&self, name: &str, about: &str, inputs: &[Property]) -> String {
         let required = required(inputs);
         let (count, open) = (required.len(), complete(inputs).1);
-        let defaults = inputs.iter().filter_map(|own| Some((&own.key, own.default.as_ref()?)));
+        let defaults = inputs.iter().filter_map(|input| Some((&input.key, input.default.as_ref()?)));
         let defaults = String::from_iter(
             defaults.map(|(key, value)| format!(".with::<purlin::Json>({key:?}, b::parse({value:?}))")),
         );
@@ -209,14 +213,14 @@ impl Place<'_> {
              impl b::Decode for {name} {{\n    #[inline] fn decode(value: purlin::Json) -> purlin::Result<Self> {{\n        \
              let {binding} = b::object(value)?;\n        Ok(Self {{\n{}        }})\n    }}\n}}\n",
             docs("", about),
-            lines(&fields, |(field, own)| format!(
+            lines(&fields, |(field, property)| format!(
                 "{}    pub {field}: {},",
-                docs("    ", &own.docs),
-                self.output(own, id)
+                docs("    ", &property.docs),
+                self.output(property, id)
             )),
-            lines(&fields, |(field, own)| format!(
+            lines(&fields, |(field, property)| format!(
                 "            {field}: b::field(&mut fields, {:?})?,",
-                own.key
+                property.key
             )),
         )
     }

@@ -27,7 +27,7 @@ pub fn features(model: &Model) -> BTreeMap<&String, BTreeSet<&String>> {
         let others = model
             .needs(module)
             .into_iter()
-            .filter_map(|own| own.first())
+            .filter_map(|path| path.first())
             .filter(|top| Some(*top) != path.first());
         needs.entry(path.first()).or_default().extend(others);
     }
@@ -38,7 +38,7 @@ pub fn features(model: &Model) -> BTreeMap<&String, BTreeSet<&String>> {
         always.insert(top);
         waiting.extend(needs.remove(&Some(top)).unwrap_or_default());
     }
-    needs.into_iter().filter_map(|(top, own)| Some((top?, &own - &always))).collect()
+    needs.into_iter().filter_map(|(top, needed)| Some((top?, &needed - &always))).collect()
 }
 
 /// `sdk` is the TOML that names the SDK, as seen from the crate.
@@ -49,7 +49,7 @@ pub fn generate(model: &Model, sdk: &str) -> Files {
         ("rustfmt.toml".into(), "disable_all_formatting = true\n".into()),
     ]);
     for (path, module) in &model.modules {
-        let folder = String::from_iter(path.iter().map(|own| module_name(own) + "/"));
+        let folder = String::from_iter(path.iter().map(|part| module_name(part) + "/"));
         let (place, mut nested) = (Place { model, depth: path.len() + 1 }, String::new());
         for (name, text) in [
             ("enums", lines(&module.enums, |id| items::enumeration(&model.enums[*id]))),
@@ -61,7 +61,7 @@ pub fn generate(model: &Model, sdk: &str) -> Files {
                 files.insert(format!("src/{folder}{name}.rs"), format!("// {NOTICE}\n\n{PREAMBLE}\n{text}"));
             }
         }
-        for child in model.children(path).filter_map(|own| own.last()) {
+        for child in model.children(path).filter_map(|child| child.last()) {
             let is_gated = path.is_empty() && features.contains_key(child);
             nested.extend(is_gated.then(|| format!("#[cfg(feature = {})]\n", quoted(child))));
             nested += &format!("pub mod {};\n", module_name(child));
@@ -85,24 +85,27 @@ fn module_file(model: &Model, path: &ModulePath, module: &Module, nested: &str) 
     let (place, head) =
         (Place { model, depth: path.len() }, if path.is_empty() { root(model) } else { PREAMBLE.into() });
     let mut namer = Namer::avoiding(&[KEYWORDS]);
-    let inputs =
-        module.resources.iter().map(|own| &own.inputs).chain(module.functions.iter().map(|own| &own.inputs));
+    let inputs = module
+        .resources
+        .iter()
+        .map(|resource| &resource.inputs)
+        .chain(module.functions.iter().map(|function| &function.inputs));
     format!(
         "// {NOTICE}\n\n{head}\n{nested}\n{}{}{}",
-        lines(&module.resources, |own| place.resource(own)),
-        lines(&module.functions, |own| place.function(own, &mut namer)),
+        lines(&module.resources, |resource| place.resource(resource)),
+        lines(&module.functions, |function| place.function(function, &mut namer)),
         items::markers(inputs)
     )
 }
 
 fn root(model: &Model) -> String {
     let (plugin, docs) = (&model.plugin, lines(model.docs.lines(), |line| format!("//! {line}")));
-    let parameterization = plugin.parameters.as_ref().map_or("None".into(), |own| {
+    let parameterization = plugin.parameters.as_ref().map_or("None".into(), |parameters| {
         format!(
             "Some(({:?}, {:?}, b\"{}\"))",
-            own.plugin,
+            parameters.plugin,
             plugin.version.as_deref().unwrap_or_default(),
-            own.value.escape_ascii()
+            parameters.value.escape_ascii()
         )
     });
     format!(

@@ -28,7 +28,7 @@ impl Place<'_> {
         format!(
             "{}{}{file}::{name}",
             self.root(),
-            String::from_iter(module.iter().map(|own| module_name(own) + "::"))
+            String::from_iter(module.iter().map(|part| module_name(part) + "::"))
         )
     }
 
@@ -38,7 +38,7 @@ impl Place<'_> {
             Type::Integer => "i64".into(),
             Type::Number => "f64".into(),
             Type::String => "String".into(),
-            Type::Union(members) if members.iter().all(|own| self.is_text(own)) => "String".into(),
+            Type::Union(members) if members.iter().all(|member| self.is_text(member)) => "String".into(),
             Type::Any | Type::Union(_) => "purlin::Json".into(),
             Type::Asset => "purlin::Asset".into(),
             Type::Archive => "purlin::Archive".into(),
@@ -82,7 +82,7 @@ impl Place<'_> {
         while let Some(id) = waiting.pop() {
             let fields = self.model.objects[id].properties.iter().filter(|_| !seen.contains(&id));
             waiting.extend(
-                fields.filter_map(|own| if let Type::Object(id) = own.r#type { Some(id) } else { None }),
+                fields.filter_map(|field| if let Type::Object(id) = field.r#type { Some(id) } else { None }),
             );
             seen.insert(id);
         }

@@ -31,14 +31,19 @@ fn spell(model: &Model, r#type: &Type, side: Side) -> String {
         Type::Any => "any".into(),
         Type::Asset => "(_pulumi.asset.Asset | _pulumi.asset.Archive)".into(),
         Type::Archive => "_pulumi.asset.Archive".into(),
-        Type::Resource(token) => model
-            .resource(token)
-            .map_or("_pulumi.Resource".into(), |(path, own)| format!("_root.{}{}", dotted(path), own.name)),
+        Type::Resource(token) => {
+            model.resource(token).map_or("_pulumi.Resource".into(), |(path, resource)| {
+                format!("_root.{}{}", dotted(path), resource.name)
+            })
+        }
         Type::List(item) => format!("{}[]", inner(item)),
         Type::Map(item) => format!("{{ [key: string]: {} }}", inner(item)),
         Type::Enum(id) => format!("_root.{}{}", dotted(&model.enums[*id].module), model.enums[*id].name),
         Type::Union(members) => {
-            format!("({})", Vec::from_iter(members.iter().map(|own| spell(model, own, side))).join(" | "))
+            format!(
+                "({})",
+                Vec::from_iter(members.iter().map(|member| spell(model, member, side))).join(" | ")
+            )
         }
         Type::Object(id) => {
             let (own, file) = (&model.objects[*id], if side == Side::Input { "input" } else { "output" });
@@ -56,12 +61,15 @@ fn taking_outputs(model: &Model, r#type: &Type) -> String {
 }
 
 fn interface(model: &Model, (name, about): (&str, &str), properties: &[Property], side: Side) -> String {
-    let members = lines(properties, |own| {
-        let is_plain = side == Side::Output || own.is_plain;
-        let kind =
-            if is_plain { spell(model, &own.r#type, side) } else { taking_outputs(model, &own.r#type) };
-        let (mark, absent) = if own.is_required { ("", "") } else { ("?", " | undefined") };
-        format!("{}  {}{mark}: {kind}{absent};", docs("  ", &own.docs), quoted(&own.key))
+    let members = lines(properties, |property| {
+        let is_plain = side == Side::Output || property.is_plain;
+        let kind = if is_plain {
+            spell(model, &property.r#type, side)
+        } else {
+            taking_outputs(model, &property.r#type)
+        };
+        let (mark, absent) = if property.is_required { ("", "") } else { ("?", " | undefined") };
+        format!("{}  {}{mark}: {kind}{absent};", docs("  ", &property.docs), quoted(&property.key))
     });
     format!("{}export interface {name} {{\n{members}}}\n", docs("", about))
 }
@@ -70,9 +78,9 @@ fn interface(model: &Model, (name, about): (&str, &str), properties: &[Property]
 pub fn objects(model: &Model, side: Side) -> String {
     let namespaces = lines(&model.modules, |(path, module)| {
         let ids = if side == Side::Input { &module.inputs } else { &module.outputs };
-        let body = lines(ids.iter().map(|id| &model.objects[*id]), |own| {
-            interface(model, (&own.name, &own.docs), &own.properties, side)
-                + &lines(&own.aliases, |alias| format!("export type {alias} = {};", own.name))
+        let body = lines(ids.iter().map(|id| &model.objects[*id]), |object| {
+            interface(model, (&object.name, &object.docs), &object.properties, side)
+                + &lines(&object.aliases, |alias| format!("export type {alias} = {};", object.name))
         });
         let name = dotted(path);
         if path.is_empty() || ids.is_empty() {
@@ -85,18 +93,18 @@ pub fn objects(model: &Model, side: Side) -> String {
 }
 
 pub fn module(model: &Model, path: &ModulePath, module: &Module) -> String {
-    let children = model.children(path).filter_map(|own| own.last()).map(|own| module_name(own));
+    let children = model.children(path).filter_map(|child| child.last()).map(|name| module_name(name));
     let children = lines(children.chain(path.is_empty().then(|| "types".into())), |name| {
         format!("export * as {name} from \"./{name}/index\";")
     });
-    let enums = lines(module.enums.iter().map(|id| &model.enums[*id]), |own| {
-        let cases = lines(&own.cases, |case| {
+    let enums = lines(module.enums.iter().map(|id| &model.enums[*id]), |enumeration| {
+        let cases = lines(&enumeration.cases, |case| {
             format!("{}  readonly {}: {};", docs("  ", &case.docs), case.name, case.value)
         });
         format!(
             "{1}export declare const {0}: {{\n{cases}}};\nexport type {0} = (typeof {0})[keyof typeof {0}];",
-            own.name,
-            docs("", &own.docs)
+            enumeration.name,
+            docs("", &enumeration.docs)
         )
     });
     let functions = module.functions.iter().zip(function_names(model, path, module));

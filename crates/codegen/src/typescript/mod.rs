@@ -46,10 +46,12 @@ pub fn generate(model: &Model) -> Files {
         files.insert(format!("{}index.js", folder_of(path)), script(model, path, module));
         files.insert(format!("{}index.d.ts", folder_of(path)), declarations::module(model, path, module));
     }
-    files.values_mut().for_each(|text| text.insert_str(0, &format!("// {NOTICE}\n")));
+    for text in files.values_mut() {
+        text.insert_str(0, &format!("// {NOTICE}\n"));
+    }
     files.extend(
         [("package.json", manifest), ("facts.json", facts)]
-            .map(|(name, own)| (name.into(), format!("{own:#}\n"))),
+            .map(|(name, content)| (name.into(), format!("{content:#}\n"))),
     );
     files
 }
@@ -59,59 +61,61 @@ fn module_name(segment: &str) -> String {
 }
 
 fn folder_of(path: &[String]) -> String {
-    path.iter().map(|own| module_name(own) + "/").collect()
+    path.iter().map(|part| module_name(part) + "/").collect()
 }
 
 /// In the order of the module's functions.
 fn function_names(model: &Model, path: &ModulePath, module: &Module) -> Vec<[String; 2]> {
     let children =
-        Vec::from_iter(model.children(path).filter_map(|own| own.last()).map(|own| module_name(own)));
+        Vec::from_iter(model.children(path).filter_map(|child| child.last()).map(|name| module_name(name)));
     let mut namer = Namer::avoiding(&[KEYWORDS, "types pulumi", &children.join(" ")]);
     module
         .functions
         .iter()
-        .map(|own| ["", "Output"].map(|ending| namer.claim(camel(&own.name) + ending)))
+        .map(|function| ["", "Output"].map(|ending| namer.claim(camel(&function.name) + ending)))
         .collect()
 }
 
 fn script(model: &Model, path: &ModulePath, module: &Module) -> String {
     let keys = |properties: &[Property], has: fn(&Property) -> bool| {
-        json!(Vec::from_iter(properties.iter().filter(|own| has(own)).map(|own| &own.key)))
+        json!(Vec::from_iter(
+            properties.iter().filter(|property| has(property)).map(|property| &property.key)
+        ))
     };
-    let resources = lines(&module.resources, |own| {
+    let resources = lines(&module.resources, |resource| {
         let facts = json!({
-            "token": own.token,
-            "base": match own.kind { Kind::Custom => "CustomResource", Kind::Component => "ComponentResource", Kind::Provider => "ProviderResource" },
-            "inputs": keys(&own.inputs, |_| true),
-            "required": keys(&own.inputs, |input| input.is_required),
-            "defaults": defaults(&own.inputs),
-            "secretInputs": keys(&own.inputs, |input| input.is_secret),
-            "outputs": keys(&own.outputs, |_| true),
-            "secretOutputs": keys(&own.outputs, |output| output.is_secret),
-            "replaceOnChanges": own.replace_on_changes,
-            "formerTypes": own.former_types,
+            "token": resource.token,
+            "base": match resource.kind { Kind::Custom => "CustomResource", Kind::Component => "ComponentResource", Kind::Provider => "ProviderResource" },
+            "inputs": keys(&resource.inputs, |_| true),
+            "required": keys(&resource.inputs, |input| input.is_required),
+            "defaults": defaults(&resource.inputs),
+            "secretInputs": keys(&resource.inputs, |input| input.is_secret),
+            "outputs": keys(&resource.outputs, |_| true),
+            "secretOutputs": keys(&resource.outputs, |output| output.is_secret),
+            "replaceOnChanges": resource.replace_on_changes,
+            "formerTypes": resource.former_types,
         });
-        format!("exports.{0} = utilities.resource(\"{0}\", {facts});", own.name)
+        format!("exports.{0} = utilities.resource(\"{0}\", {facts});", resource.name)
     });
     let functions = lines(
         module.functions.iter().zip(function_names(model, path, module)),
-        |(own, [plain, output])| {
-            let facts = json!({ "token": own.token, "defaults": defaults(&own.inputs), "isWrapped": matches!(own.result, Returns::Value(_)) });
+        |(function, [plain, output])| {
+            let facts = json!({ "token": function.token, "defaults": defaults(&function.inputs), "isWrapped": matches!(function.result, Returns::Value(_)) });
             format!(
                 "exports.{plain} = utilities.invoker({facts}, false);\nexports.{output} = utilities.invoker({facts}, true);"
             )
         },
     );
-    let enums = lines(module.enums.iter().map(|id| &model.enums[*id]), |own| {
+    let enums = lines(module.enums.iter().map(|id| &model.enums[*id]), |enumeration| {
         format!(
             "exports.{} = {{\n{}}};",
-            own.name,
-            lines(&own.cases, |case| format!("  {}: {},", case.name, case.value))
+            enumeration.name,
+            lines(&enumeration.cases, |case| format!("  {}: {},", case.name, case.value))
         )
     });
     // The assignment is what tells an ES module that the name is exported.
     let children =
-        lines(model.children(path).filter_map(|own| own.last()).map(|own| module_name(own)), |name| {
+        lines(model.children(path).filter_map(|child| child.last()).map(|name| module_name(name)), |name| {
             format!(
                 "exports.{name} = undefined;\nutilities.lazily(exports, {}, () => require(\"./{name}\"));",
                 quoted(&name)
@@ -125,10 +129,13 @@ fn script(model: &Model, path: &ModulePath, module: &Module) -> String {
 }
 
 fn defaults(inputs: &[Property]) -> Map<String, Json> {
-    inputs.iter().filter_map(|own| Some((own.key.clone(), own.default.as_ref()?.parse().ok()?))).collect()
+    inputs
+        .iter()
+        .filter_map(|input| Some((input.key.clone(), input.default.as_ref()?.parse().ok()?)))
+        .collect()
 }
 
 /// Whether leaving out the whole object of arguments will do.
 fn is_optional(inputs: &[Property]) -> &'static str {
-    if inputs.iter().any(|own| own.is_required) { "" } else { "?" }
+    if inputs.iter().any(|input| input.is_required) { "" } else { "?" }
 }

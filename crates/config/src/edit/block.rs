@@ -34,7 +34,9 @@ impl Editor<'_> {
         let (end, line) = (self.end_of(node).max(start), wanted.to_yaml(0));
         let emptied =
             Changes::between(node, wanted).filter(|_| node.style == Style::Block && !wanted.spans_lines());
-        if let Some(Changes { members, .. }) = emptied.filter(|_| member.entry.is_some()) {
+        if let Some(Changes { members, .. }) = emptied
+            && member.entry.is_some()
+        {
             // The brackets go after any anchor, and the comments stay.
             let rest = self.text[start..].lines().next()?;
             let at = start + rest.split('#').next()?.trim_end().len();

@@ -101,7 +101,8 @@ impl<'n, 'd> Changes<'n, 'd> {
                     !entry.is_merged || map.get(&entry.key) == Some(&Data::from(&entry.value))
                 };
                 // Overridden where it is written, an old value would stay in the file, and it may be a secret.
-                if entries.iter().any(|own| !serves(&own) && node.range.contains(&own.key_range.start)) {
+                if entries.iter().any(|entry| !serves(&entry) && node.range.contains(&entry.key_range.start))
+                {
                     return None;
                 }
                 let given = HashSet::<_>::from_iter(entries.iter().filter(serves).map(|entry| &entry.key));

@@ -259,6 +259,8 @@ fn measure(node: &Node) -> (usize, usize) {
     match &node.content {
         Content::Scalar { text, .. } => (1 + text.len() / BYTES_IN_A_VALUE, 1),
         Content::List(items) => items.iter().map(|item| ("", item)).fold((1, 1), add),
-        Content::Map(entries) => entries.iter().map(|own| (own.key.as_str(), &own.value)).fold((1, 1), add),
+        Content::Map(entries) => {
+            entries.iter().map(|entry| (entry.key.as_str(), &entry.value)).fold((1, 1), add)
+        }
     }
 }

@@ -31,7 +31,7 @@ impl Document {
 pub fn slips<'n>(node: &'n Node, known: &[&str]) -> impl Iterator<Item = &'n Entry> {
     let entries = if let Content::Map(entries) = &node.content { entries.as_slice() } else { &[] };
     let missing =
-        Vec::from_iter(known.iter().copied().filter(|key| entries.iter().all(|own| own.key != *key)));
+        Vec::from_iter(known.iter().copied().filter(|key| entries.iter().all(|entry| entry.key != *key)));
     entries.iter().filter(move |entry| {
         !known.contains(&entry.key.as_str())
             && !suggest::nearest(&entry.key, missing.iter().copied()).is_empty()

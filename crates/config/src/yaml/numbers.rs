@@ -4,7 +4,7 @@
 pub fn survives_as_number(text: &str) -> bool {
     let number = text.parse().ok().and_then(serde_json::Number::from_f64);
     number.is_some_and(|number| {
-        number.to_string() == text || number.as_f64().is_some_and(|own| own.to_string() == text)
+        number.to_string() == text || number.as_f64().is_some_and(|parsed| parsed.to_string() == text)
     })
 }
 

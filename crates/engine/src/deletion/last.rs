@@ -73,7 +73,9 @@ impl Deleter {
             plan.refusals.extend(obstacles.into_iter().filter_map(|(_, Obstacle(error))| error));
         };
         self.warn_of_withheld(&plan.withheld, &unknown_sources);
-        plan.warnings.into_iter().for_each(|warning| self.run.events.say(warning));
+        for warning in plan.warnings {
+            self.run.events.say(warning);
+        }
         self.check_hooks_and_plugins(&plan.removals, &verdicts).await?;
         let verdicts = self.choose_deleters(&mut plan.removals, verdicts);
         if self.gate.has_policies() {
@@ -204,7 +206,9 @@ impl Deleter {
             .collect();
         let warnings =
             renames::warnings(&state.ledger, &state.newcomers, &deleted, &self.run.settings.runtime);
-        warnings.into_iter().for_each(|warning| self.run.events.say(warning));
+        for warning in warnings {
+            self.run.events.say(warning);
+        }
     }
 
     /// An object with several records that go is deleted once, through the one that wrote it last, since only that
@@ -217,7 +221,8 @@ impl Deleter {
         if entangled.is_empty() {
             return verdicts;
         }
-        let places: HashMap<_, _> = removals.iter().enumerate().map(|(place, own)| (own.id, place)).collect();
+        let places: HashMap<_, _> =
+            removals.iter().enumerate().map(|(place, removal)| (removal.id, place)).collect();
         entangled.sort_by_cached_key(|place| {
             Reverse((self.last_write(removals[*place].id, &verdicts[*place]), *place))
         });
@@ -261,7 +266,9 @@ impl Deleter {
     /// What a failed delete needs is never reached.
     async fn remove_in_order(self: &Arc<Self>, removals: &[Removal], verdicts: &[Verdict]) {
         let mut waiting_for = vec![0_usize; removals.len()];
-        removals.iter().flat_map(|removal| &removal.ahead_of).for_each(|place| waiting_for[*place] += 1);
+        for place in removals.iter().flat_map(|removal| &removal.ahead_of) {
+            waiting_for[*place] += 1;
+        }
         let start = |(place, after): (usize, Option<Mark>)| {
             let (this, id, verdict) = (self.clone(), removals[place].id, verdicts[place].clone());
             self.run.detached(async move {

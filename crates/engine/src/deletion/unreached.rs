@@ -17,19 +17,23 @@ impl Deleter {
             return Vec::new();
         }
         // The shared stack lacks the dedicated resources in every run. What other stacks use is safe there anyway.
-        let is_never_here =
-            |own: &Declared| self.run.settings.sharing.is_owner && own.ownership.dedicated.is_some();
-        let is_half_made =
-            |own: &Declared| own.record.is_some_and(|id| !state.ledger.record(id).init_errors.is_empty());
-        let lacks_outputs = |own: &Declared| match own.progress {
-            Progress::Failed => !state.exists(own) || is_half_made(own),
+        let is_never_here = |declared: &Declared| {
+            self.run.settings.sharing.is_owner && declared.ownership.dedicated.is_some()
+        };
+        let is_half_made = |declared: &Declared| {
+            declared.record.is_some_and(|id| !state.ledger.record(id).init_errors.is_empty())
+        };
+        let lacks_outputs = |declared: &Declared| match declared.progress {
+            Progress::Failed => !state.exists(declared) || is_half_made(declared),
             Progress::Untargeted => {
-                !state.exists(own) && !self.run.settings.scope.admits(own.standing) && !is_never_here(own)
+                !state.exists(declared)
+                    && !self.run.settings.scope.admits(declared.standing)
+                    && !is_never_here(declared)
             }
             _ => false,
         };
         let mut sources = Vec::from_iter(
-            state.declared.iter().filter(|(_, own)| lacks_outputs(own)).map(|(urn, _)| urn.clone()),
+            state.declared.iter().filter(|(_, declared)| lacks_outputs(declared)).map(|(urn, _)| urn.clone()),
         );
         sources.sort();
         sources
@@ -43,8 +47,9 @@ impl Deleter {
 
     pub(super) fn warn_of_withheld(&self, withheld: &[RecordId], sources: &[Urn]) {
         let records = withheld.iter().map(|id| self.run.record(*id));
-        let kept =
-            Vec::from_iter(records.filter(|own| !own.urn.is_default_provider()).map(|own| own.urn.clone()));
+        let kept = Vec::from_iter(
+            records.filter(|record| !record.urn.is_default_provider()).map(|record| record.urn.clone()),
+        );
         let Some(first) = kept.first() else { return };
         let names =
             |urns: &[Urn]| listed(&Vec::from_iter(urns.iter().map(|urn| format!("`{}`", urn.name()))));

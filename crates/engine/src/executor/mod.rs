@@ -4,7 +4,6 @@ mod placement;
 
 use std::sync::Arc;
 
-use futures_util::{FutureExt, StreamExt};
 use purlin_core::hook::HookPoint;
 use purlin_core::journal::{Effect, Entry, OperationId};
 use purlin_core::program::Fault;
@@ -170,7 +169,9 @@ impl Executor {
         if step.op == Op::Same && self.run.is_observing() {
             return;
         }
-        if let Some(op) = step.op.counted_as(step.replacement.is_some()).filter(|_| !step.is_hidden()) {
+        if let Some(op) = step.op.counted_as(step.replacement.is_some())
+            && !step.is_hidden()
+        {
             *self.run.state().counts.entry(op).or_default() += 1;
         }
         self.sharing.warn_users_of_replacement(&step);

@@ -88,7 +88,9 @@ impl Gate {
         let planned = std::mem::take(&mut lock(&self.plan_notes).planned);
         let is_whole = self.run.is_preview() && self.run.state().failure.is_none();
         for mandate in self.run.settings.mandate.iter().filter(|_| is_whole) {
-            mandate.omissions(&planned).into_iter().for_each(|omission| _ = self.refuse(omission));
+            for omission in mandate.omissions(&planned) {
+                self.refuse(omission);
+            }
         }
         planned
     }

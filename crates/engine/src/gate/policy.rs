@@ -47,7 +47,9 @@ impl Gate {
     }
 
     pub fn note_options(&self, goal: &Goal) {
-        if let Some(flag) = goal.options.delete_before_replace.filter(|_| self.has_policies()) {
+        if let Some(flag) = goal.options.delete_before_replace
+            && self.has_policies()
+        {
             lock(&self.policy_checks).delete_before_replace.insert(goal.urn().clone(), flag);
         }
     }
@@ -120,7 +122,7 @@ impl Gate {
             .query_policies(self.run.settings.policies.iter().map(|policy| policy.judge_resource(&subject)))
             .await?;
         let is_gone = step.old.as_ref().is_some_and(|old| old.pending_replacement);
-        for finding in findings.iter_mut().filter(|own| is_gone && own.may_yet_block()) {
+        for finding in findings.iter_mut().filter(|finding| is_gone && finding.may_yet_block()) {
             finding.message += "\nThe old object is deleted before that, so a violation would leave none.";
         }
         if !matches!(step.op, Op::Same | Op::DeleteReplaced) && !step.is_hidden() {
@@ -138,9 +140,9 @@ impl Gate {
             let state = self.run.state();
             let is_predicted = |id| {
                 self.run.is_preview()
-                    && state
-                        .owner_of(id)
-                        .is_some_and(|own| matches!(own.progress, Progress::Changed | Progress::Replaced(_)))
+                    && state.owner_of(id).is_some_and(|owner| {
+                        matches!(owner.progress, Progress::Changed | Progress::Replaced(_))
+                    })
             };
             let ids = state.ledger.ids().filter(|id| {
                 !going.contains(id) && !state.ledger.is_removed(*id) && !state.ledger.record(*id).condemned
@@ -177,7 +179,9 @@ impl Gate {
 
     /// A preview goes on, so that it shows every violation.
     fn report_findings(&self, mut findings: Vec<Finding>) -> RunResult {
-        findings.iter_mut().for_each(|finding| lock(&self.policy_checks).claims.settle(finding));
+        for finding in findings.iter_mut() {
+            lock(&self.policy_checks).claims.settle(finding);
+        }
         let is_blocked = findings.iter().any(Finding::blocks);
         for finding in findings {
             let identity = (

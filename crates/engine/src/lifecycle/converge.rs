@@ -47,7 +47,9 @@ impl Lifecycle {
             }
             return Ok(progress);
         }
-        if let Some(owner) = self.run.settings.sharing.owner.as_ref().filter(|_| goal.record.is_borrowed()) {
+        if let Some(owner) = self.run.settings.sharing.owner.as_ref()
+            && goal.record.is_borrowed()
+        {
             return Box::pin(self.borrow(owner, goal, prior)).await;
         }
         self.refuse_unknowns(&mut goal.record)?;
@@ -89,7 +91,9 @@ impl Lifecycle {
 
     fn note_newcomer(&self, goal: &Goal) {
         let mut state = self.run.state();
-        if let Some(id) = state.record_of(goal.urn()).filter(|_| self.run.is_preview()) {
+        if let Some(id) = state.record_of(goal.urn())
+            && self.run.is_preview()
+        {
             state.newcomers.push(Newcomer { id, given: goal.record.inputs.clone() });
         }
     }
@@ -208,7 +212,9 @@ impl Lifecycle {
             );
             self.run.events.say(Diagnostic::warning(message).about(goal.urn()));
         }
-        self.run.settings.mandate.iter().for_each(|mandate| mandate.overlook_moves(old, &mut record));
+        for mandate in self.run.settings.mandate.iter() {
+            mandate.overlook_moves(old, &mut record);
+        }
         // In these cases there is no old object that this provider could be asked about.
         let comparable = !matches!(
             forced,

@@ -88,13 +88,15 @@ impl Lifecycle {
             });
         let mut inputs = self.check(driver, &draft, earlier.map(|(inputs, _)| inputs), &seed).await?;
         let mandate = self.run.settings.mandate.as_ref().filter(|_| is_first_choice);
-        if let Some(planned) = mandate.and_then(|own| own.other_names(&draft.urn, &draft.inputs, &inputs)) {
+        if let Some(planned) =
+            mandate.and_then(|mandate| mandate.other_names(&draft.urn, &draft.inputs, &inputs))
+        {
             let mut olds = inputs.clone();
             olds.extend(
                 planned
                     .clone()
                     .into_iter()
-                    .filter(|(key, own)| !draft.inputs.contains_key(key) && !own.contains_unknown()),
+                    .filter(|(key, value)| !draft.inputs.contains_key(key) && !value.contains_unknown()),
             );
             inputs = self.check(driver, &draft, Some(&olds), &seed).await?;
         }

@@ -35,7 +35,9 @@ impl Lifecycle {
     pub(super) async fn write(&self, write: Write<'_>) -> RunResult {
         let Write { mut admitted, driver, mut plan, mut placement, mut origin } = write;
         let (mut step, is_create) = (Step::clone(&admitted), origin.is_some());
-        if let Some(provider) = step.record.provider.as_ref().filter(|_| !self.run.is_preview()) {
+        if let Some(provider) = step.record.provider.as_ref()
+            && !self.run.is_preview()
+        {
             let provider = self.run.state().ledger.find_provider(provider);
             Box::pin(self.providers.check_account(provider)).await?;
         }
@@ -89,7 +91,10 @@ impl Lifecycle {
                 self.run.commit(entry)?;
             }
             let Some(mut error) = error else { break None };
-            if let Some(origin) = origin.as_mut().filter(|_| is_name_taken && placed.is_none()) {
+            if let Some(origin) = origin.as_mut()
+                && is_name_taken
+                && placed.is_none()
+            {
                 drop((permit, name_lock));
                 let will_be_free = self.identities.delete_in_the_way(&admitted.record).is_some();
                 let renamed = Box::pin(self.rename_retry(driver, origin, &admitted)).await;
@@ -117,11 +122,15 @@ impl Lifecycle {
             }
         };
         drop(name_lock);
-        if let Some(id) = placed.filter(|_| error.is_none()) {
+        if let Some(id) = placed
+            && error.is_none()
+        {
             self.refresher.lift_doubts(id)?;
         }
         let concluded = self.executor.conclude(Some(permit), number, step, error).await;
-        if let Some(id) = placed.filter(|_| is_create) {
+        if let Some(id) = placed
+            && is_create
+        {
             return concluded.and(
                 self.orphans.settle_by_id(id, self.orphans.orphans_of(admitted.urn()), true).await.map(drop),
             );

@@ -21,7 +21,7 @@ impl Orphans {
     /// `to_delete` says that the last deletes follow, which take what nothing wants.
     pub async fn adopt_leftovers(&self, to_delete: bool) -> RunResult {
         for Orphan { record: Record { urn, .. }, .. } in
-            self.orphans().into_iter().filter(|own| self.run.admits(&own.record.urn))
+            self.orphans().into_iter().filter(|orphan| self.run.admits(&orphan.record.urn))
         {
             for orphan in self.orphans_of(&urn) {
                 let Some(provider) = self.provider_to_adopt_with(&orphan, to_delete) else { continue };
@@ -57,7 +57,7 @@ impl Orphans {
                 .cloned()
                 .into_iter()
                 .chain([self.run.record(*id)])
-                .map(|own| own.urn.clone())
+                .map(|record| record.urn.clone())
         };
         let going: HashSet<Urn> = dependants_to_delete.iter().chain([&root]).flat_map(urns_of).collect();
         let mut condemned = Vec::new();
@@ -79,7 +79,7 @@ impl Orphans {
             }
             let mut state = self.run.state();
             let may_be_claimed =
-                state.declared.get(urn).is_some_and(|own| own.progress == Progress::UnderWay);
+                state.declared.get(urn).is_some_and(|declared| declared.progress == Progress::UnderWay);
             if may_be_claimed || state.ledger.operation(orphan.operation).is_none() {
                 continue;
             }
@@ -104,7 +104,7 @@ impl Orphans {
         let is_unsettled = owners
             .into_iter()
             .flatten()
-            .any(|own| matches!(own.progress, Progress::Failed | Progress::Untargeted));
+            .any(|owner| matches!(owner.progress, Progress::Failed | Progress::Untargeted));
         let present =
             present.map(|id| state.ledger.record(id)).filter(|present| !present.pending_replacement);
         let is_awaited = !to_delete && present.is_some_and(|present| orphan.note.awaits_retry(Some(present)));
@@ -225,8 +225,13 @@ impl Orphans {
         let ledger = &state.ledger;
         record.provider = Some(ledger.record(provider).as_provider());
         record.redirect_edges(|_, urn| {
-            let former =
-                self.run.base.records.iter().position(|own| own.urn == *urn && !own.condemned).map(RecordId);
+            let former = self
+                .run
+                .base
+                .records
+                .iter()
+                .position(|record| record.urn == *urn && !record.condemned)
+                .map(RecordId);
             let renamed = former.filter(|id| ledger.find(urn).is_none() && !ledger.is_removed(*id));
             Some(renamed.map_or(urn, |id| &ledger.record(ledger.successor(id).unwrap_or(id)).urn).clone())
         });

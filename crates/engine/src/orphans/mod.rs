@@ -109,7 +109,7 @@ impl Orphans {
                 .inputs
                 .iter()
                 .chain([&object.outputs])
-                .any(|own| own.get(&key) == orphan.record.inputs.get(&key));
+                .any(|values| values.get(&key) == orphan.record.inputs.get(&key));
             if object.inputs.is_some() && has_name && look_for(&unused).await?.is_none() {
                 let (record, diff) = self.with_object(orphan, driver, object).await?;
                 return Ok(diff.is_some_and(|diff| !diff.forces_replacement()).then_some(record));
@@ -125,7 +125,7 @@ impl Orphans {
         driver: &Driver,
     ) -> RunResult<Vec<(String, String, String)>> {
         let text = |inputs: &Properties, key: &str| {
-            Some(inputs.get(key).filter(|own| !own.secret)?.as_str()?.to_owned())
+            Some(inputs.get(key).filter(|input| !input.secret)?.as_str()?.to_owned())
         };
         let (filled, inputs) = (&orphan.note.filled, &orphan.record.inputs);
         if filled.iter().all(|key| text(inputs, key).is_none()) {
@@ -175,7 +175,9 @@ impl Orphans {
                 .inputs
                 .iter()
                 .filter(|(key, _)| identity::is_private(key) || orphan.note.filled.contains(key));
-            generated.for_each(|(key, value)| _ = inputs.entry(key.clone()).or_insert_with(|| value.clone()));
+            for (key, value) in generated {
+                inputs.entry(key.clone()).or_insert_with(|| value.clone());
+            }
             record.inputs = inputs;
         }
         store_object(&self.run.events, &mut record, object);

@@ -5,7 +5,6 @@ mod accounts;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-use futures_util::FutureExt;
 use futures_util::future::join_all;
 use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;

@@ -133,7 +133,8 @@ impl Refresher {
                     self.providers.check_account(provider).await?;
                 }
                 // An echo of the state does not show that a half-done operation has come right.
-                if let Some(object) = found.as_mut().filter(|_| !old.init_errors.is_empty())
+                if let Some(object) = found.as_mut()
+                    && !old.init_errors.is_empty()
                     && self
                         .run
                         .ask(old.type_token.as_str(), provider.can_read(&old))
@@ -151,9 +152,9 @@ impl Refresher {
             }
             .await;
             if recorded.is_err() {
-                number
-                    .into_iter()
-                    .for_each(|number| self.run.announce_end(Some(number), step.clone(), false));
+                for number in number {
+                    self.run.announce_end(Some(number), step.clone(), false);
+                }
                 return recorded;
             }
         } else {
@@ -182,7 +183,9 @@ impl Refresher {
             return self.run.commit(vec![Effect::Remove(id)]);
         };
         let mut record = Record::clone(&old);
-        if let Some(mut inputs) = object.inputs.take().filter(|_| !old.external) {
+        if let Some(mut inputs) = object.inputs.take()
+            && !old.external
+        {
             carry_secrets(&old.inputs, &mut inputs);
             record.inputs = inputs;
         }

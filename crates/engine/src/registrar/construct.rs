@@ -22,9 +22,10 @@ impl Registrar {
         let (urn, sites) = (self.urn_of(&component), component.sites.clone());
         self.construct_by_plugin(component, &urn).await.map_err(|fault| {
             self.run.abort(fault.map(|error| {
-                error
-                    .about(&urn)
-                    .each(|own| own.site = own.site.take().or_else(|| sites.find(own.property.as_deref())))
+                error.about(&urn).each(|diagnostic| {
+                    diagnostic.site =
+                        diagnostic.site.take().or_else(|| sites.find(diagnostic.property.as_deref()))
+                })
             }))
         })
     }

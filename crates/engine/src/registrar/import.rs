@@ -39,7 +39,9 @@ impl Registrar {
                         .map_err(|fault| fault.map(|error| error.about(&import.urn)))
                 })
             });
-            join_all(tasks).await.into_iter().filter_map(Result::err).for_each(|fault| self.run.fail(fault));
+            for fault in join_all(tasks).await.into_iter().filter_map(Result::err) {
+                self.run.fail(fault);
+            }
         }
         self.run.flush().await
     }

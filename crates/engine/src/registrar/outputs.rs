@@ -13,7 +13,9 @@ impl Registrar {
             return Ok(());
         }
         self.run.accept_values(&mut outputs).await.map_err(|fault| fault.map(|error| error.about(&urn)))?;
-        outputs.values_mut().for_each(|value| value.walk_mut(&mut |value| value.dependencies = Vec::new()));
+        for value in outputs.values_mut() {
+            value.walk_mut(&mut |value| value.dependencies = Vec::new());
+        }
         if urn.is_root() {
             *lock(&self.extras.stack_outputs) = Some(outputs);
             return Ok(());

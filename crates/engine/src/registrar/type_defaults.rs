@@ -30,7 +30,9 @@ impl Registrar {
             });
             let is_near =
                 |other: &&String| strsim::osa_distance(&token.to_lowercase(), &other.to_lowercase()) <= 1;
-            if let Some(near) = declared.iter().find(is_near).filter(|_| !declared.contains(token)) {
+            if let Some(near) = declared.iter().find(is_near)
+                && !declared.contains(token)
+            {
                 let message =
                     format!("Purlin.yaml has defaults for {token}, which no resource has as its type");
                 self.run.events.say(Diagnostic::warning(message).hint(format!("did you mean `{near}`?")));

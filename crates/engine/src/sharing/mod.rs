@@ -170,7 +170,9 @@ impl SharedResources {
     pub fn refusal_to_delete(&self, state: &RunState, id: RecordId) -> Option<Error> {
         let (sharing, record) = (&self.run.settings.sharing, state.ledger.record(id));
         let (name, users) = (record.urn.name(), sharing.users_of(record));
-        if let Some(first) = users.first().filter(|_| !self.is_handed_over(state, id)) {
+        if let Some(first) = users.first()
+            && !self.is_handed_over(state, id)
+        {
             let verb = if users.len() == 1 { "uses" } else { "use" };
             let hint = format!(
                 "first update each such stack to a program without `{name}`, as with `purlin up --stack {first}`, or destroy it"

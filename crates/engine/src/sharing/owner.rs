@@ -23,7 +23,10 @@ impl SharedResources {
     pub fn has_only_dedicated_unknowns(&self, state: &RunState) -> bool {
         let is_changing = |progress: &Progress| matches!(progress, Progress::Changed | Progress::Replaced(_));
         self.run.settings.sharing.is_owner
-            && !state.declared.values().any(|own| own.ownership.is_shared && is_changing(&own.progress))
+            && !state
+                .declared
+                .values()
+                .any(|declared| declared.ownership.is_shared && is_changing(&declared.progress))
     }
 
     /// Like `--target`, an update of the shared stack deletes nothing that is dedicated.

@@ -158,10 +158,10 @@ impl Parser<'_> {
         // `pulumiConfg` would be a value like any other, and reach no stack.
         let slips = slips(node, &written::EXPORTS)
             .map(|slip| self.document.unknown_key(slip, "`values`", &written::EXPORTS));
-        warnings.extend(slips.flat_map(|error| error.unquoted().diagnostics).map(|own| Diagnostic {
+        warnings.extend(slips.flat_map(|error| error.unquoted().diagnostics).map(|diagnostic| Diagnostic {
             severity: Severity::Warning,
             message: "this is an ordinary value, which is exported to no stack or process".into(),
-            ..own
+            ..diagnostic
         }));
         let values = self.expression(node);
         if matches!(values.form, Form::Call(..) | Form::Open(..) | Form::Plaintext(_) | Form::Ciphertext(_)) {

@@ -53,7 +53,9 @@ impl World {
             Environments { catalog, surroundings: Box::new(Fake), variables, user: "ada".into() },
             folder,
         );
-        definitions.iter().for_each(|(name, text)| _ = world.write(name, text).unwrap());
+        for (name, text) in definitions.iter() {
+            world.write(name, text).unwrap();
+        }
         world
     }
 
@@ -76,7 +78,10 @@ impl World {
 
     fn refusal(&self, name: &str, text: &str) -> String {
         let Err(error) = self.write(name, text) else { panic!("{text} was accepted") };
-        let lines = error.diagnostics.iter().map(|own| format!("{:?} {}", own.site, own.message));
+        let lines = error
+            .diagnostics
+            .iter()
+            .map(|diagnostic| format!("{:?} {}", diagnostic.site, diagnostic.message));
         Vec::from_iter(lines).join("\n")
     }
 }

@@ -74,7 +74,9 @@ pub fn secrets(_: &Environments, inputs: &Value) -> Result<Value> {
     each(inputs, "get", |entry| {
         let mut body = json!({ "SecretId": required(entry, "secretId")? });
         for (input, field) in [("versionId", "VersionId"), ("versionStage", "VersionStage")] {
-            optional(entry, input).into_iter().for_each(|text| body[field] = text.into());
+            for text in optional(entry, input) {
+                body[field] = text.into();
+            }
         }
         let answer = account.call(&SECRETS_MANAGER, "secretsmanager.GetSecretValue", &body)?;
         let bytes = answer

@@ -99,8 +99,12 @@ impl Request {
 }
 
 fn learn_secrets(value: &Value, redactor: &mut Redactor) {
-    value.text().filter(|_| value.secret).into_iter().for_each(|text| redactor.learn(text));
-    value.children().for_each(|child| learn_secrets(child, redactor));
+    for text in value.text().filter(|_| value.secret) {
+        redactor.learn(text);
+    }
+    for child in value.children() {
+        learn_secrets(child, redactor);
+    }
 }
 
 /// An input that its schema leaves optional. Empty text counts as none.

@@ -29,7 +29,8 @@ impl Address {
                 .hint("write it like https://HOST/OWNER/REPOSITORY[/FOLDER][@TAG]")
         };
         let (origin, rest) = split_origin(text).ok_or_else(malformed)?;
-        let (rest, revision) = rest.rsplit_once('@').map_or((rest, None), |(rest, own)| (rest, Some(own)));
+        let (rest, revision) =
+            rest.rsplit_once('@').map_or((rest, None), |(rest, revision)| (rest, Some(revision)));
         let parts: Vec<_> = rest.split('/').filter(|part| !part.is_empty()).collect();
         let host = origin.rsplit(['@', '/']).find(|part| !part.is_empty()).unwrap_or_default();
         if parts.is_empty()
@@ -37,7 +38,7 @@ impl Address {
             || rest.contains(['?', '#'])
             || parts.contains(&"..")
             || [host, parts[0]].iter().any(|part| part.starts_with('-'))
-            || revision.is_some_and(|own| own.is_empty() || own.starts_with('-'))
+            || revision.is_some_and(|revision| revision.is_empty() || revision.starts_with('-'))
             // A slash in a password makes the rest of it look like a path.
             || (origin.starts_with("http") && url::Url::parse(&origin).is_err())
         {

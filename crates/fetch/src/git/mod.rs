@@ -25,7 +25,9 @@ pub fn checkout_repository(url: &str, revision: Option<&str>, cache: &Path) -> R
     let mut entry = Entry::new(url, cache)?;
     let Address { remote, path, .. } = &mut entry.address;
     // All of the path is the repository's, however deep it is.
-    path.drain(..).for_each(|part| *remote += &format!("/{part}"));
+    for part in path.drain(..) {
+        *remote += &format!("/{part}");
+    }
     (entry.address.revision, entry.address.starts_with_branch) = (revision.map(str::to_owned), false);
     let folder = Staging::lock(&entry.home).and_then(|staging| entry.fetch(&staging));
     let folder =

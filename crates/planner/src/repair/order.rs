@@ -42,7 +42,9 @@ impl Draft {
         loop {
             while let Some(position) = queue.ready.pop_first() {
                 let record = &self.records[position];
-                offers(record).for_each(|need| queue.offer(&need));
+                for need in offers(record) {
+                    queue.offer(&need);
+                }
                 placed_root = placed_root.or_else(|| record.urn.is_root().then(|| record.urn.clone()));
                 order.push(position);
             }
@@ -72,8 +74,12 @@ impl Queue {
         let mut queue = Self::default();
         for (position, record) in records.iter().enumerate() {
             let unmet: HashSet<_> = needs(record).collect();
-            unmet.iter().for_each(|need| queue.waiting.entry(need.clone()).or_default().push(position));
-            offers(record).for_each(|need| _ = queue.first_offer.entry(need).or_insert(position));
+            for need in unmet.iter() {
+                queue.waiting.entry(need.clone()).or_default().push(position);
+            }
+            for need in offers(record) {
+                queue.first_offer.entry(need).or_insert(position);
+            }
             if unmet.is_empty() { &mut queue.ready } else { &mut queue.blocked }.insert(position);
             queue.unmet.push(unmet);
         }
@@ -81,7 +87,9 @@ impl Queue {
     }
 
     fn offer(&mut self, need: &Need) {
-        self.waiting.remove(need).into_iter().flatten().for_each(|position| self.meet(position, need));
+        for position in self.waiting.remove(need).into_iter().flatten() {
+            self.meet(position, need);
+        }
     }
 
     fn meet(&mut self, position: usize, need: &Need) {
@@ -132,5 +140,7 @@ fn cut(record: &mut Record, need: &Need, root: Option<&Urn>, log: &mut Log) {
             root.filter(|_| edge == Edge::Parent).cloned()
         }),
     }
-    cuts.iter().for_each(|what| log.fix(&record.urn, format!("drop its {what}, which closes a cycle")));
+    for what in cuts.iter() {
+        log.fix(&record.urn, format!("drop its {what}, which closes a cycle"));
+    }
 }

@@ -159,7 +159,9 @@ proptest! {
         faults in prop::collection::vec((0..13_u8, any::<Index>(), any::<Index>()), 1..8),
     ) {
         let mut state = valid.clone();
-        faults.into_iter().enumerate().for_each(|(serial, fault)| corrupt(&mut state.records, fault, serial));
+        for (serial, fault) in faults.into_iter().enumerate() {
+corrupt(&mut state.records, fault, serial);
+}
         let providers = valid.records.iter().filter(|record| record.type_token.is_provider());
         let former = providers.map(|record| (record.as_provider(), record.clone())).collect();
         let mut leads = Leads { former, chosen: Vec::new() };

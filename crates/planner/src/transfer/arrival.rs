@@ -41,7 +41,9 @@ impl Arrival {
             arrival.name(record, selection);
         }
         Error::gather(records.into_iter().filter_map(|record| arrival.admit(record, selection, to).err()))?;
-        pending.into_iter().for_each(|operation| arrival.carry(operation, selection, &destination.pending));
+        for operation in pending {
+            arrival.carry(operation, selection, &destination.pending);
+        }
         Ok(arrival)
     }
 

@@ -92,7 +92,9 @@ fn remainder(source: &Snapshot, selection: &Selection) -> Result<(Snapshot, Vec<
     let (leaving, staying): (Vec<_>, Vec<_>) =
         ledger.ids().partition(|id| selection.leaves(ledger.record(*id)));
     let mut gone: HashSet<_> = leaving.iter().map(|id| ledger.record(*id).urn.clone()).collect();
-    staying.iter().for_each(|id| _ = gone.remove(&ledger.record(*id).urn));
+    for id in staying.iter() {
+        gone.remove(&ledger.record(*id).urn);
+    }
     let broken =
         staying.iter().flat_map(|id| broken_ties(ledger.record(*id), |urn| gone.contains(urn))).collect();
 
@@ -123,7 +125,9 @@ fn broken_ties(record: &Record, is_lost: impl Fn(&Urn) -> bool) -> Vec<BrokenTie
         }
     }
     for (key, urns) in &record.property_dependencies {
-        urns.iter().for_each(|urn| note(urn, &format!("property {key}")));
+        for urn in urns.iter() {
+            note(urn, &format!("property {key}"));
+        }
     }
     for value in record.values() {
         value.walk(&mut |value| {

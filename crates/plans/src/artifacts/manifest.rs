@@ -46,9 +46,10 @@ impl Documents {
                 // The key may be misspelt, and an artifact that was passed over would not be deployed.
                 let entries = document.entries(node, "").unwrap_or_default().iter();
                 let mut versions =
-                    entries.filter(|own| !suggest::nearest(&own.key, ["apiVersion"]).is_empty());
+                    entries.filter(|entry| !suggest::nearest(&entry.key, ["apiVersion"]).is_empty());
                 if is_named
-                    || versions.any(|own| own.value.text().is_some_and(|text| text.starts_with(API_GROUP)))
+                    || versions
+                        .any(|entry| entry.value.text().is_some_and(|text| text.starts_with(API_GROUP)))
                 {
                     self.read(&document, node, path.parent().unwrap_or(path))?;
                 }
@@ -153,7 +154,7 @@ pub fn nodes_of(document: &Document) -> &[Node] {
 pub fn split(name: &str, text: &str) -> Result<Vec<Document>> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let ends: Option<Vec<_>> =
-        std::iter::from_fn(|| values.next().map(|own| own.ok().map(|_| values.byte_offset()))).collect();
+        std::iter::from_fn(|| values.next().map(|value| value.ok().map(|_| values.byte_offset()))).collect();
     let mut bounds = ends.unwrap_or_else(|| {
         let markers = text.match_indices("\n---").map(|(place, _)| place + 1);
         let markers =

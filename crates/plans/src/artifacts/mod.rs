@@ -80,11 +80,11 @@ impl Release {
         }
         let left_out = artifacts
             .iter()
-            .map(|own| own.artifact.name.clone())
+            .map(|addition| addition.artifact.name.clone())
             .filter(|name| !by_name.contains_key(name.as_str()))
             .collect();
         let checked = Vec::from_iter(by_name.into_values().map(Described::check));
-        Error::gather(checked.iter().filter_map(|own| own.as_ref().err().cloned()))?;
+        Error::gather(checked.iter().filter_map(|result| result.as_ref().err().cloned()))?;
         let mut releases = Vec::from_iter(releases.into_iter().map(|listing| listing.name));
         releases.dedup();
         Ok(Self { releases, artifacts: checked.into_iter().flatten().collect(), left_out })
@@ -106,9 +106,13 @@ impl Release {
     /// Fails unless these are the artifacts of a plan.
     pub fn check_against(&self, planned: &Release) -> Result<()> {
         let digest_in = |release: &Release, name: &str| {
-            release.artifacts.iter().find(|own| own.name == name).map(|own| own.sha256.clone())
+            release
+                .artifacts
+                .iter()
+                .find(|artifact| artifact.name == name)
+                .map(|artifact| artifact.sha256.clone())
         };
-        let extra = self.artifacts.iter().filter(|own| digest_in(planned, &own.name).is_none());
+        let extra = self.artifacts.iter().filter(|artifact| digest_in(planned, &artifact.name).is_none());
         Error::gather(planned.artifacts.iter().chain(extra).filter_map(|Artifact { name, .. }| {
             let message = match (digest_in(planned, name), digest_in(self, name)) {
                 (Some(planned), Some(own)) if planned == own => return None,
@@ -140,8 +144,8 @@ impl Release {
 
     /// Such as `shop 2026.12.1`. Empty without a release.
     pub fn label(&self) -> String {
-        let label = |own: &Named| {
-            own.version.iter().fold(own.name.clone(), |name, version| format!("{name} {version}"))
+        let label = |named: &Named| {
+            named.version.iter().fold(named.name.clone(), |name, version| format!("{name} {version}"))
         };
         Vec::from_iter(self.releases.iter().map(label)).join(", ")
     }

@@ -38,8 +38,8 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
     let documents = split(&manifest.display().to_string(), &old)?;
     let mut entries =
         Vec::from_iter(documents.iter().flat_map(nodes_of).map(|node| Entry { data: node.into() }));
-    let mut versions = entries.iter().filter_map(|own| own.text_at("apiVersion"));
-    if let Some(other) = versions.find(|own| own.starts_with(API_GROUP) && own != API_VERSION) {
+    let mut versions = entries.iter().filter_map(|entry| entry.text_at("apiVersion"));
+    if let Some(other) = versions.find(|version| version.starts_with(API_GROUP) && version != API_VERSION) {
         let message =
             format!("{} has {other}, and purlin reads only the apiVersion {API_VERSION}", manifest.display());
         return Err(Error::new(message).hint("use a newer purlin, or another manifest"));
@@ -50,7 +50,7 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
     let id = addition.id.clone().unwrap_or_else(made_up);
     if entries
         .iter()
-        .any(|own| own.text_at("spec.id").as_ref() == Some(&id) && !own.is(ARTIFACT, &addition.name))
+        .any(|entry| entry.text_at("spec.id").as_ref() == Some(&id) && !entry.is(ARTIFACT, &addition.name))
     {
         return Err(Error::new(format!("another artifact in {} has the id {id}", manifest.display())));
     }
@@ -77,7 +77,7 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
             .iter()
             .try_for_each(|version| release.set(&["metadata", "labels", "version"], version))?;
     }
-    for release in entries.iter_mut().filter(|own| own.text_at("kind").as_deref() == Some(RELEASE)) {
+    for release in entries.iter_mut().filter(|entry| entry.text_at("kind").as_deref() == Some(RELEASE)) {
         let is_wanted = addition.release.as_ref().is_some_and(|name| release.is(RELEASE, name));
         release.list(former_id.as_ref(), &id, is_wanted)?;
     }
@@ -88,7 +88,7 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
 
 impl Entry {
     fn find_or_add<'e>(entries: &'e mut Vec<Entry>, kind: &str, name: &str) -> &'e mut Entry {
-        let place = entries.iter().position(|own| own.is(kind, name)).unwrap_or_else(|| {
+        let place = entries.iter().position(|entry| entry.is(kind, name)).unwrap_or_else(|| {
             let text = |text: &str| Data::Text(text.into());
             let fields = [
                 ("apiVersion", text(API_VERSION)),
@@ -157,7 +157,7 @@ fn render(documents: &[Document], entries: Vec<Entry>, is_json: bool, newline: &
         text += &edit::rewrite(document, &wanted)?;
     }
     let (mut added, earlier) =
-        (Vec::from_iter(all), documents.iter().filter(|own| !own.root.is_null()).count());
+        (Vec::from_iter(all), documents.iter().filter(|document| !document.root.is_null()).count());
     let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     let spell = |added: &[Data], before: &str| {
         let own = |data: &Data| if is_json { data.to_pretty_json(2) } else { data.to_yaml(0) };

@@ -91,7 +91,7 @@ pub(super) fn refuse_slips(document: &Document, node: &Node) -> Result<()> {
     // Also beside the right key, since the program would lack what is under the wrong one.
     let Some(spec) = node.get("spec").filter(|spec| !spec.is_null()) else { return Ok(()) };
     let is_slip =
-        |own: &&Entry| own.key != ANNOTATIONS && !suggest::nearest(&own.key, [ANNOTATIONS]).is_empty();
+        |entry: &&Entry| entry.key != ANNOTATIONS && !suggest::nearest(&entry.key, [ANNOTATIONS]).is_empty();
     let slip = document.entries(spec, "`spec`")?.iter().find(is_slip);
     slip.map_or(Ok(()), |slip| Err(document.unknown_key(slip, "`spec`", &[ANNOTATIONS])))
 }

@@ -45,7 +45,9 @@ impl Group {
 
     fn signal(&self, signal: Signal) {
         // The only failure is that nobody is left.
-        self.id.into_iter().for_each(|id| _ = kill_process_group(id, signal));
+        for id in self.id {
+            kill_process_group(id, signal);
+        }
     }
 }
 

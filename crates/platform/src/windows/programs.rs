@@ -11,7 +11,8 @@ pub const VENV_PYTHON: &str = r"Scripts\python.exe";
 const ENDINGS: [&str; 4] = ["exe", "com", "cmd", "bat"];
 
 pub fn is_executable(path: &Path) -> bool {
-    path.extension().is_some_and(|own| ENDINGS.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+    path.extension()
+        .is_some_and(|extension| ENDINGS.iter().any(|ending| extension.eq_ignore_ascii_case(ending)))
         && path.is_file()
 }
 

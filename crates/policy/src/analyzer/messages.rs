@@ -23,13 +23,13 @@ const LEVELS: [(Level, EnforcementLevel); 4] = [
 
 /// One that purlin does not know is taken to be mandatory.
 pub fn level(number: i32) -> Level {
-    LEVELS.into_iter().find(|(_, own)| *own as i32 == number).map_or(Level::Mandatory, |(level, _)| level)
+    LEVELS.into_iter().find(|(_, level)| *level as i32 == number).map_or(Level::Mandatory, |(level, _)| level)
 }
 
 pub fn severity(number: i32) -> Option<String> {
     let name = rpc::PolicySeverity::try_from(number)
         .ok()
-        .filter(|own| *own != rpc::PolicySeverity::Unspecified)?
+        .filter(|severity| *severity != rpc::PolicySeverity::Unspecified)?
         .as_str_name();
     name.rsplit('_').next().map(str::to_lowercase)
 }
@@ -39,19 +39,22 @@ fn to_json(fields: Option<rpc::Struct>) -> Result<Map<String, Json>> {
 }
 
 pub fn description(info: rpc::AnalyzerInfo, runtime: &str) -> Result<Description> {
-    let rule = |own: rpc::PolicyInfo| {
-        let schema = own.config_schema.unwrap_or_default();
+    let rule = |info: rpc::PolicyInfo| {
+        let schema = info.config_schema.unwrap_or_default();
         Ok(RuleInfo {
-            name: own.name,
-            description: own.description,
-            enforcement_level: level(own.enforcement_level),
+            name: info.name,
+            description: info.description,
+            enforcement_level: level(info.enforcement_level),
             properties: to_json(schema.properties)?,
             required: schema.required,
         })
     };
     // On the wire, a level that was left out looks like `advisory`. Pulumi takes it so too.
-    let wish = |(name, own): (String, rpc::PolicyConfig)| {
-        Ok((name, Wish { level: Some(level(own.enforcement_level)), settings: to_json(own.properties)? }))
+    let wish = |(name, config): (String, rpc::PolicyConfig)| {
+        Ok((
+            name,
+            Wish { level: Some(level(config.enforcement_level)), settings: to_json(config.properties)? },
+        ))
     };
     Ok(Description {
         name: info.name,
@@ -93,8 +96,8 @@ pub fn remediated(fields: Option<rpc::Struct>, before: &Properties) -> Result<Pr
     sent.values_mut().for_each(forget_hashes);
     for (key, value) in &mut mended {
         forget_hashes(value);
-        if let Some(original) =
-            before.get(key).filter(|_| sent.get(key).is_some_and(|own| own.same_as(value)))
+        if let Some(original) = before.get(key)
+            && sent.get(key).is_some_and(|sent| sent.same_as(value))
         {
             *value = original.clone().secret_if(value.secret);
         }

@@ -111,12 +111,12 @@ impl Analyzer {
     ) -> Result<ConfiguredAnalyzer> {
         let named = || rules.iter().map(|rule| rule.name.clone()).zip(&configured);
         let policy_config =
-            named().map(|(name, own)| Ok((name, messages::config(own)?))).collect::<Result<_>>()?;
+            named().map(|(name, rule)| Ok((name, messages::config(rule)?))).collect::<Result<_>>()?;
         self.ask(self.client.clone().configure(rpc::ConfigureAnalyzerRequest { policy_config })).await?;
         Ok(ConfiguredAnalyzer {
             analyzer: self,
             pack,
-            levels: named().map(|(name, own)| (name, own.level)).collect(),
+            levels: named().map(|(name, rule)| (name, rule.level)).collect(),
         })
     }
 

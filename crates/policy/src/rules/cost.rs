@@ -104,7 +104,9 @@ fn foresee(call: &mut CallExpr) {
         [] => return,
     };
     let mut arguments = Vec::from(arguments);
-    if let Some(target) = call.target.as_deref_mut().filter(|_| !arguments.iter_mut().any(has_foresight)) {
+    if let Some(target) = call.target.as_deref_mut()
+        && !arguments.iter_mut().any(has_foresight)
+    {
         wrap(target, REPEATED);
         if let Expr::Call(own) = &mut target.expr {
             own.args.extend(arguments);

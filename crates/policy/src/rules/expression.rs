@@ -50,7 +50,7 @@ impl Expression {
             let first = errors
                 .errors
                 .first()
-                .map(|own| format!("at line {}, column {} of it: {}", own.pos.0, own.pos.1, own.msg));
+                .map(|error| format!("at line {}, column {} of it: {}", error.pos.0, error.pos.1, error.msg));
             Error::new(format!("this is not valid CEL, {}", first.unwrap_or_default()))
         })?;
         let references = program.references();
@@ -115,12 +115,17 @@ impl Template {
     }
 
     pub fn reads(&self) -> impl Iterator<Item = &'static str> {
-        self.0.iter().flat_map(|(_, expression)| expression).flat_map(|own| own.reads.iter().copied())
+        self.0
+            .iter()
+            .flat_map(|(_, expression)| expression)
+            .flat_map(|expression| expression.reads.iter().copied())
     }
 
     /// A value that cannot be had is a question mark.
     pub fn fill(&self, context: &Context<'_, '_>) -> String {
-        let value = |own: &Expression| own.evaluate(context, true).map_or("?".into(), |value| spell(&value));
+        let value = |expression: &Expression| {
+            expression.evaluate(context, true).map_or("?".into(), |value| spell(&value))
+        };
         self.0
             .iter()
             .map(|(text, expression)| text.clone() + &expression.as_ref().map(value).unwrap_or_default())

@@ -37,7 +37,7 @@ impl Rules {
         let mut root = Context::with_env(ENVIRONMENT.clone());
         root.add_variable_as_val(STACK, variables::stack(circumstances));
         let settings =
-            configured.into_iter().map(|own| Ok((own.level, json::decode_properties(own.settings)?)));
+            configured.into_iter().map(|rule| Ok((rule.level, json::decode_properties(rule.settings)?)));
         Ok(BoundRules {
             rules: self,
             pack,
@@ -61,7 +61,8 @@ impl BoundRules {
         for &(place, case) in places {
             let (rule, (level, settings)) = (&self.rules.0[place], &self.settings[place]);
             let condition = &rule.cases[case].condition;
-            let reads = || rule.when.iter().chain([condition]).flat_map(|own| &own.reads).copied();
+            let reads =
+                || rule.when.iter().chain([condition]).flat_map(|expression| &expression.reads).copied();
             // Otherwise what breaks a rule could not be deleted.
             if matches!(topic, Topic::Resource(subject) if subject.is_deletion())
                 && !reads().any(|name| name == OPERATION)
@@ -73,10 +74,9 @@ impl BoundRules {
                     scope.add_variable_as_val(CONFIG, variables::object(settings, false));
                 } else if !present.contains(&name) {
                     present.push(name);
-                    topic
-                        .variable(name, false)
-                        .into_iter()
-                        .for_each(|value| scope.add_variable_as_val(name, value));
+                    for value in topic.variable(name, false) {
+                        scope.add_variable_as_val(name, value);
+                    }
                 }
             }
             let ask = |expression: &Expression| expression.ask(&scope, has_unknowns);
@@ -124,7 +124,9 @@ impl BoundRules {
         let mut scope = self.root.new_inner_scope();
         scope.add_variable_as_val(CONFIG, variables::object(settings, true));
         for name in template.reads() {
-            topic.variable(name, true).into_iter().for_each(|value| scope.add_variable_as_val(name, value));
+            for value in topic.variable(name, true) {
+                scope.add_variable_as_val(name, value);
+            }
         }
         template.fill(&scope)
     }
@@ -144,7 +146,7 @@ fn explain(error: &ExecutionError, rule: &Rule, topic: Topic<'_>, settings: &Pro
     match error {
         // A key may have been computed from a secret.
         ExecutionError::NoSuchKey(key)
-            if !has_secrets || expressions.any(|own| own.source.contains(key.as_str())) =>
+            if !has_secrets || expressions.any(|expression| expression.source.contains(key.as_str())) =>
         {
             format!("The rule reads `{key}`, which is not set. A rule can allow for that with has(...).")
         }

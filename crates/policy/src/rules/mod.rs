@@ -88,7 +88,9 @@ impl Rule {
         let listed = literal::items(document, node, "cases")?;
         let variables: &[_] =
             if listed.is_empty() && node.get("type").is_none() { &OF_STACK } else { &OF_RESOURCE };
-        if let Some(extra) = node.get("type").or(node.get("condition")).filter(|_| !listed.is_empty()) {
+        if let Some(extra) = node.get("type").or(node.get("condition"))
+            && !listed.is_empty()
+        {
             return Err(
                 document.error(&extra.range, "a rule has either `cases`, or a `type` and a `condition`")
             );
@@ -124,7 +126,7 @@ impl Rule {
                 document
                     .entries_of(schema, "properties")?
                     .iter()
-                    .map(|own| (own.key.clone(), literal::json(&own.value))),
+                    .map(|entry| (entry.key.clone(), literal::json(&entry.value))),
             );
             required = literal::texts(document, schema, "required")?;
         }

@@ -33,9 +33,8 @@ pub fn children(expression: &mut IdedExpr) -> Vec<&mut IdedExpr> {
 }
 
 pub fn operands(CallExpr { target, args, .. }: &mut CallExpr) -> Vec<&mut IdedExpr> {
-    let is_namespace =
-        |own: &IdedExpr| matches!(&own.expr, Expr::Ident(name) if NAMESPACES.contains(&name.as_str()));
-    target.as_deref_mut().filter(|own| !is_namespace(own)).into_iter().chain(args).collect()
+    let is_namespace = |expression: &IdedExpr| matches!(&expression.expr, Expr::Ident(name) if NAMESPACES.contains(&name.as_str()));
+    target.as_deref_mut().filter(|target| !is_namespace(target)).into_iter().chain(args).collect()
 }
 
 /// Passes the expression's value through a function.

@@ -121,5 +121,7 @@ fn guard(expression: &mut IdedExpr) {
     operands.truncate(if is_membership { 1 } else { operands.len() });
     // A list or map is not null, whatever is in it.
     let has_null = operands.iter().any(|operand| matches!(&operand.expr, Expr::Literal(LiteralValue::Null)));
-    operands.into_iter().for_each(|operand| wrap(operand, if has_null { PRESENT } else { KNOWN }));
+    for operand in operands {
+        wrap(operand, if has_null { PRESENT } else { KNOWN });
+    }
 }

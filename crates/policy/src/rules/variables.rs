@@ -100,10 +100,9 @@ fn resource(subject: &Subject, has_outputs: bool, masks: bool) -> Boxed {
         ("deleteBeforeReplace", flag(subject.delete_before_replace == Some(true))),
         ("ignoreChanges", list(record.ignore_changes.iter().map(|path| text(path)))),
     ];
-    let provider = subject
-        .provider
-        .as_ref()
-        .map(|own| map([("name", text(own.urn.name())), ("inputs", object(&own.inputs, masks))]));
+    let provider = subject.provider.as_ref().map(|provider| {
+        map([("name", text(provider.urn.name())), ("inputs", object(&provider.inputs, masks))])
+    });
     let fields = [
         ("urn", urn(&record.urn)),
         ("name", text(record.urn.name())),
@@ -153,17 +152,19 @@ impl<'a> Topic<'a> {
             (Self::Resource(subject), "resource") => resource(subject, subject.step.op == Op::Same, masks),
             (Self::Resource(subject), OPERATION) => map(operation(subject, masks)),
             (Self::Stack(whole), "resources") => {
-                list(whole.resources.iter().filter(is_users).map(|own| resource(own, true, masks)))
+                list(whole.resources.iter().filter(is_users).map(|subject| resource(subject, true, masks)))
             }
             (Self::Stack(whole), "operations") => {
-                let describe = |own| {
-                    map(operation(own, masks).into_iter().chain([("resource", resource(own, false, masks))]))
+                let describe = |subject| {
+                    map(operation(subject, masks)
+                        .into_iter()
+                        .chain([("resource", resource(subject, false, masks))]))
                 };
                 list(whole.changes.iter().filter(is_users).map(describe))
             }
             (Self::Stack(whole), "outputs") => {
-                let root = whole.resources.iter().find(|own| own.step.urn().is_root());
-                object(root.map_or(&Properties::new(), |own| &own.step.record.outputs), masks)
+                let root = whole.resources.iter().find(|resource| resource.step.urn().is_root());
+                object(root.map_or(&Properties::new(), |root| &root.step.record.outputs), masks)
             }
             _ => return None,
         })
@@ -185,7 +186,7 @@ impl<'a> Topic<'a> {
             Kind::Reference(reference) => reference.id.as_deref() == Some(""),
             kind => matches!(kind, Kind::Unknown | Kind::Sealed(_)),
         };
-        matches!(self, Self::Stack(whole) if whole.resources.iter().any(|own| own.is_predicted))
+        matches!(self, Self::Stack(whole) if whole.resources.iter().any(|resource| resource.is_predicted))
             || self.has(is_unknown)
     }
 

@@ -26,7 +26,9 @@ pub fn conform(spec: &ResourceSpec, given: &Properties) -> Result<Properties> {
     let missing = spec.required_inputs.iter().filter(|key| !inputs.contains_key(*key));
     problems.extend(missing.map(|key| Error::new(format!("the required property `{key}` is missing"))));
     for (key, expected) in &spec.input_properties {
-        if let Some(default) = expected.default.clone().filter(|_| !inputs.contains_key(key)) {
+        if let Some(default) = expected.default.clone()
+            && !inputs.contains_key(key)
+        {
             inputs.insert(key.clone(), json::decode(default)?);
         }
     }

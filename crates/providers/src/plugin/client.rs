@@ -149,7 +149,9 @@ impl Provider for Plugin {
         {
             return Err(Error::new("the provider read an unknown value"));
         }
-        lookup.outputs.into_iter().for_each(|old| carry_secrets(old, &mut object.outputs));
+        for old in lookup.outputs {
+            carry_secrets(old, &mut object.outputs);
+        }
         Ok(Some(object))
     }
 
@@ -174,7 +176,9 @@ impl Provider for Plugin {
         replies::check_failures(reply.failures)?;
         let mut result = wire::decode(reply.r#return)?;
         if !self.abilities().accepts.secrets && arguments.values().any(Value::contains_secret) {
-            result.values_mut().for_each(|value| value.secret = true);
+            for value in result.values_mut() {
+                value.secret = true;
+            }
         }
         Ok(result)
     }

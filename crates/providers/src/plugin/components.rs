@@ -91,7 +91,9 @@ impl Plugin {
             }
         }
         let mut given = Redactor::default();
-        arguments.values().for_each(|argument| given.learn_from(argument));
+        for argument in arguments.values() {
+            given.learn_from(argument);
+        }
         for result in results.values_mut() {
             result.walk_mut(&mut |value| {
                 value.secret |= value.as_str().is_some_and(|text| given.redact(text).is_some())

@@ -20,9 +20,9 @@ pub fn error_of(status: &Status) -> Error {
         }
     }
     if let Some(invalid) = detail::<rpc::InputPropertiesError>(status, "InputPropertiesError") {
-        let failure = |own: rpc::input_properties_error::PropertyError| rpc::CheckFailure {
-            property: own.property_path,
-            reason: own.reason,
+        let failure = |error: rpc::input_properties_error::PropertyError| rpc::CheckFailure {
+            property: error.property_path,
+            reason: error.reason,
         };
         if let Err(error) = check_failures(invalid.errors.into_iter().map(failure).collect()) {
             return if status.message().is_empty() { error } else { error.context(status.message()) };

@@ -25,7 +25,9 @@ pub fn arrange(node_count: usize, arrows: &[Arrow]) -> Layout {
     };
     let routes = Vec::from_iter(arrows.iter().map(route));
     let mut columns = vec![Vec::new(); depths.iter().max().map_or(0, |deepest| deepest + 1)];
-    depths.iter().enumerate().for_each(|(place, depth)| columns[*depth].push(place));
+    for (place, depth) in depths.iter().enumerate() {
+        columns[*depth].push(place);
+    }
 
     let (mut before, mut after) = (vec![Vec::new(); depths.len()], vec![Vec::new(); depths.len()]);
     for pair in routes.iter().flat_map(|route| route.windows(2)) {
@@ -33,10 +35,16 @@ pub fn arrange(node_count: usize, arrows: &[Arrow]) -> Layout {
         before[pair[1]].push(pair[0]);
     }
     let mut rows = vec![0.0; depths.len()];
-    columns.iter_mut().for_each(|column| sort(column, &before, &mut rows));
+    for column in columns.iter_mut() {
+        sort(column, &before, &mut rows);
+    }
     for _ in 0..SWEEPS {
-        columns.iter_mut().rev().for_each(|column| sort(column, &after, &mut rows));
-        columns.iter_mut().for_each(|column| sort(column, &before, &mut rows));
+        for column in columns.iter_mut().rev() {
+            sort(column, &after, &mut rows);
+        }
+        for column in columns.iter_mut() {
+            sort(column, &before, &mut rows);
+        }
     }
     Layout { columns, routes, place_count: depths.len() }
 }

@@ -19,8 +19,10 @@ pub fn of_resources(snapshot: &Snapshot) -> Drawing {
     let places: HashMap<_, _> = shown.iter().enumerate().map(|(place, id)| (*id, place)).collect();
     for (to, id) in shown.into_iter().enumerate() {
         let record = ledger.record(id);
-        let mark =
-            record.ownership().filter(|_| record.shared || record.external).map(|own| format!(", {own}"));
+        let mark = record
+            .ownership()
+            .filter(|_| record.shared || record.external)
+            .map(|ownership| format!(", {ownership}"));
         let detail = short_token(record.type_token.as_str()) + &mark.unwrap_or_default();
         drawing.nodes.push(Node { name: record.urn.name().to_owned(), detail });
 

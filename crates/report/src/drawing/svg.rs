@@ -42,9 +42,9 @@ impl Drawing {
             (left, width) = (right + COLUMN_GAP, right + MARGIN);
         }
         let arrows =
-            layout.routes.iter().zip(&self.arrows).map(|(route, own)| arrow(route, &spots, &own.label));
+            layout.routes.iter().zip(&self.arrows).map(|(route, link)| arrow(route, &spots, &link.label));
         let nodes =
-            self.nodes.iter().zip(&spots).map(|(own, spot)| node(&Vec::from_iter(own.lines()), *spot));
+            self.nodes.iter().zip(&spots).map(|(shown, spot)| node(&Vec::from_iter(shown.lines()), *spot));
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
              font-family=\"monospace\" font-size=\"13\" text-anchor=\"middle\">\n{HEAD}{}</svg>\n",

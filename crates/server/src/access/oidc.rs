@@ -72,7 +72,7 @@ impl Oidc {
                 CsrfToken::new_random,
                 Nonce::new_random,
             )
-            .add_scopes(self.scopes.iter().filter(|own| *own != "openid").cloned().map(Scope::new))
+            .add_scopes(self.scopes.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new))
             .set_pkce_challenge(challenge)
             .url();
         Ok((
@@ -96,8 +96,10 @@ impl Oidc {
             token.claims(&verifier, &Nonce::new(attempt.nonce)).map_err(failed)?.subject().to_string();
 
         let mut claims = claims_of(&token.to_string()).unwrap_or_default();
-        let is_whole = [&self.name_claim, &self.groups_claim].iter().all(|own| claims.contains_key(*own));
-        if let Some(url) = client.user_info_url().filter(|_| !is_whole) {
+        let is_whole = [&self.name_claim, &self.groups_claim].iter().all(|claim| claims.contains_key(*claim));
+        if let Some(url) = client.user_info_url()
+            && !is_whole
+        {
             let mut more: Map<String, Json> = get(url.as_str(), Some(answer.access_token().secret())).await?;
             if more.get("sub").and_then(Json::as_str) == Some(&subject) {
                 more.append(&mut claims);
@@ -107,7 +109,8 @@ impl Oidc {
         if self.name_claim == "email" && claims.get("email_verified") == Some(&Json::Bool(false)) {
             return Err(Refusal::forbidden("the identity provider has not verified your email address"));
         }
-        let name = [&self.name_claim, "preferred_username"].iter().find_map(|own| claims.get(*own)?.as_str());
+        let name =
+            [&self.name_claim, "preferred_username"].iter().find_map(|claim| claims.get(*claim)?.as_str());
         Ok(Person {
             identity: format!("{} {subject}", self.issuer),
             name: name.unwrap_or(&subject).to_owned(),
@@ -150,8 +153,9 @@ pub fn claims_of(token: &str) -> Option<Map<String, Json>> {
 
 /// A claim with one value need not be a list.
 pub fn texts_in(claim: Option<&Json>) -> Vec<String> {
-    let items =
-        claim.into_iter().flat_map(|own| own.as_array().map_or(std::slice::from_ref(own), Vec::as_slice));
+    let items = claim
+        .into_iter()
+        .flat_map(|claim| claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice));
     items.filter_map(Json::as_str).map(str::to_owned).collect()
 }
 

@@ -107,7 +107,7 @@ pub async fn teams(db: &Db, paging: &Paging) -> Result<Page<Team>> {
 pub async fn teams_of(db: &Db, user: &User) -> Result<Vec<String>> {
     let teams = sql("SELECT * FROM teams ORDER BY name").all::<Team>(db).await?.into_iter();
     let has = |team: &Team| {
-        team.members.contains(&user.name) || team.groups.iter().any(|own| user.groups.contains(own))
+        team.members.contains(&user.name) || team.groups.iter().any(|group| user.groups.contains(group))
     };
     Ok(teams.filter(has).map(|team| team.name).collect())
 }

@@ -134,7 +134,7 @@ impl Scope {
     }
 
     pub fn reaches(&self, kind: Kind, project: &str) -> bool {
-        self.kind.is_none_or(|own| own == kind) && fits(&self.project, project)
+        self.kind.is_none_or(|granted| granted == kind) && fits(&self.project, project)
     }
 }
 

@@ -91,7 +91,8 @@ pub async fn create(db: &Db, principal: &Principal, new: NewToken) -> Result<Iss
     if principal.user().is_none() {
         return Err(Refusal::forbidden("only a user can create tokens"));
     }
-    let subject = new.subject.filter(|own| !own.is_empty()).unwrap_or_else(|| principal.actor.name.clone());
+    let subject =
+        new.subject.filter(|subject| !subject.is_empty()).unwrap_or_else(|| principal.actor.name.clone());
     if subject != principal.actor.name {
         principal.require_everywhere(Role::Administer)?;
     }

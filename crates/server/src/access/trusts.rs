@@ -54,7 +54,11 @@ pub async fn add(db: &Db, actor: &Actor, terms: TrustTerms) -> Result<Trust> {
     oidc::check_address(&terms.issuer)?;
     check_text("the audience", &terms.audience, 500)?;
     check_text("the subject", &terms.subject, 500)?;
-    if [&terms.subject].into_iter().chain(terms.claims.values()).all(|own| own.trim_matches('*').is_empty()) {
+    if [&terms.subject]
+        .into_iter()
+        .chain(terms.claims.values())
+        .all(|pattern| pattern.trim_matches('*').is_empty())
+    {
         return Err(Refusal::invalid("this would trust every customer of that issuer")
             .hint("name your repository in `subject` or in `claims`"));
     }
@@ -89,9 +93,10 @@ pub async fn remove(db: &Db, actor: &Actor, id: i64) -> Result<()> {
 pub async fn exchange(db: &Db, address: &str, token: &str) -> Result<IssuedToken> {
     let refused = |why: &str| Refusal::unidentified(format!("the OIDC token is not accepted: {why}"));
     let claims = oidc::claims_of(token).ok_or_else(|| refused("it is malformed"))?;
-    let claim =
-        |name: &str| claims.get(name).map(|own| own.as_str().map_or_else(|| own.to_string(), str::to_owned));
-    let has = |name: &str, pattern: &str| claim(name).is_some_and(|own| fits(pattern, &own));
+    let claim = |name: &str| {
+        claims.get(name).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    };
+    let has = |name: &str, pattern: &str| claim(name).is_some_and(|value| fits(pattern, &value));
     let trusts =
         sql("SELECT * FROM trusts WHERE issuer = ? ORDER BY id").bind(claim("iss")).all::<Trust>(db).await?;
     let Some(Trust { terms, .. }) = trusts.into_iter().find(|Trust { terms, .. }| {

@@ -111,10 +111,10 @@ async fn show(call: Call, _: ()) -> Result<Untyped> {
         call: &call,
         deployment: &deployment,
         plan: review.map(|review| {
-            let warnings = review
-                .diagnostics
-                .iter()
-                .map(|own| Run { class: "changed", text: format!("\nwarning: {}", own.message) });
+            let warnings = review.diagnostics.iter().map(|diagnostic| Run {
+                class: "changed",
+                text: format!("\nwarning: {}", diagnostic.message),
+            });
             tint::of_terminal(&review.to_text(tint::COLOURED)).into_iter().chain(warnings).collect()
         }),
         log: tint::of_log(&text),

@@ -51,7 +51,7 @@ impl Call {
     pub(super) fn show(&self, section: &str, title: &str, content: &impl Template) -> Result<Untyped> {
         let (is_local, mut sections) = (self.app.is_local(), Vec::new());
         if is_local || self.principal.token != 0 {
-            sections.extend(BROWSING.into_iter().filter(|own| !is_local || own.0 != "/deployments"));
+            sections.extend(BROWSING.into_iter().filter(|section| !is_local || section.0 != "/deployments"));
             sections.extend((!is_local).then_some(TOKENS));
             sections.extend(ADMINISTRATION.into_iter().filter(|_| self.is_administrator()));
         }

@@ -38,8 +38,9 @@ fn verdict(finding: &Finding) -> &'static str {
 async fn show(call: Call, paging: Paging) -> Result<Untyped> {
     let mut governance =
         call.app.with_backend(|backend| Registry(backend.store().clone()).governance()).await?;
-    governance.exemptions.retain(|own| {
-        StackRef::parse(&own.stack, None).is_ok_and(|stack| call.principal.may(Role::Read, &(&stack).into()))
+    governance.exemptions.retain(|exemption| {
+        StackRef::parse(&exemption.stack, None)
+            .is_ok_and(|stack| call.principal.may(Role::Read, &(&stack).into()))
     });
     let page = findings::list(call.db(), &call.principal, None, &paging).await?;
     call.show("/policy", "Policy", &Policy { call: &call, governance, page })

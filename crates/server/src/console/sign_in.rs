@@ -79,7 +79,7 @@ async fn with_token(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
     let (address, secret) = (call.actor().address.clone(), fields.token.trim());
     call.app.throttle.check_sign_in(&address)?;
     let principal =
-        Principal::identify(call.db(), secret, false, address).await?.filter(|own| own.job.is_none());
+        Principal::identify(call.db(), secret, false, address).await?.filter(|caller| caller.job.is_none());
     let Some((principal, token)) = principal.zip(tokens::find(call.db(), secret).await?) else {
         let mut page = page_for(
             &call,
@@ -105,7 +105,8 @@ async fn finish(call: Call, Query(fields): Query<Fields>) -> Result<Untyped> {
     let open = |sealed| call.app.master.open_text(ATTEMPT_COOKIE, "the cookie", sealed).ok();
     let text = call.cookie(ATTEMPT_COOKIE).and_then(open);
     let pending = text.and_then(|text| serde_json::from_str::<Pending>(&text).ok());
-    let pending = pending.filter(|own| own.attempt.state == fields.state && Time::now() < own.expires);
+    let pending =
+        pending.filter(|pending| pending.attempt.state == fields.state && Time::now() < pending.expires);
     let pending = pending.ok_or_else(|| {
         Refusal::invalid("this browser did not begin that sign-in, or it took too long").hint("sign in again")
     })?;

@@ -39,7 +39,7 @@ impl StackSummary {
         let deployment = self
             .last_deployment
             .as_deref()
-            .filter(|own| matches!(tone(own), "busy" | "warn") || *own == "interrupted");
+            .filter(|status| matches!(tone(status), "busy" | "warn") || *status == "interrupted");
         match (deployment, &self.last_update) {
             (Some(status), _) => (spoken(status), tone(status)),
             _ if self.locked => ("Locked by a run".into(), "busy"),

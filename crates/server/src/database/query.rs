@@ -152,7 +152,7 @@ fn without_nul(json: Json) -> Json {
         Json::String(text) => storable(&text).into(),
         Json::Array(items) => items.into_iter().map(without_nul).collect(),
         Json::Object(fields) => {
-            fields.into_iter().map(|(key, own)| (storable(&key), without_nul(own))).collect()
+            fields.into_iter().map(|(key, value)| (storable(&key), without_nul(value))).collect()
         }
         other => other,
     }

@@ -88,7 +88,9 @@ async fn start(transaction: &Db, deployment: &Deployment, phase: Status) -> Resu
         (Operation::Destroy, _) => Some(Happening::Destroying),
         _ => None,
     };
-    if let Some(happening) = happening.filter(|_| phase == Status::Applying) {
+    if let Some(happening) = happening
+        && phase == Status::Applying
+    {
         last_source::note(transaction, &deployment.object()?, happening).await?;
     }
     let update = sql("UPDATE deployments SET status = ?, heartbeat = ? WHERE id = ? RETURNING *");
@@ -142,7 +144,7 @@ pub async fn conclude(db: &Db, deployment: &Deployment, outcome: &Outcome) -> Re
         Outcome::Failed(reason) => end(&transaction, &now, Status::Failed, Some(reason.clone())).await?,
         Outcome::Checked { has_drifted } => {
             let was_known =
-                crate::stacks::get(&transaction, &stack).await.is_ok_and(|own| own.drifted == Some(true));
+                crate::stacks::get(&transaction, &stack).await.is_ok_and(|stack| stack.drifted == Some(true));
             index::note_drift(&transaction, &stack, Some(*has_drifted)).await?;
             if *has_drifted && !was_known {
                 event(&now, EventKind::DriftDetected, format!("{} has drifted", now.stack))?

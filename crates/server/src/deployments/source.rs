@@ -39,7 +39,7 @@ impl Source {
         }
         match (&self.git, &self.revision, &self.upload) {
             (Some(url), revision, None) => {
-                revision.iter().try_for_each(|own| check_text("the revision", own, 250))?;
+                revision.iter().try_for_each(|text| check_text("the revision", text, 250))?;
                 check_repository(url, git_urls)
             }
             (None, None, Some(_)) => Ok(()),
@@ -53,7 +53,7 @@ fn check_repository(text: &str, allowed: &[String]) -> Result<()> {
         .is_ok_and(|url| url.password().is_some() || (url.scheme() != "ssh" && !url.username().is_empty()));
     let (origin, path) = text.rsplit_once(':').unwrap_or(("", text));
     let path = if origin.contains("//") || path.starts_with("//") {
-        path.trim_start_matches('/').split_once('/').map_or("", |own| own.1)
+        path.trim_start_matches('/').split_once('/').map_or("", |parts| parts.1)
     } else {
         path
     };

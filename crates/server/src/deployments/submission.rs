@@ -140,10 +140,10 @@ async fn source_of(
     if source.git.is_some() || !source.folder.is_empty() {
         return Err(Refusal::invalid("beside a `program`, a source can only be an upload, with no folder"));
     }
-    let text = |own: &Json| own.as_str().map_or_else(|| format!("{own:#}\n"), str::to_owned);
+    let text = |value: &Json| value.as_str().map_or_else(|| format!("{value:#}\n"), str::to_owned);
     check_program(stack, text(program))?;
     let mut files = vec![("Pulumi.yaml".to_owned(), text(program))];
-    files.extend(settings.iter().map(|own| (format!("Pulumi.{}.yaml", stack.name), text(own))));
+    files.extend(settings.iter().map(|content| (format!("Pulumi.{}.yaml", stack.name), text(content))));
     for (number, manifest) in (1..).zip(manifests) {
         source.manifests.push(format!("manifest-{number}.yaml"));
         files.push((format!("manifest-{number}.yaml"), text(manifest)));

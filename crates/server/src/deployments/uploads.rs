@@ -46,7 +46,7 @@ pub async fn compose(
                 .map_err(|_| Refusal::invalid(format!("the upload has something in the place of {name}")))?;
         }
         let entries =
-            WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_map(|own| own.ok());
+            WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_map(|entry| entry.ok());
         let paths = entries.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_owned()));
         Ok(purlin_fetch::pack(folder, paths)?)
     });

@@ -183,8 +183,10 @@ async fn check_governance(app: &App, principal: &Principal, number: u64, content
         return principal.require_everywhere(Role::ManagePolicy);
     }
     let (old, new) = (&before.exemptions, &after.exemptions);
-    let mut changed =
-        old.iter().filter(|own| !new.contains(own)).chain(new.iter().filter(|own| !old.contains(own)));
+    let mut changed = old
+        .iter()
+        .filter(|exemption| !new.contains(exemption))
+        .chain(new.iter().filter(|exemption| !old.contains(exemption)));
     changed.try_for_each(|grant| {
         principal.require(Role::ManagePolicy, &(&StackRef::parse(&grant.stack, None)?).into())
     })

@@ -47,7 +47,7 @@ pub async fn answer(
     let parameters = RawPathParams::from_request_parts(&mut parts, &()).await;
     let parameters =
         parameters.iter().flatten().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-    let path = parts.uri.path_and_query().map_or("/", |own| own.as_str()).to_owned();
+    let path = parts.uri.path_and_query().map_or("/", |path| path.as_str()).to_owned();
     let mut call =
         Call { app: app.clone(), principal: Principal::default(), headers: parts.headers, path, parameters };
     call.principal.actor.address = peer.ip().to_canonical().to_string();
@@ -72,8 +72,9 @@ pub async fn answer(
         (StatusCode::UNAUTHORIZED, ("www-authenticate", "Bearer")),
         (StatusCode::TOO_MANY_REQUESTS, ("retry-after", "1")),
     ];
-    for (name, value) in
-        HEADERS.into_iter().chain(asked.into_iter().filter(|own| own.0 == status).map(|own| own.1))
+    for (name, value) in HEADERS
+        .into_iter()
+        .chain(asked.into_iter().filter(|answer| answer.0 == status).map(|answer| answer.1))
     {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
@@ -156,7 +157,7 @@ pub fn check_own_site(call: &Call) -> Result<()> {
         (Some(site), _) => matches!(site, "same-origin" | "none"),
         (None, Some(origin)) => {
             origin == call.app.settings.url
-                || origin.split_once("://").map(|own| own.1) == call.header("host")
+                || origin.split_once("://").map(|parts| parts.1) == call.header("host")
         }
         (None, None) => true,
     };

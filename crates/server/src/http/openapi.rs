@@ -26,7 +26,8 @@ impl Description {
     }
 
     pub fn query<T: IntoParams>(&mut self) {
-        self.parameters.extend(T::into_params(|| Some(ParameterIn::Query)).iter().map(|own| json!(own)));
+        self.parameters
+            .extend(T::into_params(|| Some(ParameterIn::Query)).iter().map(|parameter| json!(parameter)));
     }
 
     pub fn takes(&mut self, content_type: &str, schema: Json) {
@@ -72,7 +73,7 @@ pub fn document() -> Json {
     for schema in
         schemas.as_object_mut().into_iter().flat_map(|all| all.values_mut()).filter_map(Json::as_object_mut)
     {
-        schema.retain(|keyword, own| keyword != "additionalProperties" || *own != false);
+        schema.retain(|keyword, value| keyword != "additionalProperties" || *value != false);
     }
     json!({
         "openapi": "3.1.0",

@@ -38,7 +38,9 @@ impl Throttle {
     }
 
     pub fn tidy(&self) {
-        self.tokens.iter().chain(&self.strangers).for_each(|limit| limit.1.retain_recent());
+        for limit in self.tokens.iter().chain(&self.strangers) {
+            limit.1.retain_recent();
+        }
     }
 }
 

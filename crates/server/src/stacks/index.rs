@@ -53,7 +53,7 @@ pub async fn refresh_state(app: &App, stack: &Object) -> Result<Presence> {
     }
     let records = Vec::from_iter(state.snapshot.records.iter().cloned());
     let listed = digest(
-        String::from_iter(records.iter().map(|own| format!("{}\0{}\0", own.urn, own.id_or_empty())))
+        String::from_iter(records.iter().map(|record| format!("{}\0{}\0", record.urn, record.id_or_empty())))
             .as_bytes(),
     );
     let outputs = outputs_digest(app, stack, &mut state).await?;
@@ -159,8 +159,9 @@ pub async fn refresh_links(app: &App, stack: &Object) -> Result<Option<Object>> 
         Some((format!("environment:{reference}"), reference, used.serial))
     }));
     let stacks = uses.upstream.iter().filter_map(|used| StackRef::parse(&used.stack, None).ok());
-    let needs =
-        stacks.map(|own| Object::from(&own).to_string()).chain(environments.iter().map(|own| own.0.clone()));
+    let needs = stacks
+        .map(|stack| Object::from(&stack).to_string())
+        .chain(environments.iter().map(|environment| environment.0.clone()));
     let needs = Vec::from_iter(needs);
 
     let (transaction, name) = (app.db.begin().await?, stack.label());

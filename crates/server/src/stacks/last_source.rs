@@ -56,8 +56,8 @@ fn after(last: Option<LastSource>, happening: Happening) -> Option<LastSource> {
     use Happening::*;
     use Standing::*;
 
-    let becomes = |standing| last.map(|own| LastSource { standing, ..own });
-    match (happening, last.map(|own| own.standing)) {
+    let becomes = |standing| last.map(|last| LastSource { standing, ..last });
+    match (happening, last.map(|last| last.standing)) {
         (Redeploying(_), Some(Current)) => last,
         (Deploying(deployment) | Redeploying(deployment), _) => {
             Some(LastSource { deployment, standing: Outdated })

@@ -147,7 +147,7 @@ pub async fn search(
         let position: i64 = position.parse().map_err(|_| Paging::malformed())?;
         query = query.then("AND (stack, position) > (?, ?)").bind(stack).bind(position);
     }
-    let cursor = |own: &ResourceSummary| format!("{}/{}", own.stack, own.position);
+    let cursor = |summary: &ResourceSummary| format!("{}/{}", summary.stack, summary.position);
     paging.fetch(db, query.then("ORDER BY stack, position"), cursor).await
 }
 

@@ -36,7 +36,8 @@ pub fn not_held() -> Refusal {
 
 /// The secrets stay marked, and so are masked wherever they are drawn. False if some stay sealed.
 pub async fn unseal_to_compare(app: &App, stack: &Object, state: &mut State) -> Result<bool> {
-    if let Some(key) = WrappedKey::of_state(state).filter(|_| state.has_secrets())
+    if let Some(key) = WrappedKey::of_state(state)
+        && state.has_secrets()
         && let Some(cipher) = key.cipher_within(app, stack).await?
     {
         _ = state.unseal(&cipher);

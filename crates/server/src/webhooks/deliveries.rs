@@ -99,7 +99,8 @@ async fn send_anew(db: &Db, actor: &Actor, webhook: i64, event: &Event, action: 
 
 pub async fn attempt(app: &App, id: i64, number: usize) -> Result<()> {
     let delivery = find(&app.db, id).await?;
-    let is_due = |own: &Delivery| own.status == DeliveryStatus::Pending && own.attempts.len() == number;
+    let is_due =
+        |delivery: &Delivery| delivery.status == DeliveryStatus::Pending && delivery.attempts.len() == number;
     let Some(mut delivery) = delivery.filter(is_due) else { return Ok(()) };
     let (at, webhook) = (Time::now(), super::get(&app.db, delivery.webhook).await?);
     let answer = send(app, &webhook, &delivery).await;
@@ -111,7 +112,7 @@ pub async fn attempt(app: &App, id: i64, number: usize) -> Result<()> {
     delivery.attempts.push(Attempt {
         at,
         status: answer.as_ref().ok().copied(),
-        error: answer.err().map(|own| own.message),
+        error: answer.err().map(|failure| failure.message),
     });
     let (transaction, update) =
         (app.db.begin().await?, sql("UPDATE deliveries SET status = ?, attempts = ? WHERE id = ?"));

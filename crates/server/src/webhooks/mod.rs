@@ -89,7 +89,7 @@ pub async fn get(db: &Db, id: i64) -> Result<Webhook> {
 
 pub async fn create(app: &App, actor: &Actor, new: NewWebhook) -> Result<CreatedWebhook> {
     check_text("a webhook's name", &new.name, 100)?;
-    let scope = new.scope.filter(|own| !own.is_empty()).unwrap_or_else(|| "*".into());
+    let scope = new.scope.filter(|scope| !scope.is_empty()).unwrap_or_else(|| "*".into());
     Scope::parse(&scope)?;
     let url = addresses::parse(&new.url)?;
     addresses::resolve(&url, &app.settings.webhook_hosts).await?;

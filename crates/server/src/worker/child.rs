@@ -69,7 +69,9 @@ pub async fn run(
     let stopping = async {
         for count in 1..=KILLING_CANCELS {
             _ = stops.wait_for(|stops| *stops >= count).await.map(drop);
-            if let Some(input) = input.as_mut().filter(|_| count < KILLING_CANCELS) {
+            if let Some(input) = input.as_mut()
+                && count < KILLING_CANCELS
+            {
                 _ = input.write_all(b"\n").await;
             }
         }

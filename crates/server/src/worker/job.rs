@@ -62,7 +62,9 @@ impl<'w> Job<'w> {
                 if transcript.first_error().as_ref() != Some(&refusal.message) {
                     transcript.add(&format!("error: {}", refusal.message));
                 }
-                refusal.hint.iter().for_each(|hint| transcript.add(&format!("hint: {hint}")));
+                for hint in refusal.hint.iter() {
+                    transcript.add(&format!("hint: {hint}"));
+                }
                 Outcome::Failed(refusal.message)
             });
             transcript.close();
@@ -166,7 +168,9 @@ impl Phase<'_> {
                 };
                 let commit = self.unless_stopped(blocking(move || sandbox.run(check_out)?)).await?;
                 self.deployment.facts.extend(facts.into_iter().chain([("git.head".into(), commit.clone())]));
-                self.deployment.source.iter_mut().for_each(|source| source.revision = Some(commit.clone()));
+                for source in self.deployment.source.iter_mut() {
+                    source.revision = Some(commit.clone());
+                }
                 progress::pin(&self.worker.db, &self.deployment).await
             }
             Some(_) => {

@@ -48,7 +48,7 @@ impl Transcript {
         }
         if lines.first_error.is_none() {
             lines.first_error =
-                line.strip_prefix("error: ").map(|own| own.chars().take(MAX_REASON).collect());
+                line.strip_prefix("error: ").map(|reason| reason.chars().take(MAX_REASON).collect());
         }
     }
 

@@ -119,6 +119,8 @@ fn serve(inbox: &Receiver<Request>, journal: &Mutex<OpenJournal>, cipher: &dyn C
                 .context("cannot write the journal")
                 .hint("no further step was started; run again when the backend can be written")
         });
-        waiting.into_iter().for_each(|reply| _ = reply.send(health.clone()));
+        for reply in waiting {
+            reply.send(health.clone());
+        }
     }
 }

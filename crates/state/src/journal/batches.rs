@@ -113,7 +113,9 @@ fn survey(remote: &Remote, keys: &Keys) -> Result<BTreeMap<String, Vec<usize>>> 
             journals.entry(id.to_owned()).or_default().push(number as usize);
         }
     }
-    journals.values_mut().for_each(|numbers| numbers.sort_unstable());
+    for numbers in journals.values_mut() {
+        numbers.sort_unstable();
+    }
     Ok(journals)
 }
 

@@ -110,7 +110,9 @@ impl Lease {
             }
             let condition = blob.map_or(Condition::Absent, |blob| Condition::Unchanged(blob.version));
             if let Some(version) = remote.put(&key, &checkpoint::pretty(terms)?, condition)? {
-                old.iter().for_each(|old| Pulse::remove_of(&stack.settings, &old.id));
+                for old in old.iter() {
+                    Pulse::remove_of(&stack.settings, &old.id);
+                }
                 return Ok(Ok((version, old.is_none_or(|old| old.status == Status::Released))));
             }
         }

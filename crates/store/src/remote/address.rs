@@ -66,7 +66,9 @@ impl Address {
 
     /// For options that tune Pulumi's own client, and cannot change where the state is or who may read it.
     pub fn ignore(&mut self, names: &[&'static str]) {
-        names.iter().for_each(|name| _ = self.option(name));
+        for name in names.iter() {
+            self.option(name);
+        }
     }
 
     pub fn take_other_options(&mut self) -> BTreeMap<String, String> {

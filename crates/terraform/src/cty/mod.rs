@@ -147,7 +147,11 @@ impl Untyped {
             (Untyped::Array(items), Type::List(item)) => Cty::List(each(items, item)?),
             (Untyped::Array(items), Type::Set(item)) => Cty::set(each(items, item)?),
             (Untyped::Array(items), Type::Tuple(types)) if items.len() == types.len() => Cty::List(
-                items.into_iter().zip(types).map(|(item, own)| item.conform(own)).collect::<Result<_>>()?,
+                items
+                    .into_iter()
+                    .zip(types)
+                    .map(|(item, item_type)| item.conform(item_type))
+                    .collect::<Result<_>>()?,
             ),
             (Untyped::Array(pair), Type::Dynamic) => match <[Untyped; 2]>::try_from(pair) {
                 Ok([Untyped::Type(own), value]) => match value.conform(&Type::from_json(&own)?)? {

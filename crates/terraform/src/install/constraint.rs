@@ -34,17 +34,19 @@ impl Constraint {
 
     /// A pre-release has to be named exactly.
     pub fn allows(&self, version: &Version) -> bool {
-        let is_named = self.terms.iter().any(|(operator, own, _)| *operator == "=" && own == version);
-        let holds = |(operator, own, written): &(&str, Version, usize)| match *operator {
+        let is_named = self.terms.iter().any(|(operator, bound, _)| *operator == "=" && bound == version);
+        let holds = |(operator, bound, written): &(&str, Version, usize)| match *operator {
             "~>" => {
-                version >= own && version.major == own.major && (*written < 3 || version.minor == own.minor)
+                version >= bound
+                    && version.major == bound.major
+                    && (*written < 3 || version.minor == bound.minor)
             }
-            ">=" => version >= own,
-            "<=" => version <= own,
-            "!=" => version != own,
-            ">" => version > own,
-            "<" => version < own,
-            _ => version == own,
+            ">=" => version >= bound,
+            "<=" => version <= bound,
+            "!=" => version != bound,
+            ">" => version > bound,
+            "<" => version < bound,
+            _ => version == bound,
         };
         (version.pre.is_empty() || is_named) && self.terms.iter().all(holds)
     }

@@ -34,7 +34,9 @@ impl Installer {
     /// The package that a source serves, which is its name unless `Purlin.yaml` says otherwise.
     pub fn package_of(&self, source: &Source) -> String {
         let has_it = |package: &String| {
-            self.search.demand(package).is_ok_and(|own| own.source.is_some_and(|own| own.agrees_with(source)))
+            self.search
+                .demand(package)
+                .is_ok_and(|demand| demand.source.is_some_and(|demanded| demanded.agrees_with(source)))
         };
         self.declared().into_iter().find(has_it).unwrap_or_else(|| source.name.clone())
     }
@@ -62,10 +64,10 @@ impl Installer {
         let pinned_source = declared
             .pin
             .map(|pin| &pin.source)
-            .filter(|pinned| sources.iter().all(|own| own.agrees_with(pinned)));
+            .filter(|pinned| sources.iter().all(|demanded| demanded.agrees_with(pinned)));
         let candidates = || sources.iter().copied().chain(pinned_source);
         let source =
-            candidates().find(|own| own.host.is_some()).or(candidates().next()).cloned().ok_or_else(
+            candidates().find(|source| source.host.is_some()).or(candidates().next()).cloned().ok_or_else(
                 || {
                     Error::new(format!("nothing says where `{package}` comes from"))
                         .hint(format!("name it, as in hashicorp/{package}"))
@@ -99,7 +101,7 @@ impl Installer {
                     .constraint
                     .iter()
                     .chain(&declared.constraint)
-                    .map(|own| format!(" {own}"))
+                    .map(|constraint| format!(" {constraint}"))
                     .collect();
                 Error::new(format!("{source} has no version{} for {}", wanted.join(" and"), platform()))
                     .maybe_hint(offered.iter().max().map(|latest| format!("its latest is {latest}")))

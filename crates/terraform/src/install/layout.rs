@@ -41,7 +41,7 @@ pub fn candidates(folder: &Path, name: &str) -> Vec<Candidate> {
                 files_in(&home, name)
                     .into_iter()
                     .chain(unpacked)
-                    .map(|own| Candidate { source: Some(source.clone()), ..own }),
+                    .map(|candidate| Candidate { source: Some(source.clone()), ..candidate }),
             );
         }
     }

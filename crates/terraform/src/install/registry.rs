@@ -74,14 +74,16 @@ impl Registry {
             (protocols.is_empty()
                 || protocols.iter().any(|protocol| matches!(protocol.split('.').next(), Some("5" | "6"))))
                 && (platforms.is_empty()
-                    || platforms.iter().any(|own| (own.os.as_str(), own.arch.as_str()) == os_and_arch()))
+                    || platforms
+                        .iter()
+                        .any(|platform| (platform.os.as_str(), platform.arch.as_str()) == os_and_arch()))
         };
         let (listing, _): (Listing, _) = self.document(join(&self.base, "versions")?)?;
         Ok(listing
             .versions
             .into_iter()
             .filter(is_usable)
-            .filter_map(|own| Version::parse(own.version.trim_start_matches('v')).ok())
+            .filter_map(|listed| Version::parse(listed.version.trim_start_matches('v')).ok())
             .collect())
     }
 

@@ -60,9 +60,9 @@ impl Search {
         let source = demand.pin.map(|pin| &pin.source).or(demand.source.as_ref());
         let name = source.map_or(package, |source| &source.name);
         let fits = |candidate: &Candidate| {
-            let is_from_source = candidate.source.iter().all(|own| match source {
-                Some(source) => source.agrees_with(own),
-                None => namespace.is_none_or(|namespace| namespace == own.namespace),
+            let is_from_source = candidate.source.iter().all(|found| match source {
+                Some(source) => source.agrees_with(found),
+                None => namespace.is_none_or(|namespace| namespace == found.namespace),
             });
             let version = candidate.version.as_ref();
             is_from_source
@@ -83,13 +83,13 @@ impl Search {
                 layout::candidates(folder, name).into_iter().partition(fits);
             passed_over.extend(others.iter().map(describe));
             refuse_namesakes(package, folder, &fitting)?;
-            fitting.sort_by_key(|own| {
-                let is_release = own.version.as_ref().is_some_and(|version| version.pre.is_empty());
+            fitting.sort_by_key(|candidate| {
+                let is_release = candidate.version.as_ref().is_some_and(|version| version.pre.is_empty());
                 (
-                    preferred.is_some() && own.version == preferred,
+                    preferred.is_some() && candidate.version == preferred,
                     is_release,
-                    own.version.clone(),
-                    !own.is_packed,
+                    candidate.version.clone(),
+                    !candidate.is_packed,
                 )
             });
             let Some(best) = fitting.pop() else { continue };
@@ -181,7 +181,7 @@ fn describe(candidate: &Candidate) -> String {
 fn refuse_namesakes(package: &str, folder: &Path, candidates: &[Candidate]) -> Result<()> {
     let makers: BTreeSet<_> = candidates
         .iter()
-        .filter_map(|own| own.source.as_ref())
+        .filter_map(|candidate| candidate.source.as_ref())
         .map(|source| source.namespace.as_str())
         .collect();
     // OpenTofu publishes its builds of HashiCorp's providers under its own name.

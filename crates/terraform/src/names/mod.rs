@@ -24,7 +24,10 @@ fn assign_below(r#type: &mut Type, prefix: &str, departures: &BTreeMap<String, D
             return assign_below(item, prefix, departures);
         }
         Type::Tuple(items) => {
-            return items.iter_mut().for_each(|item| assign_below(item, prefix, departures));
+            for item in items.iter_mut() {
+                assign_below(item, prefix, departures);
+            }
+            return;
         }
         Type::Object(fields) => fields,
         _ => return,

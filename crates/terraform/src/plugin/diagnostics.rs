@@ -30,7 +30,9 @@ impl Plugin {
             .iter()
             .map(|diagnostic| Diagnostic { urn: urn.cloned(), ..translate(diagnostic, about) })
             .partition(|diagnostic| diagnostic.severity == Severity::Warning);
-        warnings.into_iter().for_each(|warning| self.events.say(warning));
+        for warning in warnings {
+            self.events.say(warning);
+        }
         Error::gather([Error { diagnostics: errors, ..Error::default() }])
     }
 }
@@ -54,7 +56,7 @@ pub fn steps_of(path: &AttributePath) -> Vec<Step> {
         Selector::Attribute(key) | Selector::Key(key) => Some(Step::Key(key.clone())),
         Selector::Index(index) => usize::try_from(*index).ok().map(Step::Index),
     };
-    path.steps.iter().map_while(|own| step(own.selector.as_ref()?)).collect()
+    path.steps.iter().map_while(|part| step(part.selector.as_ref()?)).collect()
 }
 
 /// As much of a path as a program can name. It ends at a secret, whose keys are secret too.

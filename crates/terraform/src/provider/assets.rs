@@ -83,7 +83,7 @@ impl Assets {
         let mut found = Value::default();
         for input in inputs.values() {
             input.walk(&mut |value| {
-                if file_name(value).is_some_and(|own| own == name) {
+                if file_name(value).is_some_and(|file| file == name) {
                     found = value.clone().secret_if(input.contains_secret());
                 }
             });
@@ -118,7 +118,9 @@ fn file_name(asset: &Value) -> Option<String> {
 
 fn collect(value: &Cty, placed: &HashMap<String, Arc<Placed>>, needed: &mut Vec<(PathBuf, Arc<Placed>)>) {
     needed.extend(value.as_str().and_then(|path| Some((path.into(), placed.get(path)?.clone()))));
-    value.children().for_each(|child| collect(child, placed, needed));
+    for child in value.children() {
+        collect(child, placed, needed);
+    }
 }
 
 fn escaped(text: &str) -> String {

@@ -39,7 +39,7 @@ pub fn changed_paths(
     let name = |steps: &Vec<Step>| up_to_secret(locate(r#type, steps), inputs);
     let fatal: BTreeSet<_> = fatal.iter().map(name).collect();
     let others: BTreeSet<_> =
-        differing.iter().map(name).filter(|path| !fatal.iter().any(|own| own.overlaps(path))).collect();
+        differing.iter().map(name).filter(|path| !fatal.iter().any(|other| other.overlaps(path))).collect();
     let mark = |forces_replacement| move |path| ChangedPath { path, forces_replacement };
     fatal.into_iter().map(mark(true)).chain(others.into_iter().map(mark(false))).collect()
 }
@@ -70,8 +70,9 @@ fn compare(r#type: &Type, prior: &Cty, planned: &Cty, steps: &mut Vec<Step>, fou
             }
         }
         (Cty::List(old), Cty::List(new)) if old.len() == new.len() => {
-            (0..old.len())
-                .for_each(|index| descend(Step::Index(index), r#type.item(index), &old[index], &new[index]));
+            for index in (0..old.len()) {
+                descend(Step::Index(index), r#type.item(index), &old[index], &new[index]);
+            }
         }
         (Cty::Dynamic(_, old), Cty::Dynamic(_, new)) => compare(r#type, old, new, steps, found),
         // The older SDK moves between null and empty on its own.

@@ -46,7 +46,9 @@ impl Adapter {
         };
         optional_names.retain(|field| verdict.iter().any(|diagnostic| clashes(diagnostic, &field.attribute)));
         if !optional_names.is_empty() {
-            optional_names.iter().for_each(|field| _ = filled.remove(&field.name));
+            for field in optional_names.iter() {
+                filled.remove(&field.name);
+            }
             verdict = self.validate_inputs(check.urn, &definition, &merge(&given, &filled)).await?;
         }
         self.plugin().await?.judge(&verdict, Some(&definition.r#type), Some(check.urn)).map_err(|error| {
@@ -101,7 +103,9 @@ impl Adapter {
             },
         );
         for (path, _) in &taken {
-            holder(inputs, &path.0).into_iter().for_each(|(object, key)| _ = object.remove(key));
+            for (object, key) in holder(inputs, &path.0) {
+                object.remove(key);
+            }
         }
         lock(&self.write_only).insert(urn.clone(), taken);
     }
@@ -109,9 +113,9 @@ impl Adapter {
     pub(super) fn with_write_only(&self, record: &Record) -> Properties {
         let mut inputs = record.inputs.clone();
         for (path, value) in lock(&self.write_only).get(&record.urn).into_iter().flatten() {
-            holder(&mut inputs, &path.0)
-                .into_iter()
-                .for_each(|(object, key)| _ = object.insert(key.clone(), value.clone()));
+            for (object, key) in holder(&mut inputs, &path.0) {
+                object.insert(key.clone(), value.clone());
+            }
         }
         inputs
     }

@@ -122,7 +122,9 @@ impl Adapter {
                 format!("purlin has the names of {}", table.sdk),
                 "some outputs may have another name or shape; use that major version",
             )
-        } else if !table.exists() && installed.version.as_ref().is_none_or(|own| own.to_string() != version) {
+        } else if !table.exists()
+            && installed.version.as_ref().is_none_or(|found| found.to_string() != version)
+        {
             (
                 format!("it runs on {label}, under names made by rule"),
                 "Purlin.yaml can pin the provider's version",

@@ -76,10 +76,10 @@ pub fn without_write_only(r#type: &Type, value: Cty) -> Cty {
         (_, value) if !r#type.has_field(&|field| field.write_only) => value,
         (Type::Object(fields), Cty::Map(mut object)) => {
             for field in fields {
-                object.entry(field.attribute.clone()).and_modify(|own| {
-                    let taken = std::mem::take(own);
+                object.entry(field.attribute.clone()).and_modify(|slot| {
+                    let taken = std::mem::take(slot);
                     if !field.write_only {
-                        *own = without_write_only(&field.r#type, taken);
+                        *slot = without_write_only(&field.r#type, taken);
                     }
                 });
             }

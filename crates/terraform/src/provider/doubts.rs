@@ -44,12 +44,9 @@ impl Adapter {
         }
         let seen = self.request_read(urn, definition, &bare).await.ok()??;
         for field in optional.filter(|field| seen.state.get(&field.attribute).is_blank()) {
-            found
-                .state
-                .get_mut(&field.attribute)
-                .into_iter()
-                .filter(|own| !own.is_blank())
-                .for_each(|own| *own = absent(field));
+            for own in found.state.get_mut(&field.attribute).into_iter().filter(|value| !value.is_blank()) {
+                *own = absent(field);
+            }
         }
         Some(found)
     }

@@ -44,7 +44,9 @@ impl Adapter {
                     [&planned.before, &planned.after].map(|side| side.state.get(&field.attribute));
                 let would_change =
                     !would_be.contains_unknown() && tidy_field(field, was) != tidy_field(field, would_be);
-                if let Some(own) = fuller.get_mut(&field.attribute).filter(|_| would_change) {
+                if let Some(own) = fuller.get_mut(&field.attribute)
+                    && would_change
+                {
                     *own = with_defaults_undone(&field.r#type, own, was, would_be);
                 }
             }
@@ -74,9 +76,9 @@ impl Adapter {
                 (is_whole && !field.required && *value != absent(field)).then_some((rank, steps))
             });
             let Some((_, steps)) = droppable.max_by(|a, b| a.0.cmp(&b.0)) else { break };
-            field_at(&definition.r#type, config, &steps)
-                .into_iter()
-                .for_each(|(field, value)| *value = absent(field));
+            for (field, value) in field_at(&definition.r#type, config, &steps) {
+                *value = absent(field);
+            }
             let message = format!(
                 "its inputs leave out `{}`, which the provider refuses beside the others",
                 locate(&definition.r#type, &steps)
@@ -99,7 +101,9 @@ fn without_clutter(field: &Field, config: &Cty) -> Cty {
     let within = |object: &Cty| {
         let mut object = object.clone();
         for member in members {
-            object.get_mut(&member.attribute).into_iter().for_each(|own| *own = without_clutter(member, own));
+            for own in object.get_mut(&member.attribute) {
+                *own = without_clutter(member, own);
+            }
         }
         object
     };

@@ -63,12 +63,13 @@ fn refreshed_value(r#type: &Type, old: &Value, states: [&Cty; 2], fresh: Value) 
         (Type::Set(item), Kind::Array(olds), Some(items)) => {
             let mut unclaimed = items.to_vec();
             let mut keep = |old: &Value| {
-                unclaimed.remove(unclaimed.iter().position(|own| describes(item, old, own))?);
+                unclaimed.remove(unclaimed.iter().position(|candidate| describes(item, old, candidate))?);
                 Some(old.clone())
             };
             let kept: Vec<_> = olds.iter().map(&mut keep).collect();
             let mut others = unclaimed.into_iter();
-            let in_place: Vec<_> = kept.into_iter().filter_map(|own| own.or_else(|| others.next())).collect();
+            let in_place: Vec<_> =
+                kept.into_iter().filter_map(|item| item.or_else(|| others.next())).collect();
             in_place.into_iter().chain(others).collect::<Vec<_>>().into()
         }
         _ => fresh,
@@ -78,14 +79,14 @@ fn refreshed_value(r#type: &Type, old: &Value, states: [&Cty; 2], fresh: Value) 
 /// Whether all that an input says is true of a value, which may have more.
 fn describes(r#type: &Type, input: &Value, value: &Value) -> bool {
     match (&input.kind, &value.kind) {
-        (Kind::Object(given), Kind::Object(members)) => given.iter().all(|(key, own)| {
+        (Kind::Object(given), Kind::Object(members)) => given.iter().all(|(key, value)| {
             let (name, r#type) = names::find(r#type.innermost().fields(), key)
                 .map_or((key, r#type), |field| (&field.name, &field.r#type));
-            members.get(name).map_or_else(|| is_blank(own), |member| describes(r#type, own, member))
+            members.get(name).map_or_else(|| is_blank(value), |member| describes(r#type, value, member))
         }),
         (Kind::Array(given), Kind::Array(items)) => {
             given.len() == items.len()
-                && given.iter().all(|own| items.iter().any(|item| describes(r#type, own, item)))
+                && given.iter().all(|wanted| items.iter().any(|item| describes(r#type, wanted, item)))
         }
         _ => input.scalar_text() == value.scalar_text(),
     }
@@ -122,7 +123,7 @@ fn tidy(r#type: &Type, form: Form, state: &Cty) -> Cty {
             Cty::Map(fields.iter().map(|field| (field.attribute.clone(), member(field))).collect())
         }
         (Type::List(item) | Type::Set(item) | Type::Map(item), _) => {
-            state.map_children(|own| tidy(item, form, own))
+            state.map_children(|child| tidy(item, form, child))
         }
         _ => state.clone(),
     }
@@ -138,10 +139,9 @@ fn without_empty_blocks(field: &Field, config: &Cty) -> Cty {
     let within = |object: &Cty| {
         let mut object = object.clone();
         for member in field.r#type.innermost().fields() {
-            object
-                .get_mut(&member.attribute)
-                .into_iter()
-                .for_each(|own| *own = without_empty_blocks(member, own));
+            for own in object.get_mut(&member.attribute) {
+                *own = without_empty_blocks(member, own);
+            }
         }
         object
     };

@@ -55,7 +55,7 @@ pub fn must_delete_first(
         let field = change.path.first_key().and_then(|key| names::find(fields, key));
         change.forces_replacement && field.is_some_and(|field| field.required || field.attribute == "region")
     };
-    let is_distinct = habits.create_first.iter().any(|own| own == "*" || own == type_name)
+    let is_distinct = habits.create_first.iter().any(|listed| listed == "*" || listed == type_name)
         || fields.iter().any(is_own_arn)
         || changes.iter().any(has_new_owner);
     definition.autonames.is_empty() && !(package.table.exists() && is_distinct)

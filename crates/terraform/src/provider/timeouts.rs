@@ -41,7 +41,9 @@ pub fn set(r#type: &Type, timeouts: Timeouts, value: &mut Cty) {
                         .collect(),
                 );
             }
-            block.get_mut(name).into_iter().for_each(|limit| *limit = Cty::String(format!("{seconds}s")));
+            for limit in block.get_mut(name) {
+                *limit = Cty::String(format!("{seconds}s"));
+            }
         }
     }
 }

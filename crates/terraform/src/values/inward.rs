@@ -99,7 +99,7 @@ impl<'a> Inward<'a> {
                             .iter()
                             .enumerate()
                             .filter(|(_, item)| !(field.is_block() && item.is_null()));
-                        items.map(|(index, own)| self.value(item, field, own, &at(index))).collect()
+                        items.map(|(index, element)| self.value(item, field, element, &at(index))).collect()
                     }
                     _ => vec![self.content(item, field, value, path)],
                 };
@@ -218,7 +218,7 @@ fn infer(value: &Value) -> Result<(Json, Cty), &'static str> {
         }
         Kind::Object(entries) => {
             let entry = |(key, item): (&String, &Value)| {
-                infer(item).map(|(own, item)| ((key.clone(), own), (key.clone(), item)))
+                infer(item).map(|(item_type, item)| ((key.clone(), item_type), (key.clone(), item)))
             };
             let (types, entries): (serde_json::Map<_, _>, _) =
                 entries.iter().map(entry).collect::<Result<_, _>>()?;

@@ -28,7 +28,7 @@ pub fn mark_derived(r#type: &Type, inputs: &Properties, outputs: &mut Properties
         let own = names::find(r#type.fields(), key).map(|field| field.name.as_str());
         // The provider merges `tags` into `tagsAll`.
         trace(input, outputs, |name| {
-            own.is_some_and(|own| name == own || name.strip_suffix("All") == Some(own))
+            own.is_some_and(|attribute| name == attribute || name.strip_suffix("All") == Some(attribute))
         });
     }
 }
@@ -81,5 +81,7 @@ fn trace(source: &Value, outputs: &mut Properties, is_its_own: impl Fn(&str) -> 
 fn secret_texts(value: &Value, within_secret: bool, texts: &mut Vec<String>) {
     let secret = within_secret || value.secret;
     texts.extend(value.scalar_text().filter(|_| secret));
-    value.children().for_each(|child| secret_texts(child, secret, texts));
+    for child in value.children() {
+        secret_texts(child, secret, texts);
+    }
 }

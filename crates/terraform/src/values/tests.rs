@@ -27,7 +27,9 @@ async fn values_survive_the_way_to_a_provider_and_back() {
         for sort in [Sort::Resource, Sort::Function] {
             for token in package.tokens(sort).listed() {
                 let definition = package.require(sort, &token).unwrap();
-                (0..ROUNDS).for_each(|_| round_trip(&definition, &mut dice));
+                for _ in (0..ROUNDS) {
+                    round_trip(&definition, &mut dice);
+                }
                 types += 1;
             }
         }
