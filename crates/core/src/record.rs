@@ -204,6 +204,14 @@ impl Record {
         by_input.flat_map(|(key, urns)| urns.iter().map(move |urn| (key, urn)))
     }
 
+    /// False if `source` was created after this record was last written, so that no input can have come from it.
+    pub fn may_have_input_from(&self, source: &Record) -> bool {
+        // Without its `Z`, a time in UTC sorts as text however many decimals it has.
+        let [written, created] =
+            [&self.modified, &source.created].map(|time| time.as_ref()?.strip_suffix('Z'));
+        written.zip(created).is_none_or(|(written, created)| created <= written)
+    }
+
     /// Rewrites every edge, and drops those for which `redirect` has no answer.
     pub fn redirect_edges(&mut self, mut redirect: impl FnMut(Edge, &Urn) -> Option<Urn>) {
         self.parent = self.parent.as_ref().and_then(|urn| redirect(Edge::Parent, urn));

@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 /// Both lists are by the ids of the records that the run began with.
 pub(crate) struct RecordLocks {
-    /// Held by whoever is working on a record. One who holds a turn only ever waits for the turn of a
+    /// Held by whoever is working on a record. Its holder only ever waits for the lock of a
     /// record that depended on it, and those edges have no cycles.
     locks: Vec<Mutex<()>>,
     dependants: OnceLock<Vec<Vec<RecordId>>>,
@@ -45,7 +45,8 @@ fn dependants_in(ledger: &Ledger) -> Vec<Vec<RecordId>> {
         );
         for need in BTreeSet::from_iter(ledger.needs(dependant).chain(ledger.dependencies(dependant))) {
             let is_loose = !binding.contains(&need);
-            edges.push(((is_loose, false, need > dependant), need, dependant));
+            let is_stale = !ledger.record(dependant).may_have_input_from(ledger.record(need));
+            edges.push(((is_loose, is_stale, need > dependant), need, dependant));
             // A stored edge cannot say which record of a URN it means, so it counts for the live one too.
             edges.extend(
                 ledger.successor(need).map(|live| ((is_loose, true, live > dependant), live, dependant)),

@@ -17,7 +17,9 @@ pub struct Ledger {
     /// The one record of each URN that is not condemned.
     live: HashMap<Urn, RecordId>,
     condemned: HashMap<Urn, Vec<RecordId>>,
-    operations: Vec<Option<PendingOperation>>,
+    /// Those that have not ended.
+    operations: BTreeMap<OperationId, PendingOperation>,
+    operations_begun: usize,
     writes: usize,
 }
 
@@ -55,12 +57,13 @@ impl Strength {
 impl Ledger {
     /// An edge goes to the nearest earlier record of its URN. One that has none is dropped.
     pub fn new(snapshot: &Snapshot) -> Self {
-        let operations = snapshot.pending.iter().cloned().map(Some).collect();
+        let operations = (0..).map(OperationId).zip(snapshot.pending.iter().cloned()).collect();
         let mut ledger = Self {
             slots: Vec::new(),
             live: HashMap::new(),
             condemned: HashMap::new(),
             operations,
+            operations_begun: snapshot.pending.len(),
             writes: 0,
         };
         let mut nearest = HashMap::new();
@@ -85,9 +88,12 @@ impl Ledger {
 
     pub fn apply(&mut self, effect: &Effect) -> Result<()> {
         match effect {
-            Effect::Begin(operation) => self.operations.push(Some(operation.clone())),
+            Effect::Begin(operation) => {
+                self.operations.insert(self.next_operation(), operation.clone());
+                self.operations_begun += 1;
+            }
             Effect::End(id) => {
-                let begun = self.operations.get_mut(id.0).and_then(Option::take);
+                let begun = self.operations.remove(id);
                 begun.ok_or_else(|| Error::new(format!("operation {} has not begun", id.0)))?;
             }
             Effect::Add(record) => {
@@ -101,7 +107,7 @@ impl Ledger {
                 self.put(*id, record)?;
             }
             Effect::Revise(id, record) => {
-                self.rename_replaced(*id, &record.urn)?;
+                self.follow_rename(*id, &record.urn)?;
                 self.unindex(*id)?;
                 let slot = &mut self.slots[id.0];
                 slot.record = record.clone();
@@ -119,7 +125,7 @@ impl Ledger {
     }
 
     fn put(&mut self, id: RecordId, record: Arc<Record>) -> Result<()> {
-        self.rename_replaced(id, &record.urn)?;
+        self.follow_rename(id, &record.urn)?;
         self.unindex(id)?;
         let mut slot = self.stated(record);
         // An edge may be to a record that is condemned, or has just been renamed.
@@ -132,7 +138,8 @@ impl Ledger {
     }
 
     /// The objects that a resource has replaced follow its rename, since a stored edge may mean any of them.
-    fn rename_replaced(&mut self, id: RecordId, urn: &Urn) -> Result<()> {
+    /// So do the edges of pending creates, whose objects may yet be found.
+    fn follow_rename(&mut self, id: RecordId, urn: &Urn) -> Result<()> {
         let old = self.present(id)?.record.clone();
         if old.condemned || old.urn == *urn {
             return Ok(());
@@ -140,6 +147,12 @@ impl Ledger {
         for replaced in self.condemned.remove(&old.urn).unwrap_or_default() {
             Arc::make_mut(&mut self.slots[replaced.0].record).urn = urn.clone();
             self.index(replaced);
+        }
+        for PendingOperation { record, .. } in self.operations.values_mut() {
+            if record.edges().any(|(_, target)| *target == old.urn) {
+                let renamed = |_, target: &Urn| Some(if *target == old.urn { urn } else { target }.clone());
+                Arc::make_mut(record).redirect_edges(renamed);
+            }
         }
         Ok(())
     }
@@ -189,19 +202,16 @@ impl Ledger {
 
     /// The id that the next `Begin` gives.
     pub fn next_operation(&self) -> OperationId {
-        OperationId(self.operations.len())
+        OperationId(self.operations_begun)
     }
 
     pub fn pending(&self) -> impl Iterator<Item = (OperationId, &PendingOperation)> {
-        self.operations
-            .iter()
-            .enumerate()
-            .filter_map(|(index, entry)| Some((OperationId(index), entry.as_ref()?)))
+        self.operations.iter().map(|(id, operation)| (*id, operation))
     }
 
     /// `None` once it has ended.
     pub fn operation(&self, id: OperationId) -> Option<&PendingOperation> {
-        self.operations.get(id.0)?.as_ref()
+        self.operations.get(&id)
     }
 
     /// A removed record can still be looked at.
@@ -284,15 +294,25 @@ impl Ledger {
 
     /// Every record after all that it needs: first those that the program stated, then the rest.
     ///
-    /// A targeted update can tie new edges and old ones into a cycle. Each pass therefore enforces
+    /// A targeted update can tie new edges and old ones into a cycle. Each further pass then enforces
     /// fewer edges than the one before, and the last has no cycles.
     pub fn order(&self) -> Vec<RecordId> {
-        let mut order: Vec<_> = self.ids().collect();
-        order.sort_by_key(|id| self.slots[id.0].stated.unwrap_or(usize::MAX));
-        for weakest in [Strength::Option, Strength::Input, Strength::Parent, Strength::Essential] {
-            if self.is_ordered(&order, weakest) {
-                break;
-            }
+        let mut stated: Vec<_> = self.ids().collect();
+        stated.sort_by_key(|id| self.slots[id.0].stated.unwrap_or(usize::MAX));
+        if self.is_ordered(&stated) {
+            return stated;
+        }
+        let mut order = graph::post_order(&stated, |id| self.must_follow(id, Strength::Option));
+        if self.is_ordered(&order) {
+            return order;
+        }
+        // Among inputs, those that the program has just stated win.
+        let by_inputs = graph::post_order(&stated, |id| self.must_follow(id, Strength::Input));
+        let rank = &HashMap::<_, _>::from_iter(by_inputs.into_iter().zip(0..));
+        order = graph::post_order(&order, |id| {
+            self.must_follow(id, Strength::Input).filter(move |need| rank[need] < rank[&id])
+        });
+        for weakest in [Strength::Parent, Strength::Essential] {
             order = graph::post_order(&order, |id| self.must_follow(id, weakest));
         }
         order
@@ -304,11 +324,11 @@ impl Ledger {
         edges.map(|(_, target)| target).chain(self.provider_of(id)).chain(self.successor(id))
     }
 
-    fn is_ordered(&self, order: &[RecordId], weakest: Strength) -> bool {
+    fn is_ordered(&self, order: &[RecordId]) -> bool {
         let mut placed = vec![false; self.slots.len()];
         order.iter().all(|id| {
             placed[id.0] = true;
-            self.must_follow(*id, weakest).all(|need| placed[need.0])
+            self.must_follow(*id, Strength::Option).all(|need| placed[need.0])
         })
     }
 
@@ -319,7 +339,7 @@ impl Ledger {
             placed[id.0] = true;
             record
         });
-        Snapshot { records: records.collect(), pending: self.operations.iter().flatten().cloned().collect() }
+        Snapshot { records: records.collect(), pending: self.operations.values().cloned().collect() }
     }
 
     fn with_current_edges(&self, id: RecordId, placed: &[bool]) -> Arc<Record> {

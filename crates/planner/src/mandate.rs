@@ -36,6 +36,8 @@ pub struct Proposed<'a> {
     pub given: &'a Properties,
     /// In a preview it must be just as planned, since nothing more is known than was then.
     pub is_preview: bool,
+    /// This run has taken the resource's object over, in place of creating one.
+    pub is_adopted: bool,
 }
 
 #[derive(Debug, Default)]
@@ -288,7 +290,7 @@ impl Mandate {
     fn departure_of_inputs(
         &self,
         planned: &Planned,
-        Proposed { step, given, is_preview }: Proposed<'_>,
+        Proposed { step, given, is_preview, .. }: Proposed<'_>,
     ) -> Option<PropertyChange> {
         let checked = || self.moves.departures(&expected_inputs(planned, step), &step.record.inputs);
         let mut departures = match &planned.basis {
@@ -340,7 +342,7 @@ impl Mandate {
 }
 
 /// An unknown stands for any value, so a preview must find the same ones, coming from the same resources.
-fn other_unknown(planned: &Planned, Proposed { step, given, is_preview }: Proposed<'_>) -> Option<Error> {
+fn other_unknown(planned: &Planned, Proposed { step, given, is_preview, .. }: Proposed<'_>) -> Option<Error> {
     let Basis::Given { inputs, .. } = &planned.basis else { return None };
     if !is_preview || planned.is_by_timing() {
         return None;
@@ -364,11 +366,11 @@ fn other_unknown(planned: &Planned, Proposed { step, given, is_preview }: Propos
 }
 
 /// Once its unknowns are known, a replacement may turn out to be an update, and a create to find its object made.
-fn covers(planned: &Planned, Proposed { step, is_preview, .. }: Proposed<'_>) -> bool {
+fn covers(planned: &Planned, Proposed { step, is_preview, is_adopted, .. }: Proposed<'_>) -> bool {
     match (planned.step.op, step.op) {
         (Op::Replace, Op::Update) => !is_preview || !planned.is_certain() || planned.is_by_timing(),
         // The object that was found in place of a create may still need the planned inputs.
-        (Op::Create, Op::Update) => !is_preview && !planned.is_certain(),
+        (Op::Create, Op::Update) => is_adopted && !is_preview && !planned.is_certain(),
         (Op::Create, Op::Import) | (Op::Replace, Op::ImportReplacement) => step.record.import_id.is_none(),
         (planned, actual) => planned == actual,
     }

@@ -211,9 +211,14 @@ fn add_later_edges(ledger: &Ledger, removals: &mut [Removal], places: &HashMap<R
     let mut edges = Vec::new();
     for (first, id) in ids.into_iter().enumerate().rev() {
         let place_of = |need: RecordId| places.get(&need).copied();
-        let inputs = ledger.input_sources(id).filter_map(|(_, need)| place_of(need));
         edges.extend(ledger.provider_of(id).and_then(place_of).map(|second| (0, first, second)));
-        edges.extend(inputs.map(|second| (if second < first { 1 } else { 2 }, first, second)));
+        for (_, need) in ledger.input_sources(id) {
+            if let Some(second) = place_of(need)
+                && ledger.record(id).may_have_input_from(ledger.record(need))
+            {
+                edges.push((if second < first { 1 } else { 2 }, first, second));
+            }
+        }
         edges.extend(stored[first].iter().map(|second| (3, first, *second)));
         edges.extend(ledger.dependencies(id).filter_map(place_of).map(|second| (4, first, second)));
     }

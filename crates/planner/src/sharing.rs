@@ -160,6 +160,7 @@ impl Peer {
         };
         self.objects.get(&key_of(&record.urn)).is_some_and(is_user)
             || with_id_of(&self.by_id, record).any(has_its_object)
+            || with_id_of(&self.leaving, record).any(|old| is_copy(old, record))
     }
 }
 

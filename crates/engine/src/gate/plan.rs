@@ -1,6 +1,6 @@
 //! Making a plan from a preview, and holding a run to one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use purlin_core::journal::RecordId;
@@ -24,6 +24,7 @@ pub(crate) struct PlanNotes {
     given: HashMap<Urn, (Properties, bool)>,
     seeds: HashMap<Urn, Seed>,
     planned: Vec<Planned>,
+    adopted: HashSet<Urn>,
     /// What the user has allowed beyond the plan. The same step with other inputs is asked about again.
     granted: HashMap<(Urn, Op), Arc<Record>>,
 }
@@ -89,7 +90,7 @@ impl Gate {
         let is_whole = self.run.is_preview() && self.run.state().failure.is_none();
         for mandate in self.run.settings.mandate.iter().filter(|_| is_whole) {
             for omission in mandate.omissions(&planned) {
-                self.refuse(omission);
+                _ = self.refuse(omission);
             }
         }
         planned
@@ -106,7 +107,8 @@ impl Gate {
         {
             return None;
         }
-        mandate.objection(Proposed { step, given, is_preview: self.run.is_preview() })
+        let is_adopted = notes.adopted.contains(step.urn());
+        mandate.objection(Proposed { step, given, is_preview: self.run.is_preview(), is_adopted })
     }
 
     fn objection_to_deleting(&self, id: RecordId, step: &Step) -> Option<Error> {
@@ -120,6 +122,9 @@ impl Gate {
 
     /// If the plan lacks the step, the user may still allow it.
     pub(super) async fn clear_with_plan(&self, step: &Step) -> RunResult {
+        if step.op == Op::Import {
+            lock(&self.plan_notes).adopted.insert(step.urn().clone());
+        }
         match self.objection_to(step) {
             Some(objection) => Box::pin(self.appeal(step, objection)).await,
             None => Ok(()),

@@ -15,7 +15,7 @@ use purlin_planner::targets;
 use super::{Orphan, Orphans};
 use crate::driver::Driver;
 use crate::records::{mark_replaced, probe_of};
-use crate::state::{Progress, RunResult, RunState};
+use crate::state::{Progress, RunResult};
 
 impl Orphans {
     /// `to_delete` says that the last deletes follow, which take what nothing wants.
@@ -48,18 +48,8 @@ impl Orphans {
         root: RecordId,
         dependants_to_delete: &[RecordId],
     ) -> RunResult<Vec<RecordId>> {
-        // An orphan's edges do not follow a rename.
-        let urns_of = |id: &RecordId| {
-            self.run
-                .base
-                .records
-                .get(id.0)
-                .cloned()
-                .into_iter()
-                .chain([self.run.record(*id)])
-                .map(|record| record.urn.clone())
-        };
-        let going: HashSet<Urn> = dependants_to_delete.iter().chain([&root]).flat_map(urns_of).collect();
+        let going = dependants_to_delete.iter().chain([&root]).map(|id| self.run.record(*id).urn.clone());
+        let going = HashSet::<Urn>::from_iter(going);
         let mut condemned = Vec::new();
         for orphan in self.orphans() {
             let Record { urn, protect, retain_on_delete, property_dependencies, .. } = &orphan.record;
@@ -84,7 +74,7 @@ impl Orphans {
                 continue;
             }
             record.condemned = true;
-            self.reconnect(&state, &mut record, provider);
+            record.provider = Some(state.ledger.record(provider).as_provider());
             condemned.push(state.ledger.next_record());
             self.run.commit_in(
                 &mut state,
@@ -220,23 +210,6 @@ impl Orphans {
         Ok(id)
     }
 
-    /// Points an orphan's record at its provider, and at the present names of what this run has renamed.
-    fn reconnect(&self, state: &RunState, record: &mut Record, provider: RecordId) {
-        let ledger = &state.ledger;
-        record.provider = Some(ledger.record(provider).as_provider());
-        record.redirect_edges(|_, urn| {
-            let former = self
-                .run
-                .base
-                .records
-                .iter()
-                .position(|record| record.urn == *urn && !record.condemned)
-                .map(RecordId);
-            let renamed = former.filter(|id| ledger.find(urn).is_none() && !ledger.is_removed(*id));
-            Some(renamed.map_or(urn, |id| &ledger.record(ledger.successor(id).unwrap_or(id)).urn).clone())
-        });
-    }
-
     /// For two records of one provider. Where this cannot tell, the last deletes compare them again.
     fn is_found_again(&self, present: &Arc<Record>, found: &Record) -> bool {
         let (present, found) =
@@ -256,7 +229,7 @@ impl Orphans {
         may_replace: bool,
     ) -> RunResult<RecordId> {
         let mut state = self.run.state();
-        self.reconnect(&state, &mut record, provider);
+        record.provider = Some(state.ledger.record(provider).as_provider());
         record.provisional = self.identities.may_be_mistaken(None, &record);
         let mut entry: Entry = vec![Effect::End(orphan.operation)];
         let mut id = state.ledger.next_record();

@@ -152,7 +152,7 @@ impl Refresher {
             }
             .await;
             if recorded.is_err() {
-                for number in number {
+                if let Some(number) = number {
                     self.run.announce_end(Some(number), step.clone(), false);
                 }
                 return recorded;

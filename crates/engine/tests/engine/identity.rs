@@ -9,6 +9,7 @@ use purlin_planner::targets::Scope;
 use crate::program::*;
 use crate::simulator::plans;
 use crate::simulator::policy::Rule;
+use crate::simulator::user::User;
 use crate::world::*;
 
 fn keyed(kind: Kind, name: &str, key: &str) -> Thing {
@@ -257,4 +258,16 @@ fn a_provider_whose_settings_are_unknown_in_a_preview_keeps_its_account() {
     things.insert(0, thing("source"));
     let counts = world.preview(up(&things)).counts;
     assert_eq!(counts.get(&Op::Replace), Some(&1), "{counts:?}");
+}
+
+#[test]
+fn a_shared_object_stays_for_a_stack_that_has_only_begun_to_leave_it_for_another_resource() {
+    let (owner, user) = (World::default(), User::default());
+    let lending = || Settings { sharing: user.lending(), ..Settings::default() };
+    owner.run_with(up(&[thing("old")]), lending());
+    user.run(&owner, up(&[thing("old")]), Weather::default());
+    owner.run_with(crashing(&[thing("new")]), lending());
+    user.run(&owner, crashing(&[Thing { was: name("old"), ..thing("new") }]), Weather::default());
+    assert!(owner.run_with(up(&[thing("new")]), lending()).failure.is_some());
+    assert_eq!(owner.calls(), "");
 }

@@ -102,3 +102,23 @@ fn an_early_delete_waits_for_the_dependants_of_each_record_of_its_object() {
     world.run(up(&things(1, 1)));
     assert!(world.calls().starts_with("delete user, delete b, delete a"), "{}", world.calls());
 }
+
+#[test]
+fn an_input_cannot_have_come_from_an_object_that_was_made_later() {
+    let before = [thing("a"), Thing { bound: name("a"), parent: name("a"), ..thing("b") }];
+    let world = deployed(&before);
+    let b = Thing { former_urns: vec![urn_in(&before, "b")], ..thing("b") };
+    world.run_with(up(&[b, Thing { bound: name("b"), ..thing("a") }]), targeting(&["a"]));
+    world.run(Operation::Destroy(None));
+    assert_eq!(world.calls(), "delete a, delete b");
+}
+
+#[test]
+fn an_orphan_goes_before_what_it_is_bound_to_after_that_has_been_renamed() {
+    let world = World::default();
+    world.plan_mishap("create orphan", Mishap::Unanswered);
+    world.run(up(&[thing("a"), Thing { bound: name("a"), ..of_kind(Kind::AutoNamed, "orphan") }]));
+    world.run(crashing(&[Thing { was: name("a"), ..thing("b") }]));
+    world.run(Operation::Destroy(None));
+    assert_eq!(world.calls(), "delete orphan, delete b");
+}

@@ -72,3 +72,14 @@ fn a_planned_create_may_take_an_object_back_and_update_it() {
     std::sync::Arc::make_mut(world.facts().state.records.last_mut().unwrap()).condemned = true;
     assert_eq!(follow_plan(&world, &things(1), Settings::default()), "update a, update b");
 }
+
+#[test]
+fn an_alias_does_not_turn_a_planned_create_into_an_update() {
+    let things = |was| [thing("a"), Thing { was, uses: name("a"), ..thing("new") }];
+    let world = deployed(&[thing("old")]);
+    let plan = plans::make(&world, &up(&things(None)), &Settings::default()).unwrap();
+    assert!(
+        world.run_with(up(&things(name("old"))), plans::held_to(&plan, Settings::default())).has_deviated
+    );
+    assert_eq!(world.calls(), "create a");
+}

@@ -192,7 +192,9 @@ impl Facts {
             let binding = dependants.iter().filter(|(_, key)| *key == "bound" || !is_ahead);
             for late in binding.filter_map(|(serial, _)| deletes.iter().find(|other| other.serial == *serial))
             {
-                self.broken.push(format!("{handle} was deleted before its dependant {}", late.handle));
+                if has_table || !self.cloud.overwritten_unseen.contains(&late.handle) {
+                    self.broken.push(format!("{handle} was deleted before its dependant {}", late.handle));
+                }
             }
         }
     }

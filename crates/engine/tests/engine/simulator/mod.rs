@@ -4,7 +4,7 @@ mod draw;
 mod history;
 pub mod plans;
 pub mod policy;
-mod user;
+pub mod user;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
