@@ -159,8 +159,15 @@ impl Ledger {
 
     fn stated(&mut self, record: Arc<Record>) -> Slot {
         self.writes += 1;
+        let mut links = links_of(&record, &self.live);
+        // An orphan may need a resource of which only a replaced object is left.
+        for (_, urn) in record.edges() {
+            if let Some(replaced) = self.condemned.get(urn).and_then(|ids| ids.last()) {
+                links.entry(urn.clone()).or_insert(*replaced);
+            }
+        }
         Slot {
-            links: links_of(&record, &self.live),
+            links,
             provider: record
                 .provider
                 .as_ref()
@@ -414,6 +421,12 @@ mod tests {
         let base =
             snapshot([thing("a", &[]), Record { condemned: true, ..thing("a", &[]) }, thing("b", &["a"])]);
         check(base, [Effect::Put(RecordId(0), thing("z", &[]).into())], "z z! b<-z");
+    }
+
+    #[test]
+    fn a_new_record_may_need_one_that_is_replaced_and_has_no_successor() {
+        let base = snapshot([Record { condemned: true, ..thing("a", &[]) }]);
+        check(base, [Effect::Add(thing("b", &["a"]).into())], "a! b<-a");
     }
 
     #[test]

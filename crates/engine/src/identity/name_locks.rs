@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use purlin_core::{PropertyPath, Record, lock};
 use purlin_planner::identity::Described;
-use purlin_planner::identity::signs::may_collide;
+use purlin_planner::identity::signs::{may_collide, share_text};
 use tokio_util::sync::CancellationToken;
 
 use super::Identities;
@@ -26,6 +26,8 @@ struct Create {
     wanted: Arc<Record>,
     /// Filled in when a delete first needs it, which in most runs is never.
     described: Option<Described>,
+    /// A delete that went on meanwhile, of an object that looks too little like this one to wait for.
+    raced_with: Option<Arc<Record>>,
     released: CancellationToken,
 }
 
@@ -48,6 +50,13 @@ impl NameLocks {
     }
 }
 
+impl NameLock<'_> {
+    /// For a create: a record whose delete may have taken the new object.
+    pub fn raced_with(&self) -> Option<Arc<Record>> {
+        lock(&self.locks.0).creates.get(&self.ticket)?.raced_with.clone()
+    }
+}
+
 impl Drop for NameLock<'_> {
     fn drop(&mut self) {
         let mut holders = lock(&self.locks.0);
@@ -65,7 +74,13 @@ impl Identities {
         }
         let mut holders = lock(&self.name_locks.0);
         let name_lock = self.name_locks.next_lock(&mut holders);
-        let create = Create { wanted: wanted.clone(), described: None, released: CancellationToken::new() };
+        let described = (!holders.deletes.is_empty()).then(|| self.run.describe_record(wanted.clone()));
+        let raced = described
+            .as_ref()
+            .and_then(|new| holders.deletes.values().find(|delete| share_text(&delete.old, new)));
+        let raced_with = raced.map(|delete| delete.old.record.clone());
+        let create =
+            Create { wanted: wanted.clone(), described, raced_with, released: CancellationToken::new() };
         holders.creates.insert(name_lock.ticket, create);
         name_lock
     }
@@ -90,6 +105,8 @@ impl Identities {
                     create.described.get_or_insert_with(|| self.run.describe_record(create.wanted.clone()));
                 if may_collide(&old, wanted, &fixed) {
                     earlier.push(create.released.clone());
+                } else if share_text(&old, wanted) {
+                    create.raced_with = Some(old.record.clone());
                 }
             }
             let is_of_same_object = |delete: &&Delete| {

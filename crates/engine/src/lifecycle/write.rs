@@ -121,7 +121,13 @@ impl Lifecycle {
                 plan = driver.plan(prior.as_deref(), &admitted.record).await?;
             }
         };
-        drop(name_lock);
+        let raced_with = name_lock.and_then(|name_lock| name_lock.raced_with());
+        if let (Some(id), Some(deleted), Driver::Plugin(provider)) = (placed, raced_with, driver)
+            && !self.run.is_preview()
+            && provider.can_read(&step.record).await.unwrap_or(false)
+        {
+            self.refresher.watch(id, &deleted)?;
+        }
         if let Some(id) = placed
             && error.is_none()
         {

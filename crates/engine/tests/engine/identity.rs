@@ -271,3 +271,15 @@ fn a_shared_object_stays_for_a_stack_that_has_only_begun_to_leave_it_for_another
     assert!(owner.run_with(up(&[thing("new")]), lending()).failure.is_some());
     assert_eq!(owner.calls(), "");
 }
+
+#[test]
+fn a_create_that_races_with_the_early_delete_of_its_object_does_not_end_well_without_it() {
+    let root = |fixed| Thing { fixed, delete_first: true, ..thing("root") };
+    for seed in 0..100 {
+        let world = deployed(&[root(0), Thing { bound: name("root"), ..keyed(Kind::Keyed, "old", "k") }]);
+        world.facts().dice.0.seed(seed);
+        world.facts().weather.is_shuffled = true;
+        let outcome = world.run(up(&[keyed(Kind::Keyed, "new", "k"), Thing { size: 1, ..root(1) }]));
+        assert!(outcome.failure.is_some() || handles(&world).starts_with("k "), "{seed}");
+    }
+}

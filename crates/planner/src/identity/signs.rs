@@ -115,3 +115,17 @@ pub fn may_collide(old: &Described, new: &Described, fixed: &[PropertyPath]) -> 
         _ => false,
     }
 }
+
+/// For an unknown type: whether two resources have any text among their inputs in common, which may be their name.
+pub fn share_text(old: &Described, new: &Described) -> bool {
+    let is_comparable = old.facts.nature == Nature::Unknown
+        && old.facts.family == new.facts.family
+        && old.record.urn != new.record.urn;
+    if !is_comparable {
+        return false;
+    }
+    let theirs = leaves(&new.record.inputs);
+    leaves(&old.record.inputs)
+        .iter()
+        .any(|(path, value)| value.as_str().is_some() && has(&theirs, path, value))
+}
