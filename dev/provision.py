@@ -1,6 +1,7 @@
 """Installs the pinned tools that the tests and linters need into .tools/.
 
 It needs only Python 3.10 or later. The conda-forge packages are installed with py-rattler, from PyPI.
+Without arguments it installs what the CI tier needs. `lint` and `long` add the tools of dev/lint and of the long tier.
 Each step has a stamp of its own, and runs again only when what it is made from changes.
 """
 
@@ -59,6 +60,8 @@ AZURITE = "azurite@3.37.0"
 OIDC_PROVIDER = "oidc-provider@9.16.1"
 GCS_EMULATOR = "github.com/fsouza/fake-gcs-server@v1.56.1"
 GO_PACKAGES = ["go/pulumi", "go/pulumi/config", "go/common/resource/plugin", "go/common/util/rpcutil"]
+# The steps that run only when their group is named.
+GROUPS = {"lint": {"deny"}, "long": {"terragrunt"}}
 
 
 @dataclass
@@ -219,9 +222,10 @@ def install(name: str, step: Step, digest: str, awaited: list[Future[None]]) -> 
     stamp.write_text(digest)
 
 
-def provision() -> None:
+def provision(groups: list[str]) -> None:
     """Much of it is downloading, so each step starts as soon as it can. Conda's share a cache, and take turns."""
-    all_steps = steps()
+    unwanted = {name for group, names in GROUPS.items() if group not in groups for name in names}
+    all_steps = {name: step for name, step in steps().items() if name not in unwanted}
     futures: dict[str, Future[None]] = {}
     last_conda = "rattler"
     with ThreadPoolExecutor(len(all_steps)) as pool:
@@ -239,10 +243,12 @@ def main() -> None:
         asyncio.run(install_conda_packages(sys.argv[2]))
         # Rattler's threads can crash an interpreter that shuts down in the usual way.
         os._exit(0)
+    if unknown := set(sys.argv[1:]) - set(GROUPS):
+        sys.exit(f"there is no group {', '.join(unknown)}: the groups are {', '.join(GROUPS)}")
     (TOOLS / "stamps").mkdir(parents=True, exist_ok=True)
     with open(TOOLS / "stamps/lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        provision()
+        provision(sys.argv[1:])
 
 
 if __name__ == "__main__":

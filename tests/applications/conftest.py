@@ -2,11 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.languages.conftest import moto, npm, registry, shared_moto
-
 from .project import Project
-
-__all__ = ["moto", "npm", "project", "registry", "shared_moto"]
 
 
 @pytest.fixture

@@ -66,6 +66,7 @@ def test_a_change_upstream_previews_downstream_and_happens_just_so(shop):
     shop.assert_hidden(MARK)
 
 
+@pytest.mark.long
 def test_node_and_go_tell_unknown_outputs_from_known_ones(project):
     with network(project).within("node"):
         project.javascript("""
@@ -92,6 +93,7 @@ def test_node_and_go_tell_unknown_outputs_from_known_ones(project):
     project.assert_hidden(MARK)
 
 
+@pytest.mark.long
 def test_an_optional_project_takes_part_only_in_its_variant(shop):
     assert shop.results(ALL) == {"network/dev": "succeeded", "app/dev": "succeeded"}
     shop.fails(f"{ALL} --variant ful", "did you mean `full`", code=2)
@@ -99,6 +101,7 @@ def test_an_optional_project_takes_part_only_in_its_variant(shop):
     assert shop.objects() == []
 
 
+@pytest.mark.ci_cases("fault0")
 @pytest.mark.parametrize("fault", [{"failOnce": ["create"]}, {"invalid": True}])
 def test_a_failure_stops_only_what_depends_on_it(project, fault):
     project.member("base", a=thing(**fault)).member("top", b=thing()).member("apart", c=thing())
@@ -111,6 +114,7 @@ def test_a_failure_stops_only_what_depends_on_it(project, fault):
     assert results == {"top/dev": "failed", "base/dev": "skipped", "apart/dev": "succeeded"}
 
 
+@pytest.mark.long
 def test_past_runs_give_the_order_and_a_cycle_is_named(project):
     network(project).python_member("app", APP).settings(projects=["app", "network"])
     project.run(f"{UP} -C network")
@@ -135,6 +139,7 @@ def publishing(project):
     return project
 
 
+@pytest.mark.ci_cases("yaml")
 @pytest.mark.parametrize("language", ["yaml", "python"])
 def test_the_preview_looks_through_environments(publishing, language):
     project, config = publishing, {name: {"type": "string"} for name in ("subnet", "zone")}
@@ -156,6 +161,7 @@ def test_the_preview_looks_through_environments(publishing, language):
     project.assert_hidden(MARK)
 
 
+@pytest.mark.long
 def test_a_program_that_cannot_do_without_a_setting_is_previewed_in_its_turn(publishing):
     publishing.python_member("app", 'Thing("server", value=int(pulumi.Config().require("subnet")[7:]))')
     stacks = publishing.json("preview --all -s dev --json")["stacks"]
@@ -164,6 +170,7 @@ def test_a_program_that_cannot_do_without_a_setting_is_previewed_in_its_turn(pub
     assert publishing.cloud("server-1")["value"] == 1
 
 
+@pytest.mark.long
 def test_the_preview_looks_through_the_source_pulumi_stacks(project):
     network(project).member("app", config={"subnet": {"type": "string"}}, server=thing(subnet="${subnet}"))
     source = {"fn::open::pulumi-stacks": {"stacks": {"net": {"stack": "network/dev"}}}}
@@ -173,6 +180,7 @@ def test_the_preview_looks_through_the_source_pulumi_stacks(project):
     assert network(project, cidr="b").settings(projects=["app", "network"]).foreseen()["app/dev"] == ["update server"]
 
 
+@pytest.mark.long
 def test_a_misspelt_stack_is_not_created(shop):
     shop.run(ALL)
     shop.fails("up --all -s dve --yes", "did you mean `dev`", code=6)
@@ -198,6 +206,7 @@ def test_a_mistake_in_the_list_is_reported_at_its_place(shop, projects, complain
     shop.settings(projects=projects).fails("preview --all -s dev", complaint, "Purlin.yaml:")
 
 
+@pytest.mark.long
 def test_one_question_covers_all_stacks(shop):
     for answer, code, objects in [("no", 8, []), ("yes", 0, ["server-1", "steady-1", "subnet-1"])]:
         leader, follower = pty.openpty()

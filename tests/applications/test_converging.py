@@ -43,6 +43,7 @@ def test_stale_stacks_and_those_that_they_make_stale_are_updated(chain):
     assert chain.changes() == ["update b-1", "update c-1"] and chain.stale() == {}
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_an_environment_or_a_secret_alone_makes_a_stack_stale(chain):
     chain.run("env set side/dev pulumiConfig.n 2")
@@ -57,6 +58,7 @@ def test_an_environment_or_a_secret_alone_makes_a_stack_stale(chain):
     chain.assert_hidden(MARK)
 
 
+@pytest.mark.long
 def test_a_destroyed_stack_stays_so_and_a_failed_one_is_tried_again(chain):
     chain.run(f"{DESTROY} -C top -s dev")
     chain.member("side", d=thing(value=5, failOnce=["update"])).fails(f"{UP} -C side -s dev")

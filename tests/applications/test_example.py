@@ -7,6 +7,7 @@ from tests.terraform.servers.aws import STACK_CONFIG
 from .project import REPOSITORY
 
 
+@pytest.mark.long
 @pytest.mark.waits
 def test_one_database_for_dev_and_prod(project, moto):
     rds, ssm, sqs = (moto.client(name) for name in ("rds", "ssm", "sqs"))

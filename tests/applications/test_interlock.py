@@ -42,6 +42,7 @@ def resume(project, process, code):
     return text
 
 
+@pytest.mark.ci_cases("used")
 @pytest.mark.parametrize("env", [{}, {"ALONE": 1}], ids=["used", "unused"])
 def test_a_stack_that_comes_too_late_is_refused(project, env):
     taking = paused(project, "dev", "start", **env)
@@ -52,6 +53,7 @@ def test_a_stack_that_comes_too_late_is_refused(project, env):
     assert project.cloud("app-1")["value"] == "db-2"
 
 
+@pytest.mark.long
 def test_a_replaced_object_that_has_gone_is_not_taken(project):
     taking = paused(project, "dev", "start")
     project.run(f"{UP} -s shared", ENGINE=2)
@@ -69,6 +71,7 @@ def test_a_replaced_object_that_has_been_taken_stays(project):
     assert project.objects() == ["app-1", "db-2"]
 
 
+@pytest.mark.long
 def test_a_killed_taker_holds_the_object_until_it_is_destroyed(project):
     taking = paused(project, "dev", "end")
     taking.kill()
@@ -80,6 +83,7 @@ def test_a_killed_taker_holds_the_object_until_it_is_destroyed(project):
     assert project.objects() == []
 
 
+@pytest.mark.long
 def test_a_killed_delete_keeps_takers_out_until_the_shared_stack_runs_again(project):
     commands = {"create": "true", "delete": "touch begun; while [ -e held ]; do sleep 0.02; done"}
     project.declare(db={"type": "purlin:exec:Command", "properties": commands}).run(f"{UP} -s shared")
@@ -94,6 +98,7 @@ def test_a_killed_delete_keeps_takers_out_until_the_shared_stack_runs_again(proj
     project.run("up --all -s dev --yes")
 
 
+@pytest.mark.long
 def test_updates_that_delete_nothing_shared_go_on_side_by_side(project):
     lending = paused(project, "shared", "start")
     taking = paused(project, "dev", "start")

@@ -37,6 +37,7 @@ def test_it_is_destroyed_only_by_force(project):
     assert project.objects() == ["db-1"]
 
 
+@pytest.mark.long
 def test_a_destroy_that_leaves_the_outputs_goes_ahead(project):
     project.run(f"{DESTROY} {NET} --target '**::spare'")
     assert project.changes() == ["delete spare-1"]
@@ -48,6 +49,7 @@ def test_a_former_reader_is_no_obstacle(project, leave):
     project.run(f"{DESTROY} {NET}")
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_a_reader_that_pulumi_deploys_counts_while_it_reads(project):
     def with_pulumi(program):
@@ -66,6 +68,7 @@ def test_a_reader_from_before_the_index_counts(project):
     project.fails(f"{DESTROY} {NET}", READS)
 
 
+@pytest.mark.long
 def test_a_reader_through_an_environment_counts(project):
     opened = "{fn::open::pulumi-stacks: {stacks: {net: {stack: net/dev}}}}"
     definition = f"values: {{stacks: {opened}, pulumiConfig: {{vpc: '${{stacks.net.vpc}}'}}}}"
@@ -96,6 +99,7 @@ def test_its_name_and_its_outputs_do_not_go_by_other_ways(project):
     assert project.changes() == []
 
 
+@pytest.mark.long
 def test_the_stack_of_a_test_holds_nothing_up(project):
     project.run(f"{DESTROY} {APP}")
     project.member("app", net={"type": "pulumi:pulumi:StackReference", "properties": {"name": "organization/net/dev"}})

@@ -50,6 +50,7 @@ def test_the_others_get_its_outputs_and_never_touch_it(deployed):
     project.assert_hidden(MARK)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", ["preview", "up --yes", UP])
 def test_nothing_changes_until_the_shared_stack_has_it(project, command):
     program = 'cache = Thing("cache")\ngroup = Group("data")\n'
@@ -76,6 +77,7 @@ def test_deleting_it_is_refused_while_it_is_used(deployed):
     assert project.objects() == ["cache-1"]
 
 
+@pytest.mark.long
 def test_replacing_it_names_who_must_follow(deployed):
     project = declare(deployed, engine=2)
     assert "dev and prod must follow" in project.run("preview -s shared").text
@@ -105,12 +107,14 @@ def test_a_replaced_object_stays_until_its_last_user_has_moved(deployed):
     assert "db-1" not in project.objects()
 
 
+@pytest.mark.long
 def test_it_is_not_deleted_ahead_of_its_replacement_while_it_is_used(deployed):
     deployed.python(PROGRAM.format(secret=MARK, engine=2).replace("replaceOn", "deleteFirst=True, replaceOn"))
     deployed.fails(f"{UP} -s shared", "ahead of a replacement, but dev and prod still use it")
     assert deployed.changes() == []
 
 
+@pytest.mark.long
 def test_destroying_all_keeps_it_until_its_last_user_goes(deployed):
     assert deployed.results("destroy --all -s dev --yes") == {"demo/dev": "succeeded", "demo/shared": "kept"}
     assert "db-1" in deployed.objects()
@@ -118,6 +122,7 @@ def test_destroying_all_keeps_it_until_its_last_user_goes(deployed):
     assert deployed.objects() == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "use",
     [
@@ -134,6 +139,7 @@ def test_it_cannot_depend_on_a_dedicated_resource(project, use):
     assert project.objects() == []
 
 
+@pytest.mark.long
 def test_it_may_sit_in_a_dedicated_component_and_use_providers_and_lookups(project):
     (project.root / "cloud/objects").mkdir(parents=True)
     (project.root / "cloud/objects/old.json").write_text('{"value": "from elsewhere", "region": "home"}')
@@ -173,6 +179,7 @@ def test_an_existing_resource_is_taken_over(project):
     assert project.objects() == ["db-1", "user-1"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("where", ["-s dev", "-s organization/demo/dev -C .."])
 def test_its_maker_may_be_destroyed_without_another_update(project, where):
     declare(project).stacks("dev").run(UP)
@@ -181,6 +188,7 @@ def test_its_maker_may_be_destroyed_without_another_update(project, where):
     assert project.objects() == ["db-1", "user-1"]
 
 
+@pytest.mark.long
 def test_an_existing_resource_that_cannot_be_the_shared_one_is_left_alive(project):
     declare(project).stacks("dev", "prod").run(UP)
     project.run(f"{UP} -s dev")
@@ -190,12 +198,14 @@ def test_an_existing_resource_that_cannot_be_the_shared_one_is_left_alive(projec
     assert {"db-1", "db-2", "db-3"} <= set(project.objects())
 
 
+@pytest.mark.long
 def test_a_takeover_never_replaces(project):
     declare(project, engine="pulumi.get_stack()").stacks("dev").run(UP)
     assert "would have to be replaced" in project.sharing("db").run("up --all -s dev --yes").text
     assert {"db-1", "db-2"} <= set(project.objects()) and project.outputs_of("dev")["db"] == "db-2"
 
 
+@pytest.mark.long
 def test_a_resource_that_is_no_longer_shared_stays(deployed):
     project = deployed.sharing()
     assert "`db` is no longer shared" in project.run(f"{UP} -s shared").text
@@ -213,6 +223,7 @@ def test_secrets_cross_from_one_key_to_another_or_nothing_happens(project):
     project.fails(f"{UP} -s dev", "cannot read the stack shared")
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_pulumi_opens_the_stacks_and_leaves_the_shared_resource_alone(deployed):
     process = deployed.start(f"{DESTROY} -s dev", cli=PULUMI)
@@ -227,6 +238,7 @@ def test_the_stored_sample_opens(project):
     project.declare().fails(f"{DESTROY} -s shared", "dev still uses it")
 
 
+@pytest.mark.long
 def test_a_taken_over_object_survives_a_rename_and_a_checkout_that_knows_nothing_of_it(project):
     project.python('Thing("db", value=1)').stacks("prod", "dev").run(UP)
     renamed = 'Thing("main", Opts(parent=Group("g"), aliases=[pulumi.Alias(name="db", parent=None)]), value=1)'
@@ -238,6 +250,7 @@ def test_a_taken_over_object_survives_a_rename_and_a_checkout_that_knows_nothing
     assert project.cloud("db-1")["value"] == 1
 
 
+@pytest.mark.long
 def test_one_of_several_is_chosen_by_moving_it(project):
     project.python('Thing("app", value=Thing("db", Opts(parent=Group("g"))).id)').stacks("prod", "dev").run(UP)
     project.run(f"{UP} -s prod")
@@ -261,6 +274,7 @@ def test_a_shared_resource_may_not_use_what_another_projects_shared_stack_lacks(
     assert project.objects() == ["db-1"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("shared", [["db"], ["db", "vpc"]])
 def test_dedicated_resources_may_use_what_another_projects_shared_stack_lacks(project, shared):
     project.member("net", {"vpc": "${vpc.id}", "sub": "${sub.id}"}, vpc=thing(), sub=thing())

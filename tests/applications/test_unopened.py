@@ -69,6 +69,7 @@ def stored_outputs(project):
     return record["outputs"]["outputs"]
 
 
+@pytest.mark.ci_cases("python")
 @pytest.mark.parametrize("language", ["python", "javascript", "go", "rust"])
 def test_whatever_uses_it_fails_and_plain_outputs_work(project, language):
     if language == "rust":
@@ -93,6 +94,7 @@ def test_whatever_uses_it_fails_and_plain_outputs_work(project, language):
     assert stored_outputs(project) == before and MARK in str(before)
 
 
+@pytest.mark.ci_cases("${net*")
 @pytest.mark.parametrize(
     "use",
     [

@@ -8,9 +8,9 @@ from tests.components.project import Project
 
 
 @pytest.fixture
-def project(tmp_path, tmp_path_factory, monkeypatch):
+def project(tmp_path, bytecode, monkeypatch):
     """The Python SDK runs in this process and passes its environment on, so that is replaced too."""
-    project = Project(tmp_path, tmp_path_factory.getbasetemp() / "bytecode")
+    project = Project(tmp_path, bytecode)
     project.run(f"shim '{tmp_path / 'shim'}'")
     (tmp_path / "tmp").mkdir()
     project.env |= {"PATH": f"{tmp_path / 'shim'}:{project.env['PATH']}", "TMPDIR": str(tmp_path / "tmp")}

@@ -69,6 +69,7 @@ def test_a_program_that_raises(project, create, error):
     assert project.objects() == ["a-1"]
 
 
+@pytest.mark.long
 def test_typescript_that_does_not_compile(project):
     project.with_node().settings("nodejs")
     project.write("package.json", '{"name": "demo"}')

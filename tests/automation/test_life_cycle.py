@@ -29,6 +29,7 @@ def assert_whole(events):
     assert MARK not in repr(events)
 
 
+@pytest.mark.ci_cases("inline")
 @pytest.mark.parametrize("create", [inline, local])
 def test_from_creation_to_removal(project, create):
     stack = create(project)
@@ -86,6 +87,7 @@ def test_from_creation_to_removal(project, create):
     assert stack.workspace.list_stacks() == []
 
 
+@pytest.mark.long
 def test_the_options_of_a_deployment_are_accepted(project):
     stack = inline(project)
     shared = {"parallel": 2, "message": "hi", "color": "never", "diff": True, "debug": True, "run_program": False}

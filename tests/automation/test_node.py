@@ -15,6 +15,7 @@ def drive(project, scenario):
     return project.json(f"drive.js {scenario}", cli="node")
 
 
+@pytest.mark.ci_cases("local")
 @pytest.mark.parametrize("kind", ["inline", "local"])
 def test_from_creation_to_removal(project, kind):
     seen = drive(project, kind)

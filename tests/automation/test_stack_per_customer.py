@@ -3,7 +3,10 @@
 import json
 import sys
 
+import pytest
 
+
+@pytest.mark.long
 def test_ten_customers_come_change_and_go(project):
     project.example("stack-per-customer")
     plans = json.loads(project.read("customers.json"))

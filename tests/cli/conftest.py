@@ -157,5 +157,5 @@ class Screen:
 
 
 @pytest.fixture
-def project(tmp_path, tmp_path_factory):
-    return Project(tmp_path, tmp_path_factory.getbasetemp() / "bytecode")
+def project(tmp_path, bytecode):
+    return Project(tmp_path, bytecode)

@@ -69,6 +69,7 @@ def test_a_wrong_or_missing_passphrase(deployed):
     deployed.run("preview", PULUMI_CONFIG_PASSPHRASE=None, PULUMI_CONFIG_PASSPHRASE_FILE="key")
 
 
+@pytest.mark.ci_cases("*cheese")
 @pytest.mark.parametrize(
     ("script", "phrase"),
     [

@@ -21,6 +21,7 @@ PROGRAM = """
 """
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_the_two_take_turns_on_a_stack_with_secrets(project):
     project.python(PROGRAM)

@@ -28,6 +28,7 @@ def orphan(project):
     return orphan
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_a_possible_orphan_is_listed_until_it_is_dismissed(project, orphan):
     said = [project.run(command).text for command in (UP, "preview", "stack", "destroy --yes --skip-preview")]

@@ -48,6 +48,7 @@ def test_a_file_without_end(project, capped, name):
     (project.folder / name).unlink()
 
 
+@pytest.mark.ci_cases("nesting", "aliases", "a long key", "references")
 @pytest.mark.parametrize(
     ("variables", "phrase"),
     [
@@ -86,6 +87,7 @@ def test_an_environment_without_end(capped):
     capped("env init e --file /dev/zero", "larger than 32 MiB")
 
 
+@pytest.mark.long
 def test_imports(project, capped):
     project.run("env init e0")
     for number in range(1, 65):
@@ -108,6 +110,7 @@ def doubled(first, step):
     return f"cel.bind(a, {first}, {f'cel.bind(a, {step}, ' * 25}a.size() > 0{')' * 26}"
 
 
+@pytest.mark.ci_cases("replace", "nesting", "length")
 @pytest.mark.parametrize(
     ("condition", "phrase"),
     [

@@ -24,6 +24,7 @@ def committed(package):
     return json.loads((TABLES / f"{package}.json").read_text())
 
 
+@pytest.mark.long
 def test_the_tables_are_what_the_generator_writes(sources):
     assert generate(sources, check=True) == []
 
@@ -85,6 +86,7 @@ def test_every_token_has_a_row_and_every_type_is_claimed(sources, package):
         assert {row["type"] for row in rows.values() if row} == types.keys()
 
 
+@pytest.mark.ci_cases("postgresql", "tls")
 @pytest.mark.parametrize("package", PACKAGES)
 def test_schema_shows_the_names_and_shapes_of_the_sdk(sources, project, package):
     table = build(package, *sources[package])
@@ -102,6 +104,7 @@ def test_schema_shows_the_names_and_shapes_of_the_sdk(sources, project, package)
     assert not mismatches, f"{len(mismatches)} mismatches:\n" + "\n".join(mismatches[:40])
 
 
+@pytest.mark.long
 def test_schema_names_the_provider_version_that_lacks_a_token(project):
     table = committed("aws")
     absent = [token for token, row in (table["resources"] | table["functions"]).items() if row is None]

@@ -185,6 +185,7 @@ def test_transient_failures_are_retried(project, server):
     assert {token for _, token in server.requests} == {None}
 
 
+@pytest.mark.ci_cases("40*")
 @pytest.mark.parametrize("answer, tries, phrase", [(404, 1, "404"), (403, 1, "403"), (cut_short, 5, "broke off")])
 def test_a_failed_download_leaves_nothing_and_shows_no_password(project, server, answer, tries, phrase):
     server.answers[f"/{ARCHIVE}?key={MARK}"] = answer

@@ -91,9 +91,9 @@ def page():
 
 
 @pytest.fixture(scope="module")
-def ask(tmp_path_factory):
+def ask(tmp_path_factory, bytecode):
     """Runs a tool once for each list of arguments, in an empty folder."""
-    project = Project(tmp_path_factory.mktemp("table"), tmp_path_factory.getbasetemp() / "bytecode")
+    project = Project(tmp_path_factory.mktemp("table"), bytecode)
     env = project.env | {"PULUMI_EXPERIMENTAL": "true"}
 
     def run(line):
@@ -133,6 +133,7 @@ def is_known(result, word):
     return True
 
 
+@pytest.mark.long
 def test_the_page_has_every_command_and_option_of_pulumi(page, pulumi):
     missing = []
     for command, described in pulumi.items():

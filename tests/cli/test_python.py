@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 from .conftest import UP, urn
 
 
@@ -11,6 +13,7 @@ def test_a_secret_output_makes_its_input_secret_too(project):
     project.run("preview --expect-no-changes")
 
 
+@pytest.mark.long
 def test_carrying_on_keeps_what_a_failure_needs_or_hides(project):
     project.python("""
         base = Thing("base") if V == 1 else None
@@ -34,6 +37,7 @@ def test_what_is_inside_an_apply_is_kept_while_its_source_is_unknown(project):
         assert project.objects() == ["inside-1", "old-1"]
 
 
+@pytest.mark.long
 def test_delete_first_reaches_through_a_provider(project):
     project.python("""
         cluster = Thing("cluster", value=V, replaceOn=["value"], deleteFirst=True)
@@ -44,6 +48,7 @@ def test_delete_first_reaches_through_a_provider(project):
     assert project.objects() == ["app-2", "cluster-2"]
 
 
+@pytest.mark.long
 def test_excluding_and_transforming(project):
     project.python("""
         def rename(args):

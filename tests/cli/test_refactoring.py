@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 from .conftest import UP
 
 PROGRAM = """
@@ -37,6 +39,7 @@ def test_the_upsert_rename_leaves_the_object_alive(project):
     assert not (project.folder / "motd").exists()
 
 
+@pytest.mark.long
 def test_each_piece_of_advice_in_a_preview_avoids_the_delete(project):
     project.python('Thing("old", value=1)').run(UP)
     text = project.python('Thing("new", value=1)').run("preview").text

@@ -74,6 +74,7 @@ def test_a_secret_that_a_plain_call_returns_is_encrypted_too(project):
     assert project.outputs() == {"key": MARK}
 
 
+@pytest.mark.long
 def test_a_short_secret_is_found_with_the_object_that_holds_it(project):
     project.python("Thing('a', value=pulumi.Config().require_object('db'), other='7')").run("stack init dev")
     project.run("config set-all --path --plaintext db.host=localhost --secret db.slot=7")
@@ -105,6 +106,7 @@ def test_a_path_that_matches_a_secret_by_chance_is_not_refused(project):
     assert project.read("postgres.conf") == "x"
 
 
+@pytest.mark.ci_cases("True-set --secret*")
 @pytest.mark.parametrize("change", [f"set --secret word {MARK}-old", f"set-all --secret word={MARK}-new"])
 @pytest.mark.parametrize("is_deployed", [False, True])
 def test_a_setting_that_becomes_secret_is_masked_and_erased(project, change, is_deployed):
@@ -128,6 +130,7 @@ def test_a_setting_that_becomes_secret_is_masked_and_erased(project, change, is_
     assert project.outputs() == {"word": f"{MARK}-old"}
 
 
+@pytest.mark.long
 def test_a_leaf_is_erased_and_its_neighbours_stay_as_they_were(project):
     project.python("Thing('a', value=pulumi.Config().require_object('db'))").run("stack init dev")
     project.run(f"config set-all --path --plaintext db.key={MARK} --plaintext db.id=123456789012345678901234567890")
@@ -195,6 +198,7 @@ def test_a_file_that_cannot_be_rewritten_is_named_and_the_clues_are_kept(project
     project.assert_nothing_leaks()
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_a_version_whose_key_is_gone_gets_the_present_one(project):
     deploy_in_clear(project)

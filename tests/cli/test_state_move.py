@@ -43,6 +43,7 @@ def pair(project):
     return project
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_both_tools_then_find_nothing_to_do_in_either_stack(project):
     project.python(SPLIT).env["PATH"] += f":{PULUMI.parent}"
@@ -130,6 +131,7 @@ def test_the_stored_note_of_an_unfinished_move_is_still_read(project):
     assert (moved["id"], moved["protect"], moved.get("retainOnDelete")) == ("a-1", True, None)
 
 
+@pytest.mark.long
 def test_what_is_refused_changes_nothing(pair):
     pair.run(f"{UP} --stack prod")
     files = [pair.checkpoint, pair.checkpoint.with_name("prod.json")]

@@ -67,6 +67,7 @@ def test_every_kind_of_fault_is_repaired_and_no_object_is_lost(deployed):
     assert deployed.objects() == objects
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_a_lost_provider_comes_from_the_history_or_from_the_user(deployed):
     records = deployed.records()
@@ -86,6 +87,7 @@ def test_a_lost_provider_comes_from_the_history_or_from_the_user(deployed):
     deployed.run("preview --expect-no-changes")
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_a_second_object_under_one_urn_is_kept_until_someone_decides(deployed):
     records = deployed.records()

@@ -3,6 +3,8 @@
 import signal
 from pathlib import Path
 
+import pytest
+
 from .conftest import UP, Screen, wait_until
 
 SLOW = """
@@ -29,6 +31,7 @@ def test_one_interrupt_lets_the_running_step_finish(project):
     assert "pending_operations" not in project.deployment()
 
 
+@pytest.mark.long
 def test_a_second_interrupt_cancels_and_records_what_is_pending(project):
     project.python_plugin("odd", Path(__file__).with_name("odd_provider.py"))
     process = project.python('pulumi.CustomResource("odd:index:T", "stuck", {"act": "hang"})').start(UP)

@@ -34,6 +34,7 @@ def test_a_limit_holds_for_its_type_and_leaves_the_other_slots_to_the_rest(proje
     assert most["Thing"] == 1 < most["Widget"] and most["lab"] <= 4
 
 
+@pytest.mark.long
 def test_every_limit_that_matches_holds(project):
     project.python(CROWD).write("Purlin.yaml", "concurrency:\n  lab: 2\n  lab:index:W*: 1\n  other: 1\n")
     project.run(UP)
@@ -74,6 +75,7 @@ def test_a_preview_needs_no_key_until_there_is_a_secret(project):
     assert project.objects() == []
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_a_change_that_the_preview_did_not_foresee_still_needs_the_key(project):
     project.python('Thing("a", withToken=V == 2 and not pulumi.runtime.is_dry_run())').run(UP)
@@ -82,6 +84,7 @@ def test_a_change_that_the_preview_did_not_foresee_still_needs_the_key(project):
     assert "update" not in (project.root / "cloud/calls.jsonl").read_text()
 
 
+@pytest.mark.long
 def test_a_long_chain_in_yaml_is_created_and_destroyed(project):
     link = "  r{}: {{type: 'purlin:random:Password', options: {{dependsOn: ['${{r{}}}']}}}}\n"
     links = "".join(link.format(number + 1, number) for number in range(1200))
@@ -91,6 +94,7 @@ def test_a_long_chain_in_yaml_is_created_and_destroyed(project):
     assert "2402 deleted" in project.run("destroy --yes --skip-preview --refresh").text
 
 
+@pytest.mark.long
 def test_debug_messages_come_only_when_asked_for(project):
     project.python('pulumi.log.debug("my own"); Thing("a")')
     assert "my own" not in project.run("preview").text

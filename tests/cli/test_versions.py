@@ -97,6 +97,7 @@ def test_the_empty_version_edits_and_a_renamed_stack(project):
     project.fails("stack export --version last", code=2)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("gzip", [None, "true"])
 @pytest.mark.passphrase
 def test_a_version_that_pulumi_wrote_goes_back_in(project, gzip):

@@ -4,6 +4,6 @@ from .project import Project
 
 
 @pytest.fixture
-def project(tmp_path, tmp_path_factory):
+def project(tmp_path, bytecode):
     """It has no stack yet: the first deployment makes `dev`."""
-    return Project(tmp_path, tmp_path_factory.getbasetemp() / "bytecode")
+    return Project(tmp_path, bytecode)

@@ -7,6 +7,7 @@ from .project import PURLIN, REPOSITORY, UP
 PULUMI = REPOSITORY / ".tools/bin/pulumi"
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_the_two_take_turns(project):
     project.env["PATH"] += f":{PULUMI.parent}"

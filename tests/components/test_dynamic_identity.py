@@ -63,12 +63,14 @@ def assert_renamed(project):
     assert project.read("note") == "new" and project.records().keys() & {"old", "new"} == {"new"}
 
 
+@pytest.mark.ci_cases("python")
 @pytest.mark.parametrize("language", ["python", "javascript"])
 def test_a_provider_that_reads_shows_that_a_renamed_object_is_the_same(project, language):
     deploy(project, language, "Reading")
     assert_renamed(project)
 
 
+@pytest.mark.ci_cases("python-Notes")
 @pytest.mark.parametrize(
     ("language", "provider"), [("python", "Notes"), ("python", "Echoing"), ("javascript", "Notes")]
 )
@@ -82,6 +84,7 @@ def test_without_a_real_read_it_takes_a_declaration(project, language, provider)
     assert_renamed(project)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("language", ["python", "javascript"])
 def test_without_a_delete_nothing_can_be_harmed(project, language):
     deploy(project, language, "Notes", lambda source: source.replace("delete(", "unused("))

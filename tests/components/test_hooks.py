@@ -1,5 +1,7 @@
 """Resource hooks. A note from `noting_hooks` is [moment, resource, the objects that exist]."""
 
+import pytest
+
 from .project import MARK, UP, urn
 
 DESTROY = "destroy --yes --skip-preview"
@@ -150,6 +152,7 @@ def test_destroy_needs_the_program_for_delete_hooks(project):
     assert project.notes() == [["before_delete", "a", ["a-1"]], ["after_delete", "a", []]]
 
 
+@pytest.mark.long
 def test_hooks_in_node(project):
     project.with_node().javascript("""
         const hook = (moment) => new pulumi.ResourceHook(moment, (args) => {

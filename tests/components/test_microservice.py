@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from .project import name_of
 
 
@@ -46,6 +48,7 @@ def test_from_yaml(project):
     assert_destroy_leaves_nothing(project)
 
 
+@pytest.mark.long
 def test_from_typescript_with_a_method(project):
     project.with_node().example("microservice", "typescript")
     printed = project.run("up --yes --diff").text

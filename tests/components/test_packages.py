@@ -98,6 +98,7 @@ def test_a_missing_tag_is_named(project, repository):
     use_tag(project, repository, "v9.9.9").fails("install --no-plugins", "v9.9.9")
 
 
+@pytest.mark.long
 def test_a_typescript_package_with_an_inferred_schema(project):
     project.with_node().write("badge/PulumiPlugin.yaml", "runtime: nodejs")
     project.write("badge/package.json", '{"name": "badge", "version": "1.0.0", "main": "index.ts"}')

@@ -38,6 +38,7 @@ def base(project):
     project.packages["sweets"] = {"source": "./base", "parameters": ["sweets", "mint"]}
 
 
+@pytest.mark.ci_cases("yaml")
 @pytest.mark.parametrize("language", ["yaml", "python"])
 def test_the_state_holds_all_that_later_runs_need(project, language):
     if language == "yaml":

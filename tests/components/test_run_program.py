@@ -46,6 +46,7 @@ def test_destroy_deletes_nothing_if_the_program_fails(project):
     assert project.objects() == ["dropped-1", "kept-1"]
 
 
+@pytest.mark.long
 def test_an_update_that_refreshes(project):
     for name in ("kept", "dropped"):
         (project.root / f"cloud/objects/{name}-1.json").unlink()

@@ -40,6 +40,7 @@ def assert_both_sites(project, package):
     project.assert_nothing_leaks()
 
 
+@pytest.mark.ci_cases("in_a_package*")
 @pytest.mark.parametrize(("place", "package"), [(in_a_package, "declared"), (in_the_program, "demo")])
 def test_from_yaml(project, place, package):
     place(project, PROGRAM).run("up --yes --parallel 1")

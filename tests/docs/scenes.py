@@ -48,7 +48,7 @@ def deployed(reader):
 
 
 def on_aws(reader, *buckets):
-    moto = reader.fixture("moto")
+    moto = reader.fixture("empty_moto")
     reader.env |= moto.env | {"AWS_REGION": "us-east-1"}
     for bucket in buckets:
         moto.client("s3").create_bucket(Bucket=bucket)

@@ -15,6 +15,8 @@ NOT_RUN = {
     ("deployments.md", "#!/bin/sh"): "it is a file for a worker, and needs bubblewrap and user namespaces",
     ("rust.md", "purlin new rust"): "it compiles for half a minute, which tests/languages/test_starters.py does",
 }
+# These compile, or start a real provider or several servers.
+SLOW_PAGES = {"install.md", "terraform.md", "bindings.md", "server.md", "backends.md", "deployments.md", "secrets.md"}
 # Running text may name a command without all that it needs.
 INCOMPLETE = re.compile(
     "required arguments were not provided|a value is required|requires a subcommand|^Commands:", re.M
@@ -22,7 +24,9 @@ INCOMPLETE = re.compile(
 
 
 def each_page(has):
-    return pytest.mark.parametrize("page", [page for page in PAGES if has(page)], ids=lambda page: page.name)
+    pages = [page for page in PAGES if has(page)]
+    cases = [pytest.param(page, marks=[pytest.mark.long] if page.name in SLOW_PAGES else []) for page in pages]
+    return pytest.mark.parametrize("page", cases, ids=lambda page: page.name)
 
 
 def is_run(page, command):

@@ -44,12 +44,16 @@ class Project(base.Project):
         return seen
 
     def use_tofu(self):
-        for program in (PURLIN, tool("conda/bin/tofu"), tool("terragrunt/bin/terragrunt")):
+        for program in (PURLIN, tool("conda/bin/tofu")):
             (self.root / "bin" / program.name).symlink_to(program)
         settings = self.root / "tofurc"
         settings.write_text(f'provider_installation {{\n filesystem_mirror {{ path = "{self.mirror()}" }}\n}}\n')
         self.env |= {"TF_CLI_CONFIG_FILE": settings, "TG_NON_INTERACTIVE": "true", "TG_NO_AUTO_PROVIDER_CACHE_DIR": "1"}
         return self.use_real_providers()
+
+    def use_terragrunt(self):
+        (self.root / "bin/terragrunt").symlink_to(tool("terragrunt/bin/terragrunt"))
+        return self
 
     def mirror(self):
         """The provisioned aws provider, under the host name that OpenTofu looks for."""

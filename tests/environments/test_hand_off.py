@@ -22,8 +22,9 @@ def addresses(moto):
     return {record["Name"] for record in records if record["Type"] == "A"}
 
 
+@pytest.mark.long
 def test_from_terragrunt_to_opentofu_and_from_its_state_to_a_stack(example, moto):
-    example.shell("cd platform && terragrunt apply -auto-approve")
+    example.use_terragrunt().shell("cd platform && terragrunt apply -auto-approve")
     example.run("env init platform/from-state -f from-state.yaml")
     for command in ("stack init dev", "config env add platform/from-state --yes"):
         example.run(f"-C application-stack {command}")
@@ -39,6 +40,7 @@ def test_from_terragrunt_to_opentofu_and_from_its_state_to_a_stack(example, moto
     assert example.values("platform/dns") == before and example.revisions("platform/dns") == [2, 1]
 
 
+@pytest.mark.long
 def test_from_a_stack_to_opentofu(example, moto):
     assert "Published to platform/dns" in example.run(f"-C platform-stack {UP}").text
     example.shell(f"cd application && tofu init && purlin env run platform/dns -- {APPLY}")

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from .project import MARK, UP
 
 PROGRAM = """
@@ -49,6 +51,7 @@ def test_settings_variables_and_files_reach_the_program_and_its_providers(projec
     assert "environment" not in project.read("Pulumi.dev.yaml")
 
 
+@pytest.mark.long
 def test_a_definition_inside_the_stack_file_reaches_commands_and_terraform_providers(project, moto):
     credentials = {name: project.env.pop(name) for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
     project.define("aws", {"values": {"environmentVariables": credentials | {"AWS_REGION": "eu-west-1"}}})

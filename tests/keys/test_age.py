@@ -66,6 +66,7 @@ def test_the_sample_of_version_1_opens(project):
     project.run("preview --expect-no-changes")
 
 
+@pytest.mark.long
 def test_pulumi_fails_on_the_stack_and_leaves_it_whole(project, url):
     project.python('pulumi.export("key", pulumi.Config().require_secret("key"))').start_with(url)
     before = project.stored()

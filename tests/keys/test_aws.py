@@ -28,6 +28,7 @@ def key(moto):
     return key
 
 
+@pytest.mark.ci_cases("purlin-first")
 @pytest.mark.parametrize(
     "form, first, second",
     [

@@ -86,6 +86,7 @@ def install_az(project, script):
     (project.root / "bin/az").chmod(0o755)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "url, first, second",
     [(URL, PULUMI, PURLIN), (f"{URL}/v1?algorithm=RSA-OAEP", PURLIN, PULUMI)],

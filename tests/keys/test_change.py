@@ -35,6 +35,7 @@ def cut_off(project, command, stdin, point):
         copy.write_text("")
 
 
+@pytest.mark.long
 def test_a_new_passphrase_comes_from_standard_input(deployed):
     before = deployed.stored()
     deployed.fails(ROTATE, "new passphrase is needed", code=2)
@@ -73,6 +74,7 @@ def test_comments_a_link_permissions_and_pending_secrets_survive(deployed):
     deployed.assert_nothing_leaks()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("point, holder", [("copy begun", OLD), ("copy staged", OLD), ("state saved", NEW)])
 def test_after_a_kill_one_passphrase_opens_everything(deployed, point, holder):
     cut_off(deployed, ROTATE, "new\n", point)
@@ -80,6 +82,7 @@ def test_after_a_kill_one_passphrase_opens_everything(deployed, point, holder):
     deployed.assert_opens(**holder)
 
 
+@pytest.mark.ci_cases("state saved")
 @pytest.mark.parametrize("point", ["copy begun", "copy staged", "state saved"])
 def test_after_a_kill_the_same_command_finishes(deployed, point):
     cut_off(deployed, ROTATE, "new\n", point)

@@ -12,11 +12,13 @@ from .project import MARK, PROGRAM, PULUMI, PURLIN, UP, change_to
 URL = "hashivault://stacks"
 
 
+@pytest.mark.ci_cases("pulumi-first")
 @pytest.mark.parametrize("first, second", [(PULUMI, PURLIN), (PURLIN, PULUMI)], ids=["pulumi-first", "purlin-first"])
 def test_pulumi_and_purlin_take_turns(project, vault, first, second):
     project.take_turns(URL, first, second)
 
 
+@pytest.mark.long
 def test_each_opens_a_stack_that_the_other_moved_to_another_provider(project, vault):
     project.env["PULUMI_CONFIG_PASSPHRASE"] = "test"
     project.python('pulumi.export("key", pulumi.Config().require_secret("key"))').start_with("passphrase")
@@ -68,6 +70,7 @@ def test_a_key_that_one_may_encrypt_but_not_decrypt_with_is_refused(project, vau
     assert project.json("stack ls --json") == [] and not project.settings.exists()
 
 
+@pytest.mark.long
 def test_a_stack_reference_opens_the_other_key_and_fails_if_the_service_is_down(project, vault, nowhere):
     project.deploy_with(URL).env["PULUMI_CONFIG_PASSPHRASE"] = "test"
     project.yaml("""

@@ -1,10 +1,13 @@
 """A program that uses @pulumi/aws unchanged, deployed to moto."""
 
+import pytest
+
 from tests.terraform.servers.aws import STACK_CONFIG
 
 from .project import DESTROY, HERE, MARK, NODE_PACKAGES, UNCHANGED
 
 
+@pytest.mark.long
 def test_a_bucket_a_role_and_a_secret(project, moto):
     packages = (*NODE_PACKAGES, "@pulumi/aws")
     project.copy(HERE / "programs/aws").package_json(*packages).node_modules(*packages).configure(STACK_CONFIG)

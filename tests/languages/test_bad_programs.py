@@ -36,6 +36,7 @@ def assert_shown_once(project, message, file, culprit):
 
 
 # Messages are put together as the program runs, so that a quoted line of source does not count as one.
+@pytest.mark.ci_cases("js-throw")
 @pytest.mark.parametrize(
     ("language", "file", "line", "message"),
     [
@@ -53,11 +54,13 @@ def test_an_error_is_shown_once_with_its_place(deployed, language, file, line, m
     assert_shown_once(with_first_resource(deployed, language, line), message, file, line)
 
 
+@pytest.mark.long
 def test_an_error_that_a_go_program_returns_is_shown_once(deployed):
     with_first_resource(deployed, "go", 'return errors.New("out of nails")', ["errors"])
     assert deployed.fails(UP).count("out of nails") == 1
 
 
+@pytest.mark.ci_cases("js-at-once")
 @pytest.mark.parametrize(
     ("language", "rest"),
     [
@@ -72,6 +75,7 @@ def test_exiting_with_0_in_mid_program_deletes_nothing(deployed, language, rest)
     assert "error" in with_first_resource(deployed, language, rest, ["os"]).fails(UP)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("language", "program"), [("javascript", "node"), ("go", "go")])
 def test_a_missing_runtime_is_named(deployed, language, program):
     with_first_resource(deployed, language, "").hide(program)
@@ -115,6 +119,7 @@ def is_running(pid):
         return False
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("language", HANGS)
 def test_a_program_that_hangs_can_be_interrupted(deployed, language):
     imports = ["fmt", "os", "os/exec", "os/signal", "syscall"]

@@ -44,6 +44,7 @@ def check_typescript(project):
     project.env["PULUMI_NODEJS_TRANSPILE_ONLY"] = "true"
 
 
+@pytest.mark.long
 def test_python_deploys_a_provider_that_has_no_sdk(project):
     program = """
         import pulumi
@@ -64,6 +65,7 @@ def test_python_deploys_a_provider_that_has_no_sdk(project):
     project.run(UNCHANGED)
 
 
+@pytest.mark.long
 def test_typescript_deploys_a_provider_that_has_no_sdk(project):
     program = """
         import * as time from "@pulumi/time";
@@ -84,6 +86,7 @@ def test_typescript_deploys_a_provider_that_has_no_sdk(project):
     project.run(UNCHANGED)
 
 
+@pytest.mark.long
 def test_a_sample_of_aws_and_kubernetes_passes_cargo_check(project):
     program = """
         use purlin_aws::s3::inputs::BucketCorsConfigurationCorsRuleArgs as Rule;
@@ -103,6 +106,7 @@ def test_a_sample_of_aws_and_kubernetes_passes_cargo_check(project):
     project.fails("package add aws --module s33", "has no module `s33`", "`s3`")
 
 
+@pytest.mark.long
 def test_python_for_aws_has_the_official_sdks_names(project):
     program = """
         import pulumi_aws as aws
@@ -131,6 +135,7 @@ print(json.dumps({name: sorted(inspect.signature(each).parameters) for name, eac
     assert {name: keys for name, keys in strays.items() if keys} == {}
 
 
+@pytest.mark.long
 def test_typescript_for_aws_passes_tsc(project):
     program = """
         import * as aws from "@pulumi/aws";
@@ -145,6 +150,7 @@ def test_typescript_for_aws_passes_tsc(project):
     check_typescript(in_typescript(project.use_real_providers(), program, f"aws {SAMPLE}", "kubernetes"))
 
 
+@pytest.mark.ci_cases("python")
 @pytest.mark.parametrize("language", ["rust", "python", "typescript"])
 def test_an_odd_schema_gives_one_state_in_every_language(project, language):
     if language == "rust":
@@ -188,6 +194,7 @@ def test_an_odd_schema_gives_one_state_in_every_language(project, language):
     project.assert_hidden(MARK)
 
 
+@pytest.mark.long
 def test_a_component_in_python_is_used_from_rust(project):
     program = """
         use purlin_microservice::{Service, ServiceArgs};
@@ -210,6 +217,7 @@ def test_a_component_in_python_is_used_from_rust(project):
     project.run(UNCHANGED)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("language", ["rust", "python", "typescript"])
 def test_a_package_that_a_plugin_makes_of_parameters(project, language):
     shutil.copytree(REPOSITORY / "tests/components/packages/base", project.folder / "base")

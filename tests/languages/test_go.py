@@ -1,5 +1,7 @@
 """Go programs, through the official SDK."""
 
+import pytest
+
 from .project import DESTROY, MARK, UNCHANGED, UP
 
 CONFIG = "github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
@@ -35,6 +37,7 @@ def test_config_a_secret_and_a_dependency(project):
     assert set(project.folder.iterdir()) == files and list((project.root / "tmp").iterdir()) == []
 
 
+@pytest.mark.long
 def test_a_build_target_is_kept_and_a_binary_needs_no_compiler(project):
     project.go(EXPORTS_ITS_PATH, ["os"], buildTarget="built/stack").run(UP)
     assert project.outputs() == {"path": str(project.folder / "built/stack")}
@@ -50,6 +53,7 @@ def test_a_missing_binary_is_named(project):
     project.runtime("go", binary="built/shipped").fails(UP, "built/shipped")
 
 
+@pytest.mark.long
 def test_main_names_the_folder_of_the_program(project):
     project.go('folder, _ := os.Getwd()\nctx.Export("folder", pulumi.String(folder))', ["os"])
     project.write("infra/main.go", project.read("main.go"))
@@ -58,6 +62,7 @@ def test_main_names_the_folder_of_the_program(project):
     assert project.outputs() == {"folder": str(project.folder / "infra")}
 
 
+@pytest.mark.long
 def test_transforms(project):
     body = """
         type arguments = pulumi.ResourceTransformArgs

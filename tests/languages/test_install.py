@@ -36,6 +36,7 @@ def deploy(project):
     return Path(outputs["prefix"])
 
 
+@pytest.mark.long
 def test_pip_with_a_virtualenv(python):
     python.runtime("python", virtualenv="my env").write("requirements.txt", "pulumi")
     python.fails(UP, "purlin install")
@@ -57,6 +58,7 @@ def test_uv(python, options):
     assert 'name = "pulumi"' in python.read("uv.lock")
 
 
+@pytest.mark.long
 def test_poetry(python):
     with wheel_index(python.root / "index") as url:
         settings = f"""
@@ -92,6 +94,7 @@ def test_npm_and_the_flags(project):
     assert project.outputs() == {"stack": "dev"}
 
 
+@pytest.mark.long
 def test_go_modules(project):
     project.go('ctx.Export("stack", pulumi.String(ctx.Stack()))')
     sums = project.read("go.sum")

@@ -48,6 +48,7 @@ def test_an_exception_through_the_plugin_is_shown_once_and_deletes_nothing(hoste
     assert text.count("out of nails") == 1 and hosted.objects() == ["a-1"]
 
 
+@pytest.mark.long
 def test_install_through_the_plugin(hosted):
     hosted.without_python_sdk().runtime("python", virtualenv="venv").write("requirements.txt", "pulumi")
     hosted.write("__main__.py", 'import sys, pulumi\npulumi.export("prefix", sys.prefix)')
@@ -98,6 +99,7 @@ def test_a_missing_plugin_is_named(project):
     program(project).fails(UP, "pulumi-language-dotnet")
 
 
+@pytest.mark.ci_cases("crash")
 @pytest.mark.parametrize(
     ("fields", "env", "message"),
     [

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from .project import DESTROY, MARK, REFRESH, UNCHANGED, UP
 
 
@@ -42,6 +44,7 @@ def test_esm_with_top_level_await(project):
     assert project.outputs() == {"said": "QUIET"} and project.objects() == ["a-1"]
 
 
+@pytest.mark.long
 def test_typescript_with_the_bundled_compiler(project):
     project.runtime("nodejs").package_json("@pulumi/pulumi").run("install")
     assert not (project.folder / "node_modules/typescript").exists()
@@ -90,6 +93,7 @@ def test_typescript_can_be_turned_off(project):
     assert project.outputs() == {"compiles": False}
 
 
+@pytest.mark.long
 def test_another_tsconfig(project):
     project.typescript("const twice = (n) => 2 * n;\nexport const four = twice(2);").fails(UP, "TS7006")
     project.write("loose.json", json.dumps({"compilerOptions": {"strict": False, "skipLibCheck": True}}))
@@ -104,6 +108,7 @@ def test_nodeargs_are_split_as_by_a_shell(project):
     assert project.outputs() == {"seen": ["yes", "function"]}
 
 
+@pytest.mark.long
 def test_a_dynamic_provider_through_its_life_cycle(project):
     project.javascript("""
         class Notes {

@@ -31,6 +31,7 @@ def test_the_example_deploys_and_is_then_unchanged(project):
     project.assert_hidden(password)
 
 
+@pytest.mark.long
 def test_a_bucket_and_a_lambda_with_generated_bindings(project, moto):
     project.rust_example(REPOSITORY / "examples/rust-lambda").configure(STACK_CONFIG).fails("preview", "purlin install")
     project.run("install")
@@ -108,6 +109,7 @@ def test_registrations_do_not_wait_for_each_other(trial):
     assert sorted(project.resources()) == ["a", "b"]
 
 
+@pytest.mark.long
 def test_unknowns_secrets_dependencies_and_another_stack(trial):
     (project := trial("values")).run("stack init dev")
     project.fails("preview", "the setting `word` is missing", "purlin config set --secret word")
@@ -143,6 +145,7 @@ def test_a_hook_that_panics_fails_its_step(trial):
     assert project.objects() == []
 
 
+@pytest.mark.long
 def test_an_alias_keeps_the_object(trial):
     (project := trial("whole")).run(UP)
     project.run(f"{DESTROY} --target '**::b'")

@@ -46,6 +46,7 @@ def deploy(project):
     return comparable(project)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("language", ["python", "typescript", "go", "rust"])
 def test_the_state_is_that_of_yaml(project, language):
     load(project.without_python_sdk(), "yaml")

@@ -5,6 +5,7 @@ import pytest
 from .project import DESTROY, UNCHANGED, UP
 
 
+@pytest.mark.ci_cases("yaml")
 @pytest.mark.parametrize("starter", ["yaml", "python", "typescript", "go", "rust"])
 def test_a_starter_deploys(project, starter):
     project.without_python_sdk().with_cargo().run(f"new {starter} --yes")

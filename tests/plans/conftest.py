@@ -1,11 +1,7 @@
 import pytest
 
-from tests.languages.conftest import moto, npm, registry, shared_moto
-
 from .project import REPOSITORY, Project
 from .services import GitHub, GitLab, serving
-
-__all__ = ["github", "gitlab", "moto", "npm", "project", "registry", "shared_moto"]
 
 
 @pytest.fixture

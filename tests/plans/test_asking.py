@@ -9,6 +9,7 @@ from .project import UP
 LATE = 'Thing("a").arn.apply(lambda arn: [Thing("late", value=arn), Thing("later")])'
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", ["up", "up --all -s dev"])
 @pytest.mark.parametrize(("answer", "code", "objects"), [("yes", 0, ["a-1", "late-1", "later-1"]), ("no", 8, ["a-1"])])
 def test_it_asks_again_for_what_the_preview_lacked(project, command, answer, code, objects):
@@ -35,6 +36,7 @@ def test_an_edit_during_the_question_is_not_applied_unasked(project):
     assert screen.process.wait(60) == 8 and project.objects() == ["a-1", "b-1"]
 
 
+@pytest.mark.long
 def test_generated_names_are_those_that_were_shown(project):
     screen = Screen(project.python('Thing("a", autoName=True)'), "up --diff")
     shown = screen.wait_for("perform this update")

@@ -45,6 +45,7 @@ def test_an_apps_token_cannot_ask_who_it_is(project, github):
     assert [body.split()[-1] for body in github.bodies()] == ["forged", "news"]
 
 
+@pytest.mark.long
 def test_it_waits_out_a_rate_limit(project, service):
     used_up = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(int(time.time()) + 1)}
     service.faults = [("GET", (403, {"message": "API rate limit exceeded"}, used_up), False)]
@@ -55,6 +56,7 @@ def test_it_waits_out_a_rate_limit(project, service):
     project.fails("comment comment.md", "3600s", "try again later")
 
 
+@pytest.mark.ci_cases("github-False")
 @pytest.mark.parametrize("lands", [False, True])
 def test_a_post_without_a_clear_answer_is_not_doubled(project, service, lands):
     service.faults = [("GET", (503, b"", {}), False), ("POST", (502, b"Bad gateway", {}), lands)]

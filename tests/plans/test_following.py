@@ -41,6 +41,7 @@ def test_a_plan_has_each_step_and_is_carried_out(project):
     project.refuses(APPLY, "it is at version 2, and the plan starts from version 1", V=2)
 
 
+@pytest.mark.ci_cases("*would be deleted-", "*would get another*preview")
 @pytest.mark.parametrize("flags", ["", "--skip-preview"])
 @pytest.mark.parametrize(
     ("program", "message"),
@@ -62,6 +63,7 @@ def test_what_a_preview_can_see_is_refused_first(project, program, message, flag
     assert MARK not in project.refuses(f"{APPLY} {flags}", message, "nothing was changed")
 
 
+@pytest.mark.ci_cases("*deletedWith*")
 @pytest.mark.parametrize(
     ("planned", "edited", "message"),
     [
@@ -110,6 +112,7 @@ def test_a_state_that_was_edited_has_moved(project):
     project.refuses(APPLY, "has changed since the plan was made", V=2)
 
 
+@pytest.mark.long
 def test_another_machine_and_other_credentials_are_no_deviation(project):
     project.python('import os; Thing("kept", value=os.getcwd()); Thing("a", value=[V, os.path.abspath("file")])')
     project.stacks("dev").run(f"config set --secret lab:apiKey {MARK}-1")
@@ -123,6 +126,7 @@ def test_another_machine_and_other_credentials_are_no_deviation(project):
     assert project.changes() == ["update a-1"]
 
 
+@pytest.mark.long
 def test_another_region_is_one(project):
     project.python('Thing("a")').run(SAVE)
     project.run("config set lab:region west")
@@ -169,6 +173,7 @@ def application(project, size):
     return project.member("app", net=reference("network"), web=thing(value="${net.outputs.arn}", zone=size))
 
 
+@pytest.mark.long
 def test_a_whole_application(project):
     application(project, 1).run(f"{SAVE} --all -s dev")
     assert [each["name"] for each in project.plan()["stacks"]] == ["organization/network/dev", "organization/app/dev"]
@@ -184,6 +189,7 @@ def test_a_whole_application(project):
     assert project.changes() == ["delete web-1", "delete vpc-1"]
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_a_plan_that_pulumi_saved(project):
     project.python(PROGRAM).run(UP)
@@ -229,14 +235,12 @@ def test_a_failed_preview_saves_nothing(project):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda plan: "", "not JSON"),
-        (lambda plan: "[]", "not a plan"),
-        (lambda plan: json.dumps(plan | {"version": 2}), "newer purlin"),
         (lambda plan: json.dumps(plan | {"stacks": []}), "malformed"),
         (lambda plan: json.dumps(plan).replace('"op": "create"', '"op": "make"'), "`make` is not an operation"),
     ],
 )
 def test_a_damaged_plan(project, change, message):
+    """crates/plans/tests has the other kinds of damage."""
     project.declare(a=thing()).run(SAVE)
     project.plan_file.write_text(change(project.plan()))
     project.refuses(APPLY, message)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from .project import APPLY, MARK, SAVE, UP, thing
 
 
@@ -43,6 +45,7 @@ def test_the_commit_and_the_job_are_recorded_and_cause_no_diff(project):
     project.assert_nothing_leaks(text, project.plan_file.read_text())
 
 
+@pytest.mark.long
 def test_one_resource_property_by_property(project):
     for program in (
         'Thing("db", value=1, password=pulumi.Output.secret("s3cr3t-1")); Thing("other")',

@@ -5,6 +5,8 @@ import json
 import shutil
 import zipfile
 
+import pytest
+
 from tests.terraform.servers.aws import STACK_CONFIG
 
 from .project import REPOSITORY, SAVE, UP
@@ -23,6 +25,7 @@ def flipped(content, place):
     return content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
 
 
+@pytest.mark.long
 def test_signed_in_one_checkout_and_applied_in_another(project, moto):
     def account():
         functions = moto.client("lambda").list_functions()["Functions"]

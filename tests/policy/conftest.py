@@ -1,10 +1,6 @@
 import pytest
 
-from tests.languages.conftest import moto, npm, registry, shared_moto
-
 from .project import REPOSITORY, Project
-
-__all__ = ["moto", "npm", "project", "registry", "shared_moto"]
 
 
 @pytest.fixture

@@ -44,6 +44,7 @@ PROGRAMS = {
 }
 
 
+@pytest.mark.ci_cases("*-yaml", "True-python")
 @pytest.mark.parametrize("language", PROGRAMS)
 @pytest.mark.parametrize("has_plugin", [True, False])
 @pytest.mark.passphrase

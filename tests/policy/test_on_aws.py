@@ -20,6 +20,7 @@ def program(project, source, version):
     ).configure(STACK_CONFIG)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("template", ["python", "typescript", "aws"])
 def test_two_rules_stop_a_bad_program_and_pass_a_good_one(project, moto, template):
     def groups():
@@ -42,6 +43,7 @@ def test_two_rules_stop_a_bad_program_and_pass_a_good_one(project, moto, templat
     assert len(moto.buckets()) == 1 and len(groups()) == 2
 
 
+@pytest.mark.long
 def test_the_example_has_every_kind_of_test(project, moto):
     project.copy(REPOSITORY / "examples/tested-site").configure(STACK_CONFIG)
     project.env["AWS_DEFAULT_REGION"] = "us-east-1"
@@ -90,6 +92,8 @@ def test_a_test_spares_a_key_that_exists(project, moto):
     assert s3.get_object(Bucket="live", Key="index.html")["Body"].read() == b"precious" and moto.buckets() == {"live"}
 
 
+@pytest.mark.long
+@pytest.mark.managed_policies
 @pytest.mark.parametrize("kind", ["AccountAlias", "GroupMembership", "PolicyAttachment", "UserGroupMembership"])
 def test_a_test_spares_what_only_has_something_new_in_it(project, moto, kind):
     iam = moto.client("iam")

@@ -39,6 +39,7 @@ REMEDY = """
 """
 
 
+@pytest.mark.long
 def test_levels_and_configuration(project):
     def configured(**config):
         project.write("config.json", json.dumps(config))
@@ -73,6 +74,7 @@ def test_a_remediation_sees_defaults_and_keeps_secrets(project):
     )
 
 
+@pytest.mark.long
 def test_an_unknown_is_checked_before_its_step(project):
     project.python_pack(LEVELS).python('Thing("b", value=Thing("a", value=1).revision.apply(lambda n: n * 50))')
     assert project.findings() == [("undecided", "small", "b")]
@@ -93,6 +95,7 @@ def test_a_pack_that_crashes_fails_the_run(project, source, message):
     assert "passed" not in project.fails(f"preview {PACK}", message)
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_a_pack_sees_what_it_sees_under_pulumi(project):
     project.python_pack("""
@@ -118,6 +121,7 @@ def test_a_pack_sees_what_it_sees_under_pulumi(project):
     assert seen[0] == seen[1] and "word" in seen[0]
 
 
+@pytest.mark.long
 def test_typescript_remediates_and_validates_a_stack(project):
     project.starter("typescript").write(
         "../pack/index.ts",
@@ -143,6 +147,7 @@ def test_typescript_remediates_and_validates_a_stack(project):
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("template", ["python", "typescript"])
 def test_a_published_pack_is_installed_where_it_runs(project, template):
     project.env["PIP_FIND_LINKS"] = tool("policy/wheels").as_uri()

@@ -48,6 +48,7 @@ def test_it_has_the_settings_of_a_stack_and_leaves_nothing(project):
     project.assert_hidden(MARK)
 
 
+@pytest.mark.ci_cases("*has 20")
 @pytest.mark.parametrize(
     ("program", "code", "failed", "message"),
     [
@@ -64,6 +65,7 @@ def test_it_destroys_after_any_failure(project, program, code, failed, message):
     assert project.objects() == [] and project.stack_names() == []
 
 
+@pytest.mark.long
 def test_ctrl_c_destroys_too(project):
     running = project.declare(a=thing()).start(WAIT)
     wait_until((project.folder / "started").exists)
@@ -71,6 +73,7 @@ def test_ctrl_c_destroys_too(project):
     assert running.wait(60) == 8 and project.objects() == [] and project.stack_names() == []
 
 
+@pytest.mark.long
 def test_the_next_test_removes_what_a_killed_one_left_but_not_a_running_or_kept_one(project):
     project.declare(a=thing()).stacks("test-0123abcd").run(UP)
     project.stacks("dev").run("test --keep")
@@ -119,6 +122,7 @@ def test_a_command_may_prove_that_its_object_is_absent(project):
     assert project.read("db/rows") == "precious"
 
 
+@pytest.mark.long
 def test_a_type_that_is_not_known_must_be_allowed(project):
     project.settings().declare(a=thing(), b=thing(value="${a.id}"))
     for flags in ("", "--allow b", "--chaos --seed 1"):
@@ -151,6 +155,7 @@ def test_a_name_is_not_new_for_matching_an_id_by_chance(project, value, zone):
     project.fails("test", "`beside` stands for", "its name is not new")
 
 
+@pytest.mark.long
 def test_chaos_repeats_by_its_seed_and_spares_other_stacks(project):
     def faults(seed):
         return re.findall("^Chaos in .*", project.run(f"test --chaos --seed {seed} --rounds 1").stderr, re.M)

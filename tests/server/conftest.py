@@ -5,18 +5,11 @@ from itertools import count
 
 import pytest
 
-from tests.terraform.servers.postgres import postgres_server
 from tests.terraform.servers.purlin import Server
 
 from .project import Project
 
 on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgres"])
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with postgres_server() as server:
-        yield server
 
 
 @pytest.fixture
@@ -33,7 +26,8 @@ def cleanup():
 @pytest.fixture
 def new_server(request, tmp_path, database):
     """It is not started yet. Its deployments may write the test's folder, where a project's resources are."""
-    numbers, postgres = count(1), request.getfixturevalue("postgres") if database == "postgres" else None
+    numbers = count(1)
+    postgres = request.getfixturevalue("running_postgres") if database == "postgres" else None
 
     def make(*flags, writable=(tmp_path,), **env):
         server = Server(tmp_path / f"server{next(numbers)}", *flags, postgres=postgres, **env)
@@ -49,10 +43,10 @@ def server(new_server, cleanup):
 
 
 @pytest.fixture
-def project_on(tmp_path, tmp_path_factory, cleanup):
+def project_on(tmp_path, bytecode, cleanup):
     def make(server, name="demo"):
         (root := tmp_path / name).mkdir()
-        return cleanup.enter_context(Project(root, tmp_path_factory.getbasetemp() / "bytecode", server, name))
+        return cleanup.enter_context(Project(root, bytecode, server, name))
 
     return make
 

@@ -16,6 +16,7 @@ from .project import REMOTE, archive
 FORM = {"content_type": "application/x-www-form-urlencoded"}
 
 
+@pytest.mark.long
 def test_each_limit_is_named(new_server, project_on):
     with new_server("--max-upload", "1").running() as server:
         project = project_on(server).init("a")
@@ -26,6 +27,7 @@ def test_each_limit_is_named(new_server, project_on):
         assert project.deployments() == []
 
 
+@pytest.mark.long
 def test_a_token_that_asks_too_often_is_told_to_wait_and_the_cli_does(new_server, project_on):
     with new_server("--rate", "10").running() as server:
         greedy = server.user("greedy", "administer *")

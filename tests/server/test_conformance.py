@@ -1,24 +1,14 @@
 """The conformance kit, with the server as the backend."""
 
-import sys
 from functools import partial
 from itertools import count
 
 import pytest
 
-from tests.cli.conftest import KIT, PURLIN, REPOSITORY
+from tests.cli.conftest import PURLIN
+from tests.kit import CASES, SECRET_MARKER, Case, Sandbox, play_case
 
 from .conftest import on_both_databases
-
-sys.path.append(str(KIT / "provider"))
-
-from tests.conformance.runner.case import Case  # noqa: E402
-from tests.conformance.runner.play import play_case  # noqa: E402
-from tests.conformance.runner.sandbox import SECRET_MARKER, Sandbox  # noqa: E402
-
-CASES = sorted(
-    path.parent for folder in (KIT / "cases", REPOSITORY / "tests/recorded") for path in folder.glob("*/steps.yaml")
-)
 
 
 class ServedSandbox(Sandbox):
@@ -44,10 +34,10 @@ class ServedSandbox(Sandbox):
         return super().leaking_files() + ["the server's database or log"] * (SECRET_MARKER in self.server.stored())
 
 
+@pytest.mark.ci_cases("lifecycle-postgres", "secrets-sqlite")
 @on_both_databases
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
-def test_case(folder, server, tmp_path_factory):
-    scratch = tmp_path_factory.getbasetemp()
-    problems = play_case(Case.load(folder), PURLIN, scratch, False, partial(ServedSandbox, server))
+def test_case(folder, server, bytecode):
+    problems = play_case(Case.load(folder), PURLIN, bytecode.parent, False, partial(ServedSandbox, server))
     assert not problems, "\n".join(problems)
     assert "demo/dev" in server.stored()

@@ -116,6 +116,7 @@ def test_a_plan_is_submitted_by_one_person_and_approved_by_another(browser, offi
     look_at(riley, "sign-in")
 
 
+@pytest.mark.long
 def test_groups_decide_what_a_person_may_do(browser, office):
     stranger = browser.as_person(office, "sam")
     expect(stranger.locator("main")).to_contain_text("You have no role yet")
@@ -130,6 +131,7 @@ def test_groups_decide_what_a_person_may_do(browser, office):
     office.caller().refused("GET /sign-in/callback?code=a&state=b", 400, "did not begin that sign-in")
 
 
+@pytest.mark.long
 def test_every_page_empty_and_full(browser, server, project_on):
     page = browser.with_token(server)
     lists = ["", "search", "deployments", "environments", "policy", "teams", "webhooks"]
@@ -175,6 +177,7 @@ def test_every_page_empty_and_full(browser, server, project_on):
     assert "[secret]" in reader.content() and "Reveal secrets" not in reader.content()
 
 
+@pytest.mark.long
 def test_an_administrators_forms(browser, server, project):
     project.init()
     page = browser.with_token(server)
@@ -212,6 +215,7 @@ def test_an_administrators_forms(browser, server, project):
     robot.refused("GET /api/me", 401, "not valid")
 
 
+@pytest.mark.long
 def test_the_keyboard_is_enough(browser, server, project):
     project.init("a").run(UP)
     page, keys = (page := browser.with_token(server)), page.keyboard
@@ -254,6 +258,7 @@ def test_users_text_stays_text(browser, server, project):
     assert "<img" not in server.call("GET /deployments/2/live?after=0")["html"]
 
 
+@pytest.mark.long
 def test_the_local_console_reads_any_backend_and_changes_nothing(browser, tmp_path):
     project = LocalProject(tmp_path, tmp_path / "bytecode")
     project.yaml(f"outputs: {{key: {{fn::secret: {MARK}}}, size: 1}}").run("stack init dev")

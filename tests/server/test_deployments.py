@@ -14,6 +14,7 @@ from .conftest import on_both_databases
 from .project import REMOTE, archive
 
 
+@pytest.mark.ci_cases("sqlite", "postgres")
 @on_both_databases
 def test_an_uploaded_project_from_its_preview_to_its_destruction(project, server):
     project.init_with_secret("a", "b")
@@ -139,6 +140,7 @@ def test_a_plan_is_not_applied_to_a_stack_that_has_moved_on(project, server):
     assert project.made() == ["direct"]
 
 
+@pytest.mark.long
 @on_both_databases
 def test_one_runs_per_stack_in_order_and_others_go_on(project, project_on, server):
     first = project.init("a").submit_until("a")
@@ -151,6 +153,7 @@ def test_one_runs_per_stack_in_order_and_others_go_on(project, project_on, serve
     assert project.made() == ["a", "b", "c"]
 
 
+@pytest.mark.long
 def test_the_log_streams_and_a_cancel_lets_the_running_step_finish(project, server):
     project.init("a", "b", "c").hold("b")
     following = project.start(REMOTE)
@@ -166,6 +169,7 @@ def test_the_log_streams_and_a_cancel_lets_the_running_step_finish(project, serv
     assert project.made() == ["a", "b", "c"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("cancels", [2, 3])
 def test_more_cancels_do_not_wait_for_the_step(project, server, cancels):
     number = project.init("a", "b").submit_until("b")
@@ -178,6 +182,7 @@ def test_more_cancels_do_not_wait_for_the_step(project, server, cancels):
     assert project.made().count("a") == 1 and "b" in project.made()
 
 
+@pytest.mark.long
 def test_a_deployment_that_takes_too_long_is_stopped(new_server, project_on):
     with new_server("--job-timeout", "3s").running() as server:
         project = project_on(server).init("a", "b")
@@ -188,6 +193,7 @@ def test_a_deployment_that_takes_too_long_is_stopped(new_server, project_on):
         assert project.made() == ["a"]
 
 
+@pytest.mark.long
 def test_a_failure_is_the_deployments_reason(project, server):
     project.init().program(resources={"a": {"type": "purlin:exec:Command", "properties": {"create": "exit 3"}}})
     project.fails(REMOTE, "deployment 1 failed")
@@ -196,6 +202,7 @@ def test_a_failure_is_the_deployments_reason(project, server):
     assert server.call(f"GET {project.api}")["lastDeployment"] == "failed"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("database", ["postgres"])
 @pytest.mark.parametrize("victims", ["the worker", "the worker and its run"])
 def test_a_killed_workers_deployment_is_interrupted_and_never_run_again(new_server, project_on, victims):
@@ -219,6 +226,7 @@ def test_a_killed_workers_deployment_is_interrupted_and_never_run_again(new_serv
         assert "Interrupted" in server.request(f"GET /deployments/{number}").text
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("database", ["postgres"])
 def test_two_workers_share_the_queue_and_a_busy_one_holds_nothing_back(new_server, project_on):
     with new_server("--jobs", "0").running() as server, server.worker("busy", "--jobs", "1"):
@@ -230,6 +238,7 @@ def test_two_workers_share_the_queue_and_a_busy_one_holds_nothing_back(new_serve
         assert server.reaches(first, "succeeded")["worker"] != elsewhere["worker"]
 
 
+@pytest.mark.long
 @on_both_databases
 def test_a_killed_server_keeps_its_queue_and_its_waiting_plans(new_server, project_on):
     with (server := new_server()).running():
@@ -248,6 +257,7 @@ def test_a_killed_server_keeps_its_queue_and_its_waiting_plans(new_server, proje
         assert (server.reaches(queued, "succeeded")["changes"], project.made()) == ({"same": 2}, ["a"])
 
 
+@pytest.mark.long
 def test_a_server_that_is_told_to_stop_ends_its_deployment_first(new_server, project_on):
     with (server := new_server()).running():
         project = project_on(server).init("a", "b")
@@ -261,6 +271,7 @@ def test_a_server_that_is_told_to_stop_ends_its_deployment_first(new_server, pro
         server.reaches(queued, "succeeded")
 
 
+@pytest.mark.ci_cases("there")
 @pytest.mark.parametrize("git", ["there", "missing", "unused"])
 def test_only_what_git_would_keep_is_uploaded(project, server, tmp_path, git):
     project.init().write(".gitignore", ".env\nPulumi.dev.yaml\n")
@@ -276,6 +287,7 @@ def test_only_what_git_would_keep_is_uploaded(project, server, tmp_path, git):
     assert server.deployment(1)["message"] == ("One" if git == "there" else "")
 
 
+@pytest.mark.long
 def test_a_terraform_provider_comes_from_the_workers_folder_or_else_from_the_registry(new_server, project_on):
     with new_server(
         "--job-env", "PURLIN_PLUGIN_PATH", PURLIN_PLUGIN_PATH=str(tool("conda/plugins"))
@@ -289,6 +301,7 @@ def test_a_terraform_provider_comes_from_the_workers_folder_or_else_from_the_reg
         project.fails(REMOTE, "cannot install `random`", "127.0.0.1:1")
 
 
+@pytest.mark.long
 def test_an_approved_plan_is_not_applied_with_another_environment(project, server):
     project.run("env init cloud -f -", stdin="values: {environmentVariables: {ACCOUNT: reviewed}}")
     project.init("a").protect(deploymentsOnly=True, requireApproval=True).run("config env add cloud --yes")
@@ -298,6 +311,7 @@ def test_an_approved_plan_is_not_applied_with_another_environment(project, serve
     assert "the environment default/cloud" in server.reaches(number, "failed")["reason"] and project.made() == []
 
 
+@pytest.mark.long
 def test_rules_follow_a_rename_and_waiting_plans_do_not_outlive_their_stack(project, server):
     server.reaches(number := project.init("a").protect(requireApproval=True).submit(), "awaitingApproval")
     schedule = server.call(f"PUT {project.api}/schedule", {"redeploy": False, "expires": "2099-01-01T00:00:00Z"})

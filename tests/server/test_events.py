@@ -63,6 +63,7 @@ def test_a_changed_environment_redeploys_its_dependant_and_is_told_to_a_webhook(
     assert receiver.secret not in server.stored() and MARK not in server.stored()
 
 
+@pytest.mark.long
 @on_both_databases
 def test_changes_during_a_deployment_queue_one_more(project, server):
     reading(project, "sizes", "a").submit_until("a")
@@ -78,6 +79,7 @@ def test_changes_during_a_deployment_queue_one_more(project, server):
     assert (project.outputs(), project.made()) == ({"size": 5}, ["a", "b"])
 
 
+@pytest.mark.long
 def test_a_changed_output_goes_down_the_chain_and_an_unchanged_one_does_not(project, project_on, server):
     reading(project, "sizes").run(REMOTE)
     middle, last = project_on(server, "middle").init(), project_on(server, "last").init()
@@ -93,6 +95,7 @@ def test_a_changed_output_goes_down_the_chain_and_an_unchanged_one_does_not(proj
     assert settled(server)[7:] == [("demo/dev", "request", "failed")]
 
 
+@pytest.mark.long
 def test_stacks_that_read_each_other_do_not_loop(project_on, server):
     one, other = (project_on(server, name).init(outputs={"size": "x"}) for name in ("one", "other"))
     for project in (one, other):
@@ -104,6 +107,7 @@ def test_stacks_that_read_each_other_do_not_loop(project_on, server):
     assert settled(server)[3:] == [("other/dev", "request", "succeeded"), ("one/dev", "upstream", "succeeded")]
 
 
+@pytest.mark.long
 def test_a_redeployment_is_never_a_rollback_and_can_be_turned_off(project, server):
     reading(project, "sizes", "a").run(REMOTE)
     project.chain("a", "b").run(UP)
@@ -115,6 +119,7 @@ def test_a_redeployment_is_never_a_rollback_and_can_be_turned_off(project, serve
     assert len(settled(server)) == 2
 
 
+@pytest.mark.long
 def test_a_redeployment_waits_for_approval_unless_it_changes_nothing(project, server, receiver):
     reading(project, "sizes").run(REMOTE)
     project.protect(deploymentsOnly=True, requireApproval=True).run("env set sizes unrelated true")
@@ -141,6 +146,7 @@ def test_drift_is_found_on_a_schedule_and_told_once(project, server, receiver):
     assert (sent.count("drift.detected"), len(project.json("stack history --json"))) == (1, 1)
 
 
+@pytest.mark.long
 @on_both_databases
 def test_a_stack_is_destroyed_when_its_time_is_up(project, server):
     path = project.marks / "kept"
@@ -159,6 +165,7 @@ def test_a_stack_is_destroyed_when_its_time_is_up(project, server):
     assert server.call(f"GET {project.api}")["schedule"]["expires"] is None
 
 
+@pytest.mark.long
 def test_violations_and_failures_are_told_within_a_webhooks_scope(project, project_on, server):
     project.init("danger").enable_pack("!inputs.create.contains('danger')")
     with receiving(server, scope="project:demo", events=["policy.violated", "update.failed"]) as receiver:
@@ -171,6 +178,7 @@ def test_violations_and_failures_are_told_within_a_webhooks_scope(project, proje
     assert violated["object"] == failed["object"] == "stack:demo/dev"
 
 
+@pytest.mark.long
 @on_both_databases
 def test_a_delivery_is_tried_again_logged_and_redelivered(server, receiver):
     receiver.statuses = [302, 204]
@@ -186,6 +194,7 @@ def test_a_delivery_is_tried_again_logged_and_redelivered(server, receiver):
     assert MARK not in server.request("GET /api/webhooks").text + server.request("GET /webhooks/1").text
 
 
+@pytest.mark.long
 def test_slack_gets_a_users_text_as_text(server):
     with receiving(server, format="slack", name="<!channel> & <b|c>") as receiver:
         server.call(f"POST {receiver.api}/ping")
@@ -212,6 +221,7 @@ def test_an_internal_address_is_refused_unless_it_is_allowed(new_server):
         assert receiver.requests == []
 
 
+@pytest.mark.long
 def test_a_stack_whose_deployment_failed_can_still_be_destroyed(project, server):
     failing = {"type": "purlin:exec:Command", "properties": {"create": "exit 3"}, "options": {"dependsOn": ["${a}"]}}
     project.init().program(resources={"a": project.command("a"), "b": failing}).fails(REMOTE)
@@ -219,6 +229,7 @@ def test_a_stack_whose_deployment_failed_can_still_be_destroyed(project, server)
     assert server.call(f"GET {project.api}")["resources"] == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "edit", ["state rename --yes {urn} renamed", "state delete --yes {urn}", "state taint {urn} --yes"]
 )
@@ -232,6 +243,7 @@ def test_a_redeployment_never_undoes_an_edit_of_the_state(project, server, edit)
     assert (len(settled(server)), project.made()) == (2, ["a"])
 
 
+@pytest.mark.long
 @on_both_databases
 def test_nobody_approves_what_their_own_change_has_queued(project, server):
     dana, eli = (server.user(name, "deploy *", "approve *") for name in ("dana", "eli"))

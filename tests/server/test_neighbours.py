@@ -15,6 +15,7 @@ def stranger(server):
     return server.user("stranger", "deploy project:demo", "readSecrets project:demo").env
 
 
+@pytest.mark.long
 @on_both_databases
 def test_a_reader_counts_even_for_one_who_may_not_read_it(project, project_on, server, stranger):
     project.init("a", outputs={"vpc": "vpc-1"}).run(UP)

@@ -64,6 +64,7 @@ def test_what_the_server_queues_runs_only_if_administrators_alone_are_behind_it(
         assert f"user:eli {WHY}" in server.reaches(5, "failed")["reason"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("database", ["postgres"])
 def test_a_worker_refuses_what_a_server_has_accepted(new_server, project_on):
     with new_server("--jobs", "0").running() as server:
@@ -82,6 +83,7 @@ def test_a_worker_refuses_what_a_server_has_accepted(new_server, project_on):
         assert project.made() == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("choice", ["--allow-unsandboxed-jobs", "--job-wrapper=env"])
 def test_the_operator_can_choose_otherwise(server, project_on, choice):
     server.flags, server.writable = [choice], []

@@ -105,13 +105,13 @@ def fake(tmp_path, outside):
 
 
 @pytest.fixture
-def project(new_server, project_on, cleanup, tmp_path, tmp_path_factory, outside, fake):
+def project(new_server, project_on, cleanup, tmp_path, bytecode, outside, fake):
     shared = {
         "LAB_CLOUD": str(outside / "lab"),
         "PURLIN_PLUGIN_PATH": str(fake.plugins),
         "PULUMI_PYTHON_CMD": sys.executable,
         "PYTHONPATH": f"{KIT / 'sdk'}:{KIT / 'provider'}",
-        "PYTHONPYCACHEPREFIX": str(tmp_path_factory.getbasetemp() / "bytecode"),
+        "PYTHONPYCACHEPREFIX": str(bytecode),
         "TF_LOG": "trace",
     }
     flags = ["--allow-webhook-host", "127.0.0.1", *(f"--job-env={name}" for name in shared)]

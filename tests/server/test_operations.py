@@ -76,6 +76,7 @@ def test_a_backup_of_a_running_server_is_restored(project, server, new_server):
         assert project.json(f"{REMOTE} --json")["id"] == 2 and project.made() == ["a"]
 
 
+@pytest.mark.ci_cases("sqlite", "postgres")
 @on_both_databases
 def test_the_sample_of_each_version_opens_whole(new_server, project_on, database):
     (folder,) = SAMPLES.iterdir()
@@ -147,6 +148,7 @@ def test_a_worker_does_not_set_up_a_database(new_server):
     assert "no server of this version" in refusal(new_server(), command=["worker", "--server", "http://127.0.0.1:1"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("database", ["postgres"])
 def test_two_servers_share_a_database_and_a_bucket(new_server, project_on, tmp_path, cleanup):
     (tmp_path / "minio").mkdir()

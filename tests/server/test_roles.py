@@ -32,6 +32,7 @@ def test_a_developer_needs_no_passphrase_and_is_named_by_the_server(project, ser
     project.fails("stack ls", "not logged in", code=2, PULUMI_BACKEND_URL=server.url)
 
 
+@pytest.mark.long
 def test_a_developer_cannot_disable_a_pack(project, server, developer):
     project.init("danger").protect(deploymentsOnly=True).enable_pack(NO_DANGER)
     exempt = "policy exemption add guard no-danger danger --stack dev --reason none --expires 2099-01-01"
@@ -49,6 +50,7 @@ def test_a_developer_cannot_disable_a_pack(project, server, developer):
     assert project.made() == ["danger"]
 
 
+@pytest.mark.long
 def test_a_developer_cannot_untag_a_stack_out_of_its_packs(project, developer):
     project.init("danger").enable_pack(NO_DANGER)
     project.run("policy disable guard")
@@ -117,6 +119,7 @@ def test_a_developer_cannot_read_another_teams_secret(project, project_on, serve
     assert project.outputs() == {"key": MARK}
 
 
+@pytest.mark.long
 def test_nobody_writes_to_a_deployments_only_stack(project, server, developer):
     project.init("a").run(UP)
     project.run("stack export --file ../state.json")

@@ -192,11 +192,13 @@ def test_a_worker_and_its_other_deployments_are_out_of_reach(default_server, pro
         wait_until(lambda: not folder.exists() and not os.path.exists(temp))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("database", ["postgres"])
 @pytest.mark.parametrize("asks_for_password", [True, False])
 def test_only_a_database_that_asks_for_no_password_has_its_port_closed(
-    default_server, project_on, postgres, asks_for_password
+    default_server, project_on, running_postgres, asks_for_password
 ):
+    postgres = running_postgres
     server, address = default_server(), ("127.0.0.1", postgres.port)
     if not asks_for_password:
         rules = Path(*postgres.query("SHOW hba_file"))
@@ -213,6 +215,7 @@ def test_only_a_database_that_asks_for_no_password_has_its_port_closed(
             assert_refused(project_on(server), f"connect({address})", multipath, fast_open)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("is_sandboxed", [True, False])
 def test_an_engine_in_the_sandbox_serves_no_other_deployment(default_server, project_on, tmp_path, is_sandboxed):
     passed = {"PULUMI_PYTHON_CMD": sys.executable, "PYTHONPATH": str(KIT / "sdk")}
@@ -287,6 +290,7 @@ def test_git_has_the_workers_settings_and_not_the_servers_secrets(default_server
         assert project.outputs() == {"size": 1}
 
 
+@pytest.mark.long
 def test_a_python_program_and_its_plugin_need_no_grant(default_server, project_on, tmp_path):
     passed = {"PYTHONPATH": f"{KIT / 'sdk'}:{KIT / 'provider'}", "PULUMI_PYTHON_CMD": sys.executable}
     flags = [f"--job-env={name}" for name in passed]
@@ -298,6 +302,7 @@ def test_a_python_program_and_its_plugin_need_no_grant(default_server, project_o
         assert project.outputs() == {"id": "a-1"}
 
 
+@pytest.mark.long
 def test_toolchains_build_and_run_wherever_they_are_installed(default_server, project_on, tmp_path):
     """They are found through links, through PATH, and through rustup in the worker's home."""
     (links := tmp_path / "links").mkdir()

@@ -31,13 +31,13 @@ def servers(tmp_path_factory):
 
 
 @pytest.fixture
-def team_on(servers, tmp_path, tmp_path_factory):
+def team_on(servers, tmp_path, bytecode):
     with ExitStack() as stack:
 
         def make(kind, server=None):
             root = tmp_path / kind
             root.mkdir()
-            team = stack.enter_context(Team(root, tmp_path_factory.getbasetemp() / "bytecode", kind))
+            team = stack.enter_context(Team(root, bytecode, kind))
             if kind in SERVED:
                 postgres = None if kind == "server" else servers("postgres").server
                 server = stack.enter_context(Server(tmp_path / "data", postgres=postgres).running())

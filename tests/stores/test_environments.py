@@ -1,10 +1,13 @@
 """Environments, on each kind of backend."""
 
+import pytest
+
 from tests.cli.conftest import MARK, UP
 
 from .team import ending
 
 
+@pytest.mark.ci_cases("local")
 def test_an_environment_lives_its_whole_life(team):
     team.run("env init team/base -f -", stdin=f"values: {{pulumiConfig: {{word: {{fn::secret: {MARK}}}}}}}")
     team.run("env version tag team/base@stable")

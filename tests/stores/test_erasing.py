@@ -1,5 +1,7 @@
 """Erasing what has become secret, on each kind of backend."""
 
+import pytest
+
 from tests.cli.conftest import MARK, UP
 from tests.cli.test_secret_settings import advised
 
@@ -9,6 +11,7 @@ PROGRAM = "config: {own: {type: string}, word: {type: string}}\noutputs: {own: '
 DEFINITION = f"values:\n  port: 5432\n  pulumiConfig: {{word: {MARK}-$$env}} # stays\n"
 
 
+@pytest.mark.ci_cases("local")
 def test_one_command_erases_from_states_history_and_revisions(team):
     team.run("env init team/base -f -", stdin=DEFINITION)
     team.yaml(PROGRAM).run("stack init dev")

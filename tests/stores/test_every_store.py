@@ -12,6 +12,7 @@ from tests.terraform.servers.relay import Cut
 from .team import LOCKED, ending
 
 
+@pytest.mark.ci_cases("local", "s3", "azure", "gcs", "postgres", "server")
 def test_a_stack_from_its_making_to_its_removal(team):
     team.init("a", "b")
     team.fails("stack init dev", "already exists")
@@ -35,6 +36,7 @@ def test_a_stack_from_its_making_to_its_removal(team):
     assert team.json("stack ls --json") == []
 
 
+@pytest.mark.ci_cases("s3")
 def test_a_stack_is_copied_there_and_back(team, tmp_path):
     there, here = team.env["PULUMI_BACKEND_URL"], {"PULUMI_BACKEND_URL": (tmp_path / "first").as_uri()}
     (tmp_path / "first").mkdir()
@@ -54,6 +56,7 @@ def test_a_stack_is_copied_there_and_back(team, tmp_path):
     assert team.json("stack tag ls --json", **back) == {"owner": "storage"}
 
 
+@pytest.mark.ci_cases("local-the same", "s3-a colleague")
 @pytest.mark.parametrize("next_user", ["the same", "a colleague"])
 def test_after_a_kill_the_next_command_carries_on(team, next_user):
     killed = team.init("a", "b", "c").start_until("b", PURLIN_LEASE_SECONDS=3600 if next_user == "the same" else 1)
@@ -68,6 +71,7 @@ def test_after_a_kill_the_next_command_carries_on(team, next_user):
     assert not team.json("stack ls --json")[0]["updateInProgress"]
 
 
+@pytest.mark.ci_cases("local")
 def test_a_live_holder_is_named_and_can_be_waited_for(team):
     holder = team.init("a").start_until("a", PURLIN_LEASE_SECONDS=5)
     for who in ({}, team.colleague):
@@ -82,6 +86,7 @@ def test_a_live_holder_is_named_and_can_be_waited_for(team):
     assert "2 unchanged" in ending(waiter, 0)
 
 
+@pytest.mark.long
 def test_twenty_writers_race(team):
     team.yaml("""
         resources:
@@ -103,6 +108,7 @@ def test_twenty_writers_race(team):
     assert (len(team.made()), team.stored()) == (updates, ("turn", ""))
 
 
+@pytest.mark.ci_cases("s3")
 def test_a_writer_paused_past_its_lease_is_not_one_of_two(team):
     paused = team.init("a", "b", "c").start_until("b", PURLIN_LEASE_SECONDS=1)
     paused.send_signal(signal.SIGSTOP)

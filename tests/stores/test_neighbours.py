@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.cli.conftest import UP
 
 from .team import CREATE, ending
@@ -26,6 +28,7 @@ def test_a_shared_resource_that_is_taken_during_a_destroy_stays(team):
     assert team.made() == ["user"] and team.stored(PULUMI_STACK="shared") == ("db", "")
 
 
+@pytest.mark.ci_cases("local")
 def test_a_reader_is_found_whether_or_not_its_entry_is_current(team):
     team.yaml("outputs: {vpc: vpc-1}").run("stack init net")
     team.run(f"{UP} -s net")

@@ -4,6 +4,8 @@ import random
 import signal
 import threading
 
+import pytest
+
 from tests.cli.conftest import UP, urn, wait_until
 from tests.terraform.servers.relay import Cut
 from tests.terraform.servers.storage import Minio
@@ -27,6 +29,7 @@ def test_a_short_absence_of_the_server_is_waited_out(remote):
     assert (remote.made(), remote.stored()) == (["a", "b", "c"], ("a b c", ""))
 
 
+@pytest.mark.long
 def test_a_long_absence_stops_the_update_and_loses_nothing(remote):
     running = remote.init("a", "b", "c").start_until("b", PURLIN_LEASE_SECONDS=1)
     remote.relay.cut()
@@ -111,6 +114,7 @@ def test_a_server_that_hangs_up_after_each_refusal_is_understood(s3):
     assert s3.stored() == ("a", "")
 
 
+@pytest.mark.long
 def test_a_server_that_is_not_there_is_named(remote):
     remote.chain("a").relay.cut()
     assert "s3cr3t" not in remote.fails("stack ls", "cannot read", ".pulumi/meta.yaml", "check the backend's address")

@@ -13,6 +13,7 @@ from .team import ending
 NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["s3", "azure"])
 @pytest.mark.passphrase
 def test_real_pulumi_opens_the_stack_afterwards_and_the_other_way_round(team_on, kind):
@@ -104,6 +105,7 @@ def test_a_store_that_ignores_a_condition_is_refused(s3, ignored):
     assert s3.stored() == ("", ""), "it can still be read"
 
 
+@pytest.mark.ci_cases("s3")
 @pytest.mark.parametrize("kind", ["s3", "azure", "gcs"])
 def test_a_busy_server_is_asked_again(team_on, kind):
     team, answers = team_on(kind), []

@@ -1,19 +1,11 @@
-"""Each test gets a project and a registry of its own, and the servers that it names."""
+"""Each test gets a project of its own, and the servers that it names."""
 
 import pytest
 
 from .fake_provider.control import Fake
 from .project import Project
-from .servers.aws import moto_server
 from .servers.kubernetes import kubernetes_server
 from .servers.postgres import postgres_server
-from .servers.registry import registry_server
-
-
-@pytest.fixture
-def registry():
-    with registry_server() as server:
-        yield server
 
 
 @pytest.fixture
@@ -46,22 +38,9 @@ def installed(fake):
     return fake
 
 
-@pytest.fixture(scope="session")
-def shared_moto(tmp_path_factory):
-    with moto_server(tmp_path_factory.mktemp("moto")) as server:
-        yield server
-
-
-@pytest.fixture
-def moto(shared_moto, project):
-    """An empty account, at which the project's environment points."""
-    shared_moto.reset()
-    project.use_real_providers().env |= shared_moto.env
-    return shared_moto
-
-
 @pytest.fixture
 def postgres():
+    """A server of the test's own, since it manages roles and databases."""
     with postgres_server() as server:
         yield server
 

@@ -93,6 +93,7 @@ def test_autonaming_can_be_disabled(project, installed):
     assert list(installed.objects()) == ["chosen"]
 
 
+@pytest.mark.long
 def test_names_fit_the_limits_of_aws_types(project, moto):
     long = "Long" * 20
     declared = {long: role(), f"{long}Bucket": resource("aws:s3:Bucket"), "prefixed": role(namePrefix="pre-")}
@@ -106,6 +107,8 @@ def test_names_fit_the_limits_of_aws_types(project, moto):
     assert moto.client("iam").get_role(RoleName=truncated)["Role"]["Description"] == "changed"
 
 
+@pytest.mark.long
+@pytest.mark.managed_policies
 def test_aws_types_that_must_be_deleted_first(project, moto):
     policy = "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"
     attachment = resource("aws:iam:RolePolicyAttachment", role="${worker.name}", policyArn=policy)

@@ -20,6 +20,7 @@ def is_public(moto, bucket):
     return any(each["Grantee"].get("URI", "").endswith("/AllUsers") and each["Permission"] == "READ" for each in grants)
 
 
+@pytest.mark.long
 def test_the_life_of_the_example(project, moto):
     s3 = moto.client("s3")
     assert "forceDestroy: false" in project.run("preview --diff").text
@@ -67,6 +68,7 @@ def test_the_life_of_the_example(project, moto):
     assert moto.buckets() == set() and project.resources() == {}
 
 
+@pytest.mark.long
 def test_the_code_that_import_prints_for_a_bucket_matches_it(project, moto):
     s3, tags = moto.client("s3"), [{"Key": "cost_centre", "Value": "7"}]
     s3.create_bucket(Bucket="made-by-hand")

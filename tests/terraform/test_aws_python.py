@@ -32,6 +32,7 @@ def check_unchanged_and_destroy(project, *secrets):
     project.assert_hidden(*secrets)
 
 
+@pytest.mark.long
 @pytest.mark.waits
 def test_a_database(project, moto, load):
     outputs, rds, ssm = deploy(load("database")), moto.client("rds"), moto.client("ssm")
@@ -47,6 +48,7 @@ def test_a_database(project, moto, load):
     assert rds.describe_db_instances()["DBInstances"] == [] and ssm.describe_parameters()["Parameters"] == []
 
 
+@pytest.mark.long
 def test_a_static_site(project, moto, load):
     outputs, s3 = deploy(load("site")), moto.client("s3")
     bucket = outputs["bucket"]
@@ -76,6 +78,7 @@ def test_a_static_site(project, moto, load):
     assert moto.buckets() == set()
 
 
+@pytest.mark.long
 def test_a_network_with_a_server(project, moto, load):
     home, west = moto.client("ec2"), moto.client("ec2", "us-west-2")
     shared = home.create_vpc(CidrBlock="10.99.0.0/16")["Vpc"]["VpcId"]
@@ -108,6 +111,8 @@ def test_a_network_with_a_server(project, moto, load):
     assert shared in [each["VpcId"] for each in home.describe_vpcs()["Vpcs"]]
 
 
+@pytest.mark.long
+@pytest.mark.managed_policies
 def test_functions_with_a_role(project, moto, load):
     load("function").run(f"config set --secret apiKey {MARK}")
     outputs, functions, iam, sns = deploy(project), moto.client("lambda"), moto.client("iam"), moto.client("sns")

@@ -72,6 +72,7 @@ def test_a_panic_is_shown_and_the_state_survives(project, either):
     assert (either.only_object()["id"], either.only_object()["size"]) == (before["id"], 2)
 
 
+@pytest.mark.ci_cases("exits", "not-grpc")
 @pytest.mark.parametrize(
     ("script", "phrases"),
     [

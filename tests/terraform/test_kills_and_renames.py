@@ -2,11 +2,14 @@
 
 import threading
 
+import pytest
+
 from .project import DESTROY, UNCHANGED, UP, resource
 from .servers.aws import STACK_CONFIG
 from .servers.relay import relay_to
 
 
+@pytest.mark.long
 def test_a_bucket_whose_create_was_cut_off_is_adopted_and_survives_a_rename_of_its_object(project, moto):
     s3, made = moto.client("s3"), threading.Event()
     project.declare(site=resource("aws:s3:Bucket", tags={"team": "web"})).configure(STACK_CONFIG)

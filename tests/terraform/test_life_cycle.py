@@ -24,6 +24,7 @@ def seconds(duration):
     return sum(float(n) * {"h": 3600, "m": 60, "s": 1}[unit] for n, unit in re.findall(r"([\d.]+)([hms])", duration))
 
 
+@pytest.mark.ci_cases("protocol-5", "protocol-6")
 def test_create_update_replace_and_delete(project, either):
     outputs = {"id": "${a.id}", "stamp": "${a.stamp}"}
     project.declare(outputs, a=thing(size=1, kind="x"))

@@ -29,6 +29,7 @@ def common_name(certificate):
     return certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)[0].value
 
 
+@pytest.mark.long
 def test_one_stack_over_four_providers(project, kubernetes, postgres):
     connect(project.copy(HERE / "programs/platform"), postgres)
     project.configure(kubernetes.stack_config | {"platform:databasePort": postgres.port})
@@ -68,6 +69,7 @@ def test_one_stack_over_four_providers(project, kubernetes, postgres):
     project.assert_hidden(MARK, outputs["password"], key.splitlines()[1])
 
 
+@pytest.mark.long
 def test_python_with_the_random_tls_and_postgresql_packages(project, postgres):
     connect(project.copy(HERE / "programs/accounts"), postgres)
     project.run("preview")

@@ -4,6 +4,8 @@ import http.client
 import json
 from contextlib import closing
 
+import pytest
+
 from .project import DESTROY, REFRESH, UNCHANGED, UP, resource, thing
 from .servers.aws import STACK_CONFIG
 from .servers.web import serving
@@ -30,6 +32,7 @@ def test_a_half_created_object_that_does_not_show_is_deleted_and_made_again(proj
     assert installed.only_object()["id"] == project.resources()["a"]["id"]
 
 
+@pytest.mark.long
 def test_an_upload_that_failed_is_tried_again(project, moto):
     def refuse_uploads(method, path, headers, body):
         if method == "PUT":
@@ -79,6 +82,7 @@ def test_an_alias_cannot_give_an_object_another_type(project, installed):
     assert installed.objects() == {}
 
 
+@pytest.mark.long
 def test_what_a_failed_create_left_undone_is_tried_again(project, moto):
     # moto makes the API, and then refuses a body in this version.
     body = {"swagger": "2.0", "info": {"title": "shop", "version": "1"}, "paths": {"/orders": {"get": {}}}}

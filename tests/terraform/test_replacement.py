@@ -1,5 +1,7 @@
 """Replacements in which a create would only find the old object, and its delete then leave nothing."""
 
+import pytest
+
 from .project import UNCHANGED, UP, resource
 from .servers.aws import STACK_CONFIG
 from .servers.postgres import PASSWORD
@@ -10,6 +12,7 @@ def replace_all(project, *names):
     return project.run(" ".join([UP, *(f"--replace {records[name]['urn']}" for name in names)])).text
 
 
+@pytest.mark.long
 def test_relations_and_settings_survive_their_replacement(project, moto):
     iam, sns, queue = moto.client("iam"), moto.client("sns"), "arn:aws:sqs:us-east-1:123456789012:jobs"
     create_first = {"deleteBeforeReplace": False}
@@ -40,6 +43,7 @@ def test_a_grant_survives_a_change_that_replaces_it(project, postgres):
     assert postgres.query("select admin_option from pg_auth_members where roleid = 'staff'::regrole") == ["t"]
 
 
+@pytest.mark.long
 def test_a_change_of_region_replaces_only_what_moves(project, moto):
     def topics(region):
         return [each["TopicArn"].split(":")[-1] for each in moto.client("sns", region).list_topics()["Topics"]]
@@ -55,6 +59,7 @@ def test_a_change_of_region_replaces_only_what_moves(project, moto):
     project.run(UNCHANGED)
 
 
+@pytest.mark.long
 def test_an_id_that_changes_in_an_update_is_passed_on(project, moto):
     for name in ("ann", "bob"):
         project.declare({"id": "${user.id}"}, user=resource("aws:iam:User", name=name)).configure(STACK_CONFIG).run(UP)

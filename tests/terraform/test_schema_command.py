@@ -24,6 +24,7 @@ def test_a_data_source(project, installed):
     assert "inputText" in inputs and "upperText" in outputs - inputs
 
 
+@pytest.mark.long
 def test_a_type_with_a_table(project, moto):
     inputs, outputs = sections(project, "aws:lambda:Function")
     assert {"code", "name", "role"} <= inputs and "invokeArn" in outputs - inputs

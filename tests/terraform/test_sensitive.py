@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from .project import DESTROY, MARK, REFRESH, UNCHANGED, UP, holds, resource, thing
 from .servers.aws import STACK_CONFIG
 
@@ -102,6 +104,7 @@ def test_inputs_are_concealed_where_the_provider_checks_nothing(project, install
     assert "only-written" not in project.run("stack export --show-secrets").stdout
 
 
+@pytest.mark.long
 def test_secrets_that_real_providers_pass_on(project, moto):
     project.declare(
         {"tags": "${queue.tagsAll}"},

@@ -40,6 +40,7 @@ def test_a_cache_of_an_unknown_form_is_made_again(project, installed):
     assert schemas.read_bytes().startswith(b"purlin terraform schemas 1")
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_pulumi_reads_and_edits_the_state_without_harm(project, installed):
     def pulumi(command):

@@ -48,10 +48,14 @@ class Moto:
 
 
 @contextmanager
-def moto_server(folder):
+def moto_server(folder, managed_policies=False):
     (port,) = free_ports(1)
     moto = Moto(port)
     command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
-    env = moto.env | {"HOME": str(folder), "MOTO_IAM_LOAD_MANAGED_POLICIES": "true", "MOTO_PORT": str(port)}
+    env = moto.env | {
+        "HOME": str(folder),
+        "MOTO_PORT": str(port),
+        "MOTO_IAM_LOAD_MANAGED_POLICIES": str(managed_policies),
+    }
     with running(command, folder / "moto.log", lambda: is_listening(port), env):
         yield moto

@@ -1,0 +1,21 @@
+"""The conformance kit, with an age key unless a case is about passphrases. The long tier also runs it unchanged."""
+
+import pytest
+
+from tests import passphrases
+from tests.kit import CASES, Case, Sandbox, play_case
+
+from .conftest import PURLIN
+
+
+class QuickSandbox(Sandbox):
+    def __init__(self, root, case, cli, bytecode):
+        super().__init__(root, case, cli, bytecode)
+        if not case.start_from and not any("PULUMI_CONFIG_PASSPHRASE" in step.env for step in case.steps):
+            self._env |= passphrases.variables()
+
+
+@pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
+def test_case(folder, bytecode):
+    problems = play_case(Case.load(folder), PURLIN, bytecode.parent, False, QuickSandbox)
+    assert not problems, "\n".join(problems)
