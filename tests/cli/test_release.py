@@ -16,6 +16,7 @@ def output_of(*words, **options):
     return result.stdout
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_the_archive_runs_the_quickstart_and_has_its_papers(project):
     packing = ["--binary", PURLIN, "--out", project.root / "dist", "--level", "0"]
@@ -44,7 +45,6 @@ def test_the_archive_runs_the_quickstart_and_has_its_papers(project):
     assert "Apache License" in own
 
 
-def test_the_release_workflow_passes_its_linter():
-    assert (
-        output_of(REPOSITORY / ".tools/workflows/bin/actionlint", ".github/workflows/release.yml", cwd=REPOSITORY) == ""
-    )
+def test_the_workflows_pass_their_linter():
+    workflows = sorted((REPOSITORY / ".github/workflows").glob("*.yml"))
+    assert workflows and output_of(REPOSITORY / ".tools/workflows/bin/actionlint", *workflows, cwd=REPOSITORY) == ""
