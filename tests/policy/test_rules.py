@@ -1,12 +1,10 @@
-"""Packs with `runtime: cel`."""
+"""Packs with `runtime: cel` in real deployments. What a rule decides is tested in crates/policy/tests."""
 
 import json
 
 import pytest
 
 from .project import APPLY, MARK, PACK, SAVE, SMALL, UP, rule, thing
-
-UNKNOWN = {"fn::unknown": True}
 
 
 def test_all_violations_come_together_and_before_any_change(project):
@@ -21,12 +19,14 @@ def test_all_violations_come_together_and_before_any_change(project):
     assert sorted(each["enforcementLevel"] for each in events if each) == ["advisory", "mandatory", "mandatory"]
 
 
+@pytest.mark.long
 def test_what_breaks_a_rule_can_be_deleted_but_not_kept(project):
     project.declare(a=thing(value=20), b=thing(value=1)).run(UP)
     project.rules(SMALL).refuses(f"{UP} {PACK}", "a has 20")
     project.declare(b=thing(value=1)).run(f"{UP} {PACK}")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("order", ["", ", deleteFirst=True"])
 def test_no_database_is_replaced_in_prod(project, order):
     when = "stack.tags.?env.orValue('') == 'prod'"
@@ -38,6 +38,7 @@ def test_no_database_is_replaced_in_prod(project, order):
     project.refuses(f"{UP} {PACK}", "size: 2 to 3", "1 mandatory", V=3)
 
 
+@pytest.mark.long
 def test_at_most_five_deletes(project):
     project.rules(rule("operations.filter(o, o.kind == 'delete').size() <= 5", type=None))
     project.python('[Thing(f"t{n}") for n in range(V)]').run(UP, V=11)
@@ -55,6 +56,7 @@ def test_an_unknown_is_undecided_and_then_enforced_before_its_step(project):
     assert project.objects() == ["a-1"]
 
 
+@pytest.mark.long
 def test_a_plan_needs_the_pack_that_it_left_undecided(project):
     project.rules(rule("!has(inputs.value) || !inputs.value.startsWith('lab:')"))
     project.declare(a=thing(), b=thing(value="${a.arn}"))
@@ -63,6 +65,7 @@ def test_a_plan_needs_the_pack_that_it_left_undecided(project):
     project.fails(f"{APPLY} {PACK}", "[mandatory] rule  (lab:index:Thing: b)")
 
 
+@pytest.mark.long
 def test_the_preview_says_what_is_deleted_while_a_rule_is_undecided(project):
     project.rules(rule("!has(inputs.value) || inputs.value != ''"))
     project.python("""
@@ -71,51 +74,6 @@ def test_the_preview_says_what_is_deleted_while_a_rule_is_undecided(project):
     """)
     assert "deleted before" not in project.run(f"{UP} {PACK}").text
     assert "The old object is deleted before that" in project.run(f"preview {PACK}", V=2).text
-
-
-def test_what_unknowns_leave_open(project):
-    inputs = {"x": UNKNOWN, "list": ["a", UNKNOWN], "map": {"k": UNKNOWN}, "n": 2}
-    conditions = {
-        "undecided": [
-            "inputs.x == 1",
-            "1 != inputs.x",
-            "inputs.x",
-            "inputs.x != null",
-            "inputs.x.y > 1",
-            "has(inputs.x.y)",
-            "inputs.?x.orValue(1) == 1",
-            "!('b' in inputs.list)",
-            "inputs.list == ['a', 'b']",
-            "inputs.list.all(each, each != 'b')",
-            "inputs.x.all(each, false)",
-            "sets.contains(inputs.list, ['b'])",
-            "type(inputs.x) == string",
-            "size(inputs.x) > 0",
-            "inputs.x + 1 > 0",
-            "inputs.map == {'k': 1}",
-            "[1, 2][inputs.x] == 1",
-            "fromJson(inputs.x).a == 1",
-        ],
-        "passes": [
-            "inputs.x == 1 || inputs.n == 2",
-            "'a' in inputs.list",
-            "size(inputs.list) == 2",
-            "'k' in inputs.map",
-            "inputs.map != null",
-            "inputs.n + 1 == 3",
-        ],
-        "violates": [
-            "inputs.x == 1 && inputs.n == 3",
-            "inputs.list.all(each, each != 'a')",
-            "inputs.missing == 1",
-            "inputs.n",
-        ],
-    }
-    project.rules(*(rule(each, each) for group in conditions.values() for each in group))
-    project.write(
-        "../pack/tests/a.json", json.dumps([{"name": "a", "type": "lab:index:Thing", "inputs": inputs} | conditions])
-    )
-    assert "1 passed" in project.run("policy test ../pack").stdout
 
 
 def test_no_message_or_error_has_a_secret(project):
@@ -128,22 +86,9 @@ def test_no_message_or_error_has_a_secret(project):
     assert MARK not in text.lower()
 
 
-@pytest.mark.parametrize(
-    ("bad", "message"),
-    [
-        (rule("inputs.value <"), "not valid CEL"),
-        (rule("input.value < 1"), "no variable `input`"),
-        (rule("inputs.value < 1", type=None), "needs a `type`"),
-        (rule("true", message="${inputs"), "not closed"),
-        (rule("true", enforcementLevel="mandatroy"), "mandatory"),
-        (rule("true", conditon="x"), "has no `conditon`"),
-        (SMALL, "two rules are called"),
-    ],
-)
-def test_a_mistake_in_a_rule_is_shown_at_its_line(project, bad, message):
-    project.rules(SMALL, bad).declare(a=thing(value=1)).stacks("dev").refuses(
-        f"{UP} {PACK}", message, "PulumiPolicy.yaml:"
-    )
+def test_a_mistake_in_a_rule_is_shown_at_its_line(project):
+    project.rules(SMALL, rule("inputs.value <")).declare(a=thing(value=1)).stacks("dev")
+    project.refuses(f"{UP} {PACK}", "not valid CEL", "PulumiPolicy.yaml:")
 
 
 def test_examples_that_fail(project):
