@@ -221,6 +221,7 @@ def command(name, create):
     return {"type": "purlin:exec:Command", "properties": {"create": f"{create}; echo {name} >> ../made"}}
 
 
+@pytest.mark.long
 def test_independent_stacks_run_at_once_and_a_kill_is_resumed(project):
     """Fifty stacks in ten chains. All of a layer must be under way together for any to finish."""
     layers, width, projects = 5, 10, []

@@ -81,6 +81,7 @@ def test_drift_is_reported_and_nothing_is_written(chain):
     assert chain.stored() == before
 
 
+@pytest.mark.long
 def test_the_graph_of_stacks(chain):
     assert chain.run("graph --format mermaid").stdout.splitlines() == [
         "flowchart LR",

@@ -61,6 +61,7 @@ def test_a_replaced_object_that_has_gone_is_not_taken(project):
     assert project.objects() == ["db-2"]
 
 
+@pytest.mark.long
 def test_a_replaced_object_that_has_been_taken_stays(project):
     replacing = paused(project, "shared", "start", ENGINE=2)
     project.run(f"{UP} -s dev")

@@ -105,6 +105,7 @@ def test_the_options_of_a_deployment_are_accepted(project):
     assert stack.workspace.list_stacks() == []
 
 
+@pytest.mark.long
 def test_an_inline_program_runs_in_refresh_and_destroy_only_on_request(project):
     happened = []
 

@@ -80,6 +80,7 @@ def test_tags(project):
     assert "owner" not in stack.list_tags()
 
 
+@pytest.mark.long
 def test_selecting_listing_renaming_and_removing(project):
     stack = local(project)
     workspace = stack.workspace
@@ -130,6 +131,7 @@ def test_environments(project):
     assert stack.list_environments() == []
 
 
+@pytest.mark.long
 def test_a_plan(project):
     stack, plan = local(project), str(project.root / "plan.json")
     previewed = stack.preview(plan=plan)

@@ -20,6 +20,8 @@ from tests import passphrases
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 KIT = REPOSITORY / "tests/conformance"
+LAB = KIT / "provider/pulumi-resource-lab"
+LEAN_PLUGIN = REPOSITORY / "tests/lean_plugin.py"
 PURLIN = Path(os.environ.get("PURLIN", REPOSITORY / "target/debug/purlin"))
 PULUMI = REPOSITORY / ".tools/bin/pulumi"
 UP = "up --yes --skip-preview"
@@ -61,7 +63,7 @@ class Project:
             # A download that a test asks for by mistake stays on this machine.
             "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES": "^github://api.github.com/.*=http://127.0.0.1:1",
         } | passphrases.variables()
-        self.python_plugin("lab", KIT / "provider/pulumi-resource-lab")
+        self.lab_plugin(LAB)
 
     def plugin(self, name, script):
         path = self.root / f"bin/pulumi-resource-{name}"
@@ -70,6 +72,9 @@ class Project:
 
     def python_plugin(self, name, path):
         self.plugin(name, f'exec {shlex.join([sys.executable, str(path)])} "$@"')
+
+    def lab_plugin(self, path):
+        self.plugin("lab", f'exec {shlex.join([sys.executable, str(LEAN_PLUGIN), str(path)])} "$@"')
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -5,12 +5,13 @@ import pytest
 from tests import passphrases
 from tests.kit import CASES, Case, Sandbox, play_case
 
-from .conftest import PURLIN
+from .conftest import LAB, LEAN_PLUGIN, PURLIN
 
 
 class QuickSandbox(Sandbox):
     def __init__(self, root, case, cli, bytecode):
         super().__init__(root, case, cli, bytecode)
+        self._shim("pulumi-resource-lab", str(LEAN_PLUGIN), str(LAB))
         if not case.start_from and not any("PULUMI_CONFIG_PASSPHRASE" in step.env for step in case.steps):
             self._env |= passphrases.variables()
 

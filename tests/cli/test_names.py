@@ -29,6 +29,7 @@ def test_the_tables_are_what_the_generator_writes(sources):
     assert generate(sources, check=True) == []
 
 
+@pytest.mark.long
 def test_the_check_notices_an_edited_table_and_wrong_habits(sources, tmp_path):
     folder = shutil.copytree(TABLES, tmp_path / "tables")
     (folder / "tls.json").write_text((TABLES / "tls.json").read_text().replace('"single":true', '"single":false'))
@@ -42,6 +43,7 @@ def test_the_check_notices_an_edited_table_and_wrong_habits(sources, tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_the_identity_tables_are_what_the_generator_writes(sources):
     assert generate_identity(sources, read_providers(TOFU, MIRROR, PACKAGES_WITHOUT_SDK), check=True) == []
 

@@ -157,6 +157,7 @@ def test_purlin_has_the_commands_that_the_page_says_and_lacks_the_others(page, p
     assert set(page.options) <= set(page.status)
 
 
+@pytest.mark.long
 def test_purlin_takes_the_options_that_the_page_says_and_refuses_the_others(page, pulumi, purlin, ask):
     claims = {}
     for command, marks in page.options.items():

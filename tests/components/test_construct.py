@@ -79,6 +79,7 @@ def test_the_stacks_config_reaches_the_component(project):
     project.assert_nothing_leaks(printed)
 
 
+@pytest.mark.long
 def test_references_to_resources_go_in_and_come_out(project):
     project.python("""
         reader = Remote("kit:index:Reader", "reader", target=Thing("mine"))
@@ -113,6 +114,7 @@ METHOD = """
 """
 
 
+@pytest.mark.long
 def test_a_method_can_make_resources(project):
     printed = project.python(METHOD).run("up --yes").text
 

@@ -26,6 +26,7 @@ def test_each_moment_of_a_life(project):
     assert project.notes() == [["before_delete", "a", ["a-1"]], ["after_delete", "a", []]]
 
 
+@pytest.mark.long
 def test_what_a_hook_is_told(project):
     project.python("""
         def tell(args):
@@ -64,6 +65,7 @@ def test_a_preview_runs_only_the_hooks_that_ask(project):
     assert project.notes() == [["before_create", "eager", []]]
 
 
+@pytest.mark.long
 def test_a_replacement_runs_create_and_delete_hooks(project):
     project.python('Thing("a", Opts(hooks=noting_hooks()), value=V, replaceOn=["value"], deleteFirst=V == 3)').run(UP)
     project.notes()
@@ -114,6 +116,7 @@ def objecting(project, *moments, ignore=False):
     project.python(OBJECTING.replace("MOMENTS", repr(moments)).replace("IGNORE", repr(ignore)))
 
 
+@pytest.mark.long
 def test_a_failing_before_hook_stops_the_step(project):
     objecting(project, "before_create", "before_update", "before_delete")
     for version, call in enumerate(["create a-1", "update a-1", "delete a-1"], start=1):

@@ -23,6 +23,7 @@ def test_a_python_package_with_an_inferred_schema(project):
     project.yaml(BANNER.replace("firstName", "fristName")).fails("preview", "firstName")
 
 
+@pytest.mark.long
 def test_a_node_package_from_python(project):
     project.with_node().use("greeter").python("""
         who = Thing("who", withToken=True).token

@@ -22,6 +22,7 @@ def deployed(project):
     project.calls()
 
 
+@pytest.mark.long
 def test_refresh(project):
     (project.root / "cloud/objects/kept-1.json").write_text(json.dumps(project.live("kept-1") | {"value": "drifted"}))
     project.fails(REFRESH, "the key has expired", V=2)

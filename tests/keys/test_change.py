@@ -99,6 +99,7 @@ def test_a_rerun_of_a_change_to_a_passphrase_does_not_start_reading_one(project)
     project.assert_opens(PURLIN_AGE_KEY_FILE=None)
 
 
+@pytest.mark.long
 def test_an_edit_after_a_kill_is_not_overwritten(deployed):
     cut_off(deployed, ROTATE, "new\n", "state saved")
     deployed.settings.write_text(deployed.settings.read_text() + "# edited since\n")

@@ -68,6 +68,7 @@ def test_typescript_with_the_compiler_of_the_project(project):
     assert project.outputs() == {"ports": {"web": 80}}
 
 
+@pytest.mark.long
 def test_main_is_a_file_or_a_folder(project):
     project.javascript('exports.from = "the root";')
     project.write("infra/stack.js", 'exports.from = "a file";')
@@ -85,6 +86,7 @@ def test_the_main_of_package_json(project):
     assert project.outputs() == {"from": "built"}
 
 
+@pytest.mark.long
 def test_typescript_can_be_turned_off(project):
     program = 'exports.compiles = ".ts" in require.extensions;'
     project.javascript(program).run(UP)

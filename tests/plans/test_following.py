@@ -80,6 +80,7 @@ def test_an_edit_to_an_unknown_or_an_option_is_refused_first(project, planned, e
     project.python(program % edited).refuses(APPLY, message)
 
 
+@pytest.mark.long
 def test_a_dynamic_provider_in_another_checkout(project):
     program = """
         class Echo(pulumi.dynamic.ResourceProvider):
@@ -136,6 +137,7 @@ def test_another_region_is_one(project):
     project.refuses(APPLY, "`region`")
 
 
+@pytest.mark.long
 def test_a_plan_is_for_one_stack_and_one_command(project):
     project.python('Thing("a")').stacks("prod", "dev").run(SAVE)
     project.refuses(f"{APPLY} -s prod", "the plan is for organization/demo/dev, and not for organization/demo/prod")

@@ -40,6 +40,7 @@ def test_an_object_that_has_moved_out_of_sight_is_not_deleted(project, project_o
     assert path.read_text() == "rows" and "file" not in project.records()
 
 
+@pytest.mark.long
 def test_a_remote_destroy_can_be_forced(project, project_on, server):
     project.init(outputs={"vpc": "vpc-1"}).run(UP)
     reference = {"type": "pulumi:pulumi:StackReference", "properties": {"name": "organization/demo/dev"}}
@@ -53,6 +54,7 @@ def test_a_remote_destroy_can_be_forced(project, project_on, server):
     assert "--force" in project.run(f"deployment show {project.deployments()[-1]['id']}").stdout
 
 
+@pytest.mark.long
 def test_a_remote_update_takes_distinct_and_passes_it_to_no_other(project, server):
     command = {"type": "purlin:exec:Command", "properties": {"create": "true", "delete": "true"}}
     project.init().program(resources={"old": command}).run(REMOTE)

@@ -50,6 +50,7 @@ def for_fake(setting):
     return {"providers": {"fake": setting}}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("setting", "of_thing", "of_tag"),
     [
