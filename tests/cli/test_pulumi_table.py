@@ -91,9 +91,9 @@ def page():
 
 
 @pytest.fixture(scope="module")
-def ask(tmp_path_factory):
+def ask(tmp_path_factory, bytecode):
     """Runs a tool once for each list of arguments, in an empty folder."""
-    project = Project(tmp_path_factory.mktemp("table"), tmp_path_factory.getbasetemp() / "bytecode")
+    project = Project(tmp_path_factory.mktemp("table"), bytecode)
     env = project.env | {"PULUMI_EXPERIMENTAL": "true"}
 
     def run(line):
@@ -133,6 +133,7 @@ def is_known(result, word):
     return True
 
 
+@pytest.mark.long
 def test_the_page_has_every_command_and_option_of_pulumi(page, pulumi):
     missing = []
     for command, described in pulumi.items():
@@ -156,6 +157,7 @@ def test_purlin_has_the_commands_that_the_page_says_and_lacks_the_others(page, p
     assert set(page.options) <= set(page.status)
 
 
+@pytest.mark.long
 def test_purlin_takes_the_options_that_the_page_says_and_refuses_the_others(page, pulumi, purlin, ask):
     claims = {}
     for command, marks in page.options.items():

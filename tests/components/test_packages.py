@@ -23,6 +23,7 @@ def test_a_python_package_with_an_inferred_schema(project):
     project.yaml(BANNER.replace("firstName", "fristName")).fails("preview", "firstName")
 
 
+@pytest.mark.long
 def test_a_node_package_from_python(project):
     project.with_node().use("greeter").python("""
         who = Thing("who", withToken=True).token
@@ -98,6 +99,7 @@ def test_a_missing_tag_is_named(project, repository):
     use_tag(project, repository, "v9.9.9").fails("install --no-plugins", "v9.9.9")
 
 
+@pytest.mark.long
 def test_a_typescript_package_with_an_inferred_schema(project):
     project.with_node().write("badge/PulumiPlugin.yaml", "runtime: nodejs")
     project.write("badge/package.json", '{"name": "badge", "version": "1.0.0", "main": "index.ts"}')
