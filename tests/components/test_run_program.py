@@ -22,6 +22,7 @@ def deployed(project):
     project.calls()
 
 
+@pytest.mark.long
 def test_refresh(project):
     (project.root / "cloud/objects/kept-1.json").write_text(json.dumps(project.live("kept-1") | {"value": "drifted"}))
     project.fails(REFRESH, "the key has expired", V=2)
@@ -46,6 +47,7 @@ def test_destroy_deletes_nothing_if_the_program_fails(project):
     assert project.objects() == ["dropped-1", "kept-1"]
 
 
+@pytest.mark.long
 def test_an_update_that_refreshes(project):
     for name in ("kept", "dropped"):
         (project.root / f"cloud/objects/{name}-1.json").unlink()

@@ -204,6 +204,14 @@ impl Record {
         by_input.flat_map(|(key, urns)| urns.iter().map(move |urn| (key, urn)))
     }
 
+    /// False if `source` was created after this record was last written, so that no input can have come from it.
+    pub fn may_have_input_from(&self, source: &Record) -> bool {
+        // Without its `Z`, a time in UTC sorts as text however many decimals it has.
+        let [written, created] =
+            [&self.modified, &source.created].map(|time| time.as_ref()?.strip_suffix('Z'));
+        written.zip(created).is_none_or(|(written, created)| created <= written)
+    }
+
     /// Rewrites every edge, and drops those for which `redirect` has no answer.
     pub fn redirect_edges(&mut self, mut redirect: impl FnMut(Edge, &Urn) -> Option<Urn>) {
         self.parent = self.parent.as_ref().and_then(|urn| redirect(Edge::Parent, urn));
@@ -215,13 +223,15 @@ impl Record {
         };
         rewrite(Edge::Dependency, &mut self.dependencies);
         rewrite(Edge::ReplaceWith, &mut self.replace_with);
-        self.property_dependencies.values_mut().for_each(|urns| rewrite(Edge::PropertyDependency, urns));
+        for urns in self.property_dependencies.values_mut() {
+            rewrite(Edge::PropertyDependency, urns);
+        }
     }
 
     /// For an object that may be as either record has it.
     pub fn add_dependencies_of(&mut self, other: &Record) {
-        let add = |own: &mut Vec<Urn>, others: &[Urn]| {
-            own.extend(Vec::from_iter(others.iter().filter(|urn| !own.contains(urn)).cloned()));
+        let add = |urns: &mut Vec<Urn>, others: &[Urn]| {
+            urns.extend(Vec::from_iter(others.iter().filter(|urn| !urns.contains(urn)).cloned()));
         };
         add(&mut self.dependencies, &other.dependencies);
         for (key, urns) in &other.property_dependencies {

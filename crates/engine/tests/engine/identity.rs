@@ -9,6 +9,7 @@ use purlin_planner::targets::Scope;
 use crate::program::*;
 use crate::simulator::plans;
 use crate::simulator::policy::Rule;
+use crate::simulator::user::User;
 use crate::world::*;
 
 fn keyed(kind: Kind, name: &str, key: &str) -> Thing {
@@ -257,4 +258,28 @@ fn a_provider_whose_settings_are_unknown_in_a_preview_keeps_its_account() {
     things.insert(0, thing("source"));
     let counts = world.preview(up(&things)).counts;
     assert_eq!(counts.get(&Op::Replace), Some(&1), "{counts:?}");
+}
+
+#[test]
+fn a_shared_object_stays_for_a_stack_that_has_only_begun_to_leave_it_for_another_resource() {
+    let (owner, user) = (World::default(), User::default());
+    let lending = || Settings { sharing: user.lending(), ..Settings::default() };
+    owner.run_with(up(&[thing("old")]), lending());
+    user.run(&owner, up(&[thing("old")]), Weather::default());
+    owner.run_with(crashing(&[thing("new")]), lending());
+    user.run(&owner, crashing(&[Thing { was: name("old"), ..thing("new") }]), Weather::default());
+    assert!(owner.run_with(up(&[thing("new")]), lending()).failure.is_some());
+    assert_eq!(owner.calls(), "");
+}
+
+#[test]
+fn a_create_that_races_with_the_early_delete_of_its_object_does_not_end_well_without_it() {
+    let root = |fixed| Thing { fixed, delete_first: true, ..thing("root") };
+    for seed in 0..100 {
+        let world = deployed(&[root(0), Thing { bound: name("root"), ..keyed(Kind::Keyed, "old", "k") }]);
+        world.facts().dice.0.seed(seed);
+        world.facts().weather.is_shuffled = true;
+        let outcome = world.run(up(&[keyed(Kind::Keyed, "new", "k"), Thing { size: 1, ..root(1) }]));
+        assert!(outcome.failure.is_some() || handles(&world).starts_with("k "), "{seed}");
+    }
 }

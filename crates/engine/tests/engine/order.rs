@@ -51,3 +51,74 @@ fn a_faint_likeness_does_not_upset_the_order_of_one_object_and_its_dependant() {
     assert_eq!(world.run(Operation::Destroy(None)).failure, None);
     assert!(world.calls().starts_with("delete user, "), "{}", world.calls());
 }
+
+#[test]
+fn an_edge_to_a_replaced_object_that_stays_counts_for_its_successor() {
+    let keeper = Thing { protect: true, after: name("a"), ..thing("keeper") };
+    let world = deployed(&[thing("a"), keeper]);
+    world.run(crashing(&[Thing { fixed: 1, ..thing("a") }, Thing { bound: name("a"), ..thing("user") }]));
+    // Stored after the replaced record, the dependant seems to be bound to that.
+    world.facts().state.records.sort_by_key(|record| record.urn.name() == "user");
+    world.run_with(Operation::Destroy(None), within(Scope { exclude_protected: true, ..Scope::default() }));
+    assert_eq!(world.calls(), "delete user, delete a");
+}
+
+#[test]
+fn a_parent_that_is_bound_to_its_child_goes_first() {
+    let things = |fixed| {
+        [
+            Thing { fixed, delete_first: true, ..thing("child") },
+            Thing { bound: name("child"), ..thing("parent") },
+        ]
+    };
+    let tangled = |fixed| {
+        let before = [thing("parent"), Thing { parent: name("parent"), ..thing("child") }];
+        let (world, mut after) = (deployed(&before), things(0));
+        after[0].former_urns = vec![urn_in(&before, "child")];
+        after[1].delete_first = true;
+        world.run_with(up(&after), within(Scope { excludes: patterns(&["child"]), ..Scope::default() }));
+        after[0].fixed = fixed;
+        (world, after)
+    };
+    let (world, replaced) = tangled(1);
+    world.run(up(&replaced));
+    assert_eq!(world.calls(), "delete parent, delete child, create child, create parent");
+    let (world, _) = tangled(0);
+    world.run(Operation::Destroy(None));
+    assert_eq!(world.calls(), "delete parent, delete child");
+}
+
+#[test]
+fn an_early_delete_waits_for_the_dependants_of_each_record_of_its_object() {
+    let things = |a, b| {
+        [
+            Thing { fixed: a, delete_first: true, ..thing("a") },
+            Thing { fixed: b, bound: name("a"), ..upsert("b") },
+            Thing { bound: name("b"), ..thing("user") },
+        ]
+    };
+    let world = deployed(&things(0, 0));
+    world.run(crashing(&things(0, 1)));
+    world.run(up(&things(1, 1)));
+    assert!(world.calls().starts_with("delete user, delete b, delete a"), "{}", world.calls());
+}
+
+#[test]
+fn an_input_cannot_have_come_from_an_object_that_was_made_later() {
+    let before = [thing("a"), Thing { bound: name("a"), parent: name("a"), ..thing("b") }];
+    let world = deployed(&before);
+    let b = Thing { former_urns: vec![urn_in(&before, "b")], ..thing("b") };
+    world.run_with(up(&[b, Thing { bound: name("b"), ..thing("a") }]), targeting(&["a"]));
+    world.run(Operation::Destroy(None));
+    assert_eq!(world.calls(), "delete a, delete b");
+}
+
+#[test]
+fn an_orphan_goes_before_what_it_is_bound_to_after_that_has_been_renamed() {
+    let world = World::default();
+    world.plan_mishap("create orphan", Mishap::Unanswered);
+    world.run(up(&[thing("a"), Thing { bound: name("a"), ..of_kind(Kind::AutoNamed, "orphan") }]));
+    world.run(crashing(&[Thing { was: name("a"), ..thing("b") }]));
+    world.run(Operation::Destroy(None));
+    assert_eq!(world.calls(), "delete orphan, delete b");
+}
