@@ -67,7 +67,7 @@ pub fn program(bytes: &[u8]) -> Option<()> {
     // The check reads the files that a program names.
     let json = Data::from(document.root.as_ref()).to_json().to_lowercase();
     (!json.contains("readfile") && !json.contains("filebase64")).then_some(())?;
-    shown(purlin_languages::check_yaml_alone(document))
+    shown(purlin_yaml::check_alone(document))
 }
 
 pub fn environment(bytes: &[u8]) -> Option<()> {

@@ -6,67 +6,57 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use purlin_core::program::{Briefing, Fault, Monitor, Program};
-use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Diagnostic, Error, Events, Record, lock};
+use purlin_core::{Diagnostic, Error, Events, lock};
+use purlin_launch::{Language, Setup, Workspace, go, node, python, rust, with_config};
+use purlin_monitor::unopened::PlaceholderGuard;
+use purlin_monitor::{Conduct, Gateway};
 use purlin_proto::process::{Launch, Pipes, Relay};
-use serde_json::json;
 use tokio::task::JoinHandle;
 
-use crate::Workspace;
-use crate::monitor::{Conduct, Gateway};
-use crate::unopened::PlaceholderGuard;
+use crate::remote;
 
 /// How long a program gets to clean up when it is interrupted or let go.
 pub const STOP_GRACE: Duration = Duration::from_secs(5);
 /// With this, an SDK says that it has logged its error.
-pub const EXIT_REPORTED: i32 = 32;
+const EXIT_REPORTED: i32 = 32;
 
 pub type Ending = Result<(), Fault>;
 
-#[async_trait]
-pub trait Runner: Send + Sync {
-    async fn run(&self, workspace: &Workspace, session: &Session) -> Ending;
-
-    /// Whether it makes a program fail where that uses a secret of another stack which could not be decrypted.
-    fn refuses_placeholders(&self, _workspace: &Workspace) -> bool {
-        false
-    }
-}
-
 pub struct External {
-    runner: Arc<dyn Runner>,
-    workspace: Workspace,
-    at_stake: Arc<[Arc<Record>]>,
+    setup: Setup,
     events: Events,
     /// A program that is done, and stays to serve its hooks.
     lingering: Mutex<Option<(Arc<Conduct>, JoinHandle<Ending>)>>,
 }
 
 impl External {
-    pub fn new(
-        runner: Arc<dyn Runner>,
-        workspace: Workspace,
-        at_stake: Arc<[Arc<Record>]>,
-        events: Events,
-    ) -> Self {
-        Self { runner, workspace, at_stake, events, lingering: Mutex::default() }
+    pub fn new(setup: Setup, events: Events) -> Self {
+        Self { setup, events, lingering: Mutex::default() }
+    }
+
+    /// Whether purlin patches the program's SDK to fail where it uses a secret that could not be decrypted.
+    fn refuses_placeholders(&self) -> bool {
+        let Setup { workspace, client, .. } = &self.setup;
+        let language = workspace.language();
+        client.is_none()
+            && (language == Language::Python || language == Language::Node && node::takes_preloads(workspace))
     }
 }
 
 #[async_trait]
 impl Program for External {
     async fn run(&self, monitor: Arc<dyn Monitor>) -> Ending {
-        let guard = PlaceholderGuard::new(monitor.clone(), self.runner.refuses_placeholders(&self.workspace));
+        let guard = PlaceholderGuard::new(monitor.clone(), self.refuses_placeholders());
         let gateway = Gateway::open(guard.clone(), self.events.clone()).await?;
         let conduct = gateway.conduct.clone();
         let session = Session { briefing: monitor.briefing(), gateway, monitor, events: self.events.clone() };
-        let (runner, workspace) = (self.runner.clone(), self.workspace.clone());
-        let mut task = tokio::spawn(async move { runner.run(&workspace, &session).await });
+        let setup = self.setup.clone();
+        let mut task = tokio::spawn(async move { session.run(&setup).await });
         tokio::select! {
             ended = &mut task => ended.map_err(|error| Error::new(format!("internal error: {error}")))??,
             () = conduct.lingers.cancelled() => *lock(&self.lingering) = Some((conduct.clone(), task)),
         }
-        Ok(guard.conclude(&self.at_stake)?)
+        Ok(guard.conclude(&self.setup.at_stake)?)
     }
 
     async fn release(&self) -> Ending {
@@ -90,6 +80,38 @@ pub struct Session {
 }
 
 impl Session {
+    async fn run(&self, Setup { workspace, client, .. }: &Setup) -> Ending {
+        if let Some(address) = client {
+            return remote::run_inline(address, workspace, self).await;
+        }
+        match workspace.language() {
+            Language::Yaml => Err(Error::new("a YAML program has no command").into()),
+            Language::Python => self.run_python(workspace).await,
+            Language::Node => {
+                let starting = node::program(workspace, &self.briefing, self.gateway.address());
+                let (launch, _preload) = self.unless_halted(starting).await?;
+                self.judge(self.supervise(launch).await?)
+            }
+            Language::Go => self.run_binary(workspace, go::executable(workspace)).await,
+            Language::Rust => self.run_binary(workspace, rust::executable(workspace, &self.events)).await,
+            Language::Plugin => remote::run_in_plugin(workspace, self).await,
+        }
+    }
+
+    async fn run_python(&self, workspace: &Workspace) -> Ending {
+        let launch =
+            self.unless_halted(python::program(workspace, &self.briefing, self.gateway.address())).await?;
+        let python = launch.program.display().to_string();
+        let status = self.supervise(launch).await?;
+        match status.code() {
+            Some(python::EXIT_COMPLETE) => Ok(()),
+            Some(python::EXIT_NO_SDK) => Err(Error::new(format!("{python} does not have the `pulumi` package"))
+                .hint(format!("list it among the project's requirements and run `purlin install`, or run `{python} -m pip install pulumi`"))
+                .into()),
+            _ => Err(ended_early(&format!(", with {status}")).into()),
+        }
+    }
+
     /// For the work before a program starts, such as compiling it.
     pub async fn unless_halted<T>(
         &self,
@@ -112,7 +134,7 @@ impl Session {
     }
 
     /// Runs the program to its end. An exit that needs no further word is `Fault::Stopped`.
-    pub async fn supervise(&self, launch: Launch) -> Result<ExitStatus, Fault> {
+    async fn supervise(&self, launch: Launch) -> Result<ExitStatus, Fault> {
         let (process, Pipes { stdout, stderr, stdin }) = launch.spawn()?;
         drop(stdin);
         let (mut relay, events, conduct) = (Relay::default(), self.events.clone(), &self.gateway.conduct);
@@ -135,9 +157,13 @@ impl Session {
     }
 
     /// For a compiled program, which is told everything through variables.
-    pub async fn run_binary(&self, workspace: &Workspace, launch: Launch) -> Ending {
+    async fn run_binary(
+        &self,
+        workspace: &Workspace,
+        build: impl Future<Output = purlin_core::Result<Launch>>,
+    ) -> Ending {
         let (briefing, address) = (&self.briefing, self.gateway.address());
-        let program = with_config(launch, briefing)
+        let program = with_config(self.unless_halted(build).await?, briefing)
             .env("PULUMI_MONITOR", address)
             .env("PULUMI_ENGINE", address)
             .env("PULUMI_ROOT_DIRECTORY", workspace.project.root())
@@ -147,7 +173,7 @@ impl Session {
     }
 
     /// Exit code 0 alone is no proof that everything was registered, since any line can exit with it.
-    pub fn judge(&self, status: ExitStatus) -> Ending {
+    fn judge(&self, status: ExitStatus) -> Ending {
         match status.success() {
             true if self.gateway.conduct.has_finished() => Ok(()),
             false if self.gateway.conduct.has_logged_error() && status.code() == Some(1) => {
@@ -161,14 +187,4 @@ impl Session {
 pub fn ended_early(how: &str) -> Error {
     Error::new(format!("the program ended before it was done{how}"))
         .hint("see what it printed above, if anything; a program must return, and not exit")
-}
-
-/// The variables that every SDK reads.
-pub fn with_config(launch: Launch, briefing: &Briefing) -> Launch {
-    launch
-        .env("PULUMI_CONFIG", json!(briefing.config_texts()).to_string())
-        .env("PULUMI_CONFIG_SECRET_KEYS", json!(briefing.secret_keys()).to_string())
-        .env("PULUMI_PROJECT", &briefing.stack.project)
-        .env("PULUMI_STACK", &briefing.stack.name)
-        .env("PULUMI_ORGANIZATION", ORGANIZATION)
 }

@@ -8,7 +8,7 @@ use purlin_config::Project;
 use purlin_core::policy::{Pack, Policy};
 use purlin_core::program::Briefing;
 use purlin_core::{Error, Events, Result};
-use purlin_languages::{Machine, Workspace};
+use purlin_launch::{Machine, Workspace};
 use serde::{Deserialize, Serialize};
 
 use crate::Bundle;

@@ -8,7 +8,7 @@ use purlin_config::packages::{Package, Source};
 use purlin_core::provider::PluginSpec;
 use purlin_core::{Error, Result, lock};
 use purlin_fetch::{Plugin, git, parse_version};
-use purlin_languages::{Machine, Workspace};
+use purlin_launch::{Machine, Workspace};
 use purlin_platform::programs;
 use semver::Version;
 

@@ -9,11 +9,12 @@ use purlin_core::identity::{Facts, Location};
 use purlin_core::provider::{Host, PluginKind, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
 use purlin_core::{Error, Events, Properties, Record, Result, lock};
-use purlin_languages::{Components, Setup, Workspace, is_dynamic_package};
+use purlin_launch::{Setup, Workspace, is_dynamic_package};
 use purlin_proto::engine_service;
 use purlin_proto::process::Launch;
 use purlin_proto::transport::Server;
 use purlin_terraform::Runner;
+use purlin_yaml::Components;
 use tokio::sync::OnceCell;
 
 use crate::builtin::{self, Builtin};

@@ -10,7 +10,7 @@ use purlin_core::value::{properties, same_properties};
 use purlin_core::{
     Diagnostic, Error, Events, Properties, PropertyPath, Record, Result, Snapshot, Value, listed,
 };
-use purlin_languages::unopened;
+use purlin_monitor::unopened;
 
 pub const PACKAGE: &str = "pulumi";
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";

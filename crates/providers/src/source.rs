@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use purlin_core::{Error, Events, Result};
-use purlin_languages::Workspace;
+use purlin_launch::Workspace;
 
 /// Left in a downloaded plugin's folder. It is empty until the dependencies are whole.
 const MARKER: &str = ".purlin-installed";

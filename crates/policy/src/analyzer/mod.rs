@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use purlin_core::policy::{Finding, Level, Pack, Policy, Subject, Verdict, Whole};
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Diagnostic, Error, Events, Result, Urn, listed};
-use purlin_languages::Workspace;
+use purlin_launch::Workspace;
 use purlin_planner::differences;
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::plugin::Served;

@@ -22,7 +22,7 @@ use purlin_core::provider::{
 };
 use purlin_core::schema::Schema;
 use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, suggest};
-use purlin_languages::Machine;
+use purlin_launch::Machine;
 use tokio_util::sync::CancellationToken;
 
 pub use self::ownership::WriteTimes;

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use purlin_core::{Error, Result};
-use purlin_languages::Machine;
+use purlin_launch::Machine;
 use purlin_platform::system::HOME_VARIABLE;
 
 /// What paths start from.

@@ -15,7 +15,7 @@ use purlin_config::identity::{Declarations, NamePart, ObjectKind, Rule};
 use purlin_core::identity::{Address, Facts, Location, Nature, ObjectKey, Reach};
 use purlin_core::schema::short_token;
 use purlin_core::{Record, Value};
-use purlin_languages::is_dynamic_package;
+use purlin_launch::is_dynamic_package;
 use purlin_terraform::aws;
 
 use self::arn::Arn;

@@ -9,7 +9,7 @@ use purlin_core::program::{Fault, Monitor, Registration};
 use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Naming, Object, Plan, Proposal, Provider};
 use purlin_core::value::carry_secrets;
 use purlin_core::{Error, Properties, ProviderRef, Record, Result, Urn, Value, lock};
-use purlin_languages::ReadQuery;
+use purlin_launch::ReadQuery;
 use purlin_proto::rpc;
 use purlin_proto::rpc::check_request::AutonamingOptions;
 use purlin_proto::rpc::check_request::autonaming_options::Mode;

@@ -6,8 +6,8 @@ use purlin_core::program::{Monitor, Registration};
 use purlin_core::redact::Redactor;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Properties, Result, Urn, Value};
-use purlin_languages::Gateway;
-use purlin_languages::unopened::PlaceholderGuard;
+use purlin_monitor::Gateway;
+use purlin_monitor::unopened::PlaceholderGuard;
 use purlin_proto::wire::{self, Accepts};
 use purlin_proto::{options, rpc};
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use purlin_core::program::Parameters;
 use purlin_core::{Diagnostic, Error, Events, Properties, Result, lock};
-use purlin_languages::Gateway;
+use purlin_monitor::Gateway;
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::plugin::Served;
 use purlin_proto::process::Launch;

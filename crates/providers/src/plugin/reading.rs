@@ -3,7 +3,7 @@
 use purlin_core::provider::{Lookup, Object, Provider};
 use purlin_core::value::{properties, same_properties};
 use purlin_core::{Properties, Record, Result, Value, lock};
-use purlin_languages::{ReadQuery, read_query};
+use purlin_launch::{ReadQuery, read_query};
 use sha2::{Digest, Sha256};
 
 use super::Plugin;

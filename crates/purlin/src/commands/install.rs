@@ -89,7 +89,7 @@ impl Install {
                     required.extend(
                         released.map(|(name, package)| PluginSpec::new(name, package.choice.clone())),
                     );
-                    required.extend(workspace.required_plugins(&events).await?);
+                    required.extend(purlin_languages::required_plugins(workspace, &events).await?);
                 }
             }
             Ok(required)

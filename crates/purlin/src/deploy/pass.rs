@@ -114,7 +114,7 @@ impl Deployment<'_> {
             .setup
             .as_ref()
             .filter(|_| action.runs_program())
-            .map(|setup| setup.program(served.clone(), events.clone()));
+            .map(|setup| purlin_languages::program(setup, served.clone(), events.clone()));
         let session =
             if is_probe { Ok(Session::default()) } else { self.start_policies(preview, &events).await };
         let session = match session {

@@ -84,7 +84,7 @@ fn paths_of_project(context: &Context) -> Result<Vec<PathBuf>> {
     let (cache, installer) = (cache(context), terraform::installer(context, false)?);
     let mut paths = Vec::new();
     let workspace = Workspace::of_project(context.require_project()?, context.machine()?)?;
-    let mut specs = deploy::block_on(workspace.required_plugins(&Events::new(drop)))?;
+    let mut specs = deploy::block_on(purlin_languages::required_plugins(&workspace, &Events::new(drop)))?;
     specs.extend(
         workspace
             .project

@@ -8,8 +8,8 @@ use purlin_config::{declaration, project};
 use purlin_core::program::PluginChoice;
 use purlin_core::{Diagnostic, Error, Events, Result, suggest, version};
 
-use super::ast::{Body, Component, Definition, Expr, ExprKind, Resource, Template, Token};
-use super::options::RESOURCE_OPTIONS;
+use crate::ast::{Body, Component, Definition, Expr, ExprKind, Resource, Template, Token};
+use crate::options::RESOURCE_OPTIONS;
 
 const SECTIONS: [&str; 6] = ["configuration", "variables", "resources", "outputs", "components", "pulumi"];
 const COMPONENT_FIELDS: [&str; 6] = ["name", "description", "inputs", "variables", "resources", "outputs"];

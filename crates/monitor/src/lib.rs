@@ -1,8 +1,11 @@
 //! The `ResourceMonitor` service, through which a program in another process reaches the engine.
+//!
+//! This crate is internal to purlin.
 
 mod callbacks;
 mod conduct;
 mod requests;
+pub mod unopened;
 
 use std::sync::Arc;
 
@@ -43,7 +46,7 @@ const FEATURES: [(Feature, &str); 14] = [
 /// The monitor and the engine's log, on one port, for one run of one program or for the plugins that construct.
 pub struct Gateway {
     server: Server,
-    pub(crate) conduct: Arc<Conduct>,
+    pub conduct: Arc<Conduct>,
 }
 
 impl Gateway {

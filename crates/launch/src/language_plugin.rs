@@ -1,18 +1,16 @@
-//! Pulumi's language protocol, spoken to `pulumi-language-NAME` or to an Automation API process.
+//! Finds and starts `pulumi-language-NAME`, and makes the requests of Pulumi's language protocol.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use async_trait::async_trait;
 use purlin_config::Data;
-use purlin_core::program::Fault;
+use purlin_core::program::Briefing;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Diagnostic, Error, Events, Result, json};
 use purlin_platform::programs;
-use purlin_proto::call::{self, NoReply};
 use purlin_proto::plugin::Served;
-use purlin_proto::process::{Launch, Process};
+use purlin_proto::process::Launch;
 use purlin_proto::rpc::language_runtime_client::LanguageRuntimeClient;
 use purlin_proto::rpc::run_plugin_response::Output;
 use purlin_proto::wire::{self, Accepts};
@@ -20,94 +18,59 @@ use purlin_proto::{engine_service, options, rpc, transport};
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 
-use crate::external::{Ending, Runner, STOP_GRACE, Session, ended_early};
-use crate::workspace::Language;
 use crate::{Machine, Workspace};
 
-type Client = LanguageRuntimeClient<Channel>;
+pub type Client = LanguageRuntimeClient<Channel>;
 
-pub struct LanguagePlugin;
-
-/// A program inside the process that started purlin.
-pub struct Inline {
-    pub address: String,
+/// The language plugin runs it, and another purlin stands between, so that it is a process like any other.
+pub fn plugin(workspace: &Workspace) -> Result<Launch> {
+    Ok(workspace
+        .machine
+        .launch(std::env::current_exe()?, &workspace.folder)
+        .args(["run-plugin".as_ref(), workspace.folder.as_path()]))
 }
 
-#[async_trait]
-impl Runner for Inline {
-    async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
-        let channel = session.unless_halted(transport::connect(&self.address)).await?;
-        let request = rpc::RunRequest {
-            args: vec![session.gateway.address().into()],
-            ..run_request(workspace, session)?
+pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
+    with_plugin(workspace, events, |mut client| async move {
+        let directory = text_of(&workspace.folder);
+        let request = rpc::InstallDependenciesRequest {
+            directory,
+            info: program_info(workspace)?,
+            is_plugin: workspace.is_plugin,
         };
-        attend(client(channel), None, request, session).await
-    }
+        let mut progress = client.install_dependencies(request).await.map_err(error_of)?.into_inner();
+        while let Some(printed) = progress.message().await.map_err(error_of)? {
+            let text = String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned();
+            text.lines().for_each(|line| events.say(Diagnostic::info(line)));
+        }
+        Ok(())
+    })
+    .await
 }
 
-#[async_trait]
-impl Runner for LanguagePlugin {
-    async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
-        let starting = start(workspace, session.gateway.address(), &session.events, session.listener());
-        let (served, client) = session.unless_halted(starting).await?;
-        let ending = attend(client, Some(&served.process), run_request(workspace, session)?, session).await;
-        served.shut_down().await;
-        ending
-    }
-}
-
-#[async_trait]
-impl Language for LanguagePlugin {
-    /// The language plugin runs it, and another purlin stands between, so that it is a process like any other.
-    async fn plugin(&self, workspace: &Workspace) -> Result<Launch> {
-        Ok(workspace
-            .machine
-            .launch(std::env::current_exe()?, &workspace.folder)
-            .args(["run-plugin".as_ref(), workspace.folder.as_path()]))
-    }
-
-    async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()> {
-        with_plugin(workspace, events, |mut client| async move {
-            let directory = text_of(&workspace.folder);
-            let request = rpc::InstallDependenciesRequest {
-                directory,
-                info: program_info(workspace)?,
-                is_plugin: workspace.is_plugin,
-            };
-            let mut progress = client.install_dependencies(request).await.map_err(error_of)?.into_inner();
-            while let Some(printed) = progress.message().await.map_err(error_of)? {
-                let text = String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned();
-                text.lines().for_each(|line| events.say(Diagnostic::info(line)));
+pub async fn required_plugins(workspace: &Workspace, events: &Events) -> Result<Vec<PluginSpec>> {
+    with_plugin(workspace, events, |mut client| async move {
+        let info = program_info(workspace)?;
+        let listed = match client
+            .get_required_packages(rpc::GetRequiredPackagesRequest { info: info.clone() })
+            .await
+        {
+            Err(status) if status.code() == Code::Unimplemented => {
+                let (project, pwd, program) =
+                    (workspace.project.name.clone(), text_of(&workspace.folder), workspace.entry_text());
+                let request = rpc::GetRequiredPluginsRequest { project, pwd, program, info };
+                client.get_required_plugins(request).await.map(|reply| reply.into_inner().plugins)
             }
-            Ok(())
-        })
-        .await
-    }
-
-    async fn required_plugins(&self, workspace: &Workspace, events: &Events) -> Result<Vec<PluginSpec>> {
-        with_plugin(workspace, events, |mut client| async move {
-            let info = program_info(workspace)?;
-            let listed = match client
-                .get_required_packages(rpc::GetRequiredPackagesRequest { info: info.clone() })
-                .await
-            {
-                Err(status) if status.code() == Code::Unimplemented => {
-                    let (project, pwd, program) =
-                        (workspace.project.name.clone(), text_of(&workspace.folder), workspace.entry_text());
-                    let request = rpc::GetRequiredPluginsRequest { project, pwd, program, info };
-                    client.get_required_plugins(request).await.map(|reply| reply.into_inner().plugins)
-                }
-                reply => reply.map(|reply| reply.into_inner().packages),
-            };
-            let providers = listed.map_err(error_of)?.into_iter().filter(|plugin| plugin.kind == "resource");
-            Ok(providers
-                .map(|own| {
-                    PluginSpec::new(&own.name, options::plugin_choice(own.version, own.server, own.checksums))
-                })
-                .collect())
-        })
-        .await
-    }
+            reply => reply.map(|reply| reply.into_inner().packages),
+        };
+        let providers = listed.map_err(error_of)?.into_iter().filter(|plugin| plugin.kind == "resource");
+        Ok(providers
+            .map(|own| {
+                PluginSpec::new(&own.name, options::plugin_choice(own.version, own.server, own.checksums))
+            })
+            .collect())
+    })
+    .await
 }
 
 /// Has its language plugin run a plugin from source, and prints what that prints, its port first of all.
@@ -170,7 +133,7 @@ async fn find_or_download(
         .map_err(|error| error.hint(hint))
 }
 
-async fn start(
+pub async fn start(
     workspace: &Workspace,
     engine: &str,
     events: &Events,
@@ -215,48 +178,7 @@ async fn with_plugin<T, Work: Future<Output = Result<T>>>(
     result.map_err(|error| error.context(format!("pulumi-language-{} failed", workspace.project.runtime)))
 }
 
-async fn attend(
-    mut client: Client,
-    process: Option<&Process>,
-    request: rpc::RunRequest,
-    session: &Session,
-) -> Ending {
-    let conduct = &session.gateway.conduct;
-    let mut running = std::pin::pin!(call::reply(process, client.run(request)));
-    let reply = tokio::select! {
-        reply = &mut running => reply,
-        () = session.monitor.halted() => {
-            conduct.cut_off();
-            match process {
-                Some(process) => process.stop(STOP_GRACE).await,
-                // It ends by itself once its next call is refused.
-                None => _ = tokio::time::timeout(STOP_GRACE, running).await,
-            }
-            return Err(Fault::Stopped);
-        }
-    };
-    let error = match reply {
-        _ if conduct.is_cut_off() => return Err(Fault::Stopped),
-        Ok(reply) if reply.error.is_empty() && !reply.bail => {
-            return if conduct.has_stack_outputs() { Ok(()) } else { Err(ended_early("").into()) };
-        }
-        Ok(_) | Err(NoReply::Status(_)) if conduct.has_logged_error() => return Err(Fault::Stopped),
-        Ok(reply) if reply.bail => ended_early(""),
-        Ok(reply) => Error::new(reply.error),
-        Err(NoReply::Status(status)) => error_of(status),
-        Err(NoReply::Crashed(status)) => Error::new(format!("the language plugin crashed, with {status}"))
-            .hint("see what it printed above, if anything"),
-        Err(NoReply::Unreadable(cause)) => {
-            Error::new(format!("the connection to the program was lost: {cause}"))
-        }
-    };
-    Err(error.into())
-}
-
-fn run_request(
-    workspace: &Workspace,
-    Session { briefing, gateway, .. }: &Session,
-) -> Result<rpc::RunRequest> {
+pub fn run_request(workspace: &Workspace, briefing: &Briefing, monitor: &str) -> Result<rpc::RunRequest> {
     Ok(rpc::RunRequest {
         project: briefing.stack.project.clone(),
         stack: briefing.stack.name.clone(),
@@ -268,7 +190,7 @@ fn run_request(
         config_secret_keys: briefing.secret_keys(),
         dry_run: briefing.preview,
         parallel: briefing.parallel_as_i32(),
-        monitor_address: gateway.address().into(),
+        monitor_address: monitor.into(),
         info: program_info(workspace)?,
     })
 }
@@ -287,11 +209,11 @@ fn program_info(workspace: &Workspace) -> Result<Option<rpc::ProgramInfo>> {
     }))
 }
 
-fn client(channel: Channel) -> Client {
+pub fn client(channel: Channel) -> Client {
     Client::new(channel).max_decoding_message_size(transport::MAX_MESSAGE)
 }
 
-fn error_of(status: Status) -> Error {
+pub fn error_of(status: Status) -> Error {
     Error::new(
         Some(status.message()).filter(|message| !message.is_empty()).unwrap_or(status.code().description()),
     )

@@ -7,9 +7,9 @@ use purlin_config::declaration::Declaration;
 use purlin_core::program::PluginChoice;
 use purlin_core::{PropertyPath, Value};
 
-use super::builtins::Builtin;
-use super::spelling::Spelling;
-use super::types::ResourceType;
+use crate::builtins::Builtin;
+use crate::spelling::Spelling;
+use crate::types::ResourceType;
 
 pub type Span = Range<usize>;
 

@@ -13,9 +13,9 @@ use purlin_core::{Error, Kind, Result, Value, signed};
 use sha2::Digest;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::budget::{MAX_VALUE, check_size};
-use super::options::{items, text, wrong};
-use super::types::Type;
+use crate::budget::{MAX_VALUE, check_size};
+use crate::options::{items, text, wrong};
+use crate::types::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Builtin {

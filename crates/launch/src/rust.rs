@@ -2,52 +2,31 @@
 
 use std::path::PathBuf;
 
-use async_trait::async_trait;
-use purlin_core::provider::PluginSpec;
 use purlin_core::{Diagnostic, Error, Events, Result};
 use purlin_proto::process::{Launch, Pipes, Relay};
 use serde_json::Value as Json;
 
 use crate::Workspace;
-use crate::external::{Ending, Runner, Session};
-use crate::workspace::{Language, prebuilt, run_tool};
+use crate::workspace::{prebuilt, run_tool};
 
 /// How cargo's lines of progress begin.
 const PROGRESS: [&str; 7] =
     ["Blocking ", "Compiling ", "Downloaded ", "Downloading ", "Finished ", "Locking ", "Updating "];
 
-pub struct Rust;
-
-#[async_trait]
-impl Runner for Rust {
-    async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
-        let binary = match workspace.project.runtime_text("binary")? {
-            Some(name) => prebuilt(workspace, name)?,
-            None => session.unless_halted(build(workspace, &session.events)).await?,
-        };
-        session.run_binary(workspace, workspace.machine.launch(binary, &workspace.folder)).await
-    }
+pub async fn executable(workspace: &Workspace, events: &Events) -> Result<Launch> {
+    let binary = match workspace.project.runtime_text("binary")? {
+        Some(name) => prebuilt(workspace, name)?,
+        None => build(workspace, events).await?,
+    };
+    Ok(workspace.machine.launch(binary, &workspace.folder))
 }
 
-#[async_trait]
-impl Language for Rust {
-    async fn plugin(&self, _: &Workspace) -> Result<Launch> {
-        Err(Error::new("a plugin cannot have the runtime `rust`")
-            .hint("share a component in Rust as a crate"))
+pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
+    if workspace.project.runtime_text("binary")?.is_some() {
+        return Ok(());
     }
-
-    async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()> {
-        if workspace.project.runtime_text("binary")?.is_some() {
-            return Ok(());
-        }
-        // Unlike `cargo fetch`, it leaves out what only other platforms need.
-        run_tool(cargo(workspace)?.args(["tree", "--depth", "1", "--edges", "normal,build"]), events).await
-    }
-
-    /// Each is fetched when it is first used.
-    async fn required_plugins(&self, _: &Workspace, _: &Events) -> Result<Vec<PluginSpec>> {
-        Ok(Vec::new())
-    }
+    // Unlike `cargo fetch`, it leaves out what only other platforms need.
+    run_tool(cargo(workspace)?.args(["tree", "--depth", "1", "--edges", "normal,build"]), events).await
 }
 
 fn cargo(workspace: &Workspace) -> Result<Launch> {

@@ -12,7 +12,7 @@ use purlin_core::schema::Schema;
 use purlin_core::urn::package_of;
 use purlin_core::{Error, PropertyPath};
 
-use super::ast::{Body, Expr, ExprKind, Span, Template, Token};
+use crate::ast::{Body, Expr, ExprKind, Span, Template, Token};
 
 /// A package that has no schema, or whose plugin failed, has no entry, and its uses go unchecked.
 pub type Schemas = HashMap<PluginSpec, Arc<Schema>>;

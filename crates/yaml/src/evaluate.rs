@@ -12,15 +12,15 @@ use purlin_core::path::Segment;
 use purlin_core::program::{Certainty, Fault, MOST_UNDER_WAY, Monitor, Registered};
 use purlin_core::value::MAX_DEPTH;
 use purlin_core::{Error, Events, Kind, Properties, PropertyPath, Result, Urn, Value, lock};
+use purlin_monitor::unopened::refuse_placeholders;
 use tokio::sync::OnceCell;
 
-use super::Parsed;
-use super::ast::{Body, Expr, ExprKind, Span};
-use super::budget::{self, Budget};
-use super::builtins::{Builtin, derive};
-use super::config::Scope;
-use super::options::{text, wrong};
-use crate::unopened::refuse_placeholders;
+use crate::Parsed;
+use crate::ast::{Body, Expr, ExprKind, Span};
+use crate::budget::{self, Budget};
+use crate::builtins::{Builtin, derive};
+use crate::config::Scope;
+use crate::options::{text, wrong};
 
 pub type Attempt<T> = Result<T, Fault>;
 

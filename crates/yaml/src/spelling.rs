@@ -10,9 +10,9 @@ use purlin_core::path::Segment;
 use purlin_core::value::MAX_DEPTH;
 use purlin_core::{Diagnostic, Value};
 
-use super::ast::{Expr, ExprKind, Span};
-use super::builtins::Builtin;
-use super::types::Type;
+use crate::ast::{Expr, ExprKind, Span};
+use crate::builtins::Builtin;
+use crate::types::Type;
 
 /// Variables can multiply them. Beyond so many in one value, the rest are not followed.
 const MOST_FOLLOWED: usize = 1000;

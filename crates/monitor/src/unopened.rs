@@ -29,7 +29,7 @@ fn placeholder(stack: &str, output: &str) -> Value {
 }
 
 /// Takes the outputs of any resource. Returns one of the placeholders, if it is a stack reference that needs any.
-pub(crate) fn put_placeholders(reference: &mut Properties) -> Option<Value> {
+pub fn put_placeholders(reference: &mut Properties) -> Option<Value> {
     let names = reference.remove(NAMES)?;
     let stack = reference.get("name").filter(|name| !name.secret).and_then(Value::as_str);
     let stack = stack.unwrap_or("the referenced stack").to_owned();
@@ -41,7 +41,7 @@ pub(crate) fn put_placeholders(reference: &mut Properties) -> Option<Value> {
     last
 }
 
-pub(crate) fn refuse_placeholders(value: &Value) -> Result<()> {
+pub fn refuse_placeholders(value: &Value) -> Result<()> {
     let mut message = None;
     value.walk(&mut |part| {
         if let Some((_, rest)) = part.as_str().and_then(|text| text.split_once(PREFIX)) {
@@ -77,7 +77,7 @@ impl PlaceholderGuard {
     }
 
     /// For a program that has ended well. It may have ignored a refusal, or left out a resource for a placeholder.
-    pub(crate) fn conclude(&self, stored: &[Arc<Record>]) -> Result<()> {
+    pub fn conclude(&self, stored: &[Arc<Record>]) -> Result<()> {
         let seen = lock(&self.seen);
         if let Some(refusal) = &seen.refusal {
             return Err(refusal.clone());

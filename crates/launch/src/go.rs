@@ -2,67 +2,50 @@
 
 use std::path::{Path, PathBuf};
 
-use async_trait::async_trait;
 use purlin_core::provider::PluginSpec;
 use purlin_core::{Error, Events, Result};
 use purlin_platform::{files, programs};
 use purlin_proto::process::Launch;
 use sha2::{Digest, Sha256};
 
-use crate::external::{Ending, Runner, Session};
-use crate::workspace::{Language, output_of, prebuilt, run_tool};
+use crate::workspace::{output_of, prebuilt, run_tool};
 use crate::{Workspace, requirements};
 
 /// How `go build` says that a module has not been fetched.
 const UNFETCHED: [&str; 4] =
     ["missing go.sum entry", "no required module provides", "go mod tidy", "go mod download"];
 
-pub struct Go;
-
-#[async_trait]
-impl Runner for Go {
-    async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
-        session.run_binary(workspace, session.unless_halted(self.plugin(workspace)).await?).await
-    }
+pub async fn executable(workspace: &Workspace) -> Result<Launch> {
+    let project = &workspace.project;
+    let binary = match (project.runtime_text("binary")?, project.runtime_text("buildTarget")?) {
+        (Some(_), Some(_)) => {
+            return Err(
+                Error::new("the options `binary` and `buildTarget` exclude each other").hint("keep one")
+            );
+        }
+        (Some(name), None) => prebuilt(workspace, name)?,
+        (None, target) => build(workspace, target).await?,
+    };
+    Ok(workspace.machine.launch(binary, &workspace.folder))
 }
 
-#[async_trait]
-impl Language for Go {
-    async fn plugin(&self, workspace: &Workspace) -> Result<Launch> {
-        let project = &workspace.project;
-        let binary = match (project.runtime_text("binary")?, project.runtime_text("buildTarget")?) {
-            (Some(_), Some(_)) => {
-                return Err(
-                    Error::new("the options `binary` and `buildTarget` exclude each other").hint("keep one")
-                );
-            }
-            (Some(name), None) => prebuilt(workspace, name)?,
-            (None, target) => build(workspace, target).await?,
-        };
-        Ok(workspace.machine.launch(binary, &workspace.folder))
+pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
+    if workspace.project.runtime_text("binary")?.is_some() {
+        return Ok(());
     }
+    run_tool(go(workspace)?.args(["mod", "tidy"]), events).await
+}
 
-    async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()> {
-        if workspace.project.runtime_text("binary")?.is_some() {
-            return Ok(());
-        }
-        run_tool(go(workspace)?.args(["mod", "tidy"]), events).await
+pub async fn required_plugins(workspace: &Workspace) -> Result<Vec<PluginSpec>> {
+    if workspace.project.runtime_text("binary")?.is_some() {
+        return Ok(Vec::new());
     }
-
-    async fn required_plugins(&self, workspace: &Workspace, _: &Events) -> Result<Vec<PluginSpec>> {
-        if workspace.project.runtime_text("binary")?.is_some() {
-            return Ok(Vec::new());
-        }
-        let listing =
-            go(workspace)?.args(["list", "-deps", "-f", "{{with .Module}}{{.Version}} {{.Dir}}{{end}}", "."]);
-        let listed = output_of(listing).await.map_err(|error| error.context("cannot list the Go modules"))?;
-        let modules: std::collections::BTreeSet<_> =
-            listed.lines().filter_map(|line| line.split_once(' ')).collect();
-        Ok(modules
-            .into_iter()
-            .filter_map(|(version, folder)| plugin_in(Path::new(folder), version))
-            .collect())
-    }
+    let listing =
+        go(workspace)?.args(["list", "-deps", "-f", "{{with .Module}}{{.Version}} {{.Dir}}{{end}}", "."]);
+    let listed = output_of(listing).await.map_err(|error| error.context("cannot list the Go modules"))?;
+    let modules: std::collections::BTreeSet<_> =
+        listed.lines().filter_map(|line| line.split_once(' ')).collect();
+    Ok(modules.into_iter().filter_map(|(version, folder)| plugin_in(Path::new(folder), version)).collect())
 }
 
 /// An SDK has its note at the top, under `go`, or under `go/NAME`.

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use async_trait::async_trait;
 use purlin_core::program::Briefing;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
@@ -11,9 +10,8 @@ use purlin_core::{Error, Events, Result, suggest};
 use purlin_proto::process::Launch;
 use tempfile::TempPath;
 
-use crate::external::{Ending, Runner, Session, with_config};
-use crate::workspace::{Language, output_of, run_tool};
-use crate::{ReadQuery, Workspace, requirements};
+use crate::workspace::{output_of, run_tool};
+use crate::{ReadQuery, Workspace, requirements, with_config};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
 
@@ -26,71 +24,55 @@ const PACKAGE_MANAGERS: [(&str, &str); 5] = [
     ("npm", "package-lock.json"),
 ];
 
-pub struct Node;
-
-#[async_trait]
-impl Runner for Node {
-    fn refuses_placeholders(&self, workspace: &Workspace) -> bool {
-        takes_preloads(workspace)
+/// Also returns the file of patches that Node preloads, which must be kept while the program runs.
+pub async fn program(
+    workspace: &Workspace,
+    briefing: &Briefing,
+    address: &str,
+) -> Result<(Launch, Option<TempPath>)> {
+    let mut node = launcher(workspace, "run").await?;
+    let preload = takes_preloads(workspace).then(|| write_preload(briefing)).transpose()?;
+    if let Some(file) = &preload {
+        node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
     }
-
-    async fn run(&self, workspace: &Workspace, session: &Session) -> Ending {
-        let (briefing, address) = (&session.briefing, session.gateway.address());
-        let mut node = session.unless_halted(launcher(workspace, "run")).await?;
-        let preload = takes_preloads(workspace).then(|| write_preload(briefing)).transpose()?;
-        if let Some(file) = &preload {
-            node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
-        }
-        node.env.extend(
-            briefing.is_shared_stack.then(|| ("PURLIN_SHARED_STACK".into(), (&briefing.stack.name).into())),
-        );
-        let node = with_config(node, briefing)
-            .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
-            .args([
-                format!("--project={}", briefing.stack.project),
-                format!("--stack={}", briefing.stack.name),
-            ])
-            .args(["--parallel", &briefing.parallel.to_string()])
-            .args([
-                "--root-directory".as_ref(),
-                workspace.project.root(),
-                "--pwd".as_ref(),
-                &workspace.folder,
-            ])
-            .args(briefing.preview.then_some("--dry-run"))
-            .args([workspace.entry_text()]);
-        session.judge(session.supervise(node).await?)
+    if briefing.is_shared_stack {
+        node = node.env("PURLIN_SHARED_STACK", &briefing.stack.name);
     }
+    let node = with_config(node, briefing)
+        .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
+        .args([format!("--project={}", briefing.stack.project), format!("--stack={}", briefing.stack.name)])
+        .args(["--parallel", &briefing.parallel.to_string()])
+        .args(["--root-directory".as_ref(), workspace.project.root(), "--pwd".as_ref(), &workspace.folder])
+        .args(briefing.preview.then_some("--dry-run"))
+        .args([workspace.entry_text()]);
+    Ok((node, preload))
 }
 
-#[async_trait]
-impl Language for Node {
-    async fn plugin(&self, workspace: &Workspace) -> Result<Launch> {
-        Ok(launcher(workspace, "run-plugin").await?.args([&workspace.folder]))
-    }
-
-    async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()> {
-        let folder = workspace.folder_with("package.json").ok_or_else(|| {
-            Error::new(format!("there is no package.json in {} or above it", workspace.folder.display()))
-                .hint("run `npm install @pulumi/pulumi` there")
-        })?;
-        let name = package_manager(workspace)?;
-        let program = workspace
-            .machine
-            .require_program(name, "install it, or name another in the runtime's `packagemanager` option")?;
-        run_tool(workspace.machine.launch(program, folder).args(["install"]), events).await
-    }
-
-    async fn required_plugins(&self, workspace: &Workspace, _: &Events) -> Result<Vec<PluginSpec>> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
-        if let Some(folder) = workspace.folder_with("package.json") {
-            collect_plugins(folder, &mut seen, &mut found);
-        }
-        Ok(found)
-    }
+pub async fn plugin(workspace: &Workspace) -> Result<Launch> {
+    Ok(launcher(workspace, "run-plugin").await?.args([&workspace.folder]))
 }
 
-fn takes_preloads(workspace: &Workspace) -> bool {
+pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
+    let folder = workspace.folder_with("package.json").ok_or_else(|| {
+        Error::new(format!("there is no package.json in {} or above it", workspace.folder.display()))
+            .hint("run `npm install @pulumi/pulumi` there")
+    })?;
+    let name = package_manager(workspace)?;
+    let program = workspace
+        .machine
+        .require_program(name, "install it, or name another in the runtime's `packagemanager` option")?;
+    run_tool(workspace.machine.launch(program, folder).args(["install"]), events).await
+}
+
+pub fn required_plugins(workspace: &Workspace) -> Vec<PluginSpec> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    if let Some(folder) = workspace.folder_with("package.json") {
+        collect_plugins(folder, &mut seen, &mut found);
+    }
+    found
+}
+
+pub fn takes_preloads(workspace: &Workspace) -> bool {
     workspace.project.runtime != "bun"
 }
 

@@ -5,11 +5,11 @@ use purlin_config::yaml::{Content, Entry, Node, Scalar};
 use purlin_core::program::PluginChoice;
 use purlin_core::{PropertyPath, Value, suggest};
 
-use super::ast::{Expr, ExprKind, Invoke, Span, Token};
-use super::builtins::{BUILTINS, Builtin};
-use super::options::INVOKE_OPTIONS;
-use super::parse::Parser;
-use super::spelling::Spelling;
+use crate::ast::{Expr, ExprKind, Invoke, Span, Token};
+use crate::builtins::{BUILTINS, Builtin};
+use crate::options::INVOKE_OPTIONS;
+use crate::parse::Parser;
+use crate::spelling::Spelling;
 
 impl Parser<'_> {
     pub fn expression(&mut self, node: &Node) -> Expr {

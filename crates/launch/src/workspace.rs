@@ -1,22 +1,15 @@
 //! A folder of source code with its project file: a program, or a plugin.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once};
-use std::time::Duration;
 
-use async_trait::async_trait;
 use purlin_config::Project;
 use purlin_core::program::Briefing;
-use purlin_core::provider::PluginSpec;
-use purlin_core::{Diagnostic, Error, Event, Events, Result, suggest};
-use purlin_fetch::{Cache, Plugin};
+use purlin_core::{Diagnostic, Error, Events, Result, suggest};
 use purlin_platform::programs;
 use purlin_proto::process::{Launch, Pipes, Relay};
 
-use crate::external::{Runner, with_config};
-use crate::language_plugin::{self, LanguagePlugin};
-use crate::{go, node, python, rust, yaml};
+use crate::{Machine, go, language_plugin, node, python, rust, with_config};
 
 const BUILT_IN: [&str; 6] = ["yaml", "python", "nodejs", "bun", "go", "rust"];
 /// Pulumi publishes a language plugin for each of these.
@@ -24,64 +17,15 @@ const PUBLISHED: [&str; 3] = ["dotnet", "java", "hcl"];
 /// Lists runtimes that should go through their language plugin although purlin has its own way.
 const PREFER_PLUGINS: &str = "PURLIN_LANGUAGE_PLUGINS";
 
-#[derive(Clone)]
-pub struct Machine {
-    /// Pulumi's plugin cache, with purlin's own variables.
-    pub plugins: Cache,
-    /// Where a plugin is taken from whatever its version.
-    pub ambient: Vec<PathBuf>,
-    /// For what is built and can be built again.
-    pub scratch: PathBuf,
-    /// How long a plugin may take to start and answer its handshake.
-    pub start_timeout: Duration,
-    /// What a stack's environments give to every process, on top of purlin's own variables.
-    pub exported: Vec<(OsString, OsString)>,
-}
-
-impl Machine {
-    pub fn variable(&self, name: &str) -> Option<&OsStr> {
-        self.plugins.environment.get(name).map(|value| value.as_os_str()).filter(|value| !value.is_empty())
-    }
-
-    pub fn launch(&self, program: impl Into<PathBuf>, dir: impl Into<PathBuf>) -> Launch {
-        Launch { env: self.exported.clone(), ..Launch::new(program, dir) }
-    }
-
-    pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
-        self.variable("PATH").into_iter().flat_map(std::env::split_paths)
-    }
-
-    pub fn find_program(&self, name: impl AsRef<Path>) -> Option<PathBuf> {
-        self.search_path().find_map(|folder| programs::at(&folder.join(&name)))
-    }
-
-    /// Installs a plugin in the course of a deployment, whose report shows the progress. It blocks.
-    pub fn download(&self, plugin: &Plugin, events: &Events) -> Result<PathBuf> {
-        let (label, started) = (plugin.to_string(), Once::new());
-        let installed = self.plugins.install(plugin, &|done, total| {
-            started.call_once(|| events.say(Diagnostic::info(format!("Downloading {label}"))));
-            events.send(Event::Download { label: label.clone(), progress: Some((done, total)) });
-        });
-        events.send(Event::Download { label, progress: None });
-        installed
-    }
-
-    /// `how` says how to get it.
-    pub(crate) fn require_program(&self, name: &str, how: &str) -> Result<PathBuf> {
-        self.find_program(name)
-            .ok_or_else(|| Error::new(format!("`{name}` is missing: it is not on PATH")).hint(how))
-    }
-}
-
-/// All that differs between the languages that run in a process of their own.
-#[async_trait]
-pub(crate) trait Language: Runner {
-    /// The command that serves the workspace as a plugin, once the engine's address is added.
-    async fn plugin(&self, workspace: &Workspace) -> Result<Launch>;
-
-    async fn install(&self, workspace: &Workspace, events: &Events) -> Result<()>;
-
-    async fn required_plugins(&self, workspace: &Workspace, events: &Events) -> Result<Vec<PluginSpec>>;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    Yaml,
+    Python,
+    Node,
+    Go,
+    Rust,
+    /// Any language that runs through `pulumi-language-NAME`.
+    Plugin,
 }
 
 #[derive(Clone)]
@@ -136,29 +80,37 @@ impl Workspace {
             .fold(Error::new(format!("there is no runtime `{runtime}`")).hint(hint), Error::at))
     }
 
-    /// `None` for YAML.
-    pub(crate) fn language(&self) -> Option<Arc<dyn Language>> {
+    pub fn language(&self) -> Language {
         let runtime = self.project.runtime.as_str();
         let preferred = self.machine.variable(PREFER_PLUGINS).and_then(OsStr::to_str).unwrap_or_default();
-        Some(match runtime {
-            "yaml" => return None,
-            _ if preferred.split(',').any(|name| name.trim() == runtime) => Arc::new(LanguagePlugin),
-            "python" => Arc::new(python::Python),
-            "nodejs" | "bun" => Arc::new(node::Node),
-            "go" => Arc::new(go::Go),
-            "rust" => Arc::new(rust::Rust),
-            _ => Arc::new(LanguagePlugin),
-        })
+        match runtime {
+            "yaml" => Language::Yaml,
+            _ if preferred.split(',').any(|name| name.trim() == runtime) => Language::Plugin,
+            "python" => Language::Python,
+            "nodejs" | "bun" => Language::Node,
+            "go" => Language::Go,
+            "rust" => Language::Rust,
+            _ => Language::Plugin,
+        }
     }
 
     /// YAML runs in this process, so it has no command.
     pub fn is_yaml(&self) -> bool {
-        self.language().is_none()
+        self.language() == Language::Yaml
     }
 
+    /// The command that serves the workspace as a plugin, once the engine's address is added.
     pub async fn plugin_command(&self) -> Result<Launch> {
         Self::check_runtime(&self.project, &self.machine)?;
-        self.language().ok_or_else(|| Error::new("a YAML plugin has no command"))?.plugin(self).await
+        match self.language() {
+            Language::Yaml => Err(Error::new("a YAML plugin has no command")),
+            Language::Python => python::plugin(self).await,
+            Language::Node => node::plugin(self).await,
+            Language::Go => go::executable(self).await,
+            Language::Rust => Err(Error::new("a plugin cannot have the runtime `rust`")
+                .hint("share a component in Rust as a crate")),
+            Language::Plugin => language_plugin::plugin(self),
+        }
     }
 
     /// The command that serves the workspace as a policy pack. `engine` takes its logs.
@@ -182,16 +134,12 @@ impl Workspace {
     pub async fn install_dependencies(&self, events: &Events) -> Result<()> {
         Self::check_runtime(&self.project, &self.machine)?;
         match self.language() {
-            Some(language) => language.install(self, events).await,
-            None => Ok(()),
-        }
-    }
-
-    /// The providers that the installed SDKs stand for, or that a YAML program names.
-    pub async fn required_plugins(&self, events: &Events) -> Result<Vec<PluginSpec>> {
-        match self.language() {
-            Some(language) => language.required_plugins(self, events).await,
-            None => yaml::required_plugins(self, events).await,
+            Language::Yaml => Ok(()),
+            Language::Python => python::install(self, events).await,
+            Language::Node => node::install(self, events).await,
+            Language::Go => go::install(self, events).await,
+            Language::Rust => rust::install(self, events).await,
+            Language::Plugin => language_plugin::install(self, events).await,
         }
     }
 

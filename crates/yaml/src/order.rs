@@ -7,8 +7,8 @@ use purlin_config::yaml::Document;
 use purlin_core::Error;
 use purlin_core::diagnostic::MOST_REPORTED;
 
-use super::ast::{Body, ExprKind, Template};
-use super::config::PULUMI;
+use crate::ast::{Body, ExprKind, Template};
+use crate::config::PULUMI;
 
 /// Definitions are known by their position in the template.
 pub struct Order {

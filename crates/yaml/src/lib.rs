@@ -1,4 +1,6 @@
 //! Pulumi YAML. A program is parsed, ordered and checked whole before its first resource is registered.
+//!
+//! This crate is internal to purlin.
 
 mod ast;
 mod budget;
@@ -26,6 +28,7 @@ use purlin_core::defaults::Defaults;
 use purlin_core::program::{Fault, Monitor, Program, Registration, Role};
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::{Error, Events, Result, TypeToken, Urn};
+use purlin_launch::Workspace;
 
 use self::ast::Template;
 pub use self::components::Components;
@@ -33,7 +36,6 @@ use self::config::Scope;
 use self::evaluate::Frame;
 use self::order::Order;
 use self::parse::Parser;
-use crate::Workspace;
 
 pub struct Yaml {
     pub workspace: Workspace,

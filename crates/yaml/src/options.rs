@@ -8,7 +8,7 @@ use purlin_core::urn::package_of;
 use purlin_core::value::Reference;
 use purlin_core::{Error, Kind, Properties, PropertyPath, ProviderRef, Result, Urn, Value};
 
-use super::types::{Shape, Type};
+use crate::types::{Shape, Type};
 
 pub const RESOURCE_OPTIONS: [&str; 20] = [
     "additionalSecretOutputs",

@@ -8,11 +8,11 @@ use purlin_core::program::{
 use purlin_core::schema::ResourceSpec;
 use purlin_core::value::{Reference, properties};
 use purlin_core::{Error, Kind, Properties, PropertyPath, TypeToken, Urn, Value, json, lock};
+use purlin_monitor::unopened::put_placeholders;
 
-use super::ast::{Definition, Expr, ExprKind, Invoke, Resource};
-use super::evaluate::{Attempt, Evaluator};
-use super::options::{self, text, wrong};
-use crate::unopened::put_placeholders;
+use crate::ast::{Definition, Expr, ExprKind, Invoke, Resource};
+use crate::evaluate::{Attempt, Evaluator};
+use crate::options::{self, text, wrong};
 
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 

@@ -12,8 +12,7 @@ use purlin_core::signed::UNKNOWN;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::value::properties;
 use purlin_core::{Error, Events, Value, json};
-
-use crate::Workspace;
+use purlin_launch::Workspace;
 
 pub const PULUMI: &str = "pulumi";
 

@@ -8,12 +8,12 @@ use purlin_core::program::{Fault, Monitor, Registration, Role};
 use purlin_core::provider::{Check, Failure, Host, Intent, Lookup, Object, Plan, Proposal, Provider};
 use purlin_core::schema::{ResourceSpec, Schema, Table, TypeSpec};
 use purlin_core::{Error, Events, Properties, Record, Result, Urn, Value, json, suggest};
+use purlin_launch::Workspace;
 
-use super::ast::Component;
-use super::config::{self, Scope};
-use super::evaluate::{self, Frame};
-use super::{Yaml, read};
-use crate::Workspace;
+use crate::ast::Component;
+use crate::config::{self, Scope};
+use crate::evaluate::{self, Frame};
+use crate::{Yaml, read};
 
 pub struct Components(Yaml);
 

@@ -12,14 +12,14 @@ use purlin_core::provider::PluginSpec;
 use purlin_core::schema::{Schema, short_token};
 use purlin_core::{Diagnostic, Error, Events, PropertyPath, Result, Value, suggest};
 
-use super::Parsed;
-use super::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Token};
-use super::builtins::Builtin;
-use super::config::{PULUMI, Scope};
-use super::options;
-use super::packages::Schemas;
-use super::spelling::{self, Spelling, Spot};
-use super::types::{ResourceType, Shape, Type};
+use crate::Parsed;
+use crate::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Token};
+use crate::builtins::Builtin;
+use crate::config::{PULUMI, Scope};
+use crate::options;
+use crate::packages::Schemas;
+use crate::spelling::{self, Spelling, Spot};
+use crate::types::{ResourceType, Shape, Type};
 
 const MOST_SEARCHES: usize = 20;
 
@@ -274,7 +274,7 @@ impl Checker<'_> {
                 for part in parts {
                     let found = self.infer_for(part, &Type::String);
                     if !found.fits(&Type::String) || matches!(found, Type::Resource(_)) {
-                        self.report(&part.span, super::evaluate::not_text(&found.describe()));
+                        self.report(&part.span, crate::evaluate::not_text(&found.describe()));
                     }
                 }
                 Type::String

@@ -55,20 +55,20 @@ impl Conduct {
     }
 
     /// An SDK that knows of hooks also says when it is done.
-    pub(super) fn expect_signal(&self) {
+    pub(crate) fn expect_signal(&self) {
         self.will_signal.raise_if(true);
     }
 
-    pub(super) fn note_outputs(&self, urn: &Urn) {
+    pub(crate) fn note_outputs(&self, urn: &Urn) {
         self.stack_outputs.raise_if(urn.is_root());
     }
 
-    pub(super) fn note_hook(&self) {
+    pub(crate) fn note_hook(&self) {
         self.has_hooks.raise_if(true);
     }
 
     /// A program without hooks is let go at once, so that its exit status too is known before any delete.
-    pub(super) async fn signal(&self) {
+    pub(crate) async fn signal(&self) {
         self.signalled.raise_if(true);
         if self.has_hooks.is_raised() {
             self.lingers.cancel();
@@ -76,7 +76,7 @@ impl Conduct {
         }
     }
 
-    pub(super) fn admit(&self, diagnostic: &Diagnostic) -> bool {
+    pub(crate) fn admit(&self, diagnostic: &Diagnostic) -> bool {
         let is_error = diagnostic.severity == Severity::Error;
         self.logged_error.raise_if(is_error);
         !(is_error && self.is_cut_off())

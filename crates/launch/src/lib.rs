@@ -1,0 +1,80 @@
+//! Builds and starts source code in each language: programs, plugins and policy packs.
+//!
+//! This crate is internal to purlin.
+
+pub mod go;
+pub mod language_plugin;
+mod machine;
+pub mod node;
+pub mod python;
+mod requirements;
+pub mod rust;
+mod workspace;
+
+use std::sync::Arc;
+
+pub use machine::Machine;
+use purlin_core::program::Briefing;
+use purlin_core::stack::ORGANIZATION;
+use purlin_core::{Record, Result};
+use purlin_proto::process::Launch;
+use serde_json::json;
+pub use workspace::{Language, Workspace};
+
+/// A project's program with its settings, the same for a preview and for the update after it.
+#[derive(Clone)]
+pub struct Setup {
+    pub workspace: Workspace,
+    pub briefing: Briefing,
+    /// The address of an Automation API process that has the program inline.
+    pub client: Option<String>,
+    /// The records that are deleted unless the program declares them.
+    pub at_stake: Arc<[Arc<Record>]>,
+}
+
+impl Setup {
+    /// The plugin that runs a program's dynamic providers, which is part of its SDK.
+    pub async fn dynamic_provider(&self, package: &str) -> Option<Result<Launch>> {
+        match package {
+            python::DYNAMIC_PACKAGE => Some(python::dynamic_provider(&self.workspace, &self.briefing).await),
+            node::DYNAMIC_PACKAGE => Some(node::dynamic_provider(&self.workspace, &self.briefing).await),
+            _ => None,
+        }
+    }
+}
+
+/// The variables that every SDK reads.
+pub fn with_config(launch: Launch, briefing: &Briefing) -> Launch {
+    launch
+        .env("PULUMI_CONFIG", json!(briefing.config_texts()).to_string())
+        .env("PULUMI_CONFIG_SECRET_KEYS", json!(briefing.secret_keys()).to_string())
+        .env("PULUMI_PROJECT", &briefing.stack.project)
+        .env("PULUMI_STACK", &briefing.stack.name)
+        .env("PULUMI_ORGANIZATION", ORGANIZATION)
+}
+
+pub fn is_dynamic_package(package: &str) -> bool {
+    [python::DYNAMIC_PACKAGE, node::DYNAMIC_PACKAGE].contains(&package)
+}
+
+/// How to ask the host of dynamic providers whether one of them has a `read`, and a `delete`, of its own.
+pub enum ReadQuery {
+    /// Invoke this function with the provider's code.
+    Invoke(&'static str),
+    /// Read any id with this code in place of the provider's.
+    ReadWith(String),
+}
+
+impl ReadQuery {
+    /// The booleans among the outputs.
+    pub const ANSWER: &str = "definesRead";
+    pub const DELETE_ANSWER: &str = "definesDelete";
+}
+
+pub fn read_query(package: &str, code: &str) -> Option<ReadQuery> {
+    match package {
+        python::DYNAMIC_PACKAGE => Some(ReadQuery::Invoke(python::READ_QUERY)),
+        node::DYNAMIC_PACKAGE => Some(ReadQuery::ReadWith(node::read_query(code))),
+        _ => None,
+    }
+}
