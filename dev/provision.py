@@ -55,6 +55,9 @@ WHEELS = ["pulumi", "pip", "setuptools", "wheel"]
 POLICY_SDK = ["pulumi_policy==1.21.0", "pulumi==3.272.0"]
 # Later ones ask for a newer Go than the one above.
 GO_SDK = "github.com/pulumi/pulumi/sdk/v3 v3.256.0"
+# The oldest that purlin's patches are tested on.
+OLDEST_PYTHON_SDK = "pulumi==3.125.0"
+OLDEST_NODE_SDK = "@pulumi/pulumi@3.125.0"
 AZURITE = "azurite@3.37.0"
 OIDC_PROVIDER = "oidc-provider@9.16.1"
 GCS_EMULATOR = "github.com/fsouza/fake-gcs-server@v1.56.1"
@@ -190,6 +193,10 @@ def steps() -> dict[str, Step]:
         "wheels": Step(WHEELS, download_wheels, ("python",)),
         "policy": Step(POLICY_SDK, install_policy_sdk, ("python",)),
         "go-work": Step((GO_SDK, GO_PACKAGES), fill_go_caches, ("go",)),
+        "old-python": Step(
+            OLDEST_PYTHON_SDK, lambda: make_environment(python, "old-python", OLDEST_PYTHON_SDK), ("conda",)
+        ),
+        "old-npm": npm_step("old-npm", OLDEST_NODE_SDK),
         "azurite": npm_step("azurite", AZURITE),
         "oidc": npm_step("oidc", OIDC_PROVIDER),
         "gcs": Step(GCS_EMULATOR, lambda: go("install", GCS_EMULATOR, cwd=DEV, GOBIN=str(TOOLS / "gcs")), ("go-work",)),

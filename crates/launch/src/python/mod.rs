@@ -15,11 +15,12 @@ use crate::workspace::output_of;
 use crate::{ReadQuery, Workspace, requirements, with_config};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-python";
-/// The function that `dynamic_host.py` adds.
+/// The function that `sdk_patches.py` adds to the host of dynamic providers.
 pub const READ_QUERY: &str = "purlin:dynamic:reads";
 
 const BOOTSTRAP: &str = include_str!("bootstrap.py");
 const DYNAMIC_HOST: &str = include_str!("dynamic_host.py");
+const RUN_PLUGIN: &str = include_str!("run_plugin.py");
 const LIST_PLUGINS: &str = include_str!("list_plugins.py");
 pub const EXIT_NO_SDK: i32 = 97;
 pub const EXIT_COMPLETE: i32 = 98;
@@ -47,12 +48,12 @@ pub async fn program(workspace: &Workspace, briefing: &Briefing, address: &str) 
             "dry_run": briefing.preview,
         },
     });
-    Ok(interpreter.args(["-u", "-c", BOOTSTRAP, &request.to_string()]))
+    Ok(interpreter.args(["-u", "-c", &with_patches(BOOTSTRAP), &request.to_string()]))
 }
 
 pub async fn plugin(workspace: &Workspace) -> Result<Launch> {
-    let (python, folder) =
-        (interpreter(workspace).await?.args(["-u", "-c", include_str!("run_plugin.py")]), &workspace.folder);
+    let python = interpreter(workspace).await?.args(["-u", "-c", &with_patches(RUN_PLUGIN)]);
+    let folder = &workspace.folder;
     if folder.join("__main__.py").is_file() {
         return Ok(python.args([folder]));
     }
@@ -77,6 +78,15 @@ pub async fn required_plugins(workspace: &Workspace) -> Result<Vec<PluginSpec>> 
     Ok(entries.filter_map(|(note, name, version)| requirements::plugin_of(&note, &name, &version)).collect())
 }
 
+/// The scripts are passed with `-c` and have no files, so the module's text takes the place of its import.
+fn with_patches(script: &str) -> String {
+    let source = json!(include_str!("sdk_patches.py"));
+    script.replace(
+        "import sdk_patches",
+        &format!("sdk_patches = type(sys)('sdk_patches'); exec({source}, vars(sdk_patches))"),
+    )
+}
+
 async fn interpreter(workspace: &Workspace) -> Result<Launch> {
     Toolchain::of(workspace)?.interpreter(workspace).await
 }
@@ -95,7 +105,14 @@ async fn check_types(workspace: &Workspace, interpreter: Launch) -> Result<()> {
 
 pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
     let python = with_config(interpreter(workspace).await?, briefing);
-    Ok(python.args(["-u", "-c", DYNAMIC_HOST, READ_QUERY, ReadQuery::ANSWER, ReadQuery::DELETE_ANSWER]))
+    Ok(python.args([
+        "-u",
+        "-c",
+        &with_patches(DYNAMIC_HOST),
+        READ_QUERY,
+        ReadQuery::ANSWER,
+        ReadQuery::DELETE_ANSWER,
+    ]))
 }
 
 pub async fn policy_pack(workspace: &Workspace) -> Result<Launch> {

@@ -8,6 +8,7 @@ use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Error, Events, Result, suggest};
 use purlin_proto::process::Launch;
+use serde_json::json;
 use tempfile::TempPath;
 
 use crate::workspace::{output_of, run_tool};
@@ -34,9 +35,6 @@ pub async fn program(
     let preload = takes_preloads(workspace).then(|| write_preload(briefing)).transpose()?;
     if let Some(file) = &preload {
         node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
-    }
-    if briefing.is_shared_stack {
-        node = node.env("PURLIN_SHARED_STACK", &briefing.stack.name);
     }
     let node = with_config(node, briefing)
         .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
@@ -76,14 +74,11 @@ pub fn takes_preloads(workspace: &Workspace) -> bool {
     workspace.project.runtime != "bun"
 }
 
-/// Each script gets a block, and so names of its own.
 fn write_preload(briefing: &Briefing) -> Result<TempPath> {
-    let mut scripts = vec![include_str!("unopened.cjs")];
-    if briefing.looks_ahead || briefing.is_shared_stack {
-        scripts.push(include_str!("look_ahead.cjs"));
-    }
+    let shared_stack = briefing.is_shared_stack.then_some(&briefing.stack.name);
+    let options = json!({"looksAhead": briefing.looks_ahead, "sharedStack": shared_stack});
     let path = tempfile::Builder::new().suffix(".cjs").tempfile()?.into_temp_path();
-    fs_err::write(&path, format!("{{\n{}}}\n", scripts.join("}\n{\n")))?;
+    fs_err::write(&path, format!("{}module.exports({options});\n", include_str!("sdk_patches.cjs")))?;
     Ok(path)
 }
 
