@@ -34,8 +34,6 @@ def refused(project, *phrases, command="up --yes", **env):
         ("Pulumi.yaml", "name: demo\nruntime: dotnet", "pulumi-language-dotnet is missing"),
         ("Pulumi.yaml", "name: demo\nruntime: yaml\nresources:\nkept: {type: 'a:b'}", "belong under `resources`"),
         ("Pulumi.yaml", f"name: demo\nruntime: yaml\n{KEPT}  kept: {{}}", "`kept` is given twice"),
-        ("Pulumi.yaml", f"name: demo\nruntime: yaml\n{KEPT}variables: {{kept: 1}}", "`kept` is defined twice"),
-        ("Pulumi.yaml", "name: demo\nruntime: yaml\nvariables: {a: '${a}'}", "circular dependency: a -> a"),
         (
             "Pulumi.yaml",
             "name: demo\nruntime: yaml\nresources: {a: {type: 'nope:T'}}",

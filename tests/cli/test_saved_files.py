@@ -233,25 +233,6 @@ def test_a_setting_reaches_the_program_as_typed(project):
     assert project.outputs() == {"alone": TYPED, "nested": [*TYPED, 1.5, 2, 12]}
 
 
-def test_a_programs_scalar_stays_as_typed_unless_a_number_is_wanted(project):
-    project.yaml(f"""
-        config: {{old: 1.10, new: 1.9, ratio: {{type: number, default: 0.50}}}}
-        variables:
-          given: {{version: 8.0, length: 0x10}}
-          inputs: {{length: 010}}
-        resources:
-          one: {{type: purlin:random:Password, properties: {{length: '${{given.length}}'}}}}
-          two: {{type: purlin:random:Password, properties: '${{inputs}}'}}
-        outputs:
-          lengths: ['${{one.length}}', '${{two.length}}']
-          text: v${{given.version}} ${{old}} ${{new}} ${{ratio}}
-          typed: [{", ".join(TYPED)}, 1.5, 2.0]
-    """)
-    project.write("Pulumi.dev.yaml", "config: {new: 1.20}")
-    assert project.run(UP).text.count("this is passed as text") == 6
-    assert project.outputs() == {"lengths": [16, 8], "text": "v8.0 1.10 1.20 0.5", "typed": [*TYPED, 1.5, 2]}
-
-
 KINDS = {
     "settings": "Purlin.yaml",
     "environment": "town.yaml",

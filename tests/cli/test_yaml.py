@@ -1,67 +1,11 @@
-import base64
+"""YAML with the engine and a provider. The language itself is tested by the cases in crates/yaml."""
+
 import hashlib
 import http.server
-import json
-import re
 import threading
 from functools import partial
 
-import pytest
-
 from .conftest import MARK, UP, urn
-
-
-def test_the_built_in_functions(project):
-    project.write("note.txt", "héllo")
-    project.yaml("""
-        config:
-          n: 1048576
-          ratio: {type: number, default: 0.5}
-          zones: {type: List<String>, default: [a, b]}
-          code: {type: string, default: "007"}
-        variables:
-          object: {list: [1, {a.b: deep}], "${code}": computed}
-          shout: {fn::lab:shout: {text: hey}}
-        resources:
-          thing: {type: lab:Thing, name: real-name, properties: {value: {fn::split: [",", "x,y"]}, tier: 1.10}}
-        outputs:
-          text: group${n} ${ratio} $${kept} $5 ${code} ${pulumi.project}/${pulumi.stack}/${pulumi.organization}
-          typed: ["${n}", "${zones}", '${object.list[1]["a.b"]}', '${object["007"]}', "${thing.tier}"]
-          join: {fn::join: ["-", "${thing.value}"]}
-          select: {FN::SELECT: [1, "${zones}"]}
-          json: {fn::toJSON: {b: "<${n}>", a: [1, true, null]}}
-          base64: [{fn::toBase64: héllo}, {fn::fromBase64: aMOpbGxv}]
-          files: [{fn::readFile: note.txt}, {fn::filebase64: note.txt}, {fn::filebase64sha256: note.txt}]
-          sha1: {fn::sha1: abc}
-          lengths: [{fn::length: "é🇩🇪"}, {fn::length: "${zones}"}, {fn::length: "${object}"}]
-          single: [{fn::singleOrNone: []}, {fn::singleOrNone: [x]}]
-          about: [{fn::pulumiResourceName: "${thing}"}, {fn::pulumiResourceType: "${thing}"}, "${thing.id}"]
-          open: {fn::unsecret: {fn::secret: 12}}
-          hidden: {fn::join: ["", [{fn::secret: s3cr3t}, "!"]]}
-          shout: ${shout.text}
-          foreign: {Fn::GetAtt: [a, b]}
-    """)
-    with_shout(project)
-    result = project.run("up --yes --diff")
-    note = "héllo".encode()
-    assert project.outputs() == {
-        "text": "group1048576 0.5 ${kept} $5 007 demo/dev/organization",
-        "typed": [1048576, ["a", "b"], "deep", "computed", "1.10"],
-        "join": "x-y",
-        "select": "b",
-        "json": '{"a":[1,true,null],"b":"\\u003c1048576\\u003e"}',
-        "base64": ["aMOpbGxv", "héllo"],
-        "files": ["héllo", "aMOpbGxv", base64.b64encode(hashlib.sha256(note).digest()).decode()],
-        "sha1": hashlib.sha1(b"abc").hexdigest(),
-        "lengths": [2, 2, 2],
-        "single": [None, "x"],
-        "about": ["real-name", "lab:index:Thing", "real-name-1"],
-        "open": 12,
-        "hidden": "s3cr3t!",
-        "shout": "HEY",
-        "foreign": {"Fn::GetAtt": ["a", "b"]},
-    }
-    project.assert_nothing_leaks(result.text)
 
 
 def with_shout(project):
@@ -100,54 +44,14 @@ def with_shout(project):
 def test_a_schema_is_applied_as_an_sdk_would(project):
     with_shout(project)
     project.yaml("resources: {disk: {type: lab:Widget}}").run(UP)
-    project.yaml("resources: {disk: {type: lab:store:Disk, properties: {size: small, key: s3cr3t}}}").run(UP)
+    printed = project.yaml("""
+        resources: {disk: {type: lab:store:Disk, properties: {size: small, key: s3cr3t}}}
+        outputs: {hidden: {fn::join: ["", [{fn::secret: s3cr3t-too}, "!"]]}}
+    """).run("up --yes --diff")
     disk = project.records()["disk"]
     assert (disk["type"], disk["id"], disk["inputs"]["kind"]) == ("lab:store/disk:Disk", "disk-1", "Disk")
     assert "ciphertext" in disk["outputs"]["arn"]
-    project.assert_nothing_leaks()
-
-
-def test_all_mistakes_are_reported_at_once_before_anything_is_made(project):
-    with_shout(project)
-    project.yaml("""
-        variables:
-          loop: ${back}
-          back: ${loop}
-          bad: {fn::jion: [a, b]}
-        resources:
-          fine: {type: lab:Thing}
-          typo: {type: lab:Thnig}
-          disk:
-            type: lab:store:Disk
-            properties:
-              size: smal
-              rules: [{prot: 80}, {port: http}]
-            options: {protcet: true, dependsOn: [fine]}
-          bare: {type: lab:store:Disk}
-          secret: {type: lab:Thing, properties: {valeu: {fn::secret: s3cr3t}}}
-        outputs:
-          a: at ${fine.ran}
-          b: ${fien}
-        resorces: {}
-    """)
-    text = project.fails(UP)
-    found = re.findall(r"error: (.*)\n +--> Pulumi.yaml:(\d+:\d+)\n(?: *\d* \|.*\n)*(?:hint: (.*))?", text)
-    assert [(place, hint if "mean" in hint else message) for message, place, hint in found] == [
-        ("4:3", "circular dependency: loop -> back -> loop"),
-        ("6:9", "did you mean `join`?"),
-        ("9:16", "did you mean `lab:Thing`?"),
-        ("13:13", "did you mean `small`?"),
-        ("14:16", "did you mean `port`?"),
-        ("14:34", "`port` must be a number, not a string"),
-        ("15:15", "did you mean `protect`?"),
-        ("15:42", "an item of `dependsOn` must be a resource, not a string"),
-        ("16:3", "lab:store:Disk is missing the required property `size`"),
-        ("17:42", "did you mean `value`?"),
-        ("19:9", "did you mean `arn`?"),
-        ("20:6", "did you mean `fine`?"),
-        ("21:1", "did you mean `resources`?"),
-    ]
-    assert MARK not in text and project.records() == {}
+    project.assert_nothing_leaks(printed.text)
 
 
 def test_the_options(project):
@@ -217,18 +121,6 @@ def test_stack_references_and_unknowns(project):
     assert project.records()["second"]["propertyDependencies"] == {"tier": [urn("first")], "value": [urn("first")]}
 
 
-def test_an_output_that_has_gone_does_not_become_text(project):
-    project.yaml("outputs: {renamed: net-1}").run("stack init base")
-    project.run(UP)
-    project.run("stack init dev")
-    project.yaml("""
-        resources:
-          base: {type: pulumi:pulumi:StackReference, properties: {name: organization/demo/base}}
-          file: {type: purlin:fs:File, properties: {path: "${base.outputs.net}.conf", content: x}}
-    """).fails(UP, "this has no value", "Pulumi.yaml:5")
-    assert not list(project.folder.glob("*.conf"))
-
-
 def test_assets_and_archives_near_and_far(project):
     project.write("site/a.txt", "a")
     project.write("b.tar", "not looked into")
@@ -251,32 +143,8 @@ def test_assets_and_archives_near_and_far(project):
     assert outputs["far"]["hash"] == hashlib.sha256(b"not looked into").hexdigest()
 
 
-@pytest.mark.parametrize("where", ["Main.json", "Main.yaml", "compiler"])
-def test_the_program_may_be_elsewhere(project, where):
-    runtime = "{name: yaml, options: {compiler: cat compiler}}" if where == "compiler" else "yaml"
-    project.write("Pulumi.yaml", f"name: demo\nruntime: {runtime}\n")
-    program = {"configuration": {"size": {"type": "Number", "default": 2}}, "outputs": {"size": "${size}"}}
-    project.write(where, json.dumps(program, indent="\t"))
-    project.run(f"{UP} -c size=3")
-    assert project.outputs() == {"size": 3}
-
-
 def test_a_refusal_points_at_the_property(project):
     program = "resources:\n  db:\n    type: purlin:fs:File\n    options: {protect: true}\n    properties:\n"
     project.yaml(program + "      content: x\n      path: a").run(UP)
     project.yaml(program + "      content: x\n      path: b")
     project.fails("preview", "but it is protected", "Pulumi.yaml:9:7", "purlin state unprotect")
-
-
-def test_constant_calls_and_listed_properties_are_checked_too(project):
-    project.yaml("""
-        resources:
-          task: {type: purlin:exec:Command, options: {additionalSecretOutputs: [stdot]}}
-        outputs:
-          a: {fn::select: [-1, [a]]}
-          b: {fn::readFile: nowhere}
-          c:
-            fn::secret:
-              s3cr3t${x
-    """)
-    assert MARK not in project.fails("preview", "did you mean `stdout`?", "out of range", "nowhere", "is not closed")

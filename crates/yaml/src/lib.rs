@@ -16,6 +16,8 @@ mod packages;
 mod parse;
 mod resources;
 mod spelling;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::path::Path;

@@ -1,0 +1,11 @@
+{
+	"configuration": {
+		"size": {
+			"type": "Number",
+			"default": 2
+		}
+	},
+	"outputs": {
+		"size": "${size}"
+	}
+}
