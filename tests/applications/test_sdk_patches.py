@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.components import test_dynamic_identity as dynamic
 from tests.languages.project import tool
 
 from . import test_unopened as unopened
@@ -32,7 +33,7 @@ def use_sdks(project, age):
 
 
 def alter_python_sdk(project, statement):
-    """Returns the variables under which every Python process that is given a script runs the statement first."""
+    """Returns the variables under which every Python process started with `-c` runs the statement first."""
     project.write(
         "altered/sitecustomize.py", f"import sys\nif sys.argv[0] == '-c':\n    import pulumi\n    {statement}"
     )
@@ -94,6 +95,17 @@ def test_a_python_method_keeps_secrets(project, age):
     if age == "newest":
         altered = alter_python_sdk(project, "del pulumi.runtime.settings._load_monitor_feature_support")
         project.fails(UP, "cannot apply its patch `keep_secrets_in_methods`", "not safe to go on", **altered)
+
+
+@every_sdk
+@pytest.mark.parametrize("provider", ["Reading", "Echoing"])
+def test_a_dynamic_provider_says_whether_it_reads(project, provider, age):
+    use_sdks(project, age)
+    project.python(dynamic.PYTHON.replace("PROVIDER", provider)).run(UP, NAME="old")
+    if provider == "Reading":
+        dynamic.assert_renamed(project)
+    else:
+        project.fails(UP, "alias", NAME="new")
 
 
 def test_an_optional_patch_that_does_not_fit_is_named(project):

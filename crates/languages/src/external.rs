@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use purlin_core::program::{Briefing, Fault, Monitor, Program};
-use purlin_core::{Diagnostic, Error, Events, lock};
+use purlin_core::{Diagnostic, Error, Events, Result, lock};
 use purlin_launch::{Language, Setup, Workspace, go, node, python, rust, with_config};
 use purlin_monitor::unopened::PlaceholderGuard;
-use purlin_monitor::{Conduct, Gateway};
+use purlin_monitor::{MonitorServer, Progress};
 use purlin_proto::process::{Launch, Pipes, Relay};
 use tokio::task::JoinHandle;
 
@@ -17,21 +17,21 @@ use crate::remote;
 
 /// How long a program gets to clean up when it is interrupted or let go.
 pub const STOP_GRACE: Duration = Duration::from_secs(5);
-/// With this, an SDK says that it has logged its error.
+/// The exit code by which an SDK says that it has logged its error.
 const EXIT_REPORTED: i32 = 32;
 
-pub type Ending = Result<(), Fault>;
+pub type RunResult = Result<(), Fault>;
 
 pub struct External {
     setup: Setup,
     events: Events,
     /// A program that is done, and stays to serve its hooks.
-    lingering: Mutex<Option<(Arc<Conduct>, JoinHandle<Ending>)>>,
+    awaiting_release: Mutex<Option<(Arc<Progress>, JoinHandle<RunResult>)>>,
 }
 
 impl External {
     pub fn new(setup: Setup, events: Events) -> Self {
-        Self { setup, events, lingering: Mutex::default() }
+        Self { setup, events, awaiting_release: Mutex::default() }
     }
 
     /// Whether purlin patches the program's SDK to fail where it uses a secret that could not be decrypted.
@@ -45,23 +45,23 @@ impl External {
 
 #[async_trait]
 impl Program for External {
-    async fn run(&self, monitor: Arc<dyn Monitor>) -> Ending {
+    async fn run(&self, monitor: Arc<dyn Monitor>) -> RunResult {
         let guard = PlaceholderGuard::new(monitor.clone(), self.refuses_placeholders());
-        let gateway = Gateway::open(guard.clone(), self.events.clone()).await?;
-        let conduct = gateway.conduct.clone();
-        let session = Session { briefing: monitor.briefing(), gateway, monitor, events: self.events.clone() };
+        let server = MonitorServer::open(guard.clone(), self.events.clone()).await?;
+        let progress = server.progress.clone();
+        let run = ProgramRun { briefing: monitor.briefing(), server, monitor, events: self.events.clone() };
         let setup = self.setup.clone();
-        let mut task = tokio::spawn(async move { session.run(&setup).await });
+        let mut task = tokio::spawn(async move { run.execute(&setup).await });
         tokio::select! {
             ended = &mut task => ended.map_err(|error| Error::new(format!("internal error: {error}")))??,
-            () = conduct.lingers.cancelled() => *lock(&self.lingering) = Some((conduct.clone(), task)),
+            () = progress.awaits_release.cancelled() => *lock(&self.awaiting_release) = Some((progress.clone(), task)),
         }
-        Ok(guard.conclude(&self.setup.at_stake)?)
+        Ok(guard.check_complete(&self.setup.at_stake)?)
     }
 
-    async fn release(&self) -> Ending {
-        let Some((conduct, mut task)) = lock(&self.lingering).take() else { return Ok(()) };
-        conduct.released.cancel();
+    async fn release(&self) -> RunResult {
+        let Some((progress, mut task)) = lock(&self.awaiting_release).take() else { return Ok(()) };
+        progress.released.cancel();
         let ended = tokio::time::timeout(2 * STOP_GRACE, &mut task).await;
         task.abort();
         match ended {
@@ -72,15 +72,15 @@ impl Program for External {
 }
 
 /// One run of one program.
-pub struct Session {
+pub struct ProgramRun {
     pub briefing: Briefing,
-    pub gateway: Gateway,
+    pub server: MonitorServer,
     pub monitor: Arc<dyn Monitor>,
     pub events: Events,
 }
 
-impl Session {
-    async fn run(&self, Setup { workspace, client, .. }: &Setup) -> Ending {
+impl ProgramRun {
+    async fn execute(&self, Setup { workspace, client, .. }: &Setup) -> RunResult {
         if let Some(address) = client {
             return remote::run_inline(address, workspace, self).await;
         }
@@ -88,9 +88,9 @@ impl Session {
             Language::Yaml => Err(Error::new("a YAML program has no command").into()),
             Language::Python => self.run_python(workspace).await,
             Language::Node => {
-                let starting = node::program(workspace, &self.briefing, self.gateway.address());
+                let starting = node::program(workspace, &self.briefing, self.server.address());
                 let (launch, _preload) = self.unless_halted(starting).await?;
-                self.judge(self.supervise(launch).await?)
+                self.check_exit(self.supervise(launch).await?)
             }
             Language::Go => self.run_binary(workspace, go::executable(workspace)).await,
             Language::Rust => self.run_binary(workspace, rust::executable(workspace, &self.events)).await,
@@ -98,9 +98,9 @@ impl Session {
         }
     }
 
-    async fn run_python(&self, workspace: &Workspace) -> Ending {
+    async fn run_python(&self, workspace: &Workspace) -> RunResult {
         let launch =
-            self.unless_halted(python::program(workspace, &self.briefing, self.gateway.address())).await?;
+            self.unless_halted(python::program(workspace, &self.briefing, self.server.address())).await?;
         let python = launch.program.display().to_string();
         let status = self.supervise(launch).await?;
         match status.code() {
@@ -113,37 +113,34 @@ impl Session {
     }
 
     /// For the work before a program starts, such as compiling it.
-    pub async fn unless_halted<T>(
-        &self,
-        work: impl Future<Output = purlin_core::Result<T>>,
-    ) -> Result<T, Fault> {
+    pub async fn unless_halted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T, Fault> {
         tokio::select! {
             result = work => Ok(result?),
             () = self.monitor.halted() => Err(Fault::Stopped),
         }
     }
 
-    /// Passes on a line that the program printed, unless it is only the echo of being stopped.
-    pub fn listener(&self) -> impl Fn(String) + Clone + use<> {
-        let (events, conduct) = (self.events.clone(), self.gateway.conduct.clone());
+    /// Passes on what the program prints, until the engine stops it: its errors are then only noise.
+    pub fn stderr_sink(&self) -> impl Fn(String) + Clone + use<> {
+        let (events, progress) = (self.events.clone(), self.server.progress.clone());
         move |line| {
-            if !conduct.is_cut_off() {
+            if !progress.is_cut_off() {
                 events.say(Diagnostic::info(line));
             }
         }
     }
 
-    /// Runs the program to its end. An exit that needs no further word is `Fault::Stopped`.
+    /// Runs the program to its end. An exit whose cause has been reported is `Fault::Stopped`.
     async fn supervise(&self, launch: Launch) -> Result<ExitStatus, Fault> {
         let (process, Pipes { stdout, stderr, stdin }) = launch.spawn()?;
         drop(stdin);
-        let (mut relay, events, conduct) = (Relay::default(), self.events.clone(), &self.gateway.conduct);
+        let (mut relay, events, progress) = (Relay::default(), self.events.clone(), &self.server.progress);
         relay.add(stdout, move |line| events.say(Diagnostic::info(line)));
-        relay.add(stderr, self.listener());
+        relay.add(stderr, self.stderr_sink());
         let status = tokio::select! {
             status = process.exit() => status?,
             () = self.monitor.halted() => {
-                conduct.cut_off();
+                progress.cut_off();
                 process.stop(STOP_GRACE).await;
                 relay.drain().await;
                 return Err(Fault::Stopped);
@@ -152,31 +149,31 @@ impl Session {
         relay.drain().await;
         // A tunnel that the program opened may still be needed for the deletes.
         process.release();
-        let has_explained = status.code() == Some(EXIT_REPORTED) && conduct.has_logged_error();
-        if conduct.is_cut_off() || has_explained { Err(Fault::Stopped) } else { Ok(status) }
+        let has_explained = status.code() == Some(EXIT_REPORTED) && progress.has_logged_error();
+        if progress.is_cut_off() || has_explained { Err(Fault::Stopped) } else { Ok(status) }
     }
 
     /// For a compiled program, which is told everything through variables.
     async fn run_binary(
         &self,
         workspace: &Workspace,
-        build: impl Future<Output = purlin_core::Result<Launch>>,
-    ) -> Ending {
-        let (briefing, address) = (&self.briefing, self.gateway.address());
+        build: impl Future<Output = Result<Launch>>,
+    ) -> RunResult {
+        let (briefing, address) = (&self.briefing, self.server.address());
         let program = with_config(self.unless_halted(build).await?, briefing)
             .env("PULUMI_MONITOR", address)
             .env("PULUMI_ENGINE", address)
             .env("PULUMI_ROOT_DIRECTORY", workspace.project.root())
             .env("PULUMI_DRY_RUN", briefing.preview.to_string())
             .env("PULUMI_PARALLEL", briefing.parallel.to_string());
-        self.judge(self.supervise(program).await?)
+        self.check_exit(self.supervise(program).await?)
     }
 
     /// Exit code 0 alone is no proof that everything was registered, since any line can exit with it.
-    fn judge(&self, status: ExitStatus) -> Ending {
+    fn check_exit(&self, status: ExitStatus) -> RunResult {
         match status.success() {
-            true if self.gateway.conduct.has_finished() => Ok(()),
-            false if self.gateway.conduct.has_logged_error() && status.code() == Some(1) => {
+            true if self.server.progress.has_finished() => Ok(()),
+            false if self.server.progress.has_logged_error() && status.code() == Some(1) => {
                 Err(Fault::Stopped)
             }
             _ => Err(ended_early(&format!(", with {status}")).into()),

@@ -8,37 +8,37 @@ use purlin_proto::call::{self, NoReply};
 use purlin_proto::process::Process;
 use purlin_proto::{rpc, transport};
 
-use crate::external::{Ending, STOP_GRACE, Session, ended_early};
+use crate::external::{ProgramRun, RunResult, STOP_GRACE, ended_early};
 
 /// Runs a program that is inside the process that started purlin.
-pub async fn run_inline(address: &str, workspace: &Workspace, session: &Session) -> Ending {
-    let channel = session.unless_halted(transport::connect(address)).await?;
-    let mut request = run_request(workspace, &session.briefing, session.gateway.address())?;
-    request.args = vec![session.gateway.address().into()];
-    attend(client(channel), None, request, session).await
+pub async fn run_inline(address: &str, workspace: &Workspace, run: &ProgramRun) -> RunResult {
+    let channel = run.unless_halted(transport::connect(address)).await?;
+    let mut request = run_request(workspace, &run.briefing, run.server.address())?;
+    request.args = vec![run.server.address().into()];
+    request_run(client(channel), None, request, run).await
 }
 
-pub async fn run_in_plugin(workspace: &Workspace, session: &Session) -> Ending {
-    let starting = start(workspace, session.gateway.address(), &session.events, session.listener());
-    let (served, client) = session.unless_halted(starting).await?;
-    let request = run_request(workspace, &session.briefing, session.gateway.address())?;
-    let ending = attend(client, Some(&served.process), request, session).await;
+pub async fn run_in_plugin(workspace: &Workspace, run: &ProgramRun) -> RunResult {
+    let starting = start(workspace, run.server.address(), &run.events, run.stderr_sink());
+    let (served, client) = run.unless_halted(starting).await?;
+    let request = run_request(workspace, &run.briefing, run.server.address())?;
+    let result = request_run(client, Some(&served.process), request, run).await;
     served.shut_down().await;
-    ending
+    result
 }
 
-async fn attend(
+async fn request_run(
     mut client: Client,
     process: Option<&Process>,
     request: rpc::RunRequest,
-    session: &Session,
-) -> Ending {
-    let conduct = &session.gateway.conduct;
+    run: &ProgramRun,
+) -> RunResult {
+    let progress = &run.server.progress;
     let mut running = std::pin::pin!(call::reply(process, client.run(request)));
     let reply = tokio::select! {
         reply = &mut running => reply,
-        () = session.monitor.halted() => {
-            conduct.cut_off();
+        () = run.monitor.halted() => {
+            progress.cut_off();
             match process {
                 Some(process) => process.stop(STOP_GRACE).await,
                 // It ends by itself once its next call is refused.
@@ -48,11 +48,11 @@ async fn attend(
         }
     };
     let error = match reply {
-        _ if conduct.is_cut_off() => return Err(Fault::Stopped),
+        _ if progress.is_cut_off() => return Err(Fault::Stopped),
         Ok(reply) if reply.error.is_empty() && !reply.bail => {
-            return if conduct.has_stack_outputs() { Ok(()) } else { Err(ended_early("").into()) };
+            return if progress.has_stack_outputs() { Ok(()) } else { Err(ended_early("").into()) };
         }
-        Ok(_) | Err(NoReply::Status(_)) if conduct.has_logged_error() => return Err(Fault::Stopped),
+        Ok(_) | Err(NoReply::Status(_)) if progress.has_logged_error() => return Err(Fault::Stopped),
         Ok(reply) if reply.bail => ended_early(""),
         Ok(reply) => Error::new(reply.error),
         Err(NoReply::Status(status)) => error_of(status),

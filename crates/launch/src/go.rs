@@ -48,7 +48,7 @@ pub async fn required_plugins(workspace: &Workspace) -> Result<Vec<PluginSpec>> 
     Ok(modules.into_iter().filter_map(|(version, folder)| plugin_in(Path::new(folder), version)).collect())
 }
 
-/// An SDK has its note at the top, under `go`, or under `go/NAME`.
+/// An SDK has its pulumi-plugin.json at the top, under `go`, or under `go/NAME`.
 fn plugin_in(module: &Path, version: &str) -> Option<PluginSpec> {
     let named =
         std::fs::read_dir(module.join("go")).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -76,9 +76,9 @@ async fn build(workspace: &Workspace, target: Option<&str>) -> Result<PathBuf> {
     fs_err::create_dir_all(&home)?;
     let binary = target
         .map_or_else(|| home.join(programs::file_name("program")), |target| workspace.folder.join(target));
-    let turn = files::open_folder(&home)?.into_file();
+    let folder_lock = files::open_folder(&home)?.into_file();
     // Where a folder cannot be locked, two builds at once go unguarded.
-    let _turn = tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await;
+    let _lock = tokio::task::spawn_blocking(move || folder_lock.lock().map(|()| folder_lock)).await;
     let built = output_of(go(workspace)?.args(["build", "-buildvcs=false", "-o"]).args([&binary])).await;
     built.map(|_| binary).map_err(|error| {
         let is_unfetched = UNFETCHED.iter().any(|words| error.to_string().contains(words));

@@ -22,7 +22,7 @@ use crate::{Machine, Workspace};
 
 pub type Client = LanguageRuntimeClient<Channel>;
 
-/// The language plugin runs it, and another purlin stands between, so that it is a process like any other.
+/// Starts `purlin run-plugin`, which has the language plugin run the source and looks like any other plugin.
 pub fn plugin(workspace: &Workspace) -> Result<Launch> {
     Ok(workspace
         .machine
@@ -41,7 +41,9 @@ pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
         let mut progress = client.install_dependencies(request).await.map_err(error_of)?.into_inner();
         while let Some(printed) = progress.message().await.map_err(error_of)? {
             let text = String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned();
-            text.lines().for_each(|line| events.say(Diagnostic::info(line)));
+            for line in text.lines() {
+                events.say(Diagnostic::info(line));
+            }
         }
         Ok(())
     })
@@ -64,16 +66,16 @@ pub async fn required_plugins(workspace: &Workspace, events: &Events) -> Result<
             reply => reply.map(|reply| reply.into_inner().packages),
         };
         let providers = listed.map_err(error_of)?.into_iter().filter(|plugin| plugin.kind == "resource");
-        Ok(providers
-            .map(|own| {
-                PluginSpec::new(&own.name, options::plugin_choice(own.version, own.server, own.checksums))
-            })
-            .collect())
+        let spec_of = |plugin: rpc::PluginDependency| {
+            let choice = options::plugin_choice(plugin.version, plugin.server, plugin.checksums);
+            PluginSpec::new(&plugin.name, choice)
+        };
+        Ok(providers.map(spec_of).collect())
     })
     .await
 }
 
-/// Has its language plugin run a plugin from source, and prints what that prints, its port first of all.
+/// Runs a plugin from source through its language plugin, and passes on its output, which starts with its port.
 pub async fn serve_plugin(workspace: &Workspace, engine: &str) -> Result<()> {
     let to_stderr = |line: String| _ = writeln!(std::io::stderr(), "{line}");
     let (_served, mut client) = start(workspace, engine, &Events::new(drop), to_stderr).await?;
@@ -137,7 +139,7 @@ pub async fn start(
     workspace: &Workspace,
     engine: &str,
     events: &Events,
-    hear: impl Fn(String) + Clone + Send + 'static,
+    on_line: impl Fn(String) + Clone + Send + 'static,
 ) -> Result<(Served, Client)> {
     let launch = workspace
         .machine
@@ -148,7 +150,7 @@ pub async fn start(
         root_directory: Some(text_of(workspace.project.root())),
         program_directory: Some(text_of(&workspace.folder)),
     };
-    let greet = move |channel| async move {
+    let handshake = move |channel| async move {
         let mut client = client(channel);
         match client.handshake(request).await {
             Err(status) if status.code() != Code::Unimplemented => {
@@ -157,7 +159,7 @@ pub async fn start(
             _ => Ok(client),
         }
     };
-    Served::start(&launch, workspace.machine.start_timeout, hear, greet).await.map_err(|error| {
+    Served::start(&launch, workspace.machine.start_timeout, on_line, handshake).await.map_err(|error| {
         error
             .context(format!("the language plugin {} failed to start", launch.program.display()))
             .hint("see what it printed above, if anything, and reinstall it")
@@ -170,9 +172,9 @@ async fn with_plugin<T, Work: Future<Output = Result<T>>>(
     events: &Events,
     work: impl FnOnce(Client) -> Work,
 ) -> Result<T> {
-    let (log, audience) = (engine_service::serve(events.clone()).await?, events.clone());
+    let (log, sink) = (engine_service::serve(events.clone()).await?, events.clone());
     let (served, client) =
-        start(workspace, &log.address, events, move |line| audience.say(Diagnostic::info(line))).await?;
+        start(workspace, &log.address, events, move |line| sink.say(Diagnostic::info(line))).await?;
     let result = work(client).await;
     served.shut_down().await;
     result.map_err(|error| error.context(format!("pulumi-language-{} failed", workspace.project.runtime)))
@@ -214,9 +216,7 @@ pub fn client(channel: Channel) -> Client {
 }
 
 pub fn error_of(status: Status) -> Error {
-    Error::new(
-        Some(status.message()).filter(|message| !message.is_empty()).unwrap_or(status.code().description()),
-    )
+    Error::new(if status.message().is_empty() { status.code().description() } else { status.message() })
 }
 
 fn text_of(path: &Path) -> String {

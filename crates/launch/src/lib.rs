@@ -21,7 +21,7 @@ use purlin_proto::process::Launch;
 use serde_json::json;
 pub use workspace::{Language, Workspace};
 
-/// A project's program with its settings, the same for a preview and for the update after it.
+/// A project's program with its config, the same for a preview and for the update after it.
 #[derive(Clone)]
 pub struct Setup {
     pub workspace: Workspace,
@@ -66,7 +66,7 @@ pub enum ReadQuery {
 }
 
 impl ReadQuery {
-    /// The booleans among the outputs.
+    /// The names of the two booleans in the reply.
     pub const ANSWER: &str = "definesRead";
     pub const DELETE_ANSWER: &str = "definesDelete";
 }

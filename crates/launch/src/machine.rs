@@ -14,9 +14,9 @@ use purlin_proto::process::Launch;
 pub struct Machine {
     /// Pulumi's plugin cache, with purlin's own variables.
     pub plugins: Cache,
-    /// Where a plugin is taken from whatever its version.
+    /// Folders whose plugins are used whatever their version, such as those on PATH.
     pub ambient: Vec<PathBuf>,
-    /// For what is built and can be built again.
+    /// The folder for compiled programs, which is safe to delete.
     pub scratch: PathBuf,
     /// How long a plugin may take to start and answer its handshake.
     pub start_timeout: Duration,
@@ -52,7 +52,7 @@ impl Machine {
         installed
     }
 
-    /// `how` says how to get it.
+    /// `how` tells the user how to install it.
     pub(crate) fn require_program(&self, name: &str, how: &str) -> Result<PathBuf> {
         self.find_program(name)
             .ok_or_else(|| Error::new(format!("`{name}` is missing: it is not on PATH")).hint(how))

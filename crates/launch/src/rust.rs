@@ -41,14 +41,16 @@ async fn build(workspace: &Workspace, events: &Events) -> Result<PathBuf> {
     let (process, Pipes { stdout, stderr, stdin }) = launch.spawn()?;
     drop(stdin);
     let ((built, binaries), (said, lines)) = (std::sync::mpsc::channel(), std::sync::mpsc::channel());
-    let (mut relay, own_events, started) = (Relay::default(), events.clone(), std::sync::Once::new());
+    let (mut relay, sink, started) = (Relay::default(), events.clone(), std::sync::Once::new());
     relay.add(stdout, move |line: String| {
         let message: Json = serde_json::from_str(&line).unwrap_or_default();
-        message["executable"].as_str().into_iter().for_each(|path| _ = built.send(PathBuf::from(path)));
+        if let Some(path) = message["executable"].as_str() {
+            _ = built.send(PathBuf::from(path));
+        }
     });
     relay.add(stderr, move |line: String| {
         if line.trim_start().starts_with("Compiling ") {
-            started.call_once(|| own_events.say(Diagnostic::info("Building the program with cargo")));
+            started.call_once(|| sink.say(Diagnostic::info("Building the program with cargo")));
         }
         _ = said.send(line);
     });

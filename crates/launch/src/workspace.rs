@@ -74,10 +74,9 @@ impl Workspace {
                 Vec::from_iter(known()).join(", ")
             )
         });
-        let site = project.document.root.get("runtime").map(|node| project.document.site(&node.range));
-        Err(site
-            .into_iter()
-            .fold(Error::new(format!("there is no runtime `{runtime}`")).hint(hint), Error::at))
+        let error = Error::new(format!("there is no runtime `{runtime}`")).hint(hint);
+        let Some(node) = project.document.root.get("runtime") else { return Err(error) };
+        Err(error.at(project.document.site(&node.range)))
     }
 
     pub fn language(&self) -> Language {
@@ -179,12 +178,10 @@ pub(crate) async fn run_tool(launch: Launch, events: &Events) -> Result<()> {
     relay.add(stderr, pass_on(events.clone()));
     let status = process.exit().await?;
     relay.drain().await;
-    match status.success() {
-        true => Ok(()),
-        false => {
-            Err(Error::new(format!("`{command}` failed, with {status}")).hint("see what it printed above"))
-        }
+    if status.success() {
+        return Ok(());
     }
+    Err(Error::new(format!("`{command}` failed, with {status}")).hint("see what it printed above"))
 }
 
 /// What a tool prints if it succeeds. Otherwise all that it printed is the error.

@@ -37,11 +37,9 @@ impl Transform for Function {
         // Other transforms get plain values, and code that was written for those breaks on outputs.
         if !registration.transforms.is_empty() {
             for (key, urns) in std::mem::take(&mut registration.property_dependencies) {
-                registration
-                    .inputs
-                    .get_mut(&key)
-                    .into_iter()
-                    .for_each(|value| value.dependencies.extend(urns.clone()));
+                if let Some(value) = registration.inputs.get_mut(&key) {
+                    value.dependencies.extend(urns);
+                }
             }
         }
         let accepts = Accepts { bytes: self.callback.accepts_byte_string, ..Accepts::ALL };
@@ -131,8 +129,8 @@ impl Hook for Function {
             })
             .await?
         } else {
-            let new_outputs =
-                new_outputs.filter(|_| matches!(point, HookPoint::AfterCreate | HookPoint::AfterUpdate));
+            let has_outputs = matches!(point, HookPoint::AfterCreate | HookPoint::AfterUpdate);
+            let new_outputs = if has_outputs { new_outputs } else { None };
             self.call(&rpc::ResourceHookRequest {
                 urn,
                 id,
@@ -151,7 +149,7 @@ impl Hook for Function {
     }
 }
 
-/// As far as a record keeps them.
+/// The options that a record keeps.
 fn options_of(record: &Record) -> Options {
     let paths = |texts: &[String]| texts.iter().map(|text| PropertyPath::parse_leniently(text)).collect();
     Options {

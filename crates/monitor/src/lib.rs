@@ -3,13 +3,13 @@
 //! This crate is internal to purlin.
 
 mod callbacks;
-mod conduct;
+mod progress;
 mod requests;
 pub mod unopened;
 
 use std::sync::Arc;
 
-pub use conduct::Conduct;
+pub use progress::Progress;
 use purlin_core::hook::NamedHook;
 use purlin_core::program::{Certainty, Fault, Monitor, Registered};
 use purlin_core::stack::ORGANIZATION;
@@ -23,7 +23,7 @@ use purlin_proto::wire::{self, Accepts};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
-use self::requests::Reader;
+use self::requests::RequestDecoder;
 
 /// What SDKs may count on, with the names by which older ones ask.
 const FEATURES: [(Feature, &str); 14] = [
@@ -44,30 +44,30 @@ const FEATURES: [(Feature, &str); 14] = [
 ];
 
 /// The monitor and the engine's log, on one port, for one run of one program or for the plugins that construct.
-pub struct Gateway {
+pub struct MonitorServer {
     server: Server,
-    pub conduct: Arc<Conduct>,
+    pub progress: Arc<Progress>,
 }
 
-impl Gateway {
+impl MonitorServer {
     pub async fn open(monitor: Arc<dyn Monitor>, events: Events) -> Result<Self> {
-        let conduct = Arc::new(Conduct::default());
+        let progress = Arc::new(Progress::default());
         let service = Service {
             events: events.clone(),
             monitor: monitor.clone(),
-            conduct: conduct.clone(),
-            reader: Reader::default(),
+            progress: progress.clone(),
+            decoder: RequestDecoder::default(),
         };
-        let censor = conduct.clone();
+        let log_progress = progress.clone();
         let listen = move |diagnostic: &Diagnostic| {
             if diagnostic.severity == Severity::Error {
                 monitor.note_logged_error();
             }
-            censor.admit(diagnostic)
+            log_progress.note_log(diagnostic)
         };
         let routes = Routes::new(ResourceMonitorServer::new(service).max_decoding_message_size(MAX_MESSAGE))
             .add_service(EngineService::server(events, listen));
-        Ok(Self { server: Server::start(routes).await?, conduct })
+        Ok(Self { server: Server::start(routes).await?, progress })
     }
 
     pub fn address(&self) -> &str {
@@ -78,15 +78,15 @@ impl Gateway {
 struct Service {
     events: Events,
     monitor: Arc<dyn Monitor>,
-    conduct: Arc<Conduct>,
-    reader: Reader,
+    progress: Arc<Progress>,
+    decoder: RequestDecoder,
 }
 
 type Reply<T> = Result<Response<T>, Status>;
 
 impl Service {
     fn add_hook(&self, hook: NamedHook) -> Reply<rpc::Empty> {
-        self.conduct.note_hook();
+        self.progress.note_hook();
         self.monitor
             .add_hook(hook)
             .map(|()| Response::new(rpc::Empty {}))
@@ -102,7 +102,7 @@ impl Service {
         result.map(Response::new).map_err(|fault| match fault {
             Fault::Error(error) => transport::status_of(&error),
             Fault::Stopped => {
-                self.conduct.cut_off();
+                self.progress.cut_off();
                 Status::unavailable("the deployment has stopped")
             }
         })
@@ -116,7 +116,7 @@ fn result_of(registered: &Registered) -> i32 {
 #[tonic::async_trait]
 impl ResourceMonitor for Service {
     async fn get_deployment_info(&self, _: Request<rpc::Empty>) -> Reply<rpc::DeploymentInfo> {
-        self.conduct.expect_signal();
+        self.progress.expect_signal();
         let briefing = self.monitor.briefing();
         let (mut config, config_secret_keys) = (briefing.config_texts(), briefing.secret_keys());
         // Anyone on this machine can call the port, so the secrets travel in the environment only.
@@ -138,7 +138,7 @@ impl ResourceMonitor for Service {
         request: Request<rpc::SupportsFeatureRequest>,
     ) -> Reply<rpc::SupportsFeatureResponse> {
         if request.get_ref().id == "resourceHooks" {
-            self.conduct.expect_signal();
+            self.progress.expect_signal();
         }
         Ok(Response::new(rpc::SupportsFeatureResponse {
             has_support: FEATURES.iter().any(|(_, name)| *name == request.get_ref().id),
@@ -159,7 +159,7 @@ impl ResourceMonitor for Service {
         let (takes_partial_values, takes_results, is_remote) =
             (request.supports_partial_values, request.supports_result_reporting, request.remote);
         self.serve(async {
-            let mut registered = self.monitor.register(self.reader.registration(request)?).await?;
+            let mut registered = self.monitor.register(self.decoder.registration(request)?).await?;
             if registered.certainty == Certainty::Failed && !takes_results {
                 return Err(Error::new(format!("`{}` failed", registered.urn.name())).into());
             }
@@ -192,7 +192,7 @@ impl ResourceMonitor for Service {
             outputs: false,
         };
         self.serve(async {
-            let registered = self.monitor.register(self.reader.read(request)?).await?;
+            let registered = self.monitor.register(self.decoder.read(request)?).await?;
             Ok(rpc::ReadResourceResponse {
                 urn: registered.urn.to_string(),
                 properties: Some(wire::encode(&registered.outputs, accepts)),
@@ -212,7 +212,7 @@ impl ResourceMonitor for Service {
         self.serve(async {
             let urn = Urn::parse(&request.urn)?;
             self.monitor.register_outputs(urn.clone(), wire::decode(request.outputs)?).await?;
-            self.conduct.note_outputs(&urn);
+            self.progress.note_outputs(&urn);
             Ok(rpc::Empty {})
         })
         .await
@@ -230,7 +230,7 @@ impl ResourceMonitor for Service {
             outputs: false,
         };
         self.serve(async {
-            let invocation = self.reader.invocation(request)?;
+            let invocation = self.decoder.invocation(request)?;
             // A resource's state reaches the program as outputs, which keep their marks.
             let keeps_marks = invocation.token == "pulumi:pulumi:getResource";
             let result = self.monitor.invoke(invocation).await?;
@@ -250,7 +250,7 @@ impl ResourceMonitor for Service {
         let request = request.into_inner();
         let accepts = Accepts { bytes: request.accepts_byte_string, outputs: false, ..Accepts::ALL };
         self.serve(async {
-            let result = self.monitor.call(self.reader.call(request)?).await?.unwrap_or_default();
+            let result = self.monitor.call(self.decoder.call(request)?).await?.unwrap_or_default();
             let return_dependencies = options::dependencies_of(&result);
             Ok(rpc::CallResponse {
                 r#return: Some(wire::encode(&result, accepts)),
@@ -266,7 +266,7 @@ impl ResourceMonitor for Service {
         request: Request<rpc::ExistsResourceRequest>,
     ) -> Reply<rpc::ExistsResourceResponse> {
         self.serve(async {
-            let (lookup, id) = self.reader.lookup(request.into_inner())?;
+            let (lookup, id) = self.decoder.lookup(request.into_inner())?;
             let exists = self.monitor.exists(lookup, id).await?;
             Ok(rpc::ExistsResourceResponse { exists: exists == Some(true), unknown: exists.is_none() })
         })
@@ -278,18 +278,18 @@ impl ResourceMonitor for Service {
         request: Request<rpc::RegisterPackageRequest>,
     ) -> Reply<rpc::RegisterPackageResponse> {
         self.serve(async {
-            Ok(rpc::RegisterPackageResponse { r#ref: self.reader.add_package(request.into_inner())? })
+            Ok(rpc::RegisterPackageResponse { r#ref: self.decoder.add_package(request.into_inner())? })
         })
         .await
     }
 
     async fn register_stack_transform(&self, request: Request<rpc::Callback>) -> Reply<rpc::Empty> {
-        self.monitor.add_stack_transform(self.reader.callbacks.function(request.into_inner()));
+        self.monitor.add_stack_transform(self.decoder.callbacks.function(request.into_inner()));
         Ok(Response::new(rpc::Empty {}))
     }
 
     async fn register_stack_invoke_transform(&self, request: Request<rpc::Callback>) -> Reply<rpc::Empty> {
-        self.monitor.add_invoke_transform(self.reader.callbacks.function(request.into_inner()));
+        self.monitor.add_invoke_transform(self.decoder.callbacks.function(request.into_inner()));
         Ok(Response::new(rpc::Empty {}))
     }
 
@@ -299,7 +299,7 @@ impl ResourceMonitor for Service {
     ) -> Reply<rpc::Empty> {
         let rpc::RegisterResourceHookRequest { name, callback, on_dry_run, ignore_errors } =
             request.into_inner();
-        let function = self.reader.callbacks.function(callback.unwrap_or_default());
+        let function = self.decoder.callbacks.function(callback.unwrap_or_default());
         self.add_hook(NamedHook {
             name,
             function,
@@ -314,7 +314,7 @@ impl ResourceMonitor for Service {
         request: Request<rpc::RegisterErrorHookRequest>,
     ) -> Reply<rpc::Empty> {
         let rpc::RegisterErrorHookRequest { name, callback } = request.into_inner();
-        let function = self.reader.callbacks.function(callback.unwrap_or_default());
+        let function = self.decoder.callbacks.function(callback.unwrap_or_default());
         self.add_hook(NamedHook {
             name,
             function,
@@ -326,7 +326,7 @@ impl ResourceMonitor for Service {
 
     async fn signal_and_wait_for_shutdown(&self, _: Request<rpc::Empty>) -> Reply<rpc::Empty> {
         tokio::select! {
-            () = self.conduct.signal() => {}
+            () = self.progress.signal() => {}
             () = self.monitor.halted() => {}
         }
         Ok(Response::new(rpc::Empty {}))

@@ -10,13 +10,13 @@ use purlin_proto::{rpc, wire};
 use super::callbacks::Callbacks;
 
 #[derive(Default)]
-pub struct Reader {
+pub struct RequestDecoder {
     pub callbacks: Callbacks,
     /// A request refers to one by its position.
     packages: Mutex<Vec<PluginChoice>>,
 }
 
-impl Reader {
+impl RequestDecoder {
     /// Returns the reference.
     pub fn add_package(&self, request: rpc::RegisterPackageRequest) -> Result<String> {
         if let Some(extension) = request.extension {
@@ -25,10 +25,10 @@ impl Reader {
                 extension.name, request.name
             )));
         }
-        let parameters = request.parameterization.map(|own| Parameters {
+        let parameters = request.parameterization.map(|given| Parameters {
             plugin: request.name,
-            version: own.version,
-            value: own.value.into(),
+            version: given.version,
+            value: given.value.into(),
         });
         let mut packages = lock(&self.packages);
         packages.push(PluginChoice {

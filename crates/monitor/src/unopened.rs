@@ -76,8 +76,8 @@ impl PlaceholderGuard {
         Arc::new(Self { engine, is_strict, seen: Mutex::default() })
     }
 
-    /// For a program that has ended well. It may have ignored a refusal, or left out a resource for a placeholder.
-    pub fn conclude(&self, stored: &[Arc<Record>]) -> Result<()> {
+    /// Fails a program that ended well but ignored a refusal, or may have left out a resource because of a placeholder.
+    pub fn check_complete(&self, stored: &[Arc<Record>]) -> Result<()> {
         let seen = lock(&self.seen);
         if let Some(refusal) = &seen.refusal {
             return Err(refusal.clone());
@@ -134,7 +134,7 @@ impl PlaceholderGuard {
         error
     }
 
-    fn hand_out(&self, urn: Option<&Urn>, outputs: &mut Properties, is_strict: bool) {
+    fn add_placeholders(&self, urn: Option<&Urn>, outputs: &mut Properties, is_strict: bool) {
         let Some(placeholder) = put_placeholders(outputs) else { return };
         let mut seen = lock(&self.seen);
         seen.has_placeholders = true;
@@ -157,7 +157,7 @@ impl Monitor for PlaceholderGuard {
         self.check_origins(&registration)?;
         let is_remote = registration.role == Role::Remote;
         let mut registered = self.engine.register(registration).await?;
-        self.hand_out(Some(&registered.urn), &mut registered.outputs, is_strict);
+        self.add_placeholders(Some(&registered.urn), &mut registered.outputs, is_strict);
         let mut seen = lock(&self.seen);
         seen.declared.push((registered.urn.clone(), registered.id.clone()));
         if is_remote {
@@ -175,10 +175,10 @@ impl Monitor for PlaceholderGuard {
         self.check(&invocation.token, invocation.arguments.values())?;
         let Some(mut result) = self.engine.invoke(invocation).await? else { return Ok(None) };
         // A stack's outputs also come from `readStackOutputs`, and as the state that `getResource` returns.
-        self.hand_out(None, &mut result, self.is_strict);
+        self.add_placeholders(None, &mut result, self.is_strict);
         let urn = result.get("urn").and_then(|urn| Urn::parse(urn.as_str()?).ok());
         if let Some(Kind::Object(state)) = result.get_mut("state").map(|state| &mut state.kind) {
-            self.hand_out(urn.as_ref(), state, self.is_strict);
+            self.add_placeholders(urn.as_ref(), state, self.is_strict);
         }
         Ok(Some(result))
     }

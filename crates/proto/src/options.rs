@@ -144,9 +144,9 @@ fn hooks_from_wire(mut given: rpc::ResourceHooksBinding) -> Hooks {
 
 fn hooks_to_wire(hooks: &Hooks) -> rpc::ResourceHooksBinding {
     let mut binding = rpc::ResourceHooksBinding::default();
-    hook_lists(&mut binding)
-        .into_iter()
-        .for_each(|(point, names)| *names = hooks.get(&point).cloned().unwrap_or_default());
+    for (point, names) in hook_lists(&mut binding) {
+        *names = hooks.get(&point).cloned().unwrap_or_default();
+    }
     binding
 }
 

@@ -18,29 +18,30 @@ pub struct Served {
 }
 
 impl Served {
-    /// `greet` gets the connection, and `hear` each line that the plugin prints after its port.
-    pub async fn start<T, Greeting: Future<Output = Result<T>>>(
+    /// `handshake` gets the connection, and `on_line` each line that the plugin prints after its port.
+    pub async fn start<T, Handshake: Future<Output = Result<T>>>(
         launch: &Launch,
         timeout: Duration,
-        hear: impl Fn(String) + Clone + Send + 'static,
-        greet: impl FnOnce(Channel) -> Greeting,
+        on_line: impl Fn(String) + Clone + Send + 'static,
+        handshake: impl FnOnce(Channel) -> Handshake,
     ) -> Result<(Self, T)> {
         let (process, Pipes { stdout, stderr, .. }) = launch.spawn_plugin()?;
         let mut relay = Relay::default();
-        relay.add(stderr, hear.clone());
+        relay.add(stderr, on_line.clone());
         let mut stdout = BufReader::new(stdout);
-        let meet = async { greet(transport::connect(&read_address(&mut stdout).await?).await?).await };
-        let greeting = tokio::select! {
-            greeting = tokio::time::timeout(timeout, meet) => greeting.unwrap_or_else(|_| {
+        let connecting =
+            async { handshake(transport::connect(&read_address(&mut stdout).await?).await?).await };
+        let reply = tokio::select! {
+            reply = tokio::time::timeout(timeout, connecting) => reply.unwrap_or_else(|_| {
                 Err(Error::new(format!("it did not answer its handshake within {} s", timeout.as_secs_f64()))
                     .hint("if it is only slow, raise PURLIN_PLUGIN_START_TIMEOUT; otherwise reinstall it"))
             }),
             _ = process.exit() => Err(Error::new("it ended")),
         };
-        let mut error = match greeting {
-            Ok(greeting) => {
-                relay.add(stdout, hear);
-                return Ok((Self { process, relay: Mutex::new(relay) }, greeting));
+        let mut error = match reply {
+            Ok(reply) => {
+                relay.add(stdout, on_line);
+                return Ok((Self { process, relay: Mutex::new(relay) }, reply));
             }
             Err(error) => error,
         };
@@ -52,7 +53,7 @@ impl Served {
         Err(error)
     }
 
-    /// Returns once its last words have been passed on.
+    /// Returns once the rest of its output has been passed on.
     pub async fn shut_down(&self) {
         self.process.kill().await;
         let relay = std::mem::take(&mut *lock(&self.relay));

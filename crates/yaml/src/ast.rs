@@ -8,14 +8,14 @@ use purlin_core::program::PluginChoice;
 use purlin_core::{PropertyPath, Value};
 
 use crate::builtins::Builtin;
-use crate::spelling::Spelling;
+use crate::numbers::NumberLiteral;
 use crate::types::ResourceType;
 
 pub type Span = Range<usize>;
 
 #[derive(Default)]
 pub struct Template {
-    /// Those that the project file does not already declare.
+    /// The config declarations that are not in the project file.
     pub config: Vec<Declaration>,
     pub definitions: Vec<Definition>,
     pub outputs: Vec<(String, Expr)>,
@@ -72,7 +72,7 @@ pub enum ExprKind {
     Invalid,
     Literal(Value),
     /// A number that would not print as it was typed, such as `1.10` or `0644`.
-    Spelt(Arc<Spelling>),
+    Number(Arc<NumberLiteral>),
     /// `${a.b}` alone, which keeps the type of what it names.
     Access(PropertyPath),
     Interpolation(Vec<Expr>),
@@ -114,37 +114,36 @@ impl Expr {
     /// Visits this expression and all inside it.
     pub fn walk(&self, visit: &mut impl FnMut(&Expr)) {
         visit(self);
-        match &self.kind {
+        let parts: Vec<&Expr> = match &self.kind {
             ExprKind::Interpolation(parts) | ExprKind::List(parts) | ExprKind::Builtin(_, parts) => {
-                parts.iter().for_each(|part| part.walk(visit))
+                parts.iter().collect()
             }
-            ExprKind::Object(fields) => {
-                fields.iter().flat_map(|(key, value)| [key, value]).for_each(|part| part.walk(visit))
+            ExprKind::Object(fields) => fields.iter().flat_map(|(key, value)| [key, value]).collect(),
+            ExprKind::Invoke(invoke) => {
+                invoke.arguments.iter().chain(invoke.options.iter().map(|(_, value)| value)).collect()
             }
-            ExprKind::Invoke(invoke) => invoke
-                .arguments
-                .iter()
-                .chain(invoke.options.iter().map(|(_, value)| value))
-                .for_each(|part| part.walk(visit)),
-            _ => {}
+            _ => return,
+        };
+        for part in parts {
+            part.walk(visit);
         }
     }
 
     fn each_invoke(&mut self, visit: &mut impl FnMut(&mut Token, &mut Vec<(&'static str, Expr)>)) {
-        match &mut self.kind {
+        let parts: Vec<&mut Expr> = match &mut self.kind {
             ExprKind::Interpolation(parts) | ExprKind::List(parts) | ExprKind::Builtin(_, parts) => {
-                parts.iter_mut().for_each(|part| part.each_invoke(visit))
+                parts.iter_mut().collect()
             }
-            ExprKind::Object(fields) => fields.iter_mut().for_each(|(_, value)| value.each_invoke(visit)),
+            ExprKind::Object(fields) => fields.iter_mut().map(|(_, value)| value).collect(),
             ExprKind::Invoke(invoke) => {
                 visit(&mut invoke.token, &mut invoke.options);
-                invoke
-                    .arguments
-                    .iter_mut()
-                    .chain(invoke.options.iter_mut().map(|(_, value)| value))
-                    .for_each(|part| part.each_invoke(visit));
+                let options = invoke.options.iter_mut().map(|(_, value)| value);
+                invoke.arguments.iter_mut().chain(options).collect()
             }
-            _ => {}
+            _ => return,
+        };
+        for part in parts {
+            part.each_invoke(visit);
         }
     }
 }
@@ -172,15 +171,14 @@ impl Template {
                 Body::Resource(resource) => {
                     visit(&mut resource.token, &mut resource.options);
                     let options = resource.options.iter_mut().map(|(_, value)| value);
-                    resource
-                        .properties
-                        .iter_mut()
-                        .chain(&mut resource.get_id)
-                        .chain(options)
-                        .for_each(|part| part.each_invoke(&mut visit));
+                    for part in resource.properties.iter_mut().chain(&mut resource.get_id).chain(options) {
+                        part.each_invoke(&mut visit);
+                    }
                 }
             }
         }
-        self.outputs.iter_mut().for_each(|(_, value)| value.each_invoke(&mut visit));
+        for (_, value) in &mut self.outputs {
+            value.each_invoke(&mut visit);
+        }
     }
 }

@@ -21,11 +21,11 @@ impl Budget {
         Self { total: BASE + definitions * FOR_EACH_DEFINITION, spent: AtomicUsize::new(0) }
     }
 
-    /// For each value that is copied or computed.
-    pub fn afford(&self, value: Value) -> Result<Value> {
-        let weight = weight(&value);
-        check_size(weight)?;
-        if self.spent.fetch_add(weight, Ordering::Relaxed) + weight > self.total {
+    /// Counts a value that was copied or computed against the budget.
+    pub fn charge(&self, value: Value) -> Result<Value> {
+        let size = memory_size(&value);
+        check_size(size)?;
+        if self.spent.fetch_add(size, Ordering::Relaxed) + size > self.total {
             let message = format!("the program's computed values come to more than {} MiB", self.total >> 20);
             return Err(Error::new(message).hint("pass large content as an asset, which is not copied"));
         }
@@ -41,21 +41,21 @@ pub fn check_size(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// About the memory that it takes.
-fn weight(value: &Value) -> usize {
+/// An estimate, in bytes.
+fn memory_size(value: &Value) -> usize {
     // A map's smallest node has room for this many entries.
     const LEAST_ENTRIES: usize = 11;
-    let own = match &value.kind {
+    let content = match &value.kind {
         Kind::String(text) => text.len(),
         Kind::Bytes(bytes) => bytes.len(),
-        Kind::Array(items) => items.iter().map(weight).sum(),
+        Kind::Array(items) => items.iter().map(memory_size).sum(),
         Kind::Object(fields) => {
-            let entries = fields.iter().map(|(key, field)| key.len() + weight(field));
+            let entries = fields.iter().map(|(key, field)| key.len() + memory_size(field));
             LEAST_ENTRIES * size_of::<Value>() + entries.sum::<usize>()
         }
         Kind::Asset(asset) if let AssetSource::Text(text) = &asset.source => text.len(),
-        Kind::Archive(archive) => weight(&purlin_core::signed::archive_fields(archive).into()),
+        Kind::Archive(archive) => memory_size(&purlin_core::signed::archive_fields(archive).into()),
         _ => 0,
     };
-    own + size_of::<Value>() + size_of_val(value.dependencies.as_slice())
+    content + size_of::<Value>() + size_of_val(value.dependencies.as_slice())
 }

@@ -14,7 +14,7 @@ use sha2::Digest;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::budget::{MAX_VALUE, check_size};
-use crate::options::{items, text, wrong};
+use crate::options::{items, text, type_error};
 use crate::types::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,7 +134,7 @@ impl Builtin {
                     resource.urn.type_name()
                 }
                 .into()),
-                _ => Err(wrong(&arguments[0], "a resource")),
+                _ => Err(type_error(&arguments[0], "a resource")),
             },
             _ => derive(&arguments, || self.compute(&arguments, folder)),
         }
@@ -184,7 +184,7 @@ impl Builtin {
             Self::Length => match &first.kind {
                 Kind::String(text) => Ok((text.graphemes(true).count() as f64).into()),
                 Kind::Array(_) | Kind::Object(_) => Ok((first.children().count() as f64).into()),
-                _ => Err(wrong(first, "a list, an object or a string")),
+                _ => Err(type_error(first, "a list, an object or a string")),
             },
             Self::SingleOrNone => match items(first)? {
                 [] => Ok(Value::default()),
@@ -196,9 +196,10 @@ impl Builtin {
             Self::RemoteAsset => asset(AssetSource::At(Location::Uri(text(first)?))),
             Self::FileArchive => archive(Location::Path(text(first)?)),
             Self::RemoteArchive => archive(Location::Uri(text(first)?)),
-            Self::AssetArchive => {
-                signed::archive_of(first.as_object().cloned().ok_or_else(|| wrong(first, "an object"))?, None)
-            }
+            Self::AssetArchive => signed::archive_of(
+                first.as_object().cloned().ok_or_else(|| type_error(first, "an object"))?,
+                None,
+            ),
             _ => Err(Error::new(format!("`fn::{}` cannot be evaluated here", self.name()))),
         }
     }
@@ -228,11 +229,11 @@ fn digest_of(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn select(index: &Value, list: &Value) -> Result<Value> {
-    let (position, items) = (index.as_number().ok_or_else(|| wrong(index, "a number"))?, items(list)?);
-    let item = items.get(position as usize).filter(|_| position >= 0.0 && position.fract() == 0.0);
-    item.cloned().ok_or_else(|| {
-        Error::new(format!("the index {position} is out of range for a list of {}", items.len()))
-    })
+    let (position, items) = (index.as_number().ok_or_else(|| type_error(index, "a number"))?, items(list)?);
+    match items.get(position as usize) {
+        Some(item) if position >= 0.0 && position.fract() == 0.0 => Ok(item.clone()),
+        _ => Err(Error::new(format!("the index {position} is out of range for a list of {}", items.len()))),
+    }
 }
 
 fn to_json(value: &Value) -> Result<String> {

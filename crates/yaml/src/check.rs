@@ -16,10 +16,10 @@ use crate::Parsed;
 use crate::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Token};
 use crate::builtins::Builtin;
 use crate::config::{PULUMI, Scope};
+use crate::numbers::{self, LiteralAt, NumberLiteral};
 use crate::options;
 use crate::packages::Schemas;
-use crate::spelling::{self, Spelling, Spot};
-use crate::types::{ResourceType, Shape, Type};
+use crate::types::{ObjectType, ResourceType, Type};
 
 const MOST_SEARCHES: usize = 20;
 
@@ -35,11 +35,11 @@ pub fn check(
     let Parsed { document, template, order } = program;
     let mut names: HashMap<String, Type> =
         scope.iter().map(|(name, value)| (name.clone(), Type::of(value))).collect();
-    let facts = scope.get(PULUMI).and_then(Value::as_object).into_iter().flatten();
-    let facts = facts.map(|(key, _)| (key.clone(), Type::String));
+    let fields = scope.get(PULUMI).and_then(Value::as_object).into_iter().flatten();
+    let fields = fields.map(|(key, _)| (key.clone(), Type::String));
     names.insert(
         PULUMI.into(),
-        Shape { name: "`pulumi`".into(), fields: facts.collect(), ..Shape::default() }.into(),
+        ObjectType { name: "`pulumi`".into(), fields: fields.collect(), ..ObjectType::default() }.into(),
     );
     names.extend(order.by_name.keys().map(|name| (name.clone(), Type::Any)));
     let mut checker = Checker {
@@ -50,15 +50,16 @@ pub fn check(
         events,
         names,
         resource_types: HashMap::new(),
-        spots: HashMap::new(),
-        spellings: Vec::new(),
+        literals_of: HashMap::new(),
+        literals: Vec::new(),
         problems,
     };
     for position in &order.sequence {
         let definition = &mut template.definitions[*position];
         let found = match &mut definition.body {
             Body::Variable(value) => {
-                checker.spots.insert(definition.name.clone(), spelling::spots_in(value, &checker.spots));
+                let literals = numbers::literals_in(value, &checker.literals_of);
+                checker.literals_of.insert(definition.name.clone(), literals);
                 checker.infer(value)
             }
             Body::Resource(resource) => checker.resource(resource, &definition.span),
@@ -67,9 +68,13 @@ pub fn check(
             checker.names.insert(definition.name.clone(), found);
         }
     }
-    template.outputs.iter_mut().for_each(|(_, value)| drop(checker.infer(value)));
-    let doubts = checker.spellings.iter().filter_map(|spelling| spelling.doubt(document));
-    doubts.take(MOST_REPORTED).for_each(|doubt| events.say(doubt));
+    for (_, value) in &mut template.outputs {
+        checker.infer(value);
+    }
+    let warnings = checker.literals.iter().filter_map(|literal| literal.warning(document));
+    for warning in warnings.take(MOST_REPORTED) {
+        events.say(warning);
+    }
 }
 
 struct Checker<'a> {
@@ -81,8 +86,8 @@ struct Checker<'a> {
     names: HashMap<String, Type>,
     resource_types: HashMap<(PluginSpec, String), Arc<ResourceType>>,
     /// By variable.
-    spots: HashMap<String, Vec<Spot>>,
-    spellings: Vec<Arc<Spelling>>,
+    literals_of: HashMap<String, Vec<LiteralAt>>,
+    literals: Vec<Arc<NumberLiteral>>,
     problems: &'a mut Vec<Error>,
 }
 
@@ -102,12 +107,14 @@ impl Checker<'_> {
             resource.token.text = resolved.token.clone();
             inputs = if resource.get_id.is_some() { &resolved.state } else { &resolved.inputs }.clone();
             outputs = resolved.outputs.clone();
-            if let (Type::Object(shape), Some(defaults)) = (&mut inputs, self.defaults.of(&resolved.token)) {
-                Arc::make_mut(shape).required.retain(|name| !defaults.contains_key(name));
+            if let (Type::Object(object), Some(defaults)) = (&mut inputs, self.defaults.of(&resolved.token)) {
+                Arc::make_mut(object).required.retain(|name| !defaults.contains_key(name));
             }
         }
         self.expect_inputs(&mut resource.properties, &inputs, "`properties`", span);
-        resource.get_id.iter_mut().for_each(|id| self.expect(id, &Type::String, "`id`"));
+        if let Some(id) = &mut resource.get_id {
+            self.expect(id, &Type::String, "`id`");
+        }
         self.options(&mut resource.options);
         self.warn_of_misspelt_properties(&resource.options, &outputs);
         Type::Resource(Arc::new(outputs))
@@ -145,14 +152,14 @@ impl Checker<'_> {
 
     /// Only a warning, since a provider may have properties that its schema leaves out.
     fn warn_of_misspelt_properties(&self, given: &[(&'static str, Expr)], properties: &Type) {
-        let Type::Object(shape) = properties else { return };
+        let Type::Object(object) = properties else { return };
         for (_, value) in given.iter().filter(|(option, _)| options::NAMING_PROPERTIES.contains(option)) {
             value.walk(&mut |item| {
                 let path = item.literal_text().map(PropertyPath::parse_leniently).unwrap_or_default();
-                if let Some(name) = path.first_key().filter(|name| !shape.fields.contains_key(*name))
-                    && let Some(hint) = suggest::did_you_mean(name, shape.fields.keys().map(String::as_str))
+                if let Some(name) = path.first_key().filter(|name| !object.fields.contains_key(*name))
+                    && let Some(hint) = suggest::did_you_mean(name, object.fields.keys().map(String::as_str))
                 {
-                    let warning = Diagnostic::warning(format!("{} has no property `{name}`", shape.name));
+                    let warning = Diagnostic::warning(format!("{} has no property `{name}`", object.name));
                     self.events.say(warning.at(self.document.site(&item.span)).hint(hint));
                 }
             });
@@ -161,11 +168,11 @@ impl Checker<'_> {
 
     /// What is missing from a resource's or function's inputs is reported at `owner`.
     fn expect_inputs(&mut self, given: &mut Option<Expr>, wanted: &Type, what: &str, owner: &Span) {
-        match (given, wanted.opened()) {
-            (Some(Expr { kind: ExprKind::Object(fields), .. }), Type::Object(shape)) => {
-                self.expect_fields(fields, &shape, owner)
+        match (given, wanted.expanded()) {
+            (Some(Expr { kind: ExprKind::Object(fields), .. }), Type::Object(object)) => {
+                self.expect_fields(fields, &object, owner)
             }
-            (None, Type::Object(shape)) => self.expect_fields(&mut [], &shape, owner),
+            (None, Type::Object(object)) => self.expect_fields(&mut [], &object, owner),
             (Some(given), wanted) => self.expect(given, &wanted, what),
             (None, _) => {}
         }
@@ -173,15 +180,19 @@ impl Checker<'_> {
 
     /// Goes into literal lists and objects, so that a mistake is reported at the very item.
     fn expect(&mut self, given: &mut Expr, wanted: &Type, what: &str) {
-        let wanted = wanted.opened();
+        let wanted = wanted.expanded();
         let wanted = only_choice(&wanted, given).unwrap_or(wanted);
         match (&mut given.kind, wanted) {
-            (ExprKind::Spelt(own), Type::String) => given.kind = ExprKind::Literal(own.text.as_str().into()),
-            (ExprKind::List(items), Type::List(item)) => {
-                items.iter_mut().for_each(|given| self.expect(given, &item, &format!("an item of {what}")))
+            (ExprKind::Number(literal), Type::String) => {
+                given.kind = ExprKind::Literal(literal.text.as_str().into())
             }
-            (ExprKind::Object(fields), Type::Object(shape)) => {
-                self.expect_fields(fields, &shape, &given.span)
+            (ExprKind::List(items), Type::List(item)) => {
+                for given in items {
+                    self.expect(given, &item, &format!("an item of {what}"));
+                }
+            }
+            (ExprKind::Object(fields), Type::Object(object)) => {
+                self.expect_fields(fields, &object, &given.span)
             }
             (ExprKind::Object(fields), Type::Map(item)) => {
                 for (key, value) in fields {
@@ -208,7 +219,7 @@ impl Checker<'_> {
             }
             (_, wanted) => {
                 let found = self.infer_for(given, &wanted);
-                if !found.fits(&wanted) {
+                if !found.is_assignable_to(&wanted) {
                     let hint = matches!((&found, &wanted), (Type::String, Type::Resource(_)))
                         .then(|| "refer to a resource as ${name}".into());
                     self.report(
@@ -221,7 +232,7 @@ impl Checker<'_> {
         }
     }
 
-    fn expect_fields(&mut self, fields: &mut [(Expr, Expr)], shape: &Shape, owner: &Span) {
+    fn expect_fields(&mut self, fields: &mut [(Expr, Expr)], object: &ObjectType, owner: &Span) {
         let mut accounted_for = Vec::new();
         let mut has_computed_keys = false;
         for (key, value) in fields.iter_mut() {
@@ -231,31 +242,34 @@ impl Checker<'_> {
                 self.infer(value);
                 continue;
             };
-            match shape.fields.get(&name) {
+            match object.fields.get(&name) {
                 Some(wanted) => self.expect(value, wanted, &format!("`{name}`")),
                 None => {
                     // A required property that was only misspelt is one mistake, not two.
                     accounted_for.extend(
-                        suggest::nearest(&name, shape.fields.keys().map(String::as_str))
+                        suggest::nearest(&name, object.fields.keys().map(String::as_str))
                             .into_iter()
                             .map(str::to_owned),
                     );
-                    self.report(&key.span, no_such_field(shape, &name));
+                    self.report(&key.span, no_such_field(object, &name));
                     self.infer(value);
                 }
             }
             accounted_for.push(name);
         }
-        for name in shape.required.iter().filter(|name| !has_computed_keys && !accounted_for.contains(name)) {
+        for name in object.required.iter().filter(|name| !has_computed_keys && !accounted_for.contains(name))
+        {
             self.report(
                 owner,
-                Error::new(format!("{} is missing the required property `{name}`", shape.name)),
+                Error::new(format!("{} is missing the required property `{name}`", object.name)),
             );
         }
     }
 
     fn infer_for(&mut self, expression: &mut Expr, wanted: &Type) -> Type {
-        spelling::spots_in(expression, &self.spots).iter().for_each(|(path, own)| own.goes(path, wanted));
+        for (path, literal) in numbers::literals_in(expression, &self.literals_of) {
+            literal.note_use(&path, wanted);
+        }
         self.infer(expression)
     }
 
@@ -263,8 +277,8 @@ impl Checker<'_> {
         match &mut expression.kind {
             ExprKind::Invalid => Type::Any,
             ExprKind::Literal(value) => Type::of(value),
-            ExprKind::Spelt(spelling) => {
-                self.spellings.push(spelling.clone());
+            ExprKind::Number(literal) => {
+                self.literals.push(literal.clone());
                 Type::Number
             }
             ExprKind::Access(path) => {
@@ -273,14 +287,16 @@ impl Checker<'_> {
             ExprKind::Interpolation(parts) => {
                 for part in parts {
                     let found = self.infer_for(part, &Type::String);
-                    if !found.fits(&Type::String) || matches!(found, Type::Resource(_)) {
+                    if !found.is_assignable_to(&Type::String) || matches!(found, Type::Resource(_)) {
                         self.report(&part.span, crate::evaluate::not_text(&found.describe()));
                     }
                 }
                 Type::String
             }
             ExprKind::List(items) => {
-                items.iter_mut().for_each(|item| drop(self.infer(item)));
+                for item in items {
+                    self.infer(item);
+                }
                 Type::list(Type::Any)
             }
             ExprKind::Object(fields) => {
@@ -297,14 +313,14 @@ impl Checker<'_> {
             ExprKind::Builtin(builtin, arguments) => {
                 let ((parameters, result), problems_before) = (builtin.signature(), self.problems.len());
                 let what = format!("the argument of `fn::{}`", builtin.name());
-                arguments
-                    .iter_mut()
-                    .zip(&parameters)
-                    .for_each(|(argument, wanted)| self.expect(argument, wanted, &what));
+                for (argument, wanted) in arguments.iter_mut().zip(&parameters) {
+                    self.expect(argument, wanted, &what);
+                }
                 // A call with constant arguments can fail now, along with all the other mistakes.
                 let constants: Option<Vec<_>> = arguments.iter().map(Expr::constant).collect();
                 if let Some(constants) = constants
-                    .filter(|_| *builtin != Builtin::StackReference && self.problems.len() == problems_before)
+                    && *builtin != Builtin::StackReference
+                    && self.problems.len() == problems_before
                     && let Err(error) = builtin.apply(constants, self.folder)
                 {
                     self.report(&expression.span, error.context(format!("fn::{}", builtin.name())));
@@ -318,9 +334,10 @@ impl Checker<'_> {
     fn access(&self, path: &PropertyPath) -> Result<Type> {
         let name = path.first_key().unwrap_or_default();
         let root = self.names.get(name).ok_or_else(|| {
-            // Each search goes through all the names.
-            let names = self.names.keys().filter(|_| self.problems.len() < MOST_SEARCHES);
-            let hint = suggest::did_you_mean(name, names.map(String::as_str));
+            // A suggestion takes a search through all names, so only the first mistakes get one.
+            let names = self.names.keys().map(String::as_str);
+            let hint =
+                if self.problems.len() < MOST_SEARCHES { suggest::did_you_mean(name, names) } else { None };
             Error::new(format!("there is no resource, variable or config value named `{name}`")).hint(
                 hint.unwrap_or_else(|| "define it, or write `$${` if this is meant as plain text".into()),
             )
@@ -353,8 +370,9 @@ fn only_choice(wanted: &Type, given: &Expr) -> Option<Type> {
         (Type::Union(choices), ExprKind::Object(_)) => (choices, Type::Map(Arc::default())),
         _ => return None,
     };
-    let mut possible = choices.iter().filter(|choice| outline.fits(choice));
-    possible.next().filter(|_| possible.next().is_none()).map(Type::opened)
+    let mut possible = choices.iter().filter(|choice| outline.is_assignable_to(choice));
+    let (Some(only), None) = (possible.next(), possible.next()) else { return None };
+    Some(only.expanded())
 }
 
 /// The types of a function's arguments and result. Also completes `invoke` from the schema.
@@ -363,12 +381,13 @@ fn function_types(schema: &Arc<Schema>, invoke: &mut Invoke) -> Result<(Type, Ty
     let name = short_token(&full);
     invoke.token.text = full;
     let inputs = spec.inputs.clone().unwrap_or_default();
-    let inputs = Shape::declared(schema, &name, &inputs.properties.unwrap_or_default(), &inputs.required);
+    let inputs =
+        ObjectType::declared(schema, &name, &inputs.properties.unwrap_or_default(), &inputs.required);
     let result = match spec.outputs.as_ref().map(|outputs| (outputs, &outputs.properties)) {
         Some((_, Some(fields))) => {
-            Shape::declared(schema, &format!("the result of {name}"), fields, &[]).into()
+            ObjectType::declared(schema, &format!("the result of {name}"), fields, &[]).into()
         }
-        Some((outputs, None)) => Type::declared(schema, outputs).opened(),
+        Some((outputs, None)) => Type::declared(schema, outputs).expanded(),
         None => Type::Any,
     };
     let is_open_object = spec.outputs.as_ref().is_some_and(|outputs| outputs.additional_properties.is_none())
@@ -378,12 +397,12 @@ fn function_types(schema: &Arc<Schema>, invoke: &mut Invoke) -> Result<(Type, Ty
 }
 
 fn step_into(container: &Type, segment: &Segment) -> Result<Type> {
-    match (container.opened(), segment) {
+    match (container.expanded(), segment) {
         (_, Segment::Wildcard) => Err(Error::new("`*` cannot be used in a reference")),
         (Type::Any | Type::Union(_), _) => Ok(Type::Any),
         (Type::Resource(outputs), Segment::Key(_)) => step_into(&outputs, segment),
-        (Type::Object(shape), Segment::Key(key)) => {
-            shape.fields.get(key).cloned().ok_or_else(|| no_such_field(&shape, key))
+        (Type::Object(object), Segment::Key(key)) => {
+            object.fields.get(key).cloned().ok_or_else(|| no_such_field(&object, key))
         }
         (Type::Map(item), Segment::Key(_)) | (Type::List(item), Segment::Index(_)) => Ok(Type::clone(&item)),
         (other, _) => {
@@ -392,8 +411,8 @@ fn step_into(container: &Type, segment: &Segment) -> Result<Type> {
     }
 }
 
-fn no_such_field(shape: &Shape, name: &str) -> Error {
-    let origin = shape.origin.as_ref().map(|origin| format!(" in {origin}")).unwrap_or_default();
-    Error::new(format!("{} has no property `{name}`{origin}", shape.name))
-        .maybe_hint(suggest::near_or_all(name, shape.fields.keys().map(String::as_str)))
+fn no_such_field(object: &ObjectType, name: &str) -> Error {
+    let origin = object.origin.as_ref().map(|origin| format!(" in {origin}")).unwrap_or_default();
+    Error::new(format!("{} has no property `{name}`{origin}", object.name))
+        .maybe_hint(suggest::near_or_all(name, object.fields.keys().map(String::as_str)))
 }

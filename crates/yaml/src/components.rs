@@ -29,8 +29,9 @@ impl Components {
         let specs: Vec<_> =
             template.components.iter().map(|component| (token_of(component), describe(component))).collect();
         let tokens = specs.iter().map(|(token, _)| token.clone()).collect();
-        let load =
-            move |token: &str| Ok(specs.iter().find(|(own, _)| own == token).map(|(_, spec)| spec.clone()));
+        let load = move |token: &str| {
+            Ok(specs.iter().find(|(known, _)| known == token).map(|(_, spec)| spec.clone()))
+        };
         Ok(Schema { resources: Table::new(tokens, load), ..Schema::default() })
     }
 }
@@ -54,11 +55,13 @@ impl Provider for Components {
 
         let mut scope = bind(&template.config, &registration.inputs, &mut problems);
         events.learn_secrets(scope.values());
-        scope.extend(config::facts(workspace, &monitor.briefing()));
+        scope.extend(config::builtin_scope(workspace, &monitor.briefing()));
         let program =
             self.0.prepare(document, template, &scope, &monitor.briefing().defaults, problems).await?;
         for input in program.template.config.iter().filter(|input| input.secret) {
-            registration.inputs.get_mut(&input.name).into_iter().for_each(|value| value.secret = true);
+            if let Some(value) = registration.inputs.get_mut(&input.name) {
+                value.secret = true;
+            }
         }
         registration.role = Role::Component;
         registration.transforms.clear();
@@ -104,16 +107,11 @@ fn only_components() -> Error {
 /// Gives each declared input its value or its default.
 fn bind(declared: &[Declaration], given: &Properties, problems: &mut Vec<Error>) -> Scope {
     let names = || declared.iter().map(|input| input.name.as_str());
-    for key in given
-        .iter()
-        .filter(|(key, value)| !value.is_null() && names().all(|name| name != *key))
-        .map(|(key, _)| key)
-    {
-        problems.push(
-            Error::new(format!("the component has no input `{key}`"))
-                .maybe_hint(suggest::near_or_all(key, names()))
-                .property(key),
-        );
+    for (key, value) in given {
+        if !value.is_null() && names().all(|name| name != key) {
+            let error = Error::new(format!("the component has no input `{key}`"));
+            problems.push(error.maybe_hint(suggest::near_or_all(key, names())).property(key));
+        }
     }
     let value_of = |input: &Declaration| {
         let value = given

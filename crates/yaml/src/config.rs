@@ -18,11 +18,11 @@ pub const PULUMI: &str = "pulumi";
 
 pub type Scope = HashMap<String, Value>;
 
-/// `own` are the declarations that the program has beside the project's.
+/// `declarations` are those that the program has beside the project's.
 pub fn scope(
     workspace: &Workspace,
     briefing: &Briefing,
-    own: &[Declaration],
+    declarations: &[Declaration],
     events: &Events,
     problems: &mut Vec<Error>,
 ) -> Scope {
@@ -32,7 +32,7 @@ pub fn scope(
         let names = [Some(key.as_str()), key.strip_prefix(&namespace)].into_iter().flatten();
         scope.extend(names.map(|name| (name.to_owned(), value_of(setting, None))));
     }
-    for declared in workspace.project.config.iter().chain(own) {
+    for declared in workspace.project.config.iter().chain(declarations) {
         let default = declared.default_as_typed();
         let fallback = default.as_ref().map(|data| Setting {
             text: data.to_text(),
@@ -42,11 +42,9 @@ pub fn scope(
         let expected = declared.expected.clone().or_else(|| type_of(default.as_ref()?));
         let value = match briefing.config.get(&declared.key).or(fallback.as_ref()) {
             Some(setting) => {
-                if let Some(stated) = declared
-                    .expected
-                    .as_ref()
-                    .filter(|_| !setting.text.contains(UNKNOWN))
-                    .filter(|stated| !stated.accepts(&Data::Text(setting.text.clone())))
+                if let Some(stated) = &declared.expected
+                    && !setting.text.contains(UNKNOWN)
+                    && !stated.accepts(&Data::Text(setting.text.clone()))
                 {
                     problems.push(
                         Error::new(format!("{} must be {stated}", declared.key)).at(declared.site.clone()),
@@ -54,7 +52,7 @@ pub fn scope(
                 }
                 // Only a stated type makes a number of `1.10`, and not a default that happens to be one.
                 let is_guessed = declared.expected.is_none() && expected == Some(ConfigType::Number);
-                let expected = expected.filter(|_| !is_guessed || survives_as_number(&setting.text));
+                let expected = if is_guessed && !survives_as_number(&setting.text) { None } else { expected };
                 value_of(setting, expected.as_ref()).secret_if(declared.secret)
             }
             None => {
@@ -65,20 +63,20 @@ pub fn scope(
         events.learn_secrets([&value]);
         scope.extend([(declared.key.clone(), value.clone()), (declared.name.clone(), value)]);
     }
-    scope.extend(facts(workspace, briefing));
+    scope.extend(builtin_scope(workspace, briefing));
     scope
 }
 
 /// A scope with nothing but `pulumi`.
-pub fn facts(workspace: &Workspace, briefing: &Briefing) -> Scope {
-    let facts = properties([
+pub fn builtin_scope(workspace: &Workspace, briefing: &Briefing) -> Scope {
+    let fields = properties([
         ("cwd", workspace.folder.to_string_lossy().as_ref().into()),
         ("rootDirectory", workspace.project.root().to_string_lossy().as_ref().into()),
         ("organization", ORGANIZATION.into()),
         ("project", briefing.stack.project.as_str().into()),
         ("stack", briefing.stack.name.as_str().into()),
     ]);
-    Scope::from([(PULUMI.into(), facts.into())])
+    Scope::from([(PULUMI.into(), fields.into())])
 }
 
 fn type_of(default: &Data) -> Option<ConfigType> {
@@ -107,13 +105,10 @@ fn value_of(setting: &Setting, expected: Option<&ConfigType>) -> Value {
         }
     };
     let loses_digits = text.parse::<i128>().is_ok_and(|whole| whole.unsigned_abs() > 1 << 53);
-    let typed = || match expected {
+    let typed = match expected {
+        _ if !is_typed || loses_digits => None,
         Some(ConfigType::Integer) => text.parse::<f64>().ok().map(Value::from),
-        _ => json::decode(serde_json::from_str(text).ok()?).ok(),
+        _ => serde_json::from_str(text).ok().and_then(|parsed| json::decode(parsed).ok()),
     };
-    (is_typed && !loses_digits)
-        .then(typed)
-        .flatten()
-        .unwrap_or_else(|| text.as_str().into())
-        .secret_if(setting.secret)
+    typed.unwrap_or_else(|| text.as_str().into()).secret_if(setting.secret)
 }

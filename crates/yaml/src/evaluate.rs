@@ -20,9 +20,9 @@ use crate::ast::{Body, Expr, ExprKind, Span};
 use crate::budget::{self, Budget};
 use crate::builtins::{Builtin, derive};
 use crate::config::Scope;
-use crate::options::{text, wrong};
+use crate::options::{text, type_error};
 
-pub type Attempt<T> = Result<T, Fault>;
+pub type Evaluated<T> = Result<T, Fault>;
 
 /// What differs between one run of a template and another.
 pub struct Frame<'a> {
@@ -45,13 +45,13 @@ pub struct Evaluator<'a> {
     pub stack_references: Mutex<HashMap<String, Arc<OnceCell<Value>>>>,
 }
 
-/// The owner has been registered. Returns its outputs.
+/// Returns the outputs of the stack or component, which must have been registered already.
 pub async fn run(
     program: &Parsed,
     frame: Frame<'_>,
     monitor: &dyn Monitor,
     events: &Events,
-) -> Attempt<Properties> {
+) -> Evaluated<Properties> {
     let values = program.template.definitions.iter().map(|_| OnceLock::new()).collect();
     let evaluator = Evaluator {
         program,
@@ -72,12 +72,14 @@ pub async fn run(
 }
 
 impl Evaluator<'_> {
-    async fn define_all(&self) -> Attempt<()> {
+    async fn define_all(&self) -> Evaluated<()> {
         let needs = &self.program.order.needs;
         let mut waiting_for: Vec<_> = needs.iter().map(Vec::len).collect();
         let mut users = vec![Vec::new(); needs.len()];
         for (user, needs) in needs.iter().enumerate() {
-            needs.iter().for_each(|need| users[*need].push(user));
+            for need in needs {
+                users[*need].push(user);
+            }
         }
         let mut ready: VecDeque<_> =
             (0..needs.len()).filter(|position| waiting_for[*position] == 0).collect();
@@ -88,17 +90,19 @@ impl Evaluator<'_> {
             let Some(defined) = running.next().await else { return Ok(()) };
             for user in &users[defined?] {
                 waiting_for[*user] -= 1;
-                ready.extend((waiting_for[*user] == 0).then_some(*user));
+                if waiting_for[*user] == 0 {
+                    ready.push_back(*user);
+                }
             }
         }
     }
 
-    async fn define(&self, position: usize) -> Attempt<usize> {
+    async fn define(&self, position: usize) -> Evaluated<usize> {
         let definition = &self.program.template.definitions[position];
         let value = match &definition.body {
-            // Giving a name to a stack's outputs is no use of those that cannot be decrypted.
+            // A variable may name a stack's outputs even if some cannot be decrypted. Only using one fails.
             Body::Variable(Expr { kind: ExprKind::Access(path), span }) => {
-                let named = async { Ok(self.budget.afford(self.access(path).await?)?) };
+                let named = async { Ok(self.budget.charge(self.access(path).await?)?) };
                 named.await.map_err(|fault: Fault| fault.map(self.locate(span)))?
             }
             Body::Variable(expression) => self.evaluate(expression).await?,
@@ -119,17 +123,17 @@ impl Evaluator<'_> {
         move |error| error.at(self.program.document.site(span))
     }
 
-    pub fn evaluate<'e>(&'e self, expression: &'e Expr) -> BoxFuture<'e, Attempt<Value>> {
+    pub fn evaluate<'e>(&'e self, expression: &'e Expr) -> BoxFuture<'e, Evaluated<Value>> {
         async move { self.value_of(expression).await.map_err(|fault| fault.map(self.locate(&expression.span))) }.boxed()
     }
 
-    async fn value_of(&self, expression: &Expr) -> Attempt<Value> {
+    async fn value_of(&self, expression: &Expr) -> Evaluated<Value> {
         Ok(match &expression.kind {
             ExprKind::Invalid => return Err(Fault::Stopped),
             ExprKind::Literal(value) => value.clone(),
-            ExprKind::Spelt(spelling) => spelling.value(),
+            ExprKind::Number(literal) => literal.value(),
             ExprKind::Access(path) => {
-                let value = self.budget.afford(self.access(path).await?)?;
+                let value = self.budget.charge(self.access(path).await?)?;
                 refuse_placeholders(&value)?;
                 value
             }
@@ -163,7 +167,7 @@ impl Evaluator<'_> {
             }
             ExprKind::Builtin(builtin, arguments) => {
                 let result = builtin.apply(self.evaluate_all(arguments).await?, self.frame.folder);
-                let result = result.and_then(|result| self.budget.afford(result));
+                let result = result.and_then(|result| self.budget.charge(result));
                 let result = result.map_err(|error| error.context(format!("fn::{}", builtin.name())))?;
                 self.events.learn_secrets([&result]);
                 result
@@ -172,7 +176,7 @@ impl Evaluator<'_> {
         })
     }
 
-    async fn evaluate_all(&self, expressions: &[Expr]) -> Attempt<Vec<Value>> {
+    async fn evaluate_all(&self, expressions: &[Expr]) -> Evaluated<Vec<Value>> {
         let mut values = Vec::new();
         for expression in expressions {
             values.push(self.evaluate(expression).await?);
@@ -200,7 +204,7 @@ impl Evaluator<'_> {
         Ok(Value::from_bytes(bytes))
     }
 
-    async fn access(&self, path: &PropertyPath) -> Attempt<Value> {
+    async fn access(&self, path: &PropertyPath) -> Evaluated<Value> {
         let name = path.first_key().unwrap_or_default();
         let defined = self.program.order.by_name.get(name).and_then(|position| self.values[*position].get());
         let root = defined
@@ -210,7 +214,7 @@ impl Evaluator<'_> {
     }
 
     /// Whatever is reached through a secret is secret, and depends on all that was passed on the way.
-    async fn follow(&self, root: &Value, path: &[Segment]) -> Attempt<Value> {
+    async fn follow(&self, root: &Value, path: &[Segment]) -> Evaluated<Value> {
         let (mut secret, mut dependencies, mut is_forecast) = (false, Vec::new(), false);
         let mut current = Cow::Borrowed(root);
         for segment in path {
@@ -248,8 +252,8 @@ impl Evaluator<'_> {
                 (Kind::Unknown, _) => Value::unknown(),
                 // An optional output that is absent has nothing in it.
                 (Kind::Null, _) if !dependencies.is_empty() => missing,
-                (_, Segment::Index(_)) => return Err(wrong(&current, "a list").into()),
-                _ => return Err(wrong(&current, "an object").into()),
+                (_, Segment::Index(_)) => return Err(type_error(&current, "a list").into()),
+                _ => return Err(type_error(&current, "an object").into()),
             });
         }
         let mut value = current.into_owned().secret_if(secret);
@@ -257,7 +261,7 @@ impl Evaluator<'_> {
         Ok(value)
     }
 
-    /// To a shared stack, what another project's shared stack lacks is unknown, so only dedicated resources can use it.
+    /// Whether a shared stack refers to another project's shared stack. Outputs that are missing there count as unknown.
     fn is_other_shared_stack(&self, resource: &Registered) -> bool {
         if resource.urn.type_name() != "pulumi:pulumi:StackReference" {
             return false;
@@ -269,7 +273,7 @@ impl Evaluator<'_> {
     }
 
     /// A provider's output may refer to a resource that this program did not register itself.
-    async fn resource(&self, urn: &Urn) -> Attempt<Arc<Registered>> {
+    async fn resource(&self, urn: &Urn) -> Evaluated<Arc<Registered>> {
         let known = lock(&self.resources).get(urn).cloned();
         match known {
             Some(resource) => Ok(resource),

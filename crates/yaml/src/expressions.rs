@@ -7,9 +7,9 @@ use purlin_core::{PropertyPath, Value, suggest};
 
 use crate::ast::{Expr, ExprKind, Invoke, Span, Token};
 use crate::builtins::{BUILTINS, Builtin};
+use crate::numbers::NumberLiteral;
 use crate::options::INVOKE_OPTIONS;
 use crate::parse::Parser;
-use crate::spelling::Spelling;
 
 impl Parser<'_> {
     pub fn expression(&mut self, node: &Node) -> Expr {
@@ -17,7 +17,7 @@ impl Parser<'_> {
             (_, Some(Scalar::Null)) => ExprKind::Literal(Value::default()),
             (_, Some(Scalar::Bool(flag))) => ExprKind::Literal(flag.into()),
             (Content::Scalar { text, .. }, Some(Scalar::Number(number))) if *text != number.to_string() => {
-                ExprKind::Spelt(Spelling::new(number, text, &node.range))
+                ExprKind::Number(NumberLiteral::new(number, text, &node.range))
             }
             (_, Some(Scalar::Number(number))) => ExprKind::Literal(number.into()),
             (Content::Scalar { text, .. }, _) => return self.interpolation(text, &node.range),
@@ -26,7 +26,7 @@ impl Parser<'_> {
             }
             (Content::Map(entries), _) => match entries.iter().find(|entry| function_name(entry).is_some()) {
                 Some(call) if entries.len() == 1 => self.call(call).unwrap_or(ExprKind::Invalid),
-                Some(call) if !is_foreign(call) => {
+                Some(call) if !is_cloudformation(call) => {
                     let error = self.document.error(
                         &call.key_range,
                         format!("`{}` must be the only key of its mapping", call.key),
@@ -52,14 +52,14 @@ impl Parser<'_> {
     }
 
     fn interpolation(&mut self, text: &str, span: &Span) -> Expr {
-        let Some(pieces) = self.keep(interpolation::split(self.document, text, span)) else {
+        let Some(pieces) = self.ok_or_report(interpolation::split(self.document, text, span)) else {
             return Expr::new(ExprKind::Invalid, span);
         };
         let parts = Vec::from_iter(pieces.into_iter().map(|piece| match piece {
             Piece::Text(text) => Expr::new(ExprKind::Literal(text.into()), span),
             Piece::Reference(path, span) => {
                 let parsed = PropertyPath::parse(path).map_err(|error| error.at(self.document.site(&span)));
-                Expr::new(self.keep(parsed).map_or(ExprKind::Invalid, ExprKind::Access), &span)
+                Expr::new(self.ok_or_report(parsed).map_or(ExprKind::Invalid, ExprKind::Access), &span)
             }
         }));
         match <[Expr; 1]>::try_from(parts) {
@@ -76,7 +76,7 @@ impl Parser<'_> {
         if let Some((name, builtin)) = BUILTINS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
             return self.builtin(name, *builtin, &call.value);
         }
-        if is_foreign(call) {
+        if is_cloudformation(call) {
             return Some(self.object(std::slice::from_ref(call)));
         }
         if (2..=3).contains(&name.split(':').count()) && !name.split(':').any(str::is_empty) {
@@ -147,7 +147,7 @@ impl Parser<'_> {
 fn literal_parts(expression: &Expr, source: &str) -> Value {
     match &expression.kind {
         ExprKind::Literal(value) => value.scalar_text().map_or_else(Value::default, Value::from),
-        ExprKind::Spelt(..) | ExprKind::Interpolation(_) | ExprKind::Invalid => {
+        ExprKind::Number(..) | ExprKind::Interpolation(_) | ExprKind::Invalid => {
             source.get(expression.span.clone()).unwrap_or_default().into()
         }
         ExprKind::List(items) => {
@@ -169,7 +169,7 @@ fn function_name(entry: &Entry) -> Option<&str> {
 }
 
 /// CloudFormation's functions, such as `Fn::GetAtt`, appear in programs as plain data.
-fn is_foreign(entry: &Entry) -> bool {
+fn is_cloudformation(entry: &Entry) -> bool {
     let is_ours = |name: &str| {
         name.contains(':')
             || name.eq_ignore_ascii_case("invoke")

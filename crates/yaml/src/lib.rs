@@ -10,12 +10,12 @@ mod components;
 mod config;
 mod evaluate;
 mod expressions;
+mod numbers;
 mod options;
 mod order;
 mod packages;
 mod parse;
 mod resources;
-mod spelling;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -100,7 +100,7 @@ impl Yaml {
     }
 }
 
-/// All that is done to a program before a provider is asked anything. For the fuzzer.
+/// Parses and checks a program without any schemas, for the fuzzer.
 pub fn check_alone(document: Document) -> Result<()> {
     let events = Events::new(drop);
     let mut parser = Parser { document: &document, events: &events, problems: Vec::new() };
@@ -127,7 +127,7 @@ pub async fn required_plugins(workspace: &Workspace, events: &Events) -> Result<
     let components = std::mem::take(&mut template.components).into_iter().map(|component| component.template);
     Ok(components
         .chain([template])
-        .flat_map(|mut own| packages::uses(&mut own, &workspace.project).into_keys())
+        .flat_map(|mut template| packages::uses(&mut template, &workspace.project).into_keys())
         .collect())
 }
 

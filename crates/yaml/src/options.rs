@@ -8,7 +8,7 @@ use purlin_core::urn::package_of;
 use purlin_core::value::Reference;
 use purlin_core::{Error, Kind, Properties, PropertyPath, ProviderRef, Result, Urn, Value};
 
-use crate::types::{Shape, Type};
+use crate::types::{ObjectType, Type};
 
 pub const RESOURCE_OPTIONS: [&str; 20] = [
     "additionalSecretOutputs",
@@ -51,12 +51,13 @@ pub fn type_of(option: &str) -> Type {
         }
         "envVarMappings" => Type::Map(Arc::new(text())),
         "import" => text(),
-        "customTimeouts" => {
-            Shape::of("`customTimeouts`", ["create", "update", "delete", "read"].map(|key| (key, text())))
-        }
+        "customTimeouts" => ObjectType::of(
+            "`customTimeouts`",
+            ["create", "update", "delete", "read"].map(|key| (key, text())),
+        ),
         "aliases" => {
             let parts = ["urn", "name", "type", "stack", "project", "parent", "noParent"];
-            let spec = Shape::of(
+            let spec = ObjectType::of(
                 "an alias",
                 parts.map(|key| (key, if key == "noParent" { Type::Bool } else { text() })),
             );
@@ -82,7 +83,7 @@ pub fn apply(option: &str, value: Value, options: &mut Options, parent: &mut Opt
         || items(&value)?.iter().map(|item| Ok(resource(item)?.urn.clone())).collect::<Result<Vec<_>>>();
     let paths =
         || items(&value)?.iter().map(|item| PropertyPath::parse(&text(item)?)).collect::<Result<Vec<_>>>();
-    let flag = || value.as_bool().ok_or_else(|| wrong(&value, "true or false")).map(Some);
+    let flag = || value.as_bool().ok_or_else(|| type_error(&value, "true or false")).map(Some);
     match option {
         _ if value.is_null() => {}
         "additionalSecretOutputs" => {
@@ -169,26 +170,30 @@ fn provider(value: &Value) -> Result<ProviderRef> {
 }
 
 fn resource(value: &Value) -> Result<&Reference> {
-    if let Kind::Reference(reference) = &value.kind { Ok(reference) } else { Err(wrong(value, "a resource")) }
+    if let Kind::Reference(reference) = &value.kind {
+        Ok(reference)
+    } else {
+        Err(type_error(value, "a resource"))
+    }
 }
 
 pub fn items(value: &Value) -> Result<&[Value]> {
-    value.as_array().ok_or_else(|| wrong(value, "a list"))
+    value.as_array().ok_or_else(|| type_error(value, "a list"))
 }
 
 fn fields(value: &Value) -> Result<&Properties> {
-    value.as_object().ok_or_else(|| wrong(value, "an object"))
+    value.as_object().ok_or_else(|| type_error(value, "an object"))
 }
 
 pub fn text(value: &Value) -> Result<String> {
-    value.scalar_text().ok_or_else(|| wrong(value, "a string"))
+    value.scalar_text().ok_or_else(|| type_error(value, "a string"))
 }
 
 fn optional_text(fields: &Properties, key: &str) -> Result<Option<String>> {
     fields.get(key).filter(|value| !value.is_null()).map(text).transpose()
 }
 
-pub fn wrong(value: &Value, wanted: &str) -> Error {
+pub fn type_error(value: &Value, wanted: &str) -> Error {
     let hint = value.is_unknown().then(|| "this must be known before any resource is changed".into());
     Error::new(format!("expected {wanted}, but found {}", value.kind.describe())).maybe_hint(hint)
 }

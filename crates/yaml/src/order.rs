@@ -24,7 +24,7 @@ pub fn sort(
     document: &Document,
     problems: &mut Vec<Error>,
 ) -> Order {
-    let settings: HashSet<_> =
+    let config_names: HashSet<_> =
         project_config.iter().chain(&template.config).map(|declared| declared.name.as_str()).collect();
     let mut by_name = HashMap::new();
     let mut resources = HashSet::new();
@@ -34,7 +34,7 @@ pub fn sort(
             |message: String, hint: &str| problems.push(document.error(&definition.span, message).hint(hint));
         if name == PULUMI {
             refuse(format!("the name `{PULUMI}` is reserved"), "choose another");
-        } else if settings.contains(name.as_str()) || by_name.insert(name.clone(), position).is_some() {
+        } else if config_names.contains(name.as_str()) || by_name.insert(name.clone(), position).is_some() {
             refuse(
                 format!("duplicate name: `{name}` is defined twice"),
                 "config, variables and resources share their names; rename one",
@@ -117,7 +117,9 @@ fn needs_first(needs: &[Vec<usize>], mut on_cycle: impl FnMut(&[usize])) -> Vec<
                     .map(|(position, _)| *position)
                     .skip_while(|position| *position != next)
                     .collect();
-                cycle.iter().for_each(|position| visits[*position] = Visit::Reported);
+                for position in &cycle {
+                    visits[*position] = Visit::Reported;
+                }
                 on_cycle(&cycle);
             }
         }

@@ -46,8 +46,10 @@ pub fn apply_default_providers(template: &mut Template, document: &Document, pro
         }
     }
     template.each_use(|token, options| {
-        let is_free = !token.is_provider() && options.iter().all(|(name, _)| *name != "provider");
-        if let Some(name) = defaults.get(package_of(&token.text)).filter(|_| is_free) {
+        let needs_provider = !token.is_provider() && options.iter().all(|(name, _)| *name != "provider");
+        if let Some(name) = defaults.get(package_of(&token.text))
+            && needs_provider
+        {
             options.push(("provider", Expr::new(ExprKind::Access(PropertyPath::key(name)), &token.span)));
         }
     });
@@ -94,9 +96,11 @@ pub async fn load(
             Err(error) => problems.push(error.at(document.site(&span))),
         }
     }
-    // Only its schema says how a parameterised package is made again.
+    // Only its schema has the parameters from which a parameterised package is started.
     template.each_use(|token, _| {
-        choices.get(&token.plugin_spec()).into_iter().for_each(|choice| token.plugin = choice.clone())
+        if let Some(choice) = choices.get(&token.plugin_spec()) {
+            token.plugin = choice.clone();
+        }
     });
     schemas
 }
@@ -104,5 +108,7 @@ pub async fn load(
 fn fill(choice: &mut PluginChoice, from: &PluginChoice) {
     choice.version = choice.version.take().or_else(|| from.version.clone());
     choice.download_url = choice.download_url.take().or_else(|| from.download_url.clone());
-    choice.checksums.extend(from.checksums.clone().into_iter().filter(|_| choice.version == from.version));
+    if choice.version == from.version {
+        choice.checksums.extend(from.checksums.clone());
+    }
 }

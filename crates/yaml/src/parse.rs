@@ -22,12 +22,12 @@ pub struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    pub fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+    pub fn ok_or_report<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.problems.push(error)).ok()
     }
 
     fn entries<'n>(&mut self, node: &'n Node, what: &str) -> &'n [Entry] {
-        self.keep(self.document.entries(node, what)).unwrap_or_default()
+        self.ok_or_report(self.document.entries(node, what)).unwrap_or_default()
     }
 
     /// The fields of a fixed set that are given, by their proper spelling. As in Pulumi, case is ignored.
@@ -63,8 +63,11 @@ impl Parser<'_> {
                 "config" | "configuration" => template.config.extend(self.declarations(section, project)),
                 "pulumi" => self.require_version(section),
                 "components" if is_project_file => {
-                    template.components =
-                        self.entries(section, "`components`").iter().map(|own| self.component(own)).collect();
+                    template.components = self
+                        .entries(section, "`components`")
+                        .iter()
+                        .map(|entry| self.component(entry))
+                        .collect();
                 }
                 "components" => self
                     .problems
@@ -82,13 +85,15 @@ impl Parser<'_> {
         template.config =
             fields.get("inputs").map(|inputs| self.declarations(inputs, "input")).unwrap_or_default();
         for name in ["variables", "resources", "outputs"] {
-            fields.get(name).into_iter().for_each(|section| self.section(name, section, &mut template));
+            if let Some(section) = fields.get(name) {
+                self.section(name, section, &mut template);
+            }
         }
         Component { name: entry.key.clone(), template }
     }
 
     fn declarations(&mut self, section: &Node, namespace: &str) -> Vec<Declaration> {
-        self.keep(declaration::parse_all(self.document, section, namespace)).unwrap_or_default()
+        self.ok_or_report(declaration::parse_all(self.document, section, namespace)).unwrap_or_default()
     }
 
     fn section(&mut self, name: &str, section: &Node, template: &mut Template) {
@@ -99,7 +104,7 @@ impl Parser<'_> {
                     continue;
                 }
                 "variables" => Body::Variable(self.expression(&entry.value)),
-                // One that cannot be read still has its name, so that its users are not blamed too.
+                // An invalid resource keeps its name, so that references to it are not reported too.
                 _ => self
                     .resource(entry)
                     .unwrap_or(Body::Variable(Expr::new(ExprKind::Invalid, &entry.key_range))),
@@ -139,7 +144,7 @@ impl Parser<'_> {
     fn require_version(&mut self, section: &Node) {
         if let Some(node) = self.fields(section, "`pulumi`", &["requiredVersion"]).get("requiredVersion") {
             let checked = self.document.text(node, "`requiredVersion`").and_then(version::require_pulumi);
-            self.keep(checked.map_err(|error| error.at(self.document.site(&node.range))));
+            self.ok_or_report(checked.map_err(|error| error.at(self.document.site(&node.range))));
         }
     }
 
@@ -171,7 +176,7 @@ impl Parser<'_> {
         let name = fields.get("name").and_then(|node| self.plain_text(node, "`name`"));
         let is_default_provider = fields
             .get("defaultProvider")
-            .and_then(|node| self.keep(document.flag(node, "`defaultProvider`")));
+            .and_then(|node| self.ok_or_report(document.flag(node, "`defaultProvider`")));
         let Some(token) = fields.get("type") else {
             let error =
                 document.error(&entry.key_range, format!("the resource `{}` has no `type`", entry.key));
@@ -217,7 +222,7 @@ impl Parser<'_> {
     }
 
     pub fn plain_text(&mut self, node: &Node, what: &str) -> Option<String> {
-        let text = self.keep(self.document.text(node, what))?;
+        let text = self.ok_or_report(self.document.text(node, what))?;
         if text.replace("$$", "").contains("${") {
             self.problems.push(
                 self.document.error(&node.range, format!("{what} must be plain text, without `${{...}}`")),

@@ -11,14 +11,14 @@ use purlin_core::{Error, Kind, Properties, PropertyPath, TypeToken, Urn, Value, 
 use purlin_monitor::unopened::put_placeholders;
 
 use crate::ast::{Definition, Expr, ExprKind, Invoke, Resource};
-use crate::evaluate::{Attempt, Evaluator};
-use crate::options::{self, text, wrong};
+use crate::evaluate::{Evaluated, Evaluator};
+use crate::options::{self, text, type_error};
 
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 
 impl Evaluator<'_> {
     /// Returns the resource as a value.
-    pub async fn register(&self, definition: &Definition, resource: &Resource) -> Attempt<Value> {
+    pub async fn register(&self, definition: &Definition, resource: &Resource) -> Evaluated<Value> {
         let name = resource.name.as_ref().unwrap_or(&definition.name);
         let (owner, spec) =
             (&self.frame.owner, resource.resolved.as_ref().map(|resolved| resolved.spec.as_ref()));
@@ -29,13 +29,12 @@ impl Evaluator<'_> {
         registration.sites = self.sites(definition, resource);
         (registration.options, registration.parent) = self.options(&resource.options).await?;
         registration.options.plugin = resource.token.plugin.clone();
-        // Pulumi used to name them without the component.
+        // Older versions of Pulumi did not put the component's name in front.
         let bare_name = AliasSpec { name: Some(name.clone()), ..AliasSpec::default() };
         let could_be_a_sibling = name.starts_with(&format!("{}-", owner.name()));
-        registration
-            .options
-            .aliases
-            .extend((!owner.is_root() && !could_be_a_sibling).then_some(Alias::Spec(bare_name)));
+        if !owner.is_root() && !could_be_a_sibling {
+            registration.options.aliases.push(Alias::Spec(bare_name));
+        }
         if let Some(expression) = &resource.properties {
             let given = self.evaluate(expression).await?;
             registration.options.depends_on.extend(given.dependencies.iter().cloned());
@@ -57,11 +56,13 @@ impl Evaluator<'_> {
             registration.options.depends_on.extend(id.all_dependencies());
             registration.role = Role::Read(lookup_id(&id).map_err(self.locate(span))?);
         }
-        spec.into_iter().try_for_each(|spec| apply_schema(spec, &mut registration))?;
+        if let Some(spec) = spec {
+            apply_schema(spec, &mut registration)?;
+        }
         self.submit(registration).await
     }
 
-    async fn submit(&self, mut registration: Registration) -> Attempt<Value> {
+    async fn submit(&self, mut registration: Registration) -> Evaluated<Value> {
         registration.parent.get_or_insert_with(|| self.frame.owner.clone());
         let has_id = registration.role != Role::Remote;
         let mut registered = self.monitor.register(registration).await?;
@@ -87,7 +88,7 @@ impl Evaluator<'_> {
     }
 
     /// Also returns the parent.
-    async fn options(&self, given: &[(&'static str, Expr)]) -> Attempt<(Options, Option<Urn>)> {
+    async fn options(&self, given: &[(&'static str, Expr)]) -> Evaluated<(Options, Option<Urn>)> {
         let (mut options, mut parent) = (Options::default(), None);
         for (name, expression) in given {
             let applied = options::apply(name, self.evaluate(expression).await?, &mut options, &mut parent);
@@ -98,7 +99,7 @@ impl Evaluator<'_> {
         Ok((options, parent))
     }
 
-    pub async fn invoke(&self, invoke: &Invoke) -> Attempt<Value> {
+    pub async fn invoke(&self, invoke: &Invoke) -> Evaluated<Value> {
         let (options, parent) = self.options(&invoke.options).await?;
         let parent = parent.or_else(|| Some(self.frame.owner.clone()).filter(|owner| !owner.is_root()));
         let given = match &invoke.arguments {
@@ -140,7 +141,7 @@ impl Evaluator<'_> {
         Ok(value.secret_if(secret))
     }
 
-    pub async fn stack_reference(&self, stack: String) -> Attempt<Value> {
+    pub async fn stack_reference(&self, stack: String) -> Evaluated<Value> {
         let once = lock(&self.stack_references).entry(stack.clone()).or_default().clone();
         let read = || async {
             let mut registration = Registration::new(
@@ -154,7 +155,7 @@ impl Evaluator<'_> {
         once.get_or_try_init(read).await.cloned()
     }
 
-    pub async fn describe(&self, urn: &Urn) -> Attempt<Registered> {
+    pub async fn describe(&self, urn: &Urn) -> Evaluated<Registered> {
         let arguments = properties([("urn", urn.as_str().into())]);
         let invocation =
             Invocation { token: "pulumi:pulumi:getResource".into(), arguments, ..Invocation::default() };
@@ -180,7 +181,7 @@ fn spread(given: Value, spec: Option<&ResourceSpec>) -> purlin_core::Result<Prop
             .flat_map(|spec| spec.input_properties.keys())
             .map(|key| (key.clone(), Value::unknown()))
             .collect(),
-        _ => return Err(wrong(&given, "an object")),
+        _ => return Err(type_error(&given, "an object")),
     };
     inputs.retain(|_, value| !value.is_null());
     for value in inputs.values_mut() {
@@ -202,22 +203,26 @@ fn lookup_id(id: &Value) -> purlin_core::Result<Option<String>> {
 fn apply_schema(spec: &ResourceSpec, registration: &mut Registration) -> purlin_core::Result<()> {
     let Registration { inputs, options, role, .. } = registration;
     for (key, property) in &spec.input_properties {
-        if let Some(constant) = property.r#const.clone().filter(|_| !matches!(role, Role::Read(_))) {
+        if let Some(constant) = property.r#const.clone()
+            && !matches!(role, Role::Read(_))
+        {
             inputs.insert(key.clone(), json::decode(constant)?);
         }
-        inputs.get_mut(key).into_iter().for_each(|value| value.secret |= property.secret);
+        if let Some(value) = inputs.get_mut(key) {
+            value.secret |= property.secret;
+        }
     }
     for (key, property) in &spec.properties {
         if property.secret && !options.additional_secret_outputs.contains(key) {
             options.additional_secret_outputs.push(key.clone());
         }
-        options.replace_on_changes.extend(property.replace_on_changes.then(|| PropertyPath::key(key)));
+        if property.replace_on_changes {
+            options.replace_on_changes.push(PropertyPath::key(key));
+        }
     }
-    let former_types = spec.aliases.iter().filter_map(|former| former.token());
-    options.aliases.extend(
-        former_types.map(|token| {
-            Alias::Spec(AliasSpec { type_name: Some(token.to_owned()), ..AliasSpec::default() })
-        }),
-    );
+    for token in spec.aliases.iter().filter_map(|former| former.token()) {
+        let type_name = Some(token.to_owned());
+        options.aliases.push(Alias::Spec(AliasSpec { type_name, ..AliasSpec::default() }));
+    }
     Ok(())
 }

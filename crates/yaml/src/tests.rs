@@ -68,9 +68,8 @@ async fn check(file: &Path) -> String {
 }
 
 fn briefing(Project { document, .. }: &Project) -> Briefing {
-    let config = document.root.get("x-config").map(|node| document.entries(node, "`x-config`").unwrap());
-    let config = config.unwrap_or_default().iter().map(|entry| {
-        let text = document.text(&entry.value, "a config value").unwrap().into();
+    let config = document.entries_of(&document.root, "x-config").unwrap().iter().map(|entry| {
+        let text = entry.value.text().unwrap().into();
         (format!("demo:{}", entry.key), Setting { text, ..Setting::default() })
     });
     Briefing {

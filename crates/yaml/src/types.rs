@@ -18,17 +18,17 @@ pub enum Type {
     Asset,
     List(Arc<Type>),
     Map(Arc<Type>),
-    Object(Arc<Shape>),
+    Object(Arc<ObjectType>),
     /// The outputs are `Any` if they are not known.
     Resource(Arc<Type>),
     Enum(Arc<Type>, Arc<[Value]>),
     Union(Arc<[Type]>),
-    /// Not yet looked at, since schemas are huge and their types refer to each other.
+    /// A schema's type, expanded only on use, since schemas are huge and their types refer to each other.
     Declared(Arc<Schema>, Arc<TypeSpec>),
 }
 
 #[derive(Clone, Default)]
-pub struct Shape {
+pub struct ObjectType {
     /// For error messages.
     pub name: String,
     /// The plugin whose version decides which fields there are.
@@ -52,8 +52,8 @@ pub struct ResourceType {
 impl ResourceType {
     pub fn new(schema: &Arc<Schema>, token: &str, spec: Arc<ResourceSpec>) -> Self {
         let name = short_token(token);
-        let inputs = Shape::declared(schema, &name, &spec.input_properties, &spec.required_inputs);
-        let mut outputs = Shape::declared(schema, &name, &spec.properties, &[]);
+        let inputs = ObjectType::declared(schema, &name, &spec.input_properties, &spec.required_inputs);
+        let mut outputs = ObjectType::declared(schema, &name, &spec.properties, &[]);
         // Providers echo their inputs, whether or not their schemas say so.
         let echoed = inputs
             .fields
@@ -79,7 +79,7 @@ impl ResourceType {
     }
 }
 
-impl Shape {
+impl ObjectType {
     pub fn declared(
         schema: &Arc<Schema>,
         name: &str,
@@ -108,9 +108,9 @@ impl Shape {
     }
 }
 
-impl From<Shape> for Type {
-    fn from(shape: Shape) -> Self {
-        Type::Object(Arc::new(shape))
+impl From<ObjectType> for Type {
+    fn from(object: ObjectType) -> Self {
+        Type::Object(Arc::new(object))
     }
 }
 
@@ -122,12 +122,12 @@ impl Type {
     /// Variables can nest without end, and dropping so deep a type would overflow the stack.
     pub fn of_literal_object(fields: BTreeMap<String, Type>) -> Self {
         let inner =
-            fields.values().map(|field| if let Type::Object(shape) = field { shape.depth + 1 } else { 0 });
+            fields.values().map(|field| if let Type::Object(object) = field { object.depth + 1 } else { 0 });
         let depth = inner.max().unwrap_or(0);
         if depth > MAX_DEPTH {
             Type::Any
         } else {
-            Shape { name: "this object".into(), fields, depth, ..Shape::default() }.into()
+            ObjectType { name: "this object".into(), fields, depth, ..ObjectType::default() }.into()
         }
     }
 
@@ -150,8 +150,8 @@ impl Type {
         }
     }
 
-    /// The same type, with a `Declared` opened up by one level.
-    pub fn opened(&self) -> Type {
+    /// The same type, with a `Declared` expanded by one level.
+    pub fn expanded(&self) -> Type {
         let Type::Declared(schema, spec) = self else { return self.clone() };
         let inner = |spec: &Option<Box<TypeSpec>>| {
             Arc::new(spec.as_ref().map_or(Type::Any, |spec| Type::declared(schema, spec)))
@@ -172,7 +172,7 @@ impl Type {
             (Some("pulumi.json#/Asset" | "pulumi.json#/Archive"), _, _) => Type::Asset,
             (Some(_), _, _) => Type::Any,
             (_, None | Some("object"), Some(fields)) if !fields.is_empty() => {
-                Shape::declared(schema, name, fields, &spec.required).into()
+                ObjectType::declared(schema, name, fields, &spec.required).into()
             }
             (_, Some("object"), _) => Type::Map(inner(&spec.additional_properties)),
             (_, Some("array"), _) => Type::List(inner(&spec.items)),
@@ -191,17 +191,17 @@ impl Type {
     }
 
     /// Whether a value of this type may go where `wanted` is. Objects are not compared field by field.
-    pub fn fits(&self, wanted: &Type) -> bool {
-        match (self.opened(), wanted.opened()) {
+    pub fn is_assignable_to(&self, wanted: &Type) -> bool {
+        match (self.expanded(), wanted.expanded()) {
             (Type::Any, _) | (_, Type::Any) => true,
-            (Type::Union(choices), wanted) => choices.iter().any(|choice| choice.fits(&wanted)),
-            (given, Type::Union(choices)) => choices.iter().any(|choice| given.fits(choice)),
-            (Type::Enum(base, _), wanted) => base.fits(&wanted),
-            (given, Type::Enum(base, _)) => given.fits(&base),
+            (Type::Union(choices), wanted) => choices.iter().any(|choice| choice.is_assignable_to(&wanted)),
+            (given, Type::Union(choices)) => choices.iter().any(|choice| given.is_assignable_to(choice)),
+            (Type::Enum(base, _), wanted) => base.is_assignable_to(&wanted),
+            (given, Type::Enum(base, _)) => given.is_assignable_to(&base),
             // Providers turn these into text, and a resource into its id.
             (Type::Bool | Type::Number | Type::Resource(_), Type::String) => true,
             (Type::List(given), Type::List(wanted)) | (Type::Map(given), Type::Map(wanted)) => {
-                given.fits(&wanted)
+                given.is_assignable_to(&wanted)
             }
             (Type::Map(_) | Type::Object(_), Type::Map(_) | Type::Object(_)) => true,
             (given, wanted) => std::mem::discriminant(&given) == std::mem::discriminant(&wanted),
@@ -209,7 +209,7 @@ impl Type {
     }
 
     pub fn describe(&self) -> String {
-        match self.opened() {
+        match self.expanded() {
             Type::Any | Type::Declared(..) => "a value".into(),
             Type::Bool => "true or false".into(),
             Type::Number => "a number".into(),

@@ -133,9 +133,9 @@ async fn launcher(workspace: &Workspace, command: &str) -> Result<Launch> {
         .args(extra)
         .args([script])
         .env("PULUMI_NODEJS_TYPESCRIPT", typescript.to_string());
-    launch.env.extend(
-        project.runtime_text("tsconfig")?.map(|path| ("PULUMI_NODEJS_TSCONFIG_PATH".into(), path.into())),
-    );
+    if let Some(path) = project.runtime_text("tsconfig")? {
+        launch = launch.env("PULUMI_NODEJS_TSCONFIG_PATH", path);
+    }
     Ok(launch)
 }
 

@@ -75,7 +75,9 @@ pub async fn required_plugins(workspace: &Workspace) -> Result<Vec<PluginSpec>> 
     let listed = output_of(interpreter(workspace).await?.args(["-c", LIST_PLUGINS])).await;
     let listed = listed.map_err(|error| error.context("cannot list the Python packages"))?;
     let entries = listed.lines().filter_map(|line| serde_json::from_str::<(Json, String, String)>(line).ok());
-    Ok(entries.filter_map(|(note, name, version)| requirements::plugin_of(&note, &name, &version)).collect())
+    Ok(entries
+        .filter_map(|(metadata, name, version)| requirements::plugin_of(&metadata, &name, &version))
+        .collect())
 }
 
 /// The scripts are passed with `-c` and have no files, so the module's text takes the place of its import.

@@ -113,9 +113,10 @@ async fn install_with_pip(workspace: &Workspace, events: &Events) -> Result<()> 
         (None, true) => Some((workspace.folder.as_path(), ["-e", "."])),
         (None, false) => None,
     };
-    let own = (workspace.is_plugin && wanted.is_some()).then(|| workspace.folder.join(PLUGIN_ENVIRONMENT));
+    let for_plugin =
+        (workspace.is_plugin && wanted.is_some()).then(|| workspace.folder.join(PLUGIN_ENVIRONMENT));
     if let Some(environment) =
-        named_environment(workspace)?.or(own).filter(|folder| !folder.join(VENV_PYTHON).is_file())
+        named_environment(workspace)?.or(for_plugin).filter(|folder| !folder.join(VENV_PYTHON).is_file())
     {
         run_tool(system_python(workspace)?.args(["-m", "venv"]).args([environment]), events).await?;
     }
@@ -148,8 +149,8 @@ async fn install_with_uv(workspace: &Workspace, events: &Events) -> Result<()> {
         .require_program("uv", "install it with `pipx install uv`, or choose the toolchain `pip`")?;
     let named = named_environment(workspace)?;
     let mut uv = workspace.machine.launch(program, &workspace.folder);
-    if let Some(folder) =
-        within_project(workspace, REQUIREMENTS).filter(|_| within_project(workspace, MANIFEST).is_none())
+    if let Some(folder) = within_project(workspace, REQUIREMENTS)
+        && within_project(workspace, MANIFEST).is_none()
     {
         let environment = named.unwrap_or_else(|| uv_environment(workspace));
         run_tool(uv.clone().args(["venv", "--allow-existing"]).args([&environment]), events).await?;
@@ -161,7 +162,9 @@ async fn install_with_uv(workspace: &Workspace, events: &Events) -> Result<()> {
         )
         .await;
     }
-    uv.env.extend(named.map(|folder| ("UV_PROJECT_ENVIRONMENT".into(), folder.into())));
+    if let Some(folder) = named {
+        uv = uv.env("UV_PROJECT_ENVIRONMENT", folder);
+    }
     run_tool(uv.args(["sync"]), events).await
 }
 

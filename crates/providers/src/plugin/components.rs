@@ -6,7 +6,7 @@ use purlin_core::program::{Monitor, Registration};
 use purlin_core::redact::Redactor;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Properties, Result, Urn, Value};
-use purlin_monitor::Gateway;
+use purlin_monitor::MonitorServer;
 use purlin_monitor::unopened::PlaceholderGuard;
 use purlin_proto::wire::{self, Accepts};
 use purlin_proto::{options, rpc};
@@ -110,7 +110,7 @@ impl Plugin {
             Some(open) => open.address().to_owned(),
             closed => {
                 let monitor = PlaceholderGuard::new(monitor, false);
-                closed.insert(Gateway::open(monitor, self.events.clone()).await?).address().to_owned()
+                closed.insert(MonitorServer::open(monitor, self.events.clone()).await?).address().to_owned()
             }
         })
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use purlin_core::program::Parameters;
 use purlin_core::{Diagnostic, Error, Events, Properties, Result, lock};
-use purlin_monitor::Gateway;
+use purlin_monitor::MonitorServer;
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::plugin::Served;
 use purlin_proto::process::Launch;
@@ -44,7 +44,7 @@ pub struct Plugin {
     /// What the plugin has made of its parameters.
     subpackage: OnceLock<rpc::ParameterizeResponse>,
     /// Where its components register. Opened for the first of them.
-    gateway: tokio::sync::Mutex<Option<Gateway>>,
+    gateway: tokio::sync::Mutex<Option<MonitorServer>>,
     events: Events,
 }
 
