@@ -48,16 +48,16 @@ impl NumberLiteral {
 
     /// Notes that the literal is at `path` in a value that is used as the type `wanted`.
     pub fn note_use(&self, path: &[Segment], wanted: &Type) {
-        match (wanted.expanded(), path.split_first()) {
+        match (&wanted.expanded(), path.split_first()) {
             (Type::Number, None) => self.is_wanted_as_number.store(true, Ordering::Relaxed),
             (Type::String, None) => self.is_wanted_as_text.store(true, Ordering::Relaxed),
-            (Type::Enum(base, _), _) => self.note_use(path, &base),
+            (Type::Enum(base, _), _) => self.note_use(path, base),
             (Type::Union(choices), _) => {
                 for choice in choices.iter() {
                     self.note_use(path, choice);
                 }
             }
-            (Type::List(item) | Type::Map(item), Some((_, rest))) => self.note_use(rest, &item),
+            (Type::List(item) | Type::Map(item), Some((_, rest))) => self.note_use(rest, item),
             (Type::Object(object), Some((Segment::Key(key), rest)))
                 if let Some(field) = object.fields.get(key) =>
             {
