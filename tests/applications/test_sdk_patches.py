@@ -110,7 +110,7 @@ def test_a_dynamic_provider_says_whether_it_reads(project, provider, age):
 
 def test_an_optional_patch_that_does_not_fit_is_named(project):
     project.python('Thing("it")')
-    altered = alter_python_sdk(project, "del pulumi.runtime.stack; sys.modules['pulumi.runtime.stack'] = pulumi.log")
+    altered = alter_python_sdk(project, "sys.modules['pulumi.runtime.stack'] = type(sys)('empty')")
     assert "cannot apply its patch `wait_in_batches`" in project.run(UP, **altered).text
     assert project.objects() == ["it-1"]
     assert "cannot apply" not in project.run(UP, **altered, **{SKIP: "1"}).text

@@ -1,7 +1,7 @@
 # A scalar stays as it was typed unless a number is wanted.
 name: demo
 runtime: yaml
-x-config: {new: 1.20}
+x-stack-values: {new: 1.20}
 config: {old: 1.10, new: 1.9, ratio: {type: number, default: 0.50}}
 variables:
   given: {version: 8.0, length: 0x10}

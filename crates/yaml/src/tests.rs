@@ -1,6 +1,6 @@
 //! Runs each project in `cases` against a fake engine, and compares what it asks for and reports with a snapshot.
 //!
-//! In a case, `x-config` has the stack's config, and `x-preview` makes the run a preview.
+//! In a case, `x-stack-values` has the stack's config, and `x-preview` makes the run a preview.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -68,7 +68,7 @@ async fn check(file: &Path) -> String {
 }
 
 fn briefing(Project { document, .. }: &Project) -> Briefing {
-    let config = document.entries_of(&document.root, "x-config").unwrap().iter().map(|entry| {
+    let config = document.entries_of(&document.root, "x-stack-values").unwrap().iter().map(|entry| {
         let text = entry.value.text().unwrap().into();
         (format!("demo:{}", entry.key), Setting { text, ..Setting::default() })
     });

@@ -1,4 +1,4 @@
 # The program may be what a command prints.
 name: demo
 runtime: {name: yaml, options: {compiler: cat program}}
-x-config: {size: 3}
+x-stack-values: {size: 3}

@@ -1,4 +1,4 @@
 # The program may be in another file.
 name: demo
 runtime: yaml
-x-config: {size: 3}
+x-stack-values: {size: 3}
