@@ -1,0 +1,191 @@
+//! JavaScript and TypeScript programs and plugins, through the launchers that the SDK brings.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use purlin_core::program::Briefing;
+use purlin_core::provider::PluginSpec;
+use purlin_core::stack::ORGANIZATION;
+use purlin_core::{Error, Events, Result, suggest};
+use purlin_proto::process::Launch;
+use serde_json::json;
+use tempfile::TempPath;
+
+use crate::workspace::{output_of, run_tool};
+use crate::{ReadQuery, Workspace, requirements, with_config};
+
+pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
+
+/// With the lock file by which each is recognised.
+const PACKAGE_MANAGERS: [(&str, &str); 5] = [
+    ("yarn", "yarn.lock"),
+    ("pnpm", "pnpm-lock.yaml"),
+    ("bun", "bun.lock"),
+    ("bun", "bun.lockb"),
+    ("npm", "package-lock.json"),
+];
+
+/// Also returns the file of patches that Node preloads, which must be kept while the program runs.
+pub async fn program(
+    workspace: &Workspace,
+    briefing: &Briefing,
+    address: &str,
+) -> Result<(Launch, Option<TempPath>)> {
+    let mut node = launcher(workspace, "run").await?;
+    let preload = takes_preloads(workspace).then(|| write_preload(briefing)).transpose()?;
+    if let Some(file) = &preload {
+        node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
+    }
+    let node = with_config(node, briefing)
+        .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
+        .args([format!("--project={}", briefing.stack.project), format!("--stack={}", briefing.stack.name)])
+        .args(["--parallel", &briefing.parallel.to_string()])
+        .args(["--root-directory".as_ref(), workspace.project.root(), "--pwd".as_ref(), &workspace.folder])
+        .args(briefing.preview.then_some("--dry-run"))
+        .args([workspace.entry_text()]);
+    Ok((node, preload))
+}
+
+pub async fn plugin(workspace: &Workspace) -> Result<Launch> {
+    Ok(launcher(workspace, "run-plugin").await?.args([&workspace.folder]))
+}
+
+pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
+    let folder = workspace.folder_with("package.json").ok_or_else(|| {
+        Error::new(format!("there is no package.json in {} or above it", workspace.folder.display()))
+            .hint("run `npm install @pulumi/pulumi` there")
+    })?;
+    let name = package_manager(workspace)?;
+    let program = workspace
+        .machine
+        .require_program(name, "install it, or name another in the runtime's `packagemanager` option")?;
+    run_tool(workspace.machine.launch(program, folder).args(["install"]), events).await
+}
+
+pub fn required_plugins(workspace: &Workspace) -> Vec<PluginSpec> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    if let Some(folder) = workspace.folder_with("package.json") {
+        collect_plugins(folder, &mut seen, &mut found);
+    }
+    found
+}
+
+pub fn takes_preloads(workspace: &Workspace) -> bool {
+    workspace.project.runtime != "bun"
+}
+
+fn write_preload(briefing: &Briefing) -> Result<TempPath> {
+    let shared_stack = briefing.is_shared_stack.then_some(&briefing.stack.name);
+    let options = json!({"looksAhead": briefing.looks_ahead, "sharedStack": shared_stack});
+    let path = tempfile::Builder::new().suffix(".cjs").tempfile()?.into_temp_path();
+    fs_err::write(&path, format!("{}module.exports({options});\n", include_str!("sdk_patches.cjs")))?;
+    Ok(path)
+}
+
+pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
+    Ok(with_names(with_config(launcher(workspace, "dynamic-provider").await?, briefing), briefing))
+}
+
+/// Wraps a dynamic provider's code in that of a provider whose `read` says whether the first has one.
+pub fn read_query(code: &str) -> String {
+    let (answer, deletes) = (ReadQuery::ANSWER, ReadQuery::DELETE_ANSWER);
+    format!(
+        "{code}\n;{{ const {answer} = typeof exports.handler().read === 'function'; \
+         const {deletes} = typeof exports.handler().delete === 'function'; \
+         exports.handler = () => ({{ read: async (id) => ({{ id, props: {{ {answer}, {deletes} }} }}) }}); }}"
+    )
+}
+
+pub async fn policy_pack(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
+    Ok(with_names(launcher(workspace, "run-policy-pack").await?, briefing))
+}
+
+fn with_names(node: Launch, briefing: &Briefing) -> Launch {
+    node.env("PULUMI_NODEJS_ORGANIZATION", ORGANIZATION)
+        .env("PULUMI_NODEJS_PROJECT", &briefing.stack.project)
+        .env("PULUMI_NODEJS_STACK", &briefing.stack.name)
+}
+
+/// The runtime, with the project's options, about to run one of the SDK's commands.
+async fn launcher(workspace: &Workspace, command: &str) -> Result<Launch> {
+    let (project, is_bun) = (&workspace.project, workspace.project.runtime == "bun");
+    let (name, how) = if is_bun {
+        ("bun", "install Bun")
+    } else {
+        ("node", "install Node.js 22 or later, for instance with `nvm install 22`")
+    };
+    let runtime = workspace.machine.launch(workspace.machine.require_program(name, how)?, &workspace.folder);
+    let script =
+        resolve(workspace, &runtime, &format!("@pulumi/pulumi/cmd/{command}")).await.ok_or_else(|| {
+            Error::new(format!(
+                "the Pulumi SDK, @pulumi/pulumi, is not installed for {}",
+                workspace.folder.display()
+            ))
+            .hint("run `purlin install`, or `npm install @pulumi/pulumi` if package.json does not list it")
+        })?;
+    let extra = shlex::split(project.runtime_text("nodeargs")?.unwrap_or_default())
+        .ok_or_else(|| Error::new("`nodeargs` has a quote that is not closed"))?;
+    let typescript = project
+        .runtime_option("typescript")
+        .map_or(Ok(!is_bun), |node| project.document.flag(node, "`typescript`"))?;
+    let mut launch = runtime
+        .args(is_bun.then_some("run"))
+        .args(extra)
+        .args([script])
+        .env("PULUMI_NODEJS_TYPESCRIPT", typescript.to_string());
+    if let Some(path) = project.runtime_text("tsconfig")? {
+        launch = launch.env("PULUMI_NODEJS_TSCONFIG_PATH", path);
+    }
+    Ok(launch)
+}
+
+/// Node itself is asked only about the unusual layouts, since starting it takes time.
+async fn resolve(workspace: &Workspace, runtime: &Launch, module: &str) -> Option<PathBuf> {
+    let usual = format!("node_modules/{module}/index.js");
+    if let Some(folder) = workspace.folder_with(&usual) {
+        return Some(folder.join(usual));
+    }
+    let printed =
+        output_of(runtime.clone().args(["-e", &format!("console.log(require.resolve({module:?}))")]))
+            .await
+            .ok()?;
+    Some(printed.trim().into())
+}
+
+fn package_manager(workspace: &Workspace) -> Result<&str> {
+    let names = || PACKAGE_MANAGERS.iter().map(|(name, _)| *name);
+    let locked = |folder: &Path| {
+        PACKAGE_MANAGERS.iter().find(|(_, file)| folder.join(file).exists()).map(|(name, _)| *name)
+    };
+    match workspace.project.runtime_text("packagemanager")? {
+        None | Some("auto") if workspace.project.runtime == "bun" => Ok("bun"),
+        None | Some("auto") => Ok(workspace.folder.ancestors().find_map(locked).unwrap_or("npm")),
+        Some(name) if names().any(|known| known == name) => Ok(name),
+        Some(other) => Err(Error::new(format!("`{other}` is not a package manager"))
+            .maybe_hint(suggest::near_or_all(other, names()))),
+    }
+}
+
+/// Follows a package's dependencies, so that the rest of a shared `node_modules` asks for nothing.
+fn collect_plugins(package: &Path, seen: &mut HashSet<PathBuf>, found: &mut Vec<PluginSpec>) {
+    let Some(package) = package.canonicalize().ok().filter(|path| seen.insert(path.clone())) else { return };
+    let manifest = requirements::read_json(&package.join("package.json"));
+    let [name, version] = ["name", "version"].map(|key| manifest[key].as_str().unwrap_or_default());
+    found.extend(requirements::plugin_of(
+        &manifest["pulumi"],
+        name.rsplit('/').next().unwrap_or(name),
+        version,
+    ));
+    let sections = ["dependencies", "peerDependencies"]
+        .into_iter()
+        .chain((seen.len() == 1).then_some("devDependencies"));
+    for name in sections.filter_map(|section| manifest[section].as_object()).flat_map(|names| names.keys()) {
+        if let Some(folder) = package
+            .ancestors()
+            .map(|folder| folder.join("node_modules").join(name))
+            .find(|path| path.is_dir())
+        {
+            collect_plugins(&folder, seen, found);
+        }
+    }
+}
