@@ -76,7 +76,7 @@ impl Installation {
                     required.extend(
                         released.map(|(name, package)| PluginSpec::new(name, package.choice.clone())),
                     );
-                    required.extend(program.required_plugins(&events).await?);
+                    required.extend(purlin_languages::required_plugins(program, &events).await?);
                 }
             }
             Ok(required)

@@ -64,7 +64,7 @@ pub fn paths_of_project(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     let (cache, installer) = (workspace.plugins.cache(), terraform::installer(workspace, false)?);
     let mut paths = Vec::new();
     let program = ProgramFolder::of_project(workspace.require_project()?, workspace.plugins.machine()?)?;
-    let mut specs = block_on(program.required_plugins(&Events::new(drop)))?;
+    let mut specs = block_on(purlin_languages::required_plugins(&program, &Events::new(drop)))?;
     specs.extend(
         program.project.packages.iter().map(|(name, package)| PluginSpec::new(name, package.choice.clone())),
     );
