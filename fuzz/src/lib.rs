@@ -154,7 +154,7 @@ pub fn plan(bytes: &[u8]) -> Option<()> {
 }
 
 fn document(bytes: &[u8]) -> Option<Document> {
-    shown(Document::parse("fuzz.yaml".into(), text::read_from(bytes).ok()?.0))
+    shown(Document::parse("fuzz.yaml".into(), text::read_from(bytes).ok()?))
 }
 
 /// An error's place must be one that can be shown.

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use purlin_cloud::Variables;
 use purlin_config::StoredKey;
 use purlin_core::json::Cipher;
 use purlin_core::{Error, Properties, Result, StackRef};
 use purlin_environments::{Catalog, Environments, StackConsumer, Surroundings};
+use purlin_platform::Variables;
 use purlin_store::{Folder, Store};
 
 pub static ENVIRONMENTS: LazyLock<Environments> = LazyLock::new(|| Environments {

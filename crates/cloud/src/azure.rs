@@ -1,99 +1,134 @@
-//! An access token from Microsoft Entra, looked for in the order of Azure's own libraries.
+//! An access token from Microsoft Entra, looked for in the order of Azure's other libraries.
 
-use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
+use azure_core::credentials::TokenCredential;
+use azure_core::error::ErrorKind;
+use azure_core::http::headers::Headers;
+use azure_core::http::{AsyncRawResponse, ClientOptions, HttpClient, Method, Request, StatusCode, Transport};
+use azure_identity::{
+    AzureCliCredential, AzureCliCredentialOptions, ClientSecretCredential, ClientSecretCredentialOptions,
+    ManagedIdentityCredential, ManagedIdentityCredentialOptions, UserAssignedId, WorkloadIdentityCredential,
+    WorkloadIdentityCredentialOptions,
+};
+use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
-use serde_json::Value as Json;
-use tokio::process::Command;
-
-use crate::Variables;
-use crate::http::{self, Call};
+use purlin_http::{Call, block_on};
+use purlin_platform::Variables;
+use url::form_urlencoded;
 
 const CLIENT: &str = "AZURE_CLIENT_ID";
 const TENANT: &str = "AZURE_TENANT_ID";
-const AUTHORITY: &str = "AZURE_AUTHORITY_HOST";
-const IDENTITY_ENDPOINT: &str = "IDENTITY_ENDPOINT";
+const SECRET: &str = "AZURE_CLIENT_SECRET";
+const FEDERATED_TOKEN: &str = "AZURE_FEDERATED_TOKEN_FILE";
 const METADATA_HOST: &str = "AZURE_POD_IDENTITY_AUTHORITY_HOST";
-const CLI_TIMEOUT: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn token(variables: &Variables, resource: &str) -> Result<String> {
-    let wants_cli = variables.is_on("AZURE_KEYVAULT_AUTH_VIA_CLI")
-        || matches!(variables.text("AZURE_TOKEN_CREDENTIALS"), Some("dev" | "AzureCLICredential"));
-    let token = if wants_cli {
-        from_cli(variables, resource)
-    } else if let Some(secret) = variables.text("AZURE_CLIENT_SECRET") {
-        for_application(variables, resource, &[("client_secret", secret)], secret)
+    sign_in(variables, &format!("{resource}/.default"))
+        .map_err(|error| error.context("cannot sign in to Azure"))
+}
+
+fn sign_in(variables: &Variables, scope: &str) -> Result<String> {
+    let given = |name| variables.text(name).map(str::to_owned);
+    let needed = |name| given(name).ok_or_else(|| Error::new(format!("{name} is not set")));
+    let sender = Sender { metadata_host: given(METADATA_HOST) };
+    let client_options =
+        ClientOptions { transport: Some(Transport::new(Arc::new(sender))), ..Default::default() };
+    let from_cli = || {
+        let options = AzureCliCredentialOptions { tenant_id: given(TENANT), ..Default::default() };
+        fetch(AzureCliCredential::new(Some(options)), scope)
+            .map_err(|error| error.hint(format!("run `az login`, or set {TENANT}, {CLIENT} and {SECRET}")))
+    };
+    if variables.is_on("AZURE_KEYVAULT_AUTH_VIA_CLI")
+        || matches!(variables.text("AZURE_TOKEN_CREDENTIALS"), Some("dev" | "AzureCLICredential"))
+    {
+        from_cli()
+    } else if let Some(secret) = given(SECRET) {
+        let options = Some(ClientSecretCredentialOptions { client_options });
+        fetch(ClientSecretCredential::new(&needed(TENANT)?, needed(CLIENT)?, secret.into(), options), scope)
     } else if variables.text("AZURE_CLIENT_CERTIFICATE_PATH").is_some() {
         // Going on to the next source would act as someone else than was meant.
         Err(Error::new("client certificates are not supported")
             .hint("use `az login --service-principal`, and set AZURE_TOKEN_CREDENTIALS=dev"))
-    } else if let Some(assertion) = variables.file("AZURE_FEDERATED_TOKEN_FILE")? {
-        let kind = ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer");
-        for_application(
-            variables,
-            resource,
-            &[kind, ("client_assertion", assertion.trim())],
-            assertion.trim(),
-        )
+    } else if variables.file(FEDERATED_TOKEN)?.is_some() {
+        let mut options = WorkloadIdentityCredentialOptions::default();
+        options.credential_options.client_options = client_options;
+        (options.tenant_id, options.client_id) = (Some(needed(TENANT)?), Some(needed(CLIENT)?));
+        options.token_file_path = variables.path(FEDERATED_TOKEN);
+        fetch(WorkloadIdentityCredential::new(Some(options)), scope)
     } else {
-        for_managed_identity(variables, resource).transpose().unwrap_or_else(|| from_cli(variables, resource))
-    };
-    token.map_err(|error| error.context("cannot sign in to Azure"))
-}
-
-fn for_application(
-    variables: &Variables,
-    resource: &str,
-    proof: &[(&str, &str)],
-    secret: &str,
-) -> Result<String> {
-    let needed = |name| variables.text(name).ok_or_else(|| Error::new(format!("{name} is not set")));
-    let authority = variables.text(AUTHORITY).unwrap_or("https://login.microsoftonline.com");
-    let url = http::address(AUTHORITY, authority, [needed(TENANT)?, "oauth2", "v2.0", "token"])?;
-    let scope = format!("{resource}/.default");
-    let fields = [("grant_type", "client_credentials"), ("client_id", needed(CLIENT)?), ("scope", &scope)];
-    Call::form(url, &[&fields, proof].concat()).hiding(secret).send()?.text("/access_token")
-}
-
-/// `None` if this machine has no identity.
-fn for_managed_identity(variables: &Variables, resource: &str) -> Result<Option<String>> {
-    let hosted = variables.text(IDENTITY_ENDPOINT).zip(variables.text("IDENTITY_HEADER"));
-    let (mut call, version) = match hosted {
-        Some((endpoint, secret)) => {
-            let call = Call::to_metadata(http::address::<&str>(IDENTITY_ENDPOINT, endpoint, [])?);
-            (call.hiding(secret).header("X-IDENTITY-HEADER", secret)?, "2019-08-01")
+        let user_assigned_id = given(CLIENT).map(UserAssignedId::ClientId);
+        let options = ManagedIdentityCredentialOptions { user_assigned_id, client_options };
+        let is_hosted = given("IDENTITY_ENDPOINT").is_some()
+            && given("IDENTITY_HEADER").is_some()
+            && given("IDENTITY_SERVER_THUMBPRINT").is_none();
+        match fetch(ManagedIdentityCredential::new(Some(options)), scope) {
+            Err(error) if !is_hosted => {
+                tracing::info!(%error, "this machine has no managed identity");
+                from_cli()
+            }
+            token => token,
         }
-        None => {
-            let server = variables.text(METADATA_HOST).unwrap_or("http://169.254.169.254");
-            let url = http::address(METADATA_HOST, server, ["metadata", "identity", "oauth2", "token"])?;
-            (Call::to_metadata(url).header("Metadata", "true")?, "2018-02-01")
-        }
-    };
-    let client = variables.text(CLIENT).map(|client| ("client_id", client));
-    call.url
-        .query_pairs_mut()
-        .extend_pairs([("api-version", version), ("resource", resource)])
-        .extend_pairs(client);
-    let token = call.send().map_err(Error::from).and_then(|answer| answer.text("/access_token"));
-    if hosted.is_some() { token.map(Some) } else { Ok(token.ok()) }
+    }
 }
 
-fn from_cli(variables: &Variables, resource: &str) -> Result<String> {
-    let mut command = Command::new(purlin_platform::programs::script_name("az"));
-    command.args(["account", "get-access-token", "--output", "json", "--resource", resource]);
-    command.args(variables.text(TENANT).iter().flat_map(|tenant| ["--tenant", tenant]));
-    command.stdin(Stdio::null()).kill_on_drop(true);
-    let output = crate::block_on(async move { tokio::time::timeout(CLI_TIMEOUT, command.output()).await })
-        .map_err(|_| Error::new("`az` did not answer"))?
-        .map_err(|error| {
-            Error::new(format!("found no credentials, and cannot run `az`: {error}"))
-                .hint(format!("run `az login`, or set {TENANT}, {CLIENT} and AZURE_CLIENT_SECRET"))
-        })?;
-    let json: Json = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    json["accessToken"].as_str().map(str::to_owned).ok_or_else(|| {
-        let said = String::from_utf8_lossy(&output.stderr);
-        Error::new(format!("`az` gave no token: {}", said.lines().next().unwrap_or("it did not say why")))
-            .hint("run `az login`")
-    })
+fn fetch(credential: azure_core::Result<Arc<impl TokenCredential + 'static>>, scope: &str) -> Result<String> {
+    let scope = scope.to_owned();
+    let access = async move { credential?.get_token(&[&scope], None).await };
+    match block_on(async { tokio::time::timeout(TIMEOUT, access).await }) {
+        Ok(Ok(access)) => Ok(access.token.secret().to_owned()),
+        Ok(Err(error)) => Err(Error::new(with_causes(&error))),
+        Err(_) => Err(Error::new("no token came in time")),
+    }
+}
+
+/// Sends the library's requests. Its own retries would wait for over a minute on a machine outside Azure.
+#[derive(Debug)]
+struct Sender {
+    metadata_host: Option<String>,
+}
+
+impl Sender {
+    fn call(&self, request: &Request) -> Result<Call> {
+        let mut call = Call::get(request.url().clone());
+        if request.method() == Method::Post {
+            let body = azure_core::Bytes::from(request.body());
+            // A token that was written to its file with a line break would be refused.
+            let fields = Vec::from_iter(
+                form_urlencoded::parse(&body).map(|(name, value)| (name, value.trim().to_owned())),
+            );
+            let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(&fields).finish();
+            call = Call::post(call.url, "application/x-www-form-urlencoded", form);
+            for (_, secret) in
+                fields.iter().filter(|(name, _)| name == "client_secret" || name == "client_assertion")
+            {
+                call = call.hiding(secret);
+            }
+            return Ok(call);
+        }
+        call.is_to_metadata = true;
+        if let Some(host) = &self.metadata_host
+            && call.url.path().starts_with("/metadata/")
+        {
+            call.url = purlin_http::address(METADATA_HOST, host, call.url.path().split('/').skip(1))?;
+            call.url.set_query(request.url().query());
+        }
+        for (name, value) in request.headers().iter() {
+            call = call.header(name.as_str(), value.as_str())?;
+        }
+        Ok(call)
+    }
+}
+
+#[async_trait]
+impl HttpClient for Sender {
+    async fn execute_request(&self, request: &Request) -> azure_core::Result<AsyncRawResponse> {
+        let failed = |error: Error| azure_core::Error::with_message(ErrorKind::Credential, error.to_string());
+        let answer = self.call(request).map_err(failed)?.send_async().await;
+        let body = answer.map_err(|failure| failed(failure.error))?.body.to_vec();
+        Ok(AsyncRawResponse::from_bytes(StatusCode::Ok, Headers::new(), body))
+    }
 }

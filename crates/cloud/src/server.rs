@@ -1,12 +1,11 @@
 //! The client of a purlin server.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use purlin_core::address::is_loopback;
-use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
+use purlin_http::retry::retry;
+use purlin_http::{Failure, Redirects, block_on, is_loopback};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::redirect::Policy;
 use reqwest::{Client, Method, RequestBuilder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -21,12 +20,10 @@ pub const MODIFIED_HEADER: &str = "purlin-modified";
 /// The secrets provider whose keys the backend's server holds.
 pub const KEYS_URL: &str = "purlin://server";
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Generous, since it also covers the upload of a large state or project.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 /// Long enough for a load balancer to notice that one of its servers has gone.
 const PATIENCE: Duration = Duration::from_secs(20);
-const PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub struct Server {
@@ -39,12 +36,6 @@ pub struct Answer {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
-}
-
-/// Why there is no answer from the server itself.
-pub struct Silence {
-    pub why: String,
-    pub may_pass: bool,
 }
 
 impl Server {
@@ -62,20 +53,8 @@ impl Server {
             return Err(Error::new(format!("tokens and keys would travel to {base} in clear"))
                 .hint("use https://, or set PURLIN_ALLOW_HTTP=true on a network that you trust"));
         }
-        let mut client = Client::builder()
-            .timeout(REQUEST_TIMEOUT)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .redirect(Policy::none())
-            .user_agent("purlin");
-        if is_loopback(&base) {
-            client = client.no_proxy();
-        }
-        if base.scheme() == "http" {
-            // Reading the system's authorities would take longer than most commands do.
-            client = client.tls_certs_only([]);
-        }
-        let client = client.build().map_err(|error| Error::new(with_causes(&error)))?;
-        Ok(Self { base, token: None, client })
+        let client = purlin_http::client(&base, Redirects::None).timeout(REQUEST_TIMEOUT).build();
+        Ok(Self { base, token: None, client: client.map_err(Failure::of_client)? })
     }
 
     pub fn with_token(self, token: &str) -> Self {
@@ -114,24 +93,25 @@ impl Server {
 
     /// Fails unless the server has done it.
     pub fn send(&self, request: RequestBuilder, may_repeat: bool) -> Result<Answer> {
-        let started = Instant::now();
-        loop {
+        let attempt = move || {
             let copy = request
                 .try_clone()
-                .ok_or_else(|| Error::new("the token has a character that cannot be sent"))?;
-            let has_time = started.elapsed() < PATIENCE;
-            match crate::block_on(exchange(copy)) {
-                Ok(answer) if answer.status < 300 => return Ok(answer),
-                Ok(answer) if has_time && (answer.status == 429 || may_repeat && answer.status == 503) => {}
-                Ok(answer) => return Err(answer.refusal()),
-                Err(silence) if has_time && may_repeat && silence.may_pass => {}
-                Err(Silence { why, .. }) => {
-                    return Err(Error::new(format!("cannot reach {}: {why}", self.url()))
-                        .hint("check the server's address, and that it is up"));
-                }
+                .ok_or_else(|| Error::new("the token has a character that cannot be sent"));
+            async move {
+                exchange(copy?).await.map_err(|failure| {
+                    let is_transient = match failure.status {
+                        Some(status) => status == 429 || may_repeat && status == 503,
+                        None => may_repeat && failure.is_transient,
+                    };
+                    Failure { is_transient, ..failure }
+                })
             }
-            std::thread::sleep(PAUSE);
-        }
+        };
+        block_on(retry(PATIENCE, attempt)).map_err(|failure| match failure.status {
+            Some(_) => failure.error,
+            None => (failure.error.context(format!("cannot reach {}", self.url())))
+                .hint("check the server's address, and that it is up"),
+        })
     }
 }
 
@@ -140,22 +120,16 @@ pub fn with_json(request: RequestBuilder, body: &impl Serialize) -> Result<Reque
     Ok(request.header(CONTENT_TYPE, "application/json").body(json))
 }
 
-/// One try.
-pub async fn exchange(request: RequestBuilder) -> Result<Answer, Silence> {
-    let broken = |error: reqwest::Error| {
-        let is_ours = error.is_builder();
-        let why = with_causes(&error.without_url());
-        Silence { may_pass: !is_ours && !why.contains("certificate"), why }
-    };
-    let response = request.send().await.map_err(broken)?;
+/// One try. A failure has a status only if the server itself has refused.
+pub async fn exchange(request: RequestBuilder) -> Result<Answer, Failure> {
+    let response = request.send().await.map_err(Failure::of_client)?;
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     if !headers.contains_key(API_HEADER) {
-        return Err(Silence {
-            why: format!("something that is not a purlin server answered {status}"),
-            may_pass: matches!(status, 408 | 429 | 500 | 502..=504),
-        });
+        let error = Error::new(format!("something that is not a purlin server answered {status}"));
+        return Err(Failure { status: None, ..Failure::answered(status, error) });
     }
-    Ok(Answer { status, headers, body: response.bytes().await.map_err(broken)?.into() })
+    let answer = Answer { status, headers, body: response.bytes().await.map_err(Failure::of_client)?.into() };
+    if status < 300 { Ok(answer) } else { Err(Failure::answered(status, answer.refusal())) }
 }
 
 impl Answer {
@@ -170,7 +144,7 @@ impl Answer {
         self.headers.get(name)?.to_str().ok()
     }
 
-    pub fn refusal(&self) -> Error {
+    fn refusal(&self) -> Error {
         let json: serde_json::Value = self.json().unwrap_or_default();
         let text = |key: &str| json[key].as_str().map(str::to_owned);
         Error::new(text("message").unwrap_or_else(|| format!("the server answered {}", self.status)))

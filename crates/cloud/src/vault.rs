@@ -4,8 +4,8 @@ use purlin_core::{Error, Result};
 use reqwest::{Certificate, Identity};
 use url::Url;
 
-use crate::Variables;
-use crate::http::{self, Answer, Call, Tls};
+use purlin_http::{Answer, Call, Redirects, Tls};
+use purlin_platform::Variables;
 
 /// A setting, after the name that the user knows it by.
 type Named = (&'static str, String);
@@ -45,14 +45,14 @@ impl Vault {
     }
 
     pub fn address(&self, path: Vec<String>) -> Result<Url> {
-        http::address(self.server.0, &self.server.1, ["v1".to_owned()].into_iter().chain(path))
+        purlin_http::address(self.server.0, &self.server.1, ["v1".to_owned()].into_iter().chain(path))
     }
 
     /// `deed` is what the token's policy must allow.
     pub fn send(&self, call: Call, deed: &str) -> Result<Answer> {
         let mut call = call.header("X-Vault-Request", "true")?;
         // A standby server sends its callers on to the active one.
-        call.follows_redirect = true;
+        call.redirects = Redirects::Anywhere;
         call.tls = self.tls.clone();
         if let Some((_, token)) = &self.token {
             call = call.hiding(token).header("X-Vault-Token", token)?;

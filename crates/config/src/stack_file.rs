@@ -218,7 +218,7 @@ impl StackFile {
     pub fn save(&mut self) -> Result<()> {
         let document = self.document()?;
         if document.file.text != self.document.file.text {
-            text::write(&self.path, &document.file.text, document.encoding)?;
+            text::write(&self.path, &document.file.text)?;
             self.document = document;
         }
         Ok(())

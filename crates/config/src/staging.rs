@@ -14,7 +14,7 @@ impl StackFile {
     /// Writes the unsaved changes into a copy, in place of any earlier one.
     pub fn stage(&self) -> Result<()> {
         let changed = edit::rewrite(&self.document, &self.data)?;
-        let permissions = text::touch(&self.path)?;
+        text::touch(&self.path)?;
         let target = fs_err::canonicalize(&self.path)?;
         for entry in fs_err::read_dir(folder_of(&target))? {
             let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
@@ -24,8 +24,9 @@ impl StackFile {
             }
         }
         let copy = self.copy_of(&target);
-        fs_err::File::create(&copy)?.set_permissions(permissions)?;
-        text::write(&copy, &changed, self.document.encoding)?;
+        // The copy starts with the permissions and the byte-order mark that it is to keep.
+        fs_err::copy(&target, &copy)?;
+        text::write(&copy, &changed)?;
         Ok(purlin_platform::files::sync_folder(folder_of(&target))?)
     }
 

@@ -1,43 +1,29 @@
 //! Text files as editors save them.
 
-use std::fs::Permissions;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use purlin_core::{Error, Result};
+use purlin_platform::files::WholeFile;
 
 /// The largest file that a person is taken to have written, in bytes.
 pub const MAX_FILE: usize = 32 << 20;
 
-/// How a text was saved, so that an edit can save it the same way.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Encoding {
-    #[default]
-    Utf8,
-    Utf8WithMark,
-    /// Lines end in a bare CR.
-    Utf8WithReturns,
-    Utf16Le,
-    Utf16Be,
-}
+const MARK: &str = "\u{FEFF}";
 
-pub fn read(path: &Path) -> Result<(String, Encoding)> {
+pub fn read(path: &Path) -> Result<String> {
     read_from(fs_err::File::open(path)?).map_err(|error| error.context(path.display()))
 }
 
 /// For what a tool has written, such as a state or a schema, which may be of any size.
 pub fn read_generated(path: &Path) -> Result<String> {
-    Ok(decode(&fs_err::read(path)?).map_err(|error| error.context(path.display()))?.0)
+    decode(&fs_err::read(path)?).map_err(|error| error.context(path.display()))
 }
 
-pub fn read_from(source: impl Read) -> Result<(String, Encoding)> {
-    let (text, encoding) = decode(&read_at_most(source, MAX_FILE)?)?;
-    if text.contains('\n') || !text.contains('\r') {
-        return Ok((text, encoding));
-    }
-    // YAML allows a bare CR, but edits and line numbers do not count it.
-    let encoding = if encoding == Encoding::Utf8 { Encoding::Utf8WithReturns } else { encoding };
-    Ok((text.replace('\r', "\n"), encoding))
+pub fn read_from(source: impl Read) -> Result<String> {
+    let text = decode(&read_at_most(source, MAX_FILE)?)?;
+    // YAML lets a bare CR end a line, but edits and line numbers count only LF.
+    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
 /// Also stops reading a device or a pipe that has no end. `most` is in whole mebibytes.
@@ -50,63 +36,34 @@ pub fn read_at_most(source: impl Read, most: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The text without its byte-order mark.
-pub fn decode(bytes: &[u8]) -> Result<(String, Encoding)> {
-    let broken = |line: usize, form: &str| {
-        Error::new(format!("line {line} is not {form}")).hint("save the file as UTF-8")
-    };
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks();
-        let units = pairs.iter().copied().map(unit);
-        let text = String::from_iter(char::decode_utf16(units).map_while(Result::ok));
-        let is_whole = rest.is_empty() && text.encode_utf16().count() == pairs.len();
-        if is_whole {
-            Ok(text)
-        } else {
-            Err(broken(text.split('\n').count(), "UTF-16, as the file's start is"))
-        }
-    };
-    let utf8 = |bytes: &[u8]| match str::from_utf8(bytes) {
-        Ok(text) => Ok(text.to_owned()),
-        Err(error) => Err(broken(bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count(), "UTF-8")),
-    };
-    Ok(match bytes {
-        [0xEF, 0xBB, 0xBF, rest @ ..] => (utf8(rest)?, Encoding::Utf8WithMark),
-        [0xFF, 0xFE, rest @ ..] => (utf16(rest, u16::from_le_bytes)?, Encoding::Utf16Le),
-        [0xFE, 0xFF, rest @ ..] => (utf16(rest, u16::from_be_bytes)?, Encoding::Utf16Be),
-        _ => (utf8(bytes)?, Encoding::Utf8),
-    })
+/// UTF-8, or what a byte-order mark says.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let line =
+            text.split('\n').take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        return Err(
+            Error::new(format!("line {line} is not {}", encoding.name())).hint("save the file as UTF-8")
+        );
+    }
+    Ok(text.into_owned())
 }
 
-/// Replaces a file in one step, through any link to it and keeping its permissions.
-pub fn write(path: &Path, text: &str, encoding: Encoding) -> Result<()> {
-    let marked = format!("\u{FEFF}{text}");
-    let bytes = match encoding {
-        Encoding::Utf8 => text.as_bytes().to_vec(),
-        Encoding::Utf8WithReturns => text.replace('\n', "\r").into_bytes(),
-        Encoding::Utf8WithMark => marked.into_bytes(),
-        Encoding::Utf16Le => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        Encoding::Utf16Be => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-    };
+/// Replaces a file in one step, through any link to it. It keeps its permissions, and UTF-8's byte-order mark.
+pub fn write(path: &Path, text: &str) -> Result<()> {
     // A device or a pipe must be written to, and not replaced.
     if path.metadata().is_ok_and(|found| !found.is_file()) {
-        return Ok(fs_err::write(path, bytes)?);
+        return Ok(fs_err::write(path, text)?);
     }
-    let permissions = touch(path)?;
-    let path = fs_err::canonicalize(path)?;
-    let replace = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        file.write_all(&bytes)?;
-        file.as_file().set_permissions(permissions)?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map(drop).map_err(|error| error.error)
-    };
-    replace().map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))
+    touch(path)?;
+    let mark = if fs_err::read(path)?.starts_with(MARK.as_bytes()) { MARK } else { "" };
+    WholeFile::SHARED.write(&fs_err::canonicalize(path)?, format!("{mark}{text}").as_bytes()).map(drop)
 }
 
 /// Opening a file before it is replaced gives a new one the usual permissions, and refuses a read-only one.
-pub(crate) fn touch(path: &Path) -> Result<Permissions> {
+pub(crate) fn touch(path: &Path) -> Result<()> {
     let path = std::path::absolute(path)?;
     fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
-    Ok(fs_err::OpenOptions::new().create(true).append(true).open(&path)?.metadata()?.permissions())
+    fs_err::OpenOptions::new().create(true).append(true).open(&path)?;
+    Ok(())
 }

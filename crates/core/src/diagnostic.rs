@@ -124,12 +124,14 @@ impl fmt::Debug for Site {
     }
 }
 
-/// The kinds of failure that have an exit code of their own.
+/// The kind of a failure. Code acts on this, and never on a message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ErrorClass {
     #[default]
     General,
     Usage,
+    /// The input is past a stated limit.
+    OverLimit,
     NoSuchStack,
     UnexpectedChanges,
     Cancelled,
@@ -142,11 +144,13 @@ pub enum ErrorClass {
 pub struct Error {
     pub class: ErrorClass,
     pub diagnostics: Vec<Diagnostic>,
+    /// For a failed deployment: the first error among its events, which has been shown already.
+    pub cause: Option<Box<Diagnostic>>,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { class: ErrorClass::General, diagnostics: vec![Diagnostic::new(Severity::Error, message)] }
+        Self { diagnostics: vec![Diagnostic::new(Severity::Error, message)], ..Self::default() }
     }
 
     /// Fails with all the errors, if there are any.
@@ -157,7 +161,7 @@ impl Error {
             let rest = format!("only the first {MOST_REPORTED} mistakes are shown");
             diagnostics.push(Diagnostic::new(Severity::Error, rest));
         }
-        if diagnostics.is_empty() { Ok(()) } else { Err(Self { class: ErrorClass::General, diagnostics }) }
+        if diagnostics.is_empty() { Ok(()) } else { Err(Self { diagnostics, ..Self::default() }) }
     }
 
     pub fn class(mut self, class: ErrorClass) -> Self {

@@ -227,7 +227,7 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
         }
         Event::Diagnostic(diagnostic) => {
             for text in diagnostic.hint.iter_mut().chain([&mut diagnostic.message]) {
-                mask_text(redactor, text);
+                redactor.mask(text);
             }
             if let Some(site) = &mut diagnostic.site {
                 site.quotable &= redactor.redact(site.line()).is_none();
@@ -235,12 +235,12 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
         }
         Event::Pack(_) => {}
         Event::Finding(finding) => {
-            mask_text(redactor, &mut finding.message);
+            redactor.mask(&mut finding.message);
             for value in finding.remedy.iter_mut().flatten().flat_map(Properties::values_mut) {
                 mask_value(redactor, value);
             }
         }
-        Event::Status { text, .. } | Event::Download { label: text, .. } => mask_text(redactor, text),
+        Event::Status { text, .. } | Event::Download { label: text, .. } => redactor.mask(text),
     }
 }
 
@@ -276,7 +276,7 @@ fn mask_record(redactor: &Redactor, record: &mut Arc<Record>) {
             mask_value(redactor, value);
         }
         for id in record.id.iter_mut() {
-            mask_text(redactor, id);
+            redactor.mask(id);
         }
     }
 }
@@ -313,14 +313,8 @@ fn mask_value(redactor: &Redactor, value: &mut Value) {
         match &mut value.kind {
             Kind::Unknown => value.secret = false,
             _ if value.secret => value.kind = Kind::String(MASK.into()),
-            Kind::String(text) => mask_text(redactor, text),
+            Kind::String(text) => redactor.mask(text),
             _ => {}
         }
     });
-}
-
-fn mask_text(redactor: &Redactor, text: &mut String) {
-    if let Some(masked) = redactor.redact(text) {
-        *text = masked;
-    }
 }

@@ -2,7 +2,6 @@
 //!
 //! Nothing here touches I/O, a clock, randomness or a runtime. This crate is internal to purlin.
 
-pub mod address;
 pub mod asset;
 pub mod config;
 pub mod defaults;

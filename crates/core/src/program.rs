@@ -19,10 +19,31 @@ pub trait Program: Send + Sync {
     /// Runs to the end. `Ok` promises that everything was registered, so that the rest may be deleted.
     async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault>;
 
+    /// Whether it declares every resource even while values are unknown. One with callbacks on outputs cannot.
+    fn declares_everything(&self) -> bool {
+        false
+    }
+
+    fn alias_syntax(&self) -> AliasSyntax {
+        AliasSyntax::Unknown
+    }
+
     /// Lets go of a program that has stayed for the sake of its hooks.
     async fn release(&self) -> Result<(), Fault> {
         Ok(())
     }
+}
+
+/// How a program spells the option `aliases`, for advice.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum AliasSyntax {
+    #[default]
+    Unknown,
+    Yaml,
+    Python,
+    JavaScript,
+    Rust,
+    Go,
 }
 
 /// What a program, and each component that it uses, is told of the deployment.

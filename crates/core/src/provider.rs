@@ -294,6 +294,14 @@ impl Failure {
     }
 }
 
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Failure::*;
+        let (Refused(error) | NameTaken(error) | Partial(error, _) | Unanswered(error)) = self;
+        error.fmt(f)
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Failure::Refused(error)

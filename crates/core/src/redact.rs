@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::{Bound, Range};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::asset::AssetSource;
-use crate::{Kind, Value};
+use crate::{Kind, Value, lock};
 
 pub const MASK: &str = "[secret]";
 
@@ -22,6 +22,18 @@ const SHORTEST_NESTED: usize = 6;
 /// The base64 of anything shorter turns up by chance in other base64.
 const SHORTEST_IN_BASE64: usize = 6;
 const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Traces belong to the whole process, so this one learns whatever any other redactor does.
+static FOR_TRACES: OnceLock<Mutex<Redactor>> = OnceLock::new();
+
+/// To be called before the first trace, and the first secret.
+pub fn learn_for_traces() {
+    FOR_TRACES.get_or_init(Mutex::default);
+}
+
+pub fn mask_trace(text: &mut String) {
+    lock(FOR_TRACES.get_or_init(Mutex::default)).mask(text);
+}
 
 /// Secrets keep arriving during a run, so this is built for cheap additions.
 #[derive(Default)]
@@ -103,6 +115,13 @@ impl Redactor {
     }
 
     fn add(&mut self, pattern: &str) {
+        self.insert(pattern);
+        if let Some(for_traces) = FOR_TRACES.get() {
+            lock(for_traces).insert(pattern);
+        }
+    }
+
+    fn insert(&mut self, pattern: &str) {
         if let Some(prefix) = pattern.as_bytes().first_chunk() {
             let lengths = self.lengths_by_prefix.entry(*prefix).or_default();
             lengths.extend((!lengths.contains(&pattern.len())).then_some(pattern.len()));
@@ -123,6 +142,12 @@ impl Redactor {
             done = done.max(end);
         }
         (done > 0).then(|| result + &text[done..])
+    }
+
+    pub fn mask(&self, text: &mut String) {
+        if let Some(masked) = self.redact(text) {
+            *text = masked;
+        }
     }
 
     /// The longest secret at each place where one starts.

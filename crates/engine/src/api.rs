@@ -51,8 +51,6 @@ pub struct Settings {
     pub clear_pending_creates: bool,
     /// For a refresh: the ids of the objects that such creates made.
     pub import_pending_creates: Vec<(Urn, String)>,
-    /// The project's. Advice is given in that language, and YAML is known to declare all its resources.
-    pub runtime: String,
     pub sharing: Sharing,
     pub other_stacks: Option<Arc<dyn OtherStacks>>,
     pub defaults: Arc<Defaults>,
@@ -76,6 +74,16 @@ pub enum Operation {
     Refresh(Option<Arc<dyn Program>>),
     Destroy(Option<Arc<dyn Program>>),
     Import(Vec<Import>),
+}
+
+impl Operation {
+    pub(crate) fn program(&self) -> Option<&dyn Program> {
+        match self {
+            Self::Update(program) => Some(program.as_ref()),
+            Self::Refresh(program) | Self::Destroy(program) => program.as_deref(),
+            Self::Import(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Default)]

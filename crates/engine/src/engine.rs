@@ -7,6 +7,7 @@ use std::time::Duration;
 use purlin_core::program::{Fault, Program};
 use purlin_core::{ErrorClass, Urn};
 use purlin_planner::{aliases, integrity};
+use tracing::Instrument;
 
 use crate::api::{Deployment, Operation, Outcome};
 use crate::deletion::Deleter;
@@ -43,8 +44,8 @@ pub(crate) struct Engine {
 
 impl Engine {
     /// Each part uses only those that are made before it.
-    pub fn new(deployment: Deployment) -> Arc<Self> {
-        let run = Run::new(deployment);
+    pub fn new(deployment: Deployment, operation: &Operation) -> Arc<Self> {
+        let run = Run::new(deployment, operation.program().map(Program::alias_syntax).unwrap_or_default());
         let locks = Arc::new(RecordLocks::new(&run.base));
         let peers = run.settings.sharing.peers.iter().map(|peer| &peer.snapshot);
         let providers = Arc::new(Providers {
@@ -138,7 +139,7 @@ impl Engine {
 
     pub async fn execute(self: Arc<Self>, operation: Operation) -> Outcome {
         let canceller = tokio::spawn(self.clone().cancel_when_asked());
-        if let Err(fault) = self.perform(operation.clone()).await {
+        if let Err(fault) = self.perform(operation.clone()).instrument(self.run.span.clone()).await {
             self.run.abort(fault);
         }
         self.run.tasks.close();
@@ -149,9 +150,7 @@ impl Engine {
         {
             self.run.report(fault);
         }
-        if let Operation::Update(program)
-        | Operation::Refresh(Some(program))
-        | Operation::Destroy(Some(program)) = operation
+        if let Some(program) = operation.program()
             && let Err(fault) = program.release().await
         {
             self.run.report(fault);
@@ -209,7 +208,7 @@ impl Engine {
                 self.observe(program.as_deref()).await?;
                 self.refresher.refresh_ahead().await?;
                 self.run.state().has_logged_error = false;
-                self.deleter.delete_unwanted(self.declares_everything(), |_| false).await
+                self.deleter.delete_unwanted(self.is_complete(program.as_deref()), |_| false).await
             }
             Operation::Update(program) => {
                 self.run.naming()?;
@@ -242,7 +241,9 @@ impl Engine {
             self.refresher.refresh_undeclared().await?;
         }
         self.deleter
-            .delete_unwanted(self.declares_everything(), |record| self.sharing.spares_as_dedicated(record))
+            .delete_unwanted(self.is_complete(Some(program)), |record| {
+                self.sharing.spares_as_dedicated(record)
+            })
             .await
     }
 
@@ -260,9 +261,9 @@ impl Engine {
         result
     }
 
-    /// YAML has no `apply`, but the plugin behind a component may.
-    fn declares_everything(&self) -> bool {
-        self.run.settings.runtime == "yaml" && !self.registrar.has_remote_components()
+    /// The plugin behind a component is a program of its own, which does not promise to declare everything.
+    fn is_complete(&self, program: Option<&dyn Program>) -> bool {
+        program.is_some_and(Program::declares_everything) && !self.registrar.has_remote_components()
     }
 
     async fn refresh_and_settle(self: &Arc<Self>) -> RunResult {

@@ -49,6 +49,6 @@ pub fn may_be_unsure(base: &Snapshot, host: &dyn Host) -> bool {
 
 impl Deployment {
     pub async fn run(self, operation: Operation) -> Outcome {
-        Engine::new(self).execute(operation).await
+        Engine::new(self, &operation).execute(operation).await
     }
 }

@@ -23,7 +23,9 @@ impl RecordLocks {
     }
 
     pub async fn lock(&self, id: Option<RecordId>) -> Option<MutexGuard<'_, ()>> {
-        Some(self.locks.get(id?.0)?.lock().await)
+        let lock = self.locks.get(id?.0)?;
+        let _waiting = lock.try_lock().is_err().then(|| crate::run::waiting_for("a delete that involves it"));
+        Some(lock.lock().await)
     }
 
     pub fn dependants(&self, base: &Snapshot, id: RecordId) -> &[RecordId] {

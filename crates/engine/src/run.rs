@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use purlin_core::config::Config;
 use purlin_core::journal::{Entry, Journal, RecordId};
-use purlin_core::program::Fault;
+use purlin_core::program::{AliasSyntax, Fault};
 use purlin_core::provider::Host;
 use purlin_core::record::Edge;
-use purlin_core::step::Step;
+use purlin_core::step::{Op, Step};
 use purlin_core::value::MAX_DEPTH;
 use purlin_core::{
     Error, ErrorClass, Event, Events, Kind, PropertyPath, Record, Result, Snapshot, StackRef, Urn, lock,
@@ -19,12 +19,18 @@ use purlin_planner::identity::Described;
 use purlin_planner::naming;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
 use crate::api::{Deployment, Interrupts, Settings};
 use crate::goal::Goal;
 use crate::slots::{Permit, Slots};
 use crate::state::{RunResult, RunState};
 use crate::stopwatch::{Stopwatch, Timed};
+
+/// A span that says why a step is not going ahead.
+pub(crate) fn waiting_for(what: &str) -> tracing::Span {
+    tracing::debug_span!("wait", "for" = %what)
+}
 
 pub(crate) struct Run {
     pub stack: StackRef,
@@ -40,6 +46,9 @@ pub(crate) struct Run {
     /// Mutations that are still unanswered will stay so.
     pub given_up: CancellationToken,
     pub tasks: TaskTracker,
+    /// The parent of the spans of all tasks.
+    pub span: tracing::Span,
+    pub alias_syntax: AliasSyntax,
     pub slots: Slots,
     pub stopwatch: Stopwatch,
     /// The program runs only for its providers and hooks, ahead of a refresh or destroy.
@@ -52,7 +61,7 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub fn new(deployment: Deployment) -> Arc<Self> {
+    pub fn new(deployment: Deployment, alias_syntax: AliasSyntax) -> Arc<Self> {
         let Deployment { stack, config, base, settings, journal, host, events, interrupts } = deployment;
         let pending = base.pending.iter().map(|operation| &operation.record);
         for record in base.records.iter().chain(pending) {
@@ -68,7 +77,9 @@ impl Run {
             defaulted: Mutex::default(),
             given_up: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            span: tracing::info_span!("deployment", %stack, preview = journal.is_none()),
             naming: naming::Rules::parse(&config, &stack.project, &stack.name),
+            alias_syntax,
             stack,
             config,
             base,
@@ -126,7 +137,7 @@ impl Run {
     pub async fn flush(&self) -> RunResult {
         let Some(journal) = &self.journal else { return Ok(()) };
         let _timer = self.stopwatch.time(Timed::Journal);
-        journal.flush().await.map_err(|error| self.abort(error.into()))
+        journal.flush().instrument(waiting_for("the journal")).await.map_err(|error| self.abort(error.into()))
     }
 
     /// Reports a failure, and lets the rest of the run go on.
@@ -161,6 +172,9 @@ impl Run {
 
     pub fn announce_end(&self, number: Option<usize>, step: Step, succeeded: bool) {
         let number = number.unwrap_or_else(|| self.steps_announced.fetch_add(1, Ordering::Relaxed));
+        if step.op != Op::Same {
+            tracing::info!(urn = %step.urn(), op = ?step.op, succeeded, "step");
+        }
         self.events.send(Event::StepEnded { number, step: self.with_defaults(step), succeeded });
     }
 
@@ -178,7 +192,7 @@ impl Run {
         &self,
         work: impl Future<Output = RunResult<T>> + Send + 'static,
     ) -> impl Future<Output = RunResult<T>> {
-        let task = (!self.halt.is_cancelled()).then(|| self.tasks.spawn(work));
+        let task = (!self.halt.is_cancelled()).then(|| self.tasks.spawn(work.instrument(self.span.clone())));
         let crashed = |error| Err(self.abort(Error::new(format!("internal error: {error}")).into()));
         async move { task.ok_or(Fault::Stopped)?.await.unwrap_or_else(crashed) }
     }
@@ -186,7 +200,9 @@ impl Run {
     pub async fn permit(&self, token: &str) -> RunResult<Permit<'_>> {
         let mut permit = Permit::new();
         for semaphore in self.slots.semaphores_for(token) {
-            let _timer = (semaphore.available_permits() == 0).then(|| self.stopwatch.time(Timed::Queue));
+            let is_full = semaphore.available_permits() == 0;
+            let _waiting =
+                is_full.then(|| (self.stopwatch.time(Timed::Queue), waiting_for("--parallel, or a limit")));
             permit.push(semaphore.acquire().await.map_err(|_| Fault::Stopped)?);
         }
         Ok(permit)
@@ -213,6 +229,21 @@ impl Run {
             Ok(question.await?)
         };
         self.halt.run_until_cancelled(answer).await.unwrap_or(Err(Fault::Stopped))
+    }
+
+    /// For a call that the run can do without: its failure is traced, and gives `None`.
+    pub async fn try_ask<T>(
+        &self,
+        token: &str,
+        question: impl Future<Output = Result<T>>,
+    ) -> RunResult<Option<T>> {
+        match self.ask(token, question).await {
+            Err(Fault::Error(error)) => {
+                tracing::info!(%token, %error, "going on without a provider's answer");
+                Ok(None)
+            }
+            answer => answer.map(Some),
+        }
     }
 
     pub fn describe_record(&self, record: Arc<Record>) -> Described {

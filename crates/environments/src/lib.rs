@@ -21,10 +21,10 @@ mod write;
 
 use std::sync::Arc;
 
-use purlin_cloud::Variables;
 use purlin_config::StoredKey;
 use purlin_core::json::Cipher;
 use purlin_core::{Properties, Result, StackRef};
+use purlin_platform::Variables;
 
 pub use catalog::{Catalog, Revision, Tag};
 pub use consumers::{Dependent, StackConsumer};

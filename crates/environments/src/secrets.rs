@@ -53,7 +53,7 @@ pub(crate) fn replace(
     change: &mut impl FnMut(&[Segment], Secret) -> Result<Option<Secret>>,
 ) -> Result<()> {
     if let Some(secret) = Secret::of(data) {
-        for changed in change(path, secret)? {
+        if let Some(changed) = change(path, secret)? {
             *data = changed.into_data();
         }
         return Ok(());

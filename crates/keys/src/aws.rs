@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_cloud::aws::{Account, Service, is_region, json_call};
-use purlin_cloud::http::{self, Answer};
 use purlin_core::{Error, Result};
+use purlin_http::Answer;
 use serde_json::{Value as Json, json};
 use url::Url;
 use zeroize::Zeroizing;
@@ -76,7 +76,7 @@ impl Kms {
                 format!("https://{}", KMS.host(region, is_fips, is_dual))
             }
         };
-        http::address("the KMS endpoint", &endpoint, [""])
+        purlin_http::address("the KMS endpoint", &endpoint, [""])
     }
 
     fn call(&self, user: &User, action: &str, mut body: Json) -> Result<Answer> {

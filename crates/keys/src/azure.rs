@@ -5,13 +5,12 @@ use std::cell::OnceCell;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use purlin_core::{Error, Result};
-use reqwest::StatusCode;
 use serde_json::json;
 use zeroize::Zeroizing;
 
 use crate::location::Location;
 use crate::{Keeper, User};
-use purlin_cloud::http::{self, Call};
+use purlin_http::Call;
 
 const API_VERSION: &str = "api-version=7.4";
 
@@ -53,15 +52,12 @@ impl KeyVault {
     fn call(&self, user: &User, operation: &str, bytes: &[u8]) -> Result<Vec<u8>> {
         let token = self.token.get_or_init(|| purlin_cloud::azure::token(&user.variables, &self.resource));
         let path = ["keys"].into_iter().chain(self.key.iter().map(String::as_str)).chain([operation]);
-        let mut url = http::address("the vault", &format!("https://{}", self.host), path)?;
+        let mut url = purlin_http::address("the vault", &format!("https://{}", self.host), path)?;
         url.set_query(Some(API_VERSION));
         let value = BASE64_URL_SAFE_NO_PAD.encode(bytes);
         let call = Call::json(url, &json!({ "alg": self.algorithm, "value": value })).hiding(&value);
         let answer = call.bearer(token.as_ref().map_err(Error::clone)?)?.send().map_err(|failure| {
-            if failure.status == Some(StatusCode::BAD_REQUEST)
-                && operation == "decrypt"
-                && self.key.len() == 1
-            {
+            if failure.status == Some(400) && operation == "decrypt" && self.key.len() == 1 {
                 Error::from(failure).hint(
                     "if the key has been rotated, the URL must end in the version that was in use before",
                 )

@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 use crate::location::Location;
 use crate::{Keeper, User};
 use purlin_cloud::google::Access;
-use purlin_cloud::http::{self, Answer, Call};
+use purlin_http::{Answer, Call};
 
 const ENDPOINT: &str = "https://cloudkms.googleapis.com";
 /// The variable that gcloud reads for the same purpose.
@@ -36,7 +36,7 @@ impl Kms {
                 .hint("write gcpkms://projects/PROJECT/locations/LOCATION/keyRings/RING/cryptoKeys/KEY"));
         }
         let authenticated_data = location.option(AUTHENTICATED_DATA).map(|text| {
-            http::decode_base64(&text)
+            purlin_http::decode_base64(&text)
                 .ok_or_else(|| Error::new(format!("`{AUTHENTICATED_DATA}` is not base64")))
         });
         Ok(Self {
@@ -50,7 +50,7 @@ impl Kms {
         let access =
             self.access.get_or_init(|| Access::find(&user.variables)).as_ref().map_err(Error::clone)?;
         let path = format!("v1/{}:{method}", self.name.join("/"));
-        let url = http::address(
+        let url = purlin_http::address(
             ENDPOINT_OVERRIDE,
             user.variables.text(ENDPOINT_OVERRIDE).unwrap_or(ENDPOINT),
             path.split('/'),

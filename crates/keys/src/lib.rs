@@ -14,9 +14,9 @@ use std::sync::OnceLock;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use purlin_cloud::Variables;
 use purlin_cloud::server::Server;
 use purlin_core::{Error, Result};
+use purlin_platform::Variables;
 use zeroize::Zeroizing;
 
 use crate::location::Location;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
-use purlin_cloud::boolean;
-use purlin_cloud::http::segments;
 use purlin_core::{Error, Result, suggest};
+use purlin_http::segments;
+use purlin_platform::boolean;
 
 pub struct Location {
     /// Whether the URL has three slashes.

@@ -188,7 +188,7 @@ mod tests {
     fn person(identities: &str) -> (User, String) {
         let user = User {
             server: Default::default(),
-            variables: purlin_cloud::Variables([(IDENTITIES.to_owned(), identities.into())].into()),
+            variables: purlin_platform::Variables([(IDENTITIES.to_owned(), identities.into())].into()),
             identity_file: "".into(),
         };
         let recipient = of(&user).unwrap().remove(0);

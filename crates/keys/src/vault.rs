@@ -2,9 +2,9 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use purlin_cloud::http::{Answer, Call, segments};
 use purlin_cloud::vault::Vault;
 use purlin_core::Result;
+use purlin_http::{Answer, Call, segments};
 use serde_json::json;
 use zeroize::Zeroizing;
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use purlin_core::program::{Briefing, Fault, Monitor, Program};
+use purlin_core::program::{AliasSyntax, Briefing, Fault, Monitor, Program};
 use purlin_core::{Diagnostic, Error, Events, Result, lock};
 use purlin_launch::{Language, Setup, Workspace, go, node, python, rust, with_config};
 use purlin_monitor::unopened::PlaceholderGuard;
@@ -57,6 +57,16 @@ impl Program for External {
             () = progress.awaits_release.cancelled() => *lock(&self.awaiting_release) = Some((progress.clone(), task)),
         }
         Ok(guard.check_complete(&self.setup.at_stake)?)
+    }
+
+    fn alias_syntax(&self) -> AliasSyntax {
+        match self.setup.workspace.project.runtime.as_str() {
+            "python" => AliasSyntax::Python,
+            "nodejs" | "bun" => AliasSyntax::JavaScript,
+            "rust" => AliasSyntax::Rust,
+            "go" => AliasSyntax::Go,
+            _ => AliasSyntax::Unknown,
+        }
     }
 
     async fn release(&self) -> RunResult {

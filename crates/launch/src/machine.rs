@@ -20,6 +20,8 @@ pub struct Machine {
     pub scratch: PathBuf,
     /// How long a plugin may take to start and answer its handshake.
     pub start_timeout: Duration,
+    /// How much providers are asked to log, as Pulumi's `--verbose` counts it.
+    pub plugin_verbosity: u8,
     /// What a stack's environments give to every process, on top of purlin's own variables.
     pub exported: Vec<(OsString, OsString)>,
 }

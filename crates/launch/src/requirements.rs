@@ -18,8 +18,5 @@ pub fn plugin_of(metadata: &Json, name: &str, version: &str) -> Option<PluginSpe
 }
 
 pub fn read_json(path: &std::path::Path) -> Json {
-    purlin_config::text::read(path)
-        .ok()
-        .and_then(|(text, _)| serde_json::from_str(&text).ok())
-        .unwrap_or_default()
+    purlin_config::text::read(path).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }

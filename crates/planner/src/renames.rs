@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use purlin_core::journal::RecordId;
+use purlin_core::program::AliasSyntax;
 use purlin_core::record::Edge;
 use purlin_core::{Diagnostic, Kind, Properties, Record, Urn, Value, count_of, quoted};
 
@@ -18,12 +19,12 @@ pub struct Newcomer {
     pub given: Properties,
 }
 
-/// One warning for each rename, however many children go with it. `runtime` is the project's.
+/// One warning for each rename, however many children go with it.
 pub fn warnings(
     ledger: &Ledger,
     created: &[Newcomer],
     deleted: &[RecordId],
-    runtime: &str,
+    syntax: AliasSyntax,
 ) -> Vec<Diagnostic> {
     let is_new: HashSet<_> = created.iter().map(|newcomer| newcomer.id).collect();
     let mut unclaimed: HashSet<_> = deleted.iter().copied().collect();
@@ -61,7 +62,7 @@ pub fn warnings(
             .copied()
             .filter(needs_alias)
             .map(urns)
-            .map(|(old, new)| alias_advice(old, new, runtime))
+            .map(|(old, new)| alias_advice(old, new, syntax))
             .collect();
         let mut hint = format!("to keep what exists, {}", advice.join("\n    and "));
         if below == 0 && old.with_name(new.name()) == *new {
@@ -179,19 +180,21 @@ fn inherits((old, new): (&Urn, &Urn), (old_parent, new_parent): (&Urn, &Urn)) ->
 }
 
 /// Which option to give `new` so that it continues `old`, in the program's language.
-pub fn alias_advice(old: &Urn, new: &Urn, runtime: &str) -> String {
+pub fn alias_advice(old: &Urn, new: &Urn, syntax: AliasSyntax) -> String {
     let is_name_enough = old.with_name(new.name()) == *new;
     let text = serde_json::Value::from(if is_name_enough { old.name() } else { old.as_str() }).to_string();
-    let option = match (runtime, is_name_enough) {
-        ("yaml", true) => format!("aliases: [{{name: {}}}]", text.replace("${", "$${")),
-        ("yaml", false) => format!("aliases: [{}]", text.replace("${", "$${")),
-        ("python", true) => format!("aliases=[pulumi.Alias(name={text})]"),
-        ("python", false) => format!("aliases=[{text}]"),
-        ("nodejs" | "bun", true) => format!("aliases: [{{ name: {text} }}]"),
-        ("nodejs" | "bun", false) => format!("aliases: [{text}]"),
-        ("rust", _) => format!(".alias({text})"),
-        ("go", true) => format!("pulumi.Aliases([]pulumi.Alias{{{{Name: pulumi.String({text})}}}})"),
-        ("go", false) => format!("pulumi.Aliases([]pulumi.Alias{{{{URN: pulumi.URN({text})}}}})"),
+    let option = match (syntax, is_name_enough) {
+        (AliasSyntax::Yaml, true) => format!("aliases: [{{name: {}}}]", text.replace("${", "$${")),
+        (AliasSyntax::Yaml, false) => format!("aliases: [{}]", text.replace("${", "$${")),
+        (AliasSyntax::Python, true) => format!("aliases=[pulumi.Alias(name={text})]"),
+        (AliasSyntax::Python, false) => format!("aliases=[{text}]"),
+        (AliasSyntax::JavaScript, true) => format!("aliases: [{{ name: {text} }}]"),
+        (AliasSyntax::JavaScript, false) => format!("aliases: [{text}]"),
+        (AliasSyntax::Rust, _) => format!(".alias({text})"),
+        (AliasSyntax::Go, true) => {
+            format!("pulumi.Aliases([]pulumi.Alias{{{{Name: pulumi.String({text})}}}})")
+        }
+        (AliasSyntax::Go, false) => format!("pulumi.Aliases([]pulumi.Alias{{{{URN: pulumi.URN({text})}}}})"),
         (_, true) => format!("`aliases`, with the name {text}"),
         (_, false) => format!("`aliases`, with the URN {text}"),
     };
@@ -229,7 +232,7 @@ mod tests {
         let created: Vec<_> = new.iter().zip(old.len()..).map(newcomer).collect();
         let records = old.into_iter().chain(new).map(Into::into).collect();
         let ledger = Ledger::new(&Snapshot { records, pending: Vec::new() });
-        warnings(&ledger, &created, &deleted, "python")
+        warnings(&ledger, &created, &deleted, AliasSyntax::Python)
             .into_iter()
             .filter_map(|warning| warning.hint)
             .collect()

@@ -59,7 +59,7 @@ impl PlanFile {
 }
 
 fn parse_json(bytes: &[u8]) -> Result<Json> {
-    serde_json::from_str(&text::decode(bytes)?.0)
+    serde_json::from_str(&text::decode(bytes)?)
         .map_err(|error| Error::new(format!("it is not JSON: {error}")))
 }
 

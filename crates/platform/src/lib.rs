@@ -6,11 +6,14 @@ pub mod prompt;
 pub mod sandbox;
 #[cfg(unix)]
 mod unix;
+mod variables;
+mod whole_file;
 #[cfg(windows)]
 mod windows;
 
 #[cfg(unix)]
 use self::unix as os;
+pub use self::variables::{Variables, boolean};
 #[cfg(windows)]
 use self::windows as os;
 
@@ -41,13 +44,6 @@ pub mod access {
     /// Lets everyone read a file that has been installed, and run it if it is a program.
     pub use crate::os::access::publish;
     pub use crate::os::access::set_mode;
-    /// A `staged_file` whose name starts with a prefix.
-    pub use crate::os::access::staged_file_named;
-
-    /// A hidden file, to be filled and then renamed. It is never more open than was asked.
-    pub fn staged_file(folder: &std::path::Path, access: Access) -> std::io::Result<tempfile::NamedTempFile> {
-        staged_file_named(folder, ".tmp", access)
-    }
 }
 
 pub mod files {
@@ -72,6 +68,7 @@ pub mod files {
     pub use crate::os::files::truncate;
     /// A small file that holds a path, and needs no privilege.
     pub use crate::os::files::{read_pointer, write_pointer};
+    pub use crate::whole_file::{Existing, STAGING_PREFIX, WholeFile};
 }
 
 /// Requests to stop, from the keyboard or from the system.

@@ -214,6 +214,7 @@ mod tests {
         let cache = root.path().join("plugins");
         let plugins = Cache { folder: cache.clone(), ..Cache::default() };
         let machine = Machine {
+            plugin_verbosity: 0,
             exported: Vec::new(),
             plugins,
             ambient: Vec::new(),

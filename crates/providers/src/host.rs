@@ -81,6 +81,7 @@ impl LocalHost {
             program_dir: folder.clone(),
             cache: options.terraform.cache.clone(),
             start_timeout: machine.start_timeout,
+            verbosity: machine.plugin_verbosity,
             environment: machine.plugins.environment.clone(),
             exported: machine.exported.clone(),
             memo: options.memo.clone(),
@@ -232,6 +233,12 @@ impl LocalHost {
                 Some((target.into(), machine.plugins.environment.get(source)?.clone()))
             };
             launch.env.extend(spec.env_var_mappings.iter().filter_map(value_for));
+            if machine.plugin_verbosity > 0 && !is_dynamic_package(&spec.package) {
+                // In a file of its own, the plugin's log would not pass the redactor.
+                launch
+                    .args
+                    .extend(["--logtostderr".into(), format!("-v={}", machine.plugin_verbosity).into()]);
+            }
         }
         let server = self.log_server.get_or_try_init(|| engine_service::serve(self.events.clone())).await?;
         let plugin = Arc::new(
@@ -304,7 +311,7 @@ impl Host for LocalHost {
                 Serving::Yaml(components) => components,
                 Serving::Terraform(installed) => {
                     let notice = self.options.makers.notice_other_source(&spec.package, &installed);
-                    for notice in notice {
+                    if let Some(notice) = notice {
                         self.events.say(notice);
                     }
                     self.terraform.provider(spec, &installed).await?

@@ -1,8 +1,7 @@
 //! Schemas are slow to fetch, so each is kept for the whole command, and on disk if its plugin is a release.
 
 use std::collections::HashMap;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use purlin_core::provider::PluginSpec;
@@ -43,8 +42,8 @@ impl SchemaCache {
             None => {
                 let text = fetch.await?;
                 // A cache that cannot be written only costs time.
-                for (file, text) in file.zip(text.as_ref()) {
-                    self.store(&file, text);
+                if let Some((file, text)) = file.zip(text.as_ref()) {
+                    _ = purlin_platform::files::WholeFile::CACHE.write(&file, text.as_bytes());
                 }
                 text.map(|text| Schema::parse(&text)).transpose()?
             }
@@ -60,13 +59,6 @@ impl SchemaCache {
         let identity =
             format!("{} {version} {} {:?}", plugin.path.display(), file.len(), file.modified().ok()?);
         Some(self.folder.join(format!("{}.json", hex::encode(Sha256::digest(identity)))))
-    }
-
-    fn store(&self, path: &Path, text: &str) -> std::io::Result<()> {
-        std::fs::create_dir_all(&self.folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(text.as_bytes())?;
-        file.persist(path).map(drop).map_err(|error| error.error)
     }
 }
 

@@ -22,7 +22,7 @@ use crate::commands::Command;
 use crate::output;
 use crate::remote::PASSED_ON;
 
-const LOGGING: &str = "logging";
+const VERBOSITY: &str = "verbosity";
 
 /// Pulumi's flags and commands that purlin refuses, because ignoring one could change a result.
 const UNSUPPORTED: &[&str] = &[
@@ -70,11 +70,6 @@ const UNSUPPORTED: &[&str] = &[
 pub struct Cli {
     #[command(flatten)]
     pub global: Global,
-    #[command(flatten)]
-    _logging: Logging,
-    /// Whether a flag of `Logging` is given, before the command or after it.
-    #[arg(skip)]
-    pub asks_for_logs: bool,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -97,6 +92,21 @@ pub struct Global {
     /// Wait this long for a locked stack, such as 30s or 10m
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
     pub lock_timeout: Option<Duration>,
+    /// Write a log: 1 to 3 for resources and failures, 4 or more for every call and wait, 9 for their starts too
+    #[arg(id = VERBOSITY, short = 'v', long = "verbose", value_name = "LEVEL")]
+    pub verbosity: Option<u8>,
+    /// Log to standard error, and not to a temporary file
+    #[arg(long, global = true)]
+    pub logtostderr: bool,
+    /// Have plugins log too, among the messages
+    #[arg(long, global = true)]
+    pub logflow: bool,
+    /// Export OpenTelemetry traces to a file://, grpc://, grpcs://, http:// or https:// address
+    #[arg(long, global = true, value_name = "URL")]
+    pub otel_traces: Option<String>,
+    /// Pulumi's older kind of traces. It only gets a warning, so that scripts keep working.
+    #[arg(long, global = true, hide = true)]
+    pub tracing: Option<String>,
     #[arg(short, long, global = true, hide = true)]
     emoji: bool,
     /// A worker has started this run.
@@ -105,20 +115,6 @@ pub struct Global {
     /// Someone has approved its plan, with the environments as they were.
     #[arg(long, global = true, hide = true)]
     pub approved: bool,
-}
-
-/// Pulumi's flags for its own logs. They only get a warning, so that scripts keep working.
-#[derive(Args, Default)]
-#[group(id = LOGGING)]
-pub struct Logging {
-    #[arg(short, long, hide = true)]
-    verbose: Option<u8>,
-    #[arg(long, hide = true)]
-    logtostderr: bool,
-    #[arg(long, hide = true)]
-    logflow: bool,
-    #[arg(long, hide = true)]
-    tracing: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -148,9 +144,10 @@ pub fn parse(variables: &Variables) -> Result<Cli> {
     };
     let matches = matches.map_err(explain)?;
     refuse_misplaced(&command, &matches)?;
-    let asks_for_logs = std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1))
-        .any(|own| own.ids().any(|id| id == LOGGING));
-    Ok(Cli { asks_for_logs, ..Cli::from_arg_matches(&matches).map_err(explain)? })
+    let mut cli = Cli::from_arg_matches(&matches).map_err(explain)?;
+    let levels = std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1));
+    cli.global.verbosity = levels.filter_map(|level| level.try_get_one(VERBOSITY).ok()?).last().copied();
+    Ok(cli)
 }
 
 /// Returns only if the help or the version cannot be written.
@@ -162,7 +159,18 @@ fn print_and_exit(error: &clap::Error) -> Error {
 }
 
 fn definition() -> clap::Command {
-    with_output_flag(Cli::command()).mut_subcommands(limit_remote)
+    with_output_flag(Cli::command()).mut_subcommands(limit_remote).mut_subcommands(with_verbosity)
+}
+
+/// It cannot be a global flag, since `whoami` has a `--verbose` of its own.
+fn with_verbosity(command: clap::Command) -> clap::Command {
+    let command = command.mut_subcommands(with_verbosity);
+    if command.get_arguments().any(|flag| flag.get_long() == Some("verbose") || flag.get_short() == Some('v'))
+    {
+        return command;
+    }
+    command
+        .arg(Arg::new(VERBOSITY).short('v').long("verbose").value_parser(clap::value_parser!(u8)).hide(true))
 }
 
 /// `None` if the parser's message will do.
@@ -204,8 +212,11 @@ fn refuse_misplaced(parent: &clap::Command, matches: &ArgMatches) -> Result<()> 
         return Ok(());
     };
     let is_given = |own: &&Arg| matches.value_source(own.get_id().as_str()) == Some(ValueSource::CommandLine);
-    let own =
-        command.get_arguments().filter(|own| !own.is_global_set()).filter(is_given).find_map(Arg::get_long);
+    let own = command
+        .get_arguments()
+        .filter(|own| !own.is_global_set() && own.get_id() != VERBOSITY)
+        .filter(is_given)
+        .find_map(Arg::get_long);
     match own.zip(matches.subcommand_name()) {
         Some((flag, inner)) => {
             Err(Error::new(format!("--{flag} before `{inner}` is a flag of `{}` alone", command.get_name()))

@@ -14,9 +14,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_traces::Traces;
 use purlin_workspace::{Ui, Variables, Workspace, WorkspaceOptions, variables};
 
-use crate::arguments::Global;
+use crate::arguments::{Cli, Global};
 use crate::terminal::Terminal;
 
 #[global_allocator]
@@ -31,32 +32,54 @@ fn main() -> ExitCode {
 
 fn run() -> ExitCode {
     let variables = read_variables();
-    if variables.flag(variables::SANDBOXED) {
+    if variables.is_on(variables::SANDBOXED) {
         purlin_platform::sandbox::refuse_outside_callers();
     }
     let parsed = arguments::parse(&variables);
     let ui: Arc<dyn Ui> = Arc::new(Terminal::new(parsed.as_ref().ok().map(|cli| &cli.global), &variables));
-    let result = parsed.and_then(|cli| {
-        if cli.asks_for_logs {
-            let warning =
-                Diagnostic::warning("--verbose, --logtostderr, --logflow and --tracing have no effect");
-            ui.say(&warning.hint("--debug and --timings show more of a deployment"));
-        }
-        cli.global.supervised.then(interrupts::interrupt_through_input).transpose()?;
-        cli.command.run(&open_workspace(&cli.global, variables, ui.clone())?)
-    });
+    let result_file = variables.path(variables::RESULT_FILE);
+    let result = parsed.and_then(|cli| execute(cli, variables, &ui));
     let Err(error) = output::with_failures(terminal::unless_called_off(result)) else {
         return ExitCode::SUCCESS;
     };
-    error.diagnostics.iter().for_each(|diagnostic| ui.say(diagnostic));
+    for diagnostic in &error.diagnostics {
+        ui.say(diagnostic);
+    }
+    if let Some(path) = result_file {
+        _ = purlin_server::RunResult::of(&error).write(&path);
+    }
     ExitCode::from(match error.class {
-        ErrorClass::General => 1,
+        ErrorClass::General | ErrorClass::OverLimit => 1,
         ErrorClass::Usage => 2,
         ErrorClass::NoSuchStack => 6,
         ErrorClass::UnexpectedChanges => 7,
         ErrorClass::Cancelled => 8,
         ErrorClass::Passed(code) => code,
     })
+}
+
+fn execute(Cli { global, command }: Cli, variables: Variables, ui: &Arc<dyn Ui>) -> Result<()> {
+    if global.supervised {
+        interrupts::interrupt_through_input()?;
+    }
+    if global.tracing.is_some() {
+        ui.say(&Diagnostic::warning("--tracing has no effect").hint("use --otel-traces"));
+    }
+    let traces = Traces::start(&purlin_traces::Options {
+        verbosity: global.verbosity.unwrap_or(0),
+        to_stderr: global.logtostderr,
+        endpoint: global.otel_traces.clone(),
+        user_home: std::env::home_dir(),
+    })?;
+    if let Some(path) = &traces.log_file {
+        ui.note(format!("The log is in {}", path.display()));
+    }
+    let result = tracing::info_span!("purlin")
+        .in_scope(|| command.run(&open_workspace(&global, variables, ui.clone())?));
+    if let Err(error) = traces.finish() {
+        ui.warn(error);
+    }
+    result
 }
 
 fn read_variables() -> Variables {
@@ -76,6 +99,7 @@ fn open_workspace(global: &Global, variables: Variables, ui: Arc<dyn Ui>) -> Res
         user_home: std::env::home_dir(),
         executable: std::env::current_exe().ok(),
         lock_timeout: global.lock_timeout.unwrap_or_default(),
+        plugin_verbosity: if global.logflow { global.verbosity.unwrap_or(0) } else { 0 },
         full_stack_names: global.fully_qualify_stack_names,
     };
     Workspace::open(options, ui)

@@ -12,15 +12,7 @@ pub fn render(diagnostic: &Diagnostic, palette: Palette) -> String {
         Severity::Debug => palette.paint(Tone::Faint, "debug: "),
         Severity::Info => String::new(),
     };
-    let is_named = |name: &str| diagnostic.message.contains(&format!("`{name}`"));
-    if let Some(urn) = diagnostic
-        .urn
-        .as_ref()
-        .filter(|urn| !urn.is_root() && !urn.is_default_provider() && !is_named(urn.name()))
-    {
-        text += &format!("{} ({}): ", one_line(urn.name()), one_line(urn.type_name()));
-    }
-    text += &many_lines(&diagnostic.message).replace('\n', "\n    ");
+    text += &statement(diagnostic).replace('\n', "\n    ");
     if let Some(site) = &diagnostic.site {
         text += &format!("\n{}", excerpt(site, palette));
     }
@@ -28,6 +20,21 @@ pub fn render(diagnostic: &Diagnostic, palette: Palette) -> String {
         text += &format!("\n{} {}", palette.paint(Tone::Heading, "hint:"), many_lines(hint));
     }
     text
+}
+
+/// The message, after the resource that it is about unless it names that itself.
+pub fn statement(diagnostic: &Diagnostic) -> String {
+    let message = many_lines(&diagnostic.message);
+    match &diagnostic.urn {
+        Some(urn)
+            if !urn.is_root()
+                && !urn.is_default_provider()
+                && !message.contains(&format!("`{}`", urn.name())) =>
+        {
+            format!("{} ({}): {message}", one_line(urn.name()), one_line(urn.type_name()))
+        }
+        _ => message,
+    }
 }
 
 /// Only the one line is quoted, since that is the one that was checked for secrets.

@@ -25,7 +25,7 @@ use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-pub use diagnostics::render as render_diagnostic;
+pub use diagnostics::{render as render_diagnostic, statement};
 pub use labels::brief_counts;
 use purlin_core::step::Counts;
 use purlin_core::{Event, Result, Severity, event};

@@ -29,3 +29,4 @@ mod worker;
 pub use deployments::overrides::Overrides;
 pub use serving::{STORE_PATIENCE, browse, serve, work};
 pub use settings::{JobPaths, Log, Oidc, Serve, Settings, Work};
+pub use worker::result::RunResult;

@@ -1,20 +1,17 @@
 //! A folder on this machine.
 
 use std::fs::Metadata;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
-use purlin_core::{Error, Result};
-use purlin_platform::access::{Access, staged_file_named};
-use purlin_platform::files::{open_for_appending, sync_folder};
+use purlin_core::Result;
+use purlin_platform::files::{Existing, WholeFile, open_for_appending, sync_folder};
 
 use crate::{Blob, Listing, Version};
 
 /// Pulumi keeps a checksum beside each file, which must not outlive the content that it describes.
 const SIDECAR: &str = ".attrs";
-/// Starts the name of a file that is still being written. A kill can leave one behind.
-pub const STAGING_PREFIX: &str = ".purlin-staging-";
 
 #[derive(Clone)]
 pub struct Folder {
@@ -30,6 +27,7 @@ impl Folder {
         self.root.join(key)
     }
 
+    #[tracing::instrument(level = "debug", name = "store", skip_all, fields(request = %"read", key = %key))]
     pub fn get(&self, key: &str) -> Result<Option<Blob>> {
         let Some(mut file) = unless_missing(fs_err::File::open(self.path(key)))? else { return Ok(None) };
         let mut bytes = Vec::new();
@@ -38,6 +36,7 @@ impl Folder {
         Ok(Some(Blob { bytes, modified, version: Version::default() }))
     }
 
+    #[tracing::instrument(level = "debug", name = "store", skip_all, fields(request = %"list", key = %folder))]
     pub(crate) fn list(&self, folder: &str) -> Result<Listing> {
         let mut listing = Listing::default();
         for entry in unless_missing(fs_err::read_dir(self.path(folder)))?.into_iter().flatten() {
@@ -54,32 +53,20 @@ impl Folder {
     }
 
     pub fn put(&self, key: &str, content: &[u8]) -> Result<()> {
-        self.write(key, content, true).map(drop)
+        self.write(key, content, Existing::Inherit).map(drop)
     }
 
     pub(crate) fn create(&self, key: &str, content: &[u8]) -> Result<bool> {
-        self.write(key, content, false)
+        self.write(key, content, Existing::Keep)
     }
 
-    fn write(&self, key: &str, content: &[u8], overwrite: bool) -> Result<bool> {
+    #[tracing::instrument(level = "debug", name = "store", skip_all, fields(request = %"write", key = %key))]
+    fn write(&self, key: &str, content: &[u8], existing: Existing) -> Result<bool> {
         let path = self.path(key);
         let folder = self.make_folder_for(key)?;
-        let attempt = || {
-            // As for any other new file, the umask decides: a team may share the folder.
-            let mut file = staged_file_named(&folder, STAGING_PREFIX, Access::Usual)?;
-            if let Ok(old) = path.metadata() {
-                file.as_file().set_permissions(old.permissions())?;
-            }
-            file.write_all(content)?;
-            file.as_file().sync_all()?;
-            if overwrite { file.persist(&path) } else { file.persist_noclobber(&path) }
-                .map_err(|error| error.error)
-        };
-        match attempt() {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
-            result => result
-                .map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))?,
-        };
+        if !(WholeFile { existing, ..WholeFile::SHARED }).write(&path, content)? {
+            return Ok(false);
+        }
         unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
         sync_folder(&folder)?;
         Ok(true)
@@ -91,6 +78,7 @@ impl Folder {
         Ok(open_for_appending(&self.path(key))?)
     }
 
+    #[tracing::instrument(level = "debug", name = "store", skip_all, fields(request = %"delete", key = %key))]
     pub fn delete(&self, key: &str) -> Result<()> {
         unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
         let path = self.path(key);

@@ -12,11 +12,12 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 pub use concurrency::concurrently;
-pub use folder::{Folder, STAGING_PREFIX};
+pub use folder::Folder;
 use jiff::Timestamp;
 use purlin_cloud::server::Server;
 use purlin_core::Result;
-pub use remote::{Condition, PROBES, Remote, Reply, Service, Setback, without_credentials};
+pub use purlin_platform::files::STAGING_PREFIX;
+pub use remote::{Condition, PROBES, Remote, Reply, Service, without_credentials};
 pub use versioned::{check_version, from_versioned, from_versions, to_versioned};
 
 #[derive(Clone)]

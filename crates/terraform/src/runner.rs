@@ -39,6 +39,8 @@ pub struct Options {
     /// Where schemas are kept.
     pub cache: PathBuf,
     pub start_timeout: Duration,
+    /// From `--logflow`. `TF_LOG` comes first.
+    pub verbosity: u8,
     pub environment: HashMap<String, OsString>,
     /// Those of them that a provider would not inherit.
     pub exported: Vec<(OsString, OsString)>,
@@ -151,7 +153,13 @@ impl Runner {
             Some(environment.get(name)?.to_str()?.to_lowercase())
                 .filter(|level| !["", "off"].contains(&level.as_str()))
         };
-        let general = level_in("TF_LOG_PROVIDER").or_else(|| level_in("TF_LOG"));
+        let general =
+            level_in("TF_LOG_PROVIDER").or_else(|| level_in("TF_LOG")).or(match self.options.verbosity {
+                0 => None,
+                1..=3 => Some("info".into()),
+                4..=8 => Some("debug".into()),
+                _ => Some("trace".into()),
+            });
         // As in Terraform, any other word asks for everything.
         let level = general
             .as_deref()

@@ -1,6 +1,6 @@
 //! What a CI system says of its job, in its variables.
 
-use purlin_cloud::Variables;
+use purlin_platform::Variables;
 use serde_json::Value as Json;
 use url::Url;
 

@@ -13,7 +13,7 @@ use std::path::Path;
 pub use ci::is_ci;
 pub use git::{Repository, describe_remote, files_in};
 pub use links::links;
-use purlin_cloud::Variables;
+use purlin_platform::Variables;
 
 /// Under Pulumi's keys, such as `git.head`.
 pub type Facts = BTreeMap<String, String>;

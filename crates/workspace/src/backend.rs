@@ -17,9 +17,9 @@ const DEFAULT_LEASE_SECONDS: u32 = 30;
 
 impl Workspace {
     pub fn open_backend(&self, location: &Location) -> Result<Backend> {
-        let compression = if self.variables.flag(ZSTD) {
+        let compression = if self.variables.is_on(ZSTD) {
             Compression::Zstd
-        } else if GZIP.iter().any(|name| self.variables.flag(name)) {
+        } else if GZIP.iter().any(|name| self.variables.is_on(name)) {
             Compression::Gzip
         } else {
             Compression::None
@@ -39,7 +39,7 @@ impl Workspace {
                 _ = self.keyring.user.server.set(server.clone());
                 Store::Remote(Remote::of_server(server, patience))
             }
-            None => Store::Remote(Remote::open(&location.url, &self.variables.for_clouds(), patience)?),
+            None => Store::Remote(Remote::open(&location.url, &self.variables, patience)?),
         };
         Backend::open(store, Settings { compression, lease_seconds, local_files: self.home.join("purlin") })
     }

@@ -1,15 +1,16 @@
 //! Which backend to use, and the files under the Pulumi home in which that choice is kept.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, ErrorClass, Result};
-use purlin_platform::access::{Access, staged_file};
+use purlin_platform::files::WholeFile;
 use purlin_store::without_credentials;
 use serde_json::{Map, Value as Json};
 
+use crate::Variables;
 use crate::server::TOKENS;
-use crate::variables::{ACCESS_TOKEN, BACKEND_URL, CREDENTIALS_PATH, Variables};
+use crate::variables::{ACCESS_TOKEN, BACKEND_URL, CREDENTIALS_PATH};
 use crate::workspace::Workspace;
 
 pub const LOCAL_URL: &str = "file://~";
@@ -191,24 +192,6 @@ pub fn read_json(path: &Path) -> Result<Map<String, Json>> {
     })
 }
 
-/// Replaces a file in one step with one that only its owner can read.
-pub fn write_privately(path: &Path, content: &[u8]) -> Result<()> {
-    stage(path, content)?
-        .persist(path)
-        .map(drop)
-        .map_err(|error| Error::from(error.error).context(format!("cannot write {}", path.display())))
-}
-
-/// A private temporary file beside `path`, with the content durable in it.
-pub fn stage(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs_err::create_dir_all(folder)?;
-    let mut file = staged_file(folder, Access::Private)?;
-    file.write_all(content)?;
-    file.as_file().sync_all()?;
-    Ok(file)
-}
-
 pub fn write_json(path: &Path, object: Map<String, Json>) -> Result<()> {
-    write_privately(path, format!("{:#}\n", Json::Object(object)).as_bytes())
+    WholeFile::PRIVATE.write(path, format!("{:#}\n", Json::Object(object)).as_bytes()).map(drop)
 }

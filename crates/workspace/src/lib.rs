@@ -37,6 +37,7 @@ pub mod upstream;
 pub mod variables;
 mod workspace;
 
+pub use purlin_platform::Variables;
+
 pub use self::ui::Ui;
-pub use self::variables::Variables;
 pub use self::workspace::{Workspace, WorkspaceOptions};

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use purlin_core::Result;
 use purlin_environments::exports::Exports;
-use purlin_platform::access::{self, Access};
+use purlin_platform::access::{self};
 use purlin_platform::files::Sweeper;
 use tempfile::TempDir;
 
@@ -30,9 +29,7 @@ impl Scratch {
 
     pub fn write(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
         let path = self.folder.path().join(name);
-        let mut file = access::staged_file(self.path(), Access::Private)?;
-        file.write_all(content)?;
-        file.persist(&path).map_err(|error| error.error)?;
+        purlin_platform::files::WholeFile::CACHE.write(&path, content)?;
         Ok(path)
     }
 

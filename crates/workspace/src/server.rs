@@ -15,7 +15,7 @@ pub const TOKENS: &str = "accessTokens";
 impl Credentials {
     /// A client for the server, with no token yet.
     pub fn server_at(&self, url: &str) -> Result<Server> {
-        Server::new(url, self.variables.flag(ALLOW_HTTP)).map_err(|error| error.class(ErrorClass::Usage))
+        Server::new(url, self.variables.is_on(ALLOW_HTTP)).map_err(|error| error.class(ErrorClass::Usage))
     }
 
     /// Pulumi Cloud's token is never sent anywhere.

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 use purlin_core::lock;
 use purlin_vcs::{Facts, Repository, Source};
 
+use crate::Variables;
 use crate::deploy::Job;
-use crate::variables::{FACTS, Variables};
+use crate::variables::FACTS;
 use crate::workspace::Workspace;
 
 pub const USER: &str = "exec.user";
@@ -33,7 +34,7 @@ impl Job {
         let mut source = purlin_vcs::source(
             repository.as_deref(),
             project.unwrap_or(&workspace.folder),
-            &workspace.variables.for_clouds(),
+            &workspace.variables,
         );
         source.facts.extend(stated_facts(&workspace.variables));
         source.facts.entry(USER.into()).or_insert_with(|| workspace.author());

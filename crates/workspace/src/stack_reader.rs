@@ -54,7 +54,7 @@ impl Workspace {
         Ok(Environments {
             catalog: Catalog::new(self.backend()?.store().clone()),
             surroundings: Box::new(self.stack_reader(upstream, None)?),
-            variables: self.variables.for_clouds(),
+            variables: self.variables.clone(),
             user: self.author(),
         })
     }

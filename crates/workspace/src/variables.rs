@@ -1,10 +1,4 @@
-//! The variables that purlin reads. The caller reads them once, and passes them in.
-
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::path::PathBuf;
-
-use purlin_platform::system;
+//! The names of the variables that purlin reads.
 
 pub const ACCESS_TOKEN: &str = "PULUMI_ACCESS_TOKEN";
 pub const ALLOW_HTTP: &str = "PURLIN_ALLOW_HTTP";
@@ -29,6 +23,8 @@ pub const PLUGIN_PATH: &str = "PURLIN_PLUGIN_PATH";
 pub const PLUGIN_START_TIMEOUT: &str = "PURLIN_PLUGIN_START_TIMEOUT";
 pub const PULUMI_HOME: &str = "PULUMI_HOME";
 pub const REGISTRY: &str = "PURLIN_REGISTRY";
+/// From a worker: where to say why the run has failed.
+pub const RESULT_FILE: &str = "PURLIN_RESULT_FILE";
 pub const RUN_PROGRAM: &str = "PULUMI_RUN_PROGRAM";
 /// From a worker: this run is in a sandbox.
 pub const SANDBOXED: &str = "PURLIN_SANDBOXED";
@@ -39,33 +35,3 @@ pub const STACK: &str = "PULUMI_STACK";
 pub const TF_CLI_CONFIG_FILE: &str = "TF_CLI_CONFIG_FILE";
 pub const TF_PLUGIN_CACHE_DIR: &str = "TF_PLUGIN_CACHE_DIR";
 pub const ZSTD: &str = "PULUMI_DIY_BACKEND_ZSTD";
-
-#[derive(Clone, Default)]
-pub struct Variables(pub HashMap<String, OsString>);
-
-impl Variables {
-    /// An empty variable counts as unset.
-    pub fn text(&self, name: &str) -> Option<&str> {
-        self.0.get(name)?.to_str().filter(|text| !text.is_empty())
-    }
-
-    pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.0.get(name).filter(|path| !path.is_empty()).map(PathBuf::from)
-    }
-
-    pub fn flag(&self, name: &str) -> bool {
-        self.text(name).is_some_and(|text| text == "1" || text.eq_ignore_ascii_case("true"))
-    }
-
-    pub fn for_clouds(&self) -> purlin_cloud::Variables {
-        purlin_cloud::Variables(self.0.clone())
-    }
-
-    pub fn user(&self) -> String {
-        self.text("USER")
-            .or(self.text("LOGNAME"))
-            .map(str::to_owned)
-            .or_else(system::user_name)
-            .unwrap_or_else(|| "unknown".into())
-    }
-}

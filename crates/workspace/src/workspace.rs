@@ -13,7 +13,7 @@ use crate::keyring::Keyring;
 use crate::plugins::Plugins;
 use crate::scratch::Exported;
 use crate::ui::{Ui, declined, needs_yes};
-use crate::variables::{self, Variables};
+use crate::{Variables, variables};
 
 /// What the library would otherwise take from the process.
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub struct WorkspaceOptions {
     pub executable: Option<PathBuf>,
     /// How long to wait for a locked stack.
     pub lock_timeout: Duration,
+    /// How much plugins are asked to log, as Pulumi's `--verbose` counts it.
+    pub plugin_verbosity: u8,
     /// Show stacks as `organization/PROJECT/STACK`.
     pub full_stack_names: bool,
 }
@@ -53,8 +55,15 @@ pub struct Workspace {
 impl Workspace {
     /// Reads nothing yet: the project and the backend are opened when they are first needed.
     pub fn open(options: WorkspaceOptions, ui: Arc<dyn Ui>) -> Result<Self> {
-        let WorkspaceOptions { folder, variables, user_home, executable, lock_timeout, full_stack_names } =
-            options;
+        let WorkspaceOptions {
+            folder,
+            variables,
+            user_home,
+            executable,
+            lock_timeout,
+            plugin_verbosity,
+            full_stack_names,
+        } = options;
         let home = match variables.path(variables::PULUMI_HOME) {
             Some(home) => folder.join(home),
             None => user_home.as_ref().ok_or_else(credentials::no_home)?.join(".pulumi"),
@@ -73,6 +82,7 @@ impl Workspace {
                 home: home.clone(),
                 user_home,
                 executable,
+                verbosity: plugin_verbosity,
             },
             origin: folder.clone(),
             folder,
@@ -173,7 +183,7 @@ impl Workspace {
     }
 
     pub fn skips_confirmation(&self, yes: bool) -> bool {
-        yes || self.variables.flag(variables::SKIP_CONFIRMATIONS)
+        yes || self.variables.is_on(variables::SKIP_CONFIRMATIONS)
     }
 
     /// Where there is nobody to ask, only --yes will do.

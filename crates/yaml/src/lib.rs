@@ -54,6 +54,14 @@ struct Parsed {
 
 #[async_trait]
 impl Program for Yaml {
+    fn declares_everything(&self) -> bool {
+        true
+    }
+
+    fn alias_syntax(&self) -> purlin_core::program::AliasSyntax {
+        purlin_core::program::AliasSyntax::Yaml
+    }
+
     async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault> {
         let briefing = monitor.briefing();
         let prepare = async {
@@ -175,7 +183,7 @@ async fn compile(command: &str, workspace: &Workspace) -> Result<Document> {
             printed.trim_end()
         )));
     }
-    let document = Document::parse("<compiler output>".into(), text::decode(&output.stdout)?.0)?;
+    let document = Document::parse("<compiler output>".into(), text::decode(&output.stdout)?)?;
     if document.root.is_null() {
         // Taken at its word, this would delete every resource.
         return Err(

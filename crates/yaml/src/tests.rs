@@ -52,6 +52,7 @@ async fn check(file: &Path) -> String {
         }
     });
     let machine = Machine {
+        plugin_verbosity: 0,
         plugins: Default::default(),
         ambient: Vec::new(),
         scratch: Default::default(),
@@ -213,6 +214,14 @@ impl Monitor for FakeEngine {
 
 #[async_trait]
 impl Host for FakeEngine {
+    fn new_id(&self) -> String {
+        unreachable!("only the engine asks")
+    }
+
+    fn now(&self) -> std::time::SystemTime {
+        unreachable!("only the engine asks")
+    }
+
     async fn schema(&self, spec: &PluginSpec) -> Result<Option<Arc<Schema>>> {
         let lab = Schema::parse(include_str!("../cases/lab.json"))?;
         Ok((spec.package == "lab").then(|| Arc::new(lab)))

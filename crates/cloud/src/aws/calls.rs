@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::Account;
-use crate::http::{self, Answer, Call};
+use purlin_http::{Answer, Call};
 
 pub struct Service {
     /// What the settings for its endpoint call it.
@@ -51,7 +51,7 @@ impl Account {
         let endpoint = self
             .endpoint(service.id)
             .unwrap_or_else(|| format!("https://{}", service.host(region, false, false)));
-        let call = json_call(http::address("the AWS endpoint", &endpoint, [""])?, target, body)?;
+        let call = json_call(purlin_http::address("the AWS endpoint", &endpoint, [""])?, target, body)?;
         Ok(self.sign(call, service, region)?.send()?)
     }
 
@@ -78,7 +78,7 @@ impl Account {
 
     fn credential(&self) -> Result<Arc<AwsCredential>> {
         let source = self.credentials();
-        crate::block_on(async move { source.get_credential().await }).map_err(|error| match error {
+        purlin_http::block_on(async move { source.get_credential().await }).map_err(|error| match error {
             object_store::Error::Generic { source, .. } => Error::new(source.to_string()),
             other => Error::new(other.to_string()),
         })

@@ -26,7 +26,7 @@ use tokio::sync::Mutex;
 
 pub use self::calls::{Service, is_region, json_call};
 pub use self::session::Session;
-use crate::block_on;
+use purlin_http::block_on;
 
 /// Where roles are assumed when no region is set.
 const HOME_REGION: &str = "us-east-1";

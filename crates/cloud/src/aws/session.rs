@@ -22,7 +22,9 @@ impl Account {
     pub fn open_session(&self, session: Session) -> Result<Keys> {
         let (client, role) = (aws_sdk_sts::Client::new(&self.settings), session.role.clone());
         let keys =
-            crate::block_on(async move { tokio::time::timeout(PATIENCE, assume(client, session)).await });
+            purlin_http::block_on(
+                async move { tokio::time::timeout(PATIENCE, assume(client, session)).await },
+            );
         let keys = keys.unwrap_or_else(|_| Err(Error::new("STS did not answer")));
         keys.map_err(|error| error.context(format!("cannot assume {role}")))
     }

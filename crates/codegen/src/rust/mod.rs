@@ -32,13 +32,12 @@ pub fn features(model: &Model) -> BTreeMap<&String, BTreeSet<&String>> {
         needs.entry(path.first()).or_default().extend(others);
     }
     // The root is always compiled, and so is all that it needs.
-    let (mut waiting, mut always) =
-        (Vec::from_iter(needs.remove(&None).unwrap_or_default()), BTreeSet::new());
-    while let Some(top) = waiting.pop() {
-        always.insert(top);
-        waiting.extend(needs.remove(&Some(top)).unwrap_or_default());
-    }
-    needs.into_iter().filter_map(|(top, needed)| Some((top?, &needed - &always))).collect()
+    let reached = purlin_core::graph::post_order(&[None], |top| {
+        needs.get(&top).into_iter().flatten().copied().map(Some)
+    });
+    let always = BTreeSet::from_iter(reached.into_iter().flatten());
+    let optional = needs.into_iter().filter_map(|(top, needed)| Some((top?, &needed - &always)));
+    optional.filter(|(top, _)| !always.contains(top)).collect()
 }
 
 /// `sdk` is the TOML that names the SDK, as seen from the crate.

@@ -1,7 +1,5 @@
 //! How a type is written from within one file.
 
-use std::collections::HashSet;
-
 use super::module_name;
 use crate::model::{Model, Property, Side, Type};
 
@@ -78,14 +76,9 @@ impl Place<'_> {
 
     /// Whether it is the other, or has it in a field with no list or map between.
     fn contains(&self, outer: usize, inner: usize) -> bool {
-        let (mut waiting, mut seen) = (vec![outer], HashSet::new());
-        while let Some(id) = waiting.pop() {
-            let fields = self.model.objects[id].properties.iter().filter(|_| !seen.contains(&id));
-            waiting.extend(
-                fields.filter_map(|field| if let Type::Object(id) = field.r#type { Some(id) } else { None }),
-            );
-            seen.insert(id);
-        }
-        seen.contains(&inner)
+        purlin_core::graph::leads_to(outer, inner, |id| {
+            let fields = self.model.objects[id].properties.iter();
+            fields.filter_map(|field| if let Type::Object(id) = field.r#type { Some(id) } else { None })
+        })
     }
 }

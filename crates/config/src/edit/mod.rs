@@ -16,7 +16,7 @@ use crate::{Data, text};
 
 /// Changes the file that `document` was loaded from to say `wanted`.
 pub fn save(path: &Path, document: &Document, wanted: &Data) -> Result<()> {
-    text::write(path, &rewrite(document, wanted)?, document.encoding)
+    text::write(path, &rewrite(document, wanted)?)
 }
 
 /// The text of `document`, changed to say `wanted`.
@@ -38,8 +38,8 @@ pub fn changed(document: &Document, wanted: &Data) -> Result<Document> {
         editor.splices.replace(root.range.start..editor.end_of(root), whole.trim_end());
     }
     match Document::parse(name.clone(), editor.splices.apply()) {
-        Ok(reread) if Data::from(reread.root.as_ref()) == *wanted => Ok(Document { encoding: document.encoding, ..reread }),
-        Err(error) if error.to_string().contains("levels deep") => Err(error),
+        Ok(reread) if Data::from(reread.root.as_ref()) == *wanted => Ok(reread),
+        Err(error) if error.class == purlin_core::ErrorClass::OverLimit => Err(error),
         _ => Err(Error::new(format!("{name} cannot be edited without changing other settings")).hint(
             "an anchor that others refer to, a `<<` key, or a `|` block at its very end can cause this; edit it by hand",
         )),

@@ -170,6 +170,7 @@ impl Builder<'_> {
 
     fn too_deep(&self, range: Range<usize>) -> Error {
         self.error(range, format!("this is nested more than {MAX_DEPTH} levels deep"))
+            .class(purlin_core::ErrorClass::OverLimit)
     }
 
     fn expanded_by(&self, count: usize, range: &Range<usize>) -> Result<usize> {

@@ -12,13 +12,12 @@ use purlin_core::{Error, Result, Site, SourceFile};
 
 pub use self::keys::slips;
 pub use self::numbers::survives_as_number;
-use crate::text::{self, Encoding};
+use crate::text;
 
 #[derive(Clone)]
 pub struct Document {
     pub file: Arc<SourceFile>,
     pub root: Arc<Node>,
-    pub(crate) encoding: Encoding,
 }
 
 #[derive(Clone, Debug)]
@@ -69,8 +68,8 @@ pub enum Scalar<'a> {
 
 impl Document {
     pub fn load(path: &Path) -> Result<Self> {
-        let (text, encoding) = text::read(path)?;
-        Ok(Self { encoding, ..Self::parse(file_name(path), text)? })
+        let text = text::read(path)?;
+        Self::parse(file_name(path), text)
     }
 
     pub fn parse(name: String, text: String) -> Result<Self> {
@@ -81,7 +80,7 @@ impl Document {
     pub fn parse_part(name: String, text: String, lines_before: usize) -> Result<Self> {
         let file = Arc::new(SourceFile::new(name, text, lines_before));
         let root = builder::build(&file)?;
-        Ok(Self { file, root: Arc::new(root), encoding: Encoding::default() })
+        Ok(Self { file, root: Arc::new(root) })
     }
 
     pub fn site(&self, range: &Range<usize>) -> Site {

@@ -204,8 +204,7 @@ impl Deleter {
             .map(|removal| removal.id)
             .filter(|id| is_lost(state.ledger.record(*id)))
             .collect();
-        let warnings =
-            renames::warnings(&state.ledger, &state.newcomers, &deleted, &self.run.settings.runtime);
+        let warnings = renames::warnings(&state.ledger, &state.newcomers, &deleted, self.run.alias_syntax);
         for warning in warnings {
             self.run.events.say(warning);
         }

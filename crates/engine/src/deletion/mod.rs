@@ -9,7 +9,6 @@ mod unreached;
 use std::sync::Arc;
 
 use purlin_core::journal::{Effect, RecordId};
-use purlin_core::program::Fault;
 use purlin_core::provider::{Failure, Lookup, Object, Provider};
 use purlin_core::record::Activity;
 use purlin_core::step::Step;
@@ -54,6 +53,7 @@ struct Deletion {
 }
 
 impl Deleter {
+    #[tracing::instrument(skip_all, fields(urn = %step.urn()))]
     async fn delete(&self, Deletion { id, step, verdict, effect }: Deletion) -> RunResult {
         let admitted = self.gate.admit_deletion(id, step, &verdict).await?;
         let step = Step::clone(&admitted);
@@ -128,10 +128,8 @@ impl Deleter {
         if record.pending_replacement || !self.refresher.was_cut_off(id, Activity::Deleting) {
             return Ok(record.pending_replacement);
         }
-        match self.run.ask(record.type_token.as_str(), provider.read(Lookup::of(&record))).await {
-            Err(Fault::Error(_)) => Ok(false),
-            found => Ok(found?.is_none()),
-        }
+        let read = self.run.try_ask(record.type_token.as_str(), provider.read(Lookup::of(&record))).await?;
+        Ok(read.is_some_and(|found| found.is_none()))
     }
 
     /// `effect` if the object is gone, and else what the provider says is left of it.

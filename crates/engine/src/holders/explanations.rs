@@ -32,7 +32,7 @@ impl Holders {
                 "set `deleteBeforeReplace` to have it made afresh".into(),
             )
         } else {
-            let advice = renames::alias_advice(&record.urn, &theirs.urn, &self.run.settings.runtime);
+            let advice = renames::alias_advice(&record.urn, &theirs.urn, self.run.alias_syntax);
             (
                 format!("`{name}` is not deleted, since {other} holds the same object ({id}): {reason}"),
                 format!("a rename needs no create or delete if it has an alias: {advice}"),
@@ -53,7 +53,7 @@ impl Holders {
         } else if is_unmade && !going.record.condemned {
             ways.push(format!(
                 "if it is one object, {}",
-                renames::alias_advice(old, new, &self.run.settings.runtime)
+                renames::alias_advice(old, new, self.run.alias_syntax)
             ));
             if old.with_name(new.name()) == *new {
                 let name = quoted(new.name());

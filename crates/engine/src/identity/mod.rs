@@ -8,7 +8,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use purlin_core::identity::{Identity, Location, ObjectKey, Reach};
 use purlin_core::journal::RecordId;
-use purlin_core::program::Fault;
 use purlin_core::provider::{Lookup, Object, Provider};
 use purlin_core::{Record, TypeToken, Value, lock};
 use purlin_planner::identity::{
@@ -171,10 +170,8 @@ impl Identities {
             return Ok(different("its provider cannot be asked yet"));
         };
         let can_read =
-            match self.run.ask(going.record.type_token.as_str(), provider.can_read(&going.record)).await {
-                Err(Fault::Error(_)) => false,
-                answer => answer? && !other.object.record.values().any(Value::contains_sealed),
-            };
+            self.run.try_ask(going.record.type_token.as_str(), provider.can_read(&going.record)).await?;
+        let can_read = can_read == Some(true) && !other.object.record.values().any(Value::contains_sealed);
         if let Some(identity) = by_facts {
             let overlap = identity::overlap(going, &other.object, &place);
             return Ok(Finding { is_watchable: can_read, overlap, ..identity.into() });
@@ -236,9 +233,9 @@ impl Identities {
     /// A provider that would turn one into the other in place says that they agree in all that cannot change.
     async fn compare_by_diff(&self, driver: &Driver, going: &Record, other: &Record) -> RunResult<Finding> {
         let wanted = Record { replace_on_changes: Vec::new(), ..other.clone() };
-        let diff = match self.run.ask(going.type_token.as_str(), driver.plan(Some(going), &wanted)).await {
-            Err(Fault::Error(_)) => return Ok(different("its provider cannot compare them")),
-            plan => plan?.diff,
+        let plan = self.run.try_ask(going.type_token.as_str(), driver.plan(Some(going), &wanted)).await?;
+        let Some(diff) = plan.map(|plan| plan.diff) else {
+            return Ok(different("its provider cannot compare them"));
         };
         Ok(if diff.changed.is_some() && !diff.forces_replacement() {
             Identity::Unsure("they agree in all that their provider cannot change in place".into()).into()

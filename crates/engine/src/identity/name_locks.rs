@@ -70,6 +70,7 @@ impl Drop for NameLock<'_> {
 impl Identities {
     pub async fn lock_for_create(&self, wanted: &Arc<Record>) -> NameLock<'_> {
         while let Some(delete) = self.delete_in_the_way(wanted) {
+            let _waiting = crate::run::waiting_for("the delete that frees its name");
             delete.cancelled().await;
         }
         let mut holders = lock(&self.name_locks.0);

@@ -191,10 +191,8 @@ impl Orphans {
     /// `None` if the provider cannot say.
     async fn diff_to(&self, orphan: &Orphan, driver: &Driver, record: &Record) -> RunResult<Option<Diff>> {
         let wanted = Record { replace_on_changes: Vec::new(), ..orphan.record.clone() };
-        match self.run.ask(record.type_token.as_str(), driver.plan(Some(record), &wanted)).await {
-            Err(Fault::Error(_)) => Ok(None),
-            plan => Ok(Some(change::complete_diff(plan?.diff, record, &wanted))),
-        }
+        let plan = self.run.try_ask(record.type_token.as_str(), driver.plan(Some(record), &wanted)).await?;
+        Ok(plan.map(|plan| change::complete_diff(plan.diff, record, &wanted)))
     }
 
     /// Settles the orphans that could only be this record's object. Returns whether there were any.
@@ -250,10 +248,7 @@ impl Orphans {
 
     /// A read that is only a guess, so that its failure says no more than that nothing was found.
     async fn try_read(&self, provider: &dyn Provider, lookup: Lookup<'_>) -> RunResult<Option<Object>> {
-        match self.run.ask(lookup.urn.type_name(), provider.read(lookup)).await {
-            Err(Fault::Error(_)) => Ok(None),
-            found => found,
-        }
+        Ok(self.run.try_ask(lookup.urn.type_name(), provider.read(lookup)).await?.flatten())
     }
 
     /// Forgets the orphans in scope, as the user has asked.

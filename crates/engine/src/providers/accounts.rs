@@ -76,7 +76,7 @@ impl Providers {
                 location.account = location.account.or(found.account);
                 location.region = location.region.or(found.region);
             }
-            Err(Fault::Error(_)) => {}
+            Err(Fault::Error(error)) => tracing::info!(%error, "going on without the provider's account"),
             Err(fault) => return Err(fault),
         }
         Ok(location)

@@ -1,6 +1,7 @@
 //! Providers as resources: default ones, their plugins, and the instance behind each record.
 
 mod accounts;
+mod traced;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
@@ -15,6 +16,8 @@ use purlin_planner::identity::holds_object;
 use tokio::sync::OnceCell;
 
 use self::accounts::Accounts;
+use tracing::Instrument;
+
 use crate::driver::{Driver, diff_config, plugin_config};
 use crate::goal::{Goal, Prior};
 use crate::plugin_choice;
@@ -154,8 +157,10 @@ impl Providers {
     async fn launch(&self, provider: &Record) -> RunResult<Arc<dyn Provider>> {
         let _timer = self.run.stopwatch.call(provider.type_token.as_str());
         let launch = async { self.run.host.launch(&plugin_choice::load(provider)?).await };
-        let launched = self.run.halt.run_until_cancelled(launch).await.ok_or(Fault::Stopped)?;
-        Ok(launched.map_err(|error| error.about(&provider.urn))?)
+        let span = tracing::debug_span!("provider", call = %"launch", about = %provider.type_token);
+        let launched =
+            self.run.halt.run_until_cancelled(launch.instrument(span)).await.ok_or(Fault::Stopped)?;
+        Ok(traced::traced(launched.map_err(|error| error.about(&provider.urn))?))
     }
 
     /// Whether a record is a provider whose settings are still the only way to some object.

@@ -51,10 +51,7 @@ impl Refresher {
         if !same_properties(&old.outputs, &found.outputs) {
             return Ok(true);
         }
-        match self.run.ask(old.type_token.as_str(), provider.can_read(&old)).await {
-            Err(Fault::Error(_)) => Ok(false),
-            can_read => can_read,
-        }
+        Ok(self.run.try_ask(old.type_token.as_str(), provider.can_read(&old)).await? == Some(true))
     }
 
     pub fn was_cut_off(&self, id: RecordId, activity: Activity) -> bool {

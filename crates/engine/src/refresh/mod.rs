@@ -9,13 +9,15 @@ use std::sync::{Arc, Mutex};
 use futures_util::{StreamExt, stream};
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::{Fault, MOST_UNDER_WAY};
-use purlin_core::provider::{Diff, Lookup, Object};
+use purlin_core::provider::{Lookup, Object};
 use purlin_core::step::{Op, Step};
 use purlin_core::value::{carry_secrets, same_properties};
 use purlin_core::{Diagnostic, Error, Record};
 use purlin_planner::{change, differences};
 
 use self::watch::Watch;
+use tracing::Instrument;
+
 use crate::driver::Driver;
 use crate::executor::Executor;
 use crate::goal::Goal;
@@ -95,7 +97,10 @@ impl Refresher {
             let this = self.clone();
             self.run.detached(async move {
                 let (urn, began) = (record.urn.clone(), this.run.stopwatch.now());
-                let result = this.refresh_one(id, record, purpose).await;
+                let result = this
+                    .refresh_one(id, record, purpose)
+                    .instrument(tracing::info_span!("refresh", %urn))
+                    .await;
                 this.run.stopwatch.note_refresh(&urn, began);
                 result.map_err(|fault| fault.map(|error| error.about(&urn)))
             })
@@ -203,12 +208,8 @@ impl Refresher {
             !same_properties(&old.outputs, &record.outputs)
         } else {
             // What was read is kept even if there is no way back to the old inputs, which are then compared.
-            let diff = match self.run.ask(record.type_token.as_str(), driver.plan(Some(&record), &old)).await
-            {
-                Err(Fault::Error(_)) => Diff::default(),
-                plan => plan?.diff,
-            };
-            change::complete_diff(diff, &record, &old).changed == Some(true)
+            let plan = self.run.try_ask(record.type_token.as_str(), driver.plan(Some(&record), &old)).await?;
+            change::complete_diff(plan.unwrap_or_default().diff, &record, &old).changed == Some(true)
         };
         if drifted {
             step.op = Op::Update;

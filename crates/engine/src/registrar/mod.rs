@@ -18,6 +18,7 @@ use purlin_core::urn::package_of;
 use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, lock};
 use purlin_planner::aliases;
 use purlin_planner::targets::Standing;
+use tracing::Instrument;
 
 use crate::executor::Executor;
 use crate::gate::Gate;
@@ -82,8 +83,9 @@ impl Registrar {
             .await
             .map_err(|fault| self.run.abort(fault.map(|error| site.into_iter().fold(error, Error::at))))?;
         let began = self.run.stopwatch.now();
-        let _lock = self.locks.lock(goal.prior).await;
-        let progress = self.lifecycle.converge(&mut goal).await;
+        let span = tracing::info_span!("resource", urn = %goal.urn());
+        let _lock = self.locks.lock(goal.prior).instrument(span.clone()).await;
+        let progress = self.lifecycle.converge(&mut goal).instrument(span).await;
         let progress = progress.unwrap_or_else(|fault| {
             self.run.fail(fault.map(|error| goal.locate(error)));
             Progress::Failed

@@ -1,5 +1,9 @@
 //! Resources inside an `apply` whose source has no outputs.
 
+use std::sync::Arc;
+
+use purlin_core::program::{Fault, Monitor, Program};
+use purlin_engine::Operation;
 use purlin_engine::Settings;
 use purlin_planner::targets::{Patterns, Scope};
 
@@ -107,8 +111,22 @@ fn a_source_that_still_has_its_object_holds_no_delete_back() {
 }
 
 #[test]
-fn yaml_has_no_apply_so_what_it_lacks_is_deleted() {
+fn what_a_program_without_callbacks_lacks_is_deleted() {
+    struct Complete(Arc<dyn Program>);
+
+    #[async_trait::async_trait]
+    impl Program for Complete {
+        async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault> {
+            self.0.run(monitor).await
+        }
+
+        fn declares_everything(&self) -> bool {
+            true
+        }
+    }
+
     let world = deployed(&[thing("dropped")]);
-    world.run_with(up(&[thing("new")]), Settings { runtime: "yaml".into(), ..excluding(&["new"]) });
+    let Operation::Update(program) = up(&[thing("new")]) else { unreachable!() };
+    world.run_with(Operation::Update(Arc::new(Complete(program))), excluding(&["new"]));
     world.check("delete dropped", "");
 }

@@ -340,6 +340,10 @@ impl Program for Watched {
         self.1.facts().witness.program_has_ended = true;
         Ok(())
     }
+
+    fn declares_everything(&self) -> bool {
+        self.0.declares_everything()
+    }
 }
 
 #[async_trait]

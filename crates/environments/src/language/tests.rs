@@ -2,13 +2,13 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use purlin_cloud::Variables;
 use purlin_config::StoredKey;
 use purlin_config::cipher::AesCipher;
 use purlin_config::yaml::Document;
 use purlin_core::json::Cipher;
 use purlin_core::value::properties;
 use purlin_core::{Properties, PropertyPath, Result, StackRef};
+use purlin_platform::Variables;
 use purlin_store::{Folder, Store};
 
 use crate::producers::Delivery;

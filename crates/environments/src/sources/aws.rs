@@ -1,10 +1,10 @@
 //! `aws-login`, `aws-secrets` and `aws-parameter-store`.
 
-use purlin_cloud::Variables;
 use purlin_cloud::aws::{Account, Keys, Service, Session};
-use purlin_cloud::http::{self, Answer, Call};
 use purlin_core::Result;
 use purlin_core::record::parse_duration;
+use purlin_http::{Answer, Call};
+use purlin_platform::Variables;
 use serde_json::json;
 
 use super::{each, optional, required};
@@ -64,7 +64,7 @@ fn identity_token(variables: &Variables) -> Result<Option<String>> {
     else {
         return Ok(None);
     };
-    let mut url = http::address::<&str>(GITHUB, url, [])?;
+    let mut url = purlin_http::address::<&str>(GITHUB, url, [])?;
     url.query_pairs_mut().append_pair("audience", "sts.amazonaws.com");
     Call::get(url).bearer(bearer)?.send()?.text("/value").map(Some)
 }
@@ -74,7 +74,7 @@ pub fn secrets(_: &Environments, inputs: &Value) -> Result<Value> {
     each(inputs, "get", |entry| {
         let mut body = json!({ "SecretId": required(entry, "secretId")? });
         for (input, field) in [("versionId", "VersionId"), ("versionStage", "VersionStage")] {
-            for text in optional(entry, input) {
+            if let Some(text) = optional(entry, input) {
                 body[field] = text.into();
             }
         }

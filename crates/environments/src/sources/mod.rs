@@ -99,7 +99,7 @@ impl Request {
 }
 
 fn learn_secrets(value: &Value, redactor: &mut Redactor) {
-    for text in value.text().filter(|_| value.secret) {
+    if let Some(text) = value.text().filter(|_| value.secret) {
         redactor.learn(text);
     }
     for child in value.children() {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use purlin_cloud::http::{self, Call};
 use purlin_core::{Error, Result};
+use purlin_http::Call;
 use purlin_store::Remote;
 use serde_json::value::RawValue;
 
@@ -49,7 +49,8 @@ fn from_s3(inputs: &Value) -> Result<Vec<u8>> {
 fn from_remote(inputs: &Value) -> Result<Vec<u8>> {
     let (host, token) = (optional(inputs, "hostname").unwrap_or(HCP_TERRAFORM), required(inputs, "token")?);
     let server = if host.contains("://") { host.to_owned() } else { format!("https://{host}") };
-    let address = |path: &[&str]| http::address("`hostname`", &server, ["api", "v2"].iter().chain(path));
+    let address =
+        |path: &[&str]| purlin_http::address("`hostname`", &server, ["api", "v2"].iter().chain(path));
     let get = |path: &[&str]| {
         let answer = Call::get(address(path)?).bearer(token)?.send();
         answer.map_err(|failure| failure.if_denied("check that the token may read this workspace's state"))
@@ -58,10 +59,10 @@ fn from_remote(inputs: &Value) -> Result<Vec<u8>> {
         ["organizations", required(inputs, "organization")?, "workspaces", required(inputs, "workspace")?];
     let version = get(&["workspaces", &get(&workspace)?.text("/data/id")?, "current-state-version"])?;
     let url = version.text("/data/attributes/hosted-state-download-url")?;
-    let mut download = Call::get(http::address::<&str>("the state's address", &url, [])?);
+    let mut download = Call::get(purlin_http::address::<&str>("the state's address", &url, [])?);
     if download.url.origin() == address(&[])?.origin() {
         download = download.bearer(token)?;
     }
-    (download.follows_redirect, download.most_bytes) = (true, MAX_STATE);
+    (download.redirects, download.most_bytes) = (purlin_http::Redirects::Anywhere, MAX_STATE);
     Ok(download.send()?.body.to_vec())
 }

@@ -1,8 +1,8 @@
 //! `vault-secrets`.
 
-use purlin_cloud::http::{Call, segments};
 use purlin_cloud::vault::Vault;
 use purlin_core::{Error, Result, suggest};
+use purlin_http::{Call, segments};
 
 use super::{each, optional, required};
 use crate::{Environments, Value};

@@ -1,13 +1,14 @@
 //! Releases on GitHub and GitLab, through their APIs.
 
-use purlin_core::address::is_loopback;
 use purlin_core::{Error, Result};
+use purlin_http::Failure;
+use purlin_http::is_loopback;
 use semver::Version;
 use serde::Deserialize;
 use url::Url;
 
 use super::{Location, malformed, under};
-use crate::http::{self, Failure, Request};
+use crate::http::Request;
 use crate::{Cache, Plugin, parse_version};
 
 /// A repository's or project's releases.
@@ -71,13 +72,13 @@ impl Forge {
         let (release, token) = self.release(&["tags", &tag])?;
         let assets: Vec<Asset> = serde_json::from_value(release.assets).unwrap_or_default();
         let request = |asset: &Asset| {
-            let url = Url::parse(&asset.url).ok().filter(http::is_private)?;
+            let url = Url::parse(&asset.url).ok().filter(purlin_http::is_private)?;
             let token = token.clone().filter(|_| url.origin() == self.releases.origin());
             Some(Request { url, accept: "application/octet-stream", token })
         };
         let name = plugin.archive_name(version);
         let archive = assets.iter().find(|asset| asset.name == name).and_then(request).ok_or_else(|| {
-            Error::new(format!("release {tag} at {} has no {name}", http::shown(&self.releases)))
+            Error::new(format!("release {tag} at {} has no {name}", purlin_http::shown(&self.releases)))
                 .hint("choose a version that is built for this machine")
         })?;
         let checksums = assets.iter().find(|asset| asset.name.ends_with("checksums.txt")).and_then(request);
@@ -105,7 +106,7 @@ impl Forge {
             })
         })?;
         let release = serde_json::from_str(&text)
-            .map_err(|error| Error::new(format!("{} is not a release: {error}", http::shown(&at))))?;
+            .map_err(|error| Error::new(format!("{} is not a release: {error}", purlin_http::shown(&at))))?;
         Ok((release, request.token))
     }
 }

@@ -57,7 +57,7 @@ pub async fn plugin(workspace: &Workspace) -> Result<Launch> {
     if folder.join("__main__.py").is_file() {
         return Ok(python.args([folder]));
     }
-    let manifest = text::read(&folder.join("pyproject.toml")).unwrap_or_default().0;
+    let manifest = text::read(&folder.join("pyproject.toml")).unwrap_or_default();
     let manifest: toml_edit::DocumentMut = manifest.parse().unwrap_or_default();
     let tables = [manifest.get("project"), manifest.get("tool").and_then(|tool| tool.get("poetry"))];
     let name = tables.into_iter().find_map(|table| table?.get("name")?.as_str());

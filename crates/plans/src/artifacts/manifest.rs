@@ -40,7 +40,7 @@ impl Documents {
         if !is_named && !names_the_api(path)? {
             return Ok(());
         }
-        let (text, _) = text::read(path)?;
+        let text = text::read(path)?;
         for document in split(&path.display().to_string(), &text)? {
             for node in nodes_of(&document) {
                 // The key may be misspelt, and an artifact that was passed over would not be deployed.

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use purlin_config::text::{self, Encoding};
+use purlin_config::text;
 use purlin_config::yaml::{Content, Document};
 use purlin_config::{Data, edit};
 use purlin_core::path::Segment;
@@ -33,8 +33,7 @@ struct Entry {
 /// One of the same name is replaced, also in the file's releases.
 pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
     check_name(&addition.name)?;
-    let (old, encoding) =
-        if manifest.exists() { text::read(manifest)? } else { (String::new(), Encoding::default()) };
+    let old = if manifest.exists() { text::read(manifest)? } else { String::new() };
     let documents = split(&manifest.display().to_string(), &old)?;
     let mut entries =
         Vec::from_iter(documents.iter().flat_map(nodes_of).map(|node| Entry { data: node.into() }));
@@ -82,7 +81,7 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
         release.list(former_id.as_ref(), &id, is_wanted)?;
     }
     let is_json = manifest.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
-    text::write(manifest, &render(&documents, entries, is_json, edit::newline_of(&old))?, encoding)?;
+    text::write(manifest, &render(&documents, entries, is_json, edit::newline_of(&old))?)?;
     Ok(Artifact { name: addition.name.clone(), id, sha256, path, annotations: Data::Null })
 }
 

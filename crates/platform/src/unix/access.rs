@@ -11,7 +11,7 @@ use crate::access::Access;
 const PRIVATE_FILE: u32 = 0o600;
 const PRIVATE_FOLDER: u32 = 0o700;
 
-pub fn staged_file_named(folder: &Path, prefix: &str, access: Access) -> Result<NamedTempFile> {
+pub fn staged_file(folder: &Path, prefix: &str, access: Access) -> Result<NamedTempFile> {
     let permissions = Permissions::from_mode(match access {
         Access::Usual => 0o666,
         Access::Program => 0o777,

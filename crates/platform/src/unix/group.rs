@@ -45,8 +45,8 @@ impl Group {
 
     fn signal(&self, signal: Signal) {
         // The only failure is that nobody is left.
-        for id in self.id {
-            kill_process_group(id, signal);
+        if let Some(id) = self.id {
+            _ = kill_process_group(id, signal);
         }
     }
 }

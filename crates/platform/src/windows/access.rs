@@ -24,7 +24,7 @@ const PRIVATE: PCWSTR = w!("D:P(A;OICI;FA;;;OW)(A;OICI;FA;;;SY)");
 const FILE_MODE: u32 = 0o666;
 const FOLDER_MODE: u32 = 0o777;
 
-pub fn staged_file_named(folder: &Path, prefix: &str, access: Access) -> Result<NamedTempFile> {
+pub fn staged_file(folder: &Path, prefix: &str, access: Access) -> Result<NamedTempFile> {
     let is_private = match access {
         Access::Usual | Access::Program | Access::Mode(FILE_MODE) => false,
         Access::Private | Access::Mode(0o600) => true,

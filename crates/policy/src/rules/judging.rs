@@ -74,7 +74,7 @@ impl BoundRules {
                     scope.add_variable_as_val(CONFIG, variables::object(settings, false));
                 } else if !present.contains(&name) {
                     present.push(name);
-                    for value in topic.variable(name, false) {
+                    if let Some(value) = topic.variable(name, false) {
                         scope.add_variable_as_val(name, value);
                     }
                 }
@@ -124,7 +124,7 @@ impl BoundRules {
         let mut scope = self.root.new_inner_scope();
         scope.add_variable_as_val(CONFIG, variables::object(settings, true));
         for name in template.reads() {
-            for value in topic.variable(name, true) {
+            if let Some(value) = topic.variable(name, true) {
                 scope.add_variable_as_val(name, value);
             }
         }

@@ -1,7 +1,6 @@
 //! `purlin:fs:File`.
 
 use std::fs::Metadata;
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -10,7 +9,8 @@ use base64::prelude::BASE64_STANDARD;
 use purlin_core::identity::Facts;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::{Error, Kind, Properties, Record, Result, Value};
-use purlin_platform::access::{Access, mode_of, staged_file};
+use purlin_platform::access::{Access, mode_of};
+use purlin_platform::files::{Existing, WholeFile};
 use sha2::{Digest, Sha256};
 
 use super::inputs::text;
@@ -177,21 +177,12 @@ fn digest_of(content: &[u8]) -> String {
 fn write(path: &Path, content: &[u8], inputs: &Properties, old: Option<&Metadata>) -> Result<u32, Failure> {
     let kept = old.filter(|old| old.is_file()).map(mode_of);
     let mode = paths::mode(inputs)?.or(is_secret(inputs).then_some(0o600)).or(kept);
-    let attempt = || {
-        let mut file = staged_file(path.parent().unwrap_or(path), mode.map_or(Access::Usual, Access::Mode))?;
-        file.write_all(content)?;
-        file.as_file().sync_data()?;
-        if old.is_none() { file.persist_noclobber(path) } else { file.persist(path) }
-            .map_err(|error| error.error)?
-            .metadata()
-    };
-    match attempt() {
-        Ok(file) => Ok(mode_of(&file)),
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            Err(paths::already_there(text(inputs, "path").unwrap_or_default()))
-        }
-        Err(error) => Err(Error::from(error).context(format!("cannot write {}", path.display())).into()),
+    let existing = if old.is_none() { Existing::Keep } else { Existing::Replace };
+    let file = WholeFile { access: mode.map_or(Access::Usual, Access::Mode), existing, is_synced: true };
+    if !file.write(path, content)? {
+        return Err(paths::already_there(text(inputs, "path").unwrap_or_default()));
     }
+    Ok(mode_of(&fs_err::metadata(path).map_err(Error::from)?))
 }
 
 fn is_secret(inputs: &Properties) -> bool {

@@ -149,7 +149,7 @@ impl Provider for Plugin {
         {
             return Err(Error::new("the provider read an unknown value"));
         }
-        for old in lookup.outputs {
+        if let Some(old) = lookup.outputs {
             carry_secrets(old, &mut object.outputs);
         }
         Ok(Some(object))

@@ -55,7 +55,7 @@ impl Comment {
         });
         let wishes = Wishes { service, api_url: self.api_url, repository: self.repo, number: self.pr };
         let on_wait = |message| workspace.ui.note(message);
-        let thread = Thread::find(wishes, &workspace.variables.for_clouds(), &on_wait)?;
+        let thread = Thread::find(wishes, &workspace.variables, &on_wait)?;
         let posted = thread.post(&marker, &markdown::within_limit(&marker, body))?;
         let place = posted.url.map(|url| format!(": {url}")).unwrap_or_default();
         workspace.ui.note(format!("{} the comment{place}", if posted.is_new { "Posted" } else { "Updated" }));
@@ -64,12 +64,12 @@ impl Comment {
 
     fn read(&self) -> Result<String> {
         if let Some(path) = self.file.as_ref().filter(|path| path.as_os_str() != "-") {
-            return Ok(text::read(path)?.0);
+            return Ok(text::read(path)?);
         }
         let mut bytes = Vec::new();
         if !std::io::stdin().is_terminal() {
             std::io::stdin().read_to_end(&mut bytes)?;
         }
-        Ok(text::decode(&bytes)?.0)
+        Ok(text::decode(&bytes)?)
     }
 }

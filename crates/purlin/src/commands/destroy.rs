@@ -85,7 +85,7 @@ impl Destroy {
                 },
                 refresh_first: self.refresh.resolve(workspace)?,
                 continue_on_error: self.continue_on_error
-                    || workspace.variables.flag(variables::CONTINUE_ON_ERROR),
+                    || workspace.variables.is_on(variables::CONTINUE_ON_ERROR),
                 ..common.settings(workspace)?
             };
             Ok(Request { action, job, settings, validate_config: false })

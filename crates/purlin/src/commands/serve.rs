@@ -113,10 +113,7 @@ impl Serve {
             data: self.data,
             listen: self.listen,
             database: self.database,
-            store: self
-                .store
-                .map(|url| Remote::open(&url, &environment.for_clouds(), STORE_PATIENCE))
-                .transpose()?,
+            store: self.store.map(|url| Remote::open(&url, &environment, STORE_PATIENCE)).transpose()?,
             key: environment.text(MASTER_KEY).map(str::to_owned),
             tls: self.tls_cert.zip(self.tls_key),
             new_admin_token: self.new_admin_token,

@@ -53,12 +53,12 @@ fn cells((name, status): (&StackRef, &Result<StackStatus>)) -> Vec<String> {
         let time = Timestamp::from_second(update.end_time).map(ago).unwrap_or_default();
         format!("{time} ({} {})", update.kind, update.result)
     });
-    let status = match Vec::from_iter(status.reasons.iter().map(|reason| reason.message.as_str())) {
+    let verdict = match Vec::from_iter(status.reasons.iter().map(|reason| reason.message.as_str())) {
         _ if status.is_destroyed => "destroyed".into(),
         reasons if reasons.is_empty() => "up to date".into(),
         reasons => format!("stale: {}", reasons.join("; ")),
     };
-    vec![label, last, status.resource_count.to_string(), status]
+    vec![label, last, status.resource_count.to_string(), verdict]
 }
 
 fn describe((name, status): (&StackRef, &Result<StackStatus>)) -> Json {

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_config::text::{self, Encoding};
+use purlin_config::text;
 use purlin_core::{ErrorClass, Result};
 use purlin_testing::junit;
 use purlin_workspace::Workspace;
@@ -77,7 +77,6 @@ impl Test {
             text::write(
                 path,
                 &junit::render(&format!("{}/{}", model.project, model.name), &checks.all, seed),
-                Encoding::default(),
             )?;
         }
         let again = seed.map(|seed| {

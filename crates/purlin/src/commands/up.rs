@@ -38,7 +38,7 @@ impl Up {
                 .class(ErrorClass::Usage));
         }
         let continue_on_error =
-            self.continue_on_error || workspace.variables.flag(variables::CONTINUE_ON_ERROR);
+            self.continue_on_error || workspace.variables.is_on(variables::CONTINUE_ON_ERROR);
         run_program(
             workspace,
             &self.program,

@@ -23,7 +23,7 @@ use purlin_workspace::{Workspace, variables};
 pub use self::plans::{Form, Manifests, PlanFlags};
 pub use self::policy::PolicyFlags;
 pub use self::stack::{SecretsFlag, StackFlag, one_name};
-use crate::arguments::{Logging, first_given};
+use crate::arguments::first_given;
 use crate::remote::RemoteFlags;
 
 const MANY: &str = "Many stacks";
@@ -93,8 +93,6 @@ pub struct Common {
     approved: bool,
     #[command(flatten)]
     _moot: Moot,
-    #[command(flatten)]
-    _logging: Logging,
 }
 
 /// Pulumi's flags for things that purlin never does in the first place.
@@ -226,7 +224,7 @@ pub struct RunProgram {
 
 impl RunProgram {
     pub fn resolve(&self, workspace: &Workspace) -> bool {
-        self.run_program.unwrap_or_else(|| workspace.variables.flag(variables::RUN_PROGRAM))
+        self.run_program.unwrap_or_else(|| workspace.variables.is_on(variables::RUN_PROGRAM))
     }
 }
 

@@ -1,7 +1,5 @@
 //! OpenID Connect: signing in with a code, and checking a CI system's token. Keys are fetched afresh each time.
 
-use std::time::Duration;
-
 use openidconnect::core::{
     CoreAuthenticationFlow, CoreClient, CoreIdToken, CoreIdTokenVerifier, CoreJsonWebKeySet,
     CoreJwsSigningAlgorithm as Algorithm, CoreProviderMetadata,
@@ -11,11 +9,9 @@ use openidconnect::{
     HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier,
     RedirectUrl, Scope, TokenResponse,
 };
-use purlin_cloud::http::decode_base64;
 use purlin_core::Error;
-use purlin_core::address::is_loopback;
 use purlin_core::diagnostic::with_causes;
-use purlin_fetch::http::is_private;
+use purlin_http::{Call, decode_base64, is_private};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
@@ -24,8 +20,6 @@ use url::Url;
 use crate::refusal::{Refusal, Result};
 use crate::settings::Oidc;
 
-const TIMEOUT: Duration = Duration::from_secs(15);
-const MAX_ANSWER: usize = 1 << 20;
 /// Those with a public key. A shared secret is not one.
 const ALGORITHMS: [Algorithm; 7] = [
     Algorithm::RsaSsaPkcs1V15Sha256,
@@ -179,19 +173,13 @@ async fn get<T: DeserializeOwned>(url: &str, token: Option<&str>) -> Result<T> {
 
 async fn send(request: HttpRequest) -> Result<HttpResponse, Error> {
     let url = check_address(&request.uri().to_string())?;
-    let broken = |error: reqwest::Error| Error::new(with_causes(&error));
-    let client = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
-    let client = if is_loopback(&url) { client.no_proxy() } else { client }.build().map_err(broken)?;
-    let mut response = client.execute(request.try_into().map_err(broken)?).await.map_err(broken)?;
-    let mut answer = HttpResponse::default();
-    (*answer.status_mut(), *answer.headers_mut()) = (response.status(), response.headers().clone());
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        answer.body_mut().extend(chunk);
-        if answer.body().len() > MAX_ANSWER {
-            return Err(Error::new("its answer is larger than 1 MiB"));
-        }
-    }
-    Ok(answer)
+    let (parts, body) = request.into_parts();
+    let mut call = Call::get(url);
+    (call.method, call.headers, call.body) = (parts.method, parts.headers, body);
+    let answer = call.exchange().await?;
+    let mut response = HttpResponse::new(answer.body.to_vec());
+    (*response.status_mut(), *response.headers_mut()) = (answer.status, answer.headers);
+    Ok(response)
 }
 
 fn failed(error: impl std::error::Error) -> Refusal {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use purlin_store::{Blob, Condition, Listing, Reply, Service, Setback, Version};
+use purlin_http::Failure;
+use purlin_store::{Blob, Condition, Listing, Reply, Service, Version};
 
 use crate::database::{Db, json, sql};
 use crate::keys::random_text;
@@ -65,8 +66,8 @@ impl Service for FileTable {
     }
 }
 
-impl From<Refusal> for Setback {
+impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        Self::Passing(refusal.message)
+        Self::transient(purlin_core::Error::new(refusal.message))
     }
 }

@@ -1,6 +1,5 @@
 //! The one key that the database does not have. All that the server keeps secret is under it.
 
-use std::io::Write;
 use std::path::Path;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
@@ -9,8 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use purlin_config::cipher::random_bytes;
 use purlin_core::Error;
-use purlin_platform::access::{Access, staged_file};
-use purlin_platform::files::sync_folder;
+use purlin_platform::files::{Existing, WholeFile, sync_folder};
 
 use crate::database::{Db, sql};
 use crate::refusal::{Refusal, Result};
@@ -116,10 +114,14 @@ pub(super) fn damaged(what: &str) -> Error {
 }
 
 fn create(data: &Path) -> Result<String> {
-    let (text, mut file) = (hex::encode(random_bytes::<32>()?), staged_file(data, Access::Private)?);
-    writeln!(file, "{text}")?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(data.join(KEY_FILE)).map_err(|error| error.error)?;
+    let (text, path) = (hex::encode(random_bytes::<32>()?), data.join(KEY_FILE));
+    if !(WholeFile { existing: Existing::Keep, ..WholeFile::PRIVATE })
+        .write(&path, format!("{text}\n").as_bytes())?
+    {
+        return Err(Error::new(format!("another server has just made {}", path.display()))
+            .hint("start this one again")
+            .into());
+    }
     sync_folder(data)?;
     Ok(text)
 }

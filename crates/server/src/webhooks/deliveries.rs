@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use purlin_core::diagnostic::with_causes;
+use purlin_http::Redirects;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -130,12 +131,8 @@ async fn send(app: &App, webhook: &Webhook, delivery: &Delivery) -> Result<u16> 
     let addresses = addresses::resolve(&url, &app.settings.webhook_hosts).await?;
     let broken = |error: reqwest::Error| Refusal::fault(with_causes(&error.without_url()));
     // A redirect or a proxy would lead past the check of the addresses.
-    let client = reqwest::Client::builder()
-        .resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses)
-        .redirect(reqwest::redirect::Policy::none())
-        .no_proxy()
-        .timeout(TIMEOUT)
-        .user_agent("purlin");
+    let client = purlin_http::client(&url, Redirects::None).no_proxy().timeout(TIMEOUT);
+    let client = client.resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses);
     let (id, now) = (format!("{}-{}", delivery.created.0, delivery.id), jiff::Timestamp::now().as_second());
     let body = message::body(&delivery.event, webhook.format, &app.settings.url);
     let request = (client.build().map_err(broken)?.post(url))

@@ -26,21 +26,21 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 pub struct Ending {
     /// `None` after a signal.
     pub code: Option<i32>,
-    first_error: Option<String>,
+    pub reason: Option<String>,
 }
 
 impl Ending {
     pub fn succeeded(self) -> Result<()> {
         let reason = match self.code {
             Some(0) => return Ok(()),
-            Some(code) => self.first_error.unwrap_or_else(|| format!("purlin exited with {code}")),
+            Some(code) => self.reason.unwrap_or_else(|| format!("purlin exited with {code}")),
             None => "purlin was killed".into(),
         };
         Err(Refusal::fault(reason))
     }
 }
 
-/// `stops` counts the requests to stop.
+/// Returns the exit code. `stops` counts the requests to stop.
 pub async fn run(
     words: &[OsString],
     folder: &Path,
@@ -48,7 +48,7 @@ pub async fn run(
     sandbox: Option<Sandbox>,
     transcript: &Transcript,
     mut stops: watch::Receiver<i64>,
-) -> Result<Ending> {
+) -> Result<Option<i32>> {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(folder).env_clear().envs(variables).stdin(Stdio::piped());
     if let Some(sandbox) = sandbox {
@@ -88,5 +88,5 @@ pub async fn run(
         _ = tokio::time::timeout(LAST_WORDS, listening).await;
         status
     };
-    Ok(Ending { code: status.code(), first_error: transcript.first_error() })
+    Ok(status.code())
 }

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use super::Worker;
 use super::child::{self, Ending};
 use super::folder::JobFolder;
+use super::result::RunResult;
 use super::transcript::Transcript;
 use crate::access::tokens::{self, TokenKind};
 use crate::app::{blocking, within_folder};
@@ -27,9 +28,12 @@ use crate::time::HOUR;
 const BEAT: Duration = Duration::from_millis(500);
 /// After its time is up, a deployment has this long for its running steps, and as long again to cancel them.
 const GRACE_SECONDS: u64 = 300;
+/// A process that the program has left behind could put a pipe in the place of the result.
+const RESULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DRIFTED: i32 = 7;
 const MAX_PLAN: u64 = 256 << 20;
 const PLAN: &str = "plan.json";
+const RESULT: &str = "result.json";
 const SOURCE: &str = "source";
 
 pub struct Job<'w> {
@@ -59,7 +63,7 @@ impl<'w> Job<'w> {
         let started = Instant::now();
         let work = async {
             let outcome = self.attempt(deployment, &transcript, stops).await.unwrap_or_else(|refusal| {
-                if transcript.first_error().as_ref() != Some(&refusal.message) {
+                if transcript.reason().as_ref() != Some(&refusal.message) {
                     transcript.add(&format!("error: {}", refusal.message));
                 }
                 for hint in refusal.hint.iter() {
@@ -290,7 +294,7 @@ impl Phase<'_> {
             ("exec.user".into(), deployment.author.clone()),
         ]);
         facts.extend(deployment.reviewer.clone().map(|reviewer| ("deployment.approver".into(), reviewer)));
-        let own: [(&str, OsString); 9] = [
+        let own: [(&str, OsString); 10] = [
             (HOME_VARIABLE, home.clone().into()),
             ("PULUMI_HOME", home.join(".pulumi").into()),
             (TEMP_VARIABLE, self.temp.clone().into()),
@@ -299,6 +303,7 @@ impl Phase<'_> {
             ("PURLIN_LEASE_SECONDS", work.lease_seconds.to_string().into()),
             ("PURLIN_FACTS", json!(facts).to_string().into()),
             ("PURLIN_JOB_DIR", self.root.clone().into()),
+            ("PURLIN_RESULT_FILE", self.root.join(RESULT).into()),
             ("PURLIN_SANDBOXED", self.worker.isolation.has_sandbox().to_string().into()),
         ];
         let variables =
@@ -306,15 +311,17 @@ impl Phase<'_> {
         words.extend(["--non-interactive", "--color=never", "--supervised"].map(OsString::from));
         let words = [work.wrapper.clone(), vec![work.program.clone().into()], words].concat();
         let sandbox = self.worker.isolation.for_run([&self.root, &self.temp]);
-        child::run(
-            &words,
-            &self.project_folder()?,
-            variables.collect(),
-            sandbox,
-            self.transcript,
-            self.stops.clone(),
-        )
-        .await
+        let (folder, result) = (self.project_folder()?, self.root.join(RESULT));
+        let code =
+            child::run(&words, &folder, variables.collect(), sandbox, self.transcript, self.stops.clone())
+                .await?;
+        let reading = within_folder(&self.root, move || Ok(RunResult::take_reason(&result)));
+        if code != Some(0)
+            && let Ok(Ok(Some(reason))) = tokio::time::timeout(RESULT_TIMEOUT, reading).await
+        {
+            self.transcript.set_reason(&reason);
+        }
+        Ok(Ending { code, reason: self.transcript.reason() })
     }
 }
 

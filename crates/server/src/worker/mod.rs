@@ -4,6 +4,7 @@ mod child;
 mod folder;
 mod isolation;
 mod job;
+pub(crate) mod result;
 mod transcript;
 
 use std::sync::Arc;

@@ -14,7 +14,6 @@ use crate::deployments::logs;
 const PAUSE: Duration = Duration::from_millis(200);
 /// For each phase.
 const MAX_LOG: usize = 16 << 20;
-const MAX_REASON: usize = 500;
 
 #[derive(Default)]
 pub struct Transcript {
@@ -27,7 +26,7 @@ struct Lines {
     waiting: String,
     total: usize,
     token: Option<String>,
-    first_error: Option<String>,
+    reason: Option<String>,
 }
 
 impl Transcript {
@@ -36,8 +35,7 @@ impl Transcript {
     }
 
     pub fn add(&self, line: &str) {
-        let (mut lines, line) = (lock(&self.lines), many_lines(line));
-        let line = lines.token.iter().fold(line, |line, token| line.replace(token, MASK));
+        let (line, mut lines) = (self.masked(line), lock(&self.lines));
         if lines.total < MAX_LOG {
             lines.total += line.len() + 1;
             lines.waiting += &format!("{line}\n");
@@ -46,15 +44,20 @@ impl Transcript {
                     &format!("The log has reached {} MB, and the rest is left out.\n", MAX_LOG >> 20);
             }
         }
-        if lines.first_error.is_none() {
-            lines.first_error =
-                line.strip_prefix("error: ").map(|reason| reason.chars().take(MAX_REASON).collect());
-        }
     }
 
-    /// Later ones follow from it.
-    pub fn first_error(&self) -> Option<String> {
-        lock(&self.lines).first_error.clone()
+    /// Why the run says that it has failed. Its own output has that already.
+    pub fn set_reason(&self, reason: &str) {
+        let reason = self.masked(reason);
+        lock(&self.lines).reason = Some(reason);
+    }
+
+    pub fn reason(&self) -> Option<String> {
+        lock(&self.lines).reason.clone()
+    }
+
+    fn masked(&self, line: &str) -> String {
+        lock(&self.lines).token.iter().fold(many_lines(line), |line, token| line.replace(token, MASK))
     }
 
     pub fn close(&self) {

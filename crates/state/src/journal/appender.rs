@@ -120,7 +120,7 @@ fn serve(inbox: &Receiver<Request>, journal: &Mutex<OpenJournal>, cipher: &dyn C
                 .hint("no further step was started; run again when the backend can be written")
         });
         for reply in waiting {
-            reply.send(health.clone());
+            _ = reply.send(health.clone());
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
-use purlin_cloud::boolean;
 use purlin_core::{Error, Result, suggest};
+use purlin_platform::boolean;
 use url::Url;
 
 const SECRET_OPTIONS: [&str; 2] = ["password", "sslpassword"];

@@ -1,15 +1,15 @@
 //! `azblob://CONTAINER/FOLDER`.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
+use object_store::azure::{AzureConfigKey, AzureCredential, MicrosoftAzureBuilder};
+use purlin_cloud::azure;
 use purlin_cloud::bearer::Bearer;
-use purlin_cloud::{Variables, azure, boolean};
 use purlin_core::{Error, Result};
+use purlin_platform::{Variables, boolean};
 
 use super::address::Address;
-use super::bucket::{Bucket, client_options, no_retries};
+use super::bucket::{Bucket, Connector, no_retries};
 
 /// What a token must be for.
 const RESOURCE: &str = "https://storage.azure.com";
@@ -52,7 +52,7 @@ pub fn open(address: &mut Address, variables: &Variables) -> Result<Bucket> {
     let builder = MicrosoftAzureBuilder::new()
         .with_account(account)
         .with_container_name(address.bucket()?)
-        .with_client_options(client_options(&endpoint))
+        .with_http_connector(Connector::to(&endpoint)?)
         .with_retry(no_retries())
         .with_endpoint(endpoint);
     let key = variable("AZURE_STORAGE_KEY").or(connected("AccountKey"));
@@ -63,7 +63,9 @@ pub fn open(address: &mut Address, variables: &Variables) -> Result<Bucket> {
             (None, Some(signature)) => builder.with_config(AzureConfigKey::SasKey, signature),
             (None, None) => {
                 let variables = variables.clone();
-                builder.with_credentials(Arc::new(Bearer::new(move || azure::token(&variables, RESOURCE))))
+                builder.with_credentials(Bearer::new(move || {
+                    azure::token(&variables, RESOURCE).map(AzureCredential::BearerToken)
+                }))
             }
         }
         .build(),

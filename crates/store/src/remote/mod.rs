@@ -10,28 +10,27 @@ mod server;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use purlin_cloud::aws::{Account, is_region};
 use purlin_cloud::server::Server;
-use purlin_cloud::{Variables, block_on};
 use purlin_core::{Error, ErrorClass, Result};
+use purlin_http::retry::{USUAL_PATIENCE, retry};
+use purlin_http::{Failure, block_on};
+use purlin_platform::Variables;
 
 use self::address::Address;
 pub use self::address::without_credentials;
 use crate::{Blob, Listing, Version};
 
-/// A store that is not known to be up gets no longer than this: its address may simply be wrong.
-const FIRST_PATIENCE: Duration = Duration::from_secs(2);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Generous, since it also covers the upload of a large state.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const CONCURRENT_REQUESTS: usize = 16;
+const DELETED_AT_ONCE: usize = 256;
 pub const PROBES: &str = ".purlin/probes";
 
 #[derive(Clone)]
@@ -51,32 +50,11 @@ pub trait Service: Send + Sync {
     async fn delete(&self, keys: &[String]) -> Reply<()>;
 
     fn most_deleted_at_once(&self) -> usize {
-        256
+        DELETED_AT_ONCE
     }
 }
 
-pub type Reply<T> = Result<T, Setback>;
-
-pub enum Setback {
-    Passing(String),
-    Lasting(String),
-    /// Lasting, in the store's own words and with its hint.
-    Refused(Error),
-    /// The store says that it has no conditional writes.
-    Unconditional,
-}
-
-impl Setback {
-    fn answered(status: u16, detail: Option<&str>) -> Self {
-        let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
-        let why = format!("the server answered {status}{detail}");
-        if matches!(status, 408 | 409 | 429 | 500 | 502..=504) {
-            Self::Passing(why)
-        } else {
-            Self::Lasting(why)
-        }
-    }
-}
+pub type Reply<T> = Result<T, Failure>;
 
 #[derive(Clone)]
 pub struct Remote(Arc<Link>, Option<Server>);
@@ -99,7 +77,7 @@ impl Remote {
         let (label, prefix) = (address.label(), address.prefix());
         let service: Result<Box<dyn Service>> = match address.url.scheme() {
             "s3" => s3::open(&mut address).map(|bucket| Box::new(bucket) as _),
-            "gs" => google::Bucket::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
+            "gs" => google::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
             "azblob" => azure::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
             "postgres" => postgres::Table::open(&mut address).map(|table| Box::new(table) as _),
             scheme => Err(Error::new(format!("{scheme}:// backends are not supported")).hint(
@@ -119,7 +97,7 @@ impl Remote {
         }
         let mut address = Address::parse(&format!("s3://{bucket}"))?;
         let service = Box::new(s3::open_as(&mut address, account)?);
-        Ok(Self::over(service, address.label(), String::new(), FIRST_PATIENCE))
+        Ok(Self::over(service, address.label(), String::new(), USUAL_PATIENCE))
     }
 
     pub fn of_server(server: Server, patience: Duration) -> Self {
@@ -151,7 +129,7 @@ impl Remote {
             let link = link.clone();
             async move {
                 let whole = link.whole(&key);
-                link.insist("read", &key, || link.service.get(&whole)).await
+                link.with_retries("read", &key, || link.service.get(&whole)).await
             }
         };
         block_on(stream::iter(keys).map(get).buffered(CONCURRENT_REQUESTS).try_collect())
@@ -161,7 +139,7 @@ impl Remote {
         let (link, folder) = (self.0.clone(), folder.to_owned());
         block_on(async move {
             let whole = link.whole(&folder);
-            link.insist("list", &folder, || link.service.list(&whole)).await
+            link.with_retries("list", &folder, || link.service.list(&whole)).await
         })
     }
 
@@ -170,7 +148,7 @@ impl Remote {
         let (link, key, content) = (self.0.clone(), key.to_owned(), Bytes::copy_from_slice(content));
         block_on(async move {
             let whole = link.whole(&key);
-            link.insist("write", &key, || link.put(&whole, &content, &condition)).await
+            link.with_retries("write", &key, || link.put(&whole, &content, &condition)).await
         })
     }
 
@@ -182,7 +160,7 @@ impl Remote {
             let link = link.clone();
             async move {
                 let whole = Vec::from_iter(keys.iter().map(|key| link.whole(key)));
-                link.insist("delete", &keys[0], || link.service.delete(&whole)).await
+                link.with_retries("delete", &keys[0], || link.service.delete(&whole)).await
             }
         };
         block_on(stream::iter(groups).map(Ok).try_for_each_concurrent(CONCURRENT_REQUESTS, delete))
@@ -214,7 +192,7 @@ impl Remote {
         };
         self.delete_all(&[key])?;
         self.0.honours_conditions.store(honoured, Ordering::Relaxed);
-        if honoured { Ok(()) } else { Err(self.0.unconditional()) }
+        if honoured { Ok(()) } else { Err(no_conditional_writes(&self.0.label)) }
     }
 }
 
@@ -234,53 +212,38 @@ impl Link {
         }
         // Some servers hang up after a refusal, so that starting over would only fail here again.
         let found = match self.service.get(key).await {
-            Err(Setback::Passing(_)) => self.service.get(key).await,
+            Err(failure) if failure.is_transient => self.service.get(key).await,
             found => found,
         };
         match (found?, condition) {
             (Some(found), _) if found.bytes == *content => Ok(Some(found.version)),
             (Some(found), Condition::Unchanged(version)) if found.version != *version => Ok(None),
             (Some(_), Condition::Absent) | (None, Condition::Unchanged(_)) => Ok(None),
-            _ => Err(Setback::Passing("the store refused a write whose condition holds".into())),
+            _ => Err(Failure::transient(Error::new("the store refused a write whose condition holds"))),
         }
     }
 
-    async fn insist<T, F>(&self, verb: &str, key: &str, request: impl FnMut() -> F) -> Result<T>
+    #[tracing::instrument(level = "debug", name = "store", skip_all, fields(request = %verb, key = %key))]
+    async fn with_retries<T, F>(&self, verb: &str, key: &str, request: impl FnMut() -> F) -> Result<T>
     where
         F: Future<Output = Reply<T>>,
     {
-        let patience = if self.is_up.load(Ordering::Relaxed) { self.patience } else { FIRST_PATIENCE };
-        let pauses = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(50))
-            .with_max_delay(patience / 16)
-            .with_jitter()
-            .without_max_times();
-        // Counted from the first failure, which may itself have taken all that time, or followed a long pause.
-        let mut failing_since = None;
-        let is_worth_repeating = |setback: &Setback| {
-            matches!(setback, Setback::Passing(_))
-                && failing_since.get_or_insert_with(Instant::now).elapsed() < patience
-        };
-        let reply = request.retry(pauses).sleep(tokio::time::sleep).when(is_worth_repeating).await;
-        self.is_up.store(!matches!(reply, Err(Setback::Passing(_))), Ordering::Relaxed);
-        let failed = |why| Error::new(format!("cannot {verb} {}: {why}", self.locate(key)));
-        reply.map_err(|setback| match setback {
-            Setback::Passing(why) => {
-                failed(why).hint("check the backend's address, and that its server is up")
-            }
-            Setback::Lasting(why) => failed(why),
-            Setback::Refused(error) => error.context(format!("cannot {verb} {}", self.locate(key))),
-            Setback::Unconditional => self.unconditional(),
+        let patience = if self.is_up.load(Ordering::Relaxed) { self.patience } else { USUAL_PATIENCE };
+        let reply = retry(patience, request).await;
+        let is_away = reply.as_ref().is_err_and(|failure| failure.is_transient);
+        self.is_up.store(!is_away, Ordering::Relaxed);
+        reply.map_err(|failure| {
+            let error = failure.error.context(format!("cannot {verb} {}", self.locate(key)));
+            if is_away { error.hint("check the backend's address, and that its server is up") } else { error }
         })
     }
+}
 
-    fn unconditional(&self) -> Error {
-        Error::new(format!(
-            "{} does not honour conditional writes, so two updates could overwrite each other",
-            self.label
-        ))
-        .hint("upgrade the server, or move the stack elsewhere with `purlin stack export` and `stack import`")
-    }
+fn no_conditional_writes(store: &str) -> Error {
+    Error::new(format!(
+        "{store} does not honour conditional writes, so two updates could overwrite each other"
+    ))
+    .hint("upgrade the server, or move the stack elsewhere with `purlin stack export` and `stack import`")
 }
 
 fn probe_key() -> String {

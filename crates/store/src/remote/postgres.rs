@@ -10,6 +10,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result, lock};
+use purlin_http::{CONNECT_TIMEOUT, Failure};
 use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
 use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Postgres, Row};
@@ -17,7 +18,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::address::Address;
-use super::{CONNECT_TIMEOUT, Condition, REQUEST_TIMEOUT, Reply, Service, Setback};
+use super::{Condition, REQUEST_TIMEOUT, Reply, Service};
 use crate::{Blob, Listing, Version};
 
 const DEFAULT_TABLE: &str = "pulumi_state";
@@ -84,16 +85,18 @@ impl Table {
 
     /// `None` if the table does not exist yet. A connection that has failed is not used again.
     async fn run(&self, query: Query<'_, Postgres, PgArguments>) -> Reply<Option<Vec<PgRow>>> {
-        let silent = |_| Setback::Passing("the server did not answer in time".into());
+        let silent = |_| Failure::transient(Error::new("the server did not answer in time"));
         let _turn = self.turns.acquire().await;
         let idle = lock(&self.idle).pop();
         let mut connection = match idle {
             Some(connection) => connection,
-            None => timeout(CONNECT_TIMEOUT, self.options.connect()).await.map_err(silent)??,
+            None => {
+                timeout(CONNECT_TIMEOUT, self.options.connect()).await.map_err(silent)?.map_err(explain)?
+            }
         };
         let rows = match timeout(REQUEST_TIMEOUT, query.fetch_all(&mut connection)).await.map_err(silent)? {
             Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(UNDEFINED_TABLE) => None,
-            rows => Some(rows?),
+            rows => Some(rows.map_err(explain)?),
         };
         lock(&self.idle).push(connection);
         Ok(rows)
@@ -114,10 +117,10 @@ impl Service for Table {
     async fn get(&self, key: &str) -> Reply<Option<Blob>> {
         let query = self.query(&format!("SELECT {VERSION}, data->>'data' FROM {{table}} WHERE key = $1"));
         let Some(row) = self.run(query.bind(key)).await?.unwrap_or_default().pop() else { return Ok(None) };
-        let bytes = BASE64_STANDARD.decode(row.try_get::<&str, _>(1)?);
+        let bytes = BASE64_STANDARD.decode(row.try_get::<&str, _>(1).map_err(explain)?);
         Ok(Some(Blob {
-            bytes: bytes.map_err(|_| Setback::Lasting("its row does not hold base64".into()))?,
-            modified: Timestamp::from_microsecond(row.try_get(0)?).unwrap_or_default(),
+            bytes: bytes.map_err(|_| Error::new("its row does not hold base64"))?,
+            modified: Timestamp::from_microsecond(row.try_get(0).map_err(explain)?).unwrap_or_default(),
             version: version_of(&row)?,
         }))
     }
@@ -129,7 +132,8 @@ impl Service for Table {
         let rows = self.run(query.bind(format!("{folder}/")).bind(format!("{folder}0"))).await?;
         let (mut listing, mut folders) = (Listing::default(), BTreeSet::new());
         for row in rows.unwrap_or_default() {
-            let rest = row.try_get::<&str, _>(1)?.get(folder.len() + 1..).unwrap_or_default();
+            let rest =
+                row.try_get::<&str, _>(1).map_err(explain)?.get(folder.len() + 1..).unwrap_or_default();
             match rest.split_once('/') {
                 Some((inner, _)) => _ = folders.insert(inner.to_owned()),
                 None => listing.add_file(rest.to_owned(), version_of(&row)?.generation),
@@ -155,7 +159,7 @@ impl Service for Table {
         }
         match self.run(query).await? {
             Some(rows) => rows.first().map(version_of).transpose(),
-            None => self.create().await.and(Err(Setback::Passing("the table does not exist".into()))),
+            None => self.create().await.and(Err(Failure::transient(Error::new("the table does not exist")))),
         }
     }
 
@@ -165,23 +169,18 @@ impl Service for Table {
 }
 
 fn version_of(row: &PgRow) -> Reply<Version> {
-    Ok(Version { tag: None, generation: Some(row.try_get::<i64, _>(0)?.to_string()) })
+    Ok(Version { tag: None, generation: Some(row.try_get::<i64, _>(0).map_err(explain)?.to_string()) })
 }
 
-impl From<sqlx::Error> for Setback {
-    fn from(error: sqlx::Error) -> Self {
-        let sqlx::Error::Database(refusal) = &error else {
-            let why = with_causes(&error);
-            let is_broken = matches!(error, sqlx::Error::Io(_) | sqlx::Error::Protocol(_));
-            return if is_broken { Self::Passing(why) } else { Self::Lasting(why) };
-        };
-        // Connections, conflicts, shutdowns, too many clients, a standby, and two who create the table at once.
-        let passing = ["08", "40", "57P", "53300", "25006", "23505", "42P07", "42710"];
-        let (code, why) = (refusal.code().unwrap_or_default(), refusal.message().to_owned());
-        if passing.iter().any(|start| code.starts_with(start)) {
-            Self::Passing(why)
-        } else {
-            Self::Lasting(why)
+fn explain(error: sqlx::Error) -> Failure {
+    // Connections, conflicts, shutdowns, too many clients, a standby, and two who create the table at once.
+    const TRANSIENT: [&str; 8] = ["08", "40", "57P", "53300", "25006", "23505", "42P07", "42710"];
+    let (why, is_transient) = match &error {
+        sqlx::Error::Database(refusal) => {
+            let code = refusal.code().unwrap_or_default();
+            (refusal.message().to_owned(), TRANSIENT.iter().any(|start| code.starts_with(start)))
         }
-    }
+        _ => (with_causes(&error), matches!(error, sqlx::Error::Io(_) | sqlx::Error::Protocol(_))),
+    };
+    Failure { is_transient, ..Error::new(why).into() }
 }

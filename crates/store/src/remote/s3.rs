@@ -6,7 +6,7 @@ use purlin_core::{Error, Result};
 use url::Url;
 
 use super::address::Address;
-use super::bucket::{Bucket, client_options, no_retries};
+use super::bucket::{Bucket, Connector, no_retries};
 
 const DEFAULT_REGION: &str = "us-east-1";
 
@@ -27,7 +27,7 @@ pub fn open_as(address: &mut Address, account: &Account) -> Result<Bucket> {
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(address.bucket()?)
         .with_region(account.region().unwrap_or(DEFAULT_REGION))
-        .with_client_options(client_options(&endpoint))
+        .with_http_connector(Connector::to(&endpoint)?)
         .with_retry(no_retries())
         .with_endpoint(endpoint)
         .with_virtual_hosted_style_request(bucket_is_in_host)

@@ -6,11 +6,12 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use purlin_cloud::server::{Answer, MODIFIED_HEADER, Server, VERSION_HEADER, exchange, with_json};
 use purlin_core::Error;
+use purlin_http::Failure;
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Condition, Reply, Service, Setback};
+use super::{Condition, Reply, Service};
 use crate::{Blob, Listing, Version};
 
 const NOT_FOUND: u16 = 404;
@@ -48,7 +49,7 @@ impl Service for Server {
         while let Some(cursor) = after.take() {
             let request = self.request(Method::GET, &format!("folders/{folder}"), &[("after", &cursor)]);
             if let Some(answer) = ask(request, None).await? {
-                let page: Page = answer.json().map_err(Setback::Refused)?;
+                let page: Page = answer.json()?;
                 listing.files.extend(page.files);
                 listing.folders.extend(page.folders);
                 listing.revisions.extend(page.revisions);
@@ -67,32 +68,26 @@ impl Service for Server {
         let query = Vec::from_iter(condition.iter().map(|(name, value)| (*name, value.as_str())));
         let request = self.request(Method::PUT, &format!("files/{key}"), &query).body(content);
         let Some(answer) = ask(request, Some(PRECONDITION_FAILED)).await? else { return Ok(None) };
-        let Written { version } = answer.json().map_err(Setback::Refused)?;
+        let Written { version } = answer.json()?;
         Version::decode(&version).map(Some).ok_or_else(without_version)
     }
 
     async fn delete(&self, keys: &[String]) -> Reply<()> {
         let request = with_json(self.request(Method::POST, "file-deletions", &[]), &json!({ "keys": keys }));
-        ask(request.map_err(Setback::Refused)?, None).await.map(drop)
+        ask(request?, None).await.map(drop)
     }
 }
 
 /// `None` for the status that means "no".
 async fn ask(request: RequestBuilder, no: Option<u16>) -> Reply<Option<Answer>> {
     match exchange(request).await {
-        Ok(answer) if answer.status < 300 => Ok(Some(answer)),
-        Ok(answer) if Some(answer.status) == no => Ok(None),
-        Ok(answer) if matches!(answer.status, 408 | 429 | 500 | 503) => {
-            Err(Setback::Passing(answer.refusal().to_string()))
-        }
-        Ok(answer) => Err(Setback::Refused(answer.refusal())),
-        Err(silence) if silence.may_pass => Err(Setback::Passing(silence.why)),
-        Err(silence) => Err(Setback::Lasting(silence.why)),
+        Err(failure) if no.is_some() && failure.status == no => Ok(None),
+        answer => answer.map(Some),
     }
 }
 
-fn without_version() -> Setback {
-    Setback::Refused(
-        Error::new("the server's answer names no version").hint("a proxy must pass on the purlin-* headers"),
-    )
+fn without_version() -> Failure {
+    Error::new("the server's answer names no version")
+        .hint("a proxy must pass on the purlin-* headers")
+        .into()
 }

@@ -1,6 +1,5 @@
 //! Tells whether a binary has changed without reading it, since one can be over a gigabyte.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use purlin_core::Result;
@@ -42,12 +41,5 @@ impl Fingerprint {
 
 /// Replaces a cache file in one step. One that cannot be written only costs time.
 pub fn store(path: &Path, parts: &[&[u8]]) {
-    let write = || -> std::io::Result<()> {
-        let folder = path.parent().unwrap_or(path);
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        parts.iter().try_for_each(|part| file.write_all(part))?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    _ = write();
+    _ = purlin_platform::files::WholeFile::CACHE.write(path, &parts.concat());
 }

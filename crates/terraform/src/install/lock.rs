@@ -49,7 +49,7 @@ struct StoredPin {
 impl Lock {
     pub fn load(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
-        let pins = if path.exists() { parse(&text::read(&path)?.0) } else { Ok(BTreeMap::new()) };
+        let pins = if path.exists() { parse(&text::read(&path)?) } else { Ok(BTreeMap::new()) };
         let pins = pins.map_err(|error| {
             error
                 .context(format!("cannot read {}", path.display()))
@@ -73,11 +73,7 @@ impl Lock {
                 )
             });
         let json = serde_json::to_string_pretty(&Stored { version: FORMAT, providers: providers.collect() });
-        text::write(
-            path,
-            &(json.map_err(|error| Error::new(error.to_string()))? + "\n"),
-            text::Encoding::Utf8,
-        )
+        text::write(path, &(json.map_err(|error| Error::new(error.to_string()))? + "\n"))
     }
 }
 

@@ -5,10 +5,11 @@ use std::fs::File;
 use std::io::Seek;
 use std::path::Path;
 
-use purlin_core::address::is_loopback;
 use purlin_core::{Error, Result};
-use purlin_fetch::http::{Failure, Request, is_private, shown};
+use purlin_fetch::http::Request;
 use purlin_fetch::{Progress, sha256_of};
+use purlin_http::is_loopback;
+use purlin_http::{Failure, is_private, shown};
 use semver::Version;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

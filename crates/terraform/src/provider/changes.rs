@@ -70,7 +70,7 @@ fn compare(r#type: &Type, prior: &Cty, planned: &Cty, steps: &mut Vec<Step>, fou
             }
         }
         (Cty::List(old), Cty::List(new)) if old.len() == new.len() => {
-            for index in (0..old.len()) {
+            for index in 0..old.len() {
                 descend(Step::Index(index), r#type.item(index), &old[index], &new[index]);
             }
         }

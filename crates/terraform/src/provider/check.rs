@@ -103,7 +103,7 @@ impl Adapter {
             },
         );
         for (path, _) in &taken {
-            for (object, key) in holder(inputs, &path.0) {
+            if let Some((object, key)) = holder(inputs, &path.0) {
                 object.remove(key);
             }
         }
@@ -113,7 +113,7 @@ impl Adapter {
     pub(super) fn with_write_only(&self, record: &Record) -> Properties {
         let mut inputs = record.inputs.clone();
         for (path, value) in lock(&self.write_only).get(&record.urn).into_iter().flatten() {
-            for (object, key) in holder(&mut inputs, &path.0) {
+            if let Some((object, key)) = holder(&mut inputs, &path.0) {
                 object.insert(key.clone(), value.clone());
             }
         }

@@ -76,7 +76,7 @@ impl Adapter {
                 (is_whole && !field.required && *value != absent(field)).then_some((rank, steps))
             });
             let Some((_, steps)) = droppable.max_by(|a, b| a.0.cmp(&b.0)) else { break };
-            for (field, value) in field_at(&definition.r#type, config, &steps) {
+            if let Some((field, value)) = field_at(&definition.r#type, config, &steps) {
                 *value = absent(field);
             }
             let message = format!(
@@ -101,7 +101,7 @@ fn without_clutter(field: &Field, config: &Cty) -> Cty {
     let within = |object: &Cty| {
         let mut object = object.clone();
         for member in members {
-            for own in object.get_mut(&member.attribute) {
+            if let Some(own) = object.get_mut(&member.attribute) {
                 *own = without_clutter(member, own);
             }
         }

@@ -139,7 +139,7 @@ fn without_empty_blocks(field: &Field, config: &Cty) -> Cty {
     let within = |object: &Cty| {
         let mut object = object.clone();
         for member in field.r#type.innermost().fields() {
-            for own in object.get_mut(&member.attribute) {
+            if let Some(own) = object.get_mut(&member.attribute) {
                 *own = without_empty_blocks(member, own);
             }
         }

@@ -205,10 +205,10 @@ impl Adapter {
         let recall_asset = |path: &str| self.assets.recall(path, origin.inputs);
         let mut outputs = Outward { recall_asset: &recall_asset }.convert(&definition.r#type, state);
         values::mark_derived(&definition.r#type, origin.inputs, &mut outputs);
-        for settings in self.settings.get() {
+        if let Some(settings) = self.settings.get() {
             values::mark_from_settings(settings, &mut outputs);
         }
-        for old in origin.old_outputs {
+        if let Some(old) = origin.old_outputs {
             values::mark_unchanged(old, &mut outputs);
         }
         outputs

@@ -41,7 +41,7 @@ pub fn set(r#type: &Type, timeouts: Timeouts, value: &mut Cty) {
                         .collect(),
                 );
             }
-            for limit in block.get_mut(name) {
+            if let Some(limit) = block.get_mut(name) {
                 *limit = Cty::String(format!("{seconds}s"));
             }
         }

@@ -27,7 +27,7 @@ async fn values_survive_the_way_to_a_provider_and_back() {
         for sort in [Sort::Resource, Sort::Function] {
             for token in package.tokens(sort).listed() {
                 let definition = package.require(sort, &token).unwrap();
-                for _ in (0..ROUNDS) {
+                for _ in 0..ROUNDS {
                     round_trip(&definition, &mut dice);
                 }
                 types += 1;
@@ -43,6 +43,7 @@ async fn load(name: &str) -> Arc<Package> {
     let search = Search { folders: vec![tools.join("conda/plugins")], ..Search::default() };
     let installed = search.find(name, None, None).unwrap().expect("dev/provision.py installs the providers");
     let options = Options {
+        verbosity: 0,
         identify: Arc::new(purlin_core::identity::Facts::unknown),
         exported: Vec::new(),
         program_dir: cache.path().into(),

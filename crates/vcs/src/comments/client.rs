@@ -1,217 +1,146 @@
-//! Requests to GitHub's or GitLab's API, with paging, rate limits and retries.
+//! Requests to GitHub's or GitLab's API, with paging and rate limits.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
-use purlin_core::address::is_loopback;
-use purlin_core::diagnostic::with_causes;
-use purlin_core::redact::MASK;
 use purlin_core::{Error, Result};
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LINK};
-use reqwest::redirect::Policy;
-use reqwest::{Method, StatusCode, blocking};
+use purlin_http::retry::{USUAL_PATIENCE, retry_blocking};
+use purlin_http::{Answer, Call, Failure, Redirects, block_on};
+use reqwest::Method;
 use serde_json::Value as Json;
 use url::Url;
 
 use super::Service;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-const ATTEMPTS: usize = 4;
+const MOST_WAITS: usize = 3;
 const LONGEST_WAIT: u64 = 300;
 /// What GitHub asks for when it names no time.
 const USUAL_WAIT: u64 = 60;
 const MOST_PAGES: usize = 1000;
-const MAX_REASON: usize = 300;
+/// A page has a hundred comments, and GitLab allows each a megabyte.
+const MAX_PAGE: usize = 128 << 20;
 
 pub struct Client<'a> {
-    http: blocking::Client,
-    base: Url,
-    token: String,
+    /// A request for the API's root, with the token.
+    root: Call,
     on_wait: &'a dyn Fn(String),
-}
-
-pub struct Failure {
-    /// `None` if there was no answer.
-    pub status: Option<StatusCode>,
-    pub is_limited: bool,
-    message: String,
 }
 
 impl<'a> Client<'a> {
     pub fn new(service: Service, api: &str, token: &str, on_wait: &'a dyn Fn(String)) -> Result<Self> {
-        let base = purlin_cloud::http::address("the API's address", api, [""])?;
-        let (name, value, accept) = match service {
-            Service::GitHub => (AUTHORIZATION, format!("Bearer {token}"), "application/vnd.github+json"),
-            Service::GitLab => {
-                (HeaderName::from_static("private-token"), token.to_owned(), "application/json")
-            }
+        let root = Call::get(purlin_http::address("the API's address", api, [""])?).hiding(token);
+        let mut root = match service {
+            Service::GitHub => root.bearer(token)?.header("accept", "application/vnd.github+json")?,
+            Service::GitLab => root.header("private-token", token)?.header("accept", "application/json")?,
         };
-        let value = HeaderValue::from_str(&value)
-            .map_err(|_| Error::new("the token has a character that cannot be sent"))?;
-        let origin = base.origin();
         // A renamed repository is redirected, and the token must not follow to another host.
-        let redirects = Policy::custom(move |hop| {
-            if hop.url().origin() == origin && hop.previous().len() < 4 { hop.follow() } else { hop.stop() }
-        });
-        let builder = blocking::Client::builder()
-            .default_headers(HeaderMap::from_iter([
-                (name, value),
-                (ACCEPT, HeaderValue::from_static(accept)),
-            ]))
-            .user_agent("purlin")
-            .redirect(redirects)
-            .timeout(TIMEOUT);
-        let builder = if is_loopback(&base) { builder.no_proxy() } else { builder };
-        let http = builder.build().map_err(|error| Error::new(with_causes(&error)))?;
-        Ok(Self { http, base, token: token.to_owned(), on_wait })
+        (root.redirects, root.timeout, root.most_bytes) = (Redirects::SameOrigin, TIMEOUT, MAX_PAGE);
+        Ok(Self { root, on_wait })
     }
 
     pub fn get(&self, path: &str) -> Result<Json, Failure> {
-        self.exchange(Method::GET, &self.url(path), None).map(|(json, _)| json)
+        Ok(self.get_at(&self.url(path))?.json())
     }
 
+    /// It is repeated only after a rate limit, when it is sure not to have landed.
     pub fn send(&self, method: Method, path: &str, content: &Json) -> Result<Json, Failure> {
-        self.exchange(method, &self.url(path), Some(content)).map(|(json, _)| json)
+        let mut call = self.root.clone().header("content-type", "application/json")?;
+        (call.method, call.url, call.body) = (method, self.url(path), content.to_string().into_bytes());
+        Ok(self.exchange(&call)?.json())
     }
 
     /// The first item of a paged list that passes the test.
     pub fn search(&self, path: &str, test: impl Fn(&Json) -> bool) -> Result<Option<Json>> {
         let (mut url, mut seen) = (self.url(&format!("{path}?per_page=100")), HashSet::new());
         while seen.insert(url.clone()) && seen.len() <= MOST_PAGES {
-            let (page, headers) = self.exchange(Method::GET, &url, None)?;
-            let items = page.as_array().ok_or_else(|| {
-                Error::new(format!("{} did not answer with a list of comments", self.server()))
-                    .hint("check the API's address")
-            })?;
-            if let Some(found) = items.iter().find(|item| test(item)) {
-                return Ok(Some(found.clone()));
+            let page = self.get_at(&url)?;
+            let Json::Array(items) = page.json() else {
+                return Err(Error::new(format!(
+                    "{} did not answer with a list of comments",
+                    self.root.server()
+                ))
+                .hint("check the API's address"));
+            };
+            if let Some(found) = items.into_iter().find(&test) {
+                return Ok(Some(found));
             }
             // Only the query is taken, so that a link cannot lead the token elsewhere.
-            let Some(query) = next_page(&headers) else { return Ok(None) };
+            let Some(query) = next_page(&page) else { return Ok(None) };
             url.set_query(Some(&query));
         }
-        Err(Error::new(format!("the pages of comments at {} do not end", self.server())))
+        Err(Error::new(format!("the pages of comments at {} do not end", self.root.server())))
     }
 
     fn url(&self, path: &str) -> Url {
-        self.base.join(path).unwrap_or_else(|_| self.base.clone())
+        self.root.url.join(path).unwrap_or_else(|_| self.root.url.clone())
     }
 
-    fn server(&self) -> String {
-        self.base.origin().ascii_serialization()
+    fn get_at(&self, url: &Url) -> Result<Answer, Failure> {
+        let mut call = self.root.clone();
+        call.url = url.clone();
+        retry_blocking(USUAL_PATIENCE, || self.exchange(&call))
     }
 
-    /// A post is repeated only after a rate limit, when it is sure not to have landed.
-    fn exchange(
-        &self,
-        method: Method,
-        url: &Url,
-        content: Option<&Json>,
-    ) -> Result<(Json, HeaderMap), Failure> {
-        let mut attempts = 1..ATTEMPTS;
+    /// Waits out rate limits. One that lasts too long is a failure without a status.
+    fn exchange(&self, call: &Call) -> Result<Answer, Failure> {
+        let mut waits = 0;
         loop {
-            let (failure, wait) = match self.attempt(method.clone(), url, content) {
-                Ok(answer) => return Ok(answer),
-                Err(failed) => failed,
-            };
-            match (attempts.next(), wait) {
-                (Some(_), Some(seconds @ ..=LONGEST_WAIT)) => {
+            let copy = call.clone();
+            let answer = block_on(async move { copy.exchange().await })?;
+            match (rate_limit(&answer), call.accept(answer)) {
+                (_, Ok(answer)) => return Ok(answer),
+                (None, Err(failure)) => return Err(with_hint(failure)),
+                (Some(seconds @ ..=LONGEST_WAIT), _) if waits < MOST_WAITS => {
                     (self.on_wait)(format!(
                         "{} limits the rate of requests, so waiting {seconds}s",
-                        self.server()
+                        call.server()
                     ));
                     std::thread::sleep(Duration::from_secs(seconds));
+                    waits += 1;
                 }
-                (Some(attempt), None) if failure.is_transient() && method != Method::POST => pause(attempt),
-                _ => return Err(failure),
+                (Some(seconds), Err(Failure { error, .. })) => {
+                    let error = Error::new(format!("{error} (its rate limit ends in {seconds}s)"));
+                    return Err(error.hint("try again later").into());
+                }
             }
         }
     }
+}
 
-    /// A rate limit comes with the seconds to wait.
-    fn attempt(
-        &self,
-        method: Method,
-        url: &Url,
-        content: Option<&Json>,
-    ) -> Result<(Json, HeaderMap), (Failure, Option<u64>)> {
-        let unanswered = |error: reqwest::Error| {
-            let message = format!("cannot reach {}: {}", self.server(), with_causes(&error.without_url()));
-            (Failure { status: None, is_limited: false, message }, None)
-        };
-        let mut request = self.http.request(method, url.clone());
-        if let Some(content) = content {
-            request = request.header(CONTENT_TYPE, "application/json").body(content.to_string());
-        }
-        let response = request.send().map_err(unanswered)?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let json: Json = serde_json::from_slice(&response.bytes().map_err(unanswered)?).unwrap_or_default();
-        if status.is_success() {
-            return Ok((json, headers));
-        }
-        let said = json
-            .get("message")
-            .or(json.get("error"))
-            .map(|said| said.as_str().map_or(said.to_string(), str::to_owned));
-        let reason: String =
-            said.unwrap_or_default().replace(&self.token, MASK).chars().take(MAX_REASON).collect();
-        let wait = wait_for(status, &headers, &reason);
-        let when = wait.map(|seconds| format!(" (its rate limit ends in {seconds}s)")).unwrap_or_default();
-        let message = format!(
-            "{} answered {status}{}{reason}{when}",
-            self.server(),
-            if reason.is_empty() { "" } else { ": " }
-        );
-        Err((Failure { status: Some(status), is_limited: wait.is_some(), message }, wait))
+/// The seconds to wait, if the answer says that too many requests were made.
+fn rate_limit(answer: &Answer) -> Option<u64> {
+    let number = |name: &str| answer.header(name)?.parse::<i64>().ok();
+    let is_used_up = number("x-ratelimit-remaining").or(number("ratelimit-remaining")) == Some(0);
+    let says_so = || answer.text("/message").is_ok_and(|message| message.contains("rate limit"));
+    if answer.status != 429
+        && !(answer.status == 403 && (is_used_up || number("retry-after").is_some() || says_so()))
+    {
+        return None;
     }
-}
-
-pub fn pause(attempt: usize) {
-    std::thread::sleep(Duration::from_millis(250 << attempt));
-}
-
-fn wait_for(status: StatusCode, headers: &HeaderMap, reason: &str) -> Option<u64> {
-    let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<i64>().ok();
-    let is_used_up =
-        ["x-ratelimit-remaining", "ratelimit-remaining"].into_iter().any(|name| number(name) == Some(0));
-    let is_limited = status == StatusCode::TOO_MANY_REQUESTS
-        || status == StatusCode::FORBIDDEN
-            && (is_used_up || number("retry-after").is_some() || reason.contains("rate limit"));
-    let reset = number("x-ratelimit-reset").or_else(|| number("ratelimit-reset")).filter(|_| is_used_up);
-    let seconds =
-        number("retry-after").or(reset.map(|at| at.saturating_sub(jiff::Timestamp::now().as_second())));
-    is_limited.then(|| seconds.map_or(USUAL_WAIT, |seconds| seconds.max(1).unsigned_abs()))
+    let seconds = match (number("retry-after"), number("x-ratelimit-reset").or(number("ratelimit-reset"))) {
+        (Some(seconds), _) => seconds,
+        (None, Some(reset)) if is_used_up => reset.saturating_sub(jiff::Timestamp::now().as_second()),
+        _ => return Some(USUAL_WAIT),
+    };
+    Some(seconds.max(1).unsigned_abs())
 }
 
 /// The query of the next page, from `Link` or from GitLab's own header.
-fn next_page(headers: &HeaderMap) -> Option<String> {
-    let text = |name: &str| headers.get(name)?.to_str().ok().filter(|text| !text.is_empty());
+fn next_page(page: &Answer) -> Option<String> {
     let linked = || {
-        let next = text(LINK.as_str())?.split('<').find(|link| link.contains("rel=\"next\""))?;
+        let next = page.header("link")?.split('<').find(|link| link.contains("rel=\"next\""))?;
         Some(next.split_once('>')?.0.split_once('?')?.1.to_owned())
     };
-    linked().or_else(|| Some(format!("per_page=100&page={}", text("x-next-page")?)))
+    linked().or_else(|| Some(format!("per_page=100&page={}", page.header("x-next-page")?)))
 }
 
-impl Failure {
-    pub fn is_transient(&self) -> bool {
-        self.status.is_none_or(|status| status.is_server_error())
-    }
-}
-
-impl From<Failure> for Error {
-    fn from(Failure { status, is_limited, message }: Failure) -> Self {
-        let hint = match status.map(|status| status.as_u16()) {
-            _ if is_limited => Some("try again later"),
-            Some(401) => Some("check the token"),
-            Some(403) => {
-                Some("the token needs `pull-requests: write` on GitHub, or the scope `api` on GitLab")
-            }
-            Some(404) => {
-                Some("check the repository and the pull request's number, and that the token can see them")
-            }
-            _ => None,
-        };
-        Error::new(message).maybe_hint(hint.map(str::to_owned))
-    }
+fn with_hint(failure: Failure) -> Failure {
+    let hint = match failure.status {
+        Some(401) => "check the token",
+        Some(403) => "the token needs `pull-requests: write` on GitHub, or the scope `api` on GitLab",
+        Some(404) => "check the repository and the pull request's number, and that the token can see them",
+        _ => return failure,
+    };
+    Failure { error: failure.error.hint(hint), ..failure }
 }

@@ -2,16 +2,15 @@
 
 mod client;
 
-use purlin_cloud::Variables;
 use purlin_core::{Error, ErrorClass, Result};
-use reqwest::{Method, StatusCode};
+use purlin_http::Failure;
+use purlin_http::retry::{USUAL_PATIENCE, retry_blocking};
+use purlin_platform::Variables;
+use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use self::client::{Client, Failure};
+use self::client::Client;
 use crate::ci;
-
-/// A post that got no clear answer may have landed, so it is looked for before it is sent again.
-const POSTS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Service {
@@ -99,39 +98,28 @@ impl<'a> Thread<'a> {
 
     /// The comment that starts with `marker` gets the new body, which must start with it too.
     pub fn post(&self, marker: &str, body: &str) -> Result<Posted> {
-        let (author, content, mut attempts) = (self.author()?, json!({ "body": body }), 1..POSTS);
+        let (author, content) = (self.author()?, json!({ "body": body }));
         let edit = if self.service == Service::GitHub { Method::PATCH } else { Method::PUT };
-        loop {
+        // A post that got no clear answer may have landed, so each try first looks for the comment.
+        Ok(retry_blocking(USUAL_PATIENCE, || {
             let earlier = self.earlier(marker, &author)?;
-            let sent = match earlier {
+            let mut sent = match earlier {
                 Some(id) => self.client.send(edit.clone(), &format!("{}/{id}", self.comment), &content),
                 None => self.client.send(Method::POST, &self.comments, &content),
             };
-            let may_pass = |failure: &Failure| match earlier {
-                Some(_) => failure.status == Some(StatusCode::NOT_FOUND),
-                None => failure.is_transient(),
-            };
-            match sent {
-                Ok(answer) => {
-                    return Ok(Posted {
-                        is_new: earlier.is_none(),
-                        url: answer["html_url"].as_str().map(str::to_owned),
-                    });
-                }
-                Err(failure) => client::pause(attempts.next().filter(|_| may_pass(&failure)).ok_or(failure)?),
+            if let Err(failure) = &mut sent {
+                // Someone may have deleted the comment since it was found.
+                failure.is_transient |= earlier.is_some() && failure.status == Some(404);
             }
-        }
+            Ok(Posted { is_new: earlier.is_none(), url: sent?["html_url"].as_str().map(str::to_owned) })
+        })?)
     }
 
     fn author(&self) -> Result<Author> {
         match self.client.get("user") {
             Ok(user) if !user["id"].is_null() => Ok(Author::Id(user["id"].clone())),
-            Err(Failure { status: Some(StatusCode::FORBIDDEN), is_limited: false, .. })
-                if self.service == Service::GitHub =>
-            {
-                Ok(Author::AnyBot)
-            }
-            Ok(_) | Err(Failure { status: Some(StatusCode::NOT_FOUND), .. }) => Ok(Author::Unknown),
+            Err(Failure { status: Some(403), .. }) if self.service == Service::GitHub => Ok(Author::AnyBot),
+            Ok(_) | Err(Failure { status: Some(404), .. }) => Ok(Author::Unknown),
             Err(failure) => Err(failure.into()),
         }
     }

@@ -9,7 +9,7 @@ use purlin_planner::sharing::is_managed;
 use purlin_state::{Part, Stack};
 use purlin_store::concurrently;
 
-use super::{Application, Member, order};
+use super::{Application, Member};
 use crate::stack_environment::imports_of;
 use crate::upstream::from_references;
 
@@ -99,8 +99,8 @@ impl<'a> StackGraph<'a> {
         self.nodes.iter().map(|node| needs_of(node).into_iter().collect()).collect()
     }
 
-    pub(super) fn refuse_cycle(&self, graph: &order::Graph) -> Result<()> {
-        let Some(cycle) = order::find_cycle(graph) else { return Ok(()) };
+    pub(super) fn refuse_cycle(&self, graph: &purlin_core::graph::Graph) -> Result<()> {
+        let Some(cycle) = purlin_core::graph::find_cycle(graph) else { return Ok(()) };
         let round = Vec::from_iter(cycle.iter().chain(&cycle[..1]).copied());
         let explain = |pair: &[usize]| {
             let (node, need) = (&self.nodes[pair[0]], &self.nodes[pair[1]]);

@@ -90,7 +90,7 @@ impl Application {
             (member.needs, member.is_optional) = (find_all(&listed.needs)?, listed.optional);
         }
         if let Some(cycle) =
-            order::find_cycle(&Vec::from_iter(members.iter().map(|member| member.needs.clone())))
+            purlin_core::graph::find_cycle(&Vec::from_iter(members.iter().map(|member| member.needs.clone())))
         {
             let path = Vec::from_iter(cycle.iter().chain(&cycle[..1]).map(|place| names[*place].as_str()));
             return Err(Error::new(format!(

@@ -109,7 +109,7 @@ pub fn run(
     map.refuse_cycle(&graph)?;
     let mut kept = Vec::new();
     if is_destroy {
-        graph = order::reversed(&graph);
+        graph = purlin_core::graph::reversed(&graph);
         kept = map.keep_what_is_used(&mut chosen, &main);
         map.check_users_left(&application, &chosen)?;
         // Whether protected resources keep a stack's outputs shows only in its own turn.
@@ -179,7 +179,8 @@ impl Phases for &Run<'_, '_> {
 
 impl Run<'_, '_> {
     fn summary(&self, is_preview: bool) -> Summary<'_> {
-        let rows = order::sorted(&self.graph).into_iter().map(|place| lock(&self.rows[place]).clone());
+        let rows =
+            purlin_core::graph::sorted(&self.graph).into_iter().map(|place| lock(&self.rows[place]).clone());
         Summary {
             rows: rows.filter(|row| row.verdict != StackResult::LeftOut).collect(),
             action: self.action,

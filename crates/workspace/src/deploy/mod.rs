@@ -285,26 +285,24 @@ impl<'a> Deployment<'a> {
             self.workspace.ui.note(purlin_report::timings::render(noun, timings, &stages));
         }
         let Some(class) = outcome.failure else { return Ok(outcome.snapshot) };
-        let message = match class {
-            ErrorClass::Cancelled => format!("{noun} cancelled"),
-            ErrorClass::UnexpectedChanges => action.surprise().into(),
-            _ if let count @ 1.. = tally.audit.blocking() => {
-                return Err(Error::new(format!(
-                    "{noun} failed, with {}",
-                    count_of(count, "mandatory policy violation")
-                )));
-            }
-            _ if outcome.has_deviated && saving.is_none() => {
-                return Err(Error::new(format!(
-                    "the {} deviates from its plan, so nothing was changed",
-                    action.noun()
-                )));
-            }
-            _ if outcome.has_deviated => {
-                return Err(Error::new(format!("the {noun} stopped where it would have left its plan")));
-            }
-            _ => return Err(Error::new(format!("{noun} failed"))),
+        let (message, class) = match class {
+            ErrorClass::Cancelled => (format!("{noun} cancelled"), class),
+            ErrorClass::UnexpectedChanges => (action.surprise().into(), class),
+            _ => (self.describe_failure(&outcome, tally, noun, saving.is_none()), ErrorClass::General),
         };
-        Err(Error::new(message).class(class))
+        Err(Error { cause: tally.errors().next().cloned().map(Box::new), ..Error::new(message).class(class) })
+    }
+
+    fn describe_failure(&self, outcome: &Outcome, tally: &Tally, noun: &str, is_preview: bool) -> String {
+        match (tally.audit.blocking(), outcome.has_deviated) {
+            (count @ 1.., _) => {
+                format!("{noun} failed, with {}", count_of(count, "mandatory policy violation"))
+            }
+            (_, true) if is_preview => {
+                format!("the {} deviates from its plan, so nothing was changed", self.request.action.noun())
+            }
+            (_, true) => format!("the {noun} stopped where it would have left its plan"),
+            (_, false) => format!("{noun} failed"),
+        }
     }
 }

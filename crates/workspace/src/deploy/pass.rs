@@ -206,7 +206,7 @@ impl Deployment<'_> {
         let briefing = Briefing {
             config: prepared.resolved.config.clone(),
             preview,
-            ..briefing_without_program(&prepared.stack)
+            ..crate::policy::packs::briefing_without_program(&prepared.stack)
         };
         let starting = prepared.policy_packs.start(
             briefing,
@@ -234,7 +234,7 @@ impl Deployment<'_> {
             noun: self.request.action.noun(),
             interludes: reporter.interludes(),
         };
-        tokio::spawn(prompt.hold(appeals))
+        tokio::spawn(prompt.run(appeals))
     }
 
     fn label(&self) -> String {
@@ -244,7 +244,6 @@ impl Deployment<'_> {
     fn settings(&self, preview: bool) -> Result<Settings> {
         let (prepared, request) = (self.prepared, self.request);
         Ok(Settings {
-            runtime: prepared.setup.iter().map(|setup| setup.workspace.project.runtime.as_str()).collect(),
             sharing: prepared.role.survey(
                 self.workspace,
                 &prepared.upstream,

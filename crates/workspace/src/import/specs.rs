@@ -64,7 +64,7 @@ impl Spec {
 
 impl ImportFile {
     pub fn read(path: &Path) -> Result<Self> {
-        serde_json::from_str(&text::read(path)?.0).map_err(|error| {
+        serde_json::from_str(&text::read(path)?).map_err(|error| {
             Error::new(format!("{} is malformed: {error}", path.display()))
                 .hint(r#"it should look like {"resources": [{"type": ..., "name": ..., "id": ...}]}"#)
         })

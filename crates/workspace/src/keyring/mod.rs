@@ -24,8 +24,9 @@ use self::passphrases::Passphrases;
 pub use self::passphrases::create_once;
 pub use self::past::PastKeys;
 pub use self::stack_keys::StackKeys;
+use crate::Variables;
 use crate::ui::Ui;
-use crate::variables::{SECRETS_PROVIDER, Variables};
+use crate::variables::SECRETS_PROVIDER;
 
 pub struct Keyring {
     pub passphrases: Passphrases,
@@ -43,7 +44,7 @@ impl Keyring {
     pub fn new(variables: Variables, home: &Path, ui: Arc<dyn Ui>) -> Self {
         Self {
             user: User {
-                variables: variables.for_clouds(),
+                variables: variables.clone(),
                 identity_file: home.join("purlin/age.txt"),
                 server: Default::default(),
             },

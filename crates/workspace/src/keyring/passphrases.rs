@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, Once};
 use purlin_config::cipher::AesCipher;
 use purlin_config::passphrase;
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, lock};
+use purlin_platform::files::{Existing, WholeFile};
 use purlin_state::Backend;
 
-use crate::credentials;
+use crate::Variables;
 use crate::ui::Ui;
-use crate::variables::{PASSPHRASE, PASSPHRASE_FILE, SECRETS_PROVIDER, Variables};
+use crate::variables::{PASSPHRASE, PASSPHRASE_FILE, SECRETS_PROVIDER};
 
 pub struct Passphrases {
     variables: Variables,
@@ -82,7 +83,7 @@ impl Passphrases {
         if self.is_given() || backend.is_within(&self.home) {
             return Ok(());
         }
-        let risk = if purlin_vcs::is_ci(&self.variables.for_clouds()) {
+        let risk = if purlin_vcs::is_ci(&self.variables) {
             "would be lost with this CI runner"
         } else if !self.ui.is_attended() && !self.generated.exists() {
             "could be lost, since nobody is at a terminal to be told to keep it"
@@ -190,13 +191,8 @@ fn read_passphrase(path: &Path) -> Result<String> {
 /// A private file that is never overwritten, not even by two first runs at once: stacks may depend on it.
 /// False if it was there already.
 pub fn create_once(path: &Path, content: &str) -> Result<bool> {
-    let is_new = match credentials::stage(path, content.as_bytes())?.persist_noclobber(path) {
-        Ok(_) => true,
-        Err(failure) if failure.error.kind() == std::io::ErrorKind::AlreadyExists => false,
-        Err(failure) => {
-            return Err(Error::from(failure.error).context(format!("cannot write {}", path.display())));
-        }
-    };
+    let is_new =
+        WholeFile { existing: Existing::Keep, ..WholeFile::PRIVATE }.write(path, content.as_bytes())?;
     path.parent().map(purlin_platform::files::sync_folder).transpose()?;
     Ok(is_new)
 }

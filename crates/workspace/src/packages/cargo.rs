@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use purlin_codegen::{Files, Model, rust};
-use purlin_config::text::{self, Encoding};
+use purlin_config::text;
 use purlin_core::{Error, Result};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Value};
@@ -23,20 +23,19 @@ pub struct Manifest {
     home: PathBuf,
     /// As it was read.
     text: String,
-    encoding: Encoding,
     document: DocumentMut,
 }
 
 impl Manifest {
     pub fn read(home: &Path) -> Result<Self> {
         let path = home.join(FILE);
-        let (text, encoding) = text::read(&path)?;
+        let text = text::read(&path)?;
         let document: DocumentMut =
             text.parse().map_err(|error| Error::new(format!("{}: {error}", path.display())))?;
         if document.get(DEPENDENCIES).is_some_and(|own| !own.is_table_like()) {
             return Err(Error::new(format!("{}: `{DEPENDENCIES}` is not a table", path.display())));
         }
-        Ok(Self { home: fs_err::canonicalize(home)?, text, encoding, document })
+        Ok(Self { home: fs_err::canonicalize(home)?, text, document })
     }
 
     fn dependencies(&self) -> impl Iterator<Item = (&str, &Item)> {
@@ -86,7 +85,7 @@ impl Manifest {
         let has_features = all[&key].get("features").is_some();
 
         let edited = with_line_ends_of(&self.text, &self.document.to_string());
-        text::write(&self.home.join(FILE), &edited, self.encoding)?;
+        text::write(&self.home.join(FILE), &edited)?;
         self.restore_sdk_and_find_missing()?;
         let usage = format!("Use it as `{}`.", key.replace('-', "_"));
         Ok(match features.keys().next().filter(|_| !has_features) {

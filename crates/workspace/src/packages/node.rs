@@ -13,12 +13,12 @@ pub const FILE: &str = "package.json";
 const DEPENDENCIES: &str = "dependencies";
 
 pub fn add_dependency(path: &Path, package: &str, version: &str) -> Result<()> {
-    let (text, encoding) = text::read(path)?;
+    let text = text::read(path)?;
     let edited = with_dependency(&text, package, version).map_err(|error| {
         Error::new(format!("{} is malformed: {error}", path.display()))
             .hint(format!("it must be an object in JSON, and so must its `{DEPENDENCIES}`"))
     })?;
-    text::write(path, &edited, encoding)
+    text::write(path, &edited)
 }
 
 fn with_dependency(text: &str, package: &str, version: &str) -> serde_json::Result<String> {

@@ -79,11 +79,11 @@ impl Target {
                 format!("Add it with `uv add ./{place}` or `poetry add ./{place}`, and then {usage}.");
             return Ok(Link { needs_install: false, advice });
         }
-        let (text, encoding) = if path.exists() { text::read(&path)? } else { Default::default() };
+        let text = if path.exists() { text::read(&path)? } else { Default::default() };
         if !text.lines().any(|line| line.trim().trim_start_matches("./") == place) {
             let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
             let gap = if text.is_empty() || text.ends_with('\n') { "" } else { ending };
-            text::write(&path, &format!("{text}{gap}./{place}{ending}"), encoding)?;
+            text::write(&path, &format!("{text}{gap}./{place}{ending}"))?;
         }
         Ok(Link { needs_install: true, advice: format!("Use it with {usage}.") })
     }
@@ -108,10 +108,8 @@ impl Target {
         };
         let paths = files.iter().map(|name| self.home.join(name)).filter(|path| path.exists());
         let texts = paths.map(|path| text::read(&path)).collect::<Result<Vec<_>>>()?;
-        let lines = texts
-            .iter()
-            .flat_map(|(text, _)| text.lines())
-            .filter(|line| !line.trim_start().starts_with('#'));
+        let lines =
+            texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
         let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"':".contains(c)));
         let mut names = Vec::from_iter(words.filter_map(|word| self.missing_at(word)));
         names.dedup();

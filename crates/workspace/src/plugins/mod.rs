@@ -16,7 +16,7 @@ use purlin_providers::{HostOptions, Makers, SchemaCache, Search};
 use purlin_terraform::Lock;
 
 use crate::scratch::Exported;
-use crate::variables::{self, Variables};
+use crate::{Variables, variables};
 
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -30,6 +30,7 @@ pub struct Plugins {
     pub(crate) home: PathBuf,
     pub(crate) user_home: Option<PathBuf>,
     pub(crate) executable: Option<PathBuf>,
+    pub(crate) verbosity: u8,
 }
 
 impl Plugins {
@@ -63,7 +64,7 @@ impl Plugins {
 
     pub fn machine(&self) -> Result<Machine> {
         let mut ambient = Vec::new();
-        if !self.variables.flag(variables::IGNORE_AMBIENT_PLUGINS) {
+        if !self.variables.is_on(variables::IGNORE_AMBIENT_PLUGINS) {
             ambient.extend(self.folders_in("PATH"));
         }
         // Pulumi also takes the plugins that came in the same folder as itself.
@@ -78,6 +79,7 @@ impl Plugins {
         Ok(Machine {
             plugins: self.cache(),
             ambient,
+            plugin_verbosity: self.verbosity,
             exported: self.exported.iter().map(|(name, value)| (name.into(), value.clone())).collect(),
             scratch: self.home.join("purlin/builds"),
             start_timeout: self

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use purlin_config::text::{self, Encoding};
+use purlin_config::text;
 use purlin_core::path::Segment;
 use purlin_core::step::{PropertyChange, Step};
 use purlin_core::{Error, Events, Record, Result, StackRef, lock};
@@ -162,7 +162,7 @@ impl SavedPlans {
             Some(error.hint("plan and apply those stacks first, one by one"))
         }))?;
         let json = plan.to_json()?;
-        text::write(path, &json, Encoding::default())?;
+        text::write(path, &json)?;
         let (command, file) = (plan.operation.command(), purlin_core::quoted(&path.display().to_string()));
         let packs = if job.packs.is_empty() { "" } else { ", with the same --policy-pack" };
         if !job.options.is_supervised {

@@ -20,7 +20,7 @@ pub fn public_key(given: &str, folder: &Path) -> Result<PublicKey> {
     if PublicKey::is_written_out(given) {
         return PublicKey::parse(given);
     }
-    PublicKey::parse(&text::read(&folder.join(given))?.0).map_err(|error| error.context(given))
+    PublicKey::parse(&text::read(&folder.join(given))?).map_err(|error| error.context(given))
 }
 
 impl Signers {
@@ -101,7 +101,7 @@ pub fn private_key(workspace: &Workspace, path: Option<&Path>) -> Result<Private
         (Some(path), _) => {
             let bytes = std::fs::read(path)
                 .map_err(|error| Error::new(format!("cannot read the file of --key: {}", error.kind())))?;
-            PrivateKey::parse(&text::decode(&bytes)?.0)?
+            PrivateKey::parse(&text::decode(&bytes)?)?
         }
         (None, Some(pem)) => PrivateKey::parse(pem).map_err(|error| error.context(SIGNING_KEY))?,
         (None, None) => {

@@ -86,7 +86,7 @@ impl Offer {
     pub fn description(&self) -> String {
         let text = match &self.origin {
             Origin::Starter(files) => files.first().map(|(_, text)| text.to_string()),
-            Origin::Folder(folder) => project_file(folder).and_then(|path| Some(text::read(&path).ok()?.0)),
+            Origin::Folder(folder) => project_file(folder).and_then(|path| text::read(&path).ok()),
         };
         text.and_then(template::description).unwrap_or_default()
     }

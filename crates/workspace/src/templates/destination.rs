@@ -1,10 +1,10 @@
 //! Writes a new project's files, without harm to what is in the folder.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result};
-use purlin_platform::access::{Access, staged_file};
+use purlin_platform::access::Access;
+use purlin_platform::files::WholeFile;
 
 use super::template::{File, PROJECT_FILES};
 
@@ -35,16 +35,8 @@ pub fn would_overwrite(paths: &[&PathBuf]) -> Error {
 /// A link is replaced, and what it leads to is left alone.
 pub fn write(folder: &Path, files: &[File]) -> Result<()> {
     for file in files {
-        let path = folder.join(&file.path);
-        let parent = path.parent().unwrap_or(folder);
-        let write = || {
-            std::fs::create_dir_all(parent)?;
-            let mut fresh =
-                staged_file(parent, if file.is_program { Access::Program } else { Access::Usual })?;
-            fresh.write_all(&file.bytes)?;
-            fresh.persist(&path).map(drop).map_err(|error| error.error)
-        };
-        write().map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))?;
+        let access = if file.is_program { Access::Program } else { Access::Usual };
+        WholeFile { access, ..WholeFile::CACHE }.write(&folder.join(&file.path), &file.bytes)?;
     }
     Ok(())
 }

@@ -49,7 +49,7 @@ impl Template {
             PROJECT_FILES.iter().find(|name| files.iter().any(|file| file.path == Path::new(name)));
         for file in &mut files {
             if let Some(name) = project_file.filter(|name| file.path == Path::new(name)) {
-                let (text, _) = text::decode(&file.bytes).map_err(|error| error.context(name))?;
+                let text = text::decode(&file.bytes).map_err(|error| error.context(name))?;
                 file.bytes =
                     values.fill_yaml(name, &text, |data| template.make_project(data, values))?.into();
             } else if let Ok(text) = str::from_utf8(&file.bytes)

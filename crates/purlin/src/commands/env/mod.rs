@@ -179,7 +179,7 @@ fn source_name(path: &Path) -> String {
 /// The text, and what messages call its source.
 fn read_text(path: &Path) -> Result<(String, String)> {
     let name = source_name(path);
-    let (text, _) = text::decode(&read_bytes(path)?).map_err(|error| error.context(&name))?;
+    let text = text::decode(&read_bytes(path)?).map_err(|error| error.context(&name))?;
     Ok((text, name))
 }
 

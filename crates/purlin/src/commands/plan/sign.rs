@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_config::text::{self, Encoding};
+use purlin_config::text;
 use purlin_core::{Error, Result};
 use purlin_plans::{PlanFile, PrivateKey};
 use purlin_workspace::Workspace;
@@ -31,7 +31,7 @@ impl Sign {
         let key = private_key(workspace, self.key.as_deref())?;
         let file = PlanFile::read(&self.file)?;
         let digest = file.digest();
-        text::write(self.out.as_ref().unwrap_or(&self.file), &file.signed(&key)?, Encoding::default())?;
+        text::write(self.out.as_ref().unwrap_or(&self.file), &file.signed(&key)?)?;
         workspace.ui.note(format!("Signed the plan {digest} as {}", key.public()));
         Ok(())
     }
@@ -45,7 +45,7 @@ impl Keygen {
                 Error::new(format!("{} exists already", self.file.display())).hint("choose another name")
             );
         }
-        text::write(&path.with_added_extension("pub"), &format!("{}\n", key.public()), Encoding::default())?;
+        text::write(&path.with_added_extension("pub"), &format!("{}\n", key.public()))?;
         workspace.ui.print(&key.public().to_string())
     }
 }

@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use purlin_core::Result;
+use purlin_platform::files::WholeFile;
 use purlin_state::Stack;
 use purlin_workspace::Workspace;
-use purlin_workspace::credentials::write_privately;
 use purlin_workspace::stacks::export;
 
 #[derive(Args)]
@@ -29,7 +29,7 @@ impl Export {
             Some(path) if path.symlink_metadata().is_ok_and(|file| !file.is_file()) => {
                 Ok(fs_err::write(path, export)?)
             }
-            Some(path) => write_privately(&path, &export),
+            Some(path) => WholeFile::PRIVATE.write(&path, &export).map(drop),
         }
     }
 }

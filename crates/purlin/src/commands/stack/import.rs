@@ -30,7 +30,7 @@ impl Import {
             None => std::io::stdin().read_to_end(&mut bytes)?,
         };
         let source = self.file.as_ref().map_or("standard input".into(), |path| path.to_string_lossy());
-        text::decode(&bytes).and_then(|(text, _)| State::parse(text.as_bytes())).map_err(|error| {
+        text::decode(&bytes).and_then(|text| State::parse(text.as_bytes())).map_err(|error| {
             error.context(format!("cannot import {source}")).hint("it should be what `stack export` prints")
         })
     }

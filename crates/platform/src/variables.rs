@@ -1,17 +1,27 @@
-//! The environment's variables, in which credentials are looked for.
+//! A copy of the environment's variables. The command line makes it once, and passes it down.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use purlin_core::{Error, Result};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Variables(pub HashMap<String, OsString>);
 
 impl Variables {
     /// Trimmed, since tokens are often pasted with a newline. An empty variable counts as unset.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name)?.to_str().map(str::trim).filter(|text| !text.is_empty())
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.0.get(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+    }
+
+    pub fn user(&self) -> String {
+        let named = self.text("USER").or(self.text("LOGNAME")).map(str::to_owned);
+        named.or_else(crate::system::user_name).unwrap_or_else(|| "unknown".into())
     }
 
     pub fn is_on(&self, name: &str) -> bool {

@@ -4,11 +4,13 @@ use std::panic::resume_unwind;
 use std::sync::{LazyLock, mpsc};
 
 use tokio::runtime::{Builder, Handle, Runtime};
+use tracing::Instrument;
 
 /// Started on first use, and never stopped.
 pub fn runtime() -> &'static Handle {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-        let runtime = Builder::new_multi_thread().worker_threads(2).thread_name("cloud").enable_all().build();
+        let runtime =
+            Builder::new_multi_thread().worker_threads(2).thread_name("network").enable_all().build();
         runtime.expect("the system has threads to spare")
     });
     RUNTIME.handle()
@@ -17,7 +19,7 @@ pub fn runtime() -> &'static Handle {
 /// Runs the future on [`runtime`] and waits for it. The caller may be inside another runtime, but not inside this one.
 pub fn block_on<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static) -> T {
     let (sender, receiver) = mpsc::sync_channel(1);
-    let task = runtime().spawn(future);
+    let task = runtime().spawn(future.in_current_span());
     runtime().spawn(async move { _ = sender.send(task.await) });
     let outcome = receiver.recv().expect("the runtime is never stopped");
     outcome.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))
@@ -31,7 +33,7 @@ mod tests {
     async fn waits_from_inside_another_runtime() {
         assert_eq!(
             block_on(async { std::thread::current().name().map(str::to_owned) }).as_deref(),
-            Some("cloud")
+            Some("network")
         );
     }
 }
