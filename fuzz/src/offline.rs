@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use purlin_config::StoredKey;
 use purlin_core::json::Cipher;
 use purlin_core::{Error, Properties, Result, StackRef};
-use purlin_environments::{Catalog, Environments, StackConsumer, Surroundings};
+use purlin_environments::{Catalog, EnvironmentHost, Environments, StackConsumer};
 use purlin_platform::Variables;
 use purlin_store::{Folder, Store};
 
@@ -20,7 +20,7 @@ pub static ENVIRONMENTS: LazyLock<Environments> = LazyLock::new(|| Environments 
 
 struct Nothing;
 
-impl Surroundings for Nothing {
+impl EnvironmentHost for Nothing {
     fn create_key(&self) -> Result<StoredKey> {
         Err(Error::new("there is no key"))
     }

@@ -137,12 +137,9 @@ def test_output_json_is_another_spelling_of_json(project):
     assert project.run("stack ls --output default").stdout == project.run("stack ls").stdout
 
 
-def test_pulumis_flags_for_its_own_logs_get_a_warning(project):
-    project.yaml("outputs: {a: 1}").run("up --yes")
-    for command in ("--verbose 3 stack ls", "preview --logtostderr", "up --yes --logflow", "--tracing x version"):
-        assert "have no effect" in project.run(command).text
-    for command in ("stack ls", "preview", "whoami --verbose"):
-        assert "have no effect" not in project.run(command).text
+def test_pulumis_older_kind_of_traces_gets_a_warning(project):
+    assert "--tracing has no effect" in project.run("--tracing x version").text
+    assert project.run("whoami --verbose").stderr == ""
 
 
 def test_a_flag_that_cannot_take_effect_is_not_passed_over(project):

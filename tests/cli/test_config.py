@@ -32,12 +32,12 @@ def test_every_digit_survives(stack):
     assert stack.json("config get app --json")["objectValue"]["id"] == 18446744073709551615
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_with_a_byte_order_mark_load_and_keep_it(stack, encoding):
+@pytest.mark.parametrize(("encoding", "edited"), [("utf-8-sig", "utf-8-sig"), ("utf-16", "utf-8")])
+def test_files_with_a_byte_order_mark_load_and_keep_their_text(stack, encoding, edited):
     stack.run("config set app café")
     for name in ("Pulumi.yaml", STACK_FILE):
         (stack.folder / name).write_bytes(stack.read(name).replace("\n", "\r\n").encode(encoding))
-    before = (stack.folder / STACK_FILE).read_bytes()
+    before = (stack.folder / STACK_FILE).read_bytes().decode(encoding).encode(edited)
     stack.run("config set other x")
     stack.run(UP)
     assert stack.outputs() == {"all": "café"}

@@ -84,6 +84,8 @@ FORMS = {
     "markers": lambda text: f"---\n{text}...\n".encode(),
     "no last line end": lambda text: text.rstrip().encode(),
 }
+# An edit saves these in UTF-8, with Unix's or Windows' line ends.
+EDITED = FORMS | {"cr": FORMS["plain"], "notepad": FORMS["crlf"], "utf-16-be": FORMS["plain"]}
 
 
 def save(project, form=str.encode, ending=".yaml", **changed):
@@ -112,13 +114,13 @@ def test_an_edit_keeps_every_other_byte(project, form):
     project.yaml().run("stack init dev")
     save(project, FORMS[form])
     stack, manifest = project.folder / "Pulumi.dev.yaml", project.folder / "manifest.yaml"
-    before = stack.read_bytes()
+    before = EDITED[form](FILES[stack.name])
     project.run("config set --path shop.number 7")
     assert yaml.safe_load(text_of(stack).replace("\t", " "))["config"]["demo:shop"]["number"] == 7
     project.run("config rm --path shop.number")
     assert stack.read_bytes() == before + b"\n" * (form == "no last line end")
     project.run("artifact add code.txt --id two")
-    assert manifest.read_bytes() == FORMS[form](FILES["manifest.yaml"].replace("id: one", "id: two"))
+    assert manifest.read_bytes() == EDITED[form](FILES["manifest.yaml"].replace("id: one", "id: two"))
 
 
 @pytest.mark.parametrize("form", ["mark", "notepad"])
@@ -127,7 +129,7 @@ def test_a_new_package_leaves_the_project_file_as_it_was(project, form):
     before = "name: demo   # née test\nruntime: yaml\n"
     (project.folder / "Pulumi.yaml").write_bytes(FORMS[form](before))
     project.run("package add ./kit")
-    assert (project.folder / "Pulumi.yaml").read_bytes() == FORMS[form](f'{before}packages:\n  kit: "./kit"\n')
+    assert (project.folder / "Pulumi.yaml").read_bytes() == EDITED[form](f'{before}packages:\n  kit: "./kit"\n')
 
 
 @pytest.mark.parametrize("name", ["all.yaml", "all.json"])

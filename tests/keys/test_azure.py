@@ -15,9 +15,11 @@ from .project import MARK, PULUMI, PURLIN, UP
 from .tunnel import tunnel
 
 HOST = "team.vault.azure.test"
+AUTHORITY = "login.azure.test"
 RESOURCE = "https://vault.azure.test"
 URL = f"azurekeyvault://{HOST}/keys/stacks"
 DIGESTS = {"RSA-OAEP": hashes.SHA1(), "RSA-OAEP-256": hashes.SHA256()}
+CLI_FIELDS = '"tokenType": "Bearer", "expires_on": 4102444800'
 APPLICATION = {"AZURE_TENANT_ID": "tenant", "AZURE_CLIENT_ID": "client"}
 
 
@@ -46,7 +48,8 @@ class Azure:
 
     def token(self, kind, resource):
         assert resource == RESOURCE
-        return reply(access_token=f"{MARK}-good-{kind}", expires_on="4102444800", token_type="Bearer")
+        lifetime = {"expires_on": "4102444800", "expires_in": 3600}
+        return reply(access_token=f"{MARK}-good-{kind}", token_type="Bearer", resource=resource, **lifetime)
 
     def grant(self, form):
         assert (form["grant_type"], form["client_id"]) == ("client_credentials", "client")
@@ -74,9 +77,9 @@ class Azure:
 @pytest.fixture
 def azure(project):
     azure = Azure()
-    with serving(azure) as server, tunnel(HOST, server, project.root) as variables:
+    with serving(azure) as server, tunnel(HOST, server, project.root, AUTHORITY) as variables:
         azure.url = f"http://{server}"
-        project.env |= variables | {"AZURE_AUTHORITY_HOST": azure.url}
+        project.env |= variables | {"AZURE_AUTHORITY_HOST": f"https://{AUTHORITY}"}
         install_az(project, "echo \"ERROR: Please run 'az login' to setup account.\" >&2; exit 1")
         yield azure
 
@@ -93,7 +96,7 @@ def install_az(project, script):
     ids=["pulumi-first", "purlin-first"],
 )
 def test_pulumi_and_purlin_take_turns(project, azure, url, first, second):
-    project.env |= azure.hosted() | {"AZURE_AUTHORITY_HOST": "https://login.azure.test"}
+    project.env |= azure.hosted()
     project.take_turns(url, first, second)
 
 
@@ -108,8 +111,8 @@ def test_each_kind_of_credentials_opens_the_stack(project, azure):
     (project.root / "federated").write_text(f"{MARK} +&\n")
     assert bearer(AZURE_FEDERATED_TOKEN_FILE=project.root / "federated", **APPLICATION) == "assertion"
     assert bearer(AZURE_POD_IDENTITY_AUTHORITY_HOST=azure.url, **APPLICATION) == "instance-client"
-    install_az(project, f"""echo '{{"accessToken": "{MARK}-good-'"$*"'"}}'""")
-    assert bearer() == f"account get-access-token --output json --resource {RESOURCE}"
+    install_az(project, f"""echo '{{{CLI_FIELDS}, "accessToken": "{MARK}-good-'"$*"'"}}'""")
+    assert bearer() == f"account get-access-token -o json --scope {RESOURCE}/.default"
     assert bearer(AZURE_TOKEN_CREDENTIALS="dev", **azure.hosted(), **APPLICATION).endswith("--tenant tenant")
 
 
@@ -128,12 +131,12 @@ def test_faults_are_explained(project, azure):
     project.deploy_with(URL, **azure.hosted())
     said = [
         project.fails(UP, "cannot sign in to Azure", "Please run 'az login'"),
-        project.fails(UP, "found no credentials", PATH=project.root),
+        project.fails(UP, "az not found", "run `az login`", PATH=project.root),
         project.fails(UP, "invalid_client", AZURE_CLIENT_SECRET=MARK, **APPLICATION),
         project.fails(UP, "AZURE_TENANT_ID is not set", AZURE_CLIENT_SECRET=MARK),
         project.fails(UP, "certificates are not supported", AZURE_CLIENT_CERTIFICATE_PATH="a.pem"),
     ]
-    install_az(project, f"""echo '{{"accessToken": "{MARK}"}}'""")
+    install_az(project, f"""echo '{{{CLI_FIELDS}, "accessToken": "{MARK}"}}'""")
     project.assert_nothing_leaks(*said, project.fails(UP, "401", "may decrypt with this key"))
     project.replace_setting("secretsprovider", f"{URL}?algorithm=RSA-OAEP")
     project.fails("config get key", "parameter is incorrect", "has been rotated", **azure.hosted())

@@ -3,7 +3,8 @@
 import base64
 import json
 import os
-from urllib.parse import parse_qsl
+import time
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from cryptography.exceptions import InvalidTag
@@ -19,6 +20,12 @@ from .project import MARK, UP
 NAME = "projects/shop/locations/global/keyRings/team/cryptoKeys/stacks"
 URL = f"gcpkms://{NAME}"
 SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+DEPLOYER = "/v1/projects/-/serviceAccounts/deployer@example.com:generateAccessToken"
+
+
+def issue(kind):
+    issued = "urn:ietf:params:oauth:token-type:access_token"
+    return reply(access_token=f"{MARK}-good-{kind}", token_type="Bearer", expires_in=3600, issued_token_type=issued)
 
 
 class Google:
@@ -30,16 +37,18 @@ class Google:
     def __call__(self, method, path, headers, body):
         headers = lowered(headers)
         token = headers.get("authorization", "").removeprefix("Bearer ")
-        match method, path:
+        match method, urlsplit(path).path:
             case "POST", "/token":
-                return self.grant(dict(parse_qsl(body.decode())))
+                return self.grant(json.loads(body) if body.startswith(b"{") else dict(parse_qsl(body.decode())))
             case "GET", "/subject" if token == f"{MARK}-job":
                 return reply(value=f"{MARK}-subject")
-            case "POST", "/deployer:generateAccessToken" if json.loads(body)["scope"] == [SCOPE]:
-                return reply(accessToken=f"{token}-impersonating")
+            case "POST", called if called == DEPLOYER and json.loads(body)["scope"] == [SCOPE]:
+                return reply(accessToken=f"{token}-impersonating", expireTime="2100-01-01T00:00:00Z")
             case "GET", "/computeMetadata/v1/instance/service-accounts/default/token":
                 assert headers["metadata-flavor"] == "Google"
-                return reply(access_token=f"{MARK}-good-instance")
+                return 200, {"Metadata-Flavor": "Google"}, issue("instance")[2]
+        if token.count(".") == 2:
+            token = self.verify(token)
         if not token.startswith(f"{MARK}-good"):
             return reply(401, error={"message": f"{token} is not valid", "status": "UNAUTHENTICATED"})
         self.bearer = token.removeprefix(f"{MARK}-good-")
@@ -47,19 +56,23 @@ class Google:
             path, {name: base64.b64decode(text, validate=True) for name, text in json.loads(body).items()}
         )
 
+    def verify(self, token):
+        """A service account signs its own token."""
+        signed, signature = token.rsplit(".", 1)
+        RSA_KEY.public_key().verify(from_base64url(signature), signed.encode(), PKCS1v15(), hashes.SHA256())
+        header, claims = (json.loads(from_base64url(part)) for part in signed.split("."))
+        assert header["alg"] == "RS256" and claims["iat"] <= time.time() < claims["exp"]
+        assert (claims["iss"], claims["scope"]) == ("ci@example.com", SCOPE)
+        return f"{MARK}-good-self-signed"
+
     def grant(self, form):
         kind = form["grant_type"].rsplit(":", 1)[-1]
-        if kind == "jwt-bearer":
-            signed, signature = form["assertion"].rsplit(".", 1)
-            RSA_KEY.public_key().verify(from_base64url(signature), signed.encode(), PKCS1v15(), hashes.SHA256())
-            header, claims = (json.loads(from_base64url(part)) for part in signed.split("."))
-            assert header["alg"] == "RS256" and 0 < claims["exp"] - claims["iat"] <= 3600
-            assert (claims["iss"], claims["aud"], claims["scope"]) == ("ci@example.com", f"{self.url}/token", SCOPE)
-        elif kind == "token-exchange":
-            assert (form["subject_token"], form["audience"], form["scope"]) == (f"{MARK}-subject", "pool", SCOPE)
+        if kind == "token-exchange":
+            given = form["subject_token"].strip(), form["audience"], form["scope"]
+            assert given == (f"{MARK}-subject", "pool", SCOPE)
         elif form["refresh_token"] != f"{MARK}-refresh":
             return reply(400, error="invalid_grant", error_description="Token has been expired or revoked.")
-        return reply(access_token=f"{MARK}-good-{kind}")
+        return issue(kind)
 
     def crypt(self, path, asked):
         extra, nonce = asked.get("additionalAuthenticatedData"), os.urandom(12)
@@ -110,11 +123,11 @@ def test_each_kind_of_credentials_opens_the_stack(project, google):
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
     account = {"type": "service_account", "client_email": "ci@example.com", "private_key": pem.decode()}
-    account["token_uri"] = f"{google.url}/token"
-    assert bearer(GOOGLE_CREDENTIALS=json.dumps(account), GOOGLE_OAUTH_ACCESS_TOKEN="unused") == "jwt-bearer"
-    assert bearer(GOOGLE_APPLICATION_CREDENTIALS=file(account)) == "jwt-bearer"
+    account |= {"private_key_id": "1", "project_id": "shop"}
+    assert bearer(GOOGLE_CREDENTIALS=json.dumps(account), GOOGLE_OAUTH_ACCESS_TOKEN="unused") == "self-signed"
+    assert bearer(GOOGLE_APPLICATION_CREDENTIALS=file(account)) == "self-signed"
 
-    deployer = {"service_account_impersonation_url": f"{google.url}/deployer:generateAccessToken"}
+    deployer = {"service_account_impersonation_url": google.url + DEPLOYER}
     impersonated = {"type": "impersonated_service_account", "source_credentials": google.user()} | deployer
     assert bearer(GOOGLE_CREDENTIALS=file(impersonated)) == "refresh_token-impersonating"
 
@@ -133,12 +146,12 @@ def test_faults_are_explained(project, google):
     good = {"GOOGLE_OAUTH_ACCESS_TOKEN": f"{MARK}-good"}
     project.yaml().fails(f"stack init dev --secrets-provider {URL}-missing", "CryptoKey not found", **good)
     project.deploy_with(f"{URL}?additional_authenticated_data=c2hvcA==", **good)
-    keyless = {"type": "service_account", "client_email": "a", "private_key": MARK, "token_uri": google.url}
+    keyless = {"type": "service_account", "client_email": "a", "private_key": MARK, "private_key_id": "1", "project_id": ""}
     project.assert_nothing_leaks(
         project.fails(UP, "found no Google credentials", "gcloud auth application-default login"),
         project.fails(UP, "401", "from GOOGLE_OAUTH_ACCESS_TOKEN may decrypt", GOOGLE_OAUTH_ACCESS_TOKEN=MARK),
         project.fails(UP, "expired or revoked", GOOGLE_CREDENTIALS=json.dumps(google.user(MARK))),
-        project.fails(UP, "not an RSA key", GOOGLE_CREDENTIALS=json.dumps(keyless)),
+        project.fails(UP, "private key", GOOGLE_CREDENTIALS=json.dumps(keyless)),
         project.fails(UP, "GOOGLE_CREDENTIALS: they are malformed", GOOGLE_CREDENTIALS=f'{{"type": "{MARK}"}}'),
         project.fails(UP, "file that GOOGLE_APPLICATION_CREDENTIALS names", GOOGLE_APPLICATION_CREDENTIALS=MARK),
     )

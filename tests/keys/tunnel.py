@@ -1,4 +1,4 @@
-"""A proxy that answers for one HTTPS host itself, so that a client keeps the name and stays on loopback."""
+"""A proxy that answers for some HTTPS hosts itself, so that a client keeps the name and stays on loopback."""
 
 import datetime
 import socket
@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 PEM = serialization.Encoding.PEM
 
 
-def certify(host, folder):
+def certify(hosts, folder):
     """Writes authority.pem, and returns a server's context with a certificate from it."""
     key, now, day = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(), datetime.timedelta(days=1)
 
@@ -27,21 +27,23 @@ def certify(host, folder):
 
     (folder / "authority.pem").write_bytes(certificate("authority", x509.BasicConstraints(True, None)))
     private = key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (folder / "host.pem").write_bytes(certificate(host, x509.SubjectAlternativeName([x509.DNSName(host)])) + private)
+    names = x509.SubjectAlternativeName(map(x509.DNSName, hosts))
+    (folder / "host.pem").write_bytes(certificate(hosts[0], names) + private)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "host.pem")
     return context
 
 
 @contextmanager
-def tunnel(host, server, folder):
+def tunnel(host, server, folder, *more_hosts):
     """Yields the variables by which a client's calls to https://HOST reach the plain server at `server`."""
-    context = certify(host, folder)
+    hosts = [host, *more_hosts]
+    context = certify(hosts, folder)
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
             request = list(iter(lambda: self.rfile.readline().strip(), b""))
-            if not request[0].startswith(f"CONNECT {host}:443 ".encode()):
+            if not request[0].startswith(tuple(f"CONNECT {each}:443 ".encode() for each in hosts)):
                 return
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             with (

@@ -9,6 +9,7 @@ import sys
 import zlib
 from contextlib import suppress
 from urllib.parse import quote
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +31,7 @@ SETTING, ROTATED, API_KEY, VARIABLE = (
 )
 MASK = "[secret]"
 VERBOSE = "--diff --debug --show-config --show-sames --timings --verbose 9 --logtostderr --logflow"
+EXPORTED = "--otel-traces file://~/spans.json"
 
 PYTHON_PACK = """
     from pulumi_policy import *
@@ -205,7 +207,11 @@ def test_one_secret_everywhere(project, fake, outside, cleanup, tmp_path):
     assert_says(preview.stderr, *violations, f"the pack reads {MASK}", f"starting with {MASK}")
     assert_says(comment(preview.stdout), "the rule dislikes", "the pack dislikes", f"password: {MASK}")
     assert_says(project.read("../plan.json"), *violations, "ciphertext")
-    project.run(f"up --yes --plan ../plan.json --event-log ../events.json {VERBOSE}")
+    traced = project.run(f"up --yes --plan ../plan.json --event-log ../events.json {VERBOSE} {EXPORTED}")
+    spans = (Path(project.env["HOME"]) / "spans.json").read_text()
+    evidence.add("the exported spans", spans)
+    assert_says(traced.stderr, "provider{call=create", "store{request=write")
+    assert_says(spans, '"name":"provider"')
     assert_says(project.read("../events.json"), f'"password":"{MASK}"', violations[0])
     assert_arrived(project, outside, fake, SETTING)
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use purlin_core::{Error, Result, Site};
 
-use crate::settings_form;
+use crate::purlin_file_form;
 use crate::yaml::{Content, Document, Node};
 
 #[derive(Clone)]
@@ -57,7 +57,7 @@ impl Listed {
     fn read(document: &Document, node: &Node, root: &Path) -> Result<Self> {
         let mut dir = node;
         if let Content::Map(_) = node.content {
-            document.allow::<settings_form::Project>(node, "an entry of `projects`")?;
+            document.allow::<purlin_file_form::Project>(node, "an entry of `projects`")?;
             dir = node
                 .get("dir")
                 .ok_or_else(|| document.error(&node.range, "an entry of `projects` needs `dir`"))?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use purlin_core::stack::check_name;
 use purlin_core::{Error, ErrorClass, Result, Site};
 
-use crate::settings_form;
+use crate::purlin_file_form;
 use crate::yaml::{Document, Entry, Node, Scalar};
 
 #[derive(Clone, Default)]
@@ -91,7 +91,7 @@ impl Requirement {
                     .at(any_plan.site)
                     .hint("write it like {signatures: 2, signers: [NAME, ...]}"));
             }
-            None => document.allow::<settings_form::Requirement>(node, "`requirePlan`")?,
+            None => document.allow::<purlin_file_form::Requirement>(node, "`requirePlan`")?,
         }
         if let Some(empty) =
             document.entries(node, "`requirePlan`")?.iter().find(|entry| entry.value.is_null())

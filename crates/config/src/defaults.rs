@@ -3,7 +3,7 @@
 use purlin_core::{Properties, Result, TypeToken, Value};
 
 use crate::Data;
-use crate::settings_form;
+use crate::purlin_file_form;
 use crate::yaml::{Content, Document, Entry, Node, Scalar};
 
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub(crate) struct TypeDefaults {
 pub(crate) fn read(document: &Document) -> Result<Vec<TypeDefaults>> {
     let mut all = read_section(document, &document.root, None)?;
     for stack in document.entries_of(&document.root, "stacks")? {
-        document.allow::<settings_form::Stack>(&stack.value, "an entry of `stacks`")?;
+        document.allow::<purlin_file_form::Stack>(&stack.value, "an entry of `stacks`")?;
         all.extend(read_section(document, &stack.value, Some(&stack.key))?);
     }
     Ok(all)

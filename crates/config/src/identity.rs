@@ -7,7 +7,7 @@ use purlin_core::path::Segment;
 use purlin_core::schema::short_token;
 use purlin_core::{Error, PropertyPath, Result, TypeToken, suggest};
 
-use crate::settings_form;
+use crate::purlin_file_form;
 use crate::yaml::{Content, Document, Entry, Node};
 
 /// By short token. The first rule that fits a record applies to it.
@@ -152,7 +152,7 @@ fn read_rule(document: &Document, node: &Node) -> Result<Rule> {
         parse(document.text(node, what)?).map_err(|error| error.at(document.site(&node.range)))
     }
     document.entries(node, "a type's identity")?;
-    document.allow::<settings_form::Identity>(node, "a type's identity")?;
+    document.allow::<purlin_file_form::Identity>(node, "a type's identity")?;
     let kind = match node.get("kind") {
         Some(kind) => word(document, kind, "`kind`", parse_kind)?,
         None => ObjectKind::Named,

@@ -16,9 +16,9 @@ pub mod packages;
 pub mod passphrase;
 pub mod project;
 pub mod publication;
+pub mod purlin_file;
+pub mod purlin_file_form;
 pub mod resolve;
-pub mod settings;
-pub mod settings_form;
 pub mod shared;
 mod spelling;
 pub mod stack_file;
@@ -28,5 +28,5 @@ pub mod yaml;
 
 pub use data::Data;
 pub use project::Project;
-pub use settings::Settings;
+pub use purlin_file::PurlinFile;
 pub use stack_file::{StackFile, StoredKey};

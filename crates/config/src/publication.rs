@@ -2,7 +2,7 @@
 
 use purlin_core::{Error, PropertyPath, Result, Site, StackRef};
 
-use crate::settings_form;
+use crate::purlin_file_form;
 use crate::yaml::{Content, Document, Node};
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ impl Publication {
     }
 
     fn read(document: &Document, node: &Node) -> Result<Self> {
-        document.allow::<settings_form::Publication>(node, "an entry of `publish`")?;
+        document.allow::<purlin_file_form::Publication>(node, "an entry of `publish`")?;
         let lacks = |key| document.error(&node.range, format!("an entry of `publish` needs `{key}`"));
         let outputs = node.get("outputs").ok_or_else(|| lacks("outputs"))?;
         let outputs = match &outputs.content {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use purlin_core::config::{Config, Setting};
+use purlin_core::config::{Config, ConfigValue};
 use purlin_core::signed::UNKNOWN;
 use purlin_core::{Diagnostic, Error, Result};
 
@@ -103,7 +103,7 @@ pub fn resolve(
             resolved.warnings.push(Diagnostic { site: file.site(&key), ..warning });
         }
         resolved.secrets.extend(in_clear.then(|| data.to_text()));
-        let setting = Setting {
+        let setting = ConfigValue {
             text: data.to_text(),
             structured: data.is_structured(),
             secret: stored.is_secret() || in_clear,

@@ -3,7 +3,7 @@
 use purlin_core::stack::check_name;
 use purlin_core::{Error, ErrorClass, Result, Site};
 
-use crate::settings_form;
+use crate::purlin_file_form;
 use crate::yaml::{Document, Node};
 
 const USUAL_STACK: &str = "shared";
@@ -20,7 +20,7 @@ pub struct Shared {
 
 impl Shared {
     pub(crate) fn read(document: &Document, node: &Node) -> Result<Self> {
-        document.allow::<settings_form::Shared>(node, "`shared`")?;
+        document.allow::<purlin_file_form::Shared>(node, "`shared`")?;
         let site = document.site(&node.range);
         let stack = document.optional_text(node, "stack")?.unwrap_or_else(|| USUAL_STACK.into());
         check_name("stack", &stack).map_err(|error| error.class(ErrorClass::General).at(site.clone()))?;

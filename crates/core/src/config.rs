@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 /// By full key, `namespace:name`.
-pub type Config = BTreeMap<String, Setting>;
+pub type Config = BTreeMap<String, ConfigValue>;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Setting {
+pub struct ConfigValue {
     /// The value as it was typed, decrypted. Lists and objects are JSON.
     pub text: String,
     pub structured: bool,

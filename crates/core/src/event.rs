@@ -53,9 +53,9 @@ pub type Sink = Box<dyn Fn(Event) + Send + Sync>;
 struct Shared {
     sink: Sink,
     /// Gets the same events with their secret values in clear, where the user has asked to see those.
-    confidant: Option<Sink>,
+    unmasked_sink: Option<Sink>,
     redactor: Mutex<Redactor>,
-    secret_settings: OnceLock<Arc<SecretTexts>>,
+    secret_config: OnceLock<Arc<SecretTexts>>,
     /// The secrets that functions have returned to the program so far.
     secret_results: Mutex<SecretTexts>,
     /// The paths that are secret only because a secret setting occurs in them.
@@ -65,15 +65,15 @@ struct Shared {
 
 impl Events {
     pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self::with_confidant(Box::new(sink), None)
+        Self::with_unmasked_sink(Box::new(sink), None)
     }
 
-    pub fn with_confidant(sink: Sink, confidant: Option<Sink>) -> Self {
+    pub fn with_unmasked_sink(sink: Sink, unmasked_sink: Option<Sink>) -> Self {
         Self(Arc::new(Shared {
             sink,
-            confidant,
+            unmasked_sink,
             redactor: Mutex::default(),
-            secret_settings: OnceLock::new(),
+            secret_config: OnceLock::new(),
             secret_results: Mutex::default(),
             matched_paths: Mutex::default(),
             already_said: Mutex::default(),
@@ -85,11 +85,11 @@ impl Events {
     }
 
     /// They are all known before the program starts, so what is marked does not depend on the order of steps.
-    pub fn learn_secret_settings(&self, settings: Arc<SecretTexts>) {
+    pub fn learn_secret_config(&self, settings: Arc<SecretTexts>) {
         for text in settings.maskable() {
             self.learn_secret(text);
         }
-        _ = self.0.secret_settings.set(settings);
+        _ = self.0.secret_config.set(settings);
     }
 
     /// The SDKs take the marks off a function's result, unless it is called in its output form.
@@ -101,9 +101,9 @@ impl Events {
     }
 
     /// Marks the secret settings and results of functions that a program has read as plain values and passed on.
-    pub fn mark_settings(&self, values: &mut Properties) {
+    pub fn mark_secret_config(&self, values: &mut Properties) {
         let results = lock(&self.0.secret_results);
-        for texts in self.0.secret_settings.get().map(Arc::as_ref).into_iter().chain([&*results]) {
+        for texts in self.0.secret_config.get().map(Arc::as_ref).into_iter().chain([&*results]) {
             if let Some(path) = values.get("path").filter(|path| !path.secret).and_then(Value::as_str)
                 && texts.occur_in(path)
             {
@@ -120,7 +120,7 @@ impl Events {
 
     /// Marks secret settings anywhere in a record, and the outputs that repeat a secret input.
     pub fn mark_record(&self, record: &mut Record) {
-        if let Some(settings) = self.0.secret_settings.get() {
+        if let Some(settings) = self.0.secret_config.get() {
             settings.mark_record(record);
         }
         lock(&self.0.secret_results).mark_record(record);
@@ -187,10 +187,10 @@ impl Events {
     }
 
     pub fn send(&self, mut event: Event) {
-        if let Some(confidant) = &self.0.confidant {
+        if let Some(unmasked_sink) = &self.0.unmasked_sink {
             let mut revealed = event.clone();
             reveal(&lock(&self.0.redactor), &mut revealed);
-            confidant(revealed);
+            unmasked_sink(revealed);
         }
         mask_event(&lock(&self.0.redactor), &mut event);
         (self.0.sink)(event);

@@ -36,11 +36,11 @@ pub struct NamedHook {
 #[async_trait]
 pub trait Hook: Send + Sync {
     /// Returns whether a failed operation should be tried again.
-    async fn run(&self, occasion: Occasion<'_>) -> Result<bool>;
+    async fn run(&self, occasion: HookCall<'_>) -> Result<bool>;
 }
 
 #[derive(Clone, Copy)]
-pub struct Occasion<'a> {
+pub struct HookCall<'a> {
     pub point: HookPoint,
     /// Absent for a create.
     pub old: Option<&'a Record>,
@@ -50,7 +50,7 @@ pub struct Occasion<'a> {
     pub errors: &'a [String],
 }
 
-impl Occasion<'_> {
+impl HookCall<'_> {
     pub fn operation(&self) -> &'static str {
         match (self.old, self.new) {
             (None, _) => "create",

@@ -48,7 +48,7 @@ pub enum AliasSyntax {
 
 /// What a program, and each component that it uses, is told of the deployment.
 #[derive(Clone)]
-pub struct Briefing {
+pub struct ProgramContext {
     pub stack: StackRef,
     pub config: Config,
     pub parallel: usize,
@@ -62,7 +62,7 @@ pub struct Briefing {
     pub is_shared_stack: bool,
 }
 
-impl Briefing {
+impl ProgramContext {
     /// With the secrets in clear.
     pub fn config_texts(&self) -> BTreeMap<String, String> {
         self.config.iter().map(|(key, setting)| (key.clone(), setting.text.clone())).collect()
@@ -100,7 +100,7 @@ impl Fault {
 /// The engine as a program sees it. Dropping one of these futures does not stop the work behind it.
 #[async_trait]
 pub trait Monitor: Send + Sync {
-    fn briefing(&self) -> Briefing;
+    fn context(&self) -> ProgramContext;
 
     async fn register(&self, registration: Registration) -> Result<Registered, Fault>;
 

@@ -131,7 +131,7 @@ pub trait Provider: Send + Sync {
     }
 
     /// The account and region that the provider really works in, from the cloud itself. The default says nothing.
-    async fn whereabouts(&self) -> Result<Location> {
+    async fn locate_account(&self) -> Result<Location> {
         Ok(Location::default())
     }
 

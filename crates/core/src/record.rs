@@ -160,7 +160,7 @@ impl Record {
     }
 
     /// Whether it is a shared resource in a stack that does not manage it.
-    pub fn is_borrowed(&self) -> bool {
+    pub fn is_shared_reference(&self) -> bool {
         self.shared && self.external
     }
 

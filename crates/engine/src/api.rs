@@ -13,7 +13,7 @@ use purlin_core::provider::Host;
 use purlin_core::step::{Counts, Step};
 use purlin_core::timings::Timings;
 use purlin_core::{ErrorClass, Events, Snapshot, StackRef, TypeToken, Urn};
-use purlin_planner::mandate::{Mandate, Planned};
+use purlin_planner::plan_constraint::{PlanConstraint, Planned};
 use purlin_planner::sharing::Sharing;
 use purlin_planner::targets::Scope;
 use tokio::sync::mpsc::UnboundedSender;
@@ -25,7 +25,7 @@ pub struct Deployment {
     pub config: Config,
     /// The state to start from, with its secrets decrypted.
     pub base: Snapshot,
-    pub settings: Settings,
+    pub options: EngineOptions,
     /// Without one this is a preview, which cannot call for a mutation.
     pub journal: Option<Arc<dyn Journal>>,
     pub host: Arc<dyn Host>,
@@ -34,7 +34,7 @@ pub struct Deployment {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Settings {
+pub struct EngineOptions {
     /// How many provider calls may run at once.
     pub parallel: usize,
     /// Tighter limits, each for the packages or types of a pattern.
@@ -59,9 +59,9 @@ pub struct Settings {
     /// For a preview: keep its steps, with their secrets.
     pub makes_plan: bool,
     /// The plan that the run is held to.
-    pub mandate: Option<Arc<Mandate>>,
+    pub plan_constraint: Option<Arc<PlanConstraint>>,
     /// Where to ask about a step that the plan lacks. Without it, such a step ends the run.
-    pub appeals: Option<UnboundedSender<Appeal>>,
+    pub extra_steps: Option<UnboundedSender<ExtraStepRequest>>,
     pub policies: Vec<Arc<dyn Policy>>,
     /// For mocks, which must not set off what a hook does.
     pub skips_hooks: bool,
@@ -128,7 +128,7 @@ pub struct Import {
 }
 
 /// A step that goes beyond the plan, for the user to decide on. Dropping it is a refusal.
-pub struct Appeal {
+pub struct ExtraStepRequest {
     /// With its secrets masked, as is `objection`.
     pub step: Step,
     pub objection: String,

@@ -47,7 +47,7 @@ impl Engine {
     pub fn new(deployment: Deployment, operation: &Operation) -> Arc<Self> {
         let run = Run::new(deployment, operation.program().map(Program::alias_syntax).unwrap_or_default());
         let locks = Arc::new(RecordLocks::new(&run.base));
-        let peers = run.settings.sharing.peers.iter().map(|peer| &peer.snapshot);
+        let peers = run.options.sharing.peers.iter().map(|peer| &peer.snapshot);
         let providers = Arc::new(Providers {
             run: run.clone(),
             plugins: Default::default(),
@@ -160,7 +160,7 @@ impl Engine {
 
         if self.run.interrupts.stop.is_cancelled() {
             self.run.state().failure = Some(ErrorClass::Cancelled);
-        } else if self.run.settings.expect_no_changes
+        } else if self.run.options.expect_no_changes
             && self.run.state().counts.keys().any(|op| op.is_change())
         {
             self.run.state().failure.get_or_insert(ErrorClass::UnexpectedChanges);
@@ -192,10 +192,10 @@ impl Engine {
             error.context("the state is not valid").hint("`purlin state repair` shows what would mend it")
         })?;
         let mut stored: Vec<_> = self.run.base.records.iter().map(|record| record.urn.clone()).collect();
-        self.run.settings.scope.check_replacements(&stored)?;
+        self.run.options.scope.check_replacements(&stored)?;
         stored.extend(self.run.base.pending.iter().map(|operation| operation.record.urn.clone()));
         if !matches!(operation, Operation::Update(_)) {
-            self.run.settings.scope.check_matches(&stored)?;
+            self.run.options.scope.check_matches(&stored)?;
         }
         self.orphans.review_pending_operations().await?;
         match operation {
@@ -236,8 +236,8 @@ impl Engine {
         self.sharing.list_skipped();
         self.registrar.warn_of_misspelt_types();
         known.extend(self.run.state().declared.keys().cloned());
-        self.run.settings.scope.check_matches(&known)?;
-        if self.run.settings.refresh_as_declared {
+        self.run.options.scope.check_matches(&known)?;
+        if self.run.options.refresh_as_declared {
             self.refresher.refresh_undeclared().await?;
         }
         self.deleter
@@ -267,10 +267,10 @@ impl Engine {
     }
 
     async fn refresh_and_settle(self: &Arc<Self>) -> RunResult {
-        for (urn, id) in &self.run.settings.import_pending_creates {
+        for (urn, id) in &self.run.options.import_pending_creates {
             self.orphans.import_pending(urn, id).await?;
         }
-        if self.run.settings.clear_pending_creates {
+        if self.run.options.clear_pending_creates {
             self.orphans.dismiss_orphans()?;
             self.run.records_in_scope().into_iter().try_for_each(|(id, _)| self.refresher.lift_doubts(id))?;
         }

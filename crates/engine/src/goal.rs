@@ -5,7 +5,7 @@ use std::sync::Arc;
 use purlin_core::journal::RecordId;
 use purlin_core::program::{Options, Role, Sites};
 use purlin_core::{Error, Record, Urn};
-use purlin_planner::targets::Standing;
+use purlin_planner::targets::Targeting;
 
 /// A resource as the program wants it.
 pub(crate) struct Goal {
@@ -16,7 +16,7 @@ pub(crate) struct Goal {
     pub sites: Sites,
     pub provider: Option<Urn>,
     pub prior: Option<RecordId>,
-    pub standing: Standing,
+    pub targeting: Targeting,
 }
 
 impl Goal {

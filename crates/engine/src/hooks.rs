@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use purlin_core::hook::{HookPoint, NamedHook, Occasion};
+use purlin_core::hook::{HookCall, HookPoint, NamedHook};
 use purlin_core::program::Fault;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Diagnostic, Error, Record, Result, Urn, lock};
@@ -29,7 +29,7 @@ pub(crate) struct HookRegistry {
 }
 
 /// The points before and after a step, and the records on either side of it.
-fn occasions(step: &Step) -> [Occasion<'_>; 2] {
+fn occasions(step: &Step) -> [HookCall<'_>; 2] {
     let (points, old, new) = match step.op {
         Op::Update => {
             ([HookPoint::BeforeUpdate, HookPoint::AfterUpdate], step.old.as_deref(), Some(&*step.record))
@@ -39,7 +39,7 @@ fn occasions(step: &Step) -> [Occasion<'_>; 2] {
         }
         _ => ([HookPoint::BeforeDelete, HookPoint::AfterDelete], Some(&*step.record), None),
     };
-    points.map(|point| Occasion { point, old, new, errors: &[] })
+    points.map(|point| HookCall { point, old, new, errors: &[] })
 }
 
 impl Hooks {
@@ -90,7 +90,7 @@ impl Hooks {
     /// Asks the error hooks. `errors` are those of the earlier tries, to which this one is added.
     pub async fn should_retry(&self, step: &Step, error: &Error, errors: &mut Vec<String>) -> bool {
         errors.insert(0, self.run.events.redact(&error.to_string()));
-        let occasion = Occasion { point: HookPoint::OnError, errors, ..occasions(step)[0] };
+        let occasion = HookCall { point: HookPoint::OnError, errors, ..occasions(step)[0] };
         if self.run.halt.is_cancelled()
             || !self.run_hooks(&step.record, occasion).await.unwrap_or_else(|fault| {
                 self.run.report(fault);
@@ -117,7 +117,7 @@ impl Hooks {
             .try_for_each(|point| self.hooks_of(record, point).map(drop))
     }
 
-    async fn run_hooks(&self, record: &Record, occasion: Occasion<'_>) -> RunResult<bool> {
+    async fn run_hooks(&self, record: &Record, occasion: HookCall<'_>) -> RunResult<bool> {
         let mut retry = false;
         for hook in self
             .hooks_of(record, occasion.point)?
@@ -140,7 +140,7 @@ impl Hooks {
     }
 
     fn hooks_of(&self, record: &Record, point: HookPoint) -> Result<Vec<NamedHook>> {
-        let Some(names) = record.hooks.get(&point).filter(|_| !self.run.settings.skips_hooks) else {
+        let Some(names) = record.hooks.get(&point).filter(|_| !self.run.options.skips_hooks) else {
             return Ok(Vec::new());
         };
         let state = self.run.state();

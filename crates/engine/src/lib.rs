@@ -34,7 +34,7 @@ use purlin_planner::sharing::is_managed;
 
 use crate::engine::Engine;
 
-pub use api::{Appeal, Deployment, Import, Interrupts, Operation, Outcome, Settings};
+pub use api::{Deployment, EngineOptions, ExtraStepRequest, Import, Interrupts, Operation, Outcome};
 
 /// Whether an update of this state may have to stop at two records that it cannot tell apart.
 ///

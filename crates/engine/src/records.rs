@@ -57,7 +57,7 @@ pub(crate) fn probe_of(old: &Record, is_going: impl Fn(&Urn) -> bool) -> Record 
 }
 
 /// To Pulumi it is a lookup, which it never deletes either.
-pub(crate) fn as_borrowed(wanted: &Record) -> Record {
+pub(crate) fn as_shared_reference(wanted: &Record) -> Record {
     Record {
         parent: wanted.parent.clone(),
         dependencies: wanted.dependencies.clone(),

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::api::{Deployment, Interrupts, Settings};
+use crate::api::{Deployment, EngineOptions, Interrupts};
 use crate::goal::Goal;
 use crate::slots::{Permit, Slots};
 use crate::state::{RunResult, RunState};
@@ -36,7 +36,7 @@ pub(crate) struct Run {
     pub stack: StackRef,
     pub config: Config,
     pub base: Snapshot,
-    pub settings: Settings,
+    pub options: EngineOptions,
     pub journal: Option<Arc<dyn Journal>>,
     pub host: Arc<dyn Host>,
     pub events: Events,
@@ -62,15 +62,15 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(deployment: Deployment, alias_syntax: AliasSyntax) -> Arc<Self> {
-        let Deployment { stack, config, base, settings, journal, host, events, interrupts } = deployment;
+        let Deployment { stack, config, base, options, journal, host, events, interrupts } = deployment;
         let pending = base.pending.iter().map(|operation| &operation.record);
         for record in base.records.iter().chain(pending) {
             events.learn_secrets_of(record);
         }
         Arc::new(Self {
             state: Mutex::new(RunState::new(&base)),
-            slots: Slots::new(settings.parallel, &settings.limits),
-            stopwatch: Stopwatch::new(host.clone(), settings.timings),
+            slots: Slots::new(options.parallel, &options.limits),
+            stopwatch: Stopwatch::new(host.clone(), options.timings),
             steps_announced: AtomicUsize::new(0),
             halt: interrupts.stop.child_token(),
             observing: AtomicBool::new(false),
@@ -83,7 +83,7 @@ impl Run {
             stack,
             config,
             base,
-            settings,
+            options,
             journal,
             host,
             events,
@@ -101,7 +101,7 @@ impl Run {
 
     /// Whether the scope takes in a URN that may have no record.
     pub fn admits(&self, urn: &Urn) -> bool {
-        self.settings.scope.admits(self.settings.scope.standing(&[urn], []))
+        self.options.scope.admits(self.options.scope.targeting(&[urn], []))
     }
 
     /// A mistake in the setting does not stand in the way of a refresh or a destroy.
@@ -152,7 +152,7 @@ impl Run {
     /// Reports a failed step, which ends the run unless the user asked to go on.
     pub fn fail(&self, fault: Fault) {
         self.report(fault);
-        if !self.settings.continue_on_error {
+        if !self.options.continue_on_error {
             self.halt.cancel();
         }
     }
@@ -261,14 +261,14 @@ impl Run {
             return Err(Error::new(format!("`{key}` is nested more than {MAX_DEPTH} levels deep")).into());
         }
         // A setting that is not known yet reaches the program as this text, which it may have put inside another.
-        for value in values.values_mut().filter(|_| self.settings.looks_ahead) {
+        for value in values.values_mut().filter(|_| self.options.looks_ahead) {
             value.walk_mut(&mut |value| {
                 if value.as_str().is_some_and(|text| text.contains(signed::UNKNOWN)) {
                     value.kind = Kind::Unknown;
                 }
             });
         }
-        self.events.mark_settings(values);
+        self.events.mark_secret_config(values);
         self.events.learn_secrets(values.values());
         Ok(self.halt.run_until_cancelled(self.host.hash_assets(values)).await.ok_or(Fault::Stopped)??)
     }
@@ -291,13 +291,13 @@ impl Run {
     }
 
     pub fn records_in_scope(&self) -> Vec<(RecordId, Arc<Record>)> {
-        let (state, scope) = (self.state(), &self.settings.scope);
+        let (state, scope) = (self.state(), &self.options.scope);
         let mut standings = HashMap::new();
         let in_scope = state.ledger.ids().filter(|id| {
             let needs = state.ledger.needs(*id).filter_map(|need| standings.get(&need).copied());
-            let standing = scope.standing(&[&state.ledger.record(*id).urn], needs);
-            standings.insert(*id, standing);
-            scope.admits(standing)
+            let targeting = scope.targeting(&[&state.ledger.record(*id).urn], needs);
+            standings.insert(*id, targeting);
+            scope.admits(targeting)
         });
         in_scope.map(|id| (id, state.ledger.record(id).clone())).collect()
     }

@@ -12,7 +12,7 @@ use purlin_planner::aliases::Ancestry;
 use purlin_planner::pending::Tracker;
 use purlin_planner::removal::Status;
 use purlin_planner::renames::Newcomer;
-use purlin_planner::targets::Standing;
+use purlin_planner::targets::Targeting;
 
 pub(crate) struct RunState {
     pub ledger: Ledger,
@@ -39,7 +39,7 @@ pub(crate) struct Declared {
     pub progress: Progress,
     pub record: Option<RecordId>,
     pub ancestry: Ancestry,
-    pub standing: Standing,
+    pub targeting: Targeting,
     pub ownership: Ownership,
     pub inheritance: Arc<Inheritance>,
 }

@@ -34,12 +34,12 @@ pub use language::written::Environment as Form;
 pub use language::{Definition, import_name};
 pub use name::{Name, Reference, Version};
 pub use numbering::Numbering;
-pub use reader::{Depth, Evaluation, Reader, Rehearsal, Used};
+pub use reader::{Depth, DryRun, Evaluation, Reader, Used};
 pub use value::{Kind, Value};
 pub use write::{Existence, Written};
 
 /// What lies outside environments: the user's keys, and the stacks of the same backend.
-pub trait Surroundings: Send + Sync {
+pub trait EnvironmentHost: Send + Sync {
     fn create_key(&self) -> Result<StoredKey>;
 
     fn open_key(&self, key: &StoredKey) -> Result<Arc<dyn Cipher>>;
@@ -59,7 +59,7 @@ pub trait Surroundings: Send + Sync {
 /// The environments of one backend, as one user sees them.
 pub struct Environments {
     pub catalog: Catalog,
-    pub surroundings: Box<dyn Surroundings>,
+    pub surroundings: Box<dyn EnvironmentHost>,
     /// Where sources look for credentials.
     pub variables: Variables,
     pub user: String,

@@ -54,7 +54,7 @@ pub(crate) struct Loaded {
 
 /// A revision that is not written, but that later evaluations can be made to see.
 #[derive(Clone)]
-pub struct Rehearsal(pub(crate) Arc<Loaded>);
+pub struct DryRun(pub(crate) Arc<Loaded>);
 
 pub struct Reader<'e> {
     pub(crate) environments: &'e Environments,
@@ -117,7 +117,7 @@ impl Environments {
 
 impl Reader<'_> {
     /// From now on, this is its environment's latest revision.
-    pub fn suppose(&mut self, Rehearsal(loaded): &Rehearsal) {
+    pub fn suppose(&mut self, DryRun(loaded): &DryRun) {
         self.loaded.extend(loaded.name().map(|name| (name.latest(), Ok(loaded.clone()))));
     }
 

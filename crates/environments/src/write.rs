@@ -12,7 +12,7 @@ use purlin_core::{Diagnostic, Error, Result};
 use crate::catalog::{Head, no_tag, not_found};
 use crate::consumers::Change;
 use crate::reader::Loaded;
-use crate::{Definition, Draft, Environments, Name, Numbering, Rehearsal, Revision, Version};
+use crate::{Definition, Draft, DryRun, Environments, Name, Numbering, Revision, Version};
 
 /// Each attempt that is lost means that another writer has landed.
 const ATTEMPTS: u64 = 40;
@@ -64,16 +64,16 @@ impl Environments {
     }
 
     /// All that [`Self::write`] would do, short of storing anything. It also says whether that would be refused.
-    pub fn rehearse(
+    pub fn dry_run(
         &self,
         name: &Name,
         change: impl FnOnce(&mut Draft<'_>) -> Result<()>,
-    ) -> Result<(Rehearsal, Result<()>)> {
+    ) -> Result<(DryRun, Result<()>)> {
         let (mut draft, serial) = self.draft(name, Existence::Either)?;
         change(&mut draft)?;
-        let (loaded, _) = self.check(&mut draft, serial, Definition::of_rehearsal)?;
+        let (loaded, _) = self.check(&mut draft, serial, Definition::of_dry_run)?;
         let verdict = self.guard_consumers(name, &Change::Becomes(Version::Latest, Ok(loaded.clone())));
-        Ok((Rehearsal(loaded), verdict))
+        Ok((DryRun(loaded), verdict))
     }
 
     fn draft(&self, name: &Name, existence: Existence) -> Result<(Draft<'_>, u64)> {
@@ -119,7 +119,7 @@ impl Environments {
             may_wait: !draft.previous.clone().is_some_and(had_values),
         });
         let mut reader = self.reader();
-        reader.suppose(&Rehearsal(loaded.clone()));
+        reader.suppose(&DryRun(loaded.clone()));
         let evaluation = reader.check(&loaded).into_result()?;
         let warnings = [draft.warnings.clone(), evaluation.exports()?.warnings, evaluation.warnings].concat();
         Ok((loaded, warnings))

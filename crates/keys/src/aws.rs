@@ -13,7 +13,7 @@ use url::Url;
 use zeroize::Zeroizing;
 
 use crate::location::Location;
-use crate::{Keeper, User};
+use crate::{KeyService, User};
 
 const KMS: Service = Service { id: "KMS", name: "kms" };
 const CONTEXT_PREFIX: &str = "context_";
@@ -92,7 +92,7 @@ impl Kms {
     }
 }
 
-impl Keeper for Kms {
+impl KeyService for Kms {
     fn wrap(&self, user: &User, key: &[u8]) -> Result<Vec<u8>> {
         let body = json!({ "KeyId": self.key_id, "Plaintext": BASE64_STANDARD.encode(key) });
         self.call(user, "Encrypt", body)?.bytes("/CiphertextBlob")

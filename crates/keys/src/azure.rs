@@ -9,7 +9,7 @@ use serde_json::json;
 use zeroize::Zeroizing;
 
 use crate::location::Location;
-use crate::{Keeper, User};
+use crate::{KeyService, User};
 use purlin_http::Call;
 
 const API_VERSION: &str = "api-version=7.4";
@@ -69,7 +69,7 @@ impl KeyVault {
     }
 }
 
-impl Keeper for KeyVault {
+impl KeyService for KeyVault {
     /// Pulumi stores the ciphertext as the text in which Azure sends it.
     fn wrap(&self, user: &User, key: &[u8]) -> Result<Vec<u8>> {
         Ok(BASE64_URL_SAFE_NO_PAD.encode(self.call(user, "encrypt", key)?).into_bytes())

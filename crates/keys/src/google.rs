@@ -9,7 +9,7 @@ use serde_json::json;
 use zeroize::Zeroizing;
 
 use crate::location::Location;
-use crate::{Keeper, User};
+use crate::{KeyService, User};
 use purlin_cloud::google::Access;
 use purlin_http::{Answer, Call};
 
@@ -70,7 +70,7 @@ impl Kms {
     }
 }
 
-impl Keeper for Kms {
+impl KeyService for Kms {
     fn wrap(&self, user: &User, key: &[u8]) -> Result<Vec<u8>> {
         self.call(user, "encrypt", "plaintext", key)?.bytes("/ciphertext")
     }

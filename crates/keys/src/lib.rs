@@ -33,7 +33,7 @@ pub struct User {
 }
 
 /// Whatever holds the key that wraps a data key. Making one touches neither a file nor the network.
-trait Keeper {
+trait KeyService {
     fn wrap(&self, user: &User, key: &[u8]) -> Result<Vec<u8>>;
     fn unwrap(&self, user: &User, wrapped: &[u8]) -> Result<Zeroizing<Vec<u8>>>;
 }
@@ -41,7 +41,7 @@ trait Keeper {
 /// What a `secretsprovider` URL names.
 pub struct Provider {
     label: String,
-    keeper: Box<dyn Keeper>,
+    service: Box<dyn KeyService>,
 }
 
 impl Provider {
@@ -53,7 +53,7 @@ impl Provider {
         };
         // Text that is no URL is not quoted, since it may be a passphrase in the wrong place.
         let (scheme, rest) = url.split_once("://").ok_or_else(|| unsupported("that"))?;
-        let keeper = match scheme {
+        let service = match scheme {
             recipients::SCHEME => recipients::Recipients::parse(rest).map(boxed),
             "awskms" => Location::parse(rest).and_then(aws::Kms::at).map(boxed),
             "azurekeyvault" => Location::parse(rest).and_then(azure::KeyVault::at).map(boxed),
@@ -62,16 +62,16 @@ impl Provider {
             "purlin" => server::Keys::at(url).map(boxed),
             _ => return Err(unsupported(&format!("the `{scheme}`"))),
         };
-        let keeper = keeper.map_err(|error| error.context(format!("the {scheme}:// URL is malformed")))?;
-        Ok(Self { label: label(url), keeper })
+        let service = service.map_err(|error| error.context(format!("the {scheme}:// URL is malformed")))?;
+        Ok(Self { label: label(url), service })
     }
 
     /// Returns the text of `encryptedkey`. It is unwrapped once, so that no one is locked out by their own key.
     pub fn wrap(&self, user: &User, key: &DataKey) -> Result<String> {
-        let wrapped = self.keeper.wrap(user, key.as_ref());
+        let wrapped = self.service.wrap(user, key.as_ref());
         let wrapped =
             wrapped.map_err(|error| error.context(format!("cannot make a key with {}", self.label)))?;
-        let opened = self.keeper.unwrap(user, &wrapped).and_then(|opened| match **opened == **key {
+        let opened = self.service.unwrap(user, &wrapped).and_then(|opened| match **opened == **key {
             true => Ok(()),
             false => Err(Error::new("it came back changed")),
         });
@@ -84,7 +84,7 @@ impl Provider {
         let unwrap = || {
             let text: String = encrypted_key.split_whitespace().collect();
             let wrapped = BASE64_STANDARD.decode(text).ok().filter(|bytes| !bytes.is_empty());
-            let key = self.keeper.unwrap(user, &wrapped.ok_or_else(damaged)?)?;
+            let key = self.service.unwrap(user, &wrapped.ok_or_else(damaged)?)?;
             key.as_slice().try_into().map(Zeroizing::new).map_err(|_| damaged())
         };
         unwrap().map_err(|error| error.context(format!("cannot open the key with {}", self.label)))
@@ -99,8 +99,8 @@ pub fn label(url: &str) -> String {
     }
 }
 
-fn boxed(keeper: impl Keeper + 'static) -> Box<dyn Keeper> {
-    Box::new(keeper)
+fn boxed(service: impl KeyService + 'static) -> Box<dyn KeyService> {
+    Box::new(service)
 }
 
 fn damaged() -> Error {

@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-use crate::{Keeper, User, damaged};
+use crate::{KeyService, User, damaged};
 
 pub const SCHEME: &str = "age";
 const IDENTITIES: &str = "PURLIN_AGE_KEY";
@@ -69,7 +69,7 @@ impl Recipients {
     }
 }
 
-impl Keeper for Recipients {
+impl KeyService for Recipients {
     fn wrap(&self, _: &User, key: &[u8]) -> Result<Vec<u8>> {
         let contents =
             json!({ "version": VERSION, "key": BASE64_STANDARD.encode(key), "recipients": self.digest() });

@@ -7,7 +7,7 @@ use purlin_core::{Error, Result};
 use serde_json::{Value as Json, json};
 use zeroize::Zeroizing;
 
-use crate::{Keeper, User};
+use crate::{KeyService, User};
 
 pub struct Keys;
 
@@ -26,7 +26,7 @@ fn call(user: &User, path: &str, (given, bytes): (&str, &[u8]), wanted: &str) ->
     bytes.ok_or_else(|| Error::new(format!("the server's answer has no valid `{wanted}`")))
 }
 
-impl Keeper for Keys {
+impl KeyService for Keys {
     fn wrap(&self, user: &User, key: &[u8]) -> Result<Vec<u8>> {
         call(user, "keys/wrap", ("key", key), "encryptedKey")
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 use zeroize::Zeroizing;
 
 use crate::location::Location;
-use crate::{Keeper, User, damaged};
+use crate::{KeyService, User, damaged};
 
 pub struct Transit {
     engine: Vec<String>,
@@ -33,7 +33,7 @@ impl Transit {
     }
 }
 
-impl Keeper for Transit {
+impl KeyService for Transit {
     fn wrap(&self, user: &User, key: &[u8]) -> Result<Vec<u8>> {
         let answer = self.call(user, "encrypt", "plaintext", &BASE64_STANDARD.encode(key))?;
         answer.text("/data/ciphertext").map(String::into_bytes)

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use purlin_core::program::{AliasSyntax, Briefing, Fault, Monitor, Program};
+use purlin_core::program::{AliasSyntax, Fault, Monitor, Program, ProgramContext};
 use purlin_core::{Diagnostic, Error, Events, Result, lock};
-use purlin_launch::{Language, Setup, Workspace, go, node, python, rust, with_config};
+use purlin_launch::{Codebase, Language, Setup, go, node, python, rust, with_config};
 use purlin_monitor::unopened::PlaceholderGuard;
 use purlin_monitor::{MonitorServer, Progress};
 use purlin_proto::process::{Launch, Pipes, Relay};
@@ -36,10 +36,10 @@ impl External {
 
     /// Whether purlin patches the program's SDK to fail where it uses a secret that could not be decrypted.
     fn refuses_placeholders(&self) -> bool {
-        let Setup { workspace, client, .. } = &self.setup;
-        let language = workspace.language();
+        let Setup { codebase, client, .. } = &self.setup;
+        let language = codebase.language();
         client.is_none()
-            && (language == Language::Python || language == Language::Node && node::takes_preloads(workspace))
+            && (language == Language::Python || language == Language::Node && node::takes_preloads(codebase))
     }
 }
 
@@ -49,7 +49,7 @@ impl Program for External {
         let guard = PlaceholderGuard::new(monitor.clone(), self.refuses_placeholders());
         let server = MonitorServer::open(guard.clone(), self.events.clone()).await?;
         let progress = server.progress.clone();
-        let run = ProgramRun { briefing: monitor.briefing(), server, monitor, events: self.events.clone() };
+        let run = ProgramRun { context: monitor.context(), server, monitor, events: self.events.clone() };
         let setup = self.setup.clone();
         let mut task = tokio::spawn(async move { run.execute(&setup).await });
         tokio::select! {
@@ -60,7 +60,7 @@ impl Program for External {
     }
 
     fn alias_syntax(&self) -> AliasSyntax {
-        match self.setup.workspace.project.runtime.as_str() {
+        match self.setup.codebase.project.runtime.as_str() {
             "python" => AliasSyntax::Python,
             "nodejs" | "bun" => AliasSyntax::JavaScript,
             "rust" => AliasSyntax::Rust,
@@ -83,34 +83,34 @@ impl Program for External {
 
 /// One run of one program.
 pub struct ProgramRun {
-    pub briefing: Briefing,
+    pub context: ProgramContext,
     pub server: MonitorServer,
     pub monitor: Arc<dyn Monitor>,
     pub events: Events,
 }
 
 impl ProgramRun {
-    async fn execute(&self, Setup { workspace, client, .. }: &Setup) -> RunResult {
+    async fn execute(&self, Setup { codebase, client, .. }: &Setup) -> RunResult {
         if let Some(address) = client {
-            return remote::run_inline(address, workspace, self).await;
+            return remote::run_inline(address, codebase, self).await;
         }
-        match workspace.language() {
+        match codebase.language() {
             Language::Yaml => Err(Error::new("a YAML program has no command").into()),
-            Language::Python => self.run_python(workspace).await,
+            Language::Python => self.run_python(codebase).await,
             Language::Node => {
-                let starting = node::program(workspace, &self.briefing, self.server.address());
+                let starting = node::program(codebase, &self.context, self.server.address());
                 let (launch, _preload) = self.unless_halted(starting).await?;
                 self.check_exit(self.supervise(launch).await?)
             }
-            Language::Go => self.run_binary(workspace, go::executable(workspace)).await,
-            Language::Rust => self.run_binary(workspace, rust::executable(workspace, &self.events)).await,
-            Language::Plugin => remote::run_in_plugin(workspace, self).await,
+            Language::Go => self.run_binary(codebase, go::executable(codebase)).await,
+            Language::Rust => self.run_binary(codebase, rust::executable(codebase, &self.events)).await,
+            Language::Plugin => remote::run_in_plugin(codebase, self).await,
         }
     }
 
-    async fn run_python(&self, workspace: &Workspace) -> RunResult {
+    async fn run_python(&self, codebase: &Codebase) -> RunResult {
         let launch =
-            self.unless_halted(python::program(workspace, &self.briefing, self.server.address())).await?;
+            self.unless_halted(python::program(codebase, &self.context, self.server.address())).await?;
         let python = launch.program.display().to_string();
         let status = self.supervise(launch).await?;
         match status.code() {
@@ -166,16 +166,16 @@ impl ProgramRun {
     /// For a compiled program, which is told everything through variables.
     async fn run_binary(
         &self,
-        workspace: &Workspace,
+        codebase: &Codebase,
         build: impl Future<Output = Result<Launch>>,
     ) -> RunResult {
-        let (briefing, address) = (&self.briefing, self.server.address());
-        let program = with_config(self.unless_halted(build).await?, briefing)
+        let (context, address) = (&self.context, self.server.address());
+        let program = with_config(self.unless_halted(build).await?, context)
             .env("PULUMI_MONITOR", address)
             .env("PULUMI_ENGINE", address)
-            .env("PULUMI_ROOT_DIRECTORY", workspace.project.root())
-            .env("PULUMI_DRY_RUN", briefing.preview.to_string())
-            .env("PULUMI_PARALLEL", briefing.parallel.to_string());
+            .env("PULUMI_ROOT_DIRECTORY", codebase.project.root())
+            .env("PULUMI_DRY_RUN", context.preview.to_string())
+            .env("PULUMI_PARALLEL", context.parallel.to_string());
         self.check_exit(self.supervise(program).await?)
     }
 

@@ -11,26 +11,26 @@ use purlin_core::program::Program;
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::{Events, Result};
 pub use purlin_launch::language_plugin::serve_plugin;
+pub use purlin_launch::{Codebase, Machine, Setup, is_dynamic_package};
 use purlin_launch::{Language, go, language_plugin, node, python};
-pub use purlin_launch::{Machine, Setup, Workspace, is_dynamic_package};
 use purlin_yaml::Yaml;
 
 pub fn program(setup: &Setup, host: Arc<dyn Host>, events: Events) -> Arc<dyn Program> {
-    if setup.client.is_none() && setup.workspace.is_yaml() {
-        return Arc::new(Yaml { workspace: setup.workspace.clone(), host, events });
+    if setup.client.is_none() && setup.codebase.is_yaml() {
+        return Arc::new(Yaml { codebase: setup.codebase.clone(), host, events });
     }
     Arc::new(external::External::new(setup.clone(), events))
 }
 
 /// The providers that the installed SDKs stand for, or that a YAML program names.
-pub async fn required_plugins(workspace: &Workspace, events: &Events) -> Result<Vec<PluginSpec>> {
-    match workspace.language() {
-        Language::Yaml => purlin_yaml::required_plugins(workspace, events).await,
-        Language::Python => python::required_plugins(workspace).await,
-        Language::Node => Ok(node::required_plugins(workspace)),
-        Language::Go => go::required_plugins(workspace).await,
+pub async fn required_plugins(codebase: &Codebase, events: &Events) -> Result<Vec<PluginSpec>> {
+    match codebase.language() {
+        Language::Yaml => purlin_yaml::required_plugins(codebase, events).await,
+        Language::Python => python::required_plugins(codebase).await,
+        Language::Node => Ok(node::required_plugins(codebase)),
+        Language::Go => go::required_plugins(codebase).await,
         // Each is fetched when it is first used.
         Language::Rust => Ok(Vec::new()),
-        Language::Plugin => language_plugin::required_plugins(workspace, events).await,
+        Language::Plugin => language_plugin::required_plugins(codebase, events).await,
     }
 }

@@ -2,7 +2,7 @@
 
 use purlin_core::Error;
 use purlin_core::program::Fault;
-use purlin_launch::Workspace;
+use purlin_launch::Codebase;
 use purlin_launch::language_plugin::{Client, client, error_of, run_request, start};
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::process::Process;
@@ -11,17 +11,17 @@ use purlin_proto::{rpc, transport};
 use crate::external::{ProgramRun, RunResult, STOP_GRACE, ended_early};
 
 /// Runs a program that is inside the process that started purlin.
-pub async fn run_inline(address: &str, workspace: &Workspace, run: &ProgramRun) -> RunResult {
+pub async fn run_inline(address: &str, codebase: &Codebase, run: &ProgramRun) -> RunResult {
     let channel = run.unless_halted(transport::connect(address)).await?;
-    let mut request = run_request(workspace, &run.briefing, run.server.address())?;
+    let mut request = run_request(codebase, &run.context, run.server.address())?;
     request.args = vec![run.server.address().into()];
     request_run(client(channel), None, request, run).await
 }
 
-pub async fn run_in_plugin(workspace: &Workspace, run: &ProgramRun) -> RunResult {
-    let starting = start(workspace, run.server.address(), &run.events, run.stderr_sink());
+pub async fn run_in_plugin(codebase: &Codebase, run: &ProgramRun) -> RunResult {
+    let starting = start(codebase, run.server.address(), &run.events, run.stderr_sink());
     let (served, client) = run.unless_halted(starting).await?;
-    let request = run_request(workspace, &run.briefing, run.server.address())?;
+    let request = run_request(codebase, &run.context, run.server.address())?;
     let result = request_run(client, Some(&served.process), request, run).await;
     served.shut_down().await;
     result

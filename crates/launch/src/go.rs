@@ -8,40 +8,40 @@ use purlin_platform::{files, programs};
 use purlin_proto::process::Launch;
 use sha2::{Digest, Sha256};
 
-use crate::workspace::{output_of, prebuilt, run_tool};
-use crate::{Workspace, requirements};
+use crate::codebase::{output_of, prebuilt, run_tool};
+use crate::{Codebase, requirements};
 
 /// How `go build` says that a module has not been fetched.
 const UNFETCHED: [&str; 4] =
     ["missing go.sum entry", "no required module provides", "go mod tidy", "go mod download"];
 
-pub async fn executable(workspace: &Workspace) -> Result<Launch> {
-    let project = &workspace.project;
+pub async fn executable(codebase: &Codebase) -> Result<Launch> {
+    let project = &codebase.project;
     let binary = match (project.runtime_text("binary")?, project.runtime_text("buildTarget")?) {
         (Some(_), Some(_)) => {
             return Err(
                 Error::new("the options `binary` and `buildTarget` exclude each other").hint("keep one")
             );
         }
-        (Some(name), None) => prebuilt(workspace, name)?,
-        (None, target) => build(workspace, target).await?,
+        (Some(name), None) => prebuilt(codebase, name)?,
+        (None, target) => build(codebase, target).await?,
     };
-    Ok(workspace.machine.launch(binary, &workspace.folder))
+    Ok(codebase.machine.launch(binary, &codebase.folder))
 }
 
-pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
-    if workspace.project.runtime_text("binary")?.is_some() {
+pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
+    if codebase.project.runtime_text("binary")?.is_some() {
         return Ok(());
     }
-    run_tool(go(workspace)?.args(["mod", "tidy"]), events).await
+    run_tool(go(codebase)?.args(["mod", "tidy"]), events).await
 }
 
-pub async fn required_plugins(workspace: &Workspace) -> Result<Vec<PluginSpec>> {
-    if workspace.project.runtime_text("binary")?.is_some() {
+pub async fn required_plugins(codebase: &Codebase) -> Result<Vec<PluginSpec>> {
+    if codebase.project.runtime_text("binary")?.is_some() {
         return Ok(Vec::new());
     }
     let listing =
-        go(workspace)?.args(["list", "-deps", "-f", "{{with .Module}}{{.Version}} {{.Dir}}{{end}}", "."]);
+        go(codebase)?.args(["list", "-deps", "-f", "{{with .Module}}{{.Version}} {{.Dir}}{{end}}", "."]);
     let listed = output_of(listing).await.map_err(|error| error.context("cannot list the Go modules"))?;
     let modules: std::collections::BTreeSet<_> =
         listed.lines().filter_map(|line| line.split_once(' ')).collect();
@@ -61,25 +61,25 @@ fn plugin_in(module: &Path, version: &str) -> Option<PluginSpec> {
     })
 }
 
-fn go(workspace: &Workspace) -> Result<Launch> {
+fn go(codebase: &Codebase) -> Result<Launch> {
     let how = "install Go, for instance with `apt install golang` or `brew install go`";
-    Ok(workspace.machine.launch(workspace.machine.require_program("go", how)?, &workspace.folder))
+    Ok(codebase.machine.launch(codebase.machine.require_program("go", how)?, &codebase.folder))
 }
 
 /// The binary stays in one place, so that Go need not link it again while nothing has changed.
-async fn build(workspace: &Workspace, target: Option<&str>) -> Result<PathBuf> {
-    let home = workspace
+async fn build(codebase: &Codebase, target: Option<&str>) -> Result<PathBuf> {
+    let home = codebase
         .machine
         .scratch
         .join("go")
-        .join(hex::encode(&Sha256::digest(workspace.folder.as_os_str().as_encoded_bytes())[..16]));
+        .join(hex::encode(&Sha256::digest(codebase.folder.as_os_str().as_encoded_bytes())[..16]));
     fs_err::create_dir_all(&home)?;
     let binary = target
-        .map_or_else(|| home.join(programs::file_name("program")), |target| workspace.folder.join(target));
+        .map_or_else(|| home.join(programs::file_name("program")), |target| codebase.folder.join(target));
     let folder_lock = files::open_folder(&home)?.into_file();
     // Where a folder cannot be locked, two builds at once go unguarded.
     let _lock = tokio::task::spawn_blocking(move || folder_lock.lock().map(|()| folder_lock)).await;
-    let built = output_of(go(workspace)?.args(["build", "-buildvcs=false", "-o"]).args([&binary])).await;
+    let built = output_of(go(codebase)?.args(["build", "-buildvcs=false", "-o"]).args([&binary])).await;
     built.map(|_| binary).map_err(|error| {
         let is_unfetched = UNFETCHED.iter().any(|words| error.to_string().contains(words));
         error

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use purlin_config::Data;
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Diagnostic, Error, Events, Result, json};
@@ -18,25 +18,25 @@ use purlin_proto::{engine_service, options, rpc, transport};
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 
-use crate::{Machine, Workspace};
+use crate::{Codebase, Machine};
 
 pub type Client = LanguageRuntimeClient<Channel>;
 
 /// Starts `purlin run-plugin`, which has the language plugin run the source and looks like any other plugin.
-pub fn plugin(workspace: &Workspace) -> Result<Launch> {
-    Ok(workspace
+pub fn plugin(codebase: &Codebase) -> Result<Launch> {
+    Ok(codebase
         .machine
-        .launch(std::env::current_exe()?, &workspace.folder)
-        .args(["run-plugin".as_ref(), workspace.folder.as_path()]))
+        .launch(std::env::current_exe()?, &codebase.folder)
+        .args(["run-plugin".as_ref(), codebase.folder.as_path()]))
 }
 
-pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
-    with_plugin(workspace, events, |mut client| async move {
-        let directory = text_of(&workspace.folder);
+pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
+    with_plugin(codebase, events, |mut client| async move {
+        let directory = text_of(&codebase.folder);
         let request = rpc::InstallDependenciesRequest {
             directory,
-            info: program_info(workspace)?,
-            is_plugin: workspace.is_plugin,
+            info: program_info(codebase)?,
+            is_plugin: codebase.is_plugin,
         };
         let mut progress = client.install_dependencies(request).await.map_err(error_of)?.into_inner();
         while let Some(printed) = progress.message().await.map_err(error_of)? {
@@ -50,16 +50,16 @@ pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
     .await
 }
 
-pub async fn required_plugins(workspace: &Workspace, events: &Events) -> Result<Vec<PluginSpec>> {
-    with_plugin(workspace, events, |mut client| async move {
-        let info = program_info(workspace)?;
+pub async fn required_plugins(codebase: &Codebase, events: &Events) -> Result<Vec<PluginSpec>> {
+    with_plugin(codebase, events, |mut client| async move {
+        let info = program_info(codebase)?;
         let listed = match client
             .get_required_packages(rpc::GetRequiredPackagesRequest { info: info.clone() })
             .await
         {
             Err(status) if status.code() == Code::Unimplemented => {
                 let (project, pwd, program) =
-                    (workspace.project.name.clone(), text_of(&workspace.folder), workspace.entry_text());
+                    (codebase.project.name.clone(), text_of(&codebase.folder), codebase.entry_text());
                 let request = rpc::GetRequiredPluginsRequest { project, pwd, program, info };
                 client.get_required_plugins(request).await.map(|reply| reply.into_inner().plugins)
             }
@@ -76,16 +76,16 @@ pub async fn required_plugins(workspace: &Workspace, events: &Events) -> Result<
 }
 
 /// Runs a plugin from source through its language plugin, and passes on its output, which starts with its port.
-pub async fn serve_plugin(workspace: &Workspace, engine: &str) -> Result<()> {
+pub async fn serve_plugin(codebase: &Codebase, engine: &str) -> Result<()> {
     let to_stderr = |line: String| _ = writeln!(std::io::stderr(), "{line}");
-    let (_served, mut client) = start(workspace, engine, &Events::new(drop), to_stderr).await?;
-    let variables = workspace.machine.plugins.environment.iter();
+    let (_served, mut client) = start(codebase, engine, &Events::new(drop), to_stderr).await?;
+    let variables = codebase.machine.plugins.environment.iter();
     let request = rpc::RunPluginRequest {
         pwd: text_of(&std::env::current_dir()?),
-        program: text_of(&workspace.folder),
+        program: text_of(&codebase.folder),
         args: vec![engine.into()],
         env: variables.map(|(name, value)| format!("{name}={}", value.display())).collect(),
-        info: program_info(workspace)?,
+        info: program_info(codebase)?,
         kind: "resource".into(),
     };
     let mut outputs = client.run_plugin(request).await.map_err(error_of)?.into_inner();
@@ -115,10 +115,7 @@ fn plugin_for(runtime: &str) -> purlin_fetch::Plugin {
     purlin_fetch::Plugin { kind: "language".into(), name: runtime.into(), ..Default::default() }
 }
 
-async fn find_or_download(
-    Workspace { project, machine, .. }: &Workspace,
-    events: &Events,
-) -> Result<PathBuf> {
+async fn find_or_download(Codebase { project, machine, .. }: &Codebase, events: &Events) -> Result<PathBuf> {
     if let Some(path) = find(&project.runtime, machine) {
         return Ok(path);
     }
@@ -136,19 +133,17 @@ async fn find_or_download(
 }
 
 pub async fn start(
-    workspace: &Workspace,
+    codebase: &Codebase,
     engine: &str,
     events: &Events,
     on_line: impl Fn(String) + Clone + Send + 'static,
 ) -> Result<(Served, Client)> {
-    let launch = workspace
-        .machine
-        .launch(find_or_download(workspace, events).await?, &workspace.folder)
-        .args([engine]);
+    let launch =
+        codebase.machine.launch(find_or_download(codebase, events).await?, &codebase.folder).args([engine]);
     let request = rpc::LanguageHandshakeRequest {
         engine_address: engine.into(),
-        root_directory: Some(text_of(workspace.project.root())),
-        program_directory: Some(text_of(&workspace.folder)),
+        root_directory: Some(text_of(codebase.project.root())),
+        program_directory: Some(text_of(&codebase.folder)),
     };
     let handshake = move |channel| async move {
         let mut client = client(channel);
@@ -159,7 +154,7 @@ pub async fn start(
             _ => Ok(client),
         }
     };
-    Served::start(&launch, workspace.machine.start_timeout, on_line, handshake).await.map_err(|error| {
+    Served::start(&launch, codebase.machine.start_timeout, on_line, handshake).await.map_err(|error| {
         error
             .context(format!("the language plugin {} failed to start", launch.program.display()))
             .hint("see what it printed above, if anything, and reinstall it")
@@ -168,45 +163,45 @@ pub async fn start(
 
 /// For the calls that need no deployment.
 async fn with_plugin<T, Work: Future<Output = Result<T>>>(
-    workspace: &Workspace,
+    codebase: &Codebase,
     events: &Events,
     work: impl FnOnce(Client) -> Work,
 ) -> Result<T> {
     let (log, sink) = (engine_service::serve(events.clone()).await?, events.clone());
     let (served, client) =
-        start(workspace, &log.address, events, move |line| sink.say(Diagnostic::info(line))).await?;
+        start(codebase, &log.address, events, move |line| sink.say(Diagnostic::info(line))).await?;
     let result = work(client).await;
     served.shut_down().await;
-    result.map_err(|error| error.context(format!("pulumi-language-{} failed", workspace.project.runtime)))
+    result.map_err(|error| error.context(format!("pulumi-language-{} failed", codebase.project.runtime)))
 }
 
-pub fn run_request(workspace: &Workspace, briefing: &Briefing, monitor: &str) -> Result<rpc::RunRequest> {
+pub fn run_request(codebase: &Codebase, context: &ProgramContext, monitor: &str) -> Result<rpc::RunRequest> {
     Ok(rpc::RunRequest {
-        project: briefing.stack.project.clone(),
-        stack: briefing.stack.name.clone(),
+        project: context.stack.project.clone(),
+        stack: context.stack.name.clone(),
         organization: ORGANIZATION.into(),
-        pwd: text_of(&workspace.folder),
-        program: workspace.entry_text(),
+        pwd: text_of(&codebase.folder),
+        program: codebase.entry_text(),
         args: Vec::new(),
-        config: briefing.config_texts(),
-        config_secret_keys: briefing.secret_keys(),
-        dry_run: briefing.preview,
-        parallel: briefing.parallel_as_i32(),
+        config: context.config_texts(),
+        config_secret_keys: context.secret_keys(),
+        dry_run: context.preview,
+        parallel: context.parallel_as_i32(),
         monitor_address: monitor.into(),
-        info: program_info(workspace)?,
+        info: program_info(codebase)?,
     })
 }
 
-fn program_info(workspace: &Workspace) -> Result<Option<rpc::ProgramInfo>> {
-    let written = workspace.project.document.root.get("runtime").and_then(|runtime| runtime.get("options"));
+fn program_info(codebase: &Codebase) -> Result<Option<rpc::ProgramInfo>> {
+    let written = codebase.project.document.root.get("runtime").and_then(|runtime| runtime.get("options"));
     let options = serde_json::from_str(&written.map_or("{}".into(), |node| Data::from(node).to_json()));
     let options = json::decode_properties(
         options.map_err(|_| Error::new("the runtime's `options` must be a mapping"))?,
     )?;
     Ok(Some(rpc::ProgramInfo {
-        root_directory: text_of(workspace.project.root()),
-        program_directory: text_of(&workspace.folder),
-        entry_point: workspace.entry_text(),
+        root_directory: text_of(codebase.project.root()),
+        program_directory: text_of(&codebase.folder),
+        entry_point: codebase.entry_text(),
         options: Some(wire::encode(&options, Accepts::default())),
     }))
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to purlin.
 
+mod codebase;
 pub mod go;
 pub mod language_plugin;
 mod machine;
@@ -9,23 +10,22 @@ pub mod node;
 pub mod python;
 mod requirements;
 pub mod rust;
-mod workspace;
 
 use std::sync::Arc;
 
+pub use codebase::{Codebase, Language};
 pub use machine::Machine;
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Record, Result};
 use purlin_proto::process::Launch;
 use serde_json::json;
-pub use workspace::{Language, Workspace};
 
 /// A project's program with its config, the same for a preview and for the update after it.
 #[derive(Clone)]
 pub struct Setup {
-    pub workspace: Workspace,
-    pub briefing: Briefing,
+    pub codebase: Codebase,
+    pub context: ProgramContext,
     /// The address of an Automation API process that has the program inline.
     pub client: Option<String>,
     /// The records that are deleted unless the program declares them.
@@ -36,20 +36,20 @@ impl Setup {
     /// The plugin that runs a program's dynamic providers, which is part of its SDK.
     pub async fn dynamic_provider(&self, package: &str) -> Option<Result<Launch>> {
         match package {
-            python::DYNAMIC_PACKAGE => Some(python::dynamic_provider(&self.workspace, &self.briefing).await),
-            node::DYNAMIC_PACKAGE => Some(node::dynamic_provider(&self.workspace, &self.briefing).await),
+            python::DYNAMIC_PACKAGE => Some(python::dynamic_provider(&self.codebase, &self.context).await),
+            node::DYNAMIC_PACKAGE => Some(node::dynamic_provider(&self.codebase, &self.context).await),
             _ => None,
         }
     }
 }
 
 /// The variables that every SDK reads.
-pub fn with_config(launch: Launch, briefing: &Briefing) -> Launch {
+pub fn with_config(launch: Launch, context: &ProgramContext) -> Launch {
     launch
-        .env("PULUMI_CONFIG", json!(briefing.config_texts()).to_string())
-        .env("PULUMI_CONFIG_SECRET_KEYS", json!(briefing.secret_keys()).to_string())
-        .env("PULUMI_PROJECT", &briefing.stack.project)
-        .env("PULUMI_STACK", &briefing.stack.name)
+        .env("PULUMI_CONFIG", json!(context.config_texts()).to_string())
+        .env("PULUMI_CONFIG_SECRET_KEYS", json!(context.secret_keys()).to_string())
+        .env("PULUMI_PROJECT", &context.stack.project)
+        .env("PULUMI_STACK", &context.stack.name)
         .env("PULUMI_ORGANIZATION", ORGANIZATION)
 }
 

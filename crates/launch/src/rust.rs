@@ -6,38 +6,37 @@ use purlin_core::{Diagnostic, Error, Events, Result};
 use purlin_proto::process::{Launch, Pipes, Relay};
 use serde_json::Value as Json;
 
-use crate::Workspace;
-use crate::workspace::{prebuilt, run_tool};
+use crate::Codebase;
+use crate::codebase::{prebuilt, run_tool};
 
 /// How cargo's lines of progress begin.
 const PROGRESS: [&str; 7] =
     ["Blocking ", "Compiling ", "Downloaded ", "Downloading ", "Finished ", "Locking ", "Updating "];
 
-pub async fn executable(workspace: &Workspace, events: &Events) -> Result<Launch> {
-    let binary = match workspace.project.runtime_text("binary")? {
-        Some(name) => prebuilt(workspace, name)?,
-        None => build(workspace, events).await?,
+pub async fn executable(codebase: &Codebase, events: &Events) -> Result<Launch> {
+    let binary = match codebase.project.runtime_text("binary")? {
+        Some(name) => prebuilt(codebase, name)?,
+        None => build(codebase, events).await?,
     };
-    Ok(workspace.machine.launch(binary, &workspace.folder))
+    Ok(codebase.machine.launch(binary, &codebase.folder))
 }
 
-pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
-    if workspace.project.runtime_text("binary")?.is_some() {
+pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
+    if codebase.project.runtime_text("binary")?.is_some() {
         return Ok(());
     }
     // Unlike `cargo fetch`, it leaves out what only other platforms need.
-    run_tool(cargo(workspace)?.args(["tree", "--depth", "1", "--edges", "normal,build"]), events).await
+    run_tool(cargo(codebase)?.args(["tree", "--depth", "1", "--edges", "normal,build"]), events).await
 }
 
-fn cargo(workspace: &Workspace) -> Result<Launch> {
-    let cargo = workspace.machine.require_program("cargo", "install Rust, for instance with rustup")?;
-    Ok(workspace.machine.launch(cargo, &workspace.folder).args(["--color", "never"]))
+fn cargo(codebase: &Codebase) -> Result<Launch> {
+    let cargo = codebase.machine.require_program("cargo", "install Rust, for instance with rustup")?;
+    Ok(codebase.machine.launch(cargo, &codebase.folder).args(["--color", "never"]))
 }
 
-async fn build(workspace: &Workspace, events: &Events) -> Result<PathBuf> {
-    let chosen = workspace.project.runtime_text("bin")?.into_iter().flat_map(|name| ["--bin", name]);
-    let launch =
-        cargo(workspace)?.args(["build", "--message-format", "json-render-diagnostics"]).args(chosen);
+async fn build(codebase: &Codebase, events: &Events) -> Result<PathBuf> {
+    let chosen = codebase.project.runtime_text("bin")?.into_iter().flat_map(|name| ["--bin", name]);
+    let launch = cargo(codebase)?.args(["build", "--message-format", "json-render-diagnostics"]).args(chosen);
     let (process, Pipes { stdout, stderr, stdin }) = launch.spawn()?;
     drop(stdin);
     let ((built, binaries), (said, lines)) = (std::sync::mpsc::channel(), std::sync::mpsc::channel());

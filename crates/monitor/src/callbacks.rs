@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use prost::Message;
-use purlin_core::hook::{Hook, HookPoint, Occasion};
+use purlin_core::hook::{Hook, HookCall, HookPoint};
 use purlin_core::program::{Invocation, InvokeTransform, Options, Registration, Role, Transform};
 use purlin_core::{Error, PropertyPath, Record, Result, lock};
 use purlin_proto::rpc::callbacks_client::CallbacksClient;
@@ -97,8 +97,8 @@ impl InvokeTransform for Function {
 
 #[async_trait]
 impl Hook for Function {
-    async fn run(&self, occasion: Occasion<'_>) -> Result<bool> {
-        let Occasion { point, old, new, errors } = occasion;
+    async fn run(&self, occasion: HookCall<'_>) -> Result<bool> {
+        let HookCall { point, old, new, errors } = occasion;
         let Some(record) = new.or(old) else { return Ok(false) };
         let (urn, name, r#type, id) = (
             record.urn.to_string(),

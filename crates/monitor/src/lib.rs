@@ -117,18 +117,18 @@ fn result_of(registered: &Registered) -> i32 {
 impl ResourceMonitor for Service {
     async fn get_deployment_info(&self, _: Request<rpc::Empty>) -> Reply<rpc::DeploymentInfo> {
         self.progress.expect_signal();
-        let briefing = self.monitor.briefing();
-        let (mut config, config_secret_keys) = (briefing.config_texts(), briefing.secret_keys());
+        let context = self.monitor.context();
+        let (mut config, config_secret_keys) = (context.config_texts(), context.secret_keys());
         // Anyone on this machine can call the port, so the secrets travel in the environment only.
         config.retain(|key, _| !config_secret_keys.contains(key));
         Ok(Response::new(rpc::DeploymentInfo {
             organization: ORGANIZATION.into(),
             config,
             config_secret_keys,
-            dry_run: briefing.preview,
-            parallel: briefing.parallel_as_i32(),
-            project: briefing.stack.project,
-            stack: briefing.stack.name,
+            dry_run: context.preview,
+            parallel: context.parallel_as_i32(),
+            project: context.stack.project,
+            stack: context.stack.name,
             supported_features: FEATURES.iter().map(|(feature, _)| *feature as i32).collect(),
         }))
     }

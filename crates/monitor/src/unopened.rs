@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use purlin_core::hook::NamedHook;
 use purlin_core::program::{
-    Briefing, Fault, Invocation, InvokeTransform, Monitor, Registered, Registration, Role, Transform,
+    Fault, Invocation, InvokeTransform, Monitor, ProgramContext, Registered, Registration, Role, Transform,
 };
 use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, lock};
 
@@ -146,8 +146,8 @@ impl PlaceholderGuard {
 
 #[async_trait]
 impl Monitor for PlaceholderGuard {
-    fn briefing(&self) -> Briefing {
-        self.engine.briefing()
+    fn context(&self) -> ProgramContext {
+        self.engine.context()
     }
 
     async fn register(&self, mut registration: Registration) -> Result<Registered, Fault> {

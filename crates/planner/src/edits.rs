@@ -88,13 +88,13 @@ pub fn set_taint(snapshot: &Snapshot, urns: Option<&[Urn]>, tainted: bool) -> Re
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Forgetting {
+pub struct ForgetOptions {
     pub with_dependents: bool,
     pub despite_protection: bool,
 }
 
 /// Drops records and leaves their objects alone. Also returns what was dropped.
-pub fn forget(snapshot: &Snapshot, urns: &[Urn], how: Forgetting) -> Result<(Snapshot, Vec<Arc<Record>>)> {
+pub fn forget(snapshot: &Snapshot, urns: &[Urn], how: ForgetOptions) -> Result<(Snapshot, Vec<Arc<Record>>)> {
     let mut going = HashSet::new();
     for urn in urns {
         going.extend(copies(snapshot, urn)?);
@@ -159,8 +159,8 @@ mod tests {
     #[test]
     fn forgetting_minds_dependants() {
         let state = snapshot([thing("a", &[]), thing("b", &["a"]), thing("c", &["b"]), thing("d", &[])]);
-        assert!(forget(&state, &[urn("a")], Forgetting::default()).is_err());
-        let how = Forgetting { with_dependents: true, despite_protection: false };
+        assert!(forget(&state, &[urn("a")], ForgetOptions::default()).is_err());
+        let how = ForgetOptions { with_dependents: true, despite_protection: false };
         assert_eq!(outline(&forget(&state, &[urn("a")], how).unwrap().0), "d");
     }
 }

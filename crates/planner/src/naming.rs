@@ -205,12 +205,12 @@ impl Reader<'_> {
 
 #[cfg(test)]
 mod tests {
-    use purlin_core::config::Setting;
+    use purlin_core::config::ConfigValue;
 
     use super::*;
 
     fn rules(json: &str) -> Result<Rules> {
-        let setting = |text: &str| Setting { text: text.into(), ..Setting::default() };
+        let setting = |text: &str| ConfigValue { text: text.into(), ..ConfigValue::default() };
         let config = [(SETTING.into(), setting(json)), ("demo:team".into(), setting("ops"))].into();
         Rules::parse(&config, "demo", "dev")
     }

@@ -7,7 +7,7 @@ use purlin_core::record::Edge;
 use purlin_core::{Diagnostic, Error, Record, Urn, graph};
 
 use crate::Ledger;
-use crate::targets::{Scope, Standing};
+use crate::targets::{Scope, Targeting};
 
 /// What the run so far has made of a record.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,17 +80,18 @@ pub fn plan(
 
 /// From the first record to the last, so that a choice reaches the dependants.
 fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
-    let mut standings: Vec<Standing> = Vec::new();
+    let mut standings: Vec<Targeting> = Vec::new();
     for position in 0..nodes.len() {
         let node = &nodes[position];
         let record = ledger.record(node.id);
-        let standing = scope.standing(&[&record.urn], node.needs.iter().map(|need| standings[*need]));
-        standings.push(standing);
-        plan.withheld.extend((node.status == Status::Unreached && scope.admits(standing)).then_some(node.id));
+        let targeting = scope.targeting(&[&record.urn], node.needs.iter().map(|need| standings[*need]));
+        standings.push(targeting);
+        plan.withheld
+            .extend((node.status == Status::Unreached && scope.admits(targeting)).then_some(node.id));
 
         let doomed = match node.status {
             Status::Replaced => true,
-            Status::Unwanted => scope.admits(standing),
+            Status::Unwanted => scope.admits(targeting),
             Status::Wanted | Status::Failed | Status::Deferred | Status::Unreached => false,
         };
         let needs = node.needs.iter().map(|need| &nodes[*need]);
@@ -101,7 +102,7 @@ fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut Removal
         if let Some(need) = going.next()
             && node.status == Status::Unwanted
             && !scope.targets.is_empty()
-            && !standing.targeted
+            && !targeting.targeted
         {
             let message = format!(
                 "`{}` cannot be deleted without `{}`, which needs it",

@@ -90,10 +90,10 @@ impl Sharing {
     }
 
     /// The stacks that have yet to move off the object of a replaced record.
-    pub fn stragglers_of(&self, replaced: &Record) -> Vec<&str> {
+    pub fn users_of_replaced(&self, replaced: &Record) -> Vec<&str> {
         let refers = |peer: &&Arc<Peer>| {
             let mut copies = with_id_of(&peer.by_id, replaced).chain(with_id_of(&peer.leaving, replaced));
-            copies.any(|copy| copy.is_borrowed() && is_copy(copy, replaced))
+            copies.any(|copy| copy.is_shared_reference() && is_copy(copy, replaced))
         };
         let is_old_object = replaced.condemned && !replaced.external && !replaced.pending_replacement;
         let peers = if is_old_object { self.peers.as_slice() } else { &[] };
@@ -101,7 +101,7 @@ impl Sharing {
     }
 
     /// The stacks that manage a resource themselves, under one of its names, with their records.
-    pub fn keepers_of(&self, urns: &[Urn]) -> Vec<(&Peer, &Arc<Record>)> {
+    pub fn managers_of(&self, urns: &[Urn]) -> Vec<(&Peer, &Arc<Record>)> {
         self.peers
             .iter()
             .filter_map(|peer| Some((peer.as_ref(), urns.iter().find_map(|urn| peer.managed(urn))?)))
@@ -114,24 +114,25 @@ impl Peer {
         let deleting = snapshot.pending.iter().filter(|operation| operation.activity == Activity::Deleting);
         let deleting: HashSet<_> =
             deleting.map(|operation| (&operation.record.urn, &operation.record.id)).collect();
-        let standing = || {
+        let targeting = || {
             snapshot.records.iter().filter(|record| {
                 record.has_object()
                     && !(record.condemned || record.pending_replacement)
                     && !deleting.contains(&(&record.urn, &record.id))
             })
         };
-        let objects = standing().map(|record| (key_of(&record.urn), record.clone())).collect();
-        let by_id = index_by_id(standing());
-        let leaving =
-            index_by_id(snapshot.records.iter().filter(|record| record.condemned && record.is_borrowed()));
+        let objects = targeting().map(|record| (key_of(&record.urn), record.clone())).collect();
+        let by_id = index_by_id(targeting());
+        let leaving = index_by_id(
+            snapshot.records.iter().filter(|record| record.condemned && record.is_shared_reference()),
+        );
         let providers = snapshot.records.iter().filter(|record| record.type_token.is_provider());
         let providers = providers.map(|record| (record.as_provider(), record.clone())).collect();
         Self { name, objects, by_id, leaving, providers, snapshot, predicted }
     }
 
     /// Its record of the object that another stack's record has too, if it manages that as a shared one.
-    pub fn lending(&self, record: &Record) -> Option<&Arc<Record>> {
+    pub fn shared_record_of(&self, record: &Record) -> Option<&Arc<Record>> {
         let twin = self.managed(&record.urn).filter(|twin| twin.id == record.id);
         let is_lent = |other: &&Arc<Record>| other.shared && !other.external && is_copy(other, record);
         twin.or_else(|| with_id_of(&self.by_id, record).find(is_lent))
@@ -152,7 +153,8 @@ impl Peer {
 
     /// By name too, since it may not have followed a replacement, and by id, since it may not have followed a rename.
     fn uses(&self, record: &Record) -> bool {
-        let is_user = |twin: &Arc<Record>| twin.is_borrowed() || (record.shared && twin.id == record.id);
+        let is_user =
+            |twin: &Arc<Record>| twin.is_shared_reference() || (record.shared && twin.id == record.id);
         let has_its_object = |other: &Arc<Record>| match (other.external, other.shared) {
             (true, false) => true,
             (true, true) => is_copy(other, record),
@@ -190,7 +192,7 @@ pub fn is_managed(record: &Record) -> bool {
 }
 
 /// What a program gets of a shared resource. SDKs fall back on inputs, which must then be the owner's too.
-pub fn lent_outputs(record: &Record) -> Properties {
+pub fn shared_outputs(record: &Record) -> Properties {
     let all = record.inputs.iter().chain(&record.outputs).filter(|(key, _)| !identity::is_private(key));
     all.map(|(key, value)| (key.clone(), value.clone())).collect()
 }

@@ -19,27 +19,27 @@ pub struct Scope {
 
 /// How a resource stands to a scope, which its dependants may inherit.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Standing {
+pub struct Targeting {
     pub targeted: bool,
     pub excluded: bool,
 }
 
 impl Scope {
     /// `urns` are the resource's present and stored names; `needs` are the standings of what it depends on.
-    pub fn standing(&self, urns: &[&Urn], needs: impl IntoIterator<Item = Standing>) -> Standing {
-        let mut standing = Standing {
+    pub fn targeting(&self, urns: &[&Urn], needs: impl IntoIterator<Item = Targeting>) -> Targeting {
+        let mut targeting = Targeting {
             targeted: urns.iter().any(|urn| self.targets.matches(urn)),
             excluded: urns.iter().any(|urn| self.excludes.matches(urn)),
         };
         for need in needs {
-            standing.targeted |= self.target_dependents && need.targeted;
-            standing.excluded |= self.exclude_dependents && need.excluded;
+            targeting.targeted |= self.target_dependents && need.targeted;
+            targeting.excluded |= self.exclude_dependents && need.excluded;
         }
-        standing
+        targeting
     }
 
-    pub fn admits(&self, standing: Standing) -> bool {
-        (standing.targeted || self.targets.is_empty()) && !standing.excluded
+    pub fn admits(&self, targeting: Targeting) -> bool {
+        (targeting.targeted || self.targets.is_empty()) && !targeting.excluded
     }
 
     /// A pattern that matches nothing is a slip, and a slip in `--exclude` would touch what it meant to spare.

@@ -10,7 +10,7 @@ use purlin_core::{
     Error, Properties, PropertyPath, ProviderRef, Record, Result, Snapshot, TypeToken, Urn, Value,
 };
 use purlin_planner::credentials::anonymous;
-use purlin_planner::mandate::{Basis, Planned};
+use purlin_planner::plan_constraint::{Basis, Planned};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 

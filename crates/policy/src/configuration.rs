@@ -17,10 +17,10 @@ pub(crate) const LEVEL: &str = "enforcementLevel";
 
 /// By rule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Configuration(pub BTreeMap<String, Wish>);
+pub struct Configuration(pub BTreeMap<String, RuleConfig>);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Wish {
+pub struct RuleConfig {
     #[serde(rename = "enforcementLevel", default, skip_serializing_if = "Option::is_none")]
     pub level: Option<Level>,
     #[serde(flatten)]
@@ -62,25 +62,25 @@ impl Configuration {
     }
 
     pub fn read(document: &Document, node: &Node) -> Result<Self> {
-        let mut wishes = BTreeMap::new();
+        let mut options = BTreeMap::new();
         for entry in document.entries(node, "a policy pack's configuration")? {
             let wish = if entry.value.text().is_some() {
-                Wish { level: Some(read_level(document, &entry.value)?), settings: Map::new() }
+                RuleConfig { level: Some(read_level(document, &entry.value)?), settings: Map::new() }
             } else {
                 let settings = document
                     .entries(&entry.value, "a rule's configuration")?
                     .iter()
                     .filter(|entry| entry.key != LEVEL);
-                Wish {
+                RuleConfig {
                     level: entry.value.get(LEVEL).map(|node| read_level(document, node)).transpose()?,
                     settings: settings
                         .map(|entry| (entry.key.clone(), literal::json(&entry.value)))
                         .collect(),
                 }
             };
-            wishes.insert(entry.key.clone(), wish);
+            options.insert(entry.key.clone(), wish);
         }
-        Ok(Self(wishes))
+        Ok(Self(options))
     }
 
     /// A misspelt name would leave a rule weaker than it was meant to be.
@@ -105,8 +105,8 @@ impl RuleInfo {
             .iter()
             .filter_map(|(key, schema)| Some((key.clone(), schema.get("default")?.clone())));
         let mut own = Configured { level: self.enforcement_level, settings: defaults.collect() };
-        for Configuration(wishes) in layers {
-            let (general, particular) = (wishes.get(ALL), wishes.get(&self.name));
+        for Configuration(options) in layers {
+            let (general, particular) = (options.get(ALL), options.get(&self.name));
             own.level = particular
                 .and_then(|wish| wish.level)
                 .or(general.and_then(|wish| wish.level))

@@ -130,9 +130,10 @@ impl Example {
 
         let unnamed = rules.iter().filter(|_| self.expected.is_empty()).map(|rule| (rule.name.clone(), None));
         let expected = self.expected.iter().cloned().chain(unnamed);
-        let mut failures = Vec::from_iter(expected.filter_map(|(rule, verdict)| {
-            disappointment(&rule, verdict, &findings, rules).map(|why| (rule, why))
-        }));
+        let mut failures =
+            Vec::from_iter(expected.filter_map(|(rule, verdict)| {
+                mismatch(&rule, verdict, &findings, rules).map(|why| (rule, why))
+            }));
         let inputs = subjects.first().map(|subject| subject.step.record.inputs.clone()).unwrap_or_default();
         let unmended = self
             .remediated
@@ -144,7 +145,7 @@ impl Example {
     }
 }
 
-fn disappointment(
+fn mismatch(
     rule: &str,
     expected: Option<Verdict>,
     findings: &[Finding],

@@ -14,5 +14,5 @@ mod registry;
 pub mod rules;
 
 pub use bundle::Bundle;
-pub use pack::{Circumstances, Description, Running, Source};
+pub use pack::{Description, PackContext, Running, Source};
 pub use registry::{Published, Registry};

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use purlin_config::Project;
 use purlin_core::policy::{Pack, Policy};
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::{Error, Events, Result};
-use purlin_launch::{Machine, Workspace};
+use purlin_launch::{Codebase, Machine};
 use serde::{Deserialize, Serialize};
 
 use crate::Bundle;
@@ -18,7 +18,7 @@ use crate::rules::{self, Rules};
 
 #[derive(Clone)]
 pub struct Source {
-    pub workspace: Workspace,
+    pub codebase: Codebase,
     pub digest: String,
     /// `None` for a pack that runs in a process of its own.
     rules: Option<Arc<Rules>>,
@@ -37,8 +37,8 @@ pub struct Description {
 
 /// The stack and the command that a pack runs for.
 #[derive(Clone)]
-pub struct Circumstances {
-    pub briefing: Briefing,
+pub struct PackContext {
+    pub context: ProgramContext,
     pub tags: BTreeMap<String, String>,
     /// `up` or `destroy`, also in a preview.
     pub command: &'static str,
@@ -48,10 +48,10 @@ pub struct Circumstances {
 pub struct Running {
     pub description: Description,
     digest: String,
-    judge: Judge,
+    judge: Evaluator,
 }
 
-enum Judge {
+enum Evaluator {
     Rules(Arc<Rules>),
     Analyzer(Arc<Analyzer>),
 }
@@ -74,7 +74,7 @@ impl Source {
             .transpose()?;
         let digest = digest.map_or_else(|| Bundle::read(project.root()).map(|bundle| bundle.digest()), Ok)?;
         Ok(Self {
-            workspace: Workspace { is_plugin: true, ..Workspace::of_project(&project, machine.clone())? },
+            codebase: Codebase { is_plugin: true, ..Codebase::of_project(&project, machine.clone())? },
             digest,
             rules,
         })
@@ -86,16 +86,16 @@ impl Source {
     }
 
     pub fn folder(&self) -> &Path {
-        self.workspace.project.root()
+        self.codebase.project.root()
     }
 
-    pub async fn start(&self, circumstances: &Circumstances, events: &Events) -> Result<Running> {
-        let project = &self.workspace.project;
+    pub async fn start(&self, pack_context: &PackContext, events: &Events) -> Result<Running> {
+        let project = &self.codebase.project;
         let (mut description, judge) = match &self.rules {
-            Some(rules) => (rules.describe(&project.name), Judge::Rules(rules.clone())),
+            Some(rules) => (rules.describe(&project.name), Evaluator::Rules(rules.clone())),
             None => {
-                let (analyzer, description) = Analyzer::start(&self.workspace, circumstances, events).await?;
-                (description, Judge::Analyzer(Arc::new(analyzer)))
+                let (analyzer, description) = Analyzer::start(&self.codebase, pack_context, events).await?;
+                (description, Evaluator::Analyzer(Arc::new(analyzer)))
             }
         };
         if let Some(version) = project.document.optional_text(&project.document.root, "version")? {
@@ -115,20 +115,22 @@ impl Running {
     pub async fn configure(
         &self,
         pack: Pack,
-        wishes: &Configuration,
-        circumstances: &Circumstances,
+        options: &Configuration,
+        pack_context: &PackContext,
     ) -> Result<Arc<dyn Policy>> {
         let Description { name, rules, initial_config, .. } = &self.description;
-        let configured = configure_all(rules, &[initial_config, wishes])
+        let configured = configure_all(rules, &[initial_config, options])
             .map_err(|error| error.context(format!("the policy pack {name}")))?;
         Ok(match &self.judge {
-            Judge::Rules(own) => Arc::new(own.clone().bind(pack, configured, circumstances)?),
-            Judge::Analyzer(analyzer) => Arc::new(analyzer.clone().configure(pack, rules, configured).await?),
+            Evaluator::Rules(own) => Arc::new(own.clone().bind(pack, configured, pack_context)?),
+            Evaluator::Analyzer(analyzer) => {
+                Arc::new(analyzer.clone().configure(pack, rules, configured).await?)
+            }
         })
     }
 
     pub async fn shut_down(&self) {
-        if let Judge::Analyzer(analyzer) = &self.judge {
+        if let Evaluator::Analyzer(analyzer) = &self.judge {
             analyzer.shut_down().await;
         }
     }

@@ -16,16 +16,16 @@ pub enum Choice {
 
 /// What made a stack's resources, by package.
 #[derive(Clone, Default)]
-pub struct Makers(BTreeMap<String, Maker>);
+pub struct RecordedPlugins(BTreeMap<String, RecordedPlugin>);
 
 #[derive(Clone)]
-enum Maker {
+enum RecordedPlugin {
     Pulumi,
     Terraform { namespace: Option<String> },
     Both,
 }
 
-impl Makers {
+impl RecordedPlugins {
     /// A provider without resources binds the stack to nothing.
     pub fn of(snapshot: &Snapshot) -> Self {
         let providers: HashMap<_, _> = snapshot
@@ -34,7 +34,7 @@ impl Makers {
             .filter(|record| record.type_token.is_provider())
             .map(|record| (record.as_provider(), maker_of(record)))
             .collect();
-        let mut makers = BTreeMap::new();
+        let mut recorded_plugins = BTreeMap::new();
         for record in
             snapshot.records.iter().chain(snapshot.pending.iter().map(|operation| &operation.record))
         {
@@ -46,17 +46,21 @@ impl Makers {
             else {
                 continue;
             };
-            let known = makers.entry(record.type_token.package().to_owned()).or_insert_with(|| maker.clone());
+            let known = recorded_plugins
+                .entry(record.type_token.package().to_owned())
+                .or_insert_with(|| maker.clone());
             if std::mem::discriminant(known) != std::mem::discriminant(maker) {
-                *known = Maker::Both;
+                *known = RecordedPlugin::Both;
             }
         }
-        Self(makers)
+        Self(recorded_plugins)
     }
 
     /// A provider may move to another namespace, so this is allowed. It may also be a stranger's of the same name.
     pub(crate) fn notice_other_source(&self, package: &str, installed: &Installed) -> Option<Diagnostic> {
-        let Some(Maker::Terraform { namespace: Some(old) }) = self.0.get(package) else { return None };
+        let Some(RecordedPlugin::Terraform { namespace: Some(old) }) = self.0.get(package) else {
+            return None;
+        };
         let new = installed.namespace.as_ref().filter(|new| *new != old)?;
         let message = format!(
             "this stack's `{package}` resources were made by the provider from {old}, and now go to the one from {new}"
@@ -68,24 +72,24 @@ impl Makers {
     }
 }
 
-fn maker_of(provider: &Record) -> Maker {
+fn maker_of(provider: &Record) -> RecordedPlugin {
     match provider
         .inputs
         .get(INTERNAL)
         .and_then(Value::as_object)
         .and_then(|internal| internal.get(PROVENANCE))
     {
-        Some(own) => Maker::Terraform {
+        Some(own) => RecordedPlugin::Terraform {
             namespace: own.as_object().and_then(|fields| fields.get("namespace")?.scalar_text()),
         },
-        None => Maker::Pulumi,
+        None => RecordedPlugin::Pulumi,
     }
 }
 
 /// The stack decides, then the project, and then what is installed. Only then is Pulumi's plugin downloaded. It blocks.
 pub fn choose(
     spec: &PluginSpec,
-    makers: &Makers,
+    recorded_plugins: &RecordedPlugins,
     pulumi: &Search,
     terraform: &purlin_terraform::Search,
     download: Option<Download<'_>>,
@@ -94,11 +98,11 @@ pub fn choose(
     crate::discovery::check_package_name(package)?;
     crate::discovery::check_package_name(spec.plugin())?;
     let obtain = || pulumi.obtain(spec, download).map(Choice::Pulumi);
-    let (bound, namespace) = match makers.0.get(package) {
+    let (bound, namespace) = match recorded_plugins.0.get(package) {
         None => (None, None),
-        Some(Maker::Pulumi) => (Some(PluginKind::Pulumi), None),
-        Some(Maker::Terraform { namespace }) => (Some(PluginKind::Terraform), namespace.as_deref()),
-        Some(Maker::Both) => {
+        Some(RecordedPlugin::Pulumi) => (Some(PluginKind::Pulumi), None),
+        Some(RecordedPlugin::Terraform { namespace }) => (Some(PluginKind::Terraform), namespace.as_deref()),
+        Some(RecordedPlugin::Both) => {
             return Err(Error::new(format!(
                 "the stack has `{package}` resources from both Pulumi's plugin and Terraform's provider"
             ))
@@ -132,7 +136,7 @@ pub fn choose(
                     .hint(format!("run {command}, or add its folder to PURLIN_PLUGIN_PATH")))
             })
         }
-        None if pulumi.insists_on(spec) => obtain(),
+        None if pulumi.requires_pulumi_plugin(spec) => obtain(),
         // The kind must not depend on the version, of which one program can ask for several.
         None if pulumi.has(package) => obtain().map_err(|error| {
             with_alternative(

@@ -8,7 +8,7 @@ use purlin_config::packages::{Package, Source};
 use purlin_core::provider::PluginSpec;
 use purlin_core::{Error, Result, lock};
 use purlin_fetch::{Plugin, git, parse_version};
-use purlin_launch::{Machine, Workspace};
+use purlin_launch::{Codebase, Machine};
 use purlin_platform::programs;
 use semver::Version;
 
@@ -30,7 +30,7 @@ pub struct Search {
 pub struct Found {
     /// The executable, or the folder of `source`.
     pub path: PathBuf,
-    pub source: Option<Box<Workspace>>,
+    pub source: Option<Box<Codebase>>,
     /// Known only for a plugin in the cache, which also never changes.
     pub version: Option<Version>,
     /// From the project, for a plugin that makes its package of them.
@@ -47,12 +47,12 @@ impl Search {
     }
 
     /// The packages that are source code, with those that they declare in turn.
-    pub fn sources(&self) -> Vec<Result<Workspace>> {
-        let mut sources: Vec<Result<Workspace>> = Vec::new();
+    pub fn sources(&self) -> Vec<Result<Codebase>> {
+        let mut sources: Vec<Result<Codebase>> = Vec::new();
         let mut waiting = Vec::from_iter(self.packages.values().cloned());
         while let Some(package) = waiting.pop() {
-            let workspace = |folder: Result<PathBuf>| Workspace::of_plugin(&folder?, &self.machine);
-            match self.folder_of(&package.source).map(workspace) {
+            let codebase = |folder: Result<PathBuf>| Codebase::of_plugin(&folder?, &self.machine);
+            match self.folder_of(&package.source).map(codebase) {
                 Some(Ok(Some(new))) if sources.iter().flatten().all(|known| known.folder != new.folder) => {
                     waiting.extend(new.project.packages.values().cloned());
                     sources.push(Ok(new));
@@ -84,7 +84,7 @@ impl Search {
     }
 
     /// Whether only a Pulumi plugin can be meant.
-    pub(crate) fn insists_on(&self, spec: &PluginSpec) -> bool {
+    pub(crate) fn requires_pulumi_plugin(&self, spec: &PluginSpec) -> bool {
         let is_special =
             |package: Package| !matches!(package.source, Source::Plugin(_)) || !package.parameters.is_empty();
         spec.choice.parameters.is_some() || self.declared(&spec.package).is_some_and(is_special)
@@ -129,7 +129,7 @@ impl Search {
         if let Some(executable) = programs::at(&path.join(&file)).or_else(|| programs::at(path)) {
             return Ok(found(executable, None));
         }
-        let source = Workspace::of_plugin(path, &self.machine)?.ok_or_else(|| {
+        let source = Codebase::of_plugin(path, &self.machine)?.ok_or_else(|| {
             Error::new(format!(
                 "the `{}` plugin should be in {}, which has no executable {file} and no PulumiPlugin.yaml",
                 plugin.name,

@@ -10,7 +10,7 @@ use purlin_core::identity::{Facts, Location};
 use purlin_core::provider::{Host, PluginKind, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
 use purlin_core::{Error, Events, Properties, Record, Result, lock};
-use purlin_launch::{Setup, Workspace, is_dynamic_package};
+use purlin_launch::{Codebase, Setup, is_dynamic_package};
 use purlin_proto::engine_service;
 use purlin_proto::process::Launch;
 use purlin_proto::transport::Server;
@@ -25,7 +25,7 @@ use crate::identity::{self, Identifier};
 use crate::plugin::{Origin, Plugin};
 use crate::pulumi::{self, PulumiPackage};
 use crate::schemas::describes_something;
-use crate::{Makers, SchemaCache, Search, Stacks, assets, source};
+use crate::{RecordedPlugins, SchemaCache, Search, Stacks, assets, source};
 
 /// `NAME:PORT,...`: plugins that the user has started, under a debugger.
 const DEBUG_PROVIDERS: &str = "PULUMI_DEBUG_PROVIDERS";
@@ -37,7 +37,7 @@ pub struct HostOptions {
     pub program_dir: PathBuf,
     pub search: Search,
     pub terraform: purlin_terraform::Search,
-    pub makers: Makers,
+    pub recorded_plugins: RecordedPlugins,
     pub write_times: Arc<builtin::WriteTimes>,
     /// `None` away from a program.
     pub setup: Option<Setup>,
@@ -148,12 +148,19 @@ impl LocalHost {
     async fn choose(&self, spec: &PluginSpec) -> Result<Choice> {
         let once = lock(&self.choices).entry(spec.clone()).or_default().clone();
         let choose = || async {
-            let (spec, HostOptions { makers, search, terraform, .. }) = (spec.clone(), self.options.clone());
+            let (spec, HostOptions { recorded_plugins, search, terraform, .. }) =
+                (spec.clone(), self.options.clone());
             let events = self.events.clone();
             let choosing = tokio::task::spawn_blocking(move || {
                 let download = |plugin: &purlin_fetch::Plugin| search.machine.download(plugin, &events);
                 let may_download = search.machine.plugins.may_download();
-                choice::choose(&spec, &makers, &search, &terraform, may_download.then_some(&download))
+                choice::choose(
+                    &spec,
+                    &recorded_plugins,
+                    &search,
+                    &terraform,
+                    may_download.then_some(&download),
+                )
             });
             choosing.await.map_err(|error| Error::new(format!("cannot look for plugins: {error}")))?
         };
@@ -175,9 +182,9 @@ impl LocalHost {
             .options
             .setup
             .as_ref()
-            .map(|setup| &setup.workspace)
-            .filter(|workspace| workspace.project.name == spec.package);
-        if let Some(own) = own.filter(|workspace| workspace.project.has_components()) {
+            .map(|setup| &setup.codebase)
+            .filter(|codebase| codebase.project.name == spec.package);
+        if let Some(own) = own.filter(|codebase| codebase.project.has_components()) {
             return self.components(own);
         }
         match self.choose(spec).await? {
@@ -189,7 +196,7 @@ impl LocalHost {
         }
     }
 
-    fn components(&self, source: &Workspace) -> Result<Serving> {
+    fn components(&self, source: &Codebase) -> Result<Serving> {
         let host = self.this.upgrade().ok_or_else(|| Error::new("the deployment has ended"))?;
         Ok(Serving::Yaml(Arc::new(Components::new(source.clone(), host, self.events.clone()))))
     }
@@ -209,7 +216,7 @@ impl LocalHost {
                         found.path.display()
                     ))
                 };
-                source::equip(source, &self.events).await.map_err(cannot)?;
+                source::install_dependencies(source, &self.events).await.map_err(cannot)?;
                 (Launch { dir, ..source.plugin_command().await.map_err(cannot)? }, found.path.as_path())
             }
         };
@@ -310,7 +317,7 @@ impl Host for LocalHost {
                 Serving::Process(found) => self.start_found(spec, &found).await?,
                 Serving::Yaml(components) => components,
                 Serving::Terraform(installed) => {
-                    let notice = self.options.makers.notice_other_source(&spec.package, &installed);
+                    let notice = self.options.recorded_plugins.notice_other_source(&spec.package, &installed);
                     if let Some(notice) = notice {
                         self.events.say(notice);
                     }

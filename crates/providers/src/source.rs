@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use purlin_core::{Error, Events, Result};
-use purlin_launch::Workspace;
+use purlin_launch::Codebase;
 
 /// Left in a downloaded plugin's folder. It is empty until the dependencies are whole.
 const MARKER: &str = ".purlin-installed";
 
 /// Installs the dependencies of a plugin that was downloaded, once. A local one is its owner's to look after.
-pub async fn equip(source: &Workspace, events: &Events) -> Result<()> {
+pub async fn install_dependencies(source: &Codebase, events: &Events) -> Result<()> {
     let cache = &source.machine.plugins;
     let is_under =
         |folder: &Path| folder.canonicalize().is_ok_and(|folder| source.folder.starts_with(folder));

@@ -214,7 +214,7 @@ fn refuse_misplaced(parent: &clap::Command, matches: &ArgMatches) -> Result<()> 
     let is_given = |own: &&Arg| matches.value_source(own.get_id().as_str()) == Some(ValueSource::CommandLine);
     let own = command
         .get_arguments()
-        .filter(|own| !own.is_global_set() && own.get_id() != VERBOSITY)
+        .filter(|argument| !argument.is_global_set() && argument.get_id() != VERBOSITY)
         .filter(is_given)
         .find_map(Arg::get_long);
     match own.zip(matches.subcommand_name()) {

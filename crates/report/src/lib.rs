@@ -126,7 +126,7 @@ impl Reporter {
     }
 
     /// Takes the events to report.
-    pub fn inlet(&self) -> event::Sink {
+    pub fn event_sink(&self) -> event::Sink {
         let sender = self.sender.clone();
         Box::new(move |event| _ = sender.send(Message::Event(Box::new(event))))
     }

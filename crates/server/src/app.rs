@@ -12,15 +12,15 @@ use crate::database::Db;
 use crate::deployments::administrators_only::AdministratorsOnly;
 use crate::http::{ConsoleToken, Metrics, Throttle};
 use crate::keys::MasterKey;
+use crate::options::{Log, ServerOptions};
 use crate::refusal::{Refusal, Result};
-use crate::settings::{Log, Settings};
 use crate::stacks::survey::Survey;
 
 pub struct App {
     pub db: Arc<Db>,
     pub backend: Backend,
     pub master: MasterKey,
-    pub settings: Settings,
+    pub settings: ServerOptions,
     /// Under `purlin console`, where others write the backend and nobody signs in.
     pub survey: Option<Survey>,
     /// Under `purlin console`, what a request must show.
@@ -34,7 +34,7 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(db: Arc<Db>, backend: Backend, master: MasterKey, settings: Settings, log: Log) -> Self {
+    pub fn new(db: Arc<Db>, backend: Backend, master: MasterKey, settings: ServerOptions, log: Log) -> Self {
         let (metrics, throttle) = (Metrics::default(), Throttle::new(settings.rate));
         Self {
             db,

@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::database::{Db, sql};
 use crate::keys::random_text;
+use crate::options::Log;
 use crate::refusal::{Refusal, Result};
-use crate::settings::Log;
 use crate::time::{DAY, Time};
 
 pub const DEPLOYMENTS: &str = "deployments";

@@ -19,8 +19,8 @@ use crate::database::Db;
 use crate::files::{FileTable, META};
 use crate::http::ConsoleToken;
 use crate::keys::{KEY_FILE, MasterKey};
+use crate::options::{Log, Serve, ServerOptions, Work};
 use crate::refusal::{Refusal, Result};
-use crate::settings::{Log, Serve, Settings, Work};
 use crate::stacks::survey::{self, Survey};
 use crate::worker::Isolation;
 use crate::{http, upkeep, worker};
@@ -114,7 +114,8 @@ pub fn browse(backend: Backend, port: u16, announce: Log, log: Log) -> purlin_co
         let (listener, folder) = (bind((Ipv4Addr::LOCALHOST, port).into())?, private_folder("purlin-")?);
         let db = Db::sqlite(&folder.path().join(DATABASE)).await?;
         db.migrate().await?;
-        let settings = Settings { url: url_of(listener.local_addr()?, false), ..Settings::default() };
+        let settings =
+            ServerOptions { url: url_of(listener.local_addr()?, false), ..ServerOptions::default() };
         let app = App::new(Arc::new(db), backend, MasterKey::random()?, settings, log);
         let token = ConsoleToken::new(listener.local_addr()?.port())?;
         let address = token.address(&app.settings.url);
@@ -151,13 +152,13 @@ fn run(log: Log, main: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> pur
 async fn open_backend(
     db: &Arc<Db>,
     store: Option<Remote>,
-    settings: &Settings,
+    settings: &ServerOptions,
     data: &Path,
 ) -> Result<Backend> {
     let in_database =
         || Remote::over(Box::new(FileTable(db.clone())), "files".into(), String::new(), STORE_PATIENCE);
     let place = store.as_ref().map_or("the database".into(), |store| store.locate(""));
-    let own = purlin_state::Settings {
+    let own = purlin_state::BackendOptions {
         compression: Compression::None,
         lease_seconds: settings.lease_seconds,
         local_files: data.to_owned(),

@@ -15,10 +15,10 @@ use crate::{Compression, Stack, State};
 pub struct Backend {
     store: Store,
     layout: Layout,
-    settings: Arc<Settings>,
+    settings: Arc<BackendOptions>,
 }
 
-pub struct Settings {
+pub struct BackendOptions {
     /// For new stacks. The others keep the form that they have.
     pub compression: Compression,
     /// How long a silent writer keeps a remote stack.
@@ -29,7 +29,7 @@ pub struct Settings {
 
 impl Backend {
     /// Writes nothing: the layout is made along with the first stack.
-    pub fn open(store: Store, settings: Settings) -> Result<Self> {
+    pub fn open(store: Store, settings: BackendOptions) -> Result<Self> {
         let layout = match store.get(META)? {
             Some(meta) => match String::from_utf8_lossy(&meta)
                 .lines()

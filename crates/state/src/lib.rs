@@ -20,7 +20,7 @@ mod stack;
 mod uses;
 mod writer;
 
-pub use backend::{Backend, Settings};
+pub use backend::{Backend, BackendOptions};
 pub use checkpoint::{SecretsProvider, State};
 pub use compression::Compression;
 pub use erasure::Erased;

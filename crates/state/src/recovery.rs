@@ -34,7 +34,7 @@ impl Stack {
 
     fn take_over(&self, claim: &Claim<'_>, by_force: bool) -> Result<Writer> {
         let mut lock = Lock::acquire(self, claim, by_force)?;
-        let mut journal = self.seize_journal(&lock)?;
+        let mut journal = self.fence_journal(&lock)?;
         lock.has_journal = journal.is_some();
         let stored = self.read_checkpoint()?;
         let mut writer =

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::journal::{self, Replay};
 use crate::layout::Keys;
-use crate::{Compression, Settings, State, checkpoint, index, uses};
+use crate::{BackendOptions, Compression, State, checkpoint, index, uses};
 
 const TAGS_VERSION: u64 = 1;
 
@@ -18,7 +18,7 @@ pub struct Stack {
     pub name: StackRef,
     pub(crate) store: Store,
     pub(crate) keys: Keys,
-    pub(crate) settings: Arc<Settings>,
+    pub(crate) settings: Arc<BackendOptions>,
 }
 
 /// A line of `stack ls`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use purlin_core::{Properties, Record, Result, Snapshot, StackRef};
-use purlin_planner::sharing::{is_managed, lent_outputs};
+use purlin_planner::sharing::{is_managed, shared_outputs};
 use purlin_store::{Blob, from_versioned, to_versioned};
 use serde::{Deserialize, Serialize};
 
@@ -73,7 +73,7 @@ pub fn part_of(snapshot: &Snapshot, part: Part) -> Properties {
     match part {
         Part::Outputs => snapshot.outputs().cloned().unwrap_or_default(),
         Part::SharedResources => lent
-            .map(|record| (format!("{} {}", record.urn, record.id_or_empty()), lent_outputs(record).into()))
+            .map(|record| (format!("{} {}", record.urn, record.id_or_empty()), shared_outputs(record).into()))
             .collect(),
     }
 }

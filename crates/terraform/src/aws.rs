@@ -47,7 +47,7 @@ pub fn locate(provider: &Record) -> Location {
 }
 
 /// `settings` are those that the provider was configured with.
-pub async fn whereabouts(provider: &dyn Provider, settings: &Properties) -> Result<Location> {
+pub async fn locate_account(provider: &dyn Provider, settings: &Properties) -> Result<Location> {
     // The keys are then for some other service, and must not be sent to Amazon's STS.
     let lacks_sts =
         |found: Vec<(String, String)>| !found.is_empty() && found.iter().all(|(name, _)| name != "sts");

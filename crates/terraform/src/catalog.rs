@@ -15,7 +15,7 @@ use purlin_proto::terraform::{Empty, IdentitySchemasReply, SchemaReply};
 use serde::{Deserialize, Serialize};
 
 use crate::install::fingerprint::{Fingerprint, store};
-use crate::plugin::{Call, Plugin, Protocol, Trouble};
+use crate::plugin::{Call, CallError, Plugin, Protocol};
 
 const FORMAT: &str = "purlin terraform schemas 1";
 
@@ -65,7 +65,7 @@ impl Catalog {
             plugin.call::<_, IdentitySchemasReply>(Call::IdentitySchemas, Empty {})
         );
         let identities = match identities {
-            Err(Trouble::Unimplemented(_)) => IdentitySchemasReply::default(),
+            Err(CallError::Unimplemented(_)) => IdentitySchemasReply::default(),
             reply => reply?,
         };
         let schemas = schemas?;

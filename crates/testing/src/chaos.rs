@@ -17,7 +17,7 @@ const FAILING: u64 = 30;
 const VANISHING: u64 = 30;
 
 /// What goes wrong in one run.
-pub struct Storm {
+pub struct Faults {
     seed: u64,
     /// Tells the runs of one test apart.
     number: usize,
@@ -26,10 +26,10 @@ pub struct Storm {
     log: Mutex<Vec<String>>,
 }
 
-impl Storm {
+impl Faults {
     /// The victims come from `standing`. There is at least one, if any object there is the stack's to delete.
     pub fn new(seed: u64, number: usize, standing: Option<&Snapshot>) -> Self {
-        let storm = Self { seed, number, victims: Mutex::default(), log: Mutex::default() };
+        let faults = Self { seed, number, victims: Mutex::default(), log: Mutex::default() };
         let is_fair_game = |record: &&Arc<Record>| {
             record.has_object()
                 && is_managed(record)
@@ -40,13 +40,13 @@ impl Storm {
         let mut records =
             Vec::from_iter(standing.iter().flat_map(|state| &state.records).filter(is_fair_game));
         records
-            .sort_by_cached_key(|record| (storm.roll("vanish", &record.urn), record.urn.name().to_owned()));
+            .sort_by_cached_key(|record| (faults.roll("vanish", &record.urn), record.urn.name().to_owned()));
         let chosen = records
             .into_iter()
             .enumerate()
-            .filter(|(place, record)| *place == 0 || storm.roll("vanish", &record.urn) < VANISHING);
-        lock(&storm.victims).extend(chosen.map(|(_, record)| (record.urn.clone(), record.clone())));
-        storm
+            .filter(|(place, record)| *place == 0 || faults.roll("vanish", &record.urn) < VANISHING);
+        lock(&faults.victims).extend(chosen.map(|(_, record)| (record.urn.clone(), record.clone())));
+        faults
     }
 
     /// Sorted.
@@ -96,7 +96,7 @@ impl Storm {
 }
 
 #[async_trait]
-impl Interceptor for Storm {
+impl Interceptor for Faults {
     /// No answer is ever lost, since that could leave an object which nothing can find again.
     async fn apply(
         &self,

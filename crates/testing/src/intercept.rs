@@ -143,8 +143,8 @@ impl Provider for Intercepted<dyn Provider> {
         self.real.can_delete(record).await
     }
 
-    async fn whereabouts(&self) -> Result<Location> {
-        self.real.whereabouts().await
+    async fn locate_account(&self) -> Result<Location> {
+        self.real.locate_account().await
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties> {

@@ -93,7 +93,10 @@ impl Script {
 
     /// The mocks that fit none of these resources.
     pub fn idle<'s>(&'s self, urns: &'s [&Urn]) -> impl Iterator<Item = &'s Site> {
-        self.resources.iter().filter(|given| !urns.iter().any(|urn| given.is_for(urn))).map(|own| &own.site)
+        self.resources
+            .iter()
+            .filter(|given| !urns.iter().any(|urn| given.is_for(urn)))
+            .map(|resource| &resource.site)
     }
 }
 

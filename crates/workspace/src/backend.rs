@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use purlin_core::{Diagnostic, Error, ErrorClass, Result};
 use purlin_report::text::one_line;
-use purlin_state::{Backend, Claim, Compression, Settings, Stack, Writer};
+use purlin_state::{Backend, BackendOptions, Claim, Compression, Stack, Writer};
 use purlin_store::{Folder, Remote, Store};
 
 use crate::credentials::Location;
@@ -41,12 +41,15 @@ impl Workspace {
             }
             None => Store::Remote(Remote::open(&location.url, &self.variables, patience)?),
         };
-        Backend::open(store, Settings { compression, lease_seconds, local_files: self.home.join("purlin") })
+        Backend::open(
+            store,
+            BackendOptions { compression, lease_seconds, local_files: self.home.join("purlin") },
+        )
     }
 
     /// For a stack that nothing else will see.
     pub fn backend_in(&self, folder: &Path) -> Result<Backend> {
-        let settings = Settings {
+        let settings = BackendOptions {
             compression: Compression::None,
             lease_seconds: DEFAULT_LEASE_SECONDS,
             local_files: folder.to_owned(),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use purlin_config::{Project, Settings, StackFile};
+use purlin_config::{Project, PurlinFile, StackFile};
 use purlin_core::json::Secrets;
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef};
 use purlin_plans::Scope;
@@ -66,8 +66,9 @@ impl Workspace {
     ) -> Result<Stack> {
         let project = self.require_project()?;
         let named = named.or(self.variables.text(variables::STACK));
-        let shared =
-            Settings::find(project.root())?.shared.map(|shared| StackRef::new(&project.name, &shared.stack));
+        let shared = PurlinFile::find(project.root())?
+            .shared
+            .map(|shared| StackRef::new(&project.name, &shared.stack));
         if let Some((shared, named)) = shared.transpose()?.zip(named)
             && self.parse_stack(named)? == shared
             && self.backend()?.find(&shared)?.is_none()

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use purlin_config::StoredKey;
 use purlin_core::json::{self, Cipher};
 use purlin_core::{Error, ErrorClass, Properties, Record, Result, Snapshot, StackRef, Value};
-use purlin_environments::{Catalog, Environments, StackConsumer, Surroundings};
+use purlin_environments::{Catalog, EnvironmentHost, Environments, StackConsumer};
 use purlin_keys::recipients;
 use purlin_providers::{Referenced, Stacks};
 use purlin_state::{Backend, Part, part_of, referenced_stack};
@@ -113,7 +113,7 @@ impl Stacks for StackReader {
     }
 }
 
-impl Surroundings for StackReader {
+impl EnvironmentHost for StackReader {
     fn create_key(&self) -> Result<StoredKey> {
         self.keyring.create_for(&self.backend, None)
     }

@@ -90,7 +90,7 @@ impl dyn Ui {
         error
             .diagnostics
             .into_iter()
-            .for_each(|own| self.say(&Diagnostic { severity: Severity::Warning, ..own }));
+            .for_each(|diagnostic| self.say(&Diagnostic { severity: Severity::Warning, ..diagnostic }));
     }
 
     pub fn note(&self, message: impl Into<String>) {

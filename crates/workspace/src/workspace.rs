@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use purlin_config::{Project, Settings, StackFile};
+use purlin_config::{Project, PurlinFile, StackFile};
 use purlin_core::{Error, Result, StackRef};
 use purlin_state::Backend;
 
@@ -136,7 +136,7 @@ impl Workspace {
                 "there is no Pulumi.yaml project file in {} or any folder above it",
                 self.folder.display()
             ))
-            .hint(match Settings::find_application(&self.folder) {
+            .hint(match PurlinFile::find_application(&self.folder) {
                 Ok(Some(_)) => "go to one project's folder or name it with -C; a deployment also takes --all",
                 _ => "go to the project's folder, or name it with -C",
             })

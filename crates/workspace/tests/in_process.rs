@@ -108,11 +108,11 @@ impl Project {
     fn update(&self, approval: Option<Approval>) -> Result<Snapshot> {
         let job = &Job::new(Options::default(), approval);
         let stack = self.workspace.stack_or_first(None, None, &SecretsChoice::default())?;
-        let settings = job.options.engine_settings(&self.workspace)?;
+        let engine_options = job.options.engine_options(&self.workspace)?;
         deploy::run(
             &self.workspace,
             &stack,
-            Request { action: Action::Update, job, settings, validate_config: true },
+            Request { action: Action::Update, job, engine_options, validate_config: true },
         )
     }
 

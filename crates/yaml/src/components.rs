@@ -8,7 +8,7 @@ use purlin_core::program::{Fault, Monitor, Registration, Role};
 use purlin_core::provider::{Check, Failure, Host, Intent, Lookup, Object, Plan, Proposal, Provider};
 use purlin_core::schema::{ResourceSpec, Schema, Table, TypeSpec};
 use purlin_core::{Error, Events, Properties, Record, Result, Urn, Value, json, suggest};
-use purlin_launch::Workspace;
+use purlin_launch::Codebase;
 
 use crate::ast::Component;
 use crate::config::{self, Scope};
@@ -18,12 +18,12 @@ use crate::{Yaml, read};
 pub struct Components(Yaml);
 
 impl Components {
-    pub fn new(workspace: Workspace, host: Arc<dyn Host>, events: Events) -> Self {
-        Self(Yaml { workspace: Workspace { is_plugin: true, ..workspace }, host, events })
+    pub fn new(codebase: Codebase, host: Arc<dyn Host>, events: Events) -> Self {
+        Self(Yaml { codebase: Codebase { is_plugin: true, ..codebase }, host, events })
     }
 
     pub async fn schema(&self, package: &str) -> Result<Schema> {
-        let (_, template, problems) = read(&self.0.workspace, &self.0.events).await?;
+        let (_, template, problems) = read(&self.0.codebase, &self.0.events).await?;
         Error::gather(problems)?;
         let token_of = |component: &Component| format!("{package}:index:{}", component.name);
         let specs: Vec<_> =
@@ -43,8 +43,8 @@ impl Provider for Components {
         mut registration: Registration,
         monitor: Arc<dyn Monitor>,
     ) -> Result<(Urn, Properties), Fault> {
-        let Yaml { workspace, events, .. } = &self.0;
-        let (document, template, mut problems) = read(workspace, events).await?;
+        let Yaml { codebase, events, .. } = &self.0;
+        let (document, template, mut problems) = read(codebase, events).await?;
         let name = registration.type_token.as_str().rsplit(':').next().unwrap_or_default();
         let hint =
             suggest::near_or_all(name, template.components.iter().map(|component| component.name.as_str()));
@@ -55,9 +55,9 @@ impl Provider for Components {
 
         let mut scope = bind(&template.config, &registration.inputs, &mut problems);
         events.learn_secrets(scope.values());
-        scope.extend(config::builtin_scope(workspace, &monitor.briefing()));
+        scope.extend(config::builtin_scope(codebase, &monitor.context()));
         let program =
-            self.0.prepare(document, template, &scope, &monitor.briefing().defaults, problems).await?;
+            self.0.prepare(document, template, &scope, &monitor.context().defaults, problems).await?;
         for input in program.template.config.iter().filter(|input| input.secret) {
             if let Some(value) = registration.inputs.get_mut(&input.name) {
                 value.secret = true;
@@ -66,7 +66,7 @@ impl Provider for Components {
         registration.role = Role::Component;
         registration.transforms.clear();
         let owner = monitor.register(registration).await?.urn;
-        let frame = Frame { scope, owner: owner.clone(), folder: &workspace.folder };
+        let frame = Frame { scope, owner: owner.clone(), folder: &codebase.folder };
         Ok((owner, evaluate::run(&program, frame, monitor.as_ref(), events).await?))
     }
 

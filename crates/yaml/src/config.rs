@@ -6,13 +6,13 @@ use purlin_config::Data;
 use purlin_config::declaration::{ConfigType, Declaration};
 use purlin_config::resolve;
 use purlin_config::yaml::survives_as_number;
-use purlin_core::config::{Setting, is_plain_integer};
-use purlin_core::program::Briefing;
+use purlin_core::config::{ConfigValue, is_plain_integer};
+use purlin_core::program::ProgramContext;
 use purlin_core::signed::UNKNOWN;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::value::properties;
 use purlin_core::{Error, Events, Value, json};
-use purlin_launch::Workspace;
+use purlin_launch::Codebase;
 
 pub const PULUMI: &str = "pulumi";
 
@@ -20,27 +20,27 @@ pub type Scope = HashMap<String, Value>;
 
 /// `declarations` are those that the program has beside the project's.
 pub fn scope(
-    workspace: &Workspace,
-    briefing: &Briefing,
+    codebase: &Codebase,
+    context: &ProgramContext,
     declarations: &[Declaration],
     events: &Events,
     problems: &mut Vec<Error>,
 ) -> Scope {
     let mut scope = Scope::new();
-    let namespace = format!("{}:", workspace.project.name);
-    for (key, setting) in &briefing.config {
+    let namespace = format!("{}:", codebase.project.name);
+    for (key, setting) in &context.config {
         let names = [Some(key.as_str()), key.strip_prefix(&namespace)].into_iter().flatten();
         scope.extend(names.map(|name| (name.to_owned(), value_of(setting, None))));
     }
-    for declared in workspace.project.config.iter().chain(declarations) {
+    for declared in codebase.project.config.iter().chain(declarations) {
         let default = declared.default_as_typed();
-        let fallback = default.as_ref().map(|data| Setting {
+        let fallback = default.as_ref().map(|data| ConfigValue {
             text: data.to_text(),
             structured: data.is_structured(),
             secret: false,
         });
         let expected = declared.expected.clone().or_else(|| type_of(default.as_ref()?));
-        let value = match briefing.config.get(&declared.key).or(fallback.as_ref()) {
+        let value = match context.config.get(&declared.key).or(fallback.as_ref()) {
             Some(setting) => {
                 if let Some(stated) = &declared.expected
                     && !setting.text.contains(UNKNOWN)
@@ -63,18 +63,18 @@ pub fn scope(
         events.learn_secrets([&value]);
         scope.extend([(declared.key.clone(), value.clone()), (declared.name.clone(), value)]);
     }
-    scope.extend(builtin_scope(workspace, briefing));
+    scope.extend(builtin_scope(codebase, context));
     scope
 }
 
 /// A scope with nothing but `pulumi`.
-pub fn builtin_scope(workspace: &Workspace, briefing: &Briefing) -> Scope {
+pub fn builtin_scope(codebase: &Codebase, context: &ProgramContext) -> Scope {
     let fields = properties([
-        ("cwd", workspace.folder.to_string_lossy().as_ref().into()),
-        ("rootDirectory", workspace.project.root().to_string_lossy().as_ref().into()),
+        ("cwd", codebase.folder.to_string_lossy().as_ref().into()),
+        ("rootDirectory", codebase.project.root().to_string_lossy().as_ref().into()),
         ("organization", ORGANIZATION.into()),
-        ("project", briefing.stack.project.as_str().into()),
-        ("stack", briefing.stack.name.as_str().into()),
+        ("project", context.stack.project.as_str().into()),
+        ("stack", context.stack.name.as_str().into()),
     ]);
     Scope::from([(PULUMI.into(), fields.into())])
 }
@@ -91,7 +91,7 @@ fn type_of(default: &Data) -> Option<ConfigType> {
 }
 
 /// Without a type, as in Pulumi, `true` and `12` are typed and everything else is text.
-fn value_of(setting: &Setting, expected: Option<&ConfigType>) -> Value {
+fn value_of(setting: &ConfigValue, expected: Option<&ConfigType>) -> Value {
     let text = &setting.text;
     if !setting.structured && text.contains(UNKNOWN) {
         return Value::unknown();

@@ -266,10 +266,8 @@ impl Evaluator<'_> {
         if resource.urn.type_name() != "pulumi:pulumi:StackReference" {
             return false;
         }
-        let (briefing, name) =
-            (self.monitor.briefing(), resource.outputs.get("name").and_then(Value::as_str));
-        briefing.is_shared_stack
-            && name.and_then(|name| name.rsplit('/').next()) == Some(&briefing.stack.name)
+        let (context, name) = (self.monitor.context(), resource.outputs.get("name").and_then(Value::as_str));
+        context.is_shared_stack && name.and_then(|name| name.rsplit('/').next()) == Some(&context.stack.name)
     }
 
     /// A provider's output may refer to a resource that this program did not register itself.

@@ -30,7 +30,7 @@ use purlin_core::defaults::Defaults;
 use purlin_core::program::{Fault, Monitor, Program, Registration, Role};
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::{Error, Events, Result, TypeToken, Urn};
-use purlin_launch::Workspace;
+use purlin_launch::Codebase;
 
 use self::ast::Template;
 pub use self::components::Components;
@@ -40,7 +40,7 @@ use self::order::Order;
 use self::parse::Parser;
 
 pub struct Yaml {
-    pub workspace: Workspace,
+    pub codebase: Codebase,
     pub host: Arc<dyn Host>,
     pub events: Events,
 }
@@ -63,13 +63,13 @@ impl Program for Yaml {
     }
 
     async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault> {
-        let briefing = monitor.briefing();
+        let context = monitor.context();
         let prepare = async {
-            let (document, template, mut problems) = read(&self.workspace, &self.events).await?;
+            let (document, template, mut problems) = read(&self.codebase, &self.events).await?;
             let scope =
-                config::scope(&self.workspace, &briefing, &template.config, &self.events, &mut problems);
+                config::scope(&self.codebase, &context, &template.config, &self.events, &mut problems);
             Ok::<_, Error>((
-                self.prepare(document, template, &scope, &briefing.defaults, problems).await?,
+                self.prepare(document, template, &scope, &context.defaults, problems).await?,
                 scope,
             ))
         };
@@ -77,9 +77,9 @@ impl Program for Yaml {
             prepared = prepare => prepared?,
             () = monitor.halted() => return Err(Fault::Stopped),
         };
-        let owner = Urn::root(&briefing.stack);
+        let owner = Urn::root(&context.stack);
         monitor.register(Registration::new(TypeToken::root(), owner.name(), Role::Component)).await?;
-        let frame = Frame { scope, owner, folder: &self.workspace.folder };
+        let frame = Frame { scope, owner, folder: &self.codebase.folder };
         evaluate::run(&program, frame, monitor.as_ref(), &self.events).await.map(drop)
     }
 }
@@ -94,7 +94,7 @@ impl Yaml {
         defaults: &Defaults,
         mut problems: Vec<Error>,
     ) -> Result<Parsed> {
-        let Workspace { project, folder, .. } = &self.workspace;
+        let Codebase { project, folder, .. } = &self.codebase;
         packages::apply_default_providers(&mut template, &document, &mut problems);
         let order = order::sort(&template, &project.config, &document, &mut problems);
         let schemas =
@@ -129,31 +129,31 @@ pub fn check_alone(document: Document) -> Result<()> {
     Error::gather(problems)
 }
 
-pub async fn required_plugins(workspace: &Workspace, events: &Events) -> Result<Vec<PluginSpec>> {
-    let (_, mut template, problems) = read(workspace, events).await?;
+pub async fn required_plugins(codebase: &Codebase, events: &Events) -> Result<Vec<PluginSpec>> {
+    let (_, mut template, problems) = read(codebase, events).await?;
     Error::gather(problems)?;
     let components = std::mem::take(&mut template.components).into_iter().map(|component| component.template);
     Ok(components
         .chain([template])
-        .flat_map(|mut template| packages::uses(&mut template, &workspace.project).into_keys())
+        .flat_map(|mut template| packages::uses(&mut template, &codebase.project).into_keys())
         .collect())
 }
 
 /// Also returns the mistakes in the template.
-async fn read(workspace: &Workspace, events: &Events) -> Result<(Document, Template, Vec<Error>)> {
+async fn read(codebase: &Codebase, events: &Events) -> Result<(Document, Template, Vec<Error>)> {
     let document =
-        if workspace.is_plugin { workspace.project.document.clone() } else { load(workspace).await? };
+        if codebase.is_plugin { codebase.project.document.clone() } else { load(codebase).await? };
     let mut parser = Parser { document: &document, events, problems: Vec::new() };
-    let is_project_file = Arc::ptr_eq(&document.file, &workspace.project.document.file);
-    let template = parser.template(&workspace.project.name, is_project_file);
+    let is_project_file = Arc::ptr_eq(&document.file, &codebase.project.document.file);
+    let template = parser.template(&codebase.project.name, is_project_file);
     let problems = parser.problems;
     Ok((document, template, problems))
 }
 
-async fn load(workspace: &Workspace) -> Result<Document> {
-    let Workspace { project, folder, entry, .. } = workspace;
+async fn load(codebase: &Codebase) -> Result<Document> {
+    let Codebase { project, folder, entry, .. } = codebase;
     if let Some(command) = project.runtime_text("compiler")? {
-        return compile(command, workspace).await;
+        return compile(command, codebase).await;
     }
     let usual =
         ["Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml"].map(|name| folder.join(name));
@@ -170,11 +170,11 @@ async fn load(workspace: &Workspace) -> Result<Document> {
 }
 
 /// With the `compiler` option, the program is what that command prints.
-async fn compile(command: &str, workspace: &Workspace) -> Result<Document> {
+async fn compile(command: &str, codebase: &Codebase) -> Result<Document> {
     let words = shlex::split(command).unwrap_or_default();
     let (program, arguments) =
         words.split_first().ok_or_else(|| Error::new("the `compiler` option is not a command"))?;
-    let output = workspace.machine.launch(program, &workspace.folder).args(arguments).output(&[]).await?;
+    let output = codebase.machine.launch(program, &codebase.folder).args(arguments).output(&[]).await?;
     if !output.status.success() {
         let printed = String::from_utf8_lossy(&output.stderr);
         return Err(Error::new(format!(

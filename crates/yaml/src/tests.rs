@@ -7,19 +7,19 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use purlin_config::Project;
-use purlin_core::config::Setting;
+use purlin_core::config::ConfigValue;
 use purlin_core::hook::NamedHook;
 use purlin_core::identity::{Facts, Location};
 use purlin_core::json::{self, Secrets};
 use purlin_core::program::{
-    Briefing, Certainty, Fault, Invocation, InvokeTransform, Monitor, Options, Program, Registered,
+    Certainty, Fault, Invocation, InvokeTransform, Monitor, Options, Program, ProgramContext, Registered,
     Registration, Role, Transform,
 };
 use purlin_core::provider::{Host, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
 use purlin_core::value::properties;
 use purlin_core::{Diagnostic, Event, Events, Kind, Properties, Record, Result, StackRef, Urn, Value, lock};
-use purlin_launch::{Machine, Workspace};
+use purlin_launch::{Codebase, Machine};
 
 use crate::Yaml;
 
@@ -44,7 +44,7 @@ async fn each_case_matches_its_snapshot() {
 /// Returns the program's requests and diagnostics, in order.
 async fn check(file: &Path) -> String {
     let project = Project::load(file).unwrap();
-    let engine = Arc::new(FakeEngine { briefing: briefing(&project), lines: Mutex::default() });
+    let engine = Arc::new(FakeEngine { context: context(&project), lines: Mutex::default() });
     let listener = engine.clone();
     let events = Events::new(move |event| {
         if let Event::Diagnostic(diagnostic) = event {
@@ -59,8 +59,8 @@ async fn check(file: &Path) -> String {
         start_timeout: Default::default(),
         exported: Vec::new(),
     };
-    let workspace = Workspace::of_project(&project, machine).unwrap();
-    match (Yaml { workspace, host: engine.clone(), events: events.clone() }).run(engine.clone()).await {
+    let codebase = Codebase::of_project(&project, machine).unwrap();
+    match (Yaml { codebase, host: engine.clone(), events: events.clone() }).run(engine.clone()).await {
         Ok(()) => {}
         Err(Fault::Error(error)) => events.error(error),
         Err(Fault::Stopped) => engine.write("stopped".into()),
@@ -68,12 +68,12 @@ async fn check(file: &Path) -> String {
     lock(&engine.lines).join("\n").replace("urn:pulumi:dev::demo::", "")
 }
 
-fn briefing(Project { document, .. }: &Project) -> Briefing {
+fn context(Project { document, .. }: &Project) -> ProgramContext {
     let config = document.entries_of(&document.root, "x-stack-values").unwrap().iter().map(|entry| {
         let text = entry.value.text().unwrap().into();
-        (format!("demo:{}", entry.key), Setting { text, ..Setting::default() })
+        (format!("demo:{}", entry.key), ConfigValue { text, ..ConfigValue::default() })
     });
-    Briefing {
+    ProgramContext {
         stack: StackRef::new("demo", "dev").unwrap(),
         config: config.collect(),
         parallel: 1,
@@ -87,7 +87,7 @@ fn briefing(Project { document, .. }: &Project) -> Briefing {
 
 /// Its resources echo their inputs and add an `arn`. Its one function, `lab:shout`, puts `text` into capitals.
 struct FakeEngine {
-    briefing: Briefing,
+    context: ProgramContext,
     lines: Mutex<Vec<String>>,
 }
 
@@ -147,18 +147,18 @@ fn show(value: &Value) -> String {
 
 #[async_trait]
 impl Monitor for FakeEngine {
-    fn briefing(&self) -> Briefing {
-        self.briefing.clone()
+    fn context(&self) -> ProgramContext {
+        self.context.clone()
     }
 
     async fn register(&self, registration: Registration) -> Result<Registered, Fault> {
         let Registration { type_token, name, role, parent, inputs, options, .. } = registration;
-        let urn = Urn::new(&self.briefing.stack, parent.as_ref(), type_token.as_str(), &name);
+        let urn = Urn::new(&self.context.stack, parent.as_ref(), type_token.as_str(), &name);
         self.write(format!("register {urn} as {role:?}"));
         self.write_values(&inputs);
         self.write_options(&options);
         let mut outputs = inputs;
-        if self.briefing.preview && role == Role::Managed {
+        if self.context.preview && role == Role::Managed {
             return Ok(Registered { urn, id: None, outputs, certainty: Certainty::Predicted });
         }
         outputs.insert("arn".into(), format!("lab:{name}").into());

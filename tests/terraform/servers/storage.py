@@ -10,12 +10,14 @@ import http.client
 import json
 from contextlib import closing, contextmanager, suppress
 from email.utils import formatdate
+from urllib.parse import unquote, urlsplit
 
 import boto3
 from botocore.config import Config
 
 from .postgres import ADMIN, PASSWORD, postgres_server
 from .process import free_ports, is_listening, running, tool
+from .web import serving
 
 
 def request(port, method, path, body=None, headers=None):
@@ -88,18 +90,45 @@ class Azurite:
 
 
 class FakeGcs:
+    """fake-gcs-server reads in Google's XML API, but has conditions only in the JSON one. So writes are translated."""
+
     def __init__(self, folder):
-        self.folder, (self.port,) = folder, free_ports(1)
+        self.folder, (self.emulator,), self.port = folder, free_ports(1), None
 
     @contextmanager
     def running(self):
         command = [tool("gcs/fake-gcs-server"), "-scheme", "http", "-backend", "memory", "-log-level", "error"]
-        command += ["-host", "127.0.0.1", "-port", str(self.port), "-public-host", "127.0.0.1", "-data", ""]
-        with running(command, self.folder / "log", lambda: is_listening(self.port)):
+        command += ["-host", "127.0.0.1", "-port", str(self.emulator), "-public-host", "127.0.0.1", "-data", ""]
+        with running(command, self.folder / "log", lambda: is_listening(self.emulator)), serving(self.answer) as host:
+            self.port = int(host.rpartition(":")[2])
             yield self
 
+    def ask(self, method, path, body=None):
+        with closing(http.client.HTTPConnection("127.0.0.1", self.emulator, timeout=60)) as connection:
+            connection.request(method, path, body)
+            response = connection.getresponse()
+            kept = {name: response.getheader(name) for name in ("ETag", "Last-Modified", "x-goog-generation")}
+            return response.status, {name: value for name, value in kept.items() if value}, response.read()
+
+    def answer(self, method, path, headers, body):
+        bucket, _, key = urlsplit(path).path[1:].partition("/")
+        bucket = unquote(bucket)
+        if self.ask("GET", f"/storage/v1/b/{bucket}")[0] == 404:
+            return 404, {}, b"<Error><Code>NoSuchBucket</Code></Error>"
+        if method == "GET":
+            return self.ask(method, path)
+        if method == "DELETE":
+            return self.ask(method, f"/storage/v1/b/{bucket}/o/{key}")
+        generation = {name.lower(): value for name, value in headers.items()}.get("x-goog-if-generation-match")
+        condition = f"&ifGenerationMatch={generation}" if generation else ""
+        status, _, text = self.ask("POST", f"/upload/storage/v1/b/{bucket}/o?uploadType=media&name={key}{condition}", body)
+        if status != 200:
+            return status, {}, b""
+        written = json.loads(text)
+        return 200, {"ETag": written["etag"], "x-goog-generation": written["generation"]}, b""
+
     def make(self, name):
-        assert request(self.port, "POST", "/storage/v1/b", json.dumps({"name": name})) == 200
+        assert request(self.emulator, "POST", "/storage/v1/b", json.dumps({"name": name})) == 200
 
     def variables(self, name, port):
         return {"PULUMI_BACKEND_URL": f"gs://{name}/team", "STORAGE_EMULATOR_HOST": f"127.0.0.1:{port}"}

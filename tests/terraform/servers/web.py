@@ -11,6 +11,7 @@ def serving(answer):
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
 
         def respond(self):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))

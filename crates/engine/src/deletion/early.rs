@@ -9,7 +9,7 @@ use purlin_core::record::Edge;
 use purlin_core::step::{Op, ReplaceReason, Step};
 use purlin_core::{Error, Record, Value, graph};
 use purlin_planner::identity::signs;
-use purlin_planner::targets::Standing;
+use purlin_planner::targets::Targeting;
 
 use super::{Deleter, Deletion};
 use crate::gate::Admitted;
@@ -161,9 +161,9 @@ impl Deleter {
             let state = self.run.state();
             (state.ledger.record(id).clone(), state.owner_of(id).map(|owner| owner.progress.clone()))
         };
-        let scope = &self.run.settings.scope;
+        let scope = &self.run.options.scope;
         let in_scope = progress != Some(Progress::Untargeted)
-            && scope.admits(scope.standing(&[&record.urn], [Standing { targeted: true, excluded: false }]));
+            && scope.admits(scope.targeting(&[&record.urn], [Targeting { targeted: true, excluded: false }]));
         let (obstacle, hint) = if record.condemned {
             return None;
         } else if record.protect {

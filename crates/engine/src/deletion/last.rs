@@ -124,8 +124,9 @@ impl Deleter {
                 }
             }
             // What was to go with an object that stays needs a delete of its own.
-            let is_stranded =
-                |place: &usize| !spared.is_empty() && self.holders.carrier_of(ids[*place], &spared).is_some();
+            let is_stranded = |place: &usize| {
+                !spared.is_empty() && self.holders.deleted_along_with(ids[*place], &spared).is_some()
+            };
             due = (0..ids.len()).filter(is_stranded).collect();
             batch.spared.extend(spared);
         }
@@ -180,14 +181,16 @@ impl Deleter {
                 status => status,
             },
         };
-        removal::plan(&state.ledger, &self.run.settings.scope, status_of, |id| {
+        removal::plan(&state.ledger, &self.run.options.scope, status_of, |id| {
             self.sharing.refusal_to_delete(&state, id)
         })
     }
 
     /// Whether the plan leaves a deletion for a later run. If so, this says so.
     fn defer_unplanned(&self, id: RecordId) -> bool {
-        if self.run.settings.mandate.is_none() || !self.gate.is_deferred_by_plan(id, &self.removal_of(id)) {
+        if self.run.options.plan_constraint.is_none()
+            || !self.gate.is_deferred_by_plan(id, &self.removal_of(id))
+        {
             return false;
         }
         let urn = self.run.record(id).urn.clone();

@@ -17,9 +17,8 @@ impl Deleter {
             return Vec::new();
         }
         // The shared stack lacks the dedicated resources in every run. What other stacks use is safe there anyway.
-        let is_never_here = |declared: &Declared| {
-            self.run.settings.sharing.is_owner && declared.ownership.dedicated.is_some()
-        };
+        let is_never_here =
+            |declared: &Declared| self.run.options.sharing.is_owner && declared.ownership.dedicated.is_some();
         let is_half_made = |declared: &Declared| {
             declared.record.is_some_and(|id| !state.ledger.record(id).init_errors.is_empty())
         };
@@ -27,7 +26,7 @@ impl Deleter {
             Progress::Failed => !state.exists(declared) || is_half_made(declared),
             Progress::Untargeted => {
                 !state.exists(declared)
-                    && !self.run.settings.scope.admits(declared.standing)
+                    && !self.run.options.scope.admits(declared.targeting)
                     && !is_never_here(declared)
             }
             _ => false,
@@ -42,7 +41,7 @@ impl Deleter {
     /// One that `--target` names in full goes as it does in Pulumi, unless after a failure, which no preview has shown.
     pub(super) fn may_be_unreached(&self, state: &RunState, id: RecordId) -> bool {
         let record = state.ledger.record(id);
-        !record.condemned && (state.failure.is_some() || !self.run.settings.scope.targets.names(&record.urn))
+        !record.condemned && (state.failure.is_some() || !self.run.options.scope.targets.names(&record.urn))
     }
 
     pub(super) fn warn_of_withheld(&self, withheld: &[RecordId], sources: &[Urn]) {

@@ -148,7 +148,7 @@ impl Executor {
         error: Option<Error>,
     ) -> RunResult {
         // The permit is kept until a failure has halted the run, so that no waiting step slips in.
-        if error.is_some() && !self.run.settings.continue_on_error {
+        if error.is_some() && !self.run.options.continue_on_error {
             self.run.halt.cancel();
         }
         drop(permit);

@@ -74,7 +74,7 @@ impl Gate {
         if step.op != Op::Same {
             self.run.refuse_if_halted()?;
         }
-        if self.run.settings.expect_no_changes
+        if self.run.options.expect_no_changes
             && !self.run.is_preview()
             && step.op.is_change()
             && !step.is_hidden()

@@ -9,11 +9,11 @@ use purlin_core::provider::Seed;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::carry_secrets;
 use purlin_core::{Error, ErrorClass, Properties, Record, Result, Urn, lock};
-use purlin_planner::mandate::{Basis, Planned, Proposed, is_worth_planning};
+use purlin_planner::plan_constraint::{Basis, Planned, Proposed, is_worth_planning};
 use tokio::sync::oneshot;
 
 use super::Gate;
-use crate::api::{Appeal, Settings};
+use crate::api::{EngineOptions, ExtraStepRequest};
 use crate::driver::Driver;
 use crate::goal::{Goal, Prior};
 use crate::state::RunResult;
@@ -31,7 +31,7 @@ pub(crate) struct PlanNotes {
 
 impl Gate {
     fn takes_notes(&self) -> bool {
-        self.run.settings.makes_plan || self.run.settings.mandate.is_some()
+        self.run.options.makes_plan || self.run.options.plan_constraint.is_some()
     }
 
     pub fn note_given(&self, goal: &Goal, driver: &Driver) {
@@ -43,9 +43,10 @@ impl Gate {
 
     /// Under a plan, generated names are those that it shows.
     pub fn seed_for(&self, urn: &Urn) -> Result<Seed> {
-        let planned = self.run.settings.mandate.as_ref().and_then(|mandate| mandate.seed(urn));
+        let planned =
+            self.run.options.plan_constraint.as_ref().and_then(|plan_constraint| plan_constraint.seed(urn));
         let seed = planned.map_or_else(|| self.run.host.seed(), Ok)?;
-        Ok(if self.run.settings.makes_plan {
+        Ok(if self.run.options.makes_plan {
             *lock(&self.plan_notes).seeds.entry(urn.clone()).or_insert(seed)
         } else {
             seed
@@ -88,8 +89,8 @@ impl Gate {
     pub fn finish_plan(&self) -> Vec<Planned> {
         let planned = std::mem::take(&mut lock(&self.plan_notes).planned);
         let is_whole = self.run.is_preview() && self.run.state().failure.is_none();
-        for mandate in self.run.settings.mandate.iter().filter(|_| is_whole) {
-            for omission in mandate.omissions(&planned) {
+        for plan_constraint in self.run.options.plan_constraint.iter().filter(|_| is_whole) {
+            for omission in plan_constraint.omissions(&planned) {
                 _ = self.refuse(omission);
             }
         }
@@ -97,8 +98,8 @@ impl Gate {
     }
 
     fn objection_to(&self, step: &Step) -> Option<Error> {
-        let (mandate, notes, none) =
-            (self.run.settings.mandate.as_ref()?, lock(&self.plan_notes), Properties::new());
+        let (plan_constraint, notes, none) =
+            (self.run.options.plan_constraint.as_ref()?, lock(&self.plan_notes), Properties::new());
         let given = notes.given.get(step.urn()).map_or(&none, |(inputs, _)| inputs);
         if notes
             .granted
@@ -108,16 +109,18 @@ impl Gate {
             return None;
         }
         let is_adopted = notes.adopted.contains(step.urn());
-        mandate.objection(Proposed { step, given, is_preview: self.run.is_preview(), is_adopted })
+        plan_constraint.objection(Proposed { step, given, is_preview: self.run.is_preview(), is_adopted })
     }
 
     fn objection_to_deleting(&self, id: RecordId, step: &Step) -> Option<Error> {
-        let mandate = self.run.settings.mandate.as_ref()?;
+        let plan_constraint = self.run.options.plan_constraint.as_ref()?;
         let is_granted = |op| lock(&self.plan_notes).granted.contains_key(&(step.urn().clone(), op));
         let follows_replacement =
             step.replacement.is_some() && [Op::Replace, Op::ImportReplacement].into_iter().any(is_granted);
         let stored = self.run.base.records.get(id.0).unwrap_or(&step.record);
-        mandate.objection_to_deleting(step, stored).filter(|_| !is_granted(step.op) && !follows_replacement)
+        plan_constraint
+            .objection_to_deleting(step, stored)
+            .filter(|_| !is_granted(step.op) && !follows_replacement)
     }
 
     /// If the plan lacks the step, the user may still allow it.
@@ -126,21 +129,22 @@ impl Gate {
             lock(&self.plan_notes).adopted.insert(step.urn().clone());
         }
         match self.objection_to(step) {
-            Some(objection) => Box::pin(self.appeal(step, objection)).await,
+            Some(objection) => Box::pin(self.extra_step(step, objection)).await,
             None => Ok(()),
         }
     }
 
     pub(super) async fn clear_deletion_with_plan(&self, id: RecordId, step: &Step) -> RunResult {
         match self.objection_to_deleting(id, step) {
-            Some(objection) => Box::pin(self.appeal(step, objection)).await,
+            Some(objection) => Box::pin(self.extra_step(step, objection)).await,
             None => Ok(()),
         }
     }
 
     /// Only in an early_delete's turn does it show whether another record keeps the object.
     pub(super) fn assume_kept_if_shared(&self, id: RecordId, early_delete: &Step) -> Step {
-        let may_be_kept = self.run.settings.mandate.is_some() && self.identities.may_have_other_holders(id);
+        let may_be_kept =
+            self.run.options.plan_constraint.is_some() && self.identities.may_have_other_holders(id);
         Step { retained: early_delete.retained || may_be_kept, ..early_delete.clone() }
     }
 
@@ -148,12 +152,12 @@ impl Gate {
     /// resource outside it may come free once unknowns resolve. A late refresh may find an object that the preview
     /// found gone, if a create has brought it back.
     pub fn is_deferred_by_plan(&self, id: RecordId, step: &Step) -> bool {
-        let Settings { scope, appeals, refresh_as_declared, .. } = &self.run.settings;
+        let EngineOptions { scope, extra_steps, refresh_as_declared, .. } = &self.run.options;
         let has_scope = !scope.targets.is_empty() || !scope.excludes.is_empty();
         let is_unplanned =
             || self.objection_to_deleting(id, &Step { retained: true, ..step.clone() }).is_some();
         let may_be_back = || *refresh_as_declared && self.identities.has_lookalikes(id);
-        !self.run.is_preview() && appeals.is_none() && is_unplanned() && (has_scope || may_be_back())
+        !self.run.is_preview() && extra_steps.is_none() && is_unplanned() && (has_scope || may_be_back())
     }
 
     pub(super) fn note_deletion(&self, id: RecordId, step: &Step) {
@@ -173,13 +177,14 @@ impl Gate {
             && self.objection_to_deleting(id, &self.assume_kept_if_shared(id, early_delete)).is_some()
     }
 
-    async fn appeal(&self, step: &Step, objection: Error) -> RunResult {
-        let Some(appeals) = self.run.settings.appeals.as_ref().filter(|_| !self.run.is_preview()) else {
+    async fn extra_step(&self, step: &Step, objection: Error) -> RunResult {
+        let Some(extra_steps) = self.run.options.extra_steps.as_ref().filter(|_| !self.run.is_preview())
+        else {
             return self.refuse(objection);
         };
         let (consent, answer) = oneshot::channel();
         let objection = self.run.events.redact(&objection.to_string());
-        _ = appeals.send(Appeal {
+        _ = extra_steps.send(ExtraStepRequest {
             step: self.run.events.masked(self.run.with_defaults(step.clone())),
             objection,
             consent,

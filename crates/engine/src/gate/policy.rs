@@ -43,7 +43,7 @@ impl PolicyChecks {
 
 impl Gate {
     pub fn has_policies(&self) -> bool {
-        !self.run.settings.policies.is_empty() && !self.run.is_observing()
+        !self.run.options.policies.is_empty() && !self.run.is_observing()
     }
 
     pub fn note_options(&self, goal: &Goal) {
@@ -64,7 +64,7 @@ impl Gate {
     /// Remediations see the provider's defaults, but only what they change is put into the program's inputs.
     pub async fn remediate(&self, given: &Record, checked: &Properties) -> RunResult<Option<Record>> {
         let mut inputs = None;
-        for policy in self.run.settings.policies.iter().filter(|_| self.has_policies()) {
+        for policy in self.run.options.policies.iter().filter(|_| self.has_policies()) {
             let record = Record { inputs: inputs.as_ref().unwrap_or(checked).clone(), ..given.clone() };
             let subject = self.subject(Step::new(Op::Same, None, record.into()));
             let mut findings = self.query_policies([policy.remediate(&subject)]).await?;
@@ -119,7 +119,7 @@ impl Gate {
     async fn run_policies(&self, step: &Step) -> RunResult {
         let subject = self.subject(step.clone());
         let mut findings = self
-            .query_policies(self.run.settings.policies.iter().map(|policy| policy.judge_resource(&subject)))
+            .query_policies(self.run.options.policies.iter().map(|policy| policy.judge_resource(&subject)))
             .await?;
         let is_gone = step.old.as_ref().is_some_and(|old| old.pending_replacement);
         for finding in findings.iter_mut().filter(|finding| is_gone && finding.may_yet_block()) {
@@ -159,7 +159,7 @@ impl Gate {
         );
         let whole = Whole { root: Urn::root(&self.run.stack), resources, changes };
         self.report_findings(
-            self.query_policies(self.run.settings.policies.iter().map(|policy| policy.judge_stack(&whole)))
+            self.query_policies(self.run.options.policies.iter().map(|policy| policy.judge_stack(&whole)))
                 .await?,
         )
     }

@@ -131,7 +131,7 @@ impl Holders {
 
     async fn holders_elsewhere(&self, ids: &[RecordId]) -> RunResult<HashMap<ObjectKey, Vec<Holder>>> {
         let mut holders: HashMap<_, Vec<_>> = HashMap::new();
-        let Some(other_stacks) = &self.run.settings.other_stacks else { return Ok(holders) };
+        let Some(other_stacks) = &self.run.options.other_stacks else { return Ok(holders) };
         let mut keys = BTreeSet::new();
         for id in ids.iter().filter(|id| self.owns_object(**id)) {
             let object = self.identities.holder(*id).object;
@@ -189,7 +189,7 @@ impl Holders {
     }
 
     /// The record with whose object this one's goes, by `deletedWith`.
-    pub fn carrier_of(&self, id: RecordId, going: &BTreeSet<RecordId>) -> Option<RecordId> {
+    pub fn deleted_along_with(&self, id: RecordId, going: &BTreeSet<RecordId>) -> Option<RecordId> {
         let ledger = &self.run.state().ledger;
         let mut edges = ledger.edges(id);
         edges
@@ -205,7 +205,7 @@ impl Holders {
         retain: bool,
     ) -> RunResult<Result<Verdict, Obstacle>> {
         let is_carried =
-            self.carrier_of(id, &batch.going).is_some_and(|carrier| !batch.spared.contains(&carrier));
+            self.deleted_along_with(id, &batch.going).is_some_and(|carrier| !batch.spared.contains(&carrier));
         if retain || is_carried || !self.owns_object(id) {
             return Ok(Ok(self.verdict_without_call(id, batch).await?));
         }
@@ -334,7 +334,7 @@ impl Holders {
     }
 
     fn is_distinct(&self, going: &Described) -> bool {
-        self.run.settings.scope.distinct.matches(&going.record.urn)
+        self.run.options.scope.distinct.matches(&going.record.urn)
     }
 
     fn must_stop(&self, going: &Described, other: &Holder, batch: &Batch) -> bool {
@@ -366,7 +366,7 @@ impl Holders {
             {
                 continue;
             }
-            if record.protect && self.run.settings.scope.exclude_protected {
+            if record.protect && self.run.options.scope.exclude_protected {
                 return Ok(Some(Obstacle(None)));
             }
             obstacle.get_or_insert_with(|| would_take_content(&going.record, &content).into());

@@ -11,7 +11,7 @@ use purlin_core::journal::RecordId;
 use purlin_core::provider::{Lookup, Object, Provider};
 use purlin_core::{Record, TypeToken, Value, lock};
 use purlin_planner::identity::{
-    self, Described, Index, Overlap, Place, Reading, Vantage, holds_object, signs,
+    self, Described, Index, Located, Overlap, Place, Reading, holds_object, signs,
 };
 use tokio::sync::OnceCell;
 
@@ -264,8 +264,8 @@ impl Identities {
             return Ok(Place::Different("a provider's settings are not known yet".into()));
         }
         let place = |here: &_, there: &_| {
-            let a = Vantage { facts: &going.facts, settings: &ours.inputs, location: here };
-            let b = Vantage { facts: &other.object.facts, settings: &theirs.inputs, location: there };
+            let a = Located { facts: &going.facts, settings: &ours.inputs, location: here };
+            let b = Located { facts: &other.object.facts, settings: &theirs.inputs, location: there };
             identity::place(a, b, same_surroundings)
         };
         let (here, there) = (self.run.host.locate(&ours), self.run.host.locate(&theirs));
@@ -307,7 +307,7 @@ impl Identities {
 
     /// A quick answer that errs towards yes.
     pub fn may_have_other_holders(&self, id: RecordId) -> bool {
-        self.run.settings.other_stacks.is_some() || self.has_lookalikes(id)
+        self.run.options.other_stacks.is_some() || self.has_lookalikes(id)
     }
 
     pub fn has_lookalikes(&self, id: RecordId) -> bool {

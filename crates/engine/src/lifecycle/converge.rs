@@ -25,7 +25,7 @@ use crate::state::{Progress, RunResult};
 impl Lifecycle {
     /// Each branch is boxed, or every resource that waits would take up the memory of the largest.
     pub async fn converge(self: &Arc<Self>, goal: &mut Goal) -> RunResult<Progress> {
-        if self.run.settings.refresh_as_declared {
+        if self.run.options.refresh_as_declared {
             Box::pin(self.refresher.refresh_prior(goal)).await?;
         }
         let prior = self.prior_of(goal);
@@ -34,7 +34,7 @@ impl Lifecycle {
         {
             return Ok(progress);
         }
-        let is_skipped = self.run.settings.sharing.is_owner
+        let is_skipped = self.run.options.sharing.is_owner
             && Box::pin(self.skips_as_dedicated(goal, prior.as_ref())).await?;
         let leaving =
             if is_skipped { Some(Progress::Untargeted) } else { self.reason_to_leave(goal, prior.as_ref())? };
@@ -47,10 +47,10 @@ impl Lifecycle {
             }
             return Ok(progress);
         }
-        if let Some(owner) = self.run.settings.sharing.owner.as_ref()
-            && goal.record.is_borrowed()
+        if let Some(owner) = self.run.options.sharing.owner.as_ref()
+            && goal.record.is_shared_reference()
         {
-            return Box::pin(self.borrow(owner, goal, prior)).await;
+            return Box::pin(self.use_shared(owner, goal, prior)).await;
         }
         self.refuse_unknowns(&mut goal.record)?;
         let draft = self.run.draft(goal)?;
@@ -114,12 +114,12 @@ impl Lifecycle {
         let was_deleted_first = prior.is_some_and(|prior| {
             prior.record.pending_replacement && !self.run.base.records[prior.id.0].pending_replacement
         });
-        if !self.run.settings.scope.admits(goal.standing) && !was_deleted_first {
+        if !self.run.options.scope.admits(goal.targeting) && !was_deleted_first {
             // The stack, providers and lookups serve the targets, and working on them harms no object.
             let only_looks = goal.record.external && prior.is_none_or(|prior| prior.record.external);
             let serves = goal.urn().is_root() || goal.record.type_token.is_provider() || only_looks;
             let is_ready = missing.is_none() && !goal.record.values().any(Value::contains_unknown);
-            return Ok((!serves || !is_ready || goal.standing.excluded && !goal.urn().is_root())
+            return Ok((!serves || !is_ready || goal.targeting.excluded && !goal.urn().is_root())
                 .then_some(Progress::Untargeted));
         }
         match missing {
@@ -129,7 +129,7 @@ impl Lifecycle {
                     goal.urn().name(),
                     urn.name()
                 );
-                let hint = if self.run.settings.scope.targets.is_empty() {
+                let hint = if self.run.options.scope.targets.is_empty() {
                     "add --exclude-dependents, or exclude neither".into()
                 } else {
                     format!("add --target {}", urn.quoted())
@@ -177,7 +177,7 @@ impl Lifecycle {
         if self.providers.provider_changed(goal, driver, prior).await? {
             return Ok(Some(ReplaceReason::ProviderChanged));
         }
-        if [goal.urn(), &prior.record.urn].iter().any(|urn| self.run.settings.scope.replace.matches(urn)) {
+        if [goal.urn(), &prior.record.urn].iter().any(|urn| self.run.options.scope.replace.matches(urn)) {
             return Ok(Some(ReplaceReason::Requested));
         }
         let state = self.run.state();
@@ -212,8 +212,8 @@ impl Lifecycle {
             );
             self.run.events.say(Diagnostic::warning(message).about(goal.urn()));
         }
-        for mandate in self.run.settings.mandate.iter() {
-            mandate.overlook_moves(old, &mut record);
+        for plan_constraint in self.run.options.plan_constraint.iter() {
+            plan_constraint.overlook_moves(old, &mut record);
         }
         // In these cases there is no old object that this provider could be asked about.
         let comparable = !matches!(

@@ -87,9 +87,9 @@ impl Lifecycle {
                 inputs.keys().all(|key| draft.inputs.contains_key(key) || filled.contains(key))
             });
         let mut inputs = self.check(driver, &draft, earlier.map(|(inputs, _)| inputs), &seed).await?;
-        let mandate = self.run.settings.mandate.as_ref().filter(|_| is_first_choice);
-        if let Some(planned) =
-            mandate.and_then(|mandate| mandate.other_names(&draft.urn, &draft.inputs, &inputs))
+        let plan_constraint = self.run.options.plan_constraint.as_ref().filter(|_| is_first_choice);
+        if let Some(planned) = plan_constraint
+            .and_then(|plan_constraint| plan_constraint.other_names(&draft.urn, &draft.inputs, &inputs))
         {
             let mut olds = inputs.clone();
             olds.extend(

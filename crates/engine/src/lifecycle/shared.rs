@@ -6,7 +6,7 @@ use purlin_core::journal::Entry;
 use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
 use purlin_core::{Diagnostic, Error, PropertyPath, Record};
 use purlin_planner::differences;
-use purlin_planner::sharing::{Peer, is_copy, is_managed, lent_outputs};
+use purlin_planner::sharing::{Peer, is_copy, is_managed, shared_outputs};
 
 use super::Lifecycle;
 use crate::executor::Placement;
@@ -14,7 +14,7 @@ use crate::goal::{Goal, Prior};
 use crate::state::{Progress, RunResult};
 
 impl Lifecycle {
-    pub(super) async fn borrow(
+    pub(super) async fn use_shared(
         &self,
         owner: &Peer,
         goal: &Goal,
@@ -24,7 +24,8 @@ impl Lifecycle {
         let Some(twin) = owner.managed(goal.urn()) else {
             return self.fail_as_not_deployed(owner, goal);
         };
-        let mut record = Record { id: twin.id.clone(), outputs: lent_outputs(twin), ..self.run.draft(goal)? };
+        let mut record =
+            Record { id: twin.id.clone(), outputs: shared_outputs(twin), ..self.run.draft(goal)? };
         (record.created, record.modified) = (twin.created.clone(), twin.modified.clone());
         self.run.events.learn_secrets_of(&record);
 
@@ -43,7 +44,7 @@ impl Lifecycle {
         let placement = match &prior {
             None => Placement::New,
             // The old record goes last, so the shared stack keeps its object until all here has moved off it.
-            Some(prior) if prior.record.is_borrowed() && !is_copy(&prior.record, twin) => {
+            Some(prior) if prior.record.is_shared_reference() && !is_copy(&prior.record, twin) => {
                 Placement::Beside(prior.id)
             }
             Some(prior) => {
@@ -57,7 +58,7 @@ impl Lifecycle {
     }
 
     fn fail_as_not_deployed(&self, Peer { name: owner, .. }: &Peer, goal: &Goal) -> RunResult<Progress> {
-        if !self.run.settings.scope.admits(goal.standing) {
+        if !self.run.options.scope.admits(goal.targeting) {
             return Ok(Progress::Untargeted);
         }
         self.run.state().awaits_owner = true;

@@ -71,9 +71,9 @@ impl Lifecycle {
         let urns =
             [vec![goal.urn().clone()], self.run.state().declared[goal.urn()].ancestry.former_urns.clone()]
                 .concat();
-        let (name, keepers) = (goal.urn().name(), self.run.settings.sharing.keepers_of(&urns));
-        let obstacle = match keepers[..] {
-            _ if keepers.is_empty() || !self.orphans.orphans_of(goal.urn()).is_empty() => return Ok(None),
+        let (name, managers) = (goal.urn().name(), self.run.options.sharing.managers_of(&urns));
+        let obstacle = match managers[..] {
+            _ if managers.is_empty() || !self.orphans.orphans_of(goal.urn()).is_empty() => return Ok(None),
             [(keeper, theirs)] => match self.find_in_peer(goal, driver, draft, keeper, theirs).await? {
                 Ok(adoption) => {
                     let progress =
@@ -87,15 +87,15 @@ impl Lifecycle {
             },
             _ => format!(
                 "{} each have one",
-                listed(&Vec::from_iter(keepers.iter().map(|(peer, _)| &peer.name)))
+                listed(&Vec::from_iter(managers.iter().map(|(peer, _)| &peer.name)))
             ),
         };
         let message = format!("a new `{name}` is made for all stacks, since {obstacle}");
         let hint = format!(
             "to share an existing one, first run `purlin state move --source {} --dest {} {}`",
-            keepers[0].0.name,
+            managers[0].0.name,
             self.run.stack.name,
-            keepers[0].1.urn.quoted()
+            managers[0].1.urn.quoted()
         );
         self.run.events.say(Diagnostic::warning(message).hint(hint).about(goal.urn()));
         Ok(None)

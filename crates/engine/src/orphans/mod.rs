@@ -92,8 +92,8 @@ impl Orphans {
             return false;
         };
         let provider = self.run.state().ledger.find_provider(now);
-        let settings = orphan.note.provider.as_ref().zip(provider.map(|id| self.run.record(id)));
-        then.id == now.id || settings.is_some_and(|(then, now)| identity::same_settings(then, &now.inputs))
+        let providers = orphan.note.provider.as_ref().zip(provider.map(|id| self.run.record(id)));
+        then.id == now.id || providers.is_some_and(|(then, now)| identity::same_settings(then, &now.inputs))
     }
 
     /// The orphan's record with its object, if one is found under a random name that was made for it.

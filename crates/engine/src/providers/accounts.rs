@@ -69,7 +69,7 @@ impl Providers {
         }
         let asking = async {
             let Driver::Plugin(plugin) = driver.await? else { return Ok(Location::default()) };
-            self.run.ask(provider.type_token.as_str(), plugin.whereabouts()).await
+            self.run.ask(provider.type_token.as_str(), plugin.locate_account()).await
         };
         match asking.await {
             Ok(found) => {

@@ -196,13 +196,13 @@ impl Providers {
 
     /// Likewise for the provider of another stack, whose secrets may be sealed.
     pub async fn cannot_reach(&self, ours: RecordId, theirs: &Record, record: &Record) -> RunResult<bool> {
-        let (mut theirs, settings) = (theirs.clone(), self.run.record(ours));
+        let (mut theirs, our_provider) = (theirs.clone(), self.run.record(ours));
         for properties in [&mut theirs.inputs, &mut theirs.outputs] {
             let sealed = Vec::from_iter(properties.extract_if(.., |_, value| value.contains_sealed()));
             properties.extend(
                 sealed
                     .into_iter()
-                    .filter_map(|(key, _)| Some((key.clone(), settings.inputs.get(&key)?.clone()))),
+                    .filter_map(|(key, _)| Some((key.clone(), our_provider.inputs.get(&key)?.clone()))),
             );
         }
         Ok(self.moves_objects(&theirs, ours).await?

@@ -87,8 +87,8 @@ impl Provider for Traced {
         self.0.can_delete(record).await
     }
 
-    async fn whereabouts(&self) -> Result<Location> {
-        trace("whereabouts", "its account", self.0.whereabouts()).await
+    async fn locate_account(&self) -> Result<Location> {
+        trace("whereabouts", "its account", self.0.locate_account()).await
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties, preview: bool) -> Result<Properties> {

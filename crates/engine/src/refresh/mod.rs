@@ -49,9 +49,9 @@ impl Refresher {
 
     /// Ahead of an update or destroy: everything if the user asked, and else what providers asked for.
     pub async fn refresh_ahead(self: &Arc<Self>) -> RunResult {
-        let is_due = |record: &Record| self.run.settings.refresh_first || record.refresh_before_update;
+        let is_due = |record: &Record| self.run.options.refresh_first || record.refresh_before_update;
         self.refresh_where(Purpose::Groundwork, is_due).await?;
-        self.reread_doubted(|record| is_due(record) || self.run.settings.refresh_as_declared).await
+        self.reread_doubted(|record| is_due(record) || self.run.options.refresh_as_declared).await
     }
 
     async fn refresh_first(&self, id: RecordId) -> RunResult {
@@ -61,7 +61,7 @@ impl Refresher {
     /// If the object is gone, the goal goes on as a new one.
     pub async fn refresh_prior(&self, goal: &mut Goal) -> RunResult {
         let Some(id) = goal.prior else { return Ok(()) };
-        if self.run.settings.scope.admits(goal.standing) {
+        if self.run.options.scope.admits(goal.targeting) {
             self.refresh_late(id).await?;
         }
         let mut state = self.run.state();
@@ -74,7 +74,7 @@ impl Refresher {
 
     /// The caller holds the record's turn.
     pub async fn refresh_late(&self, id: RecordId) -> RunResult {
-        if !self.run.settings.refresh_as_declared || self.run.state().ledger.is_removed(id) {
+        if !self.run.options.refresh_as_declared || self.run.state().ledger.is_removed(id) {
             return Ok(());
         }
         self.refresh_first(id).await
@@ -119,10 +119,10 @@ impl Refresher {
     async fn refresh_one(&self, id: RecordId, old: Arc<Record>, purpose: Purpose) -> RunResult {
         let mut step = Step::new(Op::Refresh, Some(old.clone()), old.clone());
         let mut number = None;
-        if old.has_object() && !old.pending_replacement && !old.is_borrowed() {
+        if old.has_object() && !old.pending_replacement && !old.is_shared_reference() {
             let driver = self.providers.stored_driver(id).await?;
             let Driver::Plugin(provider) = &driver else {
-                if self.run.settings.refresh_as_declared && self.run.is_preview() {
+                if self.run.options.refresh_as_declared && self.run.is_preview() {
                     return Ok(());
                 }
                 return Err(Error::new("its provider's stored configuration has unknown values").into());

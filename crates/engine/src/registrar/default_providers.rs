@@ -56,10 +56,10 @@ impl Registrar {
     fn package_config(&self, package: &str) -> Properties {
         // Dynamic providers run the user's own code, which may read any setting.
         let is_dynamic = matches!(package, "pulumi-python" | "pulumi-nodejs");
-        let settings = self.run.config.iter().filter_map(|(key, setting)| {
+        let config = self.run.config.iter().filter_map(|(key, setting)| {
             let name = if is_dynamic { key } else { key.strip_prefix(package)?.strip_prefix(':')? };
             Some((name.to_owned(), Value::from(setting.text.as_str()).secret_if(setting.secret)))
         });
-        settings.collect()
+        config.collect()
     }
 }

@@ -17,7 +17,7 @@ use purlin_core::program::{
 use purlin_core::urn::package_of;
 use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, lock};
 use purlin_planner::aliases;
-use purlin_planner::targets::Standing;
+use purlin_planner::targets::Targeting;
 use tracing::Instrument;
 
 use crate::executor::Executor;
@@ -248,7 +248,7 @@ impl Registrar {
         mark_secrets(&mut record);
         self.run.events.mark_record(&mut record);
         self.run.events.learn_secrets(record.values());
-        Goal { record, role, options, sites, provider: None, prior: None, standing: Standing::default() }
+        Goal { record, role, options, sites, provider: None, prior: None, targeting: Targeting::default() }
     }
 
     fn claim(&self, goal: &mut Goal, inheritance: Inheritance) -> Result<()> {
@@ -267,8 +267,8 @@ impl Registrar {
         let ancestry =
             self.priors.trace(&urn, goal.record.parent.as_ref(), &goal.options.aliases, ancestry_of);
         if let Some((id, stored)) = &ancestry.prior {
-            if let Some(rival) = state.owners.get(id) {
-                return Err(Error::new(format!("both {rival} and {urn} claim to be the resource stored as {stored}"))
+            if let Some(conflict) = state.owners.get(id) {
+                return Err(Error::new(format!("both {conflict} and {urn} claim to be the resource stored as {stored}"))
                     .hint("only one of them may have that name or alias; rename first, and reuse the name in a later update"));
             }
             state.owners.insert(*id, urn.clone());
@@ -276,14 +276,14 @@ impl Registrar {
         }
         let urns: Vec<_> =
             [&urn].into_iter().chain(ancestry.prior.as_ref().map(|(_, stored)| stored)).collect();
-        let needs = goal.needs().filter_map(|need| state.declared.get(need)).map(|need| need.standing);
-        goal.standing = self.run.settings.scope.standing(&urns, needs);
+        let needs = goal.needs().filter_map(|need| state.declared.get(need)).map(|need| need.targeting);
+        goal.targeting = self.run.options.scope.targeting(&urns, needs);
         let ownership = self.sharing.classify(&state, goal)?;
         let declared = Declared {
             progress: Progress::UnderWay,
             record: goal.prior,
             ancestry,
-            standing: goal.standing,
+            targeting: goal.targeting,
             ownership,
             inheritance: Arc::new(inheritance),
         };

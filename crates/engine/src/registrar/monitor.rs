@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures_util::FutureExt;
 use purlin_core::hook::NamedHook;
 use purlin_core::program::{
-    Briefing, Invocation, InvokeTransform, Monitor, Registered, Registration, Transform,
+    Invocation, InvokeTransform, Monitor, ProgramContext, Registered, Registration, Transform,
 };
 use purlin_core::{Properties, Urn, lock};
 
@@ -28,17 +28,17 @@ impl EngineMonitor {
 
 #[async_trait]
 impl Monitor for EngineMonitor {
-    fn briefing(&self) -> Briefing {
+    fn context(&self) -> ProgramContext {
         let run = &self.0.run;
-        Briefing {
+        ProgramContext {
             stack: run.stack.clone(),
             config: run.config.clone(),
-            parallel: run.settings.parallel,
+            parallel: run.options.parallel,
             preview: run.is_preview(),
-            debug: run.settings.debug,
-            defaults: run.settings.defaults.clone(),
-            is_shared_stack: run.settings.sharing.is_owner,
-            looks_ahead: run.settings.looks_ahead,
+            debug: run.options.debug,
+            defaults: run.options.defaults.clone(),
+            is_shared_stack: run.options.sharing.is_owner,
+            looks_ahead: run.options.looks_ahead,
         }
     }
 

@@ -13,7 +13,7 @@ impl Registrar {
         if matches!(registration.role, Role::Managed | Role::Remote) {
             let filled = self
                 .run
-                .settings
+                .options
                 .defaults
                 .apply(registration.type_token.as_str(), &mut registration.inputs)?;
             lock(&self.run.defaulted).extend((!filled.is_empty()).then(|| (urn.clone(), filled)));
@@ -24,7 +24,7 @@ impl Registrar {
     /// Defaults for a type that the program lacks are usual, so only a near miss is remarked on.
     pub fn warn_of_misspelt_types(&self) {
         let mut declared = None;
-        for token in self.run.settings.defaults.types() {
+        for token in self.run.options.defaults.types() {
             let declared: &BTreeSet<_> = declared.get_or_insert_with(|| {
                 self.run.state().declared.keys().map(|urn| short_token(urn.type_name())).collect()
             });

@@ -10,11 +10,11 @@ use purlin_core::journal::RecordId;
 use purlin_core::program::Role;
 use purlin_core::record::Edge;
 use purlin_core::{Diagnostic, Error, Record, Result, Urn, listed, lock};
-use purlin_planner::identity::{self, Place, Vantage};
+use purlin_planner::identity::{self, Located, Place};
 use purlin_planner::sharing::{is_copy, is_managed};
 
 use crate::goal::Goal;
-use crate::records::as_borrowed;
+use crate::records::as_shared_reference;
 use crate::run::Run;
 use crate::state::{Ownership, RunState};
 
@@ -39,15 +39,15 @@ impl SharedResources {
 
     /// Marks a goal as shared or not. Outside the shared stack, a shared object is only borrowed.
     pub fn classify(&self, state: &RunState, goal: &mut Goal) -> Result<Ownership> {
-        if !self.run.settings.sharing.is_on() {
+        if !self.run.options.sharing.is_on() {
             return Ok(Ownership::default());
         }
         let (ownership, record) = (self.ownership_of(state, goal)?, &mut goal.record);
         record.shared = ownership.is_shared && !record.external && !record.type_token.is_provider();
-        if record.shared && !self.run.settings.sharing.is_owner {
+        if record.shared && !self.run.options.sharing.is_owner {
             record.protect = false;
             if record.custom {
-                *record = as_borrowed(record);
+                *record = as_shared_reference(record);
             }
         } else if !(record.shared || record.custom || record.urn.is_root()) {
             let least = Record::new(record.urn.clone(), record.type_token.clone(), false);
@@ -59,7 +59,7 @@ impl SharedResources {
 
     /// Providers, lookups and components have no object of their own, so they can serve shared resources too.
     fn ownership_of(&self, state: &RunState, goal: &Goal) -> Result<Ownership> {
-        let (sharing, record) = (&self.run.settings.sharing, &goal.record);
+        let (sharing, record) = (&self.run.options.sharing, &goal.record);
         let of = |urn: &Urn| state.declared.get(urn).map(|declared| &declared.ownership);
         let is_shared = sharing.selection.names(goal.urn())
             || record.parent.as_ref().and_then(of).is_some_and(|parent| parent.is_shared);
@@ -95,7 +95,7 @@ impl SharedResources {
             let marked =
                 self.run.base.records.iter().filter(|record| record.shared).map(|record| &record.urn);
             self.run
-                .settings
+                .options
                 .sharing
                 .selection
                 .members(&self.run.base)
@@ -108,10 +108,10 @@ impl SharedResources {
 
     /// Whether a record that this stack still manages stands for an object that the shared stack has taken over.
     pub fn is_handed_over(&self, state: &RunState, id: RecordId) -> bool {
-        let (Some(owner), record) = (&self.run.settings.sharing.owner, state.ledger.record(id)) else {
+        let (Some(owner), record) = (&self.run.options.sharing.owner, state.ledger.record(id)) else {
             return false;
         };
-        let Some(twin) = owner.lending(record).filter(|_| !record.external) else { return false };
+        let Some(twin) = owner.shared_record_of(record).filter(|_| !record.external) else { return false };
         if is_copy(twin, record) {
             return true;
         }
@@ -120,7 +120,7 @@ impl SharedResources {
         let Some((ours, theirs)) = ours.zip(owner.provider_of(twin)) else { return false };
         let objects = [record, twin].map(|record| self.run.describe_record(record.clone()));
         let locations = [ours, theirs].map(|provider| self.run.host.locate(provider));
-        let [a, b] = [(0, ours), (1, theirs)].map(|(side, provider)| Vantage {
+        let [a, b] = [(0, ours), (1, theirs)].map(|(side, provider)| Located {
             facts: &objects[side].facts,
             settings: &provider.inputs,
             location: &locations[side],
@@ -136,7 +136,7 @@ impl SharedResources {
 
     /// Whether a replaced object stays for the sake of stacks that have yet to move off it. If so, this says so.
     pub fn keep_for_other_stacks(&self, record: &Record) -> bool {
-        let users = self.run.settings.sharing.stragglers_of(record);
+        let users = self.run.options.sharing.users_of_replaced(record);
         let Some(first) = users.first() else { return false };
         let verb = if users.len() == 1 { "uses" } else { "use" };
         let message = format!(
@@ -152,8 +152,8 @@ impl SharedResources {
 
     /// A delete ahead of a replacement cannot wait for other stacks to move.
     pub fn refusal_to_delete_first(&self, record: &Record) -> Option<Error> {
-        let sharing = &self.run.settings.sharing;
-        let users = [sharing.users_of(record), sharing.stragglers_of(record)].concat();
+        let sharing = &self.run.options.sharing;
+        let users = [sharing.users_of(record), sharing.users_of_replaced(record)].concat();
         let first = users.first().filter(|_| !record.retain_on_delete)?;
         let (name, verb) = (record.urn.name(), if users.len() == 1 { "uses" } else { "use" });
         let message = format!(
@@ -168,7 +168,7 @@ impl SharedResources {
 
     /// Why the object of a record that is no longer wanted may not be deleted.
     pub fn refusal_to_delete(&self, state: &RunState, id: RecordId) -> Option<Error> {
-        let (sharing, record) = (&self.run.settings.sharing, state.ledger.record(id));
+        let (sharing, record) = (&self.run.options.sharing, state.ledger.record(id));
         let (name, users) = (record.urn.name(), sharing.users_of(record));
         if let Some(first) = users.first()
             && !self.is_handed_over(state, id)
@@ -196,10 +196,11 @@ impl SharedResources {
     /// The settings at hand may not say that a resource is shared, and its object is the shared stack's all the same.
     pub fn refuse_if_handed_over(&self, id: RecordId) -> Result<()> {
         let state = self.run.state();
-        let (Some(owner), record) = (&self.run.settings.sharing.owner, state.ledger.record(id)) else {
+        let (Some(owner), record) = (&self.run.options.sharing.owner, state.ledger.record(id)) else {
             return Ok(());
         };
-        if !self.is_handed_over(&state, id) || !owner.lending(record).is_some_and(|twin| twin.shared) {
+        if !self.is_handed_over(&state, id) || !owner.shared_record_of(record).is_some_and(|twin| twin.shared)
+        {
             return Ok(());
         }
         let name = record.urn.name();
@@ -215,7 +216,7 @@ impl SharedResources {
 
     /// For a stack other than the shared one: whether it made this object before the resource became shared.
     pub fn is_still_own(&self, record: &Record) -> bool {
-        self.run.settings.sharing.owner.is_some()
+        self.run.options.sharing.owner.is_some()
             && is_managed(record)
             && !record.pending_replacement
             && self.stored_shared().contains(&record.urn)

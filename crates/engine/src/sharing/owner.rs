@@ -11,7 +11,7 @@ use crate::state::{Progress, RunState};
 impl SharedResources {
     /// `state move` takes a resource out of its component, and the shared stack is still to know it.
     pub fn alias_of_moved(&self, urn: &Urn) -> Option<Alias> {
-        if !self.run.settings.sharing.is_owner {
+        if !self.run.options.sharing.is_owner {
             return None;
         }
         let (bare, state) = (Urn::new(&self.run.stack, None, urn.type_name(), urn.name()), self.run.state());
@@ -22,7 +22,7 @@ impl SharedResources {
     /// The outputs that come from dedicated resources are never stored, so they are no change.
     pub fn has_only_dedicated_unknowns(&self, state: &RunState) -> bool {
         let is_changing = |progress: &Progress| matches!(progress, Progress::Changed | Progress::Replaced(_));
-        self.run.settings.sharing.is_owner
+        self.run.options.sharing.is_owner
             && !state
                 .declared
                 .values()
@@ -31,7 +31,7 @@ impl SharedResources {
 
     /// Like `--target`, an update of the shared stack deletes nothing that is dedicated.
     pub fn spares_as_dedicated(&self, record: &Record) -> bool {
-        self.run.settings.sharing.is_owner
+        self.run.options.sharing.is_owner
             && is_managed(record)
             && !record.shared
             && !self.stored_shared().contains(&record.urn)
@@ -42,14 +42,14 @@ impl SharedResources {
         let is_dedicated = |urn: &&Urn| state.declared[*urn].ownership.dedicated.as_ref() == Some(*urn);
         let mut names = Vec::from_iter(state.declared.keys().filter(is_dedicated).map(Urn::name));
         names.sort_unstable();
-        if self.run.settings.sharing.is_owner && !names.is_empty() {
+        if self.run.options.sharing.is_owner && !names.is_empty() {
             self.run.events.say(Diagnostic::info(format!("Skipped as dedicated: {}", listed(&names))));
         }
     }
 
     pub fn warn_users_of_replacement(&self, step: &Step) {
         let replaced = step.old.as_ref().filter(|_| matches!(step.op, Op::Replace | Op::ImportReplacement));
-        let users = replaced.map(|old| self.run.settings.sharing.users_of(old)).unwrap_or_default();
+        let users = replaced.map(|old| self.run.options.sharing.users_of(old)).unwrap_or_default();
         if let Some(first) = users.first() {
             let message = format!(
                 "the shared resource `{}` is replaced, so {} must follow",

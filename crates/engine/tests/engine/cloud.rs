@@ -215,7 +215,7 @@ impl Provider for Fake {
         Ok(())
     }
 
-    async fn whereabouts(&self) -> Result<Location> {
+    async fn locate_account(&self) -> Result<Location> {
         let account = self.region().split_once('/').map_or("0", |(_, account)| account);
         Ok(Location { account: Some(account.into()), ..Location::default() })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use purlin_core::step::Op;
-use purlin_engine::{Operation, Settings};
+use purlin_engine::{EngineOptions, Operation};
 use purlin_planner::targets::Scope;
 
 use crate::program::*;
@@ -129,7 +129,9 @@ fn a_lookalike_that_a_delete_has_taken_fails_the_run_and_is_made_again() {
         let world = deployed(&[keyed(Kind::Keyed, "old", "k")]);
         mishap.inspect(|mishap| world.plan_mishap("delete old", *mishap));
         assert!(
-            world.attempt(up(&renamed), Settings::default()).is_none_or(|outcome| outcome.failure.is_some())
+            world
+                .attempt(up(&renamed), EngineOptions::default())
+                .is_none_or(|outcome| outcome.failure.is_some())
         );
         assert_eq!(world.run(up(&renamed)).failure, None);
         assert_eq!(handles(&world), "k");
@@ -198,13 +200,13 @@ fn with_hidden_orphan(things: &[Thing]) -> World {
 fn a_retry_under_a_fresh_name_passes_policy_and_the_plan() {
     let things = [of_kind(Kind::AutoNamed, "a")];
     let (world, rule) = (with_hidden_orphan(&things), Arc::new(Rule::default()));
-    world.run_with(up(&things), Settings { policies: vec![rule.clone()], ..Settings::default() });
+    world.run_with(up(&things), EngineOptions { policies: vec![rule.clone()], ..EngineOptions::default() });
     assert_eq!(world.calls(), "create a, create a");
     rule.check_mutations(&world);
 
     let world = with_hidden_orphan(&things);
-    let plan = plans::make(&world, &up(&things), &Settings::default()).unwrap();
-    assert!(world.run_with(up(&things), plans::held_to(&plan, Settings::default())).has_deviated);
+    let plan = plans::make(&world, &up(&things), &EngineOptions::default()).unwrap();
+    assert!(world.run_with(up(&things), plans::held_to(&plan, EngineOptions::default())).has_deviated);
     assert_eq!(world.calls(), "create a");
 }
 
@@ -224,8 +226,8 @@ fn a_refresh_does_not_make_the_edges_of_a_replaced_record_count() {
     let world = deployed(&[thing("a"), Thing { bound: name("a"), ..of_kind(Kind::Upsert, "b") }]);
     let user = Thing { uses: name("b"), ..thing("c") };
     world.run(crashing(&[of_kind(Kind::Upsert, "b"), user, Thing { after: name("c"), ..thing("a") }]));
-    let settings = Settings { refresh_first: true, ..Settings::default() };
-    assert_eq!(world.run_with(Operation::Destroy(None), settings).failure, None);
+    let options = EngineOptions { refresh_first: true, ..EngineOptions::default() };
+    assert_eq!(world.run_with(Operation::Destroy(None), options).failure, None);
     assert_eq!(world.calls(), "delete a, delete c, delete b");
 }
 
@@ -263,12 +265,12 @@ fn a_provider_whose_settings_are_unknown_in_a_preview_keeps_its_account() {
 #[test]
 fn a_shared_object_stays_for_a_stack_that_has_only_begun_to_leave_it_for_another_resource() {
     let (owner, user) = (World::default(), User::default());
-    let lending = || Settings { sharing: user.lending(), ..Settings::default() };
-    owner.run_with(up(&[thing("old")]), lending());
+    let shared_record_of = || EngineOptions { sharing: user.shared_record_of(), ..EngineOptions::default() };
+    owner.run_with(up(&[thing("old")]), shared_record_of());
     user.run(&owner, up(&[thing("old")]), Weather::default());
-    owner.run_with(crashing(&[thing("new")]), lending());
+    owner.run_with(crashing(&[thing("new")]), shared_record_of());
     user.run(&owner, crashing(&[Thing { was: name("old"), ..thing("new") }]), Weather::default());
-    assert!(owner.run_with(up(&[thing("new")]), lending()).failure.is_some());
+    assert!(owner.run_with(up(&[thing("new")]), shared_record_of()).failure.is_some());
     assert_eq!(owner.calls(), "");
 }
 

@@ -1,13 +1,13 @@
 //! Operations of unknown outcome.
 
-use purlin_engine::{Import, Operation, Settings};
+use purlin_engine::{EngineOptions, Import, Operation};
 
 use crate::program::*;
 use crate::world::*;
 
 fn killed_at(world: World, call: &'static str, mishap: Mishap, things: &[Thing]) -> World {
     world.plan_mishap(call, mishap);
-    assert!(world.attempt(up(things), Settings::default()).is_none());
+    assert!(world.attempt(up(things), EngineOptions::default()).is_none());
     assert_eq!(world.facts().state.pending.len(), 1);
     world
 }
@@ -57,9 +57,9 @@ fn an_object_under_a_chosen_name_may_be_another_persons_and_waits_for_an_import(
             .all(|own| warning.contains(own))
     );
 
-    let import = |id: &str| Settings {
+    let import = |id: &str| EngineOptions {
         import_pending_creates: vec![(urn_in(&things, "a"), id.into())],
-        ..Settings::default()
+        ..EngineOptions::default()
     };
     assert!(world.run_with(Operation::Refresh(None), import("mistyped")).failure.is_some());
     world.run_with(Operation::Refresh(None), import("key-a"));
@@ -75,7 +75,10 @@ fn a_possible_orphan_outlasts_a_destroy_and_can_still_be_imported() {
     world.run(Operation::Destroy(None));
     assert_eq!(sizes(&world), (1, 1));
     let import_pending_creates = vec![(urn_in(&[thing("a")], "a"), "a1".into())];
-    world.run_with(Operation::Refresh(None), Settings { import_pending_creates, ..Settings::default() });
+    world.run_with(
+        Operation::Refresh(None),
+        EngineOptions { import_pending_creates, ..EngineOptions::default() },
+    );
     world.run(Operation::Destroy(None));
     assert_eq!(sizes(&world), (0, 0));
 }
@@ -110,9 +113,14 @@ fn the_import_command_settles_the_orphan_that_it_matches() {
 fn dismissing_one_orphan_leaves_the_others() {
     let world = World::default();
     ["create a", "create b"].into_iter().for_each(|call| world.plan_mishap(call, Mishap::Lost));
-    world
-        .run_with(up(&[thing("a"), thing("b")]), Settings { continue_on_error: true, ..Settings::default() });
-    world.run_with(Operation::Refresh(None), Settings { clear_pending_creates: true, ..targeting(&["a"]) });
+    world.run_with(
+        up(&[thing("a"), thing("b")]),
+        EngineOptions { continue_on_error: true, ..EngineOptions::default() },
+    );
+    world.run_with(
+        Operation::Refresh(None),
+        EngineOptions { clear_pending_creates: true, ..targeting(&["a"]) },
+    );
     let pending = world.facts().state.pending.clone();
     assert_eq!(Vec::from_iter(pending.iter().map(|operation| operation.record.urn.name())), ["b"]);
 }

@@ -1,6 +1,6 @@
 //! Unchanged programs whose plans are hard to follow. The simulator found each.
 
-use purlin_engine::Settings;
+use purlin_engine::EngineOptions;
 use purlin_planner::targets::Scope;
 
 use crate::program::*;
@@ -8,9 +8,9 @@ use crate::simulator::plans;
 use crate::world::*;
 
 /// Makes a plan and applies it. Returns the calls.
-fn follow_plan(world: &World, things: &[Thing], settings: Settings) -> String {
-    let plan = plans::make(world, &up(things), &settings).unwrap();
-    let held = plans::held_to(&plan, settings);
+fn follow_plan(world: &World, things: &[Thing], options: EngineOptions) -> String {
+    let plan = plans::make(world, &up(things), &options).unwrap();
+    let held = plans::held_to(&plan, options);
     plans::check_not_refused(world, &world.preview_with(up(things), held.clone()));
     plans::check_not_refused(world, &world.run_with(up(things), held));
     plans::check_mutations(world, &plan);
@@ -23,7 +23,7 @@ fn a_replacement_that_was_cut_off_is_completed_by_an_import() {
     let world = deployed(&things(0));
     world.plan_mishap("create a", Mishap::Unanswered);
     world.run(up(&things(1)));
-    assert_eq!(follow_plan(&world, &things(1), Settings::default()), "delete a");
+    assert_eq!(follow_plan(&world, &things(1), EngineOptions::default()), "delete a");
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn a_casualty_whose_object_another_record_keeps_goes_without_it() {
     let upsert = |own| Thing { key: "shared".into(), ..of_kind(Kind::Upsert, own) };
     let a = |fixed| Thing { fixed, delete_first: true, ..thing("a") };
     let world = deployed(&[a(0), upsert("keeper"), Thing { replace_with: name("a"), ..upsert("b") }]);
-    assert_eq!(follow_plan(&world, &[a(1)], Settings::default()), "delete a, create a, delete keeper");
+    assert_eq!(follow_plan(&world, &[a(1)], EngineOptions::default()), "delete a, create a, delete keeper");
 }
 
 #[test]
@@ -58,9 +58,9 @@ fn a_vanished_object_that_a_create_brings_back_waits_for_the_next_update() {
     let upsert = |own| Thing { key: "shared".into(), ..of_kind(Kind::Upsert, own) };
     let world = deployed(&[upsert("old")]);
     world.facts().cloud.objects.clear();
-    let settings = Settings { refresh_as_declared: true, ..Settings::default() };
-    let plan = plans::make(&world, &up(&[upsert("new")]), &settings).unwrap();
-    let held = plans::held_to(&plan, settings);
+    let options = EngineOptions { refresh_as_declared: true, ..EngineOptions::default() };
+    let plan = plans::make(&world, &up(&[upsert("new")]), &options).unwrap();
+    let held = plans::held_to(&plan, options);
     assert_eq!(world.run_with(up(&[upsert("new")]), held).failure, None);
     assert_eq!(world.calls(), "create new");
 }
@@ -70,16 +70,18 @@ fn a_planned_create_may_take_an_object_back_and_update_it() {
     let things = |size| [Thing { size, ..thing("a") }, Thing { size, bound: name("a"), ..thing("b") }];
     let world = deployed(&things(0));
     std::sync::Arc::make_mut(world.facts().state.records.last_mut().unwrap()).condemned = true;
-    assert_eq!(follow_plan(&world, &things(1), Settings::default()), "update a, update b");
+    assert_eq!(follow_plan(&world, &things(1), EngineOptions::default()), "update a, update b");
 }
 
 #[test]
 fn an_alias_does_not_turn_a_planned_create_into_an_update() {
     let things = |was| [thing("a"), Thing { was, uses: name("a"), ..thing("new") }];
     let world = deployed(&[thing("old")]);
-    let plan = plans::make(&world, &up(&things(None)), &Settings::default()).unwrap();
+    let plan = plans::make(&world, &up(&things(None)), &EngineOptions::default()).unwrap();
     assert!(
-        world.run_with(up(&things(name("old"))), plans::held_to(&plan, Settings::default())).has_deviated
+        world
+            .run_with(up(&things(name("old"))), plans::held_to(&plan, EngineOptions::default()))
+            .has_deviated
     );
     assert_eq!(world.calls(), "create a");
 }

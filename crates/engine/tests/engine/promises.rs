@@ -220,7 +220,7 @@ impl Facts {
     fn check_nothing_is_lost(&mut self) {
         let Snapshot { records, pending } = &self.state;
         for Delete { handle, .. } in
-            self.witness.deletes.iter().filter(|own| !self.cloud.objects.contains_key(&own.handle))
+            self.witness.deletes.iter().filter(|delete| !self.cloud.objects.contains_key(&delete.handle))
         {
             let doubts =
                 pending.iter().filter(|own| own.activity == Activity::Deleting && holds(&own.record, handle));

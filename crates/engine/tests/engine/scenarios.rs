@@ -1,5 +1,5 @@
 use purlin_core::ErrorClass;
-use purlin_engine::{Operation, Settings};
+use purlin_engine::{EngineOptions, Operation};
 use purlin_planner::targets::Scope;
 
 use crate::program::*;
@@ -115,8 +115,8 @@ fn an_untargeted_resource_keeps_its_replaced_provider() {
 fn expecting_no_changes_stops_before_the_first() {
     let world = deployed(&[thing("a"), thing("b")]);
     for things in [vec![Thing { size: 2, ..thing("a") }, thing("b")], vec![thing("a")]] {
-        let outcome =
-            world.run_with(up(&things), Settings { expect_no_changes: true, ..Settings::default() });
+        let outcome = world
+            .run_with(up(&things), EngineOptions { expect_no_changes: true, ..EngineOptions::default() });
         assert_eq!(outcome.failure, Some(ErrorClass::UnexpectedChanges));
         world.check("", "a1 b1");
     }
@@ -127,7 +127,7 @@ fn a_program_that_fails_deletes_nothing() {
     let world = deployed(&[thing("a"), thing("b")]);
     world.run_with(
         crashing(&[Thing { fixed: 2, ..thing("a") }]),
-        Settings { continue_on_error: true, ..Settings::default() },
+        EngineOptions { continue_on_error: true, ..EngineOptions::default() },
     );
     world.check("create a", "a1! a2 b1");
 }
@@ -150,7 +150,10 @@ fn children_of_a_vanished_parent_are_deleted_before_the_grandparent() {
     world.facts().cloud.objects.remove("middle1");
     world.run(Operation::Refresh(None));
     world.plan_mishap("delete leaf", Mishap::Refused);
-    world.run_with(Operation::Destroy(None), Settings { continue_on_error: true, ..Settings::default() });
+    world.run_with(
+        Operation::Destroy(None),
+        EngineOptions { continue_on_error: true, ..EngineOptions::default() },
+    );
     world.check("delete leaf", "leaf1 top1");
 }
 
@@ -177,7 +180,7 @@ fn a_second_interrupt_leaves_the_step_pending_until_it_is_cleared() {
     world.facts().interrupt_at = Some(("create a".into(), 2));
     assert_eq!(world.run(up(&chain(1))).snapshot.pending.len(), 1);
     assert_eq!(world.run(up(&chain(1))).snapshot.pending.len(), 1);
-    let clear = Settings { clear_pending_creates: true, ..Settings::default() };
+    let clear = EngineOptions { clear_pending_creates: true, ..EngineOptions::default() };
     assert_eq!(world.run_with(Operation::Refresh(None), clear).snapshot.pending.len(), 0);
 }
 
@@ -187,7 +190,7 @@ fn nothing_is_changed_once_the_journal_fails() {
     world.facts().journal_breaks_after = Some(1);
     world.run_with(
         up(&[thing("a"), thing("b")]),
-        Settings { parallel: 1, continue_on_error: true, ..Settings::default() },
+        EngineOptions { parallel: 1, continue_on_error: true, ..EngineOptions::default() },
     );
     let calls = world.calls();
     assert_eq!(format!("create {}", world.recorded()), format!("{calls}1"));

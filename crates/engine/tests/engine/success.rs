@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use purlin_core::record::Activity;
 use purlin_core::step::{Op, ReplaceReason, Step};
 use purlin_core::{Record, Snapshot};
-use purlin_engine::{Operation, Outcome, Settings};
+use purlin_engine::{EngineOptions, Operation, Outcome};
 
 use crate::cloud::{Real, handle_in};
 use crate::world::Facts;
@@ -29,7 +29,7 @@ fn is_doubted(state: &Snapshot, record: &Record) -> bool {
 }
 
 impl Before {
-    pub fn new(facts: &Facts, operation: &Operation, Settings { scope, .. }: &Settings) -> Self {
+    pub fn new(facts: &Facts, operation: &Operation, EngineOptions { scope, .. }: &EngineOptions) -> Self {
         let is_refresh = matches!(operation, Operation::Refresh(_) | Operation::Import(_));
         Self {
             state: facts.state.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use purlin_core::Record;
-use purlin_engine::{Operation, Settings};
+use purlin_engine::{EngineOptions, Operation};
 use purlin_planner::targets::Scope;
 
 use crate::program::*;
@@ -46,7 +46,7 @@ mod found_by_the_simulator {
         let world = deployed(&[thing("a"), Thing { bound: name("a"), ..thing("b") }]);
         world.plan_mishap("create b", Mishap::Refused);
         let things = [thing("b"), Thing { fixed: 1, delete_first: true, ..thing("a") }];
-        world.run_with(up(&things), Settings { continue_on_error: true, ..Settings::default() });
+        world.run_with(up(&things), EngineOptions { continue_on_error: true, ..EngineOptions::default() });
         world.check("create b", "a1 b1");
     }
 
@@ -151,7 +151,10 @@ mod found_by_the_simulator {
         world.plan_mishap("create b", Mishap::Unanswered);
         world.run(up(&new));
         let import_pending_creates = vec![(urn_in(&new, "b"), "key-a".into())];
-        world.run_with(Operation::Refresh(None), Settings { import_pending_creates, ..Settings::default() });
+        world.run_with(
+            Operation::Refresh(None),
+            EngineOptions { import_pending_creates, ..EngineOptions::default() },
+        );
         world.check("", "key-a");
     }
 
@@ -245,7 +248,7 @@ mod found_by_the_simulator {
         let world = deployed(&things(0));
         world.run(crashing(&things(1)));
         world.plan_mishap("create a", Mishap::Refused);
-        world.run_with(up(&things(2)), Settings { continue_on_error: true, ..Settings::default() });
+        world.run_with(up(&things(2)), EngineOptions { continue_on_error: true, ..EngineOptions::default() });
         world.check("create a", "a1! a2");
     }
 
@@ -281,13 +284,13 @@ mod left_out_by_pulumi {
         Operation::Refresh(Some(program(things)))
     }
 
-    fn with_dependants(names: &[&str]) -> Settings {
+    fn with_dependants(names: &[&str]) -> EngineOptions {
         within(Scope { target_dependents: true, ..targeting(names).scope })
     }
 
     #[track_caller]
-    fn succeeds(world: &World, operation: Operation, settings: Settings) {
-        assert_eq!(world.run_with(operation, settings).failure, None, "{:?}", world.facts().errors);
+    fn succeeds(world: &World, operation: Operation, options: EngineOptions) {
+        assert_eq!(world.run_with(operation, options).failure, None, "{:?}", world.facts().errors);
     }
 
     /// A component, a provider below it, and a thing of that provider's.
@@ -323,7 +326,7 @@ mod left_out_by_pulumi {
             within(Scope { exclude_protected: true, ..Scope::default() }),
         );
         world.check("delete b", "a1");
-        succeeds(&world, Operation::Refresh(None), Settings::default());
+        succeeds(&world, Operation::Refresh(None), EngineOptions::default());
         world.check("", "a1");
     }
 
@@ -343,7 +346,11 @@ mod left_out_by_pulumi {
         for refresh_first in [false, true] {
             let world = deployed(&family(name("top")));
             let things = following(&family(name("top")), &family(None));
-            succeeds(&world, destroy_with(&things), Settings { refresh_first, ..with_dependants(&["p"]) });
+            succeeds(
+                &world,
+                destroy_with(&things),
+                EngineOptions { refresh_first, ..with_dependants(&["p"]) },
+            );
             world.check("delete a", "");
         }
     }
@@ -353,7 +360,7 @@ mod left_out_by_pulumi {
         let things = [thing("a"), Thing { uses: name("a"), ..thing("b") }];
         let world = deployed(&things);
         edit(&world, "a", |record| record.condemned = true);
-        succeeds(&world, destroy_with(&things), Settings::default());
+        succeeds(&world, destroy_with(&things), EngineOptions::default());
         world.check("delete b, delete a", "");
     }
 
@@ -363,7 +370,7 @@ mod left_out_by_pulumi {
             [Thing { provider: Some(p.name.clone()), ..thing("a") }, Thing { kind: Kind::Provider, ..p }]
         };
         let world = deployed(&things(thing("p")));
-        succeeds(&world, destroy_with(&things(renamed("p", "q"))), Settings::default());
+        succeeds(&world, destroy_with(&things(renamed("p", "q"))), EngineOptions::default());
         world.check("delete a", "");
     }
 
@@ -376,7 +383,7 @@ mod left_out_by_pulumi {
             let world = deployed(&things(0));
             world.run(crashing(&things(1)));
             world.facts().cloud.objects.remove(gone);
-            succeeds(&world, Operation::Refresh(None), Settings::default());
+            succeeds(&world, Operation::Refresh(None), EngineOptions::default());
             assert_eq!(stored(&world, "p").parent.as_ref().unwrap().name(), parent);
         }
     }
@@ -404,9 +411,9 @@ mod left_out_by_pulumi {
         let [a, b] = before(1);
         let things =
             following(&before(1), &[of_kind(Kind::Component, "g"), Thing { parent: name("g"), ..a }, b]);
-        succeeds(&world, refresh_with(&things), Settings::default());
+        succeeds(&world, refresh_with(&things), EngineOptions::default());
         world.check("", "a1? b1");
-        succeeds(&world, up(&things), Settings::default());
+        succeeds(&world, up(&things), EngineOptions::default());
         world.check("create a, update b", "a2 b1");
     }
 
@@ -441,7 +448,7 @@ mod left_out_by_pulumi {
         ];
         let world = deployed(&things);
         edit(&world, "a", |record| record.condemned = true);
-        succeeds(&world, up(&[thing("c")]), Settings::default());
+        succeeds(&world, up(&[thing("c")]), EngineOptions::default());
         world.check("delete b, delete a", "c1");
     }
 
@@ -451,7 +458,7 @@ mod left_out_by_pulumi {
             |size| [thing("a"), Thing { parent: name("a"), ..thing("b") }, Thing { size, ..thing("c") }];
         let world = deployed(&things(0));
         edit(&world, "a", |record| record.condemned = true);
-        succeeds(&world, up(&things(1)), Settings { refresh_first: true, ..targeting(&["c"]) });
+        succeeds(&world, up(&things(1)), EngineOptions { refresh_first: true, ..targeting(&["c"]) });
         world.check("update c", "a1! b1 c1");
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use purlin_core::program::{Fault, Monitor, Program};
+use purlin_engine::EngineOptions;
 use purlin_engine::Operation;
-use purlin_engine::Settings;
 use purlin_planner::targets::{Patterns, Scope};
 
 use crate::program::*;
@@ -14,11 +14,11 @@ fn around(source: Thing) -> Vec<Thing> {
     vec![Thing { inside: Some(source.name.clone()), ..thing("inner") }, source]
 }
 
-fn carrying_on() -> Settings {
-    Settings { continue_on_error: true, ..Settings::default() }
+fn carrying_on() -> EngineOptions {
+    EngineOptions { continue_on_error: true, ..EngineOptions::default() }
 }
 
-fn excluding(names: &[&str]) -> Settings {
+fn excluding(names: &[&str]) -> EngineOptions {
     within(Scope { excludes: patterns(names), ..Scope::default() })
 }
 
@@ -66,11 +66,11 @@ fn a_source_that_is_half_made_may_lack_outputs_too() {
 
 #[test]
 fn a_source_that_is_left_out_costs_nothing_and_the_preview_says_so() {
-    for settings in [excluding(&["new"]), targeting(&["inner"])] {
+    for options in [excluding(&["new"]), targeting(&["inner"])] {
         let (world, things) = (deployed(&[thing("inner")]), around(thing("new")));
-        assert!(!world.preview_with(up(&things), settings.clone()).counts.keys().any(|op| op.is_change()));
+        assert!(!world.preview_with(up(&things), options.clone()).counts.keys().any(|op| op.is_change()));
         assert!(world.facts().warnings.concat().starts_with("`inner` is not deleted"));
-        assert_eq!(world.run_with(up(&things), settings).failure, None);
+        assert_eq!(world.run_with(up(&things), options).failure, None);
         world.check("", "inner1");
     }
 }
@@ -83,7 +83,7 @@ fn what_a_target_names_in_full_is_deleted_unless_something_has_failed() {
     };
     let (world, things) = (deployed(&[thing("dropped")]), [thing("new")]);
     world.plan_mishap("create new", Mishap::Refused);
-    world.run_with(up(&things), Settings { continue_on_error: true, ..naming(&["dropped", "new"]) });
+    world.run_with(up(&things), EngineOptions { continue_on_error: true, ..naming(&["dropped", "new"]) });
     world.check("create new", "dropped1");
     world.run_with(up(&things), naming(&["dropped"]));
     world.check("delete dropped", "");
@@ -102,10 +102,10 @@ fn what_is_kept_keeps_the_replaced_object_that_it_uses_and_no_other() {
 
 #[test]
 fn a_source_that_still_has_its_object_holds_no_delete_back() {
-    for settings in [carrying_on(), excluding(&["a"])] {
+    for options in [carrying_on(), excluding(&["a"])] {
         let world = deployed(&[around(thing("a")), vec![thing("dropped")]].concat());
         world.plan_mishap("update a", Mishap::Refused);
-        world.run_with(up(&around(Thing { size: 1, ..thing("a") })), settings);
+        world.run_with(up(&around(Thing { size: 1, ..thing("a") })), options);
         assert_eq!(world.recorded(), "a1 inner1");
     }
 }

@@ -15,7 +15,7 @@ use purlin_core::step::Step;
 use purlin_core::{
     Error, Event, Events, Properties, Record, Result, Severity, Snapshot, config, identity, lock,
 };
-use purlin_engine::{Deployment, Interrupts, Operation, Outcome, Settings};
+use purlin_engine::{Deployment, EngineOptions, Interrupts, Operation, Outcome};
 use purlin_planner::integrity;
 use purlin_planner::targets::{Patterns, Scope};
 use tokio_util::sync::CancellationToken;
@@ -115,11 +115,11 @@ pub fn patterns(names: &[&str]) -> Patterns {
     Patterns::new(names.iter().map(|name| format!("**::{name}"))).unwrap()
 }
 
-pub fn within(scope: Scope) -> Settings {
-    Settings { scope, ..Settings::default() }
+pub fn within(scope: Scope) -> EngineOptions {
+    EngineOptions { scope, ..EngineOptions::default() }
 }
 
-pub fn targeting(names: &[&str]) -> Settings {
+pub fn targeting(names: &[&str]) -> EngineOptions {
     within(Scope { targets: patterns(names), ..Scope::default() })
 }
 
@@ -149,17 +149,17 @@ impl World {
     }
 
     pub fn run(&self, operation: Operation) -> Outcome {
-        self.run_with(operation, Settings::default())
+        self.run_with(operation, EngineOptions::default())
     }
 
-    pub fn run_with(&self, operation: Operation, settings: Settings) -> Outcome {
-        self.attempt(operation, settings).expect("the run was not to be killed")
+    pub fn run_with(&self, operation: Operation, options: EngineOptions) -> Outcome {
+        self.attempt(operation, options).expect("the run was not to be killed")
     }
 
     /// `None` if the run is killed. Panics if it breaks a promise.
-    pub fn attempt(&self, operation: Operation, settings: Settings) -> Option<Outcome> {
-        let before = Before::new(&self.facts(), &operation, &settings);
-        let outcome = self.deploy(operation, settings, true);
+    pub fn attempt(&self, operation: Operation, options: EngineOptions) -> Option<Outcome> {
+        let before = Before::new(&self.facts(), &operation, &options);
+        let outcome = self.deploy(operation, options, true);
         let mut facts = self.facts();
         if let Some(outcome) = outcome.as_ref().filter(|outcome| outcome.failure.is_none()) {
             let broken = before.check_success(&facts, outcome);
@@ -170,18 +170,18 @@ impl World {
     }
 
     pub fn preview(&self, operation: Operation) -> Outcome {
-        self.preview_with(operation, Settings::default())
+        self.preview_with(operation, EngineOptions::default())
     }
 
-    pub fn preview_with(&self, operation: Operation, settings: Settings) -> Outcome {
-        let outcome = self.deploy(operation, settings, false).expect("a preview is not killed");
+    pub fn preview_with(&self, operation: Operation, options: EngineOptions) -> Outcome {
+        let outcome = self.deploy(operation, options, false).expect("a preview is not killed");
         integrity::check(&outcome.snapshot).unwrap();
         assert_eq!(self.calls(), "");
         assert_eq!(self.facts().broken, [""; 0]);
         outcome
     }
 
-    fn deploy(&self, operation: Operation, settings: Settings, for_real: bool) -> Option<Outcome> {
+    fn deploy(&self, operation: Operation, options: EngineOptions, for_real: bool) -> Option<Outcome> {
         let mut facts = self.facts();
         (
             facts.calls,
@@ -195,14 +195,14 @@ impl World {
         ) = Default::default();
         facts.witness = Witness::new(&facts.state);
         let (world, killed) = (self.clone(), facts.killed.clone());
-        let region = config::Setting { text: facts.region.clone(), ..Default::default() };
+        let region = config::ConfigValue { text: facts.region.clone(), ..Default::default() };
         let deployment = Deployment {
             stack: stack(),
             config: [("fake:region".to_owned(), region)].into(),
             base: facts.state.clone(),
-            settings: Settings {
-                parallel: if settings.parallel == 0 { 4 } else { settings.parallel },
-                ..settings
+            options: EngineOptions {
+                parallel: if options.parallel == 0 { 4 } else { options.parallel },
+                ..options
             },
             journal: for_real.then(|| Arc::new(self.clone()) as Arc<dyn Journal>),
             host: Arc::new(self.clone()),

@@ -52,7 +52,7 @@ pub enum Terms {
 #[derive(Clone, Copy, PartialEq)]
 enum Setting {
     Environment,
-    Rehearsal,
+    DryRun,
     Stack,
 }
 
@@ -61,8 +61,8 @@ impl Definition {
         Self::read(document, &document.root, Setting::Environment)
     }
 
-    pub(crate) fn of_rehearsal(document: &Document) -> Result<Self> {
-        Self::read(document, &document.root, Setting::Rehearsal)
+    pub(crate) fn of_dry_run(document: &Document) -> Result<Self> {
+        Self::read(document, &document.root, Setting::DryRun)
     }
 
     /// A stack's `environment`, which is a list of imports or a whole definition.
@@ -71,7 +71,7 @@ impl Definition {
     }
 
     fn read(document: &Document, root: &Node, setting: Setting) -> Result<Self> {
-        let (is_in_stack, is_rehearsal) = (setting == Setting::Stack, setting == Setting::Rehearsal);
+        let (is_in_stack, is_rehearsal) = (setting == Setting::Stack, setting == Setting::DryRun);
         let mut parser = Parser { document, problems: Vec::new(), has_plaintext: false, is_rehearsal };
         let is_list = is_in_stack && matches!(root.content, Content::List(_));
         let mut warnings = if is_list { Vec::new() } else { parser.strange_keys(root) };

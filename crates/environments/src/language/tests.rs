@@ -16,7 +16,7 @@ use crate::*;
 
 struct Fake;
 
-impl Surroundings for Fake {
+impl EnvironmentHost for Fake {
     fn create_key(&self) -> Result<StoredKey> {
         Ok(StoredKey::Salt("salt".into()))
     }

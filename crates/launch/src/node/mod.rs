@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Error, Events, Result, suggest};
@@ -11,8 +11,8 @@ use purlin_proto::process::Launch;
 use serde_json::json;
 use tempfile::TempPath;
 
-use crate::workspace::{output_of, run_tool};
-use crate::{ReadQuery, Workspace, requirements, with_config};
+use crate::codebase::{output_of, run_tool};
+use crate::{Codebase, ReadQuery, requirements, with_config};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
 
@@ -27,63 +27,63 @@ const PACKAGE_MANAGERS: [(&str, &str); 5] = [
 
 /// Also returns the file of patches that Node preloads, which must be kept while the program runs.
 pub async fn program(
-    workspace: &Workspace,
-    briefing: &Briefing,
+    codebase: &Codebase,
+    context: &ProgramContext,
     address: &str,
 ) -> Result<(Launch, Option<TempPath>)> {
-    let mut node = launcher(workspace, "run").await?;
-    let preload = takes_preloads(workspace).then(|| write_preload(briefing)).transpose()?;
+    let mut node = launcher(codebase, "run").await?;
+    let preload = takes_preloads(codebase).then(|| write_preload(context)).transpose()?;
     if let Some(file) = &preload {
         node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
     }
-    let node = with_config(node, briefing)
+    let node = with_config(node, context)
         .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
-        .args([format!("--project={}", briefing.stack.project), format!("--stack={}", briefing.stack.name)])
-        .args(["--parallel", &briefing.parallel.to_string()])
-        .args(["--root-directory".as_ref(), workspace.project.root(), "--pwd".as_ref(), &workspace.folder])
-        .args(briefing.preview.then_some("--dry-run"))
-        .args([workspace.entry_text()]);
+        .args([format!("--project={}", context.stack.project), format!("--stack={}", context.stack.name)])
+        .args(["--parallel", &context.parallel.to_string()])
+        .args(["--root-directory".as_ref(), codebase.project.root(), "--pwd".as_ref(), &codebase.folder])
+        .args(context.preview.then_some("--dry-run"))
+        .args([codebase.entry_text()]);
     Ok((node, preload))
 }
 
-pub async fn plugin(workspace: &Workspace) -> Result<Launch> {
-    Ok(launcher(workspace, "run-plugin").await?.args([&workspace.folder]))
+pub async fn plugin(codebase: &Codebase) -> Result<Launch> {
+    Ok(launcher(codebase, "run-plugin").await?.args([&codebase.folder]))
 }
 
-pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
-    let folder = workspace.folder_with("package.json").ok_or_else(|| {
-        Error::new(format!("there is no package.json in {} or above it", workspace.folder.display()))
+pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
+    let folder = codebase.folder_with("package.json").ok_or_else(|| {
+        Error::new(format!("there is no package.json in {} or above it", codebase.folder.display()))
             .hint("run `npm install @pulumi/pulumi` there")
     })?;
-    let name = package_manager(workspace)?;
-    let program = workspace
+    let name = package_manager(codebase)?;
+    let program = codebase
         .machine
         .require_program(name, "install it, or name another in the runtime's `packagemanager` option")?;
-    run_tool(workspace.machine.launch(program, folder).args(["install"]), events).await
+    run_tool(codebase.machine.launch(program, folder).args(["install"]), events).await
 }
 
-pub fn required_plugins(workspace: &Workspace) -> Vec<PluginSpec> {
+pub fn required_plugins(codebase: &Codebase) -> Vec<PluginSpec> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
-    if let Some(folder) = workspace.folder_with("package.json") {
+    if let Some(folder) = codebase.folder_with("package.json") {
         collect_plugins(folder, &mut seen, &mut found);
     }
     found
 }
 
-pub fn takes_preloads(workspace: &Workspace) -> bool {
-    workspace.project.runtime != "bun"
+pub fn takes_preloads(codebase: &Codebase) -> bool {
+    codebase.project.runtime != "bun"
 }
 
-fn write_preload(briefing: &Briefing) -> Result<TempPath> {
-    let shared_stack = briefing.is_shared_stack.then_some(&briefing.stack.name);
-    let options = json!({"looksAhead": briefing.looks_ahead, "sharedStack": shared_stack});
+fn write_preload(context: &ProgramContext) -> Result<TempPath> {
+    let shared_stack = context.is_shared_stack.then_some(&context.stack.name);
+    let options = json!({"looksAhead": context.looks_ahead, "sharedStack": shared_stack});
     let path = tempfile::Builder::new().suffix(".cjs").tempfile()?.into_temp_path();
     fs_err::write(&path, format!("{}module.exports({options});\n", include_str!("sdk_patches.cjs")))?;
     Ok(path)
 }
 
-pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
-    Ok(with_names(with_config(launcher(workspace, "dynamic-provider").await?, briefing), briefing))
+pub async fn dynamic_provider(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
+    Ok(with_names(with_config(launcher(codebase, "dynamic-provider").await?, context), context))
 }
 
 /// Wraps a dynamic provider's code in that of a provider whose `read` says whether the first has one.
@@ -96,30 +96,30 @@ pub fn read_query(code: &str) -> String {
     )
 }
 
-pub async fn policy_pack(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
-    Ok(with_names(launcher(workspace, "run-policy-pack").await?, briefing))
+pub async fn policy_pack(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
+    Ok(with_names(launcher(codebase, "run-policy-pack").await?, context))
 }
 
-fn with_names(node: Launch, briefing: &Briefing) -> Launch {
+fn with_names(node: Launch, context: &ProgramContext) -> Launch {
     node.env("PULUMI_NODEJS_ORGANIZATION", ORGANIZATION)
-        .env("PULUMI_NODEJS_PROJECT", &briefing.stack.project)
-        .env("PULUMI_NODEJS_STACK", &briefing.stack.name)
+        .env("PULUMI_NODEJS_PROJECT", &context.stack.project)
+        .env("PULUMI_NODEJS_STACK", &context.stack.name)
 }
 
 /// The runtime, with the project's options, about to run one of the SDK's commands.
-async fn launcher(workspace: &Workspace, command: &str) -> Result<Launch> {
-    let (project, is_bun) = (&workspace.project, workspace.project.runtime == "bun");
+async fn launcher(codebase: &Codebase, command: &str) -> Result<Launch> {
+    let (project, is_bun) = (&codebase.project, codebase.project.runtime == "bun");
     let (name, how) = if is_bun {
         ("bun", "install Bun")
     } else {
         ("node", "install Node.js 22 or later, for instance with `nvm install 22`")
     };
-    let runtime = workspace.machine.launch(workspace.machine.require_program(name, how)?, &workspace.folder);
+    let runtime = codebase.machine.launch(codebase.machine.require_program(name, how)?, &codebase.folder);
     let script =
-        resolve(workspace, &runtime, &format!("@pulumi/pulumi/cmd/{command}")).await.ok_or_else(|| {
+        resolve(codebase, &runtime, &format!("@pulumi/pulumi/cmd/{command}")).await.ok_or_else(|| {
             Error::new(format!(
                 "the Pulumi SDK, @pulumi/pulumi, is not installed for {}",
-                workspace.folder.display()
+                codebase.folder.display()
             ))
             .hint("run `purlin install`, or `npm install @pulumi/pulumi` if package.json does not list it")
         })?;
@@ -140,9 +140,9 @@ async fn launcher(workspace: &Workspace, command: &str) -> Result<Launch> {
 }
 
 /// Node itself is asked only about the unusual layouts, since starting it takes time.
-async fn resolve(workspace: &Workspace, runtime: &Launch, module: &str) -> Option<PathBuf> {
+async fn resolve(codebase: &Codebase, runtime: &Launch, module: &str) -> Option<PathBuf> {
     let usual = format!("node_modules/{module}/index.js");
-    if let Some(folder) = workspace.folder_with(&usual) {
+    if let Some(folder) = codebase.folder_with(&usual) {
         return Some(folder.join(usual));
     }
     let printed =
@@ -152,14 +152,14 @@ async fn resolve(workspace: &Workspace, runtime: &Launch, module: &str) -> Optio
     Some(printed.trim().into())
 }
 
-fn package_manager(workspace: &Workspace) -> Result<&str> {
+fn package_manager(codebase: &Codebase) -> Result<&str> {
     let names = || PACKAGE_MANAGERS.iter().map(|(name, _)| *name);
     let locked = |folder: &Path| {
         PACKAGE_MANAGERS.iter().find(|(_, file)| folder.join(file).exists()).map(|(name, _)| *name)
     };
-    match workspace.project.runtime_text("packagemanager")? {
-        None | Some("auto") if workspace.project.runtime == "bun" => Ok("bun"),
-        None | Some("auto") => Ok(workspace.folder.ancestors().find_map(locked).unwrap_or("npm")),
+    match codebase.project.runtime_text("packagemanager")? {
+        None | Some("auto") if codebase.project.runtime == "bun" => Ok("bun"),
+        None | Some("auto") => Ok(codebase.folder.ancestors().find_map(locked).unwrap_or("npm")),
         Some(name) if names().any(|known| known == name) => Ok(name),
         Some(other) => Err(Error::new(format!("`{other}` is not a package manager"))
             .maybe_hint(suggest::near_or_all(other, names()))),

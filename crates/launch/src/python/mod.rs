@@ -3,7 +3,7 @@
 mod toolchain;
 
 use purlin_config::text;
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Error, Events, Result};
@@ -11,8 +11,8 @@ use purlin_proto::process::Launch;
 use serde_json::{Value as Json, json};
 
 use self::toolchain::Toolchain;
-use crate::workspace::output_of;
-use crate::{ReadQuery, Workspace, requirements, with_config};
+use crate::codebase::output_of;
+use crate::{Codebase, ReadQuery, requirements, with_config};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-python";
 /// The function that `sdk_patches.py` adds to the host of dynamic providers.
@@ -25,35 +25,35 @@ const LIST_PLUGINS: &str = include_str!("list_plugins.py");
 pub const EXIT_NO_SDK: i32 = 97;
 pub const EXIT_COMPLETE: i32 = 98;
 
-pub async fn program(workspace: &Workspace, briefing: &Briefing, address: &str) -> Result<Launch> {
-    if workspace.entry.is_none() && !workspace.folder.join("__main__.py").is_file() {
-        let error = Error::new(format!("there is no __main__.py in {}", workspace.folder.display()));
+pub async fn program(codebase: &Codebase, context: &ProgramContext, address: &str) -> Result<Launch> {
+    if codebase.entry.is_none() && !codebase.folder.join("__main__.py").is_file() {
+        let error = Error::new(format!("there is no __main__.py in {}", codebase.folder.display()));
         return Err(error.hint("write the program there, or point `main` in Pulumi.yaml at it"));
     }
-    let interpreter = with_config(interpreter(workspace).await?, briefing);
-    check_types(workspace, interpreter.clone()).await?;
+    let interpreter = with_config(interpreter(codebase).await?, context);
+    check_types(codebase, interpreter.clone()).await?;
     let request = json!({
-        "entry": workspace.entry_text(),
-        "debug": briefing.debug,
-        "looks_ahead": briefing.looks_ahead,
-        "shared_stack": briefing.is_shared_stack.then_some(&briefing.stack.name),
+        "entry": codebase.entry_text(),
+        "debug": context.debug,
+        "looks_ahead": context.looks_ahead,
+        "shared_stack": context.is_shared_stack.then_some(&context.stack.name),
         "settings": {
             "monitor": address,
             "engine": address,
             "organization": ORGANIZATION,
-            "project": briefing.stack.project,
-            "stack": briefing.stack.name,
-            "root_directory": workspace.project.root().to_string_lossy(),
-            "parallel": briefing.parallel,
-            "dry_run": briefing.preview,
+            "project": context.stack.project,
+            "stack": context.stack.name,
+            "root_directory": codebase.project.root().to_string_lossy(),
+            "parallel": context.parallel,
+            "dry_run": context.preview,
         },
     });
     Ok(interpreter.args(["-u", "-c", &with_patches(BOOTSTRAP), &request.to_string()]))
 }
 
-pub async fn plugin(workspace: &Workspace) -> Result<Launch> {
-    let python = interpreter(workspace).await?.args(["-u", "-c", &with_patches(RUN_PLUGIN)]);
-    let folder = &workspace.folder;
+pub async fn plugin(codebase: &Codebase) -> Result<Launch> {
+    let python = interpreter(codebase).await?.args(["-u", "-c", &with_patches(RUN_PLUGIN)]);
+    let folder = &codebase.folder;
     if folder.join("__main__.py").is_file() {
         return Ok(python.args([folder]));
     }
@@ -67,12 +67,12 @@ pub async fn plugin(workspace: &Workspace) -> Result<Launch> {
     Ok(python.args(["-m", "pulumi.run.plugin", name]))
 }
 
-pub async fn install(workspace: &Workspace, events: &Events) -> Result<()> {
-    Toolchain::of(workspace)?.install(workspace, events).await
+pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
+    Toolchain::of(codebase)?.install(codebase, events).await
 }
 
-pub async fn required_plugins(workspace: &Workspace) -> Result<Vec<PluginSpec>> {
-    let listed = output_of(interpreter(workspace).await?.args(["-c", LIST_PLUGINS])).await;
+pub async fn required_plugins(codebase: &Codebase) -> Result<Vec<PluginSpec>> {
+    let listed = output_of(interpreter(codebase).await?.args(["-c", LIST_PLUGINS])).await;
     let listed = listed.map_err(|error| error.context("cannot list the Python packages"))?;
     let entries = listed.lines().filter_map(|line| serde_json::from_str::<(Json, String, String)>(line).ok());
     Ok(entries
@@ -89,12 +89,12 @@ fn with_patches(script: &str) -> String {
     )
 }
 
-async fn interpreter(workspace: &Workspace) -> Result<Launch> {
-    Toolchain::of(workspace)?.interpreter(workspace).await
+async fn interpreter(codebase: &Codebase) -> Result<Launch> {
+    Toolchain::of(codebase)?.interpreter(codebase).await
 }
 
-async fn check_types(workspace: &Workspace, interpreter: Launch) -> Result<()> {
-    let Some(checker) = workspace.project.runtime_text("typechecker")? else { return Ok(()) };
+async fn check_types(codebase: &Codebase, interpreter: Launch) -> Result<()> {
+    let Some(checker) = codebase.project.runtime_text("typechecker")? else { return Ok(()) };
     if !["mypy", "pyright"].contains(&checker) {
         return Err(Error::new(format!("`{checker}` is not a type checker")).hint("use mypy or pyright"));
     }
@@ -105,8 +105,8 @@ async fn check_types(workspace: &Workspace, interpreter: Launch) -> Result<()> {
     })
 }
 
-pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Result<Launch> {
-    let python = with_config(interpreter(workspace).await?, briefing);
+pub async fn dynamic_provider(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
+    let python = with_config(interpreter(codebase).await?, context);
     Ok(python.args([
         "-u",
         "-c",
@@ -117,6 +117,6 @@ pub async fn dynamic_provider(workspace: &Workspace, briefing: &Briefing) -> Res
     ]))
 }
 
-pub async fn policy_pack(workspace: &Workspace) -> Result<Launch> {
-    Ok(interpreter(workspace).await?.args(["-u", "-m", "pulumi.policy"]))
+pub async fn policy_pack(codebase: &Codebase) -> Result<Launch> {
+    Ok(interpreter(codebase).await?.args(["-u", "-m", "pulumi.policy"]))
 }

@@ -6,8 +6,8 @@ use purlin_core::{Diagnostic, Error, Events, Result, suggest};
 use purlin_platform::programs::{PYTHONS, VENV_PROGRAMS, VENV_PYTHON};
 use purlin_proto::process::Launch;
 
-use crate::Workspace;
-use crate::workspace::{output_of, run_tool};
+use crate::Codebase;
+use crate::codebase::{output_of, run_tool};
 
 const REQUIREMENTS: &str = "requirements.txt";
 const MANIFEST: &str = "pyproject.toml";
@@ -22,13 +22,13 @@ pub enum Toolchain {
 }
 
 impl Toolchain {
-    pub fn of(workspace: &Workspace) -> Result<Self> {
+    pub fn of(codebase: &Codebase) -> Result<Self> {
         // The search for a lock file ends where a project of its own begins.
-        let owner = workspace.folder.ancestors().find(|folder| {
+        let owner = codebase.folder.ancestors().find(|folder| {
             ["uv.lock", "poetry.lock", REQUIREMENTS].iter().any(|name| folder.join(name).exists())
         });
         let has = |name| owner.is_some_and(|folder| folder.join(name).exists());
-        match workspace.project.runtime_text("toolchain")? {
+        match codebase.project.runtime_text("toolchain")? {
             None | Some("auto") if has("uv.lock") => Ok(Self::Uv),
             None | Some("auto") if has("poetry.lock") => Ok(Self::Poetry),
             None | Some("auto" | "pip") => Ok(Self::Pip),
@@ -39,33 +39,33 @@ impl Toolchain {
         }
     }
 
-    pub async fn interpreter(self, workspace: &Workspace) -> Result<Launch> {
-        let environment = match (self, named_environment(workspace)?) {
-            (Self::Poetry, _) => Some(poetry_environment(workspace).await?),
+    pub async fn interpreter(self, codebase: &Codebase) -> Result<Launch> {
+        let environment = match (self, named_environment(codebase)?) {
+            (Self::Poetry, _) => Some(poetry_environment(codebase).await?),
             (_, Some(folder)) => Some(folder),
-            (Self::Uv, None) => Some(uv_environment(workspace)),
-            (Self::Pip, None) => Some(workspace.folder.join(PLUGIN_ENVIRONMENT))
-                .filter(|folder| workspace.is_plugin && folder.exists()),
+            (Self::Uv, None) => Some(uv_environment(codebase)),
+            (Self::Pip, None) => Some(codebase.folder.join(PLUGIN_ENVIRONMENT))
+                .filter(|folder| codebase.is_plugin && folder.exists()),
         };
-        environment.map_or_else(|| system_python(workspace), |folder| python_in(&folder, workspace))
+        environment.map_or_else(|| system_python(codebase), |folder| python_in(&folder, codebase))
     }
 
-    pub async fn install(self, workspace: &Workspace, events: &Events) -> Result<()> {
+    pub async fn install(self, codebase: &Codebase, events: &Events) -> Result<()> {
         match self {
-            Self::Pip => install_with_pip(workspace, events).await,
-            Self::Uv => install_with_uv(workspace, events).await,
+            Self::Pip => install_with_pip(codebase, events).await,
+            Self::Uv => install_with_uv(codebase, events).await,
             Self::Poetry => {
-                run_tool(poetry(workspace)?.args(["install", "--no-ansi", "--no-interaction"]), events).await
+                run_tool(poetry(codebase)?.args(["install", "--no-ansi", "--no-interaction"]), events).await
             }
         }
     }
 }
 
-fn named_environment(workspace: &Workspace) -> Result<Option<PathBuf>> {
-    Ok(workspace.project.runtime_text("virtualenv")?.map(|folder| workspace.project.root().join(folder)))
+fn named_environment(codebase: &Codebase) -> Result<Option<PathBuf>> {
+    Ok(codebase.project.runtime_text("virtualenv")?.map(|folder| codebase.project.root().join(folder)))
 }
 
-fn python_in(environment: &Path, workspace: &Workspace) -> Result<Launch> {
+fn python_in(environment: &Path, codebase: &Codebase) -> Result<Launch> {
     let python = environment.join(VENV_PYTHON);
     if !python.is_file() {
         return Err(Error::new(format!(
@@ -75,13 +75,13 @@ fn python_in(environment: &Path, workspace: &Workspace) -> Result<Launch> {
         .hint("run `purlin install` to make it, or `python3 -m venv` for an empty one"));
     }
     let path = std::env::join_paths(
-        [environment.join(VENV_PROGRAMS)].into_iter().chain(workspace.machine.search_path()),
+        [environment.join(VENV_PROGRAMS)].into_iter().chain(codebase.machine.search_path()),
     );
     let path = path.map_err(|error| Error::new(error.to_string()))?;
-    Ok(workspace.machine.launch(python, &workspace.folder).env("VIRTUAL_ENV", environment).env("PATH", path))
+    Ok(codebase.machine.launch(python, &codebase.folder).env("VIRTUAL_ENV", environment).env("PATH", path))
 }
 
-fn system_python(Workspace { machine, folder, .. }: &Workspace) -> Result<Launch> {
+fn system_python(Codebase { machine, folder, .. }: &Codebase) -> Result<Launch> {
     let names = machine
         .variable("PULUMI_PYTHON_CMD")
         .map_or(PYTHONS.map(PathBuf::from).into(), |name| vec![PathBuf::from(name)]);
@@ -97,35 +97,33 @@ fn system_python(Workspace { machine, folder, .. }: &Workspace) -> Result<Launch
 }
 
 /// The nearest folder that has the file, from the program's up to the project's.
-fn within_project<'a>(workspace: &'a Workspace, name: &str) -> Option<&'a Path> {
-    let inside =
-        workspace.folder.ancestors().take_while(|folder| folder.starts_with(workspace.project.root()));
-    [workspace.folder.as_path()]
+fn within_project<'a>(codebase: &'a Codebase, name: &str) -> Option<&'a Path> {
+    let inside = codebase.folder.ancestors().take_while(|folder| folder.starts_with(codebase.project.root()));
+    [codebase.folder.as_path()]
         .into_iter()
         .chain(inside)
-        .chain([workspace.project.root()])
+        .chain([codebase.project.root()])
         .find(|folder| folder.join(name).is_file())
 }
 
-async fn install_with_pip(workspace: &Workspace, events: &Events) -> Result<()> {
-    let wanted = match (within_project(workspace, REQUIREMENTS), workspace.folder.join(MANIFEST).is_file()) {
+async fn install_with_pip(codebase: &Codebase, events: &Events) -> Result<()> {
+    let wanted = match (within_project(codebase, REQUIREMENTS), codebase.folder.join(MANIFEST).is_file()) {
         (Some(folder), _) => Some((folder, ["-r", REQUIREMENTS])),
-        (None, true) => Some((workspace.folder.as_path(), ["-e", "."])),
+        (None, true) => Some((codebase.folder.as_path(), ["-e", "."])),
         (None, false) => None,
     };
     let for_plugin =
-        (workspace.is_plugin && wanted.is_some()).then(|| workspace.folder.join(PLUGIN_ENVIRONMENT));
+        (codebase.is_plugin && wanted.is_some()).then(|| codebase.folder.join(PLUGIN_ENVIRONMENT));
     if let Some(environment) =
-        named_environment(workspace)?.or(for_plugin).filter(|folder| !folder.join(VENV_PYTHON).is_file())
+        named_environment(codebase)?.or(for_plugin).filter(|folder| !folder.join(VENV_PYTHON).is_file())
     {
-        run_tool(system_python(workspace)?.args(["-m", "venv"]).args([environment]), events).await?;
+        run_tool(system_python(codebase)?.args(["-m", "venv"]).args([environment]), events).await?;
     }
     let Some((folder, what)) = wanted else {
-        events
-            .say(Diagnostic::info(format!("There is no {REQUIREMENTS} in {}.", workspace.folder.display())));
+        events.say(Diagnostic::info(format!("There is no {REQUIREMENTS} in {}.", codebase.folder.display())));
         return Ok(());
     };
-    let pip = Toolchain::Pip.interpreter(workspace).await?.args([
+    let pip = Toolchain::Pip.interpreter(codebase).await?.args([
         "-m",
         "pip",
         "install",
@@ -135,24 +133,24 @@ async fn install_with_pip(workspace: &Workspace, events: &Events) -> Result<()> 
 }
 
 /// The members of a uv workspace share the environment beside its lock file.
-fn uv_environment(workspace: &Workspace) -> PathBuf {
-    let home = workspace
+fn uv_environment(codebase: &Codebase) -> PathBuf {
+    let home = codebase
         .folder_with("uv.lock")
-        .or_else(|| within_project(workspace, MANIFEST))
-        .unwrap_or(workspace.project.root());
-    home.join(workspace.machine.variable("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv".as_ref()))
+        .or_else(|| within_project(codebase, MANIFEST))
+        .unwrap_or(codebase.project.root());
+    home.join(codebase.machine.variable("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv".as_ref()))
 }
 
-async fn install_with_uv(workspace: &Workspace, events: &Events) -> Result<()> {
-    let program = workspace
+async fn install_with_uv(codebase: &Codebase, events: &Events) -> Result<()> {
+    let program = codebase
         .machine
         .require_program("uv", "install it with `pipx install uv`, or choose the toolchain `pip`")?;
-    let named = named_environment(workspace)?;
-    let mut uv = workspace.machine.launch(program, &workspace.folder);
-    if let Some(folder) = within_project(workspace, REQUIREMENTS)
-        && within_project(workspace, MANIFEST).is_none()
+    let named = named_environment(codebase)?;
+    let mut uv = codebase.machine.launch(program, &codebase.folder);
+    if let Some(folder) = within_project(codebase, REQUIREMENTS)
+        && within_project(codebase, MANIFEST).is_none()
     {
-        let environment = named.unwrap_or_else(|| uv_environment(workspace));
+        let environment = named.unwrap_or_else(|| uv_environment(codebase));
         run_tool(uv.clone().args(["venv", "--allow-existing"]).args([&environment]), events).await?;
         return run_tool(
             uv.env("VIRTUAL_ENV", environment)
@@ -168,15 +166,15 @@ async fn install_with_uv(workspace: &Workspace, events: &Events) -> Result<()> {
     run_tool(uv.args(["sync"]), events).await
 }
 
-fn poetry(workspace: &Workspace) -> Result<Launch> {
-    let program = workspace
+fn poetry(codebase: &Codebase) -> Result<Launch> {
+    let program = codebase
         .machine
         .require_program("poetry", "install it with `pipx install poetry`, or choose the toolchain `pip`")?;
-    Ok(workspace.machine.launch(program, &workspace.folder))
+    Ok(codebase.machine.launch(program, &codebase.folder))
 }
 
-async fn poetry_environment(workspace: &Workspace) -> Result<PathBuf> {
-    let printed = output_of(poetry(workspace)?.args(["env", "info", "--path"])).await;
+async fn poetry_environment(codebase: &Codebase) -> Result<PathBuf> {
+    let printed = output_of(poetry(codebase)?.args(["env", "info", "--path"])).await;
     let missing = |error: Error| {
         error.context("poetry has no environment for this project").hint("run `purlin install` to make it")
     };

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use compare::{Overlap, Reading, by_facts, by_reads, by_records, is_one_place, overlap};
 pub use index::Index;
-pub use place::{Place, Vantage, place, same_settings};
+pub use place::{Located, Place, place, same_settings};
 use purlin_core::identity::{Facts, Nature, ObjectKey};
 use purlin_core::{Properties, Record};
 

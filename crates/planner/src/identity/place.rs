@@ -17,13 +17,13 @@ pub enum Place {
 
 /// Where one record's provider stands.
 #[derive(Clone, Copy)]
-pub struct Vantage<'a> {
+pub struct Located<'a> {
     pub facts: &'a Facts,
     pub settings: &'a Properties,
     pub location: &'a Location,
 }
 
-impl Vantage<'_> {
+impl Located<'_> {
     pub fn account(&self) -> Option<&String> {
         self.facts.account.as_ref().or(self.location.account.as_ref())
     }
@@ -34,7 +34,7 @@ impl Vantage<'_> {
 }
 
 /// Settings leave the rest to variables and files. `same_surroundings` says that those are alike for both.
-pub fn place(a: Vantage<'_>, b: Vantage<'_>, same_surroundings: bool) -> Place {
+pub fn place(a: Located<'_>, b: Located<'_>, same_surroundings: bool) -> Place {
     let reach = a.facts.reach;
     let (accounts, regions) = (a.account().zip(b.account()), a.region().zip(b.region()));
     if let Some((first, second)) = accounts

@@ -141,7 +141,7 @@ fn a_place_goes_by_what_the_name_is_unique_within() {
     let settings = object("{}");
     let verdict = |reach, a: &Location, b: &Location, same_surroundings| {
         let facts = Facts { reach, ..Facts::default() };
-        let [a, b] = [a, b].map(|location| Vantage { facts: &facts, settings: &settings, location });
+        let [a, b] = [a, b].map(|location| Located { facts: &facts, settings: &settings, location });
         match place(a, b, same_surroundings) {
             Place::Same => "same",
             Place::Different(_) => "different",

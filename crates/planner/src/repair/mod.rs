@@ -12,7 +12,7 @@ use std::sync::Arc;
 use purlin_core::record::Edge;
 use purlin_core::{Diagnostic, Record, Result, Snapshot, Urn};
 
-pub use self::providers::{Leads, lost_providers};
+pub use self::providers::{ProviderHints, lost_providers};
 use crate::integrity;
 
 #[derive(Debug)]
@@ -49,7 +49,7 @@ impl Log {
 }
 
 /// Fails, and names the records, where only a person can know the answer.
-pub fn repair(snapshot: &Snapshot, leads: &Leads) -> Result<Repair> {
+pub fn repair(snapshot: &Snapshot, leads: &ProviderHints) -> Result<Repair> {
     let records = snapshot.records.iter().map(|record| Record::clone(record)).collect();
     let mut draft = Draft { records, log: Log::default() };
     draft.settle_kinds();

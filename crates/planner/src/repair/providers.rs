@@ -12,7 +12,7 @@ use super::Draft;
 
 /// What is known about lost providers from outside the state.
 #[derive(Default)]
-pub struct Leads {
+pub struct ProviderHints {
     /// Their records in earlier versions of the stack.
     pub former: HashMap<ProviderRef, Arc<Record>>,
     /// Those that the user has picked to stand in, one for each package.
@@ -28,7 +28,7 @@ pub fn lost_providers(snapshot: &Snapshot) -> HashSet<ProviderRef> {
 }
 
 impl Draft {
-    pub(super) fn find_providers(&mut self, leads: &Leads) -> Result<()> {
+    pub(super) fn find_providers(&mut self, leads: &ProviderHints) -> Result<()> {
         let mut providers: Vec<_> =
             self.records.iter().filter(|record| record.type_token.is_provider()).cloned().collect();
         check_choices(&leads.chosen, &providers)?;
@@ -76,7 +76,7 @@ impl Draft {
         }))
     }
 
-    fn restore_providers(&mut self, leads: &Leads, providers: &mut Vec<Record>) {
+    fn restore_providers(&mut self, leads: &ProviderHints, providers: &mut Vec<Record>) {
         let named: Vec<_> = self.records.iter().filter_map(|record| record.provider.as_ref()).collect();
         let mut restored = Vec::new();
         for former in named.into_iter().filter_map(|provider| leads.former.get(provider)) {

@@ -8,7 +8,7 @@ use crate::fixtures::{child, outline, snapshot, thing, urn};
 use crate::samples::{named, provider, root, under, valid_states};
 
 fn repaired(state: &Snapshot) -> Snapshot {
-    repair(state, &Leads::default()).unwrap().snapshot
+    repair(state, &ProviderHints::default()).unwrap().snapshot
 }
 
 #[test]
@@ -86,16 +86,16 @@ fn a_provider_is_found_by_id_by_urn_or_as_the_default() {
 fn a_lost_explicit_provider_is_never_guessed() {
     let (default, west) = (provider("default", "home"), provider("west", "west"));
     let state = snapshot([root(), default.clone(), under(&root(), "a", &west)]);
-    assert!(repair(&state, &Leads::default()).unwrap_err().to_string().contains("west-west is gone"));
+    assert!(repair(&state, &ProviderHints::default()).unwrap_err().to_string().contains("west-west is gone"));
 
     let provider_with =
         |leads| named(&repair(&state, &leads).unwrap().snapshot, "a").provider.clone().unwrap();
     assert_eq!(
-        provider_with(Leads { chosen: vec![default.urn.clone()], ..Leads::default() }),
+        provider_with(ProviderHints { chosen: vec![default.urn.clone()], ..ProviderHints::default() }),
         default.as_provider()
     );
     let former = HashMap::from([(west.as_provider(), Arc::new(west.clone()))]);
-    assert_eq!(provider_with(Leads { former, ..Leads::default() }), west.as_provider());
+    assert_eq!(provider_with(ProviderHints { former, ..ProviderHints::default() }), west.as_provider());
 }
 
 #[test]
@@ -140,7 +140,7 @@ proptest! {
 
     #[test]
     fn a_valid_state_is_left_alone(state in valid_states()) {
-        let repair = repair(&state, &Leads::default()).unwrap();
+        let repair = repair(&state, &ProviderHints::default()).unwrap();
         prop_assert!(repair.fixes.is_empty() && repair.warnings.is_empty());
         prop_assert_eq!(repair.snapshot, state);
     }
@@ -164,7 +164,7 @@ corrupt(&mut state.records, fault, serial);
 }
         let providers = valid.records.iter().filter(|record| record.type_token.is_provider());
         let former = providers.map(|record| (record.as_provider(), record.clone())).collect();
-        let mut leads = Leads { former, chosen: Vec::new() };
+        let mut leads = ProviderHints { former, chosen: Vec::new() };
         let outcome = repair(&state, &leads).or_else(|refusal| {
             // The one thing that takes a person, who then does as the hint says.
             assert!(refusal.to_string().contains("is gone, and nothing shows"), "{refusal}");

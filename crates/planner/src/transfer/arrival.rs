@@ -7,13 +7,13 @@ use purlin_core::record::{Edge, PendingOperation};
 use purlin_core::value::same_properties;
 use purlin_core::{Error, ProviderRef, Record, Result, Snapshot, StackRef, TypeToken, Urn};
 
-use super::{BrokenTie, Manner, Passage, Selection, broken_ties, guard};
+use super::{BrokenEdge, Passage, Selection, TransferMode, broken_ties, guard};
 use crate::{differences, edits};
 
 pub struct Arrival {
     pub snapshot: Snapshot,
     pub passages: Vec<Passage>,
-    pub broken: Vec<BrokenTie>,
+    pub broken: Vec<BrokenEdge>,
     root: Urn,
     /// The positions in `snapshot` of each URN's records.
     copies: HashMap<Urn, Vec<usize>>,
@@ -100,17 +100,18 @@ impl Arrival {
         let urn = translated.urn.clone();
         let manner = if record.type_token.is_provider() {
             let matched = self.match_provider(&translated, &record.urn)?.map(Record::as_provider);
-            let manner = if matched.is_some() { Manner::ProviderMatched } else { Manner::ProviderCopied };
+            let manner =
+                if matched.is_some() { TransferMode::ProviderMatched } else { TransferMode::ProviderCopied };
             self.providers.insert(record.as_provider(), matched.unwrap_or_else(|| translated.as_provider()));
             manner
         } else {
             let was_guarded = guard::take_off(&mut translated, to)?;
             self.check_vacancy(&translated, &record.urn, was_guarded)?
         };
-        if manner != Manner::ProviderMatched {
+        if manner != TransferMode::ProviderMatched {
             self.broken.extend(broken_ties(record, |urn| !self.urns.contains_key(urn)));
         }
-        if matches!(manner, Manner::Moved | Manner::ProviderCopied) {
+        if matches!(manner, TransferMode::Moved | TransferMode::ProviderCopied) {
             self.copies.entry(urn.clone()).or_default().push(self.snapshot.records.len());
             self.snapshot.records.push(translated.into());
         }
@@ -132,13 +133,13 @@ impl Arrival {
         let is_equal = |other: &&Record| !other.condemned && same_properties(&other.inputs, &provider.inputs);
         let matched =
             namesakes().find(|other| other.id == provider.id).or_else(|| namesakes().find(is_equal));
-        let (None, Some(rival)) = (matched, self.rival_of(provider)) else { return Ok(matched) };
-        let changes = differences::between(&rival.inputs, &provider.inputs);
+        let (None, Some(conflict)) = (matched, self.rival_of(provider)) else { return Ok(matched) };
+        let changes = differences::between(&conflict.inputs, &provider.inputs);
         let paths: Vec<_> = changes.iter().map(|change| change.path.to_string()).collect();
         let what = if paths.is_empty() { "plugin".into() } else { paths.join(", ") };
         Err(Error::new(format!(
             "the provider {} already exists in the destination, with another {what}",
-            rival.urn
+            conflict.urn
         ))
         .hint(format!(
             "give the two the same settings, or run purlin state rename {} NAME in the source",
@@ -146,15 +147,15 @@ impl Arrival {
         )))
     }
 
-    fn check_vacancy(&self, record: &Record, origin: &Urn, was_guarded: bool) -> Result<Manner> {
+    fn check_vacancy(&self, record: &Record, origin: &Urn, was_guarded: bool) -> Result<TransferMode> {
         if self.records_at(&record.urn).any(|other| is_same_resource(record, other, was_guarded)) {
-            return Ok(Manner::AlreadyThere);
+            return Ok(TransferMode::AlreadyThere);
         }
         match self.rival_of(record) {
-            None => Ok(Manner::Moved),
-            Some(rival) => Err(Error::new(format!(
+            None => Ok(TransferMode::Moved),
+            Some(conflict) => Err(Error::new(format!(
                 "{origin} would become {}, which already exists in the destination or moves there too",
-                rival.urn
+                conflict.urn
             ))
             .hint("rename one of the two with `purlin state rename`")),
         }
@@ -167,7 +168,7 @@ impl Arrival {
         if !before.contains(&carried) {
             self.snapshot.pending.push(carried);
         }
-        self.passages.push(Passage { record: operation.record.clone(), to, manner: Manner::Pending });
+        self.passages.push(Passage { record: operation.record.clone(), to, manner: TransferMode::Pending });
     }
 }
 

@@ -27,9 +27,9 @@ pub struct Transfer {
     pub source: Snapshot,
     pub passages: Vec<Passage>,
     /// What stays loses these ties to what moves.
-    pub broken_in_source: Vec<BrokenTie>,
+    pub broken_in_source: Vec<BrokenEdge>,
     /// What moves loses these ties to what stays.
-    pub broken_in_destination: Vec<BrokenTie>,
+    pub broken_in_destination: Vec<BrokenEdge>,
 }
 
 /// What becomes of one record or pending operation.
@@ -37,11 +37,11 @@ pub struct Transfer {
 pub struct Passage {
     pub record: Arc<Record>,
     pub to: Urn,
-    pub manner: Manner,
+    pub manner: TransferMode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Manner {
+pub enum TransferMode {
     Moved,
     /// An earlier attempt got as far as writing it to the destination.
     AlreadyThere,
@@ -53,7 +53,7 @@ pub enum Manner {
 }
 
 #[derive(Debug)]
-pub struct BrokenTie {
+pub struct BrokenEdge {
     pub from: Urn,
     pub to: Urn,
     /// Such as `dependency` or `deletedWith`.
@@ -87,7 +87,7 @@ pub fn plan(
 }
 
 /// The source without what leaves it.
-fn remainder(source: &Snapshot, selection: &Selection) -> Result<(Snapshot, Vec<BrokenTie>)> {
+fn remainder(source: &Snapshot, selection: &Selection) -> Result<(Snapshot, Vec<BrokenEdge>)> {
     let mut ledger = Ledger::new(source);
     let (leaving, staying): (Vec<_>, Vec<_>) =
         ledger.ids().partition(|id| selection.leaves(ledger.record(*id)));
@@ -109,7 +109,7 @@ fn remainder(source: &Snapshot, selection: &Selection) -> Result<(Snapshot, Vec<
 }
 
 /// A lost parent is not among them: the record gets another.
-fn broken_ties(record: &Record, is_lost: impl Fn(&Urn) -> bool) -> Vec<BrokenTie> {
+fn broken_ties(record: &Record, is_lost: impl Fn(&Urn) -> bool) -> Vec<BrokenEdge> {
     let mut lost: BTreeMap<Urn, BTreeSet<String>> = BTreeMap::new();
     let mut note = |urn: &Urn, way: &str| {
         if is_lost(urn) {
@@ -136,5 +136,5 @@ fn broken_ties(record: &Record, is_lost: impl Fn(&Urn) -> bool) -> Vec<BrokenTie
             }
         });
     }
-    lost.into_iter().map(|(to, ways)| BrokenTie { from: record.urn.clone(), to, ways }).collect()
+    lost.into_iter().map(|(to, ways)| BrokenEdge { from: record.urn.clone(), to, ways }).collect()
 }

@@ -53,7 +53,7 @@ fn references_follow_or_are_listed_as_broken() {
 
     let expected = reference(named(&transfer.destination, "inner")).secret_if(true);
     assert_eq!(named(&transfer.destination, "group").outputs["inner"], expected);
-    let ties = |ties: &[BrokenTie]| -> Vec<_> {
+    let ties = |ties: &[BrokenEdge]| -> Vec<_> {
         ties.iter().map(|tie| format!("{}>{} {:?}", tie.from.name(), tie.to.name(), tie.ways)).collect()
     };
     assert_eq!(ties(&transfer.broken_in_source), [r#"user>inner {"deletedWith"}"#]);

@@ -155,10 +155,10 @@ fn members<'a>(releases: &[Listing], by_id: &BTreeMap<&str, &'a Described>) -> R
     for (place, own) in releases.iter().enumerate() {
         let is_rival =
             |other: &&Listing| other.name.name == own.name.name && other.name.version != own.name.version;
-        if let Some(rival) = releases[..place].iter().find(is_rival) {
+        if let Some(conflict) = releases[..place].iter().find(is_rival) {
             return Err(Error::new(format!(
                 "there are two versions of the release {}, the other at {}",
-                own.name.name, rival.site
+                own.name.name, conflict.site
             ))
             .at(own.site.clone())
             .hint("name the file of one release, and the folder of the artifacts' manifests"));

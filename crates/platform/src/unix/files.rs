@@ -4,7 +4,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::last_will::LastWill;
+use super::cleanup_shell::CleanupShell;
 
 pub fn open_folder(folder: &Path) -> Result<fs_err::File> {
     fs_err::File::open(folder)
@@ -60,12 +60,12 @@ pub fn read_pointer(path: &Path) -> Result<PathBuf> {
 }
 
 pub struct Sweeper {
-    _will: LastWill,
+    _will: CleanupShell,
 }
 
 impl Sweeper {
     pub fn new(path: &Path) -> Self {
-        Self { _will: LastWill::new(r#"rm -rf -- "$0""#, path.as_os_str()) }
+        Self { _will: CleanupShell::new(r#"rm -rf -- "$0""#, path.as_os_str()) }
     }
 }
 

@@ -5,18 +5,18 @@ use tokio::io::AsyncRead;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
-use super::sentry::Sentry;
+use super::watchdog::Watchdog;
 use crate::processes::Orphans;
 
 pub struct Group {
     id: Option<Pid>,
-    sentry: Option<Sentry>,
+    watchdog: Option<Watchdog>,
 }
 
 impl Group {
     pub fn spawn(command: &mut Command, orphans: Orphans) -> Result<(Child, Self)> {
-        let leader = (orphans == Orphans::KilledSoon).then(Sentry::lead).flatten();
-        let led = leader.as_ref().map(|sentry| sentry.group);
+        let leader = (orphans == Orphans::KilledSoon).then(Watchdog::lead).flatten();
+        let led = leader.as_ref().map(|watchdog| watchdog.group);
         let needs_sentry = leader.is_none() && orphans != Orphans::LiveOn;
         command.process_group(Pid::as_raw(led));
         if needs_sentry {
@@ -25,8 +25,8 @@ impl Group {
         let child = command.spawn()?;
         let own = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         // Before the child can be reaped, so that its group is sure to exist.
-        let sentry = if needs_sentry { own.and_then(Sentry::post) } else { leader };
-        Ok((child, Self { id: led.or(own), sentry }))
+        let watchdog = if needs_sentry { own.and_then(Watchdog::post) } else { leader };
+        Ok((child, Self { id: led.or(own), watchdog }))
     }
 
     pub fn interrupt(&self) {
@@ -40,7 +40,7 @@ impl Group {
     /// Lets its members live on, whatever is called afterwards.
     pub fn release(&mut self) {
         self.id = None;
-        self.sentry.take().into_iter().for_each(Sentry::dismiss);
+        self.watchdog.take().into_iter().for_each(Watchdog::dismiss);
     }
 
     fn signal(&self, signal: Signal) {

@@ -1,13 +1,13 @@
 //! Linux and macOS.
 
 pub mod access;
+mod cleanup_shell;
 pub mod files;
 pub mod group;
 pub mod interrupts;
-mod last_will;
 pub mod programs;
 pub mod prompt;
-mod sentry;
 pub mod sockets;
 pub mod stand_in;
 pub mod system;
+mod watchdog;

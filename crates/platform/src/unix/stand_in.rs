@@ -7,7 +7,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 
-use super::last_will::LastWill;
+use super::cleanup_shell::CleanupShell;
 use super::prompt::leave_to_caller;
 
 const PASSED_ON: [i32; 6] = [SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGUSR1, SIGUSR2];
@@ -22,7 +22,7 @@ pub struct Signal {
 pub struct StandIn {
     pid: Pid,
     has_own_group: bool,
-    _will: LastWill,
+    _will: CleanupShell,
 }
 
 impl StandIn {
@@ -41,7 +41,7 @@ impl StandIn {
             command.process_group(0);
         }
         let child = command.spawn()?;
-        let will = LastWill::new(r#"kill -s TERM "$0""#, child.id().to_string().as_ref());
+        let will = CleanupShell::new(r#"kill -s TERM "$0""#, child.id().to_string().as_ref());
         std::thread::spawn(move || {
             for origin in signals.forever() {
                 let is_from_terminal = origin.process.is_none() && origin.signal != SIGHUP;

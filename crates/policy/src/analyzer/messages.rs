@@ -10,7 +10,7 @@ use purlin_proto::wire::{self, Accepts};
 use serde_json::{Map, Value as Json};
 
 use crate::Description;
-use crate::configuration::{Configuration, Configured, RuleInfo, Wish};
+use crate::configuration::{Configuration, Configured, RuleConfig, RuleInfo};
 
 /// The SDKs for policies know no references to resources.
 const ACCEPTS: Accepts = Accepts { secrets: true, references: false, outputs: false, bytes: false };
@@ -53,7 +53,10 @@ pub fn description(info: rpc::AnalyzerInfo, runtime: &str) -> Result<Description
     let wish = |(name, config): (String, rpc::PolicyConfig)| {
         Ok((
             name,
-            Wish { level: Some(level(config.enforcement_level)), settings: to_json(config.properties)? },
+            RuleConfig {
+                level: Some(level(config.enforcement_level)),
+                settings: to_json(config.properties)?,
+            },
         ))
     };
     Ok(Description {

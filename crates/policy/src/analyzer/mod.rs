@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use purlin_core::policy::{Finding, Level, Pack, Policy, Subject, Verdict, Whole};
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Diagnostic, Error, Events, Result, Urn, listed};
-use purlin_launch::Workspace;
+use purlin_launch::Codebase;
 use purlin_planner::differences;
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::plugin::Served;
@@ -22,7 +22,7 @@ use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
 
 use crate::configuration::{Configured, RuleInfo};
-use crate::{Circumstances, Description};
+use crate::{Description, PackContext};
 
 /// A pack has this many times as long for an answer as for its start.
 const PATIENCE: u32 = 10;
@@ -48,20 +48,20 @@ pub struct ConfiguredAnalyzer {
 
 impl Analyzer {
     pub async fn start(
-        workspace: &Workspace,
-        circumstances: &Circumstances,
+        codebase: &Codebase,
+        pack_context: &PackContext,
         events: &Events,
     ) -> Result<(Self, Description)> {
         let (label, timeout) =
-            (workspace.project.root().display().to_string(), workspace.machine.start_timeout);
-        let (logs, listener, briefing) =
-            (engine_service::serve(events.clone()).await?, events.clone(), &circumstances.briefing);
-        let hear = move |line| listener.say(Diagnostic::info(format!("policy pack: {line}")));
+            (codebase.project.root().display().to_string(), codebase.machine.start_timeout);
+        let (logs, listener, context) =
+            (engine_service::serve(events.clone()).await?, events.clone(), &pack_context.context);
+        let on_line = move |line| listener.say(Diagnostic::info(format!("policy pack: {line}")));
         let connect = async |channel| {
             Ok(AnalyzerClient::new(channel).max_decoding_message_size(purlin_proto::transport::MAX_MESSAGE))
         };
         let starting = async {
-            Served::start(&workspace.policy_command(briefing, &logs.address).await?, timeout, hear, connect)
+            Served::start(&codebase.policy_command(context, &logs.address).await?, timeout, on_line, connect)
                 .await
         };
         let (served, client) = starting.await.map_err(|error| {
@@ -73,17 +73,13 @@ impl Analyzer {
             program_directory: Some(label.clone()),
         };
         let stack = rpc::AnalyzerStackConfigureRequest {
-            stack: briefing.stack.name.clone(),
-            project: briefing.stack.project.clone(),
+            stack: context.stack.name.clone(),
+            project: context.stack.project.clone(),
             organization: ORGANIZATION.into(),
-            dry_run: briefing.preview,
-            config_secret_keys: briefing.secret_keys(),
-            config: briefing
-                .config
-                .iter()
-                .map(|(key, setting)| (key.clone(), setting.text.clone()))
-                .collect(),
-            tags: circumstances.tags.clone(),
+            dry_run: context.preview,
+            config_secret_keys: context.secret_keys(),
+            config: context.config.iter().map(|(key, setting)| (key.clone(), setting.text.clone())).collect(),
+            tags: pack_context.tags.clone(),
         };
         let mut own = Self {
             label,
@@ -97,7 +93,7 @@ impl Analyzer {
         own.ask_if_known(own.client.clone().configure_stack(stack)).await?;
         let description = messages::description(
             own.ask(own.client.clone().get_analyzer_info(rpc::Empty {})).await?,
-            &workspace.project.runtime,
+            &codebase.project.runtime,
         )?;
         own.label = description.name.clone();
         Ok((own, description))

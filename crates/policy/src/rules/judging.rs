@@ -12,7 +12,7 @@ use super::expression::{Answer, Expression};
 use super::functions::ENVIRONMENT;
 use super::variables::{self, CONFIG, OPERATION, STACK, Topic};
 use super::{Case, Rule, Rules};
-use crate::Circumstances;
+use crate::PackContext;
 use crate::configuration::Configured;
 
 pub struct BoundRules {
@@ -32,10 +32,10 @@ impl Rules {
         self: Arc<Self>,
         pack: Pack,
         configured: Vec<Configured>,
-        circumstances: &Circumstances,
+        pack_context: &PackContext,
     ) -> Result<BoundRules> {
         let mut root = Context::with_env(ENVIRONMENT.clone());
-        root.add_variable_as_val(STACK, variables::stack(circumstances));
+        root.add_variable_as_val(STACK, variables::stack(pack_context));
         let settings =
             configured.into_iter().map(|rule| Ok((rule.level, json::decode_properties(rule.settings)?)));
         Ok(BoundRules {

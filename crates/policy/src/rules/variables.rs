@@ -12,7 +12,7 @@ use purlin_core::{Kind, Properties, Urn, Value, signed};
 use purlin_planner::identity::is_private;
 
 use super::unknowns::Unknown;
-use crate::Circumstances;
+use crate::PackContext;
 
 pub const OF_RESOURCE: [&str; 5] = ["inputs", "resource", OPERATION, STACK, CONFIG];
 pub const OF_STACK: [&str; 5] = ["resources", "operations", "outputs", STACK, CONFIG];
@@ -82,11 +82,11 @@ pub fn object(fields: &Properties, masks: bool) -> Boxed {
     map(set.map(|(key, value)| (key.as_str(), convert(value, masks))))
 }
 
-pub fn stack(Circumstances { briefing, tags, command }: &Circumstances) -> Boxed {
+pub fn stack(PackContext { context, tags, command }: &PackContext) -> Boxed {
     let tags = map(tags.iter().map(|(key, value)| (key.as_str(), text(value))));
     map([
-        ("name", text(&briefing.stack.name)),
-        ("project", text(&briefing.stack.project)),
+        ("name", text(&context.stack.name)),
+        ("project", text(&context.stack.project)),
         ("tags", tags),
         ("command", text(command)),
     ])

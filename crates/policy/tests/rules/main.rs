@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use purlin_config::yaml::{Document, Node};
 use purlin_core::policy::{Finding, Level, Pack};
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Error, Record, Result, Snapshot, StackRef, TypeToken, Urn};
 use purlin_planner::differences;
 use purlin_policy::configuration::{Configuration, configure_all};
 use purlin_policy::rules::Rules;
-use purlin_policy::{Circumstances, analysis, literal};
+use purlin_policy::{PackContext, analysis, literal};
 
 /// Every secret in the cases contains this text.
 const SECRET: &str = "s3cr3t";
@@ -49,7 +49,7 @@ async fn judge(document: &Document) -> Result<String> {
     };
     let stack = StackRef::new("demo", "dev")?;
     let configured = configure_all(&infos, &[&config])?;
-    let policy = Arc::new(rules).bind(Pack::default(), configured, &circumstances(document, &stack)?)?;
+    let policy = Arc::new(rules).bind(Pack::default(), configured, &pack_context(document, &stack)?)?;
 
     let mut steps = Vec::new();
     for node in literal::items(document, root, "resources")? {
@@ -59,12 +59,12 @@ async fn judge(document: &Document) -> Result<String> {
     Ok(infos.iter().map(|rule| describe_rule(&rule.name, &findings)).collect())
 }
 
-fn circumstances(document: &Document, stack: &StackRef) -> Result<Circumstances> {
+fn pack_context(document: &Document, stack: &StackRef) -> Result<PackContext> {
     let mut tags = BTreeMap::new();
     for entry in document.entries_of(&document.root, "tags")? {
         tags.insert(entry.key.clone(), document.text(&entry.value, "a tag")?.to_owned());
     }
-    let briefing = Briefing {
+    let context = ProgramContext {
         stack: stack.clone(),
         config: Default::default(),
         parallel: 1,
@@ -74,7 +74,7 @@ fn circumstances(document: &Document, stack: &StackRef) -> Result<Circumstances>
         is_shared_stack: false,
         looks_ahead: false,
     };
-    Ok(Circumstances { briefing, tags, command: "up" })
+    Ok(PackContext { context, tags, command: "up" })
 }
 
 /// Unless the case says otherwise, a resource is a `lab:index:Thing` that is being created.

@@ -119,7 +119,7 @@ fn apply_mode(target: &Target, wanted: Option<u32>) -> Result<u32> {
             set_mode(path, wanted)?;
             Ok(mode_of(&fs_err::metadata(path)?))
         }
-        _ => Err(Error::new(format!("{}, so it is not changed", target.describe_stranger()))
+        _ => Err(Error::new(format!("{}, so it is not changed", target.describe_foreign()))
             .hint("put the folder back, or move this out of the way")
             .property("path")),
     }

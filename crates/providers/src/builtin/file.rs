@@ -73,7 +73,7 @@ impl ResourceType for File {
                 (Some(found), Some(last)) if !is_ours(&target, found, &[last, &digest_of(&content)])? => {
                     return Err(Error::new(format!(
                         "{}, so it is not overwritten",
-                        target.describe_stranger()
+                        target.describe_foreign()
                     ))
                     .hint("move it out of the way, and purlin writes its own")
                     .property("path")

@@ -116,7 +116,7 @@ pub fn identify(options: &HostOptions, record: &Record) -> Facts {
 
 /// Whether the record's relative paths start from this project's folder.
 fn is_here(options: &HostOptions, record: &Record) -> bool {
-    options.setup.as_ref().is_some_and(|setup| setup.briefing.stack.project == record.urn.project())
+    options.setup.as_ref().is_some_and(|setup| setup.context.stack.project == record.urn.project())
 }
 
 fn roots(options: &HostOptions) -> Roots<'_> {

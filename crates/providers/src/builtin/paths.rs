@@ -81,7 +81,7 @@ impl Target {
     }
 
     /// Names what is at the path as someone else's, and says where purlin's own is.
-    pub fn describe_stranger(&self) -> String {
+    pub fn describe_foreign(&self) -> String {
         let (path, own) = (
             &self.place.path,
             if self.is_file { "file that purlin wrote" } else { "folder that purlin made" },
@@ -92,7 +92,7 @@ impl Target {
     }
 
     pub fn left_alone(&self) -> Diagnostic {
-        Diagnostic::warning(format!("{}, so it is left alone", self.describe_stranger()))
+        Diagnostic::warning(format!("{}, so it is left alone", self.describe_foreign()))
     }
 
     /// For a delete that finds nothing, or only a copy.

@@ -57,7 +57,7 @@ impl Identifier {
         Self {
             declarations: options.identity.clone(),
             program_dir: options.program_dir.clone(),
-            project: options.setup.as_ref().map(|setup| setup.workspace.project.name.clone()),
+            project: options.setup.as_ref().map(|setup| setup.codebase.project.name.clone()),
         }
     }
 

@@ -17,7 +17,7 @@ use purlin_proto::wire::{self, Accepts};
 use purlin_terraform::{aws, refused_create};
 use tonic::Code;
 
-use super::{Plugin, Trouble, replies};
+use super::{CallError, Plugin, replies};
 
 #[async_trait]
 impl Provider for Plugin {
@@ -25,7 +25,7 @@ impl Provider for Plugin {
         // What the plugin accepts is not known for certain until it is configured.
         let request = check_request(check, Accepts::default());
         match self.call(self.client().check_config(request)).await {
-            Err(Trouble::Answered(status)) if status.code() == Code::Unimplemented => {
+            Err(CallError::Answered(status)) if status.code() == Code::Unimplemented => {
                 Ok(check.inputs.clone())
             }
             reply => checked_inputs(reply?, check),
@@ -36,7 +36,7 @@ impl Provider for Plugin {
         let Some(prior) = proposal.prior else { return Ok(Diff::default()) };
         let request = diff_request(prior, proposal.wanted, Accepts::default());
         match self.call(self.client().diff_config(request)).await {
-            Err(Trouble::Answered(status)) if status.code() == Code::Unimplemented => Ok(Diff::default()),
+            Err(CallError::Answered(status)) if status.code() == Code::Unimplemented => Ok(Diff::default()),
             reply => Ok(replies::diff_of(reply?, [&prior.inputs, &proposal.wanted.inputs])),
         }
     }
@@ -112,7 +112,10 @@ impl Provider for Plugin {
             old_inputs: self.encode(&record.inputs),
             timeout: record.timeouts.delete,
         };
-        self.call(self.client().delete(request)).await.map(drop).map_err(|trouble| failure_of(trouble, true))
+        self.call(self.client().delete(request))
+            .await
+            .map(drop)
+            .map_err(|call_error| failure_of(call_error, true))
     }
 
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
@@ -126,12 +129,13 @@ impl Provider for Plugin {
             timeout: lookup.timeout,
         };
         let mut object = match self.call(self.client().read(request)).await {
-            Err(Trouble::Answered(status)) if let Some(object) = replies::partial_object(&status) => object,
-            Err(trouble) => {
-                if matches!(&trouble, Trouble::Answered(status) if status.code() == Code::Unimplemented) {
+            Err(CallError::Answered(status)) if let Some(object) = replies::partial_object(&status) => object,
+            Err(call_error) => {
+                if matches!(&call_error, CallError::Answered(status) if status.code() == Code::Unimplemented)
+                {
                     self.note_reader(lookup.urn.type_name(), false);
                 }
-                return Err(trouble.into());
+                return Err(call_error.into());
             }
             Ok(reply) if reply.id.is_empty() => return Ok(None),
             Ok(reply) => Object {
@@ -163,9 +167,9 @@ impl Provider for Plugin {
         self.ask_dynamic_host(record, ReadQuery::DELETE_ANSWER).await.unwrap_or(true)
     }
 
-    async fn whereabouts(&self) -> Result<Location> {
+    async fn locate_account(&self) -> Result<Location> {
         match self.config.get() {
-            Some(config) if self.package == aws::PACKAGE => aws::whereabouts(self, config).await,
+            Some(config) if self.package == aws::PACKAGE => aws::locate_account(self, config).await,
             _ => Ok(Location::default()),
         }
     }
@@ -259,7 +263,7 @@ impl Plugin {
             }
         };
         let (id, outputs, refresh_before_update) =
-            reply.map_err(|trouble| failure_of(trouble, prior.is_some()))?;
+            reply.map_err(|call_error| failure_of(call_error, prior.is_some()))?;
         let (outputs, problem) = wire::decode_what_can_be(outputs);
         let object = Object { refresh_before_update, ..Object::new(replies::known_id(id), outputs) };
         match problem {
@@ -271,10 +275,10 @@ impl Plugin {
 }
 
 /// A partial failure counts only if there is an id to record it under. Only a create has none beforehand.
-fn failure_of(trouble: Trouble, has_id: bool) -> Failure {
-    match trouble {
-        Trouble::Lost(error) => Failure::Unanswered(error),
-        Trouble::Answered(status) => {
+fn failure_of(call_error: CallError, has_id: bool) -> Failure {
+    match call_error {
+        CallError::Lost(error) => Failure::Unanswered(error),
+        CallError::Answered(status) => {
             match replies::partial_object(&status).filter(|object| has_id || object.id.is_some()) {
                 Some(object) if object.init_errors.is_empty() => {
                     Failure::Partial(replies::error_of(&status), Box::new(object))

@@ -19,16 +19,16 @@ impl Plugin {
         component: Registration,
         monitor: Arc<dyn Monitor>,
     ) -> Result<(Urn, Properties)> {
-        let (briefing, accepts) = (monitor.briefing(), self.accepts_in_components());
+        let (context, accepts) = (monitor.context(), self.accepts_in_components());
         let given = options::to_wire(&component.options, accepts);
         let request = rpc::ConstructRequest {
             organization: ORGANIZATION.into(),
-            project: briefing.stack.project.clone(),
-            stack: briefing.stack.name.clone(),
-            config: briefing.config_texts(),
-            config_secret_keys: briefing.secret_keys(),
-            dry_run: briefing.preview,
-            parallel: briefing.parallel_as_i32(),
+            project: context.stack.project.clone(),
+            stack: context.stack.name.clone(),
+            config: context.config_texts(),
+            config_secret_keys: context.secret_keys(),
+            dry_run: context.preview,
+            parallel: context.parallel_as_i32(),
             monitor_endpoint: self.gateway_address(monitor).await?,
             accepts_output_values: true,
             r#type: component.type_token.to_string(),
@@ -63,15 +63,15 @@ impl Plugin {
         arguments: &Properties,
         monitor: Arc<dyn Monitor>,
     ) -> Result<Properties> {
-        let briefing = monitor.briefing();
+        let context = monitor.context();
         let request = rpc::CallRequest {
             organization: ORGANIZATION.into(),
-            project: briefing.stack.project.clone(),
-            stack: briefing.stack.name.clone(),
-            config: briefing.config_texts(),
-            config_secret_keys: briefing.secret_keys(),
-            dry_run: briefing.preview,
-            parallel: briefing.parallel_as_i32(),
+            project: context.stack.project.clone(),
+            stack: context.stack.name.clone(),
+            config: context.config_texts(),
+            config_secret_keys: context.secret_keys(),
+            dry_run: context.preview,
+            parallel: context.parallel_as_i32(),
             monitor_endpoint: self.gateway_address(monitor).await?,
             accepts_output_values: true,
             tok: token.into(),

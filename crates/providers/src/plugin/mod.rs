@@ -70,9 +70,9 @@ impl Plugin {
         let (served, (client, abilities)) = match origin {
             Origin::Started { launch, home } => {
                 let (launch, listener, name) = (launch.args([engine]), events.clone(), package.to_owned());
-                let hear = move |line| listener.say(Diagnostic::info(format!("{name}: {line}")));
+                let on_line = move |line| listener.say(Diagnostic::info(format!("{name}: {line}")));
                 let started =
-                    Served::start(&launch, timeout, hear, |channel| greet(channel, Some(&home), engine))
+                    Served::start(&launch, timeout, on_line, |channel| greet(channel, Some(&home), engine))
                         .await;
                 let (served, greeting) = started.map_err(|error| {
                     error
@@ -119,8 +119,8 @@ impl Plugin {
         let reply = self
             .call(self.client().parameterize(rpc::ParameterizeRequest { parameters: Some(parameters) }))
             .await;
-        _ = self.subpackage.set(reply.map_err(|trouble| {
-            Error::from(trouble).context(format!("cannot parameterise `{}`", self.package))
+        _ = self.subpackage.set(reply.map_err(|call_error| {
+            Error::from(call_error).context(format!("cannot parameterise `{}`", self.package))
         })?);
         Ok(())
     }
@@ -142,9 +142,9 @@ impl Plugin {
         let request = rpc::GetSchemaRequest { subpackage_name: own.name, subpackage_version: own.version };
         match self.call(self.client().get_schema(request)).await {
             Ok(reply) => Ok(Some(reply.schema).filter(|schema| !schema.trim().is_empty())),
-            Err(Trouble::Answered(status)) if status.code() == Code::Unimplemented => Ok(None),
-            Err(trouble) => {
-                Err(Error::from(trouble).context(format!("cannot get the schema of `{}`", self.package)))
+            Err(CallError::Answered(status)) if status.code() == Code::Unimplemented => Ok(None),
+            Err(call_error) => {
+                Err(Error::from(call_error).context(format!("cannot get the schema of `{}`", self.package)))
             }
         }
     }
@@ -160,28 +160,28 @@ impl Plugin {
     async fn call<T>(
         &self,
         call: impl Future<Output = Result<tonic::Response<T>, Status>>,
-    ) -> Result<T, Trouble> {
+    ) -> Result<T, CallError> {
         let what = match call::reply(self.served.as_ref().map(|served| &served.process), call).await {
             Ok(reply) => return Ok(reply),
-            Err(NoReply::Status(status)) => return Err(Trouble::Answered(status)),
+            Err(NoReply::Status(status)) => return Err(CallError::Answered(status)),
             Err(NoReply::Crashed(status)) => format!("crashed, with {status}"),
             Err(NoReply::Unreadable(cause)) => format!("gave no readable answer: {cause}"),
         };
         let hint = "see what it printed above, if anything; run again, or try another version of the plugin";
-        Err(Trouble::Lost(Error::new(format!("the `{}` plugin {what}", self.package)).hint(hint)))
+        Err(CallError::Lost(Error::new(format!("the `{}` plugin {what}", self.package)).hint(hint)))
     }
 }
 
-enum Trouble {
+enum CallError {
     Answered(Status),
     Lost(Error),
 }
 
-impl From<Trouble> for Error {
-    fn from(trouble: Trouble) -> Self {
-        match trouble {
-            Trouble::Answered(status) => replies::error_of(&status),
-            Trouble::Lost(error) => error,
+impl From<CallError> for Error {
+    fn from(call_error: CallError) -> Self {
+        match call_error {
+            CallError::Answered(status) => replies::error_of(&status),
+            CallError::Lost(error) => error,
         }
     }
 }

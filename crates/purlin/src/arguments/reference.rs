@@ -14,13 +14,13 @@ const NO_HEADING: &str = "Common";
 
 /// Each with its whole name, and before its subcommands.
 pub fn commands(root: &Command) -> Vec<(String, &Command)> {
-    let inner = root.get_subcommands().filter(|own| !own.is_hide_set()).flat_map(commands);
+    let inner = root.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()).flat_map(commands);
     let inner = inner.map(|(path, own)| (format!("{} {path}", root.get_name()), own));
     [(root.get_name().to_owned(), root)].into_iter().chain(inner).collect()
 }
 
 pub fn shown_arguments(command: &Command) -> impl Iterator<Item = &Arg> {
-    command.get_arguments().filter(|own| !own.is_hide_set())
+    command.get_arguments().filter(|argument| !argument.is_hide_set())
 }
 
 pub fn help_of(argument: &Arg) -> String {
@@ -52,7 +52,7 @@ fn as_typed(argument: &Arg) -> String {
 fn describe(argument: &Arg) -> String {
     let mut line = format!("- `{}`: {}", as_typed(argument), help_of(argument));
     let values = argument.get_possible_values();
-    let defaults = argument.get_default_values().iter().map(|own| own.to_string_lossy().into_owned());
+    let defaults = argument.get_default_values().iter().map(|value| value.to_string_lossy().into_owned());
     let notes = [
         (
             "one of",
@@ -75,7 +75,8 @@ fn identity(option: &Arg) -> (String, String) {
 }
 
 fn synopsis(path: &str, command: &Command) -> String {
-    let needed = shown_arguments(command).filter(|own| own.is_positional() || own.is_required_set());
+    let needed =
+        shown_arguments(command).filter(|argument| argument.is_positional() || argument.is_required_set());
     let words = needed.map(|own| {
         let dashes = if own.is_last_set() { "-- " } else { "" };
         let more = if matches!(own.get_action(), ArgAction::Append) { "..." } else { "" };
@@ -94,17 +95,17 @@ impl<'a> Shared<'a> {
         let all = commands.iter().flat_map(|(_, command)| shown_arguments(command));
         let options = Vec::from_iter(all.filter(|own| !own.is_positional()));
         let mut counts = HashMap::new();
-        options.iter().for_each(|own| *counts.entry(identity(own)).or_insert(0) += 1);
+        options.iter().for_each(|option| *counts.entry(identity(option)).or_insert(0) += 1);
         let count = |option: &Arg| counts[&identity(option)];
         let mut shared = Self(Vec::new());
-        for option in options.iter().filter(|own| count(own) >= SHARED_FROM) {
+        for option in options.iter().filter(|option| count(option) >= SHARED_FROM) {
             let heading = heading_of(option);
             if shared.0.iter().all(|(own, _)| *own != heading) {
                 shared.0.push((heading, Vec::new()));
             }
             let (_, group) = shared.0.iter_mut().find(|(own, _)| *own == heading).unwrap();
             match group.iter_mut().find(|own| own.get_long() == option.get_long()) {
-                Some(rival) if count(rival) < count(option) => *rival = option,
+                Some(conflict) if count(conflict) < count(option) => *conflict = option,
                 Some(_) => {}
                 None => group.push(option),
             }
@@ -136,14 +137,15 @@ fn section(path: &str, command: &Command, shared: &Shared<'_>) -> String {
     text.extend(command.get_after_help().map(|more| format!(" {more}")));
     let aliases = Vec::from_iter(command.get_all_aliases());
     text.extend((!aliases.is_empty()).then(|| format!(" Also called `{}`.", aliases.join("`, `"))));
-    let handed_down = shown_arguments(command).filter(|own| own.is_global_set() && command.has_subcommands());
+    let handed_down =
+        shown_arguments(command).filter(|argument| argument.is_global_set() && command.has_subcommands());
     let handed_down = Vec::from_iter(handed_down.filter_map(Arg::get_long));
     text.extend(
         (!handed_down.is_empty())
             .then(|| format!(" Its subcommands take `--{}` too.", handed_down.join("`, `--"))),
     );
     let (positionals, mut options): (Vec<_>, Vec<_>) =
-        shown_arguments(command).partition(|own| own.is_positional());
+        shown_arguments(command).partition(|argument| argument.is_positional());
     let mentions = shared.take_from(&mut options);
     let mut lines = Vec::from_iter(positionals.into_iter().chain(options).map(describe));
 

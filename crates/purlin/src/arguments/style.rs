@@ -40,7 +40,7 @@ fn fault_in_command(command: &Command) -> Option<&'static str> {
 
 fn fault_in_argument(argument: &Arg) -> Option<&'static str> {
     let (help, kind) = (help_of(argument), argument.get_value_parser().type_id());
-    let is_one_of = |kinds: &[TypeId]| !argument.is_positional() && kinds.iter().any(|own| kind == *own);
+    let is_one_of = |kinds: &[TypeId]| !argument.is_positional() && kinds.iter().any(|other| kind == *other);
     let value_names: &[&str] = match argument.get_long() {
         _ if kind == TypeId::of::<PathBuf>() => &["FILE", "DIR", "PATH"],
         _ if is_one_of(&[TypeId::of::<Duration>()]) => &["DURATION"],

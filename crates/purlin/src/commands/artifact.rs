@@ -112,12 +112,14 @@ impl Verify {
             ui.say(&warning.hint("`purlin artifact add --release NAME` lists one"));
         }
         if self.json {
-            let artifacts = release.artifacts.iter().map(|own| json!({"name": own.name, "id": own.id, "sha256": own.sha256, "path": own.path.to_string_lossy()}));
+            let artifacts = release.artifacts.iter().map(|artifact| json!({"name": artifact.name, "id": artifact.id, "sha256": artifact.sha256, "path": artifact.path.to_string_lossy()}));
             return ui
                 .print_json(&json!({"releases": release.releases, "artifacts": Vec::from_iter(artifacts)}));
         }
-        let rows =
-            release.artifacts.iter().map(|own| vec![own.name.clone(), own.id.clone(), own.sha256.clone()]);
+        let rows = release
+            .artifacts
+            .iter()
+            .map(|artifact| vec![artifact.name.clone(), artifact.id.clone(), artifact.sha256.clone()]);
         ui.print_table(&["NAME", "ID", "SHA256"], rows)?;
         let of_release =
             Some(release.label()).filter(|label| !label.is_empty()).map(|label| format!(" of {label}"));

@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 use purlin_config::text;
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_report::markdown;
-use purlin_vcs::comments::{Service, Thread, Wishes};
+use purlin_vcs::comments::{Service, Thread, ThreadOptions};
 use purlin_workspace::Workspace;
 
 #[derive(Args)]
@@ -53,9 +53,10 @@ impl Comment {
             Host::Github => Service::GitHub,
             Host::Gitlab => Service::GitLab,
         });
-        let wishes = Wishes { service, api_url: self.api_url, repository: self.repo, number: self.pr };
+        let options =
+            ThreadOptions { service, api_url: self.api_url, repository: self.repo, number: self.pr };
         let on_wait = |message| workspace.ui.note(message);
-        let thread = Thread::find(wishes, &workspace.variables, &on_wait)?;
+        let thread = Thread::find(options, &workspace.variables, &on_wait)?;
         let posted = thread.post(&marker, &markdown::within_limit(&marker, body))?;
         let place = posted.url.map(|url| format!(": {url}")).unwrap_or_default();
         workspace.ui.note(format!("{} the comment{place}", if posted.is_new { "Posted" } else { "Updated" }));
@@ -64,12 +65,12 @@ impl Comment {
 
     fn read(&self) -> Result<String> {
         if let Some(path) = self.file.as_ref().filter(|path| path.as_os_str() != "-") {
-            return Ok(text::read(path)?);
+            return text::read(path);
         }
         let mut bytes = Vec::new();
         if !std::io::stdin().is_terminal() {
             std::io::stdin().read_to_end(&mut bytes)?;
         }
-        Ok(text::decode(&bytes)?)
+        text::decode(&bytes)
     }
 }

@@ -2,7 +2,7 @@ use clap::Args;
 use purlin_core::Result;
 use purlin_workspace::Workspace;
 
-use super::serve::voices;
+use super::serve::logs;
 
 #[derive(Args)]
 pub struct Console {
@@ -13,7 +13,7 @@ pub struct Console {
 
 impl Console {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
-        let (announce, log) = voices(workspace);
+        let (announce, log) = logs(workspace);
         purlin_server::browse(workspace.backend()?, self.port, announce, log)
     }
 }

@@ -122,8 +122,8 @@ impl One {
             return Ok(());
         }
         let plan = server.send(server.request(Method::GET, &format!("{path}/plan"), &[]), true)?;
-        purlin_plans::PlanFile::parse(&plan.body)?.plan.stacks.iter().try_for_each(|own| {
-            ui.print(&format!("\n{}", purlin_report::review::Review::of_plan(own)?.to_text(ui.palette())))
+        purlin_plans::PlanFile::parse(&plan.body)?.plan.stacks.iter().try_for_each(|stack| {
+            ui.print(&format!("\n{}", purlin_report::review::Review::of_plan(stack)?.to_text(ui.palette())))
         })
     }
 

@@ -1,6 +1,6 @@
 use clap::Args;
 use purlin_core::Result;
-use purlin_engine::Settings;
+use purlin_engine::EngineOptions;
 use purlin_planner::targets::Scope;
 use purlin_plans::Operation;
 use purlin_server::Overrides;
@@ -12,7 +12,8 @@ use purlin_workspace::stacks::remove::remove;
 use purlin_workspace::{Workspace, variables};
 
 use crate::flags::{
-    ApprovalOrPreview, Common, Distinct, PlanFlags, PolicyFlags, RefreshFirst, RunProgram, Targets, Together,
+    ApprovalOrPreview, Common, Distinct, ManyStackFlags, PlanFlags, PolicyFlags, RefreshFirst, RunProgram,
+    Targets,
 };
 use crate::remote::RemoteFlags;
 
@@ -41,7 +42,7 @@ pub struct Destroy {
     #[arg(long, help_heading = "Scope")]
     exclude_protected: bool,
     #[command(flatten)]
-    together: Together,
+    together: ManyStackFlags,
     #[command(flatten)]
     plans: PlanFlags,
     #[command(flatten)]
@@ -77,7 +78,7 @@ impl Destroy {
         let request = |workspace: &Workspace| {
             let force = self.force || common.submitted_overrides(workspace).force;
             let action = Action::Destroy { run_program: self.program.resolve(workspace), force };
-            let settings = Settings {
+            let engine_options = EngineOptions {
                 scope: Scope {
                     exclude_protected: self.exclude_protected,
                     distinct: self.distinct.patterns(workspace, common)?,
@@ -86,9 +87,9 @@ impl Destroy {
                 refresh_first: self.refresh.resolve(workspace)?,
                 continue_on_error: self.continue_on_error
                     || workspace.variables.is_on(variables::CONTINUE_ON_ERROR),
-                ..common.settings(workspace)?
+                ..common.engine_options(workspace)?
             };
-            Ok(Request { action, job, settings, validate_config: false })
+            Ok(Request { action, job, engine_options, validate_config: false })
         };
         let named = match selection {
             StackSelection::One(named) => named.as_deref(),

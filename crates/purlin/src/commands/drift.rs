@@ -1,19 +1,19 @@
 use clap::Args;
 use purlin_core::Result;
-use purlin_engine::Settings;
+use purlin_engine::EngineOptions;
 use purlin_workspace::Workspace;
 use purlin_workspace::application::{self, AllOptions};
 use purlin_workspace::deploy::{self, Action, Job, Request};
 use purlin_workspace::selection::StackSelection;
 
-use crate::flags::{Common, Targets, Together};
+use crate::flags::{Common, ManyStackFlags, Targets};
 
 #[derive(Args)]
 pub struct Drift {
     #[command(flatten)]
     targets: Targets,
     #[command(flatten)]
-    together: Together,
+    together: ManyStackFlags,
     #[command(flatten)]
     common: Common,
 }
@@ -25,12 +25,12 @@ impl Drift {
         let common = &self.common;
         let job = &Job::new(common.options(), None);
         let request = |workspace: &Workspace| {
-            let settings = Settings {
+            let engine_options = EngineOptions {
                 scope: self.targets.scope(&[])?,
                 expect_no_changes: true,
-                ..common.settings(workspace)?
+                ..common.engine_options(workspace)?
             };
-            Ok(Request { action: Action::Drift, job, settings, validate_config: false })
+            Ok(Request { action: Action::Drift, job, engine_options, validate_config: false })
         };
         if let StackSelection::All(scope) = self.together.choice(common).resolve(workspace)? {
             return application::run(

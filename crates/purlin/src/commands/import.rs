@@ -91,7 +91,7 @@ impl Import {
         let request = Request {
             action: Action::Import(imports.clone()),
             job,
-            settings: job.options.engine_settings(workspace)?,
+            engine_options: job.options.engine_options(workspace)?,
             validate_config: false,
         };
         let snapshot = deploy::run(workspace, &stack, request)?;

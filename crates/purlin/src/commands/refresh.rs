@@ -1,13 +1,13 @@
 use clap::Args;
 use purlin_core::{Error, ErrorClass, Result, Urn};
-use purlin_engine::Settings;
+use purlin_engine::EngineOptions;
 use purlin_workspace::Workspace;
 use purlin_workspace::application::{self, AllOptions};
 use purlin_workspace::deploy::{self, Action, Job, Request};
 use purlin_workspace::saved_plans::SavedPlans;
 use purlin_workspace::selection::StackSelection;
 
-use crate::flags::{ApprovalOrPreview, Common, Manifests, RunProgram, Targets, Together};
+use crate::flags::{ApprovalOrPreview, Common, Manifests, ManyStackFlags, RunProgram, Targets};
 use crate::remote::RemoteFlags;
 
 #[derive(Args)]
@@ -31,7 +31,7 @@ pub struct Refresh {
     #[command(flatten)]
     targets: Targets,
     #[command(flatten)]
-    together: Together,
+    together: ManyStackFlags,
     #[command(flatten)]
     manifests: Manifests,
     #[command(flatten)]
@@ -57,14 +57,14 @@ impl Refresh {
         let job = &Job { plans: SavedPlans::with_artifacts(&self.manifests.paths)?.into(), ..job };
         let request = |workspace: &Workspace| {
             let action = Action::Refresh { run_program: self.program.resolve(workspace) };
-            let settings = Settings {
+            let engine_options = EngineOptions {
                 scope: self.targets.scope(&[])?,
                 expect_no_changes: self.expect_no_changes,
                 clear_pending_creates: self.clear_pending_creates,
                 import_pending_creates: pairs(&self.import_pending_creates)?,
-                ..common.settings(workspace)?
+                ..common.engine_options(workspace)?
             };
-            Ok(Request { action, job, settings, validate_config: false })
+            Ok(Request { action, job, engine_options, validate_config: false })
         };
         if let StackSelection::All(scope) = self.together.choice(common).resolve(workspace)? {
             return application::run(

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use purlin_core::{Error, Result};
-use purlin_languages::{Workspace as ProgramFolder, serve_plugin};
+use purlin_languages::{Codebase, serve_plugin};
 use purlin_workspace::Workspace;
 use purlin_workspace::runtime::block_on;
 
@@ -16,7 +16,7 @@ pub struct RunPlugin {
 
 impl RunPlugin {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
-        let source = ProgramFolder::of_plugin(&self.folder, &workspace.plugins.machine()?)?;
+        let source = Codebase::of_plugin(&self.folder, &workspace.plugins.machine()?)?;
         let source = source
             .ok_or_else(|| Error::new(format!("{} has no PulumiPlugin.yaml", self.folder.display())))?;
         block_on(serve_plugin(&source, &self.engine))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::{Args, ValueEnum};
-use purlin_config::{form, settings_form};
+use purlin_config::{form, purlin_file_form};
 use purlin_core::Result;
 use purlin_core::schema::short_token;
 use purlin_report::text;
@@ -44,7 +44,7 @@ impl SchemaCommand {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         if let Some(kind) = self.of_file {
             return workspace.ui.print_json(&match kind {
-                FileKind::Settings => form::schema::<settings_form::File>(),
+                FileKind::Settings => form::schema::<purlin_file_form::File>(),
                 FileKind::Environment => form::schema::<purlin_environments::Form>(),
                 FileKind::Manifest => form::schema::<purlin_plans::artifacts::written::File>(),
                 FileKind::Policy => form::schema::<purlin_policy::rules::written::Pack>(),

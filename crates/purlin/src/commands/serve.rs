@@ -6,7 +6,7 @@ use clap::Args;
 use purlin_cloud::server::Server;
 use purlin_core::{Diagnostic, Error, ErrorClass, Result};
 use purlin_report::text::one_line;
-use purlin_server::{Log, Oidc, STORE_PATIENCE, Settings};
+use purlin_server::{Log, Oidc, STORE_PATIENCE, ServerOptions};
 use purlin_store::Remote;
 use purlin_workspace::Workspace;
 use purlin_workspace::variables::{DATABASE, MASTER_KEY, OIDC_CLIENT_SECRET};
@@ -80,7 +80,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
-        let (environment, (announce, log)) = (&workspace.variables, voices(workspace));
+        let (environment, (announce, log)) = (&workspace.variables, logs(workspace));
         protect_this_process(self.database.as_deref())?;
         let url = self.url.as_deref().map(public_url).transpose()?;
         if !self.listen.ip().is_loopback()
@@ -100,7 +100,7 @@ impl Serve {
             groups_claim: self.oidc_groups_claim,
             admin_group: self.oidc_admin_group,
         });
-        let settings = Settings {
+        let settings = ServerOptions {
             url: url.unwrap_or_default(),
             oidc,
             webhook_hosts: self.allow_webhook_host,
@@ -113,7 +113,7 @@ impl Serve {
             data: self.data,
             listen: self.listen,
             database: self.database,
-            store: self.store.map(|url| Remote::open(&url, &environment, STORE_PATIENCE)).transpose()?,
+            store: self.store.map(|url| Remote::open(&url, environment, STORE_PATIENCE)).transpose()?,
             key: environment.text(MASTER_KEY).map(str::to_owned),
             tls: self.tls_cert.zip(self.tls_key),
             new_admin_token: self.new_admin_token,
@@ -143,7 +143,7 @@ fn public_url(text: &str) -> Result<String> {
 }
 
 /// For standard output, and for the log on standard error.
-pub fn voices(workspace: &Workspace) -> (Log, Log) {
+pub fn logs(workspace: &Workspace) -> (Log, Log) {
     let (ui, printer) = (workspace.ui.clone(), workspace.ui.clone());
     let log = move |line: &str| ui.note(format!("{:.0} {}", jiff::Timestamp::now(), one_line(line)));
     let print = move |line: &str| printer.print(line).unwrap_or_else(|error| printer.warn(error));

@@ -1,7 +1,7 @@
 use clap::Args;
 use purlin_core::{Error, ErrorClass, Result};
-use purlin_engine::Settings;
-use purlin_languages::Workspace as ProgramFolder;
+use purlin_engine::EngineOptions;
+use purlin_languages::Codebase;
 use purlin_plans::Operation;
 use purlin_server::Overrides;
 use purlin_workspace::application::{self, AllOptions};
@@ -75,11 +75,12 @@ pub fn run_program(
     let (plans, choice) = (flags.plans.options(), flags.together.choice(common));
     with_plans(workspace, job, Operation::Update, &plans, choice, |workspace, job, selection| {
         let request = |workspace: &Workspace| {
-            let settings = Settings { continue_on_error, ..flags.settings(workspace, common)? };
+            let engine_options =
+                EngineOptions { continue_on_error, ..flags.engine_options(workspace, common)? };
             Ok(Request {
                 action: Action::Update,
                 job,
-                settings,
+                engine_options,
                 validate_config: !flags.skip_config_validation,
             })
         };
@@ -98,7 +99,7 @@ pub fn run_program(
         };
         let project = workspace.require_project()?;
         if common.client.is_none() {
-            ProgramFolder::check_runtime(project, &workspace.plugins.machine()?)?;
+            Codebase::check_runtime(project, &workspace.plugins.machine()?)?;
         }
         job.check_approval(workspace)?;
         let request = request(workspace)?;

@@ -13,7 +13,7 @@ use purlin_workspace::variables::{
     PASSPHRASE_FILE, PULUMI_HOME,
 };
 
-use super::serve::voices;
+use super::serve::logs;
 use crate::arguments::duration;
 
 const HEADING: &str = "Deployments";
@@ -82,7 +82,7 @@ impl Worker {
         protect_this_process(Some(&self.database))?;
         let (work, (announce, log)) = (
             self.jobs.work(workspace, workspace.credentials.server_at(&self.server)?.url())?,
-            voices(workspace),
+            logs(workspace),
         );
         purlin_server::work(self.database, work, announce, log)
     }

@@ -11,7 +11,7 @@ use clap::Args;
 use purlin_config::Data;
 use purlin_config::stack_file::Address;
 use purlin_core::{Error, ErrorClass, Result, StackRef};
-use purlin_engine::Settings;
+use purlin_engine::EngineOptions;
 use purlin_planner::targets::{Patterns, Scope};
 use purlin_report::Display;
 use purlin_server::Overrides;
@@ -92,12 +92,12 @@ pub struct Common {
     #[arg(from_global)]
     approved: bool,
     #[command(flatten)]
-    _moot: Moot,
+    _moot: IgnoredFlags,
 }
 
 /// Pulumi's flags for things that purlin never does in the first place.
 #[derive(Args, Default)]
-struct Moot {
+struct IgnoredFlags {
     #[arg(long, hide = true)]
     suppress_progress: bool,
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
@@ -184,7 +184,7 @@ impl Distinct {
 }
 
 #[derive(Args)]
-pub struct Together {
+pub struct ManyStackFlags {
     /// Work on this stack of every project in the application, and on their shared stacks
     #[arg(long, conflicts_with_all = ["target", "exclude", "config_file", "event_log", "client"], help_heading = MANY)]
     pub all: bool,
@@ -196,7 +196,7 @@ pub struct Together {
     pub parallel_stacks: NonZeroUsize,
 }
 
-impl Together {
+impl ManyStackFlags {
     pub fn choice<'a>(&'a self, common: &'a Common) -> StackChoice<'a> {
         StackChoice { named: common.stack.name(), all: self.all, variants: &self.variant }
     }
@@ -259,7 +259,7 @@ pub struct ProgramFlags {
     #[arg(long)]
     pub skip_config_validation: bool,
     #[command(flatten)]
-    pub together: Together,
+    pub together: ManyStackFlags,
     /// Work only on the stacks that `purlin status` calls stale, and those that this makes so
     #[arg(long, requires = "all", conflicts_with = "plan", help_heading = MANY)]
     pub stale: bool,
@@ -275,10 +275,10 @@ pub struct ProgramFlags {
 }
 
 impl ProgramFlags {
-    pub fn settings(&self, workspace: &Workspace, common: &Common) -> Result<Settings> {
+    pub fn engine_options(&self, workspace: &Workspace, common: &Common) -> Result<EngineOptions> {
         let (refresh, run_program) = (self.refresh.resolve(workspace)?, self.program.resolve(workspace));
         let replace = Patterns::new(self.replace.iter().chain(&self.target_replace).cloned())?;
-        Ok(Settings {
+        Ok(EngineOptions {
             scope: Scope {
                 replace,
                 distinct: self.distinct.patterns(workspace, common)?,
@@ -287,7 +287,7 @@ impl ProgramFlags {
             refresh_first: refresh && !run_program,
             refresh_as_declared: refresh && run_program,
             expect_no_changes: self.expect_no_changes,
-            ..common.settings(workspace)?
+            ..common.engine_options(workspace)?
         })
     }
 
@@ -335,8 +335,8 @@ impl Common {
         }
     }
 
-    pub fn settings(&self, workspace: &Workspace) -> Result<Settings> {
-        self.options().engine_settings(workspace)
+    pub fn engine_options(&self, workspace: &Workspace) -> Result<EngineOptions> {
+        self.options().engine_options(workspace)
     }
 
     /// Those of the deployment for which a worker has started this run.

@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use url::Url;
 
+use crate::options::Oidc;
 use crate::refusal::{Refusal, Result};
-use crate::settings::Oidc;
 
 /// Those with a public key. A shared secret is not one.
 const ALGORITHMS: [Algorithm; 7] = [

@@ -33,7 +33,7 @@ struct Right {
 
 impl Principal {
     /// Whoever runs `purlin console`.
-    pub fn onlooker() -> Self {
+    pub fn local_viewer() -> Self {
         let rights = vec![Right { role: Role::Read, scope: Scope::everything(), is_everywhere: true }];
         Self { rights, ..Self::default() }
     }

@@ -7,7 +7,7 @@ use crate::http::{Body, Call, Page, Paging, Query, Route};
 use crate::refusal::Result;
 
 pub fn routes() -> Vec<Route> {
-    let (reader, confidant) = (Environment(Role::Read), Environment(Role::ReadSecrets));
+    let (reader, unmasked_sink) = (Environment(Role::Read), Environment(Role::ReadSecrets));
     vec![
         Route::new("GET /api/environments", Somewhere(Role::Read), list, "List the environments"),
         Route::new(
@@ -18,7 +18,7 @@ pub fn routes() -> Vec<Route> {
         ),
         Route::new(
             "POST /api/environments/{project}/{name}/secrets",
-            confidant,
+            unmasked_sink,
             reveal,
             "Read a definition with its secrets. This is logged",
         ),

@@ -15,7 +15,7 @@ mod tokens;
 mod webhooks;
 
 pub use self::frame::refused;
-use crate::http::{Access, Call, Face, Input, Route, Untyped};
+use crate::http::{Access, Call, Input, Interface, Route, Untyped};
 use crate::refusal::{Refusal, Result};
 
 pub fn routes() -> Vec<Route> {
@@ -39,7 +39,7 @@ fn page<I: Input, F: Future<Output = Result<Untyped>> + Send + 'static>(
     access: Access,
     handler: fn(Call, I) -> F,
 ) -> Route {
-    Route { face: Face::Page, ..Route::new(line, access, handler, "") }
+    Route { face: Interface::Page, ..Route::new(line, access, handler, "") }
 }
 
 /// A page that `purlin console` has too.
@@ -48,7 +48,7 @@ fn local<I: Input, F: Future<Output = Result<Untyped>> + Send + 'static>(
     access: Access,
     handler: fn(Call, I) -> F,
 ) -> Route {
-    Route { face: Face::LocalPage, ..page(line, access, handler) }
+    Route { face: Interface::LocalPage, ..page(line, access, handler) }
 }
 
 async fn asset(call: Call, _: ()) -> Result<Untyped> {

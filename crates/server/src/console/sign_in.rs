@@ -13,8 +13,8 @@ use crate::access::{Principal, people};
 use crate::audit::Actor;
 use crate::http::Access::{Public, SignedIn};
 use crate::http::{Call, Form, Query, Route, SESSION_COOKIE, Untyped, check_own_site};
+use crate::options::Oidc;
 use crate::refusal::{Refusal, Result};
-use crate::settings::Oidc;
 use crate::time::{HOUR, Time};
 
 const SESSION_SECONDS: i64 = 12 * HOUR;

@@ -29,15 +29,15 @@ const MOST_LISTED: usize = 2000;
 const DEEPEST: usize = 6;
 
 pub fn routes() -> Vec<Route> {
-    let (reader, confidant) = (Stack(Role::Read), Stack(Role::ReadSecrets));
+    let (reader, unmasked_sink) = (Stack(Role::Read), Stack(Role::ReadSecrets));
     vec![
         local("GET /stacks/{project}/{name}", reader, overview),
         local("GET /stacks/{project}/{name}/resource", reader, resource),
         local("GET /stacks/{project}/{name}/graph", reader, graph),
         local("GET /stacks/{project}/{name}/updates", reader, timeline),
         local("GET /stacks/{project}/{name}/updates/{id}", reader, update),
-        page("POST /stacks/{project}/{name}", confidant, overview_revealed),
-        page("POST /stacks/{project}/{name}/resource", confidant, resource_revealed),
+        page("POST /stacks/{project}/{name}", unmasked_sink, overview_revealed),
+        page("POST /stacks/{project}/{name}/resource", unmasked_sink, resource_revealed),
         page("GET /stacks/{project}/{name}/settings", reader, settings),
         page("POST /stacks/{project}/{name}/protection", Stack(Role::Administer), protect),
         page("POST /stacks/{project}/{name}/schedule", Stack(Role::Deploy), schedule),
@@ -100,7 +100,7 @@ struct Update<'a> {
 
 #[derive(Template)]
 #[template(path = "stack/settings.html")]
-struct Settings<'a> {
+struct SettingsPage<'a> {
     call: &'a Call,
     stack: Object,
     rules: Rules,
@@ -248,7 +248,7 @@ async fn settings(call: Call, _: ()) -> Result<Untyped> {
     let stack = call.stack()?;
     let rules = rules::of(call.db(), &stack).await?;
     let redeploys = last_source::of(call.db(), &stack).await?.and_then(LastSource::to_redeploy);
-    show(&call, "/settings", render(&Settings { call: &call, stack, rules, redeploys })?).await
+    show(&call, "/settings", render(&SettingsPage { call: &call, stack, rules, redeploys })?).await
 }
 
 async fn protect(

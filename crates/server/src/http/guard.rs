@@ -13,7 +13,7 @@ use futures_util::StreamExt;
 use purlin_cloud::server::API_HEADER;
 use tokio::time::timeout;
 
-use super::{Access, Call, Face, Route};
+use super::{Access, Call, Interface, Route};
 use crate::access::Principal;
 use crate::app::App;
 use crate::console;
@@ -51,7 +51,8 @@ pub async fn answer(
     let mut call =
         Call { app: app.clone(), principal: Principal::default(), headers: parts.headers, path, parameters };
     call.principal.actor.address = peer.ip().to_canonical().to_string();
-    let is_page = route.as_ref().map_or(!call.path.starts_with("/api/"), |route| route.face != Face::Api);
+    let is_page =
+        route.as_ref().map_or(!call.path.starts_with("/api/"), |route| route.face != Interface::Api);
     let line = route.as_ref().map_or("other".into(), |route| format!("{} {}", route.method, route.path));
 
     let mut body = body.into_data_stream();
@@ -92,7 +93,7 @@ async fn admit(
         if let Some(exchange) = token.admit(call)? {
             return Ok(exchange);
         }
-        call.principal = Principal::onlooker();
+        call.principal = Principal::local_viewer();
     } else if route.is_none_or(|route| route.access != Access::Public) {
         call.principal = identify(call, is_page).await?;
         call.app.throttle.check_token(call.principal.token)?;

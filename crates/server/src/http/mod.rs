@@ -24,7 +24,7 @@ pub use self::guard::{SESSION_COOKIE, check_own_site, csrf_token};
 pub use self::metrics::Metrics;
 pub use self::openapi::{Description, document};
 pub use self::paging::{Page, Paging};
-pub use self::route::{Face, Route};
+pub use self::route::{Interface, Route};
 pub use self::throttle::Throttle;
 use crate::app::App;
 use crate::{api, console};
@@ -42,7 +42,7 @@ pub fn router(app: &Arc<App>) -> Router {
         }
     };
     let mut router = Router::new();
-    for route in routes().into_iter().filter(|route| !app.is_local() || route.face == Face::LocalPage) {
+    for route in routes().into_iter().filter(|route| !app.is_local() || route.face == Interface::LocalPage) {
         if let Ok(method) = MethodFilter::try_from(route.method.clone()) {
             router = router.route(route.path, on(method, handler(Some(route.into()))));
         }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value as Json, json};
 use utoipa::openapi::path::ParameterIn;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Access, Face, routes};
+use super::{Access, Interface, routes};
 use crate::refusal::Refusal;
 
 /// One operation, and the schemas of all so far.
@@ -53,7 +53,7 @@ pub fn document() -> Json {
     let refusal = answer("Refused", Some(("application/json", description.schema::<Refusal>())));
     for route in routes() {
         let (path, method) = (route.path.replace("{*", "{"), route.method.as_str().to_lowercase());
-        if route.face != Face::Api {
+        if route.face != Interface::Api {
             pages.push(json!({ "method": method, "path": path, "access": route.access.to_string() }));
             continue;
         }

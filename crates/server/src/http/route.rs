@@ -6,13 +6,13 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
 use super::{Access, Call, Description, Input, Output};
+use crate::options::ServerOptions;
 use crate::refusal::Result;
-use crate::settings::Settings;
 
 const MAX_BODY: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Face {
+pub enum Interface {
     /// It takes a token, and never a cookie.
     Api,
     Page,
@@ -27,8 +27,8 @@ pub struct Route {
     pub path: &'static str,
     pub access: Access,
     pub summary: &'static str,
-    pub face: Face,
-    pub max_body: fn(&Settings) -> usize,
+    pub face: Interface,
+    pub max_body: fn(&ServerOptions) -> usize,
     pub describe: fn(&mut Description),
     /// Takes the query and the body.
     pub handler: Box<Handler>,
@@ -48,7 +48,7 @@ impl Route {
             path,
             access,
             summary,
-            face: Face::Api,
+            face: Interface::Api,
             max_body: |_| MAX_BODY,
             describe: |description| {
                 I::describe(description);
@@ -61,7 +61,7 @@ impl Route {
         }
     }
 
-    pub fn taking(self, max_body: fn(&Settings) -> usize) -> Self {
+    pub fn taking(self, max_body: fn(&ServerOptions) -> usize) -> Self {
         Self { max_body, ..self }
     }
 }

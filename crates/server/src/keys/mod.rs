@@ -91,8 +91,8 @@ impl WrappedKey {
 
     async fn settle_with(&self, db: &Db, object: &Object) -> Result<()> {
         self.add_holder(db, &object.to_string()).await?;
-        let makers = sql("DELETE FROM key_holders WHERE digest = ? AND holder LIKE ?");
-        makers.bind(digest(&self.0)).bind(format!("{MAKER}%")).run(db).await
+        let recorded_plugins = sql("DELETE FROM key_holders WHERE digest = ? AND holder LIKE ?");
+        recorded_plugins.bind(digest(&self.0)).bind(format!("{MAKER}%")).run(db).await
     }
 
     async fn add_holder(&self, db: &Db, holder: &str) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::refusal::Result;
 use crate::words::words;
 
 words! {
-    Standing {
+    Targeting {
         /// The stack is as that source left it.
         Current = "current",
         /// It has the stack's settings and providers, but to deploy it again might be a rollback.
@@ -21,7 +21,7 @@ words! {
 pub struct LastSource {
     deployment: i64,
     #[sqlx(try_from = "String")]
-    standing: Standing,
+    standing: Targeting,
 }
 
 #[derive(Clone, Copy)]
@@ -43,18 +43,18 @@ pub enum Happening {
 impl LastSource {
     /// The deployment whose program may be run again.
     pub fn to_redeploy(self) -> Option<i64> {
-        (self.standing == Standing::Current).then_some(self.deployment)
+        (self.standing == Targeting::Current).then_some(self.deployment)
     }
 
     /// The deployment to take settings and providers from, even if it failed halfway.
     pub fn for_settings(self) -> Option<i64> {
-        (self.standing != Standing::Suspended).then_some(self.deployment)
+        (self.standing != Targeting::Suspended).then_some(self.deployment)
     }
 }
 
 fn after(last: Option<LastSource>, happening: Happening) -> Option<LastSource> {
     use Happening::*;
-    use Standing::*;
+    use Targeting::*;
 
     let becomes = |standing| last.map(|last| LastSource { standing, ..last });
     match (happening, last.map(|last| last.standing)) {

@@ -6,8 +6,8 @@ use purlin_platform::sandbox::{self, Endpoint, SHARED_FOLDERS, Sandbox};
 
 use crate::database::Db;
 use crate::deployments::administrators_only::AdministratorsOnly;
+use crate::options::{Log, Work};
 use crate::refusal::{Refusal, Result};
-use crate::settings::{Log, Work};
 
 /// The name of each deployment's folder starts with this.
 pub const FOLDER_PREFIX: &str = "purlin-job-";

@@ -20,9 +20,9 @@ use crate::access::{Kind, Object};
 use crate::database::Db;
 use crate::deployments::Deployment;
 use crate::deployments::progress::{self, Outcome};
+use crate::options::{Log, Work};
 use crate::queue::{self, Handler, Task};
 use crate::refusal::{Refusal, Result};
-use crate::settings::{Log, Work};
 
 /// How often an outcome is offered to a database that is away.
 const ATTEMPTS: u32 = 60;

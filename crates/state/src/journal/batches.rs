@@ -143,7 +143,7 @@ pub fn read(remote: &Remote, keys: &Keys) -> Result<Option<Found>> {
 }
 
 /// Seals every journal, and clears away all that holds nothing.
-pub fn seize(remote: &Remote, keys: &Keys, lock: &Lock) -> Result<Option<(Found, Sequence)>> {
+pub fn fence_all(remote: &Remote, keys: &Keys, lock: &Lock) -> Result<Option<(Found, Sequence)>> {
     let (surveyed, mut journals) = (survey(remote, keys)?, Vec::new());
     if surveyed.values().any(|numbers| numbers[0] == 0) {
         // After a pause, what was listed could be a successor's.

@@ -87,14 +87,14 @@ impl Stack {
     }
 
     /// For the holder of the lock. Whoever wrote the journal can add nothing to it afterwards.
-    pub(crate) fn seize_journal(&self, lock: &Lock) -> Result<Option<(Found, Log)>> {
+    pub(crate) fn fence_journal(&self, lock: &Lock) -> Result<Option<(Found, Log)>> {
         match &self.store {
             Store::Folder(folder) => {
                 let Some(found) = self.find_journal()? else { return Ok(None) };
                 let sound_length = format::sound_length(&found.bytes) as u64;
                 Ok(Some((found, Log::File { file: folder.open(&self.keys.journal())?, sound_length })))
             }
-            Store::Remote(remote) => Ok(batches::seize(remote, &self.keys, lock)?
+            Store::Remote(remote) => Ok(batches::fence_all(remote, &self.keys, lock)?
                 .map(|(found, sequence)| (found, Log::Batches(sequence)))),
         }
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::Holder;
-use super::pulse::Pulse;
+use super::liveness::LivenessFile;
 use crate::journal::superseded;
 use crate::{Stack, checkpoint};
 
@@ -23,7 +23,7 @@ const RENEWALS_PER_TERM: u32 = 10;
 const CLOCK_GRAIN: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Terms {
+struct LeaseTerms {
     version: u64,
     id: String,
     status: Status,
@@ -44,16 +44,16 @@ enum Status {
 }
 
 pub struct Lease {
-    tenure: Arc<Mutex<Tenure>>,
+    held_lease: Arc<Mutex<HeldLease>>,
     /// Dropping it stops the renewals.
     _renewing: mpsc::Sender<()>,
-    pulse: Option<Pulse>,
+    liveness: Option<LivenessFile>,
 }
 
-struct Tenure {
+struct HeldLease {
     remote: Remote,
     key: String,
-    terms: Terms,
+    terms: LeaseTerms,
     version: Version,
 }
 
@@ -67,7 +67,7 @@ impl Lease {
     ) -> Result<Result<(Self, bool), Holder>> {
         let (key, id, seconds) =
             (stack.keys.lease(), Uuid::new_v4().to_string(), stack.settings.lease_seconds);
-        let terms = Terms {
+        let terms = LeaseTerms {
             version: VERSION,
             id: id.clone(),
             status: Status::Held,
@@ -75,15 +75,15 @@ impl Lease {
             renewals: 0,
             holder: holder.clone(),
         };
-        let pulse = Pulse::start(&stack.settings, &id);
+        let liveness = LivenessFile::start(&stack.settings, &id);
         let taken = Self::take(remote, stack, &terms, on_wait);
         if !matches!(taken, Ok(Ok(_))) {
-            pulse.iter().for_each(Pulse::remove);
+            liveness.iter().for_each(LivenessFile::remove);
         }
         match taken? {
             Ok((version, was_released)) => {
-                let tenure = Tenure { remote: remote.clone(), key, terms, version };
-                Ok(Ok((Self::keep_renewing(tenure, pulse)?, was_released)))
+                let held_lease = HeldLease { remote: remote.clone(), key, terms, version };
+                Ok(Ok((Self::keep_renewing(held_lease, liveness)?, was_released)))
             }
             Err(holder) => Ok(Err(holder)),
         }
@@ -92,7 +92,7 @@ impl Lease {
     fn take(
         remote: &Remote,
         stack: &Stack,
-        terms: &Terms,
+        terms: &LeaseTerms,
         on_wait: &dyn Fn(&str),
     ) -> Result<Result<(Version, bool), Holder>> {
         let key = stack.keys.lease();
@@ -111,38 +111,38 @@ impl Lease {
             let condition = blob.map_or(Condition::Absent, |blob| Condition::Unchanged(blob.version));
             if let Some(version) = remote.put(&key, &checkpoint::pretty(terms)?, condition)? {
                 for old in old.iter() {
-                    Pulse::remove_of(&stack.settings, &old.id);
+                    LivenessFile::remove_of(&stack.settings, &old.id);
                 }
                 return Ok(Ok((version, old.is_none_or(|old| old.status == Status::Released))));
             }
         }
     }
 
-    fn keep_renewing(tenure: Tenure, pulse: Option<Pulse>) -> Result<Self> {
-        let interval = tenure.terms.length() / RENEWALS_PER_TERM;
-        let (tenure, (renewing, stopped)) = (Arc::new(Mutex::new(tenure)), mpsc::channel());
-        let shared = tenure.clone();
+    fn keep_renewing(held_lease: HeldLease, liveness: Option<LivenessFile>) -> Result<Self> {
+        let interval = held_lease.terms.length() / RENEWALS_PER_TERM;
+        let (held_lease, (renewing, stopped)) = (Arc::new(Mutex::new(held_lease)), mpsc::channel());
+        let shared = held_lease.clone();
         std::thread::Builder::new().name("lease".into()).spawn(move || {
             while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
                 // If the lease is lost, the next write that matters is refused and says so.
                 _ = lock(&shared).write();
             }
         })?;
-        Ok(Self { tenure, _renewing: renewing, pulse })
+        Ok(Self { held_lease, _renewing: renewing, liveness })
     }
 
     pub fn renew(&self) -> Result<()> {
-        lock(&self.tenure).write()
+        lock(&self.held_lease).write()
     }
 
     pub fn release(&self, is_settled: bool) -> Result<()> {
-        let mut tenure = lock(&self.tenure);
-        tenure.terms.status = if is_settled { Status::Released } else { Status::Abandoned };
-        tenure.write().map(|()| self.pulse.iter().for_each(Pulse::remove))
+        let mut held_lease = lock(&self.held_lease);
+        held_lease.terms.status = if is_settled { Status::Released } else { Status::Abandoned };
+        held_lease.write().map(|()| self.liveness.iter().for_each(LivenessFile::remove))
     }
 }
 
-impl Tenure {
+impl HeldLease {
     fn write(&mut self) -> Result<()> {
         self.terms.renewals += 1;
         let content = checkpoint::pretty(&self.terms)?;
@@ -160,7 +160,7 @@ impl Tenure {
     }
 }
 
-impl Terms {
+impl LeaseTerms {
     fn length(&self) -> Duration {
         Duration::from_secs(self.seconds.into())
     }
@@ -174,8 +174,14 @@ enum Sign {
 }
 
 /// Waits until a lease is renewed or has run out, unless this machine can tell sooner.
-fn watch(remote: &Remote, stack: &Stack, terms: &Terms, seen: &Blob, on_wait: &dyn Fn(&str)) -> Result<Sign> {
-    let is_beating = Pulse::is_beating(&stack.settings, &terms.id);
+fn watch(
+    remote: &Remote,
+    stack: &Stack,
+    terms: &LeaseTerms,
+    seen: &Blob,
+    on_wait: &dyn Fn(&str),
+) -> Result<Sign> {
+    let is_beating = LivenessFile::is_beating(&stack.settings, &terms.id);
     if is_beating == Some(false) {
         return Ok(Sign::Gone);
     }
@@ -208,7 +214,7 @@ fn watch(remote: &Remote, stack: &Stack, terms: &Terms, seen: &Blob, on_wait: &d
     Ok(Sign::Gone)
 }
 
-fn parse(blob: &Blob, place: &str) -> Result<Terms> {
+fn parse(blob: &Blob, place: &str) -> Result<LeaseTerms> {
     check_version(&blob.bytes, VERSION, &format!("the lease {place}"))?;
     serde_json::from_slice(&blob.bytes).map_err(|_| {
         Error::new(format!("the lease {place} is malformed"))

@@ -5,7 +5,7 @@
 //! the operating system in a folder, and a lease elsewhere.
 
 mod lease;
-mod pulse;
+mod liveness;
 
 use std::fmt;
 use std::fs::TryLockError;
@@ -59,7 +59,7 @@ impl fmt::Display for Holder {
 }
 
 /// Why a stack cannot be had just now.
-enum Rival {
+enum LockConflict {
     Purlin(String),
     Pulumi(String),
 }
@@ -87,11 +87,11 @@ impl Lock {
         loop {
             let (holders, hint) = match Self::attempt(stack, claim, break_others)? {
                 Ok(lock) => return Ok(lock),
-                Err(Rival::Purlin(holder)) => (
+                Err(LockConflict::Purlin(holder)) => (
                     holder,
                     "that purlin is still running: add --lock-timeout 10m to wait for it, or interrupt it with Ctrl-C",
                 ),
-                Err(Rival::Pulumi(holders)) => (
+                Err(LockConflict::Pulumi(holders)) => (
                     holders,
                     "add --lock-timeout 10m to wait; if that process has ended, run `purlin cancel`",
                 ),
@@ -109,20 +109,20 @@ impl Lock {
         }
     }
 
-    fn attempt(stack: &Stack, claim: &Claim<'_>, break_others: bool) -> Result<Result<Self, Rival>> {
+    fn attempt(stack: &Stack, claim: &Claim<'_>, break_others: bool) -> Result<Result<Self, LockConflict>> {
         let Stack { store, keys, .. } = stack;
         let holder = Holder::this_process(&claim.username);
         let (guard, is_unsettled) = match store {
             Store::Folder(folder) => {
                 let file = folder.open(&keys.guard())?;
                 if !try_lock(&file)? {
-                    return Ok(Err(Rival::Purlin(describe(store, &stack.lock_keys()?)?)));
+                    return Ok(Err(LockConflict::Purlin(describe(store, &stack.lock_keys()?)?)));
                 }
                 (Guard::System { _file: file }, false)
             }
             Store::Remote(remote) => match Lease::acquire(remote, stack, &holder, claim.on_wait)? {
                 Ok((lease, was_released)) => (Guard::Lease(lease), !was_released),
-                Err(holder) => return Ok(Err(Rival::Purlin(holder.to_string()))),
+                Err(holder) => return Ok(Err(LockConflict::Purlin(holder.to_string()))),
             },
         };
         // Writing before looking means that of two who race, at least one sees the other.
@@ -141,7 +141,7 @@ impl Lock {
             .into_iter()
             .partition(|key| break_others || named(key, OWN_PREFIX) || named(key, STAGING_PREFIX));
         if !rivals.is_empty() {
-            return Ok(Err(Rival::Pulumi(describe(store, &rivals)?)));
+            return Ok(Err(LockConflict::Pulumi(describe(store, &rivals)?)));
         }
         if !stale.is_empty() {
             lock.confirm()?;

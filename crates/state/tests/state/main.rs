@@ -11,7 +11,7 @@ use purlin_core::journal::{Effect, Journal, OperationId};
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::{Kind, Record, Result, StackRef, TypeToken, Urn, Value};
-use purlin_state::{Backend, Claim, Compression, Settings, Stack, State};
+use purlin_state::{Backend, BackendOptions, Claim, Compression, Stack, State};
 use purlin_store::{Folder, Store};
 use tempfile::TempDir;
 
@@ -40,7 +40,7 @@ fn claim() -> Claim<'static> {
 }
 
 fn backend(root: &Path, compression: Compression) -> Backend {
-    let settings = Settings { compression, lease_seconds: 30, local_files: root.join("machine") };
+    let settings = BackendOptions { compression, lease_seconds: 30, local_files: root.join("machine") };
     Backend::open(Store::Folder(Folder::new(root.to_owned())), settings).unwrap()
 }
 

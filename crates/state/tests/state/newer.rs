@@ -59,7 +59,7 @@ impl Memory {
         let memory = Self::default();
         let remote = Remote::over(Box::new(memory.clone()), "memory:".into(), String::new(), Duration::ZERO);
         let settings =
-            Settings { compression: Compression::None, lease_seconds: 30, local_files: machine.into() };
+            BackendOptions { compression: Compression::None, lease_seconds: 30, local_files: machine.into() };
         let backend = Backend::open(Store::Remote(remote), settings).unwrap();
         (memory, backend.create(&name(), State::default(), Secrets::AlreadySealed).unwrap())
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use purlin_config::settings::ProviderSetting;
+use purlin_config::purlin_file::ProviderSetting;
 use purlin_core::{Error, Result};
 use semver::Version;
 
@@ -179,17 +179,17 @@ fn describe(candidate: &Candidate) -> String {
 
 /// Providers of one name from different makers have nothing in common.
 fn refuse_namesakes(package: &str, folder: &Path, candidates: &[Candidate]) -> Result<()> {
-    let makers: BTreeSet<_> = candidates
+    let recorded_plugins: BTreeSet<_> = candidates
         .iter()
         .filter_map(|candidate| candidate.source.as_ref())
         .map(|source| source.namespace.as_str())
         .collect();
     // OpenTofu publishes its builds of HashiCorp's providers under its own name.
-    if makers.len() > 1 && makers != BTreeSet::from(["hashicorp", "opentofu"]) {
+    if recorded_plugins.len() > 1 && recorded_plugins != BTreeSet::from(["hashicorp", "opentofu"]) {
         return Err(Error::new(format!(
             "{} has `{package}` providers from {}",
             folder.display(),
-            Vec::from_iter(makers).join(" and ")
+            Vec::from_iter(recorded_plugins).join(" and ")
         ))
         .hint(format!("choose one with `providers.{package}.source` in Purlin.yaml")));
     }

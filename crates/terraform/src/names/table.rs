@@ -33,7 +33,7 @@ pub struct Table {
     pub resources: Rows,
     pub functions: Rows,
     #[serde(skip)]
-    pub habits: Habits,
+    pub habits: NameConventions,
 }
 
 /// An [`Entry`] with its long parts still unread.
@@ -68,7 +68,7 @@ pub struct Departure {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Habits {
+pub struct NameConventions {
     /// By Terraform type. A type that is not listed has its `name` generated.
     pub autonames: BTreeMap<String, Vec<AutoName>>,
     /// Types whose new object would be undone by deleting the old one afterwards.

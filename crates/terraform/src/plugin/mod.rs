@@ -73,14 +73,14 @@ impl Call {
 }
 
 /// A call that gave no reply. A provider's ordinary errors come inside replies.
-pub enum Trouble {
+pub enum CallError {
     Unimplemented(Error),
     Lost(Error),
 }
 
-impl From<Trouble> for Error {
-    fn from(trouble: Trouble) -> Self {
-        let (Trouble::Unimplemented(error) | Trouble::Lost(error)) = trouble;
+impl From<CallError> for Error {
+    fn from(call_error: CallError) -> Self {
+        let (CallError::Unimplemented(error) | CallError::Lost(error)) = call_error;
         error
     }
 }
@@ -99,7 +99,7 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub async fn call<Q, R>(&self, call: Call, request: Q) -> Result<R, Trouble>
+    pub async fn call<Q, R>(&self, call: Call, request: Q) -> Result<R, CallError>
     where
         Q: Message + 'static,
         R: Message + Default + 'static,
@@ -109,7 +109,9 @@ impl Plugin {
         let what = match call::reply(Some(&self.process), self.send(path, request)).await {
             Ok(reply) => return Ok(reply),
             Err(NoReply::Status(status)) if status.code() == Code::Unimplemented => {
-                return Err(Trouble::Unimplemented(Error::new(format!("{label} does not implement {name}"))));
+                return Err(CallError::Unimplemented(Error::new(format!(
+                    "{label} does not implement {name}"
+                ))));
             }
             Err(NoReply::Status(status)) => format!("failed in {name}: {}", status.message()),
             Err(NoReply::Unreadable(cause)) => format!("gave no readable answer to {name}: {cause}"),
@@ -118,7 +120,7 @@ impl Plugin {
             }
         };
         let hint = "run again, or try another version of the provider; TF_LOG=debug shows its log";
-        Err(Trouble::Lost(Error::new(format!("{label} {what}")).hint(hint)))
+        Err(CallError::Lost(Error::new(format!("{label} {what}")).hint(hint)))
     }
 
     async fn send<Q, R>(&self, path: String, request: Q) -> Result<Response<R>, Status>

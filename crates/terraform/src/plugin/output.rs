@@ -30,10 +30,10 @@ impl Output {
 
     pub fn listener(self: &Arc<Self>) -> impl Fn(String) + use<> {
         let output = self.clone();
-        move |line| output.hear(line)
+        move |line| output.on_line(line)
     }
 
-    fn hear(&self, line: String) {
+    fn on_line(&self, line: String) {
         if let Some(events) = &self.audience {
             events.say(Diagnostic::info(format!("{}: {line}", self.label)));
         }
@@ -72,7 +72,7 @@ impl Output {
             for piece in printed.data.split_inclusive(|byte| *byte == b'\n') {
                 line.extend_from_slice(piece);
                 if line.ends_with(b"\n") || line.len() > LONGEST_LINE {
-                    self.hear(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end().to_owned());
+                    self.on_line(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end().to_owned());
                 }
             }
         }

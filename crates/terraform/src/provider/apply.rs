@@ -79,8 +79,10 @@ impl Adapter {
             private: planned.after.private.clone(),
             identity: planned.after.wire_identity(),
         };
-        let reply: ApplyReply =
-            plugin.call(Call::Apply, request).await.map_err(|trouble| Failure::Unanswered(trouble.into()))?;
+        let reply: ApplyReply = plugin
+            .call(Call::Apply, request)
+            .await
+            .map_err(|call_error| Failure::Unanswered(call_error.into()))?;
         let error = plugin.judge(&reply.diagnostics, Some(&definition.r#type), Some(&record.urn)).err();
         match self.instance(definition, (reply.state, reply.private, reply.identity), &planned.before) {
             // The older SDK does not always say so beside an error.

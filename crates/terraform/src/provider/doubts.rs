@@ -25,13 +25,13 @@ impl Adapter {
             self.request_read(urn, definition, stored).await.map_err(|error| error.hint(doubt.explain()))?;
         Ok(match (doubt, found) {
             (Doubt::OtherVersion, None) => Some(stored.clone()),
-            (Doubt::HalfCreated, Some(found)) => self.without_hearsay(urn, definition, found).await,
+            (Doubt::HalfCreated, Some(found)) => self.without_echoed_values(urn, definition, found).await,
             (_, found) => found,
         })
     }
 
     /// A read passes on what it cannot see, such as an API's body. A second one, without those values, shows which they are.
-    async fn without_hearsay(
+    async fn without_echoed_values(
         &self,
         urn: &Urn,
         definition: &Definition,

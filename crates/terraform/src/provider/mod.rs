@@ -136,9 +136,9 @@ impl Provider for Adapter {
         self.look_up(lookup).await
     }
 
-    async fn whereabouts(&self) -> Result<Location> {
+    async fn locate_account(&self) -> Result<Location> {
         match self.settings.get() {
-            Some(settings) if self.package.name == aws::PACKAGE => aws::whereabouts(self, settings).await,
+            Some(settings) if self.package.name == aws::PACKAGE => aws::locate_account(self, settings).await,
             _ => Ok(Location::default()),
         }
     }

@@ -19,7 +19,7 @@ pub enum Service {
 }
 
 /// What the user has said. The rest comes from the CI system's variables.
-pub struct Wishes {
+pub struct ThreadOptions {
     pub service: Option<Service>,
     pub api_url: Option<String>,
     pub repository: Option<String>,
@@ -49,7 +49,7 @@ enum Author {
 }
 
 impl<'a> Thread<'a> {
-    pub fn find(wishes: Wishes, variables: &Variables, on_wait: &'a dyn Fn(String)) -> Result<Self> {
+    pub fn find(options: ThreadOptions, variables: &Variables, on_wait: &'a dyn Fn(String)) -> Result<Self> {
         let first = |names: &[&str]| names.iter().find_map(|name| variables.text(name)).map(str::to_owned);
         let lacking = |what: &str, hint: &str| {
             Error::new(format!("{what} is not known")).hint(hint).class(ErrorClass::Usage)
@@ -62,7 +62,7 @@ impl<'a> Thread<'a> {
         ];
         let detected =
             signs.into_iter().find(|(sign, _)| variables.text(sign).is_some()).map(|(_, service)| service);
-        let service = wishes
+        let service = options
             .service
             .or(detected)
             .ok_or_else(|| lacking("the service", "pass --service github or gitlab"))?;
@@ -82,17 +82,17 @@ impl<'a> Thread<'a> {
                 first(&["CI_MERGE_REQUEST_IID"]).and_then(|text| text.parse().ok()),
             ),
         };
-        let repository = wishes
+        let repository = options
             .repository
             .or_else(|| first(repositories))
             .ok_or_else(|| lacking("the repository", "pass --repo OWNER/NAME"))?;
         let number =
-            wishes.number.or(number).ok_or_else(|| lacking("the pull request", "pass --pr NUMBER"))?;
+            options.number.or(number).ok_or_else(|| lacking("the pull request", "pass --pr NUMBER"))?;
         let token = first(tokens).ok_or_else(|| {
             lacking("the token", &format!("set {} to one that may write comments", tokens[0]))
         })?;
         let (comments, comment) = service.paths(&repository, number)?;
-        let api = wishes.api_url.or_else(|| first(&[api])).unwrap_or_else(|| usual_api.into());
+        let api = options.api_url.or_else(|| first(&[api])).unwrap_or_else(|| usual_api.into());
         Ok(Self { service, client: Client::new(service, &api, token.trim(), on_wait)?, comments, comment })
     }
 

@@ -47,7 +47,7 @@ impl Application {
         for (member, _) in self.members.iter().zip(included).filter(|(_, is_included)| **is_included) {
             let stacks = member.workspace.backend()?.list(Some(&member.name))?;
             let names = Vec::from_iter(stacks.into_iter().map(|stack| stack.name.name));
-            let is_missing = |name: &&str| !names.iter().any(|own| own == name);
+            let is_missing = |name: &&str| !names.iter().any(|other| other == name);
             let shared = member.settings.shared.as_ref().filter(|shared| !shared.resources.is_empty());
             wanted.extend(
                 shared.map(|shared| shared.stack.as_str()).filter(is_missing).map(|name| (member, name)),
@@ -61,7 +61,7 @@ impl Application {
         }
         // The root's `shared` may be meant for some projects only: those that have the stack, once any has.
         let is_inherited =
-            |member: &Member| member.settings.shared.as_ref().is_some_and(|own| own.is_inherited);
+            |member: &Member| member.settings.shared.as_ref().is_some_and(|setting| setting.is_inherited);
         wanted.retain(|(member, name)| {
             *name == main && !only_shared || !is_inherited(member) || !known.iter().any(|own| own == name)
         });
@@ -102,13 +102,13 @@ impl StackGraph<'_> {
     /// For each stack, whether the plan has it.
     pub(super) fn planned(&self, plan: &Plan) -> Result<Vec<bool>> {
         let is = |node: &Node<'_>, own: &StackPlan| node.stack.is_some() && node.name.to_string() == own.name;
-        Error::gather(plan.stacks.iter().filter(|own| !self.nodes.iter().any(|node| is(node, own))).map(
-            |own| {
-                Error::new(format!("the plan has {}, which is no stack of this application", own.name))
+        Error::gather(
+            plan.stacks.iter().filter(|stack| !self.nodes.iter().any(|node| is(node, stack))).map(|other| {
+                Error::new(format!("the plan has {}, which is no stack of this application", other.name))
                     .hint("check the folder and the backend, or make a new plan")
-            },
-        ))?;
-        Ok(self.nodes.iter().map(|node| plan.stacks.iter().any(|own| is(node, own))).collect())
+            }),
+        )?;
+        Ok(self.nodes.iter().map(|node| plan.stacks.iter().any(|stack| is(node, stack))).collect())
     }
 
     /// Takes the shared stacks that others still use out of a destroy, and returns each with the reason.

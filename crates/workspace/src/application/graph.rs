@@ -155,7 +155,8 @@ impl Node<'_> {
     }
 
     fn publications(&self) -> impl Iterator<Item = (StackRef, Name)> {
-        let names = self.member.settings.publish.iter().filter_map(|own| own.environment_of(&self.name));
+        let names =
+            self.member.settings.publish.iter().filter_map(|setting| setting.environment_of(&self.name));
         names.filter_map(|name| Some((self.name.clone(), Name::parse(&name).ok()?)))
     }
 

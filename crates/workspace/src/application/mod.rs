@@ -8,7 +8,7 @@ mod summary;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use purlin_config::Settings;
+use purlin_config::PurlinFile;
 use purlin_config::application::{Listed, Mention};
 use purlin_core::{Error, ErrorClass, Result, suggest};
 use purlin_state::Backend;
@@ -26,7 +26,7 @@ pub struct Member {
     pub name: String,
     /// Opened in the project's folder, if that is known.
     pub workspace: Workspace,
-    pub settings: Settings,
+    pub settings: PurlinFile,
     needs: Vec<usize>,
     is_optional: bool,
 }
@@ -53,14 +53,14 @@ impl Application {
         }
         let mut members =
             Vec::from_iter(workspace.project()?.map(|_| Member::at(workspace.clone())).transpose()?);
-        let (backend, own) = (workspace.backend()?, members.first().map(|own| own.name.clone()));
+        let (backend, own) = (workspace.backend()?, members.first().map(|member| member.name.clone()));
         // The old layout does not tell projects apart.
         let stacks = backend.list(own.as_deref().filter(|_| !backend.has_projects()))?;
         let names = BTreeSet::from_iter(stacks.into_iter().map(|stack| stack.name.project));
         members.extend(names.into_iter().filter(|name| Some(name) != own.as_ref()).map(|name| Member {
             name,
             workspace: workspace.clone(),
-            settings: Settings::default(),
+            settings: PurlinFile::default(),
             needs: Vec::new(),
             is_optional: false,
         }));
@@ -68,7 +68,7 @@ impl Application {
     }
 
     fn listed(workspace: &Workspace) -> Result<Option<Self>> {
-        let Some(file) = Settings::find_application(&workspace.folder)? else { return Ok(None) };
+        let Some(file) = PurlinFile::find_application(&workspace.folder)? else { return Ok(None) };
         let mut backends = HashMap::new();
         let loaded =
             Vec::from_iter(file.projects.iter().map(|listed| Member::load(workspace, listed, &mut backends)));
@@ -139,7 +139,7 @@ fn find_listed(mention: &Mention, projects: &[Listed], names: &[String]) -> Resu
 impl Member {
     fn at(workspace: Workspace) -> Result<Self> {
         let project = workspace.require_project()?;
-        let (name, settings) = (project.name.clone(), Settings::find(project.root())?);
+        let (name, settings) = (project.name.clone(), PurlinFile::find(project.root())?);
         Ok(Self { name, settings, workspace, needs: Vec::new(), is_optional: false })
     }
 

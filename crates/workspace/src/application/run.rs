@@ -8,7 +8,7 @@ use std::time::Duration;
 use purlin_core::step::Counts;
 use purlin_core::{Error, ErrorClass, Result, lock};
 use purlin_engine::Interrupts;
-use purlin_planner::mandate::Mandate;
+use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_plans::Scope;
 use purlin_platform::system;
 use purlin_report::Format;
@@ -18,7 +18,7 @@ use super::graph::{Node, StackGraph};
 use super::summary::{Row, StackResult, Summary};
 use super::{Application, order};
 use crate::deploy::sequence::{Phases, preview_confirm_apply};
-use crate::deploy::{self, Action, Channel, Job, Request, Turn, TurnOutcome};
+use crate::deploy::{self, Action, Channel, Job, Request, StackOutcome, StackRun};
 use crate::keyring::SecretsChoice;
 use crate::runtime::{block_on, listen_in_background};
 use crate::staleness::StackStatus;
@@ -65,7 +65,7 @@ struct Run<'a, 'j> {
     rows: Vec<Mutex<Row>>,
     /// Held from a stack's preview until it is applied, so that what is confirmed is what it starts from.
     locks: Vec<Mutex<Option<Writer>>>,
-    shown: Vec<Mutex<Option<Arc<Mandate>>>>,
+    shown: Vec<Mutex<Option<Arc<PlanConstraint>>>>,
 }
 
 pub fn run(
@@ -82,7 +82,7 @@ pub fn run(
         (application.included(&scope.variants)?, job.plans.given.as_ref().map(|file| &file.plan));
     let first =
         application.members.first().ok_or_else(|| Error::new("`projects` in Purlin.yaml is empty"))?;
-    let Request { action, settings, .. } = request(&first.workspace)?;
+    let Request { action, engine_options, .. } = request(&first.workspace)?;
     if let Some(secrets) = options.secrets.filter(|_| plan.is_none()) {
         application.create_missing(&included, &main, options.create, &secrets)?;
     }
@@ -102,7 +102,7 @@ pub fn run(
     }
     let stacks = map.nodes.iter().zip(&chosen).filter(|(_, is_chosen)| **is_chosen);
     let stacks = Vec::from_iter(stacks.filter_map(|(node, _)| node.stack.as_ref()));
-    deploy::check_distinct_among(&settings.scope.distinct, &stacks)?;
+    deploy::check_distinct_among(&engine_options.scope.distinct, &stacks)?;
     // Looking at the real resources changes nothing that another stack could see.
     let is_ordered = job.approval.is_some() || !matches!(action, Action::Refresh { .. } | Action::Drift);
     let mut graph = map.graph(|node| is_ordered && is_concerned(node));
@@ -113,7 +113,7 @@ pub fn run(
         kept = map.keep_what_is_used(&mut chosen, &main);
         map.check_users_left(&application, &chosen)?;
         // Whether protected resources keep a stack's outputs shows only in its own turn.
-        if matches!(action, Action::Destroy { force: false, .. }) && !settings.scope.exclude_protected {
+        if matches!(action, Action::Destroy { force: false, .. }) && !engine_options.scope.exclude_protected {
             map.check_readers_left(&index, &chosen)?;
         }
     }
@@ -221,7 +221,7 @@ impl Run<'_, '_> {
             (false, false) => Format::Plain,
         };
         let (channel, mut outcome) =
-            (Channel::held(workspace.ui.clone(), node.label(), format), TurnOutcome::default());
+            (Channel::held(workspace.ui.clone(), node.label(), format), StackOutcome::default());
         let is_about_to_fall_behind = node.needs.iter().any(|(need, link)| {
             link.part().is_some_and(|part| self.previews.expects_change(&self.map.nodes[*need].name, part))
         });
@@ -231,7 +231,7 @@ impl Run<'_, '_> {
             }
             let mut writer = lock(&self.locks[place]);
             *writer = self.job.approval.map(|_| workspace.lock(stack)).transpose()?;
-            Turn { previews: Some(self.previews.clone()), ..self.turn(&workspace, stack, &channel)? }
+            StackRun { previews: Some(self.previews.clone()), ..self.stack_run(&workspace, stack, &channel)? }
                 .preview(writer.as_mut(), &mut outcome)
                 .map(|()| StackResult::Previewed)
         };
@@ -270,7 +270,7 @@ impl Run<'_, '_> {
         let format = if self.job.options.json { Format::EventStream } else { Format::Plain };
         let (channel, mut outcome) = (
             Channel::live(workspace.ui.clone(), self.map.nodes[place].label(), format),
-            TurnOutcome { shown: lock(&self.shown[place]).take(), ..TurnOutcome::default() },
+            StackOutcome { shown: lock(&self.shown[place]).take(), ..StackOutcome::default() },
         );
         let work = || {
             if self.is_current(&workspace, stack, false)? {
@@ -278,7 +278,7 @@ impl Run<'_, '_> {
             }
             let mut writer = writer.map_or_else(|| workspace.lock(stack), Ok)?;
             let counts = previewed.as_ref().map(|row| &row.counts);
-            self.turn(&workspace, stack, &channel)?
+            self.stack_run(&workspace, stack, &channel)?
                 .apply(&mut writer, counts, &mut outcome)
                 .map(|()| StackResult::Done)
         };
@@ -300,13 +300,13 @@ impl Run<'_, '_> {
         Ok(status.is_destroyed || status.reasons.is_empty() && !is_about_to_fall_behind)
     }
 
-    fn turn<'t>(
+    fn stack_run<'t>(
         &'t self,
         workspace: &'t Workspace,
         stack: &'t Stack,
         channel: &'t Channel,
-    ) -> Result<Turn<'t>> {
-        Ok(Turn {
+    ) -> Result<StackRun<'t>> {
+        Ok(StackRun {
             workspace,
             stack,
             request: (self.request)(workspace)?,

@@ -122,7 +122,7 @@ impl Summary<'_> {
             return Err(Error::new(format!("{noun} failed in {failed}")));
         }
         having(|verdict| *verdict == StackResult::Differs).map_or(Ok(()), |stacks| {
-            Err(Error::new(format!("{}, in {stacks}", self.action.surprise()))
+            Err(Error::new(format!("{}, in {stacks}", self.action.unexpected_changes()))
                 .class(ErrorClass::UnexpectedChanges))
         })
     }

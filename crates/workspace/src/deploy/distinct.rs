@@ -9,7 +9,7 @@ use super::{Action, Deployment};
 
 impl Deployment<'_> {
     pub(super) async fn check_distinct(&self) -> Result<()> {
-        let mut texts = self.request.settings.scope.distinct.texts();
+        let mut texts = self.request.engine_options.scope.distinct.texts();
         // A run over many stacks has checked the others against all of its states.
         if self.channel.is_some() {
             texts.retain(|text| is_urn_in(text, &self.prepared.stack));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use purlin_engine::{Appeal, Interrupts};
+use purlin_engine::{ExtraStepRequest, Interrupts};
 use purlin_report::Interlude;
 use purlin_report::review::Review;
 use purlin_report::text::{Tone, one_line};
@@ -27,20 +27,20 @@ pub struct ExtraStepPrompt<F> {
 }
 
 impl<F: Fn(Interlude)> ExtraStepPrompt<F> {
-    pub async fn run(self, mut appeals: UnboundedReceiver<Appeal>) {
-        while let Some(first) = appeals.recv().await {
+    pub async fn run(self, mut extra_steps: UnboundedReceiver<ExtraStepRequest>) {
+        while let Some(first) = extra_steps.recv().await {
             tokio::time::sleep(GATHERING).await;
             let _asking = self.prompt_lock.lock().await;
             let batch =
-                Vec::from_iter([first].into_iter().chain(std::iter::from_fn(|| appeals.try_recv().ok())));
+                Vec::from_iter([first].into_iter().chain(std::iter::from_fn(|| extra_steps.try_recv().ok())));
             if !self.allows(&batch).await {
                 return;
             }
-            batch.into_iter().for_each(|appeal| _ = appeal.consent.send(()));
+            batch.into_iter().for_each(|extra_step| _ = extra_step.consent.send(()));
         }
     }
 
-    async fn allows(&self, batch: &[Appeal]) -> bool {
+    async fn allows(&self, batch: &[ExtraStepRequest]) -> bool {
         let ((cleared, is_clear), (_resume, resumed)) =
             (oneshot::channel(), std::sync::mpsc::channel::<()>());
         (self.interludes)(Box::new(move || {
@@ -48,13 +48,15 @@ impl<F: Fn(Interlude)> ExtraStepPrompt<F> {
             _ = resumed.recv();
         }));
         _ = is_clear.await;
-        let (palette, steps) = (self.ui.palette(), batch.iter().map(|appeal| appeal.step.clone()).collect());
+        let (palette, steps) =
+            (self.ui.palette(), batch.iter().map(|extra_step| extra_step.step.clone()).collect());
         let heading = palette.paint(
             Tone::Alarm,
             &format!("This goes beyond the preview that you confirmed ({}):", self.stack),
         );
-        let objections =
-            String::from_iter(batch.iter().map(|appeal| format!("    {}\n", one_line(&appeal.objection))));
+        let objections = String::from_iter(
+            batch.iter().map(|extra_step| format!("    {}\n", one_line(&extra_step.objection))),
+        );
         let tree = Review { steps, ..Review::default() }.to_tree(palette);
         self.ui.print(&format!("\n{heading}\n{objections}\n{tree}\n")).is_ok()
             && confirm(&self.ui, &self.interrupts, &format!("{} too", self.noun), None::<fn() -> String>)

@@ -39,7 +39,7 @@ pub fn entry(
         prepared
             .setup
             .as_ref()
-            .map(|setup| ("runtime.name".to_owned(), setup.workspace.project.runtime.clone())),
+            .map(|setup| ("runtime.name".to_owned(), setup.codebase.project.runtime.clone())),
     );
     let revisions = Some(&prepared.environment.revisions).filter(|revisions| !revisions.is_empty());
     environment.extend(
@@ -83,8 +83,11 @@ fn plan_facts(plans: &SavedPlans, prepared: &Prepared) -> Facts {
     let signers = Signers::of(&prepared.approvals).unwrap_or(Signers(Vec::new()));
     let planned = |key: &str| plans.plan_for(&prepared.stack).ok()??.source.get(key).cloned();
     let facts = [
-        (RELEASE_NAME, joined(release.releases.iter().map(|own| own.name.clone()).collect())),
-        (RELEASE_VERSION, joined(release.releases.iter().filter_map(|own| own.version.clone()).collect())),
+        (RELEASE_NAME, joined(release.releases.iter().map(|release| release.name.clone()).collect())),
+        (
+            RELEASE_VERSION,
+            joined(release.releases.iter().filter_map(|release| release.version.clone()).collect()),
+        ),
         ("updatePlan", given.as_ref().map(|_| "true".to_owned()).unwrap_or_default()),
         ("plan.digest", given.as_ref().map(PlanFile::digest).unwrap_or_default()),
         (
@@ -95,8 +98,10 @@ fn plan_facts(plans: &SavedPlans, prepared: &Prepared) -> Facts {
         // The job that applies a plan on a merge does not know the pull request.
         ("plan.ci.pr.number", planned("ci.pr.number").unwrap_or_default()),
     ];
-    let artifacts =
-        release.artifacts.iter().map(|own| (format!("artifacts.{}.sha256", own.name), own.sha256.clone()));
+    let artifacts = release
+        .artifacts
+        .iter()
+        .map(|artifact| (format!("artifacts.{}.sha256", artifact.name), artifact.sha256.clone()));
     facts
         .into_iter()
         .filter(|(_, text)| !text.is_empty())
@@ -117,8 +122,8 @@ pub fn note_uses(
             prepared.environment.register(uses);
             uses.requires_plan = !prepared.approvals.required_of(&prepared.stack.name).is_empty();
             let mut read = prepared.upstream.readings.digests(cipher);
-            let borrows = outcome.snapshot.records.iter().any(|record| record.is_borrowed());
-            read.retain(|used| borrows || used.part != Part::SharedResources);
+            let uses_shared = outcome.snapshot.records.iter().any(|record| record.is_shared_reference());
+            read.retain(|used| uses_shared || used.part != Part::SharedResources);
             if outcome.failure.is_none() && scope.targets.is_empty() && scope.excludes.is_empty() {
                 (uses.revisions, uses.upstream) = (prepared.environment.revisions.clone(), read);
             } else {

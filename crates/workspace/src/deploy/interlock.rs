@@ -20,7 +20,7 @@ use crate::runtime::blocking;
 /// A journal whose flush fails if another stack has got in the way of an intent.
 pub struct Interlock {
     journal: Arc<dyn Journal>,
-    may_lend: bool,
+    may_own_shared: bool,
     /// The objects that the stack had before this run, and that the shared stack therefore knows it to use.
     held: HashSet<Key>,
     intents: Mutex<Vec<Arc<Record>>>,
@@ -57,10 +57,10 @@ impl Interlock {
         backend: Backend,
         (stack, base): (&StackRef, &Snapshot),
         sharing: &Sharing,
-        may_lend: bool,
+        may_own_shared: bool,
     ) -> Option<Arc<Self>> {
         let owner = sharing.owner.as_ref().map(|owner| owner.name.clone());
-        if owner.is_none() && !may_lend {
+        if owner.is_none() && !may_own_shared {
             return None;
         }
         let known =
@@ -68,7 +68,7 @@ impl Interlock {
         let siblings = Siblings { backend, stack: stack.clone(), owner, known, views: HashMap::new() };
         Some(Arc::new(Self {
             journal: journal.clone(),
-            may_lend,
+            may_own_shared,
             held: objects_of(base),
             intents: Mutex::default(),
             checked: Ok(0).into(),
@@ -91,11 +91,11 @@ impl Interlock {
 
     fn intent_in<'e>(&self, effect: &'e Effect) -> Option<&'e Arc<Record>> {
         match effect {
-            Effect::Begin(operation) if self.may_lend && operation.activity == Activity::Deleting => {
+            Effect::Begin(operation) if self.may_own_shared && operation.activity == Activity::Deleting => {
                 Some(&operation.record)
             }
             Effect::Add(record) | Effect::Put(_, record) | Effect::Revise(_, record)
-                if record.is_borrowed() && !self.held.contains(&key_of(record)) =>
+                if record.is_shared_reference() && !self.held.contains(&key_of(record)) =>
             {
                 Some(record)
             }
@@ -127,11 +127,15 @@ impl Journal for Interlock {
 
 impl Siblings {
     fn check(&mut self, intents: &[Arc<Record>]) -> Result<()> {
-        let only_borrows = intents.iter().all(|record| record.is_borrowed());
+        let only_borrows = intents.iter().all(|record| record.is_shared_reference());
         self.look(only_borrows)
             .map_err(|error| error.context("cannot check the stacks that share resources"))?;
         let check = |record: &Arc<Record>| {
-            if record.is_borrowed() { self.check_borrow(record) } else { self.check_delete(record) }
+            if record.is_shared_reference() {
+                self.check_shared_use(record)
+            } else {
+                self.check_delete(record)
+            }
         };
         Error::gather(intents.iter().filter_map(|record| check(record).err()))
     }
@@ -155,7 +159,7 @@ impl Siblings {
         Ok(())
     }
 
-    fn check_borrow(&self, record: &Record) -> Result<()> {
+    fn check_shared_use(&self, record: &Record) -> Result<()> {
         let Some(owner) = &self.owner else { return Ok(()) };
         if self.views.get(owner).is_some_and(|view| view.standing.contains(&key_of(record))) {
             return Ok(());
@@ -191,7 +195,7 @@ impl View {
     fn of(snapshot: &Snapshot, revision: Option<String>) -> Self {
         let mut view = Self { revision, ..Self::default() };
         for record in snapshot.records.iter().filter(|record| record.has_object()) {
-            if record.is_borrowed() {
+            if record.is_shared_reference() {
                 view.borrowed.insert(key_of(record));
             } else if !record.external && !record.pending_replacement {
                 view.standing.insert(key_of(record));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use purlin_core::{Error, ErrorClass, Result};
-use purlin_engine::Settings;
+use purlin_engine::EngineOptions;
 use purlin_report::Display;
 
 use crate::policy::packs::ChosenPack;
@@ -86,7 +86,7 @@ impl Job {
 }
 
 impl Options {
-    pub fn engine_settings(&self, workspace: &Workspace) -> Result<Settings> {
+    pub fn engine_options(&self, workspace: &Workspace) -> Result<EngineOptions> {
         let parse = |text: &str| {
             text.parse().map_err(|_| {
                 Error::new(format!("{} must be a number", variables::PARALLEL)).class(ErrorClass::Usage)
@@ -100,13 +100,13 @@ impl Options {
                     .max(MIN_DEFAULT_PARALLEL),
             };
         let folder = workspace.project()?.map_or(workspace.folder.as_path(), |project| project.root());
-        let limits = purlin_config::Settings::find(folder)?.concurrency;
-        Ok(Settings {
+        let limits = purlin_config::PurlinFile::find(folder)?.concurrency;
+        Ok(EngineOptions {
             parallel,
             limits,
             timings: self.timings,
             debug: self.display.show_debug,
-            ..Settings::default()
+            ..EngineOptions::default()
         })
     }
 }

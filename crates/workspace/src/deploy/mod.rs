@@ -14,8 +14,8 @@ mod publish;
 mod request;
 pub(crate) mod sequence;
 mod sharing;
+mod stack_run;
 mod tags;
-mod turn;
 
 use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
@@ -26,9 +26,9 @@ use purlin_core::journal::Journal;
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::step::Counts;
 use purlin_core::{Error, ErrorClass, Events, Result, Snapshot, count_of};
-use purlin_engine::{Interrupts, Outcome, Settings};
+use purlin_engine::{EngineOptions, Interrupts, Outcome};
 use purlin_planner::conformity::Moves;
-use purlin_planner::mandate::Mandate;
+use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_providers::LocalHost;
 use purlin_report::Tally;
 use purlin_state::{SharedIndex, Stack, State, Writer};
@@ -41,7 +41,7 @@ use self::pass::{Finished, Pass};
 pub use self::prepare::{Prepared, host_options};
 pub use self::request::{Action, Request};
 use self::sequence::{Phases, preview_confirm_apply};
-pub use self::turn::{Turn, TurnOutcome};
+pub use self::stack_run::{StackOutcome, StackRun};
 use crate::runtime::block_on;
 use crate::upstream::previews::PreviewedStack;
 use crate::workspace::Workspace;
@@ -138,9 +138,9 @@ struct Deployment<'a> {
     /// The counts of the last pass.
     counts: RefCell<Counts>,
     /// The request's settings, with those of the saved plan if there is one.
-    settings: Settings,
+    engine_options: EngineOptions,
     /// The preview that the user is asked about. The update is held to it.
-    shown: RefCell<Option<Arc<Mandate>>>,
+    shown: RefCell<Option<Arc<PlanConstraint>>>,
 }
 
 impl<'a> Deployment<'a> {
@@ -150,7 +150,7 @@ impl<'a> Deployment<'a> {
         if job.options.is_approved {
             job.plans.check_environments(prepared)?;
         }
-        let settings = job.plans.bind(prepared, request.settings.clone())?;
+        let engine_options = job.plans.bind(prepared, request.engine_options.clone())?;
         Ok(Self {
             workspace,
             request,
@@ -162,7 +162,7 @@ impl<'a> Deployment<'a> {
             interrupts,
             opening,
             counts,
-            settings,
+            engine_options,
             shown,
         })
     }
@@ -172,7 +172,7 @@ impl<'a> Deployment<'a> {
         self.request.changes_objects()
             && self.job.must_ask(self.workspace)
             && self.job.approval.is_some_and(|approval| !approval.skip_preview)
-            && self.settings.mandate.is_none()
+            && self.engine_options.plan_constraint.is_none()
     }
 
     /// Opens the key at once if anything may change, so that a wrong passphrase shows before the first change.
@@ -184,13 +184,15 @@ impl<'a> Deployment<'a> {
     /// Previews unless that is skipped. Also says whether anything may change.
     async fn check_before_apply(&self, approval: Approval) -> Result<(Option<Tally>, bool)> {
         // What a preview can see of a deviation or a violation must show before the first change.
-        if !approval.skip_preview || self.settings.mandate.is_some() || !self.prepared.policy_packs.is_empty()
+        if !approval.skip_preview
+            || self.engine_options.plan_constraint.is_some()
+            || !self.prepared.policy_packs.is_empty()
         {
             return self.preview().await.map(|(_, tally, has_changes)| (Some(tally), has_changes));
         }
         self.check_distinct().await?;
         if matches!(self.request.action, Action::Update)
-            && (self.prepared.role.borrows() || self.may_be_unsure())
+            && (self.prepared.role.uses_shared() || self.may_be_unsure())
         {
             // Only the program can tell which shared resources it needs, or which resources it has dropped.
             let (outcome, tally) = self.dry_run(Pass::Probe, 0).await?;
@@ -217,7 +219,7 @@ impl<'a> Deployment<'a> {
         let before = &self.prepared.state.snapshot;
         let (mut outcome, tally) = self.dry_run(Pass::Preview, before.records.len()).await?;
         if self.is_held_to_preview() {
-            self.shown.replace(Some(Arc::new(Mandate::new(
+            self.shown.replace(Some(Arc::new(PlanConstraint::new(
                 std::mem::take(&mut outcome.planned),
                 Moves::default(),
             ))));
@@ -230,7 +232,7 @@ impl<'a> Deployment<'a> {
                     .note(&self.prepared.stack, PreviewedStack { before: before.clone(), after, predicted });
             }
             if let Action::Update = self.request.action {
-                self.prepared.publisher.rehearse(self.workspace, &self.prepared.upstream, &outcome.snapshot);
+                self.prepared.publisher.dry_run(self.workspace, &self.prepared.upstream, &outcome.snapshot);
             }
         }
         Ok((self.conclude(outcome, &tally, None)?, tally, has_changes))
@@ -287,7 +289,7 @@ impl<'a> Deployment<'a> {
         let Some(class) = outcome.failure else { return Ok(outcome.snapshot) };
         let (message, class) = match class {
             ErrorClass::Cancelled => (format!("{noun} cancelled"), class),
-            ErrorClass::UnexpectedChanges => (action.surprise().into(), class),
+            ErrorClass::UnexpectedChanges => (action.unexpected_changes().into(), class),
             _ => (self.describe_failure(&outcome, tally, noun, saving.is_none()), ErrorClass::General),
         };
         Err(Error { cause: tally.errors().next().cloned().map(Box::new), ..Error::new(message).class(class) })

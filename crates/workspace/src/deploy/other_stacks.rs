@@ -42,7 +42,7 @@ impl Deployment<'_> {
             self.workspace.backend()?,
             (stack, &state.snapshot),
             sharing,
-            role.may_lend(),
+            role.may_own_shared(),
         );
         Ok((Some(interlock.clone().map_or(journal, |interlock| interlock as _)), interlock))
     }
@@ -74,7 +74,7 @@ impl Deployment<'_> {
     pub(super) async fn check_readers(&self) -> Result<()> {
         let Action::Destroy { force: false, .. } = self.request.action else { return Ok(()) };
         // A run over many stacks has checked them all before the first turn.
-        if self.channel.is_some() && !self.settings.scope.exclude_protected {
+        if self.channel.is_some() && !self.engine_options.scope.exclude_protected {
             return Ok(());
         }
         // Any damage to another state is reported by the pass, which goes by the same index.
@@ -86,7 +86,7 @@ impl Deployment<'_> {
                 .preview_of(reader)
                 .is_none_or(|previewed| !previewed.after.records.is_empty())
         });
-        let scope = &self.settings.scope;
+        let scope = &self.engine_options.scope;
         let is_partial = !scope.targets.is_empty() || !scope.excludes.is_empty() || scope.exclude_protected;
         if is_partial && !readers.is_empty() {
             let (outcome, _) = self.dry_run(Pass::Probe, 0).await?;
@@ -118,7 +118,7 @@ impl Deployment<'_> {
         let change = |uses: &mut Uses| {
             history::note_uses(
                 uses,
-                (&self.request.action, &self.settings.scope),
+                (&self.request.action, &self.engine_options.scope),
                 self.prepared,
                 outcome,
                 cipher,

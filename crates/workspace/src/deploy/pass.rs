@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use purlin_core::journal::Journal;
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::redact::MASK;
 use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Result, signed};
-use purlin_engine::{Interrupts, Operation, Outcome, Settings};
-use purlin_planner::mandate::Mandate;
+use purlin_engine::{EngineOptions, Interrupts, Operation, Outcome};
+use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_proto::event_stream::Delivery;
 use purlin_providers::LocalHost;
 use purlin_report::review::Review;
@@ -61,10 +61,10 @@ impl Deployment<'_> {
     pub(super) async fn set_up(&self, pass: Pass, expected_steps: usize) -> Result<Ready> {
         let (prepared, is_probe) = (self.prepared, matches!(pass, Pass::Probe));
         let journal = if let Pass::Apply(journal) = pass { Some(journal) } else { None };
-        let (preview, mut settings) = (journal.is_none(), self.settings(journal.is_none())?);
-        settings.continue_on_error |= is_probe;
-        settings.refresh_first &= !is_probe;
-        settings.refresh_as_declared &= !is_probe;
+        let (preview, mut engine_options) = (journal.is_none(), self.engine_options(journal.is_none())?);
+        engine_options.continue_on_error |= is_probe;
+        engine_options.refresh_first &= !is_probe;
+        engine_options.refresh_as_declared &= !is_probe;
         let mut display = self.display(preview, expected_steps);
         let sink: Sink = match self.channel {
             _ if is_probe => {
@@ -97,16 +97,16 @@ impl Deployment<'_> {
             .borrow()
             .clone()
             .filter(|_| !preview)
-            .map(|shown| self.ask_about_extra_steps(shown, &mut settings, &reporter));
+            .map(|shown| self.ask_about_extra_steps(shown, &mut engine_options, &reporter));
         prepared.resolved.secrets.iter().for_each(|secret| events.learn_secret(secret));
-        events.learn_secret_settings(prepared.secret_config.clone());
+        events.learn_secret_config(prepared.secret_config.clone());
         prepared.resolved.warnings.iter().for_each(|warning| events.say(warning.clone()));
 
-        settings.other_stacks = self.other_stacks(&events)?;
-        let (journal, interlock) = self.interlocked(journal, &settings.sharing)?;
+        engine_options.other_stacks = self.other_stacks(&events)?;
+        let (journal, interlock) = self.interlocked(journal, &engine_options.sharing)?;
 
         let mut options = prepared.host.clone();
-        options.setup.iter_mut().for_each(|setup| setup.briefing.preview = preview);
+        options.setup.iter_mut().for_each(|setup| setup.context.preview = preview);
         let (host, action) = (LocalHost::new(options, events.clone()), &self.request.action);
         let test = self.job.test.as_deref();
         let served = test.map_or(host.clone() as _, |test| test.host(&host));
@@ -121,10 +121,10 @@ impl Deployment<'_> {
             Ok(packs) => packs,
             Err(error) => {
                 reporter.finish(Conclusion { counts: Default::default(), succeeded: false });
-                return Err(error.each(|own| own.message = events.redact(&own.message)));
+                return Err(error.each(|diagnostic| diagnostic.message = events.redact(&diagnostic.message)));
             }
         };
-        settings.policies.extend(packs.policies.iter().cloned());
+        engine_options.policies.extend(packs.policies.iter().cloned());
         let operation = match (action, program) {
             (Action::Update, Some(program)) => Operation::Update(program),
             (Action::Import(imports), _) => Operation::Import(imports.clone()),
@@ -132,13 +132,13 @@ impl Deployment<'_> {
             (Action::Refresh { .. } | Action::Drift | Action::Update, program) => Operation::Refresh(program),
         };
         // A refresh is meant to record drift even when drift is a failure.
-        settings.expect_no_changes &=
+        engine_options.expect_no_changes &=
             !(preview && self.job.approval.is_some() && matches!(operation, Operation::Refresh(_)));
         let deployment = purlin_engine::Deployment {
             stack: prepared.stack.clone(),
             config: prepared.resolved.config.clone(),
             base: prepared.state.snapshot.clone(),
-            settings,
+            options: engine_options,
             journal,
             host: served,
             events: events.clone(),
@@ -186,7 +186,7 @@ impl Deployment<'_> {
         let tally = reporter.finish(conclusion());
         self.workspace.report_findings(&prepared.stack, &tally.audit);
         if let Some(test) = &self.job.test {
-            test.note(&tally, self.settings.expect_no_changes);
+            test.note(&tally, self.engine_options.expect_no_changes);
         }
         log.map(|log| log.finish(conclusion()));
         if let Some(delivery) = delivery {
@@ -203,13 +203,13 @@ impl Deployment<'_> {
 
     async fn start_policies(&self, preview: bool, events: &Events) -> Result<RunningPacks> {
         let prepared = self.prepared;
-        let briefing = Briefing {
+        let context = ProgramContext {
             config: prepared.resolved.config.clone(),
             preview,
-            ..crate::policy::packs::briefing_without_program(&prepared.stack)
+            ..crate::policy::packs::context_without_program(&prepared.stack)
         };
         let starting = prepared.policy_packs.start(
-            briefing,
+            context,
             matches!(self.request.action, Action::Destroy { .. }),
             events,
         );
@@ -220,12 +220,12 @@ impl Deployment<'_> {
 
     fn ask_about_extra_steps(
         &self,
-        shown: Arc<Mandate>,
-        settings: &mut Settings,
+        shown: Arc<PlanConstraint>,
+        engine_options: &mut EngineOptions,
         reporter: &Reporter,
     ) -> JoinHandle<()> {
-        let (sender, appeals) = mpsc::unbounded_channel();
-        (settings.mandate, settings.appeals) = (Some(shown), Some(sender));
+        let (sender, extra_steps) = mpsc::unbounded_channel();
+        (engine_options.plan_constraint, engine_options.extra_steps) = (Some(shown), Some(sender));
         let prompt = ExtraStepPrompt {
             ui: self.workspace.ui.clone(),
             prompt_lock: self.job.prompt_lock.clone(),
@@ -234,16 +234,16 @@ impl Deployment<'_> {
             noun: self.request.action.noun(),
             interludes: reporter.interludes(),
         };
-        tokio::spawn(prompt.run(appeals))
+        tokio::spawn(prompt.run(extra_steps))
     }
 
     fn label(&self) -> String {
         self.channel.map_or_else(|| self.workspace.stack_label(&self.prepared.stack), |own| own.label.clone())
     }
 
-    fn settings(&self, preview: bool) -> Result<Settings> {
+    fn engine_options(&self, preview: bool) -> Result<EngineOptions> {
         let (prepared, request) = (self.prepared, self.request);
-        Ok(Settings {
+        Ok(EngineOptions {
             sharing: prepared.role.survey(
                 self.workspace,
                 &prepared.upstream,
@@ -253,7 +253,7 @@ impl Deployment<'_> {
             defaults: prepared.defaults.clone(),
             looks_ahead: self.prepared.upstream.previews.is_some(),
             makes_plan: preview && (self.job.plans.saves_plan() || self.is_held_to_preview()),
-            ..self.settings.clone()
+            ..self.engine_options.clone()
         })
     }
 
@@ -289,16 +289,16 @@ impl Deployment<'_> {
 
 /// Sends events to every reporter. Only the screen may get secrets, since the others write files.
 fn join<'r>(screen: &Reporter, others: impl Iterator<Item = &'r Reporter>, show_secrets: bool) -> Events {
-    let mut inlets = Vec::from_iter(others.map(Reporter::inlet));
-    let confidant = show_secrets.then(|| screen.inlet());
-    inlets.extend((!show_secrets).then(|| screen.inlet()));
+    let mut inlets = Vec::from_iter(others.map(Reporter::event_sink));
+    let unmasked_sink = show_secrets.then(|| screen.event_sink());
+    inlets.extend((!show_secrets).then(|| screen.event_sink()));
     let to_all = move |event: Event| {
         if let Some((last, rest)) = inlets.split_last() {
-            rest.iter().for_each(|inlet| inlet(event.clone()));
+            rest.iter().for_each(|event_sink| event_sink(event.clone()));
             last(event);
         }
     };
-    Events::with_confidant(Box::new(to_all), confidant)
+    Events::with_unmasked_sink(Box::new(to_all), unmasked_sink)
 }
 
 async fn acknowledge(interrupts: Interrupts, events: Events) {

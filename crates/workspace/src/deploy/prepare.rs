@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use purlin_config::approval::Approvals;
 use purlin_config::resolve::{self, Inherited, Resolved};
-use purlin_config::{Data, Settings, StackFile};
+use purlin_config::{Data, PurlinFile, StackFile};
 use purlin_core::defaults::Defaults;
 use purlin_core::json::Secrets;
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef};
 use purlin_environments::Depth;
-use purlin_languages::{Setup, Workspace as ProgramFolder, is_dynamic_package};
+use purlin_languages::{Codebase, Setup, is_dynamic_package};
 use purlin_plans::StateVersion;
 use purlin_plans::artifacts::Release;
-use purlin_providers::{HostOptions, Makers};
+use purlin_providers::{HostOptions, RecordedPlugins};
 use purlin_state::{Stack, State, Writer};
 
 use super::publish::Publisher;
@@ -77,7 +77,7 @@ impl Prepared {
         };
         let file = project.map(|_| config_file(workspace, &stack.name, request)).transpose()?;
         let mut settings =
-            project.map(|project| Settings::find(project.root())).transpose()?.unwrap_or_default();
+            project.map(|project| PurlinFile::find(project.root())).transpose()?.unwrap_or_default();
         let test = job.test.as_deref();
         if let Some(test) = test {
             test.adapt(&mut settings);
@@ -131,23 +131,23 @@ impl Prepared {
             stored_config = file.settings();
             // A stack can be destroyed after its program is gone, and an inline one is in no file.
             let (machine, client) = (plugins.machine()?, request.job.options.client.clone());
-            let program = match ProgramFolder::of_project(project, machine.clone()) {
-                Err(_) if !runs_program || client.is_some() => ProgramFolder::at_root(project, machine),
+            let program = match Codebase::of_project(project, machine.clone()) {
+                Err(_) if !runs_program || client.is_some() => Codebase::at_root(project, machine),
                 found => found?,
             };
-            let briefing = Briefing {
+            let context = ProgramContext {
                 stack: stack.name.clone(),
                 config: resolved.config.clone(),
-                parallel: request.settings.parallel,
+                parallel: request.engine_options.parallel,
                 preview: request.job.approval.is_none(),
-                debug: request.settings.debug,
+                debug: request.engine_options.debug,
                 defaults: defaults.clone(),
                 is_shared_stack: role.is_owner(),
                 looks_ahead: upstream.previews.is_some(),
             };
             let at_stake =
                 if let Action::Update = request.action { &state.snapshot.records[..] } else { &[] };
-            setup = Some(Setup { workspace: program, briefing, client, at_stake: at_stake.into() });
+            setup = Some(Setup { codebase: program, context, client, at_stake: at_stake.into() });
         } else {
             refuse_local_resources(&state.snapshot)?;
         }
@@ -194,7 +194,7 @@ impl Prepared {
             _files: files,
         };
         if request.changes_objects()
-            && prepared.approvals.required_of(&stack.name.name).iter().any(|own| own.same_program)
+            && prepared.approvals.required_of(&stack.name.name).iter().any(|approval| approval.same_program)
         {
             job.plans.require_same_program(&prepared)?;
         }
@@ -202,7 +202,7 @@ impl Prepared {
     }
 
     pub fn project_folder(&self) -> Option<&Path> {
-        self.setup.as_ref().map(|setup| setup.workspace.project.root())
+        self.setup.as_ref().map(|setup| setup.codebase.project.root())
     }
 }
 
@@ -257,7 +257,7 @@ fn refuse_local_resources(snapshot: &Snapshot) -> Result<()> {
     match snapshot
         .records
         .iter()
-        .find(|record| record.has_object() && !record.is_borrowed() && is_local(record))
+        .find(|record| record.has_object() && !record.is_shared_reference() && is_local(record))
     {
         Some(record) => {
             Err(Error::new(format!("`{}` can be managed only from its project's folder", record.urn.name()))
@@ -277,17 +277,17 @@ pub fn host_options(
 ) -> Result<HostOptions> {
     let mut stacks = workspace.stack_reader(upstream, Some(&stack.project))?;
     stacks.remember(snapshot);
-    stacks.omits_unknowns = setup.is_some_and(|setup| setup.workspace.project.runtime == "go");
-    stacks.shared_name = setup.filter(|setup| setup.briefing.is_shared_stack).map(|_| stack.name.clone());
+    stacks.omits_unknowns = setup.is_some_and(|setup| setup.codebase.project.runtime == "go");
+    stacks.shared_name = setup.filter(|setup| setup.context.is_shared_stack).map(|_| stack.name.clone());
     let mut options = plugins.host_options(workspace.project_of(stack)?)?;
-    if let Some(Setup { workspace: program, .. }) = setup {
+    if let Some(Setup { codebase: program, .. }) = setup {
         (options.project_dir, options.program_dir) =
             (program.project.root().to_owned(), program.folder.clone());
     }
     Ok(HostOptions {
         setup: setup.cloned(),
         stacks: Some(Arc::new(stacks)),
-        makers: Makers::of(snapshot),
+        recorded_plugins: RecordedPlugins::of(snapshot),
         write_times: Arc::new(purlin_providers::WriteTimes::of(snapshot)),
         ..options
     })

@@ -1,6 +1,6 @@
 //! Writing a stack's chosen outputs to environments.
 
-use purlin_config::Settings;
+use purlin_config::PurlinFile;
 use purlin_config::publication::Publication;
 use purlin_core::{Error, Properties, Result, Snapshot, StackRef, suggest};
 use purlin_environments::producers::{Delivery, Outputs};
@@ -17,7 +17,7 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    pub fn new(settings: &Settings, stack: &StackRef, is_shared: bool) -> Result<Self> {
+    pub fn new(settings: &PurlinFile, stack: &StackRef, is_shared: bool) -> Result<Self> {
         let mut targets: Vec<(Name, Publication)> = Vec::new();
         for publication in &settings.publish {
             let Some(name) = publication.environment_of(stack) else { continue };
@@ -33,13 +33,13 @@ impl Publisher {
     }
 
     /// Warns of a refusal while the update can still be called off.
-    pub fn rehearse(&self, workspace: &Workspace, upstream: &Upstream, previewed: &Snapshot) {
+    pub fn dry_run(&self, workspace: &Workspace, upstream: &Upstream, previewed: &Snapshot) {
         let previews = upstream.previews.clone().unwrap_or_default();
         for (name, publication) in &self.targets {
-            let rehearse =
-                |delivery| previews.rehearse(&workspace.environments_reading(upstream)?, name, delivery);
+            let dry_run =
+                |delivery| previews.dry_run(&workspace.environments_reading(upstream)?, name, delivery);
             if let Err(error) =
-                self.delivery(publication, previewed).and_then(|own| own.map_or(Ok(()), rehearse))
+                self.delivery(publication, previewed).and_then(|own| own.map_or(Ok(()), dry_run))
             {
                 workspace.ui.warn(error.context(format!("publishing to {name} would fail")));
             }
@@ -77,8 +77,10 @@ impl Publisher {
             })?;
             Ok((name.clone(), Value::from_output(value)?))
         };
-        let wanted =
-            publication.outputs.iter().filter(|(_, own)| !self.is_shared || available.contains_key(own));
+        let wanted = publication
+            .outputs
+            .iter()
+            .filter(|(_, output)| !self.is_shared || available.contains_key(output));
         let outputs = wanted.map(output).collect::<Result<Outputs>>()?;
         Ok((!self.is_shared || !outputs.is_empty()).then(|| Delivery {
             producer: self.stack.to_string(),

@@ -1,6 +1,6 @@
 //! What a command asks to have done to a stack.
 
-use purlin_engine::{Import, Settings};
+use purlin_engine::{EngineOptions, Import};
 
 use super::Job;
 
@@ -45,7 +45,7 @@ impl Action {
     }
 
     /// For changes where none were expected.
-    pub fn surprise(&self) -> &'static str {
+    pub fn unexpected_changes(&self) -> &'static str {
         match self {
             Action::Drift => "the real resources have drifted from the state",
             Action::Refresh { .. } => "no changes were expected but changes occurred",
@@ -70,7 +70,7 @@ impl Action {
 pub struct Request<'a> {
     pub action: Action,
     pub job: &'a Job,
-    pub settings: Settings,
+    pub engine_options: EngineOptions,
     /// Hold the settings to the project's declarations.
     pub validate_config: bool,
 }

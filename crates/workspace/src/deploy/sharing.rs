@@ -20,7 +20,7 @@ pub struct SharingRole {
     /// The shared stack, which may be this one.
     owner: Option<String>,
     /// Others may use what it has, even if the settings at hand do not say so.
-    may_lend: bool,
+    may_own_shared: bool,
 }
 
 impl SharingRole {
@@ -39,15 +39,15 @@ impl SharingRole {
             owner =
                 lenders.find(|(other, uses)| uses.lends && *other != stack.name).map(|(other, _)| other.name);
         }
-        let may_lend = may_delete
+        let may_own_shared = may_delete
             && (owner.as_ref() == Some(&stack.name.name)
                 || base.records.iter().any(|record| record.shared && is_managed(record))
                 || stack.uses()?.lends);
-        let selection = settings
-            .as_ref()
-            .map(|own| Selection::new(&own.resources).map_err(|error| error.at(own.site.clone())));
+        let selection = settings.as_ref().map(|setting| {
+            Selection::new(&setting.resources).map_err(|error| error.at(setting.site.clone()))
+        });
         let selection = selection.transpose()?.unwrap_or_default();
-        Ok(Self { stack: stack.name.clone(), settings, selection, owner, may_lend })
+        Ok(Self { stack: stack.name.clone(), settings, selection, owner, may_own_shared })
     }
 
     pub fn is_on(&self) -> bool {
@@ -58,11 +58,11 @@ impl SharingRole {
         self.owner.as_ref() == Some(&self.stack.name)
     }
 
-    pub fn may_lend(&self) -> bool {
-        self.may_lend
+    pub fn may_own_shared(&self) -> bool {
+        self.may_own_shared
     }
 
-    pub fn borrows(&self) -> bool {
+    pub fn uses_shared(&self) -> bool {
         self.is_on() && !self.is_owner()
     }
 
@@ -77,7 +77,7 @@ impl SharingRole {
         let is_update = matches!(action, Action::Update) && self.is_on();
         let mut sharing =
             Sharing { selection: self.selection.clone(), is_owner: self.is_owner(), ..Sharing::default() };
-        if self.owner.is_none() && !self.may_lend {
+        if self.owner.is_none() && !self.may_own_shared {
             return Ok(sharing);
         }
         let own = Peer::new(String::new(), base.clone(), HashSet::new());
@@ -88,12 +88,12 @@ impl SharingRole {
         };
         let backend = workspace.backend()?;
         let stacks = backend.list(Some(&self.stack.project))?;
-        if self.may_lend || stacks.iter().all(|other| self.owner.as_ref() != Some(&other.name.name)) {
+        if self.may_own_shared || stacks.iter().all(|other| self.owner.as_ref() != Some(&other.name.name)) {
             backend.check_all_visible(&self.stack.project)?;
         }
         for other in stacks.iter().filter(|other| other.name != self.stack) {
             let is_owner = self.owner.as_ref() == Some(&other.name.name);
-            if !is_owner && !self.may_lend {
+            if !is_owner && !self.may_own_shared {
                 continue;
             }
             let needs_secrets = |state: &Snapshot| {
@@ -115,7 +115,7 @@ impl SharingRole {
             let peer = Arc::new(Peer::new(other.name.name.clone(), snapshot, predicted));
             if is_owner { sharing.owner = Some(peer) } else { sharing.peers.push(peer) }
         }
-        if let Some(name) = self.owner.clone().filter(|_| self.borrows() && sharing.owner.is_none()) {
+        if let Some(name) = self.owner.clone().filter(|_| self.uses_shared() && sharing.owner.is_none()) {
             sharing.owner = Some(Arc::new(Peer::new(name, Snapshot::default(), HashSet::new())));
         }
         Ok(sharing)

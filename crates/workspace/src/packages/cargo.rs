@@ -45,7 +45,7 @@ impl Manifest {
     /// The key under which the program depends on a crate, and how.
     fn dependency(&self, name: &str) -> Option<(&str, &Item)> {
         self.dependencies()
-            .find(|(key, own)| own.get("package").and_then(Item::as_str).unwrap_or(key) == name)
+            .find(|(key, dependency)| dependency.get("package").and_then(Item::as_str).unwrap_or(key) == name)
     }
 
     /// The bindings must have the very SDK that the program has.

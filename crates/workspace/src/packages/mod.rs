@@ -9,7 +9,7 @@ mod target;
 
 use purlin_config::Project;
 use purlin_core::Result;
-use purlin_languages::Workspace as ProgramFolder;
+use purlin_languages::Codebase;
 
 use self::source::Source;
 use self::target::Target;
@@ -24,7 +24,7 @@ pub fn add(
     generate_only: bool,
 ) -> Result<()> {
     let project = workspace.require_project()?;
-    let program = ProgramFolder::of_project(project, workspace.plugins.machine()?)?;
+    let program = Codebase::of_project(project, workspace.plugins.machine()?)?;
     let target = Target::of(&program)?;
     let loaded = Source::parse(workspace, project, source, parameters)?.load(workspace, project)?;
     let Some(target) = target else {
@@ -47,7 +47,7 @@ pub fn add(
 }
 
 /// Generates the packages that a program takes from `sdks/` and that are not there, so they need not be committed.
-pub fn restore(workspace: &Workspace, program: &ProgramFolder) -> Result<()> {
+pub fn restore(workspace: &Workspace, program: &Codebase) -> Result<()> {
     let Ok(Some(target)) = Target::of(program) else { return Ok(()) };
     for (name, modules) in target.restore_sdk_and_find_missing()? {
         let generate = |project: &Project| {

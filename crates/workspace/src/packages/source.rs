@@ -112,7 +112,7 @@ fn name_in(path: &Path) -> Result<String> {
 /// Both are absolute. It starts with a dot.
 pub fn relative_to(base: &Path, path: &Path) -> String {
     let (steps, common) =
-        base.ancestors().enumerate().find(|(_, own)| path.starts_with(own)).unwrap_or((0, base));
+        base.ancestors().enumerate().find(|(_, ancestor)| path.starts_with(ancestor)).unwrap_or((0, base));
     let rest = path.strip_prefix(common).unwrap_or(path).display();
     format!("{}{rest}", if steps == 0 { "./".into() } else { "../".repeat(steps) })
 }

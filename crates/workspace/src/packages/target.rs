@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use purlin_codegen::{Model, python, typescript};
 use purlin_config::text;
 use purlin_core::{Error, ErrorClass, Result};
-use purlin_languages::Workspace as ProgramFolder;
+use purlin_languages::Codebase;
 
 use super::cargo::{self, Manifest};
 use super::{folder, node};
@@ -32,7 +32,7 @@ pub struct Link {
 
 impl Target {
     /// `None` for YAML, which needs no bindings.
-    pub fn of(program: &ProgramFolder) -> Result<Option<Self>> {
+    pub fn of(program: &Codebase) -> Result<Option<Self>> {
         let (language, files): (_, &[&str]) = match program.project.runtime.as_str() {
             "yaml" => return Ok(None),
             "rust" => (Language::Rust, &[cargo::FILE]),
@@ -45,9 +45,12 @@ impl Target {
             }
         };
         let root = program.project.root();
-        let mut folders =
-            program.folder.ancestors().take_while(|own| *own == program.folder || own.starts_with(root));
-        let home = folders.find(|own| files.iter().any(|name| own.join(name).is_file())).unwrap_or(root);
+        let mut folders = program
+            .folder
+            .ancestors()
+            .take_while(|ancestor| *ancestor == program.folder || ancestor.starts_with(root));
+        let home =
+            folders.find(|folder| files.iter().any(|name| folder.join(name).is_file())).unwrap_or(root);
         Ok(Some(Self { language, home: home.to_owned() }))
     }
 

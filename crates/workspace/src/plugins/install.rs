@@ -8,8 +8,8 @@ use purlin_config::packages::Source;
 use purlin_core::provider::PluginSpec;
 use purlin_core::{Error, Result};
 use purlin_fetch::Plugin;
-use purlin_languages::{Workspace as ProgramFolder, is_dynamic_package};
-use purlin_providers::{Makers, Search, choose, is_built_in};
+use purlin_languages::{Codebase, is_dynamic_package};
+use purlin_providers::{RecordedPlugins, Search, choose, is_built_in};
 
 use super::terraform::{install_missing_providers, install_terraform_providers};
 use crate::runtime::run_interruptible;
@@ -51,9 +51,9 @@ impl Installation {
     /// Returns how many of Pulumi's plugins the project needs.
     pub fn install_packages(&self, workspace: &Workspace) -> Result<usize> {
         let machine = workspace.plugins.machine()?;
-        let own = match ProgramFolder::of_plugin(&workspace.folder, &machine)? {
+        let own = match Codebase::of_plugin(&workspace.folder, &machine)? {
             Some(plugin) => plugin,
-            None => ProgramFolder::of_project(workspace.require_project()?, machine.clone())?,
+            None => Codebase::of_project(workspace.require_project()?, machine.clone())?,
         };
         let search = Search::new(own.project.packages.clone(), machine);
         // A package comes before whatever uses it.
@@ -103,7 +103,7 @@ impl Installation {
         let (search, download) = (search.clone().distrusting_cache(self.reinstall), |plugin: &_| {
             install_pulumi_plugin(workspace, plugin, self.reinstall)
         });
-        let choose = |spec| choose(spec, &Makers::default(), &search, &terraform, Some(&download));
+        let choose = |spec| choose(spec, &RecordedPlugins::default(), &search, &terraform, Some(&download));
         Error::gather(required.iter().filter_map(|spec| choose(spec).err()))?;
         Ok(required.len())
     }

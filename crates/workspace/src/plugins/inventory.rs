@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use purlin_core::provider::PluginSpec;
 use purlin_core::{Events, Result};
 use purlin_fetch::{Plugin, parse_version};
-use purlin_languages::Workspace as ProgramFolder;
+use purlin_languages::Codebase;
 use semver::Version;
 use walkdir::WalkDir;
 
@@ -63,7 +63,7 @@ impl fmt::Display for Item {
 pub fn paths_of_project(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     let (cache, installer) = (workspace.plugins.cache(), terraform::installer(workspace, false)?);
     let mut paths = Vec::new();
-    let program = ProgramFolder::of_project(workspace.require_project()?, workspace.plugins.machine()?)?;
+    let program = Codebase::of_project(workspace.require_project()?, workspace.plugins.machine()?)?;
     let mut specs = block_on(purlin_languages::required_plugins(&program, &Events::new(drop)))?;
     specs.extend(
         program.project.packages.iter().map(|(name, package)| PluginSpec::new(name, package.choice.clone())),

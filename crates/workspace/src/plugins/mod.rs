@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use purlin_config::{Project, Settings};
+use purlin_config::{Project, PurlinFile};
 use purlin_core::{Error, ErrorClass, Result};
 use purlin_fetch::Cache;
 use purlin_languages::Machine;
-use purlin_providers::{HostOptions, Makers, SchemaCache, Search};
+use purlin_providers::{HostOptions, RecordedPlugins, SchemaCache, Search};
 use purlin_terraform::Lock;
 
 use crate::scratch::Exported;
@@ -52,11 +52,11 @@ impl Plugins {
             program_dir: self.folder.clone(),
             search: self.pulumi_search(project)?,
             terraform: self.terraform_search(project)?,
-            makers: Makers::default(),
+            recorded_plugins: RecordedPlugins::default(),
             write_times: Arc::default(),
             setup: None,
             schemas: Arc::new(SchemaCache::new(self.home.join("purlin/schemas"))),
-            identity: Settings::find(project.map_or(self.folder.as_path(), Project::root))?.identity,
+            identity: PurlinFile::find(project.map_or(self.folder.as_path(), Project::root))?.identity,
             memo: Arc::default(),
             stacks: None,
         })
@@ -102,7 +102,7 @@ impl Plugins {
         Ok(purlin_terraform::Search {
             folders,
             cache: self.home.join("purlin/cache"),
-            settings: Settings::find(root.unwrap_or(&self.folder))?.providers,
+            settings: PurlinFile::find(root.unwrap_or(&self.folder))?.providers,
             lock: root.map(Lock::load).transpose()?.unwrap_or_default(),
         })
     }

@@ -12,7 +12,7 @@ use purlin_plans::{StackPlan, digests};
 use purlin_policy::analysis;
 use purlin_state::{Stack, State};
 
-use super::packs::{ChosenPack, PolicyPacks, briefing_without_program};
+use super::packs::{ChosenPack, PolicyPacks, context_without_program};
 use crate::keyring;
 use crate::runtime::run_interruptible;
 use crate::workspace::Workspace;
@@ -102,7 +102,7 @@ impl AnalyzedStack {
         let whole = analysis::whole(&self.name, &self.state.snapshot, self.steps.clone());
         let judged = run_interruptible(workspace.ui.as_ref(), async {
             let session =
-                policy_packs.start(briefing_without_program(&self.name), self.is_destroy, &events).await?;
+                policy_packs.start(context_without_program(&self.name), self.is_destroy, &events).await?;
             for policy in &session.policies {
                 analysis::judge(policy.as_ref(), &whole)
                     .await?
@@ -112,7 +112,9 @@ impl AnalyzedStack {
             session.end().await;
             Ok(())
         });
-        judged.map_err(|error| error.each(|own| own.message = events.redact(&own.message)))?;
+        judged.map_err(|error| {
+            error.each(|diagnostic| diagnostic.message = events.redact(&diagnostic.message))
+        })?;
         Ok(lock(&audit).clone())
     }
 }

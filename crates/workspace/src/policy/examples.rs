@@ -3,9 +3,9 @@
 use purlin_core::Result;
 use purlin_core::policy::Pack;
 use purlin_policy::examples::Example;
-use purlin_policy::{Circumstances, Source};
+use purlin_policy::{PackContext, Source};
 
-use super::packs::briefing_without_program;
+use super::packs::context_without_program;
 use crate::workspace::Workspace;
 
 /// The messages of an example's failures, each after its rule's name.
@@ -19,19 +19,19 @@ pub async fn run_all(
 ) -> Result<(Pack, Vec<String>, Vec<Failures>)> {
     let (mut pack, mut rules, mut outcomes) = (Pack::default(), Vec::new(), Vec::new());
     for alike in examples.chunk_by(|a, b| (&a.stack, &a.tags) == (&b.stack, &b.tags)) {
-        let circumstances = Circumstances {
-            briefing: briefing_without_program(&alike[0].stack),
+        let pack_context = PackContext {
+            context: context_without_program(&alike[0].stack),
             tags: alike[0].tags.clone(),
             command: "up",
         };
-        let running = source.start(&circumstances, &workspace.ui.events()).await?;
+        let running = source.start(&pack_context, &workspace.ui.events()).await?;
         (pack, rules) =
             (running.pack(), running.description.rules.iter().map(|rule| rule.name.clone()).collect());
         for example in alike {
             let run = async {
                 example
                     .run(
-                        running.configure(pack.clone(), &example.config, &circumstances).await?.as_ref(),
+                        running.configure(pack.clone(), &example.config, &pack_context).await?.as_ref(),
                         &running.description.rules,
                     )
                     .await

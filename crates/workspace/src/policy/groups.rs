@@ -24,7 +24,7 @@ impl Enablement {
         let versions = registry.versions(name)?;
         let latest = versions
             .iter()
-            .rfind(|own| own.pre.is_empty())
+            .rfind(|version| version.pre.is_empty())
             .or(versions.last())
             .filter(|_| self.version == "latest");
         let version = latest.map_or(self.version.trim_start_matches('v').to_owned(), ToString::to_string);
@@ -100,7 +100,7 @@ pub fn disable(
                 && group
                     .packs
                     .get(name)
-                    .is_some_and(|own| version.as_ref().is_none_or(|version| *version == own.version))
+                    .is_some_and(|pack| version.as_ref().is_none_or(|version| *version == pack.version))
         };
         let mut groups =
             Vec::from_iter(governance.groups.iter_mut().filter(|(label, group)| is_meant(label, group)));

@@ -19,5 +19,5 @@ pub fn install(workspace: &Workspace, folder: &Path) -> Result<()> {
     if source.is_cel() {
         return Ok(());
     }
-    run_interruptible(workspace.ui.as_ref(), source.workspace.install_dependencies(&workspace.ui.events()))
+    run_interruptible(workspace.ui.as_ref(), source.codebase.install_dependencies(&workspace.ui.events()))
 }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use purlin_core::policy::{Pack, Policy};
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::{Error, ErrorClass, Event, Events, Result, StackRef};
 use purlin_policy::configuration::Configuration;
 use purlin_policy::governance::{Governance, Group};
-use purlin_policy::{Circumstances, Published, Registry, Running, Source, rules};
+use purlin_policy::{PackContext, Published, Registry, Running, Source, rules};
 use purlin_state::Stack;
 
 use crate::plugins::Plugins;
@@ -69,7 +69,7 @@ impl Workspace {
         published.bundle.lay_out(&folder)?;
         let source = Source::with_digest(&folder, &plugins.machine()?, Some(digest))?;
         if !source.is_cel() && !stamp.exists() {
-            let installed = block_on(source.workspace.install_dependencies(&self.ui.events()));
+            let installed = block_on(source.codebase.install_dependencies(&self.ui.events()));
             installed.map_err(|error| {
                 error.context(format!("cannot install the policy pack {}", published.description.name))
             })?;
@@ -115,7 +115,7 @@ impl PolicyPacks {
         packs.extend(given.iter().filter(|own| !is_destroy || own.source.is_cel()).cloned());
         // Like the program, a pack gets the variables of the stack's environments.
         let machine = plugins.machine()?;
-        packs.iter_mut().for_each(|own| own.source.workspace.machine = machine.clone());
+        packs.iter_mut().for_each(|pack| pack.source.codebase.machine = machine.clone());
         Ok(Self { packs, governance, tags })
     }
 
@@ -123,20 +123,25 @@ impl PolicyPacks {
         self.packs.is_empty()
     }
 
-    pub async fn start(&self, briefing: Briefing, is_destroy: bool, events: &Events) -> Result<RunningPacks> {
+    pub async fn start(
+        &self,
+        context: ProgramContext,
+        is_destroy: bool,
+        events: &Events,
+    ) -> Result<RunningPacks> {
         let command = if is_destroy { "destroy" } else { "up" };
-        let (circumstances, mut session) =
-            (Circumstances { briefing, tags: self.tags.clone(), command }, RunningPacks::default());
+        let (pack_context, mut session) =
+            (PackContext { context, tags: self.tags.clone(), command }, RunningPacks::default());
         for ChosenPack { source, config, group } in &self.packs {
-            let running = source.start(&circumstances, events).await?;
+            let running = source.start(&pack_context, events).await?;
             let (name, rules) = (&running.description.name, &running.description.rules);
             config.strays(name, rules).into_iter().for_each(|warning| events.say(warning));
             let pack = Pack {
                 group: group.clone(),
-                exemptions: self.governance.exemptions_of(&circumstances.briefing.stack, name),
+                exemptions: self.governance.exemptions_of(&pack_context.context.stack, name),
                 ..running.pack()
             };
-            session.policies.push(running.configure(pack.clone(), config, &circumstances).await?);
+            session.policies.push(running.configure(pack.clone(), config, &pack_context).await?);
             session.running.push(running);
             events.send(Event::Pack(pack));
         }
@@ -153,8 +158,8 @@ impl RunningPacks {
 }
 
 /// For a pack that runs with no program.
-pub fn briefing_without_program(stack: &StackRef) -> Briefing {
-    Briefing {
+pub fn context_without_program(stack: &StackRef) -> ProgramContext {
+    ProgramContext {
         stack: stack.clone(),
         config: Default::default(),
         parallel: 1,

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use purlin_core::{Error, Result, StackRef, listed, suggest};
-use purlin_policy::{Bundle, Circumstances, Source};
+use purlin_policy::{Bundle, PackContext, Source};
 
-use super::packs::briefing_without_program;
+use super::packs::context_without_program;
 use crate::runtime::run_interruptible;
 use crate::saved_plans::requirement::{private_key, public_key};
 use crate::workspace::Workspace;
@@ -15,17 +15,17 @@ pub fn publish(workspace: &Workspace, key: Option<&Path>) -> Result<()> {
     let source = Source::open(&workspace.folder, &workspace.plugins.machine()?)?;
     let (key, registry) = (private_key(workspace, key)?, workspace.registry()?);
     let (public, bundle) = (key.public().to_string(), Bundle::read(source.folder())?);
-    if !registry.governance()?.signers.values().any(|own| *own == public) {
+    if !registry.governance()?.signers.values().any(|signer| *signer == public) {
         return Err(Error::new(format!("the signer {public} is unknown"))
             .hint(format!("if that key is yours, run `purlin policy trust NAME {public}`")));
     }
-    let circumstances = Circumstances {
-        briefing: briefing_without_program(&StackRef::new("example", "dev")?),
+    let pack_context = PackContext {
+        context: context_without_program(&StackRef::new("example", "dev")?),
         tags: Default::default(),
         command: "up",
     };
     let description = run_interruptible(workspace.ui.as_ref(), async {
-        let running = source.start(&circumstances, &workspace.ui.events()).await?;
+        let running = source.start(&pack_context, &workspace.ui.events()).await?;
         running.shut_down().await;
         Ok(running.description)
     })?;

@@ -78,7 +78,8 @@ fn files_below(folder: &Path, heeds_git: bool) -> Result<Vec<PathBuf>> {
         let entry = entry.map_err(|error| Error::new(error.to_string()))?;
         let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
         // A submodule is listed as its folder.
-        let is_known = known.as_ref().is_none_or(|known| path.ancestors().any(|own| known.contains(own)));
+        let is_known =
+            known.as_ref().is_none_or(|known| path.ancestors().any(|ancestor| known.contains(ancestor)));
         let is_file = entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink());
         files.extend((is_known && is_file && entry.depth() > 0).then(|| path.to_owned()));
     }

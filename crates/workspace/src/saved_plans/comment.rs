@@ -12,7 +12,10 @@ pub fn facts(plan: &Plan, digest: Option<&str>) -> Vec<(&'static str, String)> {
     let mut facts = Vec::from_iter(fact("git.head").map(|commit| ("Commit", commit + dirt)));
     facts.extend(Some(("Release", plan.release.label())).filter(|(_, label)| !label.is_empty()));
     facts.extend(
-        plan.release.artifacts.iter().map(|own| ("Artifact", format!("{} {}", own.name, own.sha256))),
+        plan.release
+            .artifacts
+            .iter()
+            .map(|artifact| ("Artifact", format!("{} {}", artifact.name, artifact.sha256))),
     );
     facts.extend(digest.map(|digest| ("Plan", digest.to_owned())));
     facts

@@ -32,7 +32,7 @@ impl SavedPlans {
             .release
             .artifacts
             .iter()
-            .map(|own| (format!("{NAMESPACE}:{}", own.name), own.path.as_path()));
+            .map(|artifact| (format!("{NAMESPACE}:{}", artifact.name), artifact.path.as_path()));
         Paths(folders.chain(artifacts).map(|(what, path)| (what, path.display().to_string())).collect())
     }
 
@@ -50,7 +50,7 @@ impl SavedPlans {
             digest: self.plugin_digest(&found.path),
         };
         Ok(Digests {
-            program: setup.map(|setup| digests::of_program(&setup.workspace.folder)).transpose()?,
+            program: setup.map(|setup| digests::of_program(&setup.codebase.folder)).transpose()?,
             config: digests::of_bytes(settings.as_bytes()),
             environments: prepared.environment.digests.clone(),
             providers: plugins.iter().map(describe).collect(),
@@ -77,8 +77,8 @@ pub fn changes(planned: &Digests, now: &Digests) -> Vec<String> {
     changed.extend(
         now.providers
             .iter()
-            .filter(|own| !is_planned(own))
-            .map(|own| format!("the provider {}", own.package)),
+            .filter(|provider| !is_planned(provider))
+            .map(|other| format!("the provider {}", other.package)),
     );
     changed
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use purlin_core::policy::{Finding, Policy};
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, listed};
-use purlin_engine::Settings;
-use purlin_planner::mandate::Mandate;
+use purlin_engine::EngineOptions;
+use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_plans::{Options, StackPlan, StateVersion};
 use purlin_providers::FoundPlugin;
 
@@ -17,11 +17,11 @@ impl SavedPlans {
     pub fn plan_for(&self, stack: &StackRef) -> Result<Option<&StackPlan>> {
         let Some(plan) = self.given.as_ref().map(|file| &file.plan) else { return Ok(None) };
         let other = || {
-            let names = Vec::from_iter(plan.stacks.iter().map(|own| &own.name));
+            let names = Vec::from_iter(plan.stacks.iter().map(|stack| &stack.name));
             Error::new(format!("the plan is for {}, and not for {stack}", listed(&names)))
                 .hint("name the plan's stack with --stack; to promote a release, plan each stack with the same --manifest")
         };
-        plan.stacks.iter().find(|own| own.name == stack.to_string()).map(Some).ok_or_else(other)
+        plan.stacks.iter().find(|other| other.name == stack.to_string()).map(Some).ok_or_else(other)
     }
 
     pub fn check_state(&self, stack: &StackRef, now: Option<&StateVersion>) -> Result<()> {
@@ -53,29 +53,32 @@ impl SavedPlans {
     }
 
     /// Adds the plan's steps and flags.
-    pub fn bind(&self, prepared: &Prepared, settings: Settings) -> Result<Settings> {
-        let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(settings) };
+    pub fn bind(&self, prepared: &Prepared, engine_options: EngineOptions) -> Result<EngineOptions> {
+        let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(engine_options) };
         let steps = plan.steps.iter().map(|step| step.decode(Some(&prepared.keys), &prepared.state.snapshot));
-        let mandate =
-            Mandate::new(steps.collect::<Result<Vec<_>>>()?, plan.paths.moves_to(&self.paths(prepared)));
-        let mut settings = Settings { mandate: Some(Arc::new(mandate)), ..settings };
+        let plan_constraint = PlanConstraint::new(
+            steps.collect::<Result<Vec<_>>>()?,
+            plan.paths.moves_to(&self.paths(prepared)),
+        );
+        let mut engine_options =
+            EngineOptions { plan_constraint: Some(Arc::new(plan_constraint)), ..engine_options };
         // Pulumi's plans have no flags.
         if plan.state.is_none() {
-            return Ok(settings);
+            return Ok(engine_options);
         }
         let (options, scope) = (&plan.options, plan.options.scope()?);
-        let [own, planned] = [&settings.scope, &scope].map(|scope| Options::new(scope, false, false));
+        let [own, planned] = [&engine_options.scope, &scope].map(|scope| Options::new(scope, false, false));
         if own != planned && own != Options::default() {
             return Err(Error::new("the plan was made with other targets, exclusions or replacements")
                 .hint("leave those flags out, since the plan has its own")
                 .class(ErrorClass::Usage));
         }
-        settings.scope = scope;
+        engine_options.scope = scope;
         if options.refresh || options.refresh_with_program {
-            (settings.refresh_first, settings.refresh_as_declared) =
+            (engine_options.refresh_first, engine_options.refresh_as_declared) =
                 (options.refresh, options.refresh_with_program);
         }
-        Ok(settings)
+        Ok(engine_options)
     }
 
     /// Refuses a program other than the plan's. This is checked before the program runs.
@@ -95,7 +98,9 @@ impl SavedPlans {
     pub fn require_packs(&self, stack: &StackRef, policies: &[Arc<dyn Policy>]) -> Result<()> {
         let findings = self.plan_for(stack)?.into_iter().flat_map(|plan| &plan.policies.findings);
         let is_absent = |own: &&Finding| policies.iter().all(|policy| policy.pack().name != own.pack);
-        let Some(open) = findings.filter(|own| own.may_yet_block()).find(is_absent) else { return Ok(()) };
+        let Some(open) = findings.filter(|finding| finding.may_yet_block()).find(is_absent) else {
+            return Ok(());
+        };
         Err(Error::new(format!(
             "the plan leaves the rule `{}` undecided, and its policy pack {} is not here to check it",
             open.rule, open.pack
@@ -118,8 +123,8 @@ impl SavedPlans {
             .policies
             .packs
             .iter()
-            .map(|own| &own.digest)
-            .eq(policies.iter().map(|own| &own.pack().digest));
+            .map(|pack| &pack.digest)
+            .eq(policies.iter().map(|policy| &policy.pack().digest));
         changed.extend((!is_same).then(|| "the policy packs".into()));
         Ok((!changed.is_empty())
             .then(|| Diagnostic::warning(format!("changed since the plan was made: {}", listed(&changed)))))

@@ -7,7 +7,7 @@ use purlin_core::path::Segment;
 use purlin_core::step::{PropertyChange, Step};
 use purlin_core::{Error, Events, Record, Result, StackRef, lock};
 use purlin_planner::credentials::{anonymous, anonymous_at};
-use purlin_planner::mandate::{Basis, Planned};
+use purlin_planner::plan_constraint::{Basis, Planned};
 use purlin_plans::{Operation, Options, Plan, StackPlan, StoredChange, StoredStep};
 use purlin_providers::FoundPlugin;
 use purlin_report::review::Review;
@@ -71,7 +71,7 @@ impl SavedPlans {
         let mut plan = StackPlan { name: prepared.stack.to_string(), source, ..StackPlan::default() };
         if self.saves_plan() && review.obstacle.is_none() {
             let (settings, keys, is_destroy) =
-                (&request.settings, &prepared.keys, matches!(request.action, Action::Destroy { .. }));
+                (&request.engine_options, &prepared.keys, matches!(request.action, Action::Destroy { .. }));
             plan = StackPlan {
                 state: prepared.state_version.clone(),
                 options: Options::new(&settings.scope, settings.refresh_first, settings.refresh_as_declared),
@@ -121,7 +121,8 @@ impl SavedPlans {
             return result;
         }
         let previews = std::mem::take(&mut *lock(&self.previews)).into_iter();
-        let (reviews, mut stacks): (Vec<_>, Vec<_>) = previews.map(|own| (own.review, own.plan)).unzip();
+        let (reviews, mut stacks): (Vec<_>, Vec<_>) =
+            previews.map(|preview| (preview.review, preview.plan)).unzip();
         let scope = match selection {
             StackSelection::All(scope) => Some(scope),
             StackSelection::One(named) => {

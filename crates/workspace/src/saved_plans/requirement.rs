@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use purlin_config::approval::{Approvals, Requirement};
-use purlin_config::{Settings, text};
+use purlin_config::{PurlinFile, text};
 use purlin_core::{Error, ErrorClass, Result, StackRef, count_of, listed, suggest};
 use purlin_plans::{PlanFile, PrivateKey, PublicKey};
 
@@ -25,10 +25,10 @@ pub fn public_key(given: &str, folder: &Path) -> Result<PublicKey> {
 
 impl Signers {
     pub fn of(approvals: &Approvals) -> Result<Self> {
-        let read = approvals.signers.iter().map(|own| {
-            let key =
-                public_key(&own.key, &own.folder).map_err(|error| error.at(own.site.clone()).unquoted())?;
-            Ok((own.name.clone(), key))
+        let read = approvals.signers.iter().map(|signer| {
+            let key = public_key(&signer.key, &signer.folder)
+                .map_err(|error| error.at(signer.site.clone()).unquoted())?;
+            Ok((signer.name.clone(), key))
         });
         read.collect::<Result<_>>().map(Self)
     }
@@ -81,7 +81,7 @@ pub fn enforce(approvals: &Approvals, stack: &StackRef, given: Option<&PlanFile>
                 .at(site)
                 .hint("save one with --save-plan FILE, and apply it with --plan FILE"));
         };
-        if file.plan.stacks.iter().any(|own| own.state.is_none()) {
+        if file.plan.stacks.iter().any(|stack| stack.state.is_none()) {
             return Err(Error::new(
                 "a plan of Pulumi's does not say which state it starts from, so it does not count here",
             )
@@ -120,7 +120,7 @@ pub fn as_required(workspace: &Workspace, file: &PlanFile) -> Result<Signers> {
         let stack = StackRef::parse(&stack.name, None)?;
         let approvals = match members.iter().find(|member| member.name == stack.project) {
             Some(member) => member.settings.approvals.clone(),
-            None => Settings::find(&workspace.folder)?.approvals,
+            None => PurlinFile::find(&workspace.folder)?.approvals,
         };
         enforce(&approvals, &stack, Some(file))?;
         all.0.extend(Signers::of(&approvals)?.0);

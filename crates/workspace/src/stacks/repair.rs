@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use purlin_core::json::Secrets;
 use purlin_core::{ProviderRef, Record, Result, Urn, Value, count_of};
-use purlin_planner::repair::{self, Fix, Leads};
+use purlin_planner::repair::{self, Fix, ProviderHints};
 use purlin_report::text::{Tone, one_line};
 use purlin_state::{Stack, State};
 
@@ -19,7 +19,7 @@ pub fn run(workspace: &Workspace, stack: &Stack, provider: &[String], yes: bool)
     let chosen = provider.iter().map(|text| Urn::parse(text)).collect::<Result<_>>()?;
     let (mut writer, ui) = (workspace.lock(stack)?, workspace.ui.as_ref());
     let mut state = writer.state()?;
-    let leads = Leads { former: former_providers(stack, &state), chosen };
+    let leads = ProviderHints { former: former_providers(stack, &state), chosen };
     let repair = repair::repair(&state.snapshot, &leads)
         .map_err(|error| error.context("cannot repair the state, so nothing was changed"))?;
 

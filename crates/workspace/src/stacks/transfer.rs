@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef, Urn, count_of};
-use purlin_planner::transfer::{self, BrokenTie, Manner, Passage, Selection, Transfer};
+use purlin_planner::transfer::{self, BrokenEdge, Passage, Selection, Transfer, TransferMode};
 use purlin_report::text::{Palette, Tone, one_line};
 use purlin_state::{Stack, State, Writer};
 
@@ -50,7 +50,8 @@ impl Move {
             })
         })?;
 
-        let has_moved = |passage: &&Passage| matches!(passage.manner, Manner::Moved | Manner::AlreadyThere);
+        let has_moved =
+            |passage: &&Passage| matches!(passage.manner, TransferMode::Moved | TransferMode::AlreadyThere);
         let moved = count_of(transfer.passages.iter().filter(has_moved).count(), "resource");
         let ui = workspace.ui.as_ref();
         ui.note(format!(
@@ -123,21 +124,22 @@ impl LockedStack {
 fn describe(transfer: &Transfer, from: &StackRef, to: &StackRef, palette: Palette) -> String {
     let passage = |Passage { record, to, manner }: &Passage| {
         let note = match manner {
-            Manner::Moved if record.condemned => " (replaced, and not yet deleted)",
-            Manner::Moved => "",
-            Manner::AlreadyThere => " (there already, from an earlier attempt)",
-            Manner::ProviderCopied => " (copied)",
-            Manner::ProviderMatched => " (the destination has it)",
-            Manner::Pending => " (an operation of unknown outcome)",
+            TransferMode::Moved if record.condemned => " (replaced, and not yet deleted)",
+            TransferMode::Moved => "",
+            TransferMode::AlreadyThere => " (there already, from an earlier attempt)",
+            TransferMode::ProviderCopied => " (copied)",
+            TransferMode::ProviderMatched => " (the destination has it)",
+            TransferMode::Pending => " (an operation of unknown outcome)",
         };
         let is_reparented = to.qualified_type() != record.urn.qualified_type();
         format!("{}{note}{}", record.urn, if is_reparented { format!(", as {to}") } else { String::new() })
     };
-    let tie = |BrokenTie { from, to, ways }: &BrokenTie| {
+    let tie = |BrokenEdge { from, to, ways }: &BrokenEdge| {
         format!("{from} to {to} ({})", Vec::from_iter(ways.iter().map(String::as_str)).join(", "))
     };
-    let (providers, resources): (Vec<_>, Vec<_>) = (transfer.passages.iter())
-        .partition(|passage| matches!(passage.manner, Manner::ProviderCopied | Manner::ProviderMatched));
+    let (providers, resources): (Vec<_>, Vec<_>) = (transfer.passages.iter()).partition(|passage| {
+        matches!(passage.manner, TransferMode::ProviderCopied | TransferMode::ProviderMatched)
+    });
     let sections: [(String, Vec<_>); 4] = [
         (format!("Moving from {from} to {to}:"), resources.into_iter().map(passage).collect()),
         ("Their providers:".into(), providers.into_iter().map(passage).collect()),

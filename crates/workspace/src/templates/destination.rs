@@ -16,9 +16,9 @@ pub fn check(folder: &Path, files: &[File], force: bool) -> Result<()> {
         parent.map(Path::to_owned).or_else(|| path.is_dir().then(|| path.clone()))
     };
     // A project file of another spelling would hide the new one, or be hidden by it.
-    let rival =
+    let conflict =
         || PROJECT_FILES.iter().map(|name| folder.join(name)).find(|own| exists(own) && !paths.contains(own));
-    if let Some(path) = paths.iter().find_map(in_the_way).or_else(rival) {
+    if let Some(path) = paths.iter().find_map(in_the_way).or_else(conflict) {
         return Err(Error::new(format!("{} is in the way of the template's files", path.display()))
             .hint("move it, or choose another folder with --dir"));
     }

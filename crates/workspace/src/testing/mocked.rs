@@ -10,7 +10,7 @@ use purlin_core::policy::{Finding, Pack, Verdict, Whole};
 use purlin_core::{Diagnostic, Error, Result, StackRef};
 use purlin_policy::configuration::configure_all;
 use purlin_policy::rules::Rule;
-use purlin_policy::{Circumstances, analysis};
+use purlin_policy::{PackContext, analysis};
 use purlin_state::State;
 use purlin_testing::Script;
 
@@ -19,7 +19,7 @@ use super::test_run::TestProviders;
 use super::throwaway::{AT_ONCE, Step, Throwaway};
 use crate::deploy::{Action, Job};
 use crate::keyring;
-use crate::policy::packs::briefing_without_program;
+use crate::policy::packs::context_without_program;
 use crate::runtime::block_on;
 use crate::scratch::Scratch;
 use crate::workspace::Workspace;
@@ -54,8 +54,10 @@ pub fn run(
 
     let has_run = !checks.are_stopped();
     let whole = analysis::whole(model, &stack.snapshot()?, Vec::new());
-    let (urns, findings) =
-        (Vec::from_iter(whole.resources.iter().map(|own| own.step.urn())), judge(&script, model, &whole)?);
+    let (urns, findings) = (
+        Vec::from_iter(whole.resources.iter().map(|resource| resource.step.urn())),
+        judge(&script, model, &whole)?,
+    );
     for site in script.idle(&urns).filter(|_| has_run) {
         workspace.ui.say(&Diagnostic::warning("this mock fits no resource").at(site.clone()));
     }
@@ -70,22 +72,25 @@ pub fn run(
 }
 
 fn judge(script: &Script, model: &StackRef, whole: &Whole) -> Result<Vec<Finding>> {
-    let circumstances =
-        Circumstances { briefing: briefing_without_program(model), tags: Default::default(), command: "up" };
+    let pack_context =
+        PackContext { context: context_without_program(model), tags: Default::default(), command: "up" };
     let configured =
         configure_all(&Vec::from_iter(script.assertions.0.iter().map(|rule| rule.info.clone())), &[])?;
     block_on(analysis::judge(
-        &script.assertions.clone().bind(Pack::default(), configured, &circumstances)?,
+        &script.assertions.clone().bind(Pack::default(), configured, &pack_context)?,
         whole,
     ))
 }
 
 /// An assertion about no resource would hold whatever the program does.
 fn verdict(rule: &Rule, whole: &Whole, findings: &[Finding]) -> Result<()> {
-    let mut managed = whole.resources.iter().map(|own| &own.step.record).filter(|record| !record.external);
+    let mut managed =
+        whole.resources.iter().map(|resource| &resource.step.record).filter(|record| !record.external);
     if !rule.is_about_stack() && !managed.any(|record| rule.covers(record.type_token.as_str())) {
         return Err(Error::new("the program has no resource of its type").at(rule.site.clone()));
     }
-    let own = findings.iter().filter(|own| own.rule == rule.info.name && own.verdict != Verdict::Remediated);
+    let own = findings
+        .iter()
+        .filter(|finding| finding.rule == rule.info.name && finding.verdict != Verdict::Remediated);
     Error::gather(own.map(|finding| Error::new(finding.message.clone()).about(&finding.urn)))
 }

@@ -7,7 +7,7 @@ use purlin_core::{Error, ErrorClass, Result, StackRef};
 use purlin_engine::Interrupts;
 use purlin_report::text::one_line;
 use purlin_testing::Script;
-use purlin_testing::chaos::Storm;
+use purlin_testing::chaos::Faults;
 use purlin_testing::guard::Guard;
 
 use super::checks::Checks;
@@ -82,11 +82,16 @@ pub fn run(
 }
 
 impl Run<'_> {
-    fn take(&mut self, action: Action, approval: Option<Approval>, storm: Option<Arc<Storm>>) -> Result<()> {
+    fn take(
+        &mut self,
+        action: Action,
+        approval: Option<Approval>,
+        faults: Option<Arc<Faults>>,
+    ) -> Result<()> {
         let (guard, is_stormy) =
-            (matches!(action, Action::Update).then(|| self.guard.clone()), storm.is_some());
-        let providers = match storm {
-            Some(storm) => TestProviders::Chaos(self.guard.clone(), storm),
+            (matches!(action, Action::Update).then(|| self.guard.clone()), faults.is_some());
+        let providers = match faults {
+            Some(faults) => TestProviders::Chaos(self.guard.clone(), faults),
             None => TestProviders::Guarded(self.guard.clone()),
         };
         let taken = self.stack.take(Step { action, approval, providers }, &self.interrupts, |settings| {
@@ -119,11 +124,11 @@ impl Run<'_> {
     /// Runs the action with injected faults, so a failure is expected. A refresh also deletes objects.
     fn in_storm(&mut self, seed: u64, action: Action) -> Result<()> {
         let standing = matches!(action, Action::Refresh { .. }).then(|| self.stack.snapshot()).transpose()?;
-        let (storm, noun) = (Arc::new(Storm::new(seed, self.storms, standing.as_ref())), action.noun());
+        let (faults, noun) = (Arc::new(Faults::new(seed, self.storms, standing.as_ref())), action.noun());
         let approval = if self.storms == 0 { PREVIEWED } else { AT_ONCE };
         self.storms += 1;
-        let outcome = self.take(action, approval, Some(storm.clone()));
-        let log = storm.log();
+        let outcome = self.take(action, approval, Some(faults.clone()));
+        let log = faults.log();
         log.iter().for_each(|line| {
             self.workspace.ui.note(one_line(&format!("Chaos in {noun} {}: {line}", self.storms)))
         });

@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use purlin_config::stack_file::Address;
-use purlin_config::{Settings, StackFile};
+use purlin_config::{PurlinFile, StackFile};
 use purlin_core::provider::Host;
 use purlin_core::{Result, lock};
 use purlin_providers::LocalHost;
 use purlin_report::Tally;
 use purlin_report::text::Palette;
-use purlin_testing::chaos::Storm;
+use purlin_testing::chaos::Faults;
 use purlin_testing::guard::Guard;
 use purlin_testing::mock::MockHost;
 use purlin_testing::{Script, intercept};
@@ -26,7 +26,7 @@ pub enum TestProviders {
     None,
     Mocks(Arc<Script>),
     Guarded(Arc<Guard>),
-    Chaos(Arc<Guard>, Arc<Storm>),
+    Chaos(Arc<Guard>, Arc<Faults>),
 }
 
 impl TestRun {
@@ -39,7 +39,7 @@ impl TestRun {
     }
 
     /// A test writes to no environment. On mocks, it also has its own copy of what is shared.
-    pub fn adapt(&self, settings: &mut Settings) {
+    pub fn adapt(&self, settings: &mut PurlinFile) {
         settings.publish.clear();
         settings.approvals = Default::default();
         settings.shared.take_if(|_| self.is_mocked());
@@ -59,18 +59,16 @@ impl TestRun {
             TestProviders::None => real.clone(),
             TestProviders::Mocks(script) => Arc::new(MockHost { real: real.clone(), script }),
             TestProviders::Guarded(guard) => guard.around(real.clone()),
-            TestProviders::Chaos(guard, storm) => intercept(guard.around(real.clone()), storm),
+            TestProviders::Chaos(guard, faults) => intercept(guard.around(real.clone()), faults),
         }
     }
 
     pub fn note(&self, tally: &Tally, expects_no_changes: bool) {
         let errors = tally.errors().map(|error| purlin_report::render_diagnostic(error, Palette::default()));
-        let violations = tally
-            .audit
-            .findings
-            .iter()
-            .filter(|own| own.blocks())
-            .map(|own| format!("{} violates {}: {}", own.urn.name(), own.rule, own.message));
+        let violations =
+            tally.audit.findings.iter().filter(|finding| finding.blocks()).map(|finding| {
+                format!("{} violates {}: {}", finding.urn.name(), finding.rule, finding.message)
+            });
         *lock(&self.problems) =
             errors.chain(violations).chain(tally.changes().filter(|_| expects_no_changes)).collect();
     }

@@ -11,7 +11,7 @@ use purlin_config::cipher::random_bytes;
 use purlin_core::json::{self, Secrets};
 use purlin_core::redact::Redactor;
 use purlin_core::{Diagnostic, Error, ErrorClass, Record, Result, Snapshot, StackRef, count_of, listed};
-use purlin_engine::{Interrupts, Settings};
+use purlin_engine::{EngineOptions, Interrupts};
 use purlin_environments::Depth;
 use purlin_planner::sharing::is_managed;
 use purlin_state::{Stack, State, THROWAWAY_TAG, Writer};
@@ -134,15 +134,15 @@ impl<'a> Throwaway<'a> {
         &mut self,
         Step { action, approval, providers }: Step,
         interrupts: &Interrupts,
-        adjust: impl FnOnce(&mut Settings),
+        adjust: impl FnOnce(&mut EngineOptions),
     ) -> Result<Snapshot> {
         let test = Arc::new(TestRun::new(&self.model, providers));
         let options = Options { config_file: self.file.clone(), ..Options::default() };
         let job = Job { options, approval, test: Some(test.clone()), ..self.job.clone() };
-        let mut settings = job.options.engine_settings(self.workspace)?;
-        adjust(&mut settings);
+        let mut engine_options = job.options.engine_options(self.workspace)?;
+        adjust(&mut engine_options);
         let request =
-            Request { validate_config: matches!(action, Action::Update), action, job: &job, settings };
+            Request { validate_config: matches!(action, Action::Update), action, job: &job, engine_options };
         deploy::run_locked(self.workspace, &mut self.writer, request, interrupts.clone()).map_err(
             |mut error| {
                 error.diagnostics.extend(test.problems().into_iter().map(Diagnostic::info));
@@ -211,8 +211,8 @@ impl<'a> Throwaway<'a> {
                 approval: AT_ONCE,
                 providers: TestProviders::None,
             };
-            self.take(step, &interrupts, |settings| {
-                (settings.continue_on_error, settings.refresh_first) = (true, refresh_first)
+            self.take(step, &interrupts, |engine_options| {
+                (engine_options.continue_on_error, engine_options.refresh_first) = (true, refresh_first)
             })
         };
         // Some providers refuse to delete what is gone already.

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use purlin_core::{Result, Snapshot, StackRef, Urn, lock};
 use purlin_environments::producers::Delivery;
-use purlin_environments::{Environments, Name, Reader, Rehearsal};
+use purlin_environments::{DryRun, Environments, Name, Reader};
 use purlin_state::{Part, part_of};
 
 #[derive(Default)]
 pub struct UpstreamPreviews {
     stacks: Mutex<HashMap<StackRef, Arc<PreviewedStack>>>,
     /// Several stacks may publish to one environment.
-    environments: Mutex<BTreeMap<Name, (Vec<Delivery>, Rehearsal)>>,
+    environments: Mutex<BTreeMap<Name, (Vec<Delivery>, DryRun)>>,
 }
 
 /// A stack before and after its preview, with secrets in clear.
@@ -36,20 +36,20 @@ impl UpstreamPreviews {
     }
 
     /// Fails if the write would be refused.
-    pub fn rehearse(&self, environments: &Environments, name: &Name, delivery: Delivery) -> Result<()> {
+    pub fn dry_run(&self, environments: &Environments, name: &Name, delivery: Delivery) -> Result<()> {
         let mut rehearsed = lock(&self.environments);
-        let (rehearsal, verdict) = environments.rehearse(name, |draft| {
+        let (dry_run, verdict) = environments.dry_run(name, |draft| {
             let earlier = rehearsed.get(name).into_iter().flat_map(|(deliveries, _)| deliveries);
             earlier.chain([&delivery]).try_for_each(|own| draft.deliver(own).map(drop))
         })?;
         verdict?;
         let mut deliveries = rehearsed.remove(name).map(|(deliveries, _)| deliveries).unwrap_or_default();
         deliveries.push(delivery);
-        rehearsed.insert(name.clone(), (deliveries, rehearsal));
+        rehearsed.insert(name.clone(), (deliveries, dry_run));
         Ok(())
     }
 
     pub fn inform(&self, reader: &mut Reader<'_>) {
-        lock(&self.environments).values().for_each(|(_, rehearsal)| reader.suppose(rehearsal));
+        lock(&self.environments).values().for_each(|(_, dry_run)| reader.suppose(dry_run));
     }
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::step::Op;
 use purlin_core::{Record, Urn};
-use purlin_engine::{Operation, Outcome, Settings};
+use purlin_engine::{EngineOptions, Operation, Outcome};
 use purlin_planner::targets::Scope;
 
 use super::draw::{Author, chance, plant_imports, tamper};
@@ -52,8 +52,8 @@ impl History {
     pub fn play(&mut self) {
         let things = self.revise();
         if chance(&mut self.author.dice, 70) {
-            let sharing = self.user.as_ref().map(User::lending).unwrap_or_default();
-            self.must_succeed("up", up(&things), Settings { sharing, ..Settings::default() });
+            let sharing = self.user.as_ref().map(User::shared_record_of).unwrap_or_default();
+            self.must_succeed("up", up(&things), EngineOptions { sharing, ..EngineOptions::default() });
         }
         for _ in 0..self.author.dice.u8(1..5) {
             self.update_user();
@@ -84,8 +84,11 @@ impl History {
             let needs = needs + &String::from_iter(later);
             format!("{}[{}]{marks}{needs}", record.urn.name(), handle_in(record).unwrap_or_default())
         };
-        let pending =
-            facts.state.pending.iter().map(|own| format!("({} {})", own.activity.name(), line(&own.record)));
+        let pending = facts
+            .state
+            .pending
+            .iter()
+            .map(|fact| format!("({} {})", fact.activity.name(), line(&fact.record)));
         let state =
             Vec::from_iter(facts.state.records.iter().skip(1).map(|record| line(record)).chain(pending));
         let errors = String::from_iter(facts.errors.iter().map(|error| format!("\n    error: {error}")));
@@ -123,19 +126,19 @@ impl History {
             6 => ("up, which crashes halfway", crashing(&things[..things.len() / 2])),
             _ => ("up", up(&things)),
         };
-        let (flags, settings) = self.settings(&things, command.starts_with("up"));
+        let (flags, options) = self.options(&things, command.starts_with("up"));
         let dice = &mut self.author.dice;
         self.world.facts().weather =
             Weather { mishaps: dice.choice([0, 0, 15, 40]).unwrap(), is_shuffled: true, blow: None };
         if chance(dice, 15) {
             self.story.push(format!("preview of {command}{flags}"));
-            self.world.preview_with(operation.clone(), settings.clone());
+            self.world.preview_with(operation.clone(), options.clone());
         }
         let blow =
             dice.choice([Blow::Kill, Blow::Kill, Blow::Kill, Blow::Interrupt, Blow::Abandon, Blow::FullDisk]);
         let blow = blow.map(|blow| (dice.usize(..12 * things.len() + 6), blow)).filter(|_| chance(dice, 55));
         self.world.facts().weather.blow = blow;
-        self.attempt(&format!("{command}{flags} {blow:?}"), operation, settings);
+        self.attempt(&format!("{command}{flags} {blow:?}"), operation, options);
         let mut facts = self.world.facts();
         (facts.weather, facts.journal_breaks_after) =
             (Weather { is_shuffled: true, ..Weather::default() }, None);
@@ -145,31 +148,31 @@ impl History {
     fn planned_run(&mut self) {
         let (things, is_update) = (self.revise(), chance(&mut self.author.dice, 85));
         let operation = if is_update { up(&things) } else { Operation::Destroy(None) };
-        let (flags, settings) = self.settings(&things, is_update);
+        let (flags, options) = self.options(&things, is_update);
         self.world.facts().weather.is_shuffled = true;
-        let Some(plan) = plans::make(&self.world, &operation, &settings) else { return };
+        let Some(plan) = plans::make(&self.world, &operation, &options) else { return };
         let steps = plan.iter().map(|own| format!("{} {}", own.step.op.name(), own.step.urn().name()));
         self.story.push(format!("plan{flags}: {}", Vec::from_iter(steps).join(", ")));
-        let settings = plans::held_to(&plan, settings);
+        let options = plans::held_to(&plan, options);
         if self.author.dice.bool() {
             plans::check_not_refused(
                 &self.world,
-                &self.world.preview_with(operation.clone(), settings.clone()),
+                &self.world.preview_with(operation.clone(), options.clone()),
             );
-            let outcome = self.attempt("the plan is applied", operation, settings).unwrap();
+            let outcome = self.attempt("the plan is applied", operation, options).unwrap();
             if plans::is_complete(&plan) {
                 plans::check_not_refused(&self.world, &outcome);
             }
         } else {
             let things = self.revise();
             self.world.facts().weather.mishaps = self.author.dice.choice([0, 15]).unwrap();
-            self.attempt("the plan is applied to this program", up(&things), settings);
+            self.attempt("the plan is applied to this program", up(&things), options);
             self.world.facts().weather.mishaps = 0;
         }
         plans::check_mutations(&self.world, &plan);
     }
 
-    fn settings(&mut self, things: &[Thing], is_update: bool) -> (String, Settings) {
+    fn options(&mut self, things: &[Thing], is_update: bool) -> (String, EngineOptions) {
         let (dice, mut flags) = (&mut self.author.dice, String::new());
         let stored = Vec::from_iter(
             self.world.facts().state.records.iter().map(|record| record.urn.name().to_owned()),
@@ -190,7 +193,7 @@ impl History {
             flags.extend(is_on.then(|| format!(" --{flag}")));
             is_on
         };
-        let settings = Settings {
+        let options = EngineOptions {
             scope: Scope {
                 target_dependents: !targets.is_empty() && switch("target-dependents", 50),
                 exclude_dependents: !excludes.is_empty() && switch("exclude-dependents", 50),
@@ -203,18 +206,23 @@ impl History {
             refresh_first: switch("refresh", 15),
             refresh_as_declared: is_update && switch("refresh --run-program", 8),
             continue_on_error: switch("continue-on-error", 35),
-            sharing: self.user.as_ref().map(User::lending).unwrap_or_default(),
+            sharing: self.user.as_ref().map(User::shared_record_of).unwrap_or_default(),
             parallel: if switch("parallel 1", 20) { 1 } else { 8 },
-            ..Settings::default()
+            ..EngineOptions::default()
         };
-        (flags, settings)
+        (flags, options)
     }
 
-    fn attempt(&mut self, command: &str, operation: Operation, mut settings: Settings) -> Option<Outcome> {
+    fn attempt(
+        &mut self,
+        command: &str,
+        operation: Operation,
+        mut options: EngineOptions,
+    ) -> Option<Outcome> {
         self.story.push(command.into());
         let rule = (self.has_policy && !command.starts_with("clean")).then(Arc::<Rule>::default);
-        settings.policies.extend(rule.clone().map(|rule| rule as _));
-        let outcome = self.world.attempt(operation, settings);
+        options.policies.extend(rule.clone().map(|rule| rule as _));
+        let outcome = self.world.attempt(operation, options);
         rule.inspect(|rule| rule.check_mutations(&self.world));
         self.user.as_ref().inspect(|user| user.check_is_unharmed(&self.world));
         self.has_failed = outcome.as_ref().is_none_or(|outcome| outcome.failure.is_some());
@@ -225,8 +233,8 @@ impl History {
         outcome
     }
 
-    fn must_succeed(&mut self, command: &str, operation: Operation, settings: Settings) {
-        let failure = self.attempt(&format!("clean {command}"), operation, settings).unwrap().failure;
+    fn must_succeed(&mut self, command: &str, operation: Operation, options: EngineOptions) {
+        let failure = self.attempt(&format!("clean {command}"), operation, options).unwrap().failure;
         assert!(failure.is_none(), "a clean {command} fails: {}", self.world.facts().errors.join("; "));
     }
 
@@ -246,7 +254,7 @@ impl History {
         assert!(counts.keys().all(|op| *op == Op::Same), "a second update would do {counts:?}");
         self.check_cloud_is_as_declared(&things);
         self.unprotect();
-        self.must_succeed("destroy", Operation::Destroy(None), Settings::default());
+        self.must_succeed("destroy", Operation::Destroy(None), EngineOptions::default());
         let facts = self.world.facts();
         assert!(
             facts.state == Default::default() && facts.cloud.objects.is_empty(),
@@ -263,16 +271,16 @@ impl History {
                 self.world.facts().state.records.iter().any(|record| record.urn.name() == name)
             });
             let has_pending = !self.world.facts().state.pending.is_empty();
-            let settings = Settings {
+            let options = EngineOptions {
                 refresh_first: self.world.facts().cloud.has_drifted,
                 scope: Scope {
                     replace: patterns(&Vec::from_iter(moved.iter().map(String::as_str))),
                     ..Scope::default()
                 },
-                ..Settings::default()
+                ..EngineOptions::default()
             };
-            let command = if settings.refresh_first { "clean up --refresh" } else { "clean up" };
-            let outcome = self.attempt(command, up(things), settings).unwrap();
+            let command = if options.refresh_first { "clean up --refresh" } else { "clean up" };
+            let outcome = self.attempt(command, up(things), options).unwrap();
             let errors = self.world.facts().errors.join("; ");
             let hints = self.world.facts().hints.join("; ");
             if outcome.is_unsure || errors.contains("took its object too") {
@@ -283,7 +291,7 @@ impl History {
                 moved.push(urn.split('\'').next().unwrap().rsplit("::").next().unwrap().to_owned());
             } else if hints.contains("first finish an update") {
                 self.unprotect();
-                self.attempt("clean up, of an empty program", up(&[]), Settings::default());
+                self.attempt("clean up, of an empty program", up(&[]), EngineOptions::default());
             } else if !self.world.facts().warnings.concat().contains("update once more") {
                 return self.is_excusable(outcome.failure.is_none(), has_pending);
             }
@@ -315,8 +323,9 @@ impl History {
     fn settle_what_is_listed(&mut self) {
         while let Some((urn, id)) = self.next_orphan() {
             let command = format!("refresh --import-pending-creates {} {id}", urn.name());
-            let settings = Settings { import_pending_creates: vec![(urn, id)], ..Settings::default() };
-            self.must_succeed(&command, Operation::Refresh(None), settings);
+            let options =
+                EngineOptions { import_pending_creates: vec![(urn, id)], ..EngineOptions::default() };
+            self.must_succeed(&command, Operation::Refresh(None), options);
         }
         let mut facts = self.world.facts();
         // A create of what cannot be read may have overwritten the object that has its key.
@@ -340,8 +349,8 @@ impl History {
             .filter(is_doubted)
             .for_each(|record| Arc::make_mut(record).tainted = true);
         drop(facts);
-        let settings = Settings { clear_pending_creates: true, ..Settings::default() };
-        self.must_succeed("refresh --clear-pending-creates", Operation::Refresh(None), settings);
+        let options = EngineOptions { clear_pending_creates: true, ..EngineOptions::default() };
+        self.must_succeed("refresh --clear-pending-creates", Operation::Refresh(None), options);
     }
 
     /// An object that has no record. One that cannot be read cannot be imported, and is deleted by hand.

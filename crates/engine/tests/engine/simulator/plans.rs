@@ -3,20 +3,24 @@
 use std::sync::Arc;
 
 use purlin_core::step::Op;
-use purlin_engine::{Operation, Outcome, Settings};
-use purlin_planner::mandate::{Basis, Mandate, Planned};
+use purlin_engine::{EngineOptions, Operation, Outcome};
+use purlin_planner::plan_constraint::{Basis, PlanConstraint, Planned};
 
 use crate::cloud::handle_in;
 use crate::world::World;
 
 /// `None` if the preview fails.
-pub fn make(world: &World, operation: &Operation, settings: &Settings) -> Option<Vec<Planned>> {
-    let outcome = world.preview_with(operation.clone(), Settings { makes_plan: true, ..settings.clone() });
+pub fn make(world: &World, operation: &Operation, options: &EngineOptions) -> Option<Vec<Planned>> {
+    let outcome =
+        world.preview_with(operation.clone(), EngineOptions { makes_plan: true, ..options.clone() });
     outcome.failure.is_none().then_some(outcome.planned)
 }
 
-pub fn held_to(plan: &[Planned], settings: Settings) -> Settings {
-    Settings { mandate: Some(Arc::new(Mandate::new(plan.to_vec(), Default::default()))), ..settings }
+pub fn held_to(plan: &[Planned], options: EngineOptions) -> EngineOptions {
+    EngineOptions {
+        plan_constraint: Some(Arc::new(PlanConstraint::new(plan.to_vec(), Default::default()))),
+        ..options
+    }
 }
 
 /// A provider whose own settings were unknown could not say what a change would take, and the plan says so.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use purlin_engine::{Operation, Settings};
+use purlin_engine::{EngineOptions, Operation};
 use purlin_planner::sharing::{Peer, Selection, Sharing};
 
 use crate::cloud::handle_in;
@@ -22,7 +22,7 @@ fn everything() -> Sharing {
 
 impl User {
     /// The shared stack's part.
-    pub fn lending(&self) -> Sharing {
+    pub fn shared_record_of(&self) -> Sharing {
         Sharing { is_owner: true, peers: vec![peer("user", &self.0)], ..everything() }
     }
 
@@ -31,7 +31,7 @@ impl User {
         let mut facts = self.0.facts();
         (facts.region, facts.weather) = (owner.facts().region.clone(), weather);
         drop(facts);
-        self.0.attempt(operation, Settings { sharing, ..Settings::default() });
+        self.0.attempt(operation, EngineOptions { sharing, ..EngineOptions::default() });
         assert_eq!(self.0.calls(), "", "a stack that only uses objects has changed one");
     }
 

@@ -102,7 +102,9 @@ impl Set {
             return Ok(Wanted::Secret(quoted.and_then(|root| root.text()).unwrap_or(text).to_owned()));
         }
         let root = parsed
-            .map_err(|error| error.each(|own| own.hint = Some("pass --string if it is text".into())))?
+            .map_err(|error| {
+                error.each(|diagnostic| diagnostic.hint = Some("pass --string if it is text".into()))
+            })?
             .root;
         // YAML would drop a comment, a line break or a space from bare text.
         let is_altered = match &root.content {

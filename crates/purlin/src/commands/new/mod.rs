@@ -146,7 +146,9 @@ impl New {
             && workspace.project().is_ok_and(|own| own.is_none_or(|own| own.backend_url.is_none()));
         if is_usual {
             workspace.backend()?.check_free(&name).map_err(|error| {
-                error.each(|own| own.hint = Some("choose another name for the project or the stack".into()))
+                error.each(|diagnostic| {
+                    diagnostic.hint = Some("choose another name for the project or the stack".into())
+                })
             })?;
             self.secrets.choice().check_key_lasts(&workspace.keyring, &workspace.backend()?)?;
         }

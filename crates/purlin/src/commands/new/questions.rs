@@ -88,7 +88,7 @@ impl Questions {
             )?;
         }
         for prompt in &template.prompts {
-            if answers.iter().any(|own| own.address.key == prompt.key) {
+            if answers.iter().any(|answer| answer.address.key == prompt.key) {
                 continue;
             }
             let is_secret = template.secret_keys.contains(&prompt.key);

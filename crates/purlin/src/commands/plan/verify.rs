@@ -32,7 +32,7 @@ impl Verify {
             signers.require(self.signatures.map_or(signers.count(), usize::from), &file)?;
             signers
         };
-        let trusted = file.signers.iter().filter(|key| signers.0.iter().any(|(_, own)| own == *key));
+        let trusted = file.signers.iter().filter(|key| signers.0.iter().any(|(_, signer)| signer == *key));
         let names = Vec::from_iter(trusted.map(|key| signers.name_of(key)));
         workspace.ui.print(&format!("The plan {} is signed by {}", file.digest(), listed(&names)))
     }

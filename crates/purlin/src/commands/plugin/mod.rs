@@ -40,7 +40,7 @@ impl PluginCommand {
 
 fn check_kind(kind: &str) -> Result<()> {
     let kinds = || purlin_fetch::KINDS.into_iter().chain([TERRAFORM]);
-    if kinds().any(|own| own == kind) {
+    if kinds().any(|other| other == kind) {
         return Ok(());
     }
     Err(usage(format!("`{kind}` is not a kind of plugin")).maybe_hint(suggest::near_or_all(kind, kinds())))

@@ -34,7 +34,9 @@ impl Analyze {
                 let plan = PlanFile::read(path)?.plan;
                 plan.stacks
                     .iter()
-                    .map(|own| AnalyzedStack::planned(workspace, own, plan.operation == Operation::Destroy))
+                    .map(|stack| {
+                        AnalyzedStack::planned(workspace, stack, plan.operation == Operation::Destroy)
+                    })
                     .collect::<Result<_>>()?
             }
             (_, Some(path)) => vec![AnalyzedStack::exported(workspace, path)?],
@@ -45,8 +47,8 @@ impl Analyze {
         };
         let audits = cases.iter().map(|case| case.judge(workspace, &packs)).collect::<Result<Vec<_>>>()?;
         let all = Audit {
-            packs: audits.iter().flat_map(|own| own.packs.clone()).collect(),
-            findings: audits.iter().flat_map(|own| own.findings.clone()).collect(),
+            packs: audits.iter().flat_map(|audit| audit.packs.clone()).collect(),
+            findings: audits.iter().flat_map(|audit| audit.findings.clone()).collect(),
         };
         if all.packs.is_empty() {
             return Err(Error::new("no policy pack applies")

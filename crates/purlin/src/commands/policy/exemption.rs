@@ -99,7 +99,7 @@ impl ExemptionCommand {
                 };
                 check_rule(workspace, &grant)?;
                 registry.govern(&author, |governance| {
-                    governance.exemptions.retain(|own| !which.is(&grant.stack, own));
+                    governance.exemptions.retain(|exemption| !which.is(&grant.stack, exemption));
                     governance.exemptions.push(grant.clone());
                     Ok(())
                 })?;
@@ -141,7 +141,9 @@ impl ExemptionCommand {
 fn check_rule(workspace: &Workspace, Grant { pack, rule, .. }: &Grant) -> Result<()> {
     let (registry, mut rules) = (workspace.registry()?, Vec::new());
     for enabled in registry.governance()?.groups.values().filter_map(|group| group.packs.get(pack)) {
-        rules.extend(registry.get(pack, &enabled.version)?.description.rules.into_iter().map(|own| own.name));
+        rules.extend(
+            registry.get(pack, &enabled.version)?.description.rules.into_iter().map(|rule| rule.name),
+        );
     }
     if rules.is_empty() || rules.contains(rule) {
         return Ok(());

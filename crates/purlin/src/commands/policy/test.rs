@@ -29,13 +29,15 @@ impl Test {
         let (pack, rules, outcomes) =
             run_interruptible(workspace.ui.as_ref(), run_all(workspace, &source, &examples))?;
         let has = |rule: &String, verdict| {
-            examples.iter().flat_map(|own| &own.expected).any(|own| *own == (rule.clone(), verdict))
+            examples.iter().flat_map(|example| &example.expected).any(|own| *own == (rule.clone(), verdict))
         };
         let untested = Vec::from_iter(
             rules.iter().filter(|rule| !has(rule, None) || !has(rule, Some(Verdict::Violated))),
         );
-        let (results, failed) =
-            (|| examples.iter().zip(&outcomes), outcomes.iter().filter(|own| !own.is_empty()).count());
+        let (results, failed) = (
+            || examples.iter().zip(&outcomes),
+            outcomes.iter().filter(|outcome| !outcome.is_empty()).count(),
+        );
         match self.report.form() {
             Form::Text => {
                 for (example, failures) in results() {
@@ -71,7 +73,8 @@ impl Test {
                 });
                 let audit = Audit { findings: findings.collect(), packs: vec![pack.clone()] };
                 ui.print_json(&purlin_report::sarif::render(&audit, |finding| {
-                    let example = examples.iter().find(|own| urn(own) == finding.urn).unwrap_or(&examples[0]);
+                    let example =
+                        examples.iter().find(|example| urn(example) == finding.urn).unwrap_or(&examples[0]);
                     (super::uri(workspace, &example.file), example.site.line_and_column().0)
                 }))?;
             }

@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 use purlin_core::json::Secrets;
 use purlin_core::{Result, Snapshot, Urn, count_of};
-use purlin_planner::edits::{self, Forgetting};
+use purlin_planner::edits::{self, ForgetOptions};
 use purlin_state::Stack;
 use purlin_workspace::Workspace;
 use purlin_workspace::stacks::valid_state;
@@ -88,7 +88,7 @@ impl Edit {
                 let urns = which
                     .urns()?
                     .unwrap_or_else(|| snapshot.records.iter().map(|record| record.urn.clone()).collect());
-                let how = Forgetting { with_dependents: *target_dependents, despite_protection: *force };
+                let how = ForgetOptions { with_dependents: *target_dependents, despite_protection: *force };
                 let (edited, dropped) = edits::forget(snapshot, &urns, how)?;
                 let names: Vec<_> =
                     dropped.iter().map(|record| purlin_report::text::one_line(record.urn.name())).collect();

@@ -17,12 +17,12 @@ const SCRIPT: &str = "trap '' INT TERM HUP; read -r _ || { [ $0 = 0 ] || sleep $
 const GRACE: &str = "0.3";
 
 /// A shell in the group, which reads from a pipe that only purlin has open.
-pub struct Sentry {
+pub struct Watchdog {
     pipe: PipeWriter,
     pub group: Pid,
 }
 
-impl Sentry {
+impl Watchdog {
     /// Joins a group, and ends it at once. `None` on a machine that has no shell.
     pub fn post(group: Pid) -> Option<Self> {
         Self::start(Some(group), "0")

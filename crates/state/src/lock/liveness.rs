@@ -4,21 +4,21 @@ use purlin_platform::system::host_name;
 use purlin_store::Folder;
 
 use super::try_lock;
-use crate::Settings;
+use crate::BackendOptions;
 use crate::journal::digest;
 
 /// A file that its process keeps locked. It stays for as long as its lease is in the store as held.
-pub struct Pulse(fs_err::File);
+pub struct LivenessFile(fs_err::File);
 
-impl Pulse {
+impl LivenessFile {
     /// `None` where there is no place for it, which only makes others wait.
-    pub fn start(settings: &Settings, id: &str) -> Option<Self> {
+    pub fn start(settings: &BackendOptions, id: &str) -> Option<Self> {
         let file = Folder::new(settings.local_files.clone()).open(&key(id)).ok()?;
         try_lock(&file).ok()?.then_some(Self(file))
     }
 
     /// `None` if the holder is on another machine.
-    pub fn is_beating(settings: &Settings, id: &str) -> Option<bool> {
+    pub fn is_beating(settings: &BackendOptions, id: &str) -> Option<bool> {
         let file = fs_err::File::open(settings.local_files.join(key(id))).ok()?;
         Some(!try_lock(&file).ok()?)
     }
@@ -27,7 +27,7 @@ impl Pulse {
         _ = fs_err::remove_file(self.0.path());
     }
 
-    pub fn remove_of(settings: &Settings, id: &str) {
+    pub fn remove_of(settings: &BackendOptions, id: &str) {
         _ = fs_err::remove_file(settings.local_files.join(key(id)));
     }
 }

@@ -5,9 +5,9 @@ use std::process::{Child, Command, Stdio};
 use super::programs::SHELL;
 
 /// A shell that runs a command if purlin dies while this is held. A machine with no shell goes without.
-pub struct LastWill(Option<Child>);
+pub struct CleanupShell(Option<Child>);
 
-impl LastWill {
+impl CleanupShell {
     /// The command finds `argument` in `$0`.
     pub fn new(command: &str, argument: &OsStr) -> Self {
         let mut shell = Command::new(SHELL);
@@ -17,7 +17,7 @@ impl LastWill {
     }
 }
 
-impl Drop for LastWill {
+impl Drop for CleanupShell {
     fn drop(&mut self) {
         if let Some(shell) = &mut self.0 {
             _ = shell.kill().and_then(|()| shell.wait());

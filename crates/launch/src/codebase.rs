@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use purlin_config::Project;
-use purlin_core::program::Briefing;
+use purlin_core::program::ProgramContext;
 use purlin_core::{Diagnostic, Error, Events, Result, suggest};
 use purlin_platform::programs;
 use purlin_proto::process::{Launch, Pipes, Relay};
@@ -29,7 +29,7 @@ pub enum Language {
 }
 
 #[derive(Clone)]
-pub struct Workspace {
+pub struct Codebase {
     pub project: Project,
     /// The folder that the program runs in, and the file in it that `main` names.
     pub folder: PathBuf,
@@ -38,7 +38,7 @@ pub struct Workspace {
     pub machine: Machine,
 }
 
-impl Workspace {
+impl Codebase {
     pub fn of_project(project: &Project, machine: Machine) -> Result<Self> {
         let (folder, entry) = project.entry_point()?;
         Ok(Self { folder, entry, ..Self::at_root(project, machine) })
@@ -113,19 +113,17 @@ impl Workspace {
     }
 
     /// The command that serves the workspace as a policy pack. `engine` takes its logs.
-    pub async fn policy_command(&self, briefing: &Briefing, engine: &str) -> Result<Launch> {
-        let dry_run = briefing.preview.to_string();
+    pub async fn policy_command(&self, context: &ProgramContext, engine: &str) -> Result<Launch> {
+        let dry_run = context.preview.to_string();
         let launch = match self.project.runtime.as_str() {
             "python" => python::policy_pack(self).await?.env("PULUMI_DRY_RUN", dry_run),
-            "nodejs" | "bun" => {
-                node::policy_pack(self, briefing).await?.env("PULUMI_NODEJS_DRY_RUN", dry_run)
-            }
+            "nodejs" | "bun" => node::policy_pack(self, context).await?.env("PULUMI_NODEJS_DRY_RUN", dry_run),
             other => {
                 return Err(Error::new(format!("a policy pack cannot have the runtime `{other}`"))
                     .maybe_hint(suggest::near_or_all(other, ["cel", "python", "nodejs"])));
             }
         };
-        Ok(with_config(launch, briefing)
+        Ok(with_config(launch, context)
             .args([engine])
             .args([self.entry.as_ref().map_or(self.folder.clone(), |entry| self.folder.join(entry))]))
     }
@@ -153,12 +151,12 @@ impl Workspace {
 }
 
 /// The program that the option `binary` names.
-pub(crate) fn prebuilt(workspace: &Workspace, name: &str) -> Result<PathBuf> {
-    let nearby = [&workspace.folder, workspace.project.root()].map(|folder| folder.join(name));
+pub(crate) fn prebuilt(codebase: &Codebase, name: &str) -> Result<PathBuf> {
+    let nearby = [&codebase.folder, codebase.project.root()].map(|folder| folder.join(name));
     nearby
         .iter()
         .find_map(|path| programs::at(path))
-        .or_else(|| workspace.machine.find_program(name))
+        .or_else(|| codebase.machine.find_program(name))
         .ok_or_else(|| {
             Error::new(format!("the binary `{name}` is neither in the project nor on PATH"))
                 .hint("build it, or remove the `binary` option")

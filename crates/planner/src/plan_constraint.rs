@@ -41,7 +41,7 @@ pub struct Proposed<'a> {
 }
 
 #[derive(Debug, Default)]
-pub struct Mandate {
+pub struct PlanConstraint {
     /// All but deletions.
     steps: HashMap<Urn, Vec<Planned>>,
     /// By the URN that the state has. A replacement is among them, since it implies one.
@@ -83,21 +83,21 @@ pub fn is_worth_planning(step: &Step) -> bool {
     }
 }
 
-impl Mandate {
+impl PlanConstraint {
     pub fn new(planned: impl IntoIterator<Item = Planned>, moves: Moves) -> Self {
-        let mut mandate = Self { moves, ..Self::default() };
+        let mut plan_constraint = Self { moves, ..Self::default() };
         for own in planned {
             let deletes = own.is_deletion() || matches!(own.step.op, Op::Replace | Op::ImportReplacement);
             if let Some(old) = own.step.old.as_ref()
                 && deletes
             {
-                mandate.deletions.entry(old.urn.clone()).or_default().push(own.clone());
+                plan_constraint.deletions.entry(old.urn.clone()).or_default().push(own.clone());
             }
             if !own.is_deletion() {
-                mandate.steps.entry(own.step.urn().clone()).or_default().push(own);
+                plan_constraint.steps.entry(own.step.urn().clone()).or_default().push(own);
             }
         }
-        mandate
+        plan_constraint
     }
 
     fn of(&self, urn: &Urn) -> impl DoubleEndedIterator<Item = &Planned> {
@@ -191,7 +191,7 @@ impl Mandate {
 
     /// The changes of the plan that another preview lacks.
     pub fn omissions(&self, previewed: &[Planned]) -> Vec<Error> {
-        let seen = Mandate::new(previewed.iter().cloned(), Moves::default());
+        let seen = PlanConstraint::new(previewed.iter().cloned(), Moves::default());
         let is_due = |planned: &&Planned| {
             let may_lapse = matches!(planned.step.op, Op::Update | Op::Replace)
                 && (!planned.is_certain() || planned.is_by_timing());

@@ -22,13 +22,13 @@ pub struct Serve {
     /// The certificate's and the private key's files.
     pub tls: Option<(PathBuf, PathBuf)>,
     pub new_admin_token: bool,
-    pub settings: Settings,
+    pub settings: ServerOptions,
     /// Its `server` may be empty, for this one.
     pub worker: Option<Work>,
 }
 
 #[derive(Clone, Default)]
-pub struct Settings {
+pub struct ServerOptions {
     /// Where people reach the server, without a last slash. Empty for the address that it listens on.
     pub url: String,
     pub oidc: Option<Oidc>,

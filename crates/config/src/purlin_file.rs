@@ -12,7 +12,7 @@ use crate::approval::Approvals;
 use crate::defaults::{self, TypeDefaults};
 use crate::identity::{self, Declarations};
 use crate::publication::Publication;
-use crate::settings_form;
+use crate::purlin_file_form;
 use crate::shared::Shared;
 use crate::yaml::{Content, Document, Entry, Node};
 
@@ -20,7 +20,7 @@ const NAMES: [&str; 2] = ["Purlin.yaml", "Purlin.yml"];
 const FORMAT: &str = "1";
 
 #[derive(Clone, Default)]
-pub struct Settings {
+pub struct PurlinFile {
     /// By package.
     pub providers: BTreeMap<String, ProviderSetting>,
     /// The most calls at a time, by package or pattern of types.
@@ -42,7 +42,7 @@ pub struct ProviderSetting {
     pub version: Option<(String, Site)>,
 }
 
-impl Settings {
+impl PurlinFile {
     /// The nearest file from a project's folder upwards, over that of an application which lists the project.
     /// What any file above requires of plans holds too.
     pub fn find(start: &Path) -> Result<Self> {
@@ -105,7 +105,7 @@ impl Settings {
                 .hint("upgrade purlin"));
         }
         let mut problems =
-            Vec::from_iter(document.allow::<settings_form::File>(root, &document.file.name).err());
+            Vec::from_iter(document.allow::<purlin_file_form::File>(root, &document.file.name).err());
         let mut providers = BTreeMap::new();
         for entry in document.entries_of(root, "providers")? {
             match read_provider(document, &entry.value, document.site(&entry.key_range)) {
@@ -186,7 +186,7 @@ fn read_provider(document: &Document, node: &Node, site: Site) -> Result<Provide
     };
     let mut kind = Some(node).filter(|node| !node.is_null());
     if let Content::Map(_) = &node.content {
-        document.allow::<settings_form::Provider>(node, "a provider")?;
+        document.allow::<purlin_file_form::Provider>(node, "a provider")?;
         kind = node.get("kind");
     }
     let (source, version) =
@@ -215,8 +215,8 @@ fn read_provider(document: &Document, node: &Node, site: Site) -> Result<Provide
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> Result<Settings> {
-        Settings::read(&Document::parse("Purlin.yaml".into(), text.into())?, Path::new("."), Path::new("."))
+    fn read(text: &str) -> Result<PurlinFile> {
+        PurlinFile::read(&Document::parse("Purlin.yaml".into(), text.into())?, Path::new("."), Path::new("."))
     }
 
     #[test]

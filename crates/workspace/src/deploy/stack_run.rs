@@ -5,7 +5,7 @@ use std::sync::Arc;
 use purlin_core::Result;
 use purlin_core::step::Counts;
 use purlin_engine::Interrupts;
-use purlin_planner::mandate::Mandate;
+use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_state::{SharedIndex, Stack, Writer};
 
 use super::sequence::confirm;
@@ -14,7 +14,7 @@ use crate::runtime::block_on;
 use crate::upstream::previews::UpstreamPreviews;
 use crate::workspace::Workspace;
 
-pub struct Turn<'a> {
+pub struct StackRun<'a> {
     pub workspace: &'a Workspace,
     pub stack: &'a Stack,
     pub request: Request<'a>,
@@ -27,15 +27,15 @@ pub struct Turn<'a> {
 
 /// What is known of a turn, even of one that failed.
 #[derive(Default)]
-pub struct TurnOutcome {
+pub struct StackOutcome {
     pub counts: Counts,
     pub has_unknown_config: bool,
     /// The preview that the user is asked about.
-    pub shown: Option<Arc<Mandate>>,
+    pub shown: Option<Arc<PlanConstraint>>,
 }
 
-impl Turn<'_> {
-    pub fn preview(&self, writer: Option<&mut Writer>, outcome: &mut TurnOutcome) -> Result<()> {
+impl StackRun<'_> {
+    pub fn preview(&self, writer: Option<&mut Writer>, outcome: &mut StackOutcome) -> Result<()> {
         let will_apply = writer.is_some();
         self.take(writer, outcome, async |deployment, _| {
             let (.., has_changes) = deployment.preview().await?;
@@ -48,7 +48,7 @@ impl Turn<'_> {
         &self,
         writer: &mut Writer,
         previewed: Option<&Counts>,
-        outcome: &mut TurnOutcome,
+        outcome: &mut StackOutcome,
     ) -> Result<()> {
         self.take(Some(writer), outcome, async |deployment, writer| {
             let Some((writer, approval)) = writer.zip(self.request.job.approval) else { return Ok(()) };
@@ -70,7 +70,7 @@ impl Turn<'_> {
     fn take(
         &self,
         mut writer: Option<&mut Writer>,
-        outcome: &mut TurnOutcome,
+        outcome: &mut StackOutcome,
         work: impl AsyncFnOnce(&Deployment<'_>, Option<&mut Writer>) -> Result<()>,
     ) -> Result<()> {
         let prepared = Prepared::new(
