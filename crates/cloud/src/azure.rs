@@ -14,7 +14,7 @@ use azure_identity::{
     WorkloadIdentityCredentialOptions,
 };
 use purlin_core::diagnostic::with_causes;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 use purlin_http::{Call, block_on};
 use purlin_platform::Variables;
 use url::form_urlencoded;
@@ -27,13 +27,12 @@ const METADATA_HOST: &str = "AZURE_POD_IDENTITY_AUTHORITY_HOST";
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn token(variables: &Variables, resource: &str) -> Result<String> {
-    sign_in(variables, &format!("{resource}/.default"))
-        .map_err(|error| error.context("cannot sign in to Azure"))
+    sign_in(variables, &format!("{resource}/.default")).context("cannot sign in to Azure")
 }
 
 fn sign_in(variables: &Variables, scope: &str) -> Result<String> {
     let given = |name| variables.text(name).map(str::to_owned);
-    let needed = |name| given(name).ok_or_else(|| Error::new(format!("{name} is not set")));
+    let needed = |name| given(name).ok_or_else(|| err!("{name} is not set"));
     let sender = Sender { metadata_host: given(METADATA_HOST) };
     let client_options =
         ClientOptions { transport: Some(Transport::new(Arc::new(sender))), ..Default::default() };

@@ -9,7 +9,7 @@ use google_cloud_auth::credentials::{
 };
 use purlin_core::diagnostic::with_causes;
 use purlin_core::redact::Redactor;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result};
 use purlin_http::retry::{USUAL_PATIENCE, retry};
 use purlin_http::{Failure, block_on};
 use purlin_platform::Variables;
@@ -43,8 +43,7 @@ impl Access {
             return Ok(Self { token: instance_token(variables)?, source: "the metadata server".to_owned() });
         };
         let token = token_for(serde_json::from_str(&json).unwrap_or_default());
-        let token =
-            token.map_err(|error| error.context(format!("cannot use the Google credentials in {source}")))?;
+        let token = token.with_context(|| format!("cannot use the Google credentials in {source}"))?;
         Ok(Self { token, source })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use purlin_http::retry::retry;
 use purlin_http::{Failure, Redirects, block_on, is_loopback};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
@@ -50,7 +50,7 @@ impl Server {
                 .hint("write https://HOST, with no user and no options")
         })?;
         if base.scheme() == "http" && !is_loopback(&base) && !allows_http {
-            return Err(Error::new(format!("tokens and keys would travel to {base} in clear"))
+            return Err(err!("tokens and keys would travel to {base} in clear")
                 .hint("use https://, or set PURLIN_ALLOW_HTTP=true on a network that you trust"));
         }
         let client = purlin_http::client(&base, Redirects::None).timeout(REQUEST_TIMEOUT).build();
@@ -125,7 +125,7 @@ pub async fn exchange(request: RequestBuilder) -> Result<Answer, Failure> {
     let response = request.send().await.map_err(Failure::of_client)?;
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     if !headers.contains_key(API_HEADER) {
-        let error = Error::new(format!("something that is not a purlin server answered {status}"));
+        let error = err!("something that is not a purlin server answered {status}");
         return Err(Failure { status: None, ..Failure::answered(status, error) });
     }
     let answer = Answer { status, headers, body: response.bytes().await.map_err(Failure::of_client)?.into() };
@@ -135,7 +135,7 @@ pub async fn exchange(request: RequestBuilder) -> Result<Answer, Failure> {
 impl Answer {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body).map_err(|error| {
-            Error::new(format!("the server's answer is malformed at column {}", error.column()))
+            err!("the server's answer is malformed at column {}", error.column())
                 .hint("use a purlin as new as the server")
         })
     }

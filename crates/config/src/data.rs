@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use purlin_core::config::is_plain_integer;
 use purlin_core::path::Segment;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 
 use crate::yaml::{Content, Node, Scalar, survives_as_number};
 
@@ -198,7 +198,7 @@ impl Data {
             (Data::Map(map), Segment::Key(key)) => map.entry(key.clone()).or_default().slot(rest),
             (Data::List(items), Segment::Index(index)) => {
                 if *index > items.len() {
-                    return Err(Error::new(format!("the index {index} is out of range"))
+                    return Err(err!("the index {index} is out of range")
                         .hint(format!("the next free index is {}", items.len())));
                 }
                 items.resize(items.len().max(index + 1), Data::Null);
@@ -209,7 +209,7 @@ impl Data {
                     .hint("remove that value first"))
             }
             (_, Segment::Key(key)) => {
-                Err(Error::new(format!("`{key}` would go into something that is not a mapping"))
+                Err(err!("`{key}` would go into something that is not a mapping")
                     .hint("remove that value first"))
             }
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use purlin_core::{Error, Result, Site};
+use purlin_core::{Error, Result, Site, err};
 
 use crate::Data;
 use crate::data::is_json_number;
@@ -53,8 +53,7 @@ pub fn full_key(project: &str, written: &str) -> Result<String> {
         [namespace, name] | [namespace, "config", name] if !namespace.is_empty() && !name.is_empty() => {
             Ok(format!("{namespace}:{name}"))
         }
-        _ => Err(Error::new(format!("`{written}` is not a configuration key"))
-            .hint("write NAME or NAMESPACE:NAME")),
+        _ => Err(err!("`{written}` is not a configuration key").hint("write NAME or NAMESPACE:NAME")),
     }
 }
 
@@ -91,7 +90,7 @@ fn parse(document: &Document, entry: &Entry, project: &str) -> Result<Declaratio
         && !expected.accepts(&Data::from(default))
     {
         let site = Site { quotable: !declaration.secret, ..document.site(&default.range) };
-        return Err(Error::new(format!("the default of `{}` must be {expected}", entry.key)).at(site));
+        return Err(err!("the default of `{}` must be {expected}", entry.key).at(site));
     }
     Ok(declaration)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use purlin_core::identity::Reach;
 use purlin_core::path::Segment;
 use purlin_core::schema::short_token;
-use purlin_core::{Error, PropertyPath, Result, TypeToken, suggest};
+use purlin_core::{Error, PropertyPath, Result, TypeToken, err, suggest};
 
 use crate::purlin_file_form;
 use crate::yaml::{Content, Document, Entry, Node};
@@ -90,7 +90,7 @@ fn one_of<T: Copy>(choices: &[(&str, T)], what: &str, text: &str) -> Result<T> {
     }
     let names = Vec::from_iter(choices.iter().map(|(name, _)| *name));
     let hint = suggest::did_you_mean(text, names.iter().copied());
-    Err(Error::new(format!("`{text}` is not a {what}"))
+    Err(err!("`{text}` is not a {what}")
         .hint(hint.unwrap_or_else(|| format!("use one of {}", names.join(", ")))))
 }
 
@@ -112,7 +112,7 @@ impl NamePart {
                 || path.0.contains(&Segment::Wildcard)
                 || written.contains([',', ' '])
             {
-                return Err(Error::new(format!("`{written}` does not name one property"))
+                return Err(err!("`{written}` does not name one property")
                     .hint("write it like user or metadata.name, with a `?` after one that may be left out"));
             }
             paths.push(path);

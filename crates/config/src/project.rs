@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use purlin_core::program::PluginChoice;
-use purlin_core::{Diagnostic, Error, Result, Severity, stack, version};
+use purlin_core::{Diagnostic, Error, Result, Severity, err, stack, version};
 
 use crate::declaration::{self, Declaration};
 use crate::packages::{self, Package};
@@ -94,7 +94,7 @@ impl Project {
         refuse_slips(&document)?;
         let required = |key: &str, example: &str| {
             root.get(key).ok_or_else(|| {
-                Error::new(format!("{} has no `{key}`", document.file.name))
+                err!("{} has no `{key}`", document.file.name)
                     .hint(format!("add a line such as `{key}: {example}`"))
             })
         };
@@ -180,7 +180,7 @@ impl Project {
     pub fn entry_point(&self) -> Result<(PathBuf, Option<PathBuf>)> {
         let Some(main) = &self.main else { return Ok((self.root().to_owned(), None)) };
         let path = fs_err::canonicalize(self.root().join(main)).map_err(|_| {
-            Error::new(format!("`main` names {main}, which does not exist"))
+            err!("`main` names {main}, which does not exist")
                 .hint(format!("correct it in {}", self.path.display()))
         })?;
         match (path.is_dir(), path.parent(), path.file_name()) {

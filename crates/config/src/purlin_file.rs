@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use purlin_core::defaults::Defaults;
 use purlin_core::provider::PluginKind;
-use purlin_core::{Error, Result, Site, suggest};
+use purlin_core::{Error, Result, Site, err, suggest};
 
 use crate::application::Application;
 use crate::approval::Approvals;
@@ -157,11 +157,9 @@ fn file_in(folder: &Path) -> Result<Option<PathBuf>> {
     match (&present(NAMES.map(String::from))[..], present(NAMES.map(str::to_lowercase)).first()) {
         ([], None) => Ok(None),
         ([name], _) => Ok(Some(folder.join(name))),
-        ([], Some(name)) => {
-            Err(Error::new(format!("{} is not read under that name", folder.join(name).display()))
-                .hint("rename it to Purlin.yaml, with a capital"))
-        }
-        _ => Err(Error::new(format!("{} has both Purlin.yaml and Purlin.yml", folder.display()))
+        ([], Some(name)) => Err(err!("{} is not read under that name", folder.join(name).display())
+            .hint("rename it to Purlin.yaml, with a capital")),
+        _ => Err(err!("{} has both Purlin.yaml and Purlin.yml", folder.display())
             .hint("put their settings into one, and remove the other")),
     }
 }

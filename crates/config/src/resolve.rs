@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use purlin_core::config::{Config, ConfigValue};
 use purlin_core::signed::UNKNOWN;
-use purlin_core::{Diagnostic, Error, Result};
+use purlin_core::{Diagnostic, Error, Result, err};
 
 use crate::declaration::Declaration;
 use crate::{Data, Project, StackFile};
@@ -119,18 +119,20 @@ pub fn resolve(
 fn check(declared: &Declaration, data: &Data, stored_in_clear: bool) -> Result<()> {
     let key = &declared.key;
     match &declared.expected {
-        _ if stored_in_clear => Err(Error::new(format!("{key} is declared secret, but is stored in clear"))
+        _ if stored_in_clear => Err(err!("{key} is declared secret, but is stored in clear")
             .hint(format!("set it again with `purlin config set --secret {key}`"))),
         _ if data.to_text().contains(UNKNOWN) => Ok(()),
-        Some(expected) if !expected.accepts(data) => Err(Error::new(format!("{key} must be {expected}"))
-            .hint(format!("correct it with `purlin config set {key} VALUE`"))),
+        Some(expected) if !expected.accepts(data) => {
+            Err(err!("{key} must be {expected}")
+                .hint(format!("correct it with `purlin config set {key} VALUE`")))
+        }
         _ => Ok(()),
     }
 }
 
 pub fn missing(declared: &Declaration) -> Error {
     let flag = if declared.secret { "--secret " } else { "" };
-    Error::new(format!("missing required configuration value {}", declared.key))
+    err!("missing required configuration value {}", declared.key)
         .at(declared.site.clone())
         .hint(format!("run `purlin config set {flag}{} VALUE`", declared.name))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use purlin_core::path::Segment;
-use purlin_core::{Error, PropertyPath, Result, Site, suggest};
+use purlin_core::{Context, Error, PropertyPath, Result, Site, err, suggest};
 
 use crate::declaration::full_key;
 use crate::yaml::{self, Document};
@@ -63,9 +63,7 @@ impl Address {
         let (namespace, path) =
             text.split_once(':').filter(|(namespace, _)| !namespace.contains('[')).unwrap_or((project, text));
         let path = PropertyPath::parse(path)?;
-        let name = path
-            .first_key()
-            .ok_or_else(|| Error::new(format!("the path `{text}` must start with a name")))?;
+        let name = path.first_key().ok_or_else(|| err!("the path `{text}` must start with a name"))?;
         Ok(Self { key: full_key(project, &format!("{namespace}:{name}"))?, within: path.0[1..].to_vec() })
     }
 }
@@ -200,9 +198,7 @@ impl StackFile {
 
     pub fn set(&mut self, address: &Address, value: Data) -> Result<()> {
         self.spellings.entry(address.key.clone()).or_insert_with(|| address.key.clone());
-        self.data
-            .set(&self.full_path(address), value)
-            .map_err(|error| error.context(format!("cannot set {}", address.key)))
+        self.data.set(&self.full_path(address), value).with_context(|| format!("cannot set {}", address.key))
     }
 
     pub fn remove(&mut self, address: &Address) {

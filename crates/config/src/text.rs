@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Result, err};
 use purlin_platform::files::WholeFile;
 
 /// The largest file that a person is taken to have written, in bytes.
@@ -12,12 +12,12 @@ pub const MAX_FILE: usize = 32 << 20;
 const MARK: &str = "\u{FEFF}";
 
 pub fn read(path: &Path) -> Result<String> {
-    read_from(fs_err::File::open(path)?).map_err(|error| error.context(path.display()))
+    read_from(fs_err::File::open(path)?).context(path.display())
 }
 
 /// For what a tool has written, such as a state or a schema, which may be of any size.
 pub fn read_generated(path: &Path) -> Result<String> {
-    decode(&fs_err::read(path)?).map_err(|error| error.context(path.display()))
+    decode(&fs_err::read(path)?).context(path.display())
 }
 
 pub fn read_from(source: impl Read) -> Result<String> {
@@ -30,7 +30,7 @@ pub fn read_from(source: impl Read) -> Result<String> {
 pub fn read_at_most(source: impl Read, most: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if source.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
-        return Err(Error::new(format!("it is larger than {} MiB", most >> 20))
+        return Err(err!("it is larger than {} MiB", most >> 20)
             .hint("keep large content in a file of its own, and pass that as an asset"));
     }
     Ok(bytes)
@@ -42,9 +42,7 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     if is_malformed {
         let line =
             text.split('\n').take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
-        return Err(
-            Error::new(format!("line {line} is not {}", encoding.name())).hint("save the file as UTF-8")
-        );
+        return Err(err!("line {line} is not {}", encoding.name()).hint("save the file as UTF-8"));
     }
     Ok(text.into_owned())
 }

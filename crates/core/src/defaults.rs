@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::path::Segment;
 use crate::schema::short_token;
-use crate::{Error, Kind, Properties, PropertyPath, Result, Value};
+use crate::{Kind, Properties, PropertyPath, Result, Value, err};
 
 /// Asks for the default, where an SDK would not let the input be left out.
 pub const PLACEHOLDER: &str = "purlin:default";
@@ -39,7 +39,7 @@ impl Defaults {
             lay_under(inputs, defaults, &PropertyPath::default(), &mut filled, &is_open);
         }
         match inputs.iter().find(|(_, value)| value.any(&is_placeholder)) {
-            Some((key, _)) => Err(Error::new(format!("`{key}` asks for its default, but has none"))
+            Some((key, _)) => Err(err!("`{key}` asks for its default, but has none")
                 .hint(format!("give it one under `defaults` in Purlin.yaml, for {}", short_token(token)))
                 .property(key)),
             None => Ok(filled),

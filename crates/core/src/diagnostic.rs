@@ -206,6 +206,27 @@ impl Error {
     }
 }
 
+/// An [`Error`] with a message that is written as for `format!`.
+#[macro_export]
+macro_rules! err {
+    ($($message:tt)+) => { $crate::Error::new(format!($($message)+)) };
+}
+
+/// Puts what was being done in front of the message of a failure.
+pub trait Context<T>: Sized {
+    fn with_context<C: fmt::Display>(self, context: impl FnOnce() -> C) -> Result<T>;
+
+    fn context(self, context: impl fmt::Display) -> Result<T> {
+        self.with_context(|| context)
+    }
+}
+
+impl<T, E: Into<Error>> Context<T> for Result<T, E> {
+    fn with_context<C: fmt::Display>(self, context: impl FnOnce() -> C) -> Result<T> {
+        self.map_err(|error| error.into().context(context()))
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let messages: Vec<_> =

@@ -30,7 +30,7 @@ pub mod urn;
 pub mod value;
 pub mod version;
 
-pub use diagnostic::{Diagnostic, Error, ErrorClass, Result, Severity, Site, SourceFile};
+pub use diagnostic::{Context, Diagnostic, Error, ErrorClass, Result, Severity, Site, SourceFile};
 pub use event::{Event, Events};
 pub use path::PropertyPath;
 pub use record::{Record, Snapshot};

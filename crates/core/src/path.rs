@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::value::MAX_DEPTH;
-use crate::{Error, Properties, Result, Value};
+use crate::{Properties, Result, Value, err};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PropertyPath(pub Vec<Segment>);
@@ -24,11 +24,11 @@ impl PropertyPath {
     /// Reads a path that a user wrote.
     pub fn parse(text: &str) -> Result<Self> {
         let path = read_path(text, true).map_err(|problem| {
-            Error::new(format!("`{text}` is not a valid property path: {problem}"))
+            err!("`{text}` is not a valid property path: {problem}")
                 .hint(r#"a path looks like a.b[0]["key with.dots"]"#)
         })?;
         if path.0.len() > MAX_DEPTH {
-            return Err(Error::new(format!("this path leads more than {MAX_DEPTH} levels deep")));
+            return Err(err!("this path leads more than {MAX_DEPTH} levels deep"));
         }
         Ok(path)
     }

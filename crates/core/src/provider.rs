@@ -12,7 +12,7 @@ use crate::identity::{Facts, Location};
 use crate::journal::OperationId;
 use crate::program::{Fault, Monitor, PluginChoice, Registration};
 use crate::schema::Schema;
-use crate::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn};
+use crate::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn, err};
 
 /// Where a provider's inputs keep what is purlin's business and not the plugin's.
 pub const INTERNAL: &str = "__internal";
@@ -143,11 +143,7 @@ pub trait Provider: Send + Sync {
         component: Registration,
         _monitor: Arc<dyn Monitor>,
     ) -> Result<(Urn, Properties), Fault> {
-        Err(Error::new(format!(
-            "its provider has no components, so it cannot construct {}",
-            component.type_token
-        ))
-        .into())
+        Err(err!("its provider has no components, so it cannot construct {}", component.type_token).into())
     }
 
     /// Calls a resource's method, which may register resources too.
@@ -157,7 +153,7 @@ pub trait Provider: Send + Sync {
         _arguments: &Properties,
         _monitor: Arc<dyn Monitor>,
     ) -> Result<Properties> {
-        Err(Error::new(format!("its provider has no method {token}")))
+        Err(err!("its provider has no method {token}"))
     }
 
     /// Asks running operations to return soon.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::hook::Hooks;
-use crate::{Error, Properties, ProviderRef, Result, TypeToken, Urn, Value};
+use crate::{Properties, ProviderRef, Result, TypeToken, Urn, Value, err};
 
 /// A stack's resources, each after all that it refers to, and the operations of unknown outcome.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -264,7 +264,7 @@ pub struct Timeouts {
 
 /// Reads a duration such as `1h30m` or `2.5s` as seconds. Empty text is zero.
 pub fn parse_duration(text: &str) -> Result<f64> {
-    let invalid = || Error::new(format!("`{text}` is not a duration")).hint("write it like 30s, 5m or 1h30m");
+    let invalid = || err!("`{text}` is not a duration").hint("write it like 30s, 5m or 1h30m");
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
     let mut rest = if text == "0" { "" } else { text };
     let mut seconds = 0.0;

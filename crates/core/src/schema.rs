@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 
 use crate::program::{Parameters, PluginChoice};
 use crate::urn::package_of;
-use crate::{Error, Result, lock, suggest};
+use crate::{Error, Result, err, lock, suggest};
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
@@ -135,7 +135,7 @@ pub struct EnumCase {
 
 impl Schema {
     pub fn parse(text: &str) -> Result<Self> {
-        serde_json::from_str(text).map_err(|error| Error::new(format!("the schema is malformed: {error}")))
+        serde_json::from_str(text).map_err(|error| err!("the schema is malformed: {error}"))
     }
 
     pub fn resource(&self, written: &str) -> Result<(String, Arc<ResourceSpec>)> {
@@ -151,9 +151,7 @@ impl Schema {
         let Some(token) = table.resolve(written) else {
             let owner =
                 self.origin.clone().unwrap_or_else(|| format!("the package `{}`", package_of(written)));
-            return Err(
-                Error::new(format!("{owner} has no {what} {written}")).maybe_hint(table.suggest(written))
-            );
+            return Err(err!("{owner} has no {what} {written}").maybe_hint(table.suggest(written)));
         };
         let entry = table.get(&token)?.unwrap_or_default();
         Ok((token, entry))
@@ -203,9 +201,10 @@ impl<T> Default for Table<T> {
 impl<T: DeserializeOwned> From<BTreeMap<String, Box<RawValue>>> for Table<T> {
     fn from(raw: BTreeMap<String, Box<RawValue>>) -> Self {
         Self::new(raw.keys().cloned().collect(), move |token| {
-            raw.get(token).map(|raw| serde_json::from_str(raw.get())).transpose().map_err(|error| {
-                Error::new(format!("the provider's schema of `{token}` is malformed: {error}"))
-            })
+            raw.get(token)
+                .map(|raw| serde_json::from_str(raw.get()))
+                .transpose()
+                .map_err(|error| err!("the provider's schema of `{token}` is malformed: {error}"))
         })
     }
 }

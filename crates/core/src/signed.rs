@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use crate::asset::{Archive, ArchiveSource, Asset, AssetSource, Location, Member};
 use crate::value::{Reference, properties};
-use crate::{Error, Kind, Properties, Result, Urn, Value};
+use crate::{Error, Kind, Properties, Result, Urn, Value, err};
 
 pub const KEY: &str = "4dabf18193072939515e22adb298388d";
 pub const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
@@ -69,7 +69,7 @@ pub fn read_object(mut fields: Properties) -> Result<Value> {
         FLOAT => u64::from_str_radix(&text(&fields, "value").unwrap_or_default(), 16)
             .map(|bits| f64::from_bits(bits).into())
             .map_err(|_| Error::new("a special number is not 16 hex digits")),
-        other => Err(Error::new(format!("a value has the unknown signature {other}"))),
+        other => Err(err!("a value has the unknown signature {other}")),
     }
 }
 
@@ -108,10 +108,9 @@ pub fn archive_of(members: Properties, hash: Option<String>) -> Result<Value> {
     let members = members.into_iter().map(|(name, member)| match member.kind {
         Kind::Asset(asset) => Ok((name, Member::Asset(*asset))),
         Kind::Archive(archive) => Ok((name, Member::Archive(*archive))),
-        other => Err(Error::new(format!(
-            "the archive member `{name}` must be an asset or an archive, not {}",
-            other.describe()
-        ))),
+        other => {
+            Err(err!("the archive member `{name}` must be an asset or an archive, not {}", other.describe()))
+        }
     });
     let source = ArchiveSource::Members(members.collect::<Result<_>>()?);
     Ok(Value::from(Archive { hash, source }).secret_if(secret))

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Error, ErrorClass, Result};
+use crate::{ErrorClass, Result, err};
 
 /// The only organisation that a self-managed backend has.
 pub const ORGANIZATION: &str = "organization";
@@ -30,13 +30,11 @@ impl StackRef {
         match (text.split('/').collect::<Vec<_>>().as_slice(), current_project) {
             ([ORGANIZATION, project, name], _) => Self::new(project, name),
             ([name] | [ORGANIZATION, name], Some(project)) => Self::new(project, name),
-            ([name] | [ORGANIZATION, name], None) => {
-                Err(Error::new(format!("there is no Pulumi.yaml here to say which project `{text}` is in"))
-                    .hint(format!(
-                        "run this in the project's folder, or write {ORGANIZATION}/PROJECT/{name}"
-                    )))
-            }
-            _ => Err(Error::new(format!("`{text}` is not a stack name"))
+            ([name] | [ORGANIZATION, name], None) => Err(err!(
+                "there is no Pulumi.yaml here to say which project `{text}` is in"
+            )
+            .hint(format!("run this in the project's folder, or write {ORGANIZATION}/PROJECT/{name}"))),
+            _ => Err(err!("`{text}` is not a stack name")
                 .hint(format!("write STACK or {ORGANIZATION}/PROJECT/STACK, with that very first word"))
                 .class(ErrorClass::Usage)),
         }
@@ -47,7 +45,7 @@ impl StackRef {
 pub fn check_name(what: &str, name: &str) -> Result<()> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if name.len() > 100 || !name.chars().all(allowed) || name.chars().all(|c| c == '.') {
-        return Err(Error::new(format!("`{name}` is not a valid {what} name"))
+        return Err(err!("`{name}` is not a valid {what} name")
             .hint("use up to 100 letters, digits, hyphens, underscores and periods")
             .class(ErrorClass::Usage));
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Error, Result, StackRef};
+use crate::{Result, StackRef, err};
 
 const PREFIX: &str = "urn:pulumi:";
 const PROVIDER_PREFIX: &str = "pulumi:providers:";
@@ -16,8 +16,9 @@ pub struct TypeToken(Arc<str>);
 impl TypeToken {
     pub fn parse(text: &str) -> Result<Self> {
         if text.is_empty() || text.contains("::") || text.ends_with(':') {
-            return Err(Error::new(format!("`{text}` is not a valid resource type"))
-                .hint("a type looks like `package:module:Name`"));
+            return Err(
+                err!("`{text}` is not a valid resource type").hint("a type looks like `package:module:Name`")
+            );
         }
         Ok(Self(text.into()))
     }
@@ -68,7 +69,7 @@ impl Urn {
     pub fn parse(text: &str) -> Result<Self> {
         match text.strip_prefix(PREFIX) {
             Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self(text.into())),
-            _ => Err(Error::new(format!("`{text}` is not a URN")).hint(
+            _ => Err(err!("`{text}` is not a URN").hint(
                 "a URN looks like urn:pulumi:STACK::PROJECT::TYPE::NAME; `purlin stack --show-urns` lists them",
             )),
         }
@@ -158,7 +159,7 @@ impl ProviderRef {
     pub fn parse(text: &str) -> Result<Self> {
         text.rsplit_once("::")
             .and_then(|(urn, id)| Some(Self { urn: Urn::parse(urn).ok()?, id: id.to_owned() }))
-            .ok_or_else(|| Error::new(format!("`{text}` does not refer to a provider as URN::ID")))
+            .ok_or_else(|| err!("`{text}` does not refer to a provider as URN::ID"))
     }
 }
 

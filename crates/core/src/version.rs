@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use semver::{Version, VersionReq};
 
-use crate::{Error, Result};
+use crate::{Result, err};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -16,8 +16,7 @@ pub fn refuse_newer(what: impl Display, found: u64, known: u64) -> Result<()> {
     if found <= known {
         return Ok(());
     }
-    Err(Error::new(format!("{what} has version {found}, and this purlin reads {known}"))
-        .hint("use a newer purlin"))
+    Err(err!("{what} has version {found}, and this purlin reads {known}").hint("use a newer purlin"))
 }
 
 /// Checks a project's or program's demand for a Pulumi version, such as `>=3.1.0 <4.0.0 || 2.x`.
@@ -28,13 +27,11 @@ pub fn require_pulumi(range: &str) -> Result<()> {
             Some(met) if met.iter().all(|met| *met) => return Ok(()),
             Some(_) => {}
             None => {
-                return Err(
-                    Error::new(format!("`{range}` is not a version range")).hint("write it like >=3.100.0")
-                );
+                return Err(err!("`{range}` is not a version range").hint("write it like >=3.100.0"));
             }
         }
     }
-    Err(Error::new(format!("this needs Pulumi {range}, and purlin {VERSION} stands in for {PULUMI_VERSION}"))
+    Err(err!("this needs Pulumi {range}, and purlin {VERSION} stands in for {PULUMI_VERSION}")
         .hint("widen the required range, or use a newer purlin"))
 }
 

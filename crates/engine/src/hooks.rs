@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use purlin_core::hook::{HookCall, HookPoint, NamedHook};
 use purlin_core::program::Fault;
 use purlin_core::step::{Op, Step};
-use purlin_core::{Diagnostic, Error, Record, Result, Urn, lock};
+use purlin_core::{Context, Diagnostic, Error, Record, Result, Urn, err, lock};
 
 use crate::gate::Admitted;
 use crate::run::Run;
@@ -46,7 +46,7 @@ impl Hooks {
     pub fn add_hook(&self, hook: NamedHook) -> Result<()> {
         let (hooks, key) = (&mut lock(&self.registry).hooks, (hook.name.clone(), hook.is_for_errors));
         if hooks.contains_key(&key) {
-            return Err(Error::new(format!("the hook `{}` is already registered", hook.name))
+            return Err(err!("the hook `{}` is already registered", hook.name)
                 .hint("give each hook a name of its own"));
         }
         hooks.insert(key, hook);
@@ -126,9 +126,7 @@ impl Hooks {
         {
             let ran =
                 self.run.halt.run_until_cancelled(hook.function.run(occasion)).await.ok_or(Fault::Stopped)?;
-            match ran.map_err(|error| {
-                error.context(format!("the {:?} hook `{}` failed", occasion.point, hook.name))
-            }) {
+            match ran.with_context(|| format!("the {:?} hook `{}` failed", occasion.point, hook.name)) {
                 Ok(wish) => retry |= wish,
                 Err(error) if hook.may_fail => {
                     self.run.events.say(Diagnostic::warning(error.to_string()).about(&record.urn))
@@ -150,7 +148,7 @@ impl Hooks {
                     true => "hooks are part of the program: add --run-program",
                     false => "keep the hook in the program until the resource is deleted, or first take it off the resource",
                 };
-                Error::new(format!("its hook `{name}` was not registered")).hint(hint).about(&record.urn)
+                err!("its hook `{name}` was not registered").hint(hint).about(&record.urn)
             })
         };
         // Without the program there is nobody to ask about an error, which is no reason to refuse a delete.

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_core::program::{Options, Parameters, PluginChoice};
 use purlin_core::provider::{INTERNAL, PluginSpec};
-use purlin_core::{Error, Properties, Record, Result, Value};
+use purlin_core::{Properties, Record, Result, Value, err};
 
 const CHECKSUMS: &str = "pluginChecksums";
 const DOWNLOAD_URL: &str = "pluginDownloadURL";
@@ -71,7 +71,7 @@ pub(crate) fn load(provider: &Record) -> Result<PluginSpec> {
         entries.filter_map(|(key, value)| Some((key.clone(), text(Some(value))?)))
     };
     let damaged = |key| {
-        Error::new(format!("its stored `{key}` is malformed"))
+        err!("its stored `{key}` is malformed")
             .hint("repair it with `purlin stack export` and `stack import`")
     };
     let checksums = entries(CHECKSUMS)

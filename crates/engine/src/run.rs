@@ -12,7 +12,7 @@ use purlin_core::record::Edge;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::MAX_DEPTH;
 use purlin_core::{
-    Error, ErrorClass, Event, Events, Kind, PropertyPath, Record, Result, Snapshot, StackRef, Urn, lock,
+    Error, ErrorClass, Event, Events, Kind, PropertyPath, Record, Result, Snapshot, StackRef, Urn, err, lock,
     signed,
 };
 use purlin_planner::identity::Described;
@@ -193,7 +193,7 @@ impl Run {
         work: impl Future<Output = RunResult<T>> + Send + 'static,
     ) -> impl Future<Output = RunResult<T>> {
         let task = (!self.halt.is_cancelled()).then(|| self.tasks.spawn(work.instrument(self.span.clone())));
-        let crashed = |error| Err(self.abort(Error::new(format!("internal error: {error}")).into()));
+        let crashed = |error| Err(self.abort(err!("internal error: {error}").into()));
         async move { task.ok_or(Fault::Stopped)?.await.unwrap_or_else(crashed) }
     }
 
@@ -258,7 +258,7 @@ impl Run {
     /// Readies values from a program for providers and for storage.
     pub async fn accept_values(&self, values: &mut purlin_core::Properties) -> RunResult {
         if let Some((key, _)) = values.iter().find(|(_, value)| value.depth() > MAX_DEPTH) {
-            return Err(Error::new(format!("`{key}` is nested more than {MAX_DEPTH} levels deep")).into());
+            return Err(err!("`{key}` is nested more than {MAX_DEPTH} levels deep").into());
         }
         // A setting that is not known yet reaches the program as this text, which it may have put inside another.
         for value in values.values_mut().filter(|_| self.options.looks_ahead) {
@@ -283,8 +283,7 @@ impl Run {
         });
         if let Some(urn) = &goal.provider {
             let provider = stored(urn).filter(|provider| provider.type_token.is_provider());
-            let provider =
-                provider.ok_or_else(|| Error::new(format!("its provider has not been registered: {urn}")))?;
+            let provider = provider.ok_or_else(|| err!("its provider has not been registered: {urn}"))?;
             record.provider = Some(provider.as_provider());
         }
         Ok(record)

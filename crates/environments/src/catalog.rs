@@ -9,7 +9,7 @@ use purlin_config::yaml::Document;
 use purlin_config::{Data, StoredKey, edit};
 use purlin_core::json::Cipher;
 use purlin_core::redact::MASK;
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Error, Result, err, suggest};
 use purlin_store::concurrently;
 use purlin_store::{Store, check_version, from_versioned, from_versions, to_versioned};
 use serde::{Deserialize, Serialize};
@@ -151,16 +151,15 @@ impl Revision {
     fn not_among_them(&self, number: u64) -> Error {
         let (name, last) = (&self.name, self.number);
         if (1..last).contains(&number) {
-            return Error::new(format!(
+            return err!(
                 "{name} has no revision {number}, since it was removed and made again"
-            ))
+            )
             .hint(format!(
                 "a number is never used twice; `purlin env version history {name}` lists those that it has"
             ));
         }
         let first = self.numbers().last().map_or(last, |(number, _)| number);
-        Error::new(format!("{name} has no revision {number}"))
-            .hint(format!("its revisions are {first} to {last}"))
+        err!("{name} has no revision {number}").hint(format!("its revisions are {first} to {last}"))
     }
 }
 
@@ -251,8 +250,7 @@ impl Catalog {
         let keys = Vec::from_iter(serials.iter().map(|serial| revision_key(name, *serial)));
         let read = |((key, serial), blob): ((&String, &u64), Option<purlin_store::Blob>)| {
             let place = self.store.locate(key);
-            let blob = blob
-                .ok_or_else(|| Error::new(format!("{place} is missing")).hint("restore it from a backup"))?;
+            let blob = blob.ok_or_else(|| err!("{place} is missing").hint("restore it from a backup"))?;
             Revision::parse(name, *serial, &blob.bytes, &place)
         };
         keys.iter().zip(serials).zip(self.store.get_all(&keys)?).map(read).collect()
@@ -293,8 +291,7 @@ impl Catalog {
     /// Replaces the definition and the key, and keeps the rest of the file as it is. Only erasing may do this.
     pub(crate) fn rewrite(&self, revision: &Revision) -> Result<()> {
         let key = revision_key(&revision.name, revision.serial);
-        let changed =
-            || Error::new(format!("{} has just been changed", self.store.locate(&key))).hint("try again");
+        let changed = || err!("{} has just been changed", self.store.locate(&key)).hint("try again");
         let blob = self.store.get_all(std::slice::from_ref(&key))?.pop().flatten().ok_or_else(changed)?;
         let mut file: serde_json::Map<_, _> = serde_json::from_slice(&blob.bytes).map_err(|_| changed())?;
         file.insert("definition".into(), revision.definition.as_str().into());
@@ -343,11 +340,11 @@ impl Catalog {
 }
 
 pub(crate) fn not_found(name: &Name) -> Error {
-    Error::new(format!("the environment {name} does not exist"))
+    err!("the environment {name} does not exist")
 }
 
 pub(crate) fn no_tag(name: &Name, tag: &str) -> Error {
-    Error::new(format!("{name} has no tag `{tag}`"))
+    err!("{name} has no tag `{tag}`")
 }
 
 fn revision_key(name: &Name, serial: u64) -> String {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use purlin_config::yaml::Document;
-use purlin_core::{Diagnostic, Error, Result, StackRef};
+use purlin_core::{Diagnostic, Error, Result, StackRef, err};
 
 use crate::exports::CONFIG;
 use crate::reader::{Attempt, Loaded};
@@ -125,11 +125,8 @@ impl Consumer {
             [Some(key.as_str()), bare].into_iter().flatten().all(|key| Value::under(&config, key).is_none())
         };
         let missing = settings.iter().filter(is_missing);
-        problems.extend(
-            missing.flat_map(|key| {
-                Error::new(format!("it needs the setting {key} under `{CONFIG}`")).diagnostics
-            }),
-        );
+        problems
+            .extend(missing.flat_map(|key| err!("it needs the setting {key} under `{CONFIG}`").diagnostics));
         problems
     }
 }

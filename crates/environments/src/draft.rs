@@ -7,7 +7,7 @@ use purlin_config::yaml::Document;
 use purlin_config::{Data, StoredKey, edit};
 use purlin_core::json::Cipher;
 use purlin_core::path::Segment;
-use purlin_core::{Diagnostic, Error, PropertyPath, Result};
+use purlin_core::{Context, Diagnostic, Error, PropertyPath, Result};
 
 use crate::language::escape;
 use crate::secrets::{self, Secret};
@@ -117,7 +117,7 @@ impl<'e> Draft<'e> {
                 true => Err(Error::new("it would go into a secret").hint("remove that secret first")),
                 false => self.data.slot(&place),
             };
-        *slot.map_err(|error| error.context(format!("cannot set `{path}`")))? = value;
+        *slot.with_context(|| format!("cannot set `{path}`"))? = value;
         Ok(())
     }
 
@@ -150,7 +150,7 @@ impl<'e> Draft<'e> {
     fn cipher(&mut self) -> Result<Arc<dyn Cipher>> {
         let surroundings = &self.environments.surroundings;
         let key = self.key.clone().map_or_else(|| surroundings.create_key(), Ok)?;
-        surroundings.open_key(self.key.insert(key)).map_err(|error| error.context(&self.name))
+        surroundings.open_key(self.key.insert(key)).context(&self.name)
     }
 
     /// With the changes so far, and with everything else as it was written.
@@ -171,9 +171,7 @@ impl<'e> Draft<'e> {
             Secret::Sealed(ciphertext) => {
                 let cipher = if self.key.is_some() { self.cipher() } else { Err(secrets::foreign()) };
                 let opened = cipher.and_then(|cipher| secrets::decrypt(cipher.as_ref(), &ciphertext));
-                opened
-                    .map(|_| None)
-                    .map_err(|error| error.context(format!("`{}`", PropertyPath(place.to_vec()))))
+                opened.map(|_| None).with_context(|| format!("`{}`", PropertyPath(place.to_vec())))
             }
         })?;
         self.data = data;
@@ -195,7 +193,7 @@ impl<'e> Draft<'e> {
 impl Environments {
     pub(crate) fn decrypt(&self, revision: &Revision, ciphertext: &str) -> Result<String> {
         let cipher = self.surroundings.open_key(revision.key.as_ref().ok_or_else(secrets::foreign)?);
-        secrets::decrypt(cipher.map_err(|error| error.context(&revision.name))?.as_ref(), ciphertext)
+        secrets::decrypt(cipher.context(&revision.name)?.as_ref(), ciphertext)
     }
 
     /// A revision's definition with its secrets in clear.

@@ -5,7 +5,7 @@ use purlin_core::exposure::Exposure;
 use purlin_core::path::Segment;
 use purlin_core::redact::MASK;
 use purlin_core::secret_texts::SecretTexts;
-use purlin_core::{Result, StackRef};
+use purlin_core::{Context, Result, StackRef};
 
 use crate::language::{FUNCTION_PREFIX, has_reference};
 use crate::producers::stack_of;
@@ -101,9 +101,9 @@ impl Environments {
                 secrets::encrypt(self.surroundings.open_key(erased.key.insert(key))?.as_ref(), text)
             });
             let label = format!("cannot erase from {}@{}", revision.name, revision.number);
-            if let Some(definition) = definition.map_err(|error| error.context(&label))? {
+            if let Some(definition) = definition.context(&label)? {
                 erased.definition = definition;
-                self.catalog.rewrite(&erased).map_err(|error| error.context(&label))?;
+                self.catalog.rewrite(&erased).context(&label)?;
                 count += 1;
             }
             if texts.occur_in(&erased.definition) {

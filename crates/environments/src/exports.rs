@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use purlin_config::Data;
 use purlin_config::declaration::full_key;
 use purlin_config::resolve::Inherited;
-use purlin_core::{Diagnostic, Error, Result};
+use purlin_core::{Diagnostic, Error, Result, err};
 
 use crate::{Evaluation, Kind, Value};
 
@@ -27,8 +27,7 @@ impl Evaluation {
         let mut exports = Exports::default();
         for (name, value) in self.scalars(VARIABLES, &mut exports.warnings)? {
             if matches!(value.kind, Kind::Bytes(_)) || value.text().is_some_and(|text| text.contains('\0')) {
-                let error =
-                    Error::new(format!("`{name}` has a NUL or binary data, which a variable cannot hold"));
+                let error = err!("`{name}` has a NUL or binary data, which a variable cannot hold");
                 return Err(located(error, value).hint(format!("put it under `{FILES}`")));
             }
             exports.variables.insert(name.clone(), value.clone());
@@ -49,7 +48,7 @@ impl Evaluation {
         let mut scalars = Vec::new();
         for (name, value) in self.section(section, warnings) {
             if name.is_empty() || name.contains(['=', '\0']) {
-                return Err(located(Error::new(format!("`{name}` cannot be the name of a variable")), value));
+                return Err(located(err!("`{name}` cannot be the name of a variable"), value));
             }
             if value.items().is_none() && value.entries().is_none() {
                 scalars.push((name, value));
@@ -88,8 +87,7 @@ impl Evaluation {
                 is_leaf.then(|| if part.secret { inherited.conceal(shown()) } else { shown() })
             });
             if inherited.settings.insert(key.clone(), data).is_some() {
-                let error =
-                    Error::new(format!("`{CONFIG}` sets {key} both with and without its project's name"));
+                let error = err!("`{CONFIG}` sets {key} both with and without its project's name");
                 return Err(located(error, value).hint("spell it the same way in every environment"));
             }
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use purlin_core::stack::{ORGANIZATION, check_name};
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{ErrorClass, Result, err};
 
 const DEFAULT_PROJECT: &str = "default";
 const LATEST: &str = "latest";
@@ -39,11 +39,9 @@ impl Name {
     pub fn parse(text: &str) -> Result<Self> {
         match Reference::parse(text)? {
             Reference { name, version: Version::Latest } => Ok(name),
-            Reference { name, .. } => {
-                Err(Error::new(format!("`{text}` has a version, which has no place here"))
-                    .hint(format!("write {name}; a revision never changes"))
-                    .class(ErrorClass::Usage))
-            }
+            Reference { name, .. } => Err(err!("`{text}` has a version, which has no place here")
+                .hint(format!("write {name}; a revision never changes"))
+                .class(ErrorClass::Usage)),
         }
     }
 
@@ -62,7 +60,7 @@ impl Version {
             LATEST => Ok(Self::Latest),
             _ if text.starts_with(|c: char| c.is_ascii_digit()) => {
                 text.parse().map(Self::Number).map_err(|_| {
-                    Error::new(format!("`{text}` is neither a revision's number nor a tag"))
+                    err!("`{text}` is neither a revision's number nor a tag")
                         .hint("a tag does not start with a digit")
                         .class(ErrorClass::Usage)
                 })
@@ -79,7 +77,7 @@ impl Reference {
         let name = match path.split('/').collect::<Vec<_>>()[..] {
             [name] => Name::new(DEFAULT_PROJECT, name),
             [project, name] | [ORGANIZATION, project, name] => Name::new(project, name),
-            _ => Err(Error::new(format!("`{text}` is not the name of an environment"))
+            _ => Err(err!("`{text}` is not the name of an environment")
                 .hint(format!("write PROJECT/NAME; the only organization here is `{ORGANIZATION}`"))
                 .class(ErrorClass::Usage)),
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use purlin_config::Data;
 use purlin_core::path::Segment;
-use purlin_core::{Diagnostic, Error, PropertyPath, Result, StackRef, listed};
+use purlin_core::{Diagnostic, Error, PropertyPath, Result, StackRef, err, listed};
 
 use crate::exports::{CONFIG, FILES, VARIABLES};
 use crate::language::{FUNCTION_PREFIX, NOT_YET_KNOWN, RESERVED, escape};
@@ -54,9 +54,9 @@ impl Draft<'_> {
             if path.0.len() == 1
                 && RESERVED.iter().chain(&[VARIABLES, FILES, CONFIG]).any(|taken| taken == name)
             {
-                return Err(Error::new(format!(
+                return Err(err!(
                     "the output `{name}` has a name with a meaning of its own in an environment"
-                ))
+                )
                 .hint("rename it, or put the outputs under a key of their own"));
             }
             let expression = self.expression(&mut place_of(&path), value)?;
@@ -91,11 +91,11 @@ impl Draft<'_> {
         let mut gone = self.produced.insert(delivery.producer.clone(), paths.clone()).unwrap_or_default();
         gone.retain(|path| paths.binary_search(path).is_err());
         if paths.is_empty() && !gone.is_empty() && !delivery.force && stack_of(&delivery.producer).is_none() {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "there are no outputs at all, which would remove {} from {}",
                 listed(&gone),
                 self.name
-            ))
+            )
             .hint("check the folder and the workspace, or pass --force"));
         }
         for path in &gone {
@@ -113,11 +113,9 @@ impl Draft<'_> {
             if !force
                 && stack.map_or(Ok(true), |stack| self.environments.surroundings.stack_exists(&stack))?
             {
-                return Err(Error::new(format!(
-                    "`{path}` in {} is written by another producer, {other}",
-                    self.name
-                ))
-                .hint("give each its own environment or key, or remove that value with `purlin env rm`"));
+                return Err(err!("`{path}` in {} is written by another producer, {other}", self.name).hint(
+                    "give each its own environment or key, or remove that value with `purlin env rm`",
+                ));
             }
             claimed.retain(|path| paths.binary_search(path).is_err());
         }

@@ -7,7 +7,7 @@ use purlin_config::Data;
 use purlin_core::json::{self, Secrets};
 use purlin_core::path::Segment;
 use purlin_core::value::MAX_DEPTH;
-use purlin_core::{Error, PropertyPath, Result, Site, suggest};
+use purlin_core::{Error, PropertyPath, Result, Site, err, suggest};
 use serde_json::value::RawValue;
 
 /// In bytes. References share their values, so a few lines could otherwise spell more than any memory holds.
@@ -123,11 +123,7 @@ impl Value {
     /// The error quotes nothing of the text, which may be a secret.
     pub fn from_json(text: &str) -> Result<Self> {
         let malformed = |error: serde_json::Error| {
-            Error::new(format!(
-                "it is not valid JSON, at line {} and column {}",
-                error.line(),
-                error.column()
-            ))
+            err!("it is not valid JSON, at line {} and column {}", error.line(), error.column())
         };
         let raw = serde_json::from_str(text).map_err(malformed)?;
         Self::from_raw(raw, MAX_DEPTH).map_err(malformed)?.ok_or_else(too_deep)
@@ -276,12 +272,12 @@ impl Value {
         match (&self.kind, path.last()) {
             (Kind::Map { entries, .. }, Some(Segment::Key(key))) => {
                 let known = entries.keys().filter(|_| !self.secret).map(String::as_str);
-                Error::new(format!("unknown property `{whole}`")).maybe_hint(suggest::near_or_all(key, known))
+                err!("unknown property `{whole}`").maybe_hint(suggest::near_or_all(key, known))
             }
             (Kind::List(items), Some(Segment::Index(_))) => {
-                Error::new(format!("`{whole}` is out of range: the list's length is {}", items.len()))
+                err!("`{whole}` is out of range: the list's length is {}", items.len())
             }
-            _ => Error::new(format!("there is no `{whole}`, since `{parent}` is {}", self.describe())),
+            _ => err!("there is no `{whole}`, since `{parent}` is {}", self.describe()),
         }
     }
 
@@ -301,11 +297,11 @@ impl Value {
 
 pub fn check_weight(weight: usize) -> Result<()> {
     if weight > MAX_WEIGHT {
-        return Err(Error::new(format!("this value is larger than {} MiB", MAX_WEIGHT >> 20)));
+        return Err(err!("this value is larger than {} MiB", MAX_WEIGHT >> 20));
     }
     Ok(())
 }
 
 fn too_deep() -> Error {
-    Error::new(format!("this value is nested more than {MAX_DEPTH} levels deep"))
+    err!("this value is nested more than {MAX_DEPTH} levels deep")
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use purlin_cloud::server::KEYS_URL;
 use purlin_config::StoredKey;
 use purlin_config::yaml::Document;
-use purlin_core::{Diagnostic, Error, Result};
+use purlin_core::{Diagnostic, Error, Result, err};
 
 use crate::catalog::{Head, no_tag, not_found};
 use crate::consumers::Change;
@@ -60,7 +60,7 @@ impl Environments {
             }
             std::thread::sleep(Duration::from_millis(fastrand::u64(..attempt * 20)));
         }
-        Err(Error::new(format!("others keep writing {name}, so this change was not made")).hint("try again"))
+        Err(err!("others keep writing {name}, so this change was not made").hint("try again"))
     }
 
     /// All that [`Self::write`] would do, short of storing anything. It also says whether that would be refused.
@@ -133,7 +133,7 @@ impl Environments {
         }
         match self.catalog.remove(&latest, &self.user)? {
             true => Ok(()),
-            false => Err(Error::new(format!("{name} has just been changed, and so was not removed"))),
+            false => Err(err!("{name} has just been changed, and so was not removed")),
         }
     }
 
@@ -186,7 +186,7 @@ impl Environments {
             // What a stack publishes there, it does not publish here.
             copy.produced.retain(|producer, _| crate::producers::stack_of(producer).is_none());
             if !self.catalog.append(&copy)? {
-                return Err(Error::new(format!("someone else wrote {target} while it was being cloned")));
+                return Err(err!("someone else wrote {target} while it was being cloned"));
             }
             for tag in tags.iter().filter(|tag| tag.number == original.number) {
                 self.catalog.set_tag(&tag.name, &copy, &self.user)?;
@@ -201,6 +201,5 @@ fn says_the_same(a: &Revision, b: &Revision) -> bool {
 }
 
 fn exists(name: &Name) -> Error {
-    Error::new(format!("the environment {name} already exists"))
-        .hint(format!("change it with `purlin env edit {name}`"))
+    err!("the environment {name} already exists").hint(format!("change it with `purlin env edit {name}`"))
 }

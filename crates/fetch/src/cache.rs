@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Seek;
 use std::path::{Path, PathBuf};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 use purlin_platform::{access, programs};
 use semver::Version;
 
@@ -47,7 +47,7 @@ impl Cache {
             plugin.version.as_ref().ok_or_else(|| Error::new("a plugin from a file needs a version"))?;
         let folder = self.folder.join(plugin.folder_name(version));
         place(plugin, &Staging::lock(&folder)?, &folder, |fresh| local::copy(plugin, path, fresh))
-            .map_err(|error| error.context(format!("cannot install {plugin} from {}", path.display())))?;
+            .with_context(|| format!("cannot install {plugin} from {}", path.display()))?;
         Ok(folder)
     }
 
@@ -117,7 +117,7 @@ impl Cache {
             }
             Ok(folder)
         };
-        attempt().map_err(|error| error.context(format!("cannot install {plugin}")))
+        attempt().with_context(|| format!("cannot install {plugin}"))
     }
 }
 
@@ -150,7 +150,7 @@ fn place(
         |stem| ["yaml", "yml", "json"].iter().any(|ending| fresh.join(format!("{stem}.{ending}")).is_file());
     let is_source = || has("PulumiPlugin") || has("PulumiPolicy");
     if programs::at(&executable).is_none() && !is_source() {
-        return Err(Error::new(format!("it has neither {} nor PulumiPlugin.yaml", plugin.executable_name()))
+        return Err(err!("it has neither {} nor PulumiPlugin.yaml", plugin.executable_name())
             .hint("check the plugin's kind and name"));
     }
     staging.replace(folder, &fresh)?;

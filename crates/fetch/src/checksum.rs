@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
@@ -42,7 +42,7 @@ impl Checksum {
         if *expected == actual {
             return Ok(());
         }
-        Err(Error::new(format!("the archive does not match its checksum: it has {actual}, not {expected}"))
+        Err(err!("the archive does not match its checksum: it has {actual}, not {expected}")
             .hint("nothing was installed; try again, and if it stays so, tell the plugin's makers"))
     }
 }

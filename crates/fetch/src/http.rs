@@ -5,7 +5,7 @@ use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use purlin_core::Error;
+use purlin_core::{Error, err};
 use purlin_http::retry::{USUAL_PATIENCE, retry_blocking};
 use purlin_http::{Failure, Redirects, shown};
 use reqwest::blocking::{ClientBuilder, Response};
@@ -79,11 +79,10 @@ fn receive(
     let (total, mut done, mut buffer) = (response.content_length(), 0, vec![0; 1 << 16]);
     loop {
         if done.max(total.unwrap_or(0)) > limit {
-            return Err(Error::new(format!("it is larger than {} MB", limit >> 20)).into());
+            return Err(err!("it is larger than {} MB", limit >> 20).into());
         }
         progress(done, total);
-        let broke_off =
-            |_| Failure::transient(Error::new(format!("the download broke off after {done} bytes")));
+        let broke_off = |_| Failure::transient(err!("the download broke off after {done} bytes"));
         let length = response.read(&mut buffer).map_err(broke_off)?;
         if length == 0 {
             return Ok(());

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Result};
 use tar::{Builder, HeaderMode};
 
 /// `files` are paths below `root`. Links stay links.
@@ -15,7 +15,7 @@ pub fn pack(root: &Path, files: impl IntoIterator<Item = PathBuf>) -> Result<Vec
     archive.sparse(false);
     for file in files {
         let added = archive.append_path_with_name(root.join(&file), &file);
-        added.map_err(|error| Error::from(error).context(format!("cannot pack {}", file.display())))?;
+        added.with_context(|| format!("cannot pack {}", file.display()))?;
     }
     Ok(archive.into_inner()?.finish()?)
 }

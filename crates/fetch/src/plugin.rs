@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Error, Result, err, suggest};
 use semver::Version;
 
 pub const KINDS: [&str; 5] = ["resource", "language", "analyzer", "tool", "converter"];
@@ -22,7 +22,7 @@ impl Plugin {
     /// The kind and the name become parts of paths and URLs.
     pub fn check(&self) -> Result<()> {
         if !KINDS.contains(&self.kind.as_str()) {
-            return Err(Error::new(format!("`{}` is not a kind of plugin", self.kind))
+            return Err(err!("`{}` is not a kind of plugin", self.kind)
                 .maybe_hint(suggest::near_or_all(&self.kind, KINDS)));
         }
         if !self.name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -79,7 +79,7 @@ pub fn parse_version(text: &str) -> Result<Version> {
     ["", ".0", ".0.0"]
         .iter()
         .find_map(|zeros| Version::parse(&format!("{bare}{zeros}")).ok())
-        .ok_or_else(|| Error::new(format!("`{text}` is not a version")).hint("write it like 1.2.3"))
+        .ok_or_else(|| err!("`{text}` is not a version").hint("write it like 1.2.3"))
 }
 
 /// This machine in Go's terms, such as `linux` and `amd64`.

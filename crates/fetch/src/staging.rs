@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Result};
 use purlin_platform::files;
 
 /// Holds `FOLDER.lock`, the lock that Pulumi takes too.
@@ -18,7 +18,7 @@ impl Staging {
         fs_err::create_dir_all(folder.parent().unwrap_or(folder))?;
         let path = beside(folder, "lock");
         let lock: File = files::open_for_appending(&path)?.into();
-        lock.lock().map_err(|error| Error::from(error).context(format!("cannot lock {}", path.display())))?;
+        lock.lock().with_context(|| format!("cannot lock {}", path.display()))?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let aside = folder.with_file_name(format!(".{name}.staging"));
         _ = std::fs::remove_dir_all(&aside);

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use flate2::read::GzDecoder;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use purlin_platform::{access, files};
 use tar::{Archive, EntryType};
 
@@ -27,7 +27,7 @@ pub fn unpack_at_most(source: &mut dyn Read, root: &Path, most: u64) -> Result<(
     for (index, entry) in archive.entries().map_err(unreadable)?.enumerate() {
         let mut entry = entry.map_err(unreadable)?;
         room = room.checked_sub(entry.size()).filter(|_| index < MAX_ENTRIES).ok_or_else(|| {
-            Error::new(format!("the archive unpacks to more than {} GB or {MAX_ENTRIES} files", most >> 30))
+            err!("the archive unpacks to more than {} GB or {MAX_ENTRIES} files", most >> 30)
         })?;
         allowance.set(entry.size() + MAX_HEADERS);
         let name = entry.path().map_err(unreadable)?.into_owned();
@@ -49,7 +49,7 @@ pub fn unpack_at_most(source: &mut dyn Read, root: &Path, most: u64) -> Result<(
             EntryType::Symlink => links.push((name, target)),
             EntryType::XGlobalHeader => {}
             _ => {
-                return Err(Error::new(format!("{name:?} in the archive is not a file, a folder or a link")));
+                return Err(err!("{name:?} in the archive is not a file, a folder or a link"));
             }
         }
     }
@@ -78,7 +78,7 @@ fn within(root: &Path, name: &Path) -> Result<PathBuf> {
 }
 
 fn leads_out(name: &Path) -> Error {
-    Error::new(format!("{name:?} in the archive does not lead to a file within it"))
+    err!("{name:?} in the archive does not lead to a file within it")
 }
 
 fn unreadable(error: io::Error) -> Error {

@@ -1,12 +1,12 @@
 //! What a URL says of where it leads, and how it may be shown.
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use url::{Host, Url};
 
 /// `base` with more parts in its path. `what` names the source of `base`, which may hold a password.
 pub fn address<S: AsRef<str>>(what: &str, base: &str, path: impl IntoIterator<Item = S>) -> Result<Url> {
     let url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = url.ok_or_else(|| Error::new(format!("{what} is not an http:// or https:// address")))?;
+    let mut url = url.ok_or_else(|| err!("{what} is not an http:// or https:// address"))?;
     if let Ok(mut segments) = url.path_segments_mut() {
         segments.pop_if_empty().extend(path);
     }

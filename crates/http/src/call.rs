@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use purlin_core::redact::MASK;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Identity, Method, StatusCode};
 use serde_json::Value as Json;
@@ -76,9 +76,8 @@ impl Call {
 
     pub fn header(mut self, name: &str, value: &str) -> Result<Self> {
         let header = HeaderName::try_from(name).ok().zip(HeaderValue::from_str(value).ok());
-        let (name, value) = header.ok_or_else(|| {
-            Error::new(format!("the value for the header {name} has a character that cannot be sent"))
-        })?;
+        let (name, value) = header
+            .ok_or_else(|| err!("the value for the header {name} has a character that cannot be sent"))?;
         self.headers.insert(name, value);
         Ok(self)
     }
@@ -137,10 +136,8 @@ impl Call {
             return Ok(answer);
         }
         let (status, reason) = (answer.status, self.reason(&answer.json()));
-        let mut failure = Failure::answered(
-            status.as_u16(),
-            Error::new(format!("{} answered {status}{reason}", answer.server)),
-        );
+        let mut failure =
+            Failure::answered(status.as_u16(), err!("{} answered {status}{reason}", answer.server));
         // These are how Vault says that a replica lags, and how AWS says that it is busy.
         failure.is_transient |=
             status == StatusCode::PRECONDITION_FAILED || reason.contains("ThrottlingException");
@@ -207,7 +204,7 @@ impl Answer {
     }
 
     fn lacks(&self, place: &str) -> Error {
-        Error::new(format!("the answer of {} has no valid `{}`", self.server, place.trim_start_matches('/')))
+        err!("the answer of {} has no valid `{}`", self.server, place.trim_start_matches('/'))
             .hint("check that this is the service's address")
     }
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use serde_json::json;
 use zeroize::Zeroizing;
 
@@ -36,8 +36,7 @@ impl Kms {
                 .hint("write gcpkms://projects/PROJECT/locations/LOCATION/keyRings/RING/cryptoKeys/KEY"));
         }
         let authenticated_data = location.option(AUTHENTICATED_DATA).map(|text| {
-            purlin_http::decode_base64(&text)
-                .ok_or_else(|| Error::new(format!("`{AUTHENTICATED_DATA}` is not base64")))
+            purlin_http::decode_base64(&text).ok_or_else(|| err!("`{AUTHENTICATED_DATA}` is not base64"))
         });
         Ok(Self {
             name: location.segments,

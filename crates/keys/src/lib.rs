@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_cloud::server::Server;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 use purlin_platform::Variables;
 use zeroize::Zeroizing;
 
@@ -47,7 +47,7 @@ pub struct Provider {
 impl Provider {
     pub fn parse(url: &str) -> Result<Self> {
         let unsupported = |name: &str| {
-            Error::new(format!("{name} secrets provider is not supported")).hint(
+            err!("{name} secrets provider is not supported").hint(
                 "use `passphrase`, or a URL that starts with age://, awskms://, azurekeyvault://, gcpkms:// or hashivault://",
             )
         };
@@ -62,21 +62,19 @@ impl Provider {
             "purlin" => server::Keys::at(url).map(boxed),
             _ => return Err(unsupported(&format!("the `{scheme}`"))),
         };
-        let service = service.map_err(|error| error.context(format!("the {scheme}:// URL is malformed")))?;
+        let service = service.with_context(|| format!("the {scheme}:// URL is malformed"))?;
         Ok(Self { label: label(url), service })
     }
 
     /// Returns the text of `encryptedkey`. It is unwrapped once, so that no one is locked out by their own key.
     pub fn wrap(&self, user: &User, key: &DataKey) -> Result<String> {
         let wrapped = self.service.wrap(user, key.as_ref());
-        let wrapped =
-            wrapped.map_err(|error| error.context(format!("cannot make a key with {}", self.label)))?;
+        let wrapped = wrapped.with_context(|| format!("cannot make a key with {}", self.label))?;
         let opened = self.service.unwrap(user, &wrapped).and_then(|opened| match **opened == **key {
             true => Ok(()),
             false => Err(Error::new("it came back changed")),
         });
-        opened
-            .map_err(|error| error.context(format!("you could not open a key made with {}", self.label)))?;
+        opened.with_context(|| format!("you could not open a key made with {}", self.label))?;
         Ok(BASE64_STANDARD.encode(wrapped))
     }
 
@@ -87,7 +85,7 @@ impl Provider {
             let key = self.service.unwrap(user, &wrapped.ok_or_else(damaged)?)?;
             key.as_slice().try_into().map(Zeroizing::new).map_err(|_| damaged())
         };
-        unwrap().map_err(|error| error.context(format!("cannot open the key with {}", self.label)))
+        unwrap().with_context(|| format!("cannot open the key with {}", self.label))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Error, Result, err, suggest};
 use purlin_http::segments;
 use purlin_platform::boolean;
 
@@ -29,7 +29,7 @@ impl Location {
         let mut options = BTreeMap::new();
         for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
             if options.insert(name.to_string(), value.into_owned()).is_some() {
-                return Err(Error::new(format!("it has `{name}` twice")));
+                return Err(err!("it has `{name}` twice"));
             }
         }
         Ok(Self { is_rooted: path.starts_with('/'), segments, options })
@@ -38,7 +38,7 @@ impl Location {
     /// A misspelt option could mean another account or key than the one intended.
     pub fn allow_only(&self, known: &[&str]) -> Result<()> {
         match self.options.keys().find(|name| !known.contains(&name.as_str())) {
-            Some(name) => Err(Error::new(format!("it has the unknown option `{name}`"))
+            Some(name) => Err(err!("it has the unknown option `{name}`")
                 .maybe_hint(suggest::did_you_mean(name, known.iter().copied()))),
             None => Ok(()),
         }
@@ -50,6 +50,6 @@ impl Location {
 
     pub fn is_on(&self, name: &str) -> Result<bool> {
         let value = self.options.get(name).map_or(Some(false), |value| boolean(value));
-        value.ok_or_else(|| Error::new(format!("`{name}` must be true or false")))
+        value.ok_or_else(|| err!("`{name}` must be true or false"))
     }
 }

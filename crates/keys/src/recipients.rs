@@ -8,7 +8,7 @@ use age::{DecryptError, Decryptor, EncryptError, Encryptor, pq, x25519};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_core::version::refuse_newer;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
@@ -38,7 +38,7 @@ impl Recipients {
                     _ => {
                         let is_private = name.to_uppercase().contains("AGE-SECRET-KEY");
                         let problem = if is_private { "a private key" } else { "not an age public key" };
-                        return Err(Error::new(format!("recipient {} is {problem}", index + 1)).hint(
+                        return Err(err!("recipient {} is {problem}", index + 1).hint(
                         "write age://age1...,age1... with what `purlin age-recipient` prints for each person",
                     ));
                     }
@@ -105,7 +105,7 @@ fn not_a_recipient(user: &User, identities: &[Identity]) -> Error {
         Some(Identity { recipient, .. }) => {
             Error::new("you are not among its recipients").hint(format!("have {recipient} added to the list, {how}"))
         }
-        None => Error::new(format!("you have no age identity in {}", user.identity_file.display())).hint(format!(
+        None => err!("you have no age identity in {}", user.identity_file.display()).hint(format!(
             "set {IDENTITY_FILE} or {IDENTITIES}; or make one with `purlin age-recipient`, and have it added {how}"
         )),
     }
@@ -159,16 +159,12 @@ impl Identity {
         let lines = text.trim_start_matches('\u{FEFF}').lines().map(str::trim).enumerate();
         let keys = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).map(|(index, line)| {
             Self::parse(line).ok_or_else(|| {
-                Error::new(format!("line {} of {source} is not an age identity", index + 1))
+                err!("line {} of {source} is not an age identity", index + 1)
                     .hint("it should start with AGE-SECRET-KEY-; SSH keys, plugins and encrypted files are not supported")
             })
         });
         let identities = keys.collect::<Result<Vec<_>>>()?;
-        if identities.is_empty() {
-            Err(Error::new(format!("{source} holds no age identity")))
-        } else {
-            Ok(identities)
-        }
+        if identities.is_empty() { Err(err!("{source} holds no age identity")) } else { Ok(identities) }
     }
 
     fn parse(line: &str) -> Option<Self> {

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_cloud::server::KEYS_URL;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use serde_json::{Value as Json, json};
 use zeroize::Zeroizing;
 
@@ -13,7 +13,7 @@ pub struct Keys;
 
 impl Keys {
     pub fn at(url: &str) -> Result<Self> {
-        if url == KEYS_URL { Ok(Self) } else { Err(Error::new(format!("write {KEYS_URL}"))) }
+        if url == KEYS_URL { Ok(Self) } else { Err(err!("write {KEYS_URL}")) }
     }
 }
 
@@ -23,7 +23,7 @@ fn call(user: &User, path: &str, (given, bytes): (&str, &[u8]), wanted: &str) ->
     })?;
     let answer: Json = server.post(path, &json!({ given: BASE64_STANDARD.encode(bytes) }))?;
     let bytes = answer[wanted].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
-    bytes.ok_or_else(|| Error::new(format!("the server's answer has no valid `{wanted}`")))
+    bytes.ok_or_else(|| err!("the server's answer has no valid `{wanted}`"))
 }
 
 impl KeyService for Keys {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use purlin_core::program::{AliasSyntax, Fault, Monitor, Program, ProgramContext};
-use purlin_core::{Diagnostic, Error, Events, Result, lock};
+use purlin_core::{Diagnostic, Error, Events, Result, err, lock};
 use purlin_launch::{Codebase, Language, Setup, go, node, python, rust, with_config};
 use purlin_monitor::unopened::PlaceholderGuard;
 use purlin_monitor::{MonitorServer, Progress};
@@ -53,7 +53,7 @@ impl Program for External {
         let setup = self.setup.clone();
         let mut task = tokio::spawn(async move { run.execute(&setup).await });
         tokio::select! {
-            ended = &mut task => ended.map_err(|error| Error::new(format!("internal error: {error}")))??,
+            ended = &mut task => ended.map_err(|error| err!("internal error: {error}"))??,
             () = progress.awaits_release.cancelled() => *lock(&self.awaiting_release) = Some((progress.clone(), task)),
         }
         Ok(guard.check_complete(&self.setup.at_stake)?)
@@ -115,7 +115,7 @@ impl ProgramRun {
         let status = self.supervise(launch).await?;
         match status.code() {
             Some(python::EXIT_COMPLETE) => Ok(()),
-            Some(python::EXIT_NO_SDK) => Err(Error::new(format!("{python} does not have the `pulumi` package"))
+            Some(python::EXIT_NO_SDK) => Err(err!("{python} does not have the `pulumi` package")
                 .hint(format!("list it among the project's requirements and run `purlin install`, or run `{python} -m pip install pulumi`"))
                 .into()),
             _ => Err(ended_early(&format!(", with {status}")).into()),
@@ -192,6 +192,6 @@ impl ProgramRun {
 }
 
 pub fn ended_early(how: &str) -> Error {
-    Error::new(format!("the program ended before it was done{how}"))
+    err!("the program ended before it was done{how}")
         .hint("see what it printed above, if anything; a program must return, and not exit")
 }

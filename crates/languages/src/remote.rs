@@ -1,7 +1,7 @@
 //! A program that another process runs on request: a language plugin, or an Automation API process.
 
-use purlin_core::Error;
 use purlin_core::program::Fault;
+use purlin_core::{Error, err};
 use purlin_launch::Codebase;
 use purlin_launch::language_plugin::{Client, client, error_of, run_request, start};
 use purlin_proto::call::{self, NoReply};
@@ -56,10 +56,11 @@ async fn request_run(
         Ok(reply) if reply.bail => ended_early(""),
         Ok(reply) => Error::new(reply.error),
         Err(NoReply::Status(status)) => error_of(status),
-        Err(NoReply::Crashed(status)) => Error::new(format!("the language plugin crashed, with {status}"))
-            .hint("see what it printed above, if anything"),
+        Err(NoReply::Crashed(status)) => {
+            err!("the language plugin crashed, with {status}").hint("see what it printed above, if anything")
+        }
         Err(NoReply::Unreadable(cause)) => {
-            Error::new(format!("the connection to the program was lost: {cause}"))
+            err!("the connection to the program was lost: {cause}")
         }
     };
     Err(error.into())

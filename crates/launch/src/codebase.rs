@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use purlin_config::Project;
 use purlin_core::program::ProgramContext;
-use purlin_core::{Diagnostic, Error, Events, Result, suggest};
+use purlin_core::{Diagnostic, Error, Events, Result, err, suggest};
 use purlin_platform::programs;
 use purlin_proto::process::{Launch, Pipes, Relay};
 
@@ -74,7 +74,7 @@ impl Codebase {
                 Vec::from_iter(known()).join(", ")
             )
         });
-        let error = Error::new(format!("there is no runtime `{runtime}`")).hint(hint);
+        let error = err!("there is no runtime `{runtime}`").hint(hint);
         let Some(node) = project.document.root.get("runtime") else { return Err(error) };
         Err(error.at(project.document.site(&node.range)))
     }
@@ -119,7 +119,7 @@ impl Codebase {
             "python" => python::policy_pack(self).await?.env("PULUMI_DRY_RUN", dry_run),
             "nodejs" | "bun" => node::policy_pack(self, context).await?.env("PULUMI_NODEJS_DRY_RUN", dry_run),
             other => {
-                return Err(Error::new(format!("a policy pack cannot have the runtime `{other}`"))
+                return Err(err!("a policy pack cannot have the runtime `{other}`")
                     .maybe_hint(suggest::near_or_all(other, ["cel", "python", "nodejs"])));
             }
         };
@@ -158,7 +158,7 @@ pub(crate) fn prebuilt(codebase: &Codebase, name: &str) -> Result<PathBuf> {
         .find_map(|path| programs::at(path))
         .or_else(|| codebase.machine.find_program(name))
         .ok_or_else(|| {
-            Error::new(format!("the binary `{name}` is neither in the project nor on PATH"))
+            err!("the binary `{name}` is neither in the project nor on PATH")
                 .hint("build it, or remove the `binary` option")
         })
 }
@@ -179,17 +179,17 @@ pub(crate) async fn run_tool(launch: Launch, events: &Events) -> Result<()> {
     if status.success() {
         return Ok(());
     }
-    Err(Error::new(format!("`{command}` failed, with {status}")).hint("see what it printed above"))
+    Err(err!("`{command}` failed, with {status}").hint("see what it printed above"))
 }
 
 /// What a tool prints if it succeeds. Otherwise all that it printed is the error.
 pub(crate) async fn output_of(launch: Launch) -> Result<String> {
     let output = launch.output(&[]).await?;
     if !output.status.success() {
-        return Err(Error::new(format!(
+        return Err(err!(
             "\n{}",
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end()
-        )));
+        ));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use purlin_core::provider::PluginSpec;
-use purlin_core::{Error, Events, Result};
+use purlin_core::{Context, Error, Events, Result};
 use purlin_platform::{files, programs};
 use purlin_proto::process::Launch;
 use sha2::{Digest, Sha256};
@@ -42,7 +42,7 @@ pub async fn required_plugins(codebase: &Codebase) -> Result<Vec<PluginSpec>> {
     }
     let listing =
         go(codebase)?.args(["list", "-deps", "-f", "{{with .Module}}{{.Version}} {{.Dir}}{{end}}", "."]);
-    let listed = output_of(listing).await.map_err(|error| error.context("cannot list the Go modules"))?;
+    let listed = output_of(listing).await.context("cannot list the Go modules")?;
     let modules: std::collections::BTreeSet<_> =
         listed.lines().filter_map(|line| line.split_once(' ')).collect();
     Ok(modules.into_iter().filter_map(|(version, folder)| plugin_in(Path::new(folder), version)).collect())

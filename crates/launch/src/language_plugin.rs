@@ -7,7 +7,7 @@ use purlin_config::Data;
 use purlin_core::program::ProgramContext;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Diagnostic, Error, Events, Result, json};
+use purlin_core::{Context, Diagnostic, Error, Events, Result, err, json};
 use purlin_platform::programs;
 use purlin_proto::plugin::Served;
 use purlin_proto::process::Launch;
@@ -96,7 +96,7 @@ pub async fn serve_plugin(codebase: &Codebase, engine: &str) -> Result<()> {
             }
             Some(Output::Stderr(bytes)) => std::io::stderr().write_all(&bytes)?,
             Some(Output::Exitcode(code @ 1..)) => {
-                return Err(Error::new(format!("the plugin ended with exit code {code}")));
+                return Err(err!("the plugin ended with exit code {code}"));
             }
             _ => {}
         }
@@ -122,7 +122,7 @@ async fn find_or_download(Codebase { project, machine, .. }: &Codebase, events: 
     let (plugin, machine, events) = (plugin_for(&project.runtime), machine.clone(), events.clone());
     let hint = format!("put it on PATH, or run `purlin plugin install language {}`", plugin.name);
     if !machine.plugins.may_download() {
-        return Err(Error::new(format!("the language plugin {plugin} is missing")).hint(hint));
+        return Err(err!("the language plugin {plugin} is missing").hint(hint));
     }
     let download =
         move || machine.download(&plugin, &events).map(|folder| folder.join(plugin.executable_name()));
@@ -172,7 +172,7 @@ async fn with_plugin<T, Work: Future<Output = Result<T>>>(
         start(codebase, &log.address, events, move |line| sink.say(Diagnostic::info(line))).await?;
     let result = work(client).await;
     served.shut_down().await;
-    result.map_err(|error| error.context(format!("pulumi-language-{} failed", codebase.project.runtime)))
+    result.with_context(|| format!("pulumi-language-{} failed", codebase.project.runtime))
 }
 
 pub fn run_request(codebase: &Codebase, context: &ProgramContext, monitor: &str) -> Result<rpc::RunRequest> {

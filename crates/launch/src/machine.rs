@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
 
-use purlin_core::{Diagnostic, Error, Event, Events, Result};
+use purlin_core::{Diagnostic, Event, Events, Result, err};
 use purlin_fetch::{Cache, Plugin};
 use purlin_platform::programs;
 use purlin_proto::process::Launch;
@@ -56,7 +56,6 @@ impl Machine {
 
     /// `how` tells the user how to install it.
     pub(crate) fn require_program(&self, name: &str, how: &str) -> Result<PathBuf> {
-        self.find_program(name)
-            .ok_or_else(|| Error::new(format!("`{name}` is missing: it is not on PATH")).hint(how))
+        self.find_program(name).ok_or_else(|| err!("`{name}` is missing: it is not on PATH").hint(how))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use purlin_core::{Diagnostic, Error, Events, Result};
+use purlin_core::{Diagnostic, Events, Result, err};
 use purlin_proto::process::{Launch, Pipes, Relay};
 use serde_json::Value as Json;
 
@@ -63,7 +63,7 @@ async fn build(codebase: &Codebase, events: &Events) -> Result<PathBuf> {
     let report = Vec::from_iter(lines.into_iter().filter(|line| !is_progress(line))).join("\n");
     if !status.success() {
         let lacks_package = report.contains("/sdks/") && report.contains("failed to load");
-        return Err(Error::new(format!("`cargo build` failed:\n{}", report.trim_end())).maybe_hint(
+        return Err(err!("`cargo build` failed:\n{}", report.trim_end()).maybe_hint(
             lacks_package.then(|| "run `purlin install` to generate what is missing in sdks/".into()),
         ));
     }
@@ -73,7 +73,7 @@ async fn build(codebase: &Codebase, events: &Events) -> Result<PathBuf> {
     }
     match &Vec::from_iter(binaries.try_iter())[..] {
         [binary] => Ok(binary.clone()),
-        all => Err(Error::new(format!("cargo has built {} programs, and not one", all.len()))
+        all => Err(err!("cargo has built {} programs, and not one", all.len())
             .hint("name it with the runtime option `bin`")),
     }
 }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use prost::Message;
 use purlin_core::hook::{Hook, HookCall, HookPoint};
 use purlin_core::program::{Invocation, InvokeTransform, Options, Registration, Role, Transform};
-use purlin_core::{Error, PropertyPath, Record, Result, lock};
+use purlin_core::{Context, Error, PropertyPath, Record, Result, lock};
 use purlin_proto::rpc::callbacks_client::CallbacksClient;
 use purlin_proto::wire::{self, Accepts};
 use purlin_proto::{options, rpc, transport};
@@ -54,7 +54,7 @@ impl Transform for Function {
         let response: rpc::TransformResponse = self
             .call(&request)
             .await
-            .map_err(|error| error.context(format!("a transform of `{}` failed", registration.name)))?;
+            .with_context(|| format!("a transform of `{}` failed", registration.name))?;
         if response.properties.is_some() {
             registration.inputs = wire::decode(response.properties)?;
         }
@@ -82,7 +82,7 @@ impl InvokeTransform for Function {
             }),
         };
         let response: rpc::TransformInvokeResponse =
-            self.call(&request).await.map_err(|error| error.context("an invoke transform failed"))?;
+            self.call(&request).await.context("an invoke transform failed")?;
         if response.args.is_some() {
             *arguments = wire::decode(response.args)?;
         }

@@ -13,7 +13,7 @@ pub use progress::Progress;
 use purlin_core::hook::NamedHook;
 use purlin_core::program::{Certainty, Fault, Monitor, Registered};
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Diagnostic, Error, Events, Result, Severity, Urn};
+use purlin_core::{Diagnostic, Events, Result, Severity, Urn, err};
 use purlin_proto::engine_service::EngineService;
 use purlin_proto::options;
 use purlin_proto::rpc::resource_monitor_server::{ResourceMonitor, ResourceMonitorServer};
@@ -161,7 +161,7 @@ impl ResourceMonitor for Service {
         self.serve(async {
             let mut registered = self.monitor.register(self.decoder.registration(request)?).await?;
             if registered.certainty == Certainty::Failed && !takes_results {
-                return Err(Error::new(format!("`{}` failed", registered.urn.name())).into());
+                return Err(err!("`{}` failed", registered.urn.name()).into());
             }
             registered.outputs.retain(|_, value| takes_partial_values || !value.contains_unknown());
             Ok(rpc::RegisterResourceResponse {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use purlin_core::program::{Invocation, Options, Parameters, PluginChoice, Registration, Role, Transform};
-use purlin_core::{Error, Result, TypeToken, lock, signed};
+use purlin_core::{Context, Result, TypeToken, err, lock, signed};
 use purlin_proto::options::{self, filled, optional_provider, optional_urn, plugin_choice, urns};
 use purlin_proto::{rpc, wire};
 
@@ -20,10 +20,11 @@ impl RequestDecoder {
     /// Returns the reference.
     pub fn add_package(&self, request: rpc::RegisterPackageRequest) -> Result<String> {
         if let Some(extension) = request.extension {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "`{}` extends the package `{}`, and extensions are not supported",
-                extension.name, request.name
-            )));
+                extension.name,
+                request.name
+            ));
         }
         let parameters = request.parameterization.map(|given| Parameters {
             plugin: request.name,
@@ -44,12 +45,12 @@ impl RequestDecoder {
         }
         let known =
             package_ref.parse().ok().and_then(|position: usize| lock(&self.packages).get(position).cloned());
-        known.ok_or_else(|| Error::new(format!("the package `{package_ref}` has not been registered")))
+        known.ok_or_else(|| err!("the package `{package_ref}` has not been registered"))
     }
 
     pub fn registration(&self, request: rpc::RegisterResourceRequest) -> Result<Registration> {
         let name = request.name.clone();
-        self.read_registration(request).map_err(|error| error.context(format!("cannot register `{name}`")))
+        self.read_registration(request).with_context(|| format!("cannot register `{name}`"))
     }
 
     fn read_registration(&self, request: rpc::RegisterResourceRequest) -> Result<Registration> {

@@ -13,7 +13,7 @@ use purlin_core::hook::NamedHook;
 use purlin_core::program::{
     Fault, Invocation, InvokeTransform, Monitor, ProgramContext, Registered, Registration, Role, Transform,
 };
-use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, lock};
+use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, err, lock};
 
 /// The output of a stack reference that lists the names of such secrets.
 pub const NAMES: &str = "__unopened";
@@ -95,10 +95,9 @@ impl PlaceholderGuard {
                 constructed.insert(&record.urn);
             } else if record.has_object() && !record.external && !record.condemned && !is_declared(record) {
                 let (name, urn) = (record.urn.name(), record.urn.quoted());
-                return Err(Error::new(format!(
-                    "`{name}` is no longer declared, perhaps only because {error}"
-                ))
-                .hint(format!("{HINT}. To delete it all the same, run `purlin destroy --target {urn}`")));
+                return Err(err!("`{name}` is no longer declared, perhaps only because {error}").hint(
+                    format!("{HINT}. To delete it all the same, run `purlin destroy --target {urn}`"),
+                ));
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use purlin_core::program::Options;
 use purlin_core::provider::{ChangedPath, Diff};
 use purlin_core::step::{ReplaceOrder, ReplaceReason, Replacement};
-use purlin_core::{Error, PropertyPath, Record, Result};
+use purlin_core::{PropertyPath, Record, Result, err};
 
 use crate::differences;
 
@@ -57,8 +57,7 @@ pub fn choose(
         return Ok(if changed { Change::Update } else { Change::Keep });
     };
     let refuse = |obstacle: &str, hint: String| {
-        let error =
-            Error::new(format!("`{}` must be replaced because {because}, but {obstacle}", new.urn.name()));
+        let error = err!("`{}` must be replaced because {because}, but {obstacle}", new.urn.name());
         let property =
             if let ReplaceReason::Properties(paths) = &because { paths[0].first_key() } else { None };
         Err(error.hint(hint).property(property.unwrap_or_default()))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::value::Reference;
-use purlin_core::{Error, Kind, Record, Result, Snapshot, StackRef, Urn};
+use purlin_core::{Error, Kind, Record, Result, Snapshot, StackRef, Urn, err};
 
 use crate::{Ledger, targets};
 
@@ -13,11 +13,11 @@ pub fn rename(snapshot: &Snapshot, urn: &Urn, name: &str) -> Result<Snapshot> {
     copies(snapshot, urn)?;
     let renamed = urn.with_name(name);
     if name.is_empty() || urn.is_root() {
-        return Err(Error::new(format!("`{}` cannot be renamed to `{name}`", urn.name()))
+        return Err(err!("`{}` cannot be renamed to `{name}`", urn.name())
             .hint("a name may not be empty, and the stack itself is renamed with `purlin stack rename`"));
     }
     if snapshot.records.iter().any(|record| record.urn == renamed) {
-        return Err(Error::new(format!("a resource of the same type is already named `{name}`"))
+        return Err(err!("a resource of the same type is already named `{name}`")
             .hint("choose another name, or rename that one first"));
     }
     let mapped = map_urns(snapshot, |other| if other == urn { renamed.clone() } else { other.clone() });
@@ -110,9 +110,7 @@ pub fn forget(snapshot: &Snapshot, urns: &[Urn], how: ForgetOptions) -> Result<(
             let message = format!("`{}` is needed by {}", ledger.record(need).urn.name(), record.urn);
             problems.push(Error::new(message).hint("add --target-dependents to remove its dependants too"));
         } else if going.contains(&id) && record.protect && !how.despite_protection {
-            problems.push(
-                Error::new(format!("{} is protected", record.urn)).hint("unprotect it, or add --force"),
-            );
+            problems.push(err!("{} is protected", record.urn).hint("unprotect it, or add --force"));
         }
     }
     Error::gather(problems)?;
@@ -137,9 +135,7 @@ pub(crate) fn copies(snapshot: &Snapshot, urn: &Urn) -> Result<Vec<RecordId>> {
     let found: Vec<_> = positions.map(|(position, _)| RecordId(position)).collect();
     if found.is_empty() {
         let known: Vec<_> = snapshot.records.iter().map(|record| record.urn.clone()).collect();
-        return Err(
-            Error::new(format!("the stack has no resource {urn}")).hint(targets::offer(urn.as_str(), &known))
-        );
+        return Err(err!("the stack has no resource {urn}").hint(targets::offer(urn.as_str(), &known)));
     }
     Ok(found)
 }

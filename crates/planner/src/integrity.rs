@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 
 use purlin_core::record::Edge;
-use purlin_core::{Error, Result, Snapshot};
+use purlin_core::{Error, Result, Snapshot, err};
 
 /// The check that everything purlin writes must pass.
 pub fn check(snapshot: &Snapshot) -> Result<()> {
     let components = snapshot.records.iter().filter(|record| !record.custom && record.id.is_some());
-    let with_ids =
-        components.map(|record| Error::new(format!("{} is a component, but has an id", record.urn)));
+    let with_ids = components.map(|record| err!("{} is a component, but has an id", record.urn));
     Error::gather(problems(snapshot, |_| true).into_iter().chain(with_ids))
 }
 
@@ -22,7 +21,7 @@ fn problems(snapshot: &Snapshot, matters: impl Fn(Edge) -> bool) -> Vec<Error> {
     let mut problems = Vec::new();
     let (mut earlier, mut live, mut providers) = (HashSet::new(), HashSet::new(), HashSet::new());
     for record in &snapshot.records {
-        let mut report = |problem: String| problems.push(Error::new(format!("{} {problem}", record.urn)));
+        let mut report = |problem: String| problems.push(err!("{} {problem}", record.urn));
         for (_, urn) in record.edges().filter(|(edge, urn)| matters(*edge) && !earlier.contains(urn)) {
             report(format!("refers to {urn}, which does not come before it"));
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use purlin_core::journal::{Effect, OperationId, RecordId};
 use purlin_core::record::{Edge, PendingOperation};
-use purlin_core::{Error, ProviderRef, Record, Result, Snapshot, Urn, graph};
+use purlin_core::{ProviderRef, Record, Result, Snapshot, Urn, err, graph};
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -94,7 +94,7 @@ impl Ledger {
             }
             Effect::End(id) => {
                 let begun = self.operations.remove(id);
-                begun.ok_or_else(|| Error::new(format!("operation {} has not begun", id.0)))?;
+                begun.ok_or_else(|| err!("operation {} has not begun", id.0))?;
             }
             Effect::Add(record) => {
                 let slot = self.stated(record.clone());
@@ -180,7 +180,7 @@ impl Ledger {
 
     fn present(&self, id: RecordId) -> Result<&Slot> {
         let slot = self.slots.get(id.0).filter(|slot| !slot.removed);
-        slot.ok_or_else(|| Error::new(format!("there is no record {}", id.0)))
+        slot.ok_or_else(|| err!("there is no record {}", id.0))
     }
 
     fn index(&mut self, id: RecordId) {

@@ -6,7 +6,7 @@ use purlin_core::config::Config;
 use purlin_core::provider::Naming;
 use purlin_core::schema::short_token;
 use purlin_core::urn::package_of;
-use purlin_core::{Error, Result, Urn, suggest};
+use purlin_core::{Error, Result, Urn, err, suggest};
 use serde::Deserialize;
 
 const SETTING: &str = "pulumi:autonaming";
@@ -186,7 +186,7 @@ impl Reader<'_> {
             (_, Some(("alphanum", length))) => random("abcdefghijklmnopqrstuvwxyz0123456789", length),
             _ if let Some(key) = expression.strip_prefix("config.") => text(self.setting(key)?),
             _ => {
-                return Err(Error::new(format!("a pattern cannot use `${{{expression}}}`"))
+                return Err(err!("a pattern cannot use `${{{expression}}}`")
                     .maybe_hint(suggest::near_or_all(expression, EXPRESSIONS)));
             }
         }])
@@ -195,9 +195,10 @@ impl Reader<'_> {
     fn setting(&self, key: &str) -> Result<&str> {
         match self.config.get(key).or_else(|| self.config.get(&format!("{}:{key}", self.project))) {
             Some(setting) if !setting.secret => Ok(&setting.text),
-            Some(_) => Err(Error::new(format!("`{key}` is secret, and names are not"))
-                .hint("use a plain setting in the pattern")),
-            None => Err(Error::new(format!("the pattern uses `{key}`, which is not set"))
+            Some(_) => {
+                Err(err!("`{key}` is secret, and names are not").hint("use a plain setting in the pattern"))
+            }
+            None => Err(err!("the pattern uses `{key}`, which is not set")
                 .hint(format!("set it with `purlin config set {key}`"))),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use purlin_core::path::Segment;
 use purlin_core::provider::Seed;
 use purlin_core::step::{Op, PropertyChange, ReplaceOrder, ReplaceReason, Step};
-use purlin_core::{Error, Properties, PropertyPath, Record, Urn, Value};
+use purlin_core::{Error, Properties, PropertyPath, Record, Urn, Value, err};
 
 use crate::conformity::Moves;
 use crate::credentials::{anonymous, is_credential};
@@ -210,7 +210,7 @@ impl PlanConstraint {
         );
         omitted.sort_by_key(|planned| planned.step.urn());
         let describe = |Planned { step, .. }: &Planned| {
-            name(Error::new(format!("would not be {}, which the plan has", step.op.participle())), step.urn())
+            name(err!("would not be {}, which the plan has", step.op.participle()), step.urn())
         };
         omitted.into_iter().map(describe).collect()
     }
@@ -243,7 +243,7 @@ impl PlanConstraint {
             Some(planned) => format!("but the plan has it {}", planned.step.op.participle()),
             None => "which the plan does not have".into(),
         };
-        Error::new(format!("would be {}{cause}, {instead}", step.op.participle()))
+        err!("would be {}{cause}, {instead}", step.op.participle())
     }
 
     fn compare(&self, planned: &Planned, proposed: Proposed<'_>) -> Option<Error> {
@@ -269,11 +269,11 @@ impl PlanConstraint {
         } else if let Some((planned, _)) =
             own.old.as_ref().zip(step.old.as_ref()).filter(|(a, b)| !is_foreign && a.urn != b.urn)
         {
-            Some(Error::new(format!("would not continue {}, as it does in the plan", planned.urn)))
+            Some(err!("would not continue {}, as it does in the plan", planned.urn))
         } else if holds_object {
             let id =
                 own.record.id.as_ref().filter(|id| step.record.id.as_ref().is_some_and(|now| now != *id))?;
-            Some(Error::new(format!("would stand for {}, but the plan has {id}", step.record.id_or_empty())))
+            Some(err!("would stand for {}, but the plan has {id}", step.record.id_or_empty()))
         } else if own.op == Op::Same {
             None
         } else if provider(own).is_some() && provider(own) != provider(step) {
@@ -337,7 +337,7 @@ impl PlanConstraint {
                 || planned.step.changes.iter().any(|shown| shown.path.overlaps(&change.path) && agrees(shown))
         };
         let change = step.changes.iter().filter(|_| is_comparable).find(|change| !is_shown(change))?;
-        Some(Error::new(format!("would have `{}` changed in a way that the plan does not show", change.path)))
+        Some(err!("would have `{}` changed in a way that the plan does not show", change.path))
     }
 }
 
@@ -362,7 +362,7 @@ fn other_unknown(planned: &Planned, Proposed { step, given, is_preview, .. }: Pr
     let (key, _) = inputs
         .iter()
         .find(|(key, value)| value.contains_unknown() && sources(&planned.step, key) != sources(step, key))?;
-    Some(Error::new(format!("would get `{key}` from other resources than in the plan")))
+    Some(err!("would get `{key}` from other resources than in the plan"))
 }
 
 /// Once its unknowns are known, a replacement may turn out to be an update, and a create to find its object made.
@@ -399,7 +399,7 @@ fn changed_option(old: &Record, new: &Record) -> Option<&'static str> {
 }
 
 fn unplanned_option(option: &str) -> Error {
-    Error::new(format!("would have its option `{option}` otherwise than in the plan"))
+    err!("would have its option `{option}` otherwise than in the plan")
 }
 
 fn departure(PropertyChange { path, old, new, .. }: &PropertyChange) -> Error {

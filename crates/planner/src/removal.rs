@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use purlin_core::journal::RecordId;
 use purlin_core::record::Edge;
-use purlin_core::{Diagnostic, Error, Record, Urn, graph};
+use purlin_core::{Diagnostic, Error, Record, Urn, err, graph};
 
 use crate::Ledger;
 use crate::targets::{Scope, Targeting};
@@ -155,7 +155,7 @@ fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan
 }
 
 pub fn protected(record: &Record) -> Error {
-    Error::new(format!("`{}` would be deleted, but it is protected", record.urn.name()))
+    err!("`{}` would be deleted, but it is protected", record.urn.name())
         .hint(format!("to allow it, run purlin state unprotect {}", record.urn.quoted()))
         .about(&record.urn)
 }

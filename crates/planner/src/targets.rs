@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use purlin_core::{Error, Result, Urn, suggest};
+use purlin_core::{Error, Result, Urn, err, suggest};
 use regex_lite::Regex;
 
 #[derive(Clone, Debug, Default)]
@@ -67,7 +67,7 @@ impl Patterns {
             if text.contains('*') {
                 let expression = regex_lite::escape(&text).replace(r"\*\*", ".*").replace(r"\*", "[^:]*");
                 let regex = Regex::new(&format!("(?s)^{expression}$"))
-                    .map_err(|error| Error::new(format!("`{text}` is not a usable pattern: {error}")))?;
+                    .map_err(|error| err!("`{text}` is not a usable pattern: {error}"))?;
                 patterns.globs.push((text, regex));
             } else {
                 patterns.exact.insert(text);
@@ -109,9 +109,7 @@ impl Patterns {
         let mut idle: Vec<_> =
             self.exact.iter().filter(|text| !texts.contains(text.as_str())).chain(idle_globs).collect();
         idle.sort();
-        idle.into_iter().map(move |text| {
-            Error::new(format!("{flag} {text} matches no resource")).hint(offer(text, known))
-        })
+        idle.into_iter().map(move |text| err!("{flag} {text} matches no resource").hint(offer(text, known)))
     }
 }
 

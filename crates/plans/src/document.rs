@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use purlin_core::policy::Audit;
 use purlin_core::step::{Counts, Op};
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use purlin_planner::conformity::Moves;
 use purlin_planner::targets::{self, Patterns};
 use serde::{Deserialize, Serialize};
@@ -133,14 +133,10 @@ impl Plan {
 
     pub(crate) fn from_json(json: serde_json::Value) -> Result<Self> {
         if json["version"] != VERSION {
-            return Err(Error::new(format!(
-                "it has version {}, and this purlin reads {VERSION}",
-                json["version"]
-            ))
-            .hint("use a newer purlin"));
+            return Err(err!("it has version {}, and this purlin reads {VERSION}", json["version"])
+                .hint("use a newer purlin"));
         }
-        let plan: Self =
-            serde_json::from_value(json).map_err(|error| Error::new(format!("it is malformed: {error}")))?;
+        let plan: Self = serde_json::from_value(json).map_err(|error| err!("it is malformed: {error}"))?;
         let is_whole = plan.stacks.iter().all(|stack| stack.state.is_some())
             && (plan.all.is_some() || plan.stacks.len() == 1);
         if is_whole {

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use serde::{Deserialize, Serialize};
 
 use crate::{PrivateKey, PublicKey};
@@ -33,9 +33,9 @@ impl Envelope {
 
     /// The payload, and who has signed it. Fails unless every signature holds.
     pub fn open(&self, payload_type: &str) -> Result<(Vec<u8>, Vec<PublicKey>)> {
-        let damaged = |what: &str| Error::new(format!("{what}, so it has been changed since it was signed"));
+        let damaged = |what: &str| err!("{what}, so it has been changed since it was signed");
         if self.payload_type != payload_type {
-            return Err(Error::new(format!("its envelope does not hold an {payload_type}")));
+            return Err(err!("its envelope does not hold an {payload_type}"));
         }
         let payload = decode(&self.payload).ok_or_else(|| damaged("its payload is not base64"))?;
         let message = signed_form(payload_type, &payload);

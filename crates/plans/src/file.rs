@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use purlin_config::text;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 use serde_json::Value as Json;
 
 use crate::document::FORMAT;
@@ -23,8 +23,7 @@ pub struct PlanFile {
 
 impl PlanFile {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&fs_err::read(path)?)
-            .map_err(|error| error.context(format!("cannot use the plan {}", path.display())))
+        Self::parse(&fs_err::read(path)?).with_context(|| format!("cannot use the plan {}", path.display()))
     }
 
     /// What is signed is parsed only once its signatures have been checked.
@@ -39,8 +38,8 @@ impl PlanFile {
                 envelope,
             });
         }
-        let envelope: Envelope = serde_json::from_value(outer)
-            .map_err(|error| Error::new(format!("its envelope is malformed: {error}")))?;
+        let envelope: Envelope =
+            serde_json::from_value(outer).map_err(|error| err!("its envelope is malformed: {error}"))?;
         let (payload, signers) =
             envelope.open(PAYLOAD_TYPE).map_err(|error| error.hint("make and sign a new plan"))?;
         Ok(Self { plan: plan_in(parse_json(&payload)?)?, signers, payload, envelope })
@@ -59,8 +58,7 @@ impl PlanFile {
 }
 
 fn parse_json(bytes: &[u8]) -> Result<Json> {
-    serde_json::from_str(&text::decode(bytes)?)
-        .map_err(|error| Error::new(format!("it is not JSON: {error}")))
+    serde_json::from_str(&text::decode(bytes)?).map_err(|error| err!("it is not JSON: {error}"))
 }
 
 fn plan_in(json: Json) -> Result<Plan> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_core::step::Op;
-use purlin_core::{Error, PropertyPath, ProviderRef, Result, StackRef, Urn};
+use purlin_core::{Context, Error, PropertyPath, ProviderRef, Result, StackRef, Urn, err};
 use purlin_state::null_as_default;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
@@ -56,8 +56,7 @@ struct Difference {
 }
 
 pub fn convert(json: Json) -> Result<Plan> {
-    let saved: Saved =
-        serde_json::from_value(json).map_err(|error| Error::new(format!("it is malformed: {error}")))?;
+    let saved: Saved = serde_json::from_value(json).map_err(|error| err!("it is malformed: {error}"))?;
     let first = saved.resource_plans.keys().next().ok_or_else(|| Error::new("it has no resources"))?;
     let first = Urn::parse(first)?;
     let mut stack = StackPlan {
@@ -65,7 +64,7 @@ pub fn convert(json: Json) -> Result<Plan> {
         ..StackPlan::default()
     };
     for (urn, plan) in &saved.resource_plans {
-        stack.steps.extend(plan.to_steps(urn).map_err(|error| error.context(urn))?);
+        stack.steps.extend(plan.to_steps(urn).context(urn)?);
     }
     Ok(Plan::new(Operation::Update, saved.manifest.time, None, Default::default(), vec![stack]))
 }
@@ -88,9 +87,7 @@ impl ResourcePlan {
                 | "discard-replaced"
                 | "remove-pending-replace"
                 | "diff" => continue,
-                name => {
-                    Op::named(name).ok_or_else(|| Error::new(format!("purlin knows no step `{name}`")))?
-                }
+                name => Op::named(name).ok_or_else(|| err!("purlin knows no step `{name}`"))?,
             };
             let mut step = self.to_step(urn, op)?;
             step.resource.external = name.starts_with("read");

@@ -7,7 +7,8 @@ use purlin_core::json::{self, Cipher, Secrets};
 use purlin_core::redact::MASK;
 use purlin_core::step::{Op, PropertyChange, ReplaceOrder, ReplaceReason, Replacement, Step};
 use purlin_core::{
-    Error, Properties, PropertyPath, ProviderRef, Record, Result, Snapshot, TypeToken, Urn, Value,
+    Context, Error, Properties, PropertyPath, ProviderRef, Record, Result, Snapshot, TypeToken, Urn, Value,
+    err,
 };
 use purlin_planner::credentials::anonymous;
 use purlin_planner::plan_constraint::{Basis, Planned};
@@ -146,16 +147,14 @@ impl StoredStep {
 
     /// Without a cipher, secrets stay sealed. `state` has the ids that were masked for holding a secret.
     pub fn decode(&self, cipher: Option<&dyn Cipher>, state: &Snapshot) -> Result<Planned> {
-        self.read(cipher, state)
-            .map_err(|error| error.context(format!("the plan's step for {}", self.resource.urn)))
+        self.read(cipher, state).with_context(|| format!("the plan's step for {}", self.resource.urn))
     }
 
     fn read(&self, cipher: Option<&dyn Cipher>, state: &Snapshot) -> Result<Planned> {
         let decode = |fields: &Map<String, Json>| -> Result<Properties> {
             fields.iter().map(|(key, json)| Ok((key.clone(), decode_value(json, cipher)?))).collect()
         };
-        let op =
-            Op::named(&self.op).ok_or_else(|| Error::new(format!("`{}` is not an operation", self.op)))?;
+        let op = Op::named(&self.op).ok_or_else(|| err!("`{}` is not an operation", self.op))?;
         let record = Record { inputs: decode(&self.inputs)?, ..self.resource.to_record(state)? };
         let basis = match &self.program_inputs {
             _ if self.is_pulumis => Basis::Difference,

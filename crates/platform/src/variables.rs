@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 
 #[derive(Clone, Default)]
 pub struct Variables(pub HashMap<String, OsString>);
@@ -31,7 +31,7 @@ impl Variables {
     /// The text of the file that a variable names. The path is not quoted, since a key may be there by mistake.
     pub fn file(&self, name: &str) -> Result<Option<String>> {
         let text = self.text(name).map(fs_err::read_to_string).transpose();
-        text.map_err(|error| Error::new(format!("cannot read the file that {name} names: {}", error.kind())))
+        text.map_err(|error| err!("cannot read the file that {name} names: {}", error.kind()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Result};
 
 use crate::access::Access;
 use crate::os::access::staged_file;
@@ -63,6 +63,6 @@ impl WholeFile {
                 placed => placed.map(|_| true).map_err(|failure| failure.error),
             }
         };
-        attempt().map_err(|error| Error::from(error).context(format!("cannot write {}", path.display())))
+        attempt().with_context(|| format!("cannot write {}", path.display()))
     }
 }

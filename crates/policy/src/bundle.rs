@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_plans::digests;
 use walkdir::{DirEntry, WalkDir};
 
@@ -48,7 +48,7 @@ impl Bundle {
     pub fn lay_out(&self, folder: &Path) -> Result<()> {
         for (name, content) in &self.0 {
             if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
-                return Err(Error::new(format!("its file `{name}` would be outside its folder")));
+                return Err(err!("its file `{name}` would be outside its folder"));
             }
             let path = folder.join(name);
             if std::fs::read(&path).ok().as_ref() != Some(content) {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use purlin_config::yaml::{Document, Node};
 use purlin_core::policy::Level;
-use purlin_core::{Diagnostic, Error, Result, suggest};
+use purlin_core::{Context, Diagnostic, Error, Result, err, suggest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
@@ -115,7 +115,7 @@ impl RuleInfo {
         }
         if own.level != Level::Disabled && !(self.properties.is_empty() && self.required.is_empty()) {
             self.validate(&own.settings)
-                .map_err(|error| error.context(format!("the configuration of the rule `{}`", self.name)))?;
+                .with_context(|| format!("the configuration of the rule `{}`", self.name))?;
         }
         Ok(own)
     }
@@ -126,7 +126,7 @@ impl RuleInfo {
         // The default loader would follow `$ref` into this machine's files.
         compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
         compiler.set_default_draft(boon::Draft::V7);
-        let unusable = |error: boon::CompileError| Error::new(format!("its schema is not valid: {error:#}"));
+        let unusable = |error: boon::CompileError| err!("its schema is not valid: {error:#}");
         let schema = json!({"type": "object", "properties": self.properties, "required": self.required});
         compiler.add_resource(LOCATION, schema).map_err(unusable)?;
         let (index, instance) =

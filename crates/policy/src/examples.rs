@@ -7,7 +7,7 @@ use std::sync::Arc;
 use purlin_config::yaml::{Document, Node};
 use purlin_core::policy::{Finding, Policy, Subject, Verdict, Whole};
 use purlin_core::step::{Op, Step};
-use purlin_core::{Error, Properties, Record, Result, Site, StackRef, TypeToken, Urn, suggest};
+use purlin_core::{Error, Properties, Record, Result, Site, StackRef, TypeToken, Urn, err, suggest};
 use purlin_planner::differences;
 
 use crate::configuration::{Configuration, RuleInfo};
@@ -49,7 +49,7 @@ pub fn load(pack: &Path) -> Result<Vec<Example>> {
         }
     }
     if examples.is_empty() {
-        return Err(Error::new(format!("there are no examples in {}", pack.join(FOLDER).display()))
+        return Err(err!("there are no examples in {}", pack.join(FOLDER).display())
             .hint("docs/policy.md shows how to write them"));
     }
     Ok(examples)
@@ -186,7 +186,7 @@ fn subject(document: &Document, node: &Node, stack: &StackRef, place: usize) -> 
     };
     let op = match document.optional_text(node, "operation")? {
         Some(text) => OPERATIONS.into_iter().find(|op| op.name() == text).ok_or_else(|| {
-            at_node(Error::new(format!("`{text}` is not an operation")))
+            at_node(err!("`{text}` is not an operation"))
                 .maybe_hint(suggest::near_or_all(&text, OPERATIONS.map(Op::name)))
         })?,
         None if node.get("old").is_some() => Op::Update,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use purlin_config::Project;
 use purlin_core::policy::{Pack, Policy};
 use purlin_core::program::ProgramContext;
-use purlin_core::{Error, Events, Result};
+use purlin_core::{Context, Events, Result, err};
 use purlin_launch::{Codebase, Machine};
 use serde::{Deserialize, Serialize};
 
@@ -66,7 +66,7 @@ impl Source {
         let found =
             folder.canonicalize().ok().map(|folder| Project::of_policy_pack(&folder)).transpose()?.flatten();
         let project = found.ok_or_else(|| {
-            Error::new(format!("there is no PulumiPolicy.yaml in {}", folder.display()))
+            err!("there is no PulumiPolicy.yaml in {}", folder.display())
                 .hint("`purlin policy new` starts a policy pack")
         })?;
         let rules = (project.runtime == rules::RUNTIME)
@@ -120,7 +120,7 @@ impl Running {
     ) -> Result<Arc<dyn Policy>> {
         let Description { name, rules, initial_config, .. } = &self.description;
         let configured = configure_all(rules, &[initial_config, options])
-            .map_err(|error| error.context(format!("the policy pack {name}")))?;
+            .with_context(|| format!("the policy pack {name}"))?;
         Ok(match &self.judge {
             Evaluator::Rules(own) => Arc::new(own.clone().bind(pack, configured, pack_context)?),
             Evaluator::Analyzer(analyzer) => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_core::stack::check_name;
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Error, Result, err, suggest};
 use purlin_plans::{Envelope, PrivateKey, PublicKey};
 use purlin_store::{Store, from_versioned, to_versioned};
 use semver::Version;
@@ -59,7 +59,7 @@ fn pack_key(name: &str, version: &str) -> Result<String> {
     check_name("policy pack", name)?;
     let version =
         Version::parse(version).ok().filter(|version| version.build.is_empty()).ok_or_else(|| {
-            Error::new(format!("`{version}` is not a version such as 1.2.0"))
+            err!("`{version}` is not a version such as 1.2.0")
                 .hint("a pack's is `version` in PulumiPolicy.yaml, or in package.json")
         })?;
     Ok(format!("{PACKS}/{name}/{version}.json"))
@@ -75,7 +75,7 @@ impl Registry {
     ) -> Result<()> {
         let Description { name, version, .. } = description;
         if bundle.size() > LARGEST {
-            return Err(Error::new(format!("its files come to more than {} MB", LARGEST >> 20))
+            return Err(err!("its files come to more than {} MB", LARGEST >> 20)
                 .hint("keep only the pack in its folder"));
         }
         let has_key = |content: &[u8]| {
@@ -84,10 +84,8 @@ impl Registry {
                 .any(|line| line.starts_with("-----BEGIN") && line.trim_end().ends_with("PRIVATE KEY-----"))
         };
         if let Some((path, _)) = bundle.0.iter().find(|(_, content)| has_key(content)) {
-            return Err(Error::new(format!(
-                "{path} has a private key, which would be published with the pack"
-            ))
-            .hint("move it out of the folder"));
+            return Err(err!("{path} has a private key, which would be published with the pack")
+                .hint("move it out of the folder"));
         }
         let files =
             bundle.0.iter().map(|(path, content)| (path.clone(), BASE64_STANDARD.encode(content))).collect();
@@ -104,7 +102,7 @@ impl Registry {
         if self.0.create(&pack_key(name, version)?, &to_versioned(FORMAT, &PackFile { envelope })?)? {
             return Ok(());
         }
-        Err(Error::new(format!("version {version} of {name} has been published already"))
+        Err(err!("version {version} of {name} has been published already")
             .hint("a version never changes, so raise the pack's `version`"))
     }
 
@@ -122,7 +120,7 @@ impl Registry {
         versions.sort();
         if versions.is_empty() {
             let near = suggest::did_you_mean(name, self.names()?.iter().map(String::as_str));
-            return Err(Error::new(format!("no policy pack {name} has been published"))
+            return Err(err!("no policy pack {name} has been published")
                 .hint(near.unwrap_or_else(|| "run `purlin policy publish` in its folder".into())));
         }
         Ok(versions)
@@ -132,21 +130,17 @@ impl Registry {
         let key = pack_key(name, version)?;
         let place = self.0.locate(&key);
         let bytes = self.0.get(&key)?.ok_or_else(|| {
-            Error::new(format!("version {version} of {name} is not in the backend"))
+            err!("version {version} of {name} is not in the backend")
                 .hint("`purlin policy ls` lists those that are")
         })?;
         let open = || {
             let (payload, signers) =
                 from_versioned::<PackFile>(&bytes, FORMAT, &place)?.envelope.open(PAYLOAD_TYPE)?;
-            let malformed =
-                |error: &dyn std::fmt::Display| Error::new(format!("its content is malformed: {error}"));
+            let malformed = |error: &dyn std::fmt::Display| err!("its content is malformed: {error}");
             let Payload { description, files, .. } =
                 serde_json::from_slice(&payload).map_err(|error| malformed(&error))?;
             if (description.name.as_str(), description.version.as_str()) != (name, version) {
-                return Err(Error::new(format!(
-                    "it was signed as {} {}",
-                    description.name, description.version
-                )));
+                return Err(err!("it was signed as {} {}", description.name, description.version));
             }
             let files = files.into_iter().map(|(path, text)| {
                 Ok((path, BASE64_STANDARD.decode(text).map_err(|error| malformed(&error))?))
@@ -165,10 +159,10 @@ impl Registry {
         let published = self.get(name, &enabled.version)?;
         published.check_signer(governance)?;
         if published.bundle.digest() != enabled.digest {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "the policy pack {name} {} is refused: its digest is not the one that was enabled",
                 enabled.version
-            ))
+            )
             .hint("find out who has replaced it, and then publish and enable another version"));
         }
         Ok(published)
@@ -235,7 +229,7 @@ impl Published {
                 let by = keys
                     .first()
                     .map_or("it is not signed".into(), |key| format!("its signer {key} is unknown"));
-                Error::new(format!("the policy pack {name} {version} is refused: {by}"))
+                err!("the policy pack {name} {version} is refused: {by}")
                     .hint("if that key is yours, run `purlin policy trust NAME KEY`")
             })
     }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use purlin_core::{Error, Result, lock};
+use purlin_core::{Error, Result, err, lock};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::ChildStdout;
 use tonic::transport::Channel;
@@ -33,7 +33,7 @@ impl Served {
             async { handshake(transport::connect(&read_address(&mut stdout).await?).await?).await };
         let reply = tokio::select! {
             reply = tokio::time::timeout(timeout, connecting) => reply.unwrap_or_else(|_| {
-                Err(Error::new(format!("it did not answer its handshake within {} s", timeout.as_secs_f64()))
+                Err(err!("it did not answer its handshake within {} s", timeout.as_secs_f64())
                     .hint("if it is only slow, raise PURLIN_PLUGIN_START_TIMEOUT; otherwise reinstall it"))
             }),
             _ = process.exit() => Err(Error::new("it ended")),
@@ -46,7 +46,7 @@ impl Served {
             Err(error) => error,
         };
         if let Ok(Ok(status)) = tokio::time::timeout(EXIT_WAIT, process.exit()).await {
-            error = Error::new(format!("it ended before its handshake, with {status}"));
+            error = err!("it ended before its handshake, with {status}");
         }
         process.kill().await;
         relay.drain().await;
@@ -65,9 +65,7 @@ async fn read_address(stdout: &mut BufReader<ChildStdout>) -> Result<String> {
     let mut line = Vec::new();
     stdout.take(1024).read_until(b'\n', &mut line).await?;
     let line = String::from_utf8_lossy(&line);
-    let port: u16 = line
-        .trim()
-        .parse()
-        .map_err(|_| Error::new(format!("it printed {:?} where its port should be", line.trim())))?;
+    let port: u16 =
+        line.trim().parse().map_err(|_| err!("it printed {:?} where its port should be", line.trim()))?;
     Ok(format!("127.0.0.1:{port}"))
 }

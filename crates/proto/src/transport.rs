@@ -3,7 +3,7 @@
 use futures_util::TryStreamExt;
 use hyper_util::rt::TokioIo;
 use purlin_core::diagnostic::with_causes;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 use purlin_platform::{sandbox, sockets};
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, copy_bidirectional_with_sizes};
 use tokio::net::TcpStream;
@@ -28,9 +28,8 @@ pub struct Server {
 
 impl Server {
     pub async fn start(routes: Routes) -> Result<Self> {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0")
-            .await
-            .map_err(|error| Error::from(error).context("cannot listen on 127.0.0.1"))?;
+        let listener =
+            tokio::net::TcpListener::bind("127.0.0.1:0").await.context("cannot listen on 127.0.0.1")?;
         let address = listener.local_addr()?.to_string();
         // Pulumi's protocol has no credentials, so on a worker one deployment could otherwise drive another's engine.
         let admit = |socket| async move { Ok(sandbox::admits(&socket).await.then(|| batched(socket))) };
@@ -65,7 +64,7 @@ pub async fn connect(address: &str) -> Result<Channel> {
         let endpoint = Endpoint::from_shared(format!("http://{authority}"))?;
         endpoint.http2_max_header_list_size(MAX_HEADERS).connect_with_connector(dial).await
     };
-    connect.await.map_err(|error| Error::new(format!("cannot connect to {address}: {}", with_causes(&error))))
+    connect.await.map_err(|error| err!("cannot connect to {address}: {}", with_causes(&error)))
 }
 
 /// Sends in one write all that a connection has produced in its turn. Left to itself it makes several for each

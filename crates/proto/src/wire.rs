@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::Message;
 use purlin_core::value::{MAX_DEPTH, properties};
-use purlin_core::{Error, Kind, Properties, Result, Value, signed};
+use purlin_core::{Error, Kind, Properties, Result, Value, err, signed};
 
 use crate::rpc::{self, value::Kind as Wire};
 
@@ -103,7 +103,7 @@ fn decode_bytes(bytes: Bytes, depth: usize) -> Result<Value> {
 
 fn decode_nested(value: rpc::Value, depth: usize) -> Result<Value> {
     if depth > MAX_DEPTH {
-        return Err(Error::new(format!("it is nested more than {MAX_DEPTH} levels deep")));
+        return Err(err!("it is nested more than {MAX_DEPTH} levels deep"));
     }
     Ok(match value.kind {
         None | Some(Wire::NullValue(_)) => Value::default(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use purlin_core::provider::{INTERNAL, PluginKind, PluginSpec};
-use purlin_core::{Diagnostic, Error, Record, Result, Snapshot, Value};
+use purlin_core::{Diagnostic, Error, Record, Result, Snapshot, Value, err};
 use purlin_terraform::{Installed, PROVENANCE};
 
 use crate::discovery::{Download, Found, Search};
@@ -103,15 +103,15 @@ pub fn choose(
         Some(RecordedPlugin::Pulumi) => (Some(PluginKind::Pulumi), None),
         Some(RecordedPlugin::Terraform { namespace }) => (Some(PluginKind::Terraform), namespace.as_deref()),
         Some(RecordedPlugin::Both) => {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "the stack has `{package}` resources from both Pulumi's plugin and Terraform's provider"
-            ))
+            )
             .hint("remove those of one kind with `purlin state delete`, and import them again"));
         }
     };
     let setting = terraform.settings.get(package);
     if let Some((bound, setting)) = bound.zip(setting).filter(|(bound, setting)| *bound != setting.kind) {
-        return Err(Error::new(format!("Purlin.yaml asks for {} for `{package}`, but this stack's resources were made by {bound}", setting.kind))
+        return Err(err!("Purlin.yaml asks for {} for `{package}`, but this stack's resources were made by {bound}", setting.kind)
             .at(setting.site.clone())
             .hint("a stack keeps its kind of provider: remove the setting, or import the resources into a new stack"));
     }
@@ -132,7 +132,7 @@ pub fn choose(
                 } else {
                     &install
                 };
-                why(Error::new(format!("terraform-provider-{package} is missing"))
+                why(err!("terraform-provider-{package} is missing")
                     .hint(format!("run {command}, or add its folder to PURLIN_PLUGIN_PATH")))
             })
         }

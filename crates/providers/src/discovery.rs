@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use purlin_config::packages::{Package, Source};
 use purlin_core::provider::PluginSpec;
-use purlin_core::{Error, Result, lock};
+use purlin_core::{Context, Result, err, lock};
 use purlin_fetch::{Plugin, git, parse_version};
 use purlin_launch::{Codebase, Machine};
 use purlin_platform::programs;
@@ -130,11 +130,11 @@ impl Search {
             return Ok(found(executable, None));
         }
         let source = Codebase::of_plugin(path, &self.machine)?.ok_or_else(|| {
-            Error::new(format!(
+            err!(
                 "the `{}` plugin should be in {}, which has no executable {file} and no PulumiPlugin.yaml",
                 plugin.name,
                 path.display()
-            ))
+            )
             .hint("build it there, or correct the path")
         })?;
         Ok(found(source.folder.clone(), Some(Box::new(source))))
@@ -150,7 +150,7 @@ impl Search {
         plugin.version = version
             .map(parse_version)
             .transpose()
-            .map_err(|error| error.context(format!("cannot look for the `{name}` plugin")))?;
+            .with_context(|| format!("cannot look for the `{name}` plugin"))?;
         let folder = match (cache.find(&plugin), download) {
             (folder, Some(download)) if folder.is_none() || self.reinstall => Some(download(&plugin)?),
             (folder, _) => folder,
@@ -170,11 +170,11 @@ impl Search {
             Vec::from_iter(installed.into_iter().filter_map(|(plugin, _)| Some(plugin.version?.to_string())));
         let others =
             if others.is_empty() { String::new() } else { format!(", which has only {}", others.join(", ")) };
-        Err(Error::new(format!(
+        Err(err!(
             "the plugin {}{version} is missing: it is not on PATH or in {}{others}",
             plugin.executable_name(),
             cache.folder.display()
-        ))
+        )
         .hint(format!("put it on PATH, or install it with `purlin plugin install resource {name}{version}`")))
     }
 }
@@ -182,8 +182,7 @@ impl Search {
 /// The name becomes part of a path.
 pub fn check_package_name(package: &str) -> Result<()> {
     if package.is_empty() || !package.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
-        return Err(Error::new(format!("`{package}` is not a package name"))
-            .hint("a type looks like `package:module:Name`"));
+        return Err(err!("`{package}` is not a package name").hint("a type looks like `package:module:Name`"));
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use purlin_core::identity::{Facts, Location};
 use purlin_core::provider::{Host, PluginKind, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Events, Properties, Record, Result, lock};
+use purlin_core::{Error, Events, Properties, Record, Result, err, lock};
 use purlin_launch::{Codebase, Setup, is_dynamic_package};
 use purlin_proto::engine_service;
 use purlin_proto::process::Launch;
@@ -162,7 +162,7 @@ impl LocalHost {
                     may_download.then_some(&download),
                 )
             });
-            choosing.await.map_err(|error| Error::new(format!("cannot look for plugins: {error}")))?
+            choosing.await.map_err(|error| err!("cannot look for plugins: {error}"))?
         };
         once.get_or_init(choose).await.clone()
     }
@@ -173,9 +173,7 @@ impl LocalHost {
         let mut pairs =
             debugged.unwrap_or_default().split(',').filter_map(|pair| pair.trim().split_once(':'));
         if let Some((_, port)) = pairs.find(|(name, _)| *name == spec.plugin()) {
-            let malformed = |_| {
-                Error::new(format!("`{port}` in {DEBUG_PROVIDERS} is not a port")).hint("write NAME:PORT")
-            };
+            let malformed = |_| err!("`{port}` in {DEBUG_PROVIDERS} is not a port").hint("write NAME:PORT");
             return Ok(Serving::Debugged(port.parse().map_err(malformed)?));
         }
         let own = self
@@ -288,7 +286,7 @@ impl Host for LocalHost {
 
     fn seed(&self) -> Result<Seed> {
         let mut seed = Seed::default();
-        getrandom::fill(&mut seed).map_err(|error| Error::new(format!("no random numbers: {error}")))?;
+        getrandom::fill(&mut seed).map_err(|error| err!("no random numbers: {error}"))?;
         Ok(seed)
     }
 
@@ -364,7 +362,7 @@ impl Host for LocalHost {
         let (mut owned, folder) = (std::mem::take(properties), self.options.program_dir.clone());
         let hashing =
             tokio::task::spawn_blocking(move || assets::hash_all(&mut owned, &folder).map(|()| owned));
-        *properties = hashing.await.map_err(|error| Error::new(format!("cannot hash assets: {error}")))??;
+        *properties = hashing.await.map_err(|error| err!("cannot hash assets: {error}"))??;
         Ok(())
     }
 }

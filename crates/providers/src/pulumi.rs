@@ -8,7 +8,7 @@ use purlin_core::provider::{
 };
 use purlin_core::value::{properties, same_properties};
 use purlin_core::{
-    Diagnostic, Error, Events, Properties, PropertyPath, Record, Result, Snapshot, Value, listed,
+    Diagnostic, Error, Events, Properties, PropertyPath, Record, Result, Snapshot, Value, err, listed,
 };
 use purlin_monitor::unopened;
 
@@ -60,10 +60,7 @@ impl PulumiPackage {
 
     async fn snapshot(&self, arguments: &Properties, key: &str) -> Result<(Value, Referenced)> {
         let name = arguments.get(key).cloned().unwrap_or_default();
-        let text = name
-            .as_str()
-            .ok_or_else(|| Error::new(format!("`{key}` must be the name of a stack")))?
-            .to_owned();
+        let text = name.as_str().ok_or_else(|| err!("`{key}` must be the name of a stack"))?.to_owned();
         let stacks = self.stacks.clone();
         let read = tokio::task::spawn_blocking(move || stacks.read(&text))
             .await
@@ -127,12 +124,10 @@ impl Provider for PulumiPackage {
         let only = match check.urn.type_name() {
             STACK_REFERENCE => "name",
             STASH => "input",
-            other => return Err(Error::new(format!("the `pulumi` package has no resource type {other}"))),
+            other => return Err(err!("the `pulumi` package has no resource type {other}")),
         };
         match check.inputs.keys().find(|key| *key != only) {
-            Some(key) => {
-                Err(Error::new(format!("`{key}` is not a property: there is only `{only}`")).property(key))
-            }
+            Some(key) => Err(err!("`{key}` is not a property: there is only `{only}`").property(key)),
             None => Ok(check.inputs.clone()),
         }
     }
@@ -158,9 +153,7 @@ impl Provider for PulumiPackage {
     }
 
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
-        let inputs = lookup
-            .inputs
-            .ok_or_else(|| Error::new(format!("{} cannot be imported", lookup.urn.type_name())))?;
+        let inputs = lookup.inputs.ok_or_else(|| err!("{} cannot be imported", lookup.urn.type_name()))?;
         let outputs = match lookup.urn.type_name() {
             STACK_REFERENCE => self.stack_outputs(inputs).await?,
             _ => lookup.outputs.cloned().unwrap_or_default(),
@@ -176,8 +169,7 @@ impl Provider for PulumiPackage {
                 // Nothing could tell which of them the program goes on to use.
                 if snapshot.records.iter().any(|record| record.outputs.values().any(Value::contains_sealed)) {
                     let stack = name.as_str().unwrap_or_default();
-                    return Err(Error::new(format!("the secrets of {stack} cannot be decrypted"))
-                        .hint(unopened::HINT));
+                    return Err(err!("the secrets of {stack} cannot be decrypted").hint(unopened::HINT));
                 }
                 let live = snapshot.records.iter().filter(|record| !record.condemned);
                 let describe = |record: &Arc<Record>| {
@@ -193,7 +185,7 @@ impl Provider for PulumiPackage {
                 let outputs: Properties = live.map(describe).collect();
                 Ok(properties([("name", name), ("outputs", outputs.into())]))
             }
-            _ => Err(Error::new(format!("the `pulumi` package has no function {token}"))),
+            _ => Err(err!("the `pulumi` package has no function {token}")),
         }
     }
 }

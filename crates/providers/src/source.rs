@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use purlin_core::{Error, Events, Result};
+use purlin_core::{Events, Result, err};
 use purlin_launch::Codebase;
 
 /// Left in a downloaded plugin's folder. It is empty until the dependencies are whole.
@@ -23,8 +23,7 @@ pub async fn install_dependencies(source: &Codebase, events: &Events) -> Result<
     }
     let marker = fs_err::OpenOptions::new().create(true).append(true).open(&path)?;
     let waiting = tokio::task::spawn_blocking(move || marker.file().lock().map(|()| marker));
-    let _turn =
-        waiting.await.map_err(|error| Error::new(format!("cannot lock {}: {error}", path.display())))??;
+    let _turn = waiting.await.map_err(|error| err!("cannot lock {}: {error}", path.display()))??;
     if !is_done() {
         source.install_dependencies(events).await?;
         fs_err::write(&path, "yes\n")?;

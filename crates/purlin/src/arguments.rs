@@ -13,7 +13,7 @@ use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser, Va
 use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_workspace::Variables;
 use purlin_workspace::credentials::no_home;
 use purlin_workspace::variables::OPTION_PREFIX;
@@ -184,7 +184,7 @@ fn own_words_for(error: &clap::Error, root: &clap::Command, words: &[OsString]) 
     let may_quote = error.use_stderr() && error.kind() != ErrorKind::MissingRequiredArgument;
     let error =
         if let Some(word) = word.map(ToString::to_string).filter(|word| is_unknown && is_pulumis(word)) {
-            Error::new(format!("purlin does not support Pulumi's `{word}` here"))
+            err!("purlin does not support Pulumi's `{word}` here")
                 .hint("docs/coming-from-pulumi.md lists what purlin has; Pulumi can work on the same stacks")
         } else if may_quote && words.iter().any(is_secret_flag) {
             Error::new("the command line is not valid, and is not repeated since it may hold a secret")
@@ -219,7 +219,7 @@ fn refuse_misplaced(parent: &clap::Command, matches: &ArgMatches) -> Result<()> 
         .find_map(Arg::get_long);
     match own.zip(matches.subcommand_name()) {
         Some((flag, inner)) => {
-            Err(Error::new(format!("--{flag} before `{inner}` is a flag of `{}` alone", command.get_name()))
+            Err(err!("--{flag} before `{inner}` is a flag of `{}` alone", command.get_name())
                 .hint(format!("put it after `{inner}`, or leave it out"))
                 .class(ErrorClass::Usage))
         }

@@ -13,7 +13,7 @@ mod terminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_core::{Context, Diagnostic, ErrorClass, Result};
 use purlin_traces::Traces;
 use purlin_workspace::{Ui, Variables, Workspace, WorkspaceOptions, variables};
 
@@ -90,8 +90,7 @@ fn read_variables() -> Variables {
 fn open_workspace(global: &Global, variables: Variables, ui: Arc<dyn Ui>) -> Result<Workspace> {
     // The relative paths in other arguments start from there too.
     if let Some(folder) = &global.cwd {
-        std::env::set_current_dir(folder)
-            .map_err(|error| Error::from(error).context(format!("cannot go to {}", folder.display())))?;
+        std::env::set_current_dir(folder).with_context(|| format!("cannot go to {}", folder.display()))?;
     }
     let options = WorkspaceOptions {
         folder: std::env::current_dir()?,

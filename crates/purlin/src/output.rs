@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use purlin_core::{Error, Result, lock};
+use purlin_core::{Error, Result, err, lock};
 
 /// How long to wait for a reader that has made its pipe non-blocking.
 const PAUSE: Duration = Duration::from_millis(5);
@@ -42,8 +42,7 @@ impl<W: Write> Output<W> {
 
     /// A reader that has gone away, as `head` does, is no failure. A full disk is.
     fn failure(&self, error: &io::Error) -> Option<Error> {
-        (error.kind() != ErrorKind::BrokenPipe)
-            .then(|| Error::new(format!("cannot write {}: {error}", self.name)))
+        (error.kind() != ErrorKind::BrokenPipe).then(|| err!("cannot write {}: {error}", self.name))
     }
 
     fn attempt<T>(&mut self, mut write: impl FnMut(&mut W) -> io::Result<T>) -> io::Result<T> {

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::{Arc, LazyLock};
 
 use purlin_core::redact::Redactor;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_core::{Context, Diagnostic, Error, ErrorClass, Result};
 use purlin_engine::Interrupts;
 use purlin_platform::prompt::{self, Echo};
 use purlin_report::Sink;
@@ -56,8 +56,7 @@ impl Terminal {
     /// An interrupt, or the end of the input, is a cancellation.
     fn ask_with(&self, question: &str, echo: Echo) -> Result<String> {
         let question = self.error_palette.paint(text::Tone::Heading, question) + " ";
-        let answer = prompt::ask(&question, echo)
-            .map_err(|error| Error::from(error).context("cannot read the answer"))?;
+        let answer = prompt::ask(&question, echo).context("cannot read the answer")?;
         answer.ok_or_else(|| {
             CALLED_OFF.cancel();
             cancelled()

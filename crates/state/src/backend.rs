@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use purlin_core::json::Secrets;
-use purlin_core::{Error, ErrorClass, Result, StackRef, suggest};
+use purlin_core::{Error, ErrorClass, Result, StackRef, err, suggest};
 use purlin_store::{Listing, Store, concurrently};
 
 use crate::layout::{Keys, Layout, META, ROOT, STACKS};
@@ -39,11 +39,8 @@ impl Backend {
                 Some("1") => Layout::ByProject,
                 Some("0") => Layout::Legacy,
                 _ => {
-                    return Err(Error::new(format!(
-                        "{} does not name a layout that purlin knows",
-                        store.locate(META)
-                    ))
-                    .hint("it should say `version: 1`; if a newer tool wrote it, use a newer purlin"));
+                    return Err(err!("{} does not name a layout that purlin knows", store.locate(META))
+                        .hint("it should say `version: 1`; if a newer tool wrote it, use a newer purlin"));
                 }
             },
             None if stack_names(&store.list(STACKS)?).is_empty() => Layout::ByProject,
@@ -128,7 +125,7 @@ impl Backend {
     /// For what is safe only if no stack of the project is overlooked.
     pub fn check_all_visible(&self, project: &str) -> Result<()> {
         if self.has_projects() && self.store.list(&format!("{STACKS}/{project}"))?.is_partial {
-            return Err(Error::new(format!("the project {project} has stacks that you may not read"))
+            return Err(err!("the project {project} has stacks that you may not read")
                 .hint(format!("its shared resources need the role `read` on stack:{project}/*")));
         }
         Ok(())
@@ -150,7 +147,7 @@ impl Backend {
             let near = suggest::did_you_mean(&name.name, others.iter().map(|stack| stack.name.name.as_str()));
             let unless =
                 self.store.server().map_or("", |_| ", unless it is there and you lack the role `read`");
-            Error::new(format!("no stack named '{}' found in the project {}", name.name, name.project))
+            err!("no stack named '{}' found in the project {}", name.name, name.project)
                 .hint(
                     near.unwrap_or_else(|| {
                         format!("create it with `purlin stack init {}`{unless}", name.name)
@@ -198,8 +195,7 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 fn already_exists(name: &StackRef) -> Error {
-    Error::new(format!("stack '{name}' already exists"))
-        .hint(format!("`purlin stack select {}` selects it", name.name))
+    err!("stack '{name}' already exists").hint(format!("`purlin stack select {}` selects it", name.name))
 }
 
 fn stack_names(listing: &Listing) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use purlin_core::json::{self, Cipher, Secrets};
 use purlin_core::version::{VERSION, refuse_newer};
-use purlin_core::{Error, Kind, Record, Result, Snapshot, Value};
+use purlin_core::{Context, Error, Kind, Record, Result, Snapshot, Value, err};
 use purlin_planner::{orphans, transfer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
@@ -177,10 +177,10 @@ impl State {
         self.snapshot.pending.iter().try_for_each(|operation| orphans::check_note(&operation.record))?;
         self.snapshot.records.iter().try_for_each(|record| transfer::check_note(record))?;
         match self.features.iter().find(|feature| CARRIED.contains(&feature.as_str())) {
-            Some(feature) => Err(Error::new(format!(
-                "the stack uses Pulumi's `{feature}` feature, which purlin does not support"
-            ))
-            .hint("purlin can show and export this stack; use Pulumi to deploy it")),
+            Some(feature) => {
+                Err(err!("the stack uses Pulumi's `{feature}` feature, which purlin does not support")
+                    .hint("purlin can show and export this stack; use Pulumi to deploy it"))
+            }
             None => Ok(()),
         }
     }
@@ -203,9 +203,7 @@ impl State {
             if record.values().any(Value::contains_secret) {
                 let urn = record.urn.clone();
                 let mut values = Arc::make_mut(record).values_mut();
-                values
-                    .try_for_each(|value| json::unseal(value, cipher))
-                    .map_err(|error| error.context(urn))?;
+                values.try_for_each(|value| json::unseal(value, cipher)).context(urn)?;
             }
         }
         Ok(())
@@ -268,18 +266,14 @@ impl State {
 fn check_heading(version: u64, features: &BTreeSet<String>) -> Result<()> {
     refuse_newer("its format", version, FEATURE_VERSION)?;
     if version < OLDEST_VERSION {
-        return Err(Error::new(format!(
-            "its format has version {version}, which is older than purlin reads"
-        ))
-        .hint("let Pulumi update the stack once"));
+        return Err(err!("its format has version {version}, which is older than purlin reads")
+            .hint("let Pulumi update the stack once"));
     }
     let is_known =
         |name: &&String| CARRIED.contains(&name.as_str()) || SUPPORTED.iter().any(|(known, _)| known == name);
     match features.iter().find(|name| !is_known(name)) {
-        Some(feature) => {
-            Err(Error::new(format!("it uses the feature `{feature}`, which purlin {VERSION} does not know"))
-                .hint("use a newer purlin, or Pulumi, for this stack"))
-        }
+        Some(feature) => Err(err!("it uses the feature `{feature}`, which purlin {VERSION} does not know")
+            .hint("use a newer purlin, or Pulumi, for this stack")),
         None => Ok(()),
     }
 }
@@ -287,9 +281,7 @@ fn check_heading(version: u64, features: &BTreeSet<String>) -> Result<()> {
 /// In a state that seems empty, an unknown key may be where its resources are.
 fn refuse_strays(fields: &Map<String, Json>, known: &[&str]) -> Result<()> {
     match fields.keys().find(|key| !known.contains(&key.as_str())) {
-        Some(key) => {
-            Err(Error::new(format!("it is malformed: it has no resources, but an unknown key `{key}`")))
-        }
+        Some(key) => Err(err!("it is malformed: it has no resources, but an unknown key `{key}`")),
         None => Ok(()),
     }
 }

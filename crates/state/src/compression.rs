@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{Read, Write};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Compression {
@@ -69,7 +69,7 @@ impl Compression {
         };
         let mut plain = Vec::new();
         if decoder.take(most.saturating_add(1)).read_to_end(&mut plain)? as u64 > most {
-            return Err(Error::new(format!("it unpacks to more than {} MB", most >> 20)));
+            return Err(err!("it unpacks to more than {} MB", most >> 20));
         }
         Ok(plain)
     }

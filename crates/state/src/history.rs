@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Result, err};
 use purlin_store::Blob;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -47,7 +47,7 @@ impl Stack {
     pub fn version(&self, version: usize) -> Result<State> {
         let keys = self.history_keys()?;
         let entry = version.checked_sub(1).and_then(|index| keys.get(index)).ok_or_else(|| {
-            Error::new(format!("the stack {} has no version {version}", self.name)).hint(match keys.len() {
+            err!("the stack {} has no version {version}", self.name).hint(match keys.len() {
                 0 => "it has never been updated".into(),
                 last => format!("its versions are 1 to {last}: see `purlin stack history`"),
             })
@@ -57,11 +57,10 @@ impl Stack {
             let key = format!("{stem}{CHECKPOINT_SUFFIX}{}", form.suffix());
             if let Some(bytes) = self.store.get(&key)? {
                 let state = Compression::unpack(bytes).and_then(|plain| State::parse(&plain));
-                return state
-                    .map_err(|error| error.context(format!("cannot read {}", self.store.locate(&key))));
+                return state.with_context(|| format!("cannot read {}", self.store.locate(&key)));
             }
         }
-        Err(Error::new(format!("the history has no copy of the state of version {version}")))
+        Err(err!("the history has no copy of the state of version {version}"))
     }
 
     /// Newest first.
@@ -79,7 +78,7 @@ impl Stack {
             self.history_keys()?.into_iter().enumerate().rev().skip(skip).take(limit).unzip();
         let read = |((index, key), blob): ((usize, &String), Option<Blob>)| {
             let malformed = |why: &dyn Display| {
-                Error::new(format!("{} is malformed: {why}", self.store.locate(key)))
+                err!("{} is malformed: {why}", self.store.locate(key))
                     .hint("repair it; if you delete it, the later versions get other numbers")
             };
             let bytes = Compression::unpack(blob.map(|blob| blob.bytes).unwrap_or_default())

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use purlin_core::identity::{Facts, Nature, ObjectKey};
 use purlin_core::version::VERSION;
-use purlin_core::{Error, ErrorClass, Kind, Record, Result, StackRef, Value};
+use purlin_core::{Context, Error, ErrorClass, Kind, Record, Result, StackRef, Value};
 use purlin_planner::identity::inputs_key;
 use purlin_planner::sharing::is_managed;
 use purlin_store::{Blob, check_version, concurrently, from_versioned, to_versioned};
@@ -166,8 +166,8 @@ impl Backend {
             self.entry(stack, revision.as_deref(), blob.as_ref(), identify, may_mend)
         });
         for (((stack, _), _), found) in stored.into_iter().zip(found) {
-            let (entry, damage) = found
-                .map_err(|error| error.context(format!("cannot tell what {} has", stack.name.label())))?;
+            let (entry, damage) =
+                found.with_context(|| format!("cannot tell what {} has", stack.name.label()))?;
             index.entries.push((stack, Arc::new(entry)));
             index.damaged.extend(damage);
         }

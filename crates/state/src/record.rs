@@ -7,7 +7,7 @@ use std::sync::Arc;
 use purlin_core::hook::HookPoint;
 use purlin_core::json::{self, Secrets};
 use purlin_core::record::{Activity, PendingOperation, Timeouts};
-use purlin_core::{Error, ProviderRef, Record, Result, TypeToken, Urn};
+use purlin_core::{Context, Error, ProviderRef, Record, Result, TypeToken, Urn, err};
 use serde::ser::{self, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value as Json};
@@ -219,7 +219,7 @@ impl StoredRecord {
     /// Secrets stay sealed.
     pub fn decode(self) -> Result<Arc<Record>> {
         let urn = self.urn.clone();
-        self.into_record().map(Arc::new).map_err(|error| error.context(urn))
+        self.into_record().map(Arc::new).context(urn)
     }
 
     fn into_record(self) -> Result<Record> {
@@ -286,8 +286,8 @@ impl StoredOperation {
 
     pub fn decode(self) -> Result<PendingOperation> {
         let activity = Activity::ALL.into_iter().find(|activity| activity.name() == self.r#type);
-        let activity = activity
-            .ok_or_else(|| Error::new(format!("`{}` is not a kind of pending operation", self.r#type)))?;
+        let activity =
+            activity.ok_or_else(|| err!("`{}` is not a kind of pending operation", self.r#type))?;
         Ok(PendingOperation { activity, record: self.resource.decode()? })
     }
 }

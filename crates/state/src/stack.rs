@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_core::{Error, ErrorClass, Result, StackRef, err};
 use purlin_store::{Store, Version, check_version, from_versioned};
 use serde::{Deserialize, Serialize};
 
@@ -52,9 +52,9 @@ impl Stack {
     pub(crate) fn read_checkpoint(&self) -> Result<Stored> {
         let blobs = self.store.get_all(&Compression::ALL.map(|form| self.checkpoint_key(form)))?;
         let forms = Compression::ALL.into_iter().zip(blobs).filter_map(|(form, blob)| Some((form, blob?)));
-        let (compression, blob) = forms.max_by_key(|(_, blob)| blob.modified).ok_or_else(|| {
-            Error::new(format!("no stack named '{}' found", self.name)).class(ErrorClass::NoSuchStack)
-        })?;
+        let (compression, blob) = forms
+            .max_by_key(|(_, blob)| blob.modified)
+            .ok_or_else(|| err!("no stack named '{}' found", self.name).class(ErrorClass::NoSuchStack))?;
         let plain = Compression::unpack(blob.bytes).map_err(|error| self.unreadable(compression, error))?;
         Ok(Stored { digest: journal::digest(&plain), plain, compression, version: blob.version })
     }
@@ -105,12 +105,12 @@ impl Stack {
     }
 
     pub(crate) fn orphaned_journal(&self, place: &str) -> Error {
-        Error::new(format!("the state was replaced while the journal {place} still had changes for it"))
+        err!("the state was replaced while the journal {place} still had changes for it")
             .hint("put the earlier state back, or run `purlin cancel` to set the journal aside and list what it created")
     }
 
     pub(crate) fn replaced(&self) -> Error {
-        Error::new(format!("something else replaced the state of {} while this run held its lock", self.name))
+        err!("something else replaced the state of {} while this run held its lock", self.name)
     }
 
     pub fn summary(&self) -> Result<Summary> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use purlin_core::json::{Cipher, Secrets};
-use purlin_core::{Error, Result, lock};
+use purlin_core::{Context, Error, Result, lock};
 
 use crate::history::{CHECKPOINT_SUFFIX, ENTRY_SUFFIX};
 use crate::journal::{self, Appender, Log, OpenJournal};
@@ -70,7 +70,7 @@ impl Writer {
         }
         self.journal = None;
         self.discard(journal.and_then(|mut journal| journal.log.take()))
-            .map_err(|error| error.context("the state is saved, but its journal is not yet removed"))
+            .context("the state is saved, but its journal is not yet removed")
     }
 
     /// False if the checkpoint is no longer the one that was read.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use purlin_core::version::refuse_newer;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +41,7 @@ pub fn from_versions<T: DeserializeOwned>(
     place: &str,
 ) -> Result<T> {
     let malformed = |why: &dyn Display| {
-        Error::new(format!("{place} is malformed: {why}")).hint("repair it, or restore it from a backup")
+        err!("{place} is malformed: {why}").hint("repair it, or restore it from a backup")
     };
     let Versioned { version, content: Anything {} } =
         serde_json::from_slice(bytes).map_err(|error| malformed(&error))?;

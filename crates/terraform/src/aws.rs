@@ -6,7 +6,7 @@ use std::time::Duration;
 use purlin_core::identity::Location;
 use purlin_core::json::{self, Secrets};
 use purlin_core::provider::{INTERNAL, Provider};
-use purlin_core::{Error, Properties, Record, Result, Value};
+use purlin_core::{Properties, Record, Result, Value, err};
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -66,11 +66,8 @@ pub async fn locate_account(provider: &dyn Provider, settings: &Properties) -> R
         })
     };
     tokio::time::timeout(PATIENCE, ask).await.map_err(|_| {
-        Error::new(format!(
-            "the provider did not say within {} seconds which account it is in",
-            PATIENCE.as_secs()
-        ))
-        .hint("check its credentials, or name the account in its setting `allowedAccountIds`")
+        err!("the provider did not say within {} seconds which account it is in", PATIENCE.as_secs())
+            .hint("check its credentials, or name the account in its setting `allowedAccountIds`")
     })?
 }
 

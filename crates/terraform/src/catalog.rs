@@ -9,7 +9,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_platform::files::read_exact_at;
 use purlin_proto::terraform::{Empty, IdentitySchemasReply, SchemaReply};
 use serde::{Deserialize, Serialize};
@@ -112,7 +112,7 @@ impl Catalog {
                     return Ok(bytes);
                 }
                 _ = std::fs::remove_file(path);
-                Err(Error::new(format!("the cached schemas in {} were damaged", path.display()))
+                Err(err!("the cached schemas in {} were damaged", path.display())
                     .hint("run again, and they will be fetched afresh"))
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use purlin_core::{Error, Result, lock};
+use purlin_core::{Context, Result, err, lock};
 
 use crate::catalog::{Catalog, Span};
 use crate::install::Installed;
@@ -87,11 +87,11 @@ impl Package {
         self.find(sort, token)?.ok_or_else(|| {
             let name = token.rsplit(':').next().unwrap_or_default();
             if sort == Sort::Function && !name.starts_with("get") {
-                return Error::new(format!("{token} is no data source of {}", self.label))
+                return err!("{token} is no data source of {}", self.label)
                     .hint("provider-defined functions are not supported; work the value out in the program");
             }
             let what = if sort == Sort::Resource { "resource type" } else { "function" };
-            Error::new(format!("{} has no {what} {token}", self.label)).hint(format!(
+            err!("{} has no {what} {token}", self.label).hint(format!(
                 "install a version that has it, or Pulumi's own plugin; `purlin schema {}` lists what this one has",
                 self.name
             ))
@@ -120,7 +120,7 @@ impl Package {
 
 fn define(catalog: &Catalog, label: &str, type_name: &str, span: Span, entry: Entry) -> Result<Definition> {
     let (mut r#type, version, description) = Type::from_schema(&catalog.read(span)?, catalog.index.protocol)
-        .map_err(|error| error.context(format!("{label} has a malformed schema for {type_name}")))?;
+        .with_context(|| format!("{label} has a malformed schema for {type_name}"))?;
     names::assign(&mut r#type, &entry);
     Ok(Definition {
         type_name: type_name.to_owned(),

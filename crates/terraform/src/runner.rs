@@ -9,7 +9,7 @@ use std::time::Duration;
 use purlin_core::identity::Facts;
 use purlin_core::provider::{PluginSpec, Provider};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Events, Record, Result, lock};
+use purlin_core::{Events, Record, Result, err, lock};
 use purlin_proto::process::Launch;
 use purlin_proto::terraform::Empty;
 use tokio::sync::OnceCell;
@@ -134,12 +134,8 @@ impl Runner {
     ) -> Result<T> {
         let limit = self.options.start_timeout.saturating_mul(SCHEMA_PATIENCE);
         tokio::time::timeout(limit, schema_call).await.unwrap_or_else(|_| {
-            Err(Error::new(format!(
-                "{} did not send its schema within {} s",
-                installed.label(),
-                limit.as_secs_f64()
-            ))
-            .hint("if it is only slow, raise PURLIN_PLUGIN_START_TIMEOUT; otherwise reinstall it"))
+            Err(err!("{} did not send its schema within {} s", installed.label(), limit.as_secs_f64())
+                .hint("if it is only slow, raise PURLIN_PLUGIN_START_TIMEOUT; otherwise reinstall it"))
         })
     }
 

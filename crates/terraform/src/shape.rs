@@ -1,7 +1,7 @@
 //! The type of a resource, a data source or a provider's configuration, with Pulumi's name for each part.
 
 use prost::Message;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 use purlin_proto::terraform::{self as wire, Nesting};
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -100,7 +100,7 @@ impl Type {
                     members.iter().map(|(name, json)| Ok(Field::member(name, Self::from_json(json)?)));
                 Type::Object(members.collect::<Result<_>>()?)
             }
-            _ => return Err(Error::new(format!("{json} is not a type"))),
+            _ => return Err(err!("{json} is not a type")),
         })
     }
 
@@ -227,7 +227,7 @@ fn read_attribute(bytes: &[u8], protocol: Protocol, depth: usize) -> Result<Fiel
         None => read_type(&common.r#type),
     };
     Ok(Field {
-        r#type: r#type.map_err(|error| error.context(&common.name))?,
+        r#type: r#type.context(&common.name)?,
         attribute: common.name,
         form: if nested.is_some() { Form::Nested } else { Form::Attribute },
         required: common.required,

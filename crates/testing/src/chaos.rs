@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use purlin_core::journal::OperationId;
 use purlin_core::provider::{Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
-use purlin_core::{Error, Record, Result, Snapshot, Urn, lock};
+use purlin_core::{Error, Record, Result, Snapshot, Urn, err, lock};
 use purlin_planner::sharing::is_managed;
 use sha2::{Digest, Sha256};
 
@@ -75,7 +75,7 @@ impl Faults {
 
     fn fault(&self, what: &str, urn: &Urn) -> Error {
         lock(&self.log).push(format!("{}: {what}", urn.name()));
-        Error::new(format!("chaos: {what}"))
+        err!("chaos: {what}")
     }
 
     /// Nothing is journalled, which is the point. No refresh could notice it of a provider that cannot read.

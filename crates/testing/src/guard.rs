@@ -10,7 +10,7 @@ use purlin_core::identity::{Facts, Nature, ObjectKey};
 use purlin_core::policy::{Finding, Pack, Policy, Subject};
 use purlin_core::provider::{Check, Failure, Host, Intent, Lookup, Object, Plan, Proposal, Provider};
 use purlin_core::step::Op;
-use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, fits, lock};
+use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, err, fits, lock};
 use purlin_policy::rules::type_fits;
 use purlin_providers::{BETWEEN_PARTS, texts_of_script};
 
@@ -251,11 +251,9 @@ impl Policy for Guard {
     async fn judge_resource(&self, Subject { step, .. }: &Subject) -> Result<Vec<Finding>> {
         if step.record.import_id.is_some() && matches!(step.op, Op::Import | Op::ImportReplacement) {
             let name = step.urn().name();
-            return Err(Error::new(format!(
-                "`{name}` would import an object, which the test would then destroy"
-            ))
-            .hint("take the option `import` off once the real stack has the object, or test with --mock")
-            .about(step.urn()));
+            return Err(err!("`{name}` would import an object, which the test would then destroy")
+                .hint("take the option `import` off once the real stack has the object, or test with --mock")
+                .about(step.urn()));
         }
         Ok(Vec::new())
     }
@@ -295,7 +293,7 @@ fn refusal(wanted: &Record, facts: &Facts, doubt: &str) -> Error {
         Nature::Unknown => "declare the type's identity in Purlin.yaml",
         _ => "let the test create the whole object",
     };
-    Error::new(format!("the test could overwrite and destroy an object that `{name}` stands for: {doubt}"))
+    err!("the test could overwrite and destroy an object that `{name}` stands for: {doubt}")
         .hint(format!("{remedy}. If nothing can be lost, pass --allow '{name}', or list it under `allow` in Purlin.test.yaml"))
         .about(&wanted.urn)
 }

@@ -10,7 +10,7 @@ use purlin_core::provider::{
     Check, Failure, Host, Intent, Lookup, Object, Plan, PluginSpec, Proposal, Provider, Seed,
 };
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Properties, ProviderRef, Record, Result, Urn, Value};
+use purlin_core::{Properties, ProviderRef, Record, Result, Urn, Value, err};
 use purlin_policy::rules::type_fits;
 use purlin_providers::LocalHost;
 
@@ -116,9 +116,9 @@ impl Mock {
             Some(made_up::fields(schema, &specs, token.rsplit(':').next()?))
         };
         match (self.schema.as_ref().and_then(describe), given) {
-            (None, None) => Err(Error::new(format!(
-                "nothing says what {token} returns: list it under `functions` in the file of mocks"
-            ))),
+            (None, None) => {
+                Err(err!("nothing says what {token} returns: list it under `functions` in the file of mocks"))
+            }
             (described, given) => Ok(described.into_iter().chain(given).flatten().collect()),
         }
     }

@@ -18,7 +18,7 @@ use opentelemetry_sdk::trace::{
 use prost::Message;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::redact::mask_trace;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_http::{Call, block_on};
 use tonic::metadata::MetadataMap;
 use tonic::transport::{ClientTlsConfig, Endpoint};
@@ -159,9 +159,8 @@ impl Collector {
                 call.body = batch.encode_to_vec();
                 Ok(call.send().map(drop)?)
             }
-            Self::Grpc(call) => block_on(send_by_grpc(call.clone(), batch)).map_err(|error| {
-                Error::new(format!("cannot reach {}: {}", call.server(), with_causes(&*error)))
-            }),
+            Self::Grpc(call) => block_on(send_by_grpc(call.clone(), batch))
+                .map_err(|error| err!("cannot reach {}: {}", call.server(), with_causes(&*error))),
         }
     }
 }

@@ -7,7 +7,7 @@ mod log;
 
 use std::path::PathBuf;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use tracing::Level;
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
@@ -50,7 +50,7 @@ impl Traces {
         }
         let spans = export.as_ref().map(|export| export.layer().with_filter(only_purlin(Level::DEBUG)));
         tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log).with(spans))
-            .map_err(|error| Error::new(format!("internal error: {error}")))?;
+            .map_err(|error| err!("internal error: {error}"))?;
         Ok(Self { log_file, export })
     }
 

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, err};
 use purlin_report::text::one_line;
 use purlin_state::{Backend, BackendOptions, Claim, Compression, Stack, Writer};
 use purlin_store::{Folder, Remote, Store};
@@ -60,8 +60,7 @@ impl Workspace {
     pub fn lease_seconds(&self) -> Result<u32> {
         let Some(text) = self.variables.text(LEASE_SECONDS) else { return Ok(DEFAULT_LEASE_SECONDS) };
         text.parse().ok().filter(|seconds| (1..=3600).contains(seconds)).ok_or_else(|| {
-            Error::new(format!("{LEASE_SECONDS} must be a whole number from 1 to 3600"))
-                .class(ErrorClass::Usage)
+            err!("{LEASE_SECONDS} must be a whole number from 1 to 3600").class(ErrorClass::Usage)
         })
     }
 
@@ -99,7 +98,7 @@ fn require_folder(folder: &Path) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => "does not exist",
         Err(error) => return Err(Error::from(error).context("cannot open the backend")),
     };
-    Err(Error::new(format!("the backend's folder {} {problem}", folder.display())).hint(
+    Err(err!("the backend's folder {} {problem}", folder.display()).hint(
         "mount it, or correct the URL, which `purlin whoami -v` shows; for a new backend, create the folder",
     ))
 }

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_platform::files::WholeFile;
 use purlin_store::without_credentials;
 use serde_json::{Map, Value as Json};
@@ -84,10 +84,10 @@ impl Credentials {
         let is_known = match login.get(CURRENT) {
             Some(current) => current.is_string(),
             None if login.contains_key(ENCRYPTED) => {
-                return Err(Error::new(format!(
+                return Err(err!(
                     "Pulumi has encrypted the login in {}, so purlin cannot tell which backend it names",
                     path.display()
-                ))
+                )
                 .hint(format!(
                     "set {BACKEND_URL} to the URL that `pulumi whoami -v` shows, or log in to Pulumi again with PULUMI_CREDENTIAL_STORE=plaintext"
                 )));
@@ -95,11 +95,8 @@ impl Credentials {
             None => login.is_empty() || login.contains_key(TOKENS) || login.contains_key("accounts"),
         };
         if !is_known {
-            return Err(Error::new(format!(
-                "the login in {} has a form that purlin does not know",
-                path.display()
-            ))
-            .hint(format!("set {BACKEND_URL}, or move the file away and run `purlin login URL`")));
+            return Err(err!("the login in {} has a form that purlin does not know", path.display())
+                .hint(format!("set {BACKEND_URL}, or move the file away and run `purlin login URL`")));
         }
         Ok(login)
     }
@@ -187,8 +184,7 @@ pub fn read_json(path: &Path) -> Result<Map<String, Json>> {
     }
     // The parser's own words could quote a token.
     serde_json::from_slice(&fs_err::read(path)?).map_err(|error| {
-        Error::new(format!("{} is malformed at line {}", path.display(), error.line()))
-            .hint("repair or delete the file")
+        err!("{} is malformed at line {}", path.display(), error.line()).hint("repair or delete the file")
     })
 }
 

@@ -1,7 +1,7 @@
 //! Choosing the backend, and forgetting it. The choice is shared with Pulumi.
 
 use purlin_cloud::server::Server;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, err};
 use purlin_report::text::one_line;
 use purlin_store::without_credentials;
 use serde_json::{Map, Value as Json, json};
@@ -78,7 +78,7 @@ fn sign_in(workspace: &Workspace, server: &Server, oidc_token: Option<&str>) -> 
         return check(typed);
     }
     known.unwrap_or_else(|| {
-        Err(Error::new(format!("{} needs a token", server.url()))
+        Err(err!("{} needs a token", server.url())
             .hint(format!(
                 "create one at {}/tokens, and give it in {OWN_ACCESS_TOKEN} or on standard input",
                 server.url()

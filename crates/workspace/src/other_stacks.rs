@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use async_trait::async_trait;
 use purlin_core::identity::{Facts, ObjectKey, OtherStacks};
 use purlin_core::provider::Host;
-use purlin_core::{Error, ErrorClass, Events, Record, Result, Snapshot, StackRef, listed, lock};
+use purlin_core::{Error, ErrorClass, Events, Record, Result, Snapshot, StackRef, err, listed, lock};
 use purlin_providers::LocalHost;
 use purlin_state::{Backend, Fingerprint, Index, SharedIndex, Stack};
 use serde::Deserialize;
@@ -204,7 +204,7 @@ impl Inner {
 
 fn cannot_compare(record: &Record) -> Error {
     let (name, urn) = (record.urn.name(), record.urn.quoted());
-    Error::new(format!("`{name}` would be deleted, but a stack that you may not read has its type and id too"))
+    err!("`{name}` would be deleted, but a stack that you may not read has its type and id too")
         .hint(format!(
             "if it has moved there, let go of it with `purlin state delete {urn}`; someone with the role `read` on all stacks can have the two compared"
         ))

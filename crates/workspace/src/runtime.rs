@@ -1,6 +1,6 @@
 //! The async runtime that a piece of work runs on.
 
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_engine::Interrupts;
 
 use crate::ui::Ui;
@@ -39,5 +39,5 @@ pub fn run_interruptible<T>(ui: &dyn Ui, work: impl Future<Output = Result<T>>) 
 
 /// Keeps requests to the store off the engine's one thread.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::new(format!("internal error: {error}")))?
+    tokio::task::spawn_blocking(work).await.map_err(|error| err!("internal error: {error}"))?
 }

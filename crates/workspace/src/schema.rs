@@ -6,7 +6,7 @@ use std::sync::Arc;
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::schema::{ResourceSpec, Schema, TypeSpec, short_token};
 use purlin_core::urn::package_of;
-use purlin_core::{Error, Events, Result};
+use purlin_core::{Events, Result, err};
 use purlin_providers::LocalHost;
 use serde::Serialize;
 
@@ -64,10 +64,8 @@ async fn describe_all(
         if !schemas.contains_key(package) {
             let choice = workspace.project()?.map(|project| project.plugin_choice(package));
             let schema = host.schema(&PluginSpec::new(package, choice.unwrap_or_default())).await?;
-            schemas.insert(
-                package,
-                schema.ok_or_else(|| Error::new(format!("the `{package}` plugin publishes no schema")))?,
-            );
+            schemas
+                .insert(package, schema.ok_or_else(|| err!("the `{package}` plugin publishes no schema"))?);
         }
         described
             .push(Reader { schema: &schemas[package], depth, references: Vec::new() }.describe(written)?);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use purlin_config::{Project, PurlinFile, StackFile};
 use purlin_core::json::Secrets;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, err};
 use purlin_plans::Scope;
 use purlin_state::{Stack, State};
 use serde_json::{Map, Value as Json};
@@ -37,7 +37,7 @@ impl Workspace {
             backend.list(Some(&project.name))?.into_iter().map(|stack| stack.name.name).collect();
         let error = match names.as_slice() {
             [] => {
-                let error = Error::new(format!("the project `{}` has no stacks", project.name))
+                let error = err!("the project `{}` has no stacks", project.name)
                     .hint("create one with `purlin stack init dev`")
                     .class(ErrorClass::NoSuchStack);
                 let first = StackRef::new(&project.name, FIRST_STACK)?;

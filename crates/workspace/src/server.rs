@@ -2,7 +2,7 @@
 
 use purlin_cloud::server::{Server, TOKEN_PREFIX};
 use purlin_core::policy::Audit;
-use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_core::{ErrorClass, Result, StackRef, err};
 use serde_json::Value as Json;
 
 use crate::credentials::{Credentials, cloud_login, read_json};
@@ -34,7 +34,7 @@ impl Credentials {
     pub fn signed_in_to(&self, url: &str) -> Result<Server> {
         let server = self.server_at(url)?;
         let token = self.token_for(&server)?.ok_or_else(|| {
-            Error::new(format!("you are not logged in to {}", server.url()))
+            err!("you are not logged in to {}", server.url())
                 .hint(format!("run `purlin login {}`, or set {OWN_ACCESS_TOKEN}", server.url()))
                 .class(ErrorClass::Usage)
         })?;
@@ -46,12 +46,9 @@ impl Workspace {
     pub fn require_server(&self) -> Result<Server> {
         let location = self.backend_location()?;
         if !location.is_server() {
-            return Err(Error::new(format!(
-                "this needs a purlin server, and the backend is {}",
-                location.shown()
-            ))
-            .hint("`purlin serve` starts one, and `purlin login URL` uses it")
-            .class(ErrorClass::Usage));
+            return Err(err!("this needs a purlin server, and the backend is {}", location.shown())
+                .hint("`purlin serve` starts one, and `purlin login URL` uses it")
+                .class(ErrorClass::Usage));
         }
         self.credentials.signed_in_to(&location.url)
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use purlin_config::StoredKey;
 use purlin_core::json::{self, Cipher};
-use purlin_core::{Error, ErrorClass, Properties, Record, Result, Snapshot, StackRef, Value};
+use purlin_core::{Context, Error, ErrorClass, Properties, Record, Result, Snapshot, StackRef, Value};
 use purlin_environments::{Catalog, EnvironmentHost, Environments, StackConsumer};
 use purlin_keys::recipients;
 use purlin_providers::{Referenced, Stacks};
@@ -133,7 +133,7 @@ impl EnvironmentHost for StackReader {
         let state = self.backend.get(stack)?.load()?;
         let mut outputs = part_of(&state.snapshot, Part::Outputs);
         if outputs.values().any(Value::contains_secret) {
-            let opened = self.keyring.open_state(stack, &state).map_err(|error| error.context(stack));
+            let opened = self.keyring.open_state(stack, &state).context(stack);
             if let (Err(error), Some(unopened)) = (&opened, &self.unopened)
                 && error.class != ErrorClass::Cancelled
             {

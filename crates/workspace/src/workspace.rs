@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use purlin_config::{Project, PurlinFile, StackFile};
-use purlin_core::{Error, Result, StackRef};
+use purlin_core::{Error, Result, StackRef, err};
 use purlin_state::Backend;
 
 use crate::credentials::{self, Credentials};
@@ -132,14 +132,13 @@ impl Workspace {
 
     pub fn require_project(&self) -> Result<&Project> {
         self.project()?.ok_or_else(|| {
-            Error::new(format!(
-                "there is no Pulumi.yaml project file in {} or any folder above it",
-                self.folder.display()
-            ))
-            .hint(match PurlinFile::find_application(&self.folder) {
-                Ok(Some(_)) => "go to one project's folder or name it with -C; a deployment also takes --all",
-                _ => "go to the project's folder, or name it with -C",
-            })
+            err!("there is no Pulumi.yaml project file in {} or any folder above it", self.folder.display())
+                .hint(match PurlinFile::find_application(&self.folder) {
+                    Ok(Some(_)) => {
+                        "go to one project's folder or name it with -C; a deployment also takes --all"
+                    }
+                    _ => "go to the project's folder, or name it with -C",
+                })
         })
     }
 
@@ -151,7 +150,7 @@ impl Workspace {
     pub fn require_project_of(&self, stack: &StackRef) -> Result<&Project> {
         let project = self.require_project()?;
         self.project_of(stack)?.ok_or_else(|| {
-            Error::new(format!("{stack} is not a stack of this folder's project, {}", project.name))
+            err!("{stack} is not a stack of this folder's project, {}", project.name)
                 .hint("run this in that project's folder")
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use purlin_core::asset::AssetSource;
-use purlin_core::{Error, Kind, Result, Value};
+use purlin_core::{Error, Kind, Result, Value, err};
 
 /// In bytes, like the two below.
 pub const MAX_VALUE: usize = 256 << 20;
@@ -35,7 +35,7 @@ impl Budget {
 
 pub fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_VALUE {
-        return Err(Error::new(format!("this value is larger than {} MiB", MAX_VALUE >> 20))
+        return Err(err!("this value is larger than {} MiB", MAX_VALUE >> 20)
             .hint("look for a value that is repeated within itself, and pass large content as an asset"));
     }
     Ok(())

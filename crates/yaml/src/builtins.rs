@@ -9,7 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use purlin_config::text::read_at_most;
 use purlin_core::asset::{Archive, ArchiveSource, Asset, AssetSource, Location};
 use purlin_core::json::{self, Secrets};
-use purlin_core::{Error, Kind, Result, Value, signed};
+use purlin_core::{Error, Kind, Result, Value, err, signed};
 use sha2::Digest;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -189,7 +189,7 @@ impl Builtin {
             Self::SingleOrNone => match items(first)? {
                 [] => Ok(Value::default()),
                 [only] => Ok(only.clone()),
-                many => Err(Error::new(format!("expected at most one item, but found {}", many.len()))),
+                many => Err(err!("expected at most one item, but found {}", many.len())),
             },
             Self::StringAsset => asset(AssetSource::Text(text(first)?)),
             Self::FileAsset => asset(AssetSource::At(Location::Path(text(first)?))),
@@ -200,7 +200,7 @@ impl Builtin {
                 first.as_object().cloned().ok_or_else(|| type_error(first, "an object"))?,
                 None,
             ),
-            _ => Err(Error::new(format!("`fn::{}` cannot be evaluated here", self.name()))),
+            _ => Err(err!("`fn::{}` cannot be evaluated here", self.name())),
         }
     }
 }
@@ -218,7 +218,7 @@ pub fn derive(sources: &[Value], compute: impl FnOnce() -> Result<Value>) -> Res
 fn digest_of(path: &Path) -> Result<Vec<u8>> {
     let (mut file, mut digest) = (BufReader::new(fs_err::File::open(path)?), sha2::Sha256::new());
     if !file.get_ref().metadata()?.is_file() {
-        return Err(Error::new(format!("{} is not a regular file", path.display())));
+        return Err(err!("{} is not a regular file", path.display()));
     }
     while let piece @ [_, ..] = file.fill_buf()? {
         let length = piece.len();
@@ -232,7 +232,7 @@ fn select(index: &Value, list: &Value) -> Result<Value> {
     let (position, items) = (index.as_number().ok_or_else(|| type_error(index, "a number"))?, items(list)?);
     match items.get(position as usize) {
         Some(item) if position >= 0.0 && position.fract() == 0.0 => Ok(item.clone()),
-        _ => Err(Error::new(format!("the index {position} is out of range for a list of {}", items.len()))),
+        _ => Err(err!("the index {position} is out of range for a list of {}", items.len())),
     }
 }
 

@@ -10,7 +10,7 @@ use purlin_core::diagnostic::MOST_REPORTED;
 use purlin_core::path::Segment;
 use purlin_core::provider::PluginSpec;
 use purlin_core::schema::{Schema, short_token};
-use purlin_core::{Diagnostic, Error, Events, PropertyPath, Result, Value, suggest};
+use purlin_core::{Diagnostic, Error, Events, PropertyPath, Result, Value, err, suggest};
 
 use crate::Parsed;
 use crate::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Token};
@@ -214,7 +214,7 @@ impl Checker<'_> {
                 );
                 self.report(
                     &given.span,
-                    Error::new(format!("this is not one of the values that {what} allows")).maybe_hint(hint),
+                    err!("this is not one of the values that {what} allows").maybe_hint(hint),
                 );
             }
             (_, wanted) => {
@@ -224,7 +224,7 @@ impl Checker<'_> {
                         .then(|| "refer to a resource as ${name}".into());
                     self.report(
                         &given.span,
-                        Error::new(format!("{what} must be {}, not {}", wanted.describe(), found.describe()))
+                        err!("{what} must be {}, not {}", wanted.describe(), found.describe())
                             .maybe_hint(hint),
                     );
                 }
@@ -259,10 +259,7 @@ impl Checker<'_> {
         }
         for name in object.required.iter().filter(|name| !has_computed_keys && !accounted_for.contains(name))
         {
-            self.report(
-                owner,
-                Error::new(format!("{} is missing the required property `{name}`", object.name)),
-            );
+            self.report(owner, err!("{} is missing the required property `{name}`", object.name));
         }
     }
 
@@ -338,7 +335,7 @@ impl Checker<'_> {
             let names = self.names.keys().map(String::as_str);
             let hint =
                 if self.problems.len() < MOST_SEARCHES { suggest::did_you_mean(name, names) } else { None };
-            Error::new(format!("there is no resource, variable or config value named `{name}`")).hint(
+            err!("there is no resource, variable or config value named `{name}`").hint(
                 hint.unwrap_or_else(|| "define it, or write `$${` if this is meant as plain text".into()),
             )
         })?;
@@ -405,14 +402,12 @@ fn step_into(container: &Type, segment: &Segment) -> Result<Type> {
             object.fields.get(key).cloned().ok_or_else(|| no_such_field(&object, key))
         }
         (Type::Map(item), Segment::Key(_)) | (Type::List(item), Segment::Index(_)) => Ok(Type::clone(&item)),
-        (other, _) => {
-            Err(Error::new(format!("{} has no `{}`", other.describe(), PropertyPath(vec![segment.clone()]))))
-        }
+        (other, _) => Err(err!("{} has no `{}`", other.describe(), PropertyPath(vec![segment.clone()]))),
     }
 }
 
 fn no_such_field(object: &ObjectType, name: &str) -> Error {
     let origin = object.origin.as_ref().map(|origin| format!(" in {origin}")).unwrap_or_default();
-    Error::new(format!("{} has no property `{name}`{origin}", object.name))
+    err!("{} has no property `{name}`{origin}", object.name)
         .maybe_hint(suggest::near_or_all(name, object.fields.keys().map(String::as_str)))
 }

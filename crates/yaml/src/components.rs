@@ -7,7 +7,7 @@ use purlin_config::declaration::{ConfigType, Declaration};
 use purlin_core::program::{Fault, Monitor, Registration, Role};
 use purlin_core::provider::{Check, Failure, Host, Intent, Lookup, Object, Plan, Proposal, Provider};
 use purlin_core::schema::{ResourceSpec, Schema, Table, TypeSpec};
-use purlin_core::{Error, Events, Properties, Record, Result, Urn, Value, json, suggest};
+use purlin_core::{Error, Events, Properties, Record, Result, Urn, Value, err, json, suggest};
 use purlin_launch::Codebase;
 
 use crate::ast::Component;
@@ -48,8 +48,7 @@ impl Provider for Components {
         let name = registration.type_token.as_str().rsplit(':').next().unwrap_or_default();
         let hint =
             suggest::near_or_all(name, template.components.iter().map(|component| component.name.as_str()));
-        let missing =
-            || Error::new(format!("{} has no component `{name}`", document.file.name)).maybe_hint(hint);
+        let missing = || err!("{} has no component `{name}`", document.file.name).maybe_hint(hint);
         let Component { template, .. } =
             template.components.into_iter().find(|component| component.name == name).ok_or_else(missing)?;
 
@@ -109,7 +108,7 @@ fn bind(declared: &[Declaration], given: &Properties, problems: &mut Vec<Error>)
     let names = || declared.iter().map(|input| input.name.as_str());
     for (key, value) in given {
         if !value.is_null() && names().all(|name| name != key) {
-            let error = Error::new(format!("the component has no input `{key}`"));
+            let error = err!("the component has no input `{key}`");
             problems.push(error.maybe_hint(suggest::near_or_all(key, names())).property(key));
         }
     }
@@ -120,7 +119,7 @@ fn bind(declared: &[Declaration], given: &Properties, problems: &mut Vec<Error>)
             .cloned()
             .or_else(|| json::decode(default_of(input)?).ok());
         let value = value.unwrap_or_else(|| {
-            problems.push(Error::new(format!("the component's required input `{}` is missing", input.name)));
+            problems.push(err!("the component's required input `{}` is missing", input.name));
             Value::unknown()
         });
         (input.name.clone(), value.secret_if(input.secret))

@@ -11,7 +11,7 @@ use purlin_core::program::ProgramContext;
 use purlin_core::signed::UNKNOWN;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::value::properties;
-use purlin_core::{Error, Events, Value, json};
+use purlin_core::{Error, Events, Value, err, json};
 use purlin_launch::Codebase;
 
 pub const PULUMI: &str = "pulumi";
@@ -46,9 +46,7 @@ pub fn scope(
                     && !setting.text.contains(UNKNOWN)
                     && !stated.accepts(&Data::Text(setting.text.clone()))
                 {
-                    problems.push(
-                        Error::new(format!("{} must be {stated}", declared.key)).at(declared.site.clone()),
-                    );
+                    problems.push(err!("{} must be {stated}", declared.key).at(declared.site.clone()));
                 }
                 // Only a stated type makes a number of `1.10`, and not a default that happens to be one.
                 let is_guessed = declared.expected.is_none() && expected == Some(ConfigType::Number);

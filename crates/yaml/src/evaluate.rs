@@ -11,7 +11,7 @@ use futures_util::{FutureExt, StreamExt};
 use purlin_core::path::Segment;
 use purlin_core::program::{Certainty, Fault, MOST_UNDER_WAY, Monitor, Registered};
 use purlin_core::value::MAX_DEPTH;
-use purlin_core::{Error, Events, Kind, Properties, PropertyPath, Result, Urn, Value, lock};
+use purlin_core::{Context, Error, Events, Kind, Properties, PropertyPath, Result, Urn, Value, err, lock};
 use purlin_monitor::unopened::refuse_placeholders;
 use tokio::sync::OnceCell;
 
@@ -168,7 +168,7 @@ impl Evaluator<'_> {
             ExprKind::Builtin(builtin, arguments) => {
                 let result = builtin.apply(self.evaluate_all(arguments).await?, self.frame.folder);
                 let result = result.and_then(|result| self.budget.charge(result));
-                let result = result.map_err(|error| error.context(format!("fn::{}", builtin.name())))?;
+                let result = result.with_context(|| format!("fn::{}", builtin.name()))?;
                 self.events.learn_secrets([&result]);
                 result
             }
@@ -207,9 +207,7 @@ impl Evaluator<'_> {
     async fn access(&self, path: &PropertyPath) -> Evaluated<Value> {
         let name = path.first_key().unwrap_or_default();
         let defined = self.program.order.by_name.get(name).and_then(|position| self.values[*position].get());
-        let root = defined
-            .or(self.frame.scope.get(name))
-            .ok_or_else(|| Error::new(format!("`{name}` has no value")))?;
+        let root = defined.or(self.frame.scope.get(name)).ok_or_else(|| err!("`{name}` has no value"))?;
         self.follow(root, &path.0[1..]).await
     }
 
@@ -237,11 +235,9 @@ impl Evaluator<'_> {
                     items.get(*index).cloned().unwrap_or(missing)
                 }
                 (Kind::Array(items), Segment::Index(index)) => {
-                    return Err(Error::new(format!(
-                        "the index {index} is out of range for a list of {}",
-                        items.len()
-                    ))
-                    .into());
+                    return Err(
+                        err!("the index {index} is out of range for a list of {}", items.len()).into()
+                    );
                 }
                 (Kind::Reference(reference), Segment::Key(key)) => {
                     let resource = self.resource(&reference.urn).await?;
@@ -300,6 +296,5 @@ fn output_of(resource: &Registered, key: &str) -> Value {
 }
 
 pub fn not_text(what: &str) -> Error {
-    Error::new(format!("{what} cannot be put into text"))
-        .hint("name one of its properties, or use fn::join or fn::toJSON")
+    err!("{what} cannot be put into text").hint("name one of its properties, or use fn::join or fn::toJSON")
 }

@@ -29,7 +29,7 @@ use purlin_config::yaml::Document;
 use purlin_core::defaults::Defaults;
 use purlin_core::program::{Fault, Monitor, Program, Registration, Role};
 use purlin_core::provider::{Host, PluginSpec};
-use purlin_core::{Error, Events, Result, TypeToken, Urn};
+use purlin_core::{Error, Events, Result, TypeToken, Urn, err};
 use purlin_launch::Codebase;
 
 use self::ast::Template;
@@ -162,7 +162,7 @@ async fn load(codebase: &Codebase) -> Result<Document> {
     match found {
         Some(path) if !is_project_file(&path) => Document::load(&path),
         None if folder.canonicalize().ok() != project.root().canonicalize().ok() => {
-            Err(Error::new(format!("there is no Main.yaml in {}", folder.display()))
+            Err(err!("there is no Main.yaml in {}", folder.display())
                 .hint("write the program there, or correct `main`"))
         }
         _ => Ok(project.document.clone()),
@@ -177,18 +177,12 @@ async fn compile(command: &str, codebase: &Codebase) -> Result<Document> {
     let output = codebase.machine.launch(program, &codebase.folder).args(arguments).output(&[]).await?;
     if !output.status.success() {
         let printed = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::new(format!(
-            "the compiler `{command}` failed with {}\n{}",
-            output.status,
-            printed.trim_end()
-        )));
+        return Err(err!("the compiler `{command}` failed with {}\n{}", output.status, printed.trim_end()));
     }
     let document = Document::parse("<compiler output>".into(), text::decode(&output.stdout)?)?;
     if document.root.is_null() {
         // Taken at its word, this would delete every resource.
-        return Err(
-            Error::new(format!("the compiler `{command}` printed nothing")).hint("an empty program is `{}`")
-        );
+        return Err(err!("the compiler `{command}` printed nothing").hint("an empty program is `{}`"));
     }
     Ok(document)
 }

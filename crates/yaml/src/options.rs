@@ -6,7 +6,7 @@ use purlin_core::program::{Alias, AliasSpec, FormerParent, Options};
 use purlin_core::record::{Timeouts, parse_duration};
 use purlin_core::urn::package_of;
 use purlin_core::value::Reference;
-use purlin_core::{Error, Kind, Properties, PropertyPath, ProviderRef, Result, Urn, Value};
+use purlin_core::{Error, Kind, Properties, PropertyPath, ProviderRef, Result, Urn, Value, err};
 
 use crate::types::{ObjectType, Type};
 
@@ -155,16 +155,16 @@ fn alias(value: &Value) -> Result<Alias> {
 
 fn alias_urn(text: &str) -> Result<Alias> {
     Urn::parse(text).map(Alias::Urn).map_err(|_| {
-        Error::new(format!("the alias `{text}` is not a URN"))
-            .hint(format!("for an old name, write `name: {text}`"))
+        err!("the alias `{text}` is not a URN").hint(format!("for an old name, write `name: {text}`"))
     })
 }
 
 fn provider(value: &Value) -> Result<ProviderRef> {
     let Reference { urn, id, .. } = resource(value)?;
     if !urn.type_name().starts_with("pulumi:providers:") {
-        return Err(Error::new(format!("`{}` is not a provider", urn.name()))
-            .hint("a provider's type is pulumi:providers:PACKAGE"));
+        return Err(
+            err!("`{}` is not a provider", urn.name()).hint("a provider's type is pulumi:providers:PACKAGE")
+        );
     }
     Ok(ProviderRef { urn: urn.clone(), id: id.clone().unwrap_or_default() })
 }
@@ -195,5 +195,5 @@ fn optional_text(fields: &Properties, key: &str) -> Result<Option<String>> {
 
 pub fn type_error(value: &Value, wanted: &str) -> Error {
     let hint = value.is_unknown().then(|| "this must be known before any resource is changed".into());
-    Error::new(format!("expected {wanted}, but found {}", value.kind.describe())).maybe_hint(hint)
+    err!("expected {wanted}, but found {}", value.kind.describe()).maybe_hint(hint)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use object_store::aws::{AwsAuthorizer, AwsCredential};
 use object_store::client::HttpRequest;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use serde_json::Value as Json;
 use url::Url;
 
@@ -71,7 +71,7 @@ impl Account {
         *request.headers_mut() = call.headers;
         AwsAuthorizer::new(&credential, service.name, region)
             .try_authorize(&mut request, None)
-            .map_err(|error| Error::new(format!("cannot sign the request: {error}")))?;
+            .map_err(|error| err!("cannot sign the request: {error}"))?;
         call.headers = request.into_parts().0.headers;
         Ok(call.hiding(token))
     }

@@ -4,7 +4,7 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_sts::error::ProvideErrorMetadata;
 use aws_sdk_sts::types::PolicyDescriptorType;
 use purlin_core::diagnostic::with_causes;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 
 use super::{Account, Keys, PATIENCE};
 
@@ -26,7 +26,7 @@ impl Account {
                 async move { tokio::time::timeout(PATIENCE, assume(client, session)).await },
             );
         let keys = keys.unwrap_or_else(|_| Err(Error::new("STS did not answer")));
-        keys.map_err(|error| error.context(format!("cannot assume {role}")))
+        keys.with_context(|| format!("cannot assume {role}"))
     }
 }
 
@@ -53,7 +53,7 @@ async fn assume(client: aws_sdk_sts::Client, session: Session) -> Result<Keys> {
 fn refusal(error: impl std::error::Error + ProvideErrorMetadata + 'static) -> Error {
     let mut causes = std::iter::successors(error.source(), |cause| cause.source());
     match (error.code(), error.message()) {
-        (Some(code), message) => Error::new(format!("{code}: {}", message.unwrap_or_default())),
+        (Some(code), message) => err!("{code}: {}", message.unwrap_or_default()),
         _ if causes.any(|cause| cause.is::<CredentialsError>()) => Error::new(
             "found no OIDC token and no AWS credentials",
         )

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use purlin_core::schema::{FunctionSpec, ResourceSpec, Schema, TypeSpec, short_token};
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Result, err, suggest};
 use serde_json::Value as Json;
 
 use super::naming::{Names, name_objects};
@@ -37,7 +37,7 @@ impl Model {
         let tokens = || schema.resources.tokens().chain(schema.functions.tokens());
         let tops = BTreeSet::from_iter(tokens().filter_map(|token| place_of(token).0.into_iter().next()));
         if let Some(unknown) = request.modules.iter().find(|name| !tops.contains(*name) && *name != "index") {
-            return Err(Error::new(format!("the package `{}` has no module `{unknown}`", request.package))
+            return Err(err!("the package `{}` has no module `{unknown}`", request.package)
                 .maybe_hint(suggest::near_or_all(unknown, tops.iter().map(String::as_str))));
         }
         let is_wanted = |token: &&str| {

@@ -7,7 +7,7 @@ mod splices;
 use std::collections::HashSet;
 use std::path::Path;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 
 use self::splices::Splices;
 pub use self::splices::newline_of;
@@ -40,7 +40,7 @@ pub fn changed(document: &Document, wanted: &Data) -> Result<Document> {
     match Document::parse(name.clone(), editor.splices.apply()) {
         Ok(reread) if Data::from(reread.root.as_ref()) == *wanted => Ok(reread),
         Err(error) if error.class == purlin_core::ErrorClass::OverLimit => Err(error),
-        _ => Err(Error::new(format!("{name} cannot be edited without changing other settings")).hint(
+        _ => Err(err!("{name} cannot be edited without changing other settings").hint(
             "an anchor that others refer to, a `<<` key, or a `|` block at its very end can cause this; edit it by hand",
         )),
     }

@@ -10,7 +10,7 @@ use purlin_core::program::Fault;
 use purlin_core::provider::{Failure, Intent, Object, Plan, Proposal, Provider};
 use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::step::{Op, Step};
-use purlin_core::{Error, Record, Result, Value, signed};
+use purlin_core::{Error, Record, Result, Value, err, signed};
 use purlin_planner::orphans::Note;
 
 use crate::driver::Driver;
@@ -205,7 +205,7 @@ fn check_answer(mut object: Object, proposal: Proposal<'_>) -> Result<Object, Fa
         ));
     }
     if let Some(key) = object.outputs.iter().find(|(_, value)| value.contains_unknown()).map(|(key, _)| key) {
-        let error = Error::new(format!("the provider left the output `{key}` unknown outside a preview"));
+        let error = err!("the provider left the output `{key}` unknown outside a preview");
         object.outputs.retain(|_, value| !Value::contains_unknown(value));
         return Err(Failure::Partial(error, Box::new(object)));
     }

@@ -7,7 +7,7 @@ use purlin_core::program::Role;
 use purlin_core::provider::{Diff, Plan, Seed};
 use purlin_core::record::Activity;
 use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
-use purlin_core::{Diagnostic, Error, Properties, Record, Value};
+use purlin_core::{Diagnostic, Error, Properties, Record, Value, err};
 use purlin_planner::change::{self, Change};
 use purlin_planner::renames::Newcomer;
 use purlin_planner::{differences, ignore};
@@ -152,11 +152,9 @@ impl Lifecycle {
             record.inputs.iter().find(|(_, value)| value.contains_unknown()).map(|(key, _)| key.as_str());
         let trigger = record.replacement_trigger.as_ref().filter(|trigger| trigger.contains_unknown());
         match key.or(trigger.map(|_| "replacementTrigger")) {
-            Some(key) => {
-                Err(Error::new(format!("`{key}` is unknown: it comes from a resource that was not created"))
-                    .property(key)
-                    .into())
-            }
+            Some(key) => Err(err!("`{key}` is unknown: it comes from a resource that was not created")
+                .property(key)
+                .into()),
             None => Ok(()),
         }
     }

@@ -6,7 +6,7 @@ use purlin_core::journal::Entry;
 use purlin_core::provider::{Lookup, Object};
 use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
 use purlin_core::value::same_properties;
-use purlin_core::{Error, PropertyPath, Record};
+use purlin_core::{Error, PropertyPath, Record, err};
 use purlin_planner::identity::holds_object;
 
 use super::Lifecycle;
@@ -84,7 +84,7 @@ impl Lifecycle {
         };
         let number = self.run.announce_start(&step);
         let found = self.run.ask(lookup.urn.type_name(), provider.read(lookup)).await.and_then(|found| {
-            let error = Error::new(format!("the resource `{}` does not exist", lookup.id));
+            let error = err!("the resource `{}` does not exist", lookup.id);
             Ok(found.ok_or_else(|| error.hint("check the id, and the provider's account and region"))?)
         });
         if found.is_err() {

@@ -8,7 +8,7 @@ use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::provider::{Lookup, Object, Provider};
 use purlin_core::step::{Op, Step};
-use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn};
+use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn, err};
 use purlin_planner::identity::{self, Place, signs};
 use purlin_planner::targets;
 
@@ -121,7 +121,7 @@ impl Orphans {
             } else {
                 targets::offer(urn.as_str(), &pending)
             };
-            return Err(Error::new(format!("there is no pending create of {urn}")).hint(hint).into());
+            return Err(err!("there is no pending create of {urn}").hint(hint).into());
         };
         let mut best = None;
         let mut failure = None;
@@ -153,7 +153,7 @@ impl Orphans {
             return Err(Error::new("its provider's stored configuration has unknown values").into());
         };
         let object = self.read_by_any_means(plugin.as_ref(), &orphan.record, id).await?.ok_or_else(|| {
-            Error::new(format!("the resource `{id}` does not exist"))
+            err!("the resource `{id}` does not exist")
                 .hint("check the id, or dismiss the create if it made nothing")
         })?;
         let (record, diff) = self.with_object(orphan, &driver, object).await?;

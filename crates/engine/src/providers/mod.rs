@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;
 use purlin_core::provider::Provider;
-use purlin_core::{Error, Record, Urn, Value, lock};
+use purlin_core::{Error, Record, Urn, Value, err, lock};
 use purlin_planner::change;
 use purlin_planner::identity::holds_object;
 use tokio::sync::OnceCell;
@@ -136,7 +136,7 @@ impl Providers {
         let record = {
             let state = self.run.state();
             let declared = (state.declared.get(provider))
-                .ok_or_else(|| Error::new(format!("the provider has not been registered: {provider}")))?;
+                .ok_or_else(|| err!("the provider has not been registered: {provider}"))?;
             declared.record.filter(|_| state.exists(declared))
         };
         match record {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use purlin_core::program::{Certainty, Fault, Invocation, Registered, Registration, Role};
 use purlin_core::urn::package_of;
-use purlin_core::{Error, Kind, Properties, ProviderRef, Urn, lock};
+use purlin_core::{Kind, Properties, ProviderRef, Urn, err, lock};
 
 use super::monitor::EngineMonitor;
 use super::{ComponentOptions, Registrar};
@@ -36,7 +36,7 @@ impl Registrar {
         urn: &Urn,
     ) -> RunResult<Registered> {
         if urn.qualified_type().matches('$').count() > MAX_NESTING {
-            return Err(Error::new(format!("components are nested more than {MAX_NESTING} deep"))
+            return Err(err!("components are nested more than {MAX_NESTING} deep")
                 .hint("check whether one contains itself")
                 .into());
         }
@@ -59,10 +59,10 @@ impl Registrar {
 
         let Driver::Plugin(plugin) = self.providers.driver_of(&provider).await? else {
             if !self.run.is_preview() {
-                return Err(Error::new(format!(
+                return Err(err!(
                     "it cannot be constructed, since its provider `{}` was not created",
                     provider.name()
-                ))
+                )
                 .into());
             }
             let registered =
@@ -79,9 +79,7 @@ impl Registrar {
 
         let state = self.run.state();
         if !state.declared.contains_key(&urn) {
-            return Err(
-                Error::new(format!("its plugin answered with {urn}, which it has not registered")).into()
-            );
+            return Err(err!("its plugin answered with {urn}, which it has not registered").into());
         }
         lock(&self.extras.constructors).insert(urn.clone(), provider);
         Ok(Registered { outputs, ..self.answer(&state, &urn) })

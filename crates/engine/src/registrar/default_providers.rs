@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use purlin_core::program::{PluginChoice, Registration, Role};
-use purlin_core::{Error, Properties, Result, TypeToken, Urn, Value, lock};
+use purlin_core::{Properties, Result, TypeToken, Urn, Value, err, lock};
 
 use super::Registrar;
 use crate::plugin_choice;
@@ -41,14 +41,11 @@ impl Registrar {
             return Ok(());
         };
         let disabled: Vec<String> = serde_json::from_str(&setting.text).map_err(|_| {
-            Error::new(format!("{DISABLE_DEFAULTS} must be a list of package names"))
-                .hint(r#"for example ["aws"] or ["*"]"#)
+            err!("{DISABLE_DEFAULTS} must be a list of package names").hint(r#"for example ["aws"] or ["*"]"#)
         })?;
         if disabled.iter().any(|name| name == package || name == "*") {
-            return Err(Error::new(format!(
-                "the default provider for `{package}` is disabled by {DISABLE_DEFAULTS}"
-            ))
-            .hint("give each of its resources and functions a provider with the `provider` option"));
+            return Err(err!("the default provider for `{package}` is disabled by {DISABLE_DEFAULTS}")
+                .hint("give each of its resources and functions a provider with the `provider` option"));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use purlin_core::journal::Entry;
 use purlin_core::program::{Fault, PluginChoice, Registration, Role};
 use purlin_core::step::{Op, Step};
-use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn};
+use purlin_core::{Diagnostic, Error, Record, TypeToken, Urn, err};
 use purlin_planner::targets;
 
 use super::Registrar;
@@ -67,11 +67,7 @@ impl Registrar {
             if !provider.type_token.is_provider()
                 || provider.type_token.package() != import.type_token.package()
             {
-                return Err(Error::new(format!(
-                    "{} is not a provider for {}",
-                    provider.urn, import.type_token
-                ))
-                .into());
+                return Err(err!("{} is not a provider for {}", provider.urn, import.type_token).into());
             }
             record.provider = Some(provider.as_provider());
         }
@@ -121,7 +117,7 @@ impl Registrar {
         let state = self.run.state();
         state.ledger.find(urn).map(|id| state.ledger.record(id).clone()).ok_or_else(|| {
             let known: Vec<_> = self.run.base.records.iter().map(|record| record.urn.clone()).collect();
-            Error::new(format!("the stack has no resource {urn}")).hint(targets::offer(urn.as_str(), &known))
+            err!("the stack has no resource {urn}").hint(targets::offer(urn.as_str(), &known))
         })
     }
 }

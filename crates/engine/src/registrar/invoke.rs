@@ -6,7 +6,7 @@ use purlin_core::program::{Fault, Invocation};
 use purlin_core::provider::{Lookup, Provider};
 use purlin_core::urn::package_of;
 use purlin_core::value::properties;
-use purlin_core::{Error, Properties, Urn, Value, lock};
+use purlin_core::{Error, Properties, Urn, Value, err, lock};
 
 use super::Registrar;
 use crate::driver::Driver;
@@ -98,7 +98,7 @@ impl Registrar {
         let state = self.run.state();
         let record = state.record_of(&urn).map(|id| state.ledger.record(id));
         if record.is_none() && !state.declared.contains_key(&urn) {
-            return Err(Error::new(format!("the stack has no resource {urn}")));
+            return Err(err!("the stack has no resource {urn}"));
         }
         let provider = record.and_then(|record| record.provider.as_ref()).map(ToString::to_string);
         Ok(properties([

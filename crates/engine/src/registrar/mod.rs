@@ -15,7 +15,7 @@ use purlin_core::program::{
     Certainty, Fault, InvokeTransform, Options, Registered, Registration, Role, Transform,
 };
 use purlin_core::urn::package_of;
-use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, lock};
+use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, err, lock};
 use purlin_planner::aliases;
 use purlin_planner::targets::Targeting;
 use tracing::Instrument;
@@ -184,15 +184,10 @@ impl Registrar {
 
     fn inherit(&self, registration: &mut Registration) -> Result<Arc<Inheritance>> {
         let Some(parent) = &registration.parent else { return Ok(Arc::default()) };
-        let inheritance = self
-            .run
-            .state()
-            .declared
-            .get(parent)
-            .map(|parent| parent.inheritance.clone())
-            .ok_or_else(|| {
-                Error::new(format!("the parent of `{}` has not been registered: {parent}", registration.name))
-            })?;
+        let inheritance =
+            self.run.state().declared.get(parent).map(|parent| parent.inheritance.clone()).ok_or_else(
+                || err!("the parent of `{}` has not been registered: {parent}", registration.name),
+            )?;
         let options = &mut registration.options;
         options.protect = options.protect.or(inheritance.protect);
         options.retain_on_delete = options.retain_on_delete.or(inheritance.retain_on_delete);
@@ -255,20 +250,18 @@ impl Registrar {
         let mut state = self.run.state();
         let urn = goal.urn().clone();
         if state.declared.contains_key(&urn) {
-            return Err(Error::new(format!(
-                "two resources have the same name and type: duplicate resource URN {urn}"
-            ))
-            .hint(format!(
-                "rename one of the two `{}`; a different parent of the same type is not enough",
-                urn.name()
-            )));
+            return Err(err!("two resources have the same name and type: duplicate resource URN {urn}")
+                .hint(format!(
+                    "rename one of the two `{}`; a different parent of the same type is not enough",
+                    urn.name()
+                )));
         }
         let ancestry_of = |urn: &Urn| state.declared.get(urn).map(|declared| &declared.ancestry);
         let ancestry =
             self.priors.trace(&urn, goal.record.parent.as_ref(), &goal.options.aliases, ancestry_of);
         if let Some((id, stored)) = &ancestry.prior {
             if let Some(conflict) = state.owners.get(id) {
-                return Err(Error::new(format!("both {conflict} and {urn} claim to be the resource stored as {stored}"))
+                return Err(err!("both {conflict} and {urn} claim to be the resource stored as {stored}")
                     .hint("only one of them may have that name or alias; rename first, and reuse the name in a later update"));
             }
             state.owners.insert(*id, urn.clone());

@@ -1,7 +1,7 @@
 //! The outputs of components and of the stack.
 
 use purlin_core::journal::Effect;
-use purlin_core::{Error, Event, Properties, Record, Urn, Value, lock};
+use purlin_core::{Error, Event, Properties, Record, Urn, Value, err, lock};
 use purlin_planner::differences;
 
 use super::Registrar;
@@ -49,9 +49,8 @@ impl Registrar {
         complete: bool,
     ) -> RunResult<Option<(Properties, Properties)>> {
         let mut state = self.run.state();
-        let declared = (state.declared.get(urn)).ok_or_else(|| {
-            Error::new(format!("outputs were given for {urn}, which has not been registered"))
-        })?;
+        let declared = (state.declared.get(urn))
+            .ok_or_else(|| err!("outputs were given for {urn}, which has not been registered"))?;
         let Some(id) =
             declared.record.filter(|_| !matches!(declared.progress, Progress::Untargeted | Progress::Failed))
         else {

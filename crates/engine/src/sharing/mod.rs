@@ -9,7 +9,7 @@ use purlin_core::identity::Identity;
 use purlin_core::journal::RecordId;
 use purlin_core::program::Role;
 use purlin_core::record::Edge;
-use purlin_core::{Diagnostic, Error, Record, Result, Urn, listed, lock};
+use purlin_core::{Diagnostic, Error, Record, Result, Urn, err, listed, lock};
 use purlin_planner::identity::{self, Located, Place};
 use purlin_planner::sharing::{is_copy, is_managed};
 
@@ -72,12 +72,11 @@ impl SharedResources {
         match needed {
             Some(need) if is_shared && !self.run.is_observing() => {
                 let (name, need) = (goal.urn().name(), need.name());
-                Err(Error::new(format!(
-                    "the shared resource `{name}` depends on `{need}`, which is dedicated"
+                Err(err!("the shared resource `{name}` depends on `{need}`, which is dedicated").hint(
+                    format!(
+                        "add `{need}` to `shared.resources` in Purlin.yaml, or make `{name}` do without it"
+                    ),
                 ))
-                .hint(format!(
-                    "add `{need}` to `shared.resources` in Purlin.yaml, or make `{name}` do without it"
-                )))
             }
             // A lookup whose id never becomes known has it from something dedicated.
             _ if !is_shared
@@ -185,7 +184,7 @@ impl SharedResources {
         }
         let owner = &sharing.owner.as_ref()?.name;
         (self.is_still_own(record) && !self.is_handed_over(state, id)).then(|| {
-            Error::new(format!("`{name}` is now shared, so this stack does not delete the one that it made"))
+            err!("`{name}` is now shared, so this stack does not delete the one that it made")
                 .hint(format!(
                     "run `purlin up --stack {owner}` and update this stack, or take it out of `shared.resources` to have it deleted"
                 ))
@@ -204,14 +203,12 @@ impl SharedResources {
             return Ok(());
         }
         let name = record.urn.name();
-        Err(Error::new(format!(
-            "`{name}` would be updated, but the stack {} has taken its object over",
-            owner.name
+        Err(err!("`{name}` would be updated, but the stack {} has taken its object over", owner.name).hint(
+            format!(
+                "list it under `shared` in Purlin.yaml, or give this stack a new one with --replace {}",
+                record.urn.quoted()
+            ),
         ))
-        .hint(format!(
-            "list it under `shared` in Purlin.yaml, or give this stack a new one with --replace {}",
-            record.urn.quoted()
-        )))
     }
 
     /// For a stack other than the shared one: whether it made this object before the resource became shared.

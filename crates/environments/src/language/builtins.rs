@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use purlin_core::{Error, Result, json};
+use purlin_core::{Error, Result, err, json};
 
 use crate::value::check_weight;
 use crate::{Kind, Value};
@@ -115,14 +115,14 @@ fn list<'a>(value: &'a Value, what: &str) -> Result<Option<&'a [Value]>> {
 }
 
 fn wrong(value: &Value, what: &str, wanted: &str) -> Error {
-    Error::new(format!("{what} must be {wanted}, and is {}", value.describe()))
+    err!("{what} must be {wanted}, and is {}", value.describe())
 }
 
 fn delimiter_and<'a>(argument: &'a Value, second: &str) -> Result<(Option<&'a str>, &'a Value)> {
     match list(argument, "its argument")? {
         None => Ok((None, argument)),
         Some([delimiter, other]) => Ok((text(delimiter, "the delimiter")?, other)),
-        Some(_) => Err(Error::new(format!("it takes a list of two: a delimiter and {second}"))),
+        Some(_) => Err(err!("it takes a list of two: a delimiter and {second}")),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Holding values to what their environment promises, and to what its consumers need.
 
-use purlin_core::{Error, PropertyPath, Result, Site};
+use purlin_core::{Error, PropertyPath, Result, Site, err};
 
 use super::Definition;
 use super::definition::{Contract, Terms};
@@ -63,13 +63,13 @@ impl Pass<'_, '_> {
     /// The lender's own values play no part, unless its contract is computed from them.
     fn demands_of(&mut self, lender: &Reference, steps_left: usize) -> Result<Demands> {
         let loaded = self.load(lender)?;
-        let lacking = || Error::new(format!("{lender} has no contract to share"));
+        let lacking = || err!("{lender} has no contract to share");
         match &loaded.definition.contract.as_ref().ok_or_else(lacking)?.terms {
             Terms::Schema(schema) => Ok(Demands::Schema(schema.clone())),
             Terms::Paths(paths) => Ok(Demands::Paths(paths.clone())),
             Terms::Computed(_) => Ok(self.evaluate(&loaded)?.agreement.ok_or_else(lacking)?.demands),
             Terms::SameAs(next) if steps_left == 0 => {
-                Err(Error::new(format!("cyclic contract: {lender} -> {next} -> ... never comes to a schema")))
+                Err(err!("cyclic contract: {lender} -> {next} -> ... never comes to a schema"))
             }
             Terms::SameAs(next) => self.demands_of(next, steps_left - 1),
         }
@@ -81,7 +81,7 @@ impl Pass<'_, '_> {
             Demands::Paths(paths) => Error::gather(paths.iter().filter_map(|path| {
                 let found = value.lookup(&path.0);
                 self.is_undecided |= found.as_ref().is_ok_and(|found| found.secret && found.may_have_more());
-                found.err().map(|_| Error::new(format!("`{path}` is missing")))
+                found.err().map(|_| err!("`{path}` is missing"))
             })),
         };
         result.map_err(|error| error.at(agreement.site.clone()))

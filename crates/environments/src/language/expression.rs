@@ -7,7 +7,7 @@ use purlin_config::Data;
 use purlin_config::interpolation::{self, ESCAPING};
 use purlin_config::yaml::{Content, Document, Entry, Node};
 use purlin_core::path::{Segment, closing_brace};
-use purlin_core::{Error, PropertyPath, Result, suggest};
+use purlin_core::{Error, PropertyPath, Result, err, suggest};
 
 use super::builtins::{BUILTINS, Builtin};
 use crate::Value;
@@ -90,7 +90,7 @@ impl Parser<'_> {
                 Form::Literal(key) if !map.contains_key(key.text().unwrap_or_default()) => {
                     Ok(key.to_text(true))
                 }
-                Form::Literal(_) => Err(Error::new(format!("duplicate key: `{}` is given twice", entry.key))),
+                Form::Literal(_) => Err(err!("duplicate key: `{}` is given twice", entry.key)),
                 _ => Err(Error::new("a key cannot hold a reference").hint(ESCAPING)),
             });
             map.extend(self.keep(key, &entry.key_range).map(|key| (key, value)));
@@ -130,19 +130,15 @@ impl Parser<'_> {
             OPEN => {
                 self.document.refuse_slips(value, "`fn::open`", &["provider", "inputs"])?;
                 let parts = value.get("provider").and_then(Node::text).zip(value.get("inputs"));
-                let (source, inputs) =
-                    parts.ok_or_else(|| Error::new(format!("`{OPEN}` takes `provider` and `inputs`")))?;
+                let (source, inputs) = parts.ok_or_else(|| err!("`{OPEN}` takes `provider` and `inputs`"))?;
                 Ok(Form::Open(Source::named(source)?, Box::new(self.expression(inputs))))
             }
-            _ if key.starts_with(ROTATE) => {
-                Err(Error::new(format!("`{key}` is not supported: purlin rotates nothing"))
-                    .hint("let Vault or AWS rotate the secret, and read it with `fn::open`"))
-            }
+            _ if key.starts_with(ROTATE) => Err(err!("`{key}` is not supported: purlin rotates nothing")
+                .hint("let Vault or AWS rotate the secret, and read it with `fn::open`")),
             _ => {
                 let names = || BUILTINS.iter().map(|(name, _)| *name).chain([SECRET, OPEN]);
                 let (_, builtin) = BUILTINS.iter().find(|(name, _)| name == key).ok_or_else(|| {
-                    Error::new(format!("there is no function `{key}`"))
-                        .maybe_hint(suggest::near_or_all(key, names()))
+                    err!("there is no function `{key}`").maybe_hint(suggest::near_or_all(key, names()))
                 })?;
                 Ok(Form::Call(*builtin, Box::new(self.expression(value))))
             }
@@ -161,7 +157,7 @@ impl Parser<'_> {
                 "whatever refers to a secret is secret already; `purlin env set --secret` takes text with `${` as it is",
             )),
             Some(text) => Ok(Form::Plaintext(text.to_owned())),
-            None => Err(Error::new(format!("`{SECRET}` takes a string"))
+            None => Err(err!("`{SECRET}` takes a string")
                 .hint("for an object or a list, put `fn::fromJSON` around a secret that holds its JSON")),
         }
     }

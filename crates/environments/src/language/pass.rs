@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use purlin_core::{Diagnostic, Error, Result, Site};
+use purlin_core::{Context, Diagnostic, Error, Result, Site, err};
 
 use super::contracts::Agreement;
 use super::merge;
@@ -100,10 +100,10 @@ impl<'r, 'e> Pass<'r, 'e> {
         if let Some(start) = self.importing.iter().position(|outer| outer.identity() == loaded.identity()) {
             let steps =
                 Vec::from_iter(self.importing[start..].iter().chain([loaded]).map(|step| step.label()));
-            return Err(Error::new(format!("cyclic import: {}", steps.join(" -> "))));
+            return Err(err!("cyclic import: {}", steps.join(" -> ")));
         }
         if self.importing.len() >= MAX_IMPORT_DEPTH {
-            return Err(Error::new(format!("imports are nested more than {MAX_IMPORT_DEPTH} levels deep")));
+            return Err(err!("imports are nested more than {MAX_IMPORT_DEPTH} levels deep"));
         }
         self.importing.push(loaded.clone());
         Ok(())
@@ -133,7 +133,7 @@ impl<'r, 'e> Pass<'r, 'e> {
     pub(super) fn afford(&mut self, value: Value) -> Result<Value> {
         self.spent = self.spent.saturating_add(value.weight());
         if self.spent > BUDGET {
-            return Err(Error::new(format!("the computed values come to more than {} MiB", BUDGET >> 20)));
+            return Err(err!("the computed values come to more than {} MiB", BUDGET >> 20));
         }
         Ok(value)
     }
@@ -148,9 +148,7 @@ impl<'r, 'e> Pass<'r, 'e> {
         let cipher = match (self.depth, loaded.key()) {
             (Depth::Sealed, _) | (Depth::AtHand, None) => None,
             (Depth::AtHand, Some(key)) => surroundings.open_key_quietly(key),
-            (_, Some(key)) => {
-                Some(surroundings.open_key(key).map_err(|error| error.context(loaded.label()))?)
-            }
+            (_, Some(key)) => Some(surroundings.open_key(key).with_context(|| loaded.label())?),
             (_, None) => return Err(secrets::foreign()),
         };
         let text = cipher.map(|cipher| secrets::decrypt(cipher.as_ref(), ciphertext)).transpose()?;

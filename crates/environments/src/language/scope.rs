@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use purlin_core::path::Segment;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Error, Result, Site};
+use purlin_core::{Context, Error, Result, Site, err};
 
 use super::builtins::{Builtin, printable};
 use super::expression::{Access, Expr, Form, Piece};
@@ -57,7 +57,7 @@ impl<'s, 'r, 'e> Scope<'s, 'r, 'e> {
             Some(Progress::Done(value)) => return value.clone(),
             Some(&Progress::Begun(start)) => return self.cycle(start, site),
             None if self.pass.nesting >= MAX_NESTING => {
-                let error = Error::new(format!("references lead on for more than {MAX_NESTING} steps"));
+                let error = err!("references lead on for more than {MAX_NESTING} steps");
                 return self.pass.fail(error, &site);
             }
             None => {}
@@ -76,7 +76,7 @@ impl<'s, 'r, 'e> Scope<'s, 'r, 'e> {
         let steps =
             Vec::from_iter(last.into_iter().chain(&self.trail[start..]).map(|step| step.path.to_string()));
         let site = last.map_or(site, |last| self.loaded.definition.site(&last.range));
-        let error = Error::new(format!("cyclic reference: {}", steps.join(" -> ")));
+        let error = err!("cyclic reference: {}", steps.join(" -> "));
         self.pass.fail(error.hint("an import's own value is at ${imports[\"NAME\"].PATH}"), &site)
     }
 
@@ -110,12 +110,12 @@ impl<'s, 'r, 'e> Scope<'s, 'r, 'e> {
             Form::Ciphertext(ciphertext) => self.pass.decrypt(self.loaded, ciphertext),
             Form::Call(builtin, argument) => {
                 let argument = self.value(argument, None);
-                let result = self.call(*builtin, &argument).map_err(|error| error.context(builtin.name()))?;
+                let result = self.call(*builtin, &argument).with_context(|| builtin.name())?;
                 Ok(self.pass.afford(result)?.written_at(site))
             }
             Form::Open(source, inputs) => {
                 let inputs = self.value(inputs, None);
-                Ok(self.pass.open(*source, &inputs).map_err(|error| error.context(source))?.written_at(site))
+                Ok(self.pass.open(*source, &inputs).context(source)?.written_at(site))
             }
         }
     }

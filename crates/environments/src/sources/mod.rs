@@ -11,7 +11,7 @@ use purlin_config::Data;
 use purlin_config::yaml::Document;
 use purlin_core::redact::Redactor;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Error, ErrorClass, Result, StackRef, suggest};
+use purlin_core::{Context, Error, ErrorClass, Result, StackRef, err, suggest};
 use purlin_store::concurrently;
 
 use crate::value::Entries;
@@ -54,7 +54,7 @@ impl Source {
                 }
                 _ => format!("choose from: {}", names.join(", ")),
             };
-            Error::new(format!("the source `{name}` is not supported")).hint(hint)
+            err!("the source `{name}` is not supported").hint(hint)
         })
     }
 
@@ -113,14 +113,14 @@ fn optional<'a>(inputs: &'a Value, key: &str) -> Option<&'a str> {
 }
 
 fn required<'a>(inputs: &'a Value, key: &str) -> Result<&'a str> {
-    optional(inputs, key).ok_or_else(|| Error::new(format!("`{key}` is empty")))
+    optional(inputs, key).ok_or_else(|| err!("`{key}` is empty"))
 }
 
 /// Reads all the entries of an input at once, and gives each result the entry's name.
 fn each(inputs: &Value, key: &str, read: impl Fn(&Value) -> Result<Value> + Sync) -> Result<Value> {
     let entries = Vec::from_iter(inputs.get(key).and_then(Value::entries).into_iter().flatten());
     let results = concurrently(&entries, |(name, entry)| {
-        Ok(((*name).clone(), read(entry).map_err(|error| error.context(format!("`{name}`")))?))
+        Ok(((*name).clone(), read(entry).with_context(|| format!("`{name}`"))?))
     });
     Error::gather(results.iter().filter_map(|result: &Result<_>| result.as_ref().err().cloned()))?;
     Ok(Entries::from_iter(results.into_iter().flatten()).into())
@@ -132,7 +132,7 @@ fn stacks(environments: &Environments, inputs: &Value) -> Result<Value> {
         let stack = match name.split('/').collect::<Vec<_>>()[..] {
             [project, name] | [ORGANIZATION, project, name] => StackRef::new(project, name)?,
             _ => {
-                return Err(Error::new(format!("`{name}` is not a stack's name")).hint("write PROJECT/STACK"));
+                return Err(err!("`{name}` is not a stack's name").hint("write PROJECT/STACK"));
             }
         };
         Value::from_output(&environments.surroundings.stack_outputs(&stack)?.into())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use purlin_http::Call;
 use purlin_store::Remote;
 use serde_json::value::RawValue;
@@ -40,7 +40,7 @@ fn from_s3(inputs: &Value) -> Result<Vec<u8>> {
     let (bucket, key) =
         (Remote::s3_bucket(required(inputs, "bucket")?, &aws::account(inputs)?)?, required(inputs, "key")?);
     let missing = || {
-        Error::new(format!("there is no state at {}", bucket.locate(key)))
+        err!("there is no state at {}", bucket.locate(key))
             .hint("a workspace other than `default` has its state at env:/WORKSPACE/KEY")
     };
     Ok(bucket.get(key)?.ok_or_else(missing)?.bytes)

@@ -1,7 +1,7 @@
 //! `vault-secrets`.
 
 use purlin_cloud::vault::Vault;
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Error, Result, err, suggest};
 use purlin_http::{Call, segments};
 
 use super::{each, optional, required};
@@ -36,6 +36,6 @@ fn field(data: &Value, name: &str) -> Result<Value> {
     let fields = data.get("data").filter(|_| data.get("metadata").is_some()).unwrap_or(data);
     fields.get(name).or(data.get(name)).cloned().ok_or_else(|| {
         let known = fields.entries().into_iter().flat_map(|entries| entries.keys()).map(String::as_str);
-        Error::new(format!("the secret has no field `{name}`")).maybe_hint(suggest::did_you_mean(name, known))
+        err!("the secret has no field `{name}`").maybe_hint(suggest::did_you_mean(name, known))
     })
 }

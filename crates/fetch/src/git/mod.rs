@@ -6,7 +6,7 @@ mod remote;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Result, err};
 use purlin_platform::files;
 
 use self::address::Address;
@@ -30,8 +30,7 @@ pub fn checkout_repository(url: &str, revision: Option<&str>, cache: &Path) -> R
     }
     (entry.address.revision, entry.address.starts_with_branch) = (revision.map(str::to_owned), false);
     let folder = Staging::lock(&entry.home).and_then(|staging| entry.fetch(&staging));
-    let folder =
-        folder.map_err(|error| error.context(format!("cannot check out {}", entry.address.shown())))?;
+    let folder = folder.with_context(|| format!("cannot check out {}", entry.address.shown()))?;
     let commit = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
     Ok((folder, commit))
 }
@@ -53,7 +52,7 @@ fn check_out(entry: Entry) -> Result<PathBuf> {
         let staging = Staging::lock(&entry.home)?;
         pinned().map_or_else(|| entry.fetch(&staging), Ok)
     };
-    attempt().map_err(|error| error.context(format!("cannot check out {}", entry.address.shown())))
+    attempt().with_context(|| format!("cannot check out {}", entry.address.shown()))
 }
 
 /// What `checkout` last gave for this URL, without using the network.
@@ -97,7 +96,7 @@ impl Entry {
                 remote.check_out_commit(&revision)?
             }
             None => {
-                return Err(Error::new(format!("it has no tag or branch `{revision}`")).hint("check the URL"));
+                return Err(err!("it has no tag or branch `{revision}`").hint("check the URL"));
             }
         };
         let root = self.home.join(&commit);
@@ -108,7 +107,7 @@ impl Entry {
         let relative = Path::new(&commit).join(path.iter().collect::<PathBuf>());
         let (folder, root) = (self.home.join(&relative), fs_err::canonicalize(root)?);
         if !folder.canonicalize().is_ok_and(|real| real.is_dir() && real.starts_with(root)) {
-            return Err(Error::new(format!("it has no folder `{}` at {revision}", path.join("/")))
+            return Err(err!("it has no folder `{}` at {revision}", path.join("/"))
                 .hint("check the URL; end the repository's name with .git if it is deeper than OWNER/NAME"));
         }
         let is_pinned =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 
 use super::address::Address;
 
@@ -67,10 +67,9 @@ impl Remote<'_> {
     }
 
     fn check_out(&self, revision: &str) -> Result<String> {
-        let commit =
-            self.git(&["rev-parse", "--verify", &format!("{revision}^{{commit}}")]).map_err(|_| {
-                Error::new(format!("it has no commit {revision}")).hint("check what follows the `@`")
-            })?;
+        let commit = self
+            .git(&["rev-parse", "--verify", &format!("{revision}^{{commit}}")])
+            .map_err(|_| err!("it has no commit {revision}").hint("check what follows the `@`"))?;
         self.git(&["checkout", "--quiet", "--detach", &commit])?;
         fs_err::remove_dir_all(self.folder.join(".git"))?;
         Ok(commit)

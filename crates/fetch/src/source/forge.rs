@@ -1,6 +1,6 @@
 //! Releases on GitHub and GitLab, through their APIs.
 
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Result, err};
 use purlin_http::Failure;
 use purlin_http::is_loopback;
 use semver::Version;
@@ -54,7 +54,7 @@ impl Forge {
 
     pub fn latest_version(&self) -> Result<Version> {
         let path: &[_] = if self.is_github { &["latest"] } else { &["permalink", "latest"] };
-        parse_version(&self.release(path)?.0.tag_name).map_err(|error| error.context("the latest release"))
+        parse_version(&self.release(path)?.0.tag_name).context("the latest release")
     }
 
     /// The public address of a release on github.com, which has no rate limit.
@@ -78,7 +78,7 @@ impl Forge {
         };
         let name = plugin.archive_name(version);
         let archive = assets.iter().find(|asset| asset.name == name).and_then(request).ok_or_else(|| {
-            Error::new(format!("release {tag} at {} has no {name}", purlin_http::shown(&self.releases)))
+            err!("release {tag} at {} has no {name}", purlin_http::shown(&self.releases))
                 .hint("choose a version that is built for this machine")
         })?;
         let checksums = assets.iter().find(|asset| asset.name.ends_with("checksums.txt")).and_then(request);
@@ -106,7 +106,7 @@ impl Forge {
             })
         })?;
         let release = serde_json::from_str(&text)
-            .map_err(|error| Error::new(format!("{} is not a release: {error}", purlin_http::shown(&at))))?;
+            .map_err(|error| err!("{} is not a release: {error}", purlin_http::shown(&at)))?;
         Ok((release, request.token))
     }
 }

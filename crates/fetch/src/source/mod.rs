@@ -6,7 +6,7 @@ mod overrides;
 use std::fs::File;
 use std::path::Path;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result};
 use semver::Version;
 use url::Url;
 
@@ -45,7 +45,7 @@ impl<'a> Sources<'a> {
             let (source, full_url) = Source::parse(url, plugin, cache)?;
             let Some(other) = overrides.apply(&full_url) else { return Ok((source, false)) };
             let parsed = Source::parse(&other, plugin, cache);
-            Ok((parsed.map_err(|error| error.context(overrides::VARIABLE))?.0, true))
+            Ok((parsed.with_context(|| overrides::VARIABLE)?.0, true))
         };
         let own = plugin.download_url.as_deref().filter(|url| !url.is_empty());
         let (first, is_overridden) = resolve(own.unwrap_or(DEFAULT))?;

@@ -1,6 +1,6 @@
 //! `PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES`: pairs `REGEX=URL`, separated by commas.
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use regex_lite::Regex;
 
 pub const VARIABLE: &str = "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES";
@@ -14,11 +14,8 @@ impl Overrides {
             // The text is not quoted, since a URL may hold a password.
             parts.and_then(|(pattern, url)| Some((Regex::new(pattern).ok()?, url.to_owned()))).ok_or_else(
                 || {
-                    Error::new(format!(
-                        "entry {} of {VARIABLE} is not a regular expression, `=` and a URL",
-                        index + 1
-                    ))
-                    .hint("write it like ^github://=https://mirror.example.com/plugins")
+                    err!("entry {} of {VARIABLE} is not a regular expression, `=` and a URL", index + 1)
+                        .hint("write it like ^github://=https://mirror.example.com/plugins")
                 },
             )
         };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use purlin_core::program::ProgramContext;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Error, Events, Result, suggest};
+use purlin_core::{Error, Events, Result, err, suggest};
 use purlin_proto::process::Launch;
 use serde_json::json;
 use tempfile::TempPath;
@@ -52,7 +52,7 @@ pub async fn plugin(codebase: &Codebase) -> Result<Launch> {
 
 pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
     let folder = codebase.folder_with("package.json").ok_or_else(|| {
-        Error::new(format!("there is no package.json in {} or above it", codebase.folder.display()))
+        err!("there is no package.json in {} or above it", codebase.folder.display())
             .hint("run `npm install @pulumi/pulumi` there")
     })?;
     let name = package_manager(codebase)?;
@@ -117,11 +117,9 @@ async fn launcher(codebase: &Codebase, command: &str) -> Result<Launch> {
     let runtime = codebase.machine.launch(codebase.machine.require_program(name, how)?, &codebase.folder);
     let script =
         resolve(codebase, &runtime, &format!("@pulumi/pulumi/cmd/{command}")).await.ok_or_else(|| {
-            Error::new(format!(
-                "the Pulumi SDK, @pulumi/pulumi, is not installed for {}",
-                codebase.folder.display()
-            ))
-            .hint("run `purlin install`, or `npm install @pulumi/pulumi` if package.json does not list it")
+            err!("the Pulumi SDK, @pulumi/pulumi, is not installed for {}", codebase.folder.display()).hint(
+                "run `purlin install`, or `npm install @pulumi/pulumi` if package.json does not list it",
+            )
         })?;
     let extra = shlex::split(project.runtime_text("nodeargs")?.unwrap_or_default())
         .ok_or_else(|| Error::new("`nodeargs` has a quote that is not closed"))?;
@@ -161,8 +159,9 @@ fn package_manager(codebase: &Codebase) -> Result<&str> {
         None | Some("auto") if codebase.project.runtime == "bun" => Ok("bun"),
         None | Some("auto") => Ok(codebase.folder.ancestors().find_map(locked).unwrap_or("npm")),
         Some(name) if names().any(|known| known == name) => Ok(name),
-        Some(other) => Err(Error::new(format!("`{other}` is not a package manager"))
-            .maybe_hint(suggest::near_or_all(other, names()))),
+        Some(other) => {
+            Err(err!("`{other}` is not a package manager").maybe_hint(suggest::near_or_all(other, names())))
+        }
     }
 }
 

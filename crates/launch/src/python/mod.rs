@@ -6,7 +6,7 @@ use purlin_config::text;
 use purlin_core::program::ProgramContext;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Error, Events, Result};
+use purlin_core::{Context, Events, Result, err};
 use purlin_proto::process::Launch;
 use serde_json::{Value as Json, json};
 
@@ -27,7 +27,7 @@ pub const EXIT_COMPLETE: i32 = 98;
 
 pub async fn program(codebase: &Codebase, context: &ProgramContext, address: &str) -> Result<Launch> {
     if codebase.entry.is_none() && !codebase.folder.join("__main__.py").is_file() {
-        let error = Error::new(format!("there is no __main__.py in {}", codebase.folder.display()));
+        let error = err!("there is no __main__.py in {}", codebase.folder.display());
         return Err(error.hint("write the program there, or point `main` in Pulumi.yaml at it"));
     }
     let interpreter = with_config(interpreter(codebase).await?, context);
@@ -62,7 +62,7 @@ pub async fn plugin(codebase: &Codebase) -> Result<Launch> {
     let tables = [manifest.get("project"), manifest.get("tool").and_then(|tool| tool.get("poetry"))];
     let name = tables.into_iter().find_map(|table| table?.get("name")?.as_str());
     let name = name.ok_or_else(|| {
-        Error::new(format!("{} has neither a __main__.py nor a pyproject.toml with a name", folder.display()))
+        err!("{} has neither a __main__.py nor a pyproject.toml with a name", folder.display())
     })?;
     Ok(python.args(["-m", "pulumi.run.plugin", name]))
 }
@@ -73,7 +73,7 @@ pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
 
 pub async fn required_plugins(codebase: &Codebase) -> Result<Vec<PluginSpec>> {
     let listed = output_of(interpreter(codebase).await?.args(["-c", LIST_PLUGINS])).await;
-    let listed = listed.map_err(|error| error.context("cannot list the Python packages"))?;
+    let listed = listed.context("cannot list the Python packages")?;
     let entries = listed.lines().filter_map(|line| serde_json::from_str::<(Json, String, String)>(line).ok());
     Ok(entries
         .filter_map(|(metadata, name, version)| requirements::plugin_of(&metadata, &name, &version))
@@ -96,7 +96,7 @@ async fn interpreter(codebase: &Codebase) -> Result<Launch> {
 async fn check_types(codebase: &Codebase, interpreter: Launch) -> Result<()> {
     let Some(checker) = codebase.project.runtime_text("typechecker")? else { return Ok(()) };
     if !["mypy", "pyright"].contains(&checker) {
-        return Err(Error::new(format!("`{checker}` is not a type checker")).hint("use mypy or pyright"));
+        return Err(err!("`{checker}` is not a type checker").hint("use mypy or pyright"));
     }
     output_of(interpreter.args(["-m", checker, "."])).await.map(drop).map_err(|error| {
         error

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use purlin_core::{Diagnostic, Error, Events, Result, suggest};
+use purlin_core::{Diagnostic, Error, Events, Result, err, suggest};
 use purlin_platform::programs::{PYTHONS, VENV_PROGRAMS, VENV_PYTHON};
 use purlin_proto::process::Launch;
 
@@ -34,7 +34,7 @@ impl Toolchain {
             None | Some("auto" | "pip") => Ok(Self::Pip),
             Some("uv") => Ok(Self::Uv),
             Some("poetry") => Ok(Self::Poetry),
-            Some(other) => Err(Error::new(format!("`{other}` is not a Python toolchain"))
+            Some(other) => Err(err!("`{other}` is not a Python toolchain")
                 .maybe_hint(suggest::near_or_all(other, ["pip", "uv", "poetry"]))),
         }
     }
@@ -68,10 +68,10 @@ fn named_environment(codebase: &Codebase) -> Result<Option<PathBuf>> {
 fn python_in(environment: &Path, codebase: &Codebase) -> Result<Launch> {
     let python = environment.join(VENV_PYTHON);
     if !python.is_file() {
-        return Err(Error::new(format!(
+        return Err(err!(
             "the virtual environment {} does not exist, or has no {VENV_PYTHON}",
             environment.display()
-        ))
+        )
         .hint("run `purlin install` to make it, or `python3 -m venv` for an empty one"));
     }
     let path = std::env::join_paths(
@@ -90,7 +90,7 @@ fn system_python(Codebase { machine, folder, .. }: &Codebase) -> Result<Launch> 
         _ => Some(folder.join(name)).filter(|path| path.is_file()),
     };
     let python = names.iter().find_map(find).ok_or_else(|| {
-        Error::new(format!("the Python runtime is missing: {} was not found", names[0].display()))
+        err!("the Python runtime is missing: {} was not found", names[0].display())
             .hint("install Python 3, or set PULUMI_PYTHON_CMD to an interpreter")
     })?;
     Ok(machine.launch(python, folder))

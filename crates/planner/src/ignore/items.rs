@@ -1,7 +1,7 @@
 //! Finds the old self of each item of a list, so that an ignored value stays with its item and not with its position.
 
 use purlin_core::path::Segment;
-use purlin_core::{Error, Kind, Properties, PropertyPath, Result, Value};
+use purlin_core::{Error, Kind, Properties, PropertyPath, Result, Value, err};
 
 use crate::identity::signs::{Leaves, has, includes, leaves};
 
@@ -144,9 +144,9 @@ fn have_in_common(old: &Item<'_>, new: &Item<'_>) -> bool {
 }
 
 fn unsure(item: &PropertyPath) -> Error {
-    Error::new(format!(
+    err!(
         "ignoreChanges cannot tell whether {item} is an edited item, which keeps its ignored values, or a new one"
-    ))
+    )
     .hint("write the values that it is to have into the program, and leave that path out of ignoreChanges for one update")
     .property(item.first_key().unwrap_or_default())
 }

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use purlin_core::record::Edge;
-use purlin_core::{Diagnostic, Record, Result, Snapshot, Urn};
+use purlin_core::{Context, Diagnostic, Record, Result, Snapshot, Urn};
 
 pub use self::providers::{ProviderHints, lost_providers};
 use crate::integrity;
@@ -61,7 +61,7 @@ pub fn repair(snapshot: &Snapshot, leads: &ProviderHints) -> Result<Repair> {
     let Draft { records, log: Log { fixes, warnings } } = draft;
     let records = records.into_iter().map(Arc::new).collect();
     let snapshot = Snapshot { records, pending: snapshot.pending.clone() };
-    integrity::check(&snapshot).map_err(|error| error.context("the repair would leave a fault"))?;
+    integrity::check(&snapshot).context("the repair would leave a fault")?;
     Ok(Repair { snapshot, fixes, warnings })
 }
 

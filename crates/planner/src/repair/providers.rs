@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use purlin_core::value::same_properties;
-use purlin_core::{Diagnostic, Error, ProviderRef, Record, Result, Snapshot, Urn, count_of};
+use purlin_core::{Diagnostic, Error, ProviderRef, Record, Result, Snapshot, Urn, count_of, err};
 
 use super::Draft;
 
@@ -69,10 +69,8 @@ impl Draft {
         Error::gather(stranded.into_iter().map(|((lost, package), users)| {
             let listed: String = users.iter().map(|urn| format!("\n{urn}")).collect();
             let users = count_of(users.len(), "resource");
-            Error::new(format!(
-                "the provider {lost} is gone, and nothing shows which other can reach its {users}:{listed}"
-            ))
-            .hint(way_out(&package, &providers))
+            err!("the provider {lost} is gone, and nothing shows which other can reach its {users}:{listed}")
+                .hint(way_out(&package, &providers))
         }))
     }
 
@@ -103,11 +101,11 @@ fn check_choices(chosen: &[Urn], providers: &[Record]) -> Result<()> {
     Error::gather(chosen.iter().filter_map(|urn| {
         match providers.iter().find(|provider| provider.urn == *urn && !provider.condemned) {
             None => Some(
-                Error::new(format!("the stack has no provider {urn}"))
+                err!("the stack has no provider {urn}")
                     .hint("`purlin stack export` shows the stack's providers"),
             ),
             Some(provider) => (!packages.insert(provider.type_token.package())).then(|| {
-                Error::new(format!("two providers are given for `{}`", provider.type_token.package()))
+                err!("two providers are given for `{}`", provider.type_token.package())
                     .hint("give one --provider for each package")
             }),
         }

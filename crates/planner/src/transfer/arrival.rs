@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use purlin_core::record::{Edge, PendingOperation};
 use purlin_core::value::same_properties;
-use purlin_core::{Error, ProviderRef, Record, Result, Snapshot, StackRef, TypeToken, Urn};
+use purlin_core::{Error, ProviderRef, Record, Result, Snapshot, StackRef, TypeToken, Urn, err};
 
 use super::{BrokenEdge, Passage, Selection, TransferMode, broken_ties, guard};
 use crate::{differences, edits};
@@ -137,14 +137,11 @@ impl Arrival {
         let changes = differences::between(&conflict.inputs, &provider.inputs);
         let paths: Vec<_> = changes.iter().map(|change| change.path.to_string()).collect();
         let what = if paths.is_empty() { "plugin".into() } else { paths.join(", ") };
-        Err(Error::new(format!(
-            "the provider {} already exists in the destination, with another {what}",
-            conflict.urn
-        ))
-        .hint(format!(
-            "give the two the same settings, or run purlin state rename {} NAME in the source",
-            origin.quoted()
-        )))
+        Err(err!("the provider {} already exists in the destination, with another {what}", conflict.urn)
+            .hint(format!(
+                "give the two the same settings, or run purlin state rename {} NAME in the source",
+                origin.quoted()
+            )))
     }
 
     fn check_vacancy(&self, record: &Record, origin: &Urn, was_guarded: bool) -> Result<TransferMode> {
@@ -153,10 +150,10 @@ impl Arrival {
         }
         match self.rival_of(record) {
             None => Ok(TransferMode::Moved),
-            Some(conflict) => Err(Error::new(format!(
+            Some(conflict) => Err(err!(
                 "{origin} would become {}, which already exists in the destination or moves there too",
                 conflict.urn
-            ))
+            )
             .hint("rename one of the two with `purlin state rename`")),
         }
     }

@@ -4,7 +4,7 @@
 //! the object where protection does not count: a replacement, a condemned record, `state unprotect`.
 
 use purlin_core::version::refuse_newer;
-use purlin_core::{Error, Record, Result, StackRef};
+use purlin_core::{Record, Result, StackRef, err};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -44,11 +44,11 @@ pub fn check_note(record: &Record) -> Result<()> {
 pub fn take_off(record: &mut Record, to: &StackRef) -> Result<bool> {
     let Some(stored) = record.other_fields.remove(FIELD) else { return Ok(false) };
     let note = Note::deserialize(stored).ok().filter(|note| note.version == VERSION).ok_or_else(|| {
-        Error::new(format!("{} has a `{FIELD}` field that this purlin cannot read", record.urn))
+        err!("{} has a `{FIELD}` field that this purlin cannot read", record.urn)
             .hint("finish the move with the purlin that began it")
     })?;
     if note.to != to.to_string() {
-        return Err(Error::new(format!("{} is part of an unfinished move to {}", record.urn, note.to)).hint(
+        return Err(err!("{} is part of an unfinished move to {}", record.urn, note.to).hint(
             "finish that move first; if that stack never got it, `purlin up` in this one calls it off",
         ));
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use purlin_core::journal::Effect;
 use purlin_core::record::Edge;
-use purlin_core::{Kind, Record, Result, Snapshot, StackRef, Urn};
+use purlin_core::{Context, Kind, Record, Result, Snapshot, StackRef, Urn};
 
 use self::arrival::Arrival;
 pub use self::guard::check_note;
@@ -70,7 +70,7 @@ pub fn plan(
     let arrival = Arrival::of(source, selection, destination, to)?;
     let (remainder, broken_in_source) = remainder(source, selection)?;
     for snapshot in [&arrival.snapshot, &remainder] {
-        integrity::check_usable(snapshot).map_err(|error| error.context("the move would leave a fault"))?;
+        integrity::check_usable(snapshot).context("the move would leave a fault")?;
     }
     let mut guarded_source = source.clone();
     for record in guarded_source.records.iter_mut().filter(|record| selection.moves(record)) {

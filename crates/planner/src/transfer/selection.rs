@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use purlin_core::record::PendingOperation;
-use purlin_core::{Error, ProviderRef, Record, Result, Snapshot, Urn, Value};
+use purlin_core::{Error, ProviderRef, Record, Result, Snapshot, Urn, Value, err};
 
 use crate::edits;
 
@@ -102,7 +102,7 @@ fn is_among(record: &Record, providers: &HashSet<ProviderRef>) -> bool {
 
 fn check_movable(source: &Snapshot, urn: &Urn) -> Result<()> {
     if edits::copies(source, urn)?.iter().any(|id| source.records[id.0].type_token.is_provider()) {
-        return Err(Error::new(format!("cannot move providers, and {urn} is one"))
+        return Err(err!("cannot move providers, and {urn} is one")
             .hint("name the resources that use it, and it is copied along with them"));
     }
     Ok(())

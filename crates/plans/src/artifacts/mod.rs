@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use purlin_config::Data;
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Error, Result, err, suggest};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -57,10 +57,11 @@ impl Release {
         for own in &artifacts {
             let first = by_id.entry(&own.artifact.id).or_insert(own);
             if (&first.artifact.name, &first.artifact.sha256) != (&own.artifact.name, &own.artifact.sha256) {
-                return Err(Error::new(format!(
+                return Err(err!(
                     "the id {} is also that of another artifact, at {}",
-                    own.artifact.id, first.site
-                ))
+                    own.artifact.id,
+                    first.site
+                )
                 .at(own.site.clone()));
             }
         }
@@ -70,10 +71,11 @@ impl Release {
         for own in chosen {
             let first = by_name.entry(&own.artifact.name).or_insert(own);
             if first.artifact.id != own.artifact.id {
-                return Err(Error::new(format!(
+                return Err(err!(
                     "two artifacts are called {}, the other at {}",
-                    own.artifact.name, first.site
-                ))
+                    own.artifact.name,
+                    first.site
+                )
                 .at(own.site.clone())
                 .hint("give the manifest of one release, which says which of them is meant"));
             }
@@ -135,10 +137,7 @@ impl Release {
             if digests::of_file(path)? == *sha256 {
                 return Ok(());
             }
-            Err(Error::new(format!(
-                "the artifact {name}, {}, has changed since it was checked",
-                path.display()
-            )))
+            Err(err!("the artifact {name}, {}, has changed since it was checked", path.display()))
         })
     }
 
@@ -156,17 +155,18 @@ fn members<'a>(releases: &[Listing], by_id: &BTreeMap<&str, &'a Described>) -> R
         let is_rival =
             |other: &&Listing| other.name.name == own.name.name && other.name.version != own.name.version;
         if let Some(conflict) = releases[..place].iter().find(is_rival) {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "there are two versions of the release {}, the other at {}",
-                own.name.name, conflict.site
-            ))
+                own.name.name,
+                conflict.site
+            )
             .at(own.site.clone())
             .hint("name the file of one release, and the folder of the artifacts' manifests"));
         }
     }
     let ids = || releases.iter().flat_map(|release| &release.ids);
     Error::gather(ids().filter(|(id, _)| !by_id.contains_key(id.as_str())).map(|(id, site)| {
-        Error::new(format!("no AppManifest has the id {id}"))
+        err!("no AppManifest has the id {id}")
             .at(site.clone())
             .maybe_hint(suggest::did_you_mean(id, by_id.keys().copied()))
             .hint("pass its manifest with another --manifest")
@@ -179,12 +179,9 @@ impl Described {
         let Artifact { name, sha256, path, .. } = &self.artifact;
         let locate = |error: Error| error.at(self.site.clone());
         if !path.is_file() {
-            return Err(Error::new(format!(
-                "the artifact {name} is missing: there is no file {}",
-                path.display()
-            ))
-            .at(self.file_site.clone())
-            .hint("`filename` starts from the manifest's folder"));
+            return Err(err!("the artifact {name} is missing: there is no file {}", path.display())
+                .at(self.file_site.clone())
+                .hint("`filename` starts from the manifest's folder"));
         }
         let found = digests::of_file(path).map_err(locate)?;
         if found != *sha256 {
@@ -237,7 +234,7 @@ impl Documents {
             self.read_file(path, true)?;
         }
         if self.artifacts.len() + self.releases.len() == before {
-            return Err(Error::new(format!("there is no manifest in {}", path.display()))
+            return Err(err!("there is no manifest in {}", path.display())
                 .hint("`purlin artifact add FILE` writes one"));
         }
         Ok(())

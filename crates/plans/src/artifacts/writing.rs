@@ -6,7 +6,7 @@ use purlin_config::text;
 use purlin_config::yaml::{Content, Document};
 use purlin_config::{Data, edit};
 use purlin_core::path::Segment;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 
 use super::manifest::{API_GROUP, API_VERSION, ARTIFACT, RELEASE, check_name, nodes_of, split};
 use super::{Artifact, tidy};
@@ -51,7 +51,7 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
         .iter()
         .any(|entry| entry.text_at("spec.id").as_ref() == Some(&id) && !entry.is(ARTIFACT, &addition.name))
     {
-        return Err(Error::new(format!("another artifact in {} has the id {id}", manifest.display())));
+        return Err(err!("another artifact in {} has the id {id}", manifest.display()));
     }
     manifest.parent().map(fs_err::create_dir_all).transpose()?;
     let (path, own_place) = (tidy(&addition.file)?, tidy(manifest)?);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use purlin_core::policy::{Finding, Level, Pack, Policy, Subject, Verdict, Whole};
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Diagnostic, Error, Events, Result, Urn, listed};
+use purlin_core::{Diagnostic, Events, Result, Urn, err, listed};
 use purlin_launch::Codebase;
 use purlin_planner::differences;
 use purlin_proto::call::{self, NoReply};
@@ -121,9 +121,9 @@ impl Analyzer {
     }
 
     async fn ask<T>(&self, question: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
-        self.ask_if_known(question).await?.ok_or_else(|| {
-            Error::new(format!("the policy pack {} has too old an SDK", self.label)).hint("upgrade it")
-        })
+        self.ask_if_known(question)
+            .await?
+            .ok_or_else(|| err!("the policy pack {} has too old an SDK", self.label).hint("upgrade it"))
     }
 
     /// `None` if its SDK does not have the call.
@@ -145,7 +145,7 @@ impl Analyzer {
             Ok(Err(NoReply::Unreadable(cause))) => format!("gave no readable answer: {cause}"),
             Err(_) => format!("did not answer within {} s", self.patience.as_secs()),
         };
-        Err(Error::new(format!("the policy pack {} {what}", self.label))
+        Err(err!("the policy pack {} {what}", self.label)
             .hint("nothing is deployed unchecked, so the pack has to be mended"))
     }
 }

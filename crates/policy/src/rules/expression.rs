@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use cel::{Context, ExecutionError, IdedExpr};
 use purlin_config::yaml::{Document, Node};
 use purlin_core::path::closing_brace;
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Error, Result, err, suggest};
 
 use super::functions::{ENVIRONMENT, NAMESPACES};
 use super::{cost, unknowns};
@@ -43,7 +43,7 @@ impl Expression {
 
     fn compile(source: &str, variables: &[&'static str]) -> Result<Self> {
         if source.len() > LONGEST {
-            let error = Error::new(format!("this expression is longer than {} KiB", LONGEST >> 10));
+            let error = err!("this expression is longer than {} KiB", LONGEST >> 10);
             return Err(error.hint("split the rule, or move its data to `configSchema`"));
         }
         let program = ENVIRONMENT.compile(source).map_err(|errors| {
@@ -51,7 +51,7 @@ impl Expression {
                 .errors
                 .first()
                 .map(|error| format!("at line {}, column {} of it: {}", error.pos.0, error.pos.1, error.msg));
-            Error::new(format!("this is not valid CEL, {}", first.unwrap_or_default()))
+            err!("this is not valid CEL, {}", first.unwrap_or_default())
         })?;
         let references = program.references();
         let is_known =
@@ -60,7 +60,7 @@ impl Expression {
             let is_misplaced = super::variables::OF_RESOURCE.contains(&name);
             let hint =
                 is_misplaced.then(|| "a rule about resources needs a `type`, which may be \"*\"".to_owned());
-            return Err(Error::new(format!("there is no variable `{name}` here"))
+            return Err(err!("there is no variable `{name}` here")
                 .maybe_hint(hint.or_else(|| suggest::near_or_all(name, variables.iter().copied()))));
         }
         let (reads, mut plain) = (

@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use purlin_config::yaml::{Document, Node};
 use purlin_core::policy::Level;
 use purlin_core::schema::short_token;
-use purlin_core::{Error, Result, Site, fits, suggest};
+use purlin_core::{Error, Result, Site, err, fits, suggest};
 use serde_json::Map;
 
 use self::expression::{Expression, Template};
@@ -62,7 +62,7 @@ impl Rules {
         Error::gather(rules.iter().filter_map(|rule| {
             match rule {
                 Ok(Rule { info, site, .. }) => (!names.insert(&info.name))
-                    .then(|| Error::new(format!("two rules are called `{}`", info.name)).at(site.clone())),
+                    .then(|| err!("two rules are called `{}`", info.name).at(site.clone())),
                 Err(error) => Some(error.clone()),
             }
         }))?;

@@ -9,7 +9,7 @@ use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use purlin_core::asset::{Archive, ArchiveSource, Asset, AssetSource, Location, Member};
-use purlin_core::{Error, Kind, Properties, Result, Value};
+use purlin_core::{Error, Kind, Properties, Result, Value, err};
 use purlin_fetch::http::Request;
 use sha2::{Digest, Sha256};
 
@@ -59,14 +59,14 @@ pub fn write_file(value: &Value, folder: &Path, file: &mut std::fs::File) -> Res
             ArchiveSource::At(location) if matches!(Format::of(location), Some(Format::Zip)) => location,
             _ => return write_zip(archive, folder, file),
         },
-        other => return Err(Error::new(format!("{} is not an asset", other.describe()))),
+        other => return Err(err!("{} is not an asset", other.describe())),
     };
     Ok(std::io::copy(&mut open(location, folder)?, file).map(drop)?)
 }
 
 /// The same files give the same bytes. All are executable, since an archive's hash ignores permissions.
 fn write_zip(archive: &Archive, folder: &Path, file: &mut std::fs::File) -> Result<()> {
-    let failed = |error: zip::result::ZipError| Error::new(format!("cannot write a zip file: {error}"));
+    let failed = |error: zip::result::ZipError| err!("cannot write a zip file: {error}");
     let (mut zip, mut seen) = (zip::ZipWriter::new(std::io::BufWriter::new(file)), HashSet::new());
     visit_files(archive, folder, "", &mut |name, size, content| {
         if seen.insert(name.to_owned()) {
@@ -136,7 +136,7 @@ fn write_tar(archive: &Archive, folder: &Path, sink: &mut dyn Write) -> Result<(
         if seen.insert(name.to_owned()) {
             sink.write_all(&tar_header::for_file(name, size))?;
             if std::io::copy(content, sink)? != size {
-                return Err(Error::new(format!("{name} changed while it was being read")));
+                return Err(err!("{name} changed while it was being read"));
             }
             sink.write_all(tar_header::padding(size))?;
         }
@@ -171,10 +171,10 @@ fn visit_files(archive: &Archive, folder: &Path, prefix: &str, visit: &mut Visit
                 (None, Location::Path(path)) if fs_err::metadata(folder.join(path))?.is_dir() => {
                     visit_folder(&folder.join(path), &mut visit)
                 }
-                (None, _) => Err(Error::new(format!(
+                (None, _) => Err(err!(
                     "{} is neither a folder nor a .zip, .jar, .tar, .tgz or .tar.gz file",
                     location.as_str()
-                ))),
+                )),
             }
         }
     }
@@ -206,7 +206,7 @@ fn visit_tar(source: impl Read, visit: &mut Visitor<'_>) -> Result<()> {
 }
 
 fn visit_zip(source: impl Read + Seek, visit: &mut Visitor<'_>) -> Result<()> {
-    let unreadable = |error: zip::result::ZipError| Error::new(format!("not a readable zip file: {error}"));
+    let unreadable = |error: zip::result::ZipError| err!("not a readable zip file: {error}");
     let mut archive = zip::ZipArchive::new(source).map_err(unreadable)?;
     for index in 0..archive.len() {
         let mut file = archive.by_index(index).map_err(unreadable)?;
@@ -259,24 +259,20 @@ fn open(location: &Location, folder: &Path) -> Result<std::fs::File> {
     let path: PathBuf = match location {
         Location::Path(path) => folder.join(path),
         Location::Uri(uri) => {
-            let url =
-                url::Url::parse(uri).map_err(|error| Error::new(format!("its URI is not valid: {error}")))?;
+            let url = url::Url::parse(uri).map_err(|error| err!("its URI is not valid: {error}"))?;
             match url.scheme() {
                 "http" | "https" => {
                     return Ok(Request::new(url).download(&tempfile::env::temp_dir(), &|_, _| {})?);
                 }
-                "file" => url
-                    .to_file_path()
-                    .map_err(|()| Error::new(format!("{uri} is not a file on this machine")))?,
+                "file" => url.to_file_path().map_err(|()| err!("{uri} is not a file on this machine"))?,
                 scheme => {
-                    return Err(Error::new(format!("`{scheme}` URIs are not supported"))
-                        .hint("use file, http or https"));
+                    return Err(err!("`{scheme}` URIs are not supported").hint("use file, http or https"));
                 }
             }
         }
     };
     if path.is_dir() {
-        return Err(Error::new(format!("{} is a folder", path.display())).hint("use an archive for a folder"));
+        return Err(err!("{} is a folder", path.display()).hint("use an archive for a folder"));
     }
     Ok(fs_err::File::open(path)?.into())
 }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use purlin_core::identity::Facts;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::value::properties;
-use purlin_core::{Error, Properties, Record, Result, Value};
+use purlin_core::{Error, Properties, Record, Result, Value, err};
 use purlin_platform::programs::{self, SHELL};
 
 use super::inputs::text;
@@ -186,7 +186,7 @@ async fn run(
 ) -> Result<Output, Failure> {
     let has_shell = || programs::at(SHELL.as_ref()).or_else(|| builtin.machine.find_program(SHELL)).is_some();
     if !inputs.contains_key("interpreter") && !has_shell() {
-        return Err(Error::new(format!("the shell `{SHELL}` is missing"))
+        return Err(err!("the shell `{SHELL}` is missing")
             .hint("install one, such as that of Git for Windows, or name another in `interpreter`")
             .property(key)
             .into());
@@ -197,9 +197,7 @@ async fn run(
     let folder =
         folder_of(builtin.roots(), inputs, if matches!(key, "delete" | "exists") { outputs } else { None })?;
     if !folder.is_dir() {
-        return Err(Error::new(format!("`dir` names {}, which is not a folder", folder.display()))
-            .property("dir")
-            .into());
+        return Err(err!("`dir` names {}, which is not a folder", folder.display()).property("dir").into());
     }
     let mut launch = builtin.machine.launch(program, folder).args(arguments);
     let (script, is_secret) =
@@ -227,11 +225,11 @@ async fn run(
         tokio::time::timeout(limit, launch.output(text(inputs, "stdin").unwrap_or_default().as_bytes()));
     match builtin.cancelled.run_until_cancelled(running).await {
         Some(Ok(output)) => Ok(output?),
-        Some(Err(_)) => Err(Error::new(format!("the `{key}` command timed out after {timeout} s"))
+        Some(Err(_)) => Err(err!("the `{key}` command timed out after {timeout} s")
             .hint("raise the `customTimeouts` option")
             .property(key)
             .into()),
-        None => Err(Failure::Unanswered(Error::new(format!("the `{key}` command was cancelled")))),
+        None => Err(Failure::Unanswered(err!("the `{key}` command was cancelled"))),
     }
 }
 
@@ -243,7 +241,7 @@ fn succeeded(key: &str, output: Output) -> Result<Output> {
     let lines: Vec<_> = printed.iter().flat_map(|text| text.lines()).collect();
     let tail: String =
         lines[lines.len().saturating_sub(20)..].iter().map(|line| format!("\n{line}")).collect();
-    Err(Error::new(format!("the `{key}` command failed with {}{tail}", output.status)).property(key))
+    Err(err!("the `{key}` command failed with {}{tail}", output.status).property(key))
 }
 
 /// Without the last newline, as in a shell's `$(...)`.

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use async_trait::async_trait;
 use purlin_core::identity::Facts;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
-use purlin_core::{Diagnostic, Error, Properties, Record, Result, Value, lock};
+use purlin_core::{Diagnostic, Error, Properties, Record, Result, Value, err, lock};
 use purlin_platform::access::{mode_of, set_mode};
 
 use super::inputs::{flag, text};
@@ -98,7 +98,7 @@ impl ResourceType for Directory {
             return Ok(Some(Object::new(Some(id), lookup.outputs.cloned().unwrap_or_default())));
         }
         if !found.is_dir() {
-            return Err(Error::new(format!("{id} is not a folder")));
+            return Err(err!("{id} is not a folder"));
         }
         let mut inputs = lookup.inputs.cloned().unwrap_or_default();
         inputs.entry("path".into()).or_insert_with(|| lookup.id.into());
@@ -119,7 +119,7 @@ fn apply_mode(target: &Target, wanted: Option<u32>) -> Result<u32> {
             set_mode(path, wanted)?;
             Ok(mode_of(&fs_err::metadata(path)?))
         }
-        _ => Err(Error::new(format!("{}, so it is not changed", target.describe_foreign()))
+        _ => Err(err!("{}, so it is not changed", target.describe_foreign())
             .hint("put the folder back, or move this out of the way")
             .property("path")),
     }
@@ -138,7 +138,7 @@ fn remove(target: &Target, force: bool) -> Result<Option<Diagnostic>> {
         }
         Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
             let hint = "empty it, or deploy it with `forceDestroy: true` first; a file in it should take its path from the folder's `path`";
-            Err(Error::new(format!("{} is not empty", target.place.id)).hint(hint))
+            Err(err!("{} is not empty", target.place.id).hint(hint))
         }
         result => paths::unless_missing(result).map(|_| target.kept_elsewhere()),
     }

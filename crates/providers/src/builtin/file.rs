@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_core::identity::Facts;
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
-use purlin_core::{Error, Kind, Properties, Record, Result, Value};
+use purlin_core::{Error, Kind, Properties, Record, Result, Value, err};
 use purlin_platform::access::{Access, mode_of};
 use purlin_platform::files::{Existing, WholeFile};
 use sha2::{Digest, Sha256};
@@ -71,13 +71,10 @@ impl ResourceType for File {
                     return Err(paths::already_there(text(&inputs, "path").unwrap_or_default()));
                 }
                 (Some(found), Some(last)) if !is_ours(&target, found, &[last, &digest_of(&content)])? => {
-                    return Err(Error::new(format!(
-                        "{}, so it is not overwritten",
-                        target.describe_foreign()
-                    ))
-                    .hint("move it out of the way, and purlin writes its own")
-                    .property("path")
-                    .into());
+                    return Err(err!("{}, so it is not overwritten", target.describe_foreign())
+                        .hint("move it out of the way, and purlin writes its own")
+                        .property("path")
+                        .into());
                 }
                 _ => {}
             }
@@ -133,7 +130,7 @@ impl ResourceType for File {
                 }
             }
             if !found.is_file() {
-                return Err(Error::new(format!("{id} is not a regular file")));
+                return Err(err!("{id} is not a regular file"));
             }
             let content = fs_err::read(&target.place.path)?;
             paths::note_mode(&mut inputs, &found)?;

@@ -1,7 +1,7 @@
 //! Holds inputs to the package's schema, whatever language they come from.
 
 use purlin_core::schema::{ResourceSpec, TypeSpec};
-use purlin_core::{Error, Kind, Properties, Result, Value, json, suggest};
+use purlin_core::{Error, Kind, Properties, Result, Value, err, json, suggest};
 
 /// Drops nulls, fills in defaults, and turns numbers and booleans into text where text is wanted.
 pub fn conform(spec: &ResourceSpec, given: &Properties) -> Result<Properties> {
@@ -13,18 +13,18 @@ pub fn conform(spec: &ResourceSpec, given: &Properties) -> Result<Properties> {
     let mut problems = Vec::new();
     for (key, value) in &mut inputs {
         let problem = match spec.input_properties.get(key) {
-            Some(expected) => conform_value(expected, value)
-                .err()
-                .map(|wanted| Error::new(format!("`{key}` must be {wanted}"))),
+            Some(expected) => {
+                conform_value(expected, value).err().map(|wanted| err!("`{key}` must be {wanted}"))
+            }
             None => Some(
-                Error::new(format!("there is no property `{key}`"))
+                err!("there is no property `{key}`")
                     .maybe_hint(suggest::near_or_all(key, spec.input_properties.keys().map(String::as_str))),
             ),
         };
         problems.extend(problem.map(|error| error.property(key)));
     }
     let missing = spec.required_inputs.iter().filter(|key| !inputs.contains_key(*key));
-    problems.extend(missing.map(|key| Error::new(format!("the required property `{key}` is missing"))));
+    problems.extend(missing.map(|key| err!("the required property `{key}` is missing")));
     for (key, expected) in &spec.input_properties {
         if let Some(default) = expected.default.clone()
             && !inputs.contains_key(key)

@@ -21,7 +21,7 @@ use purlin_core::provider::{
     ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider,
 };
 use purlin_core::schema::Schema;
-use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, suggest};
+use purlin_core::{Diagnostic, Properties, PropertyPath, Record, Result, Urn, err, suggest};
 use purlin_launch::Machine;
 use tokio_util::sync::CancellationToken;
 
@@ -85,7 +85,7 @@ const TYPES: [(&str, &dyn ResourceType); 4] = [
 fn resource_type(token: &str) -> Result<&'static dyn ResourceType> {
     TYPES.iter().find(|(known, _)| *known == token).map(|(_, resource_type)| *resource_type).ok_or_else(
         || {
-            Error::new(format!("the `{PACKAGE}` package has no resource type {token}"))
+            err!("the `{PACKAGE}` package has no resource type {token}")
                 .maybe_hint(suggest::near_or_all(token, TYPES.map(|(known, _)| known)))
         },
     )
@@ -195,7 +195,7 @@ impl Provider for Builtin {
     }
 
     async fn invoke(&self, token: &str, _: &Properties, _: bool) -> Result<Properties> {
-        Err(Error::new(format!("the `{PACKAGE}` package has no function {token}")))
+        Err(err!("the `{PACKAGE}` package has no function {token}"))
     }
 
     async fn cancel(&self) {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use purlin_core::identity::{Facts, Nature};
 use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::value::properties;
-use purlin_core::{Error, Properties, Record, Result, Value};
+use purlin_core::{Error, Properties, Record, Result, Value, err};
 
 use super::inputs::{flag, text};
 use super::{Builtin, ResourceType, differs, replacing_for};
@@ -31,8 +31,7 @@ impl ResourceType for Password {
             return Err(Error::new("a password needs one of `lower`, `upper`, `numeric` and `special`"));
         }
         if !(classes.len()..=MAX_LENGTH).contains(&length(inputs)) {
-            return Err(Error::new(format!("`length` must be from {} to {MAX_LENGTH}", classes.len()))
-                .property("length"));
+            return Err(err!("`length` must be from {} to {MAX_LENGTH}", classes.len()).property("length"));
         }
         Ok(())
     }
@@ -138,7 +137,7 @@ fn generate(inputs: &Properties) -> Result<String> {
         let password: String = (0..length(inputs))
             .map(draw)
             .collect::<Result<_, _>>()
-            .map_err(|error| Error::new(format!("no random numbers: {error}")))?;
+            .map_err(|error| err!("no random numbers: {error}"))?;
         if fits(&password, inputs) {
             return Ok(password);
         }

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use purlin_core::identity::{Facts, Nature, ObjectKey, Reach};
 use purlin_core::provider::{Diff, Failure, Lookup, Proposal};
-use purlin_core::{Diagnostic, Error, Properties, Record, Result, Urn, Value, lock};
+use purlin_core::{Diagnostic, Error, Properties, Record, Result, Urn, Value, err, lock};
 use purlin_platform::access::{check_modes, mode_of};
 
 use super::inputs::text;
@@ -112,7 +112,7 @@ pub fn is_managed(lookup: Lookup<'_>) -> bool {
 pub fn first_look(target: &mut Target, is_import: bool) -> Result<Option<Metadata>> {
     let path = &target.place.path;
     if is_import && let Ok(behind) = fs_err::read_link(path) {
-        return Err(Error::new(format!("{} is a link to {}", target.place.id, behind.display()))
+        return Err(err!("{} is a link to {}", target.place.id, behind.display())
             .hint("purlin changes nothing through a link, so import what it points to"));
     }
     let found = unless_missing(fs_err::metadata(path))?;
@@ -186,7 +186,7 @@ pub fn check(builtin: &Builtin, inputs: &Properties) -> Result<()> {
 pub fn mode(inputs: &Properties) -> Result<Option<u32>> {
     let parse = |text: &str| {
         u32::from_str_radix(text, 8).ok().filter(|mode| *mode <= 0o7777 && text.len() >= 3).ok_or_else(|| {
-            Error::new(format!("`mode` must be three or four octal digits, not {text}"))
+            err!("`mode` must be three or four octal digits, not {text}")
                 .hint("write it in quotes, as in \"0644\"")
                 .property("mode")
         })
@@ -242,7 +242,7 @@ pub fn already_there(written: &str) -> Failure {
     let hint = format!(
         "if the resource was renamed, give it an alias; otherwise remove it, or adopt it with `import: {written}`"
     );
-    Failure::NameTaken(Error::new(format!("{written} exists already")).hint(hint).property("path"))
+    Failure::NameTaken(err!("{written} exists already").hint(hint).property("path"))
 }
 
 /// Runs file system work off the threads that serve the run.

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_launch::Machine;
 use purlin_platform::system::HOME_VARIABLE;
 
@@ -34,7 +34,7 @@ impl Roots<'_> {
         let Ok(rest) = Path::new(written).strip_prefix("~") else { return Ok(self.locate_id(written)) };
         let home = self.machine.variable(HOME_VARIABLE).map(Path::new).filter(|home| home.is_absolute());
         let home = home.ok_or_else(|| {
-            Error::new(format!("{written} is in the home folder, but {HOME_VARIABLE} does not name one"))
+            err!("{written} is in the home folder, but {HOME_VARIABLE} does not name one")
                 .hint(format!("set {HOME_VARIABLE}, or write the whole path"))
         })?;
         Ok(self.locate_id(&home.join(rest).to_string_lossy()))

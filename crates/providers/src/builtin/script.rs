@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use purlin_core::Error;
+use purlin_core::{Error, err};
 
 /// Holds the text until the loader takes it out, so that the command's own children do not inherit it.
 pub const VARIABLE: &str = "PURLIN_COMMAND_TEXT";
@@ -39,9 +39,9 @@ pub fn loader(interpreter: &[&str]) -> Option<&'static str> {
 }
 
 pub fn cannot_hide(key: &str) -> Error {
-    Error::new(format!(
+    err!(
         "`{key}` holds a secret, which this `interpreter` would get as an argument that every user of the machine can see"
-    ))
+    )
     .hint("pass the secret in `environment` or `stdin`, or use a POSIX shell, Python, Node, Perl, Ruby or PowerShell")
     .property(key)
 }

@@ -11,7 +11,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use purlin_core::program::Parameters;
-use purlin_core::{Diagnostic, Error, Events, Properties, Result, lock};
+use purlin_core::{Diagnostic, Error, Events, Properties, Result, err, lock};
 use purlin_monitor::MonitorServer;
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::plugin::Served;
@@ -168,7 +168,7 @@ impl Plugin {
             Err(NoReply::Unreadable(cause)) => format!("gave no readable answer: {cause}"),
         };
         let hint = "see what it printed above, if anything; run again, or try another version of the plugin";
-        Err(CallError::Lost(Error::new(format!("the `{}` plugin {what}", self.package)).hint(hint)))
+        Err(CallError::Lost(err!("the `{}` plugin {what}", self.package).hint(hint)))
     }
 }
 
@@ -222,7 +222,7 @@ async fn greet(channel: Channel, home: Option<&Path>, engine: &str) -> Result<(C
             runs_from_source: false,
         },
         Err(status) if status.code() == Code::Unimplemented => Abilities::default(),
-        Err(status) => return Err(Error::new(format!("its handshake failed: {}", status.message()))),
+        Err(status) => return Err(err!("its handshake failed: {}", status.message())),
     };
     Ok((client, abilities))
 }

@@ -2,7 +2,7 @@
 
 use prost::Message;
 use purlin_core::provider::{ChangedPath, Diff, Object};
-use purlin_core::{Error, Properties, PropertyPath, Result, signed};
+use purlin_core::{Error, Properties, PropertyPath, Result, err, signed};
 use purlin_proto::rpc::diff_response::DiffChanges;
 use purlin_proto::rpc::property_diff::Kind;
 use purlin_proto::{rpc, wire};
@@ -12,7 +12,7 @@ pub fn error_of(status: &Status) -> Error {
     if let Some(missing) = detail::<rpc::ConfigureErrorMissingKeys>(status, "ConfigureErrorMissingKeys") {
         let errors = missing.missing_keys.iter().map(|key| {
             let name = key.name.replace(":config:", ":");
-            Error::new(format!("the provider needs the setting {name}: {}", key.description.trim()))
+            err!("the provider needs the setting {name}: {}", key.description.trim())
                 .hint(format!("run `purlin config set {name} VALUE`"))
         });
         if let Err(error) = Error::gather(errors) {
@@ -30,9 +30,9 @@ pub fn error_of(status: &Status) -> Error {
     }
     match (status.code(), status.message().trim().trim_start_matches("error: ")) {
         (Code::Unimplemented, message) => {
-            Error::new(format!("the provider does not implement this operation: {message}"))
+            err!("the provider does not implement this operation: {message}")
         }
-        (code, "") => Error::new(format!("the provider failed without a message ({code:?})")),
+        (code, "") => err!("the provider failed without a message ({code:?})"),
         (_, message) => Error::new(message),
     }
 }
@@ -64,8 +64,9 @@ pub fn check_failures(failures: Vec<rpc::CheckFailure>) -> Result<()> {
         let path = PropertyPath::parse_leniently(&failure.property);
         match failure.property.as_str() {
             "" => Error::new(failure.reason),
-            property => Error::new(format!("`{property}`: {}", failure.reason))
-                .property(path.first_key().unwrap_or(property)),
+            property => {
+                err!("`{property}`: {}", failure.reason).property(path.first_key().unwrap_or(property))
+            }
         }
     }))
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, listed};
+use purlin_core::{Diagnostic, ErrorClass, Result, err, listed};
 use purlin_plans::artifacts::{self, Addition, Release};
 use purlin_workspace::Workspace;
 use serde_json::json;
@@ -78,7 +78,7 @@ impl Add {
             self;
         let manifest = manifest.unwrap_or_else(usual_manifest);
         if !file.is_file() {
-            return Err(Error::new(format!("{} is not a file", file.display()))
+            return Err(err!("{} is not a file", file.display())
                 .hint("an artifact is one file, so pack a folder first")
                 .class(ErrorClass::Usage));
         }

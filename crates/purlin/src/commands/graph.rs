@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{ErrorClass, Result, err};
 use purlin_report::drawing::{Arrow, Drawing, Node, of_resources};
 use purlin_workspace::Workspace;
 use purlin_workspace::application::Application;
@@ -53,7 +53,7 @@ impl Graph {
         let ending = self.out.as_ref().and_then(|path| path.extension()?.to_str());
         let by_ending = |ending| {
             Format::from_str(ending, true).map_err(|_| {
-                Error::new(format!("no format goes by the ending .{ending}"))
+                err!("no format goes by the ending .{ending}")
                     .hint("pass --format svg, dot or mermaid")
                     .class(ErrorClass::Usage)
             })

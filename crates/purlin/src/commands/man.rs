@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory};
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Result};
 use purlin_workspace::Workspace;
 
 use crate::arguments::Cli;
@@ -16,8 +16,7 @@ impl Man {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let folder = workspace.folder.join(self.dir);
         fs_err::create_dir_all(&folder)?;
-        clap_mangen::generate_to(Cli::command(), &folder).map_err(|error| {
-            Error::from(error).context(format!("cannot write the man pages in {}", folder.display()))
-        })
+        clap_mangen::generate_to(Cli::command(), &folder)
+            .with_context(|| format!("cannot write the man pages in {}", folder.display()))
     }
 }

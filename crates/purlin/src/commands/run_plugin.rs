@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_languages::{Codebase, serve_plugin};
 use purlin_workspace::Workspace;
 use purlin_workspace::runtime::block_on;
@@ -17,8 +17,7 @@ pub struct RunPlugin {
 impl RunPlugin {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let source = Codebase::of_plugin(&self.folder, &workspace.plugins.machine()?)?;
-        let source = source
-            .ok_or_else(|| Error::new(format!("{} has no PulumiPlugin.yaml", self.folder.display())))?;
+        let source = source.ok_or_else(|| err!("{} has no PulumiPlugin.yaml", self.folder.display()))?;
         block_on(serve_plugin(&source, &self.engine))
     }
 }

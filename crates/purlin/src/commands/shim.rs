@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use purlin_core::{Diagnostic, Error, Result};
+use purlin_core::{Diagnostic, Result, err};
 use purlin_platform::{files, programs};
 use purlin_workspace::Workspace;
 
@@ -36,7 +36,7 @@ impl Shim {
             if link.read_link().is_ok_and(|target| is_called(&target, "purlin")) {
                 fs_err::remove_file(&link)?;
             } else if link.symlink_metadata().is_ok() {
-                return Err(Error::new(format!("{} exists, and is not a link to purlin", link.display()))
+                return Err(err!("{} exists, and is not a link to purlin", link.display())
                     .hint("choose another folder, and put it earlier on PATH"));
             }
             files::link(&program, &link)?;

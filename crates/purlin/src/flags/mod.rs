@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use clap::Args;
 use purlin_config::Data;
 use purlin_config::stack_file::Address;
-use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_core::{ErrorClass, Result, StackRef, err};
 use purlin_engine::EngineOptions;
 use purlin_planner::targets::{Patterns, Scope};
 use purlin_report::Display;
@@ -356,7 +356,7 @@ impl Common {
             ("--client", self.client.is_some()),
         ];
         first_given(own).or(first_given(common)).map_or(Ok(()), |flag| {
-            Err(Error::new(format!("{flag} is for one stack, and the plan is for many"))
+            Err(err!("{flag} is for one stack, and the plan is for many")
                 .hint(format!("leave out {flag}"))
                 .class(ErrorClass::Usage))
         })

@@ -1,7 +1,7 @@
 //! The flags that name a stack, or the provider of its key.
 
 use clap::Args;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{ErrorClass, Result, err};
 use purlin_workspace::keyring::SecretsChoice;
 
 #[derive(Args, Clone, Default)]
@@ -21,7 +21,7 @@ impl StackFlag {
 pub fn one_name<'a>(argument: Option<&'a str>, flag: Option<&'a str>) -> Result<Option<&'a str>> {
     match argument.zip(flag) {
         Some((argument, flag)) if argument != flag => {
-            Err(Error::new(format!("the argument names the stack `{argument}`, and --stack names `{flag}`"))
+            Err(err!("the argument names the stack `{argument}`, and --stack names `{flag}`")
                 .hint("leave out one of them")
                 .class(ErrorClass::Usage))
         }

@@ -1,7 +1,7 @@
 //! A deployment's output as it comes, and its end as an exit code.
 
 use purlin_cloud::server::Server;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{ErrorClass, Result, err};
 use purlin_report::text::many_lines;
 use purlin_workspace::{Ui, Workspace};
 use serde::Deserialize;
@@ -23,7 +23,7 @@ pub fn follow(workspace: &Workspace, server: &Server, id: &str, json: bool) -> R
     json.then(|| workspace.ui.print_json(&deployment)).transpose()?;
     let status = deployment["status"].as_str().unwrap_or_default();
     let reason = deployment["reason"].as_str().map(|reason| format!(": {reason}")).unwrap_or_default();
-    let ending = |was| Error::new(format!("deployment {id} {was}{status}{reason}"));
+    let ending = |was| err!("deployment {id} {was}{status}{reason}");
     match status {
         "succeeded" | "skipped" => Ok(()),
         "failed" => Err(ending("")),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use purlin_config::cipher::random_bytes;
-use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_core::{Context, Error, ErrorClass, Result, StackRef};
 use purlin_server::Overrides;
 use purlin_workspace::Workspace;
 use purlin_workspace::deploy::{Approval, Job};
@@ -132,8 +132,7 @@ impl RemoteFlags {
         let request = server
             .request(Method::POST, &format!("stacks/{}/uploads", stack.label()), &[])
             .body(packed.archive);
-        let upload: Json =
-            server.send(request, true).map_err(|error| error.context("cannot upload the project"))?.json()?;
+        let upload: Json = server.send(request, true).context("cannot upload the project")?.json()?;
         Ok(json!({ "upload": upload["id"], "folder": packed.folder, "manifests": packed.manifests }))
     }
 }

@@ -9,8 +9,8 @@ use openidconnect::{
     HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier,
     RedirectUrl, Scope, TokenResponse,
 };
-use purlin_core::Error;
 use purlin_core::diagnostic::with_causes;
+use purlin_core::{Error, err};
 use purlin_http::{Call, decode_base64, is_private};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -167,8 +167,7 @@ async fn get<T: DeserializeOwned>(url: &str, token: Option<&str>) -> Result<T> {
     }
     let answer = send(request.body(Vec::new()).map_err(failed)?).await.map_err(failed)?;
     let content = serde_json::from_slice(answer.body()).ok().filter(|_| answer.status().is_success());
-    content
-        .ok_or_else(|| failed(Error::new(format!("{url} answered {}, and not as expected", answer.status()))))
+    content.ok_or_else(|| failed(err!("{url} answered {}, and not as expected", answer.status())))
 }
 
 async fn send(request: HttpRequest) -> Result<HttpResponse, Error> {

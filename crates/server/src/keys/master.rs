@@ -7,7 +7,7 @@ use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use purlin_config::cipher::random_bytes;
-use purlin_core::Error;
+use purlin_core::{Error, err};
 use purlin_platform::files::{Existing, WholeFile, sync_folder};
 
 use crate::database::{Db, sql};
@@ -110,7 +110,7 @@ impl MasterKey {
 }
 
 pub(super) fn damaged(what: &str) -> Error {
-    Error::new(format!("{what} is damaged, or another server has made it"))
+    err!("{what} is damaged, or another server has made it")
 }
 
 fn create(data: &Path) -> Result<String> {
@@ -118,7 +118,7 @@ fn create(data: &Path) -> Result<String> {
     if !(WholeFile { existing: Existing::Keep, ..WholeFile::PRIVATE })
         .write(&path, format!("{text}\n").as_bytes())?
     {
-        return Err(Error::new(format!("another server has just made {}", path.display()))
+        return Err(err!("another server has just made {}", path.display())
             .hint("start this one again")
             .into());
     }

@@ -2,7 +2,7 @@
 
 use purlin_config::cipher::AesCipher;
 use purlin_core::exposure::Exposure;
-use purlin_core::{Error, ErrorClass};
+use purlin_core::{ErrorClass, err};
 use purlin_planner::comparison::{self, Comparison};
 use purlin_state::{State, exposure};
 
@@ -65,9 +65,7 @@ pub async fn update(app: &App, stack: &Object, version: usize) -> Result<(Update
     let read = app.with_backend(move |backend| {
         let stack = backend.get(&name)?;
         let latest = stack.history(0, 1)?.first().map_or(0, |update| update.version);
-        let missing = || {
-            Error::new(format!("{} has no version {version}", name.label())).class(ErrorClass::NoSuchStack)
-        };
+        let missing = || err!("{} has no version {version}", name.label()).class(ErrorClass::NoSuchStack);
         let update =
             stack.history(latest.checked_sub(version).ok_or_else(missing)?, 1)?.pop().ok_or_else(missing)?;
         let mut before = if version > 1 { stack.version(version - 1)? } else { State::default() };

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_store::{Condition, Remote};
 
 use super::{Found, format, superseded};
@@ -74,7 +74,7 @@ impl Sequence {
             }
             Some(_) if self.remote.get(&self.key(0))?.is_none() => Ok(None),
             Some(number) => {
-                Err(Error::new(format!("the journal lacks {}", self.remote.locate(&self.key(number))))
+                Err(err!("the journal lacks {}", self.remote.locate(&self.key(number)))
                     .hint(format::REPAIR_HINT))
             }
         }
@@ -123,7 +123,7 @@ fn survey(remote: &Remote, keys: &Keys) -> Result<BTreeMap<String, Vec<usize>>> 
 fn the_one_with_entries<T>(mut journals: Vec<(Found, T)>) -> Result<Option<(Found, T)>> {
     if journals.len() > 1 {
         let places = Vec::from_iter(journals.iter().map(|(found, _)| found.place.as_str())).join(" and ");
-        return Err(Error::new(format!("the stack has several journals: {places}")).hint(format::REPAIR_HINT));
+        return Err(err!("the stack has several journals: {places}").hint(format::REPAIR_HINT));
     }
     Ok(journals.pop())
 }

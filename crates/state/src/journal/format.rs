@@ -7,7 +7,7 @@ use purlin_core::journal::{Effect, Entry, OperationId, RecordId};
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::record::Activity;
 use purlin_core::secret_texts::SecretTexts;
-use purlin_core::{Error, Result, Snapshot};
+use purlin_core::{Error, Result, Snapshot, err};
 use purlin_planner::Ledger;
 use purlin_store::check_version;
 use serde::{Deserialize, Serialize};
@@ -188,7 +188,7 @@ impl Journal {
     /// A torn end is what a kill leaves, and was never acknowledged. Damage before a sound line is not.
     pub fn parse(bytes: &[u8], place: &str, may_be_torn: bool) -> Result<Self> {
         let damaged = |number: usize, problem: &str| {
-            Error::new(format!("line {number} of the journal {place} {problem}")).hint(REPAIR_HINT)
+            err!("line {number} of the journal {place} {problem}").hint(REPAIR_HINT)
         };
         let lines: Vec<_> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
         let sound: Vec<_> = lines.iter().map_while(|line| unframe(line)).collect();

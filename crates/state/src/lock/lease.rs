@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use purlin_core::{Error, Result, lock};
+use purlin_core::{Result, err, lock};
 use purlin_store::{Blob, Condition, Remote, Version, check_version};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -217,8 +217,7 @@ fn watch(
 fn parse(blob: &Blob, place: &str) -> Result<LeaseTerms> {
     check_version(&blob.bytes, VERSION, &format!("the lease {place}"))?;
     serde_json::from_slice(&blob.bytes).map_err(|_| {
-        Error::new(format!("the lease {place} is malformed"))
-            .hint("make sure that no update is running, and delete it")
+        err!("the lease {place} is malformed").hint("make sure that no update is running, and delete it")
     })
 }
 

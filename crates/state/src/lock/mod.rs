@@ -11,7 +11,7 @@ use std::fmt;
 use std::fs::TryLockError;
 use std::time::{Duration, Instant};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use purlin_platform::system::host_name;
 use purlin_store::{STAGING_PREFIX, Store};
 use serde::{Deserialize, Serialize};
@@ -97,7 +97,7 @@ impl Lock {
                 ),
             };
             let Some(left) = claim.patience.checked_sub(started.elapsed()) else {
-                return Err(Error::new(format!("the stack is currently locked by {holders}")).hint(hint));
+                return Err(err!("the stack is currently locked by {holders}").hint(hint));
             };
             if !std::mem::replace(&mut told, true) {
                 (claim.on_wait)(&format!("Waiting for the stack, which is locked by {holders}"));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Error, Result, err, suggest};
 use purlin_platform::boolean;
 use url::Url;
 
@@ -20,7 +20,7 @@ impl Address {
     /// The error does not quote the text, which may hold a password.
     pub fn parse(text: &str) -> Result<Self> {
         let malformed = |why: &dyn std::fmt::Display| {
-            Error::new(format!("the backend's URL is malformed: {why}"))
+            err!("the backend's URL is malformed: {why}")
                 .hint("in a password, write characters such as / ? # and @ percent-encoded")
         };
         let url = Url::parse(text).map_err(|error| malformed(&error))?;
@@ -58,9 +58,8 @@ impl Address {
     }
 
     pub fn switch(&mut self, name: &'static str) -> Result<Option<bool>> {
-        let read = |value: String| {
-            boolean(&value).ok_or_else(|| Error::new(format!("the option `{name}` must be true or false")))
-        };
+        let read =
+            |value: String| boolean(&value).ok_or_else(|| err!("the option `{name}` must be true or false"));
         self.option(name).map(read).transpose()
     }
 
@@ -77,7 +76,7 @@ impl Address {
 
     pub fn refuse_unknown_options(&self) -> Result<()> {
         Error::gather(self.options.keys().map(|name| {
-            Error::new(format!("the option `{name}` is not supported"))
+            err!("the option `{name}` is not supported")
                 .maybe_hint(suggest::near_or_all(name, self.asked_for.iter().copied()))
         }))
     }

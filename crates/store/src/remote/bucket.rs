@@ -12,7 +12,7 @@ use object_store::{
     ClientOptions, Error as StoreError, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion,
 };
 use purlin_core::diagnostic::with_causes;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use purlin_http::{Failure, Redirects};
 
 use super::{Condition, DELETED_AT_ONCE, REQUEST_TIMEOUT, Reply, Service, no_conditional_writes};
@@ -155,7 +155,7 @@ fn explain(failure: StoreError) -> Failure {
         (element(&text, "Code"), element(&text, "Message").and_then(|text| text.lines().next()));
     let detail = Vec::from_iter(code.into_iter().chain(message)).join(": ");
     let detail = if detail.is_empty() { detail } else { format!(" ({detail})") };
-    let mut failure = Failure::answered(status, Error::new(format!("the server answered {status}{detail}")));
+    let mut failure = Failure::answered(status, err!("the server answered {status}{detail}"));
     // S3 answers 409 when two conditional writes overlap.
     failure.is_transient |= status == 409 || code == Some("RequestTimeout");
     failure

@@ -18,7 +18,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use purlin_cloud::aws::{Account, is_region};
 use purlin_cloud::server::Server;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_http::retry::{USUAL_PATIENCE, retry};
 use purlin_http::{Failure, block_on};
 use purlin_platform::Variables;
@@ -80,7 +80,7 @@ impl Remote {
             "gs" => google::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
             "azblob" => azure::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
             "postgres" => postgres::Table::open(&mut address).map(|table| Box::new(table) as _),
-            scheme => Err(Error::new(format!("{scheme}:// backends are not supported")).hint(
+            scheme => Err(err!("{scheme}:// backends are not supported").hint(
                 "state can be kept at file://, s3://, gs://, azblob://, postgres:// or a server's https://",
             )),
         };
@@ -172,7 +172,7 @@ impl Remote {
         self.put(&key, b"time", Condition::Always)?;
         let written = self.get(&key)?;
         self.delete_all(std::slice::from_ref(&key))?;
-        let lost = || Error::new(format!("{} was written, and then not found", self.locate(&key)));
+        let lost = || err!("{} was written, and then not found", self.locate(&key));
         Ok(written.ok_or_else(lost)?.modified)
     }
 
@@ -240,10 +240,8 @@ impl Link {
 }
 
 fn no_conditional_writes(store: &str) -> Error {
-    Error::new(format!(
-        "{store} does not honour conditional writes, so two updates could overwrite each other"
-    ))
-    .hint("upgrade the server, or move the stack elsewhere with `purlin stack export` and `stack import`")
+    err!("{store} does not honour conditional writes, so two updates could overwrite each other")
+        .hint("upgrade the server, or move the stack elsewhere with `purlin stack export` and `stack import`")
 }
 
 fn probe_key() -> String {

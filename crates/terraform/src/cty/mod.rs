@@ -7,7 +7,7 @@ mod number;
 use std::collections::BTreeMap;
 
 pub use number::Number;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 use purlin_proto::terraform::DynamicValue;
 
 use crate::shape::Type;
@@ -168,16 +168,15 @@ impl Untyped {
                 let mut object = BTreeMap::new();
                 for field in fields {
                     let value = entries.remove(&field.attribute).unwrap_or(Untyped::Scalar(Cty::Null));
-                    let value =
-                        value.conform(&field.r#type).map_err(|error| error.context(&field.attribute))?;
+                    let value = value.conform(&field.r#type).context(&field.attribute)?;
                     object.insert(field.attribute.clone(), value);
                 }
                 if let Some(extra) = entries.keys().next() {
-                    return Err(Error::new(format!("the schema has no attribute `{extra}`")));
+                    return Err(err!("the schema has no attribute `{extra}`"));
                 }
                 Cty::Map(object)
             }
-            _ => return Err(Error::new(format!("the value is not {}", expected.describe()))),
+            _ => return Err(err!("the value is not {}", expected.describe())),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Values as providers exchange them.
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use rmpv::Value as Packed;
 
 use super::{Cty, MAX_DEPTH, Number, Untyped};
@@ -34,7 +34,7 @@ fn pack(value: &Cty) -> Packed {
 pub fn decode(mut bytes: &[u8], expected: &Type) -> Result<Cty> {
     // The reader counts two levels for each list or map.
     let packed = rmpv::decode::read_value_with_max_depth(&mut bytes, 2 * MAX_DEPTH)
-        .map_err(|error| Error::new(format!("it is not readable MessagePack: {error}")))?;
+        .map_err(|error| err!("it is not readable MessagePack: {error}"))?;
     unpack(packed)?.conform(expected)
 }
 

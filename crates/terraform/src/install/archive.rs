@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use purlin_fetch::MAX_UNPACKED;
 use purlin_platform::access;
 
@@ -18,7 +18,7 @@ pub fn unpack(archive: File, name: &str, destination: &Path) -> Result<PathBuf> 
     let fresh = aside.path().join("new");
     extract(archive, &fresh)?;
     let binary = layout::executable_in(&fresh, name)
-        .ok_or_else(|| Error::new(format!("the archive has no terraform-provider-{name}")))?;
+        .ok_or_else(|| err!("the archive has no terraform-provider-{name}"))?;
     // What was there before is removed along with the temporary folder.
     _ = std::fs::rename(destination, aside.path().join("old"));
     if let Err(error) = fs_err::rename(&fresh, destination) {
@@ -29,8 +29,7 @@ pub fn unpack(archive: File, name: &str, destination: &Path) -> Result<PathBuf> 
 }
 
 fn extract(archive: File, folder: &Path) -> Result<()> {
-    let unreadable =
-        |error: zip::result::ZipError| Error::new(format!("the archive is not a readable zip file: {error}"));
+    let unreadable = |error: zip::result::ZipError| err!("the archive is not a readable zip file: {error}");
     let mut archive = zip::ZipArchive::new(archive).map_err(unreadable)?;
     let mut room = MAX_UNPACKED;
     for index in 0..archive.len() {
@@ -48,7 +47,7 @@ fn extract(archive: File, folder: &Path) -> Result<()> {
         let mut file = fs_err::File::create(&path)?;
         room -= std::io::copy(&mut entry.take(room), &mut file)?;
         if room == 0 {
-            return Err(Error::new(format!("the archive unpacks to more than {} GB", MAX_UNPACKED >> 30)));
+            return Err(err!("the archive unpacks to more than {} GB", MAX_UNPACKED >> 30));
         }
         access::publish(&path, is_program)?;
         file.sync_all()?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use semver::Version;
 
 #[derive(Clone, Default)]
@@ -26,8 +26,7 @@ impl Constraint {
             Some((if operator.is_empty() { "=" } else { operator }, Version::parse(&whole).ok()?, written))
         };
         let terms = text.split(',').map(term).collect::<Option<_>>().ok_or_else(|| {
-            Error::new(format!("`{text}` is not a version constraint"))
-                .hint("write it like 1.2.3, ~> 1.2 or >= 1.2, < 2")
+            err!("`{text}` is not a version constraint").hint("write it like 1.2.3, ~> 1.2 or >= 1.2, < 2")
         })?;
         Ok(Self { text: text.trim().to_owned(), terms })
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_fetch::Progress;
 
 use super::constraint::Constraint;
@@ -56,10 +56,8 @@ impl Installer {
         if let [asked, declared] = sources[..]
             && !asked.agrees_with(declared)
         {
-            return Err(Error::new(format!(
-                "Purlin.yaml takes `{package}` from {declared}, not from {asked}"
-            ))
-            .hint("change it there"));
+            return Err(err!("Purlin.yaml takes `{package}` from {declared}, not from {asked}")
+                .hint("change it there"));
         }
         let pinned_source = declared
             .pin
@@ -69,7 +67,7 @@ impl Installer {
         let source =
             candidates().find(|source| source.host.is_some()).or(candidates().next()).cloned().ok_or_else(
                 || {
-                    Error::new(format!("nothing says where `{package}` comes from"))
+                    err!("nothing says where `{package}` comes from")
                         .hint(format!("name it, as in hashicorp/{package}"))
                 },
             )?;
@@ -103,7 +101,7 @@ impl Installer {
                     .chain(&declared.constraint)
                     .map(|constraint| format!(" {constraint}"))
                     .collect();
-                Error::new(format!("{source} has no version{} for {}", wanted.join(" and"), platform()))
+                err!("{source} has no version{} for {}", wanted.join(" and"), platform())
                     .maybe_hint(offered.iter().max().map(|latest| format!("its latest is {latest}")))
             })
         };
@@ -144,12 +142,12 @@ impl Installer {
             pin.archives = release.archives.clone();
         }
         if pin.archives.get(&platform()) != Some(&release.checksum) {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "the registry's {} {} does not match its checksum in {}",
                 pin.source,
                 pin.version,
                 lock::FILE
-            ))
+            )
             .hint(
                 "nothing was installed; if you trust the changed release, remove its entry from the lock",
             ));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use purlin_config::text;
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
@@ -85,8 +85,7 @@ fn parse(text: &str) -> Result<BTreeMap<String, Pin>> {
         return Err(Error::new("a newer purlin wrote it").hint("upgrade purlin"));
     }
     let pin = |(package, StoredPin { source, version, archives, executables })| {
-        let version =
-            Version::parse(&version).map_err(|_| Error::new(format!("`{version}` is not a version")))?;
+        let version = Version::parse(&version).map_err(|_| err!("`{version}` is not a version"))?;
         Ok((package, Pin { source: Source::parse(&source)?, version, archives, executables }))
     };
     serde_json::from_str::<Stored>(text).map_err(malformed)?.providers.into_iter().map(pin).collect()

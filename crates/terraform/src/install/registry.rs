@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Seek;
 use std::path::Path;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use purlin_fetch::http::Request;
 use purlin_fetch::{Progress, sha256_of};
 use purlin_http::is_loopback;
@@ -38,9 +38,7 @@ impl Registry {
         }
         let address = |scheme| Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"));
         let plain = address("http").ok().filter(is_loopback);
-        let base = plain
-            .map_or_else(|| address("https"), Ok)
-            .map_err(|_| Error::new(format!("`{host}` is not a host")))?;
+        let base = plain.map_or_else(|| address("https"), Ok).map_err(|_| err!("`{host}` is not a host"))?;
         let registry = Self { base };
         let (services, at): (Services, _) = registry.document(registry.base.clone())?;
         let base = join(
@@ -106,10 +104,10 @@ impl Registry {
                 .collect();
         let checksum = download.shasum.to_lowercase();
         if listed.get(download.filename.as_str()) != Some(&checksum) {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "the registry's checksum of {} is not the one that its release lists",
                 download.filename
-            ))
+            )
             .hint("nothing was installed; tell the provider's makers"));
         }
         let by_platform = listed.into_iter().filter_map(|(file, checksum)| {
@@ -124,11 +122,11 @@ impl Registry {
         let mut file = request(release.url.clone())?.download(folder, progress).map_err(explain)?;
         let checksum = sha256_of(&mut file)?;
         if checksum != release.checksum {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "{} does not match its checksum: it has {checksum}, not {}",
                 shown(&release.url),
                 release.checksum
-            ))
+            )
             .hint("nothing was installed; try again, and if it stays so, tell the provider's makers"));
         }
         file.rewind()?;
@@ -139,8 +137,7 @@ impl Registry {
     fn document<T: DeserializeOwned>(&self, url: Url) -> Result<(T, Url)> {
         let (text, at) = self.text(url)?;
         let parsed = serde_json::from_str(&text).map_err(|error| {
-            Error::new(format!("{} is not what a provider registry answers: {error}", shown(&at)))
-                .hint("check the host")
+            err!("{} is not what a provider registry answers: {error}", shown(&at)).hint("check the host")
         })?;
         Ok((parsed, at))
     }
@@ -152,7 +149,7 @@ impl Registry {
 
 fn request(url: Url) -> Result<Request> {
     if !is_private(&url) {
-        return Err(Error::new(format!("the registry points to {}, which is not HTTPS", shown(&url))));
+        return Err(err!("the registry points to {}, which is not HTTPS", shown(&url)));
     }
     Ok(Request::new(url))
 }
@@ -168,5 +165,5 @@ fn explain(failure: Failure) -> Error {
 }
 
 fn join(base: &Url, link: &str) -> Result<Url> {
-    base.join(link).map_err(|error| Error::new(format!("the registry gave a malformed link: {error}")))
+    base.join(link).map_err(|error| err!("the registry gave a malformed link: {error}"))
 }

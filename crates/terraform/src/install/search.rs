@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use purlin_config::purlin_file::ProviderSetting;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 use semver::Version;
 
 use super::constraint::Constraint;
@@ -49,12 +49,12 @@ impl Search {
     ) -> Result<Option<Installed>> {
         let demand = self.demand(package)?;
         if let Some(pin) = demand.pin.filter(|pin| !demand.allows(pin)) {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "{} pins {} {}, which is not what Purlin.yaml asks for",
                 lock::FILE,
                 pin.source,
                 pin.version
-            ))
+            )
             .hint("run `purlin plugin install`"));
         }
         let source = demand.pin.map(|pin| &pin.source).or(demand.source.as_ref());
@@ -111,7 +111,7 @@ impl Search {
                 source.into_iter().chain(version).collect::<Vec<_>>().join(" "),
                 Vec::from_iter(passed_over).join(", "),
             );
-            Error::new(format!("no installed terraform-provider-{name} is {wanted}; there is only {found}"))
+            err!("no installed terraform-provider-{name} is {wanted}; there is only {found}")
                 .hint(format!("run `purlin plugin install`, or change `providers.{package}` in Purlin.yaml"))
         }))
     }
@@ -146,7 +146,7 @@ impl Search {
             path = match layout::executable_in(&folder, name) {
                 Some(executable) => executable,
                 None => archive::unpack(fs_err::File::open(&path)?.into(), name, &folder)
-                    .map_err(|error| error.context(path.display()))?,
+                    .context(path.display())?,
             };
         }
         self.verify(
@@ -186,11 +186,11 @@ fn refuse_namesakes(package: &str, folder: &Path, candidates: &[Candidate]) -> R
         .collect();
     // OpenTofu publishes its builds of HashiCorp's providers under its own name.
     if recorded_plugins.len() > 1 && recorded_plugins != BTreeSet::from(["hashicorp", "opentofu"]) {
-        return Err(Error::new(format!(
+        return Err(err!(
             "{} has `{package}` providers from {}",
             folder.display(),
             Vec::from_iter(recorded_plugins).join(" and ")
-        ))
+        )
         .hint(format!("choose one with `providers.{package}.source` in Purlin.yaml")));
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
@@ -33,7 +33,7 @@ impl Source {
                     name: name.into(),
                 })
             }
-            _ => Err(Error::new(format!("`{text}` is not the source of a provider"))
+            _ => Err(err!("`{text}` is not the source of a provider")
                 .hint("write it like hashicorp/aws, or HOST/hashicorp/aws")),
         }
     }

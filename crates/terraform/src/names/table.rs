@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use serde::Deserialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
@@ -142,5 +142,5 @@ impl Row {
 }
 
 fn malformed(error: serde_json::Error) -> Error {
-    Error::new(format!("a table of names in this build of purlin is malformed: {error}"))
+    err!("a table of names in this build of purlin is malformed: {error}")
 }

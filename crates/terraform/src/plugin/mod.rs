@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use diagnostics::{Step, WARNING, locate, steps_of};
 use prost::Message;
-use purlin_core::{Error, Events, lock};
+use purlin_core::{Error, Events, err, lock};
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::process::{Process, Relay};
 use purlin_proto::terraform::Empty;
@@ -109,9 +109,7 @@ impl Plugin {
         let what = match call::reply(Some(&self.process), self.send(path, request)).await {
             Ok(reply) => return Ok(reply),
             Err(NoReply::Status(status)) if status.code() == Code::Unimplemented => {
-                return Err(CallError::Unimplemented(Error::new(format!(
-                    "{label} does not implement {name}"
-                ))));
+                return Err(CallError::Unimplemented(err!("{label} does not implement {name}")));
             }
             Err(NoReply::Status(status)) => format!("failed in {name}: {}", status.message()),
             Err(NoReply::Unreadable(cause)) => format!("gave no readable answer to {name}: {cause}"),
@@ -120,7 +118,7 @@ impl Plugin {
             }
         };
         let hint = "run again, or try another version of the provider; TF_LOG=debug shows its log";
-        Err(CallError::Lost(Error::new(format!("{label} {what}")).hint(hint)))
+        Err(CallError::Lost(err!("{label} {what}").hint(hint)))
     }
 
     async fn send<Q, R>(&self, path: String, request: Q) -> Result<Response<R>, Status>

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use purlin_core::{Error, Events, Result};
+use purlin_core::{Error, Events, Result, err};
 use purlin_platform::sockets;
 use purlin_proto::call::EXIT_WAIT;
 use purlin_proto::process::{Launch, Pipes, Relay};
@@ -42,7 +42,7 @@ impl Plugin {
 
         let greeting = tokio::select! {
             greeting = tokio::time::timeout(timeout, greet(&mut stdout)) => greeting.unwrap_or_else(|_| {
-                Err(Error::new(format!("it did not send its handshake within {} s", timeout.as_secs_f64()))
+                Err(err!("it did not send its handshake within {} s", timeout.as_secs_f64())
                     .hint("if it is only slow, raise PURLIN_PLUGIN_START_TIMEOUT; otherwise reinstall it"))
             }),
             _ = process.exit() => Err(Error::new("it ended")),
@@ -66,10 +66,7 @@ impl Plugin {
             Err(error) => error,
         };
         if let Ok(Ok(status)) = tokio::time::timeout(EXIT_WAIT, process.exit()).await {
-            error = Error::new(format!(
-                "it ended before its handshake, with {status}{}",
-                output.last_words().await
-            ));
+            error = err!("it ended before its handshake, with {status}{}", output.last_words().await);
         }
         process.kill().await;
         Err(error
@@ -85,16 +82,14 @@ async fn greet(stdout: &mut BufReader<ChildStdout>) -> Result<(Protocol, Channel
     let line = String::from_utf8_lossy(&line);
     let ["1", version, network, address, ref rest @ ..] = line.trim().split('|').collect::<Vec<_>>()[..]
     else {
-        return Err(Error::new(format!("it printed {:?} where its handshake should be", line.trim())));
+        return Err(err!("it printed {:?} where its handshake should be", line.trim()));
     };
     let protocol = match (version, rest.first()) {
         ("5", Some(&"grpc")) => Protocol::Five,
         ("6", Some(&"grpc")) => Protocol::Six,
         _ => {
-            return Err(Error::new(format!(
-                "its handshake offers protocol {version}, and purlin speaks 5 and 6 over gRPC"
-            ))
-            .hint("use another version of the provider"));
+            return Err(err!("its handshake offers protocol {version}, and purlin speaks 5 and 6 over gRPC")
+                .hint("use another version of the provider"));
         }
     };
     let is_local = match network {
@@ -102,7 +97,7 @@ async fn greet(stdout: &mut BufReader<ChildStdout>) -> Result<(Protocol, Channel
         _ => address.parse().is_ok_and(|address: SocketAddr| address.ip().is_loopback()),
     };
     if !is_local {
-        return Err(Error::new(format!("its handshake names {address}, which is not on this machine")));
+        return Err(err!("its handshake names {address}, which is not on this machine"));
     }
     Ok((protocol, transport::connect(address).await?))
 }

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use purlin_core::{Error, Kind, Properties, Result, Value, lock};
+use purlin_core::{Context, Error, Kind, Properties, Result, Value, lock};
 use purlin_platform::access::private_folder;
 use purlin_platform::files::SecretFile;
 use tokio::sync::OnceCell;
@@ -68,11 +68,7 @@ impl Assets {
                 });
                 task.await.map_err(|error| Error::new(error.to_string()))?
             };
-            placed
-                .written
-                .get_or_try_init(writing)
-                .await
-                .map_err(|error| error.context("cannot prepare an asset"))?;
+            placed.written.get_or_try_init(writing).await.context("cannot prepare an asset")?;
         }
         Ok(())
     }

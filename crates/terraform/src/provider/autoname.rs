@@ -1,7 +1,7 @@
 //! Names for objects that the program does not name.
 
 use purlin_core::provider::{Check, Naming};
-use purlin_core::{Error, Properties, Result, Value};
+use purlin_core::{Error, Properties, Result, Value, err};
 
 use crate::names::AutoName;
 use crate::package::Definition;
@@ -56,10 +56,7 @@ fn generate(rule: &AutoName, check: Check<'_>, is_fifo: bool) -> Result<String> 
     // Cutting a name that has no random part could make it another's.
     let stem = match stem.len() > room {
         true if tail.is_empty() => {
-            return Err(Error::new(format!(
-                "the name `{stem}` is too long: this type allows {} characters",
-                rule.max
-            )));
+            return Err(err!("the name `{stem}` is too long: this type allows {} characters", rule.max));
         }
         true => stem[..stem.floor_char_boundary(room)].trim_end_matches(['-', '_', '.']),
         false => stem,

@@ -1,7 +1,7 @@
 //! The provider's own settings.
 
 use purlin_core::provider::{ChangedPath, Diff};
-use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, Value, json};
+use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, Value, err, json};
 use purlin_proto::terraform::{
     ConfigureRequest, DiagnosticsReply, ValidateProviderReply, ValidateProviderRequest,
 };
@@ -96,9 +96,8 @@ impl Adapter {
             if let Some(text) = text.filter(|_| {
                 names::find(definition.r#type.fields(), key).is_some_and(|field| is_structured(&field.r#type))
             }) {
-                let parsed = serde_json::from_str(text).map_err(|_| {
-                    Error::new(format!("the setting `{key}` is not valid JSON")).property(key)
-                })?;
+                let parsed = serde_json::from_str(text)
+                    .map_err(|_| err!("the setting `{key}` is not valid JSON").property(key))?;
                 *value = json::decode(parsed)?.secret_if(value.secret);
             }
         }

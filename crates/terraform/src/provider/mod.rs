@@ -28,7 +28,7 @@ use purlin_core::identity::Location;
 use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
 use purlin_core::schema::short_token;
 use purlin_core::value::properties;
-use purlin_core::{Error, Events, Properties, PropertyPath, ProviderRef, Record, Result, Urn, Value};
+use purlin_core::{Error, Events, Properties, PropertyPath, ProviderRef, Record, Result, Urn, Value, err};
 use purlin_proto::terraform::{ClientCapabilities, DynamicValue, Empty};
 
 use self::assets::Assets;
@@ -220,7 +220,7 @@ impl Adapter {
     }
 
     fn fault(&self, what: &str) -> Error {
-        Error::new(format!("{} {what}", self.package.label))
+        err!("{} {what}", self.package.label)
             .hint("this is a fault in the provider: try another version, and report it to its makers")
     }
 }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use purlin_core::provider::Object;
-use purlin_core::{Error, Properties, Result, Value};
+use purlin_core::{Error, Properties, Result, Value, err};
 use purlin_proto::terraform::upgrade_request::Raw;
 use purlin_proto::terraform::{DynamicValue, Identity, UpgradeIdentityReply, UpgradeRequest, ValueReply};
 use serde::{Deserialize, Serialize};
@@ -148,7 +148,7 @@ impl Adapter {
         let upgrade = |version, raw: &RawValue, current| {
             if version > current {
                 let label = &self.package.label;
-                return Err(Error::new(format!("its state is newer than {label}: it has version {version} of {type_name}, and the provider knows {current}"))
+                return Err(err!("its state is newer than {label}: it has version {version} of {type_name}, and the provider knows {current}")
                     .hint("install the version of the provider that last changed it, or a later one"));
             }
             Ok(UpgradeRequest {
@@ -200,7 +200,7 @@ impl Adapter {
         {
             return Ok(());
         }
-        Err(Error::new(format!("its object was made as {stored}, and cannot be taken for {own}"))
+        Err(err!("its object was made as {stored}, and cannot be taken for {own}")
             .hint("remove the alias; to keep the object, drop it with `purlin state delete` and import it as the new type"))
     }
 }
@@ -229,7 +229,7 @@ fn parse(text: &str) -> Result<(Stored<&RawValue>, Bytes)> {
     }
     let stored = serde_json::from_str::<Stored<&RawValue>>(text).ok();
     stored.and_then(|stored| BASE64_STANDARD.decode(&stored.private).ok().map(|private| (stored, private.into()))).ok_or_else(|| {
-        Error::new(format!("its output `{KEY}` is damaged"))
+        err!("its output `{KEY}` is damaged")
             .hint("restore it from the stack's history, or remove the resource with `purlin state delete` and import it")
     })
 }

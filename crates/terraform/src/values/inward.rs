@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use purlin_core::path::Segment;
-use purlin_core::{Error, Kind, Properties, PropertyPath, Result, Value, suggest};
+use purlin_core::{Error, Kind, Properties, PropertyPath, Result, Value, err, suggest};
 use serde_json::{Value as Json, json};
 
 use super::takes_document;
@@ -49,20 +49,17 @@ impl<'a> Inward<'a> {
         for (key, value) in inputs.iter().filter(|(key, value)| *key != "__defaults" && !value.is_null()) {
             let path = path.join(Segment::Key(key.clone()));
             let problem = match names::find(fields, key) {
-                None => Error::new(format!("{} has no property `{path}` in {}", self.owner, self.label))
-                    .hint(
-                        suggest::did_you_mean(key, fields.iter().map(|field| field.name.as_str()))
-                            .unwrap_or_else(|| {
-                                "remove it, or install a version of the provider that has it".into()
-                            }),
-                    ),
+                None => err!("{} has no property `{path}` in {}", self.owner, self.label).hint(
+                    suggest::did_you_mean(key, fields.iter().map(|field| field.name.as_str()))
+                        .unwrap_or_else(|| {
+                            "remove it, or install a version of the provider that has it".into()
+                        }),
+                ),
                 Some(field) if !field.is_settable() => {
-                    Error::new(format!("`{path}` cannot be set: {} computes it", self.label))
-                        .hint("remove it")
+                    err!("`{path}` cannot be set: {} computes it", self.label).hint("remove it")
                 }
                 Some(field) if let Some(other) = given.insert(&field.attribute, key) => {
-                    Error::new(format!("`{other}` and `{key}` are the same property"))
-                        .hint(format!("keep `{}`", field.name))
+                    err!("`{other}` and `{key}` are the same property").hint(format!("keep `{}`", field.name))
                 }
                 Some(field) => {
                     object.insert(field.attribute.clone(), self.value(&field.r#type, field, value, &path));
@@ -90,7 +87,7 @@ impl<'a> Inward<'a> {
             (Type::Dynamic, _) => match infer(value) {
                 Ok((_, Cty::Unknown)) => Cty::Unknown,
                 Ok((own_type, inner)) => Cty::Dynamic(own_type.to_string(), Box::new(inner)),
-                Err(kind) => self.refuse(path, Error::new(format!("`{path}` cannot hold {kind}"))),
+                Err(kind) => self.refuse(path, err!("`{path}` cannot hold {kind}")),
             },
             (Type::List(item) | Type::Set(item), kind) => {
                 let items = match kind {
@@ -132,9 +129,7 @@ impl<'a> Inward<'a> {
                 Ok((_, document)) => {
                     Cty::String(serde_json::to_string(&without_nulls(&document)).unwrap_or_default())
                 }
-                Err(kind) => {
-                    self.refuse(path, Error::new(format!("`{path}` becomes JSON, so it cannot hold {kind}")))
-                }
+                Err(kind) => self.refuse(path, err!("`{path}` becomes JSON, so it cannot hold {kind}")),
             },
             _ => scalar(r#type, value).unwrap_or_else(|| {
                 let hint = match (r#type, &value.kind) {
@@ -175,7 +170,7 @@ pub fn missing_required(r#type: &Type, config: &Cty, path: &PropertyPath) -> Vec
         let (value, path) = (config.get(&field.attribute), path.join(Segment::Key(field.name.clone())));
         if field.required && field.form != Form::Group && *value == absent(field) {
             problems.push(
-                Error::new(format!("the required property `{path}` is missing"))
+                err!("the required property `{path}` is missing")
                     .property(path.first_key().unwrap_or_default()),
             );
         } else if let Type::Object(_) = field.r#type {

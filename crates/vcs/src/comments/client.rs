@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_http::retry::{USUAL_PATIENCE, retry_blocking};
 use purlin_http::{Answer, Call, Failure, Redirects, block_on};
 use reqwest::Method;
@@ -56,11 +56,8 @@ impl<'a> Client<'a> {
         while seen.insert(url.clone()) && seen.len() <= MOST_PAGES {
             let page = self.get_at(&url)?;
             let Json::Array(items) = page.json() else {
-                return Err(Error::new(format!(
-                    "{} did not answer with a list of comments",
-                    self.root.server()
-                ))
-                .hint("check the API's address"));
+                return Err(err!("{} did not answer with a list of comments", self.root.server())
+                    .hint("check the API's address"));
             };
             if let Some(found) = items.into_iter().find(&test) {
                 return Ok(Some(found));
@@ -69,7 +66,7 @@ impl<'a> Client<'a> {
             let Some(query) = next_page(&page) else { return Ok(None) };
             url.set_query(Some(&query));
         }
-        Err(Error::new(format!("the pages of comments at {} do not end", self.root.server())))
+        Err(err!("the pages of comments at {} do not end", self.root.server()))
     }
 
     fn url(&self, path: &str) -> Url {
@@ -100,7 +97,7 @@ impl<'a> Client<'a> {
                     waits += 1;
                 }
                 (Some(seconds), Err(Failure { error, .. })) => {
-                    let error = Error::new(format!("{error} (its rate limit ends in {seconds}s)"));
+                    let error = err!("{error} (its rate limit ends in {seconds}s)");
                     return Err(error.hint("try again later").into());
                 }
             }

@@ -2,7 +2,7 @@
 
 mod client;
 
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{ErrorClass, Result, err};
 use purlin_http::Failure;
 use purlin_http::retry::{USUAL_PATIENCE, retry_blocking};
 use purlin_platform::Variables;
@@ -51,9 +51,8 @@ enum Author {
 impl<'a> Thread<'a> {
     pub fn find(options: ThreadOptions, variables: &Variables, on_wait: &'a dyn Fn(String)) -> Result<Self> {
         let first = |names: &[&str]| names.iter().find_map(|name| variables.text(name)).map(str::to_owned);
-        let lacking = |what: &str, hint: &str| {
-            Error::new(format!("{what} is not known")).hint(hint).class(ErrorClass::Usage)
-        };
+        let lacking =
+            |what: &str, hint: &str| err!("{what} is not known").hint(hint).class(ErrorClass::Usage);
         let signs = [
             ("GITLAB_CI", Service::GitLab),
             ("GITHUB_ACTIONS", Service::GitHub),
@@ -148,7 +147,7 @@ impl Service {
         if !repository.split('/').all(is_plain)
             || self == Self::GitHub && repository.matches('/').count() != 1
         {
-            return Err(Error::new(format!("`{repository}` is not a repository"))
+            return Err(err!("`{repository}` is not a repository")
                 .hint("write OWNER/NAME")
                 .class(ErrorClass::Usage));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, listed, suggest};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, err, listed, suggest};
 use purlin_plans::{Plan, StackPlan};
 use purlin_state::SharedIndex;
 use purlin_store::concurrently;
@@ -72,7 +72,7 @@ impl Application {
                 .filter(|_| !known.iter().any(|name| name == main))
                 .map(|near| near + " If not, ")
                 .unwrap_or_default();
-            return Err(Error::new(format!("no stack named '{main}' found in {}", listed(&lacking)))
+            return Err(err!("no stack named '{main}' found in {}", listed(&lacking))
                 .hint(format!("{near}pass --create to make it wherever it is missing"))
                 .class(ErrorClass::NoSuchStack));
         }
@@ -104,7 +104,7 @@ impl StackGraph<'_> {
         let is = |node: &Node<'_>, own: &StackPlan| node.stack.is_some() && node.name.to_string() == own.name;
         Error::gather(
             plan.stacks.iter().filter(|stack| !self.nodes.iter().any(|node| is(node, stack))).map(|other| {
-                Error::new(format!("the plan has {}, which is no stack of this application", other.name))
+                err!("the plan has {}, which is no stack of this application", other.name)
                     .hint("check the folder and the backend, or make a new plan")
             }),
         )?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
-use purlin_core::{Error, Result, StackRef};
+use purlin_core::{Context, Result, StackRef, err};
 use purlin_environments::{Catalog, Name, Reference};
 use purlin_planner::sharing::is_managed;
 use purlin_state::{Part, Stack};
@@ -72,8 +72,7 @@ impl<'a> StackGraph<'a> {
             }
             nodes.extend(stacks.into_iter().map(|stack| node(stack.name.clone(), Some(stack))));
         }
-        let dependencies =
-            concurrently(&nodes, |node| node.dependencies().map_err(|error| error.context(node.label())));
+        let dependencies = concurrently(&nodes, |node| node.dependencies().with_context(|| node.label()));
         let places: HashMap<_, _> =
             nodes.iter().enumerate().map(|(place, node)| (node.name.clone(), place)).collect();
         let publications = Vec::from_iter(nodes.iter().flat_map(Node::publications));
@@ -109,7 +108,7 @@ impl<'a> StackGraph<'a> {
         let path = Vec::from_iter(round.iter().map(|node| self.nodes[*node].label())).join(" -> ");
         let advice =
             "break one of these. A link from a past run goes once that stack is updated by itself without it";
-        Err(Error::new(format!("the stacks need each other in a cycle: {path}"))
+        Err(err!("the stacks need each other in a cycle: {path}")
             .hint(String::from_iter(round.windows(2).map(explain)) + advice))
     }
 }

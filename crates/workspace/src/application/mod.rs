@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use purlin_config::PurlinFile;
 use purlin_config::application::{Listed, Mention};
-use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_core::{Context, Error, ErrorClass, Result, err, suggest};
 use purlin_state::Backend;
 
 pub use self::run::{AllOptions, run};
@@ -76,12 +76,9 @@ impl Application {
         let mut members = Vec::from_iter(loaded.into_iter().flatten());
         let names = Vec::from_iter(members.iter().map(|member| member.name.clone()));
         if let Some(place) = (0..names.len()).find(|place| names[..*place].contains(&names[*place])) {
-            return Err(Error::new(format!(
-                "two entries of `projects` are both the project {}",
-                names[place]
-            ))
-            .at(file.projects[place].dir.site.clone())
-            .hint("list each once, and give each its own `name` in Pulumi.yaml"));
+            return Err(err!("two entries of `projects` are both the project {}", names[place])
+                .at(file.projects[place].dir.site.clone())
+                .hint("list each once, and give each its own `name` in Pulumi.yaml"));
         }
         let find_all = |mentions: &[Mention]| -> Result<Vec<_>> {
             mentions.iter().map(|mention| find_listed(mention, &file.projects, &names)).collect()
@@ -93,12 +90,9 @@ impl Application {
             purlin_core::graph::find_cycle(&Vec::from_iter(members.iter().map(|member| member.needs.clone())))
         {
             let path = Vec::from_iter(cycle.iter().chain(&cycle[..1]).map(|place| names[*place].as_str()));
-            return Err(Error::new(format!(
-                "the projects need each other in a cycle: {}",
-                path.join(" -> ")
-            ))
-            .at(file.projects[cycle[0]].dir.site.clone())
-            .hint("take one of these out of `needs`"));
+            return Err(err!("the projects need each other in a cycle: {}", path.join(" -> "))
+                .at(file.projects[cycle[0]].dir.site.clone())
+                .hint("take one of these out of `needs`"));
         }
         let variants = file.variants.iter().map(|(name, mentions)| Ok((name.clone(), find_all(mentions)?)));
         Ok(Some(Self { members, variants: variants.collect::<Result<_>>()? }))
@@ -110,7 +104,7 @@ impl Application {
         let mut wanted = Vec::new();
         for name in variants {
             wanted.extend(self.variants.get(name).ok_or_else(|| {
-                Error::new(format!("Purlin.yaml has no variant `{name}`"))
+                err!("Purlin.yaml has no variant `{name}`")
                     .maybe_hint(suggest::near_or_all(name, self.variants.keys().map(String::as_str)))
                     .class(ErrorClass::Usage)
             })?);
@@ -130,7 +124,7 @@ fn find_listed(mention: &Mention, projects: &[Listed], names: &[String]) -> Resu
     let by_folder = projects.iter().position(|listed| tidy(&listed.dir.text) == tidy(&mention.text));
     by_folder.or_else(|| names.iter().position(|name| *name == mention.text)).ok_or_else(|| {
         let known = projects.iter().map(|listed| listed.dir.text.as_str());
-        Error::new(format!("`{}` is not among the `projects`", mention.text))
+        err!("`{}` is not among the `projects`", mention.text)
             .at(mention.site.clone())
             .maybe_hint(suggest::near_or_all(&mention.text, known))
     })
@@ -147,9 +141,9 @@ impl Member {
     fn load(workspace: &Workspace, listed: &Listed, backends: &mut HashMap<String, Backend>) -> Result<Self> {
         let Listed { dir, folder, .. } = listed;
         let own = workspace.for_project_in(folder);
-        let project = own.project().map_err(|error| error.context(&dir.text))?;
+        let project = own.project().context(&dir.text)?;
         if project.is_none_or(|project| project.root() != folder) {
-            return Err(Error::new(format!("there is no Pulumi.yaml in `{}`", dir.text))
+            return Err(err!("there is no Pulumi.yaml in `{}`", dir.text)
                 .at(dir.site.clone())
                 .hint("give the project's folder, as seen from this file"));
         }
@@ -158,7 +152,7 @@ impl Member {
         if !backends.contains_key(&place) {
             backends.insert(place.clone(), own.open_backend(&location)?);
         }
-        Self::at(own.with_backend(backends[&place].clone())).map_err(|error| error.context(&dir.text))
+        Self::at(own.with_backend(backends[&place].clone())).context(&dir.text)
     }
 
     pub fn shared_stack(&self) -> Option<&str> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use purlin_core::step::Counts;
-use purlin_core::{Error, ErrorClass, Result, lock};
+use purlin_core::{Error, ErrorClass, Result, err, lock};
 use purlin_engine::Interrupts;
 use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_plans::Scope;
@@ -93,7 +93,7 @@ pub fn run(
         map.nodes.iter().map(|node| is_concerned(node) && included[node.place] && node.stack.is_some()),
     );
     if !map.nodes.iter().zip(&chosen).any(|(node, is_chosen)| *is_chosen && node.name.name == main) {
-        return Err(Error::new(format!("no stack named '{main}' found in any of the projects"))
+        return Err(err!("no stack named '{main}' found in any of the projects")
             .hint("`purlin status` lists their stacks")
             .class(ErrorClass::NoSuchStack));
     }
@@ -158,9 +158,7 @@ impl Phases for &Run<'_, '_> {
         if job.approval.is_none() || !has_work || refused.is_some() {
             summary.conclude(ui, job.options.json, job.approval.is_some())?;
             if let Some((stack, _)) = refused {
-                return Err(Error::new(format!(
-                    "{stack} cannot be checked against the plan, so nothing was changed"
-                )));
+                return Err(err!("{stack} cannot be checked against the plan, so nothing was changed"));
             }
             return Ok(ControlFlow::Break(()));
         }

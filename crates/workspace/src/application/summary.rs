@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use purlin_core::step::Counts;
-use purlin_core::{Error, ErrorClass, Result, StackRef, count_of, listed};
+use purlin_core::{ErrorClass, Result, StackRef, count_of, err, listed};
 use purlin_report::brief_counts;
 use purlin_report::text::Tone;
 use serde_json::{Map as Fields, Value as Json, json};
@@ -116,13 +116,13 @@ impl Summary<'_> {
         };
         let noun = if self.is_preview { self.action.preview_noun() } else { self.action.noun() };
         if having(|verdict| *verdict == StackResult::Cancelled).is_some() {
-            return Err(Error::new(format!("{noun} cancelled")).class(ErrorClass::Cancelled));
+            return Err(err!("{noun} cancelled").class(ErrorClass::Cancelled));
         }
         if let Some(failed) = having(|verdict| matches!(verdict, StackResult::Failed(_))) {
-            return Err(Error::new(format!("{noun} failed in {failed}")));
+            return Err(err!("{noun} failed in {failed}"));
         }
         having(|verdict| *verdict == StackResult::Differs).map_or(Ok(()), |stacks| {
-            Err(Error::new(format!("{}, in {stacks}", self.action.unexpected_changes()))
+            Err(err!("{}, in {stacks}", self.action.unexpected_changes())
                 .class(ErrorClass::UnexpectedChanges))
         })
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use purlin_config::Data;
 use purlin_config::stack_file::Address;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Error, ErrorClass, Result, err};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -24,15 +24,14 @@ impl StackConfig<'_> {
     pub fn set_from_json(&mut self, json: &str) -> Result<()> {
         // The parser's own message could quote a secret.
         let given: BTreeMap<String, Given> = serde_json::from_str(json).map_err(|error| {
-            Error::new(format!("--json is malformed at line {}, column {}", error.line(), error.column()))
+            err!("--json is malformed at line {}, column {}", error.line(), error.column())
                 .hint(r#"it should look like {"KEY": {"value": "text", "secret": false}}"#)
                 .class(ErrorClass::Usage)
         })?;
         for (key, Given { value, object_value, secret }) in given {
             let json = object_value.or(value.map(Json::from));
-            let json = json.ok_or_else(|| {
-                Error::new(format!("`{key}` has no `value` in --json")).class(ErrorClass::Usage)
-            })?;
+            let json =
+                json.ok_or_else(|| err!("`{key}` has no `value` in --json").class(ErrorClass::Usage))?;
             let data = self.data_of(json, secret)?;
             self.file.set(&Address::parse(&self.stack.name.project, &key, false)?, data)?;
         }

@@ -11,7 +11,7 @@ use purlin_config::resolve::{self, Inherited};
 use purlin_config::stack_file::Address;
 use purlin_config::{Data, StackFile};
 use purlin_core::json::Cipher;
-use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_core::{ErrorClass, Result, err, suggest};
 use purlin_environments::Depth;
 use purlin_state::Stack;
 
@@ -94,11 +94,10 @@ impl<'a> StackConfig<'a> {
         let merged = self.merged()?;
         merged.get(&address.key).and_then(|data| data.get(&address.within)).cloned().ok_or_else(|| {
             let others = merged.keys().map(String::as_str).filter(|key| *key != address.key);
-            Error::new(format!("configuration key '{typed}' not found for stack '{}'", self.stack.name.name))
-                .hint(
-                    suggest::did_you_mean(&address.key, others)
-                        .unwrap_or_else(|| "`purlin config` lists the keys".into()),
-                )
+            err!("configuration key '{typed}' not found for stack '{}'", self.stack.name.name).hint(
+                suggest::did_you_mean(&address.key, others)
+                    .unwrap_or_else(|| "`purlin config` lists the keys".into()),
+            )
         })
     }
 
@@ -160,7 +159,7 @@ pub fn refuse_secret(key: &str, text: &str, place: &dyn std::fmt::Display) -> Re
     let kinds = [char::is_ascii_lowercase, char::is_ascii_uppercase, char::is_ascii_digit];
     let is_mixed = kinds.iter().all(|is_kind| text.chars().filter(is_kind).count() >= 2);
     if looks_secret(key, text) && is_mixed && !text.contains("://") {
-        return Err(Error::new(format!("the value of `{place}` looks like a secret"))
+        return Err(err!("the value of `{place}` looks like a secret")
             .hint("pass --secret to encrypt it, or --plaintext to store it in clear")
             .class(ErrorClass::Usage));
     }

@@ -1,6 +1,6 @@
 //! Refuses a `--distinct` that matches no resource, since it is probably a typo.
 
-use purlin_core::{Error, Result, Snapshot, StackRef, Urn};
+use purlin_core::{Error, Result, Snapshot, StackRef, Urn, err};
 use purlin_planner::targets::{Patterns, offer};
 use purlin_state::Stack;
 
@@ -56,8 +56,7 @@ fn check_matches(texts: &[String], known: &[Urn]) -> Result<()> {
     for text in texts {
         let pattern = Patterns::new([text.clone()])?;
         if !known.iter().any(|urn| pattern.matches(urn)) {
-            errors
-                .push(Error::new(format!("--distinct {text} matches no resource")).hint(offer(text, known)));
+            errors.push(err!("--distinct {text} matches no resource").hint(offer(text, known)));
         }
     }
     Error::gather(errors)

@@ -1,6 +1,6 @@
 //! `--event-log`: the events as lines of JSON, for a tool that drives purlin.
 
-use purlin_core::Result;
+use purlin_core::{Context, Result};
 use purlin_proto::event_stream::{self, Delivery};
 use purlin_report::Sink;
 
@@ -25,8 +25,7 @@ impl EventLog {
         Ok(match self {
             Self::File(file) => (ui.sink(Stream::EventLog(file.try_clone()?)), None),
             Self::Remote(address) => {
-                let (lines, delivery) =
-                    event_stream::open(address).await.map_err(|error| error.context("cannot send events"))?;
+                let (lines, delivery) = event_stream::open(address).await.context("cannot send events")?;
                 (Box::new(lines), Some(delivery))
             }
         })

@@ -10,7 +10,9 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use purlin_core::journal::{Effect, Entry, Journal};
 use purlin_core::record::Activity;
-use purlin_core::{Error, ErrorClass, Events, Record, Result, Snapshot, StackRef, TypeToken, listed, lock};
+use purlin_core::{
+    Context, Error, ErrorClass, Events, Record, Result, Snapshot, StackRef, TypeToken, err, listed, lock,
+};
 use purlin_engine::Outcome;
 use purlin_planner::sharing::Sharing;
 use purlin_state::{Backend, Stack};
@@ -128,8 +130,7 @@ impl Journal for Interlock {
 impl Siblings {
     fn check(&mut self, intents: &[Arc<Record>]) -> Result<()> {
         let only_borrows = intents.iter().all(|record| record.is_shared_reference());
-        self.look(only_borrows)
-            .map_err(|error| error.context("cannot check the stacks that share resources"))?;
+        self.look(only_borrows).context("cannot check the stacks that share resources")?;
         let check = |record: &Arc<Record>| {
             if record.is_shared_reference() {
                 self.check_shared_use(record)
@@ -165,11 +166,9 @@ impl Siblings {
             return Ok(());
         }
         let name = record.urn.name();
-        Err(Error::new(format!(
-            "the stack {owner} has begun to delete the shared resource `{name}` meanwhile"
-        ))
-        .hint("run this again when that stack is done")
-        .about(&record.urn))
+        Err(err!("the stack {owner} has begun to delete the shared resource `{name}` meanwhile")
+            .hint("run this again when that stack is done")
+            .about(&record.urn))
     }
 
     fn check_delete(&self, record: &Record) -> Result<()> {
@@ -183,11 +182,9 @@ impl Siblings {
         }
         users.sort();
         let (name, users) = (record.urn.name(), listed(&users));
-        Err(Error::new(format!(
-            "the shared resource `{name}` is not deleted, since {users} took it meanwhile"
-        ))
-        .hint("first update or destroy each such stack, and then run this again")
-        .about(&record.urn))
+        Err(err!("the shared resource `{name}` is not deleted, since {users} took it meanwhile")
+            .hint("first update or destroy each such stack, and then run this again")
+            .about(&record.urn))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{ErrorClass, Result, err};
 use purlin_engine::EngineOptions;
 use purlin_report::Display;
 
@@ -88,9 +88,8 @@ impl Job {
 impl Options {
     pub fn engine_options(&self, workspace: &Workspace) -> Result<EngineOptions> {
         let parse = |text: &str| {
-            text.parse().map_err(|_| {
-                Error::new(format!("{} must be a number", variables::PARALLEL)).class(ErrorClass::Usage)
-            })
+            text.parse()
+                .map_err(|_| err!("{} must be a number", variables::PARALLEL).class(ErrorClass::Usage))
         };
         let parallel =
             match self.parallel.or(workspace.variables.text(variables::PARALLEL).map(parse).transpose()?) {

@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 use purlin_core::journal::Journal;
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::step::Counts;
-use purlin_core::{Error, ErrorClass, Events, Result, Snapshot, count_of};
+use purlin_core::{Context, Error, ErrorClass, Events, Result, Snapshot, count_of};
 use purlin_engine::{EngineOptions, Interrupts, Outcome};
 use purlin_planner::conformity::Moves;
 use purlin_planner::plan_constraint::PlanConstraint;
@@ -267,7 +267,7 @@ impl<'a> Deployment<'a> {
         }
         writer
             .record(history::entry(self.request, self.prepared, started, &outcome, &tally.audit))
-            .map_err(|error| error.context("the state is saved, but not the history"))?;
+            .context("the state is saved, but not the history")?;
         self.record_uses(writer, &outcome, cipher.as_ref())?;
         kept?;
         let snapshot = self.conclude(outcome, &tally, Some(saving.elapsed()))?;

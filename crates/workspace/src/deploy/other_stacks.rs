@@ -6,7 +6,7 @@ use purlin_core::identity::OtherStacks;
 use purlin_core::journal::Journal;
 use purlin_core::json::Cipher;
 use purlin_core::provider::Host;
-use purlin_core::{Diagnostic, Error, Events, Result, Severity};
+use purlin_core::{Context, Diagnostic, Error, Events, Result, Severity};
 use purlin_engine::Outcome;
 use purlin_planner::sharing::Sharing;
 use purlin_providers::LocalHost;
@@ -125,10 +125,7 @@ impl Deployment<'_> {
             );
             now = uses.clone();
         };
-        writer
-            .stack
-            .change_uses(change)
-            .map_err(|error| error.context("the state is saved, but not what the stack uses"))?;
+        writer.stack.change_uses(change).context("the state is saved, but not what the stack uses")?;
         if !self.is_mocked() {
             let (mut state, host) = (State::default(), self.identifier());
             state.snapshot = outcome.snapshot.clone();

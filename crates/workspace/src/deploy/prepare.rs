@@ -10,7 +10,7 @@ use purlin_config::{Data, PurlinFile, StackFile};
 use purlin_core::defaults::Defaults;
 use purlin_core::json::Secrets;
 use purlin_core::program::ProgramContext;
-use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef};
+use purlin_core::{ErrorClass, Result, Snapshot, StackRef, err};
 use purlin_environments::Depth;
 use purlin_languages::{Codebase, Setup, is_dynamic_package};
 use purlin_plans::StateVersion;
@@ -211,7 +211,7 @@ fn with_artifacts(inherited: &Inherited, release: &Release, file: &StackFile) ->
     let mut all = inherited.clone();
     for (key, data) in release.settings() {
         if let Some(site) = file.site(&key) {
-            return Err(Error::new(format!("{key} is set here, and also comes from a manifest"))
+            return Err(err!("{key} is set here, and also comes from a manifest")
                 .at(site)
                 .hint("remove the setting"));
         }
@@ -222,11 +222,8 @@ fn with_artifacts(inherited: &Inherited, release: &Release, file: &StackFile) ->
 
 fn refuse_unseen_requirement(stack: &Stack) -> Result<()> {
     if stack.uses()?.requires_plan {
-        return Err(Error::new(format!(
-            "{} may be changed only by a plan, as its project's Purlin.yaml says",
-            stack.name
-        ))
-        .hint("run this in the project's folder"));
+        return Err(err!("{} may be changed only by a plan, as its project's Purlin.yaml says", stack.name)
+            .hint("run this in the project's folder"));
     }
     Ok(())
 }
@@ -234,7 +231,7 @@ fn refuse_unseen_requirement(stack: &Stack) -> Result<()> {
 fn config_file(workspace: &Workspace, stack: &StackRef, request: &Request<'_>) -> Result<StackFile> {
     let chosen = request.job.options.config_file.as_deref();
     if let Some(path) = chosen.filter(|path| !workspace.folder.join(path).exists()) {
-        return Err(Error::new(format!("the settings file {} does not exist", path.display()))
+        return Err(err!("the settings file {} does not exist", path.display())
             .hint("check the path of --config-file")
             .class(ErrorClass::Usage));
     }
@@ -259,10 +256,8 @@ fn refuse_local_resources(snapshot: &Snapshot) -> Result<()> {
         .iter()
         .find(|record| record.has_object() && !record.is_shared_reference() && is_local(record))
     {
-        Some(record) => {
-            Err(Error::new(format!("`{}` can be managed only from its project's folder", record.urn.name()))
-                .hint("go there, or name it with -C"))
-        }
+        Some(record) => Err(err!("`{}` can be managed only from its project's folder", record.urn.name())
+            .hint("go there, or name it with -C")),
         None => Ok(()),
     }
 }

@@ -2,7 +2,7 @@
 
 use purlin_config::PurlinFile;
 use purlin_config::publication::Publication;
-use purlin_core::{Error, Properties, Result, Snapshot, StackRef, suggest};
+use purlin_core::{Error, Properties, Result, Snapshot, StackRef, err, suggest};
 use purlin_environments::producers::{Delivery, Outputs};
 use purlin_environments::{Existence, Name, Value};
 
@@ -23,8 +23,7 @@ impl Publisher {
             let Some(name) = publication.environment_of(stack) else { continue };
             let name = Name::parse(&name).map_err(|error| error.at(publication.site.clone()))?;
             if targets.iter().any(|(other, _)| *other == name) {
-                let error =
-                    Error::new(format!("the stack publishes to {name} twice")).hint("join the two entries");
+                let error = err!("the stack publishes to {name} twice").hint("join the two entries");
                 return Err(error.at(publication.site.clone()));
             }
             targets.push((name, publication.clone()));
@@ -71,7 +70,7 @@ impl Publisher {
         let available = snapshot.outputs().unwrap_or(&none);
         let output = |(name, own): &(String, String)| {
             let value = available.get(own).ok_or_else(|| {
-                Error::new(format!("the stack has no output `{own}`"))
+                err!("the stack has no output `{own}`")
                     .at(publication.site.clone())
                     .maybe_hint(suggest::near_or_all(own, available.keys().map(String::as_str)))
             })?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use purlin_config::shared::Shared;
-use purlin_core::{Diagnostic, Result, Snapshot, StackRef, Urn, suggest};
+use purlin_core::{Context, Diagnostic, Result, Snapshot, StackRef, Urn, suggest};
 use purlin_planner::sharing::{Peer, Selection, Sharing, is_managed};
 use purlin_state::{Part, Stack, part_of};
 
@@ -101,11 +101,8 @@ impl SharingRole {
             };
             let (snapshot, predicted) =
                 read(&workspace.keyring, upstream, other, needs_secrets, is_update && self.is_owner())
-                    .map_err(|error| {
-                        error.context(format!(
-                            "cannot read the stack {}, for the shared resources",
-                            other.name.name
-                        ))
+                    .with_context(|| {
+                        format!("cannot read the stack {}, for the shared resources", other.name.name)
                     })?;
             if is_owner {
                 upstream

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use purlin_core::config::Config;
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_state::Writer;
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ const KEY: &str = "pulumi:tags";
 pub fn declared(config: &Config) -> Result<BTreeMap<String, String>> {
     let Some(setting) = config.get(KEY) else { return Ok(BTreeMap::new()) };
     let malformed = || {
-        Error::new(format!("{KEY} must be a map of names to text"))
+        err!("{KEY} must be a map of names to text")
             .hint(format!("set each with `purlin config set --path {KEY}.NAME VALUE`"))
     };
     let tags: BTreeMap<String, Value> = serde_json::from_str(&setting.text).map_err(|_| malformed())?;

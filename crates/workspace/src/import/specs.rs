@@ -9,7 +9,7 @@ use purlin_core::program::PluginChoice;
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::schema::Schema;
 use purlin_core::urn::package_of;
-use purlin_core::{Error, Result, StackRef, TypeToken, Urn, suggest};
+use purlin_core::{Context, Error, Result, StackRef, TypeToken, Urn, err, suggest};
 use purlin_engine::Import;
 use purlin_state::null_as_default;
 use serde::Deserialize;
@@ -65,7 +65,7 @@ impl Spec {
 impl ImportFile {
     pub fn read(path: &Path) -> Result<Self> {
         serde_json::from_str(&text::read(path)?).map_err(|error| {
-            Error::new(format!("{} is malformed: {error}", path.display()))
+            err!("{} is malformed: {error}", path.display())
                 .hint(r#"it should look like {"resources": [{"type": ..., "name": ..., "id": ...}]}"#)
         })
     }
@@ -115,7 +115,7 @@ impl ImportFile {
             .iter()
             .map(import)
             .zip(contexts)
-            .map(|(result, context)| result.map_err(|error| error.context(context)))
+            .map(|(result, context)| result.context(context))
             .collect()
     }
 }
@@ -130,7 +130,7 @@ struct Names<'a> {
 impl Names<'_> {
     fn urn_of(&self, spec: &Spec, depth: usize) -> Result<Urn> {
         if depth > MAX_ANCESTORS {
-            return Err(Error::new(format!("its parents form a cycle, or are more than {MAX_ANCESTORS}"))
+            return Err(err!("its parents form a cycle, or are more than {MAX_ANCESTORS}")
                 .hint("check each `parent`"));
         }
         let parent = spec.parent.as_ref().map(|name| self.urn_named(name, depth + 1)).transpose()?;
@@ -148,7 +148,7 @@ impl Names<'_> {
             (None, Some(spec)) => self.urn_of(spec, depth),
             (None, None) => {
                 let known = self.table.keys().map(String::as_str).chain(self.by_name.keys().copied());
-                Err(Error::new(format!("`{name}` is neither in `nameTable` nor among the resources"))
+                Err(err!("`{name}` is neither in `nameTable` nor among the resources")
                     .maybe_hint(suggest::did_you_mean(name, known)))
             }
         }

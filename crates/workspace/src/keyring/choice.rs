@@ -1,7 +1,7 @@
 //! `--secrets-provider`, and the key that a new stack gets.
 
 use purlin_config::{StackFile, StoredKey};
-use purlin_core::{Diagnostic, Error, Result};
+use purlin_core::{Diagnostic, Result, err};
 use purlin_keys::Provider;
 use purlin_state::{Backend, Stack};
 
@@ -60,11 +60,11 @@ impl SecretsChoice<'_> {
                 keyring.open_quietly(&key).map_or_else(|| keyring.create(backend, None), |_| Ok(key))
             }
             Some(key) if key.url() == url => keyring.open(&key, &file.path.display()).map(|_| key),
-            Some(key) if file.has_secrets() => Err(Error::new(format!(
+            Some(key) if file.has_secrets() => Err(err!(
                 "{} has secrets under {}, which a key from another provider would not open",
                 file.path.display(),
                 label(key.url())
-            ))
+            )
             .hint("leave out --secrets-provider, and then run `purlin stack change-secrets-provider`")),
             _ if url.is_none() && named.is_none() => keyring.create(backend, None),
             None if chosen.is_none() && named.is_none() => keyring.create(backend, url),

@@ -14,7 +14,7 @@ use purlin_cloud::server::KEYS_URL;
 use purlin_config::cipher::{AesCipher, random_bytes};
 use purlin_config::{StackFile, StoredKey, passphrase};
 use purlin_core::json::Cipher;
-use purlin_core::{Diagnostic, Error, Result, StackRef, lock};
+use purlin_core::{Context, Diagnostic, Error, Result, StackRef, err, lock};
 use purlin_keys::{DataKey, Provider, User};
 use purlin_state::{Backend, SecretsProvider, State};
 
@@ -71,7 +71,7 @@ impl Keyring {
     pub fn provider_url<'a>(&'a self, backend: &Backend, provider: &'a str) -> Result<Option<&'a str>> {
         match self.usual_provider.as_deref().filter(|usual| *usual != DEFAULT) {
             _ if provider != DEFAULT => provider_url(provider),
-            Some(usual) => provider_url(usual).map_err(|error| error.context(SECRETS_PROVIDER)),
+            Some(usual) => provider_url(usual).context(SECRETS_PROVIDER),
             None => Ok(backend.store().server().map(|_| KEYS_URL)),
         }
     }
@@ -119,7 +119,7 @@ impl Keyring {
     pub fn open_file(&self, file: &StackFile) -> Result<Arc<dyn Cipher>> {
         let key = file.key().ok_or_else(|| {
             let line = if file.secrets_provider().is_some() { "encryptedkey" } else { "encryptionsalt" };
-            Error::new(format!("{} has secrets but no `{line}`", file.path.display()))
+            err!("{} has secrets but no `{line}`", file.path.display())
                 .hint("restore that line; if Pulumi Cloud encrypted them, set each again with `purlin config set --secret`")
 })?;
         self.open(&key, &file.path.display())
@@ -134,7 +134,7 @@ impl Keyring {
                     Error::new("the state's `secrets_providers` is malformed")
                         .hint("restore it from a backup of the state")
                 }
-                Some(other) => Error::new(format!("the `{other}` secrets provider is not supported"))
+                Some(other) => err!("the `{other}` secrets provider is not supported")
                     .hint("run `pulumi stack change-secrets-provider`, or export with --show-secrets"),
             }
         })?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Once};
 
 use purlin_config::cipher::AesCipher;
 use purlin_config::passphrase;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, lock};
+use purlin_core::{Context, Diagnostic, Error, ErrorClass, Result, err, lock};
 use purlin_platform::files::{Existing, WholeFile};
 use purlin_state::Backend;
 
@@ -51,10 +51,9 @@ impl Passphrases {
     fn given(&self) -> Result<Option<(String, &'static str)>> {
         match (self.variables.0.get(PASSPHRASE), self.variables.path(PASSPHRASE_FILE)) {
             (Some(passphrase), _) => Ok(Some((passphrase.to_string_lossy().into_owned(), PASSPHRASE))),
-            (None, Some(path)) => Ok(Some((
-                read_passphrase(&path).map_err(|error| error.context(PASSPHRASE_FILE))?,
-                PASSPHRASE_FILE,
-            ))),
+            (None, Some(path)) => {
+                Ok(Some((read_passphrase(&path).context(PASSPHRASE_FILE)?, PASSPHRASE_FILE)))
+            }
             (None, None) => Ok(None),
         }
     }
@@ -90,11 +89,11 @@ impl Passphrases {
         } else {
             return Ok(());
         };
-        Err(Error::new(format!(
+        Err(err!(
             "no passphrase is set, and a generated one in {} {risk}\nThe secrets in {} could then never be decrypted",
             self.generated.display(),
             backend.locate()
-        ))
+        )
         .hint(format!("set {PASSPHRASE} or {PASSPHRASE_FILE}, or name a key service or age recipients in {SECRETS_PROVIDER}")))
     }
 
@@ -135,10 +134,8 @@ impl Passphrases {
             return passphrase::open(&passphrase, salt)?
                 .or_else(|| first_that_opens(typed, salt))
                 .ok_or_else(|| {
-                    Error::new(format!(
-                        "incorrect passphrase: the one in {variable} does not open the secrets of {owner}"
-                    ))
-                    .hint(format!("set the passphrase that they were encrypted with{elsewhere}"))
+                    err!("incorrect passphrase: the one in {variable} does not open the secrets of {owner}")
+                        .hint(format!("set the passphrase that they were encrypted with{elsewhere}"))
                 });
         }
         let _turn = self.ui.is_interactive().then(|| lock(&self.asking));
@@ -154,7 +151,7 @@ impl Passphrases {
             }
             self.ui.note("That is an incorrect passphrase.");
         }
-        Err(Error::new(format!("the secrets of {owner} need their passphrase")).hint(format!(
+        Err(err!("the secrets of {owner} need their passphrase").hint(format!(
             "set {PASSPHRASE} or {PASSPHRASE_FILE}; if purlin generated it, restore {}",
             self.generated.display()
         )))

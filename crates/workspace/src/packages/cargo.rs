@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use purlin_codegen::{Files, Model, rust};
 use purlin_config::text;
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Value};
 
@@ -30,10 +30,9 @@ impl Manifest {
     pub fn read(home: &Path) -> Result<Self> {
         let path = home.join(FILE);
         let text = text::read(&path)?;
-        let document: DocumentMut =
-            text.parse().map_err(|error| Error::new(format!("{}: {error}", path.display())))?;
+        let document: DocumentMut = text.parse().map_err(|error| err!("{}: {error}", path.display()))?;
         if document.get(DEPENDENCIES).is_some_and(|own| !own.is_table_like()) {
-            return Err(Error::new(format!("{}: `{DEPENDENCIES}` is not a table", path.display())));
+            return Err(err!("{}: `{DEPENDENCIES}` is not a table", path.display()));
         }
         Ok(Self { home: fs_err::canonicalize(home)?, text, document })
     }

@@ -10,7 +10,7 @@ use purlin_config::{Data, Project};
 use purlin_core::program::PluginChoice;
 use purlin_core::provider::{Host, PluginKind, PluginSpec};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Events, Result};
+use purlin_core::{Error, Events, Result, err};
 use purlin_providers::{LocalHost, check_package_name};
 
 use super::source::Source;
@@ -53,7 +53,7 @@ impl Source {
         // It becomes a folder.
         check_package_name(&name)?;
         if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
-            return Err(Error::new(format!("`{name}` is not a package name")));
+            return Err(err!("`{name}` is not a package name"));
         }
         let mut plugin = schema.plugin_choice(&plugin)?;
         plugin.download_url = plugin.download_url.or(schema.plugin_download_url.clone());
@@ -76,7 +76,7 @@ fn ask(workspace: &Workspace, project: &Project, name: &str) -> Result<(Arc<Sche
         host.shut_down().await;
         Ok((schema?, host.found().into_iter().find(|own| own.package == name)))
     })?;
-    let schema = schema.ok_or_else(|| Error::new(format!("the `{name}` plugin publishes no schema")))?;
+    let schema = schema.ok_or_else(|| err!("the `{name}` plugin publishes no schema"))?;
     let plugin = match found {
         Some(own) if own.kind == PluginKind::Pulumi => {
             PluginChoice { version: own.version.or(spec.choice.version.clone()), ..spec.choice }

@@ -8,7 +8,7 @@ mod source;
 mod target;
 
 use purlin_config::Project;
-use purlin_core::Result;
+use purlin_core::{Context, Result};
 use purlin_languages::Codebase;
 
 use self::source::Source;
@@ -54,7 +54,7 @@ pub fn restore(workspace: &Workspace, program: &Codebase) -> Result<()> {
             let loaded = Source::named(&name).load(workspace, project)?;
             target.generate(&name, &loaded.model(&modules)?)
         };
-        generate(&program.project).map_err(|error| error.context(format!("cannot generate sdks/{name}")))?;
+        generate(&program.project).with_context(|| format!("cannot generate sdks/{name}"))?;
         workspace.ui.note(format!("Generated sdks/{name}."));
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use purlin_config::text;
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
@@ -15,7 +15,7 @@ const DEPENDENCIES: &str = "dependencies";
 pub fn add_dependency(path: &Path, package: &str, version: &str) -> Result<()> {
     let text = text::read(path)?;
     let edited = with_dependency(&text, package, version).map_err(|error| {
-        Error::new(format!("{} is malformed: {error}", path.display()))
+        err!("{} is malformed: {error}", path.display())
             .hint(format!("it must be an object in JSON, and so must its `{DEPENDENCIES}`"))
     })?;
     text::write(path, &edited)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use purlin_config::{Data, Project, edit, text};
 use purlin_core::path::Segment;
 use purlin_core::schema::Schema;
-use purlin_core::{ErrorClass, Result};
+use purlin_core::{Context, ErrorClass, Result};
 
 use super::loading::Loaded;
 use crate::plugins::terraform;
@@ -37,8 +37,7 @@ impl Source {
         let is_path = written.starts_with(['.', '/']);
         match parameters {
             [] if written.ends_with(".json") => {
-                let schema =
-                    Schema::parse(&text::read_generated(&path)?).map_err(|error| error.context(written))?;
+                let schema = Schema::parse(&text::read_generated(&path)?).context(written)?;
                 return Ok(Self::File(schema.into()));
             }
             [] if !is_path && written.matches('/').count() == 1 && !first.contains(['.', ':']) => {

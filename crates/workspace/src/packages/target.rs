@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use purlin_codegen::{Model, python, typescript};
 use purlin_config::text;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{ErrorClass, Result, err};
 use purlin_languages::Codebase;
 
 use super::cargo::{self, Manifest};
@@ -39,7 +39,7 @@ impl Target {
             "python" => (Language::Python, &[REQUIREMENTS, "pyproject.toml"]),
             "nodejs" | "bun" => (Language::Node, &[node::FILE]),
             other => {
-                return Err(Error::new(format!("purlin generates no bindings for the runtime `{other}`"))
+                return Err(err!("purlin generates no bindings for the runtime `{other}`")
                     .hint("it does for rust, python and nodejs; for this one, use `pulumi package add`")
                     .class(ErrorClass::Usage));
             }

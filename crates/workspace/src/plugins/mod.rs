@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use purlin_config::{Project, PurlinFile};
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{ErrorClass, Result, err};
 use purlin_fetch::Cache;
 use purlin_languages::Machine;
 use purlin_providers::{HostOptions, RecordedPlugins, SchemaCache, Search};
@@ -72,7 +72,7 @@ impl Plugins {
         let parse_timeout = |text: &str| {
             let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             seconds.ok_or_else(|| {
-                Error::new(format!("{} must be a number of seconds", variables::PLUGIN_START_TIMEOUT))
+                err!("{} must be a number of seconds", variables::PLUGIN_START_TIMEOUT)
                     .class(ErrorClass::Usage)
             })
         };

@@ -1,6 +1,6 @@
 //! Installs Terraform providers.
 
-use purlin_core::Result;
+use purlin_core::{Context, Result};
 use purlin_terraform::{Installer, Source};
 use serde_json::{Value as Json, json};
 
@@ -59,7 +59,7 @@ fn install(
     let label = format!("the Terraform provider for `{package}`");
     let installed = installer
         .install(package, source, version, &*workspace.ui.show_download(&label))
-        .map_err(|error| error.context(format!("cannot install `{package}`")))?;
+        .with_context(|| format!("cannot install `{package}`"))?;
     workspace.ui.note(format!("{} is installed.", installed.label()));
     let version = installed.version.map(|version| version.to_string());
     Ok(json!({"package": package, "version": version, "path": installed.executable}))

@@ -7,7 +7,7 @@ use purlin_config::text;
 use purlin_core::json::Cipher;
 use purlin_core::policy::Audit;
 use purlin_core::step::Step;
-use purlin_core::{Diagnostic, Error, Event, Events, Result, StackRef, lock};
+use purlin_core::{Context, Diagnostic, Error, Event, Events, Result, StackRef, err, lock};
 use purlin_plans::{StackPlan, digests};
 use purlin_policy::analysis;
 use purlin_state::{Stack, State};
@@ -38,13 +38,9 @@ impl AnalyzedStack {
     }
 
     pub fn exported(workspace: &Workspace, path: &Path) -> Result<Self> {
-        let state = State::parse(text::read_generated(path)?.as_bytes())
-            .map_err(|error| error.context(path.display()))?;
-        let first = state
-            .snapshot
-            .records
-            .first()
-            .ok_or_else(|| Error::new(format!("{} has no resources", path.display())))?;
+        let state = State::parse(text::read_generated(path)?.as_bytes()).context(path.display())?;
+        let first =
+            state.snapshot.records.first().ok_or_else(|| err!("{} has no resources", path.display()))?;
         let name = StackRef::new(first.urn.project(), first.urn.stack())?;
         let stack = workspace.backend()?.find(&name)?;
         Ok(Self::new(workspace, name, state, stack))
@@ -66,8 +62,7 @@ impl AnalyzedStack {
         let key = keyring::key_of(&present);
         let state = Some(present).filter(is_start).or_else(|| earlier().filter(is_start));
         let state = state.ok_or_else(|| {
-            Error::new(format!("the state that the plan of {name} starts from is gone"))
-                .hint("make a new plan")
+            err!("the state that the plan of {name} starts from is gone").hint("make a new plan")
         })?;
         let own = Self::new(workspace, name, state, Some(stack));
         let cipher: Option<Arc<dyn Cipher>> = key.and_then(|key| workspace.keyring.open_quietly(&key));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use purlin_core::{Error, ErrorClass, Result, count_of};
+use purlin_core::{ErrorClass, Result, count_of, err};
 use purlin_policy::configuration::{Configuration, configure_all};
 use purlin_policy::governance::{DEFAULT_GROUP, Enabled, Group};
 
@@ -50,14 +50,14 @@ impl Enablement {
             let (is_new, is_said) =
                 (!governance.groups.contains_key(&group_name), wanted != Group::default());
             if is_new && !is_said {
-                return Err(Error::new(format!("there is no group `{group_name}`"))
+                return Err(err!("there is no group `{group_name}`")
                     .hint("say which stacks it has, with --stacks or --tag")
                     .class(ErrorClass::Usage));
             }
             let group = governance.groups.entry(group_name.clone()).or_default();
             let differs = is_said && (&group.stacks, &group.tags) != (&wanted.stacks, &wanted.tags);
             if let Some(other) = group.packs.keys().find(|other| differs && *other != name) {
-                return Err(Error::new(format!("this would change which stacks {other} applies to"))
+                return Err(err!("this would change which stacks {other} applies to")
                     .hint("choose another group, or leave out --stacks and --tag"));
             }
             if differs {
@@ -107,14 +107,12 @@ pub fn disable(
         match groups.as_mut_slice() {
             [(_, group)] => _ = group.packs.remove(name),
             [] => {
-                return Err(Error::new(format!(
-                    "the pack `{name}` is not enabled for any such group or in that version"
-                ))
-                .hint("`purlin policy ls` shows what is enabled"));
+                return Err(err!("the pack `{name}` is not enabled for any such group or in that version")
+                    .hint("`purlin policy ls` shows what is enabled"));
             }
             several => {
                 let labels = Vec::from_iter(several.iter().map(|(label, _)| label.as_str())).join(", ");
-                return Err(Error::new(format!("{name} is enabled for several groups: {labels}"))
+                return Err(err!("{name} is enabled for several groups: {labels}")
                     .hint("name one with --policy-group")
                     .class(ErrorClass::Usage));
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use purlin_core::policy::{Pack, Policy};
 use purlin_core::program::ProgramContext;
-use purlin_core::{Error, ErrorClass, Event, Events, Result, StackRef};
+use purlin_core::{Context, Error, ErrorClass, Event, Events, Result, StackRef};
 use purlin_policy::configuration::Configuration;
 use purlin_policy::governance::{Governance, Group};
 use purlin_policy::{PackContext, Published, Registry, Running, Source, rules};
@@ -70,9 +70,8 @@ impl Workspace {
         let source = Source::with_digest(&folder, &plugins.machine()?, Some(digest))?;
         if !source.is_cel() && !stamp.exists() {
             let installed = block_on(source.codebase.install_dependencies(&self.ui.events()));
-            installed.map_err(|error| {
-                error.context(format!("cannot install the policy pack {}", published.description.name))
-            })?;
+            installed
+                .with_context(|| format!("cannot install the policy pack {}", published.description.name))?;
             fs_err::write(stamp, "")?;
         }
         Ok(source)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use purlin_core::{Error, Result, StackRef, listed, suggest};
+use purlin_core::{Result, StackRef, err, listed, suggest};
 use purlin_policy::{Bundle, PackContext, Source};
 
 use super::packs::context_without_program;
@@ -16,7 +16,7 @@ pub fn publish(workspace: &Workspace, key: Option<&Path>) -> Result<()> {
     let (key, registry) = (private_key(workspace, key)?, workspace.registry()?);
     let (public, bundle) = (key.public().to_string(), Bundle::read(source.folder())?);
     if !registry.governance()?.signers.values().any(|signer| *signer == public) {
-        return Err(Error::new(format!("the signer {public} is unknown"))
+        return Err(err!("the signer {public} is unknown")
             .hint(format!("if that key is yours, run `purlin policy trust NAME {public}`")));
     }
     let pack_context = PackContext {
@@ -39,7 +39,7 @@ pub fn trust(workspace: &Workspace, name: &str, key: &str) -> Result<()> {
     let key = public_key(key, &workspace.folder)?.to_string();
     workspace.registry()?.govern(&workspace.author(), |governance| {
         match governance.signers.insert(name.to_owned(), key.clone()) {
-            Some(other) if other != key => Err(Error::new(format!("another key is called `{name}`"))
+            Some(other) if other != key => Err(err!("another key is called `{name}`")
                 .hint("choose another name, or distrust that one first")),
             _ => Ok(()),
         }
@@ -52,7 +52,7 @@ pub fn distrust(workspace: &Workspace, name: &str) -> Result<()> {
     let registry = workspace.registry()?;
     registry.govern(&workspace.author(), |governance| {
         governance.signers.remove(name).map(drop).ok_or_else(|| {
-            Error::new(format!("no trusted key is called `{name}`"))
+            err!("no trusted key is called `{name}`")
                 .maybe_hint(suggest::near_or_all(name, governance.signers.keys().map(String::as_str)))
         })
     })?;
@@ -65,7 +65,7 @@ pub fn distrust(workspace: &Workspace, name: &str) -> Result<()> {
     );
     if !refused.is_empty() {
         workspace.ui.warn(
-            Error::new(format!("no stack can be deployed under {}", listed(&Vec::from_iter(refused))))
+            err!("no stack can be deployed under {}", listed(&Vec::from_iter(refused)))
                 .hint("publish and enable a version with another key"),
         );
     }

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use ignore::WalkBuilder;
 use purlin_config::Project;
-use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_core::{Error, ErrorClass, Result, StackRef, err};
 use purlin_plans::artifacts::Release;
 use purlin_vcs::Repository;
 
@@ -32,7 +32,7 @@ pub fn pack(
     let within = |path: &Path| {
         let found = fs_err::canonicalize(path)?.strip_prefix(&root).map(Path::to_owned);
         found.map_err(|_| {
-            Error::new(format!("{} is outside {}, which is what is uploaded", path.display(), root.display()))
+            err!("{} is outside {}, which is what is uploaded", path.display(), root.display())
                 .hint("name a folder that has both with --remote-root")
                 .class(ErrorClass::Usage)
         })

@@ -1,7 +1,7 @@
 //! A stack's protection and schedule, which the server keeps by name, and which follow a rename.
 
 use purlin_cloud::server::{Server, with_json};
-use purlin_core::{Result, StackRef};
+use purlin_core::{Context, Result, StackRef};
 use reqwest::Method;
 use serde_json::Value as Json;
 
@@ -33,7 +33,6 @@ impl<'a> Rules<'a> {
     fn put(&self, successor: &StackRef, part: &str, value: &Json) -> Result<()> {
         let request = self.server.request(Method::PUT, &format!("stacks/{}/{part}", successor.label()), &[]);
         let sent = self.server.send(with_json(request, value)?, true);
-        sent.map(drop)
-            .map_err(|error| error.context(format!("cannot give {} the stack's {part}", successor.label())))
+        sent.map(drop).with_context(|| format!("cannot give {} the stack's {part}", successor.label()))
     }
 }

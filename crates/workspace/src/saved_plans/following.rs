@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use purlin_core::policy::{Finding, Policy};
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, listed};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, err, listed};
 use purlin_engine::EngineOptions;
 use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_plans::{Options, StackPlan, StateVersion};
@@ -18,7 +18,7 @@ impl SavedPlans {
         let Some(plan) = self.given.as_ref().map(|file| &file.plan) else { return Ok(None) };
         let other = || {
             let names = Vec::from_iter(plan.stacks.iter().map(|stack| &stack.name));
-            Error::new(format!("the plan is for {}, and not for {stack}", listed(&names)))
+            err!("the plan is for {}, and not for {stack}", listed(&names))
                 .hint("name the plan's stack with --stack; to promote a release, plan each stack with the same --manifest")
         };
         plan.stacks.iter().find(|other| other.name == stack.to_string()).map(Some).ok_or_else(other)
@@ -38,7 +38,7 @@ impl SavedPlans {
             }
             _ => return Ok(()),
         };
-        Err(Error::new(format!("the state of {} has changed since the plan was made: {how}", stack.name))
+        Err(err!("the state of {} has changed since the plan was made: {how}", stack.name)
             .hint("make a new plan"))
     }
 
@@ -47,7 +47,7 @@ impl SavedPlans {
         let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(()) };
         match &digests::revised_environments(&plan.digests, &prepared.environment.digests)[..] {
             [] => Ok(()),
-            revised => Err(Error::new(format!("changed since the plan was made: {}", listed(revised)))
+            revised => Err(err!("changed since the plan was made: {}", listed(revised))
                 .hint("submit the deployment again")),
         }
     }
@@ -87,10 +87,10 @@ impl SavedPlans {
         if planned.is_some() && planned == self.digests(prepared, &[])?.program.as_ref() {
             return Ok(());
         }
-        Err(Error::new(format!(
+        Err(err!(
             "the program is not the one that the plan was made with, as {} requires",
             prepared.stack.name
-        ))
+        )
         .hint("check out the plan's commit, or make a new plan"))
     }
 
@@ -101,10 +101,11 @@ impl SavedPlans {
         let Some(open) = findings.filter(|finding| finding.may_yet_block()).find(is_absent) else {
             return Ok(());
         };
-        Err(Error::new(format!(
+        Err(err!(
             "the plan leaves the rule `{}` undecided, and its policy pack {} is not here to check it",
-            open.rule, open.pack
-        ))
+            open.rule,
+            open.pack
+        )
         .hint("give the --policy-pack that the plan was made with, or make a new plan"))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use purlin_config::text;
 use purlin_core::path::Segment;
 use purlin_core::step::{PropertyChange, Step};
-use purlin_core::{Error, Events, Record, Result, StackRef, lock};
+use purlin_core::{Error, Events, Record, Result, StackRef, err, lock};
 use purlin_planner::credentials::{anonymous, anonymous_at};
 use purlin_planner::plan_constraint::{Basis, Planned};
 use purlin_plans::{Operation, Options, Plan, StackPlan, StoredChange, StoredStep};
@@ -158,8 +158,7 @@ impl SavedPlans {
     ) -> Result<Option<String>> {
         let Some(path) = &self.save_to else { return Ok(None) };
         Error::gather(reviews.iter().filter_map(|review| {
-            let error =
-                Error::new(format!("{} cannot be planned: {}", review.stack, review.obstacle.as_ref()?));
+            let error = err!("{} cannot be planned: {}", review.stack, review.obstacle.as_ref()?);
             Some(error.hint("plan and apply those stacks first, one by one"))
         }))?;
         let json = plan.to_json()?;

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_plans::artifacts::Release;
 use purlin_plans::{Operation, PlanFile};
 
@@ -68,7 +68,7 @@ impl SavedPlans {
         let own = Self::with_artifacts(options.manifests)?;
         if let Some(plan) = given.as_ref().map(|file| &file.plan) {
             if plan.operation != operation {
-                return Err(Error::new(format!("the plan is for `{}`", plan.operation.command()))
+                return Err(err!("the plan is for `{}`", plan.operation.command())
                     .hint(format!("apply it with `purlin {} --plan FILE`", plan.operation.command())));
             }
             // Pulumi's plans name no artifacts.
@@ -93,7 +93,7 @@ impl SavedPlans {
         let Some(scope) = &plan.all else {
             let own = &plan.stacks[0].name;
             if choice.all {
-                return Err(Error::new(format!("the plan is for {own} alone"))
+                return Err(err!("the plan is for {own} alone")
                     .hint("leave out --all")
                     .class(ErrorClass::Usage));
             }
@@ -103,11 +103,8 @@ impl SavedPlans {
         if let Some(other) =
             named.or(workspace.variables.text(variables::STACK)).filter(|name| *name != scope.stack)
         {
-            return Err(Error::new(format!(
-                "the plan is for the stacks called {}, and not {other}",
-                scope.stack
-            ))
-            .hint("leave out --stack, since the plan has its own"));
+            return Err(err!("the plan is for the stacks called {}, and not {other}", scope.stack)
+                .hint("leave out --stack, since the plan has its own"));
         }
         if !choice.variants.iter().all(|variant| scope.variants.contains(variant)) {
             return Err(Error::new("the plan was made with other variants")
@@ -129,7 +126,7 @@ impl SavedPlans {
 /// A preview can be long, so a slip in the path should show first.
 fn check_destination(path: &Path) -> Result<()> {
     if path.is_dir() {
-        return Err(Error::new(format!("{} is a folder", path.display()))
+        return Err(err!("{} is a folder", path.display())
             .hint("give --save-plan a file's name")
             .class(ErrorClass::Usage));
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use purlin_config::approval::{Approvals, Requirement};
 use purlin_config::{PurlinFile, text};
-use purlin_core::{Error, ErrorClass, Result, StackRef, count_of, listed, suggest};
+use purlin_core::{Context, Error, ErrorClass, Result, StackRef, count_of, err, listed, suggest};
 use purlin_plans::{PlanFile, PrivateKey, PublicKey};
 
 use crate::application::Application;
@@ -20,7 +20,7 @@ pub fn public_key(given: &str, folder: &Path) -> Result<PublicKey> {
     if PublicKey::is_written_out(given) {
         return PublicKey::parse(given);
     }
-    PublicKey::parse(&text::read(&folder.join(given))?).map_err(|error| error.context(given))
+    PublicKey::parse(&text::read(&folder.join(given))?).context(given)
 }
 
 impl Signers {
@@ -42,7 +42,7 @@ impl Signers {
         let Some(names) = &requirement.signers else { return Ok(Self(self.0.clone())) };
         let find = |name: &String| {
             self.0.iter().find(|(own, _)| own == name).cloned().ok_or_else(|| {
-                Error::new(format!("`{name}` is not among the `signers`"))
+                err!("`{name}` is not among the `signers`")
                     .at(requirement.site.clone())
                     .maybe_hint(suggest::near_or_all(name, self.0.iter().map(|(own, _)| own.as_str())))
             })
@@ -64,11 +64,11 @@ impl Signers {
         }
         let needs = format!("the plan needs {}", count_of(wanted, "signature"));
         if self.count() < wanted {
-            return Err(Error::new(format!("{needs}, but only {} may sign", count_of(self.count(), "key")))
+            return Err(err!("{needs}, but only {} may sign", count_of(self.count(), "key"))
                 .hint("name more `signers`"));
         }
         let lacking = listed(&Vec::from_iter(lacking.into_iter().map(|(name, _)| name)));
-        Err(Error::new(format!("{needs} by trusted keys, and has {has}"))
+        Err(err!("{needs} by trusted keys, and has {has}")
             .hint(format!("`purlin plan sign` adds one; yet to sign: {lacking}")))
     }
 }
@@ -77,7 +77,7 @@ pub fn enforce(approvals: &Approvals, stack: &StackRef, given: Option<&PlanFile>
     approvals.required_of(&stack.name).into_iter().try_for_each(|requirement| {
         let site = requirement.site.clone();
         let Some(file) = given else {
-            return Err(Error::new(format!("the stack {} may be changed only by a plan", stack.name))
+            return Err(err!("the stack {} may be changed only by a plan", stack.name)
                 .at(site)
                 .hint("save one with --save-plan FILE, and apply it with --plan FILE"));
         };
@@ -100,10 +100,10 @@ pub fn private_key(workspace: &Workspace, path: Option<&Path>) -> Result<Private
         // The path is not quoted, since a key may be there by mistake.
         (Some(path), _) => {
             let bytes = std::fs::read(path)
-                .map_err(|error| Error::new(format!("cannot read the file of --key: {}", error.kind())))?;
+                .map_err(|error| err!("cannot read the file of --key: {}", error.kind()))?;
             PrivateKey::parse(&text::decode(&bytes)?)?
         }
-        (None, Some(pem)) => PrivateKey::parse(pem).map_err(|error| error.context(SIGNING_KEY))?,
+        (None, Some(pem)) => PrivateKey::parse(pem).context(SIGNING_KEY)?,
         (None, None) => {
             return Err(Error::new("there is no key to sign with")
                 .hint(format!("pass --key FILE, or set {SIGNING_KEY}"))

@@ -1,7 +1,7 @@
 //! Copies a stack to another backend.
 
 use purlin_cloud::server::KEYS_URL;
-use purlin_core::{Diagnostic, Error, Result};
+use purlin_core::{Diagnostic, Result, err};
 use purlin_state::Stack;
 
 use crate::keyring;
@@ -13,12 +13,12 @@ pub fn to_backend(workspace: &Workspace, stack: &Stack, to: String) -> Result<()
     let (backend, place) = (workspace.open_backend(&location)?, location.shown());
     let name = workspace.stack_label(&stack.name);
     if backend.find(&stack.name)?.is_some() {
-        return Err(Error::new(format!("the stack `{name}` already exists in {place}"))
+        return Err(err!("the stack `{name}` already exists in {place}")
             .hint("nothing was copied; remove or rename the stack there first"));
     }
     let key = keyring::key_of(&stack.load()?);
     if key.as_ref().is_some_and(|key| key.url() == Some(KEYS_URL)) {
-        return Err(Error::new(format!("only this server can open the secrets of `{name}`"))
+        return Err(err!("only this server can open the secrets of `{name}`")
             .hint("nothing was copied; run `purlin stack change-secrets-provider` first"));
     }
     // Here, the copy would be the first to outlive the generated passphrase.

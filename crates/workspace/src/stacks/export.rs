@@ -1,7 +1,7 @@
 //! A stack's state as a document.
 
-use purlin_core::Result;
 use purlin_core::json::Secrets;
+use purlin_core::{Context, Result};
 use purlin_state::Stack;
 
 use super::versions;
@@ -25,9 +25,10 @@ pub fn to_bytes(
         (true, _) => state.to_export(Secrets::Labelled)?,
         (false, false) => state.to_export(Secrets::AlreadySealed)?,
         (false, true) => {
-            let key = workspace.keyring.open_state(&stack.name, &state).map_err(|error| {
-                error.context("this version has a setting in clear that is secret now, and cannot encrypt it")
-            })?;
+            let key = workspace
+                .keyring
+                .open_state(&stack.name, &state)
+                .context("this version has a setting in clear that is secret now, and cannot encrypt it")?;
             state.to_export(Secrets::Encrypted(key.as_ref()))?
         }
     })

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use purlin_core::json::Secrets;
-use purlin_core::{Diagnostic, Error, Result, Snapshot, StackRef, count_of};
+use purlin_core::{Context, Diagnostic, Result, Snapshot, StackRef, count_of, err};
 use purlin_planner::integrity;
 use purlin_state::{Stack, State};
 
@@ -21,7 +21,7 @@ pub fn run(workspace: &Workspace, stack: &Stack, mut state: State, force: bool) 
     let current = writer.state().or_else(|error| if force { Ok(State::default()) } else { Err(error) })?;
     if !force && !has_outputs(&state.snapshot) {
         refuse_if_read(&stack.name, &workspace.readers_of(stack, &current.snapshot)?, "imports it")
-            .map_err(|error| error.context("this state has no outputs"))?;
+            .context("this state has no outputs")?;
     }
 
     // Decrypting proves that the secrets will open. They are then stored under the stack's own key.
@@ -68,7 +68,7 @@ const MAX_LISTED: usize = 20;
 fn check(snapshot: &Snapshot, stack: &StackRef) -> Result<()> {
     let is_foreign = |urn: &&purlin_core::Urn| urn.stack() != stack.name || urn.project() != stack.project;
     if let Some(urn) = snapshot.records.iter().map(|record| &record.urn).find(is_foreign) {
-        return Err(Error::new(format!("{urn} belongs to another stack than {stack}")));
+        return Err(err!("{urn} belongs to another stack than {stack}"));
     }
     integrity::check_usable(snapshot)
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use purlin_config::{StackFile, StoredKey};
 use purlin_core::json::Secrets;
-use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_core::{ErrorClass, Result, StackRef, err};
 use purlin_keys::recipients;
 use purlin_state::{Stack, State};
 
@@ -55,10 +55,10 @@ impl KeyChange {
 
         let file = self.settings(workspace, &stack.name)?.commit(&stack.name.project)?;
         if file.key().as_ref() != Some(&key) {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "{} was edited meanwhile, so only the state has the new key",
                 file.path.display()
-            ))
+            )
             .hint("run this again"));
         }
         report(workspace.ui.as_ref(), old_key.as_ref(), &key, &file);
@@ -73,7 +73,7 @@ impl KeyChange {
     fn settings(&self, workspace: &Workspace, stack: &StackRef) -> Result<StackFile> {
         let file = workspace.stack_file_as_found(stack, self.config_file.as_deref())?;
         if self.config_file.is_some() && !file.path.exists() {
-            return Err(Error::new(format!("the settings file {} does not exist", file.path.display()))
+            return Err(err!("the settings file {} does not exist", file.path.display())
                 .hint("check the path of --config-file")
                 .class(ErrorClass::Usage));
         }

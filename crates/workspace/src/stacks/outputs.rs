@@ -1,7 +1,7 @@
 //! A stack's outputs, as JSON and as variables.
 
 use purlin_core::json::{self, Secrets};
-use purlin_core::{Error, Result, Value, suggest};
+use purlin_core::{Result, Value, err, suggest};
 use purlin_state::{Stack, State};
 use serde_json::{Map, Value as Json};
 
@@ -17,7 +17,7 @@ pub fn outputs(
 ) -> Result<Map<String, Json>> {
     let mut outputs = state.snapshot.outputs().cloned().unwrap_or_default();
     if let Some(name) = only.filter(|name| !outputs.contains_key(*name)) {
-        return Err(Error::new(format!("the stack has no output `{name}`"))
+        return Err(err!("the stack has no output `{name}`")
             .maybe_hint(suggest::near_or_all(name, outputs.keys().map(String::as_str))));
     }
     outputs.retain(|name, _| only.is_none_or(|only| only == name));

@@ -1,6 +1,6 @@
 //! Removes a stack, and keeps a backup of its last state.
 
-use purlin_core::{Diagnostic, Error, Result, count_of};
+use purlin_core::{Diagnostic, Result, count_of, err};
 use purlin_state::Stack;
 
 use crate::other_stacks::read_by;
@@ -16,7 +16,7 @@ pub fn remove(workspace: &Workspace, stack: &Stack, force: bool, preserve_config
                 0 => (count_of(pending, "pending operation"), "refresh --clear-pending-creates"),
                 _ => (count_of(resources, "resource"), "destroy"),
             };
-            return Err(Error::new(format!("the stack `{name}` still has {left}"))
+            return Err(err!("the stack `{name}` still has {left}")
                 .hint(format!("run `purlin {remedy}` first, or add --force to abandon them")));
         }
     }

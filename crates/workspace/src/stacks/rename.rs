@@ -1,6 +1,6 @@
 //! Renames a stack, with its config file and its rules on the server.
 
-use purlin_core::{Error, Result, StackRef};
+use purlin_core::{Result, StackRef, err};
 use purlin_state::Stack;
 
 use crate::other_stacks::refuse_if_read;
@@ -15,7 +15,7 @@ pub fn run(workspace: &Workspace, stack: &Stack, new_name: &str, force: bool) ->
         .map(|project| (project.stack_file_path(&stack.name.name), project.stack_file_path(&name.name)));
     let files = files.filter(|(from, to)| from != to && from.exists());
     if let Some((_, to)) = files.as_ref().filter(|(_, to)| to.exists()) {
-        return Err(Error::new(format!("{} exists already", to.display()))
+        return Err(err!("{} exists already", to.display())
             .hint("move it away, so that the stack's own settings can take its name"));
     }
     let was_selected = project.is_some() && workspace.selected()?.as_ref() == Some(&stack.name);

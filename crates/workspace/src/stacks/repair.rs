@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use purlin_core::json::Secrets;
-use purlin_core::{ProviderRef, Record, Result, Urn, Value, count_of};
+use purlin_core::{Context, ProviderRef, Record, Result, Urn, Value, count_of};
 use purlin_planner::repair::{self, Fix, ProviderHints};
 use purlin_report::text::{Tone, one_line};
 use purlin_state::{Stack, State};
@@ -20,8 +20,8 @@ pub fn run(workspace: &Workspace, stack: &Stack, provider: &[String], yes: bool)
     let (mut writer, ui) = (workspace.lock(stack)?, workspace.ui.as_ref());
     let mut state = writer.state()?;
     let leads = ProviderHints { former: former_providers(stack, &state), chosen };
-    let repair = repair::repair(&state.snapshot, &leads)
-        .map_err(|error| error.context("cannot repair the state, so nothing was changed"))?;
+    let repair =
+        repair::repair(&state.snapshot, &leads).context("cannot repair the state, so nothing was changed")?;
 
     if !repair.fixes.is_empty() {
         let heading = format!("Repairing {} takes {}:", stack.name, count_of(repair.fixes.len(), "change"));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use purlin_core::{Error, Result, Snapshot, Urn, suggest};
+use purlin_core::{Error, Result, Snapshot, Urn, err, suggest};
 use purlin_planner::comparison::{self, ResourceChange, Verdict};
 use purlin_planner::differences;
 use purlin_state::{Stack, Update};
@@ -52,7 +52,7 @@ impl ResourceHistory<'_> {
             later = earlier;
         }
         if found.is_empty() {
-            return Err(Error::new(format!("no update of this stack has had a resource `{name}`"))
+            return Err(err!("no update of this stack has had a resource `{name}`")
                 .maybe_hint(suggest::did_you_mean(name, known.iter().map(String::as_str))));
         }
         obstacle.iter().for_each(|obstacle| self.workspace.ui.say(&not_compared(obstacle)));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use purlin_core::json::{Cipher, Secrets};
-use purlin_core::{Error, ErrorClass, Result, Snapshot, StackRef, Urn, count_of};
+use purlin_core::{Context, Error, ErrorClass, Result, Snapshot, StackRef, Urn, count_of, err};
 use purlin_planner::transfer::{self, BrokenEdge, Passage, Selection, Transfer, TransferMode};
 use purlin_report::text::{Palette, Tone, one_line};
 use purlin_state::{Stack, State, Writer};
@@ -75,7 +75,7 @@ impl Move {
         let (source, destination) =
             (workspace.stack(given[0].or(named))?, workspace.stack(given[1].or(named))?);
         if source.name == destination.name {
-            return Err(Error::new(format!("{} is both the source and the destination", source.name))
+            return Err(err!("{} is both the source and the destination", source.name)
                 .hint("name two stacks with --source and --dest")
                 .class(ErrorClass::Usage));
         }
@@ -92,7 +92,7 @@ impl LockedStack {
     fn lock(workspace: &Workspace, stack: &Stack) -> Result<Self> {
         let writer = workspace.lock(stack)?;
         let state = super::valid_state(workspace, &writer)?;
-        state.check_deployable().map_err(|error| error.context(&stack.name))?;
+        state.check_deployable().context(&stack.name)?;
         Ok(Self { writer, state, cipher: None })
     }
 
@@ -109,8 +109,7 @@ impl LockedStack {
             workspace.keyring.ensure_key(&workspace.backend()?, &mut self.state, file.as_ref())?;
             workspace.keyring.open_state(&name, &self.state)
         };
-        self.cipher =
-            Some(open().map_err(|error| error.context(format!("moving secrets takes the key of {name}")))?);
+        self.cipher = Some(open().with_context(|| format!("moving secrets takes the key of {name}"))?);
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use purlin_config::text;
-use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_core::{Error, ErrorClass, Result, err, suggest};
 use purlin_fetch::git;
 use purlin_platform::programs;
 use walkdir::WalkDir;
@@ -43,7 +43,7 @@ pub fn find(
     if !git::is_url(wanted) {
         // A URL of an unknown kind may hold a password.
         let shown = wanted.rsplit('@').next().unwrap_or_default();
-        return Err(Error::new(format!("`{shown}` is not a starter, a folder or a git URL"))
+        return Err(err!("`{shown}` is not a starter, a folder or a git URL")
             .maybe_hint(suggest::did_you_mean(wanted, built_in.iter().map(|(name, _)| *name)))
             .hint("--list-templates shows the starters; Pulumi's own are at github.com/pulumi/templates/NAME")
             .class(ErrorClass::Usage));
@@ -71,7 +71,7 @@ fn offers_in(folder: &Path, label: &str) -> Result<Vec<Offer>> {
         .filter_map(|entry| offer(entry.file_name().to_str()?, entry.path()))
         .collect();
     if offers.is_empty() {
-        return Err(Error::new(format!("{label} has no Pulumi.yaml, and nor has any folder directly in it"))
+        return Err(err!("{label} has no Pulumi.yaml, and nor has any folder directly in it")
             .hint("name the template's own folder"));
     }
     Ok(offers)
@@ -118,12 +118,12 @@ fn read_folder(root: &Path) -> Result<Vec<File>> {
         // A link could otherwise copy the user's keys into a project that is then published.
         let real = entry.path().canonicalize().ok().filter(|real| real.starts_with(root) && real.is_file());
         let real = real.ok_or_else(|| {
-            Error::new(format!("{path:?} in the template is not a file, or a link to one of its files"))
+            err!("{path:?} in the template is not a file, or a link to one of its files")
                 .hint("replace it with a plain file")
         })?;
         size += fs_err::metadata(&real)?.len();
         if size > MAX_SIZE {
-            return Err(Error::new(format!("the template is larger than {} MB", MAX_SIZE >> 20))
+            return Err(err!("the template is larger than {} MB", MAX_SIZE >> 20)
                 .hint("check that you named the right folder"));
         }
         files.push(File { path, bytes: fs_err::read(&real)?, is_program: programs::is_executable(&real) });

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, err};
 use purlin_platform::access::Access;
 use purlin_platform::files::WholeFile;
 
@@ -19,7 +19,7 @@ pub fn check(folder: &Path, files: &[File], force: bool) -> Result<()> {
     let conflict =
         || PROJECT_FILES.iter().map(|name| folder.join(name)).find(|own| exists(own) && !paths.contains(own));
     if let Some(path) = paths.iter().find_map(in_the_way).or_else(conflict) {
-        return Err(Error::new(format!("{} is in the way of the template's files", path.display()))
+        return Err(err!("{} is in the way of the template's files", path.display())
             .hint("move it, or choose another folder with --dir"));
     }
     let taken: Vec<_> = paths.iter().filter(|path| exists(path)).collect();
@@ -28,8 +28,7 @@ pub fn check(folder: &Path, files: &[File], force: bool) -> Result<()> {
 
 pub fn would_overwrite(paths: &[&PathBuf]) -> Error {
     let list: String = paths.iter().map(|path| format!("\n  {}", path.display())).collect();
-    Error::new(format!("this would overwrite:{list}"))
-        .hint("choose another folder with --dir, or pass --force")
+    err!("this would overwrite:{list}").hint("choose another folder with --dir, or pass --force")
 }
 
 /// A link is replaced, and what it leads to is left alone.

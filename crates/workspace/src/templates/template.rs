@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use purlin_config::declaration::full_key;
 use purlin_config::{Data, text};
 use purlin_core::path::Segment;
-use purlin_core::{Error, Result};
+use purlin_core::{Context, Error, Result, err};
 
 use super::render::{self, Values};
 
@@ -49,7 +49,7 @@ impl Template {
             PROJECT_FILES.iter().find(|name| files.iter().any(|file| file.path == Path::new(name)));
         for file in &mut files {
             if let Some(name) = project_file.filter(|name| file.path == Path::new(name)) {
-                let text = text::decode(&file.bytes).map_err(|error| error.context(name))?;
+                let text = text::decode(&file.bytes).context(name)?;
                 file.bytes =
                     values.fill_yaml(name, &text, |data| template.make_project(data, values))?.into();
             } else if let Ok(text) = str::from_utf8(&file.bytes)
@@ -87,7 +87,7 @@ impl Template {
 
     fn read_settings(&mut self, data: &Data, project: &str) -> Result<()> {
         let malformed = |what: &str| {
-            Error::new(format!("`{what}` in its Pulumi.yaml is malformed")).hint(
+            err!("`{what}` in its Pulumi.yaml is malformed").hint(
                 "give each setting a `description`, a `default` and `secret: true` or `false`, as it needs",
             )
         };

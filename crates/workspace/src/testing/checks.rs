@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use purlin_core::{Error, ErrorClass, Result, count_of};
+use purlin_core::{Error, ErrorClass, Result, count_of, err};
 use purlin_engine::Interrupts;
 use purlin_report::text::{Tone, many_lines, one_line};
 use purlin_testing::junit::{Check, Outcome};
@@ -76,6 +76,6 @@ impl Checks {
             Some(_) => ErrorClass::General,
             None => return Ok(()),
         };
-        Err(Error::new(format!("{} failed", count_of(failed, "check"))).class(class))
+        Err(err!("{} failed", count_of(failed, "check")).class(class))
     }
 }

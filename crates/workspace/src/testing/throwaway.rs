@@ -10,7 +10,7 @@ use std::time::Duration;
 use purlin_config::cipher::random_bytes;
 use purlin_core::json::{self, Secrets};
 use purlin_core::redact::Redactor;
-use purlin_core::{Diagnostic, Error, ErrorClass, Record, Result, Snapshot, StackRef, count_of, listed};
+use purlin_core::{Diagnostic, ErrorClass, Record, Result, Snapshot, StackRef, count_of, err, listed};
 use purlin_engine::{EngineOptions, Interrupts};
 use purlin_environments::Depth;
 use purlin_planner::sharing::is_managed;
@@ -179,7 +179,7 @@ impl<'a> Throwaway<'a> {
             .env("PURLIN_TEST_STACK", &self.name().name);
         match workspace.ui.run_command(command, has_secrets.then_some(redactor))? {
             0 => Ok(()),
-            code => Err(Error::new(format!("it exited with {code}")).class(ErrorClass::Passed(code))),
+            code => Err(err!("it exited with {code}").class(ErrorClass::Passed(code))),
         }
     }
 
@@ -221,18 +221,16 @@ impl<'a> Throwaway<'a> {
         let remedy = format!("the next test tries again; so does `purlin destroy --stack {name} --remove`");
         let pending = left
             .map_err(|mut error| {
-                error
-                    .diagnostics
-                    .extend(Error::new(format!("the stack {name} is still there")).hint(&remedy).diagnostics);
+                error.diagnostics.extend(err!("the stack {name} is still there").hint(&remedy).diagnostics);
                 error
             })?
             .pending
             .len();
         if pending > 0 {
-            return Err(Error::new(format!(
+            return Err(err!(
                 "the stack {name} has {}, which may have made objects",
                 count_of(pending, "unanswered call")
-            ))
+            )
             .hint(format!("look for those, and then run `purlin stack rm --force {name}`")));
         }
         let is_left =

@@ -3,7 +3,7 @@
 use clap::Subcommand;
 use purlin_config::Data;
 use purlin_core::path::Segment;
-use purlin_core::{Error, Result, suggest};
+use purlin_core::{Result, err, suggest};
 use purlin_environments::{Depth, Reference, import_name};
 use purlin_workspace::config::{StackConfig, register};
 use purlin_workspace::stack_environment::StackEnvironment;
@@ -56,11 +56,8 @@ impl Env {
             Some(Data::List(imports)) => imports.clone(),
             None | Some(Data::Null) => Vec::new(),
             Some(_) => {
-                return Err(Error::new(format!(
-                    "the environments in {} are not a list",
-                    config.file.path.display()
-                ))
-                .hint("write `environment:` as a list of names, or give it `imports`"));
+                return Err(err!("the environments in {} are not a list", config.file.path.display())
+                    .hint("write `environment:` as a list of names, or give it `imports`"));
             }
         };
         let names = Vec::from_iter(imports.iter().filter_map(import_name));
@@ -89,7 +86,7 @@ impl Env {
                         || wanted.as_ref().is_some_and(|wanted| is(import, wanted))
                 };
                 imports.remove(imports.iter().rposition(matches).ok_or_else(|| {
-                    Error::new(format!("the stack does not import {name}"))
+                    err!("the stack does not import {name}")
                         .maybe_hint(suggest::near_or_all(&name, names.iter().map(String::as_str)))
                 })?);
                 (review, true)

@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Read};
 use clap::{Args, ValueEnum};
 use purlin_config::stack_file::Address;
 use purlin_config::{Data, data};
-use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_core::{Context, Diagnostic, Error, ErrorClass, Result, err};
 use purlin_workspace::Workspace;
 use purlin_workspace::config::{StackConfig, looks_secret, refuse_secret};
 
@@ -60,9 +60,7 @@ impl Set {
             Some(value) => Ok(value.clone()),
             None if !std::io::stdin().is_terminal() => {
                 let mut text = String::new();
-                std::io::stdin()
-                    .read_to_string(&mut text)
-                    .map_err(|error| Error::from(error).context("cannot read the value"))?;
+                std::io::stdin().read_to_string(&mut text).context("cannot read the value")?;
                 Ok(text
                     .strip_suffix('\n')
                     .map_or(text.as_str(), |line| line.strip_suffix('\r').unwrap_or(line))
@@ -83,10 +81,7 @@ impl ValueType {
             (ValueType::String, _) => Ok(Data::Text(text)),
             (ValueType::Bool, typed @ Data::Bool(_)) | (ValueType::Int, typed @ Data::Number(_)) => Ok(typed),
             (ValueType::Float, _) if data::is_json_number(&text) => Ok(Data::Number(text)),
-            _ => {
-                Err(Error::new(format!("`{text}` is not of the type given with --type"))
-                    .class(ErrorClass::Usage))
-            }
+            _ => Err(err!("`{text}` is not of the type given with --type").class(ErrorClass::Usage)),
         }
     }
 }

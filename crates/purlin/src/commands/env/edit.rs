@@ -3,7 +3,7 @@ use std::process::Command;
 
 use clap::Args;
 use purlin_config::yaml::Document;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_environments::{Existence, Name, Revision, Written};
 use purlin_workspace::scratch::Scratch;
 use purlin_workspace::ui::is_yes;
@@ -50,14 +50,12 @@ impl Edit {
             if let Some((seen, latest)) = seen.zip(draft.previous.as_ref())
                 && seen.serial != latest.serial
             {
-                return Err(Error::new(format!(
-                    "{} changed {name} while you were editing it",
-                    latest.author
-                ))
-                .hint(format!(
-                    "`purlin env diff {name}@{}` shows how; saving again would undo that",
-                    seen.number
-                )));
+                return Err(err!("{} changed {name} while you were editing it", latest.author).hint(
+                    format!(
+                        "`purlin env diff {name}@{}` shows how; saving again would undo that",
+                        seen.number
+                    ),
+                ));
             }
             draft.replace(document);
             Ok(())
@@ -102,7 +100,7 @@ impl Edit {
         if status.success() {
             Ok(())
         } else {
-            Err(Error::new(format!("the editor failed with {status}, so nothing was saved")))
+            Err(err!("the editor failed with {status}, so nothing was saved"))
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::ValueEnum;
-use purlin_core::{Error, PropertyPath, Result};
+use purlin_core::{PropertyPath, Result, err};
 use purlin_environments::Evaluation;
 use purlin_environments::formats::{UNKNOWN, double_quoted, shell_quoted};
 
@@ -63,7 +63,7 @@ impl Format {
             let is_valid = name.chars().all(|c| c.is_ascii_alphanumeric() || also_allowed.contains(c));
             match self {
                 _ if !is_valid || name.starts_with(|c: char| c.is_ascii_digit()) => {
-                    Err(Error::new(format!("`{name}` cannot be a variable's name in this format"))
+                    Err(err!("`{name}` cannot be a variable's name in this format")
                         .hint("rename it, or use `purlin env run`"))
                 }
                 Self::Shell => Ok(format!("export {name}={}\n", shell_quoted(text))),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use purlin_config::StoredKey;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Error, PropertyPath, Result};
+use purlin_core::{PropertyPath, Result, err};
 use purlin_environments::{Existence, Name};
 use serde_json::json;
 
@@ -105,7 +105,7 @@ impl Remove {
         };
         session.report(&environments.write(&name, Existence::Existing, force, |draft| {
             draft.get(&path).ok_or_else(|| {
-                Error::new(format!("{name} does not define `{path}`"))
+                err!("{name} does not define `{path}`")
                     .hint(format!("if an import does, `purlin env get {name}` names it"))
             })?;
             draft.remove(&path);

@@ -17,7 +17,7 @@ use std::path::Path;
 use clap::{Args, Subcommand};
 use purlin_config::text;
 use purlin_config::yaml::Document;
-use purlin_core::{Diagnostic, Error, ErrorClass, PropertyPath, Result};
+use purlin_core::{Context, Diagnostic, Error, ErrorClass, PropertyPath, Result};
 use purlin_environments::{Environments, Name, Written};
 use purlin_workspace::{Workspace, erase_secrets};
 
@@ -169,7 +169,7 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>> {
         true => text::read_at_most(std::io::stdin(), text::MAX_FILE),
         false => text::read_at_most(fs_err::File::open(path)?, text::MAX_FILE),
     };
-    bytes.map_err(|error| error.context(source_name(path)))
+    bytes.with_context(|| source_name(path))
 }
 
 fn source_name(path: &Path) -> String {
@@ -179,7 +179,7 @@ fn source_name(path: &Path) -> String {
 /// The text, and what messages call its source.
 fn read_text(path: &Path) -> Result<(String, String)> {
     let name = source_name(path);
-    let text = text::decode(&read_bytes(path)?).map_err(|error| error.context(&name))?;
+    let text = text::decode(&read_bytes(path)?).context(&name)?;
     Ok((text, name))
 }
 

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use clap::Args;
 use purlin_config::stack_file::Address;
 use purlin_config::{Data, Project};
-use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_core::{Context, Error, ErrorClass, Result, StackRef, err};
 use purlin_workspace::config::StackConfig;
 use purlin_workspace::keyring::SecretsChoice;
 use purlin_workspace::templates::render::Values;
@@ -89,7 +89,7 @@ impl New {
             runtime_options: self.runtime_options()?,
         };
         let template = Template::render(offer.files()?, &values)
-            .map_err(|error| error.context(format!("the template `{}`", offer.name)))?;
+            .with_context(|| format!("the template `{}`", offer.name))?;
         destination::check(&folder, &template.files, self.force)?;
         let stack = (!self.generate_only)
             .then(|| self.plan_stack(&workspace.in_folder(&folder), &questions, &template, &values.project))
@@ -116,7 +116,7 @@ impl New {
             ("--secrets-provider", self.secrets.choice().chosen().is_some()),
         ];
         if let Some(flag) = first_given(for_the_stack).filter(|_| self.generate_only) {
-            return Err(Error::new(format!("--generate-only creates no stack to save {flag} in"))
+            return Err(err!("--generate-only creates no stack to save {flag} in")
                 .hint("leave out one of them")
                 .class(ErrorClass::Usage));
         }

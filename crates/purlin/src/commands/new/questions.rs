@@ -7,7 +7,7 @@ use purlin_config::Data;
 use purlin_config::stack_file::Address;
 use purlin_core::path::Segment;
 use purlin_core::stack::check_name;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_core::{Diagnostic, Error, ErrorClass, Result, err};
 use purlin_report::text::one_line;
 use purlin_workspace::Ui;
 use purlin_workspace::templates::catalog::Offer;
@@ -31,7 +31,7 @@ impl Questions {
         }
         if self.takes_defaults {
             let names: Vec<_> = offers.iter().map(|offer| offer.name.as_str()).collect();
-            return Err(Error::new(format!("there are several templates: {}", names.join(", ")))
+            return Err(err!("there are several templates: {}", names.join(", "))
                 .hint("name one; in a folder or a repository, add its name to the path")
                 .class(ErrorClass::Usage));
         }
@@ -41,9 +41,8 @@ impl Questions {
         self.ui.print_table(&["#", "TEMPLATE", "DESCRIPTION"], rows)?;
         self.until_valid("Template", "1", |answer| {
             let numbered = || offers.get(answer.parse::<usize>().ok()?.checked_sub(1)?);
-            (offers.iter().find(|offer| offer.name == answer).or_else(numbered)).ok_or_else(|| {
-                Error::new(format!("`{answer}` is not one of them")).hint("type a number or a name")
-            })
+            (offers.iter().find(|offer| offer.name == answer).or_else(numbered))
+                .ok_or_else(|| err!("`{answer}` is not one of them").hint("type a number or a name"))
         })
     }
 

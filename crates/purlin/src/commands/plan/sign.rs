@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use purlin_config::text;
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_plans::{PlanFile, PrivateKey};
 use purlin_workspace::Workspace;
 use purlin_workspace::keyring::create_once;
@@ -41,9 +41,7 @@ impl Keygen {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let ((key, pem), path) = (PrivateKey::generate()?, workspace.folder.join(&self.file));
         if !create_once(&path, &pem)? {
-            return Err(
-                Error::new(format!("{} exists already", self.file.display())).hint("choose another name")
-            );
+            return Err(err!("{} exists already", self.file.display()).hint("choose another name"));
         }
         text::write(&path.with_added_extension("pub"), &format!("{}\n", key.public()))?;
         workspace.ui.print(&key.public().to_string())

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_core::{ErrorClass, Result};
+use purlin_core::{Context, ErrorClass, Result};
 use purlin_fetch::{Plugin, parse_version, platform};
 use purlin_terraform::Source;
 use purlin_workspace::Workspace;
@@ -91,8 +91,7 @@ impl Install {
             None => {
                 if plugin.version.is_none() {
                     let latest = workspace.plugins.cache().latest_version(&plugin);
-                    plugin.version =
-                        Some(latest.map_err(|error| error.context(format!("cannot install {plugin}")))?);
+                    plugin.version = Some(latest.with_context(|| format!("cannot install {plugin}"))?);
                 }
                 install_pulumi_plugin(workspace, &plugin, self.reinstall)?
             }

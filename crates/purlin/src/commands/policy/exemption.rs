@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
-use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_core::{Error, ErrorClass, Result, err, suggest};
 use purlin_policy::governance::Grant;
 use purlin_workspace::Workspace;
 
@@ -148,6 +148,6 @@ fn check_rule(workspace: &Workspace, Grant { pack, rule, .. }: &Grant) -> Result
     if rules.is_empty() || rules.contains(rule) {
         return Ok(());
     }
-    Err(Error::new(format!("{pack} has no rule `{rule}`"))
+    Err(err!("{pack} has no rule `{rule}`")
         .maybe_hint(suggest::near_or_all(rule, rules.iter().map(String::as_str))))
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_core::{ErrorClass, Result, err, suggest};
 use purlin_workspace::templates::destination;
 use purlin_workspace::templates::template::File;
 use purlin_workspace::{Workspace, policy};
@@ -50,7 +50,7 @@ impl New {
             name == self.template || self.template.strip_prefix("aws-") == Some(name) && name != "cel"
         };
         let (_, template) = TEMPLATES.into_iter().find(|(name, _)| is_meant(name)).ok_or_else(|| {
-            Error::new(format!("there is no template `{}` for policy packs", self.template))
+            err!("there is no template `{}` for policy packs", self.template)
                 .maybe_hint(suggest::near_or_all(&self.template, TEMPLATES.map(|(name, _)| name)))
                 .class(ErrorClass::Usage)
         })?;

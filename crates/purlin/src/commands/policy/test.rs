@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use purlin_core::policy::{Audit, Level, Verdict};
-use purlin_core::{Error, Result, Urn, count_of, listed};
+use purlin_core::{Result, Urn, count_of, err, listed};
 use purlin_policy::Source;
 use purlin_policy::examples::{self, Example};
 use purlin_report::text::{Tone, one_line};
@@ -79,6 +79,6 @@ impl Test {
                 }))?;
             }
         }
-        if failed == 0 { Ok(()) } else { Err(Error::new(format!("{} failed", count_of(failed, "example")))) }
+        if failed == 0 { Ok(()) } else { Err(err!("{} failed", count_of(failed, "example"))) }
     }
 }

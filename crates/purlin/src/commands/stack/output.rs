@@ -1,5 +1,5 @@
 use clap::Args;
-use purlin_core::{Error, Result};
+use purlin_core::{Result, err};
 use purlin_state::Stack;
 use purlin_workspace::Workspace;
 use purlin_workspace::stacks::outputs::{bare, outputs, variable_for};
@@ -52,8 +52,7 @@ pub fn print_table(workspace: &Workspace, outputs: &Map<String, Json>) -> Result
 /// The output is meant for `eval`, so neither the name nor the value may be able to run anything.
 fn assignment(name: &str, value: &Json) -> Result<String> {
     let (variable, text) = (variable_for(name), bare(value));
-    let quoted = shlex::try_quote(&text).map_err(|_| {
-        Error::new(format!("the output `{name}` has a NUL character, which a shell cannot hold"))
-    })?;
+    let quoted = shlex::try_quote(&text)
+        .map_err(|_| err!("the output `{name}` has a NUL character, which a shell cannot hold"))?;
     Ok(format!("{variable}={quoted}"))
 }

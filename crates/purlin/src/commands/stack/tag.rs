@@ -1,5 +1,5 @@
 use clap::Subcommand;
-use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_core::{Error, ErrorClass, Result, err, suggest};
 use purlin_state::Stack;
 use purlin_workspace::Workspace;
 
@@ -50,7 +50,7 @@ impl Tag {
             }
             Tag::Get { name, json } => {
                 let missing = || {
-                    Error::new(format!("the stack has no tag `{name}`"))
+                    err!("the stack has no tag `{name}`")
                         .maybe_hint(suggest::near_or_all(&name, tags.keys().map(String::as_str)))
                 };
                 let value = tags.get(&name).ok_or_else(missing)?;
