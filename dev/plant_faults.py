@@ -13,12 +13,12 @@ COPY = REPOSITORY / "target/planted"
 # The file, the code as it is, and the code with the fault.
 FAULTS = {
     "a provider is called before the intent is durable": (
-        "crates/engine/src/mutation.rs",
-        "if let Err(fault) = self.flush().await {",
-        "if let Err(fault) = Attempt::Ok(()) {",
+        "crates/engine/src/executor/mod.rs",
+        "if let Err(fault) = self.run.flush().await {",
+        "if let Err(fault) = RunResult::Ok(()) {",
     ),
     "a call with no answer is taken for a refusal": (
-        "crates/engine/src/mutation.rs",
+        "crates/engine/src/executor/mod.rs",
         "let is_known = !matches!(result, Err(Failure::Unanswered(_)));",
         "let is_known = true;",
     ),
@@ -33,7 +33,7 @@ FAULTS = {
         "if false {",
     ),
     "an object is deleted although another resource holds it": (
-        "crates/engine/src/deletion/holders.rs",
+        "crates/engine/src/holders/mod.rs",
         "for other in here.iter().chain(elsewhere) {",
         "for other in here.iter().chain(elsewhere).take(0) {",
     ),
