@@ -14,7 +14,7 @@ impl Namer {
         Self(reserved.iter().flat_map(|words| words.split_whitespace()).map(str::to_owned).collect())
     }
 
-    /// One that is taken gets underscores.
+    /// Adds underscores to the name until it is free.
     pub fn claim(&mut self, mut name: String) -> String {
         while !self.0.insert(name.clone()) {
             name.push('_');
@@ -30,9 +30,8 @@ impl Namer {
         };
         let mut candidates =
             std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name}{number}")));
-        let free = candidates
-            .find(|candidate| !family(candidate).iter().any(|member| self.0.contains(member)))
-            .unwrap_or_default();
+        let is_free = |name: &String| !family(name).iter().any(|member| self.0.contains(member));
+        let free = candidates.find(is_free).unwrap_or_default();
         self.0.extend(family(&free));
         free
     }
@@ -54,10 +53,8 @@ pub fn snake(name: &str) -> String {
     // The plural of an acronym is one word, as in `podCIDRs`.
     for place in 2..letters.len() {
         let ends_word = !letters.get(place + 1).is_some_and(char::is_ascii_lowercase);
-        if letters[place] == 's'
-            && ends_word
-            && letters[place - 2..place].iter().all(char::is_ascii_uppercase)
-        {
+        let follows_acronym = letters[place - 2..place].iter().all(char::is_ascii_uppercase);
+        if letters[place] == 's' && ends_word && follows_acronym {
             letters[place] = 'S';
         }
     }

@@ -122,7 +122,7 @@ impl ProgramRun {
         }
     }
 
-    /// For the work before a program starts, such as compiling it.
+    /// Does the work that comes before a program starts, such as compiling it, and gives up if the run halts.
     pub async fn unless_halted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T, Fault> {
         tokio::select! {
             result = work => Ok(result?),
@@ -163,7 +163,7 @@ impl ProgramRun {
         if progress.is_cut_off() || has_explained { Err(Fault::Stopped) } else { Ok(status) }
     }
 
-    /// For a compiled program, which is told everything through variables.
+    /// Builds and runs a compiled program, which is told everything through variables.
     async fn run_binary(
         &self,
         codebase: &Codebase,
@@ -181,11 +181,10 @@ impl ProgramRun {
 
     /// Exit code 0 alone is no proof that everything was registered, since any line can exit with it.
     fn check_exit(&self, status: ExitStatus) -> RunResult {
-        match status.success() {
-            true if self.server.progress.has_finished() => Ok(()),
-            false if self.server.progress.has_logged_error() && status.code() == Some(1) => {
-                Err(Fault::Stopped)
-            }
+        let progress = &self.server.progress;
+        match status.code() {
+            Some(0) if progress.has_finished() => Ok(()),
+            Some(1) if progress.has_logged_error() => Err(Fault::Stopped),
             _ => Err(ended_early(&format!(", with {status}")).into()),
         }
     }

@@ -59,9 +59,7 @@ async fn request_run(
         Err(NoReply::Crashed(status)) => {
             err!("the language plugin crashed, with {status}").hint("see what it printed above, if anything")
         }
-        Err(NoReply::Unreadable(cause)) => {
-            err!("the connection to the program was lost: {cause}")
-        }
+        Err(NoReply::Unreadable(cause)) => err!("the connection to the program was lost: {cause}"),
     };
     Err(error.into())
 }

@@ -46,13 +46,8 @@ impl Codebase {
 
     /// For a project whose program need not be there.
     pub fn at_root(project: &Project, machine: Machine) -> Self {
-        Self {
-            project: project.clone(),
-            folder: project.root().to_owned(),
-            entry: None,
-            is_plugin: false,
-            machine,
-        }
+        let folder = project.root().to_owned();
+        Self { project: project.clone(), folder, entry: None, is_plugin: false, machine }
     }
 
     /// `None` if the folder has no `PulumiPlugin.yaml`.
@@ -69,10 +64,8 @@ impl Codebase {
             return Ok(());
         }
         let hint = suggest::did_you_mean(runtime, known()).unwrap_or_else(|| {
-            format!(
-                "choose from {}, or install pulumi-language-{runtime}",
-                Vec::from_iter(known()).join(", ")
-            )
+            let choices = Vec::from_iter(known()).join(", ");
+            format!("choose from {choices}, or install pulumi-language-{runtime}")
         });
         let error = err!("there is no runtime `{runtime}`").hint(hint);
         let Some(node) = project.document.root.get("runtime") else { return Err(error) };
@@ -98,7 +91,7 @@ impl Codebase {
         self.language() == Language::Yaml
     }
 
-    /// The command that serves the workspace as a plugin, once the engine's address is added.
+    /// The command that serves this code as a plugin, once the engine's address is added.
     pub async fn plugin_command(&self) -> Result<Launch> {
         Self::check_runtime(&self.project, &self.machine)?;
         match self.language() {
@@ -112,7 +105,7 @@ impl Codebase {
         }
     }
 
-    /// The command that serves the workspace as a policy pack. `engine` takes its logs.
+    /// The command that serves this code as a policy pack. `engine` takes its logs.
     pub async fn policy_command(&self, context: &ProgramContext, engine: &str) -> Result<Launch> {
         let dry_run = context.preview.to_string();
         let launch = match self.project.runtime.as_str() {
@@ -123,9 +116,8 @@ impl Codebase {
                     .maybe_hint(suggest::near_or_all(other, ["cel", "python", "nodejs"])));
             }
         };
-        Ok(with_config(launch, context)
-            .args([engine])
-            .args([self.entry.as_ref().map_or(self.folder.clone(), |entry| self.folder.join(entry))]))
+        let entry = self.entry.as_ref().map_or(self.folder.clone(), |entry| self.folder.join(entry));
+        Ok(with_config(launch, context).args([engine]).args([entry]))
     }
 
     pub async fn install_dependencies(&self, events: &Events) -> Result<()> {
@@ -138,6 +130,17 @@ impl Codebase {
             Language::Rust => rust::install(self, events).await,
             Language::Plugin => language_plugin::install(self, events).await,
         }
+    }
+
+    /// A command that runs in the program's folder.
+    pub(crate) fn launch(&self, program: impl Into<PathBuf>) -> Launch {
+        self.machine.launch(program, &self.folder)
+    }
+
+    /// The command of a tool on PATH. If the tool is missing, `hint` tells the user how to install it.
+    pub(crate) fn tool(&self, name: &str, hint: &str) -> Result<Launch> {
+        let missing = || err!("`{name}` is missing: it is not on PATH").hint(hint);
+        Ok(self.launch(self.machine.find_program(name).ok_or_else(missing)?))
     }
 
     /// The nearest folder, from the program's upwards, that has this file.
@@ -153,14 +156,11 @@ impl Codebase {
 /// The program that the option `binary` names.
 pub(crate) fn prebuilt(codebase: &Codebase, name: &str) -> Result<PathBuf> {
     let nearby = [&codebase.folder, codebase.project.root()].map(|folder| folder.join(name));
-    nearby
-        .iter()
-        .find_map(|path| programs::at(path))
-        .or_else(|| codebase.machine.find_program(name))
-        .ok_or_else(|| {
-            err!("the binary `{name}` is neither in the project nor on PATH")
-                .hint("build it, or remove the `binary` option")
-        })
+    let found = nearby.iter().find_map(|path| programs::at(path));
+    found.or_else(|| codebase.machine.find_program(name)).ok_or_else(|| {
+        err!("the binary `{name}` is neither in the project nor on PATH")
+            .hint("build it, or remove the `binary` option")
+    })
 }
 
 /// Runs a tool to its end, and passes on what it prints.
@@ -186,10 +186,8 @@ pub(crate) async fn run_tool(launch: Launch, events: &Events) -> Result<()> {
 pub(crate) async fn output_of(launch: Launch) -> Result<String> {
     let output = launch.output(&[]).await?;
     if !output.status.success() {
-        return Err(err!(
-            "\n{}",
-            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end()
-        ));
+        let printed = [output.stdout, output.stderr].concat();
+        return Err(err!("\n{}", String::from_utf8_lossy(&printed).trim_end()));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

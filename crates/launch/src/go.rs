@@ -19,14 +19,13 @@ pub async fn executable(codebase: &Codebase) -> Result<Launch> {
     let project = &codebase.project;
     let binary = match (project.runtime_text("binary")?, project.runtime_text("buildTarget")?) {
         (Some(_), Some(_)) => {
-            return Err(
-                Error::new("the options `binary` and `buildTarget` exclude each other").hint("keep one")
-            );
+            let error = Error::new("the options `binary` and `buildTarget` exclude each other");
+            return Err(error.hint("keep one"));
         }
         (Some(name), None) => prebuilt(codebase, name)?,
         (None, target) => build(codebase, target).await?,
     };
-    Ok(codebase.machine.launch(binary, &codebase.folder))
+    Ok(codebase.launch(binary))
 }
 
 pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
@@ -53,26 +52,19 @@ fn plugin_in(module: &Path, version: &str) -> Option<PluginSpec> {
     let named =
         std::fs::read_dir(module.join("go")).into_iter().flatten().flatten().map(|entry| entry.path());
     [module.to_owned(), module.join("go")].into_iter().chain(named).find_map(|folder| {
-        requirements::plugin_of(
-            &requirements::read_json(&folder.join("pulumi-plugin.json")),
-            &folder.file_name()?.to_string_lossy(),
-            version,
-        )
+        let metadata = requirements::read_json(&folder.join("pulumi-plugin.json"));
+        requirements::plugin_of(&metadata, &folder.file_name()?.to_string_lossy(), version)
     })
 }
 
 fn go(codebase: &Codebase) -> Result<Launch> {
-    let how = "install Go, for instance with `apt install golang` or `brew install go`";
-    Ok(codebase.machine.launch(codebase.machine.require_program("go", how)?, &codebase.folder))
+    codebase.tool("go", "install Go, for instance with `apt install golang` or `brew install go`")
 }
 
 /// The binary stays in one place, so that Go need not link it again while nothing has changed.
 async fn build(codebase: &Codebase, target: Option<&str>) -> Result<PathBuf> {
-    let home = codebase
-        .machine
-        .scratch
-        .join("go")
-        .join(hex::encode(&Sha256::digest(codebase.folder.as_os_str().as_encoded_bytes())[..16]));
+    let digest = Sha256::digest(codebase.folder.as_os_str().as_encoded_bytes());
+    let home = codebase.machine.scratch.join("go").join(hex::encode(&digest[..16]));
     fs_err::create_dir_all(&home)?;
     let binary = target
         .map_or_else(|| home.join(programs::file_name("program")), |target| codebase.folder.join(target));
@@ -82,8 +74,7 @@ async fn build(codebase: &Codebase, target: Option<&str>) -> Result<PathBuf> {
     let built = output_of(go(codebase)?.args(["build", "-buildvcs=false", "-o"]).args([&binary])).await;
     built.map(|_| binary).map_err(|error| {
         let is_unfetched = UNFETCHED.iter().any(|words| error.to_string().contains(words));
-        error
-            .context("`go build` failed")
-            .maybe_hint(is_unfetched.then(|| "run `purlin install` to fetch the modules".into()))
+        let hint = is_unfetched.then(|| "run `purlin install` to fetch the modules".into());
+        error.context("`go build` failed").maybe_hint(hint)
     })
 }

@@ -24,20 +24,13 @@ pub type Client = LanguageRuntimeClient<Channel>;
 
 /// Starts `purlin run-plugin`, which has the language plugin run the source and looks like any other plugin.
 pub fn plugin(codebase: &Codebase) -> Result<Launch> {
-    Ok(codebase
-        .machine
-        .launch(std::env::current_exe()?, &codebase.folder)
-        .args(["run-plugin".as_ref(), codebase.folder.as_path()]))
+    Ok(codebase.launch(std::env::current_exe()?).args(["run-plugin".as_ref(), codebase.folder.as_path()]))
 }
 
 pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
     with_plugin(codebase, events, |mut client| async move {
-        let directory = text_of(&codebase.folder);
-        let request = rpc::InstallDependenciesRequest {
-            directory,
-            info: program_info(codebase)?,
-            is_plugin: codebase.is_plugin,
-        };
+        let (directory, info) = (text_of(&codebase.folder), program_info(codebase)?);
+        let request = rpc::InstallDependenciesRequest { directory, info, is_plugin: codebase.is_plugin };
         let mut progress = client.install_dependencies(request).await.map_err(error_of)?.into_inner();
         while let Some(printed) = progress.message().await.map_err(error_of)? {
             let text = String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned();
@@ -53,10 +46,8 @@ pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
 pub async fn required_plugins(codebase: &Codebase, events: &Events) -> Result<Vec<PluginSpec>> {
     with_plugin(codebase, events, |mut client| async move {
         let info = program_info(codebase)?;
-        let listed = match client
-            .get_required_packages(rpc::GetRequiredPackagesRequest { info: info.clone() })
-            .await
-        {
+        let request = rpc::GetRequiredPackagesRequest { info: info.clone() };
+        let listed = match client.get_required_packages(request).await {
             Err(status) if status.code() == Code::Unimplemented => {
                 let (project, pwd, program) =
                     (codebase.project.name.clone(), text_of(&codebase.folder), codebase.entry_text());
@@ -126,10 +117,8 @@ async fn find_or_download(Codebase { project, machine, .. }: &Codebase, events: 
     }
     let download =
         move || machine.download(&plugin, &events).map(|folder| folder.join(plugin.executable_name()));
-    tokio::task::spawn_blocking(download)
-        .await
-        .map_err(|error| Error::new(error.to_string()))?
-        .map_err(|error| error.hint(hint))
+    let downloaded = tokio::task::spawn_blocking(download).await.map_err(|error| err!("{error}"))?;
+    downloaded.map_err(|error| error.hint(hint))
 }
 
 pub async fn start(
@@ -138,8 +127,7 @@ pub async fn start(
     events: &Events,
     on_line: impl Fn(String) + Clone + Send + 'static,
 ) -> Result<(Served, Client)> {
-    let launch =
-        codebase.machine.launch(find_or_download(codebase, events).await?, &codebase.folder).args([engine]);
+    let launch = codebase.launch(find_or_download(codebase, events).await?).args([engine]);
     let request = rpc::LanguageHandshakeRequest {
         engine_address: engine.into(),
         root_directory: Some(text_of(codebase.project.root())),
@@ -154,14 +142,13 @@ pub async fn start(
             _ => Ok(client),
         }
     };
-    Served::start(&launch, codebase.machine.start_timeout, on_line, handshake).await.map_err(|error| {
-        error
-            .context(format!("the language plugin {} failed to start", launch.program.display()))
-            .hint("see what it printed above, if anything, and reinstall it")
-    })
+    let started = Served::start(&launch, codebase.machine.start_timeout, on_line, handshake).await;
+    started
+        .with_context(|| format!("the language plugin {} failed to start", launch.program.display()))
+        .map_err(|error| error.hint("see what it printed above, if anything, and reinstall it"))
 }
 
-/// For the calls that need no deployment.
+/// Starts the language plugin for calls that need no deployment, and shuts it down afterwards.
 async fn with_plugin<T, Work: Future<Output = Result<T>>>(
     codebase: &Codebase,
     events: &Events,
@@ -195,14 +182,12 @@ pub fn run_request(codebase: &Codebase, context: &ProgramContext, monitor: &str)
 fn program_info(codebase: &Codebase) -> Result<Option<rpc::ProgramInfo>> {
     let written = codebase.project.document.root.get("runtime").and_then(|runtime| runtime.get("options"));
     let options = serde_json::from_str(&written.map_or("{}".into(), |node| Data::from(node).to_json()));
-    let options = json::decode_properties(
-        options.map_err(|_| Error::new("the runtime's `options` must be a mapping"))?,
-    )?;
+    let options = options.map_err(|_| Error::new("the runtime's `options` must be a mapping"))?;
     Ok(Some(rpc::ProgramInfo {
         root_directory: text_of(codebase.project.root()),
         program_directory: text_of(&codebase.folder),
         entry_point: codebase.entry_text(),
-        options: Some(wire::encode(&options, Accepts::default())),
+        options: Some(wire::encode(&json::decode_properties(options)?, Accepts::default())),
     }))
 }
 

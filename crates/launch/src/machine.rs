@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
 
-use purlin_core::{Diagnostic, Event, Events, Result, err};
+use purlin_core::{Diagnostic, Event, Events, Result};
 use purlin_fetch::{Cache, Plugin};
 use purlin_platform::programs;
 use purlin_proto::process::Launch;
@@ -52,10 +52,5 @@ impl Machine {
         });
         events.send(Event::Download { label, progress: None });
         installed
-    }
-
-    /// `how` tells the user how to install it.
-    pub(crate) fn require_program(&self, name: &str, how: &str) -> Result<PathBuf> {
-        self.find_program(name).ok_or_else(|| err!("`{name}` is missing: it is not on PATH").hint(how))
     }
 }

@@ -18,7 +18,7 @@ pub async fn executable(codebase: &Codebase, events: &Events) -> Result<Launch> 
         Some(name) => prebuilt(codebase, name)?,
         None => build(codebase, events).await?,
     };
-    Ok(codebase.machine.launch(binary, &codebase.folder))
+    Ok(codebase.launch(binary))
 }
 
 pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
@@ -30,8 +30,7 @@ pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
 }
 
 fn cargo(codebase: &Codebase) -> Result<Launch> {
-    let cargo = codebase.machine.require_program("cargo", "install Rust, for instance with rustup")?;
-    Ok(codebase.machine.launch(cargo, &codebase.folder).args(["--color", "never"]))
+    Ok(codebase.tool("cargo", "install Rust, for instance with rustup")?.args(["--color", "never"]))
 }
 
 async fn build(codebase: &Codebase, events: &Events) -> Result<PathBuf> {
@@ -63,9 +62,8 @@ async fn build(codebase: &Codebase, events: &Events) -> Result<PathBuf> {
     let report = Vec::from_iter(lines.into_iter().filter(|line| !is_progress(line))).join("\n");
     if !status.success() {
         let lacks_package = report.contains("/sdks/") && report.contains("failed to load");
-        return Err(err!("`cargo build` failed:\n{}", report.trim_end()).maybe_hint(
-            lacks_package.then(|| "run `purlin install` to generate what is missing in sdks/".into()),
-        ));
+        let hint = lacks_package.then(|| "run `purlin install` to generate what is missing in sdks/".into());
+        return Err(err!("`cargo build` failed:\n{}", report.trim_end()).maybe_hint(hint));
     }
     // cargo repeats its warnings in every build, and an update has two.
     if has_compiled && report.contains("warning") {

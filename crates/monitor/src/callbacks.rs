@@ -51,15 +51,13 @@ impl Transform for Function {
             properties: Some(wire::encode(&registration.inputs, accepts)),
             options: Some(options::to_wire(&registration.options, accepts)),
         };
-        let response: rpc::TransformResponse = self
-            .call(&request)
-            .await
-            .with_context(|| format!("a transform of `{}` failed", registration.name))?;
+        let failed = || format!("a transform of `{}` failed", registration.name);
+        let response: rpc::TransformResponse = self.call(&request).await.with_context(failed)?;
         if response.properties.is_some() {
             registration.inputs = wire::decode(response.properties)?;
         }
         if let Some(given) = response.options {
-            // A transform is not shown these two.
+            // A transform never sees the variable mappings or the plugin's parameters, so both are kept.
             let old = std::mem::replace(&mut registration.options, options::from_wire(given)?);
             registration.options.env_var_mappings = old.env_var_mappings;
             registration.options.plugin.parameters = old.plugin.parameters;
@@ -100,18 +98,13 @@ impl Hook for Function {
     async fn run(&self, occasion: HookCall<'_>) -> Result<bool> {
         let HookCall { point, old, new, errors } = occasion;
         let Some(record) = new.or(old) else { return Ok(false) };
-        let (urn, name, r#type, id) = (
-            record.urn.to_string(),
-            record.urn.name().into(),
-            record.type_token.to_string(),
-            record.id_or_empty().into(),
-        );
-        let [new_inputs, old_inputs] =
-            [new, old].map(|side| Some(wire::encode(&side?.inputs, self.accepts_plain())));
-        let [new_outputs, old_outputs] =
-            [new, old].map(|side| Some(wire::encode(&side?.outputs, self.accepts_plain())));
+        let (urn, name) = (record.urn.to_string(), record.urn.name().into());
+        let (r#type, id) = (record.type_token.to_string(), record.id_or_empty().into());
+        let (sides, accepts) = ([new, old], self.accepts_plain());
+        let [new_inputs, old_inputs] = sides.map(|side| Some(wire::encode(&side?.inputs, accepts)));
+        let [new_outputs, old_outputs] = sides.map(|side| Some(wire::encode(&side?.outputs, accepts)));
         let [new_options, old_options] =
-            [new, old].map(|side| Some(options::to_wire(&options_of(side?), self.accepts_plain())));
+            sides.map(|side| Some(options::to_wire(&options_of(side?), accepts)));
         let response: rpc::ErrorHookResponse = if point == HookPoint::OnError {
             let (failed_operation, errors) = (occasion.operation().into(), errors.to_vec());
             self.call(&rpc::ErrorHookRequest {
@@ -177,10 +170,8 @@ impl Function {
         let channel = self.channel.get_or_try_init(|| transport::connect(&self.callback.target)).await?;
         let mut client =
             CallbacksClient::new(channel.clone()).max_decoding_message_size(transport::MAX_MESSAGE);
-        let request = rpc::CallbackInvokeRequest {
-            token: self.callback.token.clone(),
-            request: request.encode_to_vec().into(),
-        };
+        let token = self.callback.token.clone();
+        let request = rpc::CallbackInvokeRequest { token, request: request.encode_to_vec().into() };
         let reply = client.invoke(request).await.map_err(|status| Error::new(status.message()))?;
         Response::decode(reply.into_inner().response).map_err(|error| Error::new(error.to_string()))
     }

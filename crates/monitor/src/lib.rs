@@ -87,10 +87,8 @@ type Reply<T> = Result<Response<T>, Status>;
 impl Service {
     fn add_hook(&self, hook: NamedHook) -> Reply<rpc::Empty> {
         self.progress.note_hook();
-        self.monitor
-            .add_hook(hook)
-            .map(|()| Response::new(rpc::Empty {}))
-            .map_err(|error| transport::status_of(&error))
+        self.monitor.add_hook(hook).map_err(|error| transport::status_of(&error))?;
+        Ok(Response::new(rpc::Empty {}))
     }
 
     /// A halt releases the program at once. The engine finishes the work on its own.
@@ -107,6 +105,11 @@ impl Service {
             }
         })
     }
+}
+
+/// Replies carry plain values, and never outputs with their dependencies.
+fn plain_values(secrets: bool, references: bool, bytes: bool) -> Accepts {
+    Accepts { secrets, references, bytes, outputs: false }
 }
 
 fn result_of(registered: &Registered) -> i32 {
@@ -140,9 +143,8 @@ impl ResourceMonitor for Service {
         if request.get_ref().id == "resourceHooks" {
             self.progress.expect_signal();
         }
-        Ok(Response::new(rpc::SupportsFeatureResponse {
-            has_support: FEATURES.iter().any(|(_, name)| *name == request.get_ref().id),
-        }))
+        let has_support = FEATURES.iter().any(|(_, name)| *name == request.get_ref().id);
+        Ok(Response::new(rpc::SupportsFeatureResponse { has_support }))
     }
 
     async fn register_resource(
@@ -150,12 +152,8 @@ impl ResourceMonitor for Service {
         request: Request<rpc::RegisterResourceRequest>,
     ) -> Reply<rpc::RegisterResourceResponse> {
         let request = request.into_inner();
-        let accepts = Accepts {
-            secrets: request.accept_secrets,
-            references: request.accept_resources,
-            bytes: request.accepts_byte_string,
-            outputs: false,
-        };
+        let accepts =
+            plain_values(request.accept_secrets, request.accept_resources, request.accepts_byte_string);
         let (takes_partial_values, takes_results, is_remote) =
             (request.supports_partial_values, request.supports_result_reporting, request.remote);
         self.serve(async {
@@ -164,14 +162,12 @@ impl ResourceMonitor for Service {
                 return Err(err!("`{}` failed", registered.urn.name()).into());
             }
             registered.outputs.retain(|_, value| takes_partial_values || !value.contains_unknown());
+            let property_dependencies =
+                if is_remote { options::dependencies_of(&registered.outputs) } else { Default::default() };
             Ok(rpc::RegisterResourceResponse {
                 urn: registered.urn.to_string(),
                 object: Some(wire::encode(&registered.outputs, accepts)),
-                property_dependencies: if is_remote {
-                    options::dependencies_of(&registered.outputs)
-                } else {
-                    Default::default()
-                },
+                property_dependencies,
                 result: result_of(&registered),
                 unknown: registered.certainty == Certainty::NotCreated,
                 id: registered.id.unwrap_or_default(),
@@ -185,12 +181,8 @@ impl ResourceMonitor for Service {
         request: Request<rpc::ReadResourceRequest>,
     ) -> Reply<rpc::ReadResourceResponse> {
         let request = request.into_inner();
-        let accepts = Accepts {
-            secrets: request.accept_secrets,
-            references: request.accept_resources,
-            bytes: request.accepts_byte_string,
-            outputs: false,
-        };
+        let accepts =
+            plain_values(request.accept_secrets, request.accept_resources, request.accepts_byte_string);
         self.serve(async {
             let registered = self.monitor.register(self.decoder.read(request)?).await?;
             Ok(rpc::ReadResourceResponse {
@@ -223,12 +215,7 @@ impl ResourceMonitor for Service {
         request: Request<rpc::ResourceInvokeRequest>,
     ) -> Reply<rpc::ResourceInvokeResponse> {
         let request = request.into_inner();
-        let accepts = Accepts {
-            secrets: true,
-            references: request.accept_resources,
-            bytes: request.accepts_byte_string,
-            outputs: false,
-        };
+        let accepts = plain_values(true, request.accept_resources, request.accepts_byte_string);
         self.serve(async {
             let invocation = self.decoder.invocation(request)?;
             // A resource's state reaches the program as outputs, which keep their marks.
@@ -252,11 +239,8 @@ impl ResourceMonitor for Service {
         self.serve(async {
             let result = self.monitor.call(self.decoder.call(request)?).await?.unwrap_or_default();
             let return_dependencies = options::dependencies_of(&result);
-            Ok(rpc::CallResponse {
-                r#return: Some(wire::encode(&result, accepts)),
-                return_dependencies,
-                failures: Vec::new(),
-            })
+            let r#return = Some(wire::encode(&result, accepts));
+            Ok(rpc::CallResponse { r#return, return_dependencies, failures: Vec::new() })
         })
         .await
     }
@@ -300,13 +284,8 @@ impl ResourceMonitor for Service {
         let rpc::RegisterResourceHookRequest { name, callback, on_dry_run, ignore_errors } =
             request.into_inner();
         let function = self.decoder.callbacks.function(callback.unwrap_or_default());
-        self.add_hook(NamedHook {
-            name,
-            function,
-            is_for_errors: false,
-            runs_in_preview: on_dry_run,
-            may_fail: ignore_errors,
-        })
+        let (runs_in_preview, may_fail) = (on_dry_run, ignore_errors);
+        self.add_hook(NamedHook { name, function, is_for_errors: false, runs_in_preview, may_fail })
     }
 
     async fn register_error_hook(
@@ -315,13 +294,8 @@ impl ResourceMonitor for Service {
     ) -> Reply<rpc::Empty> {
         let rpc::RegisterErrorHookRequest { name, callback } = request.into_inner();
         let function = self.decoder.callbacks.function(callback.unwrap_or_default());
-        self.add_hook(NamedHook {
-            name,
-            function,
-            is_for_errors: true,
-            runs_in_preview: false,
-            may_fail: false,
-        })
+        let hook = NamedHook { name, function, is_for_errors: true, runs_in_preview: false, may_fail: false };
+        self.add_hook(hook)
     }
 
     async fn signal_and_wait_for_shutdown(&self, _: Request<rpc::Empty>) -> Reply<rpc::Empty> {

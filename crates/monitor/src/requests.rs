@@ -1,8 +1,8 @@
 //! A program's requests in the engine's terms.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use purlin_core::program::{Invocation, Options, Parameters, PluginChoice, Registration, Role, Transform};
+use purlin_core::program::{Invocation, Options, Parameters, PluginChoice, Registration, Role};
 use purlin_core::{Context, Result, TypeToken, err, lock, signed};
 use purlin_proto::options::{self, filled, optional_provider, optional_urn, plugin_choice, urns};
 use purlin_proto::{rpc, wire};
@@ -12,30 +12,25 @@ use super::callbacks::Callbacks;
 #[derive(Default)]
 pub struct RequestDecoder {
     pub callbacks: Callbacks,
-    /// A request refers to one by its position.
+    /// The registered packages. A request refers to one by its position here.
     packages: Mutex<Vec<PluginChoice>>,
 }
 
 impl RequestDecoder {
-    /// Returns the reference.
+    /// Returns the reference by which later requests name the package.
     pub fn add_package(&self, request: rpc::RegisterPackageRequest) -> Result<String> {
         if let Some(extension) = request.extension {
-            return Err(err!(
-                "`{}` extends the package `{}`, and extensions are not supported",
-                extension.name,
-                request.name
-            ));
+            let (name, base) = (extension.name, request.name);
+            return Err(err!("`{name}` extends the package `{base}`, and extensions are not supported"));
         }
         let parameters = request.parameterization.map(|given| Parameters {
             plugin: request.name,
             version: given.version,
             value: given.value.into(),
         });
+        let plugin = plugin_choice(request.version, request.download_url, request.checksums);
         let mut packages = lock(&self.packages);
-        packages.push(PluginChoice {
-            parameters,
-            ..plugin_choice(request.version, request.download_url, request.checksums)
-        });
+        packages.push(PluginChoice { parameters, ..plugin });
         Ok((packages.len() - 1).to_string())
     }
 
@@ -62,11 +57,9 @@ impl RequestDecoder {
         let mut registration = Registration::new(TypeToken::parse(&request.r#type)?, request.name, role);
         registration.parent = optional_urn(&request.parent)?;
         registration.inputs = wire::decode(request.object)?;
-        registration.transforms = request
-            .transforms
-            .into_iter()
-            .map(|callback| self.callbacks.function(callback) as Arc<dyn Transform>)
-            .collect();
+        for callback in request.transforms {
+            registration.transforms.push(self.callbacks.function(callback));
+        }
 
         let by_urn =
             request.alias_urns.into_iter().map(|urn| rpc::Alias { alias: Some(rpc::alias::Alias::Urn(urn)) });
@@ -98,27 +91,18 @@ impl RequestDecoder {
 
         // From an SDK that does not say which input needs what, any input may need anything.
         registration.property_dependencies = if request.property_dependencies.is_empty() && !request.remote {
-            registration
-                .inputs
-                .keys()
-                .map(|key| (key.clone(), registration.options.depends_on.clone()))
-                .collect()
+            let keys = registration.inputs.keys();
+            keys.map(|key| (key.clone(), registration.options.depends_on.clone())).collect()
         } else {
-            request
-                .property_dependencies
-                .into_iter()
-                .map(|(key, list)| Ok((key, urns(&list.urns)?)))
-                .collect::<Result<_>>()?
+            let listed = request.property_dependencies.into_iter();
+            listed.map(|(key, list)| Ok((key, urns(&list.urns)?))).collect::<Result<_>>()?
         };
         Ok(registration)
     }
 
     pub fn read(&self, request: rpc::ReadResourceRequest) -> Result<Registration> {
-        let mut registration = Registration::new(
-            TypeToken::parse(&request.r#type)?,
-            request.name,
-            Role::Read(known_id(request.id)),
-        );
+        let role = Role::Read(known_id(request.id));
+        let mut registration = Registration::new(TypeToken::parse(&request.r#type)?, request.name, role);
         registration.parent = optional_urn(&request.parent)?;
         registration.inputs = wire::decode(request.properties)?;
         let plugin = plugin_choice(request.version, request.plugin_download_url, request.plugin_checksums);
@@ -144,56 +128,34 @@ impl RequestDecoder {
     }
 
     pub fn call(&self, request: rpc::ResourceCallRequest) -> Result<Invocation> {
-        let rpc::ResourceCallRequest {
-            tok,
-            args,
-            provider,
-            version,
-            plugin_download_url,
-            plugin_checksums,
-            package_ref,
-            ..
-        } = request;
         let mut invocation = self.invocation(rpc::ResourceInvokeRequest {
-            tok,
-            args,
-            provider,
-            version,
-            plugin_download_url,
-            plugin_checksums,
-            package_ref,
+            tok: request.tok,
+            args: request.args,
+            provider: request.provider,
+            version: request.version,
+            plugin_download_url: request.plugin_download_url,
+            plugin_checksums: request.plugin_checksums,
+            package_ref: request.package_ref,
             ..Default::default()
         })?;
         options::attach_dependencies(&mut invocation.arguments, request.arg_dependencies)?;
         Ok(invocation)
     }
 
-    /// Also returns the id.
+    /// Returns the lookup and the id to look for, which is `None` while it is unknown.
     pub fn lookup(&self, request: rpc::ExistsResourceRequest) -> Result<(Invocation, Option<String>)> {
-        let rpc::ExistsResourceRequest {
-            r#type: tok,
-            properties: args,
-            id,
-            parent,
-            provider,
-            version,
-            plugin_download_url,
-            plugin_checksums,
-            package_ref,
-        } = request;
-        let request = rpc::ResourceInvokeRequest {
-            tok,
-            args,
-            parent,
-            provider,
-            version,
-            plugin_download_url,
-            plugin_checksums,
-            package_ref,
-            accept_resources: true,
-            accepts_byte_string: true,
-        };
-        Ok((self.invocation(request)?, known_id(id)))
+        let invocation = self.invocation(rpc::ResourceInvokeRequest {
+            tok: request.r#type,
+            args: request.properties,
+            parent: request.parent,
+            provider: request.provider,
+            version: request.version,
+            plugin_download_url: request.plugin_download_url,
+            plugin_checksums: request.plugin_checksums,
+            package_ref: request.package_ref,
+            ..Default::default()
+        })?;
+        Ok((invocation, known_id(request.id)))
     }
 }
 

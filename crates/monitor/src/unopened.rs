@@ -2,8 +2,8 @@
 //!
 //! The protocol cannot make one output of a stack reference fail, and one that is left out would count as absent.
 //! So a program gets a placeholder, and nothing that it makes of one reaches the engine. YAML, the Rust SDK and
-//! purlin's launchers for Python and Node fail where a placeholder is used. Of any other program it is not known
-//! what it does with one, so all that could come of it is refused.
+//! purlin's launchers for Python and Node fail where a placeholder is used. purlin cannot know what any other
+//! program does with one, so it refuses everything that could have been made from it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -17,7 +17,7 @@ use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, err, lock
 
 /// The output of a stack reference that lists the names of such secrets.
 pub const NAMES: &str = "__unopened";
-/// Starts a placeholder, whose rest is the message for one who uses it. The launchers and the Rust SDK have it too.
+/// A placeholder is this prefix and then the error message for its use. The launchers and the Rust SDK repeat the prefix.
 const PREFIX: &str = "purlin-unopened-7c1e52b9: ";
 /// With this input of a stack reference, an SDK says that it fails where a placeholder is used.
 const REFUSES_PLACEHOLDERS: &str = "__refusesUnopened";

@@ -2,7 +2,9 @@
 //! release what it holds.
 
 use std::io::{ErrorKind, Result, Write};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use purlin_core::lock;
 
 use crate::os::prompt::{HiddenInput, Watch};
 
@@ -45,7 +47,7 @@ pub fn ask(question: &str, echo: Echo) -> Result<Option<String>> {
 }
 
 fn read_answer(question: &str, echo: Echo) -> Result<Option<String>> {
-    let hidden = (echo == Echo::Hidden).then(HiddenInput::start).transpose()?;
+    let hidden = if echo == Echo::Hidden { Some(HiddenInput::start()?) } else { None };
     _ = std::io::stderr().write_all(question.as_bytes());
     // A read cannot be called off, so it gets a thread that can be left behind.
     std::thread::Builder::new().spawn(|| {
@@ -69,7 +71,7 @@ fn read_answer(question: &str, echo: Echo) -> Result<Option<String>> {
     Ok(answer)
 }
 
-/// What an interrupt has come upon.
+/// What the process was doing when it was interrupted.
 #[derive(PartialEq)]
 pub(crate) enum Interrupted {
     Question,
@@ -87,8 +89,4 @@ pub(crate) fn interrupt() -> Interrupted {
         (false, true) => Interrupted::Again,
         (false, false) => Interrupted::Work,
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -47,7 +47,7 @@ pub struct Resource {
     /// `properties`, or the `state` of a `get`.
     pub properties: Option<Expr>,
     pub get_id: Option<Expr>,
-    /// By their proper spelling.
+    /// Each option has its proper name here, whatever case the program wrote it in.
     pub options: Vec<(&'static str, Expr)>,
     pub is_default_provider: bool,
     /// Filled in by the check, if the package has a schema.
@@ -152,12 +152,10 @@ impl Body {
     pub fn expressions(&self) -> Vec<&Expr> {
         match self {
             Body::Variable(value) => vec![value],
-            Body::Resource(resource) => resource
-                .properties
-                .iter()
-                .chain(&resource.get_id)
-                .chain(resource.options.iter().map(|(_, value)| value))
-                .collect(),
+            Body::Resource(resource) => {
+                let options = resource.options.iter().map(|(_, value)| value);
+                resource.properties.iter().chain(&resource.get_id).chain(options).collect()
+            }
         }
     }
 }

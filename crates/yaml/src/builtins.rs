@@ -14,7 +14,7 @@ use sha2::Digest;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::budget::{MAX_VALUE, check_size};
-use crate::options::{items, text, type_error};
+use crate::options::{fields, items, map_items, resource, text, type_error};
 use crate::types::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -127,15 +127,8 @@ impl Builtin {
                 item.dependencies.extend(arguments.iter().flat_map(|argument| argument.dependencies.clone()));
                 Ok(item.secret_if(arguments.iter().any(|argument| argument.secret)))
             }
-            Self::ResourceName | Self::ResourceType => match &arguments[0].kind {
-                Kind::Reference(resource) => Ok(if self == Self::ResourceName {
-                    resource.urn.name()
-                } else {
-                    resource.urn.type_name()
-                }
-                .into()),
-                _ => Err(type_error(&arguments[0], "a resource")),
-            },
+            Self::ResourceName => Ok(resource(&arguments[0])?.urn.name().into()),
+            Self::ResourceType => Ok(resource(&arguments[0])?.urn.type_name().into()),
             _ => derive(&arguments, || self.compute(&arguments, folder)),
         }
     }
@@ -149,12 +142,7 @@ impl Builtin {
             Self::Join => {
                 let delimiter = if first.is_null() { String::new() } else { text(first)? };
                 check_size(delimiter.len().saturating_mul(items(&arguments[1])?.len()))?;
-                Ok(items(&arguments[1])?
-                    .iter()
-                    .map(text)
-                    .collect::<Result<Vec<_>>>()?
-                    .join(&delimiter)
-                    .into())
+                Ok(map_items(&arguments[1], text)?.join(&delimiter).into())
             }
             Self::Split => {
                 let (delimiter, source) = (text(first)?, text(&arguments[1])?);
@@ -168,12 +156,9 @@ impl Builtin {
             Self::ToJson => to_json(first).map(Value::from),
             Self::ToBase64 => Ok(BASE64_STANDARD.encode(bytes(first)?).into()),
             Self::FromBase64 => {
-                let decoded = BASE64_STANDARD
-                    .decode(text(first)?.replace(['\r', '\n'], ""))
-                    .map_err(|_| Error::new("this is not valid base64"))?;
-                String::from_utf8(decoded)
-                    .map(Value::from)
-                    .map_err(|_| Error::new("this does not decode to UTF-8 text"))
+                let decoded = BASE64_STANDARD.decode(text(first)?.replace(['\r', '\n'], ""));
+                let decoded = String::from_utf8(decoded.map_err(|_| Error::new("this is not valid base64"))?);
+                decoded.map(Value::from).map_err(|_| Error::new("this does not decode to UTF-8 text"))
             }
             Self::ReadFile => Ok(Value::from_bytes(read()?)),
             Self::FileBase64 => Ok(BASE64_STANDARD.encode(read()?).into()),
@@ -196,10 +181,7 @@ impl Builtin {
             Self::RemoteAsset => asset(AssetSource::At(Location::Uri(text(first)?))),
             Self::FileArchive => archive(Location::Path(text(first)?)),
             Self::RemoteArchive => archive(Location::Uri(text(first)?)),
-            Self::AssetArchive => signed::archive_of(
-                first.as_object().cloned().ok_or_else(|| type_error(first, "an object"))?,
-                None,
-            ),
+            Self::AssetArchive => signed::archive_of(fields(first)?.clone(), None),
             _ => Err(err!("`fn::{}` cannot be evaluated here", self.name())),
         }
     }
@@ -214,7 +196,7 @@ pub fn derive(sources: &[Value], compute: impl FnOnce() -> Result<Value>) -> Res
     Ok(result.secret_if(sources.iter().any(Value::contains_secret)))
 }
 
-/// In pieces, since the file may be of any size.
+/// Reads the file in pieces, since it may be of any size.
 fn digest_of(path: &Path) -> Result<Vec<u8>> {
     let (mut file, mut digest) = (BufReader::new(fs_err::File::open(path)?), sha2::Sha256::new());
     if !file.get_ref().metadata()?.is_file() {
@@ -238,9 +220,8 @@ fn select(index: &Value, list: &Value) -> Result<Value> {
 
 fn to_json(value: &Value) -> Result<String> {
     if value.any(&|inner| matches!(inner.kind, Kind::Reference(_))) {
-        return Err(
-            Error::new("a resource cannot be put into JSON").hint("name one of its properties, such as `id`")
-        );
+        let error = Error::new("a resource cannot be put into JSON");
+        return Err(error.hint("name one of its properties, such as `id`"));
     }
     Ok(json::escaped_as_in_go(json::encode(value, Secrets::Shown)?.to_string()))
 }

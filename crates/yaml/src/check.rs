@@ -37,10 +37,8 @@ pub fn check(
         scope.iter().map(|(name, value)| (name.clone(), Type::of(value))).collect();
     let fields = scope.get(PULUMI).and_then(Value::as_object).into_iter().flatten();
     let fields = fields.map(|(key, _)| (key.clone(), Type::String));
-    names.insert(
-        PULUMI.into(),
-        ObjectType { name: "`pulumi`".into(), fields: fields.collect(), ..ObjectType::default() }.into(),
-    );
+    let pulumi = ObjectType { name: "`pulumi`".into(), fields: fields.collect(), ..ObjectType::default() };
+    names.insert(PULUMI.into(), pulumi.into());
     names.extend(order.by_name.keys().map(|name| (name.clone(), Type::Any)));
     let mut checker = Checker {
         document,
@@ -85,7 +83,7 @@ struct Checker<'a> {
     events: &'a Events,
     names: HashMap<String, Type>,
     resource_types: HashMap<(PluginSpec, String), Arc<ResourceType>>,
-    /// By variable.
+    /// The number literals in each variable, by its name.
     literals_of: HashMap<String, Vec<LiteralAt>>,
     literals: Vec<Arc<NumberLiteral>>,
     problems: &'a mut Vec<Error>,
@@ -150,14 +148,14 @@ impl Checker<'_> {
         }
     }
 
-    /// Only a warning, since a provider may have properties that its schema leaves out.
+    /// This is only a warning, since a provider may have properties that its schema leaves out.
     fn warn_of_misspelt_properties(&self, given: &[(&'static str, Expr)], properties: &Type) {
         let Type::Object(object) = properties else { return };
         for (_, value) in given.iter().filter(|(option, _)| options::NAMING_PROPERTIES.contains(option)) {
             value.walk(&mut |item| {
                 let path = item.literal_text().map(PropertyPath::parse_leniently).unwrap_or_default();
                 if let Some(name) = path.first_key().filter(|name| !object.fields.contains_key(*name))
-                    && let Some(hint) = suggest::did_you_mean(name, object.fields.keys().map(String::as_str))
+                    && let Some(hint) = suggest::did_you_mean(name, object.field_names())
                 {
                     let warning = Diagnostic::warning(format!("{} has no property `{name}`", object.name));
                     self.events.say(warning.at(self.document.site(&item.span)).hint(hint));
@@ -208,25 +206,18 @@ impl Checker<'_> {
                     && !cases.iter().any(|case| case.scalar_text() == value.scalar_text()) =>
             {
                 let names: Vec<_> = cases.iter().filter_map(|case| case.scalar_text()).collect();
-                let hint = suggest::near_or_all(
-                    &value.scalar_text().unwrap_or_default(),
-                    names.iter().map(String::as_str),
-                );
-                self.report(
-                    &given.span,
-                    err!("this is not one of the values that {what} allows").maybe_hint(hint),
-                );
+                let written = value.scalar_text().unwrap_or_default();
+                let hint = suggest::near_or_all(&written, names.iter().map(String::as_str));
+                let error = err!("this is not one of the values that {what} allows");
+                self.report(&given.span, error.maybe_hint(hint));
             }
             (_, wanted) => {
                 let found = self.infer_for(given, &wanted);
                 if !found.is_assignable_to(&wanted) {
                     let hint = matches!((&found, &wanted), (Type::String, Type::Resource(_)))
                         .then(|| "refer to a resource as ${name}".into());
-                    self.report(
-                        &given.span,
-                        err!("{what} must be {}, not {}", wanted.describe(), found.describe())
-                            .maybe_hint(hint),
-                    );
+                    let error = err!("{what} must be {}, not {}", wanted.describe(), found.describe());
+                    self.report(&given.span, error.maybe_hint(hint));
                 }
             }
         }
@@ -246,11 +237,8 @@ impl Checker<'_> {
                 Some(wanted) => self.expect(value, wanted, &format!("`{name}`")),
                 None => {
                     // A required property that was only misspelt is one mistake, not two.
-                    accounted_for.extend(
-                        suggest::nearest(&name, object.fields.keys().map(String::as_str))
-                            .into_iter()
-                            .map(str::to_owned),
-                    );
+                    let meant = suggest::nearest(&name, object.field_names());
+                    accounted_for.extend(meant.into_iter().map(str::to_owned));
                     self.report(&key.span, no_such_field(object, &name));
                     self.infer(value);
                 }
@@ -335,9 +323,9 @@ impl Checker<'_> {
             let names = self.names.keys().map(String::as_str);
             let hint =
                 if self.problems.len() < MOST_SEARCHES { suggest::did_you_mean(name, names) } else { None };
-            err!("there is no resource, variable or config value named `{name}`").hint(
-                hint.unwrap_or_else(|| "define it, or write `$${` if this is meant as plain text".into()),
-            )
+            let hint =
+                hint.unwrap_or_else(|| "define it, or write `$${` if this is meant as plain text".into());
+            err!("there is no resource, variable or config value named `{name}`").hint(hint)
         })?;
         path.0[1..].iter().try_fold(root.clone(), |found, segment| step_into(&found, segment))
     }
@@ -409,5 +397,5 @@ fn step_into(container: &Type, segment: &Segment) -> Result<Type> {
 fn no_such_field(object: &ObjectType, name: &str) -> Error {
     let origin = object.origin.as_ref().map(|origin| format!(" in {origin}")).unwrap_or_default();
     err!("{} has no property `{name}`{origin}", object.name)
-        .maybe_hint(suggest::near_or_all(name, object.fields.keys().map(String::as_str)))
+        .maybe_hint(suggest::near_or_all(name, object.field_names()))
 }

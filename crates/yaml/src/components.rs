@@ -113,11 +113,8 @@ fn bind(declared: &[Declaration], given: &Properties, problems: &mut Vec<Error>)
         }
     }
     let value_of = |input: &Declaration| {
-        let value = given
-            .get(&input.name)
-            .filter(|value| !value.is_null())
-            .cloned()
-            .or_else(|| json::decode(default_of(input)?).ok());
+        let value = given.get(&input.name).filter(|value| !value.is_null()).cloned();
+        let value = value.or_else(|| json::decode(default_of(input)?).ok());
         let value = value.unwrap_or_else(|| {
             problems.push(err!("the component's required input `{}` is missing", input.name));
             Value::unknown()
@@ -133,20 +130,14 @@ fn default_of(input: &Declaration) -> Option<serde_json::Value> {
 
 fn describe(Component { template, .. }: &Component) -> ResourceSpec {
     let input = |input: &Declaration| {
-        (
-            input.name.clone(),
-            TypeSpec { secret: input.secret, default: default_of(input), ..type_of(input.expected.as_ref()) },
-        )
+        let spec = type_of(input.expected.as_ref());
+        (input.name.clone(), TypeSpec { secret: input.secret, default: default_of(input), ..spec })
     };
+    let required = template.config.iter().filter(|input| input.default.is_none());
     ResourceSpec {
         is_component: true,
         input_properties: template.config.iter().map(input).collect(),
-        required_inputs: template
-            .config
-            .iter()
-            .filter(|input| input.default.is_none())
-            .map(|input| input.name.clone())
-            .collect(),
+        required_inputs: required.map(|input| input.name.clone()).collect(),
         properties: template.outputs.iter().map(|(name, _)| (name.clone(), TypeSpec::default())).collect(),
         ..ResourceSpec::default()
     }

@@ -28,9 +28,9 @@ pub fn scope(
 ) -> Scope {
     let mut scope = Scope::new();
     let namespace = format!("{}:", codebase.project.name);
-    for (key, setting) in &context.config {
+    for (key, given) in &context.config {
         let names = [Some(key.as_str()), key.strip_prefix(&namespace)].into_iter().flatten();
-        scope.extend(names.map(|name| (name.to_owned(), value_of(setting, None))));
+        scope.extend(names.map(|name| (name.to_owned(), value_of(given, None))));
     }
     for declared in codebase.project.config.iter().chain(declarations) {
         let default = declared.default_as_typed();
@@ -41,17 +41,17 @@ pub fn scope(
         });
         let expected = declared.expected.clone().or_else(|| type_of(default.as_ref()?));
         let value = match context.config.get(&declared.key).or(fallback.as_ref()) {
-            Some(setting) => {
+            Some(given) => {
                 if let Some(stated) = &declared.expected
-                    && !setting.text.contains(UNKNOWN)
-                    && !stated.accepts(&Data::Text(setting.text.clone()))
+                    && !given.text.contains(UNKNOWN)
+                    && !stated.accepts(&Data::Text(given.text.clone()))
                 {
                     problems.push(err!("{} must be {stated}", declared.key).at(declared.site.clone()));
                 }
                 // Only a stated type makes a number of `1.10`, and not a default that happens to be one.
                 let is_guessed = declared.expected.is_none() && expected == Some(ConfigType::Number);
-                let expected = if is_guessed && !survives_as_number(&setting.text) { None } else { expected };
-                value_of(setting, expected.as_ref()).secret_if(declared.secret)
+                let expected = if is_guessed && !survives_as_number(&given.text) { None } else { expected };
+                value_of(given, expected.as_ref()).secret_if(declared.secret)
             }
             None => {
                 problems.push(resolve::missing(declared));
@@ -89,17 +89,17 @@ fn type_of(default: &Data) -> Option<ConfigType> {
 }
 
 /// Without a type, as in Pulumi, `true` and `12` are typed and everything else is text.
-fn value_of(setting: &ConfigValue, expected: Option<&ConfigType>) -> Value {
-    let text = &setting.text;
-    if !setting.structured && text.contains(UNKNOWN) {
+fn value_of(given: &ConfigValue, expected: Option<&ConfigType>) -> Value {
+    let text = &given.text;
+    if !given.structured && text.contains(UNKNOWN) {
         return Value::unknown();
     }
     let is_typed = match expected {
         Some(ConfigType::String) => false,
         Some(_) => true,
         None => {
-            setting.structured
-                || (!setting.secret && (is_plain_integer(text) || matches!(text.as_str(), "true" | "false")))
+            given.structured
+                || (!given.secret && (is_plain_integer(text) || matches!(text.as_str(), "true" | "false")))
         }
     };
     let loses_digits = text.parse::<i128>().is_ok_and(|whole| whole.unsigned_abs() > 1 << 53);
@@ -108,5 +108,5 @@ fn value_of(setting: &ConfigValue, expected: Option<&ConfigType>) -> Value {
         Some(ConfigType::Integer) => text.parse::<f64>().ok().map(Value::from),
         _ => serde_json::from_str(text).ok().and_then(|parsed| json::decode(parsed).ok()),
     };
-    typed.unwrap_or_else(|| text.as_str().into()).secret_if(setting.secret)
+    typed.unwrap_or_else(|| text.as_str().into()).secret_if(given.secret)
 }

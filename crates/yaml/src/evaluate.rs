@@ -37,11 +37,11 @@ pub struct Evaluator<'a> {
     pub frame: Frame<'a>,
     pub monitor: &'a dyn Monitor,
     pub events: &'a Events,
-    /// By position in the template.
+    /// The value of each definition, by its position in the template.
     values: Vec<OnceLock<Value>>,
     budget: Budget,
     pub resources: Mutex<HashMap<Urn, Arc<Registered>>>,
-    /// By stack, for `fn::stackReference`.
+    /// The references that `fn::stackReference` has read, by the name of their stack.
     pub stack_references: Mutex<HashMap<String, Arc<OnceCell<Value>>>>,
 }
 
@@ -109,11 +109,8 @@ impl Evaluator<'_> {
             Body::Resource(resource) => self.register(definition, resource).await?,
         };
         if value.depth() > MAX_DEPTH {
-            return Err(self
-                .program
-                .document
-                .error(&definition.span, format!("this is nested more than {MAX_DEPTH} levels deep"))
-                .into());
+            let error = err!("this is nested more than {MAX_DEPTH} levels deep");
+            return Err(self.locate(&definition.span)(error).into());
         }
         self.values[position].get_or_init(|| value);
         Ok(position)
@@ -157,11 +154,8 @@ impl Evaluator<'_> {
             ExprKind::Builtin(Builtin::StackReference, arguments) => {
                 let arguments = self.evaluate_all(arguments).await?;
                 let reference = self.stack_reference(text(&arguments[0])?).await?;
-                let path = [
-                    Segment::Key("outputs".into()),
-                    Segment::Key(arguments[1].scalar_text().unwrap_or_default()),
-                ];
-                let output = self.follow(&reference, &path).await?;
+                let name = arguments[1].scalar_text().unwrap_or_default();
+                let output = self.follow(&reference, &["outputs".to_owned(), name].map(Segment::Key)).await?;
                 refuse_placeholders(&output)?;
                 derive(&arguments, || Ok(output))?
             }
@@ -235,9 +229,8 @@ impl Evaluator<'_> {
                     items.get(*index).cloned().unwrap_or(missing)
                 }
                 (Kind::Array(items), Segment::Index(index)) => {
-                    return Err(
-                        err!("the index {index} is out of range for a list of {}", items.len()).into()
-                    );
+                    let error = err!("the index {index} is out of range for a list of {}", items.len());
+                    return Err(error.into());
                 }
                 (Kind::Reference(reference), Segment::Key(key)) => {
                     let resource = self.resource(&reference.urn).await?;

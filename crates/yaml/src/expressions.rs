@@ -3,13 +3,13 @@
 use purlin_config::interpolation::{self, Piece};
 use purlin_config::yaml::{Content, Entry, Node, Scalar};
 use purlin_core::program::PluginChoice;
-use purlin_core::{PropertyPath, Value, suggest};
+use purlin_core::{Error, PropertyPath, Value, err, suggest};
 
 use crate::ast::{Expr, ExprKind, Invoke, Span, Token};
 use crate::builtins::{BUILTINS, Builtin};
 use crate::numbers::NumberLiteral;
 use crate::options::INVOKE_OPTIONS;
-use crate::parse::Parser;
+use crate::parse::{Parser, is_token};
 
 impl Parser<'_> {
     pub fn expression(&mut self, node: &Node) -> Expr {
@@ -27,11 +27,8 @@ impl Parser<'_> {
             (Content::Map(entries), _) => match entries.iter().find(|entry| function_name(entry).is_some()) {
                 Some(call) if entries.len() == 1 => self.call(call).unwrap_or(ExprKind::Invalid),
                 Some(call) if !is_cloudformation(call) => {
-                    let error = self.document.error(
-                        &call.key_range,
-                        format!("`{}` must be the only key of its mapping", call.key),
-                    );
-                    self.problems.push(error.hint("indent its arguments under it"));
+                    let error = err!("`{}` must be the only key of its mapping", call.key);
+                    self.report(&call.key_range, error.hint("indent its arguments under it"));
                     ExprKind::Invalid
                 }
                 _ => self.object(entries),
@@ -41,14 +38,9 @@ impl Parser<'_> {
     }
 
     fn object(&mut self, entries: &[Entry]) -> ExprKind {
-        ExprKind::Object(
-            entries
-                .iter()
-                .map(|entry| {
-                    (self.interpolation(&entry.key, &entry.key_range), self.expression(&entry.value))
-                })
-                .collect(),
-        )
+        let field =
+            |entry: &Entry| (self.interpolation(&entry.key, &entry.key_range), self.expression(&entry.value));
+        ExprKind::Object(entries.iter().map(field).collect())
     }
 
     fn interpolation(&mut self, text: &str, span: &Span) -> Expr {
@@ -79,24 +71,17 @@ impl Parser<'_> {
         if is_cloudformation(call) {
             return Some(self.object(std::slice::from_ref(call)));
         }
-        if (2..=3).contains(&name.split(':').count()) && !name.split(':').any(str::is_empty) {
-            let token = Token {
-                text: name.to_owned(),
-                span: call.key_range.clone(),
-                plugin: PluginChoice::default(),
-            };
-            let arguments = (!call.value.is_null()).then(|| self.expression(&call.value));
-            return Some(ExprKind::Invoke(Box::new(Invoke {
-                token,
-                arguments,
-                options: Vec::new(),
-                returns: None,
-                returns_bare_value: false,
-            })));
+        if is_token(name) {
+            let span = call.key_range.clone();
+            let token = Token { text: name.to_owned(), span, plugin: PluginChoice::default() };
+            let arguments = if call.value.is_null() { None } else { Some(self.expression(&call.value)) };
+            let invoke =
+                Invoke { token, arguments, options: Vec::new(), returns: None, returns_bare_value: false };
+            return Some(ExprKind::Invoke(Box::new(invoke)));
         }
         let names = BUILTINS.iter().map(|(name, _)| *name).chain(["invoke"]);
-        let error = self.document.error(&call.key_range, format!("there is no built-in function `{name}`"));
-        self.problems.push(error.maybe_hint(suggest::near_or_all(name, names)));
+        let error = err!("there is no built-in function `{name}`");
+        self.report(&call.key_range, error.maybe_hint(suggest::near_or_all(name, names)));
         None
     }
 
@@ -105,18 +90,15 @@ impl Parser<'_> {
             (None, _) => std::slice::from_ref(argument),
             (Some(_), Content::List(pair)) if pair.len() == 2 => pair,
             (Some(description), _) => {
-                self.problems.push(
-                    self.document
-                        .error(&argument.range, format!("`fn::{name}` takes a list of two: {description}")),
-                );
+                self.report(&argument.range, err!("`fn::{name}` takes a list of two: {description}"));
                 return None;
             }
         };
         let arguments: Vec<_> = nodes.iter().map(|node| self.expression(node)).collect();
         if builtin == Builtin::Secret {
-            // Learnt now, so that not even an error about its line shows it.
-            self.events
-                .learn_secrets([&literal_parts(&arguments[0], &self.document.file.text).secret_if(true)]);
+            // The secret is learnt while parsing, so that not even an error about its line shows it.
+            let secret = literal_parts(&arguments[0], &self.document.file.text).secret_if(true);
+            self.events.learn_secrets([&secret]);
         }
         Some(ExprKind::Builtin(builtin, arguments))
     }
@@ -129,17 +111,12 @@ impl Parser<'_> {
             .get("return")
             .and_then(|node| Some((self.plain_text(node, "`return`")?, node.range.clone())));
         let Some(function) = fields.get("function") else {
-            self.problems.push(self.document.error(&node.range, "`fn::invoke` needs a `function`"));
+            self.report(&node.range, Error::new("`fn::invoke` needs a `function`"));
             return None;
         };
         let token = self.token(function, "`function`", plugin)?;
-        Some(ExprKind::Invoke(Box::new(Invoke {
-            token,
-            arguments,
-            options,
-            returns,
-            returns_bare_value: false,
-        })))
+        let invoke = Invoke { token, arguments, options, returns, returns_bare_value: false };
+        Some(ExprKind::Invoke(Box::new(invoke)))
     }
 }
 
@@ -150,9 +127,7 @@ fn literal_parts(expression: &Expr, source: &str) -> Value {
         ExprKind::Number(..) | ExprKind::Interpolation(_) | ExprKind::Invalid => {
             source.get(expression.span.clone()).unwrap_or_default().into()
         }
-        ExprKind::List(items) => {
-            items.iter().map(|item| literal_parts(item, source)).collect::<Vec<_>>().into()
-        }
+        ExprKind::List(items) => Vec::from_iter(items.iter().map(|item| literal_parts(item, source))).into(),
         ExprKind::Object(fields) => {
             fields.iter().map(|(_, value)| literal_parts(value, source)).collect::<Vec<_>>().into()
         }
@@ -161,11 +136,8 @@ fn literal_parts(expression: &Expr, source: &str) -> Value {
 }
 
 fn function_name(entry: &Entry) -> Option<&str> {
-    entry
-        .key
-        .split_at_checked(4)
-        .filter(|(prefix, _)| prefix.eq_ignore_ascii_case("fn::"))
-        .map(|(_, name)| name)
+    let (prefix, name) = entry.key.split_at_checked(4)?;
+    prefix.eq_ignore_ascii_case("fn::").then_some(name)
 }
 
 /// CloudFormation's functions, such as `Fn::GetAtt`, appear in programs as plain data.

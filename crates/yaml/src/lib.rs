@@ -68,10 +68,8 @@ impl Program for Yaml {
             let (document, template, mut problems) = read(&self.codebase, &self.events).await?;
             let scope =
                 config::scope(&self.codebase, &context, &template.config, &self.events, &mut problems);
-            Ok::<_, Error>((
-                self.prepare(document, template, &scope, &context.defaults, problems).await?,
-                scope,
-            ))
+            let program = self.prepare(document, template, &scope, &context.defaults, problems).await?;
+            Ok::<_, Error>((program, scope))
         };
         let (program, scope) = tokio::select! {
             prepared = prepare => prepared?,
@@ -115,17 +113,9 @@ pub fn check_alone(document: Document) -> Result<()> {
     let (mut template, mut problems) = (parser.template("project", true), parser.problems);
     packages::apply_default_providers(&mut template, &document, &mut problems);
     let order = order::sort(&template, &[], &document, &mut problems);
-    let (mut program, scope) = (Parsed { document, template, order }, Scope::new());
-    let nowhere = Path::new("");
-    check::check(
-        &mut program,
-        &scope,
-        &Default::default(),
-        &Defaults::default(),
-        nowhere,
-        &events,
-        &mut problems,
-    );
+    let mut program = Parsed { document, template, order };
+    let (scope, schemas, defaults) = (Scope::new(), packages::Schemas::new(), Defaults::default());
+    check::check(&mut program, &scope, &schemas, &defaults, Path::new(""), &events, &mut problems);
     Error::gather(problems)
 }
 
@@ -139,7 +129,7 @@ pub async fn required_plugins(codebase: &Codebase, events: &Events) -> Result<Ve
         .collect())
 }
 
-/// Also returns the mistakes in the template.
+/// Loads and parses the program, and returns the mistakes in it beside the result.
 async fn read(codebase: &Codebase, events: &Events) -> Result<(Document, Template, Vec<Error>)> {
     let document =
         if codebase.is_plugin { codebase.project.document.clone() } else { load(codebase).await? };
@@ -181,7 +171,7 @@ async fn compile(command: &str, codebase: &Codebase) -> Result<Document> {
     }
     let document = Document::parse("<compiler output>".into(), text::decode(&output.stdout)?)?;
     if document.root.is_null() {
-        // Taken at its word, this would delete every resource.
+        // Running this as an empty program would delete every resource.
         return Err(err!("the compiler `{command}` printed nothing").hint("an empty program is `{}`"));
     }
     Ok(document)

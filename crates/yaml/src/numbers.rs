@@ -17,6 +17,7 @@ use crate::types::Type;
 /// Variables can multiply the literals in a value, so only this many are followed.
 const MOST_FOLLOWED: usize = 1000;
 
+#[derive(Default)]
 pub struct NumberLiteral {
     number: f64,
     pub text: String,
@@ -30,14 +31,7 @@ pub type LiteralAt = (Vec<Segment>, Arc<NumberLiteral>);
 
 impl NumberLiteral {
     pub fn new(number: f64, text: &str, span: &Span) -> Arc<Self> {
-        let (is_wanted_as_number, is_wanted_as_text) = Default::default();
-        Arc::new(Self {
-            number,
-            text: text.into(),
-            span: span.clone(),
-            is_wanted_as_number,
-            is_wanted_as_text,
-        })
+        Arc::new(Self { number, text: text.into(), span: span.clone(), ..Self::default() })
     }
 
     pub fn value(&self) -> Value {

@@ -51,17 +51,14 @@ pub fn type_of(option: &str) -> Type {
         }
         "envVarMappings" => Type::Map(Arc::new(text())),
         "import" => text(),
-        "customTimeouts" => ObjectType::of(
-            "`customTimeouts`",
-            ["create", "update", "delete", "read"].map(|key| (key, text())),
-        ),
+        "customTimeouts" => {
+            let operations = ["create", "update", "delete", "read"];
+            ObjectType::of("`customTimeouts`", operations.map(|key| (key, text())))
+        }
         "aliases" => {
             let parts = ["urn", "name", "type", "stack", "project", "parent", "noParent"];
-            let spec = ObjectType::of(
-                "an alias",
-                parts.map(|key| (key, if key == "noParent" { Type::Bool } else { text() })),
-            );
-            Type::list(Type::Union([text(), spec].into()))
+            let fields = parts.map(|key| (key, if key == "noParent" { Type::Bool } else { text() }));
+            Type::list(Type::Union([text(), ObjectType::of("an alias", fields)].into()))
         }
         _ => Type::Any,
     }
@@ -79,17 +76,13 @@ pub fn check_text(option: &str, text: &str) -> Result<()> {
 
 /// Sets one option from its value. A null leaves it unset.
 pub fn apply(option: &str, value: Value, options: &mut Options, parent: &mut Option<Urn>) -> Result<()> {
-    let urns =
-        || items(&value)?.iter().map(|item| Ok(resource(item)?.urn.clone())).collect::<Result<Vec<_>>>();
-    let paths =
-        || items(&value)?.iter().map(|item| PropertyPath::parse(&text(item)?)).collect::<Result<Vec<_>>>();
+    let urns = || map_items(&value, |item| Ok(resource(item)?.urn.clone()));
+    let paths = || map_items(&value, |item| PropertyPath::parse(&text(item)?));
     let flag = || value.as_bool().ok_or_else(|| type_error(&value, "true or false")).map(Some);
     match option {
         _ if value.is_null() => {}
-        "additionalSecretOutputs" => {
-            options.additional_secret_outputs = items(&value)?.iter().map(text).collect::<Result<_>>()?
-        }
-        "aliases" => options.aliases = items(&value)?.iter().map(alias).collect::<Result<_>>()?,
+        "additionalSecretOutputs" => options.additional_secret_outputs = map_items(&value, text)?,
+        "aliases" => options.aliases = map_items(&value, alias)?,
         "customTimeouts" => {
             let seconds =
                 |key| optional_text(fields(&value)?, key)?.map_or(Ok(0.0), |text| parse_duration(&text));
@@ -104,10 +97,8 @@ pub fn apply(option: &str, value: Value, options: &mut Options, parent: &mut Opt
         "deletedWith" => options.deleted_with = Some(resource(&value)?.urn.clone()),
         "dependsOn" => options.depends_on = urns()?,
         "envVarMappings" => {
-            options.env_var_mappings = fields(&value)?
-                .iter()
-                .map(|(from, to)| Ok((from.clone(), text(to)?)))
-                .collect::<Result<_>>()?
+            let mappings = fields(&value)?.iter().map(|(from, to)| Ok((from.clone(), text(to)?)));
+            options.env_var_mappings = mappings.collect::<Result<_>>()?;
         }
         "hideDiffs" => options.hide_diffs = paths()?,
         "ignoreChanges" => options.ignore_changes = paths()?,
@@ -162,26 +153,26 @@ fn alias_urn(text: &str) -> Result<Alias> {
 fn provider(value: &Value) -> Result<ProviderRef> {
     let Reference { urn, id, .. } = resource(value)?;
     if !urn.type_name().starts_with("pulumi:providers:") {
-        return Err(
-            err!("`{}` is not a provider", urn.name()).hint("a provider's type is pulumi:providers:PACKAGE")
-        );
+        let error = err!("`{}` is not a provider", urn.name());
+        return Err(error.hint("a provider's type is pulumi:providers:PACKAGE"));
     }
     Ok(ProviderRef { urn: urn.clone(), id: id.clone().unwrap_or_default() })
 }
 
-fn resource(value: &Value) -> Result<&Reference> {
-    if let Kind::Reference(reference) = &value.kind {
-        Ok(reference)
-    } else {
-        Err(type_error(value, "a resource"))
-    }
+pub fn resource(value: &Value) -> Result<&Reference> {
+    let Kind::Reference(reference) = &value.kind else { return Err(type_error(value, "a resource")) };
+    Ok(reference)
 }
 
 pub fn items(value: &Value) -> Result<&[Value]> {
     value.as_array().ok_or_else(|| type_error(value, "a list"))
 }
 
-fn fields(value: &Value) -> Result<&Properties> {
+pub fn map_items<T>(list: &Value, convert: impl Fn(&Value) -> Result<T>) -> Result<Vec<T>> {
+    items(list)?.iter().map(convert).collect()
+}
+
+pub fn fields(value: &Value) -> Result<&Properties> {
     value.as_object().ok_or_else(|| type_error(value, "an object"))
 }
 

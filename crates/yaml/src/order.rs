@@ -35,19 +35,16 @@ pub fn sort(
         if name == PULUMI {
             refuse(format!("the name `{PULUMI}` is reserved"), "choose another");
         } else if config_names.contains(name.as_str()) || by_name.insert(name.clone(), position).is_some() {
-            refuse(
-                format!("duplicate name: `{name}` is defined twice"),
-                "config, variables and resources share their names; rename one",
-            );
+            let hint = "config, variables and resources share their names; rename one";
+            refuse(format!("duplicate name: `{name}` is defined twice"), hint);
         }
         if let Body::Resource(resource) = &definition.body {
             let name = resource.name.as_ref().unwrap_or(name);
             let has_parent = resource.options.iter().any(|(option, _)| *option == "parent");
             if !has_parent && !resources.insert((&resource.token.text, name)) {
-                refuse(
-                    format!("duplicate name: another {} is also named `{name}`", resource.token.text),
-                    "rename one of the two",
-                );
+                let message =
+                    format!("duplicate name: another {} is also named `{name}`", resource.token.text);
+                refuse(message, "rename one of the two");
             }
         }
     }
@@ -67,21 +64,16 @@ pub fn sort(
     let needs: Vec<Vec<usize>> =
         template.definitions.iter().map(|definition| needs_of(&definition.body)).collect();
     let sequence = needs_first(&needs, |cycle| {
-        let names: Vec<_> = cycle
-            .iter()
-            .chain(cycle.first())
-            .map(|position| template.definitions[*position].name.as_str())
-            .collect();
-        let error = document.error(
-            &template.definitions[cycle[0]].span,
-            format!("circular dependency: {}", names.join(" -> ")),
-        );
+        let name_of = |position: &usize| template.definitions[*position].name.as_str();
+        let names = Vec::from_iter(cycle.iter().chain(cycle.first()).map(name_of)).join(" -> ");
+        let error =
+            document.error(&template.definitions[cycle[0]].span, format!("circular dependency: {names}"));
         problems.push(error.hint("break the cycle by removing one of these references"));
     });
     Order { by_name, needs, sequence }
 }
 
-/// Depth first, on a stack of its own because chains can be very long.
+/// Sorts depth first. It does not recurse, because a chain of definitions can be very long.
 fn needs_first(needs: &[Vec<usize>], mut on_cycle: impl FnMut(&[usize])) -> Vec<usize> {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {
@@ -112,11 +104,8 @@ fn needs_first(needs: &[Vec<usize>], mut on_cycle: impl FnMut(&[usize])) -> Vec<
                 path.push((next, needs[next].iter()));
             } else if visits[next] == Visit::Open && cycles <= MOST_REPORTED {
                 cycles += 1;
-                let cycle: Vec<_> = path
-                    .iter()
-                    .map(|(position, _)| *position)
-                    .skip_while(|position| *position != next)
-                    .collect();
+                let positions = path.iter().map(|(position, _)| *position);
+                let cycle: Vec<_> = positions.skip_while(|position| *position != next).collect();
                 for position in &cycle {
                     visits[*position] = Visit::Reported;
                 }

@@ -38,11 +38,8 @@ pub fn apply_default_providers(template: &mut Template, document: &Document, pro
         } else if resource.is_default_provider
             && defaults.insert(package.to_owned(), definition.name.clone()).is_some()
         {
-            problems.push(
-                document
-                    .error(&definition.span, format!("`{package}` has two default providers"))
-                    .hint("keep one"),
-            );
+            let error = document.error(&definition.span, format!("`{package}` has two default providers"));
+            problems.push(error.hint("keep one"));
         }
     }
     template.each_use(|token, options| {
@@ -60,10 +57,8 @@ pub fn uses(template: &mut Template, project: &Project) -> HashMap<PluginSpec, S
     let mut stated: HashMap<String, PluginChoice> = HashMap::new();
     template.each_use(|token, _| {
         let package = package_of(&token.text);
-        fill(
-            stated.entry(package.to_owned()).or_insert_with(|| project.plugin_choice(package)),
-            &token.plugin,
-        )
+        let choice = stated.entry(package.to_owned()).or_insert_with(|| project.plugin_choice(package));
+        fill(choice, &token.plugin);
     });
     let mut first_uses = HashMap::new();
     template.each_use(|token, _| {

@@ -6,9 +6,9 @@ use purlin_config::declaration::Declaration;
 use purlin_config::yaml::{Content, Document, Entry, Node};
 use purlin_config::{declaration, project};
 use purlin_core::program::PluginChoice;
-use purlin_core::{Diagnostic, Error, Events, Result, suggest, version};
+use purlin_core::{Diagnostic, Error, Events, Result, err, suggest, version};
 
-use crate::ast::{Body, Component, Definition, Expr, ExprKind, Resource, Template, Token};
+use crate::ast::{Body, Component, Definition, Expr, ExprKind, Resource, Span, Template, Token};
 use crate::options::RESOURCE_OPTIONS;
 
 const SECTIONS: [&str; 6] = ["configuration", "variables", "resources", "outputs", "components", "pulumi"];
@@ -24,6 +24,10 @@ pub struct Parser<'a> {
 impl Parser<'_> {
     pub fn ok_or_report<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.problems.push(error)).ok()
+    }
+
+    pub fn report(&mut self, span: &Span, error: Error) {
+        self.problems.push(error.at(self.document.site(span)));
     }
 
     fn entries<'n>(&mut self, node: &'n Node, what: &str) -> &'n [Entry] {
@@ -43,9 +47,8 @@ impl Parser<'_> {
                 Some(_) if entry.value.is_null() => {}
                 Some(name) => _ = fields.insert(*name, &entry.value),
                 None if known == RESOURCE_FIELDS && RESOURCE_OPTIONS.contains(&entry.key.as_str()) => {
-                    let error =
-                        self.document.error(&entry.key_range, format!("{what} has no `{}`", entry.key));
-                    self.problems.push(error.hint("it belongs under `options`"));
+                    let error = err!("{what} has no `{}`", entry.key);
+                    self.report(&entry.key_range, error.hint("it belongs under `options`"));
                 }
                 None => self.problems.push(self.document.unknown_key(entry, what, known)),
             }
@@ -63,15 +66,12 @@ impl Parser<'_> {
                 "config" | "configuration" => template.config.extend(self.declarations(section, project)),
                 "pulumi" => self.require_version(section),
                 "components" if is_project_file => {
-                    template.components = self
-                        .entries(section, "`components`")
-                        .iter()
-                        .map(|entry| self.component(entry))
-                        .collect();
+                    let entries = self.entries(section, "`components`");
+                    template.components = entries.iter().map(|entry| self.component(entry)).collect();
                 }
-                "components" => self
-                    .problems
-                    .push(document.error(&entry.key_range, "`components` belongs in the project file")),
+                "components" => {
+                    self.report(&entry.key_range, Error::new("`components` belongs in the project file"))
+                }
                 name @ ("variables" | "resources" | "outputs") => self.section(name, section, &mut template),
                 _ => self.other_key(entry),
             }
@@ -80,10 +80,9 @@ impl Parser<'_> {
     }
 
     fn component(&mut self, entry: &Entry) -> Component {
-        let (fields, mut template) =
-            (self.fields(&entry.value, "a component", &COMPONENT_FIELDS), Template::default());
-        template.config =
-            fields.get("inputs").map(|inputs| self.declarations(inputs, "input")).unwrap_or_default();
+        let fields = self.fields(&entry.value, "a component", &COMPONENT_FIELDS);
+        let config = fields.get("inputs").map(|inputs| self.declarations(inputs, "input"));
+        let mut template = Template { config: config.unwrap_or_default(), ..Template::default() };
         for name in ["variables", "resources", "outputs"] {
             if let Some(section) = fields.get(name) {
                 self.section(name, section, &mut template);
@@ -98,6 +97,7 @@ impl Parser<'_> {
 
     fn section(&mut self, name: &str, section: &Node, template: &mut Template) {
         for entry in self.entries(section, &format!("`{name}`")) {
+            let span = entry.key_range.clone();
             let body = match name {
                 "outputs" => {
                     template.outputs.push((entry.key.clone(), self.expression(&entry.value)));
@@ -105,25 +105,21 @@ impl Parser<'_> {
                 }
                 "variables" => Body::Variable(self.expression(&entry.value)),
                 // An invalid resource keeps its name, so that references to it are not reported too.
-                _ => self
-                    .resource(entry)
-                    .unwrap_or(Body::Variable(Expr::new(ExprKind::Invalid, &entry.key_range))),
+                _ => self.resource(entry).unwrap_or(Body::Variable(Expr::new(ExprKind::Invalid, &span))),
             };
-            template.definitions.push(definition(entry, body));
+            template.definitions.push(Definition { name: entry.key.clone(), span, body });
         }
     }
 
-    /// A misspelt or misplaced section would read as a wish to delete all that is in it.
+    /// A misspelt or misplaced section is an error, because ignoring it would delete the resources in it.
     fn other_key(&mut self, entry: &Entry) {
         let known = || SECTIONS.into_iter().chain(project::KEYS);
-        if known().any(|key| key.eq_ignore_ascii_case(&entry.key))
-            || entry.key.starts_with(['.', '_'])
-            || entry.key.starts_with("x-")
-        {
+        let is_extension = entry.key.starts_with(['.', '_']) || entry.key.starts_with("x-");
+        if is_extension || known().any(|key| key.eq_ignore_ascii_case(&entry.key)) {
             return;
         }
-        let (message, site) =
-            (format!("a program has no section `{}`", entry.key), self.document.site(&entry.key_range));
+        let message = format!("a program has no section `{}`", entry.key);
+        let site = self.document.site(&entry.key_range);
         let is_resource =
             |node: &Node| node.get("type").and_then(Node::text).is_some_and(|token| token.contains(':'));
         let holds_resources = matches!(&entry.value.content, Content::Map(inner) if inner.iter().any(|inner| is_resource(&inner.value)));
@@ -157,20 +153,16 @@ impl Parser<'_> {
         if let Some(get) = fields.get("get") {
             let lookup = self.fields(get, "`get`", &["id", "state"]);
             if properties.is_some() {
-                self.problems.push(
-                    document
-                        .error(&entry.key_range, "a resource has either `properties` or `get`, not both")
-                        .hint("`get` takes its inputs as `state`"),
-                );
+                let error = Error::new("a resource has either `properties` or `get`, not both");
+                self.report(&entry.key_range, error.hint("`get` takes its inputs as `state`"));
             }
-            if !lookup.contains_key("id") {
-                self.problems.push(document.error(&get.range, "`get` needs an `id`"));
-            }
-            get_id = Some(
-                lookup
-                    .get("id")
-                    .map_or(Expr::new(ExprKind::Invalid, &get.range), |node| self.expression(node)),
-            );
+            get_id = Some(match lookup.get("id") {
+                Some(id) => self.expression(id),
+                None => {
+                    self.report(&get.range, Error::new("`get` needs an `id`"));
+                    Expr::new(ExprKind::Invalid, &get.range)
+                }
+            });
             properties = lookup.get("state").map(|node| self.expression(node));
         }
         let name = fields.get("name").and_then(|node| self.plain_text(node, "`name`"));
@@ -178,9 +170,8 @@ impl Parser<'_> {
             .get("defaultProvider")
             .and_then(|node| self.ok_or_report(document.flag(node, "`defaultProvider`")));
         let Some(token) = fields.get("type") else {
-            let error =
-                document.error(&entry.key_range, format!("the resource `{}` has no `type`", entry.key));
-            self.problems.push(error.hint("add one, such as `type: purlin:fs:File`"));
+            let error = err!("the resource `{}` has no `type`", entry.key);
+            self.report(&entry.key_range, error.hint("add one, such as `type: purlin:fs:File`"));
             return None;
         };
         Some(Body::Resource(Box::new(Resource {
@@ -196,10 +187,9 @@ impl Parser<'_> {
 
     pub fn token(&mut self, node: &Node, what: &str, plugin: PluginChoice) -> Option<Token> {
         let text = self.plain_text(node, what)?;
-        let parts: Vec<_> = text.split(':').collect();
-        if !(2..=3).contains(&parts.len()) || parts.contains(&"") {
-            let error = self.document.error(&node.range, format!("`{text}` is not a valid {what}"));
-            self.problems.push(error.hint("write package:module:Name, or package:Name"));
+        if !is_token(&text) {
+            let error = err!("`{text}` is not a valid {what}");
+            self.report(&node.range, error.hint("write package:module:Name, or package:Name"));
             return None;
         }
         Some(Token { text, span: node.range.clone(), plugin })
@@ -213,26 +203,22 @@ impl Parser<'_> {
     ) -> (Vec<(&'static str, Expr)>, PluginChoice) {
         let mut fields = node.map(|node| self.fields(node, "`options`", known)).unwrap_or_default();
         let mut take = |name: &str| self.plain_text(fields.remove(name)?, &format!("`{name}`"));
-        let plugin = PluginChoice {
-            version: take("version"),
-            download_url: take("pluginDownloadURL"),
-            ..PluginChoice::default()
-        };
+        let (version, download_url) = (take("version"), take("pluginDownloadURL"));
+        let plugin = PluginChoice { version, download_url, ..PluginChoice::default() };
         (known.iter().filter_map(|name| Some((*name, self.expression(fields.get(name)?)))).collect(), plugin)
     }
 
     pub fn plain_text(&mut self, node: &Node, what: &str) -> Option<String> {
         let text = self.ok_or_report(self.document.text(node, what))?;
         if text.replace("$$", "").contains("${") {
-            self.problems.push(
-                self.document.error(&node.range, format!("{what} must be plain text, without `${{...}}`")),
-            );
+            self.report(&node.range, err!("{what} must be plain text, without `${{...}}`"));
             return None;
         }
         Some(text.replace("$$", "$"))
     }
 }
 
-fn definition(entry: &Entry, body: Body) -> Definition {
-    Definition { name: entry.key.clone(), span: entry.key_range.clone(), body }
+/// Whether the text has the form `package:Name` or `package:module:Name`.
+pub fn is_token(text: &str) -> bool {
+    (2..=3).contains(&text.split(':').count()) && !text.split(':').any(str::is_empty)
 }

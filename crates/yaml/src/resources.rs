@@ -7,7 +7,9 @@ use purlin_core::program::{
 };
 use purlin_core::schema::ResourceSpec;
 use purlin_core::value::{Reference, properties};
-use purlin_core::{Error, Kind, Properties, PropertyPath, TypeToken, Urn, Value, json, lock};
+use purlin_core::{
+    Context, Error, Kind, Properties, PropertyPath, Result, TypeToken, Urn, Value, json, lock,
+};
 use purlin_monitor::unopened::put_placeholders;
 
 use crate::ast::{Definition, Expr, ExprKind, Invoke, Resource};
@@ -20,8 +22,8 @@ impl Evaluator<'_> {
     /// Returns the resource as a value.
     pub async fn register(&self, definition: &Definition, resource: &Resource) -> Evaluated<Value> {
         let name = resource.name.as_ref().unwrap_or(&definition.name);
-        let (owner, spec) =
-            (&self.frame.owner, resource.resolved.as_ref().map(|resolved| resolved.spec.as_ref()));
+        let owner = &self.frame.owner;
+        let spec = resource.resolved.as_ref().map(|resolved| resolved.spec.as_ref());
         // Two instances of a component would otherwise give their children the same URNs.
         let full_name = if owner.is_root() { name.clone() } else { format!("{}-{name}", owner.name()) };
         let role = if spec.is_some_and(|spec| spec.is_component) { Role::Remote } else { Role::Managed };
@@ -42,13 +44,10 @@ impl Evaluator<'_> {
         }
         let id = match &resource.get_id {
             Some(expression) => Some(self.evaluate(expression).await?),
-            None if resource.token.text == STACK_REFERENCE => Some(
-                registration
-                    .inputs
-                    .entry("name".into())
-                    .or_insert_with(|| definition.name.as_str().into())
-                    .clone(),
-            ),
+            None if resource.token.text == STACK_REFERENCE => {
+                let stack = registration.inputs.entry("name".into());
+                Some(stack.or_insert_with(|| definition.name.as_str().into()).clone())
+            }
             None => None,
         };
         if let Some(id) = id {
@@ -87,14 +86,12 @@ impl Evaluator<'_> {
         Sites { resource: Some(document.site(&definition.span)), properties: properties.collect() }
     }
 
-    /// Also returns the parent.
+    /// Evaluates the options, and returns the parent beside them.
     async fn options(&self, given: &[(&'static str, Expr)]) -> Evaluated<(Options, Option<Urn>)> {
         let (mut options, mut parent) = (Options::default(), None);
         for (name, expression) in given {
             let applied = options::apply(name, self.evaluate(expression).await?, &mut options, &mut parent);
-            applied.map_err(|error| {
-                self.locate(&expression.span)(error.context(format!("the option `{name}`")))
-            })?;
+            applied.with_context(|| format!("the option `{name}`")).map_err(self.locate(&expression.span))?;
         }
         Ok((options, parent))
     }
@@ -116,14 +113,9 @@ impl Evaluator<'_> {
         };
         let mut result = None;
         if !given.contains_unknown() && !dependencies.iter().any(is_pending) {
-            let token = invoke.token.text.clone();
-            let invocation = Invocation {
-                token,
-                arguments: spread(given, None)?,
-                provider: options.provider,
-                parent,
-                plugin: invoke.token.plugin.clone(),
-            };
+            let (token, plugin) = (invoke.token.text.clone(), invoke.token.plugin.clone());
+            let arguments = spread(given, None)?;
+            let invocation = Invocation { token, arguments, provider: options.provider, parent, plugin };
             let describe = |error: Error| {
                 self.locate(&invoke.token.span)(error.context(format!("{} failed", invoke.token.text)))
             };
@@ -144,11 +136,8 @@ impl Evaluator<'_> {
     pub async fn stack_reference(&self, stack: String) -> Evaluated<Value> {
         let once = lock(&self.stack_references).entry(stack.clone()).or_default().clone();
         let read = || async {
-            let mut registration = Registration::new(
-                TypeToken::parse(STACK_REFERENCE)?,
-                &stack,
-                Role::Read(Some(stack.clone())),
-            );
+            let role = Role::Read(Some(stack.clone()));
+            let mut registration = Registration::new(TypeToken::parse(STACK_REFERENCE)?, &stack, role);
             registration.inputs = properties([("name", stack.as_str().into())]);
             self.submit(registration).await
         };
@@ -162,25 +151,20 @@ impl Evaluator<'_> {
         let found = self.monitor.invoke(invocation).await?.unwrap_or_default();
         let mut outputs = found.get("state").and_then(Value::as_object).cloned().unwrap_or_default();
         put_placeholders(&mut outputs);
-        Ok(Registered {
-            urn: urn.clone(),
-            id: found.get("id").and_then(Value::scalar_text),
-            outputs,
-            certainty: Certainty::Actual,
-        })
+        let id = found.get("id").and_then(Value::scalar_text);
+        Ok(Registered { urn: urn.clone(), id, outputs, certainty: Certainty::Actual })
     }
 }
 
 /// Takes an object apart into inputs, each as secret and as dependent as the whole. Nulls are left out.
-fn spread(given: Value, spec: Option<&ResourceSpec>) -> purlin_core::Result<Properties> {
+fn spread(given: Value, spec: Option<&ResourceSpec>) -> Result<Properties> {
     let mut inputs = match given.kind {
         Kind::Object(fields) => fields,
         Kind::Null => Properties::new(),
-        Kind::Unknown => spec
-            .iter()
-            .flat_map(|spec| spec.input_properties.keys())
-            .map(|key| (key.clone(), Value::unknown()))
-            .collect(),
+        Kind::Unknown => {
+            let keys = spec.iter().flat_map(|spec| spec.input_properties.keys());
+            keys.map(|key| (key.clone(), Value::unknown())).collect()
+        }
         _ => return Err(type_error(&given, "an object")),
     };
     inputs.retain(|_, value| !value.is_null());
@@ -191,7 +175,7 @@ fn spread(given: Value, spec: Option<&ResourceSpec>) -> purlin_core::Result<Prop
     Ok(inputs)
 }
 
-fn lookup_id(id: &Value) -> purlin_core::Result<Option<String>> {
+fn lookup_id(id: &Value) -> Result<Option<String>> {
     match &id.kind {
         Kind::Unknown => Ok(None),
         Kind::Reference(resource) => Ok(resource.id.clone().filter(|id| !id.is_empty())),
@@ -200,7 +184,7 @@ fn lookup_id(id: &Value) -> purlin_core::Result<Option<String>> {
 }
 
 /// Does what a generated SDK would.
-fn apply_schema(spec: &ResourceSpec, registration: &mut Registration) -> purlin_core::Result<()> {
+fn apply_schema(spec: &ResourceSpec, registration: &mut Registration) -> Result<()> {
     let Registration { inputs, options, role, .. } = registration;
     for (key, property) in &spec.input_properties {
         if let Some(constant) = property.r#const.clone()

@@ -55,27 +55,16 @@ impl ResourceType {
         let inputs = ObjectType::declared(schema, &name, &spec.input_properties, &spec.required_inputs);
         let mut outputs = ObjectType::declared(schema, &name, &spec.properties, &[]);
         // Providers echo their inputs, whether or not their schemas say so.
-        let echoed = inputs
-            .fields
-            .clone()
-            .into_iter()
-            .filter(|(key, _)| !spec.is_component && !spec.input_properties[key].is_synonym);
+        let is_echoed = |key: &String| !spec.is_component && !spec.input_properties[key].is_synonym;
+        let echoed = inputs.fields.clone().into_iter().filter(|(key, _)| is_echoed(key));
         outputs.fields = echoed.chain(outputs.fields).collect();
         let mut state = outputs.clone();
-        state.fields.extend(
-            spec.state_inputs
-                .iter()
-                .flat_map(|inputs| inputs.properties.iter().flatten())
-                .map(|(key, field)| (key.clone(), Type::declared(schema, field))),
-        );
-        outputs.fields.extend(["id", "urn"].map(|key| (key.to_owned(), Type::String)));
-        Self {
-            token: token.to_owned(),
-            inputs: inputs.into(),
-            state: state.into(),
-            outputs: outputs.into(),
-            spec,
+        for (key, field) in spec.state_inputs.iter().flat_map(|inputs| inputs.properties.iter().flatten()) {
+            state.fields.insert(key.clone(), Type::declared(schema, field));
         }
+        outputs.fields.extend(["id", "urn"].map(|key| (key.to_owned(), Type::String)));
+        let token = token.to_owned();
+        Self { token, spec, inputs: inputs.into(), state: state.into(), outputs: outputs.into() }
     }
 }
 
@@ -99,12 +88,12 @@ impl ObjectType {
     }
 
     pub fn of<const N: usize>(name: &str, fields: [(&str, Type); N]) -> Type {
-        Self {
-            name: name.into(),
-            fields: fields.into_iter().map(|(key, field)| (key.to_owned(), field)).collect(),
-            ..Self::default()
-        }
-        .into()
+        let fields = fields.into_iter().map(|(key, field)| (key.to_owned(), field)).collect();
+        Self { name: name.into(), fields, ..Self::default() }.into()
+    }
+
+    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+        self.fields.keys().map(String::as_str)
     }
 }
 
@@ -156,18 +145,14 @@ impl Type {
         let inner = |spec: &Option<Box<TypeSpec>>| {
             Arc::new(spec.as_ref().map_or(Type::Any, |spec| Type::declared(schema, spec)))
         };
-        let name = spec
-            .reference
-            .as_deref()
-            .and_then(|reference| reference.rsplit([':', '/']).next())
-            .unwrap_or("this object");
+        let name = spec.reference.as_deref().and_then(|reference| reference.rsplit([':', '/']).next());
+        let name = name.unwrap_or("this object");
         let referent = schema.referent(spec);
         let spec = referent.as_ref().unwrap_or(spec);
         let base = match (spec.reference.as_deref(), spec.r#type.as_deref(), &spec.properties) {
             _ if !spec.one_of.is_empty() => {
-                return Type::Union(
-                    spec.one_of.iter().map(|choice| Type::declared(schema, choice)).collect(),
-                );
+                let choices = spec.one_of.iter().map(|choice| Type::declared(schema, choice));
+                return Type::Union(choices.collect());
             }
             (Some("pulumi.json#/Asset" | "pulumi.json#/Archive"), _, _) => Type::Asset,
             (Some(_), _, _) => Type::Any,
@@ -184,10 +169,8 @@ impl Type {
         if spec.r#enum.is_empty() {
             return base;
         }
-        Type::Enum(
-            Arc::new(base),
-            spec.r#enum.iter().filter_map(|case| json::decode(case.value.clone()).ok()).collect(),
-        )
+        let cases = spec.r#enum.iter().filter_map(|case| json::decode(case.value.clone()).ok());
+        Type::Enum(Arc::new(base), cases.collect())
     }
 
     /// Whether a value of this type may go where `wanted` is. Objects are not compared field by field.

@@ -22,13 +22,14 @@ pub struct Request<'a> {
     pub modules: &'a [String],
 }
 
+#[derive(Default)]
 pub struct Model {
     pub(crate) name: String,
     pub(crate) plugin: PluginChoice,
     pub(crate) docs: String,
     /// Whether the whole of it is too much to compile for one resource.
     pub(crate) is_large: bool,
-    /// With every module above one that has something.
+    /// A module that is empty is here too if one below it is not.
     pub(crate) modules: BTreeMap<ModulePath, Module>,
     /// Each resource's module and its position there, by its token.
     places: BTreeMap<String, (ModulePath, usize)>,
@@ -116,7 +117,7 @@ pub struct Property {
     /// An input that must be given, or an output that is always there.
     pub is_required: bool,
     pub is_secret: bool,
-    /// It takes no output.
+    /// Whether the input takes only a plain value, and no `Output`.
     pub is_plain: bool,
     /// JSON for an input that is left out.
     pub default: Option<String>,
@@ -134,7 +135,7 @@ pub enum Type {
     Any,
     Asset,
     Archive,
-    /// With its token.
+    /// A resource, by the token of its type.
     Resource(String),
     List(Box<Type>),
     Map(Box<Type>),
@@ -150,6 +151,17 @@ impl Type {
             Type::List(item) | Type::Map(item) => item.leaves(),
             Type::Union(members) => members.iter().flat_map(Type::leaves).collect(),
             _ => vec![self],
+        }
+    }
+}
+
+impl Kind {
+    /// The base class in Pulumi's SDKs for Python and Node.
+    pub fn base_class(self) -> &'static str {
+        match self {
+            Kind::Custom => "CustomResource",
+            Kind::Component => "ComponentResource",
+            Kind::Provider => "ProviderResource",
         }
     }
 }
@@ -171,13 +183,15 @@ impl Model {
 
     /// The version of the package, which for a parameterised one is not its plugin's.
     pub(crate) fn version(&self) -> &str {
-        let own = self.plugin.parameters.as_ref().map(|parameters| &parameters.version);
-        own.or(self.plugin.version.as_ref()).map_or("", String::as_str)
+        let parameterised = self.plugin.parameters.as_ref().map(|parameters| &parameters.version);
+        parameterised.or(self.plugin.version.as_ref()).map_or("", String::as_str)
     }
 
-    pub(crate) fn children<'a>(&'a self, parent: &'a [String]) -> impl Iterator<Item = &'a ModulePath> {
+    /// The names of the modules directly below `parent`.
+    pub(crate) fn children<'a>(&'a self, parent: &'a [String]) -> impl Iterator<Item = &'a String> {
         let from_parent = self.modules.range(parent.to_vec()..).map(|(path, _)| path);
-        from_parent.take_while(|path| path.starts_with(parent)).filter(|path| path.len() == parent.len() + 1)
+        let below = from_parent.take_while(|path| path.starts_with(parent));
+        below.filter(|path| path.len() == parent.len() + 1).filter_map(|path| path.last())
     }
 
     /// `None` for another package's, or one in a module that was left out.
@@ -190,18 +204,18 @@ impl Model {
     pub(crate) fn facts(&self, locate: fn(&[String]) -> String) -> Json {
         let Self { name, plugin, modules, .. } = self;
         let parameters = plugin.parameters.as_ref();
-        let classes = modules.iter().flat_map(|(path, module)| {
-            module
-                .resources
-                .iter()
-                .map(move |resource| (resource.token.clone(), json!([locate(path), resource.name])))
-        });
+        let mut classes = Map::new();
+        for (path, module) in modules {
+            for resource in &module.resources {
+                classes.insert(resource.token.clone(), json!([locate(path), resource.name]));
+            }
+        }
         json!({
             "name": name,
             "version": self.version(),
             "downloadUrl": plugin.download_url,
             "parameterization": parameters.map(|parameters| json!([parameters.plugin, plugin.version, BASE64_STANDARD.encode(&parameters.value)])),
-            "classes": Map::from_iter(classes),
+            "classes": classes,
         })
     }
 
@@ -214,10 +228,8 @@ impl Model {
         for function in &module.functions {
             types.extend(function.inputs.iter().map(|input| &input.r#type));
             match &function.result {
-                Returns::Object(properties) => {
-                    types.extend(properties.iter().map(|property| &property.r#type))
-                }
-                Returns::Value(own) => types.push(own),
+                Returns::Object(fields) => types.extend(fields.iter().map(|field| &field.r#type)),
+                Returns::Value(value) => types.push(value),
             }
         }
         let home = |leaf: &Type| match leaf {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use super::{Model, ModulePath, Property, Returns, Side, Type};
 use crate::names::{Namer, pascal, singular};
 
-/// For each resource. Beyond it, a shape goes by the name of the first place that has it.
+/// The limit on aliases for each resource. Beyond it, a shape goes by the name of the first place that has it.
 const MOST_ALIASES: usize = 400;
 
 /// `None` is for resources, functions and enums.
@@ -14,19 +14,20 @@ pub struct Names(HashMap<(ModulePath, Option<Side>), Namer>);
 
 impl Names {
     pub fn member(&mut self, module: &ModulePath, name: &str) -> String {
-        self.0.entry((module.clone(), None)).or_default().claim_numbered(name, &["", "Args", "InitArgs"])
+        self.namer(module, None).claim_numbered(name, &["", "Args", "InitArgs"])
     }
 
-    /// It gives way to a resource that has the name of its result.
+    /// A function gives way to a resource that has the name of its result.
     pub fn function(&mut self, module: &ModulePath, name: &str) -> String {
-        self.0
-            .entry((module.clone(), None))
-            .or_default()
-            .claim_numbered(name, &["", "Args", "OutputArgs", "Result"])
+        self.namer(module, None).claim_numbered(name, &["", "Args", "OutputArgs", "Result"])
     }
 
     pub fn object(&mut self, module: &ModulePath, side: Side, name: &str) -> String {
-        self.0.entry((module.clone(), Some(side))).or_default().claim_numbered(name, &[""])
+        self.namer(module, Some(side)).claim_numbered(name, &[""])
+    }
+
+    fn namer(&mut self, module: &ModulePath, side: Option<Side>) -> &mut Namer {
+        self.0.entry((module.clone(), side)).or_default()
     }
 }
 
@@ -51,18 +52,17 @@ pub fn name_objects(model: &mut Model, names: &mut Names) {
     let has_own_name = Vec::from_iter(model.objects.iter().map(|object| !object.name.is_empty()));
     let mut roots = Vec::new();
     for module in model.modules.values() {
-        for own in &module.resources {
-            roots.extend([
-                (Side::Input, places_in(&own.name, &own.inputs)),
-                (Side::Output, places_in(&own.name, &own.outputs)),
-            ]);
+        for resource in &module.resources {
+            roots.push((Side::Input, places_in(&resource.name, &resource.inputs)));
+            roots.push((Side::Output, places_in(&resource.name, &resource.outputs)));
         }
-        for own in &module.functions {
-            let result = match &own.result {
-                Returns::Object(properties) => places_in(&own.name, properties),
-                Returns::Value(value) => places_of(value, &own.name),
+        for function in &module.functions {
+            let result = match &function.result {
+                Returns::Object(properties) => places_in(&function.name, properties),
+                Returns::Value(value) => places_of(value, &function.name),
             };
-            roots.extend([(Side::Input, places_in(&own.name, &own.inputs)), (Side::Output, result)]);
+            roots.push((Side::Input, places_in(&function.name, &function.inputs)));
+            roots.push((Side::Output, result));
         }
         for (side, ids) in [(Side::Input, &module.inputs), (Side::Output, &module.outputs)] {
             let named = ids.iter().filter(|id| has_own_name[**id]).map(|id| &model.objects[*id]);

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::names::{Namer, pascal};
 
-/// In resources and functions.
+/// A package with more resources and functions than this counts as large.
 const LARGE: usize = 100;
 /// From these on, a description has examples for other languages, or for Pulumi's website.
 const ENDS_OF_PROSE: [&str; 4] =
@@ -49,23 +49,20 @@ impl Model {
             plugin: request.plugin,
             docs: docs(&schema.description, ""),
             is_large: tokens().count() > LARGE && !tops.is_empty(),
-            modules: BTreeMap::new(),
-            places: BTreeMap::new(),
-            objects: Vec::new(),
-            enums: Vec::new(),
+            ..Model::default()
         };
         let (names, shapes, named, enums, unread) = Default::default();
         let mut reader = Reader { schema, model, names, shapes, named, enums, unread };
         let provider = format!("pulumi:providers:{}", request.package);
         reader.resource(&provider, &schema.provider.clone().unwrap_or_default());
         for token in schema.resources.tokens().filter(is_wanted) {
-            for own in schema.resources.read(token)?.iter().filter(|spec| !spec.is_overlay) {
-                reader.resource(token, own);
+            for spec in schema.resources.read(token)?.iter().filter(|spec| !spec.is_overlay) {
+                reader.resource(token, spec);
             }
         }
         for token in schema.functions.tokens().filter(is_wanted) {
-            for own in schema.functions.read(token)?.iter().filter(|spec| !spec.is_overlay) {
-                reader.function(token, own);
+            for spec in schema.functions.read(token)?.iter().filter(|spec| !spec.is_overlay) {
+                reader.function(token, spec);
             }
         }
         while let Some((id, side, spec)) = reader.unread.pop() {
@@ -119,13 +116,11 @@ impl Reader<'_> {
         };
         let mut outputs = spec.properties.clone();
         outputs.retain(|key, _| key != "urn" && (key != "id" || kind == Kind::Component));
-        // A provider's outputs are its settings as text, whatever the schema says.
+        // A provider's outputs are its config as text, whatever the schema says.
         outputs.retain(|_, output| kind != Kind::Provider || output.r#type.as_deref() == Some("string"));
-        let replacing = spec
-            .properties
-            .iter()
-            .chain(&spec.input_properties)
-            .filter(|(_, property)| property.replace_on_changes);
+        let properties = spec.properties.iter().chain(&spec.input_properties);
+        let replacing = properties.filter(|(_, property)| property.replace_on_changes);
+        let former_types = spec.aliases.iter().filter_map(|former| former.token());
         let resource = Resource {
             token: token.to_owned(),
             name: self.names.member(&module, &name),
@@ -136,12 +131,7 @@ impl Reader<'_> {
             inputs: self.properties(&module, Side::Input, &spec.input_properties, &spec.required_inputs),
             outputs: self.properties(&module, Side::Output, &outputs, &spec.required),
             replace_on_changes: Vec::from_iter(BTreeSet::from_iter(replacing.map(|(key, _)| key.clone()))),
-            former_types: spec
-                .aliases
-                .iter()
-                .filter_map(|former| former.token())
-                .map(str::to_owned)
-                .collect(),
+            former_types: former_types.map(str::to_owned).collect(),
         };
         let siblings = &mut self.module(&module).resources;
         let position = siblings.len();
@@ -152,17 +142,18 @@ impl Reader<'_> {
     fn function(&mut self, token: &str, spec: &FunctionSpec) {
         let ((module, name), nothing) = (place_of(token), TypeSpec::default());
         let inputs = spec.inputs.as_ref().unwrap_or(&nothing);
-        // A component's method.
+        // A function with `__self__` is a component's method, which gets no binding.
         if inputs.properties.as_ref().is_some_and(|properties| properties.contains_key("__self__")) {
             return;
         }
         let outputs = spec.outputs.as_ref().unwrap_or(&nothing);
         let named = self.schema.referent(outputs).filter(|spec| spec.properties.is_some());
-        let result = match named.as_deref().unwrap_or(outputs) {
-            own if own.properties.is_some() || (own.r#type.is_none() && own.reference.is_none()) => {
-                Returns::Object(self.members(&module, Side::Output, own))
-            }
-            own => Returns::Value(self.r#type(&module, Side::Output, own)),
+        let outputs = named.as_deref().unwrap_or(outputs);
+        let is_untyped = outputs.r#type.is_none() && outputs.reference.is_none();
+        let result = if outputs.properties.is_some() || is_untyped {
+            Returns::Object(self.members(&module, Side::Output, outputs))
+        } else {
+            Returns::Value(self.r#type(&module, Side::Output, outputs))
         };
         let function = Function {
             token: token.to_owned(),
@@ -175,10 +166,8 @@ impl Reader<'_> {
     }
 
     fn members(&mut self, module: &ModulePath, side: Side, spec: &TypeSpec) -> Vec<Property> {
-        spec.properties
-            .as_ref()
-            .map(|properties| self.properties(module, side, properties, &spec.required))
-            .unwrap_or_default()
+        let Some(properties) = &spec.properties else { return Vec::new() };
+        self.properties(module, side, properties, &spec.required)
     }
 
     fn properties(
@@ -192,7 +181,7 @@ impl Reader<'_> {
             let is_scalar = |value: &&Json| value.is_string() || value.is_number() || value.is_boolean();
             // Pulumi's plugins count on an SDK to send their defaults.
             let default = spec.r#const.as_ref().or(spec.default.as_ref());
-            let default = default.filter(is_scalar).filter(|_| side == Side::Input);
+            let default = if side == Side::Input { default.filter(is_scalar) } else { None };
             Property {
                 key: key.clone(),
                 r#type: self.r#type(module, side, spec),
@@ -248,16 +237,12 @@ impl Reader<'_> {
         };
         let ((module, name), key) = (place_of(token), (token.to_owned(), side));
         if !named.r#enum.is_empty() {
-            return Type::Enum(
-                self.enums.get(token).copied().unwrap_or_else(|| self.add_enum(token, &named)),
-            );
+            let id = self.enums.get(token).copied().unwrap_or_else(|| self.add_enum(token, &named));
+            return Type::Enum(id);
         }
         if named.properties.is_none() {
-            return if named.r#type.as_deref() == Some("object") {
-                Type::Map(Type::Any.into())
-            } else {
-                scalar(named.r#type.as_deref())
-            };
+            let name = named.r#type.as_deref();
+            return if name == Some("object") { Type::Map(Type::Any.into()) } else { scalar(name) };
         }
         Type::Object(self.named.get(&key).copied().unwrap_or_else(|| {
             let name = self.names.object(&module, side, &name);
@@ -276,21 +261,16 @@ impl Reader<'_> {
         properties: Vec<Property>,
     ) -> usize {
         let id = self.model.objects.len();
-        self.model.objects.push(Object {
-            module: module.clone(),
-            name,
-            aliases: Vec::new(),
-            docs,
-            properties,
-        });
-        let own = self.module(module);
-        (if side == Side::Input { &mut own.inputs } else { &mut own.outputs }).push(id);
+        let object = Object { module: module.clone(), name, aliases: Vec::new(), docs, properties };
+        self.model.objects.push(object);
+        let Module { inputs, outputs, .. } = self.module(module);
+        (if side == Side::Input { inputs } else { outputs }).push(id);
         id
     }
 
     fn add_enum(&mut self, token: &str, spec: &TypeSpec) -> usize {
-        let ((module, name), id, mut namer, mut seen) =
-            (place_of(token), self.model.enums.len(), Namer::default(), BTreeSet::new());
+        let ((module, name), id) = (place_of(token), self.model.enums.len());
+        let (mut namer, mut seen) = (Namer::default(), BTreeSet::new());
         let cases = spec.r#enum.iter().filter(|case| seen.insert(case.value.to_string())).map(|case| {
             let spelling = case.value.as_str().map_or_else(|| case.value.to_string(), str::to_owned);
             let name = namer.claim_numbered(&pascal(case.name.as_ref().unwrap_or(&spelling)), &[""]);

@@ -52,11 +52,10 @@ fn spell(model: &Model, r#type: &Type, side: Side) -> String {
         Type::Any => "_t.Any".into(),
         Type::Asset => "_t.Union[pulumi.Asset, pulumi.Archive]".into(),
         Type::Archive => "pulumi.Archive".into(),
-        Type::Resource(token) => {
-            model.resource(token).map_or("pulumi.Resource".into(), |(path, resource)| {
-                format!("_root{}.{}", dotted(path), class_name(&resource.name))
-            })
-        }
+        Type::Resource(token) => match model.resource(token) {
+            Some((path, resource)) => format!("_root{}.{}", dotted(path), class_name(&resource.name)),
+            None => "pulumi.Resource".into(),
+        },
         Type::List(item) => format!("_t.Sequence[{}]", inner(item)),
         Type::Map(item) => format!("_t.Mapping[_builtins.str, {}]", inner(item)),
         Type::Enum(id) => {
@@ -83,9 +82,9 @@ fn taking_outputs(model: &Model, r#type: &Type) -> String {
 
 fn annotation(model: &Model, property: &Property, side: Side) -> String {
     let is_plain = side == Side::Output || property.is_plain;
-    let own =
+    let kind =
         if is_plain { spell(model, &property.r#type, side) } else { taking_outputs(model, &property.r#type) };
-    if property.is_required { own } else { format!("_t.Optional[{own}]") }
+    if property.is_required { kind } else { format!("_t.Optional[{kind}]") }
 }
 
 /// A class whose constructor the SDK makes from its fields.
@@ -96,19 +95,13 @@ fn data_class(
     side: Side,
 ) -> String {
     let field = |(name, property): &(String, &Property)| {
-        let default = (!property.is_required)
-            .then(|| format!(", default={}", property.default.as_deref().map_or("None", literal)));
+        let (kind, key) = (annotation(model, property, side), quoted(&property.key));
+        let default = property.default.as_deref().map_or("None", literal);
+        let default = if property.is_required { String::new() } else { format!(", default={default}") };
         let shadows = side == Side::Output && OF_DICTS.contains(&name.as_str());
-        let (kind, key, pardon) = (
-            annotation(model, property, side),
-            quoted(&property.key),
-            if shadows { "  # type: ignore" } else { "" },
-        );
-        format!(
-            "    {name}: {kind} = _utilities.field({key}{}){pardon}\n{}",
-            default.unwrap_or_default(),
-            docs("    ", &property.docs)
-        )
+        let ignore = if shadows { "  # type: ignore" } else { "" };
+        let about = docs("    ", &property.docs);
+        format!("    {name}: {kind} = _utilities.field({key}{default}){ignore}\n{about}")
     };
     let head = if side == Side::Input {
         format!("input_type\nclass {name}")
@@ -121,11 +114,8 @@ fn data_class(
 
 fn parameters(model: &Model, indent: &str, fields: &[(String, &Property)]) -> String {
     let each = lines(fields, |(name, property)| {
-        format!(
-            "{indent}{name}: {}{},",
-            annotation(model, property, Side::Input),
-            if property.is_required { "" } else { " = None" }
-        )
+        let default = if property.is_required { "" } else { " = None" };
+        format!("{indent}{name}: {}{default},", annotation(model, property, Side::Input))
     });
     if fields.is_empty() { each } else { format!("{indent}*,\n{each}") }
 }
@@ -140,19 +130,11 @@ pub fn enums(model: &Model, module: &Module) -> Part {
         };
         let mut namer = Namer::default();
         let cases = enumeration.cases.iter().map(|case| {
-            format!(
-                "    {} = {}\n{}",
-                namer.claim(snake(&case.name).to_uppercase()),
-                literal(&case.value),
-                docs("    ", &case.docs)
-            )
+            let name = namer.claim(snake(&case.name).to_uppercase());
+            format!("    {name} = {}\n{}", literal(&case.value), docs("    ", &case.docs))
         });
-        format!(
-            "class {}({base}_enum.Enum):\n{}{}\n",
-            class_name(&enumeration.name),
-            docs("    ", &enumeration.docs),
-            String::from_iter(cases)
-        )
+        let (name, about) = (class_name(&enumeration.name), docs("    ", &enumeration.docs));
+        format!("class {name}({base}_enum.Enum):\n{about}{}\n", String::from_iter(cases))
     });
     (all().map(|enumeration| class_name(&enumeration.name)).collect(), text)
 }
@@ -163,10 +145,8 @@ pub fn inputs(model: &Model, module: &Module) -> Part {
         let (name, fields) = (format!("{}Args", object.name), with_names(&object.properties, ""));
         let keys = lines(&fields, |(key, field)| {
             let kind = annotation(model, field, Side::Input);
-            format!(
-                "        {key}: {}",
-                if field.is_required { format!("_te.Required[{kind}]") } else { kind }
-            )
+            let kind = if field.is_required { format!("_te.Required[{kind}]") } else { kind };
+            format!("        {key}: {kind}")
         });
         // At run time the SDK looks for a plain dict beside the class.
         let dictionary = format!(
@@ -188,32 +168,21 @@ pub fn outputs(model: &Model, module: &Module) -> Part {
         data_class(model, (&name, &object.docs), &with_names(&object.properties, ""), Side::Output)
             + &lines(&object.aliases, |alias| format!("{} = {name}", class_name(alias)))
     });
-    (
-        all()
-            .flat_map(|object| object.aliases.iter().chain([&object.name]))
-            .map(|name| class_name(name))
-            .collect(),
-        text,
-    )
+    let names = all().flat_map(|object| object.aliases.iter().chain([&object.name]));
+    (names.map(|name| class_name(name)).collect(), text)
 }
 
 /// `is_taken` says that an input type of its module has its name, and so that of its arguments.
-pub fn resource(model: &Model, own: &Resource, is_taken: bool) -> Part {
-    let (name, arguments) =
-        (class_name(&own.name), format!("{}{}Args", own.name, if is_taken { "Init" } else { "" }));
-    let (inputs, outputs) = (with_names(&own.inputs, OF_RESOURCES), with_names(&own.outputs, OF_RESOURCES));
-    let base = match own.kind {
-        Kind::Custom => "CustomResource",
-        Kind::Component => "ComponentResource",
-        Kind::Provider => "ProviderResource",
-    };
+pub fn resource(model: &Model, resource: &Resource, is_taken: bool) -> Part {
+    let name = class_name(&resource.name);
+    let arguments = format!("{}{}Args", resource.name, if is_taken { "Init" } else { "" });
+    let inputs = with_names(&resource.inputs, OF_RESOURCES);
+    let outputs = with_names(&resource.outputs, OF_RESOURCES);
+    let base = resource.kind.base_class();
     let attributes = outputs.iter().map(|(name, output)| {
         let kind = annotation(model, output, Side::Output);
-        format!(
-            "    {name}: pulumi.Output[{kind}] = _utilities.field({})\n{}",
-            quoted(&output.key),
-            docs("    ", &output.docs)
-        )
+        let (key, about) = (quoted(&output.key), docs("    ", &output.docs));
+        format!("    {name}: pulumi.Output[{kind}] = _utilities.field({key})\n{about}")
     });
     let options = "opts: _t.Optional[pulumi.ResourceOptions] = None";
     let get = format!(
@@ -230,56 +199,47 @@ pub fn resource(model: &Model, own: &Resource, is_taken: bool) -> Part {
          def __init__(self, resource_name: _builtins.str, *args: _t.Any, **kwargs: _t.Any) -> None:\n        \
          _TYPE.declare(self, resource_name, args, kwargs)\n{}",
         data_class(model, (&arguments, &format!("The inputs of {name}.")), &inputs, Side::Input),
-        quoted(&own.token),
+        quoted(&resource.token),
         commas(&outputs, |(name, _)| quoted(name)),
         commas(inputs.iter().filter(|(_, input)| input.is_secret), |(name, _)| quoted(name)),
-        commas(own.secret_outputs(), quoted),
-        commas(&own.replace_on_changes, quoted),
-        commas(&own.former_types, quoted),
-        docs("    ", &own.docs),
+        commas(resource.secret_outputs(), quoted),
+        commas(&resource.replace_on_changes, quoted),
+        commas(&resource.former_types, quoted),
+        docs("    ", &resource.docs),
         String::from_iter(attributes),
         parameters(model, "        ", &inputs),
-        if own.kind == Kind::Custom { &get } else { "" },
+        if resource.kind == Kind::Custom { &get } else { "" },
     );
     (vec![arguments, name], text)
 }
 
-pub fn function(model: &Model, own: &Function, name: &str) -> Part {
-    let (inputs, mut exports) =
-        (with_names(&own.inputs, "opts"), vec![name.to_owned(), format!("{name}_output")]);
+pub fn function(model: &Model, function: &Function, name: &str) -> Part {
+    let inputs = with_names(&function.inputs, "opts");
+    let mut exports = vec![name.to_owned(), format!("{name}_output")];
     let mut text = data_class(model, ("_Arguments", ""), &inputs, Side::Input);
-    let (result, class) = match &own.result {
+    let (result, class) = match &function.result {
         Returns::Value(value) => (spell(model, value, Side::Output), "None".to_owned()),
         Returns::Object(fields) => {
-            let result = format!("{}Result", own.name);
-            text += &data_class(
-                model,
-                (&result, &format!("What {name} gives.")),
-                &with_names(fields, ""),
-                Side::Output,
-            );
+            let result = format!("{}Result", function.name);
+            let about = format!("What {name} gives.");
+            text += &data_class(model, (&result, &about), &with_names(fields, ""), Side::Output);
             exports.push(result.clone());
             (result.clone(), result)
         }
     };
-    let (given, parameters) = (
-        commas(&inputs, |(name, _)| format!("{}: {name}", quoted(name))),
-        parameters(model, "    ", &inputs),
-    );
+    let given = commas(&inputs, |(name, _)| format!("{}: {name}", quoted(name)));
+    let parameters = parameters(model, "    ", &inputs);
     let star = if inputs.is_empty() { "    *,\n" } else { "" };
+    let either_options = "_t.Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]";
     for (ending, options, result) in [
         ("", "pulumi.InvokeOptions", result.clone()),
-        (
-            "_output",
-            "_t.Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]",
-            format!("pulumi.Output[{result}]"),
-        ),
+        ("_output", either_options, format!("pulumi.Output[{result}]")),
     ] {
         text += &format!(
             "\ndef {name}{ending}(\n{star}{parameters}    opts: _t.Optional[{options}] = None,\n) -> {result}:\n{}    \
              _result: {result} = _utilities.invoke{ending}({}, _Arguments, {{{given}}}, {class}, opts)\n    return _result\n\n",
-            docs("    ", &own.docs),
-            quoted(&own.token),
+            docs("    ", &function.docs),
+            quoted(&function.token),
         );
     }
     (exports, text)

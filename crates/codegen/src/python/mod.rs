@@ -36,11 +36,9 @@ pub fn generate(model: &Model) -> Files {
     }
     for (path, module) in &model.modules {
         let folder = format!("{top}{}", dotted(path).replace('.', "/"));
-        files.extend(
-            module_files(model, path, module)
-                .into_iter()
-                .map(|(name, text)| (format!("{folder}/{name}.py"), text)),
-        );
+        for (name, text) in module_files(model, path, module) {
+            files.insert(format!("{folder}/{name}.py"), text);
+        }
     }
     files
 }
@@ -63,10 +61,9 @@ fn dotted(path: &[String]) -> String {
     path.iter().map(|part| format!(".{}", module_name(part))).collect()
 }
 
-/// By their names without `.py`.
+/// Returns the name of each file, without `.py`, and its text.
 fn module_files(model: &Model, path: &ModulePath, module: &Module) -> Vec<(String, String)> {
-    let children =
-        Vec::from_iter(model.children(path).filter_map(|child| child.last()).map(|name| module_name(name)));
+    let children = Vec::from_iter(model.children(path).map(|name| module_name(name)));
     let mut namer = Namer::avoiding(&[KEYWORDS, "outputs", &children.join(" ")]);
     // Each has its name, what it exports, and its text.
     let mut parts = vec![
@@ -76,9 +73,9 @@ fn module_files(model: &Model, path: &ModulePath, module: &Module) -> Vec<(Strin
     let nested = module.inputs.iter().map(|id| &model.objects[*id]);
     let nested_names: HashSet<_> =
         nested.flat_map(|object| object.aliases.iter().chain([&object.name])).collect();
-    for own in &module.resources {
-        let part = items::resource(model, own, nested_names.contains(&own.name));
-        parts.push((namer.claim(snake(&own.name)), part));
+    for resource in &module.resources {
+        let part = items::resource(model, resource, nested_names.contains(&resource.name));
+        parts.push((namer.claim(snake(&resource.name)), part));
     }
     for function in &module.functions {
         let name = namer.claim(snake(&function.name));
@@ -102,12 +99,8 @@ fn module_files(model: &Model, path: &ModulePath, module: &Module) -> Vec<(Strin
         );
         let typing = "if _t.TYPE_CHECKING:\n    import typing_extensions as _te";
         let exports = commas(&exports, quoted);
-        (
-            name,
-            format!(
-                "# {NOTICE}\nfrom __future__ import annotations\n\n{imports}\n\n{typing}\n\n__all__: list[str] = [{exports}]\n\n\n{text}"
-            ),
-        )
+        let head = format!("# {NOTICE}\nfrom __future__ import annotations\n\n{imports}\n\n{typing}");
+        (name, format!("{head}\n\n__all__: list[str] = [{exports}]\n\n\n{text}"))
     };
     parts.into_iter().map(file).chain([("__init__".into(), index)]).collect()
 }

@@ -21,19 +21,13 @@ fn texts<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
 
 fn with_names<'a>(properties: &'a [Property], reserved: &str) -> Vec<(String, &'a Property)> {
     let mut namer = Namer::avoiding(&[KEYWORDS, reserved]);
-    properties
-        .iter()
-        .filter(|property| !property.is_constant)
-        .map(|property| (namer.claim(snake(&property.key)), property))
-        .collect()
+    let settable = properties.iter().filter(|property| !property.is_constant);
+    settable.map(|property| (namer.claim(snake(&property.key)), property)).collect()
 }
 
 fn required(properties: &[Property]) -> Vec<String> {
-    with_names(properties, "new")
-        .into_iter()
-        .filter(|(_, property)| property.is_required)
-        .map(|(name, _)| name)
-        .collect()
+    let named = with_names(properties, "new").into_iter();
+    named.filter(|(_, property)| property.is_required).map(|(name, _)| name).collect()
 }
 
 fn angled(count: usize, mut word: impl FnMut(usize) -> String) -> String {
@@ -60,15 +54,15 @@ fn input_impl(generics: &str, wanted: &str, given: &str, body: &str) -> String {
     )
 }
 
-pub fn enumeration(own: &Enum) -> String {
-    let (name, mut namer) = (type_name(&own.name), Namer::avoiding(&["Self Unlisted"]));
-    let cases = Vec::from_iter(own.cases.iter().map(|case| (namer.claim(case.name.clone()), case)));
+pub fn enumeration(enumeration: &Enum) -> String {
+    let (name, mut namer) = (type_name(&enumeration.name), Namer::avoiding(&["Self Unlisted"]));
+    let cases = Vec::from_iter(enumeration.cases.iter().map(|case| (namer.claim(case.name.clone()), case)));
     let variants = lines(&cases, |(name, case)| format!("{}    {name},", docs("    ", &case.docs)));
     let writing =
         lines(&cases, |(name, case)| format!("            Self::{name} => b::parse({:?}),", case.value));
     let reading = lines(&cases, |(name, case)| format!("            {:?} => Self::{name},", case.value));
-    let wanted =
-        [name.as_str(), "purlin::Json"].into_iter().chain((own.base == Type::String).then_some("String"));
+    let as_text = (enumeration.base == Type::String).then_some("String");
+    let wanted = [name.as_str(), "purlin::Json"].into_iter().chain(as_text);
     format!(
         "{}#[derive(Clone, Debug, PartialEq)]\n#[non_exhaustive]\npub enum {name} {{\n{variants}    \
          /// A value that the schema did not have.\n    Unlisted(purlin::Json),\n}}\n\
@@ -76,23 +70,25 @@ pub fn enumeration(own: &Enum) -> String {
          Self::Unlisted(value) => value,\n        }}\n    }}\n}}\n{}\
          impl b::Decode for {name} {{\n    #[inline] fn decode(value: purlin::Json) -> purlin::Result<Self> {{\n        \
          Ok(match value.to_string().as_str() {{\n{reading}            _ => Self::Unlisted(value),\n        }})\n    }}\n}}\n",
-        docs("", &own.docs),
+        docs("", &enumeration.docs),
         String::from_iter(wanted.map(|wanted| input_impl("", wanted, &name, "b::literal(self.into_json())"))),
     )
 }
 
 impl Place<'_> {
-    pub fn resource(&self, own: &Resource) -> String {
-        let (name, arguments) = (type_name(&own.name), format!("{}Args", own.name));
-        let ((bounds, passed), kind) =
-            (complete(&own.inputs), if own.kind == Kind::Component { "Remote" } else { "Custom" });
+    pub fn resource(&self, resource: &Resource) -> String {
+        let (name, arguments) = (type_name(&resource.name), format!("{}Args", resource.name));
+        let (bounds, passed) = complete(&resource.inputs);
+        let kind = if resource.kind == Kind::Component { "Remote" } else { "Custom" };
+        let as_reference = "purlin::Input::into_property(purlin::Resource::clone(&self.0))";
         let (inner, wrap) =
-            if own.kind == Kind::Provider { ("Provider", "b::provider") } else { ("Resource", "") };
+            if resource.kind == Kind::Provider { ("Provider", "b::provider") } else { ("Resource", "") };
         let parameters = format!("{CONTEXT}, name: impl Into<String>, args: {arguments}{passed}");
         let get = "    /// Reads an object that exists, and does not manage it.\n    \
                    pub fn get(ctx: &purlin::Context, name: impl Into<String>, id: impl purlin::Input<String, Presence = purlin::Always>, \
                    options: purlin::Options) -> Self { Self(Self::TYPE.get(ctx, name.into(), id.into_property(), options)) }\n";
-        let accessors = lines(with_names(&own.outputs, "new with_options get clone"), |(method, output)| {
+        let outputs = with_names(&resource.outputs, "new with_options get clone");
+        let accessors = lines(outputs, |(method, output)| {
             let (about, kind, key) = (docs("    ", &output.docs), self.output(output, None), &output.key);
             format!(
                 "{about}    #[inline] pub fn {method}(&self) -> purlin::Output<{kind}> {{ b::output(&self.0, {key:?}) }}"
@@ -109,36 +105,29 @@ impl Place<'_> {
              {{ Self({wrap}(Self::TYPE.declare(ctx, name.into(), args.0, options))) }}\n{get}{accessors}}}\n\
              impl std::ops::Deref for {name} {{\n    type Target = purlin::{inner};\n    \
              #[inline] fn deref(&self) -> &Self::Target {{ &self.0 }}\n}}\n{reference}\n{builder}",
-            about = docs("", &own.docs),
+            about = docs("", &resource.docs),
             root = self.root(),
-            token = own.token,
-            secret = texts(own.secret_outputs()),
-            replacing = texts(&own.replace_on_changes),
-            former = texts(&own.former_types),
-            get = if own.kind == Kind::Custom { get } else { "" },
-            reference = input_impl(
-                "",
-                "purlin::Reference",
-                &name,
-                "purlin::Input::into_property(purlin::Resource::clone(&self.0))"
-            ),
-            builder = self.builder(&arguments, &format!("The inputs of [`{name}`]."), &own.inputs),
+            token = resource.token,
+            secret = texts(resource.secret_outputs()),
+            replacing = texts(&resource.replace_on_changes),
+            former = texts(&resource.former_types),
+            get = if resource.kind == Kind::Custom { get } else { "" },
+            reference = input_impl("", "purlin::Reference", &name, as_reference),
+            builder = self.builder(&arguments, &format!("The inputs of [`{name}`]."), &resource.inputs),
         )
     }
 
-    pub fn function(&self, own: &Function, namer: &mut Namer) -> String {
-        let (name, arguments, (bounds, passed)) =
-            (namer.claim(snake(&own.name)), format!("{}Args", own.name), complete(&own.inputs));
-        let (with_options, parameters) =
-            (namer.claim(format!("{name}_with_options")), format!("{CONTEXT}, args: {arguments}{passed}"));
-        let (result, definition) = match &own.result {
+    pub fn function(&self, function: &Function, namer: &mut Namer) -> String {
+        let (name, arguments) = (namer.claim(snake(&function.name)), format!("{}Args", function.name));
+        let with_options = namer.claim(format!("{name}_with_options"));
+        let (bounds, passed) = complete(&function.inputs);
+        let parameters = format!("{CONTEXT}, args: {arguments}{passed}");
+        let (result, definition) = match &function.result {
             Returns::Value(value) => (self.spell(value, Side::Output), None),
             Returns::Object(fields) => {
-                let result = format!("{}Result", own.name);
-                (
-                    result.clone(),
-                    Some(self.structure(&result, &format!("What [`{name}`] gives."), fields, None)),
-                )
+                let result = format!("{}Result", function.name);
+                let definition = self.structure(&result, &format!("What [`{name}`] gives."), fields, None);
+                (result, Some(definition))
             }
         };
         format!(
@@ -146,11 +135,11 @@ impl Place<'_> {
              /// As [`{name}`], with options.\n\
              #[inline] pub fn {with_options}{bounds}({parameters}, options: purlin::Options) -> purlin::Output<{result}> \
              {{ b::invoke(ctx, (&{root}PACKAGE, {token:?}, {is_wrapped}), args.0, options) }}\n\n{builder}{definition}",
-            about = docs("", &own.docs),
+            about = docs("", &function.docs),
             root = self.root(),
-            token = own.token,
+            token = function.token,
             is_wrapped = definition.is_none(),
-            builder = self.builder(&arguments, &format!("The arguments of [`{name}`]."), &own.inputs),
+            builder = self.builder(&arguments, &format!("The arguments of [`{name}`]."), &function.inputs),
             definition = definition.unwrap_or_default(),
         )
     }
@@ -199,29 +188,26 @@ impl Place<'_> {
     }
 
     pub fn output_type(&self, id: usize) -> String {
-        let own = &self.model.objects[id];
-        let name = type_name(&own.name);
-        self.structure(&name, &own.docs, &own.properties, Some(id))
-            + &lines(&own.aliases, |alias| format!("pub use {name} as {};", type_name(alias)))
+        let object = &self.model.objects[id];
+        let name = type_name(&object.name);
+        self.structure(&name, &object.docs, &object.properties, Some(id))
+            + &lines(&object.aliases, |alias| format!("pub use {name} as {};", type_name(alias)))
     }
 
     fn structure(&self, name: &str, about: &str, properties: &[Property], id: Option<usize>) -> String {
         let fields = with_names(properties, "");
+        let declared = lines(&fields, |(field, property)| {
+            format!("{}    pub {field}: {},", docs("    ", &property.docs), self.output(property, id))
+        });
+        let decoded = lines(&fields, |(field, property)| {
+            format!("            {field}: b::field(&mut fields, {:?})?,", property.key)
+        });
         let binding = if fields.is_empty() { "_" } else { "mut fields" };
         format!(
-            "{}#[derive(Clone, Debug)]\n#[non_exhaustive]\npub struct {name} {{\n{}}}\n\
+            "{}#[derive(Clone, Debug)]\n#[non_exhaustive]\npub struct {name} {{\n{declared}}}\n\
              impl b::Decode for {name} {{\n    #[inline] fn decode(value: purlin::Json) -> purlin::Result<Self> {{\n        \
-             let {binding} = b::object(value)?;\n        Ok(Self {{\n{}        }})\n    }}\n}}\n",
+             let {binding} = b::object(value)?;\n        Ok(Self {{\n{decoded}        }})\n    }}\n}}\n",
             docs("", about),
-            lines(&fields, |(field, property)| format!(
-                "{}    pub {field}: {},",
-                docs("    ", &property.docs),
-                self.output(property, id)
-            )),
-            lines(&fields, |(field, property)| format!(
-                "            {field}: b::field(&mut fields, {:?})?,",
-                property.key
-            )),
         )
     }
 }

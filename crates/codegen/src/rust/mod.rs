@@ -22,14 +22,13 @@ pub fn crate_name(package: &str) -> String {
 
 /// The features that a program must choose from. Empty if the package is compiled whole.
 pub fn features(model: &Model) -> BTreeMap<&String, BTreeSet<&String>> {
+    if !model.is_large {
+        return BTreeMap::new();
+    }
     let mut needs = BTreeMap::<Option<&String>, BTreeSet<&String>>::new();
-    for (path, module) in model.modules.iter().filter(|_| model.is_large) {
-        let others = model
-            .needs(module)
-            .into_iter()
-            .filter_map(|path| path.first())
-            .filter(|top| Some(*top) != path.first());
-        needs.entry(path.first()).or_default().extend(others);
+    for (path, module) in &model.modules {
+        let tops = model.needs(module).into_iter().filter_map(|path| path.first());
+        needs.entry(path.first()).or_default().extend(tops.filter(|top| Some(*top) != path.first()));
     }
     // The root is always compiled, and so is all that it needs.
     let reached = purlin_core::graph::post_order(&[None], |top| {
@@ -60,9 +59,10 @@ pub fn generate(model: &Model, sdk: &str) -> Files {
                 files.insert(format!("src/{folder}{name}.rs"), format!("// {NOTICE}\n\n{PREAMBLE}\n{text}"));
             }
         }
-        for child in model.children(path).filter_map(|child| child.last()) {
-            let is_gated = path.is_empty() && features.contains_key(child);
-            nested.extend(is_gated.then(|| format!("#[cfg(feature = {})]\n", quoted(child))));
+        for child in model.children(path) {
+            if path.is_empty() && features.contains_key(child) {
+                nested += &format!("#[cfg(feature = {})]\n", quoted(child));
+            }
             nested += &format!("pub mod {};\n", module_name(child));
         }
         let name = if path.is_empty() { "lib" } else { "mod" };
@@ -81,14 +81,11 @@ fn manifest(model: &Model, sdk: &str, features: &BTreeMap<&String, BTreeSet<&Str
 }
 
 fn module_file(model: &Model, path: &ModulePath, module: &Module, nested: &str) -> String {
-    let (place, head) =
-        (Place { model, depth: path.len() }, if path.is_empty() { root(model) } else { PREAMBLE.into() });
+    let place = Place { model, depth: path.len() };
+    let head = if path.is_empty() { root(model) } else { PREAMBLE.into() };
     let mut namer = Namer::avoiding(&[KEYWORDS]);
-    let inputs = module
-        .resources
-        .iter()
-        .map(|resource| &resource.inputs)
-        .chain(module.functions.iter().map(|function| &function.inputs));
+    let inputs = module.resources.iter().map(|resource| &resource.inputs);
+    let inputs = inputs.chain(module.functions.iter().map(|function| &function.inputs));
     format!(
         "// {NOTICE}\n\n{head}\n{nested}\n{}{}{}",
         lines(&module.resources, |resource| place.resource(resource)),
@@ -100,12 +97,8 @@ fn module_file(model: &Model, path: &ModulePath, module: &Module, nested: &str) 
 fn root(model: &Model) -> String {
     let (plugin, docs) = (&model.plugin, lines(model.docs.lines(), |line| format!("//! {line}")));
     let parameterization = plugin.parameters.as_ref().map_or("None".into(), |parameters| {
-        format!(
-            "Some(({:?}, {:?}, b\"{}\"))",
-            parameters.plugin,
-            plugin.version.as_deref().unwrap_or_default(),
-            parameters.value.escape_ascii()
-        )
+        let version = plugin.version.as_deref().unwrap_or_default();
+        format!("Some(({:?}, {version:?}, b\"{}\"))", parameters.plugin, parameters.value.escape_ascii())
     });
     format!(
         "{docs}#![allow(clippy::all, clippy::pedantic, rustdoc::all, missing_docs, nonstandard_style, unused)]\n\n{PREAMBLE}\n\

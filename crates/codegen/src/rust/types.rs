@@ -3,13 +3,14 @@
 use super::module_name;
 use crate::model::{Model, Property, Side, Type};
 
-/// Those of the prelude that generated code needs.
+/// Generated code needs these names from the prelude, so no type may take them.
 const TAKEN: [&str; 11] =
     ["Box", "Clone", "Debug", "Into", "None", "Ok", "Option", "Self", "Some", "String", "Vec"];
 
 pub struct Place<'a> {
     pub model: &'a Model,
-    /// Of the file's module below the package's root. Paths are relative, so that the package can be a module itself.
+    /// How far the file's module is below the package's root.
+    /// Paths are relative, so that the package can be a module itself.
     pub depth: usize,
 }
 
@@ -23,11 +24,8 @@ impl Place<'_> {
     }
 
     fn path(&self, module: &[String], file: &str, name: &str) -> String {
-        format!(
-            "{}{}{file}::{name}",
-            self.root(),
-            String::from_iter(module.iter().map(|part| module_name(part) + "::"))
-        )
+        let module = String::from_iter(module.iter().map(|part| module_name(part) + "::"));
+        format!("{}{module}{file}::{name}", self.root())
     }
 
     pub fn spell(&self, r#type: &Type, side: Side) -> String {

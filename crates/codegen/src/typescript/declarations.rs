@@ -31,23 +31,20 @@ fn spell(model: &Model, r#type: &Type, side: Side) -> String {
         Type::Any => "any".into(),
         Type::Asset => "(_pulumi.asset.Asset | _pulumi.asset.Archive)".into(),
         Type::Archive => "_pulumi.asset.Archive".into(),
-        Type::Resource(token) => {
-            model.resource(token).map_or("_pulumi.Resource".into(), |(path, resource)| {
-                format!("_root.{}{}", dotted(path), resource.name)
-            })
-        }
+        Type::Resource(token) => match model.resource(token) {
+            Some((path, resource)) => format!("_root.{}{}", dotted(path), resource.name),
+            None => "_pulumi.Resource".into(),
+        },
         Type::List(item) => format!("{}[]", inner(item)),
         Type::Map(item) => format!("{{ [key: string]: {} }}", inner(item)),
         Type::Enum(id) => format!("_root.{}{}", dotted(&model.enums[*id].module), model.enums[*id].name),
         Type::Union(members) => {
-            format!(
-                "({})",
-                Vec::from_iter(members.iter().map(|member| spell(model, member, side))).join(" | ")
-            )
+            let members = Vec::from_iter(members.iter().map(|member| spell(model, member, side)));
+            format!("({})", members.join(" | "))
         }
         Type::Object(id) => {
-            let (own, file) = (&model.objects[*id], if side == Side::Input { "input" } else { "output" });
-            format!("_root.types.{file}.{}{}", dotted(&own.module), own.name)
+            let (object, file) = (&model.objects[*id], if side == Side::Input { "input" } else { "output" });
+            format!("_root.types.{file}.{}{}", dotted(&object.module), object.name)
         }
     }
 }
@@ -93,7 +90,7 @@ pub fn objects(model: &Model, side: Side) -> String {
 }
 
 pub fn module(model: &Model, path: &ModulePath, module: &Module) -> String {
-    let children = model.children(path).filter_map(|child| child.last()).map(|name| module_name(name));
+    let children = model.children(path).map(|name| module_name(name));
     let children = lines(children.chain(path.is_empty().then(|| "types".into())), |name| {
         format!("export * as {name} from \"./{name}/index\";")
     });
@@ -111,30 +108,23 @@ pub fn module(model: &Model, path: &ModulePath, module: &Module) -> String {
     format!(
         "{}{children}\n{}{}{enums}",
         imports(path.len()),
-        lines(&module.resources, |own| resource(model, own)),
-        lines(functions, |(own, names)| function(model, own, names))
+        lines(&module.resources, |resource| declare_resource(model, resource)),
+        lines(functions, |(function, names)| declare_function(model, function, names))
     )
 }
 
-fn resource(model: &Model, own: &Resource) -> String {
-    let (name, optional) = (&own.name, is_optional(&own.inputs));
-    let (base, options) = match own.kind {
-        Kind::Custom => ("CustomResource", "CustomResourceOptions"),
-        Kind::Component => ("ComponentResource", "ComponentResourceOptions"),
-        Kind::Provider => ("ProviderResource", "ResourceOptions"),
-    };
-    let outputs =
-        lines(own.outputs.iter().filter(|output| !OF_RESOURCES.contains(&output.key.as_str())), |output| {
-            let (kind, absent) = (
-                spell(model, &output.r#type, Side::Output),
-                if output.is_required { "" } else { " | undefined" },
-            );
-            format!(
-                "{}  readonly {}: _pulumi.Output<{kind}{absent}>;",
-                docs("  ", &output.docs),
-                quoted(&output.key)
-            )
-        });
+fn declare_resource(model: &Model, resource: &Resource) -> String {
+    let (name, optional) = (&resource.name, is_optional(&resource.inputs));
+    let base = resource.kind.base_class();
+    let options =
+        if resource.kind == Kind::Provider { "ResourceOptions".into() } else { format!("{base}Options") };
+    let outputs = resource.outputs.iter().filter(|output| !OF_RESOURCES.contains(&output.key.as_str()));
+    let outputs = lines(outputs, |output| {
+        let (about, key) = (docs("  ", &output.docs), quoted(&output.key));
+        let kind = spell(model, &output.r#type, Side::Output);
+        let absent = if output.is_required { "" } else { " | undefined" };
+        format!("{about}  readonly {key}: _pulumi.Output<{kind}{absent}>;")
+    });
     let get = format!(
         "  /** Reads an object that exists, and does not manage it. */\n  \
          static get(name: string, id: _pulumi.Input<_pulumi.ID>, state?: globalThis.Partial<{name}Args>, opts?: _pulumi.{options}): {name};\n"
@@ -143,19 +133,19 @@ fn resource(model: &Model, own: &Resource) -> String {
         "{}export declare class {name} extends _pulumi.{base} {{\n  \
          constructor(name: string, args{optional}: {name}Args, opts?: _pulumi.{options});\n  \
          static isInstance(value: any): value is {name};\n{}{outputs}}}\n{}",
-        docs("", &own.docs),
-        if own.kind == Kind::Custom { &get } else { "" },
-        interface(model, (&format!("{name}Args"), ""), &own.inputs, Side::Input),
+        docs("", &resource.docs),
+        if resource.kind == Kind::Custom { &get } else { "" },
+        interface(model, (&format!("{name}Args"), ""), &resource.inputs, Side::Input),
     )
 }
 
-fn function(model: &Model, own: &Function, [plain, output]: [String; 2]) -> String {
+fn declare_function(model: &Model, function: &Function, [plain, output]: [String; 2]) -> String {
     let (arguments, about, optional) =
-        (format!("{}Args", own.name), docs("", &own.docs), is_optional(&own.inputs));
-    let (result, definition) = match &own.result {
+        (format!("{}Args", function.name), docs("", &function.docs), is_optional(&function.inputs));
+    let (result, definition) = match &function.result {
         Returns::Value(value) => (spell(model, value, Side::Output), String::new()),
         Returns::Object(fields) => {
-            let result = format!("{}Result", own.name);
+            let result = format!("{}Result", function.name);
             (result.clone(), interface(model, (&result, ""), fields, Side::Output))
         }
     };
@@ -163,7 +153,7 @@ fn function(model: &Model, own: &Function, [plain, output]: [String; 2]) -> Stri
         "{about}export declare function {plain}(args{optional}: {arguments}, opts?: _pulumi.InvokeOptions): globalThis.Promise<{result}>;\n\
          {about}export declare function {output}(args{optional}: {arguments}, opts?: _pulumi.InvokeOutputOptions): _pulumi.Output<{result}>;\n\
          {}export type {}OutputArgs = {arguments};\n{definition}",
-        interface(model, (&arguments, ""), &own.inputs, Side::Input),
-        own.name,
+        interface(model, (&arguments, ""), &function.inputs, Side::Input),
+        function.name,
     )
 }

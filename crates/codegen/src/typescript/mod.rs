@@ -4,7 +4,7 @@ mod declarations;
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::model::{Kind, Model, Module, ModulePath, Property, Returns, Side};
+use crate::model::{Model, Module, ModulePath, Property, Returns, Side};
 use crate::names::{Namer, camel};
 use crate::{Files, NOTICE, lines, quoted};
 
@@ -21,7 +21,7 @@ pub fn package_name(package: &str) -> String {
 pub fn generate(model: &Model) -> Files {
     let (plugin, facts) = (&model.plugin, model.facts(folder_of));
     // With a version here, `purlin install` fetches the plugin.
-    let note = plugin.version.as_ref().filter(|_| plugin.parameters.is_none());
+    let version = if plugin.parameters.is_none() { plugin.version.as_ref() } else { None };
     let manifest = json!({
         "name": package_name(&model.name),
         "version": "0.0.0",
@@ -30,15 +30,13 @@ pub fn generate(model: &Model) -> Files {
         "main": "index.js",
         "types": "index.d.ts",
         "peerDependencies": { "@pulumi/pulumi": "^3.165.0" },
-        "pulumi": { "resource": note.is_some(), "name": model.name, "version": note, "server": plugin.download_url },
+        "pulumi": { "resource": version.is_some(), "name": model.name, "version": version, "server": plugin.download_url },
     });
+    let types = "export * as input from \"./input\";\nexport * as output from \"./output\";\n";
     let mut files = Files::from([
         ("utilities.js".into(), UTILITIES.into()),
         ("types/index.js".into(), String::new()),
-        (
-            "types/index.d.ts".into(),
-            "export * as input from \"./input\";\nexport * as output from \"./output\";\n".into(),
-        ),
+        ("types/index.d.ts".into(), types.into()),
         ("types/input.d.ts".into(), declarations::objects(model, Side::Input)),
         ("types/output.d.ts".into(), declarations::objects(model, Side::Output)),
     ]);
@@ -49,10 +47,8 @@ pub fn generate(model: &Model) -> Files {
     for text in files.values_mut() {
         text.insert_str(0, &format!("// {NOTICE}\n"));
     }
-    files.extend(
-        [("package.json", manifest), ("facts.json", facts)]
-            .map(|(name, content)| (name.into(), format!("{content:#}\n"))),
-    );
+    files.insert("package.json".into(), format!("{manifest:#}\n"));
+    files.insert("facts.json".into(), format!("{facts:#}\n"));
     files
 }
 
@@ -64,28 +60,23 @@ fn folder_of(path: &[String]) -> String {
     path.iter().map(|part| module_name(part) + "/").collect()
 }
 
-/// In the order of the module's functions.
+/// The plain name and the `Output` name of each of the module's functions, in their order.
 fn function_names(model: &Model, path: &ModulePath, module: &Module) -> Vec<[String; 2]> {
-    let children =
-        Vec::from_iter(model.children(path).filter_map(|child| child.last()).map(|name| module_name(name)));
+    let children = Vec::from_iter(model.children(path).map(|name| module_name(name)));
     let mut namer = Namer::avoiding(&[KEYWORDS, "types pulumi", &children.join(" ")]);
-    module
-        .functions
-        .iter()
-        .map(|function| ["", "Output"].map(|ending| namer.claim(camel(&function.name) + ending)))
-        .collect()
+    let names = module.functions.iter().map(|function| camel(&function.name));
+    names.map(|name| ["", "Output"].map(|ending| namer.claim(format!("{name}{ending}")))).collect()
 }
 
 fn script(model: &Model, path: &ModulePath, module: &Module) -> String {
     let keys = |properties: &[Property], has: fn(&Property) -> bool| {
-        json!(Vec::from_iter(
-            properties.iter().filter(|property| has(property)).map(|property| &property.key)
-        ))
+        let chosen = properties.iter().filter(|property| has(property));
+        json!(Vec::from_iter(chosen.map(|property| &property.key)))
     };
     let resources = lines(&module.resources, |resource| {
         let facts = json!({
             "token": resource.token,
-            "base": match resource.kind { Kind::Custom => "CustomResource", Kind::Component => "ComponentResource", Kind::Provider => "ProviderResource" },
+            "base": resource.kind.base_class(),
             "inputs": keys(&resource.inputs, |_| true),
             "required": keys(&resource.inputs, |input| input.is_required),
             "defaults": defaults(&resource.inputs),
@@ -97,30 +88,23 @@ fn script(model: &Model, path: &ModulePath, module: &Module) -> String {
         });
         format!("exports.{0} = utilities.resource(\"{0}\", {facts});", resource.name)
     });
-    let functions = lines(
-        module.functions.iter().zip(function_names(model, path, module)),
-        |(function, [plain, output])| {
-            let facts = json!({ "token": function.token, "defaults": defaults(&function.inputs), "isWrapped": matches!(function.result, Returns::Value(_)) });
-            format!(
-                "exports.{plain} = utilities.invoker({facts}, false);\nexports.{output} = utilities.invoker({facts}, true);"
-            )
-        },
-    );
-    let enums = lines(module.enums.iter().map(|id| &model.enums[*id]), |enumeration| {
+    let functions = module.functions.iter().zip(function_names(model, path, module));
+    let functions = lines(functions, |(function, [plain, output])| {
+        let is_wrapped = matches!(function.result, Returns::Value(_));
+        let facts = json!({ "token": function.token, "defaults": defaults(&function.inputs), "isWrapped": is_wrapped });
         format!(
-            "exports.{} = {{\n{}}};",
-            enumeration.name,
-            lines(&enumeration.cases, |case| format!("  {}: {},", case.name, case.value))
+            "exports.{plain} = utilities.invoker({facts}, false);\nexports.{output} = utilities.invoker({facts}, true);"
         )
     });
+    let enums = lines(module.enums.iter().map(|id| &model.enums[*id]), |enumeration| {
+        let cases = lines(&enumeration.cases, |case| format!("  {}: {},", case.name, case.value));
+        format!("exports.{} = {{\n{cases}}};", enumeration.name)
+    });
     // The assignment is what tells an ES module that the name is exported.
-    let children =
-        lines(model.children(path).filter_map(|child| child.last()).map(|name| module_name(name)), |name| {
-            format!(
-                "exports.{name} = undefined;\nutilities.lazily(exports, {}, () => require(\"./{name}\"));",
-                quoted(&name)
-            )
-        });
+    let children = lines(model.children(path).map(|name| module_name(name)), |name| {
+        let key = quoted(&name);
+        format!("exports.{name} = undefined;\nutilities.lazily(exports, {key}, () => require(\"./{name}\"));")
+    });
     let root = if path.is_empty() { "./".into() } else { "../".repeat(path.len()) };
     format!(
         "\"use strict\";\nObject.defineProperty(exports, \"__esModule\", {{ value: true }});\n\

@@ -16,7 +16,7 @@ use crate::{Codebase, ReadQuery, requirements, with_config};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
 
-/// With the lock file by which each is recognised.
+/// Each package manager is recognised by its lock file.
 const PACKAGE_MANAGERS: [(&str, &str); 5] = [
     ("yarn", "yarn.lock"),
     ("pnpm", "pnpm-lock.yaml"),
@@ -32,7 +32,7 @@ pub async fn program(
     address: &str,
 ) -> Result<(Launch, Option<TempPath>)> {
     let mut node = launcher(codebase, "run").await?;
-    let preload = takes_preloads(codebase).then(|| write_preload(context)).transpose()?;
+    let preload = if takes_preloads(codebase) { Some(write_preload(context)?) } else { None };
     if let Some(file) = &preload {
         node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
     }
@@ -55,11 +55,9 @@ pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
         err!("there is no package.json in {} or above it", codebase.folder.display())
             .hint("run `npm install @pulumi/pulumi` there")
     })?;
-    let name = package_manager(codebase)?;
-    let program = codebase
-        .machine
-        .require_program(name, "install it, or name another in the runtime's `packagemanager` option")?;
-    run_tool(codebase.machine.launch(program, folder).args(["install"]), events).await
+    let hint = "install it, or name another in the runtime's `packagemanager` option";
+    let install = codebase.tool(package_manager(codebase)?, hint)?.args(["install"]);
+    run_tool(Launch { dir: folder.to_owned(), ..install }, events).await
 }
 
 pub fn required_plugins(codebase: &Codebase) -> Vec<PluginSpec> {
@@ -109,28 +107,23 @@ fn with_names(node: Launch, context: &ProgramContext) -> Launch {
 /// The runtime, with the project's options, about to run one of the SDK's commands.
 async fn launcher(codebase: &Codebase, command: &str) -> Result<Launch> {
     let (project, is_bun) = (&codebase.project, codebase.project.runtime == "bun");
-    let (name, how) = if is_bun {
-        ("bun", "install Bun")
+    let runtime = if is_bun {
+        codebase.tool("bun", "install Bun")?
     } else {
-        ("node", "install Node.js 22 or later, for instance with `nvm install 22`")
+        codebase.tool("node", "install Node.js 22 or later, for instance with `nvm install 22`")?
     };
-    let runtime = codebase.machine.launch(codebase.machine.require_program(name, how)?, &codebase.folder);
-    let script =
-        resolve(codebase, &runtime, &format!("@pulumi/pulumi/cmd/{command}")).await.ok_or_else(|| {
-            err!("the Pulumi SDK, @pulumi/pulumi, is not installed for {}", codebase.folder.display()).hint(
-                "run `purlin install`, or `npm install @pulumi/pulumi` if package.json does not list it",
-            )
-        })?;
+    let Some(script) = resolve(codebase, &runtime, &format!("@pulumi/pulumi/cmd/{command}")).await else {
+        let hint = "run `purlin install`, or `npm install @pulumi/pulumi` if package.json does not list it";
+        let folder = codebase.folder.display();
+        return Err(err!("the Pulumi SDK, @pulumi/pulumi, is not installed for {folder}").hint(hint));
+    };
     let extra = shlex::split(project.runtime_text("nodeargs")?.unwrap_or_default())
         .ok_or_else(|| Error::new("`nodeargs` has a quote that is not closed"))?;
     let typescript = project
         .runtime_option("typescript")
         .map_or(Ok(!is_bun), |node| project.document.flag(node, "`typescript`"))?;
-    let mut launch = runtime
-        .args(is_bun.then_some("run"))
-        .args(extra)
-        .args([script])
-        .env("PULUMI_NODEJS_TYPESCRIPT", typescript.to_string());
+    let command = runtime.args(is_bun.then_some("run")).args(extra).args([script]);
+    let mut launch = command.env("PULUMI_NODEJS_TYPESCRIPT", typescript.to_string());
     if let Some(path) = project.runtime_text("tsconfig")? {
         launch = launch.env("PULUMI_NODEJS_TSCONFIG_PATH", path);
     }
@@ -143,11 +136,8 @@ async fn resolve(codebase: &Codebase, runtime: &Launch, module: &str) -> Option<
     if let Some(folder) = codebase.folder_with(&usual) {
         return Some(folder.join(usual));
     }
-    let printed =
-        output_of(runtime.clone().args(["-e", &format!("console.log(require.resolve({module:?}))")]))
-            .await
-            .ok()?;
-    Some(printed.trim().into())
+    let query = runtime.clone().args(["-e", &format!("console.log(require.resolve({module:?}))")]);
+    Some(output_of(query).await.ok()?.trim().into())
 }
 
 fn package_manager(codebase: &Codebase) -> Result<&str> {
@@ -170,20 +160,13 @@ fn collect_plugins(package: &Path, seen: &mut HashSet<PathBuf>, found: &mut Vec<
     let Some(package) = package.canonicalize().ok().filter(|path| seen.insert(path.clone())) else { return };
     let manifest = requirements::read_json(&package.join("package.json"));
     let [name, version] = ["name", "version"].map(|key| manifest[key].as_str().unwrap_or_default());
-    found.extend(requirements::plugin_of(
-        &manifest["pulumi"],
-        name.rsplit('/').next().unwrap_or(name),
-        version,
-    ));
-    let sections = ["dependencies", "peerDependencies"]
-        .into_iter()
-        .chain((seen.len() == 1).then_some("devDependencies"));
+    let unscoped = name.rsplit('/').next().unwrap_or(name);
+    found.extend(requirements::plugin_of(&manifest["pulumi"], unscoped, version));
+    let development = (seen.len() == 1).then_some("devDependencies");
+    let sections = ["dependencies", "peerDependencies"].into_iter().chain(development);
     for name in sections.filter_map(|section| manifest[section].as_object()).flat_map(|names| names.keys()) {
-        if let Some(folder) = package
-            .ancestors()
-            .map(|folder| folder.join("node_modules").join(name))
-            .find(|path| path.is_dir())
-        {
+        let mut candidates = package.ancestors().map(|folder| folder.join("node_modules").join(name));
+        if let Some(folder) = candidates.find(|path| path.is_dir()) {
             collect_plugins(&folder, seen, found);
         }
     }

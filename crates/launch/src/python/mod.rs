@@ -83,10 +83,8 @@ pub async fn required_plugins(codebase: &Codebase) -> Result<Vec<PluginSpec>> {
 /// The scripts are passed with `-c` and have no files, so the module's text takes the place of its import.
 fn with_patches(script: &str) -> String {
     let source = json!(include_str!("sdk_patches.py"));
-    script.replace(
-        "import sdk_patches",
-        &format!("sdk_patches = type(sys)('sdk_patches'); exec({source}, vars(sdk_patches))"),
-    )
+    let inlined = format!("sdk_patches = type(sys)('sdk_patches'); exec({source}, vars(sdk_patches))");
+    script.replace("import sdk_patches", &inlined)
 }
 
 async fn interpreter(codebase: &Codebase) -> Result<Launch> {
@@ -98,23 +96,15 @@ async fn check_types(codebase: &Codebase, interpreter: Launch) -> Result<()> {
     if !["mypy", "pyright"].contains(&checker) {
         return Err(err!("`{checker}` is not a type checker").hint("use mypy or pyright"));
     }
-    output_of(interpreter.args(["-m", checker, "."])).await.map(drop).map_err(|error| {
-        error
-            .context(format!("{checker} failed"))
-            .hint("correct the program, or remove the `typechecker` option")
-    })
+    let checked =
+        output_of(interpreter.args(["-m", checker, "."])).await.context(format!("{checker} failed"));
+    checked.map(drop).map_err(|error| error.hint("correct the program, or remove the `typechecker` option"))
 }
 
 pub async fn dynamic_provider(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
     let python = with_config(interpreter(codebase).await?, context);
-    Ok(python.args([
-        "-u",
-        "-c",
-        &with_patches(DYNAMIC_HOST),
-        READ_QUERY,
-        ReadQuery::ANSWER,
-        ReadQuery::DELETE_ANSWER,
-    ]))
+    let host = python.args(["-u", "-c", &with_patches(DYNAMIC_HOST)]);
+    Ok(host.args([READ_QUERY, ReadQuery::ANSWER, ReadQuery::DELETE_ANSWER]))
 }
 
 pub async fn policy_pack(codebase: &Codebase) -> Result<Launch> {

@@ -68,23 +68,18 @@ fn named_environment(codebase: &Codebase) -> Result<Option<PathBuf>> {
 fn python_in(environment: &Path, codebase: &Codebase) -> Result<Launch> {
     let python = environment.join(VENV_PYTHON);
     if !python.is_file() {
-        return Err(err!(
-            "the virtual environment {} does not exist, or has no {VENV_PYTHON}",
-            environment.display()
-        )
-        .hint("run `purlin install` to make it, or `python3 -m venv` for an empty one"));
+        let folder = environment.display();
+        return Err(err!("the virtual environment {folder} does not exist, or has no {VENV_PYTHON}")
+            .hint("run `purlin install` to make it, or `python3 -m venv` for an empty one"));
     }
-    let path = std::env::join_paths(
-        [environment.join(VENV_PROGRAMS)].into_iter().chain(codebase.machine.search_path()),
-    );
-    let path = path.map_err(|error| Error::new(error.to_string()))?;
-    Ok(codebase.machine.launch(python, &codebase.folder).env("VIRTUAL_ENV", environment).env("PATH", path))
+    let folders = [environment.join(VENV_PROGRAMS)].into_iter().chain(codebase.machine.search_path());
+    let path = std::env::join_paths(folders).map_err(|error| err!("{error}"))?;
+    Ok(codebase.launch(python).env("VIRTUAL_ENV", environment).env("PATH", path))
 }
 
 fn system_python(Codebase { machine, folder, .. }: &Codebase) -> Result<Launch> {
-    let names = machine
-        .variable("PULUMI_PYTHON_CMD")
-        .map_or(PYTHONS.map(PathBuf::from).into(), |name| vec![PathBuf::from(name)]);
+    let chosen = machine.variable("PULUMI_PYTHON_CMD");
+    let names = chosen.map_or(PYTHONS.map(PathBuf::from).into(), |name| vec![PathBuf::from(name)]);
     let find = |name: &PathBuf| match name.components().count() {
         1 => machine.find_program(name),
         _ => Some(folder.join(name)).filter(|path| path.is_file()),
@@ -99,11 +94,8 @@ fn system_python(Codebase { machine, folder, .. }: &Codebase) -> Result<Launch> 
 /// The nearest folder that has the file, from the program's up to the project's.
 fn within_project<'a>(codebase: &'a Codebase, name: &str) -> Option<&'a Path> {
     let inside = codebase.folder.ancestors().take_while(|folder| folder.starts_with(codebase.project.root()));
-    [codebase.folder.as_path()]
-        .into_iter()
-        .chain(inside)
-        .chain([codebase.project.root()])
-        .find(|folder| folder.join(name).is_file())
+    let mut folders = [codebase.folder.as_path()].into_iter().chain(inside).chain([codebase.project.root()]);
+    folders.find(|folder| folder.join(name).is_file())
 }
 
 async fn install_with_pip(codebase: &Codebase, events: &Events) -> Result<()> {
@@ -123,42 +115,28 @@ async fn install_with_pip(codebase: &Codebase, events: &Events) -> Result<()> {
         events.say(Diagnostic::info(format!("There is no {REQUIREMENTS} in {}.", codebase.folder.display())));
         return Ok(());
     };
-    let pip = Toolchain::Pip.interpreter(codebase).await?.args([
-        "-m",
-        "pip",
-        "install",
-        "--disable-pip-version-check",
-    ]);
+    let python = Toolchain::Pip.interpreter(codebase).await?;
+    let pip = python.args(["-m", "pip", "install", "--disable-pip-version-check"]);
     run_tool(Launch { dir: folder.to_owned(), ..pip.args(what) }, events).await
 }
 
 /// The members of a uv workspace share the environment beside its lock file.
 fn uv_environment(codebase: &Codebase) -> PathBuf {
-    let home = codebase
-        .folder_with("uv.lock")
-        .or_else(|| within_project(codebase, MANIFEST))
-        .unwrap_or(codebase.project.root());
-    home.join(codebase.machine.variable("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv".as_ref()))
+    let home = codebase.folder_with("uv.lock").or_else(|| within_project(codebase, MANIFEST));
+    let name = codebase.machine.variable("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv".as_ref());
+    home.unwrap_or(codebase.project.root()).join(name)
 }
 
 async fn install_with_uv(codebase: &Codebase, events: &Events) -> Result<()> {
-    let program = codebase
-        .machine
-        .require_program("uv", "install it with `pipx install uv`, or choose the toolchain `pip`")?;
+    let mut uv = codebase.tool("uv", "install it with `pipx install uv`, or choose the toolchain `pip`")?;
     let named = named_environment(codebase)?;
-    let mut uv = codebase.machine.launch(program, &codebase.folder);
     if let Some(folder) = within_project(codebase, REQUIREMENTS)
         && within_project(codebase, MANIFEST).is_none()
     {
         let environment = named.unwrap_or_else(|| uv_environment(codebase));
         run_tool(uv.clone().args(["venv", "--allow-existing"]).args([&environment]), events).await?;
-        return run_tool(
-            uv.env("VIRTUAL_ENV", environment)
-                .args(["pip", "install", "-r"])
-                .args([folder.join(REQUIREMENTS)]),
-            events,
-        )
-        .await;
+        let install = uv.env("VIRTUAL_ENV", environment).args(["pip", "install", "-r"]);
+        return run_tool(install.args([folder.join(REQUIREMENTS)]), events).await;
     }
     if let Some(folder) = named {
         uv = uv.env("UV_PROJECT_ENVIRONMENT", folder);
@@ -167,10 +145,7 @@ async fn install_with_uv(codebase: &Codebase, events: &Events) -> Result<()> {
 }
 
 fn poetry(codebase: &Codebase) -> Result<Launch> {
-    let program = codebase
-        .machine
-        .require_program("poetry", "install it with `pipx install poetry`, or choose the toolchain `pip`")?;
-    Ok(codebase.machine.launch(program, &codebase.folder))
+    codebase.tool("poetry", "install it with `pipx install poetry`, or choose the toolchain `pip`")
 }
 
 async fn poetry_environment(codebase: &Codebase) -> Result<PathBuf> {

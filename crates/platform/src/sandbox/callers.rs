@@ -5,7 +5,7 @@
 use std::net::SocketAddrV4;
 use std::path::Path;
 
-/// A client that uses IPv6 to reach an IPv4 address is in the second.
+/// A client that uses IPv6 to reach an IPv4 address is listed in `tcp6`.
 const TABLES: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
 /// A table can leave out a row while other connections come and go.
 const ATTEMPTS: usize = 5;
@@ -18,7 +18,7 @@ pub fn is_in_sandbox(caller: SocketAddrV4, listener: SocketAddrV4) -> bool {
         entries(&process.join("fd"))
             .any(|file| file.read_link().is_ok_and(|target| target == Path::new(&socket)))
     };
-    // One refusal spares a look at each of a stranger's files.
+    // A process outside the sandbox hides its `cwd` too, so that is tried before each of its open files.
     entries(Path::new("/proc"))
         .any(|process| process.join("cwd").read_link().is_ok() && holds_socket(&process))
 }

@@ -37,14 +37,13 @@ pub fn why_unavailable() -> Option<&'static str> {
     static REASON: OnceLock<Option<String>> = OnceLock::new();
     let find = || {
         if strict().handle_access(AccessFs::from_all(ABI::V1)).is_err() {
-            return Some(
-                "Landlock is missing from this kernel, turned off, or blocked by the container".into(),
-            );
+            let reason = "Landlock is missing from this kernel, turned off, or blocked by the container";
+            return Some(reason.into());
         }
         if strict().handle_access(AccessFs::from_all(OLDEST)).is_err() {
             return Some("this kernel's Landlock is older than that of Linux 6.2".into());
         }
-        // A container may allow the question, and not the act.
+        // A container may answer queries about Landlock and still refuse to apply it.
         let failure = on_new_thread(|| confine_thread(&Sandbox::default())).err();
         failure.map(|error| format!("the system refuses to set up the sandbox: {error}"))
     };
@@ -110,10 +109,8 @@ fn enter(rules: RulesetCreated, filter: &BpfProgram) -> Result<()> {
     // Root could load a module or read the kernel's memory. With `no_new_privs`, `exec` gives nothing back.
     // It keeps the right to pass files' modes, which Landlock bounds, so that other users' toolchains still work.
     let kept = capabilities(None)?.effective & CapabilitySet::DAC_OVERRIDE;
-    set_capabilities(
-        None,
-        CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() },
-    )?;
+    let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
+    set_capabilities(None, sets)?;
     seccompiler::apply_filter(filter).map_err(|_| Error::last_os_error())
 }
 

@@ -19,7 +19,7 @@ pub fn staged_file(folder: &Path, prefix: &str, access: Access) -> Result<NamedT
         Access::Mode(mode) => mode,
     });
     let file = Builder::new().prefix(prefix).permissions(permissions.clone()).tempfile_in(folder)?;
-    // The umask has had its say so far.
+    // The umask may have removed bits from the mode that was asked for.
     if let Access::Mode(_) = access {
         file.as_file().set_permissions(permissions)?;
     }

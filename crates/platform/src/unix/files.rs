@@ -60,12 +60,12 @@ pub fn read_pointer(path: &Path) -> Result<PathBuf> {
 }
 
 pub struct Sweeper {
-    _will: CleanupShell,
+    _cleanup: CleanupShell,
 }
 
 impl Sweeper {
     pub fn new(path: &Path) -> Self {
-        Self { _will: CleanupShell::new(r#"rm -rf -- "$0""#, path.as_os_str()) }
+        Self { _cleanup: CleanupShell::new(r#"rm -rf -- "$0""#, path.as_os_str()) }
     }
 }
 

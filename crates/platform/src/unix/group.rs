@@ -15,18 +15,18 @@ pub struct Group {
 
 impl Group {
     pub fn spawn(command: &mut Command, orphans: Orphans) -> Result<(Child, Self)> {
-        let leader = (orphans == Orphans::KilledSoon).then(Watchdog::lead).flatten();
+        let leader = if orphans == Orphans::KilledSoon { Watchdog::lead() } else { None };
         let led = leader.as_ref().map(|watchdog| watchdog.group);
-        let needs_sentry = leader.is_none() && orphans != Orphans::LiveOn;
+        let needs_watchdog = leader.is_none() && orphans != Orphans::LiveOn;
         command.process_group(Pid::as_raw(led));
-        if needs_sentry {
+        if needs_watchdog {
             die_with_parent(command);
         }
         let child = command.spawn()?;
-        let own = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        // Before the child can be reaped, so that its group is sure to exist.
-        let watchdog = if needs_sentry { own.and_then(Watchdog::post) } else { leader };
-        Ok((child, Self { id: led.or(own), watchdog }))
+        let child_id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        // The watchdog joins before the child can be reaped, so that the group is sure to exist.
+        let watchdog = if needs_watchdog { child_id.and_then(Watchdog::post) } else { leader };
+        Ok((child, Self { id: led.or(child_id), watchdog }))
     }
 
     pub fn interrupt(&self) {
@@ -40,7 +40,9 @@ impl Group {
     /// Lets its members live on, whatever is called afterwards.
     pub fn release(&mut self) {
         self.id = None;
-        self.watchdog.take().into_iter().for_each(Watchdog::dismiss);
+        if let Some(watchdog) = self.watchdog.take() {
+            watchdog.dismiss();
+        }
     }
 
     fn signal(&self, signal: Signal) {
@@ -58,7 +60,7 @@ fn die_with_parent(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }
 
-/// The sentry does it alone.
+/// Without Linux's signal for the death of a parent, only the watchdog ends the child.
 #[cfg(not(target_os = "linux"))]
 fn die_with_parent(_: &mut Command) {}
 

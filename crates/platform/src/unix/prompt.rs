@@ -1,20 +1,21 @@
 use std::io::{IsTerminal, Result, stdin};
 use std::sync::Mutex;
 
+use purlin_core::lock;
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use super::stand_in::is_ignored;
-use crate::prompt::{Interrupted, interrupt, lock};
+use crate::prompt::{Interrupted, interrupt};
 
 static IS_WATCHING: Mutex<bool> = Mutex::new(false);
 /// The signals that another part of the process handles.
 static HANDLED: Mutex<Vec<i32>> = Mutex::new(Vec::new());
 
-/// Tells questions of signals. A handler cannot be taken back, so between questions this ends the process as the
-/// signal would have.
+/// Passes signals on to the question that is being asked. A handler cannot be taken back, so between
+/// questions this ends the process as the signal would have.
 pub struct Watch;
 
 impl Watch {

@@ -22,7 +22,7 @@ pub struct Signal {
 pub struct StandIn {
     pid: Pid,
     has_own_group: bool,
-    _will: CleanupShell,
+    _cleanup: CleanupShell,
 }
 
 impl StandIn {
@@ -41,7 +41,7 @@ impl StandIn {
             command.process_group(0);
         }
         let child = command.spawn()?;
-        let will = CleanupShell::new(r#"kill -s TERM "$0""#, child.id().to_string().as_ref());
+        let cleanup = CleanupShell::new(r#"kill -s TERM "$0""#, child.id().to_string().as_ref());
         std::thread::spawn(move || {
             for origin in signals.forever() {
                 let is_from_terminal = origin.process.is_none() && origin.signal != SIGHUP;
@@ -49,7 +49,7 @@ impl StandIn {
             }
         });
         let pid = Pid::from_child(&child);
-        Ok((child, Self { pid, has_own_group, _will: will }))
+        Ok((child, Self { pid, has_own_group, _cleanup: cleanup }))
     }
 
     pub fn pass_on(&self, Signal { number, is_from_terminal }: Signal) {
