@@ -26,7 +26,7 @@ pub struct Deployment {
     /// The state to start from, with its secrets decrypted.
     pub base: Snapshot,
     pub options: EngineOptions,
-    /// Without one this is a preview, which cannot call for a mutation.
+    /// Without a journal the run is a preview, which never asks a provider to change anything.
     pub journal: Option<Arc<dyn Journal>>,
     pub host: Arc<dyn Host>,
     pub events: Events,
@@ -43,7 +43,7 @@ pub struct EngineOptions {
     pub debug: bool,
     pub scope: Scope,
     pub refresh_first: bool,
-    /// For an update: refresh each resource when the program declares it, and so with its provider's new settings.
+    /// For an update: refresh each resource when the program declares it, so that its provider has the new config.
     pub refresh_as_declared: bool,
     pub continue_on_error: bool,
     pub expect_no_changes: bool,
@@ -70,7 +70,7 @@ pub struct EngineOptions {
 #[derive(Clone)]
 pub enum Operation {
     Update(Arc<dyn Program>),
-    /// With a program, which runs first for its providers' settings and its hooks, and changes no object.
+    /// A program, if given, runs first to supply provider config and hooks. It changes no object.
     Refresh(Option<Arc<dyn Program>>),
     Destroy(Option<Arc<dyn Program>>),
     Import(Vec<Import>),
@@ -97,15 +97,15 @@ pub struct Interrupts {
 pub struct Outcome {
     /// The state after the run. A preview's is a forecast that must not be stored.
     pub snapshot: Snapshot,
-    /// What the program has, whether or not the run worked on it.
+    /// The resources that the program declared, whether or not the run worked on them.
     pub declared: Vec<Urn>,
-    /// In a preview: the resources of whose outputs the missing ones are unknown.
+    /// In a preview: the resources that would change. An output that one of them lacks is unknown.
     pub predicted: HashSet<Urn>,
-    /// It failed for want of a shared resource.
+    /// The run failed because the shared stack has not deployed a resource that it needs.
     pub awaits_owner: bool,
-    /// It stopped because two records may be one object.
+    /// The run stopped because two records may stand for one object.
     pub is_unsure: bool,
-    /// It failed for going against its plan.
+    /// The run failed because it deviated from its plan.
     pub has_deviated: bool,
     pub planned: Vec<Planned>,
     pub counts: Counts,
@@ -129,7 +129,7 @@ pub struct Import {
 
 /// A step that goes beyond the plan, for the user to decide on. Dropping it is a refusal.
 pub struct ExtraStepRequest {
-    /// With its secrets masked, as is `objection`.
+    /// Secrets are masked here and in `objection`.
     pub step: Step,
     pub objection: String,
     pub consent: oneshot::Sender<()>,

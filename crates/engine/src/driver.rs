@@ -9,12 +9,12 @@ use purlin_planner::naming;
 
 /// Who answers for a resource.
 pub(crate) enum Driver {
-    /// Nobody: it is a component.
+    /// The resource is a component, so there is no provider to ask.
     Component,
-    /// It is a provider, and its own plugin judges its configuration.
+    /// The resource is itself a provider, and its plugin checks its config.
     Configuration(Arc<dyn Provider>),
     Plugin(Arc<dyn Provider>),
-    /// Its provider's configuration has unknowns, so in this preview nobody can be asked.
+    /// The config of the resource's provider has unknowns, so this preview cannot ask the provider.
     Unconfigured(Option<Arc<dyn Provider>>),
 }
 
@@ -95,9 +95,7 @@ pub(crate) async fn diff_config(provider: &dyn Provider, old: &Record, new: &Rec
 }
 
 pub(crate) fn plugin_config(inputs: &Properties) -> Properties {
-    inputs
-        .iter()
-        .filter(|(key, _)| *key != INTERNAL)
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect()
+    let mut config = inputs.clone();
+    config.remove(INTERNAL);
+    config
 }

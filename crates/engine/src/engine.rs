@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use purlin_core::program::{Fault, Program};
+use purlin_core::program::Program;
 use purlin_core::{ErrorClass, Urn};
 use purlin_planner::{aliases, integrity};
 use tracing::Instrument;
@@ -42,98 +42,41 @@ pub(crate) struct Engine {
     registrar: Arc<Registrar>,
 }
 
+/// Builds a part of the engine. It shares the parts that are named first, and owns the fields after the `;`.
+macro_rules! part {
+    ($part:ident: $($shared:ident),+ $(; $($field:ident: $value:expr),+)?) => {
+        Arc::new($part { $($shared: $shared.clone(),)+ $($($field: $value,)+)? })
+    };
+}
+
 impl Engine {
     /// Each part uses only those that are made before it.
     pub fn new(deployment: Deployment, operation: &Operation) -> Arc<Self> {
         let run = Run::new(deployment, operation.program().map(Program::alias_syntax).unwrap_or_default());
         let locks = Arc::new(RecordLocks::new(&run.base));
         let peers = run.options.sharing.peers.iter().map(|peer| &peer.snapshot);
-        let providers = Arc::new(Providers {
-            run: run.clone(),
-            plugins: Default::default(),
-            accounts: Default::default(),
-        });
-        let sharing = Arc::new(SharedResources { run: run.clone(), notes: Default::default() });
-        let identities = Arc::new(Identities {
-            run: run.clone(),
-            providers: providers.clone(),
-            cache: Default::default(),
-            name_locks: Default::default(),
-        });
-        let holders = Arc::new(Holders {
-            run: run.clone(),
-            providers: providers.clone(),
-            sharing: sharing.clone(),
-            identities: identities.clone(),
-        });
-        let gate = Arc::new(Gate {
-            run: run.clone(),
-            identities: identities.clone(),
-            plan_notes: Default::default(),
-            policy_checks: Default::default(),
-        });
-        let hooks = Arc::new(Hooks { run: run.clone(), registry: Default::default() });
-        let executor = Arc::new(Executor {
-            run: run.clone(),
-            sharing: sharing.clone(),
-            gate: gate.clone(),
-            hooks: hooks.clone(),
-        });
-        let refresher = Arc::new(Refresher {
-            run: run.clone(),
-            providers: providers.clone(),
-            executor: executor.clone(),
-            watched: Default::default(),
-        });
-        let orphans = Arc::new(Orphans {
-            run: run.clone(),
-            providers: providers.clone(),
-            identities: identities.clone(),
-            gate: gate.clone(),
-            executor: executor.clone(),
-            refresher: refresher.clone(),
-        });
-        let deleter = Arc::new(Deleter {
-            run: run.clone(),
-            providers: providers.clone(),
-            sharing: sharing.clone(),
-            identities: identities.clone(),
-            holders: holders.clone(),
-            gate: gate.clone(),
-            hooks: hooks.clone(),
-            executor: executor.clone(),
-            refresher: refresher.clone(),
-            orphans: orphans.clone(),
-            locks: locks.clone(),
-        });
-        let lifecycle = Arc::new(Lifecycle {
-            run: run.clone(),
-            providers: providers.clone(),
-            sharing: sharing.clone(),
-            identities: identities.clone(),
-            gate: gate.clone(),
-            hooks: hooks.clone(),
-            executor: executor.clone(),
-            refresher: refresher.clone(),
-            orphans: orphans.clone(),
-            deleter: deleter.clone(),
-            locks: locks.clone(),
-            replaced: Replaced::new(&run.base),
-            grouping_lock: Default::default(),
-        });
-        let registrar = Arc::new(Registrar {
-            run: run.clone(),
-            providers: providers.clone(),
-            sharing: sharing.clone(),
-            gate: gate.clone(),
-            hooks: hooks.clone(),
-            executor: executor.clone(),
-            orphans: orphans.clone(),
-            lifecycle: lifecycle.clone(),
-            locks: locks.clone(),
-            priors: aliases::Index::new(&run.base).with_types_of(peers),
-            extras: Default::default(),
-        });
+        let providers = part!(Providers: run; plugins: Default::default(), accounts: Default::default());
+        let sharing = part!(SharedResources: run; notes: Default::default());
+        let identities =
+            part!(Identities: run, providers; cache: Default::default(), name_locks: Default::default());
+        let holders = part!(Holders: run, providers, sharing, identities);
+        let gate =
+            part!(Gate: run, identities; plan_notes: Default::default(), policy_checks: Default::default());
+        let hooks = part!(Hooks: run; registry: Default::default());
+        let executor = part!(Executor: run, sharing, gate, hooks);
+        let refresher = part!(Refresher: run, providers, executor; watched: Default::default());
+        let orphans = part!(Orphans: run, providers, identities, gate, executor, refresher);
+        let deleter = part!(Deleter:
+            run, providers, sharing, identities, holders, gate, hooks, executor, refresher, orphans, locks
+        );
+        let lifecycle = part!(Lifecycle:
+            run, providers, sharing, identities, gate, hooks, executor, refresher, orphans, deleter, locks;
+            replaced: Replaced::new(&run.base), grouping_lock: Default::default()
+        );
+        let registrar = part!(Registrar:
+            run, providers, sharing, gate, hooks, executor, orphans, lifecycle, locks;
+            priors: aliases::Index::new(&run.base).with_types_of(peers), extras: Default::default()
+        );
         Arc::new(Self { run, providers, sharing, identities, gate, refresher, orphans, deleter, registrar })
     }
 
@@ -169,14 +112,13 @@ impl Engine {
         self.refresher.warn_of_doubts();
         self.orphans.warn_of_orphans(&snapshot.pending);
         let state = self.run.state();
-        let changed = state
-            .declared
-            .iter()
-            .filter(|(_, declared)| matches!(declared.progress, Progress::Changed | Progress::Replaced(_)));
+        let is_preview = self.run.is_preview();
+        let predicted =
+            state.declared.iter().filter(|(_, declared)| is_preview && declared.progress.is_change());
         Outcome {
             snapshot,
             declared: state.declared.keys().cloned().collect(),
-            predicted: changed.filter(|_| self.run.is_preview()).map(|(urn, _)| urn.clone()).collect(),
+            predicted: predicted.map(|(urn, _)| urn.clone()).collect(),
             awaits_owner: state.awaits_owner,
             is_unsure: state.is_unsure,
             has_deviated: state.has_deviated,
@@ -228,7 +170,7 @@ impl Engine {
         self.run.tasks.close();
         self.run.tasks.wait().await;
         self.registrar.settle_stack_outputs()?;
-        if self.run.halt.is_cancelled() { Err(Fault::Stopped) } else { Ok(()) }
+        self.run.refuse_if_halted()
     }
 
     async fn update(self: &Arc<Self>, program: &dyn Program, mut known: Vec<Urn>) -> RunResult {
@@ -240,11 +182,8 @@ impl Engine {
         if self.run.options.refresh_as_declared {
             self.refresher.refresh_undeclared().await?;
         }
-        self.deleter
-            .delete_unwanted(self.is_complete(Some(program)), |record| {
-                self.sharing.spares_as_dedicated(record)
-            })
-            .await
+        let is_complete = self.is_complete(Some(program));
+        self.deleter.delete_unwanted(is_complete, |record| self.sharing.spares_as_dedicated(record)).await
     }
 
     async fn observe(self: &Arc<Self>, program: Option<&dyn Program>) -> RunResult {
@@ -252,7 +191,7 @@ impl Engine {
         self.run.observing.store(true, Ordering::SeqCst);
         let result = self.run_program(program).await;
         self.run.observing.store(false, Ordering::SeqCst);
-        // What the program has is no more wanted for that.
+        // The program was only observed, so declaring a resource must not keep it from being deleted.
         let mut state = self.run.state();
         state.owners.clear();
         for declared in state.declared.values_mut() {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use purlin_core::hook::{HookCall, HookPoint, NamedHook};
-use purlin_core::program::Fault;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Context, Diagnostic, Error, Record, Result, Urn, err, lock};
 
@@ -53,13 +52,13 @@ impl Hooks {
         Ok(())
     }
 
-    /// A failure keeps the step from happening.
+    /// If one of these hooks fails, the step does not happen.
     pub async fn run_hooks_before(&self, step: &Admitted) -> RunResult {
         self.run.refuse_if_halted()?;
         self.run_hooks(&step.record, occasions(step)[0]).await.map(drop)
     }
 
-    /// A failure fails the run, but the step stays done.
+    /// If one of these hooks fails, the run fails, but the step stays done.
     pub async fn run_hooks_after(&self, step: &Step) {
         let after = occasions(step)[1];
         if step.record.hooks.contains_key(&after.point) && !step.record.custom && after.new.is_some() {
@@ -74,11 +73,8 @@ impl Hooks {
         let step = {
             let state = self.run.state();
             let record = state.record_of(urn).map(|id| state.ledger.record(id).clone());
-            lock(&self.registry)
-                .awaiting_outputs
-                .remove(urn)
-                .zip(record)
-                .map(|(step, record)| Step { record, ..step })
+            let step = lock(&self.registry).awaiting_outputs.remove(urn);
+            step.zip(record).map(|(step, record)| Step { record, ..step })
         };
         if let Some(step) = step
             && let Err(fault) = self.run_hooks(&step.record, occasions(&step)[1]).await
@@ -112,20 +108,15 @@ impl Hooks {
 
     /// A hook that is missing should stop the run before the first delete.
     pub fn check_delete_hooks(&self, record: &Record) -> Result<()> {
-        [HookPoint::BeforeDelete, HookPoint::AfterDelete]
-            .into_iter()
-            .try_for_each(|point| self.hooks_of(record, point).map(drop))
+        self.hooks_of(record, HookPoint::BeforeDelete)?;
+        self.hooks_of(record, HookPoint::AfterDelete).map(drop)
     }
 
     async fn run_hooks(&self, record: &Record, occasion: HookCall<'_>) -> RunResult<bool> {
         let mut retry = false;
-        for hook in self
-            .hooks_of(record, occasion.point)?
-            .iter()
-            .filter(|hook| hook.runs_in_preview || !self.run.is_preview())
-        {
-            let ran =
-                self.run.halt.run_until_cancelled(hook.function.run(occasion)).await.ok_or(Fault::Stopped)?;
+        let hooks = self.hooks_of(record, occasion.point)?;
+        for hook in hooks.iter().filter(|hook| hook.runs_in_preview || !self.run.is_preview()) {
+            let ran = self.run.unless_halted(hook.function.run(occasion)).await?;
             match ran.with_context(|| format!("the {:?} hook `{}` failed", occasion.point, hook.name)) {
                 Ok(wish) => retry |= wish,
                 Err(error) if hook.may_fail => {

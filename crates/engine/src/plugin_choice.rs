@@ -18,8 +18,8 @@ pub(crate) fn default_name(choice: &PluginChoice) -> String {
     if let Some(version) =
         choice.parameters.as_ref().map(|parameters| &parameters.version).or(choice.version.as_ref())
     {
-        let (release, build) =
-            version.trim_start_matches('v').split_once('+').unwrap_or((version.trim_start_matches('v'), ""));
+        let version = version.trim_start_matches('v');
+        let (release, build) = version.split_once('+').unwrap_or((version, ""));
         let (numbers, pre_release) = release.split_once('-').unwrap_or((release, ""));
         let parts = [numbers, pre_release, build].into_iter().flat_map(|part| part.split('.'));
         for part in parts.filter(|part| !part.is_empty()) {
@@ -48,16 +48,10 @@ pub(crate) fn store(inputs: &mut Properties, options: &Options) {
         keep(PARAMETERS, Some(BASE64_STANDARD.encode(&parameters.value).into()));
     }
     keep(DOWNLOAD_URL, download_url.as_deref().map(Value::from));
-    keep(
-        CHECKSUMS,
-        object(checksums.iter().map(|(platform, sum)| (platform.clone(), hex::encode(sum).into())).collect()),
-    );
-    keep(
-        ENV_VAR_MAPPINGS,
-        object(
-            options.env_var_mappings.iter().map(|(from, to)| (from.clone(), to.as_str().into())).collect(),
-        ),
-    );
+    let sums = checksums.iter().map(|(platform, sum)| (platform.clone(), Value::from(hex::encode(sum))));
+    keep(CHECKSUMS, object(sums.collect()));
+    let mappings = options.env_var_mappings.iter().map(|(from, to)| (from.clone(), Value::from(to.as_str())));
+    keep(ENV_VAR_MAPPINGS, object(mappings.collect()));
     inputs.extend(version.map(|version| (VERSION.to_owned(), version)));
     inputs.extend(object(internal).map(|internal| (INTERNAL.to_owned(), internal)));
 }
@@ -83,19 +77,15 @@ pub(crate) fn load(provider: &Record) -> Result<PluginSpec> {
         parameters: None,
     };
     if let Some(encoded) = internal.get(PARAMETERS) {
+        let value = encoded.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
         choice.parameters = Some(Parameters {
             plugin: text(internal.get("name")).unwrap_or_else(|| package.to_owned()),
             version: std::mem::replace(&mut choice.version, text(internal.get(VERSION))).unwrap_or_default(),
-            value: encoded
-                .as_str()
-                .and_then(|text| BASE64_STANDARD.decode(text).ok())
-                .ok_or_else(|| damaged(PARAMETERS))?,
+            value: value.ok_or_else(|| damaged(PARAMETERS))?,
         });
     }
-    Ok(PluginSpec {
-        env_var_mappings: entries(ENV_VAR_MAPPINGS).collect(),
-        ..PluginSpec::new(package, choice)
-    })
+    let env_var_mappings = entries(ENV_VAR_MAPPINGS).collect();
+    Ok(PluginSpec { env_var_mappings, ..PluginSpec::new(package, choice) })
 }
 
 #[cfg(test)]

@@ -1,6 +1,9 @@
 //! Small changes to records that several parts make.
 
+use std::sync::Arc;
+
 use purlin_core::journal::{Effect, RecordId};
+use purlin_core::step::{Op, Step};
 use purlin_core::{Events, Record, Urn, Value};
 
 use crate::state::RunState;
@@ -41,6 +44,11 @@ pub(crate) fn mark_deleted(id: RecordId, record: &Record) -> Effect {
     Effect::Revise(id, Record { pending_replacement: true, ..record.clone() }.into())
 }
 
+/// A step that has the same record before and after it.
+pub(crate) fn step_on(op: Op, record: Arc<Record>) -> Step {
+    Step::new(op, Some(record.clone()), record)
+}
+
 pub(crate) fn written_at(record: &Record) -> Option<jiff::Timestamp> {
     record.modified.as_ref()?.parse().ok()
 }
@@ -56,7 +64,7 @@ pub(crate) fn probe_of(old: &Record, is_going: impl Fn(&Urn) -> bool) -> Record 
     probe
 }
 
-/// To Pulumi it is a lookup, which it never deletes either.
+/// The record of a shared resource in a stack that only uses it. Pulumi sees a lookup, and so never deletes it.
 pub(crate) fn as_shared_reference(wanted: &Record) -> Record {
     Record {
         parent: wanted.parent.clone(),

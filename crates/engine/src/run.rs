@@ -8,7 +8,6 @@ use purlin_core::config::Config;
 use purlin_core::journal::{Entry, Journal, RecordId};
 use purlin_core::program::{AliasSyntax, Fault};
 use purlin_core::provider::Host;
-use purlin_core::record::Edge;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::MAX_DEPTH;
 use purlin_core::{
@@ -43,7 +42,7 @@ pub(crate) struct Run {
     pub interrupts: Interrupts,
     /// No further step may start: there was a failure or an interrupt.
     pub halt: CancellationToken,
-    /// Mutations that are still unanswered will stay so.
+    /// The run has stopped waiting for providers to answer their creates, updates and deletes.
     pub given_up: CancellationToken,
     pub tasks: TaskTracker,
     /// The parent of the spans of all tasks.
@@ -55,7 +54,7 @@ pub(crate) struct Run {
     pub observing: AtomicBool,
     /// The inputs of each resource that come from its type's defaults.
     pub defaulted: Mutex<HashMap<Urn, Vec<PropertyPath>>>,
-    naming: purlin_core::Result<naming::Rules>,
+    naming: Result<naming::Rules>,
     state: Mutex<RunState>,
     steps_announced: AtomicUsize,
 }
@@ -104,8 +103,8 @@ impl Run {
         self.options.scope.admits(self.options.scope.targeting(&[urn], []))
     }
 
-    /// A mistake in the setting does not stand in the way of a refresh or a destroy.
-    pub fn naming(&self) -> purlin_core::Result<&naming::Rules> {
+    /// The autonaming rules. A mistake in them is reported only here, so that it cannot block a refresh or a destroy.
+    pub fn naming(&self) -> Result<&naming::Rules> {
         self.naming.as_ref().map_err(Error::clone)
     }
 
@@ -133,7 +132,7 @@ impl Run {
         Ok(())
     }
 
-    /// Waits until all commits so far are durable. Without a journal nothing more may be done.
+    /// Waits until all commits so far are durable. If the journal fails, the run ends.
     pub async fn flush(&self) -> RunResult {
         let Some(journal) = &self.journal else { return Ok(()) };
         let _timer = self.stopwatch.time(Timed::Journal);
@@ -182,9 +181,14 @@ impl Run {
         self.observing.load(Ordering::SeqCst)
     }
 
-    /// An admitted step that has waited for its turn asks once more.
+    /// Fails if the run has halted. A step checks this again after it has waited for a lock or a permit.
     pub fn refuse_if_halted(&self) -> RunResult {
         if self.halt.is_cancelled() { Err(Fault::Stopped) } else { Ok(()) }
+    }
+
+    /// Waits for work that can safely be dropped, and drops it if the run halts first.
+    pub async fn unless_halted<F: Future>(&self, work: F) -> RunResult<F::Output> {
+        self.halt.run_until_cancelled(work).await.ok_or(Fault::Stopped)
     }
 
     /// Runs work as a task of its own. A caller that went away in mid-create would otherwise lose the id.
@@ -212,17 +216,13 @@ impl Run {
     pub async fn consult<T>(
         &self,
         about: &Record,
-        question: impl Future<Output = purlin_core::Result<T>>,
+        question: impl Future<Output = Result<T>>,
     ) -> RunResult<T> {
         if about.custom { self.ask(about.type_token.as_str(), question).await } else { Ok(question.await?) }
     }
 
     /// Makes a call that changes nothing, and so can be dropped when the run halts.
-    pub async fn ask<T>(
-        &self,
-        token: &str,
-        question: impl Future<Output = purlin_core::Result<T>>,
-    ) -> RunResult<T> {
+    pub async fn ask<T>(&self, token: &str, question: impl Future<Output = Result<T>>) -> RunResult<T> {
         let answer = async {
             let _permit = self.permit(token).await?;
             let _timer = self.stopwatch.call(token);
@@ -260,7 +260,7 @@ impl Run {
         if let Some((key, _)) = values.iter().find(|(_, value)| value.depth() > MAX_DEPTH) {
             return Err(err!("`{key}` is nested more than {MAX_DEPTH} levels deep").into());
         }
-        // A setting that is not known yet reaches the program as this text, which it may have put inside another.
+        // An unknown config value reaches the program as this text, which the program may have put in a longer string.
         for value in values.values_mut().filter(|_| self.options.looks_ahead) {
             value.walk_mut(&mut |value| {
                 if value.as_str().is_some_and(|text| text.contains(signed::UNKNOWN)) {
@@ -270,7 +270,7 @@ impl Run {
         }
         self.events.mark_secret_config(values);
         self.events.learn_secrets(values.values());
-        Ok(self.halt.run_until_cancelled(self.host.hash_assets(values)).await.ok_or(Fault::Stopped)??)
+        Ok(self.unless_halted(self.host.hash_assets(values)).await??)
     }
 
     /// The goal's record with its edges as the ledger names them. Edges into other stacks fall away.
@@ -278,7 +278,7 @@ impl Run {
         let state = self.state();
         let stored = |urn: &Urn| state.record_of(urn).map(|id| state.ledger.record(id));
         let mut record = goal.record.clone();
-        record.redirect_edges(|_: Edge, urn| {
+        record.redirect_edges(|_, urn| {
             stored(urn).map(|need| need.urn.clone()).filter(|need| need != goal.urn())
         });
         if let Some(urn) = &goal.provider {
@@ -291,11 +291,11 @@ impl Run {
 
     pub fn records_in_scope(&self) -> Vec<(RecordId, Arc<Record>)> {
         let (state, scope) = (self.state(), &self.options.scope);
-        let mut standings = HashMap::new();
+        let mut targetings = HashMap::new();
         let in_scope = state.ledger.ids().filter(|id| {
-            let needs = state.ledger.needs(*id).filter_map(|need| standings.get(&need).copied());
+            let needs = state.ledger.needs(*id).filter_map(|need| targetings.get(&need).copied());
             let targeting = scope.targeting(&[&state.ledger.record(*id).urn], needs);
-            standings.insert(*id, targeting);
+            targetings.insert(*id, targeting);
             scope.admits(targeting)
         });
         in_scope.map(|id| (id, state.ledger.record(id).clone())).collect()

@@ -14,6 +14,7 @@ use purlin_planner::removal::Status;
 use purlin_planner::renames::Newcomer;
 use purlin_planner::targets::Targeting;
 
+#[derive(Default)]
 pub(crate) struct RunState {
     pub ledger: Ledger,
     /// The records written since this was last taken. `None` until an index of the records needs to know.
@@ -50,10 +51,17 @@ pub(crate) enum Progress {
     Unchanged,
     Changed,
     Replaced(Replacement),
-    /// Outside the run's scope. Any record is as it was.
+    /// The resource is outside the run's scope. Its record, if it has one, is unchanged.
     Untargeted,
-    /// It or something it needs failed. Any record is as the failure left it.
+    /// The resource or one that it needs failed. Its record, if it has one, is as the failure left it.
     Failed,
+}
+
+impl Progress {
+    /// Whether the run has written the resource or, in a preview, would write it.
+    pub fn is_change(&self) -> bool {
+        matches!(self, Self::Changed | Self::Replaced(_))
+    }
 }
 
 /// What a resource passes on to its children.
@@ -63,27 +71,13 @@ pub(crate) struct Inheritance {
     pub retain_on_delete: Option<bool>,
     pub deleted_with: Option<Urn>,
     pub providers: BTreeMap<String, Urn>,
-    /// Its own, then its ancestors' from the nearest up.
+    /// The resource's own transforms, then those of its ancestors from the nearest up.
     pub transforms: Vec<Arc<dyn Transform>>,
 }
 
 impl RunState {
     pub fn new(base: &Snapshot) -> Self {
-        Self {
-            ledger: Ledger::new(base),
-            written: None,
-            forecasts: HashSet::new(),
-            pending: Tracker::default(),
-            newcomers: Vec::new(),
-            declared: HashMap::new(),
-            owners: HashMap::new(),
-            awaits_owner: false,
-            has_deviated: false,
-            is_unsure: false,
-            has_logged_error: false,
-            counts: Counts::new(),
-            failure: None,
-        }
+        Self { ledger: Ledger::new(base), ..Self::default() }
     }
 
     /// Returns the entry to write, which also has what follows from these effects for pending operations.
@@ -125,11 +119,8 @@ impl RunState {
 
     /// How this run replaced the record, if it did.
     pub fn replacement_of(&self, id: RecordId) -> Option<Replacement> {
-        if let Progress::Replaced(replacement) = &self.owner_of(id)?.progress {
-            Some(replacement.clone())
-        } else {
-            None
-        }
+        let Progress::Replaced(replacement) = &self.owner_of(id)?.progress else { return None };
+        Some(replacement.clone())
     }
 
     pub fn assign(&mut self, urn: &Urn, id: RecordId) {
@@ -162,9 +153,9 @@ impl RunState {
 
 #[derive(Clone, Default)]
 pub(crate) struct Ownership {
-    /// It is named as shared, or is below something that is.
+    /// The resource is listed as shared, or is a descendant of one that is.
     pub is_shared: bool,
-    /// The dedicated resource that it is or that it needs, and that the shared stack therefore lacks.
+    /// The dedicated resource that this one is or needs. The shared stack skips both.
     pub dedicated: Option<Urn>,
 }
 

@@ -20,7 +20,7 @@ pub(crate) struct Stopwatch {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Timed {
     Program,
-    /// The program's own, to the engine.
+    /// The program's requests to the engine.
     Requests,
     Provider(String),
     Journal,

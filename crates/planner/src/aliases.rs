@@ -108,11 +108,11 @@ fn inherit(urn: &Urn, stated: &[Urn], parent: &Urn, ancestry: &Ancestry) -> Vec<
     let mut inherited = Vec::new();
     for former in &ancestry.former_urns {
         let stack = StackRef { project: former.project().to_owned(), name: former.stack().to_owned() };
-        for own in [urn].into_iter().chain(stated) {
+        for alias in [urn].into_iter().chain(stated) {
             let renamed =
-                own.name().strip_prefix(parent.name()).map(|rest| format!("{}{rest}", former.name()));
-            let names = renamed.as_deref().into_iter().chain([own.name()]);
-            inherited.extend(names.map(|name| Urn::new(&stack, Some(former), own.type_name(), name)));
+                alias.name().strip_prefix(parent.name()).map(|rest| format!("{}{rest}", former.name()));
+            let names = renamed.as_deref().into_iter().chain([alias.name()]);
+            inherited.extend(names.map(|name| Urn::new(&stack, Some(former), alias.type_name(), name)));
         }
     }
     inherited

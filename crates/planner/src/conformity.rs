@@ -8,7 +8,7 @@ use purlin_core::{Kind, Properties, Value};
 use crate::differences;
 use crate::identity::{DYNAMIC_CODE, is_private};
 
-/// Paths as the plan has them, each with where that is now.
+/// File paths as the plan has them, each paired with the same path in this checkout.
 #[derive(Clone, Debug, Default)]
 pub struct Moves(Vec<(String, String)>);
 
@@ -61,7 +61,8 @@ impl Moves {
         }
     }
 
-    /// Each has the planned value as `old`. A dynamic provider's code is left out, since it has paths packed into it.
+    /// The differences, each with the planned value as `old`. A dynamic provider's code is skipped, since it
+    /// embeds paths.
     pub fn departures(&self, planned: &Properties, actual: &Properties) -> Vec<PropertyChange> {
         let mut changes = differences::between(planned, actual);
         changes.retain(|change| {

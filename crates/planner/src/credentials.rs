@@ -1,4 +1,4 @@
-//! Which of a provider's settings say who is calling, and not what is done.
+//! Finds the credentials in a provider's config, which say who is calling and not what is done.
 
 use purlin_core::redact::MASK;
 use purlin_core::{Kind, Properties, Value, json};
@@ -30,8 +30,8 @@ pub fn is_credential(key: &str) -> bool {
     NAMES.iter().any(|name| stem.ends_with(name))
 }
 
-/// Every credential and secret becomes one and the same secret, so two results are equal if only those differ.
-/// A stack's own settings give objects as JSON, which is unpacked.
+/// Replaces every credential and secret with the same secret, so two results are equal if only those differ.
+/// A stack's config gives objects as JSON text, which is unpacked.
 pub fn anonymous(settings: &Properties) -> Properties {
     settings.iter().map(|(key, value)| (key.clone(), anonymous_at(key, value))).collect()
 }

@@ -74,10 +74,8 @@ pub fn explain(old: &Record, new: &Record, diff: &Diff, hidden: &[PropertyPath])
         }
     }
     for change in &mut changes {
-        change.forces_replacement = diff
-            .paths
-            .iter()
-            .any(|changed| changed.forces_replacement && changed.path.overlaps(&change.path));
+        let mut forcing = diff.paths.iter().filter(|changed| changed.forces_replacement);
+        change.forces_replacement = forcing.any(|changed| changed.path.overlaps(&change.path));
         if hidden.iter().any(|path| path.overlaps(&change.path)) {
             let stand_in = if change.new.as_ref().is_some_and(|new| new.secret) { MASK } else { "[hidden]" };
             for value in change.old.iter_mut().chain(&mut change.new) {

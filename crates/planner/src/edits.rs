@@ -48,13 +48,13 @@ fn map_urns(snapshot: &Snapshot, map: impl Fn(&Urn) -> Urn) -> Snapshot {
 /// Rewrites the URNs by which a record names others.
 pub(crate) fn rename_within(record: &mut Record, map: impl Fn(&Urn) -> Urn) {
     record.redirect_edges(|_, urn| Some(map(urn)));
-    for provider in record.provider.iter_mut() {
+    if let Some(provider) = &mut record.provider {
         provider.urn = map(&provider.urn);
     }
     rewrite_references(record, |reference| reference.urn = map(&reference.urn));
 }
 
-/// Those inside a sealed secret are out of reach.
+/// References inside a sealed secret cannot be rewritten.
 pub(crate) fn rewrite_references(record: &mut Record, rewrite: impl Fn(&mut Reference)) {
     for value in record.values_mut() {
         value.walk_mut(&mut |value| {

@@ -25,11 +25,10 @@ fn problems(snapshot: &Snapshot, matters: impl Fn(Edge) -> bool) -> Vec<Error> {
         for (_, urn) in record.edges().filter(|(edge, urn)| matters(*edge) && !earlier.contains(urn)) {
             report(format!("refers to {urn}, which does not come before it"));
         }
-        match &record.provider {
-            Some(provider) if !providers.contains(provider) => {
-                report(format!("has the provider {provider}, which does not come before it"));
-            }
-            _ => {}
+        if let Some(provider) = &record.provider
+            && !providers.contains(provider)
+        {
+            report(format!("has the provider {provider}, which does not come before it"));
         }
         if !record.condemned && !live.insert(&record.urn) {
             report("is listed twice".into());

@@ -11,7 +11,7 @@ use purlin_core::journal::{Effect, OperationId, RecordId};
 use purlin_core::record::{Edge, PendingOperation};
 use purlin_core::{ProviderRef, Record, Result, Snapshot, Urn, err, graph};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Ledger {
     slots: Vec<Slot>,
     /// The one record of each URN that is not condemned.
@@ -58,14 +58,7 @@ impl Ledger {
     /// An edge goes to the nearest earlier record of its URN. One that has none is dropped.
     pub fn new(snapshot: &Snapshot) -> Self {
         let operations = (0..).map(OperationId).zip(snapshot.pending.iter().cloned()).collect();
-        let mut ledger = Self {
-            slots: Vec::new(),
-            live: HashMap::new(),
-            condemned: HashMap::new(),
-            operations,
-            operations_begun: snapshot.pending.len(),
-            writes: 0,
-        };
+        let mut ledger = Self { operations, operations_begun: snapshot.pending.len(), ..Self::default() };
         let mut nearest = HashMap::new();
         let mut providers = HashMap::new();
         for (index, record) in snapshot.records.iter().enumerate() {
@@ -166,16 +159,10 @@ impl Ledger {
                 links.entry(urn.clone()).or_insert(*replaced);
             }
         }
-        Slot {
-            links,
-            provider: record
-                .provider
-                .as_ref()
-                .and_then(|provider| self.find_provider(provider).or(self.find(&provider.urn))),
-            record,
-            removed: false,
-            stated: Some(self.writes),
-        }
+        let reference = record.provider.as_ref();
+        let provider =
+            reference.and_then(|provider| self.find_provider(provider).or(self.find(&provider.urn)));
+        Slot { links, provider, record, removed: false, stated: Some(self.writes) }
     }
 
     fn present(&self, id: RecordId) -> Result<&Slot> {
@@ -273,10 +260,8 @@ impl Ledger {
     /// What a record depends on, also where that is stored after it.
     pub fn dependencies(&self, id: RecordId) -> impl Iterator<Item = RecordId> {
         let Record { dependencies, later_dependencies, .. } = &**self.record(id);
-        dependencies
-            .iter()
-            .chain(later_dependencies)
-            .filter_map(move |urn| self.follow(id, Edge::Dependency, urn))
+        let urns = dependencies.iter().chain(later_dependencies);
+        urns.filter_map(move |urn| self.follow(id, Edge::Dependency, urn))
     }
 
     /// Each input with a record that it comes from, also where that is stored after it.
@@ -351,9 +336,8 @@ impl Ledger {
 
     fn with_current_edges(&self, id: RecordId, placed: &[bool]) -> Arc<Record> {
         let current = |edge, urn: &Urn| {
-            self.follow(id, edge, urn)
-                .filter(|target| placed[target.0])
-                .map(|target| self.record(target).urn.clone())
+            let target = self.follow(id, edge, urn).filter(|target| placed[target.0])?;
+            Some(self.record(target).urn.clone())
         };
         let mut record = self.record(id).clone();
         if record.edges().any(|(edge, urn)| current(edge, urn).as_ref() != Some(urn)) {

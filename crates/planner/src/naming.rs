@@ -1,4 +1,4 @@
-//! The `pulumi:autonaming` setting: how a provider should name an object that the program does not name.
+//! The `pulumi:autonaming` config: how a provider should name an object that the program does not name.
 
 use std::collections::BTreeMap;
 
@@ -112,8 +112,8 @@ impl Rules {
         let token = urn.type_name();
         let package = self.narrower.get(package_of(token));
         let types = package.map(|package| &package.narrower);
-        let own = types.and_then(|types| types.get(token).or_else(|| types.get(&short_token(token))));
-        let levels = [own, package, Some(self)].into_iter().flatten();
+        let of_type = types.and_then(|types| types.get(token).or_else(|| types.get(&short_token(token))));
+        let levels = [of_type, package, Some(self)].into_iter().flatten();
         levels.filter_map(|rules| rules.strategy.as_ref()).next().unwrap_or(&Strategy::Default)
     }
 }

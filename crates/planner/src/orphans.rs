@@ -20,7 +20,7 @@ const LONGEST_SHOWN: usize = 200;
 /// What the intent of a create says besides the inputs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Note {
-    /// In hex, for as long as a retry should use it again. A provider may have made a password from it.
+    /// The seed in hex, kept while a retry should reuse it. It is secret, since a password may have been made from it.
     pub seed: Option<String>,
     /// The inputs that the provider filled in, among which is any generated name.
     pub filled: Vec<String>,
@@ -82,7 +82,7 @@ fn version_of(note: &Properties) -> Option<u64> {
     Some(note.get("version")?.as_number()? as u64)
 }
 
-/// A run would take a newer note for none, and write its own in that one's place.
+/// Refuses a note from a newer purlin, which a run would otherwise ignore and overwrite.
 pub fn check_note(pending: &Record) -> Result<()> {
     let Some(version) = pending.outputs.get(KEY).and_then(Value::as_object).and_then(version_of) else {
         return Ok(());
@@ -112,7 +112,7 @@ fn ends_in_name(id: &str, name: &str) -> bool {
 /// The pending creates of one resource, as they are shown. It needs no key, and holds no secret.
 pub struct Listing {
     pub urn: Urn,
-    /// Of each attempt. Any of them may have left an object.
+    /// The inputs of each attempt. Any of the attempts may have left an object.
     pub inputs: Vec<serde_json::Map<String, serde_json::Value>>,
     pub import_command: String,
     pub dismiss_command: String,

@@ -56,7 +56,7 @@ impl Tracker {
         (tracker, entry)
     }
 
-    /// Ids and URNs can both be shared, and a rename changes the URN but not the time of creation.
+    /// Finds the record that an operation was for. Ids and URNs can be shared, so the time of creation counts most.
     fn subject(
         &self,
         ledger: &Ledger,
@@ -113,7 +113,7 @@ impl Tracker {
         self.doubts.remove(&id).into_iter().flatten().map(Effect::End).collect()
     }
 
-    /// Likewise for one of them.
+    /// The entry that ends one doubt about a record.
     pub fn lift_one(&mut self, id: RecordId, operation: OperationId) -> Entry {
         let mut others = self.doubts.remove(&id).unwrap_or_default();
         others.retain(|other| *other != operation);
@@ -137,7 +137,7 @@ impl Tracker {
         operations.any(|operation| operation.activity == activity)
     }
 
-    /// Some may have been settled since.
+    /// The pending creates of a URN, some of which may have been settled since.
     pub fn orphans_of(&self, urn: &Urn) -> &[OperationId] {
         self.orphans.get(urn).map_or(&[], Vec::as_slice)
     }

@@ -34,7 +34,7 @@ pub enum Basis {
 pub struct Proposed<'a> {
     pub step: &'a Step,
     pub given: &'a Properties,
-    /// In a preview it must be just as planned, since nothing more is known than was then.
+    /// In a preview the step must be exactly as planned, since no more is known than when the plan was made.
     pub is_preview: bool,
     /// This run has taken the resource's object over, in place of creating one.
     pub is_adopted: bool,
@@ -44,7 +44,7 @@ pub struct Proposed<'a> {
 pub struct PlanConstraint {
     /// All but deletions.
     steps: HashMap<Urn, Vec<Planned>>,
-    /// By the URN that the state has. A replacement is among them, since it implies one.
+    /// The deletions, by the URN that the state has. Replacements are included, since each implies a deletion.
     deletions: HashMap<Urn, Vec<Planned>>,
     moves: Moves,
 }
@@ -62,17 +62,17 @@ impl Planned {
         }
     }
 
-    /// Whether a dependant goes down with what it needs depends on how soon the program comes to it.
+    /// A dependant is deleted ahead of a replacement only if the program has not declared it by then, which varies.
     fn is_by_timing(&self) -> bool {
-        was_evicted(&self.step)
+        was_deleted_first(&self.step)
     }
 }
 
-fn was_evicted(step: &Step) -> bool {
+fn was_deleted_first(step: &Step) -> bool {
     step.replacement.as_ref().is_some_and(|replacement| replacement.because == ReplaceReason::AlreadyDeleted)
 }
 
-/// Whether a step belongs in a plan: it changes something, or is a provider, whose settings are held too.
+/// Whether a step belongs in a plan: it changes something, or it is for a provider, whose config the plan fixes too.
 pub fn is_worth_planning(step: &Step) -> bool {
     match (step.op, &step.old) {
         (Op::Same, Some(old)) => {
@@ -86,15 +86,14 @@ pub fn is_worth_planning(step: &Step) -> bool {
 impl PlanConstraint {
     pub fn new(planned: impl IntoIterator<Item = Planned>, moves: Moves) -> Self {
         let mut plan_constraint = Self { moves, ..Self::default() };
-        for own in planned {
-            let deletes = own.is_deletion() || matches!(own.step.op, Op::Replace | Op::ImportReplacement);
-            if let Some(old) = own.step.old.as_ref()
-                && deletes
-            {
-                plan_constraint.deletions.entry(old.urn.clone()).or_default().push(own.clone());
+        for planned in planned {
+            let deletes =
+                planned.is_deletion() || matches!(planned.step.op, Op::Replace | Op::ImportReplacement);
+            if deletes && let Some(old) = &planned.step.old {
+                plan_constraint.deletions.entry(old.urn.clone()).or_default().push(planned.clone());
             }
-            if !own.is_deletion() {
-                plan_constraint.steps.entry(own.step.urn().clone()).or_default().push(own);
+            if !planned.is_deletion() {
+                plan_constraint.steps.entry(planned.step.urn().clone()).or_default().push(planned);
             }
         }
         plan_constraint
@@ -110,19 +109,13 @@ impl PlanConstraint {
 
     /// The planned inputs of a new object, if what the provider has filled in now differs from them.
     pub fn other_names(&self, urn: &Urn, given: &Properties, checked: &Properties) -> Option<&Properties> {
-        let planned = &self
-            .of(urn)
-            .find(|planned| matches!(planned.step.op, Op::Create | Op::Replace))?
-            .step
-            .record
-            .inputs;
+        let create = self.of(urn).find(|planned| matches!(planned.step.op, Op::Create | Op::Replace))?;
+        let planned = &create.step.record.inputs;
         let is_filled =
             |key: &str| !given.contains_key(key) && checked.contains_key(key) && planned.contains_key(key);
         let departures = self.moves.departures(planned, checked);
-        departures
-            .iter()
-            .any(|departure| departure.path.first_key().is_some_and(is_filled))
-            .then_some(planned)
+        let differs = departures.iter().any(|departure| departure.path.first_key().is_some_and(is_filled));
+        differs.then_some(planned)
     }
 
     /// A resource that the plan leaves alone is not updated just because the checkout is elsewhere.
@@ -135,12 +128,10 @@ impl PlanConstraint {
         let is_code = |change: &PropertyChange| change.path.first_key() == Some(DYNAMIC_CODE);
         if !self.moves.is_empty()
             && !self.of(&wanted.urn).any(|planned| planned.step.changes.iter().any(is_code))
+            && let Some(code) = wanted.inputs.get_mut(DYNAMIC_CODE)
+            && let Some(stored) = old.inputs.get(DYNAMIC_CODE)
         {
-            for (code, stored) in
-                wanted.inputs.get_mut(DYNAMIC_CODE).into_iter().zip(old.inputs.get(DYNAMIC_CODE))
-            {
-                *code = stored.clone();
-            }
+            *code = stored.clone();
         }
     }
 
@@ -183,7 +174,9 @@ impl PlanConstraint {
         };
         let message = match planned.iter().find(|planned| planned.is_deletion()).or(planned.first()) {
             None => "would be deleted, which the plan does not have",
-            Some(own) if keeps(own) && !step.retained => "would be deleted, but the plan retains its object",
+            Some(planned) if keeps(planned) && !step.retained => {
+                "would be deleted, but the plan retains its object"
+            }
             Some(_) => return None,
         };
         Some(name(Error::new(message), step.urn()))
@@ -200,14 +193,9 @@ impl PlanConstraint {
         let lapsed = self.steps.values().flatten().filter(is_due);
         let lapsed =
             lapsed.filter(|planned| !seen.of(planned.step.urn()).any(|other| other.step.op.is_change()));
-        let spared = self
-            .deletions
-            .iter()
-            .filter(|(urn, _)| !seen.deletions.contains_key(*urn))
-            .flat_map(|(_, all)| all);
-        let mut omitted = Vec::from_iter(
-            lapsed.chain(spared.filter(|planned| planned.step.op == Op::Delete).filter(is_due)),
-        );
+        let spared = self.deletions.iter().filter(|(urn, _)| !seen.deletions.contains_key(*urn));
+        let spared = spared.flat_map(|(_, all)| all).filter(|planned| planned.step.op == Op::Delete);
+        let mut omitted = Vec::from_iter(lapsed.chain(spared.filter(is_due)));
         omitted.sort_by_key(|planned| planned.step.urn());
         let describe = |Planned { step, .. }: &Planned| {
             name(err!("would not be {}, which the plan has", step.op.participle()), step.urn())
@@ -215,7 +203,7 @@ impl PlanConstraint {
         omitted.into_iter().map(describe).collect()
     }
 
-    /// Whatever is done to a provider touches no object. What counts is where it points.
+    /// A step on a provider changes no object, so only the provider's config is compared with the plan.
     fn objection_to_provider(&self, step: &Step) -> Option<Error> {
         let expected = match (self.of(step.urn()).next(), &step.old) {
             (Some(planned), _) => expected_inputs(planned, step),
@@ -223,7 +211,7 @@ impl PlanConstraint {
             (None, None) => return (!step.is_hidden()).then(|| self.unplanned(step)),
         };
         let departures = self.moves.departures(&anonymous(&expected), &anonymous(&step.record.inputs));
-        // One machine may have a credential in its settings, and another in its variables.
+        // One machine may have a credential in its config, and another in its environment variables.
         let is_credential = |change: &&PropertyChange| {
             change.path.0.last().is_some_and(|last| matches!(last, Segment::Key(key) if is_credential(key)))
                 && change.old.iter().chain(&change.new).all(|value| value.secret)
@@ -247,36 +235,34 @@ impl PlanConstraint {
     }
 
     fn compare(&self, planned: &Planned, proposed: Proposed<'_>) -> Option<Error> {
-        let (own, step) = (&planned.step, proposed.step);
+        let (in_plan, step) = (&planned.step, proposed.step);
         let deletes_first = |step: &Step| {
-            step.replacement
-                .as_ref()
-                .is_some_and(|replacement| replacement.order == ReplaceOrder::DeleteFirst)
+            step.replacement.as_ref().map(|replacement| replacement.order) == Some(ReplaceOrder::DeleteFirst)
         };
         let provider = |step: &Step| step.record.provider.as_ref().map(|provider| provider.urn.clone());
         let is_foreign = matches!(planned.basis, Basis::Difference);
         let holds_object = step.record.external || matches!(step.op, Op::Import | Op::ImportReplacement);
-        if deletes_first(step) && !deletes_first(own) && !planned.is_by_timing() {
+        if deletes_first(step) && !deletes_first(in_plan) && !planned.is_by_timing() {
             Some(Error::new("would be deleted before its replacement exists, which the plan does not have"))
-        } else if own.record.protect != step.record.protect {
+        } else if in_plan.record.protect != step.record.protect {
             Some(unplanned_option("protect"))
-        } else if own.record.retain_on_delete != step.record.retain_on_delete && !is_foreign {
+        } else if in_plan.record.retain_on_delete != step.record.retain_on_delete && !is_foreign {
             Some(unplanned_option("retainOnDelete"))
-        } else if own.record.ignore_changes != step.record.ignore_changes && !is_foreign {
+        } else if in_plan.record.ignore_changes != step.record.ignore_changes && !is_foreign {
             Some(unplanned_option("ignoreChanges"))
-        } else if own.record.deleted_with.is_some() != step.record.deleted_with.is_some() && !is_foreign {
+        } else if in_plan.record.deleted_with.is_some() != step.record.deleted_with.is_some() && !is_foreign {
             Some(unplanned_option("deletedWith"))
         } else if let Some((planned, _)) =
-            own.old.as_ref().zip(step.old.as_ref()).filter(|(a, b)| !is_foreign && a.urn != b.urn)
+            in_plan.old.as_ref().zip(step.old.as_ref()).filter(|(a, b)| !is_foreign && a.urn != b.urn)
         {
             Some(err!("would not continue {}, as it does in the plan", planned.urn))
         } else if holds_object {
-            let id =
-                own.record.id.as_ref().filter(|id| step.record.id.as_ref().is_some_and(|now| now != *id))?;
-            Some(err!("would stand for {}, but the plan has {id}", step.record.id_or_empty()))
-        } else if own.op == Op::Same {
+            let actual = step.record.id.as_ref()?;
+            let id = in_plan.record.id.as_ref().filter(|id| *id != actual)?;
+            Some(err!("would stand for {actual}, but the plan has {id}"))
+        } else if in_plan.op == Op::Same {
             None
-        } else if provider(own).is_some() && provider(own) != provider(step) {
+        } else if provider(in_plan).is_some() && provider(in_plan) != provider(step) {
             Some(unplanned_option("provider"))
         } else {
             self.departure_of_inputs(planned, proposed)
@@ -302,22 +288,20 @@ impl PlanConstraint {
             // What a provider fills in is not in Pulumi's plan of a replacement.
             Basis::Difference => {
                 let is_filled = |key: &str| !given.contains_key(key) && step.record.inputs.contains_key(key);
-                checked()
-                    .into_iter()
-                    .filter(|departure| !departure.path.first_key().is_some_and(is_filled))
-                    .collect()
+                let mut departures = checked();
+                departures.retain(|departure| !departure.path.first_key().is_some_and(is_filled));
+                departures
             }
         };
         if matches!(step.op, Op::Same | Op::Update) {
-            let ignored = Vec::from_iter(
-                step.record.ignore_changes.iter().map(|text| PropertyPath::parse_leniently(text)),
-            );
+            let texts = step.record.ignore_changes.iter();
+            let ignored = Vec::from_iter(texts.map(|text| PropertyPath::parse_leniently(text)));
             departures.retain(|departure| !ignored.iter().any(|path| path.covers(&departure.path)));
         }
         departures.into_iter().next()
     }
 
-    /// People review a plan's `changes`, so those must be the whole truth too.
+    /// People review a plan's `changes`, so a preview may change nothing that those do not show.
     fn unshown_change(
         &self,
         planned: &Planned,
@@ -326,7 +310,7 @@ impl PlanConstraint {
         let is_comparable = is_preview
             && matches!(planned.basis, Basis::Given { .. })
             && !planned.is_by_timing()
-            && !was_evicted(step);
+            && !was_deleted_first(step);
         let is_shown = |change: &&PropertyChange| {
             let agrees = |shown: &PropertyChange| {
                 shown.path != change.path
@@ -336,7 +320,7 @@ impl PlanConstraint {
             self.moves.conforms(change.old.as_ref(), change.new.as_ref())
                 || planned.step.changes.iter().any(|shown| shown.path.overlaps(&change.path) && agrees(shown))
         };
-        let change = step.changes.iter().filter(|_| is_comparable).find(|change| !is_shown(change))?;
+        let change = step.changes.iter().find(|change| is_comparable && !is_shown(change))?;
         Some(err!("would have `{}` changed in a way that the plan does not show", change.path))
     }
 }
@@ -348,16 +332,13 @@ fn other_unknown(planned: &Planned, Proposed { step, given, is_preview, .. }: Pr
         return None;
     }
     let is_unknown = |side: &Option<Value>| side.as_ref().is_some_and(Value::contains_unknown);
-    if let Some(change) = differences::between(inputs, given)
-        .iter()
-        .find(|change| is_unknown(&change.old) != is_unknown(&change.new))
-    {
+    let changes = differences::between(inputs, given);
+    if let Some(change) = changes.iter().find(|change| is_unknown(&change.old) != is_unknown(&change.new)) {
         return Some(departure(change));
     }
     let sources = |step: &Step, key: &str| {
-        BTreeSet::from_iter(
-            step.record.property_dependencies.get(key).into_iter().flatten().map(|urn| urn.name().to_owned()),
-        )
+        let urns = step.record.property_dependencies.get(key).into_iter().flatten();
+        BTreeSet::from_iter(urns.map(|urn| urn.name().to_owned()))
     };
     let (key, _) = inputs
         .iter()
@@ -380,9 +361,9 @@ fn expected_inputs(planned: &Planned, step: &Step) -> Properties {
     let Basis::Difference = planned.basis else { return planned.step.record.inputs.clone() };
     let mut inputs = step.old.as_ref().map(|old| old.inputs.clone()).unwrap_or_default();
     for change in &planned.step.changes {
-        inputs.extend(
-            change.path.first_key().map(|key| (key.to_owned(), change.new.clone().unwrap_or_default())),
-        );
+        if let Some(key) = change.path.first_key() {
+            inputs.insert(key.to_owned(), change.new.clone().unwrap_or_default());
+        }
     }
     inputs
 }
@@ -406,10 +387,8 @@ fn departure(PropertyChange { path, old, new, .. }: &PropertyChange) -> Error {
     let show = |side: &Option<Value>| match side {
         None => Some("nothing".to_owned()),
         Some(value) if value.is_unknown() => Some("a value that is not known yet".to_owned()),
-        Some(value) => value
-            .scalar_text()
-            .filter(|text| !value.secret && text.len() <= 60)
-            .map(|text| format!("`{text}`")),
+        Some(value) if value.secret => None,
+        Some(value) => value.scalar_text().filter(|text| text.len() <= 60).map(|text| format!("`{text}`")),
     };
     Error::new(match show(new).zip(show(old)) {
         Some((actual, planned)) => format!("would get {actual} for `{path}`, but the plan has {planned}"),

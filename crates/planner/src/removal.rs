@@ -78,46 +78,40 @@ pub fn plan(
     plan
 }
 
-/// From the first record to the last, so that a choice reaches the dependants.
+/// Marks the records to delete. It goes from first to last, so that targeting passes on to dependants.
 fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
-    let mut standings: Vec<Targeting> = Vec::new();
+    let mut targetings: Vec<Targeting> = Vec::new();
     for position in 0..nodes.len() {
         let node = &nodes[position];
         let record = ledger.record(node.id);
-        let targeting = scope.targeting(&[&record.urn], node.needs.iter().map(|need| standings[*need]));
-        standings.push(targeting);
-        plan.withheld
-            .extend((node.status == Status::Unreached && scope.admits(targeting)).then_some(node.id));
+        let targeting = scope.targeting(&[&record.urn], node.needs.iter().map(|need| targetings[*need]));
+        targetings.push(targeting);
+        if node.status == Status::Unreached && scope.admits(targeting) {
+            plan.withheld.push(node.id);
+        }
 
         let doomed = match node.status {
             Status::Replaced => true,
             Status::Unwanted => scope.admits(targeting),
             Status::Wanted | Status::Failed | Status::Deferred | Status::Unreached => false,
         };
-        let needs = node.needs.iter().map(|need| &nodes[*need]);
-        let mut going = needs
-            .filter(|need| need.doomed)
-            .map(|need| ledger.record(need.id))
-            .filter(|need| !need.condemned);
-        if let Some(need) = going.next()
+        let mut needs = node.needs.iter().map(|need| &nodes[*need]);
+        if let Some(need) = needs.find(|need| need.doomed && !ledger.record(need.id).condemned)
             && node.status == Status::Unwanted
             && !scope.targets.is_empty()
             && !targeting.targeted
         {
-            let message = format!(
-                "`{}` cannot be deleted without `{}`, which needs it",
-                need.urn.name(),
-                record.urn.name()
-            );
+            let need = &ledger.record(need.id).urn;
+            let error =
+                err!("`{}` cannot be deleted without `{}`, which needs it", need.name(), record.urn.name());
             let hint = format!("add --target-dependents, or --target {}", record.urn.quoted());
-            plan.refusals.push(Error::new(message).hint(hint).about(&need.urn));
+            plan.refusals.push(error.hint(hint).about(need));
         }
-        drop(going);
         nodes[position].doomed = doomed;
     }
 }
 
-/// From the last record to the first, so that whatever stays keeps all that it needs.
+/// Unmarks the records that a staying record needs. It goes from last to first, so that this is transitive.
 fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
     let staying: HashSet<_> = nodes.iter().filter(|node| !node.doomed).map(|node| node.id).collect();
     for position in (0..nodes.len()).rev() {
@@ -142,12 +136,9 @@ fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan
             }
             need.doomed = false;
             if matches!(node.status, Status::Wanted | Status::Deferred) && needed.has_object() {
-                let message = format!(
-                    "`{}` is kept, because `{}` still needs it",
-                    needed.urn.name(),
-                    record.urn.name()
-                );
-                let hint = format!("a run that includes `{}` will delete it", record.urn.name());
+                let (kept, user) = (needed.urn.name(), record.urn.name());
+                let message = format!("`{kept}` is kept, because `{user}` still needs it");
+                let hint = format!("a run that includes `{user}` will delete it");
                 plan.warnings.push(Diagnostic::warning(message).hint(hint).about(&needed.urn));
             }
         }
@@ -200,10 +191,8 @@ fn put_in_order(ledger: &Ledger, nodes: &[Node], positions: &HashMap<RecordId, u
 fn add_later_edges(ledger: &Ledger, removals: &mut [Removal], places: &HashMap<RecordId, usize>) {
     let ids = Vec::from_iter(removals.iter().map(|removal| removal.id));
     let is_in_order = |(place, id): (usize, &RecordId)| {
-        ledger
-            .dependencies(*id)
-            .filter_map(|need| places.get(&need))
-            .all(|need| removals[place].ahead_of.contains(need))
+        let mut needs = ledger.dependencies(*id).filter_map(|need| places.get(&need));
+        needs.all(|need| removals[place].ahead_of.contains(need))
     };
     if ids.iter().enumerate().all(is_in_order) {
         return;

@@ -31,7 +31,7 @@ pub fn warnings(
     let mut formers = pair_objects(ledger, created, deleted, &mut unclaimed);
     let parent_of = |id| ledger.edges(id).find(|(edge, _)| *edge == Edge::Parent).map(|(_, parent)| parent);
 
-    // A parent is known by its children. One without objects below it costs nothing to make anew.
+    // Parents are paired through their children. A component with no objects below it costs nothing to create again.
     for (mut new, mut old) in formers.clone() {
         while let Some(parents) = parent_of(new).zip(parent_of(old)) {
             (new, old) = parents;
@@ -57,38 +57,24 @@ pub fn warnings(
         let ((old, new), below) = (urns(head), members.len() - 1);
         let needs_alias =
             |member: &RecordId| follows(*member).is_none_or(|parent| !inherits(urns(*member), urns(parent)));
-        let advice: Vec<_> = members
-            .iter()
-            .copied()
-            .filter(needs_alias)
-            .map(urns)
-            .map(|(old, new)| alias_advice(old, new, syntax))
-            .collect();
+        let renamed = members.iter().copied().filter(needs_alias).map(urns);
+        let advice = Vec::from_iter(renamed.map(|(old, new)| alias_advice(old, new, syntax)));
         let mut hint = format!("to keep what exists, {}", advice.join("\n    and "));
-        if below == 0 && old.with_name(new.name()) == *new {
-            let (stack, name) = (old.quoted_stack(), quoted(new.name()));
-            hint += &format!(
-                "\n    or first run: purlin state rename --yes --stack {stack} -- {} {name}",
-                old.quoted()
-            );
+        if below == 0
+            && let Some(command) = rename_advice(old, new)
+        {
+            hint += &format!("\n    {command}");
         }
-        let what = match old.name() == new.name() {
-            true => format!(
-                "this looks like a move to another parent: `{}` would be deleted and created again",
-                new.name()
-            ),
-            false => format!(
-                "this looks like a rename: `{}` would be deleted, and `{}` created just like it",
-                old.name(),
-                new.name()
-            ),
-        };
-        let more = if below == 0 {
-            String::new()
+        let (from, to) = (old.name(), new.name());
+        let mut message = if from == to {
+            format!("this looks like a move to another parent: `{to}` would be deleted and created again")
         } else {
-            format!(", with {} below it", count_of(below, "resource"))
+            format!("this looks like a rename: `{from}` would be deleted, and `{to}` created just like it")
         };
-        Diagnostic::warning(what + &more).hint(hint).about(new)
+        if below > 0 {
+            message += &format!(", with {} below it", count_of(below, "resource"));
+        }
+        Diagnostic::warning(message).hint(hint).about(new)
     };
     families.into_iter().map(warning).collect()
 }
@@ -177,6 +163,13 @@ fn inherits((old, new): (&Urn, &Urn), (old_parent, new_parent): (&Urn, &Urn)) ->
     old.type_name() == new.type_name()
         && (old.name() == new.name()
             || rest.is_some_and(|rest| old.name().strip_prefix(old_parent.name()) == Some(rest)))
+}
+
+/// How to rename the record in the state instead, which works only if the two URNs differ in nothing but the name.
+pub fn rename_advice(old: &Urn, new: &Urn) -> Option<String> {
+    let (stack, urn, name) = (old.quoted_stack(), old.quoted(), quoted(new.name()));
+    let advice = format!("or first run: purlin state rename --yes --stack {stack} -- {urn} {name}");
+    (old.with_name(new.name()) == *new).then_some(advice)
 }
 
 /// Which option to give `new` so that it continues `old`, in the program's language.

@@ -102,10 +102,8 @@ impl Sharing {
 
     /// The stacks that manage a resource themselves, under one of its names, with their records.
     pub fn managers_of(&self, urns: &[Urn]) -> Vec<(&Peer, &Arc<Record>)> {
-        self.peers
-            .iter()
-            .filter_map(|peer| Some((peer.as_ref(), urns.iter().find_map(|urn| peer.managed(urn))?)))
-            .collect()
+        let peers = self.peers.iter().map(Arc::as_ref);
+        peers.filter_map(|peer| Some((peer, urns.iter().find_map(|urn| peer.managed(urn))?))).collect()
     }
 }
 
@@ -114,15 +112,15 @@ impl Peer {
         let deleting = snapshot.pending.iter().filter(|operation| operation.activity == Activity::Deleting);
         let deleting: HashSet<_> =
             deleting.map(|operation| (&operation.record.urn, &operation.record.id)).collect();
-        let targeting = || {
+        let current = || {
             snapshot.records.iter().filter(|record| {
                 record.has_object()
                     && !(record.condemned || record.pending_replacement)
                     && !deleting.contains(&(&record.urn, &record.id))
             })
         };
-        let objects = targeting().map(|record| (key_of(&record.urn), record.clone())).collect();
-        let by_id = index_by_id(targeting());
+        let objects = current().map(|record| (key_of(&record.urn), record.clone())).collect();
+        let by_id = index_by_id(current());
         let leaving = index_by_id(
             snapshot.records.iter().filter(|record| record.condemned && record.is_shared_reference()),
         );
@@ -134,8 +132,8 @@ impl Peer {
     /// Its record of the object that another stack's record has too, if it manages that as a shared one.
     pub fn shared_record_of(&self, record: &Record) -> Option<&Arc<Record>> {
         let twin = self.managed(&record.urn).filter(|twin| twin.id == record.id);
-        let is_lent = |other: &&Arc<Record>| other.shared && !other.external && is_copy(other, record);
-        twin.or_else(|| with_id_of(&self.by_id, record).find(is_lent))
+        let is_shared_copy = |other: &&Arc<Record>| other.shared && !other.external && is_copy(other, record);
+        twin.or_else(|| with_id_of(&self.by_id, record).find(is_shared_copy))
     }
 
     /// Its own object for the resource that has this URN in another stack.
@@ -151,7 +149,8 @@ impl Peer {
         self.providers.get(record.provider.as_ref()?)
     }
 
-    /// By name too, since it may not have followed a replacement, and by id, since it may not have followed a rename.
+    /// Matches by name, in case the stack has not followed a replacement, and by id, in case it has not
+    /// followed a rename.
     fn uses(&self, record: &Record) -> bool {
         let is_user =
             |twin: &Arc<Record>| twin.is_shared_reference() || (record.shared && twin.id == record.id);
@@ -166,7 +165,7 @@ impl Peer {
     }
 }
 
-/// Whether one record was made from the other, by borrowing, a take-over or a move. Many objects may share an id.
+/// Whether one record was copied from the other, by a reference, a take-over or a move. Many objects may share an id.
 pub fn is_copy(a: &Record, b: &Record) -> bool {
     a.id == b.id && a.created == b.created
 }
@@ -174,19 +173,20 @@ pub fn is_copy(a: &Record, b: &Record) -> bool {
 fn index_by_id<'a>(records: impl Iterator<Item = &'a Arc<Record>>) -> ById {
     let mut index = ById::new();
     for record in records {
-        index
-            .entry((record.type_token.clone(), record.id_or_empty().into()))
-            .or_default()
-            .push(record.clone());
+        index.entry(id_key(record)).or_default().push(record.clone());
     }
     index
 }
 
 fn with_id_of<'a>(index: &'a ById, record: &Record) -> impl Iterator<Item = &'a Arc<Record>> + use<'a> {
-    index.get(&(record.type_token.clone(), record.id_or_empty().into())).into_iter().flatten()
+    index.get(&id_key(record)).into_iter().flatten()
 }
 
-/// Whether the record's own stack has the say over its object.
+fn id_key(record: &Record) -> (TypeToken, String) {
+    (record.type_token.clone(), record.id_or_empty().into())
+}
+
+/// Whether the record's own stack manages its object.
 pub fn is_managed(record: &Record) -> bool {
     record.has_object() && !record.external && !record.condemned
 }

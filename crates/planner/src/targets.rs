@@ -25,7 +25,7 @@ pub struct Targeting {
 }
 
 impl Scope {
-    /// `urns` are the resource's present and stored names; `needs` are the standings of what it depends on.
+    /// `urns` are the resource's present and stored names, and `needs` are the targeting of what it depends on.
     pub fn targeting(&self, urns: &[&Urn], needs: impl IntoIterator<Item = Targeting>) -> Targeting {
         let mut targeting = Targeting {
             targeted: urns.iter().any(|urn| self.targets.matches(urn)),
@@ -42,7 +42,7 @@ impl Scope {
         (targeting.targeted || self.targets.is_empty()) && !targeting.excluded
     }
 
-    /// A pattern that matches nothing is a slip, and a slip in `--exclude` would touch what it meant to spare.
+    /// A pattern that matches nothing is likely a typo, and a typo in `--exclude` would touch what it meant to spare.
     pub fn check_matches(&self, known: &[Urn]) -> Result<()> {
         let unmatched_exclude = self.excludes.unmatched("--exclude", known, false);
         Error::gather(self.targets.unmatched("--target", known, true).chain(unmatched_exclude))
@@ -88,7 +88,7 @@ impl Patterns {
         texts
     }
 
-    /// Without a wildcard.
+    /// Whether a pattern names the URN exactly, without a wildcard.
     pub fn names(&self, urn: &Urn) -> bool {
         self.exact.contains(urn.as_str())
     }

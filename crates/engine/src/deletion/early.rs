@@ -7,36 +7,34 @@ use purlin_core::journal::{Effect, RecordId};
 use purlin_core::program::Fault;
 use purlin_core::record::Edge;
 use purlin_core::step::{Op, ReplaceReason, Step};
-use purlin_core::{Error, Record, Value, graph};
+use purlin_core::{Error, Record, Value, err, graph};
 use purlin_planner::identity::signs;
 use purlin_planner::targets::Targeting;
 
 use super::{Deleter, Deletion};
 use crate::gate::Admitted;
 use crate::holders::Obstacle;
-use crate::records::{mark_deleted, probe_of, written_at};
+use crate::records::{mark_deleted, probe_of, step_on, written_at};
 use crate::state::{Declared, Progress, RunResult};
 
 impl Deleter {
     /// `replacement` is the step that is to follow.
     pub async fn delete_first(&self, root: RecordId, replacement: &Admitted) -> RunResult {
         let record = self.run.record(root);
-        let mut dependants_to_delete = self.dependants_to_delete(root, replacement).await?;
+        let mut dependants = self.dependants_to_delete(root, replacement).await?;
         self.run.refuse_if_halted()?;
-        Error::gather(dependants_to_delete.iter().filter_map(|id| self.objection(*id, &record)))?;
-        let doomed =
-            Vec::from_iter(dependants_to_delete.iter().chain([&root]).map(|id| self.run.record(*id)));
+        Error::gather(dependants.iter().filter_map(|id| self.objection(*id, &record)))?;
+        let doomed = Vec::from_iter(dependants.iter().chain([&root]).map(|id| self.run.record(*id)));
         Error::gather(doomed.iter().filter_map(|record| self.sharing.refusal_to_delete_first(record)))?;
-        dependants_to_delete
-            .extend(Box::pin(self.orphans.condemn_orphans_bound_to(root, &dependants_to_delete)).await?);
-        let going: BTreeSet<_> = dependants_to_delete.iter().copied().chain([root]).collect();
-        // What stands in the way of any of them should show before the first is deleted.
+        dependants.extend(Box::pin(self.orphans.condemn_orphans_bound_to(root, &dependants)).await?);
+        let going: BTreeSet<_> = dependants.iter().copied().chain([root]).collect();
+        // Every obstacle must come to light before the first object is deleted.
         let subjects = Vec::from_iter(going.iter().copied());
         for id in subjects.iter().filter(|id| self.holders.owns_object(**id)) {
             self.deleter_for(*id).await?;
         }
         let mut twins = Vec::new();
-        if !dependants_to_delete.is_empty() {
+        if !dependants.is_empty() {
             let batch = self.holders.batch(going.clone(), &subjects, true).await?;
             for id in &subjects {
                 let retain = *id == root && replacement.record.retain_on_delete;
@@ -47,15 +45,15 @@ impl Deleter {
                 }
             }
         }
-        let clearing = dependants_to_delete
+        let clearing = dependants
             .iter()
             .map(async |id| self.gate.precheck_early_delete(*id, &self.early_delete_of(*id)).await);
         try_join_all(clearing).await?;
-        for id in self.dependants_first(dependants_to_delete, &going, &twins) {
+        for id in self.dependants_first(dependants, &going, &twins) {
             let _lock = self.locks.lock(Some(id)).await;
             self.refresher.refresh_late(id).await?;
             if self.is_outdated(id) {
-                // The program may have come to it meanwhile.
+                // The program may have declared this dependant meanwhile.
                 Error::gather(self.objection(id, &record))?;
                 self.delete_ahead(id, &going, replacement, false).await?;
             }
@@ -63,7 +61,7 @@ impl Deleter {
         self.delete_ahead(root, &going, replacement, replacement.record.retain_on_delete).await
     }
 
-    /// Of each pair of `twins`, the first one's delete may take the object of the second, and so waits for its dependants.
+    /// Deleting the first of a pair of `twins` may delete the second's object, so it waits for the second's dependants.
     fn dependants_first(
         &self,
         mut ids: Vec<RecordId>,
@@ -93,7 +91,7 @@ impl Deleter {
             if going.contains(&id) {
                 continue;
             }
-            // One that the program has moved off `root` may be in the middle of letting go of it.
+            // Wait for any step on this dependant, since an update may be removing its dependency on `root` right now.
             drop(self.locks.lock(Some(id)).await);
             let deleted_already = self.run.state().ledger.record(id).pending_replacement;
             let is_exposed = self.is_outdated(id)
@@ -106,16 +104,13 @@ impl Deleter {
         Ok(going.into_iter().filter(|id| *id != root && self.is_outdated(*id)).collect())
     }
 
-    /// Enough of its step to hold it against a plan.
+    /// The step of an early delete, in just enough detail to be checked against a plan.
     fn early_delete_of(&self, id: RecordId) -> Step {
         let record = self.run.record(id);
-        Step {
-            retained: record.retain_on_delete,
-            ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
-        }
+        Step { retained: record.retain_on_delete, ..step_on(Op::DeleteReplaced, record) }
     }
 
-    /// Whether a record has an object that this run has not brought up to date. It holds during the record's turn.
+    /// Whether a record has an object that this run has not updated. The answer holds while the record is locked.
     fn is_outdated(&self, id: RecordId) -> bool {
         let state = self.run.state();
         let record = state.ledger.record(id);
@@ -155,7 +150,7 @@ impl Deleter {
         self.providers.would_be_replaced(&self.providers.stored_driver(id).await?, &old, &probe).await
     }
 
-    /// Why a dependant may not be taken down. All are asked before the first is deleted.
+    /// Why a dependant may not be deleted. Every dependant is checked before the first is deleted.
     fn objection(&self, id: RecordId, root: &Record) -> Option<Error> {
         let (record, progress) = {
             let state = self.run.state();
@@ -164,28 +159,21 @@ impl Deleter {
         let scope = &self.run.options.scope;
         let in_scope = progress != Some(Progress::Untargeted)
             && scope.admits(scope.targeting(&[&record.urn], [Targeting { targeted: true, excluded: false }]));
+        let urn = record.urn.quoted();
         let (obstacle, hint) = if record.condemned {
             return None;
         } else if record.protect {
-            (
-                "it is protected",
-                format!("undo the change, or run purlin state unprotect {}", record.urn.quoted()),
-            )
+            ("it is protected", format!("undo the change, or run purlin state unprotect {urn}"))
         } else if self.sharing.is_still_own(&record) {
             ("it is now shared", "update the stack without this change first".into())
         } else if progress == Some(Progress::Failed) {
             ("it could not be brought up to date", "put that right, and run again".into())
         } else if !in_scope && !record.type_token.is_provider() {
-            ("this run leaves it out", format!("add --target-dependents, or include {}", record.urn.quoted()))
+            ("this run leaves it out", format!("add --target-dependents, or include {urn}"))
         } else {
             return None;
         };
-        let message = format!(
-            "replacing `{}` means deleting `{}` first, but {obstacle}",
-            root.urn.name(),
-            record.urn.name()
-        );
-        Some(Error::new(message).hint(hint))
+        Some(cannot_delete_first(root, &record, obstacle).hint(hint))
     }
 
     /// An object that was last given a value from one of `going` cannot outlive it, whichever record keeps the object.
@@ -203,20 +191,13 @@ impl Deleter {
         if !is_bound || !is_current || going.contains(&keeper) || !self.is_outdated(keeper) {
             return None;
         }
-        let message = format!(
-            "replacing `{}` means deleting `{}` first, but `{}` holds the same object",
-            root.urn.name(),
-            record.urn.name(),
-            kept.urn.name()
-        );
-        let hint = format!(
-            "first finish an update without this change, or run purlin state delete {}",
-            kept.urn.quoted()
-        );
-        Some(Error::new(message).hint(hint))
+        let obstacle = format!("`{}` holds the same object", kept.urn.name());
+        let urn = kept.urn.quoted();
+        let hint = format!("first finish an update without this change, or run purlin state delete {urn}");
+        Some(cannot_delete_first(root, &record, &obstacle).hint(hint))
     }
 
-    /// What uses the object of a record that is forgotten must still go before it, when its keeper deletes it.
+    /// Makes a forgotten record's dependants depend on the keeper of its object, so that they are still deleted first.
     fn pass_dependants_on(&self, id: RecordId, keeper: RecordId) -> RunResult {
         let (mut state, mut entry) = (self.run.state(), Vec::new());
         let urn = state.ledger.record(keeper).urn.clone();
@@ -259,17 +240,19 @@ impl Deleter {
         let may_go = has_successor && !self.providers.still_serves_objects(id);
         let is_handed_over = self.sharing.is_handed_over(&self.run.state(), id);
         let effect = if may_go { Effect::Remove(id) } else { mark_deleted(id, &record) };
-        let step = Step {
-            replacement: if record.condemned {
-                self.run.state().replacement_of(id)
-            } else {
-                replacement.replacement.clone()
-            },
-            retained: retain || record.retain_on_delete || is_handed_over,
-            ..Step::new(Op::DeleteReplaced, Some(record.clone()), record)
+        let retained = retain || record.retain_on_delete || is_handed_over;
+        let replacement = if record.condemned {
+            self.run.state().replacement_of(id)
+        } else {
+            replacement.replacement.clone()
         };
+        let step = Step { replacement, retained, ..step_on(Op::DeleteReplaced, record) };
         self.delete(Deletion { id, step, verdict, effect }).await
     }
+}
+
+fn cannot_delete_first(root: &Record, dependant: &Record, obstacle: &str) -> Error {
+    err!("replacing `{}` means deleting `{}` first, but {obstacle}", root.urn.name(), dependant.urn.name())
 }
 
 fn fault_of(Obstacle(error): Obstacle) -> Fault {

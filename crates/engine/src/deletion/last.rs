@@ -16,7 +16,7 @@ use purlin_planner::renames;
 
 use super::{Deleter, Deletion};
 use crate::holders::{Batch, Obstacle, Verdict};
-use crate::records::written_at;
+use crate::records::{step_on, written_at};
 use crate::state::RunResult;
 use crate::stopwatch::Mark;
 
@@ -41,16 +41,11 @@ impl Deleter {
         self.orphans.adopt_leftovers(is_whole && !has_logged_error).await?;
         let mut staying = HashMap::new();
         let mut plan = self.plan_removals(&spares, is_whole, &staying);
-        let is_deferred = |id: &RecordId| {
-            self.sharing.keep_for_other_stacks(&self.run.record(*id)) || self.defer_unplanned(*id)
-        };
-        staying.extend(
-            plan.removals
-                .iter()
-                .map(|removal| removal.id)
-                .filter(is_deferred)
-                .map(|id| (id, Status::Deferred)),
-        );
+        for Removal { id, .. } in &plan.removals {
+            if self.sharing.keep_for_other_stacks(&self.run.record(*id)) || self.defer_unplanned(*id) {
+                staying.insert(*id, Status::Deferred);
+            }
+        }
         if !staying.is_empty() {
             plan = self.plan_removals(&spares, is_whole, &staying);
         }
@@ -89,7 +84,7 @@ impl Deleter {
         Ok(())
     }
 
-    /// For a program that has logged an error, which it may have done in place of declaring a resource.
+    /// Refuses all deletes, since a program that logged an error may have done so instead of declaring a resource.
     fn withhold_all(&self, removals: &[Removal]) -> RunResult {
         let steps = removals.iter().map(|removal| self.removal_of(removal.id));
         let steps = steps.filter(|step| step.op.is_change() && !step.is_hidden());
@@ -102,7 +97,7 @@ impl Deleter {
         Err(Error::new(message).hint("put that right, or log it as a warning, and run again").into())
     }
 
-    /// Also returns the records that may not go, for which the verdicts mean nothing.
+    /// Returns a verdict for each removal, and the records that may not go, whose verdicts mean nothing.
     async fn examine_all(
         &self,
         removals: &[Removal],
@@ -123,7 +118,7 @@ impl Deleter {
                     Err(obstacle) => obstacles.push((ids[place], obstacle)),
                 }
             }
-            // What was to go with an object that stays needs a delete of its own.
+            // A `deletedWith` resource needs a delete of its own if the object that was to take it along stays.
             let is_stranded = |place: &usize| {
                 !spared.is_empty() && self.holders.deleted_along_with(ids[*place], &spared).is_some()
             };
@@ -186,7 +181,7 @@ impl Deleter {
         })
     }
 
-    /// Whether the plan leaves a deletion for a later run. If so, this says so.
+    /// Whether the plan leaves a deletion for a later run. If it does, the user is warned.
     fn defer_unplanned(&self, id: RecordId) -> bool {
         if self.run.options.plan_constraint.is_none()
             || !self.gate.is_deferred_by_plan(id, &self.removal_of(id))
@@ -202,11 +197,8 @@ impl Deleter {
     fn warn_of_renames(&self, removals: &[Removal]) {
         let state = self.run.state();
         let is_lost = |record: &Record| !record.condemned && !record.external && !record.pending_replacement;
-        let deleted: Vec<_> = removals
-            .iter()
-            .map(|removal| removal.id)
-            .filter(|id| is_lost(state.ledger.record(*id)))
-            .collect();
+        let ids = removals.iter().map(|removal| removal.id);
+        let deleted = Vec::from_iter(ids.filter(|id| is_lost(state.ledger.record(*id))));
         let warnings = renames::warnings(&state.ledger, &state.newcomers, &deleted, self.run.alias_syntax);
         for warning in warnings {
             self.run.events.say(warning);
@@ -252,20 +244,17 @@ impl Deleter {
         verdicts
     }
 
-    /// A refresh gives all records of an object the same inputs and a new time, so then their creates count.
+    /// A refresh gives all records of an object the same inputs and a new time. Their creation times then decide.
     fn last_write(&self, id: RecordId, verdict: &Verdict) -> Option<jiff::Timestamp> {
         let record = self.run.record(id);
-        if verdict
-            .sharers()
-            .iter()
-            .all(|sharer| signs::agree(&self.run.record(*sharer).inputs, &record.inputs))
-        {
+        let agrees = |sharer: &RecordId| signs::agree(&self.run.record(*sharer).inputs, &record.inputs);
+        if verdict.sharers().iter().all(agrees) {
             return record.created.as_ref()?.parse().ok();
         }
         written_at(&record)
     }
 
-    /// What a failed delete needs is never reached.
+    /// If a delete fails, the resources that it depends on are not deleted.
     async fn remove_in_order(self: &Arc<Self>, removals: &[Removal], verdicts: &[Verdict]) {
         let mut waiting_for = vec![0_usize; removals.len()];
         for place in removals.iter().flat_map(|removal| &removal.ahead_of) {
@@ -282,8 +271,8 @@ impl Deleter {
         };
         let latest = self.run.stopwatch.latest();
         let ready = (0..removals.len()).rev().filter(|place| waiting_for[*place] == 0);
-        let (mut ready, mut running): (VecDeque<_>, _) =
-            (ready.map(|place| (place, latest)).collect(), FuturesUnordered::new());
+        let mut ready: VecDeque<_> = ready.map(|place| (place, latest)).collect();
+        let mut running = FuturesUnordered::new();
         loop {
             let room = (MOST_UNDER_WAY - running.len()).min(ready.len());
             running.extend(ready.drain(..room).map(start));
@@ -309,10 +298,6 @@ impl Deleter {
             (false, true) => Op::DeleteReplaced,
             (false, false) => Op::Delete,
         };
-        Step {
-            replacement,
-            retained: record.retain_on_delete || is_handed_over,
-            ..Step::new(op, Some(record.clone()), record)
-        }
+        Step { replacement, retained: record.retain_on_delete || is_handed_over, ..step_on(op, record) }
     }
 }

@@ -84,9 +84,8 @@ impl Deleter {
                 self.executor.attempt_delete(&admitted, provider.as_ref(), sharers, announce).await?;
             entry.extend(self.outcome_of_delete(id, &result, &effect));
             if result.is_ok() {
-                entry.extend(
-                    self.owners_among(verdict.sharers()).map(|(id, record)| mark_deleted(id, &record)),
-                );
+                let sharers = self.owners_among(verdict.sharers());
+                entry.extend(sharers.map(|(id, record)| mark_deleted(id, &record)));
             }
             self.run.commit(entry)?;
             let is_answered = !matches!(result, Err(Failure::Unanswered(_)));
@@ -132,7 +131,7 @@ impl Deleter {
         Ok(read.is_some_and(|found| found.is_none()))
     }
 
-    /// `effect` if the object is gone, and else what the provider says is left of it.
+    /// Returns `effect` if the object is gone. After a partial delete, it records what is left of the object.
     fn outcome_of_delete(
         &self,
         id: RecordId,
@@ -155,8 +154,7 @@ impl Deleter {
     /// Those of the records that still claim to manage an object.
     fn owners_among(&self, ids: &[RecordId]) -> impl Iterator<Item = (RecordId, Arc<Record>)> {
         let present = ids.iter().filter(|id| !self.run.state().ledger.is_removed(**id));
-        present
-            .map(|id| (*id, self.run.record(*id)))
-            .filter(|(_, record)| !record.external && !record.pending_replacement)
+        let records = present.map(|id| (*id, self.run.record(*id)));
+        records.filter(|(_, record)| !record.external && !record.pending_replacement)
     }
 }

@@ -16,7 +16,7 @@ impl Deleter {
         if declares_everything {
             return Vec::new();
         }
-        // The shared stack lacks the dedicated resources in every run. What other stacks use is safe there anyway.
+        // The shared stack never has the dedicated resources, and it never deletes what other stacks use anyway.
         let is_never_here =
             |declared: &Declared| self.run.options.sharing.is_owner && declared.ownership.dedicated.is_some();
         let is_half_made = |declared: &Declared| {
@@ -31,24 +31,22 @@ impl Deleter {
             }
             _ => false,
         };
-        let mut sources = Vec::from_iter(
-            state.declared.iter().filter(|(_, declared)| lacks_outputs(declared)).map(|(urn, _)| urn.clone()),
-        );
+        let lacking = state.declared.iter().filter(|(_, declared)| lacks_outputs(declared));
+        let mut sources = Vec::from_iter(lacking.map(|(urn, _)| urn.clone()));
         sources.sort();
         sources
     }
 
-    /// One that `--target` names in full goes as it does in Pulumi, unless after a failure, which no preview has shown.
+    /// A record that `--target` names exactly is deleted, as in Pulumi, except after a failure, which no
+    /// preview showed.
     pub(super) fn may_be_unreached(&self, state: &RunState, id: RecordId) -> bool {
         let record = state.ledger.record(id);
         !record.condemned && (state.failure.is_some() || !self.run.options.scope.targets.names(&record.urn))
     }
 
     pub(super) fn warn_of_withheld(&self, withheld: &[RecordId], sources: &[Urn]) {
-        let records = withheld.iter().map(|id| self.run.record(*id));
-        let kept = Vec::from_iter(
-            records.filter(|record| !record.urn.is_default_provider()).map(|record| record.urn.clone()),
-        );
+        let urns = withheld.iter().map(|id| self.run.record(*id).urn.clone());
+        let kept = Vec::from_iter(urns.filter(|urn| !urn.is_default_provider()));
         let Some(first) = kept.first() else { return };
         let names =
             |urns: &[Urn]| listed(&Vec::from_iter(urns.iter().map(|urn| format!("`{}`", urn.name()))));

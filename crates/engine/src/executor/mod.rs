@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use purlin_core::hook::HookPoint;
 use purlin_core::journal::{Effect, Entry, OperationId};
-use purlin_core::program::Fault;
 use purlin_core::provider::{Failure, Intent, Object, Plan, Proposal, Provider};
 use purlin_core::record::{Activity, PendingOperation};
 use purlin_core::step::{Op, Step};
@@ -23,7 +22,7 @@ use crate::state::RunResult;
 
 pub(crate) use self::placement::Placement;
 
-/// Has admitted steps carried out, and records them.
+/// Carries out admitted steps, and records them.
 pub(crate) struct Executor {
     pub run: Arc<Run>,
     pub sharing: Arc<SharedResources>,
@@ -32,7 +31,7 @@ pub(crate) struct Executor {
 }
 
 impl Executor {
-    /// One call to the provider, or its forecast. Also returns what closes its intent.
+    /// Calls the provider once, or predicts the result in a preview. Also returns the entry that ends the intent.
     pub async fn attempt_write(
         &self,
         admitted: &Admitted,
@@ -53,21 +52,18 @@ impl Executor {
                 Ok((end_intents(&intents, &result), result))
             }
             _ => {
-                let _timer = proposal
-                    .wanted
-                    .custom
-                    .then(|| self.run.stopwatch.call(proposal.wanted.type_token.as_str()));
+                let wanted = proposal.wanted;
+                let _timer = wanted.custom.then(|| self.run.stopwatch.call(wanted.type_token.as_str()));
                 let new_id = || {
                     if self.run.is_preview() { signed::UNKNOWN.to_owned() } else { self.run.host.new_id() }
                 };
-                let forecast =
-                    self.run.halt.run_until_cancelled(driver.predict(proposal, plan, new_id)).await;
-                Ok((Entry::new(), Ok(forecast.ok_or(Fault::Stopped)??)))
+                let forecast = self.run.unless_halted(driver.predict(proposal, plan, new_id)).await??;
+                Ok((Entry::new(), Ok(forecast)))
             }
         }
     }
 
-    /// Likewise for a delete. `sharers` are the other records of the object, each of which gets an intent too.
+    /// Calls the provider's delete once. `sharers` are the object's other records, each of which gets an intent too.
     pub async fn attempt_delete(
         &self,
         admitted: &Admitted,
@@ -83,7 +79,7 @@ impl Executor {
         Ok((end_intents(&intents, &result), result))
     }
 
-    /// The permit is given up meanwhile, since a hook may call on the engine. A call with no answer is never repeated.
+    /// Releases the permit while the hooks run, since they may call the engine. An unanswered call is never retried.
     pub async fn consult_error_hooks<'a>(
         &'a self,
         permit: Permit<'a>,
@@ -192,17 +188,16 @@ fn intent_to_write(Proposal { prior, wanted }: Proposal<'_>, note: Option<&Note>
 /// An operation stays pending for as long as its outcome is unknown.
 fn end_intents<T>(intents: &[Intent], result: &Result<T, Failure>) -> Entry {
     let is_known = !matches!(result, Err(Failure::Unanswered(_)));
-    intents.iter().filter(|_| is_known).map(|intent| Effect::End(intent.0)).collect()
+    if is_known { intents.iter().map(|intent| Effect::End(intent.0)).collect() } else { Entry::new() }
 }
 
 /// Catches a provider that claims success with an answer that cannot be stored.
 fn check_answer(mut object: Object, proposal: Proposal<'_>) -> Result<Object, Failure> {
     if proposal.prior.is_none() && object.id.is_none() {
-        return Err(Failure::Unanswered(
-            Error::new("the provider reported a successful create without an id").hint(
-                "the object may exist, so the create is recorded as pending; this is a fault in the provider",
-            ),
-        ));
+        let error = Error::new("the provider reported a successful create without an id");
+        let hint =
+            "the object may exist, so the create is recorded as pending; this is a fault in the provider";
+        return Err(Failure::Unanswered(error.hint(hint)));
     }
     if let Some(key) = object.outputs.iter().find(|(_, value)| value.contains_unknown()).map(|(key, _)| key) {
         let error = err!("the provider left the output `{key}` unknown outside a preview");

@@ -15,7 +15,8 @@ use crate::state::RunResult;
 pub(crate) enum Placement {
     New,
     Over(RecordId),
-    /// Over a record whose object was deleted a moment ago. Even an interrupt lets this one run.
+    /// Over a record whose object a delete-first replacement has just deleted. This create runs even after an
+    /// interrupt.
     IntoGap(RecordId),
     /// Next to a record, which is condemned.
     Beside(RecordId),
@@ -27,7 +28,7 @@ pub(crate) enum Placement {
 }
 
 impl Placement {
-    /// The record that the resource has until then.
+    /// The record that the resource had before this placement.
     pub fn prior(self) -> Option<RecordId> {
         match self {
             Self::New => None,

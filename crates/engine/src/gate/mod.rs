@@ -52,7 +52,7 @@ impl Gate {
         self.pass(step)
     }
 
-    /// The verdict shows that the other holders of the object have been sought.
+    /// Requiring a verdict proves that the caller has looked for other records of the same object.
     pub async fn admit_deletion(&self, id: RecordId, step: Step, verdict: &Verdict) -> RunResult<Admitted> {
         let step = Step { retained: step.retained || verdict.keeps_object(), ..step };
         if step.op == Op::Delete && step.record.protect && !step.record.pending_replacement {
@@ -64,7 +64,7 @@ impl Gate {
         self.pass(step)
     }
 
-    /// Asks ahead, so that no dependant goes down for a replacement whose later deletions would be refused.
+    /// Checks a delete in advance, so that no dependant is deleted for a replacement that would then be refused.
     pub async fn precheck_early_delete(&self, id: RecordId, early_delete: &Step) -> RunResult {
         self.check_deletion(id, early_delete).await?;
         self.clear_deletion_with_plan(id, &self.assume_kept_if_shared(id, early_delete)).await

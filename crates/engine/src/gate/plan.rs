@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use purlin_core::journal::RecordId;
-use purlin_core::program::Fault;
 use purlin_core::provider::Seed;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::carry_secrets;
@@ -41,10 +40,9 @@ impl Gate {
         }
     }
 
-    /// Under a plan, generated names are those that it shows.
+    /// A run that follows a plan uses the plan's seed, so that it generates the names that the plan shows.
     pub fn seed_for(&self, urn: &Urn) -> Result<Seed> {
-        let planned =
-            self.run.options.plan_constraint.as_ref().and_then(|plan_constraint| plan_constraint.seed(urn));
+        let planned = self.run.options.plan_constraint.as_ref().and_then(|plan| plan.seed(urn));
         let seed = planned.map_or_else(|| self.run.host.seed(), Ok)?;
         Ok(if self.run.options.makes_plan {
             *lock(&self.plan_notes).seeds.entry(urn.clone()).or_insert(seed)
@@ -53,22 +51,19 @@ impl Gate {
         })
     }
 
-    /// For a preview's step other than a deletion.
+    /// Adds a preview's step to the plan. Deletions are added by `note_deletion`.
     pub fn note_step(&self, step: &Step) {
         if !matches!(step.op, Op::Delete | Op::DeleteReplaced) {
             self.note(step.clone());
         }
     }
 
-    /// A provider outside the scope is left alone while what it needs is unknown, and serves the run once that is known.
+    /// Adds an untargeted provider to the plan. A preview skips it while its config is unknown, but the update uses it.
     pub fn note_unready_provider(&self, goal: &Goal, prior: Option<&Prior>) {
         if goal.record.type_token.is_provider() {
             let record = Arc::new(goal.record.clone());
-            self.note(Step::new(
-                Op::Same,
-                Some(prior.map_or(&record, |prior| &prior.record).clone()),
-                record,
-            ));
+            let old = prior.map_or(&record, |prior| &prior.record).clone();
+            self.note(Step::new(Op::Same, Some(old), record));
         }
     }
 
@@ -85,11 +80,11 @@ impl Gate {
         notes.planned.push(Planned { step, basis: Basis::Given { inputs, is_checked }, seed });
     }
 
-    /// The steps of this preview. If it was held to a plan, it also fails for what it lacks of that.
+    /// Returns this preview's steps. A preview that follows a plan also fails for each planned step that it lacks.
     pub fn finish_plan(&self) -> Vec<Planned> {
         let planned = std::mem::take(&mut lock(&self.plan_notes).planned);
         let is_whole = self.run.is_preview() && self.run.state().failure.is_none();
-        for plan_constraint in self.run.options.plan_constraint.iter().filter(|_| is_whole) {
+        if is_whole && let Some(plan_constraint) = &self.run.options.plan_constraint {
             for omission in plan_constraint.omissions(&planned) {
                 _ = self.refuse(omission);
             }
@@ -98,14 +93,11 @@ impl Gate {
     }
 
     fn objection_to(&self, step: &Step) -> Option<Error> {
-        let (plan_constraint, notes, none) =
-            (self.run.options.plan_constraint.as_ref()?, lock(&self.plan_notes), Properties::new());
+        let plan_constraint = self.run.options.plan_constraint.as_ref()?;
+        let (notes, none) = (lock(&self.plan_notes), Properties::new());
         let given = notes.given.get(step.urn()).map_or(&none, |(inputs, _)| inputs);
-        if notes
-            .granted
-            .get(&(step.urn().clone(), step.op))
-            .is_some_and(|granted| granted.inputs == step.record.inputs)
-        {
+        let granted = notes.granted.get(&(step.urn().clone(), step.op));
+        if granted.is_some_and(|granted| granted.inputs == step.record.inputs) {
             return None;
         }
         let is_adopted = notes.adopted.contains(step.urn());
@@ -118,9 +110,8 @@ impl Gate {
         let follows_replacement =
             step.replacement.is_some() && [Op::Replace, Op::ImportReplacement].into_iter().any(is_granted);
         let stored = self.run.base.records.get(id.0).unwrap_or(&step.record);
-        plan_constraint
-            .objection_to_deleting(step, stored)
-            .filter(|_| !is_granted(step.op) && !follows_replacement)
+        let objection = plan_constraint.objection_to_deleting(step, stored)?;
+        if is_granted(step.op) || follows_replacement { None } else { Some(objection) }
     }
 
     /// If the plan lacks the step, the user may still allow it.
@@ -141,16 +132,17 @@ impl Gate {
         }
     }
 
-    /// Only in an early_delete's turn does it show whether another record keeps the object.
+    /// Whether another record keeps the object shows only when the delete is due, so until then assume that one may.
     pub(super) fn assume_kept_if_shared(&self, id: RecordId, early_delete: &Step) -> Step {
         let may_be_kept =
             self.run.options.plan_constraint.is_some() && self.identities.may_have_other_holders(id);
         Step { retained: early_delete.retained || may_be_kept, ..early_delete.clone() }
     }
 
-    /// Whether a last deletion is left for a later run. In a run with a scope, what the plan kept for the sake of a
-    /// resource outside it may come free once unknowns resolve. A late refresh may find an object that the preview
-    /// found gone, if a create has brought it back.
+    /// Whether a delete that the plan lacks is left for a later run instead of failing this one. In a
+    /// targeted run, an object that the plan kept for an untargeted resource may be free once unknowns
+    /// resolve. And a late refresh may find an object that the preview found gone, if a create has brought it
+    /// back.
     pub fn is_deferred_by_plan(&self, id: RecordId, step: &Step) -> bool {
         let EngineOptions { scope, extra_steps, refresh_as_declared, .. } = &self.run.options;
         let has_scope = !scope.targets.is_empty() || !scope.excludes.is_empty();
@@ -162,14 +154,13 @@ impl Gate {
 
     pub(super) fn note_deletion(&self, id: RecordId, step: &Step) {
         if self.takes_notes() {
-            self.note(Step {
-                old: self.run.base.records.get(id.0).cloned().or_else(|| step.old.clone()),
-                ..step.clone()
-            });
+            let old = self.run.base.records.get(id.0).cloned().or_else(|| step.old.clone());
+            self.note(Step { old, ..step.clone() });
         }
     }
 
-    /// Whether the plan has a dependant outlive a planned replacement. In its preview, the program let go of that sooner.
+    /// Whether the plan keeps a dependant through a planned replacement, since its preview dropped the
+    /// dependency first.
     pub fn is_spared_by_plan(&self, id: RecordId, early_delete: &Step, replacement: &Step) -> bool {
         let is_as_planned = replacement.replacement.is_some()
             && !lock(&self.plan_notes).granted.contains_key(&(replacement.urn().clone(), replacement.op));
@@ -184,15 +175,11 @@ impl Gate {
         };
         let (consent, answer) = oneshot::channel();
         let objection = self.run.events.redact(&objection.to_string());
-        _ = extra_steps.send(ExtraStepRequest {
-            step: self.run.events.masked(self.run.with_defaults(step.clone())),
-            objection,
-            consent,
-        });
-        if self.run.halt.run_until_cancelled(answer).await.ok_or(Fault::Stopped)?.is_err() {
-            let error = Error::new("the further changes were declined, and are not made")
-                .class(ErrorClass::Cancelled);
-            return Err(self.run.abort(error.into()));
+        let masked = self.run.events.masked(self.run.with_defaults(step.clone()));
+        _ = extra_steps.send(ExtraStepRequest { step: masked, objection, consent });
+        if self.run.unless_halted(answer).await?.is_err() {
+            let error = Error::new("the further changes were declined, and are not made");
+            return Err(self.run.abort(error.class(ErrorClass::Cancelled).into()));
         }
         lock(&self.plan_notes).granted.insert((step.urn().clone(), step.op), step.record.clone());
         Ok(())

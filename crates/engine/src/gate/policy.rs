@@ -6,14 +6,14 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use purlin_core::journal::RecordId;
 use purlin_core::policy::{Claims, Finding, Subject, Whole};
-use purlin_core::program::Fault;
 use purlin_core::step::{Op, Step};
 use purlin_core::value::carry_secrets;
 use purlin_core::{Error, Event, Properties, Record, Result, Urn, lock};
 
 use super::Gate;
 use crate::goal::Goal;
-use crate::state::{Progress, RunResult};
+use crate::records::step_on;
+use crate::state::RunResult;
 
 #[derive(Default)]
 pub(crate) struct PolicyChecks {
@@ -63,8 +63,11 @@ impl Gate {
 
     /// Remediations see the provider's defaults, but only what they change is put into the program's inputs.
     pub async fn remediate(&self, given: &Record, checked: &Properties) -> RunResult<Option<Record>> {
+        if !self.has_policies() {
+            return Ok(None);
+        }
         let mut inputs = None;
-        for policy in self.run.options.policies.iter().filter(|_| self.has_policies()) {
+        for policy in &self.run.options.policies {
             let record = Record { inputs: inputs.as_ref().unwrap_or(checked).clone(), ..given.clone() };
             let subject = self.subject(Step::new(Op::Same, None, record.into()));
             let mut findings = self.query_policies([policy.remediate(&subject)]).await?;
@@ -85,7 +88,7 @@ impl Gate {
         Ok(Some(record))
     }
 
-    /// For any step but a deletion. What is only read is not the stack's to answer for.
+    /// Checks any step but a deletion. Policies do not apply to resources that the stack only reads.
     pub(super) async fn check_step(&self, step: &Step, wanted: Arc<Record>) -> RunResult {
         if !self.has_policies() || step.op == Op::Read {
             return Ok(());
@@ -131,7 +134,7 @@ impl Gate {
         self.report_findings(findings)
     }
 
-    /// Ahead of the last deletes, so that none is made if any of them, or their sum, is forbidden.
+    /// Runs before the final deletes, so that none happens if a policy forbids one of them or the resulting stack.
     pub async fn check_stack(&self, removals: Vec<(RecordId, Step)>) -> RunResult {
         let verdicts = join_all(removals.iter().map(|(id, step)| self.check_deletion(*id, step))).await;
         verdicts.into_iter().collect::<RunResult>()?;
@@ -139,10 +142,7 @@ impl Gate {
         let staying = {
             let state = self.run.state();
             let is_predicted = |id| {
-                self.run.is_preview()
-                    && state.owner_of(id).is_some_and(|owner| {
-                        matches!(owner.progress, Progress::Changed | Progress::Replaced(_))
-                    })
+                self.run.is_preview() && state.owner_of(id).is_some_and(|owner| owner.progress.is_change())
             };
             let ids = state.ledger.ids().filter(|id| {
                 !going.contains(id) && !state.ledger.is_removed(*id) && !state.ledger.record(*id).condemned
@@ -151,12 +151,10 @@ impl Gate {
         };
         let describe = |(record, is_predicted): (Arc<Record>, bool)| Subject {
             is_predicted,
-            ..self.subject(Step::new(Op::Same, Some(record.clone()), record))
+            ..self.subject(step_on(Op::Same, record))
         };
-        let (resources, changes) = (
-            staying.into_iter().map(describe).collect(),
-            std::mem::take(&mut lock(&self.policy_checks).changes),
-        );
+        let resources = staying.into_iter().map(describe).collect();
+        let changes = std::mem::take(&mut lock(&self.policy_checks).changes);
         let whole = Whole { root: Urn::root(&self.run.stack), resources, changes };
         self.report_findings(
             self.query_policies(self.run.options.policies.iter().map(|policy| policy.judge_stack(&whole)))
@@ -164,17 +162,14 @@ impl Gate {
         )
     }
 
-    /// A pack that cannot answer ends the run, whatever else was asked for.
+    /// A policy pack that cannot answer ends the run, even under --continue-on-error.
     async fn query_policies(
         &self,
         questions: impl IntoIterator<Item = impl Future<Output = Result<Vec<Finding>>>>,
     ) -> RunResult<Vec<Finding>> {
-        let answers = self.run.halt.run_until_cancelled(join_all(questions)).await.ok_or(Fault::Stopped)?;
-        Ok(answers
-            .into_iter()
-            .collect::<Result<Vec<_>>>()
-            .map_err(|error| self.run.abort(error.into()))?
-            .concat())
+        let answers = self.run.unless_halted(join_all(questions)).await?;
+        let findings: Result<Vec<_>> = answers.into_iter().collect();
+        Ok(findings.map_err(|error| self.run.abort(error.into()))?.concat())
     }
 
     /// A preview goes on, so that it shows every violation.
@@ -184,14 +179,8 @@ impl Gate {
         }
         let is_blocked = findings.iter().any(Finding::blocks);
         for finding in findings {
-            let identity = (
-                finding.urn.clone(),
-                [
-                    finding.pack.clone(),
-                    finding.rule.clone(),
-                    format!("{:?} {:?} {}", finding.verdict, finding.enforcement_level, finding.message),
-                ],
-            );
+            let text = format!("{:?} {:?} {}", finding.verdict, finding.enforcement_level, finding.message);
+            let identity = (finding.urn.clone(), [finding.pack.clone(), finding.rule.clone(), text]);
             if lock(&self.policy_checks).reported.insert(identity) {
                 self.run.events.send(Event::Finding(finding.into()));
             }

@@ -1,7 +1,7 @@
 //! What the user is told of an object that is kept, or of a delete that is refused.
 
 use purlin_core::identity::Nature;
-use purlin_core::{Diagnostic, Error, Record, quoted};
+use purlin_core::{Diagnostic, Error, Record};
 use purlin_planner::identity::Described;
 use purlin_planner::renames;
 
@@ -44,42 +44,28 @@ impl Holders {
     pub(super) fn unsure(&self, going: &Described, other: &Holder, reason: &str) -> Error {
         let (old, new) = (&going.record.urn, &other.object.record.urn);
         let is_unmade = other.object.record.id.is_none();
-        let stack = old.quoted_stack();
+        let (stack, urn) = (old.quoted_stack(), old.quoted());
         let mut ways = Vec::new();
         if old == new && is_unmade {
-            ways.push(
-                "if it is one object, set `deleteBeforeReplace`, so that the old one goes first".to_owned(),
-            );
+            let advice = "set `deleteBeforeReplace`, so that the old one goes first";
+            ways.push(format!("if it is one object, {advice}"));
         } else if is_unmade && !going.record.condemned {
-            ways.push(format!(
-                "if it is one object, {}",
-                renames::alias_advice(old, new, self.run.alias_syntax)
-            ));
-            if old.with_name(new.name()) == *new {
-                let name = quoted(new.name());
-                ways.push(format!(
-                    "or first run: purlin state rename --yes --stack {stack} -- {} {name}",
-                    old.quoted()
-                ));
-            }
+            let advice = renames::alias_advice(old, new, self.run.alias_syntax);
+            ways.push(format!("if it is one object, {advice}"));
+            ways.extend(renames::rename_advice(old, new));
         } else if !going.record.condemned {
-            ways.push(format!(
-                "if it is one object, forget the old record: purlin state delete --stack {stack} {}",
-                old.quoted()
-            ));
+            let advice = format!("forget the old record: purlin state delete --stack {stack} {urn}");
+            ways.push(format!("if it is one object, {advice}"));
         }
-        ways.push(format!("if they are two objects, add --distinct {}", old.quoted()));
+        ways.push(format!("if they are two objects, add --distinct {urn}"));
         if going.facts.nature == Nature::Unknown {
+            let token = &going.record.type_token;
             ways.push(format!(
-                "to settle it for good, say what names a {} under `identity` in Purlin.yaml",
-                going.record.type_token
+                "to settle it for good, say what names a {token} under `identity` in Purlin.yaml"
             ));
         }
-        let subject = if going.record.condemned {
-            format!("the old `{}`", old.name())
-        } else {
-            format!("`{}`", old.name())
-        };
+        let name = old.name();
+        let subject = if going.record.condemned { format!("the old `{name}`") } else { format!("`{name}`") };
         let other = if old == new { "its replacement".into() } else { label(other) };
         let message = format!("{subject} would be deleted, but {other} may be the same object: {reason}");
         Error::new(message).hint(ways.join("\n    ")).about(old)
@@ -113,11 +99,9 @@ pub(super) fn would_take_content(container: &Record, content: &Holder) -> Error 
 }
 
 pub(super) fn would_revoke(going: &Record, other: &Holder) -> Error {
-    let (name, other) = (going.urn.name(), label(other));
+    let (name, urn, other) = (going.urn.name(), going.urn.quoted(), label(other));
     let message = format!("deleting `{name}` would also take away some of what {other} grants");
-    let hint = format!(
-        "to go ahead, add --distinct {}, and then grant that again with `purlin up --refresh`",
-        going.urn.quoted()
-    );
+    let hint =
+        format!("to go ahead, add --distinct {urn}, and then grant that again with `purlin up --refresh`");
     Error::new(message).hint(hint).about(&going.urn)
 }

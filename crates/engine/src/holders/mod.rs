@@ -33,23 +33,23 @@ pub(crate) struct Holders {
 /// The records that go together.
 pub(crate) struct Batch {
     pub going: BTreeSet<RecordId>,
-    /// They go ahead of a replacement, while the program is still declaring.
+    /// The records are deleted ahead of a replacement, while the program is still declaring resources.
     pub is_early: bool,
-    /// Those of them whose objects stay for another record's sake, and so carry nothing off.
+    /// The records whose objects stay for another record's sake, and so take no `deletedWith` resource along.
     pub spared: BTreeSet<RecordId>,
-    /// Whether to look for records that have another id too. That is needless if all go, and all were meant as many.
+    /// Whether to also find look-alikes with other ids. That is needless if all go and none is provisional or replaced.
     looks_at_inputs: bool,
     elsewhere: HashMap<ObjectKey, Vec<Holder>>,
     reads: Reads,
 }
 
-/// Only this module makes one, so a deletion cannot be admitted without it.
+/// What becomes of a deleted record's object. Only this module makes a verdict, and the gate requires one.
 #[derive(Clone, Default)]
 pub(crate) struct Verdict {
     needs_call: bool,
     /// Why the object stays although its record goes.
     explanation: Option<Diagnostic>,
-    /// The record of this stack for whose sake it stays.
+    /// The record of this stack for whose sake the object stays.
     keeper: Option<RecordId>,
     /// The record that goes wrote to the object after its keeper did.
     is_keeper_outdated: bool,
@@ -59,7 +59,7 @@ pub(crate) struct Verdict {
     lookalikes: Vec<RecordId>,
 }
 
-/// The record may not go. There is no error if the user has asked to spare what stands in the way.
+/// Why a record may not be deleted. It has no error if the user asked to spare the resource that is in the way.
 pub(crate) struct Obstacle(pub Option<Error>);
 
 impl From<Error> for Obstacle {
@@ -119,14 +119,8 @@ impl Holders {
             ledger.ids().any(|id| counts(id, ledger.record(id)) && holds_object(ledger.record(id)))
         };
         let elsewhere = self.holders_elsewhere(subjects).await?;
-        Ok(Batch {
-            going,
-            is_early,
-            spared: BTreeSet::new(),
-            looks_at_inputs,
-            elsewhere,
-            reads: Reads::default(),
-        })
+        let (spared, reads) = (BTreeSet::new(), Reads::default());
+        Ok(Batch { going, is_early, spared, looks_at_inputs, elsewhere, reads })
     }
 
     async fn holders_elsewhere(&self, ids: &[RecordId]) -> RunResult<HashMap<ObjectKey, Vec<Holder>>> {
@@ -141,12 +135,7 @@ impl Holders {
             return Ok(holders);
         }
         let asking = Vec::from_iter(keys.iter().cloned());
-        let stacks = self
-            .run
-            .halt
-            .run_until_cancelled(other_stacks.managing(&asking))
-            .await
-            .ok_or(Fault::Stopped)??;
+        let stacks = self.run.unless_halted(other_stacks.managing(&asking)).await??;
         for (name, Snapshot { records, .. }) in stacks {
             let mut homes = HashMap::new();
             for record in records.iter().filter(|record| is_managed(record) && holds_object(record)) {
@@ -188,13 +177,12 @@ impl Holders {
             && !self.sharing.is_handed_over(&self.run.state(), id)
     }
 
-    /// The record with whose object this one's goes, by `deletedWith`.
+    /// The record among `going` that this one names in `deletedWith`.
     pub fn deleted_along_with(&self, id: RecordId, going: &BTreeSet<RecordId>) -> Option<RecordId> {
         let ledger = &self.run.state().ledger;
-        let mut edges = ledger.edges(id);
-        edges
-            .find(|(edge, carrier)| *edge == Edge::DeletedWith && going.contains(carrier))
-            .map(|(_, carrier)| carrier)
+        let (_, carrier) =
+            ledger.edges(id).find(|(edge, carrier)| *edge == Edge::DeletedWith && going.contains(carrier))?;
+        Some(carrier)
     }
 
     /// `retain` says that the program now asks for the object to be retained.
@@ -210,27 +198,20 @@ impl Holders {
             return Ok(Ok(self.verdict_without_call(id, batch).await?));
         }
         let going = self.identities.holder(id).object;
-        let here = self
-            .identities
-            .lookalikes_of(id, &going, batch.looks_at_inputs)
-            .into_iter()
-            .map(|other| self.identities.holder(other));
-        let here = Vec::from_iter(here);
+        let lookalikes = self.identities.lookalikes_of(id, &going, batch.looks_at_inputs);
+        let here = Vec::from_iter(lookalikes.into_iter().map(|other| self.identities.holder(other)));
         let elsewhere =
             Vec::from_iter(going.search_keys().filter_map(|key| batch.elsewhere.get(&key)).flatten());
         let (mut verdict, mut doubt) = (Verdict { needs_call: true, ..Verdict::default() }, None);
         for other in here.iter().chain(elsewhere) {
             let (stays, is_new) = (self.stays(other, batch), self.is_new_beside(&going.record, other));
             let is_declared = stays && !other.object.record.condemned;
-            // Two that go and were meant as two need a look only if they share a name or an id.
+            // If both records go and were declared side by side, they are compared only if they share a name or an id.
             if !stays && !is_new && going.key() != other.object.key() && going.facts.address.is_none() {
                 continue;
             }
-            let Finding { identity, overlap, has_vanished, is_watchable } = match self
-                .identities
-                .compare((id, &going), other, is_new && is_declared, &batch.reads)
-                .await
-            {
+            let finding = self.identities.compare((id, &going), other, is_new && is_declared, &batch.reads);
+            let Finding { identity, overlap, has_vanished, is_watchable } = match finding.await {
                 // A preview may ask about an object that it only foresees.
                 Err(Fault::Error(_)) if self.run.is_preview() || self.is_distinct(&going) => continue,
                 Err(Fault::Error(error)) => return Ok(Err(cannot_tell(&going.record, other, error).into())),
@@ -260,12 +241,13 @@ impl Holders {
                 {
                     doubt = doubt.or_else(|| Some(self.unsure(&going, other, &reason)));
                 }
-                // Its delete could only reach what the newcomer has made in its place.
+                // The old object is gone, so a delete could only hit the object that the new resource made in
+                // its place.
                 _ if has_vanished && is_declared && is_new => verdict.needs_call = false,
                 (_, Home::Here(other)) if is_watchable && (stays || is_unsure || is_new) => {
                     verdict.lookalikes.push(*other)
                 }
-                // No read can tell of this one, so it stays in doubt until its own delete.
+                // No read can check this record, so it stays in doubt until its own delete.
                 (_, Home::Here(other)) if is_unsure && is_new && !is_declared => {
                     verdict.lookalikes.push(*other)
                 }
@@ -288,12 +270,8 @@ impl Holders {
             return Ok(Verdict::default());
         }
         let going = self.identities.holder(id).object;
-        for other in self
-            .identities
-            .lookalikes_of(id, &going, true)
-            .into_iter()
-            .filter(|other| !batch.going.contains(other))
-        {
+        let lookalikes = self.identities.lookalikes_of(id, &going, true);
+        for other in lookalikes.into_iter().filter(|other| !batch.going.contains(other)) {
             let other = self.identities.holder(other);
             if let Ok(Finding { identity: Identity::Same(reason), .. }) =
                 self.identities.compare((id, &going), &other, false, &batch.reads).await
@@ -308,7 +286,7 @@ impl Holders {
     fn stays(&self, other: &Holder, batch: &Batch) -> bool {
         let (Home::Here(id), record) = (&other.home, &other.object.record) else { return true };
         let goes = batch.going.contains(id) || batch.is_early && record.condemned;
-        // A lookup is no reason to refuse a replacement, after which it is made again.
+        // A lookup does not block a replacement, since the object is created again afterwards.
         (record.retain_on_delete || !goes) && !(batch.is_early && record.external)
     }
 
@@ -339,7 +317,7 @@ impl Holders {
 
     fn must_stop(&self, going: &Described, other: &Holder, batch: &Batch) -> bool {
         let record = &other.object.record;
-        // In the update, the create waits for this delete.
+        // The other object is only predicted. In the real update, its create waits for this delete.
         let is_ordered = batch.is_early && record.id.is_none();
         let goes_too = matches!(other.home, Home::Here(id) if batch.going.contains(&id));
         // Only a resource that is dropped here can have moved to another stack.

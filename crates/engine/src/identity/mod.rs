@@ -74,7 +74,7 @@ impl From<Identity> for Finding {
     }
 }
 
-/// What providers have read. It holds for as long as no object changes.
+/// Caches what providers have read. The cache is valid only until an object changes.
 #[derive(Default)]
 pub(crate) struct Reads(Mutex<HashMap<RecordId, Arc<Read>>>);
 
@@ -100,9 +100,8 @@ impl Identities {
     }
 
     pub fn contents_of(&self, container: &ObjectKey) -> Vec<RecordId> {
-        self.holding_objects(
-            self.with_lookalikes(false, |index| index.contents(container).iter().copied().collect()),
-        )
+        let found = self.with_lookalikes(false, |index| index.contents(container).iter().copied().collect());
+        self.holding_objects(found)
     }
 
     fn with_lookalikes<T>(&self, with_inputs: bool, look: impl FnOnce(&Index) -> T) -> T {
@@ -128,10 +127,8 @@ impl Identities {
     }
 
     pub async fn identity_of(&self, id: RecordId, other: RecordId) -> RunResult<Identity> {
-        let finding = self
-            .compare((id, &self.holder(id).object), &self.holder(other), false, &Reads::default())
-            .await?;
-        Ok(finding.identity)
+        let (going, other) = (self.holder(id).object, self.holder(other));
+        Ok(self.compare((id, &going), &other, false, &Reads::default()).await?.identity)
     }
 
     /// `is_new` says that the two have never stood side by side, so that even a weak sign is worth a call.
@@ -145,7 +142,7 @@ impl Identities {
         if going.facts.family != other.object.facts.family {
             return Ok(different("they are of different kinds"));
         }
-        // Most pairs are told apart wherever they are, which spares the question of where that is.
+        // Most pairs differ even if they are in one account and region, which saves finding out where they are.
         if let Some(identity @ Identity::Different(_)) =
             identity::by_facts(going, &other.object, &Place::Same)
         {
@@ -180,9 +177,8 @@ impl Identities {
             // Reads will settle it once the object is made, but they cannot tell two places apart.
             let is_open = !identity::is_one_place(&going.record, &other.object.record, &place)
                 && signs::would_get_id_of(&going.record, &other.object.record);
-            return Ok(by_records
-                .filter(|_| is_open)
-                .map_or_else(|| different("it is not made yet"), Finding::from));
+            let open = if is_open { by_records } else { None };
+            return Ok(open.map_or_else(|| different("it is not made yet"), Finding::from));
         }
         if can_read {
             return self.compare_reads((id, going), other, provider.as_ref(), &place, reads).await;
@@ -230,7 +226,7 @@ impl Identities {
         once.get_or_init(read).await.clone()
     }
 
-    /// A provider that would turn one into the other in place says that they agree in all that cannot change.
+    /// If the provider could update one into the other in place, the two agree in all their immutable inputs.
     async fn compare_by_diff(&self, driver: &Driver, going: &Record, other: &Record) -> RunResult<Finding> {
         let wanted = Record { replace_on_changes: Vec::new(), ..other.clone() };
         let plan = self.run.try_ask(going.type_token.as_str(), driver.plan(Some(going), &wanted)).await?;
@@ -273,7 +269,7 @@ impl Identities {
         if let Place::Different(_) = found {
             return Ok(found);
         }
-        // Equal settings say less of another stack, so its account is looked for all the same.
+        // Equal config proves less for a provider of another stack, so its account is looked up anyway.
         let is_open = found != Place::Same || other_provider.is_none();
         if is_open && here.service.is_some() && going.facts.reach != Reach::World {
             let there = match (&other.home, other_provider) {
@@ -283,26 +279,17 @@ impl Identities {
             };
             found = place(&self.providers.locate(provider).await?, &there);
         }
-        if matches!(found, Place::Unsure | Place::OtherEndpoint)
-            && going.facts.reach == Reach::Region
-            && self.is_moved_by(provider, &theirs, other_provider, &other.object.record).await?
-        {
-            return Ok(Place::Different("their providers' settings point at different places".into()));
+        if matches!(found, Place::Unsure | Place::OtherEndpoint) && going.facts.reach == Reach::Region {
+            let object = &other.object.record;
+            let is_out_of_reach = match other_provider {
+                Some(theirs) => self.providers.is_out_of_reach(provider, theirs, object).await?,
+                None => self.providers.cannot_reach(provider, &theirs, object).await?,
+            };
+            if is_out_of_reach {
+                return Ok(Place::Different("their providers' settings point at different places".into()));
+            }
         }
         Ok(found)
-    }
-
-    async fn is_moved_by(
-        &self,
-        ours: RecordId,
-        theirs: &Record,
-        id: Option<RecordId>,
-        object: &Record,
-    ) -> RunResult<bool> {
-        match id {
-            Some(theirs) => self.providers.is_out_of_reach(ours, theirs, object).await,
-            None => self.providers.cannot_reach(ours, theirs, object).await,
-        }
     }
 
     /// A quick answer that errs towards yes.

@@ -26,7 +26,7 @@ struct Create {
     wanted: Arc<Record>,
     /// Filled in when a delete first needs it, which in most runs is never.
     described: Option<Described>,
-    /// A delete that went on meanwhile, of an object that looks too little like this one to wait for.
+    /// The record of a concurrent delete that resembled this create, but too little for either to wait.
     raced_with: Option<Arc<Record>>,
     released: CancellationToken,
 }
@@ -86,7 +86,7 @@ impl Identities {
         name_lock
     }
 
-    /// The end of a delete that may free the name of this record.
+    /// Finds a running delete that may free this record's name. The token is cancelled when that delete ends.
     pub fn delete_in_the_way(&self, wanted: &Arc<Record>) -> Option<CancellationToken> {
         let holders = lock(&self.name_locks.0);
         holders.deletes.first_key_value()?;
@@ -96,7 +96,7 @@ impl Identities {
         Some(delete.released.clone())
     }
 
-    /// It waits only for holders that came before it, and those wait for no lock.
+    /// This cannot deadlock: it waits only for earlier holders, and those wait for no lock.
     pub async fn lock_for_delete(&self, old: Described, fixed: Vec<PropertyPath>) -> NameLock<'_> {
         let mut earlier = Vec::new();
         let name_lock = {
@@ -115,13 +115,11 @@ impl Identities {
                     && old.key().is_some()
                     && delete.old.key() == old.key()
             };
-            earlier.extend(
-                holders.deletes.values().filter(is_of_same_object).map(|delete| delete.released.clone()),
-            );
+            let deletes = holders.deletes.values().filter(is_of_same_object);
+            earlier.extend(deletes.map(|delete| delete.released.clone()));
             let name_lock = self.name_locks.next_lock(&mut holders);
-            holders
-                .deletes
-                .insert(name_lock.ticket, Delete { old, fixed, released: CancellationToken::new() });
+            let delete = Delete { old, fixed, released: CancellationToken::new() };
+            holders.deletes.insert(name_lock.ticket, delete);
             name_lock
         };
         for holder in earlier {

@@ -30,7 +30,7 @@ impl Identities {
         }
     }
 
-    /// At the end of an update that leaves only what the program declares.
+    /// Clears the provisional marks after a successful update, for each type that has no undeclared record left.
     pub fn confirm_provisional(&self) -> RunResult {
         let mut state = self.run.state();
         let provisional =

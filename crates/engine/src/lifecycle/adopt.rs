@@ -18,7 +18,7 @@ use crate::state::RunResult;
 pub(crate) struct Adoption<'a> {
     /// The object as it is.
     pub found: Record,
-    /// What is left to do to it, which is no replacement.
+    /// What is left to do to the object. It is never a replacement.
     pub assessment: Assessment,
     pub source: Source<'a>,
 }
@@ -30,7 +30,7 @@ pub(crate) enum Source<'a> {
     Orphan(OperationId),
     /// Another stack, which made the object before it became shared.
     Stack(String),
-    /// The resource's own earlier object, which a replacement has not yet deleted. Its turn is held.
+    /// The resource's own earlier object, which a replacement has not yet deleted. Its record stays locked.
     Replaced { id: RecordId, _lock: Option<MutexGuard<'a, ()>> },
 }
 

@@ -19,7 +19,7 @@ use super::{Assessment, Lifecycle};
 use crate::driver::Driver;
 use crate::executor::Placement;
 use crate::goal::{Goal, Prior};
-use crate::records::mark_secrets;
+use crate::records::{mark_secrets, step_on};
 use crate::state::{Progress, RunResult};
 
 impl Lifecycle {
@@ -43,7 +43,7 @@ impl Lifecycle {
             if let Some(prior) =
                 prior.filter(|prior| progress == Progress::Untargeted && !prior.record.external)
             {
-                self.executor.done(None, Step::new(Op::Same, Some(prior.record.clone()), prior.record));
+                self.executor.done(None, step_on(Op::Same, prior.record));
             }
             return Ok(progress);
         }
@@ -79,7 +79,7 @@ impl Lifecycle {
         };
         let forced = self.forced_replacement(goal, &driver, &prior).await?;
         let mut assessment = self.assess(goal, &driver, draft, &prior.record, forced).await?;
-        // The object may have got inputs that the program has since taken back, and no read has shown it.
+        // An interrupted update may have applied inputs that the program has since reverted, and no read has shown it.
         if assessment.change == Change::Keep && self.refresher.was_cut_off(prior.id, Activity::Updating) {
             assessment.change = Change::Update;
         }
@@ -99,7 +99,7 @@ impl Lifecycle {
     }
 
     fn prior_of(&self, goal: &Goal) -> Option<Prior> {
-        goal.prior.map(|id| Prior { id, record: self.run.state().ledger.record(id).clone() })
+        goal.prior.map(|id| Prior { id, record: self.run.record(id) })
     }
 
     /// Whether the scope, or the progress of something it needs, keeps this resource from being worked on.
@@ -110,7 +110,7 @@ impl Lifecycle {
             return Ok(Some(Progress::Failed));
         }
         let missing = needs().find(|(_, need)| need.progress == Progress::Untargeted && !state.exists(need));
-        // What this run took down, it puts back.
+        // A resource that this run deleted ahead of a replacement is created again, even if it is not targeted.
         let was_deleted_first = prior.is_some_and(|prior| {
             prior.record.pending_replacement && !self.run.base.records[prior.id.0].pending_replacement
         });
@@ -122,22 +122,14 @@ impl Lifecycle {
             return Ok((!serves || !is_ready || goal.targeting.excluded && !goal.urn().is_root())
                 .then_some(Progress::Untargeted));
         }
-        match missing {
-            Some((urn, _)) => {
-                let message = format!(
-                    "`{}` needs `{}`, which this run would not create",
-                    goal.urn().name(),
-                    urn.name()
-                );
-                let hint = if self.run.options.scope.targets.is_empty() {
-                    "add --exclude-dependents, or exclude neither".into()
-                } else {
-                    format!("add --target {}", urn.quoted())
-                };
-                Err(Error::new(message).hint(hint).into())
-            }
-            None => Ok(None),
-        }
+        let Some((urn, _)) = missing else { return Ok(None) };
+        let error = err!("`{}` needs `{}`, which this run would not create", goal.urn().name(), urn.name());
+        let hint = if self.run.options.scope.targets.is_empty() {
+            "add --exclude-dependents, or exclude neither".into()
+        } else {
+            format!("add --target {}", urn.quoted())
+        };
+        Err(error.hint(hint).into())
     }
 
     /// Outside a preview, an unknown must reach neither a provider nor the state.
@@ -151,12 +143,8 @@ impl Lifecycle {
         let key =
             record.inputs.iter().find(|(_, value)| value.contains_unknown()).map(|(key, _)| key.as_str());
         let trigger = record.replacement_trigger.as_ref().filter(|trigger| trigger.contains_unknown());
-        match key.or(trigger.map(|_| "replacementTrigger")) {
-            Some(key) => Err(err!("`{key}` is unknown: it comes from a resource that was not created")
-                .property(key)
-                .into()),
-            None => Ok(()),
-        }
+        let Some(key) = key.or(trigger.map(|_| "replacementTrigger")) else { return Ok(()) };
+        Err(err!("`{key}` is unknown: it comes from a resource that was not created").property(key).into())
     }
 
     /// The reasons for a replacement that lie outside the resource's own inputs and options.
@@ -210,7 +198,7 @@ impl Lifecycle {
             );
             self.run.events.say(Diagnostic::warning(message).about(goal.urn()));
         }
-        for plan_constraint in self.run.options.plan_constraint.iter() {
+        if let Some(plan_constraint) = &self.run.options.plan_constraint {
             plan_constraint.overlook_moves(old, &mut record);
         }
         // In these cases there is no old object that this provider could be asked about.
@@ -285,22 +273,14 @@ impl Lifecycle {
         }
         self.sharing.refuse_if_handed_over(prior.id)?;
         let changes = differences::explain(old, &record, &plan.diff, &goal.options.hide_diffs);
-        let admitted = self
-            .gate
-            .admit(Step { changes, ..Step::new(Op::Update, Some(old.clone()), record.into()) })
-            .await?;
-        Box::pin(self.write(Write {
-            admitted,
-            driver,
-            plan,
-            placement: Placement::Over(prior.id),
-            origin: None,
-        }))
-        .await?;
+        let step = Step { changes, ..Step::new(Op::Update, Some(old.clone()), record.into()) };
+        let admitted = self.gate.admit(step).await?;
+        let placement = Placement::Over(prior.id);
+        Box::pin(self.write(Write { admitted, driver, plan, placement, origin: None })).await?;
         Ok(Progress::Changed)
     }
 
-    /// Nothing waits for this entry: it is durable by the time any later intent is.
+    /// The journal is not flushed here, since the flush of any later intent also makes this entry durable.
     async fn keep(&self, driver: &Driver, prior: Prior, mut record: Record) -> RunResult {
         let old = &prior.record;
         record.modified = old.modified.clone();
@@ -332,20 +312,16 @@ impl Lifecycle {
         let may_revive = allows_revival(&replacement.because);
         let creation =
             self.plan_creation(goal, driver, self.run.draft(goal)?, Some(&prior.record), may_revive).await?;
-        // A new provider is not asked about the old object, so this is its first word on the order.
+        // A new provider is not asked to diff the old object, so only its plan for the create can ask to delete first.
         if replacement.because == ReplaceReason::ProviderChanged
             && creation.plan.diff.delete_first
             && goal.options.delete_before_replace.is_none()
         {
             replacement.order = ReplaceOrder::DeleteFirst;
         }
-        // An object that is taken back needs no room, and a refresh or destroy takes nothing down for a provider's sake.
-        if self.run.is_observing()
-            || creation
-                .adoption
-                .as_ref()
-                .is_some_and(|adoption| matches!(adoption.source, Source::Replaced { .. }))
-        {
+        // Nothing is deleted first to take an old object back, or to replace a provider ahead of a refresh or destroy.
+        let source = creation.adoption.as_ref().map(|adoption| &adoption.source);
+        if self.run.is_observing() || matches!(source, Some(Source::Replaced { .. })) {
             replacement.order = ReplaceOrder::CreateFirst;
         }
         let mut step = Step::new(Op::Replace, Some(prior.record.clone()), creation.record.clone().into());

@@ -20,7 +20,7 @@ use crate::orphans::Orphan;
 use crate::state::RunResult;
 
 pub(crate) struct Creation<'a> {
-    /// With its inputs checked.
+    /// The record to create, with inputs that the provider has checked.
     pub record: Record,
     pub plan: Plan,
     pub origin: Origin,
@@ -39,12 +39,8 @@ impl Lifecycle {
         may_revive: bool,
     ) -> RunResult<Creation<'_>> {
         let (mut retried, mut adoption) = (None, None);
-        for orphan in self
-            .orphans
-            .orphans_of(goal.urn())
-            .into_iter()
-            .filter(|orphan| self.orphans.is_in_reach(orphan, &draft))
-        {
+        let orphans = self.orphans.orphans_of(goal.urn());
+        for orphan in orphans.into_iter().filter(|orphan| self.orphans.is_in_reach(orphan, &draft)) {
             let Some(found) = Box::pin(self.orphans.find_object(&orphan, driver)).await? else {
                 retried = Some(orphan).filter(|orphan| orphan.note.awaits_retry(old)).or(retried);
                 continue;
@@ -54,11 +50,8 @@ impl Lifecycle {
             match self.assess(goal, driver, draft.clone(), &found, None).await {
                 Ok(Assessment { change: Change::Replace(_), .. }) | Err(Fault::Error(_)) => {}
                 assessment => {
-                    adoption = Some(Adoption {
-                        found,
-                        assessment: assessment?,
-                        source: Source::Orphan(orphan.operation),
-                    });
+                    let source = Source::Orphan(orphan.operation);
+                    adoption = Some(Adoption { found, assessment: assessment?, source });
                 }
             }
             break;
@@ -81,23 +74,20 @@ impl Lifecycle {
         is_first_choice: bool,
     ) -> RunResult<Creation<'static>> {
         let seed: Seed = retried.and_then(Orphan::seed).map_or_else(|| self.gate.seed_for(&draft.urn), Ok)?;
-        // A provider that ignores the seed still keeps a name from the old inputs, but would keep the user's too.
+        // A provider that ignores the seed still reuses a name from the old inputs. It would also reuse an
+        // input that the user has since removed, so the old inputs are passed only if there is none.
         let earlier =
             retried.map(|orphan| (&orphan.record.inputs, &orphan.note.filled)).filter(|(inputs, filled)| {
                 inputs.keys().all(|key| draft.inputs.contains_key(key) || filled.contains(key))
             });
         let mut inputs = self.check(driver, &draft, earlier.map(|(inputs, _)| inputs), &seed).await?;
-        let plan_constraint = self.run.options.plan_constraint.as_ref().filter(|_| is_first_choice);
-        if let Some(planned) = plan_constraint
-            .and_then(|plan_constraint| plan_constraint.other_names(&draft.urn, &draft.inputs, &inputs))
+        if is_first_choice
+            && let Some(plan_constraint) = &self.run.options.plan_constraint
+            && let Some(planned) = plan_constraint.other_names(&draft.urn, &draft.inputs, &inputs)
         {
-            let mut olds = inputs.clone();
-            olds.extend(
-                planned
-                    .clone()
-                    .into_iter()
-                    .filter(|(key, value)| !draft.inputs.contains_key(key) && !value.contains_unknown()),
-            );
+            let (mut olds, mut generated) = (inputs.clone(), planned.clone());
+            generated.retain(|key, value| !draft.inputs.contains_key(key) && !value.contains_unknown());
+            olds.extend(generated);
             inputs = self.check(driver, &draft, Some(&olds), &seed).await?;
         }
         let filled = inputs.keys().filter(|key| !draft.inputs.contains_key(*key)).cloned().collect();
@@ -130,8 +120,8 @@ impl Lifecycle {
         }
     }
 
-    /// A retry whose generated name is taken has most likely met its orphan, so it goes on under a fresh name.
-    /// That is another step, which the gate may refuse.
+    /// If a retry's generated name is taken, its own orphan most likely has it, so the retry picks a fresh
+    /// name. That is another step, which the gate may refuse.
     pub(super) async fn rename_retry(
         &self,
         driver: &Driver,

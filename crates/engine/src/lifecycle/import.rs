@@ -25,7 +25,7 @@ impl Lifecycle {
         wanted.is_some() && goal.record.has_object() && !prior.is_some_and(|prior| has_it(&prior.record))
     }
 
-    /// A password is imported by its own text. `known` is the record that has the object's values.
+    /// Marks an import id as secret if it is one, as a password's id is. `known` has the object's values.
     pub(super) fn conceal_import_id(&self, record: &mut Record, known: &Record) {
         let Some(id) = record.import_id.as_mut() else { return };
         let Some(text) = id.as_str() else { return };
@@ -88,10 +88,8 @@ impl Lifecycle {
         let (mut object, number) = self.fetch(driver, lookup, step.clone()).await?;
         let Some(mut inputs) = object.inputs.take() else {
             self.run.announce_end(Some(number), step, false);
-            return Err(Error::new(
-                "its provider cannot import: it does not say what the object's inputs are",
-            )
-            .into());
+            let message = "its provider cannot import: it does not say what the object's inputs are";
+            return Err(Error::new(message).into());
         };
         carry_secrets(&record.inputs, &mut inputs);
         record.inputs = inputs;

@@ -31,13 +31,8 @@ impl Lifecycle {
             (Driver::Plugin(_), Some(id)) => {
                 let step = Step::new(Op::Read, None, Arc::new(record.clone()));
                 let known = Some(&record.inputs);
-                let lookup = Lookup {
-                    urn: goal.urn(),
-                    id: &id,
-                    inputs: known,
-                    outputs: known,
-                    timeout: record.timeouts.read,
-                };
+                let lookup =
+                    Lookup { urn: goal.urn(), inputs: known, outputs: known, ..Lookup::by_id(&record, &id) };
                 let (object, started) = self.fetch(driver, lookup, step).await?;
                 number = Some(started);
                 store_object(&self.run.events, &mut record, object);
@@ -113,8 +108,6 @@ impl Lifecycle {
 
 /// The replacement of a managed object whose resource now stands for another.
 pub(crate) fn displacement() -> Replacement {
-    Replacement {
-        order: ReplaceOrder::CreateFirst,
-        because: ReplaceReason::Properties(vec![PropertyPath::key("id")]),
-    }
+    let because = ReplaceReason::Properties(vec![PropertyPath::key("id")]);
+    Replacement { order: ReplaceOrder::CreateFirst, because }
 }

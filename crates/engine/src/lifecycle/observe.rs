@@ -1,4 +1,4 @@
-//! `--run-program`: ahead of a refresh or destroy, the program runs for its providers' settings and its hooks.
+//! `--run-program`: ahead of a refresh or destroy, the program runs to supply provider config and hooks.
 
 use purlin_core::journal::Effect;
 use purlin_core::program::Role;
@@ -9,7 +9,7 @@ use crate::goal::{Goal, Prior};
 use crate::state::{Progress, RunResult};
 
 impl Lifecycle {
-    /// `None` for what goes the usual way: providers, and lookups that the state lacks.
+    /// Returns `None` for resources that are deployed as usual: providers, and lookups that the state lacks.
     pub(super) async fn observe(&self, goal: &Goal, prior: Option<&Prior>) -> RunResult<Option<Progress>> {
         let is_ready = {
             let state = self.run.state();
@@ -29,8 +29,8 @@ impl Lifecycle {
                 .provider_changed(goal, &self.providers.driver_for(&draft).await?, prior)
                 .await?;
         if moves {
-            self.run
-                .commit(vec![Effect::Put(prior.id, Record { provider: draft.provider, ..record }.into())])?;
+            record.provider = draft.provider;
+            self.run.commit(vec![Effect::Put(prior.id, record.into())])?;
         } else if record != *prior.record {
             self.run.commit(vec![Effect::Revise(prior.id, record.into())])?;
         }

@@ -41,7 +41,7 @@ fn is_replaced_object(record: &Record) -> bool {
     record.condemned && !record.external && identity::holds_object(record)
 }
 
-/// The other reasons ask for a new object outright.
+/// Whether an earlier object will do for a replacement. The other reasons explicitly ask for a new object.
 pub(crate) fn allows_revival(reason: &ReplaceReason) -> bool {
     matches!(
         reason,
@@ -59,7 +59,7 @@ impl Lifecycle {
     ) -> RunResult<Option<Adoption<'_>>> {
         let Driver::Plugin(provider) = driver else { return Ok(None) };
         for id in self.replaced_objects_of(goal) {
-            let turn = self.locks.lock(Some(id)).await;
+            let lock = self.locks.lock(Some(id)).await;
             let prior = Prior { id, record: self.run.record(id) };
             let is_intact = {
                 let state = self.run.state();
@@ -85,7 +85,7 @@ impl Lifecycle {
                 }
                 store_object(&self.run.events, &mut found, object);
             } else if found.deleted_with.is_some() {
-                // It may have gone with what carried it, and nothing can show that it has not.
+                // The object may have been deleted with its `deletedWith` resource, and no read can check that.
                 continue;
             } else {
                 match self.likeness_to_successor(id, goal).await? {
@@ -97,11 +97,8 @@ impl Lifecycle {
                 if may_be_overwritten {
                     assessment.change = Change::Update;
                 }
-                return Ok(Some(Adoption {
-                    found,
-                    assessment,
-                    source: Source::Replaced { id, _lock: turn },
-                }));
+                let source = Source::Replaced { id, _lock: lock };
+                return Ok(Some(Adoption { found, assessment, source }));
             }
         }
         Ok(None)
@@ -124,16 +121,15 @@ impl Lifecycle {
         // An alias may also name a resource that the program still has under that name.
         let is_free = |urn: &&Urn| state.ledger.find(urn).is_none_or(|id| Some(id) == goal.prior);
         let stored = ancestry.prior.iter().map(|(_, urn)| urn);
-        let mut urns = Vec::from_iter(
-            [goal.urn()].into_iter().chain(stored).chain(&ancestry.former_urns).filter(is_free),
-        );
+        let urns = [goal.urn()].into_iter().chain(stored).chain(&ancestry.former_urns);
+        let mut urns = Vec::from_iter(urns.filter(is_free));
         urns.sort();
         urns.dedup();
         let ids = urns.into_iter().filter_map(|urn| self.replaced.0.get(urn)).flatten().copied();
         ids.filter(|id| state.ledger.record(*id).type_token == goal.record.type_token).collect()
     }
 
-    /// What would make `old` the goal's object, unless that is a replacement.
+    /// The change that would make `old` match the goal, or `None` if that takes a replacement.
     async fn fit(
         &self,
         goal: &Goal,

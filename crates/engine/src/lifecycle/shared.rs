@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use purlin_core::journal::Entry;
-use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
-use purlin_core::{Diagnostic, Error, PropertyPath, Record};
+use purlin_core::step::{Op, Step};
+use purlin_core::{Diagnostic, Error, Record};
 use purlin_planner::differences;
 use purlin_planner::sharing::{Peer, is_copy, is_managed, shared_outputs};
 
 use super::Lifecycle;
+use super::lookup::displacement;
 use crate::executor::Placement;
 use crate::goal::{Goal, Prior};
 use crate::state::{Progress, RunResult};
@@ -36,14 +37,13 @@ impl Lifecycle {
                 step.changes = differences::between(&old.outputs, &step.record.outputs);
             }
             if old.id != twin.id {
-                let because = ReplaceReason::Properties(vec![PropertyPath::key("id")]);
-                progress = Progress::Replaced(Replacement { order: ReplaceOrder::CreateFirst, because });
+                progress = Progress::Replaced(displacement());
             }
         }
         let admitted = self.gate.admit(step).await?;
         let placement = match &prior {
             None => Placement::New,
-            // The old record goes last, so the shared stack keeps its object until all here has moved off it.
+            // The old record is removed last, so the shared stack keeps the old object until nothing here uses it.
             Some(prior) if prior.record.is_shared_reference() && !is_copy(&prior.record, twin) => {
                 Placement::Beside(prior.id)
             }

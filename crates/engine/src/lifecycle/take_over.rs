@@ -18,7 +18,7 @@ use crate::records::store_object;
 use crate::state::{Progress, RunResult};
 
 impl Lifecycle {
-    /// Whether the shared stack leaves this one out. If not, the components around it are recorded now.
+    /// Whether the shared stack skips this resource. If it does not, the resource's parent components are recorded now.
     pub(super) async fn skips_as_dedicated(&self, goal: &Goal, prior: Option<&Prior>) -> RunResult<bool> {
         if goal.urn().is_root() {
             return Ok(false);
@@ -68,9 +68,8 @@ impl Lifecycle {
         driver: &Driver,
         draft: &Record,
     ) -> RunResult<Option<Progress>> {
-        let urns =
-            [vec![goal.urn().clone()], self.run.state().declared[goal.urn()].ancestry.former_urns.clone()]
-                .concat();
+        let mut urns = vec![goal.urn().clone()];
+        urns.extend_from_slice(&self.run.state().declared[goal.urn()].ancestry.former_urns);
         let (name, managers) = (goal.urn().name(), self.run.options.sharing.managers_of(&urns));
         let obstacle = match managers[..] {
             _ if managers.is_empty() || !self.orphans.orphans_of(goal.urn()).is_empty() => return Ok(None),

@@ -60,17 +60,10 @@ impl Lifecycle {
         }
         let error = loop {
             let announce = || _ = number.get_or_insert_with(|| self.run.announce_start(&step));
-            let (entry, result) = self
-                .executor
-                .attempt_write(
-                    &admitted,
-                    driver,
-                    prior.as_deref(),
-                    &plan,
-                    origin.as_ref().map(|origin| &origin.note),
-                    announce,
-                )
-                .await?;
+            let note = origin.as_ref().map(|origin| &origin.note);
+            let attempt =
+                self.executor.attempt_write(&admitted, driver, prior.as_deref(), &plan, note, announce);
+            let (entry, result) = attempt.await?;
             let is_answered = !matches!(result, Err(Failure::Unanswered(_)));
             let is_name_taken = matches!(result, Err(Failure::NameTaken(_)));
             let (object, error) = match result {
@@ -115,7 +108,7 @@ impl Lifecycle {
             if !retry {
                 break Some(error);
             }
-            // An object that exists already is mended. A second create would leak it.
+            // If the failed create left an object, the retry updates it. A second create would leak it.
             if let Some(id) = placed {
                 (prior, placement) = (Some(step.record.clone()), Placement::Over(id));
                 plan = driver.plan(prior.as_deref(), &admitted.record).await?;
@@ -137,9 +130,8 @@ impl Lifecycle {
         if let Some(id) = placed
             && is_create
         {
-            return concluded.and(
-                self.orphans.settle_by_id(id, self.orphans.orphans_of(admitted.urn()), true).await.map(drop),
-            );
+            let settled = self.orphans.settle_by_id(id, self.orphans.orphans_of(admitted.urn()), true).await;
+            return concluded.and(settled.map(drop));
         }
         concluded
     }

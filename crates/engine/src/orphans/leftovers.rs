@@ -18,7 +18,7 @@ use crate::records::{mark_replaced, probe_of};
 use crate::state::{Progress, RunResult};
 
 impl Orphans {
-    /// `to_delete` says that the last deletes follow, which take what nothing wants.
+    /// `to_delete` says that the final deletes follow, and will delete any object that the program does not want.
     pub async fn adopt_leftovers(&self, to_delete: bool) -> RunResult {
         for Orphan { record: Record { urn, .. }, .. } in
             self.orphans().into_iter().filter(|orphan| self.run.admits(&orphan.record.urn))
@@ -42,13 +42,13 @@ impl Orphans {
         Ok(())
     }
 
-    /// Records as replaced the orphans' objects that cannot outlive `root` and its dependants_to_delete, so that they go first.
+    /// Records as replaced the orphans' objects that cannot outlive `root` and `dependants`, so that they go first.
     pub async fn condemn_orphans_bound_to(
         &self,
         root: RecordId,
-        dependants_to_delete: &[RecordId],
+        dependants: &[RecordId],
     ) -> RunResult<Vec<RecordId>> {
-        let going = dependants_to_delete.iter().chain([&root]).map(|id| self.run.record(*id).urn.clone());
+        let going = dependants.iter().chain([&root]).map(|id| self.run.record(*id).urn.clone());
         let going = HashSet::<Urn>::from_iter(going);
         let mut condemned = Vec::new();
         for orphan in self.orphans() {
@@ -60,11 +60,8 @@ impl Orphans {
             let Some(provider) = self.provider_to_adopt_with(&orphan, true) else { continue };
             let driver = self.providers.configured(provider).await?;
             let Some(mut record) = self.find_object(&orphan, &driver).await? else { continue };
-            if !self
-                .providers
-                .would_be_replaced(&driver, &record, &probe_of(&record, |urn| going.contains(urn)))
-                .await?
-            {
+            let probe = probe_of(&record, |urn| going.contains(urn));
+            if !self.providers.would_be_replaced(&driver, &record, &probe).await? {
                 continue;
             }
             let mut state = self.run.state();
@@ -76,10 +73,8 @@ impl Orphans {
             record.condemned = true;
             record.provider = Some(state.ledger.record(provider).as_provider());
             condemned.push(state.ledger.next_record());
-            self.run.commit_in(
-                &mut state,
-                vec![Effect::End(orphan.operation), Effect::Add(record.clone().into())],
-            )?;
+            let entry = vec![Effect::End(orphan.operation), Effect::Add(record.clone().into())];
+            self.run.commit_in(&mut state, entry)?;
             drop(state);
             self.announce_find(&record);
         }
@@ -91,10 +86,9 @@ impl Orphans {
         let (state, urn) = (self.run.state(), &orphan.record.urn);
         let present = state.ledger.find(urn);
         let owners = [state.declared.get(urn), present.and_then(|id| state.owner_of(id))];
-        let is_unsettled = owners
-            .into_iter()
-            .flatten()
-            .any(|owner| matches!(owner.progress, Progress::Failed | Progress::Untargeted));
+        let mut owners = owners.into_iter().flatten();
+        let is_unsettled =
+            owners.any(|owner| matches!(owner.progress, Progress::Failed | Progress::Untargeted));
         let present =
             present.map(|id| state.ledger.record(id)).filter(|present| !present.pending_replacement);
         let is_awaited = !to_delete && present.is_some_and(|present| orphan.note.awaits_retry(Some(present)));
@@ -173,14 +167,8 @@ impl Orphans {
             return Ok(Some(object));
         }
         let known = Some(&record.inputs);
-        match self
-            .run
-            .ask(
-                record.type_token.as_str(),
-                provider.read(Lookup { inputs: known, outputs: known, ..lookup }),
-            )
-            .await
-        {
+        let read = provider.read(Lookup { inputs: known, outputs: known, ..lookup });
+        match self.run.ask(record.type_token.as_str(), read).await {
             Err(Fault::Error(_)) if provider.can_read(record).await.is_ok_and(|reads| !reads) => {
                 Ok(Some(Object::new(Some(id.into()), record.inputs.clone())))
             }
@@ -210,7 +198,7 @@ impl Orphans {
         Ok(id)
     }
 
-    /// For two records of one provider. Where this cannot tell, the last deletes compare them again.
+    /// Whether two records of one provider have the same object. If this cannot tell, the final deletes compare again.
     fn is_found_again(&self, present: &Arc<Record>, found: &Record) -> bool {
         let (present, found) =
             (self.run.describe_record(present.clone()), self.run.describe_record(found.clone().into()));
@@ -220,7 +208,7 @@ impl Orphans {
         }
     }
 
-    /// Records the object, and ends its create. Only the user's word lets it complete a replacement.
+    /// Records the object and ends its create. `may_replace` is set only when the user has named the object.
     fn record_orphan(
         &self,
         orphan: &Orphan,
@@ -259,20 +247,15 @@ impl Orphans {
                 doomed = Some(format!("the old object ({}) is now replaced", present.id_or_empty()));
             }
             Some((_, present)) => {
-                doomed = Some(format!(
-                    "it has another object ({}), so {} is a spare",
-                    present.id_or_empty(),
-                    record.id_or_empty()
-                ));
+                let (current, spare) = (present.id_or_empty(), record.id_or_empty());
+                doomed = Some(format!("it has another object ({current}), so {spare} is a spare"));
                 entry.push(Effect::Add(Record { condemned: true, ..record }.into()));
             }
         }
         self.run.commit_in(&mut state, entry)?;
         if let Some(why) = doomed {
-            self.run.events.say(
-                Diagnostic::warning(format!("{why}, and `up` or `destroy` deletes it"))
-                    .about(&orphan.record.urn),
-            );
+            let message = format!("{why}, and `up` or `destroy` deletes it");
+            self.run.events.say(Diagnostic::warning(message).about(&orphan.record.urn));
         }
         Ok(id)
     }

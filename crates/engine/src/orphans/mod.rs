@@ -61,7 +61,7 @@ impl Orphans {
             state.pending = tracker;
             state.pending.orphan_urns().cloned().collect()
         };
-        // A run may have ended between a retry and the settling that goes with it.
+        // An earlier run may have ended after a retry succeeded, but before it settled the orphan.
         for urn in urns {
             let present = self.run.state().ledger.find(&urn);
             if let Some(id) = present.filter(|id| !self.run.record(*id).pending_replacement) {
@@ -86,7 +86,7 @@ impl Orphans {
         urns.iter().flat_map(|urn| self.orphans_of(urn)).collect()
     }
 
-    /// Whether `record` has the provider that the orphan had, or one with the same settings.
+    /// Whether `record` has the provider that the orphan had, or one with the same config.
     pub fn is_in_reach(&self, orphan: &Orphan, record: &Record) -> bool {
         let Some((then, now)) = orphan.record.provider.as_ref().zip(record.provider.as_ref()) else {
             return false;
@@ -105,11 +105,9 @@ impl Orphans {
             let look_for =
                 async |id| self.try_read(provider.as_ref(), Lookup::by_id(&orphan.record, id)).await;
             let Some(object) = look_for(&name).await? else { continue };
-            let has_name = object
-                .inputs
-                .iter()
-                .chain([&object.outputs])
-                .any(|values| values.get(&key) == orphan.record.inputs.get(&key));
+            let name_input = orphan.record.inputs.get(&key);
+            let has_name =
+                object.inputs.iter().chain([&object.outputs]).any(|values| values.get(&key) == name_input);
             if object.inputs.is_some() && has_name && look_for(&unused).await?.is_none() {
                 let (record, diff) = self.with_object(orphan, driver, object).await?;
                 return Ok(diff.is_some_and(|diff| !diff.forces_replacement()).then_some(record));
@@ -136,13 +134,8 @@ impl Orphans {
         let mut samples = Vec::new();
         for _ in 0..3 {
             let seed = self.run.host.seed()?;
-            match self
-                .run
-                .ask(given.type_token.as_str(), async {
-                    driver.check(&given, None, self.run.naming()?, &seed).await
-                })
-                .await
-            {
+            let check = async { driver.check(&given, None, self.run.naming()?, &seed).await };
+            match self.run.ask(given.type_token.as_str(), check).await {
                 Err(Fault::Error(_)) => return Ok(Vec::new()),
                 checked => samples.push(checked?),
             }
@@ -171,11 +164,8 @@ impl Orphans {
             Record { created: self.run.now(), modified: self.run.now(), ..orphan.record.clone() };
         if let Some(mut inputs) = object.inputs.take() {
             carry_secrets(&record.inputs, &mut inputs);
-            let generated = record
-                .inputs
-                .iter()
-                .filter(|(key, _)| identity::is_private(key) || orphan.note.filled.contains(key));
-            for (key, value) in generated {
+            let is_generated = |key: &String| identity::is_private(key) || orphan.note.filled.contains(key);
+            for (key, value) in record.inputs.iter().filter(|(key, _)| is_generated(key)) {
                 inputs.entry(key.clone()).or_insert_with(|| value.clone());
             }
             record.inputs = inputs;
@@ -210,7 +200,7 @@ impl Orphans {
                 (Nature::Minted, _) => false,
                 _ if !orphans::would_share_id(&orphan.record, &record) => false,
                 _ if same_properties(&orphan.record.inputs, &record.inputs) => true,
-                // A name may be unique only within something that the other inputs say.
+                // A name may be unique only within a scope that other inputs give, so the provider's diff decides.
                 _ => {
                     may_ask
                         && (self.diff_to(&orphan, &self.providers.stored_driver(id).await?, &record).await?)
@@ -227,7 +217,7 @@ impl Orphans {
         self.run.commit(entry).map(|()| any)
     }
 
-    /// An import settles the create of its own URN that it fits. One of another URN takes a name in common.
+    /// An import settles a pending create of its own URN that it fits, or one of another URN that shares its name.
     pub async fn settle_by_import(&self, id: RecordId, driver: &Driver) -> RunResult {
         let (record, mut orphans) = (self.run.record(id), self.orphans());
         orphans.retain(|orphan| {
@@ -246,7 +236,7 @@ impl Orphans {
         self.run.commit(best.map(Effect::End).into_iter().collect())
     }
 
-    /// A read that is only a guess, so that its failure says no more than that nothing was found.
+    /// Reads an id that is only a guess, so a failure just means that nothing was found.
     async fn try_read(&self, provider: &dyn Provider, lookup: Lookup<'_>) -> RunResult<Option<Object>> {
         Ok(self.run.try_ask(lookup.urn.type_name(), provider.read(lookup)).await?.flatten())
     }

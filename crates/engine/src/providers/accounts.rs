@@ -1,4 +1,4 @@
-//! Where providers really point. The cloud is asked only when their settings and the records leave it open.
+//! Finds a provider's account and region. The cloud is asked only if its config and the records leave them open.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -23,19 +23,15 @@ pub(crate) struct Accounts {
 type ByProvider<T> = Mutex<HashMap<RecordId, Once<T>>>;
 
 impl Providers {
-    /// The location by the provider's settings, completed from the objects that it has made and from the cloud.
+    /// The location that the provider's config gives, completed from the objects that it has made and from the cloud.
     pub async fn locate(&self, provider: RecordId) -> RunResult<Location> {
         let once = lock(&self.accounts.locations).entry(provider).or_default().clone();
         let locate = || async {
             let record = self.run.record(provider);
-            // In a preview its new settings may be unknown. An update in place keeps its account.
-            let stored = self
-                .run
-                .base
-                .records
-                .get(provider.0)
-                .filter(|_| record.values().any(Value::contains_unknown));
-            if let Some(stored) = stored {
+            // In a preview the new config may be unknown. The stored one will do, since an update keeps the account.
+            if let Some(stored) = self.run.base.records.get(provider.0)
+                && record.values().any(Value::contains_unknown)
+            {
                 let location = self.locate_among(stored, &self.run.base.records);
                 return self.complete(location, stored, self.configured_apart(stored)).await;
             }
@@ -45,7 +41,7 @@ impl Providers {
         once.get_or_init(locate).await.clone()
     }
 
-    /// An account that the settings leave open is the one in which all of the provider's objects are.
+    /// If the config names no account but all of the provider's objects are in one, that is its account.
     pub fn locate_among(&self, provider: &Record, records: &[Arc<Record>]) -> Location {
         let mut location = self.run.host.locate(provider);
         if location.account.is_none() {
@@ -82,8 +78,8 @@ impl Providers {
         Ok(location)
     }
 
-    /// Credentials from variables and files can come to mean another account, with no change to any setting.
-    /// The provider would then find none of its objects, or namesakes of them.
+    /// Credentials from variables and files can switch to another account with no change to the config. The
+    /// provider would then find none of its objects, or other objects with the same names.
     pub async fn check_account(&self, provider: Option<RecordId>) -> RunResult {
         let Some((provider, stored)) = provider.and_then(|id| Some((id, self.run.base.records.get(id.0)?)))
         else {
@@ -143,32 +139,23 @@ impl Providers {
     /// An update in place would leave the provider's objects behind in the old account, with no way to reach them.
     pub async fn refuse_change_of_account(&self, prior: &Prior, wanted: &Record) -> RunResult {
         let old = &prior.record;
-        let mut records = self
-            .run
-            .base
-            .records
-            .iter()
-            .chain(self.run.base.pending.iter().map(|operation| &operation.record));
+        let pending = self.run.base.pending.iter().map(|operation| &operation.record);
+        let mut records = self.run.base.records.iter().chain(pending);
         if !self.may_differ_in_account(old, wanted) || !records.any(|record| is_served_by(record, old)) {
             return Ok(());
         }
         let Some(before) = self.locate(prior.id).await?.account else { return Ok(()) };
         let after =
             self.complete(self.run.host.locate(wanted), wanted, self.configured_apart(wanted)).await?;
-        match after.account {
-            Some(after) if after != before => {
-                let message = format!(
-                    "the provider `{}` would point at the account {after}, but its resources are in {before}",
-                    wanted.urn.name()
-                );
-                let hint = format!(
-                    "undo the change, or make them all anew there and delete the old ones with --replace {}",
-                    old.urn.quoted()
-                );
-                Err(Error::new(message).hint(hint).into())
-            }
-            _ => Ok(()),
-        }
+        let Some(after) = after.account.filter(|after| *after != before) else { return Ok(()) };
+        let (name, urn) = (wanted.urn.name(), old.urn.quoted());
+        let message = format!(
+            "the provider `{name}` would point at the account {after}, but its resources are in {before}"
+        );
+        let hint = format!(
+            "undo the change, or make them all anew there and delete the old ones with --replace {urn}"
+        );
+        Err(Error::new(message).hint(hint).into())
     }
 }
 

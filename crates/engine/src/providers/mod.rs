@@ -8,16 +8,14 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use purlin_core::journal::RecordId;
-use purlin_core::program::Fault;
 use purlin_core::provider::Provider;
 use purlin_core::{Error, Record, Urn, Value, err, lock};
 use purlin_planner::change;
 use purlin_planner::identity::holds_object;
 use tokio::sync::OnceCell;
-
-use self::accounts::Accounts;
 use tracing::Instrument;
 
+use self::accounts::Accounts;
 use crate::driver::{Driver, diff_config, plugin_config};
 use crate::goal::{Goal, Prior};
 use crate::plugin_choice;
@@ -58,10 +56,8 @@ impl Providers {
     pub fn install(&self, id: RecordId, driver: &Driver, record: &Arc<Record>) {
         if let Driver::Configuration(plugin) = driver {
             let plugin = OnceCell::from(Ok(plugin.clone()));
-            lock(&self.plugins.instances).insert(
-                id,
-                Arc::new(Instance { record: record.clone(), plugin, configured: OnceCell::new() }),
-            );
+            let instance = Instance { plugin, ..Instance::new(record.clone()) };
+            lock(&self.plugins.instances).insert(id, Arc::new(instance));
         }
     }
 
@@ -110,7 +106,7 @@ impl Providers {
         self.configure(&self.instance(provider)).await
     }
 
-    /// A plugin of its own, for settings that the ledger does not have yet.
+    /// Starts a separate plugin, for config that the ledger does not have yet.
     async fn configured_apart(&self, provider: &Record) -> RunResult<Driver> {
         self.configure(&Instance::new(provider.clone().into())).await
     }
@@ -146,7 +142,7 @@ impl Providers {
     }
 
     fn instance(&self, id: RecordId) -> Arc<Instance> {
-        let record = self.run.state().ledger.record(id).clone();
+        let record = self.run.record(id);
         lock(&self.plugins.instances).entry(id).or_insert_with(|| Instance::new(record).into()).clone()
     }
 
@@ -158,12 +154,11 @@ impl Providers {
         let _timer = self.run.stopwatch.call(provider.type_token.as_str());
         let launch = async { self.run.host.launch(&plugin_choice::load(provider)?).await };
         let span = tracing::debug_span!("provider", call = %"launch", about = %provider.type_token);
-        let launched =
-            self.run.halt.run_until_cancelled(launch.instrument(span)).await.ok_or(Fault::Stopped)?;
+        let launched = self.run.unless_halted(launch.instrument(span)).await?;
         Ok(traced::traced(launched.map_err(|error| error.about(&provider.urn))?))
     }
 
-    /// Whether a record is a provider whose settings are still the only way to some object.
+    /// Whether a record is a provider whose config is still the only way to reach some object.
     pub fn still_serves_objects(&self, id: RecordId) -> bool {
         let ledger = &self.run.state().ledger;
         let is_served = |other| ledger.provider_of(other) == Some(id) && holds_object(ledger.record(other));
@@ -194,16 +189,14 @@ impl Providers {
         Ok(is_fatal && self.plugin_of(&self.instance(new)).await?.moves_with_config(record)?)
     }
 
-    /// Likewise for the provider of another stack, whose secrets may be sealed.
+    /// Like `is_out_of_reach`, for the provider of another stack, whose secrets may be sealed.
     pub async fn cannot_reach(&self, ours: RecordId, theirs: &Record, record: &Record) -> RunResult<bool> {
         let (mut theirs, our_provider) = (theirs.clone(), self.run.record(ours));
         for properties in [&mut theirs.inputs, &mut theirs.outputs] {
             let sealed = Vec::from_iter(properties.extract_if(.., |_, value| value.contains_sealed()));
-            properties.extend(
-                sealed
-                    .into_iter()
-                    .filter_map(|(key, _)| Some((key.clone(), our_provider.inputs.get(&key)?.clone()))),
-            );
+            for (key, _) in sealed {
+                properties.extend(our_provider.inputs.get(&key).map(|value| (key, value.clone())));
+            }
         }
         Ok(self.moves_objects(&theirs, ours).await?
             && self.plugin_of(&self.instance(ours)).await?.moves_with_config(record)?)
@@ -212,19 +205,13 @@ impl Providers {
     async fn moves_objects(&self, old: &Record, new: RecordId) -> RunResult<bool> {
         let new = self.instance(new);
         let plugin = self.plugin_of(&new).await?;
-        let diff = self
-            .run
-            .ask(new.record.type_token.as_str(), diff_config(plugin.as_ref(), old, &new.record))
-            .await?;
-        Ok(diff.forces_replacement())
+        let diff = diff_config(plugin.as_ref(), old, &new.record);
+        Ok(self.run.ask(new.record.type_token.as_str(), diff).await?.forces_replacement())
     }
 
     pub async fn would_be_replaced(&self, driver: &Driver, old: &Record, probe: &Record) -> RunResult<bool> {
-        let plan = self
-            .run
-            .ask(old.type_token.as_str(), driver.plan(Some(old), probe))
-            .await
-            .map_err(|fault| fault.map(|error| error.about(&old.urn)))?;
+        let plan = self.run.ask(old.type_token.as_str(), driver.plan(Some(old), probe)).await;
+        let plan = plan.map_err(|fault| fault.map(|error| error.about(&old.urn)))?;
         Ok(change::complete_diff(plan.diff, old, probe).forces_replacement())
     }
 }

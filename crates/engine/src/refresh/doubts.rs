@@ -59,16 +59,14 @@ impl Refresher {
         state.pending.was_cut_off(&state.ledger, id, activity)
     }
 
-    /// For an object that may have been given the inputs of `other`. That is like an update that was cut off.
+    /// Records that the object may have been given the inputs of `other`, just as if an update had been cut off.
     pub fn doubt_inputs(&self, id: RecordId, other: &Record) -> RunResult {
         self.executor.widen_dependencies(id, other)?;
         let mut state = self.run.state();
         let (record, operation) = (state.ledger.record(id).clone(), state.ledger.next_operation());
         state.pending.doubt(id, operation);
-        self.run.commit_in(
-            &mut state,
-            vec![Effect::Begin(PendingOperation { activity: Activity::Updating, record })],
-        )
+        let update = PendingOperation { activity: Activity::Updating, record };
+        self.run.commit_in(&mut state, vec![Effect::Begin(update)])
     }
 
     /// A record that is being watched keeps its doubts until it has been read after the last delete.
@@ -88,12 +86,8 @@ impl Refresher {
             let (activity, hint) = if self.was_cut_off(id, Activity::Deleting) {
                 let replace = format!("purlin up --stack {} --replace {}", urn.quoted_stack(), urn.quoted());
                 let dismiss = orphans::dismiss_command(&urn);
-                (
-                    "deleting",
-                    format!(
-                        "if it is gone and still wanted, replace it, and if it is whole, dismiss this:\n    {replace}\n    {dismiss}"
-                    ),
-                )
+                let advice = "if it is gone and still wanted, replace it, and if it is whole, dismiss this";
+                ("deleting", format!("{advice}:\n    {replace}\n    {dismiss}"))
             } else {
                 ("updating", "the next `purlin up` that includes it reads or updates it again".into())
             };

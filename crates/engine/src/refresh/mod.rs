@@ -14,10 +14,9 @@ use purlin_core::step::{Op, Step};
 use purlin_core::value::{carry_secrets, same_properties};
 use purlin_core::{Diagnostic, Error, Record};
 use purlin_planner::{change, differences};
-
-use self::watch::Watch;
 use tracing::Instrument;
 
+use self::watch::Watch;
 use crate::driver::Driver;
 use crate::executor::Executor;
 use crate::goal::Goal;
@@ -58,7 +57,7 @@ impl Refresher {
         self.refresh_one(id, self.run.record(id), Purpose::Groundwork).await
     }
 
-    /// If the object is gone, the goal goes on as a new one.
+    /// Refreshes a goal's prior record. If its object is gone, the resource is created as a new one.
     pub async fn refresh_prior(&self, goal: &mut Goal) -> RunResult {
         let Some(id) = goal.prior else { return Ok(()) };
         if self.run.options.scope.admits(goal.targeting) {
@@ -72,7 +71,7 @@ impl Refresher {
         Ok(())
     }
 
-    /// The caller holds the record's turn.
+    /// The caller must hold the record's lock.
     pub async fn refresh_late(&self, id: RecordId) -> RunResult {
         if !self.run.options.refresh_as_declared || self.run.state().ledger.is_removed(id) {
             return Ok(());
@@ -97,10 +96,8 @@ impl Refresher {
             let this = self.clone();
             self.run.detached(async move {
                 let (urn, began) = (record.urn.clone(), this.run.stopwatch.now());
-                let result = this
-                    .refresh_one(id, record, purpose)
-                    .instrument(tracing::info_span!("refresh", %urn))
-                    .await;
+                let span = tracing::info_span!("refresh", %urn);
+                let result = this.refresh_one(id, record, purpose).instrument(span).await;
                 this.run.stopwatch.note_refresh(&urn, began);
                 result.map_err(|fault| fault.map(|error| error.about(&urn)))
             })
@@ -137,14 +134,11 @@ impl Refresher {
                     let provider = self.run.state().ledger.provider_of(id);
                     self.providers.check_account(provider).await?;
                 }
-                // An echo of the state does not show that a half-done operation has come right.
+                // A provider that cannot read only echoes the state, which does not show that the object is
+                // now healthy.
                 if let Some(object) = found.as_mut()
                     && !old.init_errors.is_empty()
-                    && self
-                        .run
-                        .ask(old.type_token.as_str(), provider.can_read(&old))
-                        .await
-                        .is_ok_and(|can_read| !can_read)
+                    && let Ok(false) = self.run.ask(old.type_token.as_str(), provider.can_read(&old)).await
                 {
                     object.init_errors = old.init_errors.clone();
                 }
@@ -157,8 +151,8 @@ impl Refresher {
             }
             .await;
             if recorded.is_err() {
-                if let Some(number) = number {
-                    self.run.announce_end(Some(number), step.clone(), false);
+                if number.is_some() {
+                    self.run.announce_end(number, step.clone(), false);
                 }
                 return recorded;
             }
@@ -207,7 +201,8 @@ impl Refresher {
         let drifted = if old.external {
             !same_properties(&old.outputs, &record.outputs)
         } else {
-            // What was read is kept even if there is no way back to the old inputs, which are then compared.
+            // If the provider cannot plan a return to the old inputs, the read still counts and the inputs
+            // are compared.
             let plan = self.run.try_ask(record.type_token.as_str(), driver.plan(Some(&record), &old)).await?;
             change::complete_diff(plan.unwrap_or_default().diff, &record, &old).changed == Some(true)
         };

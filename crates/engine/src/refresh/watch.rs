@@ -18,7 +18,7 @@ pub(crate) struct Watch {
 }
 
 impl Refresher {
-    /// Ahead of the delete of `deleted`, whose intent makes this durable too.
+    /// Call this before deleting `deleted`. The flush of that delete's intent makes the watch durable too.
     pub fn watch(&self, id: RecordId, deleted: &Record) -> RunResult {
         let mut state = self.run.state();
         if lock(&self.watched).get(&id).is_some_and(|watch| state.ledger.operation(watch.operation).is_some())
@@ -28,13 +28,11 @@ impl Refresher {
         let (record, operation) = (state.ledger.record(id).clone(), state.ledger.next_operation());
         state.pending.doubt(id, operation);
         lock(&self.watched).insert(id, Watch { operation, deleted: deleted.urn.clone() });
-        self.run.commit_in(
-            &mut state,
-            vec![Effect::Begin(PendingOperation { activity: Activity::Deleting, record })],
-        )
+        let delete = PendingOperation { activity: Activity::Deleting, record };
+        self.run.commit_in(&mut state, vec![Effect::Begin(delete)])
     }
 
-    /// Once no step is under way. It also follows a failure, so that the state says what is known.
+    /// Reads the watched records once no step is running. It does so after a failure too, to keep the state accurate.
     pub async fn read_watched(&self) {
         let watched = std::mem::take(&mut *lock(&self.watched));
         let reads = watched.into_iter().map(|(id, watch)| self.read_again(id, watch));

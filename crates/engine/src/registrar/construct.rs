@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use purlin_core::program::{Certainty, Fault, Invocation, Registered, Registration, Role};
+use purlin_core::program::{Certainty, Invocation, Registered, Registration, Role};
 use purlin_core::urn::package_of;
 use purlin_core::{Kind, Properties, ProviderRef, Urn, err, lock};
 
@@ -51,19 +51,16 @@ impl Registrar {
             Some(provider) => provider.clone(),
             None => self.default_provider(&package, &component.options.plugin).await?,
         };
-        component.options.providers = inheritance
-            .providers
-            .iter()
-            .filter_map(|(package, urn)| Some((package.clone(), self.reference_to(urn)?)))
-            .collect();
+        let providers = inheritance.providers.iter();
+        component.options.providers =
+            providers.filter_map(|(package, urn)| Some((package.clone(), self.reference_to(urn)?))).collect();
 
         let Driver::Plugin(plugin) = self.providers.driver_of(&provider).await? else {
             if !self.run.is_preview() {
-                return Err(err!(
-                    "it cannot be constructed, since its provider `{}` was not created",
-                    provider.name()
-                )
-                .into());
+                let name = provider.name();
+                return Err(
+                    err!("it cannot be constructed, since its provider `{name}` was not created").into()
+                );
             }
             let registered =
                 Box::pin(self.register(Registration { role: Role::Component, ..component })).await?;
@@ -73,8 +70,7 @@ impl Registrar {
             ComponentOptions { transforms: component.transforms.clone(), options: component.options.clone() };
         lock(&self.extras.component_options).insert(urn.clone(), given);
         let constructing = plugin.construct(component, Arc::new(EngineMonitor(self.clone())));
-        let (urn, outputs) =
-            self.run.halt.run_until_cancelled(constructing).await.ok_or(Fault::Stopped)??;
+        let (urn, outputs) = self.run.unless_halted(constructing).await??;
         self.run.events.learn_secrets(outputs.values());
 
         let state = self.run.state();
@@ -85,22 +81,20 @@ impl Registrar {
         Ok(Registered { outputs, ..self.answer(&state, &urn) })
     }
 
-    /// Gives a component that a plugin registers what the program had said of it.
+    /// Gives a component that a plugin registers the options and transforms that the program set on it.
     pub(super) fn restore_component_options(&self, registration: &mut Registration) {
-        let Some(ComponentOptions { transforms, options }) =
-            lock(&self.extras.component_options).remove(&self.urn_of(registration))
-        else {
-            return;
-        };
-        let own = &mut registration.options;
+        let given = lock(&self.extras.component_options).remove(&self.urn_of(registration));
+        let Some(ComponentOptions { transforms, options: given }) = given else { return };
+        let options = &mut registration.options;
         registration.transforms.extend(transforms);
-        if own.aliases.is_empty() {
-            own.aliases = options.aliases;
+        if options.aliases.is_empty() {
+            options.aliases = given.aliases;
         }
-        if own.hooks.is_empty() {
-            own.hooks = options.hooks;
+        if options.hooks.is_empty() {
+            options.hooks = given.hooks;
         }
-        own.providers = options.providers.into_iter().chain(std::mem::take(&mut own.providers)).collect();
+        options.providers =
+            given.providers.into_iter().chain(std::mem::take(&mut options.providers)).collect();
     }
 
     pub fn has_remote_components(&self) -> bool {
@@ -122,7 +116,7 @@ impl Registrar {
         let Driver::Plugin(plugin) = self.providers.driver_of(&provider).await? else { return Ok(None) };
         let calling =
             plugin.call(&invocation.token, &invocation.arguments, Arc::new(EngineMonitor(self.clone())));
-        let result = self.run.halt.run_until_cancelled(calling).await.ok_or(Fault::Stopped)?;
+        let result = self.run.unless_halted(calling).await?;
         let result = result.map_err(|error| {
             self.run.abort(error.context(format!("the call of {} failed", invocation.token)).into())
         })?;

@@ -51,7 +51,7 @@ impl Registrar {
     }
 
     fn package_config(&self, package: &str) -> Properties {
-        // Dynamic providers run the user's own code, which may read any setting.
+        // Dynamic providers run the user's own code, which may read any config value.
         let is_dynamic = matches!(package, "pulumi-python" | "pulumi-nodejs");
         let config = self.run.config.iter().filter_map(|(key, setting)| {
             let name = if is_dynamic { key } else { key.strip_prefix(package)?.strip_prefix(':')? };

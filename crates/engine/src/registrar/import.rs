@@ -15,6 +15,7 @@ use crate::api::Import;
 use crate::driver::Driver;
 use crate::executor::Placement;
 use crate::plugin_choice;
+use crate::records::step_on;
 use crate::state::RunResult;
 
 impl Registrar {
@@ -34,9 +35,8 @@ impl Registrar {
             let tasks = generation.into_iter().map(|import| {
                 let this = self.clone();
                 self.run.detached(async move {
-                    this.import_one(&import)
-                        .await
-                        .map_err(|fault| fault.map(|error| error.about(&import.urn)))
+                    let result = this.import_one(&import).await;
+                    result.map_err(|fault| fault.map(|error| error.about(&import.urn)))
                 })
             });
             for fault in join_all(tasks).await.into_iter().filter_map(Result::err) {
@@ -55,7 +55,7 @@ impl Registrar {
                     .hint("import it under another name")
                     .into());
             }
-            self.executor.done(None, Step::new(Op::Same, Some(existing.clone()), existing));
+            self.executor.done(None, step_on(Op::Same, existing));
             return Ok(());
         }
         let mut record = Record::new(import.urn.clone(), import.type_token.clone(), import.id.is_some());
@@ -81,7 +81,7 @@ impl Registrar {
         Ok(())
     }
 
-    /// A default provider that the stack has is used as it stands, since changing it is an update's business.
+    /// An existing default provider is used as it is, since only an update may change it.
     async fn provider_to_import(self: &Arc<Self>, import: &Import) -> RunResult<Urn> {
         let package = import.type_token.package();
         let name = plugin_choice::default_name(&import.plugin);
@@ -97,19 +97,13 @@ impl Registrar {
     }
 
     async fn warn_of_rejected_inputs(&self, driver: &Driver, record: &Record) {
-        let checked = self
-            .run
-            .ask(record.type_token.as_str(), async {
-                driver.check(record, Some(&record.inputs), self.run.naming()?, &self.run.host.seed()?).await
-            })
-            .await;
-        if let Err(Fault::Error(error)) = checked {
-            let warning = Diagnostic::warning(format!(
-                "the provider would not accept these inputs from a program: {error}"
-            ));
-            self.run.events.say(
-                warning.hint("correct them when you add the resource to the program").about(&record.urn),
-            );
+        let check = async {
+            driver.check(record, Some(&record.inputs), self.run.naming()?, &self.run.host.seed()?).await
+        };
+        if let Err(Fault::Error(error)) = self.run.ask(record.type_token.as_str(), check).await {
+            let message = format!("the provider would not accept these inputs from a program: {error}");
+            let hint = "correct them when you add the resource to the program";
+            self.run.events.say(Diagnostic::warning(message).hint(hint).about(&record.urn));
         }
     }
 

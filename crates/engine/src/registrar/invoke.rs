@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use purlin_core::program::{Fault, Invocation};
+use purlin_core::program::Invocation;
 use purlin_core::provider::{Lookup, Provider};
 use purlin_core::urn::package_of;
 use purlin_core::value::properties;
@@ -12,7 +12,7 @@ use super::Registrar;
 use crate::driver::Driver;
 use crate::state::RunResult;
 
-/// How an SDK locks a resource reference back into a resource.
+/// The function with which an SDK turns a resource reference back into a resource.
 const GET_RESOURCE: &str = "pulumi:pulumi:getResource";
 
 impl Registrar {
@@ -22,12 +22,10 @@ impl Registrar {
     ) -> RunResult<Option<Properties>> {
         self.run.events.learn_secrets(invocation.arguments.values());
         let transforms = lock(&self.extras.invoke_transforms).clone();
-        for transform in transforms.iter().filter(|_| invocation.token != GET_RESOURCE).collect::<Vec<_>>() {
-            self.run
-                .halt
-                .run_until_cancelled(transform.apply(&mut invocation))
-                .await
-                .ok_or(Fault::Stopped)??;
+        if invocation.token != GET_RESOURCE {
+            for transform in &transforms {
+                self.run.unless_halted(transform.apply(&mut invocation)).await??;
+            }
         }
         let provider = self.provider_to_ask(&mut invocation).await?;
         let Invocation { token, arguments, .. } = invocation;
@@ -52,17 +50,11 @@ impl Registrar {
     ) -> RunResult<Option<bool>> {
         let Some((provider, id)) = self.provider_to_ask(&mut lookup).await?.zip(id) else { return Ok(None) };
         let (urn, known) = (Urn::new(&self.run.stack, None, &lookup.token, &id), Some(&lookup.arguments));
-        let found = self
-            .run
-            .ask(
-                urn.type_name(),
-                provider.read(Lookup { urn: &urn, id: &id, inputs: known, outputs: known, timeout: 0.0 }),
-            )
-            .await?;
-        Ok(Some(found.is_some()))
+        let read = provider.read(Lookup { urn: &urn, id: &id, inputs: known, outputs: known, timeout: 0.0 });
+        Ok(Some(self.run.ask(urn.type_name(), read).await?.is_some()))
     }
 
-    /// `None` while the arguments or the provider's settings are unknown.
+    /// Returns `None` while the arguments or the provider's config are unknown.
     async fn provider_to_ask(
         self: &Arc<Self>,
         invocation: &mut Invocation,
@@ -70,14 +62,8 @@ impl Registrar {
         self.run.accept_values(&mut invocation.arguments).await?;
         let package = package_of(&invocation.token);
         let inherited = || {
-            self.run
-                .state()
-                .declared
-                .get(invocation.parent.as_ref()?)?
-                .inheritance
-                .providers
-                .get(package)
-                .cloned()
+            let state = self.run.state();
+            state.declared.get(invocation.parent.as_ref()?)?.inheritance.providers.get(package).cloned()
         };
         let urn = match invocation.provider.as_ref().map(|provider| provider.urn.clone()).or_else(inherited) {
             Some(urn) => urn,
@@ -86,11 +72,8 @@ impl Registrar {
         if invocation.arguments.values().any(Value::contains_unknown) {
             return Ok(None);
         }
-        Ok(if let Driver::Plugin(provider) = self.providers.driver_of(&urn).await? {
-            Some(provider)
-        } else {
-            None
-        })
+        let Driver::Plugin(provider) = self.providers.driver_of(&urn).await? else { return Ok(None) };
+        Ok(Some(provider))
     }
 
     fn describe(&self, arguments: &Properties) -> purlin_core::Result<Properties> {

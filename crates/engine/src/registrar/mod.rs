@@ -11,9 +11,7 @@ mod type_defaults;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use purlin_core::program::{
-    Certainty, Fault, InvokeTransform, Options, Registered, Registration, Role, Transform,
-};
+use purlin_core::program::{Certainty, InvokeTransform, Options, Registered, Registration, Role, Transform};
 use purlin_core::urn::package_of;
 use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, err, lock};
 use purlin_planner::aliases;
@@ -63,11 +61,11 @@ pub(crate) struct Extras {
     invoke_transforms: Mutex<Vec<Arc<dyn InvokeTransform>>>,
     /// By package and name.
     default_providers: Mutex<HashMap<String, Once<Urn>>>,
-    /// What a plugin cannot be relied on to pass on when it registers a component that it constructs.
+    /// The program's options for each remote component, since its plugin may not pass them on when it registers it.
     component_options: Mutex<HashMap<Urn, ComponentOptions>>,
     /// The provider that constructed each component, which also has its methods.
     constructors: Mutex<HashMap<Urn, Urn>>,
-    /// Held back until the program has ended, when it is clear whether they are complete.
+    /// The stack's outputs are held back until the program has ended, when it is clear whether they are complete.
     stack_outputs: Mutex<Option<Properties>>,
 }
 
@@ -93,9 +91,7 @@ impl Registrar {
         self.run.stopwatch.note_declared(goal.urn(), &progress, began, goal.needs());
         let mut state = self.run.state();
         state.declared.entry(goal.urn().clone()).and_modify(|declared| declared.progress = progress);
-        if self.run.halt.is_cancelled() {
-            return Err(Fault::Stopped);
-        }
+        self.run.refuse_if_halted()?;
         Ok(self.answer(&state, goal.urn()))
     }
 
@@ -107,7 +103,7 @@ impl Registrar {
         let certainty = match (&declared.progress, record) {
             (Progress::Failed, None) => Certainty::Failed,
             (_, None) => Certainty::NotCreated,
-            (Progress::Changed | Progress::Replaced(_), _) if self.run.is_preview() => Certainty::Predicted,
+            (progress, _) if progress.is_change() && self.run.is_preview() => Certainty::Predicted,
             _ => Certainty::Actual,
         };
         let object = record.filter(|record| record.custom);
@@ -120,12 +116,8 @@ impl Registrar {
     }
 
     fn urn_of(&self, registration: &Registration) -> Urn {
-        Urn::new(
-            &self.run.stack,
-            registration.parent.as_ref(),
-            registration.type_token.as_str(),
-            &registration.name,
-        )
+        let Registration { parent, type_token, name, .. } = registration;
+        Urn::new(&self.run.stack, parent.as_ref(), type_token.as_str(), name)
     }
 
     /// Completes a registration from its parent and by its transforms. Returns what it passes on to its children.
@@ -136,16 +128,13 @@ impl Registrar {
         if !matches!(registration.role, Role::Read(_)) {
             let stack_transforms = lock(&self.extras.stack_transforms).clone();
             for transform in transforms.iter().chain(&stack_transforms) {
-                let applied = self.run.halt.run_until_cancelled(transform.apply(registration)).await;
-                applied.ok_or(Fault::Stopped)??;
+                self.run.unless_halted(transform.apply(registration)).await??;
             }
         }
         let urn = self.urn_of(registration);
         self.apply_defaults(&urn, registration).map_err(|error| error.about(&urn))?;
-        self.run
-            .accept_values(&mut registration.inputs)
-            .await
-            .map_err(|fault| fault.map(|error| error.about(&urn)))?;
+        let accepted = self.run.accept_values(&mut registration.inputs).await;
+        accepted.map_err(|fault| fault.map(|error| error.about(&urn)))?;
 
         let options = &registration.options;
         let mut inheritance = Inheritance {
@@ -155,11 +144,10 @@ impl Registrar {
             providers: inherited.providers.clone(),
             transforms,
         };
-        let named = options.providers.values().chain(&options.provider);
-        inheritance.providers.extend(
-            named.map(|provider| (package_of(provider.urn.type_name()).to_owned(), provider.urn.clone())),
-        );
-
+        for provider in options.providers.values().chain(&options.provider) {
+            let package = package_of(provider.urn.type_name());
+            inheritance.providers.insert(package.to_owned(), provider.urn.clone());
+        }
         Ok(inheritance)
     }
 
@@ -206,12 +194,8 @@ impl Registrar {
             value.walk_mut(&mut |value| value.dependencies = Vec::new());
         }
         record.property_dependencies.retain(|_, urns| !urns.is_empty());
-        record.dependencies = options
-            .depends_on
-            .iter()
-            .chain(record.property_dependencies.values().flatten())
-            .cloned()
-            .collect();
+        let sources = record.property_dependencies.values().flatten();
+        record.dependencies = options.depends_on.iter().chain(sources).cloned().collect();
         record.inputs = inputs;
         record.parent = parent;
         record.additional_secret_outputs = options.additional_secret_outputs.clone();
@@ -236,9 +220,8 @@ impl Registrar {
             plugin_choice::store(&mut record.inputs, &options);
         }
         if record.additional_secret_outputs.iter().any(|name| name == "id") {
-            self.run
-                .events
-                .say(Diagnostic::warning("a resource's id cannot be made secret").about(&record.urn));
+            let warning = Diagnostic::warning("a resource's id cannot be made secret");
+            self.run.events.say(warning.about(&record.urn));
         }
         mark_secrets(&mut record);
         self.run.events.mark_record(&mut record);

@@ -1,4 +1,4 @@
-//! The engine's face towards a program.
+//! Implements the resource monitor, through which a program talks to the engine.
 
 use std::sync::Arc;
 

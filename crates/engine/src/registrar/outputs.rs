@@ -29,10 +29,8 @@ impl Registrar {
     pub fn settle_stack_outputs(&self) -> RunResult {
         let (outputs, complete) = {
             let state = self.run.state();
-            (
-                lock(&self.extras.stack_outputs).take(),
-                state.failure.is_none() && !self.run.halt.is_cancelled(),
-            )
+            let outputs = lock(&self.extras.stack_outputs).take();
+            (outputs, state.failure.is_none() && !self.run.halt.is_cancelled())
         };
         let Some(outputs) = outputs else { return Ok(()) };
         if let Some((old, outputs)) = self.store_outputs(&Urn::root(&self.run.stack), outputs, complete)? {
@@ -63,11 +61,9 @@ impl Registrar {
         if !self.run.is_preview() || urn.is_root() && self.sharing.has_only_dedicated_unknowns(&state) {
             // An output of something that was not created keeps its old value, if it has one.
             let unknown: Vec<_> = outputs.extract_if(.., |_, value| Value::contains_unknown(value)).collect();
-            outputs.extend(
-                unknown
-                    .into_iter()
-                    .filter_map(|(key, _)| Some((key.clone(), old.outputs.get(&key)?.clone()))),
-            );
+            for (key, _) in unknown {
+                outputs.extend(old.outputs.get(&key).map(|value| (key, value.clone())));
+            }
         }
         if !complete {
             outputs = old.outputs.clone().into_iter().chain(outputs).collect();

@@ -11,12 +11,11 @@ use super::Registrar;
 impl Registrar {
     pub(super) fn apply_defaults(&self, urn: &Urn, registration: &mut Registration) -> Result<()> {
         if matches!(registration.role, Role::Managed | Role::Remote) {
-            let filled = self
-                .run
-                .options
-                .defaults
-                .apply(registration.type_token.as_str(), &mut registration.inputs)?;
-            lock(&self.run.defaulted).extend((!filled.is_empty()).then(|| (urn.clone(), filled)));
+            let defaults = &self.run.options.defaults;
+            let filled = defaults.apply(registration.type_token.as_str(), &mut registration.inputs)?;
+            if !filled.is_empty() {
+                lock(&self.run.defaulted).insert(urn.clone(), filled);
+            }
         }
         Ok(())
     }

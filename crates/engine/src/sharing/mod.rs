@@ -26,7 +26,7 @@ pub(crate) struct SharedResources {
 
 #[derive(Default)]
 pub(crate) struct SharingNotes {
-    /// The components that are not shared, each with the least record that would do for it.
+    /// The components that are not shared, each with the minimal record that the shared stack would store for it.
     groupings: Mutex<HashMap<Urn, Record>>,
     shared_in_base: OnceLock<HashSet<Urn>>,
 }
@@ -37,7 +37,7 @@ impl SharedResources {
         lock(&self.notes.groupings).get(urn).cloned()
     }
 
-    /// Marks a goal as shared or not. Outside the shared stack, a shared object is only borrowed.
+    /// Marks a goal as shared or not. Outside the shared stack, a shared resource is only a reference.
     pub fn classify(&self, state: &RunState, goal: &mut Goal) -> Result<Ownership> {
         if !self.run.options.sharing.is_on() {
             return Ok(Ownership::default());
@@ -72,13 +72,12 @@ impl SharedResources {
         match needed {
             Some(need) if is_shared && !self.run.is_observing() => {
                 let (name, need) = (goal.urn().name(), need.name());
-                Err(err!("the shared resource `{name}` depends on `{need}`, which is dedicated").hint(
-                    format!(
-                        "add `{need}` to `shared.resources` in Purlin.yaml, or make `{name}` do without it"
-                    ),
-                ))
+                let hint = format!(
+                    "add `{need}` to `shared.resources` in Purlin.yaml, or make `{name}` do without it"
+                );
+                Err(err!("the shared resource `{name}` depends on `{need}`, which is dedicated").hint(hint))
             }
-            // A lookup whose id never becomes known has it from something dedicated.
+            // If a lookup's id is still unknown in an update, the id comes from a dedicated resource.
             _ if !is_shared
                 && (is_managed(record) || !self.run.is_preview() && goal.role == Role::Read(None)) =>
             {
@@ -91,17 +90,9 @@ impl SharedResources {
     /// The stored resources that are shared, or that were when they were last updated.
     fn stored_shared(&self) -> &HashSet<Urn> {
         self.notes.shared_in_base.get_or_init(|| {
-            let marked =
-                self.run.base.records.iter().filter(|record| record.shared).map(|record| &record.urn);
-            self.run
-                .options
-                .sharing
-                .selection
-                .members(&self.run.base)
-                .into_iter()
-                .chain(marked)
-                .cloned()
-                .collect()
+            let Run { base, options, .. } = &*self.run;
+            let marked = base.records.iter().filter(|record| record.shared).map(|record| &record.urn);
+            options.sharing.selection.members(base).into_iter().chain(marked).cloned().collect()
         })
     }
 
@@ -114,7 +105,7 @@ impl SharedResources {
         if is_copy(twin, record) {
             return true;
         }
-        // The shared stack made its own, and the create found this one.
+        // The shared stack ran its own create, which may have reached this very object.
         let ours = state.ledger.provider_of(id).map(|provider| state.ledger.record(provider));
         let Some((ours, theirs)) = ours.zip(owner.provider_of(twin)) else { return false };
         let objects = [record, twin].map(|record| self.run.describe_record(record.clone()));
@@ -133,17 +124,12 @@ impl SharedResources {
             )
     }
 
-    /// Whether a replaced object stays for the sake of stacks that have yet to move off it. If so, this says so.
+    /// Whether a replaced object is kept because other stacks still use it. If it is, the user is warned.
     pub fn keep_for_other_stacks(&self, record: &Record) -> bool {
         let users = self.run.options.sharing.users_of_replaced(record);
         let Some(first) = users.first() else { return false };
-        let verb = if users.len() == 1 { "uses" } else { "use" };
-        let message = format!(
-            "the old `{}` ({}) is kept, since {} still {verb} it",
-            record.urn.name(),
-            record.id_or_empty(),
-            listed(&users)
-        );
+        let (name, id) = (record.urn.name(), record.id_or_empty());
+        let message = format!("the old `{name}` ({id}) is kept, since {}", still_use_it(&users));
         let hint = format!("after `purlin up --stack {first}`, the next update of this stack deletes it");
         self.run.events.say(Diagnostic::warning(message).hint(hint).about(&record.urn));
         true
@@ -154,11 +140,9 @@ impl SharedResources {
         let sharing = &self.run.options.sharing;
         let users = [sharing.users_of(record), sharing.users_of_replaced(record)].concat();
         let first = users.first().filter(|_| !record.retain_on_delete)?;
-        let (name, verb) = (record.urn.name(), if users.len() == 1 { "uses" } else { "use" });
-        let message = format!(
-            "the shared resource `{name}` would be deleted ahead of a replacement, but {} still {verb} it",
-            listed(&users)
-        );
+        let (name, users) = (record.urn.name(), still_use_it(&users));
+        let message =
+            format!("the shared resource `{name}` would be deleted ahead of a replacement, but {users}");
         let hint = format!(
             "let the new one exist beside the old, with another name and without `deleteBeforeReplace`, or first update {first} to a program without `{name}`"
         );
@@ -172,14 +156,11 @@ impl SharedResources {
         if let Some(first) = users.first()
             && !self.is_handed_over(state, id)
         {
-            let verb = if users.len() == 1 { "uses" } else { "use" };
             let hint = format!(
                 "first update each such stack to a program without `{name}`, as with `purlin up --stack {first}`, or destroy it"
             );
-            let message = format!(
-                "the shared resource `{name}` would be deleted, but {} still {verb} it",
-                listed(&users)
-            );
+            let message =
+                format!("the shared resource `{name}` would be deleted, but {}", still_use_it(&users));
             return Some(Error::new(message).hint(hint).about(&record.urn));
         }
         let owner = &sharing.owner.as_ref()?.name;
@@ -192,7 +173,8 @@ impl SharedResources {
         })
     }
 
-    /// The settings at hand may not say that a resource is shared, and its object is the shared stack's all the same.
+    /// Refuses to update an object that the shared stack has taken over, even if this checkout does not list
+    /// it as shared.
     pub fn refuse_if_handed_over(&self, id: RecordId) -> Result<()> {
         let state = self.run.state();
         let (Some(owner), record) = (&self.run.options.sharing.owner, state.ledger.record(id)) else {
@@ -202,13 +184,12 @@ impl SharedResources {
         {
             return Ok(());
         }
-        let name = record.urn.name();
-        Err(err!("`{name}` would be updated, but the stack {} has taken its object over", owner.name).hint(
-            format!(
-                "list it under `shared` in Purlin.yaml, or give this stack a new one with --replace {}",
-                record.urn.quoted()
-            ),
-        ))
+        let (name, urn) = (record.urn.name(), record.urn.quoted());
+        let hint = format!(
+            "list it under `shared` in Purlin.yaml, or give this stack a new one with --replace {urn}"
+        );
+        Err(err!("`{name}` would be updated, but the stack {} has taken its object over", owner.name)
+            .hint(hint))
     }
 
     /// For a stack other than the shared one: whether it made this object before the resource became shared.
@@ -218,4 +199,8 @@ impl SharedResources {
             && !record.pending_replacement
             && self.stored_shared().contains(&record.urn)
     }
+}
+
+fn still_use_it(stacks: &[&str]) -> String {
+    format!("{} still {} it", listed(stacks), if stacks.len() == 1 { "uses" } else { "use" })
 }

@@ -6,10 +6,10 @@ use purlin_core::{Diagnostic, Record, Urn, listed};
 use purlin_planner::sharing::is_managed;
 
 use super::SharedResources;
-use crate::state::{Progress, RunState};
+use crate::state::{Declared, RunState};
 
 impl SharedResources {
-    /// `state move` takes a resource out of its component, and the shared stack is still to know it.
+    /// `state move` takes a resource out of its component, so the shared stack needs an alias to recognise it.
     pub fn alias_of_moved(&self, urn: &Urn) -> Option<Alias> {
         if !self.run.options.sharing.is_owner {
             return None;
@@ -21,12 +21,8 @@ impl SharedResources {
 
     /// The outputs that come from dedicated resources are never stored, so they are no change.
     pub fn has_only_dedicated_unknowns(&self, state: &RunState) -> bool {
-        let is_changing = |progress: &Progress| matches!(progress, Progress::Changed | Progress::Replaced(_));
-        self.run.options.sharing.is_owner
-            && !state
-                .declared
-                .values()
-                .any(|declared| declared.ownership.is_shared && is_changing(&declared.progress))
+        let is_changing = |declared: &Declared| declared.ownership.is_shared && declared.progress.is_change();
+        self.run.options.sharing.is_owner && !state.declared.values().any(is_changing)
     }
 
     /// Like `--target`, an update of the shared stack deletes nothing that is dedicated.
@@ -51,11 +47,8 @@ impl SharedResources {
         let replaced = step.old.as_ref().filter(|_| matches!(step.op, Op::Replace | Op::ImportReplacement));
         let users = replaced.map(|old| self.run.options.sharing.users_of(old)).unwrap_or_default();
         if let Some(first) = users.first() {
-            let message = format!(
-                "the shared resource `{}` is replaced, so {} must follow",
-                step.urn().name(),
-                listed(&users)
-            );
+            let (name, users) = (step.urn().name(), listed(&users));
+            let message = format!("the shared resource `{name}` is replaced, so {users} must follow");
             let hint = format!("the old one stays until each has been updated: purlin up --stack {first}");
             self.run.events.say(Diagnostic::warning(message).hint(hint).about(step.urn()));
         }

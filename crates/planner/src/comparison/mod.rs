@@ -48,7 +48,7 @@ pub enum Verdict {
     Undecided,
 }
 
-/// Whether only the key could tell if this is a change. A secret is encrypted anew at each write.
+/// Whether it takes the secrets key to tell if this is a change, since a secret is encrypted anew at each write.
 pub fn is_undecided(change: &PropertyChange) -> bool {
     matches!((&change.old, &change.new), (Some(old), Some(new)) if old.contains_sealed() || new.contains_sealed())
 }
@@ -120,7 +120,7 @@ fn under_way(snapshot: &Snapshot) -> Properties {
     operations.map(|it| (it.record.urn.to_string(), Value::from(it.activity.name()))).collect()
 }
 
-/// The stack's own record is told by its outputs alone.
+/// The stack's own record is left out, since only its outputs are compared.
 fn resources(snapshot: &Snapshot) -> impl Iterator<Item = (usize, &Arc<Record>)> {
     snapshot.records.iter().enumerate().filter(|(_, record)| !record.urn.is_root())
 }

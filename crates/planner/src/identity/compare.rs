@@ -11,7 +11,7 @@ fn different(reason: &str) -> Identity {
     Identity::Different(reason.into())
 }
 
-/// A finding that proves sameness within one place.
+/// The verdict for evidence that proves two objects the same only if their providers point at one place.
 fn same_within(place: &Place, reason: &str) -> Identity {
     if *place == Place::Same {
         Identity::Same(reason.into())
@@ -169,7 +169,7 @@ pub fn by_records(going: &Record, other: &Record, place: &Place) -> Option<Ident
             return Some(different("their ids are made of inputs that differ"));
         }
         if !is_made || going.id == other.id {
-            // The provider's delete would get just the same from either.
+            // With equal inputs and outputs, the provider's delete would get the same request from either record.
             let are_copies = same_inputs && (!is_made || agree(&going.outputs, &other.outputs));
             return Some(if are_copies {
                 same_within(&place, "they have one id and the same inputs")
@@ -187,7 +187,7 @@ pub fn by_records(going: &Record, other: &Record, place: &Place) -> Option<Ident
     }
 }
 
-/// A dynamic provider's code may have a server packed into it, so that counts as a setting.
+/// A dynamic provider's code may embed a server's address, so the code counts as part of the provider's config.
 pub fn is_one_place(a: &Record, b: &Record, place: &Place) -> bool {
     let [a, b] = [a, b].map(|record| record.inputs.get(DYNAMIC_CODE).map(|code| &code.kind));
     *place == Place::Same && a == b

@@ -37,7 +37,7 @@ fn input_marks(described: &Described) -> Vec<Mark> {
     inputs.iter().filter_map(|leaf| input_mark(&described.facts.family, leaf)).collect()
 }
 
-/// What the facts say that any other record of the object has too.
+/// The marks that, by the adapter's facts, every other record of the same object has too.
 fn exact_marks(Described { record, facts }: &Described) -> Vec<Mark> {
     let family = &facts.family;
     let scripts = |texts: &[String]| texts.iter().map(|text| mark(("script", family, text))).collect();

@@ -11,7 +11,7 @@ pub enum Place {
     /// With the reason.
     Different(String),
     Unsure,
-    /// Likewise, and not even an ARN would settle it: an emulator gives out the same ones as the cloud.
+    /// The providers use different endpoints. Not even an ARN settles that, since an emulator issues the cloud's ARNs.
     OtherEndpoint,
 }
 
@@ -33,7 +33,7 @@ impl Located<'_> {
     }
 }
 
-/// Settings leave the rest to variables and files. `same_surroundings` says that those are alike for both.
+/// What a provider's config omits comes from variables and files. `same_surroundings` says that both share those.
 pub fn place(a: Located<'_>, b: Located<'_>, same_surroundings: bool) -> Place {
     let reach = a.facts.reach;
     let (accounts, regions) = (a.account().zip(b.account()), a.region().zip(b.region()));
@@ -67,7 +67,7 @@ pub fn place(a: Located<'_>, b: Located<'_>, same_surroundings: bool) -> Place {
     if is_same { Place::Same } else { Place::Unsure }
 }
 
-/// The build of the plugin does not count.
+/// Whether two providers have the same config, apart from the plugin's version and download URL.
 pub fn same_settings(a: &Properties, b: &Properties) -> bool {
     let counts =
         |key: &&String| !is_private(key) && !["version", "pluginDownloadURL"].contains(&key.as_str());

@@ -1,4 +1,4 @@
-//! Finds the old self of each item of a list, so that an ignored value stays with its item and not with its position.
+//! Matches each list item with its old version, so that an ignored value stays with its item, not with its position.
 
 use purlin_core::path::Segment;
 use purlin_core::{Error, Kind, Properties, PropertyPath, Result, Value, err};
@@ -8,7 +8,8 @@ use crate::identity::signs::{Leaves, has, includes, leaves};
 /// The fields by which lists of objects name their items, as in Kubernetes' merge keys and in tags.
 const NAMES: [&str; 3] = ["name", "key", "id"];
 
-/// Reorders the lists in `old` that the paths lead through, to match `new`. A new item stands for its own old self.
+/// Reorders the lists in `old` that the paths lead through, to match `new`. A new item is matched with
+/// itself. Returns the lists in which a position has passed to another item.
 ///
 /// Returns the lists in which a position has passed to another item.
 pub fn align(ignored: &[PropertyPath], old: &mut Properties, new: &Properties) -> Result<Vec<PropertyPath>> {
@@ -22,7 +23,7 @@ struct Aligner<'a> {
     shifted: Vec<PropertyPath>,
 }
 
-/// An item's values, apart by whether they are ignored.
+/// An item's values, split into the ignored ones (`held`) and the rest.
 struct Item<'a> {
     held: Leaves<'a>,
     rest: Leaves<'a>,
@@ -79,7 +80,7 @@ impl Aligner<'_> {
         Item { held, rest }
     }
 
-    /// The old position of each new item. The surer a test is, the sooner it gets its pick.
+    /// The old position of each new item. The strictest test is tried first.
     fn pair(&self, path: &PropertyPath, old: &[Value], new: &[Value]) -> Result<Vec<Option<usize>>> {
         let [old, new] =
             [old, new].map(|items| Vec::from_iter(items.iter().map(|item| self.split(path, item))));

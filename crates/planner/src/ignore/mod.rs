@@ -45,7 +45,7 @@ fn restore_in_object(path: &[Segment], old: &Properties, new: &mut Properties, s
             (Some(was), None, []) => _ = new.insert(key, was.clone().secret_if(secret)),
             (Some(_), None, _) => complete = false,
             (None, _, []) => _ = new.remove(&key),
-            // What was not there before is ignored by staying away.
+            // The key is new, so any ignored value below it is removed.
             (None, Some(now), rest) => _ = restore_in_value(rest, &Value::default(), now, secret),
             (None, None, _) => {}
         }

@@ -55,7 +55,7 @@ fn claim(record: &Record) -> (bool, Option<&str>) {
     (exists(record), changed.map(|time| time.trim_end_matches('Z')))
 }
 
-/// An id alone does not show it: some providers give all their objects the same one.
+/// Whether a record stands for no object beyond `kept`. Ids alone cannot tell: some providers use one id for all.
 fn adds_nothing(record: &Record, kept: &Record) -> bool {
     if record.type_token.is_provider() {
         return kept.type_token.is_provider() && record.id == kept.id;
@@ -65,7 +65,7 @@ fn adds_nothing(record: &Record, kept: &Record) -> bool {
     !exists(record) || (same_place && record.inputs == kept.inputs && record.outputs == kept.outputs)
 }
 
-/// No program has the new name, so the marks decide what the next update does about it.
+/// Renames a duplicate. No program declares the new name, so its options decide what the next update does with it.
 fn set_aside(record: &mut Record, keeper: &Record, taken: &mut HashSet<Urn>, log: &mut Log) {
     let (mut name, mut number) = (format!("{}-duplicate", keeper.urn.name()), 1);
     while !taken.insert(keeper.urn.with_name(&name)) {
@@ -79,10 +79,8 @@ fn set_aside(record: &mut Record, keeper: &Record, taken: &mut HashSet<Urn>, log
         return log.fix(&keeper.urn, format!("{renaming}, and set retainOnDelete on it: they share the id"));
     }
     record.protect = true;
-    log.fix(
-        &keeper.urn,
-        format!("{renaming}, and protect it; the id {} keeps the name", keeper.id_or_empty()),
-    );
+    let deed = format!("{renaming}, and protect it; the id {} keeps the name", keeper.id_or_empty());
+    log.fix(&keeper.urn, deed);
     let hint = format!(
         "declare it in the program; or run purlin state unprotect {0} so that an update removes it; \
          or run purlin state delete --force {0} to forget it",

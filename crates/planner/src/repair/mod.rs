@@ -49,12 +49,12 @@ impl Log {
 }
 
 /// Fails, and names the records, where only a person can know the answer.
-pub fn repair(snapshot: &Snapshot, leads: &ProviderHints) -> Result<Repair> {
+pub fn repair(snapshot: &Snapshot, hints: &ProviderHints) -> Result<Repair> {
     let records = snapshot.records.iter().map(|record| Record::clone(record)).collect();
     let mut draft = Draft { records, log: Log::default() };
     draft.settle_kinds();
     draft.separate_duplicates();
-    draft.find_providers(leads)?;
+    draft.find_providers(hints)?;
     draft.drop_dangling_edges();
     draft.put_in_order();
 
@@ -92,13 +92,13 @@ impl Draft {
             if record.edges().all(|(_, target)| present.contains(target)) {
                 continue;
             }
-            let (own, mut told) = (record.urn.clone(), HashSet::new());
+            let (record_urn, mut told) = (record.urn.clone(), HashSet::new());
             record.redirect_edges(|edge, target| {
                 if present.contains(target) {
                     return Some(target.clone());
                 }
                 let foster = root.as_ref().filter(|_| edge == Edge::Parent);
-                let other = |urn: &&Urn| **urn != own;
+                let other = |urn: &&Urn| **urn != record_urn;
                 let (heir, deed) = match (renamed.get(target).filter(other), foster.filter(other)) {
                     (Some(heir), _) => (Some(heir), format!("follow {target} to its new name, {heir}")),
                     (_, Some(root)) => {
@@ -107,7 +107,7 @@ impl Draft {
                     _ => (None, format!("drop its {} {target}, which is gone", edge_name(edge))),
                 };
                 if told.insert(deed.clone()) {
-                    self.log.fix(&own, deed);
+                    self.log.fix(&record_urn, deed);
                 }
                 heir.cloned()
             });

@@ -28,11 +28,11 @@ pub fn lost_providers(snapshot: &Snapshot) -> HashSet<ProviderRef> {
 }
 
 impl Draft {
-    pub(super) fn find_providers(&mut self, leads: &ProviderHints) -> Result<()> {
+    pub(super) fn find_providers(&mut self, hints: &ProviderHints) -> Result<()> {
         let mut providers: Vec<_> =
             self.records.iter().filter(|record| record.type_token.is_provider()).cloned().collect();
-        check_choices(&leads.chosen, &providers)?;
-        self.restore_providers(leads, &mut providers);
+        check_choices(&hints.chosen, &providers)?;
+        self.restore_providers(hints, &mut providers);
 
         let present: HashSet<_> = providers.iter().map(Record::as_provider).collect();
         let mut stranded: BTreeMap<(String, String), Vec<Urn>> = BTreeMap::new();
@@ -41,7 +41,7 @@ impl Draft {
             if record.provider.as_ref().map_or(!needs_one, |provider| present.contains(provider)) {
                 continue;
             }
-            match (stand_in(record, &providers, &leads.chosen), record.provider.clone()) {
+            match (stand_in(record, &providers, &hints.chosen), record.provider.clone()) {
                 (Some((provider, reason)), _) => {
                     self.log
                         .fix(&record.urn, format!("use the provider {}, {reason}", provider.as_provider()));
@@ -52,10 +52,8 @@ impl Draft {
                     stranded.entry(key).or_default().push(record.urn.clone());
                 }
                 (None, Some(lost)) => {
-                    self.log.fix(
-                        &record.urn,
-                        format!("drop its provider {lost}, which is gone: it has no object"),
-                    );
+                    let deed = format!("drop its provider {lost}, which is gone: it has no object");
+                    self.log.fix(&record.urn, deed);
                     record.provider = None;
                 }
                 // Pulumi takes such a state, so it does not stand in the way of the other repairs.
@@ -74,10 +72,10 @@ impl Draft {
         }))
     }
 
-    fn restore_providers(&mut self, leads: &ProviderHints, providers: &mut Vec<Record>) {
+    fn restore_providers(&mut self, hints: &ProviderHints, providers: &mut Vec<Record>) {
         let named: Vec<_> = self.records.iter().filter_map(|record| record.provider.as_ref()).collect();
         let mut restored = Vec::new();
-        for former in named.into_iter().filter_map(|provider| leads.former.get(provider)) {
+        for former in named.into_iter().filter_map(|provider| hints.former.get(provider)) {
             let serves = |other: &Record| {
                 (other.type_token == former.type_token && other.id == former.id)
                     || (other.urn == former.urn && same_properties(&other.inputs, &former.inputs))
@@ -112,7 +110,7 @@ fn check_choices(chosen: &[Urn], providers: &[Record]) -> Result<()> {
     }))
 }
 
-/// From the surest sign to the least sure. Also says which it was.
+/// Picks a provider in place of a lost one, by the surest sign that fits. Also returns the reason.
 fn stand_in<'a>(
     record: &Record,
     providers: &'a [Record],

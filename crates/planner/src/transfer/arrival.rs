@@ -169,7 +169,7 @@ impl Arrival {
     }
 }
 
-/// An id alone does not show it: components have none, and some providers give all their objects the same.
+/// Ids alone cannot tell resources apart: components have none, and some providers use one id for all objects.
 fn is_same_resource(record: &Record, other: &Record, was_guarded: bool) -> bool {
     let same_content = || {
         record.provider == other.provider

@@ -32,7 +32,7 @@ pub fn put_on(record: &mut Record, to: &StackRef) {
     record.retain_on_delete |= record.has_object();
 }
 
-/// An update would drop the note along with the guard.
+/// Refuses a note from a newer purlin, since an update would drop the note along with the guard.
 pub fn check_note(record: &Record) -> Result<()> {
     let Some(version) = record.other_fields.get(FIELD).and_then(|note| note["version"].as_u64()) else {
         return Ok(());

@@ -108,7 +108,7 @@ fn remainder(source: &Snapshot, selection: &Selection) -> Result<(Snapshot, Vec<
     Ok((remainder, broken))
 }
 
-/// A lost parent is not among them: the record gets another.
+/// The edges that a record loses. A lost parent is not among them, since the record gets another.
 fn broken_ties(record: &Record, is_lost: impl Fn(&Urn) -> bool) -> Vec<BrokenEdge> {
     let mut lost: BTreeMap<Urn, BTreeSet<String>> = BTreeMap::new();
     let mut note = |urn: &Urn, way: &str| {

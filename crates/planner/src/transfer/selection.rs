@@ -26,27 +26,18 @@ impl Selection {
 
         let mut tops: HashSet<_> = urns.iter().collect();
         if include_parents {
-            let providers: HashSet<_> = source
-                .records
-                .iter()
-                .filter(|record| record.type_token.is_provider())
-                .map(|it| &it.urn)
-                .collect();
-            tops.extend(
-                urns.iter().flat_map(lineage).filter(|urn| !urn.is_root() && !providers.contains(urn)),
-            );
+            let providers = source.records.iter().filter(|record| record.type_token.is_provider());
+            let providers: HashSet<_> = providers.map(|record| &record.urn).collect();
+            let ancestors = urns.iter().flat_map(lineage);
+            tops.extend(ancestors.filter(|urn| !urn.is_root() && !providers.contains(urn)));
         }
         let family = parents.keys().copied().filter(|urn| lineage(urn).any(|urn| tops.contains(urn)));
-        let mut selection = Self {
-            family: family.cloned().collect(),
-            needed_there: HashSet::new(),
-            needed_here: HashSet::new(),
-        };
+        let (needed_there, needed_here) = (HashSet::new(), HashSet::new());
+        let mut selection = Self { family: family.cloned().collect(), needed_there, needed_here };
         selection.find_providers(source);
         if !source.records.iter().any(|record| selection.moves(record)) {
-            return Err(
-                Error::new("there is no resource to move").hint("`purlin stack --show-urns` lists them")
-            );
+            let hint = "`purlin stack --show-urns` lists them";
+            return Err(Error::new("there is no resource to move").hint(hint));
         }
         Ok(selection)
     }
