@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use purlin_environments::Catalog;
 use purlin_platform::sandbox::Sandbox;
 use purlin_state::Backend;
-use purlin_store::{Remote, Store};
+use purlin_store::{Blob, Remote, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::database::Db;
@@ -21,7 +22,7 @@ pub struct App {
     pub backend: Backend,
     pub master: MasterKey,
     pub settings: ServerOptions,
-    /// Under `purlin console`, where others write the backend and nobody signs in.
+    /// Set only under `purlin console`, where others write the backend and nobody signs in.
     pub survey: Option<Survey>,
     /// Under `purlin console`, what a request must show.
     pub console_token: Option<ConsoleToken>,
@@ -55,7 +56,7 @@ impl App {
         self.survey.is_some()
     }
 
-    /// The backend's functions block.
+    /// Runs `work` on a thread of its own, because the backend's functions block.
     pub async fn with_backend<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Backend) -> purlin_core::Result<T> + Send + 'static,
@@ -75,7 +76,19 @@ impl App {
         .await
     }
 
-    /// For work that nobody waits for.
+    pub async fn with_catalog<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Catalog) -> purlin_core::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.with_backend(move |backend| work(Catalog::new(backend.store().clone()))).await
+    }
+
+    pub async fn file(&self, key: &str) -> Result<Option<Blob>> {
+        let key = key.to_owned();
+        self.with_files(move |files| files.get(&key)).await
+    }
+
+    /// Logs the failure of work that nobody waits for.
     pub fn report(&self, what: &str, result: Result<()>) {
         if let Err(refusal) = result {
             (self.log)(&format!("{what} failed: {}", refusal.message));

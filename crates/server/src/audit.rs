@@ -46,16 +46,8 @@ impl Actor {
     }
 
     pub async fn did(&self, db: &Db, action: &str, object: &str, detail: &str) -> Result<()> {
-        sql("INSERT INTO audit (at, actor, via, address, action, object, detail) VALUES (?, ?, ?, ?, ?, ?, ?)")
-            .bind(Time::now())
-            .bind(&self.name)
-            .bind(&self.via)
-            .bind(&self.address)
-            .bind(action)
-            .bind(object)
-            .bind(detail)
-            .run(db)
-            .await
+        let insert = "INSERT INTO audit (at, actor, via, address, action, object, detail) VALUES (?, ?, ?, ?, ?, ?, ?)";
+        sql!(insert, Time::now(), &self.name, &self.via, &self.address, action, object, detail).run(db).await
     }
 
     /// Ends a transaction, so that a change and its entry stand or fall together.
@@ -66,7 +58,7 @@ impl Actor {
 }
 
 pub async fn list(db: &Db, filter: &AuditFilter, paging: &Paging) -> Result<Page<AuditEntry>> {
-    let query = sql("SELECT * FROM audit WHERE true")
+    let query = sql!("SELECT * FROM audit WHERE true")
         .and("at >= ?", filter.since)
         .and_words("lower(actor || ' ' || action || ' ' || object || ' ' || detail)", &filter.q);
     paging.newest_first(db, query, |entry: &AuditEntry| entry.id).await

@@ -1,7 +1,7 @@
 //! Environments, as they are listed and shown. Clients evaluate them.
 
 use purlin_config::cipher::AesCipher;
-use purlin_environments::{Catalog, Revision, Version};
+use purlin_environments::{Revision, Version};
 use purlin_store::concurrently;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -44,25 +44,18 @@ pub struct Which {
 }
 
 impl From<&Revision> for RevisionSummary {
-    fn from(own: &Revision) -> Self {
-        let (author, note) = (own.author.clone(), own.note.clone());
-        Self {
-            environment: own.name.to_string(),
-            revision: own.number,
-            created: own.created.into(),
-            author,
-            note,
-            tags: Vec::new(),
-        }
+    fn from(revision: &Revision) -> Self {
+        let (environment, created) = (revision.name.to_string(), revision.created.into());
+        let (author, note) = (revision.author.clone(), revision.note.clone());
+        Self { environment, revision: revision.number, created, author, note, tags: Vec::new() }
     }
 }
 
-/// Each with its latest revision.
+/// Lists the environments, each by its latest revision.
 pub async fn list(app: &App, principal: &Principal, paging: &Paging) -> Result<Page<RevisionSummary>> {
     let (principal, after, limit) =
         (principal.clone(), paging.cursor().unwrap_or_default().to_owned(), paging.limit()?);
-    let found = app.with_backend(move |backend| {
-        let catalog = Catalog::new(backend.store().clone());
+    let found = app.with_catalog(move |catalog| {
         let mut names = catalog.names()?;
         names.retain(|name| name.to_string() > after && principal.may(Role::Read, &name.into()));
         names.sort_by_key(ToString::to_string);
@@ -85,8 +78,7 @@ pub async fn list(app: &App, principal: &Principal, paging: &Paging) -> Result<P
 pub async fn revisions(app: &App, environment: &Object, paging: &Paging) -> Result<Page<RevisionSummary>> {
     let (latest, limit) = (revision(app, environment, Which { revision: None }).await?, paging.limit()?);
     let before = paging.number()?.map_or(u64::MAX, |number| number.try_into().unwrap_or(0));
-    let found = app.with_backend(move |backend| {
-        let catalog = Catalog::new(backend.store().clone());
+    let found = app.with_catalog(move |catalog| {
         let tags = catalog.tags(&latest)?;
         let numbers = Vec::from_iter(latest.numbers().filter(|(number, _)| *number < before).take(limit + 1));
         let read = concurrently(&numbers, |(number, serial)| {
@@ -100,8 +92,7 @@ pub async fn revisions(app: &App, environment: &Object, paging: &Paging) -> Resu
 
 async fn revision(app: &App, environment: &Object, which: Which) -> Result<Revision> {
     let name = environment.environment();
-    let found = app.with_backend(move |backend| {
-        let catalog = Catalog::new(backend.store().clone());
+    let found = app.with_catalog(move |catalog| {
         let Some(latest) = catalog.find(&name)? else { return Ok(None) };
         match which.revision {
             Some(number) if latest.numbers().all(|(known, _)| known != number) => Ok(None),
@@ -109,9 +100,8 @@ async fn revision(app: &App, environment: &Object, which: Which) -> Result<Revis
             None => Ok(Some(latest)),
         }
     });
-    found
-        .await?
-        .ok_or_else(|| Refusal::missing(format!("such revision of the environment {}", environment.label())))
+    let missing = || Refusal::missing(format!("such revision of the environment {}", environment.label()));
+    found.await?.ok_or_else(missing)
 }
 
 /// Its secrets are masked, unless they are shown to someone, which is logged.
@@ -127,9 +117,8 @@ pub async fn definition(
         && revision.key.is_some()
     {
         let key = WrappedKey::of_stored(revision.key.as_ref()).ok_or_else(not_held)?;
-        cipher = Some(AesCipher::new(
-            &key.unwrap(app, principal, &format!("revision {}", revision.number)).await?,
-        )?);
+        let key = key.unwrap(app, principal, &format!("revision {}", revision.number)).await?;
+        cipher = Some(AesCipher::new(&key)?);
     }
     let definition = revision.shown(cipher.as_ref().map(|cipher| cipher as _))?;
     let previous = revision.numbers().nth(1).map(|(number, _)| number);

@@ -43,11 +43,11 @@ impl Task {
         let content = serde_json::to_vec(&self).map_err(Refusal::fault)?;
         let tasks = vec![TaskBuilder::new(content).run_in_seconds(delay_seconds).max_attempts(1000).build()];
         match transaction {
-            Db::InSqlite(own) => apalis_sqlite::queries::push_tasks(&mut **own.lock().await, queue, &tasks)
+            Db::InSqlite(open) => apalis_sqlite::queries::push_tasks(&mut **open.lock().await, queue, &tasks)
                 .await
                 .map_err(Refusal::fault),
-            Db::InPostgres(own) => {
-                apalis_postgres::queries::push_tasks(&mut **own.lock().await, queue, tasks)
+            Db::InPostgres(open) => {
+                apalis_postgres::queries::push_tasks(&mut **open.lock().await, queue, tasks)
                     .await
                     .map_err(Refusal::fault)
             }
@@ -68,7 +68,7 @@ pub async fn consume(
     while !stopping.is_cancelled() {
         let (handler, own_log, own_stop) = (handler.clone(), log.clone(), stopping.clone());
         let handle = move |task: Task| {
-            // On its own, so that it goes on if the queue's connection fails.
+            // The handler is spawned, so that it goes on if the queue's connection fails.
             let (handling, log, stopping) = (tokio::spawn(handler(task)), own_log.clone(), own_stop.clone());
             async move {
                 // While the library waits for tasks it leaves its transaction open, which would lock all of SQLite.
@@ -109,8 +109,5 @@ pub async fn consume(
 pub async fn forget_done(db: &Db) -> Result<()> {
     let before = Time::now().plus(-DAY).0 / 1000;
     let (table, moment) = if db.is_postgres() { ("apalis.jobs", "to_timestamp(?)") } else { ("Jobs", "?") };
-    sql(format!("DELETE FROM {table} WHERE status = 'Done' AND done_at < {moment}"))
-        .bind(before)
-        .run(db)
-        .await
+    sql!(format!("DELETE FROM {table} WHERE status = 'Done' AND done_at < {moment}"), before).run(db).await
 }

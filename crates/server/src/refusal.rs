@@ -64,15 +64,10 @@ impl From<Error> for Refusal {
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         let first = error.diagnostics.first();
-        let place = first
-            .and_then(|diagnostic| diagnostic.site.as_ref())
-            .map(|site| format!("{site}: "))
-            .unwrap_or_default();
-        Self {
-            status,
-            message: format!("{place}{error}"),
-            hint: first.and_then(|diagnostic| diagnostic.hint.clone()),
-        }
+        let site = first.and_then(|diagnostic| diagnostic.site.as_ref());
+        let place = site.map(|site| format!("{site}: ")).unwrap_or_default();
+        let hint = first.and_then(|diagnostic| diagnostic.hint.clone());
+        Self { status, message: format!("{place}{error}"), hint }
     }
 }
 
@@ -84,10 +79,8 @@ impl From<Refusal> for Error {
 
 impl From<sqlx::Error> for Refusal {
     fn from(error: sqlx::Error) -> Self {
-        Self::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("the server's database failed: {}", with_causes(&error)),
-        )
+        let message = format!("the server's database failed: {}", with_causes(&error));
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum_server::Handle;
-use axum_server::tls_rustls::RustlsConfig;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use purlin_platform::access::{create_private_folder, private_folder};
 use purlin_platform::interrupts::Listener;
 use purlin_state::{Backend, Compression};
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::{oidc, people};
 use crate::app::{App, blocking};
-use crate::database::Db;
+use crate::database::{Db, sql};
 use crate::files::{FileTable, META};
 use crate::http::ConsoleToken;
 use crate::keys::{KEY_FILE, MasterKey};
@@ -26,7 +26,7 @@ use crate::worker::Isolation;
 use crate::{http, upkeep, worker};
 
 const DATABASE: &str = "purlin.db";
-/// Clients have patience of their own, so a store that is away is soon reported to them.
+/// Clients retry by themselves, so the server soon tells them of a store that does not answer.
 pub const STORE_PATIENCE: Duration = Duration::from_secs(2);
 const LAST_REQUESTS: Duration = Duration::from_secs(30);
 /// Values nest deeply, and are walked recursively.
@@ -158,24 +158,24 @@ async fn open_backend(
     let in_database =
         || Remote::over(Box::new(FileTable(db.clone())), "files".into(), String::new(), STORE_PATIENCE);
     let place = store.as_ref().map_or("the database".into(), |store| store.locate(""));
-    let own = purlin_state::BackendOptions {
+    let options = purlin_state::BackendOptions {
         compression: Compression::None,
         lease_seconds: settings.lease_seconds,
         local_files: data.to_owned(),
     };
     let store = Store::Remote(store.unwrap_or_else(in_database));
-    let known =
-        crate::database::sql("SELECT value FROM installation WHERE name = 'store'").texts(db).await?.pop();
-    let (was_at, is_first) = (known.clone().unwrap_or_default(), known.is_none());
+    let known = sql!("SELECT value FROM installation WHERE name = 'store'").texts(db).await?.pop();
     let backend = blocking(move || {
         // An empty store would have every stack create its resources a second time.
-        if !is_first && store.get(META.0)?.is_none() {
+        if let Some(was_at) = known
+            && store.get(META.0)?.is_none()
+        {
             return Err(Refusal::fault(format!(
                 "the store is empty, and this server's files were in {was_at}"
             ))
             .hint("give the same --store as before, or copy the files to the new one first"));
         }
-        let backend = Backend::open(store.clone(), own)?;
+        let backend = Backend::open(store.clone(), options)?;
         if !backend.has_projects() {
             return Err(Refusal::fault("the store has Pulumi's old layout, without projects")
                 .hint("serve an empty one, and bring each stack over with `purlin stack copy`"));
@@ -186,7 +186,7 @@ async fn open_backend(
     });
     let backend = backend.await?;
     let note = "INSERT INTO installation VALUES ('store', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
-    crate::database::sql(note).bind(place).run(db).await.map(|()| backend)
+    sql!(note, place).run(db).await.map(|()| backend)
 }
 
 async fn listen_until_stopped(
@@ -194,8 +194,8 @@ async fn listen_until_stopped(
     listener: TcpListener,
     tls: Option<RustlsConfig>,
 ) -> Result<()> {
-    let (handle, service) =
-        (Handle::new(), http::router(app).into_make_service_with_connect_info::<SocketAddr>());
+    let handle = Handle::new();
+    let service = http::router(app).into_make_service_with_connect_info::<SocketAddr>();
     let (stopping, stopper) = (app.stopping.clone(), handle.clone());
     tokio::spawn(async move {
         stopping.cancelled().await;
@@ -204,12 +204,7 @@ async fn listen_until_stopped(
     let server =
         axum_server::from_tcp(listener)?.acceptor(axum_server::accept::NoDelayAcceptor::new()).handle(handle);
     Ok(match tls {
-        Some(tls) => {
-            server
-                .map(|plain| axum_server::tls_rustls::RustlsAcceptor::new(tls).acceptor(plain))
-                .serve(service)
-                .await
-        }
+        Some(tls) => server.map(|plain| RustlsAcceptor::new(tls).acceptor(plain)).serve(service).await,
         None => server.serve(service).await,
     }?)
 }

@@ -36,9 +36,9 @@ impl Time {
         let seconds = Self::now().0.saturating_sub(self.0) / 1000;
         let span = match seconds.abs() {
             ..60 => return if seconds < 0 { "in a moment" } else { "just now" }.into(),
-            own @ ..HOUR => format!("{} min", own / 60),
-            own if own < 2 * DAY => format!("{} h", own / HOUR),
-            own => format!("{} days", own / DAY),
+            span @ ..HOUR => format!("{} min", span / 60),
+            span if span < 2 * DAY => format!("{} h", span / HOUR),
+            span => format!("{} days", span / DAY),
         };
         if seconds < 0 { format!("in {span}") } else { format!("{span} ago") }
     }
@@ -64,9 +64,7 @@ impl Serialize for Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse::<Timestamp>()
-            .map(Self::from)
-            .map_err(serde::de::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        text.parse::<Timestamp>().map(Self::from).map_err(serde::de::Error::custom)
     }
 }

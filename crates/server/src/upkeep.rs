@@ -17,9 +17,9 @@ const TICK: Duration = Duration::from_secs(1);
 const DELIVERIES_AT_ONCE: usize = 16;
 
 pub async fn run(app: Arc<App>) {
-    let own = app.clone();
+    let shared = app.clone();
     let deliver: Handler = Arc::new(move |task| {
-        let app = own.clone();
+        let app = shared.clone();
         Box::pin(async move {
             let Task::Deliver { delivery, attempt } = task else { return Ok(()) };
             deliveries::attempt(&app, delivery, attempt).await
@@ -35,21 +35,19 @@ pub async fn run(app: Arc<App>) {
 }
 
 async fn tick(app: &App) {
-    let (lease, mut listening_since, mut tidied) =
-        (i64::from(app.settings.lease_seconds), Time::now(), None::<Instant>);
+    let lease = i64::from(app.settings.lease_seconds);
+    let (mut listening_since, mut tidied) = (Time::now(), None::<Instant>);
     while app.stopping.run_until_cancelled(tokio::time::sleep(TICK)).await.is_some() {
-        if let Err(refusal) = sql("SELECT 1").run(&app.db).await {
-            // While the database is away nobody can be heard, so silence says nothing.
+        if let Err(refusal) = sql!("SELECT 1").run(&app.db).await {
+            // No worker can write a heartbeat while the database is down, so that time does not count as silence.
             app.report("asking the database", Err(refusal));
             listening_since = Time::now();
             continue;
         }
         let silent_since = Time::now().plus(-lease);
         if listening_since < silent_since {
-            app.report(
-                "looking for silent deployments",
-                progress::interrupt_silent(&app.db, silent_since).await,
-            );
+            let interrupted = progress::interrupt_silent(&app.db, silent_since).await;
+            app.report("looking for silent deployments", interrupted);
         }
         app.report("queueing what is due", causes::queue_due(&app.db).await);
         app.report("following up earlier writes", changes::settle_abandoned(app).await);

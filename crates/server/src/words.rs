@@ -44,8 +44,8 @@ macro_rules! words {
         }
 
         impl From<$name> for crate::database::Argument {
-            fn from(own: $name) -> Self {
-                own.word().into()
+            fn from(value: $name) -> Self {
+                value.word().into()
             }
         }
     };

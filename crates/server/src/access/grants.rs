@@ -28,22 +28,19 @@ pub struct NewGrant {
     pub scope: String,
 }
 
-/// With those of a user's teams. `None` for a user who is disabled.
+/// Returns a subject's grants, with those of a user's teams. A disabled user gets `None`.
 pub async fn held_by(db: &Db, subject: &str) -> Result<Option<Vec<Grant>>> {
     let mut subjects = vec![subject.to_owned()];
     if let Some(name) = subject.strip_prefix("user:") {
         let Some(user) = people::user(db, name).await?.filter(|user| !user.disabled) else { return Ok(None) };
         subjects.extend(people::teams_of(db, &user).await?.iter().map(|team| format!("team:{team}")));
     }
-    sql("SELECT * FROM grants WHERE subject IN {each ?} ORDER BY id")
-        .bind(json(&subjects))
-        .all(db)
-        .await
-        .map(Some)
+    let held = sql!("SELECT * FROM grants WHERE subject IN {each ?} ORDER BY id", json(&subjects));
+    held.all(db).await.map(Some)
 }
 
 pub async fn list(db: &Db, paging: &Paging) -> Result<Page<Grant>> {
-    paging.newest_first(db, sql("SELECT * FROM grants WHERE true"), |grant: &Grant| grant.id).await
+    paging.newest_first(db, sql!("SELECT * FROM grants WHERE true"), |grant: &Grant| grant.id).await
 }
 
 pub async fn add(db: &Db, actor: &Actor, new: NewGrant) -> Result<Grant> {
@@ -58,19 +55,14 @@ pub async fn add(db: &Db, actor: &Actor, new: NewGrant) -> Result<Grant> {
 }
 
 pub async fn insert(db: &Db, new: &NewGrant) -> Result<Grant> {
-    sql("INSERT INTO grants (subject, role, scope) VALUES (?, ?, ?)")
-        .then("ON CONFLICT (subject, role, scope) DO UPDATE SET role = excluded.role RETURNING *")
-        .bind(&new.subject)
-        .bind(new.role)
-        .bind(&new.scope)
-        .only(db)
-        .await
+    let insert = "INSERT INTO grants (subject, role, scope) VALUES (?, ?, ?) \
+        ON CONFLICT (subject, role, scope) DO UPDATE SET role = excluded.role RETURNING *";
+    sql!(insert, &new.subject, new.role, &new.scope).only(db).await
 }
 
 pub async fn remove(db: &Db, actor: &Actor, id: i64) -> Result<()> {
     let transaction = db.begin().await?;
-    let grant =
-        sql("DELETE FROM grants WHERE id = ? RETURNING *").bind(id).one::<Grant>(&transaction).await?;
+    let grant = sql!("DELETE FROM grants WHERE id = ? RETURNING *", id).one::<Grant>(&transaction).await?;
     let grant = grant.ok_or_else(|| Refusal::missing(format!("grant {id}")))?;
     actor.commit(transaction, "grant.removed", &grant.subject, &grant.describe()).await
 }

@@ -20,7 +20,7 @@ use url::Url;
 use crate::options::Oidc;
 use crate::refusal::{Refusal, Result};
 
-/// Those with a public key. A shared secret is not one.
+/// Only algorithms with a public key are accepted, and none that uses a shared secret.
 const ALGORITHMS: [Algorithm; 7] = [
     Algorithm::RsaSsaPkcs1V15Sha256,
     Algorithm::RsaSsaPkcs1V15Sha384,
@@ -58,25 +58,16 @@ pub struct Person {
 impl Oidc {
     /// Returns where to send the browser.
     pub async fn begin(&self, callback: String) -> Result<(Url, Attempt)> {
-        let (client, (challenge, verifier)) =
-            (self.client(callback).await?, PkceCodeChallenge::new_random_sha256());
+        let client = self.client(callback).await?;
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+        let flow = CoreAuthenticationFlow::AuthorizationCode;
         let (url, state, nonce) = client
-            .authorize_url(
-                CoreAuthenticationFlow::AuthorizationCode,
-                CsrfToken::new_random,
-                Nonce::new_random,
-            )
+            .authorize_url(flow, CsrfToken::new_random, Nonce::new_random)
             .add_scopes(self.scopes.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new))
             .set_pkce_challenge(challenge)
             .url();
-        Ok((
-            url,
-            Attempt {
-                state: state.into_secret(),
-                nonce: nonce.secret().clone(),
-                verifier: verifier.into_secret(),
-            },
-        ))
+        let (state, nonce, verifier) = (state.into_secret(), nonce.secret().clone(), verifier.into_secret());
+        Ok((url, Attempt { state, nonce, verifier }))
     }
 
     pub async fn finish(&self, callback: String, attempt: Attempt, code: String) -> Result<Person> {
@@ -122,7 +113,7 @@ impl Oidc {
     }
 }
 
-/// A CI system's description has no place to sign in at, so the library would not take it.
+/// The discovery document is read by hand: a CI system's has no authorization endpoint, which the library demands.
 pub async fn verify(token: &str, issuer: &str, audience: &str) -> Result<()> {
     let description = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
     let description: Json = get(&description, None).await?;
@@ -135,12 +126,12 @@ pub async fn verify(token: &str, issuer: &str, audience: &str) -> Result<()> {
     if starts.is_some_and(|starts| starts > jiff::Timestamp::now().as_second() + 60) {
         return Err(Refusal::invalid("it is not valid yet"));
     }
-    let invalid = |error: &dyn std::error::Error| Refusal::invalid(with_causes(error));
     let token: CoreIdToken = token.parse().map_err(|_| Refusal::invalid("it is malformed"))?;
-    token.claims(&verifier, |_: Option<&Nonce>| Ok(())).map(drop).map_err(|error| invalid(&error))
+    let checked = token.claims(&verifier, |_: Option<&Nonce>| Ok(()));
+    checked.map(drop).map_err(|error| Refusal::invalid(with_causes(&error)))
 }
 
-/// Nothing is checked.
+/// Reads a token's claims without verifying it.
 pub fn claims_of(token: &str) -> Option<Map<String, Json>> {
     serde_json::from_slice(&decode_base64(token.split('.').nth(1)?)?).ok()
 }
@@ -154,10 +145,8 @@ pub fn texts_in(claim: Option<&Json>) -> Vec<String> {
 }
 
 pub fn check_address(text: &str) -> Result<Url> {
-    Url::parse(text)
-        .ok()
-        .filter(is_private)
-        .ok_or_else(|| Refusal::invalid("an identity provider's address starts with https://"))
+    let url = Url::parse(text).ok().filter(is_private);
+    url.ok_or_else(|| Refusal::invalid("an identity provider's address starts with https://"))
 }
 
 async fn get<T: DeserializeOwned>(url: &str, token: Option<&str>) -> Result<T> {
@@ -166,8 +155,10 @@ async fn get<T: DeserializeOwned>(url: &str, token: Option<&str>) -> Result<T> {
         request = request.header("authorization", format!("Bearer {token}"));
     }
     let answer = send(request.body(Vec::new()).map_err(failed)?).await.map_err(failed)?;
-    let content = serde_json::from_slice(answer.body()).ok().filter(|_| answer.status().is_success());
-    content.ok_or_else(|| failed(err!("{url} answered {}, and not as expected", answer.status())))
+    match serde_json::from_slice(answer.body()) {
+        Ok(content) if answer.status().is_success() => Ok(content),
+        _ => Err(failed(err!("{url} answered {}, and not as expected", answer.status()))),
+    }
 }
 
 async fn send(request: HttpRequest) -> Result<HttpResponse, Error> {
@@ -182,8 +173,6 @@ async fn send(request: HttpRequest) -> Result<HttpResponse, Error> {
 }
 
 fn failed(error: impl std::error::Error) -> Refusal {
-    Refusal::new(
-        axum::http::StatusCode::BAD_GATEWAY,
-        format!("the identity provider failed: {}", with_causes(&error)),
-    )
+    let message = format!("the identity provider failed: {}", with_causes(&error));
+    Refusal::new(axum::http::StatusCode::BAD_GATEWAY, message)
 }

@@ -56,11 +56,11 @@ pub struct Membership {
 }
 
 pub async fn user(db: &Db, name: &str) -> Result<Option<User>> {
-    sql("SELECT * FROM users WHERE name = ?").bind(name).one(db).await
+    sql!("SELECT * FROM users WHERE name = ?", name).one(db).await
 }
 
 pub async fn users(db: &Db, paging: &Paging) -> Result<Page<User>> {
-    paging.by_name(db, sql("SELECT * FROM users WHERE true"), |user: &User| user.name.clone()).await
+    paging.by_name(db, sql!("SELECT * FROM users WHERE true"), |user: &User| user.name.clone()).await
 }
 
 pub async fn put_user(db: &Db, actor: &Actor, name: &str, change: UserChange) -> Result<User> {
@@ -71,28 +71,24 @@ pub async fn put_user(db: &Db, actor: &Actor, name: &str, change: UserChange) ->
     }
     let was_disabled = user(&transaction, name).await?.is_some_and(|old| old.disabled);
     let user = insert_user(&transaction, name, change.disabled.unwrap_or(was_disabled)).await?;
-    actor
-        .commit(transaction, "user.set", &subject, if user.disabled { "disabled" } else { "enabled" })
-        .await?;
+    let detail = if user.disabled { "disabled" } else { "enabled" };
+    actor.commit(transaction, "user.set", &subject, detail).await?;
     Ok(user)
 }
 
 async fn insert_user(db: &Db, name: &str, disabled: bool) -> Result<User> {
-    sql("INSERT INTO users (name, groups, disabled) VALUES (?, '[]', ?)")
-        .then("ON CONFLICT (name) DO UPDATE SET disabled = excluded.disabled RETURNING *")
-        .bind(name)
-        .bind(disabled)
-        .only(db)
-        .await
+    let insert = "INSERT INTO users (name, groups, disabled) VALUES (?, '[]', ?) \
+        ON CONFLICT (name) DO UPDATE SET disabled = excluded.disabled RETURNING *";
+    sql!(insert, name, disabled).only(db).await
 }
 
-/// A user keeps their first name, and never gets one that is taken: a provider may let people choose theirs.
+/// A user keeps the name of their first sign-in and never gets a taken one, since people may choose their own.
 pub async fn sign_in(db: &Db, identity: &str, name: &str, groups: &[String]) -> Result<User> {
     check_text("the name from the identity provider", name, 200)?;
-    let insert = sql("INSERT INTO users (name, identity, groups) VALUES (?, ?, '[]') ON CONFLICT DO NOTHING");
-    insert.bind(name).bind(identity).run(db).await?;
-    let update = sql("UPDATE users SET groups = ?, signed_in = ? WHERE identity = ? RETURNING *");
-    match update.bind(json(&groups)).bind(Time::now()).bind(identity).one::<User>(db).await? {
+    let insert = "INSERT INTO users (name, identity, groups) VALUES (?, ?, '[]') ON CONFLICT DO NOTHING";
+    sql!(insert, name, identity).run(db).await?;
+    let update = "UPDATE users SET groups = ?, signed_in = ? WHERE identity = ? RETURNING *";
+    match sql!(update, json(&groups), Time::now(), identity).one::<User>(db).await? {
         Some(user) if user.disabled => Err(Refusal::forbidden(format!("the user {} is disabled", user.name))),
         Some(user) => Ok(user),
         None => Err(Refusal::conflict(format!("the name {name} belongs to another user"))
@@ -101,11 +97,11 @@ pub async fn sign_in(db: &Db, identity: &str, name: &str, groups: &[String]) -> 
 }
 
 pub async fn teams(db: &Db, paging: &Paging) -> Result<Page<Team>> {
-    paging.by_name(db, sql("SELECT * FROM teams WHERE true"), |team: &Team| team.name.clone()).await
+    paging.by_name(db, sql!("SELECT * FROM teams WHERE true"), |team: &Team| team.name.clone()).await
 }
 
 pub async fn teams_of(db: &Db, user: &User) -> Result<Vec<String>> {
-    let teams = sql("SELECT * FROM teams ORDER BY name").all::<Team>(db).await?.into_iter();
+    let teams = sql!("SELECT * FROM teams ORDER BY name").all::<Team>(db).await?.into_iter();
     let has = |team: &Team| {
         team.members.contains(&user.name) || team.groups.iter().any(|group| user.groups.contains(group))
     };
@@ -119,17 +115,11 @@ pub async fn put_team(db: &Db, actor: &Actor, name: &str, membership: Membership
     for member in membership.members.iter().flatten() {
         check_subject(&transaction, &format!("user:{member}")).await?;
     }
-    sql("INSERT INTO teams VALUES (?, '[]', '[]') ON CONFLICT DO NOTHING")
-        .bind(name)
-        .run(&transaction)
-        .await?;
-    let team: Team = sql("UPDATE teams SET groups = coalesce(?, groups), members = coalesce(?, members)")
-        .then("WHERE name = ? RETURNING *")
-        .bind(json(&membership.groups))
-        .bind(json(&membership.members))
-        .bind(name)
-        .only(&transaction)
-        .await?;
+    sql!("INSERT INTO teams VALUES (?, '[]', '[]') ON CONFLICT DO NOTHING", name).run(&transaction).await?;
+    let update = "UPDATE teams SET groups = coalesce(?, groups), members = coalesce(?, members) \
+        WHERE name = ? RETURNING *";
+    let team: Team =
+        sql!(update, json(&membership.groups), json(&membership.members), name).only(&transaction).await?;
     let detail = format!("groups: {}; members: {}", team.groups.join(", "), team.members.join(", "));
     actor.commit(transaction, "team.set", &format!("team:{name}"), &detail).await?;
     Ok(team)
@@ -138,11 +128,11 @@ pub async fn put_team(db: &Db, actor: &Actor, name: &str, membership: Membership
 /// Its grants and tokens go with it, or a later team of that name would have them.
 pub async fn remove_team(db: &Db, actor: &Actor, name: &str) -> Result<()> {
     let (transaction, subject) = (db.begin().await?, format!("team:{name}"));
-    if !sql("DELETE FROM teams WHERE name = ? RETURNING name").bind(name).finds(&transaction).await? {
+    if !sql!("DELETE FROM teams WHERE name = ? RETURNING name", name).finds(&transaction).await? {
         return Err(Refusal::missing(format!("team {name}")));
     }
-    sql("DELETE FROM grants WHERE subject = ?").bind(&subject).run(&transaction).await?;
-    sql("DELETE FROM tokens WHERE subject = ?").bind(&subject).run(&transaction).await?;
+    sql!("DELETE FROM grants WHERE subject = ?", &subject).run(&transaction).await?;
+    sql!("DELETE FROM tokens WHERE subject = ?", &subject).run(&transaction).await?;
     actor.commit(transaction, "team.removed", &subject, "").await
 }
 
@@ -155,20 +145,19 @@ pub async fn check_subject(db: &Db, subject: &str) -> Result<()> {
                 .hint("write user:NAME or team:NAME"));
         }
     };
-    if sql(query).bind(name).finds(db).await? {
+    if sql!(query, name).finds(db).await? {
         return Ok(());
     }
     Err(Refusal::invalid(format!("there is no {subject}"))
         .hint("a user exists once they have signed in, or were added"))
 }
 
-/// Returns a token for the first administrator: once, and again only `anew`.
+/// Returns a token for the first administrator on the first call, and later only if `anew` is set.
 pub async fn first_administrator(db: &Db, anew: bool) -> Result<Option<String>> {
     let transaction = db.begin().await?;
-    let mark = sql(
-        "INSERT INTO installation VALUES ('first administrator', ?) ON CONFLICT DO NOTHING RETURNING name",
-    );
-    if !mark.bind(FIRST_USER).finds(&transaction).await? && !anew {
+    let mark =
+        "INSERT INTO installation VALUES ('first administrator', ?) ON CONFLICT DO NOTHING RETURNING name";
+    if !sql!(mark, FIRST_USER).finds(&transaction).await? && !anew {
         return Ok(None);
     }
     let subject = format!("user:{FIRST_USER}");
@@ -181,14 +170,12 @@ pub async fn first_administrator(db: &Db, anew: bool) -> Result<Option<String>> 
 }
 
 pub async fn admit_administrators(db: &Db, group: &str) -> Result<()> {
-    let known = sql("SELECT * FROM teams WHERE name = ?").bind(ADMINISTRATORS).one::<Team>(db).await?;
+    let known = sql!("SELECT * FROM teams WHERE name = ?", ADMINISTRATORS).one::<Team>(db).await?;
     if known.as_ref().is_some_and(|team| team.groups == [group]) {
         return Ok(());
     }
-    let membership = Membership {
-        groups: Some(vec![group.into()]),
-        members: Some(known.map(|team| team.members).unwrap_or_default()),
-    };
+    let members = known.map(|team| team.members).unwrap_or_default();
+    let membership = Membership { groups: Some(vec![group.into()]), members: Some(members) };
     put_team(db, &Actor::system(), ADMINISTRATORS, membership).await?;
     grants::add(db, &Actor::system(), administrator(&format!("team:{ADMINISTRATORS}"))).await.map(drop)
 }

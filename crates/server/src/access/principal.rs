@@ -46,14 +46,14 @@ impl Principal {
         };
         let via = format!("{} {} ({})", token.kind, token.id, token.name);
         let actor = Actor { name: token.subject.clone(), via, address, deployment: None };
-        let own = Self { actor, token: token.id, ..Self::default() };
+        let principal = Self { actor, token: token.id, ..Self::default() };
         match token.subject.strip_prefix("deployment:").and_then(|id| id.parse().ok()) {
-            Some(id) => own.working_on(db, id, &token.name).await,
-            None => Ok(rights_of(db, &token.subject).await?.map(|rights| Self { rights, ..own })),
+            Some(id) => principal.working_on(db, id, &token.name).await,
+            None => Ok(rights_of(db, &token.subject).await?.map(|rights| Self { rights, ..principal })),
         }
     }
 
-    /// A deployment has its own stack, what is granted to that stack, and no more than its sponsor of the rest.
+    /// A deployment has rights on its own stack, the grants to that stack, and at most its sponsor's on the rest.
     async fn working_on(mut self, db: &Db, id: i64, phase: &str) -> Result<Option<Self>> {
         let deployment = deployments::get(db, id).await?;
         if deployment.status.word() != phase {
@@ -61,7 +61,7 @@ impl Principal {
         }
         deployments::progress::note_life(db, &deployment).await?;
         let (stack, is_applying) = (deployment.object()?, deployment.status == Status::Applying);
-        let mut lent = match &deployment.sponsor {
+        let mut inherited = match &deployment.sponsor {
             Some(sponsor) => rights_of(db, sponsor).await?.unwrap_or_default(),
             None => Vec::new(),
         };
@@ -73,10 +73,10 @@ impl Principal {
                 let within = within.map(|object| Right { scope: object.into(), ..right.clone() });
                 Vec::from_iter(within.chain([Right { role: Role::Read, ..right.clone() }]))
             };
-            lent = lent.iter().flat_map(narrow).collect();
+            inherited = inherited.iter().flat_map(narrow).collect();
         }
-        lent.extend(rights_of(db, &stack.to_string()).await?.unwrap_or_default());
-        for right in lent {
+        inherited.extend(rights_of(db, &stack.to_string()).await?.unwrap_or_default());
+        for right in inherited {
             let roles = [Role::Read, Role::ReadSecrets, Role::Deploy].into_iter();
             let roles = roles.filter(|role| right.role.includes(*role));
             self.rights.extend(roles.map(|role| Right { role, is_everywhere: false, ..right.clone() }));
@@ -98,6 +98,11 @@ impl Principal {
             (Some(job), Role::Deploy, _) if !job.is_applying => false,
             _ => self.rights.iter().any(|right| right.role.includes(role) && right.scope.has(object)),
         }
+    }
+
+    /// `label` is `PROJECT/STACK`.
+    pub fn may_read_stack(&self, label: &str) -> bool {
+        Object::labelled(Kind::Stack, label).is_ok_and(|stack| self.may(Role::Read, &stack))
     }
 
     pub fn may_everywhere(&self, role: Role) -> bool {
@@ -144,10 +149,8 @@ impl Principal {
         if self.may_everywhere(Role::Read) {
             return Ok(None);
         }
-        let mut names = sql("SELECT name FROM stacks").texts(db).await?;
-        names.retain(|name| {
-            Object::labelled(Kind::Stack, name).is_ok_and(|stack| self.may(Role::Read, &stack))
-        });
+        let mut names = sql!("SELECT name FROM stacks").texts(db).await?;
+        names.retain(|name| self.may_read_stack(name));
         Ok(Some(json(&names)))
     }
 }

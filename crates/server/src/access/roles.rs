@@ -124,7 +124,7 @@ impl Scope {
         }
     }
 
-    /// `project:*` is not: it leaves out what belongs to the server as a whole.
+    /// `project:*` is not everything, because it leaves out what belongs to the server as a whole.
     pub fn is_everything(text: &str) -> bool {
         text == "*"
     }

@@ -14,7 +14,7 @@ use crate::words::words;
 
 const DEFAULT_SECONDS: i64 = 90 * DAY;
 const MOST_SECONDS: i64 = 366 * DAY;
-/// The time of the last use is written no more often.
+/// A token's last use is recorded at most this often.
 const USE_GRAIN_SECONDS: i64 = 60;
 
 words! {
@@ -62,27 +62,23 @@ pub async fn issue(
     parent: Option<i64>,
 ) -> Result<IssuedToken> {
     let (secret, now) = (format!("{TOKEN_PREFIX}{}", random_text()?), Time::now());
-    let token = sql("INSERT INTO tokens (digest, kind, subject, name, parent, created, expires)")
-        .then("VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING *")
-        .bind(digest(secret.as_bytes()))
-        .bind(kind)
-        .bind(subject)
-        .bind(name)
-        .bind(parent)
-        .bind(now)
-        .bind(now.plus(seconds))
+    let insert = "INSERT INTO tokens (digest, kind, subject, name, parent, created, expires) \
+        VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING *";
+    let token = sql!(insert, digest(secret.as_bytes()), kind, subject, name, parent, now, now.plus(seconds))
         .only(db)
         .await?;
     Ok(IssuedToken { token, secret })
 }
 
 pub async fn find(db: &Db, secret: &str) -> Result<Option<Token>> {
-    let (query, now) = (sql("SELECT * FROM tokens WHERE digest = ? AND expires > ?"), Time::now());
-    let token = query.bind(digest(secret.as_bytes())).bind(now).one::<Token>(db).await?;
-    let is_due =
-        |token: &&Token| token.kind != TokenKind::Job && token.used < Some(now.plus(-USE_GRAIN_SECONDS));
-    if let Some(token) = token.as_ref().filter(is_due) {
-        sql("UPDATE tokens SET used = ? WHERE id = ?").bind(now).bind(token.id).run(db).await?;
+    let now = Time::now();
+    let query = "SELECT * FROM tokens WHERE digest = ? AND expires > ?";
+    let token = sql!(query, digest(secret.as_bytes()), now).one::<Token>(db).await?;
+    if let Some(token) = &token
+        && token.kind != TokenKind::Job
+        && token.used < Some(now.plus(-USE_GRAIN_SECONDS))
+    {
+        sql!("UPDATE tokens SET used = ? WHERE id = ?", now, token.id).run(db).await?;
     }
     Ok(token)
 }
@@ -110,10 +106,10 @@ pub async fn create(db: &Db, principal: &Principal, new: NewToken) -> Result<Iss
     Ok(issued)
 }
 
-/// An administrator has everyone's, and a user their own. A team's token has only itself.
+/// An administrator reaches all tokens, a user their own, and a team's token only itself.
 fn within_reach(query: &str, principal: &Principal) -> crate::database::Sql {
     let is_limited = !principal.may_everywhere(Role::Administer);
-    sql(query)
+    sql!(query)
         .and("subject = ?", is_limited.then_some(&principal.actor.name))
         .and("id = ?", (is_limited && principal.user().is_none()).then_some(principal.token))
 }
@@ -134,5 +130,5 @@ pub async fn revoke(db: &Db, principal: &Principal, id: i64) -> Result<()> {
 }
 
 pub async fn forget_expired(db: &Db) -> Result<()> {
-    sql("DELETE FROM tokens WHERE expires < ?").bind(Time::now()).run(db).await
+    sql!("DELETE FROM tokens WHERE expires < ?", Time::now()).run(db).await
 }

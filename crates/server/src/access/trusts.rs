@@ -47,18 +47,15 @@ fn an_hour() -> i64 {
 }
 
 pub async fn list(db: &Db, paging: &Paging) -> Result<Page<Trust>> {
-    paging.newest_first(db, sql("SELECT * FROM trusts WHERE true"), |trust: &Trust| trust.id).await
+    paging.newest_first(db, sql!("SELECT * FROM trusts WHERE true"), |trust: &Trust| trust.id).await
 }
 
 pub async fn add(db: &Db, actor: &Actor, terms: TrustTerms) -> Result<Trust> {
     oidc::check_address(&terms.issuer)?;
     check_text("the audience", &terms.audience, 500)?;
     check_text("the subject", &terms.subject, 500)?;
-    if [&terms.subject]
-        .into_iter()
-        .chain(terms.claims.values())
-        .all(|pattern| pattern.trim_matches('*').is_empty())
-    {
+    let is_wildcard = |pattern: &String| pattern.trim_matches('*').is_empty();
+    if is_wildcard(&terms.subject) && terms.claims.values().all(is_wildcard) {
         return Err(Refusal::invalid("this would trust every customer of that issuer")
             .hint("name your repository in `subject` or in `claims`"));
     }
@@ -67,24 +64,18 @@ pub async fn add(db: &Db, actor: &Actor, terms: TrustTerms) -> Result<Trust> {
     }
     let (transaction, team) = (db.begin().await?, format!("team:{}", terms.team));
     people::check_subject(&transaction, &team).await?;
-    let trust: Trust = sql("INSERT INTO trusts (issuer, audience, subject, claims, team, seconds)")
-        .then("VALUES (?, ?, ?, ?, ?, ?) RETURNING *")
-        .bind(&terms.issuer)
-        .bind(&terms.audience)
-        .bind(&terms.subject)
-        .bind(json(&terms.claims))
-        .bind(&terms.team)
-        .bind(terms.seconds)
-        .only(&transaction)
-        .await?;
+    let insert = "INSERT INTO trusts (issuer, audience, subject, claims, team, seconds) \
+        VALUES (?, ?, ?, ?, ?, ?) RETURNING *";
+    let TrustTerms { issuer, audience, subject, claims, seconds, .. } = &terms;
+    let insert = sql!(insert, issuer, audience, subject, json(claims), &terms.team, *seconds);
+    let trust: Trust = insert.only(&transaction).await?;
     actor.commit(transaction, "trust.added", &team, &trust.describe()).await?;
     Ok(trust)
 }
 
 pub async fn remove(db: &Db, actor: &Actor, id: i64) -> Result<()> {
     let transaction = db.begin().await?;
-    let trust =
-        sql("DELETE FROM trusts WHERE id = ? RETURNING *").bind(id).one::<Trust>(&transaction).await?;
+    let trust = sql!("DELETE FROM trusts WHERE id = ? RETURNING *", id).one::<Trust>(&transaction).await?;
     let trust = trust.ok_or_else(|| Refusal::missing(format!("trust {id}")))?;
     actor.commit(transaction, "trust.removed", &format!("team:{}", trust.terms.team), &trust.describe()).await
 }
@@ -98,7 +89,7 @@ pub async fn exchange(db: &Db, address: &str, token: &str) -> Result<IssuedToken
     };
     let has = |name: &str, pattern: &str| claim(name).is_some_and(|value| fits(pattern, &value));
     let trusts =
-        sql("SELECT * FROM trusts WHERE issuer = ? ORDER BY id").bind(claim("iss")).all::<Trust>(db).await?;
+        sql!("SELECT * FROM trusts WHERE issuer = ? ORDER BY id", claim("iss")).all::<Trust>(db).await?;
     let Some(Trust { terms, .. }) = trusts.into_iter().find(|Trust { terms, .. }| {
         oidc::texts_in(claims.get("aud")).contains(&terms.audience)
             && has("sub", &terms.subject)
@@ -111,9 +102,8 @@ pub async fn exchange(db: &Db, address: &str, token: &str) -> Result<IssuedToken
         (db.begin().await?, format!("team:{}", terms.team), claim("sub").unwrap_or_default());
     let issued = tokens::issue(&transaction, TokenKind::Ci, &team, &job, terms.seconds, None).await?;
     let actor = Actor { name: team.clone(), via: terms.issuer, address: address.into(), deployment: None };
-    actor
-        .commit(transaction, "token.exchanged", &team, &format!("token {} ({job})", issued.token.id))
-        .await?;
+    let detail = format!("token {} ({job})", issued.token.id);
+    actor.commit(transaction, "token.exchanged", &team, &detail).await?;
     Ok(issued)
 }
 

@@ -12,7 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::access::Role;
 use crate::files::{self, MAX_FILE};
 use crate::http::Access::{Somewhere, Stack};
-use crate::http::{Body, Call, Done, Query, Raw, Route, Untyped};
+use crate::http::{Body, Call, Query, Raw, Route, Untyped};
 use crate::keys::WrappedKey;
 use crate::refusal::{Refusal, Result};
 use crate::stacks::unseen::{self, Unseen};
@@ -22,34 +22,19 @@ const NAMES_AT_ONCE: usize = 10_000;
 pub fn routes() -> Vec<Route> {
     let reader = Somewhere(Role::Read);
     vec![
-        Route::new(
-            "GET /api/files/{*key}",
-            reader,
-            read,
-            "Read a file. Its version and time are in purlin-* headers",
-        ),
-        Route::new("PUT /api/files/{*key}", reader, write, "Write a file. 412 if the condition fails")
+        Route::new("GET /api/files/{*key}", reader, read)
+            .summary("Read a file. Its version and time are in purlin-* headers"),
+        Route::new("PUT /api/files/{*key}", reader, write)
+            .summary("Write a file. 412 if the condition fails")
             .taking(|_| MAX_FILE),
-        Route::new("POST /api/file-deletions", reader, delete, "Delete up to 1000 files"),
-        Route::new("GET /api/folders/{*key}", reader, list, "List a folder"),
-        Route::new(
-            "GET /api/stacks/{project}/{name}/unseen",
-            Stack(Role::Read),
-            unseen,
-            "Tell what a stack has to do with the stacks that the caller may not read",
-        ),
-        Route::new(
-            "POST /api/keys/wrap",
-            Somewhere(Role::Deploy),
-            wrap,
-            "Wrap a new key for a stack or an environment",
-        ),
-        Route::new(
-            "POST /api/keys/unwrap",
-            reader,
-            unwrap,
-            "Open a key, with readSecrets on what it guards. This is logged",
-        ),
+        Route::new("POST /api/file-deletions", reader, delete).summary("Delete up to 1000 files"),
+        Route::new("GET /api/folders/{*key}", reader, list).summary("List a folder"),
+        Route::new("GET /api/stacks/{project}/{name}/unseen", Stack(Role::Read), unseen)
+            .summary("Tell what a stack has to do with the stacks that the caller may not read"),
+        Route::new("POST /api/keys/wrap", Somewhere(Role::Deploy), wrap)
+            .summary("Wrap a new key for a stack or an environment"),
+        Route::new("POST /api/keys/unwrap", reader, unwrap)
+            .summary("Open a key, with readSecrets on what it guards. This is logged"),
     ]
 }
 
@@ -124,8 +109,8 @@ async fn write(
     Ok(Body(Written { version: version.encode() }))
 }
 
-async fn delete(call: Call, Body(deletion): Body<Deletion>) -> Result<Done> {
-    files::delete(&call.app, &call.principal, deletion.keys).await.map(|()| Done)
+async fn delete(call: Call, Body(deletion): Body<Deletion>) -> Result<()> {
+    files::delete(&call.app, &call.principal, deletion.keys).await
 }
 
 async fn list(call: Call, Query(FolderCursor { after }): Query<FolderCursor>) -> Result<Body<FolderPage>> {
@@ -144,9 +129,8 @@ async fn unseen(call: Call, _: ()) -> Result<Body<Unseen>> {
 async fn wrap(call: Call, Body(plain): Body<PlainKey>) -> Result<Body<EncryptedKey>> {
     let key = BASE64_STANDARD.decode(plain.key).ok().and_then(|bytes| bytes.try_into().ok());
     let key = key.ok_or_else(|| Refusal::invalid("a key is 32 bytes in base64"))?;
-    Ok(Body(EncryptedKey {
-        encrypted_key: WrappedKey::wrap(&call.app, &call.principal, &key).await?.to_text(),
-    }))
+    let wrapped = WrappedKey::wrap(&call.app, &call.principal, &key).await?;
+    Ok(Body(EncryptedKey { encrypted_key: wrapped.to_text() }))
 }
 
 async fn unwrap(call: Call, Body(given): Body<EncryptedKey>) -> Result<Body<PlainKey>> {

@@ -16,48 +16,26 @@ const MAX_SUBMISSION: usize = 16 << 20;
 pub fn routes() -> Vec<Route> {
     let [reader, deployer, approver] = [Role::Read, Role::Deploy, Role::Approve].map(Access::Deployment);
     vec![
-        Route::new(
-            "POST /api/stacks/{project}/{name}/uploads",
-            Stack(Role::Deploy),
-            upload,
-            "Upload a project as a .tar.gz archive",
-        )
-        .taking(|settings| settings.max_upload),
-        Route::new(
-            "POST /api/stacks/{project}/{name}/deployments",
-            Stack(Role::Deploy),
-            submit,
-            "Submit a deployment",
-        )
-        .taking(|_| MAX_SUBMISSION),
-        Route::new("GET /api/deployments", Somewhere(Role::Read), list, "List the deployments, newest first"),
-        Route::new("GET /api/deployments/{id}", reader, get, "Read a deployment"),
-        Route::new("GET /api/deployments/{id}/logs", reader, read_logs, "Read its output, or wait for more"),
-        Route::new(
-            "GET /api/deployments/{id}/plan",
-            reader,
-            plan,
-            "Download its plan, which `purlin plan show` reads",
-        ),
-        Route::new(
-            "GET /api/deployments/{id}/source",
-            Access::Deployment(Role::ReadSecrets),
-            source,
-            "Download its upload. This is logged",
-        ),
-        Route::new(
-            "POST /api/deployments/{id}/approve",
-            approver,
-            approve,
-            "Approve its plan, as a user other than its author",
-        ),
-        Route::new("POST /api/deployments/{id}/reject", approver, reject, "Reject its plan"),
-        Route::new(
-            "POST /api/deployments/{id}/cancel",
-            deployer,
-            cancel,
-            "Cancel it. A second time gives up its running steps, and a third kills it",
-        ),
+        Route::new("POST /api/stacks/{project}/{name}/uploads", Stack(Role::Deploy), upload)
+            .summary("Upload a project as a .tar.gz archive")
+            .taking(|settings| settings.max_upload),
+        Route::new("POST /api/stacks/{project}/{name}/deployments", Stack(Role::Deploy), submit)
+            .summary("Submit a deployment")
+            .taking(|_| MAX_SUBMISSION),
+        Route::new("GET /api/deployments", Somewhere(Role::Read), list)
+            .summary("List the deployments, newest first"),
+        Route::new("GET /api/deployments/{id}", reader, get).summary("Read a deployment"),
+        Route::new("GET /api/deployments/{id}/logs", reader, read_logs)
+            .summary("Read its output, or wait for more"),
+        Route::new("GET /api/deployments/{id}/plan", reader, plan)
+            .summary("Download its plan, which `purlin plan show` reads"),
+        Route::new("GET /api/deployments/{id}/source", Access::Deployment(Role::ReadSecrets), source)
+            .summary("Download its upload. This is logged"),
+        Route::new("POST /api/deployments/{id}/approve", approver, approve)
+            .summary("Approve its plan, as a user other than its author"),
+        Route::new("POST /api/deployments/{id}/reject", approver, reject).summary("Reject its plan"),
+        Route::new("POST /api/deployments/{id}/cancel", deployer, cancel)
+            .summary("Cancel it. A second time gives up its running steps, and a third kills it"),
     ]
 }
 
@@ -91,18 +69,16 @@ async fn read_logs(call: Call, Query(position): Query<LogPosition>) -> Result<Bo
 
 async fn plan(call: Call, _: ()) -> Result<Untyped> {
     let plan = deployments::plan(call.db(), call.id()?).await?;
-    Ok(Untyped::of(
-        "application/json",
-        plan.ok_or_else(|| Refusal::missing("plan for that deployment"))?.payload,
-    ))
+    let plan = plan.ok_or_else(|| Refusal::missing("plan for that deployment"))?;
+    Ok(Untyped::of("application/json", plan.payload))
 }
 
 /// A folder may have anything in it, so it counts as secret.
 async fn source(call: Call, _: ()) -> Result<Untyped> {
     let deployment = call.deployment().await?;
     let id = deployment.source.as_ref().and_then(|source| source.upload.as_ref());
-    let (id, stack) =
-        (id.ok_or_else(|| Refusal::missing("upload for that deployment"))?, deployment.object()?);
+    let id = id.ok_or_else(|| Refusal::missing("upload for that deployment"))?;
+    let stack = deployment.object()?;
     call.actor().did(call.db(), "upload.read", &stack.to_string(), id).await?;
     Ok(Untyped::of("application/gzip", uploads::read(&call.app, &stack, id).await?))
 }

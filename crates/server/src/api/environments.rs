@@ -7,27 +7,15 @@ use crate::http::{Body, Call, Page, Paging, Query, Route};
 use crate::refusal::Result;
 
 pub fn routes() -> Vec<Route> {
-    let (reader, unmasked_sink) = (Environment(Role::Read), Environment(Role::ReadSecrets));
+    let (reader, secret_reader) = (Environment(Role::Read), Environment(Role::ReadSecrets));
     vec![
-        Route::new("GET /api/environments", Somewhere(Role::Read), list, "List the environments"),
-        Route::new(
-            "GET /api/environments/{project}/{name}",
-            reader,
-            get,
-            "Read a definition, with its secrets masked",
-        ),
-        Route::new(
-            "POST /api/environments/{project}/{name}/secrets",
-            unmasked_sink,
-            reveal,
-            "Read a definition with its secrets. This is logged",
-        ),
-        Route::new(
-            "GET /api/environments/{project}/{name}/revisions",
-            reader,
-            revisions,
-            "List the revisions, newest first",
-        ),
+        Route::new("GET /api/environments", Somewhere(Role::Read), list).summary("List the environments"),
+        Route::new("GET /api/environments/{project}/{name}", reader, get)
+            .summary("Read a definition, with its secrets masked"),
+        Route::new("POST /api/environments/{project}/{name}/secrets", secret_reader, reveal)
+            .summary("Read a definition with its secrets. This is logged"),
+        Route::new("GET /api/environments/{project}/{name}/revisions", reader, revisions)
+            .summary("List the revisions, newest first"),
     ]
 }
 

@@ -14,22 +14,14 @@ use crate::refusal::{Refusal, Result};
 use crate::words::words;
 
 pub fn routes() -> Vec<Route> {
+    let administrator = Everywhere(Role::Administer);
     vec![
-        Route::new("GET /healthz", Public, health, "200 if the server can take requests, and 503 otherwise"),
-        Route::new("GET /metrics", Everywhere(Role::Read), metrics, "Figures for Prometheus"),
-        Route::new("GET /api/openapi.json", Public, description, "This document"),
-        Route::new(
-            "GET /api/audit",
-            Everywhere(Role::Administer),
-            entries,
-            "List the audit log, newest first",
-        ),
-        Route::new(
-            "GET /api/audit/export",
-            Everywhere(Role::Administer),
-            export_audit,
-            "Download the audit log",
-        ),
+        Route::new("GET /healthz", Public, health)
+            .summary("200 if the server can take requests, and 503 otherwise"),
+        Route::new("GET /metrics", Everywhere(Role::Read), metrics).summary("Figures for Prometheus"),
+        Route::new("GET /api/openapi.json", Public, description).summary("This document"),
+        Route::new("GET /api/audit", administrator, entries).summary("List the audit log, newest first"),
+        Route::new("GET /api/audit/export", administrator, export_audit).summary("Download the audit log"),
     ]
 }
 
@@ -45,11 +37,9 @@ pub struct ExportForm {
 }
 
 async fn health(call: Call, _: ()) -> Result<Untyped> {
-    if call.app.stopping.is_cancelled() || sql("SELECT 1").run(call.db()).await.is_err() {
-        return Err(Refusal::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "the server is stopping, or its database is away",
-        ));
+    if call.app.stopping.is_cancelled() || sql!("SELECT 1").run(call.db()).await.is_err() {
+        let message = "the server is stopping, or its database is away";
+        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
     }
     Ok(Untyped::of("text/plain", "ok\n"))
 }
@@ -70,7 +60,7 @@ async fn entries(
     audit::list(call.db(), &filter, &paging).await
 }
 
-/// A page at a time, however long the log is. A failure breaks the connection, so that a part never passes for the whole.
+/// Streams the log a page at a time. A failure breaks the connection, so that a part never passes for the whole.
 pub async fn export_audit(
     call: Call,
     (Query(filter), Query(form)): (Query<AuditFilter>, Query<ExportForm>),
@@ -87,8 +77,8 @@ pub async fn export_audit(
                 ExportFormat::Lines => format!("{}\n", serde_json::json!(entry)),
             };
             let heading =
-                (format == ExportFormat::Csv && paging.cursor().is_none()).then(|| CSV_HEADING.to_owned());
-            let text = String::from_iter(heading.into_iter().chain(page.items.iter().map(line)));
+                if format == ExportFormat::Csv && paging.cursor().is_none() { CSV_HEADING } else { "" };
+            let text = format!("{heading}{}", String::from_iter(page.items.iter().map(line)));
             Ok(Some((text, page.next.map(|next| Paging::largest(Some(next))))))
         }
     });

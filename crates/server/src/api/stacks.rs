@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::access::Role;
 use crate::http::Access::{Somewhere, Stack};
-use crate::http::{Body, Call, Done, Page, Paging, Query, Route};
+use crate::http::{Body, Call, Page, Paging, Query, Route};
 use crate::refusal::Result;
 use crate::stacks::findings::{self, Findings, PolicyResult};
 use crate::stacks::rules::{self, Protection, ProtectionChange, Schedule, ScheduleChange};
@@ -20,70 +20,32 @@ const MAX_FINDINGS: usize = 16 << 20;
 pub fn routes() -> Vec<Route> {
     let (anywhere, reader) = (Somewhere(Role::Read), Stack(Role::Read));
     vec![
-        Route::new("GET /api/stacks", anywhere, list, "List the stacks"),
-        Route::new(
-            "GET /api/resources",
-            anywhere,
-            search,
-            "Search all resources by stack, type, name and id",
-        ),
-        Route::new(
-            "GET /api/policy-results",
-            anywhere,
-            latest_results,
-            "List each stack's latest policy result",
-        ),
-        Route::new("GET /api/stacks/{project}/{name}", reader, get, "Read a stack, with its secrets masked"),
-        Route::new("POST /api/stacks/{project}/{name}", Stack(Role::Deploy), create, "Create a stack"),
-        Route::new(
-            "POST /api/stacks/{project}/{name}/secrets",
-            Stack(Role::ReadSecrets),
-            reveal,
-            "Read a stack with its secret outputs. This is logged",
-        ),
-        Route::new(
-            "GET /api/stacks/{project}/{name}/resources",
-            reader,
-            resources,
-            "List a stack's resources",
-        ),
-        Route::new(
-            "GET /api/stacks/{project}/{name}/updates",
-            reader,
-            updates,
-            "List a stack's updates, newest first",
-        ),
-        Route::new(
-            "GET /api/stacks/{project}/{name}/updates/{id}",
-            reader,
-            update,
-            "Read an update, by its version",
-        ),
-        Route::new(
-            "PUT /api/stacks/{project}/{name}/protection",
-            Stack(Role::Administer),
-            protect,
-            "Set what a stack demands",
-        ),
-        Route::new(
-            "PUT /api/stacks/{project}/{name}/schedule",
-            Stack(Role::Deploy),
-            schedule,
-            "Set what happens to a stack unasked",
-        ),
-        Route::new(
-            "GET /api/stacks/{project}/{name}/policy-results",
-            reader,
-            results,
-            "List a stack's policy results",
-        ),
-        Route::new(
-            "POST /api/stacks/{project}/{name}/policy-results",
-            reader,
-            record,
-            "Report a policy result, as a deployer or a deployment",
-        )
-        .taking(|_| MAX_FINDINGS),
+        Route::new("GET /api/stacks", anywhere, list).summary("List the stacks"),
+        Route::new("GET /api/resources", anywhere, search)
+            .summary("Search all resources by stack, type, name and id"),
+        Route::new("GET /api/policy-results", anywhere, latest_results)
+            .summary("List each stack's latest policy result"),
+        Route::new("GET /api/stacks/{project}/{name}", reader, get)
+            .summary("Read a stack, with its secrets masked"),
+        Route::new("POST /api/stacks/{project}/{name}", Stack(Role::Deploy), create)
+            .summary("Create a stack"),
+        Route::new("POST /api/stacks/{project}/{name}/secrets", Stack(Role::ReadSecrets), reveal)
+            .summary("Read a stack with its secret outputs. This is logged"),
+        Route::new("GET /api/stacks/{project}/{name}/resources", reader, resources)
+            .summary("List a stack's resources"),
+        Route::new("GET /api/stacks/{project}/{name}/updates", reader, updates)
+            .summary("List a stack's updates, newest first"),
+        Route::new("GET /api/stacks/{project}/{name}/updates/{id}", reader, update)
+            .summary("Read an update, by its version"),
+        Route::new("PUT /api/stacks/{project}/{name}/protection", Stack(Role::Administer), protect)
+            .summary("Set what a stack demands"),
+        Route::new("PUT /api/stacks/{project}/{name}/schedule", Stack(Role::Deploy), schedule)
+            .summary("Set what happens to a stack unasked"),
+        Route::new("GET /api/stacks/{project}/{name}/policy-results", reader, results)
+            .summary("List a stack's policy results"),
+        Route::new("POST /api/stacks/{project}/{name}/policy-results", reader, record)
+            .summary("Report a policy result, as a deployer or a deployment")
+            .taking(|_| MAX_FINDINGS),
     ]
 }
 
@@ -125,8 +87,8 @@ async fn get(call: Call, _: ()) -> Result<Body<StackDetail>> {
 }
 
 async fn reveal(call: Call, _: ()) -> Result<Body<StackDetail>> {
-    detail(&call, reading::revealed(&call.app, &call.principal, &call.stack()?, "its outputs").await?, true)
-        .await
+    let state = reading::revealed(&call.app, &call.principal, &call.stack()?, "its outputs").await?;
+    detail(&call, state, true).await
 }
 
 async fn detail(call: &Call, state: State, shows_secrets: bool) -> Result<Body<StackDetail>> {
@@ -170,6 +132,6 @@ async fn results(call: Call, paging: Paging) -> Result<Page<PolicyResult>> {
     findings::list(call.db(), &call.principal, Some(&call.stack()?), &paging).await
 }
 
-async fn record(call: Call, Body(found): Body<Findings>) -> Result<Done> {
-    findings::record(call.db(), &call.principal, &call.stack()?, found).await.map(|()| Done)
+async fn record(call: Call, Body(found): Body<Findings>) -> Result<()> {
+    findings::record(call.db(), &call.principal, &call.stack()?, found).await
 }

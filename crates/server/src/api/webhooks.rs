@@ -1,7 +1,7 @@
 //! Webhooks and their deliveries.
 
 use crate::access::Role;
-use crate::http::{Access, Body, Call, Done, Page, Paging, Route};
+use crate::http::{Access, Body, Call, Page, Paging, Route};
 use crate::refusal::Result;
 use crate::webhooks::deliveries::{self, Delivery};
 use crate::webhooks::{self, CreatedWebhook, NewWebhook, Webhook};
@@ -9,17 +9,14 @@ use crate::webhooks::{self, CreatedWebhook, NewWebhook, Webhook};
 pub fn routes() -> Vec<Route> {
     let administrator = Access::Everywhere(Role::Administer);
     vec![
-        Route::new("GET /api/webhooks", administrator, list, "List the webhooks"),
-        Route::new("POST /api/webhooks", administrator, create, "Create a webhook"),
-        Route::new("DELETE /api/webhooks/{id}", administrator, remove, "Remove a webhook"),
-        Route::new("POST /api/webhooks/{id}/ping", administrator, ping, "Send it a test event"),
-        Route::new(
-            "GET /api/webhooks/{id}/deliveries",
-            administrator,
-            list_deliveries,
-            "List its deliveries, newest first",
-        ),
-        Route::new("POST /api/deliveries/{id}/redeliver", administrator, redeliver, "Send an event again"),
+        Route::new("GET /api/webhooks", administrator, list).summary("List the webhooks"),
+        Route::new("POST /api/webhooks", administrator, create).summary("Create a webhook"),
+        Route::new("DELETE /api/webhooks/{id}", administrator, remove).summary("Remove a webhook"),
+        Route::new("POST /api/webhooks/{id}/ping", administrator, ping).summary("Send it a test event"),
+        Route::new("GET /api/webhooks/{id}/deliveries", administrator, list_deliveries)
+            .summary("List its deliveries, newest first"),
+        Route::new("POST /api/deliveries/{id}/redeliver", administrator, redeliver)
+            .summary("Send an event again"),
     ]
 }
 
@@ -31,8 +28,8 @@ async fn create(call: Call, Body(new): Body<NewWebhook>) -> Result<Body<CreatedW
     webhooks::create(&call.app, call.actor(), new).await.map(Body)
 }
 
-async fn remove(call: Call, _: ()) -> Result<Done> {
-    webhooks::remove(call.db(), call.actor(), call.id()?).await.map(|()| Done)
+async fn remove(call: Call, _: ()) -> Result<()> {
+    webhooks::remove(call.db(), call.actor(), call.id()?).await
 }
 
 async fn ping(call: Call, _: ()) -> Result<Body<Delivery>> {

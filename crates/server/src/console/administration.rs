@@ -96,16 +96,9 @@ async fn roles(call: Call, paging: Paging) -> Result<Untyped> {
     call.show("/teams", "Roles", &Roles { call: &call, page })
 }
 
-async fn add_grant(
-    call: Call,
-    Form(GrantFields { subject, role, scope }): Form<GrantFields>,
-) -> Result<Untyped> {
-    grants::add(
-        call.db(),
-        call.actor(),
-        NewGrant { subject: subject.trim().into(), role, scope: scope.trim().into() },
-    )
-    .await?;
+async fn add_grant(call: Call, Form(fields): Form<GrantFields>) -> Result<Untyped> {
+    let (subject, scope) = (fields.subject.trim().into(), fields.scope.trim().into());
+    grants::add(call.db(), call.actor(), NewGrant { subject, role: fields.role, scope }).await?;
     go_to("/teams/roles")
 }
 
@@ -120,8 +113,8 @@ async fn users(call: Call, paging: Paging) -> Result<Untyped> {
 }
 
 async fn put_user(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
-    people::put_user(call.db(), call.actor(), &fields.name, UserChange { disabled: Some(fields.disabled) })
-        .await?;
+    let change = UserChange { disabled: Some(fields.disabled) };
+    people::put_user(call.db(), call.actor(), &fields.name, change).await?;
     go_to("/teams/users")
 }
 

@@ -59,7 +59,7 @@ struct Runs {
 }
 
 impl Deployment {
-    /// Each with the class of its mark.
+    /// Returns the stages to show, each with the CSS class of its mark.
     fn stages(&self) -> Vec<(&'static str, &'static str)> {
         let has_plan = self.plan_digest.is_some() || self.reviewer.is_some();
         let reached = match self.status {
@@ -91,8 +91,8 @@ async fn list(call: Call, (Query(filter), paging): (Query<DeploymentFilter>, Pag
 }
 
 async fn show(call: Call, _: ()) -> Result<Untyped> {
-    let (deployment, mut text, mut position) =
-        (call.deployment().await?, String::new(), LogPosition::default());
+    let deployment = call.deployment().await?;
+    let (mut text, mut position) = (String::new(), LogPosition::default());
     let next = loop {
         let logs = logs::read(&call.app, &deployment, &position).await?;
         text += &logs.text;

@@ -5,7 +5,7 @@ use askama::Template;
 use super::frame::person;
 use super::tint::{self, Run};
 use super::{local, page};
-use crate::access::{Kind, Object, Role};
+use crate::access::{Object, Role};
 use crate::environments::{self, Definition, RevisionSummary, Which};
 use crate::http::Access::{Environment, SignedIn};
 use crate::http::{Call, Page, Paging, Query, Route, Untyped};
@@ -33,7 +33,7 @@ struct One<'a> {
     call: &'a Call,
     environment: Object,
     shown: Definition,
-    /// From the revision before. It is always masked.
+    /// The difference from the revision before, with secrets always masked.
     diff: Option<Vec<Run>>,
     page: Page<RevisionSummary>,
     readers: Vec<String>,
@@ -64,23 +64,13 @@ async fn show(call: &Call, which: Which, paging: &Paging, is_revealed: bool) -> 
     }
     let has_secrets = shown.definition.contains(purlin_core::redact::MASK);
     if is_revealed {
-        shown = environments::definition(
-            app,
-            &environment,
-            Which { revision: Some(number) },
-            Some(&call.principal),
-        )
-        .await?;
+        let which = Which { revision: Some(number) };
+        shown = environments::definition(app, &environment, which, Some(&call.principal)).await?;
     }
     let mut readers = index::readers(call.db(), &environment).await?;
-    readers.retain(|name| {
-        Object::labelled(Kind::Stack, name).is_ok_and(|stack| call.principal.may(Role::Read, &stack))
-    });
+    readers.retain(|name| call.principal.may_read_stack(name));
     let may_reveal = has_secrets && !is_revealed && call.principal.may(Role::ReadSecrets, &environment);
     let page = environments::revisions(app, &environment, paging).await?;
-    call.show(
-        "/environments",
-        &environment.label(),
-        &One { call, environment, shown, diff, page, readers, may_reveal },
-    )
+    let one = One { call, environment, shown, diff, page, readers, may_reveal };
+    call.show("/environments", &one.environment.label(), &one)
 }

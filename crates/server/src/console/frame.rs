@@ -52,8 +52,12 @@ impl Call {
         let (is_local, mut sections) = (self.app.is_local(), Vec::new());
         if is_local || self.principal.token != 0 {
             sections.extend(BROWSING.into_iter().filter(|section| !is_local || section.0 != "/deployments"));
-            sections.extend((!is_local).then_some(TOKENS));
-            sections.extend(ADMINISTRATION.into_iter().filter(|_| self.is_administrator()));
+            if !is_local {
+                sections.push(TOKENS);
+            }
+            if self.is_administrator() {
+                sections.extend(ADMINISTRATION);
+            }
         }
         let frame = Frame { call: self, title, section, sections, content: render(content)? };
         Ok(Untyped::of("text/html; charset=utf-8", render(&frame)?))
@@ -67,7 +71,7 @@ impl Call {
         self.principal.may_everywhere(Role::Administer)
     }
 
-    /// This page, from a cursor on.
+    /// Returns the address of this page with the list starting after `cursor`.
     pub(super) fn after(&self, cursor: &str) -> String {
         let (path, query) = self.path.split_once('?').unwrap_or((&self.path, ""));
         let kept = url::form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| name != "after");
@@ -83,7 +87,7 @@ pub fn render(template: &impl Template) -> Result<String> {
     template.render().map_err(Refusal::fault)
 }
 
-/// After a form, so that reloading the page does not send it again.
+/// Redirects after a form, so that reloading the page does not send the form again.
 pub fn go_to(path: &str) -> Result<Untyped> {
     Ok(Untyped(Redirect::to(path).into_response()))
 }
@@ -95,11 +99,9 @@ pub fn refused(call: &Call, refusal: Refusal) -> Response {
             return (refusal.status, refusal.message).into_response();
         }
         StatusCode::UNAUTHORIZED => sign_in::page_for(call, &call.path, None),
-        _ => call.show(
-            "",
-            refusal.status.canonical_reason().unwrap_or_default(),
-            &Refused { refusal: &refusal },
-        ),
+        status => {
+            call.show("", status.canonical_reason().unwrap_or_default(), &Refused { refusal: &refusal })
+        }
     };
     (refusal.status, page.map_or_else(|_| refusal.message.into_response(), |page| page.0)).into_response()
 }
@@ -136,7 +138,7 @@ pub fn items(field: &str) -> Vec<String> {
     field.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }
 
-/// A template cannot say how many references it has to a text.
+/// Templates compare texts with this, because `==` fails on their varying depths of references.
 pub fn is_same(one: &str, other: &str) -> bool {
     one == other
 }

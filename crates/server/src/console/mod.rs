@@ -39,7 +39,7 @@ fn page<I: Input, F: Future<Output = Result<Untyped>> + Send + 'static>(
     access: Access,
     handler: fn(Call, I) -> F,
 ) -> Route {
-    Route { face: Interface::Page, ..Route::new(line, access, handler, "") }
+    Route { face: Interface::Page, ..Route::new(line, access, handler) }
 }
 
 /// A page that `purlin console` has too.

@@ -57,11 +57,8 @@ struct Pending {
 }
 
 pub fn page_for(call: &Call, next: &str, problem: Option<&str>) -> Result<Untyped> {
-    call.show(
-        "",
-        "Sign in",
-        &SignIn { has_provider: call.app.settings.oidc.is_some(), next: own_path(next), problem },
-    )
+    let has_provider = call.app.settings.oidc.is_some();
+    call.show("", "Sign in", &SignIn { has_provider, next: own_path(next), problem })
 }
 
 /// A link to the sign-in must not be a way to send people elsewhere.
@@ -81,11 +78,8 @@ async fn with_token(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
     let principal =
         Principal::identify(call.db(), secret, false, address).await?.filter(|caller| caller.job.is_none());
     let Some((principal, token)) = principal.zip(tokens::find(call.db(), secret).await?) else {
-        let mut page = page_for(
-            &call,
-            &fields.next,
-            Some("That token is not valid. It may have expired or been revoked."),
-        )?;
+        let problem = "That token is not valid. It may have expired or been revoked.";
+        let mut page = page_for(&call, &fields.next, Some(problem))?;
         *page.0.status_mut() = StatusCode::UNAUTHORIZED;
         return Ok(page);
     };
@@ -111,23 +105,16 @@ async fn finish(call: Call, Query(fields): Query<Fields>) -> Result<Untyped> {
         Refusal::invalid("this browser did not begin that sign-in, or it took too long").hint("sign in again")
     })?;
     if fields.code.is_empty() {
-        return Err(Refusal::forbidden(format!(
-            "the identity provider did not sign you in: {}",
-            fields.error
-        )));
+        let message = format!("the identity provider did not sign you in: {}", fields.error);
+        return Err(Refusal::forbidden(message));
     }
     let oidc = provider(&call)?;
     let person = oidc.finish(callback(&call), pending.attempt, fields.code).await?;
     let user = people::sign_in(call.db(), &person.identity, &person.name, &person.groups).await?;
     let actor =
         Actor { name: format!("user:{}", user.name), via: oidc.issuer.clone(), ..call.actor().clone() };
-    with_cookie(
-        &call,
-        start_session(&call, &actor, SESSION_SECONDS, None, &pending.next).await?,
-        ATTEMPT_COOKIE,
-        "",
-        0,
-    )
+    let answer = start_session(&call, &actor, SESSION_SECONDS, None, &pending.next).await?;
+    with_cookie(&call, answer, ATTEMPT_COOKIE, "", 0)
 }
 
 async fn start_session(
@@ -140,9 +127,8 @@ async fn start_session(
     let transaction = call.db().begin().await?;
     let session =
         tokens::issue(&transaction, TokenKind::Session, &actor.name, "console", seconds, parent).await?;
-    actor
-        .commit(transaction, "session.started", &actor.name, &format!("session {}", session.token.id))
-        .await?;
+    let detail = format!("session {}", session.token.id);
+    actor.commit(transaction, "session.started", &actor.name, &detail).await?;
     with_cookie(call, go_to(own_path(next))?, SESSION_COOKIE, &session.secret, seconds)
 }
 
@@ -155,11 +141,8 @@ async fn sign_out(call: Call, _: ()) -> Result<Untyped> {
 
 fn provider(call: &Call) -> Result<&Oidc> {
     call.app.throttle.check_sign_in(&call.actor().address)?;
-    call.app
-        .settings
-        .oidc
-        .as_ref()
-        .ok_or_else(|| Refusal::missing("identity provider").hint("sign in with a token"))
+    let provider = call.app.settings.oidc.as_ref();
+    provider.ok_or_else(|| Refusal::missing("identity provider").hint("sign in with a token"))
 }
 
 fn callback(call: &Call) -> String {
@@ -168,8 +151,6 @@ fn callback(call: &Call) -> String {
 
 fn with_cookie(call: &Call, answer: Untyped, name: &str, value: &str, seconds: i64) -> Result<Untyped> {
     let secure = if call.app.settings.url.starts_with("https://") { "; Secure" } else { "" };
-    answer.with(
-        "set-cookie",
-        &format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"),
-    )
+    let cookie = format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+    answer.with("set-cookie", &cookie)
 }

@@ -29,15 +29,15 @@ const MOST_LISTED: usize = 2000;
 const DEEPEST: usize = 6;
 
 pub fn routes() -> Vec<Route> {
-    let (reader, unmasked_sink) = (Stack(Role::Read), Stack(Role::ReadSecrets));
+    let (reader, secret_reader) = (Stack(Role::Read), Stack(Role::ReadSecrets));
     vec![
         local("GET /stacks/{project}/{name}", reader, overview),
         local("GET /stacks/{project}/{name}/resource", reader, resource),
         local("GET /stacks/{project}/{name}/graph", reader, graph),
         local("GET /stacks/{project}/{name}/updates", reader, timeline),
         local("GET /stacks/{project}/{name}/updates/{id}", reader, update),
-        page("POST /stacks/{project}/{name}", unmasked_sink, overview_revealed),
-        page("POST /stacks/{project}/{name}/resource", unmasked_sink, resource_revealed),
+        page("POST /stacks/{project}/{name}", secret_reader, overview_revealed),
+        page("POST /stacks/{project}/{name}/resource", secret_reader, resource_revealed),
         page("GET /stacks/{project}/{name}/settings", reader, settings),
         page("POST /stacks/{project}/{name}/protection", Stack(Role::Administer), protect),
         page("POST /stacks/{project}/{name}/schedule", Stack(Role::Deploy), schedule),
@@ -144,20 +144,20 @@ fn rows(properties: &Properties, is_revealed: bool) -> Result<Vec<(String, Strin
 
 /// Each resource after its parent, with its depth.
 fn tree(snapshot: &Snapshot) -> Vec<(usize, &Record)> {
-    let (mut children, mut places) =
-        (HashMap::<Option<usize>, Vec<usize>>::new(), HashMap::<&Urn, usize>::new());
+    let mut children: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
+    let mut places: HashMap<&Urn, usize> = HashMap::new();
     for (place, record) in snapshot.records.iter().enumerate() {
-        children
-            .entry(record.parent.as_ref().and_then(|parent| places.get(parent).copied()))
-            .or_default()
-            .push(place);
+        let parent = record.parent.as_ref().and_then(|parent| places.get(parent).copied());
+        children.entry(parent).or_default().push(place);
         places.entry(&record.urn).or_insert(place);
     }
     let mut below = |parent, depth: usize| {
         children.remove(&parent).into_iter().flatten().rev().map(move |place| (depth, place))
     };
     let (mut waiting, mut rows) = (Vec::from_iter(below(None, 0)), Vec::new());
-    while let Some((depth, place)) = waiting.pop().filter(|_| rows.len() < MOST_LISTED) {
+    while rows.len() < MOST_LISTED
+        && let Some((depth, place)) = waiting.pop()
+    {
         rows.push((depth.min(DEEPEST), snapshot.records[place].as_ref()));
         waiting.extend(below(Some(place), depth + 1));
     }
@@ -169,12 +169,8 @@ async fn overview(call: Call, _: ()) -> Result<Untyped> {
 }
 
 async fn overview_revealed(call: Call, _: ()) -> Result<Untyped> {
-    draw_overview(
-        &call,
-        reading::revealed(&call.app, &call.principal, &call.stack()?, "its outputs").await?,
-        true,
-    )
-    .await
+    let state = reading::revealed(&call.app, &call.principal, &call.stack()?, "its outputs").await?;
+    draw_overview(&call, state, true).await
 }
 
 async fn draw_overview(call: &Call, state: State, is_revealed: bool) -> Result<Untyped> {
@@ -194,22 +190,13 @@ async fn resource(call: Call, Query(named): Query<Named>) -> Result<Untyped> {
 }
 
 async fn resource_revealed(call: Call, Query(named): Query<Named>) -> Result<Untyped> {
-    draw_resource(
-        &call,
-        reading::revealed(&call.app, &call.principal, &call.stack()?, &named.urn).await?,
-        &named.urn,
-        true,
-    )
-    .await
+    let state = reading::revealed(&call.app, &call.principal, &call.stack()?, &named.urn).await?;
+    draw_resource(&call, state, &named.urn, true).await
 }
 
 async fn draw_resource(call: &Call, state: State, urn: &str, is_revealed: bool) -> Result<Untyped> {
-    let record = state
-        .snapshot
-        .records
-        .iter()
-        .filter(|record| record.urn.as_str() == urn)
-        .min_by_key(|record| record.condemned);
+    let namesakes = state.snapshot.records.iter().filter(|record| record.urn.as_str() == urn);
+    let record = namesakes.min_by_key(|record| record.condemned);
     let (stack, record) =
         (call.stack()?, record.ok_or_else(|| Refusal::missing("such resource in the stack"))?);
     let has_secrets = record.values().any(|value| value.contains_secret());
@@ -222,12 +209,8 @@ async fn draw_resource(call: &Call, state: State, urn: &str, is_revealed: bool) 
 async fn graph(call: Call, _: ()) -> Result<Untyped> {
     let drawing = drawing::of_resources(&reading::state(&call.app, &call.stack()?).await?.snapshot);
     let count = drawing.nodes.len();
-    show(
-        &call,
-        "/graph",
-        render(&Graph { svg: (1..=MOST_DRAWN).contains(&count).then(|| drawing.to_svg()), count })?,
-    )
-    .await
+    let svg = (1..=MOST_DRAWN).contains(&count).then(|| drawing.to_svg());
+    show(&call, "/graph", render(&Graph { svg, count })?).await
 }
 
 async fn timeline(call: Call, paging: Paging) -> Result<Untyped> {
@@ -251,20 +234,10 @@ async fn settings(call: Call, _: ()) -> Result<Untyped> {
     show(&call, "/settings", render(&SettingsPage { call: &call, stack, rules, redeploys })?).await
 }
 
-async fn protect(
-    call: Call,
-    Form(Fields { deployments_only, require_approval, .. }): Form<Fields>,
-) -> Result<Untyped> {
-    rules::protect(
-        call.db(),
-        call.actor(),
-        &call.stack()?,
-        ProtectionChange {
-            deployments_only: Some(deployments_only),
-            require_approval: Some(require_approval),
-        },
-    )
-    .await?;
+async fn protect(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
+    let (deployments_only, require_approval) = (Some(fields.deployments_only), Some(fields.require_approval));
+    let change = ProtectionChange { deployments_only, require_approval };
+    rules::protect(call.db(), call.actor(), &call.stack()?, change).await?;
     go_to(&format!("{}/settings", call.stack()?.path()))
 }
 
@@ -277,16 +250,8 @@ async fn schedule(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
     let (Ok(drift_seconds), Ok(expires)) = (drift_seconds, expires) else {
         return Err(Refusal::invalid("the interval must be a number, and the time like 2030-01-31T18:00"));
     };
-    rules::schedule(
-        &call.app,
-        &call.principal,
-        &call.stack()?,
-        ScheduleChange {
-            redeploy: Some(fields.redeploy),
-            drift_seconds: Some(drift_seconds),
-            expires: Some(expires),
-        },
-    )
-    .await?;
+    let redeploy = Some(fields.redeploy);
+    let change = ScheduleChange { redeploy, drift_seconds: Some(drift_seconds), expires: Some(expires) };
+    rules::schedule(&call.app, &call.principal, &call.stack()?, change).await?;
     go_to(&format!("{}/settings", call.stack()?.path()))
 }

@@ -36,11 +36,8 @@ struct Search<'a> {
 impl StackSummary {
     /// What someone who glances at it most needs to know, and the class of its badge.
     pub(super) fn standing(&self) -> (String, &'static str) {
-        let deployment = self
-            .last_deployment
-            .as_deref()
-            .filter(|status| matches!(tone(status), "busy" | "warn") || *status == "interrupted");
-        match (deployment, &self.last_update) {
+        let is_notable = |status: &&str| matches!(tone(status), "busy" | "warn") || *status == "interrupted";
+        match (self.last_deployment.as_deref().filter(is_notable), &self.last_update) {
             (Some(status), _) => (spoken(status), tone(status)),
             _ if self.locked => ("Locked by a run".into(), "busy"),
             _ if self.pending > 0 => ("Pending operations".into(), "warn"),

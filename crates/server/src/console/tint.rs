@@ -25,12 +25,14 @@ pub fn of_terminal(text: &str) -> Vec<Run> {
             "35" => "replaced",
             _ => class,
         };
-        runs.extend((!text.is_empty()).then(|| Run { class, text: text.into() }));
+        if !text.is_empty() {
+            runs.push(Run { class, text: text.into() });
+        }
     }
     runs
 }
 
-/// A log is plain, so its lines go by how they start.
+/// A log has no colours, so each line gets its class from its first word.
 pub fn of_log(text: &str) -> Vec<Run> {
     let class = |line: &str| match line.split_whitespace().next().unwrap_or_default() {
         "+" => "added",

@@ -55,17 +55,11 @@ async fn list(call: Call, paging: Paging) -> Result<Untyped> {
     call.show("/webhooks", "Webhooks", &List { call: &call, page, secret: None })
 }
 
-async fn create(
-    call: Call,
-    Form(Fields { name, url, format, events, scope }): Form<Fields>,
-) -> Result<Untyped> {
-    let events = items(&events)
-        .into_iter()
-        .map(EventKind::try_from)
-        .collect::<Result<_, _>>()
-        .map_err(Refusal::of_input)?;
-    let created =
-        webhooks::create(&call.app, call.actor(), NewWebhook { name, url, format, events, scope }).await?;
+async fn create(call: Call, Form(fields): Form<Fields>) -> Result<Untyped> {
+    let Fields { name, url, format, events, scope } = fields;
+    let events: Result<Vec<_>, _> = items(&events).into_iter().map(EventKind::try_from).collect();
+    let new = NewWebhook { name, url, format, events: events.map_err(Refusal::of_input)?, scope };
+    let created = webhooks::create(&call.app, call.actor(), new).await?;
     let page = webhooks::list(call.db(), &Paging::default()).await?;
     call.show("/webhooks", "Webhooks", &List { call: &call, page, secret: Some(created.secret) })
 }

@@ -25,19 +25,14 @@ impl Db {
         let steps = STEPS.map(|(version, name, text)| {
             let text =
                 TYPES.iter().fold(text.to_owned(), |text, names| text.replace(names[0], names[dialect]));
-            Migration::new(
-                version,
-                name.into(),
-                MigrationType::Simple,
-                AssertSqlSafe(text).into_sql_str(),
-                false,
-            )
+            let text = AssertSqlSafe(text).into_sql_str();
+            Migration::new(version, name.into(), MigrationType::Simple, text, false)
         });
-        let mut own = Migrator::with_migrations(steps.into());
-        own.dangerous_set_table_name(TABLE);
+        let mut schema = Migrator::with_migrations(steps.into());
+        schema.dangerous_set_table_name(TABLE);
         let queue =
             if self.is_postgres() { PostgresStorage::migrations() } else { SqliteStorage::migrations() };
-        for migrator in [own, queue] {
+        for migrator in [schema, queue] {
             let result = match self {
                 Self::Sqlite(pool) => migrator.run(pool).await,
                 Self::Postgres(pool) => migrator.run(pool).await,
@@ -53,7 +48,7 @@ impl Db {
 
     /// For a worker, which leaves migrations to the servers.
     pub async fn check_version(&self) -> Result<()> {
-        let found = sql(format!("SELECT max(version) FROM {TABLE}")).one::<(i64,)>(self).await;
+        let found = sql!(format!("SELECT max(version) FROM {TABLE}")).one::<(i64,)>(self).await;
         match found.ok().flatten().unwrap_or_default() {
             (version,) if version == STEPS[STEPS.len() - 1].0 => Ok(()),
             (version,) if version > STEPS[STEPS.len() - 1].0 => Err(newer(version)),

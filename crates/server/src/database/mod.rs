@@ -15,7 +15,8 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use sqlx::{ConnectOptions, Connection, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 use tokio::sync::Mutex;
 
-pub use self::query::{Argument, Row, Sql, json, sql};
+pub(crate) use self::query::sql;
+pub use self::query::{Argument, Row, Sql, json};
 use crate::keys::random_text;
 use crate::refusal::{Refusal, Result};
 
@@ -49,7 +50,7 @@ impl Db {
 
     pub async fn postgres(url: &str) -> Result<Self> {
         let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");
-        // The parser's own words could quote the password.
+        // The parser's error is dropped, because it could quote the password.
         let options = PgConnectOptions::from_str(url).ok().filter(|_| is_postgres).ok_or_else(|| {
             Error::new("the database's URL is malformed")
                 .hint("write postgres://USER@HOST/DATABASE")
@@ -63,7 +64,7 @@ impl Db {
         Ok(Self::Postgres(pool.connect_lazy_with(options)))
     }
 
-    /// Where PostgreSQL would let in a deployment that knows only the user's name. A wrong password shows it.
+    /// Returns PostgreSQL's endpoint if a deployment could connect without the password. Trying a wrong one tells.
     pub async fn endpoint_without_password(&self) -> Result<Option<Endpoint>> {
         let Self::Postgres(pool) = self else { return Ok(None) };
         let options = PgConnectOptions::clone(&pool.connect_options()).password(&random_text()?);
@@ -109,7 +110,7 @@ impl Db {
 
     /// SQLite's log has earlier versions of rows until it is emptied.
     pub async fn drop_old_rows(&self) -> Result<()> {
-        if self.is_postgres() { Ok(()) } else { sql("PRAGMA wal_checkpoint(TRUNCATE)").run(self).await }
+        if self.is_postgres() { Ok(()) } else { sql!("PRAGMA wal_checkpoint(TRUNCATE)").run(self).await }
     }
 
     pub fn is_postgres(&self) -> bool {

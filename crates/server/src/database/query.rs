@@ -35,29 +35,36 @@ enum Rows {
     Postgres(Vec<PgRow>),
 }
 
-pub fn sql(text: impl Into<String>) -> Sql {
-    Sql { text: text.into(), arguments: Vec::new() }
+/// Makes an [`Sql`] from its text and the values for its `?`, in order.
+macro_rules! sql {
+    ($text:expr $(, $argument:expr)* $(,)?) => { $crate::database::Sql::new($text)$(.bind($argument))* };
 }
+
+pub(crate) use sql;
 
 /// `None` becomes NULL.
 pub fn json(value: &impl Serialize) -> Argument {
     Argument::Json(serde_json::to_value(value).ok().filter(|json| !json.is_null()).map(without_nul))
 }
 
-/// The two kinds of query share no trait that is easy to name.
+/// This is a macro because SQLite's and PostgreSQL's queries share no trait that is easy to name.
 macro_rules! bound {
     ($text:expr, $arguments:expr) => {
         $arguments.into_iter().fold(sqlx::query(AssertSqlSafe($text)), |query, argument| match argument {
-            Argument::Text(own) => query.bind(own),
-            Argument::Number(own) => query.bind(own),
-            Argument::Flag(own) => query.bind(own),
-            Argument::Bytes(own) => query.bind(own),
-            Argument::Json(own) => query.bind(own),
+            Argument::Text(value) => query.bind(value),
+            Argument::Number(value) => query.bind(value),
+            Argument::Flag(value) => query.bind(value),
+            Argument::Bytes(value) => query.bind(value),
+            Argument::Json(value) => query.bind(value),
         })
     };
 }
 
 impl Sql {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), arguments: Vec::new() }
+    }
+
     pub fn bind(mut self, argument: impl Into<Argument>) -> Self {
         self.arguments.push(argument.into());
         self
@@ -122,11 +129,11 @@ impl Sql {
         Ok(match db {
             Db::Sqlite(pool) => Rows::Sqlite(bound!(text, arguments).fetch_all(pool).await?),
             Db::Postgres(pool) => Rows::Postgres(bound!(text, arguments).fetch_all(pool).await?),
-            Db::InSqlite(own) => {
-                Rows::Sqlite(bound!(text, arguments).fetch_all(&mut **own.lock().await).await?)
+            Db::InSqlite(transaction) => {
+                Rows::Sqlite(bound!(text, arguments).fetch_all(&mut **transaction.lock().await).await?)
             }
-            Db::InPostgres(own) => {
-                Rows::Postgres(bound!(text, arguments).fetch_all(&mut **own.lock().await).await?)
+            Db::InPostgres(transaction) => {
+                Rows::Postgres(bound!(text, arguments).fetch_all(&mut **transaction.lock().await).await?)
             }
         })
     }
@@ -142,7 +149,7 @@ fn spell(text: &str, is_postgres: bool) -> String {
     parts.zip(1..).fold(first, |text, (part, number)| format!("{text}${number}{part}"))
 }
 
-/// PostgreSQL has no place for that character.
+/// PostgreSQL cannot store a NUL character.
 fn storable(text: &str) -> String {
     text.replace('\0', "\u{FFFD}")
 }
@@ -159,9 +166,9 @@ fn without_nul(json: Json) -> Json {
 }
 
 macro_rules! arguments {
-    ($($kind:ty => |$own:ident| $argument:expr;)+) => {
+    ($($kind:ty => |$value:ident| $argument:expr;)+) => {
         $(impl From<$kind> for Argument {
-            fn from($own: $kind) -> Self {
+            fn from($value: $kind) -> Self {
                 $argument
             }
         })+
@@ -169,16 +176,16 @@ macro_rules! arguments {
 }
 
 arguments! {
-    Option<&str> => |own| Self::Text(own.map(storable));
-    Option<String> => |own| own.as_deref().into();
-    &str => |own| Some(own).into();
-    &String => |own| own.as_str().into();
-    String => |own| own.as_str().into();
-    Option<i64> => |own| Self::Number(own);
-    i64 => |own| Some(own).into();
-    usize => |own| i64::try_from(own).unwrap_or(i64::MAX).into();
-    Option<Time> => |own| own.map(|time| time.0).into();
-    Time => |own| own.0.into();
-    bool => |own| Self::Flag(own);
-    Vec<u8> => |own| Self::Bytes(own);
+    Option<&str> => |value| Self::Text(value.map(storable));
+    Option<String> => |value| value.as_deref().into();
+    &str => |value| Some(value).into();
+    &String => |value| value.as_str().into();
+    String => |value| value.as_str().into();
+    Option<i64> => |value| Self::Number(value);
+    i64 => |value| Some(value).into();
+    usize => |value| i64::try_from(value).unwrap_or(i64::MAX).into();
+    Option<Time> => |value| value.map(|time| time.0).into();
+    Time => |value| value.0.into();
+    bool => |value| Self::Flag(value);
+    Vec<u8> => |value| Self::Bytes(value);
 }

@@ -57,8 +57,8 @@ impl AdministratorsOnly {
 /// All who have had a say in what it runs, or when.
 async fn people_behind(db: &Db, deployment: &Deployment) -> Result<BTreeSet<String>> {
     let mut people = BTreeSet::from([deployment.author.clone()]);
-    people
-        .extend(deployment.sponsor.iter().chain(&deployment.reviewer).chain(&deployment.coauthors).cloned());
+    let others = deployment.sponsor.iter().chain(&deployment.reviewer).chain(&deployment.coauthors);
+    people.extend(others.cloned());
     if deployment.cause != Cause::Request {
         // No administrator has looked at this run. Environments set its variables, and the state names its plugins.
         let stack = deployment.object()?;
@@ -68,7 +68,7 @@ async fn people_behind(db: &Db, deployment: &Deployment) -> Result<BTreeSet<Stri
             actions.push("'stack.schedule'");
         }
         for actions in actions {
-            let latest = sql(format!("SELECT actor FROM audit WHERE object = ? AND action IN ({actions})"))
+            let latest = sql!(format!("SELECT actor FROM audit WHERE object = ? AND action IN ({actions})"))
                 .then("AND actor NOT LIKE 'deployment:%' ORDER BY id DESC LIMIT 1");
             people.extend(latest.bind(stack.to_string()).texts(db).await?);
         }

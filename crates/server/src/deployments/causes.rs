@@ -20,13 +20,12 @@ pub async fn redeploy(
     reason: &str,
 ) -> Result<()> {
     let (author, mut lineage) = origin(transaction, actor).await?;
-    lineage.extend(
-        (changed.kind == Kind::Stack && !lineage.contains(&changed.label())).then(|| changed.label()),
-    );
-    let readers =
-        sql("SELECT stack FROM links WHERE kind = 'reads' AND object = ? ORDER BY stack").bind(need);
+    if changed.kind == Kind::Stack && !lineage.contains(&changed.label()) {
+        lineage.push(changed.label());
+    }
+    let readers = sql!("SELECT stack FROM links WHERE kind = 'reads' AND object = ? ORDER BY stack", need);
     for stack in readers.texts(transaction).await?.iter().filter(|stack| !lineage.contains(stack)) {
-        let order = Order::caused(Operation::Update, cause, reason, &author, lineage.clone());
+        let order = Order::new(Operation::Update, cause, reason, &author, lineage.clone());
         let stack = Object::labelled(Kind::Stack, stack)?;
         rules::note_editor(transaction, &stack, &author).await?;
         if cause == Cause::Environment {
@@ -46,12 +45,8 @@ pub async fn catch_up(transaction: &Db, actor: &Actor, stack: &Object, environme
     }
     let (author, lineage) = origin(transaction, actor).await?;
     let reason = format!("The environment {} changed during the last deployment", environment.label());
-    queue(
-        transaction,
-        &Order::caused(Operation::Update, Cause::Environment, &reason, &author, lineage),
-        stack,
-    )
-    .await
+    let order = Order::new(Operation::Update, Cause::Environment, &reason, &author, lineage);
+    queue(transaction, &order, stack).await
 }
 
 /// Who has set off a change, and the stacks that it has come through.
@@ -61,29 +56,23 @@ async fn origin(db: &Db, actor: &Actor) -> Result<(String, Vec<String>)> {
     Ok((deployment.author, deployment.lineage.into_iter().chain([deployment.stack]).collect()))
 }
 
-/// The server must have its program, or be about to.
+/// A stack is redeployed only if its schedule says so, and the server has its program or is about to.
 async fn is_wanted(db: &Db, stack: &Object) -> Result<bool> {
     let has_program = last_source::of(db, stack).await?.and_then(LastSource::to_redeploy).is_some();
-    let running =
-        sql("SELECT 1 FROM deployments WHERE stack = ? AND status = 'applying'").bind(stack.label());
+    let running = sql!("SELECT 1 FROM deployments WHERE stack = ? AND status = 'applying'", stack.label());
     Ok(rules::of(db, stack).await?.schedule.redeploy && (has_program || running.finds(db).await?))
 }
 
-/// Drift checks that are due, and stacks whose time is up. Of several servers, one gets each.
+/// Queues the drift checks that are due and the destroys of expired stacks. Only one server gets each.
 pub async fn queue_due(db: &Db) -> Result<()> {
     let now = Time::now();
-    if !sql("SELECT 1 FROM stack_rules WHERE next_drift <= ? OR expires <= ?")
-        .bind(now)
-        .bind(now)
-        .finds(db)
-        .await?
-    {
+    if !sql!("SELECT 1 FROM stack_rules WHERE next_drift <= ? OR expires <= ?", now, now).finds(db).await? {
         return Ok(());
     }
     let drift =
-        sql("UPDATE stack_rules SET next_drift = ? + drift_seconds * 1000 WHERE next_drift <= ?").bind(now);
-    let expiry = sql(
-        "UPDATE stack_rules SET expires = NULL, drift_seconds = NULL, next_drift = NULL WHERE expires <= ?",
+        sql!("UPDATE stack_rules SET next_drift = ? + drift_seconds * 1000 WHERE next_drift <= ?", now);
+    let expiry = sql!(
+        "UPDATE stack_rules SET expires = NULL, drift_seconds = NULL, next_drift = NULL WHERE expires <= ?"
     );
     for (due, operation, cause, message) in [
         (expiry, Operation::Destroy, Cause::Expiry, "The stack's time to live has ended"),
@@ -94,8 +83,11 @@ pub async fn queue_due(db: &Db) -> Result<()> {
             due.bind(now).then("RETURNING stack, expirer").all::<(String, Option<String>)>(&transaction);
         for (stack, expirer) in due.await? {
             // Whoever has set the time is the author, and so cannot approve the destroy.
-            let author = expirer.filter(|_| cause == Cause::Expiry).unwrap_or(Actor::system().name);
-            let order = Order::caused(operation, cause, message, &author, Vec::new());
+            let author = match expirer {
+                Some(expirer) if cause == Cause::Expiry => expirer,
+                _ => Actor::system().name,
+            };
+            let order = Order::new(operation, cause, message, &author, Vec::new());
             queue(&transaction, &order, &Object::labelled(Kind::Stack, &stack)?).await?;
         }
         transaction.commit().await?;

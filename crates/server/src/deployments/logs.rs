@@ -34,27 +34,21 @@ pub struct Logs {
 }
 
 pub async fn append(db: &Db, deployment: i64, text: &str) -> Result<()> {
-    sql("INSERT INTO logs (deployment, text) VALUES (?, ?)").bind(deployment).bind(text).run(db).await
+    sql!("INSERT INTO logs (deployment, text) VALUES (?, ?)", deployment, text).run(db).await
 }
 
 pub async fn read(app: &App, deployment: &Deployment, position: &LogPosition) -> Result<Logs> {
-    let (deadline, mut status) =
-        (Instant::now() + Duration::from_secs(position.wait.min(LONGEST_WAIT)), deployment.status);
+    let deadline = Instant::now() + Duration::from_secs(position.wait.min(LONGEST_WAIT));
+    let mut status = deployment.status;
     loop {
         // The status was read first, so the text of a deployment that has ended is all there.
-        let query = sql("SELECT id, text FROM logs WHERE deployment = ? AND id > ? ORDER BY id LIMIT ?");
-        let pieces = query
-            .bind(deployment.id)
-            .bind(position.after)
-            .bind(PIECES_AT_ONCE)
-            .all::<(i64, String)>(&app.db)
-            .await?;
+        let query = "SELECT id, text FROM logs WHERE deployment = ? AND id > ? ORDER BY id LIMIT ?";
+        let pieces: Vec<(i64, String)> =
+            sql!(query, deployment.id, position.after, PIECES_AT_ONCE).all(&app.db).await?;
         let has_news = !pieces.is_empty() || status != deployment.status || status.has_ended();
         if has_news || Instant::now() >= deadline || app.stopping.is_cancelled() {
-            let (next, done) = (
-                pieces.last().map_or(position.after, |piece| piece.0),
-                status.has_ended() && pieces.len() < PIECES_AT_ONCE,
-            );
+            let next = pieces.last().map_or(position.after, |piece| piece.0);
+            let done = status.has_ended() && pieces.len() < PIECES_AT_ONCE;
             return Ok(Logs { text: pieces.into_iter().map(|piece| piece.1).collect(), next, status, done });
         }
         tokio::time::sleep(POLL).await;

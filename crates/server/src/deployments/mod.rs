@@ -146,7 +146,7 @@ impl Deployment {
 }
 
 pub async fn get(db: &Db, id: i64) -> Result<Deployment> {
-    let found = sql("SELECT * FROM deployments WHERE id = ?").bind(id).one(db).await?;
+    let found = sql!("SELECT * FROM deployments WHERE id = ?", id).one(db).await?;
     found.ok_or_else(|| Refusal::missing(format!("deployment {id}")))
 }
 
@@ -156,7 +156,7 @@ pub async fn list(
     filter: &DeploymentFilter,
     paging: &Paging,
 ) -> Result<Page<Deployment>> {
-    let query = sql("SELECT * FROM deployments WHERE true")
+    let query = sql!("SELECT * FROM deployments WHERE true")
         .and("stack IN {each ?}", principal.stacks(db).await?)
         .and("stack = ?", filter.stack.as_ref())
         .and("status = ?", filter.status);
@@ -164,7 +164,6 @@ pub async fn list(
 }
 
 pub async fn plan(db: &Db, id: i64) -> Result<Option<PlanFile>> {
-    let content =
-        sql("SELECT content FROM plans WHERE deployment = ?").bind(id).one::<(Vec<u8>,)>(db).await?;
+    let content = sql!("SELECT content FROM plans WHERE deployment = ?", id).one::<(Vec<u8>,)>(db).await?;
     Ok(content.map(|(bytes,)| PlanFile::parse(&bytes)).transpose()?)
 }

@@ -34,17 +34,15 @@ pub async fn claim(db: &Db, stack: &Object, worker: &str) -> Result<Option<Deplo
     let transaction = db.begin().await?;
     let rules = rules::hold(&transaction, stack).await?;
     // An approved plan goes stale with any other change, so it comes first.
-    let open = sql("SELECT * FROM deployments WHERE stack = ? AND status IN ('planning', 'applying', 'approved', 'queued')")
+    let open = sql!("SELECT * FROM deployments WHERE stack = ? AND status IN ('planning', 'applying', 'approved', 'queued')")
         .then("ORDER BY CASE status WHEN 'queued' THEN 2 WHEN 'approved' THEN 1 ELSE 0 END, id LIMIT 1");
     let open = open.bind(stack.label()).one::<Deployment>(&transaction).await?;
     let Some(next) = open.filter(|next| !next.status.is_running()) else { return Ok(None) };
     if next.status == Status::Queued && next.source.is_none() {
         let runs_program = next.operation == Operation::Update;
-        let choose = if runs_program { LastSource::to_redeploy } else { LastSource::for_settings };
+        let choose = if runs_program { LastSource::to_redeploy } else { LastSource::for_config };
         match last_source::of(&transaction, stack).await?.and_then(choose) {
-            Some(standing) => {
-                inherit(&transaction, &next, &super::get(&transaction, standing).await?).await?
-            }
+            Some(id) => inherit(&transaction, &next, &super::get(&transaction, id).await?).await?,
             None if runs_program => {
                 let reason = "the stack's last update was not a deployment that succeeded, so its program is not known";
                 end(&transaction, &next, Status::Skipped, Some(reason.into())).await?;
@@ -54,29 +52,22 @@ pub async fn claim(db: &Db, stack: &Object, worker: &str) -> Result<Option<Deplo
         }
     }
     if next.status == Status::Queued && matches!(next.cause, Cause::Environment | Cause::Upstream) {
-        let update = sql("UPDATE deployments SET coauthors = ? WHERE id = ?");
-        update.bind(database::json(&rules.editors)).bind(next.id).run(&transaction).await?;
+        let update = "UPDATE deployments SET coauthors = ? WHERE id = ?";
+        sql!(update, database::json(&rules.editors), next.id).run(&transaction).await?;
     }
-    let update = sql("UPDATE deployments SET worker = ?, started = coalesce(started, ?) WHERE id = ?");
-    update.bind(worker).bind(Time::now()).bind(next.id).run(&transaction).await?;
-    let claimed = start(
-        &transaction,
-        &next,
-        if next.status == Status::Queued { Status::Planning } else { Status::Applying },
-    )
-    .await?;
+    let update = "UPDATE deployments SET worker = ?, started = coalesce(started, ?) WHERE id = ?";
+    sql!(update, worker, Time::now(), next.id).run(&transaction).await?;
+    let phase = if next.status == Status::Queued { Status::Planning } else { Status::Applying };
+    let claimed = start(&transaction, &next, phase).await?;
     transaction.commit().await.map(|()| Some(claimed))
 }
 
-async fn inherit(db: &Db, heir: &Deployment, standing: &Deployment) -> Result<()> {
+async fn inherit(db: &Db, heir: &Deployment, earlier: &Deployment) -> Result<()> {
     // An override holds only for the deployment that it was given to.
-    let mut facts = standing.facts.clone();
+    let mut facts = earlier.facts.clone();
     heir.overrides().write_to(&mut facts);
-    sql("UPDATE deployments SET source = ?, facts = ?, sponsor = coalesce(sponsor, ?) WHERE id = ?")
-        .bind(database::json(&standing.source))
-        .bind(database::json(&facts))
-        .bind(standing.sponsor.clone())
-        .bind(heir.id)
+    let update = "UPDATE deployments SET source = ?, facts = ?, sponsor = coalesce(sponsor, ?) WHERE id = ?";
+    sql!(update, database::json(&earlier.source), database::json(&facts), earlier.sponsor.clone(), heir.id)
         .run(db)
         .await
 }
@@ -93,26 +84,22 @@ async fn start(transaction: &Db, deployment: &Deployment, phase: Status) -> Resu
     {
         last_source::note(transaction, &deployment.object()?, happening).await?;
     }
-    let update = sql("UPDATE deployments SET status = ?, heartbeat = ? WHERE id = ? RETURNING *");
-    update.bind(phase).bind(Time::now()).bind(deployment.id).only(transaction).await
+    let update = "UPDATE deployments SET status = ?, heartbeat = ? WHERE id = ? RETURNING *";
+    sql!(update, phase, Time::now(), deployment.id).only(transaction).await
 }
 
-/// So that the plan is applied to the commit that it was made from.
+/// Records the commit that was checked out, so that the plan is applied to the commit that it was made from.
 pub async fn pin(db: &Db, deployment: &Deployment) -> Result<()> {
-    let update = sql("UPDATE deployments SET source = ?, facts = ? WHERE id = ? AND status = 'planning'");
-    update
-        .bind(database::json(&deployment.source))
-        .bind(database::json(&deployment.facts))
-        .bind(deployment.id)
+    let update = "UPDATE deployments SET source = ?, facts = ? WHERE id = ? AND status = 'planning'";
+    sql!(update, database::json(&deployment.source), database::json(&deployment.facts), deployment.id)
         .run(db)
         .await
 }
 
 /// Returns how often it has been asked to stop. `None` if it is no longer this worker's.
 pub async fn beat(db: &Db, deployment: &Deployment) -> Result<Option<i64>> {
-    let update = sql("UPDATE deployments SET heartbeat = ? WHERE id = ? AND status = ? RETURNING cancels");
-    let cancels =
-        update.bind(Time::now()).bind(deployment.id).bind(deployment.status).one::<(i64,)>(db).await?;
+    let update = "UPDATE deployments SET heartbeat = ? WHERE id = ? AND status = ? RETURNING cancels";
+    let cancels = sql!(update, Time::now(), deployment.id, deployment.status).one::<(i64,)>(db).await?;
     Ok(cancels.map(|(cancels,)| cancels))
 }
 
@@ -147,12 +134,11 @@ pub async fn conclude(db: &Db, deployment: &Deployment, outcome: &Outcome) -> Re
                 crate::stacks::get(&transaction, &stack).await.is_ok_and(|stack| stack.drifted == Some(true));
             index::note_drift(&transaction, &stack, Some(*has_drifted)).await?;
             if *has_drifted && !was_known {
-                event(&now, EventKind::DriftDetected, format!("{} has drifted", now.stack))?
-                    .emit(&transaction)
-                    .await?;
+                let summary = format!("{} has drifted", now.stack);
+                emit(&transaction, &now, EventKind::DriftDetected, summary).await?;
             }
-            end(&transaction, &now, Status::Succeeded, has_drifted.then(|| "the stack has drifted".into()))
-                .await?;
+            let reason = has_drifted.then(|| "the stack has drifted".into());
+            end(&transaction, &now, Status::Succeeded, reason).await?;
         }
         Outcome::Planned(plan) => applying = planned(&transaction, &now, plan.as_deref()).await?,
     }
@@ -165,18 +151,14 @@ async fn planned(
     plan: Option<&PlanFile>,
 ) -> Result<Option<Deployment>> {
     let mut changes_nothing = false;
-    if let Some((file, own)) = plan.and_then(|file| Some((file, file.plan.stacks.first()?))) {
-        let counts = own.counts();
-        changes_nothing = own.outputs.is_empty() && !counts.keys().any(|op| op.is_change());
+    if let Some((file, stack_plan)) = plan.and_then(|file| Some((file, file.plan.stacks.first()?))) {
+        let counts = stack_plan.counts();
+        changes_nothing = stack_plan.outputs.is_empty() && !counts.keys().any(|op| op.is_change());
         let counts =
             std::collections::BTreeMap::from_iter(counts.iter().map(|(op, count)| (op.name(), *count)));
-        sql("INSERT INTO plans VALUES (?, ?)")
-            .bind(deployment.id)
-            .bind(file.payload.clone())
-            .run(transaction)
-            .await?;
-        let update = sql("UPDATE deployments SET plan_digest = ?, changes = ? WHERE id = ?");
-        update.bind(file.digest()).bind(database::json(&counts)).bind(deployment.id).run(transaction).await?;
+        sql!("INSERT INTO plans VALUES (?, ?)", deployment.id, file.payload.clone()).run(transaction).await?;
+        let update = "UPDATE deployments SET plan_digest = ?, changes = ? WHERE id = ?";
+        sql!(update, file.digest(), database::json(&counts), deployment.id).run(transaction).await?;
     }
     if !deployment.operation.writes() {
         end(transaction, deployment, Status::Succeeded, None).await?;
@@ -187,17 +169,17 @@ async fn planned(
     } else {
         let waiting = leave(transaction, deployment, Status::AwaitingApproval, None).await?;
         let summary = format!("The {} of {} awaits approval", waiting.operation, waiting.stack);
-        event(&waiting, EventKind::ApprovalRequested, summary)?.emit(transaction).await?;
+        emit(transaction, &waiting, EventKind::ApprovalRequested, summary).await?;
     }
     Ok(None)
 }
 
-/// For plans that can no longer be applied, so that nobody is asked to approve them.
+/// Ends the deployments whose plans can no longer be applied, so that nobody is asked to approve them.
 pub async fn supersede(transaction: &Db, stack: &Object, reason: &str) -> Result<()> {
     end_all(transaction, stack, "'awaitingApproval'", Status::Superseded, reason).await
 }
 
-/// They were not meant for a later stack of that name.
+/// Cancels a removed stack's waiting deployments, which were not meant for a later stack of that name.
 pub async fn cancel_waiting(transaction: &Db, stack: &Object) -> Result<()> {
     let waiting = "'queued', 'awaitingApproval', 'approved'";
     end_all(transaction, stack, waiting, Status::Cancelled, "the stack was removed").await
@@ -211,8 +193,8 @@ async fn end_all(
     reason: &str,
 ) -> Result<()> {
     rules::hold(transaction, stack).await?;
-    let waiting = sql(format!("SELECT * FROM deployments WHERE stack = ? AND status IN ({statuses})"));
-    for deployment in waiting.bind(stack.label()).all::<Deployment>(transaction).await? {
+    let waiting = format!("SELECT * FROM deployments WHERE stack = ? AND status IN ({statuses})");
+    for deployment in sql!(waiting, stack.label()).all::<Deployment>(transaction).await? {
         end(transaction, &deployment, end_as, Some(reason.into())).await?;
     }
     Ok(())
@@ -227,7 +209,7 @@ pub async fn end(
     let ended = leave(transaction, deployment, status, reason).await?;
     let summary = format!("Deployment {} of {}: {} {status}", ended.id, ended.stack, ended.operation);
     Actor::system().did(transaction, "deployment.ended", &ended.object()?.to_string(), &summary).await?;
-    event(&ended, EventKind::DeploymentEnded, summary)?.emit(transaction).await
+    emit(transaction, &ended, EventKind::DeploymentEnded, summary).await
 }
 
 /// Takes back its token, and lets the stack's next deployment start.
@@ -237,33 +219,25 @@ async fn leave(
     status: Status,
     reason: Option<String>,
 ) -> Result<Deployment> {
-    sql("DELETE FROM tokens WHERE subject = ?")
-        .bind(format!("deployment:{}", deployment.id))
-        .run(transaction)
-        .await?;
-    let waiting = sql("SELECT 1 FROM deployments WHERE stack = ? AND status IN ('queued', 'approved')");
-    if waiting.bind(&deployment.stack).finds(transaction).await? {
+    let delete = "DELETE FROM tokens WHERE subject = ?";
+    sql!(delete, format!("deployment:{}", deployment.id)).run(transaction).await?;
+    let waiting = "SELECT 1 FROM deployments WHERE stack = ? AND status IN ('queued', 'approved')";
+    if sql!(waiting, &deployment.stack).finds(transaction).await? {
         Task::Advance { stack: deployment.stack.clone() }.push(transaction, 0).await?;
     }
-    let update = sql("UPDATE deployments SET status = ?, reason = ?, ended = ? WHERE id = ? RETURNING *");
-    update
-        .bind(status)
-        .bind(reason)
-        .bind(status.has_ended().then(Time::now))
-        .bind(deployment.id)
-        .only(transaction)
-        .await
+    let update = "UPDATE deployments SET status = ?, reason = ?, ended = ? WHERE id = ? RETURNING *";
+    sql!(update, status, reason, status.has_ended().then(Time::now), deployment.id).only(transaction).await
 }
 
-fn event(deployment: &Deployment, kind: EventKind, summary: String) -> Result<Event> {
-    Ok(Event::new(kind, &deployment.author, &deployment.object()?, summary, json!(deployment))
-        .at(deployment.path()))
+async fn emit(transaction: &Db, deployment: &Deployment, kind: EventKind, summary: String) -> Result<()> {
+    let event = Event::new(kind, &deployment.author, &deployment.object()?, summary, json!(deployment));
+    event.at(deployment.path()).emit(transaction).await
 }
 
 /// A deployment may have changed anything by the time its worker went silent, so it is never run again.
 pub async fn interrupt_silent(db: &Db, silent_since: Time) -> Result<()> {
-    let silent = sql("SELECT * FROM deployments WHERE status IN ('planning', 'applying') AND heartbeat < ?");
-    for deployment in silent.bind(silent_since).all::<Deployment>(db).await? {
+    let silent = "SELECT * FROM deployments WHERE status IN ('planning', 'applying') AND heartbeat < ?";
+    for deployment in sql!(silent, silent_since).all::<Deployment>(db).await? {
         let (transaction, now) = hold(db, &deployment).await?;
         if now.status.is_running() && now.heartbeat < Some(silent_since) {
             let reason = match now.status {

@@ -8,7 +8,7 @@ use crate::queue::Task;
 use crate::refusal::{Refusal, Result};
 use crate::stacks::rules;
 
-/// Apart from the role.
+/// Checks all that an approver needs except the role, which the route checks.
 pub fn check_approver(principal: &Principal, deployment: &Deployment) -> Result<()> {
     // Whoever has a team's token could be the author.
     if principal.user().is_none() {
@@ -24,10 +24,7 @@ pub async fn approve(app: &App, principal: &Principal, deployment: &Deployment) 
     check_approver(principal, deployment)?;
     administrators_only::check_request(app, principal)?;
     let (transaction, _) = decide(&app.db, principal, deployment).await?;
-    sql("UPDATE deployments SET status = 'approved' WHERE id = ?")
-        .bind(deployment.id)
-        .run(&transaction)
-        .await?;
+    sql!("UPDATE deployments SET status = 'approved' WHERE id = ?", deployment.id).run(&transaction).await?;
     Task::Advance { stack: deployment.stack.clone() }.push(&transaction, 0).await?;
     conclude(transaction, principal, deployment, "deployment.approved").await
 }
@@ -38,21 +35,16 @@ pub async fn reject(db: &Db, principal: &Principal, deployment: &Deployment) -> 
     conclude(transaction, principal, deployment, "deployment.rejected").await
 }
 
-/// One that is running is told by its worker: first to finish its running steps, then to give them up.
+/// A running deployment's worker passes the request on: first to finish the running steps, then to give them up.
 pub async fn cancel(db: &Db, principal: &Principal, deployment: &Deployment) -> Result<Deployment> {
     let (transaction, now) = hold(db, deployment).await?;
     if now.status.has_ended() {
         return Err(Refusal::conflict(format!("deployment {} has ended: it is {}", now.id, now.status)));
     }
-    sql("UPDATE deployments SET cancels = cancels + 1 WHERE id = ?").bind(now.id).run(&transaction).await?;
+    sql!("UPDATE deployments SET cancels = cancels + 1 WHERE id = ?", now.id).run(&transaction).await?;
     if !now.status.is_running() {
-        progress::end(
-            &transaction,
-            &now,
-            Status::Cancelled,
-            Some(format!("{} cancelled it", principal.actor.name)),
-        )
-        .await?;
+        let reason = format!("{} cancelled it", principal.actor.name);
+        progress::end(&transaction, &now, Status::Cancelled, Some(reason)).await?;
     }
     conclude(transaction, principal, deployment, "deployment.cancelled").await
 }
@@ -60,13 +52,11 @@ pub async fn cancel(db: &Db, principal: &Principal, deployment: &Deployment) -> 
 async fn decide(db: &Db, principal: &Principal, deployment: &Deployment) -> Result<(Db, Deployment)> {
     let (transaction, now) = hold(db, deployment).await?;
     if now.status != Status::AwaitingApproval {
-        return Err(Refusal::conflict(format!(
-            "deployment {} is not awaiting approval: it is {}",
-            now.id, now.status
-        )));
+        let message = format!("deployment {} is not awaiting approval: it is {}", now.id, now.status);
+        return Err(Refusal::conflict(message));
     }
-    let update = sql("UPDATE deployments SET reviewer = ? WHERE id = ?").bind(&principal.actor.name);
-    update.bind(now.id).run(&transaction).await?;
+    let update = "UPDATE deployments SET reviewer = ? WHERE id = ?";
+    sql!(update, &principal.actor.name, now.id).run(&transaction).await?;
     Ok((transaction, now))
 }
 

@@ -28,12 +28,8 @@ pub struct Source {
 
 impl Source {
     pub fn check(&self, git_urls: &[String]) -> Result<()> {
-        let stays_inside = |path: &String| {
-            !path.contains('\0')
-                && Path::new(path)
-                    .components()
-                    .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-        };
+        let is_plain = |part: Component<'_>| matches!(part, Component::Normal(_) | Component::CurDir);
+        let stays_inside = |path: &String| !path.contains('\0') && Path::new(path).components().all(is_plain);
         if let Some(path) = self.manifests.iter().chain([&self.folder]).find(|path| !stays_inside(path)) {
             return Err(Refusal::invalid(format!("{path:?} is not a path within the source")));
         }

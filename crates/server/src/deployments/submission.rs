@@ -76,30 +76,21 @@ pub async fn submit(
     if submission.message.len() > MAX_MESSAGE
         || serde_json::json!(submission.facts).to_string().len() > MAX_FACTS
     {
-        return Err(Refusal::invalid(format!(
-            "a message has at most {MAX_MESSAGE} bytes, and the facts {MAX_FACTS}"
-        )));
+        let message = format!("a message has at most {MAX_MESSAGE} bytes, and the facts {MAX_FACTS}");
+        return Err(Refusal::invalid(message));
     }
     submission.request_id.iter().try_for_each(|id| check_text("a request's id", id, 200))?;
     let source = source_of(app, principal, stack, &submission).await?;
     if source.is_none() && matches!(operation, Operation::Update | Operation::Preview) {
         return Err(Refusal::invalid(format!("this {operation} needs a `source` or a `program`")));
     }
-    let (Submission { message, facts, request_id, .. }, author) = (submission, principal.actor.name.clone());
-    let order = Order {
-        operation,
-        cause: Cause::Request,
-        message,
-        author,
-        lineage: Vec::new(),
-        source,
-        facts,
-        request_id,
-    };
+    let Submission { message, facts, request_id, .. } = submission;
+    let order = Order::new(operation, Cause::Request, &message, &principal.actor.name, Vec::new());
+    let order = Order { source, facts, request_id, ..order };
     let transaction = app.db.begin().await?;
     let Some(deployment) = order.queue(&transaction, stack).await? else {
-        let first = sql("SELECT * FROM deployments WHERE stack = ? AND author = ? AND request_id = ?");
-        return first.bind(stack.label()).bind(order.author).bind(order.request_id).only(&transaction).await;
+        let first = "SELECT * FROM deployments WHERE stack = ? AND author = ? AND request_id = ?";
+        return sql!(first, stack.label(), order.author, order.request_id).only(&transaction).await;
     };
     let detail = format!("deployment {}: {operation}", deployment.id);
     principal.actor.commit(transaction, "deployment.submitted", &stack.to_string(), &detail).await?;
@@ -127,9 +118,8 @@ async fn source_of(
     let upload = source.as_ref().and_then(|source| source.upload.as_deref());
     let Some(program) = program else {
         if settings.is_some() || !manifests.is_empty() {
-            return Err(
-                Refusal::invalid("`settings` and `manifests` go with `program`").hint("a source has its own")
-            );
+            let message = "`settings` and `manifests` go with `program`";
+            return Err(Refusal::invalid(message).hint("a source has its own"));
         }
         if let Some(id) = upload {
             uploads::read(app, stack, id).await?;
@@ -155,54 +145,46 @@ async fn source_of(
 fn check_program(stack: &Object, text: String) -> Result<()> {
     let document = Document::parse("the program".into(), text).map_err(Refusal::of_input)?;
     if document.root.get("name").and_then(|name| name.text()) != Some(&stack.project) {
-        return Err(Refusal::invalid(format!(
-            "the program's `name` must be the stack's project, {}",
-            stack.project
-        )));
+        let message = format!("the program's `name` must be the stack's project, {}", stack.project);
+        return Err(Refusal::invalid(message));
     }
     Ok(())
 }
 
 impl Order {
-    /// The server's own. It gets its source when it starts, since another deployment may come first.
-    pub fn caused(
+    /// An order of the server's own gets its source only when it starts, since another deployment may come first.
+    pub fn new(
         operation: Operation,
         cause: Cause,
         message: &str,
         author: &str,
         lineage: Vec<String>,
     ) -> Self {
-        let (message, author) = (message.into(), author.into());
-        Self {
-            operation,
-            cause,
-            message,
-            author,
-            lineage,
-            source: None,
-            facts: BTreeMap::new(),
-            request_id: None,
-        }
+        let (message, author, facts) = (message.into(), author.into(), BTreeMap::new());
+        Self { operation, cause, message, author, lineage, source: None, facts, request_id: None }
     }
 
-    /// `None` if its like is there already.
+    /// Returns `None` if an equivalent deployment exists already.
     pub async fn queue(&self, transaction: &Db, stack: &Object) -> Result<Option<Deployment>> {
-        let deployment: Option<Deployment> = sql("INSERT INTO deployments")
-            .then("(stack, operation, status, cause, message, author, sponsor, source, facts, lineage, request_id, created)")
-            .then("VALUES (?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING *")
-            .bind(stack.label())
-            .bind(self.operation)
-            .bind(self.cause)
-            .bind(&self.message)
-            .bind(&self.author)
-            .bind((self.cause == Cause::Request).then(|| self.author.clone()))
-            .bind(json(&self.source))
-            .bind(json(&self.facts))
-            .bind(json(&self.lineage))
-            .bind(self.request_id.clone())
-            .bind(Time::now())
-            .one(transaction)
-            .await?;
+        let insert = "INSERT INTO deployments \
+            (stack, operation, status, cause, message, author, sponsor, source, facts, lineage, request_id, created) \
+            VALUES (?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING *";
+        let deployment: Option<Deployment> = sql!(
+            insert,
+            stack.label(),
+            self.operation,
+            self.cause,
+            &self.message,
+            &self.author,
+            (self.cause == Cause::Request).then(|| self.author.clone()),
+            json(&self.source),
+            json(&self.facts),
+            json(&self.lineage),
+            self.request_id.clone(),
+            Time::now()
+        )
+        .one(transaction)
+        .await?;
         if deployment.is_some() {
             Task::Advance { stack: stack.label() }.push(transaction, 0).await?;
         }

@@ -41,12 +41,10 @@ pub async fn compose(
     let archive = in_scratch_folder(move |folder| {
         base.map(|archive| unpack(&archive, folder)).transpose()?;
         for (name, text) in files {
-            let written = fs_err::write(folder.join(&name), text);
-            written
+            fs_err::write(folder.join(&name), text)
                 .map_err(|_| Refusal::invalid(format!("the upload has something in the place of {name}")))?;
         }
-        let entries =
-            WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_map(|entry| entry.ok());
+        let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().flatten();
         let paths = entries.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_owned()));
         Ok(purlin_fetch::pack(folder, paths)?)
     });
@@ -66,7 +64,7 @@ async fn keep(app: &App, actor: &Actor, stack: &Object, archive: &[u8]) -> Resul
     let id = digest(archive);
     let key = key(stack, &id)?;
     // The same archive may be there already, in a form that must not be overwritten.
-    stored(app, key.clone()).await?;
+    stored(app, &key).await?;
     let sealed = app.master.seal(&key, archive)?;
     app.with_files(move |files| files.put(&key, &sealed, Condition::Always)).await?;
     actor.did(&app.db, "upload.created", &stack.to_string(), &id).await?;
@@ -75,20 +73,19 @@ async fn keep(app: &App, actor: &Actor, stack: &Object, archive: &[u8]) -> Resul
 
 pub async fn read(app: &App, stack: &Object, id: &str) -> Result<Vec<u8>> {
     let key = key(stack, id)?;
-    let sealed = stored(app, key.clone()).await?.ok_or_else(|| unknown(stack))?;
+    let sealed = stored(app, &key).await?.ok_or_else(|| unknown(stack))?;
     Ok(app.master.open(&key, &key, &sealed)?)
 }
 
-async fn stored(app: &App, key: String) -> Result<Option<Vec<u8>>> {
-    let own = key.clone();
-    let Some(blob) = app.with_files(move |files| files.get(&own)).await? else { return Ok(None) };
-    MasterKey::check_format(&key, &blob.bytes).map_err(Refusal::of_input)?;
+async fn stored(app: &App, key: &str) -> Result<Option<Vec<u8>>> {
+    let Some(blob) = app.file(key).await? else { return Ok(None) };
+    MasterKey::check_format(key, &blob.bytes).map_err(Refusal::of_input)?;
     Ok(Some(blob.bytes))
 }
 
 fn key(stack: &Object, id: &str) -> Result<String> {
     let is_digest = id.len() == 64 && id.chars().all(|c| c.is_ascii_hexdigit());
-    is_digest.then(|| format!(".purlin/uploads/{}/{id}", stack.label())).ok_or_else(|| unknown(stack))
+    if is_digest { Ok(format!(".purlin/uploads/{}/{id}", stack.label())) } else { Err(unknown(stack)) }
 }
 
 fn unknown(stack: &Object) -> Refusal {

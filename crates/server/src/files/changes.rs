@@ -3,9 +3,8 @@
 //! The store and the database share no transaction. So a change is announced before it is written and settled after,
 //! and one that a killed server has left is settled by looking at the store.
 
-use purlin_environments::{Catalog, Revision};
+use purlin_environments::Revision;
 use purlin_policy::Registry;
-use purlin_store::Blob;
 use serde_json::json;
 
 use super::place::{Part, Place};
@@ -32,7 +31,7 @@ pub struct Change {
     digest: Option<String>,
 }
 
-/// `None` if nothing would follow from it.
+/// Records a write or a deletion before it is made. Returns `None` if nothing would follow from it.
 pub async fn announce(
     db: &Db,
     actor: &Actor,
@@ -48,16 +47,15 @@ pub async fn announce(
     if !matters {
         return Ok(None);
     }
-    let insert = sql("INSERT INTO changes (at, actor, key, digest) VALUES (?, ?, ?, ?) RETURNING *");
-    insert.bind(Time::now()).bind(database::json(actor)).bind(key).bind(content.map(digest)).one(db).await
+    let insert = "INSERT INTO changes (at, actor, key, digest) VALUES (?, ?, ?, ?) RETURNING *";
+    sql!(insert, Time::now(), database::json(actor), key, content.map(digest)).one(db).await
 }
 
 pub async fn settle_abandoned(app: &App) -> Result<()> {
     let before = Time::now().plus(-i64::from(app.settings.lease_seconds));
-    for change in
-        sql("SELECT * FROM changes WHERE at < ? ORDER BY id").bind(before).all::<Change>(&app.db).await?
-    {
-        let found = change.file(app).await?.map(|blob| digest(&blob.bytes));
+    let abandoned = sql!("SELECT * FROM changes WHERE at < ? ORDER BY id", before);
+    for change in abandoned.all::<Change>(&app.db).await? {
+        let found = app.file(&change.key).await?.map(|blob| digest(&blob.bytes));
         // One that was overwritten since may have landed too, and the index is read afresh either way.
         let has_landed = found == change.digest || found.is_some() && Place::of(&change.key)?.is_checkpoint();
         app.report("following up an earlier write", change.settle(app, has_landed).await);
@@ -80,19 +78,14 @@ impl Change {
                 self.of_environment(app, &environment, summary, json!({ "tag": tag }), need).await
             }
             Place::Pack => {
-                self.note(app, "policy.published", "policy", self.key.trim_start_matches(".purlin/policies/"))
-                    .await
+                let pack = self.key.trim_start_matches(".purlin/policies/");
+                self.note(app, "policy.published", "policy", pack).await
             }
             Place::Governance(number) => {
-                let content = self.file(app).await?.map(|blob| blob.bytes).unwrap_or_default();
+                let content = app.file(&self.key).await?.map(|blob| blob.bytes).unwrap_or_default();
                 let groups = Registry::parse_governance(&content, &self.key)?;
-                self.note(
-                    app,
-                    "policy.changed",
-                    "policy",
-                    &format!("revision {number}: {}", groups.outline()),
-                )
-                .await
+                let detail = format!("revision {number}: {}", groups.outline());
+                self.note(app, "policy.changed", "policy", &detail).await
             }
             Place::Meta | Place::Probe => Ok(()),
         }
@@ -135,17 +128,17 @@ impl Change {
             }
             Part::Lock => index::refresh_lock(app, stack).await.and(self.forget(&app.db).await.map(drop)),
             Part::HistoryEntry | Part::Copy | Part::Passing => {
-                self.note(app, if is_write { "stack.copied" } else { "stack.pruned" }, &object, &self.key)
-                    .await
+                let action = if is_write { "stack.copied" } else { "stack.pruned" };
+                self.note(app, action, &object, &self.key).await
             }
         }
     }
 
     async fn note_if_client(&self, transaction: &Db, stack: &Object, happening: Happening) -> Result<()> {
-        match self.actor.deployment {
-            Some(_) => Ok(()),
-            None => last_source::note(transaction, stack, happening).await,
+        if self.actor.deployment.is_none() {
+            last_source::note(transaction, stack, happening).await?;
         }
+        Ok(())
     }
 
     async fn of_update(&self, app: &App, stack: &Object, update: &UpdateSummary) -> Result<()> {
@@ -172,15 +165,12 @@ impl Change {
 
     async fn of_revision(&self, app: &App, environment: &Object, serial: u64) -> Result<()> {
         let name = environment.environment();
-        let revision =
-            app.with_backend(move |backend| Catalog::new(backend.store().clone()).at_serial(&name, serial));
+        let revision = app.with_catalog(move |catalog| catalog.at_serial(&name, serial));
         let Revision { number, note, .. } = revision.await?;
+        let label = environment.label();
         let (summary, need) = match number {
-            0 => (format!("The environment {} was removed", environment.label()), None),
-            _ => (
-                format!("The environment {} is at revision {number}", environment.label()),
-                Some(environment.to_string()),
-            ),
+            0 => (format!("The environment {label} was removed"), None),
+            _ => (format!("The environment {label} is at revision {number}"), Some(environment.to_string())),
         };
         if let Some(deployment) = self.actor.deployment {
             index::note_publisher(&app.db, deployment, environment).await?;
@@ -209,10 +199,8 @@ impl Change {
     }
 
     async fn note(&self, app: &App, action: &str, object: &str, detail: &str) -> Result<()> {
-        match self.claim(app).await? {
-            Some(transaction) => self.actor.commit(transaction, action, object, detail).await,
-            None => Ok(()),
-        }
+        let Some(transaction) = self.claim(app).await? else { return Ok(()) };
+        self.actor.commit(transaction, action, object, detail).await
     }
 
     /// A transaction in which it is settled. `None` if another server has done that.
@@ -222,11 +210,6 @@ impl Change {
     }
 
     async fn forget(&self, db: &Db) -> Result<bool> {
-        sql("DELETE FROM changes WHERE id = ? RETURNING id").bind(self.id).finds(db).await
-    }
-
-    async fn file(&self, app: &App) -> Result<Option<Blob>> {
-        let key = self.key.clone();
-        app.with_files(move |files| files.get(&key)).await
+        sql!("DELETE FROM changes WHERE id = ? RETURNING id", self.id).finds(db).await
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use purlin_core::StackRef;
-use purlin_environments::{Catalog, Revision};
+use purlin_environments::Revision;
 use purlin_policy::Registry;
 use purlin_state::{Compression, Stack, State};
 use purlin_store::Condition;
@@ -55,14 +55,13 @@ pub async fn check_write(
         }
         Place::Stack(_, Part::HistoryEntry | Part::Copy) => unpacked(content).await.map(drop),
         Place::Stack(stack, Part::Tags) => {
-            check_tags(app, principal, stack, Stack::parse_tags(content, GIVEN).map_err(Refusal::of_input)?)
-                .await
+            let tags = Stack::parse_tags(content, GIVEN).map_err(Refusal::of_input)?;
+            check_tags(app, principal, stack, tags).await
         }
         Place::Revision(environment, serial) => {
             let name = environment.environment();
             let revision = Revision::parse(&name, *serial, content, GIVEN).map_err(Refusal::of_input)?;
-            let last =
-                app.with_backend(move |backend| Catalog::new(backend.store().clone()).last_serial(&name));
+            let last = app.with_catalog(move |catalog| catalog.last_serial(&name));
             check_is_next(*serial, last.await?)?;
             if ![0, *serial].contains(&revision.number) {
                 let message = format!("the next revision's number is {serial}, so use a newer purlin");
@@ -85,8 +84,7 @@ async fn check_erasure(
 ) -> Result<()> {
     let name = environment.environment();
     let erased = Revision::parse(&name, serial, content, GIVEN).map_err(|_| permanent())?;
-    let stored =
-        app.with_backend(move |backend| Catalog::new(backend.store().clone()).at_serial(&name, serial));
+    let stored = app.with_catalog(move |catalog| catalog.at_serial(&name, serial));
     if !erased.only_conceals(&stored.await?) {
         return Err(permanent());
     }
@@ -111,7 +109,7 @@ async fn check_role(app: &App, principal: &Principal, place: &Place) -> Result<(
         }
         Place::Pack => principal.require_everywhere(Role::ManagePolicy),
         Place::Governance(_) => principal.require_somewhere(Role::ManagePolicy),
-        // The refusal of what they came to write says more.
+        // Any reader may write these, so that a client is refused at its real write, where the message says more.
         Place::Meta | Place::Probe => principal.require_somewhere(Role::Read),
     }
 }
@@ -140,10 +138,8 @@ async fn unpacked(content: &Bytes) -> Result<Vec<u8>> {
 }
 
 async fn claim_key(app: &App, principal: &Principal, object: &Object, key: Option<WrappedKey>) -> Result<()> {
-    match key {
-        Some(key) => key.give_to(&app.db, principal, object).await,
-        None => Ok(()),
-    }
+    let Some(key) = key else { return Ok(()) };
+    key.give_to(&app.db, principal, object).await
 }
 
 /// Dropping a tag must not be a way out of a policy group.
@@ -159,16 +155,15 @@ async fn check_tags(
             return Ok(None);
         };
         let mut groups = Registry(backend.store().clone()).governance()?.groups.into_iter();
-        Ok(groups
-            .find(|(_, group)| group.has(&name, &before) && !group.has(&name, &tags))
-            .map(|(name, _)| name))
+        let left = groups.find(|(_, group)| group.has(&name, &before) && !group.has(&name, &tags));
+        Ok(left.map(|(name, _)| name))
     });
     match left.await? {
         Some(group) if !principal.may(Role::ManagePolicy, stack) => {
             let lack = principal.lacks(Role::ManagePolicy, &stack.to_string()).message;
-            Err(Refusal::forbidden(format!(
-                "these tags would take the stack out of the policy group {group}, and {lack}"
-            )))
+            let message =
+                format!("these tags would take the stack out of the policy group {group}, and {lack}");
+            Err(Refusal::forbidden(message))
         }
         _ => Ok(()),
     }
@@ -183,11 +178,10 @@ async fn check_governance(app: &App, principal: &Principal, number: u64, content
         return principal.require_everywhere(Role::ManagePolicy);
     }
     let (old, new) = (&before.exemptions, &after.exemptions);
-    let mut changed = old
-        .iter()
-        .filter(|exemption| !new.contains(exemption))
-        .chain(new.iter().filter(|exemption| !old.contains(exemption)));
-    changed.try_for_each(|grant| {
-        principal.require(Role::ManagePolicy, &(&StackRef::parse(&grant.stack, None)?).into())
-    })
+    let removed = old.iter().filter(|exemption| !new.contains(exemption));
+    let added = new.iter().filter(|exemption| !old.contains(exemption));
+    for exemption in removed.chain(added) {
+        principal.require(Role::ManagePolicy, &(&StackRef::parse(&exemption.stack, None)?).into())?;
+    }
+    Ok(())
 }

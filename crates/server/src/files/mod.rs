@@ -24,18 +24,16 @@ const MOST_DELETED_AT_ONCE: usize = 1000;
 
 pub async fn read(app: &App, principal: &Principal, key: &str) -> Result<Blob> {
     gate::check_read(principal, &Place::of(key)?)?;
-    let own = key.to_owned();
-    app.with_files(move |files| files.get(&own)).await?.ok_or_else(|| Refusal::missing(format!("file {key}")))
+    app.file(key).await?.ok_or_else(|| Refusal::missing(format!("file {key}")))
 }
 
 /// A folder that is not the caller's is refused. It must not look empty.
 pub async fn list(app: &App, principal: &Principal, key: &str) -> Result<Listing> {
-    match Folder::of(key)? {
-        Folder::Within(object) => principal.require(Role::Read, &object)?,
-        Folder::Common | Folder::Project(..) => {}
+    if let Folder::Within(object) = Folder::of(key)? {
+        principal.require(Role::Read, &object)?;
     }
-    let own = key.to_owned();
-    let mut listing = app.with_backend(move |backend| backend.store().list(&own)).await?;
+    let folder = key.to_owned();
+    let mut listing = app.with_backend(move |backend| backend.store().list(&folder)).await?;
     listing.files.retain(|name| {
         let Ok(place) = Place::of(&format!("{key}/{name}")) else { return false };
         let may_read = gate::check_read(principal, &place).is_ok();
@@ -68,9 +66,9 @@ pub async fn write(
         }
         _ => changes::announce(&app.db, &principal.actor, &place, key, Some(&content)).await?,
     };
-    let own = key.to_owned();
+    let target = key.to_owned();
     // After a failure the write may have landed, so the change is left for the upkeep to look into.
-    let version = app.with_files(move |files| files.put(&own, &content, condition)).await?;
+    let version = app.with_files(move |files| files.put(&target, &content, condition)).await?;
     if let Some(change) = change {
         app.report("following up a write", change.settle(app, version.is_some()).await);
     }
@@ -96,8 +94,8 @@ pub async fn delete(app: &App, principal: &Principal, keys: Vec<String>) -> Resu
     for (place, key) in &places {
         announced.extend(changes::announce(&app.db, &principal.actor, place, key, None).await?);
     }
-    let own = keys.clone();
-    app.with_files(move |files| files.delete_all(&own)).await?;
+    let targets = keys.clone();
+    app.with_files(move |files| files.delete_all(&targets)).await?;
     for change in announced {
         app.report("following up a deletion", change.settle(app, true).await);
     }

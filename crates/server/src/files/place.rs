@@ -1,4 +1,4 @@
-//! What a key is the key of. docs/state.md has the layout. Any other key is nobody's.
+//! Tells what a key in the store belongs to. docs/state.md has the layout, and any other key is refused.
 
 use crate::access::{Kind, Object};
 use crate::refusal::{Refusal, Result};
@@ -55,11 +55,10 @@ impl Place {
             }
             [".pulumi", "history" | "backups", project, name, _] => stack(project, Some(name), Part::Copy),
             [".pulumi", "locks", "organization", project, name, _] => stack(project, Some(name), Part::Lock),
-            [".purlin", "batches", project, name, file] => stack(
-                project,
-                Some(name),
-                if file.ends_with("-00000000") { Part::JournalStart } else { Part::Passing },
-            ),
+            [".purlin", "batches", project, name, file] => {
+                let part = if file.ends_with("-00000000") { Part::JournalStart } else { Part::Passing };
+                stack(project, Some(name), part)
+            }
             [".purlin", "leases" | "index", project, file] => {
                 stack(project, file.strip_suffix(".json"), Part::Passing)
             }
@@ -123,9 +122,8 @@ fn parts(key: &str) -> Result<Vec<&str>> {
             && !part.chars().all(|c| c == '.')
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
-    Some(Vec::from_iter(key.split('/')))
-        .filter(|parts| parts.iter().all(is_plain))
-        .ok_or_else(|| unknown(key))
+    let parts = Vec::from_iter(key.split('/'));
+    if parts.iter().all(is_plain) { Ok(parts) } else { Err(unknown(key)) }
 }
 
 fn stem<'a>(file: &'a str, ending: &str) -> Option<&'a str> {

@@ -18,20 +18,18 @@ pub struct FileTable(pub Arc<Db>);
 #[async_trait]
 impl Service for FileTable {
     async fn get(&self, key: &str) -> Reply<Option<Blob>> {
-        let query = sql("SELECT version, modified, content FROM files WHERE key = ?").bind(key);
-        Ok(query.one::<(String, Time, Vec<u8>)>(&self.0).await?.map(|(version, modified, bytes)| Blob {
-            bytes,
-            modified: modified.timestamp(),
-            version: Version::tagged(version),
-        }))
+        let query = sql!("SELECT version, modified, content FROM files WHERE key = ?", key);
+        let row = query.one::<(String, Time, Vec<u8>)>(&self.0).await?;
+        let Some((version, modified, bytes)) = row else { return Ok(None) };
+        Ok(Some(Blob { bytes, modified: modified.timestamp(), version: Version::tagged(version) }))
     }
 
     async fn list(&self, folder: &str) -> Reply<Listing> {
-        let files = sql("SELECT key, version FROM files WHERE folder = ?").bind(folder);
+        let files = sql!("SELECT key, version FROM files WHERE folder = ?", folder);
         let files = files.all::<(String, String)>(&self.0).await?;
         // `0` is the byte after the slash.
-        let below = sql("SELECT DISTINCT folder FROM files WHERE folder > ? AND folder < ?");
-        let below = below.bind(format!("{folder}/")).bind(format!("{folder}0")).texts(&self.0).await?;
+        let select = "SELECT DISTINCT folder FROM files WHERE folder > ? AND folder < ?";
+        let below = sql!(select, format!("{folder}/"), format!("{folder}0")).texts(&self.0).await?;
         let name = |key: &String| Some(key.get(folder.len() + 1..)?.split('/').next()?.to_owned());
         let folders = BTreeSet::from_iter(below.iter().filter_map(name)).into_iter().collect();
         let mut listing = Listing { folders, ..Listing::default() };
@@ -45,8 +43,7 @@ impl Service for FileTable {
 
     async fn put(&self, key: &str, content: Bytes, condition: &Condition) -> Reply<Option<Version>> {
         let version = random_text()?;
-        let start =
-            |text: &str| sql(text).bind(&version).bind(Time::now()).bind(Vec::from(content)).bind(key);
+        let start = |text: &str| sql!(text, &version, Time::now(), Vec::from(content), key);
         let insert = "INSERT INTO files (version, modified, content, key, folder) VALUES (?, ?, ?, ?, ?) ON CONFLICT (key)";
         let folder = key.rsplit_once('/').unwrap_or_default().0;
         let query = match condition {
@@ -62,7 +59,7 @@ impl Service for FileTable {
     }
 
     async fn delete(&self, keys: &[String]) -> Reply<()> {
-        Ok(sql("DELETE FROM files WHERE key IN {each ?}").bind(json(&keys)).run(&self.0).await?)
+        Ok(sql!("DELETE FROM files WHERE key IN {each ?}", json(&keys)).run(&self.0).await?)
     }
 }
 

@@ -19,11 +19,8 @@ pub struct ConsoleToken {
 
 impl ConsoleToken {
     pub fn new(port: u16) -> Result<Self> {
-        Ok(Self {
-            token: random_text()?,
-            cookie_name: format!("purlin_console_{port}"),
-            cookie_value: random_text()?,
-        })
+        let cookie_name = format!("purlin_console_{port}");
+        Ok(Self { token: random_text()?, cookie_name, cookie_value: random_text()? })
     }
 
     pub fn address(&self, url: &str) -> String {

@@ -47,8 +47,6 @@ pub struct Body<T>(pub T);
 pub struct Query<T>(pub T);
 pub struct Form<T>(pub T);
 pub struct Raw(pub Bytes);
-/// An answer with no content.
-pub struct Done;
 /// An answer that has no schema.
 pub struct Untyped(pub Response);
 
@@ -87,9 +85,8 @@ impl Call {
 
     pub fn cookie(&self, name: &str) -> Option<&str> {
         let lines = self.headers.get_all(COOKIE).into_iter().filter_map(|line| line.to_str().ok());
-        lines
-            .flat_map(|line| line.split(';'))
-            .find_map(|pair| pair.trim().strip_prefix(name)?.strip_prefix('='))
+        let mut pairs = lines.flat_map(|line| line.split(';'));
+        pairs.find_map(|pair| pair.trim().strip_prefix(name)?.strip_prefix('='))
     }
 }
 
@@ -166,7 +163,7 @@ impl<T: Serialize + ToSchema + 'static> Output for Body<T> {
     }
 }
 
-impl Output for Done {
+impl Output for () {
     fn into_answer(self) -> Response {
         StatusCode::NO_CONTENT.into_response()
     }

@@ -21,9 +21,9 @@ use crate::keys::digest;
 use crate::refusal::{Refusal, Result};
 
 pub const SESSION_COOKIE: &str = "purlin_session";
-/// Between two pieces of a body.
+/// The longest wait between two pieces of a body.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// For the rest of a refused body. Its sender would otherwise see a broken connection, and not the reason.
+/// A refused body is read on for this long. Its sender would otherwise see a broken connection, not the reason.
 const DRAINING: Duration = Duration::from_secs(10);
 const HEADERS: [(&str, &str); 5] = [
     (API_HEADER, "1"),
@@ -69,14 +69,12 @@ pub async fn answer(
         }
     };
     let status = response.status();
-    let asked = [
-        (StatusCode::UNAUTHORIZED, ("www-authenticate", "Bearer")),
-        (StatusCode::TOO_MANY_REQUESTS, ("retry-after", "1")),
-    ];
-    for (name, value) in HEADERS
-        .into_iter()
-        .chain(asked.into_iter().filter(|answer| answer.0 == status).map(|answer| answer.1))
-    {
+    let advice = match status {
+        StatusCode::UNAUTHORIZED => Some(("www-authenticate", "Bearer")),
+        StatusCode::TOO_MANY_REQUESTS => Some(("retry-after", "1")),
+        _ => None,
+    };
+    for (name, value) in HEADERS.into_iter().chain(advice) {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     app.metrics.note(line, status.as_u16(), started.elapsed());
@@ -105,7 +103,7 @@ async fn admit(
         check_form(call, &content)?;
     }
     let query = call.path.split_once('?').map_or("", |(_, query)| query);
-    // On its own, so that a client that hangs up does not cut a change in half.
+    // The handler is a task of its own, so that a client that hangs up does not cut a change in half.
     let handling = tokio::spawn((route.handler)(call.clone(), query, content)?);
     handling.await.map_err(|_| Refusal::fault("the server has a fault, and its log says more"))?
 }
@@ -118,7 +116,7 @@ fn bearer(call: &Call) -> Option<&str> {
 async fn identify(call: &Call, is_page: bool) -> Result<Principal> {
     let refused =
         |why| Refusal::unidentified(why).hint("run `purlin login URL` with a token from the console");
-    let cookie = call.cookie(SESSION_COOKIE).filter(|_| is_page);
+    let cookie = if is_page { call.cookie(SESSION_COOKIE) } else { None };
     let given = bearer(call).map(|token| (token, false)).or(cookie.map(|session| (session, true)));
     let (secret, is_cookie) = given.ok_or_else(|| refused("the request has no token"))?;
     let principal = Principal::identify(call.db(), secret, is_cookie, call.actor().address.clone()).await?;
@@ -140,9 +138,8 @@ async fn read(body: &mut BodyDataStream, most: usize) -> Result<Bytes> {
 
 /// Only a page of this session has it, since no other site can read the cookie.
 pub fn csrf_token(call: &Call) -> String {
-    call.cookie(SESSION_COOKIE)
-        .map(|session| digest(format!("form {session}").as_bytes()))
-        .unwrap_or_default()
+    let Some(session) = call.cookie(SESSION_COOKIE) else { return String::new() };
+    digest(format!("form {session}").as_bytes())
 }
 
 fn check_form(call: &Call, content: &[u8]) -> Result<()> {

@@ -47,7 +47,7 @@ impl Metrics {
             ("stacks", drift, "Stacks"),
         ] {
             let family = Family::<Labels, Gauge>::default();
-            let counts = sql(format!("SELECT {status}, count(*) FROM {table} GROUP BY 1"));
+            let counts = sql!(format!("SELECT {status}, count(*) FROM {table} GROUP BY 1"));
             for (status, count) in counts.all::<(String, i64)>(db).await? {
                 family.get_or_create(&vec![("status", status)]).set(count);
             }

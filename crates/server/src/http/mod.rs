@@ -19,7 +19,7 @@ use axum::routing::{MethodFilter, any, on};
 
 pub use self::access::Access;
 pub use self::console_token::ConsoleToken;
-pub use self::exchange::{Body, Call, Done, Form, Input, Output, Query, Raw, Untyped};
+pub use self::exchange::{Body, Call, Form, Input, Output, Query, Raw, Untyped};
 pub use self::guard::{SESSION_COOKIE, check_own_site, csrf_token};
 pub use self::metrics::Metrics;
 pub use self::openapi::{Description, document};

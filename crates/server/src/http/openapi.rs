@@ -70,9 +70,8 @@ pub fn document() -> Json {
     }
     // Answers may gain fields, and some extend a request's type.
     let mut schemas = json!(description.schemas);
-    for schema in
-        schemas.as_object_mut().into_iter().flat_map(|all| all.values_mut()).filter_map(Json::as_object_mut)
-    {
+    let all = schemas.as_object_mut().into_iter().flat_map(|all| all.values_mut());
+    for schema in all.filter_map(Json::as_object_mut) {
         schema.retain(|keyword, value| keyword != "additionalProperties" || *value != false);
     }
     json!({

@@ -68,10 +68,8 @@ impl Paging {
     }
 
     pub async fn newest_first<T: Row>(&self, db: &Db, query: Sql, id: impl Fn(&T) -> i64) -> Result<Page<T>> {
-        self.fetch(db, query.and("id < ?", self.number()?).then("ORDER BY id DESC"), move |item| {
-            id(item).to_string()
-        })
-        .await
+        let ordered = query.and("id < ?", self.number()?).then("ORDER BY id DESC");
+        self.fetch(db, ordered, move |item| id(item).to_string()).await
     }
 
     pub async fn by_name<T: Row>(&self, db: &Db, query: Sql, name: impl Fn(&T) -> String) -> Result<Page<T>> {

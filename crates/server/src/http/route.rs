@@ -40,14 +40,13 @@ impl Route {
         line: &'static str,
         access: Access,
         handler: fn(Call, I) -> F,
-        summary: &'static str,
     ) -> Self {
         let (method, path) = line.split_once(' ').unwrap_or_default();
         Self {
             method: method.parse().unwrap_or_default(),
             path,
             access,
-            summary,
+            summary: "",
             face: Interface::Api,
             max_body: |_| MAX_BODY,
             describe: |description| {
@@ -59,6 +58,11 @@ impl Route {
                 Ok(Box::pin(async move { handling.await.map(O::into_answer) }))
             }),
         }
+    }
+
+    /// Sets what the OpenAPI document says of the route.
+    pub fn summary(self, summary: &'static str) -> Self {
+        Self { summary, ..self }
     }
 
     pub fn taking(self, max_body: fn(&ServerOptions) -> usize) -> Self {

@@ -7,7 +7,7 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
 use crate::refusal::{Refusal, Result};
 
-/// A sign-in makes the server call out, and its caller is nobody yet.
+/// Sign-ins are limited by address, because each makes the server call out for a caller who has no token yet.
 const SIGN_INS_PER_SECOND: u32 = 10;
 /// A burst may be this many seconds' worth.
 const BURST_SECONDS: u32 = 5;
@@ -26,15 +26,13 @@ impl Throttle {
     }
 
     pub fn check_token(&self, id: i64) -> Result<()> {
-        self.tokens
-            .iter()
-            .try_for_each(|limit| limit.check(id.to_string(), "requests a second for one token"))
+        let Some(limit) = &self.tokens else { return Ok(()) };
+        limit.check(id.to_string(), "requests a second for one token")
     }
 
     pub fn check_sign_in(&self, address: &str) -> Result<()> {
-        self.strangers
-            .iter()
-            .try_for_each(|limit| limit.check(address.into(), "sign-ins a second from one address"))
+        let Some(limit) = &self.strangers else { return Ok(()) };
+        limit.check(address.into(), "sign-ins a second from one address")
     }
 
     pub fn tidy(&self) {

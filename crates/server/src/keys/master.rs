@@ -26,11 +26,9 @@ impl MasterKey {
     fn new(bytes: &[u8; 32]) -> Result<Self> {
         let derive =
             |purpose: &str| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, bytes), purpose.as_bytes());
-        Ok(Self {
-            sealing: RandomizedNonceKey::new(&AES_256_GCM, derive("sealing").as_ref())
-                .map_err(Refusal::fault)?,
-            hashing: hmac::Key::new(hmac::HMAC_SHA256, derive("hashing").as_ref()),
-        })
+        let sealing =
+            RandomizedNonceKey::new(&AES_256_GCM, derive("sealing").as_ref()).map_err(Refusal::fault)?;
+        Ok(Self { sealing, hashing: hmac::Key::new(hmac::HMAC_SHA256, derive("hashing").as_ref()) })
     }
 
     pub fn random() -> Result<Self> {
@@ -43,7 +41,7 @@ impl MasterKey {
         let wrong = |message: &str| {
             Refusal::fault(message).hint(format!("put its key in {} or in PURLIN_MASTER_KEY", path.display()))
         };
-        let known = || sql("SELECT value FROM installation WHERE name = 'master key'").texts(db);
+        let known = || sql!("SELECT value FROM installation WHERE name = 'master key'").texts(db);
         let text = match given {
             Some(text) => text,
             None if path.exists() => fs_err::read_to_string(&path)?,
@@ -55,10 +53,8 @@ impl MasterKey {
             Refusal::fault("the master key must be 64 hex digits").hint("`openssl rand -hex 32` makes one")
         })?)?;
         let check = key.hash(b"check");
-        sql("INSERT INTO installation VALUES ('master key', ?) ON CONFLICT DO NOTHING")
-            .bind(&check)
-            .run(db)
-            .await?;
+        let insert = "INSERT INTO installation VALUES ('master key', ?) ON CONFLICT DO NOTHING";
+        sql!(insert, &check).run(db).await?;
         if known().await? == [check] { Ok(key) } else { Err(wrong("the database has another master key")) }
     }
 
@@ -72,11 +68,8 @@ impl MasterKey {
 
     /// Refuses what a newer purlin has sealed.
     pub fn check_format(place: &str, sealed: &[u8]) -> purlin_core::Result<()> {
-        purlin_core::version::refuse_newer(
-            place,
-            sealed.first().map_or(0, |byte| (*byte).into()),
-            FORMAT.into(),
-        )
+        let format = sealed.first().copied().unwrap_or_default();
+        purlin_core::version::refuse_newer(place, format.into(), FORMAT.into())
     }
 
     /// `what` names it in an error.
@@ -115,12 +108,10 @@ pub(super) fn damaged(what: &str) -> Error {
 
 fn create(data: &Path) -> Result<String> {
     let (text, path) = (hex::encode(random_bytes::<32>()?), data.join(KEY_FILE));
-    if !(WholeFile { existing: Existing::Keep, ..WholeFile::PRIVATE })
-        .write(&path, format!("{text}\n").as_bytes())?
-    {
-        return Err(err!("another server has just made {}", path.display())
-            .hint("start this one again")
-            .into());
+    let file = WholeFile { existing: Existing::Keep, ..WholeFile::PRIVATE };
+    if !file.write(&path, format!("{text}\n").as_bytes())? {
+        let error = err!("another server has just made {}", path.display());
+        return Err(error.hint("start this one again").into());
     }
     sync_folder(data)?;
     Ok(text)

@@ -1,6 +1,6 @@
 //! The keys of stacks' and environments' secrets. The server wraps each, and decides who gets it back.
 //!
-//! A wrapped key is no secret: it is in the settings file. So a key belongs to its holders, and a stack or an
+//! A wrapped key is no secret: it is in the stack's config file. So a key belongs to its holders, and a stack or an
 //! environment becomes one only through someone who could open that key already.
 
 mod master;
@@ -40,7 +40,7 @@ impl WrappedKey {
     /// `None` if it is under another secrets provider.
     pub fn of_state(state: &State) -> Option<Self> {
         let (url, key) = state.secrets_provider.as_ref().and_then(SecretsProvider::wrapped_key)?;
-        Self::parse(key).filter(|_| url == KEYS_URL)
+        if url == KEYS_URL { Self::parse(key) } else { None }
     }
 
     pub fn of_stored(key: Option<&StoredKey>) -> Option<Self> {
@@ -73,7 +73,10 @@ impl WrappedKey {
     /// For comparing secrets without showing them. `None` unless it is that object's own.
     pub async fn cipher_within(&self, app: &App, object: &Object) -> Result<Option<AesCipher>> {
         let is_own = self.holders(&app.db).await?.contains(&object.to_string());
-        Ok(self.open(app).ok().filter(|_| is_own).map(|key| AesCipher::new(&key)).transpose()?)
+        match self.open(app) {
+            Ok(key) if is_own => Ok(Some(AesCipher::new(&key)?)),
+            _ => Ok(None),
+        }
     }
 
     pub async fn give_to(&self, db: &Db, principal: &Principal, object: &Object) -> Result<()> {
@@ -84,27 +87,25 @@ impl WrappedKey {
         self.settle_with(db, object).await
     }
 
-    /// For what was in the store before the database knew of it.
+    /// Gives a key that has no holder to `object`, which was in the store before the database knew of it.
     pub async fn adopt(&self, db: &Db, object: &Object) -> Result<()> {
         if self.holders(db).await?.is_empty() { self.settle_with(db, object).await } else { Ok(()) }
     }
 
     async fn settle_with(&self, db: &Db, object: &Object) -> Result<()> {
         self.add_holder(db, &object.to_string()).await?;
-        let recorded_plugins = sql("DELETE FROM key_holders WHERE digest = ? AND holder LIKE ?");
-        recorded_plugins.bind(digest(&self.0)).bind(format!("{MAKER}%")).run(db).await
+        let delete = "DELETE FROM key_holders WHERE digest = ? AND holder LIKE ?";
+        sql!(delete, digest(&self.0), format!("{MAKER}%")).run(db).await
     }
 
     async fn add_holder(&self, db: &Db, holder: &str) -> Result<()> {
-        let insert = sql("INSERT INTO key_holders VALUES (?, ?) ON CONFLICT DO NOTHING");
-        insert.bind(digest(&self.0)).bind(holder).run(db).await
+        let insert = "INSERT INTO key_holders VALUES (?, ?) ON CONFLICT DO NOTHING";
+        sql!(insert, digest(&self.0), holder).run(db).await
     }
 
     async fn holders(&self, db: &Db) -> Result<Vec<String>> {
-        sql("SELECT holder FROM key_holders WHERE digest = ? ORDER BY holder")
-            .bind(digest(&self.0))
-            .texts(db)
-            .await
+        let select = "SELECT holder FROM key_holders WHERE digest = ? ORDER BY holder";
+        sql!(select, digest(&self.0)).texts(db).await
     }
 
     /// Returns the holder that gives the right.
@@ -130,12 +131,7 @@ impl WrappedKey {
 
 /// A removed stack stays the holder of a key that nothing else has, since its backups are under that key.
 pub async fn release(db: &Db, object: &Object) -> Result<()> {
-    sql("DELETE FROM key_holders WHERE holder = ? AND EXISTS")
-        .then(
-            "(SELECT 1 FROM key_holders other WHERE other.digest = key_holders.digest AND other.holder <> ?)",
-        )
-        .bind(object.to_string())
-        .bind(object.to_string())
-        .run(db)
-        .await
+    let delete = "DELETE FROM key_holders WHERE holder = ? AND EXISTS \
+        (SELECT 1 FROM key_holders other WHERE other.digest = key_holders.digest AND other.holder <> ?)";
+    sql!(delete, object.to_string(), object.to_string()).run(db).await
 }

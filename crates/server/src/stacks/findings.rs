@@ -52,24 +52,19 @@ pub async fn record(db: &Db, principal: &Principal, stack: &Object, found: Findi
     }
     super::get(db, stack).await?;
     let (transaction, actor) = (db.begin().await?, &principal.actor);
-    let last =
-        sql("SELECT * FROM policy_results WHERE stack = ? ORDER BY id DESC LIMIT 1").bind(stack.label());
+    let last = sql!("SELECT * FROM policy_results WHERE stack = ? ORDER BY id DESC LIMIT 1", stack.label());
     let last = last.one::<PolicyResult>(&transaction).await?;
     // A run's preview and its update are one result.
-    if let Some(last) =
-        last.as_ref().filter(|last| last.actor == actor.name && json!(last.found) == json!(found))
+    if let Some(last) = &last
+        && last.actor == actor.name
+        && json!(last.found) == json!(found)
     {
-        sql("DELETE FROM policy_results WHERE id = ?").bind(last.id).run(&transaction).await?;
+        sql!("DELETE FROM policy_results WHERE id = ?", last.id).run(&transaction).await?;
     }
-    sql("INSERT INTO policy_results (stack, at, actor, deployment, packs, findings) VALUES (?, ?, ?, ?, ?, ?)")
-        .bind(stack.label())
-        .bind(Time::now())
-        .bind(&actor.name)
-        .bind(actor.deployment)
-        .bind(database::json(&found.packs))
-        .bind(database::json(&found.findings))
-        .run(&transaction)
-        .await?;
+    let insert = "INSERT INTO policy_results (stack, at, actor, deployment, packs, findings) VALUES (?, ?, ?, ?, ?, ?)";
+    let (packs, findings) = (database::json(&found.packs), database::json(&found.findings));
+    let insert = sql!(insert, stack.label(), Time::now(), &actor.name, actor.deployment, packs, findings);
+    insert.run(&transaction).await?;
     let violations = found.violations();
     let is_news =
         found.blocks() || last.is_none_or(|last| json!(last.found.violations()) != json!(violations));
@@ -77,15 +72,13 @@ pub async fn record(db: &Db, principal: &Principal, stack: &Object, found: Findi
         let summary = format!("{} has {}", stack.label(), count_of(violations.len(), "policy violation"));
         let data =
             json!({ "blocked": found.blocks(), "violations": violations, "deployment": actor.deployment });
-        Event::new(EventKind::PolicyViolated, &actor.name, stack, summary, data)
-            .at("/policy".into())
-            .emit(&transaction)
-            .await?;
+        let event = Event::new(EventKind::PolicyViolated, &actor.name, stack, summary, data);
+        event.at("/policy".into()).emit(&transaction).await?;
     }
     transaction.commit().await
 }
 
-/// Of one stack, all. Otherwise the latest of each stack.
+/// Lists all the results of `stack`, or without one the latest result of each stack.
 pub async fn list(
     db: &Db,
     principal: &Principal,
@@ -93,8 +86,8 @@ pub async fn list(
     paging: &Paging,
 ) -> Result<Page<PolicyResult>> {
     let query = match stack {
-        Some(stack) => sql("SELECT * FROM policy_results WHERE stack = ?").bind(stack.label()),
-        None => sql("SELECT * FROM policy_results WHERE stack IN (SELECT name FROM stacks)")
+        Some(stack) => sql!("SELECT * FROM policy_results WHERE stack = ?", stack.label()),
+        None => sql!("SELECT * FROM policy_results WHERE stack IN (SELECT name FROM stacks)")
             .then("AND id IN (SELECT max(id) FROM policy_results GROUP BY stack)")
             .and("stack IN {each ?}", principal.stacks(db).await?),
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use purlin_core::json::{Secrets, encode_properties};
 use purlin_core::{ErrorClass, Record, StackRef};
-use purlin_environments::{Catalog, Reference};
+use purlin_environments::Reference;
 use purlin_state::{Part, Stack, State, part_of};
 
 use super::last_source::{self, Happening};
@@ -52,33 +52,20 @@ pub async fn refresh_state(app: &App, stack: &Object) -> Result<Presence> {
         key.adopt(&app.db, stack).await?;
     }
     let records = Vec::from_iter(state.snapshot.records.iter().cloned());
-    let listed = digest(
-        String::from_iter(records.iter().map(|record| format!("{}\0{}\0", record.urn, record.id_or_empty())))
-            .as_bytes(),
-    );
+    let identities = records.iter().map(|record| format!("{}\0{}\0", record.urn, record.id_or_empty()));
+    let listed = digest(String::from_iter(identities).as_bytes());
     let outputs = outputs_digest(app, stack, &mut state).await?;
 
     let (transaction, name) = (app.db.begin().await?, stack.label());
-    let is_new = sql(
-        "INSERT INTO stacks (name, resources, pending, resources_digest, outputs_digest, announced_digest)",
-    )
-    .then("VALUES (?, 0, 0, '', '', ?) ON CONFLICT DO NOTHING RETURNING name")
-    .bind(&name)
-    .bind(&outputs)
-    .finds(&transaction)
-    .await?;
-    let update = sql("UPDATE stacks SET resources = ?, pending = ?, outputs_digest = ? WHERE name = ?");
-    update
-        .bind(records.len())
-        .bind(state.snapshot.pending.len())
-        .bind(outputs)
-        .bind(&name)
-        .run(&transaction)
-        .await?;
+    let insert = "INSERT INTO stacks (name, resources, pending, resources_digest, outputs_digest, announced_digest) \
+        VALUES (?, 0, 0, '', '', ?) ON CONFLICT DO NOTHING RETURNING name";
+    let is_new = sql!(insert, &name, &outputs).finds(&transaction).await?;
+    let update = "UPDATE stacks SET resources = ?, pending = ?, outputs_digest = ? WHERE name = ?";
+    sql!(update, records.len(), state.snapshot.pending.len(), outputs, &name).run(&transaction).await?;
     let differs =
-        sql("UPDATE stacks SET resources_digest = ? WHERE name = ? AND resources_digest <> ? RETURNING name");
-    if differs.bind(&listed).bind(&name).bind(&listed).finds(&transaction).await? {
-        sql("DELETE FROM resources WHERE stack = ?").bind(&name).run(&transaction).await?;
+        "UPDATE stacks SET resources_digest = ? WHERE name = ? AND resources_digest <> ? RETURNING name";
+    if sql!(differs, &listed, &name, &listed).finds(&transaction).await? {
+        sql!("DELETE FROM resources WHERE stack = ?", &name).run(&transaction).await?;
         for (number, chunk) in records.chunks(ROWS_AT_ONCE).enumerate() {
             let rows = Vec::from_iter(chunk.iter().map(AsRef::as_ref).zip(number * ROWS_AT_ONCE..));
             insert_resources(&transaction, &name, &rows).await?;
@@ -90,7 +77,7 @@ pub async fn refresh_state(app: &App, stack: &Object) -> Result<Presence> {
 
 async fn insert_resources(db: &Db, stack: &str, rows: &[(&Record, usize)]) -> Result<()> {
     let mut insert =
-        sql("INSERT INTO resources VALUES").then(&vec!["(?, ?, ?, ?, ?, ?, ?)"; rows.len()].join(", "));
+        sql!("INSERT INTO resources VALUES").then(&vec!["(?, ?, ?, ?, ?, ?, ?)"; rows.len()].join(", "));
     for (record, position) in rows {
         let (type_token, name) = (record.type_token.as_str(), record.urn.name());
         let words = format!("{stack} {type_token} {name} {}", record.id_or_empty()).to_lowercase();
@@ -100,7 +87,7 @@ async fn insert_resources(db: &Db, stack: &str, rows: &[(&Record, usize)]) -> Re
     insert.run(db).await
 }
 
-/// Of all that other stacks can read of it. A secret's ciphertext changes with each write, so its content counts.
+/// Digests all that other stacks can read. Secrets count by content, since each write changes their ciphertext.
 async fn outputs_digest(app: &App, stack: &Object, state: &mut State) -> Result<String> {
     let is_open = reading::unseal_to_compare(app, stack, state).await?;
     let secrets = if is_open { Secrets::Shown } else { Secrets::Masked };
@@ -111,11 +98,7 @@ async fn outputs_digest(app: &App, stack: &Object, state: &mut State) -> Result<
 
 async fn remove(db: &Db, stack: &Object) -> Result<Presence> {
     let transaction = db.begin().await?;
-    if !sql("DELETE FROM stacks WHERE name = ? RETURNING name")
-        .bind(stack.label())
-        .finds(&transaction)
-        .await?
-    {
+    if !sql!("DELETE FROM stacks WHERE name = ? RETURNING name", stack.label()).finds(&transaction).await? {
         return Ok(Presence::Unknown);
     }
     rules::forget_schedule(&transaction, stack).await?;
@@ -128,24 +111,20 @@ async fn remove(db: &Db, stack: &Object) -> Result<Presence> {
 /// `None` if the stack has no update, or no row.
 pub async fn refresh_update(app: &App, stack: &Object) -> Result<Option<UpdateSummary>> {
     let last = read(app, stack, |stack| stack.history(0, 1)).await?.pop().map(UpdateSummary::from);
-    let update = sql("UPDATE stacks SET last_update = ? WHERE name = ? RETURNING name");
-    let is_known = update.bind(json(&last)).bind(stack.label()).finds(&app.db).await?;
-    Ok(last.filter(|_| is_known))
+    let update = "UPDATE stacks SET last_update = ? WHERE name = ? RETURNING name";
+    let is_known = sql!(update, json(&last), stack.label()).finds(&app.db).await?;
+    Ok(if is_known { last } else { None })
 }
 
 pub async fn refresh_tags(app: &App, stack: &Object) -> Result<BTreeMap<String, String>> {
     let tags = read(app, stack, Stack::tags).await?;
-    sql("UPDATE stacks SET tags = ? WHERE name = ?")
-        .bind(json(&tags))
-        .bind(stack.label())
-        .run(&app.db)
-        .await?;
+    sql!("UPDATE stacks SET tags = ? WHERE name = ?", json(&tags), stack.label()).run(&app.db).await?;
     Ok(tags)
 }
 
 pub async fn refresh_lock(app: &App, stack: &Object) -> Result<()> {
     let locked = read(app, stack, Stack::is_locked).await?;
-    sql("UPDATE stacks SET locked = ? WHERE name = ?").bind(locked).bind(stack.label()).run(&app.db).await
+    sql!("UPDATE stacks SET locked = ? WHERE name = ?", locked, stack.label()).run(&app.db).await
 }
 
 /// Returns an environment that changed before the stack was known to read it, and so has queued nothing.
@@ -159,23 +138,19 @@ pub async fn refresh_links(app: &App, stack: &Object) -> Result<Option<Object>> 
         Some((format!("environment:{reference}"), reference, used.serial))
     }));
     let stacks = uses.upstream.iter().filter_map(|used| StackRef::parse(&used.stack, None).ok());
-    let needs = stacks
-        .map(|stack| Object::from(&stack).to_string())
-        .chain(environments.iter().map(|environment| environment.0.clone()));
-    let needs = Vec::from_iter(needs);
+    let mut needs = Vec::from_iter(stacks.map(|stack| Object::from(&stack).to_string()));
+    needs.extend(environments.iter().map(|(need, ..)| need.clone()));
 
     let (transaction, name) = (app.db.begin().await?, stack.label());
-    let delete = sql("DELETE FROM links WHERE stack = ? AND kind = 'reads' RETURNING object");
-    let known = delete.bind(&name).texts(&transaction).await?;
+    let delete = "DELETE FROM links WHERE stack = ? AND kind = 'reads' RETURNING object";
+    let known = sql!(delete, &name).texts(&transaction).await?;
     for need in &needs {
-        let insert = sql(
-            "INSERT INTO links SELECT name, 'reads', ? FROM stacks WHERE name = ? ON CONFLICT DO NOTHING",
-        );
-        insert.bind(need).bind(&name).run(&transaction).await?;
+        let insert =
+            "INSERT INTO links SELECT name, 'reads', ? FROM stacks WHERE name = ? ON CONFLICT DO NOTHING";
+        sql!(insert, need, &name).run(&transaction).await?;
     }
     transaction.commit().await?;
-    app.with_backend(move |backend| {
-        let catalog = Catalog::new(backend.store().clone());
+    app.with_catalog(move |catalog| {
         let mut new = environments.iter().filter(|(need, ..)| !known.contains(need));
         let behind =
             new.find(|(_, reference, serial)| catalog.get(reference).is_ok_and(|now| now.serial != *serial));
@@ -185,45 +160,36 @@ pub async fn refresh_links(app: &App, stack: &Object) -> Result<Option<Object>> 
 }
 
 pub async fn note_publisher(db: &Db, deployment: i64, environment: &Object) -> Result<()> {
-    sql("INSERT INTO links SELECT name, 'writes', ? FROM stacks")
-        .then("WHERE name = (SELECT stack FROM deployments WHERE id = ?) ON CONFLICT DO NOTHING")
-        .bind(environment.to_string())
-        .bind(deployment)
-        .run(db)
-        .await
+    let insert = "INSERT INTO links SELECT name, 'writes', ? FROM stacks \
+        WHERE name = (SELECT stack FROM deployments WHERE id = ?) ON CONFLICT DO NOTHING";
+    sql!(insert, environment.to_string(), deployment).run(db).await
 }
 
 /// What the stack is known to read or publish to.
 pub async fn linked(db: &Db, stack: &Object) -> Result<Vec<Object>> {
-    let links = sql("SELECT object FROM links WHERE stack = ?").bind(stack.label()).texts(db).await?;
+    let links = sql!("SELECT object FROM links WHERE stack = ?", stack.label()).texts(db).await?;
     Ok(links.iter().filter_map(|link| Object::parse(link.split('@').next()?)).collect())
 }
 
 /// The stacks that read any version of it.
 pub async fn readers(db: &Db, object: &Object) -> Result<Vec<String>> {
-    sql("SELECT DISTINCT stack FROM links WHERE kind = 'reads' AND (object = ? OR substr(object, 1, CAST(? AS INTEGER)) = ?) ORDER BY stack")
-        .bind(object.to_string())
-        .bind(object.to_string().len() + 1)
-        .bind(format!("{object}@"))
-        .texts(db)
-        .await
+    let select = "SELECT DISTINCT stack FROM links WHERE kind = 'reads' AND (object = ? OR substr(object, 1, CAST(? AS INTEGER)) = ?) ORDER BY stack";
+    sql!(select, object.to_string(), object.to_string().len() + 1, format!("{object}@")).texts(db).await
 }
 
 /// Whether its outputs have changed since this was last asked.
 pub async fn announce_outputs(db: &Db, stack: &Object) -> Result<bool> {
-    sql("UPDATE stacks SET announced_digest = outputs_digest")
-        .then("WHERE name = ? AND announced_digest <> outputs_digest RETURNING name")
-        .bind(stack.label())
-        .finds(db)
-        .await
+    let update = "UPDATE stacks SET announced_digest = outputs_digest \
+        WHERE name = ? AND announced_digest <> outputs_digest RETURNING name";
+    sql!(update, stack.label()).finds(db).await
 }
 
 pub async fn note_drift(db: &Db, stack: &Object, drifted: Option<bool>) -> Result<()> {
     let update = match drifted {
         Some(drifted) => {
-            sql("UPDATE stacks SET drifted = ?, drift_checked = ?").bind(drifted).bind(Time::now())
+            sql!("UPDATE stacks SET drifted = ?, drift_checked = ?", drifted, Time::now())
         }
-        None => sql("UPDATE stacks SET drifted = NULL, drift_checked = NULL"),
+        None => sql!("UPDATE stacks SET drifted = NULL, drift_checked = NULL"),
     };
     update.then("WHERE name = ?").bind(stack.label()).run(db).await
 }

@@ -7,10 +7,10 @@ use crate::refusal::Result;
 use crate::words::words;
 
 words! {
-    Targeting {
+    Standing {
         /// The stack is as that source left it.
         Current = "current",
-        /// It has the stack's settings and providers, but to deploy it again might be a rollback.
+        /// It has the stack's config and providers, but to deploy it again might be a rollback.
         Outdated = "outdated",
         /// It was current when a client began a run, and is again if that turns out to be a refresh.
         Suspended = "suspended",
@@ -21,7 +21,7 @@ words! {
 pub struct LastSource {
     deployment: i64,
     #[sqlx(try_from = "String")]
-    standing: Targeting,
+    standing: Standing,
 }
 
 #[derive(Clone, Copy)]
@@ -43,18 +43,18 @@ pub enum Happening {
 impl LastSource {
     /// The deployment whose program may be run again.
     pub fn to_redeploy(self) -> Option<i64> {
-        (self.standing == Targeting::Current).then_some(self.deployment)
+        (self.standing == Standing::Current).then_some(self.deployment)
     }
 
-    /// The deployment to take settings and providers from, even if it failed halfway.
-    pub fn for_settings(self) -> Option<i64> {
-        (self.standing != Targeting::Suspended).then_some(self.deployment)
+    /// The deployment to take config and providers from, even if it failed halfway.
+    pub fn for_config(self) -> Option<i64> {
+        (self.standing != Standing::Suspended).then_some(self.deployment)
     }
 }
 
 fn after(last: Option<LastSource>, happening: Happening) -> Option<LastSource> {
     use Happening::*;
-    use Targeting::*;
+    use Standing::*;
 
     let becomes = |standing| last.map(|last| LastSource { standing, ..last });
     match (happening, last.map(|last| last.standing)) {
@@ -73,16 +73,16 @@ fn after(last: Option<LastSource>, happening: Happening) -> Option<LastSource> {
 }
 
 pub async fn of(db: &Db, stack: &Object) -> Result<Option<LastSource>> {
-    sql("SELECT deployment, standing FROM last_sources WHERE stack = ?").bind(stack.label()).one(db).await
+    sql!("SELECT deployment, standing FROM last_sources WHERE stack = ?", stack.label()).one(db).await
 }
 
 pub async fn note(transaction: &Db, stack: &Object, happening: Happening) -> Result<()> {
     rules::hold(transaction, stack).await?;
-    let taken = sql("DELETE FROM last_sources WHERE stack = ? RETURNING deployment, standing");
-    let last = taken.bind(stack.label()).one(transaction).await?;
+    let taken = "DELETE FROM last_sources WHERE stack = ? RETURNING deployment, standing";
+    let last = sql!(taken, stack.label()).one(transaction).await?;
     let Some(LastSource { deployment, standing }) = after(last, happening) else { return Ok(()) };
-    let insert = sql("INSERT INTO last_sources VALUES (?, ?, ?)");
-    insert.bind(stack.label()).bind(deployment).bind(standing).run(transaction).await
+    let insert = "INSERT INTO last_sources VALUES (?, ?, ?)";
+    sql!(insert, stack.label(), deployment, standing).run(transaction).await
 }
 
 #[cfg(test)]
@@ -93,10 +93,10 @@ mod tests {
     const REFRESHED: Happening = ClientEnded { was_refresh: true };
     const UPDATED: Happening = ClientEnded { was_refresh: false };
 
-    /// What to redeploy and where to take settings from, once deployment 1 has succeeded and these have happened.
+    /// What to redeploy and where to take config from, once deployment 1 has succeeded and these have happened.
     fn sources_after(happenings: &[Happening]) -> (Option<i64>, Option<i64>) {
         let last = [Deploying(1), Deployed(1)].iter().chain(happenings).copied().fold(None, after);
-        (last.and_then(LastSource::to_redeploy), last.and_then(LastSource::for_settings))
+        (last.and_then(LastSource::to_redeploy), last.and_then(LastSource::for_config))
     }
 
     #[test]
@@ -106,7 +106,7 @@ mod tests {
     }
 
     #[test]
-    fn after_a_failed_deployment_a_destroy_or_an_edit_only_its_settings_count() {
+    fn after_a_failed_deployment_a_destroy_or_an_edit_only_its_config_counts() {
         assert_eq!(sources_after(&[Deploying(2)]), (None, Some(2)));
         assert_eq!(sources_after(&[Destroying]), (None, Some(1)));
         assert_eq!(sources_after(&[ClientWroteState]), (None, Some(1)));

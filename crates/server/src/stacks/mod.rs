@@ -106,11 +106,8 @@ impl From<Update> for UpdateSummary {
 /// The facts are a client's, so a link may try to be a script.
 pub fn links(facts: &BTreeMap<String, String>) -> BTreeMap<String, String> {
     let is_page = |link: &String| link.starts_with("https://") || link.starts_with("http://");
-    purlin_vcs::links(facts)
-        .into_iter()
-        .filter(|(_, link)| is_page(link))
-        .map(|(name, link)| (name.into(), link))
-        .collect()
+    let pages = purlin_vcs::links(facts).into_iter().filter(|(_, link)| is_page(link));
+    pages.map(|(name, link)| (name.into(), link)).collect()
 }
 
 pub async fn list(
@@ -119,18 +116,17 @@ pub async fn list(
     words: &Words,
     paging: &Paging,
 ) -> Result<Page<StackSummary>> {
-    let query = sql(SUMMARIES)
-        .and("name IN {each ?}", principal.stacks(db).await?)
-        .and_words("lower(name)", &words.q);
+    let readable = principal.stacks(db).await?;
+    let query = sql!(SUMMARIES).and("name IN {each ?}", readable).and_words("lower(name)", &words.q);
     paging.by_name(db, query, |stack: &StackSummary| stack.name.clone()).await
 }
 
 pub async fn get(db: &Db, stack: &Object) -> Result<StackSummary> {
-    let found = sql(SUMMARIES).and("name = ?", Some(stack.label())).one(db).await?;
+    let found = sql!(SUMMARIES).and("name = ?", Some(stack.label())).one(db).await?;
     found.ok_or_else(|| Refusal::missing(format!("stack {}", stack.label())))
 }
 
-/// Over the stack's name and each resource's type, name and id. Properties are not searched.
+/// Searches the stack's name and each resource's type, name and id, but no properties.
 pub async fn search(
     db: &Db,
     principal: &Principal,
@@ -138,7 +134,7 @@ pub async fn search(
     words: &Words,
     paging: &Paging,
 ) -> Result<Page<ResourceSummary>> {
-    let mut query = sql("SELECT stack, position, urn, type, name, id FROM resources WHERE true")
+    let mut query = sql!("SELECT stack, position, urn, type, name, id FROM resources WHERE true")
         .and("stack IN {each ?}", principal.stacks(db).await?)
         .and("stack = ?", stack.map(Object::label))
         .and_words("words", &words.q);

@@ -13,13 +13,13 @@ use crate::http::{Page, Paging};
 use crate::keys::WrappedKey;
 use crate::refusal::{Refusal, Result};
 
-/// With its secrets sealed.
+/// Loads the state with its secrets sealed.
 pub async fn state(app: &App, stack: &Object) -> Result<State> {
     let name = stack.stack();
     app.with_backend(move |backend| backend.at(name).load()).await
 }
 
-/// With its secrets in clear, which is logged.
+/// Loads the state with its secrets in clear, and logs that they were read.
 pub async fn revealed(app: &App, principal: &Principal, stack: &Object, what: &str) -> Result<State> {
     let mut state = state(app, stack).await?;
     if state.has_secrets() {
@@ -54,9 +54,8 @@ pub async fn updates(app: &App, stack: &Object, paging: &Paging) -> Result<Page<
         let before = before.map_or(latest + 1, |version| usize::try_from(version).unwrap_or(0));
         stack.history((latest + 1).saturating_sub(before), limit + 1)
     });
-    paging.page(updates.await?.into_iter().map(UpdateSummary::from).collect(), |update| {
-        update.version.to_string()
-    })
+    let updates = Vec::from_iter(updates.await?.into_iter().map(UpdateSummary::from));
+    paging.page(updates, |update| update.version.to_string())
 }
 
 /// An update, and how the state that it left differs from the one before.
@@ -86,12 +85,12 @@ pub async fn update(app: &App, stack: &Object, version: usize) -> Result<(Update
     Ok((update.into(), comparison::compare(&before.snapshot, &after.snapshot)))
 }
 
-/// A provider need not have marked them as secret.
+/// Hides the providers' credentials, which a provider need not have marked as secret.
 pub fn hide_credentials(state: &mut State) {
     for record in state.snapshot.records.iter_mut().filter(|record| record.type_token.is_provider()) {
         let record = std::sync::Arc::make_mut(record);
-        for settings in [&mut record.inputs, &mut record.outputs] {
-            *settings = purlin_planner::credentials::anonymous(settings);
+        for config in [&mut record.inputs, &mut record.outputs] {
+            *config = purlin_planner::credentials::anonymous(config);
         }
     }
 }

@@ -75,19 +75,14 @@ impl Default for Schedule {
 }
 
 pub async fn of(db: &Db, stack: &Object) -> Result<Rules> {
-    Ok(sql("SELECT * FROM stack_rules WHERE stack = ?")
-        .bind(stack.label())
-        .one(db)
-        .await?
-        .unwrap_or_default())
+    let found = sql!("SELECT * FROM stack_rules WHERE stack = ?", stack.label()).one(db).await?;
+    Ok(found.unwrap_or_default())
 }
 
-/// Until the transaction ends, no other gets past this for the stack.
+/// Locks the stack's row, so that other transactions wait here until this one ends.
 pub async fn hold(transaction: &Db, stack: &Object) -> Result<Rules> {
-    sql("INSERT INTO stack_rules (stack) VALUES (?) ON CONFLICT (stack) DO UPDATE SET stack = excluded.stack RETURNING *")
-        .bind(stack.label())
-        .only(transaction)
-        .await
+    let insert = "INSERT INTO stack_rules (stack) VALUES (?) ON CONFLICT (stack) DO UPDATE SET stack = excluded.stack RETURNING *";
+    sql!(insert, stack.label()).only(transaction).await
 }
 
 async fn change(transaction: &Db, stack: &Object, assignments: Sql) -> Result<()> {
@@ -111,8 +106,8 @@ pub async fn protect(db: &Db, actor: &Actor, stack: &Object, wanted: ProtectionC
         deployments_only: wanted.deployments_only.unwrap_or(old.deployments_only),
         require_approval: wanted.require_approval.unwrap_or(old.require_approval),
     };
-    let update = sql("UPDATE stack_rules SET deployments_only = ?, require_approval = ?");
-    change(&transaction, stack, update.bind(new.deployments_only).bind(new.require_approval)).await?;
+    let update = "UPDATE stack_rules SET deployments_only = ?, require_approval = ?";
+    change(&transaction, stack, sql!(update, new.deployments_only, new.require_approval)).await?;
     let detail = serde_json::json!(new).to_string();
     actor.commit(transaction, "stack.protection", &stack.to_string(), &detail).await.map(|()| new)
 }
@@ -145,13 +140,11 @@ pub async fn schedule(
     {
         administrators_only::check_request(app, principal)?;
     }
-    let update = sql("UPDATE stack_rules SET redeploy = ?, drift_seconds = ?, next_drift = ?, expires = ?,")
-        .then("expirer = coalesce(?, expirer)")
-        .bind(new.redeploy)
-        .bind(new.drift_seconds)
-        .bind(new.drift_seconds.map(|_| Time::now()))
-        .bind(new.expires)
-        .bind((new.expires != old.expires).then(|| actor.name.clone()));
+    let update = "UPDATE stack_rules SET redeploy = ?, drift_seconds = ?, next_drift = ?, expires = ?, \
+        expirer = coalesce(?, expirer)";
+    let next_drift = new.drift_seconds.map(|_| Time::now());
+    let expirer = (new.expires != old.expires).then(|| actor.name.clone());
+    let update = sql!(update, new.redeploy, new.drift_seconds, next_drift, new.expires, expirer);
     change(&transaction, stack, update).await?;
     let detail = serde_json::json!(new).to_string();
     actor.commit(transaction, "stack.schedule", &stack.to_string(), &detail).await.map(|()| new)
@@ -161,21 +154,20 @@ pub async fn schedule(
 pub async fn forget_schedule(transaction: &Db, stack: &Object) -> Result<()> {
     let update =
         "UPDATE stack_rules SET redeploy = true, drift_seconds = NULL, next_drift = NULL, expires = NULL";
-    change(transaction, stack, sql(update)).await
+    change(transaction, stack, sql!(update)).await
 }
 
 pub async fn note_editor(transaction: &Db, stack: &Object, editor: &str) -> Result<()> {
     let mut editors = hold(transaction, stack).await?.editors;
     editors.insert(editor.to_owned());
-    change(transaction, stack, sql("UPDATE stack_rules SET editors = ?").bind(json(&editors))).await
+    change(transaction, stack, sql!("UPDATE stack_rules SET editors = ?", json(&editors))).await
 }
 
 pub async fn forget_editors(transaction: &Db, stack: &Object) -> Result<()> {
     // A change that came during this deployment has queued another, which its editor must not approve either.
-    let is_queued =
-        sql("SELECT 1 FROM deployments WHERE stack = ? AND status = 'queued' AND cause <> 'request'");
-    if is_queued.bind(stack.label()).finds(transaction).await? {
+    let is_queued = "SELECT 1 FROM deployments WHERE stack = ? AND status = 'queued' AND cause <> 'request'";
+    if sql!(is_queued, stack.label()).finds(transaction).await? {
         return Ok(());
     }
-    change(transaction, stack, sql("UPDATE stack_rules SET editors = '[]'")).await
+    change(transaction, stack, sql!("UPDATE stack_rules SET editors = '[]'")).await
 }

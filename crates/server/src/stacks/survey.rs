@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use purlin_environments::Catalog;
 use tokio::sync::Mutex;
 
 use super::index;
@@ -21,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// A page and the next share one survey.
 const FRESH: Duration = Duration::from_millis(500);
 
-/// When the last one ended.
+/// Holds the time at which the last survey ended, and is locked while one runs.
 #[derive(Default)]
 pub struct Survey(Arc<Mutex<Option<Instant>>>);
 
@@ -29,7 +28,7 @@ pub struct Survey(Arc<Mutex<Option<Instant>>>);
 pub async fn survey(app: &App, is_thorough: bool) -> Result<()> {
     let stored = app.with_backend(|backend| backend.list(None)).await?;
     let stored = BTreeSet::from_iter(stored.iter().map(|stack| stack.name.label()));
-    let known = BTreeSet::from_iter(sql("SELECT name FROM stacks").texts(&app.db).await?);
+    let known = BTreeSet::from_iter(sql!("SELECT name FROM stacks").texts(&app.db).await?);
     let names = if is_thorough { &stored | &known } else { &stored ^ &known };
     let refresh = async |name: String| {
         let refreshed = async { index::refresh_all(app, &Object::labelled(Kind::Stack, &name)?).await };
@@ -39,9 +38,9 @@ pub async fn survey(app: &App, is_thorough: bool) -> Result<()> {
     Ok(())
 }
 
-/// After the database was restored from an older backup than the store.
+/// Keys lack their holders after the database was restored from an older backup than the store.
 pub async fn adopt_environment_keys(app: &App) -> Result<()> {
-    for revision in app.with_backend(|backend| Catalog::new(backend.store().clone()).all()).await? {
+    for revision in app.with_catalog(|catalog| catalog.all()).await? {
         if let Some(key) = WrappedKey::of_stored(revision.key.as_ref()) {
             key.adopt(&app.db, &Object::from(&revision.name)).await?;
         }

@@ -32,17 +32,13 @@ pub async fn of(app: &App, principal: &Principal, stack: &Object) -> Result<Unse
         return Ok(Unseen::default());
     }
     let (name, label) = (stack.stack(), stack.label());
+    let select = "SELECT DISTINCT stack FROM resources WHERE type = ? AND (id = ? OR id = ? OR id = ?)";
     let referring =
-        sql("SELECT DISTINCT stack FROM resources WHERE type = ? AND (id = ? OR id = ? OR id = ?)")
-            .bind(STACK_REFERENCE)
-            .bind(name.to_string())
-            .bind(format!("organization/{}", name.name))
-            .bind(&name.name);
+        sql!(select, STACK_REFERENCE, name.to_string(), format!("organization/{}", name.name), &name.name);
     let readers = [referring.texts(&app.db).await?, index::readers(&app.db, stack).await?].concat();
-    let holders = sql("SELECT DISTINCT stack FROM resources WHERE stack <> ?")
-        .then("AND (type, id) IN (SELECT type, id FROM resources WHERE stack = ? AND id IS NOT NULL)")
-        .bind(&label)
-        .bind(&label);
+    let select = "SELECT DISTINCT stack FROM resources WHERE stack <> ? \
+        AND (type, id) IN (SELECT type, id FROM resources WHERE stack = ? AND id IS NOT NULL)";
+    let holders = sql!(select, &label, &label);
     let hidden = |labels: Vec<String>| {
         let names =
             labels.iter().filter_map(|label| StackRef::parse(&format!("organization/{label}"), None).ok());

@@ -49,28 +49,24 @@ pub struct Attempt {
 }
 
 pub async fn queue(transaction: &Db, webhook: i64, event: &Event) -> Result<Delivery> {
-    let delivery: Delivery = sql("INSERT INTO deliveries (webhook, event, status, attempts, created)")
-        .then("VALUES (?, ?, 'pending', '[]', ?) RETURNING *")
-        .bind(webhook)
-        .bind(json(event))
-        .bind(Time::now())
-        .only(transaction)
-        .await?;
+    let insert = "INSERT INTO deliveries (webhook, event, status, attempts, created) \
+        VALUES (?, ?, 'pending', '[]', ?) RETURNING *";
+    let delivery: Delivery = sql!(insert, webhook, json(event), Time::now()).only(transaction).await?;
     Task::Deliver { delivery: delivery.id, attempt: 0 }.push(transaction, 0).await?;
     Ok(delivery)
 }
 
 pub async fn list(db: &Db, webhook: i64, paging: &Paging) -> Result<Page<Delivery>> {
     super::get(db, webhook).await?;
-    let query = sql("SELECT * FROM deliveries WHERE webhook = ?").bind(webhook);
+    let query = sql!("SELECT * FROM deliveries WHERE webhook = ?", webhook);
     paging.newest_first(db, query, |delivery: &Delivery| delivery.id).await
 }
 
 async fn find(db: &Db, id: i64) -> Result<Option<Delivery>> {
-    sql("SELECT * FROM deliveries WHERE id = ?").bind(id).one(db).await
+    sql!("SELECT * FROM deliveries WHERE id = ?", id).one(db).await
 }
 
-/// As a new delivery with an id of its own, or the receiver would drop it as one that it has seen.
+/// The event goes out as a new delivery, because the receiver would drop an id that it has seen.
 pub async fn redeliver(db: &Db, actor: &Actor, id: i64) -> Result<Delivery> {
     let old = find(db, id).await?.ok_or_else(|| Refusal::missing(format!("delivery {id}")))?;
     send_anew(db, actor, old.webhook, &old.event, "webhook.redelivered").await
@@ -92,9 +88,8 @@ pub async fn ping(db: &Db, actor: &Actor, webhook: i64) -> Result<Delivery> {
 async fn send_anew(db: &Db, actor: &Actor, webhook: i64, event: &Event, action: &str) -> Result<Delivery> {
     let transaction = db.begin().await?;
     let delivery = queue(&transaction, webhook, event).await?;
-    actor
-        .commit(transaction, action, &format!("webhook:{webhook}"), &format!("delivery {}", delivery.id))
-        .await?;
+    let detail = format!("delivery {}", delivery.id);
+    actor.commit(transaction, action, &format!("webhook:{webhook}"), &detail).await?;
     Ok(delivery)
 }
 
@@ -110,14 +105,11 @@ pub async fn attempt(app: &App, id: i64, number: usize) -> Result<()> {
         (_, Some(_)) => DeliveryStatus::Pending,
         (_, None) => DeliveryStatus::Failed,
     };
-    delivery.attempts.push(Attempt {
-        at,
-        status: answer.as_ref().ok().copied(),
-        error: answer.err().map(|failure| failure.message),
-    });
-    let (transaction, update) =
-        (app.db.begin().await?, sql("UPDATE deliveries SET status = ?, attempts = ? WHERE id = ?"));
-    update.bind(status).bind(json(&delivery.attempts)).bind(id).run(&transaction).await?;
+    let code = answer.as_ref().ok().copied();
+    delivery.attempts.push(Attempt { at, status: code, error: answer.err().map(|failure| failure.message) });
+    let transaction = app.db.begin().await?;
+    let update = "UPDATE deliveries SET status = ?, attempts = ? WHERE id = ?";
+    sql!(update, status, json(&delivery.attempts), id).run(&transaction).await?;
     if status == DeliveryStatus::Pending {
         Task::Deliver { delivery: id, attempt: number + 1 }.push(&transaction, PAUSES[number]).await?;
     }
@@ -144,5 +136,5 @@ async fn send(app: &App, webhook: &Webhook, delivery: &Delivery) -> Result<u16> 
 }
 
 pub async fn forget_old(db: &Db) -> Result<()> {
-    sql("DELETE FROM deliveries WHERE created < ?").bind(Time::now().plus(-DAYS_KEPT * DAY)).run(db).await
+    sql!("DELETE FROM deliveries WHERE created < ?", Time::now().plus(-DAYS_KEPT * DAY)).run(db).await
 }

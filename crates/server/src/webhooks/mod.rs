@@ -75,15 +75,15 @@ impl Webhook {
 }
 
 pub async fn all(db: &Db) -> Result<Vec<Webhook>> {
-    sql("SELECT * FROM webhooks").all(db).await
+    sql!("SELECT * FROM webhooks").all(db).await
 }
 
 pub async fn list(db: &Db, paging: &Paging) -> Result<Page<Webhook>> {
-    paging.newest_first(db, sql("SELECT * FROM webhooks WHERE true"), |webhook: &Webhook| webhook.id).await
+    paging.newest_first(db, sql!("SELECT * FROM webhooks WHERE true"), |webhook: &Webhook| webhook.id).await
 }
 
 pub async fn get(db: &Db, id: i64) -> Result<Webhook> {
-    let found = sql("SELECT * FROM webhooks WHERE id = ?").bind(id).one(db).await?;
+    let found = sql!("SELECT * FROM webhooks WHERE id = ?", id).one(db).await?;
     found.ok_or_else(|| Refusal::missing(format!("webhook {id}")))
 }
 
@@ -95,24 +95,19 @@ pub async fn create(app: &App, actor: &Actor, new: NewWebhook) -> Result<Created
     addresses::resolve(&url, &app.settings.webhook_hosts).await?;
     let secret = format!("{SECRET_PREFIX}{}", BASE64_STANDARD.encode(random_bytes::<32>()?));
     let transaction = app.db.begin().await?;
-    let webhook: Webhook =
-        sql("INSERT INTO webhooks (name, origin, sealed_url, sealed_secret, format, events, scope)")
-            .then("VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING *")
-            .bind(&new.name)
-            .bind(url.origin().ascii_serialization())
-            .bind(app.master.seal_text(PURPOSE, url.as_str())?)
-            .bind(app.master.seal_text(PURPOSE, &secret)?)
-            .bind(new.format.unwrap_or(Format::Json))
-            .bind(json(&new.events))
-            .bind(scope)
-            .only(&transaction)
-            .await?;
+    let insert = "INSERT INTO webhooks (name, origin, sealed_url, sealed_secret, format, events, scope) \
+        VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING *";
+    let (origin, format) = (url.origin().ascii_serialization(), new.format.unwrap_or(Format::Json));
+    let sealed_url = app.master.seal_text(PURPOSE, url.as_str())?;
+    let sealed_secret = app.master.seal_text(PURPOSE, &secret)?;
+    let insert = sql!(insert, &new.name, origin, sealed_url, sealed_secret, format, json(&new.events), scope);
+    let webhook: Webhook = insert.only(&transaction).await?;
     actor.commit(transaction, "webhook.created", &format!("webhook:{}", webhook.id), &webhook.origin).await?;
     Ok(CreatedWebhook { webhook, secret })
 }
 
 pub async fn remove(db: &Db, actor: &Actor, id: i64) -> Result<()> {
     let (webhook, transaction) = (get(db, id).await?, db.begin().await?);
-    sql("DELETE FROM webhooks WHERE id = ?").bind(id).run(&transaction).await?;
+    sql!("DELETE FROM webhooks WHERE id = ?", id).run(&transaction).await?;
     actor.commit(transaction, "webhook.removed", &format!("webhook:{id}"), &webhook.origin).await
 }

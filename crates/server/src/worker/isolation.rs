@@ -120,7 +120,7 @@ fn check_grant(flag: &str, path: &Path, hidden: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-/// Git runs nothing from the repository, and needs the worker's credentials, wherever its settings say they are.
+/// Git runs nothing from the repository, and needs the worker's credentials, wherever its config says they are.
 fn for_git(work: &Work, hidden: Vec<PathBuf>) -> Sandbox {
     let paths = &work.paths;
     let (mut read, mut write) = ([paths.of_git.clone(), paths.read.clone()].concat(), paths.write.clone());

@@ -60,13 +60,13 @@ impl<'w> Job<'w> {
 
     pub async fn run_phase(&mut self, deployment: &Deployment) -> Outcome {
         let (worker, transcript, (stop, stops)) = (self.worker, Transcript::default(), watch::channel(0));
-        let started = Instant::now();
+        let (started, limit) = (Instant::now(), worker.work.timeout_seconds);
         let work = async {
             let outcome = self.attempt(deployment, &transcript, stops).await.unwrap_or_else(|refusal| {
                 if transcript.reason().as_ref() != Some(&refusal.message) {
                     transcript.add(&format!("error: {}", refusal.message));
                 }
-                for hint in refusal.hint.iter() {
+                if let Some(hint) = &refusal.hint {
                     transcript.add(&format!("hint: {hint}"));
                 }
                 Outcome::Failed(refusal.message)
@@ -76,14 +76,13 @@ impl<'w> Job<'w> {
         };
         let beating = async {
             loop {
-                let overdue = started.elapsed().as_secs().checked_sub(worker.work.timeout_seconds);
+                let overdue = started.elapsed().as_secs().checked_sub(limit);
                 let by_time = overdue.map_or(0, |seconds| 1 + (seconds / GRACE_SECONDS) as i64);
                 // If the database is away the run goes on, and its own requests show that it lives.
                 let asked =
                     progress::beat(&worker.db, deployment).await.map_or(0, |cancels| cancels.unwrap_or(2));
-                stop.send_if_modified(|now| {
-                    asked.max(by_time) > std::mem::replace(now, asked.max(by_time).max(*now))
-                });
+                let wanted = asked.max(by_time);
+                stop.send_if_modified(|now| wanted > std::mem::replace(now, wanted.max(*now)));
                 tokio::time::sleep(BEAT).await;
             }
         };
@@ -92,11 +91,8 @@ impl<'w> Job<'w> {
             never = beating => never,
         };
         match outcome {
-            Outcome::Failed(_) if started.elapsed().as_secs() >= worker.work.timeout_seconds => {
-                Outcome::Failed(format!(
-                    "it took longer than the worker's limit of {} s",
-                    worker.work.timeout_seconds
-                ))
+            Outcome::Failed(_) if started.elapsed().as_secs() >= limit => {
+                Outcome::Failed(format!("it took longer than the worker's limit of {limit} s"))
             }
             outcome => outcome,
         }
@@ -118,12 +114,9 @@ impl<'w> Job<'w> {
         };
         let (root, temp) = (folder.root.clone(), folder.temp.clone());
         self.folder = Some(folder);
-        let (subject, seconds) =
-            (format!("deployment:{}", deployment.id), worker.work.timeout_seconds as i64 + HOUR);
-        let token =
-            tokens::issue(&worker.db, TokenKind::Job, &subject, deployment.status.word(), seconds, None)
-                .await?
-                .secret;
+        let subject = format!("deployment:{}", deployment.id);
+        let (name, seconds) = (deployment.status.word(), worker.work.timeout_seconds as i64 + HOUR);
+        let token = tokens::issue(&worker.db, TokenKind::Job, &subject, name, seconds, None).await?.secret;
         transcript.hide(&token);
         let mut phase =
             Phase { worker, deployment: deployment.clone(), root, temp, token, transcript, stops };
@@ -158,10 +151,8 @@ impl Phase<'_> {
         let (root, id) = (self.root.clone(), self.deployment.id);
         match self.deployment.source.clone() {
             Some(Source { git: Some(url), revision, .. }) => {
-                self.transcript.add(&format!(
-                    "Checking out {url} at {}",
-                    revision.as_deref().unwrap_or("its default branch")
-                ));
+                let shown = revision.as_deref().unwrap_or("its default branch");
+                self.transcript.add(&format!("Checking out {url} at {shown}"));
                 let facts = purlin_vcs::describe_remote(&url).unwrap_or_default();
                 let sandbox = self.worker.isolation.for_checkout(&root, &url);
                 let check_out = move || -> Result<String> {
@@ -172,17 +163,15 @@ impl Phase<'_> {
                 };
                 let commit = self.unless_stopped(blocking(move || sandbox.run(check_out)?)).await?;
                 self.deployment.facts.extend(facts.into_iter().chain([("git.head".into(), commit.clone())]));
-                for source in self.deployment.source.iter_mut() {
-                    source.revision = Some(commit.clone());
+                if let Some(source) = &mut self.deployment.source {
+                    source.revision = Some(commit);
                 }
                 progress::pin(&self.worker.db, &self.deployment).await
             }
             Some(_) => {
                 let server = Server::new(&self.worker.work.server, true)?.with_token(&self.token);
-                let download = move || {
-                    Ok(server
-                        .send(server.request(Method::GET, &format!("deployments/{id}/source"), &[]), true)?)
-                };
+                let path = format!("deployments/{id}/source");
+                let download = move || Ok(server.send(server.request(Method::GET, &path, &[]), true)?);
                 let archive = self.unless_stopped(blocking(download)).await?.body;
                 let unpack = move || uploads::unpack(&archive, &root.join(SOURCE));
                 self.unless_stopped(within_folder(&self.root, unpack)).await
@@ -219,9 +208,8 @@ impl Phase<'_> {
         if !within_folder(&self.root, is_project).await? {
             return Err(Refusal::invalid("there is no Pulumi.yaml in the source's folder"));
         }
-        self.purlin(["install", "--no-plugins", "--missing-providers"].map(OsString::from).into())
-            .await?
-            .succeeded()
+        let words = ["install", "--no-plugins", "--missing-providers"].map(OsString::from);
+        self.purlin(words.into()).await?.succeeded()
     }
 
     async fn plan(&self) -> Result<Outcome> {
@@ -234,16 +222,15 @@ impl Phase<'_> {
             Operation::Refresh => vec!["refresh".into(), "--diff".into(), "--preview-only".into()],
             Operation::Drift => vec!["drift".into()],
         };
-        match (operation, self.on_stack(words).await?) {
-            (Operation::Drift, Ending { code: Some(DRIFTED), .. }) => {
-                Ok(Outcome::Checked { has_drifted: true })
-            }
-            (Operation::Drift, ending) => {
-                ending.succeeded().map(|()| Outcome::Checked { has_drifted: false })
-            }
-            (Operation::Refresh, ending) => ending.succeeded().map(|()| Outcome::Planned(None)),
-            (_, ending) => {
-                ending.succeeded()?;
+        let ending = self.on_stack(words).await?;
+        if operation == Operation::Drift && ending.code == Some(DRIFTED) {
+            return Ok(Outcome::Checked { has_drifted: true });
+        }
+        ending.succeeded()?;
+        match operation {
+            Operation::Drift => Ok(Outcome::Checked { has_drifted: false }),
+            Operation::Refresh => Ok(Outcome::Planned(None)),
+            _ => {
                 let stack = self.deployment.object()?.stack().to_string();
                 self.unless_stopped(within_folder(&self.root, move || read_plan(&path, &stack))).await
             }
@@ -257,28 +244,26 @@ impl Phase<'_> {
             operation => {
                 let plan = deployments::plan(&self.worker.db, deployment.id).await?;
                 write_afresh(&path, &plan.ok_or_else(|| Refusal::missing("plan"))?.payload)?;
-                vec![
-                    if operation == Operation::Destroy { "destroy" } else { "up" }.into(),
-                    flag("plan", &path),
-                ]
+                let command = if operation == Operation::Destroy { "destroy" } else { "up" };
+                vec![command.into(), flag("plan", &path)]
             }
         };
         words.extend(["--yes".into(), "--lock-timeout=10m".into(), flag("message", &deployment.message)]);
-        words.extend(deployment.reviewer.as_ref().map(|_| "--approved".into()));
+        if deployment.reviewer.is_some() {
+            words.push("--approved".into());
+        }
         self.on_stack(words).await?.succeeded().map(|()| Outcome::Applied)
     }
 
     async fn on_stack(&self, mut words: Vec<OsString>) -> Result<Ending> {
         let deployment = &self.deployment;
-        words.extend([
-            flag("stack", deployment.object()?.stack().to_string()),
-            "--exec-kind=deployment".into(),
-        ]);
+        words.push(flag("stack", deployment.object()?.stack().to_string()));
+        words.push("--exec-kind=deployment".into());
         for manifest in deployment.source.iter().flat_map(|source| &source.manifests) {
-            words.extend(
-                (deployment.operation != Operation::Drift)
-                    .then_some(flag("manifest", self.within_source(manifest)?)),
-            );
+            let path = self.within_source(manifest)?;
+            if deployment.operation != Operation::Drift {
+                words.push(flag("manifest", path));
+            }
         }
         self.purlin(words).await
     }
@@ -289,12 +274,10 @@ impl Phase<'_> {
             return Err(Refusal::conflict("it was told to stop"));
         }
         let mut facts = deployment.facts.clone();
-        facts.extend([
-            ("deployment.id".into(), deployment.id.to_string()),
-            ("exec.user".into(), deployment.author.clone()),
-        ]);
+        facts.insert("deployment.id".into(), deployment.id.to_string());
+        facts.insert("exec.user".into(), deployment.author.clone());
         facts.extend(deployment.reviewer.clone().map(|reviewer| ("deployment.approver".into(), reviewer)));
-        let own: [(&str, OsString); 10] = [
+        let fixed: [(&str, OsString); 10] = [
             (HOME_VARIABLE, home.clone().into()),
             ("PULUMI_HOME", home.join(".pulumi").into()),
             (TEMP_VARIABLE, self.temp.clone().into()),
@@ -307,7 +290,7 @@ impl Phase<'_> {
             ("PURLIN_SANDBOXED", self.worker.isolation.has_sandbox().to_string().into()),
         ];
         let variables =
-            work.variables.iter().cloned().chain(own.map(|(name, value)| (name.to_owned(), value)));
+            work.variables.iter().cloned().chain(fixed.map(|(name, value)| (name.to_owned(), value)));
         words.extend(["--non-interactive", "--color=never", "--supervised"].map(OsString::from));
         let words = [work.wrapper.clone(), vec![work.program.clone().into()], words].concat();
         let sandbox = self.worker.isolation.for_run([&self.root, &self.temp]);
@@ -346,7 +329,7 @@ fn write_afresh(path: &Path, content: &[u8]) -> Result<()> {
     Ok(std::io::Write::write_all(&mut fs_err::File::create_new(path)?, content)?)
 }
 
-/// In one word, so that a value cannot pass for a flag.
+/// Writes `--name=value` as one argument, so that a value cannot pass for a flag.
 fn flag(name: &str, value: impl AsRef<std::ffi::OsStr>) -> OsString {
     OsString::from_iter([format!("--{name}=").as_ref(), value.as_ref()])
 }

@@ -34,7 +34,7 @@ pub struct Worker {
     isolation: Isolation,
     name: String,
     log: Log,
-    /// The queue's own limit starts afresh when it reconnects.
+    /// Limits the running deployments, because the queue's own count starts afresh when it reconnects.
     slots: tokio::sync::Semaphore,
 }
 
@@ -42,14 +42,8 @@ pub struct Worker {
 pub async fn run(db: Arc<Db>, work: Work, isolation: Isolation, log: Log, stopping: CancellationToken) {
     let name = format!("{}:{}", host_name().display(), std::process::id());
     let (jobs, running) = (work.jobs, TaskTracker::new());
-    let worker = Arc::new(Worker {
-        db: db.clone(),
-        work,
-        isolation,
-        name,
-        log: log.clone(),
-        slots: tokio::sync::Semaphore::new(jobs),
-    });
+    let slots = tokio::sync::Semaphore::new(jobs);
+    let worker = Arc::new(Worker { db: db.clone(), work, isolation, name, log: log.clone(), slots });
     let tracker = running.clone();
     let handler: Handler = Arc::new(move |task| {
         let worker = worker.clone();
@@ -69,10 +63,8 @@ impl Worker {
         let Some(mut deployment) = progress::claim(&self.db, stack, &self.name).await? else { return Ok(()) };
         let mut job = Job::new(self);
         loop {
-            (self.log)(&format!(
-                "deployment {} of {}: {}",
-                deployment.id, deployment.stack, deployment.status
-            ));
+            let Deployment { id, stack, status, .. } = &deployment;
+            (self.log)(&format!("deployment {id} of {stack}: {status}"));
             let outcome = job.run_phase(&deployment).await;
             match self.report(&deployment, &outcome).await? {
                 Some(applying) => deployment = applying,

@@ -18,28 +18,21 @@ impl RunResult {
     /// Later errors follow from the first.
     pub fn of(error: &Error) -> Self {
         let first = error.cause.as_deref().or(error.diagnostics.first());
-        Self {
-            reason: first
-                .map(purlin_report::statement)
-                .unwrap_or_default()
-                .chars()
-                .take(MAX_REASON)
-                .collect(),
-        }
+        let statement = first.map(purlin_report::statement).unwrap_or_default();
+        Self { reason: statement.chars().take(MAX_REASON).collect() }
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        WholeFile { is_synced: false, ..WholeFile::SHARED }
-            .write(path, serde_json::json!(self).to_string().as_bytes())
-            .map(drop)
+        let file = WholeFile { is_synced: false, ..WholeFile::SHARED };
+        file.write(path, serde_json::json!(self).to_string().as_bytes()).map(drop)
     }
 
     /// Removes the file. The program has run beside it, so it is input like any other.
     pub(super) fn take_reason(path: &Path) -> Option<String> {
         let is_plain = path.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE);
-        let bytes = is_plain.then(|| std::fs::read(path).ok());
+        let bytes = if is_plain { std::fs::read(path).ok() } else { None };
         _ = std::fs::remove_file(path);
-        let Self { reason } = serde_json::from_slice(&bytes??).ok()?;
+        let Self { reason } = serde_json::from_slice(&bytes?).ok()?;
         Some(reason.lines().next()?.chars().take(MAX_REASON).collect())
     }
 }
