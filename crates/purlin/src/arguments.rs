@@ -13,12 +13,13 @@ use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser, Va
 use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
-use purlin_core::{Error, ErrorClass, Result, err};
+use purlin_core::{Error, Result};
 use purlin_workspace::Variables;
 use purlin_workspace::credentials::no_home;
 use purlin_workspace::variables::OPTION_PREFIX;
 
 use crate::commands::Command;
+use crate::errors::usage;
 use crate::output;
 use crate::remote::PASSED_ON;
 
@@ -162,18 +163,18 @@ fn definition() -> clap::Command {
     with_output_flag(Cli::command()).mut_subcommands(limit_remote).mut_subcommands(with_verbosity)
 }
 
-/// It cannot be a global flag, since `whoami` has a `--verbose` of its own.
+/// `--verbose` cannot be a global flag, since `whoami` has a `--verbose` of its own.
 fn with_verbosity(command: clap::Command) -> clap::Command {
     let command = command.mut_subcommands(with_verbosity);
-    if command.get_arguments().any(|flag| flag.get_long() == Some("verbose") || flag.get_short() == Some('v'))
-    {
+    let clashes = |flag: &Arg| flag.get_long() == Some("verbose") || flag.get_short() == Some('v');
+    if command.get_arguments().any(clashes) {
         return command;
     }
-    command
-        .arg(Arg::new(VERBOSITY).short('v').long("verbose").value_parser(clap::value_parser!(u8)).hide(true))
+    let flag = Arg::new(VERBOSITY).short('v').long("verbose").value_parser(clap::value_parser!(u8));
+    command.arg(flag.hide(true))
 }
 
-/// `None` if the parser's message will do.
+/// Returns purlin's wording of a usage error, or `None` if the parser's message will do.
 fn own_words_for(error: &clap::Error, root: &clap::Command, words: &[OsString]) -> Option<Error> {
     let word = error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
     let is_unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
@@ -182,17 +183,14 @@ fn own_words_for(error: &clap::Error, root: &clap::Command, words: &[OsString]) 
         UNSUPPORTED.contains(&if word.starts_with('-') { word } else { command.as_str() })
     };
     let may_quote = error.use_stderr() && error.kind() != ErrorKind::MissingRequiredArgument;
-    let error =
-        if let Some(word) = word.map(ToString::to_string).filter(|word| is_unknown && is_pulumis(word)) {
-            err!("purlin does not support Pulumi's `{word}` here")
-                .hint("docs/coming-from-pulumi.md lists what purlin has; Pulumi can work on the same stacks")
-        } else if may_quote && words.iter().any(is_secret_flag) {
-            Error::new("the command line is not valid, and is not repeated since it may hold a secret")
-                .hint("write `--secret KEY VALUE`, with the value in quotes, and `--` before a leading dash")
-        } else {
-            return None;
-        };
-    Some(error.class(ErrorClass::Usage))
+    if let Some(word) = word.map(ToString::to_string).filter(|word| is_unknown && is_pulumis(word)) {
+        let hint = "docs/coming-from-pulumi.md lists what purlin has; Pulumi can work on the same stacks";
+        return Some(usage(format!("purlin does not support Pulumi's `{word}` here")).hint(hint));
+    }
+    (may_quote && words.iter().any(is_secret_flag)).then(|| {
+        usage("the command line is not valid, and is not repeated since it may hold a secret")
+            .hint("write `--secret KEY VALUE`, with the value in quotes, and `--` before a leading dash")
+    })
 }
 
 /// The names of the commands that the words lead through.
@@ -206,28 +204,19 @@ fn path_in<'a>(mut command: &'a clap::Command, words: &[OsString]) -> Vec<&'a st
 
 /// `stack` and `config` have flags of their own, which `stack --json ls` would otherwise drop.
 fn refuse_misplaced(parent: &clap::Command, matches: &ArgMatches) -> Result<()> {
-    let Some((command, matches)) =
-        matches.subcommand().and_then(|(name, own)| Some((parent.find_subcommand(name)?, own)))
-    else {
-        return Ok(());
-    };
-    let is_given = |own: &&Arg| matches.value_source(own.get_id().as_str()) == Some(ValueSource::CommandLine);
-    let own = command
-        .get_arguments()
-        .filter(|argument| !argument.is_global_set() && argument.get_id() != VERBOSITY)
-        .filter(is_given)
-        .find_map(Arg::get_long);
-    match own.zip(matches.subcommand_name()) {
-        Some((flag, inner)) => {
-            Err(err!("--{flag} before `{inner}` is a flag of `{}` alone", command.get_name())
-                .hint(format!("put it after `{inner}`, or leave it out"))
-                .class(ErrorClass::Usage))
-        }
-        None => refuse_misplaced(command, matches),
+    let Some((name, matches)) = matches.subcommand() else { return Ok(()) };
+    let Some(command) = parent.find_subcommand(name) else { return Ok(()) };
+    let is_given = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    let local = command.get_arguments().filter(|flag| !flag.is_global_set() && flag.get_id() != VERBOSITY);
+    let given = local.filter(|flag| is_given(flag.get_id().as_str())).find_map(Arg::get_long);
+    if let Some((flag, inner)) = given.zip(matches.subcommand_name()) {
+        return Err(usage(format!("--{flag} before `{inner}` is a flag of `{}` alone", command.get_name()))
+            .hint(format!("put it after `{inner}`, or leave it out")));
     }
+    refuse_misplaced(command, matches)
 }
 
-/// Of flags that each come with whether they are given.
+/// Returns the name of the first flag that is paired with `true`.
 pub fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
     flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
 }
@@ -249,7 +238,7 @@ fn with_output_flag(command: clap::Command) -> clap::Command {
     let command = command.mut_subcommands(with_output_flag);
     let has_switch =
         |id: &str| command.get_arguments().any(|argument| argument.get_id() == id && is_switch(argument));
-    // For a deployment it would mean a summary, and not the events.
+    // A deploying command gets no `--output`, since Pulumi's prints a summary there and not the events.
     if !has_switch("json") || has_switch("show_sames") {
         return command;
     }
@@ -299,11 +288,8 @@ fn read_from_environment(argument: Arg) -> Arg {
     if argument.get_env().is_some() {
         return argument;
     }
-    let Some(name) =
-        argument.get_long().map(|long| format!("{OPTION_PREFIX}{}", long.to_uppercase().replace('-', "_")))
-    else {
-        return argument;
-    };
+    let Some(long) = argument.get_long() else { return argument };
+    let name = format!("{OPTION_PREFIX}{}", long.to_uppercase().replace('-', "_"));
     let argument =
         if is_switch(&argument) { argument.value_parser(BoolishValueParser::new()) } else { argument };
     argument.env(name).hide_env(true)
@@ -325,7 +311,7 @@ mod tests {
         match root.clone().try_get_matches_from(&words) {
             Ok(matches) => refuse_misplaced(&root, &matches).err().map(|error| error.to_string()),
             Err(error) => {
-                Some(own_words_for(&error, &root, &words).map_or(error.to_string(), |own| own.to_string()))
+                Some(own_words_for(&error, &root, &words).map_or(error.to_string(), |ours| ours.to_string()))
             }
         }
     }

@@ -29,16 +29,14 @@ pub fn run(mut command: Command, redactor: Option<Redactor>) -> Result<u8> {
     let on_signal = move |signal| _ = signals.send(Event::Signal(signal));
     let (mut child, stand_in) = StandIn::spawn(&mut command, on_signal).map_err(|error| {
         let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-        Error::from(error)
-            .context(format!("cannot run {}", command.get_program().display()))
-            .class(ErrorClass::Passed(code))
+        let context = format!("cannot run {}", command.get_program().display());
+        Error::from(error).context(context).class(ErrorClass::Passed(code))
     })?;
     let mut pumps = Vec::new();
     if let Some(redactor) = redactor.map(Arc::new) {
-        pumps
-            .extend(child.stdout.take().map(|pipe| Pump::start(pipe, std::io::stdout(), &redactor, &sender)));
-        pumps
-            .extend(child.stderr.take().map(|pipe| Pump::start(pipe, std::io::stderr(), &redactor, &sender)));
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        pumps.extend(stdout.map(|pipe| Pump::start(pipe, std::io::stdout(), &redactor, &sender)));
+        pumps.extend(stderr.map(|pipe| Pump::start(pipe, std::io::stderr(), &redactor, &sender)));
     }
     std::thread::spawn(move || sender.send(Event::Exited(child.wait())));
 
@@ -69,7 +67,9 @@ fn drain(events: &Receiver<Event>, pumps: &[Arc<Mutex<Pump>>], mut open: usize) 
             _ => break,
         }
     }
-    pumps.iter().for_each(|pump| lock(pump).finish());
+    for pump in pumps {
+        lock(pump).finish();
+    }
 }
 
 struct Pump {
@@ -86,12 +86,8 @@ impl Pump {
         redactor: &Arc<Redactor>,
         events: &Sender<Event>,
     ) -> Arc<Mutex<Self>> {
-        let pump = Arc::new(Mutex::new(Self {
-            stream: MaskedStream::new(redactor.clone()),
-            sink: Box::new(sink),
-            reads: 0,
-            failure: None,
-        }));
+        let stream = MaskedStream::new(redactor.clone());
+        let pump = Arc::new(Mutex::new(Self { stream, sink: Box::new(sink), reads: 0, failure: None }));
         let (shared, events) = (pump.clone(), events.clone());
         std::thread::spawn(move || {
             let mut buffer = vec![0; 64 << 10];

@@ -3,6 +3,7 @@
 mod arguments;
 mod child;
 mod commands;
+mod errors;
 mod flags;
 mod interrupts;
 mod output;

@@ -9,7 +9,7 @@ use purlin_core::{Result, Value};
 use purlin_planner::comparison::{Comparison, ResourceChange, Verdict, is_undecided};
 use serde_json::{Value as Json, json};
 
-use crate::text::{Palette, Tone, one_line};
+use crate::text::{Palette, Tone, headed, indented, one_line};
 use crate::{diff, labels};
 
 const UNDECIDED: &str = "undecided";
@@ -49,8 +49,8 @@ impl Report<'_> {
         ];
         let is_same = sections.iter().all(|(_, body)| body.is_empty());
         for (heading, body) in sections.into_iter().filter(|(_, body)| !body.is_empty()) {
-            lines.extend([String::new(), palette.paint(Tone::Heading, heading)]);
-            lines.extend(indented(body));
+            lines.push(String::new());
+            lines.extend(headed(palette.paint(Tone::Heading, heading), body));
         }
         lines.extend([String::new(), if is_same { "No differences".into() } else { self.counts() }]);
         lines.join("\n")
@@ -111,8 +111,9 @@ pub fn resource_lines(change: &ResourceChange, palette: Palette, show_urns: bool
     let outputs: Vec<_> = outputs.iter().filter(|output| !inputs.contains(output)).cloned().collect();
     let mut lines = vec![palette.paint(tone, &one_line(&headline))];
     for (heading, changes) in [("inputs:", inputs), ("outputs:", &outputs), ("options:", options)] {
-        let body = indented(change_lines(changes, palette));
-        lines.extend(indented([heading.to_owned()].into_iter().filter(|_| !changes.is_empty()).chain(body)));
+        if !changes.is_empty() {
+            lines.extend(indented(headed(heading.to_owned(), change_lines(changes, palette))));
+        }
     }
     lines
 }
@@ -129,7 +130,7 @@ fn change_lines(changes: &[PropertyChange], palette: Palette) -> Vec<String> {
     changes.iter().flat_map(lines).collect()
 }
 
-/// The diff's renderer counts on getting no secret's content.
+/// Removes the content of secrets, which the diff's renderer might otherwise print.
 fn masked(mut value: Value) -> Value {
     value.walk_mut(&mut |value| {
         if value.secret {
@@ -137,10 +138,6 @@ fn masked(mut value: Value) -> Value {
         }
     });
     value
-}
-
-fn indented(lines: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
-    lines.into_iter().map(|line| format!("    {line}"))
 }
 
 pub fn resource_json(change: &ResourceChange) -> Result<Json> {

@@ -1,7 +1,7 @@
 //! An error or warning as text: what, where, and what to do.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use purlin_core::{Diagnostic, Severity, Site};
+use purlin_core::{Diagnostic, Severity, Site, Urn};
 
 use crate::text::{Palette, Tone, many_lines, one_line};
 
@@ -25,12 +25,9 @@ pub fn render(diagnostic: &Diagnostic, palette: Palette) -> String {
 /// The message, after the resource that it is about unless it names that itself.
 pub fn statement(diagnostic: &Diagnostic) -> String {
     let message = many_lines(&diagnostic.message);
+    let is_named = |urn: &Urn| message.contains(&format!("`{}`", urn.name()));
     match &diagnostic.urn {
-        Some(urn)
-            if !urn.is_root()
-                && !urn.is_default_provider()
-                && !message.contains(&format!("`{}`", urn.name())) =>
-        {
+        Some(urn) if !urn.is_root() && !urn.is_default_provider() && !is_named(urn) => {
             format!("{} ({}): {message}", one_line(urn.name()), one_line(urn.type_name()))
         }
         _ => message,

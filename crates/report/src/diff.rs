@@ -8,24 +8,20 @@ use purlin_core::{Kind, Properties, PropertyPath, Value, count_of, json};
 use similar::{ChangeTag, TextDiff};
 
 use crate::Display;
-use crate::text::{Palette, Tone, one_line};
+use crate::text::{Palette, Tone, and_more, headed, one_line};
 
 /// A value wider than this gets lines of its own.
 const WIDTH: usize = 72;
 const CONTEXT_LINES: usize = 2;
 const CONTEXT_CHARS: usize = 24;
+const MOST_NAMED: usize = 6;
 
 /// Such as `[diff: +size, ~tags.owner]`.
 pub fn brief(step: &Step) -> Option<String> {
-    let named = step
-        .changes
-        .iter()
-        .take(6)
-        .map(|change| format!("{}{}", mark(change).0, one_line(&change.path.to_string())));
-    let more =
-        step.changes.len().checked_sub(6).filter(|more| *more > 0).map(|more| format!("and {more} more"));
-    (!step.changes.is_empty())
-        .then(|| format!("[diff: {}]", named.chain(more).collect::<Vec<_>>().join(", ")))
+    let name = |change: &PropertyChange| format!("{}{}", mark(change).0, one_line(&change.path.to_string()));
+    let named = step.changes.iter().take(MOST_NAMED).map(name);
+    let items = Vec::from_iter(named.chain(and_more(step.changes.len(), MOST_NAMED)));
+    (!items.is_empty()).then(|| format!("[diff: {}]", items.join(", ")))
 }
 
 pub fn of_step(step: &Step, display: &Display) -> Vec<String> {
@@ -40,9 +36,9 @@ pub fn of_step(step: &Step, display: &Display) -> Vec<String> {
     let marking_defaults = |changes: &[PropertyChange]| {
         let describe = |change| {
             let mut lines = of_change(change, display.palette);
-            lines[0].extend(
-                origin(change, step).map(|note| display.palette.paint(Tone::Faint, &format!("  ({note})"))),
-            );
+            if let Some(note) = origin(change, step) {
+                lines[0] += &display.palette.paint(Tone::Faint, &format!("  ({note})"));
+            }
             lines
         };
         changes.iter().flat_map(describe).collect()
@@ -66,14 +62,14 @@ pub fn of_changes(changes: &[PropertyChange], palette: Palette) -> Vec<String> {
 /// Says if the new value, or some of it, is a default for the type.
 fn origin(change: &PropertyChange, step: &Step) -> Option<String> {
     let defaults = Vec::from_iter(step.type_defaults.iter().filter(|path| path.overlaps(&change.path)));
-    match change.new {
-        Some(_) if defaults.iter().any(|path| path.covers(&change.path)) => Some("default".into()),
-        Some(_) if !defaults.is_empty() => Some(one_line(&format!(
-            "default: {}",
-            Vec::from_iter(defaults.iter().map(ToString::to_string)).join(", ")
-        ))),
-        _ => None,
+    if change.new.is_none() || defaults.is_empty() {
+        return None;
     }
+    if defaults.iter().any(|path| path.covers(&change.path)) {
+        return Some("default".into());
+    }
+    let paths = Vec::from_iter(defaults.iter().map(ToString::to_string));
+    Some(one_line(&format!("default: {}", paths.join(", "))))
 }
 
 fn mark(change: &PropertyChange) -> (char, Tone) {
@@ -99,10 +95,7 @@ fn of_change(change: &PropertyChange, palette: Palette) -> Vec<String> {
     if change.forces_replacement {
         head += &palette.paint(Tone::Replaced, "  (forces replacement)");
     }
-    [head]
-        .into_iter()
-        .chain(below.iter().map(|(tone, line)| format!("    {}", palette.paint(*tone, line))))
-        .collect()
+    headed(head, below.iter().map(|(tone, line)| palette.paint(*tone, line)))
 }
 
 /// What goes beside the name, and what goes below it.
@@ -126,10 +119,8 @@ fn compare(old: &Value, new: &Value) -> (String, Vec<(Tone, String)>) {
             let side = |value, mark, tone| {
                 block(value).into_iter().map(move |line| (tone, format!("{mark} {line}")))
             };
-            return (
-                String::new(),
-                side(old, '-', Tone::Removed).chain(side(new, '+', Tone::Added)).collect(),
-            );
+            let lines = side(old, '-', Tone::Removed).chain(side(new, '+', Tone::Added));
+            return (String::new(), lines.collect());
         }
         _ => {}
     }
@@ -159,13 +150,9 @@ fn line_diff(old: &str, new: &str) -> Vec<(Tone, String)> {
                 ChangeTag::Delete => ('-', Tone::Removed),
                 ChangeTag::Insert => ('+', Tone::Added),
             };
-            let unended = if change.missing_newline() && old.ends_with('\n') != new.ends_with('\n') {
-                " (no newline at the end)"
-            } else {
-                ""
-            };
-            lines
-                .push((tone, format!("{mark} {}{unended}", one_line(change.value().trim_end_matches('\n')))));
+            let is_unended = change.missing_newline() && old.ends_with('\n') != new.ends_with('\n');
+            let note = if is_unended { " (no newline at the end)" } else { "" };
+            lines.push((tone, format!("{mark} {}{note}", one_line(change.value().trim_end_matches('\n')))));
         }
     }
     lines
@@ -179,41 +166,34 @@ fn excerpts(old: &str, new: &str) -> Vec<(Tone, String)> {
     let (head, tail) = (head.saturating_sub(CONTEXT_CHARS), tail.saturating_sub(CONTEXT_CHARS));
     let dots = |cut: usize| if cut > 0 { "..." } else { "" };
     let excerpt = |chars: &[char]| {
-        format!(
-            "{}{}{}",
-            dots(head),
-            one_line(&String::from_iter(&chars[head..chars.len() - tail])),
-            dots(tail)
-        )
+        let middle = one_line(&String::from_iter(&chars[head..chars.len() - tail]));
+        format!("{}{middle}{}", dots(head), dots(tail))
     };
     vec![(Tone::Removed, format!("- {}", excerpt(&old))), (Tone::Added, format!("+ {}", excerpt(&new)))]
 }
 
 /// A value beside its name if it is short, and otherwise below it.
-pub fn show(value: &Value) -> (String, Vec<String>) {
+fn show(value: &Value) -> (String, Vec<String>) {
     match <[String; 1]>::try_from(block(value)) {
         Ok([only]) => (only, Vec::new()),
         Err(lines) => (String::new(), lines),
     }
 }
 
+pub fn labelled(label: &str, value: &Value) -> Vec<String> {
+    let (beside, below) = show(value);
+    headed(format!("{}: {beside}", one_line(label)).trim_end().to_owned(), below)
+}
+
 fn block(value: &Value) -> Vec<String> {
     let short = inline(value);
-    let nest = |label: String, item: &Value| {
-        let (beside, below) = show(item);
-        [format!("{label} {beside}").trim_end().to_owned()]
-            .into_iter()
-            .chain(below.into_iter().map(|line| format!("    {line}")))
-    };
     let lines: Vec<_> = match &value.kind {
         Kind::String(text) if text.trim_end().contains('\n') => text.lines().map(one_line).collect(),
         _ if short.len() <= WIDTH => Vec::new(),
         Kind::Array(items) => {
-            items.iter().enumerate().flat_map(|(index, item)| nest(format!("[{index}]:"), item)).collect()
+            items.iter().enumerate().flat_map(|(index, item)| labelled(&format!("[{index}]"), item)).collect()
         }
-        Kind::Object(fields) => {
-            fields.iter().flat_map(|(key, item)| nest(format!("{}:", one_line(key)), item)).collect()
-        }
+        Kind::Object(fields) => fields.iter().flat_map(|(key, item)| labelled(key, item)).collect(),
         _ => Vec::new(),
     };
     if lines.len() > 1 { lines } else { vec![short] }
@@ -232,13 +212,8 @@ fn inline(value: &Value) -> String {
         Kind::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
         Kind::Object(fields) => {
             let fields = fields.iter().filter(|(key, _)| *key != "__defaults");
-            format!(
-                "{{{}}}",
-                fields
-                    .map(|(key, item)| format!("{}: {}", one_line(key), inline(item)))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+            let fields = fields.map(|(key, item)| format!("{}: {}", one_line(key), inline(item)));
+            format!("{{{}}}", Vec::from_iter(fields).join(", "))
         }
         Kind::Asset(asset) => match &asset.source {
             AssetSource::Text(_) => format!("asset({})", digest(&asset.hash)),
@@ -246,14 +221,13 @@ fn inline(value: &Value) -> String {
                 format!("asset({} {})", one_line(location.as_str()), digest(&asset.hash))
             }
         },
-        Kind::Archive(archive) => match &archive.source {
-            ArchiveSource::Members(members) => {
-                format!("archive({} {})", count_of(members.len(), "member"), digest(&archive.hash))
-            }
-            ArchiveSource::At(location) => {
-                format!("archive({} {})", one_line(location.as_str()), digest(&archive.hash))
-            }
-        },
+        Kind::Archive(archive) => {
+            let source = match &archive.source {
+                ArchiveSource::Members(members) => count_of(members.len(), "member"),
+                ArchiveSource::At(location) => one_line(location.as_str()),
+            };
+            format!("archive({source} {})", digest(&archive.hash))
+        }
         Kind::Reference(reference) => format!("resource({})", one_line(reference.urn.name())),
         Kind::Unknown => "[unknown]".into(),
         Kind::Sealed(_) => purlin_core::redact::MASK.into(),

@@ -1,5 +1,7 @@
 //! The two forms of `--json`, in Pulumi's shapes.
 
+use std::collections::BTreeSet;
+
 use purlin_core::json::{Secrets, encode_properties};
 use purlin_core::policy::{Finding, Level};
 use purlin_core::step::{Op, PropertyChange, ReplaceReason, Step};
@@ -40,7 +42,7 @@ impl Renderer for Digest<'_> {
 
     fn end(&mut self, tally: &Tally, conclusion: &Conclusion) {
         let mut steps = Vec::new();
-        for step in tally.ended.iter().map(|ended| &ended.step).filter(|step| self.lists(step)) {
+        for step in tally.steps().filter(|step| self.lists(step)) {
             let state =
                 |record: &Record| purlin_state::record_to_json(record, Secrets::Masked).unwrap_or_default();
             let describe = |op: &str| {
@@ -57,22 +59,19 @@ impl Renderer for Digest<'_> {
                     "defaults": Vec::from_iter(step.type_defaults.iter().map(ToString::to_string)),
                 }))
             };
-            steps.extend(
-                (step.op == Op::Replace && self.display.show_replacement_steps)
-                    .then(|| describe(CREATE_REPLACEMENT)),
-            );
+            if step.op == Op::Replace && self.display.show_replacement_steps {
+                steps.push(describe(CREATE_REPLACEMENT));
+            }
             steps.push(describe(step.op.name()));
         }
-        let said = |diagnostic: &Diagnostic| {
-            let urn = diagnostic.urn.as_ref().map(|urn| urn.as_str());
-            without_empty(
-                json!({"urn": urn, "message": message(diagnostic), "severity": severity(diagnostic)}),
-            )
+        let diagnostic_json = |said: &Diagnostic| {
+            let urn = said.urn.as_ref().map(|urn| urn.as_str());
+            without_empty(json!({"urn": urn, "message": message(said), "severity": severity(said)}))
         };
         let mut digest = json!({
             "config": config(self.display),
             "steps": steps,
-            "diagnostics": tally.diagnostics.iter().map(said).collect::<Vec<_>>(),
+            "diagnostics": tally.diagnostics.iter().map(diagnostic_json).collect::<Vec<_>>(),
             "duration": tally.began.elapsed().as_nanos() as u64,
             "changeSummary": counts(conclusion),
         });
@@ -106,9 +105,8 @@ impl EventStream<'_> {
             "policyPackVersionTag": finding.version,
         });
         if let Some(sides) = &finding.remedy {
-            [content["before"], content["after"]] = sides
-                .each_ref()
-                .map(|side| encode_properties(side, Secrets::Masked).unwrap_or_default().into());
+            let encoded = |side| encode_properties(side, Secrets::Masked).unwrap_or_default().into();
+            [content["before"], content["after"]] = sides.each_ref().map(encoded);
             return self.emit("policyRemediationEvent", content);
         }
         content["message"] = json!(finding.message);
@@ -172,21 +170,15 @@ impl Renderer for EventStream<'_> {
                 if tally.ended.last().is_some_and(|ended| ended.took.is_none()) {
                     self.emit_step("resourcePreEvent", step, working_op(step));
                 }
-                self.emit_step(
-                    if *succeeded { "resOutputsEvent" } else { "resOpFailedEvent" },
-                    step,
-                    working_op(step),
-                );
+                let kind = if *succeeded { "resOutputsEvent" } else { "resOpFailedEvent" };
+                self.emit_step(kind, step, working_op(step));
                 if *succeeded && step.op == Op::Replace {
-                    for kind in ["resourcePreEvent", "resOutputsEvent"].iter() {
-                        self.emit_step(kind, step, step.op.name());
-                    }
+                    self.emit_step("resourcePreEvent", step, step.op.name());
+                    self.emit_step("resOutputsEvent", step, step.op.name());
                 }
             }
             Event::Outputs { outputs, .. } => {
-                if let Some(mut step) =
-                    tally.ended.iter().map(|ended| &ended.step).rfind(|step| step.urn().is_root()).cloned()
-                {
+                if let Some(mut step) = tally.steps().rfind(|step| step.urn().is_root()).cloned() {
                     std::sync::Arc::make_mut(&mut step.record).outputs = outputs.clone();
                     self.emit_step("resOutputsEvent", &step, step.op.name());
                 }
@@ -225,15 +217,8 @@ fn provider_of(record: &Record) -> String {
 }
 
 fn changed_keys(step: &Step, wanted: impl Fn(&PropertyChange) -> bool) -> Vec<&str> {
-    let mut keys: Vec<_> = step
-        .changes
-        .iter()
-        .filter(|change| wanted(change))
-        .filter_map(|change| change.path.first_key())
-        .collect();
-    keys.sort_unstable();
-    keys.dedup();
-    keys
+    let changes = step.changes.iter().filter(|change| wanted(change));
+    Vec::from_iter(BTreeSet::from_iter(changes.filter_map(|change| change.path.first_key())))
 }
 
 fn replace_keys(step: &Step) -> Vec<&str> {

@@ -1,5 +1,7 @@
 //! The words and symbols for steps.
 
+use purlin_core::PropertyPath;
+use purlin_core::schema::short_token;
 use purlin_core::step::{Counts, Op, ReplaceOrder, Step};
 
 use crate::Display;
@@ -45,6 +47,10 @@ pub fn is_gone(step: &Step) -> bool {
     step.old.is_none() && matches!(step.op, Op::Refresh | Op::Delete)
 }
 
+pub fn short_type(step: &Step) -> String {
+    one_line(&short_token(step.record.type_token.as_str()))
+}
+
 pub fn symbol(op: Op) -> (&'static str, Tone) {
     match op {
         Op::Create => ("+ ", Tone::Added),
@@ -62,11 +68,14 @@ pub fn symbol(op: Op) -> (&'static str, Tone) {
 
 /// Such as `2 to create, 1 to update`. Empty if nothing changes.
 pub fn brief_counts(counts: &Counts, preview: bool) -> String {
-    let describe = |(op, count): (&Op, &usize)| {
-        let [planned, _, done] = verbs(*op);
-        if preview { format!("{count} to {planned}") } else { format!("{count} {done}") }
-    };
-    Vec::from_iter(counts.iter().filter(|(op, _)| op.is_change()).map(describe)).join(", ")
+    let changes = counts.iter().filter(|(op, _)| op.is_change());
+    Vec::from_iter(changes.map(|(op, count)| counted(*op, *count, preview))).join(", ")
+}
+
+/// Such as `2 to create` or `2 created`.
+pub fn counted(op: Op, count: usize, preview: bool) -> String {
+    let [planned, _, done] = verbs(op);
+    if preview { format!("{count} to {planned}") } else { format!("{count} {done}") }
 }
 
 /// The verb as planned, under way, and done.
@@ -101,19 +110,17 @@ pub fn notes(step: &Step, display: &Display) -> Vec<String> {
     let ownership = step.record.ownership().filter(|_| display.show_ownership || step.record.external);
     let mut notes = Vec::from_iter(ownership.map(str::to_owned).into_iter().chain(quiet_changes(step)));
     let is_new = matches!(step.op, Op::Create | Op::Import);
-    let shown = step
-        .type_defaults
-        .iter()
-        .filter(|path| is_new || step.changes.iter().any(|change| change.path.overlaps(path)));
+    let is_changed = |path: &PropertyPath| step.changes.iter().any(|change| change.path.overlaps(path));
+    let shown = step.type_defaults.iter().filter(|path| is_new || is_changed(path));
     let defaults = Vec::from_iter(shown.map(ToString::to_string));
     notes.extend((!defaults.is_empty()).then(|| format!("defaults: {}", defaults.join(", "))));
     if let Some(replacement) = step.replacement.as_ref()
         && step.op != Op::DeleteReplaced
     {
         notes.push(replacement.because.to_string());
-        notes.extend(
-            (replacement.order == ReplaceOrder::DeleteFirst).then(|| "the old one is deleted first".into()),
-        );
+        if replacement.order == ReplaceOrder::DeleteFirst {
+            notes.push("the old one is deleted first".into());
+        }
     }
     notes.extend(step.retained.then(|| "the object is retained".into()));
     notes.extend(is_gone(step).then(|| "it no longer exists".into()));

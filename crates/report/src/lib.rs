@@ -119,10 +119,8 @@ pub struct Reporter {
 impl Reporter {
     pub fn start(display: Display, sink: Sink) -> Result<Self> {
         let (sender, inbox) = mpsc::channel();
-        let thread = std::thread::Builder::new()
-            .name("report".into())
-            .spawn(move || render(&display, sink, &inbox))?;
-        Ok(Self { sender, thread })
+        let builder = std::thread::Builder::new().name("report".into());
+        Ok(Self { sender, thread: builder.spawn(move || render(&display, sink, &inbox))? })
     }
 
     /// Takes the events to report.
@@ -131,7 +129,7 @@ impl Reporter {
         Box::new(move |event| _ = sender.send(Message::Event(Box::new(event))))
     }
 
-    /// Takes what needs the screen for itself.
+    /// Returns a function that pauses the report for work that needs the screen, such as a question.
     pub fn interludes(&self) -> impl Fn(Interlude) + Send + Sync + use<> {
         let sender = self.sender.clone();
         move |interlude| _ = sender.send(Message::Interlude(interlude))

@@ -29,31 +29,22 @@ impl<'a> Live<'a> {
     pub fn new(display: &'a Display, out: Printer) -> Self {
         let style =
             ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let target = if display.format == Format::Tree {
-            ProgressDrawTarget::hidden()
-        } else {
-            ProgressDrawTarget::stdout()
-        };
+        let is_hidden = display.format == Format::Tree;
+        let target = if is_hidden { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stdout() };
         let region = ProgressBar::with_draw_target(None, target).with_style(style);
         Self { display, out, region, printed: Vec::new(), downloads: BTreeMap::new() }
     }
 
     fn progress(&self, tally: &Tally) -> String {
-        let (done, running) = (tally.ended.len(), tally.running.len());
-        let failed = tally.ended.iter().filter(|ended| !ended.succeeded).count();
+        let (done, running, failed) = (tally.ended.len(), tally.running.len(), tally.failed_count());
         // A program reveals its resources as it goes, so the total is only ever the best guess.
         let total = self.display.expected_steps.max(done + running);
         let (palette, bar) = (self.display.palette, self.bar(done as u64, total as u64));
-        let failures = if failed > 0 {
-            palette.paint(Tone::Alarm, &format!(", {failed} failed"))
-        } else {
-            String::new()
-        };
-        format!(
-            " {bar}  {done} of {}{failures}  {}",
-            count_of(total, "step"),
-            text::duration(tally.began.elapsed())
-        )
+        let mut steps = count_of(total, "step");
+        if failed > 0 {
+            steps += &palette.paint(Tone::Alarm, &format!(", {failed} failed"));
+        }
+        format!(" {bar}  {done} of {steps}  {}", text::duration(tally.began.elapsed()))
     }
 
     fn bar(&self, done: u64, total: u64) -> String {
@@ -110,27 +101,20 @@ impl Renderer for Live<'_> {
             vec![
                 palette.paint(tone, &format!(" {}", labels::symbol(step.op).0)),
                 fit(&self.display.name_of(step)),
-                palette.paint(
-                    Tone::Faint,
-                    &fit(&one_line(&purlin_core::schema::short_token(step.record.type_token.as_str()))),
-                ),
+                palette.paint(Tone::Faint, &fit(&labels::short_type(step))),
                 palette.paint(tone, &status),
                 text::duration(running.since.elapsed()),
                 one_line(&running.status),
             ]
         };
         let mut lines = text::table(&tally.running.values().take(room).map(describe).collect::<Vec<_>>());
-        lines.extend(
-            (tally.running.len() > room).then(|| format!("     and {} more", tally.running.len() - room)),
-        );
+        lines.extend(text::and_more(tally.running.len(), room).map(|more| format!("     {more}")));
         lines.extend(self.downloads.iter().map(|(label, (done, total))| {
             format!(" {}  {} of {}", self.bar(*done, total.unwrap_or(0)), HumanBytes(*done), one_line(label))
         }));
         lines.push(self.progress(tally));
-        let fitted: Vec<_> = lines
-            .iter()
-            .map(|line| console::truncate_str(line, usize::from(width).saturating_sub(1), "…"))
-            .collect();
+        let columns = usize::from(width).saturating_sub(1);
+        let fitted = Vec::from_iter(lines.iter().map(|line| console::truncate_str(line, columns, "…")));
         self.region.set_message(fitted.join("\n"));
     }
 
@@ -144,9 +128,7 @@ impl Renderer for Live<'_> {
         self.flush_printed();
         self.region.finish_and_clear();
         self.out.lines(&tree::of_steps(tally, self.display));
-        for diagnostic in
-            tally.diagnostics.iter().filter(|diagnostic| diagnostic.severity >= Severity::Warning)
-        {
+        for diagnostic in tally.warnings_and_errors() {
             self.out.line(&format!("\n{}", diagnostics::render(diagnostic, self.display.palette)));
         }
         self.out.lines(&summary::closing(tally, conclusion, self.display));

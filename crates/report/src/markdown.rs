@@ -9,33 +9,28 @@ use crate::{Display, diagnostics, diff, labels, policy, summary};
 
 /// GitHub's limit is 65,536 characters, and no character is shorter than a byte.
 pub const LIMIT: usize = 65_536;
-/// For the notice of a cut, and for another marker.
+/// This much room is kept for the notice of a cut, and for another marker.
 const RESERVE: usize = 600;
 const MARKER_START: &str = "<!-- purlin:";
 const MOST_DIFF_LINES: usize = 200;
 const LONGEST_TEXT: usize = 500;
 const PLAIN: Palette = Palette { colored: false };
 
-/// By which a later run finds its comment.
+/// A later run finds its comment by this marker.
 pub fn marker(key: &str) -> String {
     let spell = |c: char| {
-        if c.is_ascii_alphanumeric() || "/._".contains(c) {
-            c.to_string()
-        } else {
-            format!("%{:x}", u32::from(c))
-        }
+        let is_plain = c.is_ascii_alphanumeric() || "/._".contains(c);
+        if is_plain { c.to_string() } else { format!("%{:x}", u32::from(c)) }
     };
     format!("{MARKER_START} {} -->", String::from_iter(key.chars().take(100).map(spell)))
 }
 
 /// The marker that a text starts with, and the rest.
 pub fn split_marker(text: &str) -> (Option<&str>, &str) {
-    match text
-        .split_once('\n')
-        .filter(|(first, _)| first.starts_with(MARKER_START) && first.trim_end().ends_with("-->"))
-    {
-        Some((first, rest)) => (Some(first.trim_end()), rest),
-        None => (None, text),
+    let is_marker = |line: &str| line.starts_with(MARKER_START) && line.trim_end().ends_with("-->");
+    match text.split_once('\n') {
+        Some((first, rest)) if is_marker(first) => (Some(first.trim_end()), rest),
+        _ => (None, text),
     }
 }
 
@@ -72,12 +67,10 @@ pub fn render(key: &str, title: &str, facts: &[(&str, String)], reviews: &[Revie
     page.section("Deletes and replacements", losses);
     let audits =
         reviews.iter().flat_map(|review| policy::blocks(&review.audit, review.obstacle.is_none(), PLAIN));
-    page.section("Policies", audits.map(|lines| fenced("text", lines.iter().map(String::as_str))));
+    page.section("Policies", audits.map(|lines| fenced("text", &lines)));
     let said = reviews.iter().flat_map(|review| &review.diagnostics);
-    page.section(
-        "Warnings and errors",
-        said.map(|diagnostic| fenced("text", many_lines(&diagnostics::render(diagnostic, PLAIN)).lines())),
-    );
+    let texts = said.map(|diagnostic| many_lines(&diagnostics::render(diagnostic, PLAIN)));
+    page.section("Warnings and errors", texts.map(|text| fenced("text", &Vec::from_iter(text.lines()))));
     let changes = steps.iter().map(|(review, step)| {
         let mut lines = diff::of_step(step, &display);
         if lines.is_empty() {
@@ -93,7 +86,7 @@ pub fn render(key: &str, title: &str, facts: &[(&str, String)], reviews: &[Revie
     page.finish()
 }
 
-/// For a text that was not made here. It is cut at a line, and the notice goes first since a fence may stay open.
+/// Fits a text that `render` did not make. It is cut at a line, and the notice goes first since a fence may stay open.
 pub fn within_limit(marker: &str, text: &str) -> String {
     if marker.len() + 1 + text.len() <= LIMIT {
         return format!("{marker}\n{text}");
@@ -146,22 +139,16 @@ fn rank(op: Op) -> u8 {
 }
 
 fn folded(summary: &str, lines: &[String]) -> String {
-    format!(
-        "<details><summary>{summary}</summary>\n\n{}\n</details>\n\n",
-        fenced("diff", lines.iter().map(String::as_str))
-    )
+    format!("<details><summary>{summary}</summary>\n\n{}\n</details>\n\n", fenced("diff", lines))
 }
 
 /// No line can end the fence, or start with the slash of a GitLab command.
-fn fenced<'l>(language: &str, lines: impl Iterator<Item = &'l str>) -> String {
-    let lines = Vec::from_iter(lines);
+fn fenced(language: &str, lines: &[impl AsRef<str>]) -> String {
     let mut body = String::new();
     for line in lines.iter().take(MOST_DIFF_LINES) {
-        body += &format!(
-            "{}{}\n",
-            if line.starts_with(['+', '-', '~', ' ']) { "" } else { " " },
-            shortened(line)
-        );
+        let line: &str = line.as_ref();
+        let margin = if line.starts_with(['+', '-', '~', ' ']) { "" } else { " " };
+        body += &format!("{margin}{}\n", shortened(line));
     }
     if lines.len() > MOST_DIFF_LINES {
         body += &format!(" ... {} cut\n", count_of(lines.len() - MOST_DIFF_LINES, "more line"));
@@ -170,7 +157,7 @@ fn fenced<'l>(language: &str, lines: impl Iterator<Item = &'l str>) -> String {
     format!("{fence}{language}\n{body}{fence}\n")
 }
 
-/// Mentions and references to issues are not looked for inside it.
+/// GitHub and GitLab do not look for mentions or references to issues inside `<code>`.
 fn code(text: &str) -> String {
     format!("<code>{}</code>", escaped(text))
 }

@@ -17,9 +17,8 @@ impl Plain<'_> {
     fn headline(&self, step: &Step, stage: Stage) -> String {
         let (status, tone) = labels::status(step, stage);
         let (type_name, name) = (one_line(step.record.type_token.as_str()), self.display.name_of(step));
-        self.display
-            .palette
-            .paint(tone, &format!(" {} {type_name} {name} {status}", labels::symbol(step.op).0))
+        let (symbol, _) = labels::symbol(step.op);
+        self.display.palette.paint(tone, &format!(" {symbol} {type_name} {name} {status}"))
     }
 }
 
@@ -45,18 +44,15 @@ impl Renderer for Plain<'_> {
                 let mut words = vec![self.headline(step, display.stage_after(*succeeded))];
                 words.extend(took.map(|took| format!("({})", text::duration(took))));
                 words.extend(diff::brief(step));
-                words.extend(
-                    Some(labels::notes(step, display))
-                        .filter(|notes| !notes.is_empty())
-                        .map(|notes| format!("({})", notes.join("; "))),
-                );
-                let details = if display.full_diffs { diff::of_step(step, display) } else { Vec::new() };
-                self.out.lines(
-                    &[words.join(" ")]
-                        .into_iter()
-                        .chain(details.iter().map(|line| format!("      {line}")))
-                        .collect::<Vec<_>>(),
-                );
+                let notes = labels::notes(step, display);
+                if !notes.is_empty() {
+                    words.push(format!("({})", notes.join("; ")));
+                }
+                let mut lines = vec![words.join(" ")];
+                if display.full_diffs {
+                    lines.extend(diff::of_step(step, display).iter().map(|line| format!("      {line}")));
+                }
+                self.out.lines(&lines);
             }
             Event::Diagnostic(diagnostic) => self.out.line(&diagnostics::render(diagnostic, display.palette)),
             Event::Status { urn, text } => {

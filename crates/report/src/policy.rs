@@ -2,23 +2,20 @@
 
 use purlin_core::policy::{Audit, Exemption, Finding, Pack, Verdict};
 
-use crate::text::{Palette, Tone, many_lines, one_line};
+use crate::text::{Palette, Tone, headed, many_lines, one_line};
 
-/// No pack has passed a run that is not complete.
+/// A pack is said to have passed only if the run is complete.
 pub fn lines(audit: &Audit, is_complete: bool, palette: Palette) -> Vec<String> {
     blocks(audit, is_complete, palette).concat()
 }
 
-/// One for each pack: the worst first, and last the exemptions that nothing needed.
+/// Each pack gets a block, with its worst findings first and its unused exemptions last.
 pub(crate) fn blocks(audit: &Audit, is_complete: bool, palette: Palette) -> Vec<Vec<String>> {
     let describe = |(place, pack): (usize, &Pack)| {
-        let is_first = !audit.packs[..place]
-            .iter()
-            .any(|other| (&other.name, &other.version) == (&pack.name, &pack.version));
-        let mut findings =
-            Vec::from_iter(audit.findings.iter().filter(|finding| {
-                is_first && (&finding.pack, &finding.version) == (&pack.name, &pack.version)
-            }));
+        let is_this_pack = |name: &str, version: &str| name == pack.name && version == pack.version;
+        let is_first = !audit.packs[..place].iter().any(|other| is_this_pack(&other.name, &other.version));
+        let mut findings = Vec::from_iter(&audit.findings);
+        findings.retain(|finding| is_first && is_this_pack(&finding.pack, &finding.version));
         findings.sort_by_key(|finding| {
             (finding.verdict, finding.enforcement_level, finding.urn.name(), &finding.rule)
         });
@@ -32,8 +29,7 @@ pub(crate) fn blocks(audit: &Audit, is_complete: bool, palette: Palette) -> Vec<
             Vec::from_iter(findings.iter().flat_map(|finding| finding_lines(finding, palette)).chain(idle));
         let origin = pack.group.as_ref().map_or("local".into(), |group| format!("group {group}"));
         let outcome = if body.is_empty() && is_first && is_complete { ": passed" } else { "" };
-        let heading = one_line(&format!("{}@v{} ({origin}){outcome}", pack.name, pack.version));
-        [heading].into_iter().chain(body.into_iter().map(|line| format!("    {line}"))).collect()
+        headed(one_line(&format!("{}@v{} ({origin}){outcome}", pack.name, pack.version)), body)
     };
     audit.packs.iter().enumerate().map(describe).collect()
 }
@@ -48,21 +44,11 @@ fn finding_lines(finding: &Finding, palette: Palette) -> Vec<String> {
         Verdict::Exempt => ("exempt", Tone::Faint),
     };
     let severity = finding.severity.as_ref().map(|severity| format!(" [{severity}]")).unwrap_or_default();
-    let subject = one_line(&format!(
-        "{}{severity}  ({}: {})",
-        finding.rule,
-        finding.urn.type_name(),
-        finding.urn.name()
-    ));
-    let text = many_lines(&finding.message);
-    let details = text
-        .lines()
-        .map(str::to_owned)
-        .chain(finding.exemption.as_ref().map(|exemption| one_line(&excuse(exemption))));
-    [format!("{} {subject}", palette.paint(tone, &format!("[{label}]")))]
-        .into_iter()
-        .chain(details.map(|line| format!("    {line}")))
-        .collect()
+    let Finding { rule, urn, .. } = finding;
+    let subject = one_line(&format!("{rule}{severity}  ({}: {})", urn.type_name(), urn.name()));
+    let mut details = Vec::from_iter(many_lines(&finding.message).lines().map(str::to_owned));
+    details.extend(finding.exemption.as_ref().map(|exemption| one_line(&excuse(exemption))));
+    headed(format!("{} {subject}", palette.paint(tone, &format!("[{label}]"))), details)
 }
 
 pub(crate) fn excuse(Exemption { reason, expires, expired, .. }: &Exemption) -> String {

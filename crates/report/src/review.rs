@@ -2,7 +2,7 @@
 
 use purlin_core::policy::Audit;
 use purlin_core::step::{Counts, PropertyChange, Step};
-use purlin_core::{Diagnostic, Event, Events, Properties, Result, Severity, Snapshot, StackRef, count_of};
+use purlin_core::{Diagnostic, Event, Events, Properties, Result, Snapshot, StackRef, count_of};
 use purlin_plans::StackPlan;
 
 use crate::tally::{Ended, Tally};
@@ -24,22 +24,14 @@ pub struct Review {
 }
 
 impl Tally {
-    /// It must have been kept for a digest, which has every step whole.
+    /// The tally must come from `Format::Digest`, since the other formats drop the values of steps.
     pub fn review(&self, stack: String, counts: Counts) -> Review {
-        let steps = self.ended.iter().map(|ended| ended.step.clone()).collect();
-        let diagnostics = self
-            .diagnostics
-            .iter()
-            .filter(|diagnostic| diagnostic.severity >= Severity::Warning)
-            .cloned()
-            .collect();
-        let outputs = self.outputs.as_ref().map(|(_, changes)| changes.clone());
         Review {
             stack,
-            steps,
-            outputs: outputs.unwrap_or_default(),
+            steps: self.steps().cloned().collect(),
+            outputs: self.outputs.as_ref().map(|(_, changes)| changes.clone()).unwrap_or_default(),
             counts,
-            diagnostics,
+            diagnostics: self.warnings_and_errors().cloned().collect(),
             audit: self.audit.clone(),
             obstacle: None,
         }
@@ -81,11 +73,9 @@ impl Review {
 
     fn tally(&self) -> Tally {
         let mut tally = Tally::default();
-        tally.ended.extend(self.steps.iter().map(|step| Ended {
-            step: step.clone(),
-            succeeded: true,
-            took: None,
-        }));
+        for step in &self.steps {
+            tally.ended.push(Ended { step: step.clone(), succeeded: true, took: None });
+        }
         tally.audit = self.audit.clone();
         tally.outputs = Some((Properties::new(), self.outputs.clone()));
         tally

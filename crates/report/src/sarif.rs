@@ -18,13 +18,11 @@ pub fn render(audit: &Audit, locate: impl Fn(&Finding) -> (String, usize)) -> Js
             Verdict::Remediated => ("informational", "none"),
             _ => ("fail", if finding.blocks() { "error" } else { "warning" }),
         };
-        let ((file, line), lapsed) =
-            (locate(finding), finding.exemption.as_ref().filter(|exemption| exemption.expired));
-        let text = lapsed
-            .into_iter()
-            .fold(format!("{}: {}", finding.urn.name(), finding.message), |text, exemption| {
-                format!("{text} ({})", excuse(exemption))
-            });
+        let (file, line) = locate(finding);
+        let mut text = format!("{}: {}", finding.urn.name(), finding.message);
+        if let Some(lapsed) = finding.exemption.as_ref().filter(|exemption| exemption.expired) {
+            text += &format!(" ({})", excuse(lapsed));
+        }
         let suppressions = finding.exemption.iter().filter(|exemption| !exemption.expired);
         json!({
             "ruleId": id(finding),

@@ -4,7 +4,7 @@ use purlin_core::count_of;
 use purlin_core::step::{Op, Step};
 
 use crate::tally::Tally;
-use crate::text::{self, Tone, one_line};
+use crate::text::{self, Tone, headed, one_line};
 use crate::{Conclusion, Display, diff, labels, policy};
 
 /// How many losses are listed by name.
@@ -13,11 +13,8 @@ const MAX_LISTED: usize = 20;
 pub fn opening(display: &Display) -> Vec<String> {
     let mut lines = vec![display.palette.paint(Tone::Heading, &format!("{}:", display.title))];
     if display.show_config && !display.config.is_empty() {
-        lines.extend(section(
-            display,
-            "Configuration:",
-            display.config.iter().map(|(key, value)| one_line(&format!("{key}: {value}"))).collect(),
-        ));
+        let config = display.config.iter().map(|(key, value)| one_line(&format!("{key}: {value}")));
+        lines.extend(section(display, "Configuration:", config.collect()));
         lines.push(String::new());
     }
     lines
@@ -31,25 +28,23 @@ pub fn closing(tally: &Tally, conclusion: &Conclusion, display: &Display) -> Vec
     if conclusion.succeeded || !display.preview {
         lines.extend(section(display, "Resources:", counts(tally, conclusion, display)));
     }
-    if display.preview {
-        lines.extend(losses(tally, display).into_iter().filter(|_| conclusion.succeeded));
-    } else {
+    if !display.preview {
         let seconds = tally.began.elapsed().as_secs_f64().ceil() as u64;
         let took = if seconds < 10 { format!("{seconds}s") } else { text::duration(tally.began.elapsed()) };
-        lines
-            .extend([String::new(), format!("{} {took}", display.palette.paint(Tone::Heading, "Duration:"))]);
+        let heading = display.palette.paint(Tone::Heading, "Duration:");
+        lines.extend([String::new(), format!("{heading} {took}")]);
+    } else if conclusion.succeeded {
+        lines.extend(losses(tally, display));
     }
     lines.push(String::new());
     lines
 }
 
 fn section(display: &Display, heading: &str, body: Vec<String>) -> Vec<String> {
-    let head = [String::new(), display.palette.paint(Tone::Heading, heading)];
     if body.is_empty() {
-        body
-    } else {
-        head.into_iter().chain(body.iter().map(|line| format!("    {line}"))).collect()
+        return body;
     }
+    [vec![String::new()], headed(display.palette.paint(Tone::Heading, heading), body)].concat()
 }
 
 /// A preview shows what will change, and an update shows all that there is.
@@ -60,38 +55,25 @@ fn outputs(tally: &Tally, display: &Display) -> Vec<String> {
     if display.preview {
         return diff::of_changes(changes, display.palette);
     }
-    let describe = |(key, value): (&String, _)| {
-        let (beside, below) = diff::show(value);
-        [format!("{}: {beside}", one_line(key)).trim_end().to_owned()]
-            .into_iter()
-            .chain(below.into_iter().map(|line| format!("    {line}")))
-    };
-    outputs.iter().flat_map(describe).collect()
+    outputs.iter().flat_map(|(key, value)| diff::labelled(key, value)).collect()
 }
 
-/// In Pulumi's words, which scripts match.
+/// The counts use Pulumi's words, because scripts match them.
 fn counts(tally: &Tally, conclusion: &Conclusion, display: &Display) -> Vec<String> {
     let changes: Vec<_> = conclusion.counts.iter().filter(|(op, _)| op.is_change()).collect();
     let describe = |(op, count): &(&Op, &usize)| {
-        let ((symbol, tone), [planned, _, done]) = (labels::symbol(**op), labels::verbs(**op));
-        display.palette.paint(
-            tone,
-            &if display.preview {
-                format!("{symbol}{count} to {planned}")
-            } else {
-                format!("{symbol}{count} {done}")
-            },
-        )
+        let (symbol, tone) = labels::symbol(**op);
+        display.palette.paint(tone, &format!("{symbol}{}", labels::counted(**op, **count, display.preview)))
     };
     let mut lines: Vec<_> = changes.iter().map(describe).collect();
     let total =
         (changes.len() > 1).then(|| count_of(changes.iter().map(|(_, count)| **count).sum(), "change"));
     let unchanged = conclusion.counts.get(&Op::Same).map(|count| format!("{count} unchanged"));
-    lines.extend(
-        Some(total.into_iter().chain(unchanged).collect::<Vec<_>>().join(". "))
-            .filter(|line| !line.is_empty()),
-    );
-    let failed = tally.ended.iter().filter(|ended| !ended.succeeded).count();
+    let totals = Vec::from_iter(total.into_iter().chain(unchanged));
+    if !totals.is_empty() {
+        lines.push(totals.join(". "));
+    }
+    let failed = tally.failed_count();
     lines.extend((failed > 0).then(|| display.palette.paint(Tone::Alarm, &format!("{failed} errored"))));
     lines
 }
@@ -111,32 +93,20 @@ pub fn destroys(step: &Step) -> bool {
 
 /// The objects that an update would destroy, said once more right above the question.
 fn losses(tally: &Tally, display: &Display) -> Vec<String> {
-    let mut steps = Vec::from_iter(tally.ended.iter().map(|ended| &ended.step).filter(|step| destroys(step)));
+    let mut steps = Vec::from_iter(tally.steps().filter(|step| destroys(step)));
     if steps.is_empty() {
         return Vec::new();
     }
     steps.sort_by_key(|step| step.urn().name());
     let describe = |step: &&Step| {
         let (symbol, tone) = labels::symbol(step.op);
-        let reason = step
-            .replacement
-            .as_ref()
-            .map(|replacement| format!(": {}", one_line(&replacement.because.to_string())));
-        format!(
-            "    {}{}",
-            display.palette.paint(tone, &format!("{symbol} {}", display.name_of(step))),
-            reason.unwrap_or_default()
-        )
+        let mut line = display.palette.paint(tone, &format!("{symbol} {}", display.name_of(step)));
+        if let Some(replacement) = &step.replacement {
+            line += &format!(": {}", one_line(&replacement.because.to_string()));
+        }
+        line
     };
     let heading = format!("This destroys {}:", count_of(steps.len(), "existing object"));
-    let more = steps
-        .len()
-        .checked_sub(MAX_LISTED)
-        .filter(|more| *more > 0)
-        .map(|more| format!("    and {more} more"));
-    [String::new(), display.palette.paint(Tone::Alarm, &heading)]
-        .into_iter()
-        .chain(steps.iter().take(MAX_LISTED).map(describe))
-        .chain(more)
-        .collect()
+    let listed = steps.iter().take(MAX_LISTED).map(describe).chain(text::and_more(steps.len(), MAX_LISTED));
+    [vec![String::new()], headed(display.palette.paint(Tone::Alarm, &heading), listed)].concat()
 }

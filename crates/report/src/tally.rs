@@ -54,10 +54,8 @@ impl Tally {
         match event {
             Event::Download { .. } => {}
             Event::StepStarted { number, step } => {
-                self.running.insert(
-                    *number,
-                    Running { step: step.clone(), since: Instant::now(), status: String::new() },
-                );
+                let running = Running { step: step.clone(), since: Instant::now(), status: String::new() };
+                self.running.insert(*number, running);
             }
             Event::StepEnded { number, step, succeeded } => {
                 let took = self.running.remove(number).map(|running| running.since.elapsed());
@@ -90,13 +88,21 @@ impl Tally {
         self.ended.len() + self.forgotten
     }
 
+    pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.ended.iter().map(|ended| &ended.step)
+    }
+
+    pub(crate) fn failed_count(&self) -> usize {
+        self.ended.iter().filter(|ended| !ended.succeeded).count()
+    }
+
+    pub(crate) fn warnings_and_errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.severity >= Severity::Warning)
+    }
+
     /// Such as `db would be updated`.
     pub fn changes(&self) -> impl Iterator<Item = String> {
-        let steps = self
-            .ended
-            .iter()
-            .map(|ended| &ended.step)
-            .filter(|step| step.op.is_change() && !step.is_hidden());
+        let steps = self.steps().filter(|step| step.op.is_change() && !step.is_hidden());
         steps.map(|step| format!("{} would be {}", step.urn().name(), step.op.participle()))
     }
 
@@ -110,31 +116,19 @@ impl Tally {
     }
 }
 
-/// Without its values, which would be most of a large run's memory.
+/// Copies a step without its values, which would be most of a large run's memory.
 fn outline(step: &Step) -> Step {
     let bare = |record: &Arc<Record>| {
-        let Record {
-            custom,
-            protect,
-            retain_on_delete,
-            external,
-            shared,
-            condemned,
-            pending_replacement,
-            ..
-        } = **record;
-        let (id, parent) = (record.id.clone(), record.parent.clone());
-        let new = Record::new(record.urn.clone(), record.type_token.clone(), custom);
         Arc::new(Record {
-            id,
-            parent,
-            protect,
-            retain_on_delete,
-            external,
-            shared,
-            condemned,
-            pending_replacement,
-            ..new
+            id: record.id.clone(),
+            parent: record.parent.clone(),
+            protect: record.protect,
+            retain_on_delete: record.retain_on_delete,
+            external: record.external,
+            shared: record.shared,
+            condemned: record.condemned,
+            pending_replacement: record.pending_replacement,
+            ..Record::new(record.urn.clone(), record.type_token.clone(), record.custom)
         })
     };
     let record = bare(&step.record);

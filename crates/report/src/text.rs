@@ -58,6 +58,20 @@ pub fn many_lines(text: &str) -> String {
     console::strip_ansi_codes(text).lines().map(one_line).collect::<Vec<_>>().join("\n")
 }
 
+pub(crate) fn indented(lines: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
+    lines.into_iter().map(|line| format!("    {line}"))
+}
+
+/// A heading, with the body indented below it.
+pub(crate) fn headed(heading: String, body: impl IntoIterator<Item = String>) -> Vec<String> {
+    [heading].into_iter().chain(indented(body)).collect()
+}
+
+/// Ends a list that is cut after `shown` items.
+pub(crate) fn and_more(total: usize, shown: usize) -> Option<String> {
+    (total > shown).then(|| format!("and {} more", total - shown))
+}
+
 pub fn duration(duration: Duration) -> String {
     match duration.as_secs() {
         0..10 => format!("{:.1}s", duration.as_secs_f64()),

@@ -19,18 +19,12 @@ pub fn render(title: &str, timings: &Timings, stages: &[(&str, Duration)]) -> St
     };
     let mut rows = Vec::new();
     if !timings.program.is_zero() {
-        rows.push(row(
-            "program",
-            timings.program,
-            format!("{} of it by itself", seconds(timings.program_alone)),
-        ));
+        let alone = format!("{} of it by itself", seconds(timings.program_alone));
+        rows.push(row("program", timings.program, alone));
     }
-    rows.extend(
-        timings
-            .providers
-            .iter()
-            .filter_map(|(package, usage)| used(&format!("provider {}", one_line(package)), usage, "call")),
-    );
+    for (package, usage) in &timings.providers {
+        rows.extend(used(&format!("provider {}", one_line(package)), usage, "call"));
+    }
     rows.extend(used("queue for a call", &timings.queue, "wait"));
     rows.extend(used("state: journal", &timings.journal, "wait"));
     rows.extend(stages.iter().map(|(name, took)| row(name, *took, String::new())));
@@ -54,13 +48,8 @@ fn chain(links: &[Link]) -> Vec<String> {
     };
     let row = |Link { urn, outcome, began, took }: &Link| {
         let (name, type_name) = (one_line(urn.name()), one_line(&short_token(urn.type_name())));
-        vec![
-            format!("    {name}"),
-            type_name,
-            (*outcome).into(),
-            seconds(*took),
-            format!("from {}", seconds(*began)),
-        ]
+        let start = format!("from {}", seconds(*began));
+        vec![format!("    {name}"), type_name, (*outcome).into(), seconds(*took), start]
     };
     [heading].into_iter().chain(table(&Vec::from_iter(shown.into_iter().map(row)))).collect()
 }

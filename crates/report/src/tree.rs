@@ -6,7 +6,7 @@ use purlin_core::Urn;
 use purlin_core::step::Op;
 
 use crate::tally::{Ended, Tally};
-use crate::text::{self, Tone, one_line};
+use crate::text::{self, Tone};
 use crate::{Display, diff, labels};
 
 /// One node's place in a drawn tree.
@@ -39,11 +39,8 @@ pub fn arrange(nodes: &[(&Urn, Option<&Urn>)]) -> Vec<Branch> {
             let (twig, below) = if from_end == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
             stack.push((*child, format!("{indent}{twig}"), format!("{indent}{below}")));
         }
-        branches.push(Branch {
-            index,
-            stem,
-            trunk: indent + if children[index].is_empty() { "   " } else { "│  " },
-        });
+        let trunk = indent + if children[index].is_empty() { "   " } else { "│  " };
+        branches.push(Branch { index, stem, trunk });
     }
     branches
 }
@@ -59,11 +56,8 @@ pub(crate) fn of_steps(tally: &Tally, display: &Display) -> Vec<String> {
         lines.push(line);
         if display.preview || display.full_diffs {
             let trunk = display.palette.paint(Tone::Faint, &branch.trunk);
-            lines.extend(
-                diff::of_step(&rows[branch.index].step, display)
-                    .iter()
-                    .map(|line| format!("     {trunk}{line}")),
-            );
+            let details = diff::of_step(&rows[branch.index].step, display);
+            lines.extend(details.iter().map(|line| format!("     {trunk}{line}")));
         }
     }
     lines
@@ -71,13 +65,9 @@ pub(crate) fn of_steps(tally: &Tally, display: &Display) -> Vec<String> {
 
 /// Of a resource's several steps, the row shows the one that matters most.
 fn rows<'a>(tally: &'a Tally, display: &Display) -> Vec<&'a Ended> {
-    let weight = |ended: &Ended| {
-        (
-            !ended.succeeded,
-            display.shows(&ended.step),
-            !matches!(ended.step.op, Op::DeleteReplaced | Op::Refresh | Op::Discard),
-            ended.step.op != Op::Update,
-        )
+    let weight = |Ended { step, succeeded, .. }: &Ended| {
+        let is_minor = matches!(step.op, Op::DeleteReplaced | Op::Refresh | Op::Discard);
+        (!succeeded, display.shows(step), !is_minor, step.op != Op::Update)
     };
     let mut rows: HashMap<&Urn, &Ended> = HashMap::new();
     for ended in &tally.ended {
@@ -114,10 +104,7 @@ fn cells(row: &Ended, branch: &Branch, display: &Display) -> Vec<String> {
         palette.paint(tone, &format!(" {symbol}")),
         palette.paint(Tone::Faint, &branch.stem)
             + &palette.paint(if is_shown { tone } else { Tone::Plain }, &display.name_of(step)),
-        palette.paint(
-            Tone::Faint,
-            &one_line(&purlin_core::schema::short_token(step.record.type_token.as_str())),
-        ),
+        palette.paint(Tone::Faint, &labels::short_type(step)),
         if is_shown { palette.paint(status_tone, &status) } else { String::new() },
         notes.join("; "),
     ]

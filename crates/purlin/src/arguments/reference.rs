@@ -12,10 +12,10 @@ const REWRITE: &str = "REWRITE_REFERENCE";
 const SHARED_FROM: usize = 3;
 const NO_HEADING: &str = "Common";
 
-/// Each with its whole name, and before its subcommands.
+/// Lists each command with its whole name, before its subcommands.
 pub fn commands(root: &Command) -> Vec<(String, &Command)> {
     let inner = root.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()).flat_map(commands);
-    let inner = inner.map(|(path, own)| (format!("{} {path}", root.get_name()), own));
+    let inner = inner.map(|(path, command)| (format!("{} {path}", root.get_name()), command));
     [(root.get_name().to_owned(), root)].into_iter().chain(inner).collect()
 }
 
@@ -51,14 +51,11 @@ fn as_typed(argument: &Arg) -> String {
 
 fn describe(argument: &Arg) -> String {
     let mut line = format!("- `{}`: {}", as_typed(argument), help_of(argument));
-    let values = argument.get_possible_values();
+    let possible = argument.get_possible_values();
+    let values = Vec::from_iter(possible.iter().map(|value| value.get_name().to_owned()));
     let defaults = argument.get_default_values().iter().map(|value| value.to_string_lossy().into_owned());
     let notes = [
-        (
-            "one of",
-            !argument.is_hide_possible_values_set(),
-            Vec::from_iter(values.iter().map(|own| own.get_name().to_owned())),
-        ),
+        ("one of", !argument.is_hide_possible_values_set(), values),
         ("default", !argument.is_hide_default_value_set(), defaults.collect()),
         ("variable", true, Vec::from_iter(argument.get_env().map(|name| name.display().to_string()))),
     ];
@@ -77,34 +74,36 @@ fn identity(option: &Arg) -> (String, String) {
 fn synopsis(path: &str, command: &Command) -> String {
     let needed =
         shown_arguments(command).filter(|argument| argument.is_positional() || argument.is_required_set());
-    let words = needed.map(|own| {
-        let dashes = if own.is_last_set() { "-- " } else { "" };
-        let more = if matches!(own.get_action(), ArgAction::Append) { "..." } else { "" };
-        let name = own.get_long().map(|long| format!("--{long} ")).unwrap_or_default();
-        let word = format!("{dashes}{name}{}{more}", value_name(own));
-        if own.is_required_set() { format!(" {word}") } else { format!(" [{word}]") }
+    let words = needed.map(|argument| {
+        let dashes = if argument.is_last_set() { "-- " } else { "" };
+        let more = if matches!(argument.get_action(), ArgAction::Append) { "..." } else { "" };
+        let name = argument.get_long().map(|long| format!("--{long} ")).unwrap_or_default();
+        let word = format!("{dashes}{name}{}{more}", value_name(argument));
+        if argument.is_required_set() { format!(" {word}") } else { format!(" [{word}]") }
     });
     path.to_owned() + &String::from_iter(words)
 }
 
-/// By heading. Of the options that have one name, only the commonest is among them.
+/// The shared options, by heading. Of several options with one name, only the commonest counts as shared.
 struct Shared<'a>(Vec<(&'a str, Vec<&'a Arg>)>);
 
 impl<'a> Shared<'a> {
     fn among(commands: &[(String, &'a Command)]) -> Self {
         let all = commands.iter().flat_map(|(_, command)| shown_arguments(command));
-        let options = Vec::from_iter(all.filter(|own| !own.is_positional()));
+        let options = Vec::from_iter(all.filter(|argument| !argument.is_positional()));
         let mut counts = HashMap::new();
-        options.iter().for_each(|option| *counts.entry(identity(option)).or_insert(0) += 1);
+        for option in &options {
+            *counts.entry(identity(option)).or_insert(0) += 1;
+        }
         let count = |option: &Arg| counts[&identity(option)];
         let mut shared = Self(Vec::new());
         for option in options.iter().filter(|option| count(option) >= SHARED_FROM) {
             let heading = heading_of(option);
-            if shared.0.iter().all(|(own, _)| *own != heading) {
+            if shared.0.iter().all(|(known, _)| *known != heading) {
                 shared.0.push((heading, Vec::new()));
             }
-            let (_, group) = shared.0.iter_mut().find(|(own, _)| *own == heading).unwrap();
-            match group.iter_mut().find(|own| own.get_long() == option.get_long()) {
+            let (_, group) = shared.0.iter_mut().find(|(known, _)| *known == heading).unwrap();
+            match group.iter_mut().find(|known| known.get_long() == option.get_long()) {
                 Some(conflict) if count(conflict) < count(option) => *conflict = option,
                 Some(_) => {}
                 None => group.push(option),
@@ -116,10 +115,10 @@ impl<'a> Shared<'a> {
     /// Takes the shared ones out of `options`, and says which they are.
     fn take_from(&self, options: &mut Vec<&Arg>) -> Vec<String> {
         let mention = |(heading, group): &(&str, Vec<&Arg>)| {
-            let taken = group
-                .iter()
-                .filter(|own| options.extract_if(.., |option| identity(option) == identity(own)).count() > 0);
-            let names = Vec::from_iter(taken.filter_map(|own| own.get_long()));
+            let mut take =
+                |shared: &Arg| options.extract_if(.., |it| identity(it) == identity(shared)).count();
+            let taken = group.iter().filter(|option| take(option) > 0);
+            let names = Vec::from_iter(taken.filter_map(|option| option.get_long()));
             let link = format!("[{heading}](#{})", heading.to_lowercase().replace(' ', "-"));
             match names.len() {
                 0 => None,
@@ -140,10 +139,9 @@ fn section(path: &str, command: &Command, shared: &Shared<'_>) -> String {
     let handed_down =
         shown_arguments(command).filter(|argument| argument.is_global_set() && command.has_subcommands());
     let handed_down = Vec::from_iter(handed_down.filter_map(Arg::get_long));
-    text.extend(
-        (!handed_down.is_empty())
-            .then(|| format!(" Its subcommands take `--{}` too.", handed_down.join("`, `--"))),
-    );
+    if !handed_down.is_empty() {
+        text += &format!(" Its subcommands take `--{}` too.", handed_down.join("`, `--"));
+    }
     let (positionals, mut options): (Vec<_>, Vec<_>) =
         shown_arguments(command).partition(|argument| argument.is_positional());
     let mentions = shared.take_from(&mut options);
@@ -166,7 +164,7 @@ fn page(root: &Command) -> String {
     page.extend(shown_arguments(root).map(describe));
     for (heading, group) in &shared.0 {
         page += &format!("\n### {heading}\n\n");
-        page.extend(group.iter().map(|own| describe(own)));
+        page.extend(group.iter().map(|option| describe(option)));
     }
     page.extend(commands.iter().map(|(path, command)| section(path, command, &shared)));
     page

@@ -44,16 +44,11 @@ impl About {
         let mut errors = Vec::new();
         let mut section =
             |found: Result<Json>| found.map_err(|error| errors.push(error.to_string())).unwrap_or_default();
-        let backend = section(
-            workspace
-                .backend_location()
-                .map(|location| json!({"url": location.shown(), "user": workspace.variables.user()})),
-        );
-        let runtime = section(
-            workspace
-                .require_project()
-                .map(|project| json!({"language": project.runtime, "project": project.name})),
-        );
+        let (location, user) = (workspace.backend_location(), workspace.variables.user());
+        let backend = section(location.map(|location| json!({"url": location.shown(), "user": user})));
+        let project = workspace.require_project();
+        let runtime =
+            section(project.map(|project| json!({"language": project.runtime, "project": project.name})));
         let stack = section(self.describe_stack(workspace));
         let about = json!({
             "cli": {"version": VERSION, "pulumiVersion": PULUMI_VERSION.to_string()},
@@ -69,14 +64,14 @@ impl About {
         let mut rows = Vec::new();
         for name in ["cli", "host", "backend", "runtime", "currentStack"] {
             for (key, value) in about[name].as_object().into_iter().flatten() {
-                let value = value
-                    .as_array()
-                    .map(|items| items.len().to_string())
-                    .or(value.as_str().map(str::to_owned));
+                let count = value.as_array().map(|items| items.len().to_string());
+                let value = count.or(value.as_str().map(str::to_owned));
                 rows.push(vec![format!("{name}.{key}"), text::one_line(&value.unwrap_or_default())]);
             }
         }
-        errors.iter().for_each(|error| workspace.ui.say(&purlin_core::Diagnostic::warning(error)));
+        for error in errors {
+            workspace.ui.say(&purlin_core::Diagnostic::warning(error));
+        }
         workspace.ui.print(&text::table(&rows).join("\n"))
     }
 

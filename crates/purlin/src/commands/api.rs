@@ -1,9 +1,11 @@
 use std::io::Read;
 
 use clap::Args;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::Result;
 use purlin_workspace::Workspace;
 use reqwest::Method;
+
+use crate::errors::usage;
 
 #[derive(Args)]
 pub struct Api {
@@ -18,14 +20,10 @@ pub struct Api {
 impl Api {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let known = [Method::GET, Method::POST, Method::PUT, Method::DELETE];
-        let method = known
-            .into_iter()
-            .find(|own| own.as_str().eq_ignore_ascii_case(&self.method))
-            .ok_or_else(|| {
-                Error::new("the method must be GET, POST, PUT or DELETE")
-                    .hint("write it like `purlin api GET stacks`")
-                    .class(ErrorClass::Usage)
-            })?;
+        let Some(method) = known.into_iter().find(|it| it.as_str().eq_ignore_ascii_case(&self.method)) else {
+            return Err(usage("the method must be GET, POST, PUT or DELETE")
+                .hint("write it like `purlin api GET stacks`"));
+        };
         let (server, may_repeat) = (workspace.require_server()?, method == Method::GET);
         let (path, query) = self.path.split_once('?').unwrap_or((&self.path, ""));
         let path = path.trim_start_matches('/');
@@ -38,10 +36,9 @@ impl Api {
         }
         let request = server.request(method, path.strip_prefix("api/").unwrap_or(path), &query).body(body);
         let answer = server.send(request.header("content-type", "application/json"), may_repeat)?;
+        let is_json = answer.header("content-type") == Some("application/json");
         match answer.json::<serde_json::Value>() {
-            Ok(json) if answer.header("content-type") == Some("application/json") => {
-                workspace.ui.print_json(&json)
-            }
+            Ok(json) if is_json => workspace.ui.print_json(&json),
             _ => workspace.ui.write(&answer.body),
         }
     }

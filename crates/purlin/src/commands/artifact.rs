@@ -1,10 +1,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use purlin_core::{Diagnostic, ErrorClass, Result, err, listed};
+use purlin_core::{Diagnostic, Result, listed};
 use purlin_plans::artifacts::{self, Addition, Release};
 use purlin_workspace::Workspace;
 use serde_json::json;
+
+use crate::errors::usage;
 
 fn usual_manifest() -> PathBuf {
     let [usual, other] = ["manifest.yaml", "manifest.yml"].map(PathBuf::from);
@@ -74,25 +76,18 @@ impl ArtifactCommand {
 
 impl Add {
     fn run(self, workspace: &Workspace) -> Result<()> {
-        let Self { file, name, manifest, id, label: labels, annotation: annotations, release, version } =
-            self;
-        let manifest = manifest.unwrap_or_else(usual_manifest);
+        let Self { file, name, id, label: labels, annotation: annotations, release, version, .. } = self;
+        let manifest = self.manifest.unwrap_or_else(usual_manifest);
         if !file.is_file() {
-            return Err(err!("{} is not a file", file.display())
-                .hint("an artifact is one file, so pack a folder first")
-                .class(ErrorClass::Usage));
+            return Err(usage(format!("{} is not a file", file.display()))
+                .hint("an artifact is one file, so pack a folder first"));
         }
         let name =
             name.unwrap_or_else(|| file.file_prefix().unwrap_or_default().to_string_lossy().into_owned());
         let added =
             artifacts::add(&manifest, &Addition { file, name, id, labels, annotations, release, version })?;
-        workspace.ui.note(format!(
-            "Added {} to {}, with the id {} and sha256 {}",
-            added.name,
-            manifest.display(),
-            added.id,
-            added.sha256
-        ));
+        let (name, path, id, sha256) = (&added.name, manifest.display(), &added.id, &added.sha256);
+        workspace.ui.note(format!("Added {name} to {path}, with the id {id} and sha256 {sha256}"));
         Ok(())
     }
 }
@@ -105,20 +100,17 @@ impl Verify {
         }
         let (release, ui) = (Release::load(&paths)?, workspace.ui.as_ref());
         if !release.left_out.is_empty() {
-            let warning = Diagnostic::warning(format!(
-                "in no release, and so neither checked nor deployed: {}",
-                listed(&release.left_out)
-            ));
-            ui.say(&warning.hint("`purlin artifact add --release NAME` lists one"));
+            let left_out = listed(&release.left_out);
+            let message = format!("in no release, and so neither checked nor deployed: {left_out}");
+            ui.say(&Diagnostic::warning(message).hint("`purlin artifact add --release NAME` lists one"));
         }
+        let artifacts = release.artifacts.iter();
         if self.json {
-            let artifacts = release.artifacts.iter().map(|artifact| json!({"name": artifact.name, "id": artifact.id, "sha256": artifact.sha256, "path": artifact.path.to_string_lossy()}));
+            let entries = artifacts.map(|artifact| json!({"name": artifact.name, "id": artifact.id, "sha256": artifact.sha256, "path": artifact.path.to_string_lossy()}));
             return ui
-                .print_json(&json!({"releases": release.releases, "artifacts": Vec::from_iter(artifacts)}));
+                .print_json(&json!({"releases": release.releases, "artifacts": Vec::from_iter(entries)}));
         }
-        let rows = release
-            .artifacts
-            .iter()
+        let rows = artifacts
             .map(|artifact| vec![artifact.name.clone(), artifact.id.clone(), artifact.sha256.clone()]);
         ui.print_table(&["NAME", "ID", "SHA256"], rows)?;
         let of_release =

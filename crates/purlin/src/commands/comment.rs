@@ -3,10 +3,12 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use purlin_config::text;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::Result;
 use purlin_report::markdown;
 use purlin_vcs::comments::{Service, Thread, ThreadOptions};
 use purlin_workspace::Workspace;
+
+use crate::errors::usage;
 
 #[derive(Args)]
 #[command(
@@ -43,9 +45,8 @@ impl Comment {
         let text = self.read()?;
         let (own_marker, body) = markdown::split_marker(&text);
         if body.trim().is_empty() {
-            return Err(Error::new("there is nothing to post")
-                .hint("give it the output of `purlin preview --format markdown`")
-                .class(ErrorClass::Usage));
+            return Err(usage("there is nothing to post")
+                .hint("give it the output of `purlin preview --format markdown`"));
         }
         let marker = self.key.as_deref().map(markdown::marker).or(own_marker.map(str::to_owned));
         let marker = marker.unwrap_or_else(|| markdown::marker("comment"));

@@ -81,19 +81,16 @@ fn text(deployment: &Json, field: &str) -> String {
 }
 
 fn list(workspace: &Workspace, server: &Server, stack: Option<&str>, limit: usize, json: bool) -> Result<()> {
-    let (stack, limit) = (
-        stack.map(|name| workspace.parse_stack(name)).transpose()?.map(|own| own.label()),
-        limit.to_string(),
-    );
-    let query =
-        Vec::from_iter(stack.iter().map(|own| ("stack", own.as_str())).chain([("limit", limit.as_str())]));
+    let stack = stack.map(|name| workspace.parse_stack(name)).transpose()?.map(|stack| stack.label());
+    let limit = limit.to_string();
+    let filter = stack.iter().map(|label| ("stack", label.as_str()));
+    let query = Vec::from_iter(filter.chain([("limit", limit.as_str())]));
     let page: Json = server.get("deployments", &query)?;
     if json {
         return workspace.ui.print_json(&page["items"]);
     }
-    let row = |own| {
-        ["id", "stack", "operation", "status", "author", "message"].map(|field| text(own, field)).into()
-    };
+    let fields = ["id", "stack", "operation", "status", "author", "message"];
+    let row = |deployment| fields.map(|field| text(deployment, field)).into();
     let rows = page["items"].as_array().into_iter().flatten().map(row);
     workspace.ui.print_table(&["ID", "STACK", "OPERATION", "STATUS", "AUTHOR", "MESSAGE"], rows)
 }
@@ -109,9 +106,9 @@ impl One {
             ["stack", "operation", "status", "reason", "message", "author", "reviewer", "created", "ended"]
         {
             let value = text(&deployment, field);
-            (!value.is_empty())
-                .then(|| ui.print(&format!("{:<11}{value}", format!("{field}:"))))
-                .transpose()?;
+            if !value.is_empty() {
+                ui.print(&format!("{:<11}{value}", format!("{field}:")))?;
+            }
         }
         let flags =
             Overrides::of(&serde_json::from_value(deployment["facts"].clone()).unwrap_or_default()).flags();
@@ -127,16 +124,15 @@ impl One {
         })
     }
 
-    /// It is not sent again after a silence, since a second cancel means more than the first.
+    /// A request that gets no answer is not sent again, since a second cancel means more than the first.
     fn act(&self, workspace: &Workspace, server: &Server, verb: &str) -> Result<()> {
         let request = server.request(Method::POST, &format!("deployments/{}/{verb}", self.id), &[]);
         let deployment: Json = server.send(request, false)?.json()?;
-        match (self.json, text(&deployment, "status").as_str()) {
-            (true, _) => workspace.ui.print_json(&deployment),
-            (false, "planning" | "applying") => {
-                workspace.ui.print(&format!("Deployment {} has been told to stop.", self.id))
-            }
-            (false, status) => workspace.ui.print(&format!("Deployment {} is {status}.", self.id)),
+        let (ui, id) = (workspace.ui.as_ref(), self.id);
+        match text(&deployment, "status").as_str() {
+            _ if self.json => ui.print_json(&deployment),
+            "planning" | "applying" => ui.print(&format!("Deployment {id} has been told to stop.")),
+            status => ui.print(&format!("Deployment {id} is {status}.")),
         }
     }
 }

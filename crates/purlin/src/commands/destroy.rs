@@ -55,16 +55,12 @@ pub struct Destroy {
 
 impl Destroy {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (approval, manifests) = (self.approval.approval(), &self.plans.manifests);
         if self.remote.is_given() {
-            return self.remote.submit(
-                workspace,
-                "destroy",
-                (&self.common, &self.plans.manifests),
-                self.approval.approval(),
-                Overrides { force: self.force, distinct: self.distinct.urns.clone() },
-            );
+            let overrides = Overrides { force: self.force, distinct: self.distinct.urns.clone() };
+            return self.remote.submit(workspace, "destroy", &self.common, manifests, approval, overrides);
         }
-        let approval = self.approval.approval().filter(|_| !self.plans.only_previews());
+        let approval = approval.filter(|_| !self.plans.only_previews());
         let job = Job { packs: self.policies.load(workspace)?, ..Job::new(self.common.options(), approval) };
         let (plans, choice) = (self.plans.options(), self.together.choice(&self.common));
         with_plans(workspace, job, Operation::Destroy, &plans, choice, |workspace, job, selection| {
@@ -95,13 +91,8 @@ impl Destroy {
             StackSelection::One(named) => named.as_deref(),
             StackSelection::All(scope) => {
                 common.refuse_for_many([("--remove", self.remove)])?;
-                return application::run(
-                    workspace,
-                    scope,
-                    job,
-                    &AllOptions::new(self.together.parallel_stacks),
-                    &request,
-                );
+                let all = AllOptions::new(self.together.parallel_stacks);
+                return application::run(workspace, scope, job, &all, &request);
             }
         };
         let (request, stack) = (request(workspace)?, workspace.stack(named)?);

@@ -20,7 +20,7 @@ pub struct Drift {
 
 impl Drift {
     pub fn run(mut self, workspace: &Workspace) -> Result<()> {
-        // What differs is the whole point.
+        // The diff is always shown, since it is what this command is run for.
         self.common.diff = true;
         let common = &self.common;
         let job = &Job::new(common.options(), None);
@@ -33,13 +33,8 @@ impl Drift {
             Ok(Request { action: Action::Drift, job, engine_options, validate_config: false })
         };
         if let StackSelection::All(scope) = self.together.choice(common).resolve(workspace)? {
-            return application::run(
-                workspace,
-                &scope,
-                job,
-                &AllOptions::new(self.together.parallel_stacks),
-                &request,
-            );
+            let all = AllOptions::new(self.together.parallel_stacks);
+            return application::run(workspace, &scope, job, &all, &request);
         }
         deploy::run(workspace, &workspace.stack(common.stack.name())?, request(workspace)?).map(drop)
     }

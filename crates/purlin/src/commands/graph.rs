@@ -2,12 +2,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use purlin_core::{ErrorClass, Result, err};
+use purlin_core::Result;
 use purlin_report::drawing::{Arrow, Drawing, Node, of_resources};
 use purlin_workspace::Workspace;
 use purlin_workspace::application::Application;
 use purlin_workspace::application::graph::StackGraph;
 
+use crate::errors::usage;
 use crate::flags::StackFlag;
 
 #[derive(Args)]
@@ -51,14 +52,15 @@ impl Graph {
             of_stacks(&StackGraph::draw(&Application::find_or_everything(workspace)?, name, name.is_none())?)
         };
         let ending = self.out.as_ref().and_then(|path| path.extension()?.to_str());
-        let by_ending = |ending| {
-            Format::from_str(ending, true).map_err(|_| {
-                err!("no format goes by the ending .{ending}")
+        let format = match (self.format, ending) {
+            (Some(format), _) => format,
+            (None, None) => Format::Dot,
+            (None, Some(ending)) => Format::from_str(ending, true).map_err(|_| {
+                usage(format!("no format goes by the ending .{ending}"))
                     .hint("pass --format svg, dot or mermaid")
-                    .class(ErrorClass::Usage)
-            })
+            })?,
         };
-        let text = match self.format.map_or_else(|| ending.map_or(Ok(Format::Dot), by_ending), Ok)? {
+        let text = match format {
             Format::Svg => drawing.to_svg(),
             Format::Dot => drawing.to_dot(),
             Format::Mermaid => drawing.to_mermaid(),
@@ -74,10 +76,8 @@ fn of_stacks(map: &StackGraph<'_>) -> Drawing {
     let mut drawing = Drawing::default();
     for (to, node) in map.nodes.iter().enumerate() {
         let marks = [node.is_shared().then_some("shared"), (!node.is_deployed).then_some("not deployed")];
-        drawing.nodes.push(Node {
-            name: node.label(),
-            detail: Vec::from_iter(marks.into_iter().flatten()).join(", "),
-        });
+        let detail = Vec::from_iter(marks.into_iter().flatten()).join(", ");
+        drawing.nodes.push(Node { name: node.label(), detail });
         let needs = BTreeSet::from_iter(node.needs.iter().map(|(need, _)| *need));
         drawing.arrows.extend(needs.into_iter().map(|from| Arrow { from, to, label: node.links_to(from) }));
     }

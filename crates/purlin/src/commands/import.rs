@@ -59,12 +59,7 @@ impl Import {
         job.check_approval(workspace)?;
         let stack = workspace.stack(common.stack.name())?;
         let project = workspace.require_project_of(&stack.name)?;
-        if self
-            .out
-            .as_ref()
-            .and_then(|path| path.canonicalize().ok())
-            .is_some_and(|path| path == project.path)
-        {
+        if self.out.as_ref().is_some_and(|out| out.canonicalize().is_ok_and(|out| out == project.path)) {
             return Err(Error::new("--out would give the project file a second `resources` section")
                 .hint("name another file, and merge it by hand"));
         }
@@ -73,14 +68,9 @@ impl Import {
             spec.version = project.plugin_choice(spec.package()).version;
         }
         let schemas = block_on(async {
-            let options = deploy::host_options(
-                workspace,
-                &workspace.plugins,
-                &Upstream::default(),
-                &stack.name,
-                &stack.load()?.snapshot,
-                None,
-            )?;
+            let (plugins, upstream, state) = (&workspace.plugins, Upstream::default(), stack.load()?);
+            let options =
+                deploy::host_options(workspace, plugins, &upstream, &stack.name, &state.snapshot, None)?;
             let host = LocalHost::new(options, Events::new(drop));
             let schemas = file.resolve_types(host.as_ref()).await;
             host.shut_down().await;
@@ -88,12 +78,9 @@ impl Import {
         })?;
         let imports = file.imports(&stack.name, self.protect)?;
 
-        let request = Request {
-            action: Action::Import(imports.clone()),
-            job,
-            engine_options: job.options.engine_options(workspace)?,
-            validate_config: false,
-        };
+        let action = Action::Import(imports.clone());
+        let engine_options = job.options.engine_options(workspace)?;
+        let request = Request { action, job, engine_options, validate_config: false };
         let snapshot = deploy::run(workspace, &stack, request)?;
         if !self.generate_code {
             return Ok(());
@@ -128,17 +115,10 @@ impl Import {
             file.name_table.insert(variable.to_owned(), urn.to_owned());
             Some(variable.to_owned())
         };
-        let (parent, provider) =
-            (variable_for(&self.parent, "parent"), variable_for(&self.provider, "provider"));
-        file.resources.push(Spec {
-            r#type,
-            name,
-            id: self.id.clone(),
-            parent,
-            provider,
-            properties: self.properties.clone(),
-            ..Spec::default()
-        });
+        let parent = variable_for(&self.parent, "parent");
+        let provider = variable_for(&self.provider, "provider");
+        let (id, properties) = (self.id.clone(), self.properties.clone());
+        file.resources.push(Spec { r#type, name, id, parent, provider, properties, ..Spec::default() });
         Ok(file)
     }
 }

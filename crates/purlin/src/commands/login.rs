@@ -74,15 +74,13 @@ impl Whoami {
         } else {
             workspace.variables.user()
         };
-        let url = location.shown();
-        match (self.json, self.verbose) {
-            (true, _) => {
-                workspace.ui.print_json(&json!({"user": user, "organizations": [ORGANIZATION], "url": url}))
-            }
-            (false, true) => workspace
-                .ui
-                .print(&format!("User: {user}\nOrganizations: {ORGANIZATION}\nBackend URL: {url}")),
-            (false, false) => workspace.ui.print(&user),
+        let (url, ui) = (location.shown(), workspace.ui.as_ref());
+        if self.json {
+            ui.print_json(&json!({"user": user, "organizations": [ORGANIZATION], "url": url}))
+        } else if self.verbose {
+            ui.print(&format!("User: {user}\nOrganizations: {ORGANIZATION}\nBackend URL: {url}"))
+        } else {
+            ui.print(&user)
         }
     }
 }

@@ -42,19 +42,13 @@ pub struct Refresh {
 
 impl Refresh {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (common, manifests, approval) = (&self.common, &self.manifests, self.approval.approval());
         if self.remote.is_given() {
-            return self.remote.submit(
-                workspace,
-                "refresh",
-                (&self.common, &self.manifests),
-                self.approval.approval(),
-                Default::default(),
-            );
+            return self.remote.submit(workspace, "refresh", common, manifests, approval, Default::default());
         }
-        let common = &self.common;
-        let job = Job::new(common.options(), self.approval.approval());
+        let job = Job::new(common.options(), approval);
         job.check_approval(workspace)?;
-        let job = &Job { plans: SavedPlans::with_artifacts(&self.manifests.paths)?.into(), ..job };
+        let job = &Job { plans: SavedPlans::with_artifacts(&manifests.paths)?.into(), ..job };
         let request = |workspace: &Workspace| {
             let action = Action::Refresh { run_program: self.program.resolve(workspace) };
             let engine_options = EngineOptions {
@@ -67,13 +61,8 @@ impl Refresh {
             Ok(Request { action, job, engine_options, validate_config: false })
         };
         if let StackSelection::All(scope) = self.together.choice(common).resolve(workspace)? {
-            return application::run(
-                workspace,
-                &scope,
-                job,
-                &AllOptions::new(self.together.parallel_stacks),
-                &request,
-            );
+            let all = AllOptions::new(self.together.parallel_stacks);
+            return application::run(workspace, &scope, job, &all, &request);
         }
         let request = request(workspace)?;
         deploy::run(workspace, &workspace.stack(common.stack.name())?, request).map(drop)

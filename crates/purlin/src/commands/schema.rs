@@ -63,12 +63,8 @@ impl SchemaCommand {
 fn page(token: &str, described: &Described) -> String {
     let (kind, inputs, outputs) = match described {
         Described::Package { resources, functions } => {
-            return resources
-                .iter()
-                .chain(functions)
-                .map(|token| text::one_line(token))
-                .collect::<Vec<_>>()
-                .join("\n");
+            let tokens = resources.iter().chain(functions).map(|token| text::one_line(token));
+            return Vec::from_iter(tokens).join("\n");
         }
         Described::Resource { inputs, outputs } => ("resource", inputs, outputs),
         Described::Function { inputs, outputs } => ("function", inputs, outputs),
@@ -89,15 +85,11 @@ fn add_rows(nodes: &Nodes, level: usize, rows: &mut Vec<Vec<String>>) {
             .map(|(is_set, mark)| if is_set { mark } else { "" });
         let r#type =
             layers.iter().map(|layer| layer.r#type).collect::<Vec<_>>().join(" of ") + &marks.concat();
-        rows.push(vec![
-            format!("{}{}", "  ".repeat(level), text::one_line(name)),
-            r#type,
-            summary(&node.description),
-        ]);
-        layers
-            .iter()
-            .filter_map(|layer| layer.properties.as_ref())
-            .for_each(|inner| add_rows(inner, level + 1, rows));
+        let name = "  ".repeat(level) + &text::one_line(name);
+        rows.push(vec![name, r#type, summary(&node.description)]);
+        for inner in layers.iter().filter_map(|layer| layer.properties.as_ref()) {
+            add_rows(inner, level + 1, rows);
+        }
     }
 }
 

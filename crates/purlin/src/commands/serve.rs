@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use purlin_cloud::server::Server;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result};
+use purlin_core::{Diagnostic, ErrorClass, Result};
 use purlin_report::text::one_line;
 use purlin_server::{Log, Oidc, STORE_PATIENCE, ServerOptions};
 use purlin_store::Remote;
@@ -12,6 +12,7 @@ use purlin_workspace::Workspace;
 use purlin_workspace::variables::{DATABASE, MASTER_KEY, OIDC_CLIENT_SECRET};
 
 use super::worker::{Jobs, protect_this_process};
+use crate::errors::usage;
 
 const SIGN_IN: &str = "Sign-in";
 const LIMITS: &str = "Limits";
@@ -125,24 +126,20 @@ impl Serve {
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let text = text
-        .strip_prefix("localhost")
-        .or(text.starts_with(':').then_some(text))
-        .map_or(text.into(), |port| format!("127.0.0.1{port}"));
+    let port = text.strip_prefix("localhost").or(text.starts_with(':').then_some(text));
+    let text = port.map_or(text.into(), |port| format!("127.0.0.1{port}"));
     text.parse().map_err(|_| "write it like 127.0.0.1:8420 or 0.0.0.0:443")
 }
 
 fn public_url(text: &str) -> Result<String> {
     let url = Server::new(text, true).map_err(|error| error.class(ErrorClass::Usage))?.url().to_owned();
     if url.matches('/').count() > 2 {
-        return Err(Error::new("--url cannot have a path")
-            .hint("give the server a host of its own")
-            .class(ErrorClass::Usage));
+        return Err(usage("--url cannot have a path").hint("give the server a host of its own"));
     }
     Ok(url)
 }
 
-/// For standard output, and for the log on standard error.
+/// Returns one function that prints to standard output, and one that logs to standard error.
 pub fn logs(workspace: &Workspace) -> (Log, Log) {
     let (ui, printer) = (workspace.ui.clone(), workspace.ui.clone());
     let log = move |line: &str| ui.note(format!("{:.0} {}", jiff::Timestamp::now(), one_line(line)));

@@ -28,10 +28,10 @@ impl Status {
         let (application, mut stacks) = (Application::find_or_everything(workspace)?, Vec::new());
         for member in &application.members {
             let is_wanted = |name: &str| {
-                self.stack.name().is_none_or(|own| own == name) || member.shared_stack() == Some(name)
+                self.stack.name().is_none_or(|named| named == name) || member.shared_stack() == Some(name)
             };
-            let own = member.workspace.backend()?.list(Some(&member.name))?.into_iter();
-            stacks.extend(own.filter(|stack| is_wanted(&stack.name.name)).map(|stack| (member, stack)));
+            let listed = member.workspace.backend()?.list(Some(&member.name))?.into_iter();
+            stacks.extend(listed.filter(|stack| is_wanted(&stack.name.name)).map(|stack| (member, stack)));
         }
         let statuses = concurrently(&stacks, |(member, stack)| StackStatus::of(&member.workspace, stack));
         let all = || stacks.iter().map(|(_, stack)| &stack.name).zip(&statuses);

@@ -58,15 +58,11 @@ impl Test {
         };
         let (model, mut checks) =
             (model_stack(workspace, self.stack.name())?, Checks::new(workspace.ui.clone())?);
-        let seed = self
-            .chaos
-            .then(|| {
-                self.seed.map_or_else(
-                    || purlin_config::cipher::random_bytes().map(|bytes| u32::from_be_bytes(bytes).into()),
-                    Ok,
-                )
-            })
-            .transpose()?;
+        let seed = match self.seed {
+            _ if !self.chaos => None,
+            None => Some(u32::from_be_bytes(purlin_config::cipher::random_bytes()?).into()),
+            given => given,
+        };
         let test =
             RealTest { allow: &self.allow, rounds: self.rounds, keep: self.keep, command: &self.command };
         match &self.mock {
@@ -74,16 +70,12 @@ impl Test {
             None => real::run(workspace, job, &model, &test, seed, &mut checks)?,
         }
         if let Some(path) = &self.junit {
-            text::write(
-                path,
-                &junit::render(&format!("{}/{}", model.project, model.name), &checks.all, seed),
-            )?;
+            let suite = format!("{}/{}", model.project, model.name);
+            text::write(path, &junit::render(&suite, &checks.all, seed))?;
         }
         let again = seed.map(|seed| {
-            format!(
-                "`purlin test --stack {} --chaos --seed {seed} --rounds {}` repeats it",
-                model.name, self.rounds
-            )
+            let (stack, rounds) = (&model.name, self.rounds);
+            format!("`purlin test --stack {stack} --chaos --seed {seed} --rounds {rounds}` repeats it")
         });
         checks.conclude().map_err(|error| {
             if error.class == ErrorClass::Cancelled { error } else { error.maybe_hint(again) }

@@ -1,5 +1,5 @@
 use clap::Args;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::Result;
 use purlin_engine::EngineOptions;
 use purlin_languages::Codebase;
 use purlin_plans::Operation;
@@ -11,6 +11,7 @@ use purlin_workspace::saved_plans::with_plans;
 use purlin_workspace::selection::StackSelection;
 use purlin_workspace::{Workspace, variables};
 
+use crate::errors::usage;
 use crate::flags::{ApprovalFlags, Common, ProgramFlags, SecretsFlag};
 
 #[derive(Args)]
@@ -33,20 +34,14 @@ impl Up {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         self.secrets.choice().check()?;
         if self.program.plans.only_previews() {
-            return Err(Error::new("--save-plan and --format are for a preview")
-                .hint("run `purlin preview` with them")
-                .class(ErrorClass::Usage));
+            return Err(
+                usage("--save-plan and --format are for a preview").hint("run `purlin preview` with them")
+            );
         }
         let continue_on_error =
             self.continue_on_error || workspace.variables.is_on(variables::CONTINUE_ON_ERROR);
-        run_program(
-            workspace,
-            &self.program,
-            &self.common,
-            Some(self.approval.approval()),
-            &self.secrets.choice(),
-            continue_on_error,
-        )
+        let (approval, secrets) = (Some(self.approval.approval()), self.secrets.choice());
+        run_program(workspace, &self.program, &self.common, approval, &secrets, continue_on_error)
     }
 }
 
@@ -62,13 +57,8 @@ pub fn run_program(
     if flags.remote.is_given() {
         let operation = if approval.is_some() { "update" } else { "preview" };
         let overrides = Overrides { force: false, distinct: flags.distinct.urns.clone() };
-        return flags.remote.submit(
-            workspace,
-            operation,
-            (common, &flags.plans.manifests),
-            approval,
-            overrides,
-        );
+        let manifests = &flags.plans.manifests;
+        return flags.remote.submit(workspace, operation, common, manifests, approval, overrides);
     }
 
     let job = Job { packs: flags.policies.load(workspace)?, ..Job::new(common.options(), approval) };
@@ -77,12 +67,8 @@ pub fn run_program(
         let request = |workspace: &Workspace| {
             let engine_options =
                 EngineOptions { continue_on_error, ..flags.engine_options(workspace, common)? };
-            Ok(Request {
-                action: Action::Update,
-                job,
-                engine_options,
-                validate_config: !flags.skip_config_validation,
-            })
+            let validate_config = !flags.skip_config_validation;
+            Ok(Request { action: Action::Update, job, engine_options, validate_config })
         };
         let named = match selection {
             StackSelection::One(named) => named.as_deref(),

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::{Context, Result};
 use purlin_platform::sandbox;
 use purlin_platform::system::{ESSENTIAL_VARIABLES, HOME_VARIABLE, TEMP_VARIABLE};
 use purlin_server::{JobPaths, Work};
@@ -15,6 +15,7 @@ use purlin_workspace::variables::{
 
 use super::serve::logs;
 use crate::arguments::duration;
+use crate::errors::usage;
 
 const HEADING: &str = "Deployments";
 /// None of them is a credential.
@@ -77,22 +78,19 @@ pub struct Jobs {
 impl Worker {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         if self.jobs.count == 0 {
-            return Err(Error::new("a worker needs --jobs of 1 or more").class(ErrorClass::Usage));
+            return Err(usage("a worker needs --jobs of 1 or more"));
         }
         protect_this_process(Some(&self.database))?;
-        let (work, (announce, log)) = (
-            self.jobs.work(workspace, workspace.credentials.server_at(&self.server)?.url())?,
-            logs(workspace),
-        );
+        let work = self.jobs.work(workspace, workspace.credentials.server_at(&self.server)?.url())?;
+        let (announce, log) = logs(workspace);
         purlin_server::work(self.database, work, announce, log)
     }
 }
 
 impl Jobs {
     pub fn work(&self, workspace: &Workspace, server: &str) -> Result<Work> {
-        let wrapper = shlex::split(self.job_wrapper.as_deref().unwrap_or_default()).ok_or_else(|| {
-            Error::new("--job-wrapper has a quote that is not closed").class(ErrorClass::Usage)
-        })?;
+        let wrapper = shlex::split(self.job_wrapper.as_deref().unwrap_or_default())
+            .ok_or_else(|| usage("--job-wrapper has a quote that is not closed"))?;
         let (environment, home) = (&workspace.variables, workspace.variables.path(HOME_VARIABLE));
         let mut variables =
             Vec::from_iter(environment.0.clone().into_iter().filter(|(name, _)| self.passes(name)));
@@ -153,11 +151,9 @@ fn paths_in(value: &OsStr) -> Vec<PathBuf> {
 /// Deployments run as the same user, and so could otherwise look into this process.
 pub fn protect_this_process(database: Option<&str>) -> Result<()> {
     if let Some(url) = database {
-        sandbox::hide_argument(url).map_err(|error| {
-            Error::from(error)
-                .context("cannot hide --database from the list of processes")
-                .hint(format!("give it in {DATABASE} instead"))
-        })?;
+        sandbox::hide_argument(url)
+            .context("cannot hide --database from the list of processes")
+            .map_err(|error| error.hint(format!("give it in {DATABASE} instead")))?;
     }
     Ok(sandbox::protect_this_process()?)
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use clap::Args;
 use purlin_config::Data;
 use purlin_config::stack_file::Address;
-use purlin_core::{ErrorClass, Result, StackRef, err};
+use purlin_core::{Result, StackRef};
 use purlin_engine::EngineOptions;
 use purlin_planner::targets::{Patterns, Scope};
 use purlin_report::Display;
@@ -24,6 +24,7 @@ pub use self::plans::{Form, Manifests, PlanFlags};
 pub use self::policy::PolicyFlags;
 pub use self::stack::{SecretsFlag, StackFlag, one_name};
 use crate::arguments::first_given;
+use crate::errors::usage;
 use crate::remote::RemoteFlags;
 
 const MANY: &str = "Many stacks";
@@ -296,10 +297,8 @@ impl ProgramFlags {
         for pair in &self.config {
             let (key, text) = pair.split_once('=').unwrap_or((pair, ""));
             let address = Address::parse(&stack.project, key, self.config_path)?;
-            file.set(
-                &address,
-                if address.within.is_empty() { Data::Text(text.into()) } else { Data::infer(text) },
-            )?;
+            let value = if address.within.is_empty() { Data::Text(text.into()) } else { Data::infer(text) };
+            file.set(&address, value)?;
         }
         file.save()
     }
@@ -339,7 +338,7 @@ impl Common {
         self.options().engine_options(workspace)
     }
 
-    /// Those of the deployment for which a worker has started this run.
+    /// The overrides that were submitted with the deployment, if a worker has started this run.
     pub fn submitted_overrides(&self, workspace: &Workspace) -> Overrides {
         if self.supervised {
             Overrides::of(&stated_facts(&workspace.variables))
@@ -348,17 +347,15 @@ impl Common {
         }
     }
 
-    /// A plan brings --all with it, which the parser cannot know. `own` are the command's flags for one stack.
-    pub fn refuse_for_many<const N: usize>(&self, own: [(&'static str, bool); N]) -> Result<()> {
+    /// A plan brings --all with it, which the parser cannot know. `flags` are the command's flags for one stack.
+    pub fn refuse_for_many<const N: usize>(&self, flags: [(&'static str, bool); N]) -> Result<()> {
         let common = [
             ("--config-file", self.config_file.is_some()),
             ("--event-log", self.event_log.is_some()),
             ("--client", self.client.is_some()),
         ];
-        first_given(own).or(first_given(common)).map_or(Ok(()), |flag| {
-            Err(err!("{flag} is for one stack, and the plan is for many")
-                .hint(format!("leave out {flag}"))
-                .class(ErrorClass::Usage))
-        })
+        let Some(flag) = first_given(flags).or(first_given(common)) else { return Ok(()) };
+        Err(usage(format!("{flag} is for one stack, and the plan is for many"))
+            .hint(format!("leave out {flag}")))
     }
 }

@@ -1,8 +1,10 @@
 //! The flags that name a stack, or the provider of its key.
 
 use clap::Args;
-use purlin_core::{ErrorClass, Result, err};
+use purlin_core::Result;
 use purlin_workspace::keyring::SecretsChoice;
+
+use crate::errors::usage;
 
 #[derive(Args, Clone, Default)]
 pub struct StackFlag {
@@ -19,14 +21,11 @@ impl StackFlag {
 
 /// For the commands that take a stack's name both as an argument and with --stack.
 pub fn one_name<'a>(argument: Option<&'a str>, flag: Option<&'a str>) -> Result<Option<&'a str>> {
-    match argument.zip(flag) {
-        Some((argument, flag)) if argument != flag => {
-            Err(err!("the argument names the stack `{argument}`, and --stack names `{flag}`")
-                .hint("leave out one of them")
-                .class(ErrorClass::Usage))
-        }
-        _ => Ok(argument.or(flag)),
+    if let Some((argument, flag)) = argument.zip(flag).filter(|(argument, flag)| argument != flag) {
+        let message = format!("the argument names the stack `{argument}`, and --stack names `{flag}`");
+        return Err(usage(message).hint("leave out one of them"));
     }
+    Ok(argument.or(flag))
 }
 
 #[derive(Args, Default)]

@@ -20,7 +20,9 @@ pub fn follow(workspace: &Workspace, server: &Server, id: &str, json: bool) -> R
     let ui = if json { workspace.ui.aside() } else { workspace.ui.clone() };
     print_logs(&*ui, server, id, true)?;
     let deployment: Json = server.get(&format!("deployments/{id}"), &[])?;
-    json.then(|| workspace.ui.print_json(&deployment)).transpose()?;
+    if json {
+        workspace.ui.print_json(&deployment)?;
+    }
     let status = deployment["status"].as_str().unwrap_or_default();
     let reason = deployment["reason"].as_str().map(|reason| format!(": {reason}")).unwrap_or_default();
     let ending = |was| err!("deployment {id} {was}{status}{reason}");

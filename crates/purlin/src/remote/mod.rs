@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use purlin_config::cipher::random_bytes;
-use purlin_core::{Context, Error, ErrorClass, Result, StackRef};
+use purlin_core::{Context, Result, StackRef};
 use purlin_server::Overrides;
 use purlin_workspace::Workspace;
 use purlin_workspace::deploy::{Approval, Job};
@@ -14,6 +14,7 @@ use purlin_workspace::remote::packing;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
+use crate::errors::usage;
 use crate::flags::{Common, Manifests};
 
 const HEADING: &str = "On the server";
@@ -48,12 +49,13 @@ impl RemoteFlags {
         self.remote.is_some()
     }
 
-    /// `operation` is the server's word.
+    /// `operation` is named as the server's API names it, so `up` is `update`.
     pub fn submit(
         &self,
         workspace: &Workspace,
         operation: &str,
-        (common, manifests): (&Common, &Manifests),
+        common: &Common,
+        manifests: &Manifests,
         approval: Option<Approval>,
         overrides: Overrides,
     ) -> Result<()> {
@@ -96,17 +98,16 @@ impl RemoteFlags {
 
     fn check(&self) -> Result<()> {
         let git_flags = [&self.remote_git_commit, &self.remote_git_branch, &self.remote_git_repo_dir];
-        let error = match self.remote {
+        match self.remote {
             Some(None) if git_flags.iter().any(|flag| flag.is_some()) => {
-                Error::new("the --remote-git flags need a repository").hint("write --remote URL")
+                Err(usage("the --remote-git flags need a repository").hint("write --remote URL"))
             }
             Some(Some(_)) if self.remote_root.is_some() => {
-                Error::new("--remote-root is for an upload, and not for a repository")
-                    .hint("name the project's folder in the repository with --remote-git-repo-dir")
+                Err(usage("--remote-root is for an upload, and not for a repository")
+                    .hint("name the project's folder in the repository with --remote-git-repo-dir"))
             }
-            _ => return Ok(()),
-        };
-        Err(error.class(ErrorClass::Usage))
+            _ => Ok(()),
+        }
     }
 
     fn git_source(&self, url: &str, manifests: &Manifests) -> Json {
@@ -123,15 +124,10 @@ impl RemoteFlags {
         stack: &StackRef,
         manifests: &Manifests,
     ) -> Result<Json> {
-        let packed = packing::pack(
-            workspace.require_project_of(stack)?,
-            stack,
-            self.remote_root.as_deref(),
-            &manifests.paths,
-        )?;
-        let request = server
-            .request(Method::POST, &format!("stacks/{}/uploads", stack.label()), &[])
-            .body(packed.archive);
+        let project = workspace.require_project_of(stack)?;
+        let packed = packing::pack(project, stack, self.remote_root.as_deref(), &manifests.paths)?;
+        let path = format!("stacks/{}/uploads", stack.label());
+        let request = server.request(Method::POST, &path, &[]).body(packed.archive);
         let upload: Json = server.send(request, true).context("cannot upload the project")?.json()?;
         Ok(json!({ "upload": upload["id"], "folder": packed.folder, "manifests": packed.manifests }))
     }

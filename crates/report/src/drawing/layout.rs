@@ -8,7 +8,7 @@ const SWEEPS: usize = 4;
 
 /// A place is a node's number or, above those, a gap that lets an arrow through.
 pub struct Layout {
-    /// The places of each, from the top.
+    /// The places in each column, from the top.
     pub columns: Vec<Vec<usize>>,
     /// For each arrow, the places that it goes by, with both ends.
     pub routes: Vec<Vec<usize>>,
@@ -49,7 +49,7 @@ pub fn arrange(node_count: usize, arrows: &[Arrow]) -> Layout {
     Layout { columns, routes, place_count: depths.len() }
 }
 
-/// By the mean row of each place's neighbours. Rows count from the column's middle.
+/// Sorts a column by the mean row of each place's neighbours. Rows count from the column's middle.
 fn sort(column: &mut [usize], neighbours: &[Vec<usize>], rows: &mut [f64]) {
     let pull = |place: usize| match neighbours[place].len() {
         0 => rows[place],

@@ -4,7 +4,7 @@ mod layout;
 mod resources;
 mod svg;
 
-pub use self::resources::of_resources;
+pub use self::resources::{inputs_from, of_resources};
 use crate::text::one_line;
 
 #[derive(Default)]
@@ -41,10 +41,8 @@ impl Drawing {
         let arrows = self.arrows.iter().map(|Arrow { from, to, label }| {
             format!("    n{from} -> n{to} [label={}];\n", quote(&one_line(label)))
         });
-        format!(
-            "digraph {{\n    rankdir=LR;\n    node [shape=box];\n{}}}\n",
-            String::from_iter(nodes.chain(arrows))
-        )
+        let body = String::from_iter(nodes.chain(arrows));
+        format!("digraph {{\n    rankdir=LR;\n    node [shape=box];\n{body}}}\n")
     }
 
     pub fn to_mermaid(&self) -> String {

@@ -81,7 +81,7 @@ fn node(lines: &[String], Spot { left, right, middle }: Spot) -> String {
     )
 }
 
-/// XML has no way to spell the last two.
+/// XML has no way to spell U+FFFE and U+FFFF, so they become the replacement character.
 fn escaped(text: &str) -> String {
     text.replace('&', "&amp;")
         .replace('<', "&lt;")

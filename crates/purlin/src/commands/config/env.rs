@@ -3,7 +3,7 @@
 use clap::Subcommand;
 use purlin_config::Data;
 use purlin_core::path::Segment;
-use purlin_core::{Result, err, suggest};
+use purlin_core::{Context, Result, err, suggest};
 use purlin_environments::{Depth, Reference, import_name};
 use purlin_workspace::config::{StackConfig, register};
 use purlin_workspace::stack_environment::StackEnvironment;
@@ -62,7 +62,7 @@ impl Env {
         };
         let names = Vec::from_iter(imports.iter().filter_map(import_name));
         let is = |import: &Data, wanted: &Reference| {
-            import_name(import).is_some_and(|name| Reference::parse(&name).is_ok_and(|own| own == *wanted))
+            import_name(import).and_then(|name| Reference::parse(&name).ok()).as_ref() == Some(wanted)
         };
         let ui = config.workspace.ui.as_ref();
         let (review, is_removal) = match self {
@@ -106,15 +106,15 @@ impl Review {
             return Err(needs_yes());
         }
         let depth = if self.show_secrets { Depth::Decrypted } else { Depth::Sealed };
-        let evaluated =
-            match StackEnvironment::of_file(workspace, workspace.require_project()?, &config.file, depth) {
-                // Of two broken imports, one has to go first.
-                Err(error) if is_removal => {
-                    workspace.ui.warn(error);
-                    None
-                }
-                evaluated => Some(evaluated?),
-            };
+        let project = workspace.require_project()?;
+        let evaluated = match StackEnvironment::of_file(workspace, project, &config.file, depth) {
+            // A removal is saved despite errors, or else neither of two broken imports could be removed.
+            Err(error) if is_removal => {
+                workspace.ui.warn(error);
+                None
+            }
+            evaluated => Some(evaluated?),
+        };
         if let Some(evaluated) = &evaluated {
             config.inherited = evaluated.inherited.clone();
             config.list(self.show_secrets, false)?;
@@ -124,12 +124,8 @@ impl Review {
         }
         config.file.save()?;
         let Some(evaluated) = evaluated else { return Ok(()) };
-        register(&config, &evaluated).map_err(|error| {
-            error
-                .context(
-                    "the settings are saved, but the stack is not known as a consumer of its environments",
-                )
-                .hint("run this again, or update the stack")
-        })
+        register(&config, &evaluated)
+            .context("the settings are saved, but the stack is not known as a consumer of its environments")
+            .map_err(|error| error.hint("run this again, or update the stack"))
     }
 }

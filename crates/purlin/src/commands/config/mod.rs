@@ -1,4 +1,4 @@
-//! `config`: a stack's settings.
+//! `config`: shows and changes a stack's config values.
 
 mod env;
 mod set;
@@ -7,12 +7,13 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use purlin_config::stack_file::Address;
-use purlin_core::{Error, ErrorClass, Result};
+use purlin_core::Result;
 use purlin_workspace::Workspace;
 use purlin_workspace::config::{Shown, StackConfig, lock_config};
 
 use self::set::Set;
-pub use self::set::split_pair;
+pub use self::set::{split_pair, without_line_end};
+use crate::errors::usage;
 use crate::flags::StackFlag;
 
 #[derive(Args)]
@@ -107,22 +108,16 @@ impl Config {
             Some(Action::Env(command)) => return command.run(config),
             Some(Action::Get { key, json }) => {
                 config.inherit(self.open.unwrap_or(true), true)?;
-                let shown = Shown::new(
-                    &config.find(&address(&key)?, &key)?,
-                    Some(&|ciphertext| config.decrypt(ciphertext)),
-                )?;
-                return if json {
-                    workspace.ui.print_json(&shown)
-                } else {
-                    workspace.ui.print(&shown.value.unwrap_or_default())
-                };
+                let stored = config.find(&address(&key)?, &key)?;
+                let shown = Shown::new(&stored, Some(&|ciphertext| config.decrypt(ciphertext)))?;
+                let ui = workspace.ui.as_ref();
+                return if json { ui.print_json(&shown) } else { ui.print(&shown.value.unwrap_or_default()) };
             }
             Some(Action::Cp { key, dest }) => {
                 let mut target = StackConfig::open(workspace, workspace.stack(Some(&dest))?)?;
                 if target.stack.name == config.stack.name {
-                    return Err(Error::new("the source and the destination are the same stack")
-                        .hint("name another with --dest")
-                        .class(ErrorClass::Usage));
+                    return Err(usage("the source and the destination are the same stack")
+                        .hint("name another with --dest"));
                 }
                 let before = target.file.settings();
                 match key {
@@ -137,15 +132,16 @@ impl Config {
             Some(Action::Refresh { force }) => config.restore(force)?,
             Some(Action::SetAll { json: Some(json), .. }) => config.set_from_json(&json)?,
             Some(Action::SetAll { plaintext, secret, json: None }) => {
-                for (pair, is_secret) in
-                    plaintext.iter().map(|pair| (pair, false)).chain(secret.iter().map(|pair| (pair, true)))
-                {
+                let plain = plaintext.iter().map(|pair| (pair, false));
+                for (pair, is_secret) in plain.chain(secret.iter().map(|pair| (pair, true))) {
                     let (key, text) = split_pair(pair)?;
                     config.set(&address(key)?, text.to_owned(), is_secret)?;
                 }
             }
             Some(Action::Rm { keys }) => {
-                keys.iter().try_for_each(|key| address(key).map(|address| config.file.remove(&address)))?
+                for key in keys {
+                    config.file.remove(&address(&key)?);
+                }
             }
         }
         config.save_and_warn(&before)

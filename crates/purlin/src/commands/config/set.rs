@@ -5,9 +5,11 @@ use std::io::{IsTerminal, Read};
 use clap::{Args, ValueEnum};
 use purlin_config::stack_file::Address;
 use purlin_config::{Data, data};
-use purlin_core::{Context, Diagnostic, Error, ErrorClass, Result, err};
+use purlin_core::{Context, Diagnostic, Result};
 use purlin_workspace::Workspace;
 use purlin_workspace::config::{StackConfig, looks_secret, refuse_secret};
+
+use crate::errors::usage;
 
 #[derive(Args)]
 pub struct Set {
@@ -61,14 +63,11 @@ impl Set {
             None if !std::io::stdin().is_terminal() => {
                 let mut text = String::new();
                 std::io::stdin().read_to_string(&mut text).context("cannot read the value")?;
-                Ok(text
-                    .strip_suffix('\n')
-                    .map_or(text.as_str(), |line| line.strip_suffix('\r').unwrap_or(line))
-                    .to_owned())
+                Ok(without_line_end(&text).to_owned())
             }
-            None if !workspace.ui.is_interactive() => Err(Error::new("a value is needed")
-                .hint("give it after the key, or on standard input")
-                .class(ErrorClass::Usage)),
+            None if !workspace.ui.is_interactive() => {
+                Err(usage("a value is needed").hint("give it after the key, or on standard input"))
+            }
             None if self.secret => workspace.ui.ask_secretly("value:"),
             None => workspace.ui.ask("value:"),
         }
@@ -81,9 +80,13 @@ impl ValueType {
             (ValueType::String, _) => Ok(Data::Text(text)),
             (ValueType::Bool, typed @ Data::Bool(_)) | (ValueType::Int, typed @ Data::Number(_)) => Ok(typed),
             (ValueType::Float, _) if data::is_json_number(&text) => Ok(Data::Number(text)),
-            _ => Err(err!("`{text}` is not of the type given with --type").class(ErrorClass::Usage)),
+            _ => Err(usage(format!("`{text}` is not of the type given with --type"))),
         }
     }
+}
+
+pub fn without_line_end(text: &str) -> &str {
+    text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
 }
 
 /// Splits at the first `=` outside brackets. The error does not quote the pair, which may be a secret.
@@ -93,8 +96,6 @@ pub fn split_pair(pair: &str) -> Result<(&str, &str)> {
         bracketed = (bracketed || c == '[') && c != ']';
         c == '=' && !bracketed
     });
-    let (key, value) = pair.split_at(
-        equals.ok_or_else(|| Error::new("each value must be given as KEY=VALUE").class(ErrorClass::Usage))?,
-    );
+    let (key, value) = pair.split_at(equals.ok_or_else(|| usage("each value must be given as KEY=VALUE"))?);
     Ok((key.strip_prefix('"').and_then(|key| key.strip_suffix('"')).unwrap_or(key), &value[1..]))
 }

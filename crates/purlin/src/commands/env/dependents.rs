@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use purlin_core::Result;
-use purlin_environments::{Dependent, Name, Reference, Revision, Version};
+use purlin_environments::{Dependent, Reference, Revision, Version};
 use purlin_state::Uses;
 use serde::Serialize;
 
@@ -43,8 +43,7 @@ struct StackUser {
 
 impl Dependents {
     pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
-        let latest =
-            session.environments.catalog.latest(&Name::parse(&session.environment(self.environment)?)?)?;
+        let latest = session.environments.catalog.latest(&session.name(self.environment)?)?;
         let uses = BTreeMap::from_iter(session.workspace.backend()?.all_uses(None)?);
         let mut report = Report { revision: latest.number, ..Report::default() };
         for Dependent { environment, stack, versions } in session.environments.dependents(&latest.name)? {
@@ -55,7 +54,7 @@ impl Dependents {
             report.environments.extend(environment.map(|name| user(&name)));
             report.stacks.extend(stack.map(|stack| StackUser::new(user(&stack), uses.get(&stack), &latest)));
         }
-        let ui = session.workspace.ui.as_ref();
+        let ui = session.ui;
         if self.json {
             return ui.print_json(&report);
         }
@@ -71,10 +70,8 @@ impl Dependents {
         let stacks = report.stacks.into_iter().map(|stack| {
             let deployed = match (stack.deployed_revision, stack.outdated) {
                 (None, _) => "not yet".to_owned(),
-                (Some(number), false) => format!("revision {number}"),
-                (Some(number), true) => {
-                    format!("revision {number} (outdated: the latest is {})", latest.number)
-                }
+                (Some(used), false) => format!("revision {used}"),
+                (Some(used), true) => format!("revision {used} (outdated: the latest is {})", latest.number),
             };
             row("stack", stack.user, deployed)
         });
@@ -85,9 +82,8 @@ impl Dependents {
 impl StackUser {
     fn new(user: User, uses: Option<&Uses>, latest: &Revision) -> Self {
         let revisions = uses.into_iter().flat_map(|uses| &uses.revisions);
-        let own =
-            revisions.filter(|used| Reference::parse(&used.id).is_ok_and(|used| used.name == latest.name));
-        let oldest = own.min_by_key(|used| used.serial);
+        let is_this_one = |id: &str| Reference::parse(id).is_ok_and(|used| used.name == latest.name);
+        let oldest = revisions.filter(|used| is_this_one(&used.id)).min_by_key(|used| used.serial);
         Self {
             user,
             deployed_revision: oldest.map(|used| used.revision),

@@ -42,19 +42,16 @@ impl Diff {
             };
             Ok((label, values, view.definition()?))
         };
-        let ((old, old_values, old_definition), (new, new_values, new_definition)) =
-            (side(&base)?, side(&other)?);
+        let (old, old_values, old_definition) = side(&base)?;
+        let (new, new_values, new_definition) = side(&other)?;
         let compare = |before: &str, after: &str| {
             TextDiff::from_lines(before, after).unified_diff().header(&old, &new).to_string()
         };
         let values = compare(&old_values, &new_values);
-        let text = match self.format {
-            Some(_) => values,
-            None => {
-                section("Value", "diff", &values)
-                    + &section("Definition", "diff", &compare(&old_definition, &new_definition))
-            }
-        };
-        session.workspace.ui.write(text.as_bytes())
+        if self.format.is_some() {
+            return session.ui.write(values.as_bytes());
+        }
+        let definition = section("Definition", "diff", &compare(&old_definition, &new_definition));
+        session.ui.write((section("Value", "diff", &values) + &definition).as_bytes())
     }
 }

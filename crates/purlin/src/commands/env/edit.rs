@@ -8,7 +8,8 @@ use purlin_environments::{Existence, Name, Revision, Written};
 use purlin_workspace::scratch::Scratch;
 use purlin_workspace::ui::is_yes;
 
-use super::{EnvSession, Force, read_document, usage};
+use super::{EnvSession, Force, read_document};
+use crate::errors::usage;
 
 #[derive(Args)]
 pub struct Edit {
@@ -29,7 +30,7 @@ pub struct Edit {
 
 impl Edit {
     pub fn run(mut self, session: &EnvSession<'_>) -> Result<()> {
-        let name = Name::parse(&session.environment(self.environment.take())?)?;
+        let name = session.name(self.environment.take())?;
         let written = match &self.file {
             Some(file) => self.save(session, &name, &not_blank(read_document(file)?)?, None)?,
             None => self.in_editor(session, session.environments.catalog.latest(&name)?)?,
@@ -50,12 +51,10 @@ impl Edit {
             if let Some((seen, latest)) = seen.zip(draft.previous.as_ref())
                 && seen.serial != latest.serial
             {
-                return Err(err!("{} changed {name} while you were editing it", latest.author).hint(
-                    format!(
-                        "`purlin env diff {name}@{}` shows how; saving again would undo that",
-                        seen.number
-                    ),
-                ));
+                let number = seen.number;
+                let hint =
+                    format!("`purlin env diff {name}@{number}` shows how; saving again would undo that");
+                return Err(err!("{} changed {name} while you were editing it", latest.author).hint(hint));
             }
             draft.replace(document);
             Ok(())
@@ -63,7 +62,7 @@ impl Edit {
     }
 
     fn in_editor(&self, session: &EnvSession<'_>, mut seen: Revision) -> Result<Written> {
-        let (ui, name) = (session.workspace.ui.as_ref(), seen.name.clone());
+        let (ui, name) = (session.ui, seen.name.clone());
         let text = match self.show_secrets {
             true => session.environments.revealed(&seen)?.file.text.clone(),
             false => seen.definition.clone(),
@@ -78,7 +77,7 @@ impl Edit {
                 Err(error) if ui.is_interactive() && error.class != ErrorClass::Cancelled => error,
                 result => return result,
             };
-            error.diagnostics.iter().for_each(|diagnostic| ui.say(diagnostic));
+            session.warn(&error.diagnostics);
             seen = session.environments.catalog.latest(&name)?;
             if !is_yes(&ui.ask("Go on editing? [yes/no]")?) {
                 return Err(Error::new("nothing was saved").class(ErrorClass::Cancelled));
@@ -89,7 +88,7 @@ impl Edit {
     fn run_editor(&self, session: &EnvSession<'_>, file: &Path) -> Result<()> {
         let variable = |name| session.workspace.variables.text(name);
         let editor = self.editor.as_deref().or(variable("VISUAL")).or(variable("EDITOR")).unwrap_or("vi");
-        // It would otherwise return at once.
+        // Without `--wait`, VS Code returns before the file is edited.
         let words = shlex::split(if editor == "code" { "code --wait" } else { editor }).unwrap_or_default();
         let (program, arguments) = words.split_first().ok_or_else(|| {
             usage("the editor is not a command").hint("check the quotes in --editor, VISUAL or EDITOR")
@@ -97,15 +96,14 @@ impl Edit {
         let status = Command::new(program).args(arguments).arg(file).status().map_err(|error| {
             Error::from(error).context(format!("cannot start {program}")).hint("pass --editor, or set VISUAL")
         })?;
-        if status.success() {
-            Ok(())
-        } else {
-            Err(err!("the editor failed with {status}, so nothing was saved"))
+        if !status.success() {
+            return Err(err!("the editor failed with {status}, so nothing was saved"));
         }
+        Ok(())
     }
 }
 
-/// Nothing at all is what a failed command leaves in a pipe, and how an edit is called off.
+/// A blank text is refused, since a failed command leaves one in a pipe, and a user saves one to cancel an edit.
 fn not_blank(document: Document) -> Result<Document> {
     if document.file.text.trim().is_empty() {
         let error = Error::new("the definition is empty, so nothing was saved");

@@ -7,7 +7,7 @@ use purlin_core::{PropertyPath, Result, err};
 use purlin_environments::Evaluation;
 use purlin_environments::formats::{UNKNOWN, double_quoted, shell_quoted};
 
-use super::usage;
+use crate::errors::usage;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -48,9 +48,8 @@ impl Format {
                 let exports = evaluation.exports()?;
                 let texts =
                     exports.variables.into_iter().map(|(name, value)| (name, value.to_text(show_secrets)));
-                return self.assignments(
-                    texts.chain(exports.files.into_keys().map(|name| (name, UNKNOWN.into()))).collect(),
-                );
+                let files = exports.files.into_keys().map(|name| (name, UNKNOWN.into()));
+                return self.assignments(texts.chain(files).collect());
             }
         };
         Ok(if text.ends_with('\n') { text } else { text + "\n" })

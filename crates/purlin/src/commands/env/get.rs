@@ -2,7 +2,7 @@ use clap::Args;
 use purlin_config::Data;
 use purlin_core::path::Segment;
 use purlin_core::{PropertyPath, Result};
-use purlin_environments::{Depth, Evaluation, Reference, Revision, Value, place_of};
+use purlin_environments::{Depth, Evaluation, Revision, Value, place_of};
 use purlin_report::text::one_line;
 
 use super::format::Format;
@@ -36,9 +36,8 @@ pub struct View<'a> {
 impl Get {
     pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
         let (name, [path]) = session.arguments(self.environment, [self.path])?;
-        let (path, revision) =
-            (path_of(path.as_deref())?, session.environments.catalog.get(&Reference::parse(&name)?)?);
-        let view = View::new(session, revision, &path, self.show_secrets)?;
+        let path = path_of(path.as_deref())?;
+        let view = View::new(session, session.revision(&name)?, &path, self.show_secrets)?;
         let text = match self.value {
             _ if self.definition => view.definition()?,
             Some(format) => {
@@ -48,7 +47,7 @@ impl Get {
             }
             None => view.page()?,
         };
-        session.workspace.ui.write(text.as_bytes())
+        session.ui.write(text.as_bytes())
     }
 }
 
@@ -84,17 +83,15 @@ impl<'a> View<'a> {
         if self.path.0.is_empty() {
             return Ok(document.file.text.clone());
         }
-        Ok(Data::from(document.root.as_ref())
-            .find(&place_of(self.path))
-            .map(|data| data.to_yaml(0))
-            .unwrap_or_default())
+        let definition = Data::from(document.root.as_ref());
+        Ok(definition.find(&place_of(self.path)).map(|data| data.to_yaml(0)).unwrap_or_default())
     }
 
     fn page(&self) -> Result<String> {
         let definition = section("Definition", "yaml", &self.definition()?);
         let value = match self.inspect()?.value.lookup(&self.path.0) {
             Ok(value) => value,
-            // `imports`, or an argument of a function.
+            // Some paths have a definition and no value, such as `imports` or an argument of a function.
             Err(_) if !definition.is_empty() => return Ok(definition),
             Err(error) => return Err(error),
         };
@@ -103,29 +100,18 @@ impl<'a> View<'a> {
         let mut imported = Vec::new();
         self.find_imported(&value, self.path, &mut imported);
         let json = value.to_data(self.show_secrets).to_pretty_json(2);
-        Ok([
-            section("Value", "json", &json),
-            definition,
-            list("Defined at", &places),
-            list("From imports", &imported),
-        ]
-        .concat())
+        let origins = list("Defined at", &places) + &list("From imports", &imported);
+        Ok(section("Value", "json", &json) + &definition + &origins)
     }
 
     fn find_imported(&self, value: &Value, path: &PropertyPath, found: &mut Vec<String>) {
-        let own = self.revision.name.to_string();
+        let name = self.revision.name.to_string();
         for (key, child) in value.entries().filter(|_| !value.secret).into_iter().flatten() {
             let path = path.join(Segment::Key(key.clone()));
             if child.entries().is_some_and(|entries| !entries.is_empty()) && !child.secret {
                 self.find_imported(child, &path, found);
-            } else {
-                found.extend(
-                    child
-                        .origin
-                        .iter()
-                        .filter(|site| site.file.name != own)
-                        .map(|site| format!("{path}: {site}")),
-                );
+            } else if let Some(site) = child.origin.as_ref().filter(|site| site.file.name != name) {
+                found.push(format!("{path}: {site}"));
             }
         }
     }

@@ -4,7 +4,7 @@ use clap::Args;
 use purlin_core::Result;
 use purlin_core::stack::check_name;
 use purlin_environments::producers::{Delivery, terraform_outputs};
-use purlin_environments::{Existence, Name, Value};
+use purlin_environments::{Existence, Value};
 
 use super::{EnvSession, Force, path_of, read_text};
 
@@ -30,7 +30,7 @@ pub struct Import {
 
 impl Import {
     pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
-        let (name, Force { force }) = (Name::parse(&session.environment(self.environment)?)?, self.force);
+        let (name, Force { force }) = (session.name(self.environment)?, self.force);
         check_name("producer", &self.producer)?;
         let (text, source) = read_text(&self.terraform_output)?;
         let outputs = Value::from_json(&text).and_then(|printed| terraform_outputs(&printed));
@@ -44,10 +44,7 @@ impl Import {
             draft.deliver(&delivery).map(|removed| gone = removed)
         })?);
         if !gone.is_empty() {
-            session
-                .workspace
-                .ui
-                .note(format!("Removed what is no longer among the outputs: {}", gone.join(", ")));
+            session.ui.note(format!("Removed what is no longer among the outputs: {}", gone.join(", ")));
         }
         Ok(())
     }

@@ -9,7 +9,8 @@ use purlin_core::{PropertyPath, Result, err};
 use purlin_environments::{Existence, Name};
 use serde_json::json;
 
-use super::{EnvSession, Force, read_document, usage};
+use super::{EnvSession, Force, read_document};
+use crate::errors::usage;
 
 #[derive(Args)]
 pub struct Init {
@@ -25,18 +26,20 @@ pub struct Init {
 
 impl Init {
     pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
-        let name = Name::parse(&session.environment(self.environment)?)?;
+        let name = session.name(self.environment)?;
         let document = self.file.as_deref().map(read_document).transpose()?;
         let written = session.environments.write(&name, Existence::New, false, |draft| {
             if let Some(provider) = &self.secrets_provider {
                 let (keyring, backend) = (&session.workspace.keyring, session.workspace.backend()?);
                 draft.change_key(keyring.create(&backend, keyring.provider_url(&backend, provider)?)?)?;
             }
-            document.iter().for_each(|document| draft.replace(document));
+            if let Some(document) = &document {
+                draft.replace(document);
+            }
             Ok(())
         })?;
         session.warn(&written.warnings);
-        session.workspace.ui.print(&format!("Environment created: {name}"))
+        session.ui.print(&format!("Environment created: {name}"))
     }
 }
 
@@ -51,11 +54,9 @@ pub struct ChangeKey {
 impl ChangeKey {
     pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
         let (name, [provider]) = session.arguments(self.environment, [self.provider])?;
-        let (name, provider) = (
-            Name::parse(&name)?,
-            provider
-                .ok_or_else(|| usage("no secrets provider is named").hint("give it after the environment"))?,
-        );
+        let name = Name::parse(&name)?;
+        let provider = provider
+            .ok_or_else(|| usage("no secrets provider is named").hint("give it after the environment"))?;
         let (keyring, backend) = (&session.workspace.keyring, session.workspace.backend()?);
         // The present passphrase is asked for before the new one.
         let latest = session.environments.catalog.latest(&name)?;
@@ -70,7 +71,7 @@ impl ChangeKey {
             draft.note = "changed the key".into();
             draft.change_key(key.clone())
         })?);
-        session.workspace.ui.note("Earlier revisions stay under the key that they had.");
+        session.ui.note("Earlier revisions stay under the key that they had.");
         Ok(())
     }
 }
@@ -97,10 +98,7 @@ impl Remove {
             session.workspace.confirm_by_name(self.yes, "environment", &name.to_string())?;
             environments.remove(&name, force)?;
             let place = environments.catalog.locate(&name);
-            session
-                .workspace
-                .ui
-                .note(format!("Environment {name} has been removed. Its revisions stay in {place}"));
+            session.ui.note(format!("Environment {name} has been removed. Its revisions stay in {place}"));
             return Ok(());
         };
         session.report(&environments.write(&name, Existence::Existing, force, |draft| {
@@ -131,11 +129,11 @@ impl List {
     pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
         let names = session.environments.catalog.all()?.into_iter().map(|revision| revision.name);
         let names = names.filter(|name| self.project.as_ref().is_none_or(|project| name.project == *project));
-        let (names, ui) = (Vec::from_iter(names.map(|name| name.to_string())), session.workspace.ui.as_ref());
-        match self.json {
-            true => ui.print_json(&json!({ "environments": names })),
-            false => names.iter().try_for_each(|name| ui.print(name)),
+        let names = Vec::from_iter(names.map(|name| name.to_string()));
+        if self.json {
+            return session.ui.print_json(&json!({ "environments": names }));
         }
+        names.iter().try_for_each(|name| session.ui.print(name))
     }
 }
 
@@ -161,13 +159,12 @@ pub struct Copy {
 impl Copy {
     pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
         let (source, [target]) = session.arguments(self.source, [self.target])?;
-        let (source, target) = (
-            Name::parse(&source)?,
-            target.ok_or_else(|| usage("the copy needs a name").hint("give it after the environment"))?,
-        );
+        let source = Name::parse(&source)?;
+        let target =
+            target.ok_or_else(|| usage("the copy needs a name").hint("give it after the environment"))?;
         let target =
             if target.contains('/') { Name::parse(&target) } else { Name::new(&source.project, &target) }?;
         session.environments.copy(&source, &target, self.preserve_history, self.preserve_rev_tags)?;
-        session.workspace.ui.print(&format!("Environment {source} cloned into {target}."))
+        session.ui.print(&format!("Environment {source} cloned into {target}."))
     }
 }

@@ -17,11 +17,12 @@ use std::path::Path;
 use clap::{Args, Subcommand};
 use purlin_config::text;
 use purlin_config::yaml::Document;
-use purlin_core::{Context, Diagnostic, Error, ErrorClass, PropertyPath, Result};
-use purlin_environments::{Environments, Name, Written};
-use purlin_workspace::{Workspace, erase_secrets};
+use purlin_core::{Context, Diagnostic, Error, PropertyPath, Result};
+use purlin_environments::{Environments, Name, Reference, Revision, Written};
+use purlin_workspace::{Ui, Workspace, erase_secrets};
 
 use super::erase_secrets::OfEnvironment;
+use crate::errors::usage;
 
 #[derive(Args)]
 pub struct EnvCommand {
@@ -73,8 +74,9 @@ enum Action {
 /// What all the `env` commands work with.
 struct EnvSession<'a> {
     workspace: &'a Workspace,
+    ui: &'a dyn Ui,
     environments: Environments,
-    /// `--env`.
+    /// The environment that `--env` names.
     named: Option<String>,
 }
 
@@ -87,7 +89,8 @@ struct Force {
 
 impl EnvCommand {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
-        let session = &EnvSession { workspace, environments: workspace.environments()?, named: self.env };
+        let (ui, environments) = (workspace.ui.as_ref(), workspace.environments()?);
+        let session = &EnvSession { workspace, ui, environments, named: self.env };
         match self.action {
             Action::Init(command) => command.run(session),
             Action::Edit(command) => command.run(session),
@@ -103,10 +106,9 @@ impl EnvCommand {
             Action::Import(command) => command.run(session),
             Action::Dependents(command) => command.run(session),
             Action::ChangeSecretsProvider(command) => command.run(session),
-            Action::EraseSecrets(command) => erase_secrets::from_environment(
-                workspace,
-                &Name::parse(&session.environment(command.environment)?)?,
-            ),
+            Action::EraseSecrets(command) => {
+                erase_secrets::from_environment(workspace, &session.name(command.environment)?)
+            }
         }
     }
 }
@@ -121,23 +123,34 @@ impl EnvSession<'_> {
         let mut words = self.named.clone().into_iter().chain(first).chain(others.into_iter().flatten());
         let environment = words.next().ok_or_else(no_environment)?;
         let others = std::array::from_fn(|_| words.next());
-        words.next().map_or(Ok((environment, others)), |_| {
-            Err(usage("there is one argument too many").hint("--env takes the place of the first"))
-        })
+        if words.next().is_some() {
+            return Err(usage("there is one argument too many").hint("--env takes the place of the first"));
+        }
+        Ok((environment, others))
     }
 
     fn environment(&self, argument: Option<String>) -> Result<String> {
         self.arguments(argument, []).map(|(environment, [])| environment)
     }
 
+    fn name(&self, argument: Option<String>) -> Result<Name> {
+        Name::parse(&self.environment(argument)?)
+    }
+
+    fn revision(&self, reference: &str) -> Result<Revision> {
+        self.environments.catalog.get(&Reference::parse(reference)?)
+    }
+
     fn warn(&self, warnings: &[Diagnostic]) {
-        warnings.iter().for_each(|warning| self.workspace.ui.say(warning));
+        for warning in warnings {
+            self.ui.say(warning);
+        }
     }
 
     fn report(&self, Written { revision, is_new, warnings }: &Written) {
         self.warn(warnings);
         let (name, number) = (&revision.name, revision.number);
-        self.workspace.ui.note(match is_new {
+        self.ui.note(match is_new {
             true => format!("Environment updated: {name} is at revision {number}"),
             false => format!("Nothing changed: {name} stays at revision {number}"),
         });
@@ -150,15 +163,11 @@ impl EnvSession<'_> {
     }
 }
 
-fn usage(message: impl Into<String>) -> Error {
-    Error::new(message).class(ErrorClass::Usage)
-}
-
 fn no_environment() -> Error {
     usage("no environment is named").hint("give it as PROJECT/NAME; `purlin env ls` lists them")
 }
 
-/// Empty for none.
+/// Without a text, the path is empty and means the whole environment.
 fn path_of(text: Option<&str>) -> Result<PropertyPath> {
     Ok(text.map(PropertyPath::parse).transpose()?.unwrap_or_default())
 }

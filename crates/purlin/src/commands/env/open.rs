@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use clap::Args;
 use purlin_core::Result;
-use purlin_environments::{Depth, Evaluation, Kind, Reference};
+use purlin_environments::{Depth, Evaluation, Kind};
 use purlin_workspace::scratch::Scratch;
 
 use super::format::Format;
@@ -32,7 +32,7 @@ pub struct Lifetime {
 impl Open {
     pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
         let (name, [path]) = session.arguments(self.environment, [self.path])?;
-        let (path, ui) = (path_of(path.as_deref())?, session.workspace.ui.as_ref());
+        let (path, ui) = (path_of(path.as_deref())?, session.ui);
         self.format.check(&path)?;
         let evaluation = session.open(&name)?;
         if let (Format::String, Kind::Bytes(bytes)) = (self.format, &evaluation.value.lookup(&path.0)?.kind) {
@@ -47,10 +47,8 @@ impl Open {
         let texts = variables.into_iter().map(|(name, text)| (name, text.to_string_lossy().into_owned()));
         ui.write(self.format.assignments(texts.collect())?.as_bytes())?;
         if let Some(folder) = scratch.map(Scratch::keep) {
-            ui.note(format!(
-                "The environment's files are in {}. Remove it when you are done.",
-                folder.display()
-            ));
+            let folder = folder.display();
+            ui.note(format!("The environment's files are in {folder}. Remove it when you are done."));
         }
         Ok(())
     }
@@ -58,8 +56,7 @@ impl Open {
 
 impl EnvSession<'_> {
     pub(super) fn open(&self, name: &str) -> Result<Evaluation> {
-        let revision = self.environments.catalog.get(&Reference::parse(name)?)?;
-        let evaluation = self.environments.reader().evaluate(&revision, Depth::Opened)?;
+        let evaluation = self.environments.reader().evaluate(&self.revision(name)?, Depth::Opened)?;
         self.warn(&evaluation.warnings);
         Ok(evaluation)
     }

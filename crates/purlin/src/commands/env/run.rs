@@ -9,8 +9,9 @@ use purlin_environments::Value;
 use purlin_workspace::scratch::Scratch;
 
 use super::open::Lifetime;
-use super::{EnvSession, no_environment, usage};
+use super::{EnvSession, no_environment};
 use crate::child;
+use crate::errors::usage;
 
 #[derive(Args)]
 #[command(override_usage = "purlin env run [OPTIONS] <ENVIRONMENT> -- <COMMAND>...")]
@@ -39,7 +40,9 @@ impl Run {
         session.warn(&exports.warnings);
 
         let mut redactor = Redactor::default();
-        evaluation.secrets.iter().for_each(|secret| redactor.learn(secret));
+        for secret in &evaluation.secrets {
+            redactor.learn(secret);
+        }
         let mut reveal = |value: &Value| {
             let text = value.to_text(true);
             if value.contains_secret() {
@@ -47,7 +50,9 @@ impl Run {
             }
             text
         };
-        exports.variables.values().for_each(|value| _ = reveal(value));
+        for value in exports.variables.values() {
+            reveal(value);
+        }
         // As in ESC, an environment that sets PATH does not hide the commands that the user has.
         let folders =
             session.workspace.variables.0.get("PATH").filter(|_| exports.variables.contains_key("PATH"));
@@ -56,16 +61,13 @@ impl Run {
         let found = candidates.find(|path| !program.as_encoded_bytes().contains(&b'/') && path.is_file());
         let mut command = Command::new(found.map_or_else(|| program.clone(), Into::into));
         for word in words {
-            command.arg(
-                word.to_str().map_or(word.clone(), |text| fill(text, &evaluation.value, &mut reveal).into()),
-            );
+            let filled = word.to_str().map(|text| fill(text, &evaluation.value, &mut reveal));
+            command.arg(filled.map_or(word, OsString::from));
         }
         let (variables, _files) = Scratch::for_exports(&exports)?;
         command.envs(variables);
-        match child::run(
-            command,
-            Some(redactor).filter(|_| !self.interactive && !evaluation.secrets.is_empty()),
-        )? {
+        let masks_output = !self.interactive && !evaluation.secrets.is_empty();
+        match child::run(command, masks_output.then_some(redactor))? {
             0 => Ok(()),
             code => Err(Error::default().class(ErrorClass::Passed(code))),
         }

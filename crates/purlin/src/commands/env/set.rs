@@ -8,7 +8,9 @@ use purlin_core::{Diagnostic, Error, PropertyPath, Result};
 use purlin_environments::{Existence, Name, secrets};
 use purlin_workspace::config::{looks_secret, refuse_secret};
 
-use super::{EnvSession, Force, read_bytes, usage};
+use super::{EnvSession, Force, read_bytes};
+use crate::commands::config::without_line_end;
+use crate::errors::{replace_hint, usage};
 
 #[derive(Args)]
 pub struct Set {
@@ -48,13 +50,9 @@ impl Set {
         let (path, text) = match (path, value, &self.file) {
             (Some(path), Some(value), None) => (path, value),
             (Some(path), None, Some(file)) => {
+                let hint = "store its base64, under `fn::fromBase64`";
                 let text = String::from_utf8(read_bytes(file)?);
-                (
-                    path,
-                    text.map_err(|_| {
-                        Error::new("the value is not UTF-8").hint("store its base64, under `fn::fromBase64`")
-                    })?,
-                )
+                (path, text.map_err(|_| Error::new("the value is not UTF-8").hint(hint))?)
             }
             _ => {
                 return Err(usage("this takes a path, and either a value or --file")
@@ -65,20 +63,15 @@ impl Set {
         let wanted = self.read(text)?;
         let may_be_secret = !self.plaintext && wanted.may_be_secret(&path)?;
         let is_clear = !self.plaintext && !wanted.is_secret();
-        let mut was_secret = false;
-        session.report(&session.environments.write(
-            &name,
-            Existence::Existing,
-            self.force.force,
-            |draft| {
-                was_secret = draft.get(&path).is_some_and(secrets::is_secret);
-                match &wanted {
-                    Wanted::Secret(text) => draft.set_secret(&path, text),
-                    Wanted::Text(text) => draft.set_text(&path, text),
-                    Wanted::Expression(data) => draft.set(&path, data.clone()),
-                }
-            },
-        )?);
+        let (force, mut was_secret) = (self.force.force, false);
+        session.report(&session.environments.write(&name, Existence::Existing, force, |draft| {
+            was_secret = draft.get(&path).is_some_and(secrets::is_secret);
+            match &wanted {
+                Wanted::Secret(text) => draft.set_secret(&path, text),
+                Wanted::Text(text) => draft.set_text(&path, text),
+                Wanted::Expression(data) => draft.set(&path, data.clone()),
+            }
+        })?);
         if may_be_secret || (was_secret && is_clear) {
             let warning =
                 Diagnostic::warning(format!("`{path}` looks like a secret, and is now stored in clear"));
@@ -92,8 +85,8 @@ impl Set {
             return Ok(if self.secret { Wanted::Secret(text) } else { Wanted::Text(text) });
         }
         // The line end that a file or `echo` adds is no part of one line of text.
-        let line = text.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
-        let text = line.filter(|line| self.file.is_some() && !line.contains('\n')).unwrap_or(&text);
+        let line = without_line_end(&text);
+        let text = if self.file.is_some() && !line.contains('\n') { line } else { text.as_str() };
         let parsed = Document::parse("the value".into(), text.to_owned());
         if self.secret {
             let root = parsed.ok().map(|document| document.root);
@@ -101,11 +94,7 @@ impl Set {
                 root.as_ref().filter(|root| text.starts_with(['"', '\'']) && root.range.len() == text.len());
             return Ok(Wanted::Secret(quoted.and_then(|root| root.text()).unwrap_or(text).to_owned()));
         }
-        let root = parsed
-            .map_err(|error| {
-                error.each(|diagnostic| diagnostic.hint = Some("pass --string if it is text".into()))
-            })?
-            .root;
+        let root = parsed.map_err(|error| replace_hint(error, "pass --string if it is text"))?.root;
         // YAML would drop a comment, a line break or a space from bare text.
         let is_altered = match &root.content {
             Content::Scalar { text: read, plain: true } => {
@@ -114,11 +103,8 @@ impl Set {
             Content::Scalar { .. } => root.style == Style::Block && !text.contains('\n'),
             _ => false,
         };
-        Ok(Wanted::Expression(if is_altered {
-            Data::Text(text.to_owned())
-        } else {
-            Data::from(root.as_ref())
-        }))
+        let data = if is_altered { Data::Text(text.to_owned()) } else { Data::from(root.as_ref()) };
+        Ok(Wanted::Expression(data))
     }
 }
 
@@ -131,7 +117,7 @@ impl Wanted {
         }
     }
 
-    /// Whoever can read a revision sees it at once, so what is surely a secret is refused and not just remarked on.
+    /// A sure secret is refused and not just warned about, since every reader of the revision would see it.
     fn may_be_secret(&self, path: &PropertyPath) -> Result<bool> {
         let (Self::Text(text) | Self::Expression(Data::Text(text))) = self else { return Ok(false) };
         let Some(Segment::Key(key)) = path.0.last() else { return Ok(false) };

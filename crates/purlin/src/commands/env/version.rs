@@ -6,7 +6,8 @@ use purlin_environments::{Existence, Name, Reference, Revision, Tag, Version};
 use purlin_report::text::one_line;
 use serde_json::json;
 
-use super::{EnvSession, Force, usage};
+use super::{EnvSession, Force};
+use crate::errors::usage;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -86,28 +87,31 @@ impl VersionCommand {
     pub fn run(self, session: &EnvSession<'_>) -> Result<()> {
         match self.action {
             None => {
-                let revision = session
-                    .environments
-                    .catalog
-                    .get(&Reference::parse(&session.environment(self.environment)?)?)?;
-                session.workspace.ui.print(&self.look.describe(&revision, &tags_of(session, &revision.name)?))
+                let revision = session.revision(&session.environment(self.environment)?)?;
+                session.ui.print(&self.look.describe(&revision, &tags_of(session, &revision.name)?))
             }
             Some(Action::History(listing)) => listing.history(session),
             Some(Action::Rollback(target)) => target.roll_back(session),
-            Some(Action::Tag(TagCommand { action: Some(TagAction::Ls(listing)), .. })) => {
-                listing.tags(session)
-            }
-            Some(Action::Tag(TagCommand { action: Some(TagAction::Rm(target)), .. })) => {
+            Some(Action::Tag(command)) => command.run(session),
+        }
+    }
+}
+
+impl TagCommand {
+    fn run(self, session: &EnvSession<'_>) -> Result<()> {
+        match self.action {
+            Some(TagAction::Ls(listing)) => listing.tags(session),
+            Some(TagAction::Rm(target)) => {
                 let (name, tag) = tag_in(&session.environment(target.environment)?)?;
                 session.environments.remove_tag(&name, &tag, target.force.force)
             }
-            Some(Action::Tag(TagCommand { tag, revision, force, .. })) => {
-                let (tag, [version]) = session.arguments(tag, [revision])?;
+            None => {
+                let (tag, [version]) = session.arguments(self.tag, [self.revision])?;
                 let (name, tag) = tag_in(&tag)?;
                 let version = version.map(|text| Version::parse(text.trim_start_matches('@'))).transpose()?;
                 let revision = session.environments.catalog.get(&name.at(version.unwrap_or_default()))?;
-                session.environments.set_tag(&tag, &revision, force.force)?;
-                session.workspace.ui.note(format!("{name}@{tag} is revision {}", revision.number));
+                session.environments.set_tag(&tag, &revision, self.force.force)?;
+                session.ui.note(format!("{name}@{tag} is revision {}", revision.number));
                 Ok(())
             }
         }
@@ -115,25 +119,19 @@ impl VersionCommand {
 }
 
 fn tag_in(text: &str) -> Result<(Name, String)> {
-    match Reference::parse(text)? {
-        Reference { name, version: Version::Tag(tag) } => Ok((name, tag)),
-        _ => {
-            Err(usage(format!("`{text}` names no tag"))
-                .hint("write PROJECT/NAME@TAG; `latest` moves by itself"))
-        }
-    }
+    let Reference { name, version: Version::Tag(tag) } = Reference::parse(text)? else {
+        let hint = "write PROJECT/NAME@TAG; `latest` moves by itself";
+        return Err(usage(format!("`{text}` names no tag")).hint(hint));
+    };
+    Ok((name, tag))
 }
 
-/// With `latest`.
+/// The tags include `latest`, which is not stored.
 fn tags_of(session: &EnvSession<'_>, name: &Name) -> Result<Vec<Tag>> {
     let latest = session.environments.catalog.latest(name)?;
     let mut tags = session.environments.catalog.tags(&latest)?;
-    tags.push(Tag {
-        name: Version::Latest.to_string(),
-        number: latest.number,
-        modified: latest.created,
-        author: latest.author,
-    });
+    let Revision { number, created, author, .. } = latest;
+    tags.push(Tag { name: Version::Latest.to_string(), number, modified: created, author });
     tags.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(tags)
 }
@@ -144,8 +142,8 @@ fn names_of<'a>(tags: &'a [Tag], revision: &Revision) -> Vec<&'a str> {
 
 impl Listing {
     fn history(self, session: &EnvSession<'_>) -> Result<()> {
-        let (catalog, ui) = (&session.environments.catalog, session.workspace.ui.as_ref());
-        let last = catalog.get(&Reference::parse(&session.environment(self.environment)?)?)?;
+        let (catalog, ui) = (&session.environments.catalog, session.ui);
+        let last = session.revision(&session.environment(self.environment)?)?;
         let (revisions, tags) = (catalog.history(&last)?, tags_of(session, &last.name)?);
         if !self.json {
             let described = revisions.iter().map(|revision| self.look.describe(revision, &tags));
@@ -165,14 +163,14 @@ impl Listing {
     }
 
     fn tags(self, session: &EnvSession<'_>) -> Result<()> {
-        let tags = tags_of(session, &Name::parse(&session.environment(self.environment)?)?)?.into_iter();
+        let tags = tags_of(session, &session.name(self.environment)?)?.into_iter();
         if self.json {
             let entry = |Tag { name, number, modified, author }| json!({ "name": name, "revision": number, "modified": modified.to_string(), "editorLogin": author });
-            return session.workspace.ui.print_json(&json!({ "tags": Vec::from_iter(tags.map(entry)) }));
+            return session.ui.print_json(&json!({ "tags": Vec::from_iter(tags.map(entry)) }));
         }
         let rows =
             tags.map(|tag| vec![tag.name, tag.number.to_string(), self.look.time(tag.modified), tag.author]);
-        session.workspace.ui.print_table(&["NAME", "REVISION", "MODIFIED", "EDITOR"], rows)
+        session.ui.print_table(&["NAME", "REVISION", "MODIFIED", "EDITOR"], rows)
     }
 }
 
@@ -182,16 +180,12 @@ impl Target {
         if reference.version == Version::Latest {
             return Err(usage("no revision is named").hint(format!("write {}@REVISION", reference.name)));
         }
-        let earlier = session.environments.catalog.get(&reference)?;
-        session.report(&session.environments.write(
-            &reference.name,
-            Existence::Existing,
-            self.force.force,
-            |draft| {
-                draft.note = format!("rolled back to revision {}", earlier.number);
-                draft.restore(&earlier)
-            },
-        )?);
+        let (environments, force) = (&session.environments, self.force.force);
+        let earlier = environments.catalog.get(&reference)?;
+        session.report(&environments.write(&reference.name, Existence::Existing, force, |draft| {
+            draft.note = format!("rolled back to revision {}", earlier.number);
+            draft.restore(&earlier)
+        })?);
         Ok(())
     }
 }
@@ -208,11 +202,8 @@ impl Look {
             [tag] => format!(" (tag: {tag})"),
             several => format!(" (tags: {})", several.join(", ")),
         };
-        let note = if revision.note.is_empty() {
-            String::new()
-        } else {
-            format!("\nNote:   {}", one_line(&revision.note))
-        };
+        let note = one_line(&revision.note);
+        let note = if note.is_empty() { note } else { format!("\nNote:   {note}") };
         let (author, date) = (one_line(&revision.author), self.time(revision.created));
         format!("revision {}{tags}\nAuthor: {author}\nDate:   {date}{note}", revision.number)
     }

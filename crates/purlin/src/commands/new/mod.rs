@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use clap::Args;
 use purlin_config::stack_file::Address;
 use purlin_config::{Data, Project};
-use purlin_core::{Context, Error, ErrorClass, Result, StackRef, err};
+use purlin_core::{Context, Error, Result, StackRef};
 use purlin_workspace::config::StackConfig;
 use purlin_workspace::keyring::SecretsChoice;
 use purlin_workspace::templates::render::Values;
@@ -21,6 +21,7 @@ use purlin_workspace::{Workspace, variables};
 use self::questions::{Answer, Questions};
 use super::config::split_pair;
 use crate::arguments::first_given;
+use crate::errors::{replace_hint, usage};
 use crate::flags::SecretsFlag;
 
 #[derive(Args)]
@@ -105,7 +106,9 @@ impl New {
             })?;
             install_dependencies(&workspace, project)?;
         }
-        template.quickstart.iter().for_each(|text| workspace.ui.note(text.trim_end()));
+        if let Some(text) = &template.quickstart {
+            workspace.ui.note(text.trim_end());
+        }
         workspace.ui.note(self.next_steps());
         Ok(())
     }
@@ -116,9 +119,8 @@ impl New {
             ("--secrets-provider", self.secrets.choice().chosen().is_some()),
         ];
         if let Some(flag) = first_given(for_the_stack).filter(|_| self.generate_only) {
-            return Err(err!("--generate-only creates no stack to save {flag} in")
-                .hint("leave out one of them")
-                .class(ErrorClass::Usage));
+            return Err(usage(format!("--generate-only creates no stack to save {flag} in"))
+                .hint("leave out one of them"));
         }
         self.secrets.choice().check()
     }
@@ -142,30 +144,26 @@ impl New {
             return Err(destination::would_overwrite(&[&config]));
         }
         // A backend that a project file names is known only once the files are there.
-        let is_usual = !template.names_backend
-            && workspace.project().is_ok_and(|own| own.is_none_or(|own| own.backend_url.is_none()));
+        let uses_default = |project: &Project| project.backend_url.is_none();
+        let is_usual =
+            !template.names_backend && workspace.project().is_ok_and(|found| found.is_none_or(uses_default));
         if is_usual {
-            workspace.backend()?.check_free(&name).map_err(|error| {
-                error.each(|diagnostic| {
-                    diagnostic.hint = Some("choose another name for the project or the stack".into())
-                })
-            })?;
+            let hint = "choose another name for the project or the stack";
+            workspace.backend()?.check_free(&name).map_err(|error| replace_hint(error, hint))?;
             self.secrets.choice().check_key_lasts(&workspace.keyring, &workspace.backend()?)?;
         }
         let given = self.config.iter().map(|pair| {
             let (key, text) = split_pair(pair)?;
             Ok((Address::parse(project, key, self.config_path)?, text.to_owned()))
         });
-        Ok((name, questions.settings(template, given.collect::<Result<_>>()?)?))
+        Ok((name, questions.config(template, given.collect::<Result<_>>()?)?))
     }
 
     fn next_steps(&self) -> String {
         let go_there = |dir: &Path| Some(format!("`cd {}`, then ", shlex::try_quote(dir.to_str()?).ok()?));
         let install = if self.generate_only { "`purlin install`, then " } else { "" };
-        format!(
-            "To deploy it, run {}{install}`purlin up`.",
-            self.dir.as_deref().and_then(go_there).unwrap_or_default()
-        )
+        let cd = self.dir.as_deref().and_then(go_there).unwrap_or_default();
+        format!("To deploy it, run {cd}{install}`purlin up`.")
     }
 }
 
@@ -180,11 +178,10 @@ fn create_stack(
     workspace.select(Some(name))?;
     config.ensure_key()?;
     for Answer { address, value, is_secret } in answers {
-        match value {
-            structured if structured.is_structured() && !is_secret => {
-                config.file.set(&address, structured)?
-            }
-            value => config.set(&address, value.to_text(), is_secret)?,
+        if value.is_structured() && !is_secret {
+            config.file.set(&address, value)?;
+        } else {
+            config.set(&address, value.to_text(), is_secret)?;
         }
     }
     config.file.save()

@@ -7,11 +7,13 @@ use purlin_config::Data;
 use purlin_config::stack_file::Address;
 use purlin_core::path::Segment;
 use purlin_core::stack::check_name;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, err};
+use purlin_core::{Diagnostic, Result, err};
 use purlin_report::text::one_line;
 use purlin_workspace::Ui;
 use purlin_workspace::templates::catalog::Offer;
 use purlin_workspace::templates::template::Template;
+
+use crate::errors::usage;
 
 pub struct Questions {
     pub ui: Arc<dyn Ui>,
@@ -31,14 +33,13 @@ impl Questions {
         }
         if self.takes_defaults {
             let names: Vec<_> = offers.iter().map(|offer| offer.name.as_str()).collect();
-            return Err(err!("there are several templates: {}", names.join(", "))
-                .hint("name one; in a folder or a repository, add its name to the path")
-                .class(ErrorClass::Usage));
+            return Err(usage(format!("there are several templates: {}", names.join(", ")))
+                .hint("name one; in a folder or a repository, add its name to the path"));
         }
-        let rows = (1..)
-            .zip(offers)
-            .map(|(number, own)| vec![format!("{number}"), own.name.clone(), own.description()]);
-        self.ui.print_table(&["#", "TEMPLATE", "DESCRIPTION"], rows)?;
+        let row = |(number, offer): (usize, &Offer)| {
+            vec![number.to_string(), offer.name.clone(), offer.description()]
+        };
+        self.ui.print_table(&["#", "TEMPLATE", "DESCRIPTION"], (1..).zip(offers).map(row))?;
         self.until_valid("Template", "1", |answer| {
             let numbered = || offers.get(answer.parse::<usize>().ok()?.checked_sub(1)?);
             (offers.iter().find(|offer| offer.name == answer).or_else(numbered))
@@ -48,9 +49,7 @@ impl Questions {
 
     pub fn project_name(&self, given: Option<&str>, folder: &Path) -> Result<String> {
         let checked = |name: &str| match name {
-            "pulumi" => Err(Error::new("the name `pulumi` is reserved")
-                .hint("choose another")
-                .class(ErrorClass::Usage)),
+            "pulumi" => Err(usage("the name `pulumi` is reserved").hint("choose another")),
             _ => check_name("project", name).map(|()| name.to_owned()),
         };
         if let Some(name) = given {
@@ -69,8 +68,8 @@ impl Questions {
         }
     }
 
-    /// Asks for the template's settings, except those that are given.
-    pub fn settings(&self, template: &Template, given: Vec<(Address, String)>) -> Result<Vec<Answer>> {
+    /// Asks for the template's config values, except those that are given.
+    pub fn config(&self, template: &Template, given: Vec<(Address, String)>) -> Result<Vec<Answer>> {
         let answer = |address: Address, value| Answer {
             is_secret: template.secret_keys.contains(&address.key),
             address,
@@ -81,10 +80,8 @@ impl Questions {
         // Paths that contradict each other should fail before there is a stack.
         let mut trial = Data::Null;
         for Answer { address, value, .. } in &answers {
-            trial.set(
-                &[&[Segment::Key(address.key.as_str().into())], &address.within[..]].concat(),
-                value.clone(),
-            )?;
+            let path = [&[Segment::Key(address.key.as_str().into())], &address.within[..]].concat();
+            trial.set(&path, value.clone())?;
         }
         for prompt in &template.prompts {
             if answers.iter().any(|answer| answer.address.key == prompt.key) {
@@ -92,24 +89,20 @@ impl Questions {
             }
             let is_secret = template.secret_keys.contains(&prompt.key);
             let shown =
-                prompt.default.as_ref().map(|own| if is_secret { "hidden".into() } else { own.to_text() });
+                prompt.default.as_ref().map(|data| if is_secret { "hidden".into() } else { data.to_text() });
             let typed = self.ask(&prompt.label, &shown.unwrap_or_default(), is_secret)?;
-            match typed.map(Data::Text).or_else(|| prompt.default.clone()) {
-                Some(value) => {
-                    answers.push(answer(Address { key: prompt.key.clone(), within: Vec::new() }, value))
-                }
-                None => {
-                    let flag = if is_secret { " --secret" } else { "" };
-                    let warning = Diagnostic::warning(format!("`{}` has no value", prompt.key));
-                    self.ui
-                        .say(&warning.hint(format!("set it with `purlin config set{flag} {}`", prompt.key)));
-                }
+            if let Some(value) = typed.map(Data::Text).or_else(|| prompt.default.clone()) {
+                answers.push(answer(Address { key: prompt.key.clone(), within: Vec::new() }, value));
+            } else {
+                let flag = if is_secret { " --secret" } else { "" };
+                let hint = format!("set it with `purlin config set{flag} {}`", prompt.key);
+                self.ui.say(&Diagnostic::warning(format!("`{}` has no value", prompt.key)).hint(hint));
             }
         }
         Ok(answers)
     }
 
-    /// The default is valid, so the end of the input ends this too.
+    /// Asks until the answer is valid. The default always is, so an empty answer ends the loop.
     fn until_valid<T>(&self, label: &str, default: &str, read: impl Fn(&str) -> Result<T>) -> Result<T> {
         while let Some(answer) = self.ask(label, default, false)? {
             match read(&answer) {

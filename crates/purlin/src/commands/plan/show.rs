@@ -39,16 +39,17 @@ impl Show {
         let mut facts = vec![("Made", format!("{}{}", plan.created, by.unwrap_or_default()))];
         facts.extend(comment::facts(plan, Some(&digest)));
         facts.extend(file.signers.iter().map(|key| ("Signed", key.to_string())));
-        ui.print(
-            &ui.palette().paint(Tone::Heading, &format!("A plan for `purlin {}`:", plan.operation.command())),
-        )?;
+        let heading = format!("A plan for `purlin {}`:", plan.operation.command());
+        ui.print(&ui.palette().paint(Tone::Heading, &heading))?;
         facts.iter().try_for_each(|(label, text)| ui.print(&format!("    {label:<10}{}", one_line(text))))?;
         for (stack, review) in plan.stacks.iter().zip(&reviews) {
             let start = stack.state.as_ref().map(|state| format!(", from version {}", state.version));
             let heading =
                 ui.palette().paint(Tone::Heading, &format!("{}{}:", review.stack, start.unwrap_or_default()));
             ui.print(&format!("\n{heading}\n{}", review.to_text(ui.palette())))?;
-            review.diagnostics.iter().for_each(|warning| ui.say(warning));
+            for warning in &review.diagnostics {
+                ui.say(warning);
+            }
         }
         Ok(())
     }

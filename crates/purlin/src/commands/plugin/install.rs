@@ -12,7 +12,8 @@ use purlin_workspace::plugins::install::{Installation, install_pulumi_plugin};
 use purlin_workspace::plugins::terraform::{self, install_terraform_providers};
 use serde_json::{Value as Json, json};
 
-use super::{check_kind, usage};
+use super::check_kind;
+use crate::errors::usage;
 
 #[derive(Args)]
 pub struct Install {
@@ -55,18 +56,15 @@ impl Install {
             }
             Some(kind) => vec![self.pulumi(workspace, kind)?],
         };
-        let is_for_project = self.kind.is_none() && workspace.project()?.is_some();
-        let needed = if is_for_project {
-            Installation { no_dependencies: true, ..Installation::default() }.install_packages(workspace)?
-        } else {
-            0
-        };
-        if done.is_empty() && needed == 0 {
-            workspace
-                .ui
-                .note("Nothing to install: the program, Purlin.yaml and Purlin.lock name no provider.");
+        let (ui, mut needed) = (workspace.ui.as_ref(), 0);
+        if self.kind.is_none() && workspace.project()?.is_some() {
+            let installation = Installation { no_dependencies: true, ..Installation::default() };
+            needed = installation.install_packages(workspace)?;
         }
-        if self.json { workspace.ui.print_json(&done) } else { Ok(()) }
+        if done.is_empty() && needed == 0 {
+            ui.note("Nothing to install: the program, Purlin.yaml and Purlin.lock name no provider.");
+        }
+        if self.json { ui.print_json(&done) } else { Ok(()) }
     }
 
     fn terraform(
@@ -97,9 +95,8 @@ impl Install {
             }
         };
         workspace.ui.note(format!("{plugin} is installed."));
-        Ok(
-            json!({"package": plugin.name, "version": plugin.version.map(|own| own.to_string()), "path": folder}),
-        )
+        let version = plugin.version.map(|version| version.to_string());
+        Ok(json!({"package": plugin.name, "version": version, "path": folder}))
     }
 
     fn plugin(&self, kind: &str) -> Result<Plugin> {
@@ -116,12 +113,8 @@ impl Install {
             (Some((name, version)), None) => (name, Some(version)),
             (_, version) => (name, version),
         };
-        let mut plugin = Plugin {
-            kind: kind.into(),
-            name: name.into(),
-            download_url: self.server.clone(),
-            ..Plugin::default()
-        };
+        let download_url = self.server.clone();
+        let mut plugin = Plugin { kind: kind.into(), name: name.into(), download_url, ..Plugin::default() };
         plugin.check()?;
         plugin.version = version.map(parse_version).transpose()?;
         if self.file.is_some() && version.is_none() {

@@ -45,9 +45,9 @@ impl List {
             return workspace.ui.print_json(&shown);
         }
         let day = |time: &str| time.split('T').next().unwrap_or_default().to_owned();
-        let rows = shown.into_iter().map(|own| {
-            let size = HumanBytes(own.size).to_string();
-            vec![own.name, own.kind, own.version, size, day(&own.install_time), day(&own.last_used_time)]
+        let rows = shown.into_iter().map(|row| {
+            let size = HumanBytes(row.size).to_string();
+            vec![row.name, row.kind, row.version, size, day(&row.install_time), day(&row.last_used_time)]
         });
         workspace.ui.print_table(&["NAME", "KIND", "VERSION", "SIZE", "INSTALLED", "LAST USED"], rows)
     }

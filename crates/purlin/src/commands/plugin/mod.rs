@@ -5,9 +5,11 @@ mod list;
 mod remove;
 
 use clap::{Args, Subcommand};
-use purlin_core::{Error, ErrorClass, Result, suggest};
+use purlin_core::{Result, suggest};
 use purlin_workspace::Workspace;
 use purlin_workspace::plugins::TERRAFORM;
+
+use crate::errors::usage;
 
 #[derive(Args)]
 pub struct PluginCommand {
@@ -44,8 +46,4 @@ fn check_kind(kind: &str) -> Result<()> {
         return Ok(());
     }
     Err(usage(format!("`{kind}` is not a kind of plugin")).maybe_hint(suggest::near_or_all(kind, kinds())))
-}
-
-fn usage(message: impl Into<String>) -> Error {
-    Error::new(message).class(ErrorClass::Usage)
 }

@@ -8,7 +8,8 @@ use purlin_workspace::plugins::inventory::{self, Item};
 use purlin_workspace::ui::needs_yes;
 use semver::{Comparator, Version};
 
-use super::{check_kind, usage};
+use super::check_kind;
+use crate::errors::usage;
 
 #[derive(Args)]
 pub struct Remove {
@@ -45,7 +46,9 @@ impl Remove {
             if !workspace.ui.is_interactive() {
                 return Err(needs_yes());
             }
-            items.iter().for_each(|item| workspace.ui.note(format!("  {item}")));
+            for item in &items {
+                workspace.ui.note(format!("  {item}"));
+            }
             workspace.ui.confirm("Remove these, for every project on this machine?")?;
         }
         for item in items {
@@ -74,10 +77,8 @@ impl Range {
                     "!" | "!=" => ("=", false),
                     other => (other, true),
                 };
-                terms.push((
-                    format!("{operator}{}", version.trim_start_matches('v')).parse().ok()?,
-                    is_wanted,
-                ));
+                let term = format!("{operator}{}", version.trim_start_matches('v'));
+                terms.push((term.parse().ok()?, is_wanted));
                 rest = after.trim();
             }
             (!terms.is_empty()).then_some(terms)

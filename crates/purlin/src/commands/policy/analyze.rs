@@ -2,12 +2,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use purlin_core::policy::{Audit, Finding};
-use purlin_core::{Error, ErrorClass, Result, count_of};
+use purlin_core::{Error, Result, count_of};
 use purlin_plans::{Operation, PlanFile};
 use purlin_workspace::Workspace;
 use purlin_workspace::policy::analysis::AnalyzedStack;
 
 use super::{Form, Report};
+use crate::errors::usage;
 use crate::flags::{PolicyFlags, StackFlag};
 
 #[derive(Args)]
@@ -32,12 +33,10 @@ impl Analyze {
         let cases = match (&self.plan, &self.file) {
             (Some(path), _) => {
                 let plan = PlanFile::read(path)?.plan;
-                plan.stacks
-                    .iter()
-                    .map(|stack| {
-                        AnalyzedStack::planned(workspace, stack, plan.operation == Operation::Destroy)
-                    })
-                    .collect::<Result<_>>()?
+                let destroys = plan.operation == Operation::Destroy;
+                let planned =
+                    plan.stacks.iter().map(|stack| AnalyzedStack::planned(workspace, stack, destroys));
+                planned.collect::<Result<_>>()?
             }
             (_, Some(path)) => vec![AnalyzedStack::exported(workspace, path)?],
             _ => {
@@ -51,18 +50,15 @@ impl Analyze {
             findings: audits.iter().flat_map(|audit| audit.findings.clone()).collect(),
         };
         if all.packs.is_empty() {
-            return Err(Error::new("no policy pack applies")
-                .hint("pass --policy-pack DIR, or enable one for the stack")
-                .class(ErrorClass::Usage));
+            return Err(
+                usage("no policy pack applies").hint("pass --policy-pack DIR, or enable one for the stack")
+            );
         }
         match self.report.form() {
             Form::Text => {
                 for (case, audit) in cases.iter().zip(&audits) {
-                    let lines = String::from_iter(
-                        purlin_report::policy::lines(audit, true, ui.palette())
-                            .iter()
-                            .map(|line| format!("    {line}\n")),
-                    );
+                    let lines = purlin_report::policy::lines(audit, true, ui.palette());
+                    let lines = String::from_iter(lines.iter().map(|line| format!("    {line}\n")));
                     ui.print(&format!("Policies ({}):\n{lines}", workspace.stack_label(&case.name)))?;
                 }
             }
@@ -80,18 +76,11 @@ impl Analyze {
 
 /// Only a YAML program's own resources have a line.
 fn locate(workspace: &Workspace, finding: &Finding) -> (String, usize) {
-    let Some(project) = workspace.project().ok().flatten().filter(|own| own.name == finding.urn.project())
-    else {
-        return ("Pulumi.yaml".into(), 1);
-    };
+    let project = workspace.project().ok().flatten().filter(|project| project.name == finding.urn.project());
+    let Some(project) = project else { return ("Pulumi.yaml".into(), 1) };
     let document = &project.document;
-    let entry = document
-        .entries_of(&document.root, "resources")
-        .unwrap_or_default()
-        .iter()
-        .find(|own| own.key == finding.urn.name());
-    (
-        super::uri(workspace, &project.path),
-        entry.map_or(1, |own| document.site(&own.key_range).line_and_column().0),
-    )
+    let resources = document.entries_of(&document.root, "resources").unwrap_or_default();
+    let entry = resources.iter().find(|entry| entry.key == finding.urn.name());
+    let line = entry.map_or(1, |entry| document.site(&entry.key_range).line_and_column().0);
+    (super::uri(workspace, &project.path), line)
 }

@@ -2,12 +2,13 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
-use purlin_core::{Error, ErrorClass, Result, err, suggest};
+use purlin_core::{Error, Result, err, suggest};
 use purlin_policy::governance::Grant;
 use purlin_workspace::Workspace;
 
 use super::pack_name;
 use crate::arguments::duration;
+use crate::errors::usage;
 use crate::flags::StackFlag;
 
 #[derive(Subcommand)]
@@ -47,17 +48,12 @@ pub struct Which {
     stack: StackFlag,
 }
 
-/// In UTC.
+/// A bare date means the end of that day in UTC.
 fn expiry(text: &str) -> Result<Timestamp, &'static str> {
     let days =
         || Some(Duration::from_secs(u64::from(text.strip_suffix('d')?.parse::<u16>().ok()?) * 24 * 3600));
-    let span = || {
-        Timestamp::now()
-            .checked_add(
-                days().or_else(|| duration(text).ok().filter(|_| text.ends_with(char::is_alphabetic)))?,
-            )
-            .ok()
-    };
+    let length = || days().or_else(|| duration(text).ok().filter(|_| text.ends_with(char::is_alphabetic)));
+    let span = || Timestamp::now().checked_add(length()?).ok();
     let time = text.parse().or_else(|_| format!("{text}T23:59:59Z").parse::<Timestamp>()).ok().or_else(span);
     match time.and_then(|time| Timestamp::from_second(time.as_second()).ok()) {
         Some(time) if time > Timestamp::now() => Ok(time),
@@ -79,20 +75,14 @@ impl ExemptionCommand {
         match self {
             Self::Add { which, reason, expires } => {
                 if reason.trim().is_empty() || which.resource.contains('*') {
-                    return Err(Error::new("an exemption needs a reason, and is for one resource")
-                        .hint("give --reason a text, and name the resource without `*`")
-                        .class(ErrorClass::Usage));
+                    return Err(usage("an exemption needs a reason, and is for one resource")
+                        .hint("give --reason a text, and name the resource without `*`"));
                 }
-                let (stack, pack) = (
-                    workspace.stack(which.stack.name())?.name.to_string(),
-                    pack_name(&which.pack).to_owned(),
-                );
-                let (rule, resource) = (which.rule.clone(), which.resource.clone());
                 let grant = Grant {
-                    stack,
-                    pack,
-                    rule,
-                    resource,
+                    stack: workspace.stack(which.stack.name())?.name.to_string(),
+                    pack: pack_name(&which.pack).to_owned(),
+                    rule: which.rule.clone(),
+                    resource: which.resource.clone(),
                     reason,
                     expires: expires.to_string(),
                     author: author.clone(),
@@ -107,14 +97,13 @@ impl ExemptionCommand {
                 Ok(())
             }
             Self::Rm(which) => {
-                // The stack may be gone.
-                let stack = which
-                    .stack
-                    .name()
-                    .map_or_else(|| Ok(workspace.stack(None)?.name), |name| workspace.parse_stack(name))?
-                    .to_string();
+                // A named stack is not looked up, since its exemptions may outlive it.
+                let stack = match which.stack.name() {
+                    Some(name) => workspace.parse_stack(name)?.to_string(),
+                    None => workspace.stack(None)?.name.to_string(),
+                };
                 registry.govern(&author, |governance| {
-                    match governance.exemptions.extract_if(.., |own| which.is(&stack, own)).count() {
+                    match governance.exemptions.extract_if(.., |grant| which.is(&stack, grant)).count() {
                         0 => Err(Error::new("there is no such exemption")
                             .hint("`purlin policy exemption ls` lists them")),
                         _ => Ok(()),
@@ -123,15 +112,13 @@ impl ExemptionCommand {
             }
             Self::Ls { json: true } => ui.print_json(&registry.governance()?.exemptions),
             Self::Ls { json: false } => {
-                let cells = |own: Grant| {
-                    let expires =
-                        if own.is_expired() { format!("{} (expired)", own.expires) } else { own.expires };
-                    vec![own.stack, own.pack, own.rule, own.resource, expires, own.author, own.reason]
+                let cells = |grant: Grant| {
+                    let mark = if grant.is_expired() { " (expired)" } else { "" };
+                    let Grant { stack, pack, rule, resource, expires, author, reason } = grant;
+                    vec![stack, pack, rule, resource, expires + mark, author, reason]
                 };
-                ui.print_table(
-                    &["STACK", "PACK", "RULE", "RESOURCE", "EXPIRES", "BY", "REASON"],
-                    registry.governance()?.exemptions.into_iter().map(cells),
-                )
+                let rows = registry.governance()?.exemptions.into_iter().map(cells);
+                ui.print_table(&["STACK", "PACK", "RULE", "RESOURCE", "EXPIRES", "BY", "REASON"], rows)
             }
         }
     }
@@ -141,9 +128,8 @@ impl ExemptionCommand {
 fn check_rule(workspace: &Workspace, Grant { pack, rule, .. }: &Grant) -> Result<()> {
     let (registry, mut rules) = (workspace.registry()?, Vec::new());
     for enabled in registry.governance()?.groups.values().filter_map(|group| group.packs.get(pack)) {
-        rules.extend(
-            registry.get(pack, &enabled.version)?.description.rules.into_iter().map(|rule| rule.name),
-        );
+        let description = registry.get(pack, &enabled.version)?.description;
+        rules.extend(description.rules.into_iter().map(|rule| rule.name));
     }
     if rules.is_empty() || rules.contains(rule) {
         return Ok(());

@@ -18,19 +18,13 @@ impl List {
         let (governance, mut packs, mut rows) = (registry.governance()?, Vec::new(), Vec::new());
         for name in registry.names()? {
             let versions = Vec::from_iter(registry.versions(&name)?.iter().map(ToString::to_string));
-            let groups = Vec::from_iter(
-                governance
-                    .groups
-                    .iter()
-                    .filter_map(|(label, group)| Some((label, group, group.packs.get(&name)?))),
-            );
             let (mut enabled, mut places) = (Vec::new(), Vec::new());
-            for (label, group, own) in groups {
-                enabled.push(json!({"group": label, "stacks": group.stacks, "tags": group.tags, "version": own.version, "digest": own.digest, "config": own.config}));
-                let members = Vec::from_iter(
-                    group.stacks.iter().cloned().chain(group.tags.iter().map(|tag| format!("tag {tag}"))),
-                );
-                places.push(format!("{} in {label} ({})", own.version, members.join(", ")));
+            for (label, group) in &governance.groups {
+                let Some(pack) = group.packs.get(&name) else { continue };
+                enabled.push(json!({"group": label, "stacks": group.stacks, "tags": group.tags, "version": pack.version, "digest": pack.digest, "config": pack.config}));
+                let tags = group.tags.iter().map(|tag| format!("tag {tag}"));
+                let members = Vec::from_iter(group.stacks.iter().cloned().chain(tags));
+                places.push(format!("{} in {label} ({})", pack.version, members.join(", ")));
             }
             rows.push(vec![name.clone(), versions.join(", "), places.join("; ")]);
             packs.push(json!({"name": name, "versions": versions, "enabled": enabled}));

@@ -84,7 +84,7 @@ fn pack_name(given: &str) -> &str {
     given.split_once('/').map_or(given, |(_, name)| name)
 }
 
-/// From the repository's root, as code scanning wants it.
+/// The URI is relative to the repository's root, as code scanning wants it.
 fn uri(workspace: &Workspace, file: &Path) -> String {
     const UNSAFE: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');

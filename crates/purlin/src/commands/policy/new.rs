@@ -1,10 +1,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_core::{ErrorClass, Result, err, suggest};
+use purlin_core::{Result, suggest};
 use purlin_workspace::templates::destination;
 use purlin_workspace::templates::template::File;
 use purlin_workspace::{Workspace, policy};
+
+use crate::errors::usage;
 
 /// In a template, where the pack's name goes.
 const PLACEHOLDER: &str = "my-policies";
@@ -50,19 +52,13 @@ impl New {
             name == self.template || self.template.strip_prefix("aws-") == Some(name) && name != "cel"
         };
         let (_, template) = TEMPLATES.into_iter().find(|(name, _)| is_meant(name)).ok_or_else(|| {
-            err!("there is no template `{}` for policy packs", self.template)
+            usage(format!("there is no template `{}` for policy packs", self.template))
                 .maybe_hint(suggest::near_or_all(&self.template, TEMPLATES.map(|(name, _)| name)))
-                .class(ErrorClass::Usage)
         })?;
         let folder = workspace.folder.join(self.dir.unwrap_or_default());
-        let of_folder = || {
-            folder
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "-")
-        };
-        let name = self.name.unwrap_or_else(of_folder);
+        let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let is_invalid = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
+        let name = self.name.unwrap_or_else(|| folder_name.replace(is_invalid, "-"));
         purlin_core::stack::check_name("policy pack", &name)?;
         let file = |(path, text): &(&str, &str)| File {
             path: path.into(),

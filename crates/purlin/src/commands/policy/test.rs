@@ -26,18 +26,13 @@ impl Test {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let (source, ui) = (Source::open(&self.dir, &workspace.plugins.machine()?)?, workspace.ui.as_ref());
         let examples = examples::load(source.folder())?;
-        let (pack, rules, outcomes) =
-            run_interruptible(workspace.ui.as_ref(), run_all(workspace, &source, &examples))?;
-        let has = |rule: &String, verdict| {
-            examples.iter().flat_map(|example| &example.expected).any(|own| *own == (rule.clone(), verdict))
-        };
-        let untested = Vec::from_iter(
-            rules.iter().filter(|rule| !has(rule, None) || !has(rule, Some(Verdict::Violated))),
-        );
-        let (results, failed) = (
-            || examples.iter().zip(&outcomes),
-            outcomes.iter().filter(|outcome| !outcome.is_empty()).count(),
-        );
+        let (pack, rules, outcomes) = run_interruptible(ui, run_all(workspace, &source, &examples))?;
+        let expected = || examples.iter().flat_map(|example| &example.expected);
+        let has = |rule: &String, verdict| expected().any(|outcome| *outcome == (rule.clone(), verdict));
+        let is_tested = |rule: &String| has(rule, None) && has(rule, Some(Verdict::Violated));
+        let untested = Vec::from_iter(rules.iter().filter(|rule| !is_tested(rule)));
+        let results = || examples.iter().zip(&outcomes);
+        let failed = outcomes.iter().filter(|outcome| !outcome.is_empty()).count();
         match self.report.form() {
             Form::Text => {
                 for (example, failures) in results() {
@@ -55,10 +50,8 @@ impl Test {
             }
             Form::Json => {
                 let describe = |(example, failures): (&Example, &Failures)| {
-                    let list = Vec::from_iter(
-                        failures.iter().map(|(rule, why)| json!({"rule": rule, "message": why})),
-                    );
-                    json!({"name": example.name, "passed": failures.is_empty(), "failures": list})
+                    let list = failures.iter().map(|(rule, why)| json!({"rule": rule, "message": why}));
+                    json!({"name": example.name, "passed": failures.is_empty(), "failures": Vec::from_iter(list)})
                 };
                 ui.print_json(&json!({"pack": pack, "examples": Vec::from_iter(results().map(describe)), "untestedRules": untested}))?;
             }

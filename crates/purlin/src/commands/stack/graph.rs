@@ -5,7 +5,7 @@ use clap::Args;
 use purlin_core::Result;
 use purlin_core::record::Edge;
 use purlin_planner::Ledger;
-use purlin_report::drawing::dot_quoted as quote;
+use purlin_report::drawing::{dot_quoted as quote, inputs_from};
 use purlin_state::Stack;
 use purlin_workspace::Workspace;
 
@@ -42,39 +42,26 @@ impl Graph {
             let label = if self.short_node_name { record.urn.name() } else { record.urn.as_str() };
             statements.push(format!("Resource{} [label={}];", id.0, quote(label)));
             let targets = |wanted: Edge| {
-                ledger
-                    .edges(id)
-                    .filter(|(edge, _)| *edge == wanted)
-                    .map(|(_, target)| target)
-                    .collect::<BTreeSet<_>>()
+                let edges = ledger.edges(id).filter(|(edge, _)| *edge == wanted);
+                BTreeSet::from_iter(edges.map(|(_, target)| target))
             };
-            for parent in targets(Edge::Parent).iter().filter(|_| !self.ignore_parent_edges) {
-                statements.push(format!(
-                    "Resource{} -> Resource{} [color = {}];",
-                    id.0,
-                    parent.0,
-                    quote(&self.parent_edge_color)
-                ));
+            if !self.ignore_parent_edges {
+                let color = quote(&self.parent_edge_color);
+                for parent in targets(Edge::Parent) {
+                    statements.push(format!("Resource{} -> Resource{} [color = {color}];", id.0, parent.0));
+                }
             }
-            for need in targets(Edge::Dependency).iter().filter(|_| !self.ignore_dependency_edges) {
-                let through = record
-                    .property_dependencies
-                    .iter()
-                    .filter(|(_, urns)| urns.contains(&ledger.record(*need).urn));
-                let label = through.map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(", ");
-                statements.push(format!(
-                    "Resource{} -> Resource{} [color = {}, label = {}];",
-                    need.0,
-                    id.0,
-                    quote(&self.dependency_edge_color),
-                    quote(&label)
-                ));
+            if !self.ignore_dependency_edges {
+                let color = quote(&self.dependency_edge_color);
+                for need in targets(Edge::Dependency) {
+                    let label = quote(&inputs_from(record, &ledger.record(need).urn).join(", "));
+                    let edge = format!("Resource{} -> Resource{}", need.0, id.0);
+                    statements.push(format!("{edge} [color = {color}, label = {label}];"));
+                }
             }
         }
-        let dot = format!(
-            "strict digraph {{\n{}}}\n",
-            statements.iter().map(|statement| format!("    {statement}\n")).collect::<String>()
-        );
+        let body = String::from_iter(statements.iter().map(|statement| format!("    {statement}\n")));
+        let dot = format!("strict digraph {{\n{body}}}\n");
         match self.file {
             Some(path) => Ok(fs_err::write(path, dot)?),
             None => workspace.ui.write(dot.as_bytes()),

@@ -80,7 +80,7 @@ impl History {
             None => stack.history(skip, limit)?.into_iter().map(|update| (update, Vec::new())).unzip(),
         };
         if !self.show_secrets {
-            // Only a newer update can have made a setting secret.
+            // Only a newer update can have made a config value secret.
             let newer = match (&self.resource, skip) {
                 (None, 0) => updates.clone(),
                 (None, _) => stack.readable_history(skip.saturating_add(limit))?,
@@ -99,18 +99,15 @@ impl History {
         if self.resource.is_none() {
             return self.print_table(workspace.ui.as_ref(), &updates);
         }
-        updates
-            .iter()
-            .zip(&changes)
-            .try_for_each(|(update, changes)| self.print_changes(workspace.ui.as_ref(), update, changes))
+        for (update, changes) in updates.iter().zip(&changes) {
+            self.print_changes(workspace.ui.as_ref(), update, changes)?;
+        }
+        Ok(())
     }
 
     fn started(&self, update: &Update) -> String {
-        if self.full_dates {
-            time(update.start_time).to_string()
-        } else {
-            super::ago(time(update.start_time))
-        }
+        let start = time(update.start_time);
+        if self.full_dates { start.to_string() } else { super::ago(start) }
     }
 
     /// A column that no update fills is left out.
@@ -118,30 +115,19 @@ impl History {
         let mut optional = Vec::from(OPTIONAL_COLUMNS);
         optional.retain(|(_, cell)| updates.iter().any(|update| !cell(update).is_empty()));
         let cells = |update: &Update| {
-            let changes =
-                Vec::from_iter(update.resource_changes.iter().map(|(op, count)| format!("{count} {op}")));
+            let changes = update.resource_changes.iter().map(|(op, count)| format!("{count} {op}"));
             let took = format!("{}s", update.end_time.saturating_sub(update.start_time));
-            let cells = [
-                update.version.to_string(),
-                update.kind.clone(),
-                update.result.clone(),
-                self.started(update),
-                took,
-                changes.join(", "),
-            ];
+            let mut cells = vec![update.version.to_string(), update.kind.clone(), update.result.clone()];
+            cells.extend([self.started(update), took, Vec::from_iter(changes).join(", ")]);
+            cells.extend(optional.iter().map(|(_, cell)| cell(update)).chain([update.message.clone()]));
             cells
-                .into_iter()
-                .chain(optional.iter().map(|(_, cell)| cell(update)))
-                .chain([update.message.clone()])
-                .collect()
         };
         let mut heading = vec!["VERSION", "KIND", "RESULT", "STARTED", "TOOK", "CHANGES"];
         heading.extend(optional.iter().map(|(name, _)| *name).chain(["MESSAGE"]));
         ui.print_table(&heading, updates.iter().map(cells))?;
         let links = Vec::from_iter(updates.iter().flat_map(|update| {
-            links(&update.environment)
-                .into_values()
-                .map(|url| format!("{:<7}  {}", update.version, one_line(&url)))
+            let urls = links(&update.environment).into_values();
+            urls.map(|url| format!("{:<7}  {}", update.version, one_line(&url)))
         }));
         if links.is_empty() {
             return Ok(());
@@ -150,28 +136,19 @@ impl History {
     }
 
     fn print_changes(&self, ui: &dyn Ui, update: &Update, changes: &[ResourceChange]) -> Result<()> {
-        let mut parts = vec![format!(
-            "Version {}: {} {} {}",
-            update.version,
-            update.kind,
-            update.result,
-            self.started(update)
-        )];
+        let Update { version, kind, result, message, .. } = update;
+        let mut parts = vec![format!("Version {version}: {kind} {result} {}", self.started(update))];
         let labelled = [("by", user(update)), ("commit", commit(update)), ("release", release(update))];
-        parts.extend(
-            labelled
-                .iter()
-                .filter(|(_, text)| !text.is_empty())
-                .map(|(label, text)| format!("{label} {text}")),
-        );
-        let notes = Some(update.message.clone())
-            .filter(|text| !text.is_empty())
-            .into_iter()
-            .chain(links(&update.environment).into_values());
+        for (label, text) in labelled {
+            if !text.is_empty() {
+                parts.push(format!("{label} {text}"));
+            }
+        }
+        let message = (!message.is_empty()).then(|| message.clone());
+        let notes = message.into_iter().chain(links(&update.environment).into_values());
         let changes = changes.iter().flat_map(|change| resource_lines(change, ui.palette(), false));
-        let body = String::from_iter(
-            notes.map(|note| one_line(&note)).chain(changes).map(|line| format!("    {line}\n")),
-        );
+        let lines = notes.map(|note| one_line(&note)).chain(changes);
+        let body = String::from_iter(lines.map(|line| format!("    {line}\n")));
         ui.print(&format!("{}\n{body}", ui.palette().paint(Tone::Heading, &one_line(&parts.join(", ")))))
     }
 

@@ -1,12 +1,13 @@
 //! `stack init` and `stack select`.
 
 use clap::Args;
-use purlin_core::{Error, ErrorClass, Result, StackRef};
+use purlin_core::{Result, StackRef};
 use purlin_workspace::Workspace;
 use purlin_workspace::config::StackConfig;
 use purlin_workspace::earlier_stacks::CreationCause;
 use purlin_workspace::stacks::create::create;
 
+use crate::errors::usage;
 use crate::flags::{SecretsFlag, one_name};
 
 #[derive(Args)]
@@ -27,10 +28,10 @@ pub struct Init {
 impl Init {
     pub fn run(self, workspace: &Workspace, flag: Option<&str>) -> Result<()> {
         let name = required_name(workspace, one_name(self.name.as_deref(), flag)?)?;
-        let source = self
-            .copy_config_from
-            .map(|source| StackConfig::open(workspace, workspace.stack(Some(&source))?))
-            .transpose()?;
+        let source = match &self.copy_config_from {
+            Some(source) => Some(StackConfig::open(workspace, workspace.stack(Some(source))?)?),
+            None => None,
+        };
         create(workspace, &name, &self.secrets.choice(), source)?;
         if self.no_select || workspace.project()?.is_none() { Ok(()) } else { workspace.select(Some(&name)) }
     }
@@ -66,13 +67,14 @@ fn required_name(workspace: &Workspace, given: Option<&str>) -> Result<StackRef>
     match given {
         Some(name) => {
             let name = workspace.parse_stack(name)?;
-            workspace.project()?.map(|_| workspace.require_project_of(&name)).transpose().map(|_| name)
+            if workspace.project()?.is_some() {
+                workspace.require_project_of(&name)?;
+            }
+            Ok(name)
         }
         None if workspace.ui.is_interactive() => {
             workspace.parse_stack(workspace.ui.ask("Stack name:")?.trim())
         }
-        None => Err(Error::new("a stack name is needed")
-            .hint("give it after the command")
-            .class(ErrorClass::Usage)),
+        None => Err(usage("a stack name is needed").hint("give it after the command")),
     }
 }

@@ -1,7 +1,7 @@
 use clap::Args;
 use jiff::Timestamp;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Diagnostic, Result};
+use purlin_core::{Diagnostic, Error, Result};
 use purlin_workspace::Workspace;
 use serde::Serialize;
 
@@ -43,18 +43,15 @@ impl List {
         };
         project.map(|project| purlin_core::stack::check_name("project", project)).transpose()?;
         let selected = workspace.selected().unwrap_or_default();
+        let is_other_organization = self.organization.as_deref().is_some_and(|name| name != ORGANIZATION);
         let mut rows = Vec::new();
         for stack in workspace.backend()?.list(project)? {
-            if self.organization.as_deref().is_some_and(|name| name != ORGANIZATION)
-                || !self.has_tag(&stack)?
-            {
+            if is_other_organization || !self.has_tag(&stack)? {
                 continue;
             }
             // One stack that cannot be read should not hide the others.
-            let summary = stack
-                .summary()
-                .map_err(|error| workspace.ui.say(&Diagnostic::warning(error.to_string())))
-                .ok();
+            let warn = |error: Error| workspace.ui.say(&Diagnostic::warning(error.to_string()));
+            let summary = stack.summary().map_err(warn).ok();
             let last_update =
                 summary.as_ref().and_then(|summary| summary.last_update.as_ref()?.parse::<Timestamp>().ok());
             rows.push(Row {
@@ -71,12 +68,9 @@ impl List {
         let cells = |row: Row| {
             let last_update =
                 if row.update_in_progress { Some("in progress".into()) } else { row.last_update };
+            let name = row.name + if row.current { "*" } else { "" };
             let count = row.resource_count.map(|count| count.to_string());
-            vec![
-                row.name + if row.current { "*" } else { "" },
-                last_update.unwrap_or("n/a".into()),
-                count.unwrap_or("n/a".into()),
-            ]
+            vec![name, last_update.unwrap_or("n/a".into()), count.unwrap_or("n/a".into())]
         };
         workspace.ui.print_table(&["NAME", "LAST UPDATE", "RESOURCE COUNT"], rows.into_iter().map(cells))
     }

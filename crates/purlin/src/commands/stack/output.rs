@@ -22,10 +22,8 @@ pub struct Output {
 
 impl Output {
     pub fn run(self, workspace: &Workspace, stack: &Stack) -> Result<()> {
-        let (outputs, ui) = (
-            outputs(workspace, stack, &stack.load()?, self.name.as_deref(), self.show_secrets)?,
-            workspace.ui.as_ref(),
-        );
+        let outputs = outputs(workspace, stack, &stack.load()?, self.name.as_deref(), self.show_secrets)?;
+        let ui = workspace.ui.as_ref();
         match self.name.as_ref().and_then(|name| outputs.get(name)) {
             _ if self.shell => {
                 outputs.iter().try_for_each(|(name, value)| ui.print(&assignment(name, value)?))
@@ -43,10 +41,8 @@ pub fn print_table(workspace: &Workspace, outputs: &Map<String, Json>) -> Result
     if outputs.is_empty() {
         return Ok(());
     }
-    workspace.ui.print_table(
-        &["    OUTPUT", "VALUE"],
-        outputs.iter().map(|(name, value)| vec![format!("    {name}"), bare(value)]),
-    )
+    let rows = outputs.iter().map(|(name, value)| vec![format!("    {name}"), bare(value)]);
+    workspace.ui.print_table(&["    OUTPUT", "VALUE"], rows)
 }
 
 /// The output is meant for `eval`, so neither the name nor the value may be able to run anything.

@@ -55,13 +55,10 @@ impl Show {
             }));
         }
         let mut lines = vec![format!("Current stack is {name}:")];
-        lines.extend(time.map(|time| {
-            format!(
-                "    Last saved {} by {}",
-                super::ago(time),
-                one_line(state.written_by.as_deref().unwrap_or_default())
-            )
-        }));
+        if let Some(time) = time {
+            let author = one_line(state.written_by.as_deref().unwrap_or_default());
+            lines.push(format!("    Last saved {} by {author}", super::ago(time)));
+        }
         lines.extend(pending.iter().map(|operation| {
             format!("    Pending: {} {}", operation.activity.name(), one_line(operation.record.urn.as_str()))
         }));
@@ -69,38 +66,30 @@ impl Show {
             lines.extend([String::new(), render_diagnostic(&orphan.warning(str::to_owned), ui.palette())]);
         }
         lines.extend([String::new(), format!("Current stack resources ({}):", records.len())]);
-        let branches = tree::arrange(
-            &records.iter().map(|record| (&record.urn, record.parent.as_ref())).collect::<Vec<_>>(),
-        );
+        let nodes = Vec::from_iter(records.iter().map(|record| (&record.urn, record.parent.as_ref())));
+        let branches = tree::arrange(&nodes);
         let is_mixed =
             records.iter().any(|record| record.shared || record.external && record.ownership().is_some());
         let cells = |branch: &tree::Branch| {
             let record = &records[branch.index];
             let ownership = record.ownership().filter(|_| is_mixed);
             let others = marks(record).into_iter().filter(|mark| ownership.is_none() || *mark != "read");
-            [
-                format!("    {}{}", branch.stem, record.urn.name()),
-                short_token(record.type_token.as_str()),
-                Vec::from_iter(ownership.into_iter().chain(others)).join(", "),
-            ]
-            .map(|cell| one_line(&cell))
-            .into()
+            let name = format!("    {}{}", branch.stem, record.urn.name());
+            let notes = Vec::from_iter(ownership.into_iter().chain(others)).join(", ");
+            vec![one_line(&name), one_line(&short_token(record.type_token.as_str())), one_line(&notes)]
         };
-        for (line, branch) in
-            text::table(&branches.iter().map(cells).collect::<Vec<_>>()).into_iter().zip(&branches)
-        {
+        let table = text::table(&Vec::from_iter(branches.iter().map(cells)));
+        for (line, branch) in table.into_iter().zip(&branches) {
             let record = &records[branch.index];
             lines.push(line);
-            lines.extend(
-                self.show_urns.then(|| format!("    {}URN: {}", branch.trunk, one_line(record.urn.as_str()))),
-            );
-            lines.extend(
-                record
-                    .id
-                    .as_ref()
-                    .filter(|_| self.show_ids)
-                    .map(|id| format!("    {}ID: {}", branch.trunk, one_line(id))),
-            );
+            if self.show_urns {
+                lines.push(format!("    {}URN: {}", branch.trunk, one_line(record.urn.as_str())));
+            }
+            if self.show_ids
+                && let Some(id) = &record.id
+            {
+                lines.push(format!("    {}ID: {}", branch.trunk, one_line(id)));
+            }
         }
         ui.print(&(lines.join("\n") + "\n"))?;
         output::print_table(workspace, &outputs)

@@ -1,7 +1,9 @@
 use clap::Subcommand;
-use purlin_core::{Error, ErrorClass, Result, err, suggest};
+use purlin_core::{Result, err, suggest};
 use purlin_state::Stack;
 use purlin_workspace::Workspace;
+
+use crate::errors::usage;
 
 #[derive(Subcommand)]
 pub enum Tag {
@@ -43,10 +45,8 @@ impl Tag {
         match self {
             Tag::Ls { json: true } => return ui.print_json(&tags),
             Tag::Ls { json: false } => {
-                return ui.print_table(
-                    &["NAME", "VALUE"],
-                    tags.into_iter().map(|(name, value)| vec![name, value]),
-                );
+                let rows = tags.into_iter().map(|(name, value)| vec![name, value]);
+                return ui.print_table(&["NAME", "VALUE"], rows);
             }
             Tag::Get { name, json } => {
                 let missing = || {
@@ -61,7 +61,7 @@ impl Tag {
                     && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
                 if !is_valid || value.len() > 256 {
                     let rule = "a tag's name has up to 40 letters, digits, hyphens, underscores, periods and colons, and its value up to 256 bytes";
-                    return Err(Error::new(rule).class(ErrorClass::Usage));
+                    return Err(usage(rule));
                 }
                 tags.insert(name, value)
             }

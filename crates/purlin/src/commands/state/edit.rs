@@ -81,13 +81,12 @@ impl Edit {
         Ok(())
     }
 
-    /// Also says what it did.
+    /// Returns the edited snapshot, and the edit in words.
     fn apply(&self, snapshot: &Snapshot) -> Result<(Snapshot, String)> {
         match self {
             Edit::Delete { which, target_dependents, force } => {
-                let urns = which
-                    .urns()?
-                    .unwrap_or_else(|| snapshot.records.iter().map(|record| record.urn.clone()).collect());
+                let all = || snapshot.records.iter().map(|record| record.urn.clone()).collect();
+                let urns = which.urns()?.unwrap_or_else(all);
                 let how = ForgetOptions { with_dependents: *target_dependents, despite_protection: *force };
                 let (edited, dropped) = edits::forget(snapshot, &urns, how)?;
                 let names: Vec<_> =
@@ -96,10 +95,8 @@ impl Edit {
             }
             Edit::Rename { urn, new_name } => {
                 let urn = Urn::parse(urn)?;
-                Ok((
-                    edits::rename(snapshot, &urn, new_name)?,
-                    format!("rename {:?} to {new_name:?}", urn.name()),
-                ))
+                let edited = edits::rename(snapshot, &urn, new_name)?;
+                Ok((edited, format!("rename {:?} to {new_name:?}", urn.name())))
             }
             Edit::Protect(which) => which.mark(snapshot, "protect", edits::set_protection, true),
             Edit::Unprotect(which) => which.mark(snapshot, "unprotect", edits::set_protection, false),
