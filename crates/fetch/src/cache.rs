@@ -12,7 +12,7 @@ use semver::Version;
 
 use crate::checksum::Checksum;
 use crate::source::Sources;
-use crate::staging::{Staging, beside};
+use crate::staging::Staging;
 use crate::{Plugin, Progress, git, local, platform, tarball};
 
 const NO_AUTOMATIC_INSTALLS: &str = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION";
@@ -29,10 +29,7 @@ pub struct Cache {
 impl Cache {
     /// Returns the plugin's folder. Without a version, that is the newest one here, or else the latest release.
     pub fn install(&self, plugin: &Plugin, progress: Progress) -> Result<PathBuf> {
-        match self.find(plugin) {
-            Some(folder) => Ok(folder),
-            None => self.download(plugin, false, progress),
-        }
+        self.find(plugin).map_or_else(|| self.download(plugin, false, progress), Ok)
     }
 
     /// What is there stays until its replacement is whole.
@@ -53,9 +50,8 @@ impl Cache {
 
     /// Whether a missing plugin may be installed without being asked for.
     pub fn may_download(&self) -> bool {
-        !self
-            .variable(NO_AUTOMATIC_INSTALLS)
-            .is_some_and(|text| text == "1" || text.eq_ignore_ascii_case("true"))
+        let disabled = self.variable(NO_AUTOMATIC_INSTALLS).unwrap_or_default();
+        disabled != "1" && !disabled.eq_ignore_ascii_case("true")
     }
 
     pub fn latest_version(&self, plugin: &Plugin) -> Result<Version> {
@@ -86,7 +82,7 @@ impl Cache {
     /// Takes a folder that `list` gave. Its lock file stays, since another run may be waiting on it.
     pub fn remove(&self, folder: &Path) -> Result<()> {
         Staging::lock(folder)?.discard(folder)?;
-        _ = std::fs::remove_file(beside(folder, "lastused"));
+        _ = std::fs::remove_file(folder.with_added_extension("lastused"));
         Ok(())
     }
 
@@ -122,7 +118,7 @@ impl Cache {
 }
 
 fn is_whole(folder: &Path) -> bool {
-    folder.is_dir() && !beside(folder, PARTIAL).exists()
+    folder.is_dir() && !folder.with_added_extension(PARTIAL).exists()
 }
 
 pub(crate) fn given_checksum(plugin: &Plugin) -> Option<Checksum> {
@@ -154,7 +150,7 @@ fn place(
             .hint("check the plugin's kind and name"));
     }
     staging.replace(folder, &fresh)?;
-    let marker = beside(folder, PARTIAL);
+    let marker = folder.with_added_extension(PARTIAL);
     if marker.exists() {
         fs_err::remove_file(marker)?;
     }

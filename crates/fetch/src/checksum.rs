@@ -1,6 +1,5 @@
 //! Checksums of files, and the lists of them that releases publish.
 
-use std::collections::BTreeMap;
 use std::io::Read;
 
 use purlin_core::{Result, err};
@@ -21,12 +20,10 @@ pub enum Checksum {
 impl Checksum {
     /// Reads the output of `shasum` or `sha256sum`.
     pub fn listed(list: &str, file: &str) -> Option<Self> {
-        let by_file: BTreeMap<_, _> = (list
-            .lines()
-            .filter_map(|line| line.trim().split_once(char::is_whitespace)))
-        .filter_map(|(sum, path)| Some((path.trim_start_matches([' ', '*']).rsplit('/').next()?, sum)))
-        .collect();
-        let sum = hex::decode(by_file.get(file)?).ok()?;
+        let mut lines = list.lines().filter_map(|line| line.trim().split_once(char::is_whitespace));
+        let is_file = |path: &str| path.trim_start_matches([' ', '*']).rsplit('/').next() == Some(file);
+        let (sum, _) = lines.rfind(|(_, path)| is_file(path))?;
+        let sum = hex::decode(sum).ok()?;
         match sum.len() {
             32 => Some(Self::Sha256(hex::encode(sum))),
             20 => Some(Self::Sha1(hex::encode(sum))),

@@ -21,9 +21,8 @@ pub fn copy(plugin: &Plugin, path: &Path, destination: &Path) -> Result<()> {
         return copy_folder(&fs_err::canonicalize(path)?, destination);
     }
     if !metadata.is_file() {
-        return Err(
-            Error::new("it is not a plain file").hint("name an archive, or a folder without a checksum")
-        );
+        let hint = "name an archive, or a folder without a checksum";
+        return Err(Error::new("it is not a plain file").hint(hint));
     }
     let (mut file, mut start): (File, _) = (fs_err::File::open(path)?.into(), Vec::new());
     verify(&mut file, given_checksum(plugin))?;

@@ -68,18 +68,18 @@ impl Plugin {
 
 impl fmt::Display for Plugin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.executable_name())?;
-        self.version.iter().try_for_each(|version| write!(f, " {version}"))
+        match &self.version {
+            Some(version) => write!(f, "{} {version}", self.executable_name()),
+            None => f.write_str(&self.executable_name()),
+        }
     }
 }
 
 /// As in Pulumi, a `v` is allowed, and missing numbers are zero.
 pub fn parse_version(text: &str) -> Result<Version> {
     let bare = text.trim().trim_start_matches('v');
-    ["", ".0", ".0.0"]
-        .iter()
-        .find_map(|zeros| Version::parse(&format!("{bare}{zeros}")).ok())
-        .ok_or_else(|| err!("`{text}` is not a version").hint("write it like 1.2.3"))
+    let parsed = ["", ".0", ".0.0"].iter().find_map(|zeros| Version::parse(&format!("{bare}{zeros}")).ok());
+    parsed.ok_or_else(|| err!("`{text}` is not a version").hint("write it like 1.2.3"))
 }
 
 /// This machine in Go's terms, such as `linux` and `amd64`.

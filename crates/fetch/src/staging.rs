@@ -16,7 +16,7 @@ pub struct Staging {
 impl Staging {
     pub fn lock(folder: &Path) -> Result<Self> {
         fs_err::create_dir_all(folder.parent().unwrap_or(folder))?;
-        let path = beside(folder, "lock");
+        let path = folder.with_added_extension("lock");
         let lock: File = files::open_for_appending(&path)?.into();
         lock.lock().with_context(|| format!("cannot lock {}", path.display()))?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -53,8 +53,4 @@ impl Drop for Staging {
     fn drop(&mut self) {
         _ = std::fs::remove_dir_all(&self.aside);
     }
-}
-
-pub fn beside(folder: &Path, ending: &str) -> PathBuf {
-    folder.with_added_extension(ending)
 }

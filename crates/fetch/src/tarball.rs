@@ -26,9 +26,10 @@ pub fn unpack_at_most(source: &mut dyn Read, root: &Path, most: u64) -> Result<(
     let (mut room, mut links) = (most, Vec::new());
     for (index, entry) in archive.entries().map_err(unreadable)?.enumerate() {
         let mut entry = entry.map_err(unreadable)?;
-        room = room.checked_sub(entry.size()).filter(|_| index < MAX_ENTRIES).ok_or_else(|| {
-            err!("the archive unpacks to more than {} GB or {MAX_ENTRIES} files", most >> 30)
-        })?;
+        if entry.size() > room || index >= MAX_ENTRIES {
+            return Err(err!("the archive unpacks to more than {} GB or {MAX_ENTRIES} files", most >> 30));
+        }
+        room -= entry.size();
         allowance.set(entry.size() + MAX_HEADERS);
         let name = entry.path().map_err(unreadable)?.into_owned();
         let target = entry.link_name().map_err(unreadable)?.unwrap_or_default().into_owned();
@@ -48,9 +49,7 @@ pub fn unpack_at_most(source: &mut dyn Read, root: &Path, most: u64) -> Result<(
             EntryType::Link => fs_err::hard_link(within(root, &target)?, &path)?,
             EntryType::Symlink => links.push((name, target)),
             EntryType::XGlobalHeader => {}
-            _ => {
-                return Err(err!("{name:?} in the archive is not a file, a folder or a link"));
-            }
+            _ => return Err(err!("{name:?} in the archive is not a file, a folder or a link")),
         }
     }
     // The checksum of the compressed stream is at its very end.

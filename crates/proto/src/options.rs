@@ -2,36 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use crate::rpc::alias::spec::Parent;
-use crate::rpc::{self, CustomTimeouts, alias};
-use crate::wire::{self, Accepts};
 use bytes::Bytes;
 use purlin_core::hook::{HookPoint, Hooks};
 use purlin_core::program::{Alias, AliasSpec, FormerParent, Options, PluginChoice};
 use purlin_core::record::{Timeouts, parse_duration};
-use purlin_core::{Properties, PropertyPath, ProviderRef, Result, Urn};
+use purlin_core::{Properties, PropertyPath, ProviderRef, Result, Urn, Value};
+
+use crate::rpc::alias::spec::Parent;
+use crate::rpc::{self, CustomTimeouts, alias};
+use crate::wire::{self, Accepts};
 
 pub fn from_wire(given: rpc::TransformResourceOptions) -> Result<Options> {
     // Programs that Pulumi runs may have paths such as `a.[0]`.
     let paths = |texts: &[String]| texts.iter().map(|text| PropertyPath::parse_leniently(text)).collect();
     let timeouts = given.custom_timeouts.unwrap_or_default();
+    let providers = given.providers.iter();
+    let providers = providers.map(|(package, text)| Ok((package.clone(), ProviderRef::parse(text)?)));
+    let aliases = given.aliases.into_iter().filter_map(|alias| alias.alias);
     Ok(Options {
         depends_on: urns(&given.depends_on)?,
         provider: optional_provider(&given.provider)?,
-        providers: given
-            .providers
-            .iter()
-            .map(|(package, text)| Ok((package.clone(), ProviderRef::parse(text)?)))
-            .collect::<Result<_>>()?,
+        providers: providers.collect::<Result<_>>()?,
         plugin: plugin_choice(given.version, given.plugin_download_url, given.plugin_checksums),
         hooks: given.hooks.map(hooks_from_wire).unwrap_or_default(),
         env_var_mappings: Default::default(),
-        aliases: given
-            .aliases
-            .into_iter()
-            .filter_map(|alias| alias.alias)
-            .map(alias_from_wire)
-            .collect::<Result<_>>()?,
+        aliases: aliases.map(alias_from_wire).collect::<Result<_>>()?,
         import_id: filled(given.import),
         protect: given.protect,
         retain_on_delete: given.retain_on_delete,
@@ -61,43 +56,30 @@ pub fn to_wire(options: &Options, accepts: Accepts) -> rpc::TransformResourceOpt
         delete: duration(delete),
         read: duration(read),
     };
+    let checksums = options.plugin.checksums.iter().map(|(key, sum)| (key.clone(), sum.clone().into()));
+    let providers = options.providers.iter().map(|(name, provider)| (name.clone(), provider.to_string()));
+    let trigger = options.replacement_trigger.as_ref();
     rpc::TransformResourceOptions {
         depends_on: texts(&options.depends_on),
         protect: options.protect,
         ignore_changes: texts(&options.ignore_changes),
         replace_on_changes: texts(&options.replace_on_changes),
         version: text(&options.plugin.version),
-        aliases: options
-            .aliases
-            .iter()
-            .map(|alias| rpc::Alias { alias: Some(alias_to_wire(alias)) })
-            .collect(),
+        aliases: options.aliases.iter().map(alias_to_wire).collect(),
         provider: text(&options.provider),
         custom_timeouts: (options.timeouts != Timeouts::default()).then_some(timeouts),
         plugin_download_url: text(&options.plugin.download_url),
-        plugin_checksums: options
-            .plugin
-            .checksums
-            .iter()
-            .map(|(key, sum)| (key.clone(), sum.clone().into()))
-            .collect(),
+        plugin_checksums: checksums.collect(),
         hooks: (!options.hooks.is_empty()).then(|| hooks_to_wire(&options.hooks)),
         retain_on_delete: options.retain_on_delete,
         deleted_with: text(&options.deleted_with),
         delete_before_replace: options.delete_before_replace,
         additional_secret_outputs: options.additional_secret_outputs.clone(),
-        providers: options
-            .providers
-            .iter()
-            .map(|(package, provider)| (package.clone(), provider.to_string()))
-            .collect(),
+        providers: providers.collect(),
         import: text(&options.import_id),
         hide_diff: texts(&options.hide_diffs),
         replace_with: texts(&options.replace_with),
-        replacement_trigger: options
-            .replacement_trigger
-            .as_ref()
-            .map(|trigger| wire::encode_value(trigger, accepts)),
+        replacement_trigger: trigger.map(|trigger| wire::encode_value(trigger, accepts)),
     }
 }
 
@@ -120,8 +102,8 @@ fn alias_from_wire(given: alias::Alias) -> Result<Alias> {
     }))
 }
 
-fn alias_to_wire(given: &Alias) -> alias::Alias {
-    match given {
+fn alias_to_wire(given: &Alias) -> rpc::Alias {
+    let alias = match given {
         Alias::Urn(urn) => alias::Alias::Urn(urn.to_string()),
         Alias::Spec(spec) => alias::Alias::Spec(alias::Spec {
             name: text(&spec.name),
@@ -134,7 +116,8 @@ fn alias_to_wire(given: &Alias) -> alias::Alias {
                 FormerParent::Urn(urn) => Some(Parent::ParentUrn(urn.to_string())),
             },
         }),
-    }
+    };
+    rpc::Alias { alias: Some(alias) }
 }
 
 fn hooks_from_wire(mut given: rpc::ResourceHooksBinding) -> Hooks {
@@ -184,12 +167,8 @@ pub fn attach_dependencies(values: &mut Properties, listed: Dependencies) -> Res
 }
 
 pub fn dependencies_of(values: &Properties) -> Dependencies {
-    values
-        .iter()
-        .map(|(key, value)| {
-            (key.clone(), rpc::PropertyDependencies { urns: texts(&value.all_dependencies()) })
-        })
-        .collect()
+    let listed = |value: &Value| rpc::PropertyDependencies { urns: texts(&value.all_dependencies()) };
+    values.iter().map(|(key, value)| (key.clone(), listed(value))).collect()
 }
 
 pub fn filled(text: String) -> Option<String> {

@@ -1,4 +1,4 @@
-//! A Pulumi plugin's process, which starts by printing the port that it serves on.
+//! A plugin's process. A Pulumi plugin starts by printing the port that it serves on.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -18,6 +18,10 @@ pub struct Served {
 }
 
 impl Served {
+    pub fn new(process: Process, relay: Relay) -> Self {
+        Self { process, relay: Mutex::new(relay) }
+    }
+
     /// `handshake` gets the connection, and `on_line` each line that the plugin prints after its port.
     pub async fn start<T, Handshake: Future<Output = Result<T>>>(
         launch: &Launch,
@@ -41,7 +45,7 @@ impl Served {
         let mut error = match reply {
             Ok(reply) => {
                 relay.add(stdout, on_line);
-                return Ok((Self { process, relay: Mutex::new(relay) }, reply));
+                return Ok((Self::new(process, relay), reply));
             }
             Err(error) => error,
         };

@@ -153,12 +153,7 @@ impl Relay {
     ) {
         self.0.push(tokio::spawn(async move {
             let (mut reader, mut line) = (BufReader::new(pipe), Vec::new());
-            while (&mut reader)
-                .take(MAX_LINE)
-                .read_until(b'\n', &mut line)
-                .await
-                .is_ok_and(|length| length > 0)
-            {
+            while let Ok(1..) = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line).await {
                 pass_on(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).to_owned());
                 line.clear();
             }

@@ -113,12 +113,10 @@ fn decode_nested(value: rpc::Value, depth: usize) -> Result<Value> {
             Ok(text) => signed::read_string(text),
             Err(error) => Kind::Bytes(error.into_bytes()).into(),
         },
-        Some(Wire::ListValue(list)) => list
-            .values
-            .into_iter()
-            .map(|item| decode_bytes(item, depth + 1))
-            .collect::<Result<Vec<_>>>()?
-            .into(),
+        Some(Wire::ListValue(list)) => {
+            let items = list.values.into_iter().map(|item| decode_bytes(item, depth + 1));
+            items.collect::<Result<Vec<_>>>()?.into()
+        }
         Some(Wire::StructValue(object)) => {
             let fields =
                 object.fields.into_iter().map(|(key, item)| Ok((key, decode_bytes(item, depth + 1)?)));

@@ -28,27 +28,16 @@ enum RecordedPlugin {
 impl RecordedPlugins {
     /// A provider without resources binds the stack to nothing.
     pub fn of(snapshot: &Snapshot) -> Self {
-        let providers: HashMap<_, _> = snapshot
-            .records
-            .iter()
-            .filter(|record| record.type_token.is_provider())
-            .map(|record| (record.as_provider(), maker_of(record)))
-            .collect();
+        let providers = snapshot.records.iter().filter(|record| record.type_token.is_provider());
+        let makers: HashMap<_, _> =
+            providers.map(|record| (record.as_provider(), maker_of(record))).collect();
+        let pending = snapshot.pending.iter().map(|operation| &operation.record);
         let mut recorded_plugins = BTreeMap::new();
-        for record in
-            snapshot.records.iter().chain(snapshot.pending.iter().map(|operation| &operation.record))
-        {
-            let Some(maker) = record
-                .provider
-                .as_ref()
-                .filter(|_| record.has_object())
-                .and_then(|provider| providers.get(provider))
-            else {
-                continue;
-            };
-            let known = recorded_plugins
-                .entry(record.type_token.package().to_owned())
-                .or_insert_with(|| maker.clone());
+        for record in snapshot.records.iter().chain(pending).filter(|record| record.has_object()) {
+            let maker = record.provider.as_ref().and_then(|provider| makers.get(provider));
+            let Some(maker) = maker else { continue };
+            let package = record.type_token.package().to_owned();
+            let known = recorded_plugins.entry(package).or_insert_with(|| maker.clone());
             if std::mem::discriminant(known) != std::mem::discriminant(maker) {
                 *known = RecordedPlugin::Both;
             }
@@ -65,25 +54,18 @@ impl RecordedPlugins {
         let message = format!(
             "this stack's `{package}` resources were made by the provider from {old}, and now go to the one from {new}"
         );
-        Some(
-            Diagnostic::warning(message)
-                .hint("if that is not meant, correct the source in Purlin.yaml or Purlin.lock"),
-        )
+        let hint = "if that is not meant, correct the source in Purlin.yaml or Purlin.lock";
+        Some(Diagnostic::warning(message).hint(hint))
     }
 }
 
 fn maker_of(provider: &Record) -> RecordedPlugin {
-    match provider
-        .inputs
-        .get(INTERNAL)
-        .and_then(Value::as_object)
-        .and_then(|internal| internal.get(PROVENANCE))
-    {
-        Some(own) => RecordedPlugin::Terraform {
-            namespace: own.as_object().and_then(|fields| fields.get("namespace")?.scalar_text()),
-        },
-        None => RecordedPlugin::Pulumi,
-    }
+    let internal = provider.inputs.get(INTERNAL).and_then(Value::as_object);
+    let Some(provenance) = internal.and_then(|internal| internal.get(PROVENANCE)) else {
+        return RecordedPlugin::Pulumi;
+    };
+    let namespace = provenance.as_object().and_then(|fields| fields.get("namespace")?.scalar_text());
+    RecordedPlugin::Terraform { namespace }
 }
 
 /// The stack decides, then the project, and then what is installed. Only then is Pulumi's plugin downloaded. It blocks.
@@ -125,13 +107,9 @@ pub fn choose(
         Some(PluginKind::Pulumi) => obtain().map_err(why),
         Some(PluginKind::Terraform) => {
             find_terraform().map_err(why)?.map(Choice::Terraform).ok_or_else(|| {
-                let command = if terraform.is_locked(package)
-                    || setting.is_some_and(|setting| setting.source.is_some())
-                {
-                    "`purlin plugin install`"
-                } else {
-                    &install
-                };
+                let has_source = setting.is_some_and(|setting| setting.source.is_some());
+                let is_declared = has_source || terraform.is_locked(package);
+                let command = if is_declared { "`purlin plugin install`" } else { &install };
                 why(err!("terraform-provider-{package} is missing")
                     .hint(format!("run {command}, or add its folder to PURLIN_PLUGIN_PATH")))
             })
@@ -139,10 +117,8 @@ pub fn choose(
         None if pulumi.requires_pulumi_plugin(spec) => obtain(),
         // The kind must not depend on the version, of which one program can ask for several.
         None if pulumi.has(package) => obtain().map_err(|error| {
-            with_alternative(
-                error,
-                &format!("choose Terraform's provider with `providers.{package}` in Purlin.yaml"),
-            )
+            let choose = format!("choose Terraform's provider with `providers.{package}` in Purlin.yaml");
+            with_alternative(error, &choose)
         }),
         None => match find_terraform()? {
             Some(installed) => Ok(Choice::Terraform(installed)),
@@ -158,8 +134,7 @@ pub fn choose(
 
 fn with_alternative(error: Error, alternative: &str) -> Error {
     error.each(|diagnostic| {
-        diagnostic.hint = Some(
-            diagnostic.hint.take().map_or(alternative.to_owned(), |hint| format!("{hint}; or {alternative}")),
-        )
+        let both = diagnostic.hint.take().map(|hint| format!("{hint}; or {alternative}"));
+        diagnostic.hint = Some(both.unwrap_or_else(|| alternative.to_owned()));
     })
 }

@@ -92,11 +92,7 @@ impl Search {
 
     /// Whether there is a plugin for the package, in whatever version.
     pub(crate) fn has(&self, package: &str) -> bool {
-        self.find(&PluginSpec::new(package, Default::default())).is_ok()
-    }
-
-    fn find(&self, spec: &PluginSpec) -> Result<Found> {
-        self.obtain(spec, None)
+        self.obtain(&PluginSpec::new(package, Default::default()), None).is_ok()
     }
 
     pub(crate) fn obtain(&self, spec: &PluginSpec, download: Option<Download<'_>>) -> Result<Found> {
@@ -130,12 +126,9 @@ impl Search {
             return Ok(found(executable, None));
         }
         let source = Codebase::of_plugin(path, &self.machine)?.ok_or_else(|| {
-            err!(
-                "the `{}` plugin should be in {}, which has no executable {file} and no PulumiPlugin.yaml",
-                plugin.name,
-                path.display()
-            )
-            .hint("build it there, or correct the path")
+            let (name, path) = (&plugin.name, path.display());
+            err!("the `{name}` plugin should be in {path}, which has no executable {file} and no PulumiPlugin.yaml")
+                .hint("build it there, or correct the path")
         })?;
         Ok(found(source.folder.clone(), Some(Box::new(source))))
     }
@@ -147,22 +140,17 @@ impl Search {
         download: Option<Download<'_>>,
     ) -> Result<Found> {
         let (cache, name) = (&self.machine.plugins, plugin.name.clone());
-        plugin.version = version
-            .map(parse_version)
-            .transpose()
-            .with_context(|| format!("cannot look for the `{name}` plugin"))?;
+        let version = version.map(parse_version).transpose();
+        plugin.version = version.with_context(|| format!("cannot look for the `{name}` plugin"))?;
         let folder = match (cache.find(&plugin), download) {
             (folder, Some(download)) if folder.is_none() || self.reinstall => Some(download(&plugin)?),
             (folder, _) => folder,
         };
-        let installed = Vec::from_iter(
-            cache.list().into_iter().filter(|(other, _)| other.kind == plugin.kind && other.name == name),
-        );
+        let mut installed = cache.list();
+        installed.retain(|(other, _)| other.kind == plugin.kind && other.name == name);
         if let Some(folder) = folder {
-            let version = installed
-                .into_iter()
-                .find(|(_, path)| *path == folder)
-                .and_then(|(plugin, _)| plugin.version);
+            let listed = installed.into_iter().find(|(_, path)| *path == folder);
+            let version = listed.and_then(|(plugin, _)| plugin.version);
             return Ok(Found { version, ..self.at(&folder, &plugin)? });
         }
         let version = plugin.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
@@ -170,12 +158,10 @@ impl Search {
             Vec::from_iter(installed.into_iter().filter_map(|(plugin, _)| Some(plugin.version?.to_string())));
         let others =
             if others.is_empty() { String::new() } else { format!(", which has only {}", others.join(", ")) };
-        Err(err!(
-            "the plugin {}{version} is missing: it is not on PATH or in {}{others}",
-            plugin.executable_name(),
-            cache.folder.display()
-        )
-        .hint(format!("put it on PATH, or install it with `purlin plugin install resource {name}{version}`")))
+        let folder = cache.folder.display();
+        Err(err!("the plugin {plugin} is missing: it is not on PATH or in {folder}{others}").hint(format!(
+            "put it on PATH, or install it with `purlin plugin install resource {name}{version}`"
+        )))
     }
 }
 
@@ -204,7 +190,7 @@ mod tests {
 
     fn find(search: &Search, version: Option<&str>) -> Result<PathBuf> {
         let choice = PluginChoice { version: version.map(Into::into), ..PluginChoice::default() };
-        search.find(&PluginSpec::new("lab", choice)).map(|found| found.path)
+        search.obtain(&PluginSpec::new("lab", choice), None).map(|found| found.path)
     }
 
     #[test]

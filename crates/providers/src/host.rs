@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use purlin_core::identity::{Facts, Location};
 use purlin_core::provider::{Host, PluginKind, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Events, Properties, Record, Result, err, lock};
+use purlin_core::{Context, Error, Events, Properties, Record, Result, err, lock};
 use purlin_launch::{Codebase, Setup, is_dynamic_package};
 use purlin_proto::engine_service;
 use purlin_proto::process::Launch;
@@ -20,7 +20,7 @@ use tokio::sync::OnceCell;
 
 use crate::builtin::{self, Builtin};
 use crate::choice::{self, Choice};
-use crate::discovery::Found;
+use crate::discovery::{Download, Found};
 use crate::identity::{self, Identifier};
 use crate::plugin::{Origin, Plugin};
 use crate::pulumi::{self, PulumiPackage};
@@ -122,12 +122,8 @@ impl LocalHost {
                     (PluginKind::Terraform, installed.version, installed.executable)
                 }
             };
-            Some(FoundPlugin {
-                package: spec.package.clone(),
-                kind,
-                version: version.map(|version| version.to_string()),
-                path,
-            })
+            let version = version.map(|version| version.to_string());
+            Some(FoundPlugin { package: spec.package.clone(), kind, version, path })
         };
         let mut found = Vec::from_iter(lock(&self.choices).iter().filter_map(describe));
         found.sort_by(|a, b| (&a.package, &a.path).cmp(&(&b.package, &b.path)));
@@ -137,30 +133,22 @@ impl LocalHost {
 
     /// Whether a package is source code that the project names, and so as good as part of the program.
     pub async fn is_source(&self, spec: &PluginSpec) -> bool {
-        !crate::is_built_in(&spec.package)
-            && !is_dynamic_package(&spec.package)
-            && matches!(
-                self.server_of(spec).await,
-                Ok(Serving::Yaml(_) | Serving::Process(Found { source: Some(_), .. }))
-            )
+        if crate::is_built_in(&spec.package) || is_dynamic_package(&spec.package) {
+            return false;
+        }
+        let server = self.server_of(spec).await;
+        matches!(server, Ok(Serving::Yaml(_) | Serving::Process(Found { source: Some(_), .. })))
     }
 
     async fn choose(&self, spec: &PluginSpec) -> Result<Choice> {
         let once = lock(&self.choices).entry(spec.clone()).or_default().clone();
         let choose = || async {
-            let (spec, HostOptions { recorded_plugins, search, terraform, .. }) =
-                (spec.clone(), self.options.clone());
-            let events = self.events.clone();
+            let (spec, events) = (spec.clone(), self.events.clone());
+            let HostOptions { recorded_plugins, search, terraform, .. } = self.options.clone();
             let choosing = tokio::task::spawn_blocking(move || {
                 let download = |plugin: &purlin_fetch::Plugin| search.machine.download(plugin, &events);
-                let may_download = search.machine.plugins.may_download();
-                choice::choose(
-                    &spec,
-                    &recorded_plugins,
-                    &search,
-                    &terraform,
-                    may_download.then_some(&download),
-                )
+                let download = search.machine.plugins.may_download().then_some::<Download<'_>>(&download);
+                choice::choose(&spec, &recorded_plugins, &search, &terraform, download)
             });
             choosing.await.map_err(|error| err!("cannot look for plugins: {error}"))?
         };
@@ -176,14 +164,11 @@ impl LocalHost {
             let malformed = |_| err!("`{port}` in {DEBUG_PROVIDERS} is not a port").hint("write NAME:PORT");
             return Ok(Serving::Debugged(port.parse().map_err(malformed)?));
         }
-        let own = self
-            .options
-            .setup
-            .as_ref()
-            .map(|setup| &setup.codebase)
-            .filter(|codebase| codebase.project.name == spec.package);
-        if let Some(own) = own.filter(|codebase| codebase.project.has_components()) {
-            return self.components(own);
+        if let Some(Setup { codebase, .. }) = &self.options.setup
+            && codebase.project.name == spec.package
+            && codebase.project.has_components()
+        {
+            return self.components(codebase);
         }
         match self.choose(spec).await? {
             Choice::Pulumi(Found { source: Some(source), .. }) if source.is_yaml() => {
@@ -207,15 +192,9 @@ impl LocalHost {
                 found.path.parent().unwrap_or(&found.path),
             ),
             Some(source) => {
-                let cannot = |error: Error| {
-                    error.context(format!(
-                        "cannot run the `{}` plugin in {}",
-                        spec.package,
-                        found.path.display()
-                    ))
-                };
-                source::install_dependencies(source, &self.events).await.map_err(cannot)?;
-                (Launch { dir, ..source.plugin_command().await.map_err(cannot)? }, found.path.as_path())
+                let context = format!("cannot run the `{}` plugin in {}", spec.package, found.path.display());
+                source::install_dependencies(source, &self.events).await.context(&context)?;
+                (Launch { dir, ..source.plugin_command().await.context(&context)? }, found.path.as_path())
             }
         };
         let plugin =
@@ -240,16 +219,14 @@ impl LocalHost {
             launch.env.extend(spec.env_var_mappings.iter().filter_map(value_for));
             if machine.plugin_verbosity > 0 && !is_dynamic_package(&spec.package) {
                 // In a file of its own, the plugin's log would not pass the redactor.
-                launch
-                    .args
-                    .extend(["--logtostderr".into(), format!("-v={}", machine.plugin_verbosity).into()]);
+                let verbosity = format!("-v={}", machine.plugin_verbosity);
+                launch.args.extend(["--logtostderr".into(), verbosity.into()]);
             }
         }
         let server = self.log_server.get_or_try_init(|| engine_service::serve(self.events.clone())).await?;
-        let plugin = Arc::new(
-            Plugin::start(&spec.package, origin, &server.address, machine.start_timeout, &self.events)
-                .await?,
-        );
+        let plugin =
+            Plugin::start(&spec.package, origin, &server.address, machine.start_timeout, &self.events);
+        let plugin = Arc::new(plugin.await?);
         lock(&self.started).push(plugin.clone());
         plugin.parameterize(spec.choice.parameters.as_ref(), parameters).await?;
         Ok(plugin)
@@ -303,12 +280,8 @@ impl Host for LocalHost {
                 if let Some(setup) = &self.options.setup
                     && let Some(launch) = setup.dynamic_provider(package).await =>
             {
-                self.start(
-                    spec,
-                    Origin::Started { launch: launch?, home: self.options.program_dir.clone() },
-                    &[],
-                )
-                .await?
+                let origin = Origin::Started { launch: launch?, home: self.options.program_dir.clone() };
+                self.start(spec, origin, &[]).await?
             }
             (_, None) => match self.server_of(spec).await? {
                 Serving::Debugged(port) => self.start(spec, Origin::Running(port), &[]).await?,
@@ -337,11 +310,8 @@ impl Host for LocalHost {
             package => match self.server_of(spec).await? {
                 Serving::Debugged(port) => {
                     let text = keep_and_ask(self.start(spec, Origin::Running(port), &[]).await?).await?;
-                    Ok(text
-                        .map(|text| Schema::parse(&text))
-                        .transpose()?
-                        .filter(describes_something)
-                        .map(Arc::new))
+                    let schema = text.map(|text| Schema::parse(&text)).transpose()?;
+                    Ok(schema.filter(describes_something).map(Arc::new))
                 }
                 Serving::Process(found) => {
                     let fetch = async { keep_and_ask(self.start_found(spec, &found).await?).await };

@@ -20,8 +20,16 @@ pub use host::{FoundPlugin, HostOptions, LocalHost};
 pub use identity::BETWEEN_PARTS;
 pub use identity::command::texts_of_script;
 pub use pulumi::{Referenced, Stacks};
+use purlin_core::Error;
 pub use schemas::SchemaCache;
 
 pub fn is_built_in(package: &str) -> bool {
     [builtin::PACKAGE, pulumi::PACKAGE].contains(&package)
+}
+
+/// Runs file system work off the threads that serve the run.
+async fn blocking<T: Send + 'static, E: From<Error> + Send + 'static>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T, E> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::new(error.to_string()))?
 }

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use purlin_core::provider::{
-    ChangedPath, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider,
-};
+use purlin_core::provider::{Check, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
 use purlin_core::value::{properties, same_properties};
-use purlin_core::{
-    Diagnostic, Error, Events, Properties, PropertyPath, Record, Result, Snapshot, Value, err, listed,
-};
+use purlin_core::{Diagnostic, Error, Events, Properties, Record, Result, Snapshot, Value, err, listed};
 use purlin_monitor::unopened;
+
+use crate::builtin::replacing_for;
 
 pub const PACKAGE: &str = "pulumi";
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
@@ -62,9 +60,7 @@ impl PulumiPackage {
         let name = arguments.get(key).cloned().unwrap_or_default();
         let text = name.as_str().ok_or_else(|| err!("`{key}` must be the name of a stack"))?.to_owned();
         let stacks = self.stacks.clone();
-        let read = tokio::task::spawn_blocking(move || stacks.read(&text))
-            .await
-            .map_err(|error| Error::new(error.to_string()))?;
+        let read = crate::blocking(move || stacks.read(&text)).await;
         Ok((name, read.map_err(|error| error.class(Default::default()))?))
     }
 
@@ -79,17 +75,13 @@ impl PulumiPackage {
 
     async fn stack_outputs(&self, arguments: &Properties) -> Result<Properties> {
         if arguments.get("name").is_some_and(Value::is_unknown) {
-            return Ok(["name", "outputs", "secretOutputNames"]
-                .map(|key| (key.to_owned(), Value::unknown()))
-                .into());
+            let keys = ["name", "outputs", "secretOutputNames"];
+            return Ok(keys.map(|key| (key.to_owned(), Value::unknown())).into());
         }
         let (name, Referenced { snapshot, refusal }) = self.snapshot(arguments, "name").await?;
         let mut outputs = snapshot.outputs().cloned().unwrap_or_default();
-        let secret_names: Vec<Value> = outputs
-            .iter()
-            .filter(|(_, value)| value.contains_secret())
-            .map(|(key, _)| key.as_str().into())
-            .collect();
+        let secrets = outputs.iter().filter(|(_, value)| value.contains_secret());
+        let secret_names: Vec<Value> = secrets.map(|(key, _)| key.as_str().into()).collect();
         let mut reference = properties([("name", name.clone()), ("secretOutputNames", secret_names.into())]);
         // The record keeps what it had of a secret that stays sealed. The program gets a placeholder for it.
         let sealed =
@@ -97,11 +89,10 @@ impl PulumiPackage {
         if !sealed.is_empty() {
             let stack = name.as_str().unwrap_or_default();
             self.warn_of_sealed(stack, &sealed, refusal);
-            outputs.extend(
-                sealed.iter().filter_map(|key| Some((key.clone(), self.stacks.last_read(stack, key)?))),
-            );
-            reference
-                .insert(unopened::NAMES.into(), Vec::from_iter(sealed.into_iter().map(Value::from)).into());
+            let last_read = |key: &String| Some((key.clone(), self.stacks.last_read(stack, key)?));
+            outputs.extend(sealed.iter().filter_map(last_read));
+            let names = Vec::from_iter(sealed.into_iter().map(Value::from));
+            reference.insert(unopened::NAMES.into(), names.into());
         }
         reference.insert("outputs".into(), outputs.into());
         Ok(reference)
@@ -135,9 +126,7 @@ impl Provider for PulumiPackage {
     async fn plan(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Plan> {
         let renamed = wanted.type_token.as_str() == STACK_REFERENCE
             && prior.is_some_and(|prior| !same_properties(&prior.inputs, &wanted.inputs));
-        let paths =
-            renamed.then(|| ChangedPath { path: PropertyPath::key("name"), forces_replacement: true });
-        Ok(Plan { diff: Diff { paths: paths.into_iter().collect(), ..Diff::default() }, token: None })
+        Ok(Plan { diff: replacing_for(renamed.then_some("name")), token: None })
     }
 
     async fn predict(&self, proposal: Proposal<'_>, _: &Plan) -> Result<Object> {
@@ -166,23 +155,17 @@ impl Provider for PulumiPackage {
             "pulumi:pulumi:readStackOutputs" => self.stack_outputs(arguments).await,
             "pulumi:pulumi:readStackResourceOutputs" => {
                 let (name, Referenced { snapshot, .. }) = self.snapshot(arguments, "stackName").await?;
-                // Nothing could tell which of them the program goes on to use.
+                // Any sealed output fails the call, since purlin cannot tell which ones the program will use.
                 if snapshot.records.iter().any(|record| record.outputs.values().any(Value::contains_sealed)) {
                     let stack = name.as_str().unwrap_or_default();
                     return Err(err!("the secrets of {stack} cannot be decrypted").hint(unopened::HINT));
                 }
-                let live = snapshot.records.iter().filter(|record| !record.condemned);
-                let describe = |record: &Arc<Record>| {
-                    (
-                        record.urn.to_string(),
-                        properties([
-                            ("type", record.type_token.as_str().into()),
-                            ("outputs", record.outputs.clone().into()),
-                        ])
-                        .into(),
-                    )
-                };
-                let outputs: Properties = live.map(describe).collect();
+                let mut outputs = Properties::new();
+                for record in snapshot.records.iter().filter(|record| !record.condemned) {
+                    let token = Value::from(record.type_token.as_str());
+                    let resource = properties([("type", token), ("outputs", record.outputs.clone().into())]);
+                    outputs.insert(record.urn.to_string(), resource.into());
+                }
                 Ok(properties([("name", name), ("outputs", outputs.into())]))
             }
             _ => Err(err!("the `pulumi` package has no function {token}")),

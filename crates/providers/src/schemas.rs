@@ -35,7 +35,7 @@ impl SchemaCache {
         if let Some(known) = lock(&self.parsed).get(&key) {
             return Ok(known.clone());
         }
-        let file = self.file_for(plugin).filter(|_| !is_parameterised);
+        let file = if is_parameterised { None } else { self.file_for(plugin) };
         let stored = file.as_ref().and_then(|file| Schema::parse(&std::fs::read_to_string(file).ok()?).ok());
         let schema = match stored {
             Some(schema) => Some(schema),

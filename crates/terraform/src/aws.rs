@@ -13,7 +13,7 @@ use url::Url;
 pub const PACKAGE: &str = "aws";
 const PATIENCE: Duration = Duration::from_secs(30);
 
-// Settings go by their letters alone and in the singular, since they have several spellings.
+// Config keys have several spellings, so they are matched by their letters alone and in the singular.
 const CREDENTIALS: [&str; 5] =
     ["accesskey", "ec2metadataserviceendpoint", "profile", "sharedconfigfile", "sharedcredentialsfile"];
 /// In the order in which they are assumed.
@@ -23,16 +23,16 @@ const PUBLIC_DOMAINS: [&str; 3] = [".amazonaws.com", ".amazonaws.com.cn", ".api.
 const PARTITIONS: [&str; 5] = ["cn-", "eu-iso", "eusc-", "us-gov-", "us-iso"];
 
 pub fn locate(provider: &Record) -> Location {
-    let settings = &provider.inputs;
-    let region = setting(settings, "region").and_then(|region| region.scalar_text());
-    let service = endpoints(settings).map(|endpoints| {
+    let config = &provider.inputs;
+    let region = config_value(config, "region").and_then(|region| region.scalar_text());
+    let service = endpoints(config).map(|endpoints| {
         let in_partition = |start: &&str| region.as_ref().is_some_and(|region| region.starts_with(start));
         let mut places = BTreeSet::from_iter(endpoints.into_iter().map(|(_, url)| url));
         places.extend(PARTITIONS.into_iter().find(in_partition).map(str::to_owned));
         Vec::from_iter(places).join(" ")
     });
-    let roles = roles(settings);
-    let allowed = setting(settings, "allowedaccountid").map(items).unwrap_or_default();
+    let roles = roles(config);
+    let allowed = config_value(config, "allowedaccountid").map(items).unwrap_or_default();
     let account = match (roles.last(), &allowed[..]) {
         (Some(role), _) if let Some(arn) = role.as_str() => arn.split(':').nth(4).map(str::to_owned),
         (_, [only]) => only.scalar_text(),
@@ -46,12 +46,12 @@ pub fn locate(provider: &Record) -> Location {
     }
 }
 
-/// `settings` are those that the provider was configured with.
-pub async fn locate_account(provider: &dyn Provider, settings: &Properties) -> Result<Location> {
+/// `config` is what the provider was configured with.
+pub async fn locate_account(provider: &dyn Provider, config: &Properties) -> Result<Location> {
     // The keys are then for some other service, and must not be sent to Amazon's STS.
     let lacks_sts =
         |found: Vec<(String, String)>| !found.is_empty() && found.iter().all(|(name, _)| name != "sts");
-    if endpoints(settings).is_none_or(lacks_sts) {
+    if endpoints(config).is_none_or(lacks_sts) {
         return Ok(Location::default());
     }
     let ask = async {
@@ -71,13 +71,13 @@ pub async fn locate_account(provider: &dyn Provider, settings: &Properties) -> R
     })?
 }
 
-fn setting(settings: &Properties, letters: &str) -> Option<Value> {
+fn config_value(config: &Properties, letters: &str) -> Option<Value> {
     let is_it = |key: &str| {
         let key = key.replace('_', "").to_lowercase();
         key.strip_suffix('s').unwrap_or(&key) == letters
     };
     let is_set = |value: &Value| !value.is_null() && value.as_str() != Some("");
-    let (_, value) = settings.iter().find(|(key, value)| is_it(key) && is_set(value))?;
+    let (_, value) = config.iter().find(|(key, value)| is_it(key) && is_set(value))?;
     // Stack config and the SDKs give every list and object as JSON text.
     let text = value.as_str().filter(|text| text.trim_start().starts_with(['[', '{']));
     Some(text.and_then(json::parse).unwrap_or_else(|| value.clone()))
@@ -93,9 +93,9 @@ fn is_hidden(value: &Value) -> bool {
 }
 
 /// The services that are not Amazon's own, each with its URL. `None` if that cannot be seen.
-fn endpoints(settings: &Properties) -> Option<Vec<(String, String)>> {
+fn endpoints(config: &Properties) -> Option<Vec<(String, String)>> {
     let mut found = Vec::new();
-    for block in setting(settings, "endpoint").map(items).unwrap_or_default() {
+    for block in config_value(config, "endpoint").map(items).unwrap_or_default() {
         if is_hidden(&block) {
             return None;
         }
@@ -116,10 +116,10 @@ fn endpoints(settings: &Properties) -> Option<Vec<(String, String)>> {
 }
 
 /// The ARN of each role that is assumed. A session's name, length and tags do not choose the account.
-fn roles(settings: &Properties) -> Vec<Value> {
-    let blocks = ROLES.into_iter().filter_map(|letters| setting(settings, letters)).flat_map(items);
+fn roles(config: &Properties) -> Vec<Value> {
+    let blocks = ROLES.into_iter().filter_map(|letters| config_value(config, letters)).flat_map(items);
     let role = |block: Value| match block.as_object() {
-        Some(fields) => setting(fields, "rolearn"),
+        Some(fields) => config_value(fields, "rolearn"),
         None => Some(block),
     };
     blocks.filter_map(role).collect()
@@ -128,7 +128,7 @@ fn roles(settings: &Properties) -> Vec<Value> {
 fn credentials(provider: &Record, roles: Vec<Value>) -> String {
     let mut chosen = Properties::new();
     for letters in CREDENTIALS {
-        if let Some(value) = setting(&provider.inputs, letters) {
+        if let Some(value) = config_value(&provider.inputs, letters) {
             chosen.insert(letters.into(), items(value).into());
         }
     }
@@ -145,7 +145,7 @@ fn credentials(provider: &Record, roles: Vec<Value>) -> String {
     let chosen = Value::from(chosen);
     let text = match json::encode(&chosen, Secrets::Shown) {
         Ok(json) if !is_hidden(&chosen) => json.to_string(),
-        // Settings that cannot be seen equal no other provider's.
+        // Config that cannot be seen equals no other provider's.
         _ => format!("{} {}", provider.urn, provider.id_or_empty()),
     };
     hex::encode(Sha256::digest(text))
@@ -158,15 +158,15 @@ mod tests {
 
     use super::*;
 
-    fn provider(name: &str, settings: Json) -> Record {
+    fn provider(name: &str, config: Json) -> Record {
         let token = TypeToken::provider(PACKAGE).unwrap();
         let mut record = Record::new(Urn::from_parts("dev", "demo", token.as_str(), name), token, true);
-        record.inputs = json::decode(settings).unwrap().as_object().unwrap().clone();
+        record.inputs = json::decode(config).unwrap().as_object().unwrap().clone();
         record
     }
 
-    fn location(settings: Json) -> Location {
-        locate(&provider("a", settings))
+    fn location(config: Json) -> Location {
+        locate(&provider("a", config))
     }
 
     #[test]
@@ -184,19 +184,19 @@ mod tests {
             (json!({"allowedAccountIds": ["444", "555"]}), None),
             (json!({"profile": "prod"}), None),
         ];
-        for (settings, account) in cases {
-            assert_eq!(location(settings).account.as_deref(), account);
+        for (config, account) in cases {
+            assert_eq!(location(config).account.as_deref(), account);
         }
     }
 
     #[test]
-    fn only_settings_that_choose_a_place_change_the_location() {
+    fn only_config_that_chooses_a_place_changes_the_location() {
         let base =
             json!({"region": "eu-west-1", "profile": "a", "endpoints": [{"s3": "http://localhost:5000/"}]});
         let with = |key: &str, value: Json| {
-            let mut settings = base.clone();
-            settings[key] = value;
-            location(settings)
+            let mut config = base.clone();
+            config[key] = value;
+            location(config)
         };
         let usual = location(base.clone());
         let both = json!([{"s3": "http://127.0.0.1:5000", "iam": "http://127.0.0.1:5000"}]);
@@ -213,7 +213,7 @@ mod tests {
     }
 
     #[test]
-    fn settings_that_cannot_be_seen_equal_no_others() {
+    fn config_that_cannot_be_seen_equals_no_other() {
         let [first, second] = ["a", "b"].map(|name| {
             let mut record = provider(name, json!({}));
             record.inputs.extend(["assumeRoles", "endpoints"].map(|key| (key.to_owned(), Value::unknown())));

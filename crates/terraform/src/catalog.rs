@@ -52,8 +52,10 @@ impl Catalog {
         let mut reader = BufReader::new(File::open(&path).ok()?);
         let (mut heading, mut index) = (String::new(), String::new());
         let start = reader.read_line(&mut heading).ok()? + reader.read_line(&mut index).ok()?;
-        let parsed: Index =
-            (heading == heading_for(binary, &index)).then(|| serde_json::from_str(&index).ok())??;
+        if heading != heading_for(binary, &index) {
+            return None;
+        }
+        let parsed: Index = serde_json::from_str(&index).ok()?;
         let file = reader.into_inner();
         let is_whole = file.metadata().ok()?.len() == (start + parsed.length) as u64;
         is_whole.then_some(Self { index: parsed, body: Body::Stored { file, start, path } })
@@ -93,10 +95,8 @@ impl Catalog {
             length: body.len(),
         };
         if let Ok(line) = serde_json::to_string(&index).map(|json| json + "\n") {
-            store(
-                &binary.file_in(folder, "schemas"),
-                &[heading_for(binary, &line).as_bytes(), line.as_bytes(), &body],
-            );
+            let heading = heading_for(binary, &line);
+            store(&binary.file_in(folder, "schemas"), &[heading.as_bytes(), line.as_bytes(), &body]);
         }
         Ok(Self { index, body: Body::Fetched(body) })
     }

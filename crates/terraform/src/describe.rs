@@ -19,7 +19,7 @@ enum Side {
 pub fn schema(package: &Arc<Package>) -> Schema {
     Schema {
         origin: Some(package.label.clone()),
-        // A provider may take a required setting from a variable.
+        // A provider may take a required config value from a variable.
         provider: Some(Arc::new(ResourceSpec { required_inputs: Vec::new(), ..resource(&package.config) })),
         resources: table(package, Sort::Resource, resource),
         functions: table(package, Sort::Function, function),
@@ -61,8 +61,12 @@ fn function(definition: &Definition) -> FunctionSpec {
 fn properties(fields: &[Field], owner: Option<&Field>, side: Side) -> BTreeMap<String, TypeSpec> {
     let mut described = BTreeMap::new();
     for field in fields.iter().filter(|field| side == Side::Outputs || field.is_settable()) {
-        for synonym in names::synonyms(field).filter(|_| side == Side::Inputs) {
-            described.entry(synonym).or_insert_with(|| TypeSpec { is_synonym: true, ..TypeSpec::default() });
+        if side == Side::Inputs {
+            for synonym in names::synonyms(field) {
+                described
+                    .entry(synonym)
+                    .or_insert_with(|| TypeSpec { is_synonym: true, ..TypeSpec::default() });
+            }
         }
         let shown = if field.single { field.r#type.item(0) } else { &field.r#type };
         let (secret, description) = (field.sensitive, description(field));
@@ -70,19 +74,16 @@ fn properties(fields: &[Field], owner: Option<&Field>, side: Side) -> BTreeMap<S
         let is_member = owner.is_some_and(|owner| owner.form == Form::Attribute && owner.computed);
         let is_always_there =
             side == Side::Outputs && !field.write_only && (field.required || field.computed || is_member);
-        let own = TypeSpec { secret, description, is_always_there, ..spec(shown, Some(field), side) };
-        described.insert(field.name.clone(), own);
+        let property = TypeSpec { secret, description, is_always_there, ..spec(shown, Some(field), side) };
+        described.insert(field.name.clone(), property);
     }
     described
 }
 
 fn description(field: &Field) -> String {
-    let notes = [(field.deprecated, "(deprecated) "), (field.write_only, "(write-only) ")];
-    notes
-        .into_iter()
-        .filter_map(|(applies, note)| applies.then_some(note))
-        .chain([field.description.as_str()])
-        .collect()
+    let deprecated = if field.deprecated { "(deprecated) " } else { "" };
+    let write_only = if field.write_only { "(write-only) " } else { "" };
+    format!("{deprecated}{write_only}{}", field.description)
 }
 
 fn required_names<'a>(fields: impl Iterator<Item = &'a Field>) -> Vec<String> {
@@ -100,7 +101,7 @@ fn spec(r#type: &Type, owner: Option<&Field>, side: Side) -> TypeSpec {
         (Type::Map(item), ..) => TypeSpec { additional_properties: inner(item), ..named("object") },
         (Type::Object(fields), ..) => TypeSpec {
             properties: Some(properties(fields, owner, side)),
-            required: required_names(fields.iter().filter(|_| side == Side::Inputs)),
+            required: if side == Side::Inputs { required_names(fields.iter()) } else { Vec::new() },
             ..named("object")
         },
         (Type::Dynamic, ..) => built_in("Any"),

@@ -1,6 +1,6 @@
 //! One provider binary as a Pulumi package: its tokens, and the definition behind each.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use purlin_core::{Context, Result, err, lock};
@@ -48,13 +48,11 @@ impl Package {
     pub fn new(name: &str, installed: Installed, catalog: Catalog) -> Result<Self> {
         let mut table = if installed.name == name { Table::of(name)? } else { Table::default() };
         let (index, names) = (&catalog.index, (name, installed.name.as_str()));
-        let [resources, functions] = [
-            ("", &index.resources, &mut table.resources),
-            ("get", &index.data_sources, &mut table.functions),
-        ]
-        .map(|(verb, types, rows)| {
-            Tokens::new(names, verb, types.keys().map(String::as_str), std::mem::take(rows), &table.prefixes)
-        });
+        let tokens = |verb: &'static str, types: &BTreeMap<String, Span>, rows| {
+            Tokens::new(names, verb, types.keys().map(String::as_str), rows, &table.prefixes)
+        };
+        let resources = tokens("", &index.resources, std::mem::take(&mut table.resources));
+        let functions = tokens("get", &index.data_sources, std::mem::take(&mut table.functions));
         let label = installed.label();
         let config = define(&catalog, &label, "the provider", index.provider, table.config.read()?)?;
         let (name, definitions) = (name.to_owned(), Mutex::default());
@@ -105,7 +103,7 @@ impl Package {
         Ok(definition.r#type.fields().iter().map(|field| field.attribute.clone()).collect())
     }
 
-    /// Without a table there is no telling what a name means that the object can do without, so it is left out.
+    /// Without a table, purlin cannot tell what a purely optional name means, so it does not generate one.
     fn autonames_of(&self, definition: &Definition) -> Vec<AutoName> {
         let listed = self.table.habits.autonames.get(&definition.type_name);
         let mut rules = listed.cloned().unwrap_or_else(|| vec![AutoName::default()]);
@@ -122,14 +120,8 @@ fn define(catalog: &Catalog, label: &str, type_name: &str, span: Span, entry: En
     let (mut r#type, version, description) = Type::from_schema(&catalog.read(span)?, catalog.index.protocol)
         .with_context(|| format!("{label} has a malformed schema for {type_name}"))?;
     names::assign(&mut r#type, &entry);
-    Ok(Definition {
-        type_name: type_name.to_owned(),
-        r#type,
-        version,
-        description,
-        entry,
-        ..Definition::default()
-    })
+    let type_name = type_name.to_owned();
+    Ok(Definition { type_name, r#type, version, description, entry, ..Definition::default() })
 }
 
 impl Definition {

@@ -42,7 +42,7 @@ pub struct Options {
     /// From `--logflow`. `TF_LOG` comes first.
     pub verbosity: u8,
     pub environment: HashMap<String, OsString>,
-    /// Those of them that a provider would not inherit.
+    /// The variables of `environment` that a provider would not inherit.
     pub exported: Vec<(OsString, OsString)>,
     pub write_asset: WriteAsset,
     pub identify: Identify,
@@ -85,14 +85,11 @@ impl Runner {
         let mapped = spec.env_var_mappings.iter().filter_map(|(source, target)| {
             Some((target.clone(), self.options.environment.get(source)?.clone()))
         });
-        let starter = Starter {
-            runner: self.clone(),
-            package: package.clone(),
-            variables: mapped.collect(),
-            plugin: OnceCell::new(),
-        };
+        let variables = mapped.collect();
+        let starter =
+            Starter { runner: self.clone(), package: package.clone(), variables, plugin: OnceCell::new() };
         let adapter = Adapter::new(package, starter, self.options.write_asset.clone(), self.events.clone());
-        for version in spec.choice.version.iter() {
+        if let Some(version) = &spec.choice.version {
             adapter.warn_of_other_version(version);
         }
         Ok(Arc::new(adapter))
@@ -115,9 +112,8 @@ impl Runner {
                 Some(catalog) => catalog,
                 None => {
                     let plugin = self.start(installed, &HashMap::new()).await?;
-                    let catalog = self
-                        .in_time(installed, Catalog::fetch(&plugin, &self.options.cache, &binary))
-                        .await?;
+                    let fetching = Catalog::fetch(&plugin, &self.options.cache, &binary);
+                    let catalog = self.in_time(installed, fetching).await?;
                     lock(&self.unconfigured).insert(installed.executable.clone(), plugin);
                     catalog
                 }
@@ -149,31 +145,27 @@ impl Runner {
             Some(environment.get(name)?.to_str()?.to_lowercase())
                 .filter(|level| !["", "off"].contains(&level.as_str()))
         };
-        let general =
-            level_in("TF_LOG_PROVIDER").or_else(|| level_in("TF_LOG")).or(match self.options.verbosity {
-                0 => None,
-                1..=3 => Some("info".into()),
-                4..=8 => Some("debug".into()),
-                _ => Some("trace".into()),
-            });
+        let from_flag = match self.options.verbosity {
+            0 => None,
+            1..=3 => Some("info".to_owned()),
+            4..=8 => Some("debug".to_owned()),
+            _ => Some("trace".to_owned()),
+        };
+        let general = level_in("TF_LOG_PROVIDER").or_else(|| level_in("TF_LOG")).or(from_flag);
         // As in Terraform, any other word asks for everything.
-        let level = general
-            .as_deref()
-            .map_or("off", |level| if LOG_LEVELS.contains(&level) { level } else { "trace" });
-        let own = format!("TF_LOG_PROVIDER_{}", installed.name.to_uppercase().replace('-', "_"));
-        let loggers = ["TF_LOG_SDK", "TF_LOG_SDK_PROTO", own.as_str()];
+        let level = general.as_deref().map(|level| if LOG_LEVELS.contains(&level) { level } else { "trace" });
+        let level = level.unwrap_or("off");
+        let provider_logger = format!("TF_LOG_PROVIDER_{}", installed.name.to_uppercase().replace('-', "_"));
+        let loggers = ["TF_LOG_SDK", "TF_LOG_SDK_PROTO", provider_logger.as_str()];
         let shows_log = general.is_some() || loggers.iter().any(|name| level_in(name).is_some());
 
         let mut launch = Launch::new(&installed.executable, &self.options.program_dir);
         launch.env.clone_from(&self.options.exported);
-        launch.env.extend(
-            loggers.iter().filter(|name| level_in(name).is_none()).map(|name| (name.into(), level.into())),
-        );
+        let unset = loggers.iter().filter(|name| level_in(name).is_none());
+        launch.env.extend(unset.map(|name| (name.into(), level.into())));
         launch.env.extend(variables.iter().map(|(name, value)| (name.into(), value.clone())));
-        let plugin = Arc::new(
-            Plugin::start(&installed.label(), launch, shows_log, self.options.start_timeout, &self.events)
-                .await?,
-        );
+        let (label, timeout) = (installed.label(), self.options.start_timeout);
+        let plugin = Arc::new(Plugin::start(&label, launch, shows_log, timeout, &self.events).await?);
         lock(&self.started).push(plugin.clone());
         Ok(plugin)
     }
@@ -192,18 +184,15 @@ impl Starter {
     pub async fn plugin(&self) -> Result<&Arc<Plugin>> {
         let start = || async {
             let installed = &self.package.installed;
-            let spare = self
-                .variables
-                .is_empty()
-                .then(|| lock(&self.runner.unconfigured).remove(&installed.executable));
-            if let Some(spare) = spare.flatten() {
+            if self.variables.is_empty()
+                && let Some(spare) = lock(&self.runner.unconfigured).remove(&installed.executable)
+            {
                 return Ok(spare);
             }
             let plugin = self.runner.start(installed, &self.variables).await?;
             if !self.package.catalog.index.schema_call_optional {
-                self.runner
-                    .in_time(installed, async { Ok(plugin.call::<_, Empty>(Call::Schema, Empty {}).await?) })
-                    .await?;
+                let asking = async { Ok(plugin.call::<_, Empty>(Call::Schema, Empty {}).await?) };
+                self.runner.in_time(installed, asking).await?;
             }
             Ok(plugin)
         };
@@ -223,10 +212,7 @@ impl Starter {
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.variables
-            .get(name)
-            .or_else(|| self.runner.options.environment.get(name))?
-            .to_str()
-            .filter(|text| !text.is_empty())
+        let value = self.variables.get(name).or_else(|| self.runner.options.environment.get(name))?;
+        value.to_str().filter(|text| !text.is_empty())
     }
 }

@@ -95,9 +95,7 @@ impl Entry {
             None if revision.len() >= 4 && revision.chars().all(|c| c.is_ascii_hexdigit()) => {
                 remote.check_out_commit(&revision)?
             }
-            None => {
-                return Err(err!("it has no tag or branch `{revision}`").hint("check the URL"));
-            }
+            None => return Err(err!("it has no tag or branch `{revision}`").hint("check the URL")),
         };
         let root = self.home.join(&commit);
         if !root.is_dir() {
@@ -114,17 +112,15 @@ impl Entry {
             !self.wants_latest && reference.is_none_or(|(name, _)| name.starts_with("refs/tags/"));
         let note = staging.fresh_folder()?.join("note");
         files::write_pointer(&relative, &note)?;
-        fs_err::rename(
-            note,
-            self.home.join(&self.key).with_extension(if is_pinned { "pinned" } else { "moving" }),
-        )?;
+        let kind = if is_pinned { "pinned" } else { "moving" };
+        fs_err::rename(note, self.home.join(&self.key).with_extension(kind))?;
         Ok(folder)
     }
 
     fn revision_and_path(&self, references: &BTreeMap<String, String>) -> (String, &[String]) {
         let Address { revision, path, starts_with_branch, .. } = &self.address;
         if !starts_with_branch {
-            let latest = || latest_tag(references).filter(|_| self.wants_latest);
+            let latest = || if self.wants_latest { latest_tag(references) } else { None };
             return (revision.clone().or_else(latest).unwrap_or_else(|| "HEAD".into()), path);
         }
         let is_known = |length: &usize| find_reference(references, &path[..*length].join("/")).is_some();
@@ -137,16 +133,14 @@ impl Entry {
 fn latest_tag(references: &BTreeMap<String, String>) -> Option<String> {
     let tags = references.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
     let versions = tags.filter_map(|tag| Some((parse_version(tag).ok()?, tag)));
-    versions
-        .max_by_key(|(version, _)| (version.pre.is_empty(), version.clone()))
-        .map(|(_, tag)| tag.to_owned())
+    let (_, tag) = versions.max_by_key(|(version, _)| (version.pre.is_empty(), version.clone()))?;
+    Some(tag.to_owned())
 }
 
 fn find_reference<'a>(
     references: &'a BTreeMap<String, String>,
     revision: &str,
 ) -> Option<(&'a String, &'a String)> {
-    ["refs/tags/", "refs/tags/v", "refs/heads/", ""]
-        .iter()
-        .find_map(|prefix| references.get_key_value(&format!("{prefix}{revision}")))
+    let prefixes = ["refs/tags/", "refs/tags/v", "refs/heads/", ""];
+    prefixes.iter().find_map(|prefix| references.get_key_value(&format!("{prefix}{revision}")))
 }

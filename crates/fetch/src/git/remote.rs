@@ -27,7 +27,7 @@ const NO_PROMPTS: [(&str, &str); 4] = [
     ("SSH_ASKPASS", "false"),
     ("SSH_ASKPASS_REQUIRE", "force"),
 ];
-const SETTINGS: [&str; 4] =
+const GIT_CONFIG: [&str; 4] =
     ["http.lowSpeedLimit=1", "http.lowSpeedTime=60", "core.hooksPath=/dev/null", "maintenance.auto=false"];
 
 pub struct Remote<'a> {
@@ -55,14 +55,8 @@ impl Remote<'_> {
 
     /// A short name can be looked up only in the whole history. Returns the full one.
     pub fn check_out_commit(&self, commit: &str) -> Result<String> {
-        self.git(&[
-            "fetch",
-            "--quiet",
-            "--tags",
-            "--",
-            &self.address.remote,
-            "refs/heads/*:refs/remotes/origin/*",
-        ])?;
+        let branches = "refs/heads/*:refs/remotes/origin/*";
+        self.git(&["fetch", "--quiet", "--tags", "--", &self.address.remote, branches])?;
         self.check_out(commit)
     }
 
@@ -77,7 +71,7 @@ impl Remote<'_> {
 
     fn git(&self, arguments: &[&str]) -> Result<String> {
         let mut command = Command::new("git");
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments);
+        command.args(GIT_CONFIG.iter().flat_map(|option| ["-c", option])).args(arguments);
         for name in REPOSITORY_VARIABLES.into_iter().chain(SERVER_VARIABLES) {
             command.env_remove(name);
         }

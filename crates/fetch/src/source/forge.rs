@@ -1,8 +1,7 @@
 //! Releases on GitHub and GitLab, through their APIs.
 
 use purlin_core::{Context, Result, err};
-use purlin_http::Failure;
-use purlin_http::is_loopback;
+use purlin_http::{Failure, is_loopback};
 use semver::Version;
 use serde::Deserialize;
 use url::Url;
@@ -73,7 +72,7 @@ impl Forge {
         let assets: Vec<Asset> = serde_json::from_value(release.assets).unwrap_or_default();
         let request = |asset: &Asset| {
             let url = Url::parse(&asset.url).ok().filter(purlin_http::is_private)?;
-            let token = token.clone().filter(|_| url.origin() == self.releases.origin());
+            let token = if url.origin() == self.releases.origin() { token.clone() } else { None };
             Some(Request { url, accept: "application/octet-stream", token })
         };
         let name = plugin.archive_name(version);
@@ -95,15 +94,12 @@ impl Forge {
         };
         let (text, at) = answer.map_err(|failure| {
             let variable = token_variable(self.is_github);
-            failure.error.maybe_hint(match failure.status {
-                Some(404) => {
-                    Some(format!("check the name and version; a private repository needs {variable}"))
-                }
-                Some(401 | 403 | 429) => {
-                    Some(format!("set a valid {variable}, which also raises the rate limit"))
-                }
-                _ => None,
-            })
+            let hint = match failure.status {
+                Some(404) => format!("check the name and version; a private repository needs {variable}"),
+                Some(401 | 403 | 429) => format!("set a valid {variable}, which also raises the rate limit"),
+                _ => return failure.error,
+            };
+            failure.error.hint(hint)
         })?;
         let release = serde_json::from_str(&text)
             .map_err(|error| err!("{} is not a release: {error}", purlin_http::shown(&at)))?;

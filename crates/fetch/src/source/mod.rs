@@ -47,9 +47,9 @@ impl<'a> Sources<'a> {
             let parsed = Source::parse(&other, plugin, cache);
             Ok((parsed.with_context(|| overrides::VARIABLE)?.0, true))
         };
-        let own = plugin.download_url.as_deref().filter(|url| !url.is_empty());
-        let (first, is_overridden) = resolve(own.unwrap_or(DEFAULT))?;
-        let fallback = if own.is_none() && !is_overridden { Some(resolve(FALLBACK)?.0) } else { None };
+        let given = plugin.download_url.as_deref().filter(|url| !url.is_empty());
+        let (first, is_overridden) = resolve(given.unwrap_or(DEFAULT))?;
+        let fallback = if given.is_none() && !is_overridden { Some(resolve(FALLBACK)?.0) } else { None };
         Ok(Self { plugin, first, fallback })
     }
 
@@ -57,8 +57,10 @@ impl<'a> Sources<'a> {
     pub fn git_url(&self) -> Option<String> {
         let Source::Git(url) = &self.first else { return None };
         Some(match &self.plugin.version {
-            Some(own) if (own.major, own.minor, own.patch) != (0, 0, 0) => format!("{url}@v{own}"),
-            Some(own) if own.pre.starts_with('x') => format!("{url}@{}", &own.pre[1..]),
+            Some(version) if (version.major, version.minor, version.patch) != (0, 0, 0) => {
+                format!("{url}@v{version}")
+            }
+            Some(version) if version.pre.starts_with('x') => format!("{url}@{}", &version.pre[1..]),
             _ => url.clone(),
         })
     }
@@ -99,7 +101,8 @@ impl<'a> Sources<'a> {
         let (archive, list) = downloaded.map_err(|error| {
             error.hint("check the name, version and server, or download it yourself for `purlin plugin install --file`")
         })?;
-        let published = match list.filter(|_| given_checksum(self.plugin).is_none()).map(|list| list.text()) {
+        let list = if given_checksum(self.plugin).is_none() { list } else { None };
+        let published = match list.map(|list| list.text()) {
             Some(Ok((list, _))) => Checksum::listed(&list, &self.plugin.archive_name(version)),
             Some(Err(failure)) if failure.is_transient => return Err(failure.error.hint("try again")),
             _ => None,

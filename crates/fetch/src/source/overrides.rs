@@ -11,20 +11,15 @@ impl Overrides {
     pub fn parse(text: Option<&str>) -> Result<Self> {
         let parse = |(index, pair): (usize, &str)| {
             let parts = pair.split_once('=').filter(|(pattern, url)| !pattern.is_empty() && !url.is_empty());
+            let entry = parts.and_then(|(pattern, url)| Some((Regex::new(pattern).ok()?, url.to_owned())));
             // The text is not quoted, since a URL may hold a password.
-            parts.and_then(|(pattern, url)| Some((Regex::new(pattern).ok()?, url.to_owned()))).ok_or_else(
-                || {
-                    err!("entry {} of {VARIABLE} is not a regular expression, `=` and a URL", index + 1)
-                        .hint("write it like ^github://=https://mirror.example.com/plugins")
-                },
-            )
+            entry.ok_or_else(|| {
+                err!("entry {} of {VARIABLE} is not a regular expression, `=` and a URL", index + 1)
+                    .hint("write it like ^github://=https://mirror.example.com/plugins")
+            })
         };
-        text.into_iter()
-            .flat_map(|text| text.split(','))
-            .enumerate()
-            .map(parse)
-            .collect::<Result<_>>()
-            .map(Self)
+        let pairs = text.into_iter().flat_map(|text| text.split(','));
+        pairs.enumerate().map(parse).collect::<Result<_>>().map(Self)
     }
 
     /// The first match replaces the whole URL. `Captures::expand` would also empty `${VERSION}` and its like.

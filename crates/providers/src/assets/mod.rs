@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use purlin_core::asset::{Archive, ArchiveSource, Asset, AssetSource, Location, Member};
 use purlin_core::{Error, Kind, Properties, Result, Value, err};
 use purlin_fetch::http::Request;
+use purlin_fetch::sha256_of;
 use sha2::{Digest, Sha256};
 
 pub fn lacks_hash(value: &Value) -> bool {
@@ -27,11 +28,9 @@ pub fn hash_all(properties: &mut Properties, folder: &Path) -> Result<()> {
                 Kind::Archive(archive) => hash_archive(archive, folder),
                 _ => Ok(()),
             };
-            problems.extend(
-                hashed
-                    .err()
-                    .map(|error| error.context(format!("cannot read the asset in `{key}`")).property(key)),
-            );
+            if let Err(error) = hashed {
+                problems.push(error.context(format!("cannot read the asset in `{key}`")).property(key));
+            }
         });
     }
     Error::gather(problems)
@@ -83,9 +82,7 @@ fn hash_asset(asset: &mut Asset, folder: &Path) -> Result<()> {
     if asset.hash.is_none() {
         asset.hash = Some(match &asset.source {
             AssetSource::Text(text) => hex::encode(Sha256::digest(text)),
-            AssetSource::At(location) => {
-                hash_of(|sink| Ok(std::io::copy(&mut open(location, folder)?, sink).map(drop)?))?
-            }
+            AssetSource::At(location) => sha256_of(&mut open(location, folder)?)?,
         });
     }
     Ok(())
@@ -104,16 +101,16 @@ fn hash_archive(archive: &mut Archive, folder: &Path) -> Result<()> {
             }
         }
     }
-    archive.hash = Some(hash_of(|sink| match &archive.source {
+    archive.hash = Some(match &archive.source {
         ArchiveSource::At(location) if Format::of(location).is_some() => {
-            Ok(std::io::copy(&mut open(location, folder)?, sink).map(drop)?)
+            sha256_of(&mut open(location, folder)?)?
         }
-        _ => write_tar(archive, folder, sink),
-    })?);
+        _ => hash_as_tar(archive, folder)?,
+    });
     Ok(())
 }
 
-fn hash_of(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<String> {
+fn hash_as_tar(archive: &Archive, folder: &Path) -> Result<String> {
     struct Sink(Sha256);
     impl Write for Sink {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
@@ -126,23 +123,19 @@ fn hash_of(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<String> {
         }
     }
     let mut sink = Sink(Sha256::new());
-    write(&mut sink)?;
-    Ok(hex::encode(sink.0.finalize()))
-}
-
-fn write_tar(archive: &Archive, folder: &Path, sink: &mut dyn Write) -> Result<()> {
     let mut seen = HashSet::new();
     visit_files(archive, folder, "", &mut |name, size, content| {
         if seen.insert(name.to_owned()) {
             sink.write_all(&tar_header::for_file(name, size))?;
-            if std::io::copy(content, sink)? != size {
+            if std::io::copy(content, &mut sink)? != size {
                 return Err(err!("{name} changed while it was being read"));
             }
             sink.write_all(tar_header::padding(size))?;
         }
         Ok(())
     })?;
-    Ok(sink.write_all(&[0; 1024])?)
+    sink.write_all(&[0; 1024])?;
+    Ok(hex::encode(sink.0.finalize()))
 }
 
 /// Gets each file's name, size and content.
@@ -239,18 +232,17 @@ enum Format {
 
 impl Format {
     fn of(location: &Location) -> Option<Self> {
-        let name = match location {
+        let name: &str = match location {
             Location::Path(path) => path,
             Location::Uri(uri) => uri.split(['?', '#']).next().unwrap_or(uri),
         };
-        let formats = [
-            (".tar", Self::Tar),
-            (".tgz", Self::TarGzip),
-            (".tar.gz", Self::TarGzip),
-            (".zip", Self::Zip),
-            (".jar", Self::Zip),
-        ];
-        formats.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
+        match name.rsplit_once('.')? {
+            (_, "tar") => Some(Self::Tar),
+            (_, "tgz") => Some(Self::TarGzip),
+            (stem, "gz") if stem.ends_with(".tar") => Some(Self::TarGzip),
+            (_, "zip" | "jar") => Some(Self::Zip),
+            _ => None,
+        }
     }
 }
 

@@ -82,15 +82,11 @@ impl ResourceType for Command {
         let mut outputs = match script_key(proposal) {
             Some(key) => {
                 let timeout = if prior.is_some() { wanted.timeouts.update } else { wanted.timeouts.create };
-                let output = succeeded(
-                    key,
-                    run(builtin, key, &wanted.inputs, prior.map(|prior| &prior.outputs), timeout).await?,
-                )?;
+                let old_outputs = prior.map(|prior| &prior.outputs);
+                let output = succeeded(key, run(builtin, key, &wanted.inputs, old_outputs, timeout).await?)?;
                 let secret = wanted.inputs.values().any(Value::contains_secret);
-                properties([
-                    ("stdout", captured(output.stdout, secret)),
-                    ("stderr", captured(output.stderr, secret)),
-                ])
+                let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| captured(bytes, secret));
+                properties([("stdout", stdout), ("stderr", stderr)])
             }
             None => kept_outputs(prior),
         };
@@ -102,28 +98,23 @@ impl ResourceType for Command {
 
     async fn delete(&self, builtin: &Builtin, record: &Record) -> Result<(), Failure> {
         if record.inputs.contains_key("delete") {
-            succeeded(
-                "delete",
-                run(builtin, "delete", &record.inputs, Some(&record.outputs), record.timeouts.delete).await?,
-            )?;
+            let Record { inputs, outputs, timeouts, .. } = record;
+            succeeded("delete", run(builtin, "delete", inputs, Some(outputs), timeouts.delete).await?)?;
         }
         Ok(())
     }
 
     async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
-        let mut object = Object::new(
-            Some(lookup.id.into()),
-            lookup.outputs.cloned().unwrap_or_else(|| kept_outputs(None)),
-        );
+        let outputs = lookup.outputs.cloned().unwrap_or_else(|| kept_outputs(None));
+        let mut object = Object::new(Some(lookup.id.into()), outputs);
         match lookup.inputs {
             None => {
                 object.inputs = Some(Properties::new());
                 object.outputs.insert(IMPORTED.into(), true.into());
             }
             Some(inputs) if inputs.contains_key("exists") => {
-                let output = run(builtin, "exists", inputs, lookup.outputs, lookup.timeout)
-                    .await
-                    .map_err(Failure::into_error)?;
+                let output = run(builtin, "exists", inputs, lookup.outputs, lookup.timeout).await;
+                let output = output.map_err(Failure::into_error)?;
                 if output.status.code() == Some(1) {
                     return Ok(None);
                 }
@@ -137,16 +128,13 @@ impl ResourceType for Command {
 
 /// The input that holds the command to run, if one is to run.
 fn script_key(Proposal { prior, wanted }: Proposal<'_>) -> Option<&'static str> {
-    let choices: &[&'static str] = match prior {
-        None => &["create"],
-        Some(prior) if prior.outputs.contains_key(IMPORTED) => &[],
-        Some(prior) if RERUN_KEYS.iter().any(|key| differs(&prior.inputs, &wanted.inputs, key)) => {
-            &["update", "create"]
-        }
-        Some(prior) if ran_in_literal_tilde(&prior.inputs, &prior.outputs) => &["update", "create"],
-        Some(_) => &[],
-    };
-    choices.iter().copied().find(|key| wanted.inputs.contains_key(*key))
+    let Some(prior) = prior else { return wanted.inputs.contains_key("create").then_some("create") };
+    let must_rerun = RERUN_KEYS.iter().any(|key| differs(&prior.inputs, &wanted.inputs, key))
+        || ran_in_literal_tilde(&prior.inputs, &prior.outputs);
+    if prior.outputs.contains_key(IMPORTED) || !must_rerun {
+        return None;
+    }
+    ["update", "create"].into_iter().find(|key| wanted.inputs.contains_key(*key))
 }
 
 fn kept_outputs(prior: Option<&Record>) -> Properties {
@@ -186,10 +174,8 @@ async fn run(
 ) -> Result<Output, Failure> {
     let has_shell = || programs::at(SHELL.as_ref()).or_else(|| builtin.machine.find_program(SHELL)).is_some();
     if !inputs.contains_key("interpreter") && !has_shell() {
-        return Err(err!("the shell `{SHELL}` is missing")
-            .hint("install one, such as that of Git for Windows, or name another in `interpreter`")
-            .property(key)
-            .into());
+        let hint = "install one, such as that of Git for Windows, or name another in `interpreter`";
+        return Err(err!("the shell `{SHELL}` is missing").hint(hint).property(key).into());
     }
     let interpreter = interpreter_of(inputs);
     let (program, arguments) =
@@ -210,10 +196,8 @@ async fn run(
         _ => launch.args([script]),
     };
     // The system caps the size of a variable, and a command must stay deletable whatever it printed.
-    if let Some(stdout) = outputs
-        .and_then(|outputs| text(outputs, "stdout"))
-        .filter(|text| text.len() < 100_000 && !text.contains('\0'))
-    {
+    let stdout = outputs.and_then(|outputs| text(outputs, "stdout"));
+    if let Some(stdout) = stdout.filter(|text| text.len() < 100_000 && !text.contains('\0')) {
         launch = launch.env("PURLIN_COMMAND_STDOUT", stdout);
     }
     for (name, value) in inputs.get("environment").and_then(Value::as_object).into_iter().flatten() {

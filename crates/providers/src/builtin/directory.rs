@@ -12,7 +12,7 @@ use super::inputs::{flag, text};
 use super::paths::{self, Target};
 use super::place::is_in_home;
 use super::{Builtin, ResourceType};
-use crate::HostOptions;
+use crate::{HostOptions, blocking};
 
 pub struct Directory;
 
@@ -41,7 +41,7 @@ impl ResourceType for Directory {
         let mut target = Target::of_proposal(builtin, proposal)?;
         let (implied, inputs, is_new) =
             (builtin.implied_folders.clone(), proposal.wanted.inputs.clone(), proposal.prior.is_none());
-        paths::blocking(move || {
+        blocking(move || {
             let path = target.place.path.clone();
             paths::make_parents(&path, &implied)?;
             let is_made = match fs_err::create_dir(&path) {
@@ -52,12 +52,10 @@ impl ResourceType for Directory {
             if is_made {
                 target.claim()?;
             } else if is_new {
-                return Err(paths::already_there(text(&inputs, "path").unwrap_or_default()));
+                return Err(paths::already_there(&inputs));
             }
             let mode = apply_mode(&target, paths::mode(&inputs)?)?;
-            let mut outputs = outputs_of(&inputs, Some(mode));
-            target.ownership.store(&mut outputs);
-            Ok(Object::new(Some(target.place.id), outputs))
+            Ok(target.into_object(outputs_of(&inputs, Some(mode))))
         })
         .await
     }
@@ -71,27 +69,19 @@ impl ResourceType for Directory {
         if is_misplaced
             && fs_err::read_dir(&target.place.path).is_ok_and(|mut entries| entries.next().is_some())
         {
-            let warning =
-                Diagnostic::warning(format!("./{} is left alone, with what is in it", target.place.id));
-            builtin.warn(
-                &record.urn,
-                Some(warning.hint("move what you need into the home folder, and delete the rest")),
-            );
+            let message = format!("./{} is left alone, with what is in it", target.place.id);
+            let hint = "move what you need into the home folder, and delete the rest";
+            builtin.warn(&record.urn, Some(Diagnostic::warning(message).hint(hint)));
             return Ok(());
         }
-        builtin.warn(&record.urn, paths::blocking(move || remove(&target, force)).await?);
+        builtin.warn(&record.urn, blocking(move || remove(&target, force)).await?);
         Ok(())
     }
 
     async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
         let mut target = Target::of_lookup(builtin, lookup)?;
-        let is_managed = paths::is_managed(lookup);
-        let found = if is_managed {
-            target.metadata()
-        } else {
-            paths::first_look(&mut target, lookup.inputs.is_none())
-        };
-        let Some(found) = found? else { return Ok(None) };
+        let (is_managed, is_import) = (paths::is_managed(lookup), lookup.inputs.is_none());
+        let Some(found) = paths::look(&mut target, is_managed, is_import)? else { return Ok(None) };
         let id = target.place.id.clone();
         if found.is_symlink() {
             builtin.warn(lookup.urn, Some(target.left_alone()));
@@ -103,9 +93,8 @@ impl ResourceType for Directory {
         let mut inputs = lookup.inputs.cloned().unwrap_or_default();
         inputs.entry("path".into()).or_insert_with(|| lookup.id.into());
         paths::note_mode(&mut inputs, &found)?;
-        let mut outputs = outputs_of(&inputs, Some(mode_of(&found)));
-        target.ownership.store(&mut outputs);
-        Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(id), outputs) }))
+        let outputs = outputs_of(&inputs, Some(mode_of(&found)));
+        Ok(Some(Object { inputs: Some(inputs), ..target.into_object(outputs) }))
     }
 }
 

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 use super::inputs::text;
 use super::paths::{self, Target};
 use super::{Builtin, ResourceType};
-use crate::{HostOptions, assets};
+use crate::{HostOptions, assets, blocking};
 
 /// The ways to give the content, of which exactly one is used.
 const CONTENT_KEYS: [&str; 3] = ["content", "contentBase64", "source"];
@@ -48,11 +48,8 @@ impl ResourceType for File {
 
     fn predict(&self, proposal: Proposal<'_>) -> Properties {
         let inputs = &proposal.wanted.inputs;
-        outputs_of(
-            inputs,
-            inline_content(inputs).ok().flatten().as_deref(),
-            paths::mode(inputs).ok().flatten(),
-        )
+        let content = inline_content(inputs).ok().flatten();
+        outputs_of(inputs, content.as_deref(), paths::mode(inputs).ok().flatten())
     }
 
     async fn apply(&self, builtin: &Builtin, proposal: Proposal<'_>) -> Result<Object, Failure> {
@@ -60,37 +57,32 @@ impl ResourceType for File {
         let (implied, folder) = (builtin.implied_folders.clone(), builtin.program_folder.clone());
         let (inputs, last_digest) =
             (proposal.wanted.inputs.clone(), proposal.prior.map(|prior| last_digest(&prior.outputs)));
-        paths::blocking(move || {
+        blocking(move || {
             let content = match inputs.get("source").map(|source| &source.kind) {
                 Some(Kind::Asset(asset)) => assets::read_asset(asset, &folder)?,
                 _ => inline_content(&inputs)?.unwrap_or_default(),
             };
             let found = target.metadata()?;
             match (&found, &last_digest) {
-                (Some(_), None) => {
-                    return Err(paths::already_there(text(&inputs, "path").unwrap_or_default()));
-                }
+                (Some(_), None) => return Err(paths::already_there(&inputs)),
                 (Some(found), Some(last)) if !is_ours(&target, found, &[last, &digest_of(&content)])? => {
-                    return Err(err!("{}, so it is not overwritten", target.describe_foreign())
-                        .hint("move it out of the way, and purlin writes its own")
-                        .property("path")
-                        .into());
+                    let error = err!("{}, so it is not overwritten", target.describe_foreign());
+                    let hint = "move it out of the way, and purlin writes its own";
+                    return Err(error.hint(hint).property("path").into());
                 }
                 _ => {}
             }
             paths::make_parents(&target.place.path, &implied)?;
             let mode = write(&target.place.path, &content, &inputs, found.as_ref())?;
             target.claim()?;
-            let mut outputs = outputs_of(&inputs, Some(&content), Some(mode));
-            target.ownership.store(&mut outputs);
-            Ok(Object::new(Some(target.place.id), outputs))
+            Ok(target.into_object(outputs_of(&inputs, Some(&content), Some(mode))))
         })
         .await
     }
 
     async fn delete(&self, builtin: &Builtin, record: &Record) -> Result<(), Failure> {
         let (target, last) = (Target::of_record(builtin, record)?, last_digest(&record.outputs));
-        let warning = paths::blocking::<_, Error>(move || {
+        let warning = blocking::<_, Error>(move || {
             if let Some(found) = target.metadata()? {
                 if !is_ours(&target, &found, &[&last])? {
                     return Ok(Some(target.left_alone()));
@@ -109,13 +101,10 @@ impl ResourceType for File {
         inputs.entry("path".into()).or_insert_with(|| paths::path_input(lookup.id, &target.place));
         let recorded = if paths::is_managed(lookup) { lookup.outputs.cloned() } else { None };
         let (is_import, events, urn) = (lookup.inputs.is_none(), builtin.events.clone(), lookup.urn.clone());
-        paths::blocking(move || {
-            let found = if recorded.is_some() {
-                target.metadata()
-            } else {
-                paths::first_look(&mut target, is_import)
+        blocking(move || {
+            let Some(found) = paths::look(&mut target, recorded.is_some(), is_import)? else {
+                return Ok(None);
             };
-            let Some(found) = found? else { return Ok(None) };
             let id = target.place.id.clone();
             // Someone else's content must neither enter the state nor pass for purlin's from then on.
             if let Some(outputs) = recorded.clone() {
@@ -141,8 +130,7 @@ impl ResourceType for File {
             {
                 outputs.insert("sha256".into(), digest.clone());
             }
-            target.ownership.store(&mut outputs);
-            Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(id), outputs) }))
+            Ok(Some(Object { inputs: Some(inputs), ..target.into_object(outputs) }))
         })
         .await
     }
@@ -156,7 +144,7 @@ fn is_ours(target: &Target, found: &Metadata, digests: &[&str]) -> Result<bool> 
     Ok(found.is_file() && digests.contains(&digest_of(&fs_err::read(&target.place.path)?).as_str()))
 }
 
-/// The inputs do not tell, since a setting that becomes secret is marked in the state at once.
+/// The inputs do not tell, since a config value that becomes secret is marked in the state at once.
 fn was_written_as_secret(outputs: &Properties) -> bool {
     outputs.get("sha256").is_some_and(|digest| digest.secret)
 }
@@ -177,7 +165,7 @@ fn write(path: &Path, content: &[u8], inputs: &Properties, old: Option<&Metadata
     let existing = if old.is_none() { Existing::Keep } else { Existing::Replace };
     let file = WholeFile { access: mode.map_or(Access::Usual, Access::Mode), existing, is_synced: true };
     if !file.write(path, content)? {
-        return Err(paths::already_there(text(inputs, "path").unwrap_or_default()));
+        return Err(paths::already_there(inputs));
     }
     Ok(mode_of(&fs_err::metadata(path).map_err(Error::from)?))
 }
@@ -188,16 +176,11 @@ fn is_secret(inputs: &Properties) -> bool {
 
 /// `None` for an asset, and while unknown.
 fn inline_content(inputs: &Properties) -> Result<Option<Vec<u8>>> {
-    let decode = |encoded: &str| {
-        let encoded: String = encoded.split_whitespace().collect();
-        BASE64_STANDARD
-            .decode(encoded)
-            .map_err(|_| Error::new("`contentBase64` is not valid base64").property("contentBase64"))
+    let Some(encoded) = text(inputs, "contentBase64") else {
+        return Ok(text(inputs, "content").map(Vec::from));
     };
-    Ok(text(inputs, "contentBase64")
-        .map(decode)
-        .transpose()?
-        .or_else(|| Some(text(inputs, "content")?.into())))
+    let decoded = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>());
+    decoded.map(Some).map_err(|_| Error::new("`contentBase64` is not valid base64").property("contentBase64"))
 }
 
 /// Puts the real content into inputs that describe some other.
@@ -223,8 +206,8 @@ fn outputs_of(inputs: &Properties, content: Option<&[u8]>, mode: Option<u32>) ->
     // The hash of a short secret would give it away.
     let digest = content.map_or_else(Value::unknown, |content| digest_of(content).into());
     outputs.insert("sha256".into(), digest.secret_if(is_secret(inputs)));
-    outputs
-        .insert("size".into(), content.map_or_else(Value::unknown, |content| (content.len() as f64).into()));
+    let size = content.map_or_else(Value::unknown, |content| (content.len() as f64).into());
+    outputs.insert("size".into(), size);
     outputs.insert("mode".into(), mode.map_or_else(Value::unknown, paths::mode_value));
     outputs
 }

@@ -5,23 +5,18 @@ use purlin_core::{Error, Kind, Properties, Result, Value, err, json, suggest};
 
 /// Drops nulls, fills in defaults, and turns numbers and booleans into text where text is wanted.
 pub fn conform(spec: &ResourceSpec, given: &Properties) -> Result<Properties> {
-    let mut inputs: Properties = given
-        .iter()
-        .filter(|(_, value)| !value.is_null())
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect();
+    let mut inputs = given.clone();
+    inputs.retain(|_, value| !value.is_null());
     let mut problems = Vec::new();
     for (key, value) in &mut inputs {
-        let problem = match spec.input_properties.get(key) {
-            Some(expected) => {
-                conform_value(expected, value).err().map(|wanted| err!("`{key}` must be {wanted}"))
-            }
-            None => Some(
-                err!("there is no property `{key}`")
-                    .maybe_hint(suggest::near_or_all(key, spec.input_properties.keys().map(String::as_str))),
-            ),
+        let Some(expected) = spec.input_properties.get(key) else {
+            let hint = suggest::near_or_all(key, spec.input_properties.keys().map(String::as_str));
+            problems.push(err!("there is no property `{key}`").maybe_hint(hint).property(key));
+            continue;
         };
-        problems.extend(problem.map(|error| error.property(key)));
+        if let Err(wanted) = conform_value(expected, value) {
+            problems.push(err!("`{key}` must be {wanted}").property(key));
+        }
     }
     let missing = spec.required_inputs.iter().filter(|key| !inputs.contains_key(*key));
     problems.extend(missing.map(|key| err!("the required property `{key}` is missing")));
@@ -39,10 +34,8 @@ pub fn conform(spec: &ResourceSpec, given: &Properties) -> Result<Properties> {
 fn conform_value(expected: &TypeSpec, value: &mut Value) -> Result<(), String> {
     let each = |inner: &Option<Box<TypeSpec>>, items: Vec<&mut Value>, what: &str| {
         let Some(inner) = inner else { return Ok(()) };
-        items
-            .into_iter()
-            .try_for_each(|item| conform_value(inner, item))
-            .map_err(|wanted| format!("{what} in which each value is {wanted}"))
+        let conformed = items.into_iter().try_for_each(|item| conform_value(inner, item));
+        conformed.map_err(|wanted| format!("{what} in which each value is {wanted}"))
     };
     let text = value.scalar_text();
     match (expected.r#type.as_deref().or(expected.reference.as_deref()), &mut value.kind) {

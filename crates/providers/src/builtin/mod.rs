@@ -83,21 +83,17 @@ const TYPES: [(&str, &dyn ResourceType); 4] = [
 ];
 
 fn resource_type(token: &str) -> Result<&'static dyn ResourceType> {
-    TYPES.iter().find(|(known, _)| *known == token).map(|(_, resource_type)| *resource_type).ok_or_else(
-        || {
-            err!("the `{PACKAGE}` package has no resource type {token}")
-                .maybe_hint(suggest::near_or_all(token, TYPES.map(|(known, _)| known)))
-        },
-    )
+    let found = TYPES.into_iter().find(|(known, _)| *known == token);
+    found.map(|(_, resource_type)| resource_type).ok_or_else(|| {
+        err!("the `{PACKAGE}` package has no resource type {token}")
+            .maybe_hint(suggest::near_or_all(token, TYPES.map(|(known, _)| known)))
+    })
 }
 
 /// Leaves the comparison to the engine, apart from a replacement that these inputs force.
-fn replacing_for<'a>(keys: impl IntoIterator<Item = &'a str>) -> Diff {
-    let paths: Vec<_> = keys
-        .into_iter()
-        .map(|key| ChangedPath { path: PropertyPath::key(key), forces_replacement: true })
-        .collect();
-    Diff { paths, ..Diff::default() }
+pub fn replacing_for<'a>(keys: impl IntoIterator<Item = &'a str>) -> Diff {
+    let replacing = |key: &str| ChangedPath { path: PropertyPath::key(key), forces_replacement: true };
+    Diff { paths: keys.into_iter().map(replacing).collect(), ..Diff::default() }
 }
 
 fn differs(old: &Properties, new: &Properties, key: &str) -> bool {
@@ -158,13 +154,8 @@ impl Provider for Builtin {
 
     async fn plan(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Plan> {
         let resource_type = resource_type(wanted.type_token.as_str())?;
-        Ok(Plan {
-            diff: prior
-                .map(|prior| resource_type.diff(self, prior, &wanted.inputs))
-                .transpose()?
-                .unwrap_or_default(),
-            token: None,
-        })
+        let Some(prior) = prior else { return Ok(Plan::default()) };
+        Ok(Plan { diff: resource_type.diff(self, prior, &wanted.inputs)?, token: None })
     }
 
     async fn predict(&self, proposal: Proposal<'_>, _: &Plan) -> Result<Object> {

@@ -38,9 +38,8 @@ impl Ownership {
     pub fn stored(outputs: &Properties) -> Result<Option<Self>> {
         let Some(fields) = outputs.get(KEY).and_then(Value::as_object) else { return Ok(None) };
         if fields.get("version").and_then(Value::as_number) != Some(VERSION) {
-            return Err(
-                Error::new("its record was written by a later version of purlin").hint("upgrade purlin")
-            );
+            let error = Error::new("its record was written by a later version of purlin");
+            return Err(error.hint("upgrade purlin"));
         }
         let folders = fields.get("folders").into_iter().flat_map(Value::children);
         Ok(Some(Self {
@@ -108,12 +107,9 @@ impl WriteTimes {
                 _ => continue,
             };
             for date in dates.into_iter().flatten() {
+                let undelayed = date - DATING_DELAY;
                 // A record that was moved here may be older than the stack.
-                let earliest = if stack_began < date {
-                    stack_began.max(date - DATING_DELAY)
-                } else {
-                    date - DATING_DELAY
-                };
+                let earliest = if stack_began < date { stack_began.max(undelayed) } else { undelayed };
                 times.0.entry(record.id_or_empty().to_owned()).or_default().push(earliest..=date);
             }
         }

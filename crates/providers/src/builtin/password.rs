@@ -48,10 +48,8 @@ impl ResourceType for Password {
         let result = text(&prior.outputs, "result").unwrap_or_default();
         let fits = !inputs.values().any(Value::is_unknown) && fits(result, inputs);
         let keys = ["length", "lower", "upper", "numeric", "special", "overrideSpecial", "keepers"];
-        Ok(replacing_for(
-            keys.into_iter()
-                .filter(|key| differs(&prior.inputs, inputs, key) && (!fits || *key == "keepers")),
-        ))
+        let changed = keys.into_iter().filter(|key| differs(&prior.inputs, inputs, key));
+        Ok(replacing_for(changed.filter(|key| !fits || *key == "keepers")))
     }
 
     fn predict(&self, Proposal { prior, wanted }: Proposal<'_>) -> Properties {
@@ -73,27 +71,19 @@ impl ResourceType for Password {
         }
         // Ids are stored and shown in clear, so the id says only where the password is.
         let result = match lookup.id.split_once(':') {
-            Some(("env", name)) => builtin
-                .machine
-                .plugins
-                .environment
-                .get(name)
-                .map(|value| value.to_string_lossy().into_owned()),
-            Some(("file", path)) => Some(
-                fs_err::read_to_string(builtin.roots().locate(path)?.path)?
-                    .trim_end_matches(['\r', '\n'])
-                    .to_owned(),
-            ),
+            Some(("env", name)) => {
+                let Some(value) = builtin.machine.plugins.environment.get(name) else { return Ok(None) };
+                value.to_string_lossy().into_owned()
+            }
+            Some(("file", path)) => {
+                let content = fs_err::read_to_string(builtin.roots().locate(path)?.path)?;
+                content.trim_end_matches(['\r', '\n']).to_owned()
+            }
             _ => return Err(Error::new("a password is imported from `env:VARIABLE` or `file:PATH`")),
         };
-        Ok(result.map(|result| {
-            let inputs = inputs_for(&result);
-            Object {
-                outputs: outputs_of(&inputs, result.into()),
-                inputs: Some(inputs),
-                ..Object::new(Some(lookup.id.into()), Properties::new())
-            }
-        }))
+        let inputs = inputs_for(&result);
+        let outputs = outputs_of(&inputs, result.into());
+        Ok(Some(Object { inputs: Some(inputs), ..Object::new(Some(lookup.id.into()), outputs) }))
     }
 }
 
@@ -102,10 +92,8 @@ fn kept_result(prior: Option<&Record>) -> Option<Value> {
 }
 
 fn outputs_of(inputs: &Properties, result: Value) -> Properties {
-    properties([
-        ("length", inputs.get("length").cloned().unwrap_or_default()),
-        ("result", result.secret_if(true)),
-    ])
+    let length = inputs.get("length").cloned().unwrap_or_default();
+    properties([("length", length), ("result", result.secret_if(true))])
 }
 
 fn length(inputs: &Properties) -> usize {
@@ -114,8 +102,9 @@ fn length(inputs: &Properties) -> usize {
 
 fn classes(inputs: &Properties) -> Vec<Vec<char>> {
     let chosen = CLASSES.iter().filter(|(key, _)| flag(inputs, key));
-    let characters = |(key, usual): &(&str, &str)| {
-        text(inputs, "overrideSpecial").filter(|_| *key == "special").unwrap_or(usual).chars().collect()
+    let characters = |&(key, usual): &(&str, &str)| {
+        let custom = if key == "special" { text(inputs, "overrideSpecial") } else { None };
+        custom.unwrap_or(usual).chars().collect()
     };
     chosen.map(characters).filter(|class: &Vec<char>| !class.is_empty()).collect()
 }
@@ -128,16 +117,14 @@ fn fits(password: &str, inputs: &Properties) -> bool {
         && classes.iter().all(|class| password.contains(class.as_slice()))
 }
 
-/// Draws until the password fits, which favours none that do.
+/// Draws again until the password fits, so that every fitting password is equally likely.
 fn generate(inputs: &Properties) -> Result<String> {
     let alphabet = classes(inputs).concat();
     loop {
         // Against 64 random bits, the bias of the remainder is far too small to matter.
         let draw = |_| getrandom::u64().map(|random| alphabet[(random % alphabet.len() as u64) as usize]);
-        let password: String = (0..length(inputs))
-            .map(draw)
-            .collect::<Result<_, _>>()
-            .map_err(|error| err!("no random numbers: {error}"))?;
+        let drawn: Result<String, _> = (0..length(inputs)).map(draw).collect();
+        let password = drawn.map_err(|error| err!("no random numbers: {error}"))?;
         if fits(&password, inputs) {
             return Ok(password);
         }

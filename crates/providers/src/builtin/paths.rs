@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use purlin_core::identity::{Facts, Nature, ObjectKey, Reach};
-use purlin_core::provider::{Diff, Failure, Lookup, Proposal};
+use purlin_core::provider::{Diff, Failure, Lookup, Object, Proposal};
 use purlin_core::{Diagnostic, Error, Properties, Record, Result, Urn, Value, err, lock};
 use purlin_platform::access::{check_modes, mode_of};
 
@@ -38,12 +38,8 @@ impl Target {
     }
 
     pub fn of_record(builtin: &Builtin, record: &Record) -> Result<Self> {
-        Self::new(
-            builtin,
-            &record.urn,
-            builtin.roots().locate_id(record.id_or_empty()),
-            Some(&record.outputs),
-        )
+        let place = builtin.roots().locate_id(record.id_or_empty());
+        Self::new(builtin, &record.urn, place, Some(&record.outputs))
     }
 
     pub fn of_proposal(builtin: &Builtin, Proposal { prior, wanted }: Proposal<'_>) -> Result<Self> {
@@ -75,6 +71,12 @@ impl Target {
         self.ownership.claim(&self.place.path, &folder)
     }
 
+    /// The object with these outputs, to which its proof of ownership is added.
+    pub fn into_object(self, mut outputs: Properties) -> Object {
+        self.ownership.store(&mut outputs);
+        Object::new(Some(self.place.id), outputs)
+    }
+
     /// What is at the path itself, which may be a link.
     pub fn metadata(&self) -> Result<Option<Metadata>> {
         unless_missing(fs_err::symlink_metadata(&self.place.path))
@@ -82,13 +84,11 @@ impl Target {
 
     /// Names what is at the path as someone else's, and says where purlin's own is.
     pub fn describe_foreign(&self) -> String {
-        let (path, own) = (
-            &self.place.path,
-            if self.is_file { "file that purlin wrote" } else { "folder that purlin made" },
-        );
+        let path = &self.place.path;
+        let ours = if self.is_file { "file that purlin wrote" } else { "folder that purlin made" };
         let what = if path.is_symlink() { "is a link, and not" } else { "cannot be shown to be" };
         let elsewhere = self.ownership.elsewhere(path).map(|last| format!(" at {last}")).unwrap_or_default();
-        format!("{} {what} the {own}{elsewhere}", path.display())
+        format!("{} {what} the {ours}{elsewhere}", path.display())
     }
 
     pub fn left_alone(&self) -> Diagnostic {
@@ -108,8 +108,11 @@ pub fn is_managed(lookup: Lookup<'_>) -> bool {
         && lookup.outputs.is_some_and(|outputs| outputs.contains_key("mode"))
 }
 
-/// What an import or a `get` finds. Only a `get`, which changes nothing, looks behind a link.
-pub fn first_look(target: &mut Target, is_import: bool) -> Result<Option<Metadata>> {
+/// What a refresh, an import or a `get` finds. Only a `get`, which changes nothing, looks behind a link.
+pub fn look(target: &mut Target, is_managed: bool, is_import: bool) -> Result<Option<Metadata>> {
+    if is_managed {
+        return target.metadata();
+    }
     let path = &target.place.path;
     if is_import && let Ok(behind) = fs_err::read_link(path) {
         return Err(err!("{} is a link to {}", target.place.id, behind.display())
@@ -135,10 +138,9 @@ pub fn identify(options: &HostOptions, record: &Record) -> Facts {
     let path = path_of(options, record);
     let name = |path: &Path| path.to_string_lossy().into_owned();
     let folders = path.iter().flat_map(|path| path.ancestors().skip(1));
+    let container = |folder: &Path| ObjectKey { family: DIRECTORY.into(), name: name(folder) };
     Facts {
-        containers: folders
-            .map(|folder| ObjectKey { family: DIRECTORY.into(), name: name(folder) })
-            .collect(),
+        containers: folders.map(container).collect(),
         nature: Nature::Named(path.as_deref().map(name)),
         reach: Reach::World,
         ..Facts::unknown(record)
@@ -172,10 +174,8 @@ pub fn check(builtin: &Builtin, inputs: &Properties) -> Result<()> {
         return Err(Error::new("`path` must not be empty").property("path"));
     }
     if inputs.get("path").is_some_and(|path| path.secret && !builtin.events.is_marked_by_match(path)) {
-        return Err(Error::new(
-            "`path` must not be secret, since it becomes the id and ids are stored in clear",
-        )
-        .property("path"));
+        let message = "`path` must not be secret, since it becomes the id and ids are stored in clear";
+        return Err(Error::new(message).property("path"));
     }
     if inputs.contains_key("mode") {
         check_modes().map_err(|error| Error::from(error).hint("leave `mode` out").property("mode"))?;
@@ -238,16 +238,10 @@ pub fn unless_missing<T>(result: std::io::Result<T>) -> Result<Option<T>> {
 }
 
 /// Creating never overwrites: what is there is someone else's until it is imported.
-pub fn already_there(written: &str) -> Failure {
+pub fn already_there(inputs: &Properties) -> Failure {
+    let written = text(inputs, "path").unwrap_or_default();
     let hint = format!(
         "if the resource was renamed, give it an alias; otherwise remove it, or adopt it with `import: {written}`"
     );
     Failure::NameTaken(err!("{written} exists already").hint(hint).property("path"))
-}
-
-/// Runs file system work off the threads that serve the run.
-pub async fn blocking<T: Send + 'static, E: From<Error> + Send + 'static>(
-    work: impl FnOnce() -> Result<T, E> + Send + 'static,
-) -> Result<T, E> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::new(error.to_string()))?
 }

@@ -19,14 +19,14 @@ const CONNECTION: [&str; 3] = ["connection.host", "connection.port", "connection
 pub enum Site {
     /// Absolute, and without links.
     Folder(PathBuf),
-    /// In another project, whose folder is not known. This is the same place in ours.
+    /// The command is in another project, whose folder is not known. The path is the same place in this project.
     Like(PathBuf),
     Host(String),
     Hidden,
 }
 
 impl Site {
-    /// For a `folder` that was worked out from `project`, the one at hand, which may not be the record's.
+    /// `folder` was worked out from `project`, which is the current project and may not be the record's.
     pub fn in_folder(folder: &Path, project: &Path, is_here: bool) -> Self {
         let [folder, project] = [folder, project].map(real_path);
         if !is_here && folder.starts_with(project) { Self::Like(folder) } else { Self::Folder(folder) }
@@ -39,11 +39,10 @@ impl Identifier {
             "command:local:Command" => input(record, "dir").map(|dir| {
                 Site::in_folder(&self.program_dir.join(dir), &self.program_dir, self.is_here(record))
             }),
-            "command:remote:Command" => CONNECTION
-                .into_iter()
-                .map(|path| input(record, path))
-                .collect::<Option<Vec<_>>>()
-                .map(|parts| Site::Host(parts.join(name::BETWEEN_PARTS))),
+            "command:remote:Command" => {
+                let parts: Option<Vec<_>> = CONNECTION.into_iter().map(|path| input(record, path)).collect();
+                parts.map(|parts| Site::Host(parts.join(name::BETWEEN_PARTS)))
+            }
             // A copy stays on the host when its resource is deleted.
             "command:remote:CopyFile" | "command:remote:CopyToRemote" => {
                 return Some(Facts { nature: Nature::Virtual, ..Facts::unknown(record) });
@@ -108,7 +107,7 @@ fn digest_anywhere(record: &Record, site: &Site) -> Option<String> {
     Some(digest((variables.collect::<Option<Vec<_>>>()?, inputs.collect::<Option<Vec<_>>>()?)))
 }
 
-/// Any part may hold a secret.
+/// The parts are hashed because any of them may hold a secret.
 fn digest(parts: impl std::fmt::Debug) -> String {
     hex::encode(Sha256::digest(format!("{parts:?}")))
 }

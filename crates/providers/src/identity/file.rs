@@ -20,10 +20,8 @@ pub fn join_built_in_files(options: &HostOptions, record: &Record, facts: Facts)
         && let (Nature::Named(Some(path)), Ok(token)) = (&facts.nature, TypeToken::parse(builtin::FILE))
     {
         let inputs = properties([("path", path.as_str().into())]);
-        return builtin::identify(
-            options,
-            &Record { inputs, ..Record::new(record.urn.clone(), token, true) },
-        );
+        let file = Record { inputs, ..Record::new(record.urn.clone(), token, true) };
+        return builtin::identify(options, &file);
     }
     facts
 }

@@ -68,11 +68,10 @@ pub fn identify(record: &Record) -> Option<Facts> {
         _ => format!("{namespace}{BETWEEN_PARTS}{name}"),
     });
     let container = namespace.filter(|namespace| !namespace.is_empty());
+    let container = container.map(|name| ObjectKey { family: NAMESPACE.into(), name: name.into() });
     Some(Facts {
         nature: Nature::Named(full_name),
-        containers: Vec::from_iter(
-            container.map(|name| ObjectKey { family: NAMESPACE.into(), name: name.into() }),
-        ),
+        containers: Vec::from_iter(container),
         deletes_contents: family == NAMESPACE,
         family,
         ..Facts::default()

@@ -31,16 +31,13 @@ pub fn is_tabled(package: &str) -> bool {
 }
 
 pub fn locate(provider: &Record) -> Location {
-    match provider.type_token.package() {
-        aws::PACKAGE => aws::locate(provider),
-        package
-            if [builtin::PACKAGE, command::PACKAGE, file::PACKAGE].contains(&package)
-                || is_dynamic_package(package) =>
-        {
-            Location { service: Some(String::new()), ..Location::default() }
-        }
-        _ => Location::default(),
+    let package = provider.type_token.package();
+    if package == aws::PACKAGE {
+        return aws::locate(provider);
     }
+    let is_local =
+        [builtin::PACKAGE, command::PACKAGE, file::PACKAGE].contains(&package) || is_dynamic_package(package);
+    Location { service: is_local.then(String::new), ..Location::default() }
 }
 
 /// For every package but `purlin`.
@@ -73,14 +70,8 @@ impl Identifier {
         };
         // Two rules for one type describe two kinds of object.
         let family = rule.family.clone().unwrap_or_else(|| format!("{token} {position}"));
-        Facts {
-            family,
-            nature: nature_of(rule, record).0,
-            reach: rule.reach,
-            address: None,
-            members: Vec::new(),
-            ..known
-        }
+        let (nature, _) = nature_of(rule, record);
+        Facts { family, nature, reach: rule.reach, address: None, members: Vec::new(), ..known }
     }
 
     /// Whether the record's relative paths start from this program's folder.

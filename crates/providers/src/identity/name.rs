@@ -82,9 +82,8 @@ pub fn fits(parts: &[NamePart], record: &Record) -> bool {
 }
 
 pub fn text<'a>(record: &'a Record, key: &str) -> Option<&'a str> {
-    [&record.outputs, &record.inputs]
-        .into_iter()
-        .find_map(|side| get(side, key)?.as_str().filter(|text| !text.is_empty()))
+    let sides = [&record.outputs, &record.inputs];
+    sides.into_iter().find_map(|side| get(side, key)?.as_str().filter(|text| !text.is_empty()))
 }
 
 /// Whether a flag is true, or cannot be seen.

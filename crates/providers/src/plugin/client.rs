@@ -25,9 +25,7 @@ impl Provider for Plugin {
         // What the plugin accepts is not known for certain until it is configured.
         let request = check_request(check, Accepts::default());
         match self.call(self.client().check_config(request)).await {
-            Err(CallError::Answered(status)) if status.code() == Code::Unimplemented => {
-                Ok(check.inputs.clone())
-            }
+            Err(call_error) if call_error.is_unimplemented() => Ok(check.inputs.clone()),
             reply => checked_inputs(reply?, check),
         }
     }
@@ -36,7 +34,7 @@ impl Provider for Plugin {
         let Some(prior) = proposal.prior else { return Ok(Diff::default()) };
         let request = diff_request(prior, proposal.wanted, Accepts::default());
         match self.call(self.client().diff_config(request)).await {
-            Err(CallError::Answered(status)) if status.code() == Code::Unimplemented => Ok(Diff::default()),
+            Err(call_error) if call_error.is_unimplemented() => Ok(Diff::default()),
             reply => Ok(replies::diff_of(reply?, [&prior.inputs, &proposal.wanted.inputs])),
         }
     }
@@ -44,22 +42,20 @@ impl Provider for Plugin {
     async fn configure(&self, reference: &ProviderRef, config: &Properties) -> Result<()> {
         // Older providers read their configuration from these, as text.
         let variable = |(key, value): (&String, &Value)| {
-            let text = value.as_str().map_or_else(
-                || json::encode(value, Secrets::Shown).map(|json| json.to_string()),
-                |text| Ok(text.to_owned()),
-            );
-            Ok((format!("{}:config:{key}", self.package), text?))
+            let text = match value.as_str() {
+                Some(text) => text.to_owned(),
+                None => json::encode(value, Secrets::Shown)?.to_string(),
+            };
+            Ok((format!("{}:config:{key}", self.package), text))
         };
+        let accepts = Accepts { secrets: true, references: true, ..Accepts::default() };
         let request = rpc::ConfigureRequest {
             variables: config
                 .iter()
                 .filter(|(key, _)| *key != "version")
                 .map(variable)
                 .collect::<Result<_>>()?,
-            args: Some(wire::encode(
-                config,
-                Accepts { secrets: true, references: true, ..Accepts::default() },
-            )),
+            args: Some(wire::encode(config, accepts)),
             accept_secrets: true,
             accept_resources: true,
             sends_old_inputs: true,
@@ -112,10 +108,8 @@ impl Provider for Plugin {
             old_inputs: self.encode(&record.inputs),
             timeout: record.timeouts.delete,
         };
-        self.call(self.client().delete(request))
-            .await
-            .map(drop)
-            .map_err(|call_error| failure_of(call_error, true))
+        let reply = self.call(self.client().delete(request)).await;
+        reply.map(drop).map_err(|call_error| failure_of(call_error, true))
     }
 
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
@@ -131,8 +125,7 @@ impl Provider for Plugin {
         let mut object = match self.call(self.client().read(request)).await {
             Err(CallError::Answered(status)) if let Some(object) = replies::partial_object(&status) => object,
             Err(call_error) => {
-                if matches!(&call_error, CallError::Answered(status) if status.code() == Code::Unimplemented)
-                {
+                if call_error.is_unimplemented() {
                     self.note_reader(lookup.urn.type_name(), false);
                 }
                 return Err(call_error.into());
@@ -224,24 +217,14 @@ impl Plugin {
         let (urn, name, r#type) =
             (wanted.urn.to_string(), wanted.urn.name().to_owned(), wanted.type_token.to_string());
         let inputs = self.encode(&wanted.inputs);
-        let reply = match prior {
+        let failed = |call_error: CallError| failure_of(call_error, prior.is_some());
+        let (id, outputs, refresh_before_update) = match prior {
             None => {
-                let request = rpc::CreateRequest {
-                    urn,
-                    name,
-                    r#type,
-                    properties: inputs,
-                    timeout: wanted.timeouts.create,
-                    preview,
-                };
-                let reply = self.call(self.client().create(request)).await;
-                reply.map(|reply| {
-                    (
-                        String::from_utf8_lossy(&reply.id).into_owned(),
-                        reply.properties,
-                        reply.refresh_before_update,
-                    )
-                })
+                let timeout = wanted.timeouts.create;
+                let request = rpc::CreateRequest { urn, name, r#type, properties: inputs, timeout, preview };
+                let reply = self.call(self.client().create(request)).await.map_err(failed)?;
+                let id = String::from_utf8_lossy(&reply.id).into_owned();
+                (id, reply.properties, reply.refresh_before_update)
             }
             Some(prior) => {
                 let request = rpc::UpdateRequest {
@@ -256,14 +239,10 @@ impl Plugin {
                     ignore_changes: wanted.ignore_changes.clone(),
                     preview,
                 };
-                let reply = self.call(self.client().update(request)).await;
-                reply.map(|reply| {
-                    (prior.id_or_empty().to_owned(), reply.properties, reply.refresh_before_update)
-                })
+                let reply = self.call(self.client().update(request)).await.map_err(failed)?;
+                (prior.id_or_empty().to_owned(), reply.properties, reply.refresh_before_update)
             }
         };
-        let (id, outputs, refresh_before_update) =
-            reply.map_err(|call_error| failure_of(call_error, prior.is_some()))?;
         let (outputs, problem) = wire::decode_what_can_be(outputs);
         let object = Object { refresh_before_update, ..Object::new(replies::known_id(id), outputs) };
         match problem {
@@ -276,21 +255,17 @@ impl Plugin {
 
 /// A partial failure counts only if there is an id to record it under. Only a create has none beforehand.
 fn failure_of(call_error: CallError, has_id: bool) -> Failure {
-    match call_error {
-        CallError::Lost(error) => Failure::Unanswered(error),
-        CallError::Answered(status) => {
-            match replies::partial_object(&status).filter(|object| has_id || object.id.is_some()) {
-                Some(object) if object.init_errors.is_empty() => {
-                    Failure::Partial(replies::error_of(&status), Box::new(object))
-                }
-                Some(object) => Failure::Partial(Error::new(object.init_errors.join("; ")), Box::new(object)),
-                None if has_id => Failure::Refused(replies::error_of(&status)),
-                None if status.code() == Code::AlreadyExists => {
-                    Failure::NameTaken(replies::error_of(&status))
-                }
-                None => refused_create(replies::error_of(&status)),
-            }
-        }
+    let status = match call_error {
+        CallError::Lost(error) => return Failure::Unanswered(error),
+        CallError::Answered(status) => status,
+    };
+    let error = replies::error_of(&status);
+    match replies::partial_object(&status).filter(|object| has_id || object.id.is_some()) {
+        Some(object) if object.init_errors.is_empty() => Failure::Partial(error, Box::new(object)),
+        Some(object) => Failure::Partial(Error::new(object.init_errors.join("; ")), Box::new(object)),
+        None if has_id => Failure::Refused(error),
+        None if status.code() == Code::AlreadyExists => Failure::NameTaken(error),
+        None => refused_create(error),
     }
 }
 

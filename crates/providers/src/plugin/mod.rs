@@ -11,7 +11,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use purlin_core::program::Parameters;
-use purlin_core::{Diagnostic, Error, Events, Properties, Result, err, lock};
+use purlin_core::{Context, Diagnostic, Error, Events, Properties, Result, err, lock};
 use purlin_monitor::MonitorServer;
 use purlin_proto::call::{self, NoReply};
 use purlin_proto::plugin::Served;
@@ -55,7 +55,7 @@ struct Abilities {
     takes_outputs: bool,
     /// Without this, a preview's Create or Update would really happen.
     previews: bool,
-    /// Then purlin's own launcher has started it, and keeps the secrets in its methods' results.
+    /// Whether purlin's own launcher started the plugin. That launcher keeps the secrets in its methods' results.
     runs_from_source: bool,
 }
 
@@ -81,14 +81,11 @@ impl Plugin {
                 })?;
                 (Some(served), greeting)
             }
-            Origin::Running(port) => (
-                None,
-                attach(port, engine).await.map_err(|error| {
-                    error
-                        .context(format!("cannot attach to the `{package}` plugin"))
-                        .hint("start it first, and put the port that it prints in PULUMI_DEBUG_PROVIDERS")
-                })?,
-            ),
+            Origin::Running(port) => {
+                let hint = "start it first, and put the port that it prints in PULUMI_DEBUG_PROVIDERS";
+                let attached = attach(port, engine).await.map_err(|error| error.hint(hint));
+                (None, attached.with_context(|| format!("cannot attach to the `{package}` plugin"))?)
+            }
         };
         Ok(Self {
             package: package.to_owned(),
@@ -116,12 +113,9 @@ impl Plugin {
             None if arguments.is_empty() => return Ok(()),
             None => parameterize_request::Parameters::Args(ParametersArgs { args: arguments.to_vec() }),
         };
-        let reply = self
-            .call(self.client().parameterize(rpc::ParameterizeRequest { parameters: Some(parameters) }))
-            .await;
-        _ = self.subpackage.set(reply.map_err(|call_error| {
-            Error::from(call_error).context(format!("cannot parameterise `{}`", self.package))
-        })?);
+        let request = rpc::ParameterizeRequest { parameters: Some(parameters) };
+        let reply = self.call(self.client().parameterize(request)).await;
+        _ = self.subpackage.set(reply.with_context(|| format!("cannot parameterise `{}`", self.package))?);
         Ok(())
     }
 
@@ -138,13 +132,13 @@ impl Plugin {
     }
 
     pub async fn schema(&self) -> Result<Option<String>> {
-        let own = self.subpackage.get().cloned().unwrap_or_default();
-        let request = rpc::GetSchemaRequest { subpackage_name: own.name, subpackage_version: own.version };
+        let rpc::ParameterizeResponse { name, version } = self.subpackage.get().cloned().unwrap_or_default();
+        let request = rpc::GetSchemaRequest { subpackage_name: name, subpackage_version: version };
         match self.call(self.client().get_schema(request)).await {
             Ok(reply) => Ok(Some(reply.schema).filter(|schema| !schema.trim().is_empty())),
-            Err(CallError::Answered(status)) if status.code() == Code::Unimplemented => Ok(None),
+            Err(call_error) if call_error.is_unimplemented() => Ok(None),
             Err(call_error) => {
-                Err(Error::from(call_error).context(format!("cannot get the schema of `{}`", self.package)))
+                Err(call_error).context(format!("cannot get the schema of `{}`", self.package))
             }
         }
     }
@@ -175,6 +169,12 @@ impl Plugin {
 enum CallError {
     Answered(Status),
     Lost(Error),
+}
+
+impl CallError {
+    fn is_unimplemented(&self) -> bool {
+        matches!(self, Self::Answered(status) if status.code() == Code::Unimplemented)
+    }
 }
 
 impl From<CallError> for Error {

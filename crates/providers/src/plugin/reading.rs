@@ -90,11 +90,9 @@ fn code_of(record: &Record) -> Option<&str> {
 
 /// An SDK may fill an empty state with zero values, or with the id.
 fn knows_more_than_the_id(found: &Properties, record: &Record) -> bool {
-    let is_telling = |value: &Value| {
-        value
-            .scalar_text()
-            .is_some_and(|text| !["", "0", "false", record.id_or_empty()].contains(&text.as_str()))
-    };
+    let fillers = ["", "0", "false", record.id_or_empty()];
+    let is_telling =
+        |value: &Value| value.scalar_text().is_some_and(|text| !fillers.contains(&text.as_str()));
     found.iter().any(|(key, value)| {
         value.any(&is_telling) && record.outputs.get(key).is_some_and(|stored| stored.same_as(value))
     })

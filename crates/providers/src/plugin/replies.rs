@@ -29,9 +29,7 @@ pub fn error_of(status: &Status) -> Error {
         }
     }
     match (status.code(), status.message().trim().trim_start_matches("error: ")) {
-        (Code::Unimplemented, message) => {
-            err!("the provider does not implement this operation: {message}")
-        }
+        (Code::Unimplemented, message) => err!("the provider does not implement this operation: {message}"),
         (code, "") => err!("the provider failed without a message ({code:?})"),
         (_, message) => Error::new(message),
     }
@@ -81,18 +79,18 @@ pub fn diff_of(reply: rpc::DiffResponse, sides: [&Properties; 2]) -> Diff {
         }
     };
     let mut paths = Vec::new();
-    for (text, change) in reply.detailed_diff.iter().filter(|_| reply.has_detailed_diff) {
-        let forces_replacement =
-            matches!(change.kind(), Kind::AddReplace | Kind::DeleteReplace | Kind::UpdateReplace);
-        paths.push(ChangedPath { path: path_of(text), forces_replacement });
+    if reply.has_detailed_diff {
+        for (text, change) in &reply.detailed_diff {
+            let forces_replacement =
+                matches!(change.kind(), Kind::AddReplace | Kind::DeleteReplace | Kind::UpdateReplace);
+            paths.push(ChangedPath { path: path_of(text), forces_replacement });
+        }
     }
     // The plain lists add only what the detailed one does not already say.
     for (texts, forces_replacement) in [(&reply.replaces, true), (&reply.diffs, false)] {
         for path in texts.iter().map(|text| path_of(text)) {
-            if !paths
-                .iter()
-                .any(|known| known.path.overlaps(&path) && known.forces_replacement >= forces_replacement)
-            {
+            let mut overlapping = paths.iter().filter(|known| known.path.overlaps(&path));
+            if !overlapping.any(|known| known.forces_replacement >= forces_replacement) {
                 paths.push(ChangedPath { path, forces_replacement });
             }
         }

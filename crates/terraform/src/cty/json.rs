@@ -49,9 +49,9 @@ fn untyped(json: Json, expected: &Type) -> Result<Untyped> {
             Untyped::Array(items.collect::<Result<_>>()?)
         }
         Json::Object(mut pair) if matches!(expected, Type::Dynamic) => {
-            let [own, value] = ["type", "value"].map(|key| pair.remove(key).unwrap_or_default());
-            let value = untyped(value, &Type::from_json(&own)?)?;
-            Untyped::Array(vec![Untyped::Type(own), value])
+            let [stated, value] = ["type", "value"].map(|key| pair.remove(key).unwrap_or_default());
+            let value = untyped(value, &Type::from_json(&stated)?)?;
+            Untyped::Array(vec![Untyped::Type(stated), value])
         }
         Json::Object(entries) => {
             let entry =

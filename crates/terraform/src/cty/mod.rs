@@ -10,7 +10,7 @@ pub use number::Number;
 use purlin_core::{Context, Error, Result, err};
 use purlin_proto::terraform::DynamicValue;
 
-use crate::shape::Type;
+use crate::shape::{Field, Type};
 
 /// Far deeper than any real value, and shallow enough for the stack.
 const MAX_DEPTH: usize = 100;
@@ -39,6 +39,11 @@ impl Cty {
         items.sort();
         items.dedup_by(|a, b| a == b && !a.contains_unknown());
         Cty::Set(items)
+    }
+
+    /// An object with a value for each field.
+    pub fn object(fields: &[Field], value_of: impl Fn(&Field) -> Cty) -> Self {
+        Cty::Map(fields.iter().map(|field| (field.attribute.clone(), value_of(field))).collect())
     }
 
     pub fn is_null(&self) -> bool {
@@ -79,6 +84,20 @@ impl Cty {
             Cty::Dynamic(own_type, inner) => Cty::Dynamic(own_type.clone(), Box::new(change(inner))),
             scalar => scalar.clone(),
         }
+    }
+
+    /// Changes each member of an object, or of every object in a collection.
+    pub fn map_members(&self, r#type: &Type, change: fn(&Field, &Cty) -> Cty) -> Cty {
+        let within = |object: &Cty| {
+            let mut object = object.clone();
+            for member in r#type.innermost().fields() {
+                if let Some(value) = object.get_mut(&member.attribute) {
+                    *value = change(member, value);
+                }
+            }
+            object
+        };
+        if let Type::Object(_) = r#type { within(self) } else { self.map_children(within) }
     }
 
     pub fn contains_unknown(&self) -> bool {
@@ -146,17 +165,14 @@ impl Untyped {
             }
             (Untyped::Array(items), Type::List(item)) => Cty::List(each(items, item)?),
             (Untyped::Array(items), Type::Set(item)) => Cty::set(each(items, item)?),
-            (Untyped::Array(items), Type::Tuple(types)) if items.len() == types.len() => Cty::List(
-                items
-                    .into_iter()
-                    .zip(types)
-                    .map(|(item, item_type)| item.conform(item_type))
-                    .collect::<Result<_>>()?,
-            ),
+            (Untyped::Array(items), Type::Tuple(types)) if items.len() == types.len() => {
+                let items = items.into_iter().zip(types).map(|(item, item_type)| item.conform(item_type));
+                Cty::List(items.collect::<Result<_>>()?)
+            }
             (Untyped::Array(pair), Type::Dynamic) => match <[Untyped; 2]>::try_from(pair) {
-                Ok([Untyped::Type(own), value]) => match value.conform(&Type::from_json(&own)?)? {
+                Ok([Untyped::Type(stated), value]) => match value.conform(&Type::from_json(&stated)?)? {
                     bare @ (Cty::Null | Cty::Unknown) => bare,
-                    value => Cty::Dynamic(own.to_string(), Box::new(value)),
+                    value => Cty::Dynamic(stated.to_string(), Box::new(value)),
                 },
                 _ => return Err(Error::new("a dynamic value does not state its type")),
             },

@@ -52,9 +52,8 @@ fn unpack(packed: Packed) -> Result<Untyped> {
         Packed::F64(float) => number(Number::from_f64(float))?,
         Packed::String(string) => Cty::String(text(string)),
         Packed::Binary(json) => {
-            return serde_json::from_slice(&json)
-                .map(Untyped::Type)
-                .map_err(|_| Error::new("a type is not JSON"));
+            let stated = serde_json::from_slice(&json).map_err(|_| Error::new("a type is not JSON"))?;
+            return Ok(Untyped::Type(stated));
         }
         Packed::Array(items) => {
             return items.into_iter().map(unpack).collect::<Result<_>>().map(Untyped::Array);

@@ -34,8 +34,9 @@ fn extract(archive: File, folder: &Path) -> Result<()> {
     let mut room = MAX_UNPACKED;
     for index in 0..archive.len() {
         let entry = archive.by_index(index).map_err(unreadable)?;
-        let Some(path) = entry.enclosed_name().filter(|_| !entry.is_symlink()) else {
-            return Err(Error::new("the archive has a link, or a path that leads out of it"));
+        let path = match entry.enclosed_name() {
+            Some(path) if !entry.is_symlink() => path,
+            _ => return Err(Error::new("the archive has a link, or a path that leads out of it")),
         };
         if entry.is_dir() {
             continue;

@@ -16,9 +16,8 @@ impl Constraint {
     pub fn parse(text: &str) -> Result<Self> {
         let term = |term: &str| {
             let term = term.trim();
-            let operator = ["~>", ">=", "<=", "!=", ">", "<", "=", ""]
-                .into_iter()
-                .find(|operator| term.starts_with(operator))?;
+            let operators = ["~>", ">=", "<=", "!=", ">", "<", "=", ""];
+            let operator = operators.into_iter().find(|operator| term.starts_with(operator))?;
             let version = term[operator.len()..].trim_start().trim_start_matches('v');
             let (numbers, rest) = version.split_at(version.find(['-', '+']).unwrap_or(version.len()));
             let written = numbers.split('.').count();
@@ -35,11 +34,8 @@ impl Constraint {
     pub fn allows(&self, version: &Version) -> bool {
         let is_named = self.terms.iter().any(|(operator, bound, _)| *operator == "=" && bound == version);
         let holds = |(operator, bound, written): &(&str, Version, usize)| match *operator {
-            "~>" => {
-                version >= bound
-                    && version.major == bound.major
-                    && (*written < 3 || version.minor == bound.minor)
-            }
+            "~>" if version.major != bound.major => false,
+            "~>" => version >= bound && (*written < 3 || version.minor == bound.minor),
             ">=" => version >= bound,
             "<=" => version <= bound,
             "!=" => version != bound,

@@ -19,10 +19,8 @@ impl Fingerprint {
 
     /// Where to keep something about this binary. A changed binary takes over its predecessor's file.
     pub fn file_in(&self, folder: &Path, ending: &str) -> PathBuf {
-        folder.join(format!(
-            "{}.{ending}",
-            hex::encode(Sha256::digest(self.path.as_os_str().as_encoded_bytes()))
-        ))
+        let name = hex::encode(Sha256::digest(self.path.as_os_str().as_encoded_bytes()));
+        folder.join(format!("{name}.{ending}"))
     }
 
     pub fn sha256(&self, cache: &Path) -> Result<String> {

@@ -34,9 +34,8 @@ impl Installer {
     /// The package that a source serves, which is its name unless `Purlin.yaml` says otherwise.
     pub fn package_of(&self, source: &Source) -> String {
         let has_it = |package: &String| {
-            self.search
-                .demand(package)
-                .is_ok_and(|demand| demand.source.is_some_and(|demanded| demanded.agrees_with(source)))
+            let demanded = self.search.demand(package).ok().and_then(|demand| demand.source);
+            demanded.is_some_and(|demanded| demanded.agrees_with(source))
         };
         self.declared().into_iter().find(has_it).unwrap_or_else(|| source.name.clone())
     }
@@ -59,18 +58,14 @@ impl Installer {
             return Err(err!("Purlin.yaml takes `{package}` from {declared}, not from {asked}")
                 .hint("change it there"));
         }
-        let pinned_source = declared
-            .pin
-            .map(|pin| &pin.source)
-            .filter(|pinned| sources.iter().all(|demanded| demanded.agrees_with(pinned)));
+        let is_agreed = |pinned: &&Source| sources.iter().all(|demanded| demanded.agrees_with(pinned));
+        let pinned_source = declared.pin.map(|pin| &pin.source).filter(is_agreed);
         let candidates = || sources.iter().copied().chain(pinned_source);
-        let source =
-            candidates().find(|source| source.host.is_some()).or(candidates().next()).cloned().ok_or_else(
-                || {
-                    err!("nothing says where `{package}` comes from")
-                        .hint(format!("name it, as in hashicorp/{package}"))
-                },
-            )?;
+        let source = candidates().find(|source| source.host.is_some()).or(candidates().next());
+        let source = source.cloned().ok_or_else(|| {
+            err!("nothing says where `{package}` comes from")
+                .hint(format!("name it, as in hashicorp/{package}"))
+        })?;
         // The default host is not pinned, since one person's mirror is not the team's. The checksums hold either way.
         let host = source.host.as_ref().unwrap_or(&self.default_host).to_lowercase();
         Source::parse(&format!("{host}/{}/{}", source.namespace, source.name))?;
@@ -89,28 +84,19 @@ impl Installer {
         let latest = || {
             let offered = registry.versions()?;
             let is_free = declared.constraint.is_none() && asked.constraint.is_none();
-            let fitting = offered
-                .iter()
-                .cloned()
-                .map(blank)
-                .filter(|pin| allows(pin) && (pin.version.pre.is_empty() || !is_free));
+            let pins = offered.iter().cloned().map(blank);
+            let fitting = pins.filter(|pin| allows(pin) && (pin.version.pre.is_empty() || !is_free));
             fitting.max_by(|a, b| a.version.cmp(&b.version)).ok_or_else(|| {
-                let wanted: Vec<_> = asked
-                    .constraint
-                    .iter()
-                    .chain(&declared.constraint)
-                    .map(|constraint| format!(" {constraint}"))
-                    .collect();
+                let constraints = asked.constraint.iter().chain(&declared.constraint);
+                let wanted: Vec<_> = constraints.map(|constraint| format!(" {constraint}")).collect();
                 err!("{source} has no version{} for {}", wanted.join(" and"), platform())
                     .maybe_hint(offered.iter().max().map(|latest| format!("its latest is {latest}")))
             })
         };
         let chosen = kept.cloned().map_or_else(latest, Ok)?;
         // A release that was pinned before must not have changed, even in an upgrade.
-        let pin = declared
-            .pin
-            .filter(|pin| pin.source.agrees_with(&chosen.source) && pin.version == chosen.version)
-            .cloned();
+        let is_chosen = |pin: &&Pin| pin.source.agrees_with(&chosen.source) && pin.version == chosen.version;
+        let pin = declared.pin.filter(is_chosen).cloned();
         let (pin, installed) = self.download(&registry, &host, pin.unwrap_or(chosen), progress)?;
         if self.search.lock.pins.insert(package.to_owned(), pin.clone()) != Some(pin) {
             self.search.lock.save()?;
@@ -120,12 +106,8 @@ impl Installer {
 
     fn already_there(&self, pin: &Pin, host: &str) -> Option<Installed> {
         let path = layout::executable_in(&self.home_of(pin, host), &pin.source.name)?;
-        let candidate = Candidate {
-            source: Some(pin.source.clone()),
-            version: Some(pin.version.clone()),
-            path,
-            is_packed: false,
-        };
+        let (source, version) = (Some(pin.source.clone()), Some(pin.version.clone()));
+        let candidate = Candidate { source, version, path, is_packed: false };
         self.search.ready(candidate, &pin.source.name, Some(pin)).ok()
     }
 
@@ -142,15 +124,11 @@ impl Installer {
             pin.archives = release.archives.clone();
         }
         if pin.archives.get(&platform()) != Some(&release.checksum) {
-            return Err(err!(
-                "the registry's {} {} does not match its checksum in {}",
-                pin.source,
-                pin.version,
-                lock::FILE
-            )
-            .hint(
-                "nothing was installed; if you trust the changed release, remove its entry from the lock",
-            ));
+            let (file, Pin { source, version, .. }) = (lock::FILE, &pin);
+            let error = err!("the registry's {source} {version} does not match its checksum in {file}");
+            let hint =
+                "nothing was installed; if you trust the changed release, remove its entry from the lock";
+            return Err(error.hint(hint));
         }
         let packed = registry.download(&release, &self.folder, progress)?;
         let executable = archive::unpack(packed, &pin.source.name, &self.home_of(&pin, host))?;
@@ -162,11 +140,7 @@ impl Installer {
     }
 
     fn home_of(&self, Pin { source, version, .. }: &Pin, host: &str) -> PathBuf {
-        self.folder
-            .join(host)
-            .join(&source.namespace)
-            .join(&source.name)
-            .join(version.to_string())
-            .join(platform())
+        let provider = self.folder.join(host).join(&source.namespace).join(&source.name);
+        provider.join(version.to_string()).join(platform())
     }
 }

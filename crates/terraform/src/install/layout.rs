@@ -17,32 +17,21 @@ pub struct Candidate {
 
 /// Flat, under `OS_ARCH/`, and under `HOST/NAMESPACE/NAME/` either packed or as `VERSION/OS_ARCH/`.
 pub fn candidates(folder: &Path, name: &str) -> Vec<Candidate> {
-    let mut found: Vec<_> = [folder.to_owned(), folder.join(platform())]
-        .iter()
-        .flat_map(|folder| files_in(folder, name))
-        .collect();
+    let mut found = files_in(folder, name);
+    found.extend(files_in(&folder.join(platform()), name));
     for host in entries(folder) {
         for namespace in entries(&host) {
             let home = namespace.join(name);
-            let Ok(source) = Source::parse(&format!("{}/{}/{name}", file_name(&host), file_name(&namespace)))
-            else {
-                continue;
-            };
+            let address = format!("{}/{}/{name}", file_name(&host), file_name(&namespace));
+            let Ok(source) = Source::parse(&address) else { continue };
             let unpacked = entries(&home).into_iter().filter_map(|release| {
                 let version = Some(Version::parse(&file_name(&release)).ok()?);
-                Some(Candidate {
-                    source: None,
-                    version,
-                    path: executable_in(&release.join(platform()), name)?,
-                    is_packed: false,
-                })
+                let path = executable_in(&release.join(platform()), name)?;
+                Some(Candidate { source: None, version, path, is_packed: false })
             });
-            found.extend(
-                files_in(&home, name)
-                    .into_iter()
-                    .chain(unpacked)
-                    .map(|candidate| Candidate { source: Some(source.clone()), ..candidate }),
-            );
+            for candidate in files_in(&home, name).into_iter().chain(unpacked) {
+                found.push(Candidate { source: Some(source.clone()), ..candidate });
+            }
         }
     }
     found
@@ -61,23 +50,17 @@ fn files_in(folder: &Path, name: &str) -> Vec<Candidate> {
         let is_packed = ending.ends_with(&format!("_{}.zip", platform()));
         // A link without a version may lead to a file with one.
         let version = version_in(&path).or_else(|| version_in(&path.canonicalize().ok()?));
-        (is_packed || (is_executable(&path) && !ending.ends_with(".zip"))).then_some(Candidate {
-            source: None,
-            version,
-            path,
-            is_packed,
-        })
+        let is_program = || is_executable(&path) && !ending.ends_with(".zip");
+        (is_packed || is_program()).then_some(Candidate { source: None, version, path, is_packed })
     };
     entries(folder).into_iter().filter_map(candidate).collect()
 }
 
 /// What follows the provider's name, such as `_v1.2.3_x5`.
 fn ending_of(path: &Path, name: &str) -> Option<String> {
-    let ending = programs::name_in(&file_name(path))
-        .strip_prefix("terraform-provider-")?
-        .strip_prefix(name)?
-        .to_owned();
-    (ending.is_empty() || ending.starts_with('_')).then_some(ending)
+    let file = file_name(path);
+    let ending = programs::name_in(&file).strip_prefix("terraform-provider-")?.strip_prefix(name)?;
+    (ending.is_empty() || ending.starts_with('_')).then(|| ending.to_owned())
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use purlin_config::text;
-use purlin_core::{Error, Result, err};
+use purlin_core::{Context, Error, Result, err};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
@@ -50,38 +50,28 @@ impl Lock {
     pub fn load(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
         let pins = if path.exists() { parse(&text::read(&path)?) } else { Ok(BTreeMap::new()) };
-        let pins = pins.map_err(|error| {
-            error
-                .context(format!("cannot read {}", path.display()))
-                .hint("restore it, or delete it and run `purlin plugin install`")
-        })?;
+        let pins = pins.with_context(|| format!("cannot read {}", path.display()));
+        let pins =
+            pins.map_err(|error| error.hint("restore it, or delete it and run `purlin plugin install`"))?;
         Ok(Self { path: Some(path), pins })
     }
 
     pub(super) fn save(&self) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
-        let providers =
-            self.pins.clone().into_iter().map(|(package, Pin { source, version, archives, executables })| {
-                (
-                    package,
-                    StoredPin {
-                        source: source.to_string(),
-                        version: version.to_string(),
-                        archives,
-                        executables,
-                    },
-                )
-            });
-        let json = serde_json::to_string_pretty(&Stored { version: FORMAT, providers: providers.collect() });
+        let mut providers = BTreeMap::new();
+        for (package, Pin { source, version, archives, executables }) in self.pins.clone() {
+            let (source, version) = (source.to_string(), version.to_string());
+            providers.insert(package, StoredPin { source, version, archives, executables });
+        }
+        let json = serde_json::to_string_pretty(&Stored { version: FORMAT, providers });
         text::write(path, &(json.map_err(|error| Error::new(error.to_string()))? + "\n"))
     }
 }
 
 fn parse(text: &str) -> Result<BTreeMap<String, Pin>> {
     let malformed = |error: serde_json::Error| Error::new(error.to_string());
-    if serde_json::from_str::<serde_json::Value>(text).map_err(malformed)?["version"].as_u64()
-        > Some(FORMAT.into())
-    {
+    let json: serde_json::Value = serde_json::from_str(text).map_err(malformed)?;
+    if json["version"].as_u64() > Some(FORMAT.into()) {
         return Err(Error::new("a newer purlin wrote it").hint("upgrade purlin"));
     }
     let pin = |(package, StoredPin { source, version, archives, executables })| {

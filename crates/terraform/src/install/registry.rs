@@ -8,8 +8,7 @@ use std::path::Path;
 use purlin_core::{Error, Result, err};
 use purlin_fetch::http::Request;
 use purlin_fetch::{Progress, sha256_of};
-use purlin_http::is_loopback;
-use purlin_http::{Failure, is_private, shown};
+use purlin_http::{Failure, is_loopback, is_private, shown};
 use semver::Version;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -39,16 +38,12 @@ impl Registry {
         let address = |scheme| Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"));
         let plain = address("http").ok().filter(is_loopback);
         let base = plain.map_or_else(|| address("https"), Ok).map_err(|_| err!("`{host}` is not a host"))?;
-        let registry = Self { base };
-        let (services, at): (Services, _) = registry.document(registry.base.clone())?;
-        let base = join(
-            &at,
-            &format!("{}/{}/{}/", services.providers.trim_end_matches('/'), source.namespace, source.name),
-        )?;
-        Ok(Self { base })
+        let (services, at): (Services, _) = document(base)?;
+        let providers = services.providers.trim_end_matches('/');
+        Ok(Self { base: join(&at, &format!("{providers}/{}/{}/", source.namespace, source.name))? })
     }
 
-    /// Those that are built for this machine, in a protocol that purlin speaks.
+    /// The versions that are built for this machine, in a protocol that purlin speaks.
     pub fn versions(&self) -> Result<Vec<Version>> {
         #[derive(Deserialize)]
         struct Listing {
@@ -65,25 +60,18 @@ impl Registry {
             os: String,
             arch: String,
         }
+        let is_spoken = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
+        let is_this_machine =
+            |Platform { os, arch }: &Platform| (os.as_str(), arch.as_str()) == os_and_arch();
         let is_usable = |listed: &Listed| {
-            let (protocols, platforms) = (
-                listed.protocols.as_deref().unwrap_or_default(),
-                listed.platforms.as_deref().unwrap_or_default(),
-            );
-            (protocols.is_empty()
-                || protocols.iter().any(|protocol| matches!(protocol.split('.').next(), Some("5" | "6"))))
-                && (platforms.is_empty()
-                    || platforms
-                        .iter()
-                        .any(|platform| (platform.os.as_str(), platform.arch.as_str()) == os_and_arch()))
+            let protocols = listed.protocols.as_deref().unwrap_or_default();
+            let platforms = listed.platforms.as_deref().unwrap_or_default();
+            (protocols.is_empty() || protocols.iter().any(is_spoken))
+                && (platforms.is_empty() || platforms.iter().any(is_this_machine))
         };
-        let (listing, _): (Listing, _) = self.document(join(&self.base, "versions")?)?;
-        Ok(listing
-            .versions
-            .into_iter()
-            .filter(is_usable)
-            .filter_map(|listed| Version::parse(listed.version.trim_start_matches('v')).ok())
-            .collect())
+        let (listing, _): (Listing, _) = document(join(&self.base, "versions")?)?;
+        let usable = listing.versions.into_iter().filter(is_usable);
+        Ok(usable.filter_map(|listed| Version::parse(listed.version.trim_start_matches('v')).ok()).collect())
     }
 
     pub fn release(&self, version: &Version) -> Result<Release> {
@@ -96,19 +84,16 @@ impl Registry {
         }
         let (os, arch) = os_and_arch();
         let (download, at): (Download, _) =
-            self.document(join(&self.base, &format!("./{version}/download/{os}/{arch}"))?)?;
-        let (list, _) = self.text(join(&at, &download.shasums_url)?)?;
+            document(join(&self.base, &format!("./{version}/download/{os}/{arch}"))?)?;
+        let (list, _) = request(join(&at, &download.shasums_url)?)?.text().map_err(explain)?;
         let listed: BTreeMap<_, _> =
             (list.lines().filter_map(|line| line.trim().split_once(char::is_whitespace)))
                 .map(|(checksum, file)| (file.trim_start_matches([' ', '*']), checksum.to_lowercase()))
                 .collect();
-        let checksum = download.shasum.to_lowercase();
-        if listed.get(download.filename.as_str()) != Some(&checksum) {
-            return Err(err!(
-                "the registry's checksum of {} is not the one that its release lists",
-                download.filename
-            )
-            .hint("nothing was installed; tell the provider's makers"));
+        let (file, checksum) = (download.filename.as_str(), download.shasum.to_lowercase());
+        if listed.get(file) != Some(&checksum) {
+            return Err(err!("the registry's checksum of {file} is not the one that its release lists")
+                .hint("nothing was installed; tell the provider's makers"));
         }
         let by_platform = listed.into_iter().filter_map(|(file, checksum)| {
             let (_, platform) = file.strip_suffix(".zip")?.split_once(&format!("{version}_"))?;
@@ -122,29 +107,22 @@ impl Registry {
         let mut file = request(release.url.clone())?.download(folder, progress).map_err(explain)?;
         let checksum = sha256_of(&mut file)?;
         if checksum != release.checksum {
-            return Err(err!(
-                "{} does not match its checksum: it has {checksum}, not {}",
-                shown(&release.url),
-                release.checksum
-            )
-            .hint("nothing was installed; try again, and if it stays so, tell the provider's makers"));
+            let (url, expected) = (shown(&release.url), &release.checksum);
+            return Err(err!("{url} does not match its checksum: it has {checksum}, not {expected}")
+                .hint("nothing was installed; try again, and if it stays so, tell the provider's makers"));
         }
         file.rewind()?;
         Ok(file)
     }
+}
 
-    /// Also returns where it was found, which its links are relative to.
-    fn document<T: DeserializeOwned>(&self, url: Url) -> Result<(T, Url)> {
-        let (text, at) = self.text(url)?;
-        let parsed = serde_json::from_str(&text).map_err(|error| {
-            err!("{} is not what a provider registry answers: {error}", shown(&at)).hint("check the host")
-        })?;
-        Ok((parsed, at))
-    }
-
-    fn text(&self, url: Url) -> Result<(String, Url)> {
-        request(url)?.text().map_err(explain)
-    }
+/// Also returns where the document was found, which its links are relative to.
+fn document<T: DeserializeOwned>(url: Url) -> Result<(T, Url)> {
+    let (text, at) = request(url)?.text().map_err(explain)?;
+    let parsed = serde_json::from_str(&text).map_err(|error| {
+        err!("{} is not what a provider registry answers: {error}", shown(&at)).hint("check the host")
+    })?;
+    Ok((parsed, at))
 }
 
 fn request(url: Url) -> Result<Request> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use purlin_config::purlin_file::ProviderSetting;
-use purlin_core::{Context, Error, Result, err};
+use purlin_core::{Context, Error, Result, Site, err};
 use semver::Version;
 
 use super::constraint::Constraint;
@@ -49,13 +49,9 @@ impl Search {
     ) -> Result<Option<Installed>> {
         let demand = self.demand(package)?;
         if let Some(pin) = demand.pin.filter(|pin| !demand.allows(pin)) {
-            return Err(err!(
-                "{} pins {} {}, which is not what Purlin.yaml asks for",
-                lock::FILE,
-                pin.source,
-                pin.version
-            )
-            .hint("run `purlin plugin install`"));
+            let (file, Pin { source, version, .. }) = (lock::FILE, pin);
+            return Err(err!("{file} pins {source} {version}, which is not what Purlin.yaml asks for")
+                .hint("run `purlin plugin install`"));
         }
         let source = demand.pin.map(|pin| &pin.source).or(demand.source.as_ref());
         let name = source.map_or(package, |source| &source.name);
@@ -65,17 +61,14 @@ impl Search {
                 None => namespace.is_none_or(|namespace| namespace == found.namespace),
             });
             let version = candidate.version.as_ref();
+            let allows = |constraint: &Constraint| version.is_some_and(|version| constraint.allows(version));
             is_from_source
                 && demand.pin.is_none_or(|pin| version == Some(&pin.version))
-                && demand
-                    .constraint
-                    .iter()
-                    .all(|constraint| version.is_some_and(|version| constraint.allows(version)))
+                && demand.constraint.iter().all(allows)
         };
         // For a package with a table, a program names the version of Pulumi's SDK.
-        let preferred = version
-            .filter(|_| !Table::covers(package))
-            .and_then(|text| Version::parse(text.trim_start_matches('v')).ok());
+        let named = if Table::covers(package) { None } else { version };
+        let preferred = named.and_then(|text| Version::parse(text.trim_start_matches('v')).ok());
 
         let (mut passed_over, mut mismatch) = (BTreeSet::new(), None);
         for folder in &self.folders {
@@ -85,12 +78,8 @@ impl Search {
             refuse_namesakes(package, folder, &fitting)?;
             fitting.sort_by_key(|candidate| {
                 let is_release = candidate.version.as_ref().is_some_and(|version| version.pre.is_empty());
-                (
-                    preferred.is_some() && candidate.version == preferred,
-                    is_release,
-                    candidate.version.clone(),
-                    !candidate.is_packed,
-                )
+                let is_preferred = preferred.is_some() && candidate.version == preferred;
+                (is_preferred, is_release, candidate.version.clone(), !candidate.is_packed)
             });
             let Some(best) = fitting.pop() else { continue };
             match self.ready(best, name, demand.pin) {
@@ -98,22 +87,19 @@ impl Search {
                 result => return result.map(Some),
             }
         }
-        if mismatch.is_none() && passed_over.is_empty() {
+        if let Some(error) = mismatch {
+            return Err(error);
+        }
+        if passed_over.is_empty() {
             return Ok(None);
         }
-        Err(mismatch.unwrap_or_else(|| {
-            let source = source.map(Source::to_string).or_else(|| Some(format!("{}/{name}", namespace?)));
-            let version = demand
-                .pin
-                .map(|pin| pin.version.to_string())
-                .or_else(|| Some(demand.constraint?.to_string()));
-            let (wanted, found) = (
-                source.into_iter().chain(version).collect::<Vec<_>>().join(" "),
-                Vec::from_iter(passed_over).join(", "),
-            );
-            err!("no installed terraform-provider-{name} is {wanted}; there is only {found}")
-                .hint(format!("run `purlin plugin install`, or change `providers.{package}` in Purlin.yaml"))
-        }))
+        let source = source.map(Source::to_string).or_else(|| Some(format!("{}/{name}", namespace?)));
+        let pinned = demand.pin.map(|pin| pin.version.to_string());
+        let version = pinned.or_else(|| demand.constraint.as_ref().map(Constraint::to_string));
+        let wanted = source.into_iter().chain(version).collect::<Vec<_>>().join(" ");
+        let found = Vec::from_iter(passed_over).join(", ");
+        Err(err!("no installed terraform-provider-{name} is {wanted}; there is only {found}")
+            .hint(format!("run `purlin plugin install`, or change `providers.{package}` in Purlin.yaml")))
     }
 
     /// Whether the project has asked for this package's Terraform provider by installing it.
@@ -122,10 +108,7 @@ impl Search {
     }
 
     pub(super) fn demand(&self, package: &str) -> Result<Demand<'_>> {
-        fn read<T>(
-            written: Option<&(String, purlin_core::Site)>,
-            parse: fn(&str) -> Result<T>,
-        ) -> Result<Option<T>> {
+        fn read<T>(written: Option<&(String, Site)>, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
             written.map(|(text, site)| parse(text).map_err(|error| error.at(site.clone()))).transpose()
         }
         let setting = self.settings.get(package);
@@ -149,16 +132,10 @@ impl Search {
                     .context(path.display())?,
             };
         }
-        self.verify(
-            &path,
-            pin.map(|pin| &pin.executables).filter(|known| !is_packed || known.contains_key(&platform())),
-        )?;
-        Ok(Installed {
-            name: name.to_owned(),
-            namespace: source.map(|source| source.namespace),
-            version,
-            executable: path,
-        })
+        let executables = pin.map(|pin| &pin.executables);
+        self.verify(&path, executables.filter(|known| !is_packed || known.contains_key(&platform())))?;
+        let namespace = source.map(|source| source.namespace);
+        Ok(Installed { name: name.to_owned(), namespace, version, executable: path })
     }
 
     fn verify(&self, path: &Path, checksums: Option<&BTreeMap<String, String>>) -> Result<()> {
@@ -179,19 +156,13 @@ fn describe(candidate: &Candidate) -> String {
 
 /// Providers of one name from different makers have nothing in common.
 fn refuse_namesakes(package: &str, folder: &Path, candidates: &[Candidate]) -> Result<()> {
-    let recorded_plugins: BTreeSet<_> = candidates
-        .iter()
-        .filter_map(|candidate| candidate.source.as_ref())
-        .map(|source| source.namespace.as_str())
-        .collect();
+    let sources = candidates.iter().filter_map(|candidate| candidate.source.as_ref());
+    let namespaces: BTreeSet<_> = sources.map(|source| source.namespace.as_str()).collect();
     // OpenTofu publishes its builds of HashiCorp's providers under its own name.
-    if recorded_plugins.len() > 1 && recorded_plugins != BTreeSet::from(["hashicorp", "opentofu"]) {
-        return Err(err!(
-            "{} has `{package}` providers from {}",
-            folder.display(),
-            Vec::from_iter(recorded_plugins).join(" and ")
-        )
-        .hint(format!("choose one with `providers.{package}.source` in Purlin.yaml")));
+    if namespaces.len() > 1 && namespaces != BTreeSet::from(["hashicorp", "opentofu"]) {
+        let makers = Vec::from_iter(namespaces).join(" and ");
+        return Err(err!("{} has `{package}` providers from {makers}", folder.display())
+            .hint(format!("choose one with `providers.{package}.source` in Purlin.yaml")));
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// Every part becomes a folder's name, so nothing else than a plain word passes.
+    /// Every part becomes a folder's name, so only plain words pass.
     pub fn parse(text: &str) -> Result<Self> {
         let is_word = |part: &str, extra: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -27,11 +27,8 @@ impl Source {
                     && is_word(namespace, "-_")
                     && is_word(name, "-") =>
             {
-                Ok(Self {
-                    host: host.first().map(|host| (*host).to_owned()),
-                    namespace: namespace.into(),
-                    name: name.into(),
-                })
+                let host = host.first().map(|host| (*host).to_owned());
+                Ok(Self { host, namespace: namespace.into(), name: name.into() })
             }
             _ => Err(err!("`{text}` is not the source of a provider")
                 .hint("write it like hashicorp/aws, or HOST/hashicorp/aws")),
@@ -47,7 +44,9 @@ impl Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.host.iter().try_for_each(|host| write!(f, "{host}/"))?;
+        if let Some(host) = &self.host {
+            write!(f, "{host}/")?;
+        }
         write!(f, "{}/{}", self.namespace, self.name)
     }
 }

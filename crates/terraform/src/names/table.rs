@@ -75,10 +75,10 @@ pub struct NameConventions {
     pub delete_first: Vec<String>,
     /// Types without an ARN of which each create makes a distinct object, or `*` for all.
     pub create_first: Vec<String>,
-    /// The settings whose change moves the objects, each with a type to look at. If that has an attribute of the
-    /// setting's name, then in this version of the provider so have all types that the setting affects.
+    /// The config keys whose change moves the objects, each with a sample type. If that type has an attribute of
+    /// the key's name, then in this version of the provider so have all types that the key affects.
     pub replacing_config: BTreeMap<String, String>,
-    /// The variables from which a setting is filled in.
+    /// The variables from which a config value is filled in.
     pub config_variables: BTreeMap<String, Vec<String>>,
 }
 
@@ -131,13 +131,9 @@ impl Table {
 
 impl Row {
     pub fn read(&self) -> Result<Entry> {
-        let fields =
-            self.fields.as_ref().map(|raw| serde_json::from_str(raw.get())).transpose().map_err(malformed)?;
-        Ok(Entry {
-            fields: fields.unwrap_or_default(),
-            defaults: self.defaults.clone(),
-            aliases: self.aliases.clone(),
-        })
+        let fields = self.fields.as_ref().map(|raw| serde_json::from_str(raw.get()));
+        let fields = fields.transpose().map_err(malformed)?.unwrap_or_default();
+        Ok(Entry { fields, defaults: self.defaults.clone(), aliases: self.aliases.clone() })
     }
 }
 

@@ -66,23 +66,16 @@ impl Tokens {
         let [package, module, name] = token.split(':').collect::<Vec<_>>()[..] else { return None };
         let module = module.rsplit_once('/').filter(|(_, file)| file.eq_ignore_ascii_case(name))?.0;
         let name = letters(name.strip_prefix(self.verb).filter(|_| package == self.package)?);
-        let spellings = if module == "index" {
+        let spellings: Vec<String> = if module == "index" {
             // Some SDKs repeat the package, as in `random:RandomId`.
-            [Some(name.as_str()), name.strip_prefix(&letters(package))]
-                .into_iter()
-                .flatten()
-                .map(Into::into)
-                .collect()
+            let without_package = name.strip_prefix(&letters(package));
+            [name.as_str()].into_iter().chain(without_package).map(str::to_owned).collect()
         } else {
             let prefixes = self.prefixes.get(module).into_iter().flatten().map(String::as_str);
-            [module]
-                .into_iter()
-                .chain(prefixes)
-                .map(|prefix| letters(prefix) + &name)
-                .collect::<Vec<String>>()
+            [module].into_iter().chain(prefixes).map(|prefix| letters(prefix) + &name).collect()
         };
         let matches = spellings.iter().find_map(|spelling| self.by_letters.get(spelling))?;
-        matches.first().filter(|_| matches.len() == 1)
+        if let [only] = matches.as_slice() { Some(only) } else { None }
     }
 }
 

@@ -45,10 +45,8 @@ fn translate(diagnostic: &wire::Diagnostic, about: Option<&Type>) -> Diagnostic 
     let message = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
     let severity = if diagnostic.severity == WARNING { Severity::Warning } else { Severity::Error };
     let message = if message.is_empty() { "the provider gave no reason".into() } else { message };
-    Diagnostic {
-        property: path.and_then(|path| Some(path.first_key()?.to_owned())),
-        ..Diagnostic::new(severity, message)
-    }
+    let property = path.and_then(|path| Some(path.first_key()?.to_owned()));
+    Diagnostic { property, ..Diagnostic::new(severity, message) }
 }
 
 pub fn steps_of(path: &AttributePath) -> Vec<Step> {

@@ -4,14 +4,14 @@ mod diagnostics;
 mod output;
 mod start;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use diagnostics::{Step, WARNING, locate, steps_of};
 use prost::Message;
-use purlin_core::{Error, Events, err, lock};
+use purlin_core::{Error, Events, err};
 use purlin_proto::call::{self, NoReply};
-use purlin_proto::process::{Process, Relay};
+use purlin_proto::plugin::Served;
 use purlin_proto::terraform::Empty;
 use purlin_proto::transport;
 use serde::{Deserialize, Serialize};
@@ -90,9 +90,8 @@ pub struct Plugin {
     label: String,
     pub protocol: Protocol,
     channel: Channel,
-    process: Process,
+    served: Served,
     output: Arc<Output>,
-    relay: Mutex<Relay>,
     events: Events,
     /// Holds its socket, which has no other protection than this folder's permissions.
     _folder: tempfile::TempDir,
@@ -106,7 +105,7 @@ impl Plugin {
     {
         let (label, name) = (&self.label, call.name(self.protocol));
         let path = format!("/tfplugin{}.Provider/{name}", self.protocol as u8);
-        let what = match call::reply(Some(&self.process), self.send(path, request)).await {
+        let what = match call::reply(Some(&self.served.process), self.send(path, request)).await {
             Ok(reply) => return Ok(reply),
             Err(NoReply::Status(status)) if status.code() == Code::Unimplemented => {
                 return Err(CallError::Unimplemented(err!("{label} does not implement {name}")));
@@ -134,12 +133,10 @@ impl Plugin {
         let politely = async {
             // The call fails when it works, since the server stops before it answers.
             _ = self.send::<_, Empty>("/plugin.GRPCController/Shutdown".into(), Empty {}).await;
-            _ = self.process.exit().await;
+            _ = self.served.process.exit().await;
         };
         _ = tokio::time::timeout(SHUTDOWN_GRACE, politely).await;
-        self.process.kill().await;
-        let relay = std::mem::take(&mut *lock(&self.relay));
-        relay.drain().await;
+        self.served.shut_down().await;
     }
 }
 

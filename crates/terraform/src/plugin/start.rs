@@ -1,12 +1,13 @@
 //! Starts a provider and reads its handshake.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use purlin_core::{Error, Events, Result, err};
 use purlin_platform::sockets;
 use purlin_proto::call::EXIT_WAIT;
+use purlin_proto::plugin::Served;
 use purlin_proto::process::{Launch, Pipes, Relay};
 use purlin_proto::transport;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
@@ -51,17 +52,8 @@ impl Plugin {
             Ok((protocol, channel)) => {
                 relay.add(stdout, output.listener());
                 tokio::spawn(output.clone().follow_stream(channel.clone()));
-                let (label, relay, events) = (label.to_owned(), Mutex::new(relay), events.clone());
-                return Ok(Self {
-                    label,
-                    protocol,
-                    channel,
-                    process,
-                    output,
-                    relay,
-                    events,
-                    _folder: folder,
-                });
+                let (label, served, events) = (label.to_owned(), Served::new(process, relay), events.clone());
+                return Ok(Self { label, protocol, channel, served, output, events, _folder: folder });
             }
             Err(error) => error,
         };

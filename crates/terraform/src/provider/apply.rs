@@ -35,14 +35,16 @@ impl Adapter {
             let refused = if proposal.prior.is_none() { refused_create } else { Failure::Refused };
             return Err(error.map_or_else(vanished, refused));
         }
-        let breach =
-            || match contract::against_plan(&planned.after.state, &result.state).filter(|_| !is_legacy) {
-                Some(steps) => {
-                    Some(format!("`{}` did not come out as planned", locate(&definition.r#type, &steps)))
+        let error = error.or_else(|| {
+            let breach = match contract::against_plan(&planned.after.state, &result.state) {
+                Some(steps) if !is_legacy => {
+                    format!("`{}` did not come out as planned", locate(&definition.r#type, &steps))
                 }
-                None => result.state.contains_unknown().then(|| "it left a value unknown".to_owned()),
+                _ if result.state.contains_unknown() => "it left a value unknown".to_owned(),
+                _ => return None,
             };
-        let error = error.or_else(|| Some(self.fault(&format!("broke its own plan: {}", breach()?))));
+            Some(self.fault(&format!("broke its own plan: {breach}")))
+        });
         result.state = result.state.without_unknowns();
         let mut object = self.object(definition, &result, origin);
         let Some(error) = error else { return Ok(object) };
@@ -79,16 +81,13 @@ impl Adapter {
             private: planned.after.private.clone(),
             identity: planned.after.wire_identity(),
         };
-        let reply: ApplyReply = plugin
-            .call(Call::Apply, request)
-            .await
-            .map_err(|call_error| Failure::Unanswered(call_error.into()))?;
+        let reply = plugin.call::<_, ApplyReply>(Call::Apply, request).await;
+        let reply = reply.map_err(|call_error| Failure::Unanswered(call_error.into()))?;
         let error = plugin.judge(&reply.diagnostics, Some(&definition.r#type), Some(&record.urn)).err();
+        // The older SDK does not always set its flag in a reply that has an error.
+        let is_legacy = reply.legacy_type_system || planned.is_legacy;
         match self.instance(definition, (reply.state, reply.private, reply.identity), &planned.before) {
-            // The older SDK does not always say so beside an error.
-            Ok(result) => {
-                Ok(Applied { result, error, is_legacy: reply.legacy_type_system || planned.is_legacy })
-            }
+            Ok(result) => Ok(Applied { result, error, is_legacy }),
             Err(mut unreadable) => {
                 unreadable.diagnostics.extend(error.into_iter().flat_map(|error| error.diagnostics));
                 Err(Failure::Unanswered(unreadable))

@@ -95,11 +95,10 @@ impl Assets {
     }
 
     pub fn make_local(&self, json: &str) -> Result<String> {
-        Ok(if json.contains(MARKER) {
-            json.replace(MARKER, &escaped(&self.prefix()?))
-        } else {
-            json.to_owned()
-        })
+        if !json.contains(MARKER) {
+            return Ok(json.to_owned());
+        }
+        Ok(json.replace(MARKER, &escaped(&self.prefix()?)))
     }
 }
 

@@ -15,33 +15,36 @@ pub struct Sides<'a> {
     pub planned: &'a Cty,
 }
 
-/// `fatal` are the paths that the provider says force a replacement, whether or not they changed.
+/// `replacing` holds the paths that the provider says force a replacement, whether or not they changed.
 pub fn changed_paths(
     r#type: &Type,
     sides: &Sides<'_>,
-    fatal: Vec<Vec<Step>>,
+    replacing: Vec<Vec<Step>>,
     inputs: [&Properties; 2],
 ) -> Vec<ChangedPath> {
-    let mut fatal: Vec<_> =
-        fatal.into_iter().filter(|steps| at(sides.prior, steps) != at(sides.planned, steps)).collect();
+    let mut replacing: Vec<_> =
+        replacing.into_iter().filter(|steps| at(sides.prior, steps) != at(sides.planned, steps)).collect();
     // The older SDK adds the id to every such list.
-    if fatal.len() > 1 {
-        fatal.retain(|steps| *steps != [Step::Key("id".into())]);
+    if replacing.len() > 1 {
+        replacing.retain(|steps| *steps != [Step::Key("id".into())]);
     }
     let mut differing = Vec::new();
     compare(r#type, sides.prior, sides.planned, &mut Vec::new(), &mut differing);
     // That the provider will compute a value afresh follows from the other changes.
     let is_cause =
         |steps: &Vec<Step>| *at(sides.planned, steps) != Cty::Unknown || !at(sides.config, steps).is_null();
-    if !fatal.is_empty() || differing.iter().any(is_cause) {
+    if !replacing.is_empty() || differing.iter().any(is_cause) {
         differing.retain(is_cause);
     }
     let name = |steps: &Vec<Step>| up_to_secret(locate(r#type, steps), inputs);
-    let fatal: BTreeSet<_> = fatal.iter().map(name).collect();
-    let others: BTreeSet<_> =
-        differing.iter().map(name).filter(|path| !fatal.iter().any(|other| other.overlaps(path))).collect();
+    let replacing: BTreeSet<_> = replacing.iter().map(name).collect();
+    let others: BTreeSet<_> = differing
+        .iter()
+        .map(name)
+        .filter(|path| !replacing.iter().any(|other| other.overlaps(path)))
+        .collect();
     let mark = |forces_replacement| move |path| ChangedPath { path, forces_replacement };
-    fatal.into_iter().map(mark(true)).chain(others.into_iter().map(mark(false))).collect()
+    replacing.into_iter().map(mark(true)).chain(others.into_iter().map(mark(false))).collect()
 }
 
 /// A path that leads into a set or an unknown ends there.
@@ -103,10 +106,10 @@ mod tests {
         let prior = value(r#"{"id": "i", "note": "a", "rule": [{"port": 1}]}"#);
         let config = value(r#"{"note": "a", "rule": [{"port": 2}]}"#);
         let planned = value(r#"{"id": "?", "note": "a", "rule": [{"port": 2}]}"#);
-        let paths = |fatal: &[&str]| {
-            let fatal = fatal.iter().map(|key| vec![Step::Key((*key).into())]).collect();
+        let paths = |replacing: &[&str]| {
+            let replacing = replacing.iter().map(|key| vec![Step::Key((*key).into())]).collect();
             let sides = Sides { prior: &prior, config: &config, planned: &planned };
-            let found = changed_paths(&rules(), &sides, fatal, [&Properties::new(); 2]);
+            let found = changed_paths(&rules(), &sides, replacing, [&Properties::new(); 2]);
             found
                 .into_iter()
                 .map(|changed| (changed.path.to_string(), changed.forces_replacement))

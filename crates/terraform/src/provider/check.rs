@@ -9,7 +9,7 @@ use super::{Adapter, CAPABILITIES, autoname};
 use crate::cty::Cty;
 use crate::package::Definition;
 use crate::plugin::Call;
-use crate::values::{self, key_of};
+use crate::values::{self, unset_field};
 
 /// The input that lists those which purlin filled in, as Pulumi's own providers keep it.
 pub const FILLED_IN: &str = "__defaults";
@@ -28,12 +28,7 @@ impl Adapter {
         let mut filled = defaults(&definition, &given)?;
         let mut optional_names = Vec::new();
         for rule in &definition.autonames {
-            let field = definition.r#type.field(&rule.attribute);
-            let Some(field) =
-                field.filter(|field| key_of(definition.r#type.fields(), field, &given).is_none())
-            else {
-                continue;
-            };
+            let Some(field) = unset_field(&definition.r#type, &rule.attribute, &given) else { continue };
             let name = autoname::choose(&definition, rule, field, check)?;
             optional_names.extend((name.is_some() && !field.required).then_some(field));
             filled.extend(name.map(|name| (field.name.clone(), name)));
@@ -82,11 +77,8 @@ impl Adapter {
         definition: &Definition,
         config: &Cty,
     ) -> Result<Vec<Diagnostic>> {
-        let request = ValidateRequest {
-            type_name: definition.type_name.clone(),
-            config: config.to_wire(),
-            capabilities: CAPABILITIES,
-        };
+        let type_name = definition.type_name.clone();
+        let request = ValidateRequest { type_name, config: config.to_wire(), capabilities: CAPABILITIES };
         let (DiagnosticsReply { diagnostics }, keep) = self.consult(call, request).await?;
         keep();
         Ok(diagnostics)
@@ -94,14 +86,12 @@ impl Adapter {
 
     pub(super) fn set_aside_write_only(&self, urn: &Urn, definition: &Definition, inputs: &mut Properties) {
         let mut taken = Vec::new();
-        values::visit_inputs(
-            definition.r#type.fields(),
-            inputs,
-            &PropertyPath::default(),
-            &mut |field, path, value| {
-                taken.extend(field.write_only.then(|| (path.clone(), std::mem::take(value))));
-            },
-        );
+        let fields = definition.r#type.fields();
+        values::visit_inputs(fields, inputs, &PropertyPath::default(), &mut |field, path, value| {
+            if field.write_only {
+                taken.push((path.clone(), std::mem::take(value)));
+            }
+        });
         for (path, _) in &taken {
             if let Some((object, key)) = holder(inputs, &path.0) {
                 object.remove(key);
@@ -127,10 +117,9 @@ pub fn is_clash(diagnostic: &Diagnostic) -> bool {
 
 /// What an SDK would send, so that YAML and Python make the same object.
 pub fn defaults(definition: &Definition, given: &Properties) -> Result<Properties> {
-    let unset = definition.entry.defaults.iter().filter_map(|(attribute, value)| {
-        let field = definition.r#type.field(attribute)?;
-        key_of(definition.r#type.fields(), field, given).is_none().then_some((field, value))
-    });
+    let defaults = definition.entry.defaults.iter();
+    let unset =
+        defaults.filter_map(|(name, value)| Some((unset_field(&definition.r#type, name, given)?, value)));
     unset.map(|(field, value)| Ok((field.name.clone(), json::decode(value.clone())?))).collect()
 }
 

@@ -74,16 +74,15 @@ pub fn against_plan(planned: &Cty, result: &Cty) -> Option<Breach> {
 pub fn without_write_only(r#type: &Type, value: Cty) -> Cty {
     match (r#type, value) {
         (_, value) if !r#type.has_field(&|field| field.write_only) => value,
-        (Type::Object(fields), Cty::Map(mut object)) => {
+        (Type::Object(fields), mut object) => {
             for field in fields {
-                object.entry(field.attribute.clone()).and_modify(|slot| {
-                    let taken = std::mem::take(slot);
-                    if !field.write_only {
-                        *slot = without_write_only(&field.r#type, taken);
-                    }
-                });
+                let Some(slot) = object.get_mut(&field.attribute) else { continue };
+                let taken = std::mem::take(slot);
+                if !field.write_only {
+                    *slot = without_write_only(&field.r#type, taken);
+                }
             }
-            Cty::Map(object)
+            object
         }
         (Type::List(item) | Type::Set(item) | Type::Map(item), value) => {
             value.map_children(|child| without_write_only(item, child.clone()))

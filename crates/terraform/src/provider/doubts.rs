@@ -30,7 +30,7 @@ impl Adapter {
         })
     }
 
-    /// A read passes on what it cannot see, such as an API's body. A second one, without those values, shows which they are.
+    /// A read echoes the values that it cannot see, such as an API's body. A second read without them shows which they are.
     async fn without_echoed_values(
         &self,
         urn: &Urn,
@@ -44,8 +44,8 @@ impl Adapter {
         }
         let seen = self.request_read(urn, definition, &bare).await.ok()??;
         for field in optional.filter(|field| seen.state.get(&field.attribute).is_blank()) {
-            for own in found.state.get_mut(&field.attribute).into_iter().filter(|value| !value.is_blank()) {
-                *own = absent(field);
+            if let Some(value) = found.state.get_mut(&field.attribute).filter(|value| !value.is_blank()) {
+                *value = absent(field);
             }
         }
         Some(found)

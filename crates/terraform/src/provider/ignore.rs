@@ -50,9 +50,8 @@ pub fn hold(r#type: &Type, paths: &[Path], past: Past<'_>, config: &mut Cty) {
             }
         }
         (Type::List(item_type), Cty::List(items)) => {
-            let paths = Vec::from_iter(
-                (0..items.len()).map(|index| below(paths, |first| *first == Segment::Index(index))),
-            );
+            let paths_of = |index| below(paths, |first| *first == Segment::Index(index));
+            let paths = Vec::from_iter((0..items.len()).map(paths_of));
             for (index, partner) in pair(item_type, &paths, past, items).into_iter().enumerate() {
                 if let Some(partner) = partner {
                     hold(item_type, &paths[index], past.item(partner, index), &mut items[index]);
@@ -103,11 +102,11 @@ fn hold_field(field: &Field, mut paths: Vec<Path>, past: Past<'_>, config: &mut 
 
 /// The rest of each path that starts with a wildcard, or with a segment that `is_meant` accepts.
 fn below(paths: &[Path], is_meant: impl Fn(&Segment) -> bool) -> Vec<Path> {
-    let split = paths.iter().filter_map(|path| path.split_first());
-    split
-        .filter(|(first, _)| **first == Segment::Wildcard || is_meant(first))
-        .map(|(_, rest)| rest.to_vec())
-        .collect()
+    let rest_of = |path: &Path| {
+        let (first, rest) = path.split_first()?;
+        (*first == Segment::Wildcard || is_meant(first)).then(|| rest.to_vec())
+    };
+    paths.iter().filter_map(rest_of).collect()
 }
 
 /// For each item, the state's item that it continues. The state's list may have drifted in order and in length.
@@ -128,10 +127,9 @@ fn pair(item_type: &Type, paths: &[Vec<Path>], past: Past<'_>, items: &[Cty]) ->
     let mut free = Vec::from_iter(0..states.len());
     for sign in signs {
         let open = Vec::from_iter((0..items.len()).filter(|index| partners[*index].is_none()));
-        let candidates = Vec::from_iter(
-            open.iter()
-                .map(|index| Vec::from_iter(free.iter().copied().filter(|state| sign(*index, *state)))),
-        );
+        let matching =
+            |index: usize| Vec::from_iter(free.iter().copied().filter(|state| sign(index, *state)));
+        let candidates = Vec::from_iter(open.iter().copied().map(matching));
         for (index, found) in open.iter().copied().zip(&candidates) {
             let rivals =
                 candidates.iter().filter(|other| other.iter().any(|state| found.contains(state))).count();
@@ -166,16 +164,9 @@ fn agrees(config: &Cty, state: &Cty) -> bool {
 /// A state without what only the provider may set.
 pub fn settable(r#type: &Type, state: &Cty) -> Cty {
     match (r#type, state) {
-        (Type::Object(fields), Cty::Map(_)) => {
-            let own = |field: &Field| {
-                if field.is_settable() {
-                    settable(&field.r#type, state.get(&field.attribute))
-                } else {
-                    Cty::Null
-                }
-            };
-            Cty::Map(fields.iter().map(|field| (field.attribute.clone(), own(field))).collect())
-        }
+        (Type::Object(fields), Cty::Map(_)) => Cty::object(fields, |field| {
+            if field.is_settable() { settable(&field.r#type, state.get(&field.attribute)) } else { Cty::Null }
+        }),
         (Type::List(item) | Type::Set(item) | Type::Map(item), _) => {
             state.map_children(|child| settable(item, child))
         }

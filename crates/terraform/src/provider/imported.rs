@@ -28,12 +28,10 @@ impl Adapter {
         found: Instance,
     ) -> Result<Properties> {
         let r#type = &definition.r#type;
-        let own = |field: &Field| match is_input(field) {
+        let mut config = Cty::object(r#type.fields(), |field| match is_input(field) {
             true => without_clutter(field, &tidy_field(field, found.state.get(&field.attribute))),
             false => absent(field),
-        };
-        let mut config =
-            Cty::Map(r#type.fields().iter().map(|field| (field.attribute.clone(), own(field))).collect());
+        });
         self.drop_what_is_refused(urn, definition, &mut config).await?;
 
         // What was left out as blank goes back in where the provider's default would change it.
@@ -44,26 +42,21 @@ impl Adapter {
                     [&planned.before, &planned.after].map(|side| side.state.get(&field.attribute));
                 let would_change =
                     !would_be.contains_unknown() && tidy_field(field, was) != tidy_field(field, would_be);
-                if let Some(own) = fuller.get_mut(&field.attribute)
-                    && would_change
-                {
-                    *own = with_defaults_undone(&field.r#type, own, was, would_be);
+                if would_change && let Some(value) = fuller.get_mut(&field.attribute) {
+                    *value = with_defaults_undone(&field.r#type, value, was, would_be);
                 }
             }
-            if self.objections(definition, &fuller).await?.len()
-                <= self.objections(definition, &config).await?.len()
-            {
+            let objections = self.objections(definition, &fuller).await?.len();
+            if objections <= self.objections(definition, &config).await?.len() {
                 config = fuller;
             }
         }
-        let inputs = r#type
-            .fields()
-            .iter()
-            .filter_map(|field| Some((field.name.clone(), input_of(field, config.get(&field.attribute))?)));
-        Ok(inputs.collect())
+        let input =
+            |field: &Field| Some((field.name.clone(), input_of(field, config.get(&field.attribute))?));
+        Ok(r#type.fields().iter().filter_map(input).collect())
     }
 
-    /// A state has both of two attributes that exclude each other. One goes at a time, a computed one if possible.
+    /// A state can hold attributes that exclude each other. This drops one at a time, a computed one if possible.
     async fn drop_what_is_refused(&self, urn: &Urn, definition: &Definition, config: &mut Cty) -> Result<()> {
         for _ in 0..MAX_OBJECTIONS {
             let droppable = self.objections(definition, config).await?.into_iter().filter_map(|objection| {
@@ -79,10 +72,9 @@ impl Adapter {
             if let Some((field, value)) = field_at(&definition.r#type, config, &steps) {
                 *value = absent(field);
             }
-            let message = format!(
-                "its inputs leave out `{}`, which the provider refuses beside the others",
-                locate(&definition.r#type, &steps)
-            );
+            let path = locate(&definition.r#type, &steps);
+            let message =
+                format!("its inputs leave out `{path}`, which the provider refuses beside the others");
             self.events.say(Diagnostic::warning(message).about(urn));
         }
         Ok(())
@@ -98,20 +90,8 @@ impl Adapter {
 /// Takes out what is deprecated and may be computed, and optional blocks with nothing in them.
 fn without_clutter(field: &Field, config: &Cty) -> Cty {
     let members = field.r#type.innermost().fields();
-    let within = |object: &Cty| {
-        let mut object = object.clone();
-        for member in members {
-            if let Some(own) = object.get_mut(&member.attribute) {
-                *own = without_clutter(member, own);
-            }
-        }
-        object
-    };
-    let cleaned = match field.r#type {
-        _ if members.is_empty() => config.clone(),
-        Type::Object(_) => within(config),
-        _ => config.map_children(within),
-    };
+    let cleaned =
+        if members.is_empty() { config.clone() } else { config.map_members(&field.r#type, without_clutter) };
     let is_hollow =
         |object: &Cty| members.iter().all(|member| *object.get(&member.attribute) == absent(member));
     let is_clutter = (field.deprecated && (field.computed || field.is_block()))
@@ -125,24 +105,21 @@ fn with_defaults_undone(r#type: &Type, config: &Cty, was: &Cty, would_be: &Cty) 
         _ if was == would_be || *would_be == Cty::Unknown || (was.is_blank() && would_be.is_blank()) => {
             config.clone()
         }
-        (Type::Object(fields), Cty::Map(_)) => {
-            let own = |field: &Field| {
-                let [config, was, would_be] = [config, was, would_be].map(|side| side.get(&field.attribute));
-                if field.is_settable() {
-                    with_defaults_undone(&field.r#type, config, was, would_be)
-                } else {
-                    Cty::Null
-                }
-            };
-            Cty::Map(fields.iter().map(|field| (field.attribute.clone(), own(field))).collect())
-        }
+        (Type::Object(fields), Cty::Map(_)) => Cty::object(fields, |field| {
+            let [config, was, would_be] = [config, was, would_be].map(|side| side.get(&field.attribute));
+            if field.is_settable() {
+                with_defaults_undone(&field.r#type, config, was, would_be)
+            } else {
+                Cty::Null
+            }
+        }),
         (Type::List(item), Cty::List(items))
             if [was, would_be].iter().all(|side| side.items().len() == items.len()) =>
         {
-            let own = |index: usize| {
+            let item_at = |index: usize| {
                 with_defaults_undone(item, &items[index], &was.items()[index], &would_be.items()[index])
             };
-            Cty::List((0..items.len()).map(own).collect())
+            Cty::List((0..items.len()).map(item_at).collect())
         }
         _ => settable(r#type, was),
     }

@@ -8,7 +8,7 @@ use crate::names;
 use crate::shape::{Field, Form, Type};
 use crate::values::{Outward, absent, key_of};
 
-/// These can be set, but are the provider's own business.
+/// A program can set these attributes, but the provider manages them, so they are never taken as inputs.
 const DERIVED: [&str; 3] = ["id", "tags_all", timeouts::BLOCK];
 
 /// Only what changed between two states changes in the inputs, which otherwise stay as the program wrote them.
@@ -55,9 +55,9 @@ fn refreshed_value(r#type: &Type, old: &Value, states: [&Cty; 2], fresh: Value) 
             refreshed_value(item, old, items_at(0), fresh)
         }
         (Type::List(item), Kind::Array(olds), Some(items)) if both_have(olds.len()) => {
-            let own =
+            let item_at =
                 |index: usize| refreshed_value(item, &olds[index], items_at(index), items[index].clone());
-            (0..olds.len()).map(own).collect::<Vec<_>>().into()
+            (0..olds.len()).map(item_at).collect::<Vec<_>>().into()
         }
         // The items that are still there keep their places, so that a diff shows only the others.
         (Type::Set(item), Kind::Array(olds), Some(items)) => {
@@ -93,9 +93,8 @@ fn describes(r#type: &Type, input: &Value, value: &Value) -> bool {
 }
 
 fn is_blank(input: &Value) -> bool {
-    input
-        .scalar_text()
-        .map_or_else(|| input.children().next().is_none(), |text| ["", "0", "false"].contains(&text.as_str()))
+    let Some(text) = input.scalar_text() else { return input.children().next().is_none() };
+    ["", "0", "false"].contains(&text.as_str())
 }
 
 pub fn is_input(field: &Field) -> bool {
@@ -115,13 +114,11 @@ pub fn tidy_field(field: &Field, state: &Cty) -> Cty {
 fn tidy(r#type: &Type, form: Form, state: &Cty) -> Cty {
     let member = |field: &Field| match state.get(&field.attribute) {
         // A plain object does not say which of its members are required, and a zero may be one.
-        own @ (Cty::Number(_) | Cty::Bool(_)) if form == Form::Attribute => own.clone(),
-        own => tidy_field(field, own),
+        value @ (Cty::Number(_) | Cty::Bool(_)) if form == Form::Attribute => value.clone(),
+        value => tidy_field(field, value),
     };
     match (r#type, state) {
-        (Type::Object(fields), Cty::Map(_)) => {
-            Cty::Map(fields.iter().map(|field| (field.attribute.clone(), member(field))).collect())
-        }
+        (Type::Object(fields), Cty::Map(_)) => Cty::object(fields, member),
         (Type::List(item) | Type::Set(item) | Type::Map(item), _) => {
             state.map_children(|child| tidy(item, form, child))
         }
@@ -136,20 +133,12 @@ pub fn input_of(field: &Field, config: &Cty) -> Option<Value> {
 }
 
 fn without_empty_blocks(field: &Field, config: &Cty) -> Cty {
-    let within = |object: &Cty| {
-        let mut object = object.clone();
-        for member in field.r#type.innermost().fields() {
-            if let Some(own) = object.get_mut(&member.attribute) {
-                *own = without_empty_blocks(member, own);
-            }
-        }
-        object
-    };
-    match field.r#type {
-        _ if !field.is_block() => config.clone(),
-        _ if *config == absent(field) => Cty::Null,
-        Type::Object(_) => within(config),
-        _ => config.map_children(within),
+    if !field.is_block() {
+        config.clone()
+    } else if *config == absent(field) {
+        Cty::Null
+    } else {
+        config.map_members(&field.r#type, without_empty_blocks)
     }
 }
 

@@ -54,7 +54,7 @@ pub struct Adapter {
     assets: Assets,
     events: Events,
     /// Set when the provider is configured.
-    settings: OnceLock<Properties>,
+    configured_with: OnceLock<Properties>,
     scope: OnceLock<Question>,
     /// What `check` took out of each resource's inputs, so that only the provider gets it.
     write_only: Mutex<HashMap<Urn, Vec<(PropertyPath, Value)>>>,
@@ -76,13 +76,9 @@ impl<'a> Origin<'a> {
 #[async_trait]
 impl Provider for Adapter {
     fn provenance(&self) -> Properties {
-        let namespace = self
-            .package
-            .installed
-            .namespace
-            .iter()
-            .map(|name| ("namespace".to_owned(), name.as_str().into()));
-        properties([(PROVENANCE, namespace.collect::<Properties>().into())])
+        let namespace = self.package.installed.namespace.as_deref();
+        let fields = Properties::from_iter(namespace.map(|name| ("namespace".to_owned(), Value::from(name))));
+        properties([(PROVENANCE, fields.into())])
     }
 
     async fn check_config(&self, check: Check<'_>) -> Result<Properties> {
@@ -94,7 +90,7 @@ impl Provider for Adapter {
     }
 
     fn moves_with_config(&self, wanted: &Record) -> Result<bool> {
-        self.follows_settings(wanted)
+        self.follows_config(wanted)
     }
 
     fn conceal(&self, urn: &Urn, inputs: &mut Properties) {
@@ -137,8 +133,8 @@ impl Provider for Adapter {
     }
 
     async fn locate_account(&self) -> Result<Location> {
-        match self.settings.get() {
-            Some(settings) if self.package.name == aws::PACKAGE => aws::locate_account(self, settings).await,
+        match self.configured_with.get() {
+            Some(config) if self.package.name == aws::PACKAGE => aws::locate_account(self, config).await,
             _ => Ok(Location::default()),
         }
     }
@@ -162,7 +158,7 @@ impl Adapter {
             starter,
             assets: Assets::new(write_asset),
             events,
-            settings: OnceLock::new(),
+            configured_with: OnceLock::new(),
             scope: OnceLock::new(),
             write_only: Mutex::default(),
         }
@@ -172,7 +168,7 @@ impl Adapter {
         self.starter.plugin().await.map(Arc::as_ref)
     }
 
-    /// Takes an earlier answer if there is one. Also returns what makes this one count as such.
+    /// Reuses an earlier reply to the same request, if there is one. The returned closure keeps this reply for reuse.
     async fn consult<Q, R>(&self, call: Call, request: Q) -> Result<(R, impl FnOnce())>
     where
         Q: Message + 'static,
@@ -188,7 +184,12 @@ impl Adapter {
                 (reply, fresh)
             }
         };
-        Ok((reply, move || fresh.into_iter().for_each(|(question, reply)| memo.keep(question, reply))))
+        let keep = move || {
+            if let Some((question, reply)) = fresh {
+                memo.keep(question, reply);
+            }
+        };
+        Ok((reply, keep))
     }
 
     fn resource(&self, urn: &Urn) -> Result<Arc<Definition>> {
@@ -205,8 +206,8 @@ impl Adapter {
         let recall_asset = |path: &str| self.assets.recall(path, origin.inputs);
         let mut outputs = Outward { recall_asset: &recall_asset }.convert(&definition.r#type, state);
         values::mark_derived(&definition.r#type, origin.inputs, &mut outputs);
-        if let Some(settings) = self.settings.get() {
-            values::mark_from_settings(settings, &mut outputs);
+        if let Some(config) = self.configured_with.get() {
+            values::mark_from_config(config, &mut outputs);
         }
         if let Some(old) = origin.old_outputs {
             values::mark_unchanged(old, &mut outputs);

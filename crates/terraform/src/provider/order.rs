@@ -13,7 +13,7 @@ use crate::package::Definition;
 use crate::shape::Field;
 use crate::values::key_of;
 
-/// Creating first takes a sign that the new object will be another one than the old.
+/// A replacement creates first only if something shows that the new object will be distinct from the old one.
 pub fn must_delete_first(
     adapter: &Adapter,
     definition: &Definition,

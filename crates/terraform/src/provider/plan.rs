@@ -24,15 +24,13 @@ pub struct Planned {
     pub after: Instance,
     /// Whether the type is written on the older SDK.
     pub is_legacy: bool,
-    fatal: Vec<Vec<Step>>,
+    replacing: Vec<Vec<Step>>,
 }
 
 impl Planned {
     pub fn of(plan: &Plan) -> Result<&Self> {
-        plan.token
-            .as_ref()
-            .and_then(|token| token.downcast_ref())
-            .ok_or_else(|| Error::new("this step was not planned by its provider"))
+        let planned = plan.token.as_ref().and_then(|token| token.downcast_ref());
+        planned.ok_or_else(|| Error::new("this step was not planned by its provider"))
     }
 
     fn defaults(&self) -> Vec<String> {
@@ -57,10 +55,8 @@ impl Adapter {
         let Some(prior) = prior else {
             let planned = self.request_plan(&wanted.urn, &definition, Instance::default(), config).await?;
             let delete_first = self.package.table.habits.delete_first.contains(&definition.type_name);
-            return Ok(Plan {
-                diff: Diff { delete_first, defaults: planned.defaults(), ..Diff::default() },
-                token: Some(Arc::new(planned)),
-            });
+            let diff = Diff { delete_first, defaults: planned.defaults(), ..Diff::default() };
+            return Ok(Plan { diff, token: Some(Arc::new(planned)) });
         };
         let stored = self.load(&definition, &prior.outputs).await?;
         let verified = self.verify(&wanted.urn, &definition, &stored).await?;
@@ -84,7 +80,7 @@ impl Adapter {
         let mut planned = self.request_plan(&wanted.urn, &definition, before, with_old_timeouts).await?;
         let mut diff = self.diff(&planned, prior, proposal);
         if is_beyond_repair {
-            // It may only be slow to show, so it is deleted and not just forgotten.
+            // The object may only be slow to appear, so it is deleted and not just forgotten.
             diff.paths.push(ChangedPath { path: PropertyPath::key("id"), forces_replacement: true });
             (diff.changed, diff.delete_first) = (Some(true), true);
         }
@@ -99,12 +95,8 @@ impl Adapter {
             (&planned.definition, proposal.wanted, !planned.changes_nothing());
         let sides =
             Sides { prior: &planned.before.state, config: &planned.config, planned: &planned.after.state };
-        let paths = changes::changed_paths(
-            &definition.r#type,
-            &sides,
-            planned.fatal.clone(),
-            [&prior.inputs, &wanted.inputs],
-        );
+        let inputs = [&prior.inputs, &wanted.inputs];
+        let paths = changes::changed_paths(&definition.r#type, &sides, planned.replacing.clone(), inputs);
         let expected = match changed {
             true => self.outputs(definition, sides.planned, Origin::of(proposal)),
             false => self.object(definition, &planned.before, Origin::of(proposal)).outputs,
@@ -134,15 +126,15 @@ impl Adapter {
         let (reply, keep): (PlanReply, _) = self.consult(Call::Plan, request).await?;
         plugin.judge(&reply.diagnostics, Some(r#type), Some(urn))?;
         if reply.deferred.is_some() {
-            return Err(
-                self.fault("made an invalid plan: it put the change off, which purlin had not allowed")
-            );
+            let what = "made an invalid plan: it put the change off, which purlin had not allowed";
+            return Err(self.fault(what));
         }
         let after = self.instance(definition, (reply.state, reply.private, reply.identity), &before)?;
         if after.state == Cty::Unknown || after.state.is_null() != config.is_null() {
             return Err(self.fault("made an invalid plan: it is wrong about whether there will be an object"));
         }
-        if !reply.legacy_type_system
+        let is_legacy = reply.legacy_type_system;
+        if !is_legacy
             && let Some(steps) = contract::against_config(r#type, &before.state, &config, &after.state)
         {
             let path = locate(r#type, &steps);
@@ -153,15 +145,8 @@ impl Adapter {
         if before.state == after.state {
             keep();
         }
-        let fatal = reply.requires_replace.iter().map(steps_of).collect();
-        Ok(Planned {
-            definition: definition.clone(),
-            config,
-            before,
-            after,
-            is_legacy: reply.legacy_type_system,
-            fatal,
-        })
+        let replacing = reply.requires_replace.iter().map(steps_of).collect();
+        Ok(Planned { definition: definition.clone(), config, before, after, is_legacy, replacing })
     }
 
     pub(super) async fn plan_delete(&self, record: &Record) -> Result<Planned> {
@@ -177,6 +162,6 @@ impl Adapter {
             return Ok(planned);
         }
         let after = Instance { state: Cty::Null, ..before.clone() };
-        Ok(Planned { definition, config: Cty::Null, before, after, is_legacy: false, fatal: Vec::new() })
+        Ok(Planned { definition, config: Cty::Null, before, after, is_legacy: false, replacing: Vec::new() })
     }
 }

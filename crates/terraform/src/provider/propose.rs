@@ -6,33 +6,25 @@ use crate::shape::{Field, Form, Type};
 /// The configuration, with the prior value wherever the provider computes what it leaves out.
 pub fn propose(r#type: &Type, prior: &Cty, config: &Cty) -> Cty {
     match (r#type, config) {
-        (Type::Object(fields), Cty::Map(_)) => {
-            let own = |field: &Field| {
-                propose_field(field, prior.get(&field.attribute), config.get(&field.attribute))
-            };
-            Cty::Map(fields.iter().map(|field| (field.attribute.clone(), own(field))).collect())
-        }
+        (Type::Object(fields), Cty::Map(_)) => Cty::object(fields, |field| {
+            propose_field(field, prior.get(&field.attribute), config.get(&field.attribute))
+        }),
         (Type::List(item), Cty::List(items)) => {
             let priors = prior.items().iter().chain(std::iter::repeat(&Cty::Null));
             Cty::List(items.iter().zip(priors).map(|(config, prior)| propose(item, prior, config)).collect())
         }
-        (Type::Map(item), Cty::Map(entries)) => Cty::Map(
-            entries
-                .iter()
-                .map(|(key, config)| (key.clone(), propose(item, prior.get(key), config)))
-                .collect(),
-        ),
+        (Type::Map(item), Cty::Map(entries)) => {
+            let entry = |(key, config): (&String, &Cty)| (key.clone(), propose(item, prior.get(key), config));
+            Cty::Map(entries.iter().map(entry).collect())
+        }
         (Type::Set(item), Cty::Set(items)) => {
             // An item of a set has no identity, so it continues the prior one that it would leave as it is.
             let mut unclaimed: Vec<_> = prior.items().iter().collect();
-            let own = |config: &Cty| match unclaimed
-                .iter()
-                .position(|prior| propose(item, prior, config) == **prior)
-            {
-                Some(position) => unclaimed.remove(position).clone(),
-                None => propose(item, &Cty::Null, config),
+            let continued = |config: &Cty| {
+                let position = unclaimed.iter().position(|prior| propose(item, prior, config) == **prior);
+                position.map_or_else(|| propose(item, &Cty::Null, config), |at| unclaimed.remove(at).clone())
             };
-            Cty::set(items.iter().map(own).collect())
+            Cty::set(items.iter().map(continued).collect())
         }
         _ => config.clone(),
     }
@@ -58,9 +50,9 @@ fn propose_field(field: &Field, prior: &Cty, config: &Cty) -> Cty {
 fn was_configured(r#type: &Type, value: &Cty) -> bool {
     match r#type {
         Type::Object(fields) => fields.iter().any(|field| {
-            let own = value.get(&field.attribute);
-            !own.is_null()
-                && (!field.computed || (field.form == Form::Nested && was_configured(&field.r#type, own)))
+            let member = value.get(&field.attribute);
+            !member.is_null()
+                && (!field.computed || (field.form == Form::Nested && was_configured(&field.r#type, member)))
         }),
         _ => value.children().any(|item| was_configured(r#type.innermost(), item)),
     }

@@ -25,7 +25,7 @@ impl Adapter {
             let Some(mut now) = self.request_read(lookup.urn, &definition, &before).await? else {
                 return Ok(None);
             };
-            // One read cannot settle this.
+            // A single read cannot show whether a half-created object is complete, so that doubt stays.
             now.doubt = before.doubt.filter(|doubt| *doubt == Doubt::HalfCreated);
             let mut object = self.object(&definition, &now, origin);
             carry_secrets(outputs, &mut object.outputs);
@@ -52,20 +52,14 @@ impl Adapter {
     /// An import succeeds even for an object that is missing, which only the read shows.
     async fn import(&self, lookup: Lookup<'_>, definition: &Definition) -> Result<Option<Instance>> {
         let plugin = self.plugin().await?;
-        let request = ImportRequest {
-            type_name: definition.type_name.clone(),
-            id: lookup.id.into(),
-            capabilities: CAPABILITIES,
-        };
+        let type_name = definition.type_name.clone();
+        let request = ImportRequest { type_name, id: lookup.id.into(), capabilities: CAPABILITIES };
         let reply: ImportReply = plugin.call(Call::Import, request).await?;
         plugin.judge(&reply.diagnostics, Some(&definition.r#type), Some(lookup.urn))?;
-        let Some(own) =
-            reply.resources.into_iter().find(|imported| imported.type_name == definition.type_name)
-        else {
-            return Ok(None);
-        };
+        let found = reply.resources.into_iter().find(|imported| imported.type_name == definition.type_name);
+        let Some(found) = found else { return Ok(None) };
         let imported =
-            self.instance(definition, (own.state, own.private, own.identity), &Instance::default())?;
+            self.instance(definition, (found.state, found.private, found.identity), &Instance::default())?;
         if imported.state.is_null() {
             return Ok(None);
         }
@@ -86,10 +80,8 @@ impl Adapter {
         *state.get_mut("id")? = Cty::String(lookup.id.into());
         let believed = Instance { state, ..Instance::default() };
         // A type whose read does nothing would confirm any id.
-        self.request_read(lookup.urn, definition, &believed)
-            .await
-            .ok()?
-            .filter(|found| found.state != believed.state)
+        let found = self.request_read(lookup.urn, definition, &believed).await.ok()?;
+        found.filter(|found| found.state != believed.state)
     }
 
     pub(super) async fn request_read(
@@ -125,18 +117,12 @@ impl Adapter {
         self.events.learn_secrets(arguments.values());
         let config = self.config(token, &definition, &arguments)?;
         Error::gather(values::missing_required(r#type, &config, &PropertyPath::default()))?;
-        plugin.judge(
-            &self.validate(Call::ValidateDataSource, &definition, &config).await?,
-            Some(r#type),
-            None,
-        )?;
+        let diagnostics = self.validate(Call::ValidateDataSource, &definition, &config).await?;
+        plugin.judge(&diagnostics, Some(r#type), None)?;
 
         self.assets.provide(&config).await?;
-        let request = ReadDataRequest {
-            type_name: definition.type_name.clone(),
-            config: config.to_wire(),
-            capabilities: CAPABILITIES,
-        };
+        let type_name = definition.type_name.clone();
+        let request = ReadDataRequest { type_name, config: config.to_wire(), capabilities: CAPABILITIES };
         let reply: ValueReply = plugin.call(Call::ReadDataSource, request).await?;
         plugin.judge(&reply.diagnostics, Some(r#type), None)?;
         let state = self.decode(reply.value.as_ref(), r#type)?;

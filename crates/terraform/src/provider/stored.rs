@@ -83,19 +83,16 @@ impl Instance {
             Cty::Number(number) => Some(number.as_str().to_owned()),
             _ => value.as_str().filter(|text| !text.is_empty()).map(str::to_owned),
         };
-        let parts = |Instance { identity, .. }: &Self| {
-            let Cty::Map(parts) = identity else { return None };
+        let from_identity = || {
+            let Cty::Map(parts) = &self.identity else { return None };
             // These two say where the provider points, and an import takes them from there.
-            let own = parts.iter().filter(|(key, _)| !["account_id", "region"].contains(&key.as_str()));
-            Some(own.filter_map(|(_, part)| text(part)).collect::<Vec<_>>().join(","))
-                .filter(|id| !id.is_empty())
+            let parts = parts.iter().filter(|(key, _)| !["account_id", "region"].contains(&key.as_str()));
+            let id = parts.filter_map(|(_, part)| text(part)).collect::<Vec<_>>().join(",");
+            (!id.is_empty()).then_some(id)
         };
         let attribute = |name| text(self.state.get(name));
-        attribute("id")
-            .or_else(|| parts(self))
-            .or_else(|| attribute("arn"))
-            .or_else(|| attribute("name"))
-            .unwrap_or_else(|| NO_ID.into())
+        let id = attribute("id").or_else(from_identity);
+        id.or_else(|| attribute("arn")).or_else(|| attribute("name")).unwrap_or_else(|| NO_ID.into())
     }
 }
 
@@ -107,10 +104,8 @@ impl Adapter {
         (state, private, identity): (Option<DynamicValue>, Bytes, Option<Identity>),
         before: &Instance,
     ) -> Result<Instance> {
-        let state = contract::without_write_only(
-            &definition.r#type,
-            self.decode(state.as_ref(), &definition.r#type)?,
-        );
+        let state = self.decode(state.as_ref(), &definition.r#type)?;
+        let state = contract::without_write_only(&definition.r#type, state);
         let sent = identity
             .zip(definition.identity.as_ref())
             .and_then(|(sent, (r#type, _))| Cty::from_wire(sent.data.as_ref(), r#type).ok());
@@ -151,11 +146,8 @@ impl Adapter {
                 return Err(err!("its state is newer than {label}: it has version {version} of {type_name}, and the provider knows {current}")
                     .hint("install the version of the provider that last changed it, or a later one"));
             }
-            Ok(UpgradeRequest {
-                type_name: type_name.clone(),
-                version,
-                raw: Some(Raw { json: raw.get().to_owned().into() }),
-            })
+            let raw = Some(Raw { json: raw.get().to_owned().into() });
+            Ok(UpgradeRequest { type_name: type_name.clone(), version, raw })
         };
         let explain = |error: Error| error.context("cannot upgrade its stored state");
 
@@ -167,10 +159,11 @@ impl Adapter {
         if state.is_null() || state.contains_unknown() {
             return Err(self.fault("lost the stored state while upgrading it"));
         }
-        let identity = match definition.identity.as_ref().filter(|_| stored.identity.get() != "null") {
+        let identity = match &definition.identity {
             None => Cty::Null,
+            Some(_) if stored.identity.get() == "null" => Cty::Null,
             Some((r#type, version)) if *version == stored.identity_version => {
-                // A provider can do without it, and sends it again.
+                // An unreadable identity is dropped, since a provider can do without it and sends it again.
                 json::decode(stored.identity.get().as_bytes(), r#type).unwrap_or_default()
             }
             Some((r#type, version)) => {
@@ -191,16 +184,16 @@ impl Adapter {
 
     /// An alias can give a record another type, whose upgrade would silently drop what it does not know.
     fn refuse_other_type(&self, definition: &Definition, stored: &str) -> Result<()> {
-        let (package, own) = (&self.package, &definition.type_name);
+        let (package, wanted) = (&self.package, &definition.type_name);
         let is_stored =
             |alias: &String| matches!(package.resources.find(alias), Ok(Some((name, _))) if name == stored);
-        if own == stored
+        if wanted == stored
             || definition.entry.aliases.iter().any(is_stored)
-            || package.attributes_of(stored)? == package.attributes_of(own)?
+            || package.attributes_of(stored)? == package.attributes_of(wanted)?
         {
             return Ok(());
         }
-        Err(err!("its object was made as {stored}, and cannot be taken for {own}")
+        Err(err!("its object was made as {stored}, and cannot be taken for {wanted}")
             .hint("remove the alias; to keep the object, drop it with `purlin state delete` and import it as the new type"))
     }
 }

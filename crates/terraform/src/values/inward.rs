@@ -49,12 +49,9 @@ impl<'a> Inward<'a> {
         for (key, value) in inputs.iter().filter(|(key, value)| *key != "__defaults" && !value.is_null()) {
             let path = path.join(Segment::Key(key.clone()));
             let problem = match names::find(fields, key) {
-                None => err!("{} has no property `{path}` in {}", self.owner, self.label).hint(
-                    suggest::did_you_mean(key, fields.iter().map(|field| field.name.as_str()))
-                        .unwrap_or_else(|| {
-                            "remove it, or install a version of the provider that has it".into()
-                        }),
-                ),
+                None => err!("{} has no property `{path}` in {}", self.owner, self.label)
+                    .maybe_hint(suggest::did_you_mean(key, fields.iter().map(|field| field.name.as_str())))
+                    .hint("remove it, or install a version of the provider that has it"),
                 Some(field) if !field.is_settable() => {
                     err!("`{path}` cannot be set: {} computes it", self.label).hint("remove it")
                 }
@@ -92,21 +89,18 @@ impl<'a> Inward<'a> {
             (Type::List(item) | Type::Set(item), kind) => {
                 let items = match kind {
                     Kind::Array(items) if !(field.single && item.is_sequence()) => {
-                        let items = items
-                            .iter()
-                            .enumerate()
-                            .filter(|(_, item)| !(field.is_block() && item.is_null()));
+                        let items = items.iter().enumerate();
+                        let items = items.filter(|(_, item)| !(field.is_block() && item.is_null()));
                         items.map(|(index, element)| self.value(item, field, element, &at(index))).collect()
                     }
                     _ => vec![self.content(item, field, value, path)],
                 };
                 if matches!(r#type, Type::Set(_)) { Cty::set(items) } else { Cty::List(items) }
             }
-            (Type::Tuple(types), Kind::Array(items)) if types.len() == items.len() => Cty::List(
-                (0..types.len())
-                    .map(|index| self.value(&types[index], field, &items[index], &at(index)))
-                    .collect(),
-            ),
+            (Type::Tuple(types), Kind::Array(items)) if types.len() == items.len() => {
+                let item_at = |index: usize| self.value(&types[index], field, &items[index], &at(index));
+                Cty::List((0..types.len()).map(item_at).collect())
+            }
             (Type::Map(item), Kind::Object(entries)) => {
                 let entries = entries.iter().filter(|(_, entry)| !entry.is_null()).map(|(key, entry)| {
                     // The keys of a secret are secret too.
@@ -155,9 +149,7 @@ pub fn absent(field: &Field) -> Cty {
         (Form::Block, Type::List(_)) => Cty::List(Vec::new()),
         (Form::Block, Type::Set(_)) => Cty::Set(Vec::new()),
         (Form::Block, Type::Map(_)) => Cty::Map(BTreeMap::new()),
-        (Form::Group, group) => {
-            Cty::Map(group.fields().iter().map(|field| (field.attribute.clone(), absent(field))).collect())
-        }
+        (Form::Group, group) => Cty::object(group.fields(), absent),
         _ => Cty::Null,
     }
 }
@@ -169,17 +161,14 @@ pub fn missing_required(r#type: &Type, config: &Cty, path: &PropertyPath) -> Vec
     for field in r#type.fields() {
         let (value, path) = (config.get(&field.attribute), path.join(Segment::Key(field.name.clone())));
         if field.required && field.form != Form::Group && *value == absent(field) {
-            problems.push(
-                err!("the required property `{path}` is missing")
-                    .property(path.first_key().unwrap_or_default()),
-            );
+            let error = err!("the required property `{path}` is missing");
+            problems.push(error.property(path.first_key().unwrap_or_default()));
         } else if let Type::Object(_) = field.r#type {
             problems.extend(missing_required(&field.r#type, value, &path));
         } else if field.form != Form::Attribute {
             let path = if field.single { path } else { path.join(Segment::Wildcard) };
-            problems.extend(
-                value.children().flat_map(|item| missing_required(field.r#type.innermost(), item, &path)),
-            );
+            let item_type = field.r#type.innermost();
+            problems.extend(value.children().flat_map(|item| missing_required(item_type, item, &path)));
         }
     }
     problems

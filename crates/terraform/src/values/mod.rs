@@ -10,7 +10,7 @@ pub use inward::{Inward, absent, missing_required};
 pub use outward::Outward;
 use purlin_core::path::Segment;
 use purlin_core::{Kind, Properties, PropertyPath, Value};
-pub use secrecy::{mark_derived, mark_from_settings, mark_sensitive, mark_unchanged};
+pub use secrecy::{mark_derived, mark_from_config, mark_sensitive, mark_unchanged};
 
 use crate::names;
 use crate::shape::{Field, Type};
@@ -26,6 +26,11 @@ pub fn key_of<'a>(fields: &[Field], field: &Field, inputs: &'a Properties) -> Op
     let is_for_field =
         |key: &str| names::find(fields, key).is_some_and(|found| found.attribute == field.attribute);
     inputs.iter().find(|(key, value)| !value.is_null() && is_for_field(key)).map(|(key, _)| key)
+}
+
+/// The field for an attribute, unless the inputs have a value for it.
+pub fn unset_field<'a>(r#type: &'a Type, attribute: &str, inputs: &Properties) -> Option<&'a Field> {
+    r#type.field(attribute).filter(|field| key_of(r#type.fields(), field, inputs).is_none())
 }
 
 pub type Visitor<'a> = dyn FnMut(&Field, &PropertyPath, &mut Value) + 'a;
@@ -52,8 +57,8 @@ fn visit_within(r#type: &Type, value: &mut Value, path: &PropertyPath, visit: &m
         }
         (_, Kind::Array(items)) => {
             for (index, item) in items.iter_mut().enumerate() {
-                let own = if matches!(r#type, Type::Object(_)) { r#type } else { r#type.item(index) };
-                visit_within(own, item, &path.join(Segment::Index(index)), visit);
+                let item_type = if matches!(r#type, Type::Object(_)) { r#type } else { r#type.item(index) };
+                visit_within(item_type, item, &path.join(Segment::Index(index)), visit);
             }
         }
         _ => {}

@@ -13,11 +13,8 @@ pub struct Outward<'a> {
 impl Outward<'_> {
     /// The nulls are kept, since a preview takes an output that is left out as unknown.
     pub fn convert(&self, r#type: &Type, value: &Cty) -> Properties {
-        r#type
-            .fields()
-            .iter()
-            .map(|field| (field.name.clone(), self.field(field, value.get(&field.attribute))))
-            .collect()
+        let output = |field: &Field| (field.name.clone(), self.field(field, value.get(&field.attribute)));
+        r#type.fields().iter().map(output).collect()
     }
 
     pub fn field(&self, field: &Field, value: &Cty) -> Value {
@@ -37,22 +34,19 @@ impl Outward<'_> {
             Cty::Null => Value::default(),
             Cty::Unknown => Value::unknown(),
             Cty::Dynamic(_, inner) => self.value(&Type::Dynamic, field, inner),
-            Cty::List(items) | Cty::Set(items) => items
-                .iter()
-                .enumerate()
-                .map(|(index, item)| self.value(r#type.item(index), field, item))
-                .collect::<Vec<_>>()
-                .into(),
+            Cty::List(items) | Cty::Set(items) => {
+                let item_at = |(index, item): (usize, &Cty)| self.value(r#type.item(index), field, item);
+                Vec::from_iter(items.iter().enumerate().map(item_at)).into()
+            }
             Cty::Map(_) if matches!(r#type, Type::Object(_)) => {
                 let mut object = self.convert(r#type, value);
                 object.retain(|_, member| !member.is_null());
                 object.into()
             }
             Cty::Map(entries) => {
-                let entries = entries
-                    .iter()
-                    .map(|(key, entry)| (key.clone(), self.value(r#type.entry(key), field, entry)));
-                entries.collect::<Properties>().into()
+                let entry =
+                    |key: &String| (key.clone(), self.value(r#type.entry(key), field, value.get(key)));
+                entries.keys().map(entry).collect::<Properties>().into()
             }
             Cty::String(path) if let Some(asset) = field.asset.and_then(|_| (self.recall_asset)(path)) => {
                 asset
@@ -67,9 +61,8 @@ impl Outward<'_> {
 
 /// Providers use a string where a number or flag must be able to be unset, which is then the empty one.
 fn recast(value: Value, wanted: Option<Scalar>) -> Value {
-    let Some((wanted, text)) = wanted.and_then(|wanted| Some((wanted, value.scalar_text()?))) else {
-        return value;
-    };
+    let Some(wanted) = wanted else { return value };
+    let Some(text) = value.scalar_text() else { return value };
     match wanted {
         Scalar::String => text.into(),
         _ if text.is_empty() => Value::default(),

@@ -15,7 +15,7 @@ const SHORTEST_WHOLE: usize = 4;
 /// Makes the inputs for sensitive attributes secret.
 pub fn mark_sensitive(r#type: &Type, inputs: &mut Properties) {
     visit_inputs(r#type.fields(), inputs, &PropertyPath::default(), &mut |field, _, value| {
-        // A provider's settings come as JSON text, in which no single part can be marked.
+        // A provider's config comes as JSON text, in which no single part can be marked.
         let is_opaque =
             matches!(value.kind, Kind::String(_)) && field.r#type.has_field(&|inner| inner.sensitive);
         value.secret |= (field.sensitive || is_opaque) && !value.is_null();
@@ -25,18 +25,18 @@ pub fn mark_sensitive(r#type: &Type, inputs: &mut Properties) {
 /// Makes outputs secret where they repeat a secret input: in its own property, or in any other's text or base64.
 pub fn mark_derived(r#type: &Type, inputs: &Properties, outputs: &mut Properties) {
     for (key, input) in inputs {
-        let own = names::find(r#type.fields(), key).map(|field| field.name.as_str());
+        let namesake = names::find(r#type.fields(), key).map(|field| field.name.as_str());
         // The provider merges `tags` into `tagsAll`.
         trace(input, outputs, |name| {
-            own.is_some_and(|attribute| name == attribute || name.strip_suffix("All") == Some(attribute))
+            namesake.is_some_and(|attribute| name == attribute || name.strip_suffix("All") == Some(attribute))
         });
     }
 }
 
-/// The same for the provider's settings, of which the default tags go into every resource.
-pub fn mark_from_settings(settings: &Properties, outputs: &mut Properties) {
-    for (key, setting) in settings {
-        trace(setting, outputs, |name| (key.as_str(), name) == ("defaultTags", "tagsAll"));
+/// Does the same for the provider's config, whose default tags go into every resource.
+pub fn mark_from_config(config: &Properties, outputs: &mut Properties) {
+    for (key, value) in config {
+        trace(value, outputs, |name| (key.as_str(), name) == ("defaultTags", "tagsAll"));
     }
 }
 
@@ -80,7 +80,9 @@ fn trace(source: &Value, outputs: &mut Properties, is_its_own: impl Fn(&str) -> 
 
 fn secret_texts(value: &Value, within_secret: bool, texts: &mut Vec<String>) {
     let secret = within_secret || value.secret;
-    texts.extend(value.scalar_text().filter(|_| secret));
+    if secret {
+        texts.extend(value.scalar_text());
+    }
     for child in value.children() {
         secret_texts(child, secret, texts);
     }
