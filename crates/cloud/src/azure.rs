@@ -96,17 +96,13 @@ impl Sender {
         if request.method() == Method::Post {
             let body = azure_core::Bytes::from(request.body());
             // A token that was written to its file with a line break would be refused.
-            let fields = Vec::from_iter(
-                form_urlencoded::parse(&body).map(|(name, value)| (name, value.trim().to_owned())),
-            );
+            let fields = form_urlencoded::parse(&body).map(|(name, value)| (name, value.trim().to_owned()));
+            let fields = Vec::from_iter(fields);
             let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(&fields).finish();
             call = Call::post(call.url, "application/x-www-form-urlencoded", form);
-            for (_, secret) in
-                fields.iter().filter(|(name, _)| name == "client_secret" || name == "client_assertion")
-            {
-                call = call.hiding(secret);
-            }
-            return Ok(call);
+            let secrets =
+                fields.iter().filter(|(name, _)| name == "client_secret" || name == "client_assertion");
+            return Ok(secrets.fold(call, |call, (_, secret)| call.hiding(secret)));
         }
         call.is_to_metadata = true;
         if let Some(host) = &self.metadata_host

@@ -24,7 +24,7 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Access {
     pub token: String,
-    /// For messages.
+    /// Where the credentials came from, for messages.
     pub source: String,
 }
 

@@ -94,11 +94,10 @@ impl Server {
     /// Fails unless the server has done it.
     pub fn send(&self, request: RequestBuilder, may_repeat: bool) -> Result<Answer> {
         let attempt = move || {
-            let copy = request
-                .try_clone()
-                .ok_or_else(|| Error::new("the token has a character that cannot be sent"));
+            let copy = request.try_clone();
             async move {
-                exchange(copy?).await.map_err(|failure| {
+                let copy = copy.ok_or_else(|| Error::new("the token has a character that cannot be sent"))?;
+                exchange(copy).await.map_err(|failure| {
                     let is_transient = match failure.status {
                         Some(status) => status == 429 || may_repeat && status == 503,
                         None => may_repeat && failure.is_transient,

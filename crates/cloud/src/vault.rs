@@ -7,7 +7,7 @@ use url::Url;
 use purlin_http::{Answer, Call, Redirects, Tls};
 use purlin_platform::Variables;
 
-/// A setting, after the name that the user knows it by.
+/// The name by which messages refer to a value, and the value.
 type Named = (&'static str, String);
 
 pub struct Vault {
@@ -19,22 +19,21 @@ pub struct Vault {
 }
 
 impl Vault {
-    /// The one that the user's variables name.
+    /// The server that the user's variables name.
     pub fn of_user(variables: &Variables) -> Result<Self> {
         let first = |names: [&'static str; 2]| {
             names.into_iter().find_map(|name| Some((name, variables.text(name)?.to_owned())))
         };
+        let unset = || Error::new("Vault's address is not set").hint("set VAULT_ADDR and VAULT_TOKEN");
         Ok(Self {
-            server: first(["VAULT_SERVER_URL", "VAULT_ADDR"]).ok_or_else(|| {
-                Error::new("Vault's address is not set").hint("set VAULT_ADDR and VAULT_TOKEN")
-            })?,
+            server: first(["VAULT_SERVER_URL", "VAULT_ADDR"]).ok_or_else(unset)?,
             token: first(["VAULT_SERVER_TOKEN", "VAULT_TOKEN"]),
             namespace: variables.text("VAULT_NAMESPACE").map(str::to_owned),
             tls: tls(variables)?,
         })
     }
 
-    /// Only the settings for TLS are the user's.
+    /// The server at `address`. Only the TLS options come from the user's variables.
     pub fn at(variables: &Variables, address: &str, token: &str, namespace: Option<&str>) -> Result<Self> {
         Ok(Self {
             server: ("`address`", address.to_owned()),
@@ -48,8 +47,8 @@ impl Vault {
         purlin_http::address(self.server.0, &self.server.1, ["v1".to_owned()].into_iter().chain(path))
     }
 
-    /// `deed` is what the token's policy must allow.
-    pub fn send(&self, call: Call, deed: &str) -> Result<Answer> {
+    /// `action` is what the token's policy must allow.
+    pub fn send(&self, call: Call, action: &str) -> Result<Answer> {
         let mut call = call.header("X-Vault-Request", "true")?;
         // A standby server sends its callers on to the active one.
         call.redirects = Redirects::Anywhere;
@@ -62,7 +61,7 @@ impl Vault {
         }
         call.send().map_err(|failure| match &self.token {
             Some((name, _)) => failure.if_denied(&format!(
-                "check that the token in {name} is still valid, and that its policy lets it {deed}"
+                "check that the token in {name} is still valid, and that its policy lets it {action}"
             )),
             None => failure.if_denied("set VAULT_TOKEN; after `vault login`, `vault print token` gives it"),
         })
@@ -74,13 +73,11 @@ fn tls(variables: &Variables) -> Result<Tls> {
         let found = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
         found.ok_or_else(|| Error::new("the file in VAULT_CACERT holds no certificate in PEM"))
     });
-    let identity = variables.file("VAULT_CLIENT_CERT")?.zip(variables.file("VAULT_CLIENT_KEY")?).map(
-        |(certificate, key)| {
-            Identity::from_pem(format!("{certificate}\n{key}").as_bytes()).map_err(|_| {
-                Error::new("VAULT_CLIENT_CERT and VAULT_CLIENT_KEY are not a certificate and a key in PEM")
-            })
-        },
-    );
+    let client = variables.file("VAULT_CLIENT_CERT")?.zip(variables.file("VAULT_CLIENT_KEY")?);
+    let identity = client.map(|(certificate, key)| {
+        let problem = "VAULT_CLIENT_CERT and VAULT_CLIENT_KEY are not a certificate and a key in PEM";
+        Identity::from_pem(format!("{certificate}\n{key}").as_bytes()).map_err(|_| Error::new(problem))
+    });
     Ok(Tls {
         authorities: authorities.transpose()?.unwrap_or_default(),
         identity: identity.transpose()?,

@@ -58,21 +58,21 @@ fn drop_nulls(fields: &mut Properties) {
 
 /// Objects merge key by key. Anything else that is there stays.
 fn lay_under(
-    own: &mut Properties,
-    under: &Properties,
+    inputs: &mut Properties,
+    defaults: &Properties,
     place: &PropertyPath,
     filled: &mut Vec<PropertyPath>,
     is_open: &impl Fn(&Value) -> bool,
 ) {
-    for (key, default) in under {
+    for (key, default) in defaults {
         let path = place.join(Segment::Key(key.clone()));
-        match (own.get_mut(key).filter(|value| !is_open(value)), &default.kind) {
-            (Some(Value { kind: Kind::Object(own), .. }), Kind::Object(under)) => {
-                lay_under(own, under, &path, filled, is_open)
+        match (inputs.get_mut(key).filter(|value| !is_open(value)), &default.kind) {
+            (Some(Value { kind: Kind::Object(inputs), .. }), Kind::Object(defaults)) => {
+                lay_under(inputs, defaults, &path, filled, is_open)
             }
             (Some(_), _) => {}
             (None, _) => {
-                own.insert(key.clone(), default.clone());
+                inputs.insert(key.clone(), default.clone());
                 filled.push(path);
             }
         }

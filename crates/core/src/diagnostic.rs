@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::Urn;
 
-/// More mistakes than anyone reads at once.
+/// Nobody reads more mistakes than this at once.
 pub const MOST_REPORTED: usize = 200;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -229,8 +229,7 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let messages: Vec<_> =
-            self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()).collect();
+        let messages = Vec::from_iter(self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()));
         f.write_str(&messages.join("; "))
     }
 }

@@ -13,35 +13,22 @@ use crate::{Diagnostic, Error, Kind, Properties, Record, Severity, Urn, Value, l
 
 #[derive(Clone, Debug)]
 pub enum Event {
-    /// The bytes so far and in all. `None` when it has ended.
-    Download {
-        label: String,
-        progress: Option<(u64, Option<u64>)>,
-    },
-    /// `number` pairs a start with its end. A step that takes no time has only the end.
-    StepStarted {
-        number: usize,
-        step: Step,
-    },
-    StepEnded {
-        number: usize,
-        step: Step,
-        succeeded: bool,
-    },
+    /// `progress` has the bytes so far and in all, and is `None` when the download has ended.
+    Download { label: String, progress: Option<(u64, Option<u64>)> },
+    /// `number` pairs a start with its end.
+    StepStarted { number: usize, step: Step },
+    /// A step that takes no time sends only this event.
+    StepEnded { number: usize, step: Step, succeeded: bool },
     /// The stack's outputs after the run, and how they differ from those before it.
-    Outputs {
-        outputs: Properties,
-        changes: Vec<PropertyChange>,
-    },
+    Outputs { outputs: Properties, changes: Vec<PropertyChange> },
+    /// A message for the user, from purlin, the program or a provider.
     Diagnostic(Diagnostic),
-    /// It runs in this deployment.
+    /// A policy pack that runs in this deployment.
     Pack(Pack),
+    /// What a policy has found about a resource.
     Finding(Box<Finding>),
-    /// A provider's passing word on a step that is under way.
-    Status {
-        urn: Urn,
-        text: String,
-    },
+    /// A provider's progress message for a step that is under way.
+    Status { urn: Urn, text: String },
 }
 
 /// The sending end. It never waits for a renderer.
@@ -58,7 +45,7 @@ struct Shared {
     secret_config: OnceLock<Arc<SecretTexts>>,
     /// The secrets that functions have returned to the program so far.
     secret_results: Mutex<SecretTexts>,
-    /// The paths that are secret only because a secret setting occurs in them.
+    /// The paths that are secret only because a secret config value occurs in them.
     matched_paths: Mutex<HashSet<String>>,
     already_said: Mutex<HashSet<String>>,
 }
@@ -84,12 +71,12 @@ impl Events {
         lock(&self.0.redactor).learn(secret);
     }
 
-    /// They are all known before the program starts, so what is marked does not depend on the order of steps.
-    pub fn learn_secret_config(&self, settings: Arc<SecretTexts>) {
-        for text in settings.maskable() {
+    /// Config secrets are known before the program starts, so what is marked does not depend on the order of steps.
+    pub fn learn_secret_config(&self, secrets: Arc<SecretTexts>) {
+        for text in secrets.maskable() {
             self.learn_secret(text);
         }
-        _ = self.0.secret_config.set(settings);
+        _ = self.0.secret_config.set(secrets);
     }
 
     /// The SDKs take the marks off a function's result, unless it is called in its output form.
@@ -100,7 +87,7 @@ impl Events {
         }
     }
 
-    /// Marks the secret settings and results of functions that a program has read as plain values and passed on.
+    /// Marks the secret config and function results that a program has read as plain values and passed on.
     pub fn mark_secret_config(&self, values: &mut Properties) {
         let results = lock(&self.0.secret_results);
         for texts in self.0.secret_config.get().map(Arc::as_ref).into_iter().chain([&*results]) {
@@ -118,10 +105,10 @@ impl Events {
         path.as_str().is_some_and(|path| lock(&self.0.matched_paths).contains(path))
     }
 
-    /// Marks secret settings anywhere in a record, and the outputs that repeat a secret input.
+    /// Marks secret config anywhere in a record, and the outputs that repeat a secret input.
     pub fn mark_record(&self, record: &mut Record) {
-        if let Some(settings) = self.0.secret_config.get() {
-            settings.mark_record(record);
+        if let Some(secrets) = self.0.secret_config.get() {
+            secrets.mark_record(record);
         }
         lock(&self.0.secret_results).mark_record(record);
         crate::value::carry_secrets(&record.inputs, &mut record.outputs);
@@ -255,7 +242,7 @@ fn mask_step(redactor: &Redactor, step: &mut Step) {
     mask_changes(redactor, &mut step.changes);
 }
 
-/// In its own text or keys.
+/// Whether a known secret is in the value's text or keys. Nested values are not searched.
 fn reveals(redactor: &Redactor, value: &Value) -> bool {
     let has_secret = |text: &str| redactor.redact(text).is_some();
     match &value.kind {
@@ -275,18 +262,16 @@ fn mask_record(redactor: &Redactor, record: &mut Arc<Record>) {
         for value in record.values_mut() {
             mask_value(redactor, value);
         }
-        for id in record.id.iter_mut() {
+        if let Some(id) = &mut record.id {
             redactor.mask(id);
         }
     }
 }
 
-/// What an unmarked secret takes the place of is likely to be the secret before it.
+/// If the new value is an unmarked secret, the old value is likely to be the previous secret.
 fn mark_both_sides(redactor: &Redactor, PropertyChange { path, old, new, .. }: &mut PropertyChange) {
-    if new.as_ref().is_some_and(|new| !new.secret && reveals(redactor, new)) {
-        for old in old.iter_mut() {
-            old.secret = true;
-        }
+    if let (Some(old), Some(new)) = (old.as_mut(), new.as_ref()) {
+        old.secret |= !new.secret && reveals(redactor, new);
     }
     let is_secret =
         |segment: &Segment| matches!(segment, Segment::Key(key) if redactor.redact(key).is_some());

@@ -1,14 +1,14 @@
-//! Finds the settings that were stored in clear before they became secret. It compares places, and so needs no key.
+//! Finds config values that were stored in clear before they became secret. It compares places, and so needs no key.
 
 use std::collections::BTreeSet;
 
 use crate::path::Segment;
 
-/// Takes the versions of some settings from the newest to the oldest. The newest to have a place decides for it.
+/// Takes the versions of a config, newest first. The newest version that has a place decides whether it is secret.
 #[derive(Default)]
 pub struct Exposure {
-    secret: Places,
-    plain: Places,
+    secret: BTreeSet<Vec<Segment>>,
+    plain: BTreeSet<Vec<Segment>>,
     /// What was in clear at a place that is secret now.
     pub texts: BTreeSet<String>,
     /// The plain values of the newest version.
@@ -19,9 +19,9 @@ pub struct Exposure {
 impl Exposure {
     /// False if the place has been made plain since.
     pub fn note_secret(&mut self, place: &[Segment]) -> bool {
-        let is_still_secret = !self.plain.overlaps(place);
+        let is_still_secret = !overlaps(&self.plain, place);
         if is_still_secret {
-            self.secret.0.insert(place.to_vec());
+            self.secret.insert(place.to_vec());
         }
         is_still_secret
     }
@@ -30,7 +30,7 @@ impl Exposure {
         if self.is_exposed(place, text) {
             self.texts.insert(text.to_owned());
         } else if !self.is_secret(place) {
-            self.plain.0.insert(place.to_vec());
+            self.plain.insert(place.to_vec());
             if !self.is_past_newest {
                 self.public.insert(text.to_owned());
             }
@@ -43,7 +43,7 @@ impl Exposure {
     }
 
     pub fn is_secret(&self, place: &[Segment]) -> bool {
-        self.secret.overlaps(place)
+        overlaps(&self.secret, place)
     }
 
     pub fn is_exposed(&self, place: &[Segment], text: &str) -> bool {
@@ -51,17 +51,12 @@ impl Exposure {
     }
 
     pub fn secret_places(&self) -> impl Iterator<Item = &[Segment]> {
-        self.secret.0.iter().map(Vec::as_slice)
+        self.secret.iter().map(Vec::as_slice)
     }
 }
 
-#[derive(Default)]
-struct Places(BTreeSet<Vec<Segment>>);
-
-impl Places {
-    /// Whether one of them is this place, holds it, or lies in it.
-    fn overlaps(&self, place: &[Segment]) -> bool {
-        (1..place.len()).any(|end| self.0.contains(&place[..end]))
-            || self.0.range(place.to_vec()..).next().is_some_and(|next| next.starts_with(place))
-    }
+/// Whether one of `places` is this place, holds it, or lies in it.
+fn overlaps(places: &BTreeSet<Vec<Segment>>, place: &[Segment]) -> bool {
+    (1..place.len()).any(|end| places.contains(&place[..end]))
+        || places.range(place.to_vec()..).next().is_some_and(|next| next.starts_with(place))
 }

@@ -37,8 +37,8 @@ where
             sorted.push(node);
         } else if seen.insert(node) {
             stack.push((node, true));
-            stack
-                .extend(next(node).into_iter().filter(|next| !seen.contains(next)).map(|next| (next, false)));
+            let unseen = next(node).into_iter().filter(|next| !seen.contains(next));
+            stack.extend(unseen.map(|next| (next, false)));
         }
     }
     sorted

@@ -15,7 +15,7 @@ use crate::{Properties, Record, Result, Urn};
 pub trait Policy: Send + Sync {
     fn pack(&self) -> &Pack;
 
-    /// In the order in which they were applied.
+    /// Returns the remediations in the order in which they were applied.
     async fn remediate(&self, _subject: &Subject) -> Result<Vec<Finding>> {
         Ok(Vec::new())
     }
@@ -63,11 +63,11 @@ pub enum Level {
 pub struct Pack {
     pub name: String,
     pub version: String,
-    /// Of its files.
+    /// The digest of the pack's files.
     pub digest: String,
     /// `None` if it was given by its folder.
     pub group: Option<String>,
-    /// Those for this stack.
+    /// The exemptions that apply to this stack.
     #[serde(default)]
     pub exemptions: Vec<Exemption>,
 }
@@ -122,7 +122,7 @@ impl Subject {
         Self { step, provider, delete_before_replace: None, is_predicted: false }
     }
 
-    /// As it stands.
+    /// A resource that the deployment leaves as it is.
     pub fn unchanged(record: &Arc<Record>, provider: Option<Arc<Record>>) -> Self {
         Self::new(Step::new(Op::Same, Some(record.clone()), record.clone()), provider)
     }
@@ -155,15 +155,12 @@ impl Exemption {
 impl Pack {
     /// What a remediation has left violated is mandatory. Exemptions are applied here.
     pub fn finding(&self, rule: &str, level: Level, verdict: Verdict, urn: &Urn, message: String) -> Finding {
+        let is_unremedied = (level, verdict) == (Level::Remediate, Verdict::Violated);
         let mut finding = Finding {
             pack: self.name.clone(),
             version: self.version.clone(),
             rule: rule.to_owned(),
-            enforcement_level: if (level, verdict) == (Level::Remediate, Verdict::Violated) {
-                Level::Mandatory
-            } else {
-                level
-            },
+            enforcement_level: if is_unremedied { Level::Mandatory } else { level },
             severity: None,
             verdict,
             urn: urn.clone(),
@@ -171,15 +168,14 @@ impl Pack {
             exemption: None,
             remedy: None,
         };
-        let exemptions = self
-            .exemptions
-            .iter()
-            .filter(|exemption| verdict == Verdict::Violated && exemption.covers(&finding));
-        finding.exemption = exemptions
-            .min_by_key(|exemption| (exemption.expired, exemption.resource != urn.as_str()))
-            .cloned();
-        if finding.exemption.as_ref().is_some_and(|exemption| !exemption.expired) {
-            finding.verdict = Verdict::Exempt;
+        if verdict == Verdict::Violated {
+            let covering = self.exemptions.iter().filter(|exemption| exemption.covers(&finding));
+            let best =
+                covering.min_by_key(|exemption| (exemption.expired, exemption.resource != urn.as_str()));
+            finding.exemption = best.cloned();
+            if best.is_some_and(|exemption| !exemption.expired) {
+                finding.verdict = Verdict::Exempt;
+            }
         }
         finding
     }
@@ -200,12 +196,9 @@ impl Finding {
 pub struct Claims(HashMap<[String; 3], Urn>);
 
 impl Claims {
-    /// A second resource does not get it.
+    /// Gives an exemption to the first resource that uses it, and takes it from any other.
     pub fn settle(&mut self, finding: &mut Finding) {
-        let Some(exemption) = finding.exemption.as_ref().filter(|_| finding.verdict == Verdict::Exempt)
-        else {
-            return;
-        };
+        let (Verdict::Exempt, Some(exemption)) = (finding.verdict, &finding.exemption) else { return };
         let key = [&finding.pack, &exemption.rule, &exemption.resource].map(String::clone);
         if *self.0.entry(key).or_insert_with(|| finding.urn.clone()) != finding.urn {
             finding.message +=

@@ -56,20 +56,20 @@ pub struct ProgramContext {
     /// Whether debug messages are shown.
     pub debug: bool,
     pub defaults: Arc<Defaults>,
-    /// The preview sees what other stacks plan, so their outputs and its own settings may be unknown.
+    /// The preview sees what other stacks plan, so their outputs and its own config may be unknown.
     pub looks_ahead: bool,
     /// It skips what is dedicated, as do the stacks of its name that it may refer to.
     pub is_shared_stack: bool,
 }
 
 impl ProgramContext {
-    /// With the secrets in clear.
+    /// Each config value as text, with the secrets in clear.
     pub fn config_texts(&self) -> BTreeMap<String, String> {
-        self.config.iter().map(|(key, setting)| (key.clone(), setting.text.clone())).collect()
+        self.config.iter().map(|(key, value)| (key.clone(), value.text.clone())).collect()
     }
 
     pub fn secret_keys(&self) -> Vec<String> {
-        self.config.iter().filter(|(_, setting)| setting.secret).map(|(key, _)| key.clone()).collect()
+        self.config.iter().filter(|(_, value)| value.secret).map(|(key, _)| key.clone()).collect()
     }
 
     pub fn parallel_as_i32(&self) -> i32 {
@@ -291,7 +291,7 @@ pub struct Invocation {
     pub token: String,
     pub arguments: Properties,
     pub provider: Option<ProviderRef>,
-    /// Lends its providers, if none is named.
+    /// The resource whose providers are used, if no provider is named.
     pub parent: Option<Urn>,
     pub plugin: PluginChoice,
 }

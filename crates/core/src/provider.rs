@@ -42,7 +42,7 @@ pub trait Host: Send + Sync {
     /// What is known of a record's object, or of the one that its create would make. It starts no plugin.
     fn identify(&self, record: &Record) -> Facts;
 
-    /// Where a provider's record points, by its settings alone.
+    /// Where a provider's record points, by its config alone.
     fn locate(&self, provider: &Record) -> Location;
 }
 
@@ -175,7 +175,7 @@ pub struct Check<'a> {
     pub naming: &'a Naming,
 }
 
-/// What the stack's settings say of the name for a new object that the program does not name.
+/// What the stack's config says of the name for a new object that the program does not name.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Naming {
     Default,
@@ -185,7 +185,7 @@ pub enum Naming {
     Disabled,
 }
 
-/// A wish to take an object from `prior`, or from nothing, to the inputs of `wanted`.
+/// A request to take an object from `prior`, or from nothing, to the inputs of `wanted`.
 #[derive(Clone, Copy)]
 pub struct Proposal<'a> {
     pub prior: Option<&'a Record>,
@@ -237,11 +237,8 @@ pub struct Lookup<'a> {
 impl<'a> Lookup<'a> {
     /// For a record's own object.
     pub fn of(record: &'a Record) -> Self {
-        Self {
-            inputs: Some(&record.inputs),
-            outputs: Some(&record.outputs),
-            ..Self::by_id(record, record.id_or_empty())
-        }
+        let by_id = Self::by_id(record, record.id_or_empty());
+        Self { inputs: Some(&record.inputs), outputs: Some(&record.outputs), ..by_id }
     }
 
     /// For an object of the record's type, of which nothing but the id is known.

@@ -166,10 +166,9 @@ impl Record {
 
     /// `None` for the stack itself, providers and stack references.
     pub fn ownership(&self) -> Option<&'static str> {
+        let is_built_in = self.type_token.as_str().starts_with("pulumi:pulumi:");
         match self {
-            _ if self.type_token.as_str().starts_with("pulumi:pulumi:") || self.type_token.is_provider() => {
-                None
-            }
+            _ if is_built_in || self.type_token.is_provider() => None,
             Self { shared: true, .. } => Some("shared"),
             Self { external: true, .. } => Some("imported"),
             _ => Some("dedicated"),
@@ -240,11 +239,8 @@ impl Record {
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
-        self.inputs
-            .values()
-            .chain(self.outputs.values())
-            .chain(&self.replacement_trigger)
-            .chain(&self.import_id)
+        let options = self.replacement_trigger.iter().chain(&self.import_id);
+        self.inputs.values().chain(self.outputs.values()).chain(options)
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {

@@ -48,9 +48,9 @@ impl Redactor {
         if self.patterns.contains(secret.as_bytes()) || matches!(secret, "true" | "false") {
             return;
         }
-        for piece in [secret].into_iter().chain(secret.lines().map(str::trim).filter(|line| *line != secret))
-        {
-            self.learn_whole(piece);
+        self.learn_whole(secret);
+        for line in secret.lines().map(str::trim).filter(|line| *line != secret) {
+            self.learn_whole(line);
         }
     }
 
@@ -159,11 +159,9 @@ impl Redactor {
 
     fn longest_match(&self, text: &[u8]) -> Option<usize> {
         let lengths = self.lengths_by_prefix.get(text.first_chunk::<SHORTEST>()?)?;
-        lengths
-            .iter()
-            .copied()
-            .filter(|length| text.get(..*length).is_some_and(|start| self.patterns.contains(start)))
-            .max()
+        let is_match =
+            |length: &usize| text.get(..*length).is_some_and(|start| self.patterns.contains(start));
+        lengths.iter().copied().filter(is_match).max()
     }
 }
 

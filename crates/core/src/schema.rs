@@ -162,14 +162,12 @@ impl Schema {
         let Some(Parameterization { base_provider, parameter }) = &self.parameterization else {
             return Ok(choice.clone());
         };
-        let value = BASE64_STANDARD
-            .decode(parameter)
-            .map_err(|_| Error::new("the schema's `parameter` is not base64"))?;
-        let (plugin, version) =
-            (base_provider.name.clone(), self.version.clone().unwrap_or_else(|| "0.0.0".into()));
+        let not_base64 = |_| Error::new("the schema's `parameter` is not base64");
+        let value = BASE64_STANDARD.decode(parameter).map_err(not_base64)?;
+        let version = self.version.clone().unwrap_or_else(|| "0.0.0".into());
         Ok(PluginChoice {
             version: base_provider.version.clone(),
-            parameters: Some(Parameters { plugin, version, value }),
+            parameters: Some(Parameters { plugin: base_provider.name.clone(), version, value }),
             ..choice.clone()
         })
     }
@@ -201,10 +199,8 @@ impl<T> Default for Table<T> {
 impl<T: DeserializeOwned> From<BTreeMap<String, Box<RawValue>>> for Table<T> {
     fn from(raw: BTreeMap<String, Box<RawValue>>) -> Self {
         Self::new(raw.keys().cloned().collect(), move |token| {
-            raw.get(token)
-                .map(|raw| serde_json::from_str(raw.get()))
-                .transpose()
-                .map_err(|error| err!("the provider's schema of `{token}` is malformed: {error}"))
+            let entry = raw.get(token).map(|raw| serde_json::from_str(raw.get())).transpose();
+            entry.map_err(|error| err!("the provider's schema of `{token}` is malformed: {error}"))
         })
     }
 }
@@ -245,10 +241,8 @@ impl<T> Table<T> {
         let guesses = [format!("{package}:{module}:{name}"), full_token(package, module, name)];
         // Only a token in the wrong case costs a search.
         let in_any_case = |guess: &String| self.tokens.iter().find(|token| token.eq_ignore_ascii_case(guess));
-        let listed = guesses
-            .iter()
-            .find_map(|guess| self.tokens.get(guess))
-            .or_else(|| guesses.iter().find_map(in_any_case));
+        let exact = guesses.iter().find_map(|guess| self.tokens.get(guess));
+        let listed = exact.or_else(|| guesses.iter().find_map(in_any_case));
         let unlisted = || Some(&guesses[usize::from(!module.contains('/'))]);
         listed.or_else(|| unlisted().filter(|token| matches!(self.get(token), Ok(Some(_))))).cloned()
     }
@@ -276,11 +270,8 @@ pub fn full_token(package: &str, module: &str, name: &str) -> String {
 /// The shortest spelling that [`Table::resolve`] takes back to a token.
 pub fn short_token(token: &str) -> String {
     let [package, module, name] = token.split(':').collect::<Vec<_>>()[..] else { return token.to_owned() };
-    match module
-        .rsplit_once('/')
-        .filter(|(_, file)| file.eq_ignore_ascii_case(name))
-        .map_or(module, |(head, _)| head)
-    {
+    let with_file = module.rsplit_once('/').filter(|(_, file)| file.eq_ignore_ascii_case(name));
+    match with_file.map_or(module, |(head, _)| head) {
         "index" => format!("{package}:{name}"),
         module => format!("{package}:{module}:{name}"),
     }

@@ -1,4 +1,4 @@
-//! Finds secrets in values that have lost their mark, as a setting does when a program reads it with `require`.
+//! Finds secrets in values that have lost their mark, as config does when a program reads it with `require`.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ const SHORTEST_WITHIN: usize = 6;
 const SHORTEST_ALONE: usize = 4;
 /// So many letters in a row are taken for a password and not for a word.
 const LONGEST_WORD: usize = 11;
-/// The shorter lines of a key or a settings file are boilerplate.
+/// The shorter lines of a key or a config file are boilerplate.
 const SHORTEST_LINE: usize = 20;
 /// These hold names and versions, which their readers expect in clear.
 const BOOKKEEPING: [&str; 2] = ["__defaults", INTERNAL];
@@ -79,11 +79,11 @@ impl SecretTexts {
         }
     }
 
-    /// For a setting that is JSON. If one of the secrets in it is too common to look for, the whole is looked for.
-    pub fn learn_structure(&mut self, setting: &str, secrets: &[String]) {
+    /// If a secret in a JSON config value is too common to look for, the whole value is looked for.
+    pub fn learn_structure(&mut self, config: &str, secrets: &[String]) {
         let is_missed =
             |part: &Value| part.scalar_text().is_some_and(|text| is_common(&text) && secrets.contains(&text));
-        self.structures.extend(json::parse(setting).filter(|parsed| parsed.any(&is_missed)));
+        self.structures.extend(json::parse(config).filter(|parsed| parsed.any(&is_missed)));
     }
 
     /// The secret texts in a value, however deep they lie.
@@ -117,7 +117,7 @@ impl SecretTexts {
         self.exact.is_empty() && self.structures.is_empty()
     }
 
-    /// Those that are long enough to be masked in free text.
+    /// The secrets that are long enough to be masked in free text.
     pub fn maskable(&self) -> impl Iterator<Item = &str> {
         self.exact.iter().map(String::as_str).filter(|text| text.len() >= SHORTEST_WITHIN)
     }
@@ -139,26 +139,22 @@ impl SecretTexts {
         if self.exact.contains(text) {
             *text = MASK.into();
         }
-        for redactor in [&self.anywhere, &self.standing_alone] {
-            if let Some(masked) = redactor.redact(text) {
-                *text = masked;
-            }
-        }
+        self.anywhere.mask(text);
+        self.standing_alone.mask(text);
         true
     }
 
     /// Whether the value itself, and not just a part of it, has to be secret.
     fn is_revealed_by(&self, value: &Value) -> bool {
         let in_fields = |fields: Properties| fields.values().any(|field| self.is_in_clear(field));
+        let is_secret_key = |key: &String| self.anywhere.matches(key).next().is_some();
         match &value.kind {
             Kind::String(text) => self.occur_in(text),
             Kind::Number(number) => self.exact.contains(&number.to_string()),
             Kind::Bytes(bytes) => self.occur_in(&String::from_utf8_lossy(bytes)),
             Kind::Asset(asset) => in_fields(signed::asset_fields(asset)),
             Kind::Archive(archive) => in_fields(signed::archive_fields(archive)),
-            Kind::Object(fields) if fields.keys().any(|key| self.anywhere.matches(key).next().is_some()) => {
-                true
-            }
+            Kind::Object(fields) if fields.keys().any(is_secret_key) => true,
             Kind::Object(_) | Kind::Array(_) => self.structures.iter().any(|whole| whole.same_as(value)),
             _ => false,
         }

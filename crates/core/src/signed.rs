@@ -38,22 +38,17 @@ pub fn read_object(mut fields: Properties) -> Result<Value> {
     match signature.as_str() {
         SECRET => read_secret(fields),
         ASSET => {
-            let source = location(&fields).map_or_else(
-                || AssetSource::Text(text(&fields, "text").unwrap_or_default()),
-                AssetSource::At,
-            );
+            let inline = || AssetSource::Text(text(&fields, "text").unwrap_or_default());
+            let source = location(&fields).map_or_else(inline, AssetSource::At);
             Ok(Asset { hash: text(&fields, "hash"), source }.into())
         }
         ARCHIVE => read_archive(fields),
-        REFERENCE => Ok(Reference {
-            urn: Urn::parse(&text(&fields, "urn").unwrap_or_default())?,
-            id: fields
-                .get("id")
-                .filter(|id| !id.is_null())
-                .map(|id| id.as_str().unwrap_or_default().to_owned()),
-            package_version: text(&fields, "packageVersion"),
+        REFERENCE => {
+            let urn = Urn::parse(&text(&fields, "urn").unwrap_or_default())?;
+            let id = fields.get("id").filter(|id| !id.is_null());
+            let id = id.map(|id| id.as_str().unwrap_or_default().to_owned());
+            Ok(Reference { urn, id, package_version: text(&fields, "packageVersion") }.into())
         }
-        .into()),
         OUTPUT => {
             let secret = fields.get("secret").and_then(Value::as_bool).unwrap_or(false);
             let mut value = fields.remove("value").unwrap_or_else(Value::unknown).secret_if(secret);
@@ -138,7 +133,7 @@ pub fn reference_fields(reference: &Reference) -> Properties {
 pub fn asset_fields(asset: &Asset) -> Properties {
     let source = match &asset.source {
         // Pulumi leaves out an empty text, and its Python SDK then cannot read the asset back.
-        AssetSource::Text(text) => ("text".into(), text.as_str().into()),
+        AssetSource::Text(text) => ("text", text.as_str().into()),
         AssetSource::At(location) => location_field(location),
     };
     hashed_fields(ASSET, &asset.hash, source)
@@ -152,21 +147,20 @@ pub fn archive_fields(archive: &Archive) -> Properties {
                 Member::Archive(archive) => archive_fields(archive),
             };
             let members = members.iter().map(|(name, member)| (name.clone(), fields(member).into()));
-            ("assets".into(), members.collect::<Properties>().into())
+            ("assets", members.collect::<Properties>().into())
         }
         ArchiveSource::At(location) => location_field(location),
     };
     hashed_fields(ARCHIVE, &archive.hash, source)
 }
 
-fn hashed_fields(signature: &str, hash: &Option<String>, source: (String, Value)) -> Properties {
-    let mut fields = properties([(KEY, signature.into())]);
+fn hashed_fields(signature: &str, hash: &Option<String>, source: (&str, Value)) -> Properties {
+    let mut fields = properties([(KEY, signature.into()), source]);
     fields.extend(hash.clone().map(|hash| ("hash".into(), hash.into())));
-    fields.extend([source]);
     fields
 }
 
-fn location_field(location: &Location) -> (String, Value) {
+fn location_field(location: &Location) -> (&'static str, Value) {
     let key = if matches!(location, Location::Path(_)) { "path" } else { "uri" };
-    (key.into(), location.as_str().into())
+    (key, location.as_str().into())
 }

@@ -69,20 +69,8 @@ impl Op {
 
     pub fn named(name: &str) -> Option<Self> {
         use Op::*;
-        let all = [
-            Create,
-            Update,
-            Delete,
-            Replace,
-            DeleteReplaced,
-            Import,
-            ImportReplacement,
-            Read,
-            Discard,
-            Refresh,
-            Same,
-        ];
-        all.into_iter().find(|op| op.name() == name)
+        let changes = [Create, Update, Delete, Replace, DeleteReplaced, Import, ImportReplacement];
+        changes.into_iter().chain([Read, Discard, Refresh, Same]).find(|op| op.name() == name)
     }
 
     pub fn is_change(self) -> bool {

@@ -16,9 +16,8 @@ pub struct TypeToken(Arc<str>);
 impl TypeToken {
     pub fn parse(text: &str) -> Result<Self> {
         if text.is_empty() || text.contains("::") || text.ends_with(':') {
-            return Err(
-                err!("`{text}` is not a valid resource type").hint("a type looks like `package:module:Name`")
-            );
+            let hint = "a type looks like `package:module:Name`";
+            return Err(err!("`{text}` is not a valid resource type").hint(hint));
         }
         Ok(Self(text.into()))
     }
@@ -50,14 +49,9 @@ pub fn package_of(token: &str) -> &str {
 }
 
 /// `urn:pulumi:STACK::PROJECT::PARENTTYPE$TYPE::NAME`. The name is all that follows the third `::`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+#[serde(transparent)]
 pub struct Urn(Arc<str>);
-
-impl serde::Serialize for Urn {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
-    }
-}
 
 impl<'de> serde::Deserialize<'de> for Urn {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -81,13 +75,9 @@ impl Urn {
 
     /// The root stack is left out of its children's chain of types.
     pub fn new(stack: &StackRef, parent: Option<&Urn>, type_name: &str, name: &str) -> Self {
-        match parent.filter(|parent| !parent.is_root()) {
-            Some(parent) => {
-                let chain = format!("{}${type_name}", parent.qualified_type());
-                Self::from_parts(&stack.name, &stack.project, &chain, name)
-            }
-            None => Self::from_parts(&stack.name, &stack.project, type_name, name),
-        }
+        let parent = parent.filter(|parent| !parent.is_root());
+        let ancestors = parent.map(|parent| format!("{}$", parent.qualified_type())).unwrap_or_default();
+        Self::from_parts(&stack.name, &stack.project, &(ancestors + type_name), name)
     }
 
     pub fn root(stack: &StackRef) -> Self {

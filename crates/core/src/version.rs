@@ -23,12 +23,9 @@ pub fn refuse_newer(what: impl Display, found: u64, known: u64) -> Result<()> {
 pub fn require_pulumi(range: &str) -> Result<()> {
     for alternative in range.split("||") {
         let met: Option<Vec<bool>> = comparisons(alternative).iter().map(|text| holds(text)).collect();
-        match met {
-            Some(met) if met.iter().all(|met| *met) => return Ok(()),
-            Some(_) => {}
-            None => {
-                return Err(err!("`{range}` is not a version range").hint("write it like >=3.100.0"));
-            }
+        let invalid = || err!("`{range}` is not a version range").hint("write it like >=3.100.0");
+        if !met.ok_or_else(invalid)?.contains(&false) {
+            return Ok(());
         }
     }
     Err(err!("this needs Pulumi {range}, and purlin {VERSION} stands in for {PULUMI_VERSION}")

@@ -111,21 +111,16 @@ impl Call {
             {
                 body.extend_from_slice(&chunk);
             }
-            Ok(Answer {
-                server: self.server(),
-                status: response.status(),
-                headers: response.headers().clone(),
-                body,
-            })
+            let headers = response.headers().clone();
+            Ok(Answer { server: self.server(), status: response.status(), headers, body })
         };
         let answer = exchange.await.map_err(|error| {
             let failure = Failure::of_client(error).context(format!("cannot reach {}", self.server()));
             Failure { is_transient: failure.is_transient && !self.is_to_metadata, ..failure }
         })?;
         if answer.status.is_success() && answer.body.len() > self.most_bytes {
-            let message =
-                format!("the answer of {} is larger than {} MiB", answer.server, self.most_bytes >> 20);
-            return Err(Error::new(message).into());
+            let most = self.most_bytes >> 20;
+            return Err(err!("the answer of {} is larger than {most} MiB", answer.server).into());
         }
         Ok(answer)
     }
@@ -164,15 +159,11 @@ impl Call {
 
     /// Each part follows a colon. A body that is not a known form of error is not shown at all.
     fn reason(&self, json: &Json) -> String {
-        let parts =
-            REASONS.iter().filter_map(|place| json.pointer(place)?.as_str()).filter(|part| !part.is_empty());
-        let reason: String = parts.map(|part| format!(": {part}")).collect();
+        let parts = REASONS.iter().filter_map(|place| json.pointer(place)?.as_str());
+        let reason: String = parts.filter(|part| !part.is_empty()).map(|part| format!(": {part}")).collect();
         let reason = self.secrets.iter().fold(reason, |reason, secret| reason.replace(secret, MASK));
-        let words: Vec<_> = reason
-            .split(|c: char| c.is_whitespace() || c.is_control())
-            .filter(|word| !word.is_empty())
-            .collect();
-        words.join(" ").chars().take(MAX_REASON).collect()
+        let printable = reason.replace(char::is_control, " ");
+        Vec::from_iter(printable.split_whitespace()).join(" ").chars().take(MAX_REASON).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use purlin_cloud::aws::{Account, Service, is_region, json_call};
+use purlin_cloud::aws::{Account, GO_SDK_OPTIONS, Service, is_region, json_call};
 use purlin_core::{Error, Result};
 use purlin_http::Answer;
 use serde_json::{Value as Json, json};
@@ -18,15 +18,8 @@ use crate::{KeyService, User};
 const KMS: Service = Service { id: "KMS", name: "kms" };
 const CONTEXT_PREFIX: &str = "context_";
 const OPTIONS: [&str; 7] = ["region", "profile", "role", "endpoint", "disableSSL", "fips", "dualstack"];
-/// These tune Go's SDK, and change nothing about which key is used.
-const IGNORED_OPTIONS: [&str; 6] = [
-    "awssdk",
-    "hostname_immutable",
-    "rate_limiter_capacity",
-    "request_checksum_calculation",
-    "response_checksum_validation",
-    "s3ForcePathStyle",
-];
+/// Like [`GO_SDK_OPTIONS`], these change nothing about which key is used.
+const IGNORED_OPTIONS: [&str; 2] = ["hostname_immutable", "s3ForcePathStyle"];
 
 pub struct Kms {
     key_id: String,
@@ -39,7 +32,7 @@ impl Kms {
     pub fn at(mut location: Location) -> Result<Self> {
         let context = location.options.extract_if(.., |name, _| name.starts_with(CONTEXT_PREFIX));
         let context = context.map(|(name, value)| (name[CONTEXT_PREFIX.len()..].to_owned(), value)).collect();
-        location.allow_only(&[&OPTIONS[..], &IGNORED_OPTIONS].concat())?;
+        location.allow_only(&[&OPTIONS[..], &GO_SDK_OPTIONS, &IGNORED_OPTIONS].concat())?;
         ["disableSSL", "fips", "dualstack"].iter().try_for_each(|name| location.is_on(name).map(drop))?;
         let key_id = location.segments.join("/");
         if key_id.starts_with("arn:") && !location.is_rooted {

@@ -29,24 +29,18 @@ impl KeyVault {
         location.allow_only(&["algorithm"])?;
         let is_host =
             |host: &str| host.bytes().all(|c| c.is_ascii_alphanumeric() || matches!(c, b'-' | b'.'));
-        match location.segments.as_slice() {
-            [host, collection, key @ ..]
-                if is_host(host)
-                    && collection == "keys"
-                    && matches!(key.len(), 1 | 2)
-                    && let Some((_, cloud)) = host.split_once(".vault.") =>
-            {
-                Ok(Self {
-                    host: host.clone(),
-                    resource: format!("https://vault.{cloud}"),
-                    key: key.to_vec(),
-                    algorithm: location.option("algorithm").unwrap_or_else(|| "RSA-OAEP-256".into()),
-                    token: OnceCell::new(),
-                })
-            }
-            _ => Err(Error::new("it does not name a key")
-                .hint("write azurekeyvault://VAULT.vault.azure.net/keys/KEY/VERSION")),
+        if let [host, collection, key @ ..] = location.segments.as_slice()
+            && is_host(host)
+            && collection == "keys"
+            && matches!(key.len(), 1 | 2)
+            && let Some((_, cloud)) = host.split_once(".vault.")
+        {
+            let (host, resource) = (host.clone(), format!("https://vault.{cloud}"));
+            let algorithm = location.option("algorithm").unwrap_or_else(|| "RSA-OAEP-256".into());
+            return Ok(Self { host, resource, key: key.to_vec(), algorithm, token: OnceCell::new() });
         }
+        Err(Error::new("it does not name a key")
+            .hint("write azurekeyvault://VAULT.vault.azure.net/keys/KEY/VERSION"))
     }
 
     fn call(&self, user: &User, operation: &str, bytes: &[u8]) -> Result<Vec<u8>> {
@@ -58,9 +52,9 @@ impl KeyVault {
         let call = Call::json(url, &json!({ "alg": self.algorithm, "value": value })).hiding(&value);
         let answer = call.bearer(token.as_ref().map_err(Error::clone)?)?.send().map_err(|failure| {
             if failure.status == Some(400) && operation == "decrypt" && self.key.len() == 1 {
-                Error::from(failure).hint(
-                    "if the key has been rotated, the URL must end in the version that was in use before",
-                )
+                let hint =
+                    "if the key has been rotated, the URL must end in the version that was in use before";
+                failure.error.hint(hint)
             } else {
                 failure.if_denied(&format!("check that your Azure identity may {operation} with this key"))
             }

@@ -28,44 +28,32 @@ pub struct Kms {
 impl Kms {
     pub fn at(location: Location) -> Result<Self> {
         location.allow_only(&[AUTHENTICATED_DATA])?;
-        let collections = location.segments.iter().step_by(2);
-        if location.segments.len() != 8
-            || !collections.eq(["projects", "locations", "keyRings", "cryptoKeys"])
-        {
+        let collections = ["projects", "locations", "keyRings", "cryptoKeys"];
+        if location.segments.len() != 8 || !location.segments.iter().step_by(2).eq(collections) {
             return Err(Error::new("it does not name a key")
                 .hint("write gcpkms://projects/PROJECT/locations/LOCATION/keyRings/RING/cryptoKeys/KEY"));
         }
         let authenticated_data = location.option(AUTHENTICATED_DATA).map(|text| {
             purlin_http::decode_base64(&text).ok_or_else(|| err!("`{AUTHENTICATED_DATA}` is not base64"))
         });
-        Ok(Self {
-            name: location.segments,
-            authenticated_data: authenticated_data.transpose()?,
-            access: OnceCell::new(),
-        })
+        let authenticated_data = authenticated_data.transpose()?;
+        Ok(Self { name: location.segments, authenticated_data, access: OnceCell::new() })
     }
 
     fn call(&self, user: &User, method: &str, field: &str, bytes: &[u8]) -> Result<Answer> {
         let access =
             self.access.get_or_init(|| Access::find(&user.variables)).as_ref().map_err(Error::clone)?;
         let path = format!("v1/{}:{method}", self.name.join("/"));
-        let url = purlin_http::address(
-            ENDPOINT_OVERRIDE,
-            user.variables.text(ENDPOINT_OVERRIDE).unwrap_or(ENDPOINT),
-            path.split('/'),
-        )?;
+        let endpoint = user.variables.text(ENDPOINT_OVERRIDE).unwrap_or(ENDPOINT);
+        let url = purlin_http::address(ENDPOINT_OVERRIDE, endpoint, path.split('/'))?;
         let value = BASE64_STANDARD.encode(bytes);
         let mut body = json!({ field: value });
         if let Some(data) = &self.authenticated_data {
             body["additionalAuthenticatedData"] = BASE64_STANDARD.encode(data).into();
         }
         let call = Call::json(url, &body).hiding(&value).bearer(&access.token)?;
-        call.send().map_err(|failure| {
-            failure.if_denied(&format!(
-                "check that the account from {} may {method} with this key",
-                access.source
-            ))
-        })
+        let hint = format!("check that the account from {} may {method} with this key", access.source);
+        call.send().map_err(|failure| failure.if_denied(&hint))
     }
 }
 

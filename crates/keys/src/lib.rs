@@ -70,9 +70,8 @@ impl Provider {
     pub fn wrap(&self, user: &User, key: &DataKey) -> Result<String> {
         let wrapped = self.service.wrap(user, key.as_ref());
         let wrapped = wrapped.with_context(|| format!("cannot make a key with {}", self.label))?;
-        let opened = self.service.unwrap(user, &wrapped).and_then(|opened| match **opened == **key {
-            true => Ok(()),
-            false => Err(Error::new("it came back changed")),
+        let opened = self.service.unwrap(user, &wrapped).and_then(|opened| {
+            if **opened == **key { Ok(()) } else { Err(Error::new("it came back changed")) }
         });
         opened.with_context(|| format!("you could not open a key made with {}", self.label))?;
         Ok(BASE64_STANDARD.encode(wrapped))

@@ -18,7 +18,7 @@ use crate::{KeyService, User, damaged};
 pub const SCHEME: &str = "age";
 const IDENTITIES: &str = "PURLIN_AGE_KEY";
 const IDENTITY_FILE: &str = "PURLIN_AGE_KEY_FILE";
-/// Of the JSON inside the age file.
+/// The version of the JSON inside the age file.
 const VERSION: u64 = 1;
 
 pub(crate) struct Recipients {
@@ -31,18 +31,17 @@ impl Recipients {
     pub fn parse(list: &str) -> Result<Self> {
         let mut recipients = Self { names: BTreeSet::new(), keys: Vec::new() };
         for (index, name) in names(list).enumerate() {
-            let key: Box<dyn age::Recipient> =
-                match (name.parse::<x25519::Recipient>(), name.parse::<pq::Recipient>()) {
-                    (Ok(key), _) => Box::new(key),
-                    (_, Ok(key)) => Box::new(key),
-                    _ => {
-                        let is_private = name.to_uppercase().contains("AGE-SECRET-KEY");
-                        let problem = if is_private { "a private key" } else { "not an age public key" };
-                        return Err(err!("recipient {} is {problem}", index + 1).hint(
-                        "write age://age1...,age1... with what `purlin age-recipient` prints for each person",
-                    ));
-                    }
-                };
+            let key: Box<dyn age::Recipient> = if let Ok(key) = name.parse::<x25519::Recipient>() {
+                Box::new(key)
+            } else if let Ok(key) = name.parse::<pq::Recipient>() {
+                Box::new(key)
+            } else {
+                let is_private = name.to_uppercase().contains("AGE-SECRET-KEY");
+                let problem = if is_private { "a private key" } else { "not an age public key" };
+                let hint =
+                    "write age://age1...,age1... with what `purlin age-recipient` prints for each person";
+                return Err(err!("recipient {} is {problem}", index + 1).hint(hint));
+            };
             if recipients.names.insert(name.to_lowercase()) {
                 recipients.keys.push(key);
             }
@@ -132,11 +131,8 @@ pub fn of(user: &User) -> Result<Vec<String>> {
 )]
 pub fn generate_identity() -> Zeroizing<String> {
     let identity = x25519::Identity::generate();
-    Zeroizing::new(format!(
-        "# public key: {}\n{}\n",
-        identity.to_public(),
-        identity.to_string().expose_secret()
-    ))
+    let secret = identity.to_string();
+    Zeroizing::new(format!("# public key: {}\n{}\n", identity.to_public(), secret.expose_secret()))
 }
 
 struct Identity {
@@ -147,13 +143,12 @@ struct Identity {
 impl Identity {
     /// Empty only if no variable is set and the usual file does not exist.
     fn all_of(user: &User) -> Result<Vec<Self>> {
+        let usual = &user.identity_file;
         let (source, text) = match (user.variables.text(IDENTITIES), user.variables.file(IDENTITY_FILE)?) {
             (Some(text), _) => (IDENTITIES.to_owned(), text.to_owned()),
             (None, Some(text)) => (format!("the file in {IDENTITY_FILE}"), text),
-            (None, None) if !user.identity_file.exists() => return Ok(Vec::new()),
-            (None, None) => {
-                (user.identity_file.display().to_string(), fs_err::read_to_string(&user.identity_file)?)
-            }
+            (None, None) if !usual.exists() => return Ok(Vec::new()),
+            (None, None) => (usual.display().to_string(), fs_err::read_to_string(usual)?),
         };
         let text = Zeroizing::new(text);
         let lines = text.trim_start_matches('\u{FEFF}').lines().map(str::trim).enumerate();

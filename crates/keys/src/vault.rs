@@ -26,10 +26,8 @@ impl Transit {
     fn call(&self, user: &User, operation: &str, field: &str, value: &str) -> Result<Answer> {
         let vault = Vault::of_user(&user.variables)?;
         let url = vault.address([&self.engine[..], &[operation.to_owned()], &self.key].concat())?;
-        vault.send(
-            Call::json(url, &json!({ field: value })).hiding(value),
-            &format!("{operation} with this key"),
-        )
+        let call = Call::json(url, &json!({ field: value })).hiding(value);
+        vault.send(call, &format!("{operation} with this key"))
     }
 }
 

@@ -15,38 +15,30 @@ use crate::{Compression, Stack, State};
 pub struct Backend {
     store: Store,
     layout: Layout,
-    settings: Arc<BackendOptions>,
+    options: Arc<BackendOptions>,
 }
 
 pub struct BackendOptions {
-    /// For new stacks. The others keep the form that they have.
+    /// The compression of new stacks. Existing ones keep the form that they have.
     pub compression: Compression,
-    /// How long a silent writer keeps a remote stack.
+    /// How long the lease on a remote stack lasts when its holder stops renewing it.
     pub lease_seconds: u32,
-    /// A folder of this machine's own, whatever the store.
+    /// A folder on this machine for rescued journals and liveness files, whatever the store is.
     pub local_files: PathBuf,
 }
 
 impl Backend {
     /// Writes nothing: the layout is made along with the first stack.
-    pub fn open(store: Store, settings: BackendOptions) -> Result<Self> {
+    pub fn open(store: Store, options: BackendOptions) -> Result<Self> {
         let layout = match store.get(META)? {
-            Some(meta) => match String::from_utf8_lossy(&meta)
-                .lines()
-                .find_map(|line| line.strip_prefix("version:"))
-                .map(str::trim)
-            {
-                Some("1") => Layout::ByProject,
-                Some("0") => Layout::Legacy,
-                _ => {
-                    return Err(err!("{} does not name a layout that purlin knows", store.locate(META))
-                        .hint("it should say `version: 1`; if a newer tool wrote it, use a newer purlin"));
-                }
-            },
+            Some(meta) => Layout::named_in(&String::from_utf8_lossy(&meta)).ok_or_else(|| {
+                err!("{} does not name a layout that purlin knows", store.locate(META))
+                    .hint("it should say `version: 1`; if a newer tool wrote it, use a newer purlin")
+            })?,
             None if stack_names(&store.list(STACKS)?).is_empty() => Layout::ByProject,
             None => Layout::Legacy,
         };
-        Ok(Self { store, layout, settings: Arc::new(settings) })
+        Ok(Self { store, layout, options: Arc::new(options) })
     }
 
     pub fn store(&self) -> &Store {
@@ -122,7 +114,7 @@ impl Backend {
         Ok(stacks)
     }
 
-    /// For what is safe only if no stack of the project is overlooked.
+    /// Fails if a server hides some of the project's stacks from the user.
     pub fn check_all_visible(&self, project: &str) -> Result<()> {
         if self.has_projects() && self.store.list(&format!("{STACKS}/{project}"))?.is_partial {
             return Err(err!("the project {project} has stacks that you may not read")
@@ -131,10 +123,10 @@ impl Backend {
         Ok(())
     }
 
-    /// Whether or not it exists.
+    /// The stack of this name, whether or not it exists.
     pub fn at(&self, name: StackRef) -> Stack {
         let keys = Keys::new(self.layout, &name);
-        Stack { store: self.store.clone(), keys, settings: self.settings.clone(), name }
+        Stack { store: self.store.clone(), keys, options: self.options.clone(), name }
     }
 
     pub fn find(&self, name: &StackRef) -> Result<Option<Stack>> {
@@ -147,13 +139,9 @@ impl Backend {
             let near = suggest::did_you_mean(&name.name, others.iter().map(|stack| stack.name.name.as_str()));
             let unless =
                 self.store.server().map_or("", |_| ", unless it is there and you lack the role `read`");
-            err!("no stack named '{}' found in the project {}", name.name, name.project)
-                .hint(
-                    near.unwrap_or_else(|| {
-                        format!("create it with `purlin stack init {}`{unless}", name.name)
-                    }),
-                )
-                .class(ErrorClass::NoSuchStack)
+            let create = format!("create it with `purlin stack init {}`{unless}", name.name);
+            let error = err!("no stack named '{}' found in the project {}", name.name, name.project);
+            error.hint(near.unwrap_or(create)).class(ErrorClass::NoSuchStack)
         })
     }
 
@@ -172,23 +160,22 @@ impl Backend {
         if self.find(name)?.is_some() { Err(already_exists(name)) } else { Ok(()) }
     }
 
-    pub fn create(&self, name: &StackRef, mut state: State, secrets: Secrets<'_>) -> Result<Stack> {
+    pub fn create(&self, name: &StackRef, state: State, secrets: Secrets<'_>) -> Result<Stack> {
         self.check_free(name)?;
         self.store.check_writable()?;
         if self.layout == Layout::ByProject {
             self.store.create(META, b"version: 1\n")?;
         }
         let stack = self.at(name.clone());
-        state.stamp();
-        let compression = self.settings.compression;
-        let plain = state.to_checkpoint(&stack.keys.full_name, secrets)?;
+        let compression = self.options.compression;
+        let plain = state.stamped().to_checkpoint(&stack.keys.full_name, secrets)?;
         let content = compression.pack(&plain)?;
         let created = self.store.create(&stack.checkpoint_key(compression), &content)?;
         if created { Ok(stack) } else { Err(already_exists(name)) }
     }
 }
 
-/// Without links, as far as the path exists.
+/// Resolves the symbolic links in the part of the path that exists.
 fn resolved(path: &Path) -> PathBuf {
     let resolve = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
@@ -198,12 +185,11 @@ fn already_exists(name: &StackRef) -> Error {
     err!("stack '{name}' already exists").hint(format!("`purlin stack select {}` selects it", name.name))
 }
 
-fn stack_names(listing: &Listing) -> Vec<String> {
-    let names = listing.files.iter().filter_map(|file| Compression::strip(file, ".json"));
-    BTreeSet::from_iter(names).into_iter().map(str::to_owned).collect()
+fn stack_names(listing: &Listing) -> BTreeSet<&str> {
+    listing.files.iter().filter_map(|file| Compression::strip(file, ".json")).collect()
 }
 
-/// It covers every form, since a new one takes the place of the others.
+/// The revision covers every compressed form of the checkpoint, since the newest of them counts.
 pub(crate) fn checkpoint_revision(listing: &Listing, name: &str) -> Option<String> {
     let forms = Compression::ALL.map(|form| format!("{name}.json{}", form.suffix()));
     let present = forms.iter().filter(|file| listing.files.binary_search(file).is_ok());

@@ -62,7 +62,7 @@ impl SecretsProvider {
         Self { r#type: Self::WRAPPED.into(), state: json!({ "url": url, "encryptedkey": encrypted_key }) }
     }
 
-    /// The URL of what has wrapped it, and the key.
+    /// The URL of the secrets provider, and the data key that it has wrapped.
     pub fn wrapped_key(&self) -> Option<(&str, &str)> {
         let [url, key] = ["url", "encryptedkey"].map(|field| self.state[field].as_str());
         url.zip(key).filter(|_| self.r#type == Self::WRAPPED)
@@ -143,15 +143,10 @@ impl State {
         if resources.is_empty() {
             refuse_strays(&deployment.other, &["metadata", "snippets", "extensions"])?;
         }
+        let records = resources.into_iter().map(|Decoded(record)| record).collect::<Result<_>>()?;
+        let pending = deployment.pending_operations.into_iter().map(StoredOperation::decode);
         Ok(Self {
-            snapshot: Snapshot {
-                records: resources.into_iter().map(|Decoded(record)| record).collect::<Result<_>>()?,
-                pending: deployment
-                    .pending_operations
-                    .into_iter()
-                    .map(StoredOperation::decode)
-                    .collect::<Result<_>>()?,
-            },
+            snapshot: Snapshot { records, pending: pending.collect::<Result<_>>()? },
             secrets_provider: deployment.secrets_providers.filter(|provider| !provider.r#type.is_empty()),
             time: deployment.manifest.time,
             written_by: deployment.manifest.version,
@@ -176,13 +171,11 @@ impl State {
     pub fn check_deployable(&self) -> Result<()> {
         self.snapshot.pending.iter().try_for_each(|operation| orphans::check_note(&operation.record))?;
         self.snapshot.records.iter().try_for_each(|record| transfer::check_note(record))?;
-        match self.features.iter().find(|feature| CARRIED.contains(&feature.as_str())) {
-            Some(feature) => {
-                Err(err!("the stack uses Pulumi's `{feature}` feature, which purlin does not support")
-                    .hint("purlin can show and export this stack; use Pulumi to deploy it"))
-            }
-            None => Ok(()),
+        if let Some(feature) = self.features.iter().find(|feature| CARRIED.contains(&feature.as_str())) {
+            return Err(err!("the stack uses Pulumi's `{feature}` feature, which purlin does not support")
+                .hint("purlin can show and export this stack; use Pulumi to deploy it"));
         }
+        Ok(())
     }
 
     fn records(&self) -> impl Iterator<Item = &Arc<Record>> {
@@ -210,9 +203,9 @@ impl State {
     }
 
     /// Marks the state as written by this purlin, now.
-    pub(crate) fn stamp(&mut self) {
-        self.time = Some(jiff::Timestamp::now().to_string());
-        self.written_by = Some(format!("v{VERSION}+purlin"));
+    pub(crate) fn stamped(self) -> Self {
+        let time = Some(jiff::Timestamp::now().to_string());
+        Self { time, written_by: Some(format!("v{VERSION}+purlin")), ..self }
     }
 
     pub fn to_export(&self, secrets: Secrets<'_>) -> Result<Vec<u8>> {
@@ -229,37 +222,29 @@ impl State {
             CARRIED.contains(&name.as_str()) || (*name == "byteString" && self.has_sealed_secrets())
         };
         let used = SUPPORTED.iter().filter(|(_, uses)| self.records().any(|record| uses(record)));
-        let features: BTreeSet<_> = used
-            .map(|(name, _)| name.to_string())
-            .chain(self.features.iter().filter(stays).cloned())
-            .collect();
+        let mut features = BTreeSet::from_iter(used.map(|(name, _)| name.to_string()));
+        features.extend(self.features.iter().filter(stays).cloned());
 
         let version = self.written_by.clone().unwrap_or_default();
         let magic = if version.is_empty() { String::new() } else { hex::encode(Sha256::digest(&version)) };
         let time = self.time.clone().unwrap_or_else(|| "0001-01-01T00:00:00Z".into());
-        let records = Encoding::new(&self.snapshot.records, secrets);
+        let records = Encoding { records: &self.snapshot.records, secrets, failure: Default::default() };
+        let pending =
+            self.snapshot.pending.iter().map(|operation| StoredOperation::encode(operation, secrets));
         let deployment = Deployment {
             manifest: Manifest { time: Some(time), magic, version: Some(version) },
             secrets_providers: self.secrets_provider.clone(),
             resources: (!self.snapshot.records.is_empty()).then_some(&records),
-            pending_operations: self
-                .snapshot
-                .pending
-                .iter()
-                .map(|operation| StoredOperation::encode(operation, secrets))
-                .collect::<Result<_>>()?,
+            pending_operations: pending.collect::<Result<_>>()?,
             other: self.other_fields.clone(),
         };
-        let (checkpoint, deployment) = match stack {
-            Some(stack) => (
-                Some(Checkpoint { stack: stack.to_owned(), latest: Some(deployment), other: Map::new() }),
-                None,
-            ),
-            None => (None, Some(deployment)),
-        };
         let version = if features.is_empty() { PLAIN_VERSION } else { FEATURE_VERSION };
-        pretty(&Envelope { version, features, checkpoint, deployment })
-            .map_err(|error| records.failure().unwrap_or(error))
+        let mut envelope = Envelope { version, features, checkpoint: None, deployment: Some(deployment) };
+        if let Some(stack) = stack {
+            let latest = envelope.deployment.take();
+            envelope.checkpoint = Some(Checkpoint { stack: stack.to_owned(), latest, other: Map::new() });
+        }
+        pretty(&envelope).map_err(|error| records.failure.take().unwrap_or(error))
     }
 }
 
@@ -299,10 +284,8 @@ fn malformed(error: &serde_json::Error) -> String {
 /// Indented as Pulumi indents its files.
 pub(crate) fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut serializer = serde_json::Serializer::with_formatter(
-        &mut bytes,
-        serde_json::ser::PrettyFormatter::with_indent(b"    "),
-    );
+    let formatter = serde_json::ser::PrettyFormatter::with_indent(b"    ");
+    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, formatter);
     value.serialize(&mut serializer).map_err(|error| Error::new(error.to_string()))?;
     bytes.push(b'\n');
     Ok(bytes)

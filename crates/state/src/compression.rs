@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::io::{Read, Write};
 
-use purlin_core::{Error, Result, err};
+use purlin_core::{Result, err};
+use ruzstd::decoding::StreamingDecoder;
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Compression {
@@ -37,9 +39,7 @@ impl Compression {
                 encoder.write_all(plain)?;
                 encoder.finish()?
             }
-            Self::Zstd => {
-                ruzstd::encoding::compress_to_vec(plain, ruzstd::encoding::CompressionLevel::Fastest)
-            }
+            Self::Zstd => compress_to_vec(plain, CompressionLevel::Fastest),
         }))
     }
 
@@ -61,10 +61,7 @@ impl Compression {
         let bytes = stored.as_slice();
         let decoder: Box<dyn Read> = match Self::of(bytes) {
             Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
-            Self::Zstd => Box::new(
-                ruzstd::decoding::StreamingDecoder::new(bytes)
-                    .map_err(|error| Error::new(error.to_string()))?,
-            ),
+            Self::Zstd => Box::new(StreamingDecoder::new(bytes).map_err(|error| err!("{error}"))?),
             Self::None => return Ok(stored),
         };
         let mut plain = Vec::new();

@@ -75,7 +75,7 @@ impl Erasure<'_> {
         for key in store.keys_in(&keys.history())? {
             let Some(stem) = Compression::strip(&key, CHECKPOINT_SUFFIX) else { continue };
             self.rewrite(store, &key, |erasure, plain| {
-                // The settings of an entry are under the key that its state names.
+                // A history entry's config is encrypted with the key that its state names.
                 let entries = Compression::ALL.map(|form| format!("{stem}{ENTRY_SUFFIX}{}", form.suffix()));
                 let has_secrets = || {
                     let blobs = store.get_all(&entries)?.into_iter().flatten();
@@ -102,20 +102,18 @@ impl Erasure<'_> {
                 store.delete(&key)?;
             }
         }
+        let is_time = |text: &str| text.parse::<u128>().is_ok();
         let mut states = store.keys_in(&keys.backups())?;
         for form in Compression::ALL {
-            let is_copy = |ending: &str| ending == "bak" || ending.parse::<u128>().is_ok();
+            let is_copy = |ending: &str| ending == "bak" || is_time(ending);
             states.extend(keys_beside(store, &stack.checkpoint_key(form), is_copy)?);
         }
         for key in states {
             self.rewrite(store, &key, |erasure, plain| erasure.state(plain, || Ok(false)))?;
         }
-        for (store, journal) in
-            [(store, keys.journal()), (&Store::Folder(stack.local_files()), stack.rescue_key())]
-        {
-            let is_aside = |ending: &str| {
-                ending.strip_suffix(".orphaned").is_some_and(|time| time.parse::<u128>().is_ok())
-            };
+        let is_aside = |ending: &str| ending.strip_suffix(".orphaned").is_some_and(is_time);
+        let local = Store::Folder(stack.local_files());
+        for (store, journal) in [(store, keys.journal()), (&local, stack.rescue_key())] {
             for key in keys_beside(store, &journal, is_aside)? {
                 self.rewrite(store, &key, |erasure, plain| {
                     journal::encrypt_secrets(plain, erasure.texts, || (erasure.open_key)(&erasure.present))
@@ -125,7 +123,7 @@ impl Erasure<'_> {
         Ok(())
     }
 
-    /// A state stays under its own key. If that is lost and guards nothing, the present one takes its place.
+    /// A state keeps its own key. If that key is lost and nothing was encrypted with it, the present key is used.
     fn state(&mut self, plain: &[u8], needs_its_key: impl Fn() -> Result<bool>) -> Result<Option<Vec<u8>>> {
         let mut state = match State::parse(plain) {
             Err(_) if !self.texts.occur_in(&String::from_utf8_lossy(plain)) => return Ok(None),
@@ -176,10 +174,10 @@ impl Erasure<'_> {
         };
         let mut is_changed = false;
         if let Some(json) = fields.get_mut("config")
-            && let Ok(mut settings) = serde_json::from_str::<StoredSettings>(json.get())
-            && exposure::seal_settings(&mut settings, self.exposure, self.texts, seal)?
+            && let Ok(mut config) = serde_json::from_str::<StoredSettings>(json.get())
+            && exposure::seal_settings(&mut config, self.exposure, self.texts, seal)?
         {
-            (*json, is_changed) = (to_raw_value(&settings).map_err(malformed)?, true);
+            (*json, is_changed) = (to_raw_value(&config).map_err(malformed)?, true);
         }
         if let Some(json) = fields.get_mut("message")
             && let Ok(mut message) = serde_json::from_str::<String>(json.get())
@@ -219,8 +217,7 @@ impl Erasure<'_> {
 /// The files that are named like `key`, with a dot and an ending.
 fn keys_beside(store: &Store, key: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
     let mut keys = store.keys_in(key.rsplit_once('/').map_or("", |(folder, _)| folder))?;
-    keys.retain(|other| {
-        other.strip_prefix(key).and_then(|rest| rest.strip_prefix('.')).is_some_and(&is_wanted)
-    });
+    let start = format!("{key}.");
+    keys.retain(|other| other.strip_prefix(&start).is_some_and(&is_wanted));
     Ok(keys)
 }

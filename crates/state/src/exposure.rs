@@ -1,4 +1,4 @@
-//! Settings that a stack's history has in clear, although they are secret now.
+//! Config values that a stack's history has in clear, although they are secret now.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use purlin_core::{Error, Result, Snapshot, StackRef};
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-/// As a history entry has them. They stay text, so that numbers keep their digits.
+/// The config of a history entry. Its values stay JSON text, so that numbers keep their digits.
 pub type StoredSettings = BTreeMap<String, Box<RawValue>>;
 
 enum Leaf {
@@ -24,7 +24,7 @@ struct Secure {
     secure: String,
 }
 
-/// Notes the next older version of the settings. Returns the ciphertexts of those that are still secret.
+/// Notes the next older version of the config. Returns the ciphertexts of the values that are still secret.
 pub fn note_settings(exposure: &mut Exposure, settings: &StoredSettings) -> Vec<String> {
     let mut ciphertexts = Vec::new();
     _ = seal_leaves(&mut settings.clone(), &mut Vec::new(), &mut |place, leaf| {

@@ -24,7 +24,7 @@ pub struct Update {
     pub message: String,
     #[serde(deserialize_with = "null_as_default")]
     pub environment: BTreeMap<String, String>,
-    /// As in the stack's settings file, so secrets are encrypted.
+    /// The values are as in the stack's config file, so secrets are encrypted.
     #[serde(deserialize_with = "null_as_default")]
     pub config: BTreeMap<String, Box<RawValue>>,
     /// Counts from 1. Pulumi stores 0, so on reading it is set from the entry's place.
@@ -68,7 +68,7 @@ impl Stack {
         self.entries(skip, limit)?.into_iter().collect()
     }
 
-    /// The newest, without those that are malformed.
+    /// The newest updates, without those that are malformed.
     pub fn readable_history(&self, limit: usize) -> Result<Vec<Update>> {
         Ok(self.entries(0, limit)?.into_iter().flatten().collect())
     }

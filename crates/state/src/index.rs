@@ -49,7 +49,7 @@ struct Entry {
 }
 
 impl Fingerprint {
-    /// Those of which an entry has at least one if its stack manages the object.
+    /// The entry of a stack that manages the object has at least one of the fingerprints returned.
     /// The caller's own records of it help where the projects declare different names for the type.
     pub fn to_find<'r>(
         key: &ObjectKey,
@@ -174,7 +174,7 @@ impl Backend {
         Ok(())
     }
 
-    /// Also returns the damage to the state, if an earlier entry has to do.
+    /// If the state is damaged, this returns the stack's last entry together with the error.
     fn entry(
         &self,
         stack: &Stack,
@@ -183,14 +183,12 @@ impl Backend {
         identify: Identify<'_>,
         may_mend: bool,
     ) -> Result<(Entry, Option<Error>)> {
-        let last: Option<Entry> = match blob.and_then(|blob| from_versioned(&blob.bytes, FORMAT, "").ok()) {
-            Some(entry @ Entry { .. })
-                if revision == Some(&entry.revision) && entry.written_by == VERSION =>
-            {
-                return Ok((entry, None));
-            }
-            outdated => outdated,
-        };
+        let mut last: Option<Entry> = blob.and_then(|blob| from_versioned(&blob.bytes, FORMAT, "").ok());
+        let is_current =
+            |entry: &mut Entry| revision == Some(entry.revision.as_str()) && entry.written_by == VERSION;
+        if let Some(entry) = last.take_if(is_current) {
+            return Ok((entry, None));
+        }
         let state = match stack.load() {
             Ok(state) => state,
             Err(error) if error.class == ErrorClass::NoSuchStack => return Ok((Entry::default(), None)),
@@ -204,7 +202,7 @@ impl Backend {
             && may_mend
             && !is_newer
         {
-            // One who may only read the stack can do without.
+            // A user who may only read the stack cannot write the entry, and does not need to.
             _ = stack.write_entry(Entry { revision: revision.to_owned(), ..entry.clone() });
         }
         Ok((entry, None))

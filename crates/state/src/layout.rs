@@ -13,6 +13,17 @@ pub enum Layout {
     Legacy,
 }
 
+impl Layout {
+    /// Reads the text of [`META`].
+    pub fn named_in(meta: &str) -> Option<Self> {
+        match meta.lines().find_map(|line| line.strip_prefix("version:"))?.trim() {
+            "1" => Some(Self::ByProject),
+            "0" => Some(Self::Legacy),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Keys {
     /// `PROJECT/STACK`, or just `STACK`.
@@ -24,9 +35,7 @@ pub struct Keys {
 impl Keys {
     pub fn new(layout: Layout, stack: &StackRef) -> Self {
         match layout {
-            Layout::ByProject => {
-                Self { stem: format!("{}/{}", stack.project, stack.name), full_name: stack.to_string() }
-            }
+            Layout::ByProject => Self { stem: stack.label(), full_name: stack.to_string() },
             Layout::Legacy => Self { stem: stack.name.clone(), full_name: stack.name.clone() },
         }
     }

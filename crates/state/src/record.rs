@@ -7,7 +7,7 @@ use std::sync::Arc;
 use purlin_core::hook::HookPoint;
 use purlin_core::json::{self, Secrets};
 use purlin_core::record::{Activity, PendingOperation, Timeouts};
-use purlin_core::{Context, Error, ProviderRef, Record, Result, TypeToken, Urn, err};
+use purlin_core::{Context, Error, ProviderRef, Record, Result, TypeToken, Urn, Value, err};
 use serde::ser::{self, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value as Json};
@@ -118,22 +118,12 @@ impl From<StoredRecord> for Decoded {
     }
 }
 
-/// Likewise, records that are converted one at a time as they are written.
+/// Records that are converted one at a time as they are written, which saves memory as [`Decoded`] does.
 pub struct Encoding<'a> {
-    records: &'a [Arc<Record>],
-    secrets: Secrets<'a>,
-    failure: Cell<Option<Error>>,
-}
-
-impl<'a> Encoding<'a> {
-    pub fn new(records: &'a [Arc<Record>], secrets: Secrets<'a>) -> Self {
-        Self { records, secrets, failure: Cell::default() }
-    }
-
-    /// With its hint, which the serializer's error has lost.
-    pub fn failure(&self) -> Option<Error> {
-        self.failure.take()
-    }
+    pub records: &'a [Arc<Record>],
+    pub secrets: Secrets<'a>,
+    /// Why a record could not be converted. The serializer's error would lose the hint.
+    pub failure: Cell<Option<Error>>,
 }
 
 impl Serialize for Encoding<'_> {
@@ -173,6 +163,7 @@ impl StoredRecord {
         };
         let Timeouts { create, update, delete, read } = record.timeouts;
         let secret_import_id = record.import_id.as_ref().filter(|id| id.secret);
+        let optional = |value: Option<&Value>| value.map(|value| json::encode(value, secrets)).transpose();
         Ok(Self {
             urn: record.urn.to_string(),
             custom: record.custom,
@@ -197,7 +188,7 @@ impl StoredRecord {
             additional_secret_outputs: record.additional_secret_outputs.clone(),
             custom_timeouts: StoredTimeouts { create, update, delete, read },
             import_id: record.import_text().filter(|_| secret_import_id.is_none()).map(String::from),
-            secret_import_id: secret_import_id.map(|id| json::encode(id, secrets)).transpose()?,
+            secret_import_id: optional(secret_import_id)?,
             retain_on_delete: record.retain_on_delete,
             deleted_with: record.deleted_with.as_ref().map(Urn::to_string),
             replace_with: texts(&record.replace_with),
@@ -205,11 +196,7 @@ impl StoredRecord {
             modified: record.modified.clone(),
             ignore_changes: record.ignore_changes.clone(),
             replace_on_changes: record.replace_on_changes.clone(),
-            replacement_trigger: record
-                .replacement_trigger
-                .as_ref()
-                .map(|value| json::encode(value, secrets))
-                .transpose()?,
+            replacement_trigger: optional(record.replacement_trigger.as_ref())?,
             refresh_before_update: record.refresh_before_update,
             resource_hooks: record.hooks.iter().map(|(point, names)| (*point, Some(names.clone()))).collect(),
             other: record.other_fields.clone(),
@@ -229,6 +216,7 @@ impl StoredRecord {
         let by_property = |map: UrnsByProperty| -> Result<_> {
             map.into_iter().map(|(key, texts)| Ok((key, urns(texts.unwrap_or_default())?))).collect()
         };
+        let hooks = self.resource_hooks.into_iter().map(|(point, names)| (point, names.unwrap_or_default()));
         let StoredTimeouts { create, update, delete, read } = self.custom_timeouts;
         Ok(Record {
             urn: Urn::parse(&self.urn)?,
@@ -255,11 +243,7 @@ impl StoredRecord {
             refresh_before_update: self.refresh_before_update,
             protect: self.protect,
             retain_on_delete: self.retain_on_delete,
-            hooks: self
-                .resource_hooks
-                .into_iter()
-                .filter_map(|(point, names)| Some((point, names.filter(|names| !names.is_empty())?)))
-                .collect(),
+            hooks: hooks.filter(|(_, names)| !names.is_empty()).collect(),
             additional_secret_outputs: self.additional_secret_outputs,
             ignore_changes: self.ignore_changes,
             replace_on_changes: self.replace_on_changes,
@@ -278,10 +262,8 @@ impl StoredRecord {
 
 impl StoredOperation {
     pub fn encode(operation: &PendingOperation, secrets: Secrets<'_>) -> Result<Self> {
-        Ok(Self {
-            resource: StoredRecord::encode(&operation.record, secrets)?,
-            r#type: operation.activity.name().into(),
-        })
+        let resource = StoredRecord::encode(&operation.record, secrets)?;
+        Ok(Self { resource, r#type: operation.activity.name().into() })
     }
 
     pub fn decode(self) -> Result<PendingOperation> {

@@ -30,29 +30,22 @@ impl Writer {
     pub fn rename(self, backend: &Backend, name: &StackRef, claim: &Claim<'_>) -> Result<Stack> {
         let mut state = self.state()?;
         state.snapshot = edits::move_to_stack(&state.snapshot, name)?;
-        let renamed = self.duplicate(backend, name, state, claim)?;
+        let renamed = self.copy_as(backend, name, state, claim)?;
         self.remove().map(|_| renamed)
     }
 
-    /// With its tags and history. Secrets stay under the key that they have.
+    /// Copies the stack with its tags and history. Secrets stay under the key that they have.
     pub fn copy_to(&self, backend: &Backend, claim: &Claim<'_>) -> Result<Stack> {
-        let copy = self.duplicate(backend, &self.stack.name, self.state()?, claim)?;
+        let copy = self.copy_as(backend, &self.stack.name, self.state()?, claim)?;
         if copy.load()?.snapshot != self.state()?.snapshot {
-            return Err(
-                Error::new("the copy does not read back as it was written").hint("keep using the original")
-            );
+            let error = Error::new("the copy does not read back as it was written");
+            return Err(error.hint("keep using the original"));
         }
         Ok(copy)
     }
 
     /// The checkpoint comes last, so the new stack is whole once it exists, and until then this can be run again.
-    fn duplicate(
-        &self,
-        backend: &Backend,
-        name: &StackRef,
-        state: State,
-        claim: &Claim<'_>,
-    ) -> Result<Stack> {
+    fn copy_as(&self, backend: &Backend, name: &StackRef, state: State, claim: &Claim<'_>) -> Result<Stack> {
         let (from, to) = (&self.stack, backend.at(name.clone()));
         backend.check_free(name)?;
         let _lock = Lock::acquire(&to, claim, false)?;
@@ -65,7 +58,9 @@ impl Writer {
             history.chain([(from.keys.tags(), to.keys.tags()), (from.keys.uses(), to.keys.uses())]).unzip();
         for (sources, targets) in sources.chunks(FILES_AT_ONCE).zip(targets.chunks(FILES_AT_ONCE)) {
             for (blob, target) in from.store.get_all(sources)?.iter().zip(targets) {
-                blob.as_ref().map(|blob| to.store.put(target, &blob.bytes)).transpose()?;
+                if let Some(blob) = blob {
+                    to.store.put(target, &blob.bytes)?;
+                }
             }
         }
         backend.create(name, state, Secrets::AlreadySealed)

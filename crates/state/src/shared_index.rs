@@ -75,12 +75,8 @@ impl SharedIndex {
 
     /// Wraps a stack's journal, so that the others learn of the objects that it gains while it is still running.
     pub fn watch(self: &Arc<Self>, stack: &StackRef, journal: Arc<dyn Journal>) -> Arc<dyn Journal> {
-        Arc::new(WatchedJournal {
-            journal,
-            index: self.clone(),
-            stack: stack.clone(),
-            has_gained: false.into(),
-        })
+        let (index, stack) = (self.clone(), stack.clone());
+        Arc::new(WatchedJournal { journal, index, stack, has_gained: false.into() })
     }
 }
 
@@ -88,16 +84,15 @@ struct WatchedJournal {
     journal: Arc<dyn Journal>,
     index: Arc<SharedIndex>,
     stack: StackRef,
-    /// Since the last flush began. A loss need not be told, since an entry only says which states to look into.
+    /// Whether a record was written since the last flush began. Removals do not count: the index may list too much.
     has_gained: AtomicBool,
 }
 
 #[async_trait]
 impl Journal for WatchedJournal {
     fn append(&self, entry: Entry) {
-        let is_gain = entry
-            .iter()
-            .any(|effect| matches!(effect, Effect::Add(_) | Effect::Put(..) | Effect::Revise(..)));
+        let gains = |effect: &Effect| matches!(effect, Effect::Add(_) | Effect::Put(..) | Effect::Revise(..));
+        let is_gain = entry.iter().any(gains);
         self.journal.append(entry);
         self.has_gained.fetch_or(is_gain, Ordering::SeqCst);
     }

@@ -18,7 +18,7 @@ pub struct Stack {
     pub name: StackRef,
     pub(crate) store: Store,
     pub(crate) keys: Keys,
-    pub(crate) settings: Arc<BackendOptions>,
+    pub(crate) options: Arc<BackendOptions>,
 }
 
 /// A line of `stack ls`.
@@ -75,12 +75,11 @@ impl Stack {
     }
 
     fn unreadable(&self, form: Compression, error: Error) -> Error {
-        error
-            .context(format!("cannot read the state in {}", self.store.locate(&self.checkpoint_key(form))))
-            .hint(format!(
-                "repair the file, or restore a copy from {} with `purlin stack import --force --file COPY`",
-                self.store.locate(&self.keys.backups())
-            ))
+        let place = self.store.locate(&self.checkpoint_key(form));
+        let backups = self.store.locate(&self.keys.backups());
+        error.context(format!("cannot read the state in {place}")).hint(format!(
+            "repair the file, or restore a copy from {backups} with `purlin stack import --force --file COPY`"
+        ))
     }
 
     /// The checkpoint with any journal applied, so a running or killed update shows as far as it got.
@@ -117,11 +116,8 @@ impl Stack {
         let state = self.load()?;
         let resource_count = state.snapshot.records.len();
         let was_updated = resource_count > 0 || !self.history_keys()?.is_empty();
-        Ok(Summary {
-            last_update: state.time.filter(|_| was_updated),
-            resource_count,
-            locked: self.is_locked()?,
-        })
+        let last_update = if was_updated { state.time } else { None };
+        Ok(Summary { last_update, resource_count, locked: self.is_locked()? })
     }
 
     pub fn is_locked(&self) -> Result<bool> {

@@ -11,18 +11,18 @@ use crate::{Backend, Stack, State};
 
 pub(crate) const FORMAT: u64 = 1;
 pub const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
-/// Marks a stack of `purlin test`. Its value is the stack whose settings are used.
+/// Marks a stack of `purlin test`. Its value is the stack whose config is used.
 pub const THROWAWAY_TAG: &str = "purlin:throwaway";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Uses {
-    /// The `environment` of its settings file, as YAML, with no secret in it.
+    /// The `environment` of its config file, as YAML, with no secret in it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub environment: Option<String>,
-    /// The settings that its project requires, and that only its environments give it.
+    /// The config keys that its project requires, and that only its environments give it.
     pub settings: Vec<String>,
-    /// Those of its last whole update that succeeded.
+    /// The revisions of environments that its last successful full update used.
     pub revisions: Vec<UsedRevision>,
     /// It has been destroyed since, and so needs nothing for now.
     pub destroyed: bool,
@@ -43,10 +43,10 @@ pub struct UsedStack {
     /// `organization/PROJECT/STACK`.
     pub stack: String,
     pub part: Part,
-    /// Of what it had, with secrets masked. `None` until an update that read it has succeeded.
+    /// The digest of what was read, with secrets masked. `None` until an update that read it has succeeded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
-    /// Of the same with its secrets, encrypted like this stack's own, since a weak secret could be guessed from it.
+    /// The digest with the secrets included. It is encrypted, since a weak secret could be guessed from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_digest: Option<String>,
 }
@@ -69,10 +69,10 @@ pub struct UsedRevision {
 }
 
 pub fn part_of(snapshot: &Snapshot, part: Part) -> Properties {
-    let lent = snapshot.records.iter().filter(|record| record.shared && is_managed(record));
+    let shared = snapshot.records.iter().filter(|record| record.shared && is_managed(record));
     match part {
         Part::Outputs => snapshot.outputs().cloned().unwrap_or_default(),
-        Part::SharedResources => lent
+        Part::SharedResources => shared
             .map(|record| (format!("{} {}", record.urn, record.id_or_empty()), shared_outputs(record).into()))
             .collect(),
     }
@@ -123,11 +123,10 @@ impl Stack {
         let before = self.uses()?;
         let mut after = before.clone();
         change(&mut after);
-        if after == before {
-            Ok(())
-        } else {
-            self.store.put(&self.keys.uses(), &to_versioned(FORMAT, &after)?)
+        if after != before {
+            self.store.put(&self.keys.uses(), &to_versioned(FORMAT, &after)?)?;
         }
+        Ok(())
     }
 }
 
@@ -136,10 +135,7 @@ impl Backend {
     pub fn all_uses(&self, project: Option<&str>) -> Result<Vec<(StackRef, Uses)>> {
         let stacks = self.list(project)?;
         let blobs = self.store().get_all(&Vec::from_iter(stacks.iter().map(|stack| stack.keys.uses())))?;
-        stacks
-            .iter()
-            .zip(blobs)
-            .map(|(stack, blob)| Ok((stack.name.clone(), stack.read_uses(blob)?)))
-            .collect()
+        let found = stacks.iter().zip(blobs);
+        found.map(|(stack, blob)| Ok((stack.name.clone(), stack.read_uses(blob)?))).collect()
     }
 }

@@ -7,14 +7,14 @@ use purlin_core::json::{Cipher, Secrets};
 use purlin_core::{Context, Error, Result, lock};
 
 use crate::history::{CHECKPOINT_SUFFIX, ENTRY_SUFFIX};
-use crate::journal::{self, Appender, Log, OpenJournal};
+use crate::journal::{self, Appender, Header, Log, OpenJournal};
 use crate::lock::Lock;
 use crate::stack::Stored;
 use crate::{Recovery, Stack, State, Update, checkpoint, nanoseconds};
 
 pub struct Writer {
     pub stack: Stack,
-    /// What taking the lock meant finishing for a run that was cut off.
+    /// What was recovered from an interrupted run when the lock was taken.
     pub recovery: Recovery,
     pub(crate) stored: Stored,
     pub(crate) journal: Option<Arc<Mutex<OpenJournal>>>,
@@ -29,7 +29,7 @@ impl Writer {
 
     /// Starts a journal that extends the state as it is now. `save` folds it.
     pub fn open_journal(&mut self, cipher: Arc<dyn Cipher>) -> Result<Appender> {
-        let header = journal::header(&self.stored.digest);
+        let header = Header::new(&self.stored.digest);
         let log = Log::start(&self.stack.store, &self.stack.keys, &header)?;
         let journal = self.journal.insert(Arc::new(Mutex::new(OpenJournal::new(header, log)))).clone();
         // A successor who comes after this sees the journal, and seals it.
@@ -38,7 +38,7 @@ impl Writer {
         Appender::start(journal, cipher)
     }
 
-    /// For a journal that adds nothing to the checkpoint.
+    /// Removes a journal that adds nothing to the checkpoint.
     pub fn discard_journal(&mut self) -> Result<()> {
         if self.journal.is_some() {
             // A successor may be reading it, and its seal must stay.
@@ -49,7 +49,9 @@ impl Writer {
     }
 
     pub(crate) fn discard(&mut self, log: Option<Log>) -> Result<()> {
-        log.map(|log| log.discard(&self.stack)).transpose()?;
+        if let Some(log) = log {
+            log.discard(&self.stack)?;
+        }
         self.lock.has_journal = false;
         Ok(())
     }
@@ -74,14 +76,9 @@ impl Writer {
     }
 
     /// False if the checkpoint is no longer the one that was read.
-    pub(crate) fn fold(
-        &mut self,
-        mut state: State,
-        secrets: Secrets<'_>,
-        log: Option<&mut Log>,
-    ) -> Result<bool> {
-        state.stamp();
-        self.replace_checkpoint(state.to_checkpoint(&self.stack.keys.full_name, secrets)?, log)
+    pub(crate) fn fold(&mut self, state: State, secrets: Secrets<'_>, log: Option<&mut Log>) -> Result<bool> {
+        let plain = state.stamped().to_checkpoint(&self.stack.keys.full_name, secrets)?;
+        self.replace_checkpoint(plain, log)
     }
 
     pub(crate) fn replace_checkpoint(&mut self, plain: Vec<u8>, log: Option<&mut Log>) -> Result<bool> {
@@ -95,7 +92,9 @@ impl Writer {
         self.stored = current;
         let current = &self.stored;
         // Lets a kill between writing the checkpoint and removing the journal be told from a foreign write.
-        log.map(|log| log.write(journal::folded_line(&digest)?, true)).transpose()?;
+        if let Some(log) = log {
+            log.write(journal::folded_line(&digest)?, true)?;
+        }
         let Stored { compression, version, .. } = current;
         let key = self.stack.checkpoint_key(*compression);
         store.put(&format!("{key}.bak"), &compression.pack(&current.plain)?)?;
@@ -108,7 +107,7 @@ impl Writer {
         Ok(true)
     }
 
-    /// The outcomes that the store lacks are known nowhere else.
+    /// Keeps the outcomes that the store lacks on this machine, since they are known nowhere else.
     fn rescue(&self, journal: &OpenJournal, error: Error) -> Error {
         let mut hint = "the journal has what was done, and the next command will pick it up".to_owned();
         let rescued = (!journal.at_risk.is_empty()).then(|| self.stack.keep_for_later(journal));
@@ -150,10 +149,8 @@ impl Writer {
         let stem = format!("{}/{}-{}", keys.history(), name.name, nanoseconds());
         let compression = self.stored.compression;
         self.lock.confirm()?;
-        store.put(
-            &format!("{stem}{CHECKPOINT_SUFFIX}{}", compression.suffix()),
-            &compression.pack(&self.stored.plain)?,
-        )?;
+        let checkpoint_key = format!("{stem}{CHECKPOINT_SUFFIX}{}", compression.suffix());
+        store.put(&checkpoint_key, &compression.pack(&self.stored.plain)?)?;
         store.put(&format!("{stem}{ENTRY_SUFFIX}"), &checkpoint::pretty(&update)?)?;
         self.back_up().map(drop)
     }

@@ -79,13 +79,12 @@ pub fn is_ci(variables: &Variables) -> bool {
 }
 
 pub fn facts(variables: &Variables) -> Facts {
-    let known = SYSTEMS
-        .into_iter()
-        .find(|(sign, ..)| variables.text(sign).is_some())
-        .map(|(_, name, all)| (name, all));
-    let system = variables.text("PULUMI_CI_SYSTEM").map(|name| (name, GENERIC)).or(known);
-    let Some((system, names)) = system.filter(|_| variables.text("PULUMI_DISABLE_CI_DETECTION").is_none())
-    else {
+    if variables.text("PULUMI_DISABLE_CI_DETECTION").is_some() {
+        return Facts::new();
+    }
+    let known = SYSTEMS.into_iter().find(|(sign, ..)| variables.text(sign).is_some());
+    let named = variables.text("PULUMI_CI_SYSTEM").map(|name| (name, GENERIC));
+    let Some((system, names)) = named.or(known.map(|(_, name, all)| (name, all))) else {
         return Facts::new();
     };
     let values =
@@ -95,11 +94,10 @@ pub fn facts(variables: &Variables) -> Facts {
     if system == SYSTEMS[0].1 {
         facts.extend(of_github(variables));
     }
-    let url = facts.remove("ci.build.url").and_then(|text| Url::parse(&text).ok());
-    facts.extend(url.map(|mut url| {
+    if let Some(mut url) = facts.remove("ci.build.url").and_then(|text| Url::parse(&text).ok()) {
         _ = (url.set_username(""), url.set_password(None));
-        ("ci.build.url".into(), url.into())
-    }));
+        facts.insert("ci.build.url".into(), url.into());
+    }
     facts
 }
 

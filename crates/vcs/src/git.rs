@@ -42,10 +42,8 @@ impl Repository {
     }
 
     pub(crate) fn source(&self) -> Source {
-        let wait = || {
-            std::iter::from_fn(|| lock(&self.answers).recv_timeout(PATIENCE).ok()).last().unwrap_or_default()
-        };
-        self.source.get_or_init(wait).clone()
+        let answers = std::iter::from_fn(|| lock(&self.answers).recv_timeout(PATIENCE).ok());
+        self.source.get_or_init(|| answers.last().unwrap_or_default()).clone()
     }
 }
 
@@ -68,13 +66,8 @@ fn ask(folder: &Path) -> Source {
     let mut fields = commit.split('\0').filter(|_| !commit.is_empty()).map(str::to_owned);
     let mut facts: Facts = COMMIT_KEYS.into_iter().map(str::to_owned).zip(fields.by_ref()).collect();
     facts.extend(git(folder, &["symbolic-ref", "--quiet", "HEAD"]).map(|name| ("git.headName".into(), name)));
-    let only_remote = || {
-        git(
-            folder,
-            &["config", "--get", &format!("remote.{}.url", git(folder, &["remote"])?.lines().next()?)],
-        )
-    };
-    let remote = git(folder, &["config", "--get", "remote.origin.url"]).or_else(only_remote);
+    let url_of = |remote: &str| git(folder, &["config", "--get", &format!("remote.{remote}.url")]);
+    let remote = url_of("origin").or_else(|| url_of(git(folder, &["remote"])?.lines().next()?));
     facts.extend(remote.and_then(|remote| describe_remote(&remote)).into_iter().flatten());
     Source { facts, title: fields.next().filter(|title| !title.is_empty()) }
 }
@@ -87,16 +80,15 @@ pub fn describe_remote(remote: &str) -> Option<Facts> {
         _ => return None,
     };
     // A password with a slash in it spills into the path.
-    let path =
-        Some(url.path().trim_matches('/')).filter(|_| !url[url::Position::BeforePath..].contains('@'))?;
+    if url[url::Position::BeforePath..].contains('@') {
+        return None;
+    }
+    let path = url.path().trim_matches('/');
     let (owner, repository) = path.strip_suffix(".git").unwrap_or(path).rsplit_once('/')?;
     let port = url.port().filter(|_| url.scheme().starts_with("http")).map(|port| format!(":{port}"));
     let kind = format!("{}{}", url.host_str()?, port.unwrap_or_default());
-    let facts = [
-        ("vcs.kind", kind.as_str()),
-        ("vcs.owner", owner.trim_end_matches("/_git")),
-        ("vcs.repo", repository),
-    ];
+    let owner = owner.trim_end_matches("/_git");
+    let facts = [("vcs.kind", kind.as_str()), ("vcs.owner", owner), ("vcs.repo", repository)];
     Some(facts.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
 }
 

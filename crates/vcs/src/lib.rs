@@ -42,20 +42,18 @@ pub struct Source {
 /// For the project in `folder`. The repository knows best, and the CI system least.
 pub fn source(repository: Option<&Repository>, folder: &Path, variables: &Variables) -> Source {
     let mut facts = ci::facts(variables);
-    facts.extend(
-        STATED.iter().filter_map(|(key, name)| Some((key.to_string(), variables.text(name)?.to_owned()))),
-    );
+    let stated = STATED.iter().filter_map(|(key, name)| Some((key, variables.text(name)?)));
+    facts.extend(stated.map(|(key, value)| (key.to_string(), value.to_owned())));
     let mut title =
         variables.text("PULUMI_GIT_COMMIT_MESSAGE").and_then(|text| text.lines().next()).map(str::to_owned);
     if let Some(repository) = repository {
         let found = repository.source();
-        let within = folder.strip_prefix(&repository.root).ok().filter(|_| !found.facts.is_empty());
-        facts.extend(within.map(|path| {
-            (
-                "vcs.root".into(),
-                Some(path.display().to_string()).filter(|path| !path.is_empty()).unwrap_or(".".into()),
-            )
-        }));
+        if !found.facts.is_empty()
+            && let Ok(within) = folder.strip_prefix(&repository.root)
+        {
+            let within = if within.as_os_str().is_empty() { Path::new(".") } else { within };
+            facts.insert("vcs.root".into(), within.display().to_string());
+        }
         facts.extend(found.facts);
         title = found.title.or(title);
     }

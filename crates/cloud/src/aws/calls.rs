@@ -12,9 +12,9 @@ use super::Account;
 use purlin_http::{Answer, Call};
 
 pub struct Service {
-    /// What the settings for its endpoint call it.
+    /// The service's name in the variables and profiles that set its endpoint.
     pub id: &'static str,
-    /// What its hosts and signatures call it.
+    /// The service's name in hosts and signatures.
     pub name: &'static str,
 }
 
@@ -32,7 +32,7 @@ impl Service {
     }
 }
 
-/// It becomes part of a host's name.
+/// A region is checked because it becomes part of a host's name.
 pub fn is_region(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-')
 }
@@ -42,15 +42,13 @@ pub fn json_call(endpoint: Url, target: &str, body: &Json) -> Result<Call> {
 }
 
 impl Account {
-    /// In the account's region, at the service's usual endpoint or the one that the user has set.
+    /// Calls the service in the account's region, at the service's usual endpoint or the one that the user has set.
     pub fn call(&self, service: &Service, target: &str, body: &Json) -> Result<Answer> {
         let region = self.region().filter(|region| is_region(region));
-        let region = region.ok_or_else(|| {
-            Error::new("no valid AWS region is set").hint("give `region`, or set AWS_REGION")
-        })?;
-        let endpoint = self
-            .endpoint(service.id)
-            .unwrap_or_else(|| format!("https://{}", service.host(region, false, false)));
+        let hint = "give `region`, or set AWS_REGION";
+        let region = region.ok_or_else(|| Error::new("no valid AWS region is set").hint(hint))?;
+        let usual = || format!("https://{}", service.host(region, false, false));
+        let endpoint = self.endpoint(service.id).unwrap_or_else(usual);
         let call = json_call(purlin_http::address("the AWS endpoint", &endpoint, [""])?, target, body)?;
         Ok(self.sign(call, service, region)?.send()?)
     }

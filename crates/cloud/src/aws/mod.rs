@@ -28,6 +28,9 @@ pub use self::calls::{Service, is_region, json_call};
 pub use self::session::Session;
 use purlin_http::block_on;
 
+/// Options in Pulumi's URLs that tune Go's SDK, and change nothing about which key or bucket is used.
+pub const GO_SDK_OPTIONS: [&str; 4] =
+    ["awssdk", "rate_limiter_capacity", "request_checksum_calculation", "response_checksum_validation"];
 /// Where roles are assumed when no region is set.
 const HOME_REGION: &str = "us-east-1";
 const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(5 * 60);
@@ -74,11 +77,8 @@ impl Account {
         let settings = loader.load().await;
         let source =
             settings.credentials_provider().ok_or_else(|| Error::new("AWS has no source of credentials"))?;
-        Ok(Self {
-            region,
-            settings,
-            credentials: Arc::new(Renewing { source, profile, latest: Mutex::default() }),
-        })
+        let credentials = Arc::new(Renewing { source, profile, latest: Mutex::default() });
+        Ok(Self { region, settings, credentials })
     }
 
     /// The same account, acting in the role with this ARN.

@@ -5,6 +5,7 @@ use aws_sdk_sts::error::ProvideErrorMetadata;
 use aws_sdk_sts::types::PolicyDescriptorType;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Context, Error, Result, err};
+use purlin_http::block_on;
 
 use super::{Account, Keys, PATIENCE};
 
@@ -21,10 +22,7 @@ pub struct Session {
 impl Account {
     pub fn open_session(&self, session: Session) -> Result<Keys> {
         let (client, role) = (aws_sdk_sts::Client::new(&self.settings), session.role.clone());
-        let keys =
-            purlin_http::block_on(
-                async move { tokio::time::timeout(PATIENCE, assume(client, session)).await },
-            );
+        let keys = block_on(async move { tokio::time::timeout(PATIENCE, assume(client, session)).await });
         let keys = keys.unwrap_or_else(|_| Err(Error::new("STS did not answer")));
         keys.with_context(|| format!("cannot assume {role}"))
     }

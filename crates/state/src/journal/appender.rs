@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use purlin_core::journal::{Effect, Entry, Journal};
 use purlin_core::json::{Cipher, Secrets};
-use purlin_core::{Error, Result, lock};
+use purlin_core::{Context, Error, Result, lock};
 use tokio::sync::oneshot;
 
 use super::Log;
@@ -63,9 +63,8 @@ impl OpenJournal {
 impl Appender {
     pub(crate) fn start(journal: Arc<Mutex<OpenJournal>>, cipher: Arc<dyn Cipher>) -> Result<Self> {
         let (requests, inbox) = mpsc::channel();
-        let serving = std::thread::Builder::new()
-            .name("journal".into())
-            .spawn(move || serve(&inbox, &journal, cipher.as_ref()))?;
+        let builder = std::thread::Builder::new().name("journal".into());
+        let serving = builder.spawn(move || serve(&inbox, &journal, cipher.as_ref()))?;
         Ok(Self { requests, thread: serving.thread().clone() })
     }
 }
@@ -114,11 +113,9 @@ fn serve(inbox: &Receiver<Request>, journal: &Mutex<OpenJournal>, cipher: &dyn C
         }
         writing = writing.and_then(|()| journal.write(!waiting.is_empty()));
         drop(journal);
-        let health = encoding.clone().and(writing.clone()).map_err(|error| {
-            error
-                .context("cannot write the journal")
-                .hint("no further step was started; run again when the backend can be written")
-        });
+        let health = encoding.clone().and(writing.clone()).context("cannot write the journal");
+        let hint = "no further step was started; run again when the backend can be written";
+        let health = health.map_err(|error| error.hint(hint));
         for reply in waiting {
             _ = reply.send(health.clone());
         }

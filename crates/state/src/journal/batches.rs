@@ -29,13 +29,8 @@ impl Sequence {
     }
 
     fn at(remote: &Remote, keys: &Keys, id: &str, next: usize) -> Self {
-        Self {
-            remote: remote.clone(),
-            stem: format!("{}/{id}", keys.batches()),
-            next,
-            doubtful: None,
-            seal: None,
-        }
+        let stem = format!("{}/{id}", keys.batches());
+        Self { remote: remote.clone(), stem, next, doubtful: None, seal: None }
     }
 
     fn key(&self, number: usize) -> String {
@@ -66,18 +61,16 @@ impl Sequence {
     /// The batches before the next one, or `None` if the journal has been discarded meanwhile.
     fn fetch(&self) -> Result<Option<Vec<Vec<u8>>>> {
         let batches = self.remote.get_all(&Vec::from_iter((0..self.next).map(|number| self.key(number))))?;
-        match batches.iter().position(Option::is_none) {
-            None => {
-                let batches = Vec::from_iter(batches.into_iter().flatten().map(|blob| blob.bytes));
-                batches.first().map_or(Ok(()), |header| format::check_header(header, &self.place()))?;
-                Ok(Some(batches))
+        if let Some(number) = batches.iter().position(Option::is_none) {
+            if self.remote.get(&self.key(0))?.is_none() {
+                return Ok(None);
             }
-            Some(_) if self.remote.get(&self.key(0))?.is_none() => Ok(None),
-            Some(number) => {
-                Err(err!("the journal lacks {}", self.remote.locate(&self.key(number)))
-                    .hint(format::REPAIR_HINT))
-            }
+            let place = self.remote.locate(&self.key(number));
+            return Err(err!("the journal lacks {place}").hint(format::REPAIR_HINT));
         }
+        let batches = Vec::from_iter(batches.into_iter().flatten().map(|blob| blob.bytes));
+        batches.first().map_or(Ok(()), |header| format::check_header(header, &self.place()))?;
+        Ok(Some(batches))
     }
 
     fn place(&self) -> String {
@@ -176,6 +169,8 @@ fn sweep(sequence: &Sequence, numbers: &[usize]) -> Result<()> {
     let mut keys = Vec::from_iter(numbers.iter().map(|number| sequence.key(*number)));
     let batches = sequence.remote.get_all(&keys)?;
     let seal = batches.iter().position(|blob| blob.as_ref().is_some_and(|blob| format::is_seal(&blob.bytes)));
-    seal.map(|place| keys.remove(place));
+    if let Some(place) = seal {
+        keys.remove(place);
+    }
     sequence.remote.delete_all(&keys)
 }

@@ -32,7 +32,8 @@ pub struct Header {
 }
 
 impl Header {
-    pub fn new(extends: &str, id: String) -> Self {
+    pub fn new(extends: &str) -> Self {
+        let id = uuid::Uuid::new_v4().simple().to_string();
         Self { version: VERSION, extends: extends.to_owned(), id, after: 0 }
     }
 }
@@ -109,7 +110,7 @@ pub fn encrypt_secrets(
     open_key: impl Fn() -> Result<Arc<dyn Cipher>>,
 ) -> Result<Option<Vec<u8>>> {
     let mut rewritten = Vec::new();
-    for line in journal.split_inclusive(|byte| *byte == b'\n') {
+    for line in lines(journal) {
         let mut entry = match unframe(line).map(serde_json::from_slice) {
             Some(Ok(Line::Entry(effects))) => effects.into_iter().map(decode).collect::<Result<Entry>>()?,
             _ if texts.occur_in(&String::from_utf8_lossy(line)) => {
@@ -141,6 +142,10 @@ pub fn frame(content: &impl Serialize) -> Result<Vec<u8>> {
     Ok([format!("{:08x} ", crc32fast::hash(&json)).as_bytes(), &json, b"\n"].concat())
 }
 
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| *byte == b'\n')
+}
+
 /// The JSON of a line that is whole and has the right checksum.
 fn unframe(line: &[u8]) -> Option<&[u8]> {
     let (checksum, json) = line.strip_suffix(b"\n")?.split_at_checked(9)?;
@@ -149,7 +154,7 @@ fn unframe(line: &[u8]) -> Option<&[u8]> {
 
 /// Refuses a journal that a newer purlin began. `start` has at least its first line.
 pub fn check_header(start: &[u8], place: &str) -> Result<()> {
-    let header = start.split_inclusive(|byte| *byte == b'\n').next().and_then(unframe);
+    let header = lines(start).next().and_then(unframe);
     header.map_or(Ok(()), |json| check_version(json, VERSION, &format!("the journal {place}")))
 }
 
@@ -161,11 +166,7 @@ fn ends_soundly(line: &[u8]) -> bool {
 
 /// The length of a journal without its torn end.
 pub fn sound_length(bytes: &[u8]) -> usize {
-    bytes
-        .split_inclusive(|byte| *byte == b'\n')
-        .take_while(|line| unframe(line).is_some())
-        .map(<[u8]>::len)
-        .sum()
+    lines(bytes).take_while(|line| unframe(line).is_some()).map(<[u8]>::len).sum()
 }
 
 /// A journal that has been read and checked, but not yet applied.
@@ -190,14 +191,14 @@ impl Journal {
         let damaged = |number: usize, problem: &str| {
             err!("line {number} of the journal {place} {problem}").hint(REPAIR_HINT)
         };
-        let lines: Vec<_> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
+        let lines: Vec<_> = lines(bytes).collect();
         let sound: Vec<_> = lines.iter().map_while(|line| unframe(line)).collect();
         if sound.is_empty() || lines[sound.len()..].iter().any(|line| !may_be_torn || ends_soundly(line)) {
             return Err(damaged(sound.len() + 1, "is damaged"));
         }
         check_header(lines[0], place)?;
         let header =
-            serde_json::from_slice(sound[0]).ok().filter(|header: &Header| header.version == VERSION);
+            serde_json::from_slice::<Header>(sound[0]).ok().filter(|header| header.version == VERSION);
         let header = header.ok_or_else(|| damaged(1, "is not a header"))?;
         let mut journal =
             Self { place: place.to_owned(), header, folded_into: Vec::new(), entries: Vec::new() };
@@ -205,9 +206,8 @@ impl Journal {
             match serde_json::from_slice(json).map_err(|_| damaged(index + 1, "is not an entry"))? {
                 Line::Entry(effects) => {
                     let entry = effects.into_iter().map(decode).collect::<Result<_>>();
-                    journal
-                        .entries
-                        .push(entry.map_err(|error| damaged(index + 1, &format!("is malformed: {error}")))?)
+                    let malformed = |error: Error| damaged(index + 1, &format!("is malformed: {error}"));
+                    journal.entries.push(entry.map_err(malformed)?);
                 }
                 Line::FoldedInto(digest) => journal.folded_into.push(digest),
                 Line::Sealed(_) => {}

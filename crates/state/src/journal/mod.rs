@@ -11,28 +11,27 @@ use purlin_core::{Error, Result};
 use purlin_store::Store;
 
 pub use self::appender::{Appender, OpenJournal};
-pub use self::format::{Journal, Replay, digest, encrypt_secrets, folded_line};
+pub use self::format::{Header, Journal, Replay, digest, encrypt_secrets, folded_line};
 use crate::Stack;
+use crate::journal::batches::Sequence;
 use crate::layout::Keys;
 use crate::lock::Lock;
 
 /// The end of a journal, where its lines are added.
 pub enum Log {
     File { file: fs_err::File, sound_length: u64 },
-    Batches(batches::Sequence),
+    Batches(Sequence),
 }
 
 impl Log {
-    pub fn start(store: &Store, keys: &Keys, header: &format::Header) -> Result<Self> {
+    pub fn start(store: &Store, keys: &Keys, header: &Header) -> Result<Self> {
         let line = format::frame(header)?;
         match store {
             Store::Folder(folder) => {
                 folder.put(&keys.journal(), &line)?;
                 Ok(Self::File { file: folder.open(&keys.journal())?, sound_length: line.len() as u64 })
             }
-            Store::Remote(remote) => {
-                batches::Sequence::start(remote, keys, &header.id, line).map(Self::Batches)
-            }
+            Store::Remote(remote) => Sequence::start(remote, keys, &header.id, line).map(Self::Batches),
         }
     }
 
@@ -44,7 +43,9 @@ impl Log {
                     purlin_platform::files::truncate(file, *sound_length)?;
                 }
                 file.write_all(&lines)?;
-                sync.then(|| file.sync_data()).transpose()?;
+                if sync {
+                    file.sync_data()?;
+                }
                 *sound_length += lines.len() as u64;
                 Ok(())
             }
@@ -77,16 +78,16 @@ impl Found {
 impl Stack {
     pub(crate) fn find_journal(&self) -> Result<Option<Found>> {
         match &self.store {
-            Store::Folder(folder) => Ok(folder.get(&self.keys.journal())?.map(|blob| Found {
-                bytes: blob.bytes,
-                place: self.store.locate(&self.keys.journal()),
-                may_be_torn: true,
-            })),
+            Store::Folder(folder) => {
+                let key = self.keys.journal();
+                let place = self.store.locate(&key);
+                Ok(folder.get(&key)?.map(|blob| Found { bytes: blob.bytes, place, may_be_torn: true }))
+            }
             Store::Remote(remote) => batches::read(remote, &self.keys),
         }
     }
 
-    /// For the holder of the lock. Whoever wrote the journal can add nothing to it afterwards.
+    /// Takes the journal over for the holder of the lock. Its earlier writer can add nothing afterwards.
     pub(crate) fn fence_journal(&self, lock: &Lock) -> Result<Option<(Found, Log)>> {
         match &self.store {
             Store::Folder(folder) => {
@@ -98,10 +99,6 @@ impl Stack {
                 .map(|(found, sequence)| (found, Log::Batches(sequence)))),
         }
     }
-}
-
-pub(crate) fn header(extends: &str) -> format::Header {
-    format::Header::new(extends, uuid::Uuid::new_v4().simple().to_string())
 }
 
 pub(crate) fn superseded() -> Error {

@@ -3,9 +3,8 @@
 use purlin_core::Result;
 use purlin_store::Folder;
 
-use super::OpenJournal;
-use super::digest;
 use super::format::{self, Header, Journal};
+use super::{OpenJournal, digest};
 use crate::Stack;
 
 impl Stack {
@@ -15,14 +14,14 @@ impl Stack {
     }
 
     pub(crate) fn local_files(&self) -> Folder {
-        Folder::new(self.settings.local_files.clone())
+        Folder::new(self.options.local_files.clone())
     }
 
     pub(crate) fn rescue_path(&self) -> String {
         self.local_files().path(&self.rescue_key()).display().to_string()
     }
 
-    /// Also returns what the file holds, for when it cannot be written either.
+    /// Also returns the entries, so that they can be reported even if the file cannot be written.
     pub(crate) fn keep_for_later(&self, journal: &OpenJournal) -> Result<(Journal, Result<()>)> {
         let header = format::frame(&Header { after: journal.durable, ..journal.header.clone() })?;
         let bytes = [header, journal.at_risk.concat()].concat();

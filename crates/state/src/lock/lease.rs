@@ -12,8 +12,8 @@ use purlin_store::{Blob, Condition, Remote, Version, check_version};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Holder;
 use super::liveness::LivenessFile;
+use super::{Claim, Holder};
 use crate::journal::superseded;
 use crate::{Stack, checkpoint};
 
@@ -27,7 +27,7 @@ struct LeaseTerms {
     version: u64,
     id: String,
     status: Status,
-    /// How long it lasts after the store has taken it.
+    /// How long the lease lasts after each write.
     seconds: u32,
     /// Makes each write differ from the last.
     renewals: u64,
@@ -57,28 +57,20 @@ struct HeldLease {
     version: Version,
 }
 
+/// What was taken and whether the last holder left in good order, or else the holder who is still alive.
+type Taken<T> = Result<Result<(T, bool), Holder>>;
+
 impl Lease {
-    /// Also says whether the last holder left in good order. Fails with a holder who is alive.
-    pub fn acquire(
-        remote: &Remote,
-        stack: &Stack,
-        holder: &Holder,
-        on_wait: &dyn Fn(&str),
-    ) -> Result<Result<(Self, bool), Holder>> {
-        let (key, id, seconds) =
-            (stack.keys.lease(), Uuid::new_v4().to_string(), stack.settings.lease_seconds);
-        let terms = LeaseTerms {
-            version: VERSION,
-            id: id.clone(),
-            status: Status::Held,
-            seconds,
-            renewals: 0,
-            holder: holder.clone(),
-        };
-        let liveness = LivenessFile::start(&stack.settings, &id);
-        let taken = Self::take(remote, stack, &terms, on_wait);
-        if !matches!(taken, Ok(Ok(_))) {
-            liveness.iter().for_each(LivenessFile::remove);
+    pub fn acquire(remote: &Remote, stack: &Stack, holder: &Holder, claim: &Claim<'_>) -> Taken<Self> {
+        let (key, id, holder) = (stack.keys.lease(), Uuid::new_v4().to_string(), holder.clone());
+        let seconds = stack.options.lease_seconds;
+        let terms = LeaseTerms { version: VERSION, id, status: Status::Held, seconds, renewals: 0, holder };
+        let liveness = LivenessFile::start(&stack.options, &terms.id);
+        let taken = Self::take(remote, stack, &terms, claim);
+        if !matches!(taken, Ok(Ok(_)))
+            && let Some(liveness) = &liveness
+        {
+            liveness.remove();
         }
         match taken? {
             Ok((version, was_released)) => {
@@ -89,20 +81,13 @@ impl Lease {
         }
     }
 
-    fn take(
-        remote: &Remote,
-        stack: &Stack,
-        terms: &LeaseTerms,
-        on_wait: &dyn Fn(&str),
-    ) -> Result<Result<(Version, bool), Holder>> {
+    fn take(remote: &Remote, stack: &Stack, terms: &LeaseTerms, claim: &Claim<'_>) -> Taken<Version> {
         let key = stack.keys.lease();
         loop {
             let blob = remote.get(&key)?;
             let old = blob.as_ref().map(|blob| parse(blob, &remote.locate(&key))).transpose()?;
-            if let Some((old, blob)) =
-                old.as_ref().zip(blob.as_ref()).filter(|(old, _)| old.status == Status::Held)
-            {
-                match watch(remote, stack, old, blob, on_wait)? {
+            if let (Some(old @ LeaseTerms { status: Status::Held, .. }), Some(blob)) = (&old, &blob) {
+                match watch(remote, stack, old, blob, claim)? {
                     Sign::Alive => return Ok(Err(old.holder.clone())),
                     Sign::MovedOn => continue,
                     Sign::Gone => {}
@@ -110,8 +95,8 @@ impl Lease {
             }
             let condition = blob.map_or(Condition::Absent, |blob| Condition::Unchanged(blob.version));
             if let Some(version) = remote.put(&key, &checkpoint::pretty(terms)?, condition)? {
-                for old in old.iter() {
-                    LivenessFile::remove_of(&stack.settings, &old.id);
+                if let Some(old) = &old {
+                    LivenessFile::remove_of(&stack.options, &old.id);
                 }
                 return Ok(Ok((version, old.is_none_or(|old| old.status == Status::Released))));
             }
@@ -147,15 +132,14 @@ impl HeldLease {
         self.terms.renewals += 1;
         let content = checkpoint::pretty(&self.terms)?;
         loop {
-            if let Some(version) =
-                self.remote.put(&self.key, &content, Condition::Unchanged(self.version.clone()))?
-            {
+            let condition = Condition::Unchanged(self.version.clone());
+            if let Some(version) = self.remote.put(&self.key, &content, condition)? {
                 self.version = version;
                 return Ok(());
             }
             // An earlier renewal may have arrived although it seemed to fail.
-            let is_own = |blob: &Blob| parse(blob, "").is_ok_and(|found| found.id == self.terms.id);
-            self.version = self.remote.get(&self.key)?.filter(is_own).ok_or_else(superseded)?.version;
+            let is_this_lease = |blob: &Blob| parse(blob, "").is_ok_and(|found| found.id == self.terms.id);
+            self.version = self.remote.get(&self.key)?.filter(is_this_lease).ok_or_else(superseded)?.version;
         }
     }
 }
@@ -174,14 +158,8 @@ enum Sign {
 }
 
 /// Waits until a lease is renewed or has run out, unless this machine can tell sooner.
-fn watch(
-    remote: &Remote,
-    stack: &Stack,
-    terms: &LeaseTerms,
-    seen: &Blob,
-    on_wait: &dyn Fn(&str),
-) -> Result<Sign> {
-    let is_beating = LivenessFile::is_beating(&stack.settings, &terms.id);
+fn watch(remote: &Remote, stack: &Stack, terms: &LeaseTerms, seen: &Blob, claim: &Claim<'_>) -> Result<Sign> {
+    let is_beating = LivenessFile::is_beating(&stack.options, &terms.id);
     if is_beating == Some(false) {
         return Ok(Sign::Gone);
     }
@@ -192,22 +170,19 @@ fn watch(
     if is_beating == Some(true) && !is_overdue() {
         return Ok(Sign::Alive);
     }
+    let is_still_held = |now: LeaseTerms| now.id == terms.id && now.status == Status::Held;
     let (key, mut told) = (stack.keys.lease(), false);
     while let Some(left) = left.checked_sub(started.elapsed()) {
         if is_overdue() && !std::mem::replace(&mut told, true) {
             let (holder, seconds) = (&terms.holder, left.as_secs() + 1);
-            on_wait(&format!(
+            (claim.on_wait)(&format!(
                 "The stack is locked by {holder}, who has gone silent. Taking it over in {seconds} s."
             ));
         }
         std::thread::sleep((interval / 4).min(left));
         match remote.get(&key)? {
             Some(blob) if blob.version == seen.version => {}
-            Some(blob)
-                if parse(&blob, "").is_ok_and(|now| now.id == terms.id && now.status == Status::Held) =>
-            {
-                return Ok(Sign::Alive);
-            }
+            Some(blob) if parse(&blob, "").is_ok_and(is_still_held) => return Ok(Sign::Alive),
             _ => return Ok(Sign::MovedOn),
         }
     }

@@ -11,15 +11,15 @@ use crate::journal::digest;
 pub struct LivenessFile(fs_err::File);
 
 impl LivenessFile {
-    /// `None` where there is no place for it, which only makes others wait.
-    pub fn start(settings: &BackendOptions, id: &str) -> Option<Self> {
-        let file = Folder::new(settings.local_files.clone()).open(&key(id)).ok()?;
+    /// `None` if the file cannot be made or locked. Others then have to wait for the lease to expire.
+    pub fn start(options: &BackendOptions, id: &str) -> Option<Self> {
+        let file = Folder::new(options.local_files.clone()).open(&key(id)).ok()?;
         try_lock(&file).ok()?.then_some(Self(file))
     }
 
     /// `None` if the holder is on another machine.
-    pub fn is_beating(settings: &BackendOptions, id: &str) -> Option<bool> {
-        let file = fs_err::File::open(settings.local_files.join(key(id))).ok()?;
+    pub fn is_beating(options: &BackendOptions, id: &str) -> Option<bool> {
+        let file = fs_err::File::open(options.local_files.join(key(id))).ok()?;
         Some(!try_lock(&file).ok()?)
     }
 
@@ -27,12 +27,12 @@ impl LivenessFile {
         _ = fs_err::remove_file(self.0.path());
     }
 
-    pub fn remove_of(settings: &BackendOptions, id: &str) {
-        _ = fs_err::remove_file(settings.local_files.join(key(id)));
+    pub fn remove_of(options: &BackendOptions, id: &str) {
+        _ = fs_err::remove_file(options.local_files.join(key(id)));
     }
 }
 
-/// With the host's name, since machines may share a home without sharing its locks.
+/// The key includes the host's name, since machines may share a home without sharing its locks.
 fn key(id: &str) -> String {
     format!("holders/{}", digest(&[host_name().as_encoded_bytes(), id.as_bytes()].concat()))
 }

@@ -23,12 +23,15 @@ use crate::Stack;
 /// to run `pulumi cancel`, which would carry on without what is in the journal.
 const OWN_PREFIX: &str = "use-purlin-cancel-not-pulumi-cancel-";
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const PURLIN_HINT: &str =
+    "that purlin is still running: add --lock-timeout 10m to wait for it, or interrupt it with Ctrl-C";
+const PULUMI_HINT: &str = "add --lock-timeout 10m to wait; if that process has ended, run `purlin cancel`";
 
 /// Who wants a stack, and how long they will wait for it.
 pub struct Claim<'a> {
     pub username: String,
     pub patience: Duration,
-    /// Told of each new reason to wait.
+    /// It is called with each new reason to wait.
     pub on_wait: &'a dyn Fn(&str),
 }
 
@@ -58,7 +61,7 @@ impl fmt::Display for Holder {
     }
 }
 
-/// Why a stack cannot be had just now.
+/// Who holds a stack that could not be locked.
 enum LockConflict {
     Purlin(String),
     Pulumi(String),
@@ -87,14 +90,8 @@ impl Lock {
         loop {
             let (holders, hint) = match Self::attempt(stack, claim, break_others)? {
                 Ok(lock) => return Ok(lock),
-                Err(LockConflict::Purlin(holder)) => (
-                    holder,
-                    "that purlin is still running: add --lock-timeout 10m to wait for it, or interrupt it with Ctrl-C",
-                ),
-                Err(LockConflict::Pulumi(holders)) => (
-                    holders,
-                    "add --lock-timeout 10m to wait; if that process has ended, run `purlin cancel`",
-                ),
+                Err(LockConflict::Purlin(holder)) => (holder, PURLIN_HINT),
+                Err(LockConflict::Pulumi(holders)) => (holders, PULUMI_HINT),
             };
             let Some(left) = claim.patience.checked_sub(started.elapsed()) else {
                 return Err(err!("the stack is currently locked by {holders}").hint(hint));
@@ -120,7 +117,7 @@ impl Lock {
                 }
                 (Guard::System { _file: file }, false)
             }
-            Store::Remote(remote) => match Lease::acquire(remote, stack, &holder, claim.on_wait)? {
+            Store::Remote(remote) => match Lease::acquire(remote, stack, &holder, claim)? {
                 Ok((lease, was_released)) => (Guard::Lease(lease), !was_released),
                 Err(holder) => return Ok(Err(LockConflict::Purlin(holder.to_string()))),
             },
@@ -128,18 +125,15 @@ impl Lock {
         // Writing before looking means that of two who race, at least one sees the other.
         let own_key = format!("{}/{OWN_PREFIX}{}.json", keys.locks(), uuid::Uuid::new_v4());
         let mut lock = Self { stack: stack.clone(), own_key, has_journal: false, is_unsettled, guard };
-        store.put(
-            &lock.own_key,
-            &serde_json::to_vec(&holder).map_err(|error| Error::new(error.to_string()))?,
-        )?;
+        let content = serde_json::to_vec(&holder).map_err(|error| Error::new(error.to_string()))?;
+        store.put(&lock.own_key, &content)?;
 
         // The guard was free, so any other lock that a purlin wrote is no longer in force.
         let named = |key: &str, start: &str| key[keys.locks().len() + 1..].starts_with(start);
         let mut others = store.keys_in(&keys.locks())?;
         others.retain(|key| *key != lock.own_key && (key.ends_with(".json") || named(key, STAGING_PREFIX)));
-        let (stale, rivals): (Vec<_>, Vec<_>) = others
-            .into_iter()
-            .partition(|key| break_others || named(key, OWN_PREFIX) || named(key, STAGING_PREFIX));
+        let is_stale = |key: &String| break_others || named(key, OWN_PREFIX) || named(key, STAGING_PREFIX);
+        let (stale, rivals): (Vec<_>, Vec<_>) = others.into_iter().partition(is_stale);
         if !rivals.is_empty() {
             return Ok(Err(LockConflict::Pulumi(describe(store, &rivals)?)));
         }
@@ -151,7 +145,7 @@ impl Lock {
         Ok(Ok(lock))
     }
 
-    /// Fails if the stack has passed to another writer. For writes that have no condition of their own.
+    /// Fails if the stack has passed to another writer. Unconditional writes call this first.
     pub fn confirm(&self) -> Result<()> {
         match &self.guard {
             Guard::System { .. } => Ok(()),
@@ -161,7 +155,7 @@ impl Lock {
 }
 
 impl Drop for Lock {
-    /// What cannot be given up here is taken over by the next run.
+    /// Failures are ignored, because the next run takes over a lock that was not released.
     fn drop(&mut self) {
         if !self.has_journal {
             _ = self.stack.store.delete(&self.own_key);

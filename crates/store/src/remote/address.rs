@@ -11,7 +11,7 @@ const SECRET_OPTIONS: [&str; 2] = ["password", "sslpassword"];
 
 pub struct Address {
     pub url: Url,
-    /// Those that nobody has asked for yet.
+    /// The options that have not been read yet.
     options: BTreeMap<String, String>,
     asked_for: Vec<&'static str>,
 }
@@ -65,7 +65,7 @@ impl Address {
 
     /// For options that tune Pulumi's own client, and cannot change where the state is or who may read it.
     pub fn ignore(&mut self, names: &[&'static str]) {
-        for name in names.iter() {
+        for name in names {
             self.option(name);
         }
     }

@@ -41,12 +41,10 @@ pub fn open(address: &mut Address, variables: &Variables) -> Result<Bucket> {
         }
         Some(domain) if is_cdn => format!("{protocol}://{domain}"),
         Some(domain) => format!("{protocol}://{account}.{domain}"),
-        None => connected("BlobEndpoint").unwrap_or_else(|| {
-            format!(
-                "{protocol}://{account}.blob.{}",
-                connected("EndpointSuffix").unwrap_or("core.windows.net".into())
-            )
-        }),
+        None => {
+            let suffix = connected("EndpointSuffix").unwrap_or("core.windows.net".into());
+            connected("BlobEndpoint").unwrap_or_else(|| format!("{protocol}://{account}.blob.{suffix}"))
+        }
     };
 
     let builder = MicrosoftAzureBuilder::new()
@@ -57,17 +55,12 @@ pub fn open(address: &mut Address, variables: &Variables) -> Result<Bucket> {
         .with_endpoint(endpoint);
     let key = variable("AZURE_STORAGE_KEY").or(connected("AccountKey"));
     let signature = variable("AZURE_STORAGE_SAS_TOKEN").or(connected("SharedAccessSignature"));
-    Bucket::new(
-        match (key, signature) {
-            (Some(key), _) => builder.with_access_key(key),
-            (None, Some(signature)) => builder.with_config(AzureConfigKey::SasKey, signature),
-            (None, None) => {
-                let variables = variables.clone();
-                builder.with_credentials(Bearer::new(move || {
-                    azure::token(&variables, RESOURCE).map(AzureCredential::BearerToken)
-                }))
-            }
-        }
-        .build(),
-    )
+    let variables = variables.clone();
+    let sign_in = move || azure::token(&variables, RESOURCE).map(AzureCredential::BearerToken);
+    let builder = match (key, signature) {
+        (Some(key), _) => builder.with_access_key(key),
+        (None, Some(signature)) => builder.with_config(AzureConfigKey::SasKey, signature),
+        (None, None) => builder.with_credentials(Bearer::new(sign_in)),
+    };
+    Bucket::new(builder.build())
 }

@@ -205,7 +205,7 @@ impl Link {
         format!("{}/{key}", self.label)
     }
 
-    /// A refusal may be the echo of an earlier try that did arrive, or of a rival's that did not.
+    /// A refused write is read back: the cause may be an earlier try that arrived, or a rival's write that failed.
     async fn put(&self, key: &str, content: &Bytes, condition: &Condition) -> Reply<Option<Version>> {
         if let Some(version) = self.service.put(key, content.clone(), condition).await? {
             return Ok(Some(version));

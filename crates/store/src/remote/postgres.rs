@@ -71,12 +71,8 @@ impl Table {
         // As in Pulumi, the rest are the server's settings, such as search_path.
         let settings = address.take_other_options();
         let options = if settings.is_empty() { options } else { options.options(settings) };
-        Ok(Self {
-            name,
-            options: options.disable_statement_logging(),
-            idle: Mutex::default(),
-            turns: Semaphore::new(MAX_CONNECTIONS),
-        })
+        let options = options.disable_statement_logging();
+        Ok(Self { name, options, idle: Mutex::default(), turns: Semaphore::new(MAX_CONNECTIONS) })
     }
 
     fn query(&self, sql: &str) -> Query<'static, Postgres, PgArguments> {
@@ -132,8 +128,8 @@ impl Service for Table {
         let rows = self.run(query.bind(format!("{folder}/")).bind(format!("{folder}0"))).await?;
         let (mut listing, mut folders) = (Listing::default(), BTreeSet::new());
         for row in rows.unwrap_or_default() {
-            let rest =
-                row.try_get::<&str, _>(1).map_err(explain)?.get(folder.len() + 1..).unwrap_or_default();
+            let key = row.try_get::<&str, _>(1).map_err(explain)?;
+            let rest = key.get(folder.len() + 1..).unwrap_or_default();
             match rest.split_once('/') {
                 Some((inner, _)) => _ = folders.insert(inner.to_owned()),
                 None => listing.add_file(rest.to_owned(), version_of(&row)?.generation),

@@ -1,7 +1,7 @@
 //! `s3://BUCKET/FOLDER`, on AWS or a compatible server.
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-use purlin_cloud::aws::Account;
+use purlin_cloud::aws::{Account, GO_SDK_OPTIONS};
 use purlin_core::{Error, Result};
 use url::Url;
 
@@ -11,12 +11,7 @@ use super::bucket::{Bucket, Connector, no_retries};
 const DEFAULT_REGION: &str = "us-east-1";
 
 pub fn open(address: &mut Address) -> Result<Bucket> {
-    address.ignore(&[
-        "awssdk",
-        "rate_limiter_capacity",
-        "request_checksum_calculation",
-        "response_checksum_validation",
-    ]);
+    address.ignore(&GO_SDK_OPTIONS);
     let account = Account::load(address.option("profile").as_deref(), address.option("region").as_deref())?;
     let account = address.option("role").iter().fold(account, |account, role| account.assuming(role));
     open_as(address, &account)
@@ -47,9 +42,7 @@ pub fn open_as(address: &mut Address, account: &Account) -> Result<Bucket> {
 /// Also says whether the bucket's name is part of the host's.
 fn endpoint(address: &mut Address, account: &Account) -> Result<(String, bool)> {
     let mut any_of = |names: &[&'static str]| {
-        names
-            .iter()
-            .try_fold(false, |any, name| Ok::<_, Error>(address.switch(name)?.unwrap_or(false) || any))
+        names.iter().try_fold(false, |any, name| address.switch(name).map(|is_on| is_on == Some(true) || any))
     };
     let scheme = if any_of(&["disableSSL", "disable_https"])? { "http" } else { "https" };
     let wants_path = any_of(&["s3ForcePathStyle", "use_path_style", "hostname_immutable"])?;

@@ -37,7 +37,7 @@ struct Written {
 impl Service for Server {
     async fn get(&self, key: &str) -> Reply<Option<Blob>> {
         let request = self.request(Method::GET, &format!("files/{key}"), &[]);
-        let Some(answer) = ask(request, Some(NOT_FOUND)).await? else { return Ok(None) };
+        let Some(answer) = ask(request, NOT_FOUND).await? else { return Ok(None) };
         let modified = answer.header(MODIFIED_HEADER).and_then(|text| text.parse().ok());
         let version = answer.header(VERSION_HEADER).and_then(Version::decode);
         let (modified, version) = modified.zip(version).ok_or_else(without_version)?;
@@ -48,13 +48,11 @@ impl Service for Server {
         let (mut listing, mut after) = (Listing::default(), Some(String::new()));
         while let Some(cursor) = after.take() {
             let request = self.request(Method::GET, &format!("folders/{folder}"), &[("after", &cursor)]);
-            if let Some(answer) = ask(request, None).await? {
-                let page: Page = answer.json()?;
-                listing.files.extend(page.files);
-                listing.folders.extend(page.folders);
-                listing.revisions.extend(page.revisions);
-                (listing.is_partial, after) = (page.partial, page.next);
-            }
+            let page: Page = exchange(request).await?.json()?;
+            listing.files.extend(page.files);
+            listing.folders.extend(page.folders);
+            listing.revisions.extend(page.revisions);
+            (listing.is_partial, after) = (page.partial, page.next);
         }
         Ok(listing)
     }
@@ -67,27 +65,26 @@ impl Service for Server {
         };
         let query = Vec::from_iter(condition.iter().map(|(name, value)| (*name, value.as_str())));
         let request = self.request(Method::PUT, &format!("files/{key}"), &query).body(content);
-        let Some(answer) = ask(request, Some(PRECONDITION_FAILED)).await? else { return Ok(None) };
+        let Some(answer) = ask(request, PRECONDITION_FAILED).await? else { return Ok(None) };
         let Written { version } = answer.json()?;
         Version::decode(&version).map(Some).ok_or_else(without_version)
     }
 
     async fn delete(&self, keys: &[String]) -> Reply<()> {
         let request = with_json(self.request(Method::POST, "file-deletions", &[]), &json!({ "keys": keys }));
-        ask(request?, None).await.map(drop)
+        exchange(request?).await.map(drop)
     }
 }
 
 /// `None` for the status that means "no".
-async fn ask(request: RequestBuilder, no: Option<u16>) -> Reply<Option<Answer>> {
+async fn ask(request: RequestBuilder, no: u16) -> Reply<Option<Answer>> {
     match exchange(request).await {
-        Err(failure) if no.is_some() && failure.status == no => Ok(None),
+        Err(failure) if failure.status == Some(no) => Ok(None),
         answer => answer.map(Some),
     }
 }
 
 fn without_version() -> Failure {
-    Error::new("the server's answer names no version")
-        .hint("a proxy must pass on the purlin-* headers")
-        .into()
+    let hint = "a proxy must pass on the purlin-* headers";
+    Error::new("the server's answer names no version").hint(hint).into()
 }

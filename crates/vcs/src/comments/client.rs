@@ -89,10 +89,8 @@ impl<'a> Client<'a> {
                 (_, Ok(answer)) => return Ok(answer),
                 (None, Err(failure)) => return Err(with_hint(failure)),
                 (Some(seconds @ ..=LONGEST_WAIT), _) if waits < MOST_WAITS => {
-                    (self.on_wait)(format!(
-                        "{} limits the rate of requests, so waiting {seconds}s",
-                        call.server()
-                    ));
+                    let server = call.server();
+                    (self.on_wait)(format!("{server} limits the rate of requests, so waiting {seconds}s"));
                     std::thread::sleep(Duration::from_secs(seconds));
                     waits += 1;
                 }
@@ -108,14 +106,13 @@ impl<'a> Client<'a> {
 /// The seconds to wait, if the answer says that too many requests were made.
 fn rate_limit(answer: &Answer) -> Option<u64> {
     let number = |name: &str| answer.header(name)?.parse::<i64>().ok();
+    let retry_after = number("retry-after");
     let is_used_up = number("x-ratelimit-remaining").or(number("ratelimit-remaining")) == Some(0);
     let says_so = || answer.text("/message").is_ok_and(|message| message.contains("rate limit"));
-    if answer.status != 429
-        && !(answer.status == 403 && (is_used_up || number("retry-after").is_some() || says_so()))
-    {
+    if answer.status != 429 && !(answer.status == 403 && (is_used_up || retry_after.is_some() || says_so())) {
         return None;
     }
-    let seconds = match (number("retry-after"), number("x-ratelimit-reset").or(number("ratelimit-reset"))) {
+    let seconds = match (retry_after, number("x-ratelimit-reset").or(number("ratelimit-reset"))) {
         (Some(seconds), _) => seconds,
         (None, Some(reset)) if is_used_up => reset.saturating_sub(jiff::Timestamp::now().as_second()),
         _ => return Some(USUAL_WAIT),

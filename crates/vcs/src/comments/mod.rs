@@ -59,37 +59,25 @@ impl<'a> Thread<'a> {
             ("CI_API_V4_URL", Service::GitLab),
             ("GITHUB_REPOSITORY", Service::GitHub),
         ];
-        let detected =
-            signs.into_iter().find(|(sign, _)| variables.text(sign).is_some()).map(|(_, service)| service);
-        let service = options
-            .service
-            .or(detected)
-            .ok_or_else(|| lacking("the service", "pass --service github or gitlab"))?;
-        let (tokens, api, usual_api, repositories, number): (&[_], _, _, &[_], _) = match service {
-            Service::GitHub => (
-                &["GITHUB_TOKEN", "GH_TOKEN"],
-                "GITHUB_API_URL",
-                "https://api.github.com",
-                &["GITHUB_REPOSITORY"],
-                ci::github_pull_request(variables),
-            ),
-            Service::GitLab => (
-                &["GITLAB_TOKEN"],
-                "CI_API_V4_URL",
-                "https://gitlab.com/api/v4",
-                &["CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID", "CI_PROJECT_PATH"],
-                first(&["CI_MERGE_REQUEST_IID"]).and_then(|text| text.parse().ok()),
-            ),
+        let detected = signs.into_iter().find(|(sign, _)| variables.text(sign).is_some());
+        let service = options.service.or(detected.map(|(_, service)| service));
+        let service = service.ok_or_else(|| lacking("the service", "pass --service github or gitlab"))?;
+        let (tokens, api, usual_api): (&[_], _, _) = match service {
+            Service::GitHub => (&["GITHUB_TOKEN", "GH_TOKEN"], "GITHUB_API_URL", "https://api.github.com"),
+            Service::GitLab => (&["GITLAB_TOKEN"], "CI_API_V4_URL", "https://gitlab.com/api/v4"),
         };
-        let repository = options
-            .repository
-            .or_else(|| first(repositories))
-            .ok_or_else(|| lacking("the repository", "pass --repo OWNER/NAME"))?;
-        let number =
-            options.number.or(number).ok_or_else(|| lacking("the pull request", "pass --pr NUMBER"))?;
-        let token = first(tokens).ok_or_else(|| {
-            lacking("the token", &format!("set {} to one that may write comments", tokens[0]))
-        })?;
+        let repository = options.repository.or_else(|| match service {
+            Service::GitHub => first(&["GITHUB_REPOSITORY"]),
+            Service::GitLab => first(&["CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID", "CI_PROJECT_PATH"]),
+        });
+        let number = options.number.or(match service {
+            Service::GitHub => ci::github_pull_request(variables),
+            Service::GitLab => first(&["CI_MERGE_REQUEST_IID"]).and_then(|text| text.parse().ok()),
+        });
+        let repository = repository.ok_or_else(|| lacking("the repository", "pass --repo OWNER/NAME"))?;
+        let number = number.ok_or_else(|| lacking("the pull request", "pass --pr NUMBER"))?;
+        let hint = format!("set {} to one that may write comments", tokens[0]);
+        let token = first(tokens).ok_or_else(|| lacking("the token", &hint))?;
         let (comments, comment) = service.paths(&repository, number)?;
         let api = options.api_url.or_else(|| first(&[api])).unwrap_or_else(|| usual_api.into());
         Ok(Self { service, client: Client::new(service, &api, token.trim(), on_wait)?, comments, comment })
@@ -144,12 +132,10 @@ impl Service {
             !part.trim_matches('.').is_empty()
                 && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
-        if !repository.split('/').all(is_plain)
-            || self == Self::GitHub && repository.matches('/').count() != 1
-        {
-            return Err(err!("`{repository}` is not a repository")
-                .hint("write OWNER/NAME")
-                .class(ErrorClass::Usage));
+        let has_right_depth = self == Self::GitLab || repository.matches('/').count() == 1;
+        if !repository.split('/').all(is_plain) || !has_right_depth {
+            let error = err!("`{repository}` is not a repository");
+            return Err(error.hint("write OWNER/NAME").class(ErrorClass::Usage));
         }
         Ok(match self {
             Self::GitHub => (
