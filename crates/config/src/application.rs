@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use purlin_core::{Error, Result, Site};
+use purlin_core::{Result, Site};
 
-use crate::purlin_file_form;
 use crate::yaml::{Content, Document, Node};
+use crate::{gather_all, purlin_file_form};
 
 #[derive(Clone)]
 pub struct Application {
@@ -34,33 +34,25 @@ impl Application {
     /// `root` is the file's folder.
     pub(crate) fn read(document: &Document, root: &Path) -> Result<Option<Self>> {
         let Some(list) = document.root.get("projects") else {
-            let stray = document.root.get("variants");
-            return stray
-                .map_or(Ok(None), |node| Err(document.error(&node.range, "`variants` needs `projects`")));
+            let Some(variants) = document.root.get("variants") else { return Ok(None) };
+            return Err(document.error(&variants.range, "`variants` needs `projects`"));
         };
-        let listed =
-            document.items(list, "`projects`")?.iter().map(|node| Listed::read(document, node, root));
-        let projects = Vec::from_iter(listed);
-        Error::gather(projects.iter().filter_map(|listed| listed.clone().err()))?;
-        let variants = document.entries_of(&document.root, "variants")?.iter();
+        let listed = document.items(list, "`projects`")?;
+        let projects = gather_all(listed.iter().map(|node| Listed::read(document, node, root)))?;
         let variants =
-            variants.map(|entry| Ok((entry.key.clone(), mentions(document, &entry.value, "a variant")?)));
-        Ok(Some(Self {
-            projects: projects.into_iter().flatten().collect(),
-            variants: variants.collect::<Result<_>>()?,
-        }))
+            document.map_of(&document.root, "variants", |node| mentions(document, node, "a variant"))?;
+        Ok(Some(Self { projects, variants }))
     }
 }
 
 impl Listed {
-    /// A folder alone will do.
+    /// An entry is a mapping, or only the project's folder.
     fn read(document: &Document, node: &Node, root: &Path) -> Result<Self> {
         let mut dir = node;
         if let Content::Map(_) = node.content {
             document.allow::<purlin_file_form::Project>(node, "an entry of `projects`")?;
-            dir = node
-                .get("dir")
-                .ok_or_else(|| document.error(&node.range, "an entry of `projects` needs `dir`"))?;
+            let missing = || document.error(&node.range, "an entry of `projects` needs `dir`");
+            dir = node.get("dir").ok_or_else(missing)?;
         }
         let dir = mention(document, dir, "a project's folder")?;
         let folder = root.join(&dir.text);

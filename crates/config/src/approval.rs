@@ -36,27 +36,19 @@ pub struct Requirement {
 impl Approvals {
     pub(crate) fn read(document: &Document, folder: &Path) -> Result<Self> {
         let signer = |Entry { key, value, .. }: &Entry| {
-            let text = document.text(value, "a signer's public key")?.to_owned();
-            Ok(Signer {
-                name: key.clone(),
-                key: text,
-                folder: folder.into(),
-                site: document.site(&value.range),
-            })
+            let (text, site) = (document.text(value, "a signer's public key")?, document.site(&value.range));
+            Ok(Signer { name: key.clone(), key: text.to_owned(), folder: folder.into(), site })
         };
         let signers =
             document.entries_of(&document.root, "signers")?.iter().map(signer).collect::<Result<_>>()?;
         let mut requirements = Vec::new();
-        // What is wrong with `stacks` itself is said with the defaults.
+        // `defaults::read` reports the mistakes in `stacks` itself.
         for stack in document.entries_of(&document.root, "stacks").unwrap_or_default() {
-            let entries = document.entries(&stack.value, "").unwrap_or_default();
-            let Some(Entry { value: node, .. }) = entries.iter().find(|entry| entry.key == "requirePlan")
-            else {
-                continue;
-            };
+            let entries = stack.value.entries();
+            let Some(entry) = entries.iter().find(|entry| entry.key == "requirePlan") else { continue };
             check_name("stack", &stack.key)
                 .map_err(|error| error.class(ErrorClass::General).at(document.site(&stack.key_range)))?;
-            requirements.extend(Requirement::read(document, &stack.key, node)?);
+            requirements.extend(Requirement::read(document, &stack.key, &entry.value)?);
         }
         Ok(Self { signers, requirements })
     }
@@ -93,21 +85,18 @@ impl Requirement {
             }
             None => document.allow::<purlin_file_form::Requirement>(node, "`requirePlan`")?,
         }
-        if let Some(empty) =
-            document.entries(node, "`requirePlan`")?.iter().find(|entry| entry.value.is_null())
-        {
+        if let Some(empty) = node.entries().iter().find(|entry| entry.value.is_null()) {
             return Err(document.error(&empty.key_range, format!("`{}` has no value", empty.key)));
         }
         let count = |node: &Node| {
             let count = node.text().and_then(|text| text.parse().ok());
             count.ok_or_else(|| document.error(&node.range, "`signatures` must be a whole number"))
         };
+        let same_program = |node: &Node| document.flag(node, "`sameProgram`");
         Ok(Some(Self {
             signatures: node.get("signatures").map_or(Ok(1), count)?,
             signers: node.get("signers").map(|names| document.texts(names, "`signers`")).transpose()?,
-            same_program: node
-                .get("sameProgram")
-                .map_or(Ok(false), |node| document.flag(node, "`sameProgram`"))?,
+            same_program: node.get("sameProgram").map_or(Ok(false), same_program)?,
             ..any_plan
         }))
     }

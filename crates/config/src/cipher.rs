@@ -21,10 +21,8 @@ impl AesCipher {
 impl Cipher for AesCipher {
     fn encrypt(&self, plaintext: &str) -> Result<String> {
         let mut bytes = plaintext.as_bytes().to_vec();
-        let nonce = self
-            .key
-            .seal_in_place_append_tag(Aad::empty(), &mut bytes)
-            .map_err(|_| Error::new("cannot encrypt"))?;
+        let sealed = self.key.seal_in_place_append_tag(Aad::empty(), &mut bytes);
+        let nonce = sealed.map_err(|_| Error::new("cannot encrypt"))?;
         Ok(format!("v1:{}:{}", BASE64_STANDARD.encode(nonce.as_ref()), BASE64_STANDARD.encode(bytes)))
     }
 
@@ -50,10 +48,8 @@ pub(crate) fn check_version(what: &str, text: &str) -> Result<()> {
 
 pub(crate) fn split(ciphertext: &str) -> Option<(Nonce, Vec<u8>)> {
     let (nonce, bytes) = ciphertext.strip_prefix("v1:")?.split_once(':')?;
-    Some((
-        Nonce::try_assume_unique_for_key(&BASE64_STANDARD.decode(nonce).ok()?).ok()?,
-        BASE64_STANDARD.decode(bytes).ok()?,
-    ))
+    let nonce = Nonce::try_assume_unique_for_key(&BASE64_STANDARD.decode(nonce).ok()?).ok()?;
+    Some((nonce, BASE64_STANDARD.decode(bytes).ok()?))
 }
 
 pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {

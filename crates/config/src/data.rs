@@ -1,4 +1,4 @@
-//! Settings as plain data. Numbers keep the digits that they were typed with.
+//! Config as plain data. Numbers keep the digits that they were typed with.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +10,7 @@ use purlin_core::{Error, Result, err};
 use crate::yaml::{Content, Node, Scalar, survives_as_number};
 
 const SECURE: &str = "secure";
+const REMOVE_FIRST: &str = "remove that value first";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Data {
@@ -62,15 +63,9 @@ impl Data {
 
     /// The ciphertext, if this is `{secure: ...}`.
     pub fn ciphertext(&self) -> Option<&str> {
-        match self {
-            Data::Map(map)
-                if map.len() == 1
-                    && let Some(Data::Text(text)) = map.get(SECURE) =>
-            {
-                Some(text)
-            }
-            _ => None,
-        }
+        let Data::Map(map) = self else { return None };
+        let Data::Text(text) = map.get(SECURE)? else { return None };
+        (map.len() == 1).then_some(text.as_str())
     }
 
     pub fn is_secret(&self) -> bool {
@@ -92,11 +87,10 @@ impl Data {
             (Data::List(items), _) => {
                 Data::List(items.iter().map(|item| item.map_secrets(change)).collect::<Result<_>>()?)
             }
-            (Data::Map(map), _) => Data::Map(
-                map.iter()
-                    .map(|(key, item)| Ok((key.clone(), item.map_secrets(change)?)))
-                    .collect::<Result<_>>()?,
-            ),
+            (Data::Map(map), _) => {
+                let entries = map.iter().map(|(key, item)| Ok((key.clone(), item.map_secrets(change)?)));
+                Data::Map(entries.collect::<Result<_>>()?)
+            }
             _ => self.clone(),
         })
     }
@@ -133,7 +127,7 @@ impl Data {
             Data::Number(digits) => digits.clone(),
             Data::Text(text) => quote(text),
             Data::List(items) => {
-                format!("[{}]", items.iter().map(Data::to_json).collect::<Vec<_>>().join(","))
+                format!("[{}]", Vec::from_iter(items.iter().map(Data::to_json)).join(","))
             }
             Data::Map(map) => {
                 let sorted: BTreeMap<_, _> = map.iter().collect();
@@ -151,7 +145,7 @@ impl Data {
 
     pub fn set(&mut self, path: &[Segment], value: Data) -> Result<()> {
         if self.leads_into_secret(path) {
-            return Err(Error::new("the path leads into a secret").hint("remove that value first"));
+            return Err(Error::new("the path leads into a secret").hint(REMOVE_FIRST));
         }
         if let (Some((Segment::Key(key), parent)), Data::Text(_)) = (path.split_last(), &value)
             && key == SECURE
@@ -185,11 +179,8 @@ impl Data {
     pub fn slot(&mut self, path: &[Segment]) -> Result<&mut Data> {
         let Some((segment, rest)) = path.split_first() else { return Ok(self) };
         if *self == Data::Null {
-            *self = if matches!(segment, Segment::Index(_)) {
-                Data::List(Vec::new())
-            } else {
-                Data::Map(IndexMap::new())
-            };
+            let is_list = matches!(segment, Segment::Index(_));
+            *self = if is_list { Data::List(Vec::new()) } else { Data::Map(IndexMap::new()) };
         }
         match (self, segment) {
             (_, Segment::Wildcard) => {
@@ -205,12 +196,10 @@ impl Data {
                 items[*index].slot(rest)
             }
             (_, Segment::Index(_)) => {
-                Err(Error::new("the path indexes something that is not a list")
-                    .hint("remove that value first"))
+                Err(Error::new("the path indexes something that is not a list").hint(REMOVE_FIRST))
             }
             (_, Segment::Key(key)) => {
-                Err(err!("`{key}` would go into something that is not a mapping")
-                    .hint("remove that value first"))
+                Err(err!("`{key}` would go into something that is not a mapping").hint(REMOVE_FIRST))
             }
         }
     }

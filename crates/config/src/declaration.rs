@@ -1,12 +1,12 @@
-//! The `config` section of a project: the settings that it expects, their types and their defaults.
+//! The `config` section of a project: the keys that it expects, their types and their defaults.
 
 use std::fmt;
 
-use purlin_core::{Error, Result, Site, err};
+use purlin_core::{Result, Site, err};
 
-use crate::Data;
 use crate::data::is_json_number;
 use crate::yaml::{Content, Document, Entry, Node};
+use crate::{Data, gather_all};
 
 const FIELDS: [&str; 7] = ["type", "items", "default", "value", "secret", "description", "name"];
 
@@ -58,10 +58,7 @@ pub fn full_key(project: &str, written: &str) -> Result<String> {
 }
 
 pub fn parse_all(document: &Document, section: &Node, project: &str) -> Result<Vec<Declaration>> {
-    let parsed: Vec<_> =
-        document.entries(section, "`config`")?.iter().map(|entry| parse(document, entry, project)).collect();
-    Error::gather(parsed.iter().filter_map(|result| result.clone().err()))?;
-    Ok(parsed.into_iter().flatten().collect())
+    gather_all(document.entries(section, "`config`")?.iter().map(|entry| parse(document, entry, project)))
 }
 
 fn parse(document: &Document, entry: &Entry, project: &str) -> Result<Declaration> {
@@ -78,8 +75,7 @@ fn parse(document: &Document, entry: &Entry, project: &str) -> Result<Declaratio
         declaration.key = full_key(project, &name)?;
     }
     declaration.expected = parse_type(document, node)?;
-    declaration.secret =
-        node.get("secret").map(|flag| document.flag(flag, "`secret`")).transpose()?.unwrap_or(false);
+    declaration.secret = node.get("secret").map_or(Ok(false), |flag| document.flag(flag, "`secret`"))?;
     declaration.default = match (node.get("default"), node.get("value")) {
         (Some(_), Some(value)) => {
             return Err(document.error(&value.range, "give either `default` or `value`, not both"));
@@ -143,10 +139,9 @@ impl ConfigType {
                 item.as_ref().is_none_or(|item| items.iter().all(|data| item.accepts(data)))
             }
             (Self::Object | Self::List(_), Data::Text(text)) if text.trim_start().starts_with(['{', '[']) => {
-                let is_json = serde_json::from_str::<serde_json::Value>(text).is_ok();
-                is_json
+                serde_json::from_str::<serde_json::Value>(text).is_ok()
                     && Document::parse(String::new(), text.clone())
-                        .is_ok_and(|json| self.accepts(&Data::from(json.root.as_ref())))
+                        .is_ok_and(|json| self.accepts(&json.data()))
             }
             _ => false,
         }

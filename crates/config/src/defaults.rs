@@ -1,10 +1,10 @@
 //! `defaults` in `Purlin.yaml`, for all stacks and under `stacks` for one.
 
-use purlin_core::{Properties, Result, TypeToken, Value};
+use purlin_core::{Properties, Result, Value};
 
-use crate::Data;
-use crate::purlin_file_form;
+use crate::identity::is_type_token;
 use crate::yaml::{Content, Document, Entry, Node, Scalar};
+use crate::{Data, purlin_file_form};
 
 #[derive(Clone)]
 pub(crate) struct TypeDefaults {
@@ -26,7 +26,7 @@ pub(crate) fn read(document: &Document) -> Result<Vec<TypeDefaults>> {
 
 fn read_section(document: &Document, parent: &Node, stack: Option<&String>) -> Result<Vec<TypeDefaults>> {
     let read_type = |Entry { key, key_range, value, .. }: &Entry| {
-        if !key.contains(':') || key.contains(['*', ' ']) || TypeToken::parse(key).is_err() {
+        if !is_type_token(key) {
             return Err(document
                 .error(key_range, format!("`{key}` is not a type"))
                 .hint("write it like aws:rds:Instance; one stack's defaults go under `stacks: {NAME: {defaults: ...}}`"));
@@ -54,9 +54,8 @@ fn value_of(document: &Document, node: &Node) -> Result<Value> {
             items.iter().map(|item| value_of(document, item)).collect::<Result<Vec<_>>>()?.into()
         }
         (Content::Map(entries), _) => {
-            if Data::from(node).ciphertext().is_some()
-                || entries.iter().any(|entry| entry.key.starts_with("fn::"))
-            {
+            let is_call = entries.iter().any(|entry| entry.key.starts_with("fn::"));
+            if is_call || Data::from(node).ciphertext().is_some() {
                 let error =
                     document.error(&node.range, "a default is a plain value, and no secret or function");
                 return Err(error.hint("have the program take it from the stack's settings").unquoted());

@@ -7,6 +7,7 @@ use purlin_core::path::Segment;
 use purlin_core::schema::short_token;
 use purlin_core::{Error, PropertyPath, Result, TypeToken, err, suggest};
 
+use crate::problems::keep;
 use crate::purlin_file_form;
 use crate::yaml::{Content, Document, Entry, Node};
 
@@ -108,10 +109,8 @@ impl NamePart {
         let mut paths = Vec::new();
         for written in text.split('|') {
             let path = PropertyPath::parse(written)?;
-            if path.first_key().is_none()
-                || path.0.contains(&Segment::Wildcard)
-                || written.contains([',', ' '])
-            {
+            let is_one_place = path.first_key().is_some() && !path.0.contains(&Segment::Wildcard);
+            if !is_one_place || written.contains([',', ' ']) {
                 return Err(err!("`{written}` does not name one property")
                     .hint("write it like user or metadata.name, with a `?` after one that may be left out"));
             }
@@ -121,25 +120,21 @@ impl NamePart {
     }
 }
 
+pub(crate) fn is_type_token(key: &str) -> bool {
+    key.contains(':') && !key.contains(['*', ' ']) && TypeToken::parse(key).is_ok()
+}
+
 pub(crate) fn read(document: &Document) -> Result<Declarations> {
     let (mut declarations, mut problems) = (Declarations::new(), Vec::new());
     for Entry { key, key_range, value, .. } in document.entries_of(&document.root, "identity")? {
-        if !key.contains(':') || key.contains(['*', ' ']) || TypeToken::parse(key).is_err() {
+        if !is_type_token(key) {
             let error = document.error(key_range, format!("`{key}` is not a type"));
             problems.push(error.hint("write it like acme:db:User or pulumi-python:dynamic:Resource"));
             continue;
         }
-        let nodes = match &value.content {
-            Content::List(items) => &items[..],
-            _ => std::slice::from_ref(value),
-        };
-        let mut rules = Vec::new();
-        for node in nodes {
-            match read_rule(document, node) {
-                Ok(rule) => rules.push(rule),
-                Err(error) => problems.push(error),
-            }
-        }
+        let nodes =
+            if let Content::List(items) = &value.content { items } else { std::slice::from_ref(value) };
+        let rules = nodes.iter().filter_map(|node| keep(read_rule(document, node), &mut problems)).collect();
         if declarations.insert(short_token(key), rules).is_some() {
             problems.push(document.error(key_range, format!("`{key}` is declared twice, in two spellings")));
         }
@@ -148,29 +143,20 @@ pub(crate) fn read(document: &Document) -> Result<Declarations> {
 }
 
 fn read_rule(document: &Document, node: &Node) -> Result<Rule> {
-    fn word<T>(document: &Document, node: &Node, what: &str, parse: fn(&str) -> Result<T>) -> Result<T> {
-        parse(document.text(node, what)?).map_err(|error| error.at(document.site(&node.range)))
-    }
-    document.entries(node, "a type's identity")?;
     document.allow::<purlin_file_form::Identity>(node, "a type's identity")?;
-    let kind = match node.get("kind") {
-        Some(kind) => word(document, kind, "`kind`", parse_kind)?,
-        None => ObjectKind::Named,
-    };
+    let kind = node.get("kind").map(|kind| document.parsed(kind, "`kind`", parse_kind));
+    let kind = kind.transpose()?.unwrap_or(ObjectKind::Named);
     let names = match (kind, node.get("names")) {
-        (ObjectKind::Named, Some(names)) if !names.is_null() => document.items(names, "`names`")?,
+        (ObjectKind::Named, Some(names)) => document.items(names, "`names`")?,
         (ObjectKind::Named, _) => {
-            return Err(document
-                .error(&node.range, "a type's identity needs `names` or a `kind`")
-                .hint("list the properties that name an object, as in `names: [server, user]`"));
+            let error = document.error(&node.range, "a type's identity needs `names` or a `kind`");
+            return Err(error.hint("list the properties that name an object, as in `names: [server, user]`"));
         }
-        (_, Some(names)) => {
-            return Err(document.error(&names.range, "only the kind `named` takes `names`"));
-        }
+        (_, Some(names)) => return Err(document.error(&names.range, "only the kind `named` takes `names`")),
         (_, None) => &[],
     };
-    let names = names.iter().map(|name| word(document, name, "each item of `names`", NamePart::parse));
-    let reach = node.get("reach").map(|reach| word(document, reach, "`reach`", parse_reach));
+    let names = names.iter().map(|name| document.parsed(name, "each item of `names`", NamePart::parse));
+    let reach = node.get("reach").map(|reach| document.parsed(reach, "`reach`", parse_reach));
     Ok(Rule {
         kind,
         names: names.collect::<Result<_>>()?,

@@ -1,4 +1,4 @@
-//! The files that users write: YAML with spans, `Pulumi.yaml`, `Purlin.yaml`, stack settings and their secrets.
+//! The files that users write: YAML with spans, `Pulumi.yaml`, `Purlin.yaml`, stack config and their secrets.
 //!
 //! This crate is internal to purlin.
 
@@ -14,6 +14,7 @@ pub mod identity;
 pub mod interpolation;
 pub mod packages;
 pub mod passphrase;
+mod problems;
 pub mod project;
 pub mod publication;
 pub mod purlin_file;
@@ -27,6 +28,7 @@ pub mod text;
 pub mod yaml;
 
 pub use data::Data;
+pub use problems::gather_all;
 pub use project::Project;
 pub use purlin_file::PurlinFile;
 pub use stack_file::{StackFile, StoredKey};

@@ -37,14 +37,8 @@ pub(crate) fn read(document: &Document, root: &Path) -> Result<BTreeMap<String, 
         else {
             return Err(document.error(&plugin.range, "a plugin needs a `name` and a `path`"));
         };
-        packages.insert(
-            name,
-            Package {
-                source: Source::Path(root.join(path)),
-                parameters: Vec::new(),
-                choice: PluginChoice::default(),
-            },
-        );
+        let source = Source::Path(root.join(path));
+        packages.insert(name, Package { source, parameters: Vec::new(), choice: PluginChoice::default() });
     }
     for entry in document.entries_of(&document.root, "packages")? {
         packages.insert(entry.key.clone(), read_package(document, &entry.value, root)?);
@@ -73,16 +67,13 @@ pub fn read_package(document: &Document, spec: &Node, root: &Path) -> Result<Pac
     };
     let checksums = document.entries_of(spec, "checksums")?.iter().map(|entry| {
         let sum = entry.value.text().and_then(|text| hex::decode(text).ok());
-        Ok((
-            entry.key.clone(),
-            sum.ok_or_else(|| document.error(&entry.value.range, "a checksum is SHA-256 in hex"))?,
-        ))
+        let sum = sum.ok_or_else(|| document.error(&entry.value.range, "a checksum is SHA-256 in hex"))?;
+        Ok((entry.key.clone(), sum))
     });
+    let parameters = spec.get("parameters").map(|node| document.texts(node, "`parameters`"));
     Ok(Package {
         source,
-        parameters: spec
-            .get("parameters")
-            .map_or(Ok(Vec::new()), |node| document.texts(node, "`parameters`"))?,
+        parameters: parameters.transpose()?.unwrap_or_default(),
         choice: PluginChoice {
             version,
             download_url: document.optional_text(spec, "pluginDownloadURL")?,

@@ -24,12 +24,10 @@ pub fn create(passphrase: &str) -> Result<(AesCipher, String)> {
 pub fn open(passphrase: &str, salt: &str) -> Result<Option<AesCipher>> {
     check_version("the stack's encryption salt", salt)?;
     let parts = salt.strip_prefix("v1:").and_then(|rest| rest.split_once(':'));
-    let (salt, proof) = parts
-        .and_then(|(salt, proof)| Some((BASE64_STANDARD.decode(salt).ok()?, proof)))
-        .filter(|(_, proof)| split(proof).is_some())
-        .ok_or_else(|| {
-            Error::new("the stack's encryption salt is malformed").hint("restore it from version control")
-        })?;
+    let parts = parts.and_then(|(salt, proof)| Some((BASE64_STANDARD.decode(salt).ok()?, proof)));
+    let (salt, proof) = parts.filter(|(_, proof)| split(proof).is_some()).ok_or_else(|| {
+        Error::new("the stack's encryption salt is malformed").hint("restore it from version control")
+    })?;
     let cipher = derive(passphrase, &salt)?;
     Ok(cipher.decrypt(proof).is_ok_and(|word| word == PROOF).then_some(cipher))
 }

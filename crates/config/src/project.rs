@@ -63,10 +63,8 @@ pub struct Project {
 impl Project {
     /// Looks in a folder and then in those above it.
     pub fn find(start: &Path) -> Result<Option<Self>> {
-        let mut candidates = start
-            .ancestors()
-            .flat_map(|folder| EXTENSIONS.map(|extension| folder.join(format!("Pulumi.{extension}"))));
-        candidates.find(|path| path.is_file()).map(|path| Self::load(&path)).transpose()
+        let path = start.ancestors().find_map(|folder| file_called("Pulumi", folder));
+        path.map(|path| Self::load(&path)).transpose()
     }
 
     /// The `PulumiPlugin.yaml` of a plugin that runs from source. It needs no name.
@@ -79,8 +77,7 @@ impl Project {
     }
 
     fn called(stem: &str, folder: &Path) -> Result<Option<Self>> {
-        let mut candidates = EXTENSIONS.iter().map(|extension| folder.join(format!("{stem}.{extension}")));
-        candidates.find(|path| path.is_file()).map(|path| Self::read(&path, Some("plugin"))).transpose()
+        file_called(stem, folder).map(|path| Self::read(&path, Some("plugin"))).transpose()
     }
 
     pub fn load(path: &Path) -> Result<Self> {
@@ -98,9 +95,9 @@ impl Project {
                     .hint(format!("add a line such as `{key}: {example}`"))
             })
         };
-        let name = match default_name.filter(|_| root.get("name").is_none()) {
-            Some(name) => name,
-            None => {
+        let name = match default_name {
+            Some(name) if root.get("name").is_none() => name,
+            _ => {
                 let node = required("name", "my-project")?;
                 let name = document.text(node, "`name`")?;
                 let checked = stack::check_name("project", name);
@@ -110,27 +107,25 @@ impl Project {
         };
         let runtime = required("runtime", if default_name.is_some() { "python" } else { "yaml" })?;
         if let Some(range) = root.get("requiredPulumiVersion") {
-            version::require_pulumi(document.text(range, "`requiredPulumiVersion`")?)
-                .map_err(|error| error.at(document.site(&range.range)))?;
+            document.parsed(range, "`requiredPulumiVersion`", version::require_pulumi)?;
         }
         // In old projects, `config` is the name of the folder that holds the stack files.
         let old_config_dir = root.get("config").and_then(Node::text);
-        let declarations = root.get("config").filter(|_| old_config_dir.is_none());
-        let nested = |section: &str, key: &str| match root.get(section) {
-            Some(node) => document
-                .entries(node, &format!("`{section}`"))
-                .and_then(|_| document.optional_text(node, key)),
-            None => Ok(None),
+        let nested = |section: &str, key: &str| {
+            document.entries_of(root, section)?;
+            root.get(section).map_or(Ok(None), |node| document.optional_text(node, key))
         };
         Ok(Self {
             name: name.to_owned(),
             path: path.to_owned(),
             runtime: document.text(runtime.get("name").unwrap_or(runtime), "the runtime's name")?.to_owned(),
             main: document.optional_text(root, "main")?,
-            config: declarations
-                .map(|section| declaration::parse_all(&document, section, name))
-                .transpose()?
-                .unwrap_or_default(),
+            config: match root.get("config") {
+                Some(section) if old_config_dir.is_none() => {
+                    declaration::parse_all(&document, section, name)?
+                }
+                _ => Vec::new(),
+            },
             backend_url: nested("backend", "url")?,
             always_refresh: nested("options", "refresh")?.as_deref() == Some("always"),
             packages: packages::read(&document, path.parent().unwrap_or(path))?,
@@ -146,12 +141,9 @@ impl Project {
         if self.runtime == "yaml" {
             return Vec::new();
         }
-        let errors = slips(&self.document.root, &KEYS)
-            .map(|slip| self.document.unknown_key(slip, "a project file", &KEYS));
-        errors
-            .flat_map(|error| error.diagnostics)
-            .map(|diagnostic| Diagnostic { severity: Severity::Warning, ..diagnostic })
-            .collect()
+        let explain = |slip| self.document.unknown_key(slip, "a project file", &KEYS).diagnostics;
+        let diagnostics = slips(&self.document.root, &KEYS).flat_map(explain);
+        diagnostics.map(|diagnostic| Diagnostic { severity: Severity::Warning, ..diagnostic }).collect()
     }
 
     /// The build of a package's plugin that the project pins.
@@ -189,13 +181,18 @@ impl Project {
         }
     }
 
-    /// The stack's settings file if there is one, and else where it should go.
+    /// The stack's config file if there is one, and else where it should go.
     pub fn stack_file_path(&self, stack: &str) -> PathBuf {
         let folder = self.root().join(self.stack_config_dir.as_deref().unwrap_or_default());
-        let own = self.path.extension().and_then(|extension| extension.to_str()).unwrap_or("yaml");
+        let preferred = self.path.extension().and_then(|extension| extension.to_str()).unwrap_or("yaml");
         let path = |extension: &str| folder.join(format!("Pulumi.{stack}.{extension}"));
-        [own].into_iter().chain(EXTENSIONS).map(path).find(|path| path.is_file()).unwrap_or_else(|| path(own))
+        let mut candidates = [preferred].into_iter().chain(EXTENSIONS).map(path);
+        candidates.find(|path| path.is_file()).unwrap_or_else(|| path(preferred))
     }
+}
+
+fn file_called(stem: &str, folder: &Path) -> Option<PathBuf> {
+    EXTENSIONS.iter().map(|extension| folder.join(format!("{stem}.{extension}"))).find(|path| path.is_file())
 }
 
 /// Pulumi passes over what it does not know, and so would deploy to another backend than a misspelt `url` names.
@@ -214,9 +211,6 @@ fn refuse_slips(document: &Document) -> Result<()> {
         (runtime, "`runtime`", &["name", "options"]),
         (runtime.and_then(|runtime| runtime.get("options")), "this runtime", options),
     ];
-    Error::gather(
-        sections
-            .into_iter()
-            .filter_map(|(node, what, known)| document.refuse_slips(node?, what, known).err()),
-    )
+    let sections = sections.into_iter();
+    Error::gather(sections.filter_map(|(node, what, known)| document.refuse_slips(node?, what, known).err()))
 }

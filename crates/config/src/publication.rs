@@ -1,6 +1,6 @@
 //! `publish` in `Purlin.yaml`: outputs that go to an environment after each update.
 
-use purlin_core::{Error, PropertyPath, Result, Site, StackRef};
+use purlin_core::{PropertyPath, Result, Site, StackRef};
 
 use crate::purlin_file_form;
 use crate::yaml::{Content, Document, Node};
@@ -28,19 +28,12 @@ impl Publication {
         document.allow::<purlin_file_form::Publication>(node, "an entry of `publish`")?;
         let lacks = |key| document.error(&node.range, format!("an entry of `publish` needs `{key}`"));
         let outputs = node.get("outputs").ok_or_else(|| lacks("outputs"))?;
+        let output_name = |name: &Node| document.text(name, "an output").map(str::to_owned);
         let outputs = match &outputs.content {
-            Content::Map(entries) => {
-                let renamed = entries.iter().map(|entry| {
-                    Ok((entry.key.clone(), document.text(&entry.value, "an output")?.to_owned()))
-                });
-                renamed.collect::<Result<_>>()?
-            }
+            Content::Map(_) => document.map_of(node, "outputs", output_name)?,
             _ => document.texts(outputs, "`outputs`")?.into_iter().map(|name| (name.clone(), name)).collect(),
         };
-        let path = |node: &Node| {
-            PropertyPath::parse(document.text(node, "`under`")?)
-                .map_err(|error: Error| error.at(document.site(&node.range)))
-        };
+        let path = |node: &Node| document.parsed(node, "`under`", PropertyPath::parse);
         Ok(Self {
             environment: document.optional_text(node, "environment")?.ok_or_else(|| lacks("environment"))?,
             outputs,

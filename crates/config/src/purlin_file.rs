@@ -11,6 +11,7 @@ use crate::application::Application;
 use crate::approval::Approvals;
 use crate::defaults::{self, TypeDefaults};
 use crate::identity::{self, Declarations};
+use crate::problems::keep;
 use crate::publication::Publication;
 use crate::purlin_file_form;
 use crate::shared::Shared;
@@ -48,20 +49,19 @@ impl PurlinFile {
     pub fn find(start: &Path) -> Result<Self> {
         let mut files = files_from(start);
         let Some(nearest) = files.next().transpose()? else { return Ok(Self::default()) };
-        let mut own = Self::read(&nearest.0, nearest.1, start)?;
+        let mut merged = Self::read(&nearest.0, nearest.1, start)?;
         let folder = start.canonicalize().unwrap_or_else(|_| start.to_owned());
         for file in files {
             let (document, root) = file?;
-            own.approvals = own.approvals.beside(Approvals::read(&document, root)?);
-            let application =
-                own.application.is_none().then(|| Application::read(&document, root)).transpose()?.flatten();
-            if application
-                .is_some_and(|application| application.projects.iter().any(|listed| listed.folder == folder))
+            merged.approvals = merged.approvals.beside(Approvals::read(&document, root)?);
+            if merged.application.is_none()
+                && let Some(application) = Application::read(&document, root)?
+                && application.projects.iter().any(|listed| listed.folder == folder)
             {
-                own = own.over(Self::read(&document, root, start)?);
+                merged = merged.over(Self::read(&document, root, start)?);
             }
         }
-        Ok(own)
+        Ok(merged)
     }
 
     /// The nearest from this folder upwards.
@@ -74,10 +74,9 @@ impl PurlinFile {
 
     pub fn defaults_of(&self, stack: &str) -> Defaults {
         let mut defaults = Defaults::default();
-        for own in
-            self.defaults.iter().filter(|defaults| defaults.stack.as_ref().is_none_or(|name| name == stack))
-        {
-            defaults.add(&own.token, own.inputs.clone());
+        let applies = |entry: &&TypeDefaults| entry.stack.as_ref().is_none_or(|name| name == stack);
+        for entry in self.defaults.iter().filter(applies) {
+            defaults.add(&entry.token, entry.inputs.clone());
         }
         defaults
     }
@@ -99,48 +98,31 @@ impl PurlinFile {
     fn read(document: &Document, folder: &Path, project: &Path) -> Result<Self> {
         let root = &document.root;
         document.entries(root, &document.file.name)?;
-        if let Some(version) = root.get("version").filter(|version| version.text() != Some(FORMAT)) {
-            return Err(document
-                .error(&version.range, format!("this purlin reads only version {FORMAT} of the file"))
-                .hint("upgrade purlin"));
-        }
+        document.require_version(FORMAT)?;
         let mut problems =
             Vec::from_iter(document.allow::<purlin_file_form::File>(root, &document.file.name).err());
         let mut providers = BTreeMap::new();
         for entry in document.entries_of(root, "providers")? {
-            match read_provider(document, &entry.value, document.site(&entry.key_range)) {
-                Ok(setting) => _ = providers.insert(entry.key.clone(), setting),
-                Err(error) => problems.push(error),
-            }
+            let provider = read_provider(document, &entry.value, document.site(&entry.key_range));
+            providers.extend(keep(provider, &mut problems).map(|provider| (entry.key.clone(), provider)));
         }
         let limits = document.entries_of(root, "concurrency")?;
-        let concurrency = limits
-            .iter()
-            .filter_map(|entry| read_limit(document, entry).map_err(|error| problems.push(error)).ok());
-        let concurrency = concurrency.collect();
+        let limits = limits.iter().filter_map(|entry| keep(read_limit(document, entry), &mut problems));
+        let concurrency = limits.collect();
         let publish =
-            root.get("publish").map_or(Ok(Vec::new()), |node| Publication::read_all(document, node));
-        let publish = publish.map_err(|error| problems.push(error)).unwrap_or_default();
-        let shared = root
-            .get("shared")
-            .and_then(|node| Shared::read(document, node).map_err(|error| problems.push(error)).ok());
-        let shared = shared.map(|shared| Shared { is_inherited: folder != project, ..shared });
-        let defaults = defaults::read(document).map_err(|error| problems.push(error)).unwrap_or_default();
-        let application =
-            Application::read(document, folder).map_err(|error| problems.push(error)).unwrap_or_default();
-        let approvals =
-            Approvals::read(document, folder).map_err(|error| problems.push(error)).unwrap_or_default();
-        let identity = identity::read(document).map_err(|error| problems.push(error)).unwrap_or_default();
-        Error::gather(problems).map(|()| Self {
+            root.get("publish").and_then(|node| keep(Publication::read_all(document, node), &mut problems));
+        let shared = root.get("shared").and_then(|node| keep(Shared::read(document, node), &mut problems));
+        let file = Self {
             providers,
             concurrency,
-            publish,
-            shared,
-            application,
-            approvals,
-            identity,
-            defaults,
-        })
+            publish: publish.unwrap_or_default(),
+            shared: shared.map(|shared| Shared { is_inherited: folder != project, ..shared }),
+            defaults: keep(defaults::read(document), &mut problems).unwrap_or_default(),
+            application: keep(Application::read(document, folder), &mut problems).flatten(),
+            approvals: keep(Approvals::read(document, folder), &mut problems).unwrap_or_default(),
+            identity: keep(identity::read(document), &mut problems).unwrap_or_default(),
+        };
+        Error::gather(problems).map(|()| file)
     }
 }
 
@@ -150,7 +132,7 @@ fn files_from(start: &Path) -> impl Iterator<Item = Result<(Document, &Path)>> {
     start.ancestors().filter_map(move |folder| Some(load(folder).transpose()?.map(|file| (file, folder))))
 }
 
-/// A file that was passed over would take its requirements with it.
+/// A misnamed or second file is an error, because ignoring it would silently drop what it requires of plans.
 fn file_in(folder: &Path) -> Result<Option<PathBuf>> {
     let present =
         |names: [String; 2]| Vec::from_iter(names.into_iter().filter(|name| folder.join(name).is_file()));
@@ -167,9 +149,8 @@ fn file_in(folder: &Path) -> Result<Option<PathBuf>> {
 fn read_limit(document: &Document, Entry { key, key_range, value, .. }: &Entry) -> Result<(String, usize)> {
     let start = key.strip_suffix('*').unwrap_or(key);
     if start.is_empty() || start.contains(|c: char| c == '*' || c.is_whitespace()) {
-        return Err(document
-            .error(key_range, format!("`{key}` is neither a package nor a type"))
-            .hint("write it like aws, aws:route53:Record or aws:route53:*"));
+        let error = document.error(key_range, format!("`{key}` is neither a package nor a type"));
+        return Err(error.hint("write it like aws, aws:route53:Record or aws:route53:*"));
     }
     let most = value.text().and_then(|text| text.parse().ok()).filter(|most| *most > 0);
     let wrong =

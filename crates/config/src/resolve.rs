@@ -1,4 +1,4 @@
-//! A stack's settings laid over its environments and the project's defaults, decrypted and checked.
+//! A stack's config laid over its environments and the project's defaults, decrypted and checked.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,7 +9,7 @@ use purlin_core::{Diagnostic, Error, Result, err};
 use crate::declaration::Declaration;
 use crate::{Data, Project, StackFile};
 
-/// Starts what stands in for an inherited secret. No ciphertext does.
+/// The prefix of the placeholder for an inherited secret. No real ciphertext starts with it.
 const HANDLE: &str = "inherited:";
 
 /// What a stack's environments give it.
@@ -34,24 +34,21 @@ impl Inherited {
 
 /// By full key, with secrets still encrypted. The file wins over the environments, and they over the defaults.
 pub fn merge(project: &Project, file: &StackFile, inherited: &Inherited) -> BTreeMap<String, Data> {
-    let defaults = project
-        .config
-        .iter()
-        .filter_map(|declared| Some((declared.key.clone(), Data::from(declared.default.as_ref()?))));
-    let own = file.settings().into_iter().map(|(key, data)| {
-        let merged = inherited.settings.get(&key).into_iter().fold(data, laid_over);
+    let default =
+        |declared: &Declaration| Some((declared.key.clone(), Data::from(declared.default.as_ref()?)));
+    let from_file = file.settings().into_iter().map(|(key, data)| {
+        let merged = laid_over(data, inherited.settings.get(&key));
         (key, merged)
     });
-    defaults.chain(inherited.settings.clone()).chain(own).collect()
+    project.config.iter().filter_map(default).chain(inherited.settings.clone()).chain(from_file).collect()
 }
 
-fn laid_over(top: Data, base: &Data) -> Data {
-    let are_both_structured = top.is_structured() && base.is_structured();
+fn laid_over(top: Data, base: Option<&Data>) -> Data {
+    let are_both_structured = top.is_structured() && base.is_some_and(Data::is_structured);
     match (top, base) {
-        (Data::Map(own), Data::Map(under)) if are_both_structured => {
-            let own =
-                own.into_iter().map(|(key, item)| (under.get(&key).into_iter().fold(item, laid_over), key));
-            Data::map(under.clone().into_iter().chain(own.map(|(item, key)| (key, item))))
+        (Data::Map(over), Some(Data::Map(under))) if are_both_structured => {
+            let over = over.into_iter().map(|(key, item)| (key.clone(), laid_over(item, under.get(&key))));
+            Data::map(under.clone().into_iter().chain(over))
         }
         (top, _) => top,
     }
@@ -65,7 +62,7 @@ pub struct Resolved {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// `validate` holds the settings to the project's declarations, which matters only if the program runs.
+/// `validate` checks the config against the project's declarations, which matters only if the program runs.
 pub fn resolve(
     project: &Project,
     file: &StackFile,
@@ -94,26 +91,20 @@ pub fn resolve(
         }
         let wants_numbers = declared.is_some_and(|declared| declared.wants_numbers());
         if data.is_structured() && !wants_numbers && data.keep_spellings() {
-            let warning = Diagnostic::warning(format!(
-                "a number in {key} is passed as text, to keep its digits as typed"
-            ))
-            .hint(
-                "put it in quotes, or write it as a program would print it: 1.1 for 1.10, and 1000 for 1e3",
-            );
+            let message = format!("a number in {key} is passed as text, to keep its digits as typed");
+            let hint =
+                "put it in quotes, or write it as a program would print it: 1.1 for 1.10, and 1000 for 1e3";
+            let warning = Diagnostic::warning(message).hint(hint);
             resolved.warnings.push(Diagnostic { site: file.site(&key), ..warning });
         }
         resolved.secrets.extend(in_clear.then(|| data.to_text()));
-        let setting = ConfigValue {
-            text: data.to_text(),
-            structured: data.is_structured(),
-            secret: stored.is_secret() || in_clear,
-        };
-        resolved.config.insert(key, setting);
+        let secret = stored.is_secret() || in_clear;
+        let value = ConfigValue { text: data.to_text(), structured: data.is_structured(), secret };
+        resolved.config.insert(key, value);
     }
-    problems.extend(
-        project.config.iter().filter(|declared| !resolved.config.contains_key(&declared.key)).map(missing),
-    );
-    Error::gather(problems.into_iter().filter(|_| validate)).map(|()| resolved)
+    let unset = project.config.iter().filter(|declared| !resolved.config.contains_key(&declared.key));
+    problems.extend(unset.map(missing));
+    if validate { Error::gather(problems).map(|()| resolved) } else { Ok(resolved) }
 }
 
 fn check(declared: &Declaration, data: &Data, stored_in_clear: bool) -> Result<()> {

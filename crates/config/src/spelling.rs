@@ -28,15 +28,13 @@ impl Data {
     /// As YAML, ending in a newline, with each line indented by `indent` spaces.
     pub fn to_yaml(&self, indent: usize) -> String {
         let margin = " ".repeat(indent);
+        let field = |(key, item): (&String, &Data)| {
+            format!("{margin}{}:{}\n", yaml_text(key), item.after_key(indent))
+        };
+        let bullet = |item: &Data| format!("{margin}- {}", item.to_yaml(indent + 2).trim_start_matches(' '));
         match self {
-            Data::Map(map) if !map.is_empty() => map
-                .iter()
-                .map(|(key, item)| format!("{margin}{}:{}\n", yaml_text(key), item.after_key(indent)))
-                .collect(),
-            Data::List(items) if !items.is_empty() => items
-                .iter()
-                .map(|item| format!("{margin}- {}", item.to_yaml(indent + 2).trim_start_matches(' ')))
-                .collect(),
+            Data::Map(map) if !map.is_empty() => map.iter().map(field).collect(),
+            Data::List(items) if !items.is_empty() => items.iter().map(bullet).collect(),
             Data::Text(text) => format!("{margin}{}\n", yaml_text(text)),
             _ => format!("{margin}{}\n", self.to_json()),
         }

@@ -1,4 +1,4 @@
-//! `Pulumi.STACK.yaml`: one stack's settings.
+//! `Pulumi.STACK.yaml`: one stack's config.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -26,7 +26,7 @@ pub struct StackFile {
     spellings: BTreeMap<String, String>,
 }
 
-/// What a settings file or a state keeps, so that those who are entitled can get the key of its secrets.
+/// What a config file or a state keeps, so that those who are entitled can get the key of its secrets.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum StoredKey {
     /// Gives the key together with a passphrase.
@@ -38,7 +38,7 @@ pub enum StoredKey {
 }
 
 impl StoredKey {
-    /// A passphrase has none.
+    /// A key that comes from a passphrase has no URL.
     pub fn url(&self) -> Option<&str> {
         match self {
             Self::Salt(_) => None,
@@ -47,7 +47,7 @@ impl StoredKey {
     }
 }
 
-/// A setting, or with `--path` a place inside one.
+/// A config key, or with `--path` a place inside one.
 #[derive(Clone, Debug)]
 pub struct Address {
     pub key: String,
@@ -74,28 +74,23 @@ impl StackFile {
         let empty = || Document::parse(yaml::file_name(path), String::new());
         let document = if path.exists() { Document::load(path) } else { empty() }?;
         let spellings = Self::check(&document, project).map_err(Error::unquoted)?;
-        Ok(Self { path: path.to_owned(), data: Data::from(document.root.as_ref()), document, spellings })
+        Ok(Self { path: path.to_owned(), data: document.data(), document, spellings })
     }
 
     fn check(document: &Document, project: &str) -> Result<BTreeMap<String, String>> {
-        // Other keys are someone else's, but a near miss would silently leave the stack without its settings.
+        // Other tools may add keys, but a misspelt one would silently leave the stack without its config.
         let entries = document.entries(&document.root, "a stack's settings")?;
-        let strangers = entries.iter().filter(|entry| !KEYS.contains(&entry.key.as_str()));
-        let mut problems: Vec<_> = strangers
-            .filter_map(|entry| match suggest::nearest(&entry.key, KEYS).is_empty() {
-                false => Some(document.unknown_key(entry, "a stack's settings file", &KEYS)),
-                true if entry.key.contains(':') => Some(
-                    document
-                        .error(&entry.key_range, format!("`{}` is outside `config`", entry.key))
-                        .hint("indent it under `config:`"),
-                ),
-                true => None,
-            })
-            .collect();
+        let mut problems = Vec::new();
+        for entry in entries.iter().filter(|entry| !KEYS.contains(&entry.key.as_str())) {
+            if !suggest::nearest(&entry.key, KEYS).is_empty() {
+                problems.push(document.unknown_key(entry, "a stack's settings file", &KEYS));
+            } else if entry.key.contains(':') {
+                let error = document.error(&entry.key_range, format!("`{}` is outside `config`", entry.key));
+                problems.push(error.hint("indent it under `config:`"));
+            }
+        }
         let mut spellings = BTreeMap::new();
-        let settings =
-            document.root.get(CONFIG).map(|config| document.entries(config, "`config`")).transpose()?;
-        for entry in settings.unwrap_or_default() {
+        for entry in document.entries_of(&document.root, CONFIG)? {
             match full_key(project, &entry.key) {
                 Ok(key) if spellings.insert(key.clone(), entry.key.clone()).is_none() => {}
                 Ok(key) => problems.push(
@@ -154,9 +149,8 @@ impl StackFile {
 
     /// A provider's URL. Passphrases have none.
     pub fn secrets_provider(&self) -> Option<String> {
-        self.top_level(PROVIDER)
-            .map(Data::to_text)
-            .filter(|name| !matches!(name.as_str(), "" | "passphrase" | "default"))
+        let name = self.top_level(PROVIDER).map(Data::to_text);
+        name.filter(|name| !matches!(name.as_str(), "" | "passphrase" | "default"))
     }
 
     /// With the changes that are not saved yet.
@@ -167,12 +161,10 @@ impl StackFile {
     pub fn set_environment(&mut self, environment: Option<Data>) -> Result<()> {
         let place = [Segment::Key(ENVIRONMENT.into())];
         match environment {
-            Some(environment) => self.data.set(&place, environment),
-            None => {
-                self.data.remove(&place);
-                Ok(())
-            }
+            Some(environment) => self.data.set(&place, environment)?,
+            None => self.data.remove(&place),
         }
+        Ok(())
     }
 
     /// As it would be saved now.
@@ -186,7 +178,7 @@ impl StackFile {
         self.spellings.keys().filter_map(|key| Some((key.clone(), whole(key)?.clone()))).collect()
     }
 
-    /// Where a setting is written. The line is not for quoting, since it may be a secret left in clear.
+    /// Where a config value is written. The line is not for quoting, since it may be a secret left in clear.
     pub fn site(&self, key: &str) -> Option<Site> {
         let value = self.document.root.get(CONFIG)?.get(self.spellings.get(key)?)?;
         Some(Site { quotable: false, ..self.document.site(&value.range) })

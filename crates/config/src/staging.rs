@@ -1,4 +1,4 @@
-//! A change to a settings file that waits beside it, because it is right only once the state has changed too.
+//! A change to a config file that waits beside it, because it is right only once the state has changed too.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};

@@ -6,12 +6,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use purlin_config::yaml::Document;
-use purlin_config::{Data, StoredKey, edit};
+use purlin_config::{StoredKey, edit};
 use purlin_core::json::Cipher;
 use purlin_core::redact::MASK;
 use purlin_core::{Error, Result, err, suggest};
-use purlin_store::concurrently;
-use purlin_store::{Store, check_version, from_versioned, from_versions, to_versioned};
+use purlin_store::{Store, check_version, concurrently, from_versioned, from_versions, to_versioned};
 use serde::{Deserialize, Serialize};
 
 use crate::secrets::{self, Secret};
@@ -130,7 +129,7 @@ impl Revision {
     /// The definition for a person to read, with each secret in clear if there is a key, and masked otherwise.
     pub fn shown(&self, cipher: Option<&dyn Cipher>) -> Result<String> {
         let document = self.document()?;
-        let mut data = Data::from(document.root.as_ref());
+        let mut data = document.data();
         secrets::replace(&mut data, &mut Vec::new(), &mut |_, secret| {
             Ok(Some(Secret::Plain(match (secret, cipher) {
                 (Secret::Sealed(ciphertext), Some(cipher)) => secrets::decrypt(cipher, &ciphertext)?,
@@ -151,12 +150,10 @@ impl Revision {
     fn not_among_them(&self, number: u64) -> Error {
         let (name, last) = (&self.name, self.number);
         if (1..last).contains(&number) {
-            return err!(
-                "{name} has no revision {number}, since it was removed and made again"
-            )
-            .hint(format!(
+            let hint = format!(
                 "a number is never used twice; `purlin env version history {name}` lists those that it has"
-            ));
+            );
+            return err!("{name} has no revision {number}, since it was removed and made again").hint(hint);
         }
         let first = self.numbers().last().map_or(last, |(number, _)| number);
         err!("{name} has no revision {number}").hint(format!("its revisions are {first} to {last}"))
@@ -180,10 +177,8 @@ impl Catalog {
             let folders = self.store.list(&format!("{ROOT}/{project}"))?.folders;
             Ok(Vec::from_iter(folders.iter().filter_map(|name| Name::new(project, name).ok())))
         };
-        Ok(concurrently(&self.store.list(ROOT)?.folders, in_project)
-            .into_iter()
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+        let by_project = concurrently(&self.store.list(ROOT)?.folders, in_project);
+        Ok(by_project.into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 
     pub(crate) fn head(&self, name: &Name) -> Result<Head> {
@@ -226,13 +221,12 @@ impl Catalog {
             Version::Number(number) => *number,
             Version::Tag(tag) => {
                 let tags = self.tags(&latest)?;
-                tags.iter().find(|each| each.name == *tag).map(|each| each.number).ok_or_else(|| {
-                    no_tag(name, tag)
-                        .maybe_hint(suggest::near_or_all(tag, tags.iter().map(|each| each.name.as_str())))
-                })?
+                let near = || suggest::near_or_all(tag, tags.iter().map(|each| each.name.as_str()));
+                let found = tags.iter().find(|each| each.name == *tag);
+                found.ok_or_else(|| no_tag(name, tag).maybe_hint(near()))?.number
             }
         };
-        // A tag may be newer than the look at the latest revision, but a number that was typed is not.
+        // A tag may point at a revision that was written after `latest` was read. A typed number may not.
         match latest.numbering.serial_of(number) {
             Some(serial) if serial <= latest.serial || matches!(version, Version::Tag(_)) => {
                 self.at_serial(name, serial)
@@ -260,18 +254,9 @@ impl Catalog {
     pub(crate) fn append(&self, revision: &Revision) -> Result<bool> {
         let Revision { name, number, numbering, serial, created, author, note, key, produced, definition } =
             revision.clone();
-        let key = key.map(KeyFile::from);
+        let (key, created) = (key.map(KeyFile::from), created.as_second());
         let numbering = (numbering != Numbering::of_version_1(serial, number)).then_some(numbering);
-        let file = RevisionFile {
-            number,
-            numbering,
-            created: created.as_second(),
-            author,
-            note,
-            key,
-            produced,
-            definition,
-        };
+        let file = RevisionFile { number, numbering, created, author, note, key, produced, definition };
         self.create(&name, serial, &file)
     }
 
@@ -324,11 +309,8 @@ impl Catalog {
     }
 
     pub(crate) fn set_tag(&self, tag: &str, revision: &Revision, author: &str) -> Result<()> {
-        let file = TagFile {
-            serial: revision.serial,
-            modified: Timestamp::now().as_second(),
-            author: author.into(),
-        };
+        let modified = Timestamp::now().as_second();
+        let file = TagFile { serial: revision.serial, modified, author: author.into() };
         let key = tag_key(&revision.name, tag);
         check_version(&self.store.get(&key)?.unwrap_or_default(), FORMAT, &self.store.locate(&key))?;
         self.store.put(&key, &to_versioned(FORMAT, &file)?)

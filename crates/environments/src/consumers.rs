@@ -14,7 +14,7 @@ pub struct StackConsumer {
     pub stack: StackRef,
     /// Its `environment`, as YAML.
     pub definition: String,
-    /// The settings that its project requires, and that only its environments give it.
+    /// The config keys that its project requires, and that only its environments give it.
     pub settings: Vec<String>,
 }
 
@@ -26,16 +26,16 @@ pub struct Dependent {
 }
 
 pub(crate) enum Change {
-    /// This version would read as that.
+    /// Reading this version would give this result.
     Becomes(Version, Result<Arc<Loaded>>),
-    /// Every version would fail so.
+    /// Reading any version would fail with this error.
     Removed(Error),
 }
 
 struct Consumer {
     loaded: Arc<Loaded>,
     stack: Option<StackConsumer>,
-    /// To the environment in question.
+    /// How the consumer refers to the environment that is being changed.
     references: Vec<Reference>,
 }
 
@@ -49,7 +49,7 @@ impl Environments {
         Ok(self.reader().consumers_of(name)?.into_iter().map(dependent).collect())
     }
 
-    /// What was wrong with a consumer before is not held against the change.
+    /// Refuses a change that gives a consumer new problems. Problems that it had before do not count.
     pub(crate) fn guard_consumers(&self, name: &Name, change: &Change) -> Result<()> {
         let mut before = self.reader();
         let consumers = before.consumers_of(name).map_err(|error| {
@@ -92,12 +92,10 @@ impl Reader<'_> {
             self.loaded.insert(reference, loaded);
         }
         for consumer in self.environments.surroundings.stack_consumers()? {
-            let document = Document::parse(
-                format!("the environment of {}", consumer.stack),
-                consumer.definition.clone(),
-            )?;
-            candidates
-                .push((Loaded::anonymous(Definition::of_stack(&document, &document.root)?), Some(consumer)));
+            let label = format!("the environment of {}", consumer.stack);
+            let document = Document::parse(label, consumer.definition.clone())?;
+            let definition = Definition::of_stack(&document, &document.root)?;
+            candidates.push((Loaded::anonymous(definition), Some(consumer)));
         }
         let consumers = candidates.into_iter().map(|(loaded, stack)| {
             let mut references = self.attempt(&loaded, Depth::Sealed).references;

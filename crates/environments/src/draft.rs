@@ -16,7 +16,7 @@ use crate::{Environments, Name, Revision};
 pub struct Draft<'e> {
     pub(crate) environments: &'e Environments,
     pub(crate) name: Name,
-    /// What it follows. `None` for a new environment.
+    /// The revision that the draft follows, or `None` for a new environment.
     pub previous: Option<Revision>,
     /// How it came about, if not by an edit.
     pub note: String,
@@ -50,7 +50,7 @@ impl<'e> Draft<'e> {
     ) -> Result<Self> {
         let text = previous.as_ref().map(|previous| previous.definition.clone());
         let document = Document::parse(name.to_string(), text.unwrap_or_default())?;
-        let (mut data, mut earlier) = (Data::from(document.root.as_ref()), BTreeMap::new());
+        let (mut data, mut earlier) = (document.data(), BTreeMap::new());
         secrets::replace(&mut data, &mut Vec::new(), &mut |place, secret| {
             if let Secret::Sealed(ciphertext) = secret {
                 earlier.insert(place.to_vec(), ciphertext);
@@ -74,7 +74,7 @@ impl<'e> Draft<'e> {
 
     /// Takes a whole definition, whose secrets may be in clear.
     pub fn replace(&mut self, document: &Document) {
-        (self.data, self.document) = (Data::from(document.root.as_ref()), document.clone());
+        (self.data, self.document) = (document.data(), document.clone());
     }
 
     /// Takes the definition of a revision, whose secrets may be under another key.
@@ -112,11 +112,11 @@ impl<'e> Draft<'e> {
     /// `value` is an expression: see [`Self::set_text`] for text that is to stay as it is.
     pub fn set(&mut self, path: &PropertyPath, value: Data) -> Result<()> {
         let place = place_of(path);
-        let slot =
-            match (1..place.len()).any(|end| self.data.find(&place[..end]).is_some_and(secrets::is_secret)) {
-                true => Err(Error::new("it would go into a secret").hint("remove that secret first")),
-                false => self.data.slot(&place),
-            };
+        let is_secret = |end: usize| self.data.find(&place[..end]).is_some_and(secrets::is_secret);
+        let slot = match (1..place.len()).any(is_secret) {
+            true => Err(Error::new("it would go into a secret").hint("remove that secret first")),
+            false => self.data.slot(&place),
+        };
         *slot.with_context(|| format!("cannot set `{path}`"))? = value;
         Ok(())
     }
@@ -155,7 +155,7 @@ impl<'e> Draft<'e> {
 
     /// With the changes so far, and with everything else as it was written.
     pub(crate) fn document(&mut self) -> Result<&Document> {
-        if self.data != Data::from(self.document.root.as_ref()) {
+        if self.data != self.document.data() {
             let text = edit::rewrite(&self.document, &self.data)?;
             self.document = Document::parse(self.document.file.name.clone(), text)?;
         }

@@ -36,11 +36,9 @@ impl Environments {
 
     /// The environments that hold outputs of this stack.
     pub fn published_by(&self, stack: &StackRef) -> Result<Vec<Name>> {
-        let mut all = self.catalog.all()?;
-        all.retain(|latest| {
-            latest.produced.keys().any(|producer| stack_of(producer).as_ref() == Some(stack))
-        });
-        Ok(all.into_iter().map(|latest| latest.name).collect())
+        let is_stack = |producer: &String| stack_of(producer).as_ref() == Some(stack);
+        let published = self.catalog.all()?.into_iter().filter(|latest| latest.produced.keys().any(is_stack));
+        Ok(published.map(|latest| latest.name).collect())
     }
 
     /// Whether this revision makes a value secret that an earlier one has in clear.
@@ -150,11 +148,11 @@ impl Revision {
         _ = visit_values(&mut old, &mut |place, data| {
             let is_sealed = |data: &Data| matches!(Secret::of(data), Some(Secret::Sealed(_)));
             let inner = [Segment::Key(FROM_JSON.into())];
-            match new.find(place) {
-                Some(now) if literal_text(data).is_some() && is_sealed(now.find(&inner).unwrap_or(now)) => {
-                    *data = now.clone();
-                }
-                _ => {}
+            if let Some(now) = new.find(place)
+                && literal_text(data).is_some()
+                && is_sealed(now.find(&inner).unwrap_or(now))
+            {
+                *data = now.clone();
             }
             Ok(())
         });
@@ -168,7 +166,7 @@ impl Revision {
 }
 
 fn data_of(revision: &Revision) -> Result<Data> {
-    Ok(Data::from(revision.document()?.root.as_ref()))
+    Ok(revision.document()?.data())
 }
 
 fn exposure_of(revisions: &[Revision]) -> Result<Exposure> {

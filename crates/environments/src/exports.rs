@@ -33,10 +33,9 @@ impl Evaluation {
             exports.variables.insert(name.clone(), value.clone());
         }
         for (name, value) in self.scalars(FILES, &mut exports.warnings)? {
-            let content = if let Kind::Bytes(bytes) = &value.kind {
-                bytes.to_vec()
-            } else {
-                value.to_text(true).into()
+            let content = match &value.kind {
+                Kind::Bytes(bytes) => bytes.to_vec(),
+                _ => value.to_text(true).into(),
             };
             exports.variables.remove(name);
             exports.files.insert(name.clone(), content);
@@ -70,7 +69,7 @@ impl Evaluation {
         section.entries().into_iter().flatten().collect()
     }
 
-    /// `pulumiConfig`, as the settings of a stack in this project. `unknown` stands in for what is not known.
+    /// `pulumiConfig`, as the config of a stack in this project. `unknown` stands in for what is not known.
     pub fn settings(
         &self,
         project: &str,

@@ -75,12 +75,10 @@ fn range(site: Option<&Site>) -> Data {
 }
 
 fn plain_text(data: &Data) -> String {
+    let quoted = |item: &Data| double_quoted(&plain_text(item));
     let parts: Vec<_> = match data {
-        Data::List(items) => items.iter().map(|item| double_quoted(&plain_text(item))).collect(),
-        Data::Map(map) => map
-            .iter()
-            .map(|(key, item)| format!("{}={}", double_quoted(key), double_quoted(&plain_text(item))))
-            .collect(),
+        Data::List(items) => items.iter().map(quoted).collect(),
+        Data::Map(map) => map.iter().map(|(key, item)| double_quoted(key) + "=" + &quoted(item)).collect(),
         _ => return data.to_text(),
     };
     parts.join(",")
@@ -88,22 +86,18 @@ fn plain_text(data: &Data) -> String {
 
 /// With the escapes that Go and dotenv readers both know. Every other character stands for itself.
 pub fn double_quoted(text: &str) -> String {
-    const ESCAPES: [(char, char); 9] = [
-        ('"', '"'),
-        ('\\', '\\'),
-        ('\x07', 'a'),
-        ('\x08', 'b'),
-        ('\t', 't'),
-        ('\n', 'n'),
-        ('\x0b', 'v'),
-        ('\x0c', 'f'),
-        ('\r', 'r'),
-    ];
     let mut quoted = String::from('"');
     for c in text.chars() {
-        match ESCAPES.iter().find(|(special, _)| *special == c) {
-            Some((_, letter)) => quoted.extend(['\\', *letter]),
-            None => quoted.push(c),
+        match c {
+            '"' | '\\' => quoted.extend(['\\', c]),
+            '\x07' => quoted.push_str(r"\a"),
+            '\x08' => quoted.push_str(r"\b"),
+            '\t' => quoted.push_str(r"\t"),
+            '\n' => quoted.push_str(r"\n"),
+            '\x0b' => quoted.push_str(r"\v"),
+            '\x0c' => quoted.push_str(r"\f"),
+            '\r' => quoted.push_str(r"\r"),
+            _ => quoted.push(c),
         }
     }
     quoted + "\""

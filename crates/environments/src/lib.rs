@@ -1,4 +1,4 @@
-//! Environments: settings and secrets in the language of Pulumi's ESC, kept on any backend.
+//! Environments: config and secrets in the language of Pulumi's ESC, kept on any backend.
 //!
 //! This crate is internal to purlin.
 

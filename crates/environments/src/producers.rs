@@ -32,9 +32,9 @@ pub(crate) fn stack_of(producer: &str) -> Option<StackRef> {
 /// What `terraform output -json` prints, which is also the `outputs` of a state.
 pub fn terraform_outputs(printed: &Value) -> Result<Outputs> {
     let output = |(name, described): (&String, &Value)| {
-        let value = described
-            .get("value")
-            .filter(|_| described.get("type").or(described.get("sensitive")).is_some())?;
+        // An output also has one of these keys, which tells it from any other object with a `value`.
+        described.get("type").or(described.get("sensitive"))?;
+        let value = described.get("value")?;
         let is_sensitive =
             described.get("sensitive").is_some_and(|flag| !matches!(flag.kind, Kind::Bool(false)));
         Some((name.clone(), value.clone().secret_if(is_sensitive)))
@@ -51,13 +51,11 @@ impl Draft<'_> {
         let mut entries = Vec::new();
         for (name, value) in &delivery.outputs {
             let path = delivery.under.join(Segment::Key(name.clone()));
-            if path.0.len() == 1
-                && RESERVED.iter().chain(&[VARIABLES, FILES, CONFIG]).any(|taken| taken == name)
-            {
-                return Err(err!(
-                    "the output `{name}` has a name with a meaning of its own in an environment"
-                )
-                .hint("rename it, or put the outputs under a key of their own"));
+            let is_reserved = RESERVED.iter().chain(&[VARIABLES, FILES, CONFIG]).any(|taken| taken == name);
+            if path.0.len() == 1 && is_reserved {
+                let error =
+                    err!("the output `{name}` has a name with a meaning of its own in an environment");
+                return Err(error.hint("rename it, or put the outputs under a key of their own"));
             }
             let expression = self.expression(&mut place_of(&path), value)?;
             entries.push((path.clone(), expression));
@@ -72,31 +70,22 @@ impl Draft<'_> {
         let mut paths = Vec::from_iter(entries.iter().map(|(path, _)| path.to_string()));
         paths.sort();
         let is_claimed = |path: &String| self.produced.values().any(|claimed| claimed.contains(path));
-        let by_hand = entries
-            .iter()
-            .filter(|(path, expression)| self.get(path).is_some_and(|existing| existing != expression));
-        let by_hand =
-            Vec::from_iter(by_hand.map(|(path, _)| path.to_string()).filter(|path| !is_claimed(path)));
+        let overwritten = entries.iter().filter(|(path, new)| self.get(path).is_some_and(|old| old != new));
+        let mut by_hand = Vec::from_iter(overwritten.map(|(path, _)| path.to_string()));
+        by_hand.retain(|path| !is_claimed(path));
         if !by_hand.is_empty() {
-            let message = format!(
-                "{} overwrites {} in {}, which no producer had written",
-                delivery.producer,
-                listed(&by_hand),
-                self.name
-            );
-            self.warnings
-                .push(Diagnostic::warning(message).hint("the revision before this one has the old values"));
+            let (producer, by_hand, name) = (&delivery.producer, listed(&by_hand), &self.name);
+            let message = format!("{producer} overwrites {by_hand} in {name}, which no producer had written");
+            let hint = "the revision before this one has the old values";
+            self.warnings.push(Diagnostic::warning(message).hint(hint));
         }
         self.take_over(&paths, delivery)?;
         let mut gone = self.produced.insert(delivery.producer.clone(), paths.clone()).unwrap_or_default();
         gone.retain(|path| paths.binary_search(path).is_err());
         if paths.is_empty() && !gone.is_empty() && !delivery.force && stack_of(&delivery.producer).is_none() {
-            return Err(err!(
-                "there are no outputs at all, which would remove {} from {}",
-                listed(&gone),
-                self.name
-            )
-            .hint("check the folder and the workspace, or pass --force"));
+            let (gone, name) = (listed(&gone), &self.name);
+            let error = err!("there are no outputs at all, which would remove {gone} from {name}");
+            return Err(error.hint("check the folder and the workspace, or pass --force"));
         }
         for path in &gone {
             self.remove(&PropertyPath::parse(path)?);
@@ -174,7 +163,7 @@ impl Draft<'_> {
     }
 }
 
-/// Only a rehearsal has unknowns, and it is never stored.
+/// Only a dry run has unknowns, and it is never stored.
 fn not_yet_known() -> Data {
     Data::map([(NOT_YET_KNOWN, Data::Null)])
 }

@@ -14,7 +14,7 @@ use crate::{Definition, Environments, Kind, Name, Reference, Revision, Value};
 /// The strings inside a secret list or object are often plain words.
 const SHORTEST_NESTED_SECRET: usize = 6;
 
-/// How much is found out. The rest is unknown.
+/// How far an evaluation goes. Values that would need more stay unknown.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
     /// Needs no key and no credentials.
@@ -106,12 +106,8 @@ impl Loaded {
 
 impl Environments {
     pub fn reader(&self) -> Reader<'_> {
-        Reader {
-            environments: self,
-            loaded: HashMap::new(),
-            opened: HashMap::new(),
-            schemas: Schemas::default(),
-        }
+        let (loaded, opened, schemas) = Default::default();
+        Reader { environments: self, loaded, opened, schemas }
     }
 }
 
@@ -145,20 +141,17 @@ impl Reader<'_> {
 
     /// Opens no source, and touches a key only if the verdict depends on a secret.
     pub(crate) fn check(&mut self, loaded: &Arc<Loaded>) -> Attempt {
-        match self.attempt(loaded, Depth::Sealed) {
-            sealed if sealed.is_undecided => {
-                let mut attempt = self.attempt(loaded, Depth::AtHand);
-                let warning = Diagnostic::warning(
-                    "some secrets were not held to a contract, for want of their key or source",
-                );
-                attempt
-                    .evaluation
-                    .warnings
-                    .extend(attempt.is_undecided.then(|| warning.hint("they are checked when it is opened")));
-                attempt
-            }
-            sealed => sealed,
+        let sealed = self.attempt(loaded, Depth::Sealed);
+        if !sealed.is_undecided {
+            return sealed;
         }
+        let mut attempt = self.attempt(loaded, Depth::AtHand);
+        if attempt.is_undecided {
+            let message = "some secrets were not held to a contract, for want of their key or source";
+            let warning = Diagnostic::warning(message).hint("they are checked when it is opened");
+            attempt.evaluation.warnings.push(warning);
+        }
+        attempt
     }
 
     /// Each round opens, all at once, the sources whose inputs have become known.
@@ -172,8 +165,8 @@ impl Reader<'_> {
             }
             let (keys, requests): (Vec<_>, Vec<_>) = pass.wanted.into_iter().unzip();
             let environments = self.environments;
-            self.opened
-                .extend(keys.into_iter().zip(concurrently(&requests, |request| request.open(environments))));
+            let results = concurrently(&requests, |request| request.open(environments));
+            self.opened.extend(keys.into_iter().zip(results));
         }
     }
 }
@@ -206,10 +199,8 @@ impl Attempt {
 fn distinct(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
     let mut seen = HashSet::new();
     let file = |diagnostic: &Diagnostic| diagnostic.site.as_ref().map(|site| site.file.name.clone());
-    diagnostics
-        .into_iter()
-        .filter(|diagnostic| seen.insert((diagnostic.message.clone(), file(diagnostic))))
-        .collect()
+    let is_new = |diagnostic: &Diagnostic| seen.insert((diagnostic.message.clone(), file(diagnostic)));
+    diagnostics.into_iter().filter(is_new).collect()
 }
 
 fn gather_secrets(value: &Value, shortest: usize, secrets: &mut BTreeSet<String>) {

@@ -70,10 +70,9 @@ fn compile(schema: &Value) -> Result<(boon::Schemas, SchemaIndex)> {
 }
 
 fn explain(failure: &ValidationError<'_, '_>, whole: &Value, problems: &mut Vec<Error>) {
-    if matches!(
-        failure.kind,
-        ErrorKind::Group | ErrorKind::Schema { .. } | ErrorKind::Reference { .. } | ErrorKind::AllOf
-    ) {
+    if let ErrorKind::Group | ErrorKind::Schema { .. } | ErrorKind::Reference { .. } | ErrorKind::AllOf =
+        failure.kind
+    {
         for cause in failure.causes.iter() {
             explain(cause, whole, problems);
         }
@@ -133,12 +132,12 @@ pub fn strange_keywords(schema: &Value) -> Box<dyn Iterator<Item = Diagnostic> +
     let is_strange = |key: &&String| {
         !key.starts_with('$') && !key.starts_with("x-") && !KEYWORDS.split(' ').any(|known| known == *key)
     };
-    let own = schema.entries().into_iter().flat_map(|entries| entries.keys()).filter(is_strange).map(|key| {
-        let hint = suggest::did_you_mean(key, KEYWORDS.split(' '))
-            .unwrap_or("values are described under `properties`".into());
+    let keys = schema.entries().into_iter().flat_map(|entries| entries.keys());
+    let warnings = keys.filter(is_strange).map(|key| {
+        let near = suggest::did_you_mean(key, KEYWORDS.split(' '));
         Diagnostic::warning(format!("`{key}` is no keyword of JSON Schema, and so demands nothing"))
-            .hint(hint)
+            .hint(near.unwrap_or("values are described under `properties`".into()))
     });
     let inner = schema.get("properties").into_iter().flat_map(Value::children).chain(schema.get("items"));
-    Box::new(own.chain(inner.flat_map(strange_keywords)))
+    Box::new(warnings.chain(inner.flat_map(strange_keywords)))
 }

@@ -100,11 +100,10 @@ pub(crate) fn encrypt(cipher: &dyn Cipher, text: &str) -> Result<String> {
 }
 
 pub(crate) fn decrypt(cipher: &dyn Cipher, ciphertext: &str) -> Result<String> {
+    let checksum = |content: &[u8]| crc32fast::hash(content).to_be_bytes();
     let open = || {
         let envelope = BASE64_STANDARD.decode(ciphertext).ok()?;
-        let (content, _) = envelope
-            .split_last_chunk()
-            .filter(|(content, sum)| crc32fast::hash(content).to_be_bytes() == **sum)?;
+        let (content, _) = envelope.split_last_chunk().filter(|(content, sum)| checksum(content) == **sum)?;
         cipher.decrypt(str::from_utf8(content.strip_prefix(HEADER)?).ok()?).ok()
     };
     open().ok_or_else(foreign)

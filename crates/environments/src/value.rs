@@ -53,14 +53,14 @@ pub enum Kind {
 
 impl From<Kind> for Value {
     fn from(kind: Kind) -> Self {
-        let own = match &kind {
+        let size = match &kind {
             Kind::Number(text) | Kind::Text(text) => text.len(),
             Kind::Bytes(bytes) => bytes.len(),
             Kind::Map { entries, .. } => entries.keys().map(String::len).sum(),
             _ => 0,
         };
         let value = Self { kind, ..Self::default() };
-        let weight = value.children().fold(own + NODE_WEIGHT, |sum, child| sum.saturating_add(child.weight));
+        let weight = value.children().fold(size + NODE_WEIGHT, |sum, child| sum.saturating_add(child.weight));
         let depth = 1 + value.children().map(|child| child.depth).max().unwrap_or(0);
         Self { weight, depth, ..value }
     }
@@ -245,9 +245,8 @@ impl Value {
 
     /// What an overriding value finds under this key.
     pub fn under(&self, key: &str) -> Option<Value> {
-        self.get(key)
-            .cloned()
-            .or_else(|| self.may_have_more().then(|| Self::unknown().secret_if(self.secret)))
+        let unknown = || self.may_have_more().then(|| Self::unknown().secret_if(self.secret));
+        self.get(key).cloned().or_else(unknown)
     }
 
     pub fn lookup(&self, path: &[Segment]) -> Result<Value> {

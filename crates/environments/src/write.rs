@@ -85,15 +85,13 @@ impl Environments {
         }
     }
 
-    /// Without its definition.
+    /// The definition is left empty, for the caller to fill in.
     fn next_revision(&self, draft: &Draft<'_>, serial: u64) -> Revision {
+        let numbering = draft.previous.as_ref().map(|previous| previous.numbering);
         Revision {
             name: draft.name.clone(),
             number: serial,
-            numbering: draft
-                .previous
-                .as_ref()
-                .map_or(Numbering::starting_at(serial), |previous| previous.numbering),
+            numbering: numbering.unwrap_or(Numbering::starting_at(serial)),
             serial,
             created: Timestamp::now(),
             author: self.user.clone(),
@@ -104,7 +102,7 @@ impl Environments {
         }
     }
 
-    /// Before its secrets are encrypted, so that a mistake is reported at its line in the user's own file.
+    /// Checks a draft before its secrets are encrypted, so that a mistake is reported at its line in the user's file.
     fn check(
         &self,
         draft: &mut Draft<'_>,
@@ -160,7 +158,7 @@ impl Environments {
         let latest = self.catalog.latest(source)?;
         let tags = if with_tags { self.catalog.tags(&latest)? } else { Vec::new() };
         let originals = if with_history { self.catalog.history(&latest)? } else { vec![latest] };
-        let (draft, first_serial) = self.draft(target, Existence::New)?;
+        let (_, first_serial) = self.draft(target, Existence::New)?;
         let is_servers =
             |revision: &Revision| revision.key.as_ref().and_then(StoredKey::url) == Some(KEYS_URL);
         let own_key = originals.iter().any(is_servers).then(|| self.surroundings.create_key()).transpose()?;
@@ -169,13 +167,8 @@ impl Environments {
             let mut copy =
                 Revision { name: target.clone(), number: serial, numbering, serial, ..original.clone() };
             if !with_history {
-                let Revision { created, author, .. } = self.next_revision(&draft, serial);
-                copy = Revision {
-                    created,
-                    author,
-                    note: format!("cloned from {source}@{}", original.number),
-                    ..copy
-                };
+                (copy.created, copy.author) = (Timestamp::now(), self.user.clone());
+                copy.note = format!("cloned from {source}@{}", original.number);
             }
             if is_servers(&original) {
                 let mut sealed = Draft::after(self, target, None)?;
@@ -183,7 +176,7 @@ impl Environments {
                 sealed.restore(&original)?;
                 (copy.definition, copy.key) = (sealed.sealed_text()?, own_key.clone());
             }
-            // What a stack publishes there, it does not publish here.
+            // Stacks that publish to the source do not publish to the copy.
             copy.produced.retain(|producer, _| crate::producers::stack_of(producer).is_none());
             if !self.catalog.append(&copy)? {
                 return Err(err!("someone else wrote {target} while it was being cloned"));

@@ -48,7 +48,7 @@ pub fn of_state(snapshot: &Snapshot) -> Result<String> {
     Ok(hex::encode(hasher.finalize()))
 }
 
-/// Of the source files below a folder. Settings files and what tools put there are left out, so every checkout agrees.
+/// Of the source files below a folder. Config files and what tools put there are left out, so every checkout agrees.
 pub fn of_program(folder: &Path) -> Result<String> {
     let is_own = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
@@ -60,14 +60,13 @@ pub fn of_program(folder: &Path) -> Result<String> {
     };
     let is_source = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_settings = name.starts_with("Pulumi.") && name.matches('.').count() > 1;
+        let is_config = name.starts_with("Pulumi.") && name.matches('.').count() > 1;
         let has_ending = name.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending));
-        entry.path().is_file() && !is_settings && (has_ending || SOURCE_NAMES.contains(&name.as_ref()))
+        entry.path().is_file() && !is_config && (has_ending || SOURCE_NAMES.contains(&name.as_ref()))
     };
     let mut hasher = Sha256::new();
-    for entry in
-        WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_own).flatten().filter(is_source)
-    {
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_own);
+    for entry in entries.flatten().filter(is_source) {
         let name = entry.path().strip_prefix(folder).unwrap_or(entry.path());
         hasher.update(format!("{} {}\0", of_file(entry.path())?, name.display()));
     }

@@ -118,17 +118,8 @@ impl Plan {
         release: Release,
         stacks: Vec<StackPlan>,
     ) -> Self {
-        let purlin_version = purlin_core::version::VERSION.into();
-        Self {
-            format: FORMAT.into(),
-            version: VERSION,
-            operation,
-            created,
-            purlin_version,
-            all,
-            release,
-            stacks,
-        }
+        let (format, purlin_version) = (FORMAT.into(), purlin_core::version::VERSION.into());
+        Self { format, version: VERSION, operation, created, purlin_version, all, release, stacks }
     }
 
     pub(crate) fn from_json(json: serde_json::Value) -> Result<Self> {
@@ -139,17 +130,14 @@ impl Plan {
         let plan: Self = serde_json::from_value(json).map_err(|error| err!("it is malformed: {error}"))?;
         let is_whole = plan.stacks.iter().all(|stack| stack.state.is_some())
             && (plan.all.is_some() || plan.stacks.len() == 1);
-        if is_whole {
-            Ok(plan)
-        } else {
-            Err(Error::new("it is malformed: a stack or its `state` is missing"))
+        if !is_whole {
+            return Err(Error::new("it is malformed: a stack or its `state` is missing"));
         }
+        Ok(plan)
     }
 
     pub fn to_json(&self) -> Result<String> {
-        serde_json::to_string_pretty(self)
-            .map(|text| text + "\n")
-            .map_err(|error| Error::new(error.to_string()))
+        Ok(serde_json::to_string_pretty(self).map_err(|error| err!("{error}"))? + "\n")
     }
 }
 
@@ -160,7 +148,7 @@ impl Operation {
 }
 
 impl StackPlan {
-    /// From the steps, since those are what is enforced. The unchanged are only counted.
+    /// Changes are counted from the steps, since those are what is enforced. The summary gives the unchanged.
     pub fn counts(&self) -> Counts {
         let mut counts =
             Counts::from_iter(self.change_summary.get(Op::Same.name()).map(|count| (Op::Same, *count)));
@@ -173,16 +161,13 @@ impl StackPlan {
 
 impl Options {
     pub fn new(scope: &targets::Scope, refresh: bool, refresh_with_program: bool) -> Self {
-        let targets::Scope { target_dependents, exclude_dependents, exclude_protected, .. } = *scope;
-        let [targets, excludes, replace] =
-            [&scope.targets, &scope.excludes, &scope.replace].map(Patterns::texts);
         Self {
-            targets,
-            target_dependents,
-            excludes,
-            exclude_dependents,
-            exclude_protected,
-            replace,
+            targets: scope.targets.texts(),
+            target_dependents: scope.target_dependents,
+            excludes: scope.excludes.texts(),
+            exclude_dependents: scope.exclude_dependents,
+            exclude_protected: scope.exclude_protected,
+            replace: scope.replace.texts(),
             distinct: scope.distinct.texts(),
             refresh,
             refresh_with_program,

@@ -24,11 +24,8 @@ struct Signature {
 
 impl Envelope {
     pub fn around(payload_type: &str, payload: &[u8]) -> Self {
-        Self {
-            payload_type: payload_type.into(),
-            payload: BASE64_STANDARD.encode(payload),
-            signatures: Vec::new(),
-        }
+        let payload = BASE64_STANDARD.encode(payload);
+        Self { payload_type: payload_type.into(), payload, signatures: Vec::new() }
     }
 
     /// The payload, and who has signed it. Fails unless every signature holds.
@@ -52,10 +49,8 @@ impl Envelope {
     pub fn sign(&mut self, payload: &[u8], key: &PrivateKey) {
         let keyid = key.public().to_string();
         self.signatures.retain(|signature| signature.keyid != keyid);
-        self.signatures.push(Signature {
-            keyid,
-            sig: BASE64_STANDARD.encode(key.sign(&signed_form(&self.payload_type, payload))),
-        });
+        let sig = BASE64_STANDARD.encode(key.sign(&signed_form(&self.payload_type, payload)));
+        self.signatures.push(Signature { keyid, sig });
     }
 }
 

@@ -31,12 +31,8 @@ impl PlanFile {
         let outer = parse_json(bytes)?;
         if outer.get("payload").is_none() && outer.get("signatures").is_none() {
             let envelope = Envelope::around(PAYLOAD_TYPE, bytes);
-            return Ok(Self {
-                plan: plan_in(outer)?,
-                signers: Vec::new(),
-                payload: bytes.to_vec(),
-                envelope,
-            });
+            let plan = plan_in(outer)?;
+            return Ok(Self { plan, signers: Vec::new(), payload: bytes.to_vec(), envelope });
         }
         let envelope: Envelope =
             serde_json::from_value(outer).map_err(|error| err!("its envelope is malformed: {error}"))?;

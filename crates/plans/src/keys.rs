@@ -23,10 +23,8 @@ impl PrivateKey {
         let failed = |_| Error::new("cannot make a key");
         let pair = Ed25519KeyPair::generate().map_err(failed)?;
         let body = Zeroizing::new(BASE64_STANDARD.encode(pair.to_pkcs8v1().map_err(failed)?));
-        Ok((
-            Self(pair),
-            format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", *body).into(),
-        ))
+        let pem = format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", *body);
+        Ok((Self(pair), pem.into()))
     }
 
     pub fn parse(text: &str) -> Result<Self> {
@@ -77,8 +75,6 @@ impl fmt::Display for PublicKey {
 
 fn pem_body(text: &str, label: &str) -> Option<Zeroizing<Vec<u8>>> {
     let body = text.split_once(&format!("-----BEGIN {label}-----"))?.1.split_once("-----END")?.0;
-    BASE64_STANDARD
-        .decode(Zeroizing::new(String::from_iter(body.split_whitespace())))
-        .ok()
-        .map(Zeroizing::new)
+    let encoded = Zeroizing::new(String::from_iter(body.split_whitespace()));
+    BASE64_STANDARD.decode(encoded).ok().map(Zeroizing::new)
 }

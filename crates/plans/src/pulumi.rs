@@ -13,6 +13,9 @@ use serde_json::{Map, Value as Json};
 use crate::steps::{Order, Resource};
 use crate::{Operation, Plan, StackPlan, StoredChange, StoredStep};
 
+const IGNORED_STEPS: [&str; 6] =
+    ["replace", "refresh", "discard", "discard-replaced", "remove-pending-replace", "diff"];
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Saved {
@@ -59,10 +62,8 @@ pub fn convert(json: Json) -> Result<Plan> {
     let saved: Saved = serde_json::from_value(json).map_err(|error| err!("it is malformed: {error}"))?;
     let first = saved.resource_plans.keys().next().ok_or_else(|| Error::new("it has no resources"))?;
     let first = Urn::parse(first)?;
-    let mut stack = StackPlan {
-        name: StackRef::new(first.project(), first.stack())?.to_string(),
-        ..StackPlan::default()
-    };
+    let name = StackRef::new(first.project(), first.stack())?.to_string();
+    let mut stack = StackPlan { name, ..StackPlan::default() };
     for (urn, plan) in &saved.resource_plans {
         stack.steps.extend(plan.to_steps(urn).context(urn)?);
     }
@@ -81,12 +82,7 @@ impl ResourcePlan {
         for name in &self.steps {
             let op = match name.as_str() {
                 "create-replacement" | "read-replacement" => Op::Replace,
-                "replace"
-                | "refresh"
-                | "discard"
-                | "discard-replaced"
-                | "remove-pending-replace"
-                | "diff" => continue,
+                name if IGNORED_STEPS.contains(&name) => continue,
                 name => Op::named(name).ok_or_else(|| err!("purlin knows no step `{name}`"))?,
             };
             let mut step = self.to_step(urn, op)?;
@@ -103,15 +99,10 @@ impl ResourcePlan {
         let filled = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
         let bare = Resource { urn: urn.into(), ..Resource::default() };
         let old = (!matches!(op, Op::Create | Op::Import)).then(|| bare.clone());
-        let step = StoredStep {
-            op: op.name().into(),
-            resource: bare.clone(),
-            old,
-            is_pulumis: true,
-            ..StoredStep::default()
-        };
-        let Some(goal) = self.goal.as_ref().filter(|_| !matches!(op, Op::Delete | Op::DeleteReplaced)) else {
-            return Ok(step);
+        let step = StoredStep { op: op.name().into(), old, is_pulumis: true, ..StoredStep::default() };
+        let goal = match &self.goal {
+            Some(goal) if !matches!(op, Op::Delete | Op::DeleteReplaced) => goal,
+            _ => return Ok(StoredStep { resource: bare, ..step }),
         };
         let Difference { adds, updates, deletes } = &goal.input_diff;
         let mut inputs = Map::from_iter(adds.clone().into_iter().chain(updates.clone()));
@@ -125,16 +116,10 @@ impl ResourcePlan {
             new: new.cloned(),
             forces_replacement: false,
         };
-        let changes = inputs
-            .iter()
-            .map(|(key, value)| change(key, Some(value)))
-            .chain(deletes.iter().map(|key| change(key, None)));
+        let changes = inputs.iter().map(|(key, value)| change(key, Some(value)));
+        let changes = changes.chain(deletes.iter().map(|key| change(key, None)));
         let provider = filled(&goal.provider).map(|text| ProviderRef::parse(&text)).transpose()?;
-        let seed = self
-            .seed
-            .as_ref()
-            .and_then(|seed| BASE64_STANDARD.decode(seed).ok())
-            .filter(|seed| seed.len() == 32);
+        let seed = self.seed.as_ref().and_then(|seed| BASE64_STANDARD.decode(seed).ok());
         Ok(StoredStep {
             resource: Resource {
                 id: filled(&goal.id),
@@ -146,7 +131,7 @@ impl ResourcePlan {
             },
             changes: changes.collect(),
             inputs,
-            seed: seed.map(hex::encode),
+            seed: seed.filter(|seed| seed.len() == 32).map(hex::encode),
             ..step
         })
     }

@@ -106,10 +106,8 @@ impl StoredStep {
     ) -> Result<Self> {
         let is_provider = step.record.type_token.is_provider();
         let encode = |inputs: &Properties| {
-            json::encode_properties(
-                &if is_provider { anonymous(inputs) } else { inputs.clone() },
-                Secrets::Encrypted(cipher),
-            )
+            let inputs = if is_provider { anonymous(inputs) } else { inputs.clone() };
+            json::encode_properties(&inputs, Secrets::Encrypted(cipher))
         };
         let is_deletion = matches!(step.op, Op::Delete | Op::DeleteReplaced);
         let (given, is_checked) = match basis {
@@ -121,21 +119,16 @@ impl StoredStep {
             (ReplaceOrder::DeleteFirst, _) => Order::DeleteFirst,
             (ReplaceOrder::CreateFirst, _) => Order::CreateFirst,
         };
+        let given = given.filter(|given| !is_deletion && **given != step.record.inputs);
+        let changes = step.changes.iter().map(|change| StoredChange::encode(change, cipher));
         Ok(Self {
             op: step.op.name().into(),
             resource: Resource::of(&step.record),
             reasons: reasons(step, is_destroy),
             old: step.old.as_deref().map(Resource::of),
             inputs: encode(&step.record.inputs)?,
-            program_inputs: given
-                .filter(|given| !is_deletion && **given != step.record.inputs)
-                .map(encode)
-                .transpose()?,
-            changes: step
-                .changes
-                .iter()
-                .map(|change| StoredChange::encode(change, cipher))
-                .collect::<Result<_>>()?,
+            program_inputs: given.map(encode).transpose()?,
+            changes: changes.collect::<Result<_>>()?,
             defaults: step.type_defaults.iter().map(PropertyPath::to_string).collect(),
             replacement: step.replacement.as_ref().map(order),
             retained: step.retained,
@@ -165,29 +158,21 @@ impl StoredStep {
         };
         let old = self.old.as_ref().map(|old| old.to_record(state).map(Arc::new)).transpose()?;
         let stated = || ReplaceReason::Stated(self.reasons.join("; "));
+        let replacement = self.replacement.map(|order| match order {
+            Order::CreateFirst => (ReplaceOrder::CreateFirst, stated()),
+            Order::DeleteFirst => (ReplaceOrder::DeleteFirst, stated()),
+            Order::AlreadyDeleted => (ReplaceOrder::CreateFirst, ReplaceReason::AlreadyDeleted),
+        });
         let step = Step {
             changes: self.changes.iter().map(|change| change.decode(cipher)).collect::<Result<_>>()?,
-            replacement: self.replacement.map(|order| Replacement {
-                order: if order == Order::DeleteFirst {
-                    ReplaceOrder::DeleteFirst
-                } else {
-                    ReplaceOrder::CreateFirst
-                },
-                because: if order == Order::AlreadyDeleted {
-                    ReplaceReason::AlreadyDeleted
-                } else {
-                    stated()
-                },
-            }),
+            replacement: replacement.map(|(order, because)| Replacement { order, because }),
             retained: self.retained,
             type_defaults: self.defaults.iter().map(|path| PropertyPath::parse_leniently(path)).collect(),
             ..Step::new(op, old, Arc::new(record))
         };
         let seed = |text| hex::decode(text).ok().and_then(|bytes| bytes.try_into().ok());
-        let seed = self
-            .seed
-            .as_ref()
-            .map(|text| seed(text).ok_or_else(|| Error::new("its `seed` is not 32 bytes in hex")));
+        let malformed = || Error::new("its `seed` is not 32 bytes in hex");
+        let seed = self.seed.as_ref().map(|text| seed(text).ok_or_else(malformed));
         Ok(Planned { step, basis, seed: seed.transpose()? })
     }
 
@@ -223,7 +208,7 @@ impl Resource {
     fn of(record: &Record) -> Self {
         Self {
             urn: record.urn.to_string(),
-            id: record.id.clone().filter(|_| !record.type_token.is_provider()),
+            id: if record.type_token.is_provider() { None } else { record.id.clone() },
             parent: record.parent.as_ref().map(Urn::to_string),
             provider: record.provider.as_ref().map(|provider| provider.urn.to_string()),
             component: !record.custom,
@@ -239,12 +224,10 @@ impl Resource {
 
     fn to_record(&self, state: &Snapshot) -> Result<Record> {
         let urn = Urn::parse(&self.urn)?;
+        let stored =
+            || state.records.iter().find(|record| record.urn == urn && record.condemned == self.replaced);
         let id = match &self.id {
-            Some(id) if id.contains(MASK) => state
-                .records
-                .iter()
-                .find(|record| record.urn == urn && record.condemned == self.replaced)
-                .and_then(|record| record.id.clone()),
+            Some(id) if id.contains(MASK) => stored().and_then(|record| record.id.clone()),
             id => id.clone(),
         };
         let provider = self.provider.as_deref().map(Urn::parse).transpose()?;

@@ -11,33 +11,26 @@ use purlin_core::{Record, Result, Snapshot, StackRef, Urn};
 pub fn whole(stack: &StackRef, state: &Snapshot, steps: Vec<Step>) -> Whole {
     let stored: HashMap<_, _> =
         state.records.iter().filter(|record| !record.condemned).map(|record| (&record.urn, record)).collect();
-    let planned: HashMap<_, _> = steps
-        .iter()
-        .filter(|step| step.record.type_token.is_provider())
-        .map(|step| (step.urn().clone(), step.record.clone()))
-        .collect();
+    let providers = steps.iter().filter(|step| step.record.type_token.is_provider());
+    let planned: HashMap<_, _> = providers.map(|step| (step.urn().clone(), step.record.clone())).collect();
     let provider_of = |record: &Record| {
         let urn = &record.provider.as_ref()?.urn;
         planned.get(urn).or(stored.get(urn).copied()).cloned()
     };
-    let touched: HashSet<_> = steps
-        .iter()
-        .filter(|step| !step.record.condemned)
-        .flat_map(|step| step.old.iter().chain([&step.record]))
-        .map(|record| record.urn.clone())
-        .collect();
+    let live = steps.iter().filter(|step| !step.record.condemned);
+    let touched = live.flat_map(|step| step.old.iter().chain([&step.record]));
+    let touched: HashSet<_> = touched.map(|record| record.urn.clone()).collect();
     let untouched = state.records.iter().filter(|record| !record.condemned && !touched.contains(&record.urn));
     let mut resources =
         Vec::from_iter(untouched.map(|record| Subject::unchanged(record, provider_of(record))));
     let mut changes = Vec::new();
-    for step in steps
-        .into_iter()
-        .filter(|step| step.op == Op::Read || step.op.counted_as(step.replacement.is_some()).is_some())
-    {
+    let counts =
+        |step: &Step| step.op == Op::Read || step.op.counted_as(step.replacement.is_some()).is_some();
+    for step in steps.into_iter().filter(counts) {
         let old = step.old.as_ref().map(|old| stored.get(&old.urn).map_or(old, |record| record).clone());
         let op = if step.op == Op::DeleteReplaced { Op::Delete } else { step.op };
         let outputs =
-            old.as_ref().filter(|_| op == Op::Same).map(|old| old.outputs.clone()).unwrap_or_default();
+            if let (Op::Same, Some(old)) = (op, &old) { old.outputs.clone() } else { Default::default() };
         let record = Arc::new(Record { outputs, ..Record::clone(&step.record) });
         let subject = Subject {
             is_predicted: op != Op::Same,

@@ -17,19 +17,16 @@ impl Bundle {
     pub fn read(folder: &Path) -> Result<Self> {
         let is_own = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            entry.depth() == 0
-                || !(name.starts_with('.')
-                    || INSTALLED.contains(&name.as_ref())
-                    || entry.path().join("pyvenv.cfg").exists())
+            let is_installed =
+                || INSTALLED.contains(&name.as_ref()) || entry.path().join("pyvenv.cfg").exists();
+            entry.depth() == 0 || !(name.starts_with('.') || is_installed())
         };
         let mut files = BTreeMap::new();
         for entry in WalkDir::new(folder).into_iter().filter_entry(is_own) {
             let path = entry.map_err(std::io::Error::from)?.into_path();
             if path.is_file() {
-                files.insert(
-                    path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().into_owned(),
-                    fs_err::read(&path)?,
-                );
+                let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().into_owned();
+                files.insert(name, fs_err::read(&path)?);
             }
         }
         Ok(Self(files))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use purlin_config::gather_all;
 use purlin_config::yaml::{Document, Node};
 use purlin_core::policy::Level;
 use purlin_core::{Context, Diagnostic, Error, Result, err, suggest};
@@ -48,9 +49,8 @@ pub struct Configured {
 pub(crate) fn read_level(document: &Document, node: &Node) -> Result<Level> {
     let text = document.text(node, "an enforcement level")?;
     Level::ALL.into_iter().find(|level| level.name() == text).ok_or_else(|| {
-        document
-            .error(&node.range, format!("`{text}` is not an enforcement level"))
-            .maybe_hint(suggest::near_or_all(text, Level::ALL.map(Level::name)))
+        let near = suggest::near_or_all(text, Level::ALL.map(Level::name));
+        document.error(&node.range, format!("`{text}` is not an enforcement level")).maybe_hint(near)
     })
 }
 
@@ -64,21 +64,16 @@ impl Configuration {
     pub fn read(document: &Document, node: &Node) -> Result<Self> {
         let mut options = BTreeMap::new();
         for entry in document.entries(node, "a policy pack's configuration")? {
-            let wish = if entry.value.text().is_some() {
+            let config = if entry.value.text().is_some() {
                 RuleConfig { level: Some(read_level(document, &entry.value)?), settings: Map::new() }
             } else {
-                let settings = document
-                    .entries(&entry.value, "a rule's configuration")?
-                    .iter()
-                    .filter(|entry| entry.key != LEVEL);
-                RuleConfig {
-                    level: entry.value.get(LEVEL).map(|node| read_level(document, node)).transpose()?,
-                    settings: settings
-                        .map(|entry| (entry.key.clone(), literal::json(&entry.value)))
-                        .collect(),
-                }
+                let entries = document.entries(&entry.value, "a rule's configuration")?;
+                let settings = entries.iter().filter(|entry| entry.key != LEVEL);
+                let settings = settings.map(|entry| (entry.key.clone(), literal::json(&entry.value)));
+                let level = entry.value.get(LEVEL).map(|node| read_level(document, node)).transpose()?;
+                RuleConfig { level, settings: settings.collect() }
             };
-            options.insert(entry.key.clone(), wish);
+            options.insert(entry.key.clone(), config);
         }
         Ok(Self(options))
     }
@@ -87,11 +82,10 @@ impl Configuration {
     pub fn strays(&self, pack: &str, rules: &[RuleInfo]) -> Vec<Diagnostic> {
         let names = || rules.iter().map(|rule| rule.name.as_str());
         let strays = self.0.keys().filter(|key| *key != ALL && !names().any(|name| name == *key));
-        let warn = |key: &String| Diagnostic {
-            hint: suggest::did_you_mean(key, names()),
-            ..Diagnostic::warning(format!(
-                "the configuration names `{key}`, but the policy pack {pack} has no such rule"
-            ))
+        let warn = |key: &String| {
+            let message =
+                format!("the configuration names `{key}`, but the policy pack {pack} has no such rule");
+            Diagnostic { hint: suggest::did_you_mean(key, names()), ..Diagnostic::warning(message) }
         };
         strays.map(warn).collect()
     }
@@ -100,24 +94,21 @@ impl Configuration {
 impl RuleInfo {
     /// Each layer wins over those before it.
     pub fn configure(&self, layers: &[&Configuration]) -> Result<Configured> {
-        let defaults = self
-            .properties
-            .iter()
-            .filter_map(|(key, schema)| Some((key.clone(), schema.get("default")?.clone())));
-        let mut own = Configured { level: self.enforcement_level, settings: defaults.collect() };
+        let schemas = self.properties.iter();
+        let defaults =
+            schemas.filter_map(|(key, schema)| Some((key.clone(), schema.get("default")?.clone())));
+        let mut rule = Configured { level: self.enforcement_level, settings: defaults.collect() };
         for Configuration(options) in layers {
             let (general, particular) = (options.get(ALL), options.get(&self.name));
-            own.level = particular
-                .and_then(|wish| wish.level)
-                .or(general.and_then(|wish| wish.level))
-                .unwrap_or(own.level);
-            own.settings.extend(particular.into_iter().flat_map(|wish| wish.settings.clone()));
+            let level = [particular, general].into_iter().flatten().find_map(|config| config.level);
+            rule.level = level.unwrap_or(rule.level);
+            rule.settings.extend(particular.into_iter().flat_map(|config| config.settings.clone()));
         }
-        if own.level != Level::Disabled && !(self.properties.is_empty() && self.required.is_empty()) {
-            self.validate(&own.settings)
+        if rule.level != Level::Disabled && !(self.properties.is_empty() && self.required.is_empty()) {
+            self.validate(&rule.settings)
                 .with_context(|| format!("the configuration of the rule `{}`", self.name))?;
         }
-        Ok(own)
+        Ok(rule)
     }
 
     fn validate(&self, settings: &Map<String, Json>) -> Result<()> {
@@ -132,15 +123,12 @@ impl RuleInfo {
         let (index, instance) =
             (compiler.compile(LOCATION, &mut schemas).map_err(unusable)?, Json::Object(settings.clone()));
         let Err(error) = schemas.validate(&instance, index) else { return Ok(()) };
-        Error::gather(
-            error.causes.iter().map(|cause| Error::new(cause.to_string().trim_start_matches("at '': "))),
-        )
+        let messages = error.causes.iter().map(ToString::to_string);
+        Error::gather(messages.map(|message| Error::new(message.trim_start_matches("at '': "))))
     }
 }
 
 /// In the order of the rules. Every mistake is reported.
 pub fn configure_all(rules: &[RuleInfo], layers: &[&Configuration]) -> Result<Vec<Configured>> {
-    let all = Vec::from_iter(rules.iter().map(|rule| rule.configure(layers)));
-    Error::gather(all.iter().filter_map(|result| result.as_ref().err().cloned()))?;
-    Ok(all.into_iter().flatten().collect())
+    gather_all(rules.iter().map(|rule| rule.configure(layers)))
 }

@@ -59,41 +59,31 @@ impl Example {
     fn read(document: &Document, node: &Node, file: &Path) -> Result<Self> {
         let listed = literal::items(document, node, "resources")?;
         let is_single = node.get("resources").is_none();
-        document.allow_only(
-            node,
-            "an example",
-            &[&OWN_KEYS[..], if is_single { &RESOURCE_KEYS } else { &[] }].concat(),
-        )?;
-        listed.iter().try_for_each(|entry| {
-            document.allow_only(entry, "a resource", &[&RESOURCE_KEYS[..], &["name"]].concat())
-        })?;
+        let resource_keys: &[&str] = if is_single { &RESOURCE_KEYS } else { &[] };
+        document.allow_only(node, "an example", &[&OWN_KEYS[..], resource_keys].concat())?;
+        for entry in listed {
+            document.allow_only(entry, "a resource", &[&RESOURCE_KEYS[..], &["name"]].concat())?;
+        }
         let site = document.site(&node.get("name").unwrap_or(node).range);
-        let stack =
-            StackRef::new("example", &document.optional_text(node, "stack")?.unwrap_or_else(|| "dev".into()))
-                .map_err(|error| error.at(site.clone()))?;
-        let subjects = if is_single { std::slice::from_ref(node) } else { listed }
-            .iter()
-            .enumerate()
-            .map(|(place, entry)| subject(document, entry, &stack, place));
+        let stack_name = document.optional_text(node, "stack")?.unwrap_or_else(|| "dev".into());
+        let stack = StackRef::new("example", &stack_name).map_err(|error| error.at(site.clone()))?;
+        let nodes = if is_single { std::slice::from_ref(node) } else { listed };
+        let subjects = nodes.iter().enumerate().map(|(place, entry)| subject(document, entry, &stack, place));
         let mut expected = Vec::new();
         for (key, verdict) in
             [("passes", None), ("violates", Some(Verdict::Violated)), ("undecided", Some(Verdict::Undecided))]
         {
             expected.extend(literal::texts(document, node, key)?.into_iter().map(|rule| (rule, verdict)));
         }
-        let tags = document
-            .entries_of(node, "tags")?
-            .iter()
-            .map(|entry| Ok((entry.key.clone(), document.text(&entry.value, "a tag")?.to_owned())));
+        let tags = document.entries_of(node, "tags")?.iter();
+        let tags =
+            tags.map(|entry| Ok((entry.key.clone(), document.text(&entry.value, "a tag")?.to_owned())));
+        let config = node.get("config").map(|config| Configuration::read(document, config));
         Ok(Self {
             name: literal::required_text(document, node, "name", "an example")?,
             subjects: subjects.collect::<Result<_>>()?,
             tags: tags.collect::<Result<_>>()?,
-            config: node
-                .get("config")
-                .map(|config| Configuration::read(document, config))
-                .transpose()?
-                .unwrap_or_default(),
+            config: config.transpose()?.unwrap_or_default(),
             remediated: literal::fields(document, node, "remediated")?,
             file: file.into(),
             site,
@@ -113,13 +103,8 @@ impl Example {
             findings.extend(policy.judge_resource(subject).await?);
         }
         let standing = |subject: &Subject| {
-            Subject::unchanged(
-                &Arc::new(Record {
-                    outputs: subject.step.record.inputs.clone(),
-                    ..Record::clone(&subject.step.record)
-                }),
-                None,
-            )
+            let record = Record::clone(&subject.step.record);
+            Subject::unchanged(&Arc::new(Record { outputs: record.inputs.clone(), ..record }), None)
         };
         let whole = Whole {
             root: Urn::root(&self.stack),
@@ -128,19 +113,20 @@ impl Example {
         };
         findings.extend(policy.judge_stack(&whole).await?);
 
-        let unnamed = rules.iter().filter(|_| self.expected.is_empty()).map(|rule| (rule.name.clone(), None));
-        let expected = self.expected.iter().cloned().chain(unnamed);
-        let mut failures =
-            Vec::from_iter(expected.filter_map(|(rule, verdict)| {
-                mismatch(&rule, verdict, &findings, rules).map(|why| (rule, why))
-            }));
+        let mut expected = self.expected.clone();
+        if expected.is_empty() {
+            expected.extend(rules.iter().map(|rule| (rule.name.clone(), None)));
+        }
+        let mut failures = Vec::new();
+        for (rule, verdict) in expected {
+            failures.extend(mismatch(&rule, verdict, &findings, rules).map(|why| (rule, why)));
+        }
         let inputs = subjects.first().map(|subject| subject.step.record.inputs.clone()).unwrap_or_default();
-        let unmended = self
-            .remediated
-            .iter()
-            .filter(|(key, value)| !inputs.get(*key).cloned().unwrap_or_default().same_as(value));
-        failures
-            .extend(unmended.map(|(key, _)| ("remediated".into(), format!("`{key}` is not as expected"))));
+        for (key, value) in &self.remediated {
+            if !inputs.get(key).cloned().unwrap_or_default().same_as(value) {
+                failures.push(("remediated".into(), format!("`{key}` is not as expected")));
+            }
+        }
         Ok(failures)
     }
 }
@@ -153,9 +139,8 @@ fn mismatch(
 ) -> Option<String> {
     if !rules.iter().any(|known| known.name == rule) {
         let near = suggest::did_you_mean(rule, rules.iter().map(|rule| rule.name.as_str()));
-        return Some(
-            format!("the pack has no such rule. {}", near.unwrap_or_default()).trim_end().to_owned(),
-        );
+        let message = format!("the pack has no such rule. {}", near.unwrap_or_default());
+        return Some(message.trim_end().to_owned());
     }
     let found = findings.iter().filter(|finding| finding.rule == rule).min_by_key(|finding| finding.verdict);
     let word = |verdict| match verdict {
@@ -177,12 +162,8 @@ fn subject(document: &Document, node: &Node, stack: &StackRef, place: usize) -> 
     let name = document.optional_text(node, "name")?.unwrap_or_else(|| format!("resource{}", place + 1));
     let protect = node.get("protect").map_or(Ok(false), |value| document.flag(value, "`protect`"))?;
     let record = |key| {
-        let urn = Urn::new(stack, None, token.as_str(), &name);
-        Ok::<_, Error>(Arc::new(Record {
-            inputs: literal::fields(document, node, key)?,
-            protect,
-            ..Record::new(urn, token.clone(), true)
-        }))
+        let bare = Record::new(Urn::new(stack, None, token.as_str(), &name), token.clone(), true);
+        literal::fields(document, node, key).map(|inputs| Arc::new(Record { inputs, protect, ..bare }))
     };
     let op = match document.optional_text(node, "operation")? {
         Some(text) => OPERATIONS.into_iter().find(|op| op.name() == text).ok_or_else(|| {
@@ -194,6 +175,6 @@ fn subject(document: &Document, node: &Node, stack: &StackRef, place: usize) -> 
     };
     let (new, old) = (record("inputs")?, record(if node.get("old").is_some() { "old" } else { "inputs" })?);
     let changes = differences::between(&old.inputs, &new.inputs);
-    let old = Some(old).filter(|_| !matches!(op, Op::Create | Op::Import));
+    let old = if matches!(op, Op::Create | Op::Import) { None } else { Some(old) };
     Ok(Subject::new(Step { changes, ..Step::new(op, old, new) }, None))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::configuration::Configuration;
 
-/// Pulumi's name. It has every stack.
+/// The group that has every stack, under the name that Pulumi gives it.
 pub const DEFAULT_GROUP: &str = "default-policy-group";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -66,7 +66,7 @@ impl Group {
 }
 
 impl Grant {
-    /// A time that cannot be read has passed.
+    /// A grant whose time cannot be read counts as expired.
     pub fn is_expired(&self) -> bool {
         !self.expires.parse().is_ok_and(|expires: Timestamp| Timestamp::now() < expires)
     }
@@ -83,14 +83,11 @@ impl Governance {
     }
 
     pub fn exemptions_of(&self, stack: &StackRef, pack: &str) -> Vec<Exemption> {
-        let grants = self
-            .exemptions
-            .iter()
-            .filter(|exemption| exemption.stack == stack.to_string() && exemption.pack == pack);
+        let applies = |grant: &&Grant| grant.stack == stack.to_string() && grant.pack == pack;
         let describe = |grant: &Grant| {
             let Grant { rule, resource, reason, expires, .. } = grant.clone();
             Exemption { rule, resource, reason, expires, expired: grant.is_expired() }
         };
-        grants.map(describe).collect()
+        self.exemptions.iter().filter(applies).map(describe).collect()
     }
 }

@@ -24,11 +24,7 @@ pub fn value(node: &Node) -> Value {
 
 /// Of the mapping under a key, which may be missing.
 pub fn fields(document: &Document, parent: &Node, key: &str) -> Result<Properties> {
-    Ok(document
-        .entries_of(parent, key)?
-        .iter()
-        .map(|entry| (entry.key.clone(), value(&entry.value)))
-        .collect())
+    document.map_of(parent, key, |node| Ok(value(node)))
 }
 
 /// Of the list under a key, which may be missing.
@@ -38,18 +34,13 @@ pub fn items<'n>(document: &Document, parent: &'n Node, key: &str) -> Result<&'n
 
 /// One text or a list of them, under a key that may be missing.
 pub fn texts(document: &Document, parent: &Node, key: &str) -> Result<Vec<String>> {
-    match parent.get(key) {
-        Some(node) => node
-            .text()
-            .map_or_else(|| document.texts(node, &format!("`{key}`")), |text| Ok(vec![text.to_owned()])),
-        None => Ok(Vec::new()),
-    }
+    let Some(node) = parent.get(key) else { return Ok(Vec::new()) };
+    node.text().map_or_else(|| document.texts(node, &format!("`{key}`")), |text| Ok(vec![text.to_owned()]))
 }
 
 pub fn required_text(document: &Document, parent: &Node, key: &str, what: &str) -> Result<String> {
-    document
-        .optional_text(parent, key)?
-        .ok_or_else(|| document.error(&parent.range, format!("{what} needs `{key}`")))
+    let text = document.optional_text(parent, key)?;
+    text.ok_or_else(|| document.error(&parent.range, format!("{what} needs `{key}`")))
 }
 
 pub fn json(node: &Node) -> Json {

@@ -48,7 +48,7 @@ pub struct PackContext {
 pub struct Running {
     pub description: Description,
     digest: String,
-    judge: Evaluator,
+    evaluator: Evaluator,
 }
 
 enum Evaluator {
@@ -69,15 +69,11 @@ impl Source {
             err!("there is no PulumiPolicy.yaml in {}", folder.display())
                 .hint("`purlin policy new` starts a policy pack")
         })?;
-        let rules = (project.runtime == rules::RUNTIME)
-            .then(|| Rules::of_pack(&project.document).map(Arc::new))
-            .transpose()?;
+        let is_cel = project.runtime == rules::RUNTIME;
+        let rules = if is_cel { Some(Arc::new(Rules::of_pack(&project.document)?)) } else { None };
         let digest = digest.map_or_else(|| Bundle::read(project.root()).map(|bundle| bundle.digest()), Ok)?;
-        Ok(Self {
-            codebase: Codebase { is_plugin: true, ..Codebase::of_project(&project, machine.clone())? },
-            digest,
-            rules,
-        })
+        let codebase = Codebase { is_plugin: true, ..Codebase::of_project(&project, machine.clone())? };
+        Ok(Self { codebase, digest, rules })
     }
 
     /// Only rules in CEL see deletes, and need nothing installed.
@@ -91,7 +87,7 @@ impl Source {
 
     pub async fn start(&self, pack_context: &PackContext, events: &Events) -> Result<Running> {
         let project = &self.codebase.project;
-        let (mut description, judge) = match &self.rules {
+        let (mut description, evaluator) = match &self.rules {
             Some(rules) => (rules.describe(&project.name), Evaluator::Rules(rules.clone())),
             None => {
                 let (analyzer, description) = Analyzer::start(&self.codebase, pack_context, events).await?;
@@ -101,7 +97,7 @@ impl Source {
         if let Some(version) = project.document.optional_text(&project.document.root, "version")? {
             description.version = version;
         }
-        Ok(Running { description, digest: self.digest.clone(), judge })
+        Ok(Running { description, digest: self.digest.clone(), evaluator })
     }
 }
 
@@ -121,8 +117,8 @@ impl Running {
         let Description { name, rules, initial_config, .. } = &self.description;
         let configured = configure_all(rules, &[initial_config, options])
             .with_context(|| format!("the policy pack {name}"))?;
-        Ok(match &self.judge {
-            Evaluator::Rules(own) => Arc::new(own.clone().bind(pack, configured, pack_context)?),
+        Ok(match &self.evaluator {
+            Evaluator::Rules(cel) => Arc::new(cel.clone().bind(pack, configured, pack_context)?),
             Evaluator::Analyzer(analyzer) => {
                 Arc::new(analyzer.clone().configure(pack, rules, configured).await?)
             }
@@ -130,7 +126,7 @@ impl Running {
     }
 
     pub async fn shut_down(&self) {
-        if let Evaluator::Analyzer(analyzer) = &self.judge {
+        if let Evaluator::Analyzer(analyzer) = &self.evaluator {
             analyzer.shut_down().await;
         }
     }

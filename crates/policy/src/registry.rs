@@ -18,9 +18,9 @@ const PACKS: &str = ".purlin/policies/packs";
 const REVISIONS: &str = ".purlin/policies/governance";
 const FORMAT: u64 = 1;
 const PAYLOAD_TYPE: &str = "application/vnd.purlin.policy-pack+json";
-/// Every deployment downloads it.
+/// A pack must stay small, because every deployment downloads it.
 const LARGEST: usize = 20 << 20;
-/// Another writer has come first that often.
+/// How often a change is tried when other writers keep coming first.
 const ATTEMPTS: usize = 50;
 
 pub struct Registry(pub Store);
@@ -57,11 +57,9 @@ struct Revision {
 
 fn pack_key(name: &str, version: &str) -> Result<String> {
     check_name("policy pack", name)?;
-    let version =
-        Version::parse(version).ok().filter(|version| version.build.is_empty()).ok_or_else(|| {
-            err!("`{version}` is not a version such as 1.2.0")
-                .hint("a pack's is `version` in PulumiPolicy.yaml, or in package.json")
-        })?;
+    let parsed = Version::parse(version).ok().filter(|version| version.build.is_empty());
+    let hint = "a pack's is `version` in PulumiPolicy.yaml, or in package.json";
+    let version = parsed.ok_or_else(|| err!("`{version}` is not a version such as 1.2.0").hint(hint))?;
     Ok(format!("{PACKS}/{name}/{version}.json"))
 }
 
@@ -78,23 +76,17 @@ impl Registry {
             return Err(err!("its files come to more than {} MB", LARGEST >> 20)
                 .hint("keep only the pack in its folder"));
         }
-        let has_key = |content: &[u8]| {
-            String::from_utf8_lossy(content)
-                .lines()
-                .any(|line| line.starts_with("-----BEGIN") && line.trim_end().ends_with("PRIVATE KEY-----"))
-        };
+        let is_key =
+            |line: &str| line.starts_with("-----BEGIN") && line.trim_end().ends_with("PRIVATE KEY-----");
+        let has_key = |content: &[u8]| String::from_utf8_lossy(content).lines().any(is_key);
         if let Some((path, _)) = bundle.0.iter().find(|(_, content)| has_key(content)) {
             return Err(err!("{path} has a private key, which would be published with the pack")
                 .hint("move it out of the folder"));
         }
         let files =
             bundle.0.iter().map(|(path, content)| (path.clone(), BASE64_STANDARD.encode(content))).collect();
-        let payload = Payload {
-            description: description.clone(),
-            published: jiff::Timestamp::now().to_string(),
-            author,
-            files,
-        };
+        let published = jiff::Timestamp::now().to_string();
+        let payload = Payload { description: description.clone(), published, author, files };
         let payload = serde_json::to_vec(&payload).map_err(|error| Error::new(error.to_string()))?;
         let mut envelope = Envelope::around(PAYLOAD_TYPE, &payload);
         envelope.sign(&payload, key);
@@ -114,9 +106,8 @@ impl Registry {
     pub fn versions(&self, name: &str) -> Result<Vec<Version>> {
         check_name("policy pack", name)?;
         let files = self.0.list(&format!("{PACKS}/{name}"))?.files;
-        let mut versions = Vec::from_iter(
-            files.iter().filter_map(|file| file.strip_suffix(".json")?.parse::<Version>().ok()),
-        );
+        let versions = files.iter().filter_map(|file| file.strip_suffix(".json")?.parse::<Version>().ok());
+        let mut versions = Vec::from_iter(versions);
         versions.sort();
         if versions.is_empty() {
             let near = suggest::did_you_mean(name, self.names()?.iter().map(String::as_str));
@@ -147,11 +138,9 @@ impl Registry {
             });
             Ok(Published { description, bundle: Bundle(files.collect::<Result<_>>()?), signers })
         };
-        open().map_err(|error| {
-            error
-                .context(format!("the policy pack {name} {version} is refused"))
-                .hint(format!("restore {place}, or publish and enable another version"))
-        })
+        let hint = format!("restore {place}, or publish and enable another version");
+        open()
+            .map_err(|error| error.context(format!("the policy pack {name} {version} is refused")).hint(hint))
     }
 
     /// Fails unless it is what was enabled, and a key that is still trusted has signed it.
@@ -179,12 +168,8 @@ impl Registry {
 
     /// With its number, which is 0 before the first.
     pub fn latest(&self) -> Result<(u64, Governance)> {
-        let numbers = self
-            .0
-            .list(REVISIONS)?
-            .files
-            .into_iter()
-            .filter_map(|file| file.strip_suffix(".json")?.parse().ok());
+        let files = self.0.list(REVISIONS)?.files;
+        let numbers = files.into_iter().filter_map(|file| file.strip_suffix(".json")?.parse().ok());
         let Some(number) = numbers.max() else { return Ok(Default::default()) };
         let key = revision_key(number);
         Ok((number, Self::parse_governance(&self.0.get(&key)?.unwrap_or_default(), &self.0.locate(&key))?))
@@ -195,11 +180,8 @@ impl Registry {
         self.0.check_writable()?;
         for _ in 0..ATTEMPTS {
             let (number, before) = self.latest()?;
-            let mut revision = Revision {
-                created: jiff::Timestamp::now().to_string(),
-                author: author.into(),
-                governance: before.clone(),
-            };
+            let created = jiff::Timestamp::now().to_string();
+            let mut revision = Revision { created, author: author.into(), governance: before.clone() };
             change(&mut revision.governance)?;
             if revision.governance == before
                 || self.0.create(&revision_key(number + 1), &to_versioned(FORMAT, &revision)?)?
@@ -216,21 +198,15 @@ fn revision_key(number: u64) -> String {
 }
 
 impl Published {
-    /// Returns the name of one that is trusted.
+    /// Returns the name of a trusted signer of the pack.
     pub fn check_signer<'g>(&self, governance: &'g Governance) -> Result<&'g str> {
         let keys = Vec::from_iter(self.signers.iter().map(PublicKey::to_string));
-        governance
-            .signers
-            .iter()
-            .find(|(_, key)| keys.contains(key))
-            .map(|(name, _)| name.as_str())
-            .ok_or_else(|| {
-                let Description { name, version, .. } = &self.description;
-                let by = keys
-                    .first()
-                    .map_or("it is not signed".into(), |key| format!("its signer {key} is unknown"));
-                err!("the policy pack {name} {version} is refused: {by}")
-                    .hint("if that key is yours, run `purlin policy trust NAME KEY`")
-            })
+        if let Some((name, _)) = governance.signers.iter().find(|(_, key)| keys.contains(key)) {
+            return Ok(name.as_str());
+        }
+        let Description { name, version, .. } = &self.description;
+        let by = keys.first().map_or("it is not signed".into(), |key| format!("its signer {key} is unknown"));
+        Err(err!("the policy pack {name} {version} is refused: {by}")
+            .hint("if that key is yours, run `purlin policy trust NAME KEY`"))
     }
 }

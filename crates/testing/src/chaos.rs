@@ -30,7 +30,7 @@ impl Faults {
     /// The victims come from `standing`. There is at least one, if any object there is the stack's to delete.
     pub fn new(seed: u64, number: usize, standing: Option<&Snapshot>) -> Self {
         let faults = Self { seed, number, victims: Mutex::default(), log: Mutex::default() };
-        let is_fair_game = |record: &&Arc<Record>| {
+        let is_deletable = |record: &&Arc<Record>| {
             record.has_object()
                 && is_managed(record)
                 && !record.retain_on_delete
@@ -38,14 +38,14 @@ impl Faults {
                 && record.type_token.package() != "pulumi"
         };
         let mut records =
-            Vec::from_iter(standing.iter().flat_map(|state| &state.records).filter(is_fair_game));
+            Vec::from_iter(standing.iter().flat_map(|state| &state.records).filter(is_deletable));
         records
             .sort_by_cached_key(|record| (faults.roll("vanish", &record.urn), record.urn.name().to_owned()));
-        let chosen = records
-            .into_iter()
-            .enumerate()
-            .filter(|(place, record)| *place == 0 || faults.roll("vanish", &record.urn) < VANISHING);
-        lock(&faults.victims).extend(chosen.map(|(_, record)| (record.urn.clone(), record.clone())));
+        for (place, record) in records.into_iter().enumerate() {
+            if place == 0 || faults.roll("vanish", &record.urn) < VANISHING {
+                lock(&faults.victims).insert(record.urn.clone(), record.clone());
+            }
+        }
         faults
     }
 
@@ -59,13 +59,9 @@ impl Faults {
 
     /// From 0 to 99. The stack's name is left out, since it is new each time.
     fn roll(&self, what: &str, urn: &Urn) -> u64 {
-        let digest = Sha256::digest(format!(
-            "{} {} {what} {} {}",
-            self.seed,
-            self.number,
-            urn.qualified_type(),
-            urn.name()
-        ));
+        let Self { seed, number, .. } = self;
+        let digest =
+            Sha256::digest(format!("{seed} {number} {what} {} {}", urn.qualified_type(), urn.name()));
         u64::from_be_bytes(std::array::from_fn(|place| digest[place])) % 100
     }
 
@@ -78,18 +74,15 @@ impl Faults {
         err!("chaos: {what}")
     }
 
-    /// Nothing is journalled, which is the point. No refresh could notice it of a provider that cannot read.
+    /// Deletes an object without a journal entry, to make drift. If the provider cannot read, no refresh could notice.
     async fn remove_unseen(&self, real: &dyn Provider, record: &Record) -> Result<()> {
         if real.read(Lookup::of(record)).await?.is_some() && real.can_read(record).await? {
             let deleted = real.delete(record, &Intent(OperationId(usize::MAX))).await;
-            self.fault(
-                if deleted.is_ok() {
-                    "deleted behind the stack's back"
-                } else {
-                    "could not be deleted by itself"
-                },
-                &record.urn,
-            );
+            let what = match deleted {
+                Ok(()) => "deleted behind the stack's back",
+                Err(_) => "could not be deleted by itself",
+            };
+            self.fault(what, &record.urn);
         }
         Ok(())
     }

@@ -117,13 +117,8 @@ impl Pass {
         if self.is_own(&with_all_members(wanted)) {
             return Ok(Some(Verdict::New(None)));
         }
-        let awaits_name = match facts.nature {
-            Nature::Named(None) | Nature::Scripted(_) | Nature::Part => {
-                is_preview && wanted.inputs.values().any(Value::contains_unknown)
-            }
-            _ => false,
-        };
-        if awaits_name {
+        let may_get_name = matches!(facts.nature, Nature::Named(None) | Nature::Scripted(_) | Nature::Part);
+        if may_get_name && is_preview && wanted.inputs.values().any(Value::contains_unknown) {
             return Ok(Some(Verdict::Allowed));
         }
         match prove_absent(real, wanted, &facts).await {
@@ -269,10 +264,8 @@ async fn prove_absent(real: &dyn Provider, wanted: &Record, facts: &Facts) -> Re
         (Nature::Scripted(_), _) => Lookup { id: wanted.urn.name(), ..Lookup::of(wanted) },
         (Nature::Part, _) => return Err("it changes a part of an object that is not the test's".into()),
         _ => {
-            return Err(format!(
-                "purlin does not know what names an object of the type {}",
-                wanted.type_token
-            ));
+            let token = &wanted.type_token;
+            return Err(format!("purlin does not know what names an object of the type {token}"));
         }
     };
     let failed = |error: Error| format!("looking for it failed ({error})");

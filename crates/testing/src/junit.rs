@@ -19,25 +19,20 @@ pub fn render(suite: &str, checks: &[Check], seed: Option<u64>) -> String {
     let failures = checks.iter().filter(|check| matches!(check.outcome, Outcome::Failed(_))).count();
     let skipped = checks.iter().filter(|check| check.outcome == Outcome::Skipped).count();
     let (suite, time) = (escaped(suite), checks.iter().map(|check| check.took.as_secs_f64()).sum::<f64>());
-    let totals = format!(
-        r#"tests="{}" failures="{failures}" errors="0" skipped="{skipped}" time="{time:.3}""#,
-        checks.len()
-    );
+    let tests = checks.len();
+    let totals =
+        format!(r#"tests="{tests}" failures="{failures}" errors="0" skipped="{skipped}" time="{time:.3}""#);
     let case = |Check { name, took, outcome }: &Check| {
         let body = match outcome {
             Outcome::Passed => String::new(),
             Outcome::Skipped => "<skipped/>".into(),
-            Outcome::Failed(why) => format!(
-                r#"<failure message="{}">{}</failure>"#,
-                escaped(why.lines().next().unwrap_or_default()),
-                escaped(why)
-            ),
+            Outcome::Failed(why) => {
+                let headline = escaped(why.lines().next().unwrap_or_default());
+                format!(r#"<failure message="{headline}">{}</failure>"#, escaped(why))
+            }
         };
-        format!(
-            "    <testcase classname=\"{suite}\" name=\"{}\" time=\"{:.3}\">{body}</testcase>\n",
-            escaped(name),
-            took.as_secs_f64()
-        )
+        let (name, time) = (escaped(name), took.as_secs_f64());
+        format!("    <testcase classname=\"{suite}\" name=\"{name}\" time=\"{time:.3}\">{body}</testcase>\n")
     };
     let properties =
         seed.map(|seed| format!("    <properties><property name=\"seed\" value=\"{seed}\"/></properties>\n"));

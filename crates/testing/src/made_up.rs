@@ -23,18 +23,13 @@ struct Maker<'a> {
 
 impl Maker<'_> {
     fn fields(&self, specs: &BTreeMap<String, TypeSpec>, depth: usize) -> Properties {
-        specs
-            .iter()
-            .filter_map(|(key, spec)| {
-                Some((key.clone(), self.value(key, spec, depth)?.secret_if(spec.secret)))
-            })
-            .collect()
+        let value = |key: &str, spec: &TypeSpec| Some(self.value(key, spec, depth)?.secret_if(spec.secret));
+        specs.iter().filter_map(|(key, spec)| Some((key.clone(), value(key, spec)?))).collect()
     }
 
     fn value(&self, key: &str, spec: &TypeSpec, depth: usize) -> Option<Value> {
-        if let Some(stated) =
-            spec.r#const.as_ref().or(spec.default.as_ref()).or(spec.r#enum.first().map(|case| &case.value))
-        {
+        let first_case = spec.r#enum.first().map(|case| &case.value);
+        if let Some(stated) = spec.r#const.as_ref().or(spec.default.as_ref()).or(first_case) {
             return json::decode(stated.clone()).ok();
         }
         let referent = self.schema.referent(spec);
@@ -44,16 +39,14 @@ impl Maker<'_> {
             (_, Some("string")) => Some(text(self.owner, key)),
             (_, Some("integer" | "number")) => Some(1.0.into()),
             (_, Some("boolean")) => Some(false.into()),
-            (_, Some("array")) => Some(
-                Vec::from_iter(spec.items.as_ref().and_then(|item| self.value(key, item, depth + 1))).into(),
-            ),
-            (_, Some("object")) => Some(
-                spec.properties
-                    .as_ref()
-                    .map(|specs| self.fields(specs, depth + 1))
-                    .unwrap_or_default()
-                    .into(),
-            ),
+            (_, Some("array")) => {
+                let item = spec.items.as_ref().and_then(|item| self.value(key, item, depth + 1));
+                Some(Vec::from_iter(item).into())
+            }
+            (_, Some("object")) => {
+                let fields = spec.properties.as_ref().map(|specs| self.fields(specs, depth + 1));
+                Some(fields.unwrap_or_default().into())
+            }
             _ => None,
         }
     }

@@ -70,7 +70,7 @@ impl Host for MockHost {
 }
 
 impl Mock {
-    /// What is given wins over the inputs, and they over what is made up.
+    /// The script's outputs win over the inputs, which win over made-up values.
     fn object(&self, urn: &Urn, inputs: &Properties) -> Object {
         let name = urn.name();
         let described = self.schema.as_ref().and_then(|schema| {
@@ -79,12 +79,7 @@ impl Mock {
         let mut outputs = described
             .unwrap_or_else(|| ["arn", "name"].map(|key| (key.to_owned(), made_up::text(name, key))).into());
         outputs.remove("id");
-        outputs.extend(
-            inputs
-                .iter()
-                .filter(|(_, value)| !value.is_null())
-                .map(|(key, value)| (key.clone(), value.clone())),
-        );
+        outputs.extend(inputs.clone().into_iter().filter(|(_, value)| !value.is_null()));
         match urn.type_name() {
             "pulumi:index:Stash" => {
                 _ = outputs.insert("output".into(), inputs.get("input").cloned().unwrap_or_default())
@@ -103,12 +98,8 @@ impl Mock {
     }
 
     fn result(&self, token: &str) -> Result<Properties> {
-        let given = self
-            .script
-            .functions
-            .iter()
-            .rfind(|(pattern, _)| type_fits(pattern, token))
-            .map(|(_, result)| result.clone());
+        let given = self.script.functions.iter().rfind(|(pattern, _)| type_fits(pattern, token));
+        let given = given.map(|(_, result)| result.clone());
         let describe = |schema: &Arc<Schema>| {
             let outputs = schema.function(token).ok()?.1.outputs.clone()?;
             let specs =
@@ -155,11 +146,8 @@ impl Provider for Mock {
 
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
         let inputs = lookup.inputs.cloned().unwrap_or_default();
-        Ok(Some(Object {
-            id: Some(lookup.id.into()),
-            inputs: Some(inputs.clone()),
-            ..self.object(lookup.urn, &inputs)
-        }))
+        let object = self.object(lookup.urn, &inputs);
+        Ok(Some(Object { id: Some(lookup.id.into()), inputs: Some(inputs), ..object }))
     }
 
     async fn invoke(&self, token: &str, _: &Properties, _: bool) -> Result<Properties> {
@@ -175,10 +163,8 @@ impl Provider for Mock {
             return source.construct(component, monitor).await;
         }
         let inputs = component.inputs.clone();
-        let urn = monitor
-            .register(Registration { role: Role::Component, transforms: Vec::new(), ..component })
-            .await?
-            .urn;
+        let registration = Registration { role: Role::Component, transforms: Vec::new(), ..component };
+        let urn = monitor.register(registration).await?.urn;
         let outputs = self.object(&urn, &inputs).outputs;
         monitor.register_outputs(urn.clone(), outputs.clone()).await?;
         Ok((urn, outputs))

@@ -11,6 +11,7 @@ use purlin_policy::literal;
 use purlin_policy::rules::{Rules, type_fits};
 
 const FORMAT: &str = "1";
+const KEYS: [&str; 6] = ["version", "allow", "config", "resources", "functions", "assertions"];
 const USUAL_FILES: [&str; 2] = ["Purlin.test.yaml", "Purlin.test.yml"];
 
 pub struct Script {
@@ -41,16 +42,8 @@ impl Script {
     pub fn load(path: Option<&Path>) -> Result<Self> {
         let document = &path.map_or_else(|| Document::parse(String::new(), String::new()), Document::load)?;
         let root = &document.root;
-        document.allow_only(
-            root,
-            &document.file.name,
-            &["version", "allow", "config", "resources", "functions", "assertions"],
-        )?;
-        if let Some(version) = root.get("version").filter(|version| version.text() != Some(FORMAT)) {
-            return Err(document
-                .error(&version.range, format!("this purlin reads only version {FORMAT} of the file"))
-                .hint("upgrade purlin"));
-        }
+        document.allow_only(root, &document.file.name, &KEYS)?;
+        document.require_version(FORMAT)?;
         let resource = |node: &Node| {
             document.allow_only(node, "a mocked resource", &["type", "name", "id", "outputs"])?;
             Ok(Given {
@@ -63,40 +56,23 @@ impl Script {
         };
         let function = |node: &Node| {
             document.allow_only(node, "a mocked function", &["function", "returns"])?;
-            Ok((
-                literal::required_text(document, node, "function", "a mocked function")?,
-                literal::fields(document, node, "returns")?,
-            ))
+            let pattern = literal::required_text(document, node, "function", "a mocked function")?;
+            Ok((pattern, literal::fields(document, node, "returns")?))
         };
+        let items = |key: &str| literal::items(document, root, key);
         Ok(Self {
             allowed: literal::texts(document, root, "allow")?,
-            config: document
-                .entries_of(root, "config")?
-                .iter()
-                .map(|entry| (entry.key.clone(), Data::from(&entry.value)))
-                .collect(),
-            resources: literal::items(document, root, "resources")?
-                .iter()
-                .map(resource)
-                .collect::<Result<_>>()?,
-            functions: literal::items(document, root, "functions")?
-                .iter()
-                .map(function)
-                .collect::<Result<_>>()?,
-            assertions: Arc::new(Rules::read(
-                document,
-                literal::items(document, root, "assertions")?,
-                Level::Mandatory,
-            )?),
+            config: document.map_of(root, "config", |node| Ok(Data::from(node)))?,
+            resources: items("resources")?.iter().map(resource).collect::<Result<_>>()?,
+            functions: items("functions")?.iter().map(function).collect::<Result<_>>()?,
+            assertions: Arc::new(Rules::read(document, items("assertions")?, Level::Mandatory)?),
         })
     }
 
     /// The mocks that fit none of these resources.
     pub fn idle<'s>(&'s self, urns: &'s [&Urn]) -> impl Iterator<Item = &'s Site> {
-        self.resources
-            .iter()
-            .filter(|given| !urns.iter().any(|urn| given.is_for(urn)))
-            .map(|resource| &resource.site)
+        let idle = self.resources.iter().filter(|given| !urns.iter().any(|urn| given.is_for(urn)));
+        idle.map(|given| &given.site)
     }
 }
 

@@ -6,16 +6,13 @@ use crate::Data;
 use crate::yaml::{Node, Style};
 
 impl Editor<'_> {
-    pub(super) fn edit_block(
-        &mut self,
-        node: &Node,
-        Changes { members, added }: Changes<'_, '_>,
-    ) -> Option<()> {
+    pub(super) fn edit_block(&mut self, node: &Node, changes: Changes<'_, '_>) -> Option<()> {
+        let Changes { members, added } = changes;
         let first = match members.first() {
             Some(member) => self.marker_of(member)?,
             None => node.range.start + self.text.get(node.range.clone())?.find("<<")?,
         };
-        let indent = self.column(first);
+        let indent = before_on_line(self.text, first).chars().count();
         for (place, member) in members.iter().enumerate() {
             match member.wanted {
                 Some(wanted) if self.reconcile(member.value, wanted) => {}
@@ -32,23 +29,17 @@ impl Editor<'_> {
     fn replace_member(&mut self, member: &Member<'_, '_>, wanted: &Data, indent: usize) -> Option<()> {
         let (node, start) = (member.value, self.after_marker(member)?);
         let (end, line) = (self.end_of(node).max(start), wanted.to_yaml(0));
-        let emptied =
-            Changes::between(node, wanted).filter(|_| node.style == Style::Block && !wanted.spans_lines());
-        if let Some(Changes { members, .. }) = emptied
-            && member.entry.is_some()
-        {
+        let is_emptied_block = node.style == Style::Block && !wanted.spans_lines() && member.entry.is_some();
+        if is_emptied_block && let Some(Changes { members, .. }) = Changes::between(node, wanted) {
             // The brackets go after any anchor, and the comments stay.
             let rest = self.text[start..].lines().next()?;
             let at = start + rest.split('#').next()?.trim_end().len();
             self.splices.replace(at..at, format!(" {}", line.trim_end()));
             return members.iter().try_for_each(|inner| self.remove_member(inner, None));
         }
+        let is_inline = node.style != Style::Block && (start..end).contains(&node.range.start);
         match (member.entry, wanted.spans_lines()) {
-            (_, false)
-                if node.style != Style::Block
-                    && (start..end).contains(&node.range.start)
-                    && !node.is_null() =>
-            {
+            (_, false) if is_inline && !node.is_null() => {
                 self.splices.replace(node.range.start..end, line.trim_end());
             }
             (Some(_), true) => {
@@ -65,7 +56,7 @@ impl Editor<'_> {
         if margin(self.text, start).is_some() {
             self.splices.remove_lines(start..self.end_of(member.value).max(self.after_marker(member)?));
         } else {
-            // It shares its line with the dash of an outer list, and the next one moves up.
+            // The member shares its line with the dash of an outer list, so the next member moves up.
             self.splices.replace(start..self.marker_of(next.filter(|next| next.wanted.is_some())?)?, "");
         }
         Some(())
@@ -88,9 +79,5 @@ impl Editor<'_> {
             Some(entry) => Some(entry.key_range.end + self.text[entry.key_range.end..].find(':')? + 1),
             None => Some(self.marker_of(member)? + 1),
         }
-    }
-
-    fn column(&self, offset: usize) -> usize {
-        before_on_line(self.text, offset).chars().count()
     }
 }

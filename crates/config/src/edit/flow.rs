@@ -14,12 +14,9 @@ struct Layout<'a> {
 }
 
 impl<'a> Editor<'a> {
-    /// One that starts out empty is left to the caller, since it shows no style to keep to.
-    pub(super) fn edit_flow(
-        &mut self,
-        node: &Node,
-        Changes { members, added }: Changes<'_, '_>,
-    ) -> Option<()> {
+    /// An empty collection is left to the caller, since it shows no style to keep to.
+    pub(super) fn edit_flow(&mut self, node: &Node, changes: Changes<'_, '_>) -> Option<()> {
+        let Changes { members, added } = changes;
         let last = members.last()?;
         let closing =
             self.end_of(node).checked_sub(1).filter(|at| matches!(self.text.as_bytes()[*at], b']' | b'}'))?;
@@ -51,10 +48,8 @@ impl<'a> Editor<'a> {
         match layout {
             _ if added.is_empty() => {}
             Some(Layout { margin, .. }) => {
-                self.splices.insert_lines_after(
-                    end,
-                    format!("{margin}{}{tail}\n", added.join(&format!(",\n{margin}"))),
-                );
+                let lines = added.join(&format!(",\n{margin}"));
+                self.splices.insert_lines_after(end, format!("{margin}{lines}{tail}\n"));
             }
             None => {
                 let space = if last_kept.is_some() { " " } else { "" };
@@ -64,7 +59,7 @@ impl<'a> Editor<'a> {
         Some(())
     }
 
-    /// It takes along its line if it has one to itself, and else the space that parts it from those that stay.
+    /// A member that has a line to itself goes with that line. Any other goes with the space beside it.
     fn remove_in_flow(&mut self, member: &Member<'_, '_>, comma: Option<usize>, follows_all_kept: bool) {
         let (start, end) = (member.start(), comma.map_or(self.end_of(member.value), |comma| comma + 1));
         let rest = self.text[end..].trim_start_matches([' ', '\t']);
@@ -99,11 +94,11 @@ impl<'a> Editor<'a> {
     }
 
     fn spell(&self, data: &Data, layout: Option<Layout<'a>>) -> String {
-        match layout.filter(|_| self.is_json) {
-            Some(Layout { margin, step }) => {
+        match layout {
+            Some(Layout { margin, step }) if self.is_json => {
                 data.to_indented_json(step).replace('\n', &format!("\n{margin}"))
             }
-            None => data.to_flow(self.is_json),
+            _ => data.to_flow(self.is_json),
         }
     }
 }

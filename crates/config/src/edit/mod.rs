@@ -38,7 +38,7 @@ pub fn changed(document: &Document, wanted: &Data) -> Result<Document> {
         editor.splices.replace(root.range.start..editor.end_of(root), whole.trim_end());
     }
     match Document::parse(name.clone(), editor.splices.apply()) {
-        Ok(reread) if Data::from(reread.root.as_ref()) == *wanted => Ok(reread),
+        Ok(reread) if reread.data() == *wanted => Ok(reread),
         Err(error) if error.class == purlin_core::ErrorClass::OverLimit => Err(error),
         _ => Err(err!("{name} cannot be edited without changing other settings").hint(
             "an anchor that others refer to, a `<<` key, or a `|` block at its very end can cause this; edit it by hand",

@@ -25,10 +25,8 @@ impl<'a> Splices<'a> {
     }
 
     pub fn remove_lines(&mut self, range: Range<usize>) {
-        self.replace(
-            range.start - before_on_line(self.text, range.start).len()..self.next_line(range.end),
-            "",
-        );
+        let line_start = range.start - before_on_line(self.text, range.start).len();
+        self.replace(line_start..self.next_line(range.end), "");
     }
 
     /// After the line that has this offset.
@@ -48,12 +46,9 @@ impl<'a> Splices<'a> {
         let (mut result, mut done) = (String::new(), 0);
         for (range, replacement) in &self.all {
             result.push_str(self.text.get(done..range.start).unwrap_or_default());
-            // Whole lines are being added, and the file may not have ended in a newline.
-            if range.is_empty()
-                && replacement.ends_with('\n')
-                && !result.is_empty()
-                && !result.ends_with('\n')
-            {
+            let adds_lines = range.is_empty() && replacement.ends_with('\n');
+            // The file may not have ended in a newline.
+            if adds_lines && !result.is_empty() && !result.ends_with('\n') {
                 result.push_str(newline);
             }
             result.push_str(&replacement.replace('\n', newline));

@@ -58,7 +58,7 @@ impl Builder<'_> {
     /// The parser names the rule that is broken, which is no help where the cause cannot be seen.
     fn malformed(&self, at: usize, problem: impl std::fmt::Display) -> Error {
         let site = Site::new(self.file, at..at + 1);
-        // It reads ahead through brackets, and so may reach its own limit before this one is checked.
+        // The parser reads ahead through brackets, and so may reach its own limit before this one is checked.
         if problem.to_string().contains("recursion limit") {
             return self.too_deep(site.range);
         }
@@ -70,17 +70,15 @@ impl Builder<'_> {
         for line in lines {
             let (place, margin) = (line_start..line_start + 1, &line[..line.len() - line.trim_start().len()]);
             if margin.contains('\t') {
-                return self
-                    .error(place, "this line is indented with a tab")
-                    .hint("YAML is indented with spaces");
+                let error = self.error(place, "this line is indented with a tab");
+                return error.hint("YAML is indented with spaces");
             }
             if line.starts_with("```") {
                 return self.error(place, "this line is a Markdown fence").hint("remove it, and its partner");
             }
             if line.contains(NO_BREAK_SPACE) {
-                return self
-                    .error(place, "this line is not valid YAML, and has a no-break space")
-                    .hint(RETYPE);
+                let error = self.error(place, "this line is not valid YAML, and has a no-break space");
+                return error.hint(RETYPE);
             }
             line_start += line.len();
         }
@@ -89,7 +87,7 @@ impl Builder<'_> {
         )
     }
 
-    /// A bare key takes these in as letters, and would silently be another key, or on another level.
+    /// YAML reads invisible characters as part of a bare key, which then silently has another name or level.
     fn check_key(&self, key: &str, range: &Range<usize>) -> Result<()> {
         let stray = match key.chars().find(|c| INVISIBLE.contains(c)) {
             Some(invisible) => format!("an invisible character (U+{:04X})", u32::from(invisible)),
@@ -114,9 +112,8 @@ impl Builder<'_> {
         let range = span.byte_range().unwrap_or_default();
         if event.tag().is_some_and(|tag| tag.is_custom()) {
             let error = self.error(range, "a tag, which starts with `!`, has no meaning here");
-            return Err(
-                error.hint("quote the value if it is text; built-in functions are written as `fn::name:`")
-            );
+            let hint = "quote the value if it is text; built-in functions are written as `fn::name:`";
+            return Err(error.hint(hint));
         }
         let is_map = matches!(event, Event::MappingStart { .. });
         match event {
@@ -127,34 +124,22 @@ impl Builder<'_> {
                 if plain {
                     self.check_text(&value, &range)?;
                 }
-                let style = if matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }) {
-                    Style::Block
-                } else {
-                    Style::Inline
-                };
-                self.add(
-                    Node { content: Content::Scalar { text: value.into_owned(), plain }, range, style },
-                    anchor_id,
-                )
+                let is_block = matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. });
+                let style = if is_block { Style::Block } else { Style::Inline };
+                let content = Content::Scalar { text: value.into_owned(), plain };
+                self.add(Node { content, range, style }, anchor_id)
             }
             Event::SequenceStart { style, anchor_id, .. } | Event::MappingStart { style, anchor_id, .. } => {
                 self.check_depth(1, &range)?;
                 let style = if style == StructureStyle::Flow { Style::Inline } else { Style::Block };
-                self.open.push(Collection {
-                    is_map,
-                    style,
-                    start: range.start,
-                    anchor: anchor_id,
-                    children: Vec::new(),
-                });
+                let start = range.start;
+                self.open.push(Collection { is_map, style, start, anchor: anchor_id, children: Vec::new() });
                 Ok(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.close(range.end),
             Event::Alias { anchor_id, .. } => {
-                let node = self
-                    .anchors
-                    .get(&anchor_id)
-                    .ok_or_else(|| self.error(range.clone(), "this alias contains itself"))?;
+                let circular = || self.error(range.clone(), "this alias contains itself");
+                let node = self.anchors.get(&anchor_id).ok_or_else(circular)?;
                 let (count, depth) = measure(node);
                 self.check_depth(depth, &range)?;
                 self.expansion = self.expanded_by(count, &range)?;
@@ -186,11 +171,8 @@ impl Builder<'_> {
             return Ok(());
         };
         // The parser ends a block only at the next token, past any comments that belong to what follows.
-        let end = if style == Style::Block {
-            children.iter().map(|child| child.range.end).max().unwrap_or(start)
-        } else {
-            end
-        };
+        let last_end = children.iter().map(|child| child.range.end).max().unwrap_or(start);
+        let end = if style == Style::Block { last_end } else { end };
         let content = if is_map { Content::Map(self.pair_up(children)?) } else { Content::List(children) };
         self.add(Node { content, range: start..end, style }, anchor)
     }
@@ -200,9 +182,8 @@ impl Builder<'_> {
         let mut children = children.into_iter();
         while let (Some(key), Some(value)) = (children.next(), children.next()) {
             let Content::Scalar { text, plain } = key.content else {
-                return Err(self
-                    .error(key.range, "a key must be a string")
-                    .hint("inside `{ }` or `[ ]`, put `${...}` in quotes"));
+                let error = self.error(key.range, "a key must be a string");
+                return Err(error.hint("inside `{ }` or `[ ]`, put `${...}` in quotes"));
             };
             if plain {
                 self.check_key(&text, &key.range)?;
@@ -237,9 +218,8 @@ impl Builder<'_> {
             (None, _) if node.is_null() => {}
             (None, None) => self.root = Some(node),
             (None, Some(_)) => {
-                return Err(self
-                    .error(node.range, "a second YAML document starts here")
-                    .hint("remove the `---` above it"));
+                let error = self.error(node.range, "a second YAML document starts here");
+                return Err(error.hint("remove the `---` above it"));
             }
         }
         Ok(())
@@ -251,7 +231,7 @@ impl Builder<'_> {
     }
 }
 
-/// Its values, and its levels.
+/// Returns how many values a node holds, and how many levels deep it is.
 fn measure(node: &Node) -> (usize, usize) {
     let add = |(count, depth): (usize, usize), (key, child): (&str, &Node)| {
         let (child_count, child_depth) = measure(child);

@@ -3,7 +3,7 @@
 use purlin_core::{Error, Result, suggest};
 use schemars::JsonSchema;
 
-use super::{Content, Document, Entry, Node};
+use super::{Document, Entry, Node};
 use crate::form;
 
 impl Document {
@@ -29,7 +29,7 @@ impl Document {
 }
 
 pub fn slips<'n>(node: &'n Node, known: &[&str]) -> impl Iterator<Item = &'n Entry> {
-    let entries = if let Content::Map(entries) = &node.content { entries.as_slice() } else { &[] };
+    let entries = node.entries();
     let missing =
         Vec::from_iter(known.iter().copied().filter(|key| entries.iter().all(|entry| entry.key != *key)));
     entries.iter().filter(move |entry| {

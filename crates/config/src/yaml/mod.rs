@@ -12,7 +12,7 @@ use purlin_core::{Error, Result, Site, SourceFile};
 
 pub use self::keys::slips;
 pub use self::numbers::survives_as_number;
-use crate::text;
+use crate::{Data, text};
 
 #[derive(Clone)]
 pub struct Document {
@@ -68,8 +68,7 @@ pub enum Scalar<'a> {
 
 impl Document {
     pub fn load(path: &Path) -> Result<Self> {
-        let text = text::read(path)?;
-        Self::parse(file_name(path), text)
+        Self::parse(file_name(path), text::read(path)?)
     }
 
     pub fn parse(name: String, text: String) -> Result<Self> {
@@ -81,6 +80,10 @@ impl Document {
         let file = Arc::new(SourceFile::new(name, text, lines_before));
         let root = builder::build(&file)?;
         Ok(Self { file, root: Arc::new(root) })
+    }
+
+    pub fn data(&self) -> Data {
+        Data::from(self.root.as_ref())
     }
 
     pub fn site(&self, range: &Range<usize>) -> Site {
@@ -100,9 +103,18 @@ impl Document {
         }
     }
 
-    /// None if the key is missing.
+    /// A missing key counts as an empty mapping.
     pub fn entries_of<'a>(&self, parent: &'a Node, key: &str) -> Result<&'a [Entry]> {
         parent.get(key).map_or(Ok(&[]), |node| self.entries(node, &format!("`{key}`")))
+    }
+
+    /// Reads each value of the mapping under a key, which may be missing.
+    pub fn map_of<T, Map>(&self, parent: &Node, key: &str, read: impl Fn(&Node) -> Result<T>) -> Result<Map>
+    where
+        Map: FromIterator<(String, T)>,
+    {
+        let entries = self.entries_of(parent, key)?;
+        entries.iter().map(|entry| Ok((entry.key.clone(), read(&entry.value)?))).collect()
     }
 
     pub fn items<'a>(&self, node: &'a Node, what: &str) -> Result<&'a [Node]> {
@@ -116,6 +128,11 @@ impl Document {
     /// Any scalar as it was typed.
     pub fn text<'a>(&self, node: &'a Node, what: &str) -> Result<&'a str> {
         node.text().ok_or_else(|| self.error(&node.range, format!("{what} must be a string")))
+    }
+
+    /// Parses a scalar's text. An error of `parse` points at the node.
+    pub fn parsed<T>(&self, node: &Node, what: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        parse(self.text(node, what)?).map_err(|error| error.at(self.site(&node.range)))
     }
 
     pub fn flag(&self, node: &Node, what: &str) -> Result<bool> {
@@ -133,6 +150,14 @@ impl Document {
         let text = |item| self.text(item, &format!("each item of {what}")).map(str::to_owned);
         self.items(node, what)?.iter().map(text).collect()
     }
+
+    /// Fails if the file states another `version` than this one.
+    pub fn require_version(&self, known: &str) -> Result<()> {
+        let other = self.root.get("version").filter(|version| version.text() != Some(known));
+        let Some(version) = other else { return Ok(()) };
+        let message = format!("this purlin reads only version {known} of the file");
+        Err(self.error(&version.range, message).hint("upgrade purlin"))
+    }
 }
 
 pub(crate) fn file_name(path: &Path) -> String {
@@ -142,12 +167,13 @@ pub(crate) fn file_name(path: &Path) -> String {
 impl Node {
     /// The value under a key, unless it is null.
     pub fn get(&self, key: &str) -> Option<&Node> {
-        let Content::Map(entries) = &self.content else { return None };
-        entries
-            .iter()
-            .find(|entry| entry.key == key)
-            .map(|entry| &entry.value)
-            .filter(|value| !value.is_null())
+        let entry = self.entries().iter().find(|entry| entry.key == key)?;
+        Some(&entry.value).filter(|value| !value.is_null())
+    }
+
+    /// A node that is not a mapping has no entries.
+    pub fn entries(&self) -> &[Entry] {
+        if let Content::Map(entries) = &self.content { entries } else { &[] }
     }
 
     pub fn is_null(&self) -> bool {
@@ -176,7 +202,6 @@ impl Node {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Data;
 
     fn parse(text: &str) -> Result<Document> {
         Document::parse("test.yaml".into(), text.into())

@@ -8,7 +8,7 @@ pub fn survives_as_number(text: &str) -> bool {
     })
 }
 
-/// A whole number that a double cannot hold exactly is no number here, so that its digits survive as text.
+/// A whole number that a double cannot hold exactly is not read as a number, so that its digits survive as text.
 pub(super) fn read(text: &str) -> Option<f64> {
     let (sign, unsigned) =
         text.strip_prefix('-').map_or((1.0, text.strip_prefix('+').unwrap_or(text)), |rest| (-1.0, rest));
@@ -27,10 +27,8 @@ pub(super) fn read(text: &str) -> Option<f64> {
         _ => (10, digits.as_str()),
     };
     if body.chars().all(|c| c.is_digit(radix)) {
-        return u64::from_str_radix(body, radix)
-            .ok()
-            .filter(|whole| *whole <= 1 << 53)
-            .map(|whole| sign * whole as f64);
+        let whole = u64::from_str_radix(body, radix).ok()?;
+        return (whole <= 1 << 53).then_some(sign * whole as f64);
     }
     digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| sign * number)
 }

@@ -43,6 +43,7 @@ impl Builtin {
 
     /// The schema of `fn::validate` is the caller's to apply.
     pub fn apply(self, argument: &Value) -> Result<Value> {
+        let as_text = || text(argument, "its argument");
         let result = match self {
             // These pass their values on, each with its own secrecy.
             Self::Final => {
@@ -57,15 +58,11 @@ impl Builtin {
             Self::Concat => return concat(argument),
             Self::Join => join(argument)?,
             Self::Split => split(argument)?,
-            Self::FromJson => {
-                text(argument, "its argument")?.map_or(Ok(Value::unknown()), Value::from_json)?
-            }
-            Self::FromBase64 => {
-                text(argument, "its argument")?.map_or(Ok(Value::unknown_text()), from_base64)?
-            }
+            Self::FromJson => as_text()?.map_or(Ok(Value::unknown()), Value::from_json)?,
+            Self::FromBase64 => as_text()?.map_or(Ok(Value::unknown_text()), from_base64)?,
             Self::ToBase64 => known_text(match &argument.kind {
                 Kind::Bytes(bytes) => Some(BASE64_STANDARD.encode(bytes)),
-                _ => text(argument, "its argument")?.map(|text| BASE64_STANDARD.encode(text)),
+                _ => as_text()?.map(|text| BASE64_STANDARD.encode(text)),
             }),
             Self::ToJson => known_text(
                 printable(argument)?.map(|value| json::escaped_as_in_go(value.to_data(true).to_json())),
@@ -82,12 +79,11 @@ fn known_text(text: Option<String>) -> Value {
     text.map_or_else(Value::unknown_text, |text| text.as_str().into())
 }
 
-/// `None` while it is unknown, here and below.
+/// Returns `None` while the value is unknown, as `text` and `list` do.
 pub fn printable(value: &Value) -> Result<Option<&Value>> {
     if value.any(&|part| matches!(part.kind, Kind::Bytes(_))) {
-        return Err(
-            Error::new("binary data cannot become part of a string").hint("put `fn::toBase64` around it")
-        );
+        let error = Error::new("binary data cannot become part of a string");
+        return Err(error.hint("put `fn::toBase64` around it"));
     }
     // Each level of a list or object is quoted again, which doubles its backslashes.
     check_weight(quoted_weight(value))?;
@@ -128,11 +124,9 @@ fn delimiter_and<'a>(argument: &'a Value, second: &str) -> Result<(Option<&'a st
 
 fn join(argument: &Value) -> Result<Value> {
     let (delimiter, items) = delimiter_and(argument, "a list of strings")?;
-    let texts = |items: &[Value]| {
-        let texts = items.iter().map(|item| Ok(text(item, "each item")?.map(str::to_owned)));
-        texts.collect::<Result<Vec<_>>>().map(|texts| texts.into_iter().collect::<Option<Vec<_>>>())
-    };
-    let texts = list(items, "what is joined")?.map(texts).transpose()?.flatten();
+    let Some(items) = list(items, "what is joined")? else { return Ok(Value::unknown_text()) };
+    let texts = items.iter().map(|item| text(item, "each item")).collect::<Result<Vec<_>>>()?;
+    let texts = texts.into_iter().collect::<Option<Vec<_>>>();
     let Some((delimiter, texts)) = delimiter.zip(texts) else { return Ok(Value::unknown_text()) };
     check_weight(delimiter.len().saturating_mul(texts.len()))?;
     Ok(texts.join(delimiter).as_str().into())

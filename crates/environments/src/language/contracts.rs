@@ -8,7 +8,7 @@ use super::pass::Pass;
 use super::scope::Scope;
 use crate::{Reference, Value, schema};
 
-const MAX_BORROWINGS: usize = 16;
+const MAX_CONTRACT_LINKS: usize = 16;
 
 /// A contract with its terms at hand, wherever they were written.
 #[derive(Clone)]
@@ -30,9 +30,8 @@ impl<'s> Scope<'s, '_, '_> {
             if let Some((agreement, value)) = agreement.zip(self.imports.get(&import.written))
                 && let Err(error) = self.pass.hold_to(&agreement, value)
             {
-                self.pass
-                    .problems
-                    .push(error.context(format!("{} lacks what is needed of it", import.reference)));
+                let context = format!("{} lacks what is needed of it", import.reference);
+                self.pass.problems.push(error.context(context));
             }
         }
     }
@@ -44,14 +43,13 @@ impl<'s> Scope<'s, '_, '_> {
             Terms::Schema(schema) => Ok(Demands::Schema(schema.clone())),
             Terms::Paths(paths) => Ok(Demands::Paths(paths.clone())),
             Terms::Computed(expr) => Ok(Demands::Schema(self.value(expr, None))),
-            Terms::SameAs(reference) => self.pass.demands_of(reference, MAX_BORROWINGS),
+            Terms::SameAs(reference) => self.pass.demands_of(reference, MAX_CONTRACT_LINKS),
         };
         let demands = demands.and_then(|demands| {
             if let Demands::Schema(schema) = &demands {
                 self.pass.reader.schemas.check(schema, &Value::unknown())?;
-                self.pass
-                    .warnings
-                    .extend(schema::strange_keywords(schema).map(|warning| warning.at(site.clone())));
+                let warnings = schema::strange_keywords(schema).map(|warning| warning.at(site.clone()));
+                self.pass.warnings.extend(warnings);
             }
             Ok(demands)
         });
@@ -60,16 +58,16 @@ impl<'s> Scope<'s, '_, '_> {
 }
 
 impl Pass<'_, '_> {
-    /// The lender's own values play no part, unless its contract is computed from them.
-    fn demands_of(&mut self, lender: &Reference, steps_left: usize) -> Result<Demands> {
-        let loaded = self.load(lender)?;
-        let lacking = || err!("{lender} has no contract to share");
+    /// Reads the contract of another environment. Its values play no part, unless its contract is computed from them.
+    fn demands_of(&mut self, owner: &Reference, steps_left: usize) -> Result<Demands> {
+        let loaded = self.load(owner)?;
+        let lacking = || err!("{owner} has no contract to share");
         match &loaded.definition.contract.as_ref().ok_or_else(lacking)?.terms {
             Terms::Schema(schema) => Ok(Demands::Schema(schema.clone())),
             Terms::Paths(paths) => Ok(Demands::Paths(paths.clone())),
             Terms::Computed(_) => Ok(self.evaluate(&loaded)?.agreement.ok_or_else(lacking)?.demands),
             Terms::SameAs(next) if steps_left == 0 => {
-                Err(err!("cyclic contract: {lender} -> {next} -> ... never comes to a schema"))
+                Err(err!("cyclic contract: {owner} -> {next} -> ... never comes to a schema"))
             }
             Terms::SameAs(next) => self.demands_of(next, steps_left - 1),
         }

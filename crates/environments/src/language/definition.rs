@@ -50,7 +50,7 @@ pub enum Terms {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Setting {
+enum Purpose {
     Environment,
     DryRun,
     Stack,
@@ -58,21 +58,21 @@ enum Setting {
 
 impl Definition {
     pub fn parse(document: &Document) -> Result<Self> {
-        Self::read(document, &document.root, Setting::Environment)
+        Self::read(document, &document.root, Purpose::Environment)
     }
 
     pub(crate) fn of_dry_run(document: &Document) -> Result<Self> {
-        Self::read(document, &document.root, Setting::DryRun)
+        Self::read(document, &document.root, Purpose::DryRun)
     }
 
     /// A stack's `environment`, which is a list of imports or a whole definition.
     pub fn of_stack(document: &Document, node: &Node) -> Result<Self> {
-        Self::read(document, node, Setting::Stack)
+        Self::read(document, node, Purpose::Stack)
     }
 
-    fn read(document: &Document, root: &Node, setting: Setting) -> Result<Self> {
-        let (is_in_stack, is_rehearsal) = (setting == Setting::Stack, setting == Setting::DryRun);
-        let mut parser = Parser { document, problems: Vec::new(), has_plaintext: false, is_rehearsal };
+    fn read(document: &Document, root: &Node, purpose: Purpose) -> Result<Self> {
+        let (is_in_stack, is_dry_run) = (purpose == Purpose::Stack, purpose == Purpose::DryRun);
+        let mut parser = Parser { document, problems: Vec::new(), has_plaintext: false, is_dry_run };
         let is_list = is_in_stack && matches!(root.content, Content::List(_));
         let mut warnings = if is_list { Vec::new() } else { parser.strange_keys(root) };
         let imports = if is_list { Some(root) } else { root.get("imports") };

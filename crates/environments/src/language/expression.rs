@@ -15,7 +15,7 @@ use crate::secrets::{CIPHERTEXT, SECRET};
 use crate::sources::Source;
 
 pub const FUNCTION_PREFIX: &str = "fn::";
-/// Stands for an output that a preview does not know. Only a rehearsal may use it.
+/// Stands for an output that a preview does not know. Only a dry run may use it.
 pub const NOT_YET_KNOWN: &str = "fn::unknown";
 pub const OPEN: &str = "fn::open";
 const ROTATE: &str = "fn::rotate";
@@ -52,7 +52,7 @@ pub struct Parser<'a> {
     pub document: &'a Document,
     pub problems: Vec<Error>,
     pub has_plaintext: bool,
-    pub is_rehearsal: bool,
+    pub is_dry_run: bool,
 }
 
 impl Parser<'_> {
@@ -109,10 +109,8 @@ impl Parser<'_> {
                 Ok(Piece::Reference(Access { path, range }))
             }
         };
-        let pieces: Vec<_> = interpolation::split(self.document, text, range)?
-            .into_iter()
-            .map(piece)
-            .collect::<Result<_>>()?;
+        let pieces = interpolation::split(self.document, text, range)?;
+        let pieces: Vec<_> = pieces.into_iter().map(piece).collect::<Result<_>>()?;
         Ok(match <[Piece; 1]>::try_from(pieces) {
             Ok([Piece::Text(text)]) => Form::Literal(text.as_str().into()),
             Ok([Piece::Reference(access)]) => Form::Reference(access),
@@ -126,7 +124,7 @@ impl Parser<'_> {
         }
         match key.as_str() {
             SECRET => self.secret(value),
-            NOT_YET_KNOWN if self.is_rehearsal => Ok(Form::Literal(Value::unknown())),
+            NOT_YET_KNOWN if self.is_dry_run => Ok(Form::Literal(Value::unknown())),
             OPEN => {
                 self.document.refuse_slips(value, "`fn::open`", &["provider", "inputs"])?;
                 let parts = value.get("provider").and_then(Node::text).zip(value.get("inputs"));
@@ -146,9 +144,7 @@ impl Parser<'_> {
     }
 
     fn secret(&mut self, node: &Node) -> Result<Form> {
-        if let Content::Map(entries) = &node.content
-            && let ([_], Some(ciphertext)) = (&entries[..], node.get(CIPHERTEXT).and_then(Node::text))
-        {
+        if let ([_], Some(ciphertext)) = (node.entries(), node.get(CIPHERTEXT).and_then(Node::text)) {
             return Ok(Form::Ciphertext(ciphertext.to_owned()));
         }
         self.has_plaintext = true;

@@ -13,11 +13,9 @@ pub fn over(top: Value, base: &Value, warnings: &mut Vec<Diagnostic>) -> Value {
         return base.clone();
     }
     let Kind::Map { entries, is_partial } = &top.kind else { return complete(top, base) };
-    let merged = entries.iter().map(|(key, item)| {
-        (
-            key.clone(),
-            base.under(key).map_or_else(|| item.clone(), |below| over(item.clone(), &below, warnings)),
-        )
+    let merged = entries.iter().map(|(key, item)| match base.under(key) {
+        Some(below) => (key.clone(), over(item.clone(), &below, warnings)),
+        None => (key.clone(), item.clone()),
     });
     complete(top.holding(Kind::Map { entries: Arc::new(merged.collect()), is_partial: *is_partial }), base)
 }
@@ -50,8 +48,6 @@ pub fn cannot_override(site: Option<Site>, base: &Value) -> Diagnostic {
 }
 
 fn is_same_origin(a: &Value, b: &Value) -> bool {
-    a.origin
-        .as_ref()
-        .zip(b.origin.as_ref())
-        .is_some_and(|(a, b)| Arc::ptr_eq(&a.file, &b.file) && a.range == b.range)
+    let (Some(a), Some(b)) = (&a.origin, &b.origin) else { return false };
+    Arc::ptr_eq(&a.file, &b.file) && a.range == b.range
 }

@@ -83,7 +83,7 @@ impl<'r, 'e> Pass<'r, 'e> {
         let agreement =
             definition.contract.as_ref().and_then(|contract| scope.agreement(definition, contract));
         match agreement.as_ref().map_or(Ok(()), |agreement| self.hold_to(agreement, &value)) {
-            // Its contract may come before its producer's first run, and so may its consumers.
+            // A contract may be written before the producer's first run, and consumers may import it by then.
             Err(_) if loaded.may_wait && !definition.has_values() && self.depth != Depth::Opened => {
                 value = Value::map(Entries::new(), true);
             }
@@ -111,8 +111,8 @@ impl<'r, 'e> Pass<'r, 'e> {
 
     pub fn load(&mut self, reference: &Reference) -> Result<Arc<Loaded>> {
         let loaded = self.reader.load(reference);
-        self.used
-            .insert(reference.clone(), loaded.as_ref().ok().and_then(|loaded| loaded.used_as(reference)));
+        let used = loaded.as_ref().ok().and_then(|loaded| loaded.used_as(reference));
+        self.used.insert(reference.clone(), used);
         loaded
     }
 

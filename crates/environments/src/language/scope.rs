@@ -15,7 +15,7 @@ use crate::reader::Loaded;
 use crate::value::{Entries, check_weight};
 use crate::{Reference, Value};
 
-/// Of expressions that wait for one another, across all environments.
+/// The most expressions that may wait for one another, across all environments.
 const MAX_NESTING: usize = 400;
 /// What a stack's own definition is called, as in ESC.
 const ANONYMOUS: &str = "<yaml>";
@@ -40,14 +40,8 @@ enum Progress {
 
 impl<'s, 'r, 'e> Scope<'s, 'r, 'e> {
     pub fn new(pass: &'s mut Pass<'r, 'e>, loaded: &'s Loaded) -> Self {
-        Self {
-            pass,
-            loaded,
-            imports: Entries::new(),
-            base: None,
-            progress: HashMap::new(),
-            trail: Vec::new(),
-        }
+        let (imports, progress, trail) = Default::default();
+        Self { pass, loaded, imports, base: None, progress, trail }
     }
 
     /// `base` is what the imports have in the expression's place. A mistake is noted, and gives an unknown.
@@ -85,7 +79,7 @@ impl<'s, 'r, 'e> Scope<'s, 'r, 'e> {
             self.pass.warnings.push(merge::cannot_override(Some(site.clone()), base));
             return Ok(base.clone());
         }
-        let mut value = self.own(expr, base, site)?;
+        let mut value = self.unmerged(expr, base, site)?;
         (value.origin, value.overridden) = (Some(site.clone()), Arc::default());
         Ok(match (base, &expr.form) {
             (None, _) => value,
@@ -94,7 +88,7 @@ impl<'s, 'r, 'e> Scope<'s, 'r, 'e> {
         })
     }
 
-    fn own(&mut self, expr: &'s Expr, base: Option<&Value>, site: &Site) -> Result<Value> {
+    fn unmerged(&mut self, expr: &'s Expr, base: Option<&Value>, site: &Site) -> Result<Value> {
         match &expr.form {
             Form::Literal(value) => Ok(value.clone()),
             Form::Reference(access) => Ok(self.follow(access)),
@@ -168,9 +162,8 @@ impl<'s, 'r, 'e> Scope<'s, 'r, 'e> {
                     return Err(Error::new("this names no environment")
                         .hint("write ${environments.PROJECT.NAME.PATH}"));
                 };
-                self.pass
-                    .values_of(&Reference::parse(&format!("{project}/{name}"))?, site)
-                    .lookup_from(path, 3)
+                let reference = Reference::parse(&format!("{project}/{name}"))?;
+                self.pass.values_of(&reference, site).lookup_from(path, 3)
             }
             _ => self.find_among_values(path),
         }
@@ -195,7 +188,7 @@ impl<'s, 'r, 'e> Scope<'s, 'r, 'e> {
                 {
                     return found.lookup_from(path, step + 1);
                 }
-                // What follows is a mistake, and an outline is enough to explain it.
+                // The path leads nowhere. The keys alone are enough to explain that, so no value is evaluated.
                 (Form::Map(entries), _) => {
                     let outline =
                         Entries::from_iter(entries.keys().map(|key| (key.clone(), Value::default())));

@@ -16,7 +16,7 @@ const DEFAULT_DURATION: &str = "1h";
 const SECRETS_MANAGER: Service = Service { id: "Secrets Manager", name: "secretsmanager" };
 const PARAMETER_STORE: Service = Service { id: "SSM", name: "ssm" };
 
-/// As the `login` among the inputs, or else as whoever runs purlin.
+/// Signs in with the `login` among the inputs, or else as whoever runs purlin.
 pub fn account(inputs: &Value) -> Result<Account> {
     let account = Account::load(None, optional(inputs, "region"))?;
     Ok(inputs.get("login").map(keys).transpose()?.into_iter().fold(account, Account::with_keys))
@@ -32,18 +32,15 @@ fn keys(login: &Value) -> Result<Keys> {
 
 pub fn login(environments: &Environments, inputs: &Value) -> Result<Value> {
     let given = inputs.under("static").unwrap_or_default();
+    let policies = inputs.get("oidc").and_then(|role| role.get("policyArns"));
+    let policies = policies.into_iter().flat_map(Value::children);
     let Keys { id, secret, token } = match inputs.get("oidc") {
         None => keys(&given)?,
         Some(role) => Account::load(None, None)?.open_session(Session {
             role: required(role, "roleArn")?.to_owned(),
             name: required(role, "sessionName")?.to_owned(),
             seconds: parse_duration(optional(role, "duration").unwrap_or(DEFAULT_DURATION))? as i32,
-            policies: role
-                .get("policyArns")
-                .into_iter()
-                .flat_map(Value::children)
-                .map(|arn| arn.to_text(true))
-                .collect(),
+            policies: policies.map(|arn| arn.to_text(true)).collect(),
             identity_token: identity_token(&environments.variables)?,
         })?,
     };
@@ -60,10 +57,8 @@ fn identity_token(variables: &Variables) -> Result<Option<String>> {
         return Ok(Some(token.trim().to_owned()));
     }
     const GITHUB: &str = "ACTIONS_ID_TOKEN_REQUEST_URL";
-    let Some((url, bearer)) = variables.text(GITHUB).zip(variables.text("ACTIONS_ID_TOKEN_REQUEST_TOKEN"))
-    else {
-        return Ok(None);
-    };
+    let Some(url) = variables.text(GITHUB) else { return Ok(None) };
+    let Some(bearer) = variables.text("ACTIONS_ID_TOKEN_REQUEST_TOKEN") else { return Ok(None) };
     let mut url = purlin_http::address::<&str>(GITHUB, url, [])?;
     url.query_pairs_mut().append_pair("audience", "sts.amazonaws.com");
     Call::get(url).bearer(bearer)?.send()?.text("/value").map(Some)
@@ -79,10 +74,8 @@ pub fn secrets(_: &Environments, inputs: &Value) -> Result<Value> {
             }
         }
         let answer = account.call(&SECRETS_MANAGER, "secretsmanager.GetSecretValue", &body)?;
-        let bytes = answer
-            .text("/SecretString")
-            .map(String::into_bytes)
-            .or_else(|_| answer.bytes("/SecretBinary"))?;
+        let text = answer.text("/SecretString");
+        let bytes = text.map(String::into_bytes).or_else(|_| answer.bytes("/SecretBinary"))?;
         Ok(Value::from_bytes(&bytes).secret_if(true))
     })
 }

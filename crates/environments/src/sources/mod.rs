@@ -7,11 +7,11 @@ mod vault;
 use std::fmt;
 use std::sync::LazyLock;
 
-use purlin_config::Data;
+use purlin_config::gather_all;
 use purlin_config::yaml::Document;
 use purlin_core::redact::Redactor;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Context, Error, ErrorClass, Result, StackRef, err, suggest};
+use purlin_core::{Context, ErrorClass, Result, StackRef, err, suggest};
 use purlin_store::concurrently;
 
 use crate::value::Entries;
@@ -42,8 +42,7 @@ pub struct Request {
 
 impl Source {
     pub fn named(name: &str) -> Result<Self> {
-        let found = SOURCES.into_iter().find(|(known, _)| *known == name);
-        found.map(|(name, open)| Self { name, open }).ok_or_else(|| {
+        Self::all().find(|source| source.name == name).ok_or_else(|| {
             let names = SOURCES.map(|(name, _)| name);
             let hint = match (name, suggest::nearest(name, names).as_slice()) {
                 ("vault-login", _) => {
@@ -66,7 +65,7 @@ impl Source {
     pub fn inputs(self) -> Result<Value> {
         static SCHEMAS: LazyLock<Result<Value>> = LazyLock::new(|| {
             let document = Document::parse("inputs.yaml".into(), include_str!("inputs.yaml").into())?;
-            Ok(Value::from(&Data::from(document.root.as_ref())))
+            Ok(Value::from(&document.data()))
         });
         Ok(SCHEMAS.clone()?.under(self.name).unwrap_or_default())
     }
@@ -91,7 +90,7 @@ impl Request {
             learn_secrets(&self.inputs, &mut redactor);
             error.class(ErrorClass::General).each(|diagnostic| {
                 for text in [&mut diagnostic.message].into_iter().chain(&mut diagnostic.hint) {
-                    *text = redactor.redact(text).unwrap_or_else(|| text.clone());
+                    redactor.mask(text);
                 }
             })
         })
@@ -99,7 +98,9 @@ impl Request {
 }
 
 fn learn_secrets(value: &Value, redactor: &mut Redactor) {
-    if let Some(text) = value.text().filter(|_| value.secret) {
+    if let Some(text) = value.text()
+        && value.secret
+    {
         redactor.learn(text);
     }
     for child in value.children() {
@@ -122,8 +123,7 @@ fn each(inputs: &Value, key: &str, read: impl Fn(&Value) -> Result<Value> + Sync
     let results = concurrently(&entries, |(name, entry)| {
         Ok(((*name).clone(), read(entry).with_context(|| format!("`{name}`"))?))
     });
-    Error::gather(results.iter().filter_map(|result: &Result<_>| result.as_ref().err().cloned()))?;
-    Ok(Entries::from_iter(results.into_iter().flatten()).into())
+    Ok(Entries::from_iter(gather_all(results)?).into())
 }
 
 fn stacks(environments: &Environments, inputs: &Value) -> Result<Value> {
@@ -131,9 +131,7 @@ fn stacks(environments: &Environments, inputs: &Value) -> Result<Value> {
         let name = required(entry, "stack")?;
         let stack = match name.split('/').collect::<Vec<_>>()[..] {
             [project, name] | [ORGANIZATION, project, name] => StackRef::new(project, name)?,
-            _ => {
-                return Err(err!("`{name}` is not a stack's name").hint("write PROJECT/STACK"));
-            }
+            _ => return Err(err!("`{name}` is not a stack's name").hint("write PROJECT/STACK")),
         };
         Value::from_output(&environments.surroundings.stack_outputs(&stack)?.into())
     })

@@ -3,9 +3,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use purlin_config::yaml::{Content, Document, Node};
+use purlin_config::yaml::{Content, Document, Entry, Node};
 use purlin_config::{Data, text};
-use purlin_core::{Error, Result, Site, suggest};
+use purlin_core::{Error, Result, Site, err, suggest};
 use serde::de::IgnoredAny;
 
 use super::{Artifact, Named, written};
@@ -43,14 +43,7 @@ impl Documents {
         let text = text::read(path)?;
         for document in split(&path.display().to_string(), &text)? {
             for node in nodes_of(&document) {
-                // The key may be misspelt, and an artifact that was passed over would not be deployed.
-                let entries = document.entries(node, "").unwrap_or_default().iter();
-                let mut versions =
-                    entries.filter(|entry| !suggest::nearest(&entry.key, ["apiVersion"]).is_empty());
-                if is_named
-                    || versions
-                        .any(|entry| entry.value.text().is_some_and(|text| text.starts_with(API_GROUP)))
-                {
+                if is_named || node.entries().iter().any(is_api_version) {
                     self.read(&document, node, path.parent().unwrap_or(path))?;
                 }
             }
@@ -60,17 +53,14 @@ impl Documents {
 
     fn read(&mut self, document: &Document, node: &Node, folder: &Path) -> Result<()> {
         let field = |path: &str| {
-            let found =
-                path.split('.').try_fold(node, |node, key| node.get(key)).filter(|found| !found.is_null());
+            let found = path.split('.').try_fold(node, |node, key| node.get(key));
             found.ok_or_else(|| document.error(&node.range, format!("a manifest needs `{path}`")))
         };
         let text = |path: &str| document.text(field(path)?, &format!("`{path}`")).map(str::to_owned);
         written::refuse_slips(document, node)?;
         if text("apiVersion")? != API_VERSION {
-            return Err(document.error(
-                &field("apiVersion")?.range,
-                format!("purlin reads only the apiVersion {API_VERSION}"),
-            ));
+            let message = format!("purlin reads only the apiVersion {API_VERSION}");
+            return Err(document.error(&field("apiVersion")?.range, message));
         }
         let (name, site) = (text("metadata.name")?, document.site(&field("metadata.name")?.range));
         match text("kind")?.as_str() {
@@ -86,45 +76,41 @@ impl Documents {
                 let given = given.transpose()?.unwrap_or_default().iter();
                 let annotations = Data::map(given.map(|entry| (entry.key.clone(), Data::from(&entry.value))));
                 if annotations.is_secret() {
-                    return Err(document.error(
-                        &field("spec.annotations")?.range,
-                        "an annotation cannot be called `secure`",
-                    ));
+                    let message = "an annotation cannot be called `secure`";
+                    return Err(document.error(&field("spec.annotations")?.range, message));
                 }
                 let (id, path) = (text("spec.id")?, folder.join(text("spec.filename")?));
-                self.artifacts.push(Described {
-                    artifact: Artifact { name, id, sha256, path, annotations },
-                    site,
-                    file_site: document.site(&field("spec.filename")?.range),
-                });
+                let artifact = Artifact { name, id, sha256, path, annotations };
+                let file_site = document.site(&field("spec.filename")?.range);
+                self.artifacts.push(Described { artifact, site, file_site });
             }
             RELEASE => {
                 let id = |item: &Node| {
                     let id = item.get("id").unwrap_or(item);
                     Ok((document.text(id, "an artifact's `id`")?.to_owned(), document.site(&id.range)))
                 };
-                let ids = document
-                    .items(field("spec.artifacts")?, "`spec.artifacts`")?
-                    .iter()
-                    .map(id)
-                    .collect::<Result<_>>()?;
-                self.releases.push(Listing {
-                    name: Named { name, version: text("metadata.labels.version").ok() },
-                    ids,
-                    site,
-                });
+                let items = document.items(field("spec.artifacts")?, "`spec.artifacts`")?;
+                let ids = items.iter().map(id).collect::<Result<_>>()?;
+                let name = Named { name, version: text("metadata.labels.version").ok() };
+                self.releases.push(Listing { name, ids, site });
             }
             other => {
-                return Err(document
-                    .error(&field("kind")?.range, format!("`{other}` is not a kind of manifest"))
-                    .maybe_hint(suggest::near_or_all(other, [ARTIFACT, RELEASE])));
+                let error =
+                    document.error(&field("kind")?.range, format!("`{other}` is not a kind of manifest"));
+                return Err(error.maybe_hint(suggest::near_or_all(other, [ARTIFACT, RELEASE])));
             }
         }
         Ok(())
     }
 }
 
-/// In any encoding, so that a manifest which cannot be read is not taken for some other file.
+/// The key may be misspelt, and an artifact that was passed over would not be deployed.
+fn is_api_version(entry: &Entry) -> bool {
+    !suggest::nearest(&entry.key, ["apiVersion"]).is_empty()
+        && entry.value.text().is_some_and(|text| text.starts_with(API_GROUP))
+}
+
+/// Looks in any encoding, so that a manifest which cannot be read is not taken for some other file.
 fn names_the_api(path: &Path) -> Result<bool> {
     let mut bytes = Vec::new();
     fs_err::File::open(path)?.take(text::MAX_FILE as u64).read_to_end(&mut bytes)?;
@@ -134,9 +120,7 @@ fn names_the_api(path: &Path) -> Result<bool> {
 
 pub fn check_name(name: &str) -> Result<()> {
     if name.is_empty() || name.contains(|c: char| c == ':' || c.is_control()) {
-        return Err(Error::new(
-            "an artifact's name is a setting's too, and so cannot be empty or have a colon",
-        ));
+        return Err(err!("an artifact's name is a setting's too, and so cannot be empty or have a colon"));
     }
     Ok(())
 }
@@ -168,9 +152,9 @@ pub fn split(name: &str, text: &str) -> Result<Vec<Document>> {
     bounds.push(text.len());
     let mut lines = 0;
     let parse = |pair: &[usize]| {
-        let (own, lines_before) = (&text[pair[0]..pair[1]], lines);
-        lines += own.matches('\n').count();
-        Document::parse_part(name.to_owned(), own.to_owned(), lines_before)
+        let (part, lines_before) = (&text[pair[0]..pair[1]], lines);
+        lines += part.matches('\n').count();
+        Document::parse_part(name.to_owned(), part.to_owned(), lines_before)
     };
     bounds.windows(2).map(parse).collect()
 }

@@ -7,7 +7,7 @@ pub mod written;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use purlin_config::Data;
+use purlin_config::{Data, gather_all};
 use purlin_core::{Error, Result, err, suggest};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
@@ -16,7 +16,7 @@ use self::manifest::{Described, Documents, Listing};
 pub use self::writing::{Addition, add};
 use crate::digests;
 
-/// The namespace of the settings that programs get.
+/// The namespace of the config values that programs get.
 pub const NAMESPACE: &str = "artifacts";
 
 /// What a run deploys. Every file has been checked.
@@ -54,53 +54,39 @@ impl Release {
         Error::gather(paths.iter().filter_map(|path| documents.read_path(path).err()))?;
         let Documents { artifacts, releases } = documents;
         let mut by_id: BTreeMap<&str, &Described> = BTreeMap::new();
-        for own in &artifacts {
-            let first = by_id.entry(&own.artifact.id).or_insert(own);
-            if (&first.artifact.name, &first.artifact.sha256) != (&own.artifact.name, &own.artifact.sha256) {
-                return Err(err!(
-                    "the id {} is also that of another artifact, at {}",
-                    own.artifact.id,
-                    first.site
-                )
-                .at(own.site.clone()));
+        for described in &artifacts {
+            let Artifact { id, name, sha256, .. } = &described.artifact;
+            let first = by_id.entry(id).or_insert(described);
+            if (&first.artifact.name, &first.artifact.sha256) != (name, sha256) {
+                let error = err!("the id {id} is also that of another artifact, at {}", first.site);
+                return Err(error.at(described.site.clone()));
             }
         }
         let chosen =
             if releases.is_empty() { by_id.values().copied().collect() } else { members(&releases, &by_id)? };
         let mut by_name: BTreeMap<&str, &Described> = BTreeMap::new();
-        for own in chosen {
-            let first = by_name.entry(&own.artifact.name).or_insert(own);
-            if first.artifact.id != own.artifact.id {
-                return Err(err!(
-                    "two artifacts are called {}, the other at {}",
-                    own.artifact.name,
-                    first.site
-                )
-                .at(own.site.clone())
-                .hint("give the manifest of one release, which says which of them is meant"));
+        for described in chosen {
+            let Artifact { id, name, .. } = &described.artifact;
+            let first = by_name.entry(name).or_insert(described);
+            if first.artifact.id != *id {
+                return Err(err!("two artifacts are called {name}, the other at {}", first.site)
+                    .at(described.site.clone())
+                    .hint("give the manifest of one release, which says which of them is meant"));
             }
         }
-        let left_out = artifacts
-            .iter()
-            .map(|addition| addition.artifact.name.clone())
-            .filter(|name| !by_name.contains_key(name.as_str()))
-            .collect();
-        let checked = Vec::from_iter(by_name.into_values().map(Described::check));
-        Error::gather(checked.iter().filter_map(|result| result.as_ref().err().cloned()))?;
+        let names = artifacts.iter().map(|described| described.artifact.name.clone());
+        let left_out = names.filter(|name| !by_name.contains_key(name.as_str())).collect();
+        let checked = gather_all(by_name.into_values().map(Described::check))?;
         let mut releases = Vec::from_iter(releases.into_iter().map(|listing| listing.name));
         releases.dedup();
-        Ok(Self { releases, artifacts: checked.into_iter().flatten().collect(), left_out })
+        Ok(Self { releases, artifacts: checked, left_out })
     }
 
     /// By full key.
     pub fn settings(&self) -> impl Iterator<Item = (String, Data)> {
         self.artifacts.iter().map(|Artifact { name, sha256, path, annotations, .. }| {
-            let path = Data::Text(path.display().to_string());
-            let fields = [
-                ("path", path),
-                ("sha256", Data::Text(sha256.clone())),
-                ("annotations", annotations.clone()),
-            ];
+            let (path, sha256) = (Data::Text(path.display().to_string()), Data::Text(sha256.clone()));
+            let fields = [("path", path), ("sha256", sha256), ("annotations", annotations.clone())];
             (format!("{NAMESPACE}:{name}"), Data::map(fields))
         })
     }
@@ -108,30 +94,25 @@ impl Release {
     /// Fails unless these are the artifacts of a plan.
     pub fn check_against(&self, planned: &Release) -> Result<()> {
         let digest_in = |release: &Release, name: &str| {
-            release
-                .artifacts
-                .iter()
-                .find(|artifact| artifact.name == name)
-                .map(|artifact| artifact.sha256.clone())
+            let found = release.artifacts.iter().find(|artifact| artifact.name == name);
+            found.map(|artifact| artifact.sha256.clone())
         };
         let extra = self.artifacts.iter().filter(|artifact| digest_in(planned, &artifact.name).is_none());
         Error::gather(planned.artifacts.iter().chain(extra).filter_map(|Artifact { name, .. }| {
             let message = match (digest_in(planned, name), digest_in(self, name)) {
-                (Some(planned), Some(own)) if planned == own => return None,
-                (Some(planned), Some(own)) => {
-                    format!("the artifact {name} has the digest {own}, but the plan has {planned}")
+                (Some(planned), Some(given)) if planned == given => return None,
+                (Some(planned), Some(given)) => {
+                    format!("the artifact {name} has the digest {given}, but the plan has {planned}")
                 }
                 (Some(_), None) => format!("the plan deploys the artifact {name}, which no --manifest gives"),
                 (None, _) => format!("the artifact {name} is not in the plan"),
             };
-            Some(
-                Error::new(message)
-                    .hint("pass the --manifest that the plan was made with, or make a new plan"),
-            )
+            let hint = "pass the --manifest that the plan was made with, or make a new plan";
+            Some(Error::new(message).hint(hint))
         }))
     }
 
-    /// Any time may pass between loading and deploying.
+    /// Checks the digests again, because a file may change between loading and deploying.
     pub fn check_unchanged(&self) -> Result<()> {
         self.artifacts.iter().try_for_each(|Artifact { name, sha256, path, .. }| {
             if digests::of_file(path)? == *sha256 {
@@ -151,17 +132,13 @@ impl Release {
 }
 
 fn members<'a>(releases: &[Listing], by_id: &BTreeMap<&str, &'a Described>) -> Result<Vec<&'a Described>> {
-    for (place, own) in releases.iter().enumerate() {
-        let is_rival =
-            |other: &&Listing| other.name.name == own.name.name && other.name.version != own.name.version;
-        if let Some(conflict) = releases[..place].iter().find(is_rival) {
-            return Err(err!(
-                "there are two versions of the release {}, the other at {}",
-                own.name.name,
-                conflict.site
-            )
-            .at(own.site.clone())
-            .hint("name the file of one release, and the folder of the artifacts' manifests"));
+    for (place, release) in releases.iter().enumerate() {
+        let Named { name, version } = &release.name;
+        let conflicts = |other: &&Listing| other.name.name == *name && other.name.version != *version;
+        if let Some(other) = releases[..place].iter().find(conflicts) {
+            return Err(err!("there are two versions of the release {name}, the other at {}", other.site)
+                .at(release.site.clone())
+                .hint("name the file of one release, and the folder of the artifacts' manifests"));
         }
     }
     let ids = || releases.iter().flat_map(|release| &release.ids);
@@ -185,13 +162,10 @@ impl Described {
         }
         let found = digests::of_file(path).map_err(locate)?;
         if found != *sha256 {
-            let message = format!(
-                "the artifact {name} has the wrong digest: {} has sha256 {found}, and not {sha256}",
-                path.display()
-            );
-            return Err(
-                locate(Error::new(message)).hint("it is not the file that the build made, so fetch it again")
-            );
+            let file = path.display();
+            let error =
+                err!("the artifact {name} has the wrong digest: {file} has sha256 {found}, and not {sha256}");
+            return Err(locate(error).hint("it is not the file that the build made, so fetch it again"));
         }
         Ok(Artifact { path: tidy(path)?, ..self.artifact.clone() })
     }
@@ -212,13 +186,11 @@ impl Documents {
         let before = self.artifacts.len() + self.releases.len();
         if path.is_dir() {
             let is_visible = |entry: &walkdir::DirEntry| {
-                entry.depth() == 0
-                    || !entry.file_name().as_encoded_bytes().starts_with(b".")
-                        && entry.file_name() != "node_modules"
+                let name = entry.file_name();
+                entry.depth() == 0 || !name.as_encoded_bytes().starts_with(b".") && name != "node_modules"
             };
-            for entry in
-                WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
-            {
+            let entries = WalkDir::new(path).follow_links(true).sort_by_file_name();
+            for entry in entries.into_iter().filter_entry(is_visible) {
                 let entry = match entry {
                     // A link that leads nowhere, or in a circle.
                     Err(error) if error.path().is_some_and(Path::is_symlink) => continue,

@@ -30,7 +30,7 @@ struct Entry {
     data: Data,
 }
 
-/// One of the same name is replaced, also in the file's releases.
+/// An artifact of the same name is replaced, also in the file's releases.
 pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
     check_name(&addition.name)?;
     let old = if manifest.exists() { text::read(manifest)? } else { String::new() };
@@ -47,34 +47,30 @@ pub fn add(manifest: &Path, addition: &Addition) -> Result<Artifact> {
     let made_up =
         || digests::of_bytes(format!("{} {sha256}", addition.name).as_bytes())[..ID_LENGTH].to_owned();
     let id = addition.id.clone().unwrap_or_else(made_up);
-    if entries
-        .iter()
-        .any(|entry| entry.text_at("spec.id").as_ref() == Some(&id) && !entry.is(ARTIFACT, &addition.name))
-    {
+    let has_id = |entry: &Entry| entry.text_at("spec.id").as_ref() == Some(&id);
+    if entries.iter().any(|entry| has_id(entry) && !entry.is(ARTIFACT, &addition.name)) {
         return Err(err!("another artifact in {} has the id {id}", manifest.display()));
     }
     manifest.parent().map(fs_err::create_dir_all).transpose()?;
-    let (path, own_place) = (tidy(&addition.file)?, tidy(manifest)?);
+    let (path, manifest_path) = (tidy(&addition.file)?, tidy(manifest)?);
 
     let artifact = Entry::find_or_add(&mut entries, ARTIFACT, &addition.name);
     let former_id = artifact.text_at("spec.id");
     artifact.set(&["spec", "id"], &id)?;
-    artifact.set(
-        &["spec", "filename"],
-        &relative(&path, own_place.parent().unwrap_or(&own_place)).to_string_lossy(),
-    )?;
+    let filename = relative(&path, manifest_path.parent().unwrap_or(&manifest_path));
+    artifact.set(&["spec", "filename"], &filename.to_string_lossy())?;
     artifact.set(&["spec", "sha256"], &sha256)?;
-    addition.labels.iter().try_for_each(|(key, value)| artifact.set(&["metadata", "labels", key], value))?;
-    addition
-        .annotations
-        .iter()
-        .try_for_each(|(key, value)| artifact.set(&["spec", "annotations", key], value))?;
+    for (key, value) in &addition.labels {
+        artifact.set(&["metadata", "labels", key], value)?;
+    }
+    for (key, value) in &addition.annotations {
+        artifact.set(&["spec", "annotations", key], value)?;
+    }
     if let Some(name) = &addition.release {
         let release = Entry::find_or_add(&mut entries, RELEASE, name);
-        addition
-            .version
-            .iter()
-            .try_for_each(|version| release.set(&["metadata", "labels", "version"], version))?;
+        if let Some(version) = &addition.version {
+            release.set(&["metadata", "labels", "version"], version)?;
+        }
     }
     for release in entries.iter_mut().filter(|entry| entry.text_at("kind").as_deref() == Some(RELEASE)) {
         let is_wanted = addition.release.as_ref().is_some_and(|name| release.is(RELEASE, name));
@@ -89,11 +85,8 @@ impl Entry {
     fn find_or_add<'e>(entries: &'e mut Vec<Entry>, kind: &str, name: &str) -> &'e mut Entry {
         let place = entries.iter().position(|entry| entry.is(kind, name)).unwrap_or_else(|| {
             let text = |text: &str| Data::Text(text.into());
-            let fields = [
-                ("apiVersion", text(API_VERSION)),
-                ("kind", text(kind)),
-                ("metadata", Data::map([("name", text(name))])),
-            ];
+            let metadata = Data::map([("name", text(name))]);
+            let fields = [("apiVersion", text(API_VERSION)), ("kind", text(kind)), ("metadata", metadata)];
             entries.push(Entry { data: Data::map(fields) });
             entries.len() - 1
         });
@@ -159,8 +152,8 @@ fn render(documents: &[Document], entries: Vec<Entry>, is_json: bool, newline: &
         (Vec::from_iter(all), documents.iter().filter(|document| !document.root.is_null()).count());
     let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     let spell = |added: &[Data], before: &str| {
-        let own = |data: &Data| if is_json { data.to_pretty_json(2) } else { data.to_yaml(0) };
-        String::from_iter(added.iter().map(|data| format!("{before}{}", own(data))))
+        let text_of = |data: &Data| if is_json { data.to_pretty_json(2) } else { data.to_yaml(0) };
+        String::from_iter(added.iter().map(|data| format!("{before}{}", text_of(data))))
     };
     let tail = match (is_json, earlier) {
         _ if added.is_empty() => String::new(),
@@ -182,10 +175,6 @@ fn render(documents: &[Document], entries: Vec<Entry>, is_json: bool, newline: &
 /// Both are absolute.
 fn relative(path: &Path, folder: &Path) -> PathBuf {
     let common = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-    folder
-        .components()
-        .skip(common)
-        .map(|_| Component::ParentDir)
-        .chain(path.components().skip(common))
-        .collect()
+    let upwards = folder.components().skip(common).map(|_| Component::ParentDir);
+    upwards.chain(path.components().skip(common)).collect()
 }

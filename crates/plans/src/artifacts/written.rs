@@ -75,21 +75,18 @@ pub struct Listed {
 
 pub(super) fn refuse_slips(document: &Document, node: &Node) -> Result<()> {
     let is_release = node.get("kind").and_then(Node::text) == Some(RELEASE);
+    let spec_keys = if is_release { form::keys::<ReleaseSpec>() } else { form::keys::<ArtifactSpec>() };
     let parts = [
         (Some(node), "a manifest", form::keys::<Artifact>()),
         (node.get("metadata"), "`metadata`", form::keys::<Metadata>()),
-        (
-            node.get("spec"),
-            "`spec`",
-            if is_release { form::keys::<ReleaseSpec>() } else { form::keys::<ArtifactSpec>() },
-        ),
+        (node.get("spec"), "`spec`", spec_keys),
     ];
-    parts.into_iter().try_for_each(|(part, what, keys)| {
-        let known = Vec::from_iter(keys.iter().map(String::as_str));
-        part.map_or(Ok(()), |part| document.refuse_slips(part, what, &known))
-    })?;
-    // Also beside the right key, since the program would lack what is under the wrong one.
-    let Some(spec) = node.get("spec").filter(|spec| !spec.is_null()) else { return Ok(()) };
+    for (part, what, keys) in parts {
+        let Some(part) = part else { continue };
+        document.refuse_slips(part, what, &Vec::from_iter(keys.iter().map(String::as_str)))?;
+    }
+    // A misspelt `annotations` is refused even beside the right key, since the program would lack what is under it.
+    let Some(spec) = node.get("spec") else { return Ok(()) };
     let is_slip =
         |entry: &&Entry| entry.key != ANNOTATIONS && !suggest::nearest(&entry.key, [ANNOTATIONS]).is_empty();
     let slip = document.entries(spec, "`spec`")?.iter().find(is_slip);

@@ -21,17 +21,16 @@ const LEVELS: [(Level, EnforcementLevel); 4] = [
     (Level::Remediate, EnforcementLevel::Remediate),
 ];
 
-/// One that purlin does not know is taken to be mandatory.
+/// A level that purlin does not know is taken to be mandatory.
 pub fn level(number: i32) -> Level {
     LEVELS.into_iter().find(|(_, level)| *level as i32 == number).map_or(Level::Mandatory, |(level, _)| level)
 }
 
 pub fn severity(number: i32) -> Option<String> {
-    let name = rpc::PolicySeverity::try_from(number)
-        .ok()
-        .filter(|severity| *severity != rpc::PolicySeverity::Unspecified)?
-        .as_str_name();
-    name.rsplit('_').next().map(str::to_lowercase)
+    match rpc::PolicySeverity::try_from(number).ok()? {
+        rpc::PolicySeverity::Unspecified => None,
+        severity => severity.as_str_name().rsplit('_').next().map(str::to_lowercase),
+    }
 }
 
 fn to_json(fields: Option<rpc::Struct>) -> Result<Map<String, Json>> {
@@ -50,38 +49,31 @@ pub fn description(info: rpc::AnalyzerInfo, runtime: &str) -> Result<Description
         })
     };
     // On the wire, a level that was left out looks like `advisory`. Pulumi takes it so too.
-    let wish = |(name, config): (String, rpc::PolicyConfig)| {
-        Ok((
-            name,
-            RuleConfig {
-                level: Some(level(config.enforcement_level)),
-                settings: to_json(config.properties)?,
-            },
-        ))
+    let rule_config = |(name, config): (String, rpc::PolicyConfig)| {
+        let settings = to_json(config.properties)?;
+        Ok((name, RuleConfig { level: Some(level(config.enforcement_level)), settings }))
     };
+    let initial_config = info.initial_config.into_iter().map(rule_config);
     Ok(Description {
         name: info.name,
         version: info.version,
         runtime: runtime.to_owned(),
         rules: info.policies.into_iter().map(rule).collect::<Result<_>>()?,
-        initial_config: Configuration(info.initial_config.into_iter().map(wish).collect::<Result<_>>()?),
+        initial_config: Configuration(initial_config.collect::<Result<_>>()?),
     })
 }
 
-pub fn config(own: &Configured) -> Result<rpc::PolicyConfig> {
-    let number = LEVELS
-        .into_iter()
-        .find(|(level, _)| *level == own.level)
-        .map_or(EnforcementLevel::Mandatory, |(_, number)| number);
-    let properties = wire::encode(&json::decode_properties(own.settings.clone())?, ACCEPTS);
+pub fn config(rule: &Configured) -> Result<rpc::PolicyConfig> {
+    let found = LEVELS.into_iter().find(|(level, _)| *level == rule.level);
+    let number = found.map_or(EnforcementLevel::Mandatory, |(_, number)| number);
+    let properties = wire::encode(&json::decode_properties(rule.settings.clone())?, ACCEPTS);
     Ok(rpc::PolicyConfig { enforcement_level: number.into(), properties: Some(properties) })
 }
 
 /// Without the bookkeeping of providers. A secret that could not be opened is as good as unknown.
 fn shown(fields: &Properties) -> Properties {
-    let mut shown = Properties::from_iter(
-        fields.iter().filter(|(key, _)| !is_private(key)).map(|(key, value)| (key.clone(), value.clone())),
-    );
+    let mut shown = fields.clone();
+    shown.retain(|key, _| !is_private(key));
     for value in shown.values_mut() {
         value.walk_mut(&mut |value| {
             if matches!(value.kind, Kind::Sealed(_) | Kind::Unknown) {
@@ -105,9 +97,7 @@ pub fn remediated(fields: Option<rpc::Struct>, before: &Properties) -> Result<Pr
             *value = original.clone().secret_if(value.secret);
         }
     }
-    mended.extend(
-        before.iter().filter(|(key, _)| is_private(key)).map(|(key, value)| (key.clone(), value.clone())),
-    );
+    mended.extend(before.clone().into_iter().filter(|(key, _)| is_private(key)));
     Ok(mended)
 }
 
@@ -159,6 +149,9 @@ pub fn resource(subject: &Subject) -> rpc::AnalyzerResource {
         if subject.is_predicted && record.custom { shown(&record.inputs) } else { Properties::new() };
     fields.extend(shown(&record.outputs));
     let texts = |urns: &Vec<Urn>| Vec::from_iter(urns.iter().map(Urn::to_string));
+    let sources = record.property_dependencies.iter();
+    let sources =
+        sources.map(|(key, urns)| (key.clone(), rpc::AnalyzerPropertyDependencies { urns: texts(urns) }));
     rpc::AnalyzerResource {
         r#type,
         properties: Some(wire::encode(&fields, ACCEPTS)),
@@ -168,10 +161,6 @@ pub fn resource(subject: &Subject) -> rpc::AnalyzerResource {
         provider,
         parent: record.parent.as_ref().map(Urn::to_string).unwrap_or_default(),
         dependencies: texts(&record.dependencies),
-        property_dependencies: record
-            .property_dependencies
-            .iter()
-            .map(|(key, urns)| (key.clone(), rpc::AnalyzerPropertyDependencies { urns: texts(urns) }))
-            .collect(),
+        property_dependencies: sources.collect(),
     }
 }

@@ -78,25 +78,17 @@ impl Analyzer {
             organization: ORGANIZATION.into(),
             dry_run: context.preview,
             config_secret_keys: context.secret_keys(),
-            config: context.config.iter().map(|(key, setting)| (key.clone(), setting.text.clone())).collect(),
+            config: context.config_texts(),
             tags: pack_context.tags.clone(),
         };
-        let mut own = Self {
-            label,
-            client,
-            served,
-            patience: timeout * PATIENCE,
-            turns: Semaphore::new(AT_ONCE),
-            _logs: logs,
-        };
-        own.ask_if_known(own.client.clone().handshake(handshake)).await?;
-        own.ask_if_known(own.client.clone().configure_stack(stack)).await?;
-        let description = messages::description(
-            own.ask(own.client.clone().get_analyzer_info(rpc::Empty {})).await?,
-            &codebase.project.runtime,
-        )?;
-        own.label = description.name.clone();
-        Ok((own, description))
+        let (patience, turns) = (timeout * PATIENCE, Semaphore::new(AT_ONCE));
+        let mut analyzer = Self { label, client, served, patience, turns, _logs: logs };
+        analyzer.ask_if_known(analyzer.client.clone().handshake(handshake)).await?;
+        analyzer.ask_if_known(analyzer.client.clone().configure_stack(stack)).await?;
+        let info = analyzer.ask(analyzer.client.clone().get_analyzer_info(rpc::Empty {})).await?;
+        let description = messages::description(info, &codebase.project.runtime)?;
+        analyzer.label = description.name.clone();
+        Ok((analyzer, description))
     }
 
     pub async fn configure(
@@ -109,11 +101,8 @@ impl Analyzer {
         let policy_config =
             named().map(|(name, rule)| Ok((name, messages::config(rule)?))).collect::<Result<_>>()?;
         self.ask(self.client.clone().configure(rpc::ConfigureAnalyzerRequest { policy_config })).await?;
-        Ok(ConfiguredAnalyzer {
-            analyzer: self,
-            pack,
-            levels: named().map(|(name, rule)| (name, rule.level)).collect(),
-        })
+        let levels = named().map(|(name, rule)| (name, rule.level)).collect();
+        Ok(ConfiguredAnalyzer { analyzer: self, pack, levels })
     }
 
     pub async fn shut_down(&self) {
@@ -121,9 +110,8 @@ impl Analyzer {
     }
 
     async fn ask<T>(&self, question: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
-        self.ask_if_known(question)
-            .await?
-            .ok_or_else(|| err!("the policy pack {} has too old an SDK", self.label).hint("upgrade it"))
+        let answer = self.ask_if_known(question).await?;
+        answer.ok_or_else(|| err!("the policy pack {} has too old an SDK", self.label).hint("upgrade it"))
     }
 
     /// `None` if its SDK does not have the call.
@@ -132,12 +120,8 @@ impl Analyzer {
         question: impl Future<Output = Result<Response<T>, Status>>,
     ) -> Result<Option<T>> {
         let _turn = self.turns.acquire().await;
-        let what = match tokio::time::timeout(
-            self.patience,
-            call::reply(Some(&self.served.process), question),
-        )
-        .await
-        {
+        let reply = call::reply(Some(&self.served.process), question);
+        let what = match tokio::time::timeout(self.patience, reply).await {
             Ok(Ok(answer)) => return Ok(Some(answer)),
             Ok(Err(NoReply::Status(status))) if status.code() == Code::Unimplemented => return Ok(None),
             Ok(Err(NoReply::Status(status))) => format!("failed: {}", status.message()),
@@ -153,22 +137,16 @@ impl Analyzer {
 impl ConfiguredAnalyzer {
     fn findings(&self, response: rpc::AnalyzeResponse, subject: &Urn) -> Vec<Finding> {
         let read = |said: rpc::AnalyzeDiagnostic| {
-            let (urn, mut level) = (
-                Urn::parse(&said.urn).unwrap_or_else(|_| subject.clone()),
-                messages::level(said.enforcement_level),
-            );
+            let urn = Urn::parse(&said.urn).unwrap_or_else(|_| subject.clone());
+            let mut level = messages::level(said.enforcement_level);
             let is_undecided = level == Level::Advisory && said.message.starts_with(UNDECIDED);
             if is_undecided {
                 level = self.levels.get(&said.policy_name).copied().unwrap_or(level);
             }
-            let (verdict, severity) = (
-                if is_undecided { Verdict::Undecided } else { Verdict::Violated },
-                messages::severity(said.severity),
-            );
-            (level != Level::Disabled).then(|| Finding {
-                severity,
-                ..self.pack.finding(&said.policy_name, level, verdict, &urn, said.message)
-            })
+            let verdict = if is_undecided { Verdict::Undecided } else { Verdict::Violated };
+            let finding = self.pack.finding(&said.policy_name, level, verdict, &urn, said.message);
+            let severity = messages::severity(said.severity);
+            (level != Level::Disabled).then_some(Finding { severity, ..finding })
         };
         response.diagnostics.into_iter().filter_map(read).collect()
     }
@@ -197,15 +175,12 @@ impl Policy for ConfiguredAnalyzer {
                 findings.push(finding(Verdict::Undecided, diagnostic));
             } else if properties.is_some() {
                 let mended = messages::remediated(properties, &inputs)?;
-                let paths = Vec::from_iter(
-                    differences::between(&inputs, &mended).iter().map(|change| change.path.to_string()),
-                );
+                let changes = differences::between(&inputs, &mended);
+                let paths = Vec::from_iter(changes.iter().map(|change| change.path.to_string()));
                 if !paths.is_empty() {
                     let message = format!("{description}\nIt changes {}.", listed(&paths));
-                    findings.push(Finding {
-                        remedy: Some([std::mem::replace(&mut inputs, mended.clone()), mended]),
-                        ..finding(Verdict::Remediated, message)
-                    });
+                    let remedy = Some([std::mem::replace(&mut inputs, mended.clone()), mended]);
+                    findings.push(Finding { remedy, ..finding(Verdict::Remediated, message) });
                 }
             }
         }
@@ -224,9 +199,7 @@ impl Policy for ConfiguredAnalyzer {
     async fn judge_stack(&self, stack: &Whole) -> Result<Vec<Finding>> {
         let request =
             rpc::AnalyzeStackRequest { resources: stack.resources.iter().map(messages::resource).collect() };
-        Ok(self.findings(
-            self.analyzer.ask(self.analyzer.client.clone().analyze_stack(request)).await?,
-            &stack.root,
-        ))
+        let answer = self.analyzer.ask(self.analyzer.client.clone().analyze_stack(request)).await?;
+        Ok(self.findings(answer, &stack.root))
     }
 }

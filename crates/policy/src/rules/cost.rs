@@ -86,10 +86,10 @@ pub fn meter(expression: &mut IdedExpr) {
 
 /// A loop's `+` onto its result is counted by the item that it adds.
 fn builds(call: &CallExpr) -> bool {
-    let is_loops_own =
+    let is_accumulator =
         |operand: &IdedExpr| matches!(&operand.expr, Expr::Ident(name) if name.starts_with('@'));
     match call.func_name.as_str() {
-        operators::ADD => !call.args.iter().any(is_loops_own),
+        operators::ADD => !call.args.iter().any(is_accumulator),
         "or" | "orValue" | "value" => false,
         name => name.starts_with(char::is_alphabetic) && !name.contains('@'),
     }
@@ -108,8 +108,8 @@ fn foresee(call: &mut CallExpr) {
         && !arguments.iter_mut().any(has_foresight)
     {
         wrap(target, REPEATED);
-        if let Expr::Call(own) = &mut target.expr {
-            own.args.extend(arguments);
+        if let Expr::Call(wrapper) = &mut target.expr {
+            wrapper.args.extend(arguments);
         }
     }
 }

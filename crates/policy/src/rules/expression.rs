@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use cel::{Context, ExecutionError, IdedExpr};
 use purlin_config::yaml::{Document, Node};
 use purlin_core::path::closing_brace;
-use purlin_core::{Error, Result, err, suggest};
+use purlin_core::{Result, err, suggest};
 
 use super::functions::{ENVIRONMENT, NAMESPACES};
 use super::{cost, unknowns};
@@ -37,8 +37,7 @@ pub struct Template(Vec<(String, Option<Expression>)>);
 
 impl Expression {
     pub fn read(document: &Document, node: &Node, variables: &[&'static str]) -> Result<Self> {
-        let at_node = |error: Error| error.at(document.site(&node.range));
-        Self::compile(document.text(node, "a condition")?, variables).map_err(at_node)
+        document.parsed(node, "a condition", |source| Self::compile(source, variables))
     }
 
     fn compile(source: &str, variables: &[&'static str]) -> Result<Self> {
@@ -63,12 +62,11 @@ impl Expression {
             return Err(err!("there is no variable `{name}` here")
                 .maybe_hint(hint.or_else(|| suggest::near_or_all(name, variables.iter().copied()))));
         }
-        let (reads, mut plain) = (
-            variables.iter().copied().filter(|name| references.has_variable(name)).collect(),
-            program.expression().clone(),
-        );
+        let reads = variables.iter().copied().filter(|name| references.has_variable(name)).collect();
+        let mut plain = program.expression().clone();
         let mut guarded = unknowns::guarded(&plain);
-        [&mut plain, &mut guarded].into_iter().for_each(cost::meter);
+        cost::meter(&mut plain);
+        cost::meter(&mut guarded);
         Ok(Self { source: source.to_owned(), reads, plain, guarded, overrun: OnceLock::new() })
     }
 
@@ -115,21 +113,20 @@ impl Template {
     }
 
     pub fn reads(&self) -> impl Iterator<Item = &'static str> {
-        self.0
-            .iter()
-            .flat_map(|(_, expression)| expression)
-            .flat_map(|expression| expression.reads.iter().copied())
+        let expressions = self.0.iter().flat_map(|(_, expression)| expression);
+        expressions.flat_map(|expression| expression.reads.iter().copied())
     }
 
-    /// A value that cannot be had is a question mark.
+    /// An expression that cannot be evaluated is shown as a question mark.
     pub fn fill(&self, context: &Context<'_, '_>) -> String {
-        let value = |expression: &Expression| {
-            expression.evaluate(context, true).map_or("?".into(), |value| spell(&value))
-        };
-        self.0
-            .iter()
-            .map(|(text, expression)| text.clone() + &expression.as_ref().map(value).unwrap_or_default())
-            .collect()
+        let mut filled = String::new();
+        for (text, expression) in &self.0 {
+            filled += text;
+            if let Some(expression) = expression {
+                filled += &expression.evaluate(context, true).map_or("?".to_owned(), |value| spell(&value));
+            }
+        }
+        filled
     }
 }
 

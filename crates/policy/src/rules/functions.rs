@@ -14,7 +14,7 @@ use regex_lite::Regex;
 use super::{cost, unknowns, variables};
 
 pub const NAMESPACES: [&str; 7] = ["cel", "ip", "lists", "math", "optional", "sets", "strings"];
-/// Loops within loops end, but perhaps not today.
+/// CEL's loops always end, but nested ones can run for days without a limit.
 const MOST_ITERATIONS: u64 = 5_000_000;
 
 type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
@@ -35,7 +35,7 @@ fn environment() -> Result<Env, DeclarationError> {
         extensions::two_var_comprehensions,
     ];
     libraries.into_iter().try_for_each(|library| env.add_extension(library))?;
-    let own: [(&str, Vec<_>, Function); 8] = [
+    let functions: [(&str, Vec<_>, Function); 8] = [
         (cost::COUNTED, vec![DYN_TYPE], cost::counted),
         (cost::REPEATED, vec![DYN_TYPE, DYN_TYPE, DYN_TYPE], cost::repeated),
         (unknowns::KNOWN, vec![DYN_TYPE], unknowns::known),
@@ -45,8 +45,9 @@ fn environment() -> Result<Env, DeclarationError> {
         ("compareVersions", vec![STRING_TYPE, STRING_TYPE], compare_versions),
         ("matches", vec![STRING_TYPE, STRING_TYPE], matches),
     ];
-    own.into_iter()
-        .try_for_each(|(name, arguments, function)| env.add_overload(name, name, arguments, function))?;
+    for (name, arguments, function) in functions {
+        env.add_overload(name, name, arguments, function)?;
+    }
     env.add_member_overload("matches", "string_matches", STRING_TYPE, vec![STRING_TYPE], matches)?;
     Ok(env)
 }
@@ -55,16 +56,14 @@ fn text<'a>(arguments: &'a [CowVal<'_, '_>], place: usize) -> &'a str {
     arguments.get(place).and_then(|value| value.downcast_ref::<CelString>()).map_or("", |text| text.inner())
 }
 
-/// What is no string passes as it is, since a program may give a policy document either way.
+/// A value that is not a string passes as it is, since a program may give a policy document either way.
 fn from_json<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
     if let Some(other) = arguments.pop_if(|value| value.downcast_ref::<CelString>().is_none()) {
         return Ok(other);
     }
     let value = json::parse(text(&arguments, 0));
-    Ok(CowVal::Owned(variables::convert(
-        &value.ok_or_else(|| ExecutionError::function_error("fromJson", "the text is not JSON"))?,
-        false,
-    )))
+    let value = value.ok_or_else(|| ExecutionError::function_error("fromJson", "the text is not JSON"))?;
+    Ok(CowVal::Owned(variables::convert(&value, false)))
 }
 
 /// By the numbers that each starts with, so `5.7.mysql_aurora.2` equals `5.7`.
@@ -87,10 +86,8 @@ fn matches<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
     static COMPILED: LazyLock<Mutex<HashMap<String, Regex>>> = LazyLock::new(Mutex::default);
     let (mut compiled, pattern) = (lock(&COMPILED), text(&arguments, 1));
     if !compiled.contains_key(pattern) {
-        compiled.insert(
-            pattern.into(),
-            Regex::new(pattern).map_err(|error| ExecutionError::function_error("matches", error))?,
-        );
+        let regex = Regex::new(pattern).map_err(|error| ExecutionError::function_error("matches", error))?;
+        compiled.insert(pattern.into(), regex);
     }
     Ok(CowVal::owned(CelBool::from(compiled[pattern].is_match(text(&arguments, 0)))))
 }

@@ -24,7 +24,7 @@ pub struct BoundRules {
     by_type: Mutex<HashMap<TypeToken, Arc<[Place]>>>,
 }
 
-/// Of a rule, and of a case in it.
+/// The index of a rule, and that of one of its cases.
 type Place = (usize, usize);
 
 impl Rules {
@@ -38,13 +38,8 @@ impl Rules {
         root.add_variable_as_val(STACK, variables::stack(pack_context));
         let settings =
             configured.into_iter().map(|rule| Ok((rule.level, json::decode_properties(rule.settings)?)));
-        Ok(BoundRules {
-            rules: self,
-            pack,
-            settings: settings.collect::<Result<_>>()?,
-            root,
-            by_type: Mutex::default(),
-        })
+        let settings = settings.collect::<Result<_>>()?;
+        Ok(BoundRules { rules: self, pack, settings, root, by_type: Mutex::default() })
     }
 }
 
@@ -63,7 +58,7 @@ impl BoundRules {
             let condition = &rule.cases[case].condition;
             let reads =
                 || rule.when.iter().chain([condition]).flat_map(|expression| &expression.reads).copied();
-            // Otherwise what breaks a rule could not be deleted.
+            // Only rules that read `operation` see deletes. Otherwise a resource that breaks a rule could not be deleted.
             if matches!(topic, Topic::Resource(subject) if subject.is_deletion())
                 && !reads().any(|name| name == OPERATION)
             {
@@ -90,14 +85,10 @@ impl BoundRules {
                     Verdict::Undecided,
                     "It reads a value that is not known yet, and is checked again once that is.".into(),
                 ),
-                (Answer::Failed(error), _) | (_, Answer::Failed(error)) => (
-                    Verdict::Violated,
-                    format!(
-                        "{}\n{}",
-                        self.message(rule, condition, topic, settings),
-                        explain(&error, rule, topic, settings)
-                    ),
-                ),
+                (Answer::Failed(error), _) | (_, Answer::Failed(error)) => {
+                    let message = self.message(rule, condition, topic, settings);
+                    (Verdict::Violated, format!("{message}\n{}", explain(&error, rule, topic, settings)))
+                }
                 _ => (Verdict::Violated, self.message(rule, condition, topic, settings)),
             };
             findings.push(Finding {
@@ -108,7 +99,7 @@ impl BoundRules {
         findings
     }
 
-    /// Its expressions see no secret.
+    /// The expressions in a message see secrets masked.
     fn message(
         &self,
         rule: &Rule,
@@ -150,9 +141,7 @@ fn explain(error: &ExecutionError, rule: &Rule, topic: Topic<'_>, settings: &Pro
         {
             format!("The rule reads `{key}`, which is not set. A rule can allow for that with has(...).")
         }
-        _ if is_safe || !has_secrets => {
-            format!("The rule could not be evaluated: {error}")
-        }
+        _ if is_safe || !has_secrets => format!("The rule could not be evaluated: {error}"),
         _ => "The rule could not be evaluated. The reason is not shown, since it may quote a secret.".into(),
     }
 }
@@ -165,10 +154,8 @@ impl Policy for BoundRules {
 
     async fn judge_resource(&self, subject: &Subject) -> Result<Vec<Finding>> {
         let token = &subject.step.record.type_token;
-        let places = lock(&self.by_type)
-            .entry(token.clone())
-            .or_insert_with(|| self.places(|case| case.covers(token.as_str())))
-            .clone();
+        let find = || self.places(|case| case.covers(token.as_str()));
+        let places = lock(&self.by_type).entry(token.clone()).or_insert_with(find).clone();
         Ok(self.judge(Topic::Resource(subject), &places))
     }
 

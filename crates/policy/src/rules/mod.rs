@@ -11,10 +11,11 @@ pub mod written;
 
 use std::collections::HashSet;
 
+use purlin_config::gather_all;
 use purlin_config::yaml::{Document, Node};
 use purlin_core::policy::Level;
 use purlin_core::schema::short_token;
-use purlin_core::{Error, Result, Site, err, fits, suggest};
+use purlin_core::{Result, Site, err, fits, suggest};
 use serde_json::Map;
 
 use self::expression::{Expression, Template};
@@ -50,32 +51,29 @@ impl Rules {
         let level = root.get(LEVEL).map_or(Ok(Level::Mandatory), |node| read_level(document, node))?;
         let rules = Self::read(document, literal::items(document, root, "rules")?, level)?;
         if rules.0.is_empty() {
-            Err(document.error(&root.range, "a policy pack needs `rules`"))
-        } else {
-            Ok(rules)
+            return Err(document.error(&root.range, "a policy pack needs `rules`"));
         }
+        Ok(rules)
     }
 
     pub fn read(document: &Document, nodes: &[Node], level: Level) -> Result<Self> {
-        let rules = Vec::from_iter(nodes.iter().map(|node| Rule::read(document, node, level)));
         let mut names = HashSet::new();
-        Error::gather(rules.iter().filter_map(|rule| {
-            match rule {
-                Ok(Rule { info, site, .. }) => (!names.insert(&info.name))
-                    .then(|| err!("two rules are called `{}`", info.name).at(site.clone())),
-                Err(error) => Some(error.clone()),
+        let read = |node: &Node| {
+            let rule = Rule::read(document, node, level)?;
+            if !names.insert(rule.info.name.clone()) {
+                return Err(err!("two rules are called `{}`", rule.info.name).at(rule.site));
             }
-        }))?;
-        Ok(Self(rules.into_iter().flatten().collect()))
+            Ok(rule)
+        };
+        gather_all(nodes.iter().map(read)).map(Self)
     }
 
     pub(crate) fn describe(&self, name: &str) -> Description {
-        let rules = self.0.iter().map(|rule| rule.info.clone()).collect();
         Description {
             name: name.into(),
             version: "0.0.1".into(),
             runtime: RUNTIME.into(),
-            rules,
+            rules: self.0.iter().map(|rule| rule.info.clone()).collect(),
             initial_config: Default::default(),
         }
     }
@@ -91,9 +89,8 @@ impl Rule {
         if let Some(extra) = node.get("type").or(node.get("condition"))
             && !listed.is_empty()
         {
-            return Err(
-                document.error(&extra.range, "a rule has either `cases`, or a `type` and a `condition`")
-            );
+            let message = "a rule has either `cases`, or a `type` and a `condition`";
+            return Err(document.error(&extra.range, message));
         }
         listed.iter().try_for_each(|case| document.allow::<written::Case>(case, "a case"))?;
         let case = |node: &Node| {
@@ -102,46 +99,30 @@ impl Rule {
             if types.is_empty() && variables == OF_RESOURCE {
                 return Err(lacking("type"));
             }
-            Ok(Case {
-                types,
-                condition: Expression::read(
-                    document,
-                    node.get("condition").ok_or_else(|| lacking("condition"))?,
-                    variables,
-                )?,
-            })
+            let condition = node.get("condition").ok_or_else(|| lacking("condition"))?;
+            Ok(Case { types, condition: Expression::read(document, condition, variables)? })
         };
         let severity = document.optional_text(node, "severity")?;
         if let Some((text, node)) =
             severity.as_deref().filter(|text| !SEVERITIES.contains(text)).zip(node.get("severity"))
         {
-            return Err(document
-                .error(&node.range, format!("`{text}` is not a severity"))
-                .maybe_hint(suggest::near_or_all(text, SEVERITIES)));
+            let error = document.error(&node.range, format!("`{text}` is not a severity"));
+            return Err(error.maybe_hint(suggest::near_or_all(text, SEVERITIES)));
         }
         let (mut properties, mut required) = (Map::new(), Vec::new());
         if let Some(schema) = node.get("configSchema") {
             document.allow::<written::ConfigSchema>(schema, "`configSchema`")?;
-            properties.extend(
-                document
-                    .entries_of(schema, "properties")?
-                    .iter()
-                    .map(|entry| (entry.key.clone(), literal::json(&entry.value))),
-            );
+            properties = document.map_of(schema, "properties", |node| Ok(literal::json(node)))?;
             required = literal::texts(document, schema, "required")?;
         }
+        let cases = if listed.is_empty() { std::slice::from_ref(node) } else { listed };
+        let template = |message: &Node| Template::read(document, message, variables);
         Ok(Self {
             site: document.site(&node.get("name").unwrap_or(node).range),
             severity,
             when: node.get("when").map(|when| Expression::read(document, when, variables)).transpose()?,
-            cases: if listed.is_empty() { std::slice::from_ref(node) } else { listed }
-                .iter()
-                .map(case)
-                .collect::<Result<_>>()?,
-            message: node
-                .get("message")
-                .map(|message| Template::read(document, message, variables))
-                .transpose()?,
+            cases: cases.iter().map(case).collect::<Result<_>>()?,
+            message: node.get("message").map(template).transpose()?,
             info: RuleInfo {
                 description: document.optional_text(node, "description")?.unwrap_or_default(),
                 enforcement_level: node.get(LEVEL).map_or(Ok(level), |node| read_level(document, node))?,

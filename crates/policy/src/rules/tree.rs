@@ -1,11 +1,11 @@
 //! Walking and changing a parsed expression.
 
 use cel::IdedExpr;
-use cel::common::ast::{CallExpr, EntryExpr, Expr};
+use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr};
 
 use super::functions::NAMESPACES;
 
-/// A namespace, as in `math.least(...)`, is none.
+/// A namespace, such as `math` in `math.least(...)`, does not count as a child.
 pub fn children(expression: &mut IdedExpr) -> Vec<&mut IdedExpr> {
     match &mut expression.expr {
         Expr::Call(call) => operands(call),
@@ -18,15 +18,10 @@ pub fn children(expression: &mut IdedExpr) -> Vec<&mut IdedExpr> {
             });
             pairs.flatten().collect()
         }
-        Expr::Comprehension(own) => {
-            let own = own.as_mut();
-            vec![
-                &mut own.iter_range,
-                &mut own.accu_init,
-                &mut own.loop_cond,
-                &mut own.loop_step,
-                &mut own.result,
-            ]
+        Expr::Comprehension(comprehension) => {
+            let ComprehensionExpr { iter_range, accu_init, loop_cond, loop_step, result, .. } =
+                comprehension.as_mut();
+            vec![iter_range, accu_init, loop_cond, loop_step, result]
         }
         _ => Vec::new(),
     }

@@ -56,12 +56,12 @@ pub fn convert(value: &Value, masks: bool) -> Boxed {
     match &value.kind {
         _ if masks && value.secret => text(MASK),
         Kind::Null => Box::new(CelNull),
-        Kind::Bool(own) => flag(*own),
+        Kind::Bool(is_true) => flag(*is_true),
         Kind::Number(number) if number.fract() == 0.0 && number.abs() < LARGEST_WHOLE => {
             Box::new(CelInt::from(*number as i64))
         }
         Kind::Number(number) => Box::new(CelDouble::from(*number)),
-        Kind::String(own) => text(own),
+        Kind::String(string) => text(string),
         Kind::Bytes(bytes) => text(&String::from_utf8_lossy(bytes)),
         Kind::Array(items) => list(items.iter().map(|item| convert(item, masks))),
         Kind::Object(fields) => object(fields, masks),
@@ -103,7 +103,7 @@ fn resource(subject: &Subject, has_outputs: bool, masks: bool) -> Boxed {
     let provider = subject.provider.as_ref().map(|provider| {
         map([("name", text(provider.urn.name())), ("inputs", object(&provider.inputs, masks))])
     });
-    let fields = [
+    let mut fields = vec![
         ("urn", urn(&record.urn)),
         ("name", text(record.urn.name())),
         ("type", text(record.type_token.as_str())),
@@ -116,15 +116,13 @@ fn resource(subject: &Subject, has_outputs: bool, masks: bool) -> Boxed {
         ("dependencies", list(record.dependencies.iter().map(urn))),
         ("provider", or_null(provider)),
     ];
-    let made = || -> [(&str, Boxed); 2] {
-        match subject.is_predicted {
-            true => [("id", Box::new(Unknown)), ("outputs", Box::new(Unknown))],
-            false => {
-                [("id", or_null(record.id.as_deref().map(text))), ("outputs", object(&record.outputs, masks))]
-            }
-        }
-    };
-    map(fields.into_iter().chain(has_outputs.then(made).into_iter().flatten()))
+    if has_outputs && subject.is_predicted {
+        fields.extend(["id", "outputs"].map(|name| (name, Box::new(Unknown) as Boxed)));
+    } else if has_outputs {
+        fields.push(("id", or_null(record.id.as_deref().map(text))));
+        fields.push(("outputs", object(&record.outputs, masks)));
+    }
+    map(fields)
 }
 
 fn operation(subject: &Subject, masks: bool) -> Vec<(&'static str, Boxed)> {
@@ -156,9 +154,8 @@ impl<'a> Topic<'a> {
             }
             (Self::Stack(whole), "operations") => {
                 let describe = |subject| {
-                    map(operation(subject, masks)
-                        .into_iter()
-                        .chain([("resource", resource(subject, false, masks))]))
+                    let resource = ("resource", resource(subject, false, masks));
+                    map(operation(subject, masks).into_iter().chain([resource]))
                 };
                 list(whole.changes.iter().filter(is_users).map(describe))
             }
