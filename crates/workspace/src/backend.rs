@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, err};
+use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_report::text::one_line;
 use purlin_state::{Backend, BackendOptions, Claim, Compression, Stack, Writer};
 use purlin_store::{Folder, Remote, Store};
@@ -41,20 +41,18 @@ impl Workspace {
             }
             None => Store::Remote(Remote::open(&location.url, &self.variables, patience)?),
         };
-        Backend::open(
-            store,
-            BackendOptions { compression, lease_seconds, local_files: self.home.join("purlin") },
-        )
+        let options = BackendOptions { compression, lease_seconds, local_files: self.home.join("purlin") };
+        Backend::open(store, options)
     }
 
     /// For a stack that nothing else will see.
     pub fn backend_in(&self, folder: &Path) -> Result<Backend> {
-        let settings = BackendOptions {
+        let options = BackendOptions {
             compression: Compression::None,
             lease_seconds: DEFAULT_LEASE_SECONDS,
             local_files: folder.to_owned(),
         };
-        Backend::open(Store::Folder(Folder::new(folder.to_owned())), settings)
+        Backend::open(Store::Folder(Folder::new(folder.to_owned())), options)
     }
 
     pub fn lease_seconds(&self) -> Result<u32> {
@@ -80,12 +78,11 @@ impl Workspace {
         for journal in &recovery.set_aside {
             let listed: String =
                 journal.objects.iter().map(|object| format!("\n{}", one_line(object))).collect();
-            let message = format!(
+            let error = err!(
                 "a journal did not fit the state, and is now {}. It knows of these, which the state lacks:{listed}",
                 journal.place
             );
-            self.ui
-                .say(&Diagnostic::warning(message).hint("import or delete them, and run `purlin refresh`"));
+            self.ui.warn(error.hint("import or delete them, and run `purlin refresh`"));
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use percent_encoding::percent_decode_str;
 use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_platform::files::WholeFile;
 use purlin_store::without_credentials;
@@ -57,17 +58,16 @@ impl Credentials {
     pub fn parse_location(&self, url: String, base: &Path) -> Result<Location> {
         let path = match url.split_once("://") {
             Some(("file", rest)) => {
-                percent_encoding::percent_decode_str(rest.split('?').next().unwrap_or(rest))
-                    .decode_utf8_lossy()
+                percent_decode_str(rest.split('?').next().unwrap_or(rest)).decode_utf8_lossy()
             }
             Some(("http" | "https", _)) if is_pulumis(&url) => return Err(cloud_login()),
             Some(_) => return Ok(Location { url, folder: None }),
             None => {
-                return Err(Error::new(
-                    "a backend's URL starts with file://, s3://, gs://, azblob://, postgres:// or https://",
-                )
-                .hint("for a folder, write file://FOLDER")
-                .class(ErrorClass::Usage));
+                let message =
+                    "a backend's URL starts with file://, s3://, gs://, azblob://, postgres:// or https://";
+                return Err(Error::new(message)
+                    .hint("for a folder, write file://FOLDER")
+                    .class(ErrorClass::Usage));
             }
         };
         let folder = match Path::new(path.as_ref()).strip_prefix("~") {

@@ -41,7 +41,7 @@ impl Workspace {
         let Some(project) = self.project_of(name)? else { return Ok(()) };
         let has_stacks = !backend.list(Some(&name.project))?.is_empty();
         let (config_file, any_stack_counts) = match cause {
-            // This is the project's backend, and a new stack's config are often a copy of another's.
+            // This is the project's backend, and a new stack's config is often a copy of another's.
             CreationCause::CreateFlag if has_stacks || backend.has_backups_of(name)? => return Ok(()),
             CreationCause::CreateFlag => (None, false),
             CreationCause::Deployment(config_file) => (config_file, !has_stacks),
@@ -57,10 +57,8 @@ impl Workspace {
         let mut signs = self.signs_in_selections(project)?;
         signs.retain(|sign| any_stack_counts || sign.stack == name.name);
         signs.extend(files.into_iter().filter_map(|(stack, file)| sign_in_config(stack, &file)));
-        match signs.iter().min_by_key(|sign| sign.renamed_from.is_none()) {
-            Some(sign) => Err(self.refusal(name, sign)?),
-            None => Ok(()),
-        }
+        let Some(sign) = signs.iter().min_by_key(|sign| sign.renamed_from.is_none()) else { return Ok(()) };
+        Err(self.refusal(name, sign)?)
     }
 
     /// The usual advice for a missing stack is to create it, which is wrong for one that was made before.
@@ -80,11 +78,8 @@ impl Workspace {
             let (reason, renamed_from) = if selected_as == project.name {
                 (format!("the stack '{}' is selected in this folder", stack.name), None)
             } else if stack.project != project.name && self.may_have_resources(&stack)? {
-                let reason = format!(
-                    "this folder had the stack '{}' when its project was called {}",
-                    stack.name, stack.project
-                );
-                (reason, Some(stack.project))
+                let (name, old) = (&stack.name, stack.project);
+                (format!("this folder had the stack '{name}' when its project was called {old}"), Some(old))
             } else {
                 continue;
             };

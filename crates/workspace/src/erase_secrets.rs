@@ -7,7 +7,7 @@ use std::path::Path;
 
 use purlin_core::exposure::Exposure;
 use purlin_core::secret_texts::SecretTexts;
-use purlin_core::{Diagnostic, Error, Result, count_of};
+use purlin_core::{Error, Result, count_of, err};
 use purlin_environments::{Depth, Name, Revisions};
 use purlin_state::Stack;
 use purlin_state::exposure::{note_settings, secret_texts};
@@ -74,7 +74,7 @@ impl<'a> Eraser<'a> {
         Ok(())
     }
 
-    /// Returns the stack's own secret settings, past and present.
+    /// Returns the stack's own secret config values, past and present.
     fn erase_from_stack(&mut self, stack: &Stack, config_file: Option<&Path>) -> Result<Vec<String>> {
         let workspace = self.workspace;
         let mut writer = workspace.lock(stack)?;
@@ -109,8 +109,8 @@ impl<'a> Eraser<'a> {
         self.files += erased.files;
         self.failures.extend(erased.failures);
         for name in erased.in_names {
-            let message = format!("a secret stays in the name or id of `{name}`, which cannot be encrypted");
-            workspace.ui.say(&Diagnostic::warning(message));
+            let warning = err!("a secret stays in the name or id of `{name}`, which cannot be encrypted");
+            workspace.ui.warn(warning);
         }
         Ok(secrets)
     }
@@ -119,27 +119,19 @@ impl<'a> Eraser<'a> {
         let ui = self.workspace.ui.as_ref();
         if !self.failures.is_empty() {
             let hint = "mend or delete what is named above, or give the key that it was written under, and run this again";
-            let summary =
-                format!("secrets are encrypted in {}, but not in all", count_of(self.files, "file"));
-            self.failures.push(Error::new(summary).hint(hint));
+            let summary = err!("secrets are encrypted in {}, but not in all", count_of(self.files, "file"));
+            self.failures.push(summary.hint(hint));
             return Error::gather(self.failures);
         }
         for (name, revisions) in &self.environments {
-            let texts = SecretTexts::new(
-                revisions.exposure.public.iter().cloned(),
-                self.inherited.iter().chain(of_stack),
-            );
+            let public = revisions.exposure.public.iter().cloned();
+            let texts = SecretTexts::new(public, self.inherited.iter().chain(of_stack));
             let (count, remaining) = self.workspace.environments()?.erase(revisions, &texts)?;
             self.files += count;
             if !remaining.is_empty() {
                 let numbers = Vec::from_iter(remaining.iter().map(u64::to_string)).join(", ");
-                let warning = Diagnostic::warning(format!(
-                    "a secret stays in clear in these revisions of {name}: {numbers}"
-                ));
-                ui.say(
-                    &warning
-                        .hint("it is in a value that is still plain, in a comment, or beside a reference"),
-                );
+                let hint = "it is in a value that is still plain, in a comment, or beside a reference";
+                ui.warn(err!("a secret stays in clear in these revisions of {name}: {numbers}").hint(hint));
             }
         }
         ui.note(match self.files {

@@ -1,4 +1,4 @@
-//! Keeps a setting that has become secret out of what a stack's past shows, and says when there is one.
+//! Hides a config value that has become secret wherever a stack's past is shown, and warns that the past has it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use purlin_config::{Data, StackFile};
 use purlin_core::exposure::Exposure;
 use purlin_core::path::Segment;
 use purlin_core::secret_texts::SecretTexts;
-use purlin_core::{Diagnostic, Result, Snapshot};
+use purlin_core::{Result, Snapshot, err};
 use purlin_environments::{Name, Reference};
 use purlin_state::exposure::{StoredSettings, mark_earlier, note_settings, seal_settings, secret_texts};
 use purlin_state::{Stack, Update};
@@ -28,7 +28,7 @@ pub struct Masking {
 }
 
 impl Masking {
-    /// Enough for the settings and messages of these updates, which are the newest.
+    /// Masks only the config and messages of these updates, which must be the newest.
     pub fn of_config(workspace: &Workspace, stack: &Stack, updates: &[Update]) -> Self {
         let exposure = exposure_of(workspace, stack, updates);
         Self { texts: secret_texts(&stack.name, &exposure, &[]), exposure, present: Snapshot::default() }
@@ -55,7 +55,7 @@ impl Masking {
         mark_earlier(&self.texts, snapshot, &self.present)
     }
 
-    /// The settings become secrets that [`PastKeys`] opens.
+    /// The exposed config values become secrets that [`PastKeys`] opens.
     pub fn conceal(&self, update: &mut Update) -> Result<()> {
         self.texts.mask(&mut update.message);
         seal_settings(&mut update.config, &self.exposure, &self.texts, |text| Ok(PastKeys::stand_in(text)))
@@ -75,7 +75,7 @@ fn exposure_of(workspace: &Workspace, stack: &Stack, updates: &[Update]) -> Expo
     exposure
 }
 
-/// Returns the file's ciphertexts. A setting that the project declares secret counts as one.
+/// Returns the file's ciphertexts. A value that the project declares secret counts as one.
 pub fn note_file(exposure: &mut Exposure, workspace: &Workspace, file: &StackFile) -> Vec<String> {
     let declarations = workspace.project().ok().flatten().into_iter().flat_map(|project| &project.config);
     for declared in declarations.filter(|declared| declared.secret) {
@@ -97,7 +97,7 @@ pub fn environments_of(updates: &[Update]) -> BTreeSet<Name> {
     used.filter_map(|used| Some(Reference::parse(&used.id).ok()?.name)).collect()
 }
 
-/// After an edit of the config file, which had the settings `before`.
+/// After an edit of the config file, which had the values `before`.
 pub fn warn_of_edit(workspace: &Workspace, stack: &Stack, before: &BTreeMap<String, Data>, file: &StackFile) {
     let [mut now, mut earlier] = [Exposure::default(), Exposure::default()];
     let (before, after) = (stored(before), stored(&file.settings()));
@@ -114,11 +114,11 @@ pub fn warn_of_edit(workspace: &Workspace, stack: &Stack, before: &BTreeMap<Stri
         note_settings(&mut now, &before);
     }
     if !now.texts.is_empty() {
-        workspace.ui.say(&warning(workspace, stack));
+        warn(workspace, stack);
     }
 }
 
-/// Before a deployment: marks the secret settings that the state has in clear, and returns what finds them.
+/// Before a deployment: marks the secret config values that the state has in clear, and returns what finds them.
 pub fn protect(
     workspace: &Workspace,
     stack: &Stack,
@@ -145,17 +145,17 @@ pub fn protect(
     secret_texts(&stack.name, &exposure, &[]).mark_snapshot(snapshot);
     is_exposed |= !exposure.texts.is_empty();
     if is_exposed {
-        workspace.ui.say(&warning(workspace, stack));
+        warn(workspace, stack);
     }
     texts
 }
 
-fn warning(workspace: &Workspace, stack: &Stack) -> Diagnostic {
-    Diagnostic::warning(
-        "a setting that is secret now is still in clear in the stack's earlier states or history",
-    )
-    .hint(format!(
-        "run `purlin stack erase-secrets --stack {}`, and change the value if others have seen it",
-        workspace.stack_label(&stack.name)
-    ))
+fn warn(workspace: &Workspace, stack: &Stack) {
+    let name = workspace.stack_label(&stack.name);
+    let error =
+        err!("a setting that is secret now is still in clear in the stack's earlier states or history");
+    let hint = format!(
+        "run `purlin stack erase-secrets --stack {name}`, and change the value if others have seen it"
+    );
+    workspace.ui.warn(error.hint(hint));
 }

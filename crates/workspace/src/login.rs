@@ -1,7 +1,7 @@
 //! Choosing the backend, and forgetting it. The choice is shared with Pulumi.
 
 use purlin_cloud::server::Server;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, err};
+use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_report::text::one_line;
 use purlin_store::without_credentials;
 use serde_json::{Map, Value as Json, json};
@@ -47,9 +47,7 @@ pub fn log_in(workspace: &Workspace, url: Option<String>, oidc_token: Option<&st
     write_json(&workspace.credentials.path(), credentials)?;
     workspace.ui.print(&format!("Logged in as {} ({})", one_line(&user), location.shown()))?;
     if !workspace.backend_location().is_ok_and(|current| current.url == *url) {
-        workspace.ui.say(&Diagnostic::warning(format!(
-            "{BACKEND_URL}, or `backend` in Pulumi.yaml, overrides this here"
-        )));
+        workspace.ui.warn(err!("{BACKEND_URL}, or `backend` in Pulumi.yaml, overrides this here"));
     }
     Ok(())
 }
@@ -78,12 +76,10 @@ fn sign_in(workspace: &Workspace, server: &Server, oidc_token: Option<&str>) -> 
         return check(typed);
     }
     known.unwrap_or_else(|| {
-        Err(err!("{} needs a token", server.url())
-            .hint(format!(
-                "create one at {}/tokens, and give it in {OWN_ACCESS_TOKEN} or on standard input",
-                server.url()
-            ))
-            .class(ErrorClass::Usage))
+        let url = server.url();
+        let hint =
+            format!("create one at {url}/tokens, and give it in {OWN_ACCESS_TOKEN} or on standard input");
+        Err(err!("{url} needs a token").hint(hint).class(ErrorClass::Usage))
     })
 }
 

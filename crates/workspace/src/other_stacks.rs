@@ -7,12 +7,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use async_trait::async_trait;
 use purlin_core::identity::{Facts, ObjectKey, OtherStacks};
 use purlin_core::provider::Host;
-use purlin_core::{Error, ErrorClass, Events, Record, Result, Snapshot, StackRef, err, listed, lock};
-use purlin_providers::LocalHost;
+use purlin_core::{Context, Error, ErrorClass, Record, Result, Snapshot, StackRef, err, listed, lock};
 use purlin_state::{Backend, Fingerprint, Index, SharedIndex, Stack};
 use serde::Deserialize;
 
-use crate::keyring::{self, Keyring};
+use crate::keyring::Keyring;
 use crate::runtime::blocking;
 use crate::workspace::Workspace;
 
@@ -102,7 +101,7 @@ impl Workspace {
         stack: &Stack,
         state: &Snapshot,
     ) -> Result<Vec<StackRef>> {
-        let host = LocalHost::new(self.plugins.host_options(self.project()?)?, Events::new(drop));
+        let host = self.plugins.quiet_host(self.project()?)?;
         let ui = self.ui.clone();
         OtherStackIndex::new(self, index, (&stack.name, state), host, move |damage| ui.warn(damage), false)?
             .readers()
@@ -165,8 +164,8 @@ impl Inner {
         let mut wanted = Vec::new();
         for key in keys {
             let records = self.records_with(key);
-            wanted
-                .extend(Fingerprint::to_find(key, records.iter().map(|(record, facts)| (&**record, facts))));
+            let described = records.iter().map(|(record, facts)| (&**record, facts));
+            wanted.extend(Fingerprint::to_find(key, described));
             for (record, _) in records {
                 if unseen.managed_elsewhere.contains(record.urn.as_str()) {
                     return Err(cannot_compare(record));
@@ -176,9 +175,9 @@ impl Inner {
         let mut found = Vec::new();
         for stack in index.managing(&wanted) {
             let name = stack.name.label();
-            let explain =
-                |error: Error| error.context(format!("{name} may manage an object that would be deleted"));
-            let snapshot = self.state_of(stack).map_err(explain)?;
+            let snapshot = self
+                .state_of(stack)
+                .with_context(|| format!("{name} may manage an object that would be deleted"))?;
             found.push((name, snapshot));
         }
         Ok(found)
@@ -192,11 +191,7 @@ impl Inner {
             Err(error) if error.class == ErrorClass::NoSuchStack => return Ok(Snapshot::default()),
             state => state?,
         };
-        if state.has_secrets()
-            && let Some(cipher) = keyring::key_of(&state).and_then(|key| self.keyring.open_quietly(&key))
-        {
-            state.unseal(cipher.as_ref())?;
-        }
+        self.keyring.unseal_quietly(&mut state)?;
         lock(&self.states).insert(stack.name.clone(), state.snapshot.clone());
         Ok(state.snapshot)
     }

@@ -20,8 +20,11 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 
 /// Dropping the work ends the processes that it has started.
 pub async fn until_interrupted<T>(ui: &dyn Ui, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let done = ui.listen_for_interrupts()?.stop.run_until_cancelled(work).await;
-    done.unwrap_or_else(|| Err(Error::new("interrupted").class(ErrorClass::Cancelled)))
+    ui.listen_for_interrupts()?.stop.run_until_cancelled(work).await.ok_or_else(interrupted)?
+}
+
+pub(crate) fn interrupted() -> Error {
+    Error::new("interrupted").class(ErrorClass::Cancelled)
 }
 
 /// For work that has several runtimes, or none, and so cannot have one of them listen.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::schema::{ResourceSpec, Schema, TypeSpec, short_token};
 use purlin_core::urn::package_of;
-use purlin_core::{Events, Result, err};
+use purlin_core::{Result, err};
 use purlin_providers::LocalHost;
 use serde::Serialize;
 
@@ -44,7 +44,7 @@ pub struct Node {
 /// Describes each type, and gives its full token. `depth` limits the levels of nested properties.
 pub fn describe(workspace: &Workspace, types: &[String], depth: usize) -> Result<Vec<(String, Described)>> {
     block_on(async {
-        let host = LocalHost::new(workspace.plugins.host_options(workspace.project()?)?, Events::new(drop));
+        let host = workspace.plugins.quiet_host(workspace.project()?)?;
         let described = describe_all(workspace, &host, types, depth).await;
         host.shut_down().await;
         described
@@ -64,11 +64,11 @@ async fn describe_all(
         if !schemas.contains_key(package) {
             let choice = workspace.project()?.map(|project| project.plugin_choice(package));
             let schema = host.schema(&PluginSpec::new(package, choice.unwrap_or_default())).await?;
-            schemas
-                .insert(package, schema.ok_or_else(|| err!("the `{package}` plugin publishes no schema"))?);
+            let schema = schema.ok_or_else(|| err!("the `{package}` plugin publishes no schema"))?;
+            schemas.insert(package, schema);
         }
-        described
-            .push(Reader { schema: &schemas[package], depth, references: Vec::new() }.describe(written)?);
+        let mut reader = Reader { schema: &schemas[package], depth, references: Vec::new() };
+        described.push(reader.describe(written)?);
     }
     Ok(described)
 }
@@ -85,13 +85,12 @@ impl Reader<'_> {
     fn describe(&mut self, written: &str) -> Result<(String, Described)> {
         let schema = self.schema;
         if !written.contains(':') {
-            let (resources, functions) = (
-                schema.resources.tokens().map(short_token).collect(),
-                schema.functions.tokens().map(short_token).collect(),
-            );
+            let resources = schema.resources.tokens().map(short_token).collect();
+            let functions = schema.functions.tokens().map(short_token).collect();
             return Ok((written.to_owned(), Described::Package { resources, functions }));
         }
-        if let Some(provider) = schema.provider.as_ref().filter(|_| written.starts_with("pulumi:providers:"))
+        if let Some(provider) = &schema.provider
+            && written.starts_with("pulumi:providers:")
         {
             return Ok((written.to_owned(), self.resource(provider)));
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use purlin_core::Result;
 use purlin_environments::exports::Exports;
-use purlin_platform::access::{self};
+use purlin_platform::access;
 use purlin_platform::files::Sweeper;
 use tempfile::TempDir;
 

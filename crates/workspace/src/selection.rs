@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use purlin_config::{Project, PurlinFile, StackFile};
-use purlin_core::json::Secrets;
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, err};
+use purlin_core::{Error, ErrorClass, Result, StackRef, err};
 use purlin_plans::Scope;
-use purlin_state::{Stack, State};
+use purlin_state::Stack;
 use serde_json::{Map, Value as Json};
 use sha1::{Digest, Sha1};
 
@@ -25,9 +24,8 @@ impl Workspace {
         let backend = self.backend()?;
         if let Some(name) = named.or(self.variables.text(variables::STACK)) {
             let name = self.parse_stack(name)?;
-            return backend
-                .get(&name)
-                .map_err(|error| self.explain_missing(&name, error, CreationCause::CreateFlag));
+            let explain = |error| self.explain_missing(&name, error, CreationCause::CreateFlag);
+            return backend.get(&name).map_err(explain);
         }
         let project = self.require_project()?;
         if let Some(stack) = self.selected()?.map(|name| backend.find(&name)).transpose()?.flatten() {
@@ -44,9 +42,8 @@ impl Workspace {
                 self.explain_missing(&first, error, CreationCause::Deployment(None))
             }
             _ if self.ui.is_interactive() => {
-                let stack = backend.get(
-                    &self.parse_stack(self.ui.ask(&format!("Which stack? [{}]", names.join("/")))?.trim())?,
-                )?;
+                let answer = self.ui.ask(&format!("Which stack? [{}]", names.join("/")))?;
+                let stack = backend.get(&self.parse_stack(answer.trim())?)?;
                 return self.select(Some(&stack.name)).map(|()| stack);
             }
             _ => Error::new("no stack selected").hint(format!(
@@ -66,9 +63,8 @@ impl Workspace {
     ) -> Result<Stack> {
         let project = self.require_project()?;
         let named = named.or(self.variables.text(variables::STACK));
-        let shared = PurlinFile::find(project.root())?
-            .shared
-            .map(|shared| StackRef::new(&project.name, &shared.stack));
+        let shared = PurlinFile::find(project.root())?.shared;
+        let shared = shared.map(|shared| StackRef::new(&project.name, &shared.stack));
         if let Some((shared, named)) = shared.transpose()?.zip(named)
             && self.parse_stack(named)? == shared
             && self.backend()?.find(&shared)?.is_none()
@@ -95,10 +91,9 @@ impl Workspace {
     pub fn create_stack(&self, name: &StackRef, secrets: &SecretsChoice) -> Result<Stack> {
         let backend = self.backend()?;
         backend.check_free(name)?;
-        let mut file = self.project_of(name)?.map(|_| self.stack_file(name, None)).transpose()?;
+        let mut file = self.local_stack_file(name)?;
         let key = secrets.key_for_new_stack(&self.keyring, &backend, file.as_mut())?;
-        let stack =
-            backend.create(name, State::new(Some(keyring::provider_of(&key))), Secrets::AlreadySealed)?;
+        let stack = keyring::create_empty_stack(&backend, name, &key)?;
         file.as_mut().map(StackFile::save).transpose().map(|_| stack)
     }
 
@@ -112,9 +107,7 @@ impl Workspace {
             file.set_key(key)?;
             // A folder that cannot be written is not committed from either.
             if let Err(error) = file.save() {
-                self.ui.say(&Diagnostic::warning(format!(
-                    "the project will have no sign of this stack: {error}"
-                )));
+                self.ui.warn(err!("the project will have no sign of this stack: {error}"));
             }
         }
         Ok(stack)
@@ -198,9 +191,7 @@ impl StackChoice<'_> {
         if !self.all {
             return Ok(StackSelection::One(self.named.map(str::to_owned)));
         }
-        Ok(StackSelection::All(Scope {
-            stack: workspace.main_stack(self.named)?,
-            variants: self.variants.to_vec(),
-        }))
+        let stack = workspace.main_stack(self.named)?;
+        Ok(StackSelection::All(Scope { stack, variants: self.variants.to_vec() }))
     }
 }

@@ -1,6 +1,6 @@
 //! The server that is the backend, and the token for it.
 
-use purlin_cloud::server::{Server, TOKEN_PREFIX};
+use purlin_cloud::server::{Server, TOKEN_PREFIX, with_json};
 use purlin_core::policy::Audit;
 use purlin_core::{ErrorClass, Result, StackRef, err};
 use serde_json::Value as Json;
@@ -22,7 +22,7 @@ impl Credentials {
     pub fn token_for(&self, server: &Server) -> Result<Option<String>> {
         let credentials = read_json(&self.path())?;
         let mut tokens = credentials.get(TOKENS).and_then(Json::as_object).into_iter().flatten();
-        let is_this = |url: &str| self.server_at(url).is_ok_and(|own| own.url() == server.url());
+        let is_this = |url: &str| self.server_at(url).is_ok_and(|other| other.url() == server.url());
         let stored = tokens.find(|(url, _)| is_this(url)).and_then(|(_, token)| token.as_str());
         let shared = self.variables.text(ACCESS_TOKEN).filter(|token| token.starts_with(TOKEN_PREFIX));
         match self.variables.text(OWN_ACCESS_TOKEN).or(shared).or(stored) {
@@ -63,13 +63,9 @@ impl Workspace {
     pub fn report_findings(&self, stack: &StackRef, audit: &Audit) {
         let backend = self.backend().ok().filter(|_| !audit.packs.is_empty());
         if let Some(server) = backend.as_ref().and_then(|backend| backend.store().server()) {
-            let request = server.request(
-                reqwest::Method::POST,
-                &format!("stacks/{}/policy-results", stack.label()),
-                &[],
-            );
-            _ = purlin_cloud::server::with_json(request, audit)
-                .and_then(|request| server.send(request, true));
+            let path = format!("stacks/{}/policy-results", stack.label());
+            let request = server.request(reqwest::Method::POST, &path, &[]);
+            _ = with_json(request, audit).and_then(|request| server.send(request, true));
         }
     }
 }

@@ -31,16 +31,12 @@ impl Job {
     /// Away from the project's folder, no repository says anything about the stack.
     pub fn source(&self, workspace: &Workspace, project: Option<&Path>) -> Source {
         let repository = project.and_then(|folder| self.repositories.around(folder));
-        let mut source = purlin_vcs::source(
-            repository.as_deref(),
-            project.unwrap_or(&workspace.folder),
-            &workspace.variables,
-        );
+        let folder = project.unwrap_or(&workspace.folder);
+        let mut source = purlin_vcs::source(repository.as_deref(), folder, &workspace.variables);
         source.facts.extend(stated_facts(&workspace.variables));
         source.facts.entry(USER.into()).or_insert_with(|| workspace.author());
-        source
-            .facts
-            .insert("exec.kind".into(), self.options.exec_kind.clone().unwrap_or_else(|| "cli".into()));
+        let kind = self.options.exec_kind.as_deref().unwrap_or("cli");
+        source.facts.insert("exec.kind".into(), kind.into());
         source.facts.extend(self.options.exec_agent.clone().map(|agent| ("exec.agent".into(), agent)));
         source
     }

@@ -47,13 +47,8 @@ impl StackEnvironment {
         let Some((data, node)) = file.environment().zip(document.root.get(ENVIRONMENT)) else {
             return Ok(Self::default());
         };
-        let evaluated = Self::evaluate(
-            workspace,
-            upstream,
-            &project.name,
-            Definition::of_stack(&document, node)?,
-            depth,
-        )?;
+        let definition = Definition::of_stack(&document, node)?;
+        let evaluated = Self::evaluate(workspace, upstream, &project.name, definition, depth)?;
         let own = file.settings();
         let required =
             project.config.iter().filter(|declared| declared.default.is_none()).map(|declared| &declared.key);
@@ -88,10 +83,8 @@ impl StackEnvironment {
             previews.inform(&mut reader);
         }
         let evaluation = reader.evaluate_for_stack(definition, depth)?;
-        let has_unknowns = [CONFIG, VARIABLES, FILES]
-            .iter()
-            .filter_map(|key| evaluation.value.get(key))
-            .any(Value::contains_unknown);
+        let is_unknown = |key| evaluation.value.get(key).is_some_and(Value::contains_unknown);
+        let has_unknowns = [CONFIG, VARIABLES, FILES].into_iter().any(is_unknown);
         // Another stack's plain outputs serve without its key, as long as nothing here takes a secret one.
         if let Some(error) = unopened.get().filter(|_| has_unknowns || evaluation.value.may_have_more()) {
             return Err(error.clone());
@@ -127,9 +120,6 @@ pub fn imports_of(file: &StackFile) -> Vec<String> {
         Some(Data::Map(definition)) => definition.get("imports"),
         list => list,
     };
-    if let Some(Data::List(imports)) = imports {
-        imports.iter().filter_map(import_name).collect()
-    } else {
-        Vec::new()
-    }
+    let Some(Data::List(imports)) = imports else { return Vec::new() };
+    imports.iter().filter_map(import_name).collect()
 }

@@ -46,13 +46,17 @@ impl Workspace {
         })
     }
 
+    pub(crate) fn catalog(&self) -> Result<Catalog> {
+        Ok(Catalog::new(self.backend()?.store().clone()))
+    }
+
     pub fn environments(&self) -> Result<Environments> {
         self.environments_reading(&Upstream::default())
     }
 
     pub fn environments_reading(&self, upstream: &Upstream) -> Result<Environments> {
         Ok(Environments {
-            catalog: Catalog::new(self.backend()?.store().clone()),
+            catalog: self.catalog()?,
             surroundings: Box::new(self.stack_reader(upstream, None)?),
             variables: self.variables.clone(),
             user: self.author(),
@@ -63,11 +67,8 @@ impl Workspace {
 impl StackReader {
     pub fn remember(&mut self, snapshot: &Snapshot) {
         let project = self.project.as_deref().unwrap_or_default();
-        let references = snapshot
-            .records
-            .iter()
-            .filter_map(|record| Some((referenced_stack(record, project)?, record.clone())));
-        self.references = references.collect();
+        let reference = |record: &Arc<Record>| Some((referenced_stack(record, project)?, record.clone()));
+        self.references = snapshot.records.iter().filter_map(reference).collect();
     }
 
     fn previewed(&self, stack: &StackRef) -> Option<Snapshot> {
@@ -79,9 +80,8 @@ impl Stacks for StackReader {
     fn read(&self, name: &str) -> Result<Referenced> {
         let stack = StackRef::parse(name, self.project.as_deref())?;
         if let Some(mut snapshot) = self.previewed(&stack) {
-            for root in
-                snapshot.records.iter_mut().filter(|record| self.omits_unknowns && record.urn.is_root())
-            {
+            let roots = snapshot.records.iter_mut().filter(|record| record.urn.is_root());
+            for root in roots.filter(|_| self.omits_unknowns) {
                 Arc::make_mut(root).outputs.retain(|_, value| !value.contains_unknown());
             }
             return Ok(Referenced { snapshot, refusal: None });

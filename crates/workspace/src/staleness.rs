@@ -6,7 +6,6 @@ use purlin_environments::{Catalog, Reference};
 use purlin_state::{Part, Stack, State, Update, UsedRevision, UsedStack, part_of};
 use serde::Serialize;
 
-use crate::keyring;
 use crate::upstream::{digest, from_references};
 use crate::workspace::Workspace;
 
@@ -46,11 +45,8 @@ impl StackStatus {
             }
             _ => None,
         };
-        let mut reasons = Vec::from_iter(unfinished.map(|message| Reason {
-            kind: "update",
-            name: None,
-            message: message.into(),
-        }));
+        let reason = |message: &str| Reason { kind: "update", name: None, message: message.into() };
+        let mut reasons = Vec::from_iter(unfinished.map(reason));
         if !is_destroyed {
             let mut upstream = uses.upstream;
             if upstream.is_empty() {
@@ -59,7 +55,7 @@ impl StackStatus {
             for used in upstream.iter().filter(|used| used.stack != stack.name.to_string()) {
                 reasons.extend(stack_change(workspace, &state, used)?);
             }
-            let catalog = Catalog::new(workspace.backend()?.store().clone());
+            let catalog = workspace.catalog()?;
             reasons.extend(uses.revisions.iter().filter_map(|used| environment_change(&catalog, used)));
         }
         let resource_count = state.snapshot.records.len();
@@ -70,25 +66,22 @@ impl StackStatus {
 /// `own` is the state of the stack that read it. What cannot be compared counts as changed.
 fn stack_change(workspace: &Workspace, own: &State, used: &UsedStack) -> Result<Option<Reason>> {
     let name = StackRef::parse(&used.stack, None)?;
-    let (what, label) = (
-        if used.part == Part::Outputs { "outputs" } else { "shared resources" },
-        format!("{}/{}", name.project, name.name),
-    );
+    let (what, label) =
+        (if used.part == Part::Outputs { "outputs" } else { "shared resources" }, name.label());
     let reason = |message| Ok(Some(Reason { kind: "stack", name: Some(used.stack.clone()), message }));
     let Some(stack) = workspace.backend()?.find(&name)? else {
         return reason(format!("{label} no longer exists"));
     };
     let mut state = stack.load()?;
     let changed = || reason(format!("the {what} of {label} changed"));
-    match &used.digest {
-        None => return reason(format!("no whole update is known to have taken the {what} of {label}")),
-        Some(seen) if *seen != digest(&part_of(&state.snapshot, used.part), Secrets::Masked) => {
-            return changed();
-        }
-        Some(_) => {}
+    let Some(seen) = &used.digest else {
+        return reason(format!("no whole update is known to have taken the {what} of {label}"));
+    };
+    if *seen != digest(&part_of(&state.snapshot, used.part), Secrets::Masked) {
+        return changed();
     }
     let Some(sealed) = &used.secret_digest else { return Ok(None) };
-    let open = |state: &State| workspace.keyring.open_quietly(&keyring::key_of(state)?);
+    let open = |state: &State| workspace.keyring.open_state_quietly(state);
     let seen = open(own).and_then(|cipher| cipher.decrypt(sealed).ok());
     match seen.zip(open(&state).and_then(|cipher| state.unseal(cipher.as_ref()).ok())) {
         None => reason(format!("the secrets of {label} cannot be compared with the keys at hand")),

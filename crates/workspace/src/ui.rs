@@ -87,10 +87,9 @@ impl dyn Ui {
 
     /// For a failure that stops nothing.
     pub fn warn(&self, error: Error) {
-        error
-            .diagnostics
-            .into_iter()
-            .for_each(|diagnostic| self.say(&Diagnostic { severity: Severity::Warning, ..diagnostic }));
+        for diagnostic in error.diagnostics {
+            self.say(&Diagnostic { severity: Severity::Warning, ..diagnostic });
+        }
     }
 
     pub fn note(&self, message: impl Into<String>) {

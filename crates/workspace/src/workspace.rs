@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use purlin_config::{Project, PurlinFile, StackFile};
-use purlin_core::{Error, Result, StackRef, err};
+use purlin_core::{Error, ErrorClass, Result, StackRef, err};
 use purlin_state::Backend;
 
 use crate::credentials::{self, Credentials};
@@ -55,15 +55,7 @@ pub struct Workspace {
 impl Workspace {
     /// Reads nothing yet: the project and the backend are opened when they are first needed.
     pub fn open(options: WorkspaceOptions, ui: Arc<dyn Ui>) -> Result<Self> {
-        let WorkspaceOptions {
-            folder,
-            variables,
-            user_home,
-            executable,
-            lock_timeout,
-            plugin_verbosity,
-            full_stack_names,
-        } = options;
+        let WorkspaceOptions { folder, variables, user_home, lock_timeout, full_stack_names, .. } = options;
         let home = match variables.path(variables::PULUMI_HOME) {
             Some(home) => folder.join(home),
             None => user_home.as_ref().ok_or_else(credentials::no_home)?.join(".pulumi"),
@@ -81,8 +73,8 @@ impl Workspace {
                 folder: folder.clone(),
                 home: home.clone(),
                 user_home,
-                executable,
-                verbosity: plugin_verbosity,
+                executable: options.executable,
+                verbosity: options.plugin_verbosity,
             },
             origin: folder.clone(),
             folder,
@@ -123,22 +115,18 @@ impl Workspace {
     }
 
     pub fn project(&self) -> Result<Option<&Project>> {
-        self.project
-            .get_or_init(|| Project::find(&self.folder))
-            .as_ref()
-            .map(Option::as_ref)
-            .map_err(Error::clone)
+        let found = self.project.get_or_init(|| Project::find(&self.folder));
+        found.as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
     pub fn require_project(&self) -> Result<&Project> {
         self.project()?.ok_or_else(|| {
-            err!("there is no Pulumi.yaml project file in {} or any folder above it", self.folder.display())
-                .hint(match PurlinFile::find_application(&self.folder) {
-                    Ok(Some(_)) => {
-                        "go to one project's folder or name it with -C; a deployment also takes --all"
-                    }
-                    _ => "go to the project's folder, or name it with -C",
-                })
+            let hint = match PurlinFile::find_application(&self.folder) {
+                Ok(Some(_)) => "go to one project's folder or name it with -C; a deployment also takes --all",
+                _ => "go to the project's folder, or name it with -C",
+            };
+            let folder = self.folder.display();
+            err!("there is no Pulumi.yaml project file in {folder} or any folder above it").hint(hint)
         })
     }
 
@@ -173,12 +161,15 @@ impl Workspace {
         self.finish_key_change(stack, self.stack_file_as_found(stack, chosen)?)
     }
 
+    /// `None` away from the folder of the stack's project.
+    pub(crate) fn local_stack_file(&self, stack: &StackRef) -> Result<Option<StackFile>> {
+        self.project_of(stack)?.map(|_| self.stack_file(stack, None)).transpose()
+    }
+
     pub fn stack_file_as_found(&self, stack: &StackRef, chosen: Option<&Path>) -> Result<StackFile> {
         let project = self.require_project_of(stack)?;
-        StackFile::load(
-            &chosen.map_or_else(|| project.stack_file_path(&stack.name), |path| self.folder.join(path)),
-            &project.name,
-        )
+        let path = chosen.map_or_else(|| project.stack_file_path(&stack.name), |path| self.folder.join(path));
+        StackFile::load(&path, &project.name)
     }
 
     pub fn skips_confirmation(&self, yes: bool) -> bool {
@@ -204,4 +195,10 @@ impl Workspace {
             (false, false) => Err(needs_yes()),
         }
     }
+}
+
+pub(crate) fn missing_config_file(path: &Path) -> Error {
+    err!("the settings file {} does not exist", path.display())
+        .hint("check the path of --config-file")
+        .class(ErrorClass::Usage)
 }

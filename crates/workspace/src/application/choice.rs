@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, err, listed, suggest};
+use purlin_core::{Error, ErrorClass, Result, StackRef, err, listed, suggest};
 use purlin_plans::{Plan, StackPlan};
 use purlin_state::SharedIndex;
 use purlin_store::concurrently;
@@ -18,17 +18,13 @@ use crate::workspace::Workspace;
 impl Workspace {
     /// The stack name that `--all` works on: the given one, or else the one that is selected in this folder.
     pub fn main_stack(&self, named: Option<&str>) -> Result<String> {
-        let usage =
-            |error: Error| error.hint("pass a bare name, such as --stack dev").class(ErrorClass::Usage);
+        let usage = |text: &str| {
+            Error::new(text).hint("pass a bare name, such as --stack dev").class(ErrorClass::Usage)
+        };
         match named.or(self.variables.text(variables::STACK)) {
-            Some(name) if name.contains('/') => {
-                Err(usage(Error::new("--all takes the same stack of every project")))
-            }
+            Some(name) if name.contains('/') => Err(usage("--all takes the same stack of every project")),
             Some(name) => Ok(StackRef::new("any", name)?.name),
-            None => self
-                .selected()?
-                .map(|own| own.name)
-                .ok_or_else(|| usage(Error::new("--all needs a stack's name"))),
+            None => Ok(self.selected()?.ok_or_else(|| usage("--all needs a stack's name"))?.name),
         }
     }
 }
@@ -49,9 +45,8 @@ impl Application {
             let names = Vec::from_iter(stacks.into_iter().map(|stack| stack.name.name));
             let is_missing = |name: &&str| !names.iter().any(|other| other == name);
             let shared = member.settings.shared.as_ref().filter(|shared| !shared.resources.is_empty());
-            wanted.extend(
-                shared.map(|shared| shared.stack.as_str()).filter(is_missing).map(|name| (member, name)),
-            );
+            let missing_shared = shared.map(|shared| shared.stack.as_str()).filter(is_missing);
+            wanted.extend(missing_shared.map(|name| (member, name)));
             if is_missing(&main) && !only_shared {
                 wanted.push((member, main));
                 let has_others = names.iter().any(|name| Some(name.as_str()) != member.shared_stack());
@@ -63,15 +58,12 @@ impl Application {
         let is_inherited =
             |member: &Member| member.settings.shared.as_ref().is_some_and(|setting| setting.is_inherited);
         wanted.retain(|(member, name)| {
-            *name == main && !only_shared || !is_inherited(member) || !known.iter().any(|own| own == name)
+            *name == main && !only_shared || !is_inherited(member) || !known.iter().any(|other| other == name)
         });
         if !lacking.is_empty() {
-            let near =
-                suggest::did_you_mean(main, known.iter().map(String::as_str).filter(|name| *name != main));
-            let near = near
-                .filter(|_| !known.iter().any(|name| name == main))
-                .map(|near| near + " If not, ")
-                .unwrap_or_default();
+            let (is_known, names) = (known.iter().any(|name| name == main), known.iter().map(String::as_str));
+            let near = if is_known { None } else { suggest::did_you_mean(main, names) };
+            let near = near.map(|near| near + " If not, ").unwrap_or_default();
             return Err(err!("no stack named '{main}' found in {}", listed(&lacking))
                 .hint(format!("{near}pass --create to make it wherever it is missing"))
                 .class(ErrorClass::NoSuchStack));
@@ -101,13 +93,12 @@ impl Application {
 impl StackGraph<'_> {
     /// For each stack, whether the plan has it.
     pub(super) fn planned(&self, plan: &Plan) -> Result<Vec<bool>> {
-        let is = |node: &Node<'_>, own: &StackPlan| node.stack.is_some() && node.name.to_string() == own.name;
-        Error::gather(
-            plan.stacks.iter().filter(|stack| !self.nodes.iter().any(|node| is(node, stack))).map(|other| {
-                err!("the plan has {}, which is no stack of this application", other.name)
-                    .hint("check the folder and the backend, or make a new plan")
-            }),
-        )?;
+        let is = |node: &Node<'_>, one: &StackPlan| node.stack.is_some() && node.name.to_string() == one.name;
+        let strays = plan.stacks.iter().filter(|stack| !self.nodes.iter().any(|node| is(node, stack)));
+        Error::gather(strays.map(|stray| {
+            err!("the plan has {}, which is no stack of this application", stray.name)
+                .hint("check the folder and the backend, or make a new plan")
+        }))?;
         Ok(self.nodes.iter().map(|node| plan.stacks.iter().any(|stack| is(node, stack))).collect())
     }
 
@@ -134,24 +125,18 @@ impl StackGraph<'_> {
 
     /// Refuses to destroy a stack that an optional project needs, if that project is deployed and is not destroyed too.
     pub(super) fn check_users_left(&self, application: &Application, chosen: &[bool]) -> Result<()> {
-        for (place, node) in
-            self.nodes.iter().enumerate().filter(|(place, node)| chosen[*place] && node.is_deployed)
-        {
-            for user in self.users_left(place, chosen).into_iter().filter(|_| !node.is_shared()) {
-                let message = format!(
-                    "{} is deployed and needs {}, but is not part of this destroy",
-                    user.label(),
-                    node.label()
-                );
+        let goes =
+            |(place, node): &(usize, &Node<'_>)| chosen[*place] && node.is_deployed && !node.is_shared();
+        for (place, node) in self.nodes.iter().enumerate().filter(goes) {
+            for user in self.users_left(place, chosen) {
+                let (label, needed) = (user.label(), node.label());
+                let error = err!("{label} is deployed and needs {needed}, but is not part of this destroy");
                 if user.name.name == node.name.name {
-                    let variant = application
-                        .variant_with(user.place)
-                        .map(|name| format!("pass --variant {name}, or "));
-                    return Err(
-                        Error::new(message).hint(format!("{}destroy it first", variant.unwrap_or_default()))
-                    );
+                    let variant = application.variant_with(user.place);
+                    let other_way = variant.map(|name| format!("pass --variant {name}, or "));
+                    return Err(error.hint(format!("{}destroy it first", other_way.unwrap_or_default())));
                 }
-                node.member.workspace.ui.say(&Diagnostic::warning(message));
+                node.member.workspace.ui.warn(error);
             }
         }
         Ok(())
@@ -179,13 +164,9 @@ impl StackGraph<'_> {
         let binds = |user: &Node<'_>, link: &Link| {
             *link != Link::Declared || user.is_shared() == self.nodes[place].is_shared()
         };
-        let left = self
-            .nodes
-            .iter()
-            .zip(chosen)
-            .filter(|(user, goes)| user.is_deployed && !**goes)
-            .map(|(user, _)| user);
-        left.filter(|user| user.needs.iter().any(|(need, link)| *need == place && binds(user, link)))
-            .collect()
+        let left = self.nodes.iter().zip(chosen).filter(|(user, goes)| user.is_deployed && !**goes);
+        let is_bound =
+            |user: &&Node<'_>| user.needs.iter().any(|(need, link)| *need == place && binds(user, link));
+        left.map(|(user, _)| user).filter(is_bound).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use purlin_core::{Context, Result, StackRef, err};
-use purlin_environments::{Catalog, Name, Reference};
+use purlin_environments::{Name, Reference};
 use purlin_planner::sharing::is_managed;
 use purlin_state::{Part, Stack};
 use purlin_store::concurrently;
@@ -49,7 +49,7 @@ struct Dependencies {
 }
 
 impl<'a> StackGraph<'a> {
-    /// Has the stack `main` of each project and the shared ones, and with `is_whole` all others too.
+    /// The graph has each project's stack `main` and its shared stack. With `is_whole`, it has all others too.
     pub fn draw(application: &'a Application, main: Option<&str>, is_whole: bool) -> Result<Self> {
         let members = &application.members;
         let listings = concurrently(members, |member| member.workspace.backend()?.list(Some(&member.name)));
@@ -76,15 +76,15 @@ impl<'a> StackGraph<'a> {
         let places: HashMap<_, _> =
             nodes.iter().enumerate().map(|(place, node)| (node.name.clone(), place)).collect();
         let publications = Vec::from_iter(nodes.iter().flat_map(Node::publications));
-        for (own, dependencies) in dependencies.into_iter().enumerate() {
+        for (place, dependencies) in dependencies.into_iter().enumerate() {
             let Dependencies { is_deployed, has_dedicated, mut links, environments } = dependencies?;
             let published = publications.iter().filter(|(_, name)| environments.contains(name));
             links.extend(published.map(|(stack, name)| (stack.clone(), Link::Environment(name.clone()))));
-            links.extend(nodes[own].declared_links(members, main, |stack| places.contains_key(stack)));
+            let node = &mut nodes[place];
+            links.extend(node.declared_links(members, main, |stack| places.contains_key(stack)));
             let needs = links.into_iter().filter_map(|(stack, link)| Some((*places.get(&stack)?, link)));
-            nodes[own].needs =
-                BTreeSet::from_iter(needs.filter(|(need, _)| *need != own)).into_iter().collect();
-            (nodes[own].is_deployed, nodes[own].has_dedicated) = (is_deployed, has_dedicated);
+            node.needs = BTreeSet::from_iter(needs.filter(|(need, _)| *need != place)).into_iter().collect();
+            (node.is_deployed, node.has_dedicated) = (is_deployed, has_dedicated);
         }
         Ok(Self { nodes })
     }
@@ -115,7 +115,7 @@ impl<'a> StackGraph<'a> {
 
 impl Node<'_> {
     pub fn label(&self) -> String {
-        format!("{}/{}", self.name.project, self.name.name)
+        self.name.label()
     }
 
     pub fn is_shared(&self) -> bool {
@@ -144,10 +144,8 @@ impl Node<'_> {
             } else {
                 [Some(self.name.name.as_str()), None]
             };
-            Some((
-                names.into_iter().flatten().map(|name| stack_of(other, name)).find(&exists)?,
-                Link::Declared,
-            ))
+            let stack = names.into_iter().flatten().map(|name| stack_of(other, name)).find(&exists)?;
+            Some((stack, Link::Declared))
         };
         let shared = self.member.shared_stack().map(|name| (stack_of(self.member, name), Link::Shares));
         self.member.needs.iter().filter_map(needed).chain(shared).collect()
@@ -173,21 +171,16 @@ impl Node<'_> {
         let named = file.iter().flat_map(imports_of).chain(uses.revisions.into_iter().map(|used| used.id));
         let environments =
             BTreeSet::from_iter(named.filter_map(|text| Some(Reference::parse(&text).ok()?.name)));
-        let catalog = Catalog::new(workspace.backend()?.store().clone());
+        let catalog = workspace.catalog()?;
         for revision in environments.iter().filter_map(|name| catalog.latest(name).ok()) {
             let producers =
                 revision.produced.keys().filter_map(|producer| StackRef::parse(producer, None).ok());
             links.extend(producers.map(|stack| (stack, Link::Environment(revision.name.clone()))));
         }
-        Ok(Dependencies {
-            has_dedicated: state
-                .iter()
-                .flat_map(|own| &own.snapshot.records)
-                .any(|own| is_managed(own) && !own.shared),
-            is_deployed: state.is_none_or(|state| !state.snapshot.records.is_empty()),
-            links,
-            environments,
-        })
+        let records = state.as_ref().map(|state| &state.snapshot.records);
+        let has_dedicated = records.into_iter().flatten().any(|record| is_managed(record) && !record.shared);
+        let is_deployed = records.is_none_or(|records| !records.is_empty());
+        Ok(Dependencies { is_deployed, has_dedicated, links, environments })
     }
 }
 

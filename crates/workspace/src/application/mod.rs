@@ -34,16 +34,16 @@ pub struct Member {
 impl Application {
     /// The one that this folder is in. A project that none lists is one by itself.
     pub fn find(workspace: &Workspace) -> Result<Self> {
-        match Self::listed(workspace)? {
-            Some(application) => Ok(application),
-            None => {
-                workspace.project()?.ok_or_else(|| {
-                    Error::new("there is neither a project here nor a Purlin.yaml that lists `projects`")
-                        .hint("go to the application's folder, or name it with -C")
-                })?;
-                Ok(Self { members: vec![Member::at(workspace.clone())?], variants: BTreeMap::new() })
-            }
+        if let Some(application) = Self::listed(workspace)? {
+            return Ok(application);
         }
+        if workspace.project()?.is_none() {
+            return Err(Error::new(
+                "there is neither a project here nor a Purlin.yaml that lists `projects`",
+            )
+            .hint("go to the application's folder, or name it with -C"));
+        }
+        Ok(Self { members: vec![Member::at(workspace.clone())?], variants: BTreeMap::new() })
     }
 
     /// For commands that change nothing: outside an application, every project in the backend.
@@ -53,17 +53,12 @@ impl Application {
         }
         let mut members =
             Vec::from_iter(workspace.project()?.map(|_| Member::at(workspace.clone())).transpose()?);
-        let (backend, own) = (workspace.backend()?, members.first().map(|member| member.name.clone()));
+        let (backend, local) = (workspace.backend()?, members.first().map(|member| member.name.clone()));
         // The old layout does not tell projects apart.
-        let stacks = backend.list(own.as_deref().filter(|_| !backend.has_projects()))?;
+        let stacks = backend.list(if backend.has_projects() { None } else { local.as_deref() })?;
         let names = BTreeSet::from_iter(stacks.into_iter().map(|stack| stack.name.project));
-        members.extend(names.into_iter().filter(|name| Some(name) != own.as_ref()).map(|name| Member {
-            name,
-            workspace: workspace.clone(),
-            settings: PurlinFile::default(),
-            needs: Vec::new(),
-            is_optional: false,
-        }));
+        let others = names.into_iter().filter(|name| Some(name) != local.as_ref());
+        members.extend(others.map(|name| Member::new(name, workspace.clone(), PurlinFile::default())));
         Ok(Self { members, variants: BTreeMap::new() })
     }
 
@@ -86,9 +81,8 @@ impl Application {
         for (member, listed) in members.iter_mut().zip(&file.projects) {
             (member.needs, member.is_optional) = (find_all(&listed.needs)?, listed.optional);
         }
-        if let Some(cycle) =
-            purlin_core::graph::find_cycle(&Vec::from_iter(members.iter().map(|member| member.needs.clone())))
-        {
+        let graph = Vec::from_iter(members.iter().map(|member| member.needs.clone()));
+        if let Some(cycle) = purlin_core::graph::find_cycle(&graph) {
             let path = Vec::from_iter(cycle.iter().chain(&cycle[..1]).map(|place| names[*place].as_str()));
             return Err(err!("the projects need each other in a cycle: {}", path.join(" -> "))
                 .at(file.projects[cycle[0]].dir.site.clone())
@@ -131,10 +125,14 @@ fn find_listed(mention: &Mention, projects: &[Listed], names: &[String]) -> Resu
 }
 
 impl Member {
+    fn new(name: String, workspace: Workspace, settings: PurlinFile) -> Self {
+        Self { name, workspace, settings, needs: Vec::new(), is_optional: false }
+    }
+
     fn at(workspace: Workspace) -> Result<Self> {
         let project = workspace.require_project()?;
         let (name, settings) = (project.name.clone(), PurlinFile::find(project.root())?);
-        Ok(Self { name, settings, workspace, needs: Vec::new(), is_optional: false })
+        Ok(Self::new(name, workspace, settings))
     }
 
     /// Projects with one backend share its connections.

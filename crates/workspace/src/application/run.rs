@@ -78,20 +78,18 @@ pub fn run(
     job.check_approval(workspace)?;
     let index = Arc::new(SharedIndex::new(INDEX_LIFETIME));
     let (application, main) = (Application::find(workspace)?, scope.stack.clone());
-    let (included, plan) =
-        (application.included(&scope.variants)?, job.plans.given.as_ref().map(|file| &file.plan));
+    let (included, plan) = (application.included(&scope.variants)?, job.plans.given_plan());
     let first =
         application.members.first().ok_or_else(|| Error::new("`projects` in Purlin.yaml is empty"))?;
     let Request { action, engine_options, .. } = request(&first.workspace)?;
     if let Some(secrets) = options.secrets.filter(|_| plan.is_none()) {
         application.create_missing(&included, &main, options.create, &secrets)?;
     }
-    let is_destroy = matches!(action, Action::Destroy { .. });
+    let is_destroy = action.is_destroy();
     let map = StackGraph::draw(&application, Some(&main), is_destroy)?;
     let is_concerned = |node: &Node<'_>| node.name.name == main || node.is_shared();
-    let mut chosen = Vec::from_iter(
-        map.nodes.iter().map(|node| is_concerned(node) && included[node.place] && node.stack.is_some()),
-    );
+    let takes_part = |node: &Node<'_>| is_concerned(node) && included[node.place] && node.stack.is_some();
+    let mut chosen = Vec::from_iter(map.nodes.iter().map(takes_part));
     if !map.nodes.iter().zip(&chosen).any(|(node, is_chosen)| *is_chosen && node.name.name == main) {
         return Err(err!("no stack named '{main}' found in any of the projects")
             .hint("`purlin status` lists their stacks")
@@ -119,7 +117,9 @@ pub fn run(
     }
     let mut rows =
         Vec::from_iter(map.nodes.iter().zip(chosen).map(|(node, is_chosen)| Row::new(&map, node, is_chosen)));
-    kept.into_iter().for_each(|(place, reason)| rows[place].verdict = StackResult::Kept(reason));
+    for (place, reason) in kept {
+        rows[place].verdict = StackResult::Kept(reason);
+    }
     system::allow_open_files(OPEN_FILES);
     let run = Run {
         workspace,
@@ -177,13 +177,10 @@ impl Phases for &Run<'_, '_> {
 
 impl Run<'_, '_> {
     fn summary(&self, is_preview: bool) -> Summary<'_> {
-        let rows =
-            purlin_core::graph::sorted(&self.graph).into_iter().map(|place| lock(&self.rows[place]).clone());
-        Summary {
-            rows: rows.filter(|row| row.verdict != StackResult::LeftOut).collect(),
-            action: self.action,
-            is_preview,
-        }
+        let order = purlin_core::graph::sorted(&self.graph);
+        let mut rows = Vec::from_iter(order.into_iter().map(|place| lock(&self.rows[place]).clone()));
+        rows.retain(|row| row.verdict != StackResult::LeftOut);
+        Summary { rows, action: self.action, is_preview }
     }
 
     /// The stack and its workspace, if it is to have its turn. Otherwise its row says why not.
@@ -220,11 +217,11 @@ impl Run<'_, '_> {
         };
         let (channel, mut outcome) =
             (Channel::held(workspace.ui.clone(), node.label(), format), StackOutcome::default());
-        let is_about_to_fall_behind = node.needs.iter().any(|(need, link)| {
+        let will_be_stale = node.needs.iter().any(|(need, link)| {
             link.part().is_some_and(|part| self.previews.expects_change(&self.map.nodes[*need].name, part))
         });
         let mut look = || {
-            if self.is_current(&workspace, stack, is_about_to_fall_behind)? {
+            if self.is_current(&workspace, stack, will_be_stale)? {
                 return Ok(StackResult::Current);
             }
             let mut writer = lock(&self.locks[place]);
@@ -242,9 +239,8 @@ impl Run<'_, '_> {
         }
         let result = match result {
             Err(error) if error.class == ErrorClass::General && outcome.has_unknown_config => {
-                workspace
-                    .ui
-                    .note("Some of its settings are not known yet, so it is previewed when its turn comes.");
+                let note = "Some of its settings are not known yet, so it is previewed when its turn comes.";
+                workspace.ui.note(note);
                 Ok(StackResult::NotPreviewed)
             }
             result => result,
@@ -266,36 +262,28 @@ impl Run<'_, '_> {
         let previewed =
             Some(lock(&self.rows[place]).clone()).filter(|row| row.verdict == StackResult::Previewed);
         let format = if self.job.options.json { Format::EventStream } else { Format::Plain };
-        let (channel, mut outcome) = (
-            Channel::live(workspace.ui.clone(), self.map.nodes[place].label(), format),
-            StackOutcome { shown: lock(&self.shown[place]).take(), ..StackOutcome::default() },
-        );
+        let channel = Channel::live(workspace.ui.clone(), self.map.nodes[place].label(), format);
+        let mut outcome = StackOutcome { shown: lock(&self.shown[place]).take(), ..StackOutcome::default() };
         let work = || {
             if self.is_current(&workspace, stack, false)? {
                 return Ok(StackResult::Current);
             }
             let mut writer = writer.map_or_else(|| workspace.lock(stack), Ok)?;
             let counts = previewed.as_ref().map(|row| &row.counts);
-            self.stack_run(&workspace, stack, &channel)?
-                .apply(&mut writer, counts, &mut outcome)
-                .map(|()| StackResult::Done)
+            self.stack_run(&workspace, stack, &channel)?.apply(&mut writer, counts, &mut outcome)?;
+            Ok(StackResult::Done)
         };
         let result = work();
         self.index.note_change(&stack.name);
         self.conclude(place, &workspace, result, outcome.counts, false);
     }
 
-    fn is_current(
-        &self,
-        workspace: &Workspace,
-        stack: &Stack,
-        is_about_to_fall_behind: bool,
-    ) -> Result<bool> {
+    fn is_current(&self, workspace: &Workspace, stack: &Stack, will_be_stale: bool) -> Result<bool> {
         if !self.options.only_stale {
             return Ok(false);
         }
         let status = StackStatus::of(workspace, stack)?;
-        Ok(status.is_destroyed || status.reasons.is_empty() && !is_about_to_fall_behind)
+        Ok(status.is_destroyed || status.reasons.is_empty() && !will_be_stale)
     }
 
     fn stack_run<'t>(

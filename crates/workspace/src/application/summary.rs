@@ -6,10 +6,10 @@ use purlin_core::step::Counts;
 use purlin_core::{ErrorClass, Result, StackRef, count_of, err, listed};
 use purlin_report::brief_counts;
 use purlin_report::text::Tone;
-use serde_json::{Map as Fields, Value as Json, json};
+use serde_json::{Value as Json, json};
 
 use super::graph::{Node, StackGraph};
-use crate::deploy::Action;
+use crate::deploy::{Action, counts_by_name};
 use crate::ui::Ui;
 
 #[derive(Clone, PartialEq)]
@@ -74,14 +74,11 @@ impl Row {
         matches!(self.verdict, StackResult::Waiting | StackResult::Previewed | StackResult::NotPreviewed)
     }
 
-    /// What the stacks behind it get as `stopped_by` and `is_out_of_sight`.
+    /// What the stacks behind it get as `stopped_by` and `is_behind_unpreviewed`.
     pub fn passes_on(&self) -> (Option<String>, bool) {
-        let own = matches!(self.verdict, StackResult::Failed(_) | StackResult::Cancelled)
-            .then(|| self.label.clone());
-        (
-            own.or_else(|| self.stopped_by.clone()),
-            self.is_behind_unpreviewed || self.verdict == StackResult::NotPreviewed,
-        )
+        let has_failed = matches!(self.verdict, StackResult::Failed(_) | StackResult::Cancelled);
+        let culprit = if has_failed { Some(self.label.clone()) } else { self.stopped_by.clone() };
+        (culprit, self.is_behind_unpreviewed || self.verdict == StackResult::NotPreviewed)
     }
 
     /// A word for scripts, and a reason.
@@ -121,10 +118,8 @@ impl Summary<'_> {
         if let Some(failed) = having(|verdict| matches!(verdict, StackResult::Failed(_))) {
             return Err(err!("{noun} failed in {failed}"));
         }
-        having(|verdict| *verdict == StackResult::Differs).map_or(Ok(()), |stacks| {
-            Err(err!("{}, in {stacks}", self.action.unexpected_changes())
-                .class(ErrorClass::UnexpectedChanges))
-        })
+        let Some(stacks) = having(|verdict| *verdict == StackResult::Differs) else { return Ok(()) };
+        Err(err!("{}, in {stacks}", self.action.unexpected_changes()).class(ErrorClass::UnexpectedChanges))
     }
 
     pub fn print(&self, ui: &dyn Ui) -> Result<()> {
@@ -133,18 +128,14 @@ impl Summary<'_> {
         let is_drift = matches!(self.action, Action::Drift);
         let cells = |row: &Row| {
             let (result, reason) = row.result();
-            let result = if row.verdict == StackResult::Previewed {
-                if is_drift { "checked" } else { "previewed" }
-            } else {
-                result
+            let (result, reason) = match row.verdict {
+                StackResult::Previewed => {
+                    (if is_drift { "checked" } else { "previewed" }, Some("no changes".into()))
+                }
+                StackResult::Done => (result, Some("no changes".into())),
+                _ => (result, reason),
             };
-            let unchanged = matches!(row.verdict, StackResult::Previewed | StackResult::Done)
-                .then(|| "no changes".into());
-            vec![
-                row.label.clone(),
-                result.to_owned(),
-                describe(&row.counts).or(reason).or(unchanged).unwrap_or_default(),
-            ]
+            vec![row.label.clone(), result.to_owned(), describe(&row.counts).or(reason).unwrap_or_default()]
         };
         let heading = if self.is_preview && !is_drift { "Summary of the previews:" } else { "\nSummary:" };
         ui.print(&ui.palette().paint(Tone::Heading, heading))?;
@@ -164,17 +155,13 @@ impl Summary<'_> {
 
     fn total(&self) -> Counts {
         let mut total = Counts::new();
-        self.rows
-            .iter()
-            .flat_map(|row| &row.counts)
-            .for_each(|(op, count)| *total.entry(*op).or_default() += count);
+        for (op, count) in self.rows.iter().flat_map(|row| &row.counts) {
+            *total.entry(*op).or_default() += count;
+        }
         total
     }
 
     fn to_json(&self) -> Json {
-        let by_name = |counts: &Counts| {
-            Fields::from_iter(counts.iter().map(|(op, count)| (op.name().into(), json!(count))))
-        };
         let describe = |row: &Row| {
             let (result, reason) = row.result();
             json!({
@@ -184,10 +171,10 @@ impl Summary<'_> {
                 "needs": row.needs,
                 "result": result,
                 "reason": reason,
-                "changeSummary": by_name(&row.counts),
+                "changeSummary": counts_by_name(&row.counts),
                 "preview": row.digest,
             })
         };
-        json!({"stacks": Vec::from_iter(self.rows.iter().map(describe)), "changeSummary": by_name(&self.total())})
+        json!({"stacks": Vec::from_iter(self.rows.iter().map(describe)), "changeSummary": counts_by_name(&self.total())})
     }
 }

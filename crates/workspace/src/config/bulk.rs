@@ -1,4 +1,4 @@
-//! Settings that come many at once, as JSON: from `set-all --json`, or from the history.
+//! Config values that come many at once, as JSON: from `set-all --json`, or from the history.
 
 use std::collections::BTreeMap;
 
@@ -44,9 +44,9 @@ impl StackConfig<'_> {
                 .hint("set them with `purlin config set`")
         })?;
         if !force && self.file.path.exists() {
-            let names = (1..).map(|count| format!("{}{}", self.file.path.display(), ".bak".repeat(count)));
-            let backup =
-                names.into_iter().find(|name| !std::path::Path::new(name).exists()).unwrap_or_default();
+            let mut names =
+                (1..).map(|count| format!("{}{}", self.file.path.display(), ".bak".repeat(count)));
+            let backup = names.find(|name| !std::path::Path::new(name).exists()).unwrap_or_default();
             fs_err::copy(&self.file.path, &backup)?;
             self.workspace.ui.note(format!("The earlier settings are in {backup}"));
         }
@@ -76,11 +76,8 @@ impl StackConfig<'_> {
         let plain = match json {
             Json::Null => return Ok(Data::Null),
             Json::Array(items) => {
-                return items
-                    .into_iter()
-                    .map(|item| self.data_of(item, secret))
-                    .collect::<Result<_>>()
-                    .map(Data::List);
+                let items = items.into_iter().map(|item| self.data_of(item, secret));
+                return items.collect::<Result<_>>().map(Data::List);
             }
             Json::Object(entries) => {
                 let entries = entries.into_iter().map(|(key, value)| Ok((key, self.data_of(value, secret)?)));

@@ -35,15 +35,11 @@ impl<'a> StackConfig<'a> {
     }
 
     pub fn in_file(workspace: &'a Workspace, stack: Stack, chosen: Option<&Path>) -> Result<Self> {
-        Ok(Self {
-            file: workspace.stack_file(&stack.name, chosen)?,
-            stack,
-            workspace,
-            inherited: Inherited::default(),
-        })
+        let file = workspace.stack_file(&stack.name, chosen)?;
+        Ok(Self { workspace, stack, file, inherited: Inherited::default() })
     }
 
-    /// Says so if a setting that was plain `before`, or in the history, has become secret.
+    /// Warns if a value that was plain `before`, or in the history, has become secret.
     pub fn save_and_warn(&mut self, before: &BTreeMap<String, Data>) -> Result<()> {
         self.file.save()?;
         exposure::warn_of_edit(self.workspace, &self.stack, before, &self.file);
@@ -94,10 +90,9 @@ impl<'a> StackConfig<'a> {
         let merged = self.merged()?;
         merged.get(&address.key).and_then(|data| data.get(&address.within)).cloned().ok_or_else(|| {
             let others = merged.keys().map(String::as_str).filter(|key| *key != address.key);
-            err!("configuration key '{typed}' not found for stack '{}'", self.stack.name.name).hint(
-                suggest::did_you_mean(&address.key, others)
-                    .unwrap_or_else(|| "`purlin config` lists the keys".into()),
-            )
+            err!("configuration key '{typed}' not found for stack '{}'", self.stack.name.name)
+                .maybe_hint(suggest::did_you_mean(&address.key, others))
+                .hint("`purlin config` lists the keys")
         })
     }
 
@@ -119,11 +114,10 @@ impl<'a> StackConfig<'a> {
     }
 
     pub fn copy_all(&mut self, source: &StackConfig<'_>) -> Result<()> {
-        source
-            .file
-            .settings()
-            .into_iter()
-            .try_for_each(|(key, value)| self.adopt(source, &Address { key, within: Vec::new() }, &value))
+        for (key, value) in source.file.settings() {
+            self.adopt(source, &Address { key, within: Vec::new() }, &value)?;
+        }
+        Ok(())
     }
 }
 
@@ -134,17 +128,14 @@ pub fn lock_config(workspace: &Workspace) -> Result<fs_err::File> {
     Ok(folder)
 }
 
-pub fn register(
-    StackConfig { workspace, stack, .. }: &StackConfig<'_>,
-    evaluated: &StackEnvironment,
-) -> Result<()> {
+pub fn register(config: &StackConfig<'_>, evaluated: &StackEnvironment) -> Result<()> {
     // Such a stack becomes known with its next deployment.
-    if let Some(server) = workspace.backend()?.store().server()
-        && Rules::of(server, &stack.name)?.takes_deployments_only()
+    if let Some(server) = config.workspace.backend()?.store().server()
+        && Rules::of(server, &config.stack.name)?.takes_deployments_only()
     {
         return Ok(());
     }
-    stack.change_uses(|uses| evaluated.register(uses))
+    config.stack.change_uses(|uses| evaluated.register(uses))
 }
 
 pub fn looks_secret(key: &str, text: &str) -> bool {

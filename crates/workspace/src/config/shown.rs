@@ -1,4 +1,4 @@
-//! Settings as they are printed.
+//! Config values as they are printed.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use super::StackConfig;
 
 type Decrypt<'a> = dyn Fn(&str) -> Result<String> + 'a;
 
-/// One setting in `--json` output.
+/// One config value in `--json` output.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Shown {
@@ -31,10 +31,8 @@ impl Shown {
             Some(decrypt) => Some(stored.map_secrets(&mut |ciphertext| decrypt(ciphertext).map(Data::Text))?),
             None => (!secret).then(|| stored.clone()),
         };
-        let object_value = data
-            .as_ref()
-            .filter(|data| data.is_structured())
-            .and_then(|data| RawValue::from_string(data.to_json()).ok());
+        let structured = data.as_ref().filter(|data| data.is_structured());
+        let object_value = structured.and_then(|data| RawValue::from_string(data.to_json()).ok());
         Ok(Self { value: data.map(|data| data.to_text()), object_value, secret })
     }
 }
@@ -44,10 +42,9 @@ impl StackConfig<'_> {
         let decrypt = |ciphertext: &str| self.decrypt(ciphertext);
         let mut shown = BTreeMap::new();
         let mut rows = Vec::new();
-        let declared_secret: Vec<_> =
-            self.workspace.require_project()?.config.iter().filter(|declared| declared.secret).collect();
+        let declarations = &self.workspace.require_project()?.config;
         for (key, mut data) in self.merged()? {
-            if !show_secrets && declared_secret.iter().any(|declared| declared.key == key) {
+            if !show_secrets && declarations.iter().any(|declared| declared.secret && declared.key == key) {
                 data = Data::secure(String::new());
             }
             let setting = Shown::new(&data, show_secrets.then_some(&decrypt))?;
@@ -56,10 +53,7 @@ impl StackConfig<'_> {
             rows.push(vec![name.to_owned(), setting.value.clone().unwrap_or(masked)]);
             shown.insert(key, setting);
         }
-        if json {
-            self.workspace.ui.print_json(&shown)
-        } else {
-            self.workspace.ui.print_table(&["KEY", "VALUE"], rows)
-        }
+        let ui = &self.workspace.ui;
+        if json { ui.print_json(&shown) } else { ui.print_table(&["KEY", "VALUE"], rows) }
     }
 }

@@ -41,9 +41,7 @@ impl Channel {
 
     fn labelled(&self, line: &str) -> String {
         match line.strip_prefix('{').filter(|_| self.format == Format::EventStream) {
-            Some(fields) => {
-                format!("{{\"stack\":{},{fields}\n", serde_json::Value::from(self.label.as_str()))
-            }
+            Some(fields) => format!("{{\"stack\":{},{fields}\n", serde_json::json!(self.label)),
             None => format!("[{}] {line}\n", self.label),
         }
     }

@@ -4,8 +4,7 @@ use purlin_core::{Error, Result, Snapshot, StackRef, Urn, err};
 use purlin_planner::targets::{Patterns, offer};
 use purlin_state::Stack;
 
-use super::pass::Pass;
-use super::{Action, Deployment};
+use super::Deployment;
 
 impl Deployment<'_> {
     pub(super) async fn check_distinct(&self) -> Result<()> {
@@ -19,10 +18,8 @@ impl Deployment<'_> {
         }
         let mut known = stored_urns(&self.prepared.state.snapshot);
         // A resource that is renamed and replaced at once is deleted under its new URN, which only the program has.
-        if matches!(self.request.action, Action::Update) && check_matches(&texts, &known).is_err() {
-            let (outcome, _) = self.dry_run(Pass::Probe, 0).await?;
-            self.counts.take();
-            known.extend(outcome.declared);
+        if self.request.action.is_update() && check_matches(&texts, &known).is_err() {
+            known.extend(self.probe().await?.declared);
         }
         check_matches(&texts, &known)
     }

@@ -31,8 +31,8 @@ impl<F: Fn(Interlude)> ExtraStepPrompt<F> {
         while let Some(first) = extra_steps.recv().await {
             tokio::time::sleep(GATHERING).await;
             let _asking = self.prompt_lock.lock().await;
-            let batch =
-                Vec::from_iter([first].into_iter().chain(std::iter::from_fn(|| extra_steps.try_recv().ok())));
+            let mut batch = vec![first];
+            batch.extend(std::iter::from_fn(|| extra_steps.try_recv().ok()));
             if !self.allows(&batch).await {
                 return;
             }
@@ -48,19 +48,14 @@ impl<F: Fn(Interlude)> ExtraStepPrompt<F> {
             _ = resumed.recv();
         }));
         _ = is_clear.await;
-        let (palette, steps) =
-            (self.ui.palette(), batch.iter().map(|extra_step| extra_step.step.clone()).collect());
-        let heading = palette.paint(
-            Tone::Alarm,
-            &format!("This goes beyond the preview that you confirmed ({}):", self.stack),
-        );
-        let objections = String::from_iter(
-            batch.iter().map(|extra_step| format!("    {}\n", one_line(&extra_step.objection))),
-        );
+        let (palette, steps) = (self.ui.palette(), batch.iter().map(|extra| extra.step.clone()).collect());
+        let heading = format!("This goes beyond the preview that you confirmed ({}):", self.stack);
+        let heading = palette.paint(Tone::Alarm, &heading);
+        let objections: String =
+            batch.iter().map(|extra| format!("    {}\n", one_line(&extra.objection))).collect();
+        let what = format!("{} too", self.noun);
         let tree = Review { steps, ..Review::default() }.to_tree(palette);
         self.ui.print(&format!("\n{heading}\n{objections}\n{tree}\n")).is_ok()
-            && confirm(&self.ui, &self.interrupts, &format!("{} too", self.noun), None::<fn() -> String>)
-                .await
-                .is_ok()
+            && confirm(&self.ui, &self.interrupts, &what, None::<fn() -> String>).await.is_ok()
     }
 }

@@ -9,9 +9,10 @@ use purlin_planner::targets::Scope;
 use purlin_plans::PlanFile;
 use purlin_state::{Part, Update, UsedStack, Uses};
 use purlin_vcs::{Facts, Source};
+use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::{Action, Prepared, Request};
+use super::{Action, Prepared, Request, counts_by_name};
 use crate::saved_plans::SavedPlans;
 use crate::saved_plans::requirement::Signers;
 
@@ -31,37 +32,29 @@ pub fn entry(
     let Source { facts: mut environment, title } = job.source(&prepared.workspace, prepared.project_folder());
     environment.insert("purlin.version".into(), VERSION.into());
     environment.extend(plan_facts(&job.plans, prepared));
-    environment.extend(
-        (!audit.packs.is_empty())
-            .then(|| ("policy.packs".into(), serde_json::json!(audit.packs).to_string())),
-    );
-    environment.extend(
-        prepared
-            .setup
-            .as_ref()
-            .map(|setup| ("runtime.name".to_owned(), setup.codebase.project.runtime.clone())),
-    );
-    let revisions = Some(&prepared.environment.revisions).filter(|revisions| !revisions.is_empty());
-    environment.extend(
-        revisions.map(|revisions| (ENVIRONMENTS.to_owned(), serde_json::json!(revisions).to_string())),
-    );
-    // A setting that should have been encrypted and was not stays out of the history.
+    if !audit.packs.is_empty() {
+        environment.insert("policy.packs".into(), json!(audit.packs).to_string());
+    }
+    if let Some(setup) = &prepared.setup {
+        environment.insert("runtime.name".into(), setup.codebase.project.runtime.clone());
+    }
+    if !prepared.environment.revisions.is_empty() {
+        environment.insert(ENVIRONMENTS.into(), json!(prepared.environment.revisions).to_string());
+    }
+    // A config value that should have been encrypted and was not stays out of the history.
     let is_safe = |key: &String, data: &purlin_config::Data| {
         data.is_secret() || !prepared.resolved.config.get(key).is_some_and(|setting| setting.secret)
     };
-    let config =
-        prepared.stored_config.iter().filter(|(key, data)| is_safe(key, data)).filter_map(|(key, data)| {
-            // Pulumi reads a plain setting here only as a string.
-            let json = if data.is_structured() || data.is_secret() {
-                data.to_json()
-            } else {
-                serde_json::Value::from(data.to_text()).to_string()
-            };
-            Some((key.clone(), RawValue::from_string(json).ok()?))
-        });
+    let safe = prepared.stored_config.iter().filter(|(key, data)| is_safe(key, data));
+    let config = safe.filter_map(|(key, data)| {
+        // Pulumi reads a plain value here only as a string.
+        let is_plain = !data.is_structured() && !data.is_secret();
+        let json = if is_plain { json!(data.to_text()).to_string() } else { data.to_json() };
+        Some((key.clone(), RawValue::from_string(json).ok()?))
+    });
+    let kind = if let Action::Import(_) = request.action { "resource-import" } else { request.action.noun() };
     Update {
-        kind: if let Action::Import(_) = request.action { "resource-import" } else { request.action.noun() }
-            .into(),
+        kind: kind.into(),
         start_time: started.as_second(),
         end_time: Timestamp::now().as_second(),
         message: job.options.message.clone().filter(|text| !text.is_empty()).or(title).unwrap_or_default(),
@@ -69,7 +62,7 @@ pub fn entry(
         config: config.collect(),
         version: 0,
         result: if outcome.failure.is_none() { "succeeded" } else { "failed" }.into(),
-        resource_changes: outcome.counts.iter().map(|(op, count)| (op.name().to_owned(), *count)).collect(),
+        resource_changes: counts_by_name(&outcome.counts),
     }
 }
 
@@ -79,35 +72,28 @@ pub fn revisions_of(update: &Update) -> Vec<purlin_state::UsedRevision> {
 
 fn plan_facts(plans: &SavedPlans, prepared: &Prepared) -> Facts {
     let SavedPlans { given, release, .. } = plans;
-    let joined = |texts: Vec<String>| texts.join(", ");
     let signers = Signers::of(&prepared.approvals).unwrap_or(Signers(Vec::new()));
     let planned = |key: &str| plans.plan_for(&prepared.stack).ok()??.source.get(key).cloned();
-    let facts = [
-        (RELEASE_NAME, joined(release.releases.iter().map(|release| release.name.clone()).collect())),
-        (
-            RELEASE_VERSION,
-            joined(release.releases.iter().filter_map(|release| release.version.clone()).collect()),
-        ),
+    let names = Vec::from_iter(release.releases.iter().map(|release| release.name.clone()));
+    let versions = Vec::from_iter(release.releases.iter().filter_map(|release| release.version.clone()));
+    let signed_by =
+        Vec::from_iter(given.iter().flat_map(|file| &file.signers).map(|key| signers.name_of(key)));
+    let texts = [
+        (RELEASE_NAME, names.join(", ")),
+        (RELEASE_VERSION, versions.join(", ")),
         ("updatePlan", given.as_ref().map(|_| "true".to_owned()).unwrap_or_default()),
         ("plan.digest", given.as_ref().map(PlanFile::digest).unwrap_or_default()),
-        (
-            "plan.signers",
-            joined(given.iter().flat_map(|file| &file.signers).map(|key| signers.name_of(key)).collect()),
-        ),
+        ("plan.signers", signed_by.join(", ")),
         ("plan.git.head", planned("git.head").unwrap_or_default()),
         // The job that applies a plan on a merge does not know the pull request.
         ("plan.ci.pr.number", planned("ci.pr.number").unwrap_or_default()),
     ];
-    let artifacts = release
-        .artifacts
-        .iter()
-        .map(|artifact| (format!("artifacts.{}.sha256", artifact.name), artifact.sha256.clone()));
+    let mut facts = Facts::from_iter(texts.map(|(key, text)| (key.to_owned(), text)));
+    facts.retain(|_, text| !text.is_empty());
+    for artifact in &release.artifacts {
+        facts.insert(format!("artifacts.{}.sha256", artifact.name), artifact.sha256.clone());
+    }
     facts
-        .into_iter()
-        .filter(|(_, text)| !text.is_empty())
-        .map(|(key, text)| (key.to_owned(), text))
-        .chain(artifacts)
-        .collect()
 }
 
 pub fn note_uses(
@@ -127,7 +113,7 @@ pub fn note_uses(
             if outcome.failure.is_none() && scope.targets.is_empty() && scope.excludes.is_empty() {
                 (uses.revisions, uses.upstream) = (prepared.environment.revisions.clone(), read);
             } else {
-                // Some resources may still have the old values, so only the links are news.
+                // Some resources may still have the old values, so only the links are recorded.
                 add_links(uses, read);
             }
         }

@@ -131,7 +131,7 @@ impl Siblings {
     fn check(&mut self, intents: &[Arc<Record>]) -> Result<()> {
         let only_borrows = intents.iter().all(|record| record.is_shared_reference());
         self.look(only_borrows).context("cannot check the stacks that share resources")?;
-        let check = |record: &Arc<Record>| {
+        let check = |record: &Record| {
             if record.is_shared_reference() {
                 self.check_shared_use(record)
             } else {
@@ -198,8 +198,7 @@ impl View {
                 view.standing.insert(key_of(record));
             }
         }
-        for operation in snapshot.pending.iter().filter(|operation| operation.activity == Activity::Deleting)
-        {
+        for operation in snapshot.pending.iter().filter(|pending| pending.activity == Activity::Deleting) {
             view.standing.remove(&key_of(&operation.record));
         }
         view

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread::available_parallelism;
 
 use purlin_core::{ErrorClass, Result, err};
 use purlin_engine::EngineOptions;
@@ -80,6 +81,10 @@ impl Job {
         Ok(())
     }
 
+    pub(crate) fn is_mocked(&self) -> bool {
+        self.test.as_ref().is_some_and(|test| test.is_mocked())
+    }
+
     pub(crate) fn must_ask(&self, workspace: &Workspace) -> bool {
         self.approval.is_some_and(|approval| !workspace.skips_confirmation(approval.yes))
     }
@@ -87,25 +92,16 @@ impl Job {
 
 impl Options {
     pub fn engine_options(&self, workspace: &Workspace) -> Result<EngineOptions> {
-        let parse = |text: &str| {
-            text.parse()
-                .map_err(|_| err!("{} must be a number", variables::PARALLEL).class(ErrorClass::Usage))
+        let malformed = |_| err!("{} must be a number", variables::PARALLEL).class(ErrorClass::Usage);
+        let given = workspace.variables.text(variables::PARALLEL).map(str::parse::<i64>);
+        let parallel = match self.parallel.or(given.transpose().map_err(malformed)?) {
+            Some(limit @ 1..) => usize::try_from(limit).unwrap_or(MAX_PARALLEL).min(MAX_PARALLEL),
+            Some(_) => MAX_PARALLEL,
+            None => (4 * available_parallelism().map_or(1, usize::from)).max(MIN_DEFAULT_PARALLEL),
         };
-        let parallel =
-            match self.parallel.or(workspace.variables.text(variables::PARALLEL).map(parse).transpose()?) {
-                Some(limit @ 1..) => usize::try_from(limit).unwrap_or(MAX_PARALLEL).min(MAX_PARALLEL),
-                Some(_) => MAX_PARALLEL,
-                None => (4 * std::thread::available_parallelism().map_or(1, usize::from))
-                    .max(MIN_DEFAULT_PARALLEL),
-            };
         let folder = workspace.project()?.map_or(workspace.folder.as_path(), |project| project.root());
         let limits = purlin_config::PurlinFile::find(folder)?.concurrency;
-        Ok(EngineOptions {
-            parallel,
-            limits,
-            timings: self.timings,
-            debug: self.display.show_debug,
-            ..EngineOptions::default()
-        })
+        let (timings, debug) = (self.timings, self.display.show_debug);
+        Ok(EngineOptions { parallel, limits, timings, debug, ..EngineOptions::default() })
     }
 }

@@ -18,6 +18,7 @@ mod stack_run;
 mod tags;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -25,11 +26,10 @@ use std::time::{Duration, Instant};
 use purlin_core::journal::Journal;
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::step::Counts;
-use purlin_core::{Context, Error, ErrorClass, Events, Result, Snapshot, count_of};
+use purlin_core::{Context, Error, ErrorClass, Result, Snapshot, count_of};
 use purlin_engine::{EngineOptions, Interrupts, Outcome};
 use purlin_planner::conformity::Moves;
 use purlin_planner::plan_constraint::PlanConstraint;
-use purlin_providers::LocalHost;
 use purlin_report::Tally;
 use purlin_state::{SharedIndex, Stack, State, Writer};
 
@@ -86,6 +86,10 @@ async fn deploy(
         .await
 }
 
+pub(crate) fn counts_by_name(counts: &Counts) -> BTreeMap<String, usize> {
+    counts.iter().map(|(op, count)| (op.name().to_owned(), *count)).collect()
+}
+
 struct OneStack<'a> {
     deployment: &'a Deployment<'a>,
     /// `None` for a preview alone.
@@ -137,7 +141,7 @@ struct Deployment<'a> {
     opening: Cell<Option<Duration>>,
     /// The counts of the last pass.
     counts: RefCell<Counts>,
-    /// The request's settings, with those of the saved plan if there is one.
+    /// The request's options, with those of the saved plan if there is one.
     engine_options: EngineOptions,
     /// The preview that the user is asked about. The update is held to it.
     shown: RefCell<Option<Arc<PlanConstraint>>>,
@@ -191,9 +195,7 @@ impl<'a> Deployment<'a> {
             return self.preview().await.map(|(_, tally, has_changes)| (Some(tally), has_changes));
         }
         self.check_distinct().await?;
-        if matches!(self.request.action, Action::Update)
-            && (self.prepared.role.uses_shared() || self.may_be_unsure())
-        {
+        if self.request.action.is_update() && (self.prepared.role.uses_shared() || self.may_be_unsure()) {
             // Only the program can tell which shared resources it needs, or which resources it has dropped.
             let (outcome, tally) = self.dry_run(Pass::Probe, 0).await?;
             if outcome.awaits_owner || outcome.is_unsure {
@@ -207,9 +209,8 @@ impl<'a> Deployment<'a> {
 
     /// A program in the caller's own process may not expect to run twice. Its update stops at the delete instead.
     fn may_be_unsure(&self) -> bool {
-        let host = LocalHost::new(self.prepared.host.clone(), Events::new(drop));
         self.job.options.client.is_none()
-            && purlin_engine::may_be_unsure(&self.prepared.state.snapshot, host.as_ref())
+            && purlin_engine::may_be_unsure(&self.prepared.state.snapshot, self.identifier().as_ref())
     }
 
     /// Also says whether anything would change.
@@ -219,17 +220,15 @@ impl<'a> Deployment<'a> {
         let before = &self.prepared.state.snapshot;
         let (mut outcome, tally) = self.dry_run(Pass::Preview, before.records.len()).await?;
         if self.is_held_to_preview() {
-            self.shown.replace(Some(Arc::new(PlanConstraint::new(
-                std::mem::take(&mut outcome.planned),
-                Moves::default(),
-            ))));
+            let shown = PlanConstraint::new(std::mem::take(&mut outcome.planned), Moves::default());
+            self.shown.replace(Some(Arc::new(shown)));
         }
         let has_changes = outcome.counts.keys().any(|op| op.is_change());
         if outcome.failure.is_none_or(|class| class == ErrorClass::UnexpectedChanges) {
             if let Some(previews) = &self.prepared.upstream.previews {
                 let (after, predicted) = (outcome.snapshot.clone(), outcome.predicted.clone());
-                previews
-                    .note(&self.prepared.stack, PreviewedStack { before: before.clone(), after, predicted });
+                let previewed = PreviewedStack { before: before.clone(), after, predicted };
+                previews.note(&self.prepared.stack, previewed);
             }
             if let Action::Update = self.request.action {
                 self.prepared.publisher.dry_run(self.workspace, &self.prepared.upstream, &outcome.snapshot);
@@ -265,9 +264,8 @@ impl<'a> Deployment<'a> {
             state.snapshot = outcome.snapshot.clone();
             writer.save(state, Secrets::Encrypted(cipher.as_ref()))?;
         }
-        writer
-            .record(history::entry(self.request, self.prepared, started, &outcome, &tally.audit))
-            .context("the state is saved, but not the history")?;
+        let update = history::entry(self.request, self.prepared, started, &outcome, &tally.audit);
+        writer.record(update).context("the state is saved, but not the history")?;
         self.record_uses(writer, &outcome, cipher.as_ref())?;
         kept?;
         let snapshot = self.conclude(outcome, &tally, Some(saving.elapsed()))?;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use purlin_core::identity::OtherStacks;
 use purlin_core::journal::Journal;
 use purlin_core::json::Cipher;
 use purlin_core::provider::Host;
@@ -13,7 +12,6 @@ use purlin_providers::LocalHost;
 use purlin_state::{State, Uses, Writer};
 
 use super::interlock::Interlock;
-use super::pass::Pass;
 use super::{Action, Deployment, Prepared, history};
 use crate::other_stacks::{OtherStackIndex, has_outputs, refuse_if_read};
 use crate::runtime::blocking;
@@ -22,10 +20,6 @@ use crate::runtime::blocking;
 type SomeJournal = Option<Arc<dyn Journal>>;
 
 impl Deployment<'_> {
-    pub(super) fn other_stacks(&self, events: &Events) -> Result<Option<Arc<dyn OtherStacks>>> {
-        Ok(self.others(events)?.map(|others| Arc::new(others) as _))
-    }
-
     /// The journal for the engine, which is the interlock if the stack has a part in sharing.
     pub(super) fn interlocked(
         &self,
@@ -37,19 +31,14 @@ impl Deployment<'_> {
         if let Some(index) = self.index {
             journal = index.watch(stack, journal);
         }
-        let interlock = Interlock::around(
-            &journal,
-            self.workspace.backend()?,
-            (stack, &state.snapshot),
-            sharing,
-            role.may_own_shared(),
-        );
+        let (backend, ours) = (self.workspace.backend()?, (stack, &state.snapshot));
+        let interlock = Interlock::around(&journal, backend, ours, sharing, role.may_own_shared());
         Ok((Some(interlock.clone().map_or(journal, |interlock| interlock as _)), interlock))
     }
 
     /// `None` on mocks, whose stack is in a backend of its own.
-    fn others(&self, events: &Events) -> Result<Option<OtherStackIndex>> {
-        if self.is_mocked() {
+    pub(super) fn other_stacks(&self, events: &Events) -> Result<Option<OtherStackIndex>> {
+        if self.job.is_mocked() {
             return Ok(None);
         }
         let events = events.clone();
@@ -59,15 +48,8 @@ impl Deployment<'_> {
             }
         };
         let ours = (&self.prepared.stack, &self.prepared.state.snapshot);
-        OtherStackIndex::new(
-            self.workspace,
-            self.index,
-            ours,
-            self.identifier(),
-            warn,
-            self.job.approval.is_some(),
-        )
-        .map(Some)
+        let may_mend = self.job.approval.is_some();
+        OtherStackIndex::new(self.workspace, self.index, ours, self.identifier(), warn, may_mend).map(Some)
     }
 
     /// Refuses a destroy that would take away outputs which another stack reads.
@@ -78,22 +60,15 @@ impl Deployment<'_> {
             return Ok(());
         }
         // Any damage to another state is reported by the pass, which goes by the same index.
-        let Some(others) = self.others(&Events::new(drop))? else { return Ok(()) };
+        let Some(others) = self.other_stacks(&Events::new(drop))? else { return Ok(()) };
         let mut readers = blocking(move || others.readers()).await?;
-        readers.retain(|reader| {
-            self.prepared
-                .upstream
-                .preview_of(reader)
-                .is_none_or(|previewed| !previewed.after.records.is_empty())
-        });
+        let upstream = &self.prepared.upstream;
+        readers
+            .retain(|reader| upstream.preview_of(reader).is_none_or(|seen| !seen.after.records.is_empty()));
         let scope = &self.engine_options.scope;
         let is_partial = !scope.targets.is_empty() || !scope.excludes.is_empty() || scope.exclude_protected;
-        if is_partial && !readers.is_empty() {
-            let (outcome, _) = self.dry_run(Pass::Probe, 0).await?;
-            self.counts.take();
-            if has_outputs(&outcome.snapshot) {
-                return Ok(());
-            }
+        if is_partial && !readers.is_empty() && has_outputs(&self.probe().await?.snapshot) {
+            return Ok(());
         }
         refuse_if_read(&self.prepared.stack, &readers, "destroys it")
     }
@@ -101,7 +76,7 @@ impl Deployment<'_> {
     /// Records the stacks that this one reads before the first change, so that they know of it even after a kill.
     pub(super) fn announce_uses(&self, writer: &Writer) -> Result<()> {
         let is_lender = self.prepared.role.is_owner();
-        let is_update = matches!(self.request.action, Action::Update);
+        let is_update = self.request.action.is_update();
         let read = if is_update { self.prepared.upstream.readings.links() } else { Vec::new() };
         if !is_lender && read.is_empty() {
             return Ok(());
@@ -115,18 +90,13 @@ impl Deployment<'_> {
     /// Records which stacks and environments the update has read. The state must be saved by now.
     pub(super) fn record_uses(&self, writer: &Writer, outcome: &Outcome, cipher: &dyn Cipher) -> Result<()> {
         let mut now = Uses::default();
+        let asked = (&self.request.action, &self.engine_options.scope);
         let change = |uses: &mut Uses| {
-            history::note_uses(
-                uses,
-                (&self.request.action, &self.engine_options.scope),
-                self.prepared,
-                outcome,
-                cipher,
-            );
+            history::note_uses(uses, asked, self.prepared, outcome, cipher);
             now = uses.clone();
         };
         writer.stack.change_uses(change).context("the state is saved, but not what the stack uses")?;
-        if !self.is_mocked() {
+        if !self.job.is_mocked() {
             let (mut state, host) = (State::default(), self.identifier());
             state.snapshot = outcome.snapshot.clone();
             // Without its entry, the other stacks read the state itself.
@@ -136,11 +106,7 @@ impl Deployment<'_> {
     }
 
     /// A host that is only asked what it knows of records, and so starts no plugin.
-    fn identifier(&self) -> Arc<dyn Host> {
+    pub(super) fn identifier(&self) -> Arc<dyn Host> {
         LocalHost::new(self.prepared.host.clone(), Events::new(drop))
-    }
-
-    fn is_mocked(&self) -> bool {
-        self.job.test.as_ref().is_some_and(|test| test.is_mocked())
     }
 }

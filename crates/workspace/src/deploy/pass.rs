@@ -5,7 +5,7 @@ use std::sync::Arc;
 use purlin_core::journal::Journal;
 use purlin_core::program::ProgramContext;
 use purlin_core::redact::MASK;
-use purlin_core::{Diagnostic, Error, ErrorClass, Event, Events, Result, signed};
+use purlin_core::{Diagnostic, ErrorClass, Event, Events, Result, signed};
 use purlin_engine::{EngineOptions, Interrupts, Operation, Outcome};
 use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_proto::event_stream::Delivery;
@@ -17,8 +17,9 @@ use tokio::task::JoinHandle;
 
 use super::extra_steps::ExtraStepPrompt;
 use super::interlock::Interlock;
-use super::{Action, Deployment};
-use crate::policy::packs::RunningPacks;
+use super::{Action, Deployment, Prepared};
+use crate::policy::packs::{RunningPacks, context_without_program};
+use crate::runtime::interrupted;
 use crate::saved_plans::concealed;
 use crate::ui::Stream;
 
@@ -58,6 +59,13 @@ impl Deployment<'_> {
         kept.map(|()| (outcome, tally))
     }
 
+    /// Runs a preview that nobody sees, and whose counts are not reported.
+    pub(super) async fn probe(&self) -> Result<Outcome> {
+        let (outcome, _) = self.dry_run(Pass::Probe, 0).await?;
+        self.counts.take();
+        Ok(outcome)
+    }
+
     pub(super) async fn set_up(&self, pass: Pass, expected_steps: usize) -> Result<Ready> {
         let (prepared, is_probe) = (self.prepared, matches!(pass, Pass::Probe));
         let journal = if let Pass::Apply(journal) = pass { Some(journal) } else { None };
@@ -84,37 +92,31 @@ impl Deployment<'_> {
             log = Some(Reporter::start(Display { format: Format::EventStream, ..display.clone() }, sink)?);
             delivery = sending;
         }
-        let plans = &self.job.plans;
-        let reviewer = Display { format: Format::Digest, ..display.clone() };
-        let reviewer = plans
-            .keeps_previews()
-            .then(|| Reporter::start(reviewer, Box::new(std::io::sink())))
-            .transpose()?;
+        let mut reviewer = None;
+        if self.job.plans.keeps_previews() {
+            let digest = Display { format: Format::Digest, ..display.clone() };
+            reviewer = Some(Reporter::start(digest, Box::new(std::io::sink()))?);
+        }
         let reporter = Reporter::start(display, sink)?;
         let events = join(&reporter, log.iter().chain(&reviewer), self.job.options.show_secrets);
-        let prompt = self
-            .shown
-            .borrow()
-            .clone()
-            .filter(|_| !preview)
-            .map(|shown| self.ask_about_extra_steps(shown, &mut engine_options, &reporter));
+        let shown = if preview { None } else { self.shown.borrow().clone() };
+        let prompt = shown.map(|shown| self.ask_about_extra_steps(shown, &mut engine_options, &reporter));
         prepared.resolved.secrets.iter().for_each(|secret| events.learn_secret(secret));
         events.learn_secret_config(prepared.secret_config.clone());
         prepared.resolved.warnings.iter().for_each(|warning| events.say(warning.clone()));
 
-        engine_options.other_stacks = self.other_stacks(&events)?;
+        engine_options.other_stacks = self.other_stacks(&events)?.map(|others| Arc::new(others) as _);
         let (journal, interlock) = self.interlocked(journal, &engine_options.sharing)?;
 
         let mut options = prepared.host.clone();
-        options.setup.iter_mut().for_each(|setup| setup.context.preview = preview);
+        if let Some(setup) = &mut options.setup {
+            setup.context.preview = preview;
+        }
         let (host, action) = (LocalHost::new(options, events.clone()), &self.request.action);
         let test = self.job.test.as_deref();
         let served = test.map_or(host.clone() as _, |test| test.host(&host));
-        let program = prepared
-            .setup
-            .as_ref()
-            .filter(|_| action.runs_program())
-            .map(|setup| purlin_languages::program(setup, served.clone(), events.clone()));
+        let setup = if action.runs_program() { prepared.setup.as_ref() } else { None };
+        let program = setup.map(|setup| purlin_languages::program(setup, served.clone(), events.clone()));
         let packs =
             if is_probe { Ok(RunningPacks::default()) } else { self.start_policies(preview, &events).await };
         let packs = match packs {
@@ -148,34 +150,23 @@ impl Deployment<'_> {
     }
 
     pub(super) async fn run_pass(&self, ready: Ready) -> Finished {
-        let Ready {
-            deployment,
-            operation,
-            host,
-            packs,
-            interlock,
-            prompt,
-            reporter,
-            log,
-            delivery,
-            reviewer,
-        } = ready;
+        let Ready { deployment, host, packs, .. } = ready;
         let (prepared, plans, action) = (self.prepared, &self.job.plans, &self.request.action);
         let (events, preview) = (deployment.events.clone(), deployment.journal.is_none());
         let acknowledger = tokio::spawn(acknowledge(self.interrupts.clone(), events.clone()));
-        let mut outcome = deployment.run(operation).await;
-        if let Some(interlock) = interlock {
+        let mut outcome = deployment.run(ready.operation).await;
+        if let Some(interlock) = ready.interlock {
             interlock.conclude(&mut outcome, &events).await;
         }
         acknowledger.abort();
-        if let Some(prompt) = prompt {
+        if let Some(prompt) = ready.prompt {
             prompt.abort();
             _ = prompt.await;
         }
         if preview && let Ok(Some(remark)) = plans.remark(prepared, &host.found(), &packs.policies) {
             events.say(remark);
         }
-        if matches!(action, Action::Update) && outcome.failure.is_none() {
+        if action.is_update() && outcome.failure.is_none() {
             prepared.role.idle_entries(&outcome.declared).into_iter().for_each(|warning| events.say(warning));
         }
         host.shut_down().await;
@@ -183,16 +174,18 @@ impl Deployment<'_> {
         self.counts.replace(outcome.counts.clone());
         let is_complete = outcome.failure.is_none_or(|class| class == ErrorClass::UnexpectedChanges);
         let conclusion = || Conclusion { counts: outcome.counts.clone(), succeeded: is_complete };
-        let tally = reporter.finish(conclusion());
+        let tally = ready.reporter.finish(conclusion());
         self.workspace.report_findings(&prepared.stack, &tally.audit);
         if let Some(test) = &self.job.test {
             test.note(&tally, self.engine_options.expect_no_changes);
         }
-        log.map(|log| log.finish(conclusion()));
-        if let Some(delivery) = delivery {
+        if let Some(log) = ready.log {
+            log.finish(conclusion());
+        }
+        if let Some(delivery) = ready.delivery {
             delivery.finish().await;
         }
-        let kept = reviewer.map_or(Ok(()), |reviewer| {
+        let kept = ready.reviewer.map_or(Ok(()), |reviewer| {
             let review = reviewer.finish(conclusion()).review(prepared.stack.label(), outcome.counts.clone());
             let steps = Vec::from_iter(outcome.planned.iter().map(|step| concealed(step.clone(), &events)));
             let review = Review { obstacle: (!is_complete).then(|| "the preview failed".into()), ..review };
@@ -203,18 +196,10 @@ impl Deployment<'_> {
 
     async fn start_policies(&self, preview: bool, events: &Events) -> Result<RunningPacks> {
         let prepared = self.prepared;
-        let context = ProgramContext {
-            config: prepared.resolved.config.clone(),
-            preview,
-            ..crate::policy::packs::context_without_program(&prepared.stack)
-        };
-        let starting = prepared.policy_packs.start(
-            context,
-            matches!(self.request.action, Action::Destroy { .. }),
-            events,
-        );
-        let started = self.interrupts.stop.run_until_cancelled(starting).await;
-        let packs = started.unwrap_or_else(|| Err(Error::new("interrupted").class(ErrorClass::Cancelled)))?;
+        let config = prepared.resolved.config.clone();
+        let context = ProgramContext { config, preview, ..context_without_program(&prepared.stack) };
+        let starting = prepared.policy_packs.start(context, self.request.action.is_destroy(), events);
+        let packs = self.interrupts.stop.run_until_cancelled(starting).await.ok_or_else(interrupted)??;
         self.job.plans.require_packs(&prepared.stack, &packs.policies).map(|()| packs)
     }
 
@@ -238,20 +223,16 @@ impl Deployment<'_> {
     }
 
     fn label(&self) -> String {
-        self.channel.map_or_else(|| self.workspace.stack_label(&self.prepared.stack), |own| own.label.clone())
+        let label = self.channel.map(|channel| channel.label.clone());
+        label.unwrap_or_else(|| self.workspace.stack_label(&self.prepared.stack))
     }
 
     fn engine_options(&self, preview: bool) -> Result<EngineOptions> {
-        let (prepared, request) = (self.prepared, self.request);
+        let Prepared { role, upstream, state, defaults, .. } = self.prepared;
         Ok(EngineOptions {
-            sharing: prepared.role.survey(
-                self.workspace,
-                &prepared.upstream,
-                &prepared.state.snapshot,
-                &request.action,
-            )?,
-            defaults: prepared.defaults.clone(),
-            looks_ahead: self.prepared.upstream.previews.is_some(),
+            sharing: role.survey(self.workspace, upstream, &state.snapshot, &self.request.action)?,
+            defaults: defaults.clone(),
+            looks_ahead: upstream.previews.is_some(),
             makes_plan: preview && (self.job.plans.saves_plan() || self.is_held_to_preview()),
             ..self.engine_options.clone()
         })
@@ -265,7 +246,10 @@ impl Deployment<'_> {
             (false, _, _) if ui.is_interactive() => Format::Terminal,
             _ => Format::Plain,
         };
-        let config = self.prepared.resolved.config.iter();
+        let config = self.prepared.resolved.config.iter().map(|(key, value)| {
+            let text = if value.secret { MASK } else { &value.text };
+            (key.clone(), text.replace(signed::UNKNOWN, "[unknown]"))
+        });
         Display {
             format: self.channel.map_or(format, |channel| channel.format),
             palette: ui.palette(),
@@ -273,15 +257,7 @@ impl Deployment<'_> {
             preview,
             expected_steps,
             show_ownership: self.prepared.role.is_on(),
-            config: config
-                .map(|(key, setting)| {
-                    (
-                        key.clone(),
-                        if setting.secret { MASK } else { &setting.text }
-                            .replace(signed::UNKNOWN, "[unknown]"),
-                    )
-                })
-                .collect(),
+            config: config.collect(),
             ..options.display.clone()
         }
     }

@@ -1,4 +1,4 @@
-//! Everything that a deployment needs and that can fail before it starts: keys, settings, plugin paths.
+//! Everything that a deployment needs and that can fail before it starts: keys, config, plugin paths.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,7 +10,7 @@ use purlin_config::{Data, PurlinFile, StackFile};
 use purlin_core::defaults::Defaults;
 use purlin_core::json::Secrets;
 use purlin_core::program::ProgramContext;
-use purlin_core::{ErrorClass, Result, Snapshot, StackRef, err};
+use purlin_core::{Record, Result, Snapshot, StackRef, err};
 use purlin_environments::Depth;
 use purlin_languages::{Codebase, Setup, is_dynamic_package};
 use purlin_plans::StateVersion;
@@ -20,7 +20,7 @@ use purlin_state::{Stack, State, Writer};
 
 use super::publish::Publisher;
 use super::sharing::SharingRole;
-use super::{Action, Request, tags};
+use super::{Request, tags};
 use crate::keyring::{self, StackKeys};
 use crate::plugins::Plugins;
 use crate::policy::packs::PolicyPacks;
@@ -29,7 +29,7 @@ use crate::scratch::Scratch;
 use crate::stack_environment::StackEnvironment;
 use crate::upstream::Upstream;
 use crate::upstream::previews::UpstreamPreviews;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, missing_config_file};
 
 pub struct Prepared {
     pub workspace: Workspace,
@@ -83,10 +83,10 @@ impl Prepared {
             test.adapt(&mut settings);
         }
         if request.changes_objects() {
-            project.map_or_else(
-                || refuse_unseen_requirement(stack),
-                |_| requirement::enforce(&settings.approvals, &stack.name, job.plans.given.as_ref()),
-            )?;
+            match project {
+                Some(_) => requirement::enforce(&settings.approvals, &stack.name, job.plans.given.as_ref())?,
+                None => refuse_unseen_requirement(stack)?,
+            }
         }
         // Git is asked now, so that it can answer in the background.
         if let Some(project) = project
@@ -121,13 +121,9 @@ impl Prepared {
 
         let (mut resolved, mut stored_config, mut setup) = (Resolved::default(), BTreeMap::new(), None);
         if let (Some(project), Some(file)) = (project, &file) {
-            resolved = resolve::resolve(
-                project,
-                file,
-                &with_artifacts(&environment.inherited, &job.plans.release, file)?,
-                request.validate_config,
-                |ciphertext| keyring.open_file(file)?.decrypt(ciphertext),
-            )?;
+            let inherited = with_artifacts(&environment.inherited, &job.plans.release, file)?;
+            let decrypt = |ciphertext: &str| keyring.open_file(file)?.decrypt(ciphertext);
+            resolved = resolve::resolve(project, file, &inherited, request.validate_config, decrypt)?;
             stored_config = file.settings();
             // A stack can be destroyed after its program is gone, and an inline one is in no file.
             let (machine, client) = (plugins.machine()?, request.job.options.client.clone());
@@ -145,29 +141,18 @@ impl Prepared {
                 is_shared_stack: role.is_owner(),
                 looks_ahead: upstream.previews.is_some(),
             };
-            let at_stake =
-                if let Action::Update = request.action { &state.snapshot.records[..] } else { &[] };
+            let at_stake = if request.action.is_update() { &state.snapshot.records[..] } else { &[] };
             setup = Some(Setup { codebase: program, context, client, at_stake: at_stake.into() });
         } else {
             refuse_local_resources(&state.snapshot)?;
         }
-        let is_destroy = matches!(request.action, Action::Destroy { .. });
+        let (is_destroy, mut policy_packs) = (request.action.is_destroy(), PolicyPacks::default());
         // Nothing may keep a throwaway stack from being destroyed.
-        let has_policies = matches!(request.action, Action::Update) || is_destroy && test.is_none();
-        let policy_packs = has_policies
-            .then(|| {
-                PolicyPacks::new(
-                    workspace,
-                    &plugins,
-                    &stack.name,
-                    Some(stack),
-                    tags::declared(&resolved.config)?,
-                    &job.packs,
-                    is_destroy,
-                )
-            })
-            .transpose()?
-            .unwrap_or_default();
+        if request.action.is_update() || is_destroy && test.is_none() {
+            let (name, tags) = (&stack.name, tags::declared(&resolved.config)?);
+            policy_packs =
+                PolicyPacks::new(workspace, &plugins, name, Some(stack), tags, &job.packs, is_destroy)?;
+        }
         let host =
             host_options(workspace, &plugins, &upstream, &stack.name, &state.snapshot, setup.as_ref())?;
         resolved.secrets.extend(environment.secrets.iter().cloned());
@@ -206,7 +191,7 @@ impl Prepared {
     }
 }
 
-/// No setting may pass for an artifact that has been checked.
+/// No config value may pass for an artifact that has been checked.
 fn with_artifacts(inherited: &Inherited, release: &Release, file: &StackFile) -> Result<Inherited> {
     let mut all = inherited.clone();
     for (key, data) in release.settings() {
@@ -231,9 +216,7 @@ fn refuse_unseen_requirement(stack: &Stack) -> Result<()> {
 fn config_file(workspace: &Workspace, stack: &StackRef, request: &Request<'_>) -> Result<StackFile> {
     let chosen = request.job.options.config_file.as_deref();
     if let Some(path) = chosen.filter(|path| !workspace.folder.join(path).exists()) {
-        return Err(err!("the settings file {} does not exist", path.display())
-            .hint("check the path of --config-file")
-            .class(ErrorClass::Usage));
+        return Err(missing_config_file(path));
     }
     let mut file = workspace.stack_file(stack, chosen)?;
     if let Some(test) = &request.job.test {
@@ -244,22 +227,19 @@ fn config_file(workspace: &Workspace, stack: &StackRef, request: &Request<'_>) -
 
 /// Relative paths and commands would act on whatever folder this happens to be.
 fn refuse_local_resources(snapshot: &Snapshot) -> Result<()> {
-    let is_local = |record: &purlin_core::Record| match record.type_token.package() {
+    let is_local = |record: &Record| match record.type_token.package() {
         "purlin" if record.type_token.as_str().starts_with("purlin:fs:") => {
             !record.id_or_empty().starts_with('/')
         }
         "purlin" => record.type_token.as_str().starts_with("purlin:exec:"),
         package => is_dynamic_package(package),
     };
-    match snapshot
-        .records
-        .iter()
-        .find(|record| record.has_object() && !record.is_shared_reference() && is_local(record))
-    {
-        Some(record) => Err(err!("`{}` can be managed only from its project's folder", record.urn.name())
-            .hint("go there, or name it with -C")),
-        None => Ok(()),
-    }
+    let mut objects = snapshot.records.iter().filter(|record| record.has_object());
+    let Some(local) = objects.find(|record| !record.is_shared_reference() && is_local(record)) else {
+        return Ok(());
+    };
+    Err(err!("`{}` can be managed only from its project's folder", local.urn.name())
+        .hint("go there, or name it with -C"))
 }
 
 pub fn host_options(
@@ -275,9 +255,9 @@ pub fn host_options(
     stacks.omits_unknowns = setup.is_some_and(|setup| setup.codebase.project.runtime == "go");
     stacks.shared_name = setup.filter(|setup| setup.context.is_shared_stack).map(|_| stack.name.clone());
     let mut options = plugins.host_options(workspace.project_of(stack)?)?;
-    if let Some(Setup { codebase: program, .. }) = setup {
-        (options.project_dir, options.program_dir) =
-            (program.project.root().to_owned(), program.folder.clone());
+    if let Some(Setup { codebase, .. }) = setup {
+        options.project_dir = codebase.project.root().to_owned();
+        options.program_dir = codebase.folder.clone();
     }
     Ok(HostOptions {
         setup: setup.cloned(),

@@ -35,11 +35,13 @@ impl Publisher {
     pub fn dry_run(&self, workspace: &Workspace, upstream: &Upstream, previewed: &Snapshot) {
         let previews = upstream.previews.clone().unwrap_or_default();
         for (name, publication) in &self.targets {
-            let dry_run =
-                |delivery| previews.dry_run(&workspace.environments_reading(upstream)?, name, delivery);
-            if let Err(error) =
-                self.delivery(publication, previewed).and_then(|own| own.map_or(Ok(()), dry_run))
-            {
+            let dry_run = || match self.delivery(publication, previewed)? {
+                Some(delivery) => {
+                    previews.dry_run(&workspace.environments_reading(upstream)?, name, delivery)
+                }
+                None => Ok(()),
+            };
+            if let Err(error) = dry_run() {
                 workspace.ui.warn(error.context(format!("publishing to {name} would fail")));
             }
         }
@@ -68,18 +70,16 @@ impl Publisher {
     fn delivery(&self, publication: &Publication, snapshot: &Snapshot) -> Result<Option<Delivery>> {
         let none = Properties::new();
         let available = snapshot.outputs().unwrap_or(&none);
-        let output = |(name, own): &(String, String)| {
-            let value = available.get(own).ok_or_else(|| {
-                err!("the stack has no output `{own}`")
+        let output = |(name, output): &(String, String)| {
+            let value = available.get(output).ok_or_else(|| {
+                err!("the stack has no output `{output}`")
                     .at(publication.site.clone())
-                    .maybe_hint(suggest::near_or_all(own, available.keys().map(String::as_str)))
+                    .maybe_hint(suggest::near_or_all(output, available.keys().map(String::as_str)))
             })?;
             Ok((name.clone(), Value::from_output(value)?))
         };
-        let wanted = publication
-            .outputs
-            .iter()
-            .filter(|(_, output)| !self.is_shared || available.contains_key(output));
+        let listed = publication.outputs.iter();
+        let wanted = listed.filter(|(_, output)| !self.is_shared || available.contains_key(output));
         let outputs = wanted.map(output).collect::<Result<Outputs>>()?;
         Ok((!self.is_shared || !outputs.is_empty()).then(|| Delivery {
             producer: self.stack.to_string(),

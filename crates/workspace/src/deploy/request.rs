@@ -22,12 +22,18 @@ pub enum Action {
 
 impl Action {
     pub fn runs_program(&self) -> bool {
-        matches!(
-            self,
-            Action::Update
-                | Action::Refresh { run_program: true }
-                | Action::Destroy { run_program: true, .. }
-        )
+        match self {
+            Action::Refresh { run_program } | Action::Destroy { run_program, .. } => *run_program,
+            _ => self.is_update(),
+        }
+    }
+
+    pub(crate) fn is_update(&self) -> bool {
+        matches!(self, Action::Update)
+    }
+
+    pub(crate) fn is_destroy(&self) -> bool {
+        matches!(self, Action::Destroy { .. })
     }
 
     pub fn noun(&self) -> &'static str {
@@ -66,12 +72,12 @@ impl Action {
     }
 }
 
-/// A job as it applies to one project, whose files have a say in the engine's settings.
+/// A job as it applies to one project, whose files have a say in the engine's options.
 pub struct Request<'a> {
     pub action: Action,
     pub job: &'a Job,
     pub engine_options: EngineOptions,
-    /// Hold the settings to the project's declarations.
+    /// Check the config against the project's declarations.
     pub validate_config: bool,
 }
 

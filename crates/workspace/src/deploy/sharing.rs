@@ -9,7 +9,7 @@ use purlin_planner::sharing::{Peer, Selection, Sharing, is_managed};
 use purlin_state::{Part, Stack, part_of};
 
 use super::{Action, Request};
-use crate::keyring::{self, Keyring};
+use crate::keyring::Keyring;
 use crate::upstream::Upstream;
 use crate::workspace::Workspace;
 
@@ -19,7 +19,7 @@ pub struct SharingRole {
     selection: Selection,
     /// The shared stack, which may be this one.
     owner: Option<String>,
-    /// Others may use what it has, even if the settings at hand do not say so.
+    /// Others may use what it has, even if the `Purlin.yaml` at hand does not say so.
     may_own_shared: bool,
 }
 
@@ -34,7 +34,7 @@ impl SharingRole {
         let mut owner = settings.as_ref().map(|shared| shared.stack.clone());
         // Away from the project's folder, or on an older branch, a run must still spare what the shared stack has taken over.
         let may_delete = matches!(request.action, Action::Update | Action::Destroy { .. });
-        if owner.is_none() && may_delete && !request.job.test.as_ref().is_some_and(|test| test.is_mocked()) {
+        if owner.is_none() && may_delete && !request.job.is_mocked() {
             let mut lenders = workspace.backend()?.all_uses(Some(&stack.name.project))?.into_iter();
             owner =
                 lenders.find(|(other, uses)| uses.lends && *other != stack.name).map(|(other, _)| other.name);
@@ -43,10 +43,12 @@ impl SharingRole {
             && (owner.as_ref() == Some(&stack.name.name)
                 || base.records.iter().any(|record| record.shared && is_managed(record))
                 || stack.uses()?.lends);
-        let selection = settings.as_ref().map(|setting| {
-            Selection::new(&setting.resources).map_err(|error| error.at(setting.site.clone()))
-        });
-        let selection = selection.transpose()?.unwrap_or_default();
+        let selection = match &settings {
+            Some(shared) => {
+                Selection::new(&shared.resources).map_err(|error| error.at(shared.site.clone()))?
+            }
+            None => Selection::default(),
+        };
         Ok(Self { stack: stack.name.clone(), settings, selection, owner, may_own_shared })
     }
 
@@ -74,17 +76,17 @@ impl SharingRole {
         base: &Snapshot,
         action: &Action,
     ) -> Result<Sharing> {
-        let is_update = matches!(action, Action::Update) && self.is_on();
+        let is_update = action.is_update() && self.is_on();
         let mut sharing =
             Sharing { selection: self.selection.clone(), is_owner: self.is_owner(), ..Sharing::default() };
         if self.owner.is_none() && !self.may_own_shared {
             return Ok(sharing);
         }
-        let own = Peer::new(String::new(), base.clone(), HashSet::new());
+        let ours = Peer::new(String::new(), base.clone(), HashSet::new());
         let has_something_to_hand_over = |other: &Snapshot| {
             let members = self.selection.members(other);
             let mut managed = other.records.iter().filter(|record| is_managed(record));
-            managed.any(|record| members.contains(&record.urn) && own.managed(&record.urn).is_none())
+            managed.any(|record| members.contains(&record.urn) && ours.managed(&record.urn).is_none())
         };
         let backend = workspace.backend()?;
         let stacks = backend.list(Some(&self.stack.project))?;
@@ -99,17 +101,15 @@ impl SharingRole {
             let needs_secrets = |state: &Snapshot| {
                 is_update && (is_owner || self.is_owner() && has_something_to_hand_over(state))
             };
+            let found =
+                read(&workspace.keyring, upstream, other, needs_secrets, is_update && self.is_owner());
+            let (name, part) = (&other.name.name, Part::SharedResources);
             let (snapshot, predicted) =
-                read(&workspace.keyring, upstream, other, needs_secrets, is_update && self.is_owner())
-                    .with_context(|| {
-                        format!("cannot read the stack {}, for the shared resources", other.name.name)
-                    })?;
+                found.with_context(|| format!("cannot read the stack {name}, for the shared resources"))?;
             if is_owner {
-                upstream
-                    .readings
-                    .note(&other.name, Part::SharedResources, || part_of(&snapshot, Part::SharedResources));
+                upstream.readings.note(&other.name, part, || part_of(&snapshot, part));
             }
-            let peer = Arc::new(Peer::new(other.name.name.clone(), snapshot, predicted));
+            let peer = Arc::new(Peer::new(name.clone(), snapshot, predicted));
             if is_owner { sharing.owner = Some(peer) } else { sharing.peers.push(peer) }
         }
         if let Some(name) = self.owner.clone().filter(|_| self.uses_shared() && sharing.owner.is_none()) {
@@ -125,14 +125,12 @@ impl SharingRole {
         };
         let is_idle = |entry: &&String| {
             Selection::new(std::slice::from_ref(entry))
-                .is_ok_and(|own| !declared.iter().any(|urn| own.names(urn)))
+                .is_ok_and(|selection| !declared.iter().any(|urn| selection.names(urn)))
         };
-        let warn = |entry: &String| Diagnostic {
-            hint: suggest::did_you_mean(entry, declared.iter().map(Urn::name)),
-            ..Diagnostic::warning(format!(
-                "`{entry}` is listed as shared, but the program has no such resource"
-            ))
-            .at(settings.site.clone())
+        let warn = |entry: &String| {
+            let message = format!("`{entry}` is listed as shared, but the program has no such resource");
+            let hint = suggest::did_you_mean(entry, declared.iter().map(Urn::name));
+            Diagnostic { hint, ..Diagnostic::warning(message).at(settings.site.clone()) }
         };
         settings.resources.iter().filter(is_idle).map(warn).collect()
     }
@@ -152,9 +150,9 @@ fn read(
     let mut state = stack.load()?;
     if needs_secrets(&state.snapshot) {
         keyring.unseal(&stack.name, &mut state)?;
-    } else if let Some(key) = keyring::key_of(&state).filter(|_| may_need_secrets && state.has_secrets()) {
+    } else if may_need_secrets {
         // Only the program knows the aliases under which this stack may have a shared resource.
-        keyring.open_quietly(&key).map(|cipher| state.unseal(cipher.as_ref())).transpose()?;
+        keyring.unseal_quietly(&mut state)?;
     }
     Ok((state.snapshot, HashSet::new()))
 }

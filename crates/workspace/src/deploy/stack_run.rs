@@ -43,7 +43,7 @@ impl StackRun<'_> {
         })
     }
 
-    /// Settings are read again, since the stacks ahead of this one may have published new ones.
+    /// The config is read again, since the stacks ahead of this one may have published new values.
     pub fn apply(
         &self,
         writer: &mut Writer,
@@ -57,10 +57,8 @@ impl StackRun<'_> {
                 None => deployment.check_before_apply(approval).await?.1,
             };
             if previewed.is_none() && may_change && deployment.is_held_to_preview() {
-                let (_asking, what) = (
-                    self.request.job.prompt_lock.lock().await,
-                    format!("{} of {}", self.request.action.noun(), self.channel.label),
-                );
+                let _asking = self.request.job.prompt_lock.lock().await;
+                let what = format!("{} of {}", self.request.action.noun(), self.channel.label);
                 confirm(&self.workspace.ui, self.interrupts, &what, None::<fn() -> String>).await?;
             }
             deployment.apply(writer, deployment.open_key(may_change)?, 0).await.map(drop)
@@ -73,19 +71,14 @@ impl StackRun<'_> {
         outcome: &mut StackOutcome,
         work: impl AsyncFnOnce(&Deployment<'_>, Option<&mut Writer>) -> Result<()>,
     ) -> Result<()> {
-        let prepared = Prepared::new(
-            self.workspace,
-            self.stack,
-            &self.request,
-            writer.as_deref_mut(),
-            self.previews.clone(),
-        )?;
+        let Self { workspace, stack, request, previews, .. } = self;
+        let prepared = Prepared::new(workspace, stack, request, writer.as_deref_mut(), previews.clone())?;
         outcome.has_unknown_config = prepared.environment.has_unknowns;
         let deployment = Deployment {
             channel: Some(self.channel),
             index: Some(self.index),
             shown: outcome.shown.take().into(),
-            ..Deployment::new(&self.request, &prepared, self.interrupts.clone())?
+            ..Deployment::new(request, &prepared, self.interrupts.clone())?
         };
         let result = block_on(work(&deployment, writer));
         (outcome.counts, outcome.shown) = (deployment.counts.take(), deployment.shown.take());

@@ -1,4 +1,4 @@
-//! The stack tags that the setting `pulumi:tags` declares.
+//! The stack tags that the config key `pulumi:tags` declares.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +24,7 @@ pub fn declared(config: &Config) -> Result<BTreeMap<String, String>> {
     tags.into_iter().map(spell).collect()
 }
 
-/// Tags are stored in clear, so a setting with a secret in it is left out.
+/// Tags are stored in clear, so a value with a secret in it is left out.
 pub fn store(writer: &Writer, config: &Config) -> Result<()> {
     if config.get(KEY).is_none_or(|setting| setting.secret) {
         return Ok(());

@@ -65,10 +65,7 @@ fn visible(fields: &Properties) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 fn yaml(resources: &[Imported<'_>]) -> String {
-    let map = |fields: Vec<(&str, Data)>| {
-        Data::Map(fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
-    };
-    let mut secrets = Vec::new();
+    let mut secrets: Vec<String> = Vec::new();
     let mut declarations = Vec::new();
     for resource in resources {
         let (spec, record) = (resource.spec, resource.record);
@@ -89,18 +86,18 @@ fn yaml(resources: &[Imported<'_>]) -> String {
         let mut fields = vec![("type", Data::Text(short_token(record.type_token.as_str())))];
         fields.extend(spec.logical_name.clone().map(|name| ("name", Data::Text(name))));
         fields.push(("properties", properties));
-        fields.extend((!options.is_empty()).then(|| ("options", map(options))));
-        declarations.push((spec.name.as_str(), map(fields)));
+        if !options.is_empty() {
+            fields.push(("options", Data::map(options)));
+        }
+        declarations.push((spec.name.as_str(), Data::map(fields)));
     }
-    let config: Vec<_> = secrets
-        .iter()
-        .map(|name| {
-            (name.as_str(), map(vec![("type", Data::Text("string".into())), ("secret", Data::Bool(true))]))
-        })
-        .collect();
-    let mut sections: Vec<_> = (!config.is_empty()).then(|| ("config", map(config))).into_iter().collect();
-    sections.push(("resources", map(declarations)));
-    map(sections).to_yaml(0)
+    let mut sections = Vec::new();
+    if !secrets.is_empty() {
+        let secret = Data::map([("type", Data::Text("string".into())), ("secret", Data::Bool(true))]);
+        sections.push(("config", Data::map(secrets.into_iter().map(|name| (name, secret.clone())))));
+    }
+    sections.push(("resources", Data::map(declarations)));
+    Data::map(sections).to_yaml(0)
 }
 
 fn yaml_value(value: &Value) -> Data {
@@ -130,12 +127,10 @@ fn python_statement(resource: &Imported<'_>, modules: &mut BTreeSet<String>) -> 
     let schema = resource.schema.filter(|_| spec.package() != "purlin");
     let types = schema.and_then(|schema| schema.resources.get(token).ok()?);
     let inputs = resource.inputs();
+    let type_of = |key: &String| types.as_ref().and_then(|types| types.input_properties.get(key));
     let values = inputs.iter().map(|(key, value)| match value.contains_secret() {
         true => (key, format!("pulumi.Config().require_secret({})", quote(&resource.secret_name(key)))),
-        false => (
-            key,
-            python_value(value, schema, types.as_ref().and_then(|types| types.input_properties.get(key))),
-        ),
+        false => (key, python_value(value, schema, type_of(key))),
     });
     let (callee, mut arguments) = if !record.custom {
         ("pulumi.ComponentResource".to_owned(), vec![quote(token), name])
@@ -143,31 +138,22 @@ fn python_statement(resource: &Imported<'_>, modules: &mut BTreeSet<String>) -> 
         let package = identifier(spec.package());
         modules.insert(format!("import pulumi_{package} as {package}"));
         let path = short_token(token).split([':', '/']).skip(1).map(identifier).collect::<Vec<_>>().join(".");
-        (
-            format!("{package}.{path}"),
-            [name]
-                .into_iter()
-                .chain(values.map(|(key, value)| format!("{}={value}", snake_case(key))))
-                .collect(),
-        )
+        let keywords = values.map(|(key, value)| format!("{}={value}", snake_case(key)));
+        (format!("{package}.{path}"), [name].into_iter().chain(keywords).collect())
     } else {
         let fields: Vec<_> = values.map(|(key, value)| format!("{}: {value}", quote(key))).collect();
         ("pulumi.CustomResource".to_owned(), vec![quote(token), name, format!("{{{}}}", fields.join(", "))])
     };
-    let references = [("parent", &spec.parent), ("provider", &spec.provider)];
-    let mut options: Vec<_> = references
-        .iter()
-        .filter_map(|(option, name)| Some(format!("{option}={}", identifier(name.as_ref()?))))
-        .collect();
+    let reference =
+        |option: &str, name: &Option<String>| Some(format!("{option}={}", identifier(name.as_ref()?)));
+    let mut options = Vec::from_iter(reference("parent", &spec.parent));
+    options.extend(reference("provider", &spec.provider));
     options.extend(record.protect.then(|| "protect=True".to_owned()));
-    arguments.extend(
-        (!options.is_empty()).then(|| format!("opts=pulumi.ResourceOptions({})", options.join(", "))),
-    );
-    format!(
-        "{} = {callee}(\n{})",
-        identifier(&spec.name),
-        arguments.iter().map(|argument| format!("    {argument},\n")).collect::<String>()
-    )
+    if !options.is_empty() {
+        arguments.push(format!("opts=pulumi.ResourceOptions({})", options.join(", ")));
+    }
+    let lines: String = arguments.iter().map(|argument| format!("    {argument},\n")).collect();
+    format!("{} = {callee}(\n{lines})", identifier(&spec.name))
 }
 
 /// The SDKs want the fields of object types in snake case, and the keys of maps as they are.
@@ -179,23 +165,18 @@ fn python_value(value: &Value, schema: Option<&Schema>, expected: Option<&TypeSp
         Kind::Number(number) if number.is_finite() => json::encode_number(*number).to_string(),
         Kind::String(text) => quote(text),
         Kind::Array(items) => {
-            let items = items
-                .iter()
-                .map(|item| python_value(item, schema, expected.and_then(|list| list.items.as_deref())));
+            let item_type = expected.and_then(|list| list.items.as_deref());
+            let items = items.iter().map(|item| python_value(item, schema, item_type));
             format!("[{}]", items.collect::<Vec<_>>().join(", "))
         }
         Kind::Object(fields) => {
-            let field = |(key, item): (&String, &Value)| match expected
-                .and_then(|object| object.properties.as_ref()?.get(key))
-            {
-                Some(typed) => {
-                    format!("{}: {}", quote(&snake_case(key)), python_value(item, schema, Some(typed)))
-                }
-                None => format!(
-                    "{}: {}",
-                    quote(key),
-                    python_value(item, schema, expected.and_then(|map| map.additional_properties.as_deref()))
-                ),
+            let field = |(key, item): (&String, &Value)| {
+                let (name, item_type) = match expected.and_then(|object| object.properties.as_ref()?.get(key))
+                {
+                    Some(typed) => (snake_case(key), Some(typed)),
+                    None => (key.clone(), expected.and_then(|map| map.additional_properties.as_deref())),
+                };
+                format!("{}: {}", quote(&name), python_value(item, schema, item_type))
             };
             format!("{{{}}}", visible(fields).map(field).collect::<Vec<_>>().join(", "))
         }

@@ -54,11 +54,8 @@ impl Spec {
     }
 
     fn plugin(&self) -> PluginChoice {
-        PluginChoice {
-            version: self.version.clone(),
-            download_url: self.plugin_download_url.clone(),
-            ..PluginChoice::default()
-        }
+        let (version, download_url) = (self.version.clone(), self.plugin_download_url.clone());
+        PluginChoice { version, download_url, ..PluginChoice::default() }
     }
 }
 
@@ -87,12 +84,10 @@ impl ImportFile {
     pub fn imports(&self, stack: &StackRef, protect: bool) -> Result<Vec<Import>> {
         let by_name = self.resources.iter().rev().map(|spec| (spec.name.as_str(), spec)).collect();
         let (names, mut seen) = (Names { stack, table: &self.name_table, by_name }, HashSet::new());
-        let import = |spec: &Spec| {
+        let mut import = |spec: &Spec| {
             let id = spec.id.clone().filter(|id| !id.is_empty());
             if spec.name.is_empty() || id.is_some() == spec.component {
-                return Err(Error::new(
-                    "it needs a `type`, a `name`, and either an `id` or `\"component\": true`",
-                ));
+                return Err(err!("it needs a `type`, a `name`, and either an `id` or `\"component\": true`"));
             }
             let urn = names.urn_of(spec, 0)?;
             if !seen.insert(urn.clone()) {
@@ -110,13 +105,8 @@ impl ImportFile {
                 protect,
             })
         };
-        let contexts = self.resources.iter().map(|spec| format!("cannot import `{}`", spec.name));
-        self.resources
-            .iter()
-            .map(import)
-            .zip(contexts)
-            .map(|(result, context)| result.context(context))
-            .collect()
+        let explained = |spec: &Spec| import(spec).with_context(|| format!("cannot import `{}`", spec.name));
+        self.resources.iter().map(explained).collect()
     }
 }
 
@@ -134,12 +124,8 @@ impl Names<'_> {
                 .hint("check each `parent`"));
         }
         let parent = spec.parent.as_ref().map(|name| self.urn_named(name, depth + 1)).transpose()?;
-        Ok(Urn::new(
-            self.stack,
-            parent.as_ref(),
-            &spec.r#type,
-            spec.logical_name.as_ref().unwrap_or(&spec.name),
-        ))
+        let name = spec.logical_name.as_ref().unwrap_or(&spec.name);
+        Ok(Urn::new(self.stack, parent.as_ref(), &spec.r#type, name))
     }
 
     fn urn_named(&self, name: &str, depth: usize) -> Result<Urn> {

@@ -1,7 +1,7 @@
 //! `--secrets-provider`, and the key that a new stack gets.
 
 use purlin_config::{StackFile, StoredKey};
-use purlin_core::{Diagnostic, Result, err};
+use purlin_core::{Result, err};
 use purlin_keys::Provider;
 use purlin_state::{Backend, Stack};
 
@@ -77,9 +77,8 @@ impl SecretsChoice<'_> {
         if let Some(url) = self.chosen().map(provider_url).transpose()?
             && key_of(&stack.load()?).as_ref().and_then(StoredKey::url) != url
         {
-            let warning =
-                Diagnostic::warning("--secrets-provider is ignored, since the stack exists already");
-            ui.say(&warning.hint("run `purlin stack change-secrets-provider`"));
+            let warning = err!("--secrets-provider is ignored, since the stack exists already");
+            ui.warn(warning.hint("run `purlin stack change-secrets-provider`"));
         }
         Ok(())
     }

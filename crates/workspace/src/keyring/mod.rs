@@ -13,10 +13,10 @@ use std::sync::{Arc, Mutex};
 use purlin_cloud::server::KEYS_URL;
 use purlin_config::cipher::{AesCipher, random_bytes};
 use purlin_config::{StackFile, StoredKey, passphrase};
-use purlin_core::json::Cipher;
+use purlin_core::json::{Cipher, Secrets};
 use purlin_core::{Context, Diagnostic, Error, Result, StackRef, err, lock};
 use purlin_keys::{DataKey, Provider, User};
-use purlin_state::{Backend, SecretsProvider, State};
+use purlin_state::{Backend, SecretsProvider, Stack, State};
 
 pub use self::choice::SecretsChoice;
 use self::choice::{DEFAULT, provider_url};
@@ -42,12 +42,9 @@ type Opened = Option<Result<Arc<dyn Cipher>>>;
 
 impl Keyring {
     pub fn new(variables: Variables, home: &Path, ui: Arc<dyn Ui>) -> Self {
+        let identity_file = home.join("purlin/age.txt");
         Self {
-            user: User {
-                variables: variables.clone(),
-                identity_file: home.join("purlin/age.txt"),
-                server: Default::default(),
-            },
+            user: User { variables: variables.clone(), identity_file, server: Default::default() },
             usual_provider: variables.text(SECRETS_PROVIDER).map(str::to_owned),
             passphrases: Passphrases::new(variables, home, ui),
             ciphers: Mutex::default(),
@@ -96,6 +93,11 @@ impl Keyring {
         self.open_with(key, |salt| self.passphrases.open_quietly(salt).ok_or_else(Error::default)).ok()
     }
 
+    /// Opens the state's key, if it has one and nobody need be asked.
+    pub(crate) fn open_state_quietly(&self, state: &State) -> Option<Arc<dyn Cipher>> {
+        self.open_quietly(&key_of(state)?)
+    }
+
     fn open_with(
         &self,
         key: &StoredKey,
@@ -121,22 +123,21 @@ impl Keyring {
             let line = if file.secrets_provider().is_some() { "encryptedkey" } else { "encryptionsalt" };
             err!("{} has secrets but no `{line}`", file.path.display())
                 .hint("restore that line; if Pulumi Cloud encrypted them, set each again with `purlin config set --secret`")
-})?;
+        })?;
         self.open(&key, &file.path.display())
     }
 
     /// The key of the state's secrets.
     pub fn open_state(&self, stack: &StackRef, state: &State) -> Result<Arc<dyn Cipher>> {
-        let key = key_of(state).ok_or_else(|| {
-            match state.secrets_provider.as_ref().map(|own| own.r#type.as_str()) {
-                None => Error::new("the state has secrets but names no secrets provider"),
-                Some("passphrase" | SecretsProvider::WRAPPED) => {
-                    Error::new("the state's `secrets_providers` is malformed")
-                        .hint("restore it from a backup of the state")
-                }
-                Some(other) => err!("the `{other}` secrets provider is not supported")
-                    .hint("run `pulumi stack change-secrets-provider`, or export with --show-secrets"),
+        let kind = state.secrets_provider.as_ref().map(|provider| provider.r#type.as_str());
+        let key = key_of(state).ok_or_else(|| match kind {
+            None => Error::new("the state has secrets but names no secrets provider"),
+            Some("passphrase" | SecretsProvider::WRAPPED) => {
+                err!("the state's `secrets_providers` is malformed")
+                    .hint("restore it from a backup of the state")
             }
+            Some(other) => err!("the `{other}` secrets provider is not supported")
+                .hint("run `pulumi stack change-secrets-provider`, or export with --show-secrets"),
         })?;
         self.open(&key, &stack.label())
     }
@@ -156,6 +157,12 @@ impl Keyring {
         if state.has_secrets() { state.unseal(self.open_state(stack, state)?.as_ref()) } else { Ok(()) }
     }
 
+    /// Like [`Self::unseal`], but the secrets stay sealed if the key does not open without a question.
+    pub(crate) fn unseal_quietly(&self, state: &mut State) -> Result<()> {
+        let cipher = if state.has_secrets() { self.open_state_quietly(state) } else { None };
+        cipher.map_or(Ok(()), |cipher| state.unseal(cipher.as_ref()))
+    }
+
     /// Gives a state that has no key yet the config file's, or a new one. True if it needed one.
     pub fn ensure_key(&self, backend: &Backend, state: &mut State, file: Option<&StackFile>) -> Result<bool> {
         if state.secrets_provider.is_some() {
@@ -170,11 +177,9 @@ impl Keyring {
 struct OnDemand(Arc<Keyring>, StoredKey);
 
 impl OnDemand {
-    /// A deployment's display has the terminal by now.
+    /// Asks nothing, since a deployment's display has the terminal by now.
     fn open(&self) -> Result<Arc<dyn Cipher>> {
-        self.0
-            .open_quietly(&self.1)
-            .ok_or_else(|| Error::new("incorrect passphrase for this stack's secrets"))
+        self.0.open_quietly(&self.1).ok_or_else(|| err!("incorrect passphrase for this stack's secrets"))
     }
 }
 
@@ -204,14 +209,17 @@ pub fn provider_of(key: &StoredKey) -> SecretsProvider {
     }
 }
 
+pub(crate) fn create_empty_stack(backend: &Backend, name: &StackRef, key: &StoredKey) -> Result<Stack> {
+    backend.create(name, State::new(Some(provider_of(key))), Secrets::AlreadySealed)
+}
+
 /// Pulumi would put the state under the file's key, and so let an old checkout undo a change of provider.
 pub fn disagreement(file: &StackFile, state: &State) -> Option<Diagnostic> {
     let (url, stored) = (file.secrets_provider(), key_of(state)?);
     ((url.is_some() || file.key().is_some()) && url.as_deref() != stored.url()).then(|| {
+        let (key, path) = (label(stored.url()), file.path.display());
         Diagnostic::warning(format!(
-            "the state stays under {}, though {} has another `secretsprovider`",
-            label(stored.url()),
-            file.path.display()
+            "the state stays under {key}, though {path} has another `secretsprovider`"
         ))
         .hint("get the latest version of that file, or run `purlin stack change-secrets-provider`")
     })

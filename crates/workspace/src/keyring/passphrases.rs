@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Once};
 
 use purlin_config::cipher::AesCipher;
 use purlin_config::passphrase;
-use purlin_core::{Context, Diagnostic, Error, ErrorClass, Result, err, lock};
+use purlin_core::{Context, Error, ErrorClass, Result, err, lock};
 use purlin_platform::files::{Existing, WholeFile};
 use purlin_state::Backend;
 
@@ -49,13 +49,11 @@ impl Passphrases {
 
     /// The passphrase in the environment, which may be empty, and the variable that gave it.
     fn given(&self) -> Result<Option<(String, &'static str)>> {
-        match (self.variables.0.get(PASSPHRASE), self.variables.path(PASSPHRASE_FILE)) {
-            (Some(passphrase), _) => Ok(Some((passphrase.to_string_lossy().into_owned(), PASSPHRASE))),
-            (None, Some(path)) => {
-                Ok(Some((read_passphrase(&path).context(PASSPHRASE_FILE)?, PASSPHRASE_FILE)))
-            }
-            (None, None) => Ok(None),
+        if let Some(passphrase) = self.variables.0.get(PASSPHRASE) {
+            return Ok(Some((passphrase.to_string_lossy().into_owned(), PASSPHRASE)));
         }
+        let Some(path) = self.variables.path(PASSPHRASE_FILE) else { return Ok(None) };
+        Ok(Some((read_passphrase(&path).context(PASSPHRASE_FILE)?, PASSPHRASE_FILE)))
     }
 
     /// From now on, this one is tried too.
@@ -63,16 +61,12 @@ impl Passphrases {
         lock(&self.typed).push(passphrase.to_owned());
     }
 
-    /// In place of one that is being replaced.
+    /// Asks for the passphrase that is to replace the present one.
     pub fn ask_for_new(&self) -> Result<String> {
-        let passphrase = if self.ui.is_interactive() {
-            ask_twice(self.ui.as_ref())?
-        } else {
-            read_line(self.ui.as_ref())?
-        };
+        let ui = self.ui.as_ref();
+        let passphrase = if ui.is_interactive() { ask_twice(ui)? } else { read_line(ui)? };
         if passphrase.is_empty() {
-            self.ui
-                .say(&Diagnostic::warning("the new passphrase is empty, so anyone can decrypt the secrets"));
+            ui.warn(err!("the new passphrase is empty, so anyone can decrypt the secrets"));
         }
         Ok(passphrase)
     }
@@ -105,12 +99,9 @@ impl Passphrases {
         let is_new = !self.generated.exists()
             && create_once(&self.generated, &format!("{}\n", passphrase::generate()?))?;
         let passphrase = read_passphrase(&self.generated)?;
-        let (path, origin) = (
-            self.generated.display(),
-            if is_new { "one was generated into" } else { "purlin uses the one in" },
-        );
+        let origin = if is_new { "one was generated into" } else { "purlin uses the one in" };
         self.announced.call_once(|| {
-            self.ui.note(format!("No passphrase is set, so {origin} {path}"));
+            self.ui.note(format!("No passphrase is set, so {origin} {}", self.generated.display()));
             self.ui.note("Keep that file safe and back it up: without it, your secrets cannot be decrypted.");
         });
         Ok(passphrase)
@@ -125,17 +116,16 @@ impl Passphrases {
 
     pub(super) fn open(&self, salt: &str, owner: &dyn Display) -> Result<AesCipher> {
         if let Some((passphrase, variable)) = self.given()? {
-            let elsewhere = if self.generated.exists() {
-                format!(", or unset it to use {}", self.generated.display())
-            } else {
-                String::new()
-            };
             let typed = lock(&self.typed).clone();
             return passphrase::open(&passphrase, salt)?
                 .or_else(|| first_that_opens(typed, salt))
                 .ok_or_else(|| {
+                    let mut hint = "set the passphrase that they were encrypted with".to_owned();
+                    if self.generated.exists() {
+                        hint += &format!(", or unset it to use {}", self.generated.display());
+                    }
                     err!("incorrect passphrase: the one in {variable} does not open the secrets of {owner}")
-                        .hint(format!("set the passphrase that they were encrypted with{elsewhere}"))
+                        .hint(hint)
                 });
         }
         let _turn = self.ui.is_interactive().then(|| lock(&self.asking));

@@ -28,7 +28,7 @@ impl<'a> PastKeys<'a> {
         Self { workspace, stack, by_provider: RefCell::default(), by_version: RefCell::default() }
     }
 
-    /// Takes the place of a ciphertext, for a setting that is stored in clear but is to be shown as a secret.
+    /// Takes the place of a ciphertext, for a config value that is stored in clear but is to be shown as a secret.
     pub fn stand_in(text: &str) -> String {
         format!("{STAND_IN}{text}")
     }
@@ -51,7 +51,7 @@ impl<'a> PastKeys<'a> {
         if state.has_sealed_secrets() { state.unseal(self.of_state(state)?.as_ref()) } else { Ok(()) }
     }
 
-    /// The history does not say which key its settings have. It is nearly always that of the same update's state.
+    /// The history does not say which key its config has. It is nearly always that of the same update's state.
     pub fn decrypt_config_value(&self, version: usize, ciphertext: &str) -> Result<String> {
         if let Some(text) = ciphertext.strip_prefix(STAND_IN) {
             return Ok(text.to_owned());

@@ -18,11 +18,8 @@ pub struct StackKeys {
 
 impl StackKeys {
     pub fn new(keyring: &Arc<Keyring>, stack: &StackRef, state: &State, file: Option<&StackFile>) -> Self {
-        Self {
-            keyring: keyring.clone(),
-            owner: stack.label(),
-            keys: key_of(state).into_iter().chain(file.and_then(StackFile::key)).collect(),
-        }
+        let keys = key_of(state).into_iter().chain(file.and_then(StackFile::key)).collect();
+        Self { keyring: keyring.clone(), owner: stack.label(), keys }
     }
 
     fn first(&self) -> Result<Arc<dyn Cipher>> {

@@ -31,7 +31,7 @@ impl Manifest {
         let path = home.join(FILE);
         let text = text::read(&path)?;
         let document: DocumentMut = text.parse().map_err(|error| err!("{}: {error}", path.display()))?;
-        if document.get(DEPENDENCIES).is_some_and(|own| !own.is_table_like()) {
+        if document.get(DEPENDENCIES).is_some_and(|item| !item.is_table_like()) {
             return Err(err!("{}: `{DEPENDENCIES}` is not a table", path.display()));
         }
         Ok(Self { home: fs_err::canonicalize(home)?, text, document })
@@ -47,11 +47,11 @@ impl Manifest {
             .find(|(key, dependency)| dependency.get("package").and_then(Item::as_str).unwrap_or(key) == name)
     }
 
-    /// The bindings must have the very SDK that the program has.
+    /// The bindings must depend on the same copy of the SDK as the program.
     pub fn generate(&self, name: &str, model: &Model) -> Result<()> {
         let place = self.home.join(SDKS).join(name);
-        let mut sdk = match self.dependency(SDK).and_then(|(_, own)| own.clone().into_value().ok()) {
-            Some(Value::InlineTable(own)) => own,
+        let mut sdk = match self.dependency(SDK).and_then(|(_, item)| item.clone().into_value().ok()) {
+            Some(Value::InlineTable(table)) => table,
             Some(version) => InlineTable::from_iter([("version", version)]),
             None => InlineTable::from_iter([("path", format!("{SDKS}/{SDK}"))]),
         };
@@ -87,31 +87,23 @@ impl Manifest {
         text::write(&self.home.join(FILE), &edited)?;
         self.restore_sdk_and_find_missing()?;
         let usage = format!("Use it as `{}`.", key.replace('-', "_"));
-        Ok(match features.keys().next().filter(|_| !has_features) {
-            Some(first) => format!(
-                "{usage} Each module is a feature, to be named in {FILE}: `features = [\"{first}\"]`."
-            ),
-            None => usage,
-        })
+        let Some(first) = features.keys().next().filter(|_| !has_features) else { return Ok(usage) };
+        Ok(format!("{usage} Each module is a feature, to be named in {FILE}: `features = [\"{first}\"]`."))
     }
 
     pub fn restore_sdk_and_find_missing(&self) -> Result<Vec<(String, Vec<String>)>> {
         let mut missing = Vec::new();
-        for (_, own) in self.dependencies() {
-            let path = own.get("path").and_then(Item::as_str).filter(|path| !self.home.join(path).exists());
+        for (_, item) in self.dependencies() {
+            let path = item.get("path").and_then(Item::as_str).filter(|path| !self.home.join(path).exists());
             match path.and_then(name_at) {
                 Some(SDK) => {
-                    let files = Files::from_iter(
-                        SDK_FILES.iter().map(|(name, text)| (name.to_string(), text.to_string())),
-                    );
-                    folder::replace(&self.home.join(SDKS).join(SDK), &files)?;
+                    let files = SDK_FILES.iter().map(|(name, text)| (name.to_string(), text.to_string()));
+                    folder::replace(&self.home.join(SDKS).join(SDK), &Files::from_iter(files))?;
                 }
                 Some(name) => {
-                    let features = own.get("features").and_then(Item::as_array).into_iter().flatten();
-                    missing.push((
-                        name.to_owned(),
-                        features.filter_map(Value::as_str).map(str::to_owned).collect(),
-                    ));
+                    let features = item.get("features").and_then(Item::as_array).into_iter().flatten();
+                    let modules = features.filter_map(Value::as_str).map(str::to_owned).collect();
+                    missing.push((name.to_owned(), modules));
                 }
                 None => {}
             }
@@ -127,7 +119,9 @@ fn set(table: &mut Item, key: &str, mut value: Value) {
         *old = value;
     } else {
         table[key] = Item::Value(value);
-        table.as_inline_table_mut().into_iter().for_each(InlineTable::fmt);
+        if let Some(inline) = table.as_inline_table_mut() {
+            inline.fmt();
+        }
     }
 }
 
@@ -137,9 +131,8 @@ fn with_line_ends_of(original: &str, edited: &str) -> String {
     let whole = Vec::from_iter(original.split_inclusive('\n'));
     let ending = if original.contains("\r\n") { "\r\n" } else { "\n" };
     let mut text = String::new();
-    for (tag, in_old, in_new) in
-        capture_diff_slices(Algorithm::Myers, &old, &new).iter().map(|op| op.as_tag_tuple())
-    {
+    for change in capture_diff_slices(Algorithm::Myers, &old, &new) {
+        let (tag, in_old, in_new) = change.as_tag_tuple();
         if tag == DiffTag::Equal {
             text.extend(whole[in_old].iter().copied());
             continue;

@@ -10,8 +10,8 @@ use purlin_config::{Data, Project};
 use purlin_core::program::PluginChoice;
 use purlin_core::provider::{Host, PluginKind, PluginSpec};
 use purlin_core::schema::Schema;
-use purlin_core::{Error, Events, Result, err};
-use purlin_providers::{LocalHost, check_package_name};
+use purlin_core::{Error, Result, err};
+use purlin_providers::{Search, check_package_name};
 
 use super::source::Source;
 use crate::runtime::{block_on, run_interruptible, until_interrupted};
@@ -34,19 +34,15 @@ impl Source {
             }
             Self::Package(name, entry) => {
                 let mut project = project.clone();
-                project.packages.extend(
-                    entry
-                        .as_ref()
-                        .map(|own| Ok::<_, Error>((name.clone(), package_of(own, project.root())?)))
-                        .transpose()?,
-                );
-                let found = ask(workspace, &project, &name).or_else(|error| match entry {
-                    Some(_) if install_sources(workspace, &project, &name)? => {
-                        ask(workspace, &project, &name)
-                    }
-                    _ => Err(error),
-                })?;
-                (name, entry, found)
+                if let Some(entry) = &entry {
+                    let package = package_of(entry, project.root())?;
+                    project.packages.insert(name.clone(), package);
+                }
+                let mut found = ask(workspace, &project, &name);
+                if found.is_err() && entry.is_some() && install_sources(workspace, &project, &name)? {
+                    found = ask(workspace, &project, &name);
+                }
+                (name, entry, found?)
             }
         };
         let name = schema.name.clone().unwrap_or(asked);
@@ -71,15 +67,15 @@ impl Loaded {
 fn ask(workspace: &Workspace, project: &Project, name: &str) -> Result<(Arc<Schema>, PluginChoice)> {
     let spec = PluginSpec::new(name, project.plugin_choice(name));
     let (schema, found) = block_on(async {
-        let host = LocalHost::new(workspace.plugins.host_options(Some(project))?, Events::new(drop));
+        let host = workspace.plugins.quiet_host(Some(project))?;
         let schema = until_interrupted(workspace.ui.as_ref(), host.schema(&spec)).await;
         host.shut_down().await;
-        Ok((schema?, host.found().into_iter().find(|own| own.package == name)))
+        Ok((schema?, host.found().into_iter().find(|plugin| plugin.package == name)))
     })?;
     let schema = schema.ok_or_else(|| err!("the `{name}` plugin publishes no schema"))?;
     let plugin = match found {
-        Some(own) if own.kind == PluginKind::Pulumi => {
-            PluginChoice { version: own.version.or(spec.choice.version.clone()), ..spec.choice }
+        Some(found) if found.kind == PluginKind::Pulumi => {
+            PluginChoice { version: found.version.or(spec.choice.version.clone()), ..spec.choice }
         }
         _ => PluginChoice::default(),
     };
@@ -88,9 +84,8 @@ fn ask(workspace: &Workspace, project: &Project, name: &str) -> Result<(Arc<Sche
 
 /// Whether the package is source code, whose dependencies it has then installed.
 fn install_sources(workspace: &Workspace, project: &Project, name: &str) -> Result<bool> {
-    let own = project.packages.get_key_value(name).map(|(name, package)| (name.clone(), package.clone()));
-    let sources =
-        purlin_providers::Search::new(own.into_iter().collect(), workspace.plugins.machine()?).sources();
+    let named = project.packages.get_key_value(name).map(|(name, package)| (name.clone(), package.clone()));
+    let sources = Search::new(named.into_iter().collect(), workspace.plugins.machine()?).sources();
     let (sources, events) = (sources.into_iter().rev().collect::<Result<Vec<_>>>()?, workspace.ui.events());
     for source in &sources {
         run_interruptible(workspace.ui.as_ref(), source.install_dependencies(&events))?;

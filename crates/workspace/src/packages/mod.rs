@@ -7,7 +7,6 @@ mod node;
 mod source;
 mod target;
 
-use purlin_config::Project;
 use purlin_core::{Context, Result};
 use purlin_languages::Codebase;
 
@@ -50,11 +49,9 @@ pub fn add(
 pub fn restore(workspace: &Workspace, program: &Codebase) -> Result<()> {
     let Ok(Some(target)) = Target::of(program) else { return Ok(()) };
     for (name, modules) in target.restore_sdk_and_find_missing()? {
-        let generate = |project: &Project| {
-            let loaded = Source::named(&name).load(workspace, project)?;
-            target.generate(&name, &loaded.model(&modules)?)
-        };
-        generate(&program.project).with_context(|| format!("cannot generate sdks/{name}"))?;
+        let loaded = Source::named(&name).load(workspace, &program.project);
+        let generated = loaded.and_then(|loaded| target.generate(&name, &loaded.model(&modules)?));
+        generated.with_context(|| format!("cannot generate sdks/{name}"))?;
         workspace.ui.note(format!("Generated sdks/{name}."));
     }
     Ok(())

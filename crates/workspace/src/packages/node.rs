@@ -60,7 +60,7 @@ impl<'a> Object<'a> {
     /// The whole text. `outer_gap` is that of the object around this one, which lays out one that is empty.
     fn with(&self, key: &str, value: &str, outer_gap: &str) -> String {
         let member = format!("{}: {value}", Json::from(key));
-        let (place, new) = match (self.values.get(key), self.values.values().map(|own| own.end).max()) {
+        let (place, new) = match (self.values.get(key), self.values.values().map(|place| place.end).max()) {
             (Some(old), _) => (old.clone(), value.to_owned()),
             (None, Some(end)) => (end..end, format!(",{}{member}", self.gap())),
             (None, None) => {

@@ -41,9 +41,8 @@ impl Source {
                 return Ok(Self::File(schema.into()));
             }
             [] if !is_path && written.matches('/').count() == 1 && !first.contains(['.', ':']) => {
-                let (address, version) =
-                    written.split_once('@').map_or((written, None), |(own, version)| (own, Some(version)));
-                return Self::of_terraform(workspace, address, version);
+                let (address, version) = written.split_once('@').unzip();
+                return Self::of_terraform(workspace, address.unwrap_or(written), version);
             }
             [address, version @ ..] if written == BRIDGE && version.len() < 2 => {
                 return Self::of_terraform(workspace, address, version.first().map(String::as_str));
@@ -51,19 +50,16 @@ impl Source {
             [] if !is_path && !written.contains(['@', '/', ':']) => return Ok(Self::named(written)),
             _ => {}
         }
-        let source = Data::Text(if is_path {
-            relative_to(project.root(), &fs_err::canonicalize(&path)?)
+        let (name, mut entry) = if is_path {
+            let path = fs_err::canonicalize(path)?;
+            (name_in(&path)?, Data::Text(relative_to(project.root(), &path)))
         } else {
-            written.into()
-        });
-        let entry = match parameters {
-            [] => source,
-            _ => Data::map([
-                ("source", source),
-                ("parameters", Data::List(parameters.iter().cloned().map(Data::Text).collect())),
-            ]),
+            (name_of(written), Data::Text(written.into()))
         };
-        let name = if is_path { name_in(&fs_err::canonicalize(path)?)? } else { name_of(written) };
+        if !parameters.is_empty() {
+            let parameters = Data::List(parameters.iter().cloned().map(Data::Text).collect());
+            entry = Data::map([("source", entry), ("parameters", parameters)]);
+        }
         Ok(Self::Package(name, Some(entry)))
     }
 
@@ -74,7 +70,7 @@ impl Source {
         let name = installer.package_of(&source);
         let found = installer.search.find(&name, Some(&source.namespace), None).ok().flatten();
         let is_there =
-            found.is_some_and(|own| own.namespace.is_none_or(|namespace| namespace == source.namespace));
+            found.is_some_and(|found| found.namespace.is_none_or(|namespace| namespace == source.namespace));
         if version.is_some() || !is_there {
             terraform::install_one(workspace, source, version, false)?;
         }
@@ -92,7 +88,7 @@ impl Loaded {
     }
 }
 
-/// A guess, until the schema says.
+/// Guesses the package's name, which its schema may correct later.
 fn name_of(source: &str) -> String {
     let last = source.trim_end_matches('/').rsplit('/').next().unwrap_or(source);
     let last = last.split('@').next().unwrap_or(last).trim_end_matches(".git");
@@ -103,8 +99,8 @@ fn name_in(path: &Path) -> Result<String> {
     let files = std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.file_name());
     let executable =
         files.filter_map(|name| name.into_string().ok()).find(|name| name.starts_with("pulumi-resource-"));
-    let declared =
-        Project::of_plugin(path)?.and_then(|own| Some(own.document.root.get("name")?.text()?.to_owned()));
+    let declared = Project::of_plugin(path)?
+        .and_then(|plugin| Some(plugin.document.root.get("name")?.text()?.to_owned()));
     Ok(declared.unwrap_or_else(|| name_of(executable.as_deref().unwrap_or(&path.to_string_lossy()))))
 }
 

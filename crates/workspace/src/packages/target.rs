@@ -1,6 +1,6 @@
 //! The project that gets the bindings, and the file in which it lists its dependencies.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use purlin_codegen::{Model, python, typescript};
 use purlin_config::text;
@@ -30,27 +30,34 @@ pub struct Link {
     pub advice: String,
 }
 
+impl Language {
+    fn dependency_files(&self) -> &'static [&'static str] {
+        match self {
+            Self::Rust => &[cargo::FILE],
+            Self::Python => &[REQUIREMENTS, "pyproject.toml"],
+            Self::Node => &[node::FILE],
+        }
+    }
+}
+
 impl Target {
     /// `None` for YAML, which needs no bindings.
     pub fn of(program: &Codebase) -> Result<Option<Self>> {
-        let (language, files): (_, &[&str]) = match program.project.runtime.as_str() {
+        let language = match program.project.runtime.as_str() {
             "yaml" => return Ok(None),
-            "rust" => (Language::Rust, &[cargo::FILE]),
-            "python" => (Language::Python, &[REQUIREMENTS, "pyproject.toml"]),
-            "nodejs" | "bun" => (Language::Node, &[node::FILE]),
+            "rust" => Language::Rust,
+            "python" => Language::Python,
+            "nodejs" | "bun" => Language::Node,
             other => {
                 return Err(err!("purlin generates no bindings for the runtime `{other}`")
                     .hint("it does for rust, python and nodejs; for this one, use `pulumi package add`")
                     .class(ErrorClass::Usage));
             }
         };
-        let root = program.project.root();
-        let mut folders = program
-            .folder
-            .ancestors()
-            .take_while(|ancestor| *ancestor == program.folder || ancestor.starts_with(root));
-        let home =
-            folders.find(|folder| files.iter().any(|name| folder.join(name).is_file())).unwrap_or(root);
+        let (root, files) = (program.project.root(), language.dependency_files());
+        let is_within = |folder: &&Path| *folder == program.folder || folder.starts_with(root);
+        let has_file = |folder: &&Path| files.iter().any(|name| folder.join(name).is_file());
+        let home = program.folder.ancestors().take_while(is_within).find(has_file).unwrap_or(root);
         Ok(Some(Self { language, home: home.to_owned() }))
     }
 
@@ -93,34 +100,25 @@ impl Target {
 
     fn link_node(&self, package: &str, place: &str) -> Result<Link> {
         node::add_dependency(&self.home.join(node::FILE), package, &format!("file:{place}"))?;
-        Ok(Link {
-            needs_install: true,
-            advice: format!("Use it with `import * as NAME from \"{package}\"`."),
-        })
+        let advice = format!("Use it with `import * as NAME from \"{package}\"`.");
+        Ok(Link { needs_install: true, advice })
     }
 
     /// Each package that is listed and not there, with the modules that the program is known to keep to.
     pub fn restore_sdk_and_find_missing(&self) -> Result<Vec<(String, Vec<String>)>> {
-        let files: &[&str] = match self.language {
-            Language::Rust if self.home.join(cargo::FILE).exists() => {
-                return Manifest::read(&self.home)?.restore_sdk_and_find_missing();
-            }
-            Language::Rust => &[],
-            Language::Python => &[REQUIREMENTS, "pyproject.toml"],
-            Language::Node => &[node::FILE],
-        };
+        if matches!(self.language, Language::Rust) && self.home.join(cargo::FILE).exists() {
+            return Manifest::read(&self.home)?.restore_sdk_and_find_missing();
+        }
+        let files = self.language.dependency_files();
         let paths = files.iter().map(|name| self.home.join(name)).filter(|path| path.exists());
         let texts = paths.map(|path| text::read(&path)).collect::<Result<Vec<_>>>()?;
         let lines =
             texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
         let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"':".contains(c)));
-        let mut names = Vec::from_iter(words.filter_map(|word| self.missing_at(word)));
+        let missing = words.filter_map(|path| name_at(path).filter(|_| !self.home.join(path).exists()));
+        let mut names = Vec::from_iter(missing);
         names.dedup();
         Ok(names.into_iter().map(|name| (name.to_owned(), Vec::new())).collect())
-    }
-
-    fn missing_at<'a>(&self, path: &'a str) -> Option<&'a str> {
-        name_at(path).filter(|_| !self.home.join(path).exists())
     }
 }
 

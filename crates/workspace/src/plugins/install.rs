@@ -60,24 +60,24 @@ impl Installation {
         let mut programs = search.sources().into_iter().rev().collect::<Result<Vec<_>>>()?;
         programs.push(own);
         let events = workspace.ui.events();
-        for program in programs.iter().filter(|_| !self.no_dependencies) {
-            packages::restore(workspace, program)?;
-            run_interruptible(workspace.ui.as_ref(), program.install_dependencies(&events))?;
+        if !self.no_dependencies {
+            for program in &programs {
+                packages::restore(workspace, program)?;
+                run_interruptible(workspace.ui.as_ref(), program.install_dependencies(&events))?;
+            }
         }
         let required = run_interruptible(workspace.ui.as_ref(), async {
             let mut required = Vec::new();
+            if self.no_plugins {
+                return Ok(required);
+            }
             for program in &programs {
-                if !self.no_plugins {
-                    let released = program
-                        .project
-                        .packages
-                        .iter()
-                        .filter(|(_, package)| matches!(package.source, Source::Plugin(_)));
-                    required.extend(
-                        released.map(|(name, package)| PluginSpec::new(name, package.choice.clone())),
-                    );
-                    required.extend(purlin_languages::required_plugins(program, &events).await?);
+                for (name, package) in &program.project.packages {
+                    if matches!(package.source, Source::Plugin(_)) {
+                        required.push(PluginSpec::new(name, package.choice.clone()));
+                    }
                 }
+                required.extend(purlin_languages::required_plugins(program, &events).await?);
             }
             Ok(required)
         })?;
@@ -93,16 +93,12 @@ impl Installation {
         let (project, mut seen) = (workspace.project()?, HashSet::new());
         let terraform = workspace.plugins.terraform_search(project)?;
         required.retain(|spec| {
-            let is_own =
-                project.is_some_and(|project| project.name == spec.package && project.has_components());
-            !is_own
-                && !is_built_in(&spec.package)
-                && !is_dynamic_package(&spec.package)
-                && seen.insert(spec.clone())
+            let package = &spec.package;
+            let is_own = project.is_some_and(|project| project.name == *package && project.has_components());
+            !is_own && !is_built_in(package) && !is_dynamic_package(package) && seen.insert(spec.clone())
         });
-        let (search, download) = (search.clone().distrusting_cache(self.reinstall), |plugin: &_| {
-            install_pulumi_plugin(workspace, plugin, self.reinstall)
-        });
+        let search = search.clone().distrusting_cache(self.reinstall);
+        let download = |plugin: &Plugin| install_pulumi_plugin(workspace, plugin, self.reinstall);
         let choose = |spec| choose(spec, &RecordedPlugins::default(), &search, &terraform, Some(&download));
         Error::gather(required.iter().filter_map(|spec| choose(spec).err()))?;
         Ok(required.len())

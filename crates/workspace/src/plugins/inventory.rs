@@ -39,12 +39,8 @@ fn terraform_release(folder: &Path) -> Option<Item> {
     let mut parts = folder.iter().rev().map(|part| part.to_string_lossy());
     let (version, name, namespace) = (Version::parse(&parts.next()?).ok()?, parts.next()?, parts.next()?);
     folder.read_dir().ok()?.flatten().find(|entry| !entry.file_name().to_string_lossy().starts_with('.'))?;
-    Some(Item {
-        kind: TERRAFORM.into(),
-        name: format!("{namespace}/{name}"),
-        version,
-        folder: folder.to_owned(),
-    })
+    let name = format!("{namespace}/{name}");
+    Some(Item { kind: TERRAFORM.into(), name, version, folder: folder.to_owned() })
 }
 
 impl Item {
@@ -65,14 +61,13 @@ pub fn paths_of_project(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     let program = Codebase::of_project(workspace.require_project()?, workspace.plugins.machine()?)?;
     let mut specs = block_on(purlin_languages::required_plugins(&program, &Events::new(drop)))?;
-    specs.extend(
-        program.project.packages.iter().map(|(name, package)| PluginSpec::new(name, package.choice.clone())),
-    );
+    let declared = program.project.packages.iter();
+    specs.extend(declared.map(|(name, package)| PluginSpec::new(name, package.choice.clone())));
     for PluginSpec { package: name, choice, .. } in specs {
         let version = choice.version.as_deref().and_then(|text| parse_version(text).ok());
         paths.extend(cache.find(&Plugin { kind: "resource".into(), name, version, ..Plugin::default() }));
     }
     let providers =
-        installer.declared().into_iter().filter_map(|own| installer.search.find(&own, None, None).ok()?);
+        installer.declared().into_iter().filter_map(|name| installer.search.find(&name, None, None).ok()?);
     Ok(paths.into_iter().chain(providers.map(|provider| provider.executable)).collect())
 }

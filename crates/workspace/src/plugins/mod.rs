@@ -9,13 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use purlin_config::{Project, PurlinFile};
-use purlin_core::{ErrorClass, Result, err};
+use purlin_core::{ErrorClass, Events, Result, err};
 use purlin_fetch::Cache;
 use purlin_languages::Machine;
-use purlin_providers::{HostOptions, RecordedPlugins, SchemaCache, Search};
+use purlin_providers::{HostOptions, LocalHost, RecordedPlugins, SchemaCache, Search};
 use purlin_terraform::Lock;
 
 use crate::scratch::Exported;
+use crate::variables::PLUGIN_START_TIMEOUT;
 use crate::{Variables, variables};
 
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -47,10 +48,11 @@ impl Plugins {
 
     /// For a host that serves no stack, which is enough to read schemas.
     pub fn host_options(&self, project: Option<&Project>) -> Result<HostOptions> {
+        let packages = project.map(|project| project.packages.clone()).unwrap_or_default();
         Ok(HostOptions {
             project_dir: self.folder.clone(),
             program_dir: self.folder.clone(),
-            search: self.pulumi_search(project)?,
+            search: Search::new(packages, self.machine()?),
             terraform: self.terraform_search(project)?,
             recorded_plugins: RecordedPlugins::default(),
             write_times: Arc::default(),
@@ -60,6 +62,11 @@ impl Plugins {
             memo: Arc::default(),
             stacks: None,
         })
+    }
+
+    /// A host that serves no stack and reports nothing.
+    pub(crate) fn quiet_host(&self, project: Option<&Project>) -> Result<Arc<LocalHost>> {
+        Ok(LocalHost::new(self.host_options(project)?, Events::new(drop)))
     }
 
     pub fn machine(&self) -> Result<Machine> {
@@ -72,25 +79,18 @@ impl Plugins {
         let parse_timeout = |text: &str| {
             let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             seconds.ok_or_else(|| {
-                err!("{} must be a number of seconds", variables::PLUGIN_START_TIMEOUT)
-                    .class(ErrorClass::Usage)
+                err!("{PLUGIN_START_TIMEOUT} must be a number of seconds").class(ErrorClass::Usage)
             })
         };
+        let timeout = self.variables.text(PLUGIN_START_TIMEOUT).map(parse_timeout).transpose()?;
         Ok(Machine {
             plugins: self.cache(),
             ambient,
             plugin_verbosity: self.verbosity,
             exported: self.exported.iter().map(|(name, value)| (name.into(), value.clone())).collect(),
             scratch: self.home.join("purlin/builds"),
-            start_timeout: self
-                .variables
-                .text(variables::PLUGIN_START_TIMEOUT)
-                .map_or(Ok(DEFAULT_START_TIMEOUT), parse_timeout)?,
+            start_timeout: timeout.unwrap_or(DEFAULT_START_TIMEOUT),
         })
-    }
-
-    pub fn pulumi_search(&self, project: Option<&Project>) -> Result<Search> {
-        Ok(Search::new(project.map(|project| project.packages.clone()).unwrap_or_default(), self.machine()?))
     }
 
     pub fn terraform_search(&self, project: Option<&Project>) -> Result<purlin_terraform::Search> {
@@ -132,11 +132,10 @@ impl Plugins {
     }
 }
 
-/// `plugin_cache_dir` in Terraform's own settings.
+/// `plugin_cache_dir` in Terraform's CLI configuration.
 fn cache_setting(text: &str, home: &str) -> Option<PathBuf> {
-    let value = text
-        .lines()
-        .find_map(|line| line.trim().strip_prefix("plugin_cache_dir")?.trim_start().strip_prefix('='))?;
+    let rests = text.lines().filter_map(|line| line.trim().strip_prefix("plugin_cache_dir"));
+    let value = rests.map(str::trim_start).find_map(|rest| rest.strip_prefix('='))?;
     Some(value.split('"').nth(1)?.replace("${HOME}", home).replace("$HOME", home).into())
 }
 

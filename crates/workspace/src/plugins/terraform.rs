@@ -12,11 +12,8 @@ const DEFAULT_REGISTRY: &str = "registry.opentofu.org";
 /// Installs those that `Purlin.yaml` and `Purlin.lock` name, and describes each for `--json`.
 pub fn install_terraform_providers(workspace: &Workspace, upgrade: bool) -> Result<Vec<Json>> {
     let mut installer = installer(workspace, upgrade)?;
-    installer
-        .declared()
-        .iter()
-        .map(|package| install(workspace, &mut installer, package, None, None))
-        .collect()
+    let packages = installer.declared();
+    packages.iter().map(|package| install(workspace, &mut installer, package, None, None)).collect()
 }
 
 pub fn install_missing_providers(workspace: &Workspace) -> Result<()> {

@@ -7,7 +7,7 @@ use purlin_config::text;
 use purlin_core::json::Cipher;
 use purlin_core::policy::Audit;
 use purlin_core::step::Step;
-use purlin_core::{Context, Diagnostic, Error, Event, Events, Result, StackRef, err, lock};
+use purlin_core::{Context, Error, Event, Events, Result, StackRef, err, lock};
 use purlin_plans::{StackPlan, digests};
 use purlin_policy::analysis;
 use purlin_state::{Stack, State};
@@ -30,9 +30,7 @@ impl AnalyzedStack {
     /// Secrets that the keys at hand do not open stay sealed, and rules that read them undecided.
     pub fn new(workspace: &Workspace, name: StackRef, mut state: State, stack: Option<Stack>) -> Self {
         if let Err(error) = workspace.keyring.unseal(&name, &mut state) {
-            workspace
-                .ui
-                .say(&Diagnostic::warning(format!("rules that read a secret stay undecided: {error}")));
+            workspace.ui.warn(err!("rules that read a secret stay undecided: {error}"));
         }
         Self { name, stack, state, steps: Vec::new(), is_destroy: false }
     }
@@ -64,23 +62,17 @@ impl AnalyzedStack {
         let state = state.ok_or_else(|| {
             err!("the state that the plan of {name} starts from is gone").hint("make a new plan")
         })?;
-        let own = Self::new(workspace, name, state, Some(stack));
+        let base = Self::new(workspace, name, state, Some(stack));
         let cipher: Option<Arc<dyn Cipher>> = key.and_then(|key| workspace.keyring.open_quietly(&key));
         let steps =
-            plan.steps.iter().map(|step| Ok(step.decode(cipher.as_deref(), &own.state.snapshot)?.step));
-        Ok(Self { steps: steps.collect::<Result<_>>()?, is_destroy, ..own })
+            plan.steps.iter().map(|step| Ok(step.decode(cipher.as_deref(), &base.state.snapshot)?.step));
+        Ok(Self { steps: steps.collect::<Result<_>>()?, is_destroy, ..base })
     }
 
     pub fn judge(&self, workspace: &Workspace, packs: &[ChosenPack]) -> Result<Audit> {
-        let policy_packs = PolicyPacks::new(
-            workspace,
-            &workspace.plugins,
-            &self.name,
-            self.stack.as_ref(),
-            Default::default(),
-            packs,
-            self.is_destroy,
-        )?;
+        let (plugins, stack, tags) = (&workspace.plugins, self.stack.as_ref(), Default::default());
+        let policy_packs =
+            PolicyPacks::new(workspace, plugins, &self.name, stack, tags, packs, self.is_destroy)?;
         let (audit, others) = (Arc::new(Mutex::new(Audit::default())), workspace.ui.events());
         let gathered = audit.clone();
         let events = Events::new(move |event| match event {
@@ -88,28 +80,22 @@ impl AnalyzedStack {
             Event::Finding(finding) => lock(&gathered).findings.push(*finding),
             other => others.send(other),
         });
-        self.state
-            .snapshot
-            .records
-            .iter()
-            .chain(self.steps.iter().map(|step| &step.record))
-            .for_each(|record| events.learn_secrets_of(record));
+        for record in self.state.snapshot.records.iter().chain(self.steps.iter().map(|step| &step.record)) {
+            events.learn_secrets_of(record);
+        }
         let whole = analysis::whole(&self.name, &self.state.snapshot, self.steps.clone());
         let judged = run_interruptible(workspace.ui.as_ref(), async {
             let session =
                 policy_packs.start(context_without_program(&self.name), self.is_destroy, &events).await?;
             for policy in &session.policies {
-                analysis::judge(policy.as_ref(), &whole)
-                    .await?
-                    .into_iter()
-                    .for_each(|finding| events.send(Event::Finding(finding.into())));
+                for finding in analysis::judge(policy.as_ref(), &whole).await? {
+                    events.send(Event::Finding(finding.into()));
+                }
             }
             session.end().await;
             Ok(())
         });
-        judged.map_err(|error| {
-            error.each(|diagnostic| diagnostic.message = events.redact(&diagnostic.message))
-        })?;
+        judged.map_err(|error| error.each(|said| said.message = events.redact(&said.message)))?;
         Ok(lock(&audit).clone())
     }
 }

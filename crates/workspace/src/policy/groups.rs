@@ -22,40 +22,33 @@ impl Enablement {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let (registry, name) = (workspace.registry()?, self.pack.as_str());
         let versions = registry.versions(name)?;
-        let latest = versions
-            .iter()
-            .rfind(|version| version.pre.is_empty())
-            .or(versions.last())
-            .filter(|_| self.version == "latest");
-        let version = latest.map_or(self.version.trim_start_matches('v').to_owned(), ToString::to_string);
+        let version = match versions.iter().rfind(|version| version.pre.is_empty()).or(versions.last()) {
+            Some(latest) if self.version == "latest" => latest.to_string(),
+            _ => self.version.trim_start_matches('v').to_owned(),
+        };
         let (published, config) =
             (registry.get(name, &version)?, self.config.as_deref().map(Configuration::load).transpose()?);
         let (rules, selectors) =
             (&published.description.rules, [self.stacks.as_slice(), &self.tag].concat().join(","));
-        config
-            .iter()
-            .flat_map(|config| config.strays(name, rules))
-            .for_each(|warning| workspace.ui.say(&warning));
-        let group_name = self
-            .policy_group
-            .clone()
-            .or(Some(selectors.clone()).filter(|own| !own.is_empty()))
-            .unwrap_or_else(|| DEFAULT_GROUP.into());
+        for warning in config.iter().flat_map(|config| config.strays(name, rules)) {
+            workspace.ui.say(&warning);
+        }
+        let usual_name = if selectors.is_empty() { DEFAULT_GROUP } else { selectors.as_str() };
+        let group_name = self.policy_group.as_deref().unwrap_or(usual_name).to_owned();
         let wanted = match group_name.as_str() {
             DEFAULT_GROUP if selectors.is_empty() => Group { stacks: vec!["*".into()], ..Group::default() },
             _ => Group { stacks: self.stacks.clone(), tags: self.tag.clone(), ..Group::default() },
         };
         registry.govern(&workspace.author(), |governance| {
             published.check_signer(governance)?;
-            let (is_new, is_said) =
-                (!governance.groups.contains_key(&group_name), wanted != Group::default());
-            if is_new && !is_said {
+            let has_selectors = wanted != Group::default();
+            if !has_selectors && !governance.groups.contains_key(&group_name) {
                 return Err(err!("there is no group `{group_name}`")
                     .hint("say which stacks it has, with --stacks or --tag")
                     .class(ErrorClass::Usage));
             }
             let group = governance.groups.entry(group_name.clone()).or_default();
-            let differs = is_said && (&group.stacks, &group.tags) != (&wanted.stacks, &wanted.tags);
+            let differs = has_selectors && (&group.stacks, &group.tags) != (&wanted.stacks, &wanted.tags);
             if let Some(other) = group.packs.keys().find(|other| differs && *other != name) {
                 return Err(err!("this would change which stacks {other} applies to")
                     .hint("choose another group, or leave out --stacks and --tag"));
@@ -66,24 +59,18 @@ impl Enablement {
             let config =
                 config.clone().or_else(|| Some(group.packs.get(name)?.config.clone())).unwrap_or_default();
             configure_all(rules, &[&published.description.initial_config, &config])?;
-            group.packs.insert(
-                name.into(),
-                Enabled { version: version.clone(), digest: published.bundle.digest(), config },
-            );
+            let enabled = Enabled { version: version.clone(), digest: published.bundle.digest(), config };
+            group.packs.insert(name.into(), enabled);
             Ok(())
         })?;
         let (group, mut members) = (registry.governance()?.groups.remove(&group_name).unwrap_or_default(), 0);
         for stack in workspace.backend()?.list(None)? {
-            members +=
-                usize::from(group.has(
-                    &stack.name,
-                    &if group.tags.is_empty() { Default::default() } else { stack.tags()? },
-                ));
+            let tags = if group.tags.is_empty() { Default::default() } else { stack.tags()? };
+            members += usize::from(group.has(&stack.name, &tags));
         }
-        workspace.ui.note(format!(
-            "Enabled {name} {version} for the group {group_name}, which has {} today.",
-            count_of(members, "stack")
-        ));
+        let stacks = count_of(members, "stack");
+        let note = format!("Enabled {name} {version} for the group {group_name}, which has {stacks} today.");
+        workspace.ui.note(note);
         Ok(())
     }
 }
@@ -96,11 +83,9 @@ pub fn disable(
 ) -> Result<()> {
     workspace.registry()?.govern(&workspace.author(), |governance| {
         let is_meant = |label: &String, group: &Group| {
-            policy_group.as_ref().is_none_or(|own| own == label)
-                && group
-                    .packs
-                    .get(name)
-                    .is_some_and(|pack| version.as_ref().is_none_or(|version| *version == pack.version))
+            let fits = |pack: &Enabled| version.as_ref().is_none_or(|version| *version == pack.version);
+            policy_group.as_ref().is_none_or(|named| named == label)
+                && group.packs.get(name).is_some_and(fits)
         };
         let mut groups =
             Vec::from_iter(governance.groups.iter_mut().filter(|(label, group)| is_meant(label, group)));

@@ -96,22 +96,20 @@ impl PolicyPacks {
         }
         let stored = stack.map(Stack::tags).transpose()?.unwrap_or_default();
         let tags = BTreeMap::from_iter(stored.clone().into_iter().chain(declared_tags));
-        // A server guards the stored tags, so a setting must not lead out of their groups.
+        // A server guards the stored tags, so the config must not take the stack out of their groups.
         let is_guarded = registry.0.server().is_some();
         let applies = |group: &Group| group.has(name, &tags) || (is_guarded && group.has(name, &stored));
-        for (group, own) in governance.groups.iter().filter(|(_, group)| applies(group)) {
-            for (pack, enabled) in &own.packs {
+        for (label, group) in governance.groups.iter().filter(|(_, group)| applies(group)) {
+            for (pack, enabled) in &group.packs {
                 let published = registry.get_enabled(pack, enabled, &governance)?;
                 if !is_destroy || published.description.runtime == rules::RUNTIME {
-                    packs.push(ChosenPack {
-                        source: workspace.install_pack(plugins, &published)?,
-                        config: enabled.config.clone(),
-                        group: Some(group.clone()),
-                    });
+                    let (source, config) =
+                        (workspace.install_pack(plugins, &published)?, enabled.config.clone());
+                    packs.push(ChosenPack { source, config, group: Some(label.clone()) });
                 }
             }
         }
-        packs.extend(given.iter().filter(|own| !is_destroy || own.source.is_cel()).cloned());
+        packs.extend(given.iter().filter(|pack| !is_destroy || pack.source.is_cel()).cloned());
         // Like the program, a pack gets the variables of the stack's environments.
         let machine = plugins.machine()?;
         packs.iter_mut().for_each(|pack| pack.source.codebase.machine = machine.clone());
@@ -135,11 +133,8 @@ impl PolicyPacks {
             let running = source.start(&pack_context, events).await?;
             let (name, rules) = (&running.description.name, &running.description.rules);
             config.strays(name, rules).into_iter().for_each(|warning| events.say(warning));
-            let pack = Pack {
-                group: group.clone(),
-                exemptions: self.governance.exemptions_of(&pack_context.context.stack, name),
-                ..running.pack()
-            };
+            let exemptions = self.governance.exemptions_of(&pack_context.context.stack, name);
+            let pack = Pack { group: group.clone(), exemptions, ..running.pack() };
             session.policies.push(running.configure(pack.clone(), config, &pack_context).await?);
             session.running.push(running);
             events.send(Event::Pack(pack));
@@ -154,6 +149,11 @@ impl RunningPacks {
             running.shut_down().await;
         }
     }
+}
+
+/// For a pack that judges an update of this stack, outside any deployment.
+pub(crate) fn pack_context_of(stack: &StackRef, tags: BTreeMap<String, String>) -> PackContext {
+    PackContext { context: context_without_program(stack), tags, command: "up" }
 }
 
 /// For a pack that runs with no program.

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use purlin_core::{Result, StackRef, err, listed, suggest};
-use purlin_policy::{Bundle, PackContext, Source};
+use purlin_policy::{Bundle, Source};
 
-use super::packs::context_without_program;
+use super::packs::pack_context_of;
 use crate::runtime::run_interruptible;
 use crate::saved_plans::requirement::{private_key, public_key};
 use crate::workspace::Workspace;
@@ -19,11 +19,7 @@ pub fn publish(workspace: &Workspace, key: Option<&Path>) -> Result<()> {
         return Err(err!("the signer {public} is unknown")
             .hint(format!("if that key is yours, run `purlin policy trust NAME {public}`")));
     }
-    let pack_context = PackContext {
-        context: context_without_program(&StackRef::new("example", "dev")?),
-        tags: Default::default(),
-        command: "up",
-    };
+    let pack_context = pack_context_of(&StackRef::new("example", "dev")?, Default::default());
     let description = run_interruptible(workspace.ui.as_ref(), async {
         let running = source.start(&pack_context, &workspace.ui.events()).await?;
         running.shut_down().await;
@@ -58,16 +54,11 @@ pub fn distrust(workspace: &Workspace, name: &str) -> Result<()> {
     })?;
     let governance = registry.governance()?;
     let enabled = governance.groups.values().flat_map(|group| &group.packs);
-    let refused = BTreeSet::from_iter(
-        enabled
-            .filter(|(name, own)| registry.get_enabled(name, own, &governance).is_err())
-            .map(|(name, _)| name),
-    );
+    let refused = enabled.filter(|(name, pack)| registry.get_enabled(name, pack, &governance).is_err());
+    let refused = BTreeSet::from_iter(refused.map(|(name, _)| name));
     if !refused.is_empty() {
-        workspace.ui.warn(
-            err!("no stack can be deployed under {}", listed(&Vec::from_iter(refused)))
-                .hint("publish and enable a version with another key"),
-        );
+        let warning = err!("no stack can be deployed under {}", listed(&Vec::from_iter(refused)));
+        workspace.ui.warn(warning.hint("publish and enable a version with another key"));
     }
     Ok(())
 }

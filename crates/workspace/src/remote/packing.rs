@@ -11,7 +11,7 @@ use purlin_vcs::Repository;
 
 /// The worker installs or makes these again.
 const LEFT_OUT: [&str; 5] = [".git", ".pulumi", ".purlin", "node_modules", "__pycache__"];
-/// Of a virtualenv, and of a cache such as cargo's `target`.
+/// These files mark a virtualenv, and a cache such as cargo's `target`.
 const MARKS_OF_MADE: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
 
 /// An upload. The paths are relative to the archive's root.
@@ -55,18 +55,19 @@ pub fn pack(
 
 /// A `Purlin.yaml` above the project counts for it, so that has to go along.
 fn default_root(project: &Path) -> &Path {
-    let has_settings =
+    let has_purlin_file =
         |folder: &&Path| ["Purlin.yaml", "Purlin.yml"].iter().any(|name| folder.join(name).exists());
     let repository = Repository::root_of(project);
     let folders =
         project.ancestors().take_while(|folder| repository.is_none_or(|root| folder.starts_with(root)));
-    folders.filter(has_settings).last().unwrap_or(project)
+    folders.filter(has_purlin_file).last().unwrap_or(project)
 }
 
 /// Where git cannot say what it would keep, its ignore files are read without it.
 fn files_below(folder: &Path, heeds_git: bool) -> Result<Vec<PathBuf>> {
-    let known = heeds_git.then(|| purlin_vcs::files_in(folder)).flatten().filter(|files| !files.is_empty());
-    let (known, is_in_repository) = (known.map(BTreeSet::from_iter), Repository::root_of(folder).is_some());
+    let known = if heeds_git { purlin_vcs::files_in(folder) } else { None };
+    let known = known.filter(|files| !files.is_empty()).map(BTreeSet::from_iter);
+    let is_in_repository = Repository::root_of(folder).is_some();
     let mut walk = WalkBuilder::new(folder);
     walk.standard_filters(heeds_git && known.is_none()).hidden(false).ignore(false);
     walk.parents(is_in_repository).require_git(is_in_repository).filter_entry(|entry| {

@@ -11,12 +11,9 @@ pub fn facts(plan: &Plan, digest: Option<&str>) -> Vec<(&'static str, String)> {
     let dirt = if fact("git.dirty").as_deref() == Some("true") { ", with uncommitted changes" } else { "" };
     let mut facts = Vec::from_iter(fact("git.head").map(|commit| ("Commit", commit + dirt)));
     facts.extend(Some(("Release", plan.release.label())).filter(|(_, label)| !label.is_empty()));
-    facts.extend(
-        plan.release
-            .artifacts
-            .iter()
-            .map(|artifact| ("Artifact", format!("{} {}", artifact.name, artifact.sha256))),
-    );
+    for artifact in &plan.release.artifacts {
+        facts.push(("Artifact", format!("{} {}", artifact.name, artifact.sha256)));
+    }
     facts.extend(digest.map(|digest| ("Plan", digest.to_owned())));
     facts
 }
@@ -27,15 +24,12 @@ pub fn render(plan: &Plan, digest: Option<&str>, reviews: &[Review], failure: Op
         None => plan.stacks.first().map(|stack| stack.name.clone()).unwrap_or_default(),
     };
     let noun = if plan.operation == Operation::Update { "update" } else { "destroy" };
-    let mut facts = facts(plan, digest);
-    facts.splice(
-        0..0,
-        failure.iter().flat_map(|error| &error.diagnostics).map(|own| ("Error", own.message.clone())),
-    );
-    let title = if failure.is_some() {
-        format!("The preview of this {noun} failed")
-    } else {
-        format!("Preview of this {noun}")
+    let errors = failure.iter().flat_map(|error| &error.diagnostics);
+    let facts =
+        Vec::from_iter(errors.map(|error| ("Error", error.message.clone())).chain(facts(plan, digest)));
+    let title = match failure {
+        Some(_) => format!("The preview of this {noun} failed"),
+        None => format!("Preview of this {noun}"),
     };
     markdown::render(&format!("{noun}/{subject}"), &title, &facts, reviews)
 }

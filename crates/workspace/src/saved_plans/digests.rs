@@ -1,4 +1,4 @@
-//! What a plan is made of and made with: the state, the program, its settings and its plugins.
+//! What a plan is made of and made with: the state, the program, its config and its plugins.
 
 use std::path::Path;
 
@@ -28,20 +28,17 @@ impl SavedPlans {
         let project = prepared.project_folder();
         let folders = [("project", project), ("repository", project.and_then(Repository::root_of))];
         let folders = folders.into_iter().filter_map(|(what, path)| Some((what.to_owned(), path?)));
-        let artifacts = self
-            .release
-            .artifacts
-            .iter()
-            .map(|artifact| (format!("{NAMESPACE}:{}", artifact.name), artifact.path.as_path()));
+        let artifacts = self.release.artifacts.iter();
+        let artifacts = artifacts.map(|file| (format!("{NAMESPACE}:{}", file.name), file.path.as_path()));
         Paths(folders.chain(artifacts).map(|(what, path)| (what, path.display().to_string())).collect())
     }
 
     pub(super) fn digests(&self, prepared: &Prepared, plugins: &[FoundPlugin]) -> Result<Digests> {
         let setup = prepared.setup.as_ref().filter(|setup| setup.client.is_none());
-        let settings = prepared.resolved.config.iter().filter(|(key, setting)| {
-            !setting.secret && !is_credential(key) && !key.starts_with(&format!("{NAMESPACE}:"))
+        let config = prepared.resolved.config.iter().filter(|(key, value)| {
+            !value.secret && !is_credential(key) && !key.starts_with(&format!("{NAMESPACE}:"))
         });
-        let settings = String::from_iter(settings.map(|(key, setting)| format!("{key}\0{}\0", setting.text)));
+        let config = String::from_iter(config.map(|(key, value)| format!("{key}\0{}\0", value.text)));
         let describe = |found: &FoundPlugin| UsedPlugin {
             package: found.package.clone(),
             kind: if found.kind == PluginKind::Pulumi { "pulumi" } else { "terraform" }.into(),
@@ -51,7 +48,7 @@ impl SavedPlans {
         };
         Ok(Digests {
             program: setup.map(|setup| digests::of_program(&setup.codebase.folder)).transpose()?,
-            config: digests::of_bytes(settings.as_bytes()),
+            config: digests::of_bytes(config.as_bytes()),
             environments: prepared.environment.digests.clone(),
             providers: plugins.iter().map(describe).collect(),
         })
@@ -68,24 +65,20 @@ pub fn changes(planned: &Digests, now: &Digests) -> Vec<String> {
     let mut changed = Vec::from_iter((planned.program != now.program).then(|| "the program".to_owned()));
     changed.extend((planned.config != now.config).then(|| "the settings".into()));
     changed.extend(revised_environments(planned, &now.environments));
-    let is_planned = |own: &UsedPlugin| {
+    let is_planned = |new: &UsedPlugin| {
         planned.providers.iter().any(|old| {
-            (&old.package, &old.kind, &old.version) == (&own.package, &own.kind, &own.version)
-                && (old.platform != own.platform || old.digest == own.digest)
+            (&old.package, &old.kind, &old.version) == (&new.package, &new.kind, &new.version)
+                && (old.platform != new.platform || old.digest == new.digest)
         })
     };
-    changed.extend(
-        now.providers
-            .iter()
-            .filter(|provider| !is_planned(provider))
-            .map(|other| format!("the provider {}", other.package)),
-    );
+    let unplanned = now.providers.iter().filter(|provider| !is_planned(provider));
+    changed.extend(unplanned.map(|provider| format!("the provider {}", provider.package)));
     changed
 }
 
 pub fn revised_environments(planned: &Digests, now: &[UsedEnvironment]) -> Vec<String> {
-    let is_planned = |own: &&UsedEnvironment| {
-        planned.environments.iter().any(|old| (&old.id, old.revision) == (&own.id, own.revision))
+    let is_revised = |new: &&UsedEnvironment| {
+        !planned.environments.iter().any(|old| (&old.id, old.revision) == (&new.id, new.revision))
     };
-    now.iter().filter(|own| !is_planned(own)).map(|own| format!("the environment {}", own.id)).collect()
+    now.iter().filter(is_revised).map(|new| format!("the environment {}", new.id)).collect()
 }

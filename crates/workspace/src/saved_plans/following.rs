@@ -15,7 +15,7 @@ use crate::deploy::Prepared;
 impl SavedPlans {
     /// Fails for a stack that the plan is not about.
     pub fn plan_for(&self, stack: &StackRef) -> Result<Option<&StackPlan>> {
-        let Some(plan) = self.given.as_ref().map(|file| &file.plan) else { return Ok(None) };
+        let Some(plan) = self.given_plan() else { return Ok(None) };
         let other = || {
             let names = Vec::from_iter(plan.stacks.iter().map(|stack| &stack.name));
             err!("the plan is for {}, and not for {stack}", listed(&names))
@@ -26,17 +26,13 @@ impl SavedPlans {
 
     pub fn check_state(&self, stack: &StackRef, now: Option<&StateVersion>) -> Result<()> {
         let planned = self.plan_for(stack)?.and_then(|plan| plan.state.as_ref());
-        let how = match planned.zip(now) {
-            Some((planned, now)) if planned.version != now.version => {
-                format!(
-                    "it is at version {}, and the plan starts from version {}",
-                    now.version, planned.version
-                )
-            }
-            Some((planned, now)) if planned.digest != now.digest => {
-                "its resources are not those that the plan starts from".into()
-            }
-            _ => return Ok(()),
+        let Some((planned, now)) = planned.zip(now) else { return Ok(()) };
+        let how = if planned.version != now.version {
+            format!("it is at version {}, and the plan starts from version {}", now.version, planned.version)
+        } else if planned.digest != now.digest {
+            "its resources are not those that the plan starts from".into()
+        } else {
+            return Ok(());
         };
         Err(err!("the state of {} has changed since the plan was made: {how}", stack.name)
             .hint("make a new plan"))
@@ -53,15 +49,11 @@ impl SavedPlans {
     }
 
     /// Adds the plan's steps and flags.
-    pub fn bind(&self, prepared: &Prepared, engine_options: EngineOptions) -> Result<EngineOptions> {
+    pub fn bind(&self, prepared: &Prepared, mut engine_options: EngineOptions) -> Result<EngineOptions> {
         let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(engine_options) };
         let steps = plan.steps.iter().map(|step| step.decode(Some(&prepared.keys), &prepared.state.snapshot));
-        let plan_constraint = PlanConstraint::new(
-            steps.collect::<Result<Vec<_>>>()?,
-            plan.paths.moves_to(&self.paths(prepared)),
-        );
-        let mut engine_options =
-            EngineOptions { plan_constraint: Some(Arc::new(plan_constraint)), ..engine_options };
+        let (steps, moves) = (steps.collect::<Result<Vec<_>>>()?, plan.paths.moves_to(&self.paths(prepared)));
+        engine_options.plan_constraint = Some(Arc::new(PlanConstraint::new(steps, moves)));
         // Pulumi's plans have no flags.
         if plan.state.is_none() {
             return Ok(engine_options);
@@ -87,24 +79,19 @@ impl SavedPlans {
         if planned.is_some() && planned == self.digests(prepared, &[])?.program.as_ref() {
             return Ok(());
         }
-        Err(err!(
-            "the program is not the one that the plan was made with, as {} requires",
-            prepared.stack.name
-        )
-        .hint("check out the plan's commit, or make a new plan"))
+        let name = &prepared.stack.name;
+        Err(err!("the program is not the one that the plan was made with, as {name} requires")
+            .hint("check out the plan's commit, or make a new plan"))
     }
 
     /// A mandatory rule that the plan left undecided has yet to be checked.
     pub fn require_packs(&self, stack: &StackRef, policies: &[Arc<dyn Policy>]) -> Result<()> {
         let findings = self.plan_for(stack)?.into_iter().flat_map(|plan| &plan.policies.findings);
-        let is_absent = |own: &&Finding| policies.iter().all(|policy| policy.pack().name != own.pack);
-        let Some(open) = findings.filter(|finding| finding.may_yet_block()).find(is_absent) else {
-            return Ok(());
-        };
+        let is_absent = |finding: &&Finding| policies.iter().all(|policy| policy.pack().name != finding.pack);
+        let open = findings.filter(|finding| finding.may_yet_block()).find(is_absent);
+        let Some(Finding { rule, pack, .. }) = open else { return Ok(()) };
         Err(err!(
-            "the plan leaves the rule `{}` undecided, and its policy pack {} is not here to check it",
-            open.rule,
-            open.pack
+            "the plan leaves the rule `{rule}` undecided, and its policy pack {pack} is not here to check it"
         )
         .hint("give the --policy-pack that the plan was made with, or make a new plan"))
     }
@@ -120,13 +107,10 @@ impl SavedPlans {
             return Ok(None);
         };
         let mut changed = digests::changes(&plan.digests, &self.digests(prepared, plugins)?);
-        let is_same = plan
-            .policies
-            .packs
-            .iter()
-            .map(|pack| &pack.digest)
-            .eq(policies.iter().map(|policy| &policy.pack().digest));
-        changed.extend((!is_same).then(|| "the policy packs".into()));
+        let planned_packs = plan.policies.packs.iter().map(|pack| &pack.digest);
+        if !planned_packs.eq(policies.iter().map(|policy| &policy.pack().digest)) {
+            changed.push("the policy packs".into());
+        }
         Ok((!changed.is_empty())
             .then(|| Diagnostic::warning(format!("changed since the plan was made: {}", listed(&changed)))))
     }

@@ -13,7 +13,7 @@ use purlin_providers::FoundPlugin;
 use purlin_report::review::Review;
 
 use super::{SavedPlans, comment};
-use crate::deploy::{Action, Job, Prepared, Request};
+use crate::deploy::{Job, Prepared, Request, counts_by_name};
 use crate::selection::StackSelection;
 use crate::workspace::Workspace;
 
@@ -48,11 +48,10 @@ fn hide_credentials(step: &mut Step) {
         (record.inputs, record.outputs) = (anonymous(&record.inputs), anonymous(&record.outputs));
     }
     for PropertyChange { path, old, new, .. } in &mut step.changes {
-        let key = path
-            .0
-            .iter()
-            .rev()
-            .find_map(|segment| if let Segment::Key(key) = segment { Some(key.as_str()) } else { None });
+        let key = path.0.iter().rev().find_map(|segment| match segment {
+            Segment::Key(key) => Some(key.as_str()),
+            _ => None,
+        });
         old.iter_mut().chain(new).for_each(|value| *value = anonymous_at(key.unwrap_or_default(), value));
     }
 }
@@ -70,24 +69,19 @@ impl SavedPlans {
         let source = request.job.source(&prepared.workspace, prepared.project_folder()).facts;
         let mut plan = StackPlan { name: prepared.stack.to_string(), source, ..StackPlan::default() };
         if self.saves_plan() && review.obstacle.is_none() {
-            let (settings, keys, is_destroy) =
-                (&request.engine_options, &prepared.keys, matches!(request.action, Action::Destroy { .. }));
+            let (options, keys, is_destroy) =
+                (&request.engine_options, &prepared.keys, request.action.is_destroy());
+            let steps = steps.iter().map(|step| StoredStep::encode(step, is_destroy, keys));
+            let outputs = review.outputs.iter().map(|change| StoredChange::encode(change, keys));
             plan = StackPlan {
                 state: prepared.state_version.clone(),
-                options: Options::new(&settings.scope, settings.refresh_first, settings.refresh_as_declared),
+                options: Options::new(&options.scope, options.refresh_first, options.refresh_as_declared),
                 digests: self.digests(prepared, plugins)?,
                 paths: self.paths(prepared),
                 policies: review.audit.clone(),
-                change_summary: review.counts.iter().map(|(op, count)| (op.name().into(), *count)).collect(),
-                steps: steps
-                    .iter()
-                    .map(|step| StoredStep::encode(step, is_destroy, keys))
-                    .collect::<Result<_>>()?,
-                outputs: review
-                    .outputs
-                    .iter()
-                    .map(|change| StoredChange::encode(change, keys))
-                    .collect::<Result<_>>()?,
+                change_summary: counts_by_name(&review.counts),
+                steps: steps.collect::<Result<_>>()?,
+                outputs: outputs.collect::<Result<_>>()?,
                 ..plan
             };
         }
@@ -100,11 +94,11 @@ impl SavedPlans {
         let mut previews = lock(&self.previews);
         let mut unordered = std::mem::take(&mut *previews);
         previews.extend(stacks.map(|(stack, obstacle)| {
-            let place = unordered.iter().position(|own| own.plan.name == stack.to_string());
-            let mut own =
+            let place = unordered.iter().position(|preview| preview.plan.name == stack.to_string());
+            let mut preview =
                 place.map_or_else(|| Previewed::lacking(stack), |place| unordered.swap_remove(place));
-            own.review.obstacle = own.review.obstacle.or(obstacle);
-            own
+            preview.review.obstacle = preview.review.obstacle.or(obstacle);
+            preview
         }));
     }
 
@@ -128,13 +122,11 @@ impl SavedPlans {
             StackSelection::One(named) => {
                 let stack =
                     named.map_or_else(|| workspace.selected(), |name| workspace.parse_stack(&name).map(Some));
-                stacks.extend(
-                    stack
-                        .ok()
-                        .flatten()
-                        .filter(|_| reviews.is_empty())
-                        .map(|stack| Previewed::lacking(&stack).plan),
-                );
+                if reviews.is_empty()
+                    && let Ok(Some(stack)) = stack
+                {
+                    stacks.push(Previewed::lacking(&stack).plan);
+                }
                 None
             }
         };

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 
 use purlin_core::{Error, ErrorClass, Result, err};
 use purlin_plans::artifacts::Release;
-use purlin_plans::{Operation, PlanFile};
+use purlin_plans::{Operation, Plan, PlanFile};
 
 pub use self::making::{Previewed, concealed};
 use crate::deploy::Job;
@@ -65,7 +65,7 @@ impl SavedPlans {
     fn new(options: &PlanOptions<'_>, operation: Operation) -> Result<Self> {
         let given = options.follow.map(PlanFile::read).transpose()?;
         options.save_to.map(check_destination).transpose()?;
-        let own = Self::with_artifacts(options.manifests)?;
+        let release = Release::load(options.manifests)?;
         if let Some(plan) = given.as_ref().map(|file| &file.plan) {
             if plan.operation != operation {
                 return Err(err!("the plan is for `{}`", plan.operation.command())
@@ -73,21 +73,21 @@ impl SavedPlans {
             }
             // Pulumi's plans name no artifacts.
             if plan.stacks.iter().all(|stack| stack.state.is_some()) {
-                own.release.check_against(&plan.release)?;
+                release.check_against(&plan.release)?;
             }
         }
-        Ok(Self {
-            given,
-            prints_markdown: options.markdown,
-            save_to: options.save_to.map(Path::to_owned),
-            ..own
-        })
+        let save_to = options.save_to.map(Path::to_owned);
+        Ok(Self { given, release, prints_markdown: options.markdown, save_to, ..Self::default() })
+    }
+
+    pub(crate) fn given_plan(&self) -> Option<&Plan> {
+        self.given.as_ref().map(|file| &file.plan)
     }
 
     /// A plan says which stacks it is for. What the user has named or selected must agree.
     fn selection(&self, workspace: &Workspace, choice: StackChoice<'_>) -> Result<StackSelection> {
         let named = choice.named;
-        let Some(plan) = self.given.as_ref().map(|file| &file.plan) else {
+        let Some(plan) = self.given_plan() else {
             return choice.resolve(workspace);
         };
         let Some(scope) = &plan.all else {
@@ -100,8 +100,8 @@ impl SavedPlans {
             let named = named.map(str::to_owned).or(workspace.selected()?.map(|stack| stack.to_string()));
             return Ok(StackSelection::One(Some(named.unwrap_or_else(|| own.clone()))));
         };
-        if let Some(other) =
-            named.or(workspace.variables.text(variables::STACK)).filter(|name| *name != scope.stack)
+        if let Some(other) = named.or(workspace.variables.text(variables::STACK))
+            && other != scope.stack
         {
             return Err(err!("the plan is for the stacks called {}, and not {other}", scope.stack)
                 .hint("leave out --stack, since the plan has its own"));

@@ -35,16 +35,17 @@ impl Signers {
 
     /// The key itself, if it has no name.
     pub fn name_of(&self, key: &PublicKey) -> String {
-        self.0.iter().find(|(_, own)| own == key).map_or_else(|| key.to_string(), |(name, _)| name.clone())
+        let named = self.0.iter().find(|(_, known)| known == key);
+        named.map_or_else(|| key.to_string(), |(name, _)| name.clone())
     }
 
     fn allowed_by(&self, requirement: &Requirement) -> Result<Self> {
         let Some(names) = &requirement.signers else { return Ok(Self(self.0.clone())) };
         let find = |name: &String| {
-            self.0.iter().find(|(own, _)| own == name).cloned().ok_or_else(|| {
+            self.0.iter().find(|(known, _)| known == name).cloned().ok_or_else(|| {
                 err!("`{name}` is not among the `signers`")
                     .at(requirement.site.clone())
-                    .maybe_hint(suggest::near_or_all(name, self.0.iter().map(|(own, _)| own.as_str())))
+                    .maybe_hint(suggest::near_or_all(name, self.0.iter().map(|(known, _)| known.as_str())))
             })
         };
         names.iter().map(find).collect::<Result<_>>().map(Self)
@@ -74,7 +75,7 @@ impl Signers {
 }
 
 pub fn enforce(approvals: &Approvals, stack: &StackRef, given: Option<&PlanFile>) -> Result<()> {
-    approvals.required_of(&stack.name).into_iter().try_for_each(|requirement| {
+    for requirement in approvals.required_of(&stack.name) {
         let site = requirement.site.clone();
         let Some(file) = given else {
             return Err(err!("the stack {} may be changed only by a plan", stack.name)
@@ -82,37 +83,32 @@ pub fn enforce(approvals: &Approvals, stack: &StackRef, given: Option<&PlanFile>
                 .hint("save one with --save-plan FILE, and apply it with --plan FILE"));
         };
         if file.plan.stacks.iter().any(|stack| stack.state.is_none()) {
-            return Err(Error::new(
-                "a plan of Pulumi's does not say which state it starts from, so it does not count here",
-            )
-            .at(site)
-            .hint("save one with `purlin preview --save-plan FILE`"));
+            let message =
+                "a plan of Pulumi's does not say which state it starts from, so it does not count here";
+            return Err(Error::new(message).at(site).hint("save one with `purlin preview --save-plan FILE`"));
         }
-        Signers::of(approvals)?
-            .allowed_by(requirement)?
-            .require(requirement.signatures, file)
-            .map_err(|error| error.at(site))
-    })
+        let signers = Signers::of(approvals)?.allowed_by(requirement)?;
+        signers.require(requirement.signatures, file).map_err(|error| error.at(site))?;
+    }
+    Ok(())
 }
 
 pub fn private_key(workspace: &Workspace, path: Option<&Path>) -> Result<PrivateKey> {
-    Ok(match (path, workspace.variables.text(SIGNING_KEY)) {
+    if let Some(path) = path {
         // The path is not quoted, since a key may be there by mistake.
-        (Some(path), _) => {
-            let bytes = std::fs::read(path)
-                .map_err(|error| err!("cannot read the file of --key: {}", error.kind()))?;
-            PrivateKey::parse(&text::decode(&bytes)?)?
-        }
-        (None, Some(pem)) => PrivateKey::parse(pem).context(SIGNING_KEY)?,
-        (None, None) => {
-            return Err(Error::new("there is no key to sign with")
-                .hint(format!("pass --key FILE, or set {SIGNING_KEY}"))
-                .class(ErrorClass::Usage));
-        }
-    })
+        let bytes =
+            std::fs::read(path).map_err(|error| err!("cannot read the file of --key: {}", error.kind()))?;
+        return PrivateKey::parse(&text::decode(&bytes)?);
+    }
+    let pem = workspace.variables.text(SIGNING_KEY).ok_or_else(|| {
+        Error::new("there is no key to sign with")
+            .hint(format!("pass --key FILE, or set {SIGNING_KEY}"))
+            .class(ErrorClass::Usage)
+    })?;
+    PrivateKey::parse(pem).context(SIGNING_KEY)
 }
 
-/// Even where no signature is required, to verify is to find one.
+/// Verifies the plan against `Purlin.yaml`. It needs one trusted signature even where none is required.
 pub fn as_required(workspace: &Workspace, file: &PlanFile) -> Result<Signers> {
     let members = if file.plan.all.is_some() { Application::find(workspace)?.members } else { Vec::new() };
     let mut all = Signers(Vec::new());

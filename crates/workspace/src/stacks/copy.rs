@@ -1,7 +1,7 @@
 //! Copies a stack to another backend.
 
 use purlin_cloud::server::KEYS_URL;
-use purlin_core::{Diagnostic, Result, err};
+use purlin_core::{Result, err};
 use purlin_state::Stack;
 
 use crate::keyring;
@@ -30,8 +30,8 @@ pub fn to_backend(workspace: &Workspace, stack: &Stack, to: String) -> Result<()
     let writer = workspace.lock(stack)?;
     workspace.claim(|claim| writer.copy_to(&backend, claim))?;
     workspace.ui.note(format!("Copied '{name}' to {place}"));
-    workspace.ui.say(&Diagnostic::warning("two stacks now manage the same resources").hint(format!(
-            "retire this one with `purlin stack rm {name} --force --preserve-config`, and then `purlin login` to the other"
-        )));
+    workspace.ui.warn(err!("two stacks now manage the same resources").hint(format!(
+        "retire this one with `purlin stack rm {name} --force --preserve-config`, and then `purlin login` to the other"
+    )));
     Ok(())
 }

@@ -21,15 +21,10 @@ pub fn to_bytes(
     }
     // It is encrypted and not masked, so that the export can still be imported.
     let is_exposed = version.is_some() && Masking::of_states(workspace, stack)?.mark(&mut state.snapshot);
-    Ok(match (show_secrets, is_exposed) {
-        (true, _) => state.to_export(Secrets::Labelled)?,
-        (false, false) => state.to_export(Secrets::AlreadySealed)?,
-        (false, true) => {
-            let key = workspace
-                .keyring
-                .open_state(&stack.name, &state)
-                .context("this version has a setting in clear that is secret now, and cannot encrypt it")?;
-            state.to_export(Secrets::Encrypted(key.as_ref()))?
-        }
-    })
+    if show_secrets || !is_exposed {
+        return state.to_export(if show_secrets { Secrets::Labelled } else { Secrets::AlreadySealed });
+    }
+    let key = workspace.keyring.open_state(&stack.name, &state);
+    let key = key.context("this version has a setting in clear that is secret now, and cannot encrypt it")?;
+    state.to_export(Secrets::Encrypted(key.as_ref()))
 }

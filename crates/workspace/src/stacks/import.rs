@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use purlin_core::json::Secrets;
-use purlin_core::{Context, Diagnostic, Result, Snapshot, StackRef, count_of, err};
+use purlin_core::{Context, Error, Result, Snapshot, StackRef, count_of, err};
 use purlin_planner::integrity;
 use purlin_state::{Stack, State};
 
@@ -32,20 +32,14 @@ pub fn run(workspace: &Workspace, stack: &Stack, mut state: State, force: bool) 
         current.secrets_provider.or(keyring::key_of(&state).as_ref().map(keyring::provider_of));
     let mut cipher = None;
     if state.has_secrets() {
-        let file = workspace
-            .project_of(&stack.name)?
-            .map(|_| workspace.stack_file(&stack.name, None))
-            .transpose()?;
+        let file = workspace.local_stack_file(&stack.name)?;
         workspace.keyring.ensure_key(&workspace.backend()?, &mut state, file.as_ref())?;
         cipher = Some(workspace.keyring.open_state(&stack.name, &state)?);
     }
     // Exporting and importing is how Pulumi users clear these.
     for operation in std::mem::take(&mut state.snapshot.pending) {
-        ui.say(&Diagnostic::warning(format!(
-            "dropping the pending operation: {} {}",
-            operation.activity.name(),
-            operation.record.urn
-        )));
+        let (activity, urn) = (operation.activity.name(), &operation.record.urn);
+        ui.warn(err!("dropping the pending operation: {activity} {urn}"));
     }
     let forgotten = forgotten(&current.snapshot, &state.snapshot);
     let backup = writer.back_up()?;
@@ -54,9 +48,9 @@ pub fn run(workspace: &Workspace, stack: &Stack, mut state: State, force: bool) 
     if let Some(message) = forgotten {
         let path = shlex::try_quote(&backup).unwrap_or_default().into_owned();
         let name = workspace.stack_label(&stack.name);
-        ui.say(&Diagnostic::warning(message).hint(format!(
-            "to get the previous state back, run purlin stack import --stack {name} --file {path}"
-        )));
+        let hint =
+            format!("to get the previous state back, run purlin stack import --stack {name} --file {path}");
+        ui.warn(Error::new(message).hint(hint));
     }
     ui.note("Import complete.");
     Ok(())
@@ -76,23 +70,11 @@ fn check(snapshot: &Snapshot, stack: &StackRef) -> Result<()> {
 /// Names the objects that the stack manages now and will not afterwards.
 fn forgotten(old: &Snapshot, new: &Snapshot) -> Option<String> {
     let kept: HashSet<_> = new.records.iter().map(|record| (&record.urn, &record.id)).collect();
-    let lost: Vec<_> = old
-        .records
-        .iter()
-        .filter(|record| {
-            record.has_object() && !record.external && !kept.contains(&(&record.urn, &record.id))
-        })
-        .collect();
-    let listed: String = lost
-        .iter()
-        .take(MAX_LISTED)
-        .map(|record| format!("\n{} (id {})", record.urn, record.id_or_empty()))
-        .collect();
+    let managed = old.records.iter().filter(|record| record.has_object() && !record.external);
+    let lost = Vec::from_iter(managed.filter(|record| !kept.contains(&(&record.urn, &record.id))));
+    let lines = lost.iter().map(|record| format!("\n{} (id {})", record.urn, record.id_or_empty()));
+    let (count, listed) = (count_of(lost.len(), "resource"), String::from_iter(lines.take(MAX_LISTED)));
     let more = if lost.len() > MAX_LISTED { "\n..." } else { "" };
-    (!lost.is_empty()).then(|| {
-        format!(
-            "the stack has forgotten {}, which may still exist:{listed}{more}",
-            count_of(lost.len(), "resource")
-        )
-    })
+    (!lost.is_empty())
+        .then(|| format!("the stack has forgotten {count}, which may still exist:{listed}{more}"))
 }

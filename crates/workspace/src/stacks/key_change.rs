@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use purlin_config::{StackFile, StoredKey};
 use purlin_core::json::Secrets;
-use purlin_core::{ErrorClass, Result, StackRef, err};
+use purlin_core::{Result, StackRef, err};
 use purlin_keys::recipients;
 use purlin_state::{Stack, State};
 
@@ -15,7 +15,7 @@ use crate::config::lock_config;
 use crate::keyring;
 use crate::ui::Ui;
 use crate::variables::PASSPHRASE;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, missing_config_file};
 
 pub struct KeyChange {
     pub provider: String,
@@ -33,16 +33,17 @@ impl KeyChange {
         let old_key = keyring::key_of(&state);
 
         // Decided before an interrupted change is finished, so that a rerun takes what the first run took.
-        let file = self.settings(workspace, &stack.name)?;
+        let file = self.stack_file(workspace, &stack.name)?;
         let has_passphrase = file.secrets_provider().is_none()
             && file.key().or(old_key.clone()).is_none_or(|key| key.url().is_none());
         let mut file = workspace.finish_key_change(&stack.name, file)?;
         let passphrase = self.new_passphrase(workspace, &stack.name, has_passphrase, &file, &mut state)?;
         open(workspace, &stack.name, &file, &mut state)?;
 
-        let key = passphrase
-            .as_ref()
-            .map_or_else(|| keyring.create(&backend, url), |own| keyring.create_from(own))?;
+        let key = match &passphrase {
+            Some(passphrase) => keyring.create_from(passphrase)?,
+            None => keyring.create(&backend, url)?,
+        };
         let cipher = keyring.open(&key, &stack.name.label())?;
         if file.has_secrets() {
             let old = keyring.open_file(&file)?;
@@ -53,29 +54,25 @@ impl KeyChange {
         state.secrets_provider = Some(keyring::provider_of(&key));
         writer.save(state, Secrets::Encrypted(cipher.as_ref()))?;
 
-        let file = self.settings(workspace, &stack.name)?.commit(&stack.name.project)?;
+        let file = self.stack_file(workspace, &stack.name)?.commit(&stack.name.project)?;
         if file.key().as_ref() != Some(&key) {
-            return Err(err!(
-                "{} was edited meanwhile, so only the state has the new key",
-                file.path.display()
-            )
-            .hint("run this again"));
+            let path = file.path.display();
+            return Err(
+                err!("{path} was edited meanwhile, so only the state has the new key").hint("run this again")
+            );
         }
-        report(workspace.ui.as_ref(), old_key.as_ref(), &key, &file);
+        let ui = workspace.ui.as_ref();
+        report(ui, old_key.as_ref(), &key, &file);
         if passphrase.is_some() {
-            workspace
-                .ui
-                .note(format!("Wherever {PASSPHRASE} or its file is set, change it to the new passphrase."));
+            ui.note(format!("Wherever {PASSPHRASE} or its file is set, change it to the new passphrase."));
         }
         Ok(())
     }
 
-    fn settings(&self, workspace: &Workspace, stack: &StackRef) -> Result<StackFile> {
+    fn stack_file(&self, workspace: &Workspace, stack: &StackRef) -> Result<StackFile> {
         let file = workspace.stack_file_as_found(stack, self.config_file.as_deref())?;
         if self.config_file.is_some() && !file.path.exists() {
-            return Err(err!("the settings file {} does not exist", file.path.display())
-                .hint("check the path of --config-file")
-                .class(ErrorClass::Usage));
+            return Err(missing_config_file(&file.path));
         }
         Ok(file)
     }
@@ -116,10 +113,9 @@ impl Workspace {
             return Ok(file);
         }
         let file = file.commit(&stack.project)?;
-        self.ui.note(format!(
-            "Finished a change of secrets provider that was cut off: {} has the new key.",
-            file.path.display()
-        ));
+        let path = file.path.display();
+        self.ui
+            .note(format!("Finished a change of secrets provider that was cut off: {path} has the new key."));
         Ok(file)
     }
 }
@@ -131,11 +127,8 @@ fn open(workspace: &Workspace, stack: &StackRef, file: &StackFile, state: &mut S
 }
 
 fn report(ui: &dyn Ui, old: Option<&StoredKey>, new: &StoredKey, file: &StackFile) {
-    ui.note(format!(
-        "The secrets in the state and in {} have a new key, under {}.",
-        file.path.display(),
-        keyring::label(new.url())
-    ));
+    let (path, provider) = (file.path.display(), keyring::label(new.url()));
+    ui.note(format!("The secrets in the state and in {path} have a new key, under {provider}."));
     let people = |key| StoredKey::url(key).and_then(recipients::listed_in);
     if let (Some(before), Some(after)) = (old.and_then(people), people(new)) {
         after.difference(&before).for_each(|recipient| ui.note(format!("Added {recipient}")));

@@ -13,7 +13,7 @@ pub mod resource_history;
 pub mod transfer;
 pub mod versions;
 
-use purlin_core::Result;
+use purlin_core::{Context, Result};
 use purlin_planner::integrity;
 use purlin_state::{State, Writer};
 
@@ -21,10 +21,9 @@ use crate::workspace::Workspace;
 
 pub fn valid_state(workspace: &Workspace, writer: &Writer) -> Result<State> {
     let (state, name) = (writer.state()?, workspace.stack_label(&writer.stack.name));
-    integrity::check_usable(&state.snapshot).map_err(|error| {
-        error
-            .context("the state is not valid")
-            .hint(format!("`purlin state repair --stack {name}` shows what would mend it"))
-    })?;
+    let hint = format!("`purlin state repair --stack {name}` shows what would mend it");
+    integrity::check_usable(&state.snapshot)
+        .context("the state is not valid")
+        .map_err(|error| error.hint(hint))?;
     Ok(state)
 }

@@ -30,11 +30,8 @@ pub fn outputs(
 
 pub fn variable_for(name: &str) -> String {
     let variable = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    if variable.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-        variable
-    } else {
-        format!("_{variable}")
-    }
+    let is_valid = variable.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    if is_valid { variable } else { format!("_{variable}") }
 }
 
 pub fn bare(value: &Json) -> String {

@@ -30,9 +30,9 @@ pub fn remove(workspace: &Workspace, stack: &Stack, force: bool, preserve_config
         workspace.ui.say(&warning.hint("an update of such a stack fails until it does without them"));
     }
     if let Some(project) = workspace.project_of(&stack.name)? {
-        let settings = project.stack_file_path(&stack.name.name);
-        if !preserve_config && settings.exists() {
-            fs_err::remove_file(settings)?;
+        let config_file = project.stack_file_path(&stack.name.name);
+        if !preserve_config && config_file.exists() {
+            fs_err::remove_file(config_file)?;
         }
         if workspace.selected()?.as_ref() == Some(&stack.name) {
             workspace.select(None)?;

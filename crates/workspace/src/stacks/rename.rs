@@ -25,24 +25,24 @@ pub fn run(workspace: &Workspace, stack: &Stack, new_name: &str, force: bool) ->
         refuse_if_read(&stack.name, &workspace.readers_of(stack, &writer.state()?.snapshot)?, "renames it")?;
     }
     let rules = backend.store().server().map(|server| Rules::of(server, &stack.name)).transpose()?;
-    rules.iter().try_for_each(|rules| rules.protect(&name))?;
+    if let Some(rules) = &rules {
+        rules.protect(&name)?;
+    }
     workspace.claim(|claim| writer.rename(&backend, &name, claim))?;
-    rules.iter().filter_map(|rules| rules.schedule(&name).err()).for_each(|error| workspace.ui.warn(error));
-    files
-        .map(|(from, to)| fs_err::rename(&from, to.with_extension(from.extension().unwrap_or_default())))
-        .transpose()?;
+    if let Some(Err(error)) = rules.map(|rules| rules.schedule(&name)) {
+        workspace.ui.warn(error);
+    }
+    if let Some((from, to)) = files {
+        fs_err::rename(&from, to.with_extension(from.extension().unwrap_or_default()))?;
+    }
     if was_selected {
         workspace.select(Some(&name))?;
     }
-    workspace.ui.note(format!(
-        "Renamed {} to {}",
-        workspace.stack_label(&stack.name),
-        workspace.stack_label(&name)
-    ));
-    if name.project != stack.name.project {
-        workspace.ui.note(format!(
-            "Now set `name: {}` in Pulumi.yaml, and change the namespace of its settings.",
-            name.project
+    let (ui, project) = (&workspace.ui, &name.project);
+    ui.note(format!("Renamed {} to {}", workspace.stack_label(&stack.name), workspace.stack_label(&name)));
+    if *project != stack.name.project {
+        ui.note(format!(
+            "Now set `name: {project}` in Pulumi.yaml, and change the namespace of its settings."
         ));
     }
     Ok(())

@@ -45,9 +45,9 @@ pub fn run(workspace: &Workspace, stack: &Stack, provider: &[String], yes: bool)
 fn list(fixes: &[Fix]) -> String {
     let mut fixes: Vec<_> = fixes.iter().collect();
     fixes.sort_by_key(|fix| &fix.urn);
-    let describe = |own: &[&Fix]| {
-        let deeds: String = own.iter().map(|fix| format!("    - {}\n", one_line(&fix.deed))).collect();
-        format!("  {}\n{deeds}", one_line(own[0].urn.as_str()))
+    let describe = |group: &[&Fix]| {
+        let deeds: String = group.iter().map(|fix| format!("    - {}\n", one_line(&fix.deed))).collect();
+        format!("  {}\n{deeds}", one_line(group[0].urn.as_str()))
     };
     fixes.chunk_by(|a, b| a.urn == b.urn).map(describe).collect()
 }

@@ -1,7 +1,6 @@
 //! One resource through a stack's history.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use purlin_core::{Error, Result, Snapshot, Urn, err, suggest};
 use purlin_planner::comparison::{self, ResourceChange, Verdict};
@@ -39,7 +38,7 @@ impl ResourceHistory<'_> {
             let is_it = |urn: &Urn| urn.name() == name || urn.as_str() == name || former.contains(urn);
             changes.retain(|change| {
                 change.verdict != Verdict::Undecided
-                    && change.old.iter().chain([&change.record]).any(|own| is_it(&own.urn))
+                    && change.old.iter().chain([&change.record]).any(|record| is_it(&record.urn))
             });
             former.extend(changes.iter().filter_map(|change| Some(change.old.as_ref()?.urn.clone())));
             for added in changes.iter_mut().filter(|change| change.verdict == Verdict::Added) {
@@ -55,7 +54,9 @@ impl ResourceHistory<'_> {
             return Err(err!("no update of this stack has had a resource `{name}`")
                 .maybe_hint(suggest::did_you_mean(name, known.iter().map(String::as_str))));
         }
-        obstacle.iter().for_each(|obstacle| self.workspace.ui.say(&not_compared(obstacle)));
+        if let Some(obstacle) = &obstacle {
+            self.workspace.ui.say(&not_compared(obstacle));
+        }
         Ok(found.into_iter().skip(skip).collect())
     }
 
@@ -69,10 +70,9 @@ impl ResourceHistory<'_> {
             unsealed => *obstacle = obstacle.take().or(unsealed.err()),
         }
         masking.mark(&mut state.snapshot);
-        let records = state.snapshot.records.iter_mut().filter(|_| self.reveals);
-        records
-            .flat_map(|record| Arc::make_mut(record).values_mut())
-            .for_each(|value| value.walk_mut(&mut |it| it.secret = false));
+        if self.reveals {
+            versions::reveal(&mut state.snapshot);
+        }
         Ok(state.snapshot)
     }
 }

@@ -42,22 +42,19 @@ impl Move {
 
         let backups = [source.writer.back_up()?, destination.writer.back_up()?];
         source.save(transfer.guarded_source)?;
-        destination.save(transfer.destination).and_then(|()| source.save(transfer.source)).map_err(|error| {
-            error.context("the move is unfinished").each(|diagnostic| {
-                diagnostic.hint = Some(format!(
-                    "run the same command again; until then {from} keeps the resources, and will not delete them"
-                ));
-            })
-        })?;
+        let saved = destination.save(transfer.destination).and_then(|()| source.save(transfer.source));
+        let hint = format!(
+            "run the same command again; until then {from} keeps the resources, and will not delete them"
+        );
+        saved
+            .context("the move is unfinished")
+            .map_err(|error| error.each(|diagnostic| diagnostic.hint = Some(hint.clone())))?;
 
         let has_moved =
             |passage: &&Passage| matches!(passage.manner, TransferMode::Moved | TransferMode::AlreadyThere);
         let moved = count_of(transfer.passages.iter().filter(has_moved).count(), "resource");
-        let ui = workspace.ui.as_ref();
-        ui.note(format!(
-            "Moved {moved} from {from} to {to}. The earlier states are in\n{}",
-            backups.join("\n")
-        ));
+        let (ui, backups) = (workspace.ui.as_ref(), backups.join("\n"));
+        ui.note(format!("Moved {moved} from {from} to {to}. The earlier states are in\n{backups}"));
         ui.note(format!(
             "Now move their code. Until then, an update of {to} would delete them, and one of {from} create them anew."
         ));
@@ -103,7 +100,7 @@ impl LockedStack {
     /// A stack that Pulumi has created and never deployed has its key only in its config file.
     fn unseal(&mut self, workspace: &Workspace) -> Result<()> {
         let name = self.name().clone();
-        let file = workspace.project_of(&name)?.map(|_| workspace.stack_file(&name, None)).transpose()?;
+        let file = workspace.local_stack_file(&name)?;
         let mut open = || {
             workspace.keyring.unseal(&name, &mut self.state)?;
             workspace.keyring.ensure_key(&workspace.backend()?, &mut self.state, file.as_ref())?;
@@ -139,14 +136,12 @@ fn describe(transfer: &Transfer, from: &StackRef, to: &StackRef, palette: Palett
     let (providers, resources): (Vec<_>, Vec<_>) = (transfer.passages.iter()).partition(|passage| {
         matches!(passage.manner, TransferMode::ProviderCopied | TransferMode::ProviderMatched)
     });
+    let ties = |edges: &[BrokenEdge]| Vec::from_iter(edges.iter().map(tie));
     let sections: [(String, Vec<_>); 4] = [
         (format!("Moving from {from} to {to}:"), resources.into_iter().map(passage).collect()),
         ("Their providers:".into(), providers.into_iter().map(passage).collect()),
-        ("What stays loses these dependencies:".into(), transfer.broken_in_source.iter().map(tie).collect()),
-        (
-            "What moves loses these dependencies:".into(),
-            transfer.broken_in_destination.iter().map(tie).collect(),
-        ),
+        ("What stays loses these dependencies:".into(), ties(&transfer.broken_in_source)),
+        ("What moves loses these dependencies:".into(), ties(&transfer.broken_in_destination)),
     ];
     let section = |(heading, lines): &(String, Vec<String>)| {
         let body: String = lines.iter().map(|line| format!("  - {}\n", one_line(line))).collect();

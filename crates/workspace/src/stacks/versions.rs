@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use purlin_config::Data;
 use purlin_config::yaml::Document;
-use purlin_core::{Diagnostic, Error, Kind, Properties, Result, Urn, Value};
+use purlin_core::{Diagnostic, Error, Kind, Properties, Result, Snapshot, Urn, Value};
 use purlin_planner::edits;
 use purlin_state::{Stack, State, Update};
 
@@ -22,7 +22,7 @@ pub fn version(stack: &Stack, version: usize) -> Result<State> {
     Ok(state)
 }
 
-/// The settings that an update ran with. Secrets stay encrypted.
+/// The config that an update ran with. Secrets stay encrypted.
 pub fn settings(update: &Update) -> Result<BTreeMap<String, Data>> {
     let read = |json: &str| Ok(Data::from(Document::parse("history".into(), json.into())?.root.as_ref()));
     update.config.iter().map(|(key, json)| read(json.get()).map(|data| (key.clone(), data))).collect()
@@ -33,12 +33,12 @@ pub fn settings(update: &Update) -> Result<BTreeMap<String, Data>> {
 pub struct StackVersion {
     pub state: State,
     pub config: Properties,
-    /// The update whose settings these are.
+    /// The update whose config this is.
     pub version: usize,
 }
 
 impl StackVersion {
-    /// The present state, which is `None`, goes with the settings of the latest update.
+    /// The present state, which is `None`, goes with the config of the latest update.
     pub fn read(stack: &Stack, version: Option<usize>, latest: usize, masking: &Masking) -> Result<Self> {
         let state = match version {
             Some(0) => return Ok(Self::default()),
@@ -67,10 +67,17 @@ impl StackVersion {
     }
 
     pub fn reveal(&mut self) {
-        let stored =
-            self.state.snapshot.records.iter_mut().flat_map(|record| Arc::make_mut(record).values_mut());
-        stored.chain(self.config.values_mut()).for_each(|value| value.walk_mut(&mut |it| it.secret = false));
+        reveal(&mut self.state.snapshot);
+        self.config.values_mut().for_each(reveal_value);
     }
+}
+
+pub(super) fn reveal(snapshot: &mut Snapshot) {
+    snapshot.records.iter_mut().flat_map(|record| Arc::make_mut(record).values_mut()).for_each(reveal_value);
+}
+
+fn reveal_value(value: &mut Value) {
+    value.walk_mut(&mut |part| part.secret = false);
 }
 
 fn to_value(data: &Data) -> Value {

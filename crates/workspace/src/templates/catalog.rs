@@ -6,7 +6,7 @@ use purlin_config::text;
 use purlin_core::{Error, ErrorClass, Result, err, suggest};
 use purlin_fetch::git;
 use purlin_platform::programs;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::template::{self, File, PROJECT_FILES};
 use crate::workspace::Workspace;
@@ -33,9 +33,9 @@ pub fn find(
     offline: bool,
 ) -> Result<Vec<Offer>> {
     let starters = built_in.iter().filter(|(name, _)| wanted.is_none_or(|wanted| wanted == *name));
-    let starters: Vec<_> = starters
-        .map(|(name, files)| Offer { name: name.to_string(), origin: Origin::Starter(files) })
-        .collect();
+    let offer =
+        |(name, files): &(&str, Starter)| Offer { name: name.to_string(), origin: Origin::Starter(files) };
+    let starters = Vec::from_iter(starters.map(offer));
     let Some(wanted) = wanted.filter(|_| starters.is_empty()) else { return Ok(starters) };
     if workspace.folder.join(wanted).is_dir() {
         return offers_in(&workspace.folder.join(wanted), wanted);
@@ -67,9 +67,8 @@ fn offers_in(folder: &Path, label: &str) -> Result<Vec<Offer>> {
         return Ok(vec![only]);
     }
     let entries = WalkDir::new(folder).min_depth(1).max_depth(1).sort_by_file_name().into_iter().flatten();
-    let offers: Vec<_> = (entries.filter(|entry| entry.file_type().is_dir()))
-        .filter_map(|entry| offer(entry.file_name().to_str()?, entry.path()))
-        .collect();
+    let folders = entries.filter(|entry| entry.file_type().is_dir());
+    let offers = Vec::from_iter(folders.filter_map(|entry| offer(entry.file_name().to_str()?, entry.path())));
     if offers.is_empty() {
         return Err(err!("{label} has no Pulumi.yaml, and nor has any folder directly in it")
             .hint("name the template's own folder"));
@@ -107,9 +106,9 @@ impl Offer {
 fn read_folder(root: &Path) -> Result<Vec<File>> {
     let entries = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
     let (mut files, mut size) = (Vec::new(), 0);
-    for entry in entries
-        .filter_entry(|entry| !LEFT_OUT.iter().any(|name| entry.file_name().eq_ignore_ascii_case(name)))
-    {
+    let is_kept =
+        |entry: &DirEntry| !LEFT_OUT.iter().any(|name| entry.file_name().eq_ignore_ascii_case(name));
+    for entry in entries.filter_entry(is_kept) {
         let entry = entry.map_err(std::io::Error::from)?;
         if entry.file_type().is_dir() {
             continue;

@@ -16,8 +16,9 @@ pub fn check(folder: &Path, files: &[File], force: bool) -> Result<()> {
         parent.map(Path::to_owned).or_else(|| path.is_dir().then(|| path.clone()))
     };
     // A project file of another spelling would hide the new one, or be hidden by it.
-    let conflict =
-        || PROJECT_FILES.iter().map(|name| folder.join(name)).find(|own| exists(own) && !paths.contains(own));
+    let conflict = || {
+        PROJECT_FILES.iter().map(|name| folder.join(name)).find(|path| exists(path) && !paths.contains(path))
+    };
     if let Some(path) = paths.iter().find_map(in_the_way).or_else(conflict) {
         return Err(err!("{} is in the way of the template's files", path.display())
             .hint("move it, or choose another folder with --dir"));

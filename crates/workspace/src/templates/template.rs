@@ -1,4 +1,4 @@
-//! A template in Pulumi's format, made into a project's files and the settings to ask for.
+//! A template in Pulumi's format, made into a project's files and the config to ask for.
 
 use std::path::{Path, PathBuf};
 
@@ -69,7 +69,7 @@ impl Template {
         let runtime = field(data, &["runtime"]).cloned().ok_or_else(|| {
             Error::new("its Pulumi.yaml has no `runtime`").hint("add a line such as `runtime: yaml`")
         })?;
-        self.read_settings(data, &values.project)?;
+        self.read_config(data, &values.project)?;
         self.quickstart = field(data, &["template", "quickstart"]).map(Data::to_text);
         self.names_backend = field(data, &["backend"]).is_some();
         data.remove(&path(&["template"]));
@@ -85,16 +85,13 @@ impl Template {
         options.try_for_each(|(key, value)| data.set(&path(&["runtime", "options", key]), value.clone()))
     }
 
-    fn read_settings(&mut self, data: &Data, project: &str) -> Result<()> {
-        let malformed = |what: &str| {
-            err!("`{what}` in its Pulumi.yaml is malformed").hint(
-                "give each setting a `description`, a `default` and `secret: true` or `false`, as it needs",
-            )
-        };
+    fn read_config(&mut self, data: &Data, project: &str) -> Result<()> {
+        let hint =
+            "give each setting a `description`, a `default` and `secret: true` or `false`, as it needs";
+        let malformed = |what: &str| err!("`{what}` in its Pulumi.yaml is malformed").hint(hint);
         if let Some(Data::Map(declared)) = field(data, &["config"]) {
-            for (name, _) in
-                declared.iter().filter(|(_, own)| field(own, &["secret"]) == Some(&Data::Bool(true)))
-            {
+            let is_secret = |declaration: &Data| field(declaration, &["secret"]) == Some(&Data::Bool(true));
+            for (name, _) in declared.iter().filter(|(_, declaration)| is_secret(declaration)) {
                 self.secret_keys.push(full_key(project, name)?);
             }
         }

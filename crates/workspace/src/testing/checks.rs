@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use purlin_core::{Error, ErrorClass, Result, count_of, err};
 use purlin_engine::Interrupts;
+use purlin_report::render_diagnostic;
 use purlin_report::text::{Tone, many_lines, one_line};
 use purlin_testing::junit::{Check, Outcome};
 
@@ -39,18 +40,13 @@ impl Checks {
 
     pub fn run_always(&mut self, name: &str, work: impl FnOnce() -> Result<()>) {
         let began = Instant::now();
-        let outcome = work().map_or_else(
-            |error| {
-                self.class.get_or_insert(error.class);
-                let describe = |own| {
-                    purlin_report::render_diagnostic(own, Default::default())
-                        .trim_start_matches("error: ")
-                        .to_owned()
-                };
-                Outcome::Failed(Vec::from_iter(error.diagnostics.iter().map(describe)).join("\n"))
-            },
-            |()| Outcome::Passed,
-        );
+        let mut outcome = Outcome::Passed;
+        if let Err(error) = work() {
+            self.class.get_or_insert(error.class);
+            let texts = error.diagnostics.iter().map(|said| render_diagnostic(said, Default::default()));
+            let texts = Vec::from_iter(texts.map(|text| text.trim_start_matches("error: ").to_owned()));
+            outcome = Outcome::Failed(texts.join("\n"));
+        }
         self.all.push(Check { name: name.into(), took: began.elapsed(), outcome });
     }
 

@@ -5,13 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use purlin_config::cipher::random_bytes;
-use purlin_core::json::Secrets;
 use purlin_core::policy::{Finding, Pack, Verdict, Whole};
 use purlin_core::{Diagnostic, Error, Result, StackRef};
+use purlin_policy::analysis;
 use purlin_policy::configuration::configure_all;
 use purlin_policy::rules::Rule;
-use purlin_policy::{PackContext, analysis};
-use purlin_state::State;
 use purlin_testing::Script;
 
 use super::checks::Checks;
@@ -19,7 +17,7 @@ use super::test_run::TestProviders;
 use super::throwaway::{AT_ONCE, Step, Throwaway};
 use crate::deploy::{Action, Job};
 use crate::keyring;
-use crate::policy::packs::context_without_program;
+use crate::policy::packs::pack_context_of;
 use crate::runtime::block_on;
 use crate::scratch::Scratch;
 use crate::workspace::Workspace;
@@ -38,26 +36,19 @@ pub fn run(
     let (mut workspace, folder) = (workspace.clone(), Scratch::new()?);
     workspace.plugins.variables.0.insert(NO_DOWNLOADS.into(), "true".into());
     let key = workspace.keyring.create_from(&hex::encode(random_bytes::<32>()?))?;
-    let stack = workspace.backend_in(folder.path())?.create(
-        model,
-        State::new(Some(keyring::provider_of(&key))),
-        Secrets::AlreadySealed,
-    )?;
+    let stack = keyring::create_empty_stack(&workspace.backend_in(folder.path())?, model, &key)?;
     let mut stack = Throwaway::of(&workspace, job, &stack, &model.name)?;
-    let (step, interrupts) = (
-        Step { action: Action::Update, approval: AT_ONCE, providers: TestProviders::Mocks(script.clone()) },
-        checks.interrupts.clone(),
-    );
+    let providers = TestProviders::Mocks(script.clone());
+    let step = Step { action: Action::Update, approval: AT_ONCE, providers };
+    let interrupts = checks.interrupts.clone();
     checks.run("the program runs", || {
-        stack.take(step, &interrupts, |settings| settings.skips_hooks = true).map(drop)
+        stack.take(step, &interrupts, |engine| engine.skips_hooks = true).map(drop)
     });
 
     let has_run = !checks.are_stopped();
     let whole = analysis::whole(model, &stack.snapshot()?, Vec::new());
-    let (urns, findings) = (
-        Vec::from_iter(whole.resources.iter().map(|resource| resource.step.urn())),
-        judge(&script, model, &whole)?,
-    );
+    let urns = Vec::from_iter(whole.resources.iter().map(|resource| resource.step.urn()));
+    let findings = judge(&script, model, &whole)?;
     for site in script.idle(&urns).filter(|_| has_run) {
         workspace.ui.say(&Diagnostic::warning("this mock fits no resource").at(site.clone()));
     }
@@ -72,14 +63,9 @@ pub fn run(
 }
 
 fn judge(script: &Script, model: &StackRef, whole: &Whole) -> Result<Vec<Finding>> {
-    let pack_context =
-        PackContext { context: context_without_program(model), tags: Default::default(), command: "up" };
-    let configured =
-        configure_all(&Vec::from_iter(script.assertions.0.iter().map(|rule| rule.info.clone())), &[])?;
-    block_on(analysis::judge(
-        &script.assertions.clone().bind(Pack::default(), configured, &pack_context)?,
-        whole,
-    ))
+    let rules = Vec::from_iter(script.assertions.0.iter().map(|rule| rule.info.clone()));
+    let (configured, context) = (configure_all(&rules, &[])?, pack_context_of(model, Default::default()));
+    block_on(analysis::judge(&script.assertions.clone().bind(Pack::default(), configured, &context)?, whole))
 }
 
 /// An assertion about no resource would hold whatever the program does.
@@ -89,8 +75,7 @@ fn verdict(rule: &Rule, whole: &Whole, findings: &[Finding]) -> Result<()> {
     if !rule.is_about_stack() && !managed.any(|record| rule.covers(record.type_token.as_str())) {
         return Err(Error::new("the program has no resource of its type").at(rule.site.clone()));
     }
-    let own = findings
-        .iter()
-        .filter(|finding| finding.rule == rule.info.name && finding.verdict != Verdict::Remediated);
-    Error::gather(own.map(|finding| Error::new(finding.message.clone()).about(&finding.urn)))
+    let of_rule = findings.iter().filter(|finding| finding.rule == rule.info.name);
+    let failures = of_rule.filter(|finding| finding.verdict != Verdict::Remediated);
+    Error::gather(failures.map(|finding| Error::new(finding.message.clone()).about(&finding.urn)))
 }

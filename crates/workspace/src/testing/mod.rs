@@ -13,18 +13,14 @@ use crate::workspace::Workspace;
 /// The stack whose config a test uses. Its config file is enough, so that CI needs no such stack in its backend.
 pub fn model_stack(workspace: &Workspace, named: Option<&str>) -> Result<StackRef> {
     let (project, backend) = (workspace.require_project()?, workspace.backend()?);
-    let Some(name) = named.map(|name| workspace.parse_stack(name)).transpose()?.or(workspace.selected()?)
-    else {
-        return match backend
-            .list(Some(&project.name))?
-            .into_iter()
-            .find(|own| !throwaway::is_name(&own.name.name))
-        {
-            Some(_) => Err(Error::new("no stack selected")
-                .hint("pass --stack, for the one whose settings the test is to use")
-                .class(ErrorClass::NoSuchStack)),
-            None => StackRef::new(&project.name, "dev"),
-        };
+    let named = named.map(|name| workspace.parse_stack(name)).transpose()?;
+    let Some(name) = named.or(workspace.selected()?) else {
+        if backend.list(Some(&project.name))?.iter().all(|stack| throwaway::is_name(&stack.name.name)) {
+            return StackRef::new(&project.name, "dev");
+        }
+        return Err(Error::new("no stack selected")
+            .hint("pass --stack, for the one whose settings the test is to use")
+            .class(ErrorClass::NoSuchStack));
     };
     if !workspace.require_project_of(&name)?.stack_file_path(&name.name).exists() {
         backend.get(&name)?;

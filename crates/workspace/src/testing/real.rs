@@ -49,14 +49,11 @@ pub fn run(
     let allowed =
         [Script::find(workspace.require_project()?.root(), None)?.allowed, test.allow.to_vec()].concat();
     let stack = Throwaway::create(workspace, job, model)?;
-    let mut run = Run {
-        workspace,
-        guard: Guard::new(&stack.name().name, allowed),
-        stack,
-        interrupts: checks.interrupts.clone(),
-        storms: 0,
-    };
-    seed.iter().for_each(|seed| workspace.ui.note(format!("Chaos, with the seed {seed}")));
+    let guard = Guard::new(&stack.name().name, allowed);
+    let mut run = Run { workspace, guard, stack, interrupts: checks.interrupts.clone(), storms: 0 };
+    if let Some(seed) = seed {
+        workspace.ui.note(format!("Chaos, with the seed {seed}"));
+    }
     checks.run("deploy", || run.deploy(seed));
     checks.run("a second preview is empty", || run.expect_no_changes());
     for (seed, round) in seed.into_iter().flat_map(|seed| (1..=test.rounds).map(move |round| (seed, round))) {
@@ -73,10 +70,8 @@ pub fn run(
     }
     workspace.ui.note("Destroying the throwaway stack. Press Ctrl-C twice to leave that to the next test.");
     checks.run_always("destroy", || {
-        run.stack.destroy(Interrupts {
-            stop: listen_in_background(workspace.ui.as_ref())?.abandon,
-            ..Interrupts::default()
-        })
+        let stop = listen_in_background(workspace.ui.as_ref())?.abandon;
+        run.stack.destroy(Interrupts { stop, ..Interrupts::default() })
     });
     Ok(())
 }
@@ -88,16 +83,15 @@ impl Run<'_> {
         approval: Option<Approval>,
         faults: Option<Arc<Faults>>,
     ) -> Result<()> {
-        let (guard, is_stormy) =
-            (matches!(action, Action::Update).then(|| self.guard.clone()), faults.is_some());
+        let (guard, is_stormy) = (action.is_update().then(|| self.guard.clone()), faults.is_some());
         let providers = match faults {
             Some(faults) => TestProviders::Chaos(self.guard.clone(), faults),
             None => TestProviders::Guarded(self.guard.clone()),
         };
-        let taken = self.stack.take(Step { action, approval, providers }, &self.interrupts, |settings| {
-            settings.policies.extend(guard.map(|guard| guard as _));
+        let taken = self.stack.take(Step { action, approval, providers }, &self.interrupts, |options| {
+            options.policies.extend(guard.map(|guard| guard as _));
             // Then what fails does not depend on what happened to start first.
-            (settings.continue_on_error, settings.expect_no_changes) = (is_stormy, approval.is_none());
+            (options.continue_on_error, options.expect_no_changes) = (is_stormy, approval.is_none());
         });
         taken.map(drop)
     }
@@ -129,9 +123,9 @@ impl Run<'_> {
         self.storms += 1;
         let outcome = self.take(action, approval, Some(faults.clone()));
         let log = faults.log();
-        log.iter().for_each(|line| {
-            self.workspace.ui.note(one_line(&format!("Chaos in {noun} {}: {line}", self.storms)))
-        });
+        for line in &log {
+            self.workspace.ui.note(one_line(&format!("Chaos in {noun} {}: {line}", self.storms)));
+        }
         match outcome {
             Err(error @ Error { class: ErrorClass::Cancelled, .. }) => Err(error),
             Err(error) if log.is_empty() && self.storms == 1 => Err(error),

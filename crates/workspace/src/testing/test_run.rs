@@ -48,10 +48,8 @@ impl TestRun {
     /// The file is not saved.
     pub fn override_config(&self, file: &mut StackFile, project: &str) -> Result<()> {
         let TestProviders::Mocks(script) = &self.providers else { return Ok(()) };
-        script
-            .config
-            .iter()
-            .try_for_each(|(key, data)| file.set(&Address::parse(project, key, false)?, data.clone()))
+        let mut config = script.config.iter();
+        config.try_for_each(|(key, data)| file.set(&Address::parse(project, key, false)?, data.clone()))
     }
 
     pub fn host(&self, real: &Arc<LocalHost>) -> Arc<dyn Host> {
@@ -65,10 +63,9 @@ impl TestRun {
 
     pub fn note(&self, tally: &Tally, expects_no_changes: bool) {
         let errors = tally.errors().map(|error| purlin_report::render_diagnostic(error, Palette::default()));
+        let blocking = tally.audit.findings.iter().filter(|finding| finding.blocks());
         let violations =
-            tally.audit.findings.iter().filter(|finding| finding.blocks()).map(|finding| {
-                format!("{} violates {}: {}", finding.urn.name(), finding.rule, finding.message)
-            });
+            blocking.map(|found| format!("{} violates {}: {}", found.urn.name(), found.rule, found.message));
         *lock(&self.problems) =
             errors.chain(violations).chain(tally.changes().filter(|_| expects_no_changes)).collect();
     }

@@ -14,7 +14,7 @@ use purlin_core::{Diagnostic, ErrorClass, Record, Result, Snapshot, StackRef, co
 use purlin_engine::{EngineOptions, Interrupts};
 use purlin_environments::Depth;
 use purlin_planner::sharing::is_managed;
-use purlin_state::{Stack, State, THROWAWAY_TAG, Writer};
+use purlin_state::{Stack, THROWAWAY_TAG, Writer};
 
 use super::test_run::{TestProviders, TestRun};
 use crate::deploy::{self, Action, Approval, Job, Options, Request};
@@ -52,32 +52,19 @@ pub fn is_name(name: &str) -> bool {
 impl<'a> Throwaway<'a> {
     /// The new stack shares the key of `model`, whose config it uses.
     pub fn create(workspace: &'a Workspace, job: &'a Job, model: &StackRef) -> Result<Self> {
-        let (backend, name) = (
-            workspace.backend()?,
-            StackRef::new(&model.project, &format!("{PREFIX}{}", hex::encode(random_bytes::<4>()?)))?,
-        );
+        let backend = workspace.backend()?;
+        let name = StackRef::new(&model.project, &format!("{PREFIX}{}", hex::encode(random_bytes::<4>()?)))?;
         let file = workspace.stack_file(model, None)?;
-        let known = backend
-            .find(model)?
-            .map(|stack| stack.load())
-            .transpose()?
-            .as_ref()
-            .and_then(keyring::key_of)
-            .or(file.key());
-        let key = known
-            .map_or_else(|| workspace.keyring.create_for(&backend, file.secrets_provider().as_deref()), Ok)?;
+        let state = backend.find(model)?.map(|stack| stack.load()).transpose()?;
+        let create = || workspace.keyring.create_for(&backend, file.secrets_provider().as_deref());
+        let key = state.as_ref().and_then(keyring::key_of).or(file.key()).map_or_else(create, Ok)?;
         workspace.keyring.open(&key, &model.label())?;
-        let own = Self::of(
-            workspace,
-            job,
-            &backend.create(&name, State::new(Some(keyring::provider_of(&key))), Secrets::AlreadySealed)?,
-            &model.name,
-        )?;
-        own.writer.set_tags(BTreeMap::from([(THROWAWAY_TAG.into(), model.name.clone())]))?;
-        workspace
-            .ui
-            .note(format!("Created the throwaway stack {}, with the settings of {}", name.name, model.name));
-        Ok(own)
+        let created =
+            Self::of(workspace, job, &keyring::create_empty_stack(&backend, &name, &key)?, &model.name)?;
+        created.writer.set_tags(BTreeMap::from([(THROWAWAY_TAG.into(), model.name.clone())]))?;
+        let note = format!("Created the throwaway stack {}, with the settings of {}", name.name, model.name);
+        workspace.ui.note(note);
+        Ok(created)
     }
 
     pub fn of(workspace: &'a Workspace, job: &'a Job, stack: &Stack, model: &str) -> Result<Self> {
@@ -94,26 +81,16 @@ impl<'a> Throwaway<'a> {
     ) -> Result<()> {
         let mut hasty = workspace.clone();
         hasty.lock_timeout = Duration::ZERO;
-        for stack in
-            workspace.backend()?.list(Some(project))?.iter().filter(|stack| is_name(&stack.name.name))
-        {
-            let Some(leftover) = stack
-                .tags()?
-                .get(THROWAWAY_TAG)
-                .and_then(|model| Throwaway::of(&hasty, job, stack, model).ok())
-            else {
-                continue;
-            };
+        let (stacks, ui) = (workspace.backend()?.list(Some(project))?, &workspace.ui);
+        for stack in stacks.iter().filter(|stack| is_name(&stack.name.name)) {
+            let Some(model) = stack.tags()?.remove(THROWAWAY_TAG) else { continue };
+            let Ok(leftover) = Throwaway::of(&hasty, job, stack, &model) else { continue };
             // It may have been kept or removed just before its lock came free.
             if stack.is_throwaway()? && !interrupts.stop.is_cancelled() {
-                workspace
-                    .ui
-                    .note(format!("Removing {}, which an earlier test has left behind", stack.name.name));
-                leftover
-                    .destroy(interrupts.clone())
-                    .err()
-                    .into_iter()
-                    .for_each(|error| workspace.ui.warn(error));
+                ui.note(format!("Removing {}, which an earlier test has left behind", stack.name.name));
+                if let Err(error) = leftover.destroy(interrupts.clone()) {
+                    ui.warn(error);
+                }
             }
         }
         Ok(())
@@ -141,42 +118,34 @@ impl<'a> Throwaway<'a> {
         let job = Job { options, approval, test: Some(test.clone()), ..self.job.clone() };
         let mut engine_options = job.options.engine_options(self.workspace)?;
         adjust(&mut engine_options);
-        let request =
-            Request { validate_config: matches!(action, Action::Update), action, job: &job, engine_options };
-        deploy::run_locked(self.workspace, &mut self.writer, request, interrupts.clone()).map_err(
-            |mut error| {
-                error.diagnostics.extend(test.problems().into_iter().map(Diagnostic::info));
-                error
-            },
-        )
+        let request = Request { validate_config: action.is_update(), action, job: &job, engine_options };
+        let result = deploy::run_locked(self.workspace, &mut self.writer, request, interrupts.clone());
+        result.map_err(|mut error| {
+            error.diagnostics.extend(test.problems().into_iter().map(Diagnostic::info));
+            error
+        })
     }
 
     /// It gets the outputs, and what the model's environments export. Secrets are masked in what it prints.
     pub fn run_command(&self, words: &[OsString]) -> Result<()> {
-        let (workspace, Some((program, arguments))) = (self.workspace, words.split_first()) else {
-            return Ok(());
-        };
+        let Some((program, arguments)) = words.split_first() else { return Ok(()) };
+        let workspace = self.workspace;
         let file = workspace.stack_file(self.name(), self.file.as_deref())?;
         let environment =
             StackEnvironment::of_file(workspace, workspace.require_project()?, &file, Depth::Opened)?;
-        let ((exported, _files), outputs) = (
-            Scratch::for_exports(&environment.exports)?,
-            self.snapshot()?.outputs().cloned().unwrap_or_default(),
-        );
+        let (exported, _files) = Scratch::for_exports(&environment.exports)?;
+        let outputs = self.snapshot()?.outputs().cloned().unwrap_or_default();
         let mut redactor = Redactor::default();
         environment.secrets.iter().for_each(|secret| redactor.learn(secret));
         outputs.values().for_each(|value| redactor.learn_from(value));
         let has_secrets =
             !environment.secrets.is_empty() || outputs.values().any(|value| value.contains_secret());
-        let (outputs, mut command) =
-            (json::encode_properties(&outputs, Secrets::Shown)?, Command::new(program));
-        command
-            .args(arguments)
-            .envs(exported)
-            .envs(outputs.iter().map(|(name, value)| (variable_for(name), bare(value))));
-        command
-            .env("PURLIN_OUTPUTS", serde_json::Value::Object(outputs).to_string())
-            .env("PURLIN_TEST_STACK", &self.name().name);
+        let outputs = json::encode_properties(&outputs, Secrets::Shown)?;
+        let mut command = Command::new(program);
+        command.args(arguments).envs(exported);
+        command.envs(outputs.iter().map(|(name, value)| (variable_for(name), bare(value))));
+        command.env("PURLIN_OUTPUTS", serde_json::Value::Object(outputs).to_string());
+        command.env("PURLIN_TEST_STACK", &self.name().name);
         match workspace.ui.run_command(command, has_secrets.then_some(redactor))? {
             0 => Ok(()),
             code => Err(err!("it exited with {code}").class(ErrorClass::Passed(code))),
@@ -190,9 +159,8 @@ impl<'a> Throwaway<'a> {
             fs_err::copy(file, self.workspace.require_project()?.stack_file_path(name))?;
         }
         self.writer.set_tags(BTreeMap::new())?;
-        self.workspace
-            .ui
-            .note(format!("The stack {name} is kept. `purlin destroy --stack {name} --remove` removes it."));
+        let note = format!("The stack {name} is kept. `purlin destroy --stack {name} --remove` removes it.");
+        self.workspace.ui.note(note);
         Ok(())
     }
 
@@ -206,11 +174,8 @@ impl<'a> Throwaway<'a> {
         }
         let run_program = records.iter().any(|record| !record.hooks.is_empty());
         let mut destroy = |refresh_first| {
-            let step = Step {
-                action: Action::Destroy { run_program, force: true },
-                approval: AT_ONCE,
-                providers: TestProviders::None,
-            };
+            let action = Action::Destroy { run_program, force: true };
+            let step = Step { action, approval: AT_ONCE, providers: TestProviders::None };
             self.take(step, &interrupts, |engine_options| {
                 (engine_options.continue_on_error, engine_options.refresh_first) = (true, refresh_first)
             })
@@ -219,33 +184,21 @@ impl<'a> Throwaway<'a> {
         let left = destroy(false)
             .or_else(|error| if error.class == ErrorClass::Cancelled { Err(error) } else { destroy(true) });
         let remedy = format!("the next test tries again; so does `purlin destroy --stack {name} --remove`");
-        let pending = left
-            .map_err(|mut error| {
-                error.diagnostics.extend(err!("the stack {name} is still there").hint(&remedy).diagnostics);
-                error
-            })?
-            .pending
-            .len();
-        if pending > 0 {
-            return Err(err!(
-                "the stack {name} has {}, which may have made objects",
-                count_of(pending, "unanswered call")
-            )
-            .hint(format!("look for those, and then run `purlin stack rm --force {name}`")));
+        let left = left.map_err(|mut error| {
+            error.diagnostics.extend(err!("the stack {name} is still there").hint(&remedy).diagnostics);
+            error
+        })?;
+        if !left.pending.is_empty() {
+            let calls = count_of(left.pending.len(), "unanswered call");
+            return Err(err!("the stack {name} has {calls}, which may have made objects")
+                .hint(format!("look for those, and then run `purlin stack rm --force {name}`")));
         }
         let is_left =
             |record: &&Arc<Record>| record.retain_on_delete && record.has_object() && is_managed(record);
-        let retained = Vec::from_iter(
-            records
-                .iter()
-                .filter(is_left)
-                .map(|record| format!("{} ({})", record.urn.name(), record.id_or_empty())),
-        );
+        let describe = |record: &Arc<Record>| format!("{} ({})", record.urn.name(), record.id_or_empty());
+        let retained = Vec::from_iter(records.iter().filter(is_left).map(describe));
         if !retained.is_empty() {
-            self.workspace.ui.say(&Diagnostic::warning(format!(
-                "`retainOnDelete` has left these behind: {}",
-                listed(&retained)
-            )));
+            self.workspace.ui.warn(err!("`retainOnDelete` has left these behind: {}", listed(&retained)));
         }
         self.writer.remove().map(drop)
     }

@@ -25,13 +25,7 @@ impl Readings {
     pub fn links(&self) -> Vec<UsedStack> {
         let readings = lock(&self.0);
         let read = readings.keys().filter(|(_, part)| *part == Part::Outputs);
-        read.map(|(stack, part)| UsedStack {
-            stack: stack.to_string(),
-            part: *part,
-            digest: None,
-            secret_digest: None,
-        })
-        .collect()
+        read.map(|(stack, part)| link_to(stack, *part)).collect()
     }
 
     /// `cipher` is the reading stack's.
@@ -39,17 +33,20 @@ impl Readings {
         let describe = |((stack, part), values): (&(StackRef, Part), &Properties)| {
             let has = |test: fn(&Value) -> bool| values.values().any(test);
             let has_secrets = has(Value::contains_secret) && !has(Value::contains_sealed);
+            let secret_digest =
+                if has_secrets { cipher.encrypt(&digest(values, Secrets::Shown)).ok() } else { None };
             UsedStack {
-                stack: stack.to_string(),
-                part: *part,
                 digest: Some(digest(values, Secrets::Masked)),
-                secret_digest: has_secrets
-                    .then(|| cipher.encrypt(&digest(values, Secrets::Shown)).ok())
-                    .flatten(),
+                secret_digest,
+                ..link_to(stack, *part)
             }
         };
         lock(&self.0).iter().map(describe).collect()
     }
+}
+
+fn link_to(stack: &StackRef, part: Part) -> UsedStack {
+    UsedStack { stack: stack.to_string(), part, digest: None, secret_digest: None }
 }
 
 pub fn digest(values: &Properties, secrets: Secrets<'_>) -> String {
@@ -63,7 +60,7 @@ pub fn from_references(snapshot: &Snapshot, project: &str) -> Vec<UsedStack> {
         let stack = referenced_stack(record, project)?;
         let outputs = record.outputs.get("outputs").filter(|all| !all.secret).and_then(Value::as_object);
         let digest = outputs.map(|outputs| digest(outputs, Secrets::Masked));
-        Some(UsedStack { stack: stack.to_string(), part: Part::Outputs, digest, secret_digest: None })
+        Some(UsedStack { digest, ..link_to(&stack, Part::Outputs) })
     };
     snapshot.records.iter().filter_map(|record| describe(record)).collect()
 }

@@ -32,7 +32,7 @@ impl UpstreamPreviews {
     }
 
     pub fn expects_change(&self, stack: &StackRef, part: Part) -> bool {
-        self.of(stack).is_some_and(|own| part_of(&own.before, part) != part_of(&own.after, part))
+        self.of(stack).is_some_and(|stack| part_of(&stack.before, part) != part_of(&stack.after, part))
     }
 
     /// Fails if the write would be refused.
@@ -40,7 +40,7 @@ impl UpstreamPreviews {
         let mut rehearsed = lock(&self.environments);
         let (dry_run, verdict) = environments.dry_run(name, |draft| {
             let earlier = rehearsed.get(name).into_iter().flat_map(|(deliveries, _)| deliveries);
-            earlier.chain([&delivery]).try_for_each(|own| draft.deliver(own).map(drop))
+            earlier.chain([&delivery]).try_for_each(|delivery| draft.deliver(delivery).map(drop))
         })?;
         verdict?;
         let mut deliveries = rehearsed.remove(name).map(|(deliveries, _)| deliveries).unwrap_or_default();
