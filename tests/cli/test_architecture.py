@@ -55,7 +55,13 @@ def test_the_engine_knows_no_grpc_file_or_terminal():
 
 def test_the_workspace_knows_no_parser_terminal_signal_or_process_environment():
     assert not dependencies("crates/workspace") & {"clap", "console", "indicatif", "signal-hook"}
-    assert mentions("workspace", r"\bstd(in|out|err)\(\)|IsTerminal|print(ln)?!|purlin_platform::(interrupts|prompt)|tokio::signal") == []
+    assert (
+        mentions(
+            "workspace",
+            r"\bstd(in|out|err)\(\)|IsTerminal|print(ln)?!|purlin_platform::(interrupts|prompt)|tokio::signal",
+        )
+        == []
+    )
     # These two only know the platform.
     assert mentions("workspace", r"std::env\b(?!::(consts|split_paths))") == []
 

@@ -388,7 +388,7 @@ def test_a_renamed_command_that_loses_its_delete_stops_too(project):
 def test_a_secret_in_the_interpreter_is_refused(project):
     properties = f"{{create: 'true', interpreter: [env, {{'fn::secret': 'A={MARK}'}}, sh, -c]}}"
     project.yaml(f"resources: {{task: {{type: 'purlin:exec:Command', properties: {properties}}}}}")
-    assert MARK not in project.fails(UP, "`interpreter` has a secret").text
+    assert MARK not in project.fails(UP, "`interpreter` has a secret")
 
 
 def test_renaming_a_command_stops_before_it_undoes_itself(project):

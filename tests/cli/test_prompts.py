@@ -15,6 +15,13 @@ KEYS = {"ctrl-c": b"\x03", "ctrl-d": b"\x04\x04", "ctrl-\\": b"\x1c"}
 ENDINGS = [*KEYS, "SIGTERM", "SIGHUP", "closing"]
 
 
+def take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # Tests that were started in the background or under nohup would pass these on as ignored.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Session(Screen):
     """The terminal controls the process, so that keys become signals."""
 
@@ -25,7 +32,7 @@ class Session(Screen):
             command,
             env={"TERM": "xterm"},
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=take_terminal,
             **dict.fromkeys(["stdin", "stdout", "stderr"], follower),
         )
         os.close(follower)

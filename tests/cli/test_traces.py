@@ -15,14 +15,14 @@ from .conftest import MARK, UP, urn
 COMMANDS = """
     config: {word: {type: string}}
     resources:
-      a: {type: "purlin:Command", properties: {create: sleep 0.1}}
-      b: {type: "purlin:Command", properties: {create: sleep 0.1}}
+      a: {type: "purlin:exec:Command", properties: {create: sleep 0.1}}
+      b: {type: "purlin:exec:Command", properties: {create: sleep 0.1}}
 """
 FAILING = """
     config: {word: {type: string}}
     resources:
       loud:
-        type: purlin:Command
+        type: purlin:exec:Command
         properties: {create: 'echo "no luck with $WORD" >&2; exit 1', environment: {WORD: "${word}"}}
 """
 
@@ -49,7 +49,7 @@ def attribute(span, key):
 def test_each_level_shows_more(stack):
     assert stack.run(f"{UP} --logtostderr").stderr == ""
     resources, calls, starts = (stack.run(f"preview -v {level} --logtostderr").stderr for level in (3, 4, 9))
-    assert f"resource{{urn={urn('a', 'purlin:index:Command')}}}" in resources and "provider{" not in resources
+    assert f"resource{{urn={urn('a', 'purlin:exec:Command')}}}" in resources and "provider{" not in resources
     assert "provider{call=check about=a}: close" in calls and "store{request=read key=" in calls
     assert ": new" in starts and ": new" not in calls
 
@@ -114,7 +114,7 @@ def test_spans_reach_a_collector_over_http(stack):
     method, path, headers, _ = received[0]
     assert (method, path, headers["x-team"]) == ("POST", "/v1/traces", "blue")
     assert headers["content-type"] == "application/x-protobuf"
-    assert urn("a", "purlin:index:Command").encode() in b"".join(body for *_, body in received)
+    assert urn("a", "purlin:exec:Command").encode() in b"".join(body for *_, body in received)
 
 
 def test_spans_reach_a_collector_over_grpc(stack):
@@ -133,7 +133,7 @@ def test_spans_reach_a_collector_over_grpc(stack):
         assert stack.run(f"preview --otel-traces grpc://127.0.0.1:{port}?x-team=blue").stderr == ""
     finally:
         server.stop(None)
-    assert any(team == "blue" and urn("a", "purlin:index:Command").encode() in body for team, body in received)
+    assert any(team == "blue" and urn("a", "purlin:exec:Command").encode() in body for team, body in received)
 
 
 @pytest.mark.parametrize("scheme", ["grpc", "http"])

@@ -68,8 +68,9 @@ class Google:
     def grant(self, form):
         kind = form["grant_type"].rsplit(":", 1)[-1]
         if kind == "token-exchange":
-            given = form["subject_token"].strip(), form["audience"], form["scope"]
-            assert given == (f"{MARK}-subject", "pool", SCOPE)
+            assert (form["subject_token"].strip(), form["audience"]) == (f"{MARK}-subject", "pool")
+            # A token that only serves to impersonate needs no more than the scope of IAM.
+            kind += {SCOPE: "", "https://www.googleapis.com/auth/iam": "-for-iam"}[form["scope"]]
         elif form["refresh_token"] != f"{MARK}-refresh":
             return reply(400, error="invalid_grant", error_description="Token has been expired or revoked.")
         return issue(kind)
@@ -98,6 +99,7 @@ def google(project):
     with serving(google) as host:
         google.url = f"http://{host}"
         project.env["CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDKMS"] = f"{google.url}/"
+        project.env["NO_PROXY"] = "127.0.0.1"
         yield google
 
 
@@ -139,14 +141,20 @@ def test_each_kind_of_credentials_opens_the_stack(project, google):
     source = {"url": f"{google.url}/subject", "headers": {"Authorization": f"Bearer {MARK}-job"}}
     source["format"] = {"type": "json", "subject_token_field_name": "value"}
     external |= deployer | {"credential_source": source}
-    assert bearer(GOOGLE_APPLICATION_CREDENTIALS=file(external)) == "token-exchange-impersonating"
+    assert bearer(GOOGLE_APPLICATION_CREDENTIALS=file(external)) == "token-exchange-for-iam-impersonating"
 
 
 def test_faults_are_explained(project, google):
     good = {"GOOGLE_OAUTH_ACCESS_TOKEN": f"{MARK}-good"}
     project.yaml().fails(f"stack init dev --secrets-provider {URL}-missing", "CryptoKey not found", **good)
     project.deploy_with(f"{URL}?additional_authenticated_data=c2hvcA==", **good)
-    keyless = {"type": "service_account", "client_email": "a", "private_key": MARK, "private_key_id": "1", "project_id": ""}
+    keyless = {
+        "type": "service_account",
+        "client_email": "a",
+        "private_key": MARK,
+        "private_key_id": "1",
+        "project_id": "",
+    }
     project.assert_nothing_leaks(
         project.fails(UP, "found no Google credentials", "gcloud auth application-default login"),
         project.fails(UP, "401", "from GOOGLE_OAUTH_ACCESS_TOKEN may decrypt", GOOGLE_OAUTH_ACCESS_TOKEN=MARK),

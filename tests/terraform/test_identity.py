@@ -108,14 +108,21 @@ def test_a_shortened_list_of_attachments_keeps_the_one_that_stays(project, moto)
 def test_a_renamed_membership_that_gains_a_user_keeps_the_others(project, moto):
     iam = moto.client("iam")
     iam.create_group(GroupName="staff")
-    for user in ("ann", "bob"):
+    for user in ("ann", "bob", "cy"):
         iam.create_user(UserName=user)
-    project.declare(old=resource("aws:iam:GroupMembership", group="staff", users=["ann"])).configure(STACK_CONFIG).run(
-        UP
-    )
-    project.declare(new=resource("aws:iam:GroupMembership", group="staff", users=["ann", "bob"]))
-    project.fails(UP, "may be the same object")
-    assert "ann" in [user["UserName"] for user in iam.get_group(GroupName="staff")["Users"]]
+
+    def declare(name, *users):
+        return project.declare(**{name: resource("aws:iam:GroupMembership", group="staff", users=users)})
+
+    def members():
+        return sorted(user["UserName"] for user in iam.get_group(GroupName="staff")["Users"])
+
+    declare("first", "ann").configure(STACK_CONFIG).run(UP)
+    assert "it grants all that this does" in declare("second", "ann", "bob").run(UP).text
+    assert members() == ["ann", "bob"]
+    # Deleting `second` would take bob from `third`, and forgetting it would leave ann in the group.
+    declare("third", "bob", "cy").fails(UP, "may be the same object")
+    assert {"ann", "bob"} <= set(members())
 
 
 def test_an_attachment_survives_a_change_to_the_type_for_one_role(project, moto):

@@ -121,7 +121,9 @@ class FakeGcs:
             return self.ask(method, f"/storage/v1/b/{bucket}/o/{key}")
         generation = {name.lower(): value for name, value in headers.items()}.get("x-goog-if-generation-match")
         condition = f"&ifGenerationMatch={generation}" if generation else ""
-        status, _, text = self.ask("POST", f"/upload/storage/v1/b/{bucket}/o?uploadType=media&name={key}{condition}", body)
+        status, _, text = self.ask(
+            "POST", f"/upload/storage/v1/b/{bucket}/o?uploadType=media&name={key}{condition}", body
+        )
         if status != 200:
             return status, {}, b""
         written = json.loads(text)
@@ -131,7 +133,8 @@ class FakeGcs:
         assert request(self.emulator, "POST", "/storage/v1/b", json.dumps({"name": name})) == 200
 
     def variables(self, name, port):
-        return {"PULUMI_BACKEND_URL": f"gs://{name}/team", "STORAGE_EMULATOR_HOST": f"127.0.0.1:{port}"}
+        emulator = {"STORAGE_EMULATOR_HOST": f"127.0.0.1:{port}", "GCE_METADATA_HOST": "127.0.0.1:1"}
+        return emulator | {"PULUMI_BACKEND_URL": f"gs://{name}/team"}
 
 
 class PostgresTable:

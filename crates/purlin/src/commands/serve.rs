@@ -126,8 +126,8 @@ impl Serve {
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text.strip_prefix("localhost").or(text.starts_with(':').then_some(text));
-    let text = port.map_or(text.into(), |port| format!("127.0.0.1{port}"));
+    let port = text.strip_prefix("localhost:").or(text.strip_prefix(':'));
+    let text = port.map_or(text.into(), |port| format!("127.0.0.1:{port}"));
     text.parse().map_err(|_| "write it like 127.0.0.1:8420 or 0.0.0.0:443")
 }
 

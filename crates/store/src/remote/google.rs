@@ -22,10 +22,14 @@ pub fn open(address: &mut Address, variables: &Variables) -> Result<Bucket> {
         .with_bucket_name(address.bucket()?)
         .with_base_url(&endpoint)
         .with_http_connector(Connector::to(&endpoint)?)
-        .with_retry(no_retries())
-        .with_skip_signature(address.switch("anonymous")?.unwrap_or(false) || emulator.is_some());
+        .with_retry(no_retries());
+    let is_anonymous = address.switch("anonymous")?.unwrap_or(false) || emulator.is_some();
     let variables = variables.clone();
-    let bearer = Bearer::new(move || Ok(GcpCredential { bearer: Access::find(&variables)?.token }));
+    // An empty token sends no header. The library's `with_skip_signature` would still sign in for writes.
+    let bearer = Bearer::new(move || {
+        let bearer = if is_anonymous { String::new() } else { Access::find(&variables)?.token };
+        Ok(GcpCredential { bearer })
+    });
     // Google deletes one object with each request.
     Ok(Bucket { most_deleted_at_once: 1, ..Bucket::new(builder.with_credentials(bearer).build())? })
 }
