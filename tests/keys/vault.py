@@ -37,7 +37,10 @@ class Vault:
 
 @contextmanager
 def vault_server(folder):
-    (port,) = free_ports(1)
+    # Vault also listens on the next port up, for its cluster.
+    above, port = free_ports(2)
+    while above != port + 1:
+        above, (port,) = port, free_ports(1)
     command = [tool("vault/bin/vault"), "server", "-dev-tls", "-dev-no-store-token", f"-dev-tls-cert-dir={folder}"]
     command += [f"-dev-listen-address=127.0.0.1:{port}", f"-dev-root-token-id={ROOT_TOKEN}"]
     log = folder / "vault.log"

@@ -8,8 +8,8 @@ import shlex
 import sys
 import zlib
 from contextlib import suppress
-from urllib.parse import quote
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
