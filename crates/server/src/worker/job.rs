@@ -259,10 +259,9 @@ impl Phase<'_> {
         let deployment = &self.deployment;
         words.push(flag("stack", deployment.object()?.stack().to_string()));
         words.push("--exec-kind=deployment".into());
-        for manifest in deployment.source.iter().flat_map(|source| &source.manifests) {
-            let path = self.within_source(manifest)?;
-            if deployment.operation != Operation::Drift {
-                words.push(flag("manifest", path));
+        if deployment.operation != Operation::Drift {
+            for manifest in deployment.source.iter().flat_map(|source| &source.manifests) {
+                words.push(flag("manifest", self.within_source(manifest)?));
             }
         }
         self.purlin(words).await
