@@ -47,9 +47,11 @@ impl Checksum {
 fn digest<D: Digest>(source: &mut dyn Read) -> Result<String> {
     let (mut hash, mut buffer) = (D::new(), vec![0; 1 << 16]);
     loop {
-        match source.read(&mut buffer)? {
-            0 => return Ok(hex::encode(hash.finalize())),
-            length => hash.update(&buffer[..length]),
+        match source.read(&mut buffer) {
+            Ok(0) => return Ok(hex::encode(hash.finalize())),
+            Ok(length) => hash.update(&buffer[..length]),
+            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error.into()),
         }
     }
 }

@@ -1,6 +1,9 @@
 //! gRPC over loopback, with Pulumi's limits.
+//!
+//! The futures are boxed, since each crate that awaits an `async fn` compiles its body, and with it HTTP/2, again.
 
 use futures_util::TryStreamExt;
+use futures_util::future::BoxFuture;
 use hyper_util::rt::TokioIo;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Context, Error, Result, err};
@@ -27,7 +30,12 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(routes: Routes) -> Result<Self> {
+    #[inline(never)]
+    pub fn start(routes: Routes) -> BoxFuture<'static, Result<Self>> {
+        Box::pin(Self::listen(routes))
+    }
+
+    async fn listen(routes: Routes) -> Result<Self> {
         let listener =
             tokio::net::TcpListener::bind("127.0.0.1:0").await.context("cannot listen on 127.0.0.1")?;
         let address = listener.local_addr()?.to_string();
@@ -47,7 +55,12 @@ impl Drop for Server {
 }
 
 /// The address is `HOST:PORT`, or the absolute path of a Unix socket.
-pub async fn connect(address: &str) -> Result<Channel> {
+#[inline(never)]
+pub fn connect(address: &str) -> BoxFuture<'_, Result<Channel>> {
+    Box::pin(open_channel(address))
+}
+
+async fn open_channel(address: &str) -> Result<Channel> {
     let place = address.to_owned();
     let dial = tower::service_fn(move |_| {
         let place = place.clone();

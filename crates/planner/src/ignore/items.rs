@@ -10,8 +10,6 @@ const NAMES: [&str; 3] = ["name", "key", "id"];
 
 /// Reorders the lists in `old` that the paths lead through, to match `new`. A new item is matched with
 /// itself. Returns the lists in which a position has passed to another item.
-///
-/// Returns the lists in which a position has passed to another item.
 pub fn align(ignored: &[PropertyPath], old: &mut Properties, new: &Properties) -> Result<Vec<PropertyPath>> {
     let mut aligner = Aligner { ignored, shifted: Vec::new() };
     aligner.fields(&PropertyPath::default(), old, new)?;

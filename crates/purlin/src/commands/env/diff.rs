@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use clap::Args;
 use purlin_core::Result;
 use purlin_environments::Reference;
@@ -45,7 +47,8 @@ impl Diff {
         let (old, old_values, old_definition) = side(&base)?;
         let (new, new_values, new_definition) = side(&other)?;
         let compare = |before: &str, after: &str| {
-            TextDiff::from_lines(before, after).unified_diff().header(&old, &new).to_string()
+            let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
+            diff.unified_diff().header(&old, &new).to_string()
         };
         let values = compare(&old_values, &new_values);
         if self.format.is_some() {
