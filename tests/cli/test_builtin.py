@@ -62,6 +62,43 @@ def test_imported_resources_match_the_generated_yaml(project):
     project.fails("import --yes purlin:fs:File other nowhere", "does not exist")
 
 
+PROTECTED = """
+    resources:
+      folder: {type: purlin:fs:Directory, properties: {path: %s}, options: {protect: true, deleteBeforeReplace: %s}}
+      file: {type: purlin:fs:File, properties: {path: "${folder.path}/a", content: x}, options: {protect: true}}
+"""
+
+
+@pytest.mark.parametrize("delete_first", ["false", "true"])
+def test_ignore_protect_holds_for_one_run(project, delete_first):
+    project.yaml(PROTECTED % ("old", delete_first)).run(UP)
+    project.yaml(PROTECTED % ("new", delete_first)).fails(UP, "it is protected")
+    project.run("preview --ignore-protect")
+    project.run(f"{UP} --ignore-protect")
+    assert project.read("new/a") == "x" and not (project.folder / "old").exists()
+    records = project.records()
+    assert records["folder"]["protect"] and records["file"]["protect"]
+    project.fails("destroy --yes", "it is protected")
+    project.run("destroy --yes --ignore-protect")
+    assert not (project.folder / "new").exists()
+
+
+def test_ignore_protect_reaches_no_plan_server_or_other_stack(project):
+    project.yaml(PROTECTED % ("out", "false")).run(UP)
+    for command in ["up --all", "up --remote", "destroy --all", "destroy --remote", "destroy --exclude-protected"]:
+        project.fails(f"{command} --yes --ignore-protect", "cannot be used with", code=2)
+    project.run("preview --all --stack dev --save-plan all.json")
+    project.fails("up --yes --plan all.json --ignore-protect", "is for one stack", code=2)
+    project.run("destroy --exclude-protected --save-plan sparing.json")
+    project.fails("destroy --yes --plan sparing.json --ignore-protect", "made with --exclude-protected", code=2)
+
+    project.yaml().run("preview --ignore-protect --save-plan plan.json")
+    project.fails("up --yes --plan plan.json", "it is protected")
+    assert project.read("out/a") == "x"
+    project.run("up --yes --plan plan.json --ignore-protect")
+    assert not (project.folder / "out").exists()
+
+
 def test_imported_resources_match_the_generated_python(project):
     project.write("a.txt", 'say "hi"\n')
     project.python("").run("stack init dev")

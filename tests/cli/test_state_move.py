@@ -98,6 +98,7 @@ def test_a_move_that_is_cut_off_loses_nothing_and_is_finished_by_the_same_comman
     obstacle.rmdir()
     guarded = pair.checkpoint.read_bytes()
     pair.yaml().fails(UP, "`a` would be deleted, but it is protected")
+    pair.fails(f"{UP} --ignore-protect", "`a` would be deleted, but it is protected")
     assert "a-1" in pair.objects() and "a" in names(pair, "dev")
 
     pair.run(MOVE, PULUMI_CONFIG_PASSPHRASE=None)

@@ -6,6 +6,7 @@ use purlin_core::step::{ReplaceOrder, ReplaceReason, Replacement};
 use purlin_core::{PropertyPath, Record, Result, err};
 
 use crate::differences;
+use crate::targets::Scope;
 
 /// In `replaceOnChanges`, this stands for an object that never became ready.
 const INIT_ERROR_PATH: &str = "#initerror";
@@ -51,6 +52,7 @@ pub fn choose(
     diff: &Diff,
     forced: Option<ReplaceReason>,
     options: &Options,
+    scope: &Scope,
 ) -> Result<Change> {
     let Some(because) = forced.or_else(|| reason_to_replace(old, new, diff)) else {
         let changed = diff.changed == Some(true) || !old.init_errors.is_empty();
@@ -63,7 +65,7 @@ pub fn choose(
         Err(error.hint(hint).property(property.unwrap_or_default()))
     };
     let exists = !old.pending_replacement && !old.external;
-    if exists && old.protect && new.protect {
+    if exists && scope.protects(old) && new.protect {
         let command = format!("purlin state unprotect {}", old.urn.quoted());
         return refuse("it is protected", format!("undo the change, or remove `protect`, or run {command}"));
     }
@@ -111,7 +113,7 @@ mod tests {
         let mut old = Record { inputs: object(r#"{"spec": {"image": 1, "size": 1}}"#), ..thing("a", &[]) };
         let mut new = Record { inputs: object(r#"{"spec": {"image": 2, "size": 1}}"#), ..thing("a", &[]) };
         edit(&mut old, &mut new);
-        choose(&old, &new, &complete_diff(diff, &old, &new), None, &Options::default())
+        choose(&old, &new, &complete_diff(diff, &old, &new), None, &Options::default(), &Scope::default())
     }
 
     fn naming_spec(forces_replacement: bool) -> Diff {

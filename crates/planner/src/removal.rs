@@ -117,7 +117,7 @@ fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan
     for position in (0..nodes.len()).rev() {
         let (earlier, [node, ..]) = nodes.split_at_mut(position) else { continue };
         let record = ledger.record(node.id);
-        if node.doomed && record.protect && !record.condemned && !record.pending_replacement {
+        if node.doomed && scope.protects(record) && !record.condemned && !record.pending_replacement {
             node.doomed = false;
             plan.refusals.extend((!scope.exclude_protected).then(|| protected(record)));
         }
@@ -312,6 +312,7 @@ mod tests {
             snapshot([thing("a", &[]), Record { protect: true, ..thing("b", &["a"]) }, thing("c", &[])]);
         assert_eq!(destroy(&state, &Scope::default()), ("c".into(), 1));
         assert_eq!(destroy(&state, &Scope { exclude_protected: true, ..Scope::default() }), ("c".into(), 0));
+        assert_eq!(destroy(&state, &Scope { ignore_protect: true, ..Scope::default() }).1, 0);
     }
 
     #[test]

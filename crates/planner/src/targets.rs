@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use purlin_core::{Error, Result, Urn, err, suggest};
+use purlin_core::{Error, Record, Result, Urn, err, suggest};
 use regex_lite::Regex;
+
+use crate::transfer;
 
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -12,6 +14,8 @@ pub struct Scope {
     pub excludes: Patterns,
     pub exclude_dependents: bool,
     pub exclude_protected: bool,
+    /// Protected resources may be deleted or replaced. Their records keep `protect`.
+    pub ignore_protect: bool,
     pub replace: Patterns,
     /// The user says that these hold other objects than the resources that look like them.
     pub distinct: Patterns,
@@ -40,6 +44,12 @@ impl Scope {
 
     pub fn admits(&self, targeting: Targeting) -> bool {
         (targeting.targeted || self.targets.is_empty()) && !targeting.excluded
+    }
+
+    /// Whether `protect` forbids this run to delete or replace a record. The mark of an unfinished move holds
+    /// even under `--ignore-protect`, since the other stack may not have a record of the object yet.
+    pub fn protects(&self, record: &Record) -> bool {
+        record.protect && (!self.ignore_protect || transfer::is_moving(record))
     }
 
     /// A pattern that matches nothing is likely a typo, and a typo in `--exclude` would touch what it meant to spare.

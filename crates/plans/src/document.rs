@@ -181,6 +181,8 @@ impl Options {
             excludes: Patterns::new(self.excludes.clone())?,
             exclude_dependents: self.exclude_dependents,
             exclude_protected: self.exclude_protected,
+            // A file must not lift protection: whoever applies the plan has to ask for that too.
+            ignore_protect: false,
             replace: Patterns::new(self.replace.clone())?,
             distinct: Patterns::new(self.distinct.clone())?,
         })

@@ -31,7 +31,6 @@ const UNSUPPORTED: &[&str] = &[
     "--disable-integrity-checking",
     "--draft",
     "--from",
-    "--ignore-protect",
     "--import-file",
     "--output",
     "--override-env",

@@ -162,7 +162,7 @@ impl Deleter {
         let urn = record.urn.quoted();
         let (obstacle, hint) = if record.condemned {
             return None;
-        } else if record.protect {
+        } else if scope.protects(&record) {
             ("it is protected", format!("undo the change, or run purlin state unprotect {urn}"))
         } else if self.sharing.is_still_own(&record) {
             ("it is now shared", "update the stack without this change first".into())

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use purlin_core::journal::RecordId;
 use purlin_core::step::{Op, Step};
 use purlin_core::{Error, ErrorClass, Record};
+use purlin_planner::targets::Scope;
 
 use self::plan::PlanNotes;
 use self::policy::PolicyChecks;
@@ -46,7 +47,7 @@ impl Gate {
 
     /// For a step that takes over an object. Policies judge it by what it is about to become.
     pub async fn admit_towards(&self, wanted: Arc<Record>, step: Step) -> RunResult<Admitted> {
-        refuse_displacing(&step)?;
+        refuse_displacing(&step, &self.run.options.scope)?;
         self.check_step(&step, wanted).await?;
         self.clear_with_plan(&step).await?;
         self.pass(step)
@@ -55,7 +56,8 @@ impl Gate {
     /// Requiring a verdict proves that the caller has looked for other records of the same object.
     pub async fn admit_deletion(&self, id: RecordId, step: Step, verdict: &Verdict) -> RunResult<Admitted> {
         let step = Step { retained: step.retained || verdict.keeps_object(), ..step };
-        if step.op == Op::Delete && step.record.protect && !step.record.pending_replacement {
+        let is_protected = self.run.options.scope.protects(&step.record);
+        if step.op == Op::Delete && is_protected && !step.record.pending_replacement {
             return Err(purlin_planner::removal::protected(&step.record).into());
         }
         self.check_deletion(id, &step).await?;
@@ -88,12 +90,15 @@ impl Gate {
 }
 
 /// A managed object is deleted when its resource comes to look up or import another, so protection forbids that.
-fn refuse_displacing(step: &Step) -> RunResult {
+fn refuse_displacing(step: &Step, scope: &Scope) -> RunResult {
     let is_displacement =
         step.replacement.is_some() && (step.record.external || step.record.import_id.is_some());
     match &step.old {
         Some(old)
-            if is_displacement && old.protect && !old.pending_replacement && step.record.id.is_some() =>
+            if is_displacement
+                && scope.protects(old)
+                && !old.pending_replacement
+                && step.record.id.is_some() =>
         {
             let message =
                 format!("`{}` now names another object, but the old one is protected", old.urn.name());

@@ -217,7 +217,8 @@ impl Lifecycle {
             }
             plan.diff = change::complete_diff(plan.diff, old, &record);
         }
-        let change = change::choose(old, &record, &plan.diff, forced, &goal.options)?;
+        let change =
+            change::choose(old, &record, &plan.diff, forced, &goal.options, &self.run.options.scope)?;
         Ok(Assessment { record, plan, change })
     }
 

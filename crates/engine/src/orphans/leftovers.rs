@@ -52,9 +52,10 @@ impl Orphans {
         let going = HashSet::<Urn>::from_iter(going);
         let mut condemned = Vec::new();
         for orphan in self.orphans() {
-            let Record { urn, protect, retain_on_delete, property_dependencies, .. } = &orphan.record;
+            let Record { urn, retain_on_delete, property_dependencies, .. } = &orphan.record;
             let is_dependant = property_dependencies.values().flatten().any(|need| going.contains(need));
-            if !is_dependant || *protect || *retain_on_delete || !self.run.admits(urn) {
+            let is_protected = self.run.options.scope.protects(&orphan.record);
+            if !is_dependant || is_protected || *retain_on_delete || !self.run.admits(urn) {
                 continue;
             }
             let Some(provider) = self.provider_to_adopt_with(&orphan, true) else { continue };

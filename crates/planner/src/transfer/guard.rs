@@ -32,6 +32,10 @@ pub fn put_on(record: &mut Record, to: &StackRef) {
     record.retain_on_delete |= record.has_object();
 }
 
+pub fn is_moving(record: &Record) -> bool {
+    record.other_fields.contains_key(FIELD)
+}
+
 /// Refuses a note from a newer purlin, since an update would drop the note along with the guard.
 pub fn check_note(record: &Record) -> Result<()> {
     let Some(version) = record.other_fields.get(FIELD).and_then(|note| note["version"].as_u64()) else {

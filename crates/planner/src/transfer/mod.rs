@@ -15,6 +15,7 @@ use purlin_core::{Context, Kind, Record, Result, Snapshot, StackRef, Urn};
 
 use self::arrival::Arrival;
 pub use self::guard::check_note;
+pub(crate) use self::guard::is_moving;
 pub use self::selection::Selection;
 use crate::{Ledger, integrity};
 

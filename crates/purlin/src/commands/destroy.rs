@@ -12,8 +12,8 @@ use purlin_workspace::stacks::remove::remove;
 use purlin_workspace::{Workspace, variables};
 
 use crate::flags::{
-    ApprovalOrPreview, Common, Distinct, ManyStackFlags, PlanFlags, PolicyFlags, RefreshFirst, RunProgram,
-    Targets,
+    ApprovalOrPreview, Common, Distinct, ManyStackFlags, PlanFlags, PolicyFlags, Protection, RefreshFirst,
+    RunProgram, Targets,
 };
 use crate::remote::RemoteFlags;
 
@@ -39,8 +39,10 @@ pub struct Destroy {
     #[command(flatten)]
     distinct: Distinct,
     /// Leave protected resources, and what they need, instead of failing
-    #[arg(long, help_heading = "Scope")]
+    #[arg(long, conflicts_with = "ignore_protect", help_heading = "Scope")]
     exclude_protected: bool,
+    #[command(flatten)]
+    protection: Protection,
     #[command(flatten)]
     together: ManyStackFlags,
     #[command(flatten)]
@@ -77,6 +79,7 @@ impl Destroy {
             let engine_options = EngineOptions {
                 scope: Scope {
                     exclude_protected: self.exclude_protected,
+                    ignore_protect: self.protection.ignore_protect,
                     distinct: self.distinct.patterns(workspace, common)?,
                     ..self.targets.scope(&[])?
                 },
@@ -90,7 +93,10 @@ impl Destroy {
         let named = match selection {
             StackSelection::One(named) => named.as_deref(),
             StackSelection::All(scope) => {
-                common.refuse_for_many([("--remove", self.remove)])?;
+                common.refuse_for_many([
+                    ("--remove", self.remove),
+                    ("--ignore-protect", self.protection.ignore_protect),
+                ])?;
                 let all = AllOptions::new(self.together.parallel_stacks);
                 return application::run(workspace, scope, job, &all, &request);
             }

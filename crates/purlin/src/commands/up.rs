@@ -73,7 +73,10 @@ pub fn run_program(
         let named = match selection {
             StackSelection::One(named) => named.as_deref(),
             StackSelection::All(scope) => {
-                common.refuse_for_many([("--config", !flags.config.is_empty())])?;
+                common.refuse_for_many([
+                    ("--config", !flags.config.is_empty()),
+                    ("--ignore-protect", flags.protection.ignore_protect),
+                ])?;
                 let all = AllOptions {
                     parallel: flags.together.parallel_stacks,
                     only_stale: flags.stale,

@@ -185,6 +185,13 @@ impl Distinct {
 }
 
 #[derive(Args)]
+pub struct Protection {
+    /// Let this run delete or replace protected resources. Those that stay remain protected
+    #[arg(long, conflicts_with = "all", help_heading = "Scope")]
+    pub ignore_protect: bool,
+}
+
+#[derive(Args)]
 pub struct ManyStackFlags {
     /// Work on this stack of every project in the application, and on their shared stacks
     #[arg(long, conflicts_with_all = ["target", "exclude", "config_file", "event_log", "client"], help_heading = MANY)]
@@ -244,6 +251,8 @@ pub struct ProgramFlags {
     #[command(flatten)]
     pub distinct: Distinct,
     #[command(flatten)]
+    pub protection: Protection,
+    #[command(flatten)]
     refresh: RefreshFirst,
     #[command(flatten)]
     program: RunProgram,
@@ -281,6 +290,7 @@ impl ProgramFlags {
         let replace = Patterns::new(self.replace.iter().chain(&self.target_replace).cloned())?;
         Ok(EngineOptions {
             scope: Scope {
+                ignore_protect: self.protection.ignore_protect,
                 replace,
                 distinct: self.distinct.patterns(workspace, common)?,
                 ..self.targets.scope(&self.target_replace)?

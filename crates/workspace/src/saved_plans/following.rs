@@ -6,6 +6,7 @@ use purlin_core::policy::{Finding, Policy};
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, err, listed};
 use purlin_engine::EngineOptions;
 use purlin_planner::plan_constraint::PlanConstraint;
+use purlin_planner::targets::Scope;
 use purlin_plans::{Options, StackPlan, StateVersion};
 use purlin_providers::FoundPlugin;
 
@@ -65,7 +66,13 @@ impl SavedPlans {
                 .hint("leave those flags out, since the plan has its own")
                 .class(ErrorClass::Usage));
         }
-        engine_options.scope = scope;
+        let ignore_protect = engine_options.scope.ignore_protect;
+        if ignore_protect && scope.exclude_protected {
+            return Err(Error::new("the plan was made with --exclude-protected")
+                .hint("leave out --ignore-protect, or make a new plan")
+                .class(ErrorClass::Usage));
+        }
+        engine_options.scope = Scope { ignore_protect, ..scope };
         if options.refresh || options.refresh_with_program {
             (engine_options.refresh_first, engine_options.refresh_as_declared) =
                 (options.refresh, options.refresh_with_program);
