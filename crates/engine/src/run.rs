@@ -177,6 +177,7 @@ impl Run {
         self.events.send(Event::StepEnded { number, step: self.with_defaults(step), succeeded });
     }
 
+    /// Whether the program is running ahead of a refresh or destroy, only to supply provider config and hooks.
     pub fn is_observing(&self) -> bool {
         self.observing.load(Ordering::SeqCst)
     }

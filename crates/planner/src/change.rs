@@ -65,6 +65,7 @@ pub fn choose(
         Err(error.hint(hint).property(property.unwrap_or_default()))
     };
     let exists = !old.pending_replacement && !old.external;
+    // A program that drops `protect` may replace the resource in the same run.
     if exists && scope.protects(old) && new.protect {
         let command = format!("purlin state unprotect {}", old.urn.quoted());
         return refuse("it is protected", format!("undo the change, or remove `protect`, or run {command}"));

@@ -51,12 +51,12 @@ struct Node {
     doomed: bool,
 }
 
-/// `bar` gives any reason besides protection why a record may not go.
+/// Chooses the records to delete, and orders them. `refusal_of` gives any reason besides protection why one may not go.
 pub fn plan(
     ledger: &Ledger,
     scope: &Scope,
     status_of: impl Fn(RecordId) -> Status,
-    bar: impl Fn(RecordId) -> Option<Error>,
+    refusal_of: impl Fn(RecordId) -> Option<Error>,
 ) -> RemovalPlan {
     let mut plan = RemovalPlan::default();
     let mut positions = HashMap::new();
@@ -66,20 +66,20 @@ pub fn plan(
         positions.insert(id, nodes.len());
         nodes.push(Node { id, status: status_of(id), needs, doomed: false });
     }
-    choose(ledger, scope, &mut nodes, &mut plan);
+    mark_doomed(ledger, scope, &mut nodes, &mut plan);
     for node in nodes.iter_mut().filter(|node| node.doomed) {
-        if let Some(refusal) = bar(node.id) {
+        if let Some(refusal) = refusal_of(node.id) {
             node.doomed = false;
             plan.refusals.push(refusal);
         }
     }
-    spare_what_is_needed(ledger, scope, &mut nodes, &mut plan);
+    spare_protected_and_needed(ledger, scope, &mut nodes, &mut plan);
     plan.removals = put_in_order(ledger, &nodes, &positions);
     plan
 }
 
 /// Marks the records to delete. It goes from first to last, so that targeting passes on to dependants.
-fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
+fn mark_doomed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
     let mut targetings: Vec<Targeting> = Vec::new();
     for position in 0..nodes.len() {
         let node = &nodes[position];
@@ -111,8 +111,9 @@ fn choose(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut Removal
     }
 }
 
-/// Unmarks the records that a staying record needs. It goes from last to first, so that this is transitive.
-fn spare_what_is_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
+/// Unmarks the protected records, and those that a staying record needs. It goes from last to first, so that this is
+/// transitive.
+fn spare_protected_and_needed(ledger: &Ledger, scope: &Scope, nodes: &mut [Node], plan: &mut RemovalPlan) {
     let staying: HashSet<_> = nodes.iter().filter(|node| !node.doomed).map(|node| node.id).collect();
     for position in (0..nodes.len()).rev() {
         let (earlier, [node, ..]) = nodes.split_at_mut(position) else { continue };

@@ -1,4 +1,4 @@
-//! `--target`, `--exclude` and `--replace`: which resources a run may touch.
+//! Which resources a run may touch: `--target`, `--exclude`, `--replace`, `--distinct`, and protection.
 
 use std::collections::HashSet;
 

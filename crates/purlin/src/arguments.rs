@@ -245,7 +245,7 @@ fn with_output_flag(command: clap::Command) -> clap::Command {
     command.arg(output).mut_arg("json", |json| json.default_value_if("output", "json", "true"))
 }
 
-/// A flag that the server would not get must not be ignored.
+/// Makes `--remote` conflict with every flag that the server would not get, so that none is silently ignored.
 fn limit_remote(command: clap::Command) -> clap::Command {
     let ids = Vec::from_iter(command.get_arguments().map(|argument| argument.get_id().to_string()));
     if !ids.iter().any(|id| id == "remote") {

@@ -18,7 +18,8 @@ use crate::records::{mark_deleted, probe_of, step_on, written_at};
 use crate::state::{Declared, Progress, RunResult};
 
 impl Deleter {
-    /// `replacement` is the step that is to follow.
+    /// Deletes the object of `root`, after the dependants that cannot outlive it. `replacement` is the step that
+    /// follows. It has passed the gate already, so no object is deleted for a create that the gate would refuse.
     pub async fn delete_first(&self, root: RecordId, replacement: &Admitted) -> RunResult {
         let record = self.run.record(root);
         let mut dependants = self.dependants_to_delete(root, replacement).await?;
@@ -28,10 +29,10 @@ impl Deleter {
         Error::gather(doomed.iter().filter_map(|record| self.sharing.refusal_to_delete_first(record)))?;
         dependants.extend(Box::pin(self.orphans.condemn_orphans_bound_to(root, &dependants)).await?);
         let going: BTreeSet<_> = dependants.iter().copied().chain([root]).collect();
-        // Every obstacle must come to light before the first object is deleted.
+        // Providers, verdicts and the gate are all tried first, so that a refusal leaves every object in place.
         let subjects = Vec::from_iter(going.iter().copied());
         for id in subjects.iter().filter(|id| self.holders.owns_object(**id)) {
-            self.deleter_for(*id).await?;
+            self.provider_for_delete(*id).await?;
         }
         let mut twins = Vec::new();
         if !dependants.is_empty() {

@@ -72,7 +72,7 @@ impl Deleter {
             self.run.events.say(warning);
         }
         self.check_hooks_and_plugins(&plan.removals, &verdicts).await?;
-        let verdicts = self.choose_deleters(&mut plan.removals, verdicts);
+        let verdicts = self.choose_deleting_records(&mut plan.removals, verdicts);
         if self.gate.has_policies() {
             let steps = plan.removals.iter().zip(&verdicts).map(|(Removal { id, .. }, verdict)| {
                 let step = self.removal_of(*id);
@@ -148,7 +148,8 @@ impl Deleter {
             }
             called.extend(verdict.needs_call().then_some(*id));
         }
-        let mut checks = stream::iter(called).map(|id| self.deleter_for(id)).buffer_unordered(MOST_UNDER_WAY);
+        let mut checks =
+            stream::iter(called).map(|id| self.provider_for_delete(id)).buffer_unordered(MOST_UNDER_WAY);
         while let Some(check) = checks.next().await {
             if let Err(fault) = check {
                 self.run.fail(fault);
@@ -207,7 +208,7 @@ impl Deleter {
 
     /// An object with several records that go is deleted once, through the one that wrote it last, since only that
     /// one's edges are sure to hold.
-    fn choose_deleters(&self, removals: &mut [Removal], mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
+    fn choose_deleting_records(&self, removals: &mut [Removal], mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
         let is_entangled =
             |verdict: &Verdict| !verdict.sharers().is_empty() || !verdict.lookalikes().is_empty();
         let mut entangled =

@@ -61,7 +61,7 @@ impl Deleter {
         if let Some(explanation) = verdict.explanation() {
             self.run.events.say(explanation.clone());
         }
-        let provider = if verdict.needs_call() { self.deleter_for(id).await? } else { None };
+        let provider = if verdict.needs_call() { self.provider_for_delete(id).await? } else { None };
         let provider = match provider {
             Some(provider) if !self.has_gone_already(id, provider.as_ref()).await? => provider,
             _ => {
@@ -109,7 +109,7 @@ impl Deleter {
     }
 
     /// The provider to call for a delete. A preview has none.
-    async fn deleter_for(&self, id: RecordId) -> RunResult<Option<Arc<dyn Provider>>> {
+    async fn provider_for_delete(&self, id: RecordId) -> RunResult<Option<Arc<dyn Provider>>> {
         if self.run.is_preview() {
             return Ok(None);
         }

@@ -18,7 +18,7 @@ pub(crate) enum Placement {
     /// Over a record whose object a delete-first replacement has just deleted. This create runs even after an
     /// interrupt.
     IntoGap(RecordId),
-    /// Next to a record, which is condemned.
+    /// Next to the old record of a create-first replacement. The same entry condemns that one, to be deleted later.
     Beside(RecordId),
     /// Over a condemned record, whose object is taken back. The current one is condemned in its turn.
     Back {

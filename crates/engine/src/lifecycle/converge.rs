@@ -337,6 +337,7 @@ impl Lifecycle {
         } else {
             Placement::Beside(prior.id)
         };
+        // An old provider keeps its record while it is the only way to reach some object.
         if self.providers.still_serves_objects(prior.id) {
             placement = Placement::Beside(prior.id);
         }

@@ -41,6 +41,7 @@ impl Lifecycle {
             let provider = self.run.state().ledger.find_provider(provider);
             Box::pin(self.providers.check_account(provider)).await?;
         }
+        // The old object is gone already, so a halted run still makes its successor, unless it is abandoned.
         let fills_gap = matches!(placement, Placement::IntoGap(_));
         if !fills_gap || !self.run.halt.is_cancelled() {
             self.hooks.run_hooks_before(&admitted).await?;

@@ -93,7 +93,7 @@ pub struct Common {
     #[arg(from_global)]
     approved: bool,
     #[command(flatten)]
-    _moot: IgnoredFlags,
+    _ignored: IgnoredFlags,
 }
 
 /// Pulumi's flags for things that purlin never does in the first place.

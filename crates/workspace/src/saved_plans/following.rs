@@ -49,7 +49,8 @@ impl SavedPlans {
         }
     }
 
-    /// Adds the plan's steps and flags.
+    /// Holds the run to the plan's steps, and gives it the plan's scope and refresh flags. A scope on the command
+    /// line must be empty or the same, apart from `--ignore-protect`, which no plan stores.
     pub fn bind(&self, prepared: &Prepared, mut engine_options: EngineOptions) -> Result<EngineOptions> {
         let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(engine_options) };
         let steps = plan.steps.iter().map(|step| step.decode(Some(&prepared.keys), &prepared.state.snapshot));
