@@ -217,7 +217,8 @@ impl Lifecycle {
             }
             plan.diff = change::complete_diff(plan.diff, old, &record);
         }
-        let change = change::choose(old, &record, &plan.diff, forced, &goal.options)?;
+        let change =
+            change::choose(old, &record, &plan.diff, forced, &goal.options, &self.run.options.scope)?;
         Ok(Assessment { record, plan, change })
     }
 
@@ -336,6 +337,7 @@ impl Lifecycle {
         } else {
             Placement::Beside(prior.id)
         };
+        // An old provider keeps its record while it is the only way to reach some object.
         if self.providers.still_serves_objects(prior.id) {
             placement = Placement::Beside(prior.id);
         }

@@ -6,6 +6,7 @@ use purlin_core::policy::{Finding, Policy};
 use purlin_core::{Diagnostic, Error, ErrorClass, Result, StackRef, err, listed};
 use purlin_engine::EngineOptions;
 use purlin_planner::plan_constraint::PlanConstraint;
+use purlin_planner::targets::Scope;
 use purlin_plans::{Options, StackPlan, StateVersion};
 use purlin_providers::FoundPlugin;
 
@@ -48,7 +49,8 @@ impl SavedPlans {
         }
     }
 
-    /// Adds the plan's steps and flags.
+    /// Holds the run to the plan's steps, and gives it the plan's scope and refresh flags. A scope on the command
+    /// line must be empty or the same, apart from `--ignore-protect`, which no plan stores.
     pub fn bind(&self, prepared: &Prepared, mut engine_options: EngineOptions) -> Result<EngineOptions> {
         let Some(plan) = self.plan_for(&prepared.stack)? else { return Ok(engine_options) };
         let steps = plan.steps.iter().map(|step| step.decode(Some(&prepared.keys), &prepared.state.snapshot));
@@ -65,7 +67,13 @@ impl SavedPlans {
                 .hint("leave those flags out, since the plan has its own")
                 .class(ErrorClass::Usage));
         }
-        engine_options.scope = scope;
+        let ignore_protect = engine_options.scope.ignore_protect;
+        if ignore_protect && scope.exclude_protected {
+            return Err(Error::new("the plan was made with --exclude-protected")
+                .hint("leave out --ignore-protect, or make a new plan")
+                .class(ErrorClass::Usage));
+        }
+        engine_options.scope = Scope { ignore_protect, ..scope };
         if options.refresh || options.refresh_with_program {
             (engine_options.refresh_first, engine_options.refresh_as_declared) =
                 (options.refresh, options.refresh_with_program);
