@@ -139,7 +139,7 @@ def publishing(project):
     return project
 
 
-@pytest.mark.ci_cases("yaml")
+@pytest.mark.long
 @pytest.mark.parametrize("language", ["yaml", "python"])
 def test_the_preview_looks_through_environments(publishing, language):
     project, config = publishing, {name: {"type": "string"} for name in ("subnet", "zone")}

@@ -39,6 +39,7 @@ def test_it_is_let_go(project, command):
     assert project.objects() == []
 
 
+@pytest.mark.long
 def test_it_is_let_go_within_one_run_over_both(project):
     # `first` has the index read before the new home has the object.
     project.member("first", gone=thing()).run(f"{UP} -C first")
@@ -48,6 +49,7 @@ def test_it_is_let_go_within_one_run_over_both(project):
     assert project.objects() == ["db-1", "web-1"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["missing", "outdated", "garbled"])
 def test_an_entry_that_cannot_be_trusted_is_mended(project, how):
     before = entry(project, "new").read_text()
@@ -64,6 +66,7 @@ def test_an_entry_that_cannot_be_trusted_is_mended(project, how):
     assert entry(project, "new").read_text() == current
 
 
+@pytest.mark.long
 def test_the_new_home_may_have_been_renamed(project):
     project.run(f"{UP} {NEW}")
     project.run(f"stack rename prod {NEW}")
@@ -71,6 +74,7 @@ def test_the_new_home_may_have_been_renamed(project):
     assert_let_go(project)
 
 
+@pytest.mark.long
 def test_the_new_home_may_have_been_killed(project):
     wait = {"create": "touch begun; while [ -e held ]; do sleep 0.02; done"}
     slow = {"type": "purlin:exec:Command", "properties": wait, "options": {"dependsOn": ["${db}"]}}
@@ -83,6 +87,7 @@ def test_the_new_home_may_have_been_killed(project):
     assert_let_go(project)
 
 
+@pytest.mark.long
 def test_a_home_that_has_been_removed_keeps_nothing(project):
     project.run(f"{UP} {NEW}")
     project.run(f"stack rm --yes --force {NEW}")
@@ -90,6 +95,7 @@ def test_a_home_that_has_been_removed_keeps_nothing(project):
     assert project.objects() == ["web-1"]
 
 
+@pytest.mark.long
 def test_the_state_of_a_stack_with_other_objects_is_not_read(project):
     # A reader of this state would refuse its version. The store cannot tell that the file has changed.
     state = project.backend / ".pulumi/stacks/new/dev.json"
@@ -101,6 +107,7 @@ def test_the_state_of_a_stack_with_other_objects_is_not_read(project):
     assert project.objects() == ["web-1"]
 
 
+@pytest.mark.long
 def test_a_damaged_state_stops_only_the_deletes_that_it_may_concern(project):
     project.run(f"{UP} {NEW}")
     (project.backend / ".pulumi/stacks/new/dev.json").write_text("{")
@@ -126,6 +133,7 @@ def test_a_command_that_has_moved_stops_its_old_project_and_a_namesake_does_not(
     assert data.exists() and [path.parent.name for path in project.folder.glob("*/db")] == ["new"]
 
 
+@pytest.mark.long
 def test_a_folder_does_not_take_the_file_of_another_project(project):
     data = project.root / "data"
     folder = {"type": "purlin:fs:Directory", "properties": {"path": str(data), "forceDestroy": True}}

@@ -56,6 +56,7 @@ def test_a_secret_that_cannot_be_decrypted_fails_even_without_the_optional_patch
     assert project.changes() == []
 
 
+@pytest.mark.ci_cases("python-newest")
 @every_sdk
 @both_languages
 def test_outputs_are_told_apart_unless_the_optional_patches_are_off(project, language, age):

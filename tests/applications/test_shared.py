@@ -62,6 +62,7 @@ def test_nothing_changes_until_the_shared_stack_has_it(project, command):
     assert project.objects() == ["db-1"]
 
 
+@pytest.mark.long
 def test_deleting_it_is_refused_while_it_is_used(deployed):
     project = deployed
     project.fails(f"{DESTROY} -s shared --continue-on-error", "dev and prod still use it")
@@ -93,6 +94,7 @@ def test_replacing_it_names_who_must_follow(deployed):
     assert "db-1" not in project.objects() and "db-2" in project.objects()
 
 
+@pytest.mark.long
 def test_a_replaced_object_stays_until_its_last_user_has_moved(deployed):
     project = declare(deployed, engine=2)
     assert "is kept, since dev and prod still use it" in project.run(f"{UP} -s shared").text
@@ -166,6 +168,7 @@ def test_yaml_programs_share_too(project):
     assert project.outputs_of("shared") == {"arn": project.cloud("app-1")["value"]}
 
 
+@pytest.mark.long
 def test_an_existing_resource_is_taken_over(project):
     declare(project).stacks("dev").run(UP)
     project.sharing("db").changes()

@@ -47,6 +47,7 @@ def test_from_creation_to_removal(project, kind):
     assert project.calls() == ["create a-1", "delete a-1"]
 
 
+@pytest.mark.long
 def test_errors_have_their_types(project):
     seen = drive(project, "errors")
 

@@ -16,6 +16,24 @@ class QuickSandbox(Sandbox):
             self._env |= passphrases.variables()
 
 
+@pytest.mark.ci_cases(
+    "aliases",
+    "assets",
+    "components",
+    "dynamic-provider",
+    "existing-stack",
+    "failure-in-flight",
+    "import-option",
+    "invokes",
+    "lifecycle",
+    "protect",
+    "providers-explicit",
+    "refresh-drift",
+    "replace-delete-first",
+    "secrets",
+    "stack-references",
+    "target",
+)
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
 def test_case(folder, bytecode):
     problems = play_case(Case.load(folder), PURLIN, bytecode.parent, False, QuickSandbox)

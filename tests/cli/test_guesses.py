@@ -56,6 +56,7 @@ def objects(project):
     return sorted(path.name for path in project.folder.glob("*@*"))
 
 
+@pytest.mark.long
 def test_one_login_on_three_servers_is_three_objects(project):
     logins = [f"login('{server}', 'alice', '{server}')" for server in "abcd"]
     declare(project, *logins).run(UP)
@@ -82,6 +83,7 @@ def test_a_distinct_that_matches_nothing_is_a_slip(project):
     project.run(f"{UP} --distinct {new}")
 
 
+@pytest.mark.long
 def test_a_login_that_may_have_moved_or_not_waits_for_the_users_word(project):
     declare(project, "login('a', 'alice', 'a')").run(UP)
     text = declare(project, "login('b', 'alice', 'b')").fails(UP, "may be the same object", "pulumi.Alias")
@@ -109,6 +111,7 @@ def test_keys_that_shift_among_delete_first_items_all_exist(project):
     assert {name: project.read(name) for name in objects(project)} == {"b@data": "one", "c@data": "two"}
 
 
+@pytest.mark.ci_cases("kubernetes*")
 @pytest.mark.parametrize("token", ["kubernetes:core/v1:NamespacePatch", "acme:index:Labels"])
 def test_dropping_one_of_two_patches_removes_its_label(project, token):
     project.python_plugin(token.split(":")[0], Path(__file__).with_name("patch_provider.py"))
@@ -131,6 +134,7 @@ def test_a_logged_error_withholds_the_last_deletes_and_then_fails_the_run(projec
     project.python("Thing('a'); Thing('b'); Thing('c'); pulumi.log.error('nothing is missing')").run(UP)
 
 
+@pytest.mark.long
 def test_a_new_item_does_not_get_the_ignored_value_of_another(project):
     def rules(*items):
         ingress = [{"port": port, "cidrBlocks": [block]} for port, block in items]

@@ -136,6 +136,7 @@ def test_an_archive(project, capped):
     capped("plugin install resource vast 1.0.0 --file vast.tar.gz", "unpacks to more than 8 G")
 
 
+@pytest.mark.long
 def test_a_message(project, capped):
     project.python_plugin("odd", Path(__file__).with_name("odd_provider.py"))
     project.yaml("resources: {a: {type: 'odd:index:T', properties: {act: flood}}}")

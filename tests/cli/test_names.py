@@ -48,6 +48,7 @@ def test_the_identity_tables_are_what_the_generator_writes(sources):
     assert generate_identity(sources, read_providers(TOFU, MIRROR, PACKAGES_WITHOUT_SDK), check=True) == []
 
 
+@pytest.mark.long
 def test_labels_must_fit_the_providers_schema(sources):
     sdk, provider = sources["postgresql"]
     types = identity.types_of("postgresql", provider, build("postgresql", sdk, provider))

@@ -147,6 +147,7 @@ def test_the_page_has_every_command_and_option_of_pulumi(page, pulumi):
     assert sorted({" ".join(words) for words in missing}) == []
 
 
+@pytest.mark.long
 def test_purlin_has_the_commands_that_the_page_says_and_lacks_the_others(page, purlin):
     wrong = [
         f"{' '.join(command)} is marked {page.status[command]}"

@@ -59,6 +59,7 @@ def test_a_secret_that_is_read_as_plain_is_encrypted_wherever_it_lands(project):
     assert project.outputs()["all"][2] == {"host": "localhost", "password": f"{MARK}-leaf"}
 
 
+@pytest.mark.long
 def test_a_secret_that_a_plain_call_returns_is_encrypted_too(project):
     project.yaml(f"outputs: {{net: net-1234, key: {{fn::secret: {MARK}}}}}").run("stack init base")
     project.run(UP)

@@ -61,6 +61,7 @@ def test_both_tools_then_find_nothing_to_do_in_either_stack(project):
     project.assert_nothing_leaks(plan)
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_secrets_get_the_key_of_a_stack_in_another_project(project):
     project.yaml("resources:\n  a: {type: lab:Thing, properties: {value: {fn::secret: s3cr3t}}}").run(UP)

@@ -5,6 +5,8 @@ import http.server
 import threading
 from functools import partial
 
+import pytest
+
 from .conftest import MARK, UP, urn
 
 
@@ -54,6 +56,7 @@ def test_a_schema_is_applied_as_an_sdk_would(project):
     project.assert_nothing_leaks(printed.text)
 
 
+@pytest.mark.long
 def test_the_options(project):
     with_shout(project)
     program = """

@@ -51,6 +51,7 @@ def test_a_preview_passes_unknowns_and_creates_nothing(project):
     assert project.objects() == []
 
 
+@pytest.mark.long
 def test_nested_components_finish_with_one_worker(project):
     project.python("""
         for name in "ab":
@@ -136,10 +137,12 @@ def test_what_an_executables_method_derives_from_a_secret_stays_secret(project):
     assert project.json("stack output --json") == {"plain": "cba", "secret": "[secret]"}
 
 
+@pytest.mark.long
 def test_a_method_can_reject_its_arguments(project):
     project.python(METHOD).fails(UP, "there is nothing to extend it with", V=2)
 
 
+@pytest.mark.long
 def test_an_error_in_the_component_is_shown_once_and_deletes_nothing(project):
     project.python("""
         Thing("after", value=Remote("kit:index:Fragile", "it", value=1).arn)

@@ -70,7 +70,7 @@ def test_a_provider_that_reads_shows_that_a_renamed_object_is_the_same(project, 
     assert_renamed(project)
 
 
-@pytest.mark.ci_cases("python-Notes")
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("language", "provider"), [("python", "Notes"), ("python", "Echoing"), ("javascript", "Notes")]
 )
@@ -96,6 +96,7 @@ def test_a_wrong_declaration_is_refused_at_its_line(project):
     project.fails("preview", "`minded` is not a kind", "Purlin.yaml:3", "minted")
 
 
+@pytest.mark.long
 def test_a_resource_with_random_ids_that_has_moved_to_another_project_stops_the_old_one(project):
     note = project.root / "note"
     source = PYTHON.replace('CreateResult(props["path"]', "CreateResult(os.urandom(8).hex()")

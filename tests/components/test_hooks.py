@@ -86,6 +86,7 @@ def test_a_replacement_runs_create_and_delete_hooks(project):
     ]
 
 
+@pytest.mark.long
 def test_a_components_hooks_surround_its_children(project):
     project.python("""
         hooks = noting_hooks()
@@ -145,6 +146,7 @@ def test_a_delete_hook_that_left_the_program_stops_the_delete(project):
     assert project.objects() == ["a-1"]
 
 
+@pytest.mark.long
 def test_destroy_needs_the_program_for_delete_hooks(project):
     project.python('Thing("a", Opts(hooks=noting_hooks()))').run(UP)
     project.notes()

@@ -29,6 +29,7 @@ def assert_destroy_leaves_nothing(project):
     assert project.records() == {}
 
 
+@pytest.mark.long
 def test_from_yaml(project):
     project.example("microservice", "yaml")
     printed = project.run("up --yes --diff").text

@@ -40,6 +40,7 @@ def test_providers_from_yaml(project):
     assert project.live("pair-left-1")["region"] == "far"
 
 
+@pytest.mark.long
 def test_depends_on_in_both_directions(project):
     project.python("""
         pair = Remote("kit:index:Pair", "pair", Opts(depends_on=[Thing("first", sleepMs=500)]), value=1)
@@ -52,6 +53,7 @@ def test_depends_on_in_both_directions(project):
     assert "pair" in map(name_of, records["last"]["dependencies"])
 
 
+@pytest.mark.long
 def test_an_alias_carries_the_children_to_a_new_name_and_parent(project):
     project.python("""
         if V == 1:

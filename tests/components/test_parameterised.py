@@ -70,6 +70,7 @@ def test_the_state_holds_all_that_later_runs_need(project, language):
     assert project.calls() == ["create a-1", "delete a-1"]
 
 
+@pytest.mark.long
 def test_two_packages_of_one_plugin_and_an_explicit_provider(project):
     project.packages["drinks"] = {"source": "./base", "parameters": ["drinks", "lime"]}
     program = """

@@ -51,6 +51,7 @@ def test_from_yaml(project, place, package):
     assert project.objects() == []
 
 
+@pytest.mark.long
 def test_from_python(project):
     project.use("declared").python("""
         first = Thing("first", value=pulumi.Output.secret("s3cr3t"))

@@ -36,6 +36,7 @@ def output(project, *command):
     return subprocess.run(command, env=env, check=True, capture_output=True).stdout
 
 
+@pytest.mark.long
 def test_text_survives_shells_and_dotenv(project, texts):
     for shell in ("/bin/sh", "/bin/bash"):
         printed = output(project, shell, "-c", 'eval "$("$0" env open dev --format shell)"; env -0', PURLIN)

@@ -51,6 +51,7 @@ def test_an_arn_gives_the_region_and_the_context_is_bound_to_the_key(project, mo
     project.fails("config get key", "InvalidCiphertextException")
 
 
+@pytest.mark.long
 def test_faults_are_explained_and_change_nothing(project, moto, key, nowhere):
     project.yaml().fails("stack init dev --secrets-provider awskms://alias/none?region=us-east-1", "NotFound")
     project.env["AWS_REGION"] = "us-east-1"

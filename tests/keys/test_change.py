@@ -47,6 +47,7 @@ def test_a_new_passphrase_comes_from_standard_input(deployed):
     deployed.fails("stack output --show-secrets", "incorrect passphrase")
 
 
+@pytest.mark.long
 def test_comments_a_link_permissions_and_pending_secrets_survive(deployed):
     deployed.run(f"config set --secret --path db.users[0] {MARK}-nested")
     text = "# top\n" + deployed.settings.read_text().replace("config:\n", "config:\n  # why\n  plain: 010 # octal\n")
@@ -91,6 +92,7 @@ def test_after_a_kill_the_same_command_finishes(deployed, point):
     deployed.assert_opens(**NEW)
 
 
+@pytest.mark.long
 def test_a_rerun_of_a_change_to_a_passphrase_does_not_start_reading_one(project):
     identity, recipient = project.person("someone")
     project.env |= identity | NEW
@@ -109,6 +111,7 @@ def test_an_edit_after_a_kill_is_not_overwritten(deployed):
     deployed.assert_opens(**NEW)
 
 
+@pytest.mark.long
 def test_a_state_that_cannot_be_saved_leaves_the_old_key_in_force(deployed):
     before, obstacle = deployed.stored(), deployed.checkpoint.with_suffix(".json.bak")
     obstacle.unlink()
@@ -119,6 +122,7 @@ def test_a_state_that_cannot_be_saved_leaves_the_old_key_in_force(deployed):
     assert deployed.stored() == before
 
 
+@pytest.mark.long
 def test_the_history_opens_for_as_long_as_the_old_key_does(deployed):
     identity, recipient = deployed.person("someone")
     deployed.env |= identity

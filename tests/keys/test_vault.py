@@ -39,6 +39,7 @@ def test_another_engine_a_rotated_key_and_the_variables_that_win(project, vault,
     project.assert_opens()
 
 
+@pytest.mark.long
 def test_faults_are_explained_and_change_nothing(project, vault, nowhere):
     token = vault.token("transit/*")
     before = project.deploy_with(URL, VAULT_TOKEN=token).stored()
@@ -127,6 +128,7 @@ def test_transient_faults_are_retried_and_a_standby_is_followed(project, stand_i
     assert stand_in.calls[-1][0] == "/active" and stand_in.calls[-1][1]["x-vault-token"] == f"{MARK}-token"
 
 
+@pytest.mark.long
 def test_odd_answers_are_errors_that_hold_no_token(project, stand_in):
     stand_in.faults = [reply(503, errors=["Vault is sealed"])] * 100
     assert MARK not in project.fails("config get key", "503 Service Unavailable: Vault is sealed")

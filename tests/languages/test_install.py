@@ -84,6 +84,7 @@ def test_a_package_that_cannot_be_found_fails_with_the_words_of_the_tool(project
     project.fails("install", "no-such-package")
 
 
+@pytest.mark.long
 def test_npm_and_the_flags(project):
     project.runtime("nodejs").package_json("@pulumi/pulumi")
     project.write("index.js", 'exports.stack = require("@pulumi/pulumi").getStack();')

@@ -38,6 +38,7 @@ def test_python_through_its_plugin(hosted):
     assert hosted.objects() == []
 
 
+@pytest.mark.long
 def test_an_exception_through_the_plugin_is_shown_once_and_deletes_nothing(hosted):
     hosted.python("""
         if V == 2:
@@ -71,6 +72,7 @@ def program(project, **fields):
     return project
 
 
+@pytest.mark.long
 def test_a_plugin_on_path_gets_config_and_options(project):
     launcher = install_fake(project.root / "bin")
     program(project, things=["a", "b"]).configure({"demo:size": "large"}).run(UP)

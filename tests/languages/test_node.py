@@ -28,6 +28,7 @@ def test_commonjs_with_config_and_a_secret(project):
     project.assert_hidden(MARK)
 
 
+@pytest.mark.long
 def test_esm_with_top_level_await(project):
     project.runtime("nodejs", typescript=False).package_json(type="module").node_modules()
     project.write("words.js", 'export const word = "quiet";')
@@ -79,6 +80,7 @@ def test_main_is_a_file_or_a_folder(project):
     assert project.outputs() == {"from": str(project.folder / "infra")}
 
 
+@pytest.mark.long
 def test_the_main_of_package_json(project):
     project.javascript('exports.from = "the root";').package_json(main="built/stack.js")
     project.write("built/stack.js", 'exports.from = "built";')
@@ -103,6 +105,7 @@ def test_another_tsconfig(project):
     assert project.outputs() == {"four": 4}
 
 
+@pytest.mark.long
 def test_nodeargs_are_split_as_by_a_shell(project):
     project.write("set up.js", 'globalThis.prepared = "yes";')
     program = "exports.seen = [globalThis.prepared, typeof gc];"
@@ -166,6 +169,7 @@ def test_a_dynamic_provider_through_its_life_cycle(project):
     assert notes() == {}
 
 
+@pytest.mark.long
 def test_transforms_of_the_stack_of_a_parent_and_of_invokes(project):
     project.javascript("""
         const adding = (extra) => ({ custom, props, opts }) =>

@@ -152,6 +152,7 @@ def test_a_plan_is_for_one_stack_and_one_command(project):
     assert project.objects() == ["a-1"]
 
 
+@pytest.mark.long
 def test_the_flags_of_the_preview_go_with_it(project):
     project.python('Thing("a"); Thing("b", value=V)').run(UP)
     project.run(f"{SAVE} --target-replace **::a", V=2)
@@ -160,6 +161,7 @@ def test_the_flags_of_the_preview_go_with_it(project):
     assert project.changes() == ["create a-2", "delete a-1"]
 
 
+@pytest.mark.long
 def test_a_destroy(project):
     project.python(PROGRAM).run(UP)
     project.run("destroy --save-plan ../plan.json --exclude **::old")
@@ -203,6 +205,7 @@ def test_a_plan_that_pulumi_saved(project):
     assert project.objects() == ["app-1", "db-2", "new-1"]
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_showing_needs_no_stack_and_no_key(project):
     project.python(PROGRAM).run(UP)
@@ -214,6 +217,7 @@ def test_showing_needs_no_stack_and_no_key(project):
     assert MARK not in text and "v1:" not in text
 
 
+@pytest.mark.long
 def test_a_secret_that_lost_its_mark_is_encrypted_all_the_same(project):
     program = """
         key = pulumi.Config().require("key")

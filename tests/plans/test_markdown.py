@@ -3,6 +3,7 @@
 from html.parser import HTMLParser
 
 import cmarkgfm
+import pytest
 from cmarkgfm.cmark import Options
 
 from .project import MARK, SAVE, UP, thing
@@ -70,6 +71,7 @@ def test_a_long_one_is_cut_and_says_so(project):
     assert all(phrase in Page(text).text for phrase in ("60 to create", "zzz", "cut short"))
 
 
+@pytest.mark.long
 def test_a_failure_is_a_comment_too(project):
     good = project.python('Thing("a", invalid=V == 2)').run(PREVIEW).stdout
     for failed in (project.run(PREVIEW, 1, V=2), project.run(f"{PREVIEW} --config-file gone.yaml", 2)):

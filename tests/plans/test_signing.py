@@ -86,6 +86,7 @@ def test_a_nearer_file_hides_no_requirement(project):
     project.stacks("dev").refuses(UP, "only by a plan")
 
 
+@pytest.mark.long
 def test_the_same_program_can_be_required(project):
     project.python('Thing("a")').settings(stacks={"dev": {"requirePlan": {"signatures": 0, "sameProgram": True}}})
     project.run(SAVE)

@@ -57,6 +57,7 @@ def test_the_example_has_every_kind_of_test(project, moto):
     assert moto.buckets() == set() and project.stack_names() == ["dev"]
 
 
+@pytest.mark.long
 def test_a_test_spares_the_accounts_password_policy(project, moto):
     def length():
         return moto.client("iam").get_account_password_policy()["PasswordPolicy"]["MinimumPasswordLength"]

@@ -83,6 +83,7 @@ def test_a_reused_version_and_an_unknown_signer(governed):
     governed.refuses("policy enable pack latest", "is unknown")
 
 
+@pytest.mark.long
 def test_an_exemption_is_for_one_resource_and_one_rule_until_it_expires(governed):
     governed.fails(f"{EXEMPT} --expires 2020-01-01", "expired already", code=2)
     governed.fails(f"{EXEMPT.replace('small', 'smal')} --expires 30d", "no rule `smal`")
@@ -111,6 +112,7 @@ def test_an_exemption_by_name_does_not_cover_a_namesake(governed):
     governed.run(UP)
 
 
+@pytest.mark.long
 def test_tags_in_the_settings_count_from_the_first_preview(project):
     project.rules(SMALL).publish()
     project.declare(a=thing(value=20)).stacks("dev").run("policy enable pack latest --tag tier=gold")

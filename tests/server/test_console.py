@@ -64,6 +64,7 @@ def follow(page, name, role="link"):
         page.get_by_role(role, name=name).first.click()
 
 
+@pytest.mark.long
 def test_a_plan_is_submitted_by_one_person_and_approved_by_another(browser, office, project_on):
     dana = browser.as_person(office, "dana", "/tokens")
     dana.get_by_label("Name", exact=True).fill("laptop")

@@ -14,7 +14,7 @@ from .conftest import on_both_databases
 from .project import REMOTE, archive
 
 
-@pytest.mark.ci_cases("sqlite", "postgres")
+@pytest.mark.ci_cases("postgres")
 @on_both_databases
 def test_an_uploaded_project_from_its_preview_to_its_destruction(project, server):
     project.init_with_secret("a", "b")
@@ -81,6 +81,7 @@ def test_a_tool_submits_a_generated_program_with_its_manifests(project, server):
     )
 
 
+@pytest.mark.long
 def test_a_python_program_gets_only_the_variables_that_are_passed_on(new_server, project_on, tmp_path):
     passed = {"LAB_CLOUD": str(tmp_path / "demo/cloud"), "PYTHONPATH": f"{KIT / 'sdk'}:{KIT / 'provider'}"}
     passed |= {"PULUMI_PYTHON_CMD": sys.executable, "PATH": f"{tmp_path / 'demo/bin'}:/usr/bin:/bin"}

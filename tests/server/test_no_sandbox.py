@@ -43,6 +43,7 @@ def test_others_are_told_why_and_what_the_operator_can_do(server, project_on):
         assert project.made() == ["a"]
 
 
+@pytest.mark.long
 def test_what_the_server_queues_runs_only_if_administrators_alone_are_behind_it(server, project_on):
     with server.running():
         project = reading(project_on(server), "shared/sizes")

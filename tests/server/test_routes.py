@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import jsonschema
+import pytest
 import yaml
 
 from tests.cli.conftest import MARK, urn
@@ -111,6 +112,7 @@ def test_without_a_valid_credential_nothing_else_is_looked_at(project, server):
                 assert NEEDLE not in answer.text
 
 
+@pytest.mark.long
 def test_answers_are_as_the_description_has_them(project, server):
     key, description = filled(project), server.call("GET /api/openapi.json")
     webhook = server.call("POST /api/webhooks", {"name": "hook", "url": "http://127.0.0.1:1"})

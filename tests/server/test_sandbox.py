@@ -241,6 +241,7 @@ def test_an_engine_in_the_sandbox_serves_no_other_deployment(default_server, pro
         server.reaches(number, "succeeded")
 
 
+@pytest.mark.long
 def test_links_that_a_source_or_a_program_leaves_do_not_lead_the_worker_astray(default_server, project_on, tmp_path):
     private = secret_file(tmp_path / "private/credentials.json")
     private.write_text(f"name: demo\nruntime: {MARK}\n{MARK}: [")
@@ -271,6 +272,7 @@ def test_links_that_a_source_or_a_program_leaves_do_not_lead_the_worker_astray(d
             assert phrase in server.reaches(number, "failed")["reason"] and MARK not in server.log(number)
 
 
+@pytest.mark.long
 def test_git_has_the_workers_settings_and_not_the_servers_secrets(default_server, project_on, tmp_path):
     (home := tmp_path / "home").mkdir()
     server = default_server(HOME=str(home), PURLIN_MASTER_KEY="1" * 64)

@@ -30,6 +30,7 @@ def test_an_environment_lives_its_whole_life(team):
     assert team.json("env open team/copy@5") == {}
 
 
+@pytest.mark.long
 def test_writers_at_the_same_time_all_land_or_are_told(team):
     # Two that write the very same would both have landed.
     for number in range(4):

@@ -42,6 +42,7 @@ def test_a_long_absence_stops_the_update_and_loses_nothing(remote):
     assert not list((remote.root / "home/.pulumi/purlin/rescued").iterdir())
 
 
+@pytest.mark.long
 def test_a_server_that_is_killed_in_mid_update_and_comes_back(team_on, tmp_path):
     server = Minio(tmp_path)
     with server.running():
@@ -120,6 +121,7 @@ def test_a_server_that_is_not_there_is_named(remote):
     assert "s3cr3t" not in remote.fails("stack ls", "cannot read", ".pulumi/meta.yaml", "check the backend's address")
 
 
+@pytest.mark.long
 def test_a_step_sends_no_more_in_a_large_stack_than_in_a_small_one(s3):
     def bytes_of_three_steps(size):
         files = "".join(f"  f{n}: {{type: 'purlin:random:Password'}}\n" for n in range(size))

@@ -50,6 +50,7 @@ def test_one_policy_in_two_accounts_is_two_objects(project, moto):
     assert granted() == ["prod"]
 
 
+@pytest.mark.long
 def test_a_provider_with_other_keys_to_the_same_account_holds_the_same_object(project, moto):
     iam = moto.client("iam")
     iam.create_role(RoleName="ci", AssumeRolePolicyDocument="{}")
@@ -60,6 +61,7 @@ def test_a_provider_with_other_keys_to_the_same_account_holds_the_same_object(pr
     assert iam.list_role_policies(RoleName="ci")["PolicyNames"] == ["admin"]
 
 
+@pytest.mark.long
 def test_credentials_that_come_to_mean_another_account_change_nothing(project, moto):
     role = resource("aws:iam:Role", name="ci", assumeRolePolicy=POLICY)
     project.declare(role=role).configure(STACK_CONFIG).run(UP)
@@ -75,6 +77,7 @@ def test_credentials_that_come_to_mean_another_account_change_nothing(project, m
     assert list(project.resources()) == ["role"]
 
 
+@pytest.mark.long
 def test_memberships_that_overlap_lose_no_member(project, moto):
     iam = moto.client("iam")
     iam.create_user(UserName="ann")
@@ -105,6 +108,7 @@ def test_a_shortened_list_of_attachments_keeps_the_one_that_stays(project, moto)
     assert list(project.resources()) == ["a0"]
 
 
+@pytest.mark.long
 def test_a_renamed_membership_that_gains_a_user_keeps_the_others(project, moto):
     iam = moto.client("iam")
     iam.create_group(GroupName="staff")
@@ -125,6 +129,7 @@ def test_a_renamed_membership_that_gains_a_user_keeps_the_others(project, moto):
     assert {"ann", "bob"} <= set(members())
 
 
+@pytest.mark.long
 def test_an_attachment_survives_a_change_to_the_type_for_one_role(project, moto):
     iam = moto.client("iam")
     iam.create_role(RoleName="ci", AssumeRolePolicyDocument="{}")
@@ -135,6 +140,7 @@ def test_an_attachment_survives_a_change_to_the_type_for_one_role(project, moto)
     assert len(iam.list_attached_role_policies(RoleName="ci")["AttachedPolicies"]) == 1
 
 
+@pytest.mark.long
 def test_a_log_group_is_replaced_with_its_stream_but_not_dropped_without_it(project, moto):
     for kind in ("STANDARD", "INFREQUENT_ACCESS"):
         group = resource("aws:cloudwatch:LogGroup", name="logs", logGroupClass=kind)
@@ -147,6 +153,7 @@ def test_a_log_group_is_replaced_with_its_stream_but_not_dropped_without_it(proj
     assert len(moto.client("logs").describe_log_streams(logGroupName="logs")["logStreams"]) == 1
 
 
+@pytest.mark.long
 def test_an_object_survives_a_change_to_another_type_of_its_family(project, moto):
     s3 = moto.client("s3")
     s3.create_bucket(Bucket="site")
@@ -175,6 +182,7 @@ def test_a_dropped_folder_does_not_take_a_file_that_stays(project):
     assert project.read("data/note") == "kept"
 
 
+@pytest.mark.long
 def test_a_new_rule_does_not_take_the_ignored_value_of_another(project, moto):
     rules = {80: "0.0.0.0/0", 5432: "10.0.0.0/16"}
     for ports in ([80], [5432, 80]):
@@ -188,6 +196,7 @@ def test_a_new_rule_does_not_take_the_ignored_value_of_another(project, moto):
     assert opened == {port: [cidr] for port, cidr in rules.items()}
 
 
+@pytest.mark.long
 def test_renaming_an_instance_and_a_bucket_with_a_generated_name_goes_through(project, moto):
     ec2 = moto.client("ec2")
     image = ec2.describe_images(Owners=["amazon"])["Images"][0]["ImageId"]
@@ -201,6 +210,7 @@ def test_renaming_an_instance_and_a_bucket_with_a_generated_name_goes_through(pr
     assert moto.buckets() == {ids["new-data"]}
 
 
+@pytest.mark.long
 def test_a_replacement_goes_in_the_order_that_its_name_allows(project, moto):
     def operations():
         steps = project.json("preview --json --show-replacement-steps")["steps"]

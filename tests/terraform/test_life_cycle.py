@@ -92,6 +92,7 @@ def test_attributes_of_nested_type(project, installed):
     assert all(peer in updated["peer"] for peer in made["peer"])
 
 
+@pytest.mark.long
 def test_an_unknown_input_reaches_the_plan_as_unknown(project, either):
     project.declare(a=thing(), b=thing(kind="user", note="${a.stamp}", tags={"of": "${a.id}"}))
     assert project.planned() == [("create", "a"), ("create", "b")]
@@ -162,6 +163,7 @@ def test_a_state_newer_than_the_provider_is_refused(project, fake):
     assert fake.changes() == ["create"] and project.resources() == before
 
 
+@pytest.mark.long
 def test_custom_timeouts_reach_the_timeouts_block(project, either):
     options = {"customTimeouts": {"create": "1m30s", "update": "2h", "delete": "45s"}}
     project.declare(a=thing(options, size=1)).run(UP)
