@@ -15,7 +15,9 @@ PACKAGES = ["aws", "random", "tls", "postgresql"]
 PACKAGES_WITHOUT_SDK = ["kubernetes", "local", "time"]
 
 
-def read_sources(tofu: Path = TOFU, mirror: Path = MIRROR, sdks: Path | None = None) -> dict[str, tuple[Sdk, Provider]]:
+def read_sources(
+    tofu: Path = TOFU, mirror: Path = MIRROR, sdks: Path | None = None, packages: list[str] = PACKAGES
+) -> dict[str, tuple[Sdk, Provider]]:
     sdks = sdks or next(REPOSITORY.glob(".tools/python/lib/python*/site-packages"), None)
     if not (sdks and tofu.exists()):
         raise FileNotFoundError("OpenTofu or the SDKs are missing: run dev/provision.py")
@@ -23,8 +25,8 @@ def read_sources(tofu: Path = TOFU, mirror: Path = MIRROR, sdks: Path | None = N
     gc.disable()
     try:
         with ThreadPoolExecutor() as pool:
-            providers = pool.submit(read_providers, tofu, mirror, PACKAGES)
-            read = {package: read_sdk(sdks, package) for package in PACKAGES}
-            return {package: (read[package], providers.result()[package]) for package in PACKAGES}
+            providers = pool.submit(read_providers, tofu, mirror, packages)
+            read = {package: read_sdk(sdks, package) for package in packages}
+            return {package: (read[package], providers.result()[package]) for package in packages}
     finally:
         gc.enable()

@@ -3,6 +3,7 @@
 import copy
 import json
 import shutil
+from functools import cache
 
 import pytest
 
@@ -15,9 +16,15 @@ from dev.names.table import build
 TOKENS_PER_CALL = 400
 
 
-@pytest.fixture(scope="module")
+@cache
+def source_of(package):
+    """Reading aws takes half a minute, so a test reads only the packages that it needs."""
+    return read_sources(packages=[package])[package]
+
+
+@pytest.fixture
 def sources():
-    return read_sources()
+    return {package: source_of(package) for package in PACKAGES}
 
 
 def committed(package):
@@ -48,9 +55,8 @@ def test_the_identity_tables_are_what_the_generator_writes(sources):
     assert generate_identity(sources, read_providers(TOFU, MIRROR, PACKAGES_WITHOUT_SDK), check=True) == []
 
 
-@pytest.mark.long
-def test_labels_must_fit_the_providers_schema(sources):
-    sdk, provider = sources["postgresql"]
+def test_labels_must_fit_the_providers_schema():
+    sdk, provider = source_of("postgresql")
     types = identity.types_of("postgresql", provider, build("postgresql", sdk, provider))
     labels = {
         "named": {"role": "login_name", "schema": "database name", "database": "name", "table": "name"},
@@ -67,8 +73,8 @@ def test_labels_must_fit_the_providers_schema(sources):
     ]
 
 
-def test_the_generator_does_not_guess(sources):
-    sdk, provider = copy.deepcopy(sources["random"])
+def test_the_generator_does_not_guess():
+    sdk, provider = copy.deepcopy(source_of("random"))
     provider.resources["random_colour"] = provider.resources.pop("random_uuid")
     provider.resources["random_pet"]["joiner"] = provider.resources["random_pet"].pop("separator")
     assert build("random", sdk, provider).problems == [
@@ -77,9 +83,10 @@ def test_the_generator_does_not_guess(sources):
     ]
 
 
+@pytest.mark.ci_cases("postgresql", "random", "tls")
 @pytest.mark.parametrize("package", PACKAGES)
-def test_every_token_has_a_row_and_every_type_is_claimed(sources, package):
-    sdk, provider = sources[package]
+def test_every_token_has_a_row_and_every_type_is_claimed(package):
+    sdk, provider = source_of(package)
     table = committed(package)
     for rows, members, types in [
         (table["resources"], sdk.resources, provider.resources),
@@ -91,8 +98,8 @@ def test_every_token_has_a_row_and_every_type_is_claimed(sources, package):
 
 @pytest.mark.ci_cases("postgresql", "tls")
 @pytest.mark.parametrize("package", PACKAGES)
-def test_schema_shows_the_names_and_shapes_of_the_sdk(sources, project, package):
-    table = build(package, *sources[package])
+def test_schema_shows_the_names_and_shapes_of_the_sdk(project, package):
+    table = build(package, *source_of(package))
     rows = {token: row for token, row in (table.resources | table.functions).items() if row}
     tokens = list(rows)
     assert tokens

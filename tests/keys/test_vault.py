@@ -132,7 +132,7 @@ def test_transient_faults_are_retried_and_a_standby_is_followed(project, stand_i
 def test_odd_answers_are_errors_that_hold_no_token(project, stand_in):
     stand_in.faults = [reply(503, errors=["Vault is sealed"])] * 100
     assert MARK not in project.fails("config get key", "503 Service Unavailable: Vault is sealed")
-    assert 4 <= 100 - len(stand_in.faults) < 20
+    assert len(stand_in.faults) == 95
     for answers, phrase in [
         ([reply(403, errors=[f"bad token {MARK}-token"])], "bad token [secret]"),
         ([(200, {}, f"<html>{MARK}</html>".encode())], "no valid `data/plaintext`"),

@@ -3,6 +3,7 @@
 import random
 import signal
 import threading
+from urllib.parse import unquote_to_bytes
 
 import pytest
 
@@ -80,9 +81,11 @@ def test_a_checkpoint_that_was_on_its_way_during_a_takeover_is_refused(remote):
     backed_up, held, released = threading.Event(), threading.Event(), threading.Event()
 
     def hold_the_checkpoint(chunk, _):
-        if b"dev.json.bak" in chunk:
+        # Requests to GCS escape the dots.
+        text = unquote_to_bytes(chunk)
+        if b"dev.json.bak" in text:
             backed_up.set()
-        elif backed_up.is_set() and b"stacks" in chunk and b"dev.json" in chunk:
+        elif backed_up.is_set() and b"stacks" in text and b"dev.json" in text:
             held.set()
             released.wait(120)
         return chunk

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use purlin_core::{Error, Result, err};
-use purlin_http::retry::retry;
+use purlin_http::retry::{Patience, retry};
 use purlin_http::{Failure, Redirects, block_on, is_loopback};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, Method, RequestBuilder};
@@ -23,7 +23,7 @@ pub const KEYS_URL: &str = "purlin://server";
 /// Generous, since it also covers the upload of a large state or project.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 /// Long enough for a load balancer to notice that one of its servers has gone.
-const PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Patience = Patience::For(Duration::from_secs(20));
 
 #[derive(Clone)]
 pub struct Server {

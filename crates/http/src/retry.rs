@@ -7,11 +7,18 @@ use backon::{Backoff, BackoffBuilder, BlockingRetryable, ExponentialBuilder, Ret
 use purlin_core::Error;
 use purlin_core::diagnostic::with_causes;
 
-/// For a server that is not known to be up, since its address may simply be wrong.
-pub const USUAL_PATIENCE: Duration = Duration::from_secs(2);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-/// The longest pause is a sixteenth of the patience, and no less than this.
+pub const USUAL_PATIENCE: Patience = Patience::Tries(5);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// Until a deadline, the longest pause is a sixteenth of the time, and no less than this.
 const SHORT_PAUSE: Duration = Duration::from_millis(400);
+
+#[derive(Clone, Copy)]
+pub enum Patience {
+    /// However long each takes, as a download that breaks off near its end does.
+    Tries(usize),
+    /// It counts from the first failure, since that try may itself have taken longer.
+    For(Duration),
+}
 
 pub struct Failure {
     pub error: Error,
@@ -64,7 +71,7 @@ impl From<Failure> for Error {
 }
 
 /// Repeats `attempt` while its failure is transient, for as long as `patience`.
-pub async fn retry<T, F>(patience: Duration, attempt: impl FnMut() -> F) -> Result<T, Failure>
+pub async fn retry<T, F>(patience: Patience, attempt: impl FnMut() -> F) -> Result<T, Failure>
 where
     F: Future<Output = Result<T, Failure>>,
 {
@@ -72,18 +79,20 @@ where
 }
 
 pub fn retry_blocking<T>(
-    patience: Duration,
+    patience: Patience,
     attempt: impl FnMut() -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     attempt.retry(pauses(patience)).when(|failure| failure.is_transient).notify(trace).call()
 }
 
-/// The patience counts from the first failure, since that try may itself have taken longer.
-fn pauses(patience: Duration) -> impl Backoff {
-    let growing = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_jitter().without_max_times();
+fn pauses(patience: Patience) -> impl Backoff {
+    let growing = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_jitter();
+    let (pauses, time) = match patience {
+        Patience::Tries(tries) => (growing.with_max_times(tries - 1), Duration::MAX),
+        Patience::For(time) => (growing.without_max_times().with_max_delay(SHORT_PAUSE.max(time / 16)), time),
+    };
     let mut first_failure = None;
-    let is_patient = move |_: &Duration| first_failure.get_or_insert_with(Instant::now).elapsed() < patience;
-    growing.with_max_delay(SHORT_PAUSE.max(patience / 16)).build().take_while(is_patient)
+    pauses.build().take_while(move |_| first_failure.get_or_insert_with(Instant::now).elapsed() < time)
 }
 
 fn trace(failure: &Failure, pause: Duration) {

@@ -19,7 +19,7 @@ use jiff::Timestamp;
 use purlin_cloud::aws::{Account, is_region};
 use purlin_cloud::server::Server;
 use purlin_core::{Error, ErrorClass, Result, err};
-use purlin_http::retry::{USUAL_PATIENCE, retry};
+use purlin_http::retry::{Patience, retry};
 use purlin_http::{Failure, block_on};
 use purlin_platform::Variables;
 
@@ -29,6 +29,8 @@ use crate::{Blob, Listing, Version};
 
 /// Generous, since it also covers the upload of a large state.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+/// For a server that is not known to be up, since its address may simply be wrong.
+const FIRST_PATIENCE: Duration = Duration::from_secs(2);
 const CONCURRENT_REQUESTS: usize = 16;
 const DELETED_AT_ONCE: usize = 256;
 pub const PROBES: &str = ".purlin/probes";
@@ -97,7 +99,7 @@ impl Remote {
         }
         let mut address = Address::parse(&format!("s3://{bucket}"))?;
         let service = Box::new(s3::open_as(&mut address, account)?);
-        Ok(Self::over(service, address.label(), String::new(), USUAL_PATIENCE))
+        Ok(Self::over(service, address.label(), String::new(), FIRST_PATIENCE))
     }
 
     pub fn of_server(server: Server, patience: Duration) -> Self {
@@ -228,8 +230,8 @@ impl Link {
     where
         F: Future<Output = Reply<T>>,
     {
-        let patience = if self.is_up.load(Ordering::Relaxed) { self.patience } else { USUAL_PATIENCE };
-        let reply = retry(patience, request).await;
+        let patience = if self.is_up.load(Ordering::Relaxed) { self.patience } else { FIRST_PATIENCE };
+        let reply = retry(Patience::For(patience), request).await;
         let is_away = reply.as_ref().is_err_and(|failure| failure.is_transient);
         self.is_up.store(!is_away, Ordering::Relaxed);
         reply.map_err(|failure| {
