@@ -1,6 +1,6 @@
 """What a deployment can and cannot reach. All that is tried belongs to the test's own server.
 
-The attempts on signals need version 6 of Landlock, and those on sockets version 9.
+The attempts on signals need version 6 of Landlock. Before its version 9, those on sockets meet purlin's supervisor.
 """
 
 import json
@@ -38,6 +38,14 @@ def write(path):
 
 def connect(address, protocol=0):
     socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET, proto=protocol).connect(address)
+
+def reaches_its_own(name):
+    with socket.create_server(name, family=socket.AF_UNIX):
+        connect(name)
+    return True
+
+def send(path):
+    socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b"", path)
 
 def trace(pid):
     if ctypes.CDLL(None).ptrace(0x4206, pid, 0, 0) != 0:  # PTRACE_SEIZE, which does not stop the process.
@@ -145,6 +153,25 @@ def test_the_servers_files_and_process_and_the_operators_home_are_out_of_reach(d
         assert attempt(project_on(server), *attempts, *others) == dict.fromkeys(attempts, REFUSED) | others
 
 
+def test_a_unix_socket_is_reached_only_in_the_runs_folders_or_by_a_grant(default_server, project_on, tmp_path):
+    stream, granted, datagram = (str(tmp_path / name) for name in ("stream", "granted", "datagram"))
+    with ExitStack() as stack:
+        for path in (stream, granted):
+            stack.enter_context(socket.create_server(path, family=socket.AF_UNIX))
+        stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)).bind(datagram)
+        server = stack.enter_context(default_server("--job-read", granted).running())
+        closed = [f"os.symlink({stream!r}, 'link') or connect('link')", f"send({datagram!r})"]
+        closed.append(f"connect(os.path.relpath({stream!r}))")
+        expected = dict.fromkeys(closed, REFUSED) | {
+            f"connect({granted!r})": None,
+            "connect('missing')": "No such file or directory",
+            "reaches_its_own('relative')": True,
+            "reaches_its_own(os.environ['TMPDIR'] + '/socket')": True,
+            f"reaches_its_own('\\0purlin-test-{server.port}')": True,
+        }
+        assert attempt(project_on(server), *expected) == expected
+
+
 def test_the_data_and_the_keys_stay_closed_within_what_is_allowed(default_server, project_on, tmp_path):
     (shared := tmp_path / "shared/cache").mkdir(parents=True)
     tools, key, certificate = secret_file(tmp_path / "tools/tool"), tmp_path / "tools/tls.key", tmp_path / "tls.pem"
@@ -181,7 +208,9 @@ def test_a_worker_and_its_other_deployments_are_out_of_reach(default_server, pro
         number, (run,) = other.submit_until("a"), children_of(worker.pid)
         (folder,) = server.folder.glob("purlin-job-*")
         assert folder.stat().st_mode & 0o077 == 0
-        temp = dict(each.split("=", 1) for each in Path(f"/proc/{run}/environ").read_text().split("\0")[:-1])["TMPDIR"]
+        # The run may close its own variables to the user's other processes. Its command has them too.
+        variables = "".join(Path(f"/proc/{child}/environ").read_text() for child in children_of(run))
+        temp = dict(each.split("=", 1) for each in variables.split("\0")[:-1])["TMPDIR"]
         attempts = [*on_process(worker.pid), *on_process(run), f"os.listdir('{folder}')", f"write('{temp}/planted')"]
         attempts += on_files(folder / "home/.pulumi/credentials.json", folder / "source/Pulumi.yaml")
         outcomes = attempt(project_on(server), *attempts, line := f"read('/proc/{worker.pid}/cmdline')")

@@ -33,10 +33,7 @@ fn main() -> ExitCode {
 
 fn run() -> ExitCode {
     let variables = read_variables();
-    if variables.is_on(variables::SANDBOXED) {
-        purlin_platform::sandbox::refuse_outside_callers();
-    }
-    let parsed = arguments::parse(&variables);
+    let parsed = finish_sandbox(&variables).and_then(|()| arguments::parse(&variables));
     let ui: Arc<dyn Ui> = Arc::new(Terminal::new(parsed.as_ref().ok().map(|cli| &cli.global), &variables));
     let result_file = variables.path(variables::RESULT_FILE);
     let result = parsed.and_then(|cli| execute(cli, variables, &ui));
@@ -57,6 +54,13 @@ fn run() -> ExitCode {
         ErrorClass::Cancelled => 8,
         ErrorClass::Passed(code) => code,
     })
+}
+
+fn finish_sandbox(variables: &Variables) -> Result<()> {
+    if !variables.is_on(variables::SANDBOXED) {
+        return Ok(());
+    }
+    purlin_platform::sandbox::guard_from_inside().context("cannot guard the deployment's sockets")
 }
 
 fn execute(Cli { global, command }: Cli, variables: Variables, ui: &Arc<dyn Ui>) -> Result<()> {

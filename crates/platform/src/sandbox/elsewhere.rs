@@ -28,6 +28,10 @@ pub fn confine_thread(_: &Sandbox) -> Result<()> {
     Err(Error::new(ErrorKind::Unsupported, REASON))
 }
 
+pub fn guard_sockets() -> Result<()> {
+    Ok(())
+}
+
 pub fn is_in_sandbox(_: SocketAddrV4, _: SocketAddrV4) -> bool {
     false
 }

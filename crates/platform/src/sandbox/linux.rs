@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 pub use super::callers::is_in_sandbox;
-use super::{Endpoint, Sandbox, on_new_thread, paths, system_calls, toolchains};
+use super::{Endpoint, Sandbox, on_new_thread, paths, supervisor, system_calls, toolchains};
 use crate::unix::{access, sockets};
 
 /// Before this version, any file could be truncated.
@@ -54,7 +54,19 @@ fn strict() -> Ruleset {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
 }
 
-/// What newer versions of Landlock have added.
+fn landlock_guards_sockets() -> bool {
+    strict().handle_access(AccessFs::ResolveUnix).is_ok()
+}
+
+pub fn guard_sockets() -> Result<()> {
+    if landlock_guards_sockets() {
+        return Ok(());
+    }
+    // An abstract socket has no path, so only Landlock can tell whose it is.
+    supervisor::start(strict().scope(Scope::AbstractUnixSocket).is_ok())
+}
+
+/// What not every kernel can guard.
 #[derive(Clone, Copy)]
 struct Guards {
     ports: bool,
@@ -64,7 +76,7 @@ struct Guards {
 pub fn way_out(closed: Option<Endpoint>) -> Option<String> {
     let guards = Guards {
         ports: strict().handle_access(AccessNet::ConnectTcp).is_ok(),
-        sockets: strict().handle_access(AccessFs::ResolveUnix).is_ok(),
+        sockets: landlock_guards_sockets() || supervisor::is_available(),
     };
     let user_folder = PathBuf::from(format!("/run/user/{}", geteuid().as_raw()));
     let mut launchers = Vec::from(LAUNCHERS.map(PathBuf::from));
@@ -134,7 +146,8 @@ fn ruleset(sandbox: &Sandbox) -> Result<RulesetCreated> {
             let Ok(file) = rustix::fs::open(&path, flags, Mode::empty()) else { continue };
             let rights = match FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode) {
                 FileType::Directory => rights,
-                FileType::Socket => (rights | AccessFs::ResolveUnix) & guarded & AccessFs::from_file(NEWEST),
+                // The supervisor goes by the right to write.
+                FileType::Socket => (AccessFs::ResolveUnix | AccessFs::WriteFile) & guarded,
                 _ => rights & AccessFs::from_file(NEWEST),
             };
             rules = rules.add_rule(PathBeneath::new(file, rights)).map_err(Error::other)?;

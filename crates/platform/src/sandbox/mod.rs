@@ -9,6 +9,8 @@ mod linux;
 #[cfg(target_os = "linux")]
 mod paths;
 #[cfg(target_os = "linux")]
+mod supervisor;
+#[cfg(target_os = "linux")]
 mod system_calls;
 #[cfg(target_os = "linux")]
 mod toolchains;
@@ -82,9 +84,11 @@ impl Sandbox {
     }
 }
 
-/// For a process that knows that it was started in a sandbox. From then on, `admits` refuses all outside it.
-pub fn refuse_outside_callers() {
+/// For a process that knows that it was started in a sandbox, before it starts a thread.
+/// From then on, `admits` refuses all outside it, and Unix sockets are guarded on older kernels too.
+pub fn guard_from_inside() -> Result<()> {
     IS_CONFINED.store(true, Ordering::Relaxed);
+    os::guard_sockets()
 }
 
 /// Whether to serve a connection that was accepted on loopback, which all sandboxes have in common.

@@ -11,6 +11,8 @@ use super::Sandbox;
 
 const AF_SMC: u64 = 43;
 const IPPROTO_SMC: u64 = 256;
+/// The other bits of a socket's type are flags.
+const SOCKET_KIND: u64 = 0xf;
 
 pub fn filter(sandbox: &Sandbox) -> Result<BpfProgram> {
     compile(sandbox.closed_port.is_some()).map_err(Error::other)
@@ -37,6 +39,35 @@ fn compile(guards_ports: bool) -> std::result::Result<BpfProgram, BackendError> 
             refused.insert(call, vec![when(flags, MaskedEq(fast_open), fast_open)?]);
         }
     }
+    refusing(refused)
+}
+
+/// For the calling thread, once its `connect` goes to the supervisor.
+pub fn refuse_ways_around_connect() -> Result<()> {
+    seccompiler::apply_filter(&ways_around_connect().map_err(Error::other)?).map_err(Error::other)
+}
+
+fn ways_around_connect() -> std::result::Result<BpfProgram, BackendError> {
+    // A datagram names its receiver as it is sent. Among Unix sockets, a raw one is the same.
+    let mut datagrams = Vec::new();
+    for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+        datagrams.push(SeccompRule::new(vec![
+            SeccompCondition::new(0, Dword, Eq, libc::AF_UNIX as u64)?,
+            SeccompCondition::new(1, Dword, MaskedEq(SOCKET_KIND), kind as u64)?,
+        ])?);
+    }
+    // A process that outlives the supervisor could otherwise take its place.
+    let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    let listens = SeccompRule::new(vec![SeccompCondition::new(1, Dword, MaskedEq(listener), listener)?])?;
+    refusing(BTreeMap::from([
+        (libc::SYS_socket, datagrams.clone()),
+        (libc::SYS_socketpair, datagrams),
+        (libc::SYS_io_uring_setup, vec![]),
+        (libc::SYS_seccomp, vec![listens]),
+    ]))
+}
+
+fn refusing(refused: BTreeMap<i64, Vec<SeccompRule>>) -> std::result::Result<BpfProgram, BackendError> {
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
     SeccompFilter::new(refused, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?.try_into()
 }
