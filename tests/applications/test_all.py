@@ -32,6 +32,7 @@ def shop(project):
     return project.settings(projects=projects, variants={"full": ["cdn"]})
 
 
+@pytest.mark.long
 def test_a_change_upstream_previews_downstream_and_happens_just_so(shop):
     assert shop.foreseen("-s dev --variant full") == {
         "network/dev": ["create subnet"],

@@ -14,6 +14,7 @@ DEFAULTS = """
 """
 
 
+@pytest.mark.long
 def test_they_lie_under_the_program_and_show_as_defaults(project):
     project.python('Thing("a", tags={"team": "db"})\nThing("b", size=1)\nWidget("w")').write("Purlin.yaml", DEFAULTS)
     text = project.stacks("prod", "dev").run("preview --diff").text

@@ -56,7 +56,7 @@ def test_a_secret_that_cannot_be_decrypted_fails_even_without_the_optional_patch
     assert project.changes() == []
 
 
-@pytest.mark.ci_cases("python-newest")
+@pytest.mark.long
 @every_sdk
 @both_languages
 def test_outputs_are_told_apart_unless_the_optional_patches_are_off(project, language, age):
@@ -99,7 +99,7 @@ def test_a_python_method_keeps_secrets(project, age):
 
 
 @every_sdk
-@pytest.mark.parametrize("provider", ["Reading", "Echoing"])
+@pytest.mark.parametrize("provider", ["Reading", pytest.param("Echoing", marks=pytest.mark.long)])
 def test_a_dynamic_provider_says_whether_it_reads(project, provider, age):
     use_sdks(project, age)
     project.python(dynamic.PYTHON.replace("PROVIDER", provider)).run(UP, NAME="old")

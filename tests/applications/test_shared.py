@@ -217,6 +217,7 @@ def test_a_resource_that_is_no_longer_shared_stays(deployed):
 
 
 @pytest.mark.passphrase
+@pytest.mark.long
 def test_secrets_cross_from_one_key_to_another_or_nothing_happens(project):
     recipient = project.run("age-recipient").stdout.strip()
     declare(project).sharing("db").run(f"stack init shared --secrets-provider age://{recipient}")

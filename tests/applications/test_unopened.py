@@ -69,7 +69,7 @@ def stored_outputs(project):
     return record["outputs"]["outputs"]
 
 
-@pytest.mark.ci_cases("python")
+@pytest.mark.long
 @pytest.mark.parametrize("language", ["python", "javascript", "go", "rust"])
 def test_whatever_uses_it_fails_and_plain_outputs_work(project, language):
     if language == "rust":

@@ -19,19 +19,14 @@ class QuickSandbox(Sandbox):
 @pytest.mark.ci_cases(
     "aliases",
     "assets",
-    "components",
-    "dynamic-provider",
     "existing-stack",
-    "failure-in-flight",
     "import-option",
     "invokes",
     "lifecycle",
     "protect",
-    "providers-explicit",
     "refresh-drift",
     "replace-delete-first",
     "secrets",
-    "stack-references",
     "target",
 )
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)

@@ -105,6 +105,7 @@ def test_a_rename_with_an_edit_stops_before_the_first_change_and_its_advice_work
     assert project.read("a@data") == "two"
 
 
+@pytest.mark.long
 def test_keys_that_shift_among_delete_first_items_all_exist(project):
     declare(project, "item('first', 'a', 'one')", "item('second', 'b', 'two')").run(UP)
     declare(project, "item('first', 'b', 'one')", "item('second', 'c', 'two')").run("up --yes")

@@ -30,6 +30,7 @@ def declare(project, *lines):
     return project
 
 
+@pytest.mark.long
 def test_the_upsert_rename_leaves_the_object_alive(project):
     declare(project, 'Key("old", "motd")', 'Key("spare", "other")').run(UP)
     text = declare(project, 'Key("new", "motd")').run(UP).text

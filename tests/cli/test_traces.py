@@ -136,6 +136,7 @@ def test_spans_reach_a_collector_over_grpc(stack):
     assert any(team == "blue" and urn("a", "purlin:exec:Command").encode() in body for team, body in received)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("scheme", ["grpc", "http"])
 def test_a_collector_that_is_down_fails_no_deployment(stack, scheme):
     text = stack.run(f"{UP} --otel-traces {scheme}://127.0.0.1:1?key={MARK}").text

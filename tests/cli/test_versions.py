@@ -41,6 +41,7 @@ def paths(changes):
     return {each["path"]: each["change"] for each in changes}
 
 
+@pytest.mark.long
 @pytest.mark.passphrase
 def test_two_versions_are_compared_with_and_without_the_key(project):
     project.yaml(FIRST).run("stack init dev")

@@ -35,8 +35,8 @@ def assert_shown_once(project, message, file, culprit):
     assert message in project.fails(UP)
 
 
+@pytest.mark.long
 # Messages are put together as the program runs, so that a quoted line of source does not count as one.
-@pytest.mark.ci_cases("js-throw")
 @pytest.mark.parametrize(
     ("language", "file", "line", "message"),
     [

@@ -7,6 +7,7 @@ import pytest
 from .project import DESTROY, MARK, REFRESH, UNCHANGED, UP
 
 
+@pytest.mark.long
 def test_commonjs_with_config_and_a_secret(project):
     project.javascript("""
         const config = new pulumi.Config();

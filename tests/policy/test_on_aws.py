@@ -74,6 +74,7 @@ def test_a_test_spares_the_accounts_password_policy(project, moto):
     assert length() == 14
 
 
+@pytest.mark.long
 def test_a_test_spares_a_key_that_exists(project, moto):
     s3 = moto.client("s3")
     s3.create_bucket(Bucket="live")

@@ -34,7 +34,7 @@ class ServedSandbox(Sandbox):
         return super().leaking_files() + ["the server's database or log"] * (SECRET_MARKER in self.server.stored())
 
 
-@pytest.mark.ci_cases("secrets-sqlite")
+@pytest.mark.long
 @on_both_databases
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
 def test_case(folder, server, bytecode):

@@ -14,7 +14,7 @@ from .conftest import on_both_databases
 from .project import REMOTE, archive
 
 
-@pytest.mark.ci_cases("postgres")
+@pytest.mark.long
 @on_both_databases
 def test_an_uploaded_project_from_its_preview_to_its_destruction(project, server):
     project.init_with_secret("a", "b")

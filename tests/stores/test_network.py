@@ -14,6 +14,7 @@ from tests.terraform.servers.storage import Minio
 from .team import ending
 
 
+@pytest.mark.long
 def test_a_short_absence_of_the_server_is_waited_out(remote):
     running, refused = remote.init("a", "b", "c").start_until("b"), []
 

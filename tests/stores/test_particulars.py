@@ -34,6 +34,7 @@ def test_real_pulumi_opens_the_stack_afterwards_and_the_other_way_round(team_on,
     assert len(team.json("stack history --json", cli=PULUMI)) == len(team.json("stack history --json")) == 4
 
 
+@pytest.mark.long
 def test_postgres_has_pulumis_table_and_keys(team_on):
     team = team_on("postgres").init("a")
     query, table = team.server.server.query, team.bucket
@@ -72,6 +73,7 @@ def test_s3_credentials_come_from_the_usual_places(s3):
     s3.fails("stack ls", "`regoin`", "region", code=2, PULUMI_BACKEND_URL=f"{url}?endpoint={endpoint}&regoin=x")
 
 
+@pytest.mark.long
 def test_an_azure_connection_string(team_on):
     team = team_on("azure").init("a")
     account, key, port = team.server.ACCOUNT, team.server.KEY, team.server.port
@@ -105,7 +107,7 @@ def test_a_store_that_ignores_a_condition_is_refused(s3, ignored):
     assert s3.stored() == ("", ""), "it can still be read"
 
 
-@pytest.mark.ci_cases("s3")
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["s3", "azure", "gcs"])
 def test_a_busy_server_is_asked_again(team_on, kind):
     team, answers = team_on(kind), []
