@@ -57,8 +57,7 @@ impl Engine {
         let peers = run.options.sharing.peers.iter().map(|peer| &peer.snapshot);
         let providers = part!(Providers: run; plugins: Default::default(), accounts: Default::default());
         let sharing = part!(SharedResources: run; notes: Default::default());
-        let identities =
-            part!(Identities: run, providers; cache: Default::default(), name_locks: Default::default());
+        let identities = part!(Identities: run, providers, locks; cache: Default::default(), name_locks: Default::default());
         let holders = part!(Holders: run, providers, sharing, identities);
         let gate =
             part!(Gate: run, identities; plan_notes: Default::default(), policy_checks: Default::default());

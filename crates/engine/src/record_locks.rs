@@ -1,4 +1,4 @@
-//! One lock for each stored record, and the order in which they may be taken.
+//! The locks of each stored record, and the order in which they may be taken.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -9,22 +9,33 @@ use purlin_core::{Snapshot, graph};
 use purlin_planner::Ledger;
 use tokio::sync::{Mutex, MutexGuard};
 
-/// Both lists are by the ids of the records that the run began with.
+/// The lists are by the ids of the records that the run began with.
 pub(crate) struct RecordLocks {
     /// Held by whoever is working on a record. Its holder only ever waits for the lock of a
     /// record that depended on it, and those edges have no cycles.
     locks: Vec<Mutex<()>>,
+    /// Held across one call on the record's object. Its holder has a permit already, and waits for no other lock.
+    calls: Vec<Mutex<()>>,
     dependants: OnceLock<Vec<Vec<RecordId>>>,
 }
 
 impl RecordLocks {
     pub fn new(base: &Snapshot) -> Self {
-        Self { locks: base.records.iter().map(|_| Mutex::new(())).collect(), dependants: OnceLock::new() }
+        let one_each = || base.records.iter().map(|_| Mutex::new(())).collect();
+        Self { locks: one_each(), calls: one_each(), dependants: OnceLock::new() }
     }
 
     pub async fn lock(&self, id: Option<RecordId>) -> Option<MutexGuard<'_, ()>> {
         let lock = self.locks.get(id?.0)?;
         let _waiting = lock.try_lock().is_err().then(|| crate::run::waiting_for("a delete that involves it"));
+        Some(lock.lock().await)
+    }
+
+    /// Keeps a read apart from an update or a delete, since a provider may fail on an object that is half changed.
+    pub async fn lock_for_call(&self, id: RecordId) -> Option<MutexGuard<'_, ()>> {
+        let lock = self.calls.get(id.0)?;
+        let _waiting =
+            lock.try_lock().is_err().then(|| crate::run::waiting_for("another call on its object"));
         Some(lock.lock().await)
     }
 

@@ -78,6 +78,7 @@ impl Deleter {
         }
         let (mut number, mut errors) = (None, Vec::new());
         let error = loop {
+            let alone = self.locks.lock_for_call(id).await;
             let sharers = self.owners_among(verdict.sharers()).map(|(_, record)| record).collect();
             let announce = || _ = number.get_or_insert_with(|| self.run.announce_start(&step));
             let (mut entry, result) =
@@ -88,6 +89,7 @@ impl Deleter {
                 entry.extend(sharers.map(|(id, record)| mark_deleted(id, &record)));
             }
             self.run.commit(entry)?;
+            drop(alone);
             let is_answered = !matches!(result, Err(Failure::Unanswered(_)));
             let Err(error) = result.map_err(Failure::into_error) else { break None };
             let retry;

@@ -18,6 +18,7 @@ use tokio::sync::OnceCell;
 use self::name_locks::NameLocks;
 use crate::driver::Driver;
 use crate::providers::Providers;
+use crate::record_locks::RecordLocks;
 use crate::run::Run;
 use crate::state::RunResult;
 
@@ -25,6 +26,7 @@ use crate::state::RunResult;
 pub(crate) struct Identities {
     pub run: Arc<Run>,
     pub providers: Arc<Providers>,
+    pub locks: Arc<RecordLocks>,
     pub cache: IdentityCache,
     pub name_locks: NameLocks,
 }
@@ -217,11 +219,14 @@ impl Identities {
     async fn read_once(&self, id: RecordId, reads: &Reads) -> RunResult<Option<Object>> {
         let once = lock(&reads.0).entry(id).or_default().clone();
         let read = || async {
-            // A preview's record of an update is only a forecast.
-            let stored = self.run.base.records.get(id.0).filter(|_| self.run.is_preview()).cloned();
-            let record = stored.unwrap_or_else(|| self.run.record(id));
             let Driver::Plugin(provider) = self.providers.stored_driver(id).await? else { return Ok(None) };
-            self.run.ask(record.type_token.as_str(), provider.read(Lookup::of(&record))).await
+            let question = async {
+                let _alone = self.locks.lock_for_call(id).await;
+                // A preview's record of an update is only a forecast.
+                let stored = self.run.base.records.get(id.0).filter(|_| self.run.is_preview()).cloned();
+                provider.read(Lookup::of(&stored.unwrap_or_else(|| self.run.record(id)))).await
+            };
+            self.run.ask(self.run.record(id).type_token.as_str(), question).await
         };
         once.get_or_init(read).await.clone()
     }

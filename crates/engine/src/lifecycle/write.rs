@@ -60,6 +60,10 @@ impl Lifecycle {
             self.executor.widen_dependencies(id, &admitted.record)?;
         }
         let error = loop {
+            let alone = match placement {
+                Placement::Over(id) => self.locks.lock_for_call(id).await,
+                _ => None,
+            };
             let announce = || _ = number.get_or_insert_with(|| self.run.announce_start(&step));
             let note = origin.as_ref().map(|origin| &origin.note);
             let attempt =
@@ -84,6 +88,7 @@ impl Lifecycle {
             } else {
                 self.run.commit(entry)?;
             }
+            drop(alone);
             let Some(mut error) = error else { break None };
             if let Some(origin) = origin.as_mut()
                 && is_name_taken

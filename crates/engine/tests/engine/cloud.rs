@@ -256,6 +256,7 @@ impl Provider for Fake {
             "the plan is not this step's"
         );
         prior.into_iter().for_each(|prior| self.check_reach(prior));
+        let _changing = prior.map(|prior| self.world.facts().start_changing(prior));
         let call = (if prior.is_some() { "update" } else { "create" }, wanted);
         self.mutate(call, intent, |cloud| {
             let handle = match prior.map(|prior| handle_in(prior).unwrap()) {
@@ -271,6 +272,7 @@ impl Provider for Fake {
         let handle = handle_in(record).unwrap();
         self.check_reach(record);
         self.world.facts().watch_delete(record);
+        let _changing = self.world.facts().start_changing(record);
         let existed = self.world.facts().cloud.objects.contains_key(handle);
         let remove = |cloud: &mut Cloud| {
             cloud.objects.remove(handle);
@@ -283,6 +285,7 @@ impl Provider for Fake {
 
     async fn read(&self, Lookup { urn, id, outputs, .. }: Lookup<'_>) -> Result<Option<Object>> {
         self.world.question("read").await?;
+        self.world.facts().watch_read(urn, id, outputs);
         if self.world.facts().unreadable.is_some_and(|start| id.starts_with(start)) {
             return Err(Error::new("a read failed"));
         }

@@ -1,9 +1,11 @@
 //! What must hold of every run, whatever goes wrong in it. It is judged by the journal and the cloud alone.
 
+use std::sync::{Arc, Weak};
+
 use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::provider::Intent;
 use purlin_core::record::{Activity, PendingOperation};
-use purlin_core::{Record, Snapshot};
+use purlin_core::{Properties, Record, Snapshot, Urn};
 use purlin_engine::Outcome;
 use purlin_planner::{Ledger, integrity};
 
@@ -74,6 +76,22 @@ impl Facts {
     pub fn watch_intent(&mut self, call: &str, Intent(operation): &Intent) {
         if operation.0 >= self.witness.prefixes[self.witness.durable].1 {
             self.broken.push(format!("{call} ran ahead of its intent"));
+        }
+    }
+
+    pub fn start_changing(&mut self, record: &Record) -> Arc<Record> {
+        let record = Arc::new(record.clone());
+        self.changing.push(Arc::downgrade(&record));
+        record
+    }
+
+    /// A provider may fail on an object that is half changed, or describe what it never was.
+    pub fn watch_read(&mut self, urn: &Urn, id: &str, outputs: Option<&Properties>) {
+        let is_read = |record: Arc<Record>| {
+            record.urn == *urn && record.id.as_deref() == Some(id) && outputs == Some(&record.outputs)
+        };
+        if self.changing.iter().filter_map(Weak::upgrade).any(is_read) {
+            self.broken.push(format!("{} was read while it was being changed", urn.name()));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
@@ -99,6 +99,8 @@ pub struct Facts {
     /// The promises that the engine has not kept.
     pub broken: Vec<String>,
     pub witness: Witness,
+    /// The records that a call is updating or deleting. Each lapses when its call ends or is killed.
+    pub changing: Vec<Weak<Record>>,
     interrupts: Interrupts,
     killed: CancellationToken,
 }
