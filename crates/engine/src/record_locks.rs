@@ -1,28 +1,28 @@
-//! The locks of each stored record, and the order in which they may be taken.
+//! The locks of each record, and the order in which they may be taken.
 
-use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
 
 use purlin_core::journal::RecordId;
 use purlin_core::record::Edge;
 use purlin_core::{Snapshot, graph};
 use purlin_planner::Ledger;
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::{Mutex, MutexGuard, OwnedMutexGuard};
 
-/// The lists are by the ids of the records that the run began with.
+/// Both lists are by the ids of the records that the run began with.
 pub(crate) struct RecordLocks {
     /// Held by whoever is working on a record. Its holder only ever waits for the lock of a
     /// record that depended on it, and those edges have no cycles.
     locks: Vec<Mutex<()>>,
     /// Held across one call on the record's object. Its holder has a permit already, and waits for no other lock.
-    calls: Vec<Mutex<()>>,
+    calls: std::sync::Mutex<HashMap<RecordId, Arc<Mutex<()>>>>,
     dependants: OnceLock<Vec<Vec<RecordId>>>,
 }
 
 impl RecordLocks {
     pub fn new(base: &Snapshot) -> Self {
-        let one_each = || base.records.iter().map(|_| Mutex::new(())).collect();
-        Self { locks: one_each(), calls: one_each(), dependants: OnceLock::new() }
+        let locks = base.records.iter().map(|_| Mutex::new(())).collect();
+        Self { locks, calls: Default::default(), dependants: OnceLock::new() }
     }
 
     pub async fn lock(&self, id: Option<RecordId>) -> Option<MutexGuard<'_, ()>> {
@@ -32,11 +32,11 @@ impl RecordLocks {
     }
 
     /// Keeps a read apart from an update or a delete, since a provider may fail on an object that is half changed.
-    pub async fn lock_for_call(&self, id: RecordId) -> Option<MutexGuard<'_, ()>> {
-        let lock = self.calls.get(id.0)?;
+    pub async fn lock_for_call(&self, id: RecordId) -> OwnedMutexGuard<()> {
+        let lock = purlin_core::lock(&self.calls).entry(id).or_default().clone();
         let _waiting =
             lock.try_lock().is_err().then(|| crate::run::waiting_for("another call on its object"));
-        Some(lock.lock().await)
+        lock.lock_owned().await
     }
 
     pub fn dependants(&self, base: &Snapshot, id: RecordId) -> &[RecordId] {

@@ -13,7 +13,7 @@ use purlin_planner::targets::Targeting;
 
 use super::{Deleter, Deletion};
 use crate::gate::Admitted;
-use crate::holders::Obstacle;
+use crate::holders::{Batch, Obstacle, Verdict};
 use crate::records::{mark_deleted, probe_of, step_on, written_at};
 use crate::state::{Declared, Progress, RunResult};
 
@@ -39,7 +39,7 @@ impl Deleter {
             let batch = self.holders.batch(going.clone(), &subjects, true).await?;
             for id in &subjects {
                 let retain = *id == root && replacement.record.retain_on_delete;
-                let verdict = self.holders.examine(*id, &batch, retain).await?.map_err(fault_of)?;
+                let verdict = self.examine_ahead(*id, &batch, retain).await?;
                 twins.extend(verdict.sharers().iter().chain(verdict.lookalikes()).map(|twin| (*id, *twin)));
                 if let Some(keeper) = verdict.keeper() {
                     Error::gather(self.objection_to_keeping(*id, keeper, &going, &record))?;
@@ -60,6 +60,14 @@ impl Deleter {
             }
         }
         self.delete_ahead(root, &going, replacement, replacement.record.retain_on_delete).await
+    }
+
+    /// Another stack may know the object only through a record that has been replaced onto it.
+    async fn examine_ahead(&self, id: RecordId, batch: &Batch, retain: bool) -> RunResult<Verdict> {
+        let verdict = self.holders.examine(id, batch, retain).await?.map_err(fault_of)?;
+        let sharers = verdict.sharers().iter().map(|sharer| self.run.record(*sharer));
+        Error::gather(sharers.filter_map(|sharer| self.sharing.refusal_to_delete_first(&sharer)))?;
+        Ok(verdict)
     }
 
     /// Deleting the first of a pair of `twins` may delete the second's object, so it waits for the second's dependants.
@@ -231,7 +239,7 @@ impl Deleter {
         };
         let _name = self.identities.lock_for_delete(self.identities.holder(id).object, fixed).await;
         let batch = self.holders.batch(going.clone(), &[id], true).await?;
-        let verdict = self.holders.examine(id, &batch, retain).await?.map_err(fault_of)?;
+        let verdict = self.examine_ahead(id, &batch, retain).await?;
         if let Some(keeper) = verdict.keeper() {
             self.pass_dependants_on(id, keeper)?;
         }

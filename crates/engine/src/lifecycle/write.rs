@@ -61,7 +61,7 @@ impl Lifecycle {
         }
         let error = loop {
             let alone = match placement {
-                Placement::Over(id) => self.locks.lock_for_call(id).await,
+                Placement::Over(id) => Some(self.locks.lock_for_call(id).await),
                 _ => None,
             };
             let announce = || _ = number.get_or_insert_with(|| self.run.announce_start(&step));

@@ -275,6 +275,20 @@ fn a_shared_object_stays_for_a_stack_that_has_only_begun_to_leave_it_for_another
 }
 
 #[test]
+fn a_delete_first_replacement_spares_an_object_that_a_stack_uses_through_an_older_record() {
+    let (owner, user) = (World::default(), User::default());
+    let shared = || EngineOptions { sharing: user.shared_record_of(), ..EngineOptions::default() };
+    let (old, new) = (keyed(Kind::Upsert, "old", "k"), keyed(Kind::Upsert, "new", "k"));
+    owner.run_with(up(std::slice::from_ref(&old)), shared());
+    user.run(&owner, up(&[old]), Weather::default());
+    owner.run_with(crashing(&[Thing { was: name("old"), fixed: 1, ..new.clone() }]), shared());
+    let outcome = owner.run_with(up(&[Thing { fixed: 2, delete_first: true, ..new }]), shared());
+    assert!(outcome.failure.is_some());
+    assert_eq!(owner.calls(), "");
+    assert!(owner.facts().errors[0].contains("user still uses it"));
+}
+
+#[test]
 fn a_create_that_races_with_the_early_delete_of_its_object_does_not_end_well_without_it() {
     let root = |fixed| Thing { fixed, delete_first: true, ..thing("root") };
     for seed in 0..100 {
