@@ -10,7 +10,8 @@ from tests.cli.conftest import UP, wait_until
 from .project import REMOTE
 from .test_events import reading
 
-WITHOUT_LANDLOCK = [sys.executable, Path(__file__).with_name("without_landlock.py")]
+WITHOUT = [sys.executable, Path(__file__).with_name("without_call.py")]
+WITHOUT_LANDLOCK = [*WITHOUT, "landlock_create_ruleset"]
 WHY = "is not an administrator"
 
 
@@ -20,6 +21,15 @@ def server(new_server):
     server = new_server()
     server.launcher = WITHOUT_LANDLOCK
     return server
+
+
+def test_a_container_that_blocks_the_supervisor_has_no_sandbox_for_others(server, project_on):
+    server.launcher = [*WITHOUT, "pidfd_getfd"]
+    with server.running():
+        project = project_on(server).init("a")
+        project.fails(REMOTE, WHY, "--cap-add SYS_PTRACE", **server.user("dana", "deploy stack:demo/dev").env)
+        project.run(REMOTE)
+        assert project.made() == ["a"]
 
 
 def test_others_are_told_why_and_what_the_operator_can_do(server, project_on):

@@ -1,6 +1,6 @@
 """What a deployment can and cannot reach. All that is tried belongs to the test's own server.
 
-The attempts on signals need version 6 of Landlock. Before its version 9, those on sockets meet purlin's supervisor.
+The attempts on signals need version 6 of Landlock.
 """
 
 import json
@@ -26,7 +26,7 @@ from .test_operations import refusal
 REFUSED = "refused"
 IPPROTO_MPTCP = 262
 ATTEMPTS = """
-import ctypes, json, os, resource, socket, sys
+import ctypes, json, os, resource, signal, socket, sys
 
 def read(path):
     with open(path, "rb") as file:
@@ -43,6 +43,23 @@ def reaches_its_own(name):
     with socket.create_server(name, family=socket.AF_UNIX):
         connect(name)
     return True
+
+def serves_itself(host):
+    with socket.create_server((host, 0)) as listener:
+        client = socket.create_connection(("127.0.0.1", listener.getsockname()[1]))
+        connection, peer = listener.accept()
+        client.sendall(b"own")
+        return peer[1] == client.getsockname()[1] and not connection.get_inheritable() and connection.recv(9).decode()
+
+def waits_until_signalled():
+    signal.signal(signal.SIGALRM, lambda *_: os.stat(""))
+    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    socket.create_server(("127.0.0.1", 0)).accept()
+
+def mode_after(change, path="mine"):
+    write(path)
+    change(path, 0o751)
+    return oct(os.stat(path).st_mode & 0o777)
 
 def send(path):
     socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b"", path)
@@ -170,6 +187,64 @@ def test_a_unix_socket_is_reached_only_in_the_runs_folders_or_by_a_grant(default
             f"reaches_its_own('\\0purlin-test-{server.port}')": True,
         }
         assert attempt(project_on(server), *expected) == expected
+
+
+def test_a_run_changes_the_modes_of_its_own_files_alone(default_server, project_on, tmp_path):
+    readable = secret_file(tmp_path / "tools/settings")
+    with default_server("--job-read", readable).running() as server:
+        key, before = server.data / "master.key", readable.stat().st_mode
+        closed = [
+            *(f"os.chmod('{path}', 0o777)" for path in (key, server.data)),
+            f"os.symlink('{key}', 'link') or os.chmod('link', 0o777)",
+            f"os.chmod('master.key', 0o777, dir_fd=os.open('{server.data}', os.O_PATH))",
+            f"os.chmod(f\"/proc/self/fd/{{os.open('{key}', os.O_PATH)}}\", 0o777)",
+            f"os.fchmod(os.open('{readable}', os.O_RDONLY), 0o777)",
+        ]
+        expected = dict.fromkeys(closed, REFUSED) | {
+            f"os.setxattr('{key}', 'system.posix_acl_access', b'')": "Operation not supported",
+            "os.chmod('missing', 0o777)": "No such file or directory",
+            "mode_after(os.chmod)": "0o751",
+            "mode_after(os.chmod, os.environ['TMPDIR'] + '/mine')": "0o751",
+            "mode_after(lambda path, mode: os.fchmod(os.open(path, os.O_RDONLY), mode), 'opened')": "0o751",
+            "mode_after(lambda path, mode: os.chmod(path, mode, follow_symlinks=False), 'unfollowed')": "0o751",
+            "os.system('cp -a mine copy && chmod -R u+w . && tar c mine | tar xp')": 0,
+        }
+        assert attempt(project_on(server), *expected) == expected
+        assert (key.stat().st_mode & 0o077, readable.stat().st_mode) == (0, before)
+
+
+def test_what_a_run_has_listening_serves_that_run_alone(default_server, project_on, tmp_path):
+    """The listener stands for a plugin. It answers whoever it gets."""
+    (shared := tmp_path / "shared").mkdir()
+    server = default_server(f"--job-write={shared}", "--jobs=2")
+    address, done = shared / "address", shared / "done"
+    listening = f"""
+        import os, socket
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.settimeout(0.05)
+        open("{address}", "w").write("127.0.0.1:%d" % listener.getsockname()[1])
+        while not os.path.exists("{done}"):
+            try:
+                listener.accept()[0].sendall(b"hello")
+            except TimeoutError:
+                pass
+    """
+    with server.running():
+        other = project_on(server, "other")
+        other.write("listening.py", listening)
+        command = {"type": "purlin:exec:Command", "properties": {"create": "python listening.py"}}
+        other.program(resources={"plugin": command}).run("stack init dev")
+        number = other.submit()
+        wait_until(lambda: address.exists() and address.read_text())
+        expected = {
+            f"greets({address.read_text()!r})": False,
+            "serves_itself('127.0.0.1')": "own",
+            "serves_itself('0.0.0.0')": "own",
+            "waits_until_signalled()": "No such file or directory",
+        }
+        assert attempt(project_on(server), *expected) == expected
+        done.touch()
+        server.reaches(number, "succeeded")
 
 
 def test_the_data_and_the_keys_stay_closed_within_what_is_allowed(default_server, project_on, tmp_path):

@@ -126,11 +126,13 @@ pub mod programs {
     }
 }
 
-/// Sockets that have a path. On Windows, plugins listen on loopback instead.
 pub mod sockets {
+    /// To a socket that has a path. On Windows, plugins listen on loopback instead.
     pub use crate::os::sockets::connect;
     /// A private folder whose path leaves room for a socket's name.
     pub use crate::os::sockets::folder;
+    /// The user of this machine who has connected from the first address to the second. Only Linux tells.
+    pub use crate::os::sockets::user_of;
 }
 
 pub mod system {

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use hyper_util::rt::TokioIo;
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Context, Error, Result, err};
-use purlin_platform::{sandbox, sockets};
+use purlin_platform::sockets;
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, copy_bidirectional_with_sizes};
 use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
@@ -39,9 +39,7 @@ impl Server {
         let listener =
             tokio::net::TcpListener::bind("127.0.0.1:0").await.context("cannot listen on 127.0.0.1")?;
         let address = listener.local_addr()?.to_string();
-        // Pulumi's protocol has no credentials, so on a worker one deployment could otherwise drive another's engine.
-        let admit = |socket| async move { Ok(sandbox::admits(&socket).await.then(|| batched(socket))) };
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true)).try_filter_map(admit);
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true)).map_ok(batched);
         let serving = tonic::transport::Server::builder().add_routes(routes).serve_with_incoming(incoming);
         // If serving fails, so do the callers, who report it.
         Ok(Self { address, task: tokio::spawn(async { _ = serving.await }) })

@@ -57,10 +57,8 @@ fn run() -> ExitCode {
 }
 
 fn finish_sandbox(variables: &Variables) -> Result<()> {
-    if !variables.is_on(variables::SANDBOXED) {
-        return Ok(());
-    }
-    purlin_platform::sandbox::guard_from_inside().context("cannot guard the deployment's sockets")
+    let Some(guards) = variables.text(variables::SANDBOX) else { return Ok(()) };
+    purlin_platform::sandbox::guard_from_inside(guards).context("cannot complete the deployment's sandbox")
 }
 
 fn execute(Cli { global, command }: Cli, variables: Variables, ui: &Arc<dyn Ui>) -> Result<()> {

@@ -70,6 +70,8 @@ pub struct Work {
     pub paths: JobPaths,
     /// Whoever has `deploy` may submit, even where deployments cannot be isolated.
     pub allows_unsandboxed: bool,
+    /// Deployments may ask the machine's metadata service for its credentials.
+    pub allows_metadata: bool,
     /// All that a deployment gets of the worker's environment.
     pub variables: Vec<(String, OsString)>,
 }

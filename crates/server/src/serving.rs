@@ -117,7 +117,7 @@ pub fn browse(backend: Backend, port: u16, announce: Log, log: Log) -> purlin_co
         let settings =
             ServerOptions { url: url_of(listener.local_addr()?, false), ..ServerOptions::default() };
         let app = App::new(Arc::new(db), backend, MasterKey::random()?, settings, log);
-        let token = ConsoleToken::new(listener.local_addr()?.port())?;
+        let token = ConsoleToken::new(listener.local_addr()?)?;
         let address = token.address(&app.settings.url);
         let app =
             Arc::new(App { survey: Some(Survey::default()), console_token: Some(token), stopping, ..app });

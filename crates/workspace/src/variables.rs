@@ -26,8 +26,8 @@ pub const REGISTRY: &str = "PURLIN_REGISTRY";
 /// From a worker: where to say why the run has failed.
 pub const RESULT_FILE: &str = "PURLIN_RESULT_FILE";
 pub const RUN_PROGRAM: &str = "PULUMI_RUN_PROGRAM";
-/// From a worker: this run is in a sandbox.
-pub const SANDBOXED: &str = "PURLIN_SANDBOXED";
+/// From a worker: what this run has to guard in its sandbox.
+pub const SANDBOX: &str = "PURLIN_SANDBOX";
 pub const SECRETS_PROVIDER: &str = "PURLIN_SECRETS_PROVIDER";
 pub const SIGNING_KEY: &str = "PURLIN_SIGNING_KEY";
 pub const SKIP_CONFIRMATIONS: &str = "PULUMI_SKIP_CONFIRMATIONS";

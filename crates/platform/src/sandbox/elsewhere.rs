@@ -1,13 +1,12 @@
 //! macOS and Windows, where purlin has no sandbox.
 
 use std::io::{Error, ErrorKind, Result};
-use std::net::SocketAddrV4;
 use std::path::Path;
 
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::{Endpoint, Sandbox};
+use super::{Guards, Sandbox};
 
 const REASON: &str = "the sandbox needs Linux";
 pub const SHARED_FOLDERS: &[&str] = &[];
@@ -16,7 +15,7 @@ pub fn why_unavailable() -> Option<&'static str> {
     Some(REASON)
 }
 
-pub fn way_out(_: Option<Endpoint>) -> Option<String> {
+pub fn way_out() -> Option<&'static str> {
     None
 }
 
@@ -28,12 +27,12 @@ pub fn confine_thread(_: &Sandbox) -> Result<()> {
     Err(Error::new(ErrorKind::Unsupported, REASON))
 }
 
-pub fn guard_sockets() -> Result<()> {
-    Ok(())
+pub(super) fn guards_of(_: &Sandbox) -> Guards {
+    Guards::default()
 }
 
-pub fn is_in_sandbox(_: SocketAddrV4, _: SocketAddrV4) -> bool {
-    false
+pub(super) fn supervise(_: Guards) -> Result<()> {
+    Ok(())
 }
 
 pub fn shorter_temp_folder(_: &Path) -> Result<Option<TempDir>> {

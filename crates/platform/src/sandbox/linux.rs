@@ -1,4 +1,4 @@
-//! Landlock guards paths, ports, signals and other processes. It needs no privilege, and binds root too.
+//! Landlock guards paths, signals and other processes. It needs no privilege, and binds root too.
 
 use std::io::{Error, ErrorKind, Result};
 use std::os::unix::fs::FileExt;
@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath, Ruleset,
-    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
+    ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetStatus, Scope,
 };
 use rustix::fs::{FileType, Mode, OFlags};
-use rustix::process::{DumpableBehavior, geteuid, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 use seccompiler::BpfProgram;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-pub use super::callers::is_in_sandbox;
-use super::{Endpoint, Sandbox, on_new_thread, paths, supervisor, system_calls, toolchains};
+pub(super) use super::supervisor::start as supervise;
+use super::{Guards, Sandbox, on_new_thread, paths, supervisor, system_calls, toolchains};
 use crate::unix::{access, sockets};
 
 /// Before this version, any file could be truncated.
@@ -25,11 +25,6 @@ const OLDEST: ABI = ABI::V3;
 const NEWEST: ABI = ABI::V9;
 pub const SHARED_FOLDERS: &[&str] = &["/dev", "/tmp"];
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
-/// Whoever can connect to one of these can have a command run outside the sandbox.
-const LAUNCHERS: [&str; 3] =
-    ["/run/docker.sock", "/run/containerd/containerd.sock", "/run/podman/podman.sock"];
-const USER_LAUNCHERS: [&str; 4] = ["bus", "systemd/private", "docker.sock", "podman/podman.sock"];
-const ROOT_LAUNCHER: &str = "/run/systemd/private";
 /// The place of `arg_start` among the fields of `/proc/PID/stat` that follow the program's name.
 const ARGUMENTS_FIELD: usize = 45;
 
@@ -54,62 +49,31 @@ fn strict() -> Ruleset {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
 }
 
-fn landlock_guards_sockets() -> bool {
-    strict().handle_access(AccessFs::ResolveUnix).is_ok()
+pub fn way_out() -> Option<&'static str> {
+    let reason = "purlin cannot watch their connections, which takes `pidfd_getfd` (in Docker, \
+        `--cap-add SYS_PTRACE`) and a `ptrace_scope` below 2";
+    (!supervisor::is_available()).then_some(reason)
 }
 
-pub fn guard_sockets() -> Result<()> {
-    if landlock_guards_sockets() {
-        return Ok(());
-    }
-    // An abstract socket has no path, so only Landlock can tell whose it is.
-    supervisor::start(strict().scope(Scope::AbstractUnixSocket).is_ok())
-}
-
-/// What not every kernel can guard.
-#[derive(Clone, Copy)]
-struct Guards {
-    ports: bool,
-    sockets: bool,
-}
-
-pub fn way_out(closed: Option<Endpoint>) -> Option<String> {
-    let guards = Guards {
-        ports: strict().handle_access(AccessNet::ConnectTcp).is_ok(),
-        sockets: landlock_guards_sockets() || supervisor::is_available(),
-    };
-    let user_folder = PathBuf::from(format!("/run/user/{}", geteuid().as_raw()));
-    let mut launchers = Vec::from(LAUNCHERS.map(PathBuf::from));
-    launchers.extend(USER_LAUNCHERS.map(|name| user_folder.join(name)));
-    launchers.extend(geteuid().is_root().then(|| ROOT_LAUNCHER.into()));
-    let launcher =
-        launchers.iter().find(|path| rustix::fs::access(*path, rustix::fs::Access::WRITE_OK).is_ok());
-    guards.way_out(closed, launcher.map(PathBuf::as_path))
-}
-
-impl Guards {
-    fn way_out(self, closed: Option<Endpoint>, launcher: Option<&Path>) -> Option<String> {
-        let target = match (closed, launcher) {
-            (Some(Endpoint::Port(_)), _) if !self.ports => "the database, which asks for no password".into(),
-            _ if self.sockets => return None,
-            (Some(Endpoint::UnixSocket), _) => "the database's socket, which asks for no password".into(),
-            (_, Some(path)) => format!("{}, which runs commands for this user", path.display()),
-            _ => return None,
-        };
-        Some(format!("this kernel's Landlock cannot keep them from {target}"))
+pub(super) fn guards_of(sandbox: &Sandbox) -> Guards {
+    Guards {
+        write: Vec::from_iter(paths::resolve(&[], &sandbox.write, &sandbox.hidden).write),
+        closed_port: sandbox.closed_port,
+        allows_metadata: sandbox.allows_metadata,
+        allows_abstract_sockets: strict().scope(Scope::AbstractUnixSocket).is_ok(),
     }
 }
 
 #[allow(unsafe_code)]
 pub fn confine_command(sandbox: &Sandbox, command: &mut Command) -> Result<()> {
-    let (mut rules, filter) = (Some(ruleset(sandbox)?), system_calls::filter(sandbox)?);
+    let (mut rules, filter) = (Some(ruleset(sandbox)?), system_calls::filter()?);
     // SAFETY: all was prepared beforehand. The closure makes system calls, and neither allocates nor takes a lock.
     unsafe { command.pre_exec(move || enter(rules.take().ok_or(ErrorKind::InvalidInput)?, &filter)) };
     Ok(())
 }
 
 pub fn confine_thread(sandbox: &Sandbox) -> Result<()> {
-    enter(ruleset(sandbox)?, &system_calls::filter(sandbox)?)
+    enter(ruleset(sandbox)?, &system_calls::filter()?)
 }
 
 /// This runs between `fork` and `exec`, so its errors carry no text.
@@ -132,7 +96,9 @@ fn ruleset(sandbox: &Sandbox) -> Result<RulesetCreated> {
         guarded.remove(AccessFs::ResolveUnix);
         scopes.remove(Scope::AbstractUnixSocket);
     }
-    let mut rules = create(guarded, scopes, sandbox.closed_port).map_err(Error::other)?;
+    // A kernel takes as much of this as it knows.
+    let create = || Ruleset::default().handle_access(guarded)?.scope(scopes)?.create();
+    let mut rules = create().map_err(Error::other)?;
     let (mut read, mut write) = (sandbox.read.clone(), sandbox.write.clone());
     if let Some(programs) = &sandbox.programs {
         read.extend(toolchains::needed_by(programs));
@@ -154,20 +120,6 @@ fn ruleset(sandbox: &Sandbox) -> Result<RulesetCreated> {
         }
     }
     Ok(rules)
-}
-
-/// A kernel takes as much of this as it knows.
-fn create(
-    guarded: BitFlags<AccessFs>,
-    scopes: BitFlags<Scope>,
-    closed_port: Option<u16>,
-) -> std::result::Result<RulesetCreated, RulesetError> {
-    let rules = Ruleset::default().handle_access(guarded)?.scope(scopes)?;
-    let Some(closed) = closed_port else { return rules.create() };
-    // Landlock has only rules that allow.
-    let open = (0..=u16::MAX).filter(|port| *port != closed);
-    let rules = rules.handle_access(AccessNet::ConnectTcp)?.create()?;
-    rules.add_rules(open.map(|port| Ok(NetPort::new(port, AccessNet::ConnectTcp))))
 }
 
 pub fn shorter_temp_folder(usual: &Path) -> Result<Option<TempDir>> {
@@ -207,20 +159,6 @@ pub fn protect_this_process() -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn what_an_older_kernel_cannot_close_is_a_way_out() {
-        let [oldest, middle, newest] =
-            [(false, false), (true, false), (true, true)].map(|(ports, sockets)| Guards { ports, sockets });
-        let (port, socket) = (Some(Endpoint::Port(5432)), Some(Endpoint::UnixSocket));
-        let docker = Some(Path::new("/run/docker.sock"));
-        assert_eq!(oldest.way_out(None, None), None);
-        assert!(oldest.way_out(port, None).unwrap().contains("no password"));
-        assert_eq!(middle.way_out(port, None), None);
-        assert!(middle.way_out(socket, None).unwrap().contains("database's socket"));
-        assert!(middle.way_out(port, docker).unwrap().contains("/run/docker.sock"));
-        assert_eq!(newest.way_out(socket, docker), None);
-    }
 
     #[test]
     fn a_link_does_not_lead_a_confined_thread_out_and_other_threads_stay_free() {

@@ -1,7 +1,5 @@
 //! Keeps a process, and all that it starts, to the paths that it is given. Only Linux can, with Landlock.
 
-#[cfg(target_os = "linux")]
-mod callers;
 #[cfg(not(target_os = "linux"))]
 mod elsewhere;
 #[cfg(target_os = "linux")]
@@ -15,12 +13,10 @@ mod system_calls;
 #[cfg(target_os = "linux")]
 mod toolchains;
 
-use std::io::Result;
-use std::net::SocketAddr;
+use std::io::{Error, Result};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use tokio::net::TcpStream;
+use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 #[cfg(not(target_os = "linux"))]
@@ -35,15 +31,13 @@ pub use self::os::hide_argument;
 pub use self::os::protect_this_process;
 /// A private folder to use in place of a temporary one whose path leaves no room for a socket's name.
 pub use self::os::shorter_temp_folder;
-/// How a process could get out of the sandbox on this kernel, or reach an endpoint that is to be closed.
+/// How a process could get out of the sandbox on this machine.
 pub use self::os::way_out;
 /// Why this machine has no sandbox, if it has none.
 pub use self::os::why_unavailable;
 
 /// What runs on a confined thread may recurse as deeply as on any other.
 const STACK_SIZE: usize = 16 << 20;
-
-static IS_CONFINED: AtomicBool = AtomicBool::new(false);
 
 /// All that is not named here is refused. A path that does not exist is passed over.
 #[derive(Clone, Default)]
@@ -56,20 +50,31 @@ pub struct Sandbox {
     pub write: Vec<PathBuf>,
     /// These are left out of any path that contains them. What is named within one is still allowed.
     pub hidden: Vec<PathBuf>,
-    /// It cannot be connected to, on any host.
+    /// It cannot be connected to, on any host. This and the next take a process that calls `guard_from_inside`.
     pub closed_port: Option<u16>,
+    /// The clouds' metadata services give out the machine's own credentials.
+    pub allows_metadata: bool,
     /// Otherwise, only Unix sockets in `write` can be connected to.
     pub allows_all_sockets: bool,
 }
 
-/// Where a service listens.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Endpoint {
-    Port(u16),
-    UnixSocket,
+/// The part of a sandbox that its first process enforces.
+#[derive(Default, Deserialize, Serialize)]
+struct Guards {
+    /// Without links, and with nothing hidden in them.
+    write: Vec<PathBuf>,
+    closed_port: Option<u16>,
+    allows_metadata: bool,
+    /// An abstract socket has no path, so only Landlock can tell whose it is.
+    allows_abstract_sockets: bool,
 }
 
 impl Sandbox {
+    /// What its first process has to give to `guard_from_inside`.
+    pub fn guards(&self) -> Result<String> {
+        serde_json::to_string(&os::guards_of(self)).map_err(Error::other)
+    }
+
     /// The command is confined before it starts, or else it fails to start.
     pub fn confine(&self, command: &mut Command) -> Result<()> {
         os::confine_command(self, command)
@@ -84,24 +89,9 @@ impl Sandbox {
     }
 }
 
-/// For a process that knows that it was started in a sandbox, before it starts a thread.
-/// From then on, `admits` refuses all outside it, and Unix sockets are guarded on older kernels too.
-pub fn guard_from_inside() -> Result<()> {
-    IS_CONFINED.store(true, Ordering::Relaxed);
-    os::guard_sockets()
-}
-
-/// Whether to serve a connection that was accepted on loopback, which all sandboxes have in common.
-pub async fn admits(connection: &TcpStream) -> bool {
-    if !IS_CONFINED.load(Ordering::Relaxed) {
-        return true;
-    }
-    let (Ok(SocketAddr::V4(caller)), Ok(SocketAddr::V4(listener))) =
-        (connection.peer_addr(), connection.local_addr())
-    else {
-        return false;
-    };
-    tokio::task::spawn_blocking(move || os::is_in_sandbox(caller, listener)).await.unwrap_or(false)
+/// For the first process in a sandbox, before it starts a thread. It closes what Landlock leaves open.
+pub fn guard_from_inside(guards: &str) -> Result<()> {
+    os::supervise(serde_json::from_str(guards)?)
 }
 
 /// A thread cannot leave its sandbox, so it must not be one of a pool.

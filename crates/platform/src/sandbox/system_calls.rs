@@ -1,4 +1,4 @@
-//! The few system calls that would get round Landlock.
+//! The few system calls that would get round Landlock or the supervisor.
 
 use std::collections::BTreeMap;
 use std::io::{Error, Result};
@@ -7,47 +7,55 @@ use seccompiler::SeccompCmpArgLen::{Dword, Qword};
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompCondition, SeccompFilter, SeccompRule};
 
-use super::Sandbox;
-
-const AF_SMC: u64 = 43;
-const IPPROTO_SMC: u64 = 256;
 /// The other bits of a socket's type are flags.
 const SOCKET_KIND: u64 = 0xf;
+const SETXATTRAT: i64 = 463;
+const REMOVEXATTRAT: i64 = 466;
+/// A file's access control list is one of its attributes, and does what its mode does.
+const ATTRIBUTE_CALLS: [i64; 8] = [
+    libc::SYS_setxattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_fsetxattr,
+    SETXATTRAT,
+    libc::SYS_removexattr,
+    libc::SYS_lremovexattr,
+    libc::SYS_fremovexattr,
+    REMOVEXATTRAT,
+];
 
-pub fn filter(sandbox: &Sandbox) -> Result<BpfProgram> {
-    compile(sandbox.closed_port.is_some()).map_err(Error::other)
+/// A call with no rule is always refused.
+type Refused = BTreeMap<i64, Vec<SeccompRule>>;
+
+pub fn filter() -> Result<BpfProgram> {
+    compile(ways_around_landlock(), libc::EPERM)
 }
 
-fn compile(guards_ports: bool) -> std::result::Result<BpfProgram, BackendError> {
-    // All of a user's processes share the kernel's keyrings. A call with no rule is always refused.
-    let mut refused = BTreeMap::from(
+fn ways_around_landlock() -> std::result::Result<Refused, BackendError> {
+    // All of a user's processes share the kernel's keyrings.
+    let mut refused = Refused::from(
         [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key].map(|call| (call, vec![])),
     );
     // Lowering another process's limits ends it as surely as a signal.
     let sets_anothers =
         vec![SeccompCondition::new(0, Dword, Ne, 0)?, SeccompCondition::new(2, Qword, Ne, 0)?];
     refused.insert(libc::SYS_prlimit64, vec![SeccompRule::new(sets_anothers)?]);
-    if guards_ports {
-        // Landlock watches only `connect` on plain TCP. Each of these reaches a TCP port in another way.
-        let when = |argument, test, value| {
-            SeccompRule::new(vec![SeccompCondition::new(argument, Dword, test, value)?])
-        };
-        let (fast_open, multipath) = (libc::MSG_FASTOPEN as u64, libc::IPPROTO_MPTCP as u64);
-        let protocols = vec![when(0, Eq, AF_SMC)?, when(2, Eq, IPPROTO_SMC)?, when(2, Eq, multipath)?];
-        refused.extend([(libc::SYS_socket, protocols), (libc::SYS_io_uring_setup, vec![])]);
-        for (call, flags) in [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)] {
-            refused.insert(call, vec![when(flags, MaskedEq(fast_open), fast_open)?]);
-        }
+    Ok(refused)
+}
+
+/// For the calling thread, once its calls go to the supervisor.
+pub fn refuse_ways_around_supervisor() -> Result<()> {
+    let attributes = Refused::from(ATTRIBUTE_CALLS.map(|call| (call, vec![])));
+    // Programs that copy files go on without attributes only where those seem to be unsupported.
+    for filter in [compile(Ok(attributes), libc::EOPNOTSUPP)?, compile(ways_around_connect(), libc::EPERM)?] {
+        seccompiler::apply_filter(&filter).map_err(Error::other)?;
     }
-    refusing(refused)
+    Ok(())
 }
 
-/// For the calling thread, once its `connect` goes to the supervisor.
-pub fn refuse_ways_around_connect() -> Result<()> {
-    seccompiler::apply_filter(&ways_around_connect().map_err(Error::other)?).map_err(Error::other)
-}
-
-fn ways_around_connect() -> std::result::Result<BpfProgram, BackendError> {
+fn ways_around_connect() -> std::result::Result<Refused, BackendError> {
+    let with_flag = |argument, flag| {
+        SeccompRule::new(vec![SeccompCondition::new(argument, Dword, MaskedEq(flag), flag)?])
+    };
     // A datagram names its receiver as it is sent. Among Unix sockets, a raw one is the same.
     let mut datagrams = Vec::new();
     for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
@@ -56,18 +64,26 @@ fn ways_around_connect() -> std::result::Result<BpfProgram, BackendError> {
             SeccompCondition::new(1, Dword, MaskedEq(SOCKET_KIND), kind as u64)?,
         ])?);
     }
-    // A process that outlives the supervisor could otherwise take its place.
-    let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    let listens = SeccompRule::new(vec![SeccompCondition::new(1, Dword, MaskedEq(listener), listener)?])?;
-    refusing(BTreeMap::from([
-        (libc::SYS_socket, datagrams.clone()),
+    // Its peer could have it open further connections.
+    let multipath = SeccompRule::new(vec![SeccompCondition::new(2, Dword, Eq, libc::IPPROTO_MPTCP as u64)?])?;
+    let mut refused = Refused::from([
+        (libc::SYS_socket, [datagrams.clone(), vec![multipath]].concat()),
         (libc::SYS_socketpair, datagrams),
         (libc::SYS_io_uring_setup, vec![]),
-        (libc::SYS_seccomp, vec![listens]),
-    ]))
+        // A process that outlives the supervisor could otherwise take its place.
+        (libc::SYS_seccomp, vec![with_flag(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER)?]),
+    ]);
+    // With this flag, sending connects.
+    for (call, flags) in [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)] {
+        refused.insert(call, vec![with_flag(flags, libc::MSG_FASTOPEN as u64)?]);
+    }
+    Ok(refused)
 }
 
-fn refusing(refused: BTreeMap<i64, Vec<SeccompRule>>) -> std::result::Result<BpfProgram, BackendError> {
-    let refusal = SeccompAction::Errno(libc::EPERM as u32);
-    SeccompFilter::new(refused, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?.try_into()
+fn compile(refused: std::result::Result<Refused, BackendError>, error: i32) -> Result<BpfProgram> {
+    let build = || {
+        let (refusal, machine) = (SeccompAction::Errno(error as u32), std::env::consts::ARCH.try_into()?);
+        BpfProgram::try_from(SeccompFilter::new(refused?, SeccompAction::Allow, refusal, machine)?)
+    };
+    build().map_err(Error::other)
 }

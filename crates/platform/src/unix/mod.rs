@@ -2,6 +2,7 @@
 
 pub mod access;
 mod cleanup_shell;
+pub mod connections;
 pub mod files;
 pub mod group;
 pub mod interrupts;

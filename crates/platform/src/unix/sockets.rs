@@ -5,6 +5,7 @@ use tempfile::TempDir;
 use tokio::net::UnixStream;
 
 use super::access::private_folder_in;
+pub use super::connections::user_of;
 
 /// A socket's whole path has to fit in 104 bytes.
 const LONGEST_TEMP_DIR: usize = 60;

@@ -64,6 +64,9 @@ pub struct Jobs {
     /// Let deployments write this file or folder, which they all share. Repeatable
     #[arg(long, conflicts_with = "job_wrapper", value_name = "PATH", help_heading = HEADING)]
     job_write: Vec<PathBuf>,
+    /// Let deployments reach the metadata service, and so use this machine's own role in its cloud
+    #[arg(long, conflicts_with = "job_wrapper", help_heading = HEADING)]
+    job_metadata: bool,
     /// Where the sandbox cannot isolate deployments, run everyone's all the same, and not only administrators'
     #[arg(long, help_heading = HEADING)]
     allow_unsandboxed_jobs: bool,
@@ -120,6 +123,7 @@ impl Jobs {
             wrapper: wrapper.into_iter().map(OsString::from).collect(),
             paths,
             allows_unsandboxed: self.allow_unsandboxed_jobs,
+            allows_metadata: self.job_metadata,
             variables,
         })
     }

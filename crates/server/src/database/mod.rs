@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use purlin_core::{Error, ErrorClass};
 use purlin_platform::access;
-use purlin_platform::sandbox::Endpoint;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
@@ -64,10 +63,13 @@ impl Db {
         Ok(Self::Postgres(pool.connect_lazy_with(options)))
     }
 
-    /// Returns PostgreSQL's endpoint if a deployment could connect without the password. Trying a wrong one tells.
-    pub async fn endpoint_without_password(&self) -> Result<Option<Endpoint>> {
+    /// Returns PostgreSQL's port if a deployment could connect without the password. Trying a wrong one tells.
+    pub async fn port_without_password(&self) -> Result<Option<u16>> {
         let Self::Postgres(pool) = self else { return Ok(None) };
         let options = PgConnectOptions::clone(&pool.connect_options()).password(&random_text()?);
+        if options.get_socket().is_some() || options.get_host().starts_with('/') {
+            return Ok(None);
+        }
         // A pooler reports a wrong password as a violation of the protocol.
         let is_refusal = |code: &str| code.starts_with("28") || code == "08P01";
         match tokio::time::timeout(PATIENCE, options.connect()).await {
@@ -78,8 +80,7 @@ impl Db {
             // No answer is no proof that it asks for one.
             _ => {}
         }
-        let is_socket = options.get_socket().is_some() || options.get_host().starts_with('/');
-        Ok(Some(if is_socket { Endpoint::UnixSocket } else { Endpoint::Port(options.get_port()) }))
+        Ok(Some(options.get_port()))
     }
 
     pub async fn begin(&self) -> Result<Self> {

@@ -1,7 +1,11 @@
 //! Keeps the machine's other users, and other sites in the browser, out of `purlin console`.
 
+use std::net::SocketAddr;
+
 use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::hmac;
 use axum::response::{IntoResponse, Redirect, Response};
+use purlin_platform::sockets;
 use url::form_urlencoded;
 
 use super::{Call, Untyped};
@@ -14,13 +18,20 @@ pub struct ConsoleToken {
     token: String,
     /// Browsers keep cookies by host, so the name has the port, and two consoles do not sign each other out.
     cookie_name: String,
-    cookie_value: String,
+    cookie_key: hmac::Key,
+    listener: SocketAddr,
 }
 
 impl ConsoleToken {
-    pub fn new(port: u16) -> Result<Self> {
-        let cookie_name = format!("purlin_console_{port}");
-        Ok(Self { token: random_text()?, cookie_name, cookie_value: random_text()? })
+    pub fn new(listener: SocketAddr) -> Result<Self> {
+        let cookie_name = format!("purlin_console_{}", listener.port());
+        let cookie_key = hmac::Key::new(hmac::HMAC_SHA256, random_text()?.as_bytes());
+        Ok(Self { token: random_text()?, cookie_name, cookie_key, listener })
+    }
+
+    /// A browser sends the cookie to other users' ports too, so it is good only for the user who got it.
+    fn cookie_value(&self, user: Option<u32>) -> String {
+        hex::encode(hmac::sign(&self.cookie_key, format!("{user:?}").as_bytes()))
     }
 
     pub fn address(&self, url: &str) -> String {
@@ -31,6 +42,7 @@ impl ConsoleToken {
     /// One with the cookie gets `None`, and goes on to its page.
     pub fn admit(&self, call: &Call) -> Result<Option<Response>> {
         check_host(call)?;
+        let value = self.cookie_value(sockets::user_of(call.peer, self.listener));
         let (path, query) = call.path.split_once('?').unwrap_or((&call.path, ""));
         let (tokens, others): (Vec<_>, Vec<_>) =
             form_urlencoded::parse(query.as_bytes()).partition(|(name, _)| name == PARAMETER);
@@ -41,12 +53,11 @@ impl ConsoleToken {
             if !query.is_empty() {
                 target = format!("{target}?{query}");
             }
-            let cookie =
-                format!("{}={}; Path=/; HttpOnly; SameSite=Lax", self.cookie_name, self.cookie_value);
+            let cookie = format!("{}={value}; Path=/; HttpOnly; SameSite=Lax", self.cookie_name);
             let answer = Untyped(Redirect::to(&target).into_response()).with("set-cookie", &cookie)?;
             return Ok(Some(answer.with("referrer-policy", "no-referrer")?.0));
         }
-        if call.cookie(&self.cookie_name).is_some_and(|given| is_same(given, &self.cookie_value)) {
+        if call.cookie(&self.cookie_name).is_some_and(|given| is_same(given, &value)) {
             return Ok(None);
         }
         Err(Refusal::unidentified(
@@ -65,5 +76,18 @@ fn check_host(call: &Call) -> Result<()> {
     match host.rsplit_once(':').map_or(host, |(name, _)| name) {
         "127.0.0.1" | "localhost" => Ok(()),
         _ => Err(Refusal::forbidden(format!("the console answers only at {}", call.app.settings.url))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_user_has_a_cookie_of_their_own() {
+        let token = ConsoleToken::new("127.0.0.1:1".parse().unwrap()).unwrap();
+        let [first, again, second, gone] =
+            [Some(1), Some(1), Some(2), None].map(|user| token.cookie_value(user));
+        assert!(first == again && first != second && first != gone);
     }
 }

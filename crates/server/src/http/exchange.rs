@@ -1,6 +1,7 @@
 //! What handlers take and give.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::http::header::COOKIE;
@@ -24,6 +25,7 @@ pub struct Call {
     pub app: Arc<App>,
     /// On a public route, one with no rights.
     pub principal: Principal,
+    pub peer: SocketAddr,
     pub headers: HeaderMap,
     /// With its query.
     pub path: String,

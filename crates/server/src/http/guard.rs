@@ -48,8 +48,14 @@ pub async fn answer(
     let parameters =
         parameters.iter().flatten().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     let path = parts.uri.path_and_query().map_or("/", |path| path.as_str()).to_owned();
-    let mut call =
-        Call { app: app.clone(), principal: Principal::default(), headers: parts.headers, path, parameters };
+    let mut call = Call {
+        app: app.clone(),
+        principal: Principal::default(),
+        peer,
+        headers: parts.headers,
+        path,
+        parameters,
+    };
     call.principal.actor.address = peer.ip().to_canonical().to_string();
     let is_page =
         route.as_ref().map_or(!call.path.starts_with("/api/"), |route| route.face != Interface::Api);

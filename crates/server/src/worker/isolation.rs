@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use purlin_platform::sandbox::{self, Endpoint, SHARED_FOLDERS, Sandbox};
+use purlin_platform::sandbox::{self, SHARED_FOLDERS, Sandbox};
 
 use crate::database::Db;
 use crate::deployments::administrators_only::AdministratorsOnly;
@@ -35,9 +35,8 @@ impl Isolation {
         if work.wrapper.is_empty() {
             weakness = sandbox::why_unavailable().map(str::to_owned);
             if weakness.is_none() {
-                let database = db.endpoint_without_password().await?;
-                weakness = sandbox::way_out(database);
-                for_runs = Some(self::for_runs(work, hidden, database, log)?);
+                weakness = sandbox::way_out().map(str::to_owned);
+                for_runs = Some(self::for_runs(work, hidden, db.port_without_password().await?, log)?);
             }
         }
         let administrators_only = match weakness {
@@ -81,7 +80,7 @@ impl Isolation {
     }
 }
 
-fn for_runs(work: &Work, mut hidden: Vec<PathBuf>, database: Option<Endpoint>, log: &Log) -> Result<Sandbox> {
+fn for_runs(work: &Work, mut hidden: Vec<PathBuf>, closed_port: Option<u16>, log: &Log) -> Result<Sandbox> {
     let paths = &work.paths;
     // Some system accounts have a folder of programs as their home.
     if let Some(home) = paths.home.as_ref().filter(|home| !home.ends_with("bin") && !home.ends_with("sbin")) {
@@ -92,12 +91,10 @@ fn for_runs(work: &Work, mut hidden: Vec<PathBuf>, database: Option<Endpoint>, l
             check_grant(flag, path, &hidden)?;
         }
     }
-    let mut closed_port = None;
-    if let Some(Endpoint::Port(port)) = database {
+    if let Some(port) = closed_port {
         log(&format!(
             "The database asks for no password, so deployments may not connect to port {port} of any host."
         ));
-        closed_port = Some(port);
     }
     Ok(Sandbox {
         read: [paths.read.as_slice(), std::slice::from_ref(&work.program)].concat(),
@@ -105,6 +102,7 @@ fn for_runs(work: &Work, mut hidden: Vec<PathBuf>, database: Option<Endpoint>, l
         write: paths.write.clone(),
         hidden,
         closed_port,
+        allows_metadata: work.allows_metadata,
         allows_all_sockets: false,
     })
 }
@@ -130,5 +128,5 @@ fn for_git(work: &Work, hidden: Vec<PathBuf>) -> Sandbox {
         write.extend(GIT_WRITES.map(|name| home.join(name)));
     }
     let programs = Some(paths.of_variables.clone());
-    Sandbox { read, programs, write, hidden, closed_port: None, allows_all_sockets: true }
+    Sandbox { read, programs, write, hidden, allows_all_sockets: true, ..Sandbox::default() }
 }

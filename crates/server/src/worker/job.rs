@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use purlin_cloud::server::Server;
 use purlin_config::Project;
 use purlin_plans::PlanFile;
+use purlin_platform::sandbox::Sandbox;
 use purlin_platform::system::{HOME_VARIABLE, TEMP_VARIABLE};
 use reqwest::Method;
 use serde_json::json;
@@ -276,6 +277,8 @@ impl Phase<'_> {
         facts.insert("deployment.id".into(), deployment.id.to_string());
         facts.insert("exec.user".into(), deployment.author.clone());
         facts.extend(deployment.reviewer.clone().map(|reviewer| ("deployment.approver".into(), reviewer)));
+        let sandbox = self.worker.isolation.for_run([&self.root, &self.temp]);
+        let guards = sandbox.as_ref().map(Sandbox::guards).transpose()?.unwrap_or_default();
         let fixed: [(&str, OsString); 10] = [
             (HOME_VARIABLE, home.clone().into()),
             ("PULUMI_HOME", home.join(".pulumi").into()),
@@ -286,13 +289,12 @@ impl Phase<'_> {
             ("PURLIN_FACTS", json!(facts).to_string().into()),
             ("PURLIN_JOB_DIR", self.root.clone().into()),
             ("PURLIN_RESULT_FILE", self.root.join(RESULT).into()),
-            ("PURLIN_SANDBOXED", self.worker.isolation.has_sandbox().to_string().into()),
+            ("PURLIN_SANDBOX", guards.into()),
         ];
         let variables =
             work.variables.iter().cloned().chain(fixed.map(|(name, value)| (name.to_owned(), value)));
         words.extend(["--non-interactive", "--color=never", "--supervised"].map(OsString::from));
         let words = [work.wrapper.clone(), vec![work.program.clone().into()], words].concat();
-        let sandbox = self.worker.isolation.for_run([&self.root, &self.temp]);
         let (folder, result) = (self.project_folder()?, self.root.join(RESULT));
         let code =
             child::run(&words, &folder, variables.collect(), sandbox, self.transcript, self.stops.clone())
