@@ -134,6 +134,17 @@ def test_a_command_that_has_moved_stops_its_old_project_and_a_namesake_does_not(
 
 
 @pytest.mark.long
+def test_a_command_that_has_moved_with_its_script_stops_its_old_project(project):
+    scripts = {"create": "sh up.sh", "delete": "sh ./down.sh"}
+    for name, where in (("old", OLD), ("new", NEW)):
+        project.write(f"{name}/up.sh", "mkdir -p ../data")
+        project.write(f"{name}/down.sh", "rm -r ../data")
+        project.member(name, moved={"type": "purlin:exec:Command", "properties": scripts}).run(f"{UP} {where}")
+    project.member("old", {"left": 1}).fails(f"{UP} {OLD}", "`moved` in the stack new/dev may be the same object")
+    assert (project.folder / "data").exists()
+
+
+@pytest.mark.long
 def test_a_folder_does_not_take_the_file_of_another_project(project):
     data = project.root / "data"
     folder = {"type": "purlin:fs:Directory", "properties": {"path": str(data), "forceDestroy": True}}

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.passphrase
 REFUSAL = "the secret output `password` of organization/net/dev cannot be decrypted"
 
 # With USE=plain these declare `web`, with `changed` also `db`, and with `chosen` they declare `db` if the secret fits.
+# With `exported` they make a stack output of what they compute from it.
 PYTHON = """
     import os
     net, use = pulumi.StackReference("organization/net/dev"), os.environ["USE"]
@@ -18,6 +19,8 @@ PYTHON = """
         Thing("db", value=net.get_output("password").apply(lambda text: str(text)[::-1]), replaceOn=["value"])
     if use == "chosen":
         net.outputs.apply(lambda outputs: outputs.get("password") == "s3cr3t" and Thing("db") and None)
+    if use == "exported":
+        pulumi.export("fits", net.outputs.apply(lambda outputs: outputs["password"] == "s3cr3t"))
 """
 NODE = """
     const [net, use] = [new pulumi.StackReference("organization/net/dev"), process.env.USE];
@@ -30,6 +33,7 @@ NODE = """
         new Thing("db", { value, replaceOn: ["value"] });
     }
     if (use === "chosen") net.requireOutput("password").apply((text) => text === "s3cr3t" && !new Thing("db"));
+    if (use === "exported") exports.fits = pulumi.all([net.outputs]).apply(([all]) => all.password === "s3cr3t");
 """
 GO = """
     net, _ := pulumi.NewStackReference(ctx, "organization/net/dev", nil)
@@ -38,8 +42,13 @@ GO = """
         ctx.RegisterResource("lab:index:Thing", name, inputs, &pulumi.CustomResourceState{})
     }
     thing("web", net.GetStringOutput(pulumi.String("vpc")))
+    size := net.GetStringOutput(pulumi.String("password")).ApplyT(func(text string) int { return len(text) })
     if os.Getenv("USE") == "changed" {
-        thing("db", net.GetStringOutput(pulumi.String("password")).ApplyT(func(text string) int { return len(text) }))
+        thing("db", size)
+    }
+    ctx.Export("own", pulumi.ToSecret("unchanged"))
+    if os.Getenv("USE") == "exported" {
+        ctx.Export("size", size)
     }
     if os.Getenv("USE") == "chosen" {
         if found, _ := net.GetOutputDetails("password"); found.SecretValue == "s3cr3t" {
@@ -83,7 +92,9 @@ def test_whatever_uses_it_fails_and_plain_outputs_work(project, language):
     project.fails("up --yes", REFUSAL, USE="changed")
     project.fails(UP, REFUSAL, USE="changed")
     project.fails(UP, REFUSAL, USE="chosen")
-    assert project.changes() == []
+    if language != "rust":
+        project.fails(UP, REFUSAL, USE="exported")
+    assert project.changes() == [] and not {"fits", "size"} & set(project.outputs())
 
     if language == "go":
         # Nothing tells a Go program that drops a resource from one that is misled into it.

@@ -84,6 +84,14 @@ def test_purlins_own_fields_of_a_record(project):
     project.assert_nothing_leaks()
 
 
+def test_an_encrypted_id_and_a_folder(project):
+    project.run("stack init dev")
+    project.run(f"stack import --file {SAMPLES / 'secret-id.v1.json'}")
+    record = project.json("stack export --show-secrets")["deployment"]["resources"][1]
+    assert (record["id"], record["purlinFolder"]) == ("s3cr3t", "/srv/shop")
+    project.assert_nothing_leaks()
+
+
 def test_an_input_from_a_record_that_is_stored_later(project):
     project.run("stack init dev")
     project.run(f"stack import --file {SAMPLES / 'later-inputs.v1.json'}")

@@ -5,8 +5,9 @@ import json
 import boto3
 import pytest
 
-from .project import UNCHANGED, UP, resource
+from .project import DESTROY, UNCHANGED, UP, resource
 from .servers.aws import REGION, STACK_CONFIG
+from .servers.kubernetes import kubernetes_server
 
 POLICY = json.dumps({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": "*"}]})
 ACCOUNTS = {"dev": "111111111111", "prod": "222222222222"}
@@ -74,6 +75,9 @@ def test_credentials_that_come_to_mean_another_account_change_nothing(project, m
     project.declare(role=role, group=resource("aws:iam:Group", name="staff"))
     for command in ("refresh --yes", UP, "destroy --yes --skip-preview"):
         project.fails(command, f"is signed in to the account {ACCOUNTS['prod']}", **other)
+    # Another version is another provider, with no record yet.
+    project.declare(role=role, group=resource("aws:iam:Group", {"version": "6.46.0"}, name="staff"))
+    project.fails(UP, "`default_6_46_0` is signed in to the account", **other)
     assert list(project.resources()) == ["role"]
 
 
@@ -171,6 +175,39 @@ def test_a_file_survives_a_rename_with_new_content(project, type_):
     project.declare(new=resource(f"local:{type_}", filename="./notes.txt", content="new")).run(UP)
     assert project.read("notes.txt") == "new" and list(project.resources()) == ["new"]
     project.run(UNCHANGED)
+
+
+@pytest.mark.long
+def test_a_file_with_a_relative_path_that_moves_to_another_project_stays(project):
+    def update(name, **paths):
+        files = {key: resource("local:File", filename=path, content="same") for key, path in paths.items()}
+        project.write(f"{name}/Pulumi.yaml", json.dumps({"name": name, "runtime": "yaml", "resources": files}))
+        project.run(f"{UP} -C {name}")
+
+    project.use_real_providers()
+    update("old", moved="../data/notes", own="notes")
+    update("new", moved="./../data/notes", own="notes")
+    update("old")
+    assert sorted(path.parent.name for path in project.folder.glob("*/notes")) == ["data", "new"]
+
+
+@pytest.mark.long
+def test_a_context_that_comes_to_mean_another_cluster_changes_nothing(project, kubernetes, tmp_path):
+    maps = {name: resource("kubernetes:ConfigMapV1", metadata={"name": name}) for name in ("a", "b")}
+    path = "/api/v1/namespaces/default/configmaps/a"
+    (tmp_path / "other").mkdir()
+    with kubernetes_server(tmp_path / "other") as other:
+        ours, theirs = ({"KUBE_CONFIG_PATH": each.config_file} for each in (kubernetes, other))
+        project.use_real_providers().declare(**maps).run(UP, **ours)
+        project.fails(DESTROY, "another cluster: it finds none of its 2 objects", **theirs)
+        project.run("stack init prod --no-select")
+        project.run(f"{UP} -s prod", **theirs)
+        project.fails(DESTROY, "another cluster: its `", **theirs)
+        assert kubernetes.get(path) and other.get(path)
+
+        project.run(f"{DESTROY} -s prod", **theirs)
+        project.run(DESTROY, **ours)
+        assert not kubernetes.get(path) and not other.get(path)
 
 
 def test_a_dropped_folder_does_not_take_a_file_that_stays(project):

@@ -79,10 +79,10 @@ impl Events {
         _ = self.0.secret_config.set(secrets);
     }
 
-    /// The SDKs take the marks off a function's result, unless it is called in its output form.
-    pub fn learn_secret_results(&self, results: &Properties) {
+    /// For what reaches a program without its mark: an id, or a function's result unless it is called in its output form.
+    pub fn learn_secret_results<'a>(&self, results: impl IntoIterator<Item = &'a Value>) {
         let mut texts = lock(&self.0.secret_results);
-        for result in results.values() {
+        for result in results {
             texts.learn_within(result);
         }
     }
@@ -115,6 +115,14 @@ impl Events {
         SecretTexts::of_inputs(record).mark(&mut record.outputs);
     }
 
+    /// Whether an id that a provider has just given out has to be stored encrypted.
+    pub fn is_secret_id(&self, record: &Record) -> bool {
+        let (results, own) = (lock(&self.0.secret_results), SecretTexts::for_id_of(record));
+        let mut known = self.0.secret_config.get().map(Arc::as_ref).into_iter().chain([&*results, &own]);
+        record.additional_secret_outputs.iter().any(|name| name == "id")
+            || known.any(|texts| texts.are_revealed_by_id_of(record))
+    }
+
     pub fn learn_secrets<'a>(&self, values: impl IntoIterator<Item = &'a Value>) {
         let mut redactor = lock(&self.0.redactor);
         for value in values {
@@ -125,7 +133,11 @@ impl Events {
     /// A provider's own state is left out. It is large, is printed nowhere, and its secrets are among the outputs too.
     pub fn learn_secrets_of(&self, record: &Record) {
         let outputs = record.outputs.iter().filter(|(key, _)| !key.starts_with("__")).map(|(_, value)| value);
-        self.learn_secrets(record.inputs.values().chain(outputs).chain(&record.replacement_trigger));
+        let others = record.replacement_trigger.iter().chain(&record.secret_id);
+        self.learn_secrets(record.inputs.values().chain(outputs).chain(others));
+        if let Some(id) = &record.secret_id {
+            self.learn_secret_results([id]);
+        }
     }
 
     pub fn redact(&self, text: &str) -> String {

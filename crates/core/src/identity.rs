@@ -36,6 +36,10 @@ pub struct Facts {
     pub containers: Vec<ObjectKey>,
     /// Its delete also removes all that lies in it, as with `forceDestroy`.
     pub deletes_contents: bool,
+    /// The program's folder, if the name is a path from there. Other projects can learn that only from the record.
+    pub folder: Option<String>,
+    /// What the object got at its create and no namesake has, as Kubernetes's `uid`.
+    pub serial: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -118,6 +122,8 @@ pub struct Location {
     pub account: Option<String>,
     /// `None` where it comes from outside the settings.
     pub region: Option<String>,
+    /// The settings leave it to a file or a variable which cluster is meant. Its objects' serials can tell.
+    pub is_ambient: bool,
 }
 
 /// The backend's other stacks, which may manage an object that this one is about to delete.

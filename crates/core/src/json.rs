@@ -25,6 +25,12 @@ pub enum Secrets<'a> {
     AlreadySealed,
 }
 
+impl Secrets<'_> {
+    pub fn are_shown(self) -> bool {
+        matches!(self, Self::Shown | Self::Labelled)
+    }
+}
+
 pub fn encode(value: &Value, secrets: Secrets<'_>) -> Result<Json> {
     if !value.secret {
         return encode_kind(&value.kind, secrets);

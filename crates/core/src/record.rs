@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::hook::Hooks;
+use crate::json::{self, Cipher};
+use crate::redact::MASK;
 use crate::{Properties, ProviderRef, Result, TypeToken, Urn, Value, err};
 
 /// A stack's resources, each after all that it refers to, and the operations of unknown outcome.
@@ -56,7 +58,10 @@ pub struct Record {
     pub type_token: TypeToken,
     /// False for a component, which has no provider and no id.
     pub custom: bool,
+    /// While `secret_id` is sealed, this is what [`Record::stored_id`] gives.
     pub id: Option<String>,
+    /// The id once more, if it has a secret in it and is therefore stored encrypted.
+    pub secret_id: Option<Value>,
     pub inputs: Properties,
     /// Keys that start with `__` are the provider's own state, which is handed back to it untouched.
     pub outputs: Properties,
@@ -98,6 +103,8 @@ pub struct Record {
     pub import_id: Option<Value>,
     pub hooks: Hooks,
 
+    /// Where the program was when it wrote the object, if the object's name is a path from there.
+    pub folder: Option<String>,
     pub created: Option<String>,
     pub modified: Option<String>,
     /// Stored fields that purlin does not use, kept for Pulumi.
@@ -121,6 +128,7 @@ impl Record {
             type_token,
             custom,
             id: None,
+            secret_id: None,
             inputs: Properties::new(),
             outputs: Properties::new(),
             parent: None,
@@ -148,6 +156,7 @@ impl Record {
             timeouts: Timeouts::default(),
             import_id: None,
             hooks: Hooks::new(),
+            folder: None,
             created: None,
             modified: None,
             other_fields: serde_json::Map::new(),
@@ -177,6 +186,28 @@ impl Record {
 
     pub fn id_or_empty(&self) -> &str {
         self.id.as_deref().unwrap_or_default()
+    }
+
+    pub fn has_secret_id(&self) -> bool {
+        self.secret_id.as_ref().is_some_and(|id| id.secret)
+    }
+
+    /// The id as it reads without the key. All copies of one record agree in it, and so stacks are compared by it.
+    pub fn stored_id(&self) -> Option<String> {
+        let created = self.created.as_deref().unwrap_or_default();
+        if self.has_secret_id() { Some(format!("{MASK}{created}")) } else { self.id.clone() }
+    }
+
+    /// Makes this a record of the object that `other` has.
+    pub fn continue_from(&mut self, other: &Record) {
+        (self.id, self.secret_id) = (other.id.clone(), other.secret_id.clone());
+        (self.created, self.folder) = (other.created.clone(), other.folder.clone());
+    }
+
+    pub fn unseal(&mut self, cipher: &dyn Cipher) -> Result<()> {
+        self.values_mut().try_for_each(|value| json::unseal(value, cipher))?;
+        self.id = self.secret_id.as_ref().and_then(Value::as_str).map(String::from).or(self.id.take());
+        Ok(())
     }
 
     pub fn import_text(&self) -> Option<&str> {
@@ -239,12 +270,13 @@ impl Record {
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
-        let options = self.replacement_trigger.iter().chain(&self.import_id);
+        let options = self.replacement_trigger.iter().chain(&self.import_id).chain(&self.secret_id);
         self.inputs.values().chain(self.outputs.values()).chain(options)
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        let options = self.replacement_trigger.iter_mut().chain(&mut self.import_id);
+        let options =
+            self.replacement_trigger.iter_mut().chain(&mut self.import_id).chain(&mut self.secret_id);
         self.inputs.values_mut().chain(self.outputs.values_mut()).chain(options)
     }
 }

@@ -113,6 +113,31 @@ impl SecretTexts {
         texts
     }
 
+    /// The secrets that a plugin may have made a record's id of: its inputs, and its outputs that are plain texts.
+    pub fn for_id_of(record: &Record) -> Self {
+        let mut texts = Self::default();
+        let is_public = |(key, _): &(&String, &Value)| !key.starts_with("__");
+        for (_, input) in record.inputs.iter().filter(is_public) {
+            texts.learn_within(input);
+        }
+        for (_, output) in record.outputs.iter().filter(is_public).filter(|(_, output)| output.secret) {
+            texts.learn_text(output.as_str().unwrap_or_default());
+        }
+        texts
+    }
+
+    /// Whether the id has a secret that the record's URN and plain inputs do not show anyway.
+    pub fn are_revealed_by_id_of(&self, record: &Record) -> bool {
+        fn shows(value: &Value, text: &str) -> bool {
+            let has_it = value.as_str().is_some_and(|plain| plain.contains(text));
+            !value.secret && (has_it || value.children().any(|child| shows(child, text)))
+        }
+        let is_hidden = |text: &str| {
+            !record.urn.as_str().contains(text) && !record.inputs.values().any(|input| shows(input, text))
+        };
+        self.found_in(record.id_or_empty()).any(is_hidden)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.exact.is_empty() && self.structures.is_empty()
     }
@@ -123,12 +148,16 @@ impl SecretTexts {
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        self.exact.contains(text)
-            || self.anywhere.matches(text).next().is_some()
-            || self.standing_alone.matches(text).any(|found| {
-                let neighbours = [text[..found.start].chars().next_back(), text[found.end..].chars().next()];
-                !neighbours.into_iter().flatten().any(char::is_alphanumeric)
-            })
+        self.found_in(text).next().is_some()
+    }
+
+    fn found_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        let alone = self.standing_alone.matches(text).filter(|found| {
+            let neighbours = [text[..found.start].chars().next_back(), text[found.end..].chars().next()];
+            !neighbours.into_iter().flatten().any(char::is_alphanumeric)
+        });
+        let within = self.anywhere.matches(text).chain(alone).map(|found| &text[found]);
+        self.exact.contains(text).then_some(text).into_iter().chain(within)
     }
 
     /// For free text, which cannot be encrypted. Returns whether it had a secret.
@@ -152,6 +181,7 @@ impl SecretTexts {
             Kind::String(text) => self.occur_in(text),
             Kind::Number(number) => self.exact.contains(&number.to_string()),
             Kind::Bytes(bytes) => self.occur_in(&String::from_utf8_lossy(bytes)),
+            Kind::Reference(reference) => reference.id.as_deref().is_some_and(|id| self.occur_in(id)),
             Kind::Asset(asset) => in_fields(signed::asset_fields(asset)),
             Kind::Archive(archive) => in_fields(signed::archive_fields(archive)),
             Kind::Object(fields) if fields.keys().any(is_secret_key) => true,

@@ -3,21 +3,42 @@
 use std::sync::Arc;
 
 use purlin_core::journal::{Effect, RecordId};
+use purlin_core::provider::Object;
 use purlin_core::step::{Op, Step};
-use purlin_core::{Events, Record, Urn, Value};
+use purlin_core::{Diagnostic, Events, Record, Urn, Value};
 
 use crate::state::RunState;
 
+const SECRET_ID: &str = "an id with a secret in it is stored encrypted, so Pulumi cannot open this stack";
+const WAY_BACK: &str = "to go back to Pulumi, import what `purlin stack export --show-secrets` prints";
+
 /// Puts what a provider says of an object into its record.
-pub(crate) fn store_object(events: &Events, record: &mut Record, object: purlin_core::provider::Object) {
+pub(crate) fn store_object(events: &Events, record: &mut Record, object: Object) {
+    // An id that was stored in clear stays so, since other stacks may know the object by it.
+    let is_new_id = object.id.is_some() && object.id != record.id;
     record.id = object.id.or(record.id.take());
     record.outputs = object.outputs;
     record.refresh_before_update = object.refresh_before_update;
     mark_secrets(record);
+    if is_new_id && record.ownership().is_some() {
+        let id = record.id.clone().filter(|_| record.has_secret_id() || events.is_secret_id(record));
+        record.secret_id = id.map(|id| Value::from(id).secret_if(true));
+        if record.has_secret_id() {
+            events.learn_secret_results(&record.secret_id);
+            events.say(Diagnostic { hint: Some(WAY_BACK.into()), ..Diagnostic::warning(SECRET_ID) });
+        }
+    }
     events.mark_record(record);
     events.learn_secrets_of(record);
     // These are stored in clear, and a provider may quote an input in them.
     record.init_errors = object.init_errors.iter().map(|reason| events.redact(reason)).collect();
+}
+
+/// For a record that so far has only the id by which its object was looked up.
+pub(crate) fn store_found_object(events: &Events, record: &mut Record, mut object: Object) {
+    object.id = object.id.or(record.id.take());
+    record.id = None;
+    store_object(events, record, object);
 }
 
 /// An output is secret if the input of its name is, and `additionalSecretOutputs` covers both.

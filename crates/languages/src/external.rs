@@ -46,7 +46,8 @@ impl External {
 #[async_trait]
 impl Program for External {
     async fn run(&self, monitor: Arc<dyn Monitor>) -> RunResult {
-        let guard = PlaceholderGuard::new(monitor.clone(), self.refuses_placeholders());
+        let stored = self.setup.at_stake.clone();
+        let guard = PlaceholderGuard::new(monitor.clone(), self.refuses_placeholders(), stored);
         let server = MonitorServer::open(guard.clone(), self.events.clone()).await?;
         let progress = server.progress.clone();
         let run = ProgramRun { context: monitor.context(), server, monitor, events: self.events.clone() };
@@ -56,7 +57,7 @@ impl Program for External {
             ended = &mut task => ended.map_err(|error| err!("internal error: {error}"))??,
             () = progress.awaits_release.cancelled() => *lock(&self.awaiting_release) = Some((progress.clone(), task)),
         }
-        Ok(guard.check_complete(&self.setup.at_stake)?)
+        Ok(guard.check_complete()?)
     }
 
     fn alias_syntax(&self) -> AliasSyntax {

@@ -222,7 +222,7 @@ impl ResourceMonitor for Service {
             let keeps_marks = invocation.token == "pulumi:pulumi:getResource";
             let result = self.monitor.invoke(invocation).await?;
             if !keeps_marks && let Some(result) = &result {
-                self.events.learn_secret_results(result);
+                self.events.learn_secret_results(result.values());
             }
             Ok(rpc::ResourceInvokeResponse {
                 unknown: result.is_none(),

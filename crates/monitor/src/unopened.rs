@@ -58,6 +58,8 @@ pub struct PlaceholderGuard {
     engine: Arc<dyn Monitor>,
     /// The program's launcher makes it fail where a placeholder is used.
     is_strict: bool,
+    /// The records that are deleted unless the program declares them.
+    stored: Arc<[Arc<Record>]>,
     seen: Mutex<Seen>,
 }
 
@@ -68,16 +70,18 @@ struct Seen {
     lenient: HashMap<Urn, Error>,
     declared: Vec<(Urn, Option<String>)>,
     remote_components: HashSet<Urn>,
+    /// The secret outputs that a program which is not strict has been given.
+    given: Vec<Value>,
     refusal: Option<Error>,
 }
 
 impl PlaceholderGuard {
-    pub fn new(engine: Arc<dyn Monitor>, is_strict: bool) -> Arc<Self> {
-        Arc::new(Self { engine, is_strict, seen: Mutex::default() })
+    pub fn new(engine: Arc<dyn Monitor>, is_strict: bool, stored: Arc<[Arc<Record>]>) -> Arc<Self> {
+        Arc::new(Self { engine, is_strict, stored, seen: Mutex::default() })
     }
 
     /// Fails a program that ended well but ignored a refusal, or may have left out a resource because of a placeholder.
-    pub fn check_complete(&self, stored: &[Arc<Record>]) -> Result<()> {
+    pub fn check_complete(&self) -> Result<()> {
         let seen = lock(&self.seen);
         if let Some(refusal) = &seen.refusal {
             return Err(refusal.clone());
@@ -90,7 +94,7 @@ impl PlaceholderGuard {
             urns.contains(&record.urn) || ids.contains(&(record.urn.type_name(), &record.id))
         };
         let mut constructed = HashSet::<_>::from_iter(&seen.remote_components);
-        for record in stored {
+        for record in self.stored.iter() {
             if record.parent.as_ref().is_some_and(|parent| constructed.contains(parent)) {
                 constructed.insert(&record.urn);
             } else if record.has_object() && !record.external && !record.condemned && !is_declared(record) {
@@ -128,6 +132,23 @@ impl PlaceholderGuard {
         Ok(())
     }
 
+    /// Outputs do not say where they come from, so a secret one has to be as it was, or as a resource gave it.
+    fn check_secret_outputs(&self, urn: &Urn, outputs: &Properties) -> Result<()> {
+        let seen = lock(&self.seen);
+        let Some(error) = seen.lenient.values().next().cloned() else { return Ok(()) };
+        let stored = self.stored.iter().find(|record| record.urn == *urn && !record.condemned);
+        let is_doubtful = |(key, value): &(&String, &Value)| {
+            let known = stored.and_then(|record| record.outputs.get(*key));
+            value.contains_secret()
+                && !value.contains_unknown()
+                && !known.into_iter().chain(&seen.given).any(|known| known.same_as(value))
+        };
+        let Some((key, _)) = outputs.iter().find(is_doubtful) else { return Ok(()) };
+        drop(seen);
+        let what = format!("the secret output `{key}` of `{}` may come from a stack reference", urn.name());
+        Err(self.refuse(error.context(what)))
+    }
+
     fn refuse(&self, error: Error) -> Error {
         lock(&self.seen).refusal.get_or_insert_with(|| error.clone());
         error
@@ -159,6 +180,10 @@ impl Monitor for PlaceholderGuard {
         self.add_placeholders(Some(&registered.urn), &mut registered.outputs, is_strict);
         let mut seen = lock(&self.seen);
         seen.declared.push((registered.urn.clone(), registered.id.clone()));
+        if !is_strict {
+            let outputs = registered.outputs.iter().filter(|(key, _)| !key.starts_with("__"));
+            seen.given.extend(outputs.map(|(_, value)| value).filter(|value| value.secret).cloned());
+        }
         if is_remote {
             seen.remote_components.insert(registered.urn.clone());
         }
@@ -167,6 +192,7 @@ impl Monitor for PlaceholderGuard {
 
     async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Result<(), Fault> {
         self.check(&format!("the outputs of `{}`", urn.name()), outputs.values())?;
+        self.check_secret_outputs(&urn, &outputs)?;
         self.engine.register_outputs(urn, outputs).await
     }
 

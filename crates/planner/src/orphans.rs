@@ -64,7 +64,8 @@ impl Note {
 
     /// Whether the create is still called for, given the record that its URN has now.
     pub fn awaits_retry(&self, present: Option<&Record>) -> bool {
-        let is_as_it_was = |present: &Record| present.pending_replacement || present.id == self.replaces;
+        let is_as_it_was =
+            |present: &Record| present.pending_replacement || present.stored_id() == self.replaces;
         self.seed.is_some() && present.is_none_or(is_as_it_was)
     }
 

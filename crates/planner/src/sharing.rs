@@ -111,12 +111,12 @@ impl Peer {
     pub fn new(name: String, snapshot: Snapshot, predicted: HashSet<Urn>) -> Self {
         let deleting = snapshot.pending.iter().filter(|operation| operation.activity == Activity::Deleting);
         let deleting: HashSet<_> =
-            deleting.map(|operation| (&operation.record.urn, &operation.record.id)).collect();
+            deleting.map(|operation| (&operation.record.urn, operation.record.stored_id())).collect();
         let current = || {
             snapshot.records.iter().filter(|record| {
                 record.has_object()
                     && !(record.condemned || record.pending_replacement)
-                    && !deleting.contains(&(&record.urn, &record.id))
+                    && !deleting.contains(&(&record.urn, record.stored_id()))
             })
         };
         let objects = current().map(|record| (key_of(&record.urn), record.clone())).collect();
@@ -131,7 +131,7 @@ impl Peer {
 
     /// Its record of the object that another stack's record has too, if it manages that as a shared one.
     pub fn shared_record_of(&self, record: &Record) -> Option<&Arc<Record>> {
-        let twin = self.managed(&record.urn).filter(|twin| twin.id == record.id);
+        let twin = self.managed(&record.urn).filter(|twin| twin.stored_id() == record.stored_id());
         let is_shared_copy = |other: &&Arc<Record>| other.shared && !other.external && is_copy(other, record);
         twin.or_else(|| with_id_of(&self.by_id, record).find(is_shared_copy))
     }
@@ -152,8 +152,9 @@ impl Peer {
     /// Matches by name, in case the stack has not followed a replacement, and by id, in case it has not
     /// followed a rename.
     fn uses(&self, record: &Record) -> bool {
-        let is_user =
-            |twin: &Arc<Record>| twin.is_shared_reference() || (record.shared && twin.id == record.id);
+        let is_user = |twin: &Arc<Record>| {
+            twin.is_shared_reference() || (record.shared && twin.stored_id() == record.stored_id())
+        };
         let has_its_object = |other: &Arc<Record>| match (other.external, other.shared) {
             (true, false) => true,
             (true, true) => is_copy(other, record),
@@ -167,7 +168,7 @@ impl Peer {
 
 /// Whether one record was copied from the other, by a reference, a take-over or a move. Many objects may share an id.
 pub fn is_copy(a: &Record, b: &Record) -> bool {
-    a.id == b.id && a.created == b.created
+    a.stored_id() == b.stored_id() && a.created == b.created
 }
 
 fn index_by_id<'a>(records: impl Iterator<Item = &'a Arc<Record>>) -> ById {
@@ -183,7 +184,7 @@ fn with_id_of<'a>(index: &'a ById, record: &Record) -> impl Iterator<Item = &'a 
 }
 
 fn id_key(record: &Record) -> (TypeToken, String) {
-    (record.type_token.clone(), record.id_or_empty().into())
+    (record.type_token.clone(), record.stored_id().unwrap_or_default())
 }
 
 /// Whether the record's own stack manages its object.

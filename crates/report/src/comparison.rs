@@ -94,9 +94,9 @@ pub fn resource_lines(change: &ResourceChange, palette: Palette, show_urns: bool
         let name_says_all = !show_urns && old.urn.qualified_type() == record.urn.qualified_type();
         notes.push(format!("was {}", if name_says_all { old.urn.name() } else { old.urn.as_str() }));
     }
-    match (old, &record.id) {
-        (Some(old), id) if old.id != *id => {
-            notes.push(format!("id {} => {}", old.id_or_empty(), record.id_or_empty()))
+    match (old, record.stored_id()) {
+        (Some(old), id) if old.id != record.id => {
+            notes.push(format!("id {} => {}", old.stored_id().unwrap_or_default(), id.unwrap_or_default()))
         }
         (None, Some(id)) if record.has_object() => notes.push(format!("id {id}")),
         _ => {}
@@ -146,10 +146,10 @@ pub fn resource_json(change: &ResourceChange) -> Result<Json> {
         "change": name(*verdict),
         "urn": record.urn.as_str(),
         "type": record.type_token.as_str(),
-        "id": record.id,
+        "id": record.stored_id(),
         "delete": record.condemned,
         "oldUrn": old.as_ref().map(|old| old.urn.as_str()),
-        "oldId": old.as_ref().and_then(|old| old.id.as_ref()),
+        "oldId": old.as_ref().and_then(|old| old.stored_id()),
         "inputs": changes_json(inputs)?,
         "outputs": changes_json(outputs)?,
         "options": changes_json(options)?,

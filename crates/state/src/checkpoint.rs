@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use purlin_core::json::{self, Cipher, Secrets};
+use purlin_core::json::{Cipher, Secrets};
 use purlin_core::version::{VERSION, refuse_newer};
 use purlin_core::{Context, Error, Kind, Record, Result, Snapshot, Value, err};
 use purlin_planner::{orphans, transfer};
@@ -18,9 +18,13 @@ const PLAIN_VERSION: u64 = 3;
 /// Written only when a feature is in use, since older Pulumi releases cannot open it.
 const FEATURE_VERSION: u64 = 4;
 
+/// purlin's own feature. It makes Pulumi refuse the state, which would otherwise take a stand-in for the id.
+const SECRET_IDS: &str = "purlinSecretIDs";
+
 /// The features that purlin implements, and how to tell that a record uses one.
 type Feature = (&'static str, fn(&Record) -> bool);
-const SUPPORTED: [Feature; 5] = [
+const SUPPORTED: [Feature; 6] = [
+    (SECRET_IDS, Record::has_secret_id),
     ("hooks", |record| !record.hooks.is_empty()),
     ("refreshBeforeUpdate", |record| record.refresh_before_update),
     ("taint", |record| record.tainted),
@@ -195,8 +199,7 @@ impl State {
         for record in records.iter_mut().chain(pending.iter_mut().map(|operation| &mut operation.record)) {
             if record.values().any(Value::contains_secret) {
                 let urn = record.urn.clone();
-                let mut values = Arc::make_mut(record).values_mut();
-                values.try_for_each(|value| json::unseal(value, cipher)).context(urn)?;
+                Arc::make_mut(record).unseal(cipher).context(urn)?;
             }
         }
         Ok(())
@@ -223,6 +226,7 @@ impl State {
         };
         let used = SUPPORTED.iter().filter(|(_, uses)| self.records().any(|record| uses(record)));
         let mut features = BTreeSet::from_iter(used.map(|(name, _)| name.to_string()));
+        features.retain(|name| name != SECRET_IDS || !secrets.are_shown());
         features.extend(self.features.iter().filter(stays).cloned());
 
         let version = self.written_by.clone().unwrap_or_default();

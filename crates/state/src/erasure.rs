@@ -21,7 +21,7 @@ pub struct Erased {
     pub files: usize,
     /// One for each file that still has a secret in clear.
     pub failures: Vec<Error>,
-    /// The resources whose name or id holds a secret. Those cannot be encrypted.
+    /// The resources whose name or id holds a secret. Other records refer to those, so they stay as they are.
     pub in_names: BTreeSet<String>,
 }
 

@@ -68,7 +68,8 @@ impl Fingerprint {
     /// No secret goes into them, since a weak one could be guessed from its digest.
     fn of_record(record: &Record, identify: Identify<'_>) -> Vec<Self> {
         let sealed = record.values().any(Value::contains_secret).then(|| with_secrets_sealed(record));
-        let (facts, mut all) = (identify(sealed.as_ref().unwrap_or(record)), Vec::new());
+        let record = sealed.as_ref().unwrap_or(record);
+        let (facts, mut all) = (identify(record), Vec::new());
         match facts.nature {
             Nature::Part | Nature::Virtual => return all,
             Nature::Named(None) | Nature::Scripted(_) if sealed.is_some() => {
@@ -77,6 +78,7 @@ impl Fingerprint {
             Nature::Unknown => all.push(Self::of_unknown_type(record)),
             Nature::Named(_) | Nature::Minted | Nature::Scripted(_) => {}
         }
+        all.extend(record.has_secret_id().then(|| Self::of_any(&facts.family)));
         all.extend(facts.key(record).as_ref().map(Self::of_key));
         all.extend(inputs_key(record, &facts).as_ref().map(Self::of_key));
         all.extend(facts.containers.iter().map(|container| Self::of_key(&container.contents())));
@@ -108,7 +110,7 @@ impl Fingerprint {
 }
 
 fn with_secrets_sealed(record: &Record) -> Record {
-    let mut sealed = record.clone();
+    let mut sealed = Record { id: record.stored_id(), ..record.clone() };
     for value in sealed.values_mut() {
         value.walk_mut(&mut |part| {
             if part.secret {

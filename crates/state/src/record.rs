@@ -24,6 +24,9 @@ pub struct StoredRecord {
     delete: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     id: Option<String>,
+    /// `id` then has a stand-in.
+    #[serde(default, skip_serializing_if = "is_default", rename = "purlinID")]
+    secret_id: Option<Json>,
     r#type: String,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
     inputs: Map<String, Json>,
@@ -41,6 +44,8 @@ pub struct StoredRecord {
     purlin_shared: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     purlin_provisional: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    purlin_folder: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     purlin_later_dependencies: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -168,7 +173,8 @@ impl StoredRecord {
             urn: record.urn.to_string(),
             custom: record.custom,
             delete: record.condemned,
-            id: record.id.clone(),
+            id: if secrets.are_shown() { record.id.clone() } else { record.stored_id() },
+            secret_id: optional(record.secret_id.as_ref().filter(|id| id.secret))?,
             r#type: record.type_token.to_string(),
             inputs: json::encode_properties(&record.inputs, secrets)?,
             outputs: json::encode_properties(&record.outputs, secrets)?,
@@ -178,6 +184,7 @@ impl StoredRecord {
             external: record.external,
             purlin_shared: record.shared,
             purlin_provisional: record.provisional,
+            purlin_folder: record.folder.clone(),
             purlin_later_dependencies: texts(&record.later_dependencies),
             purlin_later_property_dependencies: by_property(&record.later_property_dependencies),
             dependencies: texts(&record.dependencies),
@@ -223,6 +230,7 @@ impl StoredRecord {
             type_token: TypeToken::parse(&self.r#type)?,
             custom: self.custom,
             id: filled(self.id),
+            secret_id: self.secret_id.map(json::decode).transpose()?,
             inputs: json::decode_properties(self.inputs)?,
             outputs: json::decode_properties(self.outputs)?,
             parent: urn(self.parent)?,
@@ -238,6 +246,7 @@ impl StoredRecord {
             external: self.external,
             shared: self.purlin_shared,
             provisional: self.purlin_provisional,
+            folder: self.purlin_folder,
             tainted: self.taint,
             init_errors: self.init_errors,
             refresh_before_update: self.refresh_before_update,

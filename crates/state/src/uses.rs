@@ -70,11 +70,10 @@ pub struct UsedRevision {
 
 pub fn part_of(snapshot: &Snapshot, part: Part) -> Properties {
     let shared = snapshot.records.iter().filter(|record| record.shared && is_managed(record));
+    let key = |record: &Record| format!("{} {}", record.urn, record.stored_id().unwrap_or_default());
     match part {
         Part::Outputs => snapshot.outputs().cloned().unwrap_or_default(),
-        Part::SharedResources => shared
-            .map(|record| (format!("{} {}", record.urn, record.id_or_empty()), shared_outputs(record).into()))
-            .collect(),
+        Part::SharedResources => shared.map(|record| (key(record), shared_outputs(record).into())).collect(),
     }
 }
 

@@ -43,6 +43,7 @@ pub fn locate(provider: &Record) -> Location {
         credentials: credentials(provider, roles),
         account: account.filter(|account| !account.is_empty()),
         region,
+        is_ambient: false,
     }
 }
 

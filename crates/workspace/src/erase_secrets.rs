@@ -109,7 +109,7 @@ impl<'a> Eraser<'a> {
         self.files += erased.files;
         self.failures.extend(erased.failures);
         for name in erased.in_names {
-            let warning = err!("a secret stays in the name or id of `{name}`, which cannot be encrypted");
+            let warning = err!("a secret stays in the name or id of `{name}`, until that is replaced");
             workspace.ui.warn(warning);
         }
         Ok(secrets)

@@ -103,7 +103,7 @@ pub fn apply(option: &str, value: Value, options: &mut Options, parent: &mut Opt
         "hideDiffs" => options.hide_diffs = paths()?,
         "ignoreChanges" => options.ignore_changes = paths()?,
         "import" if value.secret => {
-            return Err(Error::new("an id cannot be secret, since ids are stored in clear"));
+            return Err(Error::new("an id to import cannot be a secret value"));
         }
         "import" => options.import_id = Some(text(&value)?).filter(|id| !id.is_empty()),
         "parent" => *parent = Some(resource(&value)?.urn.clone()),

@@ -14,8 +14,9 @@ TOKEN = "s3cr3t-of-kubernetes"
 
 
 class Kubernetes:
-    def __init__(self, port, certificate):
-        self.port, self.certificate, self.url = port, certificate, f"https://127.0.0.1:{port}"
+    def __init__(self, port, folder):
+        self.port, self.url = port, f"https://127.0.0.1:{port}"
+        self.certificate, self.config_file = folder / "certs/apiserver.crt", folder / "kubeconfig"
         self.stack_config = {"kubernetes:host": self.url, "kubernetes:insecure": "true"}
 
     def request(self, path):
@@ -42,7 +43,7 @@ class Kubernetes:
 def kubernetes_server(folder):
     store_port, peer_port, port = free_ports(3)
     store, peer = f"http://127.0.0.1:{store_port}", f"http://127.0.0.1:{peer_port}"
-    cluster = Kubernetes(port, folder / "certs/apiserver.crt")
+    cluster = Kubernetes(port, folder)
     _write_credentials(folder, cluster)
     etcd = f"""--data-dir=etcd --unsafe-no-fsync --listen-client-urls={store} --advertise-client-urls={store}
         --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"""
@@ -76,4 +77,4 @@ def _write_credentials(folder, cluster):
         "users": [{"name": "test", "user": {"token": TOKEN}}],
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
     }
-    (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
+    cluster.config_file.write_text(json.dumps(kubeconfig))

@@ -104,9 +104,9 @@ impl Deleter {
 
     /// Gives the record that keeps an object the values that were written to it last, so that its next diff is true.
     fn copy_last_write(&self, writer: &Record, keeper: RecordId) -> Option<Effect> {
-        let Record { id, inputs, outputs, modified, .. } = writer.clone();
+        let Record { id, secret_id, inputs, outputs, modified, .. } = writer.clone();
         let old = self.run.record(keeper);
-        let record = Record { id, inputs, outputs, modified, ..Record::clone(&old) };
+        let record = Record { id, secret_id, inputs, outputs, modified, ..Record::clone(&old) };
         (written_at(&old) < written_at(writer)).then(|| Effect::Revise(keeper, record.into()))
     }
 
@@ -116,7 +116,7 @@ impl Deleter {
             return Ok(None);
         }
         let provider = self.run.state().ledger.provider_of(id);
-        self.providers.check_account(provider).await?;
+        self.providers.check_place(provider).await?;
         match self.providers.stored_driver(id).await? {
             Driver::Plugin(provider) => Ok(Some(provider)),
             _ => Err(Error::new("its provider's stored configuration has unknown values").into()),

@@ -181,7 +181,8 @@ fn intent_to_write(Proposal { prior, wanted }: Proposal<'_>, note: Option<&Note>
     let Some(prior) = prior else {
         return note.cloned().unwrap_or_default().attach(wanted);
     };
-    let record = Record { id: prior.id.clone(), created: prior.created.clone(), ..wanted.clone() };
+    let mut record = wanted.clone();
+    record.continue_from(prior);
     PendingOperation { activity: Activity::Updating, record: record.into() }
 }
 

@@ -41,11 +41,10 @@ impl Adoption<'_> {
 
     /// The program's options, with the object's own id and values.
     fn record(&self) -> Record {
-        let Record { id, inputs, outputs, init_errors, refresh_before_update, created, modified, .. } =
-            self.found.clone();
+        let Record { inputs, outputs, init_errors, refresh_before_update, modified, .. } = self.found.clone();
         let wanted = self.assessment.record.clone();
-        let mut record =
-            Record { id, outputs, init_errors, refresh_before_update, created, modified, ..wanted };
+        let mut record = Record { outputs, init_errors, refresh_before_update, modified, ..wanted };
+        record.continue_from(&self.found);
         if !self.is_finished() {
             record.inputs = inputs;
             record.add_dependencies_of(&self.found);

@@ -264,7 +264,7 @@ impl Lifecycle {
         if let Change::Replace(replacement) = change {
             return Box::pin(self.replace(goal, driver, prior, replacement, &plan.diff)).await;
         }
-        (record.id, record.created) = (old.id.clone(), old.created.clone());
+        record.continue_from(old);
         record.import_id = record.import_id.or_else(|| old.import_id.clone());
         self.conceal_import_id(&mut record, old);
         if change == Change::Keep {

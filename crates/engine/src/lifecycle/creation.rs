@@ -60,7 +60,7 @@ impl Lifecycle {
             adoption = Box::pin(self.find_replaced(goal, driver, &draft)).await?.or(adoption);
         }
         let mut creation = self.plan_new(driver, draft, retried.as_ref(), true).await?;
-        creation.origin.note.replaces = old.and_then(|old| old.id.clone());
+        creation.origin.note.replaces = old.and_then(|old| old.stored_id());
         Ok(Creation { adoption: adoption.map(Box::new), ..creation })
     }
 

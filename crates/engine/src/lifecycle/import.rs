@@ -14,7 +14,7 @@ use super::lookup::displacement;
 use crate::driver::Driver;
 use crate::executor::Placement;
 use crate::goal::{Goal, Prior};
-use crate::records::store_object;
+use crate::records::store_found_object;
 use crate::state::{Progress, RunResult};
 
 impl Lifecycle {
@@ -93,7 +93,7 @@ impl Lifecycle {
         };
         carry_secrets(&record.inputs, &mut inputs);
         record.inputs = inputs;
-        store_object(&self.run.events, &mut record, object);
+        store_found_object(&self.run.events, &mut record, object);
         let known = record.clone();
         self.conceal_import_id(&mut record, &known);
         Ok((record, Some(number)))

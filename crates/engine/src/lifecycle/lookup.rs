@@ -13,7 +13,7 @@ use super::Lifecycle;
 use crate::driver::Driver;
 use crate::executor::Placement;
 use crate::goal::{Goal, Prior};
-use crate::records::store_object;
+use crate::records::store_found_object;
 use crate::state::{Progress, RunResult};
 
 impl Lifecycle {
@@ -35,7 +35,7 @@ impl Lifecycle {
                     Lookup { urn: goal.urn(), inputs: known, outputs: known, ..Lookup::by_id(&record, &id) };
                 let (object, started) = self.fetch(driver, lookup, step).await?;
                 number = Some(started);
-                store_object(&self.run.events, &mut record, object);
+                store_found_object(&self.run.events, &mut record, object);
             }
             _ if self.run.is_preview() => progress = Progress::Changed,
             _ => return Err(Error::new("the id to look up is empty or unknown").into()),

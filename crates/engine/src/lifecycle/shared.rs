@@ -25,9 +25,9 @@ impl Lifecycle {
         let Some(twin) = owner.managed(goal.urn()) else {
             return self.fail_as_not_deployed(owner, goal);
         };
-        let mut record =
-            Record { id: twin.id.clone(), outputs: shared_outputs(twin), ..self.run.draft(goal)? };
-        (record.created, record.modified) = (twin.created.clone(), twin.modified.clone());
+        let (outputs, modified) = (shared_outputs(twin), twin.modified.clone());
+        let mut record = Record { outputs, modified, ..self.run.draft(goal)? };
+        record.continue_from(twin);
         self.run.events.learn_secrets_of(&record);
 
         let mut step = Step::new(Op::Read, old.clone(), Arc::new(record));

@@ -120,8 +120,9 @@ impl Lifecycle {
         {
             return Ok(Err(ELSEWHERE));
         }
-        let Record { id, inputs, outputs, init_errors, created, modified, .. } = theirs.clone();
-        let mut found = Record { id, inputs, outputs, init_errors, created, modified, ..draft.clone() };
+        let Record { inputs, outputs, init_errors, modified, .. } = theirs.clone();
+        let mut found = Record { inputs, outputs, init_errors, modified, ..draft.clone() };
+        found.continue_from(theirs);
         self.run.events.learn_secrets_of(&found);
         let Some(object) = self.run.ask(found.type_token.as_str(), provider.read(Lookup::of(&found))).await?
         else {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use purlin_core::Record;
 use purlin_core::provider::{Failure, Object, Plan, Proposal};
 use purlin_core::step::Step;
-use purlin_core::{Diagnostic, Record};
 use purlin_planner::orphans::Note;
 
 use super::Lifecycle;
@@ -39,7 +39,7 @@ impl Lifecycle {
             && !self.run.is_preview()
         {
             let provider = self.run.state().ledger.find_provider(provider);
-            Box::pin(self.providers.check_account(provider)).await?;
+            Box::pin(self.providers.check_place(provider)).await?;
         }
         // The old object is gone already, so a halted run still makes its successor, unless it is abandoned.
         let fills_gap = matches!(placement, Placement::IntoGap(_));
@@ -157,15 +157,10 @@ impl Lifecycle {
             }
         }
         store_object(&self.run.events, &mut record, object);
+        record.folder = self.run.host.identify(&record).folder;
         record.provisional = self.identities.may_be_mistaken(proposal.prior, &record);
         record.modified = self.run.now();
         record.created = record.created.or_else(|| record.modified.clone());
-        if record.id.as_ref().is_some_and(|id| record.has_object() && self.run.events.redact(id) != *id)
-            && !self.run.is_preview()
-        {
-            let message = "its id contains a secret, and ids are stored in clear";
-            self.run.events.say(Diagnostic::warning(message).about(&record.urn));
-        }
         record
     }
 }

@@ -228,7 +228,7 @@ impl Orphans {
             let old = state.ledger.record(*id);
             old.pending_replacement
                 && !old.condemned
-                && (&old.type_token, &old.id) == (&record.type_token, &orphan.note.replaces)
+                && (&old.type_token, &old.stored_id()) == (&record.type_token, &orphan.note.replaces)
         };
         let present = state.ledger.find(&record.urn).or_else(|| state.ledger.ids().find(is_its_gap));
         match present.map(|id| (id, state.ledger.record(id).clone())) {

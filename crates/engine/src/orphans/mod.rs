@@ -20,7 +20,7 @@ use crate::executor::Executor;
 use crate::gate::Gate;
 use crate::identity::Identities;
 use crate::providers::Providers;
-use crate::records::store_object;
+use crate::records::store_found_object;
 use crate::refresh::Refresher;
 use crate::run::Run;
 use crate::state::RunResult;
@@ -170,7 +170,7 @@ impl Orphans {
             }
             record.inputs = inputs;
         }
-        store_object(&self.run.events, &mut record, object);
+        store_found_object(&self.run.events, &mut record, object);
         let diff = self.diff_to(orphan, driver, &record).await?;
         if diff.as_ref().is_some_and(|diff| diff.changed == Some(false)) {
             record.inputs = orphan.record.inputs.clone();

@@ -7,7 +7,7 @@ use purlin_core::identity::Location;
 use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;
 use purlin_core::{Error, Record, Snapshot, Value, lock};
-use purlin_planner::identity::holds_object;
+use purlin_planner::identity::{holds_object, same_settings};
 
 use super::{Once, Providers};
 use crate::driver::Driver;
@@ -18,6 +18,7 @@ use crate::state::RunResult;
 pub(crate) struct Accounts {
     locations: ByProvider<Location>,
     checks: ByProvider<()>,
+    pub(super) cluster_checks: ByProvider<()>,
 }
 
 type ByProvider<T> = Mutex<HashMap<RecordId, Once<T>>>;
@@ -81,10 +82,7 @@ impl Providers {
     /// Credentials from variables and files can switch to another account with no change to the config. The
     /// provider would then find none of its objects, or other objects with the same names.
     pub async fn check_account(&self, provider: Option<RecordId>) -> RunResult {
-        let Some((provider, stored)) = provider.and_then(|id| Some((id, self.run.base.records.get(id.0)?)))
-        else {
-            return Ok(());
-        };
+        let Some(provider) = provider else { return Ok(()) };
         let once = lock(&self.accounts.checks).entry(provider).or_default().clone();
         let check = || async {
             let record = self.run.record(provider);
@@ -92,9 +90,10 @@ impl Providers {
             if location.service.is_none() || location.account.is_some() {
                 return Ok(());
             }
-            let Some(expected) = self.locate_among(stored, &self.run.base.records).account else {
-                return Ok(());
-            };
+            let stored = self.stored_as(provider).into_iter();
+            let mut accounts =
+                stored.filter_map(|stored| self.locate_among(stored, &self.run.base.records).account);
+            let Some(expected) = accounts.next() else { return Ok(()) };
             let found = self.complete(location, &record, self.configured(provider)).await?.account;
             let Some(found) = found.filter(|found| *found != expected) else { return Ok(()) };
             let message = format!(
@@ -107,6 +106,21 @@ impl Providers {
             Err(Error::new(message).hint(hint).into())
         };
         once.get_or_init(check).await.clone()
+    }
+
+    /// The provider's stored record. For a new provider, such as that of a new version, those that point where it does.
+    pub(super) fn stored_as(&self, provider: RecordId) -> Vec<&Arc<Record>> {
+        let (stored, new) = (&self.run.base.records, self.run.record(provider));
+        let place = |record: &Record| {
+            let Location { service, credentials, account, .. } = self.run.host.locate(record);
+            service.map(|service| (service, credentials, account))
+        };
+        let points_alike = |old: &&Arc<Record>| {
+            old.type_token == new.type_token
+                && (same_settings(&old.inputs, &new.inputs)
+                    || place(old).is_some() && place(old) == place(&new))
+        };
+        stored.get(provider.0).map_or_else(|| stored.iter().filter(points_alike).collect(), |own| vec![own])
     }
 
     fn may_differ_in_account(&self, old: &Record, new: &Record) -> bool {
@@ -159,7 +173,7 @@ impl Providers {
     }
 }
 
-fn is_served_by(record: &Record, provider: &Record) -> bool {
+pub(super) fn is_served_by(record: &Record, provider: &Record) -> bool {
     let has_provider = record.provider.as_ref().is_some_and(|used| Some(&used.id) == provider.id.as_ref());
     has_provider && holds_object(record) && !record.external
 }

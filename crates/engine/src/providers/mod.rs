@@ -1,6 +1,7 @@
 //! Providers as resources: default ones, their plugins, and the instance behind each record.
 
 mod accounts;
+mod clusters;
 mod traced;
 
 use std::collections::{BTreeMap, HashMap};

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use purlin_core::program::{Certainty, InvokeTransform, Options, Registered, Registration, Role, Transform};
 use purlin_core::urn::package_of;
-use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, err, lock};
+use purlin_core::{Error, Properties, PropertyPath, Record, Result, Urn, err, lock};
 use purlin_planner::aliases;
 use purlin_planner::targets::Targeting;
 use tracing::Instrument;
@@ -218,10 +218,6 @@ impl Registrar {
         }
         if record.type_token.is_provider() {
             plugin_choice::store(&mut record.inputs, &options);
-        }
-        if record.additional_secret_outputs.iter().any(|name| name == "id") {
-            let warning = Diagnostic::warning("a resource's id cannot be made secret");
-            self.run.events.say(warning.about(&record.urn));
         }
         mark_secrets(&mut record);
         self.run.events.mark_record(&mut record);

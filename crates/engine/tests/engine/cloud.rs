@@ -73,7 +73,7 @@ pub fn identify(record: &Record, has_table: bool) -> Facts {
 pub fn locate(provider: &Record) -> Location {
     let credentials = text(&provider.inputs, "account").into();
     let region = Some(text(&provider.inputs, "region").into());
-    Location { service: Some(String::new()), credentials, account: None, region }
+    Location { service: Some(String::new()), credentials, account: None, region, is_ambient: false }
 }
 
 impl Cloud {

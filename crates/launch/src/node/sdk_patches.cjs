@@ -2,6 +2,9 @@
 const Module = require("node:module");
 // unopened.rs has the same prefix.
 const PREFIX = "purlin-unopened-7c1e52b9: ";
+// Each stand-in for a secret that could not be decrypted, with the function that fails for it.
+const failures = new Map();
+const guardedOutputs = new WeakSet();
 
 // The SDK reads its settings as it loads, so it is patched when the program loads it. mod.rs appends the call.
 module.exports = ({ looksAhead, sharedStack }) => {
@@ -36,6 +39,7 @@ function refuseUnopenedSecrets(methods) {
   if ("outputs" in methods) return false;
   return Reflect.defineProperty(methods, "outputs", {
     set(outputs) {
+      if (outputs) guardCallbacks(Object.getPrototypeOf(outputs));
       const value = outputs?.apply(guarded, true);
       Object.defineProperty(this, "outputs", { value, enumerable: true, writable: true, configurable: true });
     },
@@ -45,14 +49,47 @@ function refuseUnopenedSecrets(methods) {
 // The SDK copies objects, but only asks a function for marks of its own. An output that resolves to this fails at `then`.
 function failing(placeholder) {
   const fail = () => {
-    throw new Error(`${placeholder.slice(PREFIX.length)}: get that stack's key`);
+    const error = new Error(`${placeholder.slice(PREFIX.length)}: get that stack's key`);
+    // Node never finishes printing a frame of an older SDK.
+    error.stack = error.stack.replace(/\n.*node_modules.*/g, "");
+    throw error;
   };
   const get = (_, key) => (String(key).startsWith("__pulumi") ? undefined : fail());
-  return new Proxy(() => {}, { get, has: fail, ownKeys: fail, apply: fail });
+  const standIn = new Proxy(() => {}, { get, has: fail, ownKeys: fail, apply: fail });
+  failures.set(standIn, fail);
+  return standIn;
+}
+
+// No proxy notices `===` or a test for truth. So in what a callback gets, even reading such a member fails.
+function guardCallbacks(methods) {
+  if (guardedOutputs.has(methods)) return;
+  guardedOutputs.add(methods);
+  const { apply } = methods;
+  methods.apply = function (callback, isInternal) {
+    const checked = (value) => callback(failures.size ? unreadable(value) : value);
+    // The SDK passes the second argument where it only copies a value.
+    return apply.call(this, isInternal ? callback : checked, isInternal);
+  };
+}
+
+function unreadable(value) {
+  if (!Array.isArray(value) && !isPlain(value)) return value;
+  let copy = value;
+  for (const [key, member] of Object.entries(value)) {
+    const [get, inner] = [failures.get(member), unreadable(member)];
+    if (!get && Object.is(inner, member)) continue;
+    if (copy === value) copy = Array.isArray(value) ? [...value] : { ...value };
+    Object.defineProperty(copy, key, get ? { get } : { value: inner });
+  }
+  return copy;
+}
+
+function isPlain(value) {
+  return Object.getPrototypeOf(value ?? 0) === Object.prototype;
 }
 
 function guarded(outputs) {
-  if (Object.getPrototypeOf(outputs ?? 0) !== Object.prototype) return outputs;
+  if (!isPlain(outputs)) return outputs;
   const guard = (value) => (typeof value === "string" && value.startsWith(PREFIX) ? failing(value) : value);
   return Object.fromEntries(Object.entries(outputs).map(([name, value]) => [name, guard(value)]));
 }
@@ -66,7 +103,7 @@ function tellOutputsApart(methods, unknown, sharedStack) {
     methods[method] = function (name) {
       if (typeof name !== "string") return original.call(this, name);
       const only = (stack, all) => {
-        if (Object.getPrototypeOf(all ?? 0) !== Object.prototype) return all;
+        if (!isPlain(all)) return all;
         if (Object.hasOwn(all, name)) return { [name]: all[name] };
         return stack.split("/").pop() === sharedStack ? unknown : {};
       };

@@ -135,6 +135,7 @@ fn a_place_goes_by_what_the_name_is_unique_within() {
     let at = |credentials: &str, account: Option<&str>, region: &str| Location {
         service: Some(String::new()),
         credentials: credentials.into(),
+        is_ambient: false,
         account: account.map(String::from),
         region: Some(region.into()),
     };

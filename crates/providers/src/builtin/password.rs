@@ -69,7 +69,7 @@ impl ResourceType for Password {
         if let Some(outputs) = lookup.outputs.filter(|outputs| outputs.contains_key("result")) {
             return Ok(Some(Object::new(Some(lookup.id.into()), outputs.clone())));
         }
-        // Ids are stored and shown in clear, so the id says only where the password is.
+        // An id is written in a program or a command line, so it says only where the password is.
         let result = match lookup.id.split_once(':') {
             Some(("env", name)) => {
                 let Some(value) = builtin.machine.plugins.environment.get(name) else { return Ok(None) };

@@ -174,7 +174,7 @@ pub fn check(builtin: &Builtin, inputs: &Properties) -> Result<()> {
         return Err(Error::new("`path` must not be empty").property("path"));
     }
     if inputs.get("path").is_some_and(|path| path.secret && !builtin.events.is_marked_by_match(path)) {
-        let message = "`path` must not be secret, since it becomes the id and ids are stored in clear";
+        let message = "`path` must not be secret, since a file's name shows to whoever can list its folder";
         return Err(Error::new(message).property("path"));
     }
     if inputs.contains_key("mode") {

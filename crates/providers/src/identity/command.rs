@@ -14,6 +14,9 @@ use crate::builtin::real_path;
 pub const PACKAGE: &str = "command";
 /// What decides where a remote command takes effect. A connection's password and keys do not.
 const CONNECTION: [&str; 3] = ["connection.host", "connection.port", "connection.user"];
+/// Each runs the file that follows it.
+const INTERPRETERS: [&str; 13] =
+    [".", "bash", "exec", "node", "perl", "pwsh", "python", "python3", "ruby", "sh", "source", "sudo", "zsh"];
 
 /// Where a command runs.
 pub enum Site {
@@ -97,14 +100,25 @@ fn digest_anywhere(record: &Record, site: &Site) -> Option<String> {
         _ => false,
     };
     let texts = texts_of_script(record, "delete")?;
-    let mut words = texts.iter().flat_map(|text| text.split(|c: char| " ;&|<>()'\"=".contains(c)));
-    if words.any(is_in_folder) {
+    let (script, values) = texts.split_first()?;
+    if operands(script).chain(values.iter().flat_map(|value| words(value))).any(is_in_folder) {
         return None;
     }
     let variables = record.inputs.get("environment").and_then(Value::as_object).into_iter().flatten();
     let variables = variables.map(|(name, value)| Some((name, value.scalar_text()?)));
     let inputs = ["create", "delete", "dir", "stdin"].into_iter().map(|key| input(record, key));
     Some(digest((variables.collect::<Option<Vec<_>>>()?, inputs.collect::<Option<Vec<_>>>()?)))
+}
+
+/// The words of a script, without the programs that it runs. Those may lie beside it and still act anywhere.
+fn operands(script: &str) -> impl Iterator<Item = &str> {
+    script.split([';', '&', '|', '(', ')']).flat_map(|command| {
+        words(command).skip_while(|word| INTERPRETERS.contains(word) || word.starts_with('-')).skip(1)
+    })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| " ;&|<>()'\"=".contains(c)).filter(|word| !word.is_empty())
 }
 
 /// The parts are hashed because any of them may hold a secret.

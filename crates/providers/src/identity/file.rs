@@ -21,7 +21,7 @@ pub fn join_built_in_files(options: &HostOptions, record: &Record, facts: Facts)
     {
         let inputs = properties([("path", path.as_str().into())]);
         let file = Record { inputs, ..Record::new(record.urn.clone(), token, true) };
-        return builtin::identify(options, &file);
+        return Facts { folder: facts.folder, ..builtin::identify(options, &file) };
     }
     facts
 }
@@ -30,18 +30,18 @@ impl Identifier {
     pub(super) fn identify_file(&self, entry: &Entry, record: &Record) -> Facts {
         let facts = by_table(entry, record);
         let Nature::Named(Some(written)) = &facts.nature else { return facts };
-        let path = self.resolve(Path::new(written), record);
-        let name = path.map(|path| path.to_string_lossy().into_owned());
-        Facts { nature: Nature::Named(name), reach: Reach::World, ..facts }
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let name = self.resolve(Path::new(written), record).as_deref().map(text);
+        let folder = Path::new(written).is_relative().then(|| text(&self.program_dir));
+        Facts { nature: Nature::Named(name), reach: Reach::World, folder, ..facts }
     }
 
-    /// `None` for a relative path of another project, whose folder is not known.
+    /// `None` for a relative path of another project, if the record does not have that project's folder.
     fn resolve(&self, written: &Path, record: &Record) -> Option<PathBuf> {
-        if written.is_relative() && !self.is_here(record) {
-            return None;
-        }
+        let is_elsewhere = written.is_relative() && !self.is_here(record);
+        let folder = if is_elsewhere { Path::new(record.folder.as_ref()?) } else { &self.program_dir };
         let mut path = PathBuf::new();
-        for part in self.program_dir.join(written).components() {
+        for part in folder.join(written).components() {
             if part == Component::ParentDir {
                 path.pop();
             } else {

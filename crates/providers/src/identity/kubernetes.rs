@@ -1,6 +1,6 @@
 //! Pulumi's Kubernetes plugin, whose tokens are `kubernetes:GROUP/VERSION:KIND` for any group.
 
-use purlin_core::identity::{Facts, Nature, ObjectKey};
+use purlin_core::identity::{Facts, Location, Nature, ObjectKey};
 use purlin_core::{PropertyPath, Record};
 
 use super::name::{self, BETWEEN_PARTS, Found};
@@ -36,6 +36,27 @@ const CLUSTER_KINDS: [&str; 24] = [
     "VolumeAttachment",
     "VolumeAttributesClass",
 ];
+
+/// Each of these settings says which cluster is meant, in Pulumi's plugin or in Terraform's provider.
+const CHOOSING: [&str; 5] = ["cluster", "configContext", "configContextCluster", "context", "host"];
+
+pub fn locate(provider: &Record) -> Location {
+    // `kubeconfig` is either a file's path or its text, and only a file changes unseen.
+    let has_text = name::text(provider, "kubeconfig").is_some_and(|text| text.contains("clusters"));
+    let is_chosen = CHOOSING.iter().any(|key| name::get(&provider.inputs, key).is_some());
+    Location { is_ambient: !has_text && !is_chosen, ..Location::default() }
+}
+
+/// For both kinds of plugin.
+pub fn uid(record: &Record) -> Option<String> {
+    if record.type_token.package() != PACKAGE {
+        return None;
+    }
+    match name::find(&record.outputs, &PropertyPath::parse_leniently("metadata.uid")) {
+        Found::Value(uid) => uid.as_str().map(String::from),
+        _ => None,
+    }
+}
 
 pub fn identify(record: &Record) -> Option<Facts> {
     let (api_version, kind) = record.type_token.as_str().split_once(':')?.1.split_once(':')?;
@@ -73,6 +94,7 @@ pub fn identify(record: &Record) -> Option<Facts> {
         nature: Nature::Named(full_name),
         containers: Vec::from_iter(container),
         deletes_contents: family == NAMESPACE,
+        serial: uid(record),
         family,
         ..Facts::default()
     })

@@ -32,12 +32,13 @@ pub fn is_tabled(package: &str) -> bool {
 
 pub fn locate(provider: &Record) -> Location {
     let package = provider.type_token.package();
-    if package == aws::PACKAGE {
-        return aws::locate(provider);
-    }
     let is_local =
         [builtin::PACKAGE, command::PACKAGE, file::PACKAGE].contains(&package) || is_dynamic_package(package);
-    Location { service: is_local.then(String::new), ..Location::default() }
+    match package {
+        aws::PACKAGE => aws::locate(provider),
+        kubernetes::PACKAGE => kubernetes::locate(provider),
+        _ => Location { service: is_local.then(String::new), ..Location::default() },
+    }
 }
 
 /// For every package but `purlin`.
@@ -132,6 +133,8 @@ fn by_table(entry: &Entry, record: &Record) -> Facts {
             Some(Force::Always(always)) => *always,
             Some(Force::Flag(key)) => name::may_be_set(record, key),
         },
+        folder: None,
+        serial: kubernetes::uid(record),
     };
     let own_arn = entry.arn.as_ref().and_then(|key| record.outputs.get(key)?.as_str());
     add_place(&mut facts, record, own_arn, parents_arn.as_deref());

@@ -327,7 +327,9 @@ fn only_its_folder_and_the_variables_that_it_mentions_tell_a_command_apart() {
 #[test]
 fn a_command_keeps_its_key_in_another_project_unless_it_deletes_in_its_own_folder() {
     let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    for (delete, is_kept) in [("docker rm shop", true), ("rm -r /srv/db", true), ("rm -r db/*", false)] {
+    let kept = ["docker rm shop", "rm -r /srv/db", "./down.sh shop", "true && bash -e db/down.sh"];
+    let own = ["rm -r db/*", "./down.sh db", "sudo rm ./log", "cd db && ./down.sh"];
+    for (delete, is_kept) in kept.map(|text| (text, true)).into_iter().chain(own.map(|text| (text, false))) {
         let record = wanted("command:local:Command", json!({"delete": delete}));
         let [first, second] = folders.each_ref().map(|folder| {
             std::fs::create_dir_all(folder.path().join("db")).unwrap();

@@ -206,7 +206,7 @@ impl View {
 }
 
 fn key_of(record: &Record) -> Key {
-    (record.type_token.clone(), record.id.clone())
+    (record.type_token.clone(), record.stored_id())
 }
 
 fn objects_of(snapshot: &Snapshot) -> HashSet<Key> {

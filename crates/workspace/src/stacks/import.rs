@@ -69,9 +69,9 @@ fn check(snapshot: &Snapshot, stack: &StackRef) -> Result<()> {
 
 /// Names the objects that the stack manages now and will not afterwards.
 fn forgotten(old: &Snapshot, new: &Snapshot) -> Option<String> {
-    let kept: HashSet<_> = new.records.iter().map(|record| (&record.urn, &record.id)).collect();
+    let kept: HashSet<_> = new.records.iter().map(|record| (&record.urn, record.stored_id())).collect();
     let managed = old.records.iter().filter(|record| record.has_object() && !record.external);
-    let lost = Vec::from_iter(managed.filter(|record| !kept.contains(&(&record.urn, &record.id))));
+    let lost = Vec::from_iter(managed.filter(|record| !kept.contains(&(&record.urn, record.stored_id()))));
     let lines = lost.iter().map(|record| format!("\n{} (id {})", record.urn, record.id_or_empty()));
     let (count, listed) = (count_of(lost.len(), "resource"), String::from_iter(lines.take(MAX_LISTED)));
     let more = if lost.len() > MAX_LISTED { "\n..." } else { "" };

@@ -195,7 +195,9 @@ impl<'a> Throwaway<'a> {
         }
         let is_left =
             |record: &&Arc<Record>| record.retain_on_delete && record.has_object() && is_managed(record);
-        let describe = |record: &Arc<Record>| format!("{} ({})", record.urn.name(), record.id_or_empty());
+        let describe = |record: &Arc<Record>| {
+            format!("{} ({})", record.urn.name(), record.stored_id().unwrap_or_default())
+        };
         let retained = Vec::from_iter(records.iter().filter(is_left).map(describe));
         if !retained.is_empty() {
             self.workspace.ui.warn(err!("`retainOnDelete` has left these behind: {}", listed(&retained)));
