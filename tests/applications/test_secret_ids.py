@@ -99,3 +99,15 @@ def test_a_shared_object_with_such_an_id_stays_until_its_users_have_moved(projec
     assert sorted(logins(project)) == [f"{MARK}-bob"]
     project.fails(f"{DESTROY} -s shared", "dev")
     project.assert_nothing_leaks()
+
+
+@pytest.mark.long
+@pytest.mark.passphrase
+def test_a_namesake_whose_id_cannot_be_read_stops_the_delete(project):
+    for name in ("old", "new"):
+        with project.within(name):
+            declare(project)
+        project.run(f"stack init dev -C {name}", PULUMI_CONFIG_PASSPHRASE=name)
+        project.run(f"{UP} -C {name}", PULUMI_CONFIG_PASSPHRASE=name)
+    project.fails(f"{DESTROY} -C old", "new/dev", "with a key that you lack", PULUMI_CONFIG_PASSPHRASE="old")
+    assert list(logins(project)) == [f"{MARK}-ann"]

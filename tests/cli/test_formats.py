@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 import zlib
 
@@ -89,6 +90,9 @@ def test_an_encrypted_id_and_a_folder(project):
     project.run(f"stack import --file {SAMPLES / 'secret-id.v1.json'}")
     record = project.json("stack export --show-secrets")["deployment"]["resources"][1]
     assert (record["id"], record["purlinFolder"]) == ("s3cr3t", "/srv/shop")
+    edited = re.sub(r'"\[secret].*"', '"s3cr3t-edited"', project.run("stack export").stdout)
+    project.run("stack import", stdin=edited)
+    assert project.json("stack export --show-secrets")["deployment"]["resources"][1]["id"] == "s3cr3t-edited"
     project.assert_nothing_leaks()
 
 

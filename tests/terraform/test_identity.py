@@ -77,7 +77,8 @@ def test_credentials_that_come_to_mean_another_account_change_nothing(project, m
         project.fails(command, f"is signed in to the account {ACCOUNTS['prod']}", **other)
     # Another version is another provider, with no record yet.
     project.declare(role=role, group=resource("aws:iam:Group", {"version": "6.46.0"}, name="staff"))
-    project.fails(UP, "`default_6_46_0` is signed in to the account", **other)
+    for _ in range(2):
+        project.fails(UP, "`default_6_46_0` is signed in to the account", **other)
     assert list(project.resources()) == ["role"]
 
 
@@ -199,10 +200,11 @@ def test_a_context_that_comes_to_mean_another_cluster_changes_nothing(project, k
     with kubernetes_server(tmp_path / "other") as other:
         ours, theirs = ({"KUBE_CONFIG_PATH": each.config_file} for each in (kubernetes, other))
         project.use_real_providers().declare(**maps).run(UP, **ours)
-        project.fails(DESTROY, "another cluster: it finds none of its 2 objects", **theirs)
+        project.fails(DESTROY, "another cluster: it finds none of the stack's objects", **theirs)
         project.run("stack init prod --no-select")
         project.run(f"{UP} -s prod", **theirs)
-        project.fails(DESTROY, "another cluster: its `", **theirs)
+        for command in (DESTROY, f"{DESTROY} --refresh"):
+            project.fails(command, "another cluster: its `", **theirs)
         assert kubernetes.get(path) and other.get(path)
 
         project.run(f"{DESTROY} -s prod", **theirs)

@@ -192,6 +192,10 @@ impl Record {
         self.secret_id.as_ref().is_some_and(|id| id.secret)
     }
 
+    pub fn has_sealed_id(&self) -> bool {
+        self.secret_id.as_ref().is_some_and(Value::contains_sealed)
+    }
+
     /// The id as it reads without the key. All copies of one record agree in it, and so stacks are compared by it.
     pub fn stored_id(&self) -> Option<String> {
         let created = self.created.as_deref().unwrap_or_default();

@@ -46,8 +46,7 @@ impl External {
 #[async_trait]
 impl Program for External {
     async fn run(&self, monitor: Arc<dyn Monitor>) -> RunResult {
-        let stored = self.setup.at_stake.clone();
-        let guard = PlaceholderGuard::new(monitor.clone(), self.refuses_placeholders(), stored);
+        let guard = PlaceholderGuard::new(monitor.clone(), self.refuses_placeholders());
         let server = MonitorServer::open(guard.clone(), self.events.clone()).await?;
         let progress = server.progress.clone();
         let run = ProgramRun { context: monitor.context(), server, monitor, events: self.events.clone() };
@@ -57,7 +56,7 @@ impl Program for External {
             ended = &mut task => ended.map_err(|error| err!("internal error: {error}"))??,
             () = progress.awaits_release.cancelled() => *lock(&self.awaiting_release) = Some((progress.clone(), task)),
         }
-        Ok(guard.check_complete()?)
+        Ok(guard.check_complete(&self.setup.at_stake)?)
     }
 
     fn alias_syntax(&self) -> AliasSyntax {

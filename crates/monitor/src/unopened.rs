@@ -13,6 +13,7 @@ use purlin_core::hook::NamedHook;
 use purlin_core::program::{
     Fault, Invocation, InvokeTransform, Monitor, ProgramContext, Registered, Registration, Role, Transform,
 };
+use purlin_core::value::properties;
 use purlin_core::{Error, Kind, Properties, Record, Result, Urn, Value, err, lock};
 
 /// The output of a stack reference that lists the names of such secrets.
@@ -58,8 +59,6 @@ pub struct PlaceholderGuard {
     engine: Arc<dyn Monitor>,
     /// The program's launcher makes it fail where a placeholder is used.
     is_strict: bool,
-    /// The records that are deleted unless the program declares them.
-    stored: Arc<[Arc<Record>]>,
     seen: Mutex<Seen>,
 }
 
@@ -76,12 +75,12 @@ struct Seen {
 }
 
 impl PlaceholderGuard {
-    pub fn new(engine: Arc<dyn Monitor>, is_strict: bool, stored: Arc<[Arc<Record>]>) -> Arc<Self> {
-        Arc::new(Self { engine, is_strict, stored, seen: Mutex::default() })
+    pub fn new(engine: Arc<dyn Monitor>, is_strict: bool) -> Arc<Self> {
+        Arc::new(Self { engine, is_strict, seen: Mutex::default() })
     }
 
     /// Fails a program that ended well but ignored a refusal, or may have left out a resource because of a placeholder.
-    pub fn check_complete(&self) -> Result<()> {
+    pub fn check_complete(&self, stored: &[Arc<Record>]) -> Result<()> {
         let seen = lock(&self.seen);
         if let Some(refusal) = &seen.refusal {
             return Err(refusal.clone());
@@ -94,7 +93,7 @@ impl PlaceholderGuard {
             urns.contains(&record.urn) || ids.contains(&(record.urn.type_name(), &record.id))
         };
         let mut constructed = HashSet::<_>::from_iter(&seen.remote_components);
-        for record in self.stored.iter() {
+        for record in stored {
             if record.parent.as_ref().is_some_and(|parent| constructed.contains(parent)) {
                 constructed.insert(&record.urn);
             } else if record.has_object() && !record.external && !record.condemned && !is_declared(record) {
@@ -133,20 +132,22 @@ impl PlaceholderGuard {
     }
 
     /// Outputs do not say where they come from, so a secret one has to be as it was, or as a resource gave it.
-    fn check_secret_outputs(&self, urn: &Urn, outputs: &Properties) -> Result<()> {
-        let seen = lock(&self.seen);
-        let Some(error) = seen.lenient.values().next().cloned() else { return Ok(()) };
-        let stored = self.stored.iter().find(|record| record.urn == *urn && !record.condemned);
+    async fn check_secret_outputs(&self, urn: &Urn, outputs: &Properties) -> Result<(), Fault> {
+        let Some(error) = lock(&self.seen).lenient.values().next().cloned() else { return Ok(()) };
+        let arguments = properties([("urn", urn.as_str().into())]);
+        let asking =
+            Invocation { token: "pulumi:pulumi:getResource".into(), arguments, ..Invocation::default() };
+        let found = self.engine.invoke(asking).await?.unwrap_or_default();
+        let stored = found.get("state").and_then(Value::as_object);
         let is_doubtful = |(key, value): &(&String, &Value)| {
-            let known = stored.and_then(|record| record.outputs.get(*key));
+            let known = stored.and_then(|stored| stored.get(*key));
             value.contains_secret()
                 && !value.contains_unknown()
-                && !known.into_iter().chain(&seen.given).any(|known| known.same_as(value))
+                && !known.into_iter().chain(&lock(&self.seen).given).any(|known| known.same_as(value))
         };
         let Some((key, _)) = outputs.iter().find(is_doubtful) else { return Ok(()) };
-        drop(seen);
         let what = format!("the secret output `{key}` of `{}` may come from a stack reference", urn.name());
-        Err(self.refuse(error.context(what)))
+        Err(self.refuse(error.context(what)).into())
     }
 
     fn refuse(&self, error: Error) -> Error {
@@ -192,7 +193,7 @@ impl Monitor for PlaceholderGuard {
 
     async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Result<(), Fault> {
         self.check(&format!("the outputs of `{}`", urn.name()), outputs.values())?;
-        self.check_secret_outputs(&urn, &outputs)?;
+        self.check_secret_outputs(&urn, &outputs).await?;
         self.engine.register_outputs(urn, outputs).await
     }
 

@@ -41,6 +41,8 @@ pub struct Peer {
     by_id: ById,
     /// The shared objects that it has left for newer ones, and that some of its resources may still use.
     leaving: ById,
+    /// Its lookups, by type. One has an id of its own, which may be encrypted where the object's is not, or the reverse.
+    lookups: HashMap<TypeToken, Vec<Arc<Record>>>,
     providers: HashMap<ProviderRef, Arc<Record>>,
 }
 
@@ -126,7 +128,11 @@ impl Peer {
         );
         let providers = snapshot.records.iter().filter(|record| record.type_token.is_provider());
         let providers = providers.map(|record| (record.as_provider(), record.clone())).collect();
-        Self { name, objects, by_id, leaving, providers, snapshot, predicted }
+        let mut lookups: HashMap<_, Vec<_>> = HashMap::new();
+        for record in current().filter(|record| record.external && !record.shared) {
+            lookups.entry(record.type_token.clone()).or_default().push(record.clone());
+        }
+        Self { name, objects, by_id, leaving, lookups, providers, snapshot, predicted }
     }
 
     /// Its record of the object that another stack's record has too, if it manages that as a shared one.
@@ -156,11 +162,12 @@ impl Peer {
             twin.is_shared_reference() || (record.shared && twin.stored_id() == record.stored_id())
         };
         let has_its_object = |other: &Arc<Record>| match (other.external, other.shared) {
-            (true, false) => true,
-            (true, true) => is_copy(other, record),
+            (true, shared) => shared && is_copy(other, record),
             (false, _) => record.shared && is_copy(other, record),
         };
+        let looks_it_up = |lookup: &Arc<Record>| lookup.id == record.id || lookup.has_sealed_id();
         self.objects.get(&key_of(&record.urn)).is_some_and(is_user)
+            || self.lookups.get(&record.type_token).into_iter().flatten().any(looks_it_up)
             || with_id_of(&self.by_id, record).any(has_its_object)
             || with_id_of(&self.leaving, record).any(|old| is_copy(old, record))
     }

@@ -48,7 +48,7 @@ pub mod access {
 
 pub mod files {
     /// Holds what must not outlive purlin, behind a path that other processes of the user can open.
-    /// Linux keeps it in memory. Elsewhere it is a private file with a `Sweeper`.
+    /// Linux keeps it in memory, except in a sandbox. Otherwise it is a private file with a `Sweeper`.
     pub use crate::os::files::SecretFile;
     /// Removes a file or folder if purlin dies while this is held.
     pub use crate::os::files::Sweeper;

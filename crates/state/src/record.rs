@@ -7,6 +7,7 @@ use std::sync::Arc;
 use purlin_core::hook::HookPoint;
 use purlin_core::json::{self, Secrets};
 use purlin_core::record::{Activity, PendingOperation, Timeouts};
+use purlin_core::redact::MASK;
 use purlin_core::{Context, Error, ProviderRef, Record, Result, TypeToken, Urn, Value, err};
 use serde::ser::{self, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -225,12 +226,17 @@ impl StoredRecord {
         };
         let hooks = self.resource_hooks.into_iter().map(|(point, names)| (point, names.unwrap_or_default()));
         let StoredTimeouts { create, update, delete, read } = self.custom_timeouts;
+        // An id in the stand-in's place has been shown, or edited, and counts for more than the encrypted one.
+        let secret_id = match (self.secret_id, filled(self.id.clone())) {
+            (Some(_), Some(id)) if !id.starts_with(MASK) => Some(Value::from(id).secret_if(true)),
+            (secret, _) => secret.map(json::decode).transpose()?,
+        };
         Ok(Record {
             urn: Urn::parse(&self.urn)?,
             type_token: TypeToken::parse(&self.r#type)?,
             custom: self.custom,
             id: filled(self.id),
-            secret_id: self.secret_id.map(json::decode).transpose()?,
+            secret_id,
             inputs: json::decode_properties(self.inputs)?,
             outputs: json::decode_properties(self.outputs)?,
             parent: urn(self.parent)?,

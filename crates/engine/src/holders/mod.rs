@@ -141,8 +141,13 @@ impl Holders {
             for record in records.iter().filter(|record| is_managed(record) && holds_object(record)) {
                 let object = self.run.describe_record(record.clone());
                 let containers = object.facts.containers.iter().map(ObjectKey::contents);
-                let found =
+                let mut found =
                     Vec::from_iter(object.search_keys().chain(containers).filter(|key| keys.contains(key)));
+                if record.has_sealed_id() {
+                    let ours = ids.iter().map(|id| self.identities.holder(*id).object);
+                    let moved = ours.filter(|ours| signs::may_hide_move(&ours.record, record));
+                    found.extend(moved.filter_map(|ours| ours.facts.key(&ours.record)));
+                }
                 if found.is_empty() {
                     continue;
                 }

@@ -6,7 +6,7 @@ mod provisional;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use purlin_core::identity::{Identity, Location, ObjectKey, Reach};
+use purlin_core::identity::{Identity, Location, Nature, ObjectKey, Reach};
 use purlin_core::journal::RecordId;
 use purlin_core::provider::{Lookup, Object, Provider};
 use purlin_core::{Record, TypeToken, Value, lock};
@@ -143,6 +143,10 @@ impl Identities {
     ) -> RunResult<Finding> {
         if going.facts.family != other.object.facts.family {
             return Ok(different("they are of different kinds"));
+        }
+        let is_named = matches!(other.object.facts.nature, Nature::Named(Some(_)));
+        if signs::may_hide_move(&going.record, &other.object.record) && !is_named {
+            return Ok(Identity::Unsure("its id is encrypted, with a key that you lack".into()).into());
         }
         // Most pairs differ even if they are in one account and region, which saves finding out where they are.
         if let Some(identity @ Identity::Different(_)) =

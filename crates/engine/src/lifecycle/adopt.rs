@@ -58,6 +58,7 @@ impl Lifecycle {
     pub(super) async fn admit_adoption(&self, adoption: &Adoption<'_>, step: Step) -> RunResult<Admitted> {
         let op = if step.op == Op::Create { Op::Import } else { Op::ImportReplacement };
         let mut record = adoption.record();
+        record.folder = self.run.host.identify(&record).folder;
         record.provisional = self.identities.may_be_mistaken(None, &record);
         self.conceal_import_id(&mut record, &adoption.found);
         let step = Step { op, record: record.into(), defaults: Vec::new(), ..step };

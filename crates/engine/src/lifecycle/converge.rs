@@ -285,6 +285,8 @@ impl Lifecycle {
     async fn keep(&self, driver: &Driver, prior: Prior, mut record: Record) -> RunResult {
         let old = &prior.record;
         record.modified = old.modified.clone();
+        // The project may have moved, or the record to another project.
+        record.folder = old.folder.as_ref().and_then(|_| self.run.host.identify(&record).folder);
         (record.refresh_before_update, record.provisional) = (old.refresh_before_update, old.provisional);
         mark_secrets(&mut record);
         self.run.events.mark_record(&mut record);

@@ -12,6 +12,7 @@ use purlin_planner::identity::{holds_object, same_settings};
 use super::{Once, Providers};
 use crate::driver::Driver;
 use crate::goal::Prior;
+use crate::plugin_choice;
 use crate::state::RunResult;
 
 #[derive(Default)]
@@ -108,19 +109,24 @@ impl Providers {
         once.get_or_init(check).await.clone()
     }
 
-    /// The provider's stored record. For a new provider, such as that of a new version, those that point where it does.
+    /// The provider's stored record. If that has no objects yet, as for a new version, those that point where it does.
     pub(super) fn stored_as(&self, provider: RecordId) -> Vec<&Arc<Record>> {
         let (stored, new) = (&self.run.base.records, self.run.record(provider));
         let place = |record: &Record| {
             let Location { service, credentials, account, .. } = self.run.host.locate(record);
             service.map(|service| (service, credentials, account))
         };
+        let mappings = |record: &Record| plugin_choice::load(record).ok().map(|spec| spec.env_var_mappings);
         let points_alike = |old: &&Arc<Record>| {
             old.type_token == new.type_token
+                && mappings(old) == mappings(&new)
                 && (same_settings(&old.inputs, &new.inputs)
                     || place(old).is_some() && place(old) == place(&new))
         };
-        stored.get(provider.0).map_or_else(|| stored.iter().filter(points_alike).collect(), |own| vec![own])
+        match stored.get(provider.0).filter(|own| stored.iter().any(|record| is_served_by(record, own))) {
+            Some(own) => vec![own],
+            None => stored.iter().filter(points_alike).collect(),
+        }
     }
 
     fn may_differ_in_account(&self, old: &Record, new: &Record) -> bool {

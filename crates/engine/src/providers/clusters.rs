@@ -32,9 +32,10 @@ impl Providers {
         let (mut missing, mut namesake) = (0, None);
         for object in self.stored_objects_of(provider) {
             let Some(serial) = self.run.host.identify(&object).serial else { continue };
-            let Some(found) =
-                self.run.ask(object.type_token.as_str(), plugin.read(Lookup::of(&object))).await?
-            else {
+            let read = self.run.try_ask(object.type_token.as_str(), plugin.read(Lookup::of(&object))).await?;
+            // One that cannot be read says nothing.
+            let Some(found) = read else { continue };
+            let Some(found) = found else {
                 missing += 1;
                 continue;
             };
@@ -46,8 +47,7 @@ impl Providers {
         }
         let finding = match namesake {
             Some(object) => format!("its `{}` is another object than the stack's", object.urn.name()),
-            // A single object is often deleted by hand, or by its own time limit.
-            None if missing > 1 => format!("it finds none of its {missing} objects"),
+            None if missing > 0 => "it finds none of the stack's objects".into(),
             None => return Ok(()),
         };
         let hint = "switch to the stack's context; if this is its cluster and the objects were deleted or made anew, run `purlin refresh`";
@@ -56,7 +56,6 @@ impl Providers {
             .into())
     }
 
-    /// As they are now, since a refresh earlier in the run may have changed them.
     fn stored_objects_of(&self, provider: RecordId) -> Vec<Arc<Record>> {
         let providers = self.stored_as(provider);
         let ledger = &self.run.state().ledger;

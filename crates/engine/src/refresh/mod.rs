@@ -132,7 +132,10 @@ impl Refresher {
                 let mut found = found.await?;
                 if !old.external {
                     let provider = self.run.state().ledger.provider_of(id);
-                    self.providers.check_account(provider).await?;
+                    match purpose {
+                        Purpose::Result => self.providers.check_account(provider).await?,
+                        Purpose::Groundwork => self.providers.check_place(provider).await?,
+                    }
                 }
                 // A provider that cannot read only echoes the state, which does not show that the object is
                 // now healthy.

@@ -66,21 +66,28 @@ function guardCallbacks(methods) {
   guardedOutputs.add(methods);
   const { apply } = methods;
   methods.apply = function (callback, isInternal) {
-    const checked = (value) => callback(failures.size ? unreadable(value) : value);
+    const checked = (value) => {
+      if (!failures.size) return callback(value);
+      const copy = unreadable(value, new Set());
+      const result = callback(copy);
+      return result === copy ? value : result;
+    };
     // The SDK passes the second argument where it only copies a value.
     return apply.call(this, isInternal ? callback : checked, isInternal);
   };
 }
 
-function unreadable(value) {
-  if (!Array.isArray(value) && !isPlain(value)) return value;
+function unreadable(value, above) {
+  if ((!Array.isArray(value) && !isPlain(value)) || above.has(value)) return value;
+  above.add(value);
   let copy = value;
   for (const [key, member] of Object.entries(value)) {
-    const [get, inner] = [failures.get(member), unreadable(member)];
+    const [get, inner] = [failures.get(member), unreadable(member, above)];
     if (!get && Object.is(inner, member)) continue;
     if (copy === value) copy = Array.isArray(value) ? [...value] : { ...value };
     Object.defineProperty(copy, key, get ? { get } : { value: inner });
   }
+  above.delete(value);
   return copy;
 }
 

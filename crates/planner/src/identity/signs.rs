@@ -14,6 +14,15 @@ const SHORTEST_SERIAL: usize = 8;
 /// The values that contain no others, by path. Nulls and private keys are left out.
 pub type Leaves<'a> = BTreeMap<PropertyPath, &'a Value>;
 
+/// Whether another stack's record, whose id cannot be read, looks like this one after a move to another project.
+pub fn may_hide_move(ours: &Record, theirs: &Record) -> bool {
+    theirs.has_sealed_id()
+        && ours.type_token == theirs.type_token
+        && ours.urn.project() != theirs.urn.project()
+        && (ours.urn.name() == theirs.urn.name() && ours.urn.stack() == theirs.urn.stack()
+            || theirs.import_id.is_some() && ours.has_secret_id())
+}
+
 pub fn leaves(properties: &Properties) -> Leaves<'_> {
     let mut leaves = Leaves::new();
     gather_fields(properties, &PropertyPath::default(), &mut leaves);

@@ -75,17 +75,16 @@ pub struct SecretFile {
 }
 
 impl SecretFile {
-    #[cfg(target_os = "linux")]
-    pub fn create(path: &Path) -> Result<Self> {
-        use std::os::fd::AsRawFd;
-        let memory = rustix::fs::memfd_create("asset", rustix::fs::MemfdFlags::CLOEXEC)?;
-        link(format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()).as_ref(), path)?;
-        Ok(Self { file: memory.into(), _sweeper: None })
-    }
-
-    #[cfg(not(target_os = "linux"))]
     pub fn create(path: &Path) -> Result<Self> {
         use fs_err::os::unix::fs::OpenOptionsExt;
+        // In a sandbox, purlin's open files are closed to its children.
+        #[cfg(target_os = "linux")]
+        if rustix::process::dumpable_behavior()? == rustix::process::DumpableBehavior::Dumpable {
+            use std::os::fd::AsRawFd;
+            let memory = rustix::fs::memfd_create("asset", rustix::fs::MemfdFlags::CLOEXEC)?;
+            link(format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()).as_ref(), path)?;
+            return Ok(Self { file: memory.into(), _sweeper: None });
+        }
         let file =
             fs_err::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
         Ok(Self { file: file.into(), _sweeper: Some(Sweeper::new(path)) })

@@ -111,7 +111,7 @@ impl Plugin {
         Ok(match &mut *self.gateway.lock().await {
             Some(open) => open.address().to_owned(),
             closed => {
-                let monitor = PlaceholderGuard::new(monitor, false, Arc::default());
+                let monitor = PlaceholderGuard::new(monitor, false);
                 closed.insert(MonitorServer::open(monitor, self.events.clone()).await?).address().to_owned()
             }
         })

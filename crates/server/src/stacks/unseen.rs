@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use purlin_core::{Record, Snapshot, StackRef, Value};
+use purlin_planner::identity::signs::may_hide_move;
 use purlin_planner::sharing::is_managed;
 use purlin_state::{Backend, STACK_REFERENCE};
 use serde::Serialize;
@@ -78,11 +79,13 @@ fn overlap<'s>(ours: &'s Snapshot, theirs: &'s Snapshot) -> impl Iterator<Item =
     for record in theirs.records.iter().filter(|record| is_managed(record) && !record.pending_replacement) {
         by_id.entry((&record.type_token, &record.id)).or_default().push(record);
     }
+    let sealed = Vec::from_iter(by_id.values().flatten().copied().filter(|record| record.has_sealed_id()));
     ours.records.iter().map(AsRef::as_ref).filter(move |record: &&Record| {
         // A relative path starts from each project's own folder.
         let is_local = record.type_token.package() == "purlin" && !record.id_or_empty().starts_with('/');
         let mut namesakes = by_id.get(&(&record.type_token, &record.id)).into_iter().flatten();
         !is_local && namesakes.any(|other| !are_distinct(record, other))
+            || sealed.iter().any(|other| may_hide_move(record, other))
     })
 }
 

@@ -1,14 +1,18 @@
 //! Lets only a run's own processes call what it has listening. Pulumi's protocol has no credentials, so another run
 //! could otherwise drive its engine, or use its plugins with their access to the cloud.
 
-use std::io::Result;
+use std::io::{ErrorKind, Result};
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::Mutex;
+use std::time::Instant;
 
+use purlin_core::lock;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_getfl};
-use rustix::io::Errno;
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::sockopt::{Timeout, socket_timeout};
 use rustix::net::{AddressFamily, SocketAddrAny, SocketFlags, acceptfrom_with, getsockname};
 
 use super::call::{Answer, Call};
@@ -19,30 +23,51 @@ const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
 pub fn accept(call: &Call, flags: i32) -> Result<Answer> {
     let [number, address, length, ..] = call.arguments;
-    let listener = call.file(number)?;
+    let listener = match call.file(number) {
+        // It hides its files, as `ssh-agent` does. Only the caller loses by an unguarded call.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(Answer::Continue),
+        listener => listener?,
+    };
     if ![AddressFamily::INET, AddressFamily::INET6].contains(&getsockname(&listener)?.address_family()) {
         return Ok(Answer::Continue);
     }
     let flags = SocketFlags::from_bits_retain(flags as u32);
+    let blocks = !fcntl_getfl(&listener)?.contains(OFlags::NONBLOCK);
+    let deadline = socket_timeout(&listener, Timeout::Recv)?.map(|timeout| Instant::now() + timeout);
     loop {
-        await_connection(call, &listener)?;
-        let (file, peer) = acceptfrom_with(&listener, flags | SocketFlags::CLOEXEC)?;
-        let Some(peer) = peer.filter(|peer| is_in_sandbox(peer, &file)) else { continue };
-        if address != 0 {
-            report(call, &peer, address, length)?;
+        match take(&listener, flags, blocks)? {
+            Some((file, Some(peer))) if is_in_sandbox(&peer, &file) => {
+                if address != 0 {
+                    report(call, &peer, address, length)?;
+                }
+                return Ok(Answer::File { file, close_on_exec: flags.contains(SocketFlags::CLOEXEC) });
+            }
+            Some(_) => {}
+            None if deadline.is_some_and(|deadline| deadline < Instant::now()) => {
+                return Err(Errno::AGAIN.into());
+            }
+            None if call.is_signalled()? => return Err(Errno::INTR.into()),
+            None => _ = is_ready(&listener, &PATIENCE)?,
         }
-        return Ok(Answer::File { file, close_on_exec: flags.contains(SocketFlags::CLOEXEC) });
     }
 }
 
-fn await_connection(call: &Call, listener: &OwnedFd) -> Result<()> {
-    let blocks = !fcntl_getfl(listener)?.contains(OFlags::NONBLOCK);
-    while blocks && poll(&mut [PollFd::new(listener, PollFlags::IN)], Some(&PATIENCE))? == 0 {
-        if call.is_signalled()? {
-            return Err(Errno::INTR.into());
-        }
+/// It never waits, even if another caller is after the same connection.
+fn take(
+    listener: &OwnedFd,
+    flags: SocketFlags,
+    blocks: bool,
+) -> Result<Option<(OwnedFd, Option<SocketAddrAny>)>> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = lock(&TURN);
+    if blocks && !is_ready(listener, &Timespec::default())? {
+        return Ok(None);
     }
-    Ok(())
+    Ok(Some(acceptfrom_with(listener, flags | SocketFlags::CLOEXEC)?))
+}
+
+fn is_ready(listener: &OwnedFd, timeout: &Timespec) -> Result<bool> {
+    Ok(retry_on_intr(|| poll(&mut [PollFd::new(listener, PollFlags::IN)], Some(timeout)))? > 0)
 }
 
 #[allow(unsafe_code)]
