@@ -61,10 +61,16 @@ OLDEST_PYTHON_SDK = "pulumi==3.125.0"
 OLDEST_NODE_SDK = "@pulumi/pulumi@3.125.0"
 AZURITE = "azurite@3.37.0"
 OIDC_PROVIDER = "oidc-provider@9.16.1"
+# The go.mod there pins the current Pulumi, which needs a newer Go than conda-forge has. Go fetches that as a module.
+PEER = DEV.parent / "tests/upstream/peer"
+PEER_VERSION, PEER_GO = "3.277.0", "go1.26.6"
+PEER_PROGRAMS = ["github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml"]
+# The SDKs of Pulumi's own suite need it.
+PEER_PYTHON = [*POLICY_SDK, "parver==0.5"]
 GCS_EMULATOR = "github.com/fsouza/fake-gcs-server@v1.56.1"
 GO_PACKAGES = ["go/pulumi", "go/pulumi/config", "go/common/resource/plugin", "go/common/util/rpcutil"]
 # The steps that run only when their group is named.
-GROUPS = {"lint": {"deny"}, "long": {"terragrunt"}}
+GROUPS = {"lint": {"deny"}, "long": {"terragrunt", "peer", "peer-python"}}
 
 
 @dataclass
@@ -180,6 +186,14 @@ def fill_go_caches() -> None:
     go("build", "-o", os.devnull, cwd=module)
 
 
+def build_peer() -> None:
+    """The current Python host is no Go module, so that of the packaged Pulumi stands in."""
+    folder, version = TOOLS / "peer", f"github.com/pulumi/pulumi/sdk/v3/go/common/version.Version={PEER_VERSION}"
+    go("build", f"-ldflags=-s -w -X {version}", "-o", f"{folder}/", *PEER_PROGRAMS, ".", cwd=PEER, GOTOOLCHAIN=PEER_GO)
+    for program in (TOOLS / "conda/bin").glob("pulumi-*python*"):
+        (folder / program.name).symlink_to(program)
+
+
 def steps() -> dict[str, Step]:
     requirements, python = DEV / "requirements.txt", TOOLS / "conda/bin/python3"
     return {
@@ -203,6 +217,8 @@ def steps() -> dict[str, Step]:
         "azurite": npm_step("azurite", AZURITE),
         "oidc": npm_step("oidc", OIDC_PROVIDER),
         "gcs": Step(GCS_EMULATOR, lambda: go("install", GCS_EMULATOR, cwd=DEV, GOBIN=str(TOOLS / "gcs")), ("go-work",)),
+        "peer": Step([path.read_text() for path in sorted(PEER.iterdir())], build_peer, ("go-work", "conda")),
+        "peer-python": Step(PEER_PYTHON, lambda: make_environment(python, "peer-python", *PEER_PYTHON), ("conda",)),
         "chromium": Step(os.environ.get("CHROMIUM"), link_chromium),
     }
 

@@ -7,6 +7,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "language.proto",
         "monitor.proto",
         "engine.proto",
+        "status.proto",
         "analyzer.proto",
         "terraform.proto",
     ];

@@ -27,7 +27,8 @@ NODE = """
     class Thing extends pulumi.CustomResource {
         constructor(name, inputs = {}) { super("lab:index:Thing", name, inputs); }
     }
-    new Thing("web", { value: net.getOutput("vpc"), both: [net.requireOutput("vpc"), net.outputs.apply((all) => all).vpc] });
+    const both = [net.requireOutput("vpc"), net.outputs.apply((all) => all).vpc];
+    new Thing("web", { value: net.getOutput("vpc"), both });
     if (use === "changed") {
         const value = net.getOutput("password").apply((text) => [...`${text}`].reverse().join(""));
         new Thing("db", { value, replaceOn: ["value"] });

@@ -82,6 +82,7 @@ def declared_fields():
 def test_the_proto_files_agree_with_the_official_sdk():
     importlib.import_module("pulumi.runtime.proto.errors_pb2")
     importlib.import_module("pulumi.runtime.proto.analyzer_pb2")
+    importlib.import_module("pulumi.runtime.proto.resource_status_pb2")
     pool = descriptor_pool.Default()
     packages = dict.fromkeys(["Struct", "Value", "ListValue", "Any"], "google.protobuf") | {"Status": "google.rpc"}
     scalars = {

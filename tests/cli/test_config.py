@@ -116,3 +116,16 @@ def test_a_secret_in_clear_is_refused_and_what_might_be_one_gets_a_warning(stack
     assert stack.json("config --json") == {}
     assert "looks like a secret" in stack.run("config set secretName database-password").stderr
     assert stack.run("config set --plaintext apiToken 8f3aK29dLq0zXv7B").stderr == ""
+
+
+def test_a_quoted_key_may_hold_an_equals_sign(project):
+    project.yaml().run("stack init dev")
+    project.run("""config set-all --plaintext '"a=b"=c=d'""")
+    assert project.json("config --json") == {"demo:a=b": {"value": "c=d", "secret": False}}
+
+
+@pytest.mark.parametrize("command", ["refresh", "destroy"])
+def test_refresh_and_destroy_save_their_settings(project, command):
+    project.yaml().run("stack init dev")
+    project.run(f"{command} --yes --config db.port=5 --config-path")
+    assert project.run("config get --path db.port").stdout == "5\n"

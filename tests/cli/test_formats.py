@@ -250,3 +250,13 @@ def test_a_cached_schema_of_an_unknown_form_is_fetched_again(project):
     cached.write_text('{"version": 2, "resources": []}')
     project.run("preview")
     assert cached.read_bytes() == schema
+
+
+def test_a_journal_with_a_view_an_extension_and_its_update(project):
+    shutil.copytree(SAMPLES / "killed-views-v1", project.backend, dirs_exist_ok=True)
+    project.run("cancel --yes")
+    deployment = project.deployment()
+    owner, view = deployment["resources"][-2:]
+    assert (view["viewOf"], view["inputs"], owner["hideDiff"]) == (owner["urn"], {"part": 1}, ["part"])
+    assert deployment["extensions"][owner["extensionRef"]]["name"] == "more"
+    assert [update["message"] for update in project.json("stack history --json")] == ["first"]

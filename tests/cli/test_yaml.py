@@ -2,6 +2,7 @@
 
 import hashlib
 import http.server
+import json
 import threading
 from functools import partial
 
@@ -151,3 +152,10 @@ def test_a_refusal_points_at_the_property(project):
     project.yaml(program + "      content: x\n      path: a").run(UP)
     project.yaml(program + "      content: x\n      path: b")
     project.fails("preview", "but it is protected", "Pulumi.yaml:9:7", "purlin state unprotect")
+
+
+def test_the_paths_in_options_are_stored_as_typed(project):
+    options = {"hideDiffs": ["value"], "ignoreChanges": ['value["a"]'], "replaceOnChanges": ['["tier"]']}
+    project.yaml(f"resources: {{a: {{type: lab:Thing, options: {json.dumps(options)}}}}}").run(UP)
+    record = project.records()["a"]
+    assert [record[key] for key in ("hideDiff", "ignoreChanges", "replaceOnChanges")] == list(options.values())

@@ -127,7 +127,8 @@ def test_a_writer_paused_past_its_lease_is_not_one_of_two(team):
     assert "::b (id " in (text := ending(paused, 1)) and "another run has taken the stack over" in text
     assert team.run("stack export").stdout == before
     assert (team.made(), team.stored()) == (["a", "other", "b"], ("a other", "b"))
-    assert len(team.json("stack history --json")) == 1
+    ends = [(each["result"], "purlin.cutOff" in each["environment"]) for each in team.json("stack history --json")]
+    assert ends == [("succeeded", False), ("failed", True)]
     assert "::b (id " in team.run("cancel --yes").stderr
 
 

@@ -78,7 +78,7 @@ pub fn read_package(document: &Document, spec: &Node, root: &Path) -> Result<Pac
             version,
             download_url: document.optional_text(spec, "pluginDownloadURL")?,
             checksums: checksums.collect::<Result<_>>()?,
-            parameters: None,
+            ..PluginChoice::default()
         },
     })
 }

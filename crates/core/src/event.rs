@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::asset::AssetSource;
+use crate::calls::{Call, Calls};
 use crate::path::Segment;
 use crate::policy::{Finding, Pack};
 use crate::redact::{MASK, Redactor};
@@ -19,6 +20,10 @@ pub enum Event {
     StepStarted { number: usize, step: Step },
     /// A step that takes no time sends only this event.
     StepEnded { number: usize, step: Step, succeeded: bool },
+    /// A step that changes nothing was given up, because the run has halted.
+    StepDropped { number: usize },
+    /// Once a second: the calls that have taken longer than that.
+    Waiting(Vec<Call>),
     /// The stack's outputs after the run, and how they differ from those before it.
     Outputs { outputs: Properties, changes: Vec<PropertyChange> },
     /// A message for the user, from purlin, the program or a provider.
@@ -48,6 +53,7 @@ struct Shared {
     /// The paths that are secret only because a secret config value occurs in them.
     matched_paths: Mutex<HashSet<String>>,
     already_said: Mutex<HashSet<String>>,
+    calls: Calls,
 }
 
 impl Events {
@@ -64,7 +70,12 @@ impl Events {
             secret_results: Mutex::default(),
             matched_paths: Mutex::default(),
             already_said: Mutex::default(),
+            calls: Calls::default(),
         }))
+    }
+
+    pub fn calls(&self) -> &Calls {
+        &self.0.calls
     }
 
     pub fn learn_secret(&self, secret: &str) {
@@ -112,7 +123,12 @@ impl Events {
         }
         lock(&self.0.secret_results).mark_record(record);
         crate::value::carry_secrets(&record.inputs, &mut record.outputs);
-        SecretTexts::of_inputs(record).mark(&mut record.outputs);
+        let own = SecretTexts::of_inputs(record);
+        own.mark(&mut record.outputs);
+        for view in &mut record.views {
+            own.mark(&mut view.inputs);
+            own.mark(&mut view.outputs);
+        }
     }
 
     /// Whether an id that a provider has just given out has to be stored encrypted.
@@ -232,7 +248,8 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
                 site.quotable &= redactor.redact(site.line()).is_none();
             }
         }
-        Event::Pack(_) => {}
+        Event::Pack(_) | Event::StepDropped { .. } => {}
+        Event::Waiting(calls) => calls.iter_mut().for_each(|call| redactor.mask(&mut call.about)),
         Event::Finding(finding) => {
             redactor.mask(&mut finding.message);
             for value in finding.remedy.iter_mut().flatten().flat_map(Properties::values_mut) {

@@ -3,6 +3,7 @@
 //! Nothing here touches I/O, a clock, randomness or a runtime. This crate is internal to purlin.
 
 pub mod asset;
+pub mod calls;
 pub mod config;
 pub mod defaults;
 pub mod diagnostic;
@@ -29,6 +30,7 @@ pub mod timings;
 pub mod urn;
 pub mod value;
 pub mod version;
+pub mod view;
 
 pub use diagnostic::{Context, Diagnostic, Error, ErrorClass, Result, Severity, Site, SourceFile};
 pub use event::{Event, Events};

@@ -38,6 +38,10 @@ impl PropertyPath {
         read_path(text, false).unwrap_or_else(|_| Self::key(text))
     }
 
+    pub fn parse_all(texts: &[String]) -> Vec<Self> {
+        texts.iter().map(|text| Self::parse_leniently(text)).collect()
+    }
+
     pub fn join(&self, segment: Segment) -> Self {
         Self(self.0.iter().cloned().chain([segment]).collect())
     }

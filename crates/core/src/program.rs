@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::defaults::Defaults;
 use crate::hook::{Hooks, NamedHook};
 use crate::record::Timeouts;
-use crate::{Error, Properties, PropertyPath, ProviderRef, Result, Site, StackRef, TypeToken, Urn, Value};
+use crate::{Error, Properties, ProviderRef, Result, Site, StackRef, TypeToken, Urn, Value};
 
 /// How many resources are taken up at a time. Each takes memory, even while it only waits for a provider.
 pub const MOST_UNDER_WAY: usize = 1024;
@@ -210,11 +210,12 @@ pub struct Options {
     pub retain_on_delete: Option<bool>,
     pub deleted_with: Option<Urn>,
     pub delete_before_replace: Option<bool>,
-    pub ignore_changes: Vec<PropertyPath>,
-    pub replace_on_changes: Vec<PropertyPath>,
+    /// Paths are kept as they were written, here and in the state.
+    pub ignore_changes: Vec<String>,
+    pub replace_on_changes: Vec<String>,
     pub replace_with: Vec<Urn>,
     pub replacement_trigger: Option<Value>,
-    pub hide_diffs: Vec<PropertyPath>,
+    pub hide_diffs: Vec<String>,
     pub additional_secret_outputs: Vec<String>,
     pub timeouts: Timeouts,
     pub hooks: Hooks,
@@ -229,6 +230,27 @@ pub struct PluginChoice {
     pub checksums: BTreeMap<String, Vec<u8>>,
     /// For a package that another plugin serves. The other fields are then that plugin's.
     pub parameters: Option<Parameters>,
+    /// For a package that adds types to another. That package's providers serve them, once they are given this.
+    pub extension: Option<Arc<Extension>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Extension {
+    pub name: String,
+    pub version: String,
+    pub value: Vec<u8>,
+}
+
+impl PluginChoice {
+    /// Takes from `other` what this leaves open.
+    pub fn fill_from(&mut self, other: &Self) {
+        self.version = self.version.take().or_else(|| other.version.clone());
+        self.download_url = self.download_url.take().or_else(|| other.download_url.clone());
+        self.parameters = self.parameters.take().or_else(|| other.parameters.clone());
+        if self.version == other.version {
+            self.checksums.extend(other.checksums.clone());
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -294,4 +316,6 @@ pub struct Invocation {
     /// The resource whose providers are used, if no provider is named.
     pub parent: Option<Urn>,
     pub plugin: PluginChoice,
+    /// It is unknown until these, and what lies below the components among them, exist.
+    pub depends_on: Vec<Urn>,
 }

@@ -10,8 +10,9 @@ use async_trait::async_trait;
 
 use crate::identity::{Facts, Location};
 use crate::journal::OperationId;
-use crate::program::{Fault, Monitor, PluginChoice, Registration};
+use crate::program::{Extension, Fault, Monitor, PluginChoice, Registration};
 use crate::schema::Schema;
+use crate::view::{View, ViewStep};
 use crate::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn, err};
 
 /// Where a provider's inputs keep what is purlin's business and not the plugin's.
@@ -99,6 +100,11 @@ pub trait Provider: Send + Sync {
     /// Called once, before anything below, and never with unknown values.
     async fn configure(&self, _reference: &ProviderRef, _config: &Properties) -> Result<()> {
         Ok(())
+    }
+
+    /// Makes an extension's types and functions known to it. It may be called again with the same one.
+    async fn extend(&self, extension: &Arc<Extension>) -> Result<()> {
+        Err(err!("its provider cannot take the extension `{}`", extension.name))
     }
 
     /// Validates inputs and fills in defaults and generated names.
@@ -231,6 +237,7 @@ pub struct Lookup<'a> {
     /// What is believed about the object. An import has neither.
     pub inputs: Option<&'a Properties>,
     pub outputs: Option<&'a Properties>,
+    pub views: &'a [View],
     pub timeout: f64,
 }
 
@@ -238,12 +245,12 @@ impl<'a> Lookup<'a> {
     /// For a record's own object.
     pub fn of(record: &'a Record) -> Self {
         let by_id = Self::by_id(record, record.id_or_empty());
-        Self { inputs: Some(&record.inputs), outputs: Some(&record.outputs), ..by_id }
+        Self { inputs: Some(&record.inputs), outputs: Some(&record.outputs), views: &record.views, ..by_id }
     }
 
     /// For an object of the record's type, of which nothing but the id is known.
     pub fn by_id(record: &'a Record, id: &'a str) -> Self {
-        Self { urn: &record.urn, id, inputs: None, outputs: None, timeout: record.timeouts.read }
+        Self { urn: &record.urn, id, inputs: None, outputs: None, views: &[], timeout: record.timeouts.read }
     }
 }
 
@@ -254,6 +261,7 @@ pub struct Object {
     /// The inputs that would produce it, where a read can tell.
     pub inputs: Option<Properties>,
     pub outputs: Properties,
+    pub view_steps: Vec<ViewStep>,
     pub init_errors: Vec<String>,
     pub refresh_before_update: bool,
     /// Whether `id` holds after an update too. Otherwise an object keeps the id that it was created with.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use crate::hook::Hooks;
 use crate::json::{self, Cipher};
+use crate::program::Extension;
 use crate::redact::MASK;
+use crate::view::View;
 use crate::{Properties, ProviderRef, Result, TypeToken, Urn, Value, err};
 
 /// A stack's resources, each after all that it refers to, and the operations of unknown outcome.
@@ -65,9 +67,12 @@ pub struct Record {
     pub inputs: Properties,
     /// Keys that start with `__` are the provider's own state, which is handed back to it untouched.
     pub outputs: Properties,
+    pub views: Vec<View>,
 
     pub parent: Option<Urn>,
     pub provider: Option<ProviderRef>,
+    /// What its provider has to be given before it knows this type.
+    pub extension: Option<Arc<Extension>>,
     pub dependencies: Vec<Urn>,
     pub property_dependencies: BTreeMap<String, Vec<Urn>>,
     pub deleted_with: Option<Urn>,
@@ -97,6 +102,7 @@ pub struct Record {
     pub additional_secret_outputs: Vec<String>,
     pub ignore_changes: Vec<String>,
     pub replace_on_changes: Vec<String>,
+    pub hide_diffs: Vec<String>,
     pub replacement_trigger: Option<Value>,
     pub timeouts: Timeouts,
     /// Text, which is a secret for an object such as a password.
@@ -131,8 +137,10 @@ impl Record {
             secret_id: None,
             inputs: Properties::new(),
             outputs: Properties::new(),
+            views: Vec::new(),
             parent: None,
             provider: None,
+            extension: None,
             dependencies: Vec::new(),
             property_dependencies: BTreeMap::new(),
             deleted_with: None,
@@ -152,6 +160,7 @@ impl Record {
             additional_secret_outputs: Vec::new(),
             ignore_changes: Vec::new(),
             replace_on_changes: Vec::new(),
+            hide_diffs: Vec::new(),
             replacement_trigger: None,
             timeouts: Timeouts::default(),
             import_id: None,
@@ -206,6 +215,7 @@ impl Record {
     pub fn continue_from(&mut self, other: &Record) {
         (self.id, self.secret_id) = (other.id.clone(), other.secret_id.clone());
         (self.created, self.folder) = (other.created.clone(), other.folder.clone());
+        self.views = other.views.clone();
     }
 
     pub fn unseal(&mut self, cipher: &dyn Cipher) -> Result<()> {
@@ -275,13 +285,16 @@ impl Record {
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         let options = self.replacement_trigger.iter().chain(&self.import_id).chain(&self.secret_id);
-        self.inputs.values().chain(self.outputs.values()).chain(options)
+        let in_views = self.views.iter().flat_map(|view| view.inputs.values().chain(view.outputs.values()));
+        self.inputs.values().chain(self.outputs.values()).chain(options).chain(in_views)
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         let options =
             self.replacement_trigger.iter_mut().chain(&mut self.import_id).chain(&mut self.secret_id);
-        self.inputs.values_mut().chain(self.outputs.values_mut()).chain(options)
+        let in_views =
+            self.views.iter_mut().flat_map(|view| view.inputs.values_mut().chain(view.outputs.values_mut()));
+        self.inputs.values_mut().chain(self.outputs.values_mut()).chain(options).chain(in_views)
     }
 }
 

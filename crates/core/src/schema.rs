@@ -159,7 +159,10 @@ impl Schema {
 
     /// The choice that stands for this package from now on, given the one that led to this schema.
     pub fn plugin_choice(&self, choice: &PluginChoice) -> Result<PluginChoice> {
-        let Some(Parameterization { base_provider, parameter }) = &self.parameterization else {
+        let is_settled = choice.parameters.is_some() || choice.extension.is_some();
+        let Some(Parameterization { base_provider, parameter }) =
+            self.parameterization.as_ref().filter(|_| !is_settled)
+        else {
             return Ok(choice.clone());
         };
         let not_base64 = |_| Error::new("the schema's `parameter` is not base64");

@@ -231,6 +231,10 @@ impl SecretTexts {
     pub fn mark_record(&self, record: &mut Record) {
         self.mark(&mut record.inputs);
         self.mark(&mut record.outputs);
+        for view in &mut record.views {
+            self.mark(&mut view.inputs);
+            self.mark(&mut view.outputs);
+        }
         if let Some(trigger) = &mut record.replacement_trigger {
             self.mark_value(trigger);
         }
@@ -243,6 +247,8 @@ impl SecretTexts {
         !self.is_empty()
             && (self.is_in_clear_among(&record.inputs)
                 || self.is_in_clear_among(&record.outputs)
+                || (record.views.iter().flat_map(|view| [&view.inputs, &view.outputs]))
+                    .any(|values| self.is_in_clear_among(values))
                 || record.replacement_trigger.as_ref().is_some_and(|trigger| self.is_in_clear(trigger))
                 || record.init_errors.iter().any(|reason| self.occur_in(reason)))
     }

@@ -154,6 +154,16 @@ pub fn archive_fields(archive: &Archive) -> Properties {
     hashed_fields(ARCHIVE, &archive.hash, source)
 }
 
+/// An asset or archive without its content. `None` if it has no hash.
+pub fn hash_fields(kind: &Kind) -> Option<Properties> {
+    let (signature, hash) = match kind {
+        Kind::Asset(asset) => (ASSET, asset.hash.as_deref()?),
+        Kind::Archive(archive) => (ARCHIVE, archive.hash.as_deref()?),
+        _ => return None,
+    };
+    Some(properties([(KEY, signature.into()), ("hash", hash.into())]))
+}
+
 fn hashed_fields(signature: &str, hash: &Option<String>, source: (&str, Value)) -> Properties {
     let mut fields = properties([(KEY, signature.into()), source]);
     fields.extend(hash.clone().map(|hash| ("hash".into(), hash.into())));

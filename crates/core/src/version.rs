@@ -9,7 +9,7 @@ use crate::{Result, err};
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The Pulumi release whose behaviour and formats purlin follows.
-pub const PULUMI_VERSION: Version = Version::new(3, 260, 0);
+pub const PULUMI_VERSION: Version = Version::new(3, 277, 0);
 
 /// For anything stored that says which version of its format it is in.
 pub fn refuse_newer(what: impl Display, found: u64, known: u64) -> Result<()> {

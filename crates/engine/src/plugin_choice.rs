@@ -35,7 +35,7 @@ pub(crate) fn default_name(choice: &PluginChoice) -> String {
 }
 
 pub(crate) fn store(inputs: &mut Properties, options: &Options) {
-    let PluginChoice { version, download_url, checksums, parameters } = &options.plugin;
+    let PluginChoice { version, download_url, checksums, parameters, .. } = &options.plugin;
     let mut internal = Properties::new();
     let mut keep =
         |key: &str, value: Option<Value>| internal.extend(value.map(|value| (key.to_owned(), value)));
@@ -74,7 +74,7 @@ pub(crate) fn load(provider: &Record) -> Result<PluginSpec> {
         version: text(provider.inputs.get(VERSION)),
         download_url: text(internal.get(DOWNLOAD_URL).or(provider.inputs.get(DOWNLOAD_URL))),
         checksums: checksums.collect::<Result<_>>()?,
-        parameters: None,
+        ..PluginChoice::default()
     };
     if let Some(encoded) = internal.get(PARAMETERS) {
         let value = encoded.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use purlin_core::journal::{Effect, RecordId};
 use purlin_core::provider::Object;
 use purlin_core::step::{Op, Step};
-use purlin_core::{Diagnostic, Events, Record, Urn, Value};
+use purlin_core::{Diagnostic, Events, Record, Urn, Value, view};
 
 use crate::state::RunState;
 
@@ -18,6 +18,7 @@ pub(crate) fn store_object(events: &Events, record: &mut Record, object: Object)
     let is_new_id = object.id.is_some() && object.id != record.id;
     record.id = object.id.or(record.id.take());
     record.outputs = object.outputs;
+    view::apply(&mut record.views, &object.view_steps);
     record.refresh_before_update = object.refresh_before_update;
     mark_secrets(record);
     if is_new_id && record.ownership().is_some() {

@@ -177,6 +177,14 @@ impl Run {
         self.events.send(Event::StepEnded { number, step: self.with_defaults(step), succeeded });
     }
 
+    /// A read that was only cut short has not failed.
+    pub fn announce_unfinished_read(&self, number: usize, step: Step, fault: &Fault) {
+        match fault {
+            Fault::Stopped => self.events.send(Event::StepDropped { number }),
+            Fault::Error(_) => self.announce_end(Some(number), step, false),
+        }
+    }
+
     /// Whether the program is running ahead of a refresh or destroy, only to supply provider config and hooks.
     pub fn is_observing(&self) -> bool {
         self.observing.load(Ordering::SeqCst)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::program::{Fault, Transform};
 use purlin_core::step::{Counts, Replacement};
+use purlin_core::view::ViewStep;
 use purlin_core::{ErrorClass, Result, Snapshot, Urn};
 use purlin_planner::Ledger;
 use purlin_planner::aliases::Ancestry;
@@ -28,6 +29,8 @@ pub(crate) struct RunState {
     pub declared: HashMap<Urn, Declared>,
     /// The declared resource that each record belongs to, or belonged to until this run replaced it.
     pub owners: HashMap<RecordId, Urn>,
+    /// What providers have said of each resource's views, until its step is shown.
+    pub view_steps: HashMap<Urn, Vec<ViewStep>>,
     pub awaits_owner: bool,
     pub has_deviated: bool,
     pub is_unsure: bool,

@@ -11,6 +11,7 @@ pub mod python;
 mod requirements;
 pub mod rust;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use codebase::{Codebase, Language};
@@ -20,6 +21,9 @@ use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Record, Result};
 use purlin_proto::process::Launch;
 use serde_json::json;
+
+/// Linux allows 128 KiB for one with its name.
+const LONGEST_VARIABLE: usize = 127 << 10;
 
 /// A project's program with its config, the same for a preview and for the update after it.
 #[derive(Clone)]
@@ -51,6 +55,16 @@ pub fn with_config(launch: Launch, context: &ProgramContext) -> Launch {
         .env("PULUMI_PROJECT", &context.stack.project)
         .env("PULUMI_STACK", &context.stack.name)
         .env("PULUMI_ORGANIZATION", ORGANIZATION)
+}
+
+/// What a provider's plugin gets: the settings of its package, if they fit into a variable. Configure has them too.
+pub fn with_own_config(launch: Launch, package: &str, context: &ProgramContext) -> Launch {
+    let config = context.config_texts();
+    let own =
+        config.iter().filter_map(|(key, text)| Some((key.strip_prefix(package)?.strip_prefix(':')?, text)));
+    let own = json!(BTreeMap::from_iter(own)).to_string();
+    let launch = launch.env("PULUMI_PROJECT", &context.stack.project);
+    if own.len() < LONGEST_VARIABLE { launch.env("PULUMI_CONFIG", own) } else { launch }
 }
 
 pub fn is_dynamic_package(package: &str) -> bool {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use prost::Message;
 use purlin_core::hook::{Hook, HookCall, HookPoint};
 use purlin_core::program::{Invocation, InvokeTransform, Options, Registration, Role, Transform};
-use purlin_core::{Context, Error, PropertyPath, Record, Result, lock};
+use purlin_core::{Context, Error, Record, Result, lock};
 use purlin_proto::rpc::callbacks_client::CallbacksClient;
 use purlin_proto::wire::{self, Accepts};
 use purlin_proto::{options, rpc, transport};
@@ -144,7 +144,6 @@ impl Hook for Function {
 
 /// The options that a record keeps.
 fn options_of(record: &Record) -> Options {
-    let paths = |texts: &[String]| texts.iter().map(|text| PropertyPath::parse_leniently(text)).collect();
     Options {
         depends_on: record.dependencies.clone(),
         provider: record.provider.clone(),
@@ -152,8 +151,8 @@ fn options_of(record: &Record) -> Options {
         protect: Some(record.protect),
         retain_on_delete: Some(record.retain_on_delete),
         deleted_with: record.deleted_with.clone(),
-        ignore_changes: paths(&record.ignore_changes),
-        replace_on_changes: paths(&record.replace_on_changes),
+        ignore_changes: record.ignore_changes.clone(),
+        replace_on_changes: record.replace_on_changes.clone(),
         replace_with: record.replace_with.clone(),
         additional_secret_outputs: record.additional_secret_outputs.clone(),
         timeouts: record.timeouts,

@@ -26,7 +26,7 @@ use tonic::{Request, Response, Status};
 use self::requests::RequestDecoder;
 
 /// What SDKs may count on, with the names by which older ones ask.
-const FEATURES: [(Feature, &str); 14] = [
+const FEATURES: [(Feature, &str); 16] = [
     (Feature::Secrets, "secrets"),
     (Feature::ResourceReferences, "resourceReferences"),
     (Feature::OutputValues, "outputValues"),
@@ -41,6 +41,8 @@ const FEATURES: [(Feature, &str); 14] = [
     (Feature::ErrorHooks, "errorHooks"),
     (Feature::SendsOptionsToHooks, "sendsOptionsToHooks"),
     (Feature::ByteString, "byteString"),
+    (Feature::InvokeDependsOn, "invokeDependsOn"),
+    (Feature::InvokeParent, "invokeParent"),
 ];
 
 /// The monitor and the engine's log, on one port, for one run of one program or for the plugins that construct.
@@ -109,7 +111,7 @@ impl Service {
 
 /// Replies carry plain values, and never outputs with their dependencies.
 fn plain_values(secrets: bool, references: bool, bytes: bool) -> Accepts {
-    Accepts { secrets, references, bytes, outputs: false }
+    Accepts { secrets, references, bytes, ..Accepts::default() }
 }
 
 fn result_of(registered: &Registered) -> i32 {
@@ -261,10 +263,9 @@ impl ResourceMonitor for Service {
         &self,
         request: Request<rpc::RegisterPackageRequest>,
     ) -> Reply<rpc::RegisterPackageResponse> {
-        self.serve(async {
-            Ok(rpc::RegisterPackageResponse { r#ref: self.decoder.add_package(request.into_inner())? })
-        })
-        .await
+        Ok(Response::new(rpc::RegisterPackageResponse {
+            r#ref: self.decoder.add_package(request.into_inner()),
+        }))
     }
 
     async fn register_stack_transform(&self, request: Request<rpc::Callback>) -> Reply<rpc::Empty> {
@@ -294,7 +295,7 @@ impl ResourceMonitor for Service {
     ) -> Reply<rpc::Empty> {
         let rpc::RegisterErrorHookRequest { name, callback } = request.into_inner();
         let function = self.decoder.callbacks.function(callback.unwrap_or_default());
-        let hook = NamedHook { name, function, is_for_errors: true, runs_in_preview: false, may_fail: false };
+        let hook = NamedHook { name, function, is_for_errors: true, runs_in_preview: true, may_fail: false };
         self.add_hook(hook)
     }
 

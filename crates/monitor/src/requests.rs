@@ -1,8 +1,8 @@
 //! A program's requests in the engine's terms.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use purlin_core::program::{Invocation, Options, Parameters, PluginChoice, Registration, Role};
+use purlin_core::program::{Extension, Invocation, Options, Parameters, PluginChoice, Registration, Role};
 use purlin_core::{Context, Result, TypeToken, err, lock, signed};
 use purlin_proto::options::{self, filled, optional_provider, optional_urn, plugin_choice, urns};
 use purlin_proto::{rpc, wire};
@@ -18,11 +18,10 @@ pub struct RequestDecoder {
 
 impl RequestDecoder {
     /// Returns the reference by which later requests name the package.
-    pub fn add_package(&self, request: rpc::RegisterPackageRequest) -> Result<String> {
-        if let Some(extension) = request.extension {
-            let (name, base) = (extension.name, request.name);
-            return Err(err!("`{name}` extends the package `{base}`, and extensions are not supported"));
-        }
+    pub fn add_package(&self, request: rpc::RegisterPackageRequest) -> String {
+        let extension = request.extension.map(|given| {
+            Arc::new(Extension { name: given.name, version: given.version, value: given.value.into() })
+        });
         let parameters = request.parameterization.map(|given| Parameters {
             plugin: request.name,
             version: given.version,
@@ -30,8 +29,8 @@ impl RequestDecoder {
         });
         let plugin = plugin_choice(request.version, request.download_url, request.checksums);
         let mut packages = lock(&self.packages);
-        packages.push(PluginChoice { parameters, ..plugin });
-        Ok((packages.len() - 1).to_string())
+        packages.push(PluginChoice { parameters, extension, ..plugin });
+        (packages.len() - 1).to_string()
     }
 
     fn plugin(&self, package_ref: &str, otherwise: PluginChoice) -> Result<PluginChoice> {
@@ -124,6 +123,7 @@ impl RequestDecoder {
             provider: optional_provider(&request.provider)?,
             parent: optional_urn(&request.parent)?,
             plugin: self.plugin(&request.package_ref, plugin)?,
+            depends_on: urns(&request.depends_on)?,
         })
     }
 

@@ -27,8 +27,7 @@ pub fn complete_diff(mut diff: Diff, old: &Record, new: &Record) -> Diff {
     if diff.changed.is_none() && differing.is_empty() {
         return Diff { changed: Some(false), paths: Vec::new(), ..diff };
     }
-    let patterns: Vec<_> =
-        new.replace_on_changes.iter().map(|text| PropertyPath::parse_leniently(text)).collect();
+    let patterns: Vec<_> = PropertyPath::parse_all(&new.replace_on_changes);
     let is_fatal = |path: &PropertyPath| patterns.iter().any(|pattern| pattern.covers(path));
     // A provider may name only `spec` where the option says `spec.image`, so the inputs fill in the detail.
     let names_everything = diff.changed.is_some() && !diff.paths.is_empty();

@@ -55,7 +55,8 @@ fn compare(path: PropertyPath, old: Option<&Value>, new: Option<&Value>, changes
 }
 
 /// The changes to show for a step: those that the provider cares about, with the values on both sides.
-pub fn explain(old: &Record, new: &Record, diff: &Diff, hidden: &[PropertyPath]) -> Vec<PropertyChange> {
+pub fn explain(old: &Record, new: &Record, diff: &Diff) -> Vec<PropertyChange> {
+    let hidden = PropertyPath::parse_all(&new.hide_diffs);
     let mut changes = between(&old.inputs, &new.inputs);
     let reported =
         |change: &PropertyChange| diff.paths.iter().any(|changed| changed.path.overlaps(&change.path));

@@ -51,7 +51,10 @@ impl Engine for EngineService {
         let text = String::from_utf8_lossy(&request.message);
         let text = text.trim_end().trim_start_matches("error: ").trim_start_matches("warning: ").to_owned();
         (self.say)(match Urn::parse(&request.urn).ok() {
-            Some(urn) if request.ephemeral && severity == Severity::Info => Event::Status { urn, text },
+            Some(urn) if request.ephemeral && (severity == Severity::Info || text.is_empty()) => {
+                Event::Status { urn, text }
+            }
+            _ if text.is_empty() && request.ephemeral => return Ok(Response::new(rpc::Empty {})),
             urn => Event::Diagnostic(Diagnostic { urn, ..Diagnostic::new(severity, text) }),
         });
         Ok(Response::new(rpc::Empty {}))

@@ -6,15 +6,13 @@ use bytes::Bytes;
 use purlin_core::hook::{HookPoint, Hooks};
 use purlin_core::program::{Alias, AliasSpec, FormerParent, Options, PluginChoice};
 use purlin_core::record::{Timeouts, parse_duration};
-use purlin_core::{Properties, PropertyPath, ProviderRef, Result, Urn, Value};
+use purlin_core::{Properties, ProviderRef, Result, Urn, Value};
 
 use crate::rpc::alias::spec::Parent;
 use crate::rpc::{self, CustomTimeouts, alias};
 use crate::wire::{self, Accepts};
 
 pub fn from_wire(given: rpc::TransformResourceOptions) -> Result<Options> {
-    // Programs that Pulumi runs may have paths such as `a.[0]`.
-    let paths = |texts: &[String]| texts.iter().map(|text| PropertyPath::parse_leniently(text)).collect();
     let timeouts = given.custom_timeouts.unwrap_or_default();
     let providers = given.providers.iter();
     let providers = providers.map(|(package, text)| Ok((package.clone(), ProviderRef::parse(text)?)));
@@ -32,11 +30,11 @@ pub fn from_wire(given: rpc::TransformResourceOptions) -> Result<Options> {
         retain_on_delete: given.retain_on_delete,
         deleted_with: optional_urn(&given.deleted_with)?,
         delete_before_replace: given.delete_before_replace,
-        ignore_changes: paths(&given.ignore_changes),
-        replace_on_changes: paths(&given.replace_on_changes),
+        ignore_changes: given.ignore_changes,
+        replace_on_changes: given.replace_on_changes,
         replace_with: urns(&given.replace_with)?,
         replacement_trigger: given.replacement_trigger.map(wire::decode_value).transpose()?,
-        hide_diffs: paths(&given.hide_diff),
+        hide_diffs: given.hide_diff,
         additional_secret_outputs: given.additional_secret_outputs,
         timeouts: Timeouts {
             create: parse_duration(&timeouts.create)?,
@@ -62,8 +60,8 @@ pub fn to_wire(options: &Options, accepts: Accepts) -> rpc::TransformResourceOpt
     rpc::TransformResourceOptions {
         depends_on: texts(&options.depends_on),
         protect: options.protect,
-        ignore_changes: texts(&options.ignore_changes),
-        replace_on_changes: texts(&options.replace_on_changes),
+        ignore_changes: options.ignore_changes.clone(),
+        replace_on_changes: options.replace_on_changes.clone(),
         version: text(&options.plugin.version),
         aliases: options.aliases.iter().map(alias_to_wire).collect(),
         provider: text(&options.provider),
@@ -77,7 +75,7 @@ pub fn to_wire(options: &Options, accepts: Accepts) -> rpc::TransformResourceOpt
         additional_secret_outputs: options.additional_secret_outputs.clone(),
         providers: providers.collect(),
         import: text(&options.import_id),
-        hide_diff: texts(&options.hide_diffs),
+        hide_diff: options.hide_diffs.clone(),
         replace_with: texts(&options.replace_with),
         replacement_trigger: trigger.map(|trigger| wire::encode_value(trigger, accepts)),
     }
@@ -151,7 +149,12 @@ pub fn plugin_choice(
     checksums: BTreeMap<String, Bytes>,
 ) -> PluginChoice {
     let checksums = checksums.into_iter().map(|(platform, sum)| (platform, sum.into())).collect();
-    PluginChoice { version: filled(version), download_url: filled(download_url), checksums, parameters: None }
+    PluginChoice {
+        version: filled(version),
+        download_url: filled(download_url),
+        checksums,
+        ..PluginChoice::default()
+    }
 }
 
 pub type Dependencies = BTreeMap<String, rpc::PropertyDependencies>;

@@ -12,6 +12,8 @@ use crate::call::EXIT_WAIT;
 use crate::process::{Launch, Pipes, Process, Relay};
 use crate::transport;
 
+const GRACE: Duration = Duration::from_secs(5);
+
 pub struct Served {
     pub process: Process,
     relay: Mutex<Relay>,
@@ -55,6 +57,13 @@ impl Served {
         process.kill().await;
         relay.drain().await;
         Err(error)
+    }
+
+    /// Interrupts it and gives it time, as Pulumi does. What it has left in the background then lives on.
+    pub async fn dismiss(&self) {
+        self.process.stop(GRACE).await;
+        self.process.release();
+        self.shut_down().await;
     }
 
     /// Returns once the rest of its output has been passed on.

@@ -5,9 +5,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use purlin_core::{Error, Result};
+use purlin_core::{Error, Result, lock};
 use purlin_platform::processes::{Group, Orphans};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
@@ -100,7 +101,7 @@ pub struct Pipes {
 
 /// Dropping it kills its whole group.
 pub struct Process {
-    group: Group,
+    group: Mutex<Group>,
     status: watch::Receiver<Option<ExitStatus>>,
 }
 
@@ -108,7 +109,7 @@ impl Process {
     fn watch(mut child: Child, group: Group) -> Self {
         let (report, status) = watch::channel(None);
         tokio::spawn(async move { report.send(child.wait().await.ok()) });
-        Self { group, status }
+        Self { group: Mutex::new(group), status }
     }
 
     pub async fn exit(&self) -> Result<ExitStatus> {
@@ -118,26 +119,26 @@ impl Process {
 
     /// Interrupts it, and kills it if it has not ended in time.
     pub async fn stop(&self, grace: Duration) {
-        self.group.interrupt();
+        lock(&self.group).interrupt();
         if tokio::time::timeout(grace, self.exit()).await.is_err() {
             self.kill().await;
         }
     }
 
     pub async fn kill(&self) {
-        self.group.kill();
+        lock(&self.group).kill();
         _ = self.exit().await;
     }
 
     /// Lets whatever it started in the background live on.
-    pub fn release(mut self) {
-        self.group.release();
+    pub fn release(&self) {
+        lock(&self.group).release();
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.group.kill();
+        lock(&self.group).kill();
     }
 }
 

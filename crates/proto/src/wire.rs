@@ -15,10 +15,13 @@ pub struct Accepts {
     /// Values that carry their dependencies.
     pub outputs: bool,
     pub bytes: bool,
+    /// Assets and archives go as their hashes alone.
+    pub hashes_only: bool,
 }
 
 impl Accepts {
-    pub const ALL: Self = Self { secrets: true, references: true, outputs: true, bytes: true };
+    pub const ALL: Self =
+        Self { secrets: true, references: true, outputs: true, bytes: true, hashes_only: false };
 }
 
 pub fn encode(fields: &Properties, accepts: Accepts) -> rpc::Struct {
@@ -65,6 +68,12 @@ fn encode_kind(kind: &Kind, accepts: Accepts) -> Wire {
             Wire::ListValue(rpc::ListValue { values: values.collect() })
         }
         Kind::Object(fields) => object(fields),
+        Kind::Asset(_) | Kind::Archive(_)
+            if accepts.hashes_only
+                && let Some(fields) = signed::hash_fields(kind) =>
+        {
+            object(&fields)
+        }
         Kind::Asset(asset) => object(&signed::asset_fields(asset)),
         Kind::Archive(archive) => object(&signed::archive_fields(archive)),
         Kind::Reference(reference) if accepts.references => object(&signed::reference_fields(reference)),

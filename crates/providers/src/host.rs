@@ -6,14 +6,13 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 use purlin_core::identity::{Facts, Location};
 use purlin_core::provider::{Host, PluginKind, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
 use purlin_core::{Context, Error, Events, Properties, Record, Result, err, lock};
-use purlin_launch::{Codebase, Setup, is_dynamic_package};
-use purlin_proto::engine_service;
+use purlin_launch::{Codebase, Setup, is_dynamic_package, with_own_config};
 use purlin_proto::process::Launch;
-use purlin_proto::transport::Server;
 use purlin_terraform::Runner;
 use purlin_yaml::Components;
 use tokio::sync::OnceCell;
@@ -22,7 +21,7 @@ use crate::builtin::{self, Builtin};
 use crate::choice::{self, Choice};
 use crate::discovery::{Download, Found};
 use crate::identity::{self, Identifier};
-use crate::plugin::{Origin, Plugin};
+use crate::plugin::{Callbacks, Origin, Plugin};
 use crate::pulumi::{self, PulumiPackage};
 use crate::schemas::describes_something;
 use crate::{RecordedPlugins, SchemaCache, Search, Stacks, assets, source};
@@ -67,7 +66,7 @@ pub struct LocalHost {
     choices: Mutex<HashMap<PluginSpec, Arc<OnceCell<Result<Choice>>>>>,
     identifier: Arc<Identifier>,
     terraform: Arc<Runner>,
-    log_server: OnceCell<Server>,
+    callbacks: OnceCell<Arc<Callbacks>>,
     started: Mutex<Vec<Arc<Plugin>>>,
     /// Started only for a schema, and so still good for a provider.
     unconfigured: Mutex<HashMap<PluginSpec, Arc<Plugin>>>,
@@ -98,7 +97,7 @@ impl LocalHost {
             options,
             events,
             choices: Mutex::default(),
-            log_server: OnceCell::new(),
+            callbacks: OnceCell::new(),
             started: Mutex::default(),
             unconfigured: Mutex::default(),
         })
@@ -106,10 +105,17 @@ impl LocalHost {
 
     /// Ends every plugin, once its last words have been passed on.
     pub async fn shut_down(&self) {
+        self.end_plugins(false).await;
+    }
+
+    /// For a run that has been abandoned, whose plugins may hang.
+    pub async fn kill(&self) {
+        self.end_plugins(true).await;
+    }
+
+    async fn end_plugins(&self, at_once: bool) {
         let started = std::mem::take(&mut *lock(&self.started));
-        for plugin in started {
-            plugin.shut_down().await;
-        }
+        join_all(started.iter().map(|plugin| plugin.shut_down(at_once))).await;
         self.terraform.shut_down().await;
     }
 
@@ -216,6 +222,9 @@ impl LocalHost {
             let value_for = |(source, target): (&String, &String)| {
                 Some((target.into(), machine.plugins.environment.get(source)?.clone()))
             };
+            if let Some(setup) = self.options.setup.as_ref().filter(|_| !is_dynamic_package(&spec.package)) {
+                *launch = with_own_config(launch.clone(), spec.plugin(), &setup.context);
+            }
             launch.env.extend(spec.env_var_mappings.iter().filter_map(value_for));
             if machine.plugin_verbosity > 0 && !is_dynamic_package(&spec.package) {
                 // In a file of its own, the plugin's log would not pass the redactor.
@@ -223,9 +232,8 @@ impl LocalHost {
                 launch.args.extend(["--logtostderr".into(), verbosity.into()]);
             }
         }
-        let server = self.log_server.get_or_try_init(|| engine_service::serve(self.events.clone())).await?;
-        let plugin =
-            Plugin::start(&spec.package, origin, &server.address, machine.start_timeout, &self.events);
+        let callbacks = self.callbacks.get_or_try_init(|| Callbacks::serve(self.events.clone())).await?;
+        let plugin = Plugin::start(&spec.package, origin, callbacks, machine.start_timeout, &self.events);
         let plugin = Arc::new(plugin.await?);
         lock(&self.started).push(plugin.clone());
         plugin.parameterize(spec.choice.parameters.as_ref(), parameters).await?;
@@ -301,7 +309,7 @@ impl Host for LocalHost {
     async fn schema(&self, spec: &PluginSpec) -> Result<Option<Arc<Schema>>> {
         let keep_and_ask = async |plugin: Arc<Plugin>| {
             lock(&self.unconfigured).insert(spec.clone(), plugin.clone());
-            plugin.schema().await
+            plugin.schema(spec.choice.extension.as_ref()).await
         };
         match spec.package.as_str() {
             pulumi::PACKAGE => Ok(Some(Arc::new(Schema::parse(pulumi::SCHEMA)?))),

@@ -30,7 +30,9 @@ impl SchemaCache {
         plugin: &Found,
         fetch: impl Future<Output = Result<Option<String>>>,
     ) -> Result<Option<Arc<Schema>>> {
-        let is_parameterised = spec.choice.parameters.is_some() || !plugin.parameters.is_empty();
+        let is_parameterised = spec.choice.parameters.is_some()
+            || spec.choice.extension.is_some()
+            || !plugin.parameters.is_empty();
         let key = (plugin.path.clone(), if is_parameterised { spec.clone() } else { PluginSpec::default() });
         if let Some(known) = lock(&self.parsed).get(&key) {
             return Ok(known.clone());

@@ -7,23 +7,26 @@ mod style;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser, ValueParser};
 use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use purlin_core::version::PULUMI_VERSION;
 use purlin_core::{Error, Result};
 use purlin_workspace::Variables;
 use purlin_workspace::credentials::no_home;
 use purlin_workspace::variables::OPTION_PREFIX;
 
-use crate::commands::Command;
+use crate::commands::{Command, shim};
 use crate::errors::usage;
 use crate::output;
 use crate::remote::PASSED_ON;
 
 const VERBOSITY: &str = "verbosity";
+static PULUMI_TAG: LazyLock<String> = LazyLock::new(|| format!("version v{PULUMI_VERSION}"));
 
 /// Pulumi's flags and commands that purlin refuses, because ignoring one could change a result.
 const UNSUPPORTED: &[&str] = &[
@@ -59,7 +62,6 @@ const UNSUPPORTED: &[&str] = &[
     "policy validate-config",
     "stack schedule",
     "stack webhook",
-    "state edit",
     "state upgrade",
     "watch",
 ];
@@ -159,7 +161,8 @@ fn print_and_exit(error: &clap::Error) -> Error {
 }
 
 fn definition() -> clap::Command {
-    with_output_flag(Cli::command()).mut_subcommands(limit_remote).mut_subcommands(with_verbosity)
+    let root = with_output_flag(Cli::command()).mut_subcommands(limit_remote).mut_subcommands(with_verbosity);
+    if shim::is_started_as_pulumi() { root.display_name("pulumi").version(PULUMI_TAG.as_str()) } else { root }
 }
 
 /// `--verbose` cannot be a global flag, since `whoami` has a `--verbose` of its own.

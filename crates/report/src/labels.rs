@@ -1,11 +1,17 @@
 //! The words and symbols for steps.
 
+use std::time::Duration;
+
 use purlin_core::PropertyPath;
+use purlin_core::calls::Call;
 use purlin_core::schema::short_token;
 use purlin_core::step::{Counts, Op, ReplaceOrder, Step};
 
 use crate::Display;
-use crate::text::{Tone, one_line};
+use crate::text::{self, Tone, one_line};
+
+/// How many calls one line names.
+const MAX_CALLS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -40,6 +46,17 @@ impl Display {
     pub(crate) fn name_of(&self, step: &Step) -> String {
         one_line(if self.show_urns { step.urn().as_str() } else { step.urn().name() })
     }
+}
+
+/// Such as `db (create, 2m10s), cache (plan, 12s)`. `None` if there are none.
+pub fn describe_calls(calls: &[Call]) -> Option<String> {
+    let describe = |call: &Call| format!("{} ({}, {})", one_line(&call.about), call.method, age_of(call));
+    let named = calls.iter().take(MAX_CALLS).map(describe).chain(text::and_more(calls.len(), MAX_CALLS));
+    (!calls.is_empty()).then(|| Vec::from_iter(named).join(", "))
+}
+
+pub fn age_of(call: &Call) -> String {
+    text::duration(Duration::from_secs(call.seconds))
 }
 
 /// Whether a refresh found that the object no longer exists.

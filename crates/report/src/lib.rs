@@ -26,7 +26,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 pub use diagnostics::{render as render_diagnostic, statement};
-pub use labels::brief_counts;
+pub use labels::{brief_counts, describe_calls};
 use purlin_core::step::Counts;
 use purlin_core::{Event, Result, Severity, event};
 pub use tally::Tally;
@@ -147,7 +147,7 @@ fn render(display: &Display, sink: Sink, inbox: &Receiver<Message>) -> Tally {
     let out = Printer(BufWriter::new(sink));
     let mut renderer: Box<dyn Renderer> = match display.format {
         Format::Terminal | Format::Tree => Box::new(live::Live::new(display, out)),
-        Format::Plain => Box::new(plain::Plain { display, out }),
+        Format::Plain => Box::new(plain::Plain::new(display, out)),
         Format::Digest => Box::new(json::Digest { display, out }),
         Format::EventStream => Box::new(json::EventStream { display, out, sequence: 0 }),
     };

@@ -38,7 +38,7 @@ impl<'a> Live<'a> {
     fn progress(&self, tally: &Tally) -> String {
         let (done, running, failed) = (tally.ended.len(), tally.running.len(), tally.failed_count());
         // A program reveals its resources as it goes, so the total is only ever the best guess.
-        let total = self.display.expected_steps.max(done + running);
+        let total = self.display.expected_steps.max(done + running + tally.calls_ahead_of_steps().len());
         let (palette, bar) = (self.display.palette, self.bar(done as u64, total as u64));
         let mut steps = count_of(total, "step");
         if failed > 0 {
@@ -107,8 +107,23 @@ impl Renderer for Live<'_> {
                 one_line(&running.status),
             ]
         };
-        let mut lines = text::table(&tally.running.values().take(room).map(describe).collect::<Vec<_>>());
-        lines.extend(text::and_more(tally.running.len(), room).map(|more| format!("     {more}")));
+        let calls = tally.calls_ahead_of_steps();
+        let waits = calls.iter().map(|call| {
+            let status = palette.paint(Tone::Faint, &format!("waiting for {}", call.method));
+            vec![
+                String::new(),
+                fit(&one_line(&call.about)),
+                String::new(),
+                status,
+                labels::age_of(call),
+                String::new(),
+            ]
+        });
+        let rows = tally.running.values().map(describe).chain(waits);
+        let mut lines = text::table(&Vec::from_iter(rows.take(room)));
+        lines.extend(
+            text::and_more(tally.running.len() + calls.len(), room).map(|more| format!("     {more}")),
+        );
         lines.extend(self.downloads.iter().map(|(label, (done, total))| {
             format!(" {}  {} of {}", self.bar(*done, total.unwrap_or(0)), HumanBytes(*done), one_line(label))
         }));

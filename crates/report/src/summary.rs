@@ -5,9 +5,9 @@ use purlin_core::step::{Op, Step};
 
 use crate::tally::Tally;
 use crate::text::{self, Tone, headed, one_line};
-use crate::{Conclusion, Display, diff, labels, policy};
+use crate::{Conclusion, Display, diagnostics, diff, labels, policy};
 
-/// How many losses are listed by name.
+/// How many losses or errors are listed.
 const MAX_LISTED: usize = 20;
 
 pub fn opening(display: &Display) -> Vec<String> {
@@ -38,6 +38,13 @@ pub fn closing(tally: &Tally, conclusion: &Conclusion, display: &Display) -> Vec
     }
     lines.push(String::new());
     lines
+}
+
+/// The first line of each, for a log in which they have scrolled away.
+pub fn errors(tally: &Tally, display: &Display) -> Vec<String> {
+    let first_line = |error| diagnostics::statement(error).lines().next().unwrap_or_default().to_owned();
+    let more = text::and_more(tally.errors().count(), MAX_LISTED);
+    section(display, "Errors:", tally.errors().take(MAX_LISTED).map(first_line).chain(more).collect())
 }
 
 fn section(display: &Display, heading: &str, body: Vec<String>) -> Vec<String> {

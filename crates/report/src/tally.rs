@@ -1,9 +1,10 @@
 //! What has happened so far.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use purlin_core::calls::Call;
 use purlin_core::policy::Audit;
 use purlin_core::step::{Op, PropertyChange, Step};
 use purlin_core::{Diagnostic, Event, Properties, Record, Severity};
@@ -14,6 +15,7 @@ pub struct Tally {
     pub(crate) began: Instant,
     /// By step number, which is the order in which they started.
     pub(crate) running: BTreeMap<usize, Running>,
+    pub(crate) slow_calls: Vec<Call>,
     pub(crate) ended: Vec<Ended>,
     /// How many more have ended, and are of no further interest.
     forgotten: usize,
@@ -40,6 +42,7 @@ impl Default for Tally {
         Self {
             began: Instant::now(),
             running: BTreeMap::new(),
+            slow_calls: Vec::new(),
             ended: Vec::new(),
             forgotten: 0,
             diagnostics: Vec::new(),
@@ -53,12 +56,15 @@ impl Tally {
     pub(crate) fn add(&mut self, event: &Event, display: &Display) {
         match event {
             Event::Download { .. } => {}
+            Event::Waiting(calls) => self.slow_calls = calls.clone(),
+            Event::StepDropped { number } => _ = self.running.remove(number),
             Event::StepStarted { number, step } => {
                 let running = Running { step: step.clone(), since: Instant::now(), status: String::new() };
                 self.running.insert(*number, running);
             }
             Event::StepEnded { number, step, succeeded } => {
                 let took = self.running.remove(number).map(|running| running.since.elapsed());
+                self.slow_calls.retain(|call| call.about != step.urn().name());
                 let is_streamed = matches!(display.format, Format::Plain | Format::EventStream);
                 let is_dull = |last: &mut Ended| {
                     last.succeeded && last.step.op == Op::Same && !last.step.urn().is_root()
@@ -92,8 +98,17 @@ impl Tally {
         self.ended.iter().map(|ended| &ended.step)
     }
 
+    /// A resource that is refused at its check has an error, and no step.
     pub(crate) fn failed_count(&self) -> usize {
-        self.ended.iter().filter(|ended| !ended.succeeded).count()
+        let failed = self.ended.iter().filter(|ended| !ended.succeeded).map(|ended| ended.step.urn());
+        let refused = self.errors().filter_map(|error| error.urn.as_ref()).filter(|urn| !urn.is_root());
+        HashSet::<_>::from_iter(failed.chain(refused)).len()
+    }
+
+    /// The slow calls that belong to no step yet, such as a plan.
+    pub(crate) fn calls_ahead_of_steps(&self) -> Vec<&Call> {
+        let running = HashSet::<_>::from_iter(self.running.values().map(|running| running.step.urn().name()));
+        self.slow_calls.iter().filter(|call| !running.contains(call.about.as_str())).collect()
     }
 
     pub(crate) fn warnings_and_errors(&self) -> impl Iterator<Item = &Diagnostic> {

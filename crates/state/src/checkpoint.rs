@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 use sha2::{Digest, Sha256};
 
+use crate::extensions::{self, Extensions};
 use crate::record::{Decoded, Encoding, StoredOperation, is_default, null_as_default};
+use crate::views;
 
 const OLDEST_VERSION: u64 = 2;
 const PLAIN_VERSION: u64 = 3;
@@ -23,7 +25,9 @@ const SECRET_IDS: &str = "purlinSecretIDs";
 
 /// The features that purlin implements, and how to tell that a record uses one.
 type Feature = (&'static str, fn(&Record) -> bool);
-const SUPPORTED: [Feature; 6] = [
+const SUPPORTED: [Feature; 8] = [
+    ("views", |record| !record.views.is_empty() || record.other_fields.contains_key(views::OWNER)),
+    ("extensionParameterization", |record| record.extension.is_some()),
     (SECRET_IDS, Record::has_secret_id),
     ("hooks", |record| !record.hooks.is_empty()),
     ("refreshBeforeUpdate", |record| record.refresh_before_update),
@@ -34,7 +38,7 @@ const SUPPORTED: [Feature; 6] = [
     }),
 ];
 /// Features whose data purlin keeps intact but does not act on.
-const CARRIED: [&str; 3] = ["views", "snippets-prototype", "extensionParameterization"];
+const CARRIED: [&str; 1] = ["snippets-prototype"];
 
 #[derive(Clone, Debug, Default)]
 pub struct State {
@@ -112,6 +116,8 @@ struct Deployment<R> {
     resources: Option<R>,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
     pending_operations: Vec<StoredOperation>,
+    #[serde(skip_serializing_if = "Extensions::is_empty", deserialize_with = "null_as_default")]
+    extensions: Extensions,
     #[serde(flatten)]
     other: Map<String, Json>,
 }
@@ -145,12 +151,17 @@ impl State {
         };
         let resources = deployment.resources.unwrap_or_default();
         if resources.is_empty() {
-            refuse_strays(&deployment.other, &["metadata", "snippets", "extensions"])?;
+            refuse_strays(&deployment.other, &["metadata", "snippets"])?;
         }
-        let records = resources.into_iter().map(|Decoded(record)| record).collect::<Result<_>>()?;
+        let mut records =
+            views::fold(resources.into_iter().map(|Decoded(record)| record).collect::<Result<_>>()?);
         let pending = deployment.pending_operations.into_iter().map(StoredOperation::decode);
+        let mut pending = pending.collect::<Result<Vec<_>>>()?;
+        for record in records.iter_mut().chain(pending.iter_mut().map(|operation| &mut operation.record)) {
+            extensions::resolve(record, &deployment.extensions)?;
+        }
         Ok(Self {
-            snapshot: Snapshot { records, pending: pending.collect::<Result<_>>()? },
+            snapshot: Snapshot { records, pending },
             secrets_provider: deployment.secrets_providers.filter(|provider| !provider.r#type.is_empty()),
             time: deployment.manifest.time,
             written_by: deployment.manifest.version,
@@ -240,6 +251,7 @@ impl State {
             secrets_providers: self.secrets_provider.clone(),
             resources: (!self.snapshot.records.is_empty()).then_some(&records),
             pending_operations: pending.collect::<Result<_>>()?,
+            extensions: extensions::of(self.records()),
             other: self.other_fields.clone(),
         };
         let version = if features.is_empty() { PLAIN_VERSION } else { FEATURE_VERSION };

@@ -7,6 +7,7 @@ mod checkpoint;
 mod compression;
 mod erasure;
 pub mod exposure;
+mod extensions;
 mod history;
 mod index;
 mod journal;
@@ -18,6 +19,7 @@ mod relocation;
 mod shared_index;
 mod stack;
 mod uses;
+mod views;
 mod writer;
 
 pub use backend::{Backend, BackendOptions};

@@ -8,10 +8,17 @@ use purlin_core::hook::HookPoint;
 use purlin_core::json::{self, Secrets};
 use purlin_core::record::{Activity, PendingOperation, Timeouts};
 use purlin_core::redact::MASK;
+use purlin_core::view::View;
 use purlin_core::{Context, Error, ProviderRef, Record, Result, TypeToken, Urn, Value, err};
 use serde::ser::{self, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value as Json};
+
+use crate::extensions::{self, StoredExtension};
+use crate::views;
+
+/// Its paths may also be lists of keys. Those are carried along as they are.
+const HIDE_DIFF: &str = "hideDiff";
 
 type UrnsByProperty = BTreeMap<String, Option<Vec<String>>>;
 
@@ -90,6 +97,11 @@ pub struct StoredRecord {
     refresh_before_update: bool,
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
     resource_hooks: BTreeMap<HookPoint, Option<Vec<String>>>,
+    /// These two are for the journal. A checkpoint has Pulumi's forms of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    purlin_views: Vec<StoredRecord>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    purlin_extension: Option<StoredExtension>,
     #[serde(flatten)]
     other: Map<String, Json>,
 }
@@ -134,11 +146,17 @@ pub struct Encoding<'a> {
 
 impl Serialize for Encoding<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut list = to.serialize_seq(Some(self.records.len()))?;
+        let mut list = to.serialize_seq(None)?;
         for record in self.records {
             let stored = StoredRecord::encode(record, self.secrets)
                 .inspect_err(|error| self.failure.set(Some(error.clone())));
-            list.serialize_element(&stored.map_err(ser::Error::custom)?)?;
+            let mut stored = stored.map_err(ser::Error::custom)?;
+            let views = std::mem::take(&mut stored.purlin_views);
+            stored.purlin_extension = None;
+            if let Some(extension) = &record.extension {
+                stored.other.insert(extensions::REFERENCE.into(), extensions::reference_to(extension).into());
+            }
+            [stored].iter().chain(&views).try_for_each(|each| list.serialize_element(each))?;
         }
         list.end()
     }
@@ -163,6 +181,8 @@ pub fn to_json(record: &Record, secrets: Secrets<'_>) -> Result<Json> {
 
 impl StoredRecord {
     pub fn encode(record: &Record, secrets: Secrets<'_>) -> Result<Self> {
+        let hidden =
+            (!record.hide_diffs.is_empty()).then(|| (HIDE_DIFF.into(), record.hide_diffs.clone().into()));
         let texts = |urns: &[Urn]| urns.iter().map(Urn::to_string).collect::<Vec<_>>();
         let by_property = |map: &BTreeMap<String, Vec<Urn>>| {
             UrnsByProperty::from_iter(map.iter().map(|(key, urns)| (key.clone(), Some(texts(urns)))))
@@ -207,7 +227,11 @@ impl StoredRecord {
             replacement_trigger: optional(record.replacement_trigger.as_ref())?,
             refresh_before_update: record.refresh_before_update,
             resource_hooks: record.hooks.iter().map(|(point, names)| (*point, Some(names.clone()))).collect(),
-            other: record.other_fields.clone(),
+            purlin_views: views::unfold(record)
+                .map(|view| Self::encode(&view, secrets))
+                .collect::<Result<_>>()?,
+            purlin_extension: record.extension.as_deref().map(StoredExtension::encode),
+            other: record.other_fields.clone().into_iter().chain(hidden).collect(),
         })
     }
 
@@ -217,7 +241,7 @@ impl StoredRecord {
         self.into_record().map(Arc::new).context(urn)
     }
 
-    fn into_record(self) -> Result<Record> {
+    fn into_record(mut self) -> Result<Record> {
         let filled = |text: Option<String>| text.filter(|text| !text.is_empty());
         let urn = |text: Option<String>| filled(text).map(|text| Urn::parse(&text)).transpose();
         let urns = |texts: Vec<String>| texts.iter().map(|text| Urn::parse(text)).collect::<Result<Vec<_>>>();
@@ -226,6 +250,9 @@ impl StoredRecord {
         };
         let hooks = self.resource_hooks.into_iter().map(|(point, names)| (point, names.unwrap_or_default()));
         let StoredTimeouts { create, update, delete, read } = self.custom_timeouts;
+        let hide_diffs = self.other.get(HIDE_DIFF).and_then(|paths| Vec::deserialize(paths).ok());
+        self.other.retain(|key, _| key != HIDE_DIFF || hide_diffs.is_none());
+        let views = self.purlin_views.into_iter().map(|view| Ok(View::of_record(&view.into_record()?)));
         // An id in the stand-in's place has been shown, or edited, and counts for more than the encrypted one.
         let secret_id = match (self.secret_id, filled(self.id.clone())) {
             (Some(_), Some(id)) if !id.starts_with(MASK) => Some(Value::from(id).secret_if(true)),
@@ -270,6 +297,9 @@ impl StoredRecord {
             },
             created: self.created,
             modified: self.modified,
+            hide_diffs: hide_diffs.unwrap_or_default(),
+            views: views.collect::<Result<_>>()?,
+            extension: self.purlin_extension.map(StoredExtension::decode).transpose()?,
             other_fields: self.other,
         })
     }

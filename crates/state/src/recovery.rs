@@ -1,7 +1,7 @@
 //! Taking a stack's lock, and finishing for whoever held it last.
 
 use purlin_core::json::Secrets;
-use purlin_core::{Result, Snapshot};
+use purlin_core::{Context, Result, Snapshot};
 
 use crate::journal::{Found, Journal, Log, Replay};
 use crate::lock::{Claim, Lock};
@@ -55,7 +55,7 @@ impl Stack {
 impl Writer {
     /// False if the checkpoint has changed meanwhile.
     fn recover(&mut self, seized: &mut Option<(Found, Log)>, by_force: bool) -> Result<bool> {
-        let rescued = self.stack.rescued()?;
+        let (rescued, mut cut_off) = (self.stack.rescued()?, None);
         if let Some((found, log)) = seized {
             let (mut state, mut journal) = (self.state()?, found.parse()?);
             journal.continue_with(rescued.as_ref());
@@ -76,6 +76,7 @@ impl Writer {
                 Replay::Orphaned => return Err(self.stack.orphaned_journal(&found.place)),
             }
             self.discard(seized.take().map(|(_, log)| log))?;
+            cut_off = journal.header.update;
         }
         // Any other content has another version, so a write that is still on its way will be refused.
         if self.lock.is_unsettled
@@ -83,7 +84,12 @@ impl Writer {
         {
             return Ok(false);
         }
-        rescued.map(|rescued| self.settle(&rescued)).transpose().map(|_| true)
+        rescued.map(|rescued| self.settle(&rescued)).transpose()?;
+        cut_off
+            .map(|update| self.record(update))
+            .transpose()
+            .context("the state is recovered, but not the history")?;
+        Ok(true)
     }
 
     /// If another machine has recovered the stack first, the rescued entries can only be reported.

@@ -28,8 +28,10 @@ impl Writer {
     }
 
     /// Starts a journal that extends the state as it is now. `save` folds it.
-    pub fn open_journal(&mut self, cipher: Arc<dyn Cipher>) -> Result<Appender> {
-        let header = Header::new(&self.stored.digest);
+    ///
+    /// If this run is cut off, the next one adds `update` to the history.
+    pub fn open_journal(&mut self, cipher: Arc<dyn Cipher>, update: Option<Update>) -> Result<Appender> {
+        let header = Header::new(&self.stored.digest, update);
         let log = Log::start(&self.stack.store, &self.stack.keys, &header)?;
         let journal = self.journal.insert(Arc::new(Mutex::new(OpenJournal::new(header, log)))).clone();
         // A successor who comes after this sees the journal, and seals it.

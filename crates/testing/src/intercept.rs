@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use purlin_core::identity::{Facts, Location};
-use purlin_core::program::{Fault, Monitor, Registration};
+use purlin_core::program::{Extension, Fault, Monitor, Registration};
 use purlin_core::provider::{
     Check, Diff, Failure, Host, Intent, Lookup, Object, Plan, PluginSpec, Proposal, Provider, Seed,
 };
@@ -141,6 +141,10 @@ impl Provider for Intercepted<dyn Provider> {
 
     async fn can_delete(&self, record: &Record) -> bool {
         self.real.can_delete(record).await
+    }
+
+    async fn extend(&self, extension: &Arc<Extension>) -> Result<()> {
+        self.real.extend(extension).await
     }
 
     async fn locate_account(&self) -> Result<Location> {

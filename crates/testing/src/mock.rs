@@ -124,6 +124,10 @@ impl Provider for Mock {
         }
     }
 
+    async fn extend(&self, _: &Arc<purlin_core::program::Extension>) -> Result<()> {
+        Ok(())
+    }
+
     async fn check(&self, check: Check<'_>) -> Result<Properties> {
         Ok(check.inputs.clone())
     }

@@ -9,7 +9,7 @@ use purlin_core::{PropertyPath, Value};
 
 use crate::builtins::Builtin;
 use crate::numbers::NumberLiteral;
-use crate::types::ResourceType;
+use crate::types::{ResourceType, Type};
 
 pub type Span = Range<usize>;
 
@@ -89,6 +89,8 @@ pub struct Invoke {
     pub returns: Option<(String, Span)>,
     /// Filled in by the check: the function returns one bare value, which the wire wraps in an object.
     pub returns_bare_value: bool,
+    /// Filled in by the check.
+    pub argument_type: Type,
 }
 
 impl Expr {

@@ -9,7 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use purlin_config::text::read_at_most;
 use purlin_core::asset::{Archive, ArchiveSource, Asset, AssetSource, Location};
 use purlin_core::json::{self, Secrets};
-use purlin_core::{Error, Kind, Result, Value, err, signed};
+use purlin_core::{Error, Kind, Result, Value, err, signed, version};
 use sha2::Digest;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -42,6 +42,8 @@ pub enum Builtin {
     FileArchive,
     RemoteArchive,
     AssetArchive,
+    /// `pulumi.requiredVersion`, which no program can call.
+    RequireVersion,
 }
 
 pub const BUILTINS: [(&str, Builtin); 23] = [
@@ -72,7 +74,12 @@ pub const BUILTINS: [(&str, Builtin); 23] = [
 
 impl Builtin {
     pub fn name(self) -> &'static str {
-        BUILTINS.iter().find(|(_, builtin)| *builtin == self).map_or("", |(name, _)| name)
+        BUILTINS.iter().find(|(_, builtin)| *builtin == self).map_or("requiredVersion", |(name, _)| name)
+    }
+
+    /// As an error names it.
+    pub fn label(self) -> String {
+        if self == Self::RequireVersion { "`requiredVersion`".into() } else { format!("fn::{}", self.name()) }
     }
 
     /// For the functions that take two arguments, what those are.
@@ -103,6 +110,7 @@ impl Builtin {
             | Self::ReadFile
             | Self::FileBase64
             | Self::FileBase64Sha256
+            | Self::RequireVersion
             | Self::Sha1 => (vec![Type::String], Type::String),
             Self::StringAsset
             | Self::FileAsset
@@ -182,6 +190,7 @@ impl Builtin {
             Self::FileArchive => archive(Location::Path(text(first)?)),
             Self::RemoteArchive => archive(Location::Uri(text(first)?)),
             Self::AssetArchive => signed::archive_of(fields(first)?.clone(), None),
+            Self::RequireVersion => version::require_pulumi(&text(first)?).map(|()| first.clone()),
             _ => Err(err!("`fn::{}` cannot be evaluated here", self.name())),
         }
     }

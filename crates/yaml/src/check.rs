@@ -16,6 +16,7 @@ use crate::Parsed;
 use crate::ast::{Body, Expr, ExprKind, Invoke, Resource, Span, Token};
 use crate::builtins::Builtin;
 use crate::config::{PULUMI, Scope};
+use crate::convert;
 use crate::numbers::{self, LiteralAt, NumberLiteral};
 use crate::options;
 use crate::packages::Schemas;
@@ -50,6 +51,7 @@ pub fn check(
         resource_types: HashMap::new(),
         literals_of: HashMap::new(),
         literals: Vec::new(),
+        is_in_inputs: false,
         problems,
     };
     for position in &order.sequence {
@@ -86,6 +88,8 @@ struct Checker<'a> {
     /// The number literals in each variable, by its name.
     literals_of: HashMap<String, Vec<LiteralAt>>,
     literals: Vec<Arc<NumberLiteral>>,
+    /// There, text is converted to the number or boolean that a schema wants.
+    is_in_inputs: bool,
     problems: &'a mut Vec<Error>,
 }
 
@@ -166,6 +170,7 @@ impl Checker<'_> {
 
     /// What is missing from a resource's or function's inputs is reported at `owner`.
     fn expect_inputs(&mut self, given: &mut Option<Expr>, wanted: &Type, what: &str, owner: &Span) {
+        let was_in_inputs = std::mem::replace(&mut self.is_in_inputs, true);
         match (given, wanted.expanded()) {
             (Some(Expr { kind: ExprKind::Object(fields), .. }), Type::Object(object)) => {
                 self.expect_fields(fields, &object, owner)
@@ -174,6 +179,7 @@ impl Checker<'_> {
             (Some(given), wanted) => self.expect(given, &wanted, what),
             (None, _) => {}
         }
+        self.is_in_inputs = was_in_inputs;
     }
 
     /// Goes into literal lists and objects, so that a mistake is reported at the very item.
@@ -213,7 +219,10 @@ impl Checker<'_> {
             }
             (_, wanted) => {
                 let found = self.infer_for(given, &wanted);
-                if !found.is_assignable_to(&wanted) {
+                let may_convert = self.is_in_inputs
+                    && matches!((found.expanded(), &wanted), (Type::String, Type::Number | Type::Bool))
+                    && given.literal_text().is_none_or(|text| convert::from_text(text, &wanted).is_ok());
+                if !found.is_assignable_to(&wanted) && !may_convert {
                     let hint = matches!((&found, &wanted), (Type::String, Type::Resource(_)))
                         .then(|| "refer to a resource as ${name}".into());
                     let error = err!("{what} must be {}, not {}", wanted.describe(), found.describe());
@@ -298,6 +307,10 @@ impl Checker<'_> {
             ExprKind::Builtin(builtin, arguments) => {
                 let ((parameters, result), problems_before) = (builtin.signature(), self.problems.len());
                 let what = format!("the argument of `fn::{}`", builtin.name());
+                if *builtin == Builtin::ToJson {
+                    let literals = numbers::literals_in(&arguments[0], &self.literals_of);
+                    literals.iter().for_each(|(_, literal)| literal.note_use_in_json());
+                }
                 for (argument, wanted) in arguments.iter_mut().zip(&parameters) {
                     self.expect(argument, wanted, &what);
                 }
@@ -308,7 +321,7 @@ impl Checker<'_> {
                     && self.problems.len() == problems_before
                     && let Err(error) = builtin.apply(constants, self.folder)
                 {
-                    self.report(&expression.span, error.context(format!("fn::{}", builtin.name())));
+                    self.report(&expression.span, error.context(builtin.label()));
                 }
                 result
             }
@@ -339,6 +352,7 @@ impl Checker<'_> {
             }
         }
         self.expect_inputs(&mut invoke.arguments, &inputs, "`arguments`", &invoke.token.span);
+        invoke.argument_type = inputs;
         self.options(&mut invoke.options);
         match &invoke.returns {
             Some((name, span)) => step_into(&result, &Segment::Key(name.clone()))

@@ -23,7 +23,7 @@ impl Components {
     }
 
     pub async fn schema(&self, package: &str) -> Result<Schema> {
-        let (_, template, problems) = read(&self.0.codebase, &self.0.events).await?;
+        let (_, template, problems) = read(&self.0.codebase, None, &self.0.events).await?;
         Error::gather(problems)?;
         let token_of = |component: &Component| format!("{package}:index:{}", component.name);
         let specs: Vec<_> =
@@ -44,7 +44,7 @@ impl Provider for Components {
         monitor: Arc<dyn Monitor>,
     ) -> Result<(Urn, Properties), Fault> {
         let Yaml { codebase, events, .. } = &self.0;
-        let (document, template, mut problems) = read(codebase, events).await?;
+        let (document, template, mut problems) = read(codebase, None, events).await?;
         let name = registration.type_token.as_str().rsplit(':').next().unwrap_or_default();
         let hint =
             suggest::near_or_all(name, template.components.iter().map(|component| component.name.as_str()));

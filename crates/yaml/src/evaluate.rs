@@ -68,6 +68,7 @@ pub async fn run(
     for (name, expression) in &program.template.outputs {
         outputs.insert(name.clone(), evaluator.evaluate(expression).await?);
     }
+    outputs.retain(|_, value| !value.is_null() || !value.dependencies.is_empty());
     monitor.register_outputs(evaluator.frame.owner, outputs.clone()).await.map(|()| outputs)
 }
 
@@ -162,7 +163,7 @@ impl Evaluator<'_> {
             ExprKind::Builtin(builtin, arguments) => {
                 let result = builtin.apply(self.evaluate_all(arguments).await?, self.frame.folder);
                 let result = result.and_then(|result| self.budget.charge(result));
-                let result = result.with_context(|| format!("fn::{}", builtin.name()))?;
+                let result = result.with_context(|| builtin.label())?;
                 self.events.learn_secrets([&result]);
                 result
             }
@@ -234,6 +235,7 @@ impl Evaluator<'_> {
                 }
                 (Kind::Reference(reference), Segment::Key(key)) => {
                     let resource = self.resource(&reference.urn).await?;
+                    dependencies.push(reference.urn.clone());
                     is_forecast =
                         resource.certainty != Certainty::Actual || self.is_other_shared_stack(&resource);
                     output_of(&resource, key)
@@ -247,6 +249,7 @@ impl Evaluator<'_> {
         }
         let mut value = current.into_owned().secret_if(secret);
         value.dependencies.extend(dependencies);
+        value.dependencies.dedup();
         Ok(value)
     }
 

@@ -10,6 +10,7 @@ use crate::builtins::{BUILTINS, Builtin};
 use crate::numbers::NumberLiteral;
 use crate::options::INVOKE_OPTIONS;
 use crate::parse::{Parser, is_token};
+use crate::types::Type;
 
 impl Parser<'_> {
     pub fn expression(&mut self, node: &Node) -> Expr {
@@ -75,8 +76,14 @@ impl Parser<'_> {
             let span = call.key_range.clone();
             let token = Token { text: name.to_owned(), span, plugin: PluginChoice::default() };
             let arguments = if call.value.is_null() { None } else { Some(self.expression(&call.value)) };
-            let invoke =
-                Invoke { token, arguments, options: Vec::new(), returns: None, returns_bare_value: false };
+            let invoke = Invoke {
+                token,
+                arguments,
+                options: Vec::new(),
+                returns: None,
+                returns_bare_value: false,
+                argument_type: Type::Any,
+            };
             return Some(ExprKind::Invoke(Box::new(invoke)));
         }
         let names = BUILTINS.iter().map(|(name, _)| *name).chain(["invoke"]);
@@ -115,7 +122,14 @@ impl Parser<'_> {
             return None;
         };
         let token = self.token(function, "`function`", plugin)?;
-        let invoke = Invoke { token, arguments, options, returns, returns_bare_value: false };
+        let invoke = Invoke {
+            token,
+            arguments,
+            options,
+            returns,
+            returns_bare_value: false,
+            argument_type: Type::Any,
+        };
         Some(ExprKind::Invoke(Box::new(invoke)))
     }
 }

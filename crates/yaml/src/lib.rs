@@ -8,6 +8,7 @@ mod builtins;
 mod check;
 mod components;
 mod config;
+mod convert;
 mod evaluate;
 mod expressions;
 mod numbers;
@@ -16,6 +17,7 @@ mod order;
 mod packages;
 mod parse;
 mod resources;
+mod sdks;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -27,10 +29,10 @@ use async_trait::async_trait;
 use purlin_config::text;
 use purlin_config::yaml::Document;
 use purlin_core::defaults::Defaults;
-use purlin_core::program::{Fault, Monitor, Program, Registration, Role};
+use purlin_core::program::{Fault, Monitor, Program, ProgramContext, Registration, Role};
 use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::{Error, Events, Result, TypeToken, Urn, err};
-use purlin_launch::Codebase;
+use purlin_launch::{Codebase, with_config};
 
 use self::ast::Template;
 pub use self::components::Components;
@@ -38,6 +40,7 @@ use self::config::Scope;
 use self::evaluate::Frame;
 use self::order::Order;
 use self::parse::Parser;
+use self::sdks::Sdks;
 
 pub struct Yaml {
     pub codebase: Codebase,
@@ -65,7 +68,8 @@ impl Program for Yaml {
     async fn run(&self, monitor: Arc<dyn Monitor>) -> Result<(), Fault> {
         let context = monitor.context();
         let prepare = async {
-            let (document, template, mut problems) = read(&self.codebase, &self.events).await?;
+            let (document, template, mut problems) =
+                read(&self.codebase, Some(&context), &self.events).await?;
             let scope =
                 config::scope(&self.codebase, &context, &template.config, &self.events, &mut problems);
             let program = self.prepare(document, template, &scope, &context.defaults, problems).await?;
@@ -95,8 +99,10 @@ impl Yaml {
         let Codebase { project, folder, .. } = &self.codebase;
         packages::apply_default_providers(&mut template, &document, &mut problems);
         let order = order::sort(&template, &project.config, &document, &mut problems);
+        let sdks = Sdks::read(&self.codebase)?;
         let schemas =
-            packages::load(&mut template, project, self.host.as_ref(), &document, &mut problems).await;
+            packages::load(&mut template, (project, &sdks), self.host.as_ref(), &document, &mut problems)
+                .await;
         let mut program = Parsed { document, template, order };
         check::check(&mut program, scope, &schemas, defaults, folder, &self.events, &mut problems);
 
@@ -120,19 +126,24 @@ pub fn check_alone(document: Document) -> Result<()> {
 }
 
 pub async fn required_plugins(codebase: &Codebase, events: &Events) -> Result<Vec<PluginSpec>> {
-    let (_, mut template, problems) = read(codebase, events).await?;
+    let (_, mut template, problems) = read(codebase, None, events).await?;
     Error::gather(problems)?;
+    let sdks = Sdks::read(codebase)?;
     let components = std::mem::take(&mut template.components).into_iter().map(|component| component.template);
     Ok(components
         .chain([template])
-        .flat_map(|mut template| packages::uses(&mut template, &codebase.project).into_keys())
+        .flat_map(|mut template| packages::uses(&mut template, &codebase.project, &sdks).into_keys())
         .collect())
 }
 
 /// Loads and parses the program, and returns the mistakes in it beside the result.
-async fn read(codebase: &Codebase, events: &Events) -> Result<(Document, Template, Vec<Error>)> {
+async fn read(
+    codebase: &Codebase,
+    context: Option<&ProgramContext>,
+    events: &Events,
+) -> Result<(Document, Template, Vec<Error>)> {
     let document =
-        if codebase.is_plugin { codebase.project.document.clone() } else { load(codebase).await? };
+        if codebase.is_plugin { codebase.project.document.clone() } else { load(codebase, context).await? };
     let mut parser = Parser { document: &document, events, problems: Vec::new() };
     let is_project_file = Arc::ptr_eq(&document.file, &codebase.project.document.file);
     let template = parser.template(&codebase.project.name, is_project_file);
@@ -140,10 +151,10 @@ async fn read(codebase: &Codebase, events: &Events) -> Result<(Document, Templat
     Ok((document, template, problems))
 }
 
-async fn load(codebase: &Codebase) -> Result<Document> {
+async fn load(codebase: &Codebase, context: Option<&ProgramContext>) -> Result<Document> {
     let Codebase { project, folder, entry, .. } = codebase;
     if let Some(command) = project.runtime_text("compiler")? {
-        return compile(command, codebase).await;
+        return compile(command, codebase, context).await;
     }
     let usual =
         ["Main.json", "Main.yaml", "Main.yml", "Pulumi.yaml", "Pulumi.yml"].map(|name| folder.join(name));
@@ -160,11 +171,12 @@ async fn load(codebase: &Codebase) -> Result<Document> {
 }
 
 /// With the `compiler` option, the program is what that command prints.
-async fn compile(command: &str, codebase: &Codebase) -> Result<Document> {
+async fn compile(command: &str, codebase: &Codebase, context: Option<&ProgramContext>) -> Result<Document> {
     let words = shlex::split(command).unwrap_or_default();
     let (program, arguments) =
         words.split_first().ok_or_else(|| Error::new("the `compiler` option is not a command"))?;
-    let output = codebase.machine.launch(program, &codebase.folder).args(arguments).output(&[]).await?;
+    let compiler = codebase.machine.launch(program, &codebase.folder).args(arguments);
+    let output = context.into_iter().fold(compiler, with_config).output(&[]).await?;
     if !output.status.success() {
         let printed = String::from_utf8_lossy(&output.stderr);
         return Err(err!("the compiler `{command}` failed with {}\n{}", output.status, printed.trim_end()));

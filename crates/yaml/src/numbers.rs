@@ -16,6 +16,8 @@ use crate::types::Type;
 
 /// Variables can multiply the literals in a value, so only this many are followed.
 const MOST_FOLLOWED: usize = 1000;
+/// Of a file, as in `04755`.
+const LONGEST_MODE: usize = 5;
 
 #[derive(Default)]
 pub struct NumberLiteral {
@@ -35,7 +37,10 @@ impl NumberLiteral {
     }
 
     pub fn value(&self) -> Value {
-        let is_text = self.is_wanted_as_text.load(Ordering::Relaxed) || !survives_as_number(&self.text);
+        // No version or digest is written like `1.5e+09`.
+        let is_scientific = self.text.contains(['e', 'E']) && self.text[1..].contains(['+', '-']);
+        let is_text = self.is_wanted_as_text.load(Ordering::Relaxed)
+            || !is_scientific && !survives_as_number(&self.text);
         let is_number = !is_text || self.is_wanted_as_number.load(Ordering::Relaxed);
         if is_number { self.number.into() } else { self.text.as_str().into() }
     }
@@ -59,6 +64,14 @@ impl NumberLiteral {
             }
             _ => {}
         }
+    }
+
+    /// In a policy, say, the text of a number would be wrong. Many digits after a zero are an id, such as an account's.
+    pub fn note_use_in_json(&self) {
+        let is_id = self.text.starts_with('0')
+            && self.text.len() > LONGEST_MODE
+            && self.text.bytes().all(|byte| byte.is_ascii_digit());
+        self.is_wanted_as_number.fetch_or(!is_id, Ordering::Relaxed);
     }
 
     /// Warns where Pulumi would have made a number of what stays text. Call it once all uses are noted.

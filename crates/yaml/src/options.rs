@@ -77,7 +77,8 @@ pub fn check_text(option: &str, text: &str) -> Result<()> {
 /// Sets one option from its value. A null leaves it unset.
 pub fn apply(option: &str, value: Value, options: &mut Options, parent: &mut Option<Urn>) -> Result<()> {
     let urns = || map_items(&value, |item| Ok(resource(item)?.urn.clone()));
-    let paths = || map_items(&value, |item| PropertyPath::parse(&text(item)?));
+    let paths =
+        || map_items(&value, |item| text(item).and_then(|path| PropertyPath::parse(&path).map(|_| path)));
     let flag = || value.as_bool().ok_or_else(|| type_error(&value, "true or false")).map(Some);
     match option {
         _ if value.is_null() => {}

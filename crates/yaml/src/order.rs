@@ -10,6 +10,8 @@ use purlin_core::diagnostic::MOST_REPORTED;
 use crate::ast::{Body, ExprKind, Template};
 use crate::config::PULUMI;
 
+pub const REQUIRED_VERSION: &str = "pulumi.requiredVersion";
+
 /// Definitions are known by their position in the template.
 pub struct Order {
     pub by_name: HashMap<String, usize>,
@@ -49,7 +51,8 @@ pub fn sort(
         }
     }
     let needs_of = |body: &Body| {
-        let mut needs = Vec::new();
+        let version = by_name.get(REQUIRED_VERSION).filter(|_| matches!(body, Body::Resource(_)));
+        let mut needs = Vec::from_iter(version.copied());
         for expression in body.expressions() {
             expression.walk(&mut |part| {
                 if let ExprKind::Access(path) = &part.kind {

@@ -13,6 +13,7 @@ use purlin_core::urn::package_of;
 use purlin_core::{Error, PropertyPath};
 
 use crate::ast::{Body, Expr, ExprKind, Span, Template, Token};
+use crate::sdks::Sdks;
 
 /// A package that has no schema, or whose plugin failed, has no entry, and its uses go unchecked.
 pub type Schemas = HashMap<PluginSpec, Arc<Schema>>;
@@ -52,17 +53,36 @@ pub fn apply_default_providers(template: &mut Template, document: &Document, pro
     });
 }
 
-/// The first use of each plugin. A version that is stated for a package anywhere applies wherever none is.
-pub fn uses(template: &mut Template, project: &Project) -> HashMap<PluginSpec, Span> {
+/// The first use of each plugin. A package that is not pinned takes the version that is stated for it anywhere.
+pub fn uses(template: &mut Template, project: &Project, sdks: &Sdks) -> HashMap<PluginSpec, Span> {
     let mut stated: HashMap<String, PluginChoice> = HashMap::new();
+    let pinned = |package: &str| {
+        let extended =
+            || Some(PluginChoice { extension: None, ..sdks.extensions.get(package)?.first()?.clone() });
+        let mut choice = sdks.pins.get(package).cloned().or_else(extended).unwrap_or_default();
+        choice.fill_from(&project.plugin_choice(package));
+        choice
+    };
+    let resources = template.definitions.iter().filter_map(|definition| match &definition.body {
+        Body::Resource(resource) => Some(&resource.token),
+        Body::Variable(_) => None,
+    });
+    for token in resources {
+        let package = package_of(&token.text);
+        let choice = stated.entry(package.to_owned()).or_insert_with(|| pinned(package));
+        if !sdks.pins.contains_key(package) {
+            choice.fill_from(&token.plugin);
+        }
+    }
+    // Where an invoke gets its plugin from is no concern of the resources.
     template.each_use(|token, _| {
         let package = package_of(&token.text);
-        let choice = stated.entry(package.to_owned()).or_insert_with(|| project.plugin_choice(package));
-        fill(choice, &token.plugin);
+        let choice = stated.entry(package.to_owned()).or_insert_with(|| pinned(package));
+        choice.version = choice.version.take().or_else(|| token.plugin.version.clone());
     });
     let mut first_uses = HashMap::new();
     template.each_use(|token, _| {
-        fill(&mut token.plugin, &stated[package_of(&token.text)]);
+        token.plugin.fill_from(&stated[package_of(&token.text)]);
         first_uses.entry(token.plugin_spec()).or_insert_with(|| token.span.clone());
     });
     first_uses
@@ -70,14 +90,20 @@ pub fn uses(template: &mut Template, project: &Project) -> HashMap<PluginSpec, S
 
 pub async fn load(
     template: &mut Template,
-    project: &Project,
+    (project, sdks): (&Project, &Sdks),
     host: &dyn Host,
     document: &Document,
     problems: &mut Vec<Error>,
 ) -> Schemas {
-    let loads = uses(template, project)
-        .into_iter()
-        .map(|(spec, span)| async move { (host.schema(&spec).await, spec, span) });
+    let mut wanted = uses(template, project, sdks);
+    let extensions_of = |spec: &PluginSpec| {
+        let extensions = sdks.extensions.get(&spec.package).into_iter().flatten();
+        Vec::from_iter(extensions.map(|extension| PluginSpec::new(&spec.package, extension.clone())))
+    };
+    for (spec, span) in wanted.clone() {
+        wanted.extend(extensions_of(&spec).into_iter().map(|extension| (extension, span.clone())));
+    }
+    let loads = wanted.into_iter().map(|(spec, span)| async move { (host.schema(&spec).await, spec, span) });
     let (mut schemas, mut choices) = (Schemas::new(), HashMap::new());
     for (loaded, spec, span) in join_all(loads).await {
         let with_choice =
@@ -91,19 +117,19 @@ pub async fn load(
             Err(error) => problems.push(error.at(document.site(&span))),
         }
     }
-    // Only its schema has the parameters from which a parameterised package is started.
     template.each_use(|token, _| {
-        if let Some(choice) = choices.get(&token.plugin_spec()) {
+        let has_it = |spec: &PluginSpec| {
+            let schema = schemas.get(spec);
+            schema.is_some_and(|schema| {
+                schema.resource(&token.text).is_ok() || schema.function(&token.text).is_ok()
+            })
+        };
+        let own = token.plugin_spec();
+        let spec = extensions_of(&own).into_iter().find(has_it).unwrap_or(own);
+        // Only its schema has the parameters from which a parameterised package is started.
+        if let Some(choice) = choices.get(&spec) {
             token.plugin = choice.clone();
         }
     });
     schemas
-}
-
-fn fill(choice: &mut PluginChoice, from: &PluginChoice) {
-    choice.version = choice.version.take().or_else(|| from.version.clone());
-    choice.download_url = choice.download_url.take().or_else(|| from.download_url.clone());
-    if choice.version == from.version {
-        choice.checksums.extend(from.checksums.clone());
-    }
 }

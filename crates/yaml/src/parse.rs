@@ -6,10 +6,12 @@ use purlin_config::declaration::Declaration;
 use purlin_config::yaml::{Content, Document, Entry, Node};
 use purlin_config::{declaration, project};
 use purlin_core::program::PluginChoice;
-use purlin_core::{Diagnostic, Error, Events, Result, err, suggest, version};
+use purlin_core::{Diagnostic, Error, Events, Result, err, suggest};
 
 use crate::ast::{Body, Component, Definition, Expr, ExprKind, Resource, Span, Template, Token};
+use crate::builtins::Builtin;
 use crate::options::RESOURCE_OPTIONS;
+use crate::order::REQUIRED_VERSION;
 
 const SECTIONS: [&str; 6] = ["configuration", "variables", "resources", "outputs", "components", "pulumi"];
 const COMPONENT_FIELDS: [&str; 6] = ["name", "description", "inputs", "variables", "resources", "outputs"];
@@ -64,7 +66,7 @@ impl Parser<'_> {
             match entry.key.to_lowercase().as_str() {
                 "config" if is_project_file => {}
                 "config" | "configuration" => template.config.extend(self.declarations(section, project)),
-                "pulumi" => self.require_version(section),
+                "pulumi" => template.definitions.extend(self.required_version(section)),
                 "components" if is_project_file => {
                     let entries = self.entries(section, "`components`");
                     template.components = entries.iter().map(|entry| self.component(entry)).collect();
@@ -137,11 +139,16 @@ impl Parser<'_> {
         }
     }
 
-    fn require_version(&mut self, section: &Node) {
-        if let Some(node) = self.fields(section, "`pulumi`", &["requiredVersion"]).get("requiredVersion") {
-            let checked = self.document.text(node, "`requiredVersion`").and_then(version::require_pulumi);
-            self.ok_or_report(checked.map_err(|error| error.at(self.document.site(&node.range))));
-        }
+    /// It is a variable that every resource needs, since it may be any expression.
+    fn required_version(&mut self, section: &Node) -> Option<Definition> {
+        let node = *self.fields(section, "`pulumi`", &["requiredVersion"]).get("requiredVersion")?;
+        let check =
+            Expr::new(ExprKind::Builtin(Builtin::RequireVersion, vec![self.expression(node)]), &node.range);
+        Some(Definition {
+            name: REQUIRED_VERSION.into(),
+            span: node.range.clone(),
+            body: Body::Variable(check),
+        })
     }
 
     fn resource(&mut self, entry: &Entry) -> Option<Body> {

@@ -13,6 +13,7 @@ use purlin_core::{
 use purlin_monitor::unopened::put_placeholders;
 
 use crate::ast::{Definition, Expr, ExprKind, Invoke, Resource};
+use crate::convert;
 use crate::evaluate::{Evaluated, Evaluator};
 use crate::options::{self, text, type_error};
 
@@ -31,6 +32,8 @@ impl Evaluator<'_> {
         registration.sites = self.sites(definition, resource);
         (registration.options, registration.parent) = self.options(&resource.options).await?;
         registration.options.plugin = resource.token.plugin.clone();
+        let trigger = registration.options.replacement_trigger.as_ref().map(Value::all_dependencies);
+        registration.options.depends_on.extend(trigger.into_iter().flatten());
         // Older versions of Pulumi did not put the component's name in front.
         let bare_name = AliasSpec { name: Some(name.clone()), ..AliasSpec::default() };
         let could_be_a_sibling = name.starts_with(&format!("{}-", owner.name()));
@@ -38,7 +41,11 @@ impl Evaluator<'_> {
             registration.options.aliases.push(Alias::Spec(bare_name));
         }
         if let Some(expression) = &resource.properties {
-            let given = self.evaluate(expression).await?;
+            let mut given = self.evaluate(expression).await?;
+            if let Some(resolved) = &resource.resolved {
+                let wanted = if resource.get_id.is_some() { &resolved.state } else { &resolved.inputs };
+                convert::to_type(&mut given, wanted).map_err(self.locate(&expression.span))?;
+            }
             registration.options.depends_on.extend(given.dependencies.iter().cloned());
             registration.inputs = spread(given, spec).map_err(self.locate(&expression.span))?;
         }
@@ -99,10 +106,11 @@ impl Evaluator<'_> {
     pub async fn invoke(&self, invoke: &Invoke) -> Evaluated<Value> {
         let (options, parent) = self.options(&invoke.options).await?;
         let parent = parent.or_else(|| Some(self.frame.owner.clone()).filter(|owner| !owner.is_root()));
-        let given = match &invoke.arguments {
+        let mut given = match &invoke.arguments {
             Some(expression) => self.evaluate(expression).await?,
             None => Value::default(),
         };
+        convert::to_type(&mut given, &invoke.argument_type).map_err(self.locate(&invoke.token.span))?;
         let (secret, mut dependencies) = (given.contains_secret(), given.all_dependencies());
         dependencies.extend(options.depends_on.iter().cloned());
         // A function must not run ahead of what it was told to wait for, or of what its arguments come from.
@@ -114,8 +122,9 @@ impl Evaluator<'_> {
         let mut result = None;
         if !given.contains_unknown() && !dependencies.iter().any(is_pending) {
             let (token, plugin) = (invoke.token.text.clone(), invoke.token.plugin.clone());
-            let arguments = spread(given, None)?;
-            let invocation = Invocation { token, arguments, provider: options.provider, parent, plugin };
+            let (arguments, depends_on) = (spread(given, None)?, dependencies.clone());
+            let invocation =
+                Invocation { token, arguments, provider: options.provider, parent, plugin, depends_on };
             let describe = |error: Error| {
                 self.locate(&invoke.token.span)(error.context(format!("{} failed", invoke.token.text)))
             };
@@ -156,8 +165,9 @@ impl Evaluator<'_> {
     }
 }
 
-/// Takes an object apart into inputs, each as secret and as dependent as the whole. Nulls are left out.
-fn spread(given: Value, spec: Option<&ResourceSpec>) -> Result<Properties> {
+/// Takes an object apart into inputs, each as secret and as dependent as the whole.
+fn spread(mut given: Value, spec: Option<&ResourceSpec>) -> Result<Properties> {
+    convert::drop_nulls(&mut given);
     let mut inputs = match given.kind {
         Kind::Object(fields) => fields,
         Kind::Null => Properties::new(),
@@ -167,7 +177,6 @@ fn spread(given: Value, spec: Option<&ResourceSpec>) -> Result<Properties> {
         }
         _ => return Err(type_error(&given, "an object")),
     };
-    inputs.retain(|_, value| !value.is_null());
     for value in inputs.values_mut() {
         value.secret |= given.secret;
         value.dependencies.extend(given.dependencies.iter().cloned());
@@ -201,7 +210,7 @@ fn apply_schema(spec: &ResourceSpec, registration: &mut Registration) -> Result<
             options.additional_secret_outputs.push(key.clone());
         }
         if property.replace_on_changes {
-            options.replace_on_changes.push(PropertyPath::key(key));
+            options.replace_on_changes.push(PropertyPath::key(key).to_string());
         }
     }
     for token in spec.aliases.iter().filter_map(|former| former.token()) {

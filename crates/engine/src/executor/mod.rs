@@ -1,6 +1,7 @@
 //! The only code that asks a provider to change anything, each time between an intent and an outcome.
 
 mod placement;
+mod views;
 
 use std::sync::Arc;
 
@@ -57,8 +58,8 @@ impl Executor {
                 let new_id = || {
                     if self.run.is_preview() { signed::UNKNOWN.to_owned() } else { self.run.host.new_id() }
                 };
-                let forecast = self.run.unless_halted(driver.predict(proposal, plan, new_id)).await??;
-                Ok((Entry::new(), Ok(forecast)))
+                let forecast = self.run.unless_halted(driver.predict(proposal, plan, new_id)).await?;
+                Ok((Entry::new(), forecast.map_err(Failure::Refused)))
             }
         }
     }
@@ -162,6 +163,7 @@ impl Executor {
 
     /// Counts a step and announces that it went well.
     pub fn done(&self, number: Option<usize>, step: Step) {
+        let view_steps = self.run.state().view_steps.remove(step.urn()).unwrap_or_default();
         if step.op == Op::Same && self.run.is_observing() {
             return;
         }
@@ -172,7 +174,12 @@ impl Executor {
         }
         self.sharing.warn_users_of_replacement(&step);
         self.gate.note_step(&step);
+        let views = views::steps_beside(&step, view_steps);
         self.run.announce_end(number, step, true);
+        for step in views {
+            *self.run.state().counts.entry(step.op).or_default() += 1;
+            self.run.announce_end(None, step, true);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use purlin_core::program::Role;
 use purlin_core::provider::{Diff, Plan, Seed};
 use purlin_core::record::Activity;
 use purlin_core::step::{Op, ReplaceOrder, ReplaceReason, Replacement, Step};
-use purlin_core::{Diagnostic, Error, Properties, Record, Value, err};
+use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Value, err};
 use purlin_planner::change::{self, Change};
 use purlin_planner::renames::Newcomer;
 use purlin_planner::{differences, ignore};
@@ -190,8 +190,11 @@ impl Lifecycle {
             old
         });
         let old = remarked.as_ref().unwrap_or(old);
-        let restored = ignore::restore(&goal.options.ignore_changes, &old.inputs, &mut record.inputs)?;
-        record.ignore_changes.retain(|text| restored.shifted.iter().all(|path| path.to_string() != *text));
+        let ignored = PropertyPath::parse_all(&goal.options.ignore_changes);
+        let restored = ignore::restore(&ignored, &old.inputs, &mut record.inputs)?;
+        record
+            .ignore_changes
+            .retain(|text| !restored.shifted.contains(&&PropertyPath::parse_leniently(text)));
         for path in restored.unplaced {
             let message = format!(
                 "ignoreChanges cannot hold {path} still, because what contains it was added or removed"
@@ -273,7 +276,7 @@ impl Lifecycle {
             return Ok(Progress::Unchanged);
         }
         self.sharing.refuse_if_handed_over(prior.id)?;
-        let changes = differences::explain(old, &record, &plan.diff, &goal.options.hide_diffs);
+        let changes = differences::explain(old, &record, &plan.diff);
         let step = Step { changes, ..Step::new(Op::Update, Some(old.clone()), record.into()) };
         let admitted = self.gate.admit(step).await?;
         let placement = Placement::Over(prior.id);
@@ -328,7 +331,7 @@ impl Lifecycle {
             replacement.order = ReplaceOrder::CreateFirst;
         }
         let mut step = Step::new(Op::Replace, Some(prior.record.clone()), creation.record.clone().into());
-        step.changes = differences::explain(&prior.record, &step.record, diff, &goal.options.hide_diffs);
+        step.changes = differences::explain(&prior.record, &step.record, diff);
         step.replacement = Some(replacement.clone());
         let admitted = self.admit_creation(&creation, step).await?;
         let mut placement = if replacement.order == ReplaceOrder::DeleteFirst {

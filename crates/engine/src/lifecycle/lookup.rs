@@ -82,8 +82,8 @@ impl Lifecycle {
             let error = err!("the resource `{}` does not exist", lookup.id);
             Ok(found.ok_or_else(|| error.hint("check the id, and the provider's account and region"))?)
         });
-        if found.is_err() {
-            self.run.announce_end(Some(number), step, false);
+        if let Err(fault) = &found {
+            self.run.announce_unfinished_read(number, step, fault);
         }
         Ok((found?, number))
     }

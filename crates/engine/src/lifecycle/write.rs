@@ -148,6 +148,7 @@ impl Lifecycle {
             object.init_errors.push("the operation did not finish".into());
         }
         if let Some(prior) = proposal.prior {
+            record.views = prior.views.clone();
             object.id = object.id.filter(|_| object.id_follows_updates).or_else(|| prior.id.clone());
             if failed {
                 // The old inputs stay, so that the next run sees the same difference and tries again.
@@ -155,6 +156,10 @@ impl Lifecycle {
                 record.inputs = prior.inputs.clone();
                 record.add_dependencies_of(prior);
             }
+        }
+        if !object.view_steps.is_empty() {
+            let mut state = self.run.state();
+            state.view_steps.entry(record.urn.clone()).or_default().extend(object.view_steps.iter().cloned());
         }
         store_object(&self.run.events, &mut record, object);
         record.folder = self.run.host.identify(&record).folder;

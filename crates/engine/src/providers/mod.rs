@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use purlin_core::journal::RecordId;
+use purlin_core::program::{Extension, PluginChoice};
 use purlin_core::provider::Provider;
 use purlin_core::{Error, Record, Urn, Value, err, lock};
 use purlin_planner::change;
@@ -95,12 +96,19 @@ impl Providers {
     async fn driver_through(&self, record: &Record, provider: Option<RecordId>) -> RunResult<Driver> {
         match provider {
             _ if !record.custom => Ok(Driver::Component),
-            Some(provider) => self.configured(provider).await,
+            Some(provider) => self.extended(self.configured(provider).await?, record.extension.as_ref()).await,
             None => Err(Error::new("the state names no provider for it")
                 .hint("add one with `purlin stack export` and `stack import`, or drop it with `purlin state delete`")
                 .about(&record.urn)
                 .into()),
         }
+    }
+
+    async fn extended(&self, driver: Driver, extension: Option<&Arc<Extension>>) -> RunResult<Driver> {
+        if let (Driver::Plugin(plugin), Some(extension)) = (&driver, extension) {
+            self.run.unless_halted(plugin.extend(extension)).await??;
+        }
+        Ok(driver)
     }
 
     pub async fn configured(&self, provider: RecordId) -> RunResult<Driver> {
@@ -129,7 +137,7 @@ impl Providers {
     }
 
     /// The driver for a provider that the program has registered, under the URN that it uses.
-    pub async fn driver_of(&self, provider: &Urn) -> RunResult<Driver> {
+    pub async fn driver_of(&self, provider: &Urn, choice: &PluginChoice) -> RunResult<Driver> {
         let record = {
             let state = self.run.state();
             let declared = (state.declared.get(provider))
@@ -137,7 +145,7 @@ impl Providers {
             declared.record.filter(|_| state.exists(declared))
         };
         match record {
-            Some(record) => self.configured(record).await,
+            Some(record) => self.extended(self.configured(record).await?, choice.extension.as_ref()).await,
             None => Ok(Driver::Unconfigured(None)),
         }
     }
@@ -155,8 +163,10 @@ impl Providers {
         let _timer = self.run.stopwatch.call(provider.type_token.as_str());
         let launch = async { self.run.host.launch(&plugin_choice::load(provider)?).await };
         let span = tracing::debug_span!("provider", call = %"launch", about = %provider.type_token);
+        let calls = self.run.events.calls();
+        let _open = calls.open("launch", provider.type_token.as_str());
         let launched = self.run.unless_halted(launch.instrument(span)).await?;
-        Ok(traced::traced(launched.map_err(|error| error.about(&provider.urn))?))
+        Ok(Arc::new(traced::Traced(launched.map_err(|error| error.about(&provider.urn))?, calls.clone())))
     }
 
     /// Whether a record is a provider whose config is still the only way to reach some object.

@@ -153,9 +153,9 @@ impl Refresher {
                 if is_conclusive { self.lift_doubts(id) } else { Ok(()) }
             }
             .await;
-            if recorded.is_err() {
-                if number.is_some() {
-                    self.run.announce_end(number, step.clone(), false);
+            if let Err(fault) = &recorded {
+                if let Some(number) = number {
+                    self.run.announce_unfinished_read(number, step.clone(), fault);
                 }
                 return recorded;
             }

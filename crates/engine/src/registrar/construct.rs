@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use purlin_core::program::{Certainty, Invocation, Registered, Registration, Role};
 use purlin_core::urn::package_of;
-use purlin_core::{Kind, Properties, ProviderRef, Urn, err, lock};
+use purlin_core::{Diagnostic, Kind, Properties, ProviderRef, Urn, err, lock};
 
 use super::monitor::EngineMonitor;
 use super::{ComponentOptions, Registrar};
@@ -55,7 +55,8 @@ impl Registrar {
         component.options.providers =
             providers.filter_map(|(package, urn)| Some((package.clone(), self.reference_to(urn)?))).collect();
 
-        let Driver::Plugin(plugin) = self.providers.driver_of(&provider).await? else {
+        let Driver::Plugin(plugin) = self.providers.driver_of(&provider, &component.options.plugin).await?
+        else {
             if !self.run.is_preview() {
                 let name = provider.name();
                 return Err(
@@ -75,7 +76,9 @@ impl Registrar {
 
         let state = self.run.state();
         if !state.declared.contains_key(&urn) {
-            return Err(err!("its plugin answered with {urn}, which it has not registered").into());
+            let warning = Diagnostic::warning("its plugin has not registered it, so it is not in the state");
+            self.run.events.say(warning.about(&urn));
+            return Ok(Registered { urn, id: None, outputs, certainty: Certainty::Actual });
         }
         lock(&self.extras.constructors).insert(urn.clone(), provider);
         Ok(Registered { outputs, ..self.answer(&state, &urn) })
@@ -113,7 +116,9 @@ impl Registrar {
             Some(provider) => provider,
             None => self.default_provider(package_of(&invocation.token), &invocation.plugin).await?,
         };
-        let Driver::Plugin(plugin) = self.providers.driver_of(&provider).await? else { return Ok(None) };
+        let Driver::Plugin(plugin) = self.providers.driver_of(&provider, &invocation.plugin).await? else {
+            return Ok(None);
+        };
         let calling =
             plugin.call(&invocation.token, &invocation.arguments, Arc::new(EngineMonitor(self.clone())));
         let result = self.run.unless_halted(calling).await?;

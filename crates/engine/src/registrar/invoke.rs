@@ -1,5 +1,6 @@
 //! Provider functions.
 
+use std::iter::successors;
 use std::sync::Arc;
 
 use purlin_core::program::Invocation;
@@ -10,7 +11,7 @@ use purlin_core::{Error, Properties, Urn, Value, err, lock};
 
 use super::Registrar;
 use crate::driver::Driver;
-use crate::state::RunResult;
+use crate::state::{Declared, Progress, RunResult};
 
 /// The function with which an SDK turns a resource reference back into a resource.
 const GET_RESOURCE: &str = "pulumi:pulumi:getResource";
@@ -50,7 +51,14 @@ impl Registrar {
     ) -> RunResult<Option<bool>> {
         let Some((provider, id)) = self.provider_to_ask(&mut lookup).await?.zip(id) else { return Ok(None) };
         let (urn, known) = (Urn::new(&self.run.stack, None, &lookup.token, &id), Some(&lookup.arguments));
-        let read = provider.read(Lookup { urn: &urn, id: &id, inputs: known, outputs: known, timeout: 0.0 });
+        let read = provider.read(Lookup {
+            urn: &urn,
+            id: &id,
+            inputs: known,
+            outputs: known,
+            views: &[],
+            timeout: 0.0,
+        });
         Ok(Some(self.run.ask(urn.type_name(), read).await?.is_some()))
     }
 
@@ -69,11 +77,35 @@ impl Registrar {
             Some(urn) => urn,
             None => self.default_provider(package, &invocation.plugin).await?,
         };
-        if invocation.arguments.values().any(Value::contains_unknown) {
+        if invocation.arguments.values().any(Value::contains_unknown)
+            || self.lacks_any_of(&invocation.depends_on)
+        {
             return Ok(None);
         }
-        let Driver::Plugin(provider) = self.providers.driver_of(&urn).await? else { return Ok(None) };
+        let Driver::Plugin(provider) = self.providers.driver_of(&urn, &invocation.plugin).await? else {
+            return Ok(None);
+        };
         Ok(Some(provider))
+    }
+
+    /// Whether one of these has no object yet. A component stands for the objects below it.
+    fn lacks_any_of(&self, needs: &[Urn]) -> bool {
+        let state = self.run.state();
+        let record_of = |urn: &Urn| state.record_of(urn).map(|id| state.ledger.record(id));
+        let is_lacking = |declared: &Declared| {
+            declared.progress != Progress::UnderWay
+                && (!state.exists(declared)
+                    || declared.record.is_some_and(|id| state.forecasts.contains(&id)))
+        };
+        let is_component = |urn: &Urn| record_of(urn).is_some_and(|record| !record.custom);
+        let (components, objects): (Vec<_>, Vec<_>) = needs.iter().partition(|urn| is_component(urn));
+        let is_within = |urn: &Urn| {
+            let parents = successors(Some(urn), |urn| record_of(urn)?.parent.as_ref()).skip(1);
+            parents.take_while(|parent| is_component(parent)).any(|parent| components.contains(&parent))
+        };
+        let mut below = state.declared.iter().filter(|(urn, _)| !is_component(urn));
+        objects.iter().filter_map(|urn| state.declared.get(*urn)).any(is_lacking)
+            || !components.is_empty() && below.any(|(urn, declared)| is_lacking(declared) && is_within(urn))
     }
 
     fn describe(&self, arguments: &Properties) -> purlin_core::Result<Properties> {

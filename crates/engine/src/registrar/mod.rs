@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use purlin_core::program::{Certainty, InvokeTransform, Options, Registered, Registration, Role, Transform};
 use purlin_core::urn::package_of;
-use purlin_core::{Error, Properties, PropertyPath, Record, Result, Urn, err, lock};
+use purlin_core::{Error, Properties, Record, Result, Urn, err, lock};
 use purlin_planner::aliases;
 use purlin_planner::targets::Targeting;
 use tracing::Instrument;
@@ -198,18 +198,19 @@ impl Registrar {
         record.dependencies = options.depends_on.iter().chain(sources).cloned().collect();
         record.inputs = inputs;
         record.parent = parent;
+        record.extension = options.plugin.extension.clone().filter(|_| record.has_object());
         record.additional_secret_outputs = options.additional_secret_outputs.clone();
         if let Role::Read(id) = &role {
             (record.external, record.id) = (true, id.clone());
             record.property_dependencies.clear();
         } else {
-            let texts = |paths: &[PropertyPath]| paths.iter().map(PropertyPath::to_string).collect();
             record.protect = options.protect.unwrap_or(false);
             record.retain_on_delete = options.retain_on_delete.unwrap_or(false);
             record.deleted_with = options.deleted_with.clone();
             record.replace_with = options.replace_with.clone();
-            record.ignore_changes = texts(&options.ignore_changes);
-            record.replace_on_changes = texts(&options.replace_on_changes);
+            record.ignore_changes = options.ignore_changes.clone();
+            record.replace_on_changes = options.replace_on_changes.clone();
+            record.hide_diffs = options.hide_diffs.clone();
             record.replacement_trigger =
                 options.replacement_trigger.clone().filter(|trigger| !trigger.is_null());
             record.timeouts = options.timeouts;

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use purlin_core::program::{Alias, AliasSpec, Fault, Monitor, Program, Registered, Registration, Role};
 use purlin_core::value::properties;
-use purlin_core::{Error, PropertyPath, ProviderRef, StackRef, TypeToken, Urn, Value};
+use purlin_core::{Error, ProviderRef, StackRef, TypeToken, Urn, Value};
 use purlin_engine::Operation;
 use tokio::sync::SetOnce;
 
@@ -209,7 +209,7 @@ impl Thing {
         let renamed = self.was.clone().map(|name| AliasSpec { name: Some(name), ..AliasSpec::default() });
         options.aliases.extend(renamed.map(Alias::Spec));
         options.aliases.extend(self.former_urns.iter().cloned().map(Alias::Urn));
-        options.ignore_changes.extend(self.ignores_size.then(|| PropertyPath::key("size")));
+        options.ignore_changes.extend(self.ignores_size.then(|| "size".to_owned()));
         options.import_id = self.imports.then(|| self.key.clone());
         options.delete_before_replace = self.delete_first.then_some(true);
         (options.protect, options.retain_on_delete) = (Some(self.protect), Some(self.retain));

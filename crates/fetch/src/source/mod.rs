@@ -19,6 +19,11 @@ use crate::{Cache, Plugin, Progress, os_and_arch};
 
 const DEFAULT: &str = "github://api.github.com/pulumi";
 const FALLBACK: &str = "https://get.pulumi.com/releases/plugins";
+const PULUMIVERSE: &str = "github://api.github.com/pulumiverse";
+/// The providers that Pulumi looks for there if nothing names another source.
+const IN_PULUMIVERSE: &str = "acme aquasec astra aws-eksa buildkite clickhouse cockroach concourse configcat cpln \
+    doppler dynatrace esxi-native exoscale fortios gandi github-credentials googleworkspace grafana harbor hcp heroku \
+    ibm matchbox mssql ngrok purrl redpanda scaleway sentry statuscake talos time unifi vercel vra zitadel";
 
 pub struct Sources<'a> {
     plugin: &'a Plugin,
@@ -48,6 +53,9 @@ impl<'a> Sources<'a> {
             Ok((parsed.with_context(|| overrides::VARIABLE)?.0, true))
         };
         let given = plugin.download_url.as_deref().filter(|url| !url.is_empty());
+        let is_listed =
+            plugin.kind == "resource" && IN_PULUMIVERSE.split(' ').any(|name| name == plugin.name);
+        let given = given.or(is_listed.then_some(PULUMIVERSE));
         let (first, is_overridden) = resolve(given.unwrap_or(DEFAULT))?;
         let fallback = if given.is_none() && !is_overridden { Some(resolve(FALLBACK)?.0) } else { None };
         Ok(Self { plugin, first, fallback })

@@ -13,7 +13,8 @@ use crate::Description;
 use crate::configuration::{Configuration, Configured, RuleConfig, RuleInfo};
 
 /// The SDKs for policies know no references to resources.
-const ACCEPTS: Accepts = Accepts { secrets: true, references: false, outputs: false, bytes: false };
+const ACCEPTS: Accepts =
+    Accepts { secrets: true, references: false, outputs: false, bytes: false, hashes_only: false };
 const LEVELS: [(Level, EnforcementLevel); 4] = [
     (Level::Advisory, EnforcementLevel::Advisory),
     (Level::Mandatory, EnforcementLevel::Mandatory),

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use purlin_core::identity::Location;
 use purlin_core::json::{self, Secrets};
-use purlin_core::program::{Fault, Monitor, Registration};
+use purlin_core::program::{Extension, Fault, Monitor, Registration};
 use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Naming, Object, Plan, Proposal, Provider};
 use purlin_core::value::carry_secrets;
 use purlin_core::{Error, Properties, ProviderRef, Record, Result, Urn, Value, lock};
-use purlin_launch::ReadQuery;
+use purlin_launch::{ReadQuery, is_dynamic_package};
 use purlin_proto::rpc;
 use purlin_proto::rpc::check_request::AutonamingOptions;
 use purlin_proto::rpc::check_request::autonaming_options::Mode;
 use purlin_proto::wire::{self, Accepts};
 use purlin_terraform::{aws, refused_create};
-use tonic::Code;
+use tonic::{Code, Status};
 
-use super::{CallError, Plugin, replies};
+use super::{CallError, Plugin, old_assets, replies, views};
 
 #[async_trait]
 impl Provider for Plugin {
@@ -25,7 +25,7 @@ impl Provider for Plugin {
         // What the plugin accepts is not known for certain until it is configured.
         let request = check_request(check, Accepts::default());
         match self.call(self.client().check_config(request)).await {
-            Err(call_error) if call_error.is_unimplemented() => Ok(check.inputs.clone()),
+            Err(call_error) if self.lacks_config_call(&call_error) => Ok(check.inputs.clone()),
             reply => checked_inputs(reply?, check),
         }
     }
@@ -34,7 +34,7 @@ impl Provider for Plugin {
         let Some(prior) = proposal.prior else { return Ok(Diff::default()) };
         let request = diff_request(prior, proposal.wanted, Accepts::default());
         match self.call(self.client().diff_config(request)).await {
-            Err(call_error) if call_error.is_unimplemented() => Ok(Diff::default()),
+            Err(call_error) if self.lacks_config_call(&call_error) => Ok(Diff::default()),
             reply => Ok(replies::diff_of(reply?, [&prior.inputs, &proposal.wanted.inputs])),
         }
     }
@@ -75,6 +75,10 @@ impl Provider for Plugin {
         Ok(())
     }
 
+    async fn extend(&self, extension: &Arc<Extension>) -> Result<()> {
+        self.add_extension(extension).await
+    }
+
     async fn check(&self, check: Check<'_>) -> Result<Properties> {
         let request = check_request(check, self.abilities().accepts);
         checked_inputs(self.call(self.client().check(request)).await?, check)
@@ -82,7 +86,7 @@ impl Provider for Plugin {
 
     async fn plan(&self, proposal: Proposal<'_>) -> Result<Plan> {
         let Some(prior) = proposal.prior else { return Ok(Plan::default()) };
-        let request = diff_request(prior, proposal.wanted, self.abilities().accepts);
+        let request = diff_request(prior, proposal.wanted, self.accepts_of_old());
         let reply = self.call(self.client().diff(request)).await?;
         Ok(Plan { diff: replies::diff_of(reply, [&prior.inputs, &proposal.wanted.inputs]), token: None })
     }
@@ -99,28 +103,36 @@ impl Provider for Plugin {
     }
 
     async fn delete(&self, record: &Record, _: &Intent) -> Result<(), Failure> {
+        let inbox = self.callbacks.inbox();
         let request = rpc::DeleteRequest {
             id: record.id_or_empty().into(),
             urn: record.urn.to_string(),
             name: record.urn.name().into(),
             r#type: record.type_token.to_string(),
-            properties: self.encode(&record.outputs),
-            old_inputs: self.encode(&record.inputs),
+            properties: self.encode_old(&record.outputs),
+            old_inputs: self.encode_old(&record.inputs),
             timeout: record.timeouts.delete,
+            resource_status_address: self.callbacks.address().into(),
+            resource_status_token: inbox.token.clone(),
+            old_views: views::encode(&record.views, self.abilities().accepts),
         };
         let reply = self.call(self.client().delete(request)).await;
         reply.map(drop).map_err(|call_error| failure_of(call_error, true))
     }
 
     async fn read(&self, lookup: Lookup<'_>) -> Result<Option<Object>> {
+        let inbox = self.callbacks.inbox();
         let request = rpc::ReadRequest {
             id: lookup.id.into(),
             urn: lookup.urn.to_string(),
             name: lookup.urn.name().into(),
             r#type: lookup.urn.type_name().into(),
-            properties: lookup.outputs.and_then(|outputs| self.encode(outputs)),
-            inputs: lookup.inputs.and_then(|inputs| self.encode(inputs)),
+            properties: lookup.outputs.and_then(|outputs| self.encode_old(outputs)),
+            inputs: lookup.inputs.and_then(|inputs| self.encode_old(inputs)),
             timeout: lookup.timeout,
+            resource_status_address: self.callbacks.address().into(),
+            resource_status_token: inbox.token.clone(),
+            old_views: views::encode(lookup.views, self.abilities().accepts),
         };
         let mut object = match self.call(self.client().read(request)).await {
             Err(CallError::Answered(status)) if let Some(object) = replies::partial_object(&status) => object,
@@ -139,6 +151,10 @@ impl Provider for Plugin {
                 ..Object::default()
             },
         };
+        object.view_steps = inbox.take();
+        for reply in object.inputs.iter_mut().chain([&mut object.outputs]) {
+            old_assets::restore(reply, [lookup.inputs, lookup.outputs]);
+        }
         // A lookup in a preview may echo the unknowns that it was given.
         let has_unknown = |properties: &Properties| properties.values().any(Value::contains_unknown);
         if object.inputs.iter().chain([&object.outputs]).any(has_unknown)
@@ -204,8 +220,26 @@ impl Provider for Plugin {
 }
 
 impl Plugin {
+    /// Older Kubernetes plugins put the code for that into the text of another error.
+    fn lacks_config_call(&self, call_error: &CallError) -> bool {
+        let is_wrapped =
+            |status: &Status| status.code() == Code::Unknown && status.message().contains("Unimplemented");
+        call_error.is_unimplemented()
+            || self.package == "kubernetes"
+                && matches!(call_error, CallError::Answered(status) if is_wrapped(status))
+    }
+
     fn encode(&self, properties: &Properties) -> Option<rpc::Struct> {
         Some(wire::encode(properties, self.abilities().accepts))
+    }
+
+    fn encode_old(&self, properties: &Properties) -> Option<rpc::Struct> {
+        Some(wire::encode(properties, self.accepts_of_old()))
+    }
+
+    /// The SDKs that run dynamic providers cannot read an asset without its content.
+    fn accepts_of_old(&self) -> Accepts {
+        Accepts { hashes_only: !is_dynamic_package(&self.package), ..self.abilities().accepts }
     }
 
     /// Create or Update.
@@ -217,11 +251,28 @@ impl Plugin {
         let (urn, name, r#type) =
             (wanted.urn.to_string(), wanted.urn.name().to_owned(), wanted.type_token.to_string());
         let inputs = self.encode(&wanted.inputs);
-        let failed = |call_error: CallError| failure_of(call_error, prior.is_some());
+        let inbox = self.callbacks.inbox();
+        let (resource_status_address, resource_status_token) =
+            (self.callbacks.address().into(), inbox.token.clone());
+        let failed = |call_error: CallError| match failure_of(call_error, prior.is_some()) {
+            Failure::Partial(error, object) => {
+                Failure::Partial(error, Object { view_steps: inbox.take(), ..*object }.into())
+            }
+            failure => failure,
+        };
         let (id, outputs, refresh_before_update) = match prior {
             None => {
                 let timeout = wanted.timeouts.create;
-                let request = rpc::CreateRequest { urn, name, r#type, properties: inputs, timeout, preview };
+                let request = rpc::CreateRequest {
+                    urn,
+                    name,
+                    r#type,
+                    properties: inputs,
+                    timeout,
+                    preview,
+                    resource_status_address,
+                    resource_status_token,
+                };
                 let reply = self.call(self.client().create(request)).await.map_err(failed)?;
                 let id = String::from_utf8_lossy(&reply.id).into_owned();
                 (id, reply.properties, reply.refresh_before_update)
@@ -232,19 +283,28 @@ impl Plugin {
                     urn,
                     name,
                     r#type,
-                    olds: self.encode(&prior.outputs),
-                    old_inputs: self.encode(&prior.inputs),
+                    olds: self.encode_old(&prior.outputs),
+                    old_inputs: self.encode_old(&prior.inputs),
                     news: inputs,
                     timeout: wanted.timeouts.update,
                     ignore_changes: wanted.ignore_changes.clone(),
                     preview,
+                    resource_status_address,
+                    resource_status_token,
+                    old_views: views::encode(&prior.views, self.abilities().accepts),
                 };
                 let reply = self.call(self.client().update(request)).await.map_err(failed)?;
                 (prior.id_or_empty().to_owned(), reply.properties, reply.refresh_before_update)
             }
         };
-        let (outputs, problem) = wire::decode_what_can_be(outputs);
-        let object = Object { refresh_before_update, ..Object::new(replies::known_id(id), outputs) };
+        let (mut outputs, problem) = wire::decode_what_can_be(outputs);
+        old_assets::restore(
+            &mut outputs,
+            [prior.map(|prior| &prior.inputs), prior.map(|prior| &prior.outputs)],
+        );
+        let view_steps = inbox.take();
+        let object =
+            Object { refresh_before_update, view_steps, ..Object::new(replies::known_id(id), outputs) };
         match problem {
             Some(error) if object.id.is_some() => Err(Failure::Partial(error, Box::new(object))),
             Some(error) => Err(Failure::Unanswered(error)),

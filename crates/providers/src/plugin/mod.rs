@@ -2,15 +2,17 @@
 
 mod client;
 mod components;
+mod old_assets;
 mod reading;
 mod replies;
+mod views;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use purlin_core::program::Parameters;
+use purlin_core::program::{Extension, Parameters};
 use purlin_core::{Context, Diagnostic, Error, Events, Properties, Result, err, lock};
 use purlin_monitor::MonitorServer;
 use purlin_proto::call::{self, NoReply};
@@ -22,6 +24,8 @@ use purlin_proto::wire::Accepts;
 use purlin_proto::{rpc, transport};
 use tonic::transport::Channel;
 use tonic::{Code, Status};
+
+pub use self::views::Callbacks;
 
 type Client = ResourceProviderClient<Channel>;
 
@@ -43,6 +47,9 @@ pub struct Plugin {
     config: OnceLock<Properties>,
     /// What the plugin has made of its parameters.
     subpackage: OnceLock<rpc::ParameterizeResponse>,
+    /// The extensions that it has been given.
+    extensions: tokio::sync::Mutex<Vec<Arc<Extension>>>,
+    callbacks: Arc<Callbacks>,
     /// Where its components register. Opened for the first of them.
     gateway: tokio::sync::Mutex<Option<MonitorServer>>,
     events: Events,
@@ -63,10 +70,11 @@ impl Plugin {
     pub async fn start(
         package: &str,
         origin: Origin,
-        engine: &str,
+        callbacks: &Arc<Callbacks>,
         timeout: Duration,
         events: &Events,
     ) -> Result<Self> {
+        let engine = callbacks.address();
         let (served, (client, abilities)) = match origin {
             Origin::Started { launch, home } => {
                 let (launch, listener, name) = (launch.args([engine]), events.clone(), package.to_owned());
@@ -95,6 +103,8 @@ impl Plugin {
             readers: Mutex::default(),
             config: OnceLock::new(),
             subpackage: OnceLock::new(),
+            extensions: Default::default(),
+            callbacks: callbacks.clone(),
             gateway: Default::default(),
             events: events.clone(),
         })
@@ -119,20 +129,42 @@ impl Plugin {
         Ok(())
     }
 
+    pub async fn add_extension(&self, extension: &Arc<Extension>) -> Result<()> {
+        let mut given = self.extensions.lock().await;
+        if !given.contains(extension) {
+            let Extension { name, version, value } = Extension::clone(extension);
+            let value = rpc::Parameterization { name, version, value: value.into() };
+            let request =
+                rpc::ParameterizeRequest { parameters: Some(parameterize_request::Parameters::Value(value)) };
+            let reply = self.call(self.client().parameterize(request)).await;
+            reply.with_context(|| format!("cannot extend `{}` with `{}`", self.package, extension.name))?;
+            given.push(extension.clone());
+        }
+        Ok(())
+    }
+
     pub fn note_source(&self) {
         lock(&self.abilities).runs_from_source = true;
     }
 
-    pub async fn shut_down(&self) {
-        if let Some(served) = &self.served {
-            served.shut_down().await;
+    pub async fn shut_down(&self, at_once: bool) {
+        match &self.served {
+            Some(served) if at_once => served.shut_down().await,
+            Some(served) => served.dismiss().await,
+            None => {}
         }
         // The gateway holds the engine, which holds this plugin.
         self.gateway.lock().await.take();
     }
 
-    pub async fn schema(&self) -> Result<Option<String>> {
-        let rpc::ParameterizeResponse { name, version } = self.subpackage.get().cloned().unwrap_or_default();
+    /// That of the extension, if there is one.
+    pub async fn schema(&self, extension: Option<&Arc<Extension>>) -> Result<Option<String>> {
+        let rpc::ParameterizeResponse { mut name, mut version } =
+            self.subpackage.get().cloned().unwrap_or_default();
+        if let Some(extension) = extension {
+            self.add_extension(extension).await?;
+            (name, version) = (extension.name.clone(), extension.version.clone());
+        }
         let request = rpc::GetSchemaRequest { subpackage_name: name, subpackage_version: version };
         match self.call(self.client().get_schema(request)).await {
             Ok(reply) => Ok(Some(reply.schema).filter(|schema| !schema.trim().is_empty())),
@@ -204,6 +236,7 @@ async fn greet(channel: Channel, home: Option<&Path>, engine: &str) -> Result<(C
         root_directory: folder.clone(),
         program_directory: folder,
         configure_with_urn: true,
+        supports_views: true,
         supports_refresh_before_update: true,
         invoke_with_preview: true,
         accepts_byte_string: true,
@@ -214,7 +247,7 @@ async fn greet(channel: Channel, home: Option<&Path>, engine: &str) -> Result<(C
                 secrets: reply.accept_secrets,
                 references: reply.accept_resources,
                 bytes: reply.accepts_byte_string,
-                outputs: false,
+                ..Accepts::default()
             },
             takes_outputs: reply.accept_outputs,
             // Only Configure's word is taken for this, since a wrong guess would create something.

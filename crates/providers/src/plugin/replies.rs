@@ -39,6 +39,7 @@ pub fn error_of(status: &Status) -> Error {
 pub fn partial_object(status: &Status) -> Option<Object> {
     let failure = detail::<rpc::ErrorResourceInitFailed>(status, "ErrorResourceInitFailed")?;
     Some(Object {
+        view_steps: Vec::new(),
         id: known_id(failure.id),
         inputs: failure.inputs.and_then(|inputs| wire::decode(Some(inputs)).ok()),
         outputs: wire::decode_what_can_be(failure.properties).0,

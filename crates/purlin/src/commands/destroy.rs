@@ -12,8 +12,8 @@ use purlin_workspace::stacks::remove::remove;
 use purlin_workspace::{Workspace, variables};
 
 use crate::flags::{
-    ApprovalOrPreview, Common, Distinct, ManyStackFlags, PlanFlags, PolicyFlags, Protection, RefreshFirst,
-    RunProgram, Targets,
+    ApprovalOrPreview, Common, ConfigFlags, Distinct, ManyStackFlags, PlanFlags, PolicyFlags, Protection,
+    RefreshFirst, RunProgram, Targets,
 };
 use crate::remote::RemoteFlags;
 
@@ -34,6 +34,8 @@ pub struct Destroy {
     refresh: RefreshFirst,
     #[command(flatten)]
     program: RunProgram,
+    #[command(flatten)]
+    config: ConfigFlags,
     #[command(flatten)]
     targets: Targets,
     #[command(flatten)]
@@ -94,6 +96,7 @@ impl Destroy {
             StackSelection::One(named) => named.as_deref(),
             StackSelection::All(scope) => {
                 common.refuse_for_many([
+                    ("--config", self.config.is_given()),
                     ("--remove", self.remove),
                     ("--ignore-protect", self.protection.ignore_protect),
                 ])?;
@@ -102,6 +105,7 @@ impl Destroy {
             }
         };
         let (request, stack) = (request(workspace)?, workspace.stack(named)?);
+        self.config.save(workspace, &stack.name, common)?;
         let left = deploy::run(workspace, &stack, request)?;
         if self.remove {
             remove(workspace, &stack, false, false)?;

@@ -29,7 +29,7 @@ mod refresh;
 mod run_plugin;
 mod schema;
 mod serve;
-mod shim;
+pub mod shim;
 mod stack;
 mod state;
 mod status;

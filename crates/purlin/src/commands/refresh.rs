@@ -7,7 +7,7 @@ use purlin_workspace::deploy::{self, Action, Job, Request};
 use purlin_workspace::saved_plans::SavedPlans;
 use purlin_workspace::selection::StackSelection;
 
-use crate::flags::{ApprovalOrPreview, Common, Manifests, ManyStackFlags, RunProgram, Targets};
+use crate::flags::{ApprovalOrPreview, Common, ConfigFlags, Manifests, ManyStackFlags, RunProgram, Targets};
 use crate::remote::RemoteFlags;
 
 #[derive(Args)]
@@ -28,6 +28,8 @@ pub struct Refresh {
     skip_pending_creates: bool,
     #[command(flatten)]
     program: RunProgram,
+    #[command(flatten)]
+    config: ConfigFlags,
     #[command(flatten)]
     targets: Targets,
     #[command(flatten)]
@@ -61,11 +63,13 @@ impl Refresh {
             Ok(Request { action, job, engine_options, validate_config: false })
         };
         if let StackSelection::All(scope) = self.together.choice(common).resolve(workspace)? {
+            common.refuse_for_many([("--config", self.config.is_given())])?;
             let all = AllOptions::new(self.together.parallel_stacks);
             return application::run(workspace, &scope, job, &all, &request);
         }
-        let request = request(workspace)?;
-        deploy::run(workspace, &workspace.stack(common.stack.name())?, request).map(drop)
+        let (request, stack) = (request(workspace)?, workspace.stack(common.stack.name())?);
+        self.config.save(workspace, &stack.name, common)?;
+        deploy::run(workspace, &stack, request).map(drop)
     }
 }
 

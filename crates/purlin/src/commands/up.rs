@@ -74,7 +74,7 @@ pub fn run_program(
             StackSelection::One(named) => named.as_deref(),
             StackSelection::All(scope) => {
                 common.refuse_for_many([
-                    ("--config", !flags.config.is_empty()),
+                    ("--config", flags.config.is_given()),
                     ("--ignore-protect", flags.protection.ignore_protect),
                 ])?;
                 let all = AllOptions {
@@ -99,7 +99,7 @@ pub fn run_program(
             }
             None => workspace.stack_or_first(named, common.config_file.as_deref(), secrets)?,
         };
-        flags.save_config(workspace, &stack.name, common)?;
+        flags.config.save(workspace, &stack.name, common)?;
         deploy::run(workspace, &stack, request).map(drop)
     })
 }

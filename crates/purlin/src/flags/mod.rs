@@ -1,5 +1,7 @@
 //! The flags that several deploying commands have.
 
+mod config;
+mod editor;
 mod plans;
 mod policy;
 mod stack;
@@ -8,9 +10,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use purlin_config::Data;
-use purlin_config::stack_file::Address;
-use purlin_core::{Result, StackRef};
+use purlin_core::Result;
 use purlin_engine::EngineOptions;
 use purlin_planner::targets::{Patterns, Scope};
 use purlin_report::Display;
@@ -20,6 +20,8 @@ use purlin_workspace::selection::StackChoice;
 use purlin_workspace::source::stated_facts;
 use purlin_workspace::{Workspace, variables};
 
+pub use self::config::ConfigFlags;
+pub use self::editor::Editor;
 pub use self::plans::{Form, Manifests, PlanFlags};
 pub use self::policy::PolicyFlags;
 pub use self::stack::{SecretsFlag, StackFlag, one_name};
@@ -259,12 +261,8 @@ pub struct ProgramFlags {
     /// Fail, before changing anything, if there is anything to change
     #[arg(long)]
     expect_no_changes: bool,
-    /// Save a setting to the stack's file first. Repeatable
-    #[arg(short, long, value_name = "KEY=VALUE", conflicts_with = "all")]
-    pub config: Vec<String>,
-    /// Read the keys of --config as paths into lists and objects
-    #[arg(long)]
-    config_path: bool,
+    #[command(flatten)]
+    pub config: ConfigFlags,
     /// Do not hold the settings to the declarations in Pulumi.yaml
     #[arg(long)]
     pub skip_config_validation: bool,
@@ -300,17 +298,6 @@ impl ProgramFlags {
             expect_no_changes: self.expect_no_changes,
             ..common.engine_options(workspace)?
         })
-    }
-
-    pub fn save_config(&self, workspace: &Workspace, stack: &StackRef, common: &Common) -> Result<()> {
-        let mut file = workspace.stack_file(stack, common.config_file.as_deref())?;
-        for pair in &self.config {
-            let (key, text) = pair.split_once('=').unwrap_or((pair, ""));
-            let address = Address::parse(&stack.project, key, self.config_path)?;
-            let value = if address.within.is_empty() { Data::Text(text.into()) } else { Data::infer(text) };
-            file.set(&address, value)?;
-        }
-        file.save()
     }
 }
 

@@ -13,6 +13,7 @@ use purlin_store::check_version;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::Update;
 use crate::record::{StoredOperation, StoredRecord, is_default};
 
 const VERSION: u64 = 1;
@@ -29,12 +30,15 @@ pub struct Header {
     /// In a rescued end of a journal, how many entries come before it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub after: usize,
+    /// What the history is to say if the run is cut off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update: Option<Update>,
 }
 
 impl Header {
-    pub fn new(extends: &str) -> Self {
+    pub fn new(extends: &str, update: Option<Update>) -> Self {
         let id = uuid::Uuid::new_v4().simple().to_string();
-        Self { version: VERSION, extends: extends.to_owned(), id, after: 0 }
+        Self { version: VERSION, extends: extends.to_owned(), id, after: 0, update }
     }
 }
 
@@ -114,7 +118,10 @@ pub fn encrypt_secrets(
         let mut entry = match unframe(line).map(serde_json::from_slice) {
             Some(Ok(Line::Entry(effects))) => effects.into_iter().map(decode).collect::<Result<Entry>>()?,
             _ if texts.occur_in(&String::from_utf8_lossy(line)) => {
-                return Err(Error::new("a line is damaged"));
+                let header = unframe(line).and_then(|json| serde_json::from_slice::<Header>(json).ok());
+                let header = header.ok_or_else(|| Error::new("a line is damaged"))?;
+                rewritten.extend(frame(&Header { update: None, ..header })?);
+                continue;
             }
             _ => Entry::new(),
         };
@@ -172,7 +179,7 @@ pub fn sound_length(bytes: &[u8]) -> usize {
 /// A journal that has been read and checked, but not yet applied.
 pub struct Journal {
     place: String,
-    header: Header,
+    pub header: Header,
     folded_into: Vec<String>,
     entries: Vec<Entry>,
 }

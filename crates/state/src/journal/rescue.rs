@@ -23,7 +23,8 @@ impl Stack {
 
     /// Also returns the entries, so that they can be reported even if the file cannot be written.
     pub(crate) fn keep_for_later(&self, journal: &OpenJournal) -> Result<(Journal, Result<()>)> {
-        let header = format::frame(&Header { after: journal.durable, ..journal.header.clone() })?;
+        let header =
+            format::frame(&Header { after: journal.durable, update: None, ..journal.header.clone() })?;
         let bytes = [header, journal.at_risk.concat()].concat();
         let kept = self.local_files().put(&self.rescue_key(), &bytes);
         Ok((Journal::parse(&bytes, &self.rescue_path(), false)?, kept))

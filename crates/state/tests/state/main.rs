@@ -57,7 +57,7 @@ fn new_stack(compression: Compression) -> (TempDir, Stack) {
 /// Journals the creates of `a` and `b`, and stops as a kill would.
 fn killed_run(stack: &Stack) {
     let mut writer = stack.lock(&claim()).unwrap();
-    let journal = writer.open_journal(Arc::new(Reversed)).unwrap();
+    let journal = writer.open_journal(Arc::new(Reversed), None).unwrap();
     for (index, name) in ["a", "b"].into_iter().enumerate() {
         let mut record = Record::new(
             Urn::from_parts("dev", "demo", "x:y:Z", name),

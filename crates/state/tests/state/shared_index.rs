@@ -55,7 +55,7 @@ fn an_object_that_a_running_stack_gains_is_seen_at_once() {
         (backend(root.path(), Compression::None), Arc::new(SharedIndex::new(Duration::MAX)));
     let (old, new) = (create(&backend, "old"), create(&backend, "new"));
     let mut writer = new.lock(&claim()).unwrap();
-    let journal = shared.watch(&new.name, Arc::new(writer.open_journal(Arc::new(Reversed)).unwrap()));
+    let journal = shared.watch(&new.name, Arc::new(writer.open_journal(Arc::new(Reversed), None).unwrap()));
     assert!(managers(&shared, &backend, &old, "old").is_empty());
     journal.append(vec![Effect::Add(object("old"))]);
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(journal.flush()).unwrap();

@@ -21,20 +21,15 @@ pub const ENVIRONMENTS: &str = "stack.environments";
 pub const RELEASE_NAME: &str = "release.name";
 pub const RELEASE_VERSION: &str = "release.version";
 
-pub fn entry(
-    request: &Request<'_>,
-    prepared: &Prepared,
-    started: Timestamp,
-    outcome: &Outcome,
-    audit: &Audit,
-) -> Update {
+const CUT_OFF: &str = "purlin.cutOff";
+
+/// The entry for a run that gets no further than its start.
+pub fn begun(request: &Request<'_>, prepared: &Prepared, started: Timestamp) -> Update {
     let job = request.job;
     let Source { facts: mut environment, title } = job.source(&prepared.workspace, prepared.project_folder());
     environment.insert("purlin.version".into(), VERSION.into());
     environment.extend(plan_facts(&job.plans, prepared));
-    if !audit.packs.is_empty() {
-        environment.insert("policy.packs".into(), json!(audit.packs).to_string());
-    }
+    environment.insert(CUT_OFF.into(), true.to_string());
     if let Some(setup) = &prepared.setup {
         environment.insert("runtime.name".into(), setup.codebase.project.runtime.clone());
     }
@@ -56,13 +51,26 @@ pub fn entry(
     Update {
         kind: kind.into(),
         start_time: started.as_second(),
-        end_time: Timestamp::now().as_second(),
+        end_time: started.as_second(),
         message: job.options.message.clone().filter(|text| !text.is_empty()).or(title).unwrap_or_default(),
         environment,
         config: config.collect(),
         version: 0,
+        result: "failed".into(),
+        resource_changes: Default::default(),
+    }
+}
+
+pub fn finished(mut begun: Update, outcome: &Outcome, audit: &Audit) -> Update {
+    begun.environment.remove(CUT_OFF);
+    if !audit.packs.is_empty() {
+        begun.environment.insert("policy.packs".into(), json!(audit.packs).to_string());
+    }
+    Update {
+        end_time: Timestamp::now().as_second(),
         result: if outcome.failure.is_none() { "succeeded" } else { "failed" }.into(),
         resource_changes: counts_by_name(&outcome.counts),
+        ..begun
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) mod sequence;
 mod sharing;
 mod stack_run;
 mod tags;
+mod waits;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -249,7 +250,8 @@ impl<'a> Deployment<'a> {
         if let Action::Update = self.request.action {
             tags::store(writer, &self.prepared.resolved.config)?;
         }
-        let journal = Arc::new(writer.open_journal(cipher.clone())?);
+        let begun = history::begun(self.request, self.prepared, started);
+        let journal = Arc::new(writer.open_journal(cipher.clone(), Some(begun.clone()))?);
         let ready = self.set_up(Pass::Apply(journal.clone()), expected_steps).await;
         let Finished { outcome, tally, kept } =
             self.run_pass(ready.inspect_err(|_| _ = writer.discard_journal())?).await;
@@ -264,7 +266,7 @@ impl<'a> Deployment<'a> {
             state.snapshot = outcome.snapshot.clone();
             writer.save(state, Secrets::Encrypted(cipher.as_ref()))?;
         }
-        let update = history::entry(self.request, self.prepared, started, &outcome, &tally.audit);
+        let update = history::finished(begun, &outcome, &tally.audit);
         writer.record(update).context("the state is saved, but not the history")?;
         self.record_uses(writer, &outcome, cipher.as_ref())?;
         kept?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use purlin_core::journal::Journal;
 use purlin_core::program::ProgramContext;
 use purlin_core::redact::MASK;
-use purlin_core::{Diagnostic, ErrorClass, Event, Events, Result, signed};
-use purlin_engine::{EngineOptions, Interrupts, Operation, Outcome};
+use purlin_core::{ErrorClass, Event, Events, Result, signed};
+use purlin_engine::{EngineOptions, Operation, Outcome};
 use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_proto::event_stream::Delivery;
 use purlin_providers::LocalHost;
@@ -17,7 +17,7 @@ use tokio::task::JoinHandle;
 
 use super::extra_steps::ExtraStepPrompt;
 use super::interlock::Interlock;
-use super::{Action, Deployment, Prepared};
+use super::{Action, Deployment, Prepared, waits};
 use crate::policy::packs::{RunningPacks, context_without_program};
 use crate::runtime::interrupted;
 use crate::saved_plans::concealed;
@@ -153,12 +153,12 @@ impl Deployment<'_> {
         let Ready { deployment, host, packs, .. } = ready;
         let (prepared, plans, action) = (self.prepared, &self.job.plans, &self.request.action);
         let (events, preview) = (deployment.events.clone(), deployment.journal.is_none());
-        let acknowledger = tokio::spawn(acknowledge(self.interrupts.clone(), events.clone()));
+        let watcher = tokio::spawn(waits::report(self.interrupts.clone(), events.clone()));
         let mut outcome = deployment.run(ready.operation).await;
         if let Some(interlock) = ready.interlock {
             interlock.conclude(&mut outcome, &events).await;
         }
-        acknowledger.abort();
+        watcher.abort();
         if let Some(prompt) = ready.prompt {
             prompt.abort();
             _ = prompt.await;
@@ -169,7 +169,11 @@ impl Deployment<'_> {
         if action.is_update() && outcome.failure.is_none() {
             prepared.role.idle_entries(&outcome.declared).into_iter().for_each(|warning| events.say(warning));
         }
-        host.shut_down().await;
+        if self.interrupts.stop.is_cancelled() {
+            host.kill().await
+        } else {
+            host.shut_down().await
+        }
         packs.end().await;
         self.counts.replace(outcome.counts.clone());
         let is_complete = outcome.failure.is_none_or(|class| class == ErrorClass::UnexpectedChanges);
@@ -275,13 +279,4 @@ fn join<'r>(screen: &Reporter, others: impl Iterator<Item = &'r Reporter>, show_
         }
     };
     Events::with_unmasked_sink(Box::new(to_all), unmasked_sink)
-}
-
-async fn acknowledge(interrupts: Interrupts, events: Events) {
-    interrupts.stop.cancelled().await;
-    events.say(Diagnostic::info("Interrupted: the running steps will finish, and no others start. Press Ctrl-C again to cancel them too."));
-    interrupts.abandon.cancelled().await;
-    events.say(Diagnostic::info(
-        "Asking the providers to cancel. What they leave unanswered is recorded as pending.",
-    ));
 }

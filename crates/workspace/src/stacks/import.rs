@@ -5,19 +5,31 @@ use std::collections::HashSet;
 use purlin_core::json::Secrets;
 use purlin_core::{Context, Error, Result, Snapshot, StackRef, count_of, err};
 use purlin_planner::integrity;
-use purlin_state::{Stack, State};
+use purlin_state::{Stack, State, Writer};
 
 use crate::keyring;
 use crate::other_stacks::{has_outputs, refuse_if_read};
 use crate::workspace::Workspace;
 
 pub fn run(workspace: &Workspace, stack: &Stack, mut state: State, force: bool) -> Result<()> {
-    let ui = workspace.ui.as_ref();
     if !force {
         check(&state.snapshot, &stack.name)
             .map_err(|error| error.hint("correct the file, or add --force"))?;
     }
-    let mut writer = workspace.lock(stack)?;
+    let pending = std::mem::take(&mut state.snapshot.pending);
+    replace(workspace, &mut workspace.lock(stack)?, state, force)?;
+    // Exporting and importing is how Pulumi users clear these.
+    for operation in pending {
+        let (activity, urn) = (operation.activity.name(), &operation.record.urn);
+        workspace.ui.warn(err!("dropping the pending operation: {activity} {urn}"));
+    }
+    workspace.ui.note("Import complete.");
+    Ok(())
+}
+
+/// Backs up the present state first.
+pub fn replace(workspace: &Workspace, writer: &mut Writer, mut state: State, force: bool) -> Result<()> {
+    let stack = &writer.stack.clone();
     let current = writer.state().or_else(|error| if force { Ok(State::default()) } else { Err(error) })?;
     if !force && !has_outputs(&state.snapshot) {
         refuse_if_read(&stack.name, &workspace.readers_of(stack, &current.snapshot)?, "imports it")
@@ -36,11 +48,6 @@ pub fn run(workspace: &Workspace, stack: &Stack, mut state: State, force: bool) 
         workspace.keyring.ensure_key(&workspace.backend()?, &mut state, file.as_ref())?;
         cipher = Some(workspace.keyring.open_state(&stack.name, &state)?);
     }
-    // Exporting and importing is how Pulumi users clear these.
-    for operation in std::mem::take(&mut state.snapshot.pending) {
-        let (activity, urn) = (operation.activity.name(), &operation.record.urn);
-        ui.warn(err!("dropping the pending operation: {activity} {urn}"));
-    }
     let forgotten = forgotten(&current.snapshot, &state.snapshot);
     let backup = writer.back_up()?;
     writer.save(state, cipher.as_deref().map_or(Secrets::AlreadySealed, Secrets::Encrypted))?;
@@ -50,16 +57,15 @@ pub fn run(workspace: &Workspace, stack: &Stack, mut state: State, force: bool) 
         let name = workspace.stack_label(&stack.name);
         let hint =
             format!("to get the previous state back, run purlin stack import --stack {name} --file {path}");
-        ui.warn(Error::new(message).hint(hint));
+        workspace.ui.warn(Error::new(message).hint(hint));
     }
-    ui.note("Import complete.");
     Ok(())
 }
 
 /// How many forgotten resources are listed by name.
 const MAX_LISTED: usize = 20;
 
-fn check(snapshot: &Snapshot, stack: &StackRef) -> Result<()> {
+pub fn check(snapshot: &Snapshot, stack: &StackRef) -> Result<()> {
     let is_foreign = |urn: &&purlin_core::Urn| urn.stack() != stack.name || urn.project() != stack.project;
     if let Some(urn) = snapshot.records.iter().map(|record| &record.urn).find(is_foreign) {
         return Err(err!("{urn} belongs to another stack than {stack}"));

@@ -89,8 +89,13 @@ pub fn without_line_end(text: &str) -> &str {
     text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
 }
 
-/// Splits at the first `=` outside brackets. The error does not quote the pair, which may be a secret.
+/// Splits at the first `=` outside quotes and brackets. The error does not quote the pair, which may be a secret.
 pub fn split_pair(pair: &str) -> Result<(&str, &str)> {
+    if let Some(quoted) = pair.strip_prefix('"').and_then(|rest| rest.split_once('"'))
+        && let Some(value) = quoted.1.strip_prefix('=')
+    {
+        return Ok((quoted.0, value));
+    }
     let mut bracketed = false;
     let equals = pair.find(|c| {
         bracketed = (bracketed || c == '[') && c != ']';

@@ -1,5 +1,4 @@
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use clap::Args;
 use purlin_config::yaml::Document;
@@ -9,7 +8,7 @@ use purlin_workspace::scratch::Scratch;
 use purlin_workspace::ui::is_yes;
 
 use super::{EnvSession, Force, read_document};
-use crate::errors::usage;
+use crate::flags::Editor;
 
 #[derive(Args)]
 pub struct Edit {
@@ -18,9 +17,8 @@ pub struct Edit {
     /// Take the definition from this file, or with `-` from standard input
     #[arg(short, long)]
     file: Option<PathBuf>,
-    /// The editor's command [default: $VISUAL, $EDITOR or vi]
-    #[arg(long, value_name = "COMMAND")]
-    editor: Option<String>,
+    #[command(flatten)]
+    editor: Editor,
     /// Show secrets in clear in the editor
     #[arg(long)]
     show_secrets: bool,
@@ -70,7 +68,7 @@ impl Edit {
         let scratch = Scratch::new()?;
         let file = scratch.write(&format!("{}.yaml", name.name), text.as_bytes())?;
         loop {
-            self.run_editor(session, &file)?;
+            self.editor.open(session.workspace, &file)?;
             let document = read_document(&file).and_then(not_blank);
             let error = match document.and_then(|document| self.save(session, &name, &document, Some(&seen)))
             {
@@ -83,23 +81,6 @@ impl Edit {
                 return Err(Error::new("nothing was saved").class(ErrorClass::Cancelled));
             }
         }
-    }
-
-    fn run_editor(&self, session: &EnvSession<'_>, file: &Path) -> Result<()> {
-        let variable = |name| session.workspace.variables.text(name);
-        let editor = self.editor.as_deref().or(variable("VISUAL")).or(variable("EDITOR")).unwrap_or("vi");
-        // Without `--wait`, VS Code returns before the file is edited.
-        let words = shlex::split(if editor == "code" { "code --wait" } else { editor }).unwrap_or_default();
-        let (program, arguments) = words.split_first().ok_or_else(|| {
-            usage("the editor is not a command").hint("check the quotes in --editor, VISUAL or EDITOR")
-        })?;
-        let status = Command::new(program).args(arguments).arg(file).status().map_err(|error| {
-            Error::from(error).context(format!("cannot start {program}")).hint("pass --editor, or set VISUAL")
-        })?;
-        if !status.success() {
-            return Err(err!("the editor failed with {status}, so nothing was saved"));
-        }
-        Ok(())
     }
 }
 

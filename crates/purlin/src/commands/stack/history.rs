@@ -96,6 +96,9 @@ impl History {
                 updates.into_iter().zip(&changes).map(|(update, changes)| self.entry(&keys, update, changes));
             return workspace.ui.print_json(&entries.collect::<Result<Vec<_>>>()?);
         }
+        if updates.is_empty() && skip == 0 {
+            return workspace.ui.print("Stack has never been updated");
+        }
         if self.resource.is_none() {
             return self.print_table(workspace.ui.as_ref(), &updates);
         }

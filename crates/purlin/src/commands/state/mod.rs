@@ -1,6 +1,8 @@
 //! `state`: changes to the state that touch no real resource.
 
 mod edit;
+mod get;
+mod in_editor;
 mod repair;
 mod transfer;
 
@@ -23,6 +25,11 @@ pub struct StateCommand {
 
 #[derive(Subcommand)]
 enum Action {
+    /// Show one resource's id, inputs and outputs
+    Get(get::Get),
+    /// Edit the state in an editor, with its secrets encrypted
+    #[command(name = "edit", aliases = ["update", "modify"])]
+    InEditor(in_editor::InEditor),
     #[command(flatten)]
     Edit(edit::Edit),
     /// Move resources, with their children, to another stack
@@ -36,6 +43,8 @@ impl StateCommand {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let named = self.stack.name();
         match self.action {
+            Action::Get(command) => command.run(workspace, &workspace.stack(named)?),
+            Action::InEditor(command) => command.run(workspace, &workspace.stack(named)?, self.yes),
             Action::Edit(command) => command.run(workspace, &workspace.stack(named)?, self.yes),
             Action::Move(command) => command.run(workspace, named, self.yes),
             Action::Repair(command) => command.run(workspace, &workspace.stack(named)?, self.yes),
