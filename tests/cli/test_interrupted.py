@@ -82,13 +82,13 @@ def test_nothing_that_purlin_started_outlives_a_kill(project):
     wait_until(lambda: not any(is_running(pid) for file in files for pid in file.read_text().split()))
 
 
-def test_a_killed_run_gets_its_line_in_the_history(project):
+def test_a_killed_run_gets_its_line_in_the_history_and_spoils_no_later_plan(project):
     calls = project.root / "cloud/calls.jsonl"
-    project.python('Thing("a", sleepMs=60_000)').run("stack init dev")
+    project.python('Thing("a", sleepMs=V)').run("stack init dev")
     assert project.run("stack history").stdout == "Stack has never been updated\n"
-    kill_when(project, lambda: calls.exists() and "create" in calls.read_text())
-    project.run("cancel --yes")
-    project.run("refresh --yes --skip-preview")
+    kill_when(project, lambda: calls.exists() and "create" in calls.read_text(), V=60_000)
+    project.run("preview --save-plan plan.json")
+    project.run("up --yes --plan plan.json")
     later, killed = project.json("stack history --json")
     assert (killed["kind"], killed["result"], killed["environment"]["purlin.cutOff"]) == ("update", "failed", "true")
     assert later["result"] == "succeeded" and "purlin.cutOff" not in later["environment"]

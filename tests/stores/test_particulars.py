@@ -31,7 +31,8 @@ def test_real_pulumi_opens_the_stack_afterwards_and_the_other_way_round(team_on,
     team.run("preview --expect-no-changes", cli=PULUMI, V=1)
     team.run(UP, cli=PULUMI, V=2)
     team.run(f"{UP} --expect-no-changes", V=2)
-    assert len(team.json("stack history --json", cli=PULUMI)) == len(team.json("stack history --json")) == 4
+    for history in team.json("stack history --json", cli=PULUMI), team.json("stack history --json"):
+        assert [update["result"] for update in history] == ["succeeded"] * 4 + ["failed"]
 
 
 @pytest.mark.long

@@ -1,13 +1,14 @@
 //! What the history says about an update.
 
 use jiff::Timestamp;
+use purlin_core::Result;
 use purlin_core::json::Cipher;
 use purlin_core::policy::Audit;
 use purlin_core::version::VERSION;
 use purlin_engine::Outcome;
 use purlin_planner::targets::Scope;
 use purlin_plans::PlanFile;
-use purlin_state::{Part, Update, UsedStack, Uses};
+use purlin_state::{Part, Stack, Update, UsedStack, Uses};
 use purlin_vcs::{Facts, Source};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -71,6 +72,17 @@ pub fn finished(mut begun: Update, outcome: &Outcome, audit: &Audit) -> Update {
         result: if outcome.failure.is_none() { "succeeded" } else { "failed" }.into(),
         resource_changes: counts_by_name(&outcome.counts),
         ..begun
+    }
+}
+
+/// A run that was cut off does not count. Its entry is only added by the next one, which may be following a plan.
+pub fn last_finished_version(stack: &Stack) -> Result<usize> {
+    let mut skip = 0;
+    loop {
+        match stack.history(skip, 1)?.pop() {
+            Some(update) if update.environment.contains_key(CUT_OFF) => skip += 1,
+            last => return Ok(last.map_or(0, |update| update.version)),
+        }
     }
 }
 

@@ -20,7 +20,7 @@ impl SavedPlans {
         if self.given.is_none() && !self.saves_plan() {
             return Ok(None);
         }
-        let version = stack.history(0, 1)?.first().map_or(0, |update| update.version);
+        let version = crate::deploy::history::last_finished_version(stack)?;
         Ok(Some(StateVersion { version, digest: digests::of_state(snapshot)? }))
     }
 
