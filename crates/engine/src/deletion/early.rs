@@ -93,9 +93,51 @@ impl Deleter {
 
     /// The dependants that would be replaced if the outputs of `root` changed, in the order of creation.
     async fn dependants_to_delete(&self, root: RecordId, replacement: &Step) -> RunResult<Vec<RecordId>> {
-        let mut going = BTreeSet::from([root]);
+        let mut going = BTreeSet::new();
+        let mut added = vec![root];
+        while !added.is_empty() {
+            going.extend(&added);
+            self.add_dependants_of(&added, &mut going, replacement).await?;
+            added = Box::pin(self.replaced_sharers_of(&going, root, replacement)).await?;
+        }
+        Ok(going.into_iter().filter(|id| *id != root && self.is_outdated(*id)).collect())
+    }
+
+    /// The replaced records that hold the object of one of `going`. What is bound to them must go first too.
+    async fn replaced_sharers_of(
+        &self,
+        going: &BTreeSet<RecordId>,
+        root: RecordId,
+        replacement: &Step,
+    ) -> RunResult<Vec<RecordId>> {
+        let is_left_out = |id: &RecordId| {
+            id.0 < self.run.base.records.len()
+                && !going.contains(id)
+                && self.is_outdated(*id)
+                && self.run.record(*id).condemned
+                && !self.locks.dependants(&self.run.base, *id).is_empty()
+        };
+        let mut found = Vec::new();
+        for id in going.iter().copied().filter(|id| self.holders.owns_object(*id)) {
+            let lookalikes = self.identities.lookalikes_of(id, &self.identities.holder(id).object, false);
+            if lookalikes.into_iter().any(|other| is_left_out(&other)) {
+                let batch = self.holders.batch(going.clone(), &[id], true).await?;
+                let retain = id == root && replacement.record.retain_on_delete;
+                let verdict = self.examine_ahead(id, &batch, retain).await?;
+                found.extend(verdict.sharers().iter().copied().filter(is_left_out));
+            }
+        }
+        Ok(found)
+    }
+
+    async fn add_dependants_of(
+        &self,
+        ids: &[RecordId],
+        going: &mut BTreeSet<RecordId>,
+        replacement: &Step,
+    ) -> RunResult {
         let mut candidates: BTreeSet<_> =
-            self.locks.dependants(&self.run.base, root).iter().copied().collect();
+            ids.iter().flat_map(|id| self.locks.dependants(&self.run.base, *id)).copied().collect();
         while let Some(id) = candidates.pop_first() {
             if going.contains(&id) {
                 continue;
@@ -105,12 +147,12 @@ impl Deleter {
             let deleted_already = self.run.state().ledger.record(id).pending_replacement;
             let is_exposed = self.is_outdated(id)
                 && !self.gate.is_spared_by_plan(id, &self.early_delete_of(id), replacement);
-            if (deleted_already || is_exposed) && self.cannot_outlive(id, &going).await? {
+            if (deleted_already || is_exposed) && self.cannot_outlive(id, going).await? {
                 going.insert(id);
                 candidates.extend(self.locks.dependants(&self.run.base, id));
             }
         }
-        Ok(going.into_iter().filter(|id| *id != root && self.is_outdated(*id)).collect())
+        Ok(())
     }
 
     /// The step of an early delete, in just enough detail to be checked against a plan.

@@ -64,3 +64,9 @@ fn every_history_keeps_the_promises_and_converges() {
         shortest.unwrap()
     );
 }
+
+/// A delete ahead of a replacement takes an object that a replaced record, with dependants of its own, holds too.
+#[test]
+fn the_dependants_of_every_record_of_an_object_go_before_it() {
+    assert_eq!(play(1_533_540, &Mutex::default()), None);
+}
