@@ -190,6 +190,7 @@ def build_peer() -> None:
     """The current Python host is no Go module, so that of the packaged Pulumi stands in."""
     folder, version = TOOLS / "peer", f"github.com/pulumi/pulumi/sdk/v3/go/common/version.Version={PEER_VERSION}"
     go("build", f"-ldflags=-s -w -X {version}", "-o", f"{folder}/", *PEER_PROGRAMS, ".", cwd=PEER, GOTOOLCHAIN=PEER_GO)
+    go("vet", ".", cwd=PEER, GOTOOLCHAIN=PEER_GO)
     for program in (TOOLS / "conda/bin").glob("pulumi-*python*"):
         (folder / program.name).symlink_to(program)
 
