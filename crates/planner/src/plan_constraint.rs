@@ -47,6 +47,8 @@ pub struct PlanConstraint {
     /// The deletions, by the URN that the state has. Replacements are included, since each implies a deletion.
     deletions: HashMap<Urn, Vec<Planned>>,
     moves: Moves,
+    /// Such a step may not come about, and then what follows from its outputs is known after all.
+    has_steps_by_timing: bool,
 }
 
 impl Planned {
@@ -87,6 +89,7 @@ impl PlanConstraint {
     pub fn new(planned: impl IntoIterator<Item = Planned>, moves: Moves) -> Self {
         let mut plan_constraint = Self { moves, ..Self::default() };
         for planned in planned {
+            plan_constraint.has_steps_by_timing |= planned.is_by_timing();
             let deletes =
                 planned.is_deletion() || matches!(planned.step.op, Op::Replace | Op::ImportReplacement);
             if deletes && let Some(old) = &planned.step.old {
@@ -268,7 +271,7 @@ impl PlanConstraint {
             self.departure_of_inputs(planned, proposed)
                 .as_ref()
                 .map(departure)
-                .or_else(|| other_unknown(planned, proposed))
+                .or_else(|| self.other_unknown(planned, proposed))
                 .or_else(|| self.unshown_change(planned, proposed))
         }
     }
@@ -301,6 +304,34 @@ impl PlanConstraint {
         departures.into_iter().next()
     }
 
+    /// An unknown stands for any value, so a preview must find the same ones, coming from the same resources.
+    fn other_unknown(
+        &self,
+        planned: &Planned,
+        Proposed { step, given, is_preview, .. }: Proposed<'_>,
+    ) -> Option<Error> {
+        let Basis::Given { inputs, .. } = &planned.basis else { return None };
+        if !is_preview || planned.is_by_timing() {
+            return None;
+        }
+        let is_unknown = |side: &Option<Value>| side.as_ref().is_some_and(Value::contains_unknown);
+        let differs = |change: &&PropertyChange| match (is_unknown(&change.old), is_unknown(&change.new)) {
+            (true, false) => !self.has_steps_by_timing,
+            (in_plan, now) => in_plan != now,
+        };
+        if let Some(change) = differences::between(inputs, given).iter().find(differs) {
+            return Some(departure(change));
+        }
+        let sources = |step: &Step, key: &str| {
+            let urns = step.record.property_dependencies.get(key).into_iter().flatten();
+            BTreeSet::from_iter(urns.map(|urn| urn.name().to_owned()))
+        };
+        let (key, _) = inputs.iter().find(|(key, value)| {
+            value.contains_unknown() && sources(&planned.step, key) != sources(step, key)
+        })?;
+        Some(err!("would get `{key}` from other resources than in the plan"))
+    }
+
     /// People review a plan's `changes`, so a preview may change nothing that those do not show.
     fn unshown_change(
         &self,
@@ -323,27 +354,6 @@ impl PlanConstraint {
         let change = step.changes.iter().find(|change| is_comparable && !is_shown(change))?;
         Some(err!("would have `{}` changed in a way that the plan does not show", change.path))
     }
-}
-
-/// An unknown stands for any value, so a preview must find the same ones, coming from the same resources.
-fn other_unknown(planned: &Planned, Proposed { step, given, is_preview, .. }: Proposed<'_>) -> Option<Error> {
-    let Basis::Given { inputs, .. } = &planned.basis else { return None };
-    if !is_preview || planned.is_by_timing() {
-        return None;
-    }
-    let is_unknown = |side: &Option<Value>| side.as_ref().is_some_and(Value::contains_unknown);
-    let changes = differences::between(inputs, given);
-    if let Some(change) = changes.iter().find(|change| is_unknown(&change.old) != is_unknown(&change.new)) {
-        return Some(departure(change));
-    }
-    let sources = |step: &Step, key: &str| {
-        let urns = step.record.property_dependencies.get(key).into_iter().flatten();
-        BTreeSet::from_iter(urns.map(|urn| urn.name().to_owned()))
-    };
-    let (key, _) = inputs
-        .iter()
-        .find(|(key, value)| value.contains_unknown() && sources(&planned.step, key) != sources(step, key))?;
-    Some(err!("would get `{key}` from other resources than in the plan"))
 }
 
 /// Once its unknowns are known, a replacement may turn out to be an update, and a create to find its object made.

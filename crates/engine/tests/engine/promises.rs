@@ -188,11 +188,16 @@ impl Facts {
         if is_cut {
             self.cloud.deleted.clear();
         }
-        for record in &self.witness.repeated {
-            // Without facts or reads, nothing can show that two records hold one object. Each is deleted, as in Pulumi.
-            if has_table || Kind::of(&record.urn) != Some(Kind::Blind) {
-                self.broken.push(format!("{} was deleted twice", handle_in(record).unwrap()));
-            }
+        // Without facts or reads, nothing can show that two records hold one object. Each is deleted, as in Pulumi,
+        // and facts that come after the first delete cannot tell what it took.
+        let is_unseen = |record: &&Record| !has_table && Kind::of(&record.urn) == Some(Kind::Blind);
+        for record in self.witness.repeated.iter().filter(|record| !is_unseen(record)) {
+            self.broken.push(format!("{} was deleted twice", handle_in(record).unwrap()));
+        }
+        for handle in
+            self.state.records.iter().map(|record| &**record).filter(is_unseen).filter_map(handle_in)
+        {
+            self.cloud.deleted.remove(handle);
         }
         self.check_order_of_deletes(has_table);
         self.check_nothing_is_forgotten();

@@ -70,3 +70,15 @@ fn every_history_keeps_the_promises_and_converges() {
 fn the_dependants_of_every_record_of_an_object_go_before_it() {
     assert_eq!(play(1_533_540, &Mutex::default()), None);
 }
+
+/// The plan has a dependant deleted ahead of a replacement, and the next preview declares it in time to keep it.
+#[test]
+fn an_unknown_that_came_by_timing_may_be_known_under_the_plan() {
+    assert_eq!(play(1_652_060, &Mutex::default()), None);
+}
+
+/// The object went with the first of its two records, before the user said what names its type.
+#[test]
+fn a_delete_in_doubt_is_made_again_where_nothing_can_be_read() {
+    assert_eq!(play(1_649_785, &Mutex::default()), None);
+}
