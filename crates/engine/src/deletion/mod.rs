@@ -65,8 +65,7 @@ impl Deleter {
         let provider = match provider {
             Some(provider) if !self.has_gone_already(id, provider.as_ref()).await? => provider,
             _ => {
-                let correction =
-                    verdict.outdated().and_then(|keeper| self.copy_last_write(&step.record, keeper));
+                let correction = self.inform_keeper(&step.record, &verdict);
                 self.run.commit(correction.into_iter().chain([effect]).collect())?;
                 return self.executor.conclude(None, None, step, None).await;
             }
@@ -102,12 +101,26 @@ impl Deleter {
         self.executor.conclude(Some(permit), number, step, error).await
     }
 
-    /// Gives the record that keeps an object the values that were written to it last, so that its next diff is true.
-    fn copy_last_write(&self, writer: &Record, keeper: RecordId) -> Option<Effect> {
-        let Record { id, secret_id, inputs, outputs, modified, .. } = writer.clone();
+    /// Gives the record that keeps an object the values that were written to it last, so that its next diff is true,
+    /// and the sources of the object's values, so that it is deleted before them.
+    fn inform_keeper(&self, going: &Record, verdict: &Verdict) -> Option<Effect> {
+        let keeper = verdict.keeper().filter(|keeper| !self.run.state().ledger.is_removed(*keeper))?;
         let old = self.run.record(keeper);
-        let record = Record { id, secret_id, inputs, outputs, modified, ..Record::clone(&old) };
-        (written_at(&old) < written_at(writer)).then(|| Effect::Revise(keeper, record.into()))
+        let mut record = Record::clone(&old);
+        if verdict.is_keeper_outdated() && written_at(&old) < written_at(going) {
+            let Record { id, secret_id, inputs, outputs, modified, .. } = going.clone();
+            record = Record { id, secret_id, inputs, outputs, modified, ..record };
+        }
+        for (key, source) in verdict.bindings() {
+            let is_known = old.input_sources().any(|(own, _)| own == key);
+            if !is_known && record.inputs.get(key) == going.inputs.get(key) {
+                if !record.later_dependencies.contains(source) {
+                    record.later_dependencies.push(source.clone());
+                }
+                record.later_property_dependencies.entry(key.clone()).or_default().push(source.clone());
+            }
+        }
+        (record != *old).then(|| Effect::Revise(keeper, record.into()))
     }
 
     /// The provider to call for a delete. A preview has none.

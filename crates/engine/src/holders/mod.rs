@@ -9,7 +9,7 @@ use purlin_core::identity::{Identity, ObjectKey};
 use purlin_core::journal::RecordId;
 use purlin_core::program::Fault;
 use purlin_core::record::Edge;
-use purlin_core::{Diagnostic, Error, Record, Snapshot};
+use purlin_core::{Diagnostic, Error, Record, Snapshot, Urn};
 use purlin_planner::identity::{Described, Overlap, Place, holds_object, signs};
 use purlin_planner::sharing::is_managed;
 
@@ -53,6 +53,8 @@ pub(crate) struct Verdict {
     keeper: Option<RecordId>,
     /// The record that goes wrote to the object after its keeper did.
     is_keeper_outdated: bool,
+    /// The inputs that the record which goes took from resources that stay, each with its source.
+    bindings: Vec<(String, Urn)>,
     /// The records that go too and are proved to hold the same object.
     sharers: Vec<RecordId>,
     /// The records that may lose their object with this delete.
@@ -93,8 +95,12 @@ impl Verdict {
         self.keeper
     }
 
-    pub fn outdated(&self) -> Option<RecordId> {
-        self.keeper.filter(|_| self.is_keeper_outdated)
+    pub fn is_keeper_outdated(&self) -> bool {
+        self.is_keeper_outdated
+    }
+
+    pub fn bindings(&self) -> &[(String, Urn)] {
+        &self.bindings
     }
 
     /// Makes this the verdict on a record whose object another of its records deals with.
@@ -381,7 +387,12 @@ impl Holders {
             explanation.message += ". It still has the dropped inputs";
             explanation.hint = Some("update once more to put that right".into());
         }
-        Verdict { explanation: Some(explanation), keeper, is_keeper_outdated, ..Verdict::default() }
+        let stays =
+            |urn: &Urn| self.run.state().ledger.find(urn).is_some_and(|id| !batch.going.contains(&id));
+        let bindings =
+            going.input_sources().filter(|(_, urn)| !batch.is_early && **urn != theirs.urn && stays(urn));
+        let bindings = bindings.map(|(key, urn)| (key.clone(), urn.clone())).collect();
+        Verdict { explanation: Some(explanation), keeper, is_keeper_outdated, bindings, ..Verdict::default() }
     }
 }
 

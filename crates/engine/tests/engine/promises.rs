@@ -26,6 +26,8 @@ pub struct Witness {
 }
 
 struct Delete {
+    /// The resource through whose record it was made.
+    urn: Urn,
     handle: String,
     serial: usize,
     /// Whether it makes room for a create, and so cannot wait for the program to end.
@@ -121,7 +123,8 @@ impl Facts {
         let dependants =
             dependants.filter(|(own, _)| !is_let_go(own)).map(|(own, (key, _))| (own, *key)).collect();
         let is_ahead = !self.witness.program_has_ended;
-        self.witness.deletes.push(Delete { handle: handle.into(), serial, is_ahead, dependants });
+        let urn = record.urn.clone();
+        self.witness.deletes.push(Delete { urn, handle: handle.into(), serial, is_ahead, dependants });
     }
 
     pub fn watch_entry(&mut self, entry: Entry) {
@@ -145,9 +148,10 @@ impl Facts {
 
     fn watch_removal(&mut self, id: RecordId, follows_a_call: bool) {
         let gone = self.witness.ledger.record(id).clone();
+        let is_its_own =
+            |delete: &Delete| delete.urn == gone.urn && Some(&*delete.handle) == handle_in(&gone);
         let has_vanished = handle_in(&gone).is_some_and(|handle| !self.cloud.objects.contains_key(handle))
-            && !(follows_a_call
-                && self.witness.deletes.iter().any(|delete| Some(&*delete.handle) == handle_in(&gone)));
+            && !(follows_a_call && self.witness.deletes.iter().any(is_its_own));
         let records = &self.witness.latest().records;
         let is_last = records.iter().filter(|record| record.urn == gone.urn).count() == 1;
         let dependant = records.iter().find(|record| record.edges().any(|(_, urn)| *urn == gone.urn));

@@ -82,3 +82,15 @@ fn an_unknown_that_came_by_timing_may_be_known_under_the_plan() {
 fn a_delete_in_doubt_is_made_again_where_nothing_can_be_read() {
     assert_eq!(play(1_649_785, &Mutex::default()), None);
 }
+
+/// A targeted run drops the record that bound an object to another, and an older record keeps the object.
+#[test]
+fn the_record_that_keeps_an_object_goes_before_what_the_object_is_bound_to() {
+    assert_eq!(play(1_735_526, &Mutex::default()), None);
+}
+
+/// A read finds that a delete ahead of a replacement took a look-alike's object, whose dependant is a lookup.
+#[test]
+fn a_watched_record_whose_object_is_gone_leaves_as_in_a_refresh() {
+    assert_eq!(play(1_703_995, &Mutex::default()), None);
+}
