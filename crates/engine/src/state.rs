@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use purlin_core::journal::{Effect, Entry, RecordId};
+use purlin_core::journal::{Effect, Entry, OperationId, RecordId};
 use purlin_core::program::{Fault, Transform};
 use purlin_core::step::{Counts, Replacement};
 use purlin_core::view::ViewStep;
@@ -23,6 +23,8 @@ pub(crate) struct RunState {
     /// In a preview: the records whose objects are yet to be created.
     pub forecasts: HashSet<RecordId>,
     pub pending: Tracker,
+    /// The cut-off creates whose objects are being adopted, or deleted ahead of what they are bound to.
+    pub claimed_orphans: HashSet<OperationId>,
     /// In a preview: the resources that would be created, and replace nothing.
     pub newcomers: Vec<Newcomer>,
     /// By the URN that the program uses, which an untargeted record may not have taken on yet.
@@ -79,6 +81,11 @@ pub(crate) struct Inheritance {
 }
 
 impl RunState {
+    /// Whether the caller is the first to want an orphan's object, and so may have it.
+    pub fn claim_orphan(&mut self, operation: OperationId) -> bool {
+        self.ledger.operation(operation).is_some() && self.claimed_orphans.insert(operation)
+    }
+
     pub fn new(base: &Snapshot) -> Self {
         Self { ledger: Ledger::new(base), ..Self::default() }
     }

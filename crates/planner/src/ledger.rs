@@ -17,6 +17,8 @@ pub struct Ledger {
     /// The one record of each URN that is not condemned.
     live: HashMap<Urn, RecordId>,
     condemned: HashMap<Urn, Vec<RecordId>>,
+    /// Condemned records that have been removed. Edges to them lead on to the live record of their URN.
+    retired: HashMap<Urn, Vec<RecordId>>,
     /// Those that have not ended.
     operations: BTreeMap<OperationId, PendingOperation>,
     operations_begun: usize,
@@ -111,7 +113,11 @@ impl Ledger {
             }
             Effect::Remove(id) => {
                 self.unindex(*id)?;
-                self.slots[id.0].removed = true;
+                let slot = &mut self.slots[id.0];
+                slot.removed = true;
+                if slot.record.condemned {
+                    self.retired.entry(slot.record.urn.clone()).or_default().push(*id);
+                }
             }
         }
         Ok(())
@@ -140,6 +146,10 @@ impl Ledger {
         for replaced in self.condemned.remove(&old.urn).unwrap_or_default() {
             Arc::make_mut(&mut self.slots[replaced.0].record).urn = urn.clone();
             self.index(replaced);
+        }
+        for retired in self.retired.remove(&old.urn).unwrap_or_default() {
+            Arc::make_mut(&mut self.slots[retired.0].record).urn = urn.clone();
+            self.retired.entry(urn.clone()).or_default().push(retired);
         }
         for PendingOperation { record, .. } in self.operations.values_mut() {
             if record.edges().any(|(_, target)| *target == old.urn) {

@@ -219,7 +219,7 @@ impl PlanConstraint {
             change.path.0.last().is_some_and(|last| matches!(last, Segment::Key(key) if is_credential(key)))
                 && change.old.iter().chain(&change.new).all(|value| value.secret)
         };
-        departures.iter().find(|departure| !is_credential(departure)).map(departure)
+        departures.iter().find(|change| !is_credential(change) && !is_ignored(step, change)).map(departure)
     }
 
     fn unplanned(&self, step: &Step) -> Error {
@@ -296,11 +296,7 @@ impl PlanConstraint {
                 departures
             }
         };
-        if matches!(step.op, Op::Same | Op::Update) {
-            let texts = step.record.ignore_changes.iter();
-            let ignored = Vec::from_iter(texts.map(|text| PropertyPath::parse_leniently(text)));
-            departures.retain(|departure| !ignored.iter().any(|path| path.covers(&departure.path)));
-        }
+        departures.retain(|departure| !is_ignored(step, departure));
         departures.into_iter().next()
     }
 
@@ -365,6 +361,16 @@ fn covers(planned: &Planned, Proposed { step, is_preview, is_adopted, .. }: Prop
         (Op::Create, Op::Import) | (Op::Replace, Op::ImportReplacement) => step.record.import_id.is_none(),
         (planned, actual) => planned == actual,
     }
+}
+
+/// A planned replacement has the program's value where the update that it turns out to be keeps the old one.
+fn is_ignored(step: &Step, change: &PropertyChange) -> bool {
+    matches!(step.op, Op::Same | Op::Update)
+        && step
+            .record
+            .ignore_changes
+            .iter()
+            .any(|text| PropertyPath::parse_leniently(text).covers(&change.path))
 }
 
 fn expected_inputs(planned: &Planned, step: &Step) -> Properties {

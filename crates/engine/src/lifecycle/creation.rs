@@ -49,6 +49,7 @@ impl Lifecycle {
             // An object that the program has since changed beyond an update is left for the last deletes.
             match self.assess(goal, driver, draft.clone(), &found, None).await {
                 Ok(Assessment { change: Change::Replace(_), .. }) | Err(Fault::Error(_)) => {}
+                Ok(_) if !self.run.state().claim_orphan(orphan.operation) => {}
                 assessment => {
                     let source = Source::Orphan(orphan.operation);
                     adoption = Some(Adoption { found, assessment: assessment?, source });

@@ -54,7 +54,9 @@ impl Orphans {
         for orphan in self.orphans() {
             let Record { urn, retain_on_delete, property_dependencies, .. } = &orphan.record;
             let is_dependant = property_dependencies.values().flatten().any(|need| going.contains(need));
-            let is_protected = self.run.options.scope.protects(&orphan.record);
+            // Once its resource is declared without it, the object is a spare, which protection does not keep.
+            let is_protected = self.run.options.scope.protects(&orphan.record)
+                && !self.run.state().declared.contains_key(urn);
             if !is_dependant || is_protected || *retain_on_delete || !self.run.admits(urn) {
                 continue;
             }
@@ -66,9 +68,7 @@ impl Orphans {
                 continue;
             }
             let mut state = self.run.state();
-            let may_be_claimed =
-                state.declared.get(urn).is_some_and(|declared| declared.progress == Progress::UnderWay);
-            if may_be_claimed || state.ledger.operation(orphan.operation).is_none() {
+            if !state.claim_orphan(orphan.operation) {
                 continue;
             }
             record.condemned = true;

@@ -94,3 +94,21 @@ fn the_record_that_keeps_an_object_goes_before_what_the_object_is_bound_to() {
 fn a_watched_record_whose_object_is_gone_leaves_as_in_a_refresh() {
     assert_eq!(play(1_703_995, &Mutex::default()), None);
 }
+
+/// The retry of a cut-off create is under way, and has no use for the object that is bound to what goes.
+#[test]
+fn an_unclaimed_orphan_goes_ahead_of_a_replacement_while_its_resource_is_created() {
+    assert_eq!([1_809_777, 1_838_289].map(|seed| play(seed, &Mutex::default())), [None, None]);
+}
+
+/// The plan replaces a provider, which the update then finds it can keep with the setting that it ignores.
+#[test]
+fn a_provider_that_is_kept_under_a_plan_keeps_its_ignored_settings() {
+    assert_eq!(play(1_897_712, &Mutex::default()), None);
+}
+
+/// A replaced provider goes ahead of a replacement, and its successor is then renamed.
+#[test]
+fn a_record_follows_its_removed_provider_to_a_successor_with_another_name() {
+    assert_eq!(play(1_991_575, &Mutex::default()), None);
+}
