@@ -46,6 +46,7 @@ CONDA_ENVIRONMENTS = {
     "vault": ["vault=2.0.1"],
     "minio": ["minio-server=2025.01.20.14.49.07"],
     "terragrunt": ["terragrunt=1.0.6"],
+    "bun": ["bun=1.3.11"],
     "workflows": ["actionlint=1.7.12", "jq=1.8.2", "curl=8", "unzip=6", "git=2"],
     "deny": ["cargo-deny=0.19.0"],
 }
@@ -61,16 +62,19 @@ OLDEST_PYTHON_SDK = "pulumi==3.125.0"
 OLDEST_NODE_SDK = "@pulumi/pulumi@3.125.0"
 AZURITE = "azurite@3.37.0"
 OIDC_PROVIDER = "oidc-provider@9.16.1"
+PACKAGE_MANAGERS = ["pnpm@10.18.3", "yarn@1.22.22"]
+DEBUGPY = "debugpy==1.8.17"
 # The go.mod there pins the current Pulumi, which needs a newer Go than conda-forge has. Go fetches that as a module.
 PEER = DEV.parent / "tests/upstream/peer"
 PEER_VERSION, PEER_GO = "3.277.0", "go1.26.6"
 PEER_PROGRAMS = ["github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml"]
+REAL_PLUGINS = DEV.parent / "tests/upstream/plugins"
 # The SDKs of Pulumi's own suite need it.
 PEER_PYTHON = [*POLICY_SDK, "parver==0.5"]
 GCS_EMULATOR = "github.com/fsouza/fake-gcs-server@v1.56.1"
 GO_PACKAGES = ["go/pulumi", "go/pulumi/config", "go/common/resource/plugin", "go/common/util/rpcutil"]
 # The steps that run only when their group is named.
-GROUPS = {"lint": {"deny"}, "long": {"terragrunt", "peer", "peer-python"}}
+GROUPS = {"lint": {"deny"}, "long": {"terragrunt", "peer", "peer-python", "plugins", "bun", "managers", "debugpy"}}
 
 
 @dataclass
@@ -140,12 +144,12 @@ def install_npm_packages() -> None:
     npm_install(TOOLS / "npm", "--cache", TOOLS / "npm/cache")
 
 
-def npm_step(name: str, package: str) -> Step:
+def npm_step(name: str, *packages: str) -> Step:
     def install() -> None:
         (TOOLS / name).mkdir()
-        npm_install(TOOLS / name, "--prefix", ".", package)
+        npm_install(TOOLS / name, "--prefix", ".", *packages)
 
-    return Step(package, install, ("node",))
+    return Step(" ".join(packages), install, ("node",))
 
 
 def link_chromium() -> None:
@@ -195,6 +199,18 @@ def build_peer() -> None:
         (folder / program.name).symlink_to(program)
 
 
+def build_real_plugins() -> None:
+    go("build", "-ldflags=-s -w", "-o", f"{TOOLS / 'plugins'}/", "./...", cwd=REAL_PLUGINS, GOTOOLCHAIN=PEER_GO)
+
+
+def install_debugpy() -> None:
+    run(TOOLS / "python/bin/python", "-m", "pip", "install", "--quiet", "--target", TOOLS / "debugpy", DEBUGPY)
+
+
+def texts_in(folder: Path) -> list[str]:
+    return [path.read_text() for path in sorted(folder.rglob("*")) if path.is_file()]
+
+
 def steps() -> dict[str, Step]:
     requirements, python = DEV / "requirements.txt", TOOLS / "conda/bin/python3"
     return {
@@ -218,7 +234,10 @@ def steps() -> dict[str, Step]:
         "azurite": npm_step("azurite", AZURITE),
         "oidc": npm_step("oidc", OIDC_PROVIDER),
         "gcs": Step(GCS_EMULATOR, lambda: go("install", GCS_EMULATOR, cwd=DEV, GOBIN=str(TOOLS / "gcs")), ("go-work",)),
-        "peer": Step([path.read_text() for path in sorted(PEER.iterdir())], build_peer, ("go-work", "conda")),
+        "peer": Step(texts_in(PEER), build_peer, ("go-work", "conda")),
+        "plugins": Step(texts_in(REAL_PLUGINS), build_real_plugins, ("go-work",)),
+        "managers": npm_step("managers", *PACKAGE_MANAGERS),
+        "debugpy": Step(DEBUGPY, install_debugpy, ("python",)),
         "peer-python": Step(PEER_PYTHON, lambda: make_environment(python, "peer-python", *PEER_PYTHON), ("conda",)),
         "chromium": Step(os.environ.get("CHROMIUM"), link_chromium),
     }

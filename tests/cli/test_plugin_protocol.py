@@ -81,3 +81,24 @@ def test_a_plugin_gets_its_settings_and_a_gentle_end(project):
     assert last(project, "interrupt")
     project.write("go", "")
     wait_until((project.folder / "alive").exists)
+
+
+def test_a_refresh_and_a_destroy_sign_in_with_todays_credentials(project):
+    def rotate(token, region):
+        project.run(f"env set demo/keys pulumiConfig.telling:token {token} --secret")
+        project.run(f"env set demo/keys pulumiConfig.telling:region {region}")
+
+    declare(project).run("stack init dev")
+    project.run("env init demo/keys")
+    project.run("config env add demo/keys --yes")
+    rotate(f"{MARK}-first", "here")
+    project.run(UP)
+    for command, token in [("refresh --yes --skip-preview", f"{MARK}-second"), (DESTROY, f"{MARK}-third")]:
+        rotate(token, "elsewhere")
+        project.run(command)
+        assert last(project, "configure")["variables"] == {"telling:config:token": token, "telling:config:region": "here"}
+
+
+def test_a_failure_with_the_stored_credentials_of_an_explicit_provider_says_so(project):
+    project.python('Thing("a", Opts(provider=Provider("own", token="old"), protect=True))').run(UP)
+    project.fails(DESTROY, "`own` has the credentials of the last update", "--run-program")

@@ -1,6 +1,7 @@
 """Against a fake of Cloud KMS and of Google's token servers, written from their REST references."""
 
 import base64
+import itertools
 import json
 import os
 import time
@@ -165,3 +166,15 @@ def test_faults_are_explained(project, google):
     )
     project.replace_setting("secretsprovider", URL)
     project.fails("config get key", "Decryption failed", **good)
+
+
+def test_a_pod_waits_for_its_metadata_server(project, google):
+    def late(method, path, headers, body):
+        return google(method, path, headers, body) if next(tries) >= 3 else (404, {}, b"")
+
+    project.deploy_with(URL, GOOGLE_OAUTH_ACCESS_TOKEN=f"{MARK}-good-variable")
+    tries = itertools.count()
+    with serving(late) as host:
+        project.fails("stack output --show-secrets", "found no Google credentials", GCE_METADATA_HOST=host)
+        project.assert_opens(GCE_METADATA_HOST=host, KUBERNETES_SERVICE_HOST="127.0.0.1")
+    assert google.bearer == "instance"

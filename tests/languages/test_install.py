@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from .project import UP
+from .project import UP, tool
 from .wheel_index import wheel_index
 
 PROGRAM = """
@@ -104,3 +104,54 @@ def test_go_modules(project):
     assert set(project.read("go.sum").splitlines()) <= set(sums.splitlines())
     project.run(UP)
     assert project.outputs() == {"stack": "dev"}
+
+
+def test_uv_takes_the_requirements_beside_a_pyproject_that_declares_nothing(python):
+    python.runtime("python", toolchain="uv").write("pyproject.toml", "[tool.ruff]\nline-length = 120\n")
+    python.write("requirements.txt", "pulumi")
+    python.run("install")
+    assert deploy(python) == python.folder / ".venv"
+
+
+def test_a_project_without_its_sdk_is_not_called_ready(python):
+    python.runtime("python", toolchain="uv").write("pyproject.toml", PYPROJECT.replace('"pulumi"', ""))
+    assert "is ready" not in python.fails("install", "does not have the `pulumi` package")
+    python.runtime("nodejs").package_json(dependencies={})
+    assert "is ready" not in python.fails("install", "@pulumi/pulumi, is not installed")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "manager"),
+    [
+        ("pnpm-workspace.yaml", "packages: ['*']", "pnpm"),
+        (".yarnrc.yml", "", "yarn"),
+        ("package.json", '{"packageManager": "yarn@4.1.0"}', "yarn"),
+    ],
+)
+def test_a_workspace_without_a_lock_file_gets_its_own_package_manager(project, name, text, manager):
+    project.runtime("nodejs").package_json().write(f"../{name}", text)
+    project.hide(manager)
+    project.fails("install", f"`{manager}` is missing")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("runtime", "manager"), [("nodejs", "pnpm"), ("nodejs", "yarn"), ("nodejs", "bun"), ("bun", "bun")])
+def test_each_package_manager_installs_what_deploys(project, runtime, manager):
+    project.offer(tool("bun/bin/bun") if manager == "bun" else tool(f"managers/node_modules/.bin/{manager}"))
+    registry = project.env["npm_config_registry"]
+    project.env |= {"YARN_REGISTRY": registry, "BUN_CONFIG_REGISTRY": registry, "DO_NOT_TRACK": "1"}
+    project.write(".npmrc", f"registry={registry}\nupdate-notifier=false\n")
+    project.write(".yarnrc", f'registry "{registry}"\ndisable-self-update-check true\n')
+    project.runtime(runtime, packagemanager=manager).package_json("@pulumi/pulumi", main="index.js")
+    project.write(
+        "index.js",
+        """
+        const pulumi = require("@pulumi/pulumi");
+        exports.password = new pulumi.CustomResource("purlin:random:Password", "p", { result: undefined }).result;
+        """,
+    )
+    project.run("install")
+    assert list(project.folder.glob(f"{manager}*lock*"))
+    project.run(UP)
+    assert len(project.outputs()["password"]) == 32
+    assert "@pulumi/pulumi" in [each["name"] for each in project.json("about --json")["dependencies"]]

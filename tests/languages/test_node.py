@@ -188,3 +188,13 @@ def test_transforms_of_the_stack_of_a_parent_and_of_invokes(project):
     assert (inside["inputs"], inside.get("protect")) == ({"team": "web", "tier": "gold"}, True)
     assert (outside["inputs"], outside.get("protect")) == ({"team": "web", "tier": "basic"}, None)
     assert project.outputs() == {"said": "HI!"}
+
+
+def test_config_larger_than_a_variable_reaches_the_program(project):
+    project.javascript("""
+        require("node:child_process").execFileSync("true", { env: { ...process.env } });
+        exports.size = new pulumi.Config().require("large").length;
+    """).run("stack init dev")
+    project.run("config set large", stdin="é" * 150_000)
+    project.run(UP)
+    assert project.outputs() == {"size": 150_000}

@@ -1,6 +1,10 @@
 """Where providers are looked for, which version runs, and whether it is Pulumi's or Terraform's."""
 
+import json
+
 import pytest
+
+from tests.cli.conftest import PULUMI
 
 from .fake_provider.control import PLATFORM
 from .project import DESTROY, UNCHANGED, UP, resource, thing
@@ -38,7 +42,7 @@ def test_the_plugin_path_is_a_list_of_folders_in_any_layout(project, fake):
 
 
 @pytest.mark.parametrize("place", ["variable", "home", "project"])
-def test_terraforms_own_caches(project, fake, place):
+def test_terraforms_own_caches_count_only_when_the_project_asks(project, fake, place):
     folder = {
         "variable": project.root / "cache",
         "home": project.home / ".terraform.d/plugin-cache",
@@ -46,6 +50,9 @@ def test_terraforms_own_caches(project, fake, place):
     }[place]
     fake.install("1.0.0", unpacked(folder, "1.0.0", "registry.terraform.io/acme/fake"))
     env = {"PURLIN_PLUGIN_PATH": None, "TF_PLUGIN_CACHE_DIR": folder if place == "variable" else None}
+    project.declare(a=thing()).fails(UP, "`providers: {fake: terraform}` in Purlin.yaml", **env)
+    assert fake.started() == set()
+    project.choose(fake="terraform")
     assert version_that_runs(project, fake, **env) == "1.0.0"
 
 
@@ -188,3 +195,67 @@ def test_one_program_never_mixes_kinds(project, fake):
     project.declare(a=resource("lab:Thing", {"version": "1.0.0"}), b=resource("lab:Thing", {"version": "2.0.0"}))
     project.fails(UP, "pulumi-resource-lab 2.0.0 is missing", "Purlin.yaml")
     assert fake.objects() == {}
+
+
+@pytest.mark.parametrize("command", [UP, "package add acme/fake"])
+def test_the_first_use_pins_the_provider_for_other_stacks_and_machines(project, fake, registry, command):
+    fake.install("1.0.0", unpacked(project.plugins, "1.0.0"))
+    project.declare(a=thing()).run(command)
+    pin = json.loads(project.read("Purlin.lock"))["providers"]["fake"]
+    assert (pin["source"], pin["version"]) == ("acme/fake", "1.0.0")
+
+    fake.install("2.0.0", unpacked(project.plugins, "2.0.0"))
+    project.plugin("fake", "exit 1")
+    project.run("stack init prod")
+    project.run("install")
+    assert version_that_runs(project, fake) == "1.0.0" and registry.requests == []
+    unpacked(project.plugins, "1.0.0").rename(project.root / "gone")
+    project.fails("preview", "acme/fake 1.0.0", "remove `fake` from Purlin.lock")
+
+
+def test_a_project_on_pulumis_plugin_does_not_take_terraforms_elsewhere(project, kinds):
+    cached = project.home / ".pulumi/plugins/resource-lab-v1.0.0"
+    cached.mkdir(parents=True)
+    kinds.paths["pulumi"].rename(cached / "pulumi-resource-lab")
+    kinds.declare("a").run(UP)
+    project.move_to_another_machine()
+    project.run("stack init prod")
+    project.fails(f"{UP} --stack prod", "pulumi-resource-lab 1.0.0 is missing")
+    assert kinds.counts() == {"pulumi": 1}
+
+
+def test_a_pulumi_kubernetes_program_never_gets_terraforms_provider(project, fake):
+    fake.install("3.1.0", name="kubernetes")
+    project.python('pulumi.CustomResource("kubernetes:core/v1:ConfigMap", "a", {}, Opts(version="4.25.0"))')
+    project.fails(UP, "pulumi-resource-kubernetes 4.25.0 is missing")
+    project.choose(kubernetes="terraform")
+    project.fails(UP, "written for Pulumi's `kubernetes` plugin", "Purlin.yaml")
+    assert fake.started() == set()
+
+
+@pytest.mark.parametrize("peer", [PULUMI, pytest.param(PULUMI.parents[1] / "peer/pulumi", marks=pytest.mark.long)])
+@pytest.mark.passphrase
+def test_pulumi_refuses_to_deploy_a_stack_of_terraforms_kind(project, kinds, peer):
+    kinds.offer("terraform")
+    project.python('pulumi.export("id", Thing("a").id)').run(UP)
+    kinds.offer("pulumi", "terraform")
+    before = project.resources()
+    project.env["PATH"] += f":{peer.parent}"
+    for command in (UP, "refresh --yes --skip-preview", DESTROY):
+        process = project.start(f"{command} --stack dev", cli=peer)
+        assert "deploy it with purlin" in "".join(process.communicate()) and process.returncode
+    assert project.run("stack output id --stack dev", cli=peer).stdout.strip() == before["a"]["id"]
+    assert kinds.counts() == {"terraform": 1}
+    project.run(UNCHANGED)
+
+
+def test_the_objects_keep_the_kind_where_a_providers_record_has_lost_it(project, kinds):
+    kinds.offer("terraform")
+    kinds.declare("a").run(UP)
+    export = project.json("stack export")
+    for record in export["deployment"]["resources"]:
+        record.get("inputs", {}).pop("__internal", None)
+    project.run("stack import", stdin=json.dumps(export))
+    kinds.offer("pulumi", "terraform")
+    project.run(DESTROY)
+    assert kinds.counts() == {}

@@ -10,7 +10,7 @@ use google_cloud_auth::credentials::{
 use purlin_core::diagnostic::with_causes;
 use purlin_core::redact::Redactor;
 use purlin_core::{Context, Error, Result};
-use purlin_http::retry::{USUAL_PATIENCE, retry};
+use purlin_http::retry::{Patience, USUAL_PATIENCE, retry};
 use purlin_http::{Failure, block_on};
 use purlin_platform::Variables;
 use purlin_platform::system::settings_folder;
@@ -20,6 +20,10 @@ const CREDENTIALS: &str = "GOOGLE_CREDENTIALS";
 const ACCESS_TOKEN: &str = "GOOGLE_OAUTH_ACCESS_TOKEN";
 const CREDENTIALS_FILE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 const METADATA_HOST: &str = "GCE_METADATA_HOST";
+/// Set in every pod.
+const KUBERNETES: &str = "KUBERNETES_SERVICE_HOST";
+/// GKE's metadata server refuses a new pod for its first seconds.
+const WAIT_IN_A_POD: Duration = Duration::from_secs(20);
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Access {
@@ -55,11 +59,17 @@ fn gcloud_login(variables: &Variables) -> Option<PathBuf> {
 }
 
 fn instance_token(variables: &Variables) -> Result<String> {
-    let mut instance = mds::Builder::default();
-    if let Some(host) = variables.text(METADATA_HOST) {
-        instance = instance.with_endpoint(format!("http://{host}"));
-    }
-    let token = block_on(async move { fetch(instance.build_access_token_credentials().ok()).await });
+    let host = variables.text(METADATA_HOST).map(|host| format!("http://{host}"));
+    let patience = variables.text(KUBERNETES).map_or(Patience::Tries(1), |_| Patience::For(WAIT_IN_A_POD));
+    let token = block_on(async move {
+        let ask = || async {
+            let instance =
+                host.iter().fold(mds::Builder::default(), |instance, host| instance.with_endpoint(host));
+            let token = fetch(instance.build_access_token_credentials().ok()).await;
+            token.map_err(|failure| Failure::transient(failure.error))
+        };
+        retry(patience, ask).await
+    });
     token.map_err(|failure| {
         tracing::info!(error = %failure.error, "the metadata server gave no token");
         Error::new("found no Google credentials")

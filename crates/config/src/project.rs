@@ -84,6 +84,14 @@ impl Project {
         Self::read(path, None)
     }
 
+    /// As in Pulumi, it stops what would run or deploy the project, and no other command.
+    pub fn check_pulumi_version(&self) -> Result<()> {
+        let range = self.document.root.get("requiredPulumiVersion");
+        range.map_or(Ok(()), |range| {
+            self.document.parsed(range, "`requiredPulumiVersion`", version::require_pulumi)
+        })
+    }
+
     fn read(path: &Path, default_name: Option<&str>) -> Result<Self> {
         let document = Document::load(path)?;
         let root = document.root.as_ref();
@@ -106,9 +114,6 @@ impl Project {
             }
         };
         let runtime = required("runtime", if default_name.is_some() { "python" } else { "yaml" })?;
-        if let Some(range) = root.get("requiredPulumiVersion") {
-            document.parsed(range, "`requiredPulumiVersion`", version::require_pulumi)?;
-        }
         // In old projects, `config` is the name of the folder that holds the stack files.
         let old_config_dir = root.get("config").and_then(Node::text);
         let nested = |section: &str, key: &str| {

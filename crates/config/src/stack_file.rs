@@ -147,6 +147,10 @@ impl StackFile {
         Ok(())
     }
 
+    pub fn names_secrets_provider(&self) -> bool {
+        self.top_level(PROVIDER).is_some()
+    }
+
     /// A provider's URL. Passphrases have none.
     pub fn secrets_provider(&self) -> Option<String> {
         let name = self.top_level(PROVIDER).map(Data::to_text);

@@ -28,6 +28,8 @@ pub enum Event {
     Outputs { outputs: Properties, changes: Vec<PropertyChange> },
     /// A message for the user, from purlin, the program or a provider.
     Diagnostic(Diagnostic),
+    /// A process waits for a debugger. This is the configuration with which an editor attaches to it.
+    Debuggable(serde_json::Value),
     /// A policy pack that runs in this deployment.
     Pack(Pack),
     /// What a policy has found about a resource.
@@ -248,7 +250,7 @@ fn mask_event(redactor: &Redactor, event: &mut Event) {
                 site.quotable &= redactor.redact(site.line()).is_none();
             }
         }
-        Event::Pack(_) | Event::StepDropped { .. } => {}
+        Event::Debuggable(_) | Event::Pack(_) | Event::StepDropped { .. } => {}
         Event::Waiting(calls) => calls.iter_mut().for_each(|call| redactor.mask(&mut call.about)),
         Event::Finding(finding) => {
             redactor.mask(&mut finding.message);

@@ -18,6 +18,9 @@ use crate::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn, e
 /// Where a provider's inputs keep what is purlin's business and not the plugin's.
 pub const INTERNAL: &str = "__internal";
 
+/// Under [`INTERNAL`]: the SHA-256 of the plugin's archive, by platform.
+pub const CHECKSUMS: &str = "pluginChecksums";
+
 pub type Seed = [u8; 32];
 
 /// The engine's way out to the machine it runs on.
@@ -28,6 +31,11 @@ pub trait Host: Send + Sync {
 
     /// `None` if the provider publishes no schema.
     async fn schema(&self, spec: &PluginSpec) -> Result<Option<Arc<Schema>>>;
+
+    /// The plugin that the program's installed SDK of a package asks for.
+    async fn required(&self, _package: &str) -> PluginChoice {
+        PluginChoice::default()
+    }
 
     /// Fills in the hash of every asset and archive.
     async fn hash_assets(&self, properties: &mut Properties) -> Result<()>;

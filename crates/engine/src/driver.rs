@@ -38,9 +38,9 @@ impl Driver {
                 let kept =
                     [INTERNAL, "version"].into_iter().filter_map(|key| record.inputs.get_key_value(key));
                 checked.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
-                let mut internal = provider.provenance();
-                internal
-                    .extend(checked.get(INTERNAL).and_then(Value::as_object).cloned().unwrap_or_default());
+                let mut internal =
+                    checked.get(INTERNAL).and_then(Value::as_object).cloned().unwrap_or_default();
+                internal.extend(provider.provenance());
                 checked.extend((!internal.is_empty()).then(|| (INTERNAL.to_owned(), internal.into())));
                 Ok(checked)
             }

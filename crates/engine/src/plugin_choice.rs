@@ -3,10 +3,9 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use purlin_core::program::{Options, Parameters, PluginChoice};
-use purlin_core::provider::{INTERNAL, PluginSpec};
+use purlin_core::provider::{CHECKSUMS, INTERNAL, PluginSpec};
 use purlin_core::{Properties, Record, Result, Value, err};
 
-const CHECKSUMS: &str = "pluginChecksums";
 const DOWNLOAD_URL: &str = "pluginDownloadURL";
 const ENV_VAR_MAPPINGS: &str = "envVarMappings";
 const PARAMETERS: &str = "parameterization";

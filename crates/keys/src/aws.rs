@@ -57,43 +57,41 @@ impl Kms {
         })
     }
 
-    fn endpoint(&self, user: &User, account: &Account, region: &str) -> Result<Url> {
+    fn endpoint(&self, account: &Account, region: &str) -> Result<Url> {
         let scheme = if self.location.is_on("disableSSL")? { "http" } else { "https" };
         let endpoint = match self.location.option("endpoint").or_else(|| account.endpoint(KMS.id)) {
             Some(endpoint) if endpoint.contains("://") => endpoint,
             Some(host) => format!("{scheme}://{host}"),
             None => {
-                let is_fips = self.location.is_on("fips")? || user.variables.is_on("AWS_USE_FIPS_ENDPOINT");
-                let is_dual =
-                    self.location.is_on("dualstack")? || user.variables.is_on("AWS_USE_DUALSTACK_ENDPOINT");
+                let is_fips = self.location.is_on("fips")? || account.uses_fips();
+                let is_dual = self.location.is_on("dualstack")? || account.uses_dual_stack();
                 format!("https://{}", KMS.host(region, is_fips, is_dual))
             }
         };
         purlin_http::address("the KMS endpoint", &endpoint, [""])
     }
 
-    fn call(&self, user: &User, action: &str, mut body: Json) -> Result<Answer> {
+    fn call(&self, action: &str, mut body: Json) -> Result<Answer> {
         if !self.context.is_empty() {
             body["EncryptionContext"] = json!(self.context);
         }
         let account = self.account()?;
         let region = self.region(account)?;
-        let call =
-            json_call(self.endpoint(user, account, region)?, &format!("TrentService.{action}"), &body)?;
+        let call = json_call(self.endpoint(account, region)?, &format!("TrentService.{action}"), &body)?;
         let call = call.hiding(body["Plaintext"].as_str().unwrap_or_default());
         Ok(account.sign(call, &KMS, region)?.send()?)
     }
 }
 
 impl KeyService for Kms {
-    fn wrap(&self, user: &User, key: &[u8]) -> Result<Vec<u8>> {
+    fn wrap(&self, _: &User, key: &[u8]) -> Result<Vec<u8>> {
         let body = json!({ "KeyId": self.key_id, "Plaintext": BASE64_STANDARD.encode(key) });
-        self.call(user, "Encrypt", body)?.bytes("/CiphertextBlob")
+        self.call("Encrypt", body)?.bytes("/CiphertextBlob")
     }
 
     /// The ciphertext names its key, so it still opens after an alias has moved on to another.
-    fn unwrap(&self, user: &User, wrapped: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
+    fn unwrap(&self, _: &User, wrapped: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
         let body = json!({ "CiphertextBlob": BASE64_STANDARD.encode(wrapped) });
-        self.call(user, "Decrypt", body)?.bytes("/Plaintext").map(Zeroizing::new)
+        self.call("Decrypt", body)?.bytes("/Plaintext").map(Zeroizing::new)
     }
 }

@@ -100,7 +100,7 @@ impl ProgramRun {
             Language::Node => {
                 let starting = node::program(codebase, &self.context, self.server.address());
                 let (launch, _preload) = self.unless_halted(starting).await?;
-                self.check_exit(self.supervise(launch).await?)
+                self.check_exit(self.supervise(codebase, launch).await?)
             }
             Language::Go => self.run_binary(codebase, go::executable(codebase)).await,
             Language::Rust => self.run_binary(codebase, rust::executable(codebase, &self.events)).await,
@@ -112,7 +112,7 @@ impl ProgramRun {
         let launch =
             self.unless_halted(python::program(codebase, &self.context, self.server.address())).await?;
         let python = launch.program.display().to_string();
-        let status = self.supervise(launch).await?;
+        let status = self.supervise(codebase, launch).await?;
         match status.code() {
             Some(python::EXIT_COMPLETE) => Ok(()),
             Some(python::EXIT_NO_SDK) => Err(err!("{python} does not have the `pulumi` package")
@@ -141,7 +141,8 @@ impl ProgramRun {
     }
 
     /// Runs the program to its end. An exit whose cause has been reported is `Fault::Stopped`.
-    async fn supervise(&self, launch: Launch) -> Result<ExitStatus, Fault> {
+    async fn supervise(&self, codebase: &Codebase, launch: Launch) -> Result<ExitStatus, Fault> {
+        let launch = codebase.under_debugger(None, launch, &self.events)?;
         let (process, Pipes { stdout, stderr, stdin }) = launch.spawn()?;
         drop(stdin);
         let (mut relay, events, progress) = (Relay::default(), self.events.clone(), &self.server.progress);
@@ -176,7 +177,7 @@ impl ProgramRun {
             .env("PULUMI_ROOT_DIRECTORY", codebase.project.root())
             .env("PULUMI_DRY_RUN", context.preview.to_string())
             .env("PULUMI_PARALLEL", context.parallel.to_string());
-        self.check_exit(self.supervise(program).await?)
+        self.check_exit(self.supervise(codebase, program).await?)
     }
 
     /// Exit code 0 alone is no proof that everything was registered, since any line can exit with it.

@@ -12,7 +12,6 @@ use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::{Events, Result};
 pub use purlin_launch::language_plugin::serve_plugin;
 pub use purlin_launch::{Codebase, Machine, Setup, is_dynamic_package};
-use purlin_launch::{Language, go, language_plugin, node, python};
 use purlin_yaml::Yaml;
 
 pub fn program(setup: &Setup, host: Arc<dyn Host>, events: Events) -> Arc<dyn Program> {
@@ -24,13 +23,9 @@ pub fn program(setup: &Setup, host: Arc<dyn Host>, events: Events) -> Arc<dyn Pr
 
 /// The providers that the installed SDKs stand for, or that a YAML program names.
 pub async fn required_plugins(codebase: &Codebase, events: &Events) -> Result<Vec<PluginSpec>> {
-    match codebase.language() {
-        Language::Yaml => purlin_yaml::required_plugins(codebase, events).await,
-        Language::Python => python::required_plugins(codebase).await,
-        Language::Node => Ok(node::required_plugins(codebase)),
-        Language::Go => go::required_plugins(codebase).await,
-        // Each is fetched when it is first used.
-        Language::Rust => Ok(Vec::new()),
-        Language::Plugin => language_plugin::required_plugins(codebase, events).await,
+    if codebase.is_yaml() {
+        purlin_yaml::required_plugins(codebase, events).await
+    } else {
+        codebase.plugins_of_sdks(events).await
     }
 }

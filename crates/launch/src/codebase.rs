@@ -9,7 +9,7 @@ use purlin_core::{Diagnostic, Error, Events, Result, err, suggest};
 use purlin_platform::programs;
 use purlin_proto::process::{Launch, Pipes, Relay};
 
-use crate::{Machine, go, language_plugin, node, python, rust, with_config};
+use crate::{Machine, go, language_plugin, node, python, rust};
 
 const BUILT_IN: [&str; 6] = ["yaml", "python", "nodejs", "bun", "go", "rust"];
 /// Pulumi publishes a language plugin for each of these.
@@ -59,6 +59,7 @@ impl Codebase {
 
     /// Fails early for a runtime that cannot be run, before any stack is made for it.
     pub fn check_runtime(project: &Project, machine: &Machine) -> Result<()> {
+        project.check_pulumi_version()?;
         let (runtime, known) = (project.runtime.as_str(), || BUILT_IN.into_iter().chain(PUBLISHED));
         if known().any(|name| name == runtime) || language_plugin::find(runtime, machine).is_some() {
             return Ok(());
@@ -109,7 +110,7 @@ impl Codebase {
     pub async fn policy_command(&self, context: &ProgramContext, engine: &str) -> Result<Launch> {
         let dry_run = context.preview.to_string();
         let launch = match self.project.runtime.as_str() {
-            "python" => python::policy_pack(self).await?.env("PULUMI_DRY_RUN", dry_run),
+            "python" => python::policy_pack(self, context).await?.env("PULUMI_DRY_RUN", dry_run),
             "nodejs" | "bun" => node::policy_pack(self, context).await?.env("PULUMI_NODEJS_DRY_RUN", dry_run),
             other => {
                 return Err(err!("a policy pack cannot have the runtime `{other}`")
@@ -117,7 +118,7 @@ impl Codebase {
             }
         };
         let entry = self.entry.as_ref().map_or(self.folder.clone(), |entry| self.folder.join(entry));
-        Ok(with_config(launch, context).args([engine]).args([entry]))
+        Ok(launch.args([engine]).args([entry]))
     }
 
     pub async fn install_dependencies(&self, events: &Events) -> Result<()> {

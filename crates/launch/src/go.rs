@@ -9,6 +9,7 @@ use purlin_proto::process::Launch;
 use sha2::{Digest, Sha256};
 
 use crate::codebase::{output_of, prebuilt, run_tool};
+use crate::dependencies::Dependencies;
 use crate::{Codebase, requirements};
 
 /// How `go build` says that a module has not been fetched.
@@ -47,6 +48,17 @@ pub async fn required_plugins(codebase: &Codebase) -> Result<Vec<PluginSpec>> {
     Ok(modules.into_iter().filter_map(|(version, folder)| plugin_in(Path::new(folder), version)).collect())
 }
 
+pub async fn dependencies(codebase: &Codebase, transitive: bool) -> Result<Dependencies> {
+    let module =
+        output_of(go(codebase)?.args(["mod", "edit", "-json"])).await.context("cannot read go.mod")?;
+    let module: serde_json::Value = serde_json::from_str(&module).unwrap_or_default();
+    let required = module["Require"].as_array().into_iter().flatten();
+    let wanted = required.filter(|module| transitive || module["Indirect"] != true);
+    Ok(wanted
+        .filter_map(|module| Some((module["Path"].as_str()?.into(), module["Version"].as_str()?.into())))
+        .collect())
+}
+
 /// An SDK has its pulumi-plugin.json at the top, under `go`, or under `go/NAME`.
 fn plugin_in(module: &Path, version: &str) -> Option<PluginSpec> {
     let named =
@@ -71,7 +83,9 @@ async fn build(codebase: &Codebase, target: Option<&str>) -> Result<PathBuf> {
     let folder_lock = files::open_folder(&home)?.into_file();
     // Where a folder cannot be locked, two builds at once go unguarded.
     let _lock = tokio::task::spawn_blocking(move || folder_lock.lock().map(|()| folder_lock)).await;
-    let built = output_of(go(codebase)?.args(["build", "-buildvcs=false", "-o"]).args([&binary])).await;
+    let unoptimised = (!codebase.machine.debugged.is_empty()).then_some("-gcflags=all=-N -l");
+    let build = go(codebase)?.args(["build", "-buildvcs=false"]).args(unoptimised);
+    let built = output_of(build.args(["-o"]).args([&binary])).await;
     built.map(|_| binary).map_err(|error| {
         let is_unfetched = UNFETCHED.iter().any(|words| error.to_string().contains(words));
         let hint = is_unfetched.then(|| "run `purlin install` to fetch the modules".into());

@@ -175,6 +175,7 @@ pub fn run_request(codebase: &Codebase, context: &ProgramContext, monitor: &str)
         dry_run: context.preview,
         parallel: context.parallel_as_i32(),
         monitor_address: monitor.into(),
+        attach_debugger: codebase.machine.debugs(None),
         info: program_info(codebase)?,
     })
 }

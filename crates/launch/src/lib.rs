@@ -3,6 +3,8 @@
 //! This crate is internal to purlin.
 
 mod codebase;
+mod debugger;
+mod dependencies;
 pub mod go;
 pub mod language_plugin;
 mod machine;
@@ -12,16 +14,20 @@ mod requirements;
 pub mod rust;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::Arc;
 
 pub use codebase::{Codebase, Language};
 pub use machine::Machine;
-use purlin_core::program::ProgramContext;
+use purlin_core::program::{PluginChoice, ProgramContext};
+use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
-use purlin_core::{Record, Result};
+use purlin_core::{Diagnostic, Events, Record, Result};
 use purlin_proto::process::Launch;
 use serde_json::json;
+use tokio::sync::OnceCell;
 
+const CONFIG: &str = "PULUMI_CONFIG";
 /// Linux allows 128 KiB for one with its name.
 const LONGEST_VARIABLE: usize = 127 << 10;
 
@@ -34,9 +40,27 @@ pub struct Setup {
     pub client: Option<String>,
     /// The records that are deleted unless the program declares them.
     pub at_stake: Arc<[Arc<Record>]>,
+    /// The plugins that the program's SDKs ask for. Listing them takes a process, so that waits until one is needed.
+    pub required: Arc<OnceCell<Vec<PluginSpec>>>,
 }
 
 impl Setup {
+    /// Of several SDKs for one package, the newest counts.
+    pub async fn required_plugin(&self, package: &str, events: &Events) -> PluginChoice {
+        let list = || async {
+            let listed = if self.client.is_some() {
+                Ok(Vec::new())
+            } else {
+                self.codebase.plugins_of_sdks(events).await
+            };
+            // The program is running, so its requests can still be served as they are.
+            listed.inspect_err(|error| events.say(Diagnostic::warning(error.to_string()))).unwrap_or_default()
+        };
+        let own = self.required.get_or_init(list).await.iter().filter(|spec| spec.package == package);
+        let newest = own.max_by_key(|spec| purlin_fetch::parse_version(spec.choice.version.as_ref()?).ok());
+        newest.map(|spec| spec.choice.clone()).unwrap_or_default()
+    }
+
     /// The plugin that runs a program's dynamic providers, which is part of its SDK.
     pub async fn dynamic_provider(&self, package: &str) -> Option<Result<Launch>> {
         match package {
@@ -50,11 +74,31 @@ impl Setup {
 /// The variables that every SDK reads.
 pub fn with_config(launch: Launch, context: &ProgramContext) -> Launch {
     launch
-        .env("PULUMI_CONFIG", json!(context.config_texts()).to_string())
+        .env(CONFIG, json!(context.config_texts()).to_string())
         .env("PULUMI_CONFIG_SECRET_KEYS", json!(context.secret_keys()).to_string())
         .env("PULUMI_PROJECT", &context.stack.project)
         .env("PULUMI_STACK", &context.stack.name)
         .env("PULUMI_ORGANIZATION", ORGANIZATION)
+}
+
+/// Like [`with_config`], for a runtime in which purlin can join config that is too large for one variable.
+/// Also says whether it has been cut into `PURLIN_CONFIG_0` and so on.
+pub(crate) fn with_config_in_parts(launch: Launch, context: &ProgramContext) -> (Launch, bool) {
+    let mut launch = with_config(launch, context);
+    let is_too_large = |(name, text): &(OsString, OsString)| name == CONFIG && text.len() >= LONGEST_VARIABLE;
+    let Some(place) = launch.env.iter().rposition(is_too_large) else { return (launch, false) };
+    let whole = std::mem::replace(&mut launch.env[place].1, "{}".into());
+    let mut rest = whole.to_str().unwrap_or_default();
+    for number in 0.. {
+        let part;
+        (part, rest) = rest.split_at(rest.floor_char_boundary(LONGEST_VARIABLE));
+        launch = launch.env(format!("PURLIN_CONFIG_{number}"), part);
+        // The empty part ends them, whatever an outer run has left in later ones.
+        if part.is_empty() {
+            break;
+        }
+    }
+    (launch, true)
 }
 
 /// What a provider's plugin gets: the settings of its package, if they fit into a variable. Configure has them too.
@@ -64,7 +108,7 @@ pub fn with_own_config(launch: Launch, package: &str, context: &ProgramContext) 
         config.iter().filter_map(|(key, text)| Some((key.strip_prefix(package)?.strip_prefix(':')?, text)));
     let own = json!(BTreeMap::from_iter(own)).to_string();
     let launch = launch.env("PULUMI_PROJECT", &context.stack.project);
-    if own.len() < LONGEST_VARIABLE { launch.env("PULUMI_CONFIG", own) } else { launch }
+    if own.len() < LONGEST_VARIABLE { launch.env(CONFIG, own) } else { launch }
 }
 
 pub fn is_dynamic_package(package: &str) -> bool {

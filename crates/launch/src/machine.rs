@@ -22,6 +22,8 @@ pub struct Machine {
     pub start_timeout: Duration,
     /// How much providers are asked to log, as Pulumi's `--verbose` counts it.
     pub plugin_verbosity: u8,
+    /// What is to wait for a debugger: `program`, `plugins`, `plugin:NAME` or `all`.
+    pub debugged: Vec<String>,
     /// What a stack's environments give to every process, on top of purlin's own variables.
     pub exported: Vec<(OsString, OsString)>,
 }

@@ -7,7 +7,8 @@ use purlin_proto::process::{Launch, Pipes, Relay};
 use serde_json::Value as Json;
 
 use crate::Codebase;
-use crate::codebase::{prebuilt, run_tool};
+use crate::codebase::{output_of, prebuilt, run_tool};
+use crate::dependencies::Dependencies;
 
 /// How cargo's lines of progress begin.
 const PROGRESS: [&str; 7] =
@@ -27,6 +28,16 @@ pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
     }
     // Unlike `cargo fetch`, it leaves out what only other platforms need.
     run_tool(cargo(codebase)?.args(["tree", "--depth", "1", "--edges", "normal,build"]), events).await
+}
+
+pub async fn dependencies(codebase: &Codebase, transitive: bool) -> Result<Dependencies> {
+    let tree = cargo(codebase)?.args(["tree", "--offline", "--edges", "normal", "--prefix", "none"]);
+    let listed = output_of(tree.args((!transitive).then_some("--depth=1"))).await?;
+    let describe = |line: &str| {
+        let mut words = line.split(' ');
+        Some((words.next()?.to_owned(), words.next()?.trim_start_matches('v').to_owned()))
+    };
+    Ok(listed.lines().skip(1).filter_map(describe).collect())
 }
 
 fn cargo(codebase: &Codebase) -> Result<Launch> {

@@ -57,10 +57,41 @@ pub fn anonymous_at(key: &str, value: &Value) -> Value {
     }
 }
 
+/// Gives `stored` the credentials that `today` has, and nothing that says where the provider points.
+pub fn renew(stored: &mut Properties, today: &Properties) {
+    let plain = |key: &str, value: &Value| anonymous_at(key, &Value::from(value.kind.clone()));
+    let mut renewed = today.clone();
+    renewed.retain(|key, new| match stored.get(key) {
+        Some(old) => old.scalar_text() != new.scalar_text() && plain(key, old) == plain(key, new),
+        None => is_credential(key),
+    });
+    // A session token that came with the old key would spoil the new one.
+    if renewed.keys().any(|key| is_credential(key)) {
+        stored.retain(|key, value| today.contains_key(key) || !(value.secret && is_credential(key)));
+    }
+    stored.extend(renewed);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::fixtures::object;
+
+    #[test]
+    fn a_rotation_renews_who_is_calling_and_leaves_where() {
+        let mut stored = object(
+            r#"{"region": "1", "host": "1", "accessKey": "1", "auth": "{\"token\": 1}", "token": "1"}"#,
+        );
+        for key in ["host", "token"] {
+            stored.get_mut(key).unwrap().secret = true;
+        }
+        let today =
+            object(r#"{"region": "2", "host": "2", "accessKey": "2", "auth": "{\"token\": 2}", "url": "2"}"#);
+        renew(&mut stored, &today);
+        let texts =
+            Vec::from_iter(stored.iter().map(|(key, value)| format!("{key}={}", value.as_str().unwrap())));
+        assert_eq!(texts, ["accessKey=2", "auth={\"token\": 2}", "host=1", "region=1"]);
+    }
 
     #[test]
     fn only_who_is_calling_is_hidden() {

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use purlin_core::json::{self, Secrets};
 use purlin_core::{Diagnostic, Event, Events, Result, Severity, Urn, lock, version};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
@@ -9,6 +10,7 @@ use tonic::{Request, Response, Status};
 use crate::rpc::engine_server::{Engine, EngineServer};
 use crate::rpc::{self, LogSeverity};
 use crate::transport::{self, MAX_MESSAGE, Server};
+use crate::wire;
 
 pub struct EngineService {
     say: Box<dyn Fn(Event) + Send + Sync>,
@@ -57,6 +59,15 @@ impl Engine for EngineService {
             _ if text.is_empty() && request.ephemeral => return Ok(Response::new(rpc::Empty {})),
             urn => Event::Diagnostic(Diagnostic { urn, ..Diagnostic::new(severity, text) }),
         });
+        Ok(Response::new(rpc::Empty {}))
+    }
+
+    async fn start_debugging(&self, request: Request<rpc::StartDebuggingRequest>) -> Reply<rpc::Empty> {
+        let rpc::StartDebuggingRequest { config, message } = request.into_inner();
+        let config =
+            wire::decode(config).and_then(|config| json::encode_properties(&config, Secrets::Masked));
+        (self.say)(Event::Debuggable(config.map_err(|error| transport::status_of(&error))?.into()));
+        (self.say)(Event::Diagnostic(Diagnostic::info(format!("Waiting for a debugger {message}"))));
         Ok(Response::new(rpc::Empty {}))
     }
 

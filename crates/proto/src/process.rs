@@ -59,7 +59,7 @@ impl Launch {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, group) = Group::spawn(&mut command, orphans).map_err(|error| {
             let hint = (error.kind() == std::io::ErrorKind::ArgumentListTooLong).then(|| {
-                "Linux allows 128 KiB for all of a stack's settings, and for any other variable; put large values in files".into()
+                "the stack's settings, or other variables, are larger than the system allows; put large values in files".into()
             });
             Error::from(error).context(format!("cannot start {}", self.program.display())).maybe_hint(hint)
         })?;

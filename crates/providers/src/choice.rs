@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use purlin_core::program::PluginChoice;
 use purlin_core::provider::{INTERNAL, PluginKind, PluginSpec};
 use purlin_core::{Diagnostic, Error, Record, Result, Snapshot, Value, err};
-use purlin_terraform::{Installed, PROVENANCE};
+use purlin_terraform::{Installed, Lock, PROVENANCE, PluginPin, has_terraform_state};
 
 use crate::discovery::{Download, Found, Search};
+
+/// Pulumi's plugin of this name is not built on Terraform's provider, and has other types.
+const KUBERNETES: &str = "kubernetes";
 
 #[derive(Clone)]
 pub enum Choice {
@@ -36,6 +40,10 @@ impl RecordedPlugins {
         for record in snapshot.records.iter().chain(pending).filter(|record| record.has_object()) {
             let maker = record.provider.as_ref().and_then(|provider| makers.get(provider));
             let Some(maker) = maker else { continue };
+            // An update by Pulumi rewrites the provider's record, and leaves those of unchanged objects.
+            let unmarked = RecordedPlugin::Terraform { namespace: None };
+            let is_unmarked = matches!(maker, RecordedPlugin::Pulumi) && has_terraform_state(&record.outputs);
+            let maker = if is_unmarked { &unmarked } else { maker };
             let package = record.type_token.package().to_owned();
             let known = recorded_plugins.entry(package).or_insert_with(|| maker.clone());
             if std::mem::discriminant(known) != std::mem::discriminant(maker) {
@@ -43,6 +51,10 @@ impl RecordedPlugins {
             }
         }
         Self(recorded_plugins)
+    }
+
+    pub fn has(&self, package: &str) -> bool {
+        self.0.contains_key(package)
     }
 
     /// A provider may move to another namespace, so this is allowed. It may also be a stranger's of the same name.
@@ -68,7 +80,7 @@ fn maker_of(provider: &Record) -> RecordedPlugin {
     RecordedPlugin::Terraform { namespace }
 }
 
-/// The stack decides, then the project, and then what is installed. Only then is Pulumi's plugin downloaded. It blocks.
+/// The stack decides, then the project and its lock, and then what is installed. Only then is Pulumi's plugin downloaded. It blocks.
 pub fn choose(
     spec: &PluginSpec,
     recorded_plugins: &RecordedPlugins,
@@ -79,7 +91,12 @@ pub fn choose(
     let package = &spec.package;
     crate::discovery::check_package_name(package)?;
     crate::discovery::check_package_name(spec.plugin())?;
-    let obtain = || pulumi.obtain(spec, download).map(Choice::Pulumi);
+    let (mut pinned, plugin_pin) = (spec.clone(), terraform.lock.plugins.get(package));
+    if let Some(PluginPin { source, version }) = plugin_pin.filter(|_| spec.choice.version.is_none()).cloned()
+    {
+        pinned.choice.fill_from(&PluginChoice { version, download_url: source, ..PluginChoice::default() });
+    }
+    let obtain = || pulumi.obtain(&pinned, download).map(Choice::Pulumi);
     let (bound, namespace) = match recorded_plugins.0.get(package) {
         None => (None, None),
         Some(RecordedPlugin::Pulumi) => (Some(PluginKind::Pulumi), None),
@@ -103,32 +120,74 @@ pub fn choose(
     };
     let find_terraform = || terraform.find(package, namespace, spec.choice.version.as_deref());
     let install = format!("`purlin plugin install terraform NAMESPACE/{package}`");
-    match bound.or(setting.map(|setting| setting.kind)) {
+    let locked = terraform.is_locked(package).then_some(PluginKind::Terraform);
+    let locked =
+        locked.or(plugin_pin.map(|_| PluginKind::Pulumi)).filter(|_| !pulumi.requires_pulumi_plugin(spec));
+    // The SDK of Pulumi's plugin always names its version.
+    let is_for_pulumis = |installed: &Installed| {
+        let own = installed.version.as_ref().map(ToString::to_string);
+        let named = spec.choice.version.as_deref().filter(|_| package == KUBERNETES && bound.is_none());
+        named.is_some_and(|named| Some(named.trim_start_matches('v')) != own.as_deref())
+    };
+    match bound.or(setting.map(|setting| setting.kind)).or(locked) {
         Some(PluginKind::Pulumi) => obtain().map_err(why),
-        Some(PluginKind::Terraform) => {
-            find_terraform().map_err(why)?.map(Choice::Terraform).ok_or_else(|| {
-                let has_source = setting.is_some_and(|setting| setting.source.is_some());
-                let is_declared = has_source || terraform.is_locked(package);
+        Some(PluginKind::Terraform) => match (find_terraform().map_err(why)?, setting) {
+            (Some(installed), _) if !is_for_pulumis(&installed) => Ok(Choice::Terraform(installed)),
+            (Some(_), None) => obtain(),
+            (Some(_), Some(setting)) => Err(err!(
+                "the program is written for Pulumi's `{package}` plugin, whose types Terraform's provider does not have"
+            )
+            .at(setting.site.clone())
+            .hint("remove this setting; if Terraform's is meant, name no version in the program")),
+            (None, _) => {
+                let is_declared = setting.is_some_and(|setting| setting.source.is_some()) || locked.is_some();
                 let command = if is_declared { "`purlin plugin install`" } else { &install };
-                why(err!("terraform-provider-{package} is missing")
-                    .hint(format!("run {command}, or add its folder to PURLIN_PLUGIN_PATH")))
-            })
-        }
+                Err(why(err!("terraform-provider-{package} is missing")
+                    .hint(format!("run {command}, or add its folder to PURLIN_PLUGIN_PATH"))))
+            }
+        },
         None if pulumi.requires_pulumi_plugin(spec) => obtain(),
         // The kind must not depend on the version, of which one program can ask for several.
         None if pulumi.has(package) => obtain().map_err(|error| {
             let choose = format!("choose Terraform's provider with `providers.{package}` in Purlin.yaml");
             with_alternative(error, &choose)
         }),
-        None => match find_terraform()? {
+        None => match terraform.find_unasked(package, spec.choice.version.as_deref())? {
+            Some(installed) if is_for_pulumis(&installed) => obtain(),
             Some(installed) => Ok(Choice::Terraform(installed)),
-            None => obtain().map_err(|missing| {
-                let neither = missing.each(|diagnostic| {
-                    diagnostic.message += &format!(", and there is no terraform-provider-{package}")
-                });
-                with_alternative(neither, &format!("get Terraform's with {install}"))
+            None => obtain().map_err(|missing| match find_terraform() {
+                Ok(Some(installed)) if is_for_pulumis(&installed) => missing,
+                Ok(Some(installed)) => {
+                    let (label, setting) = (installed.label(), format!("`providers: {{{package}: terraform}}`"));
+                    with_alternative(missing, &format!("use Terraform's copy of {label}, with {setting} in Purlin.yaml"))
+                }
+                _ => {
+                    let neither = missing.each(|diagnostic| {
+                        diagnostic.message += &format!(", and there is no terraform-provider-{package}")
+                    });
+                    with_alternative(neither, &format!("get Terraform's with {install}"))
+                }
             }),
         },
+    }
+}
+
+impl Choice {
+    /// Records it for the other machines. False for what is no release, such as a plugin on `PATH`.
+    pub(crate) fn pin(&self, spec: &PluginSpec, lock: &mut Lock) -> bool {
+        match self {
+            Self::Terraform(installed) => lock.pin(&spec.package, installed),
+            Self::Pulumi(Found { version: Some(version), .. }) if spec.choice.parameters.is_none() => {
+                let release = PluginPin {
+                    source: spec.choice.download_url.clone(),
+                    version: Some(version.to_string()),
+                };
+                let pin = if spec.choice.version.is_none() { release } else { PluginPin::default() };
+                lock.plugins.insert(spec.package.clone(), pin);
+                true
+            }
+            Self::Pulumi(_) => false,
+        }
     }
 }
 

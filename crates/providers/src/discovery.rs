@@ -200,6 +200,7 @@ mod tests {
         let plugins = Cache { folder: cache.clone(), ..Cache::default() };
         let machine = Machine {
             plugin_verbosity: 0,
+            debugged: Vec::new(),
             exported: Vec::new(),
             plugins,
             ambient: Vec::new(),

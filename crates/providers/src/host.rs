@@ -1,19 +1,20 @@
 //! The engine's `Host` on this machine.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use purlin_core::identity::{Facts, Location};
+use purlin_core::program::PluginChoice;
 use purlin_core::provider::{Host, PluginKind, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
-use purlin_core::{Context, Error, Events, Properties, Record, Result, err, lock};
+use purlin_core::{Context, Diagnostic, Error, Events, Properties, Record, Result, err, lock};
 use purlin_launch::{Codebase, Setup, is_dynamic_package, with_own_config};
 use purlin_proto::process::Launch;
-use purlin_terraform::Runner;
+use purlin_terraform::{Lock, Runner};
 use purlin_yaml::Components;
 use tokio::sync::OnceCell;
 
@@ -28,6 +29,7 @@ use crate::{RecordedPlugins, SchemaCache, Search, Stacks, assets, source};
 
 /// `NAME:PORT,...`: plugins that the user has started, under a debugger.
 const DEBUG_PROVIDERS: &str = "PULUMI_DEBUG_PROVIDERS";
+const WAIT_FOR_DEBUGGER: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone)]
 pub struct HostOptions {
@@ -137,6 +139,26 @@ impl LocalHost {
         found
     }
 
+    /// Records in the project's lock what has been chosen for the packages that are wanted and not yet in it.
+    pub fn pin(&self, project_dir: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+        let (mut pins, mut has_changed) = (Lock::load(project_dir)?, false);
+        for (spec, once) in lock(&self.choices).iter().filter(|(spec, _)| is_wanted(&spec.package)) {
+            if let Some(Ok(choice)) = once.get().filter(|_| !pins.has(&spec.package)) {
+                has_changed |= choice.pin(spec, &mut pins);
+            }
+        }
+        if has_changed { pins.save() } else { Ok(()) }
+    }
+
+    /// A plugin's schema as it publishes it. `None` if no plugin of Pulumi's serves the package.
+    pub async fn schema_text(&self, spec: &PluginSpec) -> Result<Option<String>> {
+        if crate::is_built_in(&spec.package) {
+            return Ok(None);
+        }
+        let Serving::Process(found) = self.server_of(spec).await? else { return Ok(None) };
+        self.start_found(spec, &found).await?.schema(None).await
+    }
+
     /// Whether a package is source code that the project names, and so as good as part of the program.
     pub async fn is_source(&self, spec: &PluginSpec) -> bool {
         if crate::is_built_in(&spec.package) || is_dynamic_package(&spec.package) {
@@ -200,7 +222,9 @@ impl LocalHost {
             Some(source) => {
                 let context = format!("cannot run the `{}` plugin in {}", spec.package, found.path.display());
                 source::install_dependencies(source, &self.events).await.context(&context)?;
-                (Launch { dir, ..source.plugin_command().await.context(&context)? }, found.path.as_path())
+                let launch = source.plugin_command().await.context(&context)?;
+                let launch = source.under_debugger(Some(&spec.package), launch, &self.events)?;
+                (Launch { dir, ..launch }, found.path.as_path())
             }
         };
         let plugin =
@@ -233,7 +257,9 @@ impl LocalHost {
             }
         }
         let callbacks = self.callbacks.get_or_try_init(|| Callbacks::serve(self.events.clone())).await?;
-        let plugin = Plugin::start(&spec.package, origin, callbacks, machine.start_timeout, &self.events);
+        let patience =
+            if machine.debugs(Some(&spec.package)) { WAIT_FOR_DEBUGGER } else { machine.start_timeout };
+        let plugin = Plugin::start(&spec.package, origin, callbacks, patience, &self.events);
         let plugin = Arc::new(plugin.await?);
         lock(&self.started).push(plugin.clone());
         plugin.parameterize(spec.choice.parameters.as_ref(), parameters).await?;
@@ -333,14 +359,31 @@ impl Host for LocalHost {
         }
     }
 
+    async fn required(&self, package: &str) -> PluginChoice {
+        match &self.options.setup {
+            Some(setup) if !crate::is_built_in(package) && !is_dynamic_package(package) => {
+                setup.required_plugin(package, &self.events).await
+            }
+            _ => PluginChoice::default(),
+        }
+    }
+
     async fn hash_assets(&self, properties: &mut Properties) -> Result<()> {
         if !properties.values().any(|value| value.any(&assets::lacks_hash)) {
             return Ok(());
         }
         let (mut owned, folder) = (std::mem::take(properties), self.options.program_dir.clone());
-        let hashing =
-            tokio::task::spawn_blocking(move || assets::hash_all(&mut owned, &folder).map(|()| owned));
-        *properties = hashing.await.map_err(|error| err!("cannot hash assets: {error}"))??;
+        let hashing = move || assets::hash_all(&mut owned, &folder).map(|links| (owned, links));
+        let links;
+        (*properties, links) = crate::blocking(hashing).await?;
+        for link in links {
+            let message = format!(
+                "{} is a link to a folder, so an archive leaves it out, as in Pulumi",
+                link.display()
+            );
+            let hint = "to pack it, give it to an AssetArchive as a FileArchive of its own, or copy the folder there";
+            self.events.say(Diagnostic::warning(message).hint(hint));
+        }
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ mod schemas;
 mod source;
 
 pub use builtin::WriteTimes;
-pub use choice::{RecordedPlugins, choose};
+pub use choice::{Choice, RecordedPlugins, choose};
 pub use discovery::{Download, Search, check_package_name};
 pub use host::{FoundPlugin, HostOptions, LocalHost};
 pub use identity::BETWEEN_PARTS;

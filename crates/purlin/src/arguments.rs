@@ -7,7 +7,6 @@ mod style;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, PathBufValueParser, TypedValueParser, ValueParser};
@@ -26,11 +25,9 @@ use crate::output;
 use crate::remote::PASSED_ON;
 
 const VERBOSITY: &str = "verbosity";
-static PULUMI_TAG: LazyLock<String> = LazyLock::new(|| format!("version v{PULUMI_VERSION}"));
 
 /// Pulumi's flags and commands that purlin refuses, because ignoring one could change a result.
 const UNSUPPORTED: &[&str] = &[
-    "--attach-debugger",
     "--disable-integrity-checking",
     "--draft",
     "--from",
@@ -52,7 +49,6 @@ const UNSUPPORTED: &[&str] = &[
     "env webhook",
     "logs",
     "org",
-    "package remove",
     "policy compliance",
     "policy group",
     "policy install",
@@ -154,15 +150,19 @@ pub fn parse(variables: &Variables) -> Result<Cli> {
 
 /// Returns only if the help or the version cannot be written.
 fn print_and_exit(error: &clap::Error) -> Error {
-    match output::stdout().check(error.print()) {
+    let printed = if error.kind() == ErrorKind::DisplayVersion && shim::is_started_as_pulumi() {
+        output::stdout().write_now(format!("{PULUMI_VERSION}\n").as_bytes())
+    } else {
+        output::stdout().check(error.print())
+    };
+    match printed {
         Err(failure) if !error.use_stderr() => failure,
         _ => std::process::exit(error.exit_code()),
     }
 }
 
 fn definition() -> clap::Command {
-    let root = with_output_flag(Cli::command()).mut_subcommands(limit_remote).mut_subcommands(with_verbosity);
-    if shim::is_started_as_pulumi() { root.display_name("pulumi").version(PULUMI_TAG.as_str()) } else { root }
+    with_output_flag(Cli::command()).mut_subcommands(limit_remote).mut_subcommands(with_verbosity)
 }
 
 /// `--verbose` cannot be a global flag, since `whoami` has a `--verbose` of its own.
@@ -240,7 +240,7 @@ fn with_output_flag(command: clap::Command) -> clap::Command {
     let command = command.mut_subcommands(with_output_flag);
     let has_switch =
         |id: &str| command.get_arguments().any(|argument| argument.get_id() == id && is_switch(argument));
-    // A deploying command gets no `--output`, since Pulumi's prints a summary there and not the events.
+    // A deploying command has an `--output` of its own, which prints a summary and not the events.
     if !has_switch("json") || has_switch("show_sames") {
         return command;
     }

@@ -1,4 +1,4 @@
-//! The two forms of `--json`, in Pulumi's shapes.
+//! The two forms of `--json`, and the summary of `--output json`, in Pulumi's shapes.
 
 use std::collections::BTreeSet;
 
@@ -184,6 +184,7 @@ impl Renderer for EventStream<'_> {
                 }
             }
             Event::Finding(finding) => self.emit_finding(finding),
+            Event::Debuggable(config) => self.emit("startDebuggingEvent", json!({"config": config})),
             Event::Diagnostic(diagnostic) => {
                 let urn = diagnostic.urn.as_ref().map(|urn| urn.as_str());
                 let content = json!({"urn": urn, "message": message(diagnostic), "color": "never", "severity": severity(diagnostic)});
@@ -199,6 +200,28 @@ impl Renderer for EventStream<'_> {
             Map::from_iter(tally.audit.packs.iter().map(|pack| (pack.name.clone(), json!(pack.version))));
         self.emit("summaryEvent", json!({"maybeCorrupt": false, "durationSeconds": seconds, "resourceChanges": counts(conclusion), "PolicyPacks": packs}));
         self.emit("cancelEvent", json!({}));
+    }
+}
+
+impl Tally {
+    /// `result` is `succeeded`, `failed` or `canceled`.
+    pub fn summary_json(&self, result: &str, conclusion: &Conclusion, show_sames: bool) -> Json {
+        let mut resources = Vec::new();
+        for step in self.steps().filter(|step| !step.is_hidden() && (show_sames || step.op != Op::Same)) {
+            let (urn, parent) = (step.urn(), step.record.parent.as_ref().map(|parent| parent.as_str()));
+            for op in
+                (step.op == Op::Replace).then_some(CREATE_REPLACEMENT).into_iter().chain([step.op.name()])
+            {
+                let (type_name, name) = (urn.type_name(), urn.name());
+                resources.push(without_empty(
+                    json!({"urn": urn.as_str(), "type": type_name, "name": name, "op": op, "parent": parent}),
+                ));
+            }
+        }
+        let (duration, summary) = (self.began.elapsed().as_nanos() as u64, counts(conclusion));
+        without_empty(
+            json!({"result": result, "duration": duration, "summary": summary, "resources": resources}),
+        )
     }
 }
 

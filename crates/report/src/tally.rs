@@ -55,7 +55,7 @@ impl Default for Tally {
 impl Tally {
     pub(crate) fn add(&mut self, event: &Event, display: &Display) {
         match event {
-            Event::Download { .. } => {}
+            Event::Debuggable(_) | Event::Download { .. } => {}
             Event::Waiting(calls) => self.slow_calls = calls.clone(),
             Event::StepDropped { number } => _ = self.running.remove(number),
             Event::StepStarted { number, step } => {
@@ -65,7 +65,8 @@ impl Tally {
             Event::StepEnded { number, step, succeeded } => {
                 let took = self.running.remove(number).map(|running| running.since.elapsed());
                 self.slow_calls.retain(|call| call.about != step.urn().name());
-                let is_streamed = matches!(display.format, Format::Plain | Format::EventStream);
+                let is_streamed =
+                    matches!(display.format, Format::Plain | Format::EventStream) && !display.show_sames;
                 let is_dull = |last: &mut Ended| {
                     last.succeeded && last.step.op == Op::Same && !last.step.urn().is_root()
                 };

@@ -19,7 +19,7 @@ pub struct Backend {
 }
 
 pub struct BackendOptions {
-    /// The compression of new stacks. Existing ones keep the form that they have.
+    /// The compression of new stacks, and of those in a folder that are deployed.
     pub compression: Compression,
     /// How long the lease on a remote stack lasts when its holder stops renewing it.
     pub lease_seconds: u32,

@@ -50,7 +50,12 @@ impl Stack {
 
     /// Of several forms, the newest counts.
     pub(crate) fn read_checkpoint(&self) -> Result<Stored> {
-        let blobs = self.store.get_all(&Compression::ALL.map(|form| self.checkpoint_key(form)))?;
+        let read = || self.store.get_all(&Compression::ALL.map(|form| self.checkpoint_key(form)));
+        let mut blobs = read()?;
+        // It may have gone from one form to another between two of these reads.
+        if blobs.iter().all(Option::is_none) && matches!(self.store, Store::Folder(_)) {
+            blobs = read()?;
+        }
         let forms = Compression::ALL.into_iter().zip(blobs).filter_map(|(form, blob)| Some((form, blob?)));
         let (compression, blob) = forms
             .max_by_key(|(_, blob)| blob.modified)

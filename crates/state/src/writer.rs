@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use purlin_core::json::{Cipher, Secrets};
 use purlin_core::{Context, Error, Result, lock};
+use purlin_store::Store;
 
 use crate::history::{CHECKPOINT_SUFFIX, ENTRY_SUFFIX};
 use crate::journal::{self, Appender, Header, Log, OpenJournal};
 use crate::lock::Lock;
 use crate::stack::Stored;
-use crate::{Recovery, Stack, State, Update, checkpoint, nanoseconds};
+use crate::{Compression, Recovery, Stack, State, Update, checkpoint, nanoseconds};
 
 pub struct Writer {
     pub stack: Stack,
@@ -31,6 +32,7 @@ impl Writer {
     ///
     /// If this run is cut off, the next one adds `update` to the history.
     pub fn open_journal(&mut self, cipher: Arc<dyn Cipher>, update: Option<Update>) -> Result<Appender> {
+        self.convert_checkpoint()?;
         let header = Header::new(&self.stored.digest, update);
         let log = Log::start(&self.stack.store, &self.stack.keys, &header)?;
         let journal = self.journal.insert(Arc::new(Mutex::new(OpenJournal::new(header, log)))).clone();
@@ -38,6 +40,21 @@ impl Writer {
         self.lock.confirm()?;
         self.lock.has_journal = true;
         Appender::start(journal, cipher)
+    }
+
+    /// Gives the checkpoint the compression that is asked for. A remote one keeps its name, since only a write to
+    /// that same object can be refused to a holder who has lost the lease.
+    fn convert_checkpoint(&mut self) -> Result<()> {
+        let (Store::Folder(folder), wanted) = (&self.stack.store, self.stack.options.compression) else {
+            return Ok(());
+        };
+        if self.stored.compression != wanted {
+            folder.put(&self.stack.checkpoint_key(wanted), &wanted.pack(&self.stored.plain)?)?;
+            self.stored.compression = wanted;
+            let mut others = Compression::ALL.into_iter().filter(|form| *form != wanted);
+            others.try_for_each(|form| folder.delete(&self.stack.checkpoint_key(form)))?;
+        }
+        Ok(())
     }
 
     /// Removes a journal that adds nothing to the checkpoint.

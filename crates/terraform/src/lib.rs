@@ -18,8 +18,8 @@ mod taken;
 mod values;
 
 pub use cty::survives_the_wire;
-pub use install::{Installed, Installer, Lock, Search, Source};
+pub use install::{Installed, Installer, Lock, PluginPin, Search, Source};
 pub use memo::Memo;
-pub use provider::{PROVENANCE, WriteAsset, stored_identity};
+pub use provider::{PROVENANCE, WriteAsset, has_terraform_state, stored_identity};
 pub use runner::{Identify, Options, Runner};
 pub use taken::refused_create;

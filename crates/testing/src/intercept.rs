@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use purlin_core::identity::{Facts, Location};
-use purlin_core::program::{Extension, Fault, Monitor, Registration};
+use purlin_core::program::{Extension, Fault, Monitor, PluginChoice, Registration};
 use purlin_core::provider::{
     Check, Diff, Failure, Host, Intent, Lookup, Object, Plan, PluginSpec, Proposal, Provider, Seed,
 };
@@ -58,6 +58,10 @@ impl Host for Intercepted<dyn Host> {
 
     async fn schema(&self, spec: &PluginSpec) -> Result<Option<Arc<Schema>>> {
         self.real.schema(spec).await
+    }
+
+    async fn required(&self, package: &str) -> PluginChoice {
+        self.real.required(package).await
     }
 
     async fn hash_assets(&self, properties: &mut Properties) -> Result<()> {

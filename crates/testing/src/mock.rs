@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use purlin_core::identity::{Facts, Location, Nature};
-use purlin_core::program::{Fault, Monitor, Registration, Role};
+use purlin_core::program::{Fault, Monitor, PluginChoice, Registration, Role};
 use purlin_core::provider::{
     Check, Failure, Host, Intent, Lookup, Object, Plan, PluginSpec, Proposal, Provider, Seed,
 };
@@ -41,6 +41,10 @@ impl Host for MockHost {
             Err(_) if !self.real.is_source(spec).await => Ok(None),
             schema => schema,
         }
+    }
+
+    async fn required(&self, package: &str) -> PluginChoice {
+        self.real.required(package).await
     }
 
     async fn hash_assets(&self, properties: &mut Properties) -> Result<()> {

@@ -67,10 +67,13 @@ async fn describe_all(
             let schema = schema.ok_or_else(|| err!("the `{package}` plugin publishes no schema"))?;
             schemas.insert(package, schema);
         }
-        let mut reader = Reader { schema: &schemas[package], depth, references: Vec::new() };
-        described.push(reader.describe(written)?);
+        described.push(describe_in(&schemas[package], written, depth)?);
     }
     Ok(described)
+}
+
+pub fn describe_in(schema: &Schema, written: &str, depth: usize) -> Result<(String, Described)> {
+    Reader { schema, depth, references: Vec::new() }.describe(written)
 }
 
 struct Reader<'a> {

@@ -42,8 +42,8 @@ impl Workspace {
                 self.explain_missing(&first, error, CreationCause::Deployment(None))
             }
             _ if self.ui.is_interactive() => {
-                let answer = self.ui.ask(&format!("Which stack? [{}]", names.join("/")))?;
-                let stack = backend.get(&self.parse_stack(answer.trim())?)?;
+                let stack =
+                    backend.get(&self.parse_stack(&names[self.ui.choose("Which stack?", &names)?])?)?;
                 return self.select(Some(&stack.name)).map(|()| stack);
             }
             _ => Error::new("no stack selected").hint(format!(

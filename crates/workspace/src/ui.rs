@@ -100,6 +100,25 @@ impl dyn Ui {
         if is_yes(&self.ask(&format!("{question} [yes/no]"))?) { Ok(()) } else { Err(declined()) }
     }
 
+    /// Shows a numbered menu, and returns the place of the option whose number or text is typed.
+    pub fn choose(&self, question: &str, options: &[String]) -> Result<usize> {
+        let rows =
+            (1..).zip(options).map(|(number, option)| vec![format!("  {number}"), text::one_line(option)]);
+        self.note(text::table(&Vec::from_iter(rows)).join("\n"));
+        loop {
+            let answer = self.ask(&format!("{question} [1-{}]", options.len()))?;
+            let numbered = answer.trim().parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+            match numbered
+                .filter(|place| *place < options.len())
+                .or(options.iter().position(|own| own == answer.trim()))
+            {
+                Some(place) => return Ok(place),
+                None if answer.trim().is_empty() => return Err(declined()),
+                None => {}
+            }
+        }
+    }
+
     /// Shows the messages of tools that run outside a deployment.
     pub fn events(self: &Arc<Self>) -> Events {
         let ui = self.clone();

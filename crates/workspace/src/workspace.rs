@@ -75,6 +75,7 @@ impl Workspace {
                 user_home,
                 executable: options.executable,
                 verbosity: options.plugin_verbosity,
+                debugged: Vec::new(),
             },
             origin: folder.clone(),
             folder,

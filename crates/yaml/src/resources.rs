@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use purlin_core::program::{
-    Alias, AliasSpec, Certainty, Invocation, Options, Registered, Registration, Role, Sites,
+    Alias, AliasSpec, Certainty, Fault, Invocation, Options, Registered, Registration, Role, Sites,
 };
 use purlin_core::schema::ResourceSpec;
 use purlin_core::value::{Reference, properties};
@@ -73,12 +73,30 @@ impl Evaluator<'_> {
         let has_id = registration.role != Role::Remote;
         let mut registered = self.monitor.register(registration).await?;
         put_placeholders(&mut registered.outputs);
+        self.look_up_references(&registered.outputs).await?;
         let urn = registered.urn.clone();
         let id = registered.id.clone().filter(|id| id != purlin_core::signed::UNKNOWN);
         lock(&self.resources).insert(urn.clone(), Arc::new(registered));
         let reference =
             Reference { urn: urn.clone(), id: has_id.then(|| id.unwrap_or_default()), package_version: None };
         Ok(Value { dependencies: vec![urn], ..reference.into() })
+    }
+
+    /// Pulumi's SDKs do this at once, and their states have the default `pulumi` provider that it brings.
+    async fn look_up_references(&self, outputs: &Properties) -> Evaluated<()> {
+        let mut first = None;
+        for value in outputs.values() {
+            value.walk(&mut |value| {
+                if let Kind::Reference(reference) = &value.kind {
+                    first.get_or_insert_with(|| reference.urn.clone());
+                }
+            });
+        }
+        // It may be of another stack, which is an error only where the program follows it.
+        match first {
+            Some(urn) if matches!(self.describe(&urn).await, Err(Fault::Stopped)) => Err(Fault::Stopped),
+            _ => Ok(()),
+        }
     }
 
     fn sites(&self, definition: &Definition, resource: &Resource) -> Sites {

@@ -53,6 +53,7 @@ async fn check(file: &Path) -> String {
     });
     let machine = Machine {
         plugin_verbosity: 0,
+        debugged: Vec::new(),
         plugins: Default::default(),
         ambient: Vec::new(),
         scratch: Default::default(),

@@ -53,12 +53,14 @@ def _relocate(programs, folder):
 
 
 @contextmanager
-def postgres_server(durable=False):
+def postgres_server(durable=False, certificate=None):
     # PostgreSQL refuses to run as root, and another user may be unable to reach the checkout or pytest's folders.
     # The folder's path is shorter than that of any installation.
     with tempfile.TemporaryDirectory(prefix="pg", dir="/tmp") as name:
         folder, programs, account = Path(name), tool("postgresql"), {}
         (folder / "password").write_text(PASSWORD)
+        for path in [certificate, certificate.with_suffix(".key")] if certificate else []:
+            Path(shutil.copy(path, folder)).chmod(0o600)
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
@@ -70,5 +72,7 @@ def postgres_server(durable=False):
         postgres = Postgres(*free_ports(1))
         command = [programs / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(postgres.port), "-k", ""]
         command += [] if durable else ["-F"]
+        if certificate:
+            command += ["-l", f"--ssl_cert_file={folder}/server.crt", f"--ssl_key_file={folder}/server.key"]
         with running(command, folder / "log", lambda: postgres.psql("select 1").returncode == 0, **account):
             yield postgres

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     """Yields HOST:PORT. `answer(method, path, headers, body)` returns a status, headers and a body."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -25,6 +25,8 @@ def serving(answer):
         do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = respond
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_port}"

@@ -20,15 +20,20 @@ pub struct Service {
 
 impl Service {
     pub fn host(&self, region: &str, is_fips: bool, is_dual_stack: bool) -> String {
-        let domain = match (region.split('-').next(), is_dual_stack) {
-            (Some("cn"), false) => "amazonaws.com.cn",
-            (Some("cn"), true) => "api.amazonwebservices.com.cn",
-            (Some("eusc"), false) => "amazonaws.eu",
-            (Some("eusc"), true) => "api.amazonwebservices.eu",
-            (_, false) => "amazonaws.com",
-            (_, true) => "api.aws",
-        };
+        let domain = domain_of(region, is_dual_stack);
         format!("{}{}.{region}.{domain}", self.name, if is_fips { "-fips" } else { "" })
+    }
+}
+
+/// The domain of a region's partition.
+pub fn domain_of(region: &str, is_dual_stack: bool) -> &'static str {
+    match (region.split('-').next(), is_dual_stack) {
+        (Some("cn"), false) => "amazonaws.com.cn",
+        (Some("cn"), true) => "api.amazonwebservices.com.cn",
+        (Some("eusc"), false) => "amazonaws.eu",
+        (Some("eusc"), true) => "api.amazonwebservices.eu",
+        (_, false) => "amazonaws.com",
+        (_, true) => "api.aws",
     }
 }
 
@@ -47,7 +52,7 @@ impl Account {
         let region = self.region().filter(|region| is_region(region));
         let hint = "give `region`, or set AWS_REGION";
         let region = region.ok_or_else(|| Error::new("no valid AWS region is set").hint(hint))?;
-        let usual = || format!("https://{}", service.host(region, false, false));
+        let usual = || format!("https://{}", service.host(region, self.uses_fips(), self.uses_dual_stack()));
         let endpoint = self.endpoint(service.id).unwrap_or_else(usual);
         let call = json_call(purlin_http::address("the AWS endpoint", &endpoint, [""])?, target, body)?;
         Ok(self.sign(call, service, region)?.send()?)
@@ -71,6 +76,7 @@ impl Account {
             .try_authorize(&mut request, None)
             .map_err(|error| err!("cannot sign the request: {error}"))?;
         call.headers = request.into_parts().0.headers;
+        call.tls.authorities = self.authorities.clone();
         Ok(call.hiding(token))
     }
 

@@ -1,5 +1,6 @@
 //! The user's AWS region, endpoints and credentials, found where AWS's own tools look.
 
+mod ca_bundle;
 mod calls;
 mod session;
 
@@ -22,9 +23,11 @@ use object_store::aws::{AwsCredential, AwsCredentialProvider};
 use object_store::{CredentialProvider, StaticCredentialProvider};
 use purlin_core::diagnostic::with_causes;
 use purlin_core::{Error, Result};
+use reqwest::Certificate;
 use tokio::sync::Mutex;
 
-pub use self::calls::{Service, is_region, json_call};
+use self::ca_bundle::CaBundle;
+pub use self::calls::{Service, domain_of, is_region, json_call};
 pub use self::session::Session;
 use purlin_http::block_on;
 
@@ -42,6 +45,8 @@ pub struct Account {
     region: Option<Region>,
     settings: SdkConfig,
     credentials: AwsCredentialProvider,
+    /// If there are any, these are trusted in place of the system's.
+    pub authorities: Vec<Certificate>,
 }
 
 pub struct Keys {
@@ -65,20 +70,30 @@ impl Account {
             None => configured_region(profile.as_deref()).await,
         };
         let role_region = region.clone().unwrap_or(Region::from_static(HOME_REGION));
-        let mut loader = aws_config::defaults(BehaviorVersion::latest()).region(role_region.clone());
+        let loader = || {
+            let loader = aws_config::defaults(BehaviorVersion::latest()).region(role_region.clone());
+            profile.iter().fold(loader, |loader, profile| loader.profile_name(profile))
+        };
+        let mut settings = loader().load().await;
+        let bundle = CaBundle::named_in(&settings)?;
+        if let Some(bundle) = &bundle {
+            settings = bundle.apply_to(loader()).load().await;
+        }
         if let Some(profile) = &profile {
             let config = ProviderConfig::without_region()
-                .with_region(Some(role_region))
+                .with_region(Some(role_region.clone()))
                 .with_behavior_version(Some(BehaviorVersion::latest()));
+            let config = settings.http_client().into_iter().fold(config, ProviderConfig::with_http_client);
             let source =
                 ProfileFileCredentialsProvider::builder().configure(&config).profile_name(profile).build();
-            loader = loader.profile_name(profile).credentials_provider(source);
+            settings =
+                settings.into_builder().credentials_provider(SharedCredentialsProvider::new(source)).build();
         }
-        let settings = loader.load().await;
         let source =
             settings.credentials_provider().ok_or_else(|| Error::new("AWS has no source of credentials"))?;
         let credentials = Arc::new(Renewing { source, profile, latest: Mutex::default() });
-        Ok(Self { region, settings, credentials })
+        let authorities = bundle.map(|bundle| bundle.authorities).unwrap_or_default();
+        Ok(Self { region, settings, credentials, authorities })
     }
 
     /// The same account, acting in the role with this ARN.
@@ -105,6 +120,15 @@ impl Account {
         let specific = self.settings.service_config().zip(key.build().ok());
         let specific = specific.and_then(|(settings, key)| settings.load_config(key));
         specific.or_else(|| self.settings.endpoint_url().map(str::to_owned)).filter(|url| !url.is_empty())
+    }
+
+    /// As `AWS_USE_FIPS_ENDPOINT` or the profile says.
+    pub fn uses_fips(&self) -> bool {
+        self.settings.use_fips() == Some(true)
+    }
+
+    pub fn uses_dual_stack(&self) -> bool {
+        self.settings.use_dual_stack() == Some(true)
     }
 
     pub fn credentials(&self) -> AwsCredentialProvider {

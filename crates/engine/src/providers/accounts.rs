@@ -38,6 +38,10 @@ impl Providers {
                 return self.complete(location, stored, self.configured_apart(stored)).await;
             }
             let location = self.locate_among(&record, &self.run.base.records);
+            // Today's credentials cannot say which account the stored ones were for.
+            if self.instance(provider).record.inputs != record.inputs {
+                return self.complete(location, &record, self.configured_apart(&record)).await;
+            }
             self.complete(location, &record, self.configured(provider)).await
         };
         once.get_or_init(locate).await.clone()

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod clusters;
+mod settings;
 mod traced;
 
 use std::collections::{BTreeMap, HashMap};
@@ -152,7 +153,8 @@ impl Providers {
 
     fn instance(&self, id: RecordId) -> Arc<Instance> {
         let record = self.run.record(id);
-        lock(&self.plugins.instances).entry(id).or_insert_with(|| Instance::new(record).into()).clone()
+        let stored = || Instance::new(self.with_todays_credentials(&record).into()).into();
+        lock(&self.plugins.instances).entry(id).or_insert_with(stored).clone()
     }
 
     async fn plugin_of(&self, instance: &Instance) -> RunResult<Arc<dyn Provider>> {

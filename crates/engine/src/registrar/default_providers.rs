@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use purlin_core::program::{PluginChoice, Registration, Role};
-use purlin_core::{Properties, Result, TypeToken, Urn, Value, err, lock};
+use purlin_core::{Result, TypeToken, Urn, err, lock};
 
 use super::Registrar;
 use crate::plugin_choice;
@@ -22,18 +22,28 @@ impl Registrar {
     ) -> BoxFuture<'a, RunResult<Urn>> {
         async move {
             self.allow_default(package)?;
-            let name = plugin_choice::default_name(choice);
+            let mut choice = choice.clone();
+            self.fill_in_required(package, &mut choice).await?;
+            let name = plugin_choice::default_name(&choice);
             let once =
                 lock(&self.extras.default_providers).entry(format!("{package} {name}")).or_default().clone();
             let register = || async {
                 let mut registration = Registration::new(TypeToken::provider(package)?, name, Role::Managed);
-                registration.inputs = self.package_config(package);
+                registration.inputs = self.providers.package_config(package);
                 registration.options.plugin = choice.clone();
                 Ok(self.register(registration).await?.urn)
             };
             once.get_or_init(register).await.clone()
         }
         .boxed()
+    }
+
+    /// A request that names no version gets the plugin of the SDK that the program has installed.
+    pub(super) async fn fill_in_required(&self, package: &str, choice: &mut PluginChoice) -> RunResult {
+        if choice.version.is_none() && choice.parameters.is_none() {
+            choice.fill_from(&self.run.unless_halted(self.run.host.required(package)).await?);
+        }
+        Ok(())
     }
 
     fn allow_default(&self, package: &str) -> Result<()> {
@@ -48,15 +58,5 @@ impl Registrar {
                 .hint("give each of its resources and functions a provider with the `provider` option"));
         }
         Ok(())
-    }
-
-    fn package_config(&self, package: &str) -> Properties {
-        // Dynamic providers run the user's own code, which may read any config value.
-        let is_dynamic = matches!(package, "pulumi-python" | "pulumi-nodejs");
-        let config = self.run.config.iter().filter_map(|(key, setting)| {
-            let name = if is_dynamic { key } else { key.strip_prefix(package)?.strip_prefix(':')? };
-            Some((name.to_owned(), Value::from(setting.text.as_str()).secret_if(setting.secret)))
-        });
-        config.collect()
     }
 }

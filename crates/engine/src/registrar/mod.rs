@@ -154,6 +154,10 @@ impl Registrar {
     async fn declare(self: &Arc<Self>, mut registration: Registration) -> RunResult<Goal> {
         self.restore_component_options(&mut registration);
         let inheritance = self.prepare(&mut registration).await?;
+        let Registration { type_token, inputs, options, .. } = &mut registration;
+        if type_token.is_provider() && !inputs.contains_key("version") {
+            self.fill_in_required(type_token.package(), &mut options.plugin).await?;
+        }
         let mut goal = self.goal_of(self.urn_of(&registration), registration);
         if goal.record.has_object() {
             if self.run.naming()?.repeats_names(goal.urn()) {

@@ -1,11 +1,14 @@
 //! The outputs of components and of the stack.
 
 use purlin_core::journal::Effect;
-use purlin_core::{Error, Event, Properties, Record, Urn, Value, err, lock};
+use purlin_core::{Error, Event, Kind, Properties, Record, Urn, Value, err, lock};
 use purlin_planner::differences;
 
 use super::Registrar;
 use crate::state::{Progress, RunResult};
+
+/// In a preview, the SDKs put this key into a resource that is exported whole.
+const EXPORTED_RESOURCE: &str = "@isPulumiResource";
 
 impl Registrar {
     pub(super) async fn register_outputs(&self, urn: Urn, mut outputs: Properties) -> RunResult {
@@ -58,6 +61,9 @@ impl Registrar {
         if old.custom {
             return Err(Error::new("only a component can register outputs").about(urn).into());
         }
+        for (key, value) in &mut outputs {
+            settle_exported_resources(value, old.outputs.get(key));
+        }
         if !self.run.is_preview() || urn.is_root() && self.sharing.has_only_dedicated_unknowns(&state) {
             // An output of something that was not created keeps its old value, if it has one.
             let unknown: Vec<_> = outputs.extract_if(.., |_, value| Value::contains_unknown(value)).collect();
@@ -73,5 +79,31 @@ impl Registrar {
             self.run.commit_in(&mut state, vec![Effect::Revise(id, record.into())])?;
         }
         Ok(Some((old.outputs.clone(), outputs)))
+    }
+}
+
+/// A preview calls each output unknown that an exported resource lacks. One that it lacked before is no change.
+fn settle_exported_resources(value: &mut Value, old: Option<&Value>) {
+    match &mut value.kind {
+        Kind::Object(fields) => {
+            let old = old.and_then(Value::as_object);
+            if let (Some(_), Some(old)) = (fields.remove(EXPORTED_RESOURCE), old) {
+                let lacked = |key: &String| old.get(key).is_none_or(Value::is_null);
+                for (key, _) in
+                    Vec::from_iter(fields.extract_if(.., |key, new| new.is_unknown() && lacked(key)))
+                {
+                    fields.extend(old.get(&key).map(|null| (key, null.clone())));
+                }
+            }
+            for (key, field) in fields {
+                settle_exported_resources(field, old.and_then(|old| old.get(key)));
+            }
+        }
+        Kind::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                settle_exported_resources(item, old.and_then(|old| old.as_array()?.get(index)));
+            }
+        }
+        _ => {}
     }
 }

@@ -1,28 +1,34 @@
 //! JavaScript and TypeScript programs and plugins, through the launchers that the SDK brings.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use purlin_core::program::ProgramContext;
 use purlin_core::provider::PluginSpec;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Error, Events, Result, err, suggest};
 use purlin_proto::process::Launch;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 use tempfile::TempPath;
 
 use crate::codebase::{output_of, run_tool};
-use crate::{Codebase, ReadQuery, requirements, with_config};
+use crate::dependencies::Dependencies;
+use crate::{Codebase, ReadQuery, requirements, with_config_in_parts};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
 
-/// Each package manager is recognised by its lock file.
-const PACKAGE_MANAGERS: [(&str, &str); 5] = [
+/// Each package manager is recognised by its lock file, or before the first install by its settings.
+const PACKAGE_MANAGERS: [(&str, &str); 8] = [
     ("yarn", "yarn.lock"),
     ("pnpm", "pnpm-lock.yaml"),
     ("bun", "bun.lock"),
     ("bun", "bun.lockb"),
     ("npm", "package-lock.json"),
+    ("pnpm", "pnpm-workspace.yaml"),
+    ("yarn", ".yarnrc.yml"),
+    ("bun", "bunfig.toml"),
 ];
 
 /// Also returns the file of patches that Node preloads, which must be kept while the program runs.
@@ -36,7 +42,7 @@ pub async fn program(
     if let Some(file) = &preload {
         node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
     }
-    let node = with_config(node, context)
+    let node = with_config(codebase, node, context)
         .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
         .args([format!("--project={}", context.stack.project), format!("--stack={}", context.stack.name)])
         .args(["--parallel", &context.parallel.to_string()])
@@ -61,11 +67,25 @@ pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
 }
 
 pub fn required_plugins(codebase: &Codebase) -> Vec<PluginSpec> {
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
-    if let Some(folder) = codebase.folder_with("package.json") {
-        collect_plugins(folder, &mut seen, &mut found);
-    }
-    found
+    let plugin = |manifest: &Json| {
+        let (name, version) = name_and_version(manifest);
+        requirements::plugin_of(&manifest["pulumi"], name.rsplit('/').next().unwrap_or(name), version)
+    };
+    manifests(codebase, usize::MAX).iter().filter_map(plugin).collect()
+}
+
+pub fn dependencies(codebase: &Codebase, transitive: bool) -> Dependencies {
+    let installed = manifests(codebase, if transitive { usize::MAX } else { 1 });
+    installed
+        .iter()
+        .skip(1)
+        .map(name_and_version)
+        .map(|(name, version)| (name.into(), version.into()))
+        .collect()
+}
+
+pub async fn check_sdk(codebase: &Codebase) -> Result<()> {
+    launcher(codebase, "run").await.map(drop)
 }
 
 pub fn takes_preloads(codebase: &Codebase) -> bool {
@@ -81,7 +101,7 @@ fn write_preload(context: &ProgramContext) -> Result<TempPath> {
 }
 
 pub async fn dynamic_provider(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
-    Ok(with_names(with_config(launcher(codebase, "dynamic-provider").await?, context), context))
+    Ok(with_names(with_config(codebase, launcher(codebase, "dynamic-provider").await?, context), context))
 }
 
 /// Wraps a dynamic provider's code in that of a provider whose `read` says whether the first has one.
@@ -95,7 +115,19 @@ pub fn read_query(code: &str) -> String {
 }
 
 pub async fn policy_pack(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
-    Ok(with_names(launcher(codebase, "run-policy-pack").await?, context))
+    Ok(with_names(with_config(codebase, launcher(codebase, "run-policy-pack").await?, context), context))
+}
+
+fn with_config(codebase: &Codebase, node: Launch, context: &ProgramContext) -> Launch {
+    if !takes_preloads(codebase) {
+        return crate::with_config(node, context);
+    }
+    let (mut node, is_in_parts) = with_config_in_parts(node, context);
+    if is_in_parts {
+        let script = BASE64_STANDARD.encode(include_str!("join_config.mjs"));
+        node.args.splice(..0, ["--import".into(), format!("data:text/javascript;base64,{script}").into()]);
+    }
+    node
 }
 
 fn with_names(node: Launch, context: &ProgramContext) -> Launch {
@@ -142,32 +174,45 @@ async fn resolve(codebase: &Codebase, runtime: &Launch, module: &str) -> Option<
 
 fn package_manager(codebase: &Codebase) -> Result<&str> {
     let names = || PACKAGE_MANAGERS.iter().map(|(name, _)| *name);
-    let locked = |folder: &Path| {
-        PACKAGE_MANAGERS.iter().find(|(_, file)| folder.join(file).exists()).map(|(name, _)| *name)
+    let used_in = |folder: &Path| {
+        let manifest = requirements::read_json(&folder.join("package.json"));
+        let declared = manifest["packageManager"].as_str().and_then(|text| text.split('@').next());
+        let by_file =
+            || PACKAGE_MANAGERS.iter().find(|(_, file)| folder.join(file).exists()).map(|(name, _)| *name);
+        names().find(|name| Some(*name) == declared).or_else(by_file)
     };
     match codebase.project.runtime_text("packagemanager")? {
         None | Some("auto") if codebase.project.runtime == "bun" => Ok("bun"),
-        None | Some("auto") => Ok(codebase.folder.ancestors().find_map(locked).unwrap_or("npm")),
+        None | Some("auto") => Ok(codebase.folder.ancestors().find_map(used_in).unwrap_or("npm")),
         Some(name) if names().any(|known| known == name) => Ok(name),
-        Some(other) => {
-            Err(err!("`{other}` is not a package manager").maybe_hint(suggest::near_or_all(other, names())))
-        }
+        Some(other) => Err(err!("`{other}` is not a package manager")
+            .maybe_hint(suggest::near_or_all(other, BTreeSet::from_iter(names())))),
     }
 }
 
-/// Follows a package's dependencies, so that the rest of a shared `node_modules` asks for nothing.
-fn collect_plugins(package: &Path, seen: &mut HashSet<PathBuf>, found: &mut Vec<PluginSpec>) {
-    let Some(package) = package.canonicalize().ok().filter(|path| seen.insert(path.clone())) else { return };
-    let manifest = requirements::read_json(&package.join("package.json"));
-    let [name, version] = ["name", "version"].map(|key| manifest[key].as_str().unwrap_or_default());
-    let unscoped = name.rsplit('/').next().unwrap_or(name);
-    found.extend(requirements::plugin_of(&manifest["pulumi"], unscoped, version));
-    let development = (seen.len() == 1).then_some("devDependencies");
-    let sections = ["dependencies", "peerDependencies"].into_iter().chain(development);
-    for name in sections.filter_map(|section| manifest[section].as_object()).flat_map(|names| names.keys()) {
-        let mut candidates = package.ancestors().map(|folder| folder.join("node_modules").join(name));
-        if let Some(folder) = candidates.find(|path| path.is_dir()) {
-            collect_plugins(&folder, seen, found);
+/// The program's `package.json`, and then those of its dependencies. The rest of a shared `node_modules` is left out.
+fn manifests(codebase: &Codebase, most_levels: usize) -> Vec<Json> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut waiting =
+        VecDeque::from_iter(codebase.folder_with("package.json").map(|own| (own.to_owned(), 0)));
+    while let Some((package, level)) = waiting.pop_front() {
+        let Some(package) = package.canonicalize().ok().filter(|path| seen.insert(path.clone())) else {
+            continue;
+        };
+        let manifest = requirements::read_json(&package.join("package.json"));
+        let sections =
+            ["dependencies", "peerDependencies"].into_iter().chain((level == 0).then_some("devDependencies"));
+        let names =
+            sections.filter_map(|section| manifest[section].as_object()).flat_map(|names| names.keys());
+        for name in names.filter(|_| level < most_levels) {
+            let mut candidates = package.ancestors().map(|folder| folder.join("node_modules").join(name));
+            waiting.extend(candidates.find(|path| path.is_dir()).map(|folder| (folder, level + 1)));
         }
+        found.push(manifest);
     }
+    found
+}
+
+fn name_and_version(manifest: &Json) -> (&str, &str) {
+    ["name", "version"].map(|key| manifest[key].as_str().unwrap_or_default()).into()
 }

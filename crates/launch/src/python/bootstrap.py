@@ -94,6 +94,7 @@ def main() -> int:
         return EXIT_NO_SDK
     sys.argv = [entry]
     sys.path.insert(0, os.getcwd())
+    sdk_patches.apply(sdk_patches.join_config, required=True)
     configure(pulumi, settings)
     sdk_patches.patch_program(request["debug"], request["looks_ahead"], request["shared_stack"])
     return run(pulumi, entry, settings["parallel"])

@@ -15,5 +15,6 @@ def _run_host() -> None:
     exec(spec.loader.get_code(spec.name), globals())
 
 
+sdk_patches.apply(sdk_patches.join_config, required=True)
 sdk_patches.apply(sdk_patches.add_read_query, *sys.argv[1:4], required=True)
 _run_host()

@@ -1,10 +1,25 @@
 """Prints a line of JSON for each installed SDK: its pulumi-plugin.json, its package's name, and its version."""
 
+import glob
 import json
-from importlib import metadata
+import os
+import sys
 
-for distribution in metadata.distributions():
-    for file in distribution.files or []:
-        if file.name == "pulumi-plugin.json" and len(file.parts) == 2:
-            name = file.parts[0].removeprefix("pulumi_").replace("_", "-")
-            print(json.dumps([json.loads(file.read_text()), name, distribution.version]))
+
+def version_of(module: str) -> str:
+    # The import takes longer than all the rest, and only old SDKs need it.
+    from importlib import metadata
+
+    try:
+        return metadata.version(module)
+    except metadata.PackageNotFoundError:
+        return ""
+
+
+for folder in filter(None, sys.path):
+    for path in glob.glob(os.path.join(glob.escape(folder), "*", "pulumi-plugin.json")):
+        module = os.path.basename(os.path.dirname(path))
+        with open(path, "rb") as file:
+            plugin = json.load(file)
+        name = module.removeprefix("pulumi_").replace("_", "-")
+        print(json.dumps([plugin, name, plugin.get("version") or version_of(module)]))

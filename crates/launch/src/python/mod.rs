@@ -12,7 +12,8 @@ use serde_json::{Value as Json, json};
 
 use self::toolchain::Toolchain;
 use crate::codebase::output_of;
-use crate::{Codebase, ReadQuery, requirements, with_config};
+use crate::dependencies::Dependencies;
+use crate::{Codebase, ReadQuery, requirements, with_config_in_parts};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-python";
 /// The function that `sdk_patches.py` adds to the host of dynamic providers.
@@ -22,6 +23,7 @@ const BOOTSTRAP: &str = include_str!("bootstrap.py");
 const DYNAMIC_HOST: &str = include_str!("dynamic_host.py");
 const RUN_PLUGIN: &str = include_str!("run_plugin.py");
 const LIST_PLUGINS: &str = include_str!("list_plugins.py");
+const LIST_PACKAGES: &str = include_str!("list_packages.py");
 pub const EXIT_NO_SDK: i32 = 97;
 pub const EXIT_COMPLETE: i32 = 98;
 
@@ -30,7 +32,7 @@ pub async fn program(codebase: &Codebase, context: &ProgramContext, address: &st
         let error = err!("there is no __main__.py in {}", codebase.folder.display());
         return Err(error.hint("write the program there, or point `main` in Pulumi.yaml at it"));
     }
-    let interpreter = with_config(interpreter(codebase).await?, context);
+    let (interpreter, _) = with_config_in_parts(interpreter(codebase).await?, context);
     check_types(codebase, interpreter.clone()).await?;
     let request = json!({
         "entry": codebase.entry_text(),
@@ -80,6 +82,28 @@ pub async fn required_plugins(codebase: &Codebase) -> Result<Vec<PluginSpec>> {
         .collect())
 }
 
+pub async fn dependencies(codebase: &Codebase, transitive: bool) -> Result<Dependencies> {
+    let listed = output_of(interpreter(codebase).await?.args(["-c", LIST_PACKAGES])).await;
+    let listed = listed.context("cannot list the Python packages")?;
+    let entries = listed.lines().filter_map(|line| serde_json::from_str::<(String, String, bool)>(line).ok());
+    Ok(entries
+        .filter(|(.., is_needed)| transitive || !is_needed)
+        .map(|(name, version, _)| (name, version))
+        .collect())
+}
+
+pub async fn check_sdk(codebase: &Codebase) -> Result<()> {
+    let query = "import importlib.util; print(importlib.util.find_spec('pulumi') is None)";
+    let python = interpreter(codebase).await?.args(["-c", query]);
+    let program = python.program.display().to_string();
+    if output_of(python).await?.trim_end().ends_with("True") {
+        return Err(err!("{program} still does not have the `pulumi` package").hint(
+            "list it in requirements.txt, or among the dependencies in pyproject.toml, and install again",
+        ));
+    }
+    Ok(())
+}
+
 /// The scripts are passed with `-c` and have no files, so the module's text takes the place of its import.
 fn with_patches(script: &str) -> String {
     let source = json!(include_str!("sdk_patches.py"));
@@ -102,11 +126,13 @@ async fn check_types(codebase: &Codebase, interpreter: Launch) -> Result<()> {
 }
 
 pub async fn dynamic_provider(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
-    let python = with_config(interpreter(codebase).await?, context);
+    let (python, _) = with_config_in_parts(interpreter(codebase).await?, context);
     let host = python.args(["-u", "-c", &with_patches(DYNAMIC_HOST)]);
     Ok(host.args([READ_QUERY, ReadQuery::ANSWER, ReadQuery::DELETE_ANSWER]))
 }
 
-pub async fn policy_pack(codebase: &Codebase) -> Result<Launch> {
-    Ok(interpreter(codebase).await?.args(["-u", "-m", "pulumi.policy"]))
+pub async fn policy_pack(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
+    let (python, is_in_parts) = with_config_in_parts(interpreter(codebase).await?, context);
+    let joiner = is_in_parts.then(|| ["-c".into(), with_patches(RUN_PLUGIN)]);
+    Ok(python.args(["-u"]).args(joiner.into_iter().flatten()).args(["-m", "pulumi.policy"]))
 }

@@ -9,6 +9,7 @@ import runpy
 
 import sdk_patches
 
+sdk_patches.apply(sdk_patches.join_config, required=True)
 sdk_patches.apply(sdk_patches.keep_secrets_in_methods, required=True)
 del sys.argv[0]
 if sys.argv[0] == "-m":

@@ -6,6 +6,8 @@ import gc
 import importlib
 import importlib.util
 import inspect
+import itertools
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -38,6 +40,16 @@ def apply(patch: Callable[..., None], *arguments: Any, required: bool = False) -
         if required:
             sys.exit(f"{message}, and it is not safe to go on: upgrade purlin, or use an SDK from 3.125 to 3.272")
         print(f"{message}, and goes on without it", file=sys.stderr)
+
+
+def join_config() -> None:
+    """Joins config that was too large for one variable. It stays out of the variables, or no child could be started."""
+    if os.environ.get("PULUMI_CONFIG") != "{}" or "PURLIN_CONFIG_0" not in os.environ:
+        return
+    parts = (os.environ.pop(f"PURLIN_CONFIG_{number}") for number in itertools.count())
+    config = json.loads("".join(itertools.takewhile(bool, parts)))
+    for module in ("pulumi.runtime.config", "pulumi.runtime"):
+        replace(module, "get_config_env", lambda: dict(config))
 
 
 def refuse_unopened_secrets() -> None:

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use purlin_config::text;
 use purlin_core::{Diagnostic, Error, Events, Result, err, suggest};
 use purlin_platform::programs::{PYTHONS, VENV_PROGRAMS, VENV_PYTHON};
 use purlin_proto::process::Launch;
+use toml_edit::DocumentMut;
 
 use crate::Codebase;
 use crate::codebase::{output_of, run_tool};
@@ -131,7 +133,7 @@ async fn install_with_uv(codebase: &Codebase, events: &Events) -> Result<()> {
     let mut uv = codebase.tool("uv", "install it with `pipx install uv`, or choose the toolchain `pip`")?;
     let named = named_environment(codebase)?;
     if let Some(folder) = within_project(codebase, REQUIREMENTS)
-        && within_project(codebase, MANIFEST).is_none()
+        && !within_project(codebase, MANIFEST).is_some_and(declares_dependencies)
     {
         let environment = named.unwrap_or_else(|| uv_environment(codebase));
         run_tool(uv.clone().args(["venv", "--allow-existing"]).args([&environment]), events).await?;
@@ -142,6 +144,16 @@ async fn install_with_uv(codebase: &Codebase, events: &Events) -> Result<()> {
         uv = uv.env("UV_PROJECT_ENVIRONMENT", folder);
     }
     run_tool(uv.args(["sync"]), events).await
+}
+
+/// Many a `pyproject.toml` has only the settings of a formatter. One that cannot be read is left to its tool.
+fn declares_dependencies(folder: &Path) -> bool {
+    let manifest = text::read(&folder.join(MANIFEST)).ok().and_then(|text| text.parse::<DocumentMut>().ok());
+    manifest.is_none_or(|manifest| {
+        let listed = |key| manifest.get("project").and_then(|project| project.get(key)?.as_array());
+        listed("dependencies").is_some_and(|listed| !listed.is_empty())
+            || listed("dynamic").into_iter().flatten().any(|field| field.as_str() == Some("dependencies"))
+    })
 }
 
 fn poetry(codebase: &Codebase) -> Result<Launch> {

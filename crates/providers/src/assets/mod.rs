@@ -19,13 +19,14 @@ pub fn lacks_hash(value: &Value) -> bool {
         || matches!(&value.kind, Kind::Archive(archive) if archive.hash.is_none())
 }
 
-pub fn hash_all(properties: &mut Properties, folder: &Path) -> Result<()> {
-    let mut problems = Vec::new();
+/// Returns the links to folders that archives leave out.
+pub fn hash_all(properties: &mut Properties, folder: &Path) -> Result<Vec<PathBuf>> {
+    let (mut problems, mut links) = (Vec::new(), Vec::new());
     for (key, value) in properties {
         value.walk_mut(&mut |value| {
             let hashed = match &mut value.kind {
                 Kind::Asset(asset) => hash_asset(asset, folder),
-                Kind::Archive(archive) => hash_archive(archive, folder),
+                Kind::Archive(archive) => hash_archive(archive, folder, &mut links),
                 _ => Ok(()),
             };
             if let Err(error) = hashed {
@@ -33,7 +34,7 @@ pub fn hash_all(properties: &mut Properties, folder: &Path) -> Result<()> {
             }
         });
     }
-    Error::gather(problems)
+    Error::gather(problems).map(|()| links)
 }
 
 pub fn read_asset(asset: &Asset, folder: &Path) -> Result<Vec<u8>> {
@@ -67,7 +68,7 @@ pub fn write_file(value: &Value, folder: &Path, file: &mut std::fs::File) -> Res
 fn write_zip(archive: &Archive, folder: &Path, file: &mut std::fs::File) -> Result<()> {
     let failed = |error: zip::result::ZipError| err!("cannot write a zip file: {error}");
     let (mut zip, mut seen) = (zip::ZipWriter::new(std::io::BufWriter::new(file)), HashSet::new());
-    visit_files(archive, folder, "", &mut |name, size, content| {
+    visit_files(archive, folder, "", &mut Vec::new(), &mut |name, size, content| {
         if seen.insert(name.to_owned()) {
             let options = zip::write::SimpleFileOptions::DEFAULT.unix_permissions(0o755);
             zip.start_file(name, options.large_file(size >= u32::MAX.into())).map_err(failed)?;
@@ -89,7 +90,7 @@ fn hash_asset(asset: &mut Asset, folder: &Path) -> Result<()> {
 }
 
 /// An archive file is hashed as it is. Anything else is hashed as the tar file that Pulumi would make of it.
-fn hash_archive(archive: &mut Archive, folder: &Path) -> Result<()> {
+fn hash_archive(archive: &mut Archive, folder: &Path, links: &mut Vec<PathBuf>) -> Result<()> {
     if archive.hash.is_some() {
         return Ok(());
     }
@@ -97,7 +98,7 @@ fn hash_archive(archive: &mut Archive, folder: &Path) -> Result<()> {
         for member in members.values_mut() {
             match member {
                 Member::Asset(asset) => hash_asset(asset, folder)?,
-                Member::Archive(inner) => hash_archive(inner, folder)?,
+                Member::Archive(inner) => hash_archive(inner, folder, links)?,
             }
         }
     }
@@ -105,12 +106,12 @@ fn hash_archive(archive: &mut Archive, folder: &Path) -> Result<()> {
         ArchiveSource::At(location) if Format::of(location).is_some() => {
             sha256_of(&mut open(location, folder)?)?
         }
-        _ => hash_as_tar(archive, folder)?,
+        _ => hash_as_tar(archive, folder, links)?,
     });
     Ok(())
 }
 
-fn hash_as_tar(archive: &Archive, folder: &Path) -> Result<String> {
+fn hash_as_tar(archive: &Archive, folder: &Path, links: &mut Vec<PathBuf>) -> Result<String> {
     struct Sink(Sha256);
     impl Write for Sink {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
@@ -124,7 +125,7 @@ fn hash_as_tar(archive: &Archive, folder: &Path) -> Result<String> {
     }
     let mut sink = Sink(Sha256::new());
     let mut seen = HashSet::new();
-    visit_files(archive, folder, "", &mut |name, size, content| {
+    visit_files(archive, folder, "", links, &mut |name, size, content| {
         if seen.insert(name.to_owned()) {
             sink.write_all(&tar_header::for_file(name, size))?;
             if std::io::copy(content, &mut sink)? != size {
@@ -141,7 +142,13 @@ fn hash_as_tar(archive: &Archive, folder: &Path) -> Result<String> {
 /// Gets each file's name, size and content.
 type Visitor<'a> = dyn FnMut(&str, u64, &mut dyn Read) -> Result<()> + 'a;
 
-fn visit_files(archive: &Archive, folder: &Path, prefix: &str, visit: &mut Visitor<'_>) -> Result<()> {
+fn visit_files(
+    archive: &Archive,
+    folder: &Path,
+    prefix: &str,
+    links: &mut Vec<PathBuf>,
+    visit: &mut Visitor<'_>,
+) -> Result<()> {
     let within =
         |name: &str| if prefix.is_empty() { name.to_owned() } else { clean(&format!("{prefix}/{name}")) };
     match &archive.source {
@@ -150,7 +157,7 @@ fn visit_files(archive: &Archive, folder: &Path, prefix: &str, visit: &mut Visit
                 let content = read_asset(asset, folder)?;
                 visit(&within(name), content.len() as u64, &mut content.as_slice())
             }
-            Member::Archive(inner) => visit_files(inner, folder, &within(name), visit),
+            Member::Archive(inner) => visit_files(inner, folder, &within(name), links, visit),
         }),
         ArchiveSource::At(location) => {
             let mut visit =
@@ -162,7 +169,7 @@ fn visit_files(archive: &Archive, folder: &Path, prefix: &str, visit: &mut Visit
                     visit_tar(flate2::read::GzDecoder::new(open(location, folder)?), &mut visit)
                 }
                 (None, Location::Path(path)) if fs_err::metadata(folder.join(path))?.is_dir() => {
-                    visit_folder(&folder.join(path), &mut visit)
+                    visit_folder(&folder.join(path), links, &mut visit)
                 }
                 (None, _) => Err(err!(
                     "{} is neither a folder nor a .zip, .jar, .tar, .tgz or .tar.gz file",
@@ -173,8 +180,8 @@ fn visit_files(archive: &Archive, folder: &Path, prefix: &str, visit: &mut Visit
     }
 }
 
-/// Links to files are followed, and links to folders are not.
-fn visit_folder(root: &Path, visit: &mut Visitor<'_>) -> Result<()> {
+/// Links to files are followed, and links to folders are only noted.
+fn visit_folder(root: &Path, links: &mut Vec<PathBuf>, visit: &mut Visitor<'_>) -> Result<()> {
     let entries = walkdir::WalkDir::new(root).sort_by_file_name().into_iter();
     for entry in entries.filter_entry(|entry| entry.file_name() != ".pulumi") {
         let entry = entry.map_err(|error| Error::new(error.to_string()))?;
@@ -182,6 +189,8 @@ fn visit_folder(root: &Path, visit: &mut Visitor<'_>) -> Result<()> {
         if file.is_file() {
             let name = entry.path().strip_prefix(root).unwrap_or(entry.path());
             visit(&name.to_string_lossy(), file.len(), &mut fs_err::File::open(entry.path())?)?;
+        } else if file.is_dir() && entry.depth() > 0 && entry.path_is_symlink() {
+            links.push(entry.path().components().collect());
         }
     }
     Ok(())

@@ -3,8 +3,11 @@
 use clap::Args;
 use purlin_core::Result;
 use purlin_core::version::{PULUMI_VERSION, VERSION};
+use purlin_languages::Codebase;
 use purlin_report::text;
 use purlin_workspace::Workspace;
+use purlin_workspace::plugins::inventory::plugins_of_project;
+use purlin_workspace::runtime::block_on;
 use serde_json::{Value as Json, json};
 
 use super::shim;
@@ -34,6 +37,9 @@ pub struct About {
     /// Print JSON
     #[arg(short, long)]
     json: bool,
+    /// Also list the dependencies of the program's dependencies
+    #[arg(short, long)]
+    transitive: bool,
     #[command(flatten)]
     stack: StackFlag,
 }
@@ -50,12 +56,19 @@ impl About {
         let runtime =
             section(project.map(|project| json!({"language": project.runtime, "project": project.name})));
         let stack = section(self.describe_stack(workspace));
+        let [plugins, dependencies] = if runtime.is_null() {
+            [json!([]), json!([])]
+        } else {
+            [describe_plugins(workspace), self.describe_dependencies(workspace)].map(section)
+        };
         let about = json!({
             "cli": {"version": VERSION, "pulumiVersion": PULUMI_VERSION.to_string()},
             "host": {"os": std::env::consts::OS, "arch": std::env::consts::ARCH, "pulumiHome": workspace.home},
             "backend": backend,
             "runtime": runtime,
             "currentStack": stack,
+            "plugins": plugins,
+            "dependencies": dependencies,
             "errors": errors,
         });
         if self.json {
@@ -69,10 +82,22 @@ impl About {
                 rows.push(vec![format!("{name}.{key}"), text::one_line(&value.unwrap_or_default())]);
             }
         }
+        for (list, label) in [("plugins", "plugin"), ("dependencies", "dependency")] {
+            for item in about[list].as_array().into_iter().flatten() {
+                let words = ["name", "version", "kind"].into_iter().filter_map(|key| item[key].as_str());
+                rows.push(vec![label.into(), text::one_line(&Vec::from_iter(words).join(" "))]);
+            }
+        }
         for error in errors {
             workspace.ui.say(&purlin_core::Diagnostic::warning(error));
         }
         workspace.ui.print(&text::table(&rows).join("\n"))
+    }
+
+    fn describe_dependencies(&self, workspace: &Workspace) -> Result<Json> {
+        let program = Codebase::of_project(workspace.require_project()?, workspace.plugins.machine()?)?;
+        let found = block_on(program.dependencies(self.transitive))?;
+        Ok(found.iter().map(|(name, version)| json!({"name": name, "version": version})).collect())
     }
 
     fn describe_stack(&self, workspace: &Workspace) -> Result<Json> {
@@ -88,4 +113,9 @@ impl About {
             "pendingOps": snapshot.pending.iter().map(|operation| describe(&operation.record)).collect::<Vec<_>>(),
         }))
     }
+}
+
+fn describe_plugins(workspace: &Workspace) -> Result<Json> {
+    let plugins = plugins_of_project(workspace)?.into_iter();
+    Ok(plugins.map(|(name, kind, version)| json!({"name": name, "kind": kind, "version": version})).collect())
 }

@@ -98,7 +98,9 @@ impl Import {
         );
         match &self.out {
             Some(path) => append(path, &code),
-            None if common.json => Ok(std::io::stderr().write_all(code.as_bytes())?),
+            None if common.json || common.prints_summary() => {
+                Ok(std::io::stderr().write_all(code.as_bytes())?)
+            }
             None => workspace.ui.write(code.as_bytes()),
         }
     }

@@ -90,9 +90,9 @@ pub enum Command {
     Env(env::EnvCommand),
     /// Edit the state, without touching any real resource
     State(state::StateCommand),
-    /// Install, list or remove plugins and providers
+    /// Install, list, run or remove plugins and providers
     Plugin(plugin::PluginCommand),
-    /// Generate types for a provider or component
+    /// Describe a provider or component, or generate types for it
     #[command(subcommand)]
     Package(package::PackageCommand),
     /// Show a type's inputs and outputs

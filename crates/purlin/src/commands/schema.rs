@@ -10,6 +10,7 @@ use purlin_report::text;
 use purlin_workspace::Workspace;
 use purlin_workspace::schema::{Described, Nodes, describe};
 
+pub const USUAL_DEPTH: usize = 3;
 const LONGEST_SUMMARY: usize = 90;
 
 #[derive(Args)]
@@ -50,8 +51,11 @@ impl SchemaCommand {
                 FileKind::Policy => form::schema::<purlin_policy::rules::written::Pack>(),
             });
         }
-        let described =
-            describe(workspace, &self.types, self.depth.unwrap_or(if self.json { usize::MAX } else { 3 }))?;
+        let described = describe(
+            workspace,
+            &self.types,
+            self.depth.unwrap_or(if self.json { usize::MAX } else { USUAL_DEPTH }),
+        )?;
         if self.json {
             return workspace.ui.print_json(&BTreeMap::from_iter(described));
         }
@@ -60,7 +64,7 @@ impl SchemaCommand {
     }
 }
 
-fn page(token: &str, described: &Described) -> String {
+pub fn page(token: &str, described: &Described) -> String {
     let (kind, inputs, outputs) = match described {
         Described::Package { resources, functions } => {
             let tokens = resources.iter().chain(functions).map(|token| text::one_line(token));

@@ -5,18 +5,22 @@ use purlin_languages::Codebase;
 use purlin_plans::Operation;
 use purlin_server::Overrides;
 use purlin_workspace::application::{self, AllOptions};
-use purlin_workspace::deploy::{self, Action, Approval, Job, Request};
+use purlin_workspace::deploy::{self, Action, Approval, Job, Options, Request};
 use purlin_workspace::keyring::SecretsChoice;
 use purlin_workspace::saved_plans::with_plans;
 use purlin_workspace::selection::StackSelection;
 use purlin_workspace::{Workspace, variables};
 
+use super::new::Staged;
 use crate::errors::usage;
 use crate::flags::{ApprovalFlags, Common, ProgramFlags, SecretsFlag};
 
 #[derive(Args)]
 #[command(mut_arg("save_plan", |argument| argument.hide(true)), mut_arg("format", |argument| argument.hide(true)))]
 pub struct Up {
+    /// Deploy this starter, folder or git URL from a temporary copy, as `new` would write it
+    #[arg(conflicts_with_all = ["all", "config_file", "plan"])]
+    template: Option<String>,
     #[command(flatten)]
     approval: ApprovalFlags,
     /// After a failure, go on with all that does not depend on it
@@ -31,7 +35,7 @@ pub struct Up {
 }
 
 impl Up {
-    pub fn run(self, workspace: &Workspace) -> Result<()> {
+    pub fn run(mut self, workspace: &Workspace) -> Result<()> {
         self.secrets.choice().check()?;
         if self.program.plans.only_previews() {
             return Err(
@@ -41,6 +45,15 @@ impl Up {
         let continue_on_error =
             self.continue_on_error || workspace.variables.is_on(variables::CONTINUE_ON_ERROR);
         let (approval, secrets) = (Some(self.approval.approval()), self.secrets.choice());
+        let stack = self.common.stack.name();
+        let stage = |template| {
+            Staged::new(workspace, template, stack, &mut self.program.config, &secrets, self.approval.yes)
+        };
+        let staged = self.template.as_deref().map(stage).transpose()?;
+        if let Some(staged) = &staged {
+            self.common.stack.stack = Some(staged.stack.to_string());
+        }
+        let workspace = staged.as_ref().map_or(workspace, |staged| &staged.workspace);
         run_program(workspace, &self.program, &self.common, approval, &secrets, continue_on_error)
     }
 }
@@ -61,7 +74,8 @@ pub fn run_program(
         return flags.remote.submit(workspace, operation, common, manifests, approval, overrides);
     }
 
-    let job = Job { packs: flags.policies.load(workspace)?, ..Job::new(common.options(), approval) };
+    let options = Options { debugged: flags.attach_debugger.clone(), ..common.options() };
+    let job = Job { packs: flags.policies.load(workspace)?, ..Job::new(options, approval) };
     let (plans, choice) = (flags.plans.options(), flags.together.choice(common));
     with_plans(workspace, job, Operation::Update, &plans, choice, |workspace, job, selection| {
         let request = |workspace: &Workspace| {

@@ -12,10 +12,10 @@ use super::Common;
 pub struct ConfigFlags {
     /// Save a setting to the stack's file first. Repeatable
     #[arg(short, long, value_name = "KEY=VALUE", conflicts_with = "all")]
-    config: Vec<String>,
+    pub config: Vec<String>,
     /// Read the keys of --config as paths into lists and objects
     #[arg(long)]
-    config_path: bool,
+    pub config_path: bool,
 }
 
 impl ConfigFlags {

@@ -48,6 +48,9 @@ pub struct Common {
     /// Print JSON: one document for a preview, and otherwise an event on each line
     #[arg(short, long, help_heading = "Display")]
     pub json: bool,
+    /// With `json`, print one line that sums the run up, and the report to standard error
+    #[arg(long, value_name = "FORMAT", value_parser = ["default", "json"], conflicts_with = "json", help_heading = "Display")]
+    pub output: Option<String>,
     /// Show every property that is added, changed or removed
     #[arg(long, help_heading = "Display")]
     pub diff: bool,
@@ -196,7 +199,7 @@ pub struct Protection {
 #[derive(Args)]
 pub struct ManyStackFlags {
     /// Work on this stack of every project in the application, and on their shared stacks
-    #[arg(long, conflicts_with_all = ["target", "exclude", "config_file", "event_log", "client"], help_heading = MANY)]
+    #[arg(long, conflicts_with_all = ["target", "exclude", "config_file", "event_log", "client", "output"], help_heading = MANY)]
     pub all: bool,
     /// Include the optional projects of this variant. Repeatable
     #[arg(long, requires = "all", value_name = "NAME", help_heading = MANY)]
@@ -266,6 +269,9 @@ pub struct ProgramFlags {
     /// Do not hold the settings to the declarations in Pulumi.yaml
     #[arg(long)]
     pub skip_config_validation: bool,
+    /// Have it wait for a debugger: program, plugins, plugin:NAME or all. Repeatable [default: program]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "program", value_name = "WHAT", value_parser = debugged, conflicts_with = "all")]
+    pub attach_debugger: Vec<String>,
     #[command(flatten)]
     pub together: ManyStackFlags,
     /// Work only on the stacks that `purlin status` calls stale, and those that this makes so
@@ -280,6 +286,12 @@ pub struct ProgramFlags {
     pub policies: PolicyFlags,
     #[command(flatten)]
     pub remote: RemoteFlags,
+}
+
+fn debugged(text: &str) -> Result<String, &'static str> {
+    let names_plugin = text.strip_prefix("plugin:").is_some_and(|name| !name.is_empty());
+    let is_known = names_plugin || ["program", "plugins", "all"].contains(&text);
+    is_known.then(|| text.to_owned()).ok_or("write program, plugins, plugin:NAME or all")
 }
 
 impl ProgramFlags {
@@ -302,6 +314,10 @@ impl ProgramFlags {
 }
 
 impl Common {
+    pub fn prints_summary(&self) -> bool {
+        self.output.as_deref() == Some("json")
+    }
+
     pub fn options(&self) -> Options {
         let display = Display {
             full_diffs: self.diff,
@@ -320,6 +336,8 @@ impl Common {
             parallel: self.parallel,
             display,
             json: self.json,
+            summary: self.prints_summary(),
+            debugged: Vec::new(),
             show_secrets: self.show_secrets,
             timings: self.timings,
             event_log: self.event_log.clone(),
@@ -350,6 +368,7 @@ impl Common {
             ("--config-file", self.config_file.is_some()),
             ("--event-log", self.event_log.is_some()),
             ("--client", self.client.is_some()),
+            ("--output", self.output.is_some()),
         ];
         let Some(flag) = first_given(flags).or(first_given(common)) else { return Ok(()) };
         Err(usage(format!("{flag} is for one stack, and the plan is for many"))

@@ -32,16 +32,23 @@ impl Address {
 
     pub fn label(&self) -> String {
         let port = self.url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        let host = self.url.host_str().unwrap_or_default();
-        format!("{}://{host}{port}{}", self.url.scheme(), self.url.path().trim_end_matches('/'))
+        let (host, path) = (self.url.host_str().unwrap_or_default(), self.url.path());
+        let given = self.url.query_pairs().find(|(name, _)| name == "prefix");
+        let path =
+            given.map_or(path.into(), |(_, prefix)| format!("/{prefix}{}", path.trim_start_matches('/')));
+        format!("{}://{host}{port}{}", self.url.scheme(), path.trim_end_matches('/'))
     }
 
-    /// Pulumi puts the path in front of every key, even where it is the name of a database.
-    pub fn prefix(&self) -> String {
-        match percent_decode_str(self.url.path()).decode_utf8_lossy().trim_matches('/') {
-            "" => String::new(),
-            path => format!("{path}/"),
+    /// Pulumi puts the option `prefix` in front of every key as it is, and then the path, even if that names a database.
+    pub fn prefix(&mut self) -> Result<String> {
+        let given = self.option("prefix").unwrap_or_default();
+        if given.starts_with('/') || given.contains("//") {
+            return Err(Error::new("the option `prefix` has an empty part").hint("write it like team/state/"));
         }
+        Ok(match percent_decode_str(self.url.path()).decode_utf8_lossy().trim_matches('/') {
+            "" => given,
+            path => format!("{given}{path}/"),
+        })
     }
 
     pub fn bucket(&self) -> Result<String> {
@@ -122,10 +129,11 @@ mod tests {
 
     #[test]
     fn the_path_is_the_prefix() {
-        let prefix = |text| Address::parse(text).unwrap().prefix();
+        let prefix = |text| Address::parse(text).unwrap().prefix().unwrap();
         assert_eq!(
             ["s3://b", "s3://b/", "gs://b/a%20b/c/", "postgres://h/db"].map(prefix),
             ["", "", "a b/c/", "db/"]
         );
+        assert_eq!(["s3://b?prefix=a/", "s3://b/c?prefix=a-"].map(prefix), ["a/", "a-c/"]);
     }
 }

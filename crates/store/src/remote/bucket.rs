@@ -1,6 +1,7 @@
 //! What S3, Google Cloud Storage and Azure Blob Storage have in common.
 
 use std::error::Error as _;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -24,12 +25,14 @@ const BEFORE_STATUS: &str = "non-2xx status code: ";
 pub struct Bucket {
     pub store: Box<dyn ObjectStore>,
     pub most_deleted_at_once: usize,
+    /// Some servers built on Ceph, such as DigitalOcean's, match an entity tag only without its quotes.
+    pub unquotes_tags: AtomicBool,
 }
 
 impl Bucket {
     pub fn new(built: object_store::Result<impl ObjectStore>) -> Result<Self> {
         let store = Box::new(built.map_err(|error| Error::new(with_causes(&error)))?);
-        Ok(Self { store, most_deleted_at_once: DELETED_AT_ONCE })
+        Ok(Self { store, most_deleted_at_once: DELETED_AT_ONCE, unquotes_tags: false.into() })
     }
 }
 
@@ -39,9 +42,17 @@ pub struct Connector(reqwest::Client);
 
 impl Connector {
     pub fn to(endpoint: &str) -> Result<Self> {
+        Self::trusting(endpoint, &[])
+    }
+
+    /// If there are any `authorities`, they take the place of the system's.
+    pub fn trusting(endpoint: &str, authorities: &[reqwest::Certificate]) -> Result<Self> {
         let url = purlin_http::address::<&str>("the endpoint", endpoint, [])?;
-        let client = purlin_http::client(&url, Redirects::SameOrigin).timeout(REQUEST_TIMEOUT).build();
-        Ok(Self(client.map_err(Failure::of_client)?))
+        let mut client = purlin_http::client(&url, Redirects::SameOrigin).timeout(REQUEST_TIMEOUT);
+        if !authorities.is_empty() {
+            client = client.tls_certs_only(authorities.to_vec());
+        }
+        Ok(Self(client.build().map_err(Failure::of_client)?))
     }
 }
 
@@ -91,7 +102,9 @@ impl Service for Bucket {
             Condition::Always => PutMode::Overwrite,
             Condition::Absent => PutMode::Create,
             Condition::Unchanged(old) => {
-                PutMode::Update(UpdateVersion { e_tag: old.tag, version: old.generation })
+                let unquotes = self.unquotes_tags.load(Ordering::Relaxed);
+                let e_tag = old.tag.map(|tag| if unquotes { tag.trim_matches('"').to_owned() } else { tag });
+                PutMode::Update(UpdateVersion { e_tag, version: old.generation })
             }
         };
         let is_conditional = mode != PutMode::Overwrite;
@@ -121,6 +134,10 @@ impl Service for Bucket {
 
     fn most_deleted_at_once(&self) -> usize {
         self.most_deleted_at_once
+    }
+
+    fn unquote_tags(&self) {
+        self.unquotes_tags.store(true, Ordering::Relaxed);
     }
 }
 

@@ -54,6 +54,9 @@ pub trait Service: Send + Sync {
     fn most_deleted_at_once(&self) -> usize {
         DELETED_AT_ONCE
     }
+
+    /// From now on, sends the entity tag of a condition without its quotes.
+    fn unquote_tags(&self) {}
 }
 
 pub type Reply<T> = Result<T, Failure>;
@@ -65,7 +68,7 @@ struct Link {
     service: Box<dyn Service>,
     /// The URL without credentials, options or a last slash.
     label: String,
-    /// Empty, or ends in a slash.
+    /// Goes in front of every key.
     prefix: String,
     patience: Duration,
     is_up: AtomicBool,
@@ -76,7 +79,8 @@ impl Remote {
     /// Sends nothing yet. `patience` is how long a request is repeated for while the store is away.
     pub fn open(url: &str, variables: &Variables, patience: Duration) -> Result<Self> {
         let mut address = Address::parse(url).map_err(|error| error.class(ErrorClass::Usage))?;
-        let (label, prefix) = (address.label(), address.prefix());
+        let prefix = address.prefix().map_err(|error| error.class(ErrorClass::Usage))?;
+        let label = address.label();
         let service: Result<Box<dyn Service>> = match address.url.scheme() {
             "s3" => s3::open(&mut address).map(|bucket| Box::new(bucket) as _),
             "gs" => google::open(&mut address, variables).map(|bucket| Box::new(bucket) as _),
@@ -111,7 +115,6 @@ impl Remote {
         self.1.as_ref()
     }
 
-    /// `prefix` is empty, or ends in a slash.
     pub fn over(service: Box<dyn Service>, label: String, prefix: String, patience: Duration) -> Self {
         let (is_up, honours_conditions) = Default::default();
         Self(Arc::new(Link { service, label, prefix, patience, is_up, honours_conditions }), None)
@@ -186,7 +189,7 @@ impl Remote {
         let key = probe_key();
         let honoured = match self.put(&key, b"first", Condition::Absent)? {
             Some(first) => {
-                self.put(&key, b"second", Condition::Unchanged(first.clone()))?.is_some()
+                self.replace_probe(&key, &first)?
                     && self.put(&key, b"stale", Condition::Unchanged(first))?.is_none()
                     && self.put(&key, b"taken", Condition::Absent)?.is_none()
             }
@@ -195,6 +198,25 @@ impl Remote {
         self.delete_all(&[key])?;
         self.0.honours_conditions.store(honoured, Ordering::Relaxed);
         if honoured { Ok(()) } else { Err(no_conditional_writes(&self.0.label)) }
+    }
+
+    /// Nobody else writes a probe, so a refusal means that the store wants the condition in its other spelling.
+    fn replace_probe(&self, key: &str, version: &Version) -> Result<bool> {
+        let (link, key, condition) = (self.0.clone(), key.to_owned(), Condition::Unchanged(version.clone()));
+        block_on(async move {
+            let (whole, content) = (link.whole(&key), Bytes::from_static(b"second"));
+            let write = || link.service.put(&whole, content.clone(), &condition);
+            if link.with_retries("write", &key, write).await?.is_some() {
+                return Ok(true);
+            }
+            // Or else the first try arrived, and only its answer was lost.
+            let found = link.with_retries("read", &key, || link.service.get(&whole)).await?;
+            if found.is_some_and(|found| found.bytes == content) {
+                return Ok(true);
+            }
+            link.service.unquote_tags();
+            Ok(link.with_retries("write", &key, || link.put(&whole, &content, &condition)).await?.is_some())
+        })
     }
 }
 

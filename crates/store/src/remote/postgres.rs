@@ -62,8 +62,14 @@ impl Table {
         address.ignore(&["connect_timeout", "statement_cache_capacity", "default_query_exec_mode"]);
         let mut url = address.url.clone();
         url.set_query(None);
+        if address.url.query_pairs().any(|(name, value)| name == "sslrootcert" && value == "system") {
+            url.query_pairs_mut().append_pair("sslmode", "verify-full");
+        }
         for option in CONNECTION_OPTIONS {
-            if let Some(value) = address.option(option) {
+            // The system's roots are always trusted, and the library would take `system` for a file.
+            if let Some(value) =
+                address.option(option).filter(|value| (option, &**value) != ("sslrootcert", "system"))
+            {
                 url.query_pairs_mut().append_pair(option, &value);
             }
         }

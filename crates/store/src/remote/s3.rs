@@ -1,7 +1,7 @@
 //! `s3://BUCKET/FOLDER`, on AWS or a compatible server.
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-use purlin_cloud::aws::{Account, GO_SDK_OPTIONS};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, Checksum};
+use purlin_cloud::aws::{Account, GO_SDK_OPTIONS, domain_of};
 use purlin_core::{Error, Result};
 use url::Url;
 
@@ -11,7 +11,6 @@ use super::bucket::{Bucket, Connector, no_retries};
 const DEFAULT_REGION: &str = "us-east-1";
 
 pub fn open(address: &mut Address) -> Result<Bucket> {
-    address.ignore(&GO_SDK_OPTIONS);
     let account = Account::load(address.option("profile").as_deref(), address.option("region").as_deref())?;
     let account = address.option("role").iter().fold(account, |account, role| account.assuming(role));
     open_as(address, &account)
@@ -19,10 +18,15 @@ pub fn open(address: &mut Address) -> Result<Bucket> {
 
 pub fn open_as(address: &mut Address, account: &Account) -> Result<Bucket> {
     let (endpoint, bucket_is_in_host) = endpoint(address, account)?;
+    // Object Lock refuses a write that has no checksum, and some other makers' servers refuse one that has.
+    let sends_checksums =
+        address.option("request_checksum_calculation").is_some_and(|when| when == "when_supported")
+            || is_of_aws(&endpoint);
+    address.ignore(&GO_SDK_OPTIONS);
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(address.bucket()?)
         .with_region(account.region().unwrap_or(DEFAULT_REGION))
-        .with_http_connector(Connector::to(&endpoint)?)
+        .with_http_connector(Connector::trusting(&endpoint, &account.authorities)?)
         .with_retry(no_retries())
         .with_endpoint(endpoint)
         .with_virtual_hosted_style_request(bucket_is_in_host)
@@ -36,7 +40,24 @@ pub fn open_as(address: &mut Address, account: &Account) -> Result<Bucket> {
             builder = builder.with_config(name, value);
         }
     }
+    if sends_checksums {
+        builder = builder.with_checksum_algorithm(Checksum::SHA256);
+    }
     Bucket::new(builder.build())
+}
+
+fn is_of_aws(endpoint: &str) -> bool {
+    let url = Url::parse(endpoint).ok();
+    url.as_ref().and_then(Url::domain).is_some_and(|domain| domain.contains(".amazonaws."))
+}
+
+fn usual_host(region: &str, is_accelerated: bool, is_fips: bool, is_dual_stack: bool) -> String {
+    let (dual, domain) = (if is_dual_stack { ".dualstack" } else { "" }, domain_of(region, false));
+    match (is_accelerated, is_fips) {
+        (true, _) => format!("s3-accelerate{dual}.{domain}"),
+        (false, true) => format!("s3-fips{dual}.{region}.{domain}"),
+        (false, false) => format!("s3{dual}.{region}.{domain}"),
+    }
 }
 
 /// Also says whether the bucket's name is part of the host's.
@@ -46,18 +67,11 @@ fn endpoint(address: &mut Address, account: &Account) -> Result<(String, bool)> 
     };
     let scheme = if any_of(&["disableSSL", "disable_https"])? { "http" } else { "https" };
     let wants_path = any_of(&["s3ForcePathStyle", "use_path_style", "hostname_immutable"])?;
-    let service = match (any_of(&["accelerate"])?, any_of(&["fips"])?) {
-        (true, _) => "s3-accelerate",
-        (false, true) => "s3-fips",
-        (false, false) => "s3",
-    };
-    let dual = if any_of(&["dualstack"])? { ".dualstack" } else { "" };
-    let region = account.region().unwrap_or(DEFAULT_REGION);
-    let host = address.option("endpoint").or_else(|| account.endpoint("S3")).unwrap_or_else(|| {
-        let place = if service == "s3-accelerate" { String::new() } else { format!(".{region}") };
-        let country = if region.starts_with("cn-") { ".cn" } else { "" };
-        format!("{service}{dual}{place}.amazonaws.com{country}")
-    });
+    let (is_accelerated, is_fips) = (any_of(&["accelerate"])?, any_of(&["fips"])? || account.uses_fips());
+    let is_dual_stack = any_of(&["dualstack"])? || account.uses_dual_stack();
+    let usual =
+        || usual_host(account.region().unwrap_or(DEFAULT_REGION), is_accelerated, is_fips, is_dual_stack);
+    let host = address.option("endpoint").or_else(|| account.endpoint("S3")).unwrap_or_else(usual);
     let malformed =
         |_| Error::new("the endpoint is not a URL").hint("write it like https://s3.example.com:9000");
     let mut url = Url::parse(&if host.contains("://") { host } else { format!("{scheme}://{host}") })
@@ -71,4 +85,24 @@ fn endpoint(address: &mut Address, account: &Account) -> Result<(String, bool)> 
         url.set_host(host.as_deref()).map_err(malformed)?;
     }
     Ok((url.as_str().trim_end_matches('/').to_owned(), host.is_some()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_partition_has_its_hosts_and_they_get_checksums() {
+        for (host, expected) in [
+            (usual_host("eu-west-1", false, false, false), "s3.eu-west-1.amazonaws.com"),
+            (usual_host("us-gov-west-1", false, true, true), "s3-fips.dualstack.us-gov-west-1.amazonaws.com"),
+            (usual_host("eusc-de-east-1", false, false, false), "s3.eusc-de-east-1.amazonaws.eu"),
+            (usual_host("cn-north-1", false, false, true), "s3.dualstack.cn-north-1.amazonaws.com.cn"),
+            (usual_host("eu-west-1", true, false, false), "s3-accelerate.amazonaws.com"),
+        ] {
+            assert_eq!(host, expected);
+            assert!(is_of_aws(&format!("https://state.{host}")));
+        }
+        assert!(!is_of_aws("https://state.ams3.digitaloceanspaces.com"));
+    }
 }

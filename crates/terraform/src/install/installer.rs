@@ -71,7 +71,12 @@ impl Installer {
         Source::parse(&format!("{host}/{}/{}", source.namespace, source.name))?;
 
         let kept = declared.pin.filter(|pin| !self.upgrade && allows(pin));
-        if let Some(installed) = kept.and_then(|pin| self.already_there(pin, &host)) {
+        // An update pins what the machine has, which may be cut off from the registry.
+        let on_machine =
+            |pin: &Pin| self.search.find(package, None, None).ok()?.filter(|_| !pin.has_checksums());
+        if let Some(installed) =
+            kept.and_then(|pin| self.already_there(pin, &host).or_else(|| on_machine(pin)))
+        {
             return Ok(installed);
         }
         let registry = Registry::discover(&host, &source)?;
@@ -133,9 +138,14 @@ impl Installer {
         let packed = registry.download(&release, &self.folder, progress)?;
         let executable = archive::unpack(packed, &pin.source.name, &self.home_of(&pin, host))?;
         pin.executables.insert(platform(), Fingerprint::of(&executable)?.sha256(&self.search.cache)?);
-        let Source { name, namespace, .. } = pin.source.clone();
-        let installed =
-            Installed { name, namespace: Some(namespace), version: Some(pin.version.clone()), executable };
+        let Source { host, name, namespace } = pin.source.clone();
+        let installed = Installed {
+            name,
+            host,
+            namespace: Some(namespace),
+            version: Some(pin.version.clone()),
+            executable,
+        };
         Ok((pin, installed))
     }
 

@@ -8,10 +8,13 @@ use purlin_core::{Context, Error, Result, err};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::{Installed, Source};
 
 pub const FILE: &str = "Purlin.lock";
-const FORMAT: u32 = 1;
+/// A lock without `plugins` is still written in format 1.
+const FORMAT: u32 = 2;
+/// These have the same providers, so neither is pinned.
+const PUBLIC_REGISTRIES: [&str; 2] = ["registry.opentofu.org", "registry.terraform.io"];
 
 /// The default belongs to no project, and is never saved.
 #[derive(Clone, Default)]
@@ -19,6 +22,19 @@ pub struct Lock {
     path: Option<PathBuf>,
     /// By package.
     pub(super) pins: BTreeMap<String, Pin>,
+    /// The packages that run on Pulumi's plugins.
+    pub plugins: BTreeMap<String, PluginPin>,
+}
+
+/// What a request gets that names no version. A program that names its own needs neither.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct PluginPin {
+    /// Its download URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -30,11 +46,20 @@ pub(super) struct Pin {
     pub executables: BTreeMap<String, String>,
 }
 
+impl Pin {
+    /// One that an update has made has none.
+    pub fn has_checksums(&self) -> bool {
+        !self.archives.is_empty() || !self.executables.is_empty()
+    }
+}
+
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Stored {
     version: u32,
     providers: BTreeMap<String, StoredPin>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    plugins: BTreeMap<String, PluginPin>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -49,26 +74,51 @@ struct StoredPin {
 impl Lock {
     pub fn load(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
-        let pins = if path.exists() { parse(&text::read(&path)?) } else { Ok(BTreeMap::new()) };
-        let pins = pins.with_context(|| format!("cannot read {}", path.display()));
-        let pins =
-            pins.map_err(|error| error.hint("restore it, or delete it and run `purlin plugin install`"))?;
-        Ok(Self { path: Some(path), pins })
+        let lock = if path.exists() { parse(&text::read(&path)?) } else { Ok(Self::default()) };
+        let lock = lock.with_context(|| format!("cannot read {}", path.display()));
+        let lock =
+            lock.map_err(|error| error.hint("restore it, or delete it and run `purlin plugin install`"))?;
+        Ok(Self { path: Some(path), ..lock })
     }
 
-    pub(super) fn save(&self) -> Result<()> {
+    pub fn has(&self, package: &str) -> bool {
+        self.pins.contains_key(package) || self.plugins.contains_key(package)
+    }
+
+    /// Pins a provider that is on the machine. False if its source or version is not known.
+    pub fn pin(&mut self, package: &str, installed: &Installed) -> bool {
+        let Installed { name, host, namespace: Some(namespace), version: Some(version), .. } =
+            installed.clone()
+        else {
+            return false;
+        };
+        let host = host.filter(|host| !PUBLIC_REGISTRIES.contains(&host.as_str()));
+        let (source, (archives, executables)) = (Source { host, namespace, name }, Default::default());
+        self.pins.insert(package.to_owned(), Pin { source, version, archives, executables });
+        true
+    }
+
+    /// Returns whether the package was in it.
+    pub fn remove(&mut self, package: &str) -> bool {
+        self.pins.remove(package).is_some() | self.plugins.remove(package).is_some()
+    }
+
+    pub fn save(&self) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
         let mut providers = BTreeMap::new();
         for (package, Pin { source, version, archives, executables }) in self.pins.clone() {
             let (source, version) = (source.to_string(), version.to_string());
             providers.insert(package, StoredPin { source, version, archives, executables });
         }
-        let json = serde_json::to_string_pretty(&Stored { version: FORMAT, providers });
+        let mut plugins = self.plugins.clone();
+        plugins.retain(|package, _| !providers.contains_key(package));
+        let version = if plugins.is_empty() { 1 } else { FORMAT };
+        let json = serde_json::to_string_pretty(&Stored { version, providers, plugins });
         text::write(path, &(json.map_err(|error| Error::new(error.to_string()))? + "\n"))
     }
 }
 
-fn parse(text: &str) -> Result<BTreeMap<String, Pin>> {
+fn parse(text: &str) -> Result<Lock> {
     let malformed = |error: serde_json::Error| Error::new(error.to_string());
     let json: serde_json::Value = serde_json::from_str(text).map_err(malformed)?;
     if json["version"].as_u64() > Some(FORMAT.into()) {
@@ -78,7 +128,8 @@ fn parse(text: &str) -> Result<BTreeMap<String, Pin>> {
         let version = Version::parse(&version).map_err(|_| err!("`{version}` is not a version"))?;
         Ok((package, Pin { source: Source::parse(&source)?, version, archives, executables }))
     };
-    serde_json::from_str::<Stored>(text).map_err(malformed)?.providers.into_iter().map(pin).collect()
+    let Stored { providers, plugins, .. } = serde_json::from_str(text).map_err(malformed)?;
+    Ok(Lock { path: None, pins: providers.into_iter().map(pin).collect::<Result<_>>()?, plugins })
 }
 
 #[cfg(test)]
@@ -97,9 +148,16 @@ mod tests {
     }
 
     #[test]
+    fn the_sample_of_format_2_opens() {
+        let lock = Lock::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("samples/lock-v2")).unwrap();
+        assert!(!lock.pins["time"].has_checksums() && lock.plugins["aws"].version.is_none());
+        assert_eq!(lock.plugins["widgets"].version.as_deref(), Some("1.2.3"));
+    }
+
+    #[test]
     fn a_later_format_is_refused() {
         assert!(
-            parse(r#"{"version": 2, "other": {}}"#).is_err_and(|error| error.to_string().contains("newer"))
+            parse(r#"{"version": 3, "other": {}}"#).is_err_and(|error| error.to_string().contains("newer"))
         );
     }
 }

@@ -13,7 +13,7 @@ mod source;
 use std::path::PathBuf;
 
 pub use installer::Installer;
-pub use lock::Lock;
+pub use lock::{Lock, PluginPin};
 use purlin_fetch::os_and_arch;
 pub use search::Search;
 use semver::Version;
@@ -24,7 +24,8 @@ pub use source::Source;
 pub struct Installed {
     /// As in `terraform-provider-NAME`.
     pub name: String,
-    /// Unknown outside a mirror's layout.
+    /// These two are unknown outside a mirror's layout.
+    pub host: Option<String>,
     pub namespace: Option<String>,
     pub version: Option<Version>,
     pub executable: PathBuf,

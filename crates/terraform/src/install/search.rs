@@ -18,6 +18,10 @@ use crate::names::Table;
 pub struct Search {
     /// The first folder that has a fitting provider is taken, and the highest version in it.
     pub folders: Vec<PathBuf>,
+    /// Terraform's own folders. They come last, and count only for a package that the project or the stack asks for.
+    pub borrowed: Vec<PathBuf>,
+    /// The packages that the command at hand asks for.
+    pub asked_for: BTreeSet<String>,
     /// For unpacked archives, and checksums already worked out.
     pub cache: PathBuf,
     /// By package, from `Purlin.yaml`.
@@ -71,7 +75,7 @@ impl Search {
         let preferred = named.and_then(|text| Version::parse(text.trim_start_matches('v')).ok());
 
         let (mut passed_over, mut mismatch) = (BTreeSet::new(), None);
-        for folder in &self.folders {
+        for folder in self.folders.iter().chain(&self.borrowed) {
             let (mut fitting, others): (Vec<_>, Vec<_>) =
                 layout::candidates(folder, name).into_iter().partition(fits);
             passed_over.extend(others.iter().map(describe));
@@ -98,13 +102,22 @@ impl Search {
         let version = pinned.or_else(|| demand.constraint.as_ref().map(Constraint::to_string));
         let wanted = source.into_iter().chain(version).collect::<Vec<_>>().join(" ");
         let found = Vec::from_iter(passed_over).join(", ");
+        let change = match demand.pin {
+            Some(_) => format!("remove `{package}` from {} to take another", lock::FILE),
+            None => format!("change `providers.{package}` in Purlin.yaml"),
+        };
         Err(err!("no installed terraform-provider-{name} is {wanted}; there is only {found}")
-            .hint(format!("run `purlin plugin install`, or change `providers.{package}` in Purlin.yaml")))
+            .hint(format!("run `purlin plugin install`, or {change}")))
     }
 
-    /// Whether the project has asked for this package's Terraform provider by installing it.
+    /// For a package that nothing asks a Terraform provider for. What Terraform has left on a machine must not decide.
+    pub fn find_unasked(&self, package: &str, version: Option<&str>) -> Result<Option<Installed>> {
+        Self { borrowed: Vec::new(), ..self.clone() }.find(package, None, version)
+    }
+
+    /// Whether the project has asked for this package's Terraform provider by installing or using it.
     pub fn is_locked(&self, package: &str) -> bool {
-        self.lock.pins.contains_key(package)
+        self.lock.pins.contains_key(package) || self.asked_for.contains(package)
     }
 
     pub(super) fn demand(&self, package: &str) -> Result<Demand<'_>> {
@@ -122,6 +135,7 @@ impl Search {
     /// Unpacks a candidate if need be, and holds it to the lock.
     pub(super) fn ready(&self, candidate: Candidate, name: &str, pin: Option<&Pin>) -> Result<Installed> {
         let Candidate { source, version, mut path, is_packed } = candidate;
+        let pin = pin.filter(|pin| pin.has_checksums());
         if is_packed {
             let packed = Fingerprint::of(&path)?;
             self.verify(&path, pin.map(|pin| &pin.archives))?;
@@ -134,8 +148,8 @@ impl Search {
         }
         let executables = pin.map(|pin| &pin.executables);
         self.verify(&path, executables.filter(|known| !is_packed || known.contains_key(&platform())))?;
-        let namespace = source.map(|source| source.namespace);
-        Ok(Installed { name: name.to_owned(), namespace, version, executable: path })
+        let (host, namespace) = source.map_or((None, None), |source| (source.host, Some(source.namespace)));
+        Ok(Installed { name: name.to_owned(), host, namespace, version, executable: path })
     }
 
     fn verify(&self, path: &Path, checksums: Option<&BTreeMap<String, String>>) -> Result<()> {

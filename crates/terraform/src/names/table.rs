@@ -75,11 +75,23 @@ pub struct NameConventions {
     pub delete_first: Vec<String>,
     /// Types without an ARN of which each create makes a distinct object, or `*` for all.
     pub create_first: Vec<String>,
+    /// By Terraform type.
+    pub unread_content: BTreeMap<String, UnreadContent>,
     /// The config keys whose change moves the objects, each with a sample type. If that type has an attribute of
     /// the key's name, then in this version of the provider so have all types that the key affects.
     pub replacing_config: BTreeMap<String, String>,
     /// The variables from which a config value is filled in.
     pub config_variables: BTreeMap<String, Vec<String>>,
+}
+
+/// Content that a read does not fetch.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UnreadContent {
+    /// The attribute that changes with it, such as its hash.
+    pub witness: String,
+    /// The attributes that give it.
+    pub sources: Vec<String>,
 }
 
 #[derive(Clone, Deserialize)]

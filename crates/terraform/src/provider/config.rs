@@ -2,9 +2,11 @@
 
 use purlin_core::provider::{ChangedPath, Diff};
 use purlin_core::{Diagnostic, Error, Properties, PropertyPath, Record, Result, Urn, Value, err, json};
+use purlin_planner::credentials::{anonymous, is_credential};
 use purlin_proto::terraform::{
     ConfigureRequest, DiagnosticsReply, ValidateProviderReply, ValidateProviderRequest,
 };
+use sha2::{Digest, Sha256};
 
 use super::{Adapter, CAPABILITIES, check};
 use crate::cty::Cty;
@@ -19,6 +21,17 @@ use crate::values::{self, Inward, key_of, unset_field};
 const PLUGIN_CHOICE: [&str; 2] = ["version", "pluginDownloadURL"];
 /// Providers refuse features to a Terraform that is too old. This one brought write-only attributes.
 const TERRAFORM_VERSION: &str = "1.11.0";
+
+/// Of the settings that may bear on a plan. Credentials are left out, since they may be new in every run.
+pub(super) fn digest(config: &Properties) -> String {
+    let mut settings = config.clone();
+    settings.retain(|key, _| !PLUGIN_CHOICE.contains(&key.as_str()) && !is_credential(key));
+    for value in settings.values_mut() {
+        value.secret = false;
+    }
+    let encoded = json::encode_properties(&anonymous(&settings), json::Secrets::Shown).unwrap_or_default();
+    hex::encode(&Sha256::digest(serde_json::Value::from(encoded).to_string())[..8])
+}
 
 impl Adapter {
     /// A region from a variable is stored, so that a later run elsewhere still finds the objects.
@@ -65,6 +78,7 @@ impl Adapter {
 
     pub(super) async fn send_config(&self, urn: &Urn, config: &Properties) -> Result<()> {
         let decoded = self.decode_config(config)?;
+        _ = self.settings.set(digest(config));
         let (config, about) = (self.provider_config(&decoded)?.to_wire(), Some(&self.package.config.r#type));
         _ = self.configured_with.set(decoded);
         let executable = self.package.installed.executable.as_os_str().as_encoded_bytes();

@@ -24,7 +24,7 @@ impl Adapter {
         let found =
             self.request_read(urn, definition, stored).await.map_err(|error| error.hint(doubt.explain()))?;
         Ok(match (doubt, found) {
-            (Doubt::OtherVersion, None) => Some(stored.clone()),
+            (Doubt::OtherVersion | Doubt::OtherSettings, None) => Some(stored.clone()),
             (Doubt::HalfCreated, Some(found)) => self.without_echoed_values(urn, definition, found).await,
             (_, found) => found,
         })

@@ -12,6 +12,7 @@ mod ignore;
 mod imported;
 mod inputs;
 mod order;
+mod overwritten;
 mod plan;
 mod propose;
 mod read;
@@ -25,14 +26,16 @@ pub use assets::WriteAsset;
 use async_trait::async_trait;
 use prost::Message;
 use purlin_core::identity::Location;
-use purlin_core::provider::{Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider};
+use purlin_core::provider::{
+    CHECKSUMS, Check, Diff, Failure, Intent, Lookup, Object, Plan, Proposal, Provider,
+};
 use purlin_core::schema::short_token;
 use purlin_core::value::properties;
 use purlin_core::{Error, Events, Properties, PropertyPath, ProviderRef, Record, Result, Urn, Value, err};
 use purlin_proto::terraform::{ClientCapabilities, DynamicValue, Empty};
 
 use self::assets::Assets;
-pub use self::stored::stored_identity;
+pub use self::stored::{has_terraform_state, stored_identity};
 use crate::aws;
 use crate::cty::Cty;
 use crate::memo::Question;
@@ -45,6 +48,9 @@ use crate::values::{self, Inward, Outward};
 /// Marks the provider records of a stack that runs on Terraform providers.
 pub const PROVENANCE: &str = "terraform";
 
+/// Pulumi's plugins cannot read what is stored here. Pulumi stops at a checksum that is no text, and quotes its key.
+const NOT_FOR_PULUMI: &str = "this stack runs on Terraform's providers, so deploy it with purlin";
+
 const CAPABILITIES: Option<ClientCapabilities> =
     Some(ClientCapabilities { write_only_attributes_allowed: true });
 
@@ -56,6 +62,9 @@ pub struct Adapter {
     /// Set when the provider is configured.
     configured_with: OnceLock<Properties>,
     scope: OnceLock<Question>,
+    /// Digests of the settings: today's, and those of the last update.
+    settings: OnceLock<String>,
+    earlier_settings: OnceLock<String>,
     /// What `check` took out of each resource's inputs, so that only the provider gets it.
     write_only: Mutex<HashMap<Urn, Vec<(PropertyPath, Value)>>>,
 }
@@ -78,10 +87,16 @@ impl Provider for Adapter {
     fn provenance(&self) -> Properties {
         let namespace = self.package.installed.namespace.as_deref();
         let fields = Properties::from_iter(namespace.map(|name| ("namespace".to_owned(), Value::from(name))));
-        properties([(PROVENANCE, fields.into())])
+        properties([
+            (PROVENANCE, fields.into()),
+            (CHECKSUMS, properties([(NOT_FOR_PULUMI, true.into())]).into()),
+        ])
     }
 
     async fn check_config(&self, check: Check<'_>) -> Result<Properties> {
+        if let Some(old) = check.old_inputs {
+            _ = self.earlier_settings.set(config::digest(old));
+        }
         self.complete_config(check.inputs)
     }
 
@@ -160,6 +175,8 @@ impl Adapter {
             events,
             configured_with: OnceLock::new(),
             scope: OnceLock::new(),
+            settings: OnceLock::new(),
+            earlier_settings: OnceLock::new(),
             write_only: Mutex::default(),
         }
     }

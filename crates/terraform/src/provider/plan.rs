@@ -61,7 +61,8 @@ impl Adapter {
         let stored = self.load(&definition, &prior.outputs).await?;
         let verified = self.verify(&wanted.urn, &definition, &stored).await?;
         let is_beyond_repair = verified.is_none();
-        let before = verified.unwrap_or(stored);
+        let mut before = verified.unwrap_or(stored);
+        self.forget_overwritten(&definition, wanted, &mut before);
         if !wanted.ignore_changes.is_empty() {
             let paths = wanted.ignore_changes.iter().map(|path| PropertyPath::parse_leniently(path).0);
             let old_config =

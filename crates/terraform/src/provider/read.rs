@@ -107,7 +107,9 @@ impl Adapter {
         if is_silent || reply.deferred.is_some() || found.state.contains_unknown() {
             return Err(self.fault("did not say in full what it read"));
         }
-        Ok(Some(found).filter(|found| !found.state.is_null()))
+        let is_overwritten =
+            believed.is_overwritten || self.shows_overwrite(definition, &believed.state, &found.state);
+        Ok(Some(Instance { is_overwritten, ..found }).filter(|found| !found.state.is_null()))
     }
 
     pub(super) async fn read_data_source(&self, token: &str, arguments: &Properties) -> Result<Properties> {

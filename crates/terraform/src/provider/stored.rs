@@ -29,6 +29,8 @@ pub struct Instance {
     pub private: Bytes,
     pub identity: Cty,
     pub doubt: Option<Doubt>,
+    /// A read has shown that its content was changed outside.
+    pub is_overwritten: bool,
 }
 
 /// Why a state has to be read afresh before a plan can rest on it.
@@ -42,6 +44,9 @@ pub enum Doubt {
     /// Terraform reads before every plan, so a provider's new version counts on that to fill in new attributes.
     #[serde(skip)]
     OtherVersion,
+    /// The same goes for its settings: only a read tells default tags that have been dropped from the object's own.
+    #[serde(skip)]
+    OtherSettings,
 }
 
 impl Doubt {
@@ -53,6 +58,9 @@ impl Doubt {
             Doubt::OtherVersion => {
                 "it is read because the provider's version has changed; mend the cause, or go back to the old version"
             }
+            Doubt::OtherSettings => {
+                "it is read because the provider's settings have changed; mend the cause, or undo the change"
+            }
         }
     }
 }
@@ -63,7 +71,12 @@ struct Stored<T> {
     format: u32,
     /// The provider's version, where that is known.
     provider: Option<String>,
+    /// A digest of the provider's settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    settings: Option<String>,
     doubt: Option<Doubt>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    overwritten: bool,
     r#type: String,
     schema_version: i64,
     state: T,
@@ -110,14 +123,16 @@ impl Adapter {
             .zip(definition.identity.as_ref())
             .and_then(|(sent, (r#type, _))| Cty::from_wire(sent.data.as_ref(), r#type).ok());
         let identity = sent.filter(|identity| !identity.is_null()).unwrap_or_else(|| before.identity.clone());
-        Ok(Instance { state, private, identity, doubt: None })
+        Ok(Instance { state, private, identity, ..Instance::default() })
     }
 
     pub(super) fn object(&self, definition: &Definition, instance: &Instance, origin: Origin<'_>) -> Object {
         let stored = Stored {
             format: FORMAT,
             provider: self.version(),
-            doubt: instance.doubt.filter(|doubt| *doubt != Doubt::OtherVersion),
+            settings: self.settings.get().cloned(),
+            doubt: instance.doubt.filter(|doubt| matches!(doubt, Doubt::Unfinished | Doubt::HalfCreated)),
+            overwritten: instance.is_overwritten,
             r#type: definition.type_name.clone(),
             schema_version: definition.version,
             state: &instance.state,
@@ -174,8 +189,10 @@ impl Adapter {
             }
         };
         let other_version = (stored.provider != self.version()).then_some(Doubt::OtherVersion);
-        let doubt = stored.doubt.or(other_version);
-        Ok(Instance { state, private, identity, doubt })
+        let settings = stored.settings.as_ref().or(self.earlier_settings.get()).zip(self.settings.get());
+        let other_settings = settings.filter(|(then, now)| then != now).map(|_| Doubt::OtherSettings);
+        let doubt = stored.doubt.or(other_version).or(other_settings);
+        Ok(Instance { state, private, identity, doubt, is_overwritten: stored.overwritten })
     }
 
     fn version(&self) -> Option<String> {
@@ -196,6 +213,10 @@ impl Adapter {
         Err(err!("its object was made as {stored}, and cannot be taken for {wanted}")
             .hint("remove the alias; to keep the object, drop it with `purlin state delete` and import it as the new type"))
     }
+}
+
+pub fn has_terraform_state(outputs: &Properties) -> bool {
+    outputs.contains_key(KEY)
 }
 
 /// The parts of the resource identity in a record's outputs that are set.

@@ -54,6 +54,10 @@ pub struct Options {
     /// What the report shows. Each pass fills in its format, title and the like.
     pub display: Display,
     pub json: bool,
+    /// Print only a summary in JSON, and the report among the messages.
+    pub summary: bool,
+    /// What is to wait for a debugger.
+    pub debugged: Vec<String>,
     pub show_secrets: bool,
     pub timings: bool,
     /// A file, or `tcp://HOST:PORT`.

@@ -30,6 +30,7 @@ use purlin_core::step::Counts;
 use purlin_core::{Context, Error, ErrorClass, Result, Snapshot, count_of};
 use purlin_engine::{EngineOptions, Interrupts, Outcome};
 use purlin_planner::conformity::Moves;
+use purlin_planner::credentials::is_credential;
 use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_report::Tally;
 use purlin_state::{SharedIndex, Stack, State, Writer};
@@ -292,7 +293,24 @@ impl<'a> Deployment<'a> {
             ErrorClass::UnexpectedChanges => (action.unexpected_changes().into(), class),
             _ => (self.describe_failure(&outcome, tally, noun, saving.is_none()), ErrorClass::General),
         };
-        Err(Error { cause: tally.errors().next().cloned().map(Box::new), ..Error::new(message).class(class) })
+        let hint = self.may_have_stale_credentials().filter(|_| class == ErrorClass::General);
+        let error = Error::new(message).class(class).maybe_hint(hint);
+        Err(Error { cause: tally.errors().next().cloned().map(Box::new), ..error })
+    }
+
+    /// Only the program knows today's settings of a provider that it makes itself.
+    fn may_have_stale_credentials(&self) -> Option<String> {
+        let is_plain = matches!(
+            self.request.action,
+            Action::Refresh { run_program: false } | Action::Destroy { run_program: false, .. }
+        );
+        let mut explicit = self.prepared.state.snapshot.records.iter().filter(|record| {
+            is_plain && record.type_token.is_provider() && !record.urn.is_default_provider()
+        });
+        let name = explicit.find(|provider| provider.inputs.keys().any(|key| is_credential(key)))?.urn.name();
+        Some(format!(
+            "the provider `{name}` has the credentials of the last update; --run-program gives it today's"
+        ))
     }
 
     fn describe_failure(&self, outcome: &Outcome, tally: &Tally, noun: &str, is_preview: bool) -> String {

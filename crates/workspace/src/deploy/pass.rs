@@ -5,16 +5,18 @@ use std::sync::Arc;
 use purlin_core::journal::Journal;
 use purlin_core::program::ProgramContext;
 use purlin_core::redact::MASK;
-use purlin_core::{ErrorClass, Event, Events, Result, signed};
+use purlin_core::{Diagnostic, ErrorClass, Event, Events, Result, signed};
 use purlin_engine::{EngineOptions, Operation, Outcome};
+use purlin_languages::Setup;
 use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_proto::event_stream::Delivery;
-use purlin_providers::LocalHost;
+use purlin_providers::{LocalHost, RecordedPlugins};
 use purlin_report::review::Review;
 use purlin_report::{Conclusion, Display, Format, Reporter, Sink, Tally};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use super::event_log::HeldLines;
 use super::extra_steps::ExtraStepPrompt;
 use super::interlock::Interlock;
 use super::{Action, Deployment, Prepared, waits};
@@ -41,6 +43,8 @@ pub(super) struct Ready {
     reporter: Reporter,
     log: Option<Reporter>,
     delivery: Option<Delivery>,
+    held: Option<HeldLines>,
+    is_probe: bool,
     reviewer: Option<Reporter>,
 }
 
@@ -84,11 +88,17 @@ impl Deployment<'_> {
             None if preview && self.job.approval.is_some() && self.job.options.json => {
                 self.workspace.ui.sink(Stream::Messages)
             }
+            None if self.job.options.summary => self.workspace.ui.sink(Stream::Messages),
             None => self.workspace.ui.sink(Stream::Output),
         };
-        let (mut log, mut delivery) = (None, None);
+        let (mut log, mut delivery, mut held) = (None, None, None);
         if let Some(event_log) = self.event_log.as_ref().filter(|_| !is_probe) {
-            let (sink, sending) = event_log.sink(self.workspace.ui.as_ref()).await?;
+            let is_skipped = preview && self.job.approval.is_some_and(|approval| approval.skip_preview);
+            let (sink, sending): (Sink, _) = if is_skipped {
+                (Box::new(held.insert(HeldLines::default()).clone()), None)
+            } else {
+                event_log.sink(self.workspace.ui.as_ref()).await?
+            };
             log = Some(Reporter::start(Display { format: Format::EventStream, ..display.clone() }, sink)?);
             delivery = sending;
         }
@@ -111,11 +121,15 @@ impl Deployment<'_> {
         let mut options = prepared.host.clone();
         if let Some(setup) = &mut options.setup {
             setup.context.preview = preview;
+            // Nobody would be told that a probe waits.
+            setup.codebase.machine.debugged.retain(|_| !is_probe);
         }
+        options.search.machine.debugged.retain(|_| !is_probe);
+        let setup = options.setup.clone();
         let (host, action) = (LocalHost::new(options, events.clone()), &self.request.action);
         let test = self.job.test.as_deref();
         let served = test.map_or(host.clone() as _, |test| test.host(&host));
-        let setup = if action.runs_program() { prepared.setup.as_ref() } else { None };
+        let setup = setup.as_ref().filter(|_| action.runs_program());
         let program = setup.map(|setup| purlin_languages::program(setup, served.clone(), events.clone()));
         let packs =
             if is_probe { Ok(RunningPacks::default()) } else { self.start_policies(preview, &events).await };
@@ -146,7 +160,20 @@ impl Deployment<'_> {
             events: events.clone(),
             interrupts: self.interrupts.clone(),
         };
-        Ok(Ready { deployment, operation, host, packs, interlock, prompt, reporter, log, delivery, reviewer })
+        Ok(Ready {
+            deployment,
+            operation,
+            host,
+            packs,
+            interlock,
+            prompt,
+            reporter,
+            log,
+            delivery,
+            held,
+            is_probe,
+            reviewer,
+        })
     }
 
     pub(super) async fn run_pass(&self, ready: Ready) -> Finished {
@@ -169,6 +196,9 @@ impl Deployment<'_> {
         if action.is_update() && outcome.failure.is_none() {
             prepared.role.idle_entries(&outcome.declared).into_iter().for_each(|warning| events.say(warning));
         }
+        if !preview && action.is_update() && self.job.test.is_none() {
+            self.pin_new_packages(&host, &outcome, &events);
+        }
         if self.interrupts.stop.is_cancelled() {
             host.kill().await
         } else {
@@ -189,6 +219,25 @@ impl Deployment<'_> {
         if let Some(delivery) = ready.delivery {
             delivery.finish().await;
         }
+        if let Some((held, event_log)) =
+            ready.held.zip(self.event_log.as_ref()).filter(|_| outcome.failure.is_some())
+        {
+            _ = event_log
+                .send(held, self.workspace.ui.as_ref())
+                .await
+                .map_err(|error| self.workspace.ui.warn(error));
+        }
+        let is_last = !preview || self.job.approval.is_none() || outcome.failure.is_some();
+        if self.job.options.summary && is_last && !ready.is_probe {
+            let result = match outcome.failure {
+                None => "succeeded",
+                Some(ErrorClass::Cancelled) => "canceled",
+                Some(_) => "failed",
+            };
+            let summary = tally.summary_json(result, &conclusion(), self.job.options.display.show_sames);
+            // A failure to write is reported when the command ends.
+            _ = self.workspace.ui.print(&summary.to_string());
+        }
         let kept = ready.reviewer.map_or(Ok(()), |reviewer| {
             let review = reviewer.finish(conclusion()).review(prepared.stack.label(), outcome.counts.clone());
             let steps = Vec::from_iter(outcome.planned.iter().map(|step| concealed(step.clone(), &events)));
@@ -196,6 +245,18 @@ impl Deployment<'_> {
             plans.keep(self.request, prepared, review, &steps, &host.found())
         });
         Finished { outcome, tally, kept }
+    }
+
+    /// The stack now keeps its kind of provider, and the lock has the project's other stacks get the same.
+    fn pin_new_packages(&self, host: &LocalHost, outcome: &Outcome, events: &Events) {
+        let Some(Setup { codebase, client: None, .. }) = &self.prepared.setup else { return };
+        let (before, after) = (&self.prepared.host.recorded_plugins, RecordedPlugins::of(&outcome.snapshot));
+        let is_new = |package: &str| {
+            after.has(package) && !before.has(package) && !codebase.project.packages.contains_key(package)
+        };
+        if let Err(error) = host.pin(codebase.project.root(), is_new) {
+            events.say(Diagnostic::warning(format!("the providers are not pinned: {error}")));
+        }
     }
 
     async fn start_policies(&self, preview: bool, events: &Events) -> Result<RunningPacks> {
@@ -247,7 +308,7 @@ impl Deployment<'_> {
         let format = match (options.json, preview, self.job.approval) {
             (true, false, _) => Format::EventStream,
             (true, true, None) => Format::Digest,
-            (false, _, _) if ui.is_interactive() => Format::Terminal,
+            (false, _, _) if ui.is_interactive() && !options.summary => Format::Terminal,
             _ => Format::Plain,
         };
         let config = self.prepared.resolved.config.iter().map(|(key, value)| {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use purlin_config::approval::Approvals;
 use purlin_config::resolve::{self, Inherited, Resolved};
-use purlin_config::{Data, PurlinFile, StackFile};
+use purlin_config::{Data, Project, PurlinFile, StackFile};
 use purlin_core::defaults::Defaults;
 use purlin_core::json::Secrets;
 use purlin_core::program::ProgramContext;
@@ -75,7 +75,8 @@ impl Prepared {
         } else {
             workspace.project_of(&stack.name)?
         };
-        let file = project.map(|_| config_file(workspace, &stack.name, request)).transpose()?;
+        project.map(Project::check_pulumi_version).transpose()?;
+        let mut file = project.map(|_| config_file(workspace, &stack.name, request)).transpose()?;
         let mut settings =
             project.map(|project| PurlinFile::find(project.root())).transpose()?.unwrap_or_default();
         let test = job.test.as_deref();
@@ -102,6 +103,9 @@ impl Prepared {
             keyring.open_state(&stack.name, &state)?;
             writer.save(state.clone(), Secrets::AlreadySealed)?;
         }
+        if job.approval.is_some() && test.is_none() {
+            file.iter_mut().for_each(|file| keyring::restore_key(file, &state));
+        }
         if let Some(warning) = file.as_ref().and_then(|file| keyring::disagreement(file, &state)) {
             workspace.ui.say(&warning);
         }
@@ -114,7 +118,8 @@ impl Prepared {
             None => StackEnvironment::as_recorded(workspace, &upstream, stack)?,
         };
         let (variables, files) = Scratch::for_exports(&environment.exports)?;
-        let plugins = workspace.plugins.exporting(variables);
+        let plugins =
+            Plugins { debugged: job.options.debugged.clone(), ..workspace.plugins.exporting(variables) };
         let role = SharingRole::new(workspace, stack, &state.snapshot, settings.shared.clone(), request)?;
         let publisher = Publisher::new(&settings, &stack.name, role.is_owner())?;
         let defaults = Arc::new(settings.defaults_of(test.map_or(&stack.name.name, |test| &test.model)));
@@ -142,7 +147,13 @@ impl Prepared {
                 looks_ahead: upstream.previews.is_some(),
             };
             let at_stake = if request.action.is_update() { &state.snapshot.records[..] } else { &[] };
-            setup = Some(Setup { codebase: program, context, client, at_stake: at_stake.into() });
+            setup = Some(Setup {
+                codebase: program,
+                context,
+                client,
+                at_stake: at_stake.into(),
+                required: Arc::default(),
+            });
         } else {
             refuse_local_resources(&state.snapshot)?;
         }

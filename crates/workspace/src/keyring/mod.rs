@@ -213,6 +213,15 @@ pub(crate) fn create_empty_stack(backend: &Backend, name: &StackRef, key: &Store
     backend.create(name, State::new(Some(provider_of(key))), Secrets::AlreadySealed)
 }
 
+/// Writes the state's key back into a file that shows that it had one. A file that cannot be written stays as it is.
+pub fn restore_key(file: &mut StackFile, state: &State) {
+    let had_key = file.has_secrets() || file.names_secrets_provider();
+    let key = key_of(state).filter(|key| key.url() == file.secrets_provider().as_deref());
+    if let Some(key) = key.filter(|_| had_key && file.key().is_none()) {
+        _ = file.set_key(key).and_then(|()| file.save());
+    }
+}
+
 /// Pulumi would put the state under the file's key, and so let an old checkout undo a change of provider.
 pub fn disagreement(file: &StackFile, state: &State) -> Option<Diagnostic> {
     let (url, stored) = (file.secrets_provider(), key_of(state)?);

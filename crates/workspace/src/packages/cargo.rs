@@ -91,6 +91,17 @@ impl Manifest {
         Ok(format!("{usage} Each module is a feature, to be named in {FILE}: `features = [\"{first}\"]`."))
     }
 
+    /// The file's text without the package's bindings.
+    pub fn without(mut self, name: &str) -> String {
+        let key = self.dependency(&rust::crate_name(name)).map(|(key, _)| key.to_owned());
+        if let Some((all, key)) =
+            self.document.get_mut(DEPENDENCIES).and_then(Item::as_table_like_mut).zip(key)
+        {
+            all.remove(&key);
+        }
+        with_line_ends_of(&self.text, &self.document.to_string())
+    }
+
     pub fn restore_sdk_and_find_missing(&self) -> Result<Vec<(String, Vec<String>)>> {
         let mut missing = Vec::new();
         for (_, item) in self.dependencies() {

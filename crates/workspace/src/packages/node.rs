@@ -30,6 +30,12 @@ fn with_dependency(text: &str, package: &str, version: &str) -> serde_json::Resu
     Ok(Object::at(text, place.clone())?.with(package, &version, root.gap()))
 }
 
+pub fn without_dependency(text: &str, package: &str) -> String {
+    let all = Object::at(text, 0..text.len()).ok();
+    let all = all.and_then(|root| Object::at(text, root.values.get(DEPENDENCIES)?.clone()).ok());
+    all.and_then(|all| all.without(package)).unwrap_or_else(|| text.to_owned())
+}
+
 /// All places are in the whole text.
 struct Object<'a> {
     text: &'a str,
@@ -57,6 +63,16 @@ impl<'a> Object<'a> {
         &blank[blank.rfind("\r\n").or(blank.rfind('\n')).unwrap_or(0)..]
     }
 
+    /// The whole text, or `None` if there is no such key.
+    fn without(&self, key: &str) -> Option<String> {
+        let end = self.values.get(key)?.end;
+        let start = self.values.values().map(|place| place.end).filter(|other| *other < end).max();
+        // The first member has no comma before it, and so takes the one after it along.
+        let comma = self.text[end..self.inside.end].find(',').filter(|_| start.is_none());
+        let end = comma.map_or(end, |offset| end + offset + 1);
+        Some([&self.text[..start.unwrap_or(self.inside.start)], &self.text[end..]].concat())
+    }
+
     /// The whole text. `outer_gap` is that of the object around this one, which lays out one that is empty.
     fn with(&self, key: &str, value: &str, outer_gap: &str) -> String {
         let member = format!("{}: {value}", Json::from(key));
@@ -75,6 +91,14 @@ impl<'a> Object<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_dependency_goes_from_any_place() {
+        let text = r#"{"dependencies": { "a": "1", "b": "2" }}"#;
+        assert_eq!(without_dependency(text, "a"), r#"{"dependencies": { "b": "2" }}"#);
+        assert_eq!(without_dependency(text, "b"), r#"{"dependencies": { "a": "1" }}"#);
+        assert_eq!(without_dependency(&without_dependency(text, "b"), "a"), r#"{"dependencies": { }}"#);
+    }
 
     #[test]
     fn only_the_dependency_is_written() {

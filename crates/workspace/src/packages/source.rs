@@ -1,7 +1,6 @@
 //! A package's source: as the user names it, and as the project file records it.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use purlin_config::{Data, Project, edit, text};
 use purlin_core::path::Segment;
@@ -18,7 +17,10 @@ const BRIDGE: &str = "terraform-provider";
 pub enum Source {
     /// With its entry for `packages` in the project file, if it needs one to be found.
     Package(String, Option<Data>),
-    File(Arc<Schema>),
+    /// A package that is to run on its Terraform provider.
+    Terraform(String),
+    /// The text of a schema.
+    File(String),
 }
 
 impl Source {
@@ -26,10 +28,10 @@ impl Source {
         Self::Package(name.to_owned(), None)
     }
 
-    /// A Terraform provider that the machine lacks is installed.
+    /// A Terraform provider that the machine lacks is installed. `project` is the one that is to record the package.
     pub fn parse(
         workspace: &Workspace,
-        project: &Project,
+        project: Option<&Project>,
         written: &str,
         parameters: &[String],
     ) -> Result<Self> {
@@ -37,22 +39,30 @@ impl Source {
         let is_path = written.starts_with(['.', '/']);
         match parameters {
             [] if written.ends_with(".json") => {
-                let schema = Schema::parse(&text::read_generated(&path)?).context(written)?;
-                return Ok(Self::File(schema.into()));
+                let text = text::read_generated(&path)?;
+                return Schema::parse(&text).context(written).map(|_| Self::File(text));
             }
             [] if !is_path && written.matches('/').count() == 1 && !first.contains(['.', ':']) => {
                 let (address, version) = written.split_once('@').unzip();
-                return Self::of_terraform(workspace, address.unwrap_or(written), version);
+                return Self::of_terraform(workspace, address.unwrap_or(written), version, project.is_some());
             }
             [address, version @ ..] if written == BRIDGE && version.len() < 2 => {
-                return Self::of_terraform(workspace, address, version.first().map(String::as_str));
+                return Self::of_terraform(
+                    workspace,
+                    address,
+                    version.first().map(String::as_str),
+                    project.is_some(),
+                );
             }
             [] if !is_path && !written.contains(['@', '/', ':']) => return Ok(Self::named(written)),
             _ => {}
         }
         let (name, mut entry) = if is_path {
             let path = fs_err::canonicalize(path)?;
-            (name_in(&path)?, Data::Text(relative_to(project.root(), &path)))
+            (
+                name_in(&path)?,
+                Data::Text(relative_to(project.map_or(&workspace.folder, Project::root), &path)),
+            )
         } else {
             (name_of(written), Data::Text(written.into()))
         };
@@ -63,18 +73,21 @@ impl Source {
         Ok(Self::Package(name, Some(entry)))
     }
 
-    fn of_terraform(workspace: &Workspace, address: &str, version: Option<&str>) -> Result<Self> {
+    fn of_terraform(workspace: &Workspace, address: &str, version: Option<&str>, pins: bool) -> Result<Self> {
         let source =
             purlin_terraform::Source::parse(address).map_err(|error| error.class(ErrorClass::Usage))?;
-        let installer = terraform::installer(workspace, false)?;
+        let mut installer = terraform::installer(workspace, false)?;
         let name = installer.package_of(&source);
         let found = installer.search.find(&name, Some(&source.namespace), None).ok().flatten();
         let is_there =
             found.is_some_and(|found| found.namespace.is_none_or(|namespace| namespace == source.namespace));
-        if version.is_some() || !is_there {
-            terraform::install_one(workspace, source, version, false)?;
+        if !pins {
+            installer.search.lock = Default::default();
         }
-        Ok(Self::named(&name))
+        if version.is_some() || !is_there {
+            terraform::install(workspace, &mut installer, &name, Some(source), version)?;
+        }
+        Ok(Self::Terraform(name))
     }
 }
 

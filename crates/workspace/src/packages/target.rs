@@ -82,6 +82,29 @@ impl Target {
         }
     }
 
+    /// Takes the bindings and their entry away. Returns whether there were any.
+    pub fn unlink(&self, name: &str) -> Result<bool> {
+        let (place, folder) = (format!("{SDKS}/{name}"), self.home.join(SDKS).join(name));
+        let is_generated = folder::is_generated(&folder)?;
+        let path = self.home.join(self.language.dependency_files()[0]);
+        let text = if path.exists() { text::read(&path)? } else { Default::default() };
+        let edited = match self.language {
+            _ if !text.contains(&place) => text.clone(),
+            Language::Rust => Manifest::read(&self.home)?.without(name),
+            Language::Node => node::without_dependency(&text, &typescript::package_name(name)),
+            Language::Python => {
+                text.split_inclusive('\n').filter(|line| name_at(line.trim()) != Some(name)).collect()
+            }
+        };
+        if edited != text {
+            text::write(&path, &edited)?;
+        }
+        if is_generated {
+            fs_err::remove_dir_all(folder)?;
+        }
+        Ok(is_generated || edited != text)
+    }
+
     fn link_python(&self, module: &str, place: &str) -> Result<Link> {
         let (path, usage) = (self.home.join(REQUIREMENTS), format!("`import {module}`"));
         if self.home.join("pyproject.toml").exists() && !path.exists() {

@@ -42,6 +42,12 @@ impl Installation {
             install_missing_providers(workspace)?;
         }
         self.install_packages(workspace)?;
+        if !self.no_dependencies
+            && Codebase::of_plugin(&workspace.folder, &workspace.plugins.machine()?)?.is_none()
+        {
+            let program = Codebase::of_project(workspace.require_project()?, workspace.plugins.machine()?)?;
+            run_interruptible(workspace.ui.as_ref(), program.check_sdk())?;
+        }
         if !self.missing_providers {
             workspace.ui.note("The project is ready.");
         }

@@ -1,5 +1,6 @@
 //! What is installed: Pulumi's plugins, and the Terraform providers that purlin downloaded.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use purlin_core::provider::PluginSpec;
 use purlin_core::{Events, Result};
 use purlin_fetch::{Plugin, parse_version};
 use purlin_languages::Codebase;
+use purlin_providers::{Choice, choose};
 use semver::Version;
 use walkdir::WalkDir;
 
@@ -56,13 +58,38 @@ impl fmt::Display for Item {
     }
 }
 
-pub fn paths_of_project(workspace: &Workspace) -> Result<Vec<PathBuf>> {
-    let (cache, installer) = (workspace.plugins.cache(), terraform::installer(workspace, false)?);
-    let mut paths = Vec::new();
+/// The packages that the project's program and files name.
+fn required_by_project(workspace: &Workspace) -> Result<Vec<PluginSpec>> {
     let program = Codebase::of_project(workspace.require_project()?, workspace.plugins.machine()?)?;
     let mut specs = block_on(purlin_languages::required_plugins(&program, &Events::new(drop)))?;
     let declared = program.project.packages.iter();
     specs.extend(declared.map(|(name, package)| PluginSpec::new(name, package.choice.clone())));
+    specs.retain(|spec| !purlin_providers::is_built_in(&spec.package));
+    Ok(specs)
+}
+
+/// The kind and version that each of the project's packages would run on, by its name. Nothing is downloaded.
+pub fn plugins_of_project(workspace: &Workspace) -> Result<BTreeSet<(String, &'static str, Option<String>)>> {
+    let options = workspace.plugins.host_options(workspace.project()?)?;
+    let describe = |spec: PluginSpec| match choose(
+        &spec,
+        &options.recorded_plugins,
+        &options.search,
+        &options.terraform,
+        None,
+    ) {
+        Ok(Choice::Terraform(found)) => {
+            (spec.package, TERRAFORM, found.version.map(|found| found.to_string()))
+        }
+        Ok(Choice::Pulumi(found)) => (spec.package, "resource", found.version.map(|found| found.to_string())),
+        Err(_) => (spec.package, "resource", spec.choice.version),
+    };
+    Ok(required_by_project(workspace)?.into_iter().map(describe).collect())
+}
+
+pub fn paths_of_project(workspace: &Workspace) -> Result<Vec<PathBuf>> {
+    let (cache, installer) = (workspace.plugins.cache(), terraform::installer(workspace, false)?);
+    let (mut paths, specs) = (Vec::new(), required_by_project(workspace)?);
     for PluginSpec { package: name, choice, .. } in specs {
         let version = choice.version.as_deref().and_then(|text| parse_version(text).ok());
         paths.extend(cache.find(&Plugin { kind: "resource".into(), name, version, ..Plugin::default() }));

@@ -2,6 +2,7 @@
 
 pub mod install;
 pub mod inventory;
+pub mod run;
 pub mod terraform;
 
 use std::path::PathBuf;
@@ -32,6 +33,7 @@ pub struct Plugins {
     pub(crate) user_home: Option<PathBuf>,
     pub(crate) executable: Option<PathBuf>,
     pub(crate) verbosity: u8,
+    pub(crate) debugged: Vec<String>,
 }
 
 impl Plugins {
@@ -87,6 +89,7 @@ impl Plugins {
             plugins: self.cache(),
             ambient,
             plugin_verbosity: self.verbosity,
+            debugged: self.debugged.clone(),
             exported: self.exported.iter().map(|(name, value)| (name.into(), value.clone())).collect(),
             scratch: self.home.join("purlin/builds"),
             start_timeout: timeout.unwrap_or(DEFAULT_START_TIMEOUT),
@@ -97,10 +100,11 @@ impl Plugins {
         let root = project.map(Project::root);
         let mut folders: Vec<_> = self.folders_in(variables::PLUGIN_PATH).collect();
         folders.push(self.terraform_providers());
-        folders.extend(root.map(|root| root.join(".terraform/providers")));
-        folders.extend(self.terraforms_own_folders());
+        let in_project = root.map(|root| root.join(".terraform/providers"));
         Ok(purlin_terraform::Search {
             folders,
+            borrowed: in_project.into_iter().chain(self.terraforms_own_folders()).collect(),
+            asked_for: Default::default(),
             cache: self.home.join("purlin/cache"),
             settings: PurlinFile::find(root.unwrap_or(&self.folder))?.providers,
             lock: root.map(Lock::load).transpose()?.unwrap_or_default(),

@@ -46,7 +46,7 @@ pub fn installer(workspace: &Workspace, upgrade: bool) -> Result<Installer> {
     })
 }
 
-fn install(
+pub(crate) fn install(
     workspace: &Workspace,
     installer: &mut Installer,
     package: &str,

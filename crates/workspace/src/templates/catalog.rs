@@ -13,6 +13,8 @@ use crate::workspace::Workspace;
 
 /// What trying a template out in place leaves there.
 const LEFT_OUT: [&str; 5] = [".git", "node_modules", "venv", ".venv", "__pycache__"];
+/// It stands for a URL, which may hold a password.
+const REPOSITORY: &str = "the repository";
 const MAX_SIZE: u64 = 256 << 20;
 
 pub struct Offer {
@@ -55,7 +57,7 @@ pub fn find(
         })?,
         false => git::checkout(wanted, &cache)?,
     };
-    offers_in(&folder, "the repository")
+    offers_in(&folder, REPOSITORY)
 }
 
 fn offers_in(folder: &Path, label: &str) -> Result<Vec<Offer>> {
@@ -82,6 +84,11 @@ fn project_file(folder: &Path) -> Option<PathBuf> {
 
 impl Offer {
     /// Empty for a broken template, which must not hide the others.
+    /// Its name, unless it is a whole repository and so has none.
+    pub fn name_or<'a>(&'a self, url: &'a str) -> &'a str {
+        if self.name == REPOSITORY { url } else { &self.name }
+    }
+
     pub fn description(&self) -> String {
         let text = match &self.origin {
             Origin::Starter(files) => files.first().map(|(_, text)| text.to_string()),

@@ -1,6 +1,7 @@
 //! `new`. Every question is asked, and every check made, before the first file is written.
 
 mod questions;
+mod staged;
 mod starters;
 
 use std::path::{Path, PathBuf};
@@ -15,10 +16,10 @@ use purlin_workspace::keyring::SecretsChoice;
 use purlin_workspace::templates::render::Values;
 use purlin_workspace::templates::template::Template;
 use purlin_workspace::templates::{catalog, destination};
-use purlin_workspace::ui::needs_yes;
 use purlin_workspace::{Workspace, variables};
 
 use self::questions::{Answer, Questions};
+pub use self::staged::Staged;
 use super::config::split_pair;
 use crate::arguments::first_given;
 use crate::errors::{replace_hint, usage};
@@ -75,12 +76,8 @@ impl New {
             let rows = offers.iter().map(|offer| vec![offer.name.clone(), offer.description()]);
             return workspace.ui.print_table(&["TEMPLATE", "DESCRIPTION"], rows);
         }
-        let takes_defaults = workspace.skips_confirmation(self.yes);
-        if !takes_defaults && !workspace.ui.is_interactive() {
-            return Err(needs_yes());
-        }
+        let questions = Questions::new(workspace, self.yes)?;
         self.check_flags()?;
-        let questions = Questions { ui: workspace.ui.clone(), takes_defaults };
         let offer = questions.choose(&offers)?;
         let folder =
             self.dir.as_ref().map_or_else(|| workspace.folder.clone(), |dir| workspace.folder.join(dir));
@@ -152,11 +149,7 @@ impl New {
             workspace.backend()?.check_free(&name).map_err(|error| replace_hint(error, hint))?;
             self.secrets.choice().check_key_lasts(&workspace.keyring, &workspace.backend()?)?;
         }
-        let given = self.config.iter().map(|pair| {
-            let (key, text) = split_pair(pair)?;
-            Ok((Address::parse(project, key, self.config_path)?, text.to_owned()))
-        });
-        Ok((name, questions.config(template, given.collect::<Result<_>>()?)?))
+        Ok((name, questions.config(template, given_settings(project, &self.config, self.config_path)?)?))
     }
 
     fn next_steps(&self) -> String {
@@ -167,15 +160,27 @@ impl New {
     }
 }
 
+fn given_settings(project: &str, pairs: &[String], are_paths: bool) -> Result<Vec<(Address, String)>> {
+    let setting = |pair: &String| {
+        let (key, text) = split_pair(pair)?;
+        Ok((Address::parse(project, key, are_paths)?, text.to_owned()))
+    };
+    pairs.iter().map(setting).collect()
+}
+
 fn create_stack(
     workspace: &Workspace,
     name: &StackRef,
     secrets: &SecretsChoice,
     answers: Vec<Answer>,
 ) -> Result<()> {
-    let mut config = StackConfig::open(workspace, workspace.create_stack(name, secrets)?)?;
+    let config = StackConfig::open(workspace, workspace.create_stack(name, secrets)?)?;
     workspace.ui.note(format!("Created stack '{}'", workspace.stack_label(name)));
     workspace.select(Some(name))?;
+    save_answers(config, answers)
+}
+
+fn save_answers(mut config: StackConfig<'_>, answers: Vec<Answer>) -> Result<()> {
     config.ensure_key()?;
     for Answer { address, value, is_secret } in answers {
         if value.is_structured() && !is_secret {
@@ -195,6 +200,8 @@ fn install_dependencies(workspace: &Workspace, project: &Project) -> Result<()> 
     }
     let mut command = Command::new(std::env::current_exe()?);
     command.arg("install").current_dir(project.root()).env(variables::PULUMI_HOME, &workspace.home);
+    // Standard output may be for a deployment's JSON.
+    command.stdout(std::io::stderr());
     if !workspace.ui.is_interactive() {
         command.arg("--non-interactive").stdin(Stdio::null());
     }

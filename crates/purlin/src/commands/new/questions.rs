@@ -9,15 +9,16 @@ use purlin_core::path::Segment;
 use purlin_core::stack::check_name;
 use purlin_core::{Diagnostic, Result, err};
 use purlin_report::text::one_line;
-use purlin_workspace::Ui;
 use purlin_workspace::templates::catalog::Offer;
 use purlin_workspace::templates::template::Template;
+use purlin_workspace::ui::needs_yes;
+use purlin_workspace::{Ui, Workspace};
 
 use crate::errors::usage;
 
 pub struct Questions {
-    pub ui: Arc<dyn Ui>,
-    pub takes_defaults: bool,
+    ui: Arc<dyn Ui>,
+    takes_defaults: bool,
 }
 
 pub struct Answer {
@@ -27,6 +28,14 @@ pub struct Answer {
 }
 
 impl Questions {
+    pub fn new(workspace: &Workspace, yes: bool) -> Result<Self> {
+        let takes_defaults = workspace.skips_confirmation(yes);
+        if !takes_defaults && !workspace.ui.is_interactive() {
+            return Err(needs_yes());
+        }
+        Ok(Self { ui: workspace.ui.clone(), takes_defaults })
+    }
+
     pub fn choose<'a>(&self, offers: &'a [Offer]) -> Result<&'a Offer> {
         if let [only] = offers {
             return Ok(only);

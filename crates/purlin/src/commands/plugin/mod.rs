@@ -4,10 +4,12 @@ mod install;
 mod list;
 mod remove;
 
+use std::ffi::OsString;
+
 use clap::{Args, Subcommand};
 use purlin_core::{Result, suggest};
 use purlin_workspace::Workspace;
-use purlin_workspace::plugins::TERRAFORM;
+use purlin_workspace::plugins::{TERRAFORM, run};
 
 use crate::errors::usage;
 
@@ -28,6 +30,16 @@ enum Command {
     /// Remove plugins and providers
     #[command(aliases = ["remove", "delete"])]
     Rm(remove::Remove),
+    /// Run a plugin as a command
+    Run {
+        /// Its kind
+        #[arg(long, default_value = "tool", value_parser = purlin_fetch::KINDS)]
+        kind: String,
+        /// Its path, or NAME[@VERSION]
+        plugin: String,
+        /// Its arguments, after `--` if one starts with a dash
+        arguments: Vec<OsString>,
+    },
 }
 
 impl PluginCommand {
@@ -36,6 +48,7 @@ impl PluginCommand {
             Command::Install(command) => command.run(workspace),
             Command::Ls(command) => command.run(workspace),
             Command::Rm(command) => command.run(workspace),
+            Command::Run { kind, plugin, arguments } => run::run(workspace, &kind, &plugin, &arguments),
         }
     }
 }

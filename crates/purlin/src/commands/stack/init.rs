@@ -51,8 +51,9 @@ pub struct Select {
 
 impl Select {
     pub fn run(self, workspace: &Workspace, flag: Option<&str>) -> Result<()> {
-        let (name, backend) =
-            (required_name(workspace, one_name(self.name.as_deref(), flag)?)?, workspace.backend()?);
+        let given = one_name(self.name.as_deref(), flag)?;
+        let chosen = if given.is_none() && !self.create { choose(workspace)? } else { None };
+        let (name, backend) = (required_name(workspace, given.or(chosen.as_deref()))?, workspace.backend()?);
         if self.create && backend.find(&name)?.is_none() {
             workspace.check_is_new(&name, CreationCause::CreateFlag)?;
             create(workspace, &name, &self.secrets.choice(), None)?;
@@ -61,6 +62,19 @@ impl Select {
         self.secrets.choice().warn_if_unused(workspace.ui.as_ref(), &stack)?;
         workspace.select(Some(&stack.name))
     }
+}
+
+/// `None` if there is nobody to ask, or no stack to offer.
+fn choose(workspace: &Workspace) -> Result<Option<String>> {
+    if !workspace.ui.is_interactive() {
+        return Ok(None);
+    }
+    let stacks = workspace.backend()?.list(Some(&workspace.require_project()?.name))?;
+    let mut names = Vec::from_iter(stacks.into_iter().map(|stack| stack.name.name));
+    if names.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(names.swap_remove(workspace.ui.choose("Which stack?", &names)?)))
 }
 
 fn required_name(workspace: &Workspace, given: Option<&str>) -> Result<StackRef> {

@@ -8,6 +8,8 @@ use purlin_state::Stack;
 use purlin_workspace::Workspace;
 use purlin_workspace::stacks::valid_state;
 
+use crate::errors::usage;
+
 #[derive(Subcommand)]
 pub enum Edit {
     /// Forget resources, and leave the real objects as they are
@@ -24,10 +26,10 @@ pub enum Edit {
     },
     /// Give a resource another name. Its dependants follow
     Rename {
-        /// The resource
-        urn: String,
+        /// The resource [default: choose from a menu]
+        urn: Option<String>,
         /// Its new name
-        new_name: String,
+        new_name: Option<String>,
     },
     /// Protect resources from being deleted or replaced
     Protect(Which),
@@ -40,15 +42,18 @@ pub enum Edit {
 }
 
 #[derive(Args)]
-#[group(required = true, multiple = false)]
+#[group(multiple = false)]
 pub struct Which {
-    /// The resources
+    /// The resources [default: choose one from a menu]
     #[arg(value_name = "URN")]
     urns: Vec<String>,
     /// Take every resource in the stack
     #[arg(long)]
     all: bool,
 }
+
+/// The snapshot, the edit in words, and what Pulumi prints of it, which scripts look for.
+type Edited = (Snapshot, String, String);
 
 type SetMark = fn(&Snapshot, Option<&[Urn]>, bool) -> Result<Snapshot>;
 
@@ -58,18 +63,24 @@ impl Which {
         (!self.all).then(|| self.urns.iter().map(|text| Urn::parse(text)).collect()).transpose()
     }
 
-    fn mark(&self, snapshot: &Snapshot, verb: &str, set: SetMark, mark: bool) -> Result<(Snapshot, String)> {
+    fn mark(&self, snapshot: &Snapshot, verb: &str, set: SetMark, mark: bool) -> Result<Edited> {
         let urns = self.urns()?;
         let what = urns.as_ref().map_or("all resources".into(), |urns| count_of(urns.len(), "resource"));
-        Ok((set(snapshot, urns.as_deref(), mark)?, format!("{verb} {what}")))
+        let count = urns.as_ref().map_or("All".into(), |urns| urns.len().to_string());
+        Ok((
+            set(snapshot, urns.as_deref(), mark)?,
+            format!("{verb} {what}"),
+            format!("{count} resources {verb}ed"),
+        ))
     }
 }
 
 impl Edit {
-    pub fn run(self, workspace: &Workspace, stack: &Stack, yes: bool) -> Result<()> {
+    pub fn run(mut self, workspace: &Workspace, stack: &Stack, yes: bool) -> Result<()> {
         let mut writer = workspace.lock(stack)?;
         let mut state = valid_state(workspace, &writer)?;
-        let (edited, deed) = self.apply(&state.snapshot)?;
+        self.ask_for_the_rest(workspace, &state.snapshot)?;
+        let (edited, deed, result) = self.apply(&state.snapshot)?;
         // As in Pulumi, a script needs no --yes here.
         if workspace.ui.is_interactive() && !workspace.skips_confirmation(yes) {
             workspace.ui.confirm(&format!("This edits the state directly: {deed}. Go on?"))?;
@@ -78,11 +89,32 @@ impl Edit {
         let backup = writer.back_up()?;
         writer.save(state, Secrets::AlreadySealed)?;
         workspace.ui.note(format!("Done: {deed}. The earlier state is in {backup}"));
+        workspace.ui.print(&result)
+    }
+
+    fn ask_for_the_rest(&mut self, workspace: &Workspace, snapshot: &Snapshot) -> Result<()> {
+        let choose = || super::choose_resource(workspace, snapshot);
+        match self {
+            Edit::Rename { urn, new_name } => {
+                *urn = Some(urn.take().map_or_else(choose, Ok)?);
+                if new_name.is_none() && workspace.ui.is_interactive() {
+                    *new_name = Some(workspace.ui.ask("New name:")?.trim().to_owned());
+                }
+            }
+            Edit::Delete { which, .. }
+            | Edit::Protect(which)
+            | Edit::Unprotect(which)
+            | Edit::Taint(which)
+            | Edit::Untaint(which) => {
+                if which.urns.is_empty() && !which.all {
+                    which.urns.push(choose()?);
+                }
+            }
+        }
         Ok(())
     }
 
-    /// Returns the edited snapshot, and the edit in words.
-    fn apply(&self, snapshot: &Snapshot) -> Result<(Snapshot, String)> {
+    fn apply(&self, snapshot: &Snapshot) -> Result<Edited> {
         match self {
             Edit::Delete { which, target_dependents, force } => {
                 let all = || snapshot.records.iter().map(|record| record.urn.clone()).collect();
@@ -91,12 +123,26 @@ impl Edit {
                 let (edited, dropped) = edits::forget(snapshot, &urns, how)?;
                 let names: Vec<_> =
                     dropped.iter().map(|record| purlin_report::text::one_line(record.urn.name())).collect();
-                Ok((edited, format!("forget {} ({})", count_of(dropped.len(), "resource"), names.join(", "))))
+                let result = match urns.len() {
+                    _ if which.all => "Resources deleted".into(),
+                    1 => "Resource deleted".into(),
+                    count => format!("{count} resources deleted"),
+                };
+                Ok((
+                    edited,
+                    format!("forget {} ({})", count_of(dropped.len(), "resource"), names.join(", ")),
+                    result,
+                ))
             }
             Edit::Rename { urn, new_name } => {
+                let missing = || usage("the new name is missing").hint("give it after the URN");
+                let (urn, new_name) = urn
+                    .as_ref()
+                    .zip(new_name.as_ref().filter(|name| !name.is_empty()))
+                    .ok_or_else(missing)?;
                 let urn = Urn::parse(urn)?;
                 let edited = edits::rename(snapshot, &urn, new_name)?;
-                Ok((edited, format!("rename {:?} to {new_name:?}", urn.name())))
+                Ok((edited, format!("rename {:?} to {new_name:?}", urn.name()), "Resource renamed".into()))
             }
             Edit::Protect(which) => which.mark(snapshot, "protect", edits::set_protection, true),
             Edit::Unprotect(which) => which.mark(snapshot, "unprotect", edits::set_protection, false),

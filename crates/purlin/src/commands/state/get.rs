@@ -13,8 +13,8 @@ use serde_json::json;
 
 #[derive(Args)]
 pub struct Get {
-    /// Its URN, or its name if no other resource has that
-    resource: String,
+    /// Its URN, or its name if no other resource has that [default: choose from a menu]
+    resource: Option<String>,
     /// Print JSON
     #[arg(short, long)]
     json: bool,
@@ -29,7 +29,9 @@ impl Get {
         if self.show_secrets {
             workspace.keyring.unseal(&stack.name, &mut state)?;
         }
-        let record = find(&state.snapshot, &self.resource)?;
+        let name =
+            self.resource.clone().map_or_else(|| super::choose_resource(workspace, &state.snapshot), Ok)?;
+        let record = find(&state.snapshot, &name)?;
         let encode = |values: &Properties| {
             let mut visible = values.clone();
             visible.retain(|key, _| !key.starts_with("__"));

@@ -7,9 +7,10 @@ mod repair;
 mod transfer;
 
 use clap::{Args, Subcommand};
-use purlin_core::Result;
+use purlin_core::{Result, Snapshot};
 use purlin_workspace::Workspace;
 
+use crate::errors::usage;
 use crate::flags::StackFlag;
 
 #[derive(Args)]
@@ -50,4 +51,17 @@ impl StateCommand {
             Action::Repair(command) => command.run(workspace, &workspace.stack(named)?, self.yes),
         }
     }
+}
+
+/// The URN of a resource from a menu, for a command that was given none.
+fn choose_resource(workspace: &Workspace, snapshot: &Snapshot) -> Result<String> {
+    let offered =
+        snapshot.records.iter().filter(|record| !record.condemned && !record.urn.is_default_provider());
+    let mut urns = Vec::from_iter(offered.map(|record| record.urn.to_string()));
+    if !workspace.ui.is_interactive() || urns.is_empty() {
+        return Err(
+            usage("no resource is named").hint("give its URN, which `purlin stack --show-urns` shows")
+        );
+    }
+    Ok(urns.swap_remove(workspace.ui.choose("Which resource?", &urns)?))
 }
