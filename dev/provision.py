@@ -68,6 +68,7 @@ DEBUGPY = "debugpy==1.8.17"
 PEER = DEV.parent / "tests/upstream/peer"
 PEER_VERSION, PEER_GO = "3.277.0", "go1.26.6"
 PEER_PROGRAMS = ["github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml"]
+MOCK = DEV.parent / "tests/upstream/mock"
 REAL_PLUGINS = DEV.parent / "tests/upstream/plugins"
 # The SDKs of Pulumi's own suite need it.
 PEER_PYTHON = [*POLICY_SDK, "parver==0.5"]
@@ -199,6 +200,13 @@ def build_peer() -> None:
         (folder / program.name).symlink_to(program)
 
 
+def build_mock() -> None:
+    shutil.copytree(MOCK, TOOLS / "mock")
+    for name in ("go.mod", "go.sum"):
+        shutil.copy(TOOLS / "go-work/module" / name, TOOLS / "mock")
+    go("build", "-ldflags=-s -w", "-o", "provider", cwd=TOOLS / "mock")
+
+
 def build_real_plugins() -> None:
     go("build", "-ldflags=-s -w", "-o", f"{TOOLS / 'plugins'}/", "./...", cwd=REAL_PLUGINS, GOTOOLCHAIN=PEER_GO)
 
@@ -235,6 +243,7 @@ def steps() -> dict[str, Step]:
         "oidc": npm_step("oidc", OIDC_PROVIDER),
         "gcs": Step(GCS_EMULATOR, lambda: go("install", GCS_EMULATOR, cwd=DEV, GOBIN=str(TOOLS / "gcs")), ("go-work",)),
         "peer": Step(texts_in(PEER), build_peer, ("go-work", "conda")),
+        "mock": Step(texts_in(MOCK), build_mock, ("go-work",)),
         "plugins": Step(texts_in(REAL_PLUGINS), build_real_plugins, ("go-work",)),
         "managers": npm_step("managers", *PACKAGE_MANAGERS),
         "debugpy": Step(DEBUGPY, install_debugpy, ("python",)),

@@ -37,6 +37,16 @@ def parameterize(request, _):
     return pb.ParameterizeResponse(name=request.value.name, version=request.value.version)
 
 
+def configure(request, context):
+    tell("configure", variables=dict(request.variables))
+    return METHODS["Configure"][1](request, context)
+
+
+def diff_config(_, context):
+    """As old releases of the Kubernetes plugin answer."""
+    context.abort(grpc.StatusCode.UNKNOWN, "rpc error: code = Unimplemented desc = DiffConfig is not yet implemented")
+
+
 def get_schema(request, _):
     resources = (
         {"telling:index:Added": {"inputProperties": {"part": {}}}}
@@ -98,6 +108,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, leave)
     own = {
         "Parameterize": (pb.ParameterizeRequest, parameterize),
+        "Configure": (pb.ConfigureRequest, configure),
         "GetSchema": (pb.GetSchemaRequest, get_schema),
         "Create": (pb.CreateRequest, create),
         "Diff": (pb.DiffRequest, diff),
@@ -105,4 +116,6 @@ if __name__ == "__main__":
         "Read": (pb.ReadRequest, read),
         "Delete": (pb.DeleteRequest, delete),
     }
+    if os.environ.get("OLD_DIFF_CONFIG"):
+        own["DiffConfig"] = (pb.DiffRequest, diff_config)
     serve(METHODS | own)

@@ -219,11 +219,20 @@ def test_config_larger_than_a_variable_reaches_python_and_its_dynamic_providers(
         class Measuring(dynamic.ResourceProvider):
             def create(self, props):
                 return dynamic.CreateResult("id", {"size": len(pulumi.Config().require("large"))})
+        class Measured(dynamic.Resource): ...
         subprocess.run(["true"], check=True)
         thread = threading.Thread(target=lambda: print("in a thread:", len(pulumi.Config("demo").require("large"))))
         thread.start(), thread.join()
-        pulumi.export("sizes", [len(pulumi.Config().require("large")), dynamic.Resource(Measuring(), "a", {"size": None}).size])
+        measured = Measured(Measuring(), "a", {"size": None})
+        pulumi.export("sizes", [len(pulumi.Config().require("large")), measured.size])
     """).run("stack init dev")
     project.run("config set large", stdin="é" * 150_000)
     assert "in a thread: 150000" in project.run(UP).text
     assert project.outputs() == {"sizes": [150_000, 150_000]}
+
+
+def test_an_ignored_input_that_becomes_secret_is_encrypted_and_replaces_nothing(project):
+    program = 'Thing("a", Opts(ignore_changes=["value"], replace_on_changes=["value"]), value=%s)'
+    project.python(program % '"s3cr3t-value"').run(UP)
+    project.python(program % 'pulumi.Output.secret("s3cr3t-value")').run(f"{UP} --expect-no-changes")
+    assert "s3cr3t" not in json.dumps(project.records()["a"])

@@ -102,3 +102,12 @@ def test_a_refresh_and_a_destroy_sign_in_with_todays_credentials(project):
 def test_a_failure_with_the_stored_credentials_of_an_explicit_provider_says_so(project):
     project.python('Thing("a", Opts(provider=Provider("own", token="old"), protect=True))').run(UP)
     project.fails(DESTROY, "`own` has the credentials of the last update", "--run-program")
+
+
+def test_an_old_kubernetes_plugin_need_not_diff_its_config(project):
+    for package in ("kubernetes", "telling"):
+        project.python_plugin(package, Path(__file__).with_name("telling_provider.py"))
+    project.yaml("resources: {a: {type: 'kubernetes:index:T'}}").run(UP)
+    project.run(f"{UP} --config kubernetes:context=other", OLD_DIFF_CONFIG=1)
+    declare(project).run(UP)
+    project.fails(f"{UP} --config telling:context=other", "not yet implemented", OLD_DIFF_CONFIG=1)

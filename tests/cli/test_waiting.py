@@ -54,3 +54,14 @@ def test_an_interrupt_names_the_calls(project):
     line = next(line for line in process.stdout if "Waiting" in line)
     process.kill()
     assert process.wait() == -9 and "Waiting for slow (create, " in line
+
+
+@pytest.mark.long
+def test_a_preview_that_nobody_sees_says_what_it_waits_for(project):
+    declare(project, "{size: 1}").run(UP)
+    declare(project, "{size: 2}").write("stall", "")
+    # A pattern that matches nothing in the state is checked by a preview of its own.
+    process = project.start(f"{UP} --distinct '**::other'")
+    line = next(line for line in process.stderr if "Still" in line)
+    (project.folder / "stall").unlink()
+    assert process.wait() != 0 and line.startswith("Still waiting for a (plan, ")

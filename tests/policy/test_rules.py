@@ -19,6 +19,16 @@ def test_all_violations_come_together_and_before_any_change(project):
     assert sorted(each["enforcementLevel"] for each in events if each) == ["advisory", "mandatory", "mandatory"]
 
 
+def test_the_log_has_the_events_of_a_skipped_preview_only_if_it_fails(project):
+    def kinds():
+        return [key for each in map(json.loads, project.read("events").splitlines()) for key in each]
+
+    project.rules(SMALL).declare(a=thing(value=1)).run(f"{UP} {PACK} --event-log events")
+    assert kinds().count("summaryEvent") == 1 and '"planning":true' not in project.read("events")
+    project.declare(a=thing(value=20)).run(f"{UP} {PACK} --event-log events", 1)
+    assert (kinds().count("summaryEvent"), kinds().count("policyEvent")) == (1, 1)
+
+
 @pytest.mark.long
 def test_what_breaks_a_rule_can_be_deleted_but_not_kept(project):
     project.declare(a=thing(value=20), b=thing(value=1)).run(UP)

@@ -237,7 +237,7 @@ def test_a_pulumi_kubernetes_program_never_gets_terraforms_provider(project, fak
 @pytest.mark.passphrase
 def test_pulumi_refuses_to_deploy_a_stack_of_terraforms_kind(project, kinds, peer):
     kinds.offer("terraform")
-    project.python('pulumi.export("id", Thing("a").id)').run(UP)
+    project.python('pulumi.export("id", pulumi.CustomResource("lab:index/thing:Thing", "a").id)').run(UP)
     kinds.offer("pulumi", "terraform")
     before = project.resources()
     project.env["PATH"] += f":{peer.parent}"

@@ -6,7 +6,7 @@ ends its previews and updates as the suite expects. It passes if the other CLI h
 the same steps, and the same normalised `stack export --show-secrets` throughout, and meets each of the suite's own
 assertions that Pulumi meets.
 
-The provider binary is built from the folder peer. Nothing leaves loopback: downloads are off, cases with remote
+The providers are built from the folders peer and mock. Nothing leaves loopback: downloads are off, cases with remote
 assets are left out, and both CLIs get a proxy that refuses and records every request.
 """
 
@@ -173,7 +173,8 @@ class Trial:
                     manifest.write_text(manifest.read_text().replace("runtime: python", runtime))
             else:
                 folder.mkdir()
-                (folder / f"pulumi-resource-{plugin['name']}").symlink_to(self.args.provider)
+                provider = TOOLS / "mock/provider" if plugin["name"] in ("test", "items") else self.args.provider
+                (folder / f"pulumi-resource-{plugin['name']}").symlink_to(provider)
 
     def create_other_stacks(self):
         for full_name, outputs in self.case["stacks"].items():
@@ -385,8 +386,28 @@ def trial(args, cli, *rest, peer=None):
         return Trial(args, cli, *rest, Path(root).resolve()).run(peer)
 
 
+def lasting(result):
+    """A result without the times, paths and keys of the run that gave it."""
+    for entry in result["phases"].values():
+        del entry["seconds"]
+        entry["output"] = ""
+        if "state" in entry:
+            records = entry["state"]["deployment"].get("resources") or []
+            records = [{k: v for k, v in record.items() if k not in UNCOMPARED} for record in records]
+            entry["state"] = {"deployment": {"resources": records}}
+    return result
+
+
 def cached_peer(args, language, name, case, source):
-    digest = hashlib.sha256(json.dumps([FORMAT, args.peer_version, case], sort_keys=True).encode())
+    recording = source / "expected.json"
+    if args.recorded:
+        return json.loads(recording.read_text())
+    if args.record:
+        result = lasting(trial(args, args.peer_bin / "pulumi", language, name, case, source))
+        recording.write_text(json.dumps(result, indent=1) + "\n")
+        return result
+    version = [(args.peer_bin / f"pulumi{n}").stat().st_size for n in ("", "-language-yaml", "-language-python")]
+    digest = hashlib.sha256(json.dumps([FORMAT, version, case], sort_keys=True).encode())
     for file in sorted(p for p in source.rglob("*") if p.is_file()):
         digest.update(str(file.relative_to(source)).encode() + file.read_bytes())
     file = args.cache / f"{language}-{name}-{digest.hexdigest()[:12]}.json"
@@ -428,6 +449,8 @@ def arguments():
     parser.add_argument("--programs", type=path, help="runs the projects in this folder, in place of the suite's")
     parser.add_argument("--cache", type=path, default=Path(tempfile.gettempdir()) / "upstream-conformance")
     parser.add_argument("--refresh-peer", action="store_true", help="runs Pulumi even where its results are cached")
+    parser.add_argument("--record", action="store_true", help="writes Pulumi's results beside the programs")
+    parser.add_argument("--recorded", action="store_true", help="compares with those, and so needs no Pulumi")
     parser.add_argument("--out", type=path, help="a folder for both CLIs' raw results, a file for each case")
     parser.add_argument("--reuse", action="store_true", help="compares again what --out already holds")
     parser.add_argument("--skip", action="append", default=[], metavar="GLOB")
@@ -443,9 +466,8 @@ def setup():
     proxy = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Loopback)
     threading.Thread(target=proxy.serve_forever, daemon=True).start()
     args.proxy = f"http://127.0.0.1:{proxy.server_address[1]}"
-    args.peer_version = [
-        (args.peer_bin / f"pulumi{n}").stat().st_size for n in ("", "-language-yaml", "-language-python")
-    ]
+    if args.recorded:
+        args.python = sys.executable
     args.data = {"yaml": args.yaml_src / YAML_DATA, "python": args.pulumi_src / PYTHON_DATA}
     args.published = args.data["python"] / "setuppy/published"
     args.sdks = {sdk_identity(sdk): sdk for sdk in args.published.glob("sdks/*") if (sdk / "setup.py").exists()}
@@ -458,7 +480,7 @@ print(json.dumps({"executable": os.path.realpath(sys.executable), "tag": "python
 
 def main():
     args = setup()
-    cases = json.loads(subprocess.check_output([args.provider, "describe"]))
+    cases = {} if args.recorded else json.loads(subprocess.check_output([args.provider, "describe"]))
 
     folders = {"yaml": args.data["yaml"] / "projects", "python": args.published / "projects"}
     folders = {"own": args.programs} if args.programs else {k: folders[k] for k in args.language or folders}

@@ -55,6 +55,11 @@ pub fn describe_calls(calls: &[Call]) -> Option<String> {
     (!calls.is_empty()).then(|| Vec::from_iter(named).join(", "))
 }
 
+pub fn heartbeat(calls: &[Call]) -> String {
+    let waiting = describe_calls(calls).map(|calls| format!("Still waiting for {calls}"));
+    waiting.unwrap_or_else(|| "Still running, and waiting for no provider".into())
+}
+
 pub fn age_of(call: &Call) -> String {
     text::duration(Duration::from_secs(call.seconds))
 }

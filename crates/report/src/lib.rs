@@ -26,7 +26,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 pub use diagnostics::{render as render_diagnostic, statement};
-pub use labels::{brief_counts, describe_calls};
+pub use labels::{brief_counts, describe_calls, heartbeat};
+pub use plain::HEARTBEAT_SECONDS;
 use purlin_core::step::Counts;
 use purlin_core::{Event, Result, Severity, event};
 pub use tally::Tally;

@@ -9,7 +9,7 @@ use crate::text::{self, one_line};
 use crate::{Conclusion, Display, Printer, Renderer, diagnostics, diff, summary};
 
 /// A log is never silent for longer, since some CI services end a job that is.
-const HEARTBEAT_SECONDS: usize = 10;
+pub const HEARTBEAT_SECONDS: usize = 10;
 /// An error with this many lines of other things after it is said again at the end.
 const SCROLLED_AWAY: usize = 5;
 
@@ -77,8 +77,7 @@ impl Renderer for Plain<'_> {
             }
             Event::Diagnostic(diagnostic) => self.print(&diagnostics::render(diagnostic, display.palette)),
             Event::Waiting(calls) if self.silent_seconds + 1 >= HEARTBEAT_SECONDS => {
-                let calls = labels::describe_calls(calls).map(|calls| format!("Still waiting for {calls}"));
-                self.print(calls.as_deref().unwrap_or("Still running, and waiting for no provider"));
+                self.print(&labels::heartbeat(calls))
             }
             Event::Waiting(_) => self.silent_seconds += 1,
             Event::Status { urn, text } if !text.is_empty() => {

@@ -1,6 +1,6 @@
 //! A checkpoint has each view as a resource of its own. Everywhere else it is a part of its owner's record.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use purlin_core::Record;
@@ -26,12 +26,15 @@ pub fn fold(records: Vec<Arc<Record>>) -> Vec<Arc<Record>> {
     let present: HashSet<_> = owners.map(|owner| owner.urn.to_string()).collect();
     let (views, mut rest): (Vec<_>, Vec<_>) =
         records.into_iter().partition(|record| owner_of(record).is_some_and(|urn| present.contains(&urn)));
+    let mut places: HashMap<_, Vec<_>> = HashMap::new();
+    for (place, owner) in rest.iter().enumerate().filter(|(_, owner)| present.contains(owner.urn.as_str())) {
+        places.entry(owner.urn.to_string()).or_default().push(place);
+    }
     for view in views {
-        let urn = view.other_fields[OWNER].as_str();
         // A replaced owner has its successor's URN.
-        let namesakes = rest.iter_mut().filter(|owner| Some(owner.urn.as_str()) == urn);
-        if let Some(owner) = namesakes.min_by_key(|owner| owner.condemned != view.condemned) {
-            Arc::make_mut(owner).views.push(View::of_record(&view));
+        let namesakes = owner_of(&view).and_then(|urn| places.get(&urn)).into_iter().flatten();
+        if let Some(place) = namesakes.min_by_key(|place| rest[**place].condemned != view.condemned) {
+            Arc::make_mut(&mut rest[*place]).views.push(View::of_record(&view));
         }
     }
     rest

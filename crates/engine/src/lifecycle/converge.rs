@@ -182,16 +182,10 @@ impl Lifecycle {
         old: &Record,
         forced: Option<ReplaceReason>,
     ) -> RunResult<Assessment> {
-        // Marking both sides alike keeps a newly secret input from looking like a change.
-        let remarked = (!record.additional_secret_outputs.is_empty()).then(|| {
-            let mut old =
-                Record { additional_secret_outputs: record.additional_secret_outputs.clone(), ..old.clone() };
-            mark_secrets(&mut old);
-            old
-        });
-        let old = remarked.as_ref().unwrap_or(old);
         let ignored = PropertyPath::parse_all(&goal.options.ignore_changes);
         let restored = ignore::restore(&ignored, &old.inputs, &mut record.inputs)?;
+        let remarked = marked_like(old, &record, &ignored);
+        let old = remarked.as_ref().unwrap_or(old);
         record
             .ignore_changes
             .retain(|text| !restored.shifted.contains(&&PropertyPath::parse_leniently(text)));
@@ -349,4 +343,19 @@ impl Lifecycle {
         self.create(goal, driver, creation, admitted, placement).await?;
         Ok(Progress::Replaced(replacement))
     }
+}
+
+/// Marking both sides alike keeps an input from looking changed where only an option has made it secret, or where
+/// it is ignored. `None` if there is nothing to mark.
+fn marked_like(old: &Record, new: &Record, ignored: &[PropertyPath]) -> Option<Record> {
+    let is_ignored = |key: &str| ignored.iter().any(|path| path.overlaps(&PropertyPath::key(key)));
+    let secrets = new.inputs.iter().filter(|(key, value)| is_ignored(key) && value.contains_secret());
+    let secrets = Properties::from_iter(secrets.map(|(key, value)| (key.clone(), value.clone())));
+    if secrets.is_empty() && new.additional_secret_outputs.is_empty() {
+        return None;
+    }
+    let mut old = Record { additional_secret_outputs: new.additional_secret_outputs.clone(), ..old.clone() };
+    purlin_core::value::carry_secrets(&secrets, &mut old.inputs);
+    mark_secrets(&mut old);
+    Some(old)
 }

@@ -188,6 +188,8 @@ mod tests {
     fn the_default_is_github_and_then_pulumis_server() {
         let github = |repository| format!("https://github.com/pulumi/{repository}/releases/download/v1.2.3");
         assert_eq!(places("language", "java", ""), [github("pulumi-java"), FALLBACK.into()]);
+        let community = "https://github.com/pulumiverse/pulumi-time/releases/download/v1.2.3";
+        assert_eq!(places("resource", "time", ""), [community]);
         assert_eq!(places("converter", "arm", "")[0], github("pulumi-converter-arm"));
         assert_eq!(places("resource", "aws", "^https://get=https://mirror")[1], "https://mirror");
         assert_eq!(places("tool", "x", "pulumi/(.*)=https://mirror/$1"), ["https://mirror/pulumi-tool-x"]);

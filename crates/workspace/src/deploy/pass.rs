@@ -181,7 +181,11 @@ impl Deployment<'_> {
         let (prepared, plans, action) = (self.prepared, &self.job.plans, &self.request.action);
         let (events, preview) = (deployment.events.clone(), deployment.journal.is_none());
         let watcher = tokio::spawn(waits::report(self.interrupts.clone(), events.clone()));
+        let unseen = ready
+            .is_probe
+            .then(|| tokio::spawn(waits::report_unseen(self.workspace.ui.clone(), events.clone())));
         let mut outcome = deployment.run(ready.operation).await;
+        unseen.inspect(|task| task.abort());
         if let Some(interlock) = ready.interlock {
             interlock.conclude(&mut outcome, &events).await;
         }

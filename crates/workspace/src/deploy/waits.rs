@@ -1,14 +1,25 @@
 //! Says what a run waits for: once a second, and at each interrupt.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use purlin_core::{Diagnostic, Event, Events};
 use purlin_engine::Interrupts;
-use purlin_report::describe_calls;
+use purlin_report::{HEARTBEAT_SECONDS, describe_calls, heartbeat};
+
+use crate::ui::Ui;
 
 /// It goes on until it is dropped.
 pub async fn report(interrupts: Interrupts, events: Events) {
     tokio::join!(tick(&events), acknowledge(&interrupts, &events));
+}
+
+/// For a preview whose report nobody sees.
+pub async fn report_unseen(ui: Arc<dyn Ui>, events: Events) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(HEARTBEAT_SECONDS as u64)).await;
+        ui.note(events.redact(&heartbeat(&events.calls().list())));
+    }
 }
 
 async fn tick(events: &Events) {
