@@ -41,7 +41,7 @@ def refused(project, *phrases, command="up --yes", **env):
         ),
         ("Pulumi.dev.yaml", "config: [1", "Pulumi.dev.yaml:1:"),
         ("Pulumi.dev.yaml", "confg: {a: 1}", "did you mean `config`?"),
-        ("Pulumi.dev.yaml", "config: {a: {secure: 'v1:AAAA:AAAA'}}", "no `encryptionsalt`"),
+        ("Pulumi.dev.yaml", "config: {a: {secure: 'v1:AAAA:AAAA'}}", "cannot be decrypted with this stack's key"),
         ("Pulumi.dev.yaml", "environment: [shared]", "default/shared does not exist"),
     ],
 )
@@ -49,6 +49,12 @@ def refused(project, *phrases, command="up --yes", **env):
 def test_a_bad_file(deployed, name, text, phrase):
     deployed.write(name, text)
     refused(deployed, phrase)
+
+
+def test_a_secret_whose_key_is_nowhere(project):
+    project.yaml().run("stack init dev")
+    project.write("Pulumi.dev.yaml", "config: {a: {secure: 'v1:AAAA:AAAA'}}")
+    project.fails("config get a", "no `encryptionsalt`")
 
 
 def test_a_bad_state_is_left_alone_and_can_be_restored(deployed):

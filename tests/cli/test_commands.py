@@ -24,7 +24,7 @@ def deployed(project):
 def test_exit_codes(deployed):
     deployed.fails("up", "--yes", code=2)
     deployed.fails("up --no-such-flag", code=2)
-    deployed.fails("up --yes --attach-debugger", "does not support Pulumi's `--attach-debugger`", code=2)
+    deployed.fails("up --yes --strict", "does not support Pulumi's `--strict`", code=2)
     deployed.fails("preview -s prod", "no stack named 'prod' found", code=6)
     deployed.fails("stack init dev", "already exists")
     deployed.fails("up --yes --target '**::usr'", "matches no resource", urn("user"))

@@ -204,7 +204,8 @@ def test_a_manifest(project):
 
 def test_the_lock_of_terraform_providers(project):
     project.run("stack init dev")
-    change(shutil.copy(REPOSITORY / "crates/terraform/samples/lock-v1/Purlin.lock", project.folder / "Purlin.lock"))
+    lock = shutil.copy(REPOSITORY / "crates/terraform/samples/lock-v2/Purlin.lock", project.folder / "Purlin.lock")
+    change(lock, '"version": 2', '"version": 3')
     assert_refused(project, [UP, "plugin install"], "a newer purlin")
 
 

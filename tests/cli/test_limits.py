@@ -102,8 +102,8 @@ def test_a_path(capped):
 
 
 def test_the_settings_of_another_process(project, capped):
-    project.python("").write("Pulumi.dev.yaml", f"config: {{large: {'x' * 200_000}}}")
-    capped(PREVIEW, "128 KiB")
+    project.python("").write("Pulumi.dev.yaml", f"config: {{large: {'x' * 7_000_000}}}")
+    capped(PREVIEW, "larger than the system allows")
 
 
 def doubled(first, step):

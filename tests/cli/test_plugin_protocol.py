@@ -96,7 +96,10 @@ def test_a_refresh_and_a_destroy_sign_in_with_todays_credentials(project):
     for command, token in [("refresh --yes --skip-preview", f"{MARK}-second"), (DESTROY, f"{MARK}-third")]:
         rotate(token, "elsewhere")
         project.run(command)
-        assert last(project, "configure")["variables"] == {"telling:config:token": token, "telling:config:region": "here"}
+        assert last(project, "configure")["variables"] == {
+            "telling:config:token": token,
+            "telling:config:region": "here",
+        }
 
 
 def test_a_failure_with_the_stored_credentials_of_an_explicit_provider_says_so(project):

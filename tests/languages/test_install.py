@@ -135,7 +135,9 @@ def test_a_workspace_without_a_lock_file_gets_its_own_package_manager(project, n
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("runtime", "manager"), [("nodejs", "pnpm"), ("nodejs", "yarn"), ("nodejs", "bun"), ("bun", "bun")])
+@pytest.mark.parametrize(
+    ("runtime", "manager"), [("nodejs", "pnpm"), ("nodejs", "yarn"), ("nodejs", "bun"), ("bun", "bun")]
+)
 def test_each_package_manager_installs_what_deploys(project, runtime, manager):
     project.offer(tool("bun/bin/bun") if manager == "bun" else tool(f"managers/node_modules/.bin/{manager}"))
     registry = project.env["npm_config_registry"]

@@ -94,7 +94,9 @@ def test_the_aws_ca_bundle_is_trusted_by_the_store_and_for_assuming_a_role(s3):
         s3.fails("stack ls", "holds no certificate", code=2, AWS_CA_BUNDLE=s3.root / "config")
         sts = f"https://{url.split('endpoint=')[1].split('&')[0]}"
         role = f"{url}&role=arn:aws:iam::123456789012:role/deployer"
-        s3.start("stack ls", env={"PULUMI_BACKEND_URL": role, "AWS_CA_BUNDLE": bundle, "AWS_ENDPOINT_URL_STS": sts}).wait()
+        s3.start(
+            "stack ls", env={"PULUMI_BACKEND_URL": role, "AWS_CA_BUNDLE": bundle, "AWS_ENDPOINT_URL_STS": sts}
+        ).wait()
     assert roles
 
 

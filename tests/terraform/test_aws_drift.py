@@ -10,7 +10,9 @@ from .project import REFRESH, UNCHANGED, UP, resource
 from .servers.aws import STACK_CONFIG
 
 pytestmark = pytest.mark.long
-TRUST = {"Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}]}
+TRUST = {
+    "Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}]
+}
 ROLE = resource("aws:iam:Role", name="runner", assumeRolePolicy=json.dumps(TRUST | {"Version": "2012-10-17"}))
 
 

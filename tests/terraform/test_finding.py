@@ -243,7 +243,8 @@ def test_pulumi_refuses_to_deploy_a_stack_of_terraforms_kind(project, kinds, pee
     project.env["PATH"] += f":{peer.parent}"
     for command in (UP, "refresh --yes --skip-preview", DESTROY):
         process = project.start(f"{command} --stack dev", cli=peer)
-        assert "deploy it with purlin" in "".join(process.communicate()) and process.returncode
+        text = "".join(process.communicate())
+        assert "deploy it with purlin" in text and process.returncode, text
     assert project.run("stack output id --stack dev", cli=peer).stdout.strip() == before["a"]["id"]
     assert kinds.counts() == {"terraform": 1}
     project.run(UNCHANGED)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Plays random histories of programs through Pulumi and another CLI, and compares their calls and states.
 
-A history is four versions of a program, and then a destroy. A hundred of them share one stack, under names of their own.
-Takes the flags of suite.py, and the seeds as FIRST..LAST.
+A history is four versions of a program, and then a destroy. A hundred of them share one stack, under names of
+their own. Takes the flags of suite.py, and the seeds as FIRST..LAST.
 """
 
 import json
@@ -168,7 +168,11 @@ def without_listed_differences(theirs, ours, after):
     theirs, ours = comparable(theirs | {"calls": calls}), comparable(ours)
 
     def follows_a_renamed_resource(resource):
-        leaders = [after[name[2:-1]] for name in [*(option(resource, "replaceWith") or []), option(resource, "deletedWith")] if name]
+        leaders = [
+            after[name[2:-1]]
+            for name in [*(option(resource, "replaceWith") or []), option(resource, "deletedWith")]
+            if name
+        ]
         return any(option(leader, "aliases") or follows_a_renamed_resource(leader) for leader in leaders)
 
     ahead = notes(follows_a_renamed_resource) - set(theirs["deleted first"])

@@ -50,7 +50,9 @@ def test_a_program_ends_alike(name, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", [*TURNS.split(), "byte-strings", "gzip", "zstd", "gzip-then-not", "zstd-then-not", "tags"])
+@pytest.mark.parametrize(
+    "name", [*TURNS.split(), "byte-strings", "gzip", "zstd", "gzip-then-not", "zstd-then-not", "tags"]
+)
 def test_the_two_take_turns(name):
     printed = compare("take_turns.py", name)
     assert printed.endswith("\n1 of 1\n"), printed

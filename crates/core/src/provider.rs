@@ -18,7 +18,7 @@ use crate::{Error, Properties, PropertyPath, ProviderRef, Record, Result, Urn, e
 /// Where a provider's inputs keep what is purlin's business and not the plugin's.
 pub const INTERNAL: &str = "__internal";
 
-/// Under [`INTERNAL`]: the SHA-256 of the plugin's archive, by platform.
+/// The SHA-256 of the plugin's archive, by platform. Pulumi writes it under [`INTERNAL`], and reads it beside that.
 pub const CHECKSUMS: &str = "pluginChecksums";
 
 pub type Seed = [u8; 32];

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use purlin_core::provider::{Check, Diff, INTERNAL, Object, Plan, Proposal, Provider, Seed};
+use purlin_core::provider::{CHECKSUMS, Check, Diff, INTERNAL, Object, Plan, Proposal, Provider, Seed};
 use purlin_core::value::same_properties;
 use purlin_core::{Properties, Record, Result, Value};
 use purlin_planner::naming;
@@ -96,6 +96,6 @@ pub(crate) async fn diff_config(provider: &dyn Provider, old: &Record, new: &Rec
 
 pub(crate) fn plugin_config(inputs: &Properties) -> Properties {
     let mut config = inputs.clone();
-    config.remove(INTERNAL);
+    config.retain(|key, _| key != INTERNAL && key != CHECKSUMS);
     config
 }

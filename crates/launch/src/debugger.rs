@@ -6,7 +6,6 @@ use std::time::Duration;
 use purlin_core::{Diagnostic, Event, Events, Result};
 use purlin_proto::process::Launch;
 use serde_json::{Value as Json, json};
-use tokio::net::TcpSocket;
 
 use crate::{Codebase, Language, Machine, node};
 
@@ -71,15 +70,10 @@ impl Codebase {
 
 /// An editor attaches as soon as it is told, so this waits until the port is open.
 async fn announce(address: SocketAddr, name: String, config: Json, events: Events) {
-    // A connection would count as the debugger's. A socket that does not listen is in nobody's way.
-    let try_port = || {
-        let socket = TcpSocket::new_v4()?;
-        socket.set_reuseaddr(cfg!(unix))?;
-        socket.bind(address)
-    };
+    // A connection would count as the debugger's.
     for _ in 0..MOST_POLLS {
         tokio::time::sleep(POLL).await;
-        if try_port().is_err() {
+        if purlin_platform::sockets::is_listened_on(address) {
             events.send(Event::Debuggable(config));
             return events
                 .say(Diagnostic::info(format!("Waiting for a debugger to attach to {name}, at {address}")));

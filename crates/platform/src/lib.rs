@@ -133,6 +133,16 @@ pub mod sockets {
     pub use crate::os::sockets::folder;
     /// The user of this machine who has connected from the first address to the second. Only Linux tells.
     pub use crate::os::sockets::user_of;
+
+    /// Asks without connecting. A socket that is bound and does not listen is in nobody's way.
+    pub fn is_listened_on(address: std::net::SocketAddr) -> bool {
+        let bind = || {
+            let socket = tokio::net::TcpSocket::new_v4()?;
+            socket.set_reuseaddr(cfg!(unix))?;
+            socket.bind(address)
+        };
+        bind().is_err()
+    }
 }
 
 pub mod system {

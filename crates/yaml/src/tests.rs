@@ -178,6 +178,9 @@ impl Monitor for FakeEngine {
 
     async fn invoke(&self, invocation: Invocation) -> Result<Option<Properties>, Fault> {
         let Invocation { token, arguments, provider, plugin, .. } = invocation;
+        if token == "pulumi:pulumi:getResource" {
+            return Ok(None);
+        }
         self.write(format!("invoke {token}"));
         self.write_values(&arguments);
         self.write_options(&Options { provider, plugin, ..Options::default() });

@@ -87,17 +87,16 @@ impl Provider for Adapter {
     fn provenance(&self) -> Properties {
         let namespace = self.package.installed.namespace.as_deref();
         let fields = Properties::from_iter(namespace.map(|name| ("namespace".to_owned(), Value::from(name))));
-        properties([
-            (PROVENANCE, fields.into()),
-            (CHECKSUMS, properties([(NOT_FOR_PULUMI, true.into())]).into()),
-        ])
+        properties([(PROVENANCE, fields.into())])
     }
 
     async fn check_config(&self, check: Check<'_>) -> Result<Properties> {
         if let Some(old) = check.old_inputs {
             _ = self.earlier_settings.set(config::digest(old));
         }
-        self.complete_config(check.inputs)
+        let mut config = self.complete_config(check.inputs)?;
+        config.insert(CHECKSUMS.into(), properties([(NOT_FOR_PULUMI, true.into())]).into());
+        Ok(config)
     }
 
     async fn diff_config(&self, Proposal { prior, wanted }: Proposal<'_>) -> Result<Diff> {
