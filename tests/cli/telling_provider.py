@@ -49,7 +49,7 @@ def diff_config(_, context):
 
 def get_schema(request, _):
     resources = (
-        {"telling:index:Added": {"inputProperties": {"part": {}}}}
+        {"telling:index:Added": {"inputProperties": {"part": {}}}, "more:index:Own": {}}
         if request.subpackage_name
         else {"telling:index:T": {}}
     )

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from .conftest import MARK, UP, urn, wait_until
 
 DESTROY = "destroy --yes --skip-preview"
@@ -58,6 +60,21 @@ def test_a_view_without_its_owner_does_not_lock_the_state(project):
     del checkpoint["checkpoint"]["latest"]["resources"][-2]
     project.checkpoint.write_text(json.dumps(checkpoint))
     assert "viewOf" in project.records()["a-part"]
+
+
+@pytest.mark.parametrize("language", ["yaml", "python"])
+def test_an_extension_with_tokens_of_its_own_is_served_by_the_provider_that_it_extends(project, language):
+    declare(project).yaml("resources: {a: {type: 'more:index:Own'}}").write("sdks/more.yaml", EXTENSION)
+    if language == "python":
+        project.python("""
+            from pulumi.runtime import register_package
+            package = register_package("telling", "1.0.0", "", "more", "2.0.0", "SGVsbG8=", extension=True)
+            pulumi.CustomResource("more:index:Own", "a", package_ref=package)
+        """)
+    project.run(UP)
+    assert "pulumi:providers:telling::" in project.records()["a"]["provider"]
+    assert last(project, "create")["extensions"] == ["Hello"]
+    project.run(DESTROY)
 
 
 def test_an_extension_is_given_again_for_a_destroy(project):

@@ -320,8 +320,8 @@ def normalise(export):
 
 
 def steps_of(entry):
-    """The steps, without `same` and those of default providers, which no display shows."""
-    steps = [(op, urn.split("::", 2)[2]) for op, urn in entry["steps"] if op != "same"]
+    """The steps, without `same` and those of default providers and extensions, which no display shows."""
+    steps = [(op, urn.split("::", 2)[2]) for op, urn in entry["steps"] if op not in ("same", "extend-parameterize")]
     return sorted(f"{op} {urn}" for op, urn in steps if not re.search(r"pulumi:providers:[^:]*::default", urn))
 
 

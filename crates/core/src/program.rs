@@ -232,6 +232,8 @@ pub struct PluginChoice {
     pub parameters: Option<Parameters>,
     /// For a package that adds types to another. That package's providers serve them, once they are given this.
     pub extension: Option<Arc<Extension>>,
+    /// The package that it extends, which its tokens need not name.
+    pub base: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -242,11 +244,18 @@ pub struct Extension {
 }
 
 impl PluginChoice {
+    /// The package whose providers serve a token.
+    pub fn package_for<'a>(&'a self, token: &'a str) -> &'a str {
+        self.base.as_deref().unwrap_or_else(|| crate::urn::package_of(token))
+    }
+
     /// Takes from `other` what this leaves open.
     pub fn fill_from(&mut self, other: &Self) {
         self.version = self.version.take().or_else(|| other.version.clone());
         self.download_url = self.download_url.take().or_else(|| other.download_url.clone());
         self.parameters = self.parameters.take().or_else(|| other.parameters.clone());
+        self.extension = self.extension.take().or_else(|| other.extension.clone());
+        self.base = self.base.take().or_else(|| other.base.clone());
         if self.version == other.version {
             self.checksums.extend(other.checksums.clone());
         }

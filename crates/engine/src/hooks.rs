@@ -98,7 +98,7 @@ impl Hooks {
         let message = match errors.len() {
             MAX_RETRIES.. => format!("giving up after {MAX_RETRIES} tries"),
             tries => format!(
-                "retrying the {} as an error hook asks ({tries}/{MAX_RETRIES}): {error}",
+                "retrying {} due to on-error hook request ({tries}/{MAX_RETRIES}): {error}",
                 occasion.operation()
             ),
         };

@@ -22,6 +22,7 @@ impl RequestDecoder {
         let extension = request.extension.map(|given| {
             Arc::new(Extension { name: given.name, version: given.version, value: given.value.into() })
         });
+        let base = extension.is_some().then(|| request.name.clone());
         let parameters = request.parameterization.map(|given| Parameters {
             plugin: request.name,
             version: given.version,
@@ -29,7 +30,7 @@ impl RequestDecoder {
         });
         let plugin = plugin_choice(request.version, request.download_url, request.checksums);
         let mut packages = lock(&self.packages);
-        packages.push(PluginChoice { parameters, extension, ..plugin });
+        packages.push(PluginChoice { parameters, extension, base, ..plugin });
         (packages.len() - 1).to_string()
     }
 

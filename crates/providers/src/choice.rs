@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use purlin_core::program::PluginChoice;
 use purlin_core::provider::{INTERNAL, PluginKind, PluginSpec};
+use purlin_core::urn::package_of;
 use purlin_core::{Diagnostic, Error, Record, Result, Snapshot, Value, err};
 use purlin_terraform::{Installed, Lock, PROVENANCE, PluginPin, has_terraform_state};
 
@@ -38,13 +39,13 @@ impl RecordedPlugins {
         let pending = snapshot.pending.iter().map(|operation| &operation.record);
         let mut recorded_plugins = BTreeMap::new();
         for record in snapshot.records.iter().chain(pending).filter(|record| record.has_object()) {
-            let maker = record.provider.as_ref().and_then(|provider| makers.get(provider));
-            let Some(maker) = maker else { continue };
+            let maker = record.provider.as_ref().and_then(|provider| makers.get_key_value(provider));
+            let Some((provider, maker)) = maker else { continue };
             // An update by Pulumi rewrites the provider's record, and leaves those of unchanged objects.
             let unmarked = RecordedPlugin::Terraform { namespace: None };
             let is_unmarked = matches!(maker, RecordedPlugin::Pulumi) && has_terraform_state(&record.outputs);
             let maker = if is_unmarked { &unmarked } else { maker };
-            let package = record.type_token.package().to_owned();
+            let package = package_of(provider.urn.type_name()).to_owned();
             let known = recorded_plugins.entry(package).or_insert_with(|| maker.clone());
             if std::mem::discriminant(known) != std::mem::discriminant(maker) {
                 *known = RecordedPlugin::Both;

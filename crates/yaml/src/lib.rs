@@ -97,9 +97,9 @@ impl Yaml {
         mut problems: Vec<Error>,
     ) -> Result<Parsed> {
         let Codebase { project, folder, .. } = &self.codebase;
-        packages::apply_default_providers(&mut template, &document, &mut problems);
-        let order = order::sort(&template, &project.config, &document, &mut problems);
         let sdks = Sdks::read(&self.codebase)?;
+        packages::apply_default_providers(&mut template, &sdks, &document, &mut problems);
+        let order = order::sort(&template, &project.config, &document, &mut problems);
         let schemas =
             packages::load(&mut template, (project, &sdks), self.host.as_ref(), &document, &mut problems)
                 .await;
@@ -117,7 +117,7 @@ pub fn check_alone(document: Document) -> Result<()> {
     let events = Events::new(drop);
     let mut parser = Parser { document: &document, events: &events, problems: Vec::new() };
     let (mut template, mut problems) = (parser.template("project", true), parser.problems);
-    packages::apply_default_providers(&mut template, &document, &mut problems);
+    packages::apply_default_providers(&mut template, &Sdks::default(), &document, &mut problems);
     let order = order::sort(&template, &[], &document, &mut problems);
     let mut program = Parsed { document, template, order };
     let (scope, schemas, defaults) = (Scope::new(), packages::Schemas::new(), Defaults::default());

@@ -20,7 +20,7 @@ pub type Schemas = HashMap<PluginSpec, Arc<Schema>>;
 
 impl Token {
     pub fn plugin_spec(&self) -> PluginSpec {
-        PluginSpec::new(package_of(&self.text), self.plugin.clone())
+        PluginSpec::new(self.plugin.package_for(&self.text), self.plugin.clone())
     }
 
     pub fn is_provider(&self) -> bool {
@@ -29,7 +29,12 @@ impl Token {
 }
 
 /// Writes `provider:` into every use of a package for which a resource says `defaultProvider: true`.
-pub fn apply_default_providers(template: &mut Template, document: &Document, problems: &mut Vec<Error>) {
+pub fn apply_default_providers(
+    template: &mut Template,
+    sdks: &Sdks,
+    document: &Document,
+    problems: &mut Vec<Error>,
+) {
     let mut defaults = HashMap::new();
     for definition in &template.definitions {
         let Body::Resource(resource) = &definition.body else { continue };
@@ -45,7 +50,7 @@ pub fn apply_default_providers(template: &mut Template, document: &Document, pro
     }
     template.each_use(|token, options| {
         let needs_provider = !token.is_provider() && options.iter().all(|(name, _)| *name != "provider");
-        if let Some(name) = defaults.get(package_of(&token.text))
+        if let Some(name) = defaults.get(sdks.base_of(package_of(&token.text)))
             && needs_provider
         {
             options.push(("provider", Expr::new(ExprKind::Access(PropertyPath::key(name)), &token.span)));
@@ -57,8 +62,13 @@ pub fn apply_default_providers(template: &mut Template, document: &Document, pro
 pub fn uses(template: &mut Template, project: &Project, sdks: &Sdks) -> HashMap<PluginSpec, Span> {
     let mut stated: HashMap<String, PluginChoice> = HashMap::new();
     let pinned = |package: &str| {
-        let extended =
-            || Some(PluginChoice { extension: None, ..sdks.extensions.get(package)?.first()?.clone() });
+        let extended = || {
+            Some(PluginChoice {
+                extension: None,
+                base: None,
+                ..sdks.extensions.get(package)?.first()?.clone()
+            })
+        };
         let mut choice = sdks.pins.get(package).cloned().or_else(extended).unwrap_or_default();
         choice.fill_from(&project.plugin_choice(package));
         choice

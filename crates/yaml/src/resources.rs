@@ -212,7 +212,7 @@ fn lookup_id(id: &Value) -> Result<Option<String>> {
 
 /// Does what a generated SDK would.
 fn apply_schema(spec: &ResourceSpec, registration: &mut Registration) -> Result<()> {
-    let Registration { inputs, options, role, .. } = registration;
+    let Registration { type_token, inputs, options, role, .. } = registration;
     for (key, property) in &spec.input_properties {
         if let Some(constant) = property.r#const.clone()
             && !matches!(role, Role::Read(_))
@@ -224,7 +224,9 @@ fn apply_schema(spec: &ResourceSpec, registration: &mut Registration) -> Result<
         }
     }
     for (key, property) in &spec.properties {
-        if property.secret && !options.additional_secret_outputs.contains(key) {
+        // Pulumi's SDKs give a provider no outputs but its strings.
+        let is_output = !type_token.is_provider() || property.r#type.as_deref() == Some("string");
+        if property.secret && is_output && !options.additional_secret_outputs.contains(key) {
             options.additional_secret_outputs.push(key.clone());
         }
         if property.replace_on_changes {

@@ -16,7 +16,7 @@ const VERSION: &str = "packageDeclarationVersion";
 /// `sdks/NAME/NAME-VERSION.yaml`. What lies deeper belongs to the SDKs of other languages.
 const DEEPEST: usize = 2;
 
-/// By the package that tokens name. An extension's types have the name of the package that it extends.
+/// By the package that tokens name. An extension's types have its own name, or that of the package that it extends.
 #[derive(Default)]
 pub struct Sdks {
     pub pins: HashMap<String, PluginChoice>,
@@ -39,6 +39,10 @@ impl Sdks {
             }
         }
         Ok(sdks)
+    }
+
+    pub fn base_of<'a>(&'a self, package: &'a str) -> &'a str {
+        self.pins.get(package).and_then(|pin| pin.base.as_deref()).unwrap_or(package)
     }
 
     fn add(&mut self, path: &Path) -> Result<()> {
@@ -67,7 +71,10 @@ impl Sdks {
             ..PluginChoice::default()
         };
         if let Some(node) = root.get("extension") {
-            choice.extension = Some(Arc::new(parts(node)?));
+            let extension = parts(node)?;
+            let name = extension.name.clone();
+            (choice.extension, choice.base) = (Some(Arc::new(extension)), Some(package.clone()));
+            self.pins.entry(name).or_insert_with(|| choice.clone());
             self.extensions.entry(package).or_default().push(choice);
             return Ok(());
         }

@@ -97,7 +97,7 @@ impl Deleter {
         let mut added = vec![root];
         while !added.is_empty() {
             going.extend(&added);
-            self.add_dependants_of(&added, &mut going, replacement).await?;
+            self.add_dependants_of(&added, root, &mut going, replacement).await?;
             added = Box::pin(self.replaced_sharers_of(&going, root, replacement)).await?;
         }
         Ok(going.into_iter().filter(|id| *id != root && self.is_outdated(*id)).collect())
@@ -133,6 +133,7 @@ impl Deleter {
     async fn add_dependants_of(
         &self,
         ids: &[RecordId],
+        root: RecordId,
         going: &mut BTreeSet<RecordId>,
         replacement: &Step,
     ) -> RunResult {
@@ -147,7 +148,7 @@ impl Deleter {
             let deleted_already = self.run.state().ledger.record(id).pending_replacement;
             let is_exposed = self.is_outdated(id)
                 && !self.gate.is_spared_by_plan(id, &self.early_delete_of(id), replacement);
-            if (deleted_already || is_exposed) && self.cannot_outlive(id, going).await? {
+            if (deleted_already || is_exposed) && self.cannot_outlive(id, root, going).await? {
                 going.insert(id);
                 candidates.extend(self.locks.dependants(&self.run.base, id));
             }
@@ -175,15 +176,24 @@ impl Deleter {
             && !record.pending_replacement
     }
 
-    async fn cannot_outlive(&self, id: RecordId, going: &BTreeSet<RecordId>) -> RunResult<bool> {
+    async fn cannot_outlive(
+        &self,
+        id: RecordId,
+        root: RecordId,
+        going: &BTreeSet<RecordId>,
+    ) -> RunResult<bool> {
         let (old, probe) = {
             let state = self.run.state();
             let ledger = &state.ledger;
             let is_going = |target: RecordId| {
                 [Some(target), ledger.successor(target)].iter().flatten().any(|id| going.contains(id))
             };
-            let is_tied =
-                |(edge, target)| matches!(edge, Edge::DeletedWith | Edge::ReplaceWith) && is_going(target);
+            let is_tied = |(edge, target)| match edge {
+                Edge::DeletedWith => is_going(target),
+                // As in Pulumi, what follows a mere dependant is replaced in its own order.
+                Edge::ReplaceWith => target == root || ledger.successor(target) == Some(root),
+                _ => false,
+            };
             let old = ledger.record(id).clone();
             if old.pending_replacement
                 || ledger.provider_of(id).is_some_and(|id| going.contains(&id))

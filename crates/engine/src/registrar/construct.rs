@@ -5,7 +5,6 @@
 use std::sync::Arc;
 
 use purlin_core::program::{Certainty, Invocation, Registered, Registration, Role};
-use purlin_core::urn::package_of;
 use purlin_core::{Diagnostic, Kind, Properties, ProviderRef, Urn, err, lock};
 
 use super::monitor::EngineMonitor;
@@ -46,7 +45,7 @@ impl Registrar {
             let known = value.all_dependencies();
             value.dependencies.extend(urns.into_iter().filter(|urn| !known.contains(urn)));
         }
-        let package = component.type_token.package().to_owned();
+        let package = component.options.plugin.package_for(component.type_token.as_str()).to_owned();
         let provider = match inheritance.providers.get(&package) {
             Some(provider) => provider.clone(),
             None => self.default_provider(&package, &component.options.plugin).await?,
@@ -114,7 +113,10 @@ impl Registrar {
         self.run.accept_values(&mut invocation.arguments).await?;
         let provider = match self.provider_of_receiver(&invocation) {
             Some(provider) => provider,
-            None => self.default_provider(package_of(&invocation.token), &invocation.plugin).await?,
+            None => {
+                self.default_provider(invocation.plugin.package_for(&invocation.token), &invocation.plugin)
+                    .await?
+            }
         };
         let Driver::Plugin(plugin) = self.providers.driver_of(&provider, &invocation.plugin).await? else {
             return Ok(None);

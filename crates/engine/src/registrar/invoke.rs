@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use purlin_core::program::Invocation;
 use purlin_core::provider::{Lookup, Provider};
-use purlin_core::urn::package_of;
 use purlin_core::value::properties;
 use purlin_core::{Error, Properties, Urn, Value, err, lock};
 
@@ -68,7 +67,7 @@ impl Registrar {
         invocation: &mut Invocation,
     ) -> RunResult<Option<Arc<dyn Provider>>> {
         self.run.accept_values(&mut invocation.arguments).await?;
-        let package = package_of(&invocation.token);
+        let package = invocation.plugin.package_for(&invocation.token);
         let inherited = || {
             let state = self.run.state();
             state.declared.get(invocation.parent.as_ref()?)?.inheritance.providers.get(package).cloned()

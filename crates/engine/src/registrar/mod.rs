@@ -163,7 +163,7 @@ impl Registrar {
             if self.run.naming()?.repeats_names(goal.urn()) {
                 goal.options.delete_before_replace = Some(true);
             }
-            let package = goal.record.type_token.package();
+            let package = goal.options.plugin.package_for(goal.record.type_token.as_str());
             goal.provider = Some(match inheritance.providers.get(package) {
                 Some(provider) => provider.clone(),
                 None => self.default_provider(package, &goal.options.plugin).await?,

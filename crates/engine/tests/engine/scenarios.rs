@@ -141,6 +141,20 @@ fn replace_with_follows_its_leader() {
 }
 
 #[test]
+fn what_follows_a_dependant_of_a_delete_first_resource_is_created_first() {
+    let things = |fixed| {
+        [
+            Thing { fixed, delete_first: true, ..thing("a") },
+            Thing { bound: name("a"), ..thing("b") },
+            Thing { replace_with: name("b"), ..thing("c") },
+        ]
+    };
+    let world = deployed(&things(1));
+    world.run(up(&things(2)));
+    world.check("delete b, delete a, create a, create b, create c, delete c", "a2 b2 c2");
+}
+
+#[test]
 fn children_of_a_vanished_parent_are_deleted_before_the_grandparent() {
     let world = deployed(&[
         thing("top"),
