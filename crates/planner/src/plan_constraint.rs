@@ -102,6 +102,12 @@ impl PlanConstraint {
         plan_constraint
     }
 
+    /// Whether the resource that replaces this stored one has `retainOnDelete`.
+    pub fn retains(&self, urn: &Urn) -> bool {
+        let mut steps = self.deletions.get(urn).into_iter().flatten();
+        steps.any(|planned| !planned.is_deletion() && planned.step.record.retain_on_delete)
+    }
+
     fn of(&self, urn: &Urn) -> impl DoubleEndedIterator<Item = &Planned> {
         self.steps.get(urn).into_iter().flatten()
     }

@@ -164,8 +164,14 @@ impl Gate {
     pub fn is_spared_by_plan(&self, id: RecordId, early_delete: &Step, replacement: &Step) -> bool {
         let is_as_planned = replacement.replacement.is_some()
             && !lock(&self.plan_notes).granted.contains_key(&(replacement.urn().clone(), replacement.op));
-        is_as_planned
-            && self.objection_to_deleting(id, &self.assume_kept_if_shared(id, early_delete)).is_some()
+        let mut plans = self.run.options.plan_constraint.iter();
+        // An object that the program now retains is not merely kept by another record.
+        let step = if plans.any(|plan| plan.retains(early_delete.urn())) {
+            early_delete.clone()
+        } else {
+            self.assume_kept_if_shared(id, early_delete)
+        };
+        is_as_planned && self.objection_to_deleting(id, &step).is_some()
     }
 
     async fn extra_step(&self, step: &Step, objection: Error) -> RunResult {

@@ -22,6 +22,14 @@ pub(crate) struct Accounts {
     pub(super) cluster_checks: ByProvider<()>,
 }
 
+impl Accounts {
+    pub(super) fn forget(&self, provider: RecordId) {
+        lock(&self.locations).remove(&provider);
+        lock(&self.checks).remove(&provider);
+        lock(&self.cluster_checks).remove(&provider);
+    }
+}
+
 type ByProvider<T> = Mutex<HashMap<RecordId, Once<T>>>;
 
 impl Providers {

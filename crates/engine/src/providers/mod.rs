@@ -61,6 +61,11 @@ impl Providers {
             let plugin = OnceCell::from(Ok(plugin.clone()));
             let instance = Instance { plugin, ..Instance::new(record.clone()) };
             lock(&self.plugins.instances).insert(id, Arc::new(instance));
+            // What was found out about the record's old config does not hold for the new one.
+            lock(&self.plugins.verdicts).retain(|(old, new), _| ![old, new].contains(&&id));
+            if self.run.base.records.get(id.0).is_some_and(|stored| stored.id != record.id) {
+                self.accounts.forget(id);
+            }
         }
     }
 

@@ -120,8 +120,16 @@ impl Facts {
             objects.values().any(|real| real.serial == *serial && real.is_released)
                 && self.witness.deletes.iter().any(|delete| delete.serial == *serial)
         };
-        let dependants =
-            dependants.filter(|(own, _)| !is_let_go(own)).map(|(own, (key, _))| (own, *key)).collect();
+        // A create that got no answer may have tied an object that a record has, and nothing shows whether it did.
+        let is_tied_unseen = |serial: &usize| {
+            let mut own = objects.iter().filter(|(_, real)| real.serial == *serial);
+            own.any(|(handle, real)| {
+                self.state.pending.iter().any(|operation| made(operation, real))
+                    && self.state.records.iter().any(|record| holds(record, handle))
+            })
+        };
+        let dependants = dependants.filter(|(own, _)| !is_let_go(own) && !is_tied_unseen(own));
+        let dependants = dependants.map(|(own, (key, _))| (own, *key)).collect();
         let is_ahead = !self.witness.program_has_ended;
         let urn = record.urn.clone();
         self.witness.deletes.push(Delete { urn, handle: handle.into(), serial, is_ahead, dependants });
@@ -155,7 +163,9 @@ impl Facts {
         let records = &self.witness.latest().records;
         let is_last = records.iter().filter(|record| record.urn == gone.urn).count() == 1;
         let dependant = records.iter().find(|record| record.edges().any(|(_, urn)| *urn == gone.urn));
-        let is_in_circle = !gone.later_property_dependencies.is_empty();
+        // A circle that this run has closed shows only in a snapshot.
+        let is_in_circle = (records.iter().filter(|record| record.urn == gone.urn).chain([&gone]))
+            .any(|record| !record.later_property_dependencies.is_empty());
         if let Some(dependant) = dependant.filter(|_| is_last && !has_vanished && !is_in_circle) {
             self.broken.push(format!(
                 "{} went before its dependant {}",

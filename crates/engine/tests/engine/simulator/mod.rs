@@ -112,3 +112,21 @@ fn a_provider_that_is_kept_under_a_plan_keeps_its_ignored_settings() {
 fn a_record_follows_its_removed_provider_to_a_successor_with_another_name() {
     assert_eq!(play(1_991_575, &Mutex::default()), None);
 }
+
+/// A provider is asked what it can reach, and is then replaced delete-first by one in another region.
+#[test]
+fn what_a_provider_could_reach_is_asked_again_once_it_is_replaced() {
+    assert_eq!(play(2_020_524, &Mutex::default()), None);
+}
+
+/// A delete-first replacement comes to a dependant before the program has said that it retains it.
+#[test]
+fn a_dependant_that_the_plan_retains_does_not_go_ahead() {
+    assert_eq!(play(2_043_358, &Mutex::default()), None);
+}
+
+/// In the first, a destroy's program gives a parent an input from its child. In the second, an unanswered create ties two objects.
+#[test]
+fn deletes_have_no_right_order_in_a_new_circle_or_by_an_unseen_tie() {
+    assert_eq!([2_040_466, 2_054_476].map(|seed| play(seed, &Mutex::default())), [None, None]);
+}
