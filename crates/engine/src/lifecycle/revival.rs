@@ -19,6 +19,8 @@ use crate::goal::{Goal, Prior};
 use crate::records::store_object;
 use crate::state::RunResult;
 
+const MAY_BE_OVERWRITTEN: &str = "a replacement may have overwritten this object";
+
 /// The replaced objects that earlier runs left, oldest first.
 pub(crate) struct Replaced(HashMap<Urn, Vec<RecordId>>);
 
@@ -74,7 +76,6 @@ impl Lifecycle {
                 continue;
             }
             let (mut found, token) = (Record::clone(&prior.record), draft.type_token.as_str());
-            let mut may_be_overwritten = false;
             if self.run.ask(token, provider.can_read(&found)).await? {
                 let Some(mut object) = self.run.ask(token, provider.read(Lookup::of(&found))).await? else {
                     continue;
@@ -90,13 +91,12 @@ impl Lifecycle {
             } else {
                 match self.likeness_to_successor(id, goal).await? {
                     Some(Identity::Same(_)) => continue,
-                    likeness => may_be_overwritten = matches!(likeness, Some(Identity::Unsure(_))),
+                    // It is stored with this, so that the update stays due if the run ends first.
+                    Some(Identity::Unsure(_)) => found.init_errors.push(MAY_BE_OVERWRITTEN.into()),
+                    _ => {}
                 }
             }
-            if let Some(mut assessment) = self.fit(goal, driver, draft, &found).await? {
-                if may_be_overwritten {
-                    assessment.change = Change::Update;
-                }
+            if let Some(assessment) = self.fit(goal, driver, draft, &found).await? {
                 let source = Source::Replaced { id, _lock: lock };
                 return Ok(Some(Adoption { found, assessment, source }));
             }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
+use purlin_core::graph;
 use purlin_core::journal::{Effect, Entry, RecordId};
 use purlin_core::provider::Intent;
 use purlin_core::record::{Activity, PendingOperation};
@@ -163,9 +164,10 @@ impl Facts {
         let records = &self.witness.latest().records;
         let is_last = records.iter().filter(|record| record.urn == gone.urn).count() == 1;
         let dependant = records.iter().find(|record| record.edges().any(|(_, urn)| *urn == gone.urn));
-        // A circle that this run has closed shows only in a snapshot.
-        let is_in_circle = (records.iter().filter(|record| record.urn == gone.urn).chain([&gone]))
-            .any(|record| !record.later_property_dependencies.is_empty());
+        let ledger = &self.witness.ledger;
+        let needs = |id| Vec::from_iter(ledger.needs(id).chain(ledger.dependencies(id)));
+        let is_in_circle = !gone.later_property_dependencies.is_empty()
+            || needs(id).into_iter().any(|need| graph::leads_to(need, id, needs));
         if let Some(dependant) = dependant.filter(|_| is_last && !has_vanished && !is_in_circle) {
             self.broken.push(format!(
                 "{} went before its dependant {}",

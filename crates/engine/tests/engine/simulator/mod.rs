@@ -125,8 +125,23 @@ fn a_dependant_that_the_plan_retains_does_not_go_ahead() {
     assert_eq!(play(2_043_358, &Mutex::default()), None);
 }
 
-/// In the first, a destroy's program gives a parent an input from its child. In the second, an unanswered create ties two objects.
+/// In the first two, a destroy's program makes a parent need its child. In the last, an unanswered create ties two objects.
 #[test]
 fn deletes_have_no_right_order_in_a_new_circle_or_by_an_unseen_tie() {
-    assert_eq!([2_040_466, 2_054_476].map(|seed| play(seed, &Mutex::default())), [None, None]);
+    assert_eq!(
+        [2_040_466, 2_105_897, 2_054_476].map(|seed| play(seed, &Mutex::default())),
+        [None, None, None]
+    );
+}
+
+/// A replacement may have overwritten the object, and the run that takes it back is abandoned before its update.
+#[test]
+fn the_update_of_an_object_that_is_taken_back_stays_due() {
+    assert_eq!(play(2_191_603, &Mutex::default()), None);
+}
+
+/// The preview keeps the object for an older record, and in the update only a table could show that it is the new one's.
+#[test]
+fn a_plan_that_retains_an_object_stops_its_delete() {
+    assert_eq!(play(2_109_020, &Mutex::default()), None);
 }

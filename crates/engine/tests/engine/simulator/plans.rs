@@ -29,7 +29,16 @@ pub fn is_complete(plan: &[Planned]) -> bool {
 }
 
 pub fn check_not_refused(world: &World, outcome: &Outcome) {
-    assert!(!outcome.has_deviated, "an unchanged program is refused: {}", world.facts().errors.join("; "));
+    let facts = world.facts();
+    // Reads may prove in the preview what they cannot once a create has overwritten the object. The plan then saves it.
+    let is_saved = !world.has_table()
+        && !facts.cloud.overwritten_unseen.is_empty()
+        && facts.errors.iter().all(|error| error.ends_with("the plan retains its object"));
+    assert!(
+        !outcome.has_deviated || is_saved,
+        "an unchanged program is refused: {}",
+        facts.errors.join("; ")
+    );
 }
 
 /// Goes by what reached the cloud, and not by the engine's own check.
