@@ -389,8 +389,7 @@ impl Holders {
         }
         let stays =
             |urn: &Urn| self.run.state().ledger.find(urn).is_some_and(|id| !batch.going.contains(&id));
-        let bindings =
-            going.input_sources().filter(|(_, urn)| !batch.is_early && **urn != theirs.urn && stays(urn));
+        let bindings = going.input_sources().filter(|(_, urn)| **urn != theirs.urn && stays(urn));
         let bindings = bindings.map(|(key, urn)| (key.clone(), urn.clone())).collect();
         Verdict { explanation: Some(explanation), keeper, is_keeper_outdated, bindings, ..Verdict::default() }
     }

@@ -44,6 +44,10 @@ impl Default for Witness {
 }
 
 impl Witness {
+    pub fn base(&self) -> &Snapshot {
+        &self.prefixes[0].0
+    }
+
     pub fn new(base: &Snapshot) -> Self {
         Self {
             ledger: Ledger::new(base),

@@ -145,3 +145,15 @@ fn the_update_of_an_object_that_is_taken_back_stays_due() {
 fn a_plan_that_retains_an_object_stops_its_delete() {
     assert_eq!(play(2_109_020, &Mutex::default()), None);
 }
+
+/// The plan creates the resource, and excludes the replaced object that the update then takes back.
+#[test]
+fn an_object_that_the_plan_leaves_out_may_be_taken_back() {
+    assert_eq!(play(2_218_494, &Mutex::default()), None);
+}
+
+/// A record leaves ahead of its replacement, and another keeps the object that it has bound.
+#[test]
+fn a_keeper_learns_the_ties_of_a_record_that_leaves_early() {
+    assert_eq!(play(2_277_212, &Mutex::default()), None);
+}

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use purlin_core::Record;
 use purlin_core::step::Op;
 use purlin_engine::{EngineOptions, Operation, Outcome};
 use purlin_planner::plan_constraint::{Basis, PlanConstraint, Planned};
@@ -43,7 +44,8 @@ pub fn check_not_refused(world: &World, outcome: &Outcome) {
 
 /// Goes by what reached the cloud, and not by the engine's own check.
 pub fn check_mutations(world: &World, plan: &[Planned]) {
-    for (verb, record) in &world.facts().mutations {
+    let facts = world.facts();
+    for (verb, record) in &facts.mutations {
         let is_planned = |Planned { step, .. }: &Planned| {
             let (old, new) = (step.old.as_deref(), &step.record);
             let has_its_inputs = || {
@@ -60,12 +62,15 @@ pub fn check_mutations(world: &World, plan: &[Planned]) {
                 ("create", Op::Create | Op::Replace) | ("update", Op::Update | Op::Replace) => {
                     has_its_inputs()
                 }
-                // An object that the plan would have deleted is taken back, once the inputs are known to fit it.
+                // An object that was due to be deleted is taken back, once the inputs are known to fit it.
                 ("update", Op::Create) => {
                     let is_its_object = |other: &Planned| {
                         other.step.op == Op::DeleteReplaced && other.step.record.type_token == new.type_token
                     };
-                    has_its_inputs() && plan.iter().any(is_its_object)
+                    let is_left_out = |old: &Arc<Record>| old.condemned && old.type_token == new.type_token;
+                    has_its_inputs()
+                        && (plan.iter().any(is_its_object)
+                            || facts.witness.base().records.iter().any(is_left_out))
                 }
                 ("delete", Op::Delete | Op::DeleteReplaced | Op::Replace | Op::ImportReplacement) => {
                     // An orphan that fills a gap is shown as what is deleted, beside the record that the state had.
