@@ -249,6 +249,11 @@ impl PlanConstraint {
             step.replacement.as_ref().map(|replacement| replacement.order) == Some(ReplaceOrder::DeleteFirst)
         };
         let provider = |step: &Step| step.record.provider.as_ref().map(|provider| provider.urn.clone());
+        // A preview leaves a provider whose config is unknown as it is stored, also if it is renamed.
+        let is_one = |planned: &Urn, own: &Urn| {
+            planned == own
+                || self.of(own).any(|each| each.step.old.as_ref().is_some_and(|old| old.urn == *planned))
+        };
         let is_foreign = matches!(planned.basis, Basis::Difference);
         let holds_object = step.record.external || matches!(step.op, Op::Import | Op::ImportReplacement);
         if deletes_first(step) && !deletes_first(in_plan) && !planned.is_by_timing() {
@@ -271,7 +276,9 @@ impl PlanConstraint {
             Some(err!("would stand for {actual}, but the plan has {id}"))
         } else if in_plan.op == Op::Same {
             None
-        } else if provider(in_plan).is_some() && provider(in_plan) != provider(step) {
+        } else if provider(in_plan)
+            .is_some_and(|planned| !provider(step).is_some_and(|own| is_one(&planned, &own)))
+        {
             Some(unplanned_option("provider"))
         } else {
             self.departure_of_inputs(planned, proposed)

@@ -157,3 +157,9 @@ fn an_object_that_the_plan_leaves_out_may_be_taken_back() {
 fn a_keeper_learns_the_ties_of_a_record_that_leaves_early() {
     assert_eq!(play(2_277_212, &Mutex::default()), None);
 }
+
+/// The provider is not targeted, and its config is unknown in the preview.
+#[test]
+fn a_plan_knows_a_provider_that_only_the_update_renames() {
+    assert_eq!(play(2_348_866, &Mutex::default()), None);
+}
