@@ -114,6 +114,13 @@ impl Step {
         &self.record.urn
     }
 
+    /// Whether an object goes for good, even if another takes its place.
+    pub fn destroys(&self) -> bool {
+        let is_final =
+            matches!(self.op, Op::Delete | Op::DeleteReplaced | Op::Replace | Op::ImportReplacement);
+        is_final && self.record.custom && !self.record.type_token.is_provider()
+    }
+
     /// Default providers come and go unannounced, as in Pulumi.
     pub fn is_hidden(&self) -> bool {
         self.urn().is_default_provider()

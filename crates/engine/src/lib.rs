@@ -26,9 +26,11 @@ mod slots;
 mod state;
 mod stopwatch;
 
+use std::collections::HashSet;
+
 use purlin_core::Snapshot;
 use purlin_core::identity::Nature;
-use purlin_core::provider::Host;
+use purlin_core::provider::{Host, PluginSpec};
 use purlin_planner::identity::DYNAMIC_CODE;
 use purlin_planner::sharing::is_managed;
 
@@ -45,6 +47,14 @@ pub fn may_be_unsure(base: &Snapshot, host: &dyn Host) -> bool {
         Nature::Unknown => record.inputs.contains_key(DYNAMIC_CODE),
         _ => false,
     })
+}
+
+/// The plugins that the providers in a state run on, each once.
+pub fn plugins_of(base: &Snapshot) -> Vec<PluginSpec> {
+    let providers = base.records.iter().filter(|record| record.type_token.is_provider());
+    let mut seen = HashSet::new();
+    let specs = providers.filter_map(|provider| plugin_choice::load(provider).ok());
+    specs.filter(|spec| seen.insert(spec.clone())).collect()
 }
 
 impl Deployment {

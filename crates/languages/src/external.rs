@@ -11,6 +11,8 @@ use purlin_launch::{Codebase, Language, Setup, go, node, python, rust, with_conf
 use purlin_monitor::unopened::PlaceholderGuard;
 use purlin_monitor::{MonitorServer, Progress};
 use purlin_proto::process::{Launch, Pipes, Relay};
+use purlin_proto::standby::{Service, Standby, Standbys};
+use tokio::io::AsyncWriteExt;
 use tokio::task::JoinHandle;
 
 use crate::remote;
@@ -24,14 +26,15 @@ pub type RunResult = Result<(), Fault>;
 
 pub struct External {
     setup: Setup,
+    standbys: Standbys,
     events: Events,
     /// A program that is done, and stays to serve its hooks.
     awaiting_release: Mutex<Option<(Arc<Progress>, JoinHandle<RunResult>)>>,
 }
 
 impl External {
-    pub fn new(setup: Setup, events: Events) -> Self {
-        Self { setup, events, awaiting_release: Mutex::default() }
+    pub fn new(setup: Setup, standbys: Standbys, events: Events) -> Self {
+        Self { setup, standbys, events, awaiting_release: Mutex::default() }
     }
 
     /// Whether purlin patches the program's SDK to fail where it uses a secret that could not be decrypted.
@@ -47,9 +50,14 @@ impl External {
 impl Program for External {
     async fn run(&self, monitor: Arc<dyn Monitor>) -> RunResult {
         let guard = PlaceholderGuard::new(monitor.clone(), self.refuses_placeholders());
-        let server = MonitorServer::open(guard.clone(), self.events.clone()).await?;
+        let server = MonitorServer::open(
+            self.standbys.current.take_port(Service::Monitor)?,
+            guard.clone(),
+            self.events.clone(),
+        )?;
         let progress = server.progress.clone();
-        let run = ProgramRun { context: monitor.context(), server, monitor, events: self.events.clone() };
+        let (standbys, events) = (self.standbys.clone(), self.events.clone());
+        let run = ProgramRun { context: monitor.context(), server, monitor, events, standbys };
         let setup = self.setup.clone();
         let mut task = tokio::spawn(async move { run.execute(&setup).await });
         tokio::select! {
@@ -87,32 +95,56 @@ pub struct ProgramRun {
     pub server: MonitorServer,
     pub monitor: Arc<dyn Monitor>,
     pub events: Events,
+    standbys: Standbys,
 }
 
 impl ProgramRun {
-    async fn execute(&self, Setup { codebase, client, .. }: &Setup) -> RunResult {
+    async fn execute(&self, Setup { codebase, client, runner, .. }: &Setup) -> RunResult {
         if let Some(address) = client {
             return remote::run_inline(address, codebase, self).await;
         }
         match codebase.language() {
             Language::Yaml => Err(Error::new("a YAML program has no command").into()),
-            Language::Python => self.run_python(codebase).await,
-            Language::Node => {
-                let starting = node::program(codebase, &self.context, self.server.address());
-                let (launch, _preload) = self.unless_halted(starting).await?;
-                self.check_exit(self.supervise(codebase, launch).await?)
+            Language::Python => {
+                let finding = runner.get_or_try_init(|| python::checked_interpreter(codebase));
+                self.run_python(codebase, self.unless_halted(finding).await?).await
             }
-            Language::Go => self.run_binary(codebase, go::executable(codebase)).await,
-            Language::Rust => self.run_binary(codebase, rust::executable(codebase, &self.events)).await,
+            Language::Node => {
+                let launch = node::program(codebase, &self.context, self.server.address());
+                let launch = self.unless_halted(launch).await?;
+                let next = match self.next_run()?.filter(|_| node::can_stand_by(codebase)) {
+                    Some((context, address)) => Some(node::program(codebase, &context, &address).await?),
+                    None => None,
+                };
+                self.check_exit(self.supervise(codebase, launch, next).await?)
+            }
+            Language::Go => {
+                self.run_binary(codebase, runner.get_or_try_init(|| go::executable(codebase))).await
+            }
+            Language::Rust => {
+                let build = || rust::executable(codebase, &self.events);
+                self.run_binary(codebase, runner.get_or_try_init(build)).await
+            }
             Language::Plugin => remote::run_in_plugin(codebase, self).await,
         }
     }
 
-    async fn run_python(&self, codebase: &Codebase) -> RunResult {
-        let launch =
-            self.unless_halted(python::program(codebase, &self.context, self.server.address())).await?;
-        let python = launch.program.display().to_string();
-        let status = self.supervise(codebase, launch).await?;
+    /// The context and the monitor's address of the run that follows. One that is far off is a watch's next preview.
+    fn next_run(&self) -> Result<Option<(ProgramContext, String)>> {
+        let describe = |next: &Arc<Standby>| {
+            let context = ProgramContext { preview: next.is_deferred(), ..self.context.clone() };
+            Ok((context, next.address(Service::Monitor)?))
+        };
+        self.standbys.next.as_ref().map(describe).transpose()
+    }
+
+    async fn run_python(&self, codebase: &Codebase, interpreter: &Launch) -> RunResult {
+        let launch = |context: &ProgramContext, address: &str| {
+            python::program(codebase, interpreter.clone(), context, address)
+        };
+        let next = self.next_run()?.map(|(context, address)| launch(&context, &address));
+        let status = self.supervise(codebase, launch(&self.context, self.server.address()), next).await?;
+        let python = interpreter.program.display();
         match status.code() {
             Some(python::EXIT_COMPLETE) => Ok(()),
             Some(python::EXIT_NO_SDK) => Err(err!("{python} does not have the `pulumi` package")
@@ -141,15 +173,39 @@ impl ProgramRun {
     }
 
     /// Runs the program to its end. An exit whose cause has been reported is `Fault::Stopped`.
-    async fn supervise(&self, codebase: &Codebase, launch: Launch) -> Result<ExitStatus, Fault> {
+    ///
+    /// `next` is the same program's command for the run that follows.
+    async fn supervise(
+        &self,
+        codebase: &Codebase,
+        launch: Launch,
+        next: Option<Launch>,
+    ) -> Result<ExitStatus, Fault> {
         let launch = codebase.under_debugger(None, launch, &self.events)?;
-        let (process, Pipes { stdout, stderr, stdin }) = launch.spawn()?;
+        let (process, Pipes { stdout, stderr, stdin }) =
+            match self.standbys.current.take(&standing_by(launch.clone(), self.context.preview)) {
+                Some((process, mut pipes)) => {
+                    _ = pipes.stdin.write_all(b"go").await;
+                    (process, pipes)
+                }
+                None => launch.spawn()?,
+            };
         drop(stdin);
         let (mut relay, events, progress) = (Relay::default(), self.events.clone(), &self.server.progress);
         relay.add(stdout, move |line| events.say(Diagnostic::info(line)));
         relay.add(stderr, self.stderr_sink());
+        let preparing = async {
+            if let Some((standby, launch)) = self.standbys.next.as_ref().zip(next) {
+                if !standby.is_deferred() {
+                    progress.has_loaded.cancelled().await;
+                }
+                standby.start(standing_by(launch, standby.is_deferred()), Launch::spawn);
+            }
+            std::future::pending().await
+        };
         let status = tokio::select! {
             status = process.exit() => status?,
+            never = preparing => never,
             () = self.monitor.halted() => {
                 progress.cut_off();
                 process.stop(STOP_GRACE).await;
@@ -168,16 +224,16 @@ impl ProgramRun {
     async fn run_binary(
         &self,
         codebase: &Codebase,
-        build: impl Future<Output = Result<Launch>>,
+        build: impl Future<Output = Result<&Launch>>,
     ) -> RunResult {
         let (context, address) = (&self.context, self.server.address());
-        let program = with_config(self.unless_halted(build).await?, context)
+        let program = with_config(self.unless_halted(build).await?.clone(), context)
             .env("PULUMI_MONITOR", address)
             .env("PULUMI_ENGINE", address)
             .env("PULUMI_ROOT_DIRECTORY", codebase.project.root())
             .env("PULUMI_DRY_RUN", context.preview.to_string())
             .env("PULUMI_PARALLEL", context.parallel.to_string());
-        self.check_exit(self.supervise(codebase, program).await?)
+        self.check_exit(self.supervise(codebase, program, None).await?)
     }
 
     /// Exit code 0 alone is no proof that everything was registered, since any line can exit with it.
@@ -189,6 +245,11 @@ impl ProgramRun {
             _ => Err(ended_early(&format!(", with {status}")).into()),
         }
     }
+}
+
+/// Has a program's launcher load its libraries, and then wait until it reads something. A preview follows an edit.
+fn standing_by(launch: Launch, is_preview: bool) -> Launch {
+    launch.env("PURLIN_STANDBY", if is_preview { "edit" } else { "update" })
 }
 
 pub fn ended_early(how: &str) -> Error {

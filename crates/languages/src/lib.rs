@@ -12,13 +12,14 @@ use purlin_core::provider::{Host, PluginSpec};
 use purlin_core::{Events, Result};
 pub use purlin_launch::language_plugin::serve_plugin;
 pub use purlin_launch::{Codebase, Machine, Setup, is_dynamic_package};
+use purlin_proto::standby::Standbys;
 use purlin_yaml::Yaml;
 
-pub fn program(setup: &Setup, host: Arc<dyn Host>, events: Events) -> Arc<dyn Program> {
+pub fn program(setup: &Setup, host: Arc<dyn Host>, standbys: Standbys, events: Events) -> Arc<dyn Program> {
     if setup.client.is_none() && setup.codebase.is_yaml() {
         return Arc::new(Yaml { codebase: setup.codebase.clone(), host, events });
     }
-    Arc::new(external::External::new(setup.clone(), events))
+    Arc::new(external::External::new(setup.clone(), standbys, events))
 }
 
 /// The providers that the installed SDKs stand for, or that a YAML program names.

@@ -8,6 +8,7 @@ use purlin_core::program::ProgramContext;
 use purlin_core::{Diagnostic, Error, Events, Result, err, suggest};
 use purlin_platform::programs;
 use purlin_proto::process::{Launch, Pipes, Relay};
+use sha2::{Digest, Sha256};
 
 use crate::{Machine, go, language_plugin, node, python, rust};
 
@@ -147,6 +148,12 @@ impl Codebase {
     /// The nearest folder, from the program's upwards, that has this file.
     pub(crate) fn folder_with(&self, name: &str) -> Option<&Path> {
         self.folder.ancestors().find(|folder| folder.join(name).exists())
+    }
+
+    /// Where what is built for this code is kept from one run to the next.
+    pub(crate) fn builds(&self, language: &str) -> PathBuf {
+        let digest = Sha256::digest(self.folder.as_os_str().as_encoded_bytes());
+        self.machine.scratch.join(language).join(hex::encode(&digest[..16]))
     }
 
     pub(crate) fn entry_text(&self) -> String {

@@ -6,7 +6,6 @@ use purlin_core::provider::PluginSpec;
 use purlin_core::{Context, Error, Events, Result};
 use purlin_platform::{files, programs};
 use purlin_proto::process::Launch;
-use sha2::{Digest, Sha256};
 
 use crate::codebase::{output_of, prebuilt, run_tool};
 use crate::dependencies::Dependencies;
@@ -75,8 +74,7 @@ fn go(codebase: &Codebase) -> Result<Launch> {
 
 /// The binary stays in one place, so that Go need not link it again while nothing has changed.
 async fn build(codebase: &Codebase, target: Option<&str>) -> Result<PathBuf> {
-    let digest = Sha256::digest(codebase.folder.as_os_str().as_encoded_bytes());
-    let home = codebase.machine.scratch.join("go").join(hex::encode(&digest[..16]));
+    let home = codebase.builds("go");
     fs_err::create_dir_all(&home)?;
     let binary = target
         .map_or_else(|| home.join(programs::file_name("program")), |target| codebase.folder.join(target));

@@ -142,8 +142,10 @@ pub async fn start(
             _ => Ok(client),
         }
     };
-    let started = Served::start(&launch, codebase.machine.start_timeout, on_line, handshake).await;
-    started
+    let timeout = codebase.machine.start_timeout;
+    let starting = async { Served::start(launch.spawn_plugin()?, timeout, on_line, handshake).await };
+    starting
+        .await
         .with_context(|| format!("the language plugin {} failed to start", launch.program.display()))
         .map_err(|error| error.hint("see what it printed above, if anything, and reinstall it"))
 }
@@ -154,7 +156,7 @@ async fn with_plugin<T, Work: Future<Output = Result<T>>>(
     events: &Events,
     work: impl FnOnce(Client) -> Work,
 ) -> Result<T> {
-    let (log, sink) = (engine_service::serve(events.clone()).await?, events.clone());
+    let (log, sink) = (engine_service::serve(events.clone())?, events.clone());
     let (served, client) =
         start(codebase, &log.address, events, move |line| sink.say(Diagnostic::info(line))).await?;
     let result = work(client).await;

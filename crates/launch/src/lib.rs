@@ -42,6 +42,8 @@ pub struct Setup {
     pub at_stake: Arc<[Arc<Record>]>,
     /// The plugins that the program's SDKs ask for. Listing them takes a process, so that waits until one is needed.
     pub required: Arc<OnceCell<Vec<PluginSpec>>>,
+    /// The compiled program, or the interpreter once the types are checked. A preview and its update share it.
+    pub runner: Arc<OnceCell<Launch>>,
 }
 
 impl Setup {

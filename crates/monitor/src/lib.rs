@@ -18,7 +18,7 @@ use purlin_proto::engine_service::EngineService;
 use purlin_proto::options;
 use purlin_proto::rpc::resource_monitor_server::{ResourceMonitor, ResourceMonitorServer};
 use purlin_proto::rpc::{self, ResourceMonitorFeature as Feature};
-use purlin_proto::transport::{self, MAX_MESSAGE, Server};
+use purlin_proto::transport::{self, MAX_MESSAGE, Port, Server};
 use purlin_proto::wire::{self, Accepts};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
@@ -52,7 +52,7 @@ pub struct MonitorServer {
 }
 
 impl MonitorServer {
-    pub async fn open(monitor: Arc<dyn Monitor>, events: Events) -> Result<Self> {
+    pub fn open(port: Port, monitor: Arc<dyn Monitor>, events: Events) -> Result<Self> {
         let progress = Arc::new(Progress::default());
         let service = Service {
             events: events.clone(),
@@ -69,7 +69,7 @@ impl MonitorServer {
         };
         let routes = Routes::new(ResourceMonitorServer::new(service).max_decoding_message_size(MAX_MESSAGE))
             .add_service(EngineService::server(events, listen));
-        Ok(Self { server: Server::start(routes).await?, progress })
+        Ok(Self { server: Server::start(port, routes)?, progress })
     }
 
     pub fn address(&self) -> &str {
@@ -153,6 +153,7 @@ impl ResourceMonitor for Service {
         &self,
         request: Request<rpc::RegisterResourceRequest>,
     ) -> Reply<rpc::RegisterResourceResponse> {
+        self.progress.has_loaded.cancel();
         let request = request.into_inner();
         let accepts =
             plain_values(request.accept_secrets, request.accept_resources, request.accepts_byte_string);

@@ -26,6 +26,8 @@ pub struct Progress {
     has_hooks: Flag,
     will_signal: Flag,
     signalled: Flag,
+    /// The program has declared something, so the costly part of its start is over.
+    pub has_loaded: CancellationToken,
     /// The program is done, and is kept waiting because the deletes may need its hooks.
     pub awaits_release: CancellationToken,
     pub released: CancellationToken,

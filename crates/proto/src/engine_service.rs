@@ -9,7 +9,7 @@ use tonic::{Request, Response, Status};
 
 use crate::rpc::engine_server::{Engine, EngineServer};
 use crate::rpc::{self, LogSeverity};
-use crate::transport::{self, MAX_MESSAGE, Server};
+use crate::transport::{self, MAX_MESSAGE, Port, Server};
 use crate::wire;
 
 pub struct EngineService {
@@ -34,8 +34,8 @@ impl EngineService {
 }
 
 /// A server with nothing but this service.
-pub async fn serve(events: Events) -> Result<Server> {
-    Server::start(Routes::new(EngineService::server(events, |_| true))).await
+pub fn serve(events: Events) -> Result<Server> {
+    Server::start(Port::bind()?, Routes::new(EngineService::server(events, |_| true)))
 }
 
 type Reply<T> = Result<Response<T>, Status>;

@@ -8,6 +8,7 @@ pub mod event_stream;
 pub mod options;
 pub mod plugin;
 pub mod process;
+pub mod standby;
 pub mod transport;
 pub mod wire;
 

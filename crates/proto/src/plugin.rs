@@ -9,7 +9,7 @@ use tokio::process::ChildStdout;
 use tonic::transport::Channel;
 
 use crate::call::EXIT_WAIT;
-use crate::process::{Launch, Pipes, Process, Relay};
+use crate::process::{Pipes, Process, Relay};
 use crate::transport;
 
 const GRACE: Duration = Duration::from_secs(5);
@@ -26,12 +26,11 @@ impl Served {
 
     /// `handshake` gets the connection, and `on_line` each line that the plugin prints after its port.
     pub async fn start<T, Handshake: Future<Output = Result<T>>>(
-        launch: &Launch,
+        (process, Pipes { stdout, stderr, .. }): (Process, Pipes),
         timeout: Duration,
         on_line: impl Fn(String) + Clone + Send + 'static,
         handshake: impl FnOnce(Channel) -> Handshake,
     ) -> Result<(Self, T)> {
-        let (process, Pipes { stdout, stderr, .. }) = launch.spawn_plugin()?;
         let mut relay = Relay::default();
         relay.add(stderr, on_line.clone());
         let mut stdout = BufReader::new(stdout);

@@ -21,7 +21,7 @@ const MAX_LINE: u64 = 16 << 20;
 const DRAIN: Duration = Duration::from_millis(500);
 
 /// How to start a process. The environment is added to purlin's own.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Launch {
     pub program: PathBuf,
     pub args: Vec<OsString>,
@@ -115,6 +115,10 @@ impl Process {
     pub async fn exit(&self) -> Result<ExitStatus> {
         let status = self.status.clone().wait_for(Option::is_some).await.ok().and_then(|status| *status);
         status.ok_or_else(|| Error::new("cannot wait for a child process"))
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.status.borrow().is_some()
     }
 
     /// Interrupts it, and kills it if it has not ended in time.

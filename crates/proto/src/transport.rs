@@ -2,6 +2,8 @@
 //!
 //! The futures are boxed, since each crate that awaits an `async fn` compiles its body, and with it HTTP/2, again.
 
+use std::net::TcpListener;
+
 use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
 use hyper_util::rt::TokioIo;
@@ -29,16 +31,23 @@ pub struct Server {
     task: JoinHandle<()>,
 }
 
-impl Server {
-    #[inline(never)]
-    pub fn start(routes: Routes) -> BoxFuture<'static, Result<Self>> {
-        Box::pin(Self::listen(routes))
-    }
+/// A port on loopback. Clients can be given its address before anything serves there.
+pub struct Port {
+    pub address: String,
+    listener: TcpListener,
+}
 
-    async fn listen(routes: Routes) -> Result<Self> {
-        let listener =
-            tokio::net::TcpListener::bind("127.0.0.1:0").await.context("cannot listen on 127.0.0.1")?;
-        let address = listener.local_addr()?.to_string();
+impl Port {
+    pub fn bind() -> Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").context("cannot listen on 127.0.0.1")?;
+        listener.set_nonblocking(true)?;
+        Ok(Self { address: listener.local_addr()?.to_string(), listener })
+    }
+}
+
+impl Server {
+    pub fn start(Port { address, listener }: Port, routes: Routes) -> Result<Self> {
+        let listener = tokio::net::TcpListener::from_std(listener)?;
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true)).map_ok(batched);
         let serving = tonic::transport::Server::builder().add_routes(routes).serve_with_incoming(incoming);
         // If serving fails, so do the callers, who report it.

@@ -59,7 +59,6 @@ const UNSUPPORTED: &[&str] = &[
     "stack schedule",
     "stack webhook",
     "state upgrade",
-    "watch",
 ];
 
 /// Infrastructure as code: runs Pulumi programs, and keeps their state in a crash-safe journal.

@@ -14,6 +14,7 @@ mod plain;
 pub mod policy;
 pub mod review;
 pub mod sarif;
+pub mod since;
 mod summary;
 mod tally;
 pub mod text;

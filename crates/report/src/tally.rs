@@ -122,6 +122,10 @@ impl Tally {
         steps.map(|step| format!("{} would be {}", step.urn().name(), step.op.participle()))
     }
 
+    pub fn destroys_something(&self) -> bool {
+        self.steps().any(Step::destroys)
+    }
+
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error)
     }

@@ -1,6 +1,6 @@
 //! The Terraform providers of one deployment: their packages and their processes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -11,6 +11,7 @@ use purlin_core::provider::{PluginSpec, Provider};
 use purlin_core::schema::Schema;
 use purlin_core::{Events, Record, Result, err, lock};
 use purlin_proto::process::Launch;
+use purlin_proto::standby::Standbys;
 use purlin_proto::terraform::Empty;
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
@@ -47,6 +48,7 @@ pub struct Options {
     pub write_asset: WriteAsset,
     pub identify: Identify,
     pub memo: Arc<Memo>,
+    pub standbys: Standbys,
 }
 
 pub struct Runner {
@@ -58,6 +60,7 @@ pub struct Runner {
     unconfigured: Mutex<HashMap<PathBuf, Arc<Plugin>>>,
 }
 
+type Variables = BTreeMap<String, OsString>;
 type Once<T> = Arc<OnceCell<Result<Arc<T>>>>;
 
 impl Runner {
@@ -82,10 +85,7 @@ impl Runner {
         installed: &Installed,
     ) -> Result<Arc<dyn Provider>> {
         let package = self.package(&spec.package, installed).await?;
-        let mapped = spec.env_var_mappings.iter().filter_map(|(source, target)| {
-            Some((target.clone(), self.options.environment.get(source)?.clone()))
-        });
-        let variables = mapped.collect();
+        let variables = self.variables_of(spec);
         let starter =
             Starter { runner: self.clone(), package: package.clone(), variables, plugin: OnceCell::new() };
         let adapter = Adapter::new(package, starter, self.options.write_asset.clone(), self.events.clone());
@@ -93,6 +93,23 @@ impl Runner {
             adapter.warn_of_other_version(version);
         }
         Ok(Arc::new(adapter))
+    }
+
+    /// Starts a process that a provider is likely to need.
+    pub fn anticipate(&self, spec: &PluginSpec, installed: &Installed) -> Result<()> {
+        let standby = &self.options.standbys.current;
+        let launch = Plugin::command(self.command(installed, &self.variables_of(spec)).0, standby)?;
+        if !standby.has(&launch) {
+            standby.start(launch, Launch::spawn_plugin);
+        }
+        Ok(())
+    }
+
+    fn variables_of(&self, spec: &PluginSpec) -> Variables {
+        let value_for = |(source, target): (&String, &String)| {
+            Some((target.clone(), self.options.environment.get(source)?.clone()))
+        };
+        spec.env_var_mappings.iter().filter_map(value_for).collect()
     }
 
     pub async fn shut_down(&self) {
@@ -111,7 +128,7 @@ impl Runner {
             let catalog = match Catalog::open(&self.options.cache, &binary) {
                 Some(catalog) => catalog,
                 None => {
-                    let plugin = self.start(installed, &HashMap::new()).await?;
+                    let plugin = self.start(installed, &Variables::new()).await?;
                     let fetching = Catalog::fetch(&plugin, &self.options.cache, &binary);
                     let catalog = self.in_time(installed, fetching).await?;
                     lock(&self.unconfigured).insert(installed.executable.clone(), plugin);
@@ -135,11 +152,20 @@ impl Runner {
         })
     }
 
-    async fn start(
-        &self,
-        installed: &Installed,
-        variables: &HashMap<String, OsString>,
-    ) -> Result<Arc<Plugin>> {
+    async fn start(&self, installed: &Installed, variables: &Variables) -> Result<Arc<Plugin>> {
+        let ((launch, shows_log), label) = (self.command(installed, variables), installed.label());
+        let (Standbys { current, next }, timeout) = (&self.options.standbys, self.options.start_timeout);
+        let plugin =
+            Arc::new(Plugin::start(&label, launch.clone(), current, shows_log, timeout, &self.events).await?);
+        lock(&self.started).push(plugin.clone());
+        if let Some(next) = next {
+            next.start(Plugin::command(launch, next)?, Launch::spawn_plugin);
+        }
+        Ok(plugin)
+    }
+
+    /// Also says whether the provider's log is to be shown.
+    fn command(&self, installed: &Installed, variables: &Variables) -> (Launch, bool) {
         let environment = &self.options.environment;
         let level_in = |name: &str| {
             Some(environment.get(name)?.to_str()?.to_lowercase())
@@ -164,10 +190,7 @@ impl Runner {
         let unset = loggers.iter().filter(|name| level_in(name).is_none());
         launch.env.extend(unset.map(|name| (name.into(), level.into())));
         launch.env.extend(variables.iter().map(|(name, value)| (name.into(), value.clone())));
-        let (label, timeout) = (installed.label(), self.options.start_timeout);
-        let plugin = Arc::new(Plugin::start(&label, launch, shows_log, timeout, &self.events).await?);
-        lock(&self.started).push(plugin.clone());
-        Ok(plugin)
+        (launch, shows_log)
     }
 }
 
@@ -176,7 +199,7 @@ pub struct Starter {
     runner: Arc<Runner>,
     package: Arc<Package>,
     /// What this provider has in its environment beyond purlin's.
-    variables: HashMap<String, OsString>,
+    variables: Variables,
     plugin: OnceCell<Arc<Plugin>>,
 }
 

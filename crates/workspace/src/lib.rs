@@ -35,6 +35,7 @@ pub mod testing;
 pub mod ui;
 pub mod upstream;
 pub mod variables;
+pub mod watch;
 mod workspace;
 
 pub use purlin_platform::Variables;

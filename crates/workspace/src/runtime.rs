@@ -9,9 +9,12 @@ use crate::ui::Ui;
 pub const STACK_SIZE: usize = 16 << 20;
 
 /// On one thread: the engine mostly waits, and waking others would cost more than its work does.
+pub(crate) fn new() -> Result<tokio::runtime::Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(STACK_SIZE).build()?)
+}
+
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(STACK_SIZE).build()?;
+    let runtime = new()?;
     let result = runtime.block_on(work);
     // A download that an interrupt left behind is not worth waiting for.
     runtime.shutdown_background();

@@ -25,6 +25,11 @@ impl Repositories {
         let ask = || Arc::new(Repository::start_asking(root));
         Some(lock(&self.0).entry(root.to_owned()).or_insert_with(ask).clone())
     }
+
+    /// For a command that goes on while commits are made.
+    pub fn forget(&self) {
+        lock(&self.0).clear();
+    }
 }
 
 impl Job {

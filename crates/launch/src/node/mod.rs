@@ -1,6 +1,9 @@
 //! JavaScript and TypeScript programs and plugins, through the launchers that the SDK brings.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+mod scripts;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -11,13 +14,13 @@ use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Error, Events, Result, err, suggest};
 use purlin_proto::process::Launch;
 use serde_json::{Value as Json, json};
-use tempfile::TempPath;
 
 use crate::codebase::{output_of, run_tool};
 use crate::dependencies::Dependencies;
 use crate::{Codebase, ReadQuery, requirements, with_config_in_parts};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
+const DYNAMIC_HOST: &str = "dynamic-provider";
 
 /// Each package manager is recognised by its lock file, or before the first install by its settings.
 const PACKAGE_MANAGERS: [(&str, &str); 8] = [
@@ -31,29 +34,55 @@ const PACKAGE_MANAGERS: [(&str, &str); 8] = [
     ("bun", "bunfig.toml"),
 ];
 
-/// Also returns the file of patches that Node preloads, which must be kept while the program runs.
-pub async fn program(
-    codebase: &Codebase,
-    context: &ProgramContext,
-    address: &str,
-) -> Result<(Launch, Option<TempPath>)> {
-    let mut node = launcher(codebase, "run").await?;
-    let preload = if takes_preloads(codebase) { Some(write_preload(context)?) } else { None };
-    if let Some(file) = &preload {
-        node.args.splice(..0, ["--require".into(), file.as_os_str().to_owned()]);
-    }
-    let node = with_config(codebase, node, context)
-        .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
-        .args([format!("--project={}", context.stack.project), format!("--stack={}", context.stack.name)])
-        .args(["--parallel", &context.parallel.to_string()])
-        .args(["--root-directory".as_ref(), codebase.project.root(), "--pwd".as_ref(), &codebase.folder])
-        .args(context.preview.then_some("--dry-run"))
-        .args([codebase.entry_text()]);
-    Ok((node, preload))
+/// Files that a package manager writes whenever it installs.
+const SIGNS_OF_INSTALLS: [&str; 5] = [
+    "node_modules",
+    "node_modules/@pulumi",
+    "node_modules/.package-lock.json",
+    "node_modules/.modules.yaml",
+    "node_modules/.yarn-integrity",
+];
+
+pub async fn program(codebase: &Codebase, context: &ProgramContext, address: &str) -> Result<Launch> {
+    let (root, parallel) = (codebase.project.root().to_string_lossy(), context.parallel.to_string());
+    let mut settings = vec![
+        ("monitor", address),
+        ("engine", address),
+        ("organization", ORGANIZATION),
+        ("project", &context.stack.project),
+        ("stack", &context.stack.name),
+        ("parallel", &parallel),
+        ("root-directory", &root),
+    ];
+    let flags = settings.iter().map(|(name, value)| format!("--{name}={value}"));
+    let mut args = Vec::from_iter(flags.chain(context.preview.then(|| "--dry-run".into())));
+    args.extend([format!("--pwd={}", codebase.folder.display()), codebase.entry_text()]);
+    settings.extend(context.preview.then_some(("dry-run", "true")));
+    let variable = |name: &str| format!("PULUMI_NODEJS_{}", name.to_uppercase().replace('-', "_"));
+    let installed =
+        codebase.folder.ancestors().flat_map(|folder| SIGNS_OF_INSTALLS.map(|name| folder.join(name)));
+    let program = json!({
+        "debug": context.debug,
+        "looksAhead": context.looks_ahead,
+        "sharedStack": context.is_shared_stack.then_some(&context.stack.name),
+        // As the SDK's launcher sets them, for the libraries that are loaded ahead of it.
+        "settings": BTreeMap::from_iter(settings.iter().map(|(name, value)| (variable(name), value))),
+        "installed": Vec::from_iter(installed.map(|path| path.to_string_lossy().into_owned())),
+    });
+    Ok(with_config(codebase, launcher(codebase, "run", args, program).await?, context))
+}
+
+/// Whether the program's process can be started early without running any of the user's code.
+pub fn can_stand_by(codebase: &Codebase) -> bool {
+    let nodeargs = codebase.project.runtime_text("nodeargs").ok().flatten().map(OsStr::new);
+    let given = nodeargs.into_iter().chain(codebase.machine.variable("NODE_OPTIONS"));
+    let is_harmless = |word: &str| word.starts_with("--max-") || word == "--enable-source-maps";
+    takes_preloads(codebase)
+        && given.into_iter().all(|words| words.to_string_lossy().split_whitespace().all(is_harmless))
 }
 
 pub async fn plugin(codebase: &Codebase) -> Result<Launch> {
-    Ok(launcher(codebase, "run-plugin").await?.args([&codebase.folder]))
+    launcher(codebase, "run-plugin", vec![codebase.folder.to_string_lossy().into_owned()], Json::Null).await
 }
 
 pub async fn install(codebase: &Codebase, events: &Events) -> Result<()> {
@@ -85,23 +114,15 @@ pub fn dependencies(codebase: &Codebase, transitive: bool) -> Dependencies {
 }
 
 pub async fn check_sdk(codebase: &Codebase) -> Result<()> {
-    launcher(codebase, "run").await.map(drop)
+    find_command(codebase, "run").await.map(drop)
 }
 
 pub fn takes_preloads(codebase: &Codebase) -> bool {
     codebase.project.runtime != "bun"
 }
 
-fn write_preload(context: &ProgramContext) -> Result<TempPath> {
-    let shared_stack = context.is_shared_stack.then_some(&context.stack.name);
-    let options = json!({"looksAhead": context.looks_ahead, "sharedStack": shared_stack});
-    let path = tempfile::Builder::new().suffix(".cjs").tempfile()?.into_temp_path();
-    fs_err::write(&path, format!("{}module.exports({options});\n", include_str!("sdk_patches.cjs")))?;
-    Ok(path)
-}
-
 pub async fn dynamic_provider(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
-    Ok(with_names(with_config(codebase, launcher(codebase, "dynamic-provider").await?, context), context))
+    host(codebase, DYNAMIC_HOST, context).await
 }
 
 /// Wraps a dynamic provider's code in that of a provider whose `read` says whether the first has one.
@@ -115,7 +136,7 @@ pub fn read_query(code: &str) -> String {
 }
 
 pub async fn policy_pack(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
-    Ok(with_names(with_config(codebase, launcher(codebase, "run-policy-pack").await?, context), context))
+    host(codebase, "run-policy-pack", context).await
 }
 
 fn with_config(codebase: &Codebase, node: Launch, context: &ProgramContext) -> Launch {
@@ -130,32 +151,58 @@ fn with_config(codebase: &Codebase, node: Launch, context: &ProgramContext) -> L
     node
 }
 
-fn with_names(node: Launch, context: &ProgramContext) -> Launch {
-    node.env("PULUMI_NODEJS_ORGANIZATION", ORGANIZATION)
+async fn host(codebase: &Codebase, command: &str, context: &ProgramContext) -> Result<Launch> {
+    Ok(with_config(codebase, launcher(codebase, command, Vec::new(), Json::Null).await?, context)
+        .env("PULUMI_NODEJS_ORGANIZATION", ORGANIZATION)
         .env("PULUMI_NODEJS_PROJECT", &context.stack.project)
-        .env("PULUMI_NODEJS_STACK", &context.stack.name)
+        .env("PULUMI_NODEJS_STACK", &context.stack.name))
 }
 
-/// The runtime, with the project's options, about to run one of the SDK's commands.
-async fn launcher(codebase: &Codebase, command: &str) -> Result<Launch> {
-    let (project, is_bun) = (&codebase.project, codebase.project.runtime == "bun");
-    let runtime = if is_bun {
-        codebase.tool("bun", "install Bun")?
-    } else {
+/// The runtime, and the script of one of the SDK's commands.
+async fn find_command(codebase: &Codebase, command: &str) -> Result<(Launch, PathBuf)> {
+    let runtime = if takes_preloads(codebase) {
         codebase.tool("node", "install Node.js 22 or later, for instance with `nvm install 22`")?
+    } else {
+        codebase.tool("bun", "install Bun")?
     };
     let Some(script) = resolve(codebase, &runtime, &format!("@pulumi/pulumi/cmd/{command}")).await else {
         let hint = "run `purlin install`, or `npm install @pulumi/pulumi` if package.json does not list it";
         let folder = codebase.folder.display();
         return Err(err!("the Pulumi SDK, @pulumi/pulumi, is not installed for {folder}").hint(hint));
     };
+    Ok((runtime, script))
+}
+
+/// The runtime, with the project's options, about to run one of the SDK's commands. `program` is for options.cjs.
+async fn launcher(codebase: &Codebase, command: &str, args: Vec<String>, program: Json) -> Result<Launch> {
+    let ((runtime, script), project) = (find_command(codebase, command).await?, &codebase.project);
     let extra = shlex::split(project.runtime_text("nodeargs")?.unwrap_or_default())
         .ok_or_else(|| Error::new("`nodeargs` has a quote that is not closed"))?;
     let typescript = project
         .runtime_option("typescript")
-        .map_or(Ok(!is_bun), |node| project.document.flag(node, "`typescript`"))?;
-    let command = runtime.args(is_bun.then_some("run")).args(extra).args([script]);
-    let mut launch = command.env("PULUMI_NODEJS_TYPESCRIPT", typescript.to_string());
+        .map_or(Ok(takes_preloads(codebase)), |node| project.document.flag(node, "`typescript`"))?;
+    let launch = if takes_preloads(codebase) {
+        let (scripts, edition) = scripts::install(&codebase.machine.scratch)?;
+        // The code of a dynamic provider may hold secrets, so what V8 makes of it is not kept.
+        let compiled = (command != DYNAMIC_HOST).then(|| codebase.machine.scratch.join("node/compiled"));
+        let options = json!({
+            "script": script.to_string_lossy(),
+            "args": args,
+            "cache": codebase.builds("node").join(edition).join(command).to_string_lossy(),
+            "compiled": compiled.as_deref().map(Path::to_string_lossy),
+            "program": program,
+        });
+        // As two words, it would make the SDK think that the user has a loader for ES modules.
+        let preload = format!("--require={}", scripts.join("preload.cjs").display());
+        runtime
+            .args([preload])
+            .args(extra)
+            .args([scripts.join("start.cjs")])
+            .env("PURLIN_NODE", options.to_string())
+    } else {
+        runtime.args(["run"]).args(extra).args([script]).args(args)
+    };
+    let mut launch = launch.env("PULUMI_NODEJS_TYPESCRIPT", typescript.to_string());
     if let Some(path) = project.runtime_text("tsconfig")? {
         launch = launch.env("PULUMI_NODEJS_TSCONFIG_PATH", path);
     }

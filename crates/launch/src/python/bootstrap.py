@@ -20,7 +20,9 @@ from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any, Optional
 
+import lazy_imports
 import sdk_patches
+import standby
 
 # python/mod.rs reads these. Success is not 0, so that a stray os._exit(0) does not pass for it.
 EXIT_REPORTED = 32
@@ -86,12 +88,15 @@ def run(sdk: ModuleType, entry: str, parallel: int) -> int:
 def main() -> int:
     request = json.loads(sys.argv[1])
     entry, settings = request["entry"], request["settings"]
+    sdk_patches.apply(sdk_patches.collect_garbage_less_often)
+    sdk_patches.apply(lazy_imports.import_on_use)
     try:
         import pulumi
     except ModuleNotFoundError as error:
         if error.name != "pulumi":
             raise
         return EXIT_NO_SDK
+    standby.serve(request["libraries"], lazy_imports.is_generated)
     sys.argv = [entry]
     sys.path.insert(0, os.getcwd())
     sdk_patches.apply(sdk_patches.join_config, required=True)

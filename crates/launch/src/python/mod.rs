@@ -24,18 +24,29 @@ const DYNAMIC_HOST: &str = include_str!("dynamic_host.py");
 const RUN_PLUGIN: &str = include_str!("run_plugin.py");
 const LIST_PLUGINS: &str = include_str!("list_plugins.py");
 const LIST_PACKAGES: &str = include_str!("list_packages.py");
+const MODULES: [(&str, &str); 3] = [
+    ("lazy_imports", include_str!("lazy_imports.py")),
+    ("sdk_patches", include_str!("sdk_patches.py")),
+    ("standby", include_str!("standby.py")),
+];
 pub const EXIT_NO_SDK: i32 = 97;
 pub const EXIT_COMPLETE: i32 = 98;
 
-pub async fn program(codebase: &Codebase, context: &ProgramContext, address: &str) -> Result<Launch> {
+/// The program's interpreter, once its type checker is content.
+pub async fn checked_interpreter(codebase: &Codebase) -> Result<Launch> {
     if codebase.entry.is_none() && !codebase.folder.join("__main__.py").is_file() {
         let error = err!("there is no __main__.py in {}", codebase.folder.display());
         return Err(error.hint("write the program there, or point `main` in Pulumi.yaml at it"));
     }
-    let (interpreter, _) = with_config_in_parts(interpreter(codebase).await?, context);
-    check_types(codebase, interpreter.clone()).await?;
+    let interpreter = interpreter(codebase).await?;
+    check_types(codebase, interpreter.clone()).await.map(|()| interpreter)
+}
+
+pub fn program(codebase: &Codebase, interpreter: Launch, context: &ProgramContext, address: &str) -> Launch {
+    let (interpreter, _) = with_config_in_parts(interpreter, context);
     let request = json!({
         "entry": codebase.entry_text(),
+        "libraries": codebase.builds("python").join("libraries.json").to_string_lossy(),
         "debug": context.debug,
         "looks_ahead": context.looks_ahead,
         "shared_stack": context.is_shared_stack.then_some(&context.stack.name),
@@ -50,11 +61,11 @@ pub async fn program(codebase: &Codebase, context: &ProgramContext, address: &st
             "dry_run": context.preview,
         },
     });
-    Ok(interpreter.args(["-u", "-c", &with_patches(BOOTSTRAP), &request.to_string()]))
+    interpreter.args(["-u", "-c", &with_modules(BOOTSTRAP), &request.to_string()])
 }
 
 pub async fn plugin(codebase: &Codebase) -> Result<Launch> {
-    let python = interpreter(codebase).await?.args(["-u", "-c", &with_patches(RUN_PLUGIN)]);
+    let python = interpreter(codebase).await?.args(["-u", "-c", &with_modules(RUN_PLUGIN)]);
     let folder = &codebase.folder;
     if folder.join("__main__.py").is_file() {
         return Ok(python.args([folder]));
@@ -104,11 +115,12 @@ pub async fn check_sdk(codebase: &Codebase) -> Result<()> {
     Ok(())
 }
 
-/// The scripts are passed with `-c` and have no files, so the module's text takes the place of its import.
-fn with_patches(script: &str) -> String {
-    let source = json!(include_str!("sdk_patches.py"));
-    let inlined = format!("sdk_patches = type(sys)('sdk_patches'); exec({source}, vars(sdk_patches))");
-    script.replace("import sdk_patches", &inlined)
+/// The scripts are passed with `-c` and have no files, so each module's text takes the place of its import.
+fn with_modules(script: &str) -> String {
+    MODULES.iter().fold(script.to_owned(), |script, (name, source)| {
+        let inlined = format!("{name} = type(sys)('{name}'); exec({}, vars({name}))", json!(source));
+        script.replace(&format!("\nimport {name}\n"), &format!("\n{inlined}\n"))
+    })
 }
 
 async fn interpreter(codebase: &Codebase) -> Result<Launch> {
@@ -127,12 +139,12 @@ async fn check_types(codebase: &Codebase, interpreter: Launch) -> Result<()> {
 
 pub async fn dynamic_provider(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
     let (python, _) = with_config_in_parts(interpreter(codebase).await?, context);
-    let host = python.args(["-u", "-c", &with_patches(DYNAMIC_HOST)]);
+    let host = python.args(["-u", "-c", &with_modules(DYNAMIC_HOST)]);
     Ok(host.args([READ_QUERY, ReadQuery::ANSWER, ReadQuery::DELETE_ANSWER]))
 }
 
 pub async fn policy_pack(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
     let (python, is_in_parts) = with_config_in_parts(interpreter(codebase).await?, context);
-    let joiner = is_in_parts.then(|| ["-c".into(), with_patches(RUN_PLUGIN)]);
+    let joiner = is_in_parts.then(|| ["-c".into(), with_modules(RUN_PLUGIN)]);
     Ok(python.args(["-u"]).args(joiner.into_iter().flatten()).args(["-m", "pulumi.policy"]))
 }

@@ -27,7 +27,6 @@ def patch_program(debug: bool, looks_ahead: bool, shared_stack: Optional[str]) -
     if not debug:
         apply(drop_debug_messages)
     apply(wait_in_batches)
-    apply(collect_garbage_less_often)
 
 
 def apply(patch: Callable[..., None], *arguments: Any, required: bool = False) -> None:

@@ -55,14 +55,19 @@ impl Analyzer {
         let (label, timeout) =
             (codebase.project.root().display().to_string(), codebase.machine.start_timeout);
         let (logs, listener, context) =
-            (engine_service::serve(events.clone()).await?, events.clone(), &pack_context.context);
+            (engine_service::serve(events.clone())?, events.clone(), &pack_context.context);
         let on_line = move |line| listener.say(Diagnostic::info(format!("policy pack: {line}")));
         let connect = async |channel| {
             Ok(AnalyzerClient::new(channel).max_decoding_message_size(purlin_proto::transport::MAX_MESSAGE))
         };
         let starting = async {
-            Served::start(&codebase.policy_command(context, &logs.address).await?, timeout, on_line, connect)
-                .await
+            Served::start(
+                codebase.policy_command(context, &logs.address).await?.spawn_plugin()?,
+                timeout,
+                on_line,
+                connect,
+            )
+            .await
         };
         let (served, client) = starting.await.map_err(|error| {
             error.context(format!("the policy pack in {label} failed to start")).hint("see what it printed above, if anything; `purlin install` in its folder installs what it needs")

@@ -8,6 +8,7 @@ use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Properties, Result, Urn, Value};
 use purlin_monitor::MonitorServer;
 use purlin_monitor::unopened::PlaceholderGuard;
+use purlin_proto::transport::Port;
 use purlin_proto::wire::{self, Accepts};
 use purlin_proto::{options, rpc};
 
@@ -112,7 +113,10 @@ impl Plugin {
             Some(open) => open.address().to_owned(),
             closed => {
                 let monitor = PlaceholderGuard::new(monitor, false);
-                closed.insert(MonitorServer::open(monitor, self.events.clone()).await?).address().to_owned()
+                closed
+                    .insert(MonitorServer::open(Port::bind()?, monitor, self.events.clone())?)
+                    .address()
+                    .to_owned()
             }
         })
     }

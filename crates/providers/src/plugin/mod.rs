@@ -20,6 +20,7 @@ use purlin_proto::plugin::Served;
 use purlin_proto::process::Launch;
 use purlin_proto::rpc::parameterize_request::{self, ParametersArgs};
 use purlin_proto::rpc::resource_provider_client::ResourceProviderClient;
+use purlin_proto::standby::Standby;
 use purlin_proto::wire::Accepts;
 use purlin_proto::{rpc, transport};
 use tonic::transport::Channel;
@@ -71,6 +72,7 @@ impl Plugin {
         package: &str,
         origin: Origin,
         callbacks: &Arc<Callbacks>,
+        standby: &Standby,
         timeout: Duration,
         events: &Events,
     ) -> Result<Self> {
@@ -79,10 +81,11 @@ impl Plugin {
             Origin::Started { launch, home } => {
                 let (launch, listener, name) = (launch.args([engine]), events.clone(), package.to_owned());
                 let on_line = move |line| listener.say(Diagnostic::info(format!("{name}: {line}")));
-                let started =
-                    Served::start(&launch, timeout, on_line, |channel| greet(channel, Some(&home), engine))
-                        .await;
-                let (served, greeting) = started.map_err(|error| {
+                let handshake = |channel| greet(channel, Some(&home), engine);
+                let starting = async {
+                    Served::start(standby.take_or_spawn_plugin(&launch)?, timeout, on_line, handshake).await
+                };
+                let (served, greeting) = starting.await.map_err(|error| {
                     error
                         .context(format!("the `{package}` plugin ({}) failed to start", launch.program.display()))
                         .hint("see what it printed above, if anything, and reinstall it; for one in source code, run `purlin install`")

@@ -10,7 +10,7 @@ use purlin_proto::engine_service::EngineService;
 use purlin_proto::rpc;
 use purlin_proto::rpc::resource_status_server::{ResourceStatus, ResourceStatusServer};
 use purlin_proto::rpc::view_step::{self, Op as Published};
-use purlin_proto::transport::{self, MAX_MESSAGE, Server};
+use purlin_proto::transport::{self, MAX_MESSAGE, Port, Server};
 use purlin_proto::wire::{self, Accepts};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
@@ -36,12 +36,12 @@ struct Service {
 }
 
 impl Callbacks {
-    pub async fn serve(events: Events) -> Result<Arc<Self>> {
+    pub fn serve(port: Port, events: Events) -> Result<Arc<Self>> {
         let inboxes = Inboxes::default();
         let status = ResourceStatusServer::new(Service { inboxes: inboxes.clone(), events: events.clone() });
         let routes = Routes::new(EngineService::server(events, |_| true))
             .add_service(status.max_decoding_message_size(MAX_MESSAGE));
-        Ok(Arc::new(Self { server: Server::start(routes).await?, inboxes }))
+        Ok(Arc::new(Self { server: Server::start(port, routes)?, inboxes }))
     }
 
     pub fn address(&self) -> &str {

@@ -35,6 +35,7 @@ mod state;
 mod status;
 mod test;
 mod up;
+mod watch;
 mod worker;
 
 use clap::Subcommand;
@@ -53,6 +54,8 @@ pub enum Command {
     /// Show what `up` would do
     #[command(alias = "pre")]
     Preview(preview::Preview),
+    /// Deploy each time that a file is saved, and ask before anything is deleted or replaced
+    Watch(watch::Watch),
     /// Bring the state in line with the real resources
     Refresh(refresh::Refresh),
     /// Delete the stack's resources
@@ -139,6 +142,7 @@ impl Command {
             Command::RunPlugin(command) => command.run(workspace),
             Command::Up(command) => command.run(workspace),
             Command::Preview(command) => command.run(workspace),
+            Command::Watch(command) => command.run(workspace),
             Command::Refresh(command) => command.run(workspace),
             Command::Destroy(command) => command.run(workspace),
             Command::Plan(command) => command.run(workspace),

@@ -263,7 +263,7 @@ pub struct ProgramFlags {
     program: RunProgram,
     /// Fail, before changing anything, if there is anything to change
     #[arg(long)]
-    expect_no_changes: bool,
+    pub expect_no_changes: bool,
     #[command(flatten)]
     pub config: ConfigFlags,
     /// Do not hold the settings to the declarations in Pulumi.yaml
@@ -295,6 +295,10 @@ fn debugged(text: &str) -> Result<String, &'static str> {
 }
 
 impl ProgramFlags {
+    pub fn replaces(&self) -> bool {
+        !self.replace.is_empty() || !self.target_replace.is_empty()
+    }
+
     pub fn engine_options(&self, workspace: &Workspace, common: &Common) -> Result<EngineOptions> {
         let (refresh, run_program) = (self.refresh.resolve(workspace)?, self.program.resolve(workspace));
         let replace = Patterns::new(self.replace.iter().chain(&self.target_replace).cloned())?;

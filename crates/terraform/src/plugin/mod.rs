@@ -94,7 +94,7 @@ pub struct Plugin {
     output: Arc<Output>,
     events: Events,
     /// Holds its socket, which has no other protection than this folder's permissions.
-    _folder: tempfile::TempDir,
+    _folder: Arc<tempfile::TempDir>,
 }
 
 impl Plugin {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use purlin_core::{Error, Events, Result, err};
-use purlin_platform::sockets;
 use purlin_proto::call::EXIT_WAIT;
 use purlin_proto::plugin::Served;
 use purlin_proto::process::{Launch, Pipes, Relay};
+use purlin_proto::standby::Standby;
 use purlin_proto::transport;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::ChildStdout;
@@ -21,21 +21,26 @@ use super::{Plugin, Protocol};
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 
 impl Plugin {
+    /// Adds what the protocol asks for.
+    pub fn command(launch: Launch, standby: &Standby) -> Result<Launch> {
+        Ok(launch
+            .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
+            .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
+            .env("PLUGIN_UNIX_SOCKET_DIR", standby.socket_folder()?.path())
+            .env("PLUGIN_CLIENT_CERT", ""))
+    }
+
     /// `shows_log` passes on all that the provider prints.
     pub async fn start(
         label: &str,
         launch: Launch,
+        standby: &Standby,
         shows_log: bool,
         timeout: Duration,
         events: &Events,
     ) -> Result<Self> {
-        let folder = sockets::folder("purlin-")?;
-        let launch = launch
-            .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
-            .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
-            .env("PLUGIN_UNIX_SOCKET_DIR", folder.path())
-            .env("PLUGIN_CLIENT_CERT", "");
-        let (process, Pipes { stdout, stderr, .. }) = launch.spawn_plugin()?;
+        let (launch, folder) = (Self::command(launch, standby)?, standby.socket_folder()?);
+        let (process, Pipes { stdout, stderr, .. }) = standby.take_or_spawn_plugin(&launch)?;
         let output = Arc::new(Output::new(label, shows_log.then(|| events.clone())));
         let mut relay = Relay::default();
         relay.add(stderr, output.listener());

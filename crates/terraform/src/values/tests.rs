@@ -51,6 +51,7 @@ async fn load(name: &str) -> Arc<Package> {
         start_timeout: Duration::from_secs(120),
         environment: Default::default(),
         memo: Default::default(),
+        standbys: Default::default(),
         write_asset: Arc::new(|_, _| unreachable!("nothing is applied")),
     };
     let runner = Runner::new(options, Events::new(drop));

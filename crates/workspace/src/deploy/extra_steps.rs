@@ -22,6 +22,7 @@ pub struct ExtraStepPrompt<F> {
     pub interrupts: Interrupts,
     pub stack: String,
     pub noun: &'static str,
+    pub asks_only_to_destroy: bool,
     /// Pauses the live report, and clears it from the screen.
     pub interludes: F,
 }
@@ -41,6 +42,9 @@ impl<F: Fn(Interlude)> ExtraStepPrompt<F> {
     }
 
     async fn allows(&self, batch: &[ExtraStepRequest]) -> bool {
+        if self.asks_only_to_destroy && !batch.iter().any(|extra| extra.step.destroys()) {
+            return true;
+        }
         let ((cleared, is_clear), (_resume, resumed)) =
             (oneshot::channel(), std::sync::mpsc::channel::<()>());
         (self.interludes)(Box::new(move || {
@@ -56,6 +60,7 @@ impl<F: Fn(Interlude)> ExtraStepPrompt<F> {
         let what = format!("{} too", self.noun);
         let tree = Review { steps, ..Review::default() }.to_tree(palette);
         self.ui.print(&format!("\n{heading}\n{objections}\n{tree}\n")).is_ok()
+            && self.ui.is_interactive()
             && confirm(&self.ui, &self.interrupts, &what, None::<fn() -> String>).await.is_ok()
     }
 }

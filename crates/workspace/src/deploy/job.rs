@@ -26,6 +26,8 @@ pub struct Job {
     pub options: Options,
     /// `None` asks for a preview alone.
     pub approval: Option<Approval>,
+    /// For a watch, which creates and updates unasked.
+    pub asks_only_to_destroy: bool,
     pub plans: Arc<SavedPlans>,
     /// The policy packs that were given by their folders.
     pub packs: Vec<ChosenPack>,

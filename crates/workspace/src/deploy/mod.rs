@@ -32,6 +32,7 @@ use purlin_engine::{EngineOptions, Interrupts, Outcome};
 use purlin_planner::conformity::Moves;
 use purlin_planner::credentials::is_credential;
 use purlin_planner::plan_constraint::PlanConstraint;
+use purlin_proto::standby::Standby;
 use purlin_report::Tally;
 use purlin_state::{SharedIndex, Stack, State, Writer};
 
@@ -46,6 +47,7 @@ use self::sequence::{Phases, preview_confirm_apply};
 pub use self::stack_run::{StackOutcome, StackRun};
 use crate::runtime::block_on;
 use crate::upstream::previews::PreviewedStack;
+use crate::watch::Round;
 use crate::workspace::Workspace;
 
 /// Returns the state afterwards, or as the preview foresees it.
@@ -55,8 +57,24 @@ pub fn run(workspace: &Workspace, stack: &Stack, request: Request<'_>) -> Result
     let mut writer = request.job.approval.map(|_| workspace.lock(stack)).transpose()?;
     let prepared = Prepared::new(workspace, stack, &request, writer.as_mut(), None)?;
     block_on(async {
-        deploy(&request, &prepared, writer.as_mut(), workspace.ui.listen_for_interrupts()?, began).await
+        deploy(&request, &prepared, writer.as_mut(), workspace.ui.listen_for_interrupts()?, began, None).await
     })
+}
+
+/// One deployment of a watch, whose runtime outlives it.
+pub(crate) fn run_round(
+    workspace: &Workspace,
+    stack: &Stack,
+    request: Request<'_>,
+    round: &Round<'_>,
+) -> Result<()> {
+    let began = Instant::now();
+    request.job.repositories.forget();
+    let mut writer = request.job.approval.map(|_| workspace.lock(stack)).transpose()?;
+    let prepared = Prepared::new(workspace, stack, &request, writer.as_mut(), None)?;
+    let deploying =
+        deploy(&request, &prepared, writer.as_mut(), round.interrupts.clone(), began, Some(round));
+    round.runtime.block_on(deploying).map(drop)
 }
 
 /// For a caller that keeps the lock between runs, and decides what interrupts them.
@@ -68,7 +86,7 @@ pub fn run_locked(
 ) -> Result<Snapshot> {
     let (began, stack) = (Instant::now(), writer.stack.clone());
     let prepared = Prepared::new(workspace, &stack, &request, Some(writer), None)?;
-    block_on(deploy(&request, &prepared, Some(writer), interrupts, began))
+    block_on(deploy(&request, &prepared, Some(writer), interrupts, began, None))
 }
 
 async fn deploy(
@@ -77,8 +95,11 @@ async fn deploy(
     writer: Option<&mut Writer>,
     interrupts: Interrupts,
     began: Instant,
+    watch: Option<&Round<'_>>,
 ) -> Result<Snapshot> {
     let deployment = Deployment {
+        standby: watch.map(|round| round.ready.take()).unwrap_or_default().into(),
+        watch,
         event_log: request.job.options.event_log.as_deref().map(EventLog::open).transpose()?,
         opening: Cell::new(Some(began.elapsed())),
         ..Deployment::new(request, prepared, interrupts)?
@@ -118,6 +139,10 @@ impl Phases for OneStack<'_> {
         self.tally.as_ref().map(|tally| || tally.details(&self.deployment.display(true, 0)))
     }
 
+    fn destroys_something(&self) -> bool {
+        self.tally.as_ref().is_none_or(Tally::destroys_something)
+    }
+
     async fn apply(&mut self) -> Result<Snapshot> {
         let (Some(writer), Some(cipher)) = (self.writer.take(), self.cipher.take()) else {
             return Err(Error::new("internal error: the update has no lock or no key"));
@@ -147,6 +172,10 @@ struct Deployment<'a> {
     engine_options: EngineOptions,
     /// The preview that the user is asked about. The update is held to it.
     shown: RefCell<Option<Arc<PlanConstraint>>>,
+    /// The processes that wait for the next pass.
+    standby: RefCell<Arc<Standby>>,
+    /// Present if this is one of a watch's deployments.
+    watch: Option<&'a Round<'a>>,
 }
 
 impl<'a> Deployment<'a> {
@@ -170,6 +199,8 @@ impl<'a> Deployment<'a> {
             counts,
             engine_options,
             shown,
+            standby: RefCell::default(),
+            watch: None,
         })
     }
 

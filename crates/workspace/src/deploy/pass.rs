@@ -10,11 +10,13 @@ use purlin_engine::{EngineOptions, Operation, Outcome};
 use purlin_languages::Setup;
 use purlin_planner::plan_constraint::PlanConstraint;
 use purlin_proto::event_stream::Delivery;
+use purlin_proto::standby::{Standby, Standbys};
 use purlin_providers::{LocalHost, RecordedPlugins};
 use purlin_report::review::Review;
 use purlin_report::{Conclusion, Display, Format, Reporter, Sink, Tally};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::event_log::HeldLines;
 use super::extra_steps::ExtraStepPrompt;
@@ -40,6 +42,7 @@ pub(super) struct Ready {
     packs: RunningPacks,
     interlock: Option<Arc<Interlock>>,
     prompt: Option<JoinHandle<()>>,
+    anticipating: Option<AbortOnDropHandle<()>>,
     reporter: Reporter,
     log: Option<Reporter>,
     delivery: Option<Delivery>,
@@ -125,12 +128,21 @@ impl Deployment<'_> {
             setup.codebase.machine.debugged.retain(|_| !is_probe);
         }
         options.search.machine.debugged.retain(|_| !is_probe);
+        let standbys = self.standbys(preview);
+        options.standbys = standbys.clone();
         let setup = options.setup.clone();
         let (host, action) = (LocalHost::new(options, events.clone()), &self.request.action);
         let test = self.job.test.as_deref();
         let served = test.map_or(host.clone() as _, |test| test.host(&host));
         let setup = setup.as_ref().filter(|_| action.runs_program());
-        let program = setup.map(|setup| purlin_languages::program(setup, served.clone(), events.clone()));
+        let program =
+            setup.map(|setup| purlin_languages::program(setup, served.clone(), standbys, events.clone()));
+        // A YAML program asks for its providers at once.
+        let is_slow_to_load = setup.is_some_and(|setup| !setup.codebase.is_yaml()) && test.is_none();
+        let anticipating = is_slow_to_load.then(|| {
+            let (host, specs) = (host.clone(), purlin_engine::plugins_of(&prepared.state.snapshot));
+            AbortOnDropHandle::new(tokio::spawn(async move { _ = host.anticipate(specs).await }))
+        });
         let packs =
             if is_probe { Ok(RunningPacks::default()) } else { self.start_policies(preview, &events).await };
         let packs = match packs {
@@ -167,6 +179,7 @@ impl Deployment<'_> {
             packs,
             interlock,
             prompt,
+            anticipating,
             reporter,
             log,
             delivery,
@@ -186,6 +199,7 @@ impl Deployment<'_> {
             .then(|| tokio::spawn(waits::report_unseen(self.workspace.ui.clone(), events.clone())));
         let mut outcome = deployment.run(ready.operation).await;
         unseen.inspect(|task| task.abort());
+        drop(ready.anticipating);
         if let Some(interlock) = ready.interlock {
             interlock.conclude(&mut outcome, &events).await;
         }
@@ -242,6 +256,11 @@ impl Deployment<'_> {
             // A failure to write is reported when the command ends.
             _ = self.workspace.ui.print(&summary.to_string());
         }
+        if let Some(round) =
+            self.watch.filter(|_| self.job.approval.is_none() && is_complete && !ready.is_probe)
+        {
+            round.compare(std::mem::take(&mut outcome.planned), &events, self.workspace.ui.as_ref());
+        }
         let kept = ready.reviewer.map_or(Ok(()), |reviewer| {
             let review = reviewer.finish(conclusion()).review(prepared.stack.label(), outcome.counts.clone());
             let steps = Vec::from_iter(outcome.planned.iter().map(|step| concealed(step.clone(), &events)));
@@ -249,6 +268,19 @@ impl Deployment<'_> {
             plans.keep(self.request, prepared, review, &steps, &host.found())
         });
         Finished { outcome, tally, kept }
+    }
+
+    /// Takes what has been started for this pass, and makes room for what the next one will need.
+    fn standbys(&self, preview: bool) -> Standbys {
+        // In a run over many stacks, each pass has a runtime of its own, and its processes end with that.
+        let is_followed = preview && self.job.approval.is_some() && self.index.is_none();
+        let next = match &self.watch {
+            _ if !self.job.options.debugged.is_empty() => None,
+            _ if is_followed => Some(Arc::<Standby>::default()),
+            Some(watch) => Some(watch.next.clone()),
+            None => None,
+        };
+        Standbys { current: self.standby.replace(next.clone().unwrap_or_default()), next }
     }
 
     /// The stack now keeps its kind of provider, and the lock has the project's other stacks get the same.
@@ -286,6 +318,7 @@ impl Deployment<'_> {
             interrupts: self.interrupts.clone(),
             stack: self.label(),
             noun: self.request.action.noun(),
+            asks_only_to_destroy: self.job.asks_only_to_destroy,
             interludes: reporter.interludes(),
         };
         tokio::spawn(prompt.run(extra_steps))
@@ -302,7 +335,8 @@ impl Deployment<'_> {
             sharing: role.survey(self.workspace, upstream, &state.snapshot, &self.request.action)?,
             defaults: defaults.clone(),
             looks_ahead: upstream.previews.is_some(),
-            makes_plan: preview && (self.job.plans.saves_plan() || self.is_held_to_preview()),
+            makes_plan: preview
+                && (self.job.plans.saves_plan() || self.is_held_to_preview() || self.watch.is_some()),
             ..self.engine_options.clone()
         })
     }

@@ -153,6 +153,7 @@ impl Prepared {
                 client,
                 at_stake: at_stake.into(),
                 required: Arc::default(),
+                runner: Arc::default(),
             });
         } else {
             refuse_local_resources(&state.snapshot)?;

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use purlin_core::Result;
+use purlin_core::{Error, Result};
 use purlin_engine::Interrupts;
 
 use super::{Action, Job};
@@ -22,6 +22,10 @@ pub(crate) trait Phases {
         None::<fn() -> String>
     }
 
+    fn destroys_something(&self) -> bool {
+        true
+    }
+
     async fn apply(&mut self) -> Result<Self::Outcome>;
 }
 
@@ -35,7 +39,11 @@ pub(crate) async fn preview_confirm_apply<P: Phases>(
     if let ControlFlow::Break(outcome) = phases.preview().await? {
         return Ok(outcome);
     }
-    if job.must_ask(workspace) {
+    if job.must_ask(workspace) && (!job.asks_only_to_destroy || phases.destroys_something()) {
+        if !workspace.ui.is_interactive() {
+            return Err(Error::new("this would delete or replace something, and there is nobody to ask")
+                .hint("run `purlin up` for it, or watch with --yes"));
+        }
         confirm(&workspace.ui, interrupts, action.noun(), phases.details()).await?;
     }
     job.plans.release.check_unchanged()?;

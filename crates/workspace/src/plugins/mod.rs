@@ -62,6 +62,7 @@ impl Plugins {
             schemas: Arc::new(SchemaCache::new(self.home.join("purlin/schemas"))),
             identity: PurlinFile::find(project.map_or(self.folder.as_path(), Project::root))?.identity,
             memo: Arc::default(),
+            standbys: Default::default(),
             stacks: None,
         })
     }

@@ -1,30 +1,35 @@
-// Every change that purlin makes to Pulumi's Node SDK. Each is tested on the SDKs 3.125.0 and 3.279.0.
-const Module = require("node:module");
+// The changes to Pulumi's Node SDK that bear on what a program does. Each is tested on the SDKs 3.125.0 and 3.279.0.
+const { intercept } = require("./loading.cjs");
+const { skipsOptional } = require("./options.cjs");
+
 // unopened.rs has the same prefix.
 const PREFIX = "purlin-unopened-7c1e52b9: ";
 // Each stand-in for a secret that could not be decrypted, with the function that fails for it.
 const failures = new Map();
 const guardedOutputs = new WeakSet();
 
-// The SDK reads its settings as it loads, so it is patched when the program loads it. mod.rs appends the call.
 module.exports = ({ looksAhead, sharedStack }) => {
-  const skipsOptional = /^(1|true)$/i.test(process.env.PURLIN_SKIP_OPTIONAL_PATCHES);
-  const load = Module._load;
   const patched = new WeakSet();
-  Module._load = function (request, ...rest) {
-    const loaded = load.call(this, request, ...rest);
-    const methods = request === "./stackReference" && loaded.StackReference?.prototype;
+  const patchReferences = (usual) => {
+    const loaded = usual();
+    const methods = loaded.StackReference?.prototype;
     if (methods && !patched.has(methods) && refuseUnopenedSecrets(methods)) {
       patched.add(methods);
       const isWanted = sharedStack || (looksAhead && !skipsOptional);
-      if (isWanted && !tellOutputsApart(methods, load.call(this, "./output", ...rest).unknown, sharedStack)) {
+      if (isWanted && !tellOutputsApart(methods, usual("./output").unknown, sharedStack)) {
         cannotApply("tellOutputsApart", { required: sharedStack });
       }
     }
-    const isSdk = /@pulumi[\\/]pulumi([\\/]index\.js)?$/.test(request) && Object.hasOwn(loaded, "StackReference");
-    if (isSdk && !patched.has(loaded.StackReference.prototype)) cannotApply("refuseUnopenedSecrets", { required: true });
     return loaded;
   };
+  const requirePatch = (usual) => {
+    const sdk = usual();
+    const isUnpatched = Object.hasOwn(sdk, "StackReference") && !patched.has(sdk.StackReference.prototype);
+    if (isUnpatched) cannotApply("refuseUnopenedSecrets", { required: true });
+    return sdk;
+  };
+  intercept((request) => request === "./stackReference", patchReferences);
+  intercept((request) => /@pulumi[\\/]pulumi([\\/]index\.js)?$/.test(request), requirePatch);
 };
 
 function cannotApply(patch, { required }) {

@@ -1,9 +1,11 @@
 //! The engine's `Host` on this machine.
 
+mod starting;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
@@ -11,9 +13,9 @@ use purlin_core::identity::{Facts, Location};
 use purlin_core::program::PluginChoice;
 use purlin_core::provider::{Host, PluginKind, PluginSpec, Provider, Seed};
 use purlin_core::schema::Schema;
-use purlin_core::{Context, Diagnostic, Error, Events, Properties, Record, Result, err, lock};
-use purlin_launch::{Codebase, Setup, is_dynamic_package, with_own_config};
-use purlin_proto::process::Launch;
+use purlin_core::{Diagnostic, Error, Events, Properties, Record, Result, err, lock};
+use purlin_launch::{Codebase, Setup, is_dynamic_package};
+use purlin_proto::standby::Standbys;
 use purlin_terraform::{Lock, Runner};
 use purlin_yaml::Components;
 use tokio::sync::OnceCell;
@@ -25,11 +27,10 @@ use crate::identity::{self, Identifier};
 use crate::plugin::{Callbacks, Origin, Plugin};
 use crate::pulumi::{self, PulumiPackage};
 use crate::schemas::describes_something;
-use crate::{RecordedPlugins, SchemaCache, Search, Stacks, assets, source};
+use crate::{RecordedPlugins, SchemaCache, Search, Stacks, assets};
 
 /// `NAME:PORT,...`: plugins that the user has started, under a debugger.
 const DEBUG_PROVIDERS: &str = "PULUMI_DEBUG_PROVIDERS";
-const WAIT_FOR_DEBUGGER: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone)]
 pub struct HostOptions {
@@ -47,6 +48,7 @@ pub struct HostOptions {
     pub identity: purlin_config::identity::Declarations,
     /// Shared by a preview and its update.
     pub memo: Arc<purlin_terraform::Memo>,
+    pub standbys: Standbys,
     /// `None` outside a deployment.
     pub stacks: Option<Arc<dyn Stacks>>,
 }
@@ -86,6 +88,7 @@ impl LocalHost {
             environment: machine.plugins.environment.clone(),
             exported: machine.exported.clone(),
             memo: options.memo.clone(),
+            standbys: options.standbys.clone(),
             identify: {
                 let identifier = identifier.clone();
                 Arc::new(move |record| identifier.identify(record))
@@ -170,17 +173,19 @@ impl LocalHost {
 
     async fn choose(&self, spec: &PluginSpec) -> Result<Choice> {
         let once = lock(&self.choices).entry(spec.clone()).or_default().clone();
-        let choose = || async {
-            let (spec, events) = (spec.clone(), self.events.clone());
-            let HostOptions { recorded_plugins, search, terraform, .. } = self.options.clone();
-            let choosing = tokio::task::spawn_blocking(move || {
-                let download = |plugin: &purlin_fetch::Plugin| search.machine.download(plugin, &events);
-                let download = search.machine.plugins.may_download().then_some::<Download<'_>>(&download);
-                choice::choose(&spec, &recorded_plugins, &search, &terraform, download)
-            });
-            choosing.await.map_err(|error| err!("cannot look for plugins: {error}"))?
-        };
-        once.get_or_init(choose).await.clone()
+        once.get_or_init(|| self.look_for(spec, true)).await.clone()
+    }
+
+    async fn look_for(&self, spec: &PluginSpec, may_download: bool) -> Result<Choice> {
+        let (spec, events) = (spec.clone(), self.events.clone());
+        let HostOptions { recorded_plugins, search, terraform, .. } = self.options.clone();
+        let choosing = tokio::task::spawn_blocking(move || {
+            let download = |plugin: &purlin_fetch::Plugin| search.machine.download(plugin, &events);
+            let may_download = may_download && search.machine.plugins.may_download();
+            let download = may_download.then_some::<Download<'_>>(&download);
+            choice::choose(&spec, &recorded_plugins, &search, &terraform, download)
+        });
+        choosing.await.map_err(|error| err!("cannot look for plugins: {error}"))?
     }
 
     /// Decides what serves a package that is not built in.
@@ -210,60 +215,6 @@ impl LocalHost {
     fn components(&self, source: &Codebase) -> Result<Serving> {
         let host = self.this.upgrade().ok_or_else(|| Error::new("the deployment has ended"))?;
         Ok(Serving::Yaml(Arc::new(Components::new(source.clone(), host, self.events.clone()))))
-    }
-
-    async fn start_found(&self, spec: &PluginSpec, found: &Found) -> Result<Arc<Plugin>> {
-        let dir = self.options.program_dir.clone();
-        let (launch, home) = match &found.source {
-            None => (
-                self.options.search.machine.launch(&found.path, dir),
-                found.path.parent().unwrap_or(&found.path),
-            ),
-            Some(source) => {
-                let context = format!("cannot run the `{}` plugin in {}", spec.package, found.path.display());
-                source::install_dependencies(source, &self.events).await.context(&context)?;
-                let launch = source.plugin_command().await.context(&context)?;
-                let launch = source.under_debugger(Some(&spec.package), launch, &self.events)?;
-                (Launch { dir, ..launch }, found.path.as_path())
-            }
-        };
-        let plugin =
-            self.start(spec, Origin::Started { launch, home: home.to_owned() }, &found.parameters).await?;
-        if found.source.is_some() {
-            plugin.note_source();
-        }
-        Ok(plugin)
-    }
-
-    async fn start(
-        &self,
-        spec: &PluginSpec,
-        mut origin: Origin,
-        parameters: &[String],
-    ) -> Result<Arc<Plugin>> {
-        let machine = &self.options.search.machine;
-        if let Origin::Started { launch, .. } = &mut origin {
-            let value_for = |(source, target): (&String, &String)| {
-                Some((target.into(), machine.plugins.environment.get(source)?.clone()))
-            };
-            if let Some(setup) = self.options.setup.as_ref().filter(|_| !is_dynamic_package(&spec.package)) {
-                *launch = with_own_config(launch.clone(), spec.plugin(), &setup.context);
-            }
-            launch.env.extend(spec.env_var_mappings.iter().filter_map(value_for));
-            if machine.plugin_verbosity > 0 && !is_dynamic_package(&spec.package) {
-                // In a file of its own, the plugin's log would not pass the redactor.
-                let verbosity = format!("-v={}", machine.plugin_verbosity);
-                launch.args.extend(["--logtostderr".into(), verbosity.into()]);
-            }
-        }
-        let callbacks = self.callbacks.get_or_try_init(|| Callbacks::serve(self.events.clone())).await?;
-        let patience =
-            if machine.debugs(Some(&spec.package)) { WAIT_FOR_DEBUGGER } else { machine.start_timeout };
-        let plugin = Plugin::start(&spec.package, origin, callbacks, patience, &self.events);
-        let plugin = Arc::new(plugin.await?);
-        lock(&self.started).push(plugin.clone());
-        plugin.parameterize(spec.choice.parameters.as_ref(), parameters).await?;
-        Ok(plugin)
     }
 }
 
@@ -314,8 +265,8 @@ impl Host for LocalHost {
                 if let Some(setup) = &self.options.setup
                     && let Some(launch) = setup.dynamic_provider(package).await =>
             {
-                let origin = Origin::Started { launch: launch?, home: self.options.program_dir.clone() };
-                self.start(spec, origin, &[]).await?
+                let (launch, home) = (self.completed(spec, launch?), self.options.program_dir.clone());
+                self.start(spec, Origin::Started { launch, home }, &[]).await?
             }
             (_, None) => match self.server_of(spec).await? {
                 Serving::Debugged(port) => self.start(spec, Origin::Running(port), &[]).await?,

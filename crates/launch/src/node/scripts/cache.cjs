@@ -1,0 +1,42 @@
+// What is kept from one run of a project to the next, and how to tell that a file has changed since.
+const { createHash } = require("node:crypto");
+const fs = require("node:fs");
+const path = require("node:path");
+const options = require("./options.cjs");
+
+// A file system may give two edits this close together the same time.
+const TICK_MS = 2000;
+
+exports.digest = (data) => createHash("sha256").update(data).digest("base64url");
+
+// The cache only saves time, so a damaged one is an empty one, and a write may fail.
+exports.read = (name) => attempt(() => JSON.parse(fs.readFileSync(path.join(options.cache, name), "utf8")));
+
+exports.write = (name, value) =>
+  attempt(() => {
+    const [file, draft] = [name, `${name}.${process.pid}`].map((own) => path.join(options.cache, own));
+    fs.mkdirSync(options.cache, { recursive: true });
+    fs.writeFileSync(draft, JSON.stringify(value));
+    fs.renameSync(draft, file);
+  });
+
+// Take it before the file is read, or say `since` when it was, so that an edit in between shows.
+exports.stamp = (file, since) => {
+  const stats = statOf(file);
+  if (stats?.ctimeMs > since) return "changed";
+  return stats?.isFile() && Date.now() - stats.ctimeMs < TICK_MS ? contentOf(file) : summary(stats);
+};
+
+exports.isUnchanged = (file, stamp) => stamp === (stamp.startsWith("#") ? contentOf(file) : summary(statOf(file)));
+
+const statOf = (file) => attempt(() => fs.statSync(file, { throwIfNoEntry: false }));
+const summary = (stats) => (stats ? [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join() : "");
+const contentOf = (file) => attempt(() => `#${exports.digest(fs.readFileSync(file))}`) ?? "#";
+
+function attempt(work) {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,104 @@
+// TypeScript's language service, which is shown only those declarations of providers' packages that the program names.
+const cache = require("../cache.cjs");
+const { Slices } = require("./slices.cjs");
+
+const LAST = "service.json";
+// A value of the wrong type, or the wrong arguments. A declaration that is left out causes none of these.
+const CERTAIN_ERRORS = [2322, 2345, 2353, 2554, 2561, 2739, 2741, 2769];
+
+// Shared by the warm-up and the run, so that an unchanged file is parsed once.
+const documents = new Map();
+let registry;
+
+exports.create = (compiler, host) => {
+  const ts = require(compiler);
+  const last = cache.read(LAST);
+  const slices = new Slices(last?.names ?? []);
+  registry ??= ts.createDocumentRegistry(ts.sys.useCaseSensitiveFileNames, process.cwd());
+  const service = ts.createLanguageService(slicing(ts, host, slices), registry);
+
+  // What has been kept names more, so the program is built until that ends.
+  const settle = () => {
+    for (let before; before !== slices.progress; ) {
+      before = slices.progress;
+      service.getProgram();
+    }
+  };
+  const isDoubtful = (file) => {
+    if (service.getSyntacticDiagnostics(file).length) return false;
+    const errors = service.getSemanticDiagnostics(file);
+    return errors.some(({ code }) => !CERTAIN_ERRORS.includes(code)) || usesWholeModule(ts, service.getProgram(), file, slices);
+  };
+  let saving;
+  const getEmitOutput = (file, ...rest) => {
+    settle();
+    if (slices.hidesSomething && isDoubtful(file)) slices.showAll();
+    saving ??= setImmediate(() => {
+      const { configFile, ...settings } = host.getCompilationSettings();
+      cache.write(LAST, { compiler, settings, roots: host.getScriptFileNames(), names: slices.kept() });
+    });
+    return service.getEmitOutput(file, ...rest);
+  };
+  return { ...service, getEmitOutput };
+};
+
+// Checks the program as it last was, which runs none of it, and leaves the libraries parsed and the compiler's code hot.
+exports.warmUp = () => {
+  const last = cache.read(LAST);
+  if (!last) return;
+  const ts = require(last.compiler);
+  const snapshots = new Map();
+  const { fileExists, readFile, readDirectory, getDirectories, directoryExists } = ts.sys;
+  const service = exports.create(last.compiler, {
+    ...{ fileExists, readFile, readDirectory, getDirectories, directoryExists },
+    getCompilationSettings: () => last.settings,
+    getCurrentDirectory: () => process.cwd(),
+    getDefaultLibFileName: ts.getDefaultLibFilePath,
+    getScriptFileNames: () => last.roots,
+    getScriptSnapshot(file) {
+      if (!snapshots.has(file)) snapshots.set(file, readFile(file));
+      return snapshots.get(file) && ts.ScriptSnapshot.fromString(snapshots.get(file));
+    },
+  });
+  for (const file of last.roots.filter(fileExists)) service.getEmitOutput(file);
+};
+
+function slicing(ts, host, slices) {
+  const documentOf = (file) => {
+    const whole = host.getScriptSnapshot(file);
+    const text = whole && slices.of(file, whole.getText(0, whole.getLength()));
+    const known = documents.get(file) ?? { version: 0 };
+    documents.set(file, { text, version: known.version + (known.text !== text) });
+    return documents.get(file);
+  };
+  return {
+    ...host,
+    jsDocParsingMode: ts.JSDocParsingMode?.ParseForTypeErrors,
+    getProjectVersion: undefined,
+    getScriptVersion: (file) => String(documentOf(file).version),
+    getScriptSnapshot(file) {
+      const { text } = documentOf(file);
+      return text === undefined ? undefined : ts.ScriptSnapshot.fromString(text);
+    },
+  };
+}
+
+// As `keyof typeof aws.ec2` does, whose meaning depends on members that it does not name.
+function usesWholeModule(ts, program, file, slices) {
+  const checker = program.getTypeChecker();
+  const leftOf = (node) => (ts.isPropertyAccessExpression(node) ? node.expression : ts.isQualifiedName(node) && node.left);
+  const isImported = (node) => checker.getSymbolAtLocation(node)?.flags & ts.SymbolFlags.Alias;
+  const isSliced = (node) => {
+    const named = checker.getSymbolAtLocation(node);
+    const meant = isImported(node) ? checker.getAliasedSymbol(named) : named;
+    const isInSlice = (declaration) => slices.has(declaration.getSourceFile().fileName);
+    return meant?.flags & ts.SymbolFlags.Module && meant.declarations.some(isInSlice);
+  };
+  const visit = (node) => {
+    if (ts.isImportDeclaration(node) || ts.isExportDeclaration(node)) return false;
+    let root = node;
+    while (leftOf(root)) root = leftOf(root);
+    return ts.isIdentifier(root) ? isImported(root) && isSliced(node) : ts.forEachChild(root, visit);
+  };
+  return Boolean(visit(program.getSourceFile(file)));
+}
