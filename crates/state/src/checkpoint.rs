@@ -216,6 +216,11 @@ impl State {
         Ok(())
     }
 
+    /// Whether purlin wrote it, and not Pulumi.
+    pub fn is_purlins(&self) -> bool {
+        self.written_by.as_ref().is_some_and(|version| version.ends_with("+purlin"))
+    }
+
     /// Marks the state as written by this purlin, now.
     pub(crate) fn stamped(self) -> Self {
         let time = Some(jiff::Timestamp::now().to_string());

@@ -11,7 +11,7 @@ use purlin_store::Store;
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::exposure::{self, StoredSettings};
-use crate::history::{CHECKPOINT_SUFFIX, ENTRY_SUFFIX};
+use crate::history::{History, copy_of};
 use crate::{Backend, Compression, Stack, State, Writer, checkpoint, journal, nanoseconds};
 
 pub type OpenKey<'a> = dyn Fn(&State) -> Result<Arc<dyn Cipher>> + 'a;
@@ -71,19 +71,20 @@ impl Writer {
 
 impl Erasure<'_> {
     fn history_states(&mut self) -> Result<()> {
-        let Stack { store, keys, .. } = &self.writer.stack;
-        for key in store.keys_in(&keys.history())? {
-            let Some(stem) = Compression::strip(&key, CHECKPOINT_SUFFIX) else { continue };
-            self.rewrite(store, &key, |erasure, plain| {
-                // A history entry's config is encrypted with the key that its state names.
-                let entries = Compression::ALL.map(|form| format!("{stem}{ENTRY_SUFFIX}{}", form.suffix()));
-                let has_secrets = || {
-                    let blobs = store.get_all(&entries)?.into_iter().flatten();
-                    let texts =
-                        blobs.map(|blob| Compression::unpack(blob.bytes)).collect::<Result<Vec<_>>>()?;
-                    Ok(String::from_utf8_lossy(&texts.concat()).contains("\"secure\""))
-                };
-                erasure.state(plain, has_secrets)
+        let stack = &self.writer.stack;
+        let History { entries, copies } = stack.list_history()?;
+        // A history entry's config is encrypted with the key that its state names.
+        let mut with_secrets = BTreeSet::new();
+        for (key, blob) in entries.iter().zip(stack.store.get_all(&entries)?) {
+            let plain = Compression::unpack(blob.map(|blob| blob.bytes).unwrap_or_default());
+            if plain.as_ref().map_or(true, |plain| String::from_utf8_lossy(plain).contains("\"secure\"")) {
+                let entry = plain.ok().and_then(|plain| serde_json::from_slice(&plain).ok());
+                with_secrets.extend(copy_of(key, entry.as_ref()));
+            }
+        }
+        for (time, key) in copies.iter().flat_map(|(time, forms)| forms.iter().map(move |key| (time, key))) {
+            self.rewrite(&stack.store, key, |erasure, plain| {
+                erasure.state(plain, with_secrets.contains(time))
             })?;
         }
         Ok(())
@@ -109,7 +110,7 @@ impl Erasure<'_> {
             states.extend(keys_beside(store, &stack.checkpoint_key(form), is_copy)?);
         }
         for key in states {
-            self.rewrite(store, &key, |erasure, plain| erasure.state(plain, || Ok(false)))?;
+            self.rewrite(store, &key, |erasure, plain| erasure.state(plain, false))?;
         }
         let is_aside = |ending: &str| ending.strip_suffix(".orphaned").is_some_and(is_time);
         let local = Store::Folder(stack.local_files());
@@ -124,7 +125,7 @@ impl Erasure<'_> {
     }
 
     /// A state keeps its own key. If that key is lost and nothing was encrypted with it, the present key is used.
-    fn state(&mut self, plain: &[u8], needs_its_key: impl Fn() -> Result<bool>) -> Result<Option<Vec<u8>>> {
+    fn state(&mut self, plain: &[u8], needs_its_key: bool) -> Result<Option<Vec<u8>>> {
         let mut state = match State::parse(plain) {
             Err(_) if !self.texts.occur_in(&String::from_utf8_lossy(plain)) => return Ok(None),
             state => state?,
@@ -144,7 +145,7 @@ impl Erasure<'_> {
             return Ok(None);
         }
         let cipher = match (self.open_key)(&state) {
-            Err(_) if !had_secrets && !needs_its_key()? => {
+            Err(_) if !had_secrets && !needs_its_key => {
                 state.secrets_provider = self.present.secrets_provider.clone();
                 (self.open_key)(&state)?
             }

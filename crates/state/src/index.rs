@@ -15,7 +15,6 @@ use purlin_store::{Blob, check_version, concurrently, from_versioned, to_version
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::backend::checkpoint_revision;
 use crate::{Backend, Compression, Stack, State, Uses, Writer};
 
 pub(crate) const FORMAT: u64 = 1;
@@ -226,9 +225,8 @@ impl Backend {
 impl Writer {
     /// Writes the stack's entry. `state` must be what the checkpoint now has.
     pub fn index(&self, backend: &Backend, state: &State, uses: &Uses, identify: Identify<'_>) -> Result<()> {
-        let (stack, key) = (&self.stack, self.stack.keys.checkpoint());
-        let listing = stack.store.list(key.rsplit_once('/').unwrap_or_default().0)?;
-        let Some(revision) = checkpoint_revision(&listing, &stack.name.name) else { return Ok(()) };
+        let stack = &self.stack;
+        let Some(revision) = stack.checkpoint_revision()? else { return Ok(()) };
         stack.write_entry(Entry { revision, ..backend.describe(stack, state, uses, identify) })
     }
 }

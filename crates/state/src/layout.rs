@@ -78,6 +78,10 @@ impl Keys {
         format!(".purlin/index/{}.json", self.stem)
     }
 
+    pub fn summary(&self) -> String {
+        format!(".purlin/summaries/{}.json", self.stem)
+    }
+
     pub fn lease(&self) -> String {
         format!(".purlin/leases/{}.json", self.stem)
     }

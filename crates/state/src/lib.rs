@@ -13,11 +13,13 @@ mod index;
 mod journal;
 mod layout;
 mod lock;
+mod pruning;
 mod record;
 mod recovery;
 mod relocation;
 mod shared_index;
 mod stack;
+mod summary;
 mod uses;
 mod views;
 mod writer;
@@ -30,12 +32,15 @@ pub use history::Update;
 pub use index::{Fingerprint, Identify, Index};
 pub use journal::{Appender, Journal, Replay};
 pub use lock::Claim;
+pub use pruning::{Pruning, Retention};
 pub use record::{null_as_default, to_json as record_to_json};
 pub use recovery::{Recovery, SetAside};
 pub use shared_index::SharedIndex;
-pub use stack::{Stack, Summary};
+pub use stack::Stack;
+pub use summary::Summary;
 pub use uses::{
-    Part, STACK_REFERENCE, THROWAWAY_TAG, UsedRevision, UsedStack, Uses, part_of, referenced_stack,
+    Part, STACK_REFERENCE, THROWAWAY_TAG, UsedRevision, UsedStack, Uses, digest, from_references, part_of,
+    referenced_stack,
 };
 pub use writer::Writer;
 

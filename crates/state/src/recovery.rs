@@ -37,8 +37,14 @@ impl Stack {
         let mut journal = self.fence_journal(&lock)?;
         lock.has_journal = journal.is_some();
         let stored = self.read_checkpoint()?;
-        let mut writer =
-            Writer { stack: self.clone(), recovery: Recovery::default(), stored, journal: None, lock };
+        let mut writer = Writer {
+            stack: self.clone(),
+            recovery: Recovery::default(),
+            stored,
+            has_written: false,
+            journal: None,
+            lock,
+        };
         loop {
             self.check_formats(&writer.stored)?;
             // Whoever takes over from here on gives the checkpoint another version than the one that was read.

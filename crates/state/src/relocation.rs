@@ -24,6 +24,8 @@ impl Writer {
             self.lock.confirm()?;
             store.delete(&self.stack.checkpoint_key(form))?;
         }
+        // A server that is older than summaries refuses the key.
+        _ = store.delete(&keys.summary());
         store.delete_all(&rest).map(|()| backup)
     }
 

@@ -21,13 +21,6 @@ pub struct Stack {
     pub(crate) options: Arc<BackendOptions>,
 }
 
-/// A line of `stack ls`.
-pub struct Summary {
-    pub last_update: Option<String>,
-    pub resource_count: usize,
-    pub locked: bool,
-}
-
 /// A checkpoint's bytes, and how they were kept.
 pub(crate) struct Stored {
     pub plain: Vec<u8>,
@@ -115,14 +108,6 @@ impl Stack {
 
     pub(crate) fn replaced(&self) -> Error {
         err!("something else replaced the state of {} while this run held its lock", self.name)
-    }
-
-    pub fn summary(&self) -> Result<Summary> {
-        let state = self.load()?;
-        let resource_count = state.snapshot.records.len();
-        let was_updated = resource_count > 0 || !self.history_keys()?.is_empty();
-        let last_update = if was_updated { state.time } else { None };
-        Ok(Summary { last_update, resource_count, locked: self.is_locked()? })
     }
 
     pub fn is_locked(&self) -> Result<bool> {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use purlin_core::{Properties, Record, Result, Snapshot, StackRef};
+use purlin_core::json::{Cipher, Secrets, encode_properties};
+use purlin_core::{Properties, Record, Result, Snapshot, StackRef, Value};
 use purlin_planner::sharing::{is_managed, shared_outputs};
 use purlin_store::{Blob, from_versioned, to_versioned};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::{Backend, Stack, State};
 
@@ -86,6 +88,36 @@ pub fn referenced_stack(record: &Record, project: &str) -> Option<StackRef> {
     StackRef::parse(name, Some(project)).ok()
 }
 
+pub fn digest(values: &Properties, secrets: Secrets<'_>) -> String {
+    let json = serde_json::Value::Object(encode_properties(values, secrets).unwrap_or_default());
+    hex::encode(Sha256::digest(json.to_string()))
+}
+
+/// For a stack that Pulumi deployed, its stack references are all that tells what it read.
+pub fn from_references(snapshot: &Snapshot, project: &str) -> Vec<UsedStack> {
+    let describe = |record: &Record| {
+        let stack = referenced_stack(record, project)?;
+        let outputs = record.outputs.get("outputs").filter(|all| !all.secret).and_then(Value::as_object);
+        let digest = outputs.map(|outputs| digest(outputs, Secrets::Masked));
+        Some(UsedStack { digest, ..UsedStack::link(&stack, Part::Outputs) })
+    };
+    snapshot.records.iter().filter_map(|record| describe(record)).collect()
+}
+
+impl UsedStack {
+    pub fn link(stack: &StackRef, part: Part) -> Self {
+        Self { stack: stack.to_string(), part, digest: None, secret_digest: None }
+    }
+
+    /// Without a cipher, or with a secret that is still sealed, there is no digest of the secrets.
+    pub fn of(stack: &StackRef, part: Part, values: &Properties, cipher: Option<&dyn Cipher>) -> Self {
+        let has = |test: fn(&Value) -> bool| values.values().any(test);
+        let cipher = cipher.filter(|_| has(Value::contains_secret) && !has(Value::contains_sealed));
+        let secret_digest = cipher.and_then(|cipher| cipher.encrypt(&digest(values, Secrets::Shown)).ok());
+        Self { digest: Some(digest(values, Secrets::Masked)), secret_digest, ..Self::link(stack, part) }
+    }
+}
+
 impl Uses {
     /// The stacks whose outputs a stack with these uses and this state reads. One without resources reads none.
     pub fn outputs_read(&self, state: &State, project: &str) -> BTreeSet<StackRef> {
@@ -93,8 +125,7 @@ impl Uses {
         let mut read =
             BTreeSet::from_iter(records.iter().filter_map(|record| referenced_stack(record, project)));
         // Pulumi leaves the uses as they were, so after its update only the references count.
-        let is_outdated = self.environment.is_none()
-            && state.written_by.as_ref().is_some_and(|version| !version.ends_with("+purlin"));
+        let is_outdated = self.environment.is_none() && state.written_by.is_some() && !state.is_purlins();
         if !records.is_empty() && !is_outdated {
             let upstream = self.upstream.iter().filter(|used| used.part == Part::Outputs);
             read.extend(upstream.filter_map(|used| StackRef::parse(&used.stack, None).ok()));

@@ -18,6 +18,7 @@ pub struct Writer {
     /// What was recovered from an interrupted run when the lock was taken.
     pub recovery: Recovery,
     pub(crate) stored: Stored,
+    pub(crate) has_written: bool,
     pub(crate) journal: Option<Arc<Mutex<OpenJournal>>>,
     pub(crate) lock: Lock,
 }
@@ -96,8 +97,20 @@ impl Writer {
 
     /// False if the checkpoint is no longer the one that was read.
     pub(crate) fn fold(&mut self, state: State, secrets: Secrets<'_>, log: Option<&mut Log>) -> Result<bool> {
-        let plain = state.stamped().to_checkpoint(&self.stack.keys.full_name, secrets)?;
-        self.replace_checkpoint(plain, log)
+        let state = state.stamped();
+        let plain = state.to_checkpoint(&self.stack.keys.full_name, secrets)?;
+        let cipher = if let Secrets::Encrypted(cipher) = secrets { Some(cipher) } else { None };
+        let summary = self.stack.summarize(&state, cipher);
+        drop(state);
+        let is_replaced = self.replace_checkpoint(plain, log)?;
+        if is_replaced
+            && let Ok(Some(revision)) = self.stack.checkpoint_revision()
+            // Whoever has taken the lock over may have written that revision.
+            && self.lock.confirm().is_ok()
+        {
+            self.stack.store_summary(summary, revision);
+        }
+        Ok(is_replaced)
     }
 
     pub(crate) fn replace_checkpoint(&mut self, plain: Vec<u8>, log: Option<&mut Log>) -> Result<bool> {
@@ -116,13 +129,13 @@ impl Writer {
         }
         let Stored { compression, version, .. } = current;
         let key = self.stack.checkpoint_key(*compression);
-        store.put(&format!("{key}.bak"), &compression.pack(&current.plain)?)?;
+        store.copy(&key, &format!("{key}.bak"), &compression.pack(&current.plain)?)?;
         self.lock.is_unsettled = true;
         if !store.replace(&key, &compression.pack(&plain)?, version)? {
             return Ok(false);
         }
         self.lock.is_unsettled = false;
-        (self.stored.plain, self.stored.digest) = (plain, digest);
+        (self.stored.plain, self.stored.digest, self.has_written) = (plain, digest, true);
         Ok(true)
     }
 
@@ -161,16 +174,27 @@ impl Writer {
         Ok(store.locate(&key))
     }
 
-    /// Adds an entry to the history, with the state as it is now.
+    /// Adds an entry to the history, with the state as it is now. A state that the last entry has is not copied again.
     pub fn record(&self, update: Update) -> Result<()> {
-        let Stack { store, keys, name, .. } = &self.stack;
-        let update = Update { version: self.stack.history_keys()?.len() + 1, ..update };
-        let stem = format!("{}/{}-{}", keys.history(), name.name, nanoseconds());
-        let compression = self.stored.compression;
+        let (Stack { store, keys, name, .. }, Stored { plain, compression, .. }) =
+            (&self.stack, &self.stored);
+        let (history, now) = (self.stack.list_history()?, nanoseconds());
+        let shared = if self.has_written { None } else { self.stack.last_copy_of(&history, plain) };
+        let (version, shared_state) = (history.entries.len() + 1, shared.map(|time| time.to_string()));
+        let entry = checkpoint::pretty(&Update { version, shared_state, ..update })?;
+        let stem = format!("{}/{}-{now}", keys.history(), name.name);
+        let copy = format!("{stem}{CHECKPOINT_SUFFIX}{}", compression.suffix());
         self.lock.confirm()?;
-        let checkpoint_key = format!("{stem}{CHECKPOINT_SUFFIX}{}", compression.suffix());
-        store.put(&checkpoint_key, &compression.pack(&self.stored.plain)?)?;
-        store.put(&format!("{stem}{ENTRY_SUFFIX}"), &checkpoint::pretty(&update)?)?;
-        self.back_up().map(drop)
+        if shared.is_some() {
+            return store.put(&format!("{stem}{ENTRY_SUFFIX}"), &entry);
+        }
+        store.put(&copy, &compression.pack(plain)?)?;
+        store.put(&format!("{stem}{ENTRY_SUFFIX}"), &entry)?;
+        let backup = format!("{}/{}.{now}.json", keys.backups(), name.name);
+        if *compression == Compression::None {
+            store.copy(&copy, &backup, plain)
+        } else {
+            store.put(&backup, plain)
+        }
     }
 }

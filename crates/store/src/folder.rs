@@ -2,11 +2,11 @@
 
 use std::fs::Metadata;
 use std::io::{ErrorKind, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use purlin_core::Result;
-use purlin_platform::files::{Existing, WholeFile, open_for_appending, sync_folder};
+use purlin_platform::files::{Existing, STAGING_PREFIX, WholeFile, open_for_appending, sync_folder};
 
 use crate::{Blob, Listing, Version};
 
@@ -70,6 +70,18 @@ impl Folder {
         unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
         sync_folder(&folder)?;
         Ok(true)
+    }
+
+    /// No file here is changed in place, so a later write to one name leaves the other as it was.
+    #[tracing::instrument(level = "debug", name = "store", skip_all, fields(request = %"link", key = %key))]
+    pub(crate) fn link(&self, original: &str, key: &str) -> Result<()> {
+        let (folder, original) = (self.make_folder_for(key)?, fs_err::canonicalize(self.path(original))?);
+        let link = |path: &Path| std::fs::hard_link(&original, path);
+        let staged = tempfile::Builder::new().prefix(STAGING_PREFIX).make_in(&folder, link)?.into_temp_path();
+        // If both names are one file already, a rename leaves both, and the drop removes the staged one.
+        fs_err::rename(&staged, self.path(key))?;
+        unless_missing(fs_err::remove_file(self.path(&format!("{key}{SIDECAR}"))))?;
+        Ok(sync_folder(&folder)?)
     }
 
     /// Opens a file for appending, creating it if need be.

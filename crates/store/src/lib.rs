@@ -126,6 +126,14 @@ impl Store {
         }
     }
 
+    /// Stores under `key` what `original` has, which is `content`. In a folder the two are then one file if they can be.
+    pub fn copy(&self, original: &str, key: &str, content: &[u8]) -> Result<()> {
+        match self {
+            Self::Folder(folder) if folder.link(original, key).is_ok() => Ok(()),
+            _ => self.put(key, content),
+        }
+    }
+
     /// False if the key is taken.
     pub fn create(&self, key: &str, content: &[u8]) -> Result<bool> {
         match self {

@@ -3,10 +3,9 @@
 use purlin_core::json::Secrets;
 use purlin_core::{Result, StackRef};
 use purlin_environments::{Catalog, Reference};
-use purlin_state::{Part, Stack, State, Update, UsedRevision, UsedStack, part_of};
+use purlin_state::{Part, Stack, State, Summary, Update, UsedRevision, UsedStack, digest, part_of};
 use serde::Serialize;
 
-use crate::upstream::{digest, from_references};
 use crate::workspace::Workspace;
 
 /// How far back in the history the last update or destroy is looked for.
@@ -32,14 +31,15 @@ pub struct Reason {
 
 impl StackStatus {
     pub fn of(workspace: &Workspace, stack: &Stack) -> Result<Self> {
-        let (state, uses, history) = (stack.load()?, stack.uses()?, stack.history(0, RECENT)?);
+        let summary = stack.summary(stack.revision()?.as_deref())?;
+        let (uses, history) = (stack.uses()?, stack.history(0, RECENT)?);
         let deployment = history.iter().find(|update| matches!(update.kind.as_str(), "update" | "destroy"));
         let is_destroyed =
-            state.snapshot.records.is_empty() && deployment.is_some_and(|update| update.kind == "destroy");
+            summary.resource_count == 0 && deployment.is_some_and(|update| update.kind == "destroy");
         let unfinished = match deployment {
             _ if is_destroyed => None,
             None if history.len() < RECENT => Some("it has had no whole update"),
-            _ if !state.snapshot.pending.is_empty() => Some("it has pending operations"),
+            _ if summary.pending_count > 0 => Some("it has pending operations"),
             Some(update) if update.kind == "update" && update.result != "succeeded" => {
                 Some("its last update failed")
             }
@@ -50,21 +50,21 @@ impl StackStatus {
         if !is_destroyed {
             let mut upstream = uses.upstream;
             if upstream.is_empty() {
-                upstream = from_references(&state.snapshot, &stack.name.project);
+                upstream = summary.references.clone();
             }
             for used in upstream.iter().filter(|used| used.stack != stack.name.to_string()) {
-                reasons.extend(stack_change(workspace, &state, used)?);
+                reasons.extend(stack_change(workspace, &summary, used)?);
             }
             let catalog = workspace.catalog()?;
             reasons.extend(uses.revisions.iter().filter_map(|used| environment_change(&catalog, used)));
         }
-        let resource_count = state.snapshot.records.len();
+        let resource_count = summary.resource_count;
         Ok(Self { last: history.into_iter().next(), resource_count, is_destroyed, reasons })
     }
 }
 
-/// `own` is the state of the stack that read it. What cannot be compared counts as changed.
-fn stack_change(workspace: &Workspace, own: &State, used: &UsedStack) -> Result<Option<Reason>> {
+/// `own` is of the stack that read it. What cannot be compared counts as changed.
+fn stack_change(workspace: &Workspace, own: &Summary, used: &UsedStack) -> Result<Option<Reason>> {
     let name = StackRef::parse(&used.stack, None)?;
     let (what, label) =
         (if used.part == Part::Outputs { "outputs" } else { "shared resources" }, name.label());
@@ -72,20 +72,35 @@ fn stack_change(workspace: &Workspace, own: &State, used: &UsedStack) -> Result<
     let Some(stack) = workspace.backend()?.find(&name)? else {
         return reason(format!("{label} no longer exists"));
     };
-    let mut state = stack.load()?;
+    let summary = stack.summary(stack.revision()?.as_deref())?;
+    let now = summary.parts.iter().find(|part| part.part == used.part);
     let changed = || reason(format!("the {what} of {label} changed"));
     let Some(seen) = &used.digest else {
         return reason(format!("no whole update is known to have taken the {what} of {label}"));
     };
-    if *seen != digest(&part_of(&state.snapshot, used.part), Secrets::Masked) {
+    if Some(seen) != now.and_then(|now| now.digest.as_ref()) {
         return changed();
     }
     let Some(sealed) = &used.secret_digest else { return Ok(None) };
-    let open = |state: &State| workspace.keyring.open_state_quietly(state);
+    let open = |summary: &Summary| {
+        workspace.keyring.open_state_quietly(&State::new(summary.secrets_provider.clone()))
+    };
     let seen = open(own).and_then(|cipher| cipher.decrypt(sealed).ok());
-    match seen.zip(open(&state).and_then(|cipher| state.unseal(cipher.as_ref()).ok())) {
+    let present = match (open(&summary), now.and_then(|now| now.secret_digest.as_ref())) {
+        (None, _) => None,
+        (Some(cipher), Some(sealed)) => cipher.decrypt(sealed).ok(),
+        // The summary was made without the key.
+        (Some(cipher), None) => {
+            let mut state = stack.load()?;
+            state
+                .unseal(cipher.as_ref())
+                .ok()
+                .map(|()| digest(&part_of(&state.snapshot, used.part), Secrets::Shown))
+        }
+    };
+    match seen.zip(present) {
         None => reason(format!("the secrets of {label} cannot be compared with the keys at hand")),
-        Some((seen, ())) if seen != digest(&part_of(&state.snapshot, used.part), Secrets::Shown) => changed(),
+        Some((seen, present)) if seen != present => changed(),
         Some(_) => Ok(None),
     }
 }

@@ -28,7 +28,7 @@ pub enum Part {
     HistoryEntry,
     /// An earlier state, or a journal that was set aside.
     Copy,
-    /// The lease, the journal's later batches, the index entry and the last checkpoint, which come and go with a run.
+    /// The lease, the journal's later batches, the index entry, the summary and the last checkpoint, which come and go with a run.
     Passing,
 }
 
@@ -59,7 +59,7 @@ impl Place {
                 let part = if file.ends_with("-00000000") { Part::JournalStart } else { Part::Passing };
                 stack(project, Some(name), part)
             }
-            [".purlin", "leases" | "index", project, file] => {
+            [".purlin", "leases" | "index" | "summaries", project, file] => {
                 stack(project, file.strip_suffix(".json"), Part::Passing)
             }
             [".purlin", "uses", project, file] => stack(project, file.strip_suffix(".json"), Part::Uses),

@@ -67,8 +67,11 @@ pub async fn update(app: &App, stack: &Object, version: usize) -> Result<(Update
         let missing = || err!("{} has no version {version}", name.label()).class(ErrorClass::NoSuchStack);
         let update =
             stack.history(latest.checked_sub(version).ok_or_else(missing)?, 1)?.pop().ok_or_else(missing)?;
-        let mut before = if version > 1 { stack.version(version - 1)? } else { State::default() };
-        let (mut after, mut exposed) = (stack.version(version)?, Exposure::default());
+        let pruned =
+            |version| err!("the state of version {version} has been pruned").class(ErrorClass::NoSuchStack);
+        let kept = |version| stack.kept_version(version)?.ok_or_else(|| pruned(version));
+        let mut before = if version > 1 { kept(version - 1)? } else { State::default() };
+        let (mut after, mut exposed) = (kept(version)?, Exposure::default());
         for update in stack.readable_history(latest - version + 2)? {
             exposure::note_settings(&mut exposed, &update.config);
         }

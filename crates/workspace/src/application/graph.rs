@@ -11,7 +11,6 @@ use purlin_store::concurrently;
 
 use super::{Application, Member};
 use crate::stack_environment::imports_of;
-use crate::upstream::from_references;
 
 pub struct StackGraph<'a> {
     pub nodes: Vec<Node<'a>>,
@@ -161,7 +160,8 @@ impl Node<'_> {
     fn dependencies(&self) -> Result<Dependencies> {
         let Some(stack) = &self.stack else { return Ok(Dependencies::default()) };
         let (uses, state, workspace) = (stack.uses()?, stack.load().ok(), &self.member.workspace);
-        let referenced = state.iter().flat_map(|state| from_references(&state.snapshot, &self.name.project));
+        let referenced =
+            state.iter().flat_map(|state| purlin_state::from_references(&state.snapshot, &self.name.project));
         let links = uses.upstream.into_iter().chain(referenced).filter_map(|used| {
             let link = if used.part == Part::Outputs { Link::Reads } else { Link::Shares };
             Some((StackRef::parse(&used.stack, None).ok()?, link))

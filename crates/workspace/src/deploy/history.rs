@@ -59,6 +59,7 @@ pub fn begun(request: &Request<'_>, prepared: &Prepared, started: Timestamp) -> 
         version: 0,
         result: "failed".into(),
         resource_changes: Default::default(),
+        shared_state: None,
     }
 }
 

@@ -291,7 +291,9 @@ impl<'a> Deployment<'a> {
         _ = journal.flush().await;
 
         let saving = Instant::now();
-        if outcome.failure.is_some() && outcome.snapshot == self.prepared.state.snapshot {
+        if (outcome.failure.is_some() || self.prepared.is_as_stored)
+            && outcome.snapshot == self.prepared.state.snapshot
+        {
             writer.discard_journal()?;
         } else {
             let mut state = State::clone(&self.prepared.state);

@@ -37,6 +37,8 @@ pub struct Prepared {
     pub stack: StackRef,
     /// With its secrets decrypted.
     pub state: State,
+    /// Whether saving `state` would add nothing to the checkpoint.
+    pub is_as_stored: bool,
     pub resolved: Resolved,
     pub secret_config: Arc<purlin_core::secret_texts::SecretTexts>,
     /// As in the config file, for the history.
@@ -168,10 +170,12 @@ impl Prepared {
         let host =
             host_options(workspace, &plugins, &upstream, &stack.name, &state.snapshot, setup.as_ref())?;
         resolved.secrets.extend(environment.secrets.iter().cloned());
+        let stored = state.snapshot.clone();
         let secret_config =
             crate::exposure::protect(workspace, stack, &stored_config, &resolved, &mut state.snapshot);
         let prepared = Self {
             secret_config: secret_config.into(),
+            is_as_stored: state.is_purlins() && (resolved.secrets.is_empty() || stored == state.snapshot),
             keys: StackKeys::new(keyring, &stack.name, &state, file.as_ref()),
             approvals: settings.approvals,
             state_version,

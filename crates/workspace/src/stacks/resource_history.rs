@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use purlin_core::{Error, Result, Snapshot, Urn, err, suggest};
+use purlin_core::{Diagnostic, Error, Result, Snapshot, Urn, err, suggest};
 use purlin_planner::comparison::{self, ResourceChange, Verdict};
 use purlin_planner::differences;
 use purlin_state::{Stack, Update};
@@ -30,9 +30,15 @@ impl ResourceHistory<'_> {
         let (updates, mut obstacle) = (self.stack.history(0, usize::MAX)?, None);
         let (mut found, mut former, mut known) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         let masking = Masking::of_states(self.workspace, self.stack)?;
-        let mut later = self.read(updates.len(), &masking, &mut obstacle)?;
+        let mut later = self.read(updates.len(), &masking, &mut obstacle)?.unwrap_or_default();
+        let mut is_whole = true;
         for update in updates {
-            let earlier = self.read(update.version - 1, &masking, &mut obstacle)?;
+            let Some(earlier) = self.read(update.version - 1, &masking, &mut obstacle)? else {
+                let message = format!("the states before version {} are no longer kept", update.version);
+                self.workspace.ui.say(&Diagnostic::warning(message));
+                is_whole = false;
+                break;
+            };
             known.extend(later.records.iter().map(|record| record.urn.name().to_owned()));
             let mut changes = comparison::compare(&earlier, &later).resources;
             let is_it = |urn: &Urn| urn.name() == name || urn.as_str() == name || former.contains(urn);
@@ -50,7 +56,7 @@ impl ResourceHistory<'_> {
             }
             later = earlier;
         }
-        if found.is_empty() {
+        if found.is_empty() && is_whole {
             return Err(err!("no update of this stack has had a resource `{name}`")
                 .maybe_hint(suggest::did_you_mean(name, known.iter().map(String::as_str))));
         }
@@ -60,11 +66,17 @@ impl ResourceHistory<'_> {
         Ok(found.into_iter().skip(skip).collect())
     }
 
-    fn read(&self, version: usize, masking: &Masking, obstacle: &mut Option<Error>) -> Result<Snapshot> {
+    fn read(
+        &self,
+        version: usize,
+        masking: &Masking,
+        obstacle: &mut Option<Error>,
+    ) -> Result<Option<Snapshot>> {
         if version == 0 {
-            return Ok(Snapshot::default());
+            return Ok(Some(Snapshot::default()));
         }
-        let mut state = versions::version(self.stack, version)?;
+        let Some(state) = self.stack.kept_version(version)? else { return Ok(None) };
+        let mut state = versions::under_present_name(self.stack, state)?;
         match self.keys.unseal(&mut state) {
             Err(error) if self.reveals => return Err(error),
             unsealed => *obstacle = obstacle.take().or(unsealed.err()),
@@ -73,6 +85,6 @@ impl ResourceHistory<'_> {
         if self.reveals {
             versions::reveal(&mut state.snapshot);
         }
-        Ok(state.snapshot)
+        Ok(Some(state.snapshot))
     }
 }

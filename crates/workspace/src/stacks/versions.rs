@@ -14,7 +14,10 @@ use crate::keyring::PastKeys;
 
 /// The state as an update left it. One from before a `stack rename` gets the present name, so that it fits.
 pub fn version(stack: &Stack, version: usize) -> Result<State> {
-    let mut state = stack.version(version)?;
+    under_present_name(stack, stack.version(version)?)
+}
+
+pub(super) fn under_present_name(stack: &Stack, mut state: State) -> Result<State> {
     let is_own = |urn: &Urn| urn.stack() == stack.name.name && urn.project() == stack.name.project;
     if !state.snapshot.records.iter().all(|record| is_own(&record.urn)) {
         state.snapshot = edits::move_to_stack(&state.snapshot, &stack.name)?;

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use jiff::Timestamp;
 use purlin_core::Result;
 use purlin_planner::comparison::ResourceChange;
@@ -46,6 +46,14 @@ pub struct History {
     /// Show secrets in clear
     #[arg(long)]
     show_secrets: bool,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Remove the older copies of the state, from the history and the backups. The list of updates stays
+    Prune(super::prune::Prune),
 }
 
 #[derive(Serialize)]
@@ -69,6 +77,9 @@ struct Entry {
 
 impl History {
     pub fn run(self, workspace: &Workspace, stack: &Stack) -> Result<()> {
+        if let Some(Action::Prune(command)) = self.action {
+            return command.run(workspace, stack);
+        }
         let limit = if self.page_size == 0 { usize::MAX } else { self.page_size };
         let (skip, keys) =
             (self.page.saturating_sub(1).saturating_mul(self.page_size), PastKeys::new(workspace, stack));
@@ -96,7 +107,7 @@ impl History {
                 updates.into_iter().zip(&changes).map(|(update, changes)| self.entry(&keys, update, changes));
             return workspace.ui.print_json(&entries.collect::<Result<Vec<_>>>()?);
         }
-        if updates.is_empty() && skip == 0 {
+        if updates.is_empty() && skip == 0 && self.resource.is_none() {
             return workspace.ui.print("Stack has never been updated");
         }
         if self.resource.is_none() {

@@ -1,5 +1,4 @@
 use clap::Args;
-use jiff::Timestamp;
 use purlin_core::stack::ORGANIZATION;
 use purlin_core::{Diagnostic, Error, Result};
 use purlin_workspace::Workspace;
@@ -45,21 +44,24 @@ impl List {
         let selected = workspace.selected().unwrap_or_default();
         let is_other_organization = self.organization.as_deref().is_some_and(|name| name != ORGANIZATION);
         let mut rows = Vec::new();
-        for stack in workspace.backend()?.list(project)? {
+        for (stack, revision) in workspace.backend()?.revisions(project, |_| true)? {
             if is_other_organization || !self.has_tag(&stack)? {
                 continue;
             }
             // One stack that cannot be read should not hide the others.
             let warn = |error: Error| workspace.ui.say(&Diagnostic::warning(error.to_string()));
-            let summary = stack.summary().map_err(warn).ok();
-            let last_update =
-                summary.as_ref().and_then(|summary| summary.last_update.as_ref()?.parse::<Timestamp>().ok());
+            let describe = || {
+                let summary = stack.summary(revision.as_deref())?;
+                Ok((stack.last_update(&summary)?, stack.is_locked()?, Some(summary.resource_count)))
+            };
+            let (last_update, update_in_progress, resource_count) =
+                describe().map_err(warn).unwrap_or_default();
             rows.push(Row {
                 name: workspace.stack_label(&stack.name),
                 current: selected.as_ref() == Some(&stack.name),
                 last_update: last_update.map(if self.json { super::json_time } else { super::ago }),
-                update_in_progress: summary.as_ref().is_some_and(|summary| summary.locked),
-                resource_count: summary.map(|summary| summary.resource_count),
+                update_in_progress,
+                resource_count,
             });
         }
         if self.json {

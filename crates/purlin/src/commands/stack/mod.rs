@@ -10,6 +10,7 @@ mod import;
 mod init;
 mod list;
 mod output;
+mod prune;
 mod remove;
 mod rename;
 mod show;

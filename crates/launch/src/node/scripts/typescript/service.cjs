@@ -14,7 +14,7 @@ exports.create = (compiler, host) => {
   const ts = require(compiler);
   const last = cache.read(LAST);
   const slices = new Slices(last?.names ?? []);
-  registry ??= ts.createDocumentRegistry(ts.sys.useCaseSensitiveFileNames, process.cwd());
+  registry ??= ts.createDocumentRegistry(ts.sys.useCaseSensitiveFileNames, process.cwd(), ts.JSDocParsingMode?.ParseForTypeErrors);
   const service = ts.createLanguageService(slicing(ts, host, slices), registry);
 
   // What has been kept names more, so the program is built until that ends.
