@@ -1,7 +1,8 @@
 """Installs the pinned tools that the tests and linters need into .tools/.
 
 It needs only Python 3.10 or later. The conda-forge packages are installed with py-rattler, from PyPI.
-Without arguments it installs what the CI tier needs. `lint` and `long` add the tools of dev/lint and of the long tier.
+Without arguments it installs what the CI tier needs. `lint`, `peer` and `long` add the tools of dev/lint, the
+benchmarks and the long tier.
 Each step has a stamp of its own, and runs again only when what it is made from changes.
 """
 
@@ -60,6 +61,7 @@ GO_SDK = "github.com/pulumi/pulumi/sdk/v3 v3.256.0"
 # The oldest that purlin's patches are tested on.
 OLDEST_PYTHON_SDK = "pulumi==3.125.0"
 OLDEST_NODE_SDK = "@pulumi/pulumi@3.125.0"
+NATIVE_TYPESCRIPT, TS_NODE = "typescript@7.1.2", "ts-node@10.9.2"
 AZURITE = "azurite@3.37.0"
 OIDC_PROVIDER = "oidc-provider@9.16.1"
 PACKAGE_MANAGERS = ["pnpm@10.18.3", "yarn@1.22.22"]
@@ -75,7 +77,11 @@ PEER_PYTHON = [*POLICY_SDK, "parver==0.5"]
 GCS_EMULATOR = "github.com/fsouza/fake-gcs-server@v1.56.1"
 GO_PACKAGES = ["go/pulumi", "go/pulumi/config", "go/common/resource/plugin", "go/common/util/rpcutil"]
 # The steps that run only when their group is named.
-GROUPS = {"lint": {"deny"}, "long": {"terragrunt", "peer", "peer-python", "plugins", "bun", "managers", "debugpy"}}
+GROUPS = {
+    "lint": {"deny"},
+    "peer": {"peer"},
+    "long": {"terragrunt", "peer", "peer-python", "plugins", "bun", "managers", "debugpy", "ts-node"},
+}
 
 
 @dataclass
@@ -239,6 +245,8 @@ def steps() -> dict[str, Step]:
             OLDEST_PYTHON_SDK, lambda: make_environment(python, "old-python", OLDEST_PYTHON_SDK), ("conda",)
         ),
         "old-npm": npm_step("old-npm", OLDEST_NODE_SDK),
+        "native-typescript": npm_step("native-typescript", NATIVE_TYPESCRIPT),
+        "ts-node": npm_step("ts-node", TS_NODE, "typescript@5.9.3"),
         "azurite": npm_step("azurite", AZURITE),
         "oidc": npm_step("oidc", OIDC_PROVIDER),
         "gcs": Step(GCS_EMULATOR, lambda: go("install", GCS_EMULATOR, cwd=DEV, GOBIN=str(TOOLS / "gcs")), ("go-work",)),
@@ -276,7 +284,7 @@ def install(name: str, step: Step, digest: str, awaited: list[Future[None]]) -> 
 
 def provision(groups: list[str]) -> None:
     """Much of it is downloading, so each step starts as soon as it can. Conda's share a cache, and take turns."""
-    unwanted = {name for group, names in GROUPS.items() if group not in groups for name in names}
+    unwanted = set().union(*GROUPS.values()).difference(*(GROUPS[group] for group in groups))
     all_steps = {name: step for name, step in steps().items() if name not in unwanted}
     futures: dict[str, Future[None]] = {}
     last_conda = "rattler"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -28,9 +27,7 @@ def first_update(cli: Cli, language: str, chains: int, wait: int) -> float:
     """Seconds, with the creation of the stacks and the previews."""
     with tempfile.TemporaryDirectory() as root:
         project, listed = Project(cli, Path(root), TIMEOUT), []
-        launcher = project.root / "bin/pulumi-resource-noop"
-        launcher.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(KIT / "provider.py")])} "$@"\n')
-        launcher.chmod(0o755)
+        project.add_plugin("noop", sys.executable, str(KIT / "provider.py"))
         for chain in range(chains):
             for link in range(DEPTH):
                 write_member(project.folder / f"p{chain}-{link}", language, wait)

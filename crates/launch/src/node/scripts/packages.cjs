@@ -4,11 +4,11 @@ const path = require("node:path");
 
 const kinds = new Map();
 
-// "sdk" is @pulumi/pulumi, and "generated" a provider's. "unrelated" ones are installed, and never speak of Pulumi.
+// "sdk" is @pulumi/pulumi, and "generated" a provider's. Any other is a "library" if it is installed, or else "own".
 exports.kindOf = (file) => kindIn(path.dirname(file));
 
 function kindIn(folder) {
-  if (!kinds.has(folder)) kinds.set(folder, declaredIn(folder) ?? (path.dirname(folder) === folder ? "other" : kindIn(path.dirname(folder))));
+  if (!kinds.has(folder)) kinds.set(folder, declaredIn(folder) ?? (path.dirname(folder) === folder ? "own" : kindIn(path.dirname(folder))));
   return kinds.get(folder);
 }
 
@@ -16,14 +16,12 @@ function declaredIn(folder) {
   const file = path.join(folder, "package.json");
   if (!fs.existsSync(file)) return undefined;
   try {
-    const text = fs.readFileSync(file, "utf8");
-    const { name, pulumi } = JSON.parse(text);
+    const { name, pulumi } = JSON.parse(fs.readFileSync(file, "utf8"));
     if (!name) return undefined;
-    if (!folder.split(/[\\/]/).includes("node_modules")) return "other";
+    if (!folder.split(/[\\/]/).includes("node_modules")) return "own";
     if (name === "@pulumi/pulumi") return "sdk";
-    if (pulumi?.resource === true) return "generated";
-    return text.includes("pulumi") ? "other" : "unrelated";
+    return pulumi?.resource === true ? "generated" : "library";
   } catch {
-    return "other";
+    return "own";
   }
 }

@@ -1,10 +1,14 @@
-// TypeScript's language service, which is shown only those declarations of providers' packages that the program names.
+// TypeScript's language service, which is shown only those declarations of libraries that the program needs.
+// Whenever that could change its verdict, it is shown them all.
 const cache = require("../cache.cjs");
 const { Slices } = require("./slices.cjs");
 
 const LAST = "service.json";
 // A value of the wrong type, or the wrong arguments. A declaration that is left out causes none of these.
 const CERTAIN_ERRORS = [2322, 2345, 2353, 2554, 2561, 2739, 2741, 2769];
+// Libraries often declare one global twice.
+const CLASHES = [2300, 2403, 2451, 2687, 2717, 6200];
+const MOST_ROUNDS = 40;
 
 // Shared by the warm-up and the run, so that an unchanged file is parsed once.
 const documents = new Map();
@@ -17,22 +21,24 @@ exports.create = (compiler, host) => {
   registry ??= ts.createDocumentRegistry(ts.sys.useCaseSensitiveFileNames, process.cwd(), ts.JSDocParsingMode?.ParseForTypeErrors);
   const service = ts.createLanguageService(slicing(ts, host, slices), registry);
 
-  // What has been kept names more, so the program is built until that ends.
-  const settle = () => {
-    for (let before; before !== slices.progress; ) {
-      before = slices.progress;
-      service.getProgram();
+  // Each round shows what the last one missed.
+  const isSettled = (file) => {
+    for (let round = 0; round < MOST_ROUNDS; round++) {
+      const [before, program] = [slices.progress, service.getProgram()];
+      if (before !== slices.progress) continue;
+      if (service.getSyntacticDiagnostics(file).length) return true;
+      const [errors, misses] = [service.getSemanticDiagnostics(file), missesOf(program, slices)];
+      for (const { file: library, start, length } of misses) slices.want(library.text.substr(start, length));
+      if (before !== slices.progress) continue;
+      const areCertain = errors.every(({ code }) => CERTAIN_ERRORS.includes(code));
+      return !misses.length && areCertain && !usesWholeModule(ts, program, file, slices);
     }
+    return false;
   };
-  const isDoubtful = (file) => {
-    if (service.getSyntacticDiagnostics(file).length) return false;
-    const errors = service.getSemanticDiagnostics(file);
-    return errors.some(({ code }) => !CERTAIN_ERRORS.includes(code)) || usesWholeModule(ts, service.getProgram(), file, slices);
-  };
-  let saving;
+  let [saving, isSliced] = [undefined, true];
   const getEmitOutput = (file, ...rest) => {
-    settle();
-    if (slices.hidesSomething && isDoubtful(file)) slices.showAll();
+    isSliced &&= isSettled(file);
+    if (!isSliced) slices.showAll();
     saving ??= setImmediate(() => {
       const { configFile, ...settings } = host.getCompilationSettings();
       cache.write(LAST, { compiler, settings, roots: host.getScriptFileNames(), names: slices.kept() });
@@ -63,6 +69,14 @@ exports.warmUp = () => {
   for (const file of last.roots.filter(fileExists)) service.getEmitOutput(file);
 };
 
+// What the checker has failed to find in libraries so far. It checks none of them, and only notes where it stumbles.
+function missesOf(program, slices) {
+  const checker = program.getDiagnosticsProducingTypeChecker?.() ?? program.getTypeChecker();
+  const libraries = slices.files.map((file) => program.getSourceFile(file)).filter(Boolean);
+  const errors = libraries.flatMap((library) => [...library.parseDiagnostics, ...checker.getDiagnostics(library)]);
+  return errors.filter(({ code }) => !CLASHES.includes(code));
+}
+
 function slicing(ts, host, slices) {
   const documentOf = (file) => {
     const whole = host.getScriptSnapshot(file);
@@ -71,6 +85,8 @@ function slicing(ts, host, slices) {
     documents.set(file, { text, version: known.version + (known.text !== text) });
     return documents.get(file);
   };
+  // No library is checked in any case, since ts-node asks only about the files that it compiles.
+  host.getCompilationSettings().skipLibCheck = true;
   return {
     ...host,
     jsDocParsingMode: ts.JSDocParsingMode?.ParseForTypeErrors,
@@ -85,14 +101,15 @@ function slicing(ts, host, slices) {
 
 // As `keyof typeof aws.ec2` does, whose meaning depends on members that it does not name.
 function usesWholeModule(ts, program, file, slices) {
-  const checker = program.getTypeChecker();
+  const [checker, sliced] = [program.getTypeChecker(), new Set(slices.files)];
   const leftOf = (node) => (ts.isPropertyAccessExpression(node) ? node.expression : ts.isQualifiedName(node) && node.left);
   const isImported = (node) => checker.getSymbolAtLocation(node)?.flags & ts.SymbolFlags.Alias;
+  const isWhole = (declaration) => ts.isSourceFile(declaration) || ts.isStringLiteral(declaration.name);
   const isSliced = (node) => {
     const named = checker.getSymbolAtLocation(node);
     const meant = isImported(node) ? checker.getAliasedSymbol(named) : named;
-    const isInSlice = (declaration) => slices.has(declaration.getSourceFile().fileName);
-    return meant?.flags & ts.SymbolFlags.Module && meant.declarations.some(isInSlice);
+    const isInSlice = (declaration) => sliced.has(declaration.getSourceFile().fileName);
+    return meant?.flags & ts.SymbolFlags.ValueModule && meant.declarations.filter(isWhole).some(isInSlice);
   };
   const visit = (node) => {
     if (ts.isImportDeclaration(node) || ts.isExportDeclaration(node)) return false;

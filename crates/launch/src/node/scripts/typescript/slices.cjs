@@ -1,66 +1,80 @@
-// Cuts the declarations of providers' packages down to what is named: by the program, or by what is kept for it.
-// Those of aws alone are 3,000 files, and reading them is nearly all that checking a program costs.
+// Cuts the declarations of libraries down to those with a wanted name.
+// Reading them all is nearly all that checking a program costs: those of aws alone are 3,000 files.
 const { kindOf } = require("../packages.cjs");
 const { outline, wordsOf } = require("./outline.cjs");
 
+// The compiler knows these by heart, and asks for them without a name in any file.
+const LANGUAGE = /\/lib\.(es|decorators)[\w.]*\.d\.ts$/;
+// A library may ask whether a global exists, and get no error if it is left out.
+const QUESTIONS = /globalThis extends\s*\{[^}]*/g;
+const MODULE = /^(import|export) /m;
+const allWords = (text) => text.match(/[\w$]+/g) ?? [];
+
 exports.Slices = class {
-  #words;
-  #files = new Map();
+  #wanted;
+  #slices = new Map();
   #read = new Map();
   #showsAll = false;
 
   // Starting from the names that the last run kept saves rounds of finding them.
   constructor(names) {
-    this.#words = new Set(names);
+    this.#wanted = new Set(names);
   }
 
   // It changes whenever a slice may have.
   get progress() {
-    return this.#files.size && this.#words.size;
+    return this.#wanted.size;
   }
 
-  get hidesSomething() {
-    return !this.#showsAll && this.#files.size > 0;
+  get files() {
+    return this.#showsAll ? [] : [...this.#slices.keys()];
   }
 
   showAll() {
     this.#showsAll = true;
   }
 
-  has(file) {
-    return this.#files.has(file);
+  kept() {
+    return [...new Set([...this.#slices.values()].flatMap(({ kept }) => [...kept]))];
   }
 
-  kept() {
-    return [...new Set([...this.#files.values()].flatMap(({ kept }) => [...kept]))];
+  want(text) {
+    this.#add(allWords(text));
   }
 
   of(file, text) {
-    const kind = kindOf(file);
-    if (this.#showsAll || kind === "sdk" || kind === "unrelated") return text;
-    if (kind === "generated" && file.endsWith(".d.ts")) return this.#slice(file, text);
-    if (this.#read.get(file) !== text) this.#learn(text.match(/[\w$]+/g) ?? []);
+    if (this.#showsAll) return text;
+    const isLanguage = LANGUAGE.test(file);
+    if (!isLanguage && /\.d\.[cm]?ts$/.test(file) && kindOf(file) !== "own") return this.#slice(file, text);
+    if (this.#read.get(file) !== text) {
+      // Libraries add to the language's interfaces.
+      this.#add(isLanguage ? (text.match(/(?<=^(?:interface|declare namespace) )\w+/gm) ?? []) : allWords(text));
+    }
     this.#read.set(file, text);
     return text;
   }
 
-  #learn(words) {
-    for (const word of words) this.#words.add(word);
+  #add(names) {
+    for (const name of names) this.#wanted.add(name);
   }
 
   #slice(file, whole) {
-    if (!this.#files.has(file)) this.#files.set(file, { parts: outline(whole), kept: new Set(), learnt: new Set() });
-    const slice = this.#files.get(file);
-    const isNamed = (name) => this.#words.has(name) && slice.kept.add(name);
-    while (slice.words !== this.#words.size) {
+    if (!this.#slices.has(file)) this.#slices.set(file, { parts: outline(whole), kept: new Set(), seen: new Set() });
+    const slice = this.#slices.get(file);
+    const isNamed = (name) => this.#wanted.has(name) && slice.kept.add(name);
+    // A provider's types are few and all needed. In other libraries, one name leads to thousands that are not.
+    const namesIn = kindOf(file) === "generated" ? wordsOf : (piece) => allWords(piece.match(QUESTIONS)?.join() ?? "");
+    while (slice.progress !== this.progress) {
       const count = slice.kept.size;
-      slice.words = this.#words.size;
+      slice.progress = this.progress;
       const pieces = slice.parts.flatMap((part) => part(isNamed));
-      for (const piece of pieces.filter((own) => !slice.learnt.has(own))) {
-        slice.learnt.add(piece);
-        this.#learn(wordsOf(piece));
+      if (slice.text !== undefined && count === slice.kept.size) break;
+      for (const piece of pieces.filter((own) => !slice.seen.has(own))) {
+        slice.seen.add(piece);
+        this.#add(namesIn(piece));
       }
-      if (slice.text === undefined || count !== slice.kept.size) slice.text = pieces.join("");
+      slice.text = pieces.join("");
+      if (!MODULE.test(slice.text) && MODULE.test(whole)) slice.text += "\nexport {};";
     }
     return slice.text;
   }
