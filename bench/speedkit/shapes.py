@@ -75,6 +75,8 @@ def listings(cli: Cli, count: int) -> dict[str, Result]:
         for number in range(5):
             project.call("stack", "init", f"s{number}")
             project.call("up", "--yes", "--skip-preview")
+        # Reading the project's file is no part of this.
+        write_yaml(project, "  {}\n")
         results = {"`stack ls`": project.call("stack", "ls", "--json"), "`status`": project.call("status")}
         counts = {each["resourceCount"] for each in json.loads(results["`stack ls`"].stdout)}
         expect(counts == {count + 2}, f"the stacks have {counts} resources")

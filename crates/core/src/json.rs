@@ -155,7 +155,8 @@ mod tests {
         leaf.prop_recursive(4, 32, 4, |inner| {
             prop_oneof![
                 prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
-                prop::collection::btree_map(any::<String>(), inner.clone(), 0..4).prop_map(Value::from),
+                prop::collection::btree_map(any::<String>(), inner.clone(), 0..4)
+                    .prop_map(|map| Properties::from_iter(map).into()),
                 inner.prop_map(|value| value.secret_if(true)),
             ]
         })

@@ -17,6 +17,7 @@ pub mod json;
 pub mod path;
 pub mod policy;
 pub mod program;
+mod properties;
 pub mod provider;
 pub mod record;
 pub mod redact;
@@ -35,10 +36,11 @@ pub mod view;
 pub use diagnostic::{Context, Diagnostic, Error, ErrorClass, Result, Severity, Site, SourceFile};
 pub use event::{Event, Events};
 pub use path::PropertyPath;
+pub use properties::Properties;
 pub use record::{Record, Snapshot};
 pub use stack::StackRef;
 pub use urn::{ProviderRef, TypeToken, Urn};
-pub use value::{Kind, Properties, Value};
+pub use value::{Kind, Value};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,6 +1,7 @@
 //! The names of types, resources and providers.
 
 use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use crate::{Result, StackRef, err};
@@ -49,9 +50,34 @@ pub fn package_of(token: &str) -> &str {
 }
 
 /// `urn:pulumi:STACK::PROJECT::PARENTTYPE$TYPE::NAME`. The name is all that follows the third `::`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
-#[serde(transparent)]
-pub struct Urn(Arc<str>);
+///
+/// It carries its hash, since a stack can have an edge for each pair of resources, and each is looked up often.
+#[derive(Clone, PartialOrd, Ord, Eq)]
+pub struct Urn(Arc<str>, u64);
+
+impl PartialEq for Urn {
+    fn eq(&self, other: &Self) -> bool {
+        self.1 == other.1 && (Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0)
+    }
+}
+
+impl Hash for Urn {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.1);
+    }
+}
+
+impl fmt::Debug for Urn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Urn").field(&self.0).finish()
+    }
+}
+
+impl serde::Serialize for Urn {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
+    }
+}
 
 impl<'de> serde::Deserialize<'de> for Urn {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -62,15 +88,19 @@ impl<'de> serde::Deserialize<'de> for Urn {
 impl Urn {
     pub fn parse(text: &str) -> Result<Self> {
         match text.strip_prefix(PREFIX) {
-            Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self(text.into())),
+            Some(rest) if parts(rest).count() == 4 => Ok(Self::of(text)),
             _ => Err(err!("`{text}` is not a URN").hint(
                 "a URN looks like urn:pulumi:STACK::PROJECT::TYPE::NAME; `purlin stack --show-urns` lists them",
             )),
         }
     }
 
+    fn of(text: &str) -> Self {
+        Self(text.into(), foldhash::quality::FixedState::default().hash_one(text))
+    }
+
     pub fn from_parts(stack: &str, project: &str, qualified_type: &str, name: &str) -> Self {
-        Self(format!("{PREFIX}{stack}::{project}::{qualified_type}::{name}").into())
+        Self::of(&format!("{PREFIX}{stack}::{project}::{qualified_type}::{name}"))
     }
 
     /// The root stack is left out of its children's chain of types.
@@ -134,8 +164,19 @@ impl Urn {
     }
 
     fn part(&self, index: usize) -> &str {
-        self.0[PREFIX.len()..].splitn(4, "::").nth(index).unwrap_or_default()
+        parts(&self.0[PREFIX.len()..]).nth(index).unwrap_or_default()
     }
+}
+
+/// Like `splitn(4, "::")`, which spends more on preparing its search than a URN takes to read.
+fn parts(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    (0..4).map_while(move |index| {
+        let text = rest.take()?;
+        let end = text.as_bytes().windows(2).position(|pair| pair == b"::").filter(|_| index < 3);
+        rest = end.map(|end| &text[end + 2..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    })
 }
 
 /// One configured provider, written `URN::ID`. The id tells a replaced provider from its successor.

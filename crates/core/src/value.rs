@@ -1,15 +1,12 @@
 //! The values that flow between programs, providers and state.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::Urn;
 use crate::asset::{Archive, Asset};
+use crate::{Properties, Urn};
 
 /// How deep a value may nest. It leaves room below the JSON parser's limit for the state's own levels.
 pub const MAX_DEPTH: usize = 100;
-
-pub type Properties = BTreeMap<String, Value>;
 
 /// There is no `Display` or `Serialize`: each way out has to say what becomes of a secret.
 #[derive(Clone, Default)]

@@ -32,7 +32,8 @@ impl Goal {
     pub fn locate(&self, error: Error) -> Error {
         error.about(self.urn()).each(|diagnostic| {
             if diagnostic.site.is_none() && diagnostic.urn.as_ref() == Some(self.urn()) {
-                let secret = |key| self.record.inputs.get(key).is_some_and(|value| value.contains_secret());
+                let secret =
+                    |key: &String| self.record.inputs.get(key).is_some_and(|value| value.contains_secret());
                 diagnostic.site = self.sites.find(diagnostic.property.as_deref());
                 if let Some(site) = &mut diagnostic.site {
                     site.quotable &= !diagnostic.property.as_ref().is_some_and(secret);

@@ -81,8 +81,13 @@ async fn build(codebase: &Codebase, target: Option<&str>) -> Result<PathBuf> {
     let folder_lock = files::open_folder(&home)?.into_file();
     // Where a folder cannot be locked, two builds at once go unguarded.
     let _lock = tokio::task::spawn_blocking(move || folder_lock.lock().map(|()| folder_lock)).await;
-    let unoptimised = (!codebase.machine.debugged.is_empty()).then_some("-gcflags=all=-N -l");
-    let build = go(codebase)?.args(["build", "-buildvcs=false"]).args(unoptimised);
+    let flags = match output_of(go(codebase)?.args(["env", "GOFLAGS"])).await {
+        _ if !codebase.machine.debugged.is_empty() => Some("-gcflags=all=-N -l"),
+        // Writing the tables for debuggers is much of a link. A stack trace needs none of them.
+        Ok(own) if target.is_none() && !own.contains("ldflags") => Some("-ldflags=-s -w"),
+        _ => None,
+    };
+    let build = go(codebase)?.args(["build", "-buildvcs=false"]).args(flags);
     let built = output_of(build.args(["-o"]).args([&binary])).await;
     built.map(|_| binary).map_err(|error| {
         let is_unfetched = UNFETCHED.iter().any(|words| error.to_string().contains(words));

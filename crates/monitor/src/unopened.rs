@@ -140,7 +140,7 @@ impl PlaceholderGuard {
         let found = self.engine.invoke(asking).await?.unwrap_or_default();
         let stored = found.get("state").and_then(Value::as_object);
         let is_doubtful = |(key, value): &(&String, &Value)| {
-            let known = stored.and_then(|stored| stored.get(*key));
+            let known = stored.and_then(|stored| stored.get(key));
             value.contains_secret()
                 && !value.contains_unknown()
                 && !known.into_iter().chain(&lock(&self.seen).given).any(|known| known.same_as(value))

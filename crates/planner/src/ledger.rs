@@ -4,9 +4,10 @@
 //! written, and turned back into a URN on the way out. So an edge follows a rename or a replacement by
 //! itself, and any prefix of a journal gives a valid snapshot.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
 use purlin_core::journal::{Effect, OperationId, RecordId};
 use purlin_core::record::{Edge, PendingOperation};
 use purlin_core::{ProviderRef, Record, Result, Snapshot, Urn, err, graph};
@@ -378,7 +379,9 @@ impl Ledger {
 
 fn links_of(record: &Record, index: &HashMap<Urn, RecordId>) -> HashMap<Urn, RecordId> {
     let urns = record.edges().map(|(_, urn)| urn).chain(&record.later_dependencies);
-    urns.filter_map(|urn| Some((urn.clone(), *index.get(urn)?))).collect()
+    let mut links = HashMap::with_capacity(record.dependencies.len() + 1);
+    links.extend(urns.filter_map(|urn| Some((urn.clone(), *index.get(urn)?))));
+    links
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! Which records go at the end of a run, and in what order.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use purlin_core::journal::RecordId;
 use purlin_core::record::Edge;
 use purlin_core::{Diagnostic, Error, Record, Urn, err, graph};
@@ -193,7 +192,7 @@ fn add_later_edges(ledger: &Ledger, removals: &mut [Removal], places: &HashMap<R
     let ids = Vec::from_iter(removals.iter().map(|removal| removal.id));
     let is_in_order = |(place, id): (usize, &RecordId)| {
         let mut needs = ledger.dependencies(*id).filter_map(|need| places.get(&need));
-        needs.all(|need| removals[place].ahead_of.contains(need))
+        needs.all(|need| removals[place].ahead_of.binary_search(need).is_ok())
     };
     if ids.iter().enumerate().all(is_in_order) {
         return;

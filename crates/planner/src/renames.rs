@@ -101,7 +101,7 @@ fn pair_objects(
     let mut formers = BTreeMap::new();
     for ((shape, keys), newcomers) in groups {
         let texts = |inputs: &Properties| -> Vec<_> {
-            keys.iter().map(|key| inputs.get(*key)?.scalar_text()).collect()
+            keys.iter().map(|key| inputs.get(key)?.scalar_text()).collect()
         };
         let mut candidates: HashMap<_, Vec<RecordId>> = HashMap::new();
         let mut by_name = HashMap::new();

@@ -85,7 +85,7 @@ impl PulumiPackage {
         let mut reference = properties([("name", name.clone()), ("secretOutputNames", secret_names.into())]);
         // The record keeps what it had of a secret that stays sealed. The program gets a placeholder for it.
         let sealed =
-            Vec::from_iter(outputs.extract_if(.., |_, value| value.contains_sealed()).map(|(key, _)| key));
+            Vec::from_iter(outputs.take_where(|_, value| value.contains_sealed()).map(|(key, _)| key));
         if !sealed.is_empty() {
             let stack = name.as_str().unwrap_or_default();
             self.warn_of_sealed(stack, &sealed, refusal);

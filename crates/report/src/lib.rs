@@ -50,6 +50,8 @@ pub enum Format {
     Plain,
     /// One JSON document at the end, as `pulumi preview --json` prints.
     Digest,
+    /// Nothing. The tally keeps the values of every step, as for `Digest`.
+    Review,
     /// A line of JSON for each event, as `pulumi up --json` prints.
     EventStream,
 }
@@ -151,6 +153,7 @@ fn render(display: &Display, sink: Sink, inbox: &Receiver<Message>) -> Tally {
         Format::Terminal | Format::Tree => Box::new(live::Live::new(display, out)),
         Format::Plain => Box::new(plain::Plain::new(display, out)),
         Format::Digest => Box::new(json::Digest { display, out }),
+        Format::Review => Box::new(out),
         Format::EventStream => Box::new(json::EventStream { display, out, sequence: 0 }),
     };
     let mut tally = Tally::default();
@@ -187,6 +190,14 @@ fn render(display: &Display, sink: Sink, inbox: &Receiver<Message>) -> Tally {
 
 /// A deployment goes on when nobody reads its output any more, so failures to print are dropped.
 struct Printer(BufWriter<Sink>);
+
+impl Renderer for Printer {
+    fn printer(&mut self) -> &mut Printer {
+        self
+    }
+
+    fn end(&mut self, _: &Tally, _: &Conclusion) {}
+}
 
 impl Printer {
     fn line(&mut self, text: &str) {

@@ -24,7 +24,7 @@ pub struct Review {
 }
 
 impl Tally {
-    /// The tally must come from `Format::Digest`, the only format that keeps the values of every step.
+    /// The tally must come from `Format::Review`, which keeps the values of every step.
     pub fn review(&self, stack: String, counts: Counts) -> Review {
         Review {
             stack,

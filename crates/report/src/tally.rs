@@ -72,7 +72,7 @@ impl Tally {
                 };
                 self.forgotten += usize::from(is_streamed && self.ended.pop_if(is_dull).is_some());
                 let is_shown_later = match display.format {
-                    Format::Digest => true,
+                    Format::Digest | Format::Review => true,
                     Format::Terminal | Format::Tree => step.op != Op::Same,
                     Format::Plain | Format::EventStream => false,
                 };

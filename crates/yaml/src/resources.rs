@@ -51,10 +51,12 @@ impl Evaluator<'_> {
         }
         let id = match &resource.get_id {
             Some(expression) => Some(self.evaluate(expression).await?),
-            None if resource.token.text == STACK_REFERENCE => {
-                let stack = registration.inputs.entry("name".into());
-                Some(stack.or_insert_with(|| definition.name.as_str().into()).clone())
-            }
+            None if resource.token.text == STACK_REFERENCE => Some(
+                registration
+                    .inputs
+                    .get_or_insert_with("name".into(), || definition.name.as_str().into())
+                    .clone(),
+            ),
             None => None,
         };
         if let Some(id) = id {

@@ -166,7 +166,7 @@ impl Orphans {
             carry_secrets(&record.inputs, &mut inputs);
             let is_generated = |key: &String| identity::is_private(key) || orphan.note.filled.contains(key);
             for (key, value) in record.inputs.iter().filter(|(key, _)| is_generated(key)) {
-                inputs.entry(key.clone()).or_insert_with(|| value.clone());
+                inputs.get_or_insert_with(key.clone(), || value.clone());
             }
             record.inputs = inputs;
         }

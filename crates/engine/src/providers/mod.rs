@@ -211,7 +211,7 @@ impl Providers {
     pub async fn cannot_reach(&self, ours: RecordId, theirs: &Record, record: &Record) -> RunResult<bool> {
         let (mut theirs, our_provider) = (theirs.clone(), self.run.record(ours));
         for properties in [&mut theirs.inputs, &mut theirs.outputs] {
-            let sealed = Vec::from_iter(properties.extract_if(.., |_, value| value.contains_sealed()));
+            let sealed = Vec::from_iter(properties.take_where(|_, value| value.contains_sealed()));
             for (key, _) in sealed {
                 properties.extend(our_provider.inputs.get(&key).map(|value| (key, value.clone())));
             }

@@ -66,7 +66,7 @@ impl Registrar {
         }
         if !self.run.is_preview() || urn.is_root() && self.sharing.has_only_dedicated_unknowns(&state) {
             // An output of something that was not created keeps its old value, if it has one.
-            let unknown: Vec<_> = outputs.extract_if(.., |_, value| Value::contains_unknown(value)).collect();
+            let unknown: Vec<_> = outputs.take_where(|_, value| Value::contains_unknown(value)).collect();
             for (key, _) in unknown {
                 outputs.extend(old.outputs.get(&key).map(|value| (key, value.clone())));
             }
@@ -89,8 +89,7 @@ fn settle_exported_resources(value: &mut Value, old: Option<&Value>) {
             let old = old.and_then(Value::as_object);
             if let (Some(_), Some(old)) = (fields.remove(EXPORTED_RESOURCE), old) {
                 let lacked = |key: &String| old.get(key).is_none_or(Value::is_null);
-                for (key, _) in
-                    Vec::from_iter(fields.extract_if(.., |key, new| new.is_unknown() && lacked(key)))
+                for (key, _) in Vec::from_iter(fields.take_where(|key, new| new.is_unknown() && lacked(key)))
                 {
                     fields.extend(old.get(&key).map(|null| (key, null.clone())));
                 }

@@ -76,9 +76,15 @@ pub async fn program(codebase: &Codebase, context: &ProgramContext, address: &st
 pub fn can_stand_by(codebase: &Codebase) -> bool {
     let nodeargs = codebase.project.runtime_text("nodeargs").ok().flatten().map(OsStr::new);
     let given = nodeargs.into_iter().chain(codebase.machine.variable("NODE_OPTIONS"));
-    let is_harmless = |word: &str| word.starts_with("--max-") || word == "--enable-source-maps";
+    // These options load code or files at the start, or open a port.
+    let is_active = |word: &str| {
+        word.trim_matches(['"', '\'']) == "-r"
+            || ["require", "import", "loader", "-file", "snapshot", "inspect", "prof"]
+                .iter()
+                .any(|part| word.contains(part))
+    };
     takes_preloads(codebase)
-        && given.into_iter().all(|words| words.to_string_lossy().split_whitespace().all(is_harmless))
+        && !given.into_iter().any(|words| words.to_string_lossy().split_whitespace().any(is_active))
 }
 
 pub async fn plugin(codebase: &Codebase) -> Result<Launch> {

@@ -48,7 +48,7 @@ class PackageLoader(SourceFileLoader):
         imports = [(found[0], (found[1] or found[2]).decode(), bool(found[1])) for found in STAR_IMPORT.finditer(source)]
         exports = {name: exports_of(join(dirname(self.path), f"{name}.py")) for _, name, _ in imports}
         # Handwritten code may count on the order of imports.
-        if None in exports.values() or f"{self.name}.{next(iter(exports), '')}" in sys.modules:
+        if None in exports.values():
             return super().exec_module(module)
         for _, name, is_star in imports:
             members[name] = deferred(f"{self.name}.{name}", join(dirname(self.path), f"{name}.py"))
@@ -86,6 +86,8 @@ def exports_of(path: str) -> Optional[list[str]]:
 
 
 def deferred(name: str, path: str) -> ModuleType:
+    if name in sys.modules:
+        return sys.modules[name]
     spec: Any = spec_from_file_location(name, path)
     spec.loader = LazyLoader(spec.loader)
     module = sys.modules[name] = module_from_spec(spec)

@@ -27,6 +27,7 @@ def patch_program(debug: bool, looks_ahead: bool, shared_stack: Optional[str]) -
     if not debug:
         apply(drop_debug_messages)
     apply(wait_in_batches)
+    apply(drop_stack_traces)
 
 
 def apply(patch: Callable[..., None], *arguments: Any, required: bool = False) -> None:
@@ -198,6 +199,13 @@ def wait_in_batches() -> None:
         return asyncio.wait(tasks, **options)
 
     replace("pulumi.runtime.stack", "asyncio", SimpleNamespace(**vars(asyncio) | {"wait": wait}))
+
+
+def drop_stack_traces() -> None:
+    """Newer SDKs send where each resource is declared, which purlin does not use."""
+    resource: Any = importlib.import_module("pulumi.runtime.resource")
+    if hasattr(resource, "_get_stack_trace"):
+        resource._get_stack_trace = resource.source_pb2.StackTrace
 
 
 def collect_garbage_less_often() -> None:

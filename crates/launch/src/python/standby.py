@@ -23,7 +23,6 @@ def serve(record: str, is_generated: Callable[[str], bool]) -> None:
         is_whole = warm_up(libraries)
         if not sys.stdin.buffer.read():
             os._exit(0)
-        importlib.invalidate_caches()
         if (not is_whole or is_stale(libraries)) and sys.version_info >= (3, 10):
             os._exit(subprocess.call([sys.executable, *sys.orig_argv[1:]]))
     atexit.register(remember, record, libraries, is_generated)
@@ -32,7 +31,8 @@ def serve(record: str, is_generated: Callable[[str], bool]) -> None:
 def warm_up(libraries: list[str]) -> bool:
     try:
         for name in libraries if sys.version_info >= (3, 10) else ():
-            vars(importlib.import_module(name))
+            # A deferred module is loaded by the first question.
+            hasattr(importlib.import_module(name), "anything")
     except Exception:
         return False
     return True

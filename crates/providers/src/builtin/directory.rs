@@ -91,7 +91,7 @@ impl ResourceType for Directory {
             return Err(err!("{id} is not a folder"));
         }
         let mut inputs = lookup.inputs.cloned().unwrap_or_default();
-        inputs.entry("path".into()).or_insert_with(|| lookup.id.into());
+        inputs.get_or_insert_with("path".into(), || lookup.id.into());
         paths::note_mode(&mut inputs, &found)?;
         let outputs = outputs_of(&inputs, Some(mode_of(&found)));
         Ok(Some(Object { inputs: Some(inputs), ..target.into_object(outputs) }))

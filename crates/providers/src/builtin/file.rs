@@ -98,7 +98,7 @@ impl ResourceType for File {
     async fn read(&self, builtin: &Builtin, lookup: Lookup<'_>) -> Result<Option<Object>> {
         let mut target = Target::of_lookup(builtin, lookup)?;
         let mut inputs = lookup.inputs.cloned().unwrap_or_default();
-        inputs.entry("path".into()).or_insert_with(|| paths::path_input(lookup.id, &target.place));
+        inputs.get_or_insert_with("path".into(), || paths::path_input(lookup.id, &target.place));
         let recorded = if paths::is_managed(lookup) { lookup.outputs.cloned() } else { None };
         let (is_import, events, urn) = (lookup.inputs.is_none(), builtin.events.clone(), lookup.urn.clone());
         blocking(move || {

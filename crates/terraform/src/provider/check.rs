@@ -48,7 +48,7 @@ impl Adapter {
         }
         self.plugin().await?.judge(&verdict, Some(&definition.r#type), Some(check.urn)).map_err(|error| {
             error.each(|diagnostic| {
-                if let Some(key) = diagnostic.property.as_ref().filter(|key| filled.contains_key(*key)) {
+                if let Some(key) = diagnostic.property.as_ref().filter(|key| filled.contains_key(key)) {
                     diagnostic.hint =
                         Some(format!("`{key}` was filled in for this resource; set it yourself"));
                 }

@@ -15,7 +15,7 @@ const DERIVED: [&str; 3] = ["id", "tags_all", timeouts::BLOCK];
 pub fn refreshed(r#type: &Type, old: &Properties, states: [&Cty; 2], outputs: &Properties) -> Properties {
     let fields: Vec<_> = r#type.fields().iter().filter(|field| is_input(field)).cloned().collect();
     let mut inputs = refreshed_object(&fields, old, states);
-    for (key, input) in inputs.iter_mut().filter(|(key, input)| old.get(*key) != Some(input)) {
+    for (key, input) in inputs.iter_mut().filter(|(key, input)| old.get(key) != Some(input)) {
         input.secret |= names::find(&fields, key)
             .and_then(|field| outputs.get(&field.name))
             .is_some_and(Value::contains_secret);

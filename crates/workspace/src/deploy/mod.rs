@@ -130,6 +130,9 @@ impl Phases for OneStack<'_> {
             return Ok(ControlFlow::Break(deployment.preview().await?.0));
         };
         deployment.open_key(false)?;
+        if !approval.skip_preview {
+            deployment.workspace.keyring.derive_ahead(&deployment.prepared.state);
+        }
         let (tally, may_change) = deployment.check_before_apply(approval).await?;
         (self.tally, self.cipher) = (tally, Some(deployment.open_key(may_change)?));
         Ok(ControlFlow::Continue(()))

@@ -48,6 +48,7 @@ pub(super) struct Ready {
     delivery: Option<Delivery>,
     held: Option<HeldLines>,
     is_probe: bool,
+    is_followed: bool,
     reviewer: Option<Reporter>,
 }
 
@@ -107,8 +108,8 @@ impl Deployment<'_> {
         }
         let mut reviewer = None;
         if self.job.plans.keeps_previews() {
-            let digest = Display { format: Format::Digest, ..display.clone() };
-            reviewer = Some(Reporter::start(digest, Box::new(std::io::sink()))?);
+            let review = Display { format: Format::Review, ..display.clone() };
+            reviewer = Some(Reporter::start(review, Box::new(std::io::sink()))?);
         }
         let reporter = Reporter::start(display, sink)?;
         let events = join(&reporter, log.iter().chain(&reviewer), self.job.options.show_secrets);
@@ -129,6 +130,7 @@ impl Deployment<'_> {
         }
         options.search.machine.debugged.retain(|_| !is_probe);
         let standbys = self.standbys(preview);
+        let is_followed = standbys.next.is_some();
         options.standbys = standbys.clone();
         let setup = options.setup.clone();
         let (host, action) = (LocalHost::new(options, events.clone()), &self.request.action);
@@ -185,6 +187,7 @@ impl Deployment<'_> {
             delivery,
             held,
             is_probe,
+            is_followed,
             reviewer,
         })
     }
@@ -219,6 +222,10 @@ impl Deployment<'_> {
         }
         if self.interrupts.stop.is_cancelled() {
             host.kill().await
+        } else if preview && ready.is_followed && outcome.failure.is_none() {
+            // The next pass has plugins of its own, and need not wait for these to end.
+            let host = host.clone();
+            tokio::spawn(async move { host.shut_down().await });
         } else {
             host.shut_down().await
         }
@@ -263,9 +270,9 @@ impl Deployment<'_> {
         }
         let kept = ready.reviewer.map_or(Ok(()), |reviewer| {
             let review = reviewer.finish(conclusion()).review(prepared.stack.label(), outcome.counts.clone());
-            let steps = Vec::from_iter(outcome.planned.iter().map(|step| concealed(step.clone(), &events)));
+            let steps = Vec::from_iter(outcome.planned.drain(..).map(|step| concealed(step, &events)));
             let review = Review { obstacle: (!is_complete).then(|| "the preview failed".into()), ..review };
-            plans.keep(self.request, prepared, review, &steps, &host.found())
+            plans.keep(self.request, prepared, review, steps, &host.found())
         });
         Finished { outcome, tally, kept }
     }

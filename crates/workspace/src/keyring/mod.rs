@@ -152,6 +152,14 @@ impl Keyring {
         }
     }
 
+    /// Derives the state's key on another thread, if that needs no question, so that it is there when it is opened.
+    pub(crate) fn derive_ahead(self: &Arc<Self>, state: &State) {
+        if let Some(key @ StoredKey::Salt(_)) = key_of(state) {
+            let keyring = self.clone();
+            _ = std::thread::Builder::new().spawn(move || keyring.open_quietly(&key));
+        }
+    }
+
     /// Decrypts the state's secrets, if it has any.
     pub fn unseal(&self, stack: &StackRef, state: &mut State) -> Result<()> {
         if state.has_secrets() { state.unseal(self.open_state(stack, state)?.as_ref()) } else { Ok(()) }

@@ -27,9 +27,13 @@ pub struct Previewed {
 pub fn concealed(mut planned: Planned, events: &Events) -> Planned {
     let Planned { step, basis, .. } = &mut planned;
     for record in step.old.iter_mut().chain([&mut step.record]) {
-        let record: &mut Record = Arc::make_mut(record);
-        record.inputs.values_mut().for_each(|value| events.mark_secrets(value));
-        record.id = record.id.as_deref().map(|id| events.redact(id));
+        let (mut inputs, id) = (record.inputs.clone(), record.id.as_deref().map(|id| events.redact(id)));
+        inputs.values_mut().for_each(|value| events.mark_secrets(value));
+        // Most records have no secret, and stay shared with the state.
+        if inputs != record.inputs || id != record.id {
+            let record: &mut Record = Arc::make_mut(record);
+            (record.inputs, record.id) = (inputs, id);
+        }
     }
     step.changes.iter_mut().for_each(|change| events.mark_change(change));
     hide_credentials(step);
@@ -62,7 +66,7 @@ impl SavedPlans {
         request: &Request<'_>,
         prepared: &Prepared,
         mut review: Review,
-        steps: &[Planned],
+        steps: Vec<Planned>,
         plugins: &[FoundPlugin],
     ) -> Result<()> {
         review.steps.iter_mut().for_each(hide_credentials);
@@ -71,7 +75,7 @@ impl SavedPlans {
         if self.saves_plan() && review.obstacle.is_none() {
             let (options, keys, is_destroy) =
                 (&request.engine_options, &prepared.keys, request.action.is_destroy());
-            let steps = steps.iter().map(|step| StoredStep::encode(step, is_destroy, keys));
+            let steps = steps.into_iter().map(|step| StoredStep::encode(&step, is_destroy, keys));
             let outputs = review.outputs.iter().map(|change| StoredChange::encode(change, keys));
             plan = StackPlan {
                 state: prepared.state_version.clone(),

@@ -36,7 +36,7 @@ impl Round<'_> {
         let now = Vec::from_iter(planned.into_iter().map(|step| concealed(step, events)));
         if let Some(last) = self.last.take() {
             // A failure to write is reported when the command ends.
-            _ = ui.print(&format!("\n{}", since::describe(&last, &now, events, ui.palette())));
+            _ = ui.print(&format!("{}\n", since::describe(&last, &now, events, ui.palette())));
         }
         self.last.replace(Some(now));
     }
@@ -69,14 +69,14 @@ pub fn run<'a>(
         deployed.err().into_iter().flat_map(|error| error.diagnostics).for_each(|error| ui.say(&error));
         ready = round.next;
         let waiting = async {
-            ui.note("\nWatching for changes. Ctrl-C ends it.");
+            ui.print("Watching for changes. Ctrl-C ends it.")?;
             ready.start_deferred();
             files.next_change().await
         };
         match runtime.block_on(interrupts.stop.run_until_cancelled(waiting)) {
             Some(Ok(path)) => {
                 let name = path.strip_prefix(root).unwrap_or(&path).to_string_lossy();
-                ui.note(format!("\n{} has changed.", one_line(&name)));
+                ui.print(&format!("\n{} has changed.", one_line(&name)))?;
             }
             ended => break ended.map_or(Ok(()), |failed| failed.map(drop)),
         }
