@@ -97,7 +97,9 @@ def everyday(bench: Bench) -> Iterator[str]:
         clis = [bench.own, bench.peer, *([unpatched] if language in EVERYDAY_TARGETS else [])]
         phases, watch = edits.compare(clis, language, bench.runs)
         for (phase, times), target in zip(phases.items(), EVERYDAY_TARGETS.get(language, (2, 2, 2)), strict=True):
-            yield against(f"{language}, {phase}", {"cli": {"wall": times[0]}, "peer": {"wall": times[1]}}, "Pulumi", target)
+            yield against(
+                f"{language}, {phase}", {"cli": {"wall": times[0]}, "peer": {"wall": times[1]}}, "Pulumi", target
+            )
         own, peer, *bare = phases["preview after an edit"]
         for time in bare:
             figures = amount(time, "wall"), f"Pulumi: {amount(peer, 'wall')}", f"{peer / time:.1f}×"
@@ -143,7 +145,10 @@ def pulumi(bench: Bench) -> Iterator[str]:
     yield against("Python, create 1,000", create, "Pulumi", 14)
     yield against("The same, bytes written", create, "Pulumi", 300, "written")
     yield against("The same, engine memory", create, "Pulumi", 5, "engine_rss")
-    written = {side: {"written": shapes.unchanged(cli, 1000).written} for side, cli in (("cli", bench.own), ("peer", bench.peer))}
+    written = {
+        side: {"written": shapes.unchanged(cli, 1000).written}
+        for side, cli in (("cli", bench.own), ("peer", bench.peer))
+    }
     yield against("Python, 1,000 unchanged, bytes written", written, "Pulumi", 2, "written")
 
 

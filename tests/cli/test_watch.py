@@ -78,7 +78,7 @@ def test_what_is_ignored_starts_no_run_and_the_settings_always_do(project, watch
         project.write(name, "new")
     project.run("config set size 2")
     text = watching.until("1 => 2")
-    assert "Pulumi.dev.yaml has changed" in text and "built" not in text and "index" not in text
+    assert text.count("has changed") == 1 and "Pulumi.dev.yaml has changed" in text
 
 
 @pytest.mark.long

@@ -16,7 +16,7 @@ def processes_in(folder):
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            found += [(process / "cmdline").read_text()] if (process / "cwd").readlink() == folder else []
+            found += [int(process.name)] if (process / "cwd").readlink() == folder else []
         except OSError:
             continue
     return found
@@ -35,13 +35,15 @@ def counting(project, language):
     install(project, language, "first")
     if language == "python":
         return project.python("""
-            import pulumi_sizes
+            import os, pulumi_sizes
+            open("../pid", "w").write(str(os.getpid()))
             open("../runs", "a").write(f"{pulumi.runtime.is_dry_run()} ".lower())
             Thing("a")
             pulumi.export("size", pulumi_sizes.size)
         """)
     return project.javascript("""
         require("fs").appendFileSync("../runs", `${pulumi.runtime.isDryRun()} `);
+        require("fs").writeFileSync("../pid", String(process.pid));
         new pulumi.CustomResource("lab:index:Thing", "a", {});
         exports.size = require("sizes").size;
     """)
@@ -62,6 +64,15 @@ def test_a_declined_update_has_run_the_program_once_and_leaves_no_process(projec
     screen.process.wait()
     wait_until(lambda: not processes_in(project.folder))
     assert (project.root / "runs").read_text() == "true " and project.objects() == []
+
+
+@pytest.mark.parametrize("language", ["python", "node"])
+def test_the_update_runs_in_the_interpreter_that_has_waited(project, language):
+    counting(project, language).run("preview")
+    screen = asked(project)
+    waiting = processes_in(project.folder)
+    screen.type("yes")
+    assert screen.process.wait() == 0 and int((project.root / "pid").read_text()) in waiting
 
 
 @pytest.mark.long

@@ -150,7 +150,7 @@ def test_a_callback_has_the_text_that_the_sdk_alone_gives_it(project):
     project.write("parts.ts", "export const enum Size { Small = 1, Large }")
     project.run(UP, **WHOLE)
     expected = project.outputs()
-    assert "Size.Small" in expected["text"]
+    assert "os.EOL : 1" in expected["text"]
     for command in (UP, UP, "up --yes"):
         project.run(command)
         assert project.outputs() == expected

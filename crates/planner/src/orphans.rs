@@ -180,7 +180,7 @@ mod tests {
         let note = Note { seed: Some("ab".into()), filled: vec!["name".into()], ..Note::default() };
         let mut record =
             Record { inputs: object(r#"{"name": "a-1f", "key": "hunter2"}"#), ..thing("it's", &[]) };
-        record.inputs.entry("key".into()).and_modify(|key| key.secret = true);
+        record.inputs.get_mut("key").into_iter().for_each(|key| key.secret = true);
         let operation = note.clone().attach(&record);
         assert_eq!(Note::of(&operation.record), note);
 

@@ -45,7 +45,9 @@ class PackageLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         source, members = self.get_data(self.path), vars(module)
         homes: dict[str, ModuleType] = {}
-        imports = [(found[0], (found[1] or found[2]).decode(), bool(found[1])) for found in STAR_IMPORT.finditer(source)]
+        imports = [
+            (found[0], (found[1] or found[2]).decode(), bool(found[1])) for found in STAR_IMPORT.finditer(source)
+        ]
         exports = {name: exports_of(join(dirname(self.path), f"{name}.py")) for _, name, _ in imports}
         # Handwritten code may count on the order of imports.
         if None in exports.values():

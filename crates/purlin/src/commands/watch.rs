@@ -33,7 +33,7 @@ const FOR_ONE_RUN: [&str; 11] = [
     argument.hide(is_hidden || is_for_others)
 }))]
 pub struct Watch {
-    /// Delete and replace without asking
+    /// Go ahead without asking
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]

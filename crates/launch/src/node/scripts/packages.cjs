@@ -8,7 +8,8 @@ const kinds = new Map();
 exports.kindOf = (file) => kindIn(path.dirname(file));
 
 function kindIn(folder) {
-  if (!kinds.has(folder)) kinds.set(folder, declaredIn(folder) ?? (path.dirname(folder) === folder ? "own" : kindIn(path.dirname(folder))));
+  if (!kinds.has(folder))
+    kinds.set(folder, declaredIn(folder) ?? (path.dirname(folder) === folder ? "own" : kindIn(path.dirname(folder))));
   return kinds.get(folder);
 }
 

@@ -13,7 +13,10 @@ module.exports = ({ debug }) => {
   replace(/^\.\/v8Hooks$/, "getScriptUrl", () => scriptUrl);
   // Only `--tracing` uses these, and purlin does not pass it.
   const isExporter = (request) => /^@opentelemetry\/(?!api$|semantic)/.test(request);
-  intercept((request, from) => isExporter(request) && inSdk(from) === "cmd/run/tracing.js", () => ({}));
+  intercept(
+    (request, from) => isExporter(request) && inSdk(from) === "cmd/run/tracing.js",
+    () => ({}),
+  );
 };
 
 // `change` makes the new function from the SDK's own.

@@ -1,6 +1,6 @@
 // A process that is started ahead of its turn loads the libraries that the last run used, and none of the user's code.
 const { spawnSync } = require("node:child_process");
-const fs = require("node:fs");
+const { Socket } = require("node:net");
 const cache = require("./cache.cjs");
 const { inSdk } = require("./loading.cjs");
 const options = require("./options.cjs");
@@ -10,19 +10,25 @@ const LIBRARIES = "libraries.json";
 // Loading the first two starts the program. The compiler and its helper are chosen anew in each run.
 const NOT_AHEAD = /^(cmd\/run\/(index|run)\.js|vendor\/)/;
 
-// Returns when it is the program's turn.
-exports.serve = () => {
+// Calls `run` when it is the program's turn.
+exports.serve = (run) => {
   const turn = process.env.PURLIN_STANDBY;
   delete process.env.PURLIN_STANDBY;
   const libraries = cache.read(LIBRARIES) ?? [];
-  process.on("exit", () => remember(libraries));
-  if (!turn) return;
+  const begin = () => {
+    process.on("exit", () => remember(libraries));
+    run();
+  };
+  if (!turn) return begin();
   const isFresh = warmUp(libraries, turn === "edit");
-  if (!fs.readFileSync(0).length) process.exit(0);
-  if (isFresh()) return;
-  const { status } = spawnSync(process.execPath, [...process.execArgv, ...process.argv.slice(1)], { stdio: "inherit" });
-  process.removeAllListeners("exit");
-  process.exit(status ?? 1);
+  // The program still finds `process.stdin` unread.
+  const input = new Socket({ fd: 0, readable: true, writable: false });
+  input.resume().on("end", () => {
+    if (!input.bytesRead) process.exit(0);
+    if (isFresh()) return begin();
+    const again = spawnSync(process.execPath, [...process.execArgv, ...process.argv.slice(1)], { stdio: "inherit" });
+    process.exit(again.status ?? 1);
+  });
 };
 
 function remember(earlier) {

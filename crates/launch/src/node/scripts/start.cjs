@@ -4,6 +4,10 @@ const options = require("./options.cjs");
 const standby = require("./standby.cjs");
 
 if (options.compiled && !options.skipsOptional) Module.enableCompileCache?.(options.compiled);
-if (options.program) standby.serve();
-process.argv.splice(1, 1, options.script, ...options.args);
-Module.runMain(options.script);
+if (options.program) standby.serve(run);
+else run();
+
+function run() {
+  process.argv.splice(1, 1, options.script, ...options.args);
+  Module.runMain(options.script);
+}

@@ -68,7 +68,9 @@ exports.Compilation = class {
   #saveSoon() {
     this.#saving ??= setImmediate(() => {
       this.#saving = undefined;
-      const outputs = Object.fromEntries([...this.served].map(([file, { digest, output }]) => [file, { digest, output }]));
+      const outputs = Object.fromEntries(
+        [...this.served].map(([file, { digest, output }]) => [file, { digest, output }]),
+      );
       cache.write(NAME, { key: this.#key, extensions: this.#compiler.extensions, facts: this.#facts, outputs });
     });
   }

@@ -16,7 +16,10 @@ const isClient = (from) => inSdk(from) || from.includes("/node_modules/ts-node/"
 const namesCompiler = (request) => /(^|[\\/])typescript(\.js)?$/.test(request);
 const namesTsNode = (request) => /(^|[\\/])ts-node(@[\d.]+)?$/.test(request);
 
-intercept((request, from) => namesCompiler(request) && isClient(from), (_, parent, request) => compilerFor(request, parent.filename));
+intercept(
+  (request, from) => namesCompiler(request) && isClient(from),
+  (_, parent, request) => compilerFor(request, parent.filename),
+);
 intercept(
   (request, from) => namesTsNode(request) && inSdk(from),
   (usual, parent, request) => {
@@ -50,7 +53,9 @@ function standIn(file) {
   let loaded;
   const real = () => (loaded ??= require(file));
   const own = {
-    version: file.includes(`@${VENDORED.version}`) ? VENDORED.version : require(path.join(file, "../../package.json")).version,
+    version: file.includes(`@${VENDORED.version}`)
+      ? VENDORED.version
+      : require(path.join(file, "../../package.json")).version,
     createLanguageService: (host) => service.create(file, host),
     // This is all that the SDK asks before it turns to ts-node.
     parseConfigFileTextToJson(name, text) {

@@ -31,17 +31,28 @@ function build({ home, config, transpileOnly, file, note }, outputs) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "purlin-tsc-"));
   try {
     const [root, out, began] = [path.parse(file).root, path.join(folder, "out"), Date.now()];
-    const above = ancestorsOf(process.cwd()).map((own) => path.join(own, "node_modules")).filter(fs.existsSync);
+    const above = ancestorsOf(process.cwd())
+      .map((own) => path.join(own, "node_modules"))
+      .filter(fs.existsSync);
     const typeRoots = above.map((own) => path.join(own, "@types"));
     // The packages that `types` names are looked for from the configuration's folder.
     if (above.length) fs.symlinkSync(above[0], path.join(folder, "node_modules"), "junction");
     const write = (name, value) => fs.writeFileSync(path.join(folder, name), JSON.stringify(value));
     write("defaults.json", { compilerOptions: { ...DEFAULTS, typeRoots } });
     const compilerOptions = { ...FORCED, rootDir: root, outDir: out, noCheck: Boolean(transpileOnly) };
-    write("tsconfig.json", { extends: ["./defaults.json", config].filter(Boolean), compilerOptions, files: [file], include: [] });
+    write("tsconfig.json", {
+      extends: ["./defaults.json", config].filter(Boolean),
+      compilerOptions,
+      files: [file],
+      include: [],
+    });
     const command = [path.join(home, "bin/tsc"), "--project", folder, "--pretty", "false", "--listFiles"];
     const env = { ...process.env, NODE_OPTIONS: "" };
-    const { status, stdout, stderr } = spawnSync(process.execPath, command, { env, encoding: "utf8", maxBuffer: 1 << 30 });
+    const { status, stdout, stderr } = spawnSync(process.execPath, command, {
+      env,
+      encoding: "utf8",
+      maxBuffer: 1 << 30,
+    });
     const lines = stdout.split(/\r?\n/).filter(Boolean);
     const isListed = (line) => path.isAbsolute(line) && fs.existsSync(line);
     if (status !== 0) throw compileError([...lines.filter((line) => !isListed(line)), stderr].join("\n"));

@@ -18,7 +18,11 @@ exports.create = (compiler, host) => {
   const ts = require(compiler);
   const last = cache.read(LAST);
   const slices = new Slices(last?.names ?? []);
-  registry ??= ts.createDocumentRegistry(ts.sys.useCaseSensitiveFileNames, process.cwd(), ts.JSDocParsingMode?.ParseForTypeErrors);
+  registry ??= ts.createDocumentRegistry(
+    ts.sys.useCaseSensitiveFileNames,
+    process.cwd(),
+    ts.JSDocParsingMode?.ParseForTypeErrors,
+  );
   const service = ts.createLanguageService(slicing(ts, host, slices), registry);
 
   // Each round shows what the last one missed.
@@ -102,7 +106,8 @@ function slicing(ts, host, slices) {
 // As `keyof typeof aws.ec2` does, whose meaning depends on members that it does not name.
 function usesWholeModule(ts, program, file, slices) {
   const [checker, sliced] = [program.getTypeChecker(), new Set(slices.files)];
-  const leftOf = (node) => (ts.isPropertyAccessExpression(node) ? node.expression : ts.isQualifiedName(node) && node.left);
+  const leftOf = (node) =>
+    ts.isPropertyAccessExpression(node) ? node.expression : ts.isQualifiedName(node) && node.left;
   const isImported = (node) => checker.getSymbolAtLocation(node)?.flags & ts.SymbolFlags.Alias;
   const isWhole = (declaration) => ts.isSourceFile(declaration) || ts.isStringLiteral(declaration.name);
   const isSliced = (node) => {

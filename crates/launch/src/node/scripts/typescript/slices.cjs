@@ -9,6 +9,8 @@ const LANGUAGE = /\/lib\.(es|decorators)[\w.]*\.d\.ts$/;
 const QUESTIONS = /globalThis extends\s*\{[^}]*/g;
 const MODULE = /^(import|export) /m;
 const allWords = (text) => text.match(/[\w$]+/g) ?? [];
+// A warm-up leaves them for the run.
+const outlines = new Map();
 
 exports.Slices = class {
   #wanted;
@@ -59,7 +61,10 @@ exports.Slices = class {
   }
 
   #slice(file, whole) {
-    if (!this.#slices.has(file)) this.#slices.set(file, { parts: outline(whole), kept: new Set(), seen: new Set() });
+    if (!this.#slices.has(file)) {
+      if (outlines.get(file)?.whole !== whole) outlines.set(file, { whole, parts: outline(whole) });
+      this.#slices.set(file, { parts: outlines.get(file).parts, kept: new Set(), seen: new Set() });
+    }
     const slice = this.#slices.get(file);
     const isNamed = (name) => this.#wanted.has(name) && slice.kept.add(name);
     // A provider's types are few and all needed. In other libraries, one name leads to thousands that are not.
