@@ -110,13 +110,14 @@ def everyday(bench: Bench) -> Iterator[str]:
 
 def features(bench: Bench) -> Iterator[str]:
     bench.require_host("TypeScript")
-    yield f"\n| Work | {SMALL}: purlin | Pulumi | Ratio | {LARGE}: purlin | Pulumi | Ratio |\n|---|---|---|---|---|---|---|"
+    yield f"\n| Work | {SMALL}: purlin | Pulumi | Ratio | {LARGE}: purlin | Pulumi | Ratio |\n{'|---' * 7}|"
     sizes = [(tours.features(bench.own, count), tours.features(bench.peer, count)) for count in (SMALL, LARGE)]
     rows = [(work, [(own[work], peer[work]) for own, peer in sizes]) for work in sizes[0][0]]
     for work, pairs in [*rows, *tours.backends(bench.own, bench.peer, (SMALL, LARGE))]:
+        marks = ["" if peer >= 2 * own else ", **missed**" for own, peer in pairs]
         cells = [
-            f"{amount(own, 'wall')} | {amount(peer, 'wall')} | {peer / own:.1f}×{'' if peer >= 2 * own else ', **missed**'}"
-            for own, peer in pairs
+            f"{amount(own, 'wall')} | {amount(peer, 'wall')} | {peer / own:.1f}×{mark}"
+            for (own, peer), mark in zip(pairs, marks, strict=True)
         ]
         yield f"| {work} | {' | '.join(cells)} |"
 

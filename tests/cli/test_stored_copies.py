@@ -40,6 +40,16 @@ def test_a_state_that_was_edited_in_between_gets_its_own_copy(project):
     assert [value_in(project, version) for version in (1, 2)] == [1, 2]
 
 
+def test_an_update_that_changes_nothing_still_encrypts_what_is_stored_in_clear(project):
+    project.yaml(f"outputs: {{word: {{fn::secret: {MARK}}}}}").run(UP)
+    state = json.loads(project.checkpoint.read_text())
+    state["checkpoint"]["latest"] = project.json("stack export --show-secrets")["deployment"]
+    project.checkpoint.write_text(json.dumps(state))
+    assert MARK in project.checkpoint.read_text()
+    project.run(UP)
+    assert MARK not in project.checkpoint.read_text()
+
+
 def test_pruning_keeps_the_versions_that_are_asked_for_and_every_number(project):
     for value, times in ((1, 1), (2, 1), (3, 2), (4, 1)):
         deploy(project, value, times)

@@ -14,6 +14,7 @@ from .scenes import SCENES, deployed
 NOT_RUN = {
     ("deployments.md", "#!/bin/sh"): "it is a file for a worker, and needs bubblewrap and user namespaces",
     ("rust.md", "purlin new rust"): "it compiles for half a minute, which tests/languages/test_starters.py does",
+    ("watch.md", "purlin"): "it goes on until it is interrupted, as in tests/cli/test_watch.py",
 }
 # These compile, or start a real provider or several servers.
 SLOW_PAGES = {"install.md", "terraform.md", "bindings.md", "server.md", "backends.md", "deployments.md", "secrets.md"}

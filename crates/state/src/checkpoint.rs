@@ -201,6 +201,12 @@ impl State {
         self.records().any(|record| record.values().any(Value::contains_secret))
     }
 
+    /// In a state that has just been read, these are stored in clear, as in an export with `--show-secrets`.
+    pub fn has_open_secrets(&self) -> bool {
+        let is_open = |value: &Value| value.secret && !matches!(value.kind, Kind::Sealed(_));
+        self.records().any(|record| record.values().any(|value| value.any(&is_open)))
+    }
+
     pub fn has_sealed_secrets(&self) -> bool {
         self.records().any(|record| record.values().any(Value::contains_sealed))
     }

@@ -1,4 +1,4 @@
-"""A process that is started ahead of its turn loads the libraries that the last run used, and none of the user's code."""
+"""A process that starts ahead of its turn loads the last run's libraries, and none of the user's code."""
 
 import atexit
 import importlib

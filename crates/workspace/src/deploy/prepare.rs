@@ -111,6 +111,7 @@ impl Prepared {
         if let Some(warning) = file.as_ref().and_then(|file| keyring::disagreement(file, &state)) {
             workspace.ui.say(&warning);
         }
+        let is_in_form = state.is_purlins() && !state.has_open_secrets();
         keyring.unseal(&stack.name, &mut state)?;
 
         let environment = match project.zip(file.as_ref()) {
@@ -175,7 +176,7 @@ impl Prepared {
             crate::exposure::protect(workspace, stack, &stored_config, &resolved, &mut state.snapshot);
         let prepared = Self {
             secret_config: secret_config.into(),
-            is_as_stored: state.is_purlins() && (resolved.secrets.is_empty() || stored == state.snapshot),
+            is_as_stored: is_in_form && (resolved.secrets.is_empty() || stored == state.snapshot),
             keys: StackKeys::new(keyring, &stack.name, &state, file.as_ref()),
             approvals: settings.approvals,
             state_version,

@@ -39,14 +39,16 @@ exports.create = (compiler, host) => {
     }
     return false;
   };
+  const save = () => {
+    const { configFile, ...settings } = host.getCompilationSettings();
+    cache.write(LAST, { compiler, settings, roots: host.getScriptFileNames(), names: slices.kept() });
+  };
   let [saving, isSliced] = [undefined, true];
   const getEmitOutput = (file, ...rest) => {
     isSliced &&= isSettled(file);
     if (!isSliced) slices.showAll();
-    saving ??= setImmediate(() => {
-      const { configFile, ...settings } = host.getCompilationSettings();
-      cache.write(LAST, { compiler, settings, roots: host.getScriptFileNames(), names: slices.kept() });
-    });
+    clearImmediate(saving);
+    saving = setImmediate(save);
     return service.getEmitOutput(file, ...rest);
   };
   return { ...service, getEmitOutput };
