@@ -26,7 +26,7 @@ def check(args, report):
     if args.props.get("label") == "r1":
         report("seen")
 
-PolicyPack("bench", [ResourceValidationPolicy("rule", "", check)], EnforcementLevel.ADVISORY)
+PolicyPack("bench", [ResourceValidationPolicy("rule", "looks", check)], EnforcementLevel.ADVISORY)
 """
 TYPESCRIPT_PACK = """
 import { PolicyPack } from "@pulumi/policy";

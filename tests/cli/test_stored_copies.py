@@ -33,6 +33,16 @@ def test_an_update_that_changes_nothing_writes_no_state_and_is_still_a_version(p
     assert [value_in(project, version) for version in range(1, 6)] == [1, 1, 1, 1, 2]
 
 
+@pytest.mark.long
+def test_a_state_too_large_to_hold_twice_is_saved_and_shared_alike(project):
+    project.yaml("outputs: {large: {fn::readFile: large.txt}}")
+    for letter in "aab":
+        project.write("large.txt", letter * 9_000_000)
+        project.run(f"{UP} --suppress-outputs")
+    assert copies(project) == (2, 2) and project.outputs() == {"large": "b" * 9_000_000}
+    assert "a" * 9_000_000 in project.checkpoint.with_suffix(".json.bak").read_text()
+
+
 def test_a_state_that_was_edited_in_between_gets_its_own_copy(project):
     deploy(project, 1)
     project.checkpoint.write_text(project.checkpoint.read_text().replace('"value": 1', '"value": 2'))

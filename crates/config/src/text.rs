@@ -54,8 +54,10 @@ pub fn write(path: &Path, text: &str) -> Result<()> {
         return Ok(fs_err::write(path, text)?);
     }
     touch(path)?;
-    let mark = if fs_err::read(path)?.starts_with(MARK.as_bytes()) { MARK } else { "" };
-    WholeFile::SHARED.write(&fs_err::canonicalize(path)?, format!("{mark}{text}").as_bytes()).map(drop)
+    let marked = fs_err::read(path)?.starts_with(MARK.as_bytes()).then(|| format!("{MARK}{text}"));
+    WholeFile::SHARED
+        .write(&fs_err::canonicalize(path)?, marked.as_deref().unwrap_or(text).as_bytes())
+        .map(drop)
 }
 
 /// Opening a file before it is replaced gives a new one the usual permissions, and refuses a read-only one.

@@ -76,12 +76,12 @@ impl Stack {
         Ok(self.list_history()?.entries)
     }
 
-    /// The time of the last entry's copy, if that is this checkpoint to the byte.
-    pub(crate) fn last_copy_of(&self, history: &History, plain: &[u8]) -> Option<i128> {
+    /// The time of the last entry's copy, if that has this digest.
+    pub(crate) fn last_copy_of(&self, history: &History, digest: &str) -> Option<i128> {
         let last = history.entries.last()?;
         let time = copy_of(last, self.entry(last).ok().as_ref())?;
         let stored = self.store.get(history.copies.get(&time)?.last()?).ok()??;
-        (Compression::unpack(stored).ok()? == plain).then_some(time)
+        (crate::journal::digest(&Compression::unpack(stored).ok()?) == digest).then_some(time)
     }
 
     pub(crate) fn entry(&self, key: &str) -> Result<Update> {

@@ -42,6 +42,7 @@ impl Stack {
             recovery: Recovery::default(),
             stored,
             has_written: false,
+            is_released: false,
             journal: None,
             lock,
         };
@@ -53,7 +54,7 @@ impl Stack {
                 return Ok(writer);
             }
             // The last holder's final write has arrived just now.
-            writer.stored = self.read_checkpoint()?;
+            (writer.stored, writer.is_released) = (self.read_checkpoint()?, false);
         }
     }
 }
@@ -84,10 +85,9 @@ impl Writer {
             self.discard(seized.take().map(|(_, log)| log))?;
             cut_off = journal.header.update;
         }
+        let text = if self.lock.is_unsettled { self.stored.plain.clone() } else { Vec::new() };
         // Any other content has another version, so a write that is still on its way will be refused.
-        if self.lock.is_unsettled
-            && !self.replace_checkpoint([&self.stored.plain, &b"\n"[..]].concat(), None)?
-        {
+        if self.lock.is_unsettled && !self.replace_checkpoint(|| Ok([&text, &b"\n"[..]].concat()), None)? {
             return Ok(false);
         }
         rescued.map(|rescued| self.settle(&rescued)).transpose()?;

@@ -72,7 +72,7 @@ impl Stack {
         Ok(())
     }
 
-    fn unreadable(&self, form: Compression, error: Error) -> Error {
+    pub(crate) fn unreadable(&self, form: Compression, error: Error) -> Error {
         let place = self.store.locate(&self.checkpoint_key(form));
         let backups = self.store.locate(&self.keys.backups());
         error.context(format!("cannot read the state in {place}")).hint(format!(

@@ -1,5 +1,6 @@
 //! Changing a stack, which only the holder of its lock may do.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
@@ -13,12 +14,16 @@ use crate::lock::Lock;
 use crate::stack::Stored;
 use crate::{Compression, Recovery, Stack, State, Update, checkpoint, nanoseconds};
 
+const LARGE: usize = 8 << 20;
+
 pub struct Writer {
     pub stack: Stack,
     /// What was recovered from an interrupted run when the lock was taken.
     pub recovery: Recovery,
     pub(crate) stored: Stored,
     pub(crate) has_written: bool,
+    /// `stored` has let go of its text.
+    pub(crate) is_released: bool,
     pub(crate) journal: Option<Arc<Mutex<OpenJournal>>>,
     pub(crate) lock: Lock,
 }
@@ -26,7 +31,22 @@ pub struct Writer {
 impl Writer {
     /// With its secrets sealed.
     pub fn state(&self) -> Result<State> {
-        self.stack.parse(&self.stored)
+        State::parse(&self.text()?).map_err(|error| self.stack.unreadable(self.stored.compression, error))
+    }
+
+    /// For a caller that has the state, and works on it for long. A large checkpoint is then read again if need be.
+    pub fn release_text(&mut self) {
+        if self.stored.plain.len() > LARGE {
+            (self.stored.plain, self.is_released) = (Vec::new(), true);
+        }
+    }
+
+    fn text(&self) -> Result<Cow<'_, [u8]>> {
+        if !self.is_released {
+            return Ok(self.stored.plain[..].into());
+        }
+        let Stored { plain, digest, .. } = self.stack.read_checkpoint()?;
+        if digest == self.stored.digest { Ok(plain.into()) } else { Err(self.stack.replaced()) }
     }
 
     /// Starts a journal that extends the state as it is now. `save` folds it.
@@ -50,7 +70,7 @@ impl Writer {
             return Ok(());
         };
         if self.stored.compression != wanted {
-            folder.put(&self.stack.checkpoint_key(wanted), &wanted.pack(&self.stored.plain)?)?;
+            folder.put(&self.stack.checkpoint_key(wanted), &wanted.pack(&self.text()?)?)?;
             self.stored.compression = wanted;
             let mut others = Compression::ALL.into_iter().filter(|form| *form != wanted);
             others.try_for_each(|form| folder.delete(&self.stack.checkpoint_key(form)))?;
@@ -97,45 +117,48 @@ impl Writer {
 
     /// False if the checkpoint is no longer the one that was read.
     pub(crate) fn fold(&mut self, state: State, secrets: Secrets<'_>, log: Option<&mut Log>) -> Result<bool> {
-        let state = state.stamped();
-        let plain = state.to_checkpoint(&self.stack.keys.full_name, secrets)?;
+        let (state, name) = (state.stamped(), self.stack.keys.full_name.clone());
+        let is_replaced = self.replace_checkpoint(|| state.to_checkpoint(&name, secrets), log)?;
         let cipher = if let Secrets::Encrypted(cipher) = secrets { Some(cipher) } else { None };
-        let summary = self.stack.summarize(&state, cipher);
-        drop(state);
-        let is_replaced = self.replace_checkpoint(plain, log)?;
         if is_replaced
             && let Ok(Some(revision)) = self.stack.checkpoint_revision()
             // Whoever has taken the lock over may have written that revision.
             && self.lock.confirm().is_ok()
         {
-            self.stack.store_summary(summary, revision);
+            self.stack.store_summary(self.stack.summarize(&state, cipher), revision);
         }
         Ok(is_replaced)
     }
 
-    pub(crate) fn replace_checkpoint(&mut self, plain: Vec<u8>, log: Option<&mut Log>) -> Result<bool> {
-        let (store, digest) = (&self.stack.store, journal::digest(&plain));
-        // A large state is not held twice.
-        self.stored.plain = Vec::new();
-        let current = self.stack.read_checkpoint()?;
-        if current.digest != self.stored.digest {
+    /// The old text goes before the new one is made, so that a large state is not held twice.
+    pub(crate) fn replace_checkpoint(
+        &mut self,
+        encode: impl FnOnce() -> Result<Vec<u8>>,
+        log: Option<&mut Log>,
+    ) -> Result<bool> {
+        (self.stored.plain, self.is_released) = (Vec::new(), true);
+        let (store, Stored { plain, digest, compression, version }) =
+            (&self.stack.store, self.stack.read_checkpoint()?);
+        if digest != self.stored.digest {
             return Ok(false);
         }
-        self.stored = current;
-        let current = &self.stored;
+        (self.stored.compression, self.stored.version) = (compression, version);
+        let (key, version) = (self.stack.checkpoint_key(compression), &self.stored.version);
+        store.copy(&key, &format!("{key}.bak"), &compression.pack(&plain)?)?;
+        drop(plain);
+        let plain = encode()?;
+        let digest = journal::digest(&plain);
         // Lets a kill between writing the checkpoint and removing the journal be told from a foreign write.
         if let Some(log) = log {
             log.write(journal::folded_line(&digest)?, true)?;
         }
-        let Stored { compression, version, .. } = current;
-        let key = self.stack.checkpoint_key(*compression);
-        store.copy(&key, &format!("{key}.bak"), &compression.pack(&current.plain)?)?;
         self.lock.is_unsettled = true;
         if !store.replace(&key, &compression.pack(&plain)?, version)? {
             return Ok(false);
         }
         self.lock.is_unsettled = false;
-        (self.stored.plain, self.stored.digest, self.has_written) = (plain, digest, true);
+        (self.stored.plain, self.stored.digest) = (plain, digest);
+        (self.has_written, self.is_released) = (true, false);
         Ok(true)
     }
 
@@ -170,16 +193,16 @@ impl Writer {
     pub fn back_up(&self) -> Result<String> {
         let Stack { store, keys, name, .. } = &self.stack;
         let key = format!("{}/{}.{}.json", keys.backups(), name.name, nanoseconds());
-        store.put(&key, &self.stored.plain)?;
+        store.put(&key, &self.text()?)?;
         Ok(store.locate(&key))
     }
 
     /// Adds an entry to the history, with the state as it is now. A state that the last entry has is not copied again.
     pub fn record(&self, update: Update) -> Result<()> {
-        let (Stack { store, keys, name, .. }, Stored { plain, compression, .. }) =
+        let (Stack { store, keys, name, .. }, Stored { digest, compression, .. }) =
             (&self.stack, &self.stored);
         let (history, now) = (self.stack.list_history()?, nanoseconds());
-        let shared = if self.has_written { None } else { self.stack.last_copy_of(&history, plain) };
+        let shared = if self.has_written { None } else { self.stack.last_copy_of(&history, digest) };
         let (version, shared_state) = (history.entries.len() + 1, shared.map(|time| time.to_string()));
         let entry = checkpoint::pretty(&Update { version, shared_state, ..update })?;
         let stem = format!("{}/{}-{now}", keys.history(), name.name);
@@ -188,6 +211,7 @@ impl Writer {
         if shared.is_some() {
             return store.put(&format!("{stem}{ENTRY_SUFFIX}"), &entry);
         }
+        let plain = &*self.text()?;
         store.put(&copy, &compression.pack(plain)?)?;
         store.put(&format!("{stem}{ENTRY_SUFFIX}"), &entry)?;
         let backup = format!("{}/{}.{now}.json", keys.backups(), name.name);

@@ -91,7 +91,7 @@ impl Lifecycle {
             olds.extend(generated);
             inputs = self.check(driver, &draft, Some(&olds), &seed).await?;
         }
-        let filled = inputs.keys().filter(|key| !draft.inputs.contains_key(*key)).cloned().collect();
+        let filled = inputs.keys().filter(|key| !draft.inputs.contains_key(key)).cloned().collect();
         let note = Note { seed: Some(hex::encode(seed)), filled, ..Note::default() };
         let origin = Origin { note, fallback: retried.map(|_| draft.clone()) };
         let record = Record { inputs, ..draft };

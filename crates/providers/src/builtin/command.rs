@@ -39,7 +39,7 @@ impl ResourceType for Command {
             return Err(error.hint("pass the secret in `environment` or `stdin`").property("interpreter"));
         }
         let is_known = !inputs.get("interpreter").is_some_and(Value::contains_unknown);
-        match SCRIPT_KEYS.into_iter().find(|key| inputs.get(*key).is_some_and(|text| text.secret)) {
+        match SCRIPT_KEYS.into_iter().find(|key| inputs.get(key).is_some_and(|text| text.secret)) {
             Some(key) if is_known && script::loader(&interpreter_of(inputs)).is_none() => {
                 Err(script::cannot_hide(key))
             }
@@ -134,7 +134,7 @@ fn script_key(Proposal { prior, wanted }: Proposal<'_>) -> Option<&'static str> 
     if prior.outputs.contains_key(IMPORTED) || !must_rerun {
         return None;
     }
-    ["update", "create"].into_iter().find(|key| wanted.inputs.contains_key(*key))
+    ["update", "create"].into_iter().find(|key| wanted.inputs.contains_key(key))
 }
 
 fn kept_outputs(prior: Option<&Record>) -> Properties {

@@ -27,7 +27,7 @@ pub struct File;
 impl ResourceType for File {
     fn check(&self, builtin: &Builtin, inputs: &Properties) -> Result<()> {
         paths::check(builtin, inputs)?;
-        if CONTENT_KEYS.iter().filter(|key| inputs.contains_key(**key)).count() != 1 {
+        if CONTENT_KEYS.iter().filter(|key| inputs.contains_key(*key)).count() != 1 {
             return Err(Error::new("a file needs exactly one of `content`, `contentBase64` and `source`"));
         }
         inline_content(inputs).map(drop)
@@ -171,7 +171,7 @@ fn write(path: &Path, content: &[u8], inputs: &Properties, old: Option<&Metadata
 }
 
 fn is_secret(inputs: &Properties) -> bool {
-    CONTENT_KEYS.iter().filter_map(|key| inputs.get(*key)).any(|value| value.secret)
+    CONTENT_KEYS.iter().filter_map(|key| inputs.get(key)).any(|value| value.secret)
 }
 
 /// `None` for an asset, and while unknown.

@@ -18,7 +18,7 @@ pub fn conform(spec: &ResourceSpec, given: &Properties) -> Result<Properties> {
             problems.push(err!("`{key}` must be {wanted}").property(key));
         }
     }
-    let missing = spec.required_inputs.iter().filter(|key| !inputs.contains_key(*key));
+    let missing = spec.required_inputs.iter().filter(|key| !inputs.contains_key(key));
     problems.extend(missing.map(|key| err!("the required property `{key}` is missing")));
     for (key, expected) in &spec.input_properties {
         if let Some(default) = expected.default.clone()

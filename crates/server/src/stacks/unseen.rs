@@ -91,7 +91,7 @@ fn overlap<'s>(ours: &'s Snapshot, theirs: &'s Snapshot) -> impl Iterator<Item =
 
 fn are_distinct(a: &Record, b: &Record) -> bool {
     fn text<'r>(record: &'r Record, path: &[&str]) -> Option<&'r str> {
-        let step = |value: &'r Value, key: &&str| value.as_object()?.get(*key);
+        let step = |value: &'r Value, key: &&str| value.as_object()?.get(key);
         path[1..].iter().try_fold(record.outputs.get(path[0])?, step)?.as_str()
     }
     DISTINCTIONS.iter().any(|path| text(a, path).zip(text(b, path)).is_some_and(|(a, b)| a != b))

@@ -63,11 +63,12 @@ impl Prepared {
         workspace: &Workspace,
         stack: &Stack,
         request: &Request<'_>,
-        writer: Option<&mut Writer>,
+        mut writer: Option<&mut Writer>,
         previews: Option<Arc<UpstreamPreviews>>,
     ) -> Result<Self> {
         let (job, upstream) = (request.job, Upstream { previews, ..Upstream::default() });
         let mut state = writer.as_deref().map_or_else(|| stack.load(), Writer::state)?;
+        writer.iter_mut().for_each(|writer| writer.release_text());
         state.check_deployable()?;
         let state_version = job.plans.state_version(stack, &state.snapshot)?;
         job.plans.check_state(&stack.name, state_version.as_ref())?;

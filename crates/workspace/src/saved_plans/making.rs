@@ -69,6 +69,7 @@ impl SavedPlans {
         steps: Vec<Planned>,
         plugins: &[FoundPlugin],
     ) -> Result<()> {
+        review.steps.retain(|_| self.prints_markdown);
         review.steps.iter_mut().for_each(hide_credentials);
         let source = request.job.source(&prepared.workspace, prepared.project_folder()).facts;
         let mut plan = StackPlan { name: prepared.stack.to_string(), source, ..StackPlan::default() };

@@ -16,7 +16,7 @@ pub fn outputs(
     show_secrets: bool,
 ) -> Result<Map<String, Json>> {
     let mut outputs = state.snapshot.outputs().cloned().unwrap_or_default();
-    if let Some(name) = only.filter(|name| !outputs.contains_key(*name)) {
+    if let Some(name) = only.filter(|name| !outputs.contains_key(name)) {
         return Err(err!("the stack has no output `{name}`")
             .maybe_hint(suggest::near_or_all(name, outputs.keys().map(String::as_str))));
     }

@@ -50,8 +50,8 @@ pub fn check_mutations(world: &World, plan: &[Planned]) {
             let (old, new) = (step.old.as_deref(), &step.record);
             let has_its_inputs = || {
                 let agrees = |key: &&str| {
-                    let planned = new.inputs.get(*key);
-                    planned.is_some_and(|value| value.is_unknown()) || planned == record.inputs.get(*key)
+                    let planned = new.inputs.get(key);
+                    planned.is_some_and(|value| value.is_unknown()) || planned == record.inputs.get(key)
                 };
                 // An ignored size is the old one in an update, and the program's in a replacement.
                 let size = (record.ignore_changes.is_empty()).then_some("size");

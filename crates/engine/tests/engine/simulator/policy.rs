@@ -19,7 +19,7 @@ pub struct Rule {
 fn is_forbidden(record: &Record) -> bool {
     ["size", "fixed"]
         .iter()
-        .all(|key| record.inputs.get(*key).and_then(|value| value.as_number()) == Some(1.0))
+        .all(|key| record.inputs.get(key).and_then(|value| value.as_number()) == Some(1.0))
 }
 
 #[async_trait]
