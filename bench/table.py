@@ -93,7 +93,7 @@ def everyday(bench: Bench) -> Iterator[str]:
     yield BESIDE
     unpatched = find_cli(bench.cli, ["PURLIN_SKIP_OPTIONAL_PATCHES=1"])
     for language in edits.PROGRAMS:
-        bench.require_host(language)
+        bench.require_host(language.split()[0])
         clis = [bench.own, bench.peer, *([unpatched] if language in EVERYDAY_TARGETS else [])]
         phases, watch = edits.compare(clis, language, bench.runs)
         for (phase, times), target in zip(phases.items(), EVERYDAY_TARGETS.get(language, (2, 2, 2)), strict=True):

@@ -50,6 +50,28 @@ for index in range(1, 19):
     Thing(f"item-{index}", value=base.id, sleepMs=0)
 pulumi.export("last", Thing("last", value="REVISION", sleepMs=0).id)
 """
+PART = """
+import * as aws from "@pulumi/aws";
+import * as pulumi from "@pulumi/pulumi";
+
+export class Part extends pulumi.ComponentResource {
+    arns: pulumi.Output<string>[] = [];
+    constructor(name: string, port: number) {
+        super("bench:index:Part", name);
+        const options = { parent: this };
+        const made = [
+            new aws.s3.Bucket(name, { tags: { name } }, options),
+            new aws.sqs.Queue(name, { delaySeconds: port }, options),
+            new aws.ec2.SecurityGroup(name, { ingress: [{ fromPort: port, toPort: port, protocol: "tcp" }] }, options),
+            new aws.iam.Role(name, { assumeRolePolicy: pulumi.jsonStringify({ port }) }, options),
+            new aws.rds.Instance(name, { instanceClass: "db.t3.micro", port }, options),
+            new aws.lb.TargetGroup(name, { port, healthCheck: { path: "/" } }, options),
+        ];
+        for (const { arn, id } of made) this.arns.push(pulumi.all([arn, id]).apply(([a, b]) => `${a}/${b}`));
+    }
+}
+"""
+PARTS = [f"part{number}" for number in range(60)]
 GO = """
 package main
 
@@ -79,6 +101,7 @@ YAML = f"name: demo\nruntime: yaml\nresources:\n{THING.format('base', 'REVISION'
 # The runtime, the file that is edited, and its text.
 PROGRAMS = {
     "TypeScript": ("nodejs", "index.ts", TYPESCRIPT),
+    "TypeScript in 60 files": ("nodejs", "index.ts", "".join(f'import "./{part}";\n' for part in PARTS) + TYPESCRIPT),
     "Python": ("python", "__main__.py", PYTHON),
     "Go": ("go", "main.go", GO),
     "YAML": ("yaml", "Pulumi.yaml", YAML),
@@ -118,6 +141,9 @@ class Edited(Project):
             (self.folder / "package.json").write_text('{"name": "demo"}')
             (self.folder / "tsconfig.json").write_text(json.dumps({"compilerOptions": compiler, "files": [entry]}))
             (self.folder / "node_modules").symlink_to(TOOLS / "npm/node_modules")
+        for part in PARTS:
+            if f'"./{part}"' in self.source:
+                (self.folder / f"{part}.ts").write_text(PART)
         for name in ("go.mod", "go.sum") if runtime == "go" else ():
             shutil.copy(TOOLS / "go-work/module" / name, self.folder)
         self.edit()

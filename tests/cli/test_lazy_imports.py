@@ -12,7 +12,7 @@ def loaded(name):
 WAYS = """
 import inspect, pickle
 import pulumi_aws as aws
-aws.sqs.Queue
+aws.sqs.Queue, aws.kms.Key
 from pulumi_aws.sqs.get_queue import GetQueueResult
 from pulumi_aws.sns import *
 import pulumi_aws.kms.key

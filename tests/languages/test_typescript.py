@@ -82,6 +82,30 @@ def test_an_edit_to_the_configuration_or_to_a_dependency_shows(project, compiler
     project.run("preview")
 
 
+FAR_EDITS = {
+    "a type two imports away": ("far.ts", "export type Far = string;"),
+    "a global": ("globals.ts", "export {};\ndeclare global { type Wide = string; }"),
+    "a global that goes": ("index.ts", 'export { sizes } from "./user";'),
+    "a file that takes the place of a folder": ("near.ts", "export type Near = string;"),
+}
+
+
+@pytest.mark.ci_cases("typescript-5-a type*")
+@pytest.mark.parametrize("edit", FAR_EDITS)
+@pytest.mark.parametrize("compiler", ["typescript-5", "ts-node-10"])
+def test_a_file_is_checked_again_when_anything_that_it_depends_on_changes(project, compiler, edit):
+    use(project.typescript('import "./globals";\nexport { sizes } from "./user";'), compiler)
+    project.write("globals.ts", "export {};\ndeclare global { type Wide = number; }")
+    project.write("far.ts", "export type Far = number;")
+    project.write("near/index.ts", 'import type { Far } from "../far";\nexport type Near = Far;')
+    project.write("user.ts", 'import type { Near } from "./near";\nexport const sizes: [Near, Wide] = [1, 2];')
+    for _ in range(2):
+        project.write("index.ts", project.read("index.ts") + "\n// An edit that reaches no other file.")
+        project.run("preview")
+    project.write(*FAR_EDITS[edit])
+    project.fails("preview", "user.ts(2,")
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_a_new_file_that_takes_the_place_of_a_folder_shows(project, compiler):
@@ -119,6 +143,20 @@ def test_es_modules(project, compiler):
     assert project.outputs() == {"size": 1}
     project.write("parts.ts", "export enum Size { Small }")
     project.fails("preview", "TS2339")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("sdk", ["npm", "old-npm"])
+def test_the_compiler_that_comes_with_the_sdk(project, sdk):
+    project.typescript('import { port } from "./parts";\nexport const web: number = port;')
+    unwanted = shutil.ignore_patterns("typescript", "aws", "@biomejs")
+    shutil.rmtree(project.folder / "node_modules")
+    shutil.copytree(tool(f"{sdk}/node_modules"), project.folder / "node_modules", True, unwanted)
+    project.write("tsconfig.json", '{"compilerOptions": {"strict": true}}')
+    project.write("parts.ts", "export const port = 80;")
+    project.run("up --yes")
+    project.write("parts.ts", 'export const port = "80";')
+    project.fails("preview", "index.ts(3,", "TS2322")
 
 
 @pytest.mark.long

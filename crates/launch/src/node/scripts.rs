@@ -22,6 +22,7 @@ const SCRIPTS: &[(&str, &str)] = scripts![
     "start.cjs",
     "typescript/compilation.cjs",
     "typescript/compiler.cjs",
+    "typescript/fingerprints.cjs",
     "typescript/native.cjs",
     "typescript/outline.cjs",
     "typescript/service.cjs",

@@ -75,7 +75,9 @@ class PackageLoader(SourceFileLoader):
             is_deferred = level == 1 and name in exports and wanted == ("*",)
             return ModuleType(name) if is_deferred else __import__(name, scope, own, wanted, level)
 
-        members.update(__getattr__=look_up, __dir__=names, __builtins__=vars(builtins) | {"__import__": import_the_rest})
+        members.update(
+            __getattr__=look_up, __dir__=names, __builtins__=vars(builtins) | {"__import__": import_the_rest}
+        )
         try:
             super().exec_module(module)
         finally:

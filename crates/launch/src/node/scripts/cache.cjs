@@ -20,10 +20,12 @@ exports.write = (name, value) =>
     fs.renameSync(draft, file);
   });
 
+exports.CHANGED = "changed";
+
 // Take it before the file is read, or say `since` when it was, so that an edit in between shows.
 exports.stamp = (file, since) => {
   const stats = statOf(file);
-  if (stats?.ctimeMs > since) return "changed";
+  if (stats?.ctimeMs > since) return exports.CHANGED;
   return stats?.isFile() && Date.now() - stats.ctimeMs < TICK_MS ? contentOf(file) : summary(stats);
 };
 

@@ -1,6 +1,7 @@
 // TypeScript's language service, which is shown only those declarations of libraries that the program needs.
 // Whenever that could change its verdict, it is shown them all.
 const cache = require("../cache.cjs");
+const { fingerprint } = require("./fingerprints.cjs");
 const { Slices } = require("./slices.cjs");
 
 const LAST = "service.json";
@@ -23,13 +24,26 @@ exports.create = (compiler, host) => {
     process.cwd(),
     ts.JSDocParsingMode?.ParseForTypeErrors,
   );
-  const service = ts.createLanguageService(slicing(ts, host, slices), registry);
+  const roots = new Set();
+  const service = ts.createLanguageService(slicing(ts, host, slices, roots), registry);
 
+  // ts-node makes each file a root, which would start the checker anew for one that has been imported already.
+  const admit = (file) => {
+    const program = roots.size ? service.getProgram() : undefined;
+    const source = program?.getSourceFile(file);
+    if (source && !program.isSourceFileFromExternalLibrary(source)) return;
+    for (const root of roots.size ? [file] : [...host.getScriptFileNames(), file]) roots.add(root);
+  };
+
+  // What a provider's types name is kept too, so the program is built until that ends.
+  const build = () => {
+    const [before, program] = [slices.progress, service.getProgram()];
+    return before === slices.progress ? program : build();
+  };
   // Each round shows what the last one missed.
   const isSettled = (file) => {
     for (let round = 0; round < MOST_ROUNDS; round++) {
-      const [before, program] = [slices.progress, service.getProgram()];
-      if (before !== slices.progress) continue;
+      const [program, before] = [build(), slices.progress];
       if (service.getSyntacticDiagnostics(file).length) return true;
       const [errors, misses] = [service.getSemanticDiagnostics(file), missesOf(program, slices)];
       for (const { file: library, start, length } of misses) slices.want(library.text.substr(start, length));
@@ -39,19 +53,38 @@ exports.create = (compiler, host) => {
     }
     return false;
   };
+
+  // The files without an error, each with its fingerprint and its output.
+  const passed = {};
+  const check = (file) => {
+    if (!slices.showsAll && !isSettled(file)) slices.showsAll = true;
+    const output = service.getEmitOutput(file);
+    const errors = [...service.getSyntacticDiagnostics(file), ...service.getSemanticDiagnostics(file)];
+    if (!errors.length) passed[file] = { fingerprint: fingerprint(ts, service.getProgram(), file), output };
+    return output;
+  };
   const save = () => {
     const { configFile, ...settings } = host.getCompilationSettings();
-    cache.write(LAST, { compiler, settings, roots: host.getScriptFileNames(), names: slices.kept() });
+    cache.write(LAST, { compiler, settings, roots: [...roots], names: slices.kept(), passed });
   };
-  let [saving, isSliced] = [undefined, true];
-  const getEmitOutput = (file, ...rest) => {
-    isSliced &&= isSettled(file);
-    if (!isSliced) slices.showAll();
-    clearImmediate(saving);
-    saving = setImmediate(save);
-    return service.getEmitOutput(file, ...rest);
+  let saving;
+  return {
+    ...service,
+    getEmitOutput(file) {
+      clearImmediate(saving);
+      saving = setImmediate(save);
+      admit(file);
+      const known = host.getCustomTransformers?.() ? undefined : last?.passed[file];
+      const holds = known?.fingerprint && known.fingerprint === fingerprint(ts, build(), file);
+      passed[file] = holds ? known : undefined;
+      return holds ? known.output : check(file);
+    },
+    warmUp(file) {
+      admit(file);
+      check(file);
+    },
+    getSemanticDiagnostics: (file) => (passed[file] ? [] : service.getSemanticDiagnostics(file)),
   };
-  return { ...service, getEmitOutput };
 };
 
 // Checks the program as it last was, which runs none of it, and leaves the libraries parsed and the compiler's code hot.
@@ -67,12 +100,13 @@ exports.warmUp = () => {
     getCurrentDirectory: () => process.cwd(),
     getDefaultLibFileName: ts.getDefaultLibFilePath,
     getScriptFileNames: () => last.roots,
+    getScriptVersion: () => "",
     getScriptSnapshot(file) {
       if (!snapshots.has(file)) snapshots.set(file, readFile(file));
       return snapshots.get(file) && ts.ScriptSnapshot.fromString(snapshots.get(file));
     },
   });
-  for (const file of last.roots.filter(fileExists)) service.getEmitOutput(file);
+  for (const file of last.roots.filter(fileExists)) service.warmUp(file);
 };
 
 // What the checker has failed to find in libraries so far. It checks none of them, and only notes where it stumbles.
@@ -83,7 +117,7 @@ function missesOf(program, slices) {
   return errors.filter(({ code }) => !CLASHES.includes(code));
 }
 
-function slicing(ts, host, slices) {
+function slicing(ts, host, slices, roots) {
   const documentOf = (file) => {
     const whole = host.getScriptSnapshot(file);
     const text = whole && slices.of(file, whole.getText(0, whole.getLength()));
@@ -96,7 +130,9 @@ function slicing(ts, host, slices) {
   return {
     ...host,
     jsDocParsingMode: ts.JSDocParsingMode?.ParseForTypeErrors,
-    getProjectVersion: undefined,
+    getScriptFileNames: () => [...roots],
+    getProjectVersion: () =>
+      [roots.size, slices.progress, ...host.getScriptFileNames().map(host.getScriptVersion)].join(),
     getScriptVersion: (file) => String(documentOf(file).version),
     getScriptSnapshot(file) {
       const { text } = documentOf(file);

@@ -16,7 +16,7 @@ exports.Slices = class {
   #wanted;
   #slices = new Map();
   #read = new Map();
-  #showsAll = false;
+  showsAll = false;
 
   // Starting from the names that the last run kept saves rounds of finding them.
   constructor(names) {
@@ -25,15 +25,11 @@ exports.Slices = class {
 
   // It changes whenever a slice may have.
   get progress() {
-    return this.#wanted.size;
+    return this.showsAll ? -1 : this.#wanted.size;
   }
 
   get files() {
-    return this.#showsAll ? [] : [...this.#slices.keys()];
-  }
-
-  showAll() {
-    this.#showsAll = true;
+    return this.showsAll ? [] : [...this.#slices.keys()];
   }
 
   kept() {
@@ -45,7 +41,7 @@ exports.Slices = class {
   }
 
   of(file, text) {
-    if (this.#showsAll) return text;
+    if (this.showsAll) return text;
     const isLanguage = LANGUAGE.test(file);
     if (!isLanguage && /\.d\.[cm]?ts$/.test(file) && kindOf(file) !== "own") return this.#slice(file, text);
     if (this.#read.get(file) !== text) {
