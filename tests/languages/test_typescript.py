@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from .project import COMPILER_OPTIONS, NODE_PACKAGES, UP, tool
+from .project import COMPILER_OPTIONS, MARK, NODE_PACKAGES, UP, tool
 
 COMPILERS = ["typescript-5", "typescript-7"]
 WHOLE = {"PURLIN_SKIP_OPTIONAL_PATCHES": "1"}
@@ -228,6 +228,15 @@ def test_slices_give_the_verdict_of_the_whole(project, case):
     sliced, whole = (project.run("preview", code, **env).text for env in ({}, WHOLE))
     assert re.findall(r"index\.ts\(.*", sliced) == re.findall(r"index\.ts\(.*", whole)
     assert ("index.ts(3," in sliced) == bool(code)
+
+
+def test_no_cache_has_a_secret_that_is_written_in_the_program(project):
+    project.typescript(f'require("./plain");\nexport const word = pulumi.secret("{MARK}-typed");')
+    project.write("plain.js", f'require("semver");\nexports.word = "{MARK}-plain";\nimport("./other.mjs");')
+    project.write("other.mjs", f'export const word = "{MARK}-module";')
+    project.node_modules("semver").run("up --yes")
+    project.assert_hidden(MARK)
+    assert len(list(project.home.rglob("node/compiled/*/*"))) > 100 and not list(project.home.rglob("compiled-*"))
 
 
 @pytest.mark.long

@@ -63,6 +63,14 @@ impl Setup {
         newest.map(|spec| spec.choice.clone()).unwrap_or_default()
     }
 
+    /// A failure is left for whoever needs the list. A language plugin is not started on a guess.
+    pub async fn list_plugins_ahead(&self) {
+        if self.client.is_none() && self.codebase.language() != Language::Plugin {
+            let unheard = Events::new(drop);
+            _ = self.required.get_or_try_init(|| self.codebase.plugins_of_sdks(&unheard)).await;
+        }
+    }
+
     /// The plugin that runs a program's dynamic providers, which is part of its SDK.
     pub async fn dynamic_provider(&self, package: &str) -> Option<Result<Launch>> {
         match package {

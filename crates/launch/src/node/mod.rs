@@ -20,7 +20,6 @@ use crate::dependencies::Dependencies;
 use crate::{Codebase, ReadQuery, requirements, with_config_in_parts};
 
 pub const DYNAMIC_PACKAGE: &str = "pulumi-nodejs";
-const DYNAMIC_HOST: &str = "dynamic-provider";
 
 /// Each package manager is recognised by its lock file, or before the first install by its settings.
 const PACKAGE_MANAGERS: [(&str, &str); 8] = [
@@ -128,7 +127,7 @@ pub fn takes_preloads(codebase: &Codebase) -> bool {
 }
 
 pub async fn dynamic_provider(codebase: &Codebase, context: &ProgramContext) -> Result<Launch> {
-    host(codebase, DYNAMIC_HOST, context).await
+    host(codebase, "dynamic-provider", context).await
 }
 
 /// Wraps a dynamic provider's code in that of a provider whose `read` says whether the first has one.
@@ -189,13 +188,11 @@ async fn launcher(codebase: &Codebase, command: &str, args: Vec<String>, program
         .map_or(Ok(takes_preloads(codebase)), |node| project.document.flag(node, "`typescript`"))?;
     let launch = if takes_preloads(codebase) {
         let (scripts, edition) = scripts::install(&codebase.machine.scratch)?;
-        // The code of a dynamic provider may hold secrets, so what V8 makes of it is not kept.
-        let compiled = (command != DYNAMIC_HOST).then(|| codebase.machine.scratch.join("node/compiled"));
         let options = json!({
             "script": script.to_string_lossy(),
             "args": args,
             "cache": codebase.builds("node").join(edition).join(command).to_string_lossy(),
-            "compiled": compiled.as_deref().map(Path::to_string_lossy),
+            "compiled": codebase.machine.scratch.join("node/compiled").to_string_lossy(),
             "program": program,
         });
         // As two words, it would make the SDK think that the user has a loader for ES modules.

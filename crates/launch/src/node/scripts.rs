@@ -12,6 +12,7 @@ macro_rules! scripts {
 
 const SCRIPTS: &[(&str, &str)] = scripts![
     "cache.cjs",
+    "compile_cache.cjs",
     "loading.cjs",
     "options.cjs",
     "packages.cjs",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use purlin_core::provider::{Host, PluginSpec};
+use purlin_core::provider::PluginSpec;
 use purlin_core::{Context, Result, lock};
 use purlin_launch::{is_dynamic_package, with_own_config};
 use purlin_proto::process::Launch;
@@ -45,8 +45,10 @@ impl LocalHost {
             }
         }
         // The engine will ask which version the program's SDKs want, and finding that out takes a process.
-        if let Some(spec) = specs.iter().filter(is_process).find(|spec| spec.choice.version.is_none()) {
-            self.required(&spec.package).await;
+        if let Some(setup) = &self.options.setup
+            && specs.iter().filter(is_process).any(|spec| spec.choice.version.is_none())
+        {
+            setup.list_plugins_ahead().await;
         }
         Ok(())
     }

@@ -1,11 +1,12 @@
 // What is kept from one run of a project to the next, and how to tell that a file has changed since.
-const { createHash } = require("node:crypto");
+const { createCipheriv, createDecipheriv, createHash, randomBytes } = require("node:crypto");
 const fs = require("node:fs");
 const path = require("node:path");
 const options = require("./options.cjs");
 
 // A file system may give two edits this close together the same time.
 const TICK_MS = 2000;
+const CIPHER = "aes-256-ctr";
 
 exports.digest = (data) => createHash("sha256").update(data).digest("base64url");
 
@@ -19,6 +20,19 @@ exports.write = (name, value) =>
     fs.writeFileSync(draft, JSON.stringify(value));
     fs.renameSync(draft, file);
   });
+
+// A source may have a secret written in it, so what is made of it can be read only by whoever has that source.
+exports.seal = (text, source) => {
+  const nonce = randomBytes(16);
+  return Buffer.concat([nonce, createCipheriv(CIPHER, keyOf(source), nonce).update(text)]).toString("base64");
+};
+
+exports.unseal = (sealed, source) => {
+  const bytes = Buffer.from(sealed, "base64");
+  return createDecipheriv(CIPHER, keyOf(source), bytes.subarray(0, 16)).update(bytes.subarray(16)).toString();
+};
+
+const keyOf = (source) => createHash("sha256").update("key:").update(source).digest();
 
 exports.CHANGED = "changed";
 

@@ -3,7 +3,7 @@ const Module = require("node:module");
 const options = require("./options.cjs");
 const standby = require("./standby.cjs");
 
-if (options.compiled && !options.skipsOptional) Module.enableCompileCache?.(options.compiled);
+if (!options.skipsOptional) require("./compile_cache.cjs")(options.compiled);
 if (options.program) standby.serve(run);
 else run();
 

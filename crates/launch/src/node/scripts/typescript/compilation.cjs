@@ -38,7 +38,7 @@ exports.Compilation = class {
 
   compile(source, file) {
     const [digest, known] = [cache.digest(source), this.#saved?.outputs[file]];
-    const output = known?.digest === digest ? known.output : this.#compileAnew(source, file);
+    const output = known?.digest === digest ? cache.unseal(known.output, source) : this.#compileAnew(source, file);
     this.served.set(file, { source, digest, output });
     return output;
   }
@@ -68,9 +68,8 @@ exports.Compilation = class {
   #saveSoon() {
     this.#saving ??= setImmediate(() => {
       this.#saving = undefined;
-      const outputs = Object.fromEntries(
-        [...this.served].map(([file, { digest, output }]) => [file, { digest, output }]),
-      );
+      const sealed = ([file, { source, digest, output }]) => [file, { digest, output: cache.seal(output, source) }];
+      const outputs = Object.fromEntries([...this.served].map(sealed));
       cache.write(NAME, { key: this.#key, extensions: this.#compiler.extensions, facts: this.#facts, outputs });
     });
   }

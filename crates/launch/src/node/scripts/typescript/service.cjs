@@ -56,11 +56,14 @@ exports.create = (compiler, host) => {
 
   // The files without an error, each with its fingerprint and its output.
   const passed = {};
+  const sourceOf = (file) => service.getProgram().getSourceFile(file).text;
   const check = (file) => {
     if (!slices.showsAll && !isSettled(file)) slices.showsAll = true;
     const output = service.getEmitOutput(file);
     const errors = [...service.getSyntacticDiagnostics(file), ...service.getSemanticDiagnostics(file)];
-    if (!errors.length) passed[file] = { fingerprint: fingerprint(ts, service.getProgram(), file), output };
+    if (errors.length) return output;
+    const sealed = cache.seal(JSON.stringify(output), sourceOf(file));
+    passed[file] = { fingerprint: fingerprint(ts, service.getProgram(), file), sealed };
     return output;
   };
   const save = () => {
@@ -77,7 +80,7 @@ exports.create = (compiler, host) => {
       const known = host.getCustomTransformers?.() ? undefined : last?.passed[file];
       const holds = known?.fingerprint && known.fingerprint === fingerprint(ts, build(), file);
       passed[file] = holds ? known : undefined;
-      return holds ? known.output : check(file);
+      return holds ? JSON.parse(cache.unseal(known.sealed, sourceOf(file))) : check(file);
     },
     warmUp(file) {
       admit(file);
