@@ -43,6 +43,13 @@ def test_a_state_too_large_to_hold_twice_is_saved_and_shared_alike(project):
     assert "a" * 9_000_000 in project.checkpoint.with_suffix(".json.bak").read_text()
 
 
+def test_the_same_resources_in_another_order_are_no_change(project):
+    project.python('Thing("a").id.apply(lambda _: Thing("b", value=1))').run(UP)
+    stored = project.checkpoint.read_bytes()
+    project.python('Thing("b", value=1).id.apply(lambda _: Thing("a"))').run(UP)
+    assert project.checkpoint.read_bytes() == stored and copies(project) == (1, 1)
+
+
 def test_a_state_that_was_edited_in_between_gets_its_own_copy(project):
     deploy(project, 1)
     project.checkpoint.write_text(project.checkpoint.read_text().replace('"value": 1', '"value": 2'))

@@ -1,5 +1,6 @@
 //! The command line: parses arguments, prompts and prints. `purlin_workspace` does the work.
 
+mod allocator;
 mod arguments;
 mod child;
 mod commands;
@@ -21,13 +22,11 @@ use purlin_workspace::{Ui, Variables, Workspace, WorkspaceOptions, variables};
 use crate::arguments::{Cli, Global};
 use crate::terminal::Terminal;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Pulumi's code for a fault in the tool itself.
 const INTERNAL_ERROR: u8 = 255;
 
 fn main() -> ExitCode {
+    allocator::tune();
     purlin_platform::system::run_main(run).unwrap_or(ExitCode::from(INTERNAL_ERROR))
 }
 

@@ -295,7 +295,7 @@ impl<'a> Deployment<'a> {
 
         let saving = Instant::now();
         if (outcome.failure.is_some() || self.prepared.is_as_stored)
-            && outcome.snapshot == self.prepared.state.snapshot
+            && self.prepared.has_all_of(&outcome.snapshot)
         {
             writer.discard_journal()?;
         } else {

@@ -1,6 +1,6 @@
 //! Everything that a deployment needs and that can fail before it starts: keys, config, plugin paths.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -202,6 +202,19 @@ impl Prepared {
             job.plans.require_same_program(&prepared)?;
         }
         Ok(prepared)
+    }
+
+    /// Whether a snapshot is the state's but for its order, which depends on when a program's calls arrive.
+    pub(super) fn has_all_of(&self, snapshot: &Snapshot) -> bool {
+        let own = &self.state.snapshot;
+        let by_urn = HashMap::<_, _>::from_iter(own.records.iter().map(|record| (&record.urn, record)));
+        // Where records share a URN, the order says which of them an edge means.
+        if by_urn.len() != own.records.len() {
+            return snapshot == own;
+        }
+        let urns = HashSet::<_>::from_iter(snapshot.records.iter().map(|record| &record.urn));
+        (urns.len(), snapshot.records.len(), &snapshot.pending) == (by_urn.len(), by_urn.len(), &own.pending)
+            && snapshot.records.iter().all(|record| by_urn.get(&record.urn) == Some(&record))
     }
 
     pub fn project_folder(&self) -> Option<&Path> {
