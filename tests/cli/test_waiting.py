@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from .conftest import UP, Screen, wait_until
+from .conftest import PURLIN, UP, Screen, wait_until
 from .test_plugin_protocol import declare
 
 
@@ -65,3 +65,13 @@ def test_a_preview_that_nobody_sees_says_what_it_waits_for(project):
     line = next(line for line in process.stderr if "Still" in line)
     (project.folder / "stall").unlink()
     assert process.wait() != 0 and line.startswith("Still waiting for a (plan, ")
+
+
+@pytest.mark.parametrize("command", ["schema lab:index:Thing", "import lab:index:Thing a a-1 --yes", "preview"])
+def test_a_plugin_can_be_interrupted_although_purlin_was_started_in_the_background(project, command):
+    project.yaml("resources: {a: {type: lab:Thing}}").run("stack init dev")
+    plugin = project.root / "bin/pulumi-resource-lab"
+    plugin.write_text(plugin.read_text().replace("exec ", "grep SigIgn /proc/$$/status >> ../ignored\nexec "))
+    project.start(f'-c \'trap "" INT; exec "$0" {command}\' {PURLIN}', cli="sh").communicate()
+    masks = (project.root / "ignored").read_text().split()[1::2]
+    assert masks and not any(int(mask, 16) & 1 << (signal.SIGINT - 1) for mask in masks)

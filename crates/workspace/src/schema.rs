@@ -10,7 +10,7 @@ use purlin_core::{Result, err};
 use purlin_providers::LocalHost;
 use serde::Serialize;
 
-use crate::runtime::block_on;
+use crate::runtime::run_interruptible;
 use crate::workspace::Workspace;
 
 /// Pulumi's types refer to each other, so the whole of one can be vast.
@@ -43,7 +43,7 @@ pub struct Node {
 
 /// Describes each type, and gives its full token. `depth` limits the levels of nested properties.
 pub fn describe(workspace: &Workspace, types: &[String], depth: usize) -> Result<Vec<(String, Described)>> {
-    block_on(async {
+    run_interruptible(workspace.ui.as_ref(), async {
         let host = workspace.plugins.quiet_host(workspace.project()?)?;
         let described = describe_all(workspace, &host, types, depth).await;
         host.shut_down().await;

@@ -10,7 +10,7 @@ use purlin_workspace::Workspace;
 use purlin_workspace::deploy::{self, Action, Job, Request};
 use purlin_workspace::import::code;
 use purlin_workspace::import::specs::{ImportFile, Spec};
-use purlin_workspace::runtime::block_on;
+use purlin_workspace::runtime::run_interruptible;
 use purlin_workspace::upstream::Upstream;
 
 use crate::flags::{ApprovalOrPreview, Common};
@@ -67,7 +67,7 @@ impl Import {
         for spec in file.resources.iter_mut().filter(|spec| spec.version.is_none()) {
             spec.version = project.plugin_choice(spec.package()).version;
         }
-        let schemas = block_on(async {
+        let schemas = run_interruptible(workspace.ui.as_ref(), async {
             let (plugins, upstream, state) = (&workspace.plugins, Upstream::default(), stack.load()?);
             let options =
                 deploy::host_options(workspace, plugins, &upstream, &stack.name, &state.snapshot, None)?;
