@@ -27,7 +27,7 @@ pub struct File;
 impl ResourceType for File {
     fn check(&self, builtin: &Builtin, inputs: &Properties) -> Result<()> {
         paths::check(builtin, inputs)?;
-        if CONTENT_KEYS.iter().filter(|key| inputs.contains_key(*key)).count() != 1 {
+        if CONTENT_KEYS.iter().filter(|key| inputs.contains_key(key)).count() != 1 {
             return Err(Error::new("a file needs exactly one of `content`, `contentBase64` and `source`"));
         }
         inline_content(inputs).map(drop)
