@@ -197,7 +197,7 @@ impl Fake {
 
 fn replacing(proposal: Proposal<'_>, keys: &[&str]) -> Diff {
     let differs = |key: &&&str| {
-        proposal.prior.is_some_and(|prior| prior.inputs.get(*key) != proposal.wanted.inputs.get(*key))
+        proposal.prior.is_some_and(|prior| prior.inputs.get(key) != proposal.wanted.inputs.get(key))
     };
     let fatal = |key: &&str| ChangedPath { path: PropertyPath::key(key), forces_replacement: true };
     Diff { paths: keys.iter().filter(differs).map(fatal).collect(), ..Diff::default() }
